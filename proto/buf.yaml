@@ -1,0 +1,11 @@
+version: v2
+lint:
+  use: [STANDARD, COMMENT_MESSAGE, COMMENT_ENUM, COMMENT_SERVICE, COMMENT_RPC]
+  ignore_only:
+    # These RPCs take and return the documents that the CLI reads and prints,
+    # so that one JSON shape serves files, REST and gRPC.
+    RPC_REQUEST_RESPONSE_UNIQUE: [headroom/v1/advice.proto]
+    RPC_REQUEST_STANDARD_NAME: [headroom/v1/advice.proto]
+    RPC_RESPONSE_STANDARD_NAME: [headroom/v1/advice.proto, headroom/v1/fleet.proto]
+breaking:
+  use: [FILE]
