@@ -1,0 +1,88 @@
+// Package store keeps the aggregator's state in Postgres, which settles every
+// race between aggregators.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// defaultConnectTimeout applies to each address, unless the URL sets connect_timeout.
+const defaultConnectTimeout = 5 * time.Second
+
+// Store is a pool of connections to a migrated database. It is safe for
+// concurrent use.
+type Store struct {
+	pool *pgxpool.Pool
+}
+
+// Open connects to a database and brings its schema up to date. It takes a
+// postgres:// URL or keyword=value settings, and no error repeats the password.
+func Open(ctx context.Context, databaseURL string, log *slog.Logger) (*Store, error) {
+	migrations, err := fs.Sub(embedded, "migrations")
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, databaseURL, migrations, log)
+}
+
+func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.Logger) (*Store, error) {
+	config, err := parseURL(databaseURL)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := connect(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, pool, migrations, log); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &Store{pool: pool}, nil
+}
+
+func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = defaultConnectTimeout
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadURL, err)
+	}
+	// Twice the timeout leaves a second address its turn.
+	ctx, cancel := context.WithTimeout(ctx, 2*config.ConnConfig.ConnectTimeout)
+	defer cancel()
+	if err = pool.Ping(ctx); err == nil {
+		return pool, nil
+	}
+	pool.Close()
+
+	// The server would quote the setting, which can be the tail of a password.
+	const undefinedObject = "42704"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedObject {
+		return nil, badURL("it has a setting that Postgres does not know; " + escapeAdvice)
+	}
+	return nil, fmt.Errorf("connect to Postgres at %s, port %d: %w (is it running, and is --database-url right?)",
+		config.ConnConfig.Host, config.ConnConfig.Port, err)
+}
+
+// Close waits for running queries and closes every connection.
+func (s *Store) Close() {
+	s.pool.Close()
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	if err := s.pool.Ping(ctx); err != nil {
+		return fmt.Errorf("reach Postgres: %w", err)
+	}
+	return nil
+}
