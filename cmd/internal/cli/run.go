@@ -1,0 +1,113 @@
+// Package cli gives Headroom's programs the same flags, environment variables,
+// signal handling and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// Run executes root and returns the exit code. A flag that the command line
+// leaves out is taken from its HEADROOM_* variable. SIGINT or SIGTERM cancels
+// the command's context, and a second one ends the program at once. An error
+// that comes before a command's RunE is bad input.
+func Run(root *cobra.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	root.Version = Version()
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.InitDefaultCompletionCmd()
+	started := false
+	prepare(root, &started)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	exit, chosen := errors.AsType[*exitError](err)
+	switch {
+	case chosen:
+	case started:
+		exit = &exitError{code: ExitFailure, cause: err}
+	default:
+		err = fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+		exit = &exitError{code: ExitBadInput, cause: err}
+	}
+	if exit.cause != nil {
+		root.PrintErrf("%s: %v\n", root.Name(), err)
+	}
+	return exit.code
+}
+
+// prepare makes cmd and all below it read the environment, refuse unknown
+// subcommands, and set started when their own work begins.
+func prepare(cmd *cobra.Command, started *bool) {
+	checkArgs := cmd.Args
+	switch {
+	case checkArgs != nil:
+	case cmd.HasSubCommands():
+		checkArgs = refuseUnknownCommand
+	default:
+		checkArgs = cobra.ArbitraryArgs
+	}
+	// Args is the first hook that cobra calls after it parses flags.
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := bindEnvironment(cmd.Flags()); err != nil {
+			return err
+		}
+		return checkArgs(cmd, args)
+	}
+
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	} else if !cmd.Runnable() {
+		// Cobra would answer a misspelt subcommand with help and exit code 0.
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		prepare(sub, started)
+	}
+}
+
+func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], similar[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
+
+// bindEnvironment sets, say, --web.listen-address from HEADROOM_WEB_LISTEN_ADDRESS.
+func bindEnvironment(flags *pflag.FlagSet) error {
+	var failure error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		// Scripts often set HEADROOM_VERSION for ends of their own.
+		if flag.Changed || flag.Name == "help" || flag.Name == "version" || failure != nil {
+			return
+		}
+		variable := "HEADROOM_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag.Name))
+		if value := os.Getenv(variable); value != "" {
+			if err := flags.Set(flag.Name, value); err != nil {
+				failure = fmt.Errorf("%s: %w", variable, err)
+			}
+		}
+	})
+	return failure
+}
