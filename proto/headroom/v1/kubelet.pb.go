@@ -35,9 +35,8 @@ type Kubelet struct {
 	// CPUs that the static CPU Manager can still grant. Absent when unknown or
 	// under another policy.
 	GrantableCpus *string `protobuf:"bytes,4,opt,name=grantable_cpus,json=grantableCpus,proto3,oneof" json:"grantable_cpus,omitempty"`
-	// NUMA nodes that the Memory Manager has pinned memory on. Until all of it
-	// is released, a group serves only as a whole and alone.
-	MemoryGroups []*NumaGroup `protobuf:"bytes,5,rep,name=memory_groups,json=memoryGroups,proto3" json:"memory_groups,omitempty"`
+	// One entry per NUMA node that the Memory Manager has pinned memory on.
+	MemoryGroups []*MemoryGroup `protobuf:"bytes,5,rep,name=memory_groups,json=memoryGroups,proto3" json:"memory_groups,omitempty"`
 	// Per resource, devices that count toward the node's capacity but that the
 	// kubelet no longer describes: unhealthy ones on unknown NUMA nodes.
 	HiddenDevices map[string]int32 `protobuf:"bytes,6,rep,name=hidden_devices,json=hiddenDevices,proto3" json:"hidden_devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
@@ -105,7 +104,7 @@ func (x *Kubelet) GetGrantableCpus() string {
 	return ""
 }
 
-func (x *Kubelet) GetMemoryGroups() []*NumaGroup {
+func (x *Kubelet) GetMemoryGroups() []*MemoryGroup {
 	if x != nil {
 		return x.MemoryGroups
 	}
@@ -126,28 +125,32 @@ func (x *Kubelet) GetPodsKnown() bool {
 	return false
 }
 
-// NumaGroup is a set of NUMA nodes.
-type NumaGroup struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	NumaNodes     []int32                `protobuf:"varint,1,rep,packed,name=numa_nodes,json=numaNodes,proto3" json:"numa_nodes,omitempty"`
+// MemoryGroup is the NUMA nodes ("cells" in memory_manager_state) with which
+// one NUMA node last had memory pinned. Until all of its memory is released it
+// is offered only with exactly those. Members of a group can disagree about it.
+type MemoryGroup struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	NumaNode int32                  `protobuf:"varint,1,opt,name=numa_node,json=numaNode,proto3" json:"numa_node,omitempty"`
+	// Includes numa_node.
+	Members       []int32 `protobuf:"varint,2,rep,packed,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *NumaGroup) Reset() {
-	*x = NumaGroup{}
+func (x *MemoryGroup) Reset() {
+	*x = MemoryGroup{}
 	mi := &file_headroom_v1_kubelet_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *NumaGroup) String() string {
+func (x *MemoryGroup) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*NumaGroup) ProtoMessage() {}
+func (*MemoryGroup) ProtoMessage() {}
 
-func (x *NumaGroup) ProtoReflect() protoreflect.Message {
+func (x *MemoryGroup) ProtoReflect() protoreflect.Message {
 	mi := &file_headroom_v1_kubelet_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -159,14 +162,21 @@ func (x *NumaGroup) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use NumaGroup.ProtoReflect.Descriptor instead.
-func (*NumaGroup) Descriptor() ([]byte, []int) {
+// Deprecated: Use MemoryGroup.ProtoReflect.Descriptor instead.
+func (*MemoryGroup) Descriptor() ([]byte, []int) {
 	return file_headroom_v1_kubelet_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *NumaGroup) GetNumaNodes() []int32 {
+func (x *MemoryGroup) GetNumaNode() int32 {
 	if x != nil {
-		return x.NumaNodes
+		return x.NumaNode
+	}
+	return 0
+}
+
+func (x *MemoryGroup) GetMembers() []int32 {
+	if x != nil {
+		return x.Members
 	}
 	return nil
 }
@@ -311,13 +321,13 @@ var File_headroom_v1_kubelet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_kubelet_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/kubelet.proto\x12\vheadroom.v1\"\x8d\x04\n" +
+	"\x19headroom/v1/kubelet.proto\x12\vheadroom.v1\"\x8f\x04\n" +
 	"\aKubelet\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x122\n" +
 	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\x12G\n" +
 	"\vallocatable\x18\x03 \x03(\v2%.headroom.v1.Kubelet.AllocatableEntryR\vallocatable\x12*\n" +
-	"\x0egrantable_cpus\x18\x04 \x01(\tH\x00R\rgrantableCpus\x88\x01\x01\x12;\n" +
-	"\rmemory_groups\x18\x05 \x03(\v2\x16.headroom.v1.NumaGroupR\fmemoryGroups\x12N\n" +
+	"\x0egrantable_cpus\x18\x04 \x01(\tH\x00R\rgrantableCpus\x88\x01\x01\x12=\n" +
+	"\rmemory_groups\x18\x05 \x03(\v2\x18.headroom.v1.MemoryGroupR\fmemoryGroups\x12N\n" +
 	"\x0ehidden_devices\x18\x06 \x03(\v2'.headroom.v1.Kubelet.HiddenDevicesEntryR\rhiddenDevices\x12\x1d\n" +
 	"\n" +
 	"pods_known\x18\a \x01(\bR\tpodsKnown\x1a>\n" +
@@ -327,10 +337,10 @@ const file_headroom_v1_kubelet_proto_rawDesc = "" +
 	"\x12HiddenDevicesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\x11\n" +
-	"\x0f_grantable_cpus\"*\n" +
-	"\tNumaGroup\x12\x1d\n" +
-	"\n" +
-	"numa_nodes\x18\x01 \x03(\x05R\tnumaNodes\"\xe7\t\n" +
+	"\x0f_grantable_cpus\"D\n" +
+	"\vMemoryGroup\x12\x1b\n" +
+	"\tnuma_node\x18\x01 \x01(\x05R\bnumaNode\x12\x18\n" +
+	"\amembers\x18\x02 \x03(\x05R\amembers\"\xe7\t\n" +
 	"\rKubeletPolicy\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x126\n" +
 	"\x17topology_manager_policy\x18\x02 \x01(\tR\x15topologyManagerPolicy\x124\n" +
@@ -379,7 +389,7 @@ func file_headroom_v1_kubelet_proto_rawDescGZIP() []byte {
 var file_headroom_v1_kubelet_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_headroom_v1_kubelet_proto_goTypes = []any{
 	(*Kubelet)(nil),       // 0: headroom.v1.Kubelet
-	(*NumaGroup)(nil),     // 1: headroom.v1.NumaGroup
+	(*MemoryGroup)(nil),   // 1: headroom.v1.MemoryGroup
 	(*KubeletPolicy)(nil), // 2: headroom.v1.KubeletPolicy
 	nil,                   // 3: headroom.v1.Kubelet.AllocatableEntry
 	nil,                   // 4: headroom.v1.Kubelet.HiddenDevicesEntry
@@ -393,7 +403,7 @@ var file_headroom_v1_kubelet_proto_goTypes = []any{
 var file_headroom_v1_kubelet_proto_depIdxs = []int32{
 	2,  // 0: headroom.v1.Kubelet.policy:type_name -> headroom.v1.KubeletPolicy
 	3,  // 1: headroom.v1.Kubelet.allocatable:type_name -> headroom.v1.Kubelet.AllocatableEntry
-	1,  // 2: headroom.v1.Kubelet.memory_groups:type_name -> headroom.v1.NumaGroup
+	1,  // 2: headroom.v1.Kubelet.memory_groups:type_name -> headroom.v1.MemoryGroup
 	4,  // 3: headroom.v1.Kubelet.hidden_devices:type_name -> headroom.v1.Kubelet.HiddenDevicesEntry
 	5,  // 4: headroom.v1.KubeletPolicy.topology_manager_options:type_name -> headroom.v1.KubeletPolicy.TopologyManagerOptionsEntry
 	6,  // 5: headroom.v1.KubeletPolicy.cpu_manager_options:type_name -> headroom.v1.KubeletPolicy.CpuManagerOptionsEntry

@@ -93,6 +93,8 @@ type Pod struct {
 	ExclusiveCpus string         `protobuf:"bytes,8,opt,name=exclusive_cpus,json=exclusiveCpus,proto3" json:"exclusive_cpus,omitempty"`
 	Memory        []*MemoryBlock `protobuf:"bytes,9,rep,name=memory,proto3" json:"memory,omitempty"`
 	Containers    []*Container   `protobuf:"bytes,10,rep,name=containers,proto3" json:"containers,omitempty"`
+	// Known only from the Pod object.
+	HostPorts     []*HostPort `protobuf:"bytes,11,rep,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +199,76 @@ func (x *Pod) GetContainers() []*Container {
 	return nil
 }
 
+func (x *Pod) GetHostPorts() []*HostPort {
+	if x != nil {
+		return x.HostPorts
+	}
+	return nil
+}
+
+// HostPort is a port that a container takes on its node.
+type HostPort struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Port  int32                  `protobuf:"varint,1,opt,name=port,proto3" json:"port,omitempty"`
+	// "TCP" when absent.
+	Protocol string `protobuf:"bytes,2,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// Every address when absent.
+	Ip            string `protobuf:"bytes,3,opt,name=ip,proto3" json:"ip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostPort) Reset() {
+	*x = HostPort{}
+	mi := &file_headroom_v1_owner_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostPort) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostPort) ProtoMessage() {}
+
+func (x *HostPort) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_owner_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostPort.ProtoReflect.Descriptor instead.
+func (*HostPort) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *HostPort) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *HostPort) GetProtocol() string {
+	if x != nil {
+		return x.Protocol
+	}
+	return ""
+}
+
+func (x *HostPort) GetIp() string {
+	if x != nil {
+		return x.Ip
+	}
+	return ""
+}
+
 // RequestBounds is the range that a pod's true requests lie in.
 type RequestBounds struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -212,7 +284,7 @@ type RequestBounds struct {
 
 func (x *RequestBounds) Reset() {
 	*x = RequestBounds{}
-	mi := &file_headroom_v1_owner_proto_msgTypes[1]
+	mi := &file_headroom_v1_owner_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -224,7 +296,7 @@ func (x *RequestBounds) String() string {
 func (*RequestBounds) ProtoMessage() {}
 
 func (x *RequestBounds) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_owner_proto_msgTypes[1]
+	mi := &file_headroom_v1_owner_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -237,7 +309,7 @@ func (x *RequestBounds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestBounds.ProtoReflect.Descriptor instead.
 func (*RequestBounds) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RequestBounds) GetMinMillicpus() int64 {
@@ -301,7 +373,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_headroom_v1_owner_proto_msgTypes[2]
+	mi := &file_headroom_v1_owner_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -313,7 +385,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_owner_proto_msgTypes[2]
+	mi := &file_headroom_v1_owner_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -326,7 +398,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Container) GetName() string {
@@ -419,7 +491,7 @@ type MemoryBlock struct {
 
 func (x *MemoryBlock) Reset() {
 	*x = MemoryBlock{}
-	mi := &file_headroom_v1_owner_proto_msgTypes[3]
+	mi := &file_headroom_v1_owner_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +503,7 @@ func (x *MemoryBlock) String() string {
 func (*MemoryBlock) ProtoMessage() {}
 
 func (x *MemoryBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_owner_proto_msgTypes[3]
+	mi := &file_headroom_v1_owner_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +516,7 @@ func (x *MemoryBlock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryBlock.ProtoReflect.Descriptor instead.
 func (*MemoryBlock) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MemoryBlock) GetResource() string {
@@ -489,7 +561,7 @@ type DeviceAllocation struct {
 
 func (x *DeviceAllocation) Reset() {
 	*x = DeviceAllocation{}
-	mi := &file_headroom_v1_owner_proto_msgTypes[4]
+	mi := &file_headroom_v1_owner_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +573,7 @@ func (x *DeviceAllocation) String() string {
 func (*DeviceAllocation) ProtoMessage() {}
 
 func (x *DeviceAllocation) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_owner_proto_msgTypes[4]
+	mi := &file_headroom_v1_owner_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +586,7 @@ func (x *DeviceAllocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceAllocation.ProtoReflect.Descriptor instead.
 func (*DeviceAllocation) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeviceAllocation) GetResource() string {
@@ -571,7 +643,7 @@ type OwnerRef struct {
 
 func (x *OwnerRef) Reset() {
 	*x = OwnerRef{}
-	mi := &file_headroom_v1_owner_proto_msgTypes[5]
+	mi := &file_headroom_v1_owner_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +655,7 @@ func (x *OwnerRef) String() string {
 func (*OwnerRef) ProtoMessage() {}
 
 func (x *OwnerRef) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_owner_proto_msgTypes[5]
+	mi := &file_headroom_v1_owner_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +668,7 @@ func (x *OwnerRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnerRef.ProtoReflect.Descriptor instead.
 func (*OwnerRef) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OwnerRef) GetNamespace() string {
@@ -624,7 +696,7 @@ var File_headroom_v1_owner_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xa4\x04\n" +
+	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xda\x04\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -638,13 +710,19 @@ const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\n" +
 	" \x03(\v2\x16.headroom.v1.ContainerR\n" +
-	"containers\x1a;\n" +
+	"containers\x124\n" +
+	"\n" +
+	"host_ports\x18\v \x03(\v2\x15.headroom.v1.HostPortR\thostPorts\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
+	"\bHostPort\x12\x12\n" +
+	"\x04port\x18\x01 \x01(\x05R\x04port\x12\x1a\n" +
+	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\x0e\n" +
+	"\x02ip\x18\x03 \x01(\tR\x02ip\"\xde\x01\n" +
 	"\rRequestBounds\x12#\n" +
 	"\rmin_millicpus\x18\x01 \x01(\x03R\fminMillicpus\x12(\n" +
 	"\rmax_millicpus\x18\x02 \x01(\x03H\x00R\fmaxMillicpus\x88\x01\x01\x12(\n" +
@@ -704,34 +782,36 @@ func file_headroom_v1_owner_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_owner_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_owner_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_headroom_v1_owner_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_headroom_v1_owner_proto_goTypes = []any{
 	(ContainerKind)(0),       // 0: headroom.v1.ContainerKind
 	(*Pod)(nil),              // 1: headroom.v1.Pod
-	(*RequestBounds)(nil),    // 2: headroom.v1.RequestBounds
-	(*Container)(nil),        // 3: headroom.v1.Container
-	(*MemoryBlock)(nil),      // 4: headroom.v1.MemoryBlock
-	(*DeviceAllocation)(nil), // 5: headroom.v1.DeviceAllocation
-	(*OwnerRef)(nil),         // 6: headroom.v1.OwnerRef
-	nil,                      // 7: headroom.v1.Pod.RequestsEntry
-	nil,                      // 8: headroom.v1.Pod.LimitsEntry
-	(*CpuStates)(nil),        // 9: headroom.v1.CpuStates
+	(*HostPort)(nil),         // 2: headroom.v1.HostPort
+	(*RequestBounds)(nil),    // 3: headroom.v1.RequestBounds
+	(*Container)(nil),        // 4: headroom.v1.Container
+	(*MemoryBlock)(nil),      // 5: headroom.v1.MemoryBlock
+	(*DeviceAllocation)(nil), // 6: headroom.v1.DeviceAllocation
+	(*OwnerRef)(nil),         // 7: headroom.v1.OwnerRef
+	nil,                      // 8: headroom.v1.Pod.RequestsEntry
+	nil,                      // 9: headroom.v1.Pod.LimitsEntry
+	(*CpuStates)(nil),        // 10: headroom.v1.CpuStates
 }
 var file_headroom_v1_owner_proto_depIdxs = []int32{
-	7, // 0: headroom.v1.Pod.requests:type_name -> headroom.v1.Pod.RequestsEntry
-	8, // 1: headroom.v1.Pod.limits:type_name -> headroom.v1.Pod.LimitsEntry
-	2, // 2: headroom.v1.Pod.request_bounds:type_name -> headroom.v1.RequestBounds
-	4, // 3: headroom.v1.Pod.memory:type_name -> headroom.v1.MemoryBlock
-	3, // 4: headroom.v1.Pod.containers:type_name -> headroom.v1.Container
-	0, // 5: headroom.v1.Container.kind:type_name -> headroom.v1.ContainerKind
-	9, // 6: headroom.v1.Container.cpus:type_name -> headroom.v1.CpuStates
-	4, // 7: headroom.v1.Container.memory:type_name -> headroom.v1.MemoryBlock
-	5, // 8: headroom.v1.Container.devices:type_name -> headroom.v1.DeviceAllocation
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	8,  // 0: headroom.v1.Pod.requests:type_name -> headroom.v1.Pod.RequestsEntry
+	9,  // 1: headroom.v1.Pod.limits:type_name -> headroom.v1.Pod.LimitsEntry
+	3,  // 2: headroom.v1.Pod.request_bounds:type_name -> headroom.v1.RequestBounds
+	5,  // 3: headroom.v1.Pod.memory:type_name -> headroom.v1.MemoryBlock
+	4,  // 4: headroom.v1.Pod.containers:type_name -> headroom.v1.Container
+	2,  // 5: headroom.v1.Pod.host_ports:type_name -> headroom.v1.HostPort
+	0,  // 6: headroom.v1.Container.kind:type_name -> headroom.v1.ContainerKind
+	10, // 7: headroom.v1.Container.cpus:type_name -> headroom.v1.CpuStates
+	5,  // 8: headroom.v1.Container.memory:type_name -> headroom.v1.MemoryBlock
+	6,  // 9: headroom.v1.Container.devices:type_name -> headroom.v1.DeviceAllocation
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_owner_proto_init() }
@@ -740,15 +820,15 @@ func file_headroom_v1_owner_proto_init() {
 		return
 	}
 	file_headroom_v1_machine_proto_init()
-	file_headroom_v1_owner_proto_msgTypes[1].OneofWrappers = []any{}
 	file_headroom_v1_owner_proto_msgTypes[2].OneofWrappers = []any{}
+	file_headroom_v1_owner_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_owner_proto_rawDesc), len(file_headroom_v1_owner_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

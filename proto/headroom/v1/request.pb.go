@@ -511,69 +511,6 @@ func (x *ContainerSpec) GetHostPorts() []*HostPort {
 	return nil
 }
 
-// HostPort is a port that a container takes on its node.
-type HostPort struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Port  int32                  `protobuf:"varint,1,opt,name=port,proto3" json:"port,omitempty"`
-	// "TCP" when absent.
-	Protocol string `protobuf:"bytes,2,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	// Every address when absent.
-	Ip            string `protobuf:"bytes,3,opt,name=ip,proto3" json:"ip,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *HostPort) Reset() {
-	*x = HostPort{}
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *HostPort) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*HostPort) ProtoMessage() {}
-
-func (x *HostPort) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use HostPort.ProtoReflect.Descriptor instead.
-func (*HostPort) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *HostPort) GetPort() int32 {
-	if x != nil {
-		return x.Port
-	}
-	return 0
-}
-
-func (x *HostPort) GetProtocol() string {
-	if x != nil {
-		return x.Protocol
-	}
-	return ""
-}
-
-func (x *HostPort) GetIp() string {
-	if x != nil {
-		return x.Ip
-	}
-	return ""
-}
-
 // NodeSelectorTerm matches a node that meets all of its requirements.
 type NodeSelectorTerm struct {
 	state            protoimpl.MessageState     `protogen:"open.v1"`
@@ -585,7 +522,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +534,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +547,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -639,7 +576,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +588,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +601,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -701,7 +638,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +650,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +663,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Toleration) GetKey() string {
@@ -761,7 +698,7 @@ var File_headroom_v1_request_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/request.proto\x12\vheadroom.v1\"u\n" +
+	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\"u\n" +
 	"\x10PlacementRequest\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodSpecR\x04pods\x127\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xfa\x01\n" +
@@ -818,11 +755,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
-	"\bHostPort\x12\x12\n" +
-	"\x04port\x18\x01 \x01(\x05R\x04port\x12\x1a\n" +
-	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\x0e\n" +
-	"\x02ip\x18\x03 \x01(\tR\x02ip\"\xae\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
 	"\x10NodeSelectorTerm\x12Q\n" +
 	"\x11match_expressions\x18\x01 \x03(\v2$.headroom.v1.NodeSelectorRequirementR\x10matchExpressions\x12G\n" +
 	"\fmatch_fields\x18\x02 \x03(\v2$.headroom.v1.NodeSelectorRequirementR\vmatchFields\"_\n" +
@@ -859,7 +792,7 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_headroom_v1_request_proto_goTypes = []any{
 	(Strategy)(0),                   // 0: headroom.v1.Strategy
 	(Alignment)(0),                  // 1: headroom.v1.Alignment
@@ -867,16 +800,16 @@ var file_headroom_v1_request_proto_goTypes = []any{
 	(*PlacementOptions)(nil),        // 3: headroom.v1.PlacementOptions
 	(*PodSpec)(nil),                 // 4: headroom.v1.PodSpec
 	(*ContainerSpec)(nil),           // 5: headroom.v1.ContainerSpec
-	(*HostPort)(nil),                // 6: headroom.v1.HostPort
-	(*NodeSelectorTerm)(nil),        // 7: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 8: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 9: headroom.v1.Toleration
-	nil,                             // 10: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 11: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 12: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 13: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 14: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 15: headroom.v1.ContainerSpec.LimitsEntry
+	(*NodeSelectorTerm)(nil),        // 6: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 7: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 8: headroom.v1.Toleration
+	nil,                             // 9: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 10: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 11: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 12: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 13: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 14: headroom.v1.ContainerSpec.LimitsEntry
+	(*HostPort)(nil),                // 15: headroom.v1.HostPort
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
 	4,  // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
@@ -885,17 +818,17 @@ var file_headroom_v1_request_proto_depIdxs = []int32{
 	1,  // 3: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
 	5,  // 4: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
 	5,  // 5: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	10, // 6: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	11, // 7: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	12, // 8: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	13, // 9: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	7,  // 10: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	9,  // 11: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	14, // 12: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	15, // 13: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	6,  // 14: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	8,  // 15: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	8,  // 16: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	9,  // 6: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	10, // 7: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	11, // 8: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	12, // 9: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	6,  // 10: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	8,  // 11: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	13, // 12: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	14, // 13: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	15, // 14: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	7,  // 15: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	7,  // 16: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
 	17, // [17:17] is the sub-list for method output_type
 	17, // [17:17] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
@@ -908,6 +841,7 @@ func file_headroom_v1_request_proto_init() {
 	if File_headroom_v1_request_proto != nil {
 		return
 	}
+	file_headroom_v1_owner_proto_init()
 	file_headroom_v1_request_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -915,7 +849,7 @@ func file_headroom_v1_request_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

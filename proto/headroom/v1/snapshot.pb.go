@@ -105,8 +105,10 @@ type NodeSnapshot struct {
 	// Live pods. Finished, rejected and deleted pods are left out.
 	Pods []*Pod `protobuf:"bytes,12,rep,name=pods,proto3" json:"pods,omitempty"`
 	// Containers outside Kubernetes, such as Docker's and plain runc's.
-	Containers    []*Container `protobuf:"bytes,13,rep,name=containers,proto3" json:"containers,omitempty"`
-	Sources       []*Source    `protobuf:"bytes,14,rep,name=sources,proto3" json:"sources,omitempty"`
+	Containers []*Container `protobuf:"bytes,13,rep,name=containers,proto3" json:"containers,omitempty"`
+	Sources    []*Source    `protobuf:"bytes,14,rep,name=sources,proto3" json:"sources,omitempty"`
+	// Absent when there is no Node object.
+	Scheduling    *Scheduling `protobuf:"bytes,15,opt,name=scheduling,proto3" json:"scheduling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,6 +241,136 @@ func (x *NodeSnapshot) GetSources() []*Source {
 	return nil
 }
 
+func (x *NodeSnapshot) GetScheduling() *Scheduling {
+	if x != nil {
+		return x.Scheduling
+	}
+	return nil
+}
+
+// Scheduling is what a Node object tells the scheduler to keep pods away for.
+type Scheduling struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Taints   []*Taint               `protobuf:"bytes,1,rep,name=taints,proto3" json:"taints,omitempty"`
+	Cordoned bool                   `protobuf:"varint,2,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	// Its Ready condition is there and is not True.
+	NotReady      bool `protobuf:"varint,3,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scheduling) Reset() {
+	*x = Scheduling{}
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scheduling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scheduling) ProtoMessage() {}
+
+func (x *Scheduling) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scheduling.ProtoReflect.Descriptor instead.
+func (*Scheduling) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Scheduling) GetTaints() []*Taint {
+	if x != nil {
+		return x.Taints
+	}
+	return nil
+}
+
+func (x *Scheduling) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
+}
+
+func (x *Scheduling) GetNotReady() bool {
+	if x != nil {
+		return x.NotReady
+	}
+	return false
+}
+
+// Taint repels pods that do not tolerate it.
+type Taint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Effect        string                 `protobuf:"bytes,3,opt,name=effect,proto3" json:"effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Taint) Reset() {
+	*x = Taint{}
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Taint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Taint) ProtoMessage() {}
+
+func (x *Taint) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Taint.ProtoReflect.Descriptor instead.
+func (*Taint) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Taint) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Taint) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Taint) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
 // CpuPool is a set of CPUs that only a closed group of containers may use.
 type CpuPool struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -250,7 +382,7 @@ type CpuPool struct {
 
 func (x *CpuPool) Reset() {
 	*x = CpuPool{}
-	mi := &file_headroom_v1_snapshot_proto_msgTypes[1]
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +394,7 @@ func (x *CpuPool) String() string {
 func (*CpuPool) ProtoMessage() {}
 
 func (x *CpuPool) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_snapshot_proto_msgTypes[1]
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +407,7 @@ func (x *CpuPool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CpuPool.ProtoReflect.Descriptor instead.
 func (*CpuPool) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CpuPool) GetCpus() string {
@@ -312,7 +444,7 @@ type MemoryAccount struct {
 
 func (x *MemoryAccount) Reset() {
 	*x = MemoryAccount{}
-	mi := &file_headroom_v1_snapshot_proto_msgTypes[2]
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +456,7 @@ func (x *MemoryAccount) String() string {
 func (*MemoryAccount) ProtoMessage() {}
 
 func (x *MemoryAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_snapshot_proto_msgTypes[2]
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +469,7 @@ func (x *MemoryAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryAccount.ProtoReflect.Descriptor instead.
 func (*MemoryAccount) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MemoryAccount) GetNumaNode() int32 {
@@ -402,7 +534,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_headroom_v1_snapshot_proto_msgTypes[3]
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +546,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_snapshot_proto_msgTypes[3]
+	mi := &file_headroom_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +559,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Source) GetName() string {
@@ -455,7 +587,7 @@ var File_headroom_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1aheadroom/v1/snapshot.proto\x12\vheadroom.v1\x1a\x18headroom/v1/device.proto\x1a\x19headroom/v1/kubelet.proto\x1a\x19headroom/v1/machine.proto\x1a\x17headroom/v1/owner.proto\"\xfe\x05\n" +
+	"\x1aheadroom/v1/snapshot.proto\x12\vheadroom.v1\x1a\x18headroom/v1/device.proto\x1a\x19headroom/v1/kubelet.proto\x1a\x19headroom/v1/machine.proto\x1a\x17headroom/v1/owner.proto\"\xb7\x06\n" +
 	"\fNodeSnapshot\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\x06labels\x18\x02 \x03(\v2%.headroom.v1.NodeSnapshot.LabelsEntryR\x06labels\x12.\n" +
@@ -474,11 +606,23 @@ const file_headroom_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\r \x03(\v2\x16.headroom.v1.ContainerR\n" +
 	"containers\x12-\n" +
-	"\asources\x18\x0e \x03(\v2\x13.headroom.v1.SourceR\asources\x1a9\n" +
+	"\asources\x18\x0e \x03(\v2\x13.headroom.v1.SourceR\asources\x127\n" +
+	"\n" +
+	"scheduling\x18\x0f \x01(\v2\x17.headroom.v1.SchedulingR\n" +
+	"scheduling\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
-	"\x11_shared_pool_cpus\"N\n" +
+	"\x11_shared_pool_cpus\"q\n" +
+	"\n" +
+	"Scheduling\x12*\n" +
+	"\x06taints\x18\x01 \x03(\v2\x12.headroom.v1.TaintR\x06taints\x12\x1a\n" +
+	"\bcordoned\x18\x02 \x01(\bR\bcordoned\x12\x1b\n" +
+	"\tnot_ready\x18\x03 \x01(\bR\bnotReady\"G\n" +
+	"\x05Taint\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\"N\n" +
 	"\aCpuPool\x12\x12\n" +
 	"\x04cpus\x18\x01 \x01(\tR\x04cpus\x12/\n" +
 	"\amembers\x18\x02 \x03(\v2\x15.headroom.v1.OwnerRefR\amembers\"\x81\x02\n" +
@@ -514,42 +658,46 @@ func file_headroom_v1_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_headroom_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_headroom_v1_snapshot_proto_goTypes = []any{
 	(SourceState)(0),         // 0: headroom.v1.SourceState
 	(*NodeSnapshot)(nil),     // 1: headroom.v1.NodeSnapshot
-	(*CpuPool)(nil),          // 2: headroom.v1.CpuPool
-	(*MemoryAccount)(nil),    // 3: headroom.v1.MemoryAccount
-	(*Source)(nil),           // 4: headroom.v1.Source
-	nil,                      // 5: headroom.v1.NodeSnapshot.LabelsEntry
-	(*Machine)(nil),          // 6: headroom.v1.Machine
-	(*Kubelet)(nil),          // 7: headroom.v1.Kubelet
-	(*CpuStates)(nil),        // 8: headroom.v1.CpuStates
-	(*Device)(nil),           // 9: headroom.v1.Device
-	(*DeclaredResource)(nil), // 10: headroom.v1.DeclaredResource
-	(*Pod)(nil),              // 11: headroom.v1.Pod
-	(*Container)(nil),        // 12: headroom.v1.Container
-	(*OwnerRef)(nil),         // 13: headroom.v1.OwnerRef
+	(*Scheduling)(nil),       // 2: headroom.v1.Scheduling
+	(*Taint)(nil),            // 3: headroom.v1.Taint
+	(*CpuPool)(nil),          // 4: headroom.v1.CpuPool
+	(*MemoryAccount)(nil),    // 5: headroom.v1.MemoryAccount
+	(*Source)(nil),           // 6: headroom.v1.Source
+	nil,                      // 7: headroom.v1.NodeSnapshot.LabelsEntry
+	(*Machine)(nil),          // 8: headroom.v1.Machine
+	(*Kubelet)(nil),          // 9: headroom.v1.Kubelet
+	(*CpuStates)(nil),        // 10: headroom.v1.CpuStates
+	(*Device)(nil),           // 11: headroom.v1.Device
+	(*DeclaredResource)(nil), // 12: headroom.v1.DeclaredResource
+	(*Pod)(nil),              // 13: headroom.v1.Pod
+	(*Container)(nil),        // 14: headroom.v1.Container
+	(*OwnerRef)(nil),         // 15: headroom.v1.OwnerRef
 }
 var file_headroom_v1_snapshot_proto_depIdxs = []int32{
-	5,  // 0: headroom.v1.NodeSnapshot.labels:type_name -> headroom.v1.NodeSnapshot.LabelsEntry
-	6,  // 1: headroom.v1.NodeSnapshot.machine:type_name -> headroom.v1.Machine
-	7,  // 2: headroom.v1.NodeSnapshot.kubelet:type_name -> headroom.v1.Kubelet
-	8,  // 3: headroom.v1.NodeSnapshot.cpus:type_name -> headroom.v1.CpuStates
-	2,  // 4: headroom.v1.NodeSnapshot.cpu_pools:type_name -> headroom.v1.CpuPool
-	3,  // 5: headroom.v1.NodeSnapshot.memory:type_name -> headroom.v1.MemoryAccount
-	9,  // 6: headroom.v1.NodeSnapshot.devices:type_name -> headroom.v1.Device
-	10, // 7: headroom.v1.NodeSnapshot.declared_resources:type_name -> headroom.v1.DeclaredResource
-	11, // 8: headroom.v1.NodeSnapshot.pods:type_name -> headroom.v1.Pod
-	12, // 9: headroom.v1.NodeSnapshot.containers:type_name -> headroom.v1.Container
-	4,  // 10: headroom.v1.NodeSnapshot.sources:type_name -> headroom.v1.Source
-	13, // 11: headroom.v1.CpuPool.members:type_name -> headroom.v1.OwnerRef
-	0,  // 12: headroom.v1.Source.state:type_name -> headroom.v1.SourceState
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 0: headroom.v1.NodeSnapshot.labels:type_name -> headroom.v1.NodeSnapshot.LabelsEntry
+	8,  // 1: headroom.v1.NodeSnapshot.machine:type_name -> headroom.v1.Machine
+	9,  // 2: headroom.v1.NodeSnapshot.kubelet:type_name -> headroom.v1.Kubelet
+	10, // 3: headroom.v1.NodeSnapshot.cpus:type_name -> headroom.v1.CpuStates
+	4,  // 4: headroom.v1.NodeSnapshot.cpu_pools:type_name -> headroom.v1.CpuPool
+	5,  // 5: headroom.v1.NodeSnapshot.memory:type_name -> headroom.v1.MemoryAccount
+	11, // 6: headroom.v1.NodeSnapshot.devices:type_name -> headroom.v1.Device
+	12, // 7: headroom.v1.NodeSnapshot.declared_resources:type_name -> headroom.v1.DeclaredResource
+	13, // 8: headroom.v1.NodeSnapshot.pods:type_name -> headroom.v1.Pod
+	14, // 9: headroom.v1.NodeSnapshot.containers:type_name -> headroom.v1.Container
+	6,  // 10: headroom.v1.NodeSnapshot.sources:type_name -> headroom.v1.Source
+	2,  // 11: headroom.v1.NodeSnapshot.scheduling:type_name -> headroom.v1.Scheduling
+	3,  // 12: headroom.v1.Scheduling.taints:type_name -> headroom.v1.Taint
+	15, // 13: headroom.v1.CpuPool.members:type_name -> headroom.v1.OwnerRef
+	0,  // 14: headroom.v1.Source.state:type_name -> headroom.v1.SourceState
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_snapshot_proto_init() }
@@ -568,7 +716,7 @@ func file_headroom_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_snapshot_proto_rawDesc), len(file_headroom_v1_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
