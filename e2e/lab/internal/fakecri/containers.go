@@ -1,0 +1,110 @@
+package fakecri
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/headroom/headroom/e2e/lab/recording"
+)
+
+type container struct {
+	sandbox string
+	exits   bool
+	status  *cri.ContainerStatus
+}
+
+func (c *container) stop() {
+	if c.status.State != cri.ContainerState_CONTAINER_EXITED {
+		c.status.State, c.status.FinishedAt, c.status.Reason = cri.ContainerState_CONTAINER_EXITED, time.Now().UnixNano(), "Completed"
+	}
+}
+
+func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
+	id, config, podUID := s.newID(), r.Config, r.SandboxConfig.Metadata.Uid
+	// On removing a container the kubelet deletes whatever matches LogPath+"*".
+	// An empty LogPath would match all of its working directory.
+	logPath := filepath.Join(r.SandboxConfig.LogDirectory, config.LogPath)
+	if err := os.WriteFile(filepath.Join(s.root, logPath), nil, 0o644); err != nil {
+		return nil, err
+	}
+	s.containers[id] = &container{
+		sandbox: r.PodSandboxId,
+		exits:   slices.Equal(config.Command, []string{ExitCommand}),
+		status: &cri.ContainerStatus{
+			Id: id, Metadata: config.Metadata, Labels: config.Labels, Annotations: config.Annotations,
+			State: cri.ContainerState_CONTAINER_CREATED, CreatedAt: time.Now().UnixNano(),
+			LogPath: logPath, Image: config.Image, ImageRef: "lab",
+		},
+	}
+	if s.cpusets[podUID] == nil {
+		s.cpusets[podUID] = map[string]recording.Cpuset{}
+	}
+	resources := config.GetLinux().GetResources()
+	s.cpusets[podUID][config.Metadata.Name] = recording.Cpuset{CPUs: resources.GetCpusetCpus(), Mems: resources.GetCpusetMems()}
+	return &cri.CreateContainerResponse{ContainerId: id}, nil
+}
+
+func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest) (*cri.StartContainerResponse, error) {
+	c := s.containers[r.ContainerId]
+	if c == nil {
+		return nil, errNotFound
+	}
+	c.status.State, c.status.StartedAt = cri.ContainerState_CONTAINER_RUNNING, time.Now().UnixNano()
+	if c.exits {
+		c.stop()
+	}
+	return &cri.StartContainerResponse{}, nil
+}
+
+func (s *service) StopContainer(_ context.Context, r *cri.StopContainerRequest) (*cri.StopContainerResponse, error) {
+	if c := s.containers[r.ContainerId]; c != nil {
+		c.stop()
+	}
+	return &cri.StopContainerResponse{}, nil
+}
+
+func (s *service) RemoveContainer(_ context.Context, r *cri.RemoveContainerRequest) (*cri.RemoveContainerResponse, error) {
+	delete(s.containers, r.ContainerId)
+	return &cri.RemoveContainerResponse{}, nil
+}
+
+func (s *service) ListContainers(_ context.Context, r *cri.ListContainersRequest) (*cri.ListContainersResponse, error) {
+	reply, filter := &cri.ListContainersResponse{}, r.Filter
+	for id, c := range s.containers {
+		status := c.status
+		if (filter.GetId() == "" || filter.Id == id) &&
+			(filter.GetPodSandboxId() == "" || filter.PodSandboxId == c.sandbox) &&
+			(filter.GetState() == nil || filter.State.State == status.State) &&
+			hasLabels(status.Labels, filter.GetLabelSelector()) {
+			reply.Containers = append(reply.Containers, &cri.Container{
+				Id: id, PodSandboxId: c.sandbox, Metadata: status.Metadata, Image: status.Image, ImageRef: status.ImageRef,
+				State: status.State, CreatedAt: status.CreatedAt, Labels: status.Labels, Annotations: status.Annotations,
+			})
+		}
+	}
+	return reply, nil
+}
+
+func (s *service) ContainerStatus(_ context.Context, r *cri.ContainerStatusRequest) (*cri.ContainerStatusResponse, error) {
+	c := s.containers[r.ContainerId]
+	if c == nil {
+		return nil, errNotFound
+	}
+	return &cri.ContainerStatusResponse{Status: c.status}, nil
+}
+
+func (s *service) UpdateContainerResources(_ context.Context, r *cri.UpdateContainerResourcesRequest) (*cri.UpdateContainerResourcesResponse, error) {
+	if s.containers[r.ContainerId] == nil {
+		return nil, errNotFound
+	}
+	return &cri.UpdateContainerResourcesResponse{}, nil
+}
+
+func (*service) ListContainerStats(context.Context, *cri.ListContainerStatsRequest) (*cri.ListContainerStatsResponse, error) {
+	return &cri.ListContainerStatsResponse{}, nil
+}
