@@ -1,0 +1,143 @@
+package hardware
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"syscall"
+)
+
+const pciDevices = "sys/bus/pci/devices"
+
+// Reader reads one host again and again, and remembers what cannot change. The
+// zero value works. It is not safe for concurrent use, and only its first Read
+// touches every file that the result depends on.
+type Reader struct {
+	// functions is keyed by PCI address.
+	functions map[string]*function
+}
+
+// function is what is remembered of one PCI function.
+type function struct {
+	path     string
+	identity Device
+	bound    binding
+}
+
+// binding is what a driver has told. It is forgotten when the driver changes.
+// A driver shows in sysfs before it has finished probing, so whatever is still
+// empty is asked for again.
+type binding struct {
+	driver string
+	nvidia nvidiaGPU
+	amd    amdGPU
+	drive  drive
+	// cards are DRM names such as "card0".
+	cards []string
+	// uplinks says of each network interface whether it is a physical port.
+	uplinks map[string]bool
+}
+
+// Read lists the devices of the host whose "/" is root. The error is
+// fs.ErrNotExist when the host has no PCI tree.
+func (r *Reader) Read(root fs.FS) (*Inventory, error) {
+	if err := r.rescan(root); err != nil {
+		return nil, err
+	}
+	inv := &Inventory{devices: make(map[string]Device, len(r.functions)), aliases: map[string]string{}}
+	var virtual []*function
+	for _, f := range r.functions {
+		switch {
+		case f.identity.Kind == kindOther:
+			inv.add(f.identity)
+		case f.identity.Parent != "":
+			virtual = append(virtual, f)
+		default:
+			f.describe(root, inv)
+		}
+	}
+	// Parents first: a virtual function takes after its parent.
+	for _, f := range virtual {
+		f.describe(root, inv)
+	}
+	addSubfunctions(root, inv)
+	return inv, nil
+}
+
+// rescan identifies the functions that have appeared and forgets those that have gone.
+func (r *Reader) rescan(root fs.FS) error {
+	entries, err := fs.ReadDir(root, pciDevices)
+	if err != nil {
+		return fmt.Errorf("list PCI devices: %w", err)
+	}
+	if r.functions == nil {
+		r.functions = map[string]*function{}
+	}
+	listed := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		address := entry.Name()
+		listed[address] = true
+		if r.functions[address] != nil || !pciAddressPattern.MatchString(address) {
+			continue
+		}
+		dir := folder{root, pciDevices}.follow(address)
+		identity, err := identify(dir, address)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) {
+			continue // Unplugged since the listing.
+		}
+		if err != nil {
+			return fmt.Errorf("PCI device %s: %w", address, err)
+		}
+		r.functions[address] = &function{path: dir.path, identity: identity}
+	}
+	maps.DeleteFunc(r.functions, func(address string, _ *function) bool { return !listed[address] })
+	return nil
+}
+
+// describe adds the function to inv as it is now.
+func (f *function) describe(root fs.FS, inv *Inventory) {
+	dir := folder{root, f.path}
+	if driver := dir.linkName("driver"); driver != f.bound.driver {
+		f.bound = binding{driver: driver}
+	}
+	device := f.identity.clone()
+	device.set(attrDriver, f.bound.driver)
+
+	var aliases []string
+	switch parent, isVirtual := inv.devices[device.Parent]; {
+	case device.Kind == kindGPU:
+		aliases = f.bound.describeGPU(&device, dir)
+		if isVirtual {
+			takeAfter(&device, parent)
+		}
+	case isVirtual:
+		takeAfter(&device, parent)
+	case device.Kind == kindNIC, device.Kind == kindInfiniBand:
+		f.bound.describeNetwork(&device, dir)
+	case device.Kind == kindNVMe:
+		f.bound.drive.describe(&device, dir)
+	}
+	inv.add(device, aliases...)
+	f.bound.amd.addPartitions(inv, device)
+}
+
+// takeAfter gives a virtual function or subfunction its parent's links and
+// health. Its own are out of sight once it is bound to vfio-pci or moved into a pod.
+func takeAfter(child *Device, parent Device) {
+	for _, key := range []string{attrLinkState, attrLinkSpeed, attrRDMA, attrPCIeGeneration, attrPCIeWidth} {
+		child.set(key, parent.Attributes[key])
+	}
+	if parent.Kind == kindInfiniBand {
+		child.setKind(kindInfiniBand)
+	}
+	if child.NUMANode == unknownNUMANode {
+		child.NUMANode = parent.NUMANode
+	}
+	switch {
+	case parent.Unhealthy:
+		child.setFault(parent.Attributes[attrFault])
+	case parent.Attributes[attrLinkState] == linkDown:
+		child.setFault(faultLinkDown)
+	}
+}

@@ -1,0 +1,8 @@
+//go:build !nvml
+
+package nvml
+
+// Read returns ErrAbsent: this build has no NVML.
+func Read() ([]GPU, error) {
+	return nil, ErrAbsent
+}

@@ -1,0 +1,122 @@
+package declared
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// maxItems bounds a node's amounts, members and ranges together, like its devices.
+const maxItems = 16384
+
+var errTooMany = fmt.Errorf("more than %d amounts, members and ranges are declared", maxItems)
+
+// Merge joins the results of Parse and ParseFile, which it leaves unchanged.
+// It refuses what would count one thing twice.
+func Merge(lists ...[]*headroomv1.DeclaredResource) ([]*headroomv1.DeclaredResource, error) {
+	var all list
+	for _, resource := range slices.Concat(lists...) {
+		if err := all.add(proto.CloneOf(resource)); err != nil {
+			return nil, err
+		}
+	}
+	return all.finish()
+}
+
+// list gathers sibling resources in the order declared. A name may repeat, as
+// when each NUMA node has some of it.
+type list struct {
+	resources []*headroomv1.DeclaredResource
+	items     int
+	// forms is keyed by name, members by name and member.
+	forms   map[string]string
+	members map[[2]string]bool
+	// alike finds the childless resource with a given name, NUMA node and attributes.
+	alike map[string]*headroomv1.DeclaredResource
+}
+
+// add takes the resource over.
+func (l *list) add(resource *headroomv1.DeclaredResource) error {
+	if l.forms == nil {
+		l.forms, l.members, l.alike = map[string]string{}, map[[2]string]bool{}, map[string]*headroomv1.DeclaredResource{}
+	}
+	if l.items += countItems(resource); l.items > maxItems {
+		return errTooMany
+	}
+	name, form := resource.Name, formOf(resource)
+	if earlier, ok := l.forms[name]; ok && earlier != form {
+		return fmt.Errorf("%s is declared both as %s and as %s", name, earlier, form)
+	}
+	l.forms[name] = form
+	for _, member := range resource.Members {
+		if l.members[[2]string{name, member}] {
+			return fmt.Errorf("member %s of %s is declared twice", member, name)
+		}
+		l.members[[2]string{name, member}] = true
+	}
+	if len(resource.Children) == 0 {
+		key := likeness(resource)
+		if earlier := l.alike[key]; earlier != nil {
+			return extend(earlier, resource)
+		}
+		l.alike[key] = resource
+	}
+	l.resources = append(l.resources, resource)
+	return nil
+}
+
+func extend(earlier, later *headroomv1.DeclaredResource) error {
+	// Whether the second is more of it or a correction is anyone's guess.
+	if later.Scalar != "" {
+		return fmt.Errorf("%[1]s has two amounts, %[2]s and %[3]s; declare one total, or members as %[1]s:{%[2]s,%[3]s}", later.Name, earlier.Scalar, later.Scalar)
+	}
+	earlier.Members = append(earlier.Members, later.Members...)
+	earlier.Ranges = append(earlier.Ranges, later.Ranges...)
+	return nil
+}
+
+// finish tidies the ranges, and refuses a number that is in two resources of one name.
+func (l *list) finish() ([]*headroomv1.DeclaredResource, error) {
+	byName := map[string][]*headroomv1.Range{}
+	for _, resource := range l.resources {
+		resource.Ranges = coalesce(resource.Ranges)
+		byName[resource.Name] = append(byName[resource.Name], resource.Ranges...)
+	}
+	for _, resource := range l.resources {
+		ranges := byName[resource.Name]
+		delete(byName, resource.Name)
+		slices.SortFunc(ranges, byFirst)
+		for i := 1; i < len(ranges); i++ {
+			if ranges[i].First <= ranges[i-1].Last {
+				return nil, fmt.Errorf("number %d of %s is declared twice, with different attributes or NUMA nodes", ranges[i].First, resource.Name)
+			}
+		}
+	}
+	return l.resources, nil
+}
+
+func formOf(resource *headroomv1.DeclaredResource) string {
+	switch {
+	case len(resource.Members) > 0:
+		return "members"
+	case len(resource.Ranges) > 0:
+		return "ranges"
+	}
+	return "an amount"
+}
+
+func likeness(resource *headroomv1.DeclaredResource) string {
+	// fmt prints a map in order of its keys.
+	return fmt.Sprintf("%s %t %d %q", resource.Name, resource.NumaNode != nil, resource.GetNumaNode(), resource.Attributes)
+}
+
+func countItems(resource *headroomv1.DeclaredResource) int {
+	count := max(1, len(resource.Members)+len(resource.Ranges))
+	for _, child := range resource.Children {
+		count += countItems(child)
+	}
+	return count
+}
