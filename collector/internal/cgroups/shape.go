@@ -1,0 +1,82 @@
+package cgroups
+
+import (
+	"path"
+	"strings"
+)
+
+// The QoS classes of Kubernetes.
+const (
+	Guaranteed = "Guaranteed"
+	Burstable  = "Burstable"
+	BestEffort = "BestEffort"
+)
+
+// podOf recognises a pod's cgroup, under either driver, by its path.
+func podOf(folder string) (uid, qos string, ok bool) {
+	name, parent := path.Base(folder), path.Base(path.Dir(folder))
+	if slice, isSlice := strings.CutSuffix(name, ".slice"); isSlice {
+		if parent, uid, ok = strings.Cut(slice, "-pod"); !ok || !strings.Contains(parent, "kubepods") {
+			return "", "", false
+		}
+		uid = strings.ReplaceAll(uid, "_", "-")
+	} else if uid, ok = strings.CutPrefix(name, "pod"); !ok || !strings.Contains(folder, "kubepods/") {
+		return "", "", false
+	}
+	switch {
+	case strings.HasSuffix(parent, "burstable"):
+		qos = Burstable
+	case strings.HasSuffix(parent, "besteffort"):
+		qos = BestEffort
+	case strings.HasSuffix(parent, "kubepods"):
+		qos = Guaranteed
+	}
+	return uid, qos, uid != "" && qos != ""
+}
+
+var runtimePrefixes = map[string]string{
+	"":                "",
+	"cri-containerd-": "containerd",
+	"nerdctl-":        "containerd",
+	"crio-":           "cri-o",
+	"docker-":         "docker",
+	"libpod-":         "podman",
+}
+
+// containerOf recognises a container's cgroup by its name. A monitor's, such as
+// crio-conmon-ID, has an unknown prefix and does not pass.
+func containerOf(name string) (id, runtime string, ok bool) {
+	const idLength = 64
+	name = strings.TrimSuffix(name, ".scope")
+	if len(name) < idLength {
+		return "", "", false
+	}
+	id = name[len(name)-idLength:]
+	runtime, ok = runtimePrefixes[name[:len(name)-idLength]]
+	return id, runtime, ok && strings.Trim(id, "0123456789abcdef") == ""
+}
+
+// strayOf recognises POD.slice:RUNTIME:ID, which a runtime on the cgroupfs
+// driver makes, anywhere, for a kubelet on the systemd driver.
+func strayOf(name string) (uid, qos, id string, ok bool) {
+	slice, rest, found := strings.Cut(name, ":")
+	if !found {
+		return "", "", "", false
+	}
+	uid, qos, ok = podOf(slice)
+	return uid, qos, rest[strings.LastIndex(rest, ":")+1:], ok
+}
+
+// IsGenerated reports whether a cgroup's name was made by a kubelet or runtime,
+// and so says nothing of what runs in it.
+func IsGenerated(folder string) bool {
+	name := path.Base(folder)
+	_, _, isPod := podOf(folder)
+	_, _, isContainer := containerOf(name)
+	_, _, _, isStray := strayOf(name)
+	switch strings.TrimSuffix(name[strings.LastIndex(name, "-")+1:], ".slice") {
+	case "kubepods", "burstable", "besteffort":
+		return strings.Contains(folder, "kubepods")
+	}
+	return isPod || isContainer || isStray || name == "docker"
+}

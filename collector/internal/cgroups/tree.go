@@ -1,0 +1,257 @@
+// Package cgroups finds pods and containers in the cgroup tree, v1, hybrid or
+// v2, and reads what is enforced on them and what they use.
+package cgroups
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/headroom/headroom/collector/internal/source"
+	"github.com/headroom/headroom/internal/cpuset"
+)
+
+// Mount is where the cgroup file systems are.
+const Mount = "sys/fs/cgroup"
+
+const maxDepth = 24
+
+// Tree is the pods and running containers of a host.
+type Tree struct {
+	V2 bool
+	// RootCPUs is what a container without a cpuset may run on. Empty when unknown.
+	RootCPUs cpuset.Set
+	// Pods is by UID.
+	Pods map[string]*Pod
+	// Containers are those outside pods.
+	Containers []Container
+	// Folders are those in which a change to any of the above would show.
+	Folders []string
+}
+
+// Pod is a pod's cgroup.
+type Pod struct {
+	UID, QoS string
+	// Nested says that it lies inside a container, so may be another node's, as under kind.
+	Nested bool
+	Limits Limits
+	// Containers include the pause container, whose cgroup looks like any other.
+	Containers []Container
+}
+
+// Container is the cgroup of a running container.
+type Container struct {
+	ID string
+	// Runtime is empty when the cgroup's name does not tell.
+	Runtime string
+	// Path is below the hierarchy's root.
+	Path string
+	// CPUs is what it may run on. Empty when no cpuset applies.
+	CPUs cpuset.Set
+}
+
+type walker struct {
+	root      fs.FS
+	hierarchy string
+	known     map[string]string
+	tree      *Tree
+}
+
+// Read walks the cgroups of the host whose "/" is root. known gives the ids of
+// containers, by path, whose cgroups may be named anything.
+func Read(root fs.FS, known map[string]string) (*Tree, error) {
+	w := walker{root: root, known: known, tree: &Tree{Pods: map[string]*Pod{}}}
+	for _, marker := range []string{"cgroup.controllers", "cpuset/.", "cpu/.", "cpu,cpuacct/.", "memory/."} {
+		_, err := fs.Stat(root, path.Join(Mount, marker))
+		if err == nil {
+			w.hierarchy = path.Join(Mount, path.Dir(marker))
+			break
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if w.hierarchy == "" {
+		return nil, source.Absent("there are no cgroups in " + Mount)
+	}
+	w.tree.V2 = w.hierarchy == Mount
+	var err error
+	if w.tree.RootCPUs, err = w.ownCPUs("."); err != nil {
+		return nil, err
+	}
+	if err := w.walk(".", nil, false); err != nil {
+		return nil, err
+	}
+	return w.tree, source.CheckLimit(len(w.tree.Pods), source.MaxPods, "pod cgroups")
+}
+
+// vanished reports whether err is what reading a removed cgroup gives.
+func vanished(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV)
+}
+
+func (w *walker) subgroups(folder string) ([]string, error) {
+	entries, err := fs.ReadDir(w.root, path.Join(w.hierarchy, folder))
+	if err != nil && !vanished(err) {
+		return nil, err
+	}
+	var found []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			found = append(found, path.Join(folder, entry.Name()))
+		}
+	}
+	return found, nil
+}
+
+func (w *walker) walk(folder string, pod *Pod, nested bool) error {
+	if strings.Count(folder, "/") >= maxDepth {
+		return nil
+	}
+	children, err := w.subgroups(folder)
+	if err != nil {
+		return err
+	}
+	w.watch(folder)
+	for _, child := range children {
+		if err := w.visit(child, pod, nested); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) watch(folder string) {
+	w.tree.Folders = append(w.tree.Folders, path.Join(w.hierarchy, folder))
+}
+
+func (w *walker) visit(folder string, pod *Pod, nested bool) error {
+	name := path.Base(folder)
+	id, runtime, isContainer := containerOf(name)
+	if uid, qos, strayID, isStray := strayOf(name); isStray {
+		pod, id, isContainer = w.pod(uid, qos, nested), strayID, true
+	} else if uid, qos, isPod := podOf(folder); isPod && pod == nil {
+		pod = w.pod(uid, qos, nested)
+		var err error
+		if pod.Limits, err = w.limits(folder); err != nil {
+			return err
+		}
+		return w.walk(folder, pod, nested)
+	}
+	if knownID, isKnown := w.known[folder]; isKnown && pod == nil {
+		id, isContainer = knownID, true
+	}
+	if !isContainer {
+		if pod != nil {
+			return nil
+		}
+		return w.walk(folder, nil, nested)
+	}
+	if runtime == "" && path.Base(path.Dir(folder)) == "docker" {
+		runtime = "docker"
+	}
+	container, running, err := w.container(folder)
+	if err != nil {
+		return err
+	}
+	container.ID, container.Runtime = id, runtime
+	if pod != nil {
+		w.watch(folder)
+		if running {
+			pod.Containers = append(pod.Containers, container)
+		}
+		return nil
+	}
+	if running && !nested {
+		w.tree.Containers = append(w.tree.Containers, container)
+	}
+	return w.walk(folder, nil, true)
+}
+
+func (w *walker) pod(uid, qos string, nested bool) *Pod {
+	if w.tree.Pods[uid] == nil {
+		w.tree.Pods[uid] = &Pod{UID: uid, QoS: qos, Nested: nested}
+	}
+	return w.tree.Pods[uid]
+}
+
+func (w *walker) container(folder string) (found Container, running bool, err error) {
+	inner, running, err := w.processes(folder)
+	if err != nil || !running {
+		return found, false, err
+	}
+	// Without the controller a cgroup is bound by the nearest one above it.
+	for at := inner; found.CPUs.IsEmpty() && at != "."; at = path.Dir(at) {
+		if found.CPUs, err = w.ownCPUs(at); err != nil {
+			return found, false, err
+		}
+		if found.CPUs.IsEmpty() {
+			if _, err := fs.Stat(w.root, path.Join(w.hierarchy, folder)); vanished(err) {
+				return found, false, nil
+			}
+		}
+	}
+	if found.CPUs.IsEmpty() {
+		found.CPUs = w.tree.RootCPUs
+	}
+	found.Path = folder
+	return found, true, nil
+}
+
+// processes tells whether a container's cgroup has any, and which cgroup they
+// are in: crun keeps them one level further down. A cgroup that does not say
+// counts as running.
+func (w *walker) processes(folder string) (inner string, running bool, err error) {
+	if !w.tree.V2 {
+		// On v1 cgroup.procs hides the processes of other PID namespaces.
+		count, _, err := w.text(path.Join(Mount, "pids", folder, "pids.current"))
+		return folder, count != "0", err
+	}
+	pids, exists, err := w.text(path.Join(w.hierarchy, folder, "cgroup.procs"))
+	if err != nil || pids != "" {
+		return folder, true, err
+	}
+	events, _, err := w.text(path.Join(w.hierarchy, folder, "cgroup.events"))
+	if err != nil || strings.Contains(events, "populated 0") {
+		return folder, false, err
+	}
+	children, err := w.subgroups(folder)
+	if len(children) == 1 {
+		w.watch(children[0])
+		return children[0], true, err
+	}
+	return folder, !exists || events != "" || len(children) > 0, err
+}
+
+func (w *walker) ownCPUs(folder string) (cpuset.Set, error) {
+	effective := "cpuset.effective_cpus"
+	if w.tree.V2 {
+		effective = "cpuset.cpus.effective"
+	}
+	for _, file := range []string{effective, "cpuset.cpus"} {
+		name := path.Join(w.hierarchy, folder, file)
+		list, exists, err := w.text(name)
+		if err != nil {
+			return cpuset.Set{}, err
+		}
+		if exists {
+			cpus, err := cpuset.Parse(list)
+			if err != nil {
+				return cpus, fmt.Errorf("%s: %w", name, err)
+			}
+			return cpus, nil
+		}
+	}
+	return cpuset.Set{}, nil
+}
+
+func (w *walker) text(name string) (text string, exists bool, err error) {
+	data, err := fs.ReadFile(w.root, name)
+	if vanished(err) {
+		return "", false, nil
+	}
+	return strings.TrimSpace(string(data)), err == nil, err
+}

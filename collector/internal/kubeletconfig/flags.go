@@ -1,0 +1,153 @@
+package kubeletconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// Flags is a kubelet's command line.
+type Flags struct {
+	// Complete says that they are the running process's, so a flag that is
+	// missing was not given.
+	Complete bool
+	values   map[string][]string
+}
+
+// FindFlags reads the flags of the kubelet's process or, where that cannot be
+// seen, those in the files that kubeadm starts it with.
+func FindFlags(root fs.FS, kubeletDir string) Flags {
+	if args := findProcess(root); args != nil {
+		return Flags{Complete: true, values: parseArgs(args)}
+	}
+	var args []string
+	for _, name := range []string{path.Join(kubeletDir, "kubeadm-flags.env"), "etc/default/kubelet", "etc/sysconfig/kubelet"} {
+		data, _ := fs.ReadFile(root, name) // Each is optional.
+		for line := range strings.Lines(string(data)) {
+			if variable, value, _ := strings.Cut(strings.TrimSpace(line), "="); strings.HasPrefix(variable, "KUBELET_") {
+				args = append(args, strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(value))...)
+			}
+		}
+	}
+	return Flags{values: parseArgs(args)}
+}
+
+func findProcess(root fs.FS) []string {
+	processes, _ := fs.ReadDir(root, "proc")
+	hostMounts, _ := fs.ReadLink(root, "proc/1/ns/mnt")
+	for _, process := range processes {
+		if _, err := strconv.Atoi(process.Name()); err != nil {
+			continue
+		}
+		folder := "proc/" + process.Name()
+		if name, _ := fs.ReadFile(root, folder+"/comm"); strings.TrimSpace(string(name)) != "kubelet" {
+			continue
+		}
+		// One with mounts of its own, as under kind, is another node's, and its paths are not ours.
+		if mounts, _ := fs.ReadLink(root, folder+"/ns/mnt"); mounts != hostMounts {
+			continue
+		}
+		if line, _ := fs.ReadFile(root, folder+"/cmdline"); len(line) > 0 {
+			return strings.Split(strings.TrimRight(string(line), "\x00\n"), "\x00")
+		}
+	}
+	return nil
+}
+
+func parseArgs(args []string) map[string][]string {
+	values := map[string][]string{}
+	for i, arg := range args {
+		flag, isFlag := strings.CutPrefix(arg, "--")
+		if !isFlag {
+			continue
+		}
+		name, value, joined := strings.Cut(flag, "=")
+		if !joined && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
+			value = args[i+1]
+		}
+		name = strings.ReplaceAll(name, "_", "-")
+		values[name] = append(values[name], value)
+	}
+	return values
+}
+
+// Value returns the last value of a flag, or "".
+func (f Flags) Value(name string) string {
+	if values := f.values[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+// Path returns a flag's value as a path below the host's root.
+func (f Flags) Path(name string) (value string, given bool) {
+	return BelowRoot(f.Value(name)), f.Value(name) != ""
+}
+
+// BelowRoot turns a path as the host sees it into one for an fs.FS.
+func BelowRoot(hostPath string) string { return cmp.Or(path.Clean("/" + hostPath)[1:], ".") }
+
+// pairs reads every use of a flag such as a=1,b=2. It is nil if there is none.
+func (f Flags) pairs(name, separator string) map[string]string {
+	if f.values[name] == nil {
+		return nil
+	}
+	found := map[string]string{}
+	for pair := range strings.SplitSeq(strings.Join(f.values[name], ","), ",") {
+		if key, value, ok := strings.Cut(pair, separator); ok {
+			found[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		}
+	}
+	return found
+}
+
+// apply lets each flag replace its field, except feature gates, which are merged.
+func (f Flags) apply(c *Config) error {
+	for name, field := range map[string]*string{
+		"topology-manager-policy":      &c.TopologyManagerPolicy,
+		"topology-manager-scope":       &c.TopologyManagerScope,
+		"cpu-manager-policy":           &c.CPUManagerPolicy,
+		"cpu-manager-reconcile-period": &c.CPUManagerReconcilePeriod,
+		"memory-manager-policy":        &c.MemoryManagerPolicy,
+		"reserved-cpus":                &c.ReservedSystemCPUs,
+	} {
+		*field = cmp.Or(f.Value(name), *field)
+	}
+	for name, field := range map[string]*map[string]string{
+		"topology-manager-policy-options": &c.TopologyManagerPolicyOptions,
+		"cpu-manager-policy-options":      &c.CPUManagerPolicyOptions,
+		"system-reserved":                 &c.SystemReserved,
+		"kube-reserved":                   &c.KubeReserved,
+	} {
+		if given := f.pairs(name, "="); given != nil {
+			*field = given
+		}
+	}
+	if given := f.pairs("eviction-hard", "<"); given != nil {
+		c.EvictionHard, c.MergeDefaultEviction = given, false
+	}
+	var errs []error
+	for name, field := range map[string]*int64{"max-pods": &c.MaxPods, "pods-per-core": &c.PodsPerCore} {
+		if text := f.Value(name); text != "" {
+			var err error
+			if *field, err = strconv.ParseInt(text, 10, 32); err != nil {
+				errs = append(errs, fmt.Errorf("the kubelet's --%s: %.40q is not a number", name, text))
+			}
+		}
+	}
+	for gate, text := range f.pairs("feature-gates", "=") {
+		on, err := strconv.ParseBool(text)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("the kubelet's --feature-gates: %s is not true or false", gate))
+		}
+		if c.FeatureGates == nil {
+			c.FeatureGates = map[string]bool{}
+		}
+		c.FeatureGates[gate] = on
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,200 @@
+// Package objects reads the few fields of Pods and Nodes that the account
+// needs. Its types stand in for k8s.io/api, which is too large for the
+// exporter, and have no field that could hold a secret.
+package objects
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Pods is a list of Pod objects.
+type Pods struct {
+	Items []*Pod `json:"items"`
+}
+
+// Pod is a Pod object.
+type Pod struct {
+	Metadata struct {
+		Namespace   string `json:"namespace"`
+		Name        string `json:"name"`
+		UID         string `json:"uid"`
+		Annotations struct {
+			ConfigHash string `json:"kubernetes.io/config.hash,omitempty"`
+			Mirror     string `json:"kubernetes.io/config.mirror,omitempty"`
+		} `json:"annotations,omitzero"`
+	} `json:"metadata"`
+	Spec struct {
+		NodeName       string       `json:"nodeName,omitempty"`
+		InitContainers []Container  `json:"initContainers,omitempty"`
+		Containers     []Container  `json:"containers"`
+		Overhead       Resources    `json:"overhead,omitempty"`
+		Resources      Requirements `json:"resources,omitzero"`
+	} `json:"spec"`
+	Status struct {
+		Phase                 string            `json:"phase,omitempty"`
+		QOSClass              string            `json:"qosClass,omitempty"`
+		InitContainerStatuses []ContainerStatus `json:"initContainerStatuses,omitempty"`
+		ContainerStatuses     []ContainerStatus `json:"containerStatuses,omitempty"`
+	} `json:"status"`
+}
+
+// Container is a container in a pod's spec.
+type Container struct {
+	Name          string       `json:"name"`
+	RestartPolicy string       `json:"restartPolicy,omitempty"`
+	Resources     Requirements `json:"resources,omitzero"`
+}
+
+// IsSidecar reports whether an init container keeps running.
+func (c Container) IsSidecar() bool { return c.RestartPolicy == "Always" }
+
+// ContainerStatus is a container in a pod's status.
+type ContainerStatus struct {
+	Name        string `json:"name"`
+	ContainerID string `json:"containerID,omitempty"`
+	State       struct {
+		Terminated *struct {
+			ExitCode int `json:"exitCode"`
+		} `json:"terminated,omitempty"`
+	} `json:"state,omitzero"`
+	AllocatedResources Resources `json:"allocatedResources,omitempty"`
+}
+
+// ID returns the runtime's id without its scheme.
+func (s ContainerStatus) ID() string { return s.ContainerID[strings.LastIndex(s.ContainerID, "/")+1:] }
+
+// ParsePods reads a PodList or List one pod at a time, since most of it is of no use here.
+func ParsePods(r io.Reader) (*Pods, error) {
+	decoder := json.NewDecoder(r)
+	if opening, err := decoder.Token(); err != nil || opening != json.Delim('{') {
+		return nil, cmp.Or(err, errors.New("not a list of Pods"))
+	}
+	var pods *Pods
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err == nil && key == "items" {
+			pods, err = parseItems(decoder)
+		} else if err == nil {
+			err = decoder.Decode(&json.RawMessage{})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if _, err := decoder.Token(); err != nil {
+		return nil, fmt.Errorf("the list is cut short: %w", err)
+	}
+	if pods == nil {
+		return nil, errors.New("items: missing, so this is not a list of Pods")
+	}
+	return pods, nil
+}
+
+func parseItems(decoder *json.Decoder) (*Pods, error) {
+	pods := &Pods{}
+	opening, err := decoder.Token()
+	if err != nil || opening == nil {
+		return pods, err
+	}
+	if opening != json.Delim('[') {
+		return nil, errors.New("items: not a list")
+	}
+	for decoder.More() {
+		pod := &Pod{}
+		err := decoder.Decode(pod)
+		if err == nil && pod.Metadata.Name == "" {
+			err = errors.New("metadata.name: missing")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("items[%d]: %w", len(pods.Items), err)
+		}
+		pods.Items = append(pods.Items, pod)
+	}
+	if _, err = decoder.Token(); err != nil {
+		return nil, fmt.Errorf("the list is cut short: %w", err)
+	}
+	return pods, nil
+}
+
+// NodeNames returns the nodes that the pods are bound to, sorted.
+func (p *Pods) NodeNames() []string {
+	names := map[string]bool{}
+	for _, pod := range p.Items {
+		names[pod.Spec.NodeName] = true
+	}
+	delete(names, "")
+	return slices.Sorted(maps.Keys(names))
+}
+
+// UID returns the UID that the kubelet uses, which for a static pod is not its mirror's.
+func (p *Pod) UID() string {
+	return cmp.Or(p.Metadata.Annotations.Mirror, p.Metadata.Annotations.ConfigHash, p.Metadata.UID)
+}
+
+// Ended reports whether the pod has finished or was rejected.
+func (p *Pod) Ended() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+// Running reports whether the pod is past its init containers and has not ended.
+func (p *Pod) Running() bool { return p.Status.Phase == "Running" }
+
+// Statuses returns the status of every container.
+func (p *Pod) Statuses() []ContainerStatus {
+	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+}
+
+// Requests returns what the kubelet counts against the node for the pod. While
+// a resize is pending, that is what it has allocated and not the spec.
+func (p *Pod) Requests() Resources {
+	allocated := map[string]Resources{}
+	for _, status := range p.Statuses() {
+		allocated[status.Name] = status.AllocatedResources
+	}
+	total := p.peak(func(c Container) Resources {
+		requests := Resources{}
+		maps.Copy(requests, c.Resources.Limits) // The default of a request.
+		maps.Copy(requests, c.Resources.Requests)
+		maps.Copy(requests, allocated[c.Name])
+		return requests
+	})
+	maps.Copy(total, p.Spec.Resources.Requests)
+	total.Add(p.Spec.Overhead)
+	return total
+}
+
+// Limits returns the limits that the pod's containers set, added up.
+func (p *Pod) Limits() Resources {
+	total := p.peak(func(c Container) Resources { return c.Resources.Limits })
+	maps.Copy(total, p.Spec.Resources.Limits)
+	for name, amount := range p.Spec.Overhead {
+		if _, limited := total[name]; limited {
+			total.Add(Resources{name: amount})
+		}
+	}
+	return total
+}
+
+// peak returns the most that the containers need at any one time.
+func (p *Pod) peak(of func(Container) Resources) Resources {
+	peak, lasting := Resources{}, Resources{}
+	for _, container := range p.Spec.InitContainers {
+		if container.IsSidecar() {
+			lasting.Add(of(container))
+			continue
+		}
+		during := maps.Clone(lasting)
+		during.Add(of(container))
+		peak.raiseTo(during)
+	}
+	for _, container := range p.Spec.Containers {
+		lasting.Add(of(container))
+	}
+	peak.raiseTo(lasting)
+	return peak
+}
