@@ -7,7 +7,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
@@ -99,14 +101,15 @@ func Read(path string) (*Run, error) {
 	if err := lines.Decode(&run.Header); err != nil {
 		return nil, fmt.Errorf("%s: line 1: %w", path, err)
 	}
-	for lines.More() {
+	for {
 		var decision Decision
-		if err := lines.Decode(&decision); err != nil {
+		if err := lines.Decode(&decision); errors.Is(err, io.EOF) {
+			return run, nil
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: line %d: %w", path, len(run.Decisions)+2, err)
 		}
 		run.Decisions = append(run.Decisions, decision)
 	}
-	return run, nil
 }
 
 // Write writes the run to a file.
