@@ -1,0 +1,72 @@
+package manifest
+
+import (
+	"cmp"
+	"iter"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	maxPods       = 100_000
+	maxContainers = 128
+)
+
+// checkRequest refuses impossible pods while their place in the file is still known.
+func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
+	path = member(path, "pods")
+	if len(request.Pods) == 0 {
+		return badField(path, "needs at least one pod")
+	}
+	for i, pod := range request.Pods {
+		podPath := element(path, i)
+		if bad := cmp.Or(checkCount(pod.Count, podPath+".count"), checkPod(pod, podPath, "")); bad != nil {
+			return bad
+		}
+	}
+	return nil
+}
+
+func checkCount(count int32, path string) *Error {
+	if count < 0 {
+		return badField(path, "%d is negative", count)
+	}
+	if count > maxPods {
+		return badField(path, "%d is past the limit of 100,000 pods", count)
+	}
+	return nil
+}
+
+// checkPod takes the step from a pod or container to its requests and limits,
+// which is ".resources" in Kubernetes and nothing in a PlacementRequest.
+func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
+	if len(pod.Containers) == 0 {
+		return badField(path+".containers", "needs at least one container")
+	}
+	if count := len(pod.InitContainers) + len(pod.Containers); count > maxContainers {
+		return badField(path+".containers", "%d containers are past the limit of %d in a pod", count, maxContainers)
+	}
+	for containerPath, c := range containers(pod, path) {
+		if bad := checkResources(c.Requests, c.Limits, containerPath+resources); bad != nil {
+			return bad
+		}
+	}
+	_, bad := checkAmounts(pod.Overhead, path+".overhead")
+	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources))
+}
+
+// containers yields each of a pod's containers with its field path.
+func containers(pod *headroomv1.PodSpec, path string) iter.Seq2[string, *headroomv1.ContainerSpec] {
+	return func(yield func(string, *headroomv1.ContainerSpec) bool) {
+		for i, c := range pod.InitContainers {
+			if !yield(element(path+".initContainers", i), c) {
+				return
+			}
+		}
+		for i, c := range pod.Containers {
+			if !yield(element(path+".containers", i), c) {
+				return
+			}
+		}
+	}
+}

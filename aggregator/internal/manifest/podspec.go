@@ -1,0 +1,141 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// PodSpec keeps the part of a pod that decides where it can start, and names
+// the rules that advice does not evaluate.
+func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
+	spec := &pod.Spec
+	out := &headroomv1.PodSpec{
+		Name:             cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
+		Namespace:        pod.Namespace,
+		Overhead:         amounts(spec.Overhead),
+		NodeName:         spec.NodeName,
+		NodeSelector:     spec.NodeSelector,
+		NodeAffinity:     requiredNodeAffinity(spec.Affinity),
+		UnevaluatedRules: unevaluatedRules(spec),
+	}
+	for i := range spec.InitContainers {
+		c := &spec.InitContainers[i]
+		converted := containerSpec(c, spec.HostNetwork)
+		converted.Sidecar = c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		out.InitContainers = append(out.InitContainers, converted)
+	}
+	for i := range spec.Containers {
+		out.Containers = append(out.Containers, containerSpec(&spec.Containers[i], spec.HostNetwork))
+	}
+	if spec.Resources != nil {
+		out.Requests, out.Limits = amounts(spec.Resources.Requests), amounts(spec.Resources.Limits)
+	}
+	for _, t := range spec.Tolerations {
+		out.Tolerations = append(out.Tolerations, &headroomv1.Toleration{
+			Key: t.Key, Operator: string(t.Operator), Value: t.Value, Effect: string(t.Effect),
+		})
+	}
+	for _, claim := range spec.ResourceClaims {
+		out.ResourceClaims = append(out.ResourceClaims, claim.Name)
+	}
+	return out
+}
+
+func containerSpec(c *corev1.Container, hostNetwork bool) *headroomv1.ContainerSpec {
+	out := &headroomv1.ContainerSpec{Name: c.Name, Requests: amounts(c.Resources.Requests), Limits: amounts(c.Resources.Limits)}
+	for _, p := range c.Ports {
+		port := p.HostPort
+		if port == 0 && hostNetwork {
+			port = p.ContainerPort
+		}
+		if port != 0 {
+			out.HostPorts = append(out.HostPorts, &headroomv1.HostPort{Port: port, Protocol: string(p.Protocol), Ip: p.HostIP})
+		}
+	}
+	return out
+}
+
+func amounts(list corev1.ResourceList) map[string]string {
+	if len(list) == 0 {
+		return nil
+	}
+	out := make(map[string]string, len(list))
+	for name, amount := range list {
+		out[string(name)] = amount.String()
+	}
+	return out
+}
+
+func requiredNodeAffinity(affinity *corev1.Affinity) []*headroomv1.NodeSelectorTerm {
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return nil
+	}
+	var terms []*headroomv1.NodeSelectorTerm
+	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		terms = append(terms, &headroomv1.NodeSelectorTerm{
+			MatchExpressions: requirements(term.MatchExpressions), MatchFields: requirements(term.MatchFields),
+		})
+	}
+	if terms == nil {
+		// A selector without terms matches no node, and so does an empty term.
+		return []*headroomv1.NodeSelectorTerm{{}}
+	}
+	return terms
+}
+
+func requirements(list []corev1.NodeSelectorRequirement) []*headroomv1.NodeSelectorRequirement {
+	var out []*headroomv1.NodeSelectorRequirement
+	for _, r := range list {
+		out = append(out, &headroomv1.NodeSelectorRequirement{Key: r.Key, Operator: string(r.Operator), Values: r.Values})
+	}
+	return out
+}
+
+func unevaluatedRules(spec *corev1.PodSpec) []string {
+	var rules []string
+	add := func(applies bool, rule string) {
+		if applies {
+			rules = append(rules, rule)
+		}
+	}
+	if a := spec.Affinity; a != nil {
+		add(a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)+
+			len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0, "pod affinity")
+		add(a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)+
+			len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0, "pod anti-affinity")
+		add(a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0, "preferred node affinity")
+	}
+	add(len(spec.TopologySpreadConstraints) > 0, "topology spread constraints")
+	var volumes []string
+	for i := range spec.Volumes {
+		if bindsToNodes(&spec.Volumes[i].VolumeSource) {
+			volumes = append(volumes, spec.Volumes[i].Name)
+		}
+	}
+	add(len(volumes) > 0, fmt.Sprintf("volumes that may bind to nodes (%s)", clip(strings.Join(volumes, ", "))))
+	add(len(spec.SchedulingGates) > 0, "scheduling gates")
+	// The API server copies a runtime class's overhead and node selector into the pod.
+	if class := spec.RuntimeClassName; class != nil && *class != "" && len(spec.Overhead) == 0 {
+		rules = append(rules, "the overhead and node selector of runtime class "+clip(*class))
+	}
+	add(spec.PriorityClassName != "" && (spec.PreemptionPolicy == nil || *spec.PreemptionPolicy != corev1.PreemptNever),
+		"preemption by priority class "+clip(spec.PriorityClassName))
+	add(spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName, "the rules of scheduler "+clip(spec.SchedulerName))
+	if spec.OS != nil && spec.OS.Name != corev1.Linux {
+		rules = append(rules, "the operating system "+clip(string(spec.OS.Name)))
+	}
+	return rules
+}
+
+// bindsToNodes reports whether a volume has a zone, a driver or an attachment
+// that only some nodes can serve.
+func bindsToNodes(v *corev1.VolumeSource) bool {
+	return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.CSI != nil ||
+		v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil ||
+		v.VsphereVolume != nil || v.PortworxVolume != nil || v.ISCSI != nil || v.RBD != nil || v.FC != nil
+}

@@ -1,0 +1,158 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	maxRequestBytes = 8 << 20
+	maxNotes        = 50
+	requestKind     = "PlacementRequest"
+	requestKinds    = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or " + requestKind
+)
+
+// Request reads the workloads and PlacementRequests in a file as one request.
+// The notes name what it passed over, such as other kinds and unknown fields.
+func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string, error) {
+	if err := checkRequestSize(data, source); err != nil {
+		return nil, nil, err
+	}
+	r := requestReader{request: &headroomv1.PlacementRequest{}}
+	if err := Decode(bytes.NewReader(data), source, r.add); err != nil {
+		return nil, nil, err
+	}
+	if len(r.request.Pods) == 0 {
+		problem := "holds no " + requestKinds
+		if r.firstSkipped != "" {
+			problem += "; its first object is of kind " + r.firstSkipped
+		}
+		return nil, nil, &Error{Place: source, Problem: problem}
+	}
+	if r.notesLeftOut > 0 {
+		r.notes = append(r.notes, fmt.Sprintf("%s: and %d more notes", source, r.notesLeftOut))
+	}
+	return r.request, r.notes, nil
+}
+
+func checkRequestSize(data []byte, source string) error {
+	if len(data) > maxRequestBytes {
+		return &Error{Place: source, Problem: fmt.Sprintf("larger than the limit of %d MiB for a request", maxRequestBytes>>20)}
+	}
+	return nil
+}
+
+type requestReader struct {
+	request      *headroomv1.PlacementRequest
+	notes        []string
+	notesLeftOut int
+	firstSkipped string
+}
+
+func (r *requestReader) add(o Object) error {
+	if o.Kind == requestKind {
+		return r.addOwn(o)
+	}
+	read := workloadReaders[schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()]
+	if read == nil {
+		kind := clip(fmt.Sprintf("%s in apiVersion %q", o.Kind, o.APIVersion))
+		// A workload under a mistaken version must not drop out of the advice.
+		for known := range workloadReaders {
+			if group, _, _ := strings.Cut(o.APIVersion, "/"); known.Kind == o.Kind && !strings.Contains(group, ".") {
+				return wrongType("apiVersion", known.WithVersion("v1").GroupVersion().String(), o.APIVersion).at(o.Place)
+			}
+		}
+		r.firstSkipped = cmp.Or(r.firstSkipped, kind)
+		r.note(o, "skipped, since it is not a workload that Headroom reads")
+		return nil
+	}
+	pod, notes, bad := readWorkload(read, o.JSON)
+	if bad != nil {
+		return bad.at(o.Place)
+	}
+	for _, note := range notes {
+		r.note(o, note)
+	}
+	r.request.Pods = append(r.request.Pods, pod)
+	return nil
+}
+
+func (r *requestReader) addOwn(o Object) error {
+	own := &headroomv1.PlacementRequest{}
+	if err := o.IntoOwn("spec", own); err != nil {
+		return err
+	}
+	if bad := checkRequest(own, "spec"); bad != nil {
+		return bad.at(o.Place)
+	}
+	if own.Options != nil {
+		if r.request.Options != nil {
+			return badField("spec.options", "an earlier PlacementRequest in this file has options too; keep one set").at(o.Place)
+		}
+		r.request.Options = own.Options
+	}
+	r.request.Pods = append(r.request.Pods, own.Pods...)
+	return nil
+}
+
+func (r *requestReader) note(o Object, text string) {
+	if len(r.notes) == maxNotes {
+		r.notesLeftOut++
+		return
+	}
+	r.notes = append(r.notes, o.Place+": "+text)
+}
+
+// RequestJSON reads the body of POST /v1/advice: a PlacementRequest, either
+// bare or under the spec of an object of that kind.
+func RequestJSON(data []byte) (*headroomv1.PlacementRequest, error) {
+	const source = "request body"
+	if err := checkRequestSize(data, source); err != nil {
+		return nil, err
+	}
+	var request *headroomv1.PlacementRequest
+	err := readJSON(bytes.NewReader(data), source, func(text []byte, _ bool) (err error) {
+		if request != nil {
+			return &Error{Place: source, Problem: "holds more than one document"}
+		}
+		request, err = bareOrWrapped(text, source)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if request == nil {
+		return nil, &Error{Place: source, Problem: `empty; send a PlacementRequest such as {"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`}
+	}
+	return request, nil
+}
+
+func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, error) {
+	tree, bad := parseTree(text)
+	if bad != nil {
+		return nil, bad.at(source)
+	}
+	members, _ := tree.(map[string]any)
+	request := &headroomv1.PlacementRequest{}
+	switch kind := members["kind"]; kind {
+	case nil:
+		if bad := decodeMessage(tree, request, ""); bad != nil {
+			return nil, bad.at(source)
+		}
+		return request, checkRequest(request, "").at(source)
+	case requestKind:
+		version, _ := members["apiVersion"].(string)
+		r := requestReader{request: request}
+		return request, r.addOwn(Object{APIVersion: version, Place: source, JSON: text})
+	default:
+		bad := wrongType("kind", requestKind, kind)
+		bad.Problem += "; Kubernetes manifests go to this route with /manifest added"
+		return nil, bad.at(source)
+	}
+}

@@ -1,0 +1,158 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// workload is what the kinds that make pods have in common.
+type workload struct {
+	meta metav1.ObjectMeta
+	pod  corev1.PodSpec
+	// count is 1 when nil.
+	count     *int32
+	everyNode bool
+	// Where the pod's spec and count lie in the object.
+	podPath, countPath string
+}
+
+// A workloadReader also returns the object's unknown fields.
+type workloadReader func(text []byte) (workload, []string, *Error)
+
+var workloadReaders = map[schema.GroupKind]workloadReader{
+	{Kind: "Pod"}: reader(func(p *corev1.Pod) workload {
+		return workload{meta: p.ObjectMeta, pod: p.Spec, podPath: "spec"}
+	}),
+	{Group: "apps", Kind: "Deployment"}: reader(func(d *appsv1.Deployment) workload {
+		return replicated(d.ObjectMeta, d.Spec.Template, d.Spec.Replicas)
+	}),
+	{Group: "apps", Kind: "ReplicaSet"}: reader(func(r *appsv1.ReplicaSet) workload {
+		return replicated(r.ObjectMeta, r.Spec.Template, r.Spec.Replicas)
+	}),
+	{Group: "apps", Kind: "StatefulSet"}: reader(statefulSet),
+	{Group: "apps", Kind: "DaemonSet"}:   reader(daemonSet),
+	{Group: "batch", Kind: "Job"}: reader(func(j *batchv1.Job) workload {
+		return job(j.ObjectMeta, &j.Spec, "spec")
+	}),
+	{Group: "batch", Kind: "CronJob"}: reader(func(c *batchv1.CronJob) workload {
+		return job(c.ObjectMeta, &c.Spec.JobTemplate.Spec, "spec.jobTemplate.spec")
+	}),
+}
+
+func reader[T any](convert func(*T) workload) workloadReader {
+	return func(text []byte) (workload, []string, *Error) {
+		var object T
+		unknown, bad := decodeChecked(text, &object)
+		return convert(&object), unknown, bad
+	}
+}
+
+func replicated(meta metav1.ObjectMeta, template corev1.PodTemplateSpec, replicas *int32) workload {
+	return workload{meta: meta, pod: template.Spec, count: replicas, podPath: "spec.template.spec", countPath: "spec.replicas"}
+}
+
+func statefulSet(s *appsv1.StatefulSet) workload {
+	w := replicated(s.ObjectMeta, s.Spec.Template, s.Spec.Replicas)
+	for i := range s.Spec.VolumeClaimTemplates {
+		w.pod.Volumes = append(w.pod.Volumes, corev1.Volume{
+			Name:         s.Spec.VolumeClaimTemplates[i].Name,
+			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}},
+		})
+	}
+	return w
+}
+
+// daemonSet adds the tolerations that the controller gives each of its pods.
+func daemonSet(d *appsv1.DaemonSet) workload {
+	w := replicated(d.ObjectMeta, d.Spec.Template, nil)
+	w.everyNode = true
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			w.pod.Tolerations = append(w.pod.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+		}
+	}
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure,
+		corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if w.pod.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	return w
+}
+
+// job counts the pods that run at once.
+func job(meta metav1.ObjectMeta, spec *batchv1.JobSpec, path string) workload {
+	w := workload{meta: meta, pod: spec.Template.Spec, count: spec.Parallelism, podPath: path + ".template.spec", countPath: path + ".parallelism"}
+	if spec.Completions != nil && *spec.Completions < w.pods() {
+		w.count, w.countPath = spec.Completions, path+".completions"
+	}
+	return w
+}
+
+func (w *workload) pods() int32 {
+	if w.count == nil {
+		return 1
+	}
+	return *w.count
+}
+
+// readWorkload returns the pod that an object makes, and what the user should know about it.
+func readWorkload(read workloadReader, text []byte) (*headroomv1.PodSpec, []string, *Error) {
+	w, unknown, bad := read(text)
+	if bad != nil {
+		return nil, nil, bad
+	}
+	var notes []string
+	for _, field := range unknown {
+		// A newer cluster prints more here, and none of it bears on placement.
+		if !strings.HasPrefix(field, "status.") {
+			notes = append(notes, field+": unknown field, which the advice leaves out")
+		}
+	}
+	pod := PodSpec(&corev1.Pod{ObjectMeta: w.meta, Spec: w.pod})
+	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
+		if len(pod.Containers) == 0 && len(unknown) > 0 {
+			bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
+		}
+		return nil, nil, bad
+	}
+	if w.pods() == 0 {
+		notes = append(notes, w.countPath+" is 0; the advice is for one pod")
+	}
+	if pod.EveryNode = w.everyNode; !w.everyNode {
+		pod.Count = max(w.pods(), 1)
+	}
+	for path, c := range containers(pod, w.podPath) {
+		notes = append(notes, resourceNotes(c, path+".resources")...)
+	}
+	return pod, notes, nil
+}
+
+// resourceNotes names what advice can be given on but the API server would refuse.
+func resourceNotes(c *headroomv1.ContainerSpec, path string) []string {
+	named := maps.Collect(maps.All(c.Limits))
+	maps.Copy(named, c.Requests)
+	var notes []string
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		switch {
+		case isDevice(name) || isHugePages(name):
+			if !sameAmount(named[name], c.Limits[name]) {
+				notes = append(notes, member(path+".limits", name)+": Kubernetes refuses the pod unless this equals the request")
+			}
+		case !strings.Contains(name, "/") && !slices.Contains([]string{"cpu", "memory", "ephemeral-storage"}, name):
+			notes = append(notes, fmt.Sprintf("%s: %q is none of cpu, memory, ephemeral-storage, hugepages-SIZE and DOMAIN/NAME", path, clip(name)))
+		}
+	}
+	return notes
+}
