@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"syscall"
 )
 
@@ -18,16 +17,15 @@ type Reader struct {
 	functions map[string]*function
 }
 
-// function is what is remembered of one PCI function.
+// function is what is remembered of one PCI function until its driver changes.
 type function struct {
 	path     string
 	identity Device
 	bound    binding
 }
 
-// binding is what a driver has told. It is forgotten when the driver changes.
-// A driver shows in sysfs before it has finished probing, so whatever is still
-// empty is asked for again.
+// binding is what a driver has told. A driver shows in sysfs before it has
+// finished probing, so whatever is still empty is asked for again.
 type binding struct {
 	driver string
 	nvidia nvidiaGPU
@@ -65,45 +63,59 @@ func (r *Reader) Read(root fs.FS) (*Inventory, error) {
 	return inv, nil
 }
 
-// rescan identifies the functions that have appeared and forgets those that have gone.
+// rescan identifies the functions that are new or have a new driver, and
+// forgets those that have gone.
 func (r *Reader) rescan(root fs.FS) error {
 	entries, err := fs.ReadDir(root, pciDevices)
 	if err != nil {
 		return fmt.Errorf("list PCI devices: %w", err)
 	}
-	if r.functions == nil {
-		r.functions = map[string]*function{}
-	}
-	listed := make(map[string]bool, len(entries))
+	present := make(map[string]*function, len(entries))
 	for _, entry := range entries {
 		address := entry.Name()
-		listed[address] = true
-		if r.functions[address] != nil || !pciAddressPattern.MatchString(address) {
+		f := r.functions[address]
+		if f == nil && !pciAddressPattern.MatchString(address) {
 			continue
 		}
-		dir := folder{root, pciDevices}.follow(address)
-		identity, err := identify(dir, address)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) {
-			continue // Unplugged since the listing.
+		if f == nil || f.rebound(root) {
+			f, err = readFunction(root, address)
+			if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) {
+				continue // Unplugged since the listing.
+			}
+			if err != nil {
+				return fmt.Errorf("PCI device %s: %w", address, err)
+			}
 		}
-		if err != nil {
-			return fmt.Errorf("PCI device %s: %w", address, err)
-		}
-		r.functions[address] = &function{path: dir.path, identity: identity}
+		present[address] = f
 	}
-	maps.DeleteFunc(r.functions, func(address string, _ *function) bool { return !listed[address] })
+	r.functions = present
 	return nil
+}
+
+func readFunction(root fs.FS, address string) (*function, error) {
+	dir := folder{root, pciDevices}.follow(address)
+	identity, err := identify(dir, address)
+	if err != nil {
+		return nil, err
+	}
+	f := &function{path: dir.path, identity: identity}
+	if identity.Kind != kindOther {
+		f.bound.driver = dir.linkName("driver")
+		f.identity.set(attrDriver, f.bound.driver)
+	}
+	return f, nil
+}
+
+// rebound reports whether the driver has changed. That also catches a virtual
+// function first seen before the kernel had linked it to its parent.
+func (f *function) rebound(root fs.FS) bool {
+	return f.identity.Kind != kindOther && folder{root, f.path}.linkName("driver") != f.bound.driver
 }
 
 // describe adds the function to inv as it is now.
 func (f *function) describe(root fs.FS, inv *Inventory) {
 	dir := folder{root, f.path}
-	if driver := dir.linkName("driver"); driver != f.bound.driver {
-		f.bound = binding{driver: driver}
-	}
 	device := f.identity.clone()
-	device.set(attrDriver, f.bound.driver)
-
 	var aliases []string
 	switch parent, isVirtual := inv.devices[device.Parent]; {
 	case device.Kind == kindGPU:
