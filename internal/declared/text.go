@@ -75,7 +75,8 @@ func parseSwarmkit(term string) (*headroomv1.DeclaredResource, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	if !isNumber(value) {
+	// A name such as 1e3 only looks like a number.
+	if !amountPattern.MatchString(value) || strings.ContainsAny(value, "eE") {
 		return &headroomv1.DeclaredResource{Name: name, Members: []string{value}}, checkMember(value)
 	}
 	scalar, err := parseScalar(value)

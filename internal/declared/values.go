@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -22,7 +22,8 @@ var (
 	namePattern = regexp.MustCompile(`^[A-Za-z0-9_/.-]+$`)
 	// A member may also hold colons, as a PCI address does.
 	memberPattern = regexp.MustCompile(`^[A-Za-z0-9_/.:-]+$`)
-	amountPattern = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?$`)
+	// JSON writers use exponents. The lengths keep the arithmetic cheap.
+	amountPattern = regexp.MustCompile(`^[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,2})?$`)
 	rangePattern  = regexp.MustCompile(`^(\d+)(?:\s*-\s*(\d+))?$`)
 )
 
@@ -55,30 +56,23 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-func isNumber(text string) bool {
-	match := amountPattern.FindStringSubmatch(text)
-	return match != nil && match[2]+match[3] != ""
-}
-
-// parseScalar returns an amount in its shortest form. It works on the digits,
-// because a float would change large amounts.
+// parseScalar returns an amount in its shortest form. A float would change large amounts.
 func parseScalar(text string) (string, error) {
-	if !isNumber(text) {
+	var amount big.Rat
+	if !amountPattern.MatchString(text) {
 		return "", fmt.Errorf("%s is not an amount such as 4 or 2.5, without units or separators", quote(text))
 	}
-	match := amountPattern.FindStringSubmatch(text)
-	whole, fraction := cmp.Or(strings.TrimLeft(match[2], "0"), "0"), strings.TrimRight(match[3], "0")
+	amount.SetString(text)
+	decimals, _ := amount.FloatPrec()
 	switch {
-	case match[1] == "-":
+	case amount.Sign() < 0:
 		return "", fmt.Errorf("amount %s is negative", quote(text))
-	case len(whole) > maxDigits:
+	case amount.Cmp(big.NewRat(1e15, 1)) >= 0:
 		return "", fmt.Errorf("amount %s has more than %d digits; count in a larger unit", quote(text), maxDigits)
-	case len(fraction) > 3:
+	case decimals > 3:
 		return "", fmt.Errorf("amount %s has more than three decimals; round it or count in a smaller unit", quote(text))
-	case fraction == "":
-		return whole, nil
 	}
-	return whole + "." + fraction, nil
+	return amount.FloatString(decimals), nil
 }
 
 // parseRange reads "100-200" or a single number.

@@ -27,7 +27,7 @@ func parseYAML(text string) ([]*headroomv1.DeclaredResource, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return all.finish()
 		} else if err != nil {
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(text, err)
 		}
 		entries := value{path: "resources", budget: &budget}.at(document.Content[0], "")
 		if entries.node.Kind == yaml.MappingNode {
@@ -42,6 +42,23 @@ func parseYAML(text string) ([]*headroomv1.DeclaredResource, error) {
 			return nil, err
 		}
 	}
+}
+
+// syntaxError points out the usual causes, which the parser describes poorly
+// and which may not show in an editor.
+func syntaxError(text string, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	for i, line := range strings.Split(text, "\n") {
+		switch start := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(start, "\t"):
+			return fmt.Errorf("%s (line %d is indented with a tab)", message, i+1)
+		case strings.HasPrefix(start, "```"):
+			return fmt.Errorf("%s (line %d is a Markdown fence)", message, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%s (line %d has a no-break space)", message, i+1)
+		}
+	}
+	return errors.New(message)
 }
 
 // addEntries reads resources that lie on the given NUMA node, if that is known.

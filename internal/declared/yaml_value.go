@@ -53,6 +53,8 @@ func (v value) expect(kind yaml.Kind, want string) error {
 	switch {
 	case *v.budget < 0:
 		return v.errorf("the file expands to more than %d MiB", maxExpandedBytes>>20)
+	case v.node.Kind != kind && v.node.Kind == yaml.ScalarNode:
+		return v.errorf("want %s, not %s", want, quote(v.node.Value))
 	case v.node.Kind != kind:
 		return v.errorf("want %s", want)
 	}
