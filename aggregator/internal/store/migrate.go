@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -39,6 +40,10 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, migrations fs.FS, log *slo
 	defer provider.Close()
 
 	applied, err := provider.Up(ctx)
+	const insufficientPrivilege = "42501"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == insufficientPrivilege {
+		return fmt.Errorf("migrate the database: %w (let the user in --database-url own the database, or a schema in it)", refusal)
+	}
 	if err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -64,14 +66,30 @@ func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error)
 		return pool, nil
 	}
 	pool.Close()
+	return nil, explainConnectError(err, &config.ConnConfig.Config)
+}
 
-	// The server would quote the setting, which can be the tail of a password.
-	const undefinedObject = "42704"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedObject {
-		return nil, badURL("it has a setting that Postgres does not know; " + escapeAdvice)
+// explainConnectError makes one line of pgx's line for each attempt.
+func explainConnectError(err error, config *pgconn.Config) error {
+	const undefinedObject, invalidName, unknownDatabase, authorizationClass = "42704", "42602", "3D000", "28"
+	server := fmt.Sprintf("Postgres at %s, port %d", config.Host, config.Port)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		switch {
+		case refusal.Code == undefinedObject, refusal.Code == invalidName:
+			// The server would quote the setting, which can be the tail of a password.
+			return badURL("it has a setting that Postgres does not know; " + escapeAdvice)
+		case refusal.Code == unknownDatabase, strings.HasPrefix(refusal.Code, authorizationClass):
+			return badURL(server + " says: " + refusal.Message)
+		}
 	}
-	return nil, fmt.Errorf("connect to Postgres at %s, port %d: %w (is it running, and is --database-url right?)",
-		config.ConnConfig.Host, config.ConnConfig.Port, err)
+	if errors.Is(err, context.Canceled) {
+		return fmt.Errorf("connect to %s: %w", server, context.Canceled)
+	}
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		err = failure.Unwrap()
+	}
+	attempts := slices.Compact(strings.Split(err.Error(), "\n"))
+	return fmt.Errorf("connect to %s: %s (is it running, and is --database-url right?)", server, strings.Join(attempts, "; "))
 }
 
 // Close waits for running queries and closes every connection.

@@ -11,18 +11,23 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// ErrBadURL means that the database URL is malformed.
+// ErrBadURL means that the database URL is malformed, or names a user,
+// password or database that the server refuses.
 var ErrBadURL = errors.New("bad database URL")
 
 const escapeAdvice = "in a URL, percent-encode a password's punctuation and spaces " +
 	"(%40 for @, %2F for /, %3F for ?, %26 for &, %25 for %, %20 for a space); " +
 	"in keyword=value form, put it in single quotes"
 
-var startsWithKeyword = regexp.MustCompile(`^\s*[\w.]+\s*=`)
+var startsWithKeyword = regexp.MustCompile(`^[\w.]+\s*=`)
+
+// credentials finds a password given as a setting, or within a URL.
+var credentials = regexp.MustCompile(`(?i)(password|pwd)\s*=|://[^/]*:.*@`)
 
 // parseURL never quotes its input, nor pgx's errors, which do: in a malformed
 // URL any part may be a piece of the password.
 func parseURL(databaseURL string) (*pgxpool.Config, error) {
+	databaseURL = strings.TrimSpace(databaseURL) // A secret made from a file ends in a line break.
 	scheme, rest, _ := strings.Cut(databaseURL, "://")
 	switch {
 	case scheme == "postgres" || scheme == "postgresql":
@@ -38,7 +43,7 @@ func parseURL(databaseURL string) (*pgxpool.Config, error) {
 		return nil, badURL(parseProblem(err))
 	}
 	if swallowsPassword(&config.ConnConfig.Config) {
-		return nil, badURL("the password runs into the setting before it; look there for an empty value or a wrong separator")
+		return nil, badURL("the password runs into the setting before it; look there for an empty value, a wrong separator or a whole URL")
 	}
 	return config, nil
 }
@@ -77,7 +82,7 @@ func swallowsPassword(config *pgconn.Config) bool {
 	for _, value := range config.RuntimeParams {
 		quoted = append(quoted, value)
 	}
-	return strings.Contains(strings.ToLower(strings.Join(quoted, " ")), "password=")
+	return slices.ContainsFunc(quoted, credentials.MatchString)
 }
 
 // parseProblems words pgx's complaints without the input. The first match wins.
