@@ -1,0 +1,131 @@
+// Package client calls an aggregator's REST API. Its refusals come back as the
+// gRPC status errors that the same calls give in-process.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	// patience outlasts the server's own search budgets.
+	patience       = 5 * time.Minute
+	maxAnswerBytes = 1 << 30
+)
+
+// Client asks one server.
+type Client struct {
+	base *url.URL
+	http http.Client
+}
+
+// New takes HOST:PORT or an http(s) URL, which may have a path and a password.
+func New(address string) (*Client, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	base, err := url.Parse(strings.TrimRight(address, "/"))
+	// Neither the address nor the parser's error is quoted: they may hold a password.
+	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") ||
+		base.RawQuery != "" || base.Fragment != "" || strings.Contains(base.Path, "@") {
+		return nil, errors.New("want HOST:PORT or a URL such as https://headroom.example.com")
+	}
+	return &Client{base: base, http: http.Client{Timeout: patience}}, nil
+}
+
+// ListNodes returns one page of nodes.
+func (c *Client) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
+	query := url.Values{
+		"pageSize": {strconv.Itoa(int(request.PageSize))}, "pageToken": {request.PageToken}, "labelSelector": {request.LabelSelector},
+	}
+	page := &headroomv1.ListNodesResponse{}
+	return page, c.call(ctx, http.MethodGet, "/v1/nodes?"+query.Encode(), nil, page)
+}
+
+// GetNode returns all that is known of one node.
+func (c *Client) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
+	node := &headroomv1.Node{}
+	return node, c.call(ctx, http.MethodGet, "/v1/nodes/"+url.PathEscape(request.Name), nil, node)
+}
+
+// Advise says where the pods would start.
+func (c *Client) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+	advice := &headroomv1.Advice{}
+	return advice, c.post(ctx, "/v1/advice", request, advice)
+}
+
+// CountFits says how many more of each pod would be admitted.
+func (c *Client) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
+	fits := &headroomv1.Fits{}
+	return fits, c.post(ctx, "/v1/fits", request, fits)
+}
+
+func (c *Client) post(ctx context.Context, route string, request, answer proto.Message) error {
+	body, err := protojson.Marshal(request)
+	if err != nil {
+		return status.Errorf(codes.InvalidArgument, "encode the request: %v", err)
+	}
+	return c.call(ctx, http.MethodPost, route, body, answer)
+}
+
+func (c *Client) call(ctx context.Context, method, route string, body []byte, answer proto.Message) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+route, bytes.NewReader(body))
+	if err != nil {
+		return c.unreachable(err)
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return c.unreachable(err)
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return fmt.Errorf("read the answer of %s: %w", c.base.Redacted(), err)
+	}
+	if response.StatusCode != http.StatusOK {
+		return c.refusal(response.Status, text)
+	}
+	// A newer server may know more fields.
+	if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, answer) != nil {
+		return fmt.Errorf("the answer of %s is not Headroom's; is --server the aggregator's REST address?", c.base.Redacted())
+	}
+	return nil
+}
+
+func (c *Client) unreachable(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Errorf("no answer from %s: %w\nStart 'headroom serve', give its REST address with --server, or read files with --from",
+		c.base.Redacted(), err)
+}
+
+func (c *Client) refusal(httpStatus string, body []byte) error {
+	var refusal struct {
+		Code    codes.Code
+		Message string
+	}
+	if json.Unmarshal(body, &refusal) != nil || refusal.Code == codes.OK || refusal.Message == "" {
+		return fmt.Errorf("%s answered %s; is --server the aggregator's REST address?", c.base.Redacted(), httpStatus)
+	}
+	return status.Error(refusal.Code, refusal.Message)
+}

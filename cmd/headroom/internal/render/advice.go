@@ -1,0 +1,146 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+var verdicts = map[headroomv1.Verdict]span{
+	headroomv1.Verdict_VERDICT_FITS:     {"fits", green},
+	headroomv1.Verdict_VERDICT_NO_FIT:   {"no fit", red},
+	headroomv1.Verdict_VERDICT_MAY_FAIL: {"may fail", yellow},
+}
+
+// Advice gives the verdict first, then where the pods go and why other nodes refuse.
+func (s Style) Advice(advice *headroomv1.Advice) string {
+	p := &page{style: s}
+	p.verdict(advice)
+	p.placements(advice.Placements)
+	if miss := advice.NearestMiss; miss != nil {
+		p.list("Nearest miss: "+miss.Node, nearestMiss(miss))
+	}
+	p.rejections("Nodes that refuse", advice.Rejections)
+	p.ranking(advice)
+	p.list("Explanation", advice.Explanation)
+	p.list("Warnings", advice.Warnings)
+	return p.out.String()
+}
+
+func (p *page) verdict(advice *headroomv1.Advice) {
+	nodes := map[string]bool{}
+	for _, placement := range advice.Placements {
+		nodes[nodeName(placement.Node, placement.Sample)] = true
+	}
+	where := count(len(nodes), "node")
+	if len(nodes) == 1 {
+		where = slices.Collect(maps.Keys(nodes))[0]
+	}
+	placed := count(len(advice.Placements), "pod") + " on " + where
+	switch {
+	case len(nodes) == 0 && advice.Unplaced > 0:
+		placed = "no place for " + count(advice.Unplaced, "pod")
+	case len(nodes) == 0:
+		placed = "no node is eligible"
+	case advice.Unplaced > 0:
+		placed += fmt.Sprintf(", and no place for %d more", advice.Unplaced)
+	}
+	word := cmp.Or(verdicts[advice.Verdict], text("unknown verdict"))
+	p.line(span{strings.ToUpper(word.text), word.colour}, text(": "+placed))
+}
+
+func verdictOf(placement *headroomv1.Placement) span {
+	verdict := verdicts[placement.Verdict]
+	verdict.text += when(placement.Basis == headroomv1.Basis_BASIS_TOTALS, " by totals")
+	return verdict
+}
+
+func (p *page) placements(placements []*headroomv1.Placement) {
+	if len(placements) == 0 {
+		return
+	}
+	var rows [][]span
+	var doubts []string
+	said := map[string]bool{}
+	varies := false
+	for _, placement := range placements {
+		lead := []span{
+			text(when(len(placements) > 1, fmt.Sprint(placement.Rank))), text(join("/", placement.Namespace, placement.Pod)),
+			text(nodeName(placement.Node, placement.Sample)), verdictOf(placement),
+		}
+		containers := placement.Containers
+		if len(containers) == 0 {
+			containers = []*headroomv1.ContainerPlacement{{}}
+		}
+		for _, c := range containers {
+			cpus := cmp.Or(c.Cpus, when(placement.Basis == headroomv1.Basis_BASIS_KUBELET && c.Name != "", "shared"))
+			numa := numbers(c.NumaNodes, ",") + when(len(c.NumaNodes) > 1 && c.NumaDistance > 0, fmt.Sprintf(" (distance %d)", c.NumaDistance))
+			rows = append(rows, slices.Concat(lead, []span{text(c.Name), text(numa), text(cpus), text(memoryBlocks(c.Memory)), text(deviceIDs(c.Devices))}))
+		}
+		for _, doubt := range placement.Doubts {
+			if line := placement.Node + ": " + doubt.Message; !said[line] {
+				said[line], doubts = true, append(doubts, line)
+			}
+		}
+		varies = varies || placement.Varies
+	}
+	p.line()
+	p.table("", []string{"RANK", "POD", "NODE", "VERDICT", "CONTAINER", "NUMA", "CPUS", "PINNED MEMORY", "DEVICES"}, rows)
+	if varies {
+		p.line(span{"The kubelet picks devices at random, which can lead to other CPUs or NUMA nodes.", faint})
+	}
+	p.list("Why it may fail", doubts)
+}
+
+func nearestMiss(miss *headroomv1.NearestMiss) []string {
+	lines := []string{miss.Message}
+	var smaller []string
+	for _, s := range miss.Smaller {
+		smaller = append(smaller, fmt.Sprintf("%s of container %s at %s, not %s", s.Resource, s.Container, s.Fits, s.Asked))
+	}
+	if len(smaller) > 0 {
+		lines = append(lines, "It would fit with "+strings.Join(smaller, "; "))
+	}
+	if len(miss.PodsToFree) > 0 {
+		lines = append(lines, "It would fit without "+strings.Join(miss.PodsToFree, ", "))
+	}
+	return lines
+}
+
+func (p *page) rejections(title string, rejections []*headroomv1.Rejection) {
+	if len(rejections) > 0 {
+		p.heading(title)
+	}
+	for _, r := range rejections {
+		p.line(text("  "+count(r.NodeCount, "node")+": "+r.Message), span{wrap(" (", r.KubeletReason, ")"), faint})
+		if len(r.Nodes) > 0 {
+			more := int(r.NodeCount) - len(r.Nodes)
+			p.line(span{"    " + strings.Join(r.Nodes, ", ") + when(more > 0, fmt.Sprintf(" and %d more", more)), faint})
+		}
+	}
+}
+
+// ranking sets the runners-up beside the node that the first pod got.
+func (p *page) ranking(advice *headroomv1.Advice) {
+	if len(advice.Alternatives) == 0 {
+		return
+	}
+	var rows [][]span
+	for _, placement := range slices.Concat(advice.Placements[:min(1, len(advice.Placements))], advice.Alternatives) {
+		var parts []string
+		score := placement.Score
+		for _, name := range slices.Sorted(maps.Keys(score.GetParts())) {
+			parts = append(parts, fmt.Sprintf("%s %.0f", name, score.Parts[name]))
+		}
+		rows = append(rows, []span{
+			text(nodeName(placement.Node, placement.Sample)), verdictOf(placement),
+			textf("%.0f", score.GetAlignment()), textf("%.0f%s", score.GetStrategy(), wrap(" (", strings.Join(parts, ", "), ")")),
+		})
+	}
+	p.heading("Best nodes" + when(len(advice.Placements) > 1, " for the first pod"))
+	p.table("  ", []string{"NODE", "VERDICT", "ALIGNMENT", "STRATEGY"}, rows)
+}

@@ -1,0 +1,45 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Fits gives each pod's total, its room on each node, and what runs out.
+func (s Style) Fits(fits *headroomv1.Fits) string {
+	p := &page{style: s}
+	for _, pod := range fits.Pods {
+		total := span{fmt.Sprintf("room for %d more", pod.Count), green}
+		if pod.Count == 0 {
+			total = span{"no " + when(pod.Possible > 0, "certain ") + "room", red}
+		}
+		p.heading(pod.Pod+": ", total, span{when(pod.Possible > pod.Count, fmt.Sprintf(", or up to %d counting those that may fail", pod.Possible)), yellow})
+		uncertain := slices.ContainsFunc(pod.Nodes, func(node *headroomv1.NodeFits) bool { return node.Possible > node.Count })
+		var rows [][]span
+		var doubts []string
+		for _, node := range pod.Nodes {
+			rows = append(rows, []span{
+				text(nodeName(node.Node, node.Sample)),
+				textf("%d%s", node.Count, when(node.Basis == headroomv1.Basis_BASIS_TOTALS, " by totals")),
+				text(when(uncertain, fmt.Sprint(node.Possible))), text(node.Limit.GetMessage()),
+			})
+			for _, doubt := range node.Doubts {
+				doubts = append(doubts, node.Node+": "+doubt.Message)
+			}
+		}
+		if len(rows) > 0 {
+			p.line()
+		}
+		p.table("", []string{"NODE", "FITS", "AT MOST", "THE NEXT ONE"}, rows)
+		p.list("Why some may fail", doubts)
+		p.rejections("What runs out first", pod.Limits)
+	}
+	if len(fits.Pods) > 1 {
+		p.line()
+		p.line(span{"Each pod is counted alone, so the counts cannot be added.", faint})
+	}
+	p.list("Warnings", fits.Warnings)
+	return p.out.String()
+}

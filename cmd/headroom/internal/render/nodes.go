@@ -1,0 +1,94 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Nodes is a table with a row for each node.
+func (s Style) Nodes(nodes []*headroomv1.Node) string {
+	p := page{style: s}
+	if len(nodes) == 0 {
+		p.line(text("No nodes found."))
+		return p.out.String()
+	}
+	var rows [][]span
+	estimated, compared := false, false
+	for _, node := range nodes {
+		summary := node.GetSummary()
+		estimated = estimated || summary.GetRequestsEstimated()
+		compared = compared || len(summary.GetAllocatable()) > 0
+		var cpus int32
+		for _, n := range summary.GetCpus() {
+			cpus += n
+		}
+		exclusive := when(cpus > 0, fmt.Sprint(summary.GetCpus()["exclusive"]))
+		if summary.GetCpus()["unknown"] > 0 {
+			exclusive = "unknown"
+		}
+		rows = append(rows, []span{
+			text(nodeName(node.Name, node.Sample)),
+			status(node),
+			text(when(summary.GetNumaNodes() > 0, fmt.Sprint(summary.GetNumaNodes()))),
+			text(cmp.Or(requested(summary, "cpu"), when(cpus > 0, fmt.Sprint(cpus)))),
+			text(exclusive),
+			text(cmp.Or(requested(summary, "memory"), when(summary.GetMemoryBytes() > 0, size(summary.GetMemoryBytes())))),
+			text(when(summary.GetPods() > 0 || len(summary.GetAllocatable()) > 0, fmt.Sprint(summary.GetPods()))),
+			text(summary.GetTopologyPolicy()),
+			text(requestedOf(summary, func(name string) bool { return strings.Contains(name, "/") })),
+		})
+	}
+	p.table("", []string{"NAME", "STATUS", "NUMA", "CPU", "EXCLUSIVE", "MEMORY", "PODS", "POLICY", "DEVICES"}, rows)
+	if compared {
+		p.line()
+		p.line(span{"Amounts are requested/allocatable." + when(estimated, " ~ marks an estimate from cgroups."), faint})
+	}
+	return p.out.String()
+}
+
+func status(node *headroomv1.Node) span {
+	summary := node.GetSummary()
+	troubles := join(", ", when(node.Stale, "stale"), strings.Join(summary.GetConditions(), ", "),
+		wrap("failed: ", strings.Join(summary.GetFailedSources(), " "), ""))
+	switch {
+	case troubles != "":
+		return span{troubles, yellow}
+	case summary.GetNumaNodes() == 0:
+		return text("totals only")
+	case !summary.GetHasKubelet():
+		return text("no kubelet")
+	}
+	return span{"ok", green}
+}
+
+// requested is empty where the node's allocatable amount is unknown.
+func requested(summary *headroomv1.NodeSummary, name string) string {
+	allocatable, known := summary.GetAllocatable()[name]
+	if !known {
+		return ""
+	}
+	used := amount(name, summary.Requested[name])
+	switch {
+	case len(summary.Requested) == 0 && len(summary.FailedSources) > 0:
+		used = "?"
+	case summary.RequestsEstimated && (name == "cpu" || name == "memory"):
+		used = "~" + used
+	}
+	return used + "/" + amount(name, allocatable)
+}
+
+// requestedOf lists the wanted resources that the node has any of.
+func requestedOf(summary *headroomv1.NodeSummary, wanted func(name string) bool) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(summary.GetAllocatable())) {
+		if ratio := requested(summary, name); wanted(name) && ratio != "0/0" {
+			parts = append(parts, name+" "+ratio)
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,107 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// size rounds to three figures. JSON has the exact number.
+func size(bytes int64) string {
+	amount, units := float64(bytes), []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
+	for ; math.Abs(amount) >= 1024; units = units[1:] {
+		amount /= 1024
+	}
+	scale := 1.0
+	for limit := 100.0; limit >= 10 && amount < limit; limit /= 10 {
+		scale *= 10
+	}
+	return strconv.FormatFloat(math.Round(amount*scale)/scale, 'f', -1, 64) + units[0]
+}
+
+// amount writes a quantity as people do: 1.5 for 1500m of CPU, 15.5Gi for 16252928Ki.
+func amount(name, quantity string) string {
+	parsed, err := resource.ParseQuantity(cmp.Or(quantity, "0"))
+	switch {
+	case err != nil:
+		return quantity
+	case name == "cpu":
+		return strconv.FormatFloat(float64(parsed.MilliValue())/1000, 'f', -1, 64)
+	case isBytes(name):
+		return size(parsed.Value())
+	}
+	return strconv.FormatInt(parsed.Value(), 10)
+}
+
+func isBytes(name string) bool {
+	return name == "memory" || name == "ephemeral-storage" || strings.HasPrefix(name, "hugepages-")
+}
+
+func count[N int | int32](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func numbers(ids []int32, separator string) string {
+	parts := make([]string, len(ids))
+	for i, id := range ids {
+		parts[i] = strconv.Itoa(int(id))
+	}
+	return strings.Join(parts, separator)
+}
+
+// join leaves out empty parts.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// wrap puts text between before and after, unless it is empty.
+func wrap(before, text, after string) string { return when(text != "", before+text+after) }
+
+func pairs[V any](values map[string]V) []string {
+	var all []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		all = append(all, fmt.Sprintf("%s=%v", key, values[key]))
+	}
+	return all
+}
+
+func nodeName(name string, sample bool) string { return name + when(sample, " (sample)") }
+
+func memoryBlocks(blocks []*headroomv1.MemoryBlock) string {
+	var parts []string
+	for _, block := range blocks {
+		parts = append(parts, join(" ", size(block.Bytes), when(block.Resource != "memory", block.Resource), wrap("on ", numbers(block.NumaNodes, "+"), "")))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// deviceIDs names each resource once, as in "example.com/gpu: a b".
+func deviceIDs(devices []*headroomv1.DeviceAllocation) string {
+	ids := map[string][]string{}
+	for _, device := range devices {
+		ids[device.Resource] = append(ids[device.Resource], device.Id)
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(ids)) {
+		parts = append(parts, name+": "+strings.Join(ids[name], " "))
+	}
+	return strings.Join(parts, ", ")
+}
