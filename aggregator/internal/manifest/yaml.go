@@ -28,9 +28,10 @@ func newConverter(source string) *converter { return &converter{source: source, 
 
 // toJSON returns bytes that are valid until the next batch is read.
 func (c *converter) toJSON(b batch) ([]byte, error) {
-	text := bytes.TrimSpace(b.text)
-	if json.Valid(text) {
-		return text, nil
+	// Most of what kubectl prints is indentation, which each later pass would scan again.
+	if compact := bytes.NewBuffer(c.out[:0]); json.Compact(compact, b.text) == nil {
+		c.out = compact.Bytes()
+		return c.out, nil
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(b.text, &document); err != nil {
