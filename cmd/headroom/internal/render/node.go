@@ -38,9 +38,11 @@ func (s Style) Node(node *headroomv1.Node) string {
 
 func (p *page) overview(node *headroomv1.Node) {
 	var rows [][]span
-	add := func(title, value string) {
-		if value != "" {
-			rows = append(rows, []span{text(title), text(value)})
+	add := func(title string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				rows, title = append(rows, []span{text(title), text(value)}), " "
+			}
 		}
 	}
 	rows = append(rows, []span{text("Status"), status(node)})
@@ -62,11 +64,12 @@ func (p *page) overview(node *headroomv1.Node) {
 	add("Offline CPUs", snapshot.GetMachine().GetOfflineCpus())
 	add("Isolated CPUs", snapshot.GetMachine().GetIsolatedCpus())
 	add("Split cores", join("  ", snapshot.GetSplitCores()...))
-	title := "Labels"
-	for _, label := range pairs(node.Labels) {
-		add(title, label)
-		title = " "
+	var taints []string
+	for _, taint := range snapshot.GetScheduling().GetTaints() {
+		taints = append(taints, join("=", taint.Key, taint.Value)+":"+taint.Effect)
 	}
+	add("Taints", taints...)
+	add("Labels", pairs(node.Labels)...)
 	p.table("  ", nil, rows)
 }
 
