@@ -1,0 +1,127 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
+	"github.com/headroom/headroom/aggregator/internal/admission/device"
+	"github.com/headroom/headroom/aggregator/internal/admission/memory"
+	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/admission/topology"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// The minor versions of Kubernetes that the model covers. It was compared with
+// real kubelets up to newestCompared.
+const (
+	oldestModelled = 29
+	podLevelSince  = 34
+	newestCompared = 34
+)
+
+// Node is one kubelet's resource managers at one moment. It is immutable.
+type Node struct {
+	ids       []int32
+	distances numa.Distances
+	layout    *cpu.Layout
+
+	topology topology.Manager
+	podScope bool
+	// cpu and memory are nil under the policies that grant nothing.
+	cpu         *cpu.Manager
+	cpuStart    cpu.State
+	memory      *memory.Manager
+	memoryStart memory.State
+	// slots[i] is all of pools[i]'s, in order of id.
+	pools  []device.Pool
+	slots  [][]device.Slot
+	hidden map[string]int
+
+	gaps []gap
+	// podLevelGate is the kubelet's PodLevelResources gate, if it is set.
+	podLevelGate *bool
+}
+
+// gap is something unknown or not modelled, and the resource that it bears
+// on: anyResource, or podLevelResources for pods that have those.
+type gap struct {
+	resource string
+	Doubt
+}
+
+const (
+	anyResource       = ""
+	podLevelResources = "pod-level"
+)
+
+func (n *Node) addGap(resource string, cause headroomv1.DoubtCause, format string, args ...any) {
+	n.gaps = append(n.gaps, gap{resource, doubt(cause, format, args...)})
+}
+
+// IDs returns the ids of a set of NUMA nodes.
+func (n *Node) IDs(nodes numa.Mask) (ids []int32) {
+	for i := range nodes.All() {
+		ids = append(ids, n.ids[i])
+	}
+	return ids
+}
+
+// Distances returns the distances between the NUMA nodes.
+func (n *Node) Distances() numa.Distances { return n.distances }
+
+// Caveat says so if a kubelet is newer than any that the model was compared with.
+func Caveat(kubeletVersion string) string {
+	if minorVersion(kubeletVersion) <= newestCompared {
+		return ""
+	}
+	return fmt.Sprintf("kubelet %s is taken to decide as 1.%d does, the newest that advice was compared with", kubeletVersion, newestCompared)
+}
+
+// pool returns the index of a device plugin's resource, or -1.
+func (n *Node) pool(resource string) int {
+	return slices.IndexFunc(n.pools, func(p device.Pool) bool { return p.Resource == resource })
+}
+
+func (n *Node) poolsByRoot() []device.Pool {
+	pools := make([]device.Pool, len(n.pools))
+	for i, pool := range n.pools {
+		pools[i] = device.NewPool(pool.Resource, n.slots[i], true)
+	}
+	return pools
+}
+
+// manages reports whether the pod's fate can depend on the resource managers.
+func (n *Node) manages(p *Pod) bool { return p.Managed() || p.podLevel }
+
+// gapsFor returns what keeps the managers from being predicted for a pod.
+func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {
+	const notModelled = headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED
+	if minor != 0 && minor < oldestModelled {
+		doubts = append(doubts, doubt(notModelled, "kubelet 1.%d is older than 1.%d, the oldest that is modelled", minor, oldestModelled))
+	}
+	if gate := n.podLevelGate; p.podLevel && (minor != 0 && minor < podLevelSince || gate != nil && !*gate) {
+		doubts = append(doubts, doubt(notModelled, "pod-level resources are modelled only with the PodLevelResources gate of 1.%d and later", podLevelSince))
+	}
+	for _, g := range n.gaps {
+		if g.bearsOn(p) {
+			doubts = append(doubts, g.Doubt)
+		}
+	}
+	return doubts
+}
+
+func (g gap) bearsOn(p *Pod) bool {
+	switch g.resource {
+	case anyResource:
+		return true
+	case podLevelResources:
+		return p.podLevel
+	case amount.CPU:
+		return p.whole.CPUs > 0
+	case amount.Memory:
+		return len(p.whole.Memory) > 0
+	}
+	return p.whole.asksFor(g.resource)
+}

@@ -1,0 +1,141 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission/device"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Setting is what bears on admission beside the state of the resource managers.
+type Setting struct {
+	Totals Totals
+	// KubeletVersion is empty when unknown.
+	KubeletVersion string
+	NoKubelet      bool
+	// Unsettled is why the resource managers may no longer be as the snapshot has them.
+	Unsettled []Doubt
+}
+
+// Alignment is what a request demands beyond the node's policy.
+type Alignment struct{ SingleNUMA, PCIeRoot bool }
+
+// Outlook is every state that a node may be in. It is immutable.
+type Outlook struct {
+	Setting
+	node      *Node
+	alignment Alignment
+	pools     []device.Pool
+	worlds    []world
+}
+
+// NewOutlook returns a node as it stands, for pods that demand an alignment.
+// A nil node is one of which only the totals are known.
+func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
+	o := Outlook{Setting: setting, node: n, alignment: alignment}
+	if n == nil {
+		return o
+	}
+	o.pools = n.pools
+	if alignment.PCIeRoot {
+		o.pools = n.poolsByRoot()
+	}
+	start := world{cpus: n.cpuStart, memory: n.memoryStart, devices: make([]device.State, len(o.pools))}
+	for i, pool := range o.pools {
+		start.devices[i] = make(device.State, len(pool.Kinds))
+	}
+	for _, start.guess = range n.guesses(minorVersion(setting.KubeletVersion)) {
+		o.worlds = append(o.worlds, start)
+	}
+	return o
+}
+
+// Options shape one admission.
+type Options struct {
+	// Followed asks for a Decision.Next that more pods can be admitted to.
+	Followed bool
+	// Bound says that the pod names its node, so no scheduler sees it.
+	Bound bool
+	// Explain asks for Decision.Steps.
+	Explain bool
+}
+
+// Admit decides on a pod. As in the kubelet, the resource managers come before
+// the totals, so theirs is the refusal when both would fail.
+func (o Outlook) Admit(p *Pod, opts Options) Decision {
+	d := o.askManagers(p, opts)
+	if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+		if o.alignment != (Alignment{}) {
+			// What the kubelet itself would refuse comes before what was demanded of it.
+			o.alignment = Alignment{}
+			if plain := o.Admit(p, opts); plain.Verdict == d.Verdict {
+				return plain
+			}
+		}
+		for i := range d.Refusals {
+			d.Refusals[i].Permanent = o.tooSmallFor(p)
+		}
+		return d
+	}
+
+	refusals, doubts := o.checkTotals(p, d.Grants != nil && o.node != nil, !opts.Bound)
+	if opts.Explain {
+		d.Steps = append(d.Steps, o.describeTotals(p)...)
+	}
+	if len(refusals) > 0 {
+		return Decision{Verdict: headroomv1.Verdict_VERDICT_NO_FIT, Refusals: append(refusals, d.Refusals...), Steps: d.Steps}
+	}
+	d.Doubts = append(d.Doubts, doubts...)
+	if o.NoKubelet {
+		d.Doubts = append(d.Doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_NO_KUBELET,
+			"the host runs no kubelet, so nothing accounts for what its other work has been promised"))
+	}
+	d.Verdict = headroomv1.Verdict_VERDICT_FITS
+	if len(d.Doubts) > 0 {
+		d.Verdict = headroomv1.Verdict_VERDICT_MAY_FAIL
+	}
+	d.Next.Totals = o.Totals.with(p)
+	return d
+}
+
+func (o Outlook) tooSmallFor(p *Pod) bool {
+	return slices.ContainsFunc(p.requests, func(ask Ask) bool {
+		total, listed := o.Totals.Find(ask.Resource)
+		return listed && ask.Amount > total.Allocatable
+	})
+}
+
+// askManagers sets the verdict only when it is NO_FIT.
+func (o Outlook) askManagers(p *Pod, opts Options) Decision {
+	switch {
+	case o.node == nil && o.alignment != (Alignment{}):
+		return o.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN,
+			"no kubelet's state is known for this node, so the demanded alignment cannot be checked"))
+	case o.node == nil || !o.node.manages(p):
+		d := Decision{Next: o, Grants: make([]Grant, len(p.containers))}
+		for i, c := range p.containers {
+			d.Grants[i] = Grant{Container: c.Name, Span: 1}
+		}
+		return d
+	}
+	if doubts := append(o.node.gapsFor(p, minorVersion(o.KubeletVersion)), o.Unsettled...); len(doubts) > 0 {
+		return o.blind(doubts...)
+	}
+	return newTrial(o, p, opts).run()
+}
+
+// blind is the decision when the managers cannot be predicted. Neither can
+// they then for any later pod.
+func (o Outlook) blind(doubts ...Doubt) Decision {
+	o.Unsettled = doubts
+	return Decision{Doubts: slices.Clone(doubts), Next: o}
+}
+
+// minorVersion returns 34 for "v1.34.3-eks", and 0 for what is no version.
+func minorVersion(version string) (minor int) {
+	if version != "" {
+		_, _ = fmt.Sscanf(version, "v1.%d", &minor) // A failure leaves 0.
+	}
+	return minor
+}

@@ -1,0 +1,230 @@
+package admission
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
+	"github.com/headroom/headroom/aggregator/internal/admission/device"
+	"github.com/headroom/headroom/aggregator/internal/admission/memory"
+	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/internal/cpuset"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const stateUnknown = headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
+
+// New models the kubelet of a snapshot, as if the pods that are gone had been
+// deleted. It fails only on a snapshot that is malformed.
+func New(s *headroomv1.NodeSnapshot, gone ...*headroomv1.Pod) (*Node, error) {
+	r := reader{Node: &Node{}, snapshot: s, gone: gone}
+	switch numaNodes := s.GetMachine().GetNumaNodes(); {
+	case s.GetKubelet().GetPolicy() == nil:
+		r.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN, "the kubelet's configuration could not be read")
+	case len(numaNodes) == 0:
+		r.addGap(anyResource, stateUnknown, "the machine's NUMA nodes could not be read")
+	case len(numaNodes) > numa.MaxNodes:
+		r.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "machines with more than %d NUMA nodes are not modelled", numa.MaxNodes)
+	default:
+		r.readMachine()
+		r.configure(s.GetKubelet().GetPolicy())
+		r.readCPUs()
+		r.readMemory()
+		r.readDevices()
+		if !s.GetKubelet().GetPodsKnown() {
+			r.addGap(anyResource, stateUnknown, "a failed source may be hiding what the node's pods hold")
+		}
+	}
+	return r.Node, r.err
+}
+
+// reader fills a Node from a snapshot and keeps the first fault that it finds.
+type reader struct {
+	*Node
+	snapshot *headroomv1.NodeSnapshot
+	gone     []*headroomv1.Pod
+	err      error
+}
+
+func (r *reader) cpus(field, list string) cpuset.Set {
+	cpus, err := cpuset.Parse(list)
+	if err != nil && r.err == nil {
+		r.err = fmt.Errorf("%s: %w", field, err)
+	}
+	return cpus
+}
+
+// mask reports whether the machine has all of the NUMA nodes.
+func (r *reader) mask(ids ...int32) (nodes numa.Mask, ok bool) {
+	for _, id := range ids {
+		i, found := slices.BinarySearch(r.ids, id)
+		if !found {
+			return 0, false
+		}
+		nodes |= numa.One(i)
+	}
+	return nodes, true
+}
+
+func (r *reader) readMachine() {
+	m := r.snapshot.GetMachine()
+	r.layout = &cpu.Layout{}
+	for i, node := range m.GetNumaNodes() {
+		if node.GetId() < 0 || node.GetId() > cpuset.MaxID || i > 0 && node.GetId() <= r.ids[i-1] {
+			r.err = errors.New("machine.numaNodes: ids must rise from 0 or above")
+		}
+		r.ids = append(r.ids, node.GetId())
+		r.layout.NUMA = append(r.layout.NUMA, r.cpus("machine.numaNodes.cpus", node.GetCpus()))
+		r.distances = append(r.distances, node.GetDistances())
+	}
+	if slices.ContainsFunc(r.distances, func(row []int32) bool { return len(row) != len(r.ids) }) {
+		r.distances = nil
+	}
+	r.topology.Nodes = numa.First(len(r.ids))
+
+	groups := func(field string, groups []*headroomv1.CpuGroup, fallback ...cpuset.Set) (sets []cpuset.Set) {
+		byID := func(a, b *headroomv1.CpuGroup) int { return cmp.Compare(a.GetId(), b.GetId()) }
+		for _, group := range slices.SortedStableFunc(slices.Values(groups), byID) {
+			sets = append(sets, r.cpus(field, group.GetCpus()))
+		}
+		if sets == nil {
+			return fallback
+		}
+		return sets
+	}
+	r.layout.Sockets = groups("machine.sockets", m.GetSockets(), r.cpus("machine.onlineCpus", m.GetOnlineCpus()))
+	r.layout.Caches = groups("machine.l3Groups", m.GetL3Groups(), r.layout.Sockets...)
+	for _, core := range m.GetCores() {
+		r.layout.Cores = append(r.layout.Cores, r.cpus("machine.cores", core))
+	}
+}
+
+// covers reports whether units split cpus without remainder or overlap.
+func covers(units []cpuset.Set, cpus cpuset.Set) bool {
+	var union cpuset.Set
+	size := 0
+	for _, unit := range units {
+		union, size = union.Union(unit), size+unit.Len()
+	}
+	return union.Equal(cpus) && size == cpus.Len() && size > 0
+}
+
+func (r *reader) readCPUs() {
+	if r.cpu == nil {
+		return
+	}
+	k, l := r.snapshot.GetKubelet(), r.layout
+	online := r.cpus("machine.onlineCpus", r.snapshot.GetMachine().GetOnlineCpus())
+	r.cpu.Reserved = r.cpus("cpus.reserved", r.snapshot.GetCpus().GetReserved())
+	r.cpuStart.Free = r.cpus("kubelet.grantableCpus", k.GetGrantableCpus())
+	for _, pod := range r.gone {
+		r.cpuStart.Free = r.cpuStart.Free.Union(r.cpus("pods.exclusiveCpus", pod.GetExclusiveCpus()))
+		for _, c := range pod.GetContainers() {
+			r.cpuStart.Free = r.cpuStart.Free.Union(r.cpus("pods.containers.grantedCpus", c.GetGrantedCpus()))
+		}
+	}
+	switch {
+	case k.GrantableCpus == nil:
+		r.addGap(amount.CPU, stateUnknown, "which CPUs the kubelet has granted is unknown")
+	case !covers(l.NUMA, online) || !covers(l.Sockets, online) || !covers(l.Cores, online) || !r.cpuStart.Free.Within(online):
+		r.addGap(amount.CPU, stateUnknown, "some CPUs are offline or lie in no known core, socket or NUMA node")
+	case slices.ContainsFunc(l.Cores, func(core cpuset.Set) bool { return core.Len() != l.Threads() }):
+		r.addGap(amount.CPU, headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "cores with different numbers of threads are not modelled")
+	}
+}
+
+func (r *reader) readMemory() {
+	if r.memory == nil {
+		return
+	}
+	m, state, known := r.memory, &r.memoryStart, len(r.snapshot.GetMemory()) > 0
+	for _, account := range r.snapshot.GetMemory() {
+		resource := slices.Index(m.Resources, account.GetResource())
+		if resource < 0 {
+			resource, m.Resources = len(m.Resources), append(m.Resources, account.GetResource())
+			m.Allocatable = append(m.Allocatable, make([]int64, len(r.ids)))
+			state.Free = append(state.Free, make([]int64, len(r.ids)))
+		}
+		node, found := slices.BinarySearch(r.ids, account.GetNumaNode())
+		if known = known && found && account.GetUnknownBytes() == 0; found {
+			m.Allocatable[resource][node] = account.GetExclusiveBytes() + account.GetSharedBytes()
+			state.Free[resource][node] = account.GetSharedBytes()
+		}
+	}
+	state.Groups = make([]numa.Mask, len(r.ids))
+	for _, group := range r.snapshot.GetKubelet().GetMemoryGroups() {
+		node, found := slices.BinarySearch(r.ids, group.GetNumaNode())
+		members, ok := r.mask(group.GetMembers()...)
+		if known = known && found && ok; found {
+			state.Groups[node] = members
+		}
+	}
+	if !known {
+		r.addGap(amount.Memory, stateUnknown, "which memory the kubelet has pinned is unknown")
+	} else if len(r.gone) > 0 {
+		r.releaseMemory()
+	}
+}
+
+func (r *reader) releaseMemory() {
+	var released []memory.Block
+	var held numa.Mask
+	for _, pod := range r.snapshot.GetPods() {
+		blocks := slices.Clone(pod.GetMemory())
+		for _, c := range pod.GetContainers() {
+			blocks = append(blocks, c.GetMemory()...)
+		}
+		for _, b := range blocks {
+			nodes, _ := r.mask(b.GetNumaNodes()...)
+			if resource := slices.Index(r.memory.Resources, b.GetResource()); resource >= 0 && slices.Contains(r.gone, pod) {
+				released = append(released, memory.Block{Nodes: nodes, Resource: resource, Bytes: b.GetBytes()})
+			} else {
+				held |= nodes
+			}
+		}
+	}
+	r.memoryStart = r.memory.Release(r.memoryStart, released, r.memory.Nodes&^held)
+}
+
+func (r *reader) readDevices() {
+	type slotKey struct{ resource, id string }
+	released := map[slotKey]bool{}
+	for _, pod := range r.gone {
+		for _, c := range pod.GetContainers() {
+			for _, d := range c.GetDevices() {
+				released[slotKey{d.GetResource(), d.GetId()}] = true
+			}
+		}
+	}
+	slots, unknown := map[string][]device.Slot{}, map[string]bool{}
+	for _, d := range r.snapshot.GetDevices() {
+		resource := d.GetResource()
+		for _, slot := range d.GetSlots() {
+			nodes, ok := r.mask(slot.GetNumaNodes()...)
+			state := slot.GetState()
+			unknown[resource] = unknown[resource] || !ok || state == headroomv1.DeviceState_DEVICE_STATE_UNKNOWN
+			slots[resource] = append(slots[resource], device.Slot{
+				ID: slot.GetId(), Device: d.GetId(), Nodes: nodes, Root: d.GetAttributes()["pcieRoot"],
+				Free: state == headroomv1.DeviceState_DEVICE_STATE_FREE ||
+					state == headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE && released[slotKey{resource, slot.GetId()}],
+			})
+		}
+	}
+	for resource, count := range r.snapshot.GetKubelet().GetHiddenDevices() {
+		if r.hidden == nil {
+			r.hidden = map[string]int{}
+		}
+		r.hidden[resource], slots[resource] = int(count), slices.Clip(slots[resource])
+	}
+	for _, resource := range slices.Sorted(maps.Keys(slots)) {
+		r.pools = append(r.pools, device.NewPool(resource, slots[resource], false))
+		r.slots = append(r.slots, slots[resource])
+		if unknown[resource] {
+			r.addGap(resource, stateUnknown, "which of %s are free, and where, is unknown", resource)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
+	"github.com/headroom/headroom/aggregator/internal/admission/device"
+	"github.com/headroom/headroom/aggregator/internal/admission/memory"
+	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/admission/topology"
+)
+
+// guess is one way to fill in the facts that a node has not told.
+type guess uint8
+
+const (
+	// mixesGroups and evenCacheShares are behaviours of older kubelets.
+	mixesGroups guess = 1 << iota
+	evenCacheShares
+	// hiddenNear puts the unhealthy devices of unknown locality beside the others.
+	hiddenNear
+
+	guessLimit
+)
+
+// The minor versions from which the older behaviours are gone.
+const (
+	groupsKeptApartSince = 32
+	oddCacheSharesSince  = 34
+)
+
+// guesses lists what may be true of a node, the newest kubelet first.
+func (n *Node) guesses(minor int) (guesses []guess) {
+	var known, open guess
+	for behaviour, since := range map[guess]int{mixesGroups: groupsKeptApartSince, evenCacheShares: oddCacheSharesSince} {
+		switch {
+		case behaviour == mixesGroups && n.memory == nil, behaviour == evenCacheShares && (n.cpu == nil || !n.cpu.ByCache):
+		case minor == 0:
+			open |= behaviour
+		case minor < since:
+			known |= behaviour
+		}
+	}
+	if len(n.hidden) > 0 && n.topology.Policy != topology.None {
+		open |= hiddenNear
+	}
+	for g := range guessLimit {
+		if g&^open == 0 {
+			guesses = append(guesses, known|g)
+		}
+	}
+	return guesses
+}
+
+// unknownFacts names the facts in which guesses differ.
+func unknownFacts(differing guess) string {
+	var facts []string
+	if differing&(mixesGroups|evenCacheShares) != 0 {
+		facts = append(facts, "the kubelet's version")
+	}
+	if differing&hiddenNear != 0 {
+		facts = append(facts, "the NUMA nodes of unhealthy devices")
+	}
+	return strings.Join(facts, " and ")
+}
+
+// world is one state that the resource managers may be in. It is copied by
+// value, so its slices are replaced and never changed.
+type world struct {
+	guess   guess
+	cpus    cpu.State
+	memory  memory.State
+	devices []device.State
+	progress
+}
+
+// progress is how the pod being admitted has fared in a world.
+type progress struct {
+	affinity topology.Affinity
+	// home is the NUMA nodes, and root the PCIe root, that all of its grants
+	// have in common. They are kept only when demanded.
+	home numa.Mask
+	root string
+	// unlocated is a granted resource whose place is unknown and demanded.
+	unlocated string
+
+	grants []Grant
+	steps  []string
+}
+
+func (w *world) setDevices(pool int, s device.State) {
+	w.devices = slices.Clone(w.devices)
+	w.devices[pool] = s
+}
+
+// distinct drops each world whose future is that of an earlier one.
+func distinct(worlds []world) []world {
+	if len(worlds) < 2 {
+		return worlds
+	}
+	seen := make(map[string]bool, len(worlds))
+	return slices.DeleteFunc(worlds, func(w world) bool {
+		key := fmt.Sprint(w.guess, w.cpus, w.memory, w.devices, w.affinity, w.home, w.root, w.unlocated)
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
+}

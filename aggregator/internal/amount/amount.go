@@ -1,0 +1,133 @@
+// Package amount converts between Kubernetes quantities and the whole numbers
+// that the models count in: thousandths for CPUs, units for all else.
+package amount
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Names of the resources that Kubernetes itself defines.
+const (
+	CPU     = "cpu"
+	Memory  = "memory"
+	Storage = "ephemeral-storage"
+	Pods    = "pods"
+
+	hugePagesPrefix = "hugepages-"
+)
+
+// Max bounds every amount, so that sums over a node's pods cannot overflow.
+const Max = 1 << 51
+
+// PerCPU is the amount of one whole CPU.
+const PerCPU = 1000
+
+// Map holds an amount per resource.
+type Map map[string]int64
+
+// IsMemory reports whether a resource is memory or a size of huge pages.
+func IsMemory(name string) bool { return name == Memory || strings.HasPrefix(name, hugePagesPrefix) }
+
+// IsExtended reports whether a resource is a vendor's, such as a device plugin's.
+func IsExtended(name string) bool { return strings.Contains(name, "/") }
+
+func isBytes(name string) bool { return IsMemory(name) || name == Storage }
+
+// The parser's time grows with the exponent and with the number of digits.
+var absurd = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
+
+// Quantity parses a quantity that is neither negative nor above Max.
+func Quantity(name, text string) (resource.Quantity, error) {
+	if absurd.MatchString(text) {
+		return resource.Quantity{}, fmt.Errorf("%.40q is out of range", text)
+	}
+	q, err := resource.ParseQuantity(text)
+	switch {
+	case err != nil:
+		return q, fmt.Errorf("%q is not a quantity such as 2, 500m or 16Gi", text)
+	case q.Sign() < 0:
+		return q, fmt.Errorf("%s is negative", text)
+	case q.Cmp(largest(name)) > 0:
+		return q, fmt.Errorf("%s is above the limit of %s", text, Format(name, Max))
+	}
+	return q, nil
+}
+
+func largest(name string) resource.Quantity {
+	if name == CPU {
+		return *resource.NewMilliQuantity(Max, resource.DecimalSI)
+	}
+	return *resource.NewQuantity(Max, resource.BinarySI)
+}
+
+// Of returns a quantity's amount, rounded up and held between 0 and Max.
+func Of(name string, q resource.Quantity) int64 {
+	switch {
+	case q.Sign() < 0:
+		return 0
+	case q.Cmp(largest(name)) > 0:
+		return Max
+	case name == CPU:
+		return q.MilliValue()
+	}
+	return q.Value()
+}
+
+// Parse reads a map of quantities that a node reported.
+func Parse(quantities map[string]string) (Map, error) {
+	amounts := make(Map, len(quantities))
+	for name, text := range quantities {
+		if absurd.MatchString(text) {
+			return nil, fmt.Errorf("%s: %.40q is out of range", name, text)
+		}
+		q, err := resource.ParseQuantity(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %q is not a quantity", name, text)
+		}
+		amounts[name] = Of(name, q)
+	}
+	return amounts, nil
+}
+
+// Format returns an amount as an exact quantity.
+func Format(name string, n int64) string {
+	switch {
+	case name == CPU:
+		return resource.NewMilliQuantity(n, resource.DecimalSI).String()
+	case isBytes(name):
+		return resource.NewQuantity(n, resource.BinarySI).String()
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+// Short is Format for a sentence. It rounds odd numbers of bytes down.
+func Short(name string, n int64) string {
+	const mebibyte = 1 << 20
+	switch {
+	case name == CPU:
+		return strconv.FormatFloat(float64(n)/PerCPU, 'f', -1, 64)
+	case isBytes(name) && n > mebibyte:
+		n -= n % mebibyte
+	}
+	return Format(name, n)
+}
+
+// Phrase names an amount in a sentence, such as "18 CPUs" or "2Gi of memory".
+func Phrase(name string, n int64) string {
+	switch {
+	case name == CPU && n == PerCPU:
+		return "1 CPU"
+	case name == CPU:
+		return Short(name, n) + " CPUs"
+	case name == Pods:
+		return Short(name, n) + " pod slot"
+	case isBytes(name):
+		return Format(name, n) + " of " + name
+	}
+	return Short(name, n) + " " + name
+}
