@@ -51,6 +51,9 @@ type Container struct {
 	Path string
 	// CPUs is what it may run on. Empty when no cpuset applies.
 	CPUs cpuset.Set
+	v2   bool
+	// elsewhere has its path under each v1 controller, where those differ.
+	elsewhere map[string]string
 }
 
 type walker struct {
@@ -58,6 +61,7 @@ type walker struct {
 	hierarchy string
 	known     map[string]string
 	tree      *Tree
+	strays    map[string]map[string]string // Paths by name and controller; nil until needed.
 }
 
 // Read walks the cgroups of the host whose "/" is root. known gives the ids of
@@ -131,7 +135,8 @@ func (w *walker) watch(folder string) {
 func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	name := path.Base(folder)
 	id, runtime, isContainer := containerOf(name)
-	if uid, qos, strayID, isStray := strayOf(name); isStray {
+	uid, qos, strayID, isStray := strayOf(name)
+	if isStray {
 		pod, id, isContainer = w.pod(uid, qos, nested), strayID, true
 	} else if uid, qos, isPod := podOf(folder); isPod && pod == nil {
 		pod = w.pod(uid, qos, nested)
@@ -158,6 +163,9 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 		return err
 	}
 	container.ID, container.Runtime = id, runtime
+	if isStray && !w.tree.V2 {
+		container.elsewhere = w.findStray(name)
+	}
 	if pod != nil {
 		w.watch(folder)
 		if running {
@@ -169,6 +177,28 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 		w.tree.Containers = append(w.tree.Containers, container)
 	}
 	return w.walk(folder, nil, true)
+}
+
+// findStray looks under the other controllers, where a stray has other parents.
+func (w *walker) findStray(name string) map[string]string {
+	if w.strays == nil {
+		w.strays = map[string]map[string]string{}
+		for _, controller := range []string{"cpu", "cpuacct", "memory"} {
+			top := path.Join(Mount, controller)
+			// A folder that cannot be listed costs only some figures of usage.
+			_ = fs.WalkDir(w.root, top, func(folder string, entry fs.DirEntry, _ error) error {
+				if _, _, _, isStray := strayOf(path.Base(folder)); !isStray || !entry.IsDir() {
+					return nil
+				}
+				if w.strays[entry.Name()] == nil {
+					w.strays[entry.Name()] = map[string]string{}
+				}
+				w.strays[entry.Name()][controller] = strings.TrimPrefix(folder, top+"/")
+				return fs.SkipDir
+			})
+		}
+	}
+	return w.strays[name]
 }
 
 func (w *walker) pod(uid, qos string, nested bool) *Pod {
@@ -197,7 +227,7 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 	if found.CPUs.IsEmpty() {
 		found.CPUs = w.tree.RootCPUs
 	}
-	found.Path = folder
+	found.Path, found.v2 = folder, w.tree.V2
 	return found, true, nil
 }
 

@@ -75,8 +75,8 @@ func parseArgs(args []string) map[string][]string {
 	return values
 }
 
-// Value returns the last value of a flag, or "".
-func (f Flags) Value(name string) string {
+// value returns the last value of a flag, or "".
+func (f Flags) value(name string) string {
 	if values := f.values[name]; len(values) > 0 {
 		return values[len(values)-1]
 	}
@@ -85,7 +85,7 @@ func (f Flags) Value(name string) string {
 
 // Path returns a flag's value as a path below the host's root.
 func (f Flags) Path(name string) (value string, given bool) {
-	return BelowRoot(f.Value(name)), f.Value(name) != ""
+	return BelowRoot(f.value(name)), f.value(name) != ""
 }
 
 // BelowRoot turns a path as the host sees it into one for an fs.FS.
@@ -115,7 +115,7 @@ func (f Flags) apply(c *Config) error {
 		"memory-manager-policy":        &c.MemoryManagerPolicy,
 		"reserved-cpus":                &c.ReservedSystemCPUs,
 	} {
-		*field = cmp.Or(f.Value(name), *field)
+		*field = cmp.Or(f.value(name), *field)
 	}
 	for name, field := range map[string]*map[string]string{
 		"topology-manager-policy-options": &c.TopologyManagerPolicyOptions,
@@ -132,7 +132,7 @@ func (f Flags) apply(c *Config) error {
 	}
 	var errs []error
 	for name, field := range map[string]*int64{"max-pods": &c.MaxPods, "pods-per-core": &c.PodsPerCore} {
-		if text := f.Value(name); text != "" {
+		if text := f.value(name); text != "" {
 			var err error
 			if *field, err = strconv.ParseInt(text, 10, 32); err != nil {
 				errs = append(errs, fmt.Errorf("the kubelet's --%s: %.40q is not a number", name, text))
@@ -150,4 +150,9 @@ func (f Flags) apply(c *Config) error {
 		c.FeatureGates[gate] = on
 	}
 	return errors.Join(errs...)
+}
+
+// NodeName returns the name that the flags give the node, or "".
+func (f Flags) NodeName() string {
+	return strings.ToLower(strings.TrimSpace(f.value("hostname-override")))
 }

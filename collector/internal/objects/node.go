@@ -13,13 +13,28 @@ type Node struct {
 		Name   string            `json:"name"`
 		Labels map[string]string `json:"labels,omitempty"`
 	} `json:"metadata"`
+	Spec struct {
+		Unschedulable bool    `json:"unschedulable,omitempty"`
+		Taints        []Taint `json:"taints,omitempty"`
+	} `json:"spec,omitzero"`
 	Status struct {
+		Conditions []struct {
+			Type   string `json:"type"`
+			Status string `json:"status"`
+		} `json:"conditions,omitempty"`
 		Capacity    Resources `json:"capacity,omitempty"`
 		Allocatable Resources `json:"allocatable,omitempty"`
 		NodeInfo    struct {
 			KubeletVersion string `json:"kubeletVersion,omitempty"`
 		} `json:"nodeInfo,omitzero"`
 	} `json:"status"`
+}
+
+// Taint is a taint of a Node.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
 }
 
 // ParseNode reads a Node.

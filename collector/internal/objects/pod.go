@@ -32,6 +32,7 @@ type Pod struct {
 	} `json:"metadata"`
 	Spec struct {
 		NodeName       string       `json:"nodeName,omitempty"`
+		HostNetwork    bool         `json:"hostNetwork,omitempty"`
 		InitContainers []Container  `json:"initContainers,omitempty"`
 		Containers     []Container  `json:"containers"`
 		Overhead       Resources    `json:"overhead,omitempty"`
@@ -50,6 +51,15 @@ type Container struct {
 	Name          string       `json:"name"`
 	RestartPolicy string       `json:"restartPolicy,omitempty"`
 	Resources     Requirements `json:"resources,omitzero"`
+	Ports         []Port       `json:"ports,omitempty"`
+}
+
+// Port is a port of a container.
+type Port struct {
+	ContainerPort int32  `json:"containerPort,omitempty"`
+	HostPort      int32  `json:"hostPort,omitempty"`
+	HostIP        string `json:"hostIP,omitempty"`
+	Protocol      string `json:"protocol,omitempty"`
 }
 
 // IsSidecar reports whether an init container keeps running.
@@ -149,6 +159,23 @@ func (p *Pod) Statuses() []ContainerStatus {
 	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
 }
 
+// HostPorts returns the ports that the pod's lasting containers take on the node.
+func (p *Pod) HostPorts() []Port {
+	var taken []Port
+	sidecars := slices.DeleteFunc(slices.Clone(p.Spec.InitContainers), func(c Container) bool { return !c.IsSidecar() })
+	for _, container := range slices.Concat(sidecars, p.Spec.Containers) {
+		for _, port := range container.Ports {
+			if p.Spec.HostNetwork {
+				port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
+			}
+			if port.HostPort > 0 {
+				taken = append(taken, port)
+			}
+		}
+	}
+	return taken
+}
+
 // Requests returns what the kubelet counts against the node for the pod. While
 // a resize is pending, that is what it has allocated and not the spec.
 func (p *Pod) Requests() Resources {
@@ -190,11 +217,11 @@ func (p *Pod) peak(of func(Container) Resources) Resources {
 		}
 		during := maps.Clone(lasting)
 		during.Add(of(container))
-		peak.raiseTo(during)
+		peak.RaiseTo(during)
 	}
 	for _, container := range p.Spec.Containers {
 		lasting.Add(of(container))
 	}
-	peak.raiseTo(lasting)
+	peak.RaiseTo(lasting)
 	return peak
 }

@@ -59,7 +59,8 @@ func (r Resources) Add(other Resources) {
 	}
 }
 
-func (r Resources) raiseTo(other Resources) {
+// RaiseTo raises each amount of r to at least that in other.
+func (r Resources) RaiseTo(other Resources) {
 	for name, amount := range other {
 		if have, ok := r[name]; !ok || amount.Cmp(have) > 0 {
 			r[name] = amount

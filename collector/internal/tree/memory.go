@@ -4,6 +4,7 @@ package tree
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -138,6 +139,15 @@ func (m *Memory) ReadLink(name string) (string, error) {
 		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
 	}
 	return string(found.data), nil
+}
+
+// PutJSON adds a file that holds value.
+func (m *Memory) PutJSON(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", " ")
+	if err == nil {
+		_, err = m.Put(name, 0, append(data, '\n'))
+	}
+	return err
 }
 
 // Walk visits every entry, in order, parents first.

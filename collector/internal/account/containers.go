@@ -1,0 +1,223 @@
+package account
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/collector/internal/cgroups"
+	"github.com/headroom/headroom/collector/internal/grant"
+	"github.com/headroom/headroom/collector/internal/names"
+	"github.com/headroom/headroom/internal/cpuset"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	anyKind     = headroomv1.ContainerKind_CONTAINER_KIND_UNSPECIFIED
+	appKind     = headroomv1.ContainerKind_CONTAINER_KIND_APP
+	initKind    = headroomv1.ContainerKind_CONTAINER_KIND_INIT
+	sidecarKind = headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR
+)
+
+// container is an owner.
+type container struct {
+	name     string
+	pod      *pod // Nil outside Kubernetes.
+	runtime  string
+	kind     headroomv1.ContainerKind
+	listed   bool
+	finished bool
+	cgroup   *cgroups.Container
+	// granted includes what it passed on to a later container. The rest is what it holds.
+	granted           grant.Grant
+	exclusive, pooled cpuset.Set
+	slots             []grant.Device
+	drift             bool
+}
+
+// enforced is empty when unknown.
+func (c *container) enforced() cpuset.Set {
+	if c.cgroup == nil {
+		return cpuset.Set{}
+	}
+	return c.cgroup.CPUs
+}
+
+func (c *container) ref() *headroomv1.OwnerRef {
+	if c.pod == nil {
+		return &headroomv1.OwnerRef{Container: c.name}
+	}
+	return &headroomv1.OwnerRef{Namespace: c.pod.name.Namespace, Pod: c.pod.name.Name, Container: c.name}
+}
+
+func (n *node) findContainers() {
+	for _, p := range n.pods {
+		n.addListed(p)
+		p.addUnlisted()
+		p.classify()
+	}
+	if n.Cgroups == nil {
+		return
+	}
+	started := map[string]names.Running{}
+	if n.Runtimes != nil {
+		for _, running := range n.Runtimes.Containers {
+			started[running.ID] = running
+		}
+	}
+	taken := map[string]bool{}
+	for i := range n.Cgroups.Containers {
+		cgroup := &n.Cgroups.Containers[i]
+		name := cmp.Or(started[cgroup.ID].Name, names.ShortID(cgroup.ID))
+		for taken[name] { // Each runtime has names of its own.
+			name += "'"
+		}
+		taken[name] = true
+		n.outside = append(n.outside, &container{name: name, runtime: cmp.Or(started[cgroup.ID].Runtime, cgroup.Runtime), cgroup: cgroup})
+	}
+	slices.SortFunc(n.outside, func(a, b *container) int { return cmp.Compare(a.name, b.name) })
+}
+
+// listedCPUs returns the exclusive CPUs among those listed for a container.
+// Kubelets 1.21 and 1.22 list the whole pool for a shared one.
+func (n *node) listedCPUs(cpus cpuset.Set) cpuset.Set {
+	if n.CPUs != nil && cpus.Equal(n.CPUs.Default) || cpus.Overlap(n.reservedCPUs()) > 0 {
+		return cpuset.Set{}
+	}
+	return cpus
+}
+
+func (n *node) addListed(p *pod) {
+	if p.listed == nil {
+		return
+	}
+	var once, repeated cpuset.Set
+	for _, listed := range p.listed.Containers {
+		if p.container(listed.Name) != nil {
+			continue
+		}
+		c := &container{name: listed.Name, pod: p, listed: true, granted: listed.Grant}
+		c.granted.CPUs = n.listedCPUs(listed.CPUs)
+		repeated, once = repeated.Union(once.Intersect(c.granted.CPUs)), once.Union(c.granted.CPUs)
+		p.containers = append(p.containers, c)
+	}
+	// What the pod is listed with includes its containers' own. CPUs listed for
+	// several of them are the part that they share.
+	p.exclusive, p.memory = p.listed.CPUs.Union(repeated), slices.Clone(p.listed.Memory)
+	for _, c := range p.containers {
+		c.granted.CPUs = c.granted.CPUs.Minus(repeated)
+		for _, block := range c.granted.Memory {
+			if i := slices.IndexFunc(p.memory, func(b grant.Block) bool { return b.Resource == block.Resource }); i >= 0 {
+				p.memory[i].Bytes -= block.Bytes
+			}
+		}
+	}
+	p.memory = slices.DeleteFunc(p.memory, func(b grant.Block) bool { return b.Bytes <= 0 })
+}
+
+func (p *pod) container(name string) *container {
+	if i := slices.IndexFunc(p.containers, func(c *container) bool { return c.name == name }); i >= 0 {
+		return p.containers[i]
+	}
+	return nil
+}
+
+// addUnlisted adds the containers that only the state files or the cgroups show.
+func (p *pod) addUnlisted() {
+	t := p.trace
+	for _, name := range slices.Sorted(maps.Keys(t.entries)) {
+		// What a pod holds as a whole stays the pod's when an init container has used it.
+		if entry := t.entries[name]; p.container(name) == nil && !entry.IsEmpty() {
+			entry.CPUs = entry.CPUs.Minus(p.exclusive)
+			p.containers = append(p.containers, &container{name: name, pod: p, granted: entry})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.running)) {
+		if p.container(name) == nil {
+			p.containers = append(p.containers, &container{name: name, pod: p})
+		}
+		p.container(name).cgroup = t.running[name]
+	}
+}
+
+// classify tells init containers from the rest, and puts them in the order in which they start.
+func (p *pod) classify() {
+	order, ended := map[string]int{}, map[string]bool{}
+	// The app containers start only after every init container has ended.
+	started := false
+	if object := p.trace.object; object != nil {
+		for i, spec := range slices.Concat(object.Spec.InitContainers, object.Spec.Containers) {
+			c := p.container(spec.Name)
+			switch order[spec.Name] = i + 1; {
+			case c == nil:
+			case i >= len(object.Spec.InitContainers):
+				c.kind = appKind
+			case spec.IsSidecar():
+				c.kind = sidecarKind
+			default:
+				c.kind = initKind
+			}
+		}
+		for _, status := range object.Status.InitContainerStatuses {
+			ended[status.Name] = status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+		}
+		started = object.Running()
+	} else if p.listed != nil && len(p.listed.Containers) > 0 {
+		// Sidecars are listed first, so the last is an app container.
+		started = p.container(p.listed.Containers[len(p.listed.Containers)-1].Name).cgroup != nil
+	}
+	for _, c := range p.containers {
+		if c.kind == anyKind && p.listed != nil && !c.listed && !c.granted.IsEmpty() {
+			if c.kind = initKind; started && c.cgroup != nil { // Kubelets before 1.30 list no sidecars.
+				c.kind = sidecarKind
+			}
+		}
+		c.finished = c.kind == initKind && c.cgroup == nil && (started || ended[c.name])
+		if c.kind == initKind && order[c.name] == 0 {
+			order[c.name] = -1
+		}
+	}
+	slices.SortStableFunc(p.containers, func(a, b *container) int { return order[a.name] - order[b.name] })
+}
+
+// containers returns every owner, those in pods first.
+func (n *node) containers() []*container {
+	var all []*container
+	for _, p := range n.pods {
+		all = append(all, p.containers...)
+	}
+	return append(all, n.outside...)
+}
+
+func (n *node) anyContainer(is func(*container) bool) bool {
+	return slices.ContainsFunc(n.containers(), is)
+}
+
+// byPrecedence returns the owners in the order in which they win a CPU or a
+// device that several were granted. An init container passes its own on to
+// later ones, and an old kubelet lists a finished pod with another pod's.
+func (n *node) byPrecedence() []*container {
+	rank := func(c *container) int {
+		switch {
+		case c.listed && c.cgroup != nil:
+			return 0
+		case c.listed && n.compare(c.pod.listed, c.pod.trace) != differs:
+			return 1
+		case c.listed:
+			return 2
+		case c.kind != initKind && c.cgroup != nil:
+			return 3
+		case c.kind != initKind:
+			return 4
+		}
+		return 5
+	}
+	var ranked [6][]*container
+	for _, c := range slices.Backward(n.containers()) {
+		if !c.granted.IsEmpty() {
+			at := rank(c)
+			ranked[at] = append(ranked[at], c)
+		}
+	}
+	return slices.Concat(ranked[:]...)
+}

@@ -1,0 +1,171 @@
+package account
+
+import (
+	"strconv"
+
+	"github.com/headroom/headroom/collector/internal/cgroups"
+	"github.com/headroom/headroom/internal/cpuset"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// cpuAccount has every online CPU in exactly one of the first five sets.
+type cpuAccount struct {
+	reserved, exclusive, pooled, shared, unknown cpuset.Set
+
+	pools []pool
+	// defaultPool is where shared containers may run. It is nil when unknown, as is grantable.
+	defaultPool, grantable *cpuset.Set
+}
+
+func (n *node) accountCPUs() {
+	switch n.cpuPolicy() {
+	case static:
+		n.accountGrantedCPUs()
+	case unmanaged:
+		n.accountEnforcedCPUs()
+	case undetermined:
+	}
+	a := &n.cpus
+	a.unknown = n.online.Minus(a.reserved).Minus(a.exclusive).Minus(a.pooled).Minus(a.shared)
+}
+
+// reservedCPUs holds only under the static policy, which never runs without
+// any: empty means unknown.
+func (n *node) reservedCPUs() cpuset.Set {
+	switch {
+	case n.Allocatable != nil && !n.Allocatable.CPUs.IsEmpty():
+		return n.online.Minus(n.Allocatable.CPUs)
+	case n.Config != nil:
+		return n.online.Intersect(cpuset.MustParse(n.Config.ReservedSystemCPUs))
+	}
+	return cpuset.Set{}
+}
+
+// accountGrantedCPUs follows the static CPU Manager, whatever the cgroups say.
+func (n *node) accountGrantedCPUs() {
+	a := &n.cpus
+	a.reserved = n.reservedCPUs()
+	free := n.online.Minus(a.reserved)
+	take := func(cpus cpuset.Set) cpuset.Set {
+		cpus = cpus.Intersect(free)
+		free, a.exclusive = free.Minus(cpus), a.exclusive.Union(cpus)
+		return cpus
+	}
+	for _, c := range n.byPrecedence() {
+		c.exclusive = take(c.granted.CPUs)
+	}
+	for _, p := range n.pods {
+		p.exclusive = take(p.exclusive)
+	}
+	if n.Machine == nil || n.List == nil || n.Allocatable == nil && a.reserved.IsEmpty() {
+		return
+	}
+	if n.CPUs != nil {
+		// The kubelet takes back dead pods' CPUs before it admits another.
+		unheld := n.CPUs.Default
+		for owner, cpus := range n.CPUs.Entries {
+			if n.traces[owner.UID].fate == dead {
+				unheld = unheld.Union(cpus)
+			}
+		}
+		a.shared = free.Intersect(unheld)
+	} else if n.complete && !n.mayHide(mayBeGuaranteed) {
+		a.shared = free
+	}
+	if !a.shared.Equal(free) || n.CPUs == nil && a.shared.IsEmpty() {
+		return
+	}
+	if n.complete {
+		a.grantable = &free
+	}
+	if strict, known := n.strictReservation(); strict {
+		a.defaultPool = &free
+	} else if known {
+		a.defaultPool = new(free.Union(a.reserved))
+	}
+}
+
+func mayBeGuaranteed(p *pod) bool { return p.qos() == "" || p.qos() == cgroups.Guaranteed }
+
+// strictReservation reports whether shared containers are kept off the reserved CPUs.
+func (n *node) strictReservation() (strict, known bool) {
+	if n.CPUs != nil {
+		return n.CPUs.Default.Overlap(n.cpus.reserved) == 0, true
+	}
+	if n.Config != nil {
+		strict, _ = strconv.ParseBool(n.Config.CPUManagerPolicyOptions["strict-cpu-reservation"])
+	}
+	return strict, n.Config != nil
+}
+
+func (n *node) describeCPUs(snapshot *headroomv1.NodeSnapshot) {
+	if n.Machine == nil {
+		return
+	}
+	a := n.cpus
+	snapshot.Cpus = &headroomv1.CpuStates{
+		Reserved: a.reserved.String(), Exclusive: a.exclusive.String(), Pooled: a.pooled.String(),
+		Shared: a.shared.String(), Unknown: a.unknown.String(),
+	}
+	if a.defaultPool != nil {
+		snapshot.SharedPoolCpus = new(a.defaultPool.String())
+	}
+	for _, pool := range a.pools {
+		described := &headroomv1.CpuPool{Cpus: pool.cpus.String()}
+		for _, member := range pool.members {
+			described.Members = append(described.Members, member.ref())
+		}
+		snapshot.CpuPools = append(snapshot.CpuPools, described)
+	}
+	snapshot.SplitCores = n.splitCores()
+}
+
+func (n *node) splitCores() []string {
+	holders := []cpuset.Set{n.cpus.shared.Union(n.cpus.reserved)}
+	for _, c := range n.containers() {
+		holders = append(holders, c.exclusive)
+	}
+	for _, p := range n.pods {
+		holders = append(holders, p.exclusive)
+	}
+	for _, pool := range n.cpus.pools {
+		holders = append(holders, pool.cpus)
+	}
+	holderOf := map[int]int{}
+	for i, cpus := range holders {
+		for cpu := range cpus.All() {
+			holderOf[cpu] = i
+		}
+	}
+	var split []string
+	for _, core := range n.Machine.Cores {
+		known := cpuset.MustParse(core).Minus(n.cpus.unknown)
+		if !known.Within(holders[holderOf[known.First()]]) {
+			split = append(split, core)
+		}
+	}
+	return split
+}
+
+// statesOf returns the CPUs that an owner has in each state.
+func (n *node) statesOf(c *container) *headroomv1.CpuStates {
+	a, reach := n.cpus, c.enforced()
+	if reach.IsEmpty() && n.sharesDefaultPool(c) {
+		if reach = a.shared.Union(a.unknown); a.defaultPool != nil {
+			reach = *a.defaultPool
+		}
+	}
+	return &headroomv1.CpuStates{
+		Exclusive: c.exclusive.String(),
+		Pooled:    c.pooled.String(),
+		Reserved:  reach.Intersect(a.reserved).String(),
+		Shared:    reach.Intersect(a.shared).String(),
+		Unknown:   reach.Intersect(a.unknown).String(),
+	}
+}
+
+// sharesDefaultPool reports whether an owner runs, and has no CPUs of its own or its pod's.
+func (n *node) sharesDefaultPool(c *container) bool {
+	return !c.finished && c.granted.CPUs.IsEmpty() && c.exclusive.IsEmpty() && c.pooled.IsEmpty() &&
+		(c.pod == nil || c.pod.exclusive.IsEmpty())
+}

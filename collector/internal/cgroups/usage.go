@@ -1,0 +1,98 @@
+package cgroups
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+// ReadFunc reads a file below the host's root. What it returns lasts until its next call.
+type ReadFunc func(name string) ([]byte, error)
+
+// Usage is what a container has used. What the host does not tell is nil.
+type Usage struct {
+	CPUSeconds, ThrottledSeconds, PressureSeconds *float64
+	// Resident is in order of NUMA node.
+	Resident []Resident
+}
+
+// Resident is memory in use on one NUMA node.
+type Resident struct {
+	NUMANode int
+	Bytes    int64
+}
+
+// Usage reads the container's counters. pageBytes is the unit of some on v1.
+func (c *Container) Usage(read ReadFunc, pageBytes int64) Usage {
+	file := func(controller, name string) []byte {
+		if controller != "" {
+			name = Mount + "/" + controller + "/" + cmp.Or(c.elsewhere[controller], c.Path) + "/" + name
+		} else {
+			name = Mount + "/" + c.Path + "/" + name
+		}
+		data, _ := read(name) // It may have ended, or lack the controller.
+		return data
+	}
+	var usage Usage
+	if c.v2 {
+		stat := file("", "cpu.stat")
+		usage.CPUSeconds, usage.ThrottledSeconds = seconds(lineAfter(stat, "usage_usec "), 1e6), seconds(lineAfter(stat, "throttled_usec "), 1e6)
+		usage.PressureSeconds = pressure(file("", "cpu.pressure"))
+		stat = file("", "memory.numa_stat")
+		usage.Resident = addResident(addResident(nil, lineAfter(stat, "anon "), 1), lineAfter(stat, "file "), 1)
+		return usage
+	}
+	usage.CPUSeconds = seconds(file("cpuacct", "cpuacct.usage"), 1e9)
+	usage.ThrottledSeconds = seconds(lineAfter(file("cpu", "cpu.stat"), "throttled_time "), 1e9)
+	usage.PressureSeconds = pressure(file("unified", "cpu.pressure"))
+	usage.Resident = addResident(nil, lineAfter(file("memory", "memory.numa_stat"), "hierarchical_total="), pageBytes)
+	return usage
+}
+
+func lineAfter(data []byte, prefix string) []byte {
+	for line := range bytes.Lines(data) {
+		if rest, ok := bytes.CutPrefix(line, []byte(prefix)); ok {
+			return rest
+		}
+	}
+	return nil
+}
+
+func seconds(text []byte, perSecond float64) *float64 {
+	if len(text) == 0 {
+		return nil
+	}
+	count, err := strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 64)
+	if err != nil {
+		return nil
+	}
+	return new(float64(count) / perSecond)
+}
+
+func pressure(data []byte) *float64 {
+	_, total, _ := bytes.Cut(lineAfter(data, "some "), []byte("total="))
+	return seconds(total, 1e6)
+}
+
+// addResident adds a line such as "N0=12 N1=0".
+func addResident(resident []Resident, line []byte, unit int64) []Resident {
+	for field := range bytes.FieldsSeq(line) {
+		field, isNode := bytes.CutPrefix(field, []byte("N"))
+		key, value, _ := bytes.Cut(field, []byte("="))
+		if !isNode {
+			continue
+		}
+		node, errNode := strconv.Atoi(string(key))
+		amount, errAmount := strconv.ParseInt(string(value), 10, 64)
+		if errNode != nil || errAmount != nil {
+			continue
+		}
+		at, found := slices.BinarySearchFunc(resident, node, func(r Resident, node int) int { return r.NUMANode - node })
+		if !found {
+			resident = slices.Insert(resident, at, Resident{NUMANode: node})
+		}
+		resident[at].Bytes += amount * unit
+	}
+	return resident
+}

@@ -1,0 +1,125 @@
+package gather
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/collector/internal/account"
+	"github.com/headroom/headroom/collector/internal/checkpoint"
+	"github.com/headroom/headroom/collector/internal/grant"
+	"github.com/headroom/headroom/collector/internal/kubeletconfig"
+	"github.com/headroom/headroom/collector/internal/podresources"
+	"github.com/headroom/headroom/collector/internal/source"
+)
+
+// findKubelet notices a new kubelet by its socket. The running one's files may
+// be edited long before it restarts and reads them.
+func (g *Gatherer) findKubelet(r *round) {
+	const step = "kubelet_process" // Guarded like a source, but reported as none.
+	known := g.kubelet
+	found := ask(r, step, func(context.Context) (incarnation, error) {
+		if !known.started.IsZero() && g.socketTime(known.dir).Equal(known.started) {
+			return known, nil
+		}
+		found := incarnation{dir: cmp.Or(g.KubeletDir, DefaultKubeletDir)}
+		found.flags = kubeletconfig.FindFlags(g.Root, found.dir)
+		if dir, given := found.flags.Path("root-dir"); given && g.KubeletDir == "" {
+			found.dir = dir
+		}
+		found.started = g.socketTime(found.dir)
+		return found, nil
+	})
+	if r.errors[step] == nil {
+		g.kubelet = found
+	}
+	delete(r.errors, step)
+	g.kubelet.dir = cmp.Or(g.kubelet.dir, g.KubeletDir, DefaultKubeletDir)
+	if g.kubelet.started.IsZero() || !g.kubelet.started.Equal(known.started) {
+		g.configz.at, g.config.at = time.Time{}, time.Time{}
+	}
+}
+
+func (g *Gatherer) socketTime(kubeletDir string) time.Time {
+	info, err := fs.Stat(g.Root, path.Join(kubeletDir, podresources.SocketFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+func (g *Gatherer) readConfig(r *round) *kubeletconfig.Config {
+	if served := g.configz.get(r, source.Configz, forever, g.Services.Configz); served != nil {
+		r.record(source.KubeletConfig, 0, g.Failures[source.KubeletConfig])
+		return served
+	}
+	kubelet := g.kubelet
+	return g.config.get(r, source.KubeletConfig, forever, func(context.Context) (*kubeletconfig.Config, error) {
+		return kubeletconfig.Read(g.Root, kubelet.dir, kubelet.flags)
+	})
+}
+
+// stateFiles are the contents of the resource managers' files at one moment.
+type stateFiles struct{ cpu, memory, devices []byte }
+
+// readGrants reads List between two equal readings of the state files, since an
+// entry that List does not explain is taken for a dead pod's.
+func (g *Gatherer) readGrants(r *round, facts *account.Facts, socket string) {
+	const attempts = 3
+	dir := g.kubelet.dir
+	load := func(name, file string) []byte {
+		return ask(r, name, func(context.Context) ([]byte, error) { return source.ReadFile(g.Root, path.Join(dir, file)) })
+	}
+	loadAll := func() stateFiles {
+		return stateFiles{
+			load(source.CPUManager, checkpoint.CPUFile),
+			load(source.MemoryManager, checkpoint.MemoryFile),
+			load(source.DeviceManager, checkpoint.DeviceFile),
+		}
+	}
+	files := loadAll()
+	for attempt := 1; ; attempt++ {
+		facts.List = ask(r, source.PodResources, func(ctx context.Context) (*podresources.List, error) { return g.Services.List(ctx, socket) })
+		before := files
+		files = loadAll()
+		if facts.List == nil || attempt == attempts ||
+			bytes.Equal(files.cpu, before.cpu) && bytes.Equal(files.memory, before.memory) && bytes.Equal(files.devices, before.devices) {
+			break
+		}
+	}
+	facts.CPUs = parse(r, source.CPUManager, path.Join(dir, checkpoint.CPUFile), files.cpu, checkpoint.ParseCPUs)
+	facts.Memory = parse(r, source.MemoryManager, path.Join(dir, checkpoint.MemoryFile), files.memory, checkpoint.ParseMemory)
+	facts.Devices = parse(r, source.DeviceManager, path.Join(dir, checkpoint.DeviceFile), files.devices, checkpoint.ParseDevices)
+	allocated := load(source.AllocatedPods, checkpoint.AllocatedFile)
+	facts.Allocated = parse(r, source.AllocatedPods, path.Join(dir, checkpoint.AllocatedFile), allocated, checkpoint.ParseAllocated)
+}
+
+func parse[State any](r *round, name, file string, data []byte, parser func([]byte) (*State, error)) *State {
+	if r.errorOf(name) != nil {
+		return nil
+	}
+	start := time.Now()
+	state, err := parser(data)
+	if err != nil {
+		state, err = nil, fmt.Errorf("%s: %w", file, err)
+	}
+	r.record(name, time.Since(start), err)
+	return state
+}
+
+// noteOffers remembers when the devices last changed, after which the Node
+// object and NVML are about to.
+func (g *Gatherer) noteOffers(now *podresources.Allocatable) {
+	if now == nil {
+		return
+	}
+	if g.offered != nil && !slices.EqualFunc(now.Devices, g.offered.Devices, func(a, b grant.Device) bool { return a.Slot == b.Slot }) {
+		g.offersChanged = time.Now()
+	}
+	g.offered = now
+}

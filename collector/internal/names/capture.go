@@ -1,0 +1,58 @@
+package names
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/headroom/headroom/collector/internal/source"
+	"github.com/headroom/headroom/collector/internal/tree"
+)
+
+// Capture writes the log folders' names, and no log, below root.
+func (l *Logs) Capture(into *tree.Memory, root string, rename source.Rename) error {
+	var errs []error
+	put := func(mode fs.FileMode, parts ...string) {
+		_, err := into.Put(path.Join(root, path.Join(parts...)), mode, nil)
+		errs = append(errs, err)
+	}
+	put(fs.ModeDir, PodLogDir)
+	for _, uid := range slices.Sorted(maps.Keys(l.Pods)) {
+		pod := l.Pods[uid].renamed(rename)
+		put(fs.ModeDir, PodLogDir, pod.Namespace+"_"+pod.Name+"_"+uid)
+	}
+	for _, id := range slices.Sorted(maps.Keys(l.Containers)) {
+		pod := l.Containers[id].Pod.renamed(rename)
+		put(0, ContainerLogDir, pod.Name+"_"+pod.Namespace+"_"+rename("container", l.Containers[id].Name)+"-"+id+".log")
+	}
+	return errors.Join(errs...)
+}
+
+func (p Pod) renamed(rename source.Rename) Pod {
+	return Pod{rename("namespace", p.Namespace), rename("pod", p.Name)}
+}
+
+// Capture writes what was read of the runtimes' state below root. The real
+// files hold containers' environments.
+func (r *Runtimes) Capture(into *tree.Memory, root string, rename source.Rename, renameCgroup func(string) string) error {
+	_, err := into.Put(path.Join(root, runcDir), fs.ModeDir, nil)
+	errs := []error{err}
+	for _, container := range r.Containers {
+		state := runcState{ID: container.ID, CgroupPaths: map[string]string{"": "/sys/fs/cgroup/" + renameCgroup(container.Cgroup)}}
+		if ShortID(state.ID) == state.ID { // Someone chose it.
+			state.ID = rename("container", state.ID)
+		}
+		folder := map[string]string{"runc": runcDir, "docker": dockerRuncDir, "containerd": containerdDir + "/default"}[container.Runtime]
+		if pod := container.Pod.renamed(rename); pod.Name != "" {
+			state.Config.Labels = []string{
+				namespaceLabel + "=" + pod.Namespace, podLabel + "=" + pod.Name, containerLabel + "=" + rename("container", container.Name),
+			}
+		} else if container.Name != ShortID(container.ID) {
+			errs = append(errs, into.PutJSON(path.Join(root, dockerDir, state.ID, dockerFile), dockerConfig{"/" + rename("container", container.Name)}))
+		}
+		errs = append(errs, into.PutJSON(path.Join(root, folder, state.ID, stateFile), state))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,114 @@
+// Package notify tells when files that describe a node have changed.
+package notify
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// Notifier watches a changing set of folders, and perhaps one more file.
+type Notifier struct {
+	// Changed has a value when something has changed since it was last received from.
+	Changed chan struct{}
+	watcher *fsnotify.Watcher // Nil when the kernel refused one.
+	file    string
+	done    chan struct{}
+}
+
+// New starts a Notifier. file may be empty.
+func New(file string) *Notifier {
+	n := &Notifier{Changed: make(chan struct{}, 1), done: make(chan struct{})}
+	if file != "" {
+		n.file, _ = filepath.Abs(file)
+	}
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return n
+	}
+	n.watcher = watcher
+	go func() {
+		defer close(n.done)
+		for {
+			select {
+			case event, open := <-watcher.Events:
+				if !open {
+					return
+				}
+				if !n.matters(event) {
+					continue
+				}
+			case _, open := <-watcher.Errors: // Events were lost.
+				if !open {
+					return
+				}
+			}
+			select {
+			case n.Changed <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	return n
+}
+
+func (n *Notifier) matters(event fsnotify.Event) bool {
+	name := filepath.Base(event.Name)
+	switch {
+	case event.Op == fsnotify.Chmod:
+		return false
+	case n.file != "" && filepath.Dir(event.Name) == filepath.Dir(n.file):
+		// A ConfigMap's files are links into "..data", which is swapped whole.
+		return event.Name == n.file || name == "..data" || strings.HasSuffix(name, "_state")
+	case event.Op != fsnotify.Write || !strings.Contains(event.Name, "/sys/fs/cgroup/"):
+		return true
+	}
+	switch name {
+	case "cpuset.cpus", "cgroup.events", "cpu.weight", "cpu.shares", "cpu.max", "cpu.cfs_quota_us", "memory.max", "memory.limit_in_bytes":
+		return true
+	}
+	return false
+}
+
+// Follow watches just these folders, of which some may not exist. added says
+// that some are new, and may have changed unseen. complete is false when a
+// change could go unnoticed from now on.
+func (n *Notifier) Follow(folders []string) (added, complete bool) {
+	if n.watcher == nil {
+		return false, false
+	}
+	if n.file != "" {
+		folders = append(folders, filepath.Dir(n.file))
+	}
+	wanted := map[string]bool{}
+	for _, folder := range n.watcher.WatchList() {
+		wanted[folder] = false
+	}
+	complete = true
+	for _, folder := range folders {
+		if _, watched := wanted[folder]; !watched {
+			err := n.watcher.Add(folder)
+			added = added || err == nil
+			// What may not be watched may not be read either.
+			complete = complete && (err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
+		}
+		wanted[folder] = true
+	}
+	for folder, keep := range wanted {
+		if !keep {
+			_ = n.watcher.Remove(folder) // It fails when the folder is gone already.
+		}
+	}
+	return added, complete
+}
+
+// Close stops watching.
+func (n *Notifier) Close() {
+	if n.watcher != nil {
+		n.watcher.Close()
+		<-n.done
+	}
+}

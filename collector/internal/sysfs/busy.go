@@ -1,0 +1,34 @@
+package sysfs
+
+import (
+	"bytes"
+	"strconv"
+)
+
+// StatFile counts each CPU's time.
+const StatFile = "proc/stat"
+
+// BusySeconds returns, from StatFile, how long each CPU has run anything at
+// all. Waiting for I/O and time stolen by a hypervisor do not count.
+func BusySeconds(stat []byte) map[int]float64 {
+	const ticksPerSecond = 100 // USER_HZ, on every architecture that Go runs on.
+	const user, nice, system, irq, softIRQ = 1, 2, 3, 6, 7
+	busy := map[int]float64{}
+	for line := range bytes.Lines(stat) {
+		if !bytes.HasPrefix(line, []byte("cpu")) {
+			break
+		}
+		fields := bytes.Fields(line)
+		cpu, err := strconv.Atoi(string(fields[0][len("cpu"):]))
+		if err != nil || len(fields) <= softIRQ {
+			continue
+		}
+		var total uint64
+		for _, column := range []int{user, nice, system, irq, softIRQ} {
+			ticks, _ := strconv.ParseUint(string(fields[column]), 10, 64)
+			total += ticks
+		}
+		busy[cpu] = float64(total) / ticksPerSecond
+	}
+	return busy
+}
