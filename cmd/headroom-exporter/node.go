@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/headroom/headroom/cmd/internal/cli"
+	"github.com/headroom/headroom/collector"
+)
+
+// nodeFlags adds the flags that say what to read. Once they are parsed, the
+// returned function opens this host or the capture.
+func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
+	var opts collector.Options
+	flags := cmd.Flags()
+	from := flags.StringArray("from", nil, "read the capture at this `path`, a folder or tar(.gz), in place of this host; - is standard input")
+	flags.StringVar(&opts.NodeName, "node-name", "", "the node's `name`, which must be its name in Kubernetes (default: found on the host or in the capture)")
+	labels := flags.StringSlice("label", nil, "give the node this label, as `key=value`; repeat it or separate with commas")
+	flags.StringArrayVar(&opts.Resources, "resources", nil, "declare `resources`, such as 'bandwidth:2.5;fpga:{a,b};ports:[100-200]'; repeatable")
+	flags.StringVar(&opts.ResourcesFile, "resources-file", "", "declare the resources in this `file`, which is read again when it changes")
+
+	live := pflag.NewFlagSet("live", pflag.ContinueOnError)
+	live.StringVar(&opts.Root, "root", "", "`folder` where the host's files are, such as /host in a container (default /)")
+	live.StringVar(&opts.KubeletDir, "kubelet-dir", "", "the kubelet's `folder`, as the host sees it (default: from its flags, else /var/lib/kubelet)")
+	live.StringVar(&opts.KubeletURL, "kubelet-url", "", "read /configz and /pods from the kubelet at this `URL`")
+	live.StringVar(&opts.APIServerURL, "kube-api-url", "", "read this node's Node object from the API server at this `URL`")
+	live.StringVar(&opts.TokenFile, "kube-token-file", "", "`file` with a bearer token for the kubelet and the API server")
+	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the authorities that signed their certificates")
+	live.BoolVar(&opts.InsecureKubeletTLS, "kubelet-insecure-tls", false, "do not verify the kubelet's certificate")
+	flags.AddFlagSet(live)
+
+	return func() (_ *collector.Collector, err error) {
+		if !utf8.ValidString(opts.NodeName) {
+			return nil, cli.BadInput(fmt.Errorf("--node-name: %q is not UTF-8", opts.NodeName))
+		}
+		if opts.Labels, err = parseLabels(*labels); err != nil {
+			return nil, cli.BadInput(err)
+		}
+		if len(*from) == 0 {
+			return collector.OpenHost(opts)
+		}
+		if err := checkFrom(*from, live); err != nil {
+			return nil, cli.BadInput(err)
+		}
+		if path := (*from)[0]; path != "-" {
+			return collector.OpenCapture(path, opts)
+		}
+		return collector.ReadCapture(cmd.InOrStdin(), "stdin", opts)
+	}
+}
+
+func checkFrom(paths []string, live *pflag.FlagSet) (err error) {
+	if len(paths) > 1 {
+		return errors.New("--from: an exporter reports one node; start one for each capture")
+	}
+	if paths[0] == "" {
+		return errors.New("--from: the path is empty")
+	}
+	live.VisitAll(func(flag *pflag.Flag) {
+		if flag.Value.String() != flag.DefValue {
+			err = fmt.Errorf("--%s is for a live host and does not go with --from", flag.Name)
+		}
+	})
+	return err
+}
+
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := make(map[string]string, len(pairs))
+	for _, pair := range pairs {
+		key, value, found := strings.Cut(pair, "=")
+		if !found || key == "" || !utf8.ValidString(pair) {
+			return nil, fmt.Errorf("--label: %q is not key=value", pair)
+		}
+		if earlier, repeated := labels[key]; repeated && earlier != value {
+			return nil, fmt.Errorf("--label: %q is both %q and %q", key, earlier, value)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/cmd/internal/cli"
+	"github.com/headroom/headroom/collector"
+	"github.com/headroom/headroom/exporter"
+)
+
+func rootCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "headroom-exporter",
+		Short: "Report who has which CPUs, memory and devices on this node",
+		Long: `Serve Prometheus metrics on who has which CPUs, memory and devices on this
+node, and push each change to Headroom's aggregator. It only reads. The
+kubelet's socket and state files need root.
+
+Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`,
+		Example: `  # Print this host's metrics
+  headroom-exporter --once
+
+  # Serve metrics to the network, and push to an aggregator
+  headroom-exporter --web.listen-address :19410 --aggregator headroom.example:19412
+
+  # Declare what cannot be discovered
+  headroom-exporter --resources 'bandwidth:2.5;fpga:{a,b}' --label rack=r7
+
+  # Look at a capture of another node
+  headroom-exporter --from node.tar.gz --once`,
+	}
+	openNode, newLogger := nodeFlags(cmd), cli.LogFlags(cmd)
+	var cfg exporter.ServeConfig
+	flags := cmd.Flags()
+	once := flags.Bool("once", false, "print the metrics and exit, without serving or pushing")
+	ownerMetrics := flags.Bool("owner-metrics", true, "show series for each pod and container; =false leaves them out")
+	flags.StringVar(&cfg.ListenAddress, "web.listen-address", "127.0.0.1:19410", "serve metrics on this `host:port`")
+	flags.StringVar(&cfg.WebConfigFile, "web.config.file", "", "`file` that sets up TLS and basic auth, in exporter-toolkit's format")
+	flags.StringVar(&cfg.Aggregator, "aggregator", "", "push to the aggregator's gRPC service at this `host:port`")
+	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(), "`folder` that keeps the order of pushes across restarts")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if cfg.Log, err = newLogger(); err != nil {
+			return err
+		}
+		cfg.OmitOwners, cfg.Version = !*ownerMetrics, cli.Version()
+		node, err := openNode()
+		if err != nil {
+			return markBadInput(err)
+		}
+		defer node.Close()
+		if !*once {
+			return markBadInput(exporter.Serve(cmd.Context(), node, cfg))
+		}
+		if cfg.Aggregator != "" {
+			cfg.Log.Warn("--once pushes nothing to --aggregator")
+		}
+		return exporter.WriteMetrics(cmd.Context(), cmd.OutOrStdout(), node, cfg.Options)
+	}
+	cmd.AddCommand(captureCommand())
+	return cmd
+}
+
+func defaultStateDir() string {
+	home, err := os.UserHomeDir()
+	if os.Geteuid() == 0 || err != nil {
+		return "/var/lib/headroom-exporter"
+	}
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "headroom-exporter")
+}
+
+func markBadInput(err error) error {
+	if errors.Is(err, collector.ErrBadInput) {
+		return cli.BadInput(err)
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package exporter
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/exporter-toolkit/web"
+
+	"github.com/headroom/headroom/collector"
+	"github.com/headroom/headroom/exporter/internal/metrics"
+)
+
+// Options govern the metrics. The zero value shows everything and logs nothing.
+type Options struct {
+	// OmitOwners leaves out the series that name pods and containers.
+	OmitOwners bool
+	// Version is shown in headroom_exporter_build_info.
+	Version string
+	Log     *slog.Logger
+}
+
+// ServeConfig says where to serve and push.
+type ServeConfig struct {
+	Options
+	// ListenAddress is HOST:PORT. Port 0 picks a free one, which is logged.
+	ListenAddress string
+	// WebConfigFile sets up TLS and basic auth, in exporter-toolkit's format.
+	WebConfigFile string
+	// Aggregator is a gRPC address, HOST:PORT. When it is empty nothing is pushed.
+	Aggregator string
+	// StateDir keeps the order of reports across restarts. Pushing needs it.
+	StateDir string
+}
+
+func (o Options) logger() *slog.Logger {
+	if o.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return o.Log
+}
+
+func (o Options) input(reading collector.Reading, usage collector.Usage) metrics.Input {
+	return metrics.Input{Reading: reading, Usage: usage, Version: o.Version, OmitOwners: o.OmitOwners}
+}
+
+func (c ServeConfig) validate() error {
+	if _, ok := portOf(c.ListenAddress); !ok {
+		return badInput("listen address %q is not HOST:PORT, such as 127.0.0.1:19410", c.ListenAddress)
+	}
+	if err := web.Validate(c.WebConfigFile); err != nil {
+		return badInput("web config file %s: %w", c.WebConfigFile, err)
+	}
+	if c.Aggregator == "" {
+		return nil
+	}
+	// The address is not repeated, since a URL may hold a password.
+	if port, ok := portOf(c.Aggregator); !ok || port == 0 {
+		return badInput("the aggregator's gRPC address must be HOST:PORT with no scheme, such as 127.0.0.1:19412")
+	}
+	if c.StateDir == "" {
+		return badInput("pushing to an aggregator needs a state folder")
+	}
+	return nil
+}
+
+func portOf(address string) (port uint64, ok bool) {
+	host, digits, err := net.SplitHostPort(address)
+	if err != nil || strings.ContainsAny(host, "/@?# ") {
+		return 0, false
+	}
+	port, err = strconv.ParseUint(digits, 10, 16)
+	return port, err == nil
+}
+
+// inputError is a collector.ErrBadInput that adds no words to its message.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() []error { return []error{e.error, collector.ErrBadInput} }
+
+func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }

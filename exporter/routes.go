@@ -1,0 +1,59 @@
+package exporter
+
+import (
+	"fmt"
+	"html"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+)
+
+// maxScrapes bounds the memory that slow readers can hold.
+const maxScrapes = 10
+
+// The links are relative, so that they work behind a proxy's prefix.
+const landingPage = `<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<title>Headroom exporter</title>
+<body style="font-family: system-ui; margin: 2rem">
+<h1>Headroom exporter</h1>
+<p>Who has which CPUs, memory and devices on this node. Version %s.</p>
+<ul><li><a href="metrics">Metrics</a><li><a href="healthz">Health</a></ul>
+`
+
+func (v *view) routes() http.Handler {
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// prometheus.Gatherers would check and sort every series again.
+	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		own, err := process.Gather()
+		return append(v.gather(), own...), err
+	})
+	scrape := promhttp.HandlerFor(gather, promhttp.HandlerOpts{
+		ErrorLog:            slog.NewLogLogger(v.opts.logger().Handler(), slog.LevelWarn),
+		ErrorHandling:       promhttp.ContinueOnError,
+		MaxRequestsInFlight: maxScrapes,
+	})
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		// An empty answer before the first reading would show the node as idle.
+		select {
+		case <-v.ready:
+			scrape.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		fmt.Fprintf(w, landingPage, html.EscapeString(v.opts.Version))
+	})
+	return mux
+}

@@ -1,0 +1,73 @@
+package exporter
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/headroom/headroom/collector"
+	"github.com/headroom/headroom/exporter/internal/metrics"
+	"github.com/headroom/headroom/exporter/internal/push"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// view holds the latest reading, so that a scrape never causes one.
+type view struct {
+	node   *collector.Collector
+	opts   Options
+	pusher *push.Pusher // Nil without an aggregator.
+
+	latest    atomic.Pointer[collector.Reading]
+	ready     chan struct{} // Closed by the first reading.
+	gathering sync.Mutex
+}
+
+func newView(node *collector.Collector, opts Options) *view {
+	return &view{node: node, opts: opts, ready: make(chan struct{})}
+}
+
+func (v *view) update(reading collector.Reading) {
+	if v.pusher != nil {
+		v.pusher.Offer(reading.Snapshot)
+	}
+	var before []*headroomv1.Source
+	if previous := v.latest.Swap(&reading); previous != nil {
+		before = previous.Snapshot.Sources
+	} else {
+		close(v.ready)
+	}
+	logSourceChanges(v.opts.logger(), before, reading.Snapshot.Sources)
+}
+
+// gather is for use once v.ready is closed.
+func (v *view) gather() []*dto.MetricFamily {
+	v.gathering.Lock()
+	defer v.gathering.Unlock()
+	input := v.opts.input(*v.latest.Load(), v.node.Usage())
+	if v.pusher != nil {
+		input.Push = new(v.pusher.Stats())
+	}
+	return metrics.Gather(input)
+}
+
+// logSourceChanges gives the causes, which metrics have no room for.
+func logSourceChanges(log *slog.Logger, before, after []*headroomv1.Source) {
+	for _, source := range after {
+		var was headroomv1.SourceState
+		if i := slices.IndexFunc(before, func(old *headroomv1.Source) bool { return old.Name == source.Name }); i >= 0 {
+			was = before[i].State
+		}
+		switch {
+		case source.State == was:
+		case source.State == headroomv1.SourceState_SOURCE_STATE_FAILED:
+			log.Warn("source failed", "source", source.Name, "error", source.Message)
+		case source.State == headroomv1.SourceState_SOURCE_STATE_ABSENT:
+			log.Info("source is absent", "source", source.Name, "reason", source.Message)
+		case before != nil:
+			log.Info("source works", "source", source.Name)
+		}
+	}
+}
