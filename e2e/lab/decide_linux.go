@@ -128,7 +128,7 @@ func essentials(pod *corev1.Pod) corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID},
 		Spec: corev1.PodSpec{
 			InitContainers: trim(pod.Spec.InitContainers), Containers: trim(pod.Spec.Containers),
-			Resources: pod.Spec.Resources, Overhead: pod.Spec.Overhead, NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations,
+			Resources: pod.Spec.Resources, Overhead: pod.Spec.Overhead, NodeSelector: pod.Spec.NodeSelector,
 		},
 		Status: corev1.PodStatus{QOSClass: pod.Status.QOSClass},
 	}

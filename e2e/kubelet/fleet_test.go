@@ -1,0 +1,118 @@
+//go:build kubelet
+
+package kubelet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/e2e/internal/programs"
+	"github.com/headroom/headroom/e2e/lab"
+	"github.com/headroom/headroom/e2e/lab/hardware"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// fleet is `headroom serve`, watching the lab's cluster.
+type fleet struct {
+	*lab.Cluster
+	url, grpcAddress string
+}
+
+func startFleet(t *testing.T) *fleet {
+	t.Helper()
+	cluster, err := startCluster()
+	check(t, err)
+	// Not t.TempDir, whose parent the account that runs Postgres may not enter.
+	dataDir, err := os.MkdirTemp("/run", "headroom")
+	check(t, err)
+	server := programs.Start(t, "headroom", "serve", "--data-dir", dataDir, "--kubeconfig", cluster.Kubeconfig,
+		"--http-address", "127.0.0.1:0", "--grpc-address", "127.0.0.1:0")
+	addresses := server.Await(`msg=serving http=(\S+) grpc=(\S+)`)
+	f := &fleet{Cluster: cluster, url: "http://" + addresses[0], grpcAddress: addresses[1]}
+	programs.Eventually(t, func() error {
+		_, err := f.send(t.Context(), http.MethodGet, "/readyz", nil)
+		return err
+	})
+	return f
+}
+
+func (f *fleet) startNode(t *testing.T, name string, shape hardware.Shape, policy lab.Policy) *lab.Node {
+	t.Helper()
+	node, err := f.StartNode(t.Context(), name, shape, policy)
+	check(t, err)
+	t.Cleanup(node.Stop)
+	return node
+}
+
+// clusterAccess is the exporter's flags for reading the kubelet's API and its own Node.
+func clusterAccess(node *lab.Node) []string {
+	return []string{
+		"--kubelet-url", node.KubeletURL, "--kubelet-insecure-tls",
+		"--kube-api-url", lab.APIServerURL, "--kube-token-file", lab.TokenFile, "--kube-ca-file", lab.CAFile,
+	}
+}
+
+func (f *fleet) startExporter(t *testing.T, node *lab.Node, flags ...string) *lab.Process {
+	t.Helper()
+	exporter, err := node.Start(programs.Path(t, "headroom-exporter"), slices.Concat(flags, []string{
+		"--aggregator", f.grpcAddress, "--node-name", node.Name,
+		"--web.listen-address", "127.0.0.1:0", "--state-dir", "/var/lib/headroom",
+	})...)
+	check(t, err)
+	t.Cleanup(exporter.Stop)
+	return exporter
+}
+
+func (f *fleet) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, f.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
+	}
+	return reply, err
+}
+
+func (f *fleet) call(ctx context.Context, method, path string, body []byte, into proto.Message) error {
+	reply, err := f.send(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	return protojson.Unmarshal(reply, into)
+}
+
+func (f *fleet) describe(ctx context.Context, node *lab.Node) (*headroomv1.Node, error) {
+	described := &headroomv1.Node{}
+	return described, f.call(ctx, http.MethodGet, "/v1/nodes/"+node.Name, nil, described)
+}
+
+// advise asks about one node. The pod goes as its author wrote it, without the API server's defaults.
+func (f *fleet) advise(ctx context.Context, node *lab.Node, spec corev1.PodSpec) (*headroomv1.Advice, error) {
+	manifest, err := json.Marshal(corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "next"}, Spec: spec,
+	})
+	if err != nil {
+		return nil, err
+	}
+	advice := &headroomv1.Advice{}
+	return advice, f.call(ctx, http.MethodPost, "/v1/advice/manifest?options.candidates="+node.Name, manifest, advice)
+}

@@ -1,0 +1,45 @@
+//go:build kubelet
+
+// Package kubelet tests the built programs against real kubelets and a real API server.
+package kubelet
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+
+	"github.com/headroom/headroom/e2e/internal/programs"
+	"github.com/headroom/headroom/e2e/lab"
+)
+
+func TestMain(m *testing.M) {
+	lab.Enter(downloadModules)
+	// More kubelets at a time starve one another on a small machine. The -parallel flag still overrides this.
+	if err := flag.Set("test.parallel", "2"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// downloadModules fetches what the programs are built from, since the lab has no network.
+func downloadModules() error {
+	cmd := exec.Command("go", "list", "-deps", "./cmd/...")
+	cmd.Dir, cmd.Stderr = programs.Root(), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("download the programs' modules: %w", err)
+	}
+	return nil
+}
+
+var startCluster = sync.OnceValues(func() (*lab.Cluster, error) { return lab.StartCluster(context.Background()) })
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
