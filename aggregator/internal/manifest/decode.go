@@ -15,6 +15,7 @@ import (
 const (
 	maxFileBytes   = 4 << 30
 	maxObjectBytes = 32 << 20
+	maxValues      = 1_000_000
 	batchBytes     = 256 << 10
 	maxDepth       = 100
 	tooDeep        = "nested deeper than the limit of 100 levels"
@@ -200,6 +201,9 @@ func (d *decoder) innerList(list header, place string) error {
 		h, err := readHeader(item, itemPlace)
 		if err != nil {
 			return err
+		}
+		if h.isList() { // Each level would read the whole of its text again.
+			return &Error{Place: itemPlace, Problem: "lists are nested deeper than the limit of two"}
 		}
 		if err := d.object(item, h, list, itemPlace); err != nil {
 			return err

@@ -173,6 +173,7 @@ func TestRequestRefuses(t *testing.T) {
 		"replicas in words":   {object("apps/v1", "Deployment", "replicas: two, "+template), "spec.replicas: must be a whole number"},
 		"no containers":       {object("v1", "Pod", "container: []"), "spec.containers: needs at least one container (spec.container is not a known field)"},
 		"too many containers": {podWith("initContainers: [" + strings.Repeat("{},", 128) + "]"), "129 containers are past the limit of 128"},
+		"endless containers":  {`{"kind":"Pod","spec":{"containers":[` + strings.Repeat("{},", maxListItems) + "{}]}}", "spec.containers: past the limit of 100,000 list items"},
 		"mistaken version":    {object("v1", "Deployment", template), `apiVersion: must be apps/v1, not "v1"`},
 		"empty":               {"# nothing\n", "f: holds no Pod, Deployment"},
 		"no workload":         {object("v1", "Service", ""), `its first object is of kind Service in apiVersion "v1"`},

@@ -84,7 +84,13 @@ func asBool(value any, path string) (any, *Error) {
 	return nil, wrongType(path, "true or false", value)
 }
 
-type typeCheck struct{ unknown []string }
+// maxListItems bounds memory: "{}" in a list of containers decodes to 400 bytes.
+const maxListItems = 100_000
+
+type typeCheck struct {
+	unknown   []string
+	listItems int
+}
 
 func (c *typeCheck) value(value any, t reflect.Type, path string) (any, *Error) {
 	for t.Kind() == reflect.Pointer {
@@ -128,6 +134,9 @@ func (c *typeCheck) list(value any, itemType reflect.Type, path string) (bad *Er
 	items, ok := value.([]any)
 	if !ok {
 		return wrongType(path, "a list", value)
+	}
+	if c.listItems += len(items); c.listItems > maxListItems {
+		return badField(path, "past the limit of 100,000 list items in one object")
 	}
 	for i := 0; i < len(items) && bad == nil; i++ {
 		items[i], bad = c.value(items[i], itemType, element(path, i))

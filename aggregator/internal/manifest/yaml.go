@@ -31,7 +31,10 @@ func (c *converter) toJSON(b batch) ([]byte, error) {
 	// Most of what kubectl prints is indentation, which each later pass would scan again.
 	if compact := bytes.NewBuffer(c.out[:0]); json.Compact(compact, b.text) == nil {
 		c.out = compact.Bytes()
-		return c.out, nil
+		return c.out, c.checkValueCount(b, ",", "[")
+	}
+	if err := c.checkValueCount(b, ",", "[", "\n", "- "); err != nil {
+		return nil, err
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(b.text, &document); err != nil {
@@ -49,6 +52,19 @@ func (c *converter) toJSON(b batch) ([]byte, error) {
 		return nil, errKeepWhole
 	}
 	return c.out, nil
+}
+
+// checkValueCount estimates from the text, since each value of two bytes takes
+// hundreds once it is parsed.
+func (c *converter) checkValueCount(b batch, separators ...string) error {
+	values := 0
+	for _, separator := range separators {
+		values += bytes.Count(b.text, []byte(separator))
+	}
+	if values > maxValues {
+		return badLine(c.source, b.line, "past the limit of a million values or lines in one object")
+	}
+	return nil
 }
 
 var (
