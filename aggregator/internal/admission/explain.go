@@ -10,6 +10,25 @@ import (
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
+// Describe names the node's policies in a sentence.
+func (n *Node) Describe() string {
+	if n.layout == nil {
+		return "The kubelet's policies cannot be modelled."
+	}
+	scope, cpus, memory := "container", "none", "None"
+	if n.podScope {
+		scope = "pod"
+	}
+	if n.cpu != nil {
+		cpus = "static"
+	}
+	if n.memory != nil {
+		memory = "Static"
+	}
+	return fmt.Sprintf("The kubelet has %s, Topology Manager policy %s in %s scope, CPU Manager %s and Memory Manager %s.",
+		n.name(n.topology.Nodes), n.topology.Policy, scope, cpus, memory)
+}
+
 func (w *world) say(format string, args ...any) {
 	w.steps = append(slices.Clip(w.steps), fmt.Sprintf(format, args...))
 }

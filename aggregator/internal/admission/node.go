@@ -92,8 +92,11 @@ func (n *Node) poolsByRoot() []device.Pool {
 	return pools
 }
 
-// manages reports whether the pod's fate can depend on the resource managers.
-func (n *Node) manages(p *Pod) bool { return p.Managed() || p.podLevel }
+// Grants reports whether the pod would get exclusive CPUs, pinned memory or devices.
+func (n *Node) Grants(p *Pod) bool {
+	return n.cpu != nil && p.whole.CPUs > 0 || n.memory != nil && len(p.whole.Memory) > 0 ||
+		slices.ContainsFunc(p.whole.Extended, func(a Ask) bool { return n.pool(a.Resource) >= 0 })
+}
 
 // gapsFor returns what keeps the managers from being predicted for a pod.
 func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {

@@ -112,14 +112,18 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 	case o.node == nil && o.alignment != (Alignment{}):
 		return o.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN,
 			"no kubelet's state is known for this node, so the demanded alignment cannot be checked"))
-	case o.node == nil || !o.node.manages(p):
+	case o.node == nil || !p.managed():
 		d := Decision{Next: o, Grants: make([]Grant, len(p.containers))}
 		for i, c := range p.containers {
 			d.Grants[i] = Grant{Container: c.Name, Span: 1}
 		}
 		return d
 	}
-	if doubts := append(o.node.gapsFor(p, minorVersion(o.KubeletVersion)), o.Unsettled...); len(doubts) > 0 {
+	doubts := o.node.gapsFor(p, minorVersion(o.KubeletVersion))
+	if len(doubts) == 0 && o.node.Grants(p) {
+		doubts = o.Unsettled
+	}
+	if len(doubts) > 0 {
 		return o.blind(doubts...)
 	}
 	return newTrial(o, p, opts).run()

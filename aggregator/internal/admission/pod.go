@@ -64,9 +64,12 @@ func NewPod(containers []Container, requests amount.Map, podLevel bool) *Pod {
 // Requests returns what the pod counts for in a node's totals, its slot included.
 func (p *Pod) Requests() []Ask { return p.requests }
 
-// Managed reports whether any resource manager could have a say.
-func (p *Pod) Managed() bool {
-	return p.whole.CPUs > 0 || len(p.whole.Memory) > 0 || len(p.whole.Extended) > 0
+// WholeCPUs reports whether any container qualifies for exclusive CPUs.
+func (p *Pod) WholeCPUs() bool { return p.whole.CPUs > 0 }
+
+// managed reports whether a resource manager could have a say, on some node.
+func (p *Pod) managed() bool {
+	return p.podLevel || p.whole.CPUs > 0 || len(p.whole.Memory) > 0 || len(p.whole.Extended) > 0
 }
 
 func (c Container) asksFor(resource string) bool {

@@ -92,7 +92,8 @@ func (o Outlook) shortOf(ask Ask, total Total, plainScalar bool) Refusal {
 	}
 	// The kubelet leaves a resource that it has never heard of to the scheduler,
 	// and fails a device plugin's with another reason.
-	if !o.NoKubelet && (!amount.IsExtended(ask.Resource) || plainScalar) {
+	builtIn := amount.IsMemory(ask.Resource) || slices.Contains(checkedFirst, ask.Resource)
+	if !o.NoKubelet && (builtIn || plainScalar) {
 		r.Reason = reasonOutOf + ask.Resource
 	}
 	return r

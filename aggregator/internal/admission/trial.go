@@ -81,8 +81,8 @@ func (t *trial) keep(worlds []world, step func(*world) *Refusal) []world {
 }
 
 func (t *trial) refuse(w *world, r Refusal) {
-	if len(t.refusals) == 0 && t.Explain {
-		t.refusedSteps = append(slices.Clip(w.steps), "Refused: "+r.Message("this node"))
+	if len(t.refusals) == 0 {
+		t.refusedSteps = w.steps
 	}
 	t.refusedUnder[w.guess] = true
 	if !slices.ContainsFunc(t.refusals, func(other Refusal) bool { return other.Reason == r.Reason }) {

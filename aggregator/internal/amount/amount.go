@@ -41,23 +41,6 @@ func isBytes(name string) bool { return IsMemory(name) || name == Storage }
 // The parser's time grows with the exponent and with the number of digits.
 var absurd = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
 
-// Quantity parses a quantity that is neither negative nor above Max.
-func Quantity(name, text string) (resource.Quantity, error) {
-	if absurd.MatchString(text) {
-		return resource.Quantity{}, fmt.Errorf("%.40q is out of range", text)
-	}
-	q, err := resource.ParseQuantity(text)
-	switch {
-	case err != nil:
-		return q, fmt.Errorf("%q is not a quantity such as 2, 500m or 16Gi", text)
-	case q.Sign() < 0:
-		return q, fmt.Errorf("%s is negative", text)
-	case q.Cmp(largest(name)) > 0:
-		return q, fmt.Errorf("%s is above the limit of %s", text, Format(name, Max))
-	}
-	return q, nil
-}
-
 func largest(name string) resource.Quantity {
 	if name == CPU {
 		return *resource.NewMilliQuantity(Max, resource.DecimalSI)

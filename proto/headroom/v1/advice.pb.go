@@ -228,6 +228,8 @@ const (
 	RejectionCause_REJECTION_CAUSE_NOT_READY        RejectionCause = 12
 	// A candidate that is not in the fleet.
 	RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE RejectionCause = 13
+	// A Kubernetes pod, and a host that runs no kubelet.
+	RejectionCause_REJECTION_CAUSE_NO_KUBELET RejectionCause = 14
 )
 
 // Enum value maps for RejectionCause.
@@ -247,6 +249,7 @@ var (
 		11: "REJECTION_CAUSE_CORDONED",
 		12: "REJECTION_CAUSE_NOT_READY",
 		13: "REJECTION_CAUSE_UNKNOWN_NODE",
+		14: "REJECTION_CAUSE_NO_KUBELET",
 	}
 	RejectionCause_value = map[string]int32{
 		"REJECTION_CAUSE_UNSPECIFIED":      0,
@@ -263,6 +266,7 @@ var (
 		"REJECTION_CAUSE_CORDONED":         11,
 		"REJECTION_CAUSE_NOT_READY":        12,
 		"REJECTION_CAUSE_UNKNOWN_NODE":     13,
+		"REJECTION_CAUSE_NO_KUBELET":       14,
 	}
 )
 
@@ -803,7 +807,8 @@ func (x *Doubt) GetMessage() string {
 	return ""
 }
 
-// Rejection is the nodes that refuse a pod for one cause.
+// Rejection is the nodes that refuse a pod for one cause. A node whose kubelet
+// could give either of two reasons counts under both.
 type Rejection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cause RejectionCause         `protobuf:"varint,1,opt,name=cause,proto3,enum=headroom.v1.RejectionCause" json:"cause,omitempty"`
@@ -1394,7 +1399,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x18DOUBT_CAUSE_NOT_MODELLED\x10\x05\x12\x1d\n" +
 	"\x19DOUBT_CAUSE_SEARCH_BUDGET\x10\x06\x12\x1a\n" +
 	"\x16DOUBT_CAUSE_NO_KUBELET\x10\a\x12#\n" +
-	"\x1fDOUBT_CAUSE_SCHEDULER_DISAGREES\x10\b*\xe2\x03\n" +
+	"\x1fDOUBT_CAUSE_SCHEDULER_DISAGREES\x10\b*\x82\x04\n" +
 	"\x0eRejectionCause\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_NODE_TOTALS\x10\x01\x12#\n" +
@@ -1410,7 +1415,8 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x12\x1c\n" +
 	"\x18REJECTION_CAUSE_CORDONED\x10\v\x12\x1d\n" +
 	"\x19REJECTION_CAUSE_NOT_READY\x10\f\x12 \n" +
-	"\x1cREJECTION_CAUSE_UNKNOWN_NODE\x10\r2\x97\x02\n" +
+	"\x1cREJECTION_CAUSE_UNKNOWN_NODE\x10\r\x12\x1e\n" +
+	"\x1aREJECTION_CAUSE_NO_KUBELET\x10\x0e2\x97\x02\n" +
 	"\rAdviceService\x12<\n" +
 	"\x06Advise\x12\x1d.headroom.v1.PlacementRequest\x1a\x13.headroom.v1.Advice\x12C\n" +
 	"\x0eAdviseManifest\x12\x1c.headroom.v1.ManifestRequest\x1a\x13.headroom.v1.Advice\x12=\n" +

@@ -1,0 +1,198 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// SampleLabel marks a node as made up, with the value "true".
+const SampleLabel = "headroom.dev/sample"
+
+// Sources is what has been told about a node. It has a Report, an Object or both.
+type Sources struct {
+	Report *Report
+	// Generation is the store's for the report, and 0 for a capture.
+	Generation int64
+	// LastSeen is zero unless an exporter sent the report.
+	LastSeen time.Time
+	Object   *Object
+	// Pods is those that the Kubernetes API has bound to the node.
+	Pods []*Pod
+}
+
+// Object is what advice uses of a Node object.
+type Object struct {
+	Labels             map[string]string
+	Taints             []corev1.Taint
+	Cordoned, NotReady bool
+	// Allocatable is empty when unknown.
+	Allocatable    amount.Map
+	KubeletVersion string
+}
+
+// Pod is a pod on a node.
+type Pod struct {
+	// Name is NAMESPACE/NAME, and UID the kubelet's, where known.
+	Name, UID string
+	Requests  []admission.Ask
+	// Slack is how much more than Requests it may ask, where those are estimates.
+	Slack     []admission.Ask
+	Estimated bool
+	HostPorts []*headroomv1.HostPort
+	// Shape is nil for a pod that only a report tells of.
+	Shape *admission.Pod
+}
+
+// Node is one member of the fleet.
+type Node struct {
+	Name string
+	Sources
+	// Facts is worked out on first use, so that a burst of changes costs one merge.
+	Facts func() *Facts
+}
+
+func newNode(name string, s Sources, old *Node) *Node {
+	n := &Node{Name: name, Sources: s}
+	if old != nil && old.Report == s.Report && old.Object == s.Object && slices.Equal(old.Pods, s.Pods) {
+		n.Facts = old.Facts
+	} else {
+		n.Facts = sync.OnceValue(func() *Facts { return merge(name, s) })
+	}
+	return n
+}
+
+// StaleAt reports whether the node's exporter was last heard before a time.
+func (n *Node) StaleAt(cutoff time.Time) bool {
+	return !n.LastSeen.IsZero() && n.LastSeen.Before(cutoff)
+}
+
+// Facts is a node's sources merged. Where both tell a thing, the Kubernetes API is believed.
+type Facts struct {
+	Object
+	// ObjectKnown is false when no Node object has told taints and labels.
+	ObjectKnown bool
+	Sample      bool
+	// Model is nil when no report describes a kubelet.
+	Model   *admission.Node
+	Setting admission.Setting
+	// Residents is every pod once. Unseen is set when there may be more.
+	Residents []*Pod
+	Unseen    bool
+}
+
+func merge(name string, s Sources) *Facts {
+	f := &Facts{Residents: s.Pods, ObjectKnown: s.Object != nil}
+	report := s.Report
+	if report != nil && report.model == nil && s.Object != nil {
+		// The node has a kubelet that its exporter cannot see.
+		report = &Report{object: Object{Labels: report.object.Labels}}
+	}
+	if report != nil {
+		f.Object, f.Model, f.Unseen = report.object, report.model, report.podsHidden
+		f.ObjectKnown = f.ObjectKnown || report.objectKnown
+		f.Setting.NoKubelet = report.model == nil && s.Object == nil
+		f.addReported(report.pods)
+	}
+	if o := s.Object; o != nil {
+		reported := f.Object
+		f.Object = *o
+		f.KubeletVersion = cmp.Or(o.KubeletVersion, reported.KubeletVersion)
+		if len(o.Allocatable) == 0 {
+			f.Allocatable = reported.Allocatable
+		}
+		if report != nil && !report.objectKnown {
+			f.Labels = withLabels(reported.Labels, o.Labels)
+		}
+	}
+	if !f.ObjectKnown {
+		f.Labels = withLabels(map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}, f.Labels)
+	}
+	f.Sample = f.Labels[SampleLabel] == "true"
+	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
+	return f
+}
+
+func withLabels(base, over map[string]string) map[string]string {
+	labels := make(map[string]string, len(base)+len(over))
+	maps.Copy(labels, base)
+	maps.Copy(labels, over)
+	return labels
+}
+
+// addReported adds the reported pods that the API lacks, and doubts the model
+// while the API has a pod that the kubelet has yet to grant anything.
+func (f *Facts) addReported(reported []*Pod) {
+	unreported := make(map[string]*Pod, len(f.Residents))
+	for _, pod := range f.Residents {
+		unreported[pod.Name] = pod
+	}
+	bound := f.Residents
+	f.Residents = slices.Clip(bound)
+	for _, pod := range reported {
+		if same := unreported[pod.Name]; same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
+			delete(unreported, pod.Name)
+		} else {
+			f.Residents = append(f.Residents, pod)
+		}
+	}
+	var first string
+	for name, pod := range unreported {
+		if f.Model != nil && f.Model.Grants(pod.Shape) && (first == "" || name < first) {
+			first = name
+		}
+	}
+	if first != "" {
+		f.Setting.Unsettled = []admission.Doubt{{
+			Cause:   headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN,
+			Message: "pod " + first + " is bound to the node but is not in its report yet",
+		}}
+	}
+}
+
+func (f *Facts) totals() admission.Totals {
+	least, most := amount.Map{}, amount.Map{}
+	for _, pod := range f.Residents {
+		for _, ask := range pod.Requests {
+			least[ask.Resource] += ask.Amount
+		}
+		for _, ask := range slices.Concat(pod.Requests, pod.Slack) {
+			most[ask.Resource] = min(amount.Max, most[ask.Resource]+ask.Amount)
+		}
+	}
+	if f.Unseen {
+		for resource := range f.Allocatable {
+			most[resource] = amount.Max
+		}
+	}
+	return admission.NewTotals(f.Allocatable, least, most)
+}
+
+// Vacating returns a function that gives the node as it would be without some
+// of its Residents.
+func (n *Node) Vacating() (func(gone []*Pod) *Node, error) {
+	var snapshot *headroomv1.NodeSnapshot
+	if n.Report != nil {
+		var err error
+		if snapshot, err = n.Report.Snapshot(); err != nil {
+			return nil, err
+		}
+	}
+	return func(gone []*Pod) *Node {
+		isGone := func(name string) bool { return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name }) }
+		s := n.Sources
+		s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return isGone(p.Name) })
+		if s.Report != nil {
+			s.Report = s.Report.without(snapshot, isGone)
+		}
+		return newNode(n.Name, s, nil)
+	}, nil
+}

@@ -1,0 +1,185 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/internal/cpuset"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// The limits of one node.
+const (
+	MaxSnapshotBytes = 16 << 20
+	MaxPods          = 2000
+
+	maxNameBytes = 253
+	maxCPUs      = 4096
+	maxNUMANodes = 1024
+	maxDevices   = 16384
+)
+
+// Report is a snapshot made ready for advice.
+type Report struct {
+	Name string
+	// Encoded is the snapshot, deterministically encoded. It takes a fraction of
+	// the decoded one's memory, and only a request about this one node needs that.
+	Encoded []byte
+
+	model       *admission.Node
+	object      Object
+	objectKnown bool
+	pods        []*Pod
+	podsHidden  bool
+	summary     *headroomv1.NodeSummary
+}
+
+// CheckName refuses what cannot name a node in a route, a table or the store.
+func CheckName(name string) error {
+	unfit := func(r rune) bool { return r == '/' || unicode.IsControl(r) }
+	if name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unfit) {
+		return fmt.Errorf("node name %.60q must be 1 to %d bytes, without slashes or control characters", name, maxNameBytes)
+	}
+	return nil
+}
+
+// NewReport fails on a snapshot that is malformed or past a limit.
+func NewReport(s *headroomv1.NodeSnapshot) (*Report, error) {
+	if err := CheckName(s.GetName()); err != nil {
+		return nil, err
+	}
+	r := &Report{Name: s.GetName(), object: Object{Labels: s.GetLabels()}}
+	var err error
+	if r.Encoded, err = (proto.MarshalOptions{Deterministic: true}).Marshal(s); err != nil {
+		return nil, err
+	}
+	if r.summary, err = summarize(s); err != nil {
+		return nil, err
+	}
+	if err := checkLimits(s, len(r.Encoded)); err != nil {
+		return nil, err
+	}
+	if s.GetKubelet() == nil {
+		r.readHost()
+		return r, nil
+	}
+	return r, r.readKubernetes(s)
+}
+
+// DecodeReport is NewReport for a Report's Encoded.
+func DecodeReport(encoded []byte) (*Report, error) {
+	s, err := (&Report{Encoded: encoded}).Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	return NewReport(s)
+}
+
+// Snapshot decodes the report.
+func (r *Report) Snapshot() (*headroomv1.NodeSnapshot, error) {
+	s := &headroomv1.NodeSnapshot{}
+	if err := proto.Unmarshal(r.Encoded, s); err != nil {
+		return nil, fmt.Errorf("decode snapshot: %w", err)
+	}
+	return s, nil
+}
+
+func checkLimits(s *headroomv1.NodeSnapshot, bytes int) error {
+	online, err := cpuset.Parse(s.GetMachine().GetOnlineCpus())
+	if err != nil {
+		return fmt.Errorf("machine.onlineCpus: %w", err)
+	}
+	past := func(count, limit int, what string) error {
+		if count <= limit {
+			return nil
+		}
+		return fmt.Errorf("%d %s are past the limit of %d for one node", count, what, limit)
+	}
+	return errors.Join(
+		past(bytes, MaxSnapshotBytes, "bytes of snapshot"),
+		past(online.Len(), maxCPUs, "CPUs"),
+		past(len(s.GetMachine().GetNumaNodes()), maxNUMANodes, "NUMA nodes"),
+		past(len(s.GetDevices()), maxDevices, "devices"),
+		past(len(s.GetPods()), MaxPods, "pods"),
+	)
+}
+
+// readHost offers what no cpuset has set aside, since nothing else is accounted.
+func (r *Report) readHost() {
+	if r.summary.GetNumaNodes() > 0 {
+		cpus := r.summary.GetCpus()["shared"] + r.summary.GetCpus()["unknown"]
+		r.object.Allocatable = amount.Map{amount.Pods: MaxPods, amount.CPU: int64(cpus) * amount.PerCPU, amount.Memory: r.summary.GetMemoryBytes()}
+	}
+}
+
+func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
+	k, scheduling := s.GetKubelet(), s.GetScheduling()
+	if r.model, err = admission.New(s); err != nil {
+		return err
+	}
+	if r.object.Allocatable, err = amount.Parse(k.GetAllocatable()); err != nil {
+		return fmt.Errorf("kubelet.allocatable.%w", err)
+	}
+	r.object.KubeletVersion, r.podsHidden = k.GetVersion(), !k.GetPodsKnown()
+	r.objectKnown, r.object.Cordoned, r.object.NotReady = scheduling != nil, scheduling.GetCordoned(), scheduling.GetNotReady()
+	for _, t := range scheduling.GetTaints() {
+		r.object.Taints = append(r.object.Taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
+	}
+	for i, p := range s.GetPods() {
+		pod, err := reportedPod(p, r.podsHidden)
+		if err != nil {
+			return fmt.Errorf("pods[%d].requests.%w", i, err)
+		}
+		r.pods = append(r.pods, pod)
+	}
+	return nil
+}
+
+func podName(p *headroomv1.Pod) string { return p.GetNamespace() + "/" + p.GetName() }
+
+// reportedPod counts nothing as certain for a pod that may have gone.
+func reportedPod(p *headroomv1.Pod, mayBeGone bool) (*Pod, error) {
+	requests, err := amount.Parse(p.GetRequests())
+	if err != nil {
+		return nil, err
+	}
+	pod := &Pod{Name: podName(p), UID: p.GetUid(), HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
+	if b := p.GetRequestBounds(); b != nil {
+		bound := func(resource string, least int64, most *int64) {
+			requests[resource] = min(max(0, least), amount.Max)
+			slack := int64(amount.Max)
+			if most != nil {
+				slack = min(max(0, *most-least), slack)
+			}
+			pod.Slack = append(pod.Slack, admission.Ask{Resource: resource, Amount: slack})
+		}
+		bound(amount.CPU, b.GetMinMillicpus(), b.MaxMillicpus)
+		bound(amount.Memory, b.GetMinMemoryBytes(), b.MaxMemoryBytes)
+		bound(amount.Storage, 0, nil)
+	}
+	if !mayBeGone {
+		pod.Requests = admission.NewPod(nil, requests, false).Requests()
+	}
+	return pod, nil
+}
+
+func (r *Report) without(s *headroomv1.NodeSnapshot, isGone func(name string) bool) *Report {
+	if r.model == nil {
+		return r
+	}
+	gone := slices.DeleteFunc(slices.Clone(s.GetPods()), func(p *headroomv1.Pod) bool { return !isGone(podName(p)) })
+	vacated := *r
+	vacated.pods = slices.DeleteFunc(slices.Clone(r.pods), func(p *Pod) bool { return isGone(p.Name) })
+	if model, err := admission.New(s, gone...); err == nil { // With a malformed grant, nothing is freed.
+		vacated.model = model
+	}
+	return &vacated
+}

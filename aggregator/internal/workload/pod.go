@@ -1,0 +1,98 @@
+// Package workload turns the pods of a request into what the models need, with
+// the defaults, quality of service and effective requests that Kubernetes gives them.
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Pod is one entry of a request. It is immutable.
+type Pod struct {
+	Name  string
+	Count int
+	Spec  *headroomv1.PodSpec
+	Shape *admission.Pod
+	// Containers is the init containers and then the others, each with a name
+	// and all of its requests.
+	Containers []corev1.Container
+	HostPorts  []*headroomv1.HostPort
+	Rules
+}
+
+// New takes a spec that has passed manifest.Check. Its errors name a field of the spec.
+func New(spec *headroomv1.PodSpec) (*Pod, error) {
+	rules, err := newRules(spec)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pod{Name: cmp.Or(spec.GetName(), "pod"), Count: max(1, int(spec.GetCount())), HostPorts: HostPorts(spec), Rules: rules}
+	return p.reshaped(spec), nil
+}
+
+func (p Pod) reshaped(spec *headroomv1.PodSpec) *Pod {
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
+		InitContainers: containers(spec.GetInitContainers(), "init"),
+		Containers:     containers(spec.GetContainers(), "app"),
+		Overhead:       resourceList(spec.GetOverhead()),
+		Resources:      &corev1.ResourceRequirements{Requests: resourceList(spec.GetRequests()), Limits: resourceList(spec.GetLimits())},
+	}}
+	p.Spec, p.Shape = spec, Shape(pod)
+	p.Containers = slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	return &p
+}
+
+// Asks returns how much of a resource the container at an index requests.
+func (p *Pod) Asks(index int, name string) int64 {
+	return amount.Of(name, p.Containers[index].Resources.Requests[corev1.ResourceName(name)])
+}
+
+// Asking returns the pod with one container's request changed. A limit that
+// equalled the request follows it, which keeps the quality of service.
+func (p *Pod) Asking(index int, name string, n int64) *Pod {
+	spec := proto.CloneOf(p.Spec)
+	c := slices.Concat(spec.GetInitContainers(), spec.GetContainers())[index]
+	if limit, ok := p.Containers[index].Resources.Limits[corev1.ResourceName(name)]; ok && amount.Of(name, limit) == p.Asks(index, name) {
+		c.Limits[name] = amount.Format(name, n)
+	}
+	if _, ok := c.GetRequests()[name]; ok {
+		c.Requests[name] = amount.Format(name, n)
+	}
+	return p.reshaped(spec)
+}
+
+func containers(specs []*headroomv1.ContainerSpec, defaultName string) (out []corev1.Container) {
+	for i, spec := range specs {
+		c := corev1.Container{
+			Name:      spec.GetName(),
+			Resources: corev1.ResourceRequirements{Requests: resourceList(spec.GetRequests()), Limits: resourceList(spec.GetLimits())},
+		}
+		if c.Name == "" && len(specs) == 1 {
+			c.Name = defaultName
+		} else if c.Name == "" {
+			c.Name = fmt.Sprintf("%s-%d", defaultName, i)
+		}
+		if spec.GetSidecar() {
+			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+		}
+		out = append(out, c)
+	}
+	return out
+}
+
+func resourceList(quantities map[string]string) corev1.ResourceList {
+	list := make(corev1.ResourceList, len(quantities))
+	for name, text := range quantities {
+		list[corev1.ResourceName(name)] = resource.MustParse(text)
+	}
+	return list
+}

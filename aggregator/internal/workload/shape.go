@@ -1,0 +1,101 @@
+package workload
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/admission/memory"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+)
+
+// Shape returns what a pod asks of a kubelet, after giving it the defaults
+// that the API server would.
+func Shape(pod *corev1.Pod) *admission.Pod {
+	defaultRequests(pod)
+	podLevel := helpers.IsPodLevelResourcesSet(pod)
+	// The CPU and Memory Managers pass over a pod with resources of its own.
+	pinned := !podLevel && guaranteed(pod)
+
+	var containers []admission.Container
+	for _, c := range pod.Spec.InitContainers {
+		role := admission.Init
+		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			role = admission.Sidecar
+		}
+		containers = append(containers, container(c, role, pinned))
+	}
+	for _, c := range pod.Spec.Containers {
+		containers = append(containers, container(c, admission.App, pinned))
+	}
+	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true})
+	return admission.NewPod(containers, Amounts(requests), podLevel)
+}
+
+// Amounts converts a list of resources.
+func Amounts(list corev1.ResourceList) amount.Map {
+	amounts := make(amount.Map, len(list))
+	for name, quantity := range list {
+		amounts[string(name)] = amount.Of(string(name), quantity)
+	}
+	return amounts
+}
+
+// defaultRequests requests what has only a limit at that limit. The pod's own
+// request is its containers' sum where they have one.
+func defaultRequests(pod *corev1.Pod) {
+	fill := func(r *corev1.ResourceRequirements, from corev1.ResourceList) {
+		requests := corev1.ResourceList{}
+		maps.Copy(requests, from)
+		maps.Copy(requests, r.Requests)
+		r.Requests = requests
+	}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			fill(&containers[i].Resources, containers[i].Resources.Limits)
+		}
+	}
+	if own := pod.Spec.Resources; own != nil && len(own.Limits) > 0 {
+		sums := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
+		maps.DeleteFunc(sums, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
+		})
+		fill(own, sums)
+		fill(own, own.Limits)
+	}
+}
+
+func guaranteed(pod *corev1.Pod) bool {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			if limit := c.Resources.Limits[name]; limit.Sign() <= 0 || limit.Cmp(c.Resources.Requests[name]) != 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func container(c corev1.Container, role admission.Role, pinned bool) admission.Container {
+	out := admission.Container{Name: c.Name, Role: role}
+	for _, key := range slices.Sorted(maps.Keys(c.Resources.Requests)) {
+		name, quantity := string(key), c.Resources.Requests[key]
+		n := amount.Of(name, quantity)
+		switch {
+		case amount.IsExtended(name):
+			out.Extended = append(out.Extended, admission.Ask{Resource: name, Amount: n})
+		case pinned && name == amount.CPU && n%amount.PerCPU == 0:
+			out.CPUs = int(n / amount.PerCPU)
+		case pinned && amount.IsMemory(name):
+			out.Memory = append(out.Memory, memory.Request{Resource: name, Bytes: n})
+			if n < amount.Max && quantity.CmpInt64(n) != 0 {
+				out.OddMemory = quantity.AsDec().String() + " bytes of " + name
+			}
+		}
+	}
+	return out
+}
