@@ -1,0 +1,82 @@
+// Command headroom runs the aggregator and asks it questions.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/cmd/headroom/internal/load"
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	"github.com/headroom/headroom/collector"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "headroom",
+		Short: "See who has which CPUs, memory and devices, and where a workload would start",
+		Long: `Headroom shows who has which CPUs, memory and devices on which NUMA node, and
+predicts where the scheduler and the kubelets would really start a workload.
+
+Commands ask a server (--server), or read captures and kubectl output (--from).
+Every flag can also be a variable, such as HEADROOM_SERVER for --server.
+
+Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
+		Example: `  headroom serve --samples &
+  headroom nodes
+  headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2`,
+	}
+	for _, cmd := range []*cobra.Command{serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand()} {
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error { return forTerminal(run(cmd, args)) }
+		root.AddCommand(cmd)
+	}
+	os.Exit(cli.Run(root))
+}
+
+// printableError keeps its cause, which may carry an exit code.
+type printableError struct {
+	text  string
+	cause error
+}
+
+func (e printableError) Error() string { return e.text }
+func (e printableError) Unwrap() error { return e.cause }
+
+// forTerminal gives an error its exit code, and a text that is safe to print
+// although it quotes files and servers.
+func forTerminal(err error) error {
+	if err == nil {
+		return nil
+	}
+	answer := status.Convert(err)
+	printable := printableError{text: render.SafeLines(answer.Message()), cause: err}
+	switch answer.Code() {
+	case codes.InvalidArgument, codes.NotFound:
+		return cli.BadInput(printable)
+	default:
+		if errors.Is(err, aggregator.ErrBadInput) || errors.Is(err, collector.ErrBadInput) || errors.Is(err, load.ErrBadPath) {
+			return cli.BadInput(printable)
+		}
+		return printable
+	}
+}
+
+// interruptible lets Ctrl-C end work that no context reaches, such as a read
+// of standard input. The work is abandoned, so the program must then exit.
+func interruptible(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return errors.New("interrupted")
+	}
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func nodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "nodes",
+		Short: "List the nodes, with what is requested of each",
+		Example: `  headroom nodes
+  headroom nodes -l 'rack=r1,!spot' -o json
+  kubectl get nodes,pods -A -o json | headroom nodes --from -`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	selector := cmd.Flags().StringP("selector", "l", "", "list only nodes that match this label `selector`")
+	newQuery(cmd, func(q *query, _ []string) error {
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		nodes, err := listAll(cmd.Context(), fleet, *selector)
+		if err != nil {
+			return err
+		}
+		return q.print(cmd, &headroomv1.ListNodesResponse{Nodes: nodes}, func(style render.Style) string { return style.Nodes(nodes) })
+	})
+	return cmd
+}
+
+func listAll(ctx context.Context, fleet service, selector string) ([]*headroomv1.Node, error) {
+	request := &headroomv1.ListNodesRequest{PageSize: 1000, LabelSelector: selector}
+	var nodes []*headroomv1.Node
+	for {
+		page, err := fleet.ListNodes(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, page.Nodes...)
+		if page.NextPageToken == "" {
+			return nodes, nil
+		}
+		request.PageToken = page.NextPageToken
+	}
+}
+
+func nodeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "node NAME",
+		Short: "Draw one node: its NUMA nodes, CPUs, memory, devices and their owners",
+		Example: `  headroom node worker-1
+  headroom node worker-1 --from worker-1.tar.gz
+  headroom node worker-1 -o yaml`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("give the name of one node, as 'headroom nodes' lists them")
+			}
+			return nil
+		},
+	}
+	q := newQuery(cmd, func(q *query, args []string) error {
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		node, err := fleet.GetNode(cmd.Context(), &headroomv1.GetNodeRequest{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		return q.print(cmd, node, func(style render.Style) string { return style.Node(node) })
+	})
+	cmd.ValidArgsFunction = q.completeNodeName
+	return cmd
+}
+
+// completeNodeName offers nothing rather than keep the shell waiting.
+func (q *query) completeNodeName(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 || slices.Contains(q.files.paths, "-") {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	// Completion runs before flags are filled from their variables.
+	if server := os.Getenv("HEADROOM_SERVER"); server != "" && !cmd.Flags().Changed("server") {
+		q.server = server
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	var names []string
+	if fleet, err := q.open(cmd); err == nil {
+		nodes, _ := listAll(ctx, fleet, "") // A shell has no place to show an error.
+		for _, node := range nodes {
+			if strings.HasPrefix(node.Name, prefix) && render.Safe(node.Name) == node.Name {
+				names = append(names, node.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/cmd/headroom/internal/load"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+var (
+	strategies = map[string]headroomv1.Strategy{
+		"pack":       headroomv1.Strategy_STRATEGY_PACK,
+		"spread":     headroomv1.Strategy_STRATEGY_SPREAD,
+		"least-numa": headroomv1.Strategy_STRATEGY_LEAST_NUMA,
+	}
+	alignments = map[string]headroomv1.Alignment{
+		"single-numa": headroomv1.Alignment_ALIGNMENT_SINGLE_NUMA,
+		"pcie-root":   headroomv1.Alignment_ALIGNMENT_PCIE_ROOT,
+	}
+)
+
+// requestFlags describe a PlacementRequest. A flag overrides what a file says.
+type requestFlags struct {
+	files      []string
+	pod        podFlags
+	candidates []string
+	alignment  []string
+
+	count, alternatives int32
+	strategy            choice
+	explain             string
+}
+
+func (f *requestFlags) register(cmd *cobra.Command, q *query) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "YAML or JSON `file` with the workload; repeatable, - for standard input")
+	f.pod.register(flags)
+	flags.StringSliceVar(&f.candidates, "candidates", nil, "consider only these `nodes`, separated by commas")
+	completeFlag(cmd, "candidates", q.completeNodeName)
+	names := slices.Sorted(maps.Keys(alignments))
+	flags.StringSliceVar(&f.alignment, "align", nil, "demand this `alignment` whatever the node's policy: "+oneOf(names)+"; repeatable")
+	completeFlag(cmd, "align", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// registerRanking adds the flags that bear on choosing nodes and not on counting room.
+func (f *requestFlags) registerRanking(cmd *cobra.Command, q *query) {
+	flags := cmd.Flags()
+	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod (default 1, or what the file says)")
+	flags.Int32Var(&f.alternatives, "alternatives", 4, "`number` of runners-up to show")
+	f.strategy.options = slices.Sorted(maps.Keys(strategies))
+	f.strategy.register(cmd, "strategy", "", "`strategy` among equally aligned nodes (default pack)")
+	flags.StringVar(&f.explain, "explain", "", "walk through this `node`'s decision")
+	completeFlag(cmd, "explain", q.completeNodeName)
+}
+
+func onlyFlags(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; a workload's file goes after -f, and each capture after a --from of its own", args[0])
+	}
+	return nil
+}
+
+// build also returns notes on what it assumed or passed over.
+func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.PlacementRequest, []string, error) {
+	request := &headroomv1.PlacementRequest{Options: &headroomv1.PlacementOptions{}}
+	var notes []string
+	var err error
+	switch {
+	case len(f.files) > 0 && f.pod.isSet():
+		err = errors.New("give the workload either with -f or with --cpus, --memory, --hugepages and --device, not both")
+	case len(f.files) > 0:
+		notes, err = f.readFiles(request, cmd.InOrStdin(), slices.Contains(q.files.paths, "-"))
+	case f.pod.isSet():
+		request.Pods = []*headroomv1.PodSpec{{Name: "pod"}}
+		notes, err = f.pod.fill(request.Pods[0])
+	default:
+		err = errors.New("give a workload: -f FILE, or flags such as --cpus 8 --memory 32Gi")
+	}
+	if err == nil {
+		err = f.override(request, cmd.Flags().Changed)
+	}
+	return request, notes, cli.BadInput(err)
+}
+
+func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.Reader, stdinTaken bool) ([]string, error) {
+	var notes []string
+	optionsFrom := ""
+	for _, path := range f.files {
+		if path == "-" && stdinTaken {
+			return nil, errors.New("-f: standard input can be read only once; put one of the inputs in a file")
+		}
+		stdinTaken = stdinTaken || path == "-"
+		data, err := readRequest(path, stdin)
+		if err != nil {
+			return nil, fmt.Errorf("-f: %w", err)
+		}
+		part, partNotes, err := aggregator.ParseRequest(data, load.Name(path))
+		if err != nil {
+			return nil, err
+		}
+		if part.Options != nil {
+			if optionsFrom != "" {
+				return nil, fmt.Errorf("%s and %s both have options; keep one set", optionsFrom, load.Name(path))
+			}
+			optionsFrom = load.Name(path)
+		}
+		proto.Merge(request, part)
+		notes = append(notes, partNotes...)
+	}
+	return notes, nil
+}
+
+// readRequest stops just past the size that the parser refuses, so an endless input ends too.
+func readRequest(path string, stdin io.Reader) ([]byte, error) {
+	const enough = 8<<20 + 1
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(stdin, enough))
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, enough))
+}
+
+func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func(flag string) bool) error {
+	options := request.Options
+	if isSet("count") {
+		if f.count < 1 {
+			return fmt.Errorf("--count: %d is less than 1", f.count)
+		}
+		for _, pod := range request.Pods {
+			pod.Count, pod.EveryNode = f.count, false
+		}
+	}
+	if isSet("alternatives") {
+		if f.alternatives < 0 {
+			return fmt.Errorf("--alternatives: %d is negative", f.alternatives)
+		}
+		options.MaxAlternatives = &f.alternatives
+	}
+	if isSet("candidates") {
+		// An empty list means the whole fleet, which a script with no nodes left does not mean.
+		if options.Candidates = slices.DeleteFunc(f.candidates, func(name string) bool { return name == "" }); len(options.Candidates) == 0 {
+			return errors.New("--candidates: the list is empty")
+		}
+	}
+	if isSet("align") {
+		options.Alignment = nil
+		for _, name := range f.alignment {
+			alignment, known := alignments[name]
+			if !known {
+				return fmt.Errorf("--align: %q is not %s", name, oneOf(slices.Sorted(maps.Keys(alignments))))
+			}
+			options.Alignment = append(options.Alignment, alignment)
+		}
+	}
+	if isSet("strategy") {
+		options.Strategy = strategies[f.strategy.value]
+	}
+	if isSet("explain") {
+		options.Explain = f.explain
+	}
+	return nil
+}
