@@ -103,6 +103,7 @@ type watched struct {
 	Reading
 	folders   []string
 	settling  bool
+	blind     bool
 	recheckAt time.Time
 }
 
@@ -139,7 +140,7 @@ func (c *Collector) account(outcome gather.Outcome) watched {
 		}
 		reading.Sources = append(reading.Sources, SourceTiming{source.Name, outcome.Durations[source.Name], c.lastSuccess[source.Name]})
 	}
-	return watched{reading, outcome.Folders, outcome.Settling, result.RecheckAt}
+	return watched{reading, outcome.Folders, outcome.Settling, outcome.Blind, result.RecheckAt}
 }
 
 // Close releases the files and connections that the collector holds.

@@ -14,8 +14,10 @@ const (
 	debounce = 40 * time.Millisecond
 	// minPause between readings keeps them far below the kubelet's rate limit, which all its clients share.
 	minPause = 200 * time.Millisecond
-	// afterChange is the wait for what follows a change without touching a file. It doubles up to idlePoll.
+	// afterChange is the wait for what follows a change without touching a file. Each
+	// further wait is backoff times as long, up to idlePoll.
 	afterChange = 500 * time.Millisecond
+	backoff     = 4
 	// blindPoll is the interval when files cannot be watched.
 	blindPoll = 700 * time.Millisecond
 	idlePoll  = 30 * time.Second
@@ -48,7 +50,7 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 		wasFailing = failing
 		next := wait
 		switch {
-		case !complete:
+		case !complete || c.host != "" && reading.blind:
 			next = min(next, blindPoll)
 		case c.host != "" && (failing || reading.settling):
 			next = min(next, failedPoll)
@@ -62,7 +64,7 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
-			wait = min(2*wait, idlePoll)
+			wait = min(backoff*wait, idlePoll)
 			continue
 		case <-notifier.Changed:
 			wait = afterChange

@@ -1,8 +1,6 @@
 package account
 
 import (
-	"maps"
-
 	"github.com/headroom/headroom/collector/internal/grant"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -164,7 +162,7 @@ func (n *node) countHidden(registered map[string][]string) {
 		}
 	}
 	if n.Devices != nil {
-		for devices := range maps.Values(n.Devices.Entries) {
+		for _, devices := range n.Devices.Entries {
 			for _, device := range devices {
 				mentioned[device.Slot] = true
 			}

@@ -34,6 +34,12 @@ func podOf(folder string) (uid, qos string, ok bool) {
 	return uid, qos, uid != "" && qos != ""
 }
 
+// IsPod reports whether folder is a pod's cgroup.
+func IsPod(folder string) bool {
+	_, _, ok := podOf(folder)
+	return ok
+}
+
 var runtimePrefixes = map[string]string{
 	"":                "",
 	"cri-containerd-": "containerd",
@@ -71,12 +77,11 @@ func strayOf(name string) (uid, qos, id string, ok bool) {
 // and so says nothing of what runs in it.
 func IsGenerated(folder string) bool {
 	name := path.Base(folder)
-	_, _, isPod := podOf(folder)
 	_, _, isContainer := containerOf(name)
 	_, _, _, isStray := strayOf(name)
 	switch strings.TrimSuffix(name[strings.LastIndex(name, "-")+1:], ".slice") {
 	case "kubepods", "burstable", "besteffort":
 		return strings.Contains(folder, "kubepods")
 	}
-	return isPod || isContainer || isStray || name == "docker"
+	return IsPod(folder) || isContainer || isStray || name == "docker"
 }

@@ -97,6 +97,8 @@ type Outcome struct {
 	Folders []string
 	// Settling says that a source is expected to change without any sign in Folders.
 	Settling bool
+	// Blind says that a kubelet answers but that its files are out of sight.
+	Blind bool
 }
 
 // Gather reads every source.
@@ -156,7 +158,8 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 		folders = append(folders, facts.Runtimes.Folders...)
 	}
 	settling := facts.KubeletIsNew || facts.Node != nil && time.Since(g.offersChanged) < nodeLag
-	return Outcome{Facts: facts, Durations: r.durations, Folders: folders, Settling: settling}
+	blind := facts.List != nil && source.IsAbsent(r.errors[source.CPUManager])
+	return Outcome{Facts: facts, Durations: r.durations, Folders: folders, Settling: settling, Blind: blind}
 }
 
 func withRoot[T any](root fs.FS, read func(fs.FS) (T, error)) func(context.Context) (T, error) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/headroom/headroom/collector/internal/cgroups"
 )
 
 // Notifier watches a changing set of folders, and perhaps one more file.
@@ -67,8 +69,11 @@ func (n *Notifier) matters(event fsnotify.Event) bool {
 		return true
 	}
 	switch name {
-	case "cpuset.cpus", "cgroup.events", "cpu.weight", "cpu.shares", "cpu.max", "cpu.cfs_quota_us", "memory.max", "memory.limit_in_bytes":
+	case "cpuset.cpus", "cgroup.events":
 		return true
+	case "cpu.weight", "cpu.shares", "cpu.max", "cpu.cfs_quota_us", "memory.max", "memory.limit_in_bytes":
+		// A pod was resized. The kubelet rewrites those of the QoS classes every minute.
+		return cgroups.IsPod(filepath.Dir(event.Name))
 	}
 	return false
 }
