@@ -22,8 +22,14 @@ type Mix struct {
 	Sidecar float64
 	// For each container: that it needs the CPUs of several NUMA nodes, their memory, and huge pages.
 	WideCPUs, WideMemory, HugePages float64
+	// For each container: that it needs more than half of the machine's CPUs.
+	MostCPUs float64
+	// For each container: that its memory is no round number, and often no whole number of bytes, as 1.1Gi is not.
+	OddMemory float64
 	// For each container: that it asks for devices of a resource.
 	Devices map[string]float64
+	// For each request of devices: that it is for none.
+	ZeroDevices float64
 	// For each container: that its CPUs are rounded up to whole cores.
 	WholeCores float64
 	// Unhealthy is how many devices can be unhealthy at once.
@@ -83,6 +89,9 @@ func (m podMaker) container(name string, share int, burstable bool) corev1.Conta
 	if m.chance(m.mix.WideCPUs) {
 		cpus = numaCPUs - 1 + m.IntN(max(numaCPUs/2+2, len(m.machine.CPUs)/2-numaCPUs))
 	}
+	if half := len(m.machine.CPUs) / 2; m.chance(m.mix.MostCPUs) {
+		cpus = half + 1 + m.IntN(half*3/4)
+	}
 	if m.chance(m.mix.WholeCores) {
 		cpus = (cpus + m.machine.Threads - 1) / m.machine.Threads * m.machine.Threads
 	}
@@ -97,6 +106,10 @@ func (m podMaker) container(name string, share int, burstable bool) corev1.Conta
 	if m.chance(m.mix.WideMemory) {
 		requests[corev1.ResourceMemory] = amount(numaGiB-6+m.IntN(numaGiB/2+6), "Gi")
 	}
+	if m.chance(m.mix.OddMemory) {
+		odd := []string{"1.1Gi", "2.3Gi", "100.1Mi", "1.5Gi", "1.1G", "1234567891"}
+		requests[corev1.ResourceMemory] = resource.MustParse(odd[m.IntN(len(odd))])
+	}
 	if m.chance(m.mix.HugePages * .65) {
 		requests["hugepages-1Gi"] = amount(m.oneOf(1, 1, 2, 3, 5), "Gi")
 	}
@@ -110,6 +123,9 @@ func (m podMaker) container(name string, share int, burstable bool) corev1.Conta
 		count := m.oneOf(1, 1, 1, 2, 2, 3)
 		if device == hardware.GPU {
 			count = m.oneOf(1, 1, 1, 2, 2, 3, 4, 5)
+		}
+		if m.chance(m.mix.ZeroDevices) {
+			count = 0
 		}
 		requests[corev1.ResourceName(device)] = amount(count, "")
 	}

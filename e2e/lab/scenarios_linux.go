@@ -19,8 +19,11 @@ var (
 	unevenSix      = hardware.Shape{Sockets: 2, NUMANodes: 6, CoresPerNUMA: 3, Threads: 2, UnevenDistances: true}
 	chiplets       = hardware.Shape{Sockets: 2, NUMANodes: 2, CoresPerNUMA: 12, Threads: 2, CoresPerL3: 3}
 	chipletsNoSMT  = hardware.Shape{Sockets: 1, NUMANodes: 2, CoresPerNUMA: 16, Threads: 1, CoresPerL3: 4}
+	fourChiplets   = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 6, Threads: 2, CoresPerL3: 2}
 	cachePerSocket = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 4, Threads: 2, CoresPerL3: 8}
 	socketsInNUMA  = hardware.Shape{Sockets: 4, NUMANodes: 2, CoresPerNUMA: 8, Threads: 2, CoresPerL3: 4}
+	eightNUMA      = hardware.Shape{Sockets: 2, NUMANodes: 8, CoresPerNUMA: 4, Threads: 2}
+	fiveNUMANoSMT  = hardware.Shape{Sockets: 1, NUMANodes: 5, CoresPerNUMA: 7, Threads: 1}
 	nineNUMA       = hardware.Shape{Sockets: 3, NUMANodes: 9, CoresPerNUMA: 2, Threads: 2}
 	tenNUMA        = hardware.Shape{Sockets: 2, NUMANodes: 4, CPULess: 6, CoresPerNUMA: 4, Threads: 2}
 	twelveNUMA     = hardware.Shape{Sockets: 2, NUMANodes: 8, CPULess: 4, CoresPerNUMA: 3, Threads: 2}
@@ -37,6 +40,8 @@ var (
 	everyday   = Mix{Init: .35, Sidecar: .45, WideCPUs: .12, WideMemory: .08, HugePages: .2, Devices: someDevices, WholeCores: .4, Unhealthy: 1}
 	wide       = Mix{Init: .2, Sidecar: .4, WideCPUs: .5, Devices: fewGPUs, WholeCores: .2}
 	wideCores  = Mix{Init: .2, Sidecar: .4, WideCPUs: .5, Devices: fewGPUs, WholeCores: .93}
+	most       = Mix{Init: .15, Sidecar: .4, WideCPUs: .2, MostCPUs: .4, WholeCores: .2}
+	mostCores  = Mix{Init: .15, Sidecar: .4, WideCPUs: .2, MostCPUs: .4, WholeCores: .93}
 	cpus       = Mix{Init: .25, Sidecar: .4, WideCPUs: .2, Devices: fewGPUs, WholeCores: .2}
 	cores      = Mix{Init: .25, Sidecar: .4, WideCPUs: .2, Devices: fewGPUs, WholeCores: .93}
 	wideAll    = Mix{Init: .2, Sidecar: .4, WideCPUs: .4, WideMemory: .25, Devices: onlyGPUs}
@@ -48,6 +53,8 @@ var (
 	overhead   = Mix{Init: .3, Sidecar: .5, Overhead: .75, WideCPUs: .15, WideMemory: .1, HugePages: .1, Devices: someDevices}
 	sidecars   = Mix{Init: .9, Sidecar: .55, WideCPUs: .08, WideMemory: .06, HugePages: .15, Devices: someDevices, WholeCores: .9}
 	initPages  = Mix{Init: .85, Sidecar: .35, WideCPUs: .05, WideMemory: .08, HugePages: .5, Devices: fewGPUs}
+	oddAmounts = Mix{Init: .4, Sidecar: .4, WideCPUs: .1, OddMemory: .3, HugePages: .1, Devices: map[string]float64{hardware.GPU: .6, hardware.NIC: .4, hardware.Dongle: .15}, ZeroDevices: .5, Unhealthy: 1}
+	noDevices  = Mix{Init: .3, Sidecar: .4, WideCPUs: .3, Devices: map[string]float64{hardware.GPU: .7, hardware.NIC: .5, hardware.FPGA: .2}, ZeroDevices: .65}
 	memory     = Mix{Init: .35, Sidecar: .4, WideCPUs: .1, WideMemory: .22, HugePages: .35, Devices: someDevices}
 )
 
@@ -76,6 +83,11 @@ func Scenarios() []Scenario {
 		{"across-numa-none", threeNUMANoSMT, Policy{Topology: none, CPUOptions: with(acrossNUMA)}, wide},
 		{"across-numa-cores-restricted", fourNUMA, Policy{Topology: restricted, CPUOptions: with(acrossNUMA, fullCores), ReservedCPUs: "0,16"}, wideCores},
 		{"across-numa-cores-none", fourNUMA, Policy{Topology: none, CPUOptions: with(acrossNUMA, fullCores), ReservedCPUs: "0,4,21"}, wideCores},
+		{"across-numa4-most-restricted", fourNUMA, Policy{Topology: restricted, CPUOptions: with(acrossNUMA), ReservedCPUs: "0"}, most},
+		{"across-numa5-most-none", fiveNUMANoSMT, Policy{Topology: none, CPUOptions: with(acrossNUMA)}, most},
+		{"across-numa6-most-cores", unevenSix, Policy{Topology: bestEffort, CPUOptions: with(acrossNUMA, fullCores), ReservedCPUs: "0,18"}, mostCores},
+		{"across-numa8-most-none", eightNUMA, Policy{Topology: none, CPUOptions: with(acrossNUMA), ReservedCPUs: "0,9,32"}, most},
+		{"across-numa8-most-best-effort", eightNUMA, Policy{Topology: bestEffort, CPUOptions: with(acrossNUMA, strict), ReservedCPUs: "0,32"}, most},
 		{"closest-best-effort", unevenSix, Policy{Topology: bestEffort, TopologyOptions: with(closest), ReservedCPUs: "0,18"}, wideAll},
 		{"closest-restricted-pod", unevenSix, Policy{Topology: restricted, PodScope: true, TopologyOptions: with(closest)}, wide},
 		{"closest-memory", unevenFour, Policy{Topology: bestEffort, TopologyOptions: with(closest), StaticMemory: true, ReservedCPUs: "0"}, wideAll},
@@ -83,11 +95,14 @@ func Scenarios() []Scenario {
 		{"uncore-cores-single", chiplets, Policy{Topology: singleNUMA, CPUOptions: with(uncore, fullCores), ReservedCPUs: "0,1,24"}, cores},
 		{"uncore-nosmt-none", chipletsNoSMT, Policy{Topology: none, CPUOptions: with(uncore)}, cpus},
 		{"uncore-cache-per-numa", fourNUMA, Policy{Topology: none, CPUOptions: with(uncore), ReservedCPUs: "0,16"}, cpus},
+		{"uncore-cache-per-numa-restricted", twoNUMA, Policy{Topology: restricted, CPUOptions: with(uncore, fullCores), ReservedCPUs: "0,16"}, cores},
+		{"uncore-by-socket-strict", fourChiplets, Policy{Topology: bestEffort, CPUOptions: with(uncore, bySocket, strict), ReservedCPUs: "0,7"}, wide},
 		{"uncore-cache-per-socket", cachePerSocket, Policy{Topology: bestEffort, CPUOptions: with(uncore), ReservedCPUs: "0"}, cpus},
 		{"by-socket-restricted", fourNUMA, Policy{Topology: restricted, CPUOptions: with(bySocket), ReservedCPUs: "0,16"}, wideAll},
 		{"by-socket-across-numa-pod", unevenSix, Policy{Topology: bestEffort, PodScope: true, CPUOptions: with(bySocket, acrossNUMA)}, cpus},
 		{"across-cores-best-effort", twoNUMA, Policy{Topology: bestEffort, CPUOptions: with(acrossCores), ReservedCPUs: "0,16"}, cpus},
 		{"across-cores-none", interleaved, Policy{Topology: none, CPUOptions: with(acrossCores)}, cpus},
+		{"across-cores-by-socket", fourNUMA, Policy{Topology: restricted, CPUOptions: with(acrossCores, bySocket, strict), ReservedCPUs: "0,5"}, wide},
 		{"strict-reservation-cores", twoNUMA, Policy{Topology: bestEffort, CPUOptions: with(strict, fullCores), ReservedCPUs: "0,1,8,24"}, cores},
 		{"strict-reservation-pod", fourNUMA, Policy{Topology: restricted, PodScope: true, CPUOptions: with(strict), StaticMemory: true}, everyday},
 		{"numa9-restricted", nineNUMA, Policy{Topology: restricted, TopologyOptions: with(upTo12NUMA), ReservedCPUs: "0"}, manyNUMA},
@@ -102,6 +117,10 @@ func Scenarios() []Scenario {
 		{"odd-devices-restricted", fourNUMA, Policy{Topology: restricted, ReservedCPUs: "0,16"}, oddDevices},
 		{"odd-devices-single-pod", twoNUMA, Policy{Topology: singleNUMA, PodScope: true, ReservedCPUs: "0,16"}, oddDevices},
 		{"odd-devices-best-effort", threeNUMANoSMT, Policy{Topology: bestEffort, ReservedCPUs: "0"}, oddDevices},
+		{"odd-amounts-single", twoNUMA, Policy{Topology: singleNUMA, StaticMemory: true, ReservedCPUs: "0,16"}, oddAmounts},
+		{"odd-amounts-best-effort-pod", twoNUMA, Policy{Topology: bestEffort, PodScope: true, StaticMemory: true, ReservedCPUs: "0,16"}, oddAmounts},
+		{"zero-devices-restricted", fourNUMA, Policy{Topology: restricted, ReservedCPUs: "0,16"}, noDevices},
+		{"zero-devices-single-pod", fourNUMA, Policy{Topology: singleNUMA, PodScope: true, ReservedCPUs: "0,16"}, noDevices},
 		{"pod-level-single", twoNUMA, Policy{Topology: singleNUMA, StaticMemory: true, ReservedCPUs: "0,16"}, podLevel},
 		{"pod-level-restricted-pod", twoNUMA, Policy{Topology: restricted, PodScope: true, StaticMemory: true}, podLevel},
 		{"overhead-single-pod", twoNUMA, Policy{Topology: singleNUMA, PodScope: true, StaticMemory: true, ReservedCPUs: "0,16"}, overhead},
