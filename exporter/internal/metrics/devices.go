@@ -59,6 +59,7 @@ func addDevices(s *sheet, n node) {
 		}
 		s.set(deviceInfo, 1, append(deviceLabels(d),
 			d.Attributes["kind"], d.Attributes["vendor"], d.Attributes["model"], d.Attributes["driver"], d.Attributes["pcieRoot"])...)
+		addAttributes(s, d)
 		if len(d.Slots) > 1 {
 			for _, slot := range d.Slots {
 				for _, each := range slotStates {

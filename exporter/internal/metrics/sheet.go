@@ -49,7 +49,7 @@ func Gather(in Input) []*dto.MetricFamily {
 }
 
 // sections gives the order of the exposition and of the reference page.
-var sections = []*section{machineSection, poolSection, ownerSection, deviceSection, kubeletSection, statusSection}
+var sections = []*section{machineSection, poolSection, ownerSection, deviceSection, attributeSection, kubeletSection, statusSection}
 
 type section struct {
 	title    string
