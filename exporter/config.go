@@ -51,7 +51,7 @@ func (c ServeConfig) validate() error {
 		return badInput("listen address %q is not HOST:PORT, such as 127.0.0.1:19410", c.ListenAddress)
 	}
 	if err := web.Validate(c.WebConfigFile); err != nil {
-		return badInput("web config file %s: %w", c.WebConfigFile, err)
+		return badInput("web config file %s: %s", c.WebConfigFile, withoutValues(err.Error()))
 	}
 	if c.Aggregator == "" {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -75,7 +76,7 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 	})
 
 	log.Info("serving", "address", listener.Addr().String())
-	err = web.Serve(listener, server, &web.FlagConfig{WebConfigFile: &cfg.WebConfigFile}, log)
+	err = web.Serve(listener, server, &web.FlagConfig{WebConfigFile: &cfg.WebConfigFile}, slog.New(toolkitLog{log.Handler()}))
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

@@ -3,6 +3,7 @@ package exporter
 import (
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -55,6 +56,7 @@ func (v *view) gather() []*dto.MetricFamily {
 
 // logSourceChanges gives the causes, which metrics have no room for.
 func logSourceChanges(log *slog.Logger, before, after []*headroomv1.Source) {
+	var absent []string
 	for _, source := range after {
 		var was headroomv1.SourceState
 		if i := slices.IndexFunc(before, func(old *headroomv1.Source) bool { return old.Name == source.Name }); i >= 0 {
@@ -65,9 +67,13 @@ func logSourceChanges(log *slog.Logger, before, after []*headroomv1.Source) {
 		case source.State == headroomv1.SourceState_SOURCE_STATE_FAILED:
 			log.Warn("source failed", "source", source.Name, "error", source.Message)
 		case source.State == headroomv1.SourceState_SOURCE_STATE_ABSENT:
-			log.Info("source is absent", "source", source.Name, "reason", source.Message)
+			absent = append(absent, source.Name)
+			log.Debug("source is absent", "source", source.Name, "reason", source.Message)
 		case before != nil:
 			log.Info("source works", "source", source.Name)
 		}
+	}
+	if len(absent) > 0 {
+		log.Info("some sources are absent; log level debug says why", "sources", strings.Join(absent, ","))
 	}
 }

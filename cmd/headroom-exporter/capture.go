@@ -2,10 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -57,10 +58,25 @@ variables or secrets. Both of Headroom's programs read it with --from.`,
 	return cmd
 }
 
+// saveCapture replaces a plain file in one step, so that a full disk leaves the
+// earlier capture whole. A link, pipe or device is written through.
 func saveCapture(path string, archive []byte) error {
-	err := os.WriteFile(path, archive, 0o600)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "open" {
-		return cli.BadInput(fmt.Errorf("--output-file: %w", err))
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return cli.BadInput(fmt.Errorf("--output-file: %w", err))
+		}
+		_, err = file.Write(archive)
+		return cmp.Or(err, file.Close())
 	}
-	return err
+	draft, err := os.CreateTemp(filepath.Dir(path), ".capture-*")
+	if err != nil {
+		return cli.BadInput(fmt.Errorf("--output-file: cannot create %s: %w", path, cmp.Or(errors.Unwrap(err), err)))
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(archive)
+	if err := cmp.Or(err, draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -35,13 +36,16 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 	flags.AddFlagSet(live)
 
 	return func() (_ *collector.Collector, err error) {
-		if !utf8.ValidString(opts.NodeName) {
-			return nil, cli.BadInput(fmt.Errorf("--node-name: %q is not UTF-8", opts.NodeName))
+		if err := checkNodeName(opts.NodeName); err != nil {
+			return nil, cli.BadInput(err)
 		}
 		if opts.Labels, err = parseLabels(*labels); err != nil {
 			return nil, cli.BadInput(err)
 		}
 		if len(*from) == 0 {
+			if opts.KubeletURL+opts.APIServerURL == "" && opts.TokenFile+opts.CAFile != "" {
+				return nil, cli.BadInput(errors.New("--kube-token-file and --kube-ca-file need --kubelet-url or --kube-api-url"))
+			}
 			return collector.OpenHost(opts)
 		}
 		if err := checkFrom(*from, live); err != nil {
@@ -52,6 +56,15 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 		}
 		return collector.ReadCapture(cmd.InOrStdin(), "stdin", opts)
 	}
+}
+
+// checkNodeName refuses at the start what the aggregator would refuse at each push.
+func checkNodeName(name string) error {
+	const maxBytes = 253
+	if len(name) > maxBytes || !utf8.ValidString(name) || strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("--node-name: %.60q must be at most %d bytes of UTF-8, without slashes or control characters", name, maxBytes)
+	}
+	return nil
 }
 
 func checkFrom(paths []string, live *pflag.FlagSet) (err error) {

@@ -87,6 +87,9 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
+	if args[0] == "true" || args[0] == "false" {
+		return fmt.Errorf("stray %q; a switch takes its value as --flag=%[1]s", args[0])
+	}
 	cmd.SuggestionsMinimumDistance = 2
 	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
 		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], similar[0])

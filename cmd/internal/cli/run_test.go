@@ -62,6 +62,7 @@ func TestRun(t *testing.T) {
 		"unknown flag":            {args: "show --nope", code: 2, output: "prog: unknown flag: --nope (see 'prog show --help')\n"},
 		"stray argument":          {args: "show extra", code: 2, output: `"extra"`},
 		"misspelt command":        {args: "shwo", code: 2, output: `did you mean "show"?`},
+		"value of a switch":       {args: "false", code: 2, output: "--flag=false"},
 		"unknown shell":           {args: "completion csh", code: 2, output: `"csh"`},
 		"completion":              {args: "completion bash", output: "bash completion"},
 		"help for a command":      {args: "help show", output: "--count"},
