@@ -97,7 +97,11 @@ func (r *reader) readMachine() {
 		return sets
 	}
 	r.layout.Sockets = groups("machine.sockets", m.GetSockets(), r.cpus("machine.onlineCpus", m.GetOnlineCpus()))
-	r.layout.Caches = groups("machine.l3Groups", m.GetL3Groups(), r.layout.Sockets...)
+	// The kubelet takes a cache that is exactly a NUMA node for no uncore cache, and groups by socket.
+	r.layout.Caches = groups("machine.l3Groups", m.GetL3Groups())
+	if !slices.ContainsFunc(r.layout.Caches, func(cache cpuset.Set) bool { return !slices.ContainsFunc(r.layout.NUMA, cache.Equal) }) {
+		r.layout.Caches = r.layout.Sockets
+	}
 	for _, core := range m.GetCores() {
 		r.layout.Cores = append(r.layout.Cores, r.cpus("machine.cores", core))
 	}

@@ -133,6 +133,9 @@ func (s *seat) caveats() (notes []string) {
 	case s.outlook.NoKubelet:
 	case s.facts.Model == nil:
 		notes = append(notes, "judged on node totals alone, since no exporter describes the kubelet, which may still refuse the pod")
+		if len(s.facts.Residents) == 0 {
+			notes = append(notes, "no pod is known there, so the node is taken to be empty")
+		}
 	case !s.facts.ObjectKnown:
 		notes = append(notes, "no Node object is known, so taints, cordons and readiness are not checked")
 	}

@@ -12,6 +12,11 @@ const (
 	maxContainers = 128
 )
 
+// Check holds a request that came as a message to the rules for one read from a file.
+func Check(request *headroomv1.PlacementRequest) error {
+	return checkRequest(request, "").at("request")
+}
+
 // checkRequest refuses impossible pods while their place in the file is still known.
 func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
 	path = member(path, "pods")

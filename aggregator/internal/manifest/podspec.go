@@ -22,6 +22,7 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		NodeSelector:     spec.NodeSelector,
 		NodeAffinity:     requiredNodeAffinity(spec.Affinity),
 		UnevaluatedRules: unevaluatedRules(spec),
+		NeedsKubelet:     true,
 	}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]

@@ -11,11 +11,13 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
+// MaxRequestBytes is the largest request.
+const MaxRequestBytes = 8 << 20
+
 const (
-	maxRequestBytes = 8 << 20
-	maxNotes        = 50
-	requestKind     = "PlacementRequest"
-	requestKinds    = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or " + requestKind
+	maxNotes     = 50
+	requestKind  = "PlacementRequest"
+	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or " + requestKind
 )
 
 // Request reads the workloads and PlacementRequests in a file as one request.
@@ -42,8 +44,8 @@ func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string
 }
 
 func checkRequestSize(data []byte, source string) error {
-	if len(data) > maxRequestBytes {
-		return &Error{Place: source, Problem: fmt.Sprintf("larger than the limit of %d MiB for a request", maxRequestBytes>>20)}
+	if len(data) > MaxRequestBytes {
+		return &Error{Place: source, Problem: fmt.Sprintf("larger than the limit of %d MiB for a request", MaxRequestBytes>>20)}
 	}
 	return nil
 }

@@ -177,7 +177,7 @@ func TestRequestRefuses(t *testing.T) {
 		"mistaken version":    {object("v1", "Deployment", template), `apiVersion: must be apps/v1, not "v1"`},
 		"empty":               {"# nothing\n", "f: holds no Pod, Deployment"},
 		"no workload":         {object("v1", "Service", ""), `its first object is of kind Service in apiVersion "v1"`},
-		"too large":           {podWith("") + strings.Repeat("\n", maxRequestBytes), "limit of 8 MiB"},
+		"too large":           {podWith("") + strings.Repeat("\n", MaxRequestBytes), "limit of 8 MiB"},
 		"own: unknown field":  {own("pods: [{containers: [{limit: {}}]}]"), "spec.pods[0].containers[0].limit: unknown field; the fields here are name, requests, limits"},
 		"own: outside spec":   {withOptions + "options: {}", "(PlacementRequest w): options: unknown field"},
 		"own: in metadata":    {strings.Replace(withOptions, "name:", "nam:", 1), "metadata.nam: unknown field"},

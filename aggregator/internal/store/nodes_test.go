@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
 )
 
@@ -32,11 +33,11 @@ func openStore(t *testing.T, url string) *Store {
 
 func second(n int) time.Time { return time.Unix(1_800_000_000+int64(n), 0) }
 
-func state(epoch, sequence int64, snapshot string, observed, seen int) Node {
-	return Node{Name: "n", Position: Position{epoch, sequence}, Snapshot: []byte(snapshot), ObservedAt: second(observed), LastSeen: second(seen)}
+func state(epoch, sequence int64, snapshot string, observed, seen int) fleet.Record {
+	return fleet.Record{Name: "n", Position: at(epoch, sequence), Snapshot: []byte(snapshot), ObservedAt: second(observed), LastSeen: second(seen)}
 }
 
-func save(t *testing.T, s *Store, n Node) Receipt {
+func save(t *testing.T, s *Store, n fleet.Record) fleet.Receipt {
 	t.Helper()
 	receipt, err := s.SaveSnapshot(t.Context(), n)
 	if err != nil {
@@ -45,10 +46,10 @@ func save(t *testing.T, s *Store, n Node) Receipt {
 	return receipt
 }
 
-func load(t *testing.T, s *Store) map[string]Node {
+func load(t *testing.T, s *Store) map[string]fleet.Record {
 	t.Helper()
-	nodes := map[string]Node{}
-	if err := s.LoadNodes(t.Context(), func(n Node) error { nodes[n.Name] = n; return nil }); err != nil {
+	nodes := map[string]fleet.Record{}
+	if err := s.LoadNodes(t.Context(), func(n fleet.Record) error { nodes[n.Name] = n; return nil }); err != nil {
 		t.Fatal(err)
 	}
 	return nodes
@@ -58,7 +59,7 @@ func TestOnlyALaterSnapshotReplaces(t *testing.T) {
 	s := openStore(t, pgtest.URL(t))
 	for _, step := range []struct {
 		name         string
-		report, want Node
+		report, want fleet.Record
 		current      bool
 		generation   int64
 	}{
@@ -70,7 +71,7 @@ func TestOnlyALaterSnapshotReplaces(t *testing.T) {
 		{"later sequence, by a clock that went back", state(2, 6, "c", 0, 6), state(2, 6, "c", 0, 6), true, 2},
 		{"later epoch", state(1<<60, 1, "", 7, 7), state(1<<60, 1, "", 7, 7), true, 3},
 	} {
-		if got, want := save(t, s, step.report), (Receipt{step.current, step.want.Position, step.generation}); got != want {
+		if got, want := save(t, s, step.report), (fleet.Receipt{step.current, step.want.Position, step.generation}); got != want {
 			t.Errorf("%s: got %v, want %v", step.name, got, want)
 		}
 		step.want.Generation = step.generation
@@ -82,19 +83,19 @@ func TestOnlyALaterSnapshotReplaces(t *testing.T) {
 
 func TestHeartbeat(t *testing.T) {
 	s := openStore(t, pgtest.URL(t))
-	stored := Position{1, 2}
+	stored := at(1, 2)
 	save(t, s, state(1, 2, "a", 0, 0))
 	for i, step := range []struct {
 		node     string
-		at       Position
-		want     Receipt
+		at       fleet.Position
+		want     fleet.Receipt
 		lastSeen int
 	}{
-		{"n", stored, Receipt{true, stored, 1}, 1},
-		{"n", Position{1, 1}, Receipt{false, stored, 1}, 1},
-		{"n", Position{1, 3}, Receipt{false, stored, 1}, 1},
-		{"other", stored, Receipt{}, 1},
-		{"n", stored, Receipt{true, stored, 1}, 5},
+		{"n", stored, fleet.Receipt{Current: true, Position: stored, Generation: 1}, 1},
+		{"n", at(1, 1), fleet.Receipt{Current: false, Position: stored, Generation: 1}, 1},
+		{"n", at(1, 3), fleet.Receipt{Current: false, Position: stored, Generation: 1}, 1},
+		{"other", stored, fleet.Receipt{}, 1},
+		{"n", stored, fleet.Receipt{Current: true, Position: stored, Generation: 1}, 5},
 	} {
 		got, err := s.Heartbeat(t.Context(), step.node, step.at, second(i+1))
 		if nodes := load(t, s); err != nil || got != step.want || len(nodes) != 1 || !nodes["n"].LastSeen.Equal(second(step.lastSeen)) {
@@ -108,7 +109,7 @@ func TestRacingAggregatorsKeepTheLatest(t *testing.T) {
 	url := pgtest.URL(t)
 	stores := []*Store{openStore(t, url), openStore(t, url)}
 	var mu sync.Mutex
-	accepted := map[int64]Node{} // by generation
+	accepted := map[int64]fleet.Record{} // by generation
 	var wg sync.WaitGroup
 	for writer := range writers {
 		wg.Go(func() {
@@ -152,7 +153,7 @@ func TestNodesOutliveTheStore(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(largest)
 	want := map[string][]byte{"large": largest, "a": {0, 1}, "b": {2, 3}, "'; DROP TABLE nodes; -- é": {4}}
 	for name, snapshot := range want {
-		save(t, s, Node{Name: name, Snapshot: snapshot})
+		save(t, s, fleet.Record{Name: name, Snapshot: snapshot})
 	}
 	s.Close()
 	if s.Ping(t.Context()) == nil {
@@ -167,7 +168,7 @@ func TestNodesOutliveTheStore(t *testing.T) {
 		}
 	}
 	enough, calls := errors.New("enough"), 0
-	if err := s.LoadNodes(t.Context(), func(Node) error { calls++; return enough }); !errors.Is(err, enough) || calls != 1 {
+	if err := s.LoadNodes(t.Context(), func(fleet.Record) error { calls++; return enough }); !errors.Is(err, enough) || calls != 1 {
 		t.Errorf("got %v after %d calls", err, calls)
 	}
 }
@@ -183,4 +184,8 @@ func TestStoreReconnects(t *testing.T) {
 	if !save(t, s, state(1, 1, "a", 0, 0)).Current {
 		t.Error("the snapshot was not stored")
 	}
+}
+
+func at(epoch, sequence int64) fleet.Position {
+	return fleet.Position{Epoch: epoch, Sequence: sequence}
 }

@@ -1,0 +1,94 @@
+// Package aggregator keeps a fleet of nodes and advises on it. It answers in
+// process from snapshots and files, or serves gRPC and REST from Postgres.
+package aggregator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/api"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/kube"
+	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// ErrBadInput is wrapped by errors that the caller's files or settings caused.
+var ErrBadInput = errors.New("bad input")
+
+// Options configure an Aggregator. The zero value is valid.
+type Options struct {
+	// StaleAfter is how long an exporter may be silent. It is a minute when zero.
+	StaleAfter time.Duration
+	// Log is slog's default when nil.
+	Log *slog.Logger
+}
+
+// Aggregator is one fleet. It is safe for concurrent use.
+type Aggregator struct {
+	service *service.Service
+	log     *slog.Logger
+}
+
+// New returns an aggregator with no nodes.
+func New(opts Options) *Aggregator {
+	return &Aggregator{service: service.New(cmp.Or(opts.StaleAfter, time.Minute)), log: cmp.Or(opts.Log, slog.Default())}
+}
+
+// AddSnapshot adds a node that never goes stale and is not stored. A report
+// from an exporter of the same name replaces it.
+func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
+	report, err := fleet.NewReport(snapshot)
+	if err == nil {
+		err = a.service.Fleet.AddCapture(report)
+	}
+	if err != nil {
+		return service.Mark(ErrBadInput, fmt.Errorf("node %.253q: %w", snapshot.GetName(), err))
+	}
+	return nil
+}
+
+// AddObjects adds the Kubernetes objects in YAML or JSON that r holds, as
+// kubectl prints them. source names r in errors and in the notes, which say
+// what was passed over. The objects before an error stay added.
+func (a *Aggregator) AddObjects(r io.Reader, source string) (notes []string, err error) {
+	notes, err = kube.Load(r, source, &a.service.Fleet)
+	return notes, markBadManifest(err)
+}
+
+// AddSamples adds made-up nodes, which every answer marks as samples. It
+// leaves out any whose name the fleet already has.
+func (a *Aggregator) AddSamples() {
+	for _, snapshot := range sample.Fleet() {
+		if err := a.AddSnapshot(snapshot); err != nil {
+			a.log.Warn("leaving out a sample", "error", err)
+		}
+	}
+}
+
+// Fleet answers in process as a server would, with gRPC status errors.
+func (a *Aggregator) Fleet() headroomv1.FleetServiceServer { return api.Handlers{Service: a.service} }
+
+// Advice answers in process as a server would, with gRPC status errors.
+func (a *Aggregator) Advice() headroomv1.AdviceServiceServer { return api.Handlers{Service: a.service} }
+
+// ParseRequest reads the workloads and PlacementRequests of a YAML or JSON
+// file as one request. source names the file in errors and in the notes, which
+// say what was passed over.
+func ParseRequest(file []byte, source string) (_ *headroomv1.PlacementRequest, notes []string, _ error) {
+	request, notes, err := manifest.Request(file, source)
+	return request, notes, markBadManifest(err)
+}
+
+func markBadManifest(err error) error {
+	if _, bad := errors.AsType[*manifest.Error](err); bad {
+		return service.Mark(ErrBadInput, err)
+	}
+	return err
+}

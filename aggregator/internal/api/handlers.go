@@ -1,0 +1,109 @@
+// Package api serves the aggregator over gRPC and REST, with one handler for both.
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Handlers answers the unary RPCs. Its errors are gRPC statuses.
+type Handlers struct {
+	headroomv1.UnimplementedFleetServiceServer
+	headroomv1.UnimplementedAdviceServiceServer
+	Service *service.Service
+}
+
+// answer gives a failure the code that tells a caller what to do about it.
+func answer[T any](value *T, err error) (*T, error) {
+	if err == nil {
+		return value, nil
+	}
+	code := status.FromContextError(err).Code()
+	_, badManifest := errors.AsType[*manifest.Error](err)
+	switch {
+	case badManifest, errors.Is(err, service.ErrInvalid):
+		code = codes.InvalidArgument
+	case errors.Is(err, service.ErrNotFound):
+		code = codes.NotFound
+	case errors.Is(err, fleet.ErrFull):
+		code = codes.ResourceExhausted
+	case errors.Is(err, service.ErrUnavailable) && code != codes.Canceled:
+		code = codes.Unavailable
+	case code == codes.Unknown:
+		code = codes.Internal
+	}
+	return nil, status.Error(code, err.Error())
+}
+
+// ListNodes implements FleetService.
+func (h Handlers) ListNodes(_ context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
+	return answer(h.Service.ListNodes(request))
+}
+
+// GetNode implements FleetService.
+func (h Handlers) GetNode(_ context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
+	return answer(h.Service.GetNode(request.GetName()))
+}
+
+// Advise implements AdviceService.
+func (h Handlers) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+	if err := manifest.Check(request); err != nil {
+		return answer[headroomv1.Advice](nil, err)
+	}
+	return answer(h.Service.Advise(ctx, request))
+}
+
+// CountFits implements AdviceService.
+func (h Handlers) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
+	if err := manifest.Check(request); err != nil {
+		return answer[headroomv1.Fits](nil, err)
+	}
+	return answer(h.Service.CountFits(ctx, request))
+}
+
+// AdviseManifest implements AdviceService.
+func (h Handlers) AdviseManifest(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.Advice, error) {
+	request, notes, err := readManifest(file)
+	if err != nil {
+		return answer[headroomv1.Advice](nil, err)
+	}
+	advice, err := h.Service.Advise(ctx, request)
+	if err == nil {
+		advice.Warnings = slices.Concat(notes, advice.GetWarnings())
+	}
+	return answer(advice, err)
+}
+
+// CountManifestFits implements AdviceService.
+func (h Handlers) CountManifestFits(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.Fits, error) {
+	request, notes, err := readManifest(file)
+	if err != nil {
+		return answer[headroomv1.Fits](nil, err)
+	}
+	fits, err := h.Service.CountFits(ctx, request)
+	if err == nil {
+		fits.Warnings = slices.Concat(notes, fits.GetWarnings())
+	}
+	return answer(fits, err)
+}
+
+func readManifest(file *headroomv1.ManifestRequest) (*headroomv1.PlacementRequest, []string, error) {
+	request, notes, err := manifest.Request(file.GetManifest(), "manifest")
+	if err != nil {
+		return nil, nil, err
+	}
+	if request.Options == nil {
+		request.Options = &headroomv1.PlacementOptions{}
+	}
+	shareFields(request.GetOptions(), file.GetOptions())
+	return request, notes, nil
+}

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	gateway "github.com/headroom/headroom/aggregator/internal/api/gateway"
+	"github.com/headroom/headroom/aggregator/internal/manifest"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/proto/openapi"
+)
+
+const readyTimeout = 2 * time.Second
+
+func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
+	parameters, err := readQueryParameters(openapi.Document)
+	if err != nil {
+		return nil, err
+	}
+	rest := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &codec{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}),
+		// curl sends a file as a form, which the fallback would take for a GET.
+		runtime.WithDisablePathLengthFallback(),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllCharacters),
+		runtime.WithRoutingErrorHandler(refuseRoute),
+		runtime.WithMiddlewares(parameters.check, limitBody),
+	)
+	err = errors.Join(
+		gateway.RegisterFleetServiceHandlerClient(ctx, rest, headroomv1.NewFleetServiceClient(conn)),
+		gateway.RegisterAdviceServiceHandlerClient(ctx, rest, headroomv1.NewAdviceServiceClient(conn)),
+	)
+	mux := http.NewServeMux()
+	mux.Handle("/", rest)
+	mux.Handle("GET /{$}", http.RedirectHandler("/v1/nodes", http.StatusFound))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, openapi.Document)
+	})
+	return mux, err
+}
+
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if err := s.service.Ready(ctx); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// refuse writes an error in the gateway's form.
+func refuse(w http.ResponseWriter, httpStatus int, code codes.Code, message string) {
+	body, _ := protojson.Marshal(status.New(code, message).Proto()) // Callers quote what may not be UTF-8.
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(httpStatus)
+	fmt.Fprintf(w, "%s\n", body)
+}
+
+func refuseRoute(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {
+	code := codes.NotFound
+	if httpStatus == http.StatusMethodNotAllowed {
+		code = codes.Unimplemented
+	}
+	refuse(w, httpStatus, code, fmt.Sprintf("no route for %s %.200q; /openapi.json lists them", r.Method, r.URL.Path))
+}
+
+// limitBody reads the body first, since the gateway would answer 400 for one that is too large.
+func limitBody(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		var body []byte
+		var err error
+		if r.ContentLength <= manifest.MaxRequestBytes {
+			body, err = io.ReadAll(io.LimitReader(r.Body, manifest.MaxRequestBytes+1))
+		}
+		switch {
+		case max(r.ContentLength, int64(len(body))) > manifest.MaxRequestBytes:
+			refuse(w, http.StatusRequestEntityTooLarge, codes.InvalidArgument,
+				fmt.Sprintf("the body is larger than the limit of %d MiB for a request", manifest.MaxRequestBytes>>20))
+		case err != nil:
+			refuse(w, http.StatusBadRequest, codes.InvalidArgument, fmt.Sprintf("read the body: %q", err))
+		default:
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			next(w, r, path)
+		}
+	}
+}
+
+// codec answers in JSON, and reads bodies as files are read, whatever their Content-Type.
+type codec struct{ runtime.JSONPb }
+
+func (c *codec) Marshal(answer any) ([]byte, error) {
+	text, err := c.JSONPb.Marshal(answer)
+	return append(text, '\n'), err
+}
+
+func (c *codec) NewDecoder(r io.Reader) runtime.Decoder {
+	return runtime.DecoderFunc(func(target any) error {
+		body, err := io.ReadAll(r)
+		if err != nil {
+			return err
+		}
+		switch target := target.(type) {
+		case *[]byte:
+			*target = body
+		case *headroomv1.PlacementRequest:
+			request, err := manifest.RequestJSON(body)
+			if err != nil {
+				return err
+			}
+			shareFields(target, request)
+		default:
+			return c.Unmarshal(body, target)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,42 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Advise takes a request that has passed manifest.Check.
+func (s *Service) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+	now, checked, err := s.prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	return advisor.Advise(ctx, now, checked)
+}
+
+// CountFits takes a request that has passed manifest.Check.
+func (s *Service) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
+	now, checked, err := s.prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	return advisor.CountFits(ctx, now, checked)
+}
+
+func (s *Service) prepare(request *headroomv1.PlacementRequest) (advisor.Fleet, *advisor.Request, error) {
+	checked, err := advisor.NewRequest(request)
+	if err != nil {
+		return advisor.Fleet{}, nil, Mark(ErrInvalid, err)
+	}
+	if err := s.checkSynced(); err != nil {
+		return advisor.Fleet{}, nil, err
+	}
+	now := s.Now()
+	if name := request.GetOptions().GetExplain(); name != "" && now.Get(name) == nil {
+		return now, nil, Mark(ErrInvalid, fmt.Errorf("options.explain: the fleet has no node %.253q", name))
+	}
+	return now, checked, nil
+}

@@ -1,0 +1,77 @@
+package service
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	defaultPageSize = 500
+	maxPageSize     = 5000
+)
+
+// ListNodes returns a page of nodes. Its token is the next name, so nodes that
+// come and go between pages cause no others to be missed or repeated.
+func (s *Service) ListNodes(request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
+	size := cmp.Or(int(request.GetPageSize()), defaultPageSize)
+	if size < 0 || size > maxPageSize {
+		return nil, Mark(ErrInvalid, fmt.Errorf("pageSize: %d is not between 1 and the limit of %d", size, maxPageSize))
+	}
+	first, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	if err != nil {
+		return nil, Mark(ErrInvalid, errors.New("pageToken: not the nextPageToken of an earlier page"))
+	}
+	selector, err := labels.Parse(request.GetLabelSelector())
+	if err != nil {
+		return nil, Mark(ErrInvalid, fmt.Errorf("labelSelector: %w", err))
+	}
+	now, page := s.Now(), &headroomv1.ListNodesResponse{}
+	for node := range now.From(string(first)) {
+		if !selector.Matches(labels.Set(node.Facts().Labels)) {
+			continue
+		}
+		if len(page.Nodes) == size {
+			page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(node.Name))
+			break
+		}
+		page.Nodes = append(page.Nodes, describe(node, now.StaleBefore))
+	}
+	return page, nil
+}
+
+// GetNode returns a node with its snapshot.
+func (s *Service) GetNode(name string) (*headroomv1.Node, error) {
+	now := s.Now()
+	node := now.Get(name)
+	if node == nil {
+		return nil, cmp.Or(s.checkSynced(), Mark(ErrNotFound, fmt.Errorf("the fleet has no node %.253q", name)))
+	}
+	described := describe(node, now.StaleBefore)
+	if node.Report == nil {
+		return described, nil
+	}
+	var err error
+	described.Snapshot, err = node.Report.Snapshot()
+	return described, err
+}
+
+func describe(node *fleet.Node, staleBefore time.Time) *headroomv1.Node {
+	facts := node.Facts()
+	described := &headroomv1.Node{
+		Name: node.Name, Labels: maps.Clone(facts.Labels), Sample: facts.Sample, Stale: node.StaleAt(staleBefore), Summary: node.Summary(),
+	}
+	if !node.LastSeen.IsZero() {
+		described.LastSeen = timestamppb.New(node.LastSeen)
+	}
+	return described
+}

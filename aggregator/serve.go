@@ -1,0 +1,114 @@
+package aggregator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/headroom/headroom/aggregator/internal/api"
+	"github.com/headroom/headroom/aggregator/internal/kube"
+	"github.com/headroom/headroom/aggregator/internal/postgres"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/store"
+)
+
+// ServeConfig says where Serve listens and what it connects to.
+type ServeConfig struct {
+	// DataDir holds a private Postgres, which runs unless DatabaseURL is set.
+	DataDir     string
+	DatabaseURL string
+	// HTTPAddress and GRPCAddress are HOST:PORT. Port 0 picks a free one.
+	HTTPAddress, GRPCAddress string
+	// Kubeconfig is the path of a kubeconfig, whose cluster is watched.
+	Kubeconfig string
+	// InCluster watches the pod's own cluster, unless Kubeconfig is set.
+	InCluster bool
+	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
+	Ready func(httpAddress, grpcAddress string)
+}
+
+// Serve takes exporters' reports and answers over gRPC and REST until ctx
+// ends, which is no error. It leaves nothing running. Call it at most once.
+func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) {
+	var cluster *kube.Cluster
+	if config.Kubeconfig != "" || config.InCluster {
+		if cluster, err = kube.Connect(config.Kubeconfig); err != nil {
+			return service.Mark(ErrBadInput, fmt.Errorf("kubeconfig: %w", err))
+		}
+	}
+	httpListener, err := listen("HTTP", config.HTTPAddress)
+	if err != nil {
+		return err
+	}
+	defer httpListener.Close()
+	grpcListener, err := listen("gRPC", config.GRPCAddress)
+	if err != nil {
+		return err
+	}
+	defer grpcListener.Close()
+
+	err = a.withStore(ctx, config, func(ctx context.Context) error {
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		if cluster != nil {
+			synced := a.service.AwaitCluster()
+			watching.Go(func() { cluster.Watch(ctx, &a.service.Fleet, a.log, synced) })
+		}
+		if config.Ready != nil {
+			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
+		}
+		return api.NewServer(a.service, a.log).Serve(ctx, httpListener, grpcListener)
+	})
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+func listen(protocol, address string) (net.Listener, error) {
+	if _, err := net.ResolveTCPAddr("tcp", address); err != nil || address == "" {
+		return nil, service.Mark(ErrBadInput, fmt.Errorf("%s address: %q is not a HOST:PORT of this machine, such as 127.0.0.1:19411", protocol, address))
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s address: %w", protocol, err)
+	}
+	return listener, nil
+}
+
+// withStore calls serve with the stored fleet restored, and with a context
+// that also ends if the private Postgres does.
+func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve func(context.Context) error) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	url := config.DatabaseURL
+	if url == "" {
+		private, startErr := postgres.Start(ctx, config.DataDir, a.log)
+		if startErr != nil {
+			return startErr
+		}
+		var watching sync.WaitGroup
+		watching.Go(func() {
+			<-private.Done()
+			stop()
+		})
+		defer watching.Wait()
+		defer func() { err = errors.Join(err, private.Stop()) }()
+		url = private.URL()
+	}
+	db, err := store.Open(ctx, url, a.log)
+	if errors.Is(err, store.ErrBadURL) {
+		return service.Mark(ErrBadInput, err)
+	} else if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := a.service.Restore(ctx, db, a.log); err != nil {
+		return err
+	}
+	return serve(ctx)
+}
