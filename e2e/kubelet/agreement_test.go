@@ -35,6 +35,7 @@ func numberFromEnv(t *testing.T, name string, fallback uint64) uint64 {
 }
 
 func TestAdviceAgreesWithLiveKubelets(t *testing.T) {
+	f := startFleet(t)
 	scenarios := lab.Scenarios()
 	seed := numberFromEnv(t, "HEADROOM_LAB_SEED", rand.Uint64N(1e9))
 	pods := int(numberFromEnv(t, "HEADROOM_LAB_PODS", uint64(podsPerNode*len(scenarios))))
@@ -44,13 +45,11 @@ func TestAdviceAgreesWithLiveKubelets(t *testing.T) {
 	t.Logf("HEADROOM_LAB_SEED=%d HEADROOM_LAB_PODS=%d", seed, pods)
 	nodes := min(max(1, pods/podsPerNode), len(scenarios))
 
-	f := startFleet(t)
 	var tally recording.Tally
 	t.Cleanup(func() {
 		t.Log(&tally)
-		// The constants leave room for chance in a short round.
-		if tally.MayFail > 3+tally.Total()/25 || tally.Varies > 8+tally.Total()/5 {
-			t.Error("advice declines to commit itself too often")
+		if err := tally.TooVague(); err != nil {
+			t.Error(err)
 		}
 	})
 	for i, pick := range rand.New(rand.NewPCG(seed, 0)).Perm(len(scenarios))[:nodes] {

@@ -32,6 +32,9 @@ type fleet struct {
 
 func startFleet(t *testing.T) *fleet {
 	t.Helper()
+	if hostLacks != nil {
+		t.Skip(hostLacks)
+	}
 	cluster, err := startCluster()
 	check(t, err)
 	// Not t.TempDir, whose parent the account that runs Postgres may not enter.

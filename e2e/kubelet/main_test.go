@@ -5,8 +5,10 @@ package kubelet
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"sync"
@@ -16,8 +18,15 @@ import (
 	"github.com/headroom/headroom/e2e/lab"
 )
 
+// hostLacks is why the tests skip, if they do.
+var hostLacks error
+
 func TestMain(m *testing.M) {
-	lab.Enter(downloadModules)
+	if err := lab.Enter(downloadModules); errors.Is(err, lab.ErrHostLacks) && os.Getenv("HEADROOM_TEST_STRICT") != "1" {
+		hostLacks = err
+	} else if err != nil {
+		log.Fatal(err)
+	}
 	// More kubelets at a time starve one another on a small machine. The -parallel flag still overrides this.
 	if err := flag.Set("test.parallel", "2"); err != nil {
 		panic(err)

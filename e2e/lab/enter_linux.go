@@ -22,25 +22,24 @@ const (
 // stateDir lies in a tmpfs that only the lab sees. It is short because socket paths must be.
 const stateDir = "/run/lab"
 
+// ErrHostLacks is wrapped by the error of a host that cannot run the lab.
+var ErrHostLacks = errors.New("this host lacks what the kubelet lab needs (see docs/kubelet-lab.md)")
+
 // Enter moves the program into the lab, whose network has only a loopback device.
-// Call it first in main or TestMain: it runs the program again, and returns only in that copy.
+// Call it first in main or TestMain: it runs the program again, and returns nil only in that copy.
 // prepare, unless nil, runs before that, with the host's network; the environment that it sets is passed on.
-func Enter(prepare func() error) {
-	var err error
+func Enter(prepare func() error) error {
 	switch {
 	case os.Getpid() != 1 || LogDir() == "":
-		var code int
-		if code, err = runInNamespaces(prepare); err == nil {
+		code, err := runInNamespaces(prepare)
+		if err == nil {
 			os.Exit(code)
 		}
+		return err
 	case os.Getenv(nodeRootVariable) != "":
-		err = execOnNode(os.Getenv(nodeRootVariable), os.Args[1:])
+		return execOnNode(os.Getenv(nodeRootVariable), os.Args[1:])
 	default:
-		err = furnish()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "kubelet lab:", err)
-		os.Exit(1)
+		return furnish()
 	}
 }
 
@@ -49,7 +48,7 @@ func LogDir() string { return os.Getenv(logDirVariable) }
 
 func runInNamespaces(prepare func() error) (exitCode int, err error) {
 	if lacks := hostLacks(); len(lacks) > 0 {
-		return 0, fmt.Errorf("this host lacks:\n  %s\nsee docs/kubelet-lab.md", strings.Join(lacks, "\n  "))
+		return 0, fmt.Errorf("%w:\n  %s", ErrHostLacks, strings.Join(lacks, "\n  "))
 	}
 	if prepare != nil {
 		if err := prepare(); err != nil {
@@ -67,7 +66,7 @@ func runInNamespaces(prepare func() error) (exitCode int, err error) {
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	runtime.LockOSThread()
 	if err := cmd.Start(); err != nil {
-		return 0, errors.Join(fmt.Errorf("this host lacks the right to make namespaces (CAP_SYS_ADMIN): %w", err), os.Remove(logDir))
+		return 0, errors.Join(fmt.Errorf("%w:\n  the right to make namespaces (CAP_SYS_ADMIN): %w", ErrHostLacks, err), os.Remove(logDir))
 	}
 	if cmd.Wait() != nil {
 		fmt.Fprintln(os.Stderr, "kubelet lab: logs are in", logDir)

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 	"regexp"
 
@@ -15,7 +16,9 @@ import (
 )
 
 func main() {
-	lab.Enter(nil)
+	if err := lab.Enter(nil); err != nil {
+		log.Fatal(err)
+	}
 	only := regexp.MustCompile("")
 	flag.TextVar(only, "run", regexp.MustCompile(""), "record only the scenarios that match this `regexp`")
 	out := flag.String("out", ".", "`folder` to write NAME.jsonl.gz to")
@@ -32,6 +35,9 @@ func main() {
 	}
 	if len(scenarios) == 0 {
 		log.Fatalf("no scenario matches %q", only)
+	}
+	if err := os.MkdirAll(*out, 0o755); err != nil {
+		log.Fatal(err)
 	}
 	ctx := context.Background()
 	cluster, err := lab.StartCluster(ctx)

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -84,6 +86,13 @@ type Hint struct {
 type Cpuset struct {
 	CPUs string `json:"cpuset_cpus"`
 	Mems string `json:"cpuset_mems"`
+}
+
+// WentBothWays reports whether the kubelet gave the decision's pod the other verdict too, on an empty node.
+func (r *Run) WentBothWays(d Decision) bool {
+	return r.Mode == "repeat" && slices.ContainsFunc(r.Decisions, func(other Decision) bool {
+		return other.Admitted != d.Admitted && reflect.DeepEqual(other.Pod.Spec, d.Pod.Spec)
+	})
 }
 
 // Read reads the run in a file.

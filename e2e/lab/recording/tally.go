@@ -37,6 +37,18 @@ func (t *Tally) Add(d Decision, advice *headroomv1.Advice) []string {
 // Total is the number of decisions.
 func (t *Tally) Total() int { return t.Rejected + t.Exact + t.Varies + t.MayFail + t.Wrong }
 
+// TooVague returns an error if advice too often said what no decision can contradict.
+// The constants leave room for chance in a short round.
+func (t *Tally) TooVague() error {
+	if limit := 3 + t.Total()/50; t.MayFail > limit {
+		return fmt.Errorf("advice says MAY_FAIL %d times, and may do so %d times", t.MayFail, limit)
+	}
+	if limit := 8 + t.Total()/10; t.Varies > limit {
+		return fmt.Errorf("advice says that %d placements vary, and may do so of %d", t.Varies, limit)
+	}
+	return nil
+}
+
 func (t *Tally) String() string {
 	return fmt.Sprintf("%d decisions: %d wrong, %d rejections with the kubelet's reason, %d exact placements, %d that vary, %d MAY_FAIL",
 		t.Total(), t.Wrong, t.Rejected, t.Exact, t.Varies, t.MayFail)
