@@ -97,7 +97,14 @@ func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve fu
 			stop()
 		})
 		defer watching.Wait()
-		defer func() { err = errors.Join(err, private.Stop()) }()
+		defer func() {
+			select {
+			case <-private.Done():
+				err = errors.New("the private Postgres has stopped")
+			default:
+			}
+			err = errors.Join(err, private.Stop())
+		}()
 		url = private.URL()
 	}
 	db, err := store.Open(ctx, url, a.log)

@@ -84,6 +84,7 @@ func (r room) message(s *seat) *headroomv1.NodeFits {
 	}
 	if r.limit != nil {
 		m.Limit = rejections([]*offer{r.limit})[0]
+		m.Limit.Message = r.limit.Refusals[0].Message("it then")
 	}
 	return m
 }

@@ -71,7 +71,7 @@ func TestOnlyALaterSnapshotReplaces(t *testing.T) {
 		{"later sequence, by a clock that went back", state(2, 6, "c", 0, 6), state(2, 6, "c", 0, 6), true, 2},
 		{"later epoch", state(1<<60, 1, "", 7, 7), state(1<<60, 1, "", 7, 7), true, 3},
 	} {
-		if got, want := save(t, s, step.report), (fleet.Receipt{step.current, step.want.Position, step.generation}); got != want {
+		if got, want := save(t, s, step.report), (fleet.Receipt{Current: step.current, Position: step.want.Position, Generation: step.generation}); got != want {
 			t.Errorf("%s: got %v, want %v", step.name, got, want)
 		}
 		step.want.Generation = step.generation

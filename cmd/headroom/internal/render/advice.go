@@ -22,7 +22,7 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	p.verdict(advice)
 	p.placements(advice.Placements)
 	if miss := advice.NearestMiss; miss != nil {
-		p.list("Nearest miss: "+miss.Node, nearestMiss(miss))
+		p.list("Nearest miss: "+miss.Node, []string{miss.Message})
 	}
 	p.rejections("Nodes that refuse", advice.Rejections)
 	p.ranking(advice)
@@ -94,21 +94,6 @@ func (p *page) placements(placements []*headroomv1.Placement) {
 		p.line(span{"The kubelet picks devices at random, which can lead to other CPUs or NUMA nodes.", faint})
 	}
 	p.list("Why it may fail", doubts)
-}
-
-func nearestMiss(miss *headroomv1.NearestMiss) []string {
-	lines := []string{miss.Message}
-	var smaller []string
-	for _, s := range miss.Smaller {
-		smaller = append(smaller, fmt.Sprintf("%s of container %s at %s, not %s", s.Resource, s.Container, s.Fits, s.Asked))
-	}
-	if len(smaller) > 0 {
-		lines = append(lines, "It would fit with "+strings.Join(smaller, "; "))
-	}
-	if len(miss.PodsToFree) > 0 {
-		lines = append(lines, "It would fit without "+strings.Join(miss.PodsToFree, ", "))
-	}
-	return lines
 }
 
 func (p *page) rejections(title string, rejections []*headroomv1.Rejection) {

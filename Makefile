@@ -1,0 +1,73 @@
+MODULE  := github.com/headroom/headroom
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+TOOLS   := $(CURDIR)/.cache/tools
+
+BUILD := go build -ldflags '-s -w -X $(MODULE)/cmd/internal/cli.version=$(VERSION)'
+# NVML's own header marks much of itself as deprecated.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+
+.PHONY: build build-nvml run install dist test test-kubelet bench lint generate clean
+
+build:
+	CGO_ENABLED=0 $(BUILD) -o bin/ ./cmd/headroom ./cmd/headroom-exporter
+
+# Needs a C compiler, and loads the driver's library when it runs.
+build-nvml:
+	CGO_ENABLED=1 $(BUILD) -tags nvml -o bin/headroom-exporter-nvml ./cmd/headroom-exporter
+
+run: build
+	@deploy/run-local.sh bin .cache/run
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install bin/headroom bin/headroom-exporter "$(DESTDIR)$(PREFIX)/bin"
+
+dist:
+	rm -rf dist
+	$(call archive,linux,amd64,./cmd/headroom ./cmd/headroom-exporter)
+	$(call archive,linux,arm64,./cmd/headroom ./cmd/headroom-exporter)
+	$(call archive,darwin,amd64,./cmd/headroom)
+	$(call archive,darwin,arm64,./cmd/headroom)
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
+
+define archive
+CGO_ENABLED=0 GOOS=$1 GOARCH=$2 $(BUILD) -trimpath -o dist/headroom-$1-$2/ $3
+cp -R LICENSE README.md docs dist/headroom-$1-$2/
+tar -C dist -czf dist/headroom-$1-$2.tar.gz headroom-$1-$2
+rm -r dist/headroom-$1-$2
+endef
+
+# TESTFLAGS=-race is how CI runs it.
+test:
+	go test $(TESTFLAGS) ./...
+ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
+	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
+endif
+
+test-kubelet:
+	go test -tags kubelet -v -count=1 -timeout 60m ./e2e/kubelet/...
+
+bench:
+	go test -tags bench -v -count=1 -p 1 -timeout 60m $(TESTFLAGS) ./e2e/bench/...
+
+lint: $(TOOLS)/built
+	go vet -tags kubelet,bench,nvml ./...
+	$(TOOLS)/golangci-lint run --allow-serial-runners
+	go mod tidy -diff
+	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code
+	rm -rf .cache/generated
+	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../.cache/generated/proto
+	@cd .cache/generated && for file in $$(find . -type f); do \
+		cmp -s $$file ../../$$file || { echo "$$file is out of date: run 'make generate'"; exit 1; }; \
+	done
+
+generate: $(TOOLS)/built
+	cd proto && PATH="$(TOOLS):$$PATH" buf generate
+
+$(TOOLS)/built: tools.mod tools.sum
+	CGO_ENABLED=0 GOBIN=$(TOOLS) go install -modfile=tools.mod tool
+	touch $@
+
+clean:
+	rm -rf bin dist .cache
