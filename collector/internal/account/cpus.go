@@ -18,12 +18,15 @@ type cpuAccount struct {
 }
 
 func (n *node) accountCPUs() {
-	switch n.cpuPolicy() {
-	case static:
+	if policy := n.cpuPolicy(); policy == static {
 		n.accountGrantedCPUs()
-	case unmanaged:
-		n.accountEnforcedCPUs()
-	case undetermined:
+	} else {
+		for _, p := range n.pods {
+			p.exclusive = cpuset.Set{} // Only the static policy grants any.
+		}
+		if policy == unmanaged {
+			n.accountEnforcedCPUs()
+		}
 	}
 	a := &n.cpus
 	a.unknown = n.online.Minus(a.reserved).Minus(a.exclusive).Minus(a.pooled).Minus(a.shared)

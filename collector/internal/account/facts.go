@@ -18,7 +18,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Facts is what the sources said. One that is absent or failed leaves its field nil.
+// Facts is what the sources said. One that is absent or failed leaves its field
+// nil, except that GPUs has those that NVML could read.
 type Facts struct {
 	Name   string
 	Labels map[string]string

@@ -83,6 +83,7 @@ func (n *node) identify(listed []*pod, traces []*trace) []*pod {
 	candidates := func(among []*trace, is func(*trace) bool) []*trace {
 		return slices.DeleteFunc(slices.Clone(among), func(t *trace) bool { return t.fate == alive || !is(t) })
 	}
+	var guessed []*trace
 	// Surest matches first, so that of two pods with one name neither takes the other's.
 	for _, match := range []func(*pod) *trace{
 		func(p *pod) *trace {
@@ -95,16 +96,18 @@ func (n *node) identify(listed []*pod, traces []*trace) []*pod {
 			}))
 		},
 		func(p *pod) *trace {
-			alike := candidates(anonymous, func(t *trace) bool { return n.compare(p.listed, t) == sameMemory && n.couldBe(p.listed, t) })
-			if len(alike) == 1 {
+			isAlike := func(t *trace) bool { return n.compare(p.listed, t) == sameMemory && n.couldBe(p.listed, t) }
+			alike := candidates(anonymous, isAlike)
+			if len(alike) == 1 && !slices.ContainsFunc(guessed, isAlike) {
 				return alike[0]
 			}
-			if len(alike) > 1 && !slices.ContainsFunc(alike, func(t *trace) bool { return t.hidesFrom(p.listed) }) {
-				// Any of them gives the same account, but none can lend its UID or cgroup.
-				alike[0].fate = alive
-				return &trace{entries: alike[0].entries}
+			if len(alike) == 0 || slices.ContainsFunc(alike, func(t *trace) bool { return t.hidesFrom(p.listed) }) {
+				return nil
 			}
-			return nil
+			// Any of them gives the same account, but none can lend its UID or cgroup.
+			guess := n.likeliest(alike)
+			guess.fate, guessed = alive, append(guessed, guess)
+			return &trace{entries: guess.entries}
 		},
 	} {
 		for _, p := range listed {
@@ -115,7 +118,7 @@ func (n *node) identify(listed []*pod, traces []*trace) []*pod {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(listed), func(p *pod) bool { return p.trace != nil && p.trace.uid != "" })
+	return slices.DeleteFunc(slices.Clone(listed), func(p *pod) bool { return p.trace != nil })
 }
 
 // likeliest returns the trace with the most signs of life, or nil.
@@ -142,13 +145,12 @@ func (n *node) likeliest(traces []*trace) *trace {
 // listedInVain reports whether a listed pod is dead: kubelets before 1.34 list
 // finished and rejected pods until they are deleted.
 func (n *node) listedInVain(p *pod) bool {
-	t, minor := p.trace, n.kubeletMinor()
-	const listsOnlyActivePods = 34
+	t := p.trace
 	switch {
 	case t != nil && t.object != nil:
 		// Other grants than the ended pod's are those of a new pod of the same name.
 		return t.object.Ended() && n.compare(p.listed, t) != differs
-	case minor >= listsOnlyActivePods:
+	case n.listsOnlyActivePods():
 		return false
 	case t != nil && t.name.Name != "":
 		// Unless it is a new pod of the same name, which has a cgroup and no log folder yet.
@@ -157,7 +159,16 @@ func (n *node) listedInVain(p *pod) bool {
 	}
 	// It has no Pod object, and no sign of having run on a host that would show one.
 	wouldShow := n.Logs != nil || n.Cgroups == nil && !n.failed(source.Cgroups)
-	return minor > 0 && n.Pods != nil && wouldShow && (t == nil || t.cgroup == nil)
+	return n.kubeletMinor() > 0 && n.Pods != nil && wouldShow && (t == nil || t.cgroup == nil)
+}
+
+func (n *node) listsOnlyActivePods() bool {
+	if n.Config != nil {
+		if on, set := n.Config.FeatureGates["KubeletPodResourcesListUseActivePods"]; set {
+			return on
+		}
+	}
+	return n.kubeletMinor() >= 34
 }
 
 // kubeletMinor returns the N of version 1.N, or 0 when it is unknown.

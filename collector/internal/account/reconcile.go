@@ -156,7 +156,8 @@ func (n *node) policyShown(has func(grant.Grant) bool) policy {
 	switch {
 	case !n.hasKubelet:
 		return unmanaged
-	case n.Allocatable != nil && has(n.Allocatable.Grant), n.anyContainer(func(c *container) bool { return has(c.granted) }):
+	case n.Allocatable != nil && has(n.Allocatable.Grant), n.anyContainer(func(c *container) bool { return has(c.granted) }),
+		slices.ContainsFunc(n.pods, func(p *pod) bool { return p.listed != nil && has(p.listed.Grant) }):
 		return static
 	case n.Allocatable != nil && n.List != nil && !n.KubeletIsNew:
 		return unmanaged

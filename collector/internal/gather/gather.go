@@ -59,7 +59,7 @@ type Setup struct {
 	KubeletDir string
 	// Timeout is for each source. A capture has none.
 	Timeout time.Duration
-	// Failures are sources to report as failed without reading them.
+	// Failures are the sources that failed when a capture was made.
 	Failures map[string]error
 }
 
@@ -119,6 +119,7 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 	var others sync.WaitGroup
 	others.Go(func() { facts.Machine = ask(r, source.Machine, withRoot(g.Root, g.machine.Read)) })
 	others.Go(func() { facts.Hardware = ask(r, source.PCI, g.readHardware) })
+	// When one GPU fails, NVML still describes the others.
 	others.Go(func() { facts.GPUs = g.gpus.get(r, source.NVML, max(maxAge, startup), g.Services.GPUs) })
 	others.Go(func() {
 		// While a file is being rewritten or the API server is away, what they said last still holds.

@@ -1,6 +1,7 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -37,9 +38,19 @@ func (r *round) errorOf(name string) error {
 	return r.errors[name]
 }
 
-// ask reads one source and records how that went. A read that hangs is left
-// behind, and the source is not read again until it has returned.
+// ask reads one source and records how that went. One that fails gives nothing.
 func ask[T any](r *round, name string, read func(context.Context) (T, error)) T {
+	value := askForAny(r, name, read)
+	if r.errorOf(name) != nil {
+		var nothing T
+		return nothing
+	}
+	return value
+}
+
+// askForAny also returns what a source read before it failed. A read that hangs
+// is left behind, and the source is not read again until it has returned.
+func askForAny[T any](r *round, name string, read func(context.Context) (T, error)) T {
 	type outcome struct {
 		value T
 		err   error
@@ -49,10 +60,9 @@ func ask[T any](r *round, name string, read func(context.Context) (T, error)) T 
 	entry, _ := r.patience.LoadOrStore(name, &patience{})
 	state := entry.(*patience)
 	switch {
-	case r.Failures[name] != nil:
-		got.err = r.Failures[name]
 	case r.Timeout == 0:
 		got.value, got.err = read(r.ctx)
+		got.err = cmp.Or(r.Failures[name], got.err)
 	case !state.busy.CompareAndSwap(false, true):
 		got.err = r.errTimeout()
 	default:
@@ -83,10 +93,6 @@ func ask[T any](r *round, name string, read func(context.Context) (T, error)) T 
 		}
 	}
 	r.record(name, time.Since(start), got.err)
-	if got.err != nil {
-		var nothing T
-		return nothing
-	}
 	return got.value
 }
 
@@ -101,6 +107,7 @@ type cached[T any] struct {
 }
 
 // get reads the source again if the last outcome is older than maxAge, or failed more than retryAfter ago.
+// It gives what read gave, with or without an error.
 func (c *cached[T]) get(r *round, name string, maxAge time.Duration, read func(context.Context) (T, error)) T {
 	const retryAfter = 5 * time.Second
 	if c.err != nil {
@@ -111,7 +118,7 @@ func (c *cached[T]) get(r *round, name string, maxAge time.Duration, read func(c
 		return c.value
 	}
 	c.at = time.Now()
-	c.value = ask(r, name, read)
+	c.value = askForAny(r, name, read)
 	c.err, c.took = r.errorOf(name), time.Since(c.at)
 	if r.ctx.Err() != nil { // That says nothing of the source.
 		c.at = time.Time{}

@@ -7,18 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/headroom/headroom/collector/internal/objects"
-	"github.com/headroom/headroom/collector/internal/source"
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
@@ -28,9 +22,6 @@ const (
 	FromFile    = "file"
 	FromFlags   = "flags"
 )
-
-// File is the usual name of the configuration in the kubelet's folder.
-const File = "config.yaml"
 
 // Config is a validated configuration with its defaults filled in. It has no
 // field that could hold a secret.
@@ -50,7 +41,6 @@ type Config struct {
 	SystemReserved               map[string]string `json:"systemReserved,omitempty"`
 	KubeReserved                 map[string]string `json:"kubeReserved,omitempty"`
 	EvictionHard                 map[string]string `json:"evictionHard"`
-	MergeDefaultEviction         bool              `json:"mergeDefaultEvictionSettings,omitempty"`
 	MaxPods                      int64             `json:"maxPods"`
 	PodsPerCore                  int64             `json:"podsPerCore,omitempty"`
 	PodLogsDir                   string            `json:"podLogsDir,omitempty"`
@@ -71,54 +61,10 @@ func ParseConfigz(data []byte) (*Config, error) {
 	if reply.Config.EvictionHard == nil { // The defaults are in already, so none is set.
 		reply.Config.EvictionHard = map[string]string{}
 	}
-	return reply.Config, reply.Config.complete()
-}
-
-// Read puts together what a kubelet with these flags and this folder reads:
-// its file, then its drop-ins, then the flags themselves.
-func Read(root fs.FS, kubeletDir string, flags Flags) (*Config, error) {
-	config := &Config{Source: FromFlags}
-	var files []string
-	if file, named := flags.Path("config"); named {
-		files = append(files, file)
-	} else if !flags.Complete {
-		file = path.Join(kubeletDir, File)
-		if _, err := source.ReadFile(root, file); err != nil {
-			return nil, err
-		}
-		files = append(files, file)
-	}
-	if folder, named := flags.Path("config-dir"); named {
-		err := fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && path.Ext(name) == ".conf" {
-				files = append(files, name)
-			}
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("the kubelet's --config-dir: %w", err)
-		}
-	}
-	for _, file := range files {
-		data, err := fs.ReadFile(root, file)
-		if err != nil {
-			return nil, fmt.Errorf("the kubelet's configuration: %w", err)
-		}
-		config.Source, config.Kind = FromFile, ""
-		if err := yaml.Unmarshal(data, config); err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
-		}
-		if config.Kind != "KubeletConfiguration" {
-			return nil, fmt.Errorf("%s: kind: %.40q is not KubeletConfiguration", file, config.Kind)
-		}
-	}
-	if err := flags.apply(config); err != nil {
+	if err := reply.Config.complete(); err != nil {
 		return nil, err
 	}
-	if err := config.complete(); err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(strings.Join(files, ", "), "the kubelet's flags"), err)
-	}
-	return config, nil
+	return reply.Config, nil
 }
 
 func (c *Config) complete() error {
@@ -137,14 +83,6 @@ func (c *Config) complete() error {
 		}
 	}
 	c.MaxPods = cmp.Or(c.MaxPods, 110)
-	if c.EvictionHard == nil || c.MergeDefaultEviction {
-		thresholds := map[string]string{
-			"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%",
-			"imagefs.available": "15%", "imagefs.inodesFree": "5%",
-		}
-		maps.Copy(thresholds, c.EvictionHard)
-		c.EvictionHard = thresholds
-	}
 	reserved, err := cpuset.Parse(c.ReservedSystemCPUs)
 	if err != nil {
 		return fmt.Errorf("reservedSystemCPUs: %w", err)

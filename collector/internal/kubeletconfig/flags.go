@@ -128,7 +128,7 @@ func (f Flags) apply(c *Config) error {
 		}
 	}
 	if given := f.pairs("eviction-hard", "<"); given != nil {
-		c.EvictionHard, c.MergeDefaultEviction = given, false
+		c.EvictionHard = given
 	}
 	var errs []error
 	for name, field := range map[string]*int64{"max-pods": &c.MaxPods, "pods-per-core": &c.PodsPerCore} {
