@@ -18,9 +18,9 @@ var (
 	onlyList = []string{"pods.json", "root/var/log", "root/sys/fs"}
 )
 
-func with(p pod, change func(*pod)) pod {
-	change(&p)
-	return p
+func with[T any](value T, change func(*T)) T {
+	change(&value)
+	return value
 }
 
 func gone(p pod) pod { return with(p, func(p *pod) { p.gone = true }) }

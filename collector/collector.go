@@ -88,6 +88,8 @@ type Collector struct {
 	configFromFlags bool
 	meter           *meter
 	release         func() error
+	// followUp replaces afterChange in tests.
+	followUp time.Duration
 
 	// mu lets one reading run at a time.
 	mu          sync.Mutex

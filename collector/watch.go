@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -33,6 +34,7 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 	timer := time.NewTimer(idlePoll)
 	defer timer.Stop()
 	var wasFailing bool
+	followUp := cmp.Or(c.followUp, afterChange)
 	for wait := idlePoll; ; {
 		reading := c.read(ctx)
 		if ctx.Err() != nil {
@@ -45,7 +47,7 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 			return source.State == headroomv1.SourceState_SOURCE_STATE_FAILED
 		})
 		if added || failing && !wasFailing {
-			wait = min(wait, afterChange)
+			wait = min(wait, followUp)
 		}
 		wasFailing = failing
 		next := wait
@@ -67,7 +69,7 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 			wait = min(backoff*wait, idlePoll)
 			continue
 		case <-notifier.Changed:
-			wait = afterChange
+			wait = followUp
 		}
 		timer.Reset(max(debounce, time.Until(earliest)))
 		select {
