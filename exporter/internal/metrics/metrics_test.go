@@ -80,7 +80,7 @@ func samples(text string) []string {
 
 func TestFullNode(t *testing.T) {
 	text := exposition(t, fullInput(t))
-	compareWithFile(t, "testdata/node.prom", strings.ReplaceAll(strings.Join(samples(text), "\n"), runtime.Version(), "GO")+"\n")
+	compareWithFile(t, "testdata/node.prom", strings.ReplaceAll(text, runtime.Version(), "GO"))
 	for _, section := range sections {
 		for _, f := range section.families {
 			if !strings.Contains(text, "# TYPE "+f.name+" ") {
