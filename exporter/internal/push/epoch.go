@@ -28,7 +28,7 @@ func storedEpoch(dir string, log *slog.Logger) (int64, error) {
 	epoch, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	if err != nil || epoch < 0 || epoch == math.MaxInt64 {
 		log.Warn("the epoch file is damaged; the aggregator will supply the epoch", "file", path)
-		return 0, nil
+		return 0, nil //nolint:nilerr // Damage counts as no epoch.
 	}
 	return epoch, nil
 }
