@@ -42,12 +42,15 @@ var (
 type server struct {
 	*programs.Process
 	name, address string
-	ingest        *ingest
+	// ingest is nil for an exporter that pushes to the real aggregator.
+	ingest *ingest
+	await  func(t *testing.T, start time.Time, check func(*headroomv1.NodeSnapshot) error) time.Duration
 	// launchMiB is the peak while it started, which the kernel forgets if it executes itself again.
 	launchMiB float64
 }
 
 func TestExporter(t *testing.T) {
+	peer := startNodeExporter(t)
 	node := startKubelet(t)
 	credentials := node.serveObjects()
 	idle := []server{
@@ -59,7 +62,7 @@ func TestExporter(t *testing.T) {
 		startExporter(t, node, "scraped, GOMAXPROCS=256", "256"),
 		startExporter(t, node, "scraped, GOMAXPROCS=256, with credentials", "256", credentials...),
 	}
-	exporters, peer := slices.Concat(idle, scraped), startNodeExporter(t)
+	exporters := slices.Concat(idle, scraped)
 	scrapeAll := func() {
 		for _, s := range scraped {
 			checkScrape(t, s.scrape(t))
@@ -101,6 +104,11 @@ func TestExporter(t *testing.T) {
 		s.Stop(syscall.SIGTERM)
 	}
 
+	// First, since its delay runs until it is asked.
+	fleet := startAggregator(t)
+	whole := server{name: "real aggregator, GOMAXPROCS=256, with credentials", await: fleet.await}
+	whole.launch(t, node, fleet.address, "256", credentials)
+	scraped = slices.Insert(scraped, 0, whole)
 	for i, delays := range timeChanges(t, node, scraped) {
 		slices.Sort(delays)
 		p99 := delays[(len(delays)*99+99)/100-1]
@@ -136,7 +144,7 @@ func timeChanges(t *testing.T, node *kubelet, exporters []server) [][]time.Durat
 			}
 		}
 		for i, s := range exporters {
-			delays[i] = append(delays[i], s.ingest.await(t, start, node.checkSnapshot))
+			delays[i] = append(delays[i], s.await(t, start, node.checkSnapshot))
 		}
 	}
 	for range *changeCount / 2 {
@@ -192,9 +200,15 @@ func checkScrape(t *testing.T, text string) {
 }
 
 func startExporter(t *testing.T, node *kubelet, name, maxProcs string, flags ...string) server {
-	s := server{name: name, ingest: startIngest(t)}
+	in := startIngest(t)
+	s := server{name: name, ingest: in, await: in.await}
+	s.launch(t, node, in.address, maxProcs, flags)
+	return s
+}
+
+func (s *server) launch(t *testing.T, node *kubelet, aggregator, maxProcs string, flags []string) {
 	cmd := exec.Command(programs.Path(t, "headroom-exporter"), append([]string{
-		"--root", node.root, "--node-name", nodeName, "--aggregator", s.ingest.address, "--state-dir", t.TempDir(), "--web.listen-address", "127.0.0.1:0",
+		"--root", node.root, "--node-name", nodeName, "--aggregator", aggregator, "--state-dir", t.TempDir(), "--web.listen-address", "127.0.0.1:0",
 	}, flags...)...)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS="+maxProcs)
 	start := time.Now()
@@ -203,8 +217,7 @@ func startExporter(t *testing.T, node *kubelet, name, maxProcs string, flags ...
 		s.launchMiB = s.peakResidentMiB(t)
 	}
 	s.address = s.Await(`msg=serving address=(\S+)`)[0]
-	s.ingest.await(t, start, node.checkSnapshot)
-	return s
+	s.await(t, start, node.checkSnapshot)
 }
 
 // startNodeExporter runs Debian's package on this host, with its default collectors
