@@ -88,6 +88,10 @@ func TestGrantedCPUs(t *testing.T) {
 			node{}.files().put(cpuState, object{"policyName": "static", "defaultCpuSet": "0-11"}),
 			account{"cpus": "reserved=0-1 shared=2-11 unknown=12-15", "grantable": "unknown"},
 		},
+		"kubelets before 1.23 refuse GetAllocatableResources": {
+			wholePool.files().put("capture.json", object{"failures": object{"pod_resources_allocatable": "disabled"}}),
+			account{"cpus": "reserved=0-1 exclusive=2-3 shared=4-15", "grantable": "4-15"},
+		},
 		"a pod's own CPUs include its containers'": {
 			node{pods: []pod{{name: "a", cpus: "2-7", containers: []container{{cpus: "2-3"}, {name: "helper", enforced: "4-7"}}}}}.files(),
 			account{"cpus": "reserved=0-1 exclusive=2-7 shared=8-15", "a": "exclusive=4-7", "a/app": "exclusive=2-3", "a/helper": "", "grantable": "8-15"},
@@ -130,6 +134,17 @@ func TestLiveness(t *testing.T) {
 		"a kubelet from 1.34 lists only pods that count": {
 			node{version: "v1.34.3", gpus: fourGPUs, pods: []pod{web, finished}, without: []string{"pods.json"}}.files(), held,
 		},
+		"unless that is switched off": {
+			node{version: "v1.34.3", gpus: fourGPUs, pods: []pod{web, finished}, without: []string{"pods.json"}}.files().put(kubeletDir+"config.yaml", object{
+				"kind": "KubeletConfiguration", "cpuManagerPolicy": "static", "memoryManagerPolicy": "Static",
+				"featureGates": object{"KubeletPodResourcesListUseActivePods": false},
+			}),
+			freed,
+		},
+		"an old kubelet lists a finished pod with CPUs that another has now": {
+			node{pods: []pod{with(pinned("job", "2-3"), func(p *pod) { p.stopped = true }), web}, without: []string{"pods.json", "root/var/log/pods"}}.files(),
+			account{"web/app": "exclusive=2-3", "job/app": ""},
+		},
 		"a pod that waits for its cgroup is alive": {
 			node{gpus: fourGPUs, pods: []pod{web, with(job, func(p *pod) { p.phase, p.stopped = "Pending", true })}}.files(), held,
 		},
@@ -141,11 +156,14 @@ func TestLiveness(t *testing.T) {
 		},
 		"a UID is found from what the pod holds": {
 			node{gpus: fourGPUs, pods: []pod{withInit}, without: onlyList}.files(),
-			account{"a/setup": "exclusive=4-5 devices=[gpu1]", "grantable": "6-15"},
+			account{"uids": withInit.id(), "a/setup": "exclusive=4-5 devices=[gpu1]", "grantable": "6-15"},
 		},
 		"pods that look alike need no UID": {
 			node{pods: []pod{small("a"), small("b"), gone(small("c"))}, without: onlyList}.files(),
 			account{"memory0": "reserved=1024Mi exclusive=2048Mi shared=5120Mi"},
+		},
+		"and none is given a UID that may be another's": {
+			node{pods: []pod{small("a"), small("b")}, without: onlyList}.files(), account{"uids": "", "memory0": "reserved=1024Mi exclusive=2048Mi shared=5120Mi"},
 		},
 		"an entry that may or may not be a listed pod's is unknown": {
 			node{gpus: fourGPUs, pods: []pod{initOnly}, without: onlyList}.files(),
@@ -172,6 +190,12 @@ func TestLiveness(t *testing.T) {
 		},
 		"an empty node is empty": {node{gpus: fourGPUs}.files(), account{"failed": "", "grantable": "2-15", "complete": "true"}},
 	})
+}
+
+func TestSidecarThatAnOldKubeletDoesNotList(t *testing.T) {
+	p := pod{name: "a", containers: []container{{name: "proxy", init: true, cpus: "4-5"}, {cpus: "2-3"}}}
+	s := node{pods: []pod{p}}.files().without("pods.json").put(p.leaf("proxy")+"cpuset.cpus.effective", "4-5").read(t)
+	assertEqual(t, "its CPUs and kind", []string{"exclusive=4-5", "sidecar"}, []string{summarize(s)["a/proxy"], lastWord(s.Pods[0].Containers[1].Kind)})
 }
 
 func TestStaticPodGoesByItsConfigHash(t *testing.T) {
@@ -201,6 +225,10 @@ func TestMemory(t *testing.T) {
 		"an emptied group dissolves": {
 			node{pods: []pod{gone(wide("a", 9*gi))}}.files(),
 			account{"memory0": "reserved=1024Mi shared=7168Mi", "groups": ""},
+		},
+		"a pod's own memory includes its containers'": {
+			node{pods: []pod{{name: "a", memory: on(3*gi, 1), containers: []container{{memory: on(gi, 1)}}}}, without: []string{memState}}.files(),
+			account{"memory1": "exclusive=3072Mi shared=5120Mi"},
 		},
 		"nothing is reserved without the Static policy": {node{unmanaged: true}.files(), account{"memory0": "shared=8192Mi", "cpus": "shared=0-15"}},
 		"huge pages are apart from memory, and allocated ones need not be in use": {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/internal/cpuset"
@@ -123,7 +124,9 @@ func TestBooksBalanceWhateverTheSourcesSay(t *testing.T) {
 		c := n.files().open(t)
 		first := c.Read(t.Context()).Snapshot
 		checkBooks(r, first)
-		assertEqual(t, "a second reading", first, c.Read(t.Context()).Snapshot)
+		if second := c.Read(t.Context()).Snapshot; !proto.Equal(first, second) {
+			r.Errorf("a first reading gave\n%v\nand a second\n%v", first, second)
+		}
 	})
 }
 

@@ -375,6 +375,7 @@ func summarize(s *headroomv1.NodeSnapshot) account {
 	}
 	for _, p := range s.Pods {
 		add("pods", p.Name)
+		add("uids", p.Uid)
 		a[p.Name] = words("exclusive", p.ExclusiveCpus)
 		owners(p.Name, p.Containers)
 	}

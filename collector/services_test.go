@@ -2,6 +2,8 @@ package collector_test
 
 import (
 	"encoding/pem"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,7 +18,7 @@ const token = "t0ken-hunter2"
 // startServices serves the host's objects as the kubelet and the API server do, and returns how to reach them.
 func startServices(t *testing.T, h *host) collector.Options {
 	routes := map[string]string{"/configz": "configz.json", "/pods": "pods.json", "/api/v1/nodes/n1": "node.json"}
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.mu.Lock()
 		file := h.files[routes[r.URL.Path]]
 		h.mu.Unlock()
@@ -29,6 +31,8 @@ func startServices(t *testing.T, h *host) collector.Options {
 			_, _ = w.Write(file.Data)
 		}
 	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
 	t.Cleanup(server.Close)
 	opts := collector.Options{NodeName: "n1", KubeletURL: server.URL, APIServerURL: server.URL, TokenFile: h.path("token"), CAFile: h.path("ca")}
 	check(os.WriteFile(opts.TokenFile, []byte(token+"\n"), 0o600))

@@ -80,12 +80,12 @@ func (head tourLine) filesAt(stop tourLine) files {
 }
 
 // podsAt returns what the kubelet's /pods would say. The recordings leave out phases.
-func podsAt(stop tourLine, finished string) object {
+func podsAt(stop tourLine, ended []string) object {
 	var pods []object
 	check(json.Unmarshal(stop.State["pods"], &pods))
 	for _, p := range pods {
-		if p["status"].(object)["phase"] = "Running"; p["metadata"].(object)["name"] == finished {
-			p["status"].(object)["phase"] = "Succeeded"
+		if p["status"].(object)["phase"] = "Running"; slices.Contains(ended, p["metadata"].(object)["name"].(string)) {
+			p["status"].(object)["phase"] = "Failed"
 		}
 	}
 	return object{"items": pods}
@@ -100,7 +100,8 @@ func countDevices(s *headroomv1.NodeSnapshot) string {
 }
 
 // Each tour is the same script on another kubelet: p001 to p005 stay until all
-// are deleted, p007 finishes at once, and p006 and p008 are rejected.
+// are deleted, p007 finishes at once, and p006 and p008 are rejected. Some
+// kubelets also rejected p005 when they restarted before its plugin did.
 func TestKubeletTours(t *testing.T) {
 	const five = "p001 p002 p003 p004 p005"
 	type truth struct{ pods, exclusive, memory0, devices string }
@@ -118,6 +119,10 @@ func TestKubeletTours(t *testing.T) {
 		"all pods deleted":                           {"", "", "reserved=1124Mi shared=26524Mi", "free:17"},
 		"memory spanning two NUMA nodes":             {"p009", "1,17", "reserved=1124Mi exclusive=26524Mi", "free:17"},
 	}
+	withoutP005 := map[string]truth{
+		"3s later, plugins still not registered": {"p001 p002 p003 p004", "1,17", "reserved=1124Mi exclusive=2048Mi shared=24476Mi", "exclusive:5 unknown:12"},
+		"plugins registered again":               {"p001 p002 p003 p004", "1,17", "reserved=1124Mi exclusive=2048Mi shared=24476Mi", "exclusive:5 free:12"},
+	}
 	for _, name := range needShared(t, "kubelet-tours/*.gz") {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			lines := readTour(name)
@@ -127,10 +132,14 @@ func TestKubeletTours(t *testing.T) {
 			services := startServices(t, h)
 			informed, bare := h.open(services), h.open(collector.Options{})
 			for _, stop := range stops {
-				h.become(head.filesAt(stop).put("pods.json", podsAt(stop, "p007")).put("node.json", object{
+				want, stable := truths[stop.Note]
+				ended := []string{"p007"}
+				if other, afterRestart := withoutP005[stop.Note]; afterRestart && !strings.Contains(string(stop.State["list"]), "example.com/nic") {
+					want, ended = other, append(ended, "p005")
+				}
+				h.become(head.filesAt(stop).put("pods.json", podsAt(stop, ended)).put("node.json", object{
 					"metadata": object{"name": "n1"}, "status": object{"nodeInfo": object{"kubeletVersion": strings.TrimPrefix(head.Version, "Kubernetes ")}},
 				}))
-				want, stable := truths[stop.Note]
 				if !stable {
 					h.listen()
 					want = settled

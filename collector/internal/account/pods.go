@@ -38,7 +38,7 @@ func (n *node) findPods() {
 			entry := &n.List.Pods[i]
 			listed = append(listed, &pod{name: names.Pod{Namespace: entry.Namespace, Name: entry.Name}, listed: entry})
 		}
-		nameless = n.identify(listed, unclaimed)
+		nameless = slices.DeleteFunc(n.identify(listed, unclaimed), n.listedInVain)
 		unclaimed = slices.DeleteFunc(unclaimed, func(t *trace) bool { return t.fate == alive })
 	}
 	n.complete = n.List != nil

@@ -183,7 +183,7 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 func (w *walker) findStray(name string) map[string]string {
 	if w.strays == nil {
 		w.strays = map[string]map[string]string{}
-		for _, controller := range []string{"cpu", "cpuacct", "memory"} {
+		for _, controller := range []string{"cpu", "cpuacct", "memory", "unified"} {
 			top := path.Join(Mount, controller)
 			// A folder that cannot be listed costs only some figures of usage.
 			_ = fs.WalkDir(w.root, top, func(folder string, entry fs.DirEntry, _ error) error {
