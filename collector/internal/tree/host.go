@@ -49,7 +49,7 @@ func (h Host) ReadFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer syscall.Close(fd) //nolint:errcheck // It was only read.
+	defer syscall.Close(fd)
 	data, err := readAll(fd, make([]byte, 0, 128))
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: h.Path(name), Err: err}

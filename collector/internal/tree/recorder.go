@@ -45,8 +45,8 @@ func (r *Recorder) keep(name string, mode fs.FileMode, data []byte) {
 	onLink := func(link, target string) { put(link, fs.ModeSymlink, []byte(target)) }
 	if mode == fs.ModeSymlink {
 		put(path.Join(resolve(r.files, path.Dir(name), onLink), path.Base(name)), mode, data)
-	} else if real := resolve(r.files, name, onLink); r.wanted(real) {
-		put(real, mode, data)
+	} else if resolved := resolve(r.files, name, onLink); r.wanted(resolved) {
+		put(resolved, mode, data)
 	}
 }
 
