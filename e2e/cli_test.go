@@ -89,12 +89,13 @@ func TestCLIGivesOneAnswerFromFilesAndFromAServer(t *testing.T) {
 		{"advise -f gpu.yaml -f small.yaml --strategy spread", 0, "2 pods on 2 nodes"},
 		{"advise -f small.yaml --alternatives 0 -o json", 0, `"alternatives": []`},
 		{"advise -f small.yaml --candidates n0007 --explain n0007", 0, "Explanation"},
-		{"advise -f small.yaml --candidates bare", 4, "MAY FAIL"},
+		{"advise -f small.yaml --candidates bare", 3, "runs no kubelet"},
+		{"advise --cpus 1 --memory 1Gi --candidates bare", 4, "MAY FAIL"},
 		{"advise --cpus 9 --memory 1Gi", 3, "NO FIT"},
 		{"advise --cpus 1", 0, "Burstable"},
 		{"fits --cpus 3 --memory 1Gi --candidates n0001,n0002", 0, "room for 4 more"},
 		{"fits --device example.com/gpu=2", 3, "no room"},
-		{"fits -f small.yaml --candidates bare", 4, "no certain room"},
+		{"fits --cpus 1 --memory 1Gi --candidates bare", 4, "no certain room"},
 	} {
 		t.Run(c.args, func(t *testing.T) {
 			local, remote := runCLI(t, c.args+from), runCLI(t, c.args+" --server "+address)

@@ -134,8 +134,9 @@ func TestFleetOutlivesARestartAndIsAdvisedOn(t *testing.T) {
 
 	advise := func(memory string) *headroomv1.Advice {
 		advice := &headroomv1.Advice{}
-		pod := "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {containers: [{name: app, resources: {limits: {cpu: 1, memory: " + memory + "}}}]}\n"
-		if err := second.ask("/v1/advice/manifest?options.candidates=lab", pod, advice); err != nil {
+		// The node's name keeps the pod off this host, should that run a kubelet.
+		pod := "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {nodeName: lab, containers: [{name: app, resources: {limits: {cpu: 1, memory: " + memory + "}}}]}\n"
+		if err := second.ask("/v1/advice/manifest", pod, advice); err != nil {
 			t.Fatal(err)
 		}
 		return advice
@@ -145,8 +146,10 @@ func TestFleetOutlivesARestartAndIsAdvisedOn(t *testing.T) {
 		t.Errorf("with 256Mi: got %v, want a fit on NUMA node 1", small)
 	}
 	large := advise("2Gi")
-	if large.GetVerdict() != headroomv1.Verdict_VERDICT_NO_FIT || large.GetRejections()[0].GetKubeletReason() != "TopologyAffinityError" {
-		t.Errorf("with 2Gi: got %v, want a TopologyAffinityError", large)
+	if large.GetVerdict() != headroomv1.Verdict_VERDICT_NO_FIT || !slices.ContainsFunc(large.GetRejections(), func(r *headroomv1.Rejection) bool {
+		return r.GetCause() == headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED && r.GetResource() == "memory"
+	}) {
+		t.Errorf("with 2Gi: got %v, want a refusal for scattered memory", large)
 	}
 	for name, asked := range map[string]string{"cpu": "1", "memory": "2Gi"} {
 		left := resource.MustParse(node.GetSummary().GetAllocatable()[name])

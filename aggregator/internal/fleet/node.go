@@ -37,6 +37,8 @@ type Object struct {
 	// Allocatable is empty when unknown.
 	Allocatable    amount.Map
 	KubeletVersion string
+	// Watched says that the node's Pods are all known too.
+	Watched bool
 }
 
 // Pod is a pod on a node.
@@ -47,6 +49,8 @@ type Pod struct {
 	// Slack is how much more than Requests it may ask, where those are estimates.
 	Slack     []admission.Ask
 	Estimated bool
+	// Holds is set when a report shows it with exclusive CPUs, pinned memory or devices.
+	Holds     bool
 	HostPorts []*headroomv1.HostPort
 	// Shape is nil for a pod that only a report tells of.
 	Shape *admission.Pod
@@ -100,7 +104,7 @@ func merge(name string, s Sources) *Facts {
 		f.Object, f.Model, f.Unseen = report.object, report.model, report.podsHidden
 		f.ObjectKnown = f.ObjectKnown || report.objectKnown
 		f.Setting.NoKubelet = report.model == nil && s.Object == nil
-		f.addReported(report.pods)
+		f.addReported(report.pods, s.Object != nil && s.Object.Watched)
 	}
 	if o := s.Object; o != nil {
 		reported := f.Object
@@ -129,32 +133,33 @@ func withLabels(base, over map[string]string) map[string]string {
 }
 
 // addReported adds the reported pods that the API lacks, and doubts the model
-// while the API has a pod that the kubelet has yet to grant anything.
-func (f *Facts) addReported(reported []*Pod) {
-	unreported := make(map[string]*Pod, len(f.Residents))
-	for _, pod := range f.Residents {
+// while the two disagree on a pod that the resource managers serve.
+func (f *Facts) addReported(reported []*Pod, watched bool) {
+	bound := f.Residents
+	unreported := make(map[string]*Pod, len(bound))
+	for _, pod := range bound {
 		unreported[pod.Name] = pod
 	}
-	bound := f.Residents
 	f.Residents = slices.Clip(bound)
+	var disputes []string
 	for _, pod := range reported {
 		if same := unreported[pod.Name]; same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
 			delete(unreported, pod.Name)
-		} else {
-			f.Residents = append(f.Residents, pod)
+			continue
+		}
+		f.Residents = append(f.Residents, pod)
+		// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
+		if pod.Holds && (watched || len(bound) > 0 && pod.Estimated) {
+			disputes = append(disputes, "pod "+pod.Name+" is in the node's report but not in the Kubernetes API, so it may have gone")
 		}
 	}
-	var first string
 	for name, pod := range unreported {
-		if f.Model != nil && f.Model.Grants(pod.Shape) && (first == "" || name < first) {
-			first = name
+		if f.Model != nil && f.Model.Grants(pod.Shape) {
+			disputes = append(disputes, "pod "+name+" is bound to the node but is not in its report yet")
 		}
 	}
-	if first != "" {
-		f.Setting.Unsettled = []admission.Doubt{{
-			Cause:   headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN,
-			Message: "pod " + first + " is bound to the node but is not in its report yet",
-		}}
+	if len(disputes) > 0 {
+		f.Setting.Unsettled = []admission.Doubt{{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, Message: slices.Min(disputes)}}
 	}
 }
 

@@ -152,6 +152,9 @@ func reportedPod(p *headroomv1.Pod, mayBeGone bool) (*Pod, error) {
 		return nil, err
 	}
 	pod := &Pod{Name: podName(p), UID: p.GetUid(), HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
+	pod.Holds = p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0 || slices.ContainsFunc(p.GetContainers(), func(c *headroomv1.Container) bool {
+		return c.GetGrantedCpus() != "" || len(c.GetMemory())+len(c.GetDevices()) > 0
+	})
 	if b := p.GetRequestBounds(); b != nil {
 		bound := func(resource string, least int64, most *int64) {
 			requests[resource] = min(max(0, least), amount.Max)

@@ -65,7 +65,11 @@ func (c *Cluster) Watch(ctx context.Context, into *fleet.Fleet, log *slog.Logger
 		}
 	}
 	nodes := follow(cache.NewListWatchFromClient(c.core, "nodes", metav1.NamespaceAll, fields.Everything()),
-		func(node *corev1.Node) watchedNode { return watchedNode{node.Name, nodeObject(node)} },
+		func(node *corev1.Node) watchedNode {
+			object := nodeObject(node)
+			object.Watched = true
+			return watchedNode{node.Name, object}
+		},
 		func(n watchedNode) { setNode(n.name, n.object) },
 		func(n watchedNode) { setNode(n.name, nil) })
 

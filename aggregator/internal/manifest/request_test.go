@@ -40,8 +40,10 @@ func wantRequest(t *testing.T, got *headroomv1.PlacementRequest, text string) {
 }
 
 func TestRequest(t *testing.T) {
-	counted := func(count string) string { return `pods {name: "w" count: ` + count + " " + appContainer + "}" }
-	one := func(fields string) string { return `pods {name: "w" count: 1 ` + fields + "}" }
+	counted := func(count string) string {
+		return `pods {name: "w" needs_kubelet: true count: ` + count + " " + appContainer + "}"
+	}
+	one := func(fields string) string { return `pods {name: "w" needs_kubelet: true count: 1 ` + fields + "}" }
 	tolerates := func(effect string, keys ...string) (text string) {
 		for _, key := range keys {
 			text += `tolerations {key: "node.kubernetes.io/` + key + `" operator: "Exists" effect: "` + effect + `"}`
@@ -66,7 +68,7 @@ func TestRequest(t *testing.T) {
 		},
 		"DaemonSet": {
 			text: object("apps/v1", "DaemonSet", "template: {spec: {hostNetwork: yes, containers: [{ports: [{containerPort: 53, protocol: UDP}]}]}}"),
-			want: `pods {name: "w" every_node: true containers {host_ports {port: 53 protocol: "UDP"}}` + tolerates("NoExecute", "not-ready", "unreachable") +
+			want: `pods {name: "w" needs_kubelet: true every_node: true containers {host_ports {port: 53 protocol: "UDP"}}` + tolerates("NoExecute", "not-ready", "unreachable") +
 				tolerates("NoSchedule", "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable", "network-unavailable") + "}",
 		},
 		"no replicas": {

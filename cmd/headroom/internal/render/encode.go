@@ -12,7 +12,7 @@ import (
 
 // JSON has the same fields as the REST API.
 func JSON(m proto.Message) ([]byte, error) {
-	compact, err := protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(m)
+	compact, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(m)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,127 @@
+package fleet_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func snapshot(pods ...string) *headroomv1.NodeSnapshot {
+	s := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("n")
+	for i, name := range pods {
+		sample.Start(s, sample.Pod{Namespace: "ns", Name: name, CPUs: 2, MemoryGiB: 1})
+		s.Pods[i].Uid = "uid"
+	}
+	return s
+}
+
+func setReport(t *testing.T, f *fleet.Fleet, s *headroomv1.NodeSnapshot, generation int64) {
+	t.Helper()
+	report, err := fleet.NewReport(s)
+	if err == nil {
+		err = f.SetReport(report, generation, time.Unix(generation, 0))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func bound(t *testing.T, name, uid string) *fleet.Pod {
+	t.Helper()
+	pod, err := workload.New(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &fleet.Pod{Name: "ns/" + name, UID: uid, Requests: pod.Shape.Requests(), Shape: pod.Shape}
+}
+
+func TestViewStaysAsItWasAndAnOlderGenerationLoses(t *testing.T) {
+	var f fleet.Fleet
+	setReport(t, &f, snapshot(), 1)
+	before := f.View()
+	setReport(t, &f, snapshot("a", "b"), 3)
+	setReport(t, &f, snapshot("a"), 2)
+	if then, now := before.Get("n").Summary().GetPods(), f.View().Get("n").Summary().GetPods(); then != 0 || now != 2 {
+		t.Errorf("got %d pods then and %d now, want 0 and 2", then, now)
+	}
+	if f.Touch("n", 2, time.Unix(9, 0)) || !f.View().Get("n").StaleAt(time.Unix(5, 0)) {
+		t.Error("a heartbeat for another generation kept the node fresh")
+	}
+	if !f.Touch("n", 3, time.Unix(9, 0)) || f.View().Get("n").StaleAt(time.Unix(5, 0)) {
+		t.Error("a heartbeat left the node stale")
+	}
+}
+
+func TestEachPodCountsOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		bound     []*fleet.Pod
+		cpus      string
+		unsettled bool
+	}{
+		"in the report alone":     {nil, "2", false},
+		"in both":                 {[]*fleet.Pod{bound(t, "a", "uid")}, "2", false},
+		"bound, and not reported": {[]*fleet.Pod{bound(t, "a", "uid"), bound(t, "b", "uid")}, "4", true},
+		"made again by its name":  {[]*fleet.Pod{bound(t, "a", "other")}, "4", true},
+	} {
+		var f fleet.Fleet
+		for _, pod := range c.bound {
+			f.SetPod("n", pod) // Before the node is known, as a watch may have it.
+		}
+		if f.View().Len() != 0 {
+			t.Errorf("%s: a pod made a node", name)
+		}
+		setReport(t, &f, snapshot("a"), 1)
+		node := f.View().Get("n")
+		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || (node.Facts().Setting.Unsettled != nil) != c.unsettled {
+			t.Errorf("%s: got %s CPUs and doubts %v", name, got, node.Facts().Setting.Unsettled)
+		}
+	}
+}
+
+func TestPodThatTheWatchLacksMayHaveGone(t *testing.T) {
+	var f fleet.Fleet
+	setReport(t, &f, snapshot("a"), 1)
+	for _, watched := range []bool{false, true} {
+		if err := f.SetObject("n", &fleet.Object{Watched: watched}); err != nil {
+			t.Fatal(err)
+		}
+		if doubts := f.View().Get("n").Facts().Setting.Unsettled; (doubts != nil) != watched {
+			t.Errorf("watched %v: got doubts %v", watched, doubts)
+		}
+	}
+}
+
+func TestNodeKnownOnlyFromItsObjectGoesWithIt(t *testing.T) {
+	var f fleet.Fleet
+	for _, object := range []*fleet.Object{{}, nil} {
+		if err := f.SetObject("n", object); err != nil || (f.View().Get("n") != nil) != (object != nil) {
+			t.Errorf("with object %v: got %v, %v", object, f.View().Get("n"), err)
+		}
+	}
+}
+
+func TestMalformedSnapshotIsRefusedByName(t *testing.T) {
+	type s = *headroomv1.NodeSnapshot
+	for want, spoil := range map[string]func(s){
+		"node name":                  func(s s) { s.Name = "a\x00b" },
+		"machine.onlineCpus":         func(s s) { s.Machine.OnlineCpus = "3-1" },
+		"limit of 4096":              func(s s) { s.Machine.OnlineCpus = "0-4096" },
+		"limit of 2000":              func(s s) { s.Pods = make([]*headroomv1.Pod, 2001) },
+		"cpus.shared":                func(s s) { s.Cpus.Shared = "x" },
+		"ids must rise":              func(s s) { s.Machine.NumaNodes[1].Id = 0 },
+		"kubelet.allocatable.memory": func(s s) { s.Kubelet.Allocatable["memory"] = "1e999999999" },
+		"pods[0].requests.cpu":       func(s s) { s.Pods[0].Requests = map[string]string{"cpu": "lots"} },
+	} {
+		spoilt := snapshot("a")
+		spoil(spoilt)
+		if _, err := fleet.NewReport(spoilt); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
