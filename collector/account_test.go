@@ -1,7 +1,9 @@
 package collector_test
 
 import (
+	"io/fs"
 	"testing"
+	"testing/fstest"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
@@ -350,6 +352,20 @@ func TestDevices(t *testing.T) {
 			},
 		},
 	})
+}
+
+func TestPluginsDeviceIsJoinedToItsHardwareAndTheNodesLabels(t *testing.T) {
+	const address, folder = "0000:3b:00.0", "root/sys/devices/pci0000:3a/0000:3b:00.0/"
+	f := node{unmanaged: true, pods: []pod{{name: "a", containers: []container{{gpus: []string{"GPU-2a::1"}}}}}, gpus: []string{"GPU-2a::0", "GPU-2a::1"}}.files().
+		put(folder+"class", "0x030200").put(folder+"vendor", "0x10de").put(folder+"device", "0x20b0").put(folder+"numa_node", "1").
+		put("root/proc/driver/nvidia/gpus/"+address+"/information", "GPU UUID: \t GPU-2a\n").
+		put("node.json", object{"metadata": object{"name": "n1", "labels": object{"nvidia.com/gpu.product": "A100", "nvidia.com/gpu.memory": "40960"}}})
+	f["root/sys/bus/pci/devices/"+address] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../../../devices/pci0000:3a/" + address)}
+	devices := f.read(t).Devices
+	assertEqual(t, "devices", 1, len(devices))
+	got := devices[0]
+	assertEqual(t, "device", []string{gpu, "shared", address, "GPU-2a", "40960Mi", "gpu-feature-discovery"},
+		[]string{got.Resource, lastWord(got.State), got.PciAddress, got.Uuid, got.Attributes["memory"], got.Attributes["memorySource"]})
 }
 
 func TestAllocatableIsComputedWithoutANodeObject(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/testing/protocmp"
 
@@ -202,12 +203,16 @@ func readArchive(data []byte) (*collector.Collector, error) {
 func TestFormsOfACapture(t *testing.T) {
 	folder := t.TempDir()
 	check(os.CopyFS(folder, fstest.MapFS(busyNode.files())))
+	fromWindows := busyNode.files()
+	fromWindows.put("pods.json", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(string(fromWindows["pods.json"].Data))))
+	fromWindows.put(listFile, "\ufeff"+string(fromWindows[listFile].Data))
 	for form, c := range map[string]*collector.Collector{
-		"tar":                   must(readArchive(archiveOf(busyNode.files(), ""))),
-		"tar.gz":                must(readArchive(zipped(archiveOf(busyNode.files(), "./")))),
-		"a wrapping folder":     must(readArchive(archiveOf(busyNode.files(), "case 12/"))),
-		"macOS's extra entries": must(readArchive(archiveOf(busyNode.files(), "n/", member{Header: tar.Header{Name: "__MACOSX/._n"}}))),
-		"a folder on the disk":  must(collector.OpenCapture(folder, collector.Options{})),
+		"as PowerShell saves it": fromWindows.open(t),
+		"tar":                    must(readArchive(archiveOf(busyNode.files(), ""))),
+		"tar.gz":                 must(readArchive(zipped(archiveOf(busyNode.files(), "./")))),
+		"a wrapping folder":      must(readArchive(archiveOf(busyNode.files(), "case 12/"))),
+		"macOS's extra entries":  must(readArchive(archiveOf(busyNode.files(), "n/", member{Header: tar.Header{Name: "__MACOSX/._n"}}))),
+		"a folder on the disk":   must(collector.OpenCapture(folder, collector.Options{})),
 	} {
 		expect(t, c, form, allKnown)
 		check(c.Close())
@@ -230,6 +235,16 @@ func TestNameOfACapturedNode(t *testing.T) {
 	assertEqual(t, "given", "mine", name("mine"))
 }
 
+func TestPodsOfOtherNodesAreLeftOut(t *testing.T) {
+	running := func(name, node string) object {
+		return object{"metadata": object{"name": name, "uid": name}, "spec": object{"nodeName": node}, "status": object{"phase": "Running"}}
+	}
+	f := fstest.MapFS(machine().put("pods.json", object{"items": []object{running("a", "n1"), running("b", "n2")}}))
+	_, err := collector.OpenCaptureFS(f, "capture", collector.Options{})
+	assertBadInput(t, err, "the pods are on 2 nodes")
+	expect(t, must(collector.OpenCaptureFS(f, "capture", collector.Options{NodeName: "n2"})), "with the node named", account{"pods": "b"})
+}
+
 func TestBrokenCaptures(t *testing.T) {
 	whole := archiveOf(machine(), "")
 	broken := func(name string, content any) []byte { return archiveOf(busyNode.files().put(name, content), "") }
@@ -243,6 +258,7 @@ func TestBrokenCaptures(t *testing.T) {
 		`"root/big": over the limit of 512 MiB`:        huge.Bytes(),
 		"podresources-list.json: podResources[0].cpuI": broken(listFile, `{"podResources": [{"name": "a", "cpuIds": ["-4"]}]}`),
 		"pods.json: items[0]: metadata.name: missing":  broken("pods.json", `{"items": [{}]}`),
+		"pods.json: the file is empty":                 broken("pods.json", "\n"),
 		"node.json: kind: \"Pod\" is not Node":         broken("node.json", `{"kind": "Pod"}`),
 		"configz.json: cpuManagerPolicy: \"fast\"":     broken("configz.json", `{"kubeletconfig": {"cpuManagerPolicy": "fast"}}`),
 		"sys/devices/system/cpu/online":                broken("root/sys/devices/system/cpu/online", "many"),

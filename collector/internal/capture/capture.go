@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/headroom/headroom/collector/internal/kubeletconfig"
@@ -124,6 +126,13 @@ func load[T any](c *Capture, file string, parse func([]byte) (T, error)) (value 
 	data, err := source.ReadFile(c.files, file)
 	if err != nil {
 		return value, err
+	}
+	// PowerShell saves kubectl's output as UTF-16, or with a byte order mark.
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+		return value, fmt.Errorf("%s: %w", file, err)
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return value, fmt.Errorf("%s: the file is empty; make it again or leave it out", file)
 	}
 	if value, err = parse(data); err != nil {
 		return value, fmt.Errorf("%s: %w", file, err)
