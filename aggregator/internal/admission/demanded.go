@@ -8,7 +8,7 @@ import (
 // checkDemandedAlignment holds the latest grant to what the request demands.
 // The kubelet knows nothing of that, so it steers no choice.
 func (t *trial) checkDemandedAlignment(w *world, c Container) *Refusal {
-	text := ""
+	var text string
 	switch {
 	case t.alignment.SingleNUMA && t.floating(c).Width() > 1:
 		text = "must lie on one NUMA node, but the kubelet grants no exclusive CPUs"

@@ -204,8 +204,8 @@ func (s *splitter) readFlow() error {
 		} else if err != nil {
 			return err
 		}
-		text := append(s.current.text, c)
-		s.current.text = text
+		s.current.text = append(s.current.text, c)
+		text := s.current.text
 		if len(text) > maxObjectBytes {
 			return s.tooLarge()
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
 // spool is a queue of JSON values in a temporary file. The zero value is empty.
@@ -25,7 +26,7 @@ func (s *spool) add(value []byte) error {
 			return err
 		}
 	}
-	_, err := s.file.Write(append(value[:len(value):len(value)], '\n'))
+	_, err := s.file.Write(append(slices.Clip(value), '\n'))
 	return err
 }
 
