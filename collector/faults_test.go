@@ -141,15 +141,16 @@ func TestHungKubelet(t *testing.T) {
 	h := startHost(t, busyNode.files())
 	c := h.open(collector.Options{})
 	c.SetSourceTimeout(time.Second)
-	h.onList(func(ctx context.Context) error {
-		<-ctx.Done()
-		return ctx.Err()
+	wake := make(chan struct{})
+	h.onList(func(context.Context) error {
+		<-wake
+		return nil
 	})
 	hung := expect(t, c, "hung", ownersOnly)
 	assertEqual(t, "failed sources", "pod_resources", summarize(hung)["failed"])
 	assertContains(t, sourceNamed(hung, "pod_resources").Message, "no answer within 1s")
 	assertEqual(t, "a second reading", hung, c.Read(t.Context()).Snapshot)
-	h.onList(nil)
+	close(wake)
 	watch(t, c).until("it answers again", allKnown)
 }
 

@@ -119,7 +119,7 @@ func (h *host) onList(do func(context.Context) error) { h.beforeList.Store(&do) 
 
 func (h *host) List(ctx context.Context, _ *api.ListPodResourcesRequest) (*api.ListPodResourcesResponse, error) {
 	h.calls.Add(1)
-	if do := h.beforeList.Load(); do != nil && *do != nil {
+	if do := h.beforeList.Load(); do != nil {
 		if err := (*do)(ctx); err != nil {
 			return nil, err
 		}

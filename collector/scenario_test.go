@@ -376,6 +376,7 @@ func summarize(s *headroomv1.NodeSnapshot) account {
 	for _, p := range s.Pods {
 		add("pods", p.Name)
 		add("uids", p.Uid)
+		a[p.Name+" limits"] = fmt.Sprint(p.Limits)
 		a[p.Name] = words("exclusive", p.ExclusiveCpus)
 		owners(p.Name, p.Containers)
 	}

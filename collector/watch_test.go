@@ -78,6 +78,11 @@ func TestWatchIsWokenByEachKindOfChange(t *testing.T) {
 			confined("8-9").files().put(rt.leaf("app")+"cpuset.cpus", "8-9").without(rt.leaf("app") + "cpuset.cpus.effective"),
 			func(h *host) { check(os.WriteFile(h.path(rt.leaf("app")+"cpuset.cpus"), []byte("8-11"), 0o644)) }, account{"rt/app": "exclusive=8-11"},
 		},
+		"a resized pod": {
+			busyNode.files().put(trainer.cgroup()+"memory.max", "max"),
+			func(h *host) { check(os.WriteFile(h.path(trainer.cgroup()+"memory.max"), []byte("3221225472"), 0o644)) },
+			account{"job limits": "map[cpu:2 memory:3Gi]"},
+		},
 		"a container on a plain host": {
 			machine(), func(h *host) {
 				h.become(machine().put("root/sys/fs/cgroup/docker/"+idOf("c")+"/cpuset.cpus.effective", "8"))
