@@ -68,7 +68,10 @@ func runInNamespaces(prepare func() error) (exitCode int, err error) {
 	if err := cmd.Start(); err != nil {
 		return 0, errors.Join(fmt.Errorf("%w:\n  the right to make namespaces (CAP_SYS_ADMIN): %w", ErrHostLacks, err), os.Remove(logDir))
 	}
-	if cmd.Wait() != nil {
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	if !cmd.ProcessState.Success() {
 		fmt.Fprintln(os.Stderr, "kubelet lab: logs are in", logDir)
 		return max(1, cmd.ProcessState.ExitCode()), nil
 	}
