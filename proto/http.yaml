@@ -18,3 +18,20 @@ http:
     - selector: headroom.v1.AdviceService.CountManifestFits
       post: /v1/fits/manifest
       body: manifest
+    - selector: headroom.v1.ClassService.ListClasses
+      get: /v1/classes
+    - selector: headroom.v1.ClassService.GetClass
+      get: /v1/classes/{name=**}
+    - selector: headroom.v1.ClassService.ExportDeviceClass
+      get: /v1/deviceclasses/{name}
+    - selector: headroom.v1.ObjectService.Apply
+      post: /v1/objects
+      body: manifest
+    - selector: headroom.v1.ObjectService.ListObjects
+      get: /v1/objects
+    - selector: headroom.v1.ObjectService.GetObject
+      get: /v1/objects/{kind}/{name}
+    - selector: headroom.v1.ObjectService.ListRevisions
+      get: /v1/objects/{kind}/{name}/revisions
+    - selector: headroom.v1.ObjectService.DeleteObject
+      delete: /v1/objects/{kind}/{name}

@@ -147,20 +147,27 @@ const (
 	DoubtCause_DOUBT_CAUSE_NO_KUBELET DoubtCause = 7
 	// The kubelet would admit the pod, but the scheduler would not send it.
 	DoubtCause_DOUBT_CAUSE_SCHEDULER_DISAGREES DoubtCause = 8
+	// The kubelet or the scheduler chooses the devices, and some that it could
+	// choose are outside the class, or break a constraint or a demanded alignment.
+	DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES DoubtCause = 9
+	// A CEL selector fails on one of the node's devices, which aborts scheduling.
+	DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR DoubtCause = 10
 )
 
 // Enum value maps for DoubtCause.
 var (
 	DoubtCause_name = map[int32]string{
-		0: "DOUBT_CAUSE_UNSPECIFIED",
-		1: "DOUBT_CAUSE_RANDOM_DEVICE_CHOICE",
-		2: "DOUBT_CAUSE_STALE_REPORT",
-		3: "DOUBT_CAUSE_POLICY_UNKNOWN",
-		4: "DOUBT_CAUSE_STATE_UNKNOWN",
-		5: "DOUBT_CAUSE_NOT_MODELLED",
-		6: "DOUBT_CAUSE_SEARCH_BUDGET",
-		7: "DOUBT_CAUSE_NO_KUBELET",
-		8: "DOUBT_CAUSE_SCHEDULER_DISAGREES",
+		0:  "DOUBT_CAUSE_UNSPECIFIED",
+		1:  "DOUBT_CAUSE_RANDOM_DEVICE_CHOICE",
+		2:  "DOUBT_CAUSE_STALE_REPORT",
+		3:  "DOUBT_CAUSE_POLICY_UNKNOWN",
+		4:  "DOUBT_CAUSE_STATE_UNKNOWN",
+		5:  "DOUBT_CAUSE_NOT_MODELLED",
+		6:  "DOUBT_CAUSE_SEARCH_BUDGET",
+		7:  "DOUBT_CAUSE_NO_KUBELET",
+		8:  "DOUBT_CAUSE_SCHEDULER_DISAGREES",
+		9:  "DOUBT_CAUSE_UNSUITABLE_DEVICES",
+		10: "DOUBT_CAUSE_SELECTOR_ERROR",
 	}
 	DoubtCause_value = map[string]int32{
 		"DOUBT_CAUSE_UNSPECIFIED":          0,
@@ -172,6 +179,8 @@ var (
 		"DOUBT_CAUSE_SEARCH_BUDGET":        6,
 		"DOUBT_CAUSE_NO_KUBELET":           7,
 		"DOUBT_CAUSE_SCHEDULER_DISAGREES":  8,
+		"DOUBT_CAUSE_UNSUITABLE_DEVICES":   9,
+		"DOUBT_CAUSE_SELECTOR_ERROR":       10,
 	}
 )
 
@@ -230,6 +239,13 @@ const (
 	RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE RejectionCause = 13
 	// A Kubernetes pod, and a host that runs no kubelet.
 	RejectionCause_REJECTION_CAUSE_NO_KUBELET RejectionCause = 14
+	// Too little of a class is free, perhaps because another in the pod overlaps it.
+	RejectionCause_REJECTION_CAUSE_CLASS_EXHAUSTED RejectionCause = 15
+	// Enough devices are free, but no choice of them keeps the constraints,
+	// shared counters and capacities.
+	RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT RejectionCause = 16
+	// A claim that the pod shares has devices that the node cannot reach.
+	RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE RejectionCause = 17
 )
 
 // Enum value maps for RejectionCause.
@@ -250,23 +266,29 @@ var (
 		12: "REJECTION_CAUSE_NOT_READY",
 		13: "REJECTION_CAUSE_UNKNOWN_NODE",
 		14: "REJECTION_CAUSE_NO_KUBELET",
+		15: "REJECTION_CAUSE_CLASS_EXHAUSTED",
+		16: "REJECTION_CAUSE_DEVICE_CONSTRAINT",
+		17: "REJECTION_CAUSE_CLAIM_ELSEWHERE",
 	}
 	RejectionCause_value = map[string]int32{
-		"REJECTION_CAUSE_UNSPECIFIED":      0,
-		"REJECTION_CAUSE_NODE_TOTALS":      1,
-		"REJECTION_CAUSE_NUMA_FRAGMENTED":  2,
-		"REJECTION_CAUSE_NUMA_MISMATCH":    3,
-		"REJECTION_CAUSE_PARTIAL_CORES":    4,
-		"REJECTION_CAUSE_EXHAUSTED":        5,
-		"REJECTION_CAUSE_MEMORY_PINNING":   6,
-		"REJECTION_CAUSE_ALIGNMENT_DEMAND": 7,
-		"REJECTION_CAUSE_NODE_SELECTOR":    8,
-		"REJECTION_CAUSE_TAINT":            9,
-		"REJECTION_CAUSE_HOST_PORT":        10,
-		"REJECTION_CAUSE_CORDONED":         11,
-		"REJECTION_CAUSE_NOT_READY":        12,
-		"REJECTION_CAUSE_UNKNOWN_NODE":     13,
-		"REJECTION_CAUSE_NO_KUBELET":       14,
+		"REJECTION_CAUSE_UNSPECIFIED":       0,
+		"REJECTION_CAUSE_NODE_TOTALS":       1,
+		"REJECTION_CAUSE_NUMA_FRAGMENTED":   2,
+		"REJECTION_CAUSE_NUMA_MISMATCH":     3,
+		"REJECTION_CAUSE_PARTIAL_CORES":     4,
+		"REJECTION_CAUSE_EXHAUSTED":         5,
+		"REJECTION_CAUSE_MEMORY_PINNING":    6,
+		"REJECTION_CAUSE_ALIGNMENT_DEMAND":  7,
+		"REJECTION_CAUSE_NODE_SELECTOR":     8,
+		"REJECTION_CAUSE_TAINT":             9,
+		"REJECTION_CAUSE_HOST_PORT":         10,
+		"REJECTION_CAUSE_CORDONED":          11,
+		"REJECTION_CAUSE_NOT_READY":         12,
+		"REJECTION_CAUSE_UNKNOWN_NODE":      13,
+		"REJECTION_CAUSE_NO_KUBELET":        14,
+		"REJECTION_CAUSE_CLASS_EXHAUSTED":   15,
+		"REJECTION_CAUSE_DEVICE_CONSTRAINT": 16,
+		"REJECTION_CAUSE_CLAIM_ELSEWHERE":   17,
 	}
 )
 
@@ -488,7 +510,12 @@ type Placement struct {
 	// The kubelet's random pick of devices can lead to other CPUs or NUMA nodes.
 	Varies bool `protobuf:"varint,10,opt,name=varies,proto3" json:"varies,omitempty"`
 	// The node is made-up data.
-	Sample        bool `protobuf:"varint,11,opt,name=sample,proto3" json:"sample,omitempty"`
+	Sample bool `protobuf:"varint,11,opt,name=sample,proto3" json:"sample,omitempty"`
+	// Devices of claims that no container names.
+	Devices []*DeviceAllocation `protobuf:"bytes,12,rep,name=devices,proto3" json:"devices,omitempty"`
+	// Where a class or selector is served by DRA devices: in YAML, the
+	// ResourceClaimTemplate that would obtain them, and any DeviceClass it needs.
+	ClaimManifest string `protobuf:"bytes,13,opt,name=claim_manifest,json=claimManifest,proto3" json:"claim_manifest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,6 +627,20 @@ func (x *Placement) GetSample() bool {
 	return false
 }
 
+func (x *Placement) GetDevices() []*DeviceAllocation {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+func (x *Placement) GetClaimManifest() string {
+	if x != nil {
+		return x.ClaimManifest
+	}
+	return ""
+}
+
 // ContainerPlacement is what one container would be granted.
 type ContainerPlacement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -613,7 +654,10 @@ type ContainerPlacement struct {
 	// on the same NUMA nodes.
 	Devices []*DeviceAllocation `protobuf:"bytes,5,rep,name=devices,proto3" json:"devices,omitempty"`
 	// The longest distance among numa_nodes; 10 is local. 0 when unknown.
-	NumaDistance  int32 `protobuf:"varint,6,opt,name=numa_distance,json=numaDistance,proto3" json:"numa_distance,omitempty"`
+	NumaDistance int32 `protobuf:"varint,6,opt,name=numa_distance,json=numaDistance,proto3" json:"numa_distance,omitempty"`
+	// Where a class or selector is served by a device plugin: the resource
+	// limits that would obtain the devices.
+	RawLimits     map[string]string `protobuf:"bytes,7,rep,name=raw_limits,json=rawLimits,proto3" json:"raw_limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,17 +734,30 @@ func (x *ContainerPlacement) GetNumaDistance() int32 {
 	return 0
 }
 
-// Score orders the nodes with the same verdict and basis: by alignment, then
-// by strategy, then by name. Each part runs from 0 to 100, and higher is better.
+func (x *ContainerPlacement) GetRawLimits() map[string]string {
+	if x != nil {
+		return x.RawLimits
+	}
+	return nil
+}
+
+// Score orders the nodes with the same verdict and basis: by alignment,
+// scarcity, device memory, strategy and then name. Alignment, strategy and its
+// parts run from 0 to 100, and higher is better.
 type Score struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 100 when every container lies on one NUMA node.
 	Alignment float64 `protobuf:"fixed64,1,opt,name=alignment,proto3" json:"alignment,omitempty"`
 	Strategy  float64 `protobuf:"fixed64,2,opt,name=strategy,proto3" json:"strategy,omitempty"`
 	// What the strategy score is the mean of.
-	Parts         map[string]float64 `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Parts map[string]float64 `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// The percent of each class in the fleet that the devices chosen for classes
+	// and claims make up, summed over all classes. Lower is better.
+	Scarcity float64 `protobuf:"fixed64,4,opt,name=scarcity,proto3" json:"scarcity,omitempty"`
+	// The memory of those devices. Lower is better.
+	DeviceMemoryBytes int64 `protobuf:"varint,5,opt,name=device_memory_bytes,json=deviceMemoryBytes,proto3" json:"device_memory_bytes,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Score) Reset() {
@@ -752,6 +809,20 @@ func (x *Score) GetParts() map[string]float64 {
 		return x.Parts
 	}
 	return nil
+}
+
+func (x *Score) GetScarcity() float64 {
+	if x != nil {
+		return x.Scarcity
+	}
+	return 0
+}
+
+func (x *Score) GetDeviceMemoryBytes() int64 {
+	if x != nil {
+		return x.DeviceMemoryBytes
+	}
+	return 0
 }
 
 // Doubt is one reason for MAY_FAIL.
@@ -1307,7 +1378,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\fnearest_miss\x18\x06 \x01(\v2\x18.headroom.v1.NearestMissR\vnearestMiss\x12\x1a\n" +
 	"\bwarnings\x18\a \x03(\tR\bwarnings\x12 \n" +
 	"\vexplanation\x18\b \x03(\tR\vexplanation\x12\x1a\n" +
-	"\bunplaced\x18\t \x01(\x05R\bunplaced\"\x84\x03\n" +
+	"\bunplaced\x18\t \x01(\x05R\bunplaced\"\xe4\x03\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1322,7 +1393,9 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x05score\x18\t \x01(\v2\x12.headroom.v1.ScoreR\x05score\x12\x16\n" +
 	"\x06varies\x18\n" +
 	" \x01(\bR\x06varies\x12\x16\n" +
-	"\x06sample\x18\v \x01(\bR\x06sample\"\xeb\x01\n" +
+	"\x06sample\x18\v \x01(\bR\x06sample\x127\n" +
+	"\adevices\x18\f \x03(\v2\x1d.headroom.v1.DeviceAllocationR\adevices\x12%\n" +
+	"\x0eclaim_manifest\x18\r \x01(\tR\rclaimManifest\"\xf8\x02\n" +
 	"\x12ContainerPlacement\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\tR\x04cpus\x12\x1d\n" +
@@ -1330,11 +1403,18 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"numa_nodes\x18\x03 \x03(\x05R\tnumaNodes\x120\n" +
 	"\x06memory\x18\x04 \x03(\v2\x18.headroom.v1.MemoryBlockR\x06memory\x127\n" +
 	"\adevices\x18\x05 \x03(\v2\x1d.headroom.v1.DeviceAllocationR\adevices\x12#\n" +
-	"\rnuma_distance\x18\x06 \x01(\x05R\fnumaDistance\"\xb0\x01\n" +
+	"\rnuma_distance\x18\x06 \x01(\x05R\fnumaDistance\x12M\n" +
+	"\n" +
+	"raw_limits\x18\a \x03(\v2..headroom.v1.ContainerPlacement.RawLimitsEntryR\trawLimits\x1a<\n" +
+	"\x0eRawLimitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x01\n" +
 	"\x05Score\x12\x1c\n" +
 	"\talignment\x18\x01 \x01(\x01R\talignment\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\x01R\bstrategy\x123\n" +
-	"\x05parts\x18\x03 \x03(\v2\x1d.headroom.v1.Score.PartsEntryR\x05parts\x1a8\n" +
+	"\x05parts\x18\x03 \x03(\v2\x1d.headroom.v1.Score.PartsEntryR\x05parts\x12\x1a\n" +
+	"\bscarcity\x18\x04 \x01(\x01R\bscarcity\x12.\n" +
+	"\x13device_memory_bytes\x18\x05 \x01(\x03R\x11deviceMemoryBytes\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1388,7 +1468,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x05Basis\x12\x15\n" +
 	"\x11BASIS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rBASIS_KUBELET\x10\x01\x12\x10\n" +
-	"\fBASIS_TOTALS\x10\x02*\xaa\x02\n" +
+	"\fBASIS_TOTALS\x10\x02*\xee\x02\n" +
 	"\n" +
 	"DoubtCause\x12\x1b\n" +
 	"\x17DOUBT_CAUSE_UNSPECIFIED\x10\x00\x12$\n" +
@@ -1399,7 +1479,10 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x18DOUBT_CAUSE_NOT_MODELLED\x10\x05\x12\x1d\n" +
 	"\x19DOUBT_CAUSE_SEARCH_BUDGET\x10\x06\x12\x1a\n" +
 	"\x16DOUBT_CAUSE_NO_KUBELET\x10\a\x12#\n" +
-	"\x1fDOUBT_CAUSE_SCHEDULER_DISAGREES\x10\b*\x82\x04\n" +
+	"\x1fDOUBT_CAUSE_SCHEDULER_DISAGREES\x10\b\x12\"\n" +
+	"\x1eDOUBT_CAUSE_UNSUITABLE_DEVICES\x10\t\x12\x1e\n" +
+	"\x1aDOUBT_CAUSE_SELECTOR_ERROR\x10\n" +
+	"*\xf3\x04\n" +
 	"\x0eRejectionCause\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_NODE_TOTALS\x10\x01\x12#\n" +
@@ -1416,7 +1499,10 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x18REJECTION_CAUSE_CORDONED\x10\v\x12\x1d\n" +
 	"\x19REJECTION_CAUSE_NOT_READY\x10\f\x12 \n" +
 	"\x1cREJECTION_CAUSE_UNKNOWN_NODE\x10\r\x12\x1e\n" +
-	"\x1aREJECTION_CAUSE_NO_KUBELET\x10\x0e2\x97\x02\n" +
+	"\x1aREJECTION_CAUSE_NO_KUBELET\x10\x0e\x12#\n" +
+	"\x1fREJECTION_CAUSE_CLASS_EXHAUSTED\x10\x0f\x12%\n" +
+	"!REJECTION_CAUSE_DEVICE_CONSTRAINT\x10\x10\x12#\n" +
+	"\x1fREJECTION_CAUSE_CLAIM_ELSEWHERE\x10\x112\x97\x02\n" +
 	"\rAdviceService\x12<\n" +
 	"\x06Advise\x12\x1d.headroom.v1.PlacementRequest\x1a\x13.headroom.v1.Advice\x12C\n" +
 	"\x0eAdviseManifest\x12\x1c.headroom.v1.ManifestRequest\x1a\x13.headroom.v1.Advice\x12=\n" +
@@ -1436,7 +1522,7 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_headroom_v1_advice_proto_goTypes = []any{
 	(Verdict)(0),               // 0: headroom.v1.Verdict
 	(Basis)(0),                 // 1: headroom.v1.Basis
@@ -1454,14 +1540,15 @@ var file_headroom_v1_advice_proto_goTypes = []any{
 	(*Fits)(nil),               // 13: headroom.v1.Fits
 	(*PodFits)(nil),            // 14: headroom.v1.PodFits
 	(*NodeFits)(nil),           // 15: headroom.v1.NodeFits
-	nil,                        // 16: headroom.v1.Score.PartsEntry
-	(*PlacementOptions)(nil),   // 17: headroom.v1.PlacementOptions
-	(*MemoryBlock)(nil),        // 18: headroom.v1.MemoryBlock
+	nil,                        // 16: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                        // 17: headroom.v1.Score.PartsEntry
+	(*PlacementOptions)(nil),   // 18: headroom.v1.PlacementOptions
 	(*DeviceAllocation)(nil),   // 19: headroom.v1.DeviceAllocation
-	(*PlacementRequest)(nil),   // 20: headroom.v1.PlacementRequest
+	(*MemoryBlock)(nil),        // 20: headroom.v1.MemoryBlock
+	(*PlacementRequest)(nil),   // 21: headroom.v1.PlacementRequest
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	17, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	18, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
 	0,  // 1: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
 	1,  // 2: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
 	6,  // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
@@ -1473,31 +1560,33 @@ var file_headroom_v1_advice_proto_depIdxs = []int32{
 	1,  // 9: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
 	9,  // 10: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
 	8,  // 11: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	18, // 12: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	19, // 13: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	16, // 14: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	2,  // 15: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	3,  // 16: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	12, // 17: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	14, // 18: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	15, // 19: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	10, // 20: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	1,  // 21: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	10, // 22: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	9,  // 23: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	20, // 24: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	4,  // 25: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	20, // 26: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	4,  // 27: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	5,  // 28: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	5,  // 29: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	13, // 30: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	13, // 31: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	28, // [28:32] is the sub-list for method output_type
-	24, // [24:28] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	19, // 12: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	20, // 13: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	19, // 14: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	16, // 15: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	17, // 16: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	2,  // 17: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	3,  // 18: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	12, // 19: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	14, // 20: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	15, // 21: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	10, // 22: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	1,  // 23: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	10, // 24: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	9,  // 25: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	21, // 26: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	4,  // 27: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	21, // 28: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	4,  // 29: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	5,  // 30: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	5,  // 31: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	13, // 32: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	13, // 33: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	30, // [30:34] is the sub-list for method output_type
+	26, // [26:30] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -1513,7 +1602,7 @@ func file_headroom_v1_advice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

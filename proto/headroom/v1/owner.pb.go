@@ -549,12 +549,19 @@ type DeviceAllocation struct {
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// The Device.id that it is, or is a slot of.
 	Device string `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
-	// The DRA pool. Empty for a device plugin.
+	// The DRA pool, or the path of what a declared resource lies in.
 	Pool string `protobuf:"bytes,4,opt,name=pool,proto3" json:"pool,omitempty"`
-	// The ResourceClaim, as NAMESPACE/NAME. Empty for a device plugin.
+	// The ResourceClaim, as NAMESPACE/NAME; in advice, the pod's name for its claim.
 	Claim string `protobuf:"bytes,5,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Empty when unknown.
-	NumaNodes     []int32 `protobuf:"varint,6,rep,packed,name=numa_nodes,json=numaNodes,proto3" json:"numa_nodes,omitempty"`
+	NumaNodes []int32 `protobuf:"varint,6,rep,packed,name=numa_nodes,json=numaNodes,proto3" json:"numa_nodes,omitempty"`
+	// In advice, what the device was chosen for.
+	Class *ClassRef `protobuf:"bytes,7,opt,name=class,proto3" json:"class,omitempty"`
+	// In advice, how much of a scalar or how many numbers of a range. The id of
+	// a range's allocation lists them, as in "100-102,200".
+	Amount string `protobuf:"bytes,8,opt,name=amount,proto3" json:"amount,omitempty"`
+	// In advice, what is used up of a device that allows several allocations.
+	Capacity      map[string]string `protobuf:"bytes,9,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,6 +638,90 @@ func (x *DeviceAllocation) GetNumaNodes() []int32 {
 	return nil
 }
 
+func (x *DeviceAllocation) GetClass() *ClassRef {
+	if x != nil {
+		return x.Class
+	}
+	return nil
+}
+
+func (x *DeviceAllocation) GetAmount() string {
+	if x != nil {
+		return x.Amount
+	}
+	return ""
+}
+
+func (x *DeviceAllocation) GetCapacity() map[string]string {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+// ClassRef names one revision of a class.
+type ClassRef struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "ResourceClass", "DeviceClass", or "Resource" for a raw resource name.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// 0 for a class that Headroom does not store.
+	Revision      int64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClassRef) Reset() {
+	*x = ClassRef{}
+	mi := &file_headroom_v1_owner_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClassRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClassRef) ProtoMessage() {}
+
+func (x *ClassRef) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_owner_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClassRef.ProtoReflect.Descriptor instead.
+func (*ClassRef) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ClassRef) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ClassRef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ClassRef) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // OwnerRef names a container. Outside Kubernetes, namespace and pod are empty.
 type OwnerRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -643,7 +734,7 @@ type OwnerRef struct {
 
 func (x *OwnerRef) Reset() {
 	*x = OwnerRef{}
-	mi := &file_headroom_v1_owner_proto_msgTypes[6]
+	mi := &file_headroom_v1_owner_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +746,7 @@ func (x *OwnerRef) String() string {
 func (*OwnerRef) ProtoMessage() {}
 
 func (x *OwnerRef) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_owner_proto_msgTypes[6]
+	mi := &file_headroom_v1_owner_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +759,7 @@ func (x *OwnerRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnerRef.ProtoReflect.Descriptor instead.
 func (*OwnerRef) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_owner_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OwnerRef) GetNamespace() string {
@@ -750,7 +841,7 @@ const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x1d\n" +
 	"\n" +
-	"numa_nodes\x18\x03 \x03(\x05R\tnumaNodes\"\x9f\x01\n" +
+	"numa_nodes\x18\x03 \x03(\x05R\tnumaNodes\"\xea\x02\n" +
 	"\x10DeviceAllocation\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -758,7 +849,17 @@ const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\x04pool\x18\x04 \x01(\tR\x04pool\x12\x14\n" +
 	"\x05claim\x18\x05 \x01(\tR\x05claim\x12\x1d\n" +
 	"\n" +
-	"numa_nodes\x18\x06 \x03(\x05R\tnumaNodes\"X\n" +
+	"numa_nodes\x18\x06 \x03(\x05R\tnumaNodes\x12+\n" +
+	"\x05class\x18\a \x01(\v2\x15.headroom.v1.ClassRefR\x05class\x12\x16\n" +
+	"\x06amount\x18\b \x01(\tR\x06amount\x12G\n" +
+	"\bcapacity\x18\t \x03(\v2+.headroom.v1.DeviceAllocation.CapacityEntryR\bcapacity\x1a;\n" +
+	"\rCapacityEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\bClassRef\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x03R\brevision\"X\n" +
 	"\bOwnerRef\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x1c\n" +
@@ -782,7 +883,7 @@ func file_headroom_v1_owner_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_owner_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_owner_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_headroom_v1_owner_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_headroom_v1_owner_proto_goTypes = []any{
 	(ContainerKind)(0),       // 0: headroom.v1.ContainerKind
 	(*Pod)(nil),              // 1: headroom.v1.Pod
@@ -791,27 +892,31 @@ var file_headroom_v1_owner_proto_goTypes = []any{
 	(*Container)(nil),        // 4: headroom.v1.Container
 	(*MemoryBlock)(nil),      // 5: headroom.v1.MemoryBlock
 	(*DeviceAllocation)(nil), // 6: headroom.v1.DeviceAllocation
-	(*OwnerRef)(nil),         // 7: headroom.v1.OwnerRef
-	nil,                      // 8: headroom.v1.Pod.RequestsEntry
-	nil,                      // 9: headroom.v1.Pod.LimitsEntry
-	(*CpuStates)(nil),        // 10: headroom.v1.CpuStates
+	(*ClassRef)(nil),         // 7: headroom.v1.ClassRef
+	(*OwnerRef)(nil),         // 8: headroom.v1.OwnerRef
+	nil,                      // 9: headroom.v1.Pod.RequestsEntry
+	nil,                      // 10: headroom.v1.Pod.LimitsEntry
+	nil,                      // 11: headroom.v1.DeviceAllocation.CapacityEntry
+	(*CpuStates)(nil),        // 12: headroom.v1.CpuStates
 }
 var file_headroom_v1_owner_proto_depIdxs = []int32{
-	8,  // 0: headroom.v1.Pod.requests:type_name -> headroom.v1.Pod.RequestsEntry
-	9,  // 1: headroom.v1.Pod.limits:type_name -> headroom.v1.Pod.LimitsEntry
+	9,  // 0: headroom.v1.Pod.requests:type_name -> headroom.v1.Pod.RequestsEntry
+	10, // 1: headroom.v1.Pod.limits:type_name -> headroom.v1.Pod.LimitsEntry
 	3,  // 2: headroom.v1.Pod.request_bounds:type_name -> headroom.v1.RequestBounds
 	5,  // 3: headroom.v1.Pod.memory:type_name -> headroom.v1.MemoryBlock
 	4,  // 4: headroom.v1.Pod.containers:type_name -> headroom.v1.Container
 	2,  // 5: headroom.v1.Pod.host_ports:type_name -> headroom.v1.HostPort
 	0,  // 6: headroom.v1.Container.kind:type_name -> headroom.v1.ContainerKind
-	10, // 7: headroom.v1.Container.cpus:type_name -> headroom.v1.CpuStates
+	12, // 7: headroom.v1.Container.cpus:type_name -> headroom.v1.CpuStates
 	5,  // 8: headroom.v1.Container.memory:type_name -> headroom.v1.MemoryBlock
 	6,  // 9: headroom.v1.Container.devices:type_name -> headroom.v1.DeviceAllocation
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 10: headroom.v1.DeviceAllocation.class:type_name -> headroom.v1.ClassRef
+	11, // 11: headroom.v1.DeviceAllocation.capacity:type_name -> headroom.v1.DeviceAllocation.CapacityEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_owner_proto_init() }
@@ -828,7 +933,7 @@ func file_headroom_v1_owner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_owner_proto_rawDesc), len(file_headroom_v1_owner_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

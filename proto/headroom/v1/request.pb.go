@@ -133,10 +133,13 @@ func (Alignment) EnumDescriptor() ([]byte, []int) {
 type PlacementRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Placed in this order, each pod seeing those before it.
-	Pods          []*PodSpec        `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
-	Options       *PlacementOptions `protobuf:"bytes,2,opt,name=options,proto3" json:"options,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Pods    []*PodSpec        `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	Options *PlacementOptions `protobuf:"bytes,2,opt,name=options,proto3" json:"options,omitempty"`
+	// ResourceClaims and templates that pods name, beside those that the fleet
+	// has. Without pods, each stands for a pod that asks for nothing else.
+	ResourceClaims []*ResourceClaim `protobuf:"bytes,3,rep,name=resource_claims,json=resourceClaims,proto3" json:"resource_claims,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PlacementRequest) Reset() {
@@ -179,6 +182,13 @@ func (x *PlacementRequest) GetPods() []*PodSpec {
 func (x *PlacementRequest) GetOptions() *PlacementOptions {
 	if x != nil {
 		return x.Options
+	}
+	return nil
+}
+
+func (x *PlacementRequest) GetResourceClaims() []*ResourceClaim {
+	if x != nil {
+		return x.ResourceClaims
 	}
 	return nil
 }
@@ -288,8 +298,7 @@ type PodSpec struct {
 	// Required node affinity: a node must match one of the terms.
 	NodeAffinity []*NodeSelectorTerm `protobuf:"bytes,12,rep,name=node_affinity,json=nodeAffinity,proto3" json:"node_affinity,omitempty"`
 	Tolerations  []*Toleration       `protobuf:"bytes,13,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
-	// The names of the pod's DRA claims.
-	ResourceClaims []string `protobuf:"bytes,14,rep,name=resource_claims,json=resourceClaims,proto3" json:"resource_claims,omitempty"`
+	Claims       []*PodClaim         `protobuf:"bytes,14,rep,name=claims,proto3" json:"claims,omitempty"`
 	// Rules of the original manifest that advice does not evaluate. Each
 	// becomes a warning.
 	UnevaluatedRules []string `protobuf:"bytes,15,rep,name=unevaluated_rules,json=unevaluatedRules,proto3" json:"unevaluated_rules,omitempty"`
@@ -420,9 +429,9 @@ func (x *PodSpec) GetTolerations() []*Toleration {
 	return nil
 }
 
-func (x *PodSpec) GetResourceClaims() []string {
+func (x *PodSpec) GetClaims() []*PodClaim {
 	if x != nil {
-		return x.ResourceClaims
+		return x.Claims
 	}
 	return nil
 }
@@ -445,12 +454,15 @@ func (x *PodSpec) GetNeedsKubelet() bool {
 type ContainerSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A resource that has only a limit is requested at its limit.
+	// A resource that has only a limit is requested at its limit. A class is
+	// asked for as "class.headroom.dev/NAME", or by a name without a slash.
 	Requests map[string]string `protobuf:"bytes,2,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Limits   map[string]string `protobuf:"bytes,3,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// An init container that keeps running (restartPolicy: Always).
-	Sidecar       bool        `protobuf:"varint,4,opt,name=sidecar,proto3" json:"sidecar,omitempty"`
-	HostPorts     []*HostPort `protobuf:"bytes,5,rep,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
+	Sidecar   bool        `protobuf:"varint,4,opt,name=sidecar,proto3" json:"sidecar,omitempty"`
+	HostPorts []*HostPort `protobuf:"bytes,5,rep,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
+	// The pod's claims that it uses, as CLAIM or CLAIM/REQUEST.
+	Claims        []string `protobuf:"bytes,6,rep,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -520,6 +532,391 @@ func (x *ContainerSpec) GetHostPorts() []*HostPort {
 	return nil
 }
 
+func (x *ContainerSpec) GetClaims() []string {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+// PodClaim is devices that a pod's containers can share. It has exactly one of
+// resource_claim_name, resource_claim_template_name and requests.
+type PodClaim struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "claim" when absent.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A ResourceClaim, which all pods that name it share.
+	ResourceClaimName string `protobuf:"bytes,2,opt,name=resource_claim_name,json=resourceClaimName,proto3" json:"resource_claim_name,omitempty"`
+	// A template, from which each pod gets a claim of its own.
+	ResourceClaimTemplateName string `protobuf:"bytes,3,opt,name=resource_claim_template_name,json=resourceClaimTemplateName,proto3" json:"resource_claim_template_name,omitempty"`
+	// Requests for devices of any sort, DRA or not. If no container names the
+	// claim, it is the first container's.
+	Requests      []*DeviceRequest    `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty"`
+	Constraints   []*DeviceConstraint `protobuf:"bytes,5,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodClaim) Reset() {
+	*x = PodClaim{}
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodClaim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodClaim) ProtoMessage() {}
+
+func (x *PodClaim) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodClaim.ProtoReflect.Descriptor instead.
+func (*PodClaim) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PodClaim) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PodClaim) GetResourceClaimName() string {
+	if x != nil {
+		return x.ResourceClaimName
+	}
+	return ""
+}
+
+func (x *PodClaim) GetResourceClaimTemplateName() string {
+	if x != nil {
+		return x.ResourceClaimTemplateName
+	}
+	return ""
+}
+
+func (x *PodClaim) GetRequests() []*DeviceRequest {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *PodClaim) GetConstraints() []*DeviceConstraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
+// ResourceClaim is a DRA claim or its template. Only DRA devices can serve it.
+type ResourceClaim struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Namespace   string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Template    bool                   `protobuf:"varint,3,opt,name=template,proto3" json:"template,omitempty"`
+	Requests    []*DeviceRequest       `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty"`
+	Constraints []*DeviceConstraint    `protobuf:"bytes,5,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	// Features of the original that have no model. Each makes the verdict MAY_FAIL.
+	UnmodelledFeatures []string `protobuf:"bytes,6,rep,name=unmodelled_features,json=unmodelledFeatures,proto3" json:"unmodelled_features,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *ResourceClaim) Reset() {
+	*x = ResourceClaim{}
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceClaim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceClaim) ProtoMessage() {}
+
+func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceClaim.ProtoReflect.Descriptor instead.
+func (*ResourceClaim) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ResourceClaim) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResourceClaim) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ResourceClaim) GetTemplate() bool {
+	if x != nil {
+		return x.Template
+	}
+	return false
+}
+
+func (x *ResourceClaim) GetRequests() []*DeviceRequest {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *ResourceClaim) GetConstraints() []*DeviceConstraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
+func (x *ResourceClaim) GetUnmodelledFeatures() []string {
+	if x != nil {
+		return x.UnmodelledFeatures
+	}
+	return nil
+}
+
+// DeviceRequest asks for devices that match all of class, resource_name,
+// resource_selector and cel, of which it needs at least one.
+type DeviceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Needed only to refer to it.
+	Name             string                  `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Class            string                  `protobuf:"bytes,2,opt,name=class,proto3" json:"class,omitempty"`
+	ResourceName     string                  `protobuf:"bytes,3,opt,name=resource_name,json=resourceName,proto3" json:"resource_name,omitempty"`
+	ResourceSelector []*ResourceSelectorTerm `protobuf:"bytes,4,rep,name=resource_selector,json=resourceSelector,proto3" json:"resource_selector,omitempty"`
+	// DRA's selector expressions.
+	Cel []string `protobuf:"bytes,5,rep,name=cel,proto3" json:"cel,omitempty"`
+	// A number of devices, a fraction of one, or an amount of a scalar, to three
+	// decimals. 1 when absent.
+	Count string `protobuf:"bytes,6,opt,name=count,proto3" json:"count,omitempty"`
+	// Every matching device that the node reaches, and at least one, in place of count.
+	All bool `protobuf:"varint,7,opt,name=all,proto3" json:"all,omitempty"`
+	// How much of each capacity every device must have. It is used up on a
+	// device that allows several allocations.
+	Capacity map[string]string `protobuf:"bytes,8,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For the taints of DRA devices.
+	Tolerations []*Toleration `protobuf:"bytes,9,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
+	// Alternatives in order of preference, in place of all but name.
+	FirstAvailable []*DeviceRequest `protobuf:"bytes,10,rep,name=first_available,json=firstAvailable,proto3" json:"first_available,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *DeviceRequest) Reset() {
+	*x = DeviceRequest{}
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceRequest) ProtoMessage() {}
+
+func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceRequest.ProtoReflect.Descriptor instead.
+func (*DeviceRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DeviceRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DeviceRequest) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *DeviceRequest) GetResourceName() string {
+	if x != nil {
+		return x.ResourceName
+	}
+	return ""
+}
+
+func (x *DeviceRequest) GetResourceSelector() []*ResourceSelectorTerm {
+	if x != nil {
+		return x.ResourceSelector
+	}
+	return nil
+}
+
+func (x *DeviceRequest) GetCel() []string {
+	if x != nil {
+		return x.Cel
+	}
+	return nil
+}
+
+func (x *DeviceRequest) GetCount() string {
+	if x != nil {
+		return x.Count
+	}
+	return ""
+}
+
+func (x *DeviceRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *DeviceRequest) GetCapacity() map[string]string {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *DeviceRequest) GetTolerations() []*Toleration {
+	if x != nil {
+		return x.Tolerations
+	}
+	return nil
+}
+
+func (x *DeviceRequest) GetFirstAvailable() []*DeviceRequest {
+	if x != nil {
+		return x.FirstAvailable
+	}
+	return nil
+}
+
+// DeviceConstraint ties the devices of a claim's requests together. It has
+// exactly one field beside requests.
+type DeviceConstraint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As REQUEST or REQUEST/ALTERNATIVE. All of the claim's when empty.
+	Requests []string `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	// An attribute that all of the devices have, with a value in common.
+	MatchAttribute string `protobuf:"bytes,2,opt,name=match_attribute,json=matchAttribute,proto3" json:"match_attribute,omitempty"`
+	// An attribute that all have, with no value twice.
+	DistinctAttribute string `protobuf:"bytes,3,opt,name=distinct_attribute,json=distinctAttribute,proto3" json:"distinct_attribute,omitempty"`
+	// All are one physical device, or parts of it.
+	SameParent    bool `protobuf:"varint,4,opt,name=same_parent,json=sameParent,proto3" json:"same_parent,omitempty"`
+	SamePcieRoot  bool `protobuf:"varint,5,opt,name=same_pcie_root,json=samePcieRoot,proto3" json:"same_pcie_root,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceConstraint) Reset() {
+	*x = DeviceConstraint{}
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceConstraint) ProtoMessage() {}
+
+func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceConstraint.ProtoReflect.Descriptor instead.
+func (*DeviceConstraint) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DeviceConstraint) GetRequests() []string {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *DeviceConstraint) GetMatchAttribute() string {
+	if x != nil {
+		return x.MatchAttribute
+	}
+	return ""
+}
+
+func (x *DeviceConstraint) GetDistinctAttribute() string {
+	if x != nil {
+		return x.DistinctAttribute
+	}
+	return ""
+}
+
+func (x *DeviceConstraint) GetSameParent() bool {
+	if x != nil {
+		return x.SameParent
+	}
+	return false
+}
+
+func (x *DeviceConstraint) GetSamePcieRoot() bool {
+	if x != nil {
+		return x.SamePcieRoot
+	}
+	return false
+}
+
 // NodeSelectorTerm matches a node that meets all of its requirements.
 type NodeSelectorTerm struct {
 	state            protoimpl.MessageState     `protogen:"open.v1"`
@@ -531,7 +928,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +940,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +953,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -585,7 +982,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +994,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +1007,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -647,7 +1044,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +1056,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +1069,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Toleration) GetKey() string {
@@ -707,10 +1104,11 @@ var File_headroom_v1_request_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\"u\n" +
+	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xba\x01\n" +
 	"\x10PlacementRequest\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodSpecR\x04pods\x127\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xfa\x01\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\x12C\n" +
+	"\x0fresource_claims\x18\x03 \x03(\v2\x1a.headroom.v1.ResourceClaimR\x0eresourceClaims\"\xfa\x01\n" +
 	"\x10PlacementOptions\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\tR\n" +
@@ -719,7 +1117,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\talignment\x18\x03 \x03(\x0e2\x16.headroom.v1.AlignmentR\talignment\x12.\n" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplainB\x13\n" +
-	"\x11_max_alternatives\"\x85\b\n" +
+	"\x11_max_alternatives\"\x8b\b\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -737,8 +1135,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	" \x01(\tR\bnodeName\x12K\n" +
 	"\rnode_selector\x18\v \x03(\v2&.headroom.v1.PodSpec.NodeSelectorEntryR\fnodeSelector\x12B\n" +
 	"\rnode_affinity\x18\f \x03(\v2\x1d.headroom.v1.NodeSelectorTermR\fnodeAffinity\x129\n" +
-	"\vtolerations\x18\r \x03(\v2\x17.headroom.v1.TolerationR\vtolerations\x12'\n" +
-	"\x0fresource_claims\x18\x0e \x03(\tR\x0eresourceClaims\x12+\n" +
+	"\vtolerations\x18\r \x03(\v2\x17.headroom.v1.TolerationR\vtolerations\x12-\n" +
+	"\x06claims\x18\x0e \x03(\v2\x15.headroom.v1.PodClaimR\x06claims\x12+\n" +
 	"\x11unevaluated_rules\x18\x0f \x03(\tR\x10unevaluatedRules\x12#\n" +
 	"\rneeds_kubelet\x18\x10 \x01(\bR\fneedsKubelet\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
@@ -752,20 +1150,56 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11NodeSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x03\n" +
 	"\rContainerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12D\n" +
 	"\brequests\x18\x02 \x03(\v2(.headroom.v1.ContainerSpec.RequestsEntryR\brequests\x12>\n" +
 	"\x06limits\x18\x03 \x03(\v2&.headroom.v1.ContainerSpec.LimitsEntryR\x06limits\x12\x18\n" +
 	"\asidecar\x18\x04 \x01(\bR\asidecar\x124\n" +
 	"\n" +
-	"host_ports\x18\x05 \x03(\v2\x15.headroom.v1.HostPortR\thostPorts\x1a;\n" +
+	"host_ports\x18\x05 \x03(\v2\x15.headroom.v1.HostPortR\thostPorts\x12\x16\n" +
+	"\x06claims\x18\x06 \x03(\tR\x06claims\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x02\n" +
+	"\bPodClaim\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
+	"\x13resource_claim_name\x18\x02 \x01(\tR\x11resourceClaimName\x12?\n" +
+	"\x1cresource_claim_template_name\x18\x03 \x01(\tR\x19resourceClaimTemplateName\x126\n" +
+	"\brequests\x18\x04 \x03(\v2\x1a.headroom.v1.DeviceRequestR\brequests\x12?\n" +
+	"\vconstraints\x18\x05 \x03(\v2\x1d.headroom.v1.DeviceConstraintR\vconstraints\"\x87\x02\n" +
+	"\rResourceClaim\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\btemplate\x18\x03 \x01(\bR\btemplate\x126\n" +
+	"\brequests\x18\x04 \x03(\v2\x1a.headroom.v1.DeviceRequestR\brequests\x12?\n" +
+	"\vconstraints\x18\x05 \x03(\v2\x1d.headroom.v1.DeviceConstraintR\vconstraints\x12/\n" +
+	"\x13unmodelled_features\x18\x06 \x03(\tR\x12unmodelledFeatures\"\xeb\x03\n" +
+	"\rDeviceRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05class\x18\x02 \x01(\tR\x05class\x12#\n" +
+	"\rresource_name\x18\x03 \x01(\tR\fresourceName\x12N\n" +
+	"\x11resource_selector\x18\x04 \x03(\v2!.headroom.v1.ResourceSelectorTermR\x10resourceSelector\x12\x10\n" +
+	"\x03cel\x18\x05 \x03(\tR\x03cel\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\tR\x05count\x12\x10\n" +
+	"\x03all\x18\a \x01(\bR\x03all\x12D\n" +
+	"\bcapacity\x18\b \x03(\v2(.headroom.v1.DeviceRequest.CapacityEntryR\bcapacity\x129\n" +
+	"\vtolerations\x18\t \x03(\v2\x17.headroom.v1.TolerationR\vtolerations\x12C\n" +
+	"\x0ffirst_available\x18\n" +
+	" \x03(\v2\x1a.headroom.v1.DeviceRequestR\x0efirstAvailable\x1a;\n" +
+	"\rCapacityEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x01\n" +
+	"\x10DeviceConstraint\x12\x1a\n" +
+	"\brequests\x18\x01 \x03(\tR\brequests\x12'\n" +
+	"\x0fmatch_attribute\x18\x02 \x01(\tR\x0ematchAttribute\x12-\n" +
+	"\x12distinct_attribute\x18\x03 \x01(\tR\x11distinctAttribute\x12\x1f\n" +
+	"\vsame_parent\x18\x04 \x01(\bR\n" +
+	"sameParent\x12$\n" +
+	"\x0esame_pcie_root\x18\x05 \x01(\bR\fsamePcieRoot\"\xae\x01\n" +
 	"\x10NodeSelectorTerm\x12Q\n" +
 	"\x11match_expressions\x18\x01 \x03(\v2$.headroom.v1.NodeSelectorRequirementR\x10matchExpressions\x12G\n" +
 	"\fmatch_fields\x18\x02 \x03(\v2$.headroom.v1.NodeSelectorRequirementR\vmatchFields\"_\n" +
@@ -802,7 +1236,7 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_headroom_v1_request_proto_goTypes = []any{
 	(Strategy)(0),                   // 0: headroom.v1.Strategy
 	(Alignment)(0),                  // 1: headroom.v1.Alignment
@@ -810,40 +1244,56 @@ var file_headroom_v1_request_proto_goTypes = []any{
 	(*PlacementOptions)(nil),        // 3: headroom.v1.PlacementOptions
 	(*PodSpec)(nil),                 // 4: headroom.v1.PodSpec
 	(*ContainerSpec)(nil),           // 5: headroom.v1.ContainerSpec
-	(*NodeSelectorTerm)(nil),        // 6: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 7: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 8: headroom.v1.Toleration
-	nil,                             // 9: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 10: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 11: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 12: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 13: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 14: headroom.v1.ContainerSpec.LimitsEntry
-	(*HostPort)(nil),                // 15: headroom.v1.HostPort
+	(*PodClaim)(nil),                // 6: headroom.v1.PodClaim
+	(*ResourceClaim)(nil),           // 7: headroom.v1.ResourceClaim
+	(*DeviceRequest)(nil),           // 8: headroom.v1.DeviceRequest
+	(*DeviceConstraint)(nil),        // 9: headroom.v1.DeviceConstraint
+	(*NodeSelectorTerm)(nil),        // 10: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 11: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 12: headroom.v1.Toleration
+	nil,                             // 13: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 14: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 15: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 16: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 17: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 18: headroom.v1.ContainerSpec.LimitsEntry
+	nil,                             // 19: headroom.v1.DeviceRequest.CapacityEntry
+	(*HostPort)(nil),                // 20: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 21: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
 	4,  // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
 	3,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
-	0,  // 2: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
-	1,  // 3: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
-	5,  // 4: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
-	5,  // 5: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	9,  // 6: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	10, // 7: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	11, // 8: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	12, // 9: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	6,  // 10: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	8,  // 11: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	13, // 12: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	14, // 13: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	15, // 14: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	7,  // 15: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	7,  // 16: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	7,  // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
+	0,  // 3: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
+	1,  // 4: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
+	5,  // 5: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
+	5,  // 6: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
+	13, // 7: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	14, // 8: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	15, // 9: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	16, // 10: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	10, // 11: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	12, // 12: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	6,  // 13: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
+	17, // 14: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	18, // 15: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	20, // 16: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	8,  // 17: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	9,  // 18: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	8,  // 19: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	9,  // 20: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	21, // 21: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	19, // 22: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	12, // 23: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	8,  // 24: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	11, // 25: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	11, // 26: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -852,6 +1302,7 @@ func file_headroom_v1_request_proto_init() {
 		return
 	}
 	file_headroom_v1_owner_proto_init()
+	file_headroom_v1_selector_proto_init()
 	file_headroom_v1_request_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -859,7 +1310,7 @@ func file_headroom_v1_request_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
