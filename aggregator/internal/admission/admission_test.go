@@ -103,6 +103,24 @@ func TestVerdicts(t *testing.T) {
 		"which no manager has a say in": {change: func(s snapshot) { s.Kubelet.Policy = nil }, pod: burstable, want: "FITS"},
 		"unknown grants":                {change: func(s snapshot) { s.Kubelet.GrantableCpus = nil }, pod: cpusOnly(2), want: "MAY_FAIL: STATE_UNKNOWN"},
 		"hidden pods":                   {change: func(s snapshot) { s.Kubelet.PodsKnown = false }, pod: burstable, want: "MAY_FAIL: STATE_UNKNOWN"},
+		"huge pages that estimated pods may have": {
+			change: func(s snapshot) {
+				s.Kubelet.Policy.MemoryManagerPolicy, s.Kubelet.Allocatable["hugepages-2Mi"] = "None", "1Gi"
+				s.Pods = []*headroomv1.Pod{{Name: "p", RequestBounds: &headroomv1.RequestBounds{MaxMillicpus: new(int64(9)), MaxMemoryBytes: new(int64(9))}}}
+			},
+			pod: `containers {limits {key: "hugepages-2Mi" value: "2Mi"}}`, want: "MAY_FAIL: STATE_UNKNOWN: what the node's pods request",
+		},
+		"pod-level resources on an unknown version": {
+			change: func(s snapshot) { s.Kubelet.Version = "" }, pod: cpusOnly(2) + `limits {key: "cpu" value: "2"}`, want: "MAY_FAIL: NOT_MODELLED: pod-level",
+		},
+		"none of a resource with nothing healthy": {
+			change: func(s snapshot) {
+				for _, d := range s.Devices {
+					d.Slots[0].State = headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY
+				}
+			},
+			pod: container(2, 0), want: "NO_FIT: UnexpectedAdmissionError",
+		},
 		"a device in an unknown state": {
 			change: func(s snapshot) { s.Devices[0].Slots[0].State = headroomv1.DeviceState_DEVICE_STATE_UNKNOWN },
 			pod:    container(2, 1), want: "MAY_FAIL: STATE_UNKNOWN: which of nvidia.com/gpu are free",

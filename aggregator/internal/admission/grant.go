@@ -52,6 +52,12 @@ func (t *trial) countDevices(w *world, c Container) *Refusal {
 		if room := int64(t.pools[i].Room(w.devices[i])); room < ask.Amount {
 			return new(exhausted(ask.Resource, ask.Amount, room))
 		}
+		if !slices.ContainsFunc(t.node.slots[i], func(slot device.Slot) bool { return slot.Healthy }) {
+			return &Refusal{
+				Cause: headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED, Reason: reasonUnexpected,
+				Text: "names " + ask.Resource + ", and with none healthy even a request for 0 is refused",
+			}
+		}
 	}
 	return nil
 }

@@ -84,6 +84,9 @@ func (n *Node) pool(resource string) int {
 	return slices.IndexFunc(n.pools, func(p device.Pool) bool { return p.Resource == resource })
 }
 
+// Offers reports whether a device plugin offers a resource.
+func (n *Node) Offers(resource string) bool { return n.pool(resource) >= 0 }
+
 func (n *Node) poolsByRoot() []device.Pool {
 	pools := make([]device.Pool, len(n.pools))
 	for i, pool := range n.pools {
@@ -104,8 +107,8 @@ func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {
 	if minor != 0 && minor < oldestModelled {
 		doubts = append(doubts, doubt(notModelled, "kubelet 1.%d is older than 1.%d, the oldest that is modelled", minor, oldestModelled))
 	}
-	if gate := n.podLevelGate; p.podLevel && (minor != 0 && minor < podLevelSince || gate != nil && !*gate) {
-		doubts = append(doubts, doubt(notModelled, "pod-level resources are modelled only with the PodLevelResources gate of 1.%d and later", podLevelSince))
+	if gate := n.podLevelGate; p.podLevel && (minor < podLevelSince || gate != nil && !*gate) {
+		doubts = append(doubts, doubt(notModelled, "pod-level resources are modelled only for a kubelet known to be 1.%d or later, with the PodLevelResources gate on", podLevelSince))
 	}
 	for _, g := range n.gaps {
 		if g.bearsOn(p) {

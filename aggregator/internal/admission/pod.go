@@ -64,6 +64,9 @@ func NewPod(containers []Container, requests amount.Map, podLevel bool) *Pod {
 // Requests returns what the pod counts for in a node's totals, its slot included.
 func (p *Pod) Requests() []Ask { return p.requests }
 
+// Like reports whether two pods ask for the same in all.
+func (p *Pod) Like(other *Pod) bool { return slices.Equal(p.requests, other.requests) }
+
 // WholeCPUs reports whether any container qualifies for exclusive CPUs.
 func (p *Pod) WholeCPUs() bool { return p.whole.CPUs > 0 }
 

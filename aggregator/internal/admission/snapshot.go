@@ -213,6 +213,7 @@ func (r *reader) readDevices() {
 			unknown[resource] = unknown[resource] || !ok || state == headroomv1.DeviceState_DEVICE_STATE_UNKNOWN
 			slots[resource] = append(slots[resource], device.Slot{
 				ID: slot.GetId(), Device: d.GetId(), Nodes: nodes, Root: d.GetAttributes()["pcieRoot"],
+				Healthy: state != headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY,
 				Free: state == headroomv1.DeviceState_DEVICE_STATE_FREE ||
 					state == headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE && released[slotKey{resource, slot.GetId()}],
 			})

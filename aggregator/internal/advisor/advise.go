@@ -24,6 +24,9 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 	if p.advice.GetVerdict() != noFit {
 		p.advice.NearestMiss = nil
 	}
+	if p.mixed {
+		p.advice.Warnings = append(p.advice.Warnings, "unlike pods share a node, and in another order than the one given its kubelet may refuse some")
+	}
 	if r.explain != "" {
 		p.advice.Explanation = r.explanation(f)
 	}
@@ -41,6 +44,8 @@ type plan struct {
 	rank             int
 	// chose is set once a pod has been placed that could have gone elsewhere.
 	chose bool
+	// mixed is set once unlike pods share a kubelet's resource managers.
+	mixed bool
 }
 
 func (p *plan) offers(ctx context.Context, seats []*seat, pod *workload.Pod) (open ranking, refused []*offer, _ error) {
@@ -122,17 +127,33 @@ func (p *plan) accept(o *offer, pod *workload.Pod, replica int, last bool) {
 	if o.Verdict == mayFail && p.advice.GetVerdict() == fits {
 		p.advice.Verdict = mayFail
 	}
-	if o.placed == 0 {
+	if len(o.pods) == 0 {
 		p.used = append(p.used, o.seat)
 	}
+	p.mixed = p.mixed || o.orderMatters(pod)
 	if p.rank++; !last {
 		p.seats[o.index] = o.with(pod, o.decide(pod, admission.Options{Followed: true}))
 	}
 }
 
+// causesOfShape depend on where earlier pods' resources lie, not only on how many they are.
+var causesOfShape = []headroomv1.RejectionCause{
+	headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED, headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_MISMATCH,
+	headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING, headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND,
+}
+
+// orderMatters reports whether the node's resource managers serve both a pod and an unlike one before it.
+func (s *seat) orderMatters(pod *workload.Pod) bool {
+	return len(s.pods) > 0 && s.facts.Model != nil && s.facts.Model.Grants(pod.Shape) && slices.ContainsFunc(s.pods, func(earlier *workload.Pod) bool {
+		return s.facts.Model.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
+	})
+}
+
 // giveUp records pods that found no place.
 func (p *plan) giveUp(ctx context.Context, pod *workload.Pod, count int, refused []*offer) error {
-	proven := !p.chose
+	proven := !p.chose && !slices.ContainsFunc(refused, func(o *offer) bool {
+		return o.orderMatters(pod) && slices.Contains(causesOfShape, o.Refusals[0].Cause)
+	})
 	if !proven {
 		room, err := p.roomAlone(ctx, pod)
 		if err != nil {
@@ -158,7 +179,7 @@ func (p *plan) giveUp(ctx context.Context, pod *workload.Pod, count int, refused
 		p.advice.Verdict = mayFail
 	}
 	p.advice.Warnings = append(p.advice.Warnings, fmt.Sprintf(
-		"%s has room alone but not beside the pods before it; other places for those were not tried, and may leave room", pod.Name))
+		"%s has room alone but not beside the pods before it; other places and orders were not tried, and may leave room", pod.Name))
 	return nil
 }
 

@@ -79,7 +79,7 @@ func pod(cpus, gpus int, fields string) string {
 }
 
 func advise(t failer, f *fleet.Fleet, text string) *headroomv1.Advice {
-	return must(Advise(context.Background(), Fleet{f.View(), now.Add(-time.Minute)}, request(t, text)))
+	return must(Advise(context.Background(), Fleet{View: f.View(), StaleBefore: now.Add(-time.Minute)}, request(t, text)))
 }
 
 func nodesOf(placements ...*headroomv1.Placement) (names []string) {
@@ -146,7 +146,14 @@ func TestSchedulerRules(t *testing.T) {
 		"port on another ip":   {port, listens(`ip: "10.0.0.2"`), "FITS"},
 		"port of another kind": {port, listens(`protocol: "UDP"`), "FITS"},
 		"port, twice":          {nil, listens("") + " count: 2", "HOST_PORT"},
-		"no slot":              {func(s snapshot) { s.Kubelet.Allocatable["pods"] = "1" }, "", "NODE_TOTALS"},
+		"under pressure": {
+			func(s snapshot) {
+				s.Scheduling.Taints = []*headroomv1.Taint{{Key: "node.kubernetes.io/disk-pressure", Effect: "NoSchedule"}}
+			},
+			`tolerations {operator: "Exists"}`, "MAY_FAIL",
+		},
+		"an unsafe sysctl": {nil, `unmodelled_features: "sysctls"`, "MAY_FAIL"},
+		"no slot":          {func(s snapshot) { s.Kubelet.Allocatable["pods"] = "1" }, "", "NODE_TOTALS"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := node("n", "", resident("a", 2, 0))
@@ -208,10 +215,40 @@ func TestSeveralPods(t *testing.T) {
 
 func TestStaleNodeIsRefusedOnlyForWhatCannotHaveChanged(t *testing.T) {
 	f := fleetOf(t, node("stale", "", resident("a", 14, 0), resident("b", 16, 0)))
-	for cpus, want := range map[int]headroomv1.Verdict{4: mayFail, 31: noFit} {
-		if got := advise(t, f, pod(cpus, 0, "")); got.GetVerdict() != want {
-			t.Errorf("%d CPUs: got %v, want %v", cpus, got, want)
+	for text, want := range map[string]headroomv1.Verdict{
+		pod(4, 0, ""): mayFail, pod(31, 0, ""): noFit, pod(12, 0, "count: 2"): mayFail, pod(12, 0, "count: 3"): noFit,
+	} {
+		if got := advise(t, f, text); got.GetVerdict() != want {
+			t.Errorf("%s: got %v, want %v", text, got, want)
 		}
+	}
+}
+
+func TestNodeThatTheWatchedClusterLacksIsRefused(t *testing.T) {
+	advice := must(Advise(t.Context(), Fleet{View: fleetOf(t, node("n", "")).View(), Watching: true}, request(t, pod(2, 0, ""))))
+	if advice.GetVerdict() != noFit {
+		t.Errorf("got %v", advice)
+	}
+}
+
+func TestOrderOfUnlikePodsIsNotTakenForGranted(t *testing.T) {
+	f, small, large := fleetOf(t, node("n", "")), pod(4, 0, "count: 2"), pod(10, 0, "count: 2")
+	if got := advise(t, f, small+large); got.GetVerdict() != mayFail {
+		t.Errorf("small first: got %v", got)
+	}
+	if got := advise(t, f, large+small); got.GetVerdict() != fits || !strings.Contains(fmt.Sprint(got.GetWarnings()), "in another order") {
+		t.Errorf("large first: got %v", got)
+	}
+	if got := advise(t, f, pod(10, 0, "count: 9")).GetNearestMiss().GetMessage(); !strings.Contains(got, "One more pod would fit") {
+		t.Errorf("the nearest miss promises too much: %s", got)
+	}
+}
+
+func TestPodBelowItsContainersIsRefused(t *testing.T) {
+	spec := sample.Pod{CPUs: 4, MemoryGiB: 1}.Spec()
+	spec.Requests = map[string]string{"cpu": "1"}
+	if _, err := NewRequest(&headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}}); err == nil || !strings.Contains(err.Error(), "cpu, 1, is below the 4") {
+		t.Errorf("got %v", err)
 	}
 }
 

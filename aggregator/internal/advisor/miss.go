@@ -20,7 +20,8 @@ const (
 	missNodes     = 5
 	missResidents = 48
 	missCuts      = 4
-	missTries     = 2000
+	// A try counts once for each of the pod's containers.
+	missTries = 4000
 	// Up to linearSteps sizes are tried one by one, since a smaller one can fail
 	// where a larger fits, as an odd number of CPUs does under full-pcpus-only.
 	linearSteps = 256
@@ -54,7 +55,7 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, refused []*of
 		if miss.PodsToFree, err = search.podsToFree(); err != nil {
 			return nil, err
 		}
-		miss.Message = describeMiss(o.Refusals[0], miss)
+		miss.Message = describeMiss(o.Refusals[0], miss, len(p.pods) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
 		if len(miss.GetSmaller())+len(miss.GetPodsToFree()) > 0 {
 			return miss, nil
 		}
@@ -63,7 +64,7 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, refused []*of
 	return fallback, ctx.Err()
 }
 
-func describeMiss(refusal admission.Refusal, miss *headroomv1.NearestMiss) string {
+func describeMiss(refusal admission.Refusal, miss *headroomv1.NearestMiss, severalPods bool) string {
 	var cuts, ways []string
 	for _, s := range miss.GetSmaller() {
 		cuts = append(cuts, fmt.Sprintf("%s at %s, not %s, in container %s", s.GetResource(), s.GetFits(), s.GetAsked(), s.GetContainer()))
@@ -77,7 +78,11 @@ func describeMiss(refusal admission.Refusal, miss *headroomv1.NearestMiss) strin
 	if len(ways) == 0 {
 		return refusal.Message(miss.GetNode())
 	}
-	return refusal.Message(miss.GetNode()) + ". It would fit " + strings.Join(ways, ", or ")
+	subject := "It"
+	if severalPods {
+		subject = "One more pod"
+	}
+	return refusal.Message(miss.GetNode()) + ". " + subject + " would fit " + strings.Join(ways, ", or ")
 }
 
 // missSearch tries changes on one node.
@@ -89,9 +94,11 @@ type missSearch struct {
 	tries int
 }
 
+func (m *missSearch) spent() bool { return m.tries >= missTries || m.ctx.Err() != nil }
+
 // try answers MAY_FAIL once the search has run out.
 func (m *missSearch) try(s *seat, pod *workload.Pod) admission.Decision {
-	if m.tries++; m.tries > missTries || m.ctx.Err() != nil {
+	if m.tries += len(pod.Containers); m.spent() {
 		return admission.Decision{Verdict: mayFail}
 	}
 	d := s.decide(pod, admission.Options{})
@@ -140,6 +147,9 @@ func (m *missSearch) cut(pod *workload.Pod, short string) *workload.Pod {
 			asked := pod.Asks(i, name)
 			step := stepOf(name, asked)
 			clears := func(steps int) bool {
+				if m.spent() {
+					return false
+				}
 				d := m.try(m.offer.seat, pod.Asking(i, name, int64(steps)*step))
 				return d.Verdict == fits || short != "" && d.Verdict == noFit && !slices.Contains([]string{"", short}, d.Refusals[0].Resource)
 			}
@@ -183,7 +193,7 @@ func stepOf(name string, asked int64) int64 {
 // podsToFree returns one pod without which the pod fits, or else a few.
 func (m *missSearch) podsToFree() ([]string, error) {
 	o, refusal := m.offer, m.offer.Refusals[0]
-	if refusal.Permanent || o.placed > 0 {
+	if refusal.Permanent || len(o.pods) > 0 {
 		return nil, nil
 	}
 	without, err := o.node.Vacating()

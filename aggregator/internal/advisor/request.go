@@ -24,6 +24,8 @@ type Fleet struct {
 	fleet.View
 	// A node last heard before StaleBefore is stale.
 	StaleBefore time.Time
+	// Watching is set when the fleet has every Node of a cluster.
+	Watching bool
 }
 
 // Request is a PlacementRequest that has been checked.

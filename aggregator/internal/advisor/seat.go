@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -25,18 +26,21 @@ const (
 type seat struct {
 	name string
 	// node is nil for a candidate that the fleet lacks.
-	node    *fleet.Node
-	facts   *fleet.Facts
-	stale   bool
+	node  *fleet.Node
+	facts *fleet.Facts
+	stale bool
+	// foreign is set for a kubelet's node that the watched cluster lacks.
+	foreign bool
 	outlook admission.Outlook
 	ports   []*headroomv1.HostPort
-	placed  int
+	pods    []*workload.Pod
 }
 
 func (r *Request) seat(f Fleet, name string, node *fleet.Node) *seat {
 	s := &seat{name: name, node: node}
 	if node != nil {
 		s.facts, s.stale = node.Facts(), node.StaleAt(f.StaleBefore)
+		s.foreign = f.Watching && node.Object == nil && s.facts.Model != nil && !node.LastSeen.IsZero()
 		s.outlook = admission.NewOutlook(s.facts.Model, s.facts.Setting, r.alignment)
 	}
 	return s
@@ -65,7 +69,7 @@ func (s *seat) basis() headroomv1.Basis {
 
 // with returns the seat after a decision that was made as Followed.
 func (s seat) with(pod *workload.Pod, d admission.Decision) *seat {
-	s.outlook, s.ports, s.placed = d.Next, append(slices.Clip(s.ports), pod.HostPorts...), s.placed+1
+	s.outlook, s.ports, s.pods = d.Next, append(slices.Clip(s.ports), pod.HostPorts...), append(slices.Clip(s.pods), pod)
 	return &s
 }
 
@@ -81,7 +85,7 @@ func (s *seat) decide(pod *workload.Pod, opts admission.Options) admission.Decis
 	opts.Bound = pod.Spec.GetNodeName() != ""
 	d := s.outlook.Admit(pod.Shape, opts)
 	if s.stale {
-		return s.doubtReport(d, doubts)
+		return s.doubtReport(pod, d, doubts)
 	}
 	if d.Verdict == noFit {
 		return d
@@ -92,6 +96,9 @@ func (s *seat) decide(pod *workload.Pod, opts admission.Options) admission.Decis
 			Message: "resource claims are not modelled: " + strings.Join(claims, ", "),
 		})
 	}
+	for _, feature := range pod.Spec.GetUnmodelledFeatures() {
+		doubts = append(doubts, admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, Message: "not modelled: " + feature})
+	}
 	if len(doubts) > 0 {
 		d.Verdict, d.Doubts = mayFail, append(d.Doubts, doubts...)
 	}
@@ -99,11 +106,11 @@ func (s *seat) decide(pod *workload.Pod, opts admission.Options) admission.Decis
 }
 
 // doubtReport trusts a stale report only in what cannot have changed. A node
-// that was full is offered for one pod, since it may have emptied.
-func (s *seat) doubtReport(d admission.Decision, doubts []admission.Doubt) admission.Decision {
+// that was full may have emptied.
+func (s *seat) doubtReport(pod *workload.Pod, d admission.Decision, doubts []admission.Doubt) admission.Decision {
 	message := "the node has been silent since " + s.node.LastSeen.UTC().Format(time.RFC3339)
 	if d.Verdict == noFit {
-		if d.Refusals[0].Permanent || s.placed > 0 {
+		if d.Refusals[0].Permanent || !s.holdsWhenEmpty(pod) {
 			return d
 		}
 		message += "; by its last report the pod " + d.Refusals[0].Message("it")
@@ -112,6 +119,17 @@ func (s *seat) doubtReport(d admission.Decision, doubts []admission.Doubt) admis
 	stale := admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT, Message: message}
 	d.Verdict, d.Doubts = mayFail, slices.Concat([]admission.Doubt{stale}, d.Doubts, doubts)
 	return d
+}
+
+// holdsWhenEmpty reports whether allocatable covers a pod and those placed before it.
+func (s *seat) holdsWhenEmpty(pod *workload.Pod) bool {
+	asked := amount.Map{}
+	for _, p := range append(slices.Clip(s.pods), pod) {
+		for _, ask := range p.Shape.Requests() {
+			asked[ask.Resource] += ask.Amount
+		}
+	}
+	return !slices.ContainsFunc(s.outlook.Totals, func(total admission.Total) bool { return asked[total.Resource] > total.Allocatable })
 }
 
 func refuse(cause headroomv1.RejectionCause, reason, text string) *admission.Refusal {
@@ -128,6 +146,8 @@ func (s *seat) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []ad
 	switch {
 	case s.node == nil:
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE, "", "the fleet has no node of this name"), nil
+	case s.foreign:
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE, "", "the cluster has no Node of this name"), nil
 	case named != "" && named != s.name:
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "", "the pod names another node, "+named), nil
 	case pod.Spec.GetNeedsKubelet() && s.outlook.NoKubelet:
@@ -138,6 +158,13 @@ func (s *seat) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []ad
 	}
 	if s.facts.NotReady {
 		doubts = append(doubts, unknown("the node is not ready"))
+	}
+	for _, taint := range s.facts.Taints {
+		// Tolerating these gets a pod past the scheduler, but not past the kubelet.
+		if taint.Key == corev1.TaintNodeDiskPressure || taint.Key == corev1.TaintNodePIDPressure ||
+			taint.Key == corev1.TaintNodeMemoryPressure && !pod.Tolerates(taint) {
+			doubts = append(doubts, unknown("the node has the taint "+taint.Key+", and while that lasts its kubelet may admit only critical pods"))
+		}
 	}
 	if len(pod.LabelKeys) == 0 && len(pod.Spec.GetNodeAffinity()) == 0 {
 		return nil, doubts
@@ -186,7 +213,9 @@ func (s *seat) checkPorts(pod *workload.Pod, doubts []admission.Doubt) (*admissi
 	}
 	taken, unseen := slices.Clip(s.ports), s.facts.Unseen
 	for _, resident := range s.facts.Residents {
-		taken, unseen = append(taken, resident.HostPorts...), unseen || resident.Estimated
+		if unseen = unseen || resident.Estimated; !s.stale {
+			taken = append(taken, resident.HostPorts...)
+		}
 	}
 	for _, port := range pod.HostPorts {
 		if slices.ContainsFunc(taken, func(other *headroomv1.HostPort) bool { return workload.Clash(port, other) }) {

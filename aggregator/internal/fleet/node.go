@@ -49,6 +49,8 @@ type Pod struct {
 	// Slack is how much more than Requests it may ask, where those are estimates.
 	Slack     []admission.Ask
 	Estimated bool
+	// pagesKnown is set when even an estimate has its huge pages right.
+	pagesKnown bool
 	// Holds is set when a report shows it with exclusive CPUs, pinned memory or devices.
 	Holds     bool
 	HostPorts []*headroomv1.HostPort
@@ -173,12 +175,23 @@ func (f *Facts) totals() admission.Totals {
 			most[ask.Resource] = min(amount.Max, most[ask.Resource]+ask.Amount)
 		}
 	}
-	if f.Unseen {
-		for resource := range f.Allocatable {
+	for resource := range f.Allocatable {
+		if f.Unseen || slices.ContainsFunc(f.Residents, func(p *Pod) bool { return f.hides(p, resource) }) {
 			most[resource] = amount.Max
 		}
 	}
 	return admission.NewTotals(f.Allocatable, least, most)
+}
+
+// hides reports whether a pod may request a resource with no trace on its node.
+func (f *Facts) hides(p *Pod, resource string) bool {
+	switch {
+	case !p.Estimated, resource == amount.Pods, resource == amount.CPU, resource == amount.Memory:
+		return false
+	case amount.IsMemory(resource):
+		return !p.pagesKnown
+	}
+	return f.Model == nil || !f.Model.Offers(resource)
 }
 
 // Vacating returns a function that gives the node as it would be without some

@@ -134,7 +134,7 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 		r.object.Taints = append(r.object.Taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
 	}
 	for i, p := range s.GetPods() {
-		pod, err := reportedPod(p, r.podsHidden)
+		pod, err := r.reportedPod(p)
 		if err != nil {
 			return fmt.Errorf("pods[%d].requests.%w", i, err)
 		}
@@ -146,7 +146,7 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 func podName(p *headroomv1.Pod) string { return p.GetNamespace() + "/" + p.GetName() }
 
 // reportedPod counts nothing as certain for a pod that may have gone.
-func reportedPod(p *headroomv1.Pod, mayBeGone bool) (*Pod, error) {
+func (r *Report) reportedPod(p *headroomv1.Pod) (*Pod, error) {
 	requests, err := amount.Parse(p.GetRequests())
 	if err != nil {
 		return nil, err
@@ -166,9 +166,11 @@ func reportedPod(p *headroomv1.Pod, mayBeGone bool) (*Pod, error) {
 		}
 		bound(amount.CPU, b.GetMinMillicpus(), b.MaxMillicpus)
 		bound(amount.Memory, b.GetMinMemoryBytes(), b.MaxMemoryBytes)
-		bound(amount.Storage, 0, nil)
+		pinned := len(p.GetMemory()) > 0 || slices.ContainsFunc(p.GetContainers(), func(c *headroomv1.Container) bool { return len(c.GetMemory()) > 0 })
+		// Huge pages come only with a request for CPU or memory.
+		pod.pagesKnown = pinned || p.GetQosClass() == string(corev1.PodQOSBestEffort)
 	}
-	if !mayBeGone {
+	if !r.podsHidden {
 		pod.Requests = admission.NewPod(nil, requests, false).Requests()
 	}
 	return pod, nil

@@ -54,7 +54,7 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 	summary.Allocatable, summary.Requested = map[string]string{}, map[string]string{}
 	for _, total := range f.Setting.Totals {
 		summary.Allocatable[total.Resource] = amount.Format(total.Resource, total.Allocatable)
-		if f.Unseen {
+		if f.Unseen || total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0 {
 			continue
 		}
 		// An estimate lies midway between its bounds, where it has two.

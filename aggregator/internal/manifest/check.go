@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"iter"
+	"math"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -51,13 +52,27 @@ func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 	if count := len(pod.InitContainers) + len(pod.Containers); count > maxContainers {
 		return badField(path+".containers", "%d containers are past the limit of %d in a pod", count, maxContainers)
 	}
+	named := map[string]bool{}
 	for containerPath, c := range containers(pod, path) {
-		if bad := checkResources(c.Requests, c.Limits, containerPath+resources); bad != nil {
+		if c.Name != "" && named[c.Name] {
+			return badField(containerPath+".name", "%q names an earlier container too", clip(c.Name))
+		}
+		named[c.Name] = true
+		if bad := cmp.Or(checkResources(c.Requests, c.Limits, containerPath+resources), checkPorts(c, containerPath)); bad != nil {
 			return bad
 		}
 	}
 	_, bad := checkAmounts(pod.Overhead, path+".overhead")
 	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources))
+}
+
+func checkPorts(c *headroomv1.ContainerSpec, path string) *Error {
+	for _, port := range c.HostPorts {
+		if port.GetPort() < 0 || port.GetPort() > math.MaxUint16 {
+			return badField(path, "host port %d is not between 1 and %d", port.GetPort(), math.MaxUint16)
+		}
+	}
+	return nil
 }
 
 // containers yields each of a pod's containers with its field path.

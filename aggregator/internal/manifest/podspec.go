@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,14 +16,15 @@ import (
 func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 	spec := &pod.Spec
 	out := &headroomv1.PodSpec{
-		Name:             cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
-		Namespace:        pod.Namespace,
-		Overhead:         amounts(spec.Overhead),
-		NodeName:         spec.NodeName,
-		NodeSelector:     spec.NodeSelector,
-		NodeAffinity:     requiredNodeAffinity(spec.Affinity),
-		UnevaluatedRules: unevaluatedRules(spec),
-		NeedsKubelet:     true,
+		Name:               cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
+		Namespace:          pod.Namespace,
+		Overhead:           amounts(spec.Overhead),
+		NodeName:           spec.NodeName,
+		NodeSelector:       spec.NodeSelector,
+		NodeAffinity:       requiredNodeAffinity(spec.Affinity),
+		UnevaluatedRules:   unevaluatedRules(spec),
+		NeedsKubelet:       true,
+		UnmodelledFeatures: unmodelledFeatures(spec),
 	}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]
@@ -127,10 +129,33 @@ func unevaluatedRules(spec *corev1.PodSpec) []string {
 	add(spec.PriorityClassName != "" && (spec.PreemptionPolicy == nil || *spec.PreemptionPolicy != corev1.PreemptNever),
 		"preemption by priority class "+clip(spec.PriorityClassName))
 	add(spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName, "the rules of scheduler "+clip(spec.SchedulerName))
-	if spec.OS != nil && spec.OS.Name != corev1.Linux {
-		rules = append(rules, "the operating system "+clip(string(spec.OS.Name)))
-	}
 	return rules
+}
+
+// allowedSysctls are allowed by every kubelet that is modelled, on any kernel that it runs on.
+var allowedSysctls = []string{
+	"kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports", "net.ipv4.ip_unprivileged_port_start",
+	"net.ipv4.ping_group_range", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_fin_timeout",
+	"net.ipv4.tcp_keepalive_intvl", "net.ipv4.tcp_keepalive_probes", "net.ipv4.tcp_keepalive_time",
+}
+
+func unmodelledFeatures(spec *corev1.PodSpec) (features []string) {
+	if spec.OS != nil && spec.OS.Name != corev1.Linux {
+		features = append(features, "the operating system "+clip(string(spec.OS.Name)))
+	}
+	if spec.SecurityContext == nil {
+		return features
+	}
+	var unsafe []string
+	for _, sysctl := range spec.SecurityContext.Sysctls {
+		if !slices.Contains(allowedSysctls, strings.ReplaceAll(sysctl.Name, "/", ".")) {
+			unsafe = append(unsafe, sysctl.Name)
+		}
+	}
+	if len(unsafe) > 0 {
+		features = append(features, fmt.Sprintf("sysctls that the kubelet may forbid (%s)", clip(strings.Join(unsafe, ", "))))
+	}
+	return features
 }
 
 // bindsToNodes reports whether a volume has a zone, a driver or an attachment

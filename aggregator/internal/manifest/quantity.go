@@ -85,6 +85,10 @@ func checkAmounts(amounts map[string]string, path string) (map[string]resource.Q
 		switch {
 		case bad != nil:
 			return nil, bad
+		case name == "" || name == string(corev1.ResourcePods):
+			return nil, badField(path, "%q is no resource that a pod can ask for", name)
+		case isHugePages(name) && !wholePages(name, amount):
+			return nil, badField(field, "%s is not a whole number of such pages", text)
 		case amount.Sign() < 0:
 			return nil, badField(field, "%s is negative", text)
 		case name == string(corev1.ResourceCPU) && amount.CmpInt64(resource.MaxMilliValue) > 0:
@@ -121,6 +125,11 @@ func isDevice(name string) bool {
 }
 
 func isHugePages(name string) bool { return strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) }
+
+func wholePages(name string, amount resource.Quantity) bool {
+	page, bad := parseQuantity(strings.TrimPrefix(name, corev1.ResourceHugePagesPrefix), "")
+	return bad == nil && page.Sign() > 0 && amount.Value()%page.Value() == 0
+}
 
 func sameAmount(a, b string) bool {
 	first, errFirst := resource.ParseQuantity(a)

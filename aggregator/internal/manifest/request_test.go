@@ -124,10 +124,12 @@ func TestRequest(t *testing.T) {
 			text: podWith(`affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]},
 				podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}, nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}},
 				topologySpreadConstraints: [{}], volumes: [{name: v, persistentVolumeClaim: {}}], schedulingGates: [{name: g}],
-				runtimeClassName: kata, priorityClassName: high, schedulerName: volcano, os: {name: windows}`),
+				runtimeClassName: kata, priorityClassName: high, schedulerName: volcano, os: {name: windows},
+				securityContext: {sysctls: [{name: net.ipv4.tcp_syncookies}, {name: net.core.somaxconn}]}`),
 			want: one(appContainer + `unevaluated_rules: ["pod affinity", "pod anti-affinity", "preferred node affinity", "topology spread constraints",
 				"volumes that may bind to nodes (v)", "scheduling gates", "the overhead and node selector of runtime class kata",
-				"preemption by priority class high", "the rules of scheduler volcano", "the operating system windows"]`),
+				"preemption by priority class high", "the rules of scheduler volcano"]
+				unmodelled_features: ["the operating system windows", "sysctls that the kubelet may forbid (net.core.somaxconn)"]`),
 		},
 		"PlacementRequest": {
 			text: own(`pods: [{count: 2, node_selector: {v: 1.10, gpu: true}, containers: [{limits: {cpu: 1.5}}]}],
@@ -154,6 +156,10 @@ func TestRequestRefuses(t *testing.T) {
 	withOptions := own("pods: [{containers: [{}]}], options: {}")
 	for name, c := range map[string]struct{ text, want string }{
 		"unparsable":         {podAsking("limits: {memory: 4GB}"), container + `limits.memory: "4GB" is not a quantity`},
+		"part of a page":     {podAsking("limits: {hugepages-2Mi: 3Mi}"), container + "limits.hugepages-2Mi: 3Mi is not a whole number of such pages"},
+		"pod slots":          {podAsking("limits: {pods: 1}"), container + `limits: "pods" is no resource`},
+		"a name twice":       {podWith("initContainers: [{name: app}]"), `f: document 1 (Pod w): spec.containers[0].name: "app" names an earlier`},
+		"no such port":       {podWith("initContainers: [{ports: [{hostPort: 70000}]}]"), "f: document 1 (Pod w): spec.initContainers[0]: host port 70000"},
 		"a unit alone":       {podAsking("limits: {memory: Gi}"), container + `limits.memory: "Gi" is not a quantity`},
 		"no amount":          {podAsking("limits: {memory: }"), container + "limits.memory: has no amount"},
 		"infinite":           {podAsking("limits: {cpu: .inf}"), container + `limits.cpu: ".inf" is not a quantity`},

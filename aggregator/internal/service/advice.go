@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/advisor"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -14,7 +15,7 @@ func (s *Service) Advise(ctx context.Context, request *headroomv1.PlacementReque
 	if err != nil {
 		return nil, err
 	}
-	return advisor.Advise(ctx, now, checked)
+	return bounded(ctx, func(ctx context.Context) (*headroomv1.Advice, error) { return advisor.Advise(ctx, now, checked) })
 }
 
 // CountFits takes a request that has passed manifest.Check.
@@ -23,7 +24,20 @@ func (s *Service) CountFits(ctx context.Context, request *headroomv1.PlacementRe
 	if err != nil {
 		return nil, err
 	}
-	return advisor.CountFits(ctx, now, checked)
+	return bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return advisor.CountFits(ctx, now, checked) })
+}
+
+const maxWorkTime = 2 * time.Minute
+
+// bounded keeps one question from taking a core for as long as its caller will wait.
+func bounded[T any](ctx context.Context, work func(context.Context) (T, error)) (T, error) {
+	limited, cancel := context.WithTimeout(ctx, maxWorkTime)
+	defer cancel()
+	answer, err := work(limited)
+	if limited.Err() != nil && ctx.Err() == nil && err != nil {
+		err = fmt.Errorf("no answer within the limit of %v; ask about fewer pods or candidates: %w", maxWorkTime, err)
+	}
+	return answer, err
 }
 
 func (s *Service) prepare(request *headroomv1.PlacementRequest) (advisor.Fleet, *advisor.Request, error) {

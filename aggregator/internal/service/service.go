@@ -39,7 +39,7 @@ type Service struct {
 	staleAfter time.Duration
 	store      Store
 	// syncing is set while the fleet lacks part of the cluster.
-	syncing atomic.Bool
+	syncing, watching atomic.Bool
 }
 
 // New returns a service with an empty fleet, whose nodes go stale after a silence.
@@ -50,6 +50,7 @@ func New(staleAfter time.Duration) *Service {
 // AwaitCluster refuses advice until synced is called.
 func (s *Service) AwaitCluster() (synced func()) {
 	s.syncing.Store(true)
+	s.watching.Store(true)
 	return func() { s.syncing.Store(false) }
 }
 
@@ -67,5 +68,5 @@ func (s *Service) Ready(ctx context.Context) error {
 
 // Now returns the fleet as it stands.
 func (s *Service) Now() advisor.Fleet {
-	return advisor.Fleet{View: s.Fleet.View(), StaleBefore: time.Now().Add(-s.staleAfter)}
+	return advisor.Fleet{View: s.Fleet.View(), StaleBefore: time.Now().Add(-s.staleAfter), Watching: s.watching.Load()}
 }

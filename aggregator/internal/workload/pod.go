@@ -5,11 +5,13 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
@@ -36,7 +38,25 @@ func New(spec *headroomv1.PodSpec) (*Pod, error) {
 		return nil, err
 	}
 	p := &Pod{Name: cmp.Or(spec.GetName(), "pod"), Count: max(1, int(spec.GetCount())), HostPorts: HostPorts(spec), Rules: rules}
-	return p.reshaped(spec), nil
+	p = p.reshaped(spec)
+	return p, p.checkPodLevel()
+}
+
+// checkPodLevel refuses a pod that gives itself less than its containers request.
+func (p *Pod) checkPodLevel() error {
+	if len(p.Spec.GetRequests())+len(p.Spec.GetLimits()) == 0 {
+		return nil
+	}
+	inits := len(p.Spec.GetInitContainers())
+	sums := helpers.AggregateContainerRequests(
+		&corev1.Pod{Spec: corev1.PodSpec{InitContainers: p.Containers[:inits], Containers: p.Containers[inits:]}}, helpers.PodResourcesOptions{})
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		own := cmp.Or(p.Spec.GetRequests()[string(name)], p.Spec.GetLimits()[string(name)])
+		if sum := sums[name]; own != "" && sum.Cmp(resource.MustParse(own)) > 0 {
+			return fmt.Errorf("the pod's own %s, %s, is below the %s that its containers request", name, own, &sum)
+		}
+	}
+	return nil
 }
 
 func (p Pod) reshaped(spec *headroomv1.PodSpec) *Pod {

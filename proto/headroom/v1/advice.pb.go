@@ -226,7 +226,7 @@ const (
 	RejectionCause_REJECTION_CAUSE_HOST_PORT        RejectionCause = 10
 	RejectionCause_REJECTION_CAUSE_CORDONED         RejectionCause = 11
 	RejectionCause_REJECTION_CAUSE_NOT_READY        RejectionCause = 12
-	// A candidate that is not in the fleet.
+	// A candidate that is not in the fleet, or a node that its cluster lacks.
 	RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE RejectionCause = 13
 	// A Kubernetes pod, and a host that runs no kubelet.
 	RejectionCause_REJECTION_CAUSE_NO_KUBELET RejectionCause = 14
@@ -914,7 +914,7 @@ func (x *Rejection) GetNodes() []string {
 	return nil
 }
 
-// NearestMiss is what would have to change for a pod to fit on one node.
+// NearestMiss is what would have to change for one more pod to fit on one node.
 type NearestMiss struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Node    string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`

@@ -294,9 +294,12 @@ type PodSpec struct {
 	// becomes a warning.
 	UnevaluatedRules []string `protobuf:"bytes,15,rep,name=unevaluated_rules,json=unevaluatedRules,proto3" json:"unevaluated_rules,omitempty"`
 	// Keeps the pod off hosts that run no kubelet. Set for Kubernetes manifests.
-	NeedsKubelet  bool `protobuf:"varint,16,opt,name=needs_kubelet,json=needsKubelet,proto3" json:"needs_kubelet,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NeedsKubelet bool `protobuf:"varint,16,opt,name=needs_kubelet,json=needsKubelet,proto3" json:"needs_kubelet,omitempty"`
+	// Features of the original that a kubelet may refuse and that have no
+	// model. Each makes the verdict MAY_FAIL.
+	UnmodelledFeatures []string `protobuf:"bytes,17,rep,name=unmodelled_features,json=unmodelledFeatures,proto3" json:"unmodelled_features,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
@@ -439,6 +442,13 @@ func (x *PodSpec) GetNeedsKubelet() bool {
 		return x.NeedsKubelet
 	}
 	return false
+}
+
+func (x *PodSpec) GetUnmodelledFeatures() []string {
+	if x != nil {
+		return x.UnmodelledFeatures
+	}
+	return nil
 }
 
 // ContainerSpec is what one container asks for.
@@ -719,7 +729,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\talignment\x18\x03 \x03(\x0e2\x16.headroom.v1.AlignmentR\talignment\x12.\n" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplainB\x13\n" +
-	"\x11_max_alternatives\"\x85\b\n" +
+	"\x11_max_alternatives\"\xb6\b\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -740,7 +750,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\vtolerations\x18\r \x03(\v2\x17.headroom.v1.TolerationR\vtolerations\x12'\n" +
 	"\x0fresource_claims\x18\x0e \x03(\tR\x0eresourceClaims\x12+\n" +
 	"\x11unevaluated_rules\x18\x0f \x03(\tR\x10unevaluatedRules\x12#\n" +
-	"\rneeds_kubelet\x18\x10 \x01(\bR\fneedsKubelet\x1a;\n" +
+	"\rneeds_kubelet\x18\x10 \x01(\bR\fneedsKubelet\x12/\n" +
+	"\x13unmodelled_features\x18\x11 \x03(\tR\x12unmodelledFeatures\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +

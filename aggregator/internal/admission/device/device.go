@@ -20,7 +20,8 @@ type Slot struct {
 	// Nodes is 0 when the plugin gives no locality, and Root empty when unknown.
 	Nodes numa.Mask
 	Root  string
-	Free  bool
+	// A Healthy slot may be taken.
+	Free, Healthy bool
 }
 
 // Kind is slots that are interchangeable.
