@@ -16,7 +16,7 @@ import (
 
 const heldBytes = 16 << 20
 
-// container is run by runc with its default state folder.
+// container is run by runc with its defaults for the state folder and cgroups.
 type container struct {
 	t  *testing.T
 	id string
@@ -40,9 +40,8 @@ func startContainer(t *testing.T, name, cpus string) container {
 		"ociVersion": "1.0.2", "root": object{"path": "root", "readonly": true}, "mounts": mounts,
 		"process": object{"args": []string{"sh", "-c", script}, "cwd": "/", "env": []string{"PATH=/usr/bin:/bin"}},
 		"linux": object{
-			"namespaces":  []object{{"type": "mount"}, {"type": "pid"}, {"type": "network"}, {"type": "ipc"}},
-			"cgroupsPath": "/" + c.id,
-			"resources":   object{"cpu": object{"cpus": cpus, "quota": 5_000, "period": 20_000}},
+			"namespaces": []object{{"type": "mount"}, {"type": "pid"}, {"type": "network"}, {"type": "ipc"}},
+			"resources":  object{"cpu": object{"cpus": cpus, "quota": 5_000, "period": 20_000}},
 		},
 	})
 	if err := errors.Join(err, os.Mkdir(filepath.Join(bundle, "root"), 0o755), os.WriteFile(filepath.Join(bundle, "config.json"), spec, 0o644)); err != nil {

@@ -3,6 +3,7 @@
 package cgroups
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,17 +57,24 @@ type Container struct {
 	elsewhere map[string]string
 }
 
+// Known is a container that its runtime has told of.
+type Known struct {
+	ID string
+	// Elsewhere has its path under each v1 controller, where that is another.
+	Elsewhere map[string]string
+}
+
 type walker struct {
 	root      fs.FS
 	hierarchy string
-	known     map[string]string
+	known     map[string]Known
 	tree      *Tree
 	strays    map[string]map[string]string // Paths by name and controller; nil until needed.
 }
 
-// Read walks the cgroups of the host whose "/" is root. known gives the ids of
+// Read walks the cgroups of the host whose "/" is root. known gives
 // containers, by path, whose cgroups may be named anything.
-func Read(root fs.FS, known map[string]string) (*Tree, error) {
+func Read(root fs.FS, known map[string]Known) (*Tree, error) {
 	w := walker{root: root, known: known, tree: &Tree{Pods: map[string]*Pod{}}}
 	for _, marker := range []string{"cgroup.controllers", "cpuset/.", "cpu/.", "cpu,cpuacct/.", "memory/."} {
 		_, err := fs.Stat(root, path.Join(Mount, marker))
@@ -146,8 +154,8 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 		}
 		return w.walk(folder, pod, nested)
 	}
-	if knownID, isKnown := w.known[folder]; isKnown && pod == nil {
-		id, isContainer = knownID, true
+	if known, isKnown := w.known[folder]; isKnown && pod == nil {
+		id, isContainer = known.ID, true
 	}
 	if !isContainer {
 		if pod != nil {
@@ -162,7 +170,7 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	if err != nil {
 		return err
 	}
-	container.ID, container.Runtime = id, runtime
+	container.ID, container.Runtime, container.elsewhere = id, runtime, w.known[folder].Elsewhere
 	if isStray && !w.tree.V2 {
 		container.elsewhere = w.findStray(name)
 	}
@@ -237,7 +245,7 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 func (w *walker) processes(folder string) (inner string, running bool, err error) {
 	if !w.tree.V2 {
 		// On v1 cgroup.procs hides the processes of other PID namespaces.
-		count, _, err := w.text(path.Join(Mount, "pids", folder, "pids.current"))
+		count, _, err := w.text(path.Join(Mount, "pids", cmp.Or(w.known[folder].Elsewhere["pids"], folder), "pids.current"))
 		return folder, count != "0", err
 	}
 	pids, exists, err := w.text(path.Join(w.hierarchy, folder, "cgroup.procs"))

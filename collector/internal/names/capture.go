@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/headroom/headroom/collector/internal/source"
 	"github.com/headroom/headroom/collector/internal/tree"
@@ -41,6 +42,13 @@ func (r *Runtimes) Capture(into *tree.Memory, root string, rename source.Rename,
 	errs := []error{err}
 	for _, container := range r.Containers {
 		state := runcState{ID: container.ID, CgroupPaths: map[string]string{"": "/sys/fs/cgroup/" + renameCgroup(container.Cgroup)}}
+		if len(container.Elsewhere) > 0 {
+			state.CgroupPaths = map[string]string{"cpuset": "/sys/fs/cgroup/cpuset/" + renameCgroup(container.Cgroup)}
+			for _, controller := range slices.Sorted(maps.Keys(container.Elsewhere)) {
+				key := strings.TrimPrefix(controller, unified)
+				state.CgroupPaths[key] = path.Join("/sys/fs/cgroup", controller, renameCgroup(container.Elsewhere[controller]))
+			}
+		}
 		if ShortID(state.ID) == state.ID { // Someone chose it.
 			state.ID = rename("container", state.ID)
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headroom/headroom/collector/internal/cgroups"
 	"github.com/headroom/headroom/collector/internal/source"
 )
 
@@ -20,6 +21,8 @@ const (
 	dockerDir     = "var/lib/docker/containers"
 	stateFile     = "state.json"
 	dockerFile    = "config.v2.json"
+	// unified is the v2 hierarchy of a hybrid host, which runc's state calls "".
+	unified = "unified"
 )
 
 // Runtimes is the containers that runc has started, for anyone.
@@ -39,6 +42,8 @@ type Running struct {
 	Pod Pod
 	// Cgroup is its path below the root of the cpuset hierarchy.
 	Cgroup string
+	// Elsewhere has its path under each v1 controller, where that is another.
+	Elsewhere map[string]string
 }
 
 // runcState is the part of runc's state.json that is of use here. runc's own
@@ -162,10 +167,24 @@ func (s runcState) running(runtime string) Running {
 	}
 	if v1, ok := s.CgroupPaths["cpuset"]; ok {
 		container.Cgroup = strings.TrimPrefix(v1, "/sys/fs/cgroup/cpuset/")
+		container.Elsewhere = s.pathsOtherThan(container.Cgroup)
 	} else {
 		container.Cgroup = strings.TrimPrefix(s.CgroupPaths[""], "/sys/fs/cgroup/")
 	}
 	return container
+}
+
+// pathsOtherThan is needed because by default runc puts a container below its
+// caller's cgroup, which on v1 differs by controller.
+func (s runcState) pathsOtherThan(usual string) map[string]string {
+	paths := map[string]string{}
+	for _, controller := range []string{"cpu", "cpuacct", "memory", "pids", ""} {
+		_, below, _ := strings.Cut(strings.TrimPrefix(s.CgroupPaths[controller], "/sys/fs/cgroup/"), "/")
+		if below != usual && fs.ValidPath(below) {
+			paths[cmp.Or(controller, unified)] = below
+		}
+	}
+	return paths
 }
 
 // ShortID shortens a generated id as Docker does, and leaves a chosen one whole.
@@ -176,13 +195,13 @@ func ShortID(id string) string {
 	return id
 }
 
-// CgroupIDs returns the ids of the containers outside pods by their cgroup. r may be nil.
-func (r *Runtimes) CgroupIDs() map[string]string {
-	ids := map[string]string{}
+// CgroupIDs returns the containers outside pods by their cgroup. r may be nil.
+func (r *Runtimes) CgroupIDs() map[string]cgroups.Known {
+	ids := map[string]cgroups.Known{}
 	if r != nil {
 		for _, container := range r.Containers {
 			if container.Pod.Name == "" {
-				ids[container.Cgroup] = container.ID
+				ids[container.Cgroup] = cgroups.Known{ID: container.ID, Elsewhere: container.Elsewhere}
 			}
 		}
 	}
