@@ -392,3 +392,20 @@ func TestNodeObject(t *testing.T) {
 		Cordoned: true, NotReady: true, Taints: []*headroomv1.Taint{{Key: "gpu", Value: "yes", Effect: "NoSchedule"}},
 	}, snapshot.Scheduling)
 }
+
+func TestPodListedBeforeItsGrantsIsAdmitting(t *testing.T) {
+	for _, c := range []struct {
+		granted, phase string
+		want           bool
+	}{{"", "Pending", true}, {"2-3", "Pending", false}, {"", "Running", false}} {
+		p := pod{name: "a", phase: c.phase, containers: []container{{cpus: c.granted, memory: on(gi, 0)}}}
+		f := node{pods: []pod{p}}.files()
+		f.put("pods.json", object{"items": []object{{
+			"metadata": object{"namespace": "ns", "name": p.name, "uid": p.id()}, "status": object{"phase": c.phase, "qosClass": "Guaranteed"},
+			"spec": object{"containers": []object{{"name": "app", "resources": object{"limits": object{"cpu": "2", "memory": "1Gi"}}}}},
+		}}})
+		if got := f.read(t).GetPods()[0].GetAdmitting(); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

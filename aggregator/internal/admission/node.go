@@ -101,6 +101,24 @@ func (n *Node) Grants(p *Pod) bool {
 		slices.ContainsFunc(p.whole.Extended, func(a Ask) bool { return n.pool(a.Resource) >= 0 })
 }
 
+// Served is what one container is known to have been granted.
+type Served struct {
+	Container             string
+	CPUs, Memory, Devices bool
+}
+
+// Owes reports whether an app container of the pod lacks what it would be granted.
+func (n *Node) Owes(p *Pod, served []Served) bool {
+	return slices.ContainsFunc(p.containers, func(c Container) bool {
+		var has Served
+		if i := slices.IndexFunc(served, func(s Served) bool { return s.Container == c.Name }); i >= 0 {
+			has = served[i]
+		}
+		return c.Role == App && (n.cpu != nil && c.CPUs > 0 && !has.CPUs || n.memory != nil && len(c.Memory) > 0 && !has.Memory ||
+			!has.Devices && slices.ContainsFunc(c.Extended, func(a Ask) bool { return a.Amount > 0 && n.Offers(a.Resource) }))
+	})
+}
+
 // gapsFor returns what keeps the managers from being predicted for a pod.
 func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {
 	const notModelled = headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED

@@ -84,6 +84,29 @@ func TestEachPodCountsOnce(t *testing.T) {
 	}
 }
 
+func TestPodThatIsListedBeforeItsGrantsUnsettlesTheNode(t *testing.T) {
+	for name, c := range map[string]struct {
+		change    func(*headroomv1.Pod)
+		pending   bool
+		unsettled bool
+	}{
+		"served":               {func(*headroomv1.Pod) {}, true, false},
+		"as the API tells":     {func(p *headroomv1.Pod) { p.Containers[0].Memory = nil }, true, true},
+		"running without":      {func(p *headroomv1.Pod) { p.Containers[0].Memory = nil }, false, false},
+		"as its exporter says": {func(p *headroomv1.Pod) { p.Admitting = true }, false, true},
+	} {
+		var f fleet.Fleet
+		s, pod := snapshot("a"), bound(t, "a", "uid")
+		c.change(s.Pods[0])
+		pod.Pending = c.pending
+		setReport(t, &f, s, 1)
+		f.SetPod("n", pod)
+		if doubts := f.View().Get("n").Facts().Setting.Unsettled; (doubts != nil) != c.unsettled {
+			t.Errorf("%s: got doubts %v", name, doubts)
+		}
+	}
+}
+
 func TestPodThatTheWatchLacksMayHaveGone(t *testing.T) {
 	var f fleet.Fleet
 	setReport(t, &f, snapshot("a"), 1)

@@ -51,8 +51,11 @@ type Pod struct {
 	Estimated bool
 	// pagesKnown is set when even an estimate has its huge pages right.
 	pagesKnown bool
-	// Holds is set when a report shows it with exclusive CPUs, pinned memory or devices.
-	Holds     bool
+	// Pending is set until the pod is known to have been admitted.
+	Pending bool
+	// holds says that a report shows it with grants, and served which they are.
+	holds     bool
+	served    []admission.Served
 	HostPorts []*headroomv1.HostPort
 	// Shape is nil for a pod that only a report tells of.
 	Shape *admission.Pod
@@ -145,13 +148,17 @@ func (f *Facts) addReported(reported []*Pod, watched bool) {
 	f.Residents = slices.Clip(bound)
 	var disputes []string
 	for _, pod := range reported {
-		if same := unreported[pod.Name]; same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
+		same := unreported[pod.Name]
+		if pod.Pending || same != nil && same.Pending && f.Model.Owes(same.Shape, pod.served) {
+			disputes = append(disputes, "the kubelet is still deciding on pod "+pod.Name)
+		}
+		if same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
 			delete(unreported, pod.Name)
 			continue
 		}
 		f.Residents = append(f.Residents, pod)
 		// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
-		if pod.Holds && (watched || len(bound) > 0 && pod.Estimated) {
+		if pod.holds && (watched || len(bound) > 0 && pod.Estimated) {
 			disputes = append(disputes, "pod "+pod.Name+" is in the node's report but not in the Kubernetes API, so it may have gone")
 		}
 	}

@@ -152,9 +152,13 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (*Pod, error) {
 		return nil, err
 	}
 	pod := &Pod{Name: podName(p), UID: p.GetUid(), HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
-	pod.Holds = p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0 || slices.ContainsFunc(p.GetContainers(), func(c *headroomv1.Container) bool {
-		return c.GetGrantedCpus() != "" || len(c.GetMemory())+len(c.GetDevices()) > 0
-	})
+	pod.Pending, pod.holds = p.GetAdmitting(), p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
+	for _, c := range p.GetContainers() {
+		served := admission.Served{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}
+		if served.CPUs || served.Memory || served.Devices {
+			pod.served, pod.holds = append(pod.served, served), true
+		}
+	}
 	if b := p.GetRequestBounds(); b != nil {
 		bound := func(resource string, least int64, most *int64) {
 			requests[resource] = min(max(0, least), amount.Max)

@@ -42,5 +42,6 @@ func residentPod(pod *corev1.Pod) *fleet.Pod {
 		// The kubelet knows a static pod by the hash that its mirror carries.
 		UID:      cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID)),
 		Requests: shape.Requests(), HostPorts: workload.HostPorts(manifest.PodSpec(pod)), Shape: shape,
+		Pending: pod.Status.Phase == corev1.PodPending,
 	}
 }

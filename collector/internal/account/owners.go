@@ -33,6 +33,7 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 		described := &headroomv1.Pod{
 			Namespace: p.name.Namespace, Name: p.name.Name, Uid: p.trace.uid, QosClass: p.qos(),
 			ExclusiveCpus: p.exclusive.String(), Memory: describeBlocks(p.memory), Containers: describe(p.containers),
+			Admitting: n.admitting(p, snapshot.GetKubelet().GetPolicy()),
 		}
 		n.describeRequests(p, described)
 		measure(Owner{Namespace: p.name.Namespace, Pod: p.name.Name, Exclusive: p.exclusive})

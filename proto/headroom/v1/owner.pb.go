@@ -94,7 +94,9 @@ type Pod struct {
 	Memory        []*MemoryBlock `protobuf:"bytes,9,rep,name=memory,proto3" json:"memory,omitempty"`
 	Containers    []*Container   `protobuf:"bytes,10,rep,name=containers,proto3" json:"containers,omitempty"`
 	// Known only from the Pod object.
-	HostPorts     []*HostPort `protobuf:"bytes,11,rep,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
+	HostPorts []*HostPort `protobuf:"bytes,11,rep,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
+	// By its Pod object, the kubelet has yet to grant it CPUs, memory or devices.
+	Admitting     bool `protobuf:"varint,12,opt,name=admitting,proto3" json:"admitting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,13 @@ func (x *Pod) GetHostPorts() []*HostPort {
 		return x.HostPorts
 	}
 	return nil
+}
+
+func (x *Pod) GetAdmitting() bool {
+	if x != nil {
+		return x.Admitting
+	}
+	return false
 }
 
 // HostPort is a port that a container takes on its node.
@@ -696,7 +705,7 @@ var File_headroom_v1_owner_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xda\x04\n" +
+	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xf8\x04\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -712,7 +721,8 @@ const file_headroom_v1_owner_proto_rawDesc = "" +
 	" \x03(\v2\x16.headroom.v1.ContainerR\n" +
 	"containers\x124\n" +
 	"\n" +
-	"host_ports\x18\v \x03(\v2\x15.headroom.v1.HostPortR\thostPorts\x1a;\n" +
+	"host_ports\x18\v \x03(\v2\x15.headroom.v1.HostPortR\thostPorts\x12\x1c\n" +
+	"\tadmitting\x18\f \x01(\bR\tadmitting\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
