@@ -84,6 +84,9 @@ func (n *Node) pool(resource string) int {
 	return slices.IndexFunc(n.pools, func(p device.Pool) bool { return p.Resource == resource })
 }
 
+// Offers reports whether a device plugin offers a resource.
+func (n *Node) Offers(resource string) bool { return n.pool(resource) >= 0 }
+
 func (n *Node) poolsByRoot() []device.Pool {
 	pools := make([]device.Pool, len(n.pools))
 	for i, pool := range n.pools {
@@ -98,14 +101,32 @@ func (n *Node) Grants(p *Pod) bool {
 		slices.ContainsFunc(p.whole.Extended, func(a Ask) bool { return n.pool(a.Resource) >= 0 })
 }
 
+// Served is what one container is known to have been granted.
+type Served struct {
+	Container             string
+	CPUs, Memory, Devices bool
+}
+
+// Owes reports whether an app container of the pod lacks what it would be granted.
+func (n *Node) Owes(p *Pod, served []Served) bool {
+	return slices.ContainsFunc(p.containers, func(c Container) bool {
+		var has Served
+		if i := slices.IndexFunc(served, func(s Served) bool { return s.Container == c.Name }); i >= 0 {
+			has = served[i]
+		}
+		return c.Role == App && (n.cpu != nil && c.CPUs > 0 && !has.CPUs || n.memory != nil && len(c.Memory) > 0 && !has.Memory ||
+			!has.Devices && slices.ContainsFunc(c.Extended, func(a Ask) bool { return a.Amount > 0 && n.Offers(a.Resource) }))
+	})
+}
+
 // gapsFor returns what keeps the managers from being predicted for a pod.
 func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {
 	const notModelled = headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED
 	if minor != 0 && minor < oldestModelled {
 		doubts = append(doubts, doubt(notModelled, "kubelet 1.%d is older than 1.%d, the oldest that is modelled", minor, oldestModelled))
 	}
-	if gate := n.podLevelGate; p.podLevel && (minor != 0 && minor < podLevelSince || gate != nil && !*gate) {
-		doubts = append(doubts, doubt(notModelled, "pod-level resources are modelled only with the PodLevelResources gate of 1.%d and later", podLevelSince))
+	if gate := n.podLevelGate; p.podLevel && (minor < podLevelSince || gate != nil && !*gate) {
+		doubts = append(doubts, doubt(notModelled, "pod-level resources are modelled only for a kubelet known to be 1.%d or later, with the PodLevelResources gate on", podLevelSince))
 	}
 	for _, g := range n.gaps {
 		if g.bearsOn(p) {

@@ -49,8 +49,13 @@ type Pod struct {
 	// Slack is how much more than Requests it may ask, where those are estimates.
 	Slack     []admission.Ask
 	Estimated bool
-	// Holds is set when a report shows it with exclusive CPUs, pinned memory or devices.
-	Holds     bool
+	// pagesKnown is set when even an estimate has its huge pages right.
+	pagesKnown bool
+	// Pending is set until the pod is known to have been admitted.
+	Pending bool
+	// holds says that a report shows it with grants, and served which they are.
+	holds     bool
+	served    []admission.Served
 	HostPorts []*headroomv1.HostPort
 	// Shape is nil for a pod that only a report tells of.
 	Shape *admission.Pod
@@ -143,13 +148,17 @@ func (f *Facts) addReported(reported []*Pod, watched bool) {
 	f.Residents = slices.Clip(bound)
 	var disputes []string
 	for _, pod := range reported {
-		if same := unreported[pod.Name]; same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
+		same := unreported[pod.Name]
+		if pod.Pending || same != nil && same.Pending && f.Model.Owes(same.Shape, pod.served) {
+			disputes = append(disputes, "the kubelet is still deciding on pod "+pod.Name)
+		}
+		if same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
 			delete(unreported, pod.Name)
 			continue
 		}
 		f.Residents = append(f.Residents, pod)
 		// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
-		if pod.Holds && (watched || len(bound) > 0 && pod.Estimated) {
+		if pod.holds && (watched || len(bound) > 0 && pod.Estimated) {
 			disputes = append(disputes, "pod "+pod.Name+" is in the node's report but not in the Kubernetes API, so it may have gone")
 		}
 	}
@@ -173,12 +182,23 @@ func (f *Facts) totals() admission.Totals {
 			most[ask.Resource] = min(amount.Max, most[ask.Resource]+ask.Amount)
 		}
 	}
-	if f.Unseen {
-		for resource := range f.Allocatable {
+	for resource := range f.Allocatable {
+		if f.Unseen || slices.ContainsFunc(f.Residents, func(p *Pod) bool { return f.hides(p, resource) }) {
 			most[resource] = amount.Max
 		}
 	}
 	return admission.NewTotals(f.Allocatable, least, most)
+}
+
+// hides reports whether a pod may request a resource with no trace on its node.
+func (f *Facts) hides(p *Pod, resource string) bool {
+	switch {
+	case !p.Estimated, resource == amount.Pods, resource == amount.CPU, resource == amount.Memory:
+		return false
+	case amount.IsMemory(resource):
+		return !p.pagesKnown
+	}
+	return f.Model == nil || !f.Model.Offers(resource)
 }
 
 // Vacating returns a function that gives the node as it would be without some
