@@ -7,6 +7,7 @@
 package cpuset
 
 import (
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"math/bits"
@@ -210,4 +211,13 @@ func (s Set) Minus(other Set) Set {
 		words[i] &^= other.words[i]
 	}
 	return trimmed(words)
+}
+
+// AppendKey appends bytes that tell the set from any other.
+func (s Set) AppendKey(key []byte) []byte {
+	key = binary.AppendUvarint(key, uint64(len(s.words)))
+	for _, word := range s.words {
+		key = binary.LittleEndian.AppendUint64(key, word)
+	}
+	return key
 }

@@ -31,7 +31,7 @@ func outlook(t failer, s *headroomv1.NodeSnapshot, alignment admission.Alignment
 	if err := f.AddCapture(report); err != nil {
 		t.Fatal(err)
 	}
-	facts := f.View().Get(s.GetName()).Facts()
+	facts := f.View().Get(s.GetName()).Facts
 	return admission.NewOutlook(facts.Model, facts.Setting, alignment)
 }
 

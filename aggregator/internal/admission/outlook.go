@@ -59,6 +59,9 @@ type Options struct {
 	Bound bool
 	// Explain asks for Decision.Steps.
 	Explain bool
+	// AnyTotals leaves the totals out, so that the answer holds for every node
+	// with the same Signature, once CheckTotals agrees.
+	AnyTotals bool
 }
 
 // Admit decides on a pod. As in the kubelet, the resource managers come before
@@ -79,7 +82,11 @@ func (o Outlook) Admit(p *Pod, opts Options) Decision {
 		return d
 	}
 
-	refusals, doubts := o.checkTotals(p, d.Grants != nil && o.node != nil, !opts.Bound)
+	var refusals []Refusal
+	var doubts []Doubt
+	if !opts.AnyTotals {
+		refusals, doubts = o.CheckTotals(p, d, opts.Bound)
+	}
 	if opts.Explain {
 		d.Steps = append(d.Steps, o.describeTotals(p)...)
 	}
@@ -98,6 +105,9 @@ func (o Outlook) Admit(p *Pod, opts Options) Decision {
 	d.Next.Totals = o.Totals.with(p)
 	return d
 }
+
+// Alignment returns what is demanded of the node.
+func (o Outlook) Alignment() Alignment { return o.alignment }
 
 func (o Outlook) tooSmallFor(p *Pod) bool {
 	return slices.ContainsFunc(p.requests, func(ask Ask) bool {

@@ -64,6 +64,25 @@ func NewPod(containers []Container, requests amount.Map, podLevel bool) *Pod {
 // Requests returns what the pod counts for in a node's totals, its slot included.
 func (p *Pod) Requests() []Ask { return p.requests }
 
+// Adding returns the pod with more extended resources, given for each container.
+func (p *Pod) Adding(extended []amount.Map) *Pod {
+	containers, requests := slices.Clone(p.containers), amount.Map{}
+	for i, more := range extended {
+		sums := maps.Collect(maps.All(more))
+		for _, ask := range containers[i].Extended {
+			sums[ask.Resource] += ask.Amount
+		}
+		containers[i].Extended = nil
+		for _, name := range slices.Sorted(maps.Keys(sums)) {
+			containers[i].Extended = append(containers[i].Extended, Ask{name, sums[name]})
+		}
+	}
+	for _, ask := range slices.Concat(p.requests[1:], peakOf(containers).Extended) {
+		requests[ask.Resource] = max(requests[ask.Resource], ask.Amount)
+	}
+	return NewPod(containers, requests, p.podLevel)
+}
+
 // Like reports whether two pods ask for the same in all.
 func (p *Pod) Like(other *Pod) bool { return slices.Equal(p.requests, other.requests) }
 

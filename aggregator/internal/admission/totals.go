@@ -52,9 +52,19 @@ func (t Totals) with(p *Pod) Totals {
 	return t
 }
 
-// checkTotals compares a pod's requests with what is left. granted says that
-// the resource managers are known to admit it.
-func (o Outlook) checkTotals(p *Pod, granted, scheduled bool) (refusals []Refusal, doubts []Doubt) {
+// Cover reports whether CheckTotals would find nothing, and is quicker.
+func (t Totals) Cover(p *Pod) bool {
+	for _, ask := range p.requests {
+		if total, _ := t.Find(ask.Resource); ask.Amount > total.Allocatable-total.Most {
+			return false
+		}
+	}
+	return true
+}
+
+// CheckTotals compares a pod's requests with what is left, given the resource managers' decision.
+func (o Outlook) CheckTotals(p *Pod, d Decision, bound bool) (refusals []Refusal, doubts []Doubt) {
+	granted := d.Grants != nil && o.node != nil
 	const unknown = headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
 	if o.Totals == nil {
 		return nil, []Doubt{doubt(unknown, "the node's allocatable resources are unknown")}
@@ -66,7 +76,7 @@ func (o Outlook) checkTotals(p *Pod, granted, scheduled bool) (refusals []Refusa
 		case !listed && ask.Resource == amount.Storage:
 			doubts = append(doubts, doubt(unknown, "the node's allocatable %s is unknown", amount.Storage))
 		case ask.Amount <= total.Allocatable-total.Most:
-		case fromPlugin && !scheduled: // The kubelet has the devices, and counts no further.
+		case fromPlugin && bound: // The kubelet has the devices, and counts no further.
 		case fromPlugin:
 			doubts = append(doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SCHEDULER_DISAGREES,
 				"the kubelet has %s free, but the scheduler counts %d requested of %d, unhealthy ones in use among them",

@@ -7,6 +7,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
 	"github.com/headroom/headroom/aggregator/internal/admission/memory"
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -21,8 +22,8 @@ const (
 type trial struct {
 	Outlook
 	Options
-	pod    *Pod
-	budget *numa.Budget
+	pod   *Pod
+	steps *budget.Steps
 
 	spans    []int
 	varies   bool
@@ -36,7 +37,7 @@ type trial struct {
 }
 
 func newTrial(o Outlook, p *Pod, opts Options) *trial {
-	return &trial{Outlook: o, Options: opts, pod: p, budget: numa.NewBudget(maxSteps), spans: make([]int, len(p.containers))}
+	return &trial{Outlook: o, Options: opts, pod: p, steps: budget.Of(maxSteps), spans: make([]int, len(p.containers))}
 }
 
 func (t *trial) run() Decision {
@@ -57,7 +58,7 @@ func (t *trial) run() Decision {
 		})
 		worlds = t.grant(worlds, i)
 	}
-	if t.overflow || t.budget.Exhausted() {
+	if t.overflow || t.steps.Exhausted() {
 		return t.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET,
 			"the kubelet has too many choices of NUMA nodes or devices to try them all"))
 	}

@@ -39,7 +39,7 @@ type seat struct {
 func (r *Request) seat(f Fleet, name string, node *fleet.Node) *seat {
 	s := &seat{name: name, node: node}
 	if node != nil {
-		s.facts, s.stale = node.Facts(), node.StaleAt(f.StaleBefore)
+		s.facts, s.stale = node.Facts, node.StaleAt(f.StaleBefore)
 		s.foreign = f.Watching && node.Object == nil && s.facts.Model != nil && !node.LastSeen.IsZero()
 		s.outlook = admission.NewOutlook(s.facts.Model, s.facts.Setting, r.alignment)
 	}

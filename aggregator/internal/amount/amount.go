@@ -1,5 +1,5 @@
 // Package amount converts between Kubernetes quantities and the whole numbers
-// that the models count in: thousandths for CPUs, units for all else.
+// that the models count in: thousandths for CPUs and classes, units for all else.
 package amount
 
 import (
@@ -21,6 +21,9 @@ const (
 	hugePagesPrefix = "hugepages-"
 )
 
+// ClassPrefix makes a resource name of a class's name. Its amounts are in thousandths.
+const ClassPrefix = "class.headroom.dev/"
+
 // Max bounds every amount, so that sums over a node's pods cannot overflow.
 const Max = 1 << 51
 
@@ -34,7 +37,14 @@ type Map map[string]int64
 func IsMemory(name string) bool { return name == Memory || strings.HasPrefix(name, hugePagesPrefix) }
 
 // IsExtended reports whether a resource is a vendor's, such as a device plugin's.
-func IsExtended(name string) bool { return strings.Contains(name, "/") }
+func IsExtended(name string) bool { return strings.Contains(name, "/") && !IsClass(name) }
+
+// IsClass reports whether a resource names a class, with the prefix or bare.
+func IsClass(name string) bool {
+	return strings.HasPrefix(name, ClassPrefix) || !strings.Contains(name, "/") && name != CPU && name != Pods && !isBytes(name)
+}
+
+func inThousandths(name string) bool { return name == CPU || strings.HasPrefix(name, ClassPrefix) }
 
 func isBytes(name string) bool { return IsMemory(name) || name == Storage }
 
@@ -42,7 +52,7 @@ func isBytes(name string) bool { return IsMemory(name) || name == Storage }
 var absurd = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
 
 func largest(name string) resource.Quantity {
-	if name == CPU {
+	if inThousandths(name) {
 		return *resource.NewMilliQuantity(Max, resource.DecimalSI)
 	}
 	return *resource.NewQuantity(Max, resource.BinarySI)
@@ -55,7 +65,7 @@ func Of(name string, q resource.Quantity) int64 {
 		return 0
 	case q.Cmp(largest(name)) > 0:
 		return Max
-	case name == CPU:
+	case inThousandths(name):
 		return q.MilliValue()
 	}
 	return q.Value()
@@ -80,7 +90,7 @@ func Parse(quantities map[string]string) (Map, error) {
 // Format returns an amount as an exact quantity.
 func Format(name string, n int64) string {
 	switch {
-	case name == CPU:
+	case inThousandths(name):
 		return resource.NewMilliQuantity(n, resource.DecimalSI).String()
 	case isBytes(name):
 		return resource.NewQuantity(n, resource.BinarySI).String()
@@ -92,7 +102,7 @@ func Format(name string, n int64) string {
 func Short(name string, n int64) string {
 	const mebibyte = 1 << 20
 	switch {
-	case name == CPU:
+	case inThousandths(name):
 		return strconv.FormatFloat(float64(n)/PerCPU, 'f', -1, 64)
 	case isBytes(name) && n > mebibyte:
 		n -= n % mebibyte
@@ -111,6 +121,8 @@ func Phrase(name string, n int64) string {
 		return Short(name, n) + " pod slot"
 	case isBytes(name):
 		return Format(name, n) + " of " + name
+	case inThousandths(name):
+		return Short(name, n) + " of " + strings.TrimPrefix(name, ClassPrefix)
 	}
 	return Short(name, n) + " " + name
 }

@@ -5,7 +5,6 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,81 +23,68 @@ var ErrFull = fmt.Errorf("the fleet is at its limit of %d nodes", MaxNodes)
 var ErrTaken = errors.New("the fleet already has a node of this name")
 
 // Fleet is safe for concurrent use. The zero value is empty.
+//
+// A change only notes what it touched. The next View works out what follows,
+// so that a burst of changes to one node or pool costs one merge.
 type Fleet struct {
-	mu    sync.Mutex
-	nodes btree.Map[string, *Node]
-	// homeless is the pods bound to nodes that are not in the fleet, by node.
-	homeless map[string][]*Pod
-	// view is nil after a change, so that a burst of them shares one copy.
-	view atomic.Pointer[btree.Map[string, *Node]]
+	mu sync.Mutex
+	// sources also has the pods and devices of nodes that are not in the fleet.
+	sources map[string]Sources
+	members int
+	// changed is true for a node whose facts have changed, and false for one that was only heard from.
+	changed map[string]bool
+
+	nodes       btree.Map[string, *Node]
+	dra         dra
+	definitions definitions
+	// last is the latest view, and view is it while nothing has changed since.
+	last View
+	view atomic.Pointer[View]
 }
 
-// View is the fleet at one moment.
-type View struct{ nodes *btree.Map[string, *Node] }
-
-// View returns the fleet as it stands.
-func (f *Fleet) View() View {
-	if nodes := f.view.Load(); nodes != nil {
-		return View{nodes}
-	}
+// edit runs a change under the lock.
+func (f *Fleet) edit(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	nodes := f.nodes.Copy() // The tree is copied on write, a path at a time.
-	f.view.Store(nodes)
-	return View{nodes}
-}
-
-// Len returns the number of nodes.
-func (v View) Len() int { return v.nodes.Len() }
-
-// Get returns a node, or nil.
-func (v View) Get(name string) *Node {
-	n, _ := v.nodes.Get(name)
-	return n
-}
-
-// From yields the nodes from a name on, in order of name.
-func (v View) From(name string) iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		v.nodes.Ascend(name, func(_ string, n *Node) bool { return yield(n) })
-	}
-}
-
-// update replaces a node with what change makes of its sources.
-func (f *Fleet) update(name string, change func(*Sources) error) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	sources := Sources{Pods: f.homeless[name]}
-	old, known := f.nodes.Get(name)
-	if known {
-		sources = old.Sources
-	}
-	if err := change(&sources); err != nil {
-		return err
-	}
-	exists := sources.Report != nil || sources.Object != nil
-	if exists && !known && f.nodes.Len() >= MaxNodes {
-		return ErrFull
-	}
-	delete(f.homeless, name)
-	if exists {
-		f.nodes.Set(name, newNode(name, sources, old))
-	} else {
-		f.nodes.Delete(name)
-		f.keepHomeless(name, sources.Pods)
-	}
+	change()
 	f.view.Store(nil)
+}
+
+// update replaces a node's sources with what change makes of them.
+func (f *Fleet) update(name string, change func(*Sources) error) (err error) {
+	f.edit(func() {
+		sources := f.sources[name]
+		if err = change(&sources); err == nil {
+			err = f.put(name, sources, true)
+		}
+	})
+	return err
+}
+
+func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
+	if f.sources == nil {
+		f.sources, f.changed = map[string]Sources{}, map[string]bool{}
+	}
+	switch was := f.sources[name].exists(); {
+	case !was && s.exists() && f.members >= MaxNodes:
+		return ErrFull
+	case !was && s.exists():
+		f.members++
+	case was && !s.exists():
+		f.members--
+	}
+	if f.sources[name] = s; !s.exists() && len(s.Pods)+len(s.pooled) == 0 {
+		delete(f.sources, name)
+	}
+	f.changed[name] = f.changed[name] || factsChanged
 	return nil
 }
 
-func (f *Fleet) keepHomeless(node string, pods []*Pod) {
-	if len(pods) == 0 {
-		return
-	}
-	if f.homeless == nil {
-		f.homeless = map[string][]*Pod{}
-	}
-	f.homeless[node] = pods
+// HasRoom reports whether a node is in the fleet or could be added.
+func (f *Fleet) HasRoom(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.members < MaxNodes || f.sources[name].exists()
 }
 
 // AddCapture adds a report that never goes stale. Any exporter's report replaces it.
@@ -126,11 +112,12 @@ func (f *Fleet) SetReport(r *Report, generation int64, seen time.Time) error {
 // Touch notes that an exporter was heard, and reports whether the node's
 // report is of that generation.
 func (f *Fleet) Touch(name string, generation int64, seen time.Time) (current bool) {
-	_ = f.update(name, func(s *Sources) error { // It adds no node, so it cannot fail.
+	f.edit(func() {
+		s := f.sources[name]
 		if current = s.Generation == generation; current {
 			s.LastSeen = seen
+			_ = f.put(name, s, false) // It adds no node, so it cannot fail.
 		}
-		return nil
 	})
 	return current
 }

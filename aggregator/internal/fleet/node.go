@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -27,7 +28,11 @@ type Sources struct {
 	Object   *Object
 	// Pods is those that the Kubernetes API has bound to the node.
 	Pods []*Pod
+	// pooled is the devices that its ResourceSlices have.
+	pooled class.Stock
 }
+
+func (s Sources) exists() bool { return s.Report != nil || s.Object != nil }
 
 // Object is what advice uses of a Node object.
 type Object struct {
@@ -65,18 +70,7 @@ type Pod struct {
 type Node struct {
 	Name string
 	Sources
-	// Facts is worked out on first use, so that a burst of changes costs one merge.
-	Facts func() *Facts
-}
-
-func newNode(name string, s Sources, old *Node) *Node {
-	n := &Node{Name: name, Sources: s}
-	if old != nil && old.Report == s.Report && old.Object == s.Object && slices.Equal(old.Pods, s.Pods) {
-		n.Facts = old.Facts
-	} else {
-		n.Facts = sync.OnceValue(func() *Facts { return merge(name, s) })
-	}
-	return n
+	*Facts
 }
 
 // StaleAt reports whether the node's exporter was last heard before a time.
@@ -96,6 +90,11 @@ type Facts struct {
 	// Residents is every pod once. Unseen is set when there may be more.
 	Residents []*Pod
 	Unseen    bool
+	// Stock is the devices that are the node's alone.
+	Stock    class.Stock
+	reported class.Stock
+	// Kind is equal for nodes whose resource managers decide alike, and StockKind for like stocks.
+	Kind, StockKind unique.Handle[string]
 }
 
 func merge(name string, s Sources) *Facts {
@@ -103,11 +102,11 @@ func merge(name string, s Sources) *Facts {
 	report := s.Report
 	if report != nil && report.model == nil && s.Object != nil {
 		// The node has a kubelet that its exporter cannot see.
-		report = &Report{object: Object{Labels: report.object.Labels}}
+		report = &Report{object: Object{Labels: report.object.Labels}, stock: slices.DeleteFunc(slices.Clone(report.stock), isHardware)}
 	}
 	if report != nil {
 		f.Object, f.Model, f.Unseen = report.object, report.model, report.podsHidden
-		f.ObjectKnown = f.ObjectKnown || report.objectKnown
+		f.ObjectKnown, f.reported = f.ObjectKnown || report.objectKnown, report.stock
 		f.Setting.NoKubelet = report.model == nil && s.Object == nil
 		f.addReported(report.pods, s.Object != nil && s.Object.Watched)
 	}
@@ -127,8 +126,11 @@ func merge(name string, s Sources) *Facts {
 	}
 	f.Sample = f.Labels[SampleLabel] == "true"
 	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
+	f.Kind = unique.Make(f.Model.Signature(f.Setting))
 	return f
 }
+
+func isHardware(it class.Item) bool { return it.Address != "" }
 
 func withLabels(base, over map[string]string) map[string]string {
 	labels := make(map[string]string, len(base)+len(over))
@@ -218,6 +220,8 @@ func (n *Node) Vacating() (func(gone []*Pod) *Node, error) {
 		if s.Report != nil {
 			s.Report = s.Report.without(snapshot, isGone)
 		}
-		return newNode(n.Name, s, nil)
+		facts := merge(n.Name, s)
+		facts.setStock(n.Stock.Without(isGone))
+		return &Node{Name: n.Name, Sources: s, Facts: facts}
 	}, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -39,6 +40,7 @@ type Report struct {
 	objectKnown bool
 	pods        []*Pod
 	podsHidden  bool
+	stock       class.Stock
 	summary     *headroomv1.NodeSummary
 }
 
@@ -65,6 +67,9 @@ func NewReport(s *headroomv1.NodeSnapshot) (*Report, error) {
 		return nil, err
 	}
 	if err := checkLimits(s, len(r.Encoded)); err != nil {
+		return nil, err
+	}
+	if r.stock, err = reportedStock(s); err != nil {
 		return nil, err
 	}
 	if s.GetKubelet() == nil {

@@ -42,7 +42,7 @@ func summarize(s *headroomv1.NodeSnapshot) (*headroomv1.NodeSummary, error) {
 
 // Summary returns the node in a few figures.
 func (n *Node) Summary() *headroomv1.NodeSummary {
-	summary, f := &headroomv1.NodeSummary{}, n.Facts()
+	summary, f := &headroomv1.NodeSummary{}, n.Facts
 	if n.Report != nil {
 		summary = proto.CloneOf(n.Report.summary)
 	}

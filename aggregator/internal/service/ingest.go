@@ -66,7 +66,7 @@ func (s *Service) snapshot(ctx context.Context, request *headroomv1.ReportReques
 	if err != nil {
 		return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
 	}
-	if view := s.Fleet.View(); view.Len() >= fleet.MaxNodes && view.Get(name) == nil {
+	if !s.Fleet.HasRoom(name) {
 		return nil, fleet.ErrFull
 	}
 	observed := now

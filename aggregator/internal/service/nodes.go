@@ -37,7 +37,7 @@ func (s *Service) ListNodes(request *headroomv1.ListNodesRequest) (*headroomv1.L
 	}
 	now, page := s.Now(), &headroomv1.ListNodesResponse{}
 	for node := range now.From(string(first)) {
-		if !selector.Matches(labels.Set(node.Facts().Labels)) {
+		if !selector.Matches(labels.Set(node.Facts.Labels)) {
 			continue
 		}
 		if len(page.Nodes) == size {
@@ -66,7 +66,7 @@ func (s *Service) GetNode(name string) (*headroomv1.Node, error) {
 }
 
 func describe(node *fleet.Node, staleBefore time.Time) *headroomv1.Node {
-	facts := node.Facts()
+	facts := node.Facts
 	described := &headroomv1.Node{
 		Name: node.Name, Labels: maps.Clone(facts.Labels), Sample: facts.Sample, Stale: node.StaleAt(staleBefore), Summary: node.Summary(),
 	}

@@ -29,6 +29,9 @@ type Pod struct {
 	Containers []corev1.Container
 	HostPorts  []*headroomv1.HostPort
 	Rules
+	Devices
+
+	names *Names
 }
 
 // New takes a spec that has passed manifest.Check. Its errors name a field of the spec.
@@ -36,6 +39,15 @@ func New(spec *headroomv1.PodSpec) (*Pod, error) {
 	rules, err := newRules(spec)
 	if err != nil {
 		return nil, err
+	}
+	spec = proto.CloneOf(spec)
+	for _, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
+		var errLimits error
+		c.Requests, err = withClassPrefix(c.GetRequests())
+		c.Limits, errLimits = withClassPrefix(c.GetLimits())
+		if err = cmp.Or(err, errLimits); err != nil {
+			return nil, err
+		}
 	}
 	p := &Pod{Name: cmp.Or(spec.GetName(), "pod"), Count: max(1, int(spec.GetCount())), HostPorts: HostPorts(spec), Rules: rules}
 	p = p.reshaped(spec)
@@ -60,15 +72,33 @@ func (p *Pod) checkPodLevel() error {
 }
 
 func (p Pod) reshaped(spec *headroomv1.PodSpec) *Pod {
-	pod := &corev1.Pod{Spec: corev1.PodSpec{
-		InitContainers: containers(spec.GetInitContainers(), "init"),
-		Containers:     containers(spec.GetContainers(), "app"),
-		Overhead:       resourceList(spec.GetOverhead()),
-		Resources:      &corev1.ResourceRequirements{Requests: resourceList(spec.GetRequests()), Limits: resourceList(spec.GetLimits())},
-	}}
-	p.Spec, p.Shape = spec, Shape(pod)
+	p.Spec = spec
+	p.Shape = p.shape()
+	pod := p.object()
+	defaultRequests(pod)
 	p.Containers = slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	return &p
+}
+
+func (p *Pod) object() *corev1.Pod {
+	return &corev1.Pod{Spec: corev1.PodSpec{
+		InitContainers: containers(p.Spec.GetInitContainers(), "init"),
+		Containers:     containers(p.Spec.GetContainers(), "app"),
+		Overhead:       resourceList(p.Spec.GetOverhead()),
+		Resources:      &corev1.ResourceRequirements{Requests: resourceList(p.Spec.GetRequests()), Limits: resourceList(p.Spec.GetLimits())},
+	}}
+}
+
+// shape returns what the pod asks of a kubelet, but for some resources.
+func (p *Pod) shape(without ...string) *admission.Pod {
+	pod := p.object()
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, name := range without {
+			delete(c.Resources.Requests, corev1.ResourceName(name))
+			delete(c.Resources.Limits, corev1.ResourceName(name))
+		}
+	}
+	return Shape(pod)
 }
 
 // Asks returns how much of a resource the container at an index requests.
@@ -87,7 +117,8 @@ func (p *Pod) Asking(index int, name string, n int64) *Pod {
 	if _, ok := c.GetRequests()[name]; ok {
 		c.Requests[name] = amount.Format(name, n)
 	}
-	return p.reshaped(spec)
+	changed, _ := p.reshaped(spec).WithDevices(p.names) // It names nothing that p did not.
+	return changed
 }
 
 func containers(specs []*headroomv1.ContainerSpec, defaultName string) (out []corev1.Container) {

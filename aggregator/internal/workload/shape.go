@@ -33,6 +33,8 @@ func Shape(pod *corev1.Pod) *admission.Pod {
 		containers = append(containers, container(c, admission.App, pinned))
 	}
 	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true})
+	// No node counts a class in its allocatable.
+	maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return amount.IsClass(string(name)) })
 	return admission.NewPod(containers, Amounts(requests), podLevel)
 }
 

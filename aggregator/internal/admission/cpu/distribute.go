@@ -5,13 +5,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
 // distribute splits count evenly over as few NUMA nodes as allow it, choosing
 // those that leave the free CPUs most level. Failing that, it packs.
-func (m Manager) distribute(from cpuset.Set, count int, budget *numa.Budget) cpuset.Set {
+func (m Manager) distribute(from cpuset.Set, count int, steps *budget.Steps) cpuset.Set {
 	step := 1
 	if m.FullCores {
 		step = m.Threads()
@@ -20,7 +20,7 @@ func (m Manager) distribute(from cpuset.Set, count int, budget *numa.Budget) cpu
 		return m.pack(from, count)
 	}
 	nodes := m.packer(from, count).numaNodes()
-	s := splitter{step: step, count: count, budget: budget}
+	s := splitter{step: step, count: count, steps: steps}
 	for _, node := range nodes {
 		s.free = append(s.free, node.Overlap(from))
 	}
@@ -49,7 +49,7 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 type splitter struct {
 	free        []int
 	step, count int
-	budget      *numa.Budget
+	steps       *budget.Steps
 }
 
 func (s splitter) evenShare(width int) int { return s.count / width / s.step * s.step }
@@ -131,7 +131,7 @@ func (s splitter) combinations(items []int, n int) iter.Seq[[]int] {
 		var extend func(chosen, rest []int) bool
 		extend = func(chosen, rest []int) bool {
 			if len(chosen) == n {
-				return s.budget.Spend() && yield(chosen)
+				return s.steps.Spend() && yield(chosen)
 			}
 			for i := 0; len(rest)-i >= n-len(chosen); i++ {
 				if !extend(append(chosen, rest[i]), rest[i+1:]) {

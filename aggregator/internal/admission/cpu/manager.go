@@ -4,6 +4,7 @@ package cpu
 import (
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
 	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
@@ -84,7 +85,7 @@ type State struct {
 }
 
 // Demand returns the sets of NUMA nodes on which count CPUs can be had.
-func (m Manager) Demand(s State, count int, budget *numa.Budget) numa.Demand {
+func (m Manager) Demand(s State, count int, steps *budget.Steps) numa.Demand {
 	among := m.Populated()
 	need := func(resource string, n int, cpus func(node cpuset.Set) int) numa.Need {
 		lots := make([]numa.Lot, 0, among.Width())
@@ -96,7 +97,7 @@ func (m Manager) Demand(s State, count int, budget *numa.Budget) numa.Demand {
 	d := numa.Demand{
 		Among: among,
 		Needs: []numa.Need{need(amount.CPU, count, s.Free.Union(s.Spare).Overlap)},
-		Ideal: numa.IdealWidth(among, []numa.Need{need(amount.CPU, count, cpuset.Set.Len)}, budget),
+		Ideal: numa.IdealWidth(among, []numa.Need{need(amount.CPU, count, cpuset.Set.Len)}, steps),
 	}
 	if !s.Spare.IsEmpty() {
 		d.Needs = append(d.Needs, need("", s.Spare.Len(), s.Spare.Overlap))
@@ -119,15 +120,15 @@ func (m Manager) FullCoreRoom(s State) int {
 }
 
 // Grant takes count CPUs, as many as it can near affinity. There must be enough.
-func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, budget *numa.Budget) (cpuset.Set, State) {
+func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, steps *budget.Steps) (cpuset.Set, State) {
 	usable := s.Free.Union(s.Spare)
 	near := m.on(affinity)
 	if m.BySocket {
 		_, near = touched(m.Sockets, near)
 	}
 	near = near.Intersect(usable)
-	cpus := m.choose(near, min(count, near.Len()), budget)
-	cpus = cpus.Union(m.choose(usable.Minus(cpus), count-cpus.Len(), budget))
+	cpus := m.choose(near, min(count, near.Len()), steps)
+	cpus = cpus.Union(m.choose(usable.Minus(cpus), count-cpus.Len(), steps))
 
 	s.Free = s.Free.Minus(cpus)
 	if init {
@@ -138,12 +139,12 @@ func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, budget
 	return cpus, s
 }
 
-func (m Manager) choose(from cpuset.Set, count int, budget *numa.Budget) cpuset.Set {
+func (m Manager) choose(from cpuset.Set, count int, steps *budget.Steps) cpuset.Set {
 	switch {
 	case count == 0:
 		return cpuset.Set{}
 	case m.AcrossNUMA:
-		return m.distribute(from, count, budget)
+		return m.distribute(from, count, steps)
 	}
 	return m.pack(from, count)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 )
 
 // Slot is one id that a plugin offers.
@@ -94,7 +95,7 @@ func (p Pool) Located() bool { return len(p.Kinds) > 0 && p.Kinds[0].Nodes != 0 
 // Demand returns the sets of NUMA nodes on which count slots can be had. The
 // ideal width counts unhealthy slots too. hidden is how many of those to
 // suppose beside the known ones, where they would narrow it most.
-func (p Pool) Demand(s State, count, hidden int, among numa.Mask, budget *numa.Budget) numa.Demand {
+func (p Pool) Demand(s State, count, hidden int, among numa.Mask, steps *budget.Steps) numa.Demand {
 	usable := numa.Need{Resource: p.Resource, Amount: int64(count)}
 	installed, spare := numa.Need{Amount: int64(count - hidden)}, numa.Need{}
 	for i, kind := range p.Kinds {
@@ -108,7 +109,7 @@ func (p Pool) Demand(s State, count, hidden int, among numa.Mask, budget *numa.B
 	return numa.Demand{
 		Among: among,
 		Needs: []numa.Need{usable, spare},
-		Ideal: numa.IdealWidth(among, []numa.Need{installed}, budget),
+		Ideal: numa.IdealWidth(among, []numa.Need{installed}, steps),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
 	"github.com/headroom/headroom/aggregator/internal/admission/topology"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 )
 
 // The ways in which pinning fails.
@@ -94,11 +95,11 @@ func (m Manager) needs(amounts [][]int64, requests []Request) []numa.Need {
 
 // Demand returns the sets of NUMA nodes that could hold all of the requests:
 // any set of untouched nodes, or one existing group as it is.
-func (m Manager) Demand(s State, requests []Request, budget *numa.Budget) numa.Demand {
+func (m Manager) Demand(s State, requests []Request, steps *budget.Steps) numa.Demand {
 	d := numa.Demand{
 		Among: m.Nodes &^ s.grouped(),
 		Needs: m.needs(s.Free, requests),
-		Ideal: numa.IdealWidth(m.Nodes, m.needs(m.Allocatable, requests), budget),
+		Ideal: numa.IdealWidth(m.Nodes, m.needs(m.Allocatable, requests), steps),
 	}
 	for _, group := range s.Groups {
 		short := func(need numa.Need) bool { return m.Room(s, need.Resource, group) < need.Amount }
@@ -138,11 +139,11 @@ func (m Manager) LargestRoom(s State, resource string, width int) int64 {
 }
 
 // Locate returns the set that the requests are pinned to under an affinity.
-func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity, budget *numa.Budget) (numa.Mask, error) {
-	d, nodes := m.Demand(s, requests, budget), affinity.Nodes
+func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity, steps *budget.Steps) (numa.Mask, error) {
+	d, nodes := m.Demand(s, requests, steps), affinity.Nodes
 	// An affinity with room is obeyed even if it is none of the demand's sets.
 	if nodes == 0 || !d.Meets(nodes) {
-		nodes = d.Narrowest(nodes, budget)
+		nodes = d.Narrowest(nodes, steps)
 		switch {
 		case !d.Possible():
 			return 0, ErrNoRoom

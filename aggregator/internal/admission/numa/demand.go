@@ -1,6 +1,7 @@
 package numa
 
 import (
+	"github.com/headroom/headroom/aggregator/internal/budget"
 	"iter"
 	"slices"
 )
@@ -98,17 +99,17 @@ func (d Demand) Possible() bool { return len(d.Also) > 0 || d.Serves(d.Among) }
 
 // Subsets yields, in rising order, the subsets of Among of one width that
 // contain including and meet the needs.
-func (d Demand) Subsets(width int, including Mask, budget *Budget) iter.Seq[Mask] {
+func (d Demand) Subsets(width int, including Mask, steps *budget.Steps) iter.Seq[Mask] {
 	return func(yield func(Mask) bool) {
 		if more := width - including.Width(); more >= 0 && including.Within(d.Among) {
-			d.grow(including, d.Among&^including, more, budget, yield)
+			d.grow(including, d.Among&^including, more, steps, yield)
 		}
 	}
 }
 
 // grow adds more nodes to chosen, the highest first, and reports whether to go on.
-func (d Demand) grow(chosen, among Mask, more int, budget *Budget, yield func(Mask) bool) bool {
-	if !budget.Spend() {
+func (d Demand) grow(chosen, among Mask, more int, steps *budget.Steps, yield func(Mask) bool) bool {
+	if !steps.Spend() {
 		return false
 	}
 	if more == 0 {
@@ -118,7 +119,7 @@ func (d Demand) grow(chosen, among Mask, more int, budget *Budget, yield func(Ma
 		return true
 	}
 	for node := range among.All() {
-		if !d.grow(chosen|One(node), among&First(node), more-1, budget, yield) {
+		if !d.grow(chosen|One(node), among&First(node), more-1, steps, yield) {
 			return false
 		}
 	}
@@ -136,8 +137,8 @@ func (d Demand) reachable(chosen, among Mask, more int) bool {
 
 // Narrowest returns the narrowest and then lowest set that serves and contains
 // including, or 0 if there is none.
-func (d Demand) Narrowest(including Mask, budget *Budget) Mask {
-	best := d.narrowestSubset(including, budget)
+func (d Demand) Narrowest(including Mask, steps *budget.Steps) Mask {
+	best := d.narrowestSubset(including, steps)
 	for _, m := range d.Also {
 		if including.Within(m) && (best == 0 || m.Width() < best.Width() || m.Width() == best.Width() && m < best) {
 			best = m
@@ -146,12 +147,12 @@ func (d Demand) Narrowest(including Mask, budget *Budget) Mask {
 	return best
 }
 
-func (d Demand) narrowestSubset(including Mask, budget *Budget) Mask {
+func (d Demand) narrowestSubset(including Mask, steps *budget.Steps) Mask {
 	if !d.Meets(d.Among) {
 		return 0
 	}
 	for width := 1; width <= d.Among.Width(); width++ {
-		for m := range d.Subsets(width, including, budget) {
+		for m := range d.Subsets(width, including, steps) {
 			return m
 		}
 	}
@@ -160,8 +161,8 @@ func (d Demand) narrowestSubset(including Mask, budget *Budget) Mask {
 
 // IdealWidth returns the fewest nodes of among that meet the needs, or all of
 // them if they never do.
-func IdealWidth(among Mask, needs []Need, budget *Budget) int {
-	if m := (Demand{Among: among, Needs: needs}).narrowestSubset(0, budget); m != 0 {
+func IdealWidth(among Mask, needs []Need, steps *budget.Steps) int {
+	if m := (Demand{Among: among, Needs: needs}).narrowestSubset(0, steps); m != 0 {
 		return m.Width()
 	}
 	return among.Width()

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 )
 
 // compromise is the best-effort answer when no set is preferred by all. Its
 // candidates are the overlaps of one serving set per demand, so the winner
 // need not serve any demand. The most wanted width is that of the demand which
 // needs the most nodes, then ever narrower ones, then ever wider ones.
-func (t Manager) compromise(demands []numa.Demand, budget *numa.Budget) numa.Mask {
+func (t Manager) compromise(demands []numa.Demand, steps *budget.Steps) numa.Mask {
 	demands = slices.DeleteFunc(slices.Clone(demands), func(d numa.Demand) bool { return !d.Possible() })
 	if len(demands) == 0 {
 		return t.Nodes
@@ -22,18 +23,18 @@ func (t Manager) compromise(demands []numa.Demand, budget *numa.Budget) numa.Mas
 			reach |= m
 		}
 		candidates.Among &= reach
-		wanted = max(wanted, d.Narrowest(0, budget).Width())
+		wanted = max(wanted, d.Narrowest(0, steps).Width())
 	}
 	if len(demands) == 1 {
 		candidates = demands[0] // The same answer, from a search that can prune.
 	}
-	isOverlap := func(m numa.Mask) bool { return overlap{m, budget}.of(demands, t.Nodes, nil) }
+	isOverlap := func(m numa.Mask) bool { return overlap{m, steps}.of(demands, t.Nodes, nil) }
 	for rank := range t.Nodes.Width() {
 		width := wanted - rank
 		if width < 1 {
 			width = rank + 1
 		}
-		if m := t.best(candidates, width, isOverlap, budget); m != 0 {
+		if m := t.best(candidates, width, isOverlap, steps); m != 0 {
 			return m
 		}
 	}
@@ -43,13 +44,13 @@ func (t Manager) compromise(demands []numa.Demand, budget *numa.Budget) numa.Mas
 // overlap searches for serving sets that have exactly target in common.
 type overlap struct {
 	target numa.Mask
-	budget *numa.Budget
+	steps  *budget.Steps
 }
 
 // of gives each demand either one of its listed sets or all of Among, which
 // shed may then narrow. common is what the choices so far share.
 func (o overlap) of(demands []numa.Demand, common numa.Mask, narrowable []numa.Demand) bool {
-	if !o.target.Within(common) || !o.budget.Spend() {
+	if !o.target.Within(common) || !o.steps.Spend() {
 		return false
 	}
 	if len(demands) == 0 {
@@ -89,7 +90,7 @@ func (o overlap) shed(extra numa.Mask, demands []numa.Demand) bool {
 	for i := range demands {
 		d := &demands[i]
 		d.Among &^= node
-		done := o.budget.Spend() && d.Meets(d.Among) && o.shed(extra&^node, demands)
+		done := o.steps.Spend() && d.Meets(d.Among) && o.shed(extra&^node, demands)
 		d.Among |= node
 		if done {
 			return true

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 )
 
 // Policy is a Topology Manager policy, as the kubelet spells it.
@@ -38,13 +39,13 @@ type Manager struct {
 }
 
 // Settle returns the affinity for demands, and whether the policy admits it.
-func (t Manager) Settle(demands []numa.Demand, budget *numa.Budget) (Affinity, bool) {
+func (t Manager) Settle(demands []numa.Demand, steps *budget.Steps) (Affinity, bool) {
 	if t.Policy == None {
 		return Affinity{}, true
 	}
 	nodes := t.Nodes
 	if len(demands) > 0 {
-		nodes = t.preferred(demands, budget)
+		nodes = t.preferred(demands, steps)
 	}
 	switch {
 	case nodes == t.Nodes && t.Policy == SingleNUMA:
@@ -52,13 +53,13 @@ func (t Manager) Settle(demands []numa.Demand, budget *numa.Budget) (Affinity, b
 	case nodes != 0:
 		return Affinity{Nodes: nodes, Preferred: true}, true
 	case t.Policy == BestEffort:
-		return Affinity{Nodes: t.compromise(demands, budget)}, true
+		return Affinity{Nodes: t.compromise(demands, steps)}, true
 	}
 	return Affinity{}, false
 }
 
 // preferred returns the best set that every demand prefers, or 0.
-func (t Manager) preferred(demands []numa.Demand, budget *numa.Budget) numa.Mask {
+func (t Manager) preferred(demands []numa.Demand, steps *budget.Steps) numa.Mask {
 	joint := numa.Demand{Among: t.Nodes}
 	narrowest, widest := 1, t.Nodes.Width()
 	if t.Policy == SingleNUMA {
@@ -77,7 +78,7 @@ func (t Manager) preferred(demands []numa.Demand, budget *numa.Budget) numa.Mask
 		return !slices.ContainsFunc(demands, func(d numa.Demand) bool { return !d.Prefers(m) })
 	}
 	for width := narrowest; width <= widest; width++ {
-		if m := t.best(joint, width, allPrefer, budget); m != 0 {
+		if m := t.best(joint, width, allPrefer, steps); m != 0 {
 			return m
 		}
 	}
@@ -85,7 +86,7 @@ func (t Manager) preferred(demands []numa.Demand, budget *numa.Budget) numa.Mask
 }
 
 // best returns the closest or lowest of d's sets of one width that passes, or 0.
-func (t Manager) best(d numa.Demand, width int, passes func(numa.Mask) bool, budget *numa.Budget) numa.Mask {
+func (t Manager) best(d numa.Demand, width int, passes func(numa.Mask) bool, steps *budget.Steps) numa.Mask {
 	byDistance := t.Closest != nil && t.Policy != SingleNUMA
 	var best numa.Mask
 	var bestDistance int64
@@ -104,7 +105,7 @@ func (t Manager) best(d numa.Demand, width int, passes func(numa.Mask) bool, bud
 			}
 		}
 	}
-	consider(d.Subsets(width, 0, budget), true)
+	consider(d.Subsets(width, 0, steps), true)
 	consider(slices.Values(d.Also), false)
 	return best
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/budget"
 	"github.com/headroom/headroom/internal/seeded"
 )
 
@@ -94,7 +95,7 @@ func TestSettleAgreesWithLookingAtEverySet(t *testing.T) {
 			for range rapid.IntRange(1, 3).Draw(t, "demands") {
 				demands = append(demands, drawDemand(t, m.Nodes))
 			}
-			got, gotAdmits := m.Settle(demands, numa.NewBudget(1e6))
+			got, gotAdmits := m.Settle(demands, budget.Of(1e6))
 			if want, admits := exhaustive(m, demands); got != want || gotAdmits != admits {
 				t.Fatalf("%+v on %+v: got %+v %v, want %+v %v", demands, m, got, gotAdmits, want, admits)
 			}

@@ -1,0 +1,46 @@
+package class
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/utils/lru"
+)
+
+// program is one of DRA's selector expressions. The compiler gives it
+// Kubernetes's limit on the cost of a run.
+type program struct{ cel.CompilationResult }
+
+// compiled spares a claim that is asked about again a millisecond of compiling.
+var compiled = lru.New(1024)
+
+func compile(expression string) (program, error) {
+	if len(expression) > resourcev1.CELSelectorExpressionMaxLength {
+		return program{}, fmt.Errorf("longer than the limit of %d bytes", resourcev1.CELSelectorExpressionMaxLength)
+	}
+	if p, known := compiled.Get(expression); known {
+		return p.(program), nil
+	}
+	result := cel.GetCompiler(cel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: true}).CompileCELExpression(expression, cel.Options{})
+	if result.Error != nil {
+		// The lines after the first draw an arrow under the expression.
+		first, _, _ := strings.Cut(result.Error.Detail, "\n")
+		return program{}, errors.New(first)
+	}
+	if result.MaxCost > resourcev1.CELSelectorExpressionMaxCost {
+		return program{}, fmt.Errorf("could cost %d, which is past the limit of %d", result.MaxCost, resourcev1.CELSelectorExpressionMaxCost)
+	}
+	compiled.Add(expression, program{result})
+	return program{result}, nil
+}
+
+func (p program) matches(d *Device) (bool, error) {
+	matches, _, err := p.DeviceMatches(context.Background(), cel.Device{
+		Driver: d.Resource, AllowMultipleAllocations: d.Spec.AllowMultipleAllocations, Attributes: d.Spec.Attributes, Capacity: d.Spec.Capacity,
+	})
+	return matches, err
+}

@@ -1,0 +1,113 @@
+package class
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Expressions returns CEL selectors that together select the DRA devices that s does.
+func (s *Selector) Expressions() (expressions []string) {
+	if s.Resource != "" {
+		expressions = append(expressions, "device.driver == "+strconv.Quote(s.Resource))
+	}
+	var terms []string
+	for _, term := range s.terms {
+		var all []string
+		for _, r := range term {
+			all = append(all, r.expression())
+		}
+		if len(s.terms) == 1 {
+			expressions = append(expressions, all...)
+		} else {
+			terms = append(terms, "("+strings.Join(all, " && ")+")")
+		}
+	}
+	if terms != nil {
+		expressions = append(expressions, strings.Join(terms, " ||\n"))
+	}
+	for _, p := range s.programs {
+		expressions = append(expressions, p.Expression)
+	}
+	return expressions
+}
+
+// expression never reads a missing key or a value of the wrong type, either of
+// which would abort scheduling.
+func (r requirement) expression() string {
+	var attributeTests, capacityTests []string
+	for _, o := range r.operands {
+		attribute, capacity := o.tests(r.operator)
+		attributeTests, capacityTests = append(attributeTests, attribute...), append(capacityTests, capacity...)
+	}
+	var places []string
+	if len(attributeTests) > 0 || len(r.operands) == 0 {
+		places = append(places, r.key.lookUp("device.attributes", attributeTests))
+	}
+	if len(capacityTests) > 0 || len(r.operands) == 0 {
+		places = append(places, r.key.lookUp("device.capacity", capacityTests))
+	}
+	found := "(" + strings.Join(places, " || ") + ")"
+	if r.operator == "NotIn" || r.operator == "DoesNotExist" {
+		return "!" + found
+	}
+	return found
+}
+
+// lookUp tests the key's value, called v, in one of a device's maps.
+func (k Key) lookUp(in string, tests []string) string {
+	domain := "d"
+	if k.Domain != "" {
+		domain = strconv.Quote(k.Domain)
+	}
+	expression := fmt.Sprintf("%q in %s[%s]", k.Name, in, domain)
+	if len(tests) > 0 {
+		expression += fmt.Sprintf(" && cel.bind(v, %s[%s][%q], %s)", in, domain, k.Name, strings.Join(slices.Compact(tests), " || "))
+	}
+	if k.Domain != "" {
+		return expression
+	}
+	return fmt.Sprintf("%s.exists(d, %s)", in, expression)
+}
+
+// Among returns a CEL selector for devices whose attribute is one of some numbers, or that lack it.
+func (k Key) Among(numbers []int32) string {
+	list := strings.Join(strings.Fields(fmt.Sprint(numbers)), ", ")
+	return fmt.Sprintf("!(%s)", k.lookUp("device.attributes", []string{"type(v) == int && !(v in " + list + ")"}))
+}
+
+var signs = map[string]string{"Gt": ">", "GtEq": ">=", "Lt": "<", "LtEq": "<="}
+
+// tests mirrors compare and equals.
+func (o operand) tests(operator string) (attribute, capacity []string) {
+	sign, ordered := signs[operator]
+	if !ordered {
+		sign = "=="
+		attribute = append(attribute, "v == "+strconv.Quote(o.text))
+		if o.text == "true" || o.text == "false" {
+			attribute = append(attribute, "v == "+o.text)
+		}
+	}
+	const text, asNumber = "type(v) == string", `string(v).replace("bps", "")`
+	if o.number != nil {
+		against := fmt.Sprintf(".compareTo(quantity(%q)) %s 0", o.number.String(), sign)
+		capacity = append(capacity, "v"+against)
+		types := "type(v) == int"
+		if ordered || o.unit {
+			types = "type(v) in [int, string]"
+		}
+		attribute = append(attribute, fmt.Sprintf("%s && isQuantity(%s) && quantity(%s)%s", types, asNumber, asNumber, against))
+	}
+	if o.version != nil {
+		against := fmt.Sprintf(".compareTo(semver(%q)) %s 0", o.version.String(), sign)
+		attribute = append(attribute, `type(v) == type(semver("0.0.0")) && v`+against)
+		if isVersion := text + " && isSemver(v, true)"; ordered {
+			if o.number != nil {
+				isVersion += " && !isQuantity(v)"
+			}
+			attribute = append(attribute, isVersion+" && semver(v, true)"+against)
+		}
+	}
+	return attribute, capacity
+}

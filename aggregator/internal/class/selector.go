@@ -1,0 +1,165 @@
+package class
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// maxOperands bounds the work of matching one device.
+const maxOperands = 1000
+
+// Selector tests a device. It is immutable.
+type Selector struct {
+	// Resource is empty when any will do.
+	Resource string
+	// OnlyDRA is set for what Kubernetes itself evaluates.
+	OnlyDRA  bool
+	terms    [][]requirement
+	programs []program
+}
+
+type requirement struct {
+	key      Key
+	operator string
+	operands []operand
+}
+
+// orderings says which results of a comparison each ordering operator takes.
+var orderings = map[string][]int{"Gt": {1}, "GtEq": {0, 1}, "Lt": {-1}, "LtEq": {-1, 0}}
+
+// NewSelector takes the fields of a ResourceClassSpec, and CEL expressions
+// that must hold too. Its errors begin with the field.
+func NewSelector(resource string, terms []*headroomv1.ResourceSelectorTerm, expressions []string) (*Selector, error) {
+	s, operands := &Selector{Resource: resource, OnlyDRA: len(expressions) > 0}, 0
+	for i, term := range terms {
+		if len(term.GetMatchExpressions()) == 0 {
+			return nil, fmt.Errorf("resourceSelector[%d].matchExpressions: missing", i)
+		}
+		var all []requirement
+		for j, expression := range term.GetMatchExpressions() {
+			if operands += max(1, len(expression.GetValues())); operands > maxOperands {
+				return nil, fmt.Errorf("resourceSelector: more than the limit of %d expressions and values", maxOperands)
+			}
+			r, err := newRequirement(expression)
+			if err != nil {
+				return nil, fmt.Errorf("resourceSelector[%d].matchExpressions[%d].%w", i, j, err)
+			}
+			all = append(all, r)
+		}
+		s.terms = append(s.terms, all)
+	}
+	for i, expression := range expressions {
+		p, err := compile(expression)
+		if err != nil {
+			return nil, fmt.Errorf("cel[%d]: %w", i, err)
+		}
+		s.programs = append(s.programs, p)
+	}
+	return s, nil
+}
+
+func newRequirement(spec *headroomv1.ResourceSelectorRequirement) (requirement, error) {
+	r, values := requirement{key: ParseKey(strings.TrimSpace(spec.GetKey())), operator: spec.GetOperator()}, spec.GetValues()
+	ordered := orderings[r.operator] != nil
+	switch {
+	case r.key.Name == "":
+		return r, errors.New("key: missing")
+	case r.operator == "Exists" || r.operator == "DoesNotExist":
+		if len(values) > 0 {
+			return r, fmt.Errorf("values: %s takes none", r.operator)
+		}
+	case r.operator != "In" && r.operator != "NotIn" && r.operator != "Eq" && !ordered:
+		return r, fmt.Errorf("operator: %.60q is not In, NotIn, Eq, Exists, DoesNotExist, Gt, GtEq, Lt or LtEq", r.operator)
+	case len(values) == 0:
+		return r, fmt.Errorf("values: missing, and %s needs one", r.operator)
+	case len(values) > 1 && r.operator != "In" && r.operator != "NotIn":
+		return r, fmt.Errorf("values: %s takes one, not %d", r.operator, len(values))
+	}
+	for i, text := range values {
+		o := newOperand(text)
+		if ordered && o.number == nil && o.version == nil {
+			return r, fmt.Errorf("values[%d]: %.60q is not a quantity (30G, 16Gi), a rate (40Gbps) or a version (v1.2)", i, text)
+		}
+		r.operands = append(r.operands, o)
+	}
+	return r, nil
+}
+
+func (r requirement) holds(d *Device) bool {
+	values := d.Values(r.key)
+	switch r.operator {
+	case "Exists":
+		return len(values) > 0
+	case "DoesNotExist":
+		return len(values) == 0
+	case "In", "Eq":
+		return slices.ContainsFunc(values, r.lists)
+	case "NotIn":
+		return !slices.ContainsFunc(values, r.lists)
+	}
+	return slices.ContainsFunc(values, func(v Value) bool {
+		order, ok := r.operands[0].compare(v)
+		return ok && slices.Contains(orderings[r.operator], order)
+	})
+}
+
+func (r requirement) lists(v Value) bool {
+	return slices.ContainsFunc(r.operands, func(o operand) bool { return o.equals(v) })
+}
+
+// Match is whether a device is selected.
+type Match uint8
+
+// The matches, from worst to best.
+const (
+	No Match = iota
+	// Failed is a CEL expression's error.
+	Failed
+	// Unsure is for an opaque device of the right resource.
+	Unsure
+	Yes
+)
+
+// Match tests a device. The error goes with Failed.
+func (s *Selector) Match(d *Device) (Match, error) {
+	switch {
+	case s.Resource != "" && s.Resource != d.Resource, s.OnlyDRA && d.Origin != DRA:
+		return No, nil
+	case len(s.terms)+len(s.programs) == 0:
+		return Yes, nil
+	case d.Opaque && s.Resource == "":
+		return No, nil
+	case d.Opaque:
+		return Unsure, nil
+	}
+	meets := func(term []requirement) bool {
+		return !slices.ContainsFunc(term, func(r requirement) bool { return !r.holds(d) })
+	}
+	if len(s.terms) > 0 && !slices.ContainsFunc(s.terms, meets) {
+		return No, nil
+	}
+	for _, p := range s.programs {
+		if matches, err := p.matches(d); err != nil {
+			return Failed, err
+		} else if !matches {
+			return No, nil
+		}
+	}
+	return Yes, nil
+}
+
+// Keys returns the keys that the selector's terms test, each once.
+func (s *Selector) Keys() (keys []Key) {
+	for _, term := range s.terms {
+		for _, r := range term {
+			if !slices.Contains(keys, r.key) {
+				keys = append(keys, r.key)
+			}
+		}
+	}
+	return keys
+}

@@ -1,0 +1,149 @@
+package fleet
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/headroom/headroom/aggregator/internal/class"
+)
+
+// View is the fleet at one moment.
+type View struct {
+	Catalog *class.Catalog
+	Census  *class.Census
+	// Far is the devices that several nodes reach, cluster-wide pools among them.
+	Far class.Stock
+	// Definitions is in order of kind and name.
+	Definitions []*Definition
+	// HasSlices is set once any ResourceSlice is known.
+	HasSlices bool
+
+	nodes  *btree.Map[string, *Node]
+	claims *btree.Map[string, *Claim]
+}
+
+// View returns the fleet as it stands.
+func (f *Fleet) View() View {
+	if v := f.view.Load(); v != nil {
+		return *v
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if v := f.view.Load(); v != nil {
+		return *v
+	}
+	v := f.last
+	var census class.Changes
+	redefined := f.definitions.settle(&v)
+	if farChanged := f.settlePools(); farChanged || redefined {
+		far := classified(slices.Concat(f.dra.far(), pooledByDefinition(v.Definitions)), v.Catalog)
+		census.Replace(v.Far, far)
+		v.Far = far
+	}
+	if v.Catalog != f.last.Catalog {
+		f.markAllChanged()
+	}
+	f.settleNodes(v.Catalog, &census)
+	// The trees are copied on write, a path at a time.
+	v.Census, v.HasSlices, v.nodes, v.claims = census.Apply(v.Census), len(f.dra.slices) > 0, f.nodes.Copy(), f.dra.claims.Copy()
+	f.last = v
+	f.view.Store(&v)
+	return v
+}
+
+func (f *Fleet) markAllChanged() {
+	for name := range f.sources {
+		f.changed[name] = true
+	}
+}
+
+func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
+	for name, factsChanged := range f.changed {
+		var before, after class.Stock
+		old, known := f.nodes.Get(name)
+		if known {
+			before = old.Stock
+		}
+		switch s := f.sources[name]; {
+		case !s.exists():
+			f.nodes.Delete(name)
+		case known && !factsChanged:
+			f.nodes.Set(name, &Node{Name: name, Sources: s, Facts: old.Facts})
+			continue
+		default:
+			facts := merge(name, s)
+			facts.restock(s, catalog, f.dra.knows)
+			f.nodes.Set(name, &Node{Name: name, Sources: s, Facts: facts})
+			after = facts.Stock
+		}
+		census.Replace(before, after)
+	}
+	// Emptying a map that was once large would leave it slow to walk.
+	if len(f.changed) > 0 {
+		f.changed = map[string]bool{}
+	}
+}
+
+// Len returns the number of nodes.
+func (v View) Len() int { return v.nodes.Len() }
+
+// Get returns a node, or nil.
+func (v View) Get(name string) *Node {
+	n, _ := v.nodes.Get(name)
+	return n
+}
+
+// From yields the nodes from a name on, in order of name.
+func (v View) From(name string) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		v.nodes.Ascend(name, func(_ string, n *Node) bool { return yield(n) })
+	}
+}
+
+// Claim returns a ResourceClaim or a template by its ClaimKey, or nil.
+func (v View) Claim(key string) *Claim {
+	c, _ := v.claims.Get(key)
+	return c
+}
+
+// Items yields every device once, with its node's name or, if it is Far, with none.
+func (v View) Items() iter.Seq2[string, *class.Item] {
+	return func(yield func(string, *class.Item) bool) {
+		each := func(node string, stock class.Stock) bool {
+			for i := range stock {
+				if !yield(node, &stock[i]) {
+					return false
+				}
+			}
+			return true
+		}
+		if each("", v.Far) {
+			v.From("")(func(node *Node) bool { return each(node.Name, node.Stock) })
+		}
+	}
+}
+
+// Class returns what a name stands for, trying the kinds in order, or nil.
+func (v View) Class(name string, kinds ...string) *class.Class {
+	for _, kind := range kinds {
+		if kind == class.Resource && v.Census.Resources[name] > 0 {
+			return class.Implicit(name)
+		}
+		if found := v.Catalog.Find(kind, name); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// Classes returns every class in order, those of raw resource names included.
+func (v View) Classes() []*class.Class {
+	classes := slices.Clone(v.Catalog.All())
+	for resource := range v.Census.Resources {
+		classes = append(classes, class.Implicit(resource))
+	}
+	slices.SortFunc(classes, class.Compare)
+	return classes
+}

@@ -1,0 +1,112 @@
+package supply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/class/allot"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func unknown(message string) admission.Doubt {
+	return admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, Message: message}
+}
+
+func unsuitable(message string) admission.Doubt {
+	return admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES, Message: message}
+}
+
+// unknowns names what is not known of the devices that were chosen.
+func (a *attempt) unknowns(d Decision) (doubts []admission.Doubt) {
+	for _, g := range d.Given {
+		switch it := &g.Item; {
+		case g.Want == nil:
+		case it.Unmodelled != "":
+			doubts = append(doubts, admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, Message: "not modelled: " + it.Unmodelled + " of " + it.Resource})
+		case it.Status == class.Unknown:
+			doubts = append(doubts, unknown("whether the devices of "+it.Resource+" are free is unknown"))
+		case it.Opaque && g.Want.Match(it) == class.Unsure:
+			doubts = append(doubts, unknown(fmt.Sprintf("no exporter describes the devices of %s, so they may not be of %s", it.Resource, a.name(g.Want))))
+		}
+	}
+	return doubts
+}
+
+// kubeletsChoice doubts a raw resource unless every device that the kubelet
+// could pick of it would do. It goes by the node as it stood, since the
+// request's earlier pods may have got any of them.
+func (a *attempt) kubeletsChoice(d Decision) (doubts []admission.Doubt) {
+	if d.Verdict == noFit {
+		return nil
+	}
+	for _, g := range d.Given {
+		if g.Item.Origin != class.Plugin || g.Item.Opaque {
+			continue
+		}
+		var free []*class.Item
+		var units int64
+		for i := range a.node.Stock {
+			if it := &a.node.Stock[i]; it.Origin == class.Plugin && it.Resource == g.Item.Resource && it.HasRoom() {
+				free, units = append(free, it), units+it.Units-it.Used.Units
+			}
+		}
+		fault := ""
+		switch {
+		case len(a.Given) == 0 && a.oneContainerTakes(d, g.Item.Resource, units):
+		case slices.ContainsFunc(free, func(it *class.Item) bool { return g.Want.Match(it) != class.Yes }):
+			fault = "covers free devices both in and out of " + a.name(g.Want)
+		case g.Units > 1 && g.Want.Amount < class.One && len(free) > 1:
+			fault = "has free slots on several devices, and " + a.name(g.Want) + " needs its own on one"
+		default:
+			if i := slices.IndexFunc(g.Want.Ties, func(tie *allot.Tie) bool { return !keptByAny(tie, free, d.Given) }); i >= 0 {
+				fault = "covers free devices that break the constraint on " + g.Want.Ties[i].Name
+			}
+		}
+		if fault != "" {
+			doubts = append(doubts, unsuitable(g.Item.Resource+" "+fault+", and the kubelet chooses among them itself"))
+		}
+	}
+	return doubts
+}
+
+// oneContainerTakes reports whether the kubelet has no choice at all.
+func (a *attempt) oneContainerTakes(d Decision, resource string, units int64) bool {
+	askers, all := 0, false
+	for i, raw := range d.Raw {
+		if asked := raw[resource] + a.pod.Asks(i, resource); asked > 0 {
+			askers, all = askers+1, asked == units
+		}
+	}
+	return askers == 1 && all
+}
+
+// keptByAny reports whether a tie holds whichever of the free devices are picked.
+func keptByAny(tie *allot.Tie, free []*class.Item, given []Given) bool {
+	var tied int64
+	candidates := slices.Clone(free)
+	for _, g := range given {
+		if g.Want != nil && slices.Contains(g.Want.Ties, tie) {
+			if tied += g.Units; g.Item.Resource != free[0].Resource {
+				candidates = append(candidates, &g.Item)
+			}
+		}
+	}
+	holders := map[class.Value]int{}
+	for _, it := range candidates {
+		values := tie.Values(it.Device)
+		if len(values) == 0 || tie.Distinct && tied > 1 && it.Units-it.Used.Units > 1 {
+			return false
+		}
+		for _, value := range values {
+			holders[value]++
+		}
+	}
+	for _, n := range holders {
+		if tie.Distinct && n > 1 || !tie.Distinct && n == len(candidates) {
+			return !tie.Distinct || tied == 1
+		}
+	}
+	return tie.Distinct || tied == 1
+}

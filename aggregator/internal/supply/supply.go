@@ -1,0 +1,260 @@
+// Package supply decides on a pod that asks for devices by class, selector or
+// claim. It chooses the devices, turns those of device plugins into the raw
+// requests that would obtain them, and has the kubelet's model admit the result.
+package supply
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/class/allot"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	fits    = headroomv1.Verdict_VERDICT_FITS
+	noFit   = headroomv1.Verdict_VERDICT_NO_FIT
+	mayFail = headroomv1.Verdict_VERDICT_MAY_FAIL
+)
+
+// State is a node with the pods that a request has placed on it so far. It is immutable.
+type State struct {
+	Outlook admission.Outlook
+	// Given holds each of those pods' devices. A later pod can change an earlier one's.
+	Given [][]Given
+
+	node  *fleet.Node
+	stock class.Stock
+	// wants is each pod's, while all could be served anew together.
+	wants [][]allot.Want
+	fixed bool
+}
+
+// New returns a node as it stands.
+func New(node *fleet.Node, alignment admission.Alignment) State {
+	return State{Outlook: admission.NewOutlook(node.Model, node.Setting, alignment), node: node, stock: node.Stock}
+}
+
+// Commons is what a request's pods share across nodes. It is immutable.
+type Commons struct {
+	census *class.Census
+	far    class.Stock
+	// claims is the shared claims that the request's pods have allocated.
+	claims map[string]settled
+}
+
+type settled struct {
+	// node is empty if all of the devices are far.
+	node  string
+	given []Given
+}
+
+// NewCommons returns those of a fleet as it stands.
+func NewCommons(v fleet.View) *Commons { return &Commons{census: v.Census, far: v.Far} }
+
+// Given is what one request has of one device.
+type Given struct {
+	// Request is by index in the pod, and by name in its claim. Want is nil for a claim that was allocated already.
+	Request int
+	name    string
+	Want    *allot.Want
+	Item    class.Item
+	class.Use
+	Slots   []string
+	Numbers []class.Span
+}
+
+// Decision is what a node would do with a pod.
+type Decision struct {
+	admission.Decision
+	// Shape is what the kubelet is asked, Raw included.
+	Shape *admission.Pod
+	Given []Given
+	// Raw is what each container asks of device plugins for its classes, or nil.
+	Raw []amount.Map
+	// Near is the NUMA nodes that the devices were kept to, if they were.
+	Near []int32
+	Cost allot.Cost
+	// Fill is, by class, the share of the node's devices that would be in use.
+	Fill []Fill
+	// Flexible is set when other totals could lead to other devices.
+	Flexible bool
+	// Commons is those after the pod.
+	Commons *Commons
+
+	stock   class.Stock
+	wants   []allot.Want
+	regiven [][]Given
+}
+
+// Fill is how full a node is of one class, from 0 to 1.
+type Fill struct {
+	Label string
+	Share float64
+}
+
+// Admit decides on a pod.
+func (s *State) Admit(pod *workload.Pod, commons *Commons, opts admission.Options) Decision {
+	var d Decision
+	if len(pod.Requests) == 0 {
+		d = Decision{Decision: s.Outlook.Admit(pod.Shape, opts), Shape: pod.Shape, Commons: commons, stock: s.stock}
+	} else {
+		d = newAttempt(s, pod, commons, opts).run()
+	}
+	d.doubt(pod.Unknowns...)
+	return d
+}
+
+// After returns the node with a pod admitted. Only a decision that was made as
+// Followed leaves a state that more pods can be admitted to.
+func (s State) After(d Decision) State {
+	if s.Outlook = d.Next; d.stock != nil {
+		s.stock = d.stock
+	}
+	if d.regiven != nil {
+		s.Given = d.regiven
+	}
+	s.Given, s.wants = append(slices.Clip(s.Given), d.Given), append(slices.Clip(s.wants), d.wants)
+	s.fixed = s.fixed || slices.ContainsFunc(d.Given, func(g Given) bool { return !g.movable() })
+	return s
+}
+
+// Without returns the node with a device out of use.
+func (s State) Without(d *class.Device) State {
+	s.stock, s.fixed = slices.Clone(s.stock), true
+	for i := range s.stock {
+		if s.stock[i].Device == d {
+			s.stock[i].Status = class.Unhealthy
+		}
+	}
+	return s
+}
+
+// movable reports whether nothing depends on which device it is.
+func (g Given) movable() bool {
+	return g.Want != nil && g.Want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.Far
+}
+
+func (d *Decision) doubt(doubts ...admission.Doubt) {
+	if d.Verdict == noFit {
+		return
+	}
+	for _, doubt := range doubts {
+		if d.Verdict = mayFail; !slices.Contains(d.Doubts, doubt) {
+			d.Doubts = append(slices.Clip(d.Doubts), doubt)
+		}
+	}
+}
+
+// Of returns what one container has of a pod's devices.
+func Of(pod *workload.Pod, container int, given []Given) (own []Given) {
+	for _, g := range given {
+		if slices.Contains(pod.Requests[g.Request].Containers, container) {
+			own = append(own, g)
+		}
+	}
+	for _, loan := range pod.Loans {
+		for _, g := range given {
+			if r := pod.Requests[g.Request]; loan.Container == container && loan.Amount > 0 && r.Lends && r.Name == loan.Name {
+				own = append(own, g.lent(&loan.Amount))
+			}
+		}
+	}
+	return own
+}
+
+// lent returns the part that a loan needs, and lowers the loan by that.
+func (g Given) lent(loan *int64) Given {
+	switch {
+	case g.Item.Form == class.Amount:
+		g.Units = min(g.Units, *loan)
+		*loan -= g.Units
+	case g.Want.Amount < class.One || g.Item.Form == class.Consumable:
+		*loan -= min(g.Want.Amount, class.One)
+	default:
+		g.Units = min(g.Units, (*loan+class.One-1)/class.One)
+		*loan -= g.Units * class.One
+		g.Slots, g.Numbers = (&class.Item{Slots: g.Slots, Numbers: g.Numbers}).Take(g.Use)
+	}
+	return g
+}
+
+func (s *State) reaches(selector *nodeaffinity.NodeSelector) bool {
+	return selector == nil || selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.node.Name, Labels: s.node.Labels}})
+}
+
+// shared returns the devices of the pod's claims that are allocated already,
+// or the name of a claim whose devices the node cannot reach.
+func (a *attempt) shared() (given []Given, elsewhere string) {
+	for _, claim := range a.pod.Claims {
+		var devices []Given
+		switch earlier, allocated := a.commons.claims[claim.Shared]; {
+		case claim.Existing != nil && !a.reaches(claim.Existing.Reach):
+			return nil, claim.Shared
+		case claim.Existing != nil:
+			devices = a.existing(claim.Existing)
+		case !allocated:
+			continue
+		case earlier.node != "" && earlier.node != a.node.Name,
+			slices.ContainsFunc(earlier.given, func(g Given) bool { return !a.reaches(g.Item.Reach) }):
+			return nil, claim.Shared
+		default:
+			devices = earlier.given
+		}
+		for _, g := range devices {
+			g.Want, g.Request = nil, slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool { return r.Claim == claim && r.Name == g.name })
+			if g.Request >= 0 {
+				given = append(given, g)
+			}
+		}
+	}
+	return given, ""
+}
+
+func (a *attempt) existing(claim *fleet.Claim) (given []Given) {
+	for _, result := range claim.Results {
+		it := class.Item{Device: &class.Device{Resource: result.Pool.Driver, Pool: result.Pool.Name, ID: result.Device, Origin: class.DRA}}
+		if i := slices.IndexFunc(a.stock, func(own class.Item) bool {
+			return own.ID == it.ID && own.Pool == it.Pool && own.Resource == it.Resource
+		}); i >= 0 {
+			it = a.stock[i]
+		}
+		given = append(given, Given{name: result.Request, Item: it, Use: class.Use{Units: 1}})
+	}
+	return given
+}
+
+// commonsAfter notes the far devices and the shared claims that a pod takes.
+func (a *attempt) commonsAfter(far class.Stock, given []Given) *Commons {
+	next := a.commons
+	for _, g := range given {
+		claim := a.pod.Requests[g.Request].Claim
+		shared := claim != nil && claim.Shared != ""
+		if g.Want == nil || !shared && !g.Item.Far {
+			continue
+		}
+		if next == a.commons {
+			next = &Commons{census: next.census, far: next.far, claims: maps.Collect(maps.All(next.claims))}
+		}
+		if g.Item.Far {
+			next.far = far
+		}
+		if shared {
+			s := next.claims[claim.Shared]
+			if s.given = append(s.given, g); !g.Item.Far {
+				s.node = a.node.Name
+			}
+			next.claims[claim.Shared] = s
+		}
+	}
+	return next
+}
