@@ -17,7 +17,7 @@ func (t *trial) align(w *world, c Container) *Refusal {
 		return nil
 	}
 	demands := t.demands(w, c)
-	affinity, admits := t.node.topology.Settle(demands, t.budget)
+	affinity, admits := t.node.topology.Settle(demands, t.steps)
 	w.affinity = affinity
 	if t.Explain {
 		t.describeAlignment(w, c, demands, admits)
@@ -32,7 +32,7 @@ func (t *trial) align(w *world, c Container) *Refusal {
 
 func (t *trial) demands(w *world, c Container) (demands []numa.Demand) {
 	if c.CPUs > 0 && t.node.cpu != nil {
-		demands = append(demands, t.node.cpu.Demand(w.cpus, c.CPUs, t.budget))
+		demands = append(demands, t.node.cpu.Demand(w.cpus, c.CPUs, t.steps))
 	}
 	for _, ask := range c.Extended {
 		if i := t.node.pool(ask.Resource); i >= 0 && t.pools[i].Located() {
@@ -40,13 +40,13 @@ func (t *trial) demands(w *world, c Container) (demands []numa.Demand) {
 			if w.guess&hiddenNear != 0 {
 				hidden = t.node.hidden[ask.Resource]
 			}
-			demands = append(demands, t.pools[i].Demand(w.devices[i], int(ask.Amount), hidden, t.node.topology.Nodes, t.budget))
+			demands = append(demands, t.pools[i].Demand(w.devices[i], int(ask.Amount), hidden, t.node.topology.Nodes, t.steps))
 		}
 	}
 	if len(c.Memory) > 0 && c.OddMemory == "" && t.node.memory != nil {
 		// Memory that fits nowhere states no demand, and fails when it is pinned.
 		// Otherwise each type states the same one, and so weighs in a compromise.
-		if d := t.node.memory.Demand(w.memory, c.Memory, t.budget); d.Possible() {
+		if d := t.node.memory.Demand(w.memory, c.Memory, t.steps); d.Possible() {
 			demands = append(demands, slices.Repeat([]numa.Demand{d}, len(c.Memory))...)
 		}
 	}

@@ -82,7 +82,7 @@ func (t *trial) grantCPUs(w *world, c Container) *Refusal {
 		return new(exhausted(amount.CPU, need, int64(room)*amount.PerCPU))
 	}
 	g := w.current()
-	g.CPUs, w.cpus = m.Grant(w.cpus, c.CPUs, w.affinity.Nodes, c.Role == Init, t.budget)
+	g.CPUs, w.cpus = m.Grant(w.cpus, c.CPUs, w.affinity.Nodes, c.Role == Init, t.steps)
 	g.Nodes |= m.NodesOf(g.CPUs)
 	return nil
 }
@@ -98,7 +98,7 @@ func (t *trial) pinMemory(w *world, c Container) *Refusal {
 		}
 	}
 	m := t.memoryManager(w)
-	nodes, err := m.Locate(w.memory, c.Memory, w.affinity, t.budget)
+	nodes, err := m.Locate(w.memory, c.Memory, w.affinity, t.steps)
 	if err != nil {
 		return t.unpinnable(w, c, err)
 	}

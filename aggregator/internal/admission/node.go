@@ -68,8 +68,34 @@ func (n *Node) IDs(nodes numa.Mask) (ids []int32) {
 	return ids
 }
 
+// mask reports whether the machine has all of the NUMA nodes.
+func (n *Node) mask(ids ...int32) (nodes numa.Mask, ok bool) {
+	for _, id := range ids {
+		i, found := slices.BinarySearch(n.ids, id)
+		if !found {
+			return 0, false
+		}
+		nodes |= numa.One(i)
+	}
+	return nodes, true
+}
+
 // Distances returns the distances between the NUMA nodes.
 func (n *Node) Distances() numa.Distances { return n.distances }
+
+// Longest returns the longest distance among NUMA nodes, by id, or 0 when unknown.
+func (n *Node) Longest(ids []int32) int32 {
+	nodes, _ := n.mask(ids...)
+	return n.distances.Longest(nodes)
+}
+
+// CPUStep returns the fewest exclusive CPUs that can be granted. n may be nil.
+func (n *Node) CPUStep() int {
+	if n == nil || n.cpu == nil || !n.cpu.FullCores || len(n.layout.Cores) == 0 {
+		return 1
+	}
+	return n.cpu.Threads()
+}
 
 // Caveat says so if a kubelet is newer than any that the model was compared with.
 func Caveat(kubeletVersion string) string {

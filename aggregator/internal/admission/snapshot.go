@@ -58,18 +58,6 @@ func (r *reader) cpus(field, list string) cpuset.Set {
 	return cpus
 }
 
-// mask reports whether the machine has all of the NUMA nodes.
-func (r *reader) mask(ids ...int32) (nodes numa.Mask, ok bool) {
-	for _, id := range ids {
-		i, found := slices.BinarySearch(r.ids, id)
-		if !found {
-			return 0, false
-		}
-		nodes |= numa.One(i)
-	}
-	return nodes, true
-}
-
 func (r *reader) readMachine() {
 	m := r.snapshot.GetMachine()
 	r.layout = &cpu.Layout{}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
 	"github.com/headroom/headroom/aggregator/internal/admission/memory"
-	"github.com/headroom/headroom/aggregator/internal/admission/numa"
 	"github.com/headroom/headroom/aggregator/internal/budget"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )

@@ -4,9 +4,11 @@ import (
 	"container/heap"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -14,12 +16,19 @@ import (
 // Advise places the request's pods in order, each on the best node for it. It
 // fails only when ctx ends.
 func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error) {
-	p := &plan{Request: r, fleet: f, seats: r.seats(f), advice: &headroomv1.Advice{Verdict: fits}}
-	p.untouched = slices.Clone(p.seats)
+	p := &plan{Request: r, fleet: &f, commons: supply.NewCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
 	for i, pod := range r.pods {
-		if err := p.place(ctx, pod, i == len(r.pods)-1); err != nil {
+		place := p.place
+		if pod.Spec.GetEveryNode() {
+			place = p.placeEverywhere
+		}
+		if err := place(ctx, pod, i == len(r.pods)-1); err != nil {
 			return nil, err
 		}
+	}
+	// A later pod can change an earlier one's devices, so they are written out last.
+	for _, a := range p.accepted {
+		p.advice.Placements = append(p.advice.Placements, p.placement(a, p.seats[a.name].Given[len(a.pods)]))
 	}
 	if p.advice.GetVerdict() != noFit {
 		p.advice.NearestMiss = nil
@@ -28,112 +37,156 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 		p.advice.Warnings = append(p.advice.Warnings, "unlike pods share a node, and in another order than the one given its kubelet may refuse some")
 	}
 	if r.explain != "" {
-		p.advice.Explanation = r.explanation(f)
+		p.advice.Explanation = r.explanation(&f)
 	}
-	p.advice.Warnings = append(p.advice.Warnings, r.warnings(p.seats, p.used)...)
+	p.advice.Warnings = append(p.advice.Warnings, r.warnings(&f, p.used)...)
 	return p.advice, nil
 }
 
 // plan is an answer in the making.
 type plan struct {
 	*Request
-	fleet            Fleet
-	seats, untouched []*seat
-	used             []*seat
-	advice           *headroomv1.Advice
-	rank             int
+	fleet   *Fleet
+	commons *supply.Commons
+	// seats holds the nodes that have been given pods, and used lists them in order.
+	seats    map[string]*seat
+	used     []site
+	accepted []accepted
+	obtainer supply.Obtainer
+	advice   *headroomv1.Advice
+	rank     int
 	// chose is set once a pod has been placed that could have gone elsewhere.
 	chose bool
 	// mixed is set once unlike pods share a kubelet's resource managers.
 	mixed bool
 }
 
-func (p *plan) offers(ctx context.Context, seats []*seat, pod *workload.Pod) (open ranking, refused []*offer, _ error) {
-	for i, s := range seats {
-		if err := ctx.Err(); err != nil {
-			return nil, nil, err
-		}
-		if o := p.offer(i, s, pod); o.Verdict == noFit {
-			refused = append(refused, o)
-		} else {
-			open = append(open, o)
-		}
+// offer is one node's answer to one pod.
+type offer struct {
+	*seat
+	supply.Decision
+	score
+}
+
+type accepted struct {
+	*offer
+	pod           *workload.Pod
+	replica, rank int
+}
+
+func (p *plan) seat(at site) *seat {
+	if s := p.seats[at.name]; s != nil {
+		return s
 	}
-	slices.SortFunc(open, better) // A sorted slice is a heap.
-	return open, refused, nil
+	return newSeat(at, p.alignment)
+}
+
+func (p *plan) offer(s *seat, pod *workload.Pod) *offer {
+	o := &offer{seat: s, Decision: s.decide(pod, p.commons, admission.Options{})}
+	if d := &o.Decision; o.Verdict != noFit {
+		o.score = score{trust(s.site, d), alignment(s.node, pod, d), d.Cost, p.strategyScore(s.node, s.Outlook.Totals, d)}
+	}
+	return o
+}
+
+func (p *plan) offerOf(b bid, pod *workload.Pod) *offer {
+	return p.offer(p.seat(p.fleet.site(b.node.Name, b.node)), pod)
 }
 
 func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
-	open, refused, err := p.offers(ctx, p.seats, pod)
+	wanted := pod.Count + p.alternatives
+	if pod.Shares() && pod.Count > 1 {
+		wanted = math.MaxInt // Placing one copy can spoil any other node's bid.
+	}
+	w, err := p.sweep(ctx, pod, wanted)
 	if err != nil {
 		return err
 	}
 	if p.rank == 0 {
-		p.advice.Rejections = rejections(refused)
-	}
-	if pod.Spec.GetEveryNode() {
-		return p.placeEverywhere(ctx, pod, open, refused, last)
-	}
-	if p.rank == 0 && len(open) > 0 {
-		for _, o := range open[1:min(len(open), 1+p.alternatives)] {
-			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(o, pod, 0))
+		p.advice.Rejections = w.refused.messages("the best")
+		for _, b := range w.open[min(len(w.open), 1):min(len(w.open), 1+p.alternatives)] {
+			o := p.offerOf(b, pod)
+			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(accepted{offer: o, pod: pod}, o.Decision.Given))
 		}
 	}
-	choices := len(open)
-	for replica := range pod.Count {
+	// Where a shared claim lands decides what room its other pods have.
+	p.chose = p.chose || pod.Shares() && pod.Count > 1 && w.made > 1
+	for replica := 0; replica < pod.Count; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if len(open) == 0 {
-			return p.giveUp(ctx, pod, pod.Count-replica, refused)
+		if len(w.open) == 0 {
+			return p.giveUp(ctx, w, pod.Count-replica)
 		}
-		best := heap.Pop(&open).(*offer)
-		p.accept(best, pod, replica, last && replica == pod.Count-1)
-		if replica == pod.Count-1 {
-			break
+		b := heap.Pop(&w.open).(bid)
+		o := p.offerOf(b, pod)
+		if o.Verdict != noFit && (len(w.open) == 0 || better(bid{o.score, o.node}, w.open[0]) < 0) {
+			replica++
+			if p.accept(o, pod, replica-1, last && replica == pod.Count); replica == pod.Count {
+				break
+			}
+			o = p.offerOf(b, pod)
 		}
-		if next := p.offer(best.index, p.seats[best.index], pod); next.Verdict == noFit {
-			refused = append(refused, next)
+		if o.Verdict == noFit {
+			w.refuse(o)
 		} else {
-			heap.Push(&open, next)
+			heap.Push(&w.open, bid{o.score, o.node})
 		}
 	}
-	p.chose = p.chose || choices > 1
+	p.chose = p.chose || w.made > 1
 	return nil
 }
 
 // placeEverywhere wants a pod on each node that the pod's rules allow.
-func (p *plan) placeEverywhere(ctx context.Context, pod *workload.Pod, open, refused []*offer, last bool) error {
-	slices.SortFunc(open, func(a, b *offer) int { return a.index - b.index })
-	for _, o := range open {
-		p.accept(o, pod, 0, last)
+func (p *plan) placeEverywhere(ctx context.Context, pod *workload.Pod, last bool) error {
+	all, full := &sweep{plan: p, pod: pod}, &sweep{plan: p, pod: pod}
+	first, placed, unplaced := p.rank == 0, 0, 0
+	for at := range p.sites(p.fleet) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		o := p.offer(p.seat(at), pod)
+		if o.Verdict != noFit {
+			p.accept(o, pod, 0, last)
+			placed++
+			continue
+		}
+		all.refuse(o)
+		if ineligible, _ := at.eligibility(pod); ineligible == nil {
+			full.refuse(o)
+			unplaced++
+		}
 	}
-	full := slices.DeleteFunc(slices.Clone(refused), func(o *offer) bool {
-		refusal, _ := o.eligibility(pod)
-		return refusal != nil
-	})
+	if first {
+		p.advice.Rejections = all.refused.messages("the best")
+	}
 	switch {
-	case len(full) > 0:
-		return p.giveUp(ctx, pod, len(full), full)
-	case len(open) == 0:
-		return p.giveUp(ctx, pod, 1, refused)
+	case unplaced > 0:
+		return p.giveUp(ctx, full, unplaced)
+	case placed == 0:
+		return p.giveUp(ctx, all, 1)
 	}
 	return nil
 }
 
 func (p *plan) accept(o *offer, pod *workload.Pod, replica int, last bool) {
-	p.advice.Placements = append(p.advice.Placements, p.placement(o, pod, replica))
+	p.accepted = append(p.accepted, accepted{o, pod, replica, p.rank})
 	p.advice.Basis = max(p.advice.GetBasis(), o.basis())
 	if o.Verdict == mayFail && p.advice.GetVerdict() == fits {
 		p.advice.Verdict = mayFail
 	}
 	if len(o.pods) == 0 {
-		p.used = append(p.used, o.seat)
+		p.used = append(p.used, o.site)
 	}
 	p.mixed = p.mixed || o.orderMatters(pod)
+	d := o.Decision
 	if p.rank++; !last {
-		p.seats[o.index] = o.with(pod, o.decide(pod, admission.Options{Followed: true}))
+		// Following every pick of devices costs more, and can run out of budget.
+		if followed := o.decide(pod, p.commons, admission.Options{Followed: true}); followed.Verdict != noFit {
+			d = followed
+		}
 	}
+	p.seats[o.name], p.commons = o.with(pod, d), d.Commons
 }
 
 // causesOfShape depend on where earlier pods' resources lie, not only on how many they are.
@@ -144,26 +197,24 @@ var causesOfShape = []headroomv1.RejectionCause{
 
 // orderMatters reports whether the node's resource managers serve both a pod and an unlike one before it.
 func (s *seat) orderMatters(pod *workload.Pod) bool {
-	return len(s.pods) > 0 && s.facts.Model != nil && s.facts.Model.Grants(pod.Shape) && slices.ContainsFunc(s.pods, func(earlier *workload.Pod) bool {
-		return s.facts.Model.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
+	return len(s.pods) > 0 && s.node.Model != nil && s.node.Model.Grants(pod.Shape) && slices.ContainsFunc(s.pods, func(earlier *workload.Pod) bool {
+		return s.node.Model.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
 	})
 }
 
 // giveUp records pods that found no place.
-func (p *plan) giveUp(ctx context.Context, pod *workload.Pod, count int, refused []*offer) error {
-	proven := !p.chose && !slices.ContainsFunc(refused, func(o *offer) bool {
-		return o.orderMatters(pod) && slices.Contains(causesOfShape, o.Refusals[0].Cause)
-	})
+func (p *plan) giveUp(ctx context.Context, w *sweep, count int) error {
+	proven := !p.chose && !w.byOrder
 	if !proven {
-		room, err := p.roomAlone(ctx, pod)
+		room, err := p.roomAlone(ctx, w.pod)
 		if err != nil {
 			return err
 		}
 		proven = !room
 	}
 	if p.advice.GetUnplaced() == 0 || proven && p.advice.GetVerdict() != noFit {
-		p.advice.Rejections = rejections(refused)
-		miss, err := p.nearestMiss(ctx, pod, refused)
+		p.advice.Rejections = w.refused.messages("the best")
+		miss, err := p.nearestMiss(ctx, w.pod, &w.refused)
 		if err != nil {
 			return err
 		}
@@ -179,22 +230,19 @@ func (p *plan) giveUp(ctx context.Context, pod *workload.Pod, count int, refused
 		p.advice.Verdict = mayFail
 	}
 	p.advice.Warnings = append(p.advice.Warnings, fmt.Sprintf(
-		"%s has room alone but not beside the pods before it; other places and orders were not tried, and may leave room", pod.Name))
+		"%s has room alone but not beside the pods before it; other places and orders were not tried, and may leave room", w.pod.Name))
 	return nil
 }
 
 // roomAlone reports whether all copies of a pod could start if no others were asked for.
 func (p *plan) roomAlone(ctx context.Context, pod *workload.Pod) (bool, error) {
+	rooms, err := p.countRooms(ctx, p.fleet, pod, pod.Count)
 	found := 0
-	for _, s := range p.untouched {
-		room, err := countFits(ctx, s, pod, pod.Count)
-		if err != nil {
+	for _, room := range rooms {
+		if refusal, _ := room.eligibility(pod); pod.Spec.GetEveryNode() && refusal == nil && room.possible == 0 {
 			return false, err
-		}
-		if refusal, _ := s.eligibility(pod); pod.Spec.GetEveryNode() && refusal == nil && room.possible == 0 {
-			return false, nil
 		}
 		found += room.possible
 	}
-	return found >= pod.Count, nil
+	return found >= pod.Count, err
 }

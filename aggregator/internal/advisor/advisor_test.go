@@ -65,12 +65,12 @@ func fleetOf(t failer, snapshots ...snapshot) *fleet.Fleet {
 	return f
 }
 
-func request(t failer, text string) *Request {
+func request(t failer, f *fleet.Fleet, text string) *Request {
 	message := &headroomv1.PlacementRequest{}
 	if err := prototext.Unmarshal([]byte(text), message); err != nil {
 		t.Fatal(err)
 	}
-	return must(NewRequest(message))
+	return must(NewRequest(message, f.View()))
 }
 
 func pod(cpus, gpus int, fields string) string {
@@ -79,7 +79,7 @@ func pod(cpus, gpus int, fields string) string {
 }
 
 func advise(t failer, f *fleet.Fleet, text string) *headroomv1.Advice {
-	return must(Advise(context.Background(), Fleet{View: f.View(), StaleBefore: now.Add(-time.Minute)}, request(t, text)))
+	return must(Advise(context.Background(), Fleet{View: f.View(), StaleBefore: now.Add(-time.Minute)}, request(t, f, text)))
 }
 
 func nodesOf(placements ...*headroomv1.Placement) (names []string) {
@@ -225,7 +225,8 @@ func TestStaleNodeIsRefusedOnlyForWhatCannotHaveChanged(t *testing.T) {
 }
 
 func TestNodeThatTheWatchedClusterLacksIsRefused(t *testing.T) {
-	advice := must(Advise(t.Context(), Fleet{View: fleetOf(t, node("n", "")).View(), Watching: true}, request(t, pod(2, 0, ""))))
+	f := fleetOf(t, node("n", ""))
+	advice := must(Advise(t.Context(), Fleet{View: f.View(), Watching: true}, request(t, f, pod(2, 0, ""))))
 	if advice.GetVerdict() != noFit {
 		t.Errorf("got %v", advice)
 	}
@@ -247,7 +248,7 @@ func TestOrderOfUnlikePodsIsNotTakenForGranted(t *testing.T) {
 func TestPodBelowItsContainersIsRefused(t *testing.T) {
 	spec := sample.Pod{CPUs: 4, MemoryGiB: 1}.Spec()
 	spec.Requests = map[string]string{"cpu": "1"}
-	if _, err := NewRequest(&headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}}); err == nil || !strings.Contains(err.Error(), "cpu, 1, is below the 4") {
+	if _, err := NewRequest(&headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}}, fleetOf(t).View()); err == nil || !strings.Contains(err.Error(), "cpu, 1, is below the 4") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -268,7 +269,8 @@ func TestExplanationAndWarnings(t *testing.T) {
 func TestAdviceStopsWhenTheCallerLeaves(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	leave()
-	f, r := Fleet{View: fleetOf(t, node("n", "")).View()}, request(t, pod(1, 0, ""))
+	nodes := fleetOf(t, node("n", ""))
+	f, r := Fleet{View: nodes.View()}, request(t, nodes, pod(1, 0, ""))
 	_, adviseErr := Advise(ctx, f, r)
 	_, fitsErr := CountFits(ctx, f, r)
 	if !errors.Is(adviseErr, context.Canceled) || !errors.Is(fitsErr, context.Canceled) {
@@ -295,7 +297,7 @@ func TestCountIsHowManyStartOneAfterAnother(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes, p := drawNodes(t), drawPod(t, "new")
 		f := fleetOf(t, nodes...)
-		counted := must(CountFits(context.Background(), Fleet{View: f.View()}, request(t, pod(p.CPUs, p.GPUs, "")))).GetPods()[0]
+		counted := must(CountFits(context.Background(), Fleet{View: f.View()}, request(t, f, pod(p.CPUs, p.GPUs, "")))).GetPods()[0]
 		var started int32
 		for _, s := range nodes {
 			for sample.Start(s, p) {

@@ -3,10 +3,12 @@ package advisor
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -14,54 +16,77 @@ import (
 // CountFits admits copies of each pod to each node until one is refused. It
 // fails only when ctx ends.
 func CountFits(ctx context.Context, f Fleet, r *Request) (*headroomv1.Fits, error) {
-	answer, seats := &headroomv1.Fits{}, r.seats(f)
-	roomy := make([]*seat, len(seats))
+	answer, roomy := &headroomv1.Fits{}, map[string]site{}
 	for _, pod := range r.pods {
+		rooms, err := r.countRooms(ctx, &f, pod, fleet.MaxPods)
+		if err != nil {
+			return nil, err
+		}
 		total := &headroomv1.PodFits{Pod: pod.Name}
-		var limits []*offer
-		for i, s := range seats {
-			room, err := countFits(ctx, s, pod, fleet.MaxPods)
-			if err != nil {
-				return nil, err
-			}
-			if room.limit != nil {
-				limits = append(limits, room.limit)
-			}
-			if room.possible > 0 {
-				roomy[i] = s
+		var limits refusals
+		for _, room := range rooms {
+			if limits.add(room.name, room.limit...); room.possible > 0 {
+				roomy[room.name] = room.site
 				total.Count += int32(room.sure)
 				total.Possible += int32(room.possible)
-				total.Nodes = append(total.Nodes, room.message(s))
+				total.Nodes = append(total.Nodes, room.message())
 			}
 		}
-		slices.SortStableFunc(total.Nodes, func(a, b *headroomv1.NodeFits) int {
-			return cmp.Or(cmp.Compare(b.GetCount(), a.GetCount()), cmp.Compare(b.GetPossible(), a.GetPossible()))
+		slices.SortFunc(total.Nodes, func(a, b *headroomv1.NodeFits) int {
+			return cmp.Or(cmp.Compare(b.GetCount(), a.GetCount()), cmp.Compare(b.GetPossible(), a.GetPossible()), cmp.Compare(a.GetNode(), b.GetNode()))
 		})
-		total.Limits = rejections(limits)
+		total.Limits = limits.messages("the best")
 		answer.Pods = append(answer.Pods, total)
 	}
-	answer.Warnings = r.warnings(seats, slices.DeleteFunc(roomy, func(s *seat) bool { return s == nil }))
+	answer.Warnings = r.warnings(&f, slices.SortedFunc(maps.Values(roomy), func(a, b site) int { return cmp.Compare(a.name, b.name) }))
 	return answer, nil
 }
 
 // room is how many copies of a pod one node takes.
 type room struct {
+	site
 	sure, possible int
-	// doubts is of the first copy that may fail, and limit the refusal of the
-	// copy after the last.
+	// doubts is of the first copy that may fail, and limit why the copy after the last is refused.
 	doubts []admission.Doubt
-	limit  *offer
+	limit  []admission.Refusal
+	// commons is those after the last.
+	commons *supply.Commons
 }
 
-func countFits(ctx context.Context, s *seat, pod *workload.Pod, enough int) (r room, _ error) {
+// countRooms counts what nodes share once, and gives it to the roomiest first.
+func (r *Request) countRooms(ctx context.Context, f *Fleet, pod *workload.Pod, enough int) (rooms []room, _ error) {
+	commons := supply.NewCommons(f.View)
+	for at := range r.sites(f) {
+		room, err := countFits(ctx, newSeat(at, r.alignment), pod, commons, enough)
+		if err != nil {
+			return nil, err
+		}
+		rooms = append(rooms, room)
+	}
+	if !pod.Shares() {
+		return rooms, nil
+	}
+	slices.SortStableFunc(rooms, func(a, b room) int { return cmp.Or(b.sure-a.sure, b.possible-a.possible) })
+	for i := range rooms {
+		var err error
+		if rooms[i], err = countFits(ctx, newSeat(rooms[i].site, r.alignment), pod, commons, enough); err != nil {
+			return nil, err
+		}
+		commons = rooms[i].commons
+	}
+	return rooms, nil
+}
+
+func countFits(ctx context.Context, s *seat, pod *workload.Pod, commons *supply.Commons, enough int) (room, error) {
+	r := room{site: s.site, commons: commons}
 	for r.possible < enough {
 		if err := ctx.Err(); err != nil {
 			return room{}, err
 		}
-		d := s.decide(pod, admission.Options{Followed: true})
+		d := s.decide(pod, r.commons, admission.Options{Followed: true})
 		switch {
 		case d.Verdict == noFit:
-			r.limit = &offer{seat: s, Decision: d}
+			r.limit = d.Refusals
 			return r, nil
 		case r.doubts != nil:
 		case d.Verdict == fits:
@@ -69,7 +94,7 @@ func countFits(ctx context.Context, s *seat, pod *workload.Pod, enough int) (r r
 		default:
 			r.doubts = d.Doubts
 		}
-		if r.possible++; s.outlook.Totals == nil {
+		if r.possible, r.commons = r.possible+1, d.Commons; s.Outlook.Totals == nil {
 			break // Nothing would ever run out.
 		}
 		s = s.with(pod, d)
@@ -77,14 +102,15 @@ func countFits(ctx context.Context, s *seat, pod *workload.Pod, enough int) (r r
 	return r, nil
 }
 
-func (r room) message(s *seat) *headroomv1.NodeFits {
+func (r room) message() *headroomv1.NodeFits {
 	m := &headroomv1.NodeFits{
-		Node: s.name, Count: int32(r.sure), Possible: int32(r.possible),
-		Basis: s.basis(), Doubts: doubts(r.doubts), Sample: s.facts.Sample,
+		Node: r.name, Count: int32(r.sure), Possible: int32(r.possible),
+		Basis: r.basis(), Doubts: doubts(r.doubts), Sample: r.node.Sample,
 	}
 	if r.limit != nil {
-		m.Limit = rejections([]*offer{r.limit})[0]
-		m.Limit.Message = r.limit.Refusals[0].Message("it then")
+		var limit refusals
+		limit.add(r.name, r.limit[0])
+		m.Limit = limit.messages("it then")[0]
 	}
 	return m
 }

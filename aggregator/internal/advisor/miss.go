@@ -11,6 +11,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -44,9 +45,18 @@ func closeness(o *offer) float64 {
 }
 
 // nearestMiss looks on the closest nodes for a change after which the pod was seen to fit.
-func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, refused []*offer) (*headroomv1.NearestMiss, error) {
-	refused = slices.DeleteFunc(slices.Clone(refused), func(o *offer) bool { return o.node == nil })
-	slices.SortFunc(refused, func(a, b *offer) int { return cmp.Or(cmp.Compare(closeness(b), closeness(a)), a.index-b.index) })
+func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals) (*headroomv1.NearestMiss, error) {
+	var refused []*offer
+	for _, name := range all.closest() {
+		if node := p.fleet.Get(name); node != nil {
+			if o := p.offer(p.seat(p.fleet.site(name, node)), pod); o.Verdict == noFit {
+				refused = append(refused, o)
+			}
+		}
+	}
+	slices.SortFunc(refused, func(a, b *offer) int {
+		return cmp.Or(cmp.Compare(closeness(b), closeness(a)), cmp.Compare(a.name, b.name))
+	})
 	var fallback *headroomv1.NearestMiss
 	for _, o := range refused[:min(len(refused), missNodes)] {
 		search := &missSearch{plan: p, ctx: ctx, offer: o, pod: pod}
@@ -97,11 +107,11 @@ type missSearch struct {
 func (m *missSearch) spent() bool { return m.tries >= missTries || m.ctx.Err() != nil }
 
 // try answers MAY_FAIL once the search has run out.
-func (m *missSearch) try(s *seat, pod *workload.Pod) admission.Decision {
+func (m *missSearch) try(s *seat, pod *workload.Pod) supply.Decision {
 	if m.tries += len(pod.Containers); m.spent() {
-		return admission.Decision{Verdict: mayFail}
+		return supply.Decision{Decision: admission.Decision{Verdict: mayFail}}
 	}
-	d := s.decide(pod, admission.Options{})
+	d := s.decide(pod, m.commons, admission.Options{})
 	if slices.ContainsFunc(d.Doubts, func(d admission.Doubt) bool { return d.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET }) {
 		m.tries = missTries
 	}
@@ -124,8 +134,8 @@ func (m *missSearch) smaller() []*headroomv1.SmallerRequest {
 	}
 	var cuts []*headroomv1.SmallerRequest
 	for i, c := range pod.Containers {
-		for _, ask := range pod.Shape.Requests() {
-			if name := ask.Resource; pod.Asks(i, name) != m.pod.Asks(i, name) {
+		for _, name := range pod.Resources() {
+			if pod.Asks(i, name) != m.pod.Asks(i, name) {
 				cuts = append(cuts, &headroomv1.SmallerRequest{
 					Container: c.Name, Resource: name, Asked: amount.Format(name, m.pod.Asks(i, name)), Fits: amount.Format(name, pod.Asks(i, name)),
 				})
@@ -138,8 +148,7 @@ func (m *missSearch) smaller() []*headroomv1.SmallerRequest {
 // cut lowers one container's request for the short resource, or for any when
 // none is named, just until the pod fits or lacks something else.
 func (m *missSearch) cut(pod *workload.Pod, short string) *workload.Pod {
-	for _, ask := range pod.Shape.Requests() {
-		name := ask.Resource
+	for _, name := range pod.Resources() {
 		if short != "" && name != short {
 			continue
 		}
@@ -182,7 +191,7 @@ func stepOf(name string, asked int64) int64 {
 		if page, err := amount.Parse(map[string]string{name: size}); err == nil && page[name] > 0 {
 			return page[name]
 		}
-	case name == amount.CPU && asked%amount.PerCPU == 0:
+	case (name == amount.CPU || amount.IsClass(name)) && asked%amount.PerCPU == 0:
 		return amount.PerCPU
 	case name == amount.Memory || name == amount.Storage:
 		return 1 << 20
@@ -202,7 +211,7 @@ func (m *missSearch) podsToFree() ([]string, error) {
 	}
 	m.tries = 0
 	frees := func(gone ...*fleet.Pod) bool {
-		return m.try(m.seat(m.fleet, o.name, without(gone)), m.pod).Verdict == fits
+		return m.try(newSeat(m.fleet.site(o.name, without(gone)), m.alignment), m.pod).Verdict == fits
 	}
 
 	// Pods that hold the most of what is short, and then of all that is wanted, matter most.
@@ -218,7 +227,7 @@ func (m *missSearch) podsToFree() ([]string, error) {
 		}
 		return w
 	}
-	residents := slices.SortedFunc(slices.Values(o.facts.Residents), func(a, b *fleet.Pod) int {
+	residents := slices.SortedFunc(slices.Values(o.node.Residents), func(a, b *fleet.Pod) int {
 		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Name, b.Name))
 	})
 	residents = residents[:min(len(residents), missResidents)]

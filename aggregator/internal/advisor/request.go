@@ -4,6 +4,7 @@ package advisor
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -36,13 +37,25 @@ type Request struct {
 	alignment    admission.Alignment
 	alternatives int
 	explain      string
+	// oneByOne is for tests, which hold the quick way to the answers of the slow one.
+	oneByOne bool
 }
 
-// NewRequest takes a request that has passed manifest.Check. Its errors name the field.
-func NewRequest(request *headroomv1.PlacementRequest) (*Request, error) {
+// NewRequest takes a request that has passed manifest.Check, to be answered on
+// this view alone. Its errors name the field.
+func NewRequest(request *headroomv1.PlacementRequest, view fleet.View) (*Request, error) {
 	r, count := &Request{}, 0
-	for i, spec := range request.GetPods() {
+	names, specs := &workload.Names{View: view, Claims: map[string]*headroomv1.ResourceClaim{}}, request.GetPods()
+	for _, claim := range request.GetResourceClaims() {
+		if names.Claims[fleet.ClaimKey(claim.GetNamespace(), claim.GetName(), claim.GetTemplate())] = claim; len(request.GetPods()) == 0 {
+			specs = append(specs, podOf(claim))
+		}
+	}
+	for i, spec := range specs {
 		pod, err := workload.New(spec)
+		if err == nil {
+			pod, err = pod.WithDevices(names)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("pods[%d] (%s): %w", i, spec.GetName(), err)
 		}
@@ -52,6 +65,32 @@ func NewRequest(request *headroomv1.PlacementRequest) (*Request, error) {
 		r.pods = append(r.pods, pod)
 	}
 	return r, r.setOptions(request.GetOptions())
+}
+
+// podOf returns a pod that asks for a claim and nothing else.
+func podOf(claim *headroomv1.ResourceClaim) *headroomv1.PodSpec {
+	use := &headroomv1.PodClaim{Name: claim.GetName(), ResourceClaimName: claim.GetName()}
+	if claim.GetTemplate() {
+		use.ResourceClaimName, use.ResourceClaimTemplateName = "", claim.GetName()
+	}
+	return &headroomv1.PodSpec{
+		Name: claim.GetName(), Namespace: claim.GetNamespace(), NeedsKubelet: true,
+		Claims: []*headroomv1.PodClaim{use}, Containers: []*headroomv1.ContainerSpec{{Claims: []string{use.GetName()}}},
+	}
+}
+
+// sites yields the nodes to choose from, in order of name.
+func (r *Request) sites(f *Fleet) iter.Seq[site] {
+	return func(yield func(site) bool) {
+		if len(r.candidates) == 0 {
+			f.From("")(func(node *fleet.Node) bool { return yield(f.site(node.Name, node)) })
+		}
+		for _, name := range r.candidates {
+			if !yield(f.site(name, f.Get(name))) {
+				return
+			}
+		}
+	}
 }
 
 func (r *Request) setOptions(o *headroomv1.PlacementOptions) error {

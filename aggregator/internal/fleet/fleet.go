@@ -125,7 +125,7 @@ func (f *Fleet) Touch(name string, generation int64, seen time.Time) (current bo
 // SetObject sets or, with nil, removes a node's Node object.
 func (f *Fleet) SetObject(name string, object *Object) error {
 	return f.update(name, func(s *Sources) error {
-		s.Object = object
+		s.NodeObject = object
 		return nil
 	})
 }

@@ -24,15 +24,15 @@ type Sources struct {
 	// Generation is the store's for the report, and 0 for a capture.
 	Generation int64
 	// LastSeen is zero unless an exporter sent the report.
-	LastSeen time.Time
-	Object   *Object
+	LastSeen   time.Time
+	NodeObject *Object
 	// Pods is those that the Kubernetes API has bound to the node.
 	Pods []*Pod
 	// pooled is the devices that its ResourceSlices have.
 	pooled class.Stock
 }
 
-func (s Sources) exists() bool { return s.Report != nil || s.Object != nil }
+func (s Sources) exists() bool { return s.Report != nil || s.NodeObject != nil }
 
 // Object is what advice uses of a Node object.
 type Object struct {
@@ -98,19 +98,19 @@ type Facts struct {
 }
 
 func merge(name string, s Sources) *Facts {
-	f := &Facts{Residents: s.Pods, ObjectKnown: s.Object != nil}
+	f := &Facts{Residents: s.Pods, ObjectKnown: s.NodeObject != nil}
 	report := s.Report
-	if report != nil && report.model == nil && s.Object != nil {
+	if report != nil && report.model == nil && s.NodeObject != nil {
 		// The node has a kubelet that its exporter cannot see.
 		report = &Report{object: Object{Labels: report.object.Labels}, stock: slices.DeleteFunc(slices.Clone(report.stock), isHardware)}
 	}
 	if report != nil {
 		f.Object, f.Model, f.Unseen = report.object, report.model, report.podsHidden
 		f.ObjectKnown, f.reported = f.ObjectKnown || report.objectKnown, report.stock
-		f.Setting.NoKubelet = report.model == nil && s.Object == nil
-		f.addReported(report.pods, s.Object != nil && s.Object.Watched)
+		f.Setting.NoKubelet = report.model == nil && s.NodeObject == nil
+		f.addReported(report.pods, s.NodeObject != nil && s.NodeObject.Watched)
 	}
-	if o := s.Object; o != nil {
+	if o := s.NodeObject; o != nil {
 		reported := f.Object
 		f.Object = *o
 		f.KubeletVersion = cmp.Or(o.KubeletVersion, reported.KubeletVersion)

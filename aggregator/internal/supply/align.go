@@ -53,7 +53,7 @@ func (a *attempt) align(p allot.Problem, d Decision) Decision {
 	}
 	granted, demanded := a.granted(d), a.Outlook.Alignment()
 	if demanded.PCIeRoot {
-		d.doubt(a.rootDoubts(d)...)
+		d.Doubt(a.rootDoubts(d)...)
 	}
 	if demanded.SingleNUMA {
 		return a.onOneNode(p, d, granted)
@@ -85,7 +85,7 @@ func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative 
 
 func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision {
 	if !slices.ContainsFunc(d.Given, func(g Given) bool { return outside(&g.Item, nil) }) {
-		d.doubt(a.unlocated(d)...)
+		d.Doubt(a.unlocated(d)...)
 		return d
 	}
 	if homes == nil {
@@ -100,22 +100,22 @@ func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision
 		if !ok || slices.ContainsFunc(a.before, func(g Given) bool { return outside(&g.Item, nodes) }) {
 			continue
 		}
-		near.doubt(a.unlocated(near)...)
+		near.Doubt(a.unlocated(near)...)
 		if d.Varies {
-			near.doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
+			near.Doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
 		}
 		for _, want := range p.Wants {
 			if a.pod.Requests[want.Request].Native && slices.ContainsFunc(a.free(a.all, &want), func(it *class.Item) bool { return outside(it, nodes) }) {
-				near.doubt(unsuitable("the scheduler may give " + a.name(&want) + " a device on another NUMA node"))
+				near.Doubt(unsuitable("the scheduler may give " + a.name(&want) + " a device on another NUMA node"))
 			}
 		}
 		return near
 	}
 	if d.Varies {
-		d.doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
+		d.Doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
 		return d
 	}
-	refused := refusal(admission.Refusal{
+	refused := Refused(admission.Refusal{
 		Cause: headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND,
 		Text:  "must lie on one NUMA node, but its devices are not free on the one that it would get",
 	})

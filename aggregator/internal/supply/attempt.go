@@ -50,14 +50,15 @@ func newAttempt(s *State, pod *workload.Pod, commons *Commons, opts admission.Op
 	return a
 }
 
-func refusal(r admission.Refusal) Decision {
+// Refused returns the decision to refuse.
+func Refused(r admission.Refusal) Decision {
 	return Decision{Decision: admission.Decision{Verdict: noFit, Refusals: []admission.Refusal{r}}}
 }
 
 func (a *attempt) run() Decision {
 	var elsewhere string
 	if a.before, elsewhere = a.shared(); elsewhere != "" {
-		return refusal(admission.Refusal{
+		return Refused(admission.Refusal{
 			Cause: headroomv1.RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE, Permanent: true,
 			Text: "the claim " + elsewhere + " has devices that the node cannot reach",
 		})
@@ -85,7 +86,7 @@ func (a *attempt) run() Decision {
 // blind is the decision when no devices can be named, and none ruled out.
 func (a *attempt) blind(cause headroomv1.DoubtCause, message string) Decision {
 	d := Decision{Decision: a.Outlook.Admit(a.pod.Shape, a.opts), Shape: a.pod.Shape, Commons: a.commons}
-	d.doubt(admission.Doubt{Cause: cause, Message: message})
+	d.Doubt(admission.Doubt{Cause: cause, Message: message})
 	return d
 }
 
@@ -194,10 +195,10 @@ func (a *attempt) try(wants []allot.Want) Decision {
 		return a.short(p, solution)
 	}
 	if it := solution.Failed; it != nil {
-		d.doubt(admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR, Message: a.failure(it, &p.Wants[solution.FailedWant])})
+		d.Doubt(admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR, Message: a.failure(it, &p.Wants[solution.FailedWant])})
 	}
-	d.doubt(a.unknowns(d)...)
-	d.doubt(a.kubeletsChoice(d)...)
+	d.Doubt(a.unknowns(d)...)
+	a.doubtKubeletsChoice(&d)
 	return d
 }
 
@@ -316,7 +317,7 @@ func (a *attempt) rearrange(wants []allot.Want) (Decision, bool) {
 func (a *attempt) short(p allot.Problem, solution allot.Solution) Decision {
 	s := solution.Shortage
 	if s.Want < 0 {
-		return refusal(admission.Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT, Text: constraintText(p.Wants)})
+		return Refused(admission.Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT, Text: constraintText(p.Wants)})
 	}
 	want := &p.Wants[s.Want]
 	r := admission.Refusal{
@@ -340,7 +341,7 @@ func (a *attempt) short(p allot.Problem, solution allot.Solution) Decision {
 	if solution.Failed != nil {
 		r.Text += " (" + a.failure(solution.Failed, &p.Wants[solution.FailedWant]) + ")"
 	}
-	return refusal(r)
+	return Refused(r)
 }
 
 func constraintText(wants []allot.Want) string {

@@ -34,13 +34,10 @@ func (a *attempt) unknowns(d Decision) (doubts []admission.Doubt) {
 	return doubts
 }
 
-// kubeletsChoice doubts a raw resource unless every device that the kubelet
+// doubtKubeletsChoice doubts a raw resource unless every device that the kubelet
 // could pick of it would do. It goes by the node as it stood, since the
 // request's earlier pods may have got any of them.
-func (a *attempt) kubeletsChoice(d Decision) (doubts []admission.Doubt) {
-	if d.Verdict == noFit {
-		return nil
-	}
+func (a *attempt) doubtKubeletsChoice(d *Decision) {
 	for _, g := range d.Given {
 		if g.Item.Origin != class.Plugin || g.Item.Opaque {
 			continue
@@ -54,7 +51,6 @@ func (a *attempt) kubeletsChoice(d Decision) (doubts []admission.Doubt) {
 		}
 		fault := ""
 		switch {
-		case len(a.Given) == 0 && a.oneContainerTakes(d, g.Item.Resource, units):
 		case slices.ContainsFunc(free, func(it *class.Item) bool { return g.Want.Match(it) != class.Yes }):
 			fault = "covers free devices both in and out of " + a.name(g.Want)
 		case g.Units > 1 && g.Want.Amount < class.One && len(free) > 1:
@@ -64,18 +60,20 @@ func (a *attempt) kubeletsChoice(d Decision) (doubts []admission.Doubt) {
 				fault = "covers free devices that break the constraint on " + g.Want.Ties[i].Name
 			}
 		}
-		if fault != "" {
-			doubts = append(doubts, unsuitable(g.Item.Resource+" "+fault+", and the kubelet chooses among them itself"))
+		if fault == "" {
+			continue
+		}
+		if d.particular = append(d.particular, g.Item.Resource); len(a.Given) > 0 || !a.oneContainerTakes(d, g.Item.Resource, units) {
+			d.Doubt(unsuitable(g.Item.Resource + " " + fault + ", and the kubelet chooses among them itself"))
 		}
 	}
-	return doubts
 }
 
 // oneContainerTakes reports whether the kubelet has no choice at all.
-func (a *attempt) oneContainerTakes(d Decision, resource string, units int64) bool {
+func (a *attempt) oneContainerTakes(d *Decision, resource string, units int64) bool {
 	askers, all := 0, false
 	for i, raw := range d.Raw {
-		if asked := raw[resource] + a.pod.Asks(i, resource); asked > 0 {
+		if asked := a.pod.RawLimit(i, resource, raw); asked > 0 {
 			askers, all = askers+1, asked == units
 		}
 	}

@@ -91,10 +91,15 @@ type Decision struct {
 	// Commons is those after the pod.
 	Commons *Commons
 
-	stock   class.Stock
-	wants   []allot.Want
-	regiven [][]Given
+	// particular is the raw resources of which only some free devices would do.
+	particular []string
+	stock      class.Stock
+	wants      []allot.Want
+	regiven    [][]Given
 }
+
+// AnyWillDo reports whether the classes are served whichever devices of a raw resource the kubelet picks.
+func (d *Decision) AnyWillDo(resource string) bool { return !slices.Contains(d.particular, resource) }
 
 // Fill is how full a node is of one class, from 0 to 1.
 type Fill struct {
@@ -110,7 +115,7 @@ func (s *State) Admit(pod *workload.Pod, commons *Commons, opts admission.Option
 	} else {
 		d = newAttempt(s, pod, commons, opts).run()
 	}
-	d.doubt(pod.Unknowns...)
+	d.Doubt(pod.Unknowns...)
 	return d
 }
 
@@ -128,23 +133,13 @@ func (s State) After(d Decision) State {
 	return s
 }
 
-// Without returns the node with a device out of use.
-func (s State) Without(d *class.Device) State {
-	s.stock, s.fixed = slices.Clone(s.stock), true
-	for i := range s.stock {
-		if s.stock[i].Device == d {
-			s.stock[i].Status = class.Unhealthy
-		}
-	}
-	return s
-}
-
 // movable reports whether nothing depends on which device it is.
 func (g Given) movable() bool {
 	return g.Want != nil && g.Want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.Far
 }
 
-func (d *Decision) doubt(doubts ...admission.Doubt) {
+// Doubt makes a decision that admits MAY_FAIL.
+func (d *Decision) Doubt(doubts ...admission.Doubt) {
 	if d.Verdict == noFit {
 		return
 	}

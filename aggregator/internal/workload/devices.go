@@ -66,6 +66,9 @@ type Loan struct {
 // WithDevices looks up the classes and claims that the pod names. Its errors name a field of the spec.
 func (p Pod) WithDevices(names *Names) (*Pod, error) {
 	p.names, p.Devices = names, Devices{}
+	for _, feature := range p.Spec.GetUnmodelledFeatures() {
+		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
+	}
 	if err := p.addLimits(); err != nil {
 		return nil, err
 	}
@@ -91,6 +94,19 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 		p.Shape = p.shape(p.Either...)
 	}
 	return &p, nil
+}
+
+// Shares reports whether placing the pod on one node can change what another has for it.
+func (p *Pod) Shares() bool {
+	return p.Far || slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Shared != "" && c.Existing == nil })
+}
+
+// RawLimit returns what a container asks of a device plugin in all, with what a node has added for its classes.
+func (p *Pod) RawLimit(container int, resource string, added amount.Map) int64 {
+	if slices.Contains(p.Either, resource) {
+		return added[resource]
+	}
+	return added[resource] + p.Asks(container, resource)
 }
 
 // Resources returns every resource that a container requests.

@@ -1,0 +1,277 @@
+package advisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/supply"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// ClassName tells the classes of one view apart.
+type ClassName struct{ Kind, Name string }
+
+func nameOf(c *class.Class) ClassName { return ClassName{c.Kind, c.Name} }
+
+// counts is a headroomv1.Availability in thousandths. Sums over a fleet's ranges can pass 64 bits.
+type counts struct {
+	total, exclusive, shared, unhealthy, unknown, blocked, free, spare float64
+	reach
+}
+
+// reach is what of the free could really be had.
+type reach struct{ usable, onNode, onNUMANode float64 }
+
+func (c *counts) add(o counts) {
+	c.total, c.exclusive, c.shared, c.unhealthy = c.total+o.total, c.exclusive+o.exclusive, c.shared+o.shared, c.unhealthy+o.unhealthy
+	c.unknown, c.blocked, c.free, c.spare = c.unknown+o.unknown, c.blocked+o.blocked, c.free+o.free, c.spare+o.spare
+	c.usable, c.onNode, c.onNUMANode = c.usable+o.usable, max(c.onNode, o.onNode), max(c.onNUMANode, o.onNUMANode)
+}
+
+func (c *counts) message() *headroomv1.Availability {
+	const one = class.One
+	return &headroomv1.Availability{
+		Total: c.total / one, Exclusive: c.exclusive / one, Shared: c.shared / one, Unhealthy: c.unhealthy / one, Unknown: c.unknown / one,
+		Blocked: c.blocked / one, Free: c.free / one, Spare: c.spare / one,
+		Usable: c.usable / one, LargestOnNode: c.onNode / one, LargestOnNumaNode: c.onNUMANode / one,
+	}
+}
+
+// countItem puts each thousandth of an item in one state.
+func countItem(it *class.Item, ledger *class.Ledger) counts {
+	size := float64(it.Size())
+	c, used := counts{total: size}, min(size, float64(it.Share(it.Used)))
+	switch {
+	case it.Status == class.Unhealthy || it.Tainted(nil):
+		c.unhealthy = size
+	case it.Status == class.Unknown:
+		c.unknown = size
+	case it.Used.Units > 0 && shareable(it):
+		c.shared, c.spare = size, size-used
+	case ledger.Blocks(it, it.Used):
+		c.exclusive, c.blocked = used, size-used
+	default:
+		c.exclusive, c.free = used, size-used
+	}
+	return c
+}
+
+func shareable(it *class.Item) bool {
+	return it.Form == class.Consumable || it.Form == class.Whole && it.Units > 1
+}
+
+// tally is one class in one stock, or in several.
+type tally struct {
+	class *class.Class
+	counts
+	// namespaces uses only exclusive and shared, and overlaps only total and free.
+	namespaces map[string]counts
+	overlaps   map[ClassName]counts
+}
+
+type tallies map[ClassName]*tally
+
+func (t tallies) of(c *class.Class) *tally {
+	if t[nameOf(c)] == nil {
+		t[nameOf(c)] = &tally{class: c, namespaces: map[string]counts{}, overlaps: map[ClassName]counts{}}
+	}
+	return t[nameOf(c)]
+}
+
+func addTo[K comparable](sums map[K]counts, key K, c counts) {
+	sum := sums[key]
+	sum.add(c)
+	sums[key] = sum
+}
+
+func tallyStock(stock class.Stock) tallies {
+	t, ledger := tallies{}, class.NewLedger(stock)
+	for i := range stock {
+		it := &stock[i]
+		c, classes := countItem(it, ledger), []*class.Class{class.Implicit(it.Resource)}
+		for _, member := range it.Classes {
+			switch member.Match {
+			case class.Yes:
+				classes = append(classes, member.Class)
+			case class.Unsure:
+				t.of(member.Class).add(counts{total: c.total, unknown: c.total})
+			}
+		}
+		for _, own := range classes {
+			tally := t.of(own)
+			tally.add(c)
+			for _, h := range it.Holdings {
+				use := counts{exclusive: float64(it.Share(h.Use))}
+				if shareable(it) {
+					use = counts{shared: use.exclusive}
+				}
+				addTo(tally.namespaces, h.Namespace, use)
+			}
+			for _, other := range classes {
+				if other != own {
+					addTo(tally.overlaps, nameOf(other), c)
+				}
+			}
+		}
+	}
+	return t
+}
+
+// Tallies remembers each node's availability, so that only the nodes that have
+// changed are looked at again. The zero value is ready. It is not safe for concurrent use.
+type Tallies struct {
+	companion Companion
+	nodes     map[*fleet.Facts]tallies
+}
+
+// Availability returns every class in order, and the one named byNode also node by node.
+func (t *Tallies) Availability(ctx context.Context, f Fleet, companion Companion, byNode ClassName) ([]*headroomv1.Class, error) {
+	if companion != t.companion {
+		t.companion, t.nodes = companion, nil
+	}
+	p := &prober{Companion: companion, commons: supply.NewCommons(f.View), pods: map[probeKey]*workload.Pod{}}
+	if err := t.update(ctx, f, p); err != nil {
+		return nil, err
+	}
+	sum, samples := tallies{}, map[ClassName]bool{}
+	var nodes []*headroomv1.NodeAvailability
+	include := func(node string, own tallies, open bool) {
+		for name, part := range own {
+			total, c := sum.of(part.class), part.counts
+			if !open {
+				c.reach = reach{}
+			}
+			if total.add(c); name == byNode {
+				nodes = append(nodes, &headroomv1.NodeAvailability{Node: node, Availability: c.message()})
+			}
+			for namespace, use := range part.namespaces {
+				addTo(total.namespaces, namespace, use)
+			}
+			for other, common := range part.overlaps {
+				addTo(total.overlaps, other, common)
+			}
+		}
+	}
+	include("", p.tallyFar(&f), true)
+	for node := range f.From("") {
+		if include(node.Name, t.nodes[node.Facts], f.site(node.Name, node).open()); node.Sample {
+			for name := range t.nodes[node.Facts] {
+				samples[name] = true
+			}
+		}
+	}
+	var classes []*headroomv1.Class
+	for _, c := range f.Classes() {
+		m := sum.of(c).message(sum)
+		if m.Sample = samples[nameOf(c)]; nameOf(c) == byNode {
+			m.Nodes = nodes
+		}
+		classes = append(classes, m)
+	}
+	return classes, nil
+}
+
+// open reports whether a pod that tolerates the node's own taints could be sent there.
+func (s site) open() bool { return !s.stale && !s.foreign && !s.node.Cordoned && !s.node.NotReady }
+
+func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
+	type probed struct {
+		kind
+		totals string
+		class  ClassName
+	}
+	current, alike := make(map[*fleet.Facts]tallies, f.Len()), map[probed]reach{}
+	for node := range f.From("") {
+		if current[node.Facts] = t.nodes[node.Facts]; current[node.Facts] != nil {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			// What has been done is kept for the next caller.
+			maps.DeleteFunc(current, func(_ *fleet.Facts, own tallies) bool { return own == nil })
+			maps.Copy(current, t.nodes)
+			t.nodes = current
+			return err
+		}
+		own, totals := tallyStock(node.Stock), fmt.Sprint(node.Setting.Totals)
+		for name, part := range own {
+			key := probed{kind{node.Kind, node.StockKind}, totals, name}
+			r, known := alike[key]
+			if !known && part.free > 0 {
+				usable, onNode, onNUMANode := p.probe(node, part.class)
+				r = reach{float64(usable), float64(onNode), float64(onNUMANode)}
+				alike[key] = r
+			}
+			part.reach = r
+		}
+		current[node.Facts] = own
+	}
+	t.nodes = current
+	return nil
+}
+
+// tallyFar takes a far device to be usable if some node that reaches it can start its companion.
+func (p *prober) tallyFar(f *Fleet) tallies {
+	t, ledger := tallyStock(f.Far), class.NewLedger(f.Far)
+	companions, nearest := map[*fleet.Node]bool{}, map[any]*fleet.Node{}
+	host := func(d *class.Device) *fleet.Node {
+		if found, known := nearest[d.Reach]; known {
+			return found
+		}
+		nearest[d.Reach] = nil
+		for node := range f.From("") {
+			if !f.site(node.Name, node).open() || d.Reach != nil && !d.Reach.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}) {
+				continue
+			}
+			if _, known := companions[node]; !known {
+				companions[node] = p.hasCompanion(node)
+			}
+			if companions[node] {
+				nearest[d.Reach] = node
+				break
+			}
+		}
+		return nearest[d.Reach]
+	}
+	for _, own := range t {
+		drawn, byHost := class.NewLedger(f.Far), map[*fleet.Node]float64{}
+		for i := range f.Far {
+			it := &f.Far[i]
+			if it.In(own.class) != class.Yes || !isFree(it, drawn) || host(it.Device) == nil {
+				continue
+			}
+			drawn.Draw(it, 1)
+			free := countItem(it, ledger).free
+			if own.usable += free; it.Form != class.Amount {
+				byHost[host(it.Device)] += free
+			}
+			own.onNode = max(own.onNode, free, byHost[host(it.Device)])
+		}
+	}
+	return t
+}
+
+func (t *tally) message(all tallies) *headroomv1.Class {
+	m := &headroomv1.Class{Kind: t.class.Kind, Name: t.class.Name, Revision: t.class.Revision, Availability: t.counts.message()}
+	for namespace, use := range t.namespaces {
+		m.Namespaces = append(m.Namespaces, &headroomv1.NamespaceUse{Namespace: namespace, Exclusive: use.exclusive / class.One, Shared: use.shared / class.One})
+	}
+	slices.SortFunc(m.Namespaces, func(a, b *headroomv1.NamespaceUse) int {
+		return cmp.Or(cmp.Compare(b.GetExclusive()+b.GetShared(), a.GetExclusive()+a.GetShared()), cmp.Compare(a.GetNamespace(), b.GetNamespace()))
+	})
+	for name, common := range t.overlaps {
+		m.Overlaps = append(m.Overlaps, &headroomv1.ClassOverlap{Class: classRef(all[name].class), Total: common.total / class.One, Free: common.free / class.One})
+	}
+	slices.SortFunc(m.Overlaps, func(a, b *headroomv1.ClassOverlap) int {
+		return cmp.Or(cmp.Compare(a.GetClass().GetName(), b.GetClass().GetName()), cmp.Compare(a.GetClass().GetKind(), b.GetClass().GetKind()))
+	})
+	return m
+}

@@ -1,0 +1,155 @@
+package advisor
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/admission/numa"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/class/allot"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/supply"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	fullScore     = 100
+	localDistance = 10
+)
+
+// score is how good a node is for a pod that it admits.
+type score struct {
+	trust     int
+	alignment float64
+	cost      allot.Cost
+	strategy  float64
+}
+
+// bid is a node's place in the ranking.
+type bid struct {
+	score
+	node *fleet.Node
+}
+
+// better sorts the best bid first.
+func better(a, b bid) int {
+	switch {
+	case a.trust != b.trust:
+		return b.trust - a.trust
+	case a.alignment != b.alignment:
+		return cmp.Compare(b.alignment, a.alignment)
+	case a.cost != b.cost:
+		return a.cost.Compare(b.cost)
+	case a.strategy != b.strategy:
+		return cmp.Compare(b.strategy, a.strategy)
+	}
+	return cmp.Compare(a.node.Name, b.node.Name)
+}
+
+func trust(s site, d *supply.Decision) (trust int) {
+	for _, weakness := range [...]bool{s.stale, d.Verdict != fits, d.Grants == nil, s.node.Model == nil, s.node.Sample} {
+		if trust <<= 1; !weakness {
+			trust++
+		}
+	}
+	return trust
+}
+
+// alignment is 0 where the kubelet's grants are unknown.
+func alignment(node *fleet.Node, pod *workload.Pod, d *supply.Decision) (score float64) {
+	if node.Model == nil {
+		return 0
+	}
+	for i, g := range d.Grants {
+		span := g.Span
+		if d.Given != nil {
+			span = max(span, len(numaNodes(node.Model.IDs(g.Nodes), supply.Of(pod, i, d.Given))))
+		}
+		score += fullScore / float64(span*len(d.Grants))
+	}
+	return rounded(score)
+}
+
+// numaNodes adds to those of the kubelet's grants the NUMA nodes of the devices that it does not choose.
+func numaNodes(nodes []int32, given []supply.Given) []int32 {
+	for _, g := range given {
+		if it := &g.Item; it.Origin != class.Plugin && len(it.NUMA) > 0 && !slices.ContainsFunc(it.NUMA, func(id int32) bool { return slices.Contains(nodes, id) }) {
+			nodes = append(nodes, it.NUMA[0])
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
+
+// rounded keeps what is shown and what decides the same.
+func rounded(score float64) float64 { return math.Round(score*100) / 100 }
+
+// strategyScore takes the totals as they are before the pod.
+func (r *Request) strategyScore(node *fleet.Node, totals admission.Totals, d *supply.Decision) float64 {
+	var sum, parts float64
+	r.parts(node, totals, d, func(_ string, score float64) { sum, parts = sum+score, parts+1 })
+	return rounded(sum / max(1, parts))
+}
+
+// parts gives each part of the strategy's score.
+func (r *Request) parts(node *fleet.Node, totals admission.Totals, d *supply.Decision, each func(name string, score float64)) {
+	if r.strategy == headroomv1.Strategy_STRATEGY_LEAST_NUMA {
+		numaParts(node, d, each)
+		return
+	}
+	scoreOf := func(share float64) float64 {
+		if r.strategy == headroomv1.Strategy_STRATEGY_SPREAD {
+			return fullScore * (1 - min(1, share))
+		}
+		return fullScore * min(1, share)
+	}
+	requests := d.Shape.Requests()
+	if len(requests)+len(d.Fill) > 1 {
+		requests = requests[1:] // The pod's slot counts only if it asks for nothing else.
+	}
+	for _, ask := range requests {
+		if total, _ := totals.Find(ask.Resource); total.Allocatable > 0 {
+			each(ask.Resource, scoreOf(float64(min(amount.Max, total.Least+ask.Amount))/float64(total.Allocatable)))
+		}
+	}
+	for _, fill := range d.Fill {
+		each(fill.Label, scoreOf(fill.Share))
+	}
+}
+
+func numaParts(node *fleet.Node, d *supply.Decision, each func(name string, score float64)) {
+	if node.Model == nil || d.Grants == nil {
+		return
+	}
+	var nodes numa.Mask
+	width := 1
+	for _, g := range d.Grants {
+		nodes |= g.Nodes
+		width = max(width, g.Span, nodes.Width())
+	}
+	if d.Given != nil {
+		width = max(width, len(numaNodes(node.Model.IDs(nodes), d.Given)))
+	}
+	each("numaNodes", fullScore/float64(width))
+	if distance := node.Model.Distances().Longest(nodes); distance > 0 && width == nodes.Width() {
+		each("numaDistance", min(fullScore, fullScore*localDistance/float64(distance)))
+	}
+}
+
+// ranking is a heap with the best bid on top.
+type ranking []bid
+
+func (r ranking) Len() int           { return len(r) }
+func (r ranking) Less(i, j int) bool { return better(r[i], r[j]) < 0 }
+func (r ranking) Swap(i, j int)      { r[i], r[j] = r[j], r[i] }
+func (r *ranking) Push(b any)        { *r = append(*r, b.(bid)) }
+
+func (r *ranking) Pop() any {
+	last := (*r)[len(*r)-1]
+	*r = (*r)[:len(*r)-1]
+	return last
+}

@@ -1,0 +1,112 @@
+package advisor
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// site is a node as the scheduler's rules see it.
+type site struct {
+	name string
+	// node is nil for a candidate that the fleet lacks.
+	node  *fleet.Node
+	stale bool
+	// foreign is set for a kubelet's node that the watched cluster lacks.
+	foreign bool
+}
+
+func (f *Fleet) site(name string, node *fleet.Node) site {
+	s := site{name: name, node: node}
+	if node != nil {
+		s.stale = node.StaleAt(f.StaleBefore)
+		s.foreign = f.Watching && node.NodeObject == nil && node.Model != nil && !node.LastSeen.IsZero()
+	}
+	return s
+}
+
+func (s site) basis() headroomv1.Basis {
+	if s.node.Model == nil {
+		return headroomv1.Basis_BASIS_TOTALS
+	}
+	return headroomv1.Basis_BASIS_KUBELET
+}
+
+func refuse(cause headroomv1.RejectionCause, reason, text string) *admission.Refusal {
+	return &admission.Refusal{Cause: cause, Reason: reason, Text: text, Permanent: true}
+}
+
+func unknown(message string) admission.Doubt {
+	return admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, Message: message}
+}
+
+// eligibility applies the rules that hold however full the node is.
+func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []admission.Doubt) {
+	named := pod.Spec.GetNodeName()
+	switch {
+	case s.node == nil:
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE, "", "the fleet has no node of this name"), nil
+	case s.foreign:
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE, "", "the cluster has no Node of this name"), nil
+	case named != "" && named != s.name:
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "", "the pod names another node, "+named), nil
+	case pod.Spec.GetNeedsKubelet() && s.node.Setting.NoKubelet:
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NO_KUBELET, "", "the host runs no kubelet"), nil
+	}
+	if refusal := s.checkTaints(pod, named != ""); refusal != nil {
+		return refusal, nil
+	}
+	if s.node.NotReady {
+		doubts = append(doubts, unknown("the node is not ready"))
+	}
+	for _, taint := range s.node.Taints {
+		// Tolerating these gets a pod past the scheduler, but not past the kubelet.
+		if taint.Key == corev1.TaintNodeDiskPressure || taint.Key == corev1.TaintNodePIDPressure ||
+			taint.Key == corev1.TaintNodeMemoryPressure && !pod.Tolerates(taint) {
+			doubts = append(doubts, unknown("the node has the taint "+taint.Key+", and while that lasts its kubelet may admit only critical pods"))
+		}
+	}
+	if len(pod.LabelKeys) == 0 && len(pod.Spec.GetNodeAffinity()) == 0 {
+		return nil, doubts
+	}
+	if !s.node.ObjectKnown && !s.node.Setting.NoKubelet {
+		for _, key := range pod.LabelKeys {
+			if _, known := s.node.Labels[key]; !known {
+				return nil, append(doubts, unknown("without its Node object, the node's label "+key+" is unknown"))
+			}
+		}
+	}
+	if !pod.Selects(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.name, Labels: s.node.Labels}}) {
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "NodeAffinity", "the node does not match the pod's node selector or affinity"), nil
+	}
+	return nil, doubts
+}
+
+// checkTaints holds a pod that names its node to NoExecute alone, as the kubelet does.
+func (s site) checkTaints(pod *workload.Pod, bound bool) *admission.Refusal {
+	repels := func(key string) bool {
+		return !bound && !pod.Tolerates(corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+	switch {
+	case s.node.NotReady && repels(corev1.TaintNodeNotReady):
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NOT_READY, "", "the node is not ready")
+	case s.node.Cordoned && repels(corev1.TaintNodeUnschedulable):
+		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_CORDONED, "", "the node is cordoned")
+	}
+	for _, taint := range s.node.Taints {
+		reason := ""
+		if taint.Effect == corev1.TaintEffectNoExecute {
+			reason = "TaintToleration"
+		} else if bound || taint.Effect != corev1.TaintEffectNoSchedule {
+			continue
+		}
+		if !pod.Tolerates(taint) {
+			return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_TAINT, reason, "the pod does not tolerate taint "+taint.ToString())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package advisor
+
+import (
+	"context"
+	"slices"
+	"unique"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/supply"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+)
+
+// sweep asks every node about one pod. Nodes whose resource managers and
+// devices stand alike share one decision, to which each adds only its own
+// labels, taints and totals.
+type sweep struct {
+	*plan
+	pod   *workload.Pod
+	alike map[kind]*shared
+
+	// open is the best bids, as many as wanted, of all that were made.
+	open         ranking
+	wanted, made int
+	// worst is the last of them, once more than wanted have been made.
+	worst   *bid
+	refused refusals
+	// byOrder is set when a node refuses for where the request's earlier pods lie.
+	byOrder bool
+}
+
+type kind struct{ managers, stock unique.Handle[string] }
+
+// shared is the decision of all nodes of a kind, but for their totals.
+type shared struct {
+	supply.Decision
+	outlook   admission.Outlook
+	alignment float64
+	groups    []*group
+}
+
+// sweep leaves the best bids in order.
+func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep, error) {
+	w := &sweep{plan: p, pod: pod, wanted: wanted, alike: map[kind]*shared{}}
+	quick := !p.oneByOne && pod.ByClass && len(pod.HostPorts) == 0 && !p.alignment.PCIeRoot
+	for at := range p.sites(p.fleet) {
+		if quick && at.node != nil && !at.stale && (len(p.seats) == 0 || p.seats[at.name] == nil) && w.askKind(ctx, at) {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		w.take(p.offer(p.seat(at), pod))
+	}
+	w.trim()
+	return w, nil
+}
+
+func (w *sweep) take(o *offer) {
+	if o.Verdict != noFit {
+		w.enter(bid{o.score, o.node})
+		return
+	}
+	w.refuse(o)
+}
+
+func (w *sweep) refuse(o *offer) {
+	w.refused.add(o.name, o.Refusals...)
+	w.byOrder = w.byOrder || o.orderMatters(w.pod) && slices.Contains(causesOfShape, o.Refusals[0].Cause)
+}
+
+func (w *sweep) enter(b bid) {
+	if w.made++; w.worst != nil && better(b, *w.worst) > 0 {
+		return
+	}
+	if w.open = append(w.open, b); len(w.open)/2 > w.wanted {
+		w.trim()
+		w.worst = new(w.open[w.wanted-1])
+	}
+}
+
+func (w *sweep) trim() {
+	slices.SortFunc(w.open, better) // A sorted slice is a heap.
+	w.open = w.open[:min(len(w.open), w.wanted)]
+}
+
+// askKind reports false for a node that must be asked on its own.
+func (w *sweep) askKind(ctx context.Context, at site) bool {
+	refusal, doubts := at.eligibility(w.pod)
+	if refusal != nil {
+		w.refused.add(at.name, *refusal)
+		return true
+	}
+	node, key := at.node, kind{managers: at.node.Kind}
+	if len(w.pod.Requests) > 0 {
+		key.stock = node.StockKind
+	}
+	d := w.alike[key]
+	if doubts != nil || d == nil && ctx.Err() != nil {
+		return false
+	}
+	if d == nil {
+		s := w.seat(at)
+		d = &shared{Decision: s.decide(w.pod, w.commons, admission.Options{AnyTotals: true}), outlook: s.Outlook}
+		d.alignment, w.alike[key] = alignment(node, w.pod, &d.Decision), d
+	}
+	switch totals := node.Setting.Totals; {
+	case d.Verdict == noFit:
+		return w.refuseAlike(at, d)
+	case totals.Cover(d.Shape):
+		w.enter(bid{score{trust(at, &d.Decision), d.alignment, d.Cost, w.strategyScore(node, totals, &d.Decision)}, node})
+		return true
+	case d.Flexible || d.Verdict != fits:
+		return false
+	default:
+		d.outlook.Totals = totals
+		refusals, _ := d.outlook.CheckTotals(d.Shape, d.Decision.Decision, w.pod.Spec.GetNodeName() != "")
+		w.refused.add(at.name, refusals...)
+		return refusals != nil
+	}
+}
+
+func (w *sweep) refuseAlike(at site, d *shared) bool {
+	// Which refusal comes first can then depend on the totals.
+	if w.alignment.SingleNUMA || d.Flexible {
+		return false
+	}
+	for i, refusal := range d.Refusals {
+		if len(d.groups) == i {
+			d.groups = append(d.groups, w.refused.groupOf(refusal))
+		}
+		d.groups[i].add(at.name, refusal.Have)
+	}
+	return true
+}
