@@ -24,7 +24,7 @@ func (f *fleet) awaitCaughtUp(t *testing.T, node *lab.Node, exporter *lab.Proces
 		if !seen.Snapshot.GetKubelet().GetPodsKnown() || len(seen.Summary.FailedSources) > 0 {
 			return fmt.Errorf("its pods are unknown, or a source fails: %v", seen.Snapshot.GetSources())
 		}
-		return errors.Join(hasPods(seen, node), hasHealthyDevices(seen, node))
+		return errors.Join(hasPods(seen, node), hasFreedInitMemory(seen), hasHealthyDevices(seen, node))
 	}))
 	return seen
 }
@@ -32,6 +32,9 @@ func (f *fleet) awaitCaughtUp(t *testing.T, node *lab.Node, exporter *lab.Proces
 func hasPods(seen *headroomv1.Node, node *lab.Node) error {
 	var got, want []string
 	for _, pod := range seen.Snapshot.GetPods() {
+		if pod.Admitting {
+			return fmt.Errorf("the snapshot is from before the kubelet decided on %s", pod.Name)
+		}
 		got = append(got, pod.Name)
 	}
 	for _, pod := range node.Running() {
@@ -41,6 +44,18 @@ func hasPods(seen *headroomv1.Node, node *lab.Node) error {
 	slices.Sort(want)
 	if !slices.Equal(got, want) || int(seen.Summary.Pods) != len(want) {
 		return fmt.Errorf("the snapshot has pods %v and the summary counts %d, but %v run", got, seen.Summary.Pods, want)
+	}
+	return nil
+}
+
+// hasFreedInitMemory tells a snapshot from before the last pod's containers started, which frees that memory.
+func hasFreedInitMemory(seen *headroomv1.Node) error {
+	for _, pod := range seen.Snapshot.GetPods() {
+		for _, container := range pod.Containers {
+			if container.Kind == headroomv1.ContainerKind_CONTAINER_KIND_INIT && len(container.Memory) > 0 {
+				return fmt.Errorf("init container %s of %s is shown as still holding memory", container.Name, pod.Name)
+			}
+		}
 	}
 	return nil
 }

@@ -61,7 +61,7 @@ func (n *Node) awaitVerdict(ctx context.Context, d *recording.Decision) error {
 			return nil
 		}
 		if len(d.Cpusets) > 0 {
-			return fmt.Errorf("only %d of its containers were created", len(d.Cpusets))
+			return fmt.Errorf("only %d of its containers have started", len(d.Cpusets))
 		}
 		pod, err := n.pods().Get(ctx, d.Pod.Name, metav1.GetOptions{})
 		if err != nil {

@@ -48,7 +48,7 @@ type Decision struct {
 	Before State `json:"before"`
 	// Pod is as the API server stored it, less the fields that do not bear on admission.
 	Pod corev1.Pod `json:"pod"`
-	// Admitted means that the kubelet created every container. Otherwise it failed the pod.
+	// Admitted means that the kubelet started every container. Otherwise it failed the pod.
 	Admitted bool   `json:"admitted"`
 	Reason   string `json:"reason"`
 	Message  string `json:"message"`

@@ -14,6 +14,8 @@ import (
 
 type container struct {
 	sandbox string
+	podUID  string
+	cpuset  recording.Cpuset
 	exits   bool
 	status  *cri.ContainerStatus
 }
@@ -25,7 +27,8 @@ func (c *container) stop() {
 }
 
 func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
-	id, config, podUID := s.newID(), r.Config, r.SandboxConfig.Metadata.Uid
+	id, config := s.newID(), r.Config
+	resources := config.GetLinux().GetResources()
 	// On removing a container the kubelet deletes whatever matches LogPath+"*".
 	// An empty LogPath would match all of its working directory.
 	logPath := filepath.Join(r.SandboxConfig.LogDirectory, config.LogPath)
@@ -34,6 +37,8 @@ func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerReque
 	}
 	s.containers[id] = &container{
 		sandbox: r.PodSandboxId,
+		podUID:  r.SandboxConfig.Metadata.Uid,
+		cpuset:  recording.Cpuset{CPUs: resources.GetCpusetCpus(), Mems: resources.GetCpusetMems()},
 		exits:   slices.Equal(config.Command, []string{ExitCommand}),
 		status: &cri.ContainerStatus{
 			Id: id, Metadata: config.Metadata, Labels: config.Labels, Annotations: config.Annotations,
@@ -41,11 +46,6 @@ func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerReque
 			LogPath: logPath, Image: config.Image, ImageRef: "lab",
 		},
 	}
-	if s.cpusets[podUID] == nil {
-		s.cpusets[podUID] = map[string]recording.Cpuset{}
-	}
-	resources := config.GetLinux().GetResources()
-	s.cpusets[podUID][config.Metadata.Name] = recording.Cpuset{CPUs: resources.GetCpusetCpus(), Mems: resources.GetCpusetMems()}
 	return &cri.CreateContainerResponse{ContainerId: id}, nil
 }
 
@@ -55,6 +55,11 @@ func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest
 		return nil, errNotFound
 	}
 	c.status.State, c.status.StartedAt = cri.ContainerState_CONTAINER_RUNNING, time.Now().UnixNano()
+	// Not on creation: the kubelet frees the init containers' memory between that and the start.
+	if s.cpusets[c.podUID] == nil {
+		s.cpusets[c.podUID] = map[string]recording.Cpuset{}
+	}
+	s.cpusets[c.podUID][c.status.Metadata.Name] = c.cpuset
 	if c.exits {
 		c.stop()
 	}

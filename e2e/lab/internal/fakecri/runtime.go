@@ -67,7 +67,7 @@ func Start(root string) (*Runtime, error) {
 // Stop ends the runtime.
 func (r *Runtime) Stop() { r.server.Stop() }
 
-// Cpusets returns what each container of a pod was created with, so far.
+// Cpusets returns what each started container of a pod was created with.
 func (r *Runtime) Cpusets(podUID string) map[string]recording.Cpuset {
 	r.service.mu.Lock()
 	defer r.service.mu.Unlock()
