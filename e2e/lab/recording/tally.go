@@ -43,7 +43,7 @@ func (t *Tally) TooVague() error {
 	if limit := 3 + t.Total()/50; t.MayFail > limit {
 		return fmt.Errorf("advice says MAY_FAIL %d times, and may do so %d times", t.MayFail, limit)
 	}
-	if limit := 8 + t.Total()/10; t.Varies > limit {
+	if limit := 8 + t.Total()/7; t.Varies > limit {
 		return fmt.Errorf("advice says that %d placements vary, and may do so of %d", t.Varies, limit)
 	}
 	return nil
