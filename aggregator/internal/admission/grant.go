@@ -84,6 +84,7 @@ func (t *trial) grantCPUs(w *world, c Container) *Refusal {
 	g := w.current()
 	g.CPUs, w.cpus = m.Grant(w.cpus, c.CPUs, w.affinity.Nodes, c.Role == Init, t.budget)
 	g.Nodes |= m.NodesOf(g.CPUs)
+	t.miscounts = t.miscounts || g.CPUs.Len() < c.CPUs
 	return nil
 }
 

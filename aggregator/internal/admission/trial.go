@@ -27,6 +27,8 @@ type trial struct {
 	spans    []int
 	varies   bool
 	overflow bool
+	// miscounts is set when a fault of the CPU Manager would fail or hang it.
+	miscounts bool
 	// random is the resources of which the kubelet had a choice that mattered.
 	random []string
 
@@ -60,6 +62,10 @@ func (t *trial) run() Decision {
 	if t.overflow || t.budget.Exhausted() {
 		return t.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET,
 			"the kubelet has too many choices of NUMA nodes or devices to try them all"))
+	}
+	if t.miscounts {
+		return t.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED,
+			"under distribute-cpus-across-numa the kubelet would settle on a NUMA node that lacks the CPUs"))
 	}
 	if len(worlds) == 0 {
 		return Decision{Verdict: headroomv1.Verdict_VERDICT_NO_FIT, Refusals: t.refusals, Steps: t.refusedSteps}

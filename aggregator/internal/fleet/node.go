@@ -156,11 +156,15 @@ func (f *Facts) addReported(reported []*Pod, watched bool) {
 			delete(unreported, pod.Name)
 			continue
 		}
-		f.Residents = append(f.Residents, pod)
 		// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
-		if pod.holds && (watched || len(bound) > 0 && pod.Estimated) {
-			disputes = append(disputes, "pod "+pod.Name+" is in the node's report but not in the Kubernetes API, so it may have gone")
+		if watched || len(bound) > 0 && pod.Estimated {
+			doubted := *pod
+			doubted.Requests, doubted.Slack = nil, slices.Concat(pod.Requests, pod.Slack)
+			if pod = &doubted; pod.holds {
+				disputes = append(disputes, "pod "+pod.Name+" is in the node's report but not in the Kubernetes API, so it may have gone")
+			}
 		}
+		f.Residents = append(f.Residents, pod)
 	}
 	for name, pod := range unreported {
 		if f.Model != nil && f.Model.Grants(pod.Shape) {

@@ -128,9 +128,15 @@ func (n *node) pinningFromState(listed pinning) pinning {
 		}
 	}
 	var freed []grant.Block
+	entered := map[bank]int64{}
 	for owner, blocks := range n.Memory.Entries {
 		fate := n.traces[owner.UID].fate
 		if fate == alive {
+			for _, block := range blocks {
+				if block.Nodes.Len() == 1 {
+					entered[bank{block.Nodes.First(), block.Resource}] += block.Bytes
+				}
+			}
 			continue
 		}
 		freed = append(freed, blocks...)
@@ -162,9 +168,10 @@ func (n *node) pinningFromState(listed pinning) pinning {
 			books.groups[id], books.unsure = group, books.unsure.Union(group)
 		}
 	}
+	// The kubelet goes by its totals, which can drift from its entries, so only what the entries lack is added.
 	for at, bytes := range listed.pinned {
-		if bytes > books.pinned[at] && books.groups[at.node].Len() == 1 {
-			books.pinned[at] = bytes
+		if bytes > entered[at] && books.groups[at.node].Len() == 1 {
+			books.pinned[at] += bytes - entered[at]
 		}
 	}
 	return books

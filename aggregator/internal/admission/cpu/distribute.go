@@ -3,6 +3,7 @@ package cpu
 import (
 	"iter"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
@@ -10,7 +11,8 @@ import (
 )
 
 // distribute splits count evenly over as few NUMA nodes as allow it, choosing
-// those that leave the free CPUs most level. Failing that, it packs.
+// those that leave the free CPUs most level. Failing that, it packs. It returns
+// none where the kubelet ends up with nodes that lack the room.
 func (m Manager) distribute(from cpuset.Set, count int, budget *numa.Budget) cpuset.Set {
 	step := 1
 	if m.FullCores {
@@ -26,15 +28,19 @@ func (m Manager) distribute(from cpuset.Set, count int, budget *numa.Budget) cpu
 	}
 	stepsPerNode := ceilDiv(ceilDiv(len(m.Cores)*m.Threads(), step), m.Populated().Width())
 	for width := ceilDiv(count/step, stepsPerNode); width <= min(count/step, len(nodes)); width++ {
-		shares := s.levelest(width)
-		if shares == nil {
+		best := s.levelest(width)
+		if best.chosen == nil {
 			continue
 		}
+		kept, even, left := s.asKept(best), s.evenShare(width), from
 		// The even part is packed at once and the remainder step by step, which
 		// can pick other CPUs than packing their sum would.
-		even, left := s.evenShare(width), from
-		for i, share := range shares {
-			for size := even; share > 0; share, size = share-size, step {
+		for i, share := range s.shares(kept, even) {
+			size := step
+			if slices.Contains(kept.chosen, i) {
+				size = even
+			}
+			for ; share > 0; share, size = share-size, step {
 				left = left.Minus(m.pack(left.Intersect(nodes[i]), size))
 			}
 		}
@@ -54,23 +60,66 @@ type splitter struct {
 
 func (s splitter) evenShare(width int) int { return s.count / width / s.step * s.step }
 
-// levelest returns each node's share in the best split over width nodes, or
-// nil. The first of equally level splits wins.
-func (s splitter) levelest(width int) (best []int) {
+// split gives each chosen node an even share, and deals the remainder in turn to the takers.
+type split struct {
+	chosen, takers []int
+	// level is set when it leaves every node with as many CPUs.
+	level bool
+}
+
+// levelest returns the best split over width nodes, if there is one. The first
+// of equally level splits wins, and the most takers come first.
+func (s splitter) levelest(width int) (best split) {
 	even, lowest := s.evenShare(width), math.MaxInt
+	try := func(chosen, takers []int) {
+		shares := s.shares(split{chosen: chosen, takers: takers}, even)
+		// The CPUs left are the same in all, so their variance ranks as this does.
+		sum, squares := 0, 0
+		for i, share := range shares {
+			sum, squares = sum+s.free[i]-share, squares+(s.free[i]-share)*(s.free[i]-share)
+		}
+		if shares != nil && squares < lowest {
+			best, lowest = split{slices.Clone(chosen), slices.Clone(takers), squares*len(shares) == sum*sum}, squares
+		}
+	}
 	for chosen := range s.combinations(s.having(even, nil), width) {
-		for shares := range s.splits(chosen, even) {
-			// The CPUs left are the same in all, so their variance ranks as this does.
-			squares := 0
-			for i, free := range s.free {
-				squares += (free - shares[i]) * (free - shares[i])
-			}
-			if squares < lowest {
-				best, lowest = shares, squares
+		if s.count == even*width {
+			try(chosen, nil)
+			continue
+		}
+		roomy := s.having(even+s.step, chosen)
+		for n := len(roomy); n > 0; n-- {
+			for takers := range s.combinations(roomy, n) {
+				try(chosen, takers)
 			}
 		}
 	}
 	return best
+}
+
+// asKept returns what the kubelet uses in place of its best split. It keeps
+// each list without copying it, so the lists that it tries later overwrite the
+// end. A level split stops its search after one more.
+func (s splitter) asKept(best split) split {
+	roomy := s.having(s.evenShare(len(best.chosen))+s.step, best.chosen)
+	return split{chosen: overwritten(best.chosen, s.having(0, nil), best.level), takers: overwritten(best.takers, roomy, false)}
+}
+
+// overwritten keeps a list's start, which is one longer than a power of two,
+// and ends it as the last list with that start does or, if once, the next.
+func overwritten(list, among []int, once bool) []int {
+	if len(list) < 2 {
+		return list
+	}
+	kept := 1<<(bits.Len(uint(len(list)-1))-1) + 1
+	last := slices.Concat(list[:kept], among[len(among)-len(list)+kept:])
+	for i := len(list) - 1; once && i >= kept; i-- {
+		if list[i] != last[i] {
+			next := slices.Index(among, list[i]) + 1
+			return slices.Concat(list[:i], among[next:next+len(list)-i])
+		}
+	}
+	return last
 }
 
 // having lists the nodes of among (all when nil) with at least so many free CPUs.
@@ -83,36 +132,17 @@ func (s splitter) having(cpus int, among []int) (nodes []int) {
 	return nodes
 }
 
-// splits yields the ways to give each chosen node an even share and deal the
-// remainder in turn to some of them, the most takers first.
-func (s splitter) splits(chosen []int, even int) iter.Seq[[]int] {
-	return func(yield func([]int) bool) {
-		base := make([]int, len(s.free))
-		for _, i := range chosen {
-			base[i] = even
-		}
-		remainder := s.count - even*len(chosen)
-		if remainder == 0 {
-			yield(base)
-			return
-		}
-		roomy := s.having(even+s.step, chosen)
-		for n := len(roomy); n > 0; n-- {
-			for takers := range s.combinations(roomy, n) {
-				if shares := s.deal(base, takers, remainder); shares != nil && !yield(shares) {
-					return
-				}
-			}
+// shares returns what each node gives, or nil if some lack the room.
+func (s splitter) shares(plan split, even int) []int {
+	shares := make([]int, len(s.free))
+	for _, i := range plan.chosen {
+		if shares[i] = even; even > s.free[i] {
+			return nil
 		}
 	}
-}
-
-// deal returns nil if the takers lack room for the remainder.
-func (s splitter) deal(base, takers []int, remainder int) []int {
-	shares := slices.Clone(base)
-	for remainder > 0 {
+	for remainder := s.count - even*len(plan.chosen); remainder > 0; {
 		before := remainder
-		for _, i := range takers {
+		for _, i := range plan.takers {
 			if remainder > 0 && shares[i]+s.step <= s.free[i] {
 				shares[i] += s.step
 				remainder -= s.step

@@ -118,7 +118,8 @@ func (m Manager) FullCoreRoom(s State) int {
 	return s.Free.Len() - s.Free.Overlap(reservedCores)
 }
 
-// Grant takes count CPUs, as many as it can near affinity. There must be enough.
+// Grant takes count CPUs, as many as it can near affinity. There must be
+// enough. It returns fewer where the kubelet would lose count of them.
 func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, budget *numa.Budget) (cpuset.Set, State) {
 	usable := s.Free.Union(s.Spare)
 	near := m.on(affinity)
@@ -127,7 +128,9 @@ func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, budget
 	}
 	near = near.Intersect(usable)
 	cpus := m.choose(near, min(count, near.Len()), budget)
-	cpus = cpus.Union(m.choose(usable.Minus(cpus), count-cpus.Len(), budget))
+	if cpus.Len() == min(count, near.Len()) {
+		cpus = cpus.Union(m.choose(usable.Minus(cpus), count-cpus.Len(), budget))
+	}
 
 	s.Free = s.Free.Minus(cpus)
 	if init {
