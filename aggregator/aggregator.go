@@ -55,7 +55,7 @@ func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
 }
 
 // AddObjects adds the Kubernetes objects in YAML or JSON that r holds, as
-// kubectl prints them. source names r in errors and in the notes, which say
+// kubectl prints them, and Headroom's own. source names r in errors and in the notes, which say
 // what was passed over. The objects before an error stay added.
 func (a *Aggregator) AddObjects(r io.Reader, source string) (notes []string, err error) {
 	notes, err = kube.Load(r, source, &a.service.Fleet)
@@ -77,6 +77,15 @@ func (a *Aggregator) Fleet() headroomv1.FleetServiceServer { return api.Handlers
 
 // Advice answers in process as a server would, with gRPC status errors.
 func (a *Aggregator) Advice() headroomv1.AdviceServiceServer { return api.Handlers{Service: a.service} }
+
+// Classes answers in process as a server would, with gRPC status errors.
+func (a *Aggregator) Classes() headroomv1.ClassServiceServer { return api.Handlers{Service: a.service} }
+
+// Objects answers in process as a server would, with gRPC status errors. It
+// stores objects only while Serve runs.
+func (a *Aggregator) Objects() headroomv1.ObjectServiceServer {
+	return api.Handlers{Service: a.service}
+}
 
 // ParseRequest reads the workloads and PlacementRequests of a YAML or JSON
 // file as one request. source names the file in errors and in the notes, which

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/headroom/headroom/aggregator/internal/api"
+	"github.com/headroom/headroom/aggregator/internal/configdir"
 	"github.com/headroom/headroom/aggregator/internal/kube"
 	"github.com/headroom/headroom/aggregator/internal/postgres"
 	"github.com/headroom/headroom/aggregator/internal/service"
@@ -25,6 +26,8 @@ type ServeConfig struct {
 	Kubeconfig string
 	// InCluster watches the pod's own cluster, unless Kubeconfig is set.
 	InCluster bool
+	// ConfigDir is a folder whose classes and pools are kept applied.
+	ConfigDir string
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
 	Ready func(httpAddress, grpcAddress string)
 }
@@ -37,6 +40,10 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		if cluster, err = kube.Connect(config.Kubeconfig); err != nil {
 			return service.Mark(ErrBadInput, fmt.Errorf("kubeconfig: %w", err))
 		}
+	}
+	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
+	if err := folder.Check(); config.ConfigDir != "" && err != nil {
+		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
 	}
 	httpListener, err := listen("HTTP", config.HTTPAddress)
 	if err != nil {
@@ -54,6 +61,12 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		defer watching.Wait()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
+		if config.ConfigDir != "" {
+			if err := folder.Sync(ctx); err != nil {
+				return fmt.Errorf("config folder: %w", err)
+			}
+			watching.Go(func() { folder.Watch(ctx) })
+		}
 		if cluster != nil {
 			synced := a.service.AwaitCluster()
 			watching.Go(func() { cluster.Watch(ctx, &a.service.Fleet, a.log, synced) })

@@ -17,10 +17,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// ClassName tells the classes of one view apart.
-type ClassName struct{ Kind, Name string }
+// className tells the classes of one view apart.
+type className struct{ Kind, Name string }
 
-func nameOf(c *class.Class) ClassName { return ClassName{c.Kind, c.Name} }
+func nameOf(c *class.Class) className { return className{c.Kind, c.Name} }
 
 // counts is a headroomv1.Availability in thousandths. Sums over a fleet's ranges can pass 64 bits.
 type counts struct {
@@ -75,14 +75,14 @@ type tally struct {
 	counts
 	// namespaces uses only exclusive and shared, and overlaps only total and free.
 	namespaces map[string]counts
-	overlaps   map[ClassName]counts
+	overlaps   map[className]counts
 }
 
-type tallies map[ClassName]*tally
+type tallies map[className]*tally
 
 func (t tallies) of(c *class.Class) *tally {
 	if t[nameOf(c)] == nil {
-		t[nameOf(c)] = &tally{class: c, namespaces: map[string]counts{}, overlaps: map[ClassName]counts{}}
+		t[nameOf(c)] = &tally{class: c, namespaces: map[string]counts{}, overlaps: map[className]counts{}}
 	}
 	return t[nameOf(c)]
 }
@@ -127,31 +127,31 @@ func tallyStock(stock class.Stock) tallies {
 }
 
 // Tallies remembers each node's availability, so that only the nodes that have
-// changed are looked at again. The zero value is ready. It is not safe for concurrent use.
+// changed are looked at again. It is not safe for concurrent use.
 type Tallies struct {
 	companion Companion
 	nodes     map[*fleet.Facts]tallies
 }
 
-// Availability returns every class in order, and the one named byNode also node by node.
-func (t *Tallies) Availability(ctx context.Context, f Fleet, companion Companion, byNode ClassName) ([]*headroomv1.Class, error) {
-	if companion != t.companion {
-		t.companion, t.nodes = companion, nil
-	}
-	p := &prober{Companion: companion, commons: supply.NewCommons(f.View), pods: map[probeKey]*workload.Pod{}}
+// NewTallies returns those for one companion.
+func NewTallies(companion Companion) *Tallies { return &Tallies{companion: companion} }
+
+// Availability returns every class in order, and those that byNode picks also node by node.
+func (t *Tallies) Availability(ctx context.Context, f Fleet, byNode func(*class.Class) bool) ([]*headroomv1.Class, error) {
+	p := &prober{Companion: t.companion, commons: supply.NewCommons(f.View), pods: map[probeKey]*workload.Pod{}}
 	if err := t.update(ctx, f, p); err != nil {
 		return nil, err
 	}
-	sum, samples := tallies{}, map[ClassName]bool{}
-	var nodes []*headroomv1.NodeAvailability
+	sum, samples := tallies{}, map[className]bool{}
+	nodes := map[className][]*headroomv1.NodeAvailability{}
 	include := func(node string, own tallies, open bool) {
 		for name, part := range own {
 			total, c := sum.of(part.class), part.counts
 			if !open {
 				c.reach = reach{}
 			}
-			if total.add(c); name == byNode {
-				nodes = append(nodes, &headroomv1.NodeAvailability{Node: node, Availability: c.message()})
+			if total.add(c); byNode(part.class) {
+				nodes[name] = append(nodes[name], &headroomv1.NodeAvailability{Node: node, Availability: c.message()})
 			}
 			for namespace, use := range part.namespaces {
 				addTo(total.namespaces, namespace, use)
@@ -172,9 +172,7 @@ func (t *Tallies) Availability(ctx context.Context, f Fleet, companion Companion
 	var classes []*headroomv1.Class
 	for _, c := range f.Classes() {
 		m := sum.of(c).message(sum)
-		if m.Sample = samples[nameOf(c)]; nameOf(c) == byNode {
-			m.Nodes = nodes
-		}
+		m.Sample, m.Nodes = samples[nameOf(c)], nodes[nameOf(c)]
 		classes = append(classes, m)
 	}
 	return classes, nil
@@ -187,7 +185,7 @@ func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
 	type probed struct {
 		kind
 		totals string
-		class  ClassName
+		class  className
 	}
 	current, alike := make(map[*fleet.Facts]tallies, f.Len()), map[probed]reach{}
 	for node := range f.From("") {

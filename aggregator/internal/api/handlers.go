@@ -19,6 +19,8 @@ import (
 type Handlers struct {
 	headroomv1.UnimplementedFleetServiceServer
 	headroomv1.UnimplementedAdviceServiceServer
+	headroomv1.UnimplementedClassServiceServer
+	headroomv1.UnimplementedObjectServiceServer
 	Service *service.Service
 }
 
@@ -34,6 +36,8 @@ func answer[T any](value *T, err error) (*T, error) {
 		code = codes.InvalidArgument
 	case errors.Is(err, service.ErrNotFound):
 		code = codes.NotFound
+	case errors.Is(err, service.ErrRefused):
+		code = codes.FailedPrecondition
 	case errors.Is(err, fleet.ErrFull):
 		code = codes.ResourceExhausted
 	case errors.Is(err, service.ErrUnavailable) && code != codes.Canceled:

@@ -41,10 +41,12 @@ func readQueryParameters(document string) (queryParameters, error) {
 	return routes, nil
 }
 
+var withoutWildcards = strings.NewReplacer("=*}", "}", "=**}", "}")
+
 func (q queryParameters) check(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 		pattern, _ := runtime.HTTPPattern(r.Context())
-		query, err := canonicalQuery(r.URL.RawQuery, q[r.Method+" "+strings.ReplaceAll(pattern.String(), "=*}", "}")])
+		query, err := canonicalQuery(r.URL.RawQuery, q[r.Method+" "+withoutWildcards.Replace(pattern.String())])
 		if err != nil {
 			refuse(w, http.StatusBadRequest, codes.InvalidArgument, err.Error())
 			return

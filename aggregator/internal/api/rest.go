@@ -40,6 +40,8 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 	err = errors.Join(
 		gateway.RegisterFleetServiceHandlerClient(ctx, rest, headroomv1.NewFleetServiceClient(conn)),
 		gateway.RegisterAdviceServiceHandlerClient(ctx, rest, headroomv1.NewAdviceServiceClient(conn)),
+		gateway.RegisterClassServiceHandlerClient(ctx, rest, headroomv1.NewClassServiceClient(conn)),
+		gateway.RegisterObjectServiceHandlerClient(ctx, rest, headroomv1.NewObjectServiceClient(conn)),
 	)
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)

@@ -57,6 +57,8 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 	for _, registry := range []grpc.ServiceRegistrar{grpcServer, local} {
 		headroomv1.RegisterFleetServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterAdviceServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterClassServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterObjectServiceServer(registry, Handlers{Service: s.service})
 	}
 	headroomv1.RegisterIngestServiceServer(grpcServer, ingest{Server: s})
 	grpc_health_v1.RegisterHealthServer(grpcServer, health.NewServer())

@@ -3,8 +3,11 @@ package manifest
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"math"
+	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/amount"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -20,8 +23,14 @@ func Check(request *headroomv1.PlacementRequest) error {
 
 // checkRequest refuses impossible pods while their place in the file is still known.
 func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
+	for i, claim := range request.ResourceClaims {
+		at := element(member(path, "resourceClaims"), i)
+		if bad := checkResourceClaim(claim, at, at); bad != nil {
+			return bad
+		}
+	}
 	path = member(path, "pods")
-	if len(request.Pods) == 0 {
+	if len(request.Pods)+len(request.ResourceClaims) == 0 {
 		return badField(path, "needs at least one pod")
 	}
 	for i, pod := range request.Pods {
@@ -63,7 +72,16 @@ func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 		}
 	}
 	_, bad := checkAmounts(pod.Overhead, path+".overhead")
-	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources))
+	for _, amounts := range []map[string]string{pod.Overhead, pod.Requests, pod.Limits} {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(amounts)), amount.IsClass) {
+			return badField(path, "only its containers can ask for a class")
+		}
+	}
+	claims := ".claims"
+	if resources != "" {
+		claims = ".resourceClaims"
+	}
+	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources), checkPodClaims(pod.Claims, path+claims))
 }
 
 func checkPorts(c *headroomv1.ContainerSpec, path string) *Error {

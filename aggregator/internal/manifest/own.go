@@ -25,31 +25,40 @@ func (o Object) IntoOwn(field string, m proto.Message) error {
 }
 
 func (o Object) intoOwn(field string, m proto.Message) *Error {
+	tree, bad := o.ownSpec(field)
+	if bad != nil {
+		return bad
+	}
+	return decodeMessage(tree, m, field)
+}
+
+// ownSpec checks all of an object but what lies under field, and returns that.
+func (o Object) ownSpec(field string) (any, *Error) {
 	if o.APIVersion != ownAPIVersion {
-		return wrongType("apiVersion", ownAPIVersion, o.APIVersion)
+		return nil, wrongType("apiVersion", ownAPIVersion, o.APIVersion)
 	}
 	tree, bad := parseTree(o.JSON)
 	if bad != nil {
-		return bad
+		return nil, bad
 	}
 	members, _ := tree.(map[string]any)
 	known := []string{"apiVersion", "kind", "metadata", field}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.Contains(known, name) {
-			return unknownField(clip(name), known)
+			return nil, unknownField(clip(name), known)
 		}
 	}
 	var check typeCheck
 	if _, bad := check.value(members["metadata"], reflect.TypeFor[metav1.ObjectMeta](), "metadata"); bad != nil {
-		return bad
+		return nil, bad
 	}
 	if len(check.unknown) > 0 {
-		return unknownField(check.unknown[0], []string{"name", "namespace", "labels", "annotations"})
+		return nil, unknownField(check.unknown[0], []string{"name", "namespace", "labels", "annotations"})
 	}
 	if members[field] == nil {
-		return badField(field, "missing")
+		return nil, badField(field, "missing")
 	}
-	return decodeMessage(members[field], m, field)
+	return members[field], nil
 }
 
 func unknownField(path string, known []string) *Error {

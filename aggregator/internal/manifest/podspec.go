@@ -44,13 +44,19 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		})
 	}
 	for _, claim := range spec.ResourceClaims {
-		out.ResourceClaims = append(out.ResourceClaims, claim.Name)
+		own := &headroomv1.PodClaim{
+			Name: claim.Name, ResourceClaimName: textOf(claim.ResourceClaimName), ResourceClaimTemplateName: textOf(claim.ResourceClaimTemplateName),
+		}
+		out.Claims = append(out.Claims, own)
 	}
 	return out
 }
 
 func containerSpec(c *corev1.Container, hostNetwork bool) *headroomv1.ContainerSpec {
 	out := &headroomv1.ContainerSpec{Name: c.Name, Requests: amounts(c.Resources.Requests), Limits: amounts(c.Resources.Limits)}
+	for _, use := range c.Resources.Claims {
+		out.Claims = append(out.Claims, strings.TrimSuffix(use.Name+"/"+use.Request, "/"))
+	}
 	for _, p := range c.Ports {
 		port := p.HostPort
 		if port == 0 && hostNetwork {

@@ -9,6 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
 )
 
 // mayHoldAbsurdNumber looks for what would keep the quantity parser busy for
@@ -81,24 +84,38 @@ func checkAmounts(amounts map[string]string, path string) (map[string]resource.Q
 	parsed := make(map[string]resource.Quantity, len(amounts))
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		text, field := amounts[name], member(path, name)
-		amount, bad := parseQuantity(text, field)
+		quantity, bad := parseQuantity(text, field)
 		switch {
 		case bad != nil:
 			return nil, bad
 		case name == "" || name == string(corev1.ResourcePods):
 			return nil, badField(path, "%q is no resource that a pod can ask for", name)
-		case isHugePages(name) && !wholePages(name, amount):
+		case isHugePages(name) && !wholePages(name, quantity):
 			return nil, badField(field, "%s is not a whole number of such pages", text)
-		case amount.Sign() < 0:
+		case quantity.Sign() < 0:
 			return nil, badField(field, "%s is negative", text)
-		case name == string(corev1.ResourceCPU) && amount.CmpInt64(resource.MaxMilliValue) > 0:
+		case name == string(corev1.ResourceCPU) && quantity.CmpInt64(resource.MaxMilliValue) > 0:
 			return nil, outOfRange(text, field)
-		case isDevice(name) && amount.CmpInt64(amount.Value()) != 0:
+		case amount.IsClass(name):
+			if bad := checkClassAmount(quantity, field); bad != nil {
+				return nil, bad
+			}
+		case isDevice(name) && quantity.CmpInt64(quantity.Value()) != 0:
 			return nil, badField(field, "%s is not a whole number of devices", text)
 		}
-		parsed[name] = amount
+		parsed[name] = quantity
 	}
 	return parsed, nil
+}
+
+func checkClassAmount(quantity resource.Quantity, path string) *Error {
+	if quantity.CmpInt64(amount.Max/class.One) > 0 {
+		return outOfRange(quantity.String(), path)
+	}
+	if quantity.Cmp(*resource.NewMilliQuantity(quantity.MilliValue(), resource.DecimalSI)) != 0 {
+		return badField(path, "%s has more than three decimals", quantity.AsDec())
+	}
+	return nil
 }
 
 // checkResources checks the requests and limits that lie under path.
@@ -121,7 +138,7 @@ func checkResources(requests, limits map[string]string, path string) *Error {
 
 // isDevice reports whether name is an extended resource.
 func isDevice(name string) bool {
-	return strings.Contains(name, "/") && !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix)
+	return amount.IsExtended(name) && !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix)
 }
 
 func isHugePages(name string) bool { return strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) }

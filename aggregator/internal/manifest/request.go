@@ -17,7 +17,7 @@ const MaxRequestBytes = 8 << 20
 const (
 	maxNotes     = 50
 	requestKind  = "PlacementRequest"
-	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob or " + requestKind
+	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, ResourceClaim or " + requestKind
 )
 
 // Request reads the workloads and PlacementRequests in a file as one request.
@@ -30,7 +30,7 @@ func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string
 	if err := Decode(bytes.NewReader(data), source, r.add); err != nil {
 		return nil, nil, err
 	}
-	if len(r.request.Pods) == 0 {
+	if len(r.request.Pods)+len(r.request.ResourceClaims) == 0 {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
 			problem += "; its first object is of kind " + r.firstSkipped
@@ -61,6 +61,9 @@ func (r *requestReader) add(o Object) error {
 	if o.Kind == requestKind {
 		return r.addOwn(o)
 	}
+	if isClaim, err := o.IsDRA("ResourceClaim", "ResourceClaimTemplate"); isClaim {
+		return cmp.Or(err, r.addClaim(o))
+	}
 	read := workloadReaders[schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()]
 	if read == nil {
 		kind := clip(fmt.Sprintf("%s in apiVersion %q", o.Kind, o.APIVersion))
@@ -85,6 +88,15 @@ func (r *requestReader) add(o Object) error {
 	return nil
 }
 
+func (r *requestReader) addClaim(o Object) error {
+	claim, unknown, bad := readClaim(o)
+	for _, note := range unknownNotes(unknown) {
+		r.note(o, note)
+	}
+	r.request.ResourceClaims = append(r.request.ResourceClaims, claim)
+	return bad.at(o.Place)
+}
+
 func (r *requestReader) addOwn(o Object) error {
 	own := &headroomv1.PlacementRequest{}
 	if err := o.IntoOwn("spec", own); err != nil {
@@ -100,6 +112,7 @@ func (r *requestReader) addOwn(o Object) error {
 		r.request.Options = own.Options
 	}
 	r.request.Pods = append(r.request.Pods, own.Pods...)
+	r.request.ResourceClaims = append(r.request.ResourceClaims, own.ResourceClaims...)
 	return nil
 }
 

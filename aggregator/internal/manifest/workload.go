@@ -113,13 +113,7 @@ func readWorkload(read workloadReader, text []byte) (*headroomv1.PodSpec, []stri
 	if bad != nil {
 		return nil, nil, bad
 	}
-	var notes []string
-	for _, field := range unknown {
-		// A newer cluster prints more here, and none of it bears on placement.
-		if !strings.HasPrefix(field, "status.") {
-			notes = append(notes, field+": unknown field, which the advice leaves out")
-		}
-	}
+	notes := unknownNotes(unknown)
 	pod := PodSpec(&corev1.Pod{ObjectMeta: w.meta, Spec: w.pod})
 	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
 		if len(pod.Containers) == 0 && len(unknown) > 0 {
@@ -139,19 +133,24 @@ func readWorkload(read workloadReader, text []byte) (*headroomv1.PodSpec, []stri
 	return pod, notes, nil
 }
 
+func unknownNotes(fields []string) (notes []string) {
+	for _, field := range fields {
+		// A newer cluster prints more here, and none of it bears on placement.
+		if !strings.HasPrefix(field, "status.") {
+			notes = append(notes, field+": unknown field, which the advice leaves out")
+		}
+	}
+	return notes
+}
+
 // resourceNotes names what advice can be given on but the API server would refuse.
 func resourceNotes(c *headroomv1.ContainerSpec, path string) []string {
 	named := maps.Collect(maps.All(c.Limits))
 	maps.Copy(named, c.Requests)
 	var notes []string
 	for _, name := range slices.Sorted(maps.Keys(named)) {
-		switch {
-		case isDevice(name) || isHugePages(name):
-			if !sameAmount(named[name], c.Limits[name]) {
-				notes = append(notes, member(path+".limits", name)+": Kubernetes refuses the pod unless this equals the request")
-			}
-		case !strings.Contains(name, "/") && !slices.Contains([]string{"cpu", "memory", "ephemeral-storage"}, name):
-			notes = append(notes, fmt.Sprintf("%s: %q is none of cpu, memory, ephemeral-storage, hugepages-SIZE and DOMAIN/NAME", path, clip(name)))
+		if (isDevice(name) || isHugePages(name)) && !sameAmount(named[name], c.Limits[name]) {
+			notes = append(notes, member(path+".limits", name)+": Kubernetes refuses the pod unless this equals the request")
 		}
 	}
 	return notes

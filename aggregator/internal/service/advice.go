@@ -41,14 +41,14 @@ func bounded[T any](ctx context.Context, work func(context.Context) (T, error)) 
 }
 
 func (s *Service) prepare(request *headroomv1.PlacementRequest) (advisor.Fleet, *advisor.Request, error) {
-	checked, err := advisor.NewRequest(request)
-	if err != nil {
-		return advisor.Fleet{}, nil, Mark(ErrInvalid, err)
-	}
 	if err := s.checkSynced(); err != nil {
 		return advisor.Fleet{}, nil, err
 	}
 	now := s.Now()
+	checked, err := advisor.NewRequest(request, now.View)
+	if err != nil {
+		return now, nil, Mark(ErrInvalid, err)
+	}
 	if name := request.GetOptions().GetExplain(); name != "" && now.Get(name) == nil {
 		return now, nil, Mark(ErrInvalid, fmt.Errorf("options.explain: the fleet has no node %.253q", name))
 	}

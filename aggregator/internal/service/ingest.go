@@ -11,11 +11,14 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Store keeps what exporters report.
+// Store keeps what exporters report and what administrators define.
 type Store interface {
 	SaveSnapshot(context.Context, fleet.Record) (fleet.Receipt, error)
 	Heartbeat(ctx context.Context, name string, at fleet.Position, seen time.Time) (fleet.Receipt, error)
 	LoadNodes(ctx context.Context, each func(fleet.Record) error) error
+	Revise(ctx context.Context, next func(latest []*fleet.Definition) ([]*fleet.Definition, error)) error
+	Revisions(context.Context, fleet.Ref) ([]*fleet.Definition, error)
+	LoadDefinitions(ctx context.Context, each func(*fleet.Definition, error)) error
 	Ping(context.Context) error
 }
 
@@ -24,6 +27,16 @@ type Store interface {
 func (s *Service) Restore(ctx context.Context, store Store, log *slog.Logger) error {
 	s.store = store
 	captures := s.Fleet.View()
+	err := store.LoadDefinitions(ctx, func(d *fleet.Definition, err error) {
+		if err != nil {
+			log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
+			return
+		}
+		s.Fleet.Define(d)
+	})
+	if err != nil {
+		return err
+	}
 	return store.LoadNodes(ctx, func(stored fleet.Record) error {
 		if node := captures.Get(stored.Name); node != nil && node.Report != nil {
 			log.Warn("serving a capture in place of the stored node, until its exporter reports", "node", stored.Name)

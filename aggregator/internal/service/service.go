@@ -17,6 +17,8 @@ var (
 	ErrInvalid     = errors.New("bad input")
 	ErrNotFound    = errors.New("not found")
 	ErrUnavailable = errors.New("unavailable")
+	// ErrRefused is for what is well formed but cannot be done as things stand.
+	ErrRefused = errors.New("refused")
 )
 
 // Mark returns err, with its text unchanged, as a failure of a kind.
@@ -40,11 +42,17 @@ type Service struct {
 	store      Store
 	// syncing is set while the fleet lacks part of the cluster.
 	syncing, watching atomic.Bool
+	// tallies is held by one caller at a time.
+	tallies chan *advisor.Tallies
+	// BrokenFiles counts those of the config folder.
+	BrokenFiles atomic.Int64
 }
 
 // New returns a service with an empty fleet, whose nodes go stale after a silence.
 func New(staleAfter time.Duration) *Service {
-	return &Service{staleAfter: staleAfter}
+	s := &Service{staleAfter: staleAfter, tallies: make(chan *advisor.Tallies, 1)}
+	s.tallies <- advisor.NewTallies(defaultCompanion)
+	return s
 }
 
 // AwaitCluster refuses advice until synced is called.

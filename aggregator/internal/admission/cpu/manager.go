@@ -119,7 +119,8 @@ func (m Manager) FullCoreRoom(s State) int {
 	return s.Free.Len() - s.Free.Overlap(reservedCores)
 }
 
-// Grant takes count CPUs, as many as it can near affinity. There must be enough.
+// Grant takes count CPUs, as many as it can near affinity. There must be
+// enough. It returns fewer where the kubelet would lose count of them.
 func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, steps *budget.Steps) (cpuset.Set, State) {
 	usable := s.Free.Union(s.Spare)
 	near := m.on(affinity)
@@ -128,7 +129,9 @@ func (m Manager) Grant(s State, count int, affinity numa.Mask, init bool, steps 
 	}
 	near = near.Intersect(usable)
 	cpus := m.choose(near, min(count, near.Len()), steps)
-	cpus = cpus.Union(m.choose(usable.Minus(cpus), count-cpus.Len(), steps))
+	if cpus.Len() == min(count, near.Len()) {
+		cpus = cpus.Union(m.choose(usable.Minus(cpus), count-cpus.Len(), steps))
+	}
 
 	s.Free = s.Free.Minus(cpus)
 	if init {

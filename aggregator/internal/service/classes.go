@@ -1,0 +1,88 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+var (
+	defaultCompanion = advisor.Companion{Memory: "1Gi"}
+	classKinds       = []string{class.ResourceClass, class.DeviceClass, class.Resource}
+)
+
+func companionOf(m *headroomv1.Companion) (advisor.Companion, error) {
+	c := advisor.Companion{CPU: m.GetCpu(), Memory: cmp.Or(m.GetMemory(), defaultCompanion.Memory)}
+	if _, err := amount.Parse(map[string]string{amount.CPU: cmp.Or(c.CPU, "1"), amount.Memory: c.Memory}); err != nil {
+		return c, Mark(ErrInvalid, fmt.Errorf("companion.%w", err))
+	}
+	return c, nil
+}
+
+// Availability returns every class, and those that byNode picks also node by node.
+func (s *Service) Availability(ctx context.Context, asked *headroomv1.Companion, byNode func(*class.Class) bool) ([]*headroomv1.Class, error) {
+	companion, err := companionOf(asked)
+	if err = cmp.Or(err, s.checkSynced()); err != nil {
+		return nil, err
+	}
+	return bounded(ctx, func(ctx context.Context) ([]*headroomv1.Class, error) {
+		if companion != defaultCompanion {
+			return advisor.NewTallies(companion).Availability(ctx, s.Now(), byNode)
+		}
+		select {
+		case tallies := <-s.tallies:
+			defer func() { s.tallies <- tallies }()
+			return tallies.Availability(ctx, s.Now(), byNode)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	})
+}
+
+// ListClasses returns every class.
+func (s *Service) ListClasses(ctx context.Context, request *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error) {
+	classes, err := s.Availability(ctx, request.GetCompanion(), func(*class.Class) bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: advisor.SelectorFailures(s.Fleet.View())}, nil
+}
+
+// GetClass returns one class, also by node.
+func (s *Service) GetClass(ctx context.Context, request *headroomv1.GetClassRequest) (*headroomv1.Class, error) {
+	kinds := slices.DeleteFunc(slices.Clone(classKinds), func(kind string) bool { return !strings.EqualFold(kind, cmp.Or(request.GetKind(), kind)) })
+	if len(kinds) == 0 {
+		return nil, Mark(ErrInvalid, fmt.Errorf("kind: %.60q is not one of %s", request.GetKind(), strings.Join(classKinds, ", ")))
+	}
+	classes, err := s.Availability(ctx, request.GetCompanion(), func(c *class.Class) bool { return c.Name == request.GetName() })
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
+		if i := slices.IndexFunc(classes, func(c *headroomv1.Class) bool { return c.GetKind() == kind && c.GetName() == request.GetName() }); i >= 0 {
+			return classes[i], nil
+		}
+	}
+	return nil, noClass(request.GetName())
+}
+
+func noClass(name string) error {
+	return Mark(ErrNotFound, fmt.Errorf("there is no class %.253q", name))
+}
+
+// ExportDeviceClass returns the DeviceClass that selects what a class does.
+func (s *Service) ExportDeviceClass(name string) (*headroomv1.ExportDeviceClassResponse, error) {
+	view := s.Fleet.View()
+	c := view.Class(name, class.ResourceClass, class.DeviceClass)
+	if c == nil {
+		return nil, noClass(name)
+	}
+	return advisor.ExportDeviceClass(view, c), nil
+}

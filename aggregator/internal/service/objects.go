@@ -1,0 +1,254 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+var errNoStore = Mark(ErrRefused, errors.New("only a server stores objects, and this answer comes from files"))
+
+// change is what becomes of one definition.
+type change struct {
+	*fleet.Definition
+	outcome headroomv1.ApplyOutcome
+}
+
+// planChanges numbers the wanted definitions after the latest. It refuses the
+// API an object of the config folder, whose next reading would undo the change.
+func planChanges(latest, wanted []*fleet.Definition) (changes []change, _ error) {
+	byRef, counts := map[fleet.Ref]*fleet.Definition{}, map[string]int{}
+	for _, d := range latest {
+		if byRef[d.Ref] = d; d.Manifest != nil {
+			counts[d.Kind]++
+		}
+	}
+	now := time.Now().Truncate(time.Microsecond)
+	for _, d := range wanted {
+		old := byRef[d.Ref]
+		if old == nil {
+			old = &fleet.Definition{}
+		}
+		file, fromFolder := strings.CutPrefix(old.Source, fleet.SourceFolder)
+		c := change{d.Stored(old.Revision+1, now), headroomv1.ApplyOutcome_APPLY_OUTCOME_CHANGED}
+		switch {
+		case old.Manifest == nil && d.Manifest == nil:
+			return nil, Mark(ErrNotFound, fmt.Errorf("no %s is stored", d.Ref))
+		case old.Manifest == nil:
+			c.outcome = headroomv1.ApplyOutcome_APPLY_OUTCOME_CREATED
+			counts[d.Kind]++
+		case bytes.Equal(old.Manifest, d.Manifest) && (old.Source == d.Source || d.Source == fleet.SourceAPI):
+			c = change{d.Stored(old.Revision, old.Created), headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED}
+			c.Source = old.Source
+		case fromFolder && d.Source == fleet.SourceAPI:
+			return nil, Mark(ErrRefused, fmt.Errorf("%s comes from %s in the config folder; change it there", d.Ref, file))
+		case d.Manifest == nil:
+			counts[d.Kind]--
+		}
+		changes = append(changes, c)
+	}
+	for _, kind := range fleet.Kinds {
+		if counts[kind] > fleet.MaxDefinitions {
+			return nil, Mark(ErrInvalid, fmt.Errorf("%d of kind %s would be past the limit of %d", counts[kind], kind, fleet.MaxDefinitions))
+		}
+	}
+	return changes, nil
+}
+
+// revise commits what wanted makes of the latest revisions, and then serves it.
+func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []*fleet.Definition) []*fleet.Definition) (changes []change, _ error) {
+	if s.store == nil && dryRun {
+		given := s.Fleet.View().Definitions
+		return planChanges(given, wanted(given))
+	} else if s.store == nil {
+		return nil, errNoStore
+	}
+	var refusal error
+	err := s.store.Revise(ctx, func(latest []*fleet.Definition) (revisions []*fleet.Definition, _ error) {
+		changes, refusal = planChanges(latest, wanted(latest))
+		for _, c := range changes {
+			if !dryRun && c.outcome != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
+				revisions = append(revisions, c.Definition)
+			}
+		}
+		return revisions, refusal
+	})
+	switch {
+	case refusal != nil:
+		return nil, refusal
+	case err != nil:
+		return nil, Mark(ErrUnavailable, err)
+	case !dryRun:
+		var committed []*fleet.Definition
+		for _, c := range changes {
+			committed = append(committed, c.Definition)
+		}
+		s.Fleet.Define(committed...)
+		s.Fleet.View() // Matching the devices now spares the next question the wait.
+	}
+	return changes, nil
+}
+
+// Apply creates or replaces all of the definitions, or none.
+func (s *Service) Apply(ctx context.Context, list []*fleet.Definition, dryRun bool) (*headroomv1.ApplyResponse, error) {
+	for _, d := range list {
+		d.Source = fleet.SourceAPI
+	}
+	// The preview comes first, so that a caller who gives up on it has changed nothing.
+	view := s.Fleet.View()
+	response, err := advisor.Preview(ctx, view, list, dryRun)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.revise(ctx, dryRun, func([]*fleet.Definition) []*fleet.Definition { return list })
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range changes {
+		if hiding := view.Definition(c.Ref); hiding != nil && hiding.Revision == 0 && s.store != nil {
+			response.Warnings = append(response.Warnings, fmt.Sprintf("%s: hidden by another of this name, whose source is %s", c.Ref, hiding.Source))
+		}
+		response.Results[i].Outcome, response.Results[i].Object = c.outcome, describeObject(c.Definition)
+	}
+	return response, nil
+}
+
+// SyncFolder makes the config folder's definitions those stored for it. Those
+// of a broken file stay as they are. It returns what changed, in words.
+func (s *Service) SyncFolder(ctx context.Context, list []*fleet.Definition, broken []string) (changed []string, _ error) {
+	s.BrokenFiles.Store(int64(len(broken)))
+	changes, err := s.revise(ctx, false, func(latest []*fleet.Definition) []*fleet.Definition {
+		wanted := slices.Clone(list)
+		for _, old := range latest {
+			file, fromFolder := strings.CutPrefix(old.Source, fleet.SourceFolder)
+			gone := !slices.ContainsFunc(list, func(d *fleet.Definition) bool { return d.Ref == old.Ref })
+			if fromFolder && gone && old.Manifest != nil && !slices.Contains(broken, file) {
+				wanted = append(wanted, &fleet.Definition{Ref: old.Ref, Source: old.Source})
+			}
+		}
+		return wanted
+	})
+	for _, c := range changes {
+		if c.Manifest == nil {
+			changed = append(changed, fmt.Sprint(c.Ref, " deleted"))
+		} else if c.outcome != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
+			changed = append(changed, fmt.Sprint(c.Ref, " at revision ", c.Revision))
+		}
+	}
+	return changed, err
+}
+
+// kindNamed takes a kind in any letter case.
+func kindNamed(name string) (string, error) {
+	if i := slices.IndexFunc(fleet.Kinds, func(kind string) bool { return strings.EqualFold(kind, name) }); i >= 0 {
+		return fleet.Kinds[i], nil
+	}
+	return "", Mark(ErrInvalid, fmt.Errorf("kind: %.60q is not one of %s", name, strings.Join(fleet.Kinds, ", ")))
+}
+
+func refOf(kind, name string) (fleet.Ref, error) {
+	kind, err := kindNamed(kind)
+	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		err = Mark(ErrNotFound, fmt.Errorf("there is no %s %.253q", kind, name))
+	}
+	return fleet.Ref{Kind: kind, Name: name}, err
+}
+
+// ListObjects returns the current definitions of a kind, or of all.
+func (s *Service) ListObjects(kind string) (_ *headroomv1.ListObjectsResponse, err error) {
+	if kind != "" {
+		if kind, err = kindNamed(kind); err != nil {
+			return nil, err
+		}
+	}
+	response := &headroomv1.ListObjectsResponse{}
+	for _, d := range s.Fleet.View().Definitions {
+		if kind == "" || d.Kind == kind {
+			response.Objects = append(response.Objects, describeObject(d))
+		}
+	}
+	return response, nil
+}
+
+// GetObject returns a definition at a revision or, with 0, as it is.
+func (s *Service) GetObject(ctx context.Context, kind, name string, revision int64) (*headroomv1.Object, error) {
+	ref, err := refOf(kind, name)
+	if err != nil {
+		return nil, err
+	}
+	if revision == 0 {
+		if d := s.Fleet.View().Definition(ref); d != nil {
+			return describeObject(d), nil
+		}
+		return nil, Mark(ErrNotFound, fmt.Errorf("there is no %s", ref))
+	}
+	history, err := s.ListRevisions(ctx, kind, name)
+	if err != nil {
+		return nil, err
+	}
+	if count := int64(len(history.GetRevisions())); revision < 0 || revision > count {
+		return nil, Mark(ErrNotFound, fmt.Errorf("%s has revisions 1 to %d", ref, count))
+	}
+	return history.GetRevisions()[revision-1], nil
+}
+
+// ListRevisions returns a definition's history.
+func (s *Service) ListRevisions(ctx context.Context, kind, name string) (*headroomv1.ListRevisionsResponse, error) {
+	ref, err := refOf(kind, name)
+	if err != nil {
+		return nil, err
+	}
+	if s.store == nil {
+		return nil, errNoStore
+	}
+	revisions, err := s.store.Revisions(ctx, ref)
+	if err != nil {
+		return nil, Mark(ErrUnavailable, err)
+	}
+	if len(revisions) == 0 {
+		return nil, Mark(ErrNotFound, fmt.Errorf("no %s was ever stored", ref))
+	}
+	response := &headroomv1.ListRevisionsResponse{}
+	for _, d := range revisions {
+		response.Revisions = append(response.Revisions, describeObject(d))
+	}
+	return response, nil
+}
+
+// DeleteObject ends a stored definition, and returns the revision that does.
+func (s *Service) DeleteObject(ctx context.Context, kind, name string) (*headroomv1.Object, error) {
+	ref, err := refOf(kind, name)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.revise(ctx, false, func([]*fleet.Definition) []*fleet.Definition {
+		return []*fleet.Definition{{Ref: ref, Source: fleet.SourceAPI}}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return describeObject(changes[0].Definition), nil
+}
+
+func describeObject(d *fleet.Definition) *headroomv1.Object {
+	object := &headroomv1.Object{Kind: d.Kind, Name: d.Name, Revision: d.Revision, Source: d.Source}
+	if !d.Created.IsZero() {
+		object.CreatedAt = timestamppb.New(d.Created)
+	}
+	if manifest := (&structpb.Struct{}); manifest.UnmarshalJSON(d.Manifest) == nil {
+		object.Manifest = manifest
+	}
+	return object
+}
