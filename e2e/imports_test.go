@@ -65,12 +65,14 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 
 func TestAggregatorLayersImportDownwards(t *testing.T) {
 	layers := [][]string{
-		{"amount"},
-		{"admission"},
-		{"fleet", "workload"},
+		{"amount", "budget", "spelling"},
+		{"admission", "class"},
+		{"fleet"},
+		{"workload"},
+		{"supply"},
 		{"advisor", "sample"},
 		{"service"},
-		{"api", "kube", "manifest", "postgres", "store"},
+		{"api", "configdir", "kube", "manifest", "postgres", "store"},
 	}
 	layerOf := func(path string) (layer int, inside bool) {
 		rest, inside := strings.CutPrefix(path, "aggregator/internal/")

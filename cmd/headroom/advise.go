@@ -18,12 +18,13 @@ func adviseCommand() *cobra.Command {
 CPUs and devices, or why they would not. Nothing is created or changed.
 
 The workload is a file (Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job,
-CronJob or PlacementRequest), or flags for one container whose requests equal
+CronJob, ResourceClaim, its template or PlacementRequest), or flags for one container whose requests equal
 its limits.
 
 Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 		Example: `  headroom advise -f deployment.yaml
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2 --align single-numa
+  headroom advise --cpus 8 --memory 32Gi --class gpu.high.mem=2
   helm template ./chart | headroom advise -f - -o json
 
   # Walk through one node's decision, from a capture of it

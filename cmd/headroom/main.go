@@ -32,7 +32,9 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
   headroom nodes
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2`,
 	}
-	for _, cmd := range []*cobra.Command{serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand()} {
+	for _, cmd := range []*cobra.Command{
+		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(), applyCommand(), getCommand(), deleteCommand(),
+	} {
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error { return forTerminal(run(cmd, args)) }
 		root.AddCommand(cmd)
@@ -58,7 +60,7 @@ func forTerminal(err error) error {
 	answer := status.Convert(err)
 	printable := printableError{text: render.SafeLines(answer.Message()), cause: err}
 	switch answer.Code() {
-	case codes.InvalidArgument, codes.NotFound:
+	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition:
 		return cli.BadInput(printable)
 	default:
 		if errors.Is(err, aggregator.ErrBadInput) || errors.Is(err, collector.ErrBadInput) || errors.Is(err, load.ErrBadPath) {

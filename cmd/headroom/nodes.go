@@ -3,10 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -80,29 +76,14 @@ func nodeCommand() *cobra.Command {
 		}
 		return q.print(cmd, node, func(style render.Style) string { return style.Node(node) })
 	})
-	cmd.ValidArgsFunction = q.completeNodeName
+	cmd.ValidArgsFunction = q.completion(nodeNames)
 	return cmd
 }
 
-// completeNodeName offers nothing rather than keep the shell waiting.
-func (q *query) completeNodeName(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 || slices.Contains(q.files.paths, "-") {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+func nodeNames(ctx context.Context, fleet service) (names []string) {
+	nodes, _ := listAll(ctx, fleet, "") // A shell has no place to show an error.
+	for _, node := range nodes {
+		names = append(names, node.Name)
 	}
-	// Completion runs before flags are filled from their variables.
-	if server := os.Getenv("HEADROOM_SERVER"); server != "" && !cmd.Flags().Changed("server") {
-		q.server = server
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	var names []string
-	if fleet, err := q.open(cmd); err == nil {
-		nodes, _ := listAll(ctx, fleet, "") // A shell has no place to show an error.
-		for _, node := range nodes {
-			if strings.HasPrefix(node.Name, prefix) && render.Safe(node.Name) == node.Name {
-				names = append(names, node.Name)
-			}
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return names
 }

@@ -15,8 +15,8 @@ import (
 
 // podFlags describe a pod of one container whose requests equal its limits.
 type podFlags struct {
-	cpus, memory       string
-	hugePages, devices []string
+	cpus, memory                string
+	hugePages, devices, classes []string
 }
 
 func (f *podFlags) register(flags *pflag.FlagSet) {
@@ -24,10 +24,11 @@ func (f *podFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.memory, "memory", "", "`amount` of memory, such as 32Gi")
 	flags.StringSliceVar(&f.hugePages, "hugepages", nil, "huge pages as `SIZE=AMOUNT`, such as 1Gi=8Gi; repeatable")
 	flags.StringSliceVar(&f.devices, "device", nil, "devices as `RESOURCE=COUNT`, such as nvidia.com/gpu=2; repeatable")
+	flags.StringSliceVar(&f.classes, "class", nil, "a class or declared resource as `NAME=AMOUNT`, such as gpu.high.mem=2 or bandwidth=2.5; repeatable")
 }
 
 func (f *podFlags) isSet() bool {
-	return f.cpus != "" || f.memory != "" || len(f.hugePages) > 0 || len(f.devices) > 0
+	return f.cpus != "" || f.memory != "" || len(f.hugePages)+len(f.devices)+len(f.classes) > 0
 }
 
 // fill gives pod its container, and returns notes on what that implies.
@@ -42,6 +43,7 @@ func (f *podFlags) fill(pod *headroomv1.PodSpec) ([]string, error) {
 		{"--memory", given(f.memory), parseMemory},
 		{"--hugepages", f.hugePages, parseHugePages},
 		{"--device", f.devices, parseDevice},
+		{"--class", f.classes, parseClass},
 	} {
 		for _, value := range flag.values {
 			name, amount, err := flag.parse(value)
@@ -77,8 +79,9 @@ func given(value string) []string {
 
 // The patterns are narrower than Kubernetes's quantities, to catch such slips as 512m of memory.
 var (
-	cpuAmount  = regexp.MustCompile(`^(\d{1,9}m?|\d{0,9}\.\d{1,3})$`)
-	byteAmount = regexp.MustCompile(`^(\d{1,18}|\d{1,12}(k|Ki)|\d{1,9}(\.\d{1,3})?(M|G|Mi|Gi)|\d{1,6}(\.\d{1,3})?(T|Ti))$`)
+	cpuAmount   = regexp.MustCompile(`^(\d{1,9}m?|\d{0,9}\.\d{1,3})$`)
+	classAmount = regexp.MustCompile(`^(\d{1,12}m|\d{0,12}\.?\d{1,3}([kMGT]|[KMGT]i)?)$`)
+	byteAmount  = regexp.MustCompile(`^(\d{1,18}|\d{1,12}(k|Ki)|\d{1,9}(\.\d{1,3})?(M|G|Mi|Gi)|\d{1,6}(\.\d{1,3})?(T|Ti))$`)
 )
 
 func parseCPUs(text string) (name, amount string, err error) {
@@ -126,6 +129,18 @@ func parseDevice(text string) (name, amount string, err error) {
 		return "", "", fmt.Errorf("%q is not a whole number of devices above zero", amount)
 	}
 	return name, amount, nil
+}
+
+func parseClass(text string) (name, amount string, err error) {
+	name, amount, counted := strings.Cut(text, "=")
+	if !counted {
+		amount = "1"
+	}
+	if quantity, ok := parseAmount(amount, classAmount); name == "" || !ok || quantity.IsZero() {
+		return "", "", fmt.Errorf("%q is not NAME=AMOUNT, such as gpu.high.mem=2, or 0.5 for half a device", text)
+	}
+	const prefix = "class.headroom.dev/"
+	return prefix + strings.TrimPrefix(name, prefix), amount, nil
 }
 
 func parseAmount(text string, pattern *regexp.Regexp) (resource.Quantity, bool) {

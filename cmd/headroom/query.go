@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -25,11 +28,23 @@ type service interface {
 	GetNode(context.Context, *headroomv1.GetNodeRequest) (*headroomv1.Node, error)
 	Advise(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Advice, error)
 	CountFits(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Fits, error)
+
+	ListClasses(context.Context, *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error)
+	GetClass(context.Context, *headroomv1.GetClassRequest) (*headroomv1.Class, error)
+	ExportDeviceClass(context.Context, *headroomv1.ExportDeviceClassRequest) (*headroomv1.ExportDeviceClassResponse, error)
+
+	Apply(context.Context, *headroomv1.ApplyRequest) (*headroomv1.ApplyResponse, error)
+	ListObjects(context.Context, *headroomv1.ListObjectsRequest) (*headroomv1.ListObjectsResponse, error)
+	GetObject(context.Context, *headroomv1.GetObjectRequest) (*headroomv1.Object, error)
+	ListRevisions(context.Context, *headroomv1.ListRevisionsRequest) (*headroomv1.ListRevisionsResponse, error)
+	DeleteObject(context.Context, *headroomv1.DeleteObjectRequest) (*headroomv1.Object, error)
 }
 
 type inProcess struct {
 	headroomv1.FleetServiceServer
 	headroomv1.AdviceServiceServer
+	headroomv1.ClassServiceServer
+	headroomv1.ObjectServiceServer
 }
 
 type fileFlags struct {
@@ -54,8 +69,8 @@ type query struct {
 }
 
 // newQuery adds the shared flags to cmd, and makes ask its work.
-func newQuery(cmd *cobra.Command, ask func(q *query, args []string) error) *query {
-	q := &query{format: &choice{options: []string{"table", "json", "yaml"}, value: "table"}}
+func newQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreFormats ...string) *query {
+	q := &query{format: &choice{options: append([]string{"table", "json", "yaml"}, moreFormats...), value: "table"}}
 	cmd.Flags().StringVar(&q.server, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
 	q.files.register(cmd, "answer from this capture, object file or folder at `path` and ask no server; repeatable, - for standard input")
 	q.format.register(cmd, "output", "o", "`format` of the answer")
@@ -78,7 +93,7 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 	}
 	fleet := aggregator.New(aggregator.Options{Log: slog.New(slog.DiscardHandler)})
 	err := q.files.load(cmd, fleet, func(note string) { cmd.PrintErrln("note:", render.Safe(note)) })
-	return inProcess{fleet.Fleet(), fleet.Advice()}, err
+	return inProcess{fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects()}, err
 }
 
 func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(render.Style) string) (err error) {
@@ -96,4 +111,25 @@ func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(rende
 		_, err = cmd.OutOrStdout().Write(text)
 	}
 	return err
+}
+
+// completion offers nothing rather than keep the shell waiting.
+func (q *query) completion(names func(context.Context, service) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 || slices.Contains(q.files.paths, "-") {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		// Completion runs before flags are filled from their variables.
+		if server := os.Getenv("HEADROOM_SERVER"); server != "" && !cmd.Flags().Changed("server") {
+			q.server = server
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		unfit := func(name string) bool { return !strings.HasPrefix(name, prefix) || render.Safe(name) != name }
+		return slices.DeleteFunc(names(ctx, fleet), unfit), cobra.ShellCompDirectiveNoFileComp
+	}
 }

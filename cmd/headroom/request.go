@@ -46,7 +46,7 @@ func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "YAML or JSON `file` with the workload; repeatable, - for standard input")
 	f.pod.register(flags)
 	flags.StringSliceVar(&f.candidates, "candidates", nil, "consider only these `nodes`, separated by commas")
-	completeFlag(cmd, "candidates", q.completeNodeName)
+	completeFlag(cmd, "candidates", q.completion(nodeNames))
 	names := slices.Sorted(maps.Keys(alignments))
 	flags.StringSliceVar(&f.alignment, "align", nil, "demand this `alignment` whatever the node's policy: "+oneOf(names)+"; repeatable")
 	completeFlag(cmd, "align", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
@@ -60,7 +60,7 @@ func (f *requestFlags) registerRanking(cmd *cobra.Command, q *query) {
 	f.strategy.options = slices.Sorted(maps.Keys(strategies))
 	f.strategy.register(cmd, "strategy", "", "`strategy` among equally aligned nodes (default pack)")
 	flags.StringVar(&f.explain, "explain", "", "walk through this `node`'s decision")
-	completeFlag(cmd, "explain", q.completeNodeName)
+	completeFlag(cmd, "explain", q.completion(nodeNames))
 }
 
 func onlyFlags(_ *cobra.Command, args []string) error {
@@ -77,7 +77,7 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	var err error
 	switch {
 	case len(f.files) > 0 && f.pod.isSet():
-		err = errors.New("give the workload either with -f or with --cpus, --memory, --hugepages and --device, not both")
+		err = errors.New("give the workload either with -f or with --cpus, --memory, --hugepages, --device and --class, not both")
 	case len(f.files) > 0:
 		notes, err = f.readFiles(request, cmd.InOrStdin(), slices.Contains(q.files.paths, "-"))
 	case f.pod.isSet():
@@ -139,6 +139,9 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 	if isSet("count") {
 		if f.count < 1 {
 			return fmt.Errorf("--count: %d is less than 1", f.count)
+		}
+		if len(request.Pods) == 0 {
+			return errors.New("--count: the files hold claims but no pod")
 		}
 		for _, pod := range request.Pods {
 			pod.Count, pod.EveryNode = f.count, false

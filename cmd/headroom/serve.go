@@ -55,6 +55,7 @@ own, with the data in --data-dir.`,
 	flags.StringVar(&f.config.GRPCAddress, "grpc-address", "127.0.0.1:19412", "`address` to serve gRPC on, for exporters and clients")
 	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the Nodes and Pods of the cluster in this `file`")
 	flags.BoolVar(&f.config.InCluster, "in-cluster", true, "when running in a pod, watch its cluster; --in-cluster=false turns that off")
+	flags.StringVar(&f.config.ConfigDir, "config-dir", "", "keep the classes and pools in this `folder` applied")
 	flags.BoolVar(&f.samples, "samples", false, "add a few made-up nodes, marked as samples")
 	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
 	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")

@@ -90,7 +90,7 @@ func (m Machine) addNUMANode(s *headroomv1.NodeSnapshot, id int32, cpus cpuset.S
 	for i := range m.GPUs {
 		gpu, root := fmt.Sprint("gpu", len(s.GetDevices())), int(id)*0x20+i/gpusPerRoot*0x08
 		attributes := map[string]string{
-			"kind": "gpu", "vendor": "NVIDIA", "model": m.GPUModel, "memory": m.GPUMemory, "pcieRoot": fmt.Sprintf("pci0000:%02x", root),
+			"kind": "gpu", "vendor": "nvidia", "model": m.GPUModel, "memory": m.GPUMemory, "pcieRoot": fmt.Sprintf("pci0000:%02x", root),
 		}
 		maps.DeleteFunc(attributes, func(_, value string) bool { return value == "" })
 		s.Devices = append(s.Devices, &headroomv1.Device{

@@ -81,6 +81,9 @@ func (p *page) placements(placements []*headroomv1.Placement) {
 			numa := numbers(c.NumaNodes, ",") + when(len(c.NumaNodes) > 1 && c.NumaDistance > 0, fmt.Sprintf(" (distance %d)", c.NumaDistance))
 			rows = append(rows, slices.Concat(lead, []span{text(c.Name), text(numa), text(cpus), text(memoryBlocks(c.Memory)), text(deviceIDs(c.Devices))}))
 		}
+		if len(placement.Devices) > 0 {
+			rows = append(rows, slices.Concat(lead, []span{text("(pod)"), {}, {}, {}, text(deviceIDs(placement.Devices))}))
+		}
 		for _, doubt := range placement.Doubts {
 			if line := placement.Node + ": " + doubt.Message; !said[line] {
 				said[line], doubts = true, append(doubts, line)
@@ -94,6 +97,25 @@ func (p *page) placements(placements []*headroomv1.Placement) {
 		p.line(span{"The kubelet picks devices at random, which can lead to other CPUs or NUMA nodes.", faint})
 	}
 	p.list("Why it may fail", doubts)
+	p.obtaining(placements)
+}
+
+// obtaining gives the raw requests and claims that stand for the classes, each once.
+func (p *page) obtaining(placements []*headroomv1.Placement) {
+	var lines []string
+	said := map[string]bool{}
+	say := func(text string) {
+		if !said[text] && text != "" {
+			said[text], lines = true, append(lines, strings.Split(strings.TrimSpace(text), "\n")...)
+		}
+	}
+	for _, placement := range placements {
+		for _, c := range placement.Containers {
+			say(wrap("limits of container "+c.Name+": ", strings.Join(pairs(c.RawLimits), " "), ""))
+		}
+		say(wrap("---\n", placement.ClaimManifest, ""))
+	}
+	p.list("A class is advice only. To get these devices, ask Kubernetes for", lines)
 }
 
 func (p *page) rejections(title string, rejections []*headroomv1.Rejection) {
@@ -123,9 +145,10 @@ func (p *page) ranking(advice *headroomv1.Advice) {
 		}
 		rows = append(rows, []span{
 			text(nodeName(placement.Node, placement.Sample)), verdictOf(placement),
-			textf("%.0f", score.GetAlignment()), textf("%.0f%s", score.GetStrategy(), wrap(" (", strings.Join(parts, ", "), ")")),
+			textf("%.0f", score.GetAlignment()), text(when(score.GetScarcity() > 0, fmt.Sprintf("%.3g", score.GetScarcity()))),
+			text(when(score.GetDeviceMemoryBytes() > 0, size(score.GetDeviceMemoryBytes()))), textf("%.0f%s", score.GetStrategy(), wrap(" (", strings.Join(parts, ", "), ")")),
 		})
 	}
 	p.heading("Best nodes" + when(len(advice.Placements) > 1, " for the first pod"))
-	p.table("  ", []string{"NODE", "VERDICT", "ALIGNMENT", "STRATEGY"}, rows)
+	p.table("  ", []string{"NODE", "VERDICT", "ALIGNMENT", "SCARCITY", "DEVICE MEMORY", "STRATEGY"}, rows)
 }

@@ -99,6 +99,14 @@ func (p *page) list(title string, items []string) {
 	}
 }
 
+// titled writes nothing when there are no rows.
+func (p *page) titled(title string, header []string, rows [][]span) {
+	if len(rows) > 0 {
+		p.heading(title)
+	}
+	p.table("  ", header, rows)
+}
+
 // table aligns rows under a header, which may be empty. It leaves out columns
 // that no row fills, and shows other empty cells as "-".
 func (p *page) table(indent string, header []string, rows [][]span) {

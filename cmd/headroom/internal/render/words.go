@@ -97,11 +97,20 @@ func memoryBlocks(blocks []*headroomv1.MemoryBlock) string {
 func deviceIDs(devices []*headroomv1.DeviceAllocation) string {
 	ids := map[string][]string{}
 	for _, device := range devices {
-		ids[device.Resource] = append(ids[device.Resource], device.Id)
+		id := device.Id
+		if device.Amount != "" && id == device.Device {
+			id = device.Amount // A scalar has no members to name.
+		}
+		id += when(device.Class != nil && device.Class.Kind != "Resource", " for "+device.Class.GetName())
+		ids[device.Resource] = append(ids[device.Resource], id+wrap(" (", strings.Join(pairs(device.Capacity), " "), ")"))
 	}
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(ids)) {
-		parts = append(parts, name+": "+strings.Join(ids[name], " "))
+		separator := " "
+		if slices.ContainsFunc(ids[name], func(id string) bool { return strings.Contains(id, " ") }) {
+			separator = ", "
+		}
+		parts = append(parts, name+": "+strings.Join(ids[name], separator))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func classesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "classes [NAME]",
+		Short: "Show how much of each class is allocated, free and usable",
+		Long: `Show how much of each class is allocated, free and usable. Every raw resource name
+is a class too. With a NAME, show that class by node and by namespace.
+
+A free device is usable if a pod could start with it, one core and 1Gi of memory.
+--cpus and --memory set what it needs beside it.`,
+		Example: `  headroom classes
+  headroom classes gpu.high.mem
+  headroom classes --cpus 12 --memory 96Gi
+  kubectl get nodes,pods,resourceslices,resourceclaims,deviceclasses -A -o json | headroom classes --from -`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	companion := &headroomv1.Companion{}
+	cmd.Flags().StringVar(&companion.Cpu, "cpus", "", "`amount` of CPU that a usable device needs beside it (default one core)")
+	cmd.Flags().StringVar(&companion.Memory, "memory", "", "`amount` of memory that a usable device needs beside it (default 1Gi)")
+	kind := cmd.Flags().String("kind", "", "`kind` of class, where several have the name: ResourceClass, DeviceClass or Resource")
+	q := newQuery(cmd, func(q *query, args []string) error {
+		if _, err := (&podFlags{cpus: companion.GetCpu(), memory: companion.GetMemory()}).fill(&headroomv1.PodSpec{}); err != nil {
+			return cli.BadInput(err)
+		}
+		if *kind != "" && len(args) == 0 || len(args) == 1 && args[0] == "" {
+			return cli.BadInput(errors.New("give the name of a class, as 'headroom classes' lists them"))
+		}
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			list, err := fleet.ListClasses(cmd.Context(), &headroomv1.ListClassesRequest{Companion: companion})
+			if err != nil {
+				return err
+			}
+			return q.print(cmd, list, func(style render.Style) string { return style.Classes(list) })
+		}
+		class, err := fleet.GetClass(cmd.Context(), &headroomv1.GetClassRequest{Name: args[0], Kind: *kind, Companion: companion})
+		if err != nil {
+			return err
+		}
+		return q.print(cmd, class, func(style render.Style) string { return style.Class(class) })
+	})
+	cmd.ValidArgsFunction = q.completion(func(ctx context.Context, fleet service) (names []string) {
+		list, _ := fleet.ListClasses(ctx, &headroomv1.ListClassesRequest{}) // A shell has no place to show an error.
+		for _, class := range list.GetClasses() {
+			names = append(names, class.GetName())
+		}
+		return names
+	})
+	return cmd
+}

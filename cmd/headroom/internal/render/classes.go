@@ -1,0 +1,85 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func figure(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+// rare leaves a column out of a table while no row needs it.
+func rare(n float64) span { return text(when(n != 0, figure(n))) }
+
+var availabilityHeader = []string{"TOTAL", "EXCLUSIVE", "SHARED", "HELD", "UNHEALTHY", "UNKNOWN", "BLOCKED", "FREE", "USABLE", "LARGEST"}
+
+func availabilityRow(a *headroomv1.Availability) []span {
+	usable := span{figure(a.GetUsable()), green}
+	if a.GetUsable() < a.GetFree() || a.GetUsable() == 0 {
+		usable.colour = yellow
+	}
+	return []span{
+		text(figure(a.GetTotal())), text(figure(a.GetExclusive())),
+		text(figure(a.GetShared()) + when(a.GetSpare() > 0, " ("+figure(a.GetSpare())+" spare)")),
+		text(figure(a.GetHeld())), text(figure(a.GetUnhealthy())), rare(a.GetUnknown()), rare(a.GetBlocked()), text(figure(a.GetFree())), usable,
+		text(figure(a.GetLargestOnNumaNode()) + "/" + figure(a.GetLargestOnNode())),
+	}
+}
+
+const availabilityKey = "USABLE leaves out devices with no CPU or memory beside them. LARGEST is the largest request on one NUMA node/one node."
+
+// Classes gives a row for each class, and says which overlap.
+func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
+	p := &page{style: s}
+	var rows [][]span
+	var overlaps []string
+	for _, c := range list.GetClasses() {
+		rows = append(rows, slices.Concat([]span{text(nodeName(c.GetName(), c.GetSample())), text(c.GetKind())}, availabilityRow(c.GetAvailability())))
+		// Raw resources cannot overlap each other, so the other classes' lines tell all.
+		if c.GetKind() != "Resource" && len(c.GetOverlaps()) > 0 {
+			var others []string
+			for _, o := range c.GetOverlaps() {
+				others = append(others, figure(o.GetTotal())+" with "+o.GetClass().GetName())
+			}
+			overlaps = append(overlaps, c.GetName()+": "+strings.Join(others, ", "))
+		}
+	}
+	if rows == nil {
+		p.line(text("No classes, and no node has a device or a declared resource."))
+		return p.out.String()
+	}
+	p.table("", slices.Concat([]string{"CLASS", "KIND"}, availabilityHeader), rows)
+	p.line()
+	p.line(span{availabilityKey, faint})
+	p.list("Devices in common, so these counts cannot be added", overlaps)
+	p.list("Warnings", list.GetWarnings())
+	return p.out.String()
+}
+
+// Class gives one class in all, by node and by namespace.
+func (s Style) Class(c *headroomv1.Class) string {
+	p := &page{style: s}
+	p.heading(nodeName(c.GetName(), c.GetSample()), text(": "+c.GetKind()+when(c.GetRevision() > 0, ", revision "+strconv.FormatInt(c.GetRevision(), 10))))
+	rows := [][]span{slices.Concat([]span{{"all", bold}}, availabilityRow(c.GetAvailability()))}
+	for _, n := range c.GetNodes() {
+		rows = append(rows, slices.Concat([]span{text(n.GetNode() + when(n.GetNode() == "", "(several nodes)"))}, availabilityRow(n.GetAvailability())))
+	}
+	p.line()
+	p.table("", slices.Concat([]string{"NODE"}, availabilityHeader), rows)
+	p.line()
+	p.line(span{availabilityKey, faint})
+
+	rows = nil
+	for _, use := range c.GetNamespaces() {
+		rows = append(rows, []span{text(use.GetNamespace()), text(figure(use.GetExclusive())), text(figure(use.GetShared()))})
+	}
+	p.titled("By namespace", []string{"NAMESPACE", "EXCLUSIVE", "SHARED"}, rows)
+	rows = nil
+	for _, o := range c.GetOverlaps() {
+		rows = append(rows, []span{text(o.GetClass().GetName()), text(o.GetClass().GetKind()), text(figure(o.GetTotal())), text(figure(o.GetFree()))})
+	}
+	p.titled("Devices in common", []string{"CLASS", "KIND", "TOTAL", "FREE"}, rows)
+	return p.out.String()
+}
