@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/sample"
 	"github.com/headroom/headroom/internal/seeded"
@@ -329,6 +330,39 @@ func TestAnswerIgnoresTheOrderOfArrivalAndItsNearestMissFits(t *testing.T) {
 			if got := advise(t, f, fmt.Sprintf("pods {%s} options {candidates: %q}", prototext.Format(spec), miss.GetNode())); got.GetVerdict() != fits {
 				t.Fatalf("cut as %v says, the pod got %v", miss, got)
 			}
+		}
+	})
+}
+
+func TestSharedDecisionsEqualThoseOfEachNode(t *testing.T) {
+	selector := must(class.NewSelector("", []*headroomv1.ResourceSelectorTerm{{
+		MatchExpressions: []*headroomv1.ResourceSelectorRequirement{{Key: "memory", Operator: "Gt", Values: []string{"4G"}}},
+	}}, nil))
+	seeded.Check(t, func(t *rapid.T) {
+		var nodes []snapshot
+		for _, s := range drawNodes(t) {
+			for range 4 {
+				twin := proto.CloneOf(s)
+				twin.Name = fmt.Sprint("n", len(nodes))
+				twin.Kubelet.Allocatable["cpu"] = rapid.SampledFrom([]string{"30", "30", "20", "9"}).Draw(t, "allocatable")
+				twin.Scheduling.Cordoned = rapid.IntRange(0, 7).Draw(t, "cordoned") == 7
+				for _, d := range twin.GetDevices() {
+					d.Attributes["memory"] = rapid.SampledFrom([]string{"8G", "8G", "8G", "4G"}).Draw(t, "memory")
+				}
+				nodes = append(nodes, twin)
+			}
+		}
+		f, p := fleetOf(t, nodes...), drawPod(t, "new")
+		f.Define(&fleet.Definition{Ref: fleet.Ref{Name: "large"}, Manifest: []byte("{}"), Class: &class.Class{Kind: class.ResourceClass, Name: "large", Selector: selector}})
+		text := pod(p.CPUs, p.GPUs, fmt.Sprint("count: ", rapid.IntRange(1, 6).Draw(t, "count")))
+		if rapid.Bool().Draw(t, "by class") {
+			text = strings.ReplaceAll(text, sample.GPU, "large")
+		}
+		text += "options {" + rapid.SampledFrom([]string{"", "max_alternatives: 0", "strategy: STRATEGY_SPREAD", "alignment: ALIGNMENT_SINGLE_NUMA"}).Draw(t, "options") + "}"
+		slow := request(t, f, text)
+		slow.oneByOne = true
+		if diff := cmp.Diff(must(Advise(context.Background(), Fleet{View: f.View()}, slow)), advise(t, f, text), protocmp.Transform()); diff != "" {
+			t.Fatal(diff)
 		}
 	})
 }
