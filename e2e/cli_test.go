@@ -77,7 +77,7 @@ func TestCLIGivesOneAnswerFromFilesAndFromAServer(t *testing.T) {
 		{"nodes", 0, "n1099"},
 		{"nodes -l rack=r7 -o yaml", 0, "name: n0079"},
 		{"nodes -l rack=none", 0, "No nodes found"},
-		{"nodes -l a=(", 2, "selector"},
+		{"nodes -l a=(", 2, "labelSelector"},
 		{"node bare", 0, "NUMA node 0  2 CPUs, 8Gi"},
 		{"node bare -o json", 0, `"onlineCpus": "0-1"`},
 		{"node n0001", 0, "only its totals are known"},

@@ -33,7 +33,7 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &codec{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}),
 		// curl sends a file as a form, which the fallback would take for a GET.
 		runtime.WithDisablePathLengthFallback(),
-		runtime.WithUnescapingMode(runtime.UnescapingModeAllCharacters),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithRoutingErrorHandler(refuseRoute),
 		runtime.WithMiddlewares(parameters.check, limitBody),
 	)
