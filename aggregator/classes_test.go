@@ -137,7 +137,7 @@ func TestOverlappingClasses(t *testing.T) {
 		"an extended name":    {placing(asking("d.io/gpu: 1")), "FITS a:small"},
 		"too many":            {placing(asking("over4: 2")), "NO_FIT needs 2 of over4 free; the best has 1"},
 		"too many together":   {placing(asking("over2: 2, over4: 1")), "NO_FIT needs 1 of over4 free beside what the pod takes of over2; the best has 0"},
-		"an init container":   {placing("{initContainers: [{limits: {over2: 2}}], containers: [{limits: {over2: 1}}]}"), "FITS a:big,small|big"},
+		"an init container":   {placing("{initContainers: [{limits: {over2: 2}}], containers: [{limits: {over2: 1}}]}"), "FITS a:small,big|small"},
 		"a selector":          {placing(claiming("requests: [{resourceSelector: [{matchExpressions: [{key: memory, operator: Eq, values: [8G]}]}]}]")), "FITS a:big"},
 		"the second choice":   {placing(claiming("requests: [{firstAvailable: [{class: over4, count: 2}, {class: over4}]}]")), "FITS a:big"},
 		"all":                 {placing(claiming("requests: [{class: over2, all: true}]")), "FITS a:big,small"},
@@ -262,7 +262,7 @@ func TestNestedResourcesComeFromOneCard(t *testing.T) {
 	card := func(name string, common, ipsec, other int) string {
 		return fmt.Sprintf(`- {name: fpga, members: [%s], children: [{name: ram, scalar: %d},
     {name: region, members: [%[1]s-r0], attributes: {function: ipsec}, children: [{name: ram, scalar: %[3]d}]},
-    {name: region, members: [%[1]s-r1], attributes: {function: zip}, children: [{name: ram, scalar: %d}]}]}`+"\n", name, common, ipsec, other)
+    {name: region, members: [%[1]s-r1], attributes: {function: zip}, children: [{name: ram, scalar: %[4]d}]}]}`+"\n", name, common, ipsec, other)
 	}
 	a := fleetWith(t, "", declaring(t, card("x", 1, 1, 8)+card("y", 2, 3, 1)))
 	regionAnd := func(ram int) string {

@@ -207,19 +207,13 @@ func TestBadReportIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestRoutes(t *testing.T) {
-	a := quiet()
-	a.AddSamples()
-	s := serve(t, a, aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	s := serve(t, withSamples(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	const (
 		request  = `{"pods": [{"containers": [{"limits": {"cpu": 8, "memory": "1Gi", "nvidia.com/gpu": 2}}]}]}`
 		manifest = "apiVersion: v1\nkind: Pod\nspec: {containers: [{resources: {limits: {cpu: 8, memory: 1Gi, nvidia.com/gpu: 2}}}]}\n"
 		narrowed = "apiVersion: headroom.dev/v1\nkind: PlacementRequest\nspec: {pods: [{containers: [{}]}], options: {candidates: [sample-cpu-1], maxAlternatives: 0}}"
 	)
-	for _, c := range []struct {
-		call, body string
-		status     int
-		want       string
-	}{
+	s.expect([]exchange{
 		{"GET /healthz", "", 200, "ok"},
 		{"GET /readyz", "", 200, "ok"},
 		{"GET /openapi.json", "", 200, `"/v1/nodes/{name}"`},
@@ -251,12 +245,7 @@ func TestRoutes(t *testing.T) {
 		{"POST /v1/advice/manifest?options.candidates=sample-gpu-2", narrowed, 200, `"node":"sample-gpu-2"`},
 		{"POST /v1/fits", request, 200, `"count":4`},
 		{"POST /v1/fits/manifest?options.alignment=single-numa", manifest, 200, `"count":4`},
-	} {
-		method, route, _ := strings.Cut(c.call, " ")
-		if got, text := s.call(method, route, c.body); got != c.status || !strings.Contains(text, c.want) {
-			t.Errorf("%s: got %d %.600s\nwant %d with %s", c.call, got, text, c.status, c.want)
-		}
-	}
+	}...)
 }
 
 func TestRequestOverGRPCIsCheckedAsAFileIs(t *testing.T) {

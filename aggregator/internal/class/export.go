@@ -74,7 +74,7 @@ func (k Key) lookUp(in string, tests []string) string {
 // Among returns a CEL selector for devices whose attribute is one of some numbers, or that lack it.
 func (k Key) Among(numbers []int32) string {
 	list := strings.Join(strings.Fields(fmt.Sprint(numbers)), ", ")
-	return fmt.Sprintf("!(%s)", k.lookUp("device.attributes", []string{"type(v) == int && !(v in " + list + ")"}))
+	return fmt.Sprintf("!(%s)", k.lookUp("device.attributes", []string{is("int") + " && !(v in " + list + ")"}))
 }
 
 var signs = map[string]string{"Gt": ">", "GtEq": ">=", "Lt": "<", "LtEq": "<="}
@@ -84,25 +84,25 @@ func (o operand) tests(operator string) (attribute, capacity []string) {
 	sign, ordered := signs[operator]
 	if !ordered {
 		sign = "=="
-		attribute = append(attribute, "v == "+strconv.Quote(o.text))
+		attribute = append(attribute, is("string")+" && v == "+strconv.Quote(o.text))
 		if o.text == "true" || o.text == "false" {
-			attribute = append(attribute, "v == "+o.text)
+			attribute = append(attribute, is("bool")+" && v == "+o.text)
 		}
 	}
-	const text, asNumber = "type(v) == string", `string(v).replace("bps", "")`
+	isText := is("string")
 	if o.number != nil {
 		against := fmt.Sprintf(".compareTo(quantity(%q)) %s 0", o.number.String(), sign)
 		capacity = append(capacity, "v"+against)
-		types := "type(v) == int"
+		attribute = append(attribute, fmt.Sprintf("%s && double(v) %s %s", is("int"), sign, strconv.FormatFloat(o.number.AsFloat64Slow(), 'e', -1, 64)))
 		if ordered || o.unit {
-			types = "type(v) in [int, string]"
+			const bits = `v.replace("bps", "")`
+			attribute = append(attribute, fmt.Sprintf("%s && isQuantity(%s) && quantity(%[2]s)%s", isText, bits, against))
 		}
-		attribute = append(attribute, fmt.Sprintf("%s && isQuantity(%s) && quantity(%s)%s", types, asNumber, asNumber, against))
 	}
 	if o.version != nil {
 		against := fmt.Sprintf(".compareTo(semver(%q)) %s 0", o.version.String(), sign)
-		attribute = append(attribute, `type(v) == type(semver("0.0.0")) && v`+against)
-		if isVersion := text + " && isSemver(v, true)"; ordered {
+		attribute = append(attribute, is(`type(semver("0.0.0"))`)+" && v"+against)
+		if isVersion := isText + " && isSemver(v, true)"; ordered {
 			if o.number != nil {
 				isVersion += " && !isQuantity(v)"
 			}
@@ -111,3 +111,6 @@ func (o operand) tests(operator string) (attribute, capacity []string) {
 	}
 	return attribute, capacity
 }
+
+// is tests v's type. Kubernetes takes the cost of comparing types with == to have no bound.
+func is(celType string) string { return "dyn(type(v)) in [" + celType + "]" }

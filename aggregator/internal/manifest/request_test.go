@@ -101,18 +101,17 @@ func TestRequest(t *testing.T) {
 			want: one(`containers {name: "app" requests [{key: "cpus" value: "2"}, {key: "a.io/gpu" value: "1"}]}`),
 			notes: []string{
 				"f: document 1 (Pod w): spec.containers[0].resources.limits.a.io/gpu: Kubernetes refuses the pod unless this equals the request",
-				`f: document 1 (Pod w): spec.containers[0].resources: "cpus" is none of cpu, memory, ephemeral-storage, hugepages-SIZE and DOMAIN/NAME`,
 			},
 		},
 		"scheduling rules": {
 			text: podWith(`nodeName: n, nodeSelector: {a: b}, overhead: {cpu: 100m}, runtimeClassName: kata, resources: {limits: {cpu: 4}},
-				resourceClaims: [{name: gpu}], tolerations: [{key: k, operator: Equal, value: v, effect: NoSchedule}],
+				resourceClaims: [{name: gpu, resourceClaimName: c}], tolerations: [{key: k, operator: Equal, value: v, effect: NoSchedule}],
 				initContainers: [{name: i}, {name: s, restartPolicy: Always, ports: [{containerPort: 1}, {containerPort: 2, hostPort: 80, hostIP: "::1"}]}],
 				volumes: [{name: tmp, emptyDir: {}}],
 				affinity: {podAffinity: {}, nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
 					{matchExpressions: [{key: r, operator: In, values: [x]}], matchFields: [{key: metadata.name, operator: NotIn, values: [m]}]}]}}}`),
 			want: one(appContainer + `node_name: "n" node_selector {key: "a" value: "b"} overhead {key: "cpu" value: "100m"} limits {key: "cpu" value: "4"}
-				resource_claims: "gpu" tolerations {key: "k" operator: "Equal" value: "v" effect: "NoSchedule"}
+				claims {name: "gpu" resource_claim_name: "c"} tolerations {key: "k" operator: "Equal" value: "v" effect: "NoSchedule"}
 				init_containers [{name: "i"}, {name: "s" sidecar: true host_ports {port: 80 ip: "::1"}}]
 				node_affinity {match_expressions {key: "r" operator: "In" values: "x"} match_fields {key: "metadata.name" operator: "NotIn" values: "m"}}`),
 		},

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -23,7 +24,7 @@ func (c *Client) ListClasses(ctx context.Context, request *headroomv1.ListClasse
 func (c *Client) GetClass(ctx context.Context, request *headroomv1.GetClassRequest) (*headroomv1.Class, error) {
 	class, query := &headroomv1.Class{}, companionQuery(request.GetCompanion())
 	query.Set("kind", request.GetKind())
-	return class, c.call(ctx, http.MethodGet, "/v1/classes/"+url.PathEscape(request.GetName())+"?"+query.Encode(), nil, class)
+	return class, c.call(ctx, http.MethodGet, "/v1/classes/"+strings.ReplaceAll(url.PathEscape(request.GetName()), "%2F", "/")+"?"+query.Encode(), nil, class)
 }
 
 // ExportDeviceClass returns a class as a DeviceClass.

@@ -1,0 +1,177 @@
+//go:build bench
+
+package fleet
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const driver = "gpu.example.com"
+
+// draFixture has the fields that peers/dra reads, and the pods, which only Headroom does.
+type draFixture struct {
+	Nodes     []*corev1.Node
+	Classes   []*resourcev1.DeviceClass
+	Slices    []*resourcev1.ResourceSlice
+	Allocated []*resourcev1.ResourceClaim
+	Claim     *resourcev1.ResourceClaim
+	pods      []*corev1.Pod
+}
+
+func named(kind, name string) (metav1.TypeMeta, metav1.ObjectMeta) {
+	version := resourcev1.SchemeGroupVersion.String()
+	if kind == "Node" || kind == "Pod" {
+		version = "v1"
+	}
+	return metav1.TypeMeta{APIVersion: version, Kind: kind}, metav1.ObjectMeta{Name: name}
+}
+
+func newDRAFixture() *draFixture {
+	f := &draFixture{}
+	for name, least := range map[string]string{"any": "30Gi", "large": "60Gi"} {
+		expression := fmt.Sprintf(`device.driver == %q && device.capacity[%[1]q].memory.compareTo(quantity(%q)) >= 0`, driver, least)
+		class := &resourcev1.DeviceClass{Spec: resourcev1.DeviceClassSpec{Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: expression}}}}}
+		class.TypeMeta, class.ObjectMeta = named("DeviceClass", name)
+		f.Classes = append(f.Classes, class)
+	}
+	return f
+}
+
+// addNode gives each GPU 80Gi if large says so, and else 40Gi.
+func (f *draFixture) addNode(gpus int, large func(gpu int) bool) string {
+	name := fmt.Sprintf("node-%04d", len(f.Nodes))
+	node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{
+		"cpu": resource.MustParse("96"), "memory": resource.MustParse("1Ti"), "pods": resource.MustParse("110"),
+	}}}
+	slice := &resourcev1.ResourceSlice{Spec: resourcev1.ResourceSliceSpec{Driver: driver, NodeName: &name, Pool: resourcev1.ResourcePool{Name: name, ResourceSliceCount: 1}}}
+	node.TypeMeta, node.ObjectMeta = named("Node", name)
+	slice.TypeMeta, slice.ObjectMeta = named("ResourceSlice", name)
+	for gpu := range gpus {
+		memory := resource.MustParse("40Gi")
+		if large(gpu) {
+			memory = resource.MustParse("80Gi")
+		}
+		slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{
+			Name:       fmt.Sprint("gpu-", gpu),
+			Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"uuid": {StringValue: new(fmt.Sprint(name, "-", gpu))}, "numaNode": {IntValue: new(int64(2 * gpu / gpus))}},
+			Capacity:   map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{"memory": {Value: memory}},
+		})
+	}
+	f.Nodes, f.Slices = append(f.Nodes, node), append(f.Slices, slice)
+	return name
+}
+
+func (f *draFixture) allocate(node string, gpu int, random *rand.Rand) {
+	claim := &resourcev1.ResourceClaim{Status: resourcev1.ResourceClaimStatus{Allocation: &resourcev1.AllocationResult{Devices: resourcev1.DeviceAllocationResult{
+		Results: []resourcev1.DeviceRequestAllocationResult{{Request: "gpu", Driver: driver, Pool: node, Device: fmt.Sprint("gpu-", gpu)}},
+	}}}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+		"cpu": *resource.NewMilliQuantity(100+random.Int64N(10_000), resource.DecimalSI), "memory": *resource.NewQuantity((1+random.Int64N(100))<<30, resource.BinarySI),
+	}}}}}}
+	claim.TypeMeta, claim.ObjectMeta = named("ResourceClaim", fmt.Sprint(node, "-", gpu))
+	pod.TypeMeta, pod.ObjectMeta = named("Pod", claim.Name)
+	f.Allocated, f.pods = append(f.Allocated, claim), append(f.pods, pod)
+}
+
+// asking sets the claim: so many of any GPU, and then so many large ones.
+func (f draFixture) asking(anySize, large int64) *draFixture {
+	f.Claim = &resourcev1.ResourceClaim{}
+	f.Claim.TypeMeta, f.Claim.ObjectMeta = named("ResourceClaim", "asked")
+	for i, count := range []int64{anySize, large} {
+		if class := []string{"any", "large"}[i]; count > 0 {
+			f.Claim.Spec.Devices.Requests = append(f.Claim.Spec.Devices.Requests, resourcev1.DeviceRequest{
+				Name: class, Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: class, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: count},
+			})
+		}
+	}
+	return &f
+}
+
+func (f *draFixture) load(t *testing.T) *aggregator.Aggregator {
+	t.Helper()
+	fleet := aggregator.New(aggregator.Options{})
+	for _, objects := range []any{f.Nodes, f.Classes, f.Slices, append([]*resourcev1.ResourceClaim{}, f.Allocated...), append([]*corev1.Pod{}, f.pods...)} {
+		_, err := fleet.AddObjects(bytes.NewReader(encode(t, objects)), "fixture")
+		check(t, err)
+	}
+	return fleet
+}
+
+// compare times whole answers, of which none is kept for the next, and holds
+// them to the peer's on how many nodes fit.
+func (f *draFixture) compare(t *testing.T, peer string, fleet *aggregator.Aggregator) timings {
+	t.Helper()
+	var theirs struct {
+		Fitting  int
+		Seconds  timings
+		CutShort bool
+	}
+	runPeer(t, peer, f, &theirs, "7", "10s")
+	request, _, err := aggregator.ParseRequest(encode(t, f.Claim), "claim")
+	check(t, err)
+	var advice *headroomv1.Advice
+	runtime.GC()
+	ours := measure(301, func() {
+		advice, err = fleet.Advice().Advise(t.Context(), request)
+		check(t, err)
+	})
+	fitting := len(f.Nodes)
+	for _, rejection := range advice.GetRejections() {
+		fitting -= int(rejection.GetNodeCount())
+	}
+	if advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL || fitting != theirs.Fitting {
+		t.Fatalf("%v on %d nodes, and the peer fits it on %d", advice.GetVerdict(), fitting, theirs.Fitting)
+	}
+	t.Logf("fits %d of %d nodes; the peer was cut short: %v", fitting, len(f.Nodes), theirs.CutShort)
+	atLeastTimesFaster(t, ours, theirs.Seconds, 100)
+	return ours
+}
+
+func TestClasses(t *testing.T) {
+	peer, random, many := buildPeer(t, "dra"), rand.New(rand.NewPCG(1, 1)), newDRAFixture()
+	for range 5000 {
+		node := many.addNode(8, func(int) bool { return random.IntN(2) == 0 })
+		for gpu := range 8 {
+			if random.Float64() < 0.6 {
+				many.allocate(node, gpu, random)
+			}
+		}
+	}
+	fleet := many.load(t)
+	t.Run("5,000 nodes, one class", func(t *testing.T) { many.asking(0, 2).compare(t, peer, fleet) })
+	t.Run("5,000 nodes, two overlapping classes", func(t *testing.T) { many.asking(2, 2).compare(t, peer, fleet) })
+	t.Run("5,000 nodes, availability", func(t *testing.T) {
+		list := func() {
+			_, err := fleet.Classes().ListClasses(t.Context(), &headroomv1.ListClassesRequest{})
+			check(t, err)
+		}
+		t.Logf("first %v, then %v", measure(1, list).median(), measure(21, list).median())
+	})
+
+	oneNode := func(t *testing.T, gpus int, anySize, large int64) timings {
+		f := newDRAFixture()
+		// The large ones come first, so the first fit for the wider class is wrong.
+		f.addNode(gpus, func(gpu int) bool { return gpu < 8 })
+		return f.asking(anySize, large).compare(t, peer, f.load(t))
+	}
+	t.Run("8 and 8 of 16", func(t *testing.T) { oneNode(t, 16, 8, 8) })
+	t.Run("8 and 8 of 15", func(t *testing.T) { oneNode(t, 15, 8, 8) })
+	t.Run("32 of 31", func(t *testing.T) {
+		if took := oneNode(t, 31, 32, 0).median(); took >= time.Millisecond {
+			t.Errorf("refused in %v, for a target of under 1ms", took)
+		}
+	})
+}

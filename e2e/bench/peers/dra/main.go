@@ -1,0 +1,121 @@
+// Command dra times Kubernetes's DRA allocator on a fixture, for comparison.
+//
+//	dra FIXTURE RUNS LIMIT
+//
+// It prints, as JSON, how many nodes can serve the fixture's claim and the
+// seconds that each sweep over all of them took. A sweep ends at the limit.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/dynamic-resource-allocation/structured"
+)
+
+type fixture struct {
+	Nodes     []*corev1.Node
+	Classes   classes
+	Slices    []*resourcev1.ResourceSlice
+	Allocated []*resourcev1.ResourceClaim
+	Claim     *resourcev1.ResourceClaim
+}
+
+type classes []*resourcev1.DeviceClass
+
+func (c classes) List() ([]*resourcev1.DeviceClass, error) { return c, nil }
+
+func (c classes) Get(name string) (*resourcev1.DeviceClass, error) {
+	if i := slices.IndexFunc(c, func(class *resourcev1.DeviceClass) bool { return class.Name == name }); i >= 0 {
+		return c[i], nil
+	}
+	return nil, fmt.Errorf("no class %s", name)
+}
+
+type result struct {
+	Fitting  int
+	Seconds  []float64
+	CutShort bool
+}
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "dra:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args) != 3 {
+		return fmt.Errorf("got %d arguments, want FIXTURE RUNS LIMIT", len(args))
+	}
+	text, err := os.ReadFile(args[0])
+	if err != nil {
+		return err
+	}
+	var f fixture
+	if err := json.Unmarshal(text, &f); err != nil {
+		return err
+	}
+	runs, err := strconv.Atoi(args[1])
+	if err != nil {
+		return err
+	}
+	limit, err := time.ParseDuration(args[2])
+	if err != nil {
+		return err
+	}
+	state := structured.AllocatedState{
+		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
+		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
+	}
+	for _, claim := range f.Allocated {
+		for _, r := range claim.Status.Allocation.Devices.Results {
+			state.AllocatedDevices.Insert(structured.MakeDeviceID(r.Driver, r.Pool, r.Device))
+		}
+	}
+	var r result
+	compiled := cel.NewCache(10, cel.Features{EnableConsumableCapacity: true})
+	for ; runs > 0 && !r.CutShort; runs-- {
+		if err := r.sweep(&f, state, compiled, limit); err != nil {
+			return err
+		}
+	}
+	return json.NewEncoder(os.Stdout).Encode(r)
+}
+
+func (r *result) sweep(f *fixture, state structured.AllocatedState, compiled *cel.Cache, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	start := time.Now()
+	defer func() { r.Seconds = append(r.Seconds, time.Since(start).Seconds()) }()
+	// Without these features it takes an implementation that is several times slower.
+	features := structured.Features{ConsumableCapacity: true, DeviceBindingAndStatus: true}
+	allocator, err := structured.NewAllocator(ctx, features, state, f.Classes, f.Slices, compiled)
+	if err != nil {
+		return err
+	}
+	r.Fitting = 0
+	for _, node := range f.Nodes {
+		allocation, err := allocator.Allocate(ctx, node, []*resourcev1.ResourceClaim{f.Claim})
+		if r.CutShort = ctx.Err() != nil; err != nil && !r.CutShort {
+			return err
+		}
+		if r.CutShort {
+			break
+		}
+		if allocation != nil {
+			r.Fitting++
+		}
+	}
+	return nil
+}
