@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kubelet, bench, nvml]
+  build-tags: [kubelet, bench]
 linters:
   default: standard
   enable:

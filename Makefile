@@ -4,6 +4,7 @@ PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 TOOLS   := $(CURDIR)/.cache/tools
 
 BUILD := go build -ldflags '-s -w -X $(MODULE)/cmd/internal/cli.version=$(VERSION)'
+LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
@@ -51,10 +52,14 @@ test-kubelet:
 bench:
 	go test -tags bench -v -count=1 -p 1 -timeout 60m $(TESTFLAGS) ./e2e/bench/...
 
+# Leaving cgo out where it can be lets lint and the built programs share one compilation.
 lint: $(TOOLS)/built
-	go vet -tags kubelet,bench,nvml ./...
-	$(TOOLS)/golangci-lint run --allow-serial-runners
+	CGO_ENABLED=0 go vet -tags kubelet,bench ./...
+	CGO_ENABLED=0 $(LINT)
+	go vet -tags nvml ./collector/internal/nvml
+	$(LINT) --build-tags nvml ./collector/internal/nvml
 	go mod tidy -diff
+	for peer in e2e/bench/peers/*; do (cd $$peer && CGO_ENABLED=0 $(LINT) && go mod tidy -diff) || exit; done
 	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code
 	rm -rf .cache/generated
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../.cache/generated/proto

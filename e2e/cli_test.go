@@ -227,9 +227,46 @@ func TestCLIStopsAtTheFirstInterrupt(t *testing.T) {
 func TestCLIHelpHasExamplesAndNoPassword(t *testing.T) {
 	t.Setenv("HEADROOM_DATABASE_URL", "postgres://u:SECRET@h/d")
 	t.Setenv("HEADROOM_SERVER", "http://u:SECRET@h")
-	for _, command := range []string{"", "serve", "nodes", "node", "advise", "fits"} {
+	for _, command := range []string{"", "serve", "nodes", "node", "advise", "fits", "classes", "apply", "get", "delete"} {
 		if got := runCLI(t, command+" --help"); got.Code != 0 || !strings.Contains(got.Stdout, "Examples:") || strings.Contains(got.Stdout, "SECRET") {
 			t.Errorf("%s: got %+v", command, got)
+		}
+	}
+}
+
+func TestCLIKeepsAClassFromApplyToDelete(t *testing.T) {
+	cliFolder(t)
+	const class = "apiVersion: headroom.dev/v1\nkind: ResourceClass\nmetadata: {name: big}\n" +
+		"spec: {resourceSelector: [{matchExpressions: [{key: memory, operator: Gt, values: [40G]}]}]}\n"
+	server := programs.Start(t, "headroom", strings.Fields("serve --samples --data-dir data --http-address 127.0.0.1:0 --grpc-address 127.0.0.1:0 --in-cluster=false")...)
+	t.Setenv("HEADROOM_SERVER", server.Await(`msg=serving http=(\S+)`)[0])
+	last := ""
+	for _, c := range []struct {
+		args, stdin string
+		code        int
+		want        string
+	}{
+		{"apply -f - --dry-run", class, 0, "sample-gpu-2  nvidia.com/gpu  gpu7  memory=80Gi"},
+		{"apply -f - --dry-run --from fleet.yaml", class, 0, `no device has the key "memory"`},
+		{"apply -f - --from fleet.yaml", class, 2, "needs --dry-run"},
+		{"apply -f -", strings.Replace(class, "Gt", "Over", 1), 2, "standard input: document 1 (ResourceClass big): spec.resourceSelector[0].matchExpressions[0].operator"},
+		{"apply -f -", class, 0, "created  1         16 devices on 2 nodes"},
+		{"get classes", "", 0, "memory Gt 40G"},
+		{"get class big -o yaml", "", 0, "kind: ResourceClass"},
+		{"apply -f -", "the last output", 0, "unchanged"},
+		{"get class big -o deviceclass", "", 0, "kind: DeviceClass"},
+		{"apply -f -", "the last output", 0, "DeviceClass  created"},
+		{"classes", "", 0, "big: 16 with nvidia.com/gpu"},
+		{"classes nvidia.com/gpu", "", 0, "ml         6"},
+		{"advise --cpus 8 --memory 1Gi --class big=2", "", 0, "limits of container app: nvidia.com/gpu=2"},
+		{"fits --class big=4", "", 0, "room for 1 more"},
+		{"delete class big", "", 0, "deleted"},
+		{"get resourceclass big --revisions", "", 0, "deleted"},
+		{"get gadget", "", 2, "is not class"},
+	} {
+		got := programs.Run(t, strings.NewReader(strings.Replace(c.stdin, "the last output", last, 1)), "headroom", strings.Fields(c.args)...)
+		if last = got.Stdout; got.Code != c.code || !strings.Contains(got.Stdout+got.Stderr, c.want) {
+			t.Errorf("%s: got %+v, want exit %d with %q", c.args, got, c.code, c.want)
 		}
 	}
 }

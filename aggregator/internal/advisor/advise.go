@@ -84,7 +84,7 @@ func (p *plan) seat(at site) *seat {
 func (p *plan) offer(s *seat, pod *workload.Pod) *offer {
 	o := &offer{seat: s, Decision: s.decide(pod, p.commons, admission.Options{})}
 	if d := &o.Decision; o.Verdict != noFit {
-		o.score = score{trust(s.site, d), alignment(s.node, pod, d), d.Cost, p.strategyScore(s.node, s.Outlook.Totals, d)}
+		o.score = score{trust(s.site, d), alignment(s.node, pod, d), d.Cost, p.strategyScore(s.node, s.load(), d)}
 	}
 	return o
 }
@@ -141,7 +141,8 @@ func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
 func (p *plan) placeEverywhere(ctx context.Context, pod *workload.Pod, last bool) error {
 	all, full := &sweep{plan: p, pod: pod}, &sweep{plan: p, pod: pod}
 	first, placed, unplaced := p.rank == 0, 0, 0
-	for at := range p.sites(p.fleet) {
+	for row := range p.rows(p.fleet) {
+		at := p.fleet.site(row.Name, row.Node)
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -183,9 +184,9 @@ func (s site) open() bool { return !s.stale && !s.foreign && !s.node.Cordoned &&
 
 func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
 	type probed struct {
-		kind
-		totals string
-		class  className
+		managers      unique.Handle[string]
+		stock, totals string
+		class         className
 	}
 	current, alike := make(map[*fleet.Facts]tallies, f.Len()), map[probed]reach{}
 	for node := range f.From("") {
@@ -199,9 +200,9 @@ func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
 			t.nodes = current
 			return err
 		}
-		own, totals := tallyStock(node.Stock), fmt.Sprint(node.Setting.Totals)
+		own, stock, totals := tallyStock(node.Stock), node.Stock.Signature(true), fmt.Sprint(node.Setting.Totals)
 		for name, part := range own {
-			key := probed{kind{node.Kind, node.StockKind}, totals, name}
+			key := probed{node.Kind, stock, totals, name}
 			r, known := alike[key]
 			if !known && part.free > 0 {
 				usable, onNode, onNUMANode := p.probe(node, part.class)

@@ -56,8 +56,8 @@ type room struct {
 // countRooms counts what nodes share once, and gives it to the roomiest first.
 func (r *Request) countRooms(ctx context.Context, f *Fleet, pod *workload.Pod, enough int) (rooms []room, _ error) {
 	commons := supply.NewCommons(f.View)
-	for at := range r.sites(f) {
-		room, err := countFits(ctx, newSeat(at, r.alignment), pod, commons, enough)
+	for row := range r.rows(f) {
+		room, err := countFits(ctx, newSeat(f.site(row.Name, row.Node), r.alignment), pod, commons, enough)
 		if err != nil {
 			return nil, err
 		}

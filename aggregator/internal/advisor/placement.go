@@ -26,7 +26,7 @@ func (p *plan) placement(a accepted, given []supply.Given) *headroomv1.Placement
 	if pod.Count > 1 && !pod.Spec.GetEveryNode() {
 		m.Pod = fmt.Sprintf("%s-%d", pod.Name, a.replica)
 	}
-	p.parts(a.node, a.Outlook.Totals, &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
+	p.parts(a.node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
 	for _, g := range given {
 		if r := pod.Requests[g.Request]; r.Containers == nil && !r.Lends {
 			m.Devices = append(m.Devices, allocations(pod, g)...)

@@ -88,15 +88,22 @@ func numaNodes(nodes []int32, given []supply.Given) []int32 {
 // rounded keeps what is shown and what decides the same.
 func rounded(score float64) float64 { return math.Round(score*100) / 100 }
 
-// strategyScore takes the totals as they are before the pod.
-func (r *Request) strategyScore(node *fleet.Node, totals admission.Totals, d *supply.Decision) float64 {
+// load is how full a node is before a pod.
+type load struct {
+	totals admission.Totals
+	levels class.Levels
+}
+
+func (s *seat) load() load { return load{s.Outlook.Totals, s.Levels()} }
+
+func (r *Request) strategyScore(node *fleet.Node, before load, d *supply.Decision) float64 {
 	var sum, parts float64
-	r.parts(node, totals, d, func(_ string, score float64) { sum, parts = sum+score, parts+1 })
+	r.parts(node, before, d, func(_ string, score float64) { sum, parts = sum+score, parts+1 })
 	return rounded(sum / max(1, parts))
 }
 
 // parts gives each part of the strategy's score.
-func (r *Request) parts(node *fleet.Node, totals admission.Totals, d *supply.Decision, each func(name string, score float64)) {
+func (r *Request) parts(node *fleet.Node, before load, d *supply.Decision, each func(name string, score float64)) {
 	if r.strategy == headroomv1.Strategy_STRATEGY_LEAST_NUMA {
 		numaParts(node, d, each)
 		return
@@ -112,12 +119,13 @@ func (r *Request) parts(node *fleet.Node, totals admission.Totals, d *supply.Dec
 		requests = requests[1:] // The pod's slot counts only if it asks for nothing else.
 	}
 	for _, ask := range requests {
-		if total, _ := totals.Find(ask.Resource); total.Allocatable > 0 {
+		if total, _ := before.totals.Find(ask.Resource); total.Allocatable > 0 {
 			each(ask.Resource, scoreOf(float64(min(amount.Max, total.Least+ask.Amount))/float64(total.Allocatable)))
 		}
 	}
 	for _, fill := range d.Fill {
-		each(fill.Label, scoreOf(fill.Share))
+		size, used := before.levels.Of(fill.Class)
+		each(fill.Label, scoreOf((used+fill.Taken)/max(1, size)))
 	}
 }
 

@@ -18,7 +18,7 @@ type refusals struct {
 type group struct {
 	admission.Refusal
 	count int
-	// closest is the few nodes that have the most, and of equals the first by name.
+	// closest is the few nodes that have the most, and of equals the first to refuse.
 	closest []member
 }
 
@@ -48,7 +48,7 @@ func (r *refusals) add(node string, list ...admission.Refusal) {
 func (g *group) add(node string, have int64) {
 	g.count++
 	at := len(g.closest)
-	for at > 0 && (g.closest[at-1].have < have || g.closest[at-1].have == have && g.closest[at-1].node > node) {
+	for at > 0 && g.closest[at-1].have < have {
 		at--
 	}
 	if at < namedNodes {

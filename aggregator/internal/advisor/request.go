@@ -79,14 +79,15 @@ func podOf(claim *headroomv1.ResourceClaim) *headroomv1.PodSpec {
 	}
 }
 
-// sites yields the nodes to choose from, in order of name.
-func (r *Request) sites(f *Fleet) iter.Seq[site] {
-	return func(yield func(site) bool) {
-		if len(r.candidates) == 0 {
-			f.From("")(func(node *fleet.Node) bool { return yield(f.site(node.Name, node)) })
-		}
+// rows yields the nodes to choose from, in order of name.
+func (r *Request) rows(f *Fleet) iter.Seq[*fleet.Row] {
+	if len(r.candidates) == 0 {
+		return f.Rows()
+	}
+	return func(yield func(*fleet.Row) bool) {
+		row := new(fleet.Row)
 		for _, name := range r.candidates {
-			if !yield(f.site(name, f.Get(name))) {
+			if *row = f.Row(name); !yield(row) {
 				return
 			}
 		}

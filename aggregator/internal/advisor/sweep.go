@@ -6,6 +6,7 @@ import (
 	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 )
@@ -17,6 +18,8 @@ type sweep struct {
 	*plan
 	pod   *workload.Pod
 	alike map[kind]*shared
+	// anywhere is set when the pod selects no nodes.
+	anywhere bool
 
 	// open is the best bids, as many as wanted, of all that were made.
 	open         ranking
@@ -28,28 +31,34 @@ type sweep struct {
 	byOrder bool
 }
 
-type kind struct{ managers, stock unique.Handle[string] }
+type kind struct {
+	managers, stock unique.Handle[string]
+	sample          bool
+}
 
 // shared is the decision of all nodes of a kind, but for their totals.
 type shared struct {
 	supply.Decision
-	outlook   admission.Outlook
-	alignment float64
-	groups    []*group
+	outlook admission.Outlook
+	// score lacks the strategy's.
+	score  score
+	groups []*group
 }
 
 // sweep leaves the best bids in order.
 func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep, error) {
 	w := &sweep{plan: p, pod: pod, wanted: wanted, alike: map[kind]*shared{}}
-	quick := !p.oneByOne && pod.ByClass && len(pod.HostPorts) == 0 && !p.alignment.PCIeRoot
-	for at := range p.sites(p.fleet) {
-		if quick && at.node != nil && !at.stale && (len(p.seats) == 0 || p.seats[at.name] == nil) && w.askKind(ctx, at) {
+	quick := !p.oneByOne && pod.ByClass && len(pod.HostPorts) == 0 && !p.alignment.PCIeRoot &&
+		(len(pod.Requests) == 0 || !p.alignment.SingleNUMA && !p.commons.Settled())
+	w.anywhere = pod.Spec.GetNodeName() == "" && len(pod.LabelKeys)+len(pod.Spec.GetNodeAffinity()) == 0
+	for row := range p.rows(p.fleet) {
+		if quick && row.Node != nil && (len(p.seats) == 0 || p.seats[row.Name] == nil) && w.askKind(ctx, row) {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		w.take(p.offer(p.seat(at), pod))
+		w.take(p.offer(p.seat(p.fleet.site(row.Name, row.Node)), pod))
 	}
 	w.trim()
 	return w, nil
@@ -84,42 +93,57 @@ func (w *sweep) trim() {
 }
 
 // askKind reports false for a node that must be asked on its own.
-func (w *sweep) askKind(ctx context.Context, at site) bool {
-	refusal, doubts := at.eligibility(w.pod)
-	if refusal != nil {
-		w.refused.add(at.name, *refusal)
-		return true
+func (w *sweep) askKind(ctx context.Context, row *fleet.Row) bool {
+	reported, stale := row.Reported(w.fleet.StaleBefore)
+	if stale {
+		return false
 	}
-	node, key := at.node, kind{managers: at.node.Kind}
+	if !w.anywhere || !row.Plain || w.fleet.Watching && reported && !row.HasObject {
+		refusal, doubts := w.fleet.site(row.Name, row.Node).eligibility(w.pod)
+		if refusal != nil {
+			w.refused.add(row.Name, *refusal)
+		}
+		if refusal != nil || doubts != nil {
+			return refusal != nil
+		}
+	}
+	key := kind{managers: row.Kind, sample: row.Sample}
 	if len(w.pod.Requests) > 0 {
-		key.stock = node.StockKind
+		key.stock = row.StockKind
 	}
 	d := w.alike[key]
-	if doubts != nil || d == nil && ctx.Err() != nil {
+	if d == nil && ctx.Err() != nil {
 		return false
 	}
 	if d == nil {
-		s := w.seat(at)
-		d = &shared{Decision: s.decide(w.pod, w.commons, admission.Options{AnyTotals: true}), outlook: s.Outlook}
-		d.alignment, w.alike[key] = alignment(node, w.pod, &d.Decision), d
+		d = w.decideKind(w.fleet.site(row.Name, row.Node))
+		w.alike[key] = d
 	}
-	switch totals := node.Setting.Totals; {
+	switch totals := row.Totals(); {
 	case d.Verdict == noFit:
-		return w.refuseAlike(at, d)
+		return w.refuseAlike(row.Name, d)
 	case totals.Cover(d.Shape):
-		w.enter(bid{score{trust(at, &d.Decision), d.alignment, d.Cost, w.strategyScore(node, totals, &d.Decision)}, node})
+		b := bid{d.score, row.Node}
+		b.strategy = w.strategyScore(row.Node, load{totals, row.Levels()}, &d.Decision)
+		w.enter(b)
 		return true
 	case d.Flexible || d.Verdict != fits:
 		return false
-	default:
-		d.outlook.Totals = totals
-		refusals, _ := d.outlook.CheckTotals(d.Shape, d.Decision.Decision, w.pod.Spec.GetNodeName() != "")
-		w.refused.add(at.name, refusals...)
-		return refusals != nil
 	}
+	d.outlook.Totals = row.Node.Setting.Totals
+	refusals, _ := d.outlook.CheckTotals(d.Shape, d.Decision.Decision, w.pod.Spec.GetNodeName() != "")
+	w.refused.add(row.Name, refusals...)
+	return refusals != nil
 }
 
-func (w *sweep) refuseAlike(at site, d *shared) bool {
+func (w *sweep) decideKind(at site) *shared {
+	s := w.seat(at)
+	d := &shared{Decision: s.decide(w.pod, w.commons, admission.Options{AnyTotals: true}), outlook: s.Outlook}
+	d.score = score{trust: trust(at, &d.Decision), alignment: alignment(at.node, w.pod, &d.Decision), cost: d.Cost}
+	return d
+}
+
+func (w *sweep) refuseAlike(node string, d *shared) bool {
 	// Which refusal comes first can then depend on the totals.
 	if w.alignment.SingleNUMA || d.Flexible {
 		return false
@@ -128,7 +152,7 @@ func (w *sweep) refuseAlike(at site, d *shared) bool {
 		if len(d.groups) == i {
 			d.groups = append(d.groups, w.refused.groupOf(refusal))
 		}
-		d.groups[i].add(at.name, refusal.Have)
+		d.groups[i].add(node, refusal.Have)
 	}
 	return true
 }

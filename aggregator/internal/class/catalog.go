@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The kinds of class. A Resource is the implicit class of a raw resource name.
@@ -39,6 +40,8 @@ type Catalog struct {
 	// age tells which classes a device has yet to be tested against.
 	added map[*Class]int
 	age   int
+	// memberships lets devices of the same classes share one, by its key.
+	memberships sync.Map
 }
 
 // With returns the catalog of another set of classes.
@@ -113,8 +116,9 @@ func (c *Catalog) Classify(d *Device) *Membership {
 		}
 	}
 	m.key = key.String()
-	d.membership.Store(m)
-	return m
+	shared, _ := c.memberships.LoadOrStore(m.key, m)
+	d.membership.Store(shared.(*Membership))
+	return shared.(*Membership)
 }
 
 func (m *Membership) of(class *Class) Match {

@@ -156,10 +156,11 @@ func (it *Item) Plain() bool {
 	return (it.Form == Whole || it.Form == Many) && it.Draws == nil && it.Parent == nil
 }
 
-// Signature is equal for two stocks that answer alike to requests by class
-// alone, but for the names of the devices. Their items must be classified.
-func (s Stock) Signature() string {
-	parts, plain := make([]string, len(s)), true
+// Signature is equal for two classified stocks that answer alike to requests
+// for an amount of a class, but for the names of the devices and, unless
+// located, their NUMA nodes.
+func (s Stock) Signature(located bool) string {
+	parts, plain := make([]string, len(s)), !slices.ContainsFunc(s, func(it Item) bool { return !it.Plain() })
 	var b []byte
 	text := func(s string) { b = append(binary.AppendUvarint(b, uint64(len(s))), s...) }
 	number := func(numbers ...int64) {
@@ -169,15 +170,21 @@ func (s Stock) Signature() string {
 	}
 	for i := range s {
 		it := &s[i]
-		b, plain = b[:0], plain && it.Plain()
+		// A plugin's resource is still the node's when it has none left.
+		if b = b[:0]; plain && !it.HasRoom() && it.Origin != Plugin {
+			continue
+		}
 		text(it.Resource)
 		text(it.Rules)
 		text(it.Unmodelled)
 		text(it.Membership.key)
-		number(int64(it.Origin), int64(it.Form), int64(it.Status), it.Units, it.Used.Units, it.MemoryBytes, int64(len(it.Used.Capacity)), int64(len(it.NUMA)))
+		number(int64(it.Origin), int64(it.Form), int64(it.Status), it.Units, it.Used.Units, it.MemoryBytes, int64(len(it.Used.Capacity)))
 		number(it.Used.Capacity...)
-		for _, id := range it.NUMA {
-			number(int64(id))
+		if located {
+			number(int64(len(it.NUMA)))
+			for _, id := range it.NUMA {
+				number(int64(id))
+			}
 		}
 		if it.Opaque {
 			text("opaque")

@@ -92,8 +92,10 @@ type Facts struct {
 	Unseen    bool
 	// Stock is the devices that are the node's alone.
 	Stock    class.Stock
+	Levels   class.Levels
 	reported class.Stock
-	// Kind is equal for nodes whose resource managers decide alike, and StockKind for like stocks.
+	// Kind is equal for nodes whose resource managers decide alike, and StockKind for
+	// like stocks. Without a Model, where their devices lie does not count.
 	Kind, StockKind unique.Handle[string]
 }
 

@@ -185,7 +185,7 @@ func (f *Facts) restock(s Sources, catalog *class.Catalog, knows func(PoolName) 
 }
 
 func (f *Facts) setStock(stock class.Stock) {
-	f.Stock, f.StockKind = stock, unique.Make(stock.Signature())
+	f.Stock, f.Levels, f.StockKind = stock, stock.Levels(), unique.Make(stock.Signature(f.Model != nil))
 }
 
 // countedItem stands for an extended resource that only the totals tell of.

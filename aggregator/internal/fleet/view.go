@@ -20,7 +20,7 @@ type View struct {
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
 
-	nodes  *btree.Map[string, *Node]
+	nodes  *btree.Map[string, Row]
 	claims *btree.Map[string, *Claim]
 }
 
@@ -64,18 +64,18 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
 		var before, after class.Stock
 		old, known := f.nodes.Get(name)
 		if known {
-			before = old.Stock
+			before = old.Node.Stock
 		}
 		switch s := f.sources[name]; {
 		case !s.exists():
 			f.nodes.Delete(name)
 		case known && !factsChanged:
-			f.nodes.Set(name, &Node{Name: name, Sources: s, Facts: old.Facts})
+			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: old.Node.Facts}))
 			continue
 		default:
 			facts := merge(name, s)
 			facts.restock(s, catalog, f.dra.knows)
-			f.nodes.Set(name, &Node{Name: name, Sources: s, Facts: facts})
+			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: facts}))
 			after = facts.Stock
 		}
 		census.Replace(before, after)
@@ -90,15 +90,12 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
 func (v View) Len() int { return v.nodes.Len() }
 
 // Get returns a node, or nil.
-func (v View) Get(name string) *Node {
-	n, _ := v.nodes.Get(name)
-	return n
-}
+func (v View) Get(name string) *Node { return v.Row(name).Node }
 
 // From yields the nodes from a name on, in order of name.
 func (v View) From(name string) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
-		v.nodes.Ascend(name, func(_ string, n *Node) bool { return yield(n) })
+		v.nodes.Ascend(name, func(_ string, row Row) bool { return yield(row.Node) })
 	}
 }
 

@@ -254,15 +254,14 @@ func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
 
 func (a *attempt) fill(d Decision) (fills []Fill) {
 	for w := range d.wants {
-		var size, used float64
-		want := &d.wants[w]
-		for i := range d.stock {
-			if it := &d.stock[i]; it.Origin != class.Plugin && (want.Class == nil || it.In(want.Class) == class.Yes) {
-				size, used = size+float64(it.Size()), used+float64(it.Share(it.Used))
+		fill := Fill{Label: a.pod.Label(&d.wants[w]), Class: d.wants[w].Class}
+		for _, g := range d.Given {
+			if it := &g.Item; g.Want != nil && it.Origin != class.Plugin && !it.Far && (fill.Class == nil || it.In(fill.Class) == class.Yes) {
+				fill.Taken += float64(it.Share(g.Use))
 			}
 		}
-		if label := a.pod.Label(want); size > 0 && !slices.ContainsFunc(fills, func(f Fill) bool { return f.Label == label }) {
-			fills = append(fills, Fill{label, used / size})
+		if fill.Taken > 0 && !slices.ContainsFunc(fills, func(f Fill) bool { return f.Label == fill.Label }) {
+			fills = append(fills, fill)
 		}
 	}
 	return fills

@@ -84,7 +84,7 @@ type Decision struct {
 	// Near is the NUMA nodes that the devices were kept to, if they were.
 	Near []int32
 	Cost allot.Cost
-	// Fill is, by class, the share of the node's devices that would be in use.
+	// Fill is what the pod takes of each class that it asks for, but from plugins.
 	Fill []Fill
 	// Flexible is set when other totals could lead to other devices.
 	Flexible bool
@@ -101,11 +101,23 @@ type Decision struct {
 // AnyWillDo reports whether the classes are served whichever devices of a raw resource the kubelet picks.
 func (d *Decision) AnyWillDo(resource string) bool { return !slices.Contains(d.particular, resource) }
 
-// Fill is how full a node is of one class, from 0 to 1.
+// Fill is how much a pod takes of one class, or of all devices if Class is nil.
 type Fill struct {
 	Label string
-	Share float64
+	Class *class.Class
+	Taken float64
 }
+
+// Levels returns how full the node is of each class.
+func (s *State) Levels() class.Levels {
+	if s.Given == nil {
+		return s.node.Levels
+	}
+	return s.stock.Levels()
+}
+
+// Settled reports whether any shared claim has been allocated.
+func (c *Commons) Settled() bool { return len(c.claims) > 0 }
 
 // Admit decides on a pod.
 func (s *State) Admit(pod *workload.Pod, commons *Commons, opts admission.Options) Decision {

@@ -80,13 +80,13 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 	if err := p.checkClaimUses(); err != nil {
 		return nil, err
 	}
-	p.ByClass = !slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Shared != "" })
+	p.ByClass = !slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Existing != nil })
 	for r, request := range p.Requests {
 		for i := range request.Choices {
 			want := &request.Choices[i]
 			want.Request = r
 			p.Far = p.Far || len(names.Far) > 0 && (want.Class == nil || names.Census.HasFar(want.Class))
-			p.ByClass = p.ByClass && want.Selector == nil && want.Ties == nil && want.Capacity == nil
+			p.ByClass = p.ByClass && want.Selector == nil && want.Ties == nil && want.Capacity == nil && !want.All
 		}
 	}
 	p.ByClass = p.ByClass && !p.Far
