@@ -106,7 +106,7 @@ func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
 		p.advice.Rejections = w.refused.messages("the best")
 		for _, b := range w.open[min(len(w.open), 1):min(len(w.open), 1+p.alternatives)] {
 			o := p.offerOf(b, pod)
-			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(accepted{offer: o, pod: pod}, o.Decision.Given))
+			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(accepted{offer: o, pod: pod}, o.Given))
 		}
 	}
 	// Where a shared claim lands decides what room its other pods have.

@@ -177,7 +177,7 @@ func (s Stock) Signature(located bool) string {
 		text(it.Resource)
 		text(it.Rules)
 		text(it.Unmodelled)
-		text(it.Membership.key)
+		text(it.key)
 		number(int64(it.Origin), int64(it.Form), int64(it.Status), it.Units, it.Used.Units, it.MemoryBytes, int64(len(it.Used.Capacity)))
 		number(it.Used.Capacity...)
 		if located {

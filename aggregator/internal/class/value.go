@@ -90,7 +90,7 @@ func newOperand(text string) operand {
 
 // compare orders a device's value against the operand: as numbers where both
 // are, and else as versions.
-func (o operand) compare(v Value) (order int, comparable bool) {
+func (o operand) compare(v Value) (order int, ordered bool) {
 	if o.number != nil && (v.Type == Number || v.Type == Text) {
 		if number, _, ok := ParseNumber(v.Text); ok {
 			return number.Cmp(*o.number), true

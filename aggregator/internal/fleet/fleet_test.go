@@ -78,8 +78,8 @@ func TestEachPodCountsOnce(t *testing.T) {
 		}
 		setReport(t, &f, snapshot("a"), 1)
 		node := f.View().Get("n")
-		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || (node.Facts.Setting.Unsettled != nil) != c.unsettled {
-			t.Errorf("%s: got %s CPUs and doubts %v", name, got, node.Facts.Setting.Unsettled)
+		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || (node.Setting.Unsettled != nil) != c.unsettled {
+			t.Errorf("%s: got %s CPUs and doubts %v", name, got, node.Setting.Unsettled)
 		}
 	}
 }
@@ -101,7 +101,7 @@ func TestPodThatIsListedBeforeItsGrantsUnsettlesTheNode(t *testing.T) {
 		pod.Pending = c.pending
 		setReport(t, &f, s, 1)
 		f.SetPod("n", pod)
-		if doubts := f.View().Get("n").Facts.Setting.Unsettled; (doubts != nil) != c.unsettled {
+		if doubts := f.View().Get("n").Setting.Unsettled; (doubts != nil) != c.unsettled {
 			t.Errorf("%s: got doubts %v", name, doubts)
 		}
 	}
@@ -114,7 +114,7 @@ func TestPodThatTheWatchLacksMayHaveGone(t *testing.T) {
 		if err := f.SetObject("n", &fleet.Object{Watched: watched}); err != nil {
 			t.Fatal(err)
 		}
-		if doubts := f.View().Get("n").Facts.Setting.Unsettled; (doubts != nil) != watched {
+		if doubts := f.View().Get("n").Setting.Unsettled; (doubts != nil) != watched {
 			t.Errorf("watched %v: got doubts %v", watched, doubts)
 		}
 	}

@@ -37,7 +37,7 @@ func (s *Service) ListNodes(request *headroomv1.ListNodesRequest) (*headroomv1.L
 	}
 	now, page := s.Now(), &headroomv1.ListNodesResponse{}
 	for node := range now.From(string(first)) {
-		if !selector.Matches(labels.Set(node.Facts.Labels)) {
+		if !selector.Matches(labels.Set(node.Labels)) {
 			continue
 		}
 		if len(page.Nodes) == size {

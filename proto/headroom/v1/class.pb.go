@@ -824,9 +824,9 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"\x19ExportDeviceClassResponse\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\tR\bmanifest\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings2\x82\x02\n" +
-	"\fClassService\x12P\n" +
-	"\vListClasses\x12\x1f.headroom.v1.ListClassesRequest\x1a .headroom.v1.ListClassesResponse\x12<\n" +
-	"\bGetClass\x12\x1c.headroom.v1.GetClassRequest\x1a\x12.headroom.v1.Class\x12b\n" +
+	"\fClassService\x12<\n" +
+	"\bGetClass\x12\x1c.headroom.v1.GetClassRequest\x1a\x12.headroom.v1.Class\x12P\n" +
+	"\vListClasses\x12\x1f.headroom.v1.ListClassesRequest\x1a .headroom.v1.ListClassesResponse\x12b\n" +
 	"\x11ExportDeviceClass\x12%.headroom.v1.ExportDeviceClassRequest\x1a&.headroom.v1.ExportDeviceClassResponseB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
@@ -866,11 +866,11 @@ var file_headroom_v1_class_proto_depIdxs = []int32{
 	8,  // 6: headroom.v1.Class.nodes:type_name -> headroom.v1.NodeAvailability
 	11, // 7: headroom.v1.ClassOverlap.class:type_name -> headroom.v1.ClassRef
 	5,  // 8: headroom.v1.NodeAvailability.availability:type_name -> headroom.v1.Availability
-	1,  // 9: headroom.v1.ClassService.ListClasses:input_type -> headroom.v1.ListClassesRequest
-	3,  // 10: headroom.v1.ClassService.GetClass:input_type -> headroom.v1.GetClassRequest
+	3,  // 9: headroom.v1.ClassService.GetClass:input_type -> headroom.v1.GetClassRequest
+	1,  // 10: headroom.v1.ClassService.ListClasses:input_type -> headroom.v1.ListClassesRequest
 	9,  // 11: headroom.v1.ClassService.ExportDeviceClass:input_type -> headroom.v1.ExportDeviceClassRequest
-	2,  // 12: headroom.v1.ClassService.ListClasses:output_type -> headroom.v1.ListClassesResponse
-	4,  // 13: headroom.v1.ClassService.GetClass:output_type -> headroom.v1.Class
+	4,  // 12: headroom.v1.ClassService.GetClass:output_type -> headroom.v1.Class
+	2,  // 13: headroom.v1.ClassService.ListClasses:output_type -> headroom.v1.ListClassesResponse
 	10, // 14: headroom.v1.ClassService.ExportDeviceClass:output_type -> headroom.v1.ExportDeviceClassResponse
 	12, // [12:15] is the sub-list for method output_type
 	9,  // [9:12] is the sub-list for method input_type

@@ -19,8 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ClassService_ListClasses_FullMethodName       = "/headroom.v1.ClassService/ListClasses"
 	ClassService_GetClass_FullMethodName          = "/headroom.v1.ClassService/GetClass"
+	ClassService_ListClasses_FullMethodName       = "/headroom.v1.ClassService/ListClasses"
 	ClassService_ExportDeviceClass_FullMethodName = "/headroom.v1.ClassService/ExportDeviceClass"
 )
 
@@ -30,10 +30,10 @@ const (
 //
 // ClassService says how much there is of each class.
 type ClassServiceClient interface {
-	// ListClasses returns every class, those of raw resource names included.
-	ListClasses(ctx context.Context, in *ListClassesRequest, opts ...grpc.CallOption) (*ListClassesResponse, error)
 	// GetClass returns one class, also by node.
 	GetClass(ctx context.Context, in *GetClassRequest, opts ...grpc.CallOption) (*Class, error)
+	// ListClasses returns every class, those of raw resource names included.
+	ListClasses(ctx context.Context, in *ListClassesRequest, opts ...grpc.CallOption) (*ListClassesResponse, error)
 	// ExportDeviceClass returns the DRA DeviceClass that selects what a class does.
 	ExportDeviceClass(ctx context.Context, in *ExportDeviceClassRequest, opts ...grpc.CallOption) (*ExportDeviceClassResponse, error)
 }
@@ -46,20 +46,20 @@ func NewClassServiceClient(cc grpc.ClientConnInterface) ClassServiceClient {
 	return &classServiceClient{cc}
 }
 
-func (c *classServiceClient) ListClasses(ctx context.Context, in *ListClassesRequest, opts ...grpc.CallOption) (*ListClassesResponse, error) {
+func (c *classServiceClient) GetClass(ctx context.Context, in *GetClassRequest, opts ...grpc.CallOption) (*Class, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ListClassesResponse)
-	err := c.cc.Invoke(ctx, ClassService_ListClasses_FullMethodName, in, out, cOpts...)
+	out := new(Class)
+	err := c.cc.Invoke(ctx, ClassService_GetClass_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-func (c *classServiceClient) GetClass(ctx context.Context, in *GetClassRequest, opts ...grpc.CallOption) (*Class, error) {
+func (c *classServiceClient) ListClasses(ctx context.Context, in *ListClassesRequest, opts ...grpc.CallOption) (*ListClassesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Class)
-	err := c.cc.Invoke(ctx, ClassService_GetClass_FullMethodName, in, out, cOpts...)
+	out := new(ListClassesResponse)
+	err := c.cc.Invoke(ctx, ClassService_ListClasses_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +82,10 @@ func (c *classServiceClient) ExportDeviceClass(ctx context.Context, in *ExportDe
 //
 // ClassService says how much there is of each class.
 type ClassServiceServer interface {
-	// ListClasses returns every class, those of raw resource names included.
-	ListClasses(context.Context, *ListClassesRequest) (*ListClassesResponse, error)
 	// GetClass returns one class, also by node.
 	GetClass(context.Context, *GetClassRequest) (*Class, error)
+	// ListClasses returns every class, those of raw resource names included.
+	ListClasses(context.Context, *ListClassesRequest) (*ListClassesResponse, error)
 	// ExportDeviceClass returns the DRA DeviceClass that selects what a class does.
 	ExportDeviceClass(context.Context, *ExportDeviceClassRequest) (*ExportDeviceClassResponse, error)
 	mustEmbedUnimplementedClassServiceServer()
@@ -98,11 +98,11 @@ type ClassServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedClassServiceServer struct{}
 
-func (UnimplementedClassServiceServer) ListClasses(context.Context, *ListClassesRequest) (*ListClassesResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ListClasses not implemented")
-}
 func (UnimplementedClassServiceServer) GetClass(context.Context, *GetClassRequest) (*Class, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetClass not implemented")
+}
+func (UnimplementedClassServiceServer) ListClasses(context.Context, *ListClassesRequest) (*ListClassesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListClasses not implemented")
 }
 func (UnimplementedClassServiceServer) ExportDeviceClass(context.Context, *ExportDeviceClassRequest) (*ExportDeviceClassResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExportDeviceClass not implemented")
@@ -128,24 +128,6 @@ func RegisterClassServiceServer(s grpc.ServiceRegistrar, srv ClassServiceServer)
 	s.RegisterService(&ClassService_ServiceDesc, srv)
 }
 
-func _ClassService_ListClasses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ListClassesRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(ClassServiceServer).ListClasses(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: ClassService_ListClasses_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(ClassServiceServer).ListClasses(ctx, req.(*ListClassesRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
 func _ClassService_GetClass_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetClassRequest)
 	if err := dec(in); err != nil {
@@ -160,6 +142,24 @@ func _ClassService_GetClass_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClassServiceServer).GetClass(ctx, req.(*GetClassRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClassService_ListClasses_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListClassesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClassServiceServer).ListClasses(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClassService_ListClasses_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClassServiceServer).ListClasses(ctx, req.(*ListClassesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -190,12 +190,12 @@ var ClassService_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*ClassServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
-			MethodName: "ListClasses",
-			Handler:    _ClassService_ListClasses_Handler,
-		},
-		{
 			MethodName: "GetClass",
 			Handler:    _ClassService_GetClass_Handler,
+		},
+		{
+			MethodName: "ListClasses",
+			Handler:    _ClassService_ListClasses_Handler,
 		},
 		{
 			MethodName: "ExportDeviceClass",

@@ -1,9 +1,10 @@
 package numa
 
 import (
-	"github.com/headroom/headroom/aggregator/internal/budget"
 	"iter"
 	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/budget"
 )
 
 // Lot is an amount that any set touching Nodes can use.

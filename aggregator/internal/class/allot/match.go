@@ -105,7 +105,7 @@ func (m *matching) augment(item int, supply int64) int64 {
 		}
 	}
 	reach(item, 0, -1)
-	for at := 0; at < len(hops); at++ {
+	for at := 0; at < len(hops); at++ { //nolint:intrange // hops grows meanwhile.
 		w := m.edges[hops[at].take].want
 		if m.missing[w] > 0 {
 			for _, h := range hops {
