@@ -67,6 +67,7 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 	layers := [][]string{
 		{"amount", "budget", "spelling"},
 		{"admission", "class"},
+		{"network"},
 		{"fleet"},
 		{"workload"},
 		{"supply"},

@@ -7,13 +7,17 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/network"
 )
 
-// ResourcePool is the kind of a cluster-wide pool. The other kinds are classes.
-const ResourcePool = "ResourcePool"
+// The kinds of definition that are no class. A ResourcePool is cluster-wide.
+const (
+	ResourcePool = "ResourcePool"
+	Topology     = "Topology"
+)
 
 // Kinds is the kinds of definition.
-var Kinds = []string{class.DeviceClass, class.ResourceClass, ResourcePool}
+var Kinds = []string{class.DeviceClass, class.ResourceClass, ResourcePool, Topology}
 
 // MaxDefinitions bounds the classes of a fleet, and its objects of each other kind.
 const MaxDefinitions = 1000
@@ -47,8 +51,9 @@ type Definition struct {
 	Manifest []byte
 
 	// One of these is set.
-	Class *class.Class
-	Pool  class.Stock
+	Class    *class.Class
+	Pool     class.Stock
+	Topology *network.Topology
 }
 
 // Stored returns the definition as a revision in the store.

@@ -42,6 +42,8 @@ type Object struct {
 	// Allocatable is empty when unknown.
 	Allocatable    amount.Map
 	KubeletVersion string
+	// Switches is its network.SwitchesAnnotation.
+	Switches string
 	// Watched says that the node's Pods are all known too.
 	Watched bool
 }

@@ -17,6 +17,7 @@ type View struct {
 	Far class.Stock
 	// Definitions is in order of kind and name.
 	Definitions []*Definition
+	Atlas       *Atlas
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
 
@@ -45,9 +46,12 @@ func (f *Fleet) View() View {
 	if v.Catalog != f.last.Catalog {
 		f.markAllChanged()
 	}
-	f.settleNodes(v.Catalog, &census)
+	moved := f.settleNodes(v.Catalog, &census)
 	// The trees are copied on write, a path at a time.
 	v.Census, v.HasSlices, v.nodes, v.claims = census.Apply(v.Census), len(f.dra.slices) > 0, f.nodes.Copy(), f.dra.claims.Copy()
+	if moved || redefined || v.Atlas == nil {
+		v.Atlas = newAtlas(v)
+	}
 	f.last = v
 	f.view.Store(&v)
 	return v
@@ -59,7 +63,8 @@ func (f *Fleet) markAllChanged() {
 	}
 }
 
-func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
+// settleNodes reports whether any has come, gone or been relabelled.
+func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (moved bool) {
 	for name, factsChanged := range f.changed {
 		var before, after class.Stock
 		old, known := f.nodes.Get(name)
@@ -69,6 +74,7 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
 		switch s := f.sources[name]; {
 		case !s.exists():
 			f.nodes.Delete(name)
+			moved = moved || known
 		case known && !factsChanged:
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: old.Node.Facts}))
 			continue
@@ -76,7 +82,7 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
 			facts := merge(name, s)
 			facts.restock(s, catalog, f.dra.knows)
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: facts}))
-			after = facts.Stock
+			after, moved = facts.Stock, moved || !known || !samePlace(old.Node.Facts, facts)
 		}
 		census.Replace(before, after)
 	}
@@ -84,6 +90,7 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) {
 	if len(f.changed) > 0 {
 		f.changed = map[string]bool{}
 	}
+	return moved
 }
 
 // Len returns the number of nodes.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/network"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 )
 
@@ -20,6 +21,7 @@ func nodeObject(node *corev1.Node) *fleet.Object {
 	object := &fleet.Object{
 		Labels: node.Labels, Taints: node.Spec.Taints, Cordoned: node.Spec.Unschedulable,
 		Allocatable: workload.Amounts(allocatable), KubeletVersion: node.Status.NodeInfo.KubeletVersion,
+		Switches: node.Annotations[network.SwitchesAnnotation],
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

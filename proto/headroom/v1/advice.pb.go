@@ -393,7 +393,9 @@ type Advice struct {
 	// The steps of one node's decision on the first pod, when asked for.
 	Explanation []string `protobuf:"bytes,8,rep,name=explanation,proto3" json:"explanation,omitempty"`
 	// Pods that found no place.
-	Unplaced      int32 `protobuf:"varint,9,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
+	Unplaced int32 `protobuf:"varint,9,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
+	// One for each of the request's gangs, whose pods are among the placements.
+	Gangs         []*GangAdvice `protobuf:"bytes,10,rep,name=gangs,proto3" json:"gangs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,12 +493,251 @@ func (x *Advice) GetUnplaced() int32 {
 	return 0
 }
 
+func (x *Advice) GetGangs() []*GangAdvice {
+	if x != nil {
+		return x.Gangs
+	}
+	return nil
+}
+
+// GangAdvice is how one gang lies in its topology, or why it cannot.
+type GangAdvice struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Topology string                 `protobuf:"bytes,2,opt,name=topology,proto3" json:"topology,omitempty"`
+	Verdict  Verdict                `protobuf:"varint,3,opt,name=verdict,proto3,enum=headroom.v1.Verdict" json:"verdict,omitempty"`
+	// No valid placement is better. When false, message says why that is unproved.
+	Optimal bool   `protobuf:"varint,4,opt,name=optimal,proto3" json:"optimal,omitempty"`
+	Message string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	// From the top down. Empty when it has no place.
+	Levels []*LevelUse `protobuf:"bytes,6,rep,name=levels,proto3" json:"levels,omitempty"`
+	// Every member's node by rank, the running ones included.
+	Nodes []string `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// Set when it has no place.
+	Refusal       *GangRefusal `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GangAdvice) Reset() {
+	*x = GangAdvice{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GangAdvice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GangAdvice) ProtoMessage() {}
+
+func (x *GangAdvice) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GangAdvice.ProtoReflect.Descriptor instead.
+func (*GangAdvice) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GangAdvice) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GangAdvice) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *GangAdvice) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *GangAdvice) GetOptimal() bool {
+	if x != nil {
+		return x.Optimal
+	}
+	return false
+}
+
+func (x *GangAdvice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *GangAdvice) GetLevels() []*LevelUse {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+func (x *GangAdvice) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *GangAdvice) GetRefusal() *GangRefusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+// LevelUse is the units of one level that a gang uses.
+type LevelUse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         string                 `protobuf:"bytes,1,opt,name=level,proto3" json:"level,omitempty"`
+	Units         int32                  `protobuf:"varint,2,opt,name=units,proto3" json:"units,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LevelUse) Reset() {
+	*x = LevelUse{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LevelUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LevelUse) ProtoMessage() {}
+
+func (x *LevelUse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LevelUse.ProtoReflect.Descriptor instead.
+func (*LevelUse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LevelUse) GetLevel() string {
+	if x != nil {
+		return x.Level
+	}
+	return ""
+}
+
+func (x *LevelUse) GetUnits() int32 {
+	if x != nil {
+		return x.Units
+	}
+	return 0
+}
+
+// GangRefusal says how far a gang is from fitting.
+type GangRefusal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most of its pods that fit under its constraints, and the smallest unit
+	// that holds those, as a path. That is empty for the whole topology.
+	Fits int32  `protobuf:"varint,1,opt,name=fits,proto3" json:"fits,omitempty"`
+	Unit string `protobuf:"bytes,2,opt,name=unit,proto3" json:"unit,omitempty"`
+	// The room for its pods in all, under no constraint.
+	Room int32 `protobuf:"varint,3,opt,name=room,proto3" json:"room,omitempty"`
+	// The constraints, each of which would let it fit if it alone were dropped,
+	// or all of them if no one would. Empty when the room itself is short.
+	Binding       []string `protobuf:"bytes,4,rep,name=binding,proto3" json:"binding,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GangRefusal) Reset() {
+	*x = GangRefusal{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GangRefusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GangRefusal) ProtoMessage() {}
+
+func (x *GangRefusal) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GangRefusal.ProtoReflect.Descriptor instead.
+func (*GangRefusal) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GangRefusal) GetFits() int32 {
+	if x != nil {
+		return x.Fits
+	}
+	return 0
+}
+
+func (x *GangRefusal) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *GangRefusal) GetRoom() int32 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
+}
+
+func (x *GangRefusal) GetBinding() []string {
+	if x != nil {
+		return x.Binding
+	}
+	return nil
+}
+
 // Placement is one pod on one node.
 type Placement struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Pod       string                 `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
 	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// The pod's place in the request, from 0.
+	// The pod's place in its gang or else in the request, from 0.
 	Rank int32  `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
 	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	// Init containers and sidecars included. Where the kubelet picks at random,
@@ -516,13 +757,15 @@ type Placement struct {
 	// Where a class or selector is served by DRA devices: in YAML, the
 	// ResourceClaimTemplate that would obtain them, and any DeviceClass it needs.
 	ClaimManifest string `protobuf:"bytes,13,opt,name=claim_manifest,json=claimManifest,proto3" json:"claim_manifest,omitempty"`
+	// The name of its gang, if it has one.
+	Gang          string `protobuf:"bytes,14,opt,name=gang,proto3" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +777,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +790,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Placement) GetPod() string {
@@ -641,6 +884,13 @@ func (x *Placement) GetClaimManifest() string {
 	return ""
 }
 
+func (x *Placement) GetGang() string {
+	if x != nil {
+		return x.Gang
+	}
+	return ""
+}
+
 // ContainerPlacement is what one container would be granted.
 type ContainerPlacement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -664,7 +914,7 @@ type ContainerPlacement struct {
 
 func (x *ContainerPlacement) Reset() {
 	*x = ContainerPlacement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +926,7 @@ func (x *ContainerPlacement) String() string {
 func (*ContainerPlacement) ProtoMessage() {}
 
 func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +939,7 @@ func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerPlacement.ProtoReflect.Descriptor instead.
 func (*ContainerPlacement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ContainerPlacement) GetName() string {
@@ -762,7 +1012,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +1024,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +1037,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Score) GetAlignment() float64 {
@@ -836,7 +1086,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +1098,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +1111,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Doubt) GetCause() DoubtCause {
@@ -901,7 +1151,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1163,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1176,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Rejection) GetCause() RejectionCause {
@@ -1002,7 +1252,7 @@ type NearestMiss struct {
 
 func (x *NearestMiss) Reset() {
 	*x = NearestMiss{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1264,7 @@ func (x *NearestMiss) String() string {
 func (*NearestMiss) ProtoMessage() {}
 
 func (x *NearestMiss) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1277,7 @@ func (x *NearestMiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NearestMiss.ProtoReflect.Descriptor instead.
 func (*NearestMiss) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NearestMiss) GetNode() string {
@@ -1071,7 +1321,7 @@ type SmallerRequest struct {
 
 func (x *SmallerRequest) Reset() {
 	*x = SmallerRequest{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1333,7 @@ func (x *SmallerRequest) String() string {
 func (*SmallerRequest) ProtoMessage() {}
 
 func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1346,7 @@ func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SmallerRequest.ProtoReflect.Descriptor instead.
 func (*SmallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SmallerRequest) GetContainer() string {
@@ -1139,7 +1389,7 @@ type Fits struct {
 
 func (x *Fits) Reset() {
 	*x = Fits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1151,7 +1401,7 @@ func (x *Fits) String() string {
 func (*Fits) ProtoMessage() {}
 
 func (x *Fits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1164,7 +1414,7 @@ func (x *Fits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fits.ProtoReflect.Descriptor instead.
 func (*Fits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Fits) GetPods() []*PodFits {
@@ -1199,7 +1449,7 @@ type PodFits struct {
 
 func (x *PodFits) Reset() {
 	*x = PodFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1461,7 @@ func (x *PodFits) String() string {
 func (*PodFits) ProtoMessage() {}
 
 func (x *PodFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1474,7 @@ func (x *PodFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodFits.ProtoReflect.Descriptor instead.
 func (*PodFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PodFits) GetPod() string {
@@ -1280,7 +1530,7 @@ type NodeFits struct {
 
 func (x *NodeFits) Reset() {
 	*x = NodeFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1542,7 @@ func (x *NodeFits) String() string {
 func (*NodeFits) ProtoMessage() {}
 
 func (x *NodeFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1555,7 @@ func (x *NodeFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeFits.ProtoReflect.Descriptor instead.
 func (*NodeFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeFits) GetNode() string {
@@ -1364,7 +1614,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x18headroom/v1/advice.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x19headroom/v1/request.proto\"f\n" +
 	"\x0fManifestRequest\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\fR\bmanifest\x127\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xa5\x03\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xd4\x03\n" +
 	"\x06Advice\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12(\n" +
 	"\x05basis\x18\x02 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x126\n" +
@@ -1378,7 +1628,27 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\fnearest_miss\x18\x06 \x01(\v2\x18.headroom.v1.NearestMissR\vnearestMiss\x12\x1a\n" +
 	"\bwarnings\x18\a \x03(\tR\bwarnings\x12 \n" +
 	"\vexplanation\x18\b \x03(\tR\vexplanation\x12\x1a\n" +
-	"\bunplaced\x18\t \x01(\x05R\bunplaced\"\xe4\x03\n" +
+	"\bunplaced\x18\t \x01(\x05R\bunplaced\x12-\n" +
+	"\x05gangs\x18\n" +
+	" \x03(\v2\x17.headroom.v1.GangAdviceR\x05gangs\"\x99\x02\n" +
+	"\n" +
+	"GangAdvice\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\btopology\x18\x02 \x01(\tR\btopology\x12.\n" +
+	"\averdict\x18\x03 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12\x18\n" +
+	"\aoptimal\x18\x04 \x01(\bR\aoptimal\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\x12-\n" +
+	"\x06levels\x18\x06 \x03(\v2\x15.headroom.v1.LevelUseR\x06levels\x12\x14\n" +
+	"\x05nodes\x18\a \x03(\tR\x05nodes\x122\n" +
+	"\arefusal\x18\b \x01(\v2\x18.headroom.v1.GangRefusalR\arefusal\"6\n" +
+	"\bLevelUse\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\tR\x05level\x12\x14\n" +
+	"\x05units\x18\x02 \x01(\x05R\x05units\"c\n" +
+	"\vGangRefusal\x12\x12\n" +
+	"\x04fits\x18\x01 \x01(\x05R\x04fits\x12\x12\n" +
+	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x12\n" +
+	"\x04room\x18\x03 \x01(\x05R\x04room\x12\x18\n" +
+	"\abinding\x18\x04 \x03(\tR\abinding\"\xf8\x03\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1395,7 +1665,8 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	" \x01(\bR\x06varies\x12\x16\n" +
 	"\x06sample\x18\v \x01(\bR\x06sample\x127\n" +
 	"\adevices\x18\f \x03(\v2\x1d.headroom.v1.DeviceAllocationR\adevices\x12%\n" +
-	"\x0eclaim_manifest\x18\r \x01(\tR\rclaimManifest\"\xf8\x02\n" +
+	"\x0eclaim_manifest\x18\r \x01(\tR\rclaimManifest\x12\x12\n" +
+	"\x04gang\x18\x0e \x01(\tR\x04gang\"\xf8\x02\n" +
 	"\x12ContainerPlacement\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\tR\x04cpus\x12\x1d\n" +
@@ -1522,7 +1793,7 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_headroom_v1_advice_proto_goTypes = []any{
 	(Verdict)(0),               // 0: headroom.v1.Verdict
 	(Basis)(0),                 // 1: headroom.v1.Basis
@@ -1530,63 +1801,70 @@ var file_headroom_v1_advice_proto_goTypes = []any{
 	(RejectionCause)(0),        // 3: headroom.v1.RejectionCause
 	(*ManifestRequest)(nil),    // 4: headroom.v1.ManifestRequest
 	(*Advice)(nil),             // 5: headroom.v1.Advice
-	(*Placement)(nil),          // 6: headroom.v1.Placement
-	(*ContainerPlacement)(nil), // 7: headroom.v1.ContainerPlacement
-	(*Score)(nil),              // 8: headroom.v1.Score
-	(*Doubt)(nil),              // 9: headroom.v1.Doubt
-	(*Rejection)(nil),          // 10: headroom.v1.Rejection
-	(*NearestMiss)(nil),        // 11: headroom.v1.NearestMiss
-	(*SmallerRequest)(nil),     // 12: headroom.v1.SmallerRequest
-	(*Fits)(nil),               // 13: headroom.v1.Fits
-	(*PodFits)(nil),            // 14: headroom.v1.PodFits
-	(*NodeFits)(nil),           // 15: headroom.v1.NodeFits
-	nil,                        // 16: headroom.v1.ContainerPlacement.RawLimitsEntry
-	nil,                        // 17: headroom.v1.Score.PartsEntry
-	(*PlacementOptions)(nil),   // 18: headroom.v1.PlacementOptions
-	(*DeviceAllocation)(nil),   // 19: headroom.v1.DeviceAllocation
-	(*MemoryBlock)(nil),        // 20: headroom.v1.MemoryBlock
-	(*PlacementRequest)(nil),   // 21: headroom.v1.PlacementRequest
+	(*GangAdvice)(nil),         // 6: headroom.v1.GangAdvice
+	(*LevelUse)(nil),           // 7: headroom.v1.LevelUse
+	(*GangRefusal)(nil),        // 8: headroom.v1.GangRefusal
+	(*Placement)(nil),          // 9: headroom.v1.Placement
+	(*ContainerPlacement)(nil), // 10: headroom.v1.ContainerPlacement
+	(*Score)(nil),              // 11: headroom.v1.Score
+	(*Doubt)(nil),              // 12: headroom.v1.Doubt
+	(*Rejection)(nil),          // 13: headroom.v1.Rejection
+	(*NearestMiss)(nil),        // 14: headroom.v1.NearestMiss
+	(*SmallerRequest)(nil),     // 15: headroom.v1.SmallerRequest
+	(*Fits)(nil),               // 16: headroom.v1.Fits
+	(*PodFits)(nil),            // 17: headroom.v1.PodFits
+	(*NodeFits)(nil),           // 18: headroom.v1.NodeFits
+	nil,                        // 19: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                        // 20: headroom.v1.Score.PartsEntry
+	(*PlacementOptions)(nil),   // 21: headroom.v1.PlacementOptions
+	(*DeviceAllocation)(nil),   // 22: headroom.v1.DeviceAllocation
+	(*MemoryBlock)(nil),        // 23: headroom.v1.MemoryBlock
+	(*PlacementRequest)(nil),   // 24: headroom.v1.PlacementRequest
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	18, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	21, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
 	0,  // 1: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
 	1,  // 2: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
-	6,  // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
-	6,  // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
-	10, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
-	11, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
-	7,  // 7: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
-	0,  // 8: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
-	1,  // 9: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
-	9,  // 10: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
-	8,  // 11: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	19, // 12: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
-	20, // 13: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	19, // 14: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	16, // 15: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
-	17, // 16: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	2,  // 17: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	3,  // 18: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	12, // 19: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	14, // 20: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	15, // 21: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	10, // 22: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	1,  // 23: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	10, // 24: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	9,  // 25: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	21, // 26: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	4,  // 27: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	21, // 28: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	4,  // 29: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	5,  // 30: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	5,  // 31: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	13, // 32: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	13, // 33: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	30, // [30:34] is the sub-list for method output_type
-	26, // [26:30] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	9,  // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
+	9,  // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
+	13, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
+	14, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
+	6,  // 7: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
+	0,  // 8: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
+	7,  // 9: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
+	8,  // 10: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
+	10, // 11: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
+	0,  // 12: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
+	1,  // 13: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
+	12, // 14: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
+	11, // 15: headroom.v1.Placement.score:type_name -> headroom.v1.Score
+	22, // 16: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	23, // 17: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	22, // 18: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	19, // 19: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	20, // 20: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	2,  // 21: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	3,  // 22: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	15, // 23: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	17, // 24: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	18, // 25: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	13, // 26: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	1,  // 27: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	13, // 28: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	12, // 29: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	24, // 30: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	4,  // 31: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	24, // 32: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	4,  // 33: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	5,  // 34: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	5,  // 35: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	16, // 36: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	16, // 37: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	34, // [34:38] is the sub-list for method output_type
+	30, // [30:34] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -1602,7 +1880,7 @@ func file_headroom_v1_advice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Distribution is what a level's split aims for.
+type Distribution int32
+
+const (
+	Distribution_DISTRIBUTION_UNSPECIFIED Distribution = 0
+	// The fewest units.
+	Distribution_DISTRIBUTION_PACK Distribution = 1
+	// The least sum of squared shares.
+	Distribution_DISTRIBUTION_SPREAD Distribution = 2
+)
+
+// Enum value maps for Distribution.
+var (
+	Distribution_name = map[int32]string{
+		0: "DISTRIBUTION_UNSPECIFIED",
+		1: "DISTRIBUTION_PACK",
+		2: "DISTRIBUTION_SPREAD",
+	}
+	Distribution_value = map[string]int32{
+		"DISTRIBUTION_UNSPECIFIED": 0,
+		"DISTRIBUTION_PACK":        1,
+		"DISTRIBUTION_SPREAD":      2,
+	}
+)
+
+func (x Distribution) Enum() *Distribution {
+	p := new(Distribution)
+	*p = x
+	return p
+}
+
+func (x Distribution) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Distribution) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_request_proto_enumTypes[0].Descriptor()
+}
+
+func (Distribution) Type() protoreflect.EnumType {
+	return &file_headroom_v1_request_proto_enumTypes[0]
+}
+
+func (x Distribution) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Distribution.Descriptor instead.
+func (Distribution) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{0}
+}
+
 // Strategy is how to choose among nodes that fit.
 type Strategy int32
 
@@ -61,11 +113,11 @@ func (x Strategy) String() string {
 }
 
 func (Strategy) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_request_proto_enumTypes[0].Descriptor()
+	return file_headroom_v1_request_proto_enumTypes[1].Descriptor()
 }
 
 func (Strategy) Type() protoreflect.EnumType {
-	return &file_headroom_v1_request_proto_enumTypes[0]
+	return &file_headroom_v1_request_proto_enumTypes[1]
 }
 
 func (x Strategy) Number() protoreflect.EnumNumber {
@@ -74,7 +126,7 @@ func (x Strategy) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Strategy.Descriptor instead.
 func (Strategy) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{0}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{1}
 }
 
 // Alignment is a demand on where a pod's resources lie.
@@ -113,11 +165,11 @@ func (x Alignment) String() string {
 }
 
 func (Alignment) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_request_proto_enumTypes[1].Descriptor()
+	return file_headroom_v1_request_proto_enumTypes[2].Descriptor()
 }
 
 func (Alignment) Type() protoreflect.EnumType {
-	return &file_headroom_v1_request_proto_enumTypes[1]
+	return &file_headroom_v1_request_proto_enumTypes[2]
 }
 
 func (x Alignment) Number() protoreflect.EnumNumber {
@@ -126,7 +178,7 @@ func (x Alignment) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Alignment.Descriptor instead.
 func (Alignment) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
 }
 
 // PlacementRequest asks where pods would start.
@@ -138,8 +190,10 @@ type PlacementRequest struct {
 	// ResourceClaims and templates that pods name, beside those that the fleet
 	// has. Without pods, each stands for a pod that asks for nothing else.
 	ResourceClaims []*ResourceClaim `protobuf:"bytes,3,rep,name=resource_claims,json=resourceClaims,proto3" json:"resource_claims,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Placed in this order, before the pods.
+	Gangs         []*Gang `protobuf:"bytes,4,rep,name=gangs,proto3" json:"gangs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PlacementRequest) Reset() {
@@ -193,6 +247,360 @@ func (x *PlacementRequest) GetResourceClaims() []*ResourceClaim {
 	return nil
 }
 
+func (x *PlacementRequest) GetGangs() []*Gang {
+	if x != nil {
+		return x.Gangs
+	}
+	return nil
+}
+
+// Gang is pods that are placed together or not at all. A level is named by its
+// name or its node label, and "node" is the lowest.
+type Gang struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workers' name when absent.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// With their count, which includes those that are running.
+	Workers *PodSpec `protobuf:"bytes,2,opt,name=workers,proto3" json:"workers,omitempty"`
+	// One more pod, of any size, which has rank 0.
+	Leader *PodSpec `protobuf:"bytes,3,opt,name=leader,proto3" json:"leader,omitempty"`
+	// When absent, the fleet's first topology that has all of the levels named.
+	Topology string `protobuf:"bytes,4,opt,name=topology,proto3" json:"topology,omitempty"`
+	// At most one for each level. A level without one is packed.
+	Constraints []*LevelConstraint `protobuf:"bytes,5,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	// All pods lie in one unit of this level.
+	RequiredLevel string `protobuf:"bytes,6,opt,name=required_level,json=requiredLevel,proto3" json:"required_level,omitempty"`
+	// The same if possible, and else in as few as can be.
+	PreferredLevel string       `protobuf:"bytes,7,opt,name=preferred_level,json=preferredLevel,proto3" json:"preferred_level,omitempty"`
+	Slices         []*GangSlice `protobuf:"bytes,8,rep,name=slices,proto3" json:"slices,omitempty"`
+	// Between any two of its nodes, such as "10us" and "100Gbps".
+	MaxLatency   string `protobuf:"bytes,9,opt,name=max_latency,json=maxLatency,proto3" json:"max_latency,omitempty"`
+	MinBandwidth string `protobuf:"bytes,10,opt,name=min_bandwidth,json=minBandwidth,proto3" json:"min_bandwidth,omitempty"`
+	// The members that run already. The others are placed near them.
+	Running []*RunningMember `protobuf:"bytes,11,rep,name=running,proto3" json:"running,omitempty"`
+	// The pods' names by rank, where they have their own.
+	MemberNames   []string `protobuf:"bytes,12,rep,name=member_names,json=memberNames,proto3" json:"member_names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gang) Reset() {
+	*x = Gang{}
+	mi := &file_headroom_v1_request_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gang) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gang) ProtoMessage() {}
+
+func (x *Gang) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gang.ProtoReflect.Descriptor instead.
+func (*Gang) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Gang) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Gang) GetWorkers() *PodSpec {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
+func (x *Gang) GetLeader() *PodSpec {
+	if x != nil {
+		return x.Leader
+	}
+	return nil
+}
+
+func (x *Gang) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *Gang) GetConstraints() []*LevelConstraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
+func (x *Gang) GetRequiredLevel() string {
+	if x != nil {
+		return x.RequiredLevel
+	}
+	return ""
+}
+
+func (x *Gang) GetPreferredLevel() string {
+	if x != nil {
+		return x.PreferredLevel
+	}
+	return ""
+}
+
+func (x *Gang) GetSlices() []*GangSlice {
+	if x != nil {
+		return x.Slices
+	}
+	return nil
+}
+
+func (x *Gang) GetMaxLatency() string {
+	if x != nil {
+		return x.MaxLatency
+	}
+	return ""
+}
+
+func (x *Gang) GetMinBandwidth() string {
+	if x != nil {
+		return x.MinBandwidth
+	}
+	return ""
+}
+
+func (x *Gang) GetRunning() []*RunningMember {
+	if x != nil {
+		return x.Running
+	}
+	return nil
+}
+
+func (x *Gang) GetMemberNames() []string {
+	if x != nil {
+		return x.MemberNames
+	}
+	return nil
+}
+
+// LevelConstraint governs how each parent's pods are split among its units of one level.
+type LevelConstraint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Level string                 `protobuf:"bytes,1,opt,name=level,proto3" json:"level,omitempty"`
+	// Pack when absent.
+	Type Distribution `protobuf:"varint,2,opt,name=type,proto3,enum=headroom.v1.Distribution" json:"type,omitempty"`
+	// With pack, one unit. With spread, at most one pod a unit.
+	Hard bool `protobuf:"varint,3,opt,name=hard,proto3" json:"hard,omitempty"`
+	// Exactly so many units.
+	Partitions *int32 `protobuf:"varint,4,opt,name=partitions,proto3,oneof" json:"partitions,omitempty"`
+	// These hold for every unit that is used.
+	Min           *int32 `protobuf:"varint,5,opt,name=min,proto3,oneof" json:"min,omitempty"`
+	Max           *int32 `protobuf:"varint,6,opt,name=max,proto3,oneof" json:"max,omitempty"`
+	Factor        *int32 `protobuf:"varint,7,opt,name=factor,proto3,oneof" json:"factor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LevelConstraint) Reset() {
+	*x = LevelConstraint{}
+	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LevelConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LevelConstraint) ProtoMessage() {}
+
+func (x *LevelConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LevelConstraint.ProtoReflect.Descriptor instead.
+func (*LevelConstraint) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LevelConstraint) GetLevel() string {
+	if x != nil {
+		return x.Level
+	}
+	return ""
+}
+
+func (x *LevelConstraint) GetType() Distribution {
+	if x != nil {
+		return x.Type
+	}
+	return Distribution_DISTRIBUTION_UNSPECIFIED
+}
+
+func (x *LevelConstraint) GetHard() bool {
+	if x != nil {
+		return x.Hard
+	}
+	return false
+}
+
+func (x *LevelConstraint) GetPartitions() int32 {
+	if x != nil && x.Partitions != nil {
+		return *x.Partitions
+	}
+	return 0
+}
+
+func (x *LevelConstraint) GetMin() int32 {
+	if x != nil && x.Min != nil {
+		return *x.Min
+	}
+	return 0
+}
+
+func (x *LevelConstraint) GetMax() int32 {
+	if x != nil && x.Max != nil {
+		return *x.Max
+	}
+	return 0
+}
+
+func (x *LevelConstraint) GetFactor() int32 {
+	if x != nil && x.Factor != nil {
+		return *x.Factor
+	}
+	return 0
+}
+
+// GangSlice keeps each run of so many workers' ranks within one unit of a level.
+type GangSlice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         string                 `protobuf:"bytes,1,opt,name=level,proto3" json:"level,omitempty"`
+	Size          int32                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GangSlice) Reset() {
+	*x = GangSlice{}
+	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GangSlice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GangSlice) ProtoMessage() {}
+
+func (x *GangSlice) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GangSlice.ProtoReflect.Descriptor instead.
+func (*GangSlice) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GangSlice) GetLevel() string {
+	if x != nil {
+		return x.Level
+	}
+	return ""
+}
+
+func (x *GangSlice) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+// RunningMember is a pod of a gang that has its node.
+type RunningMember struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningMember) Reset() {
+	*x = RunningMember{}
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningMember) ProtoMessage() {}
+
+func (x *RunningMember) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningMember.ProtoReflect.Descriptor instead.
+func (*RunningMember) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RunningMember) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *RunningMember) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 // PlacementOptions narrows and shapes an answer.
 type PlacementOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -213,7 +621,7 @@ type PlacementOptions struct {
 
 func (x *PlacementOptions) Reset() {
 	*x = PlacementOptions{}
-	mi := &file_headroom_v1_request_proto_msgTypes[1]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +633,7 @@ func (x *PlacementOptions) String() string {
 func (*PlacementOptions) ProtoMessage() {}
 
 func (x *PlacementOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[1]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +646,7 @@ func (x *PlacementOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementOptions.ProtoReflect.Descriptor instead.
 func (*PlacementOptions) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PlacementOptions) GetCandidates() []string {
@@ -313,7 +721,7 @@ type PodSpec struct {
 
 func (x *PodSpec) Reset() {
 	*x = PodSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +733,7 @@ func (x *PodSpec) String() string {
 func (*PodSpec) ProtoMessage() {}
 
 func (x *PodSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +746,7 @@ func (x *PodSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSpec.ProtoReflect.Descriptor instead.
 func (*PodSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PodSpec) GetName() string {
@@ -479,7 +887,7 @@ type ContainerSpec struct {
 
 func (x *ContainerSpec) Reset() {
 	*x = ContainerSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +899,7 @@ func (x *ContainerSpec) String() string {
 func (*ContainerSpec) ProtoMessage() {}
 
 func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +912,7 @@ func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpec.ProtoReflect.Descriptor instead.
 func (*ContainerSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ContainerSpec) GetName() string {
@@ -569,7 +977,7 @@ type PodClaim struct {
 
 func (x *PodClaim) Reset() {
 	*x = PodClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +989,7 @@ func (x *PodClaim) String() string {
 func (*PodClaim) ProtoMessage() {}
 
 func (x *PodClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +1002,7 @@ func (x *PodClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodClaim.ProtoReflect.Descriptor instead.
 func (*PodClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PodClaim) GetName() string {
@@ -648,7 +1056,7 @@ type ResourceClaim struct {
 
 func (x *ResourceClaim) Reset() {
 	*x = ResourceClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +1068,7 @@ func (x *ResourceClaim) String() string {
 func (*ResourceClaim) ProtoMessage() {}
 
 func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +1081,7 @@ func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceClaim.ProtoReflect.Descriptor instead.
 func (*ResourceClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ResourceClaim) GetName() string {
@@ -747,7 +1155,7 @@ type DeviceRequest struct {
 
 func (x *DeviceRequest) Reset() {
 	*x = DeviceRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +1167,7 @@ func (x *DeviceRequest) String() string {
 func (*DeviceRequest) ProtoMessage() {}
 
 func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +1180,7 @@ func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceRequest.ProtoReflect.Descriptor instead.
 func (*DeviceRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeviceRequest) GetName() string {
@@ -864,7 +1272,7 @@ type DeviceConstraint struct {
 
 func (x *DeviceConstraint) Reset() {
 	*x = DeviceConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1284,7 @@ func (x *DeviceConstraint) String() string {
 func (*DeviceConstraint) ProtoMessage() {}
 
 func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1297,7 @@ func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceConstraint.ProtoReflect.Descriptor instead.
 func (*DeviceConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeviceConstraint) GetRequests() []string {
@@ -938,7 +1346,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1358,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1371,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -992,7 +1400,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1412,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1425,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -1054,7 +1462,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1474,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1487,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Toleration) GetKey() string {
@@ -1114,11 +1522,47 @@ var File_headroom_v1_request_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xba\x01\n" +
+	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xe3\x01\n" +
 	"\x10PlacementRequest\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodSpecR\x04pods\x127\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\x12C\n" +
-	"\x0fresource_claims\x18\x03 \x03(\v2\x1a.headroom.v1.ResourceClaimR\x0eresourceClaims\"\xfa\x01\n" +
+	"\x0fresource_claims\x18\x03 \x03(\v2\x1a.headroom.v1.ResourceClaimR\x0eresourceClaims\x12'\n" +
+	"\x05gangs\x18\x04 \x03(\v2\x11.headroom.v1.GangR\x05gangs\"\xf3\x03\n" +
+	"\x04Gang\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
+	"\aworkers\x18\x02 \x01(\v2\x14.headroom.v1.PodSpecR\aworkers\x12,\n" +
+	"\x06leader\x18\x03 \x01(\v2\x14.headroom.v1.PodSpecR\x06leader\x12\x1a\n" +
+	"\btopology\x18\x04 \x01(\tR\btopology\x12>\n" +
+	"\vconstraints\x18\x05 \x03(\v2\x1c.headroom.v1.LevelConstraintR\vconstraints\x12%\n" +
+	"\x0erequired_level\x18\x06 \x01(\tR\rrequiredLevel\x12'\n" +
+	"\x0fpreferred_level\x18\a \x01(\tR\x0epreferredLevel\x12.\n" +
+	"\x06slices\x18\b \x03(\v2\x16.headroom.v1.GangSliceR\x06slices\x12\x1f\n" +
+	"\vmax_latency\x18\t \x01(\tR\n" +
+	"maxLatency\x12#\n" +
+	"\rmin_bandwidth\x18\n" +
+	" \x01(\tR\fminBandwidth\x124\n" +
+	"\arunning\x18\v \x03(\v2\x1a.headroom.v1.RunningMemberR\arunning\x12!\n" +
+	"\fmember_names\x18\f \x03(\tR\vmemberNames\"\x84\x02\n" +
+	"\x0fLevelConstraint\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\tR\x05level\x12-\n" +
+	"\x04type\x18\x02 \x01(\x0e2\x19.headroom.v1.DistributionR\x04type\x12\x12\n" +
+	"\x04hard\x18\x03 \x01(\bR\x04hard\x12#\n" +
+	"\n" +
+	"partitions\x18\x04 \x01(\x05H\x00R\n" +
+	"partitions\x88\x01\x01\x12\x15\n" +
+	"\x03min\x18\x05 \x01(\x05H\x01R\x03min\x88\x01\x01\x12\x15\n" +
+	"\x03max\x18\x06 \x01(\x05H\x02R\x03max\x88\x01\x01\x12\x1b\n" +
+	"\x06factor\x18\a \x01(\x05H\x03R\x06factor\x88\x01\x01B\r\n" +
+	"\v_partitionsB\x06\n" +
+	"\x04_minB\x06\n" +
+	"\x04_maxB\t\n" +
+	"\a_factor\"5\n" +
+	"\tGangSlice\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\tR\x05level\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\"7\n" +
+	"\rRunningMember\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xfa\x01\n" +
 	"\x10PlacementOptions\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\tR\n" +
@@ -1223,7 +1667,11 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\tR\x05value\x12\x16\n" +
-	"\x06effect\x18\x04 \x01(\tR\x06effect*e\n" +
+	"\x06effect\x18\x04 \x01(\tR\x06effect*\\\n" +
+	"\fDistribution\x12\x1c\n" +
+	"\x18DISTRIBUTION_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11DISTRIBUTION_PACK\x10\x01\x12\x17\n" +
+	"\x13DISTRIBUTION_SPREAD\x10\x02*e\n" +
 	"\bStrategy\x12\x18\n" +
 	"\x14STRATEGY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTRATEGY_PACK\x10\x01\x12\x13\n" +
@@ -1246,65 +1694,77 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_request_proto_rawDescData
 }
 
-var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_headroom_v1_request_proto_goTypes = []any{
-	(Strategy)(0),                   // 0: headroom.v1.Strategy
-	(Alignment)(0),                  // 1: headroom.v1.Alignment
-	(*PlacementRequest)(nil),        // 2: headroom.v1.PlacementRequest
-	(*PlacementOptions)(nil),        // 3: headroom.v1.PlacementOptions
-	(*PodSpec)(nil),                 // 4: headroom.v1.PodSpec
-	(*ContainerSpec)(nil),           // 5: headroom.v1.ContainerSpec
-	(*PodClaim)(nil),                // 6: headroom.v1.PodClaim
-	(*ResourceClaim)(nil),           // 7: headroom.v1.ResourceClaim
-	(*DeviceRequest)(nil),           // 8: headroom.v1.DeviceRequest
-	(*DeviceConstraint)(nil),        // 9: headroom.v1.DeviceConstraint
-	(*NodeSelectorTerm)(nil),        // 10: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 11: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 12: headroom.v1.Toleration
-	nil,                             // 13: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 14: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 15: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 16: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 17: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 18: headroom.v1.ContainerSpec.LimitsEntry
-	nil,                             // 19: headroom.v1.DeviceRequest.CapacityEntry
-	(*HostPort)(nil),                // 20: headroom.v1.HostPort
-	(*ResourceSelectorTerm)(nil),    // 21: headroom.v1.ResourceSelectorTerm
+	(Distribution)(0),               // 0: headroom.v1.Distribution
+	(Strategy)(0),                   // 1: headroom.v1.Strategy
+	(Alignment)(0),                  // 2: headroom.v1.Alignment
+	(*PlacementRequest)(nil),        // 3: headroom.v1.PlacementRequest
+	(*Gang)(nil),                    // 4: headroom.v1.Gang
+	(*LevelConstraint)(nil),         // 5: headroom.v1.LevelConstraint
+	(*GangSlice)(nil),               // 6: headroom.v1.GangSlice
+	(*RunningMember)(nil),           // 7: headroom.v1.RunningMember
+	(*PlacementOptions)(nil),        // 8: headroom.v1.PlacementOptions
+	(*PodSpec)(nil),                 // 9: headroom.v1.PodSpec
+	(*ContainerSpec)(nil),           // 10: headroom.v1.ContainerSpec
+	(*PodClaim)(nil),                // 11: headroom.v1.PodClaim
+	(*ResourceClaim)(nil),           // 12: headroom.v1.ResourceClaim
+	(*DeviceRequest)(nil),           // 13: headroom.v1.DeviceRequest
+	(*DeviceConstraint)(nil),        // 14: headroom.v1.DeviceConstraint
+	(*NodeSelectorTerm)(nil),        // 15: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 16: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 17: headroom.v1.Toleration
+	nil,                             // 18: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 19: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 20: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 21: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 22: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 23: headroom.v1.ContainerSpec.LimitsEntry
+	nil,                             // 24: headroom.v1.DeviceRequest.CapacityEntry
+	(*HostPort)(nil),                // 25: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 26: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
-	4,  // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
-	3,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
-	7,  // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
-	0,  // 3: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
-	1,  // 4: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
-	5,  // 5: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
-	5,  // 6: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	13, // 7: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	14, // 8: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	15, // 9: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	16, // 10: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	10, // 11: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	12, // 12: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	6,  // 13: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
-	17, // 14: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	18, // 15: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	20, // 16: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	8,  // 17: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
-	9,  // 18: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	8,  // 19: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
-	9,  // 20: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	21, // 21: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
-	19, // 22: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
-	12, // 23: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
-	8,  // 24: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
-	11, // 25: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	11, // 26: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	9,  // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
+	8,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
+	12, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
+	4,  // 3: headroom.v1.PlacementRequest.gangs:type_name -> headroom.v1.Gang
+	9,  // 4: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
+	9,  // 5: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
+	5,  // 6: headroom.v1.Gang.constraints:type_name -> headroom.v1.LevelConstraint
+	6,  // 7: headroom.v1.Gang.slices:type_name -> headroom.v1.GangSlice
+	7,  // 8: headroom.v1.Gang.running:type_name -> headroom.v1.RunningMember
+	0,  // 9: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
+	1,  // 10: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
+	2,  // 11: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
+	10, // 12: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
+	10, // 13: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
+	18, // 14: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	19, // 15: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	20, // 16: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	21, // 17: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	15, // 18: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	17, // 19: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	11, // 20: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
+	22, // 21: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	23, // 22: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	25, // 23: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	13, // 24: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	14, // 25: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	13, // 26: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	14, // 27: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	26, // 28: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	24, // 29: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	17, // 30: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	13, // 31: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	16, // 32: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	16, // 33: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -1314,14 +1774,15 @@ func file_headroom_v1_request_proto_init() {
 	}
 	file_headroom_v1_owner_proto_init()
 	file_headroom_v1_selector_proto_init()
-	file_headroom_v1_request_proto_msgTypes[1].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[2].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   18,
+			NumEnums:      3,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

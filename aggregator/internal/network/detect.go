@@ -1,0 +1,82 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// family is the labels of one labeller, from the top down, as "NAME=LABEL".
+type family struct {
+	name   string
+	levels []string
+}
+
+func tiers(prefix string) (levels []string) {
+	for tier := MaxLevels - 4; tier >= 0; tier-- {
+		levels = append(levels, fmt.Sprintf("tier-%d=%s/tier-%[1]d", tier, prefix))
+	}
+	return levels
+}
+
+func under(prefix string, names ...string) (levels []string) {
+	for _, name := range names {
+		levels = append(levels, name+"="+prefix+name)
+	}
+	return levels
+}
+
+const kubernetesPrefix = "network.topology.kubernetes.io/"
+
+var families = []family{
+	// An earlier draft had a zone of its own, above its datacenter.
+	{"kubernetes", append([]string{"network-zone=" + kubernetesPrefix + "zone"}, under(kubernetesPrefix, "datacenter", "spine", "block", "accelerator")...)},
+	{"topograph", tiers("fabric.topograph.run")},
+	{"nvidia", under("network.topology.nvidia.com/", "core", "spine", "leaf", "accelerator")},
+	{"nvidia-tiers", tiers("network.topology.nvidia.com")},
+	{"aws", append(under("topology.k8s.aws/network-node-", "layer-1", "layer-2", "layer-3"), "ultraserver=topology.k8s.aws/ultraserver-id")},
+	{"gke", under("cloud.google.com/gce-topology-", "block", "subblock", "host")},
+	{"oci", []string{"block=oci.oraclecloud.com/host.network_block_id", "rack=oci.oraclecloud.com/host.rack_id"}},
+	{"sakkara", []string{"rack=sakkara.topology.rack"}},
+	// An NVLink domain need not lie under one switch, so it is a fabric of its own.
+	{"accelerator", under("accelerator.topograph.run/", "domain", "sub-domain")},
+	{"nvlink", []string{"clique=nvidia.com/gpu.clique"}},
+}
+
+var regionAndZone = []string{"region=" + corev1.LabelTopologyRegion, "zone=" + corev1.LabelTopologyZone}
+
+// Detect returns the topologies that the members' labels show, each with only
+// the levels that some node has. Those that more nodes are in come first, and
+// the last, "cluster", has at most regions and zones.
+func Detect(members []Member) (found []*Topology) {
+	labelled := map[string]int{}
+	for _, m := range members {
+		for key := range maps.Keys(m.Labels) {
+			labelled[key]++
+		}
+	}
+	present := func(written []string) (levels []Level, nodes int) {
+		for _, level := range written {
+			if name, label, _ := strings.Cut(level, "="); labelled[label] > 0 {
+				levels, nodes = append(levels, Level{Name: name, Label: label}), max(nodes, labelled[label])
+			}
+		}
+		return levels, nodes
+	}
+	top, _ := present(regionAndZone)
+	topology := func(name string, levels []Level) *Topology {
+		return &Topology{Name: name, Detected: true, Levels: slices.Concat(top, levels, []Level{{Name: NodeLevel, Label: corev1.LabelHostname}})}
+	}
+	reach := map[string]int{}
+	for _, f := range families {
+		if levels, nodes := present(f.levels); levels != nil {
+			found, reach[f.name] = append(found, topology(f.name, levels)), nodes
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *Topology) int { return cmp.Compare(reach[b.Name], reach[a.Name]) })
+	return append(found, topology("cluster", nil))
+}

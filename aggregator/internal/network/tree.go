@@ -1,0 +1,188 @@
+package network
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Member is what a topology reads of a node.
+type Member struct {
+	Name   string
+	Labels map[string]string
+	// Switches is its SwitchesAnnotation.
+	Switches string
+}
+
+// Tree is a topology with a fleet's nodes in it. It is immutable.
+type Tree struct {
+	*Topology
+	// Units[0] is the root alone, Units[d] the units of Levels[d-1], and the
+	// last are the nodes, called leaves. Each unit's children lie side by side.
+	Units [][]Unit
+	// Leaves gives the leaf of each of the members in their order, or -1.
+	Leaves []int32
+	// switches holds each leaf's figures by switch, or is nil if none has any.
+	switches []map[string]Link
+	byName   map[string]int32
+}
+
+// Unit is one unit, which is its whole path.
+type Unit struct {
+	Name string
+	// Unknown is set for a unit that stands in for a missing label, or lies under one. It has one node.
+	Unknown bool
+	Parent  int32
+	// Its children are First to End of the next depth, without End, and its leaves FirstLeaf to EndLeaf.
+	First, End, FirstLeaf, EndLeaf int32
+	// Across is the worst Link between two nodes that meet in it.
+	Across Link
+}
+
+// NewTree sorts members into a topology.
+func NewTree(t *Topology, members []Member) *Tree {
+	type placed struct {
+		member int
+		path   []string
+	}
+	tree := &Tree{Topology: t, Units: make([][]Unit, len(t.Levels)+1), Leaves: make([]int32, len(members)), byName: make(map[string]int32, len(members))}
+	var sorted []placed
+	for i, m := range members {
+		path, included := t.Path(m)
+		if tree.Leaves[i] = -1; included {
+			sorted = append(sorted, placed{i, append(slices.Clip(path), m.Name)})
+		}
+	}
+	slices.SortFunc(sorted, func(a, b placed) int { return slices.CompareFunc(a.path, b.path, compareNames) })
+	tree.Units[0] = []Unit{{Parent: -1}}
+	var previous []string
+	for leaf, p := range sorted {
+		shared := 0
+		for previous != nil && shared < len(p.path)-1 && p.path[shared] != "" && p.path[shared] == previous[shared] {
+			shared++
+		}
+		for depth := shared + 1; depth <= len(p.path); depth++ {
+			tree.add(depth, p.path[depth-1], int32(leaf))
+		}
+		for _, units := range tree.Units {
+			units[len(units)-1].EndLeaf = int32(leaf) + 1
+		}
+		m := members[p.member]
+		previous, tree.Leaves[p.member], tree.byName[m.Name] = p.path, int32(leaf), int32(leaf)
+		if links, _ := ParseSwitches(m.Switches); links != nil { // Lint reports one that cannot be read.
+			if tree.switches == nil {
+				tree.switches = make([]map[string]Link, len(sorted))
+			}
+			tree.switches[leaf] = links
+		}
+	}
+	tree.measure()
+	return tree
+}
+
+// compareNames puts rack2 before rack10, since neighbours in number tend to be neighbours in the room.
+func compareNames(a, b string) int {
+	const digits = "0123456789"
+	stemA, stemB := strings.TrimRight(a, digits), strings.TrimRight(b, digits)
+	return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+func (t *Tree) add(depth int, name string, leaf int32) {
+	parents, index := t.Units[depth-1], int32(len(t.Units[depth]))
+	parent := &parents[len(parents)-1]
+	if parent.First == parent.End {
+		parent.First = index
+	}
+	parent.End = index + 1
+	unknown := (parent.Unknown || name == "") && depth < len(t.Levels)
+	t.Units[depth] = append(t.Units[depth], Unit{Name: name, Unknown: unknown, Parent: int32(len(parents) - 1), FirstLeaf: leaf})
+}
+
+// levelLink returns what the levels say of nodes that meet at a depth. Their
+// traffic passes the levels below too, and any of those may be narrower.
+func (t *Tree) levelLink(depth int) Link {
+	link := t.Cluster
+	if depth > 0 {
+		link = t.Levels[depth-1].Link
+	}
+	for _, below := range t.Levels[depth:] {
+		if below.Bandwidth > 0 {
+			link.Bandwidth = min(link.Bandwidth, below.Bandwidth)
+		}
+	}
+	return link
+}
+
+func (t *Tree) measure() {
+	for depth, units := range t.Units[:len(t.Levels)] {
+		for i := range units {
+			u := &units[i]
+			if u.Across = t.levelLink(depth); t.switches != nil && u.EndLeaf-u.FirstLeaf > 1 {
+				u.Across = t.worstThrough(u).or(u.Across)
+			}
+		}
+	}
+}
+
+// worstThrough joins the two worst figures that a unit's nodes give for its switch.
+func (t *Tree) worstThrough(u *Unit) Link {
+	links := make([]Link, 0, u.EndLeaf-u.FirstLeaf)
+	for _, own := range t.switches[u.FirstLeaf:u.EndLeaf] {
+		links = append(links, own[u.Name])
+	}
+	var worst Link
+	last := len(links) - 1
+	if slices.SortFunc(links, func(a, b Link) int { return a.Hops - b.Hops }); links[0].Hops > 0 {
+		worst.Hops = links[last].Hops + links[last-1].Hops
+	}
+	if slices.SortFunc(links, func(a, b Link) int { return cmp.Compare(a.Latency, b.Latency) }); links[0].Latency > 0 {
+		worst.Latency = links[last].Latency + links[last-1].Latency
+	}
+	worst.Bandwidth = slices.MinFunc(links, func(a, b Link) int { return cmp.Compare(a.Bandwidth, b.Bandwidth) }).Bandwidth
+	return worst
+}
+
+// Nodes returns the leaves.
+func (t *Tree) Nodes() []Unit { return t.Units[len(t.Levels)] }
+
+// Leaf returns a node's leaf, and whether it has one.
+func (t *Tree) Leaf(node string) (int32, bool) {
+	leaf, found := t.byName[node]
+	return leaf, found
+}
+
+// Meet returns the lowest unit that holds two leaves. Depth 0 is the root.
+func (t *Tree) Meet(a, b int32) (depth int, unit int32) {
+	for depth = len(t.Levels); a != b; depth-- {
+		a, b = t.Units[depth][a].Parent, t.Units[depth][b].Parent
+	}
+	return depth, a
+}
+
+// Between returns the figures between two different leaves. Nodes' own figures win over their level's.
+func (t *Tree) Between(a, b int32) Link {
+	depth, unit := t.Meet(a, b)
+	below := func(leaf int32) bool {
+		for d := len(t.Levels); d > depth+1; d-- {
+			leaf = t.Units[d][leaf].Parent
+		}
+		return t.Units[depth+1][leaf].Unknown
+	}
+	if depth == 0 && t.Disconnected || below(a) || below(b) {
+		return Link{} // With a label missing, they may meet lower down.
+	}
+	link := t.levelLink(depth)
+	if name := t.Units[depth][unit].Name; t.switches != nil {
+		link = joined(t.switches[a][name], t.switches[b][name]).or(link)
+	}
+	return link
+}
+
+// PathOf names a unit by its whole path, with "?" for a missing label.
+func (t *Tree) PathOf(depth int, unit int32) string {
+	names := make([]string, depth)
+	for ; depth > 0; depth-- {
+		names[depth-1], unit = cmp.Or(t.Units[depth][unit].Name, "?"), t.Units[depth][unit].Parent
+	}
+	return strings.Join(names, "/")
+}
