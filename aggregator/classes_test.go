@@ -145,6 +145,12 @@ func TestOverlappingClasses(t *testing.T) {
 		"a later pod moves an earlier one": {
 			placing(asking("over2: 1"), claiming(`requests: [{cel: ["device.capacity['d.io'].memory == quantity('4G')"]}]`)), "FITS a:big a:small",
 		},
+		"an init container beside a fraction": {placing("{initContainers: [{limits: {over4: 1}}], containers: [{limits: {over2: 0.5}}]}"), "FITS a:big|small"},
+		"the scheduler moves none": {
+			dra("ResourceClaim", "c1", "spec: {devices: {requests: [{name: r, exactly: {deviceClassName: any}}]}}") +
+				dra("ResourceClaim", "c2", "spec: {devices: {requests: [{name: r, exactly: {deviceClassName: any, capacity: {requests: {memory: 5G}}}}]}}"),
+			"MAY_FAIL a:small a:big (the scheduler may give an earlier pod the devices that any needs)",
+		},
 		"CEL that fails": {
 			placing(claiming(`requests: [{cel: ["device.capacity['d.io'].memory == quantity('4G') || device.attributes['d.io'].x"]}]`)),
 			"MAY_FAIL a:small (the selector of claim fails on a device of d.io: no such key: x)",
@@ -184,6 +190,22 @@ func TestClaims(t *testing.T) {
 	}
 }
 
+func TestKubernetesLimitsAndFailuresHold(t *testing.T) {
+	var many []string
+	for i := range 40 {
+		many = append(many, gpu(fmt.Sprint("g", i), "8G", "attributes: {ecc: {bool: true}}"))
+	}
+	a := fleetWith(t, nodeObject("a")+slice("a", "", many...)+nodeObject("b")+slice("b", "", gpu("bare", "8G", "")))
+	claim := func(rest string) string {
+		return dra("ResourceClaim", "c", "spec: {devices: {requests: [{name: r, exactly: {deviceClassName: any, "+rest+"}}]}}")
+	}
+	runScenarios(t, a, map[string]scenario{
+		"33 devices":          {claim("count: 33"), "NO_FIT its claim c would have more than Kubernetes's limit of 32 devices"},
+		"a failure elsewhere": {claim(`selectors: [{cel: {expression: "device.attributes['d.io'].ecc"}}]`), "MAY_FAIL a:g0 (the selector of any fails..."},
+		"past the scheduler":  {claim("count: 1") + placing("{nodeName: b, containers: [{}], claims: [{resourceClaimName: c}]}"), "MAY_FAIL b: (a pod that names its node..."},
+	})
+}
+
 func TestSharesAreTrackedPerDevice(t *testing.T) {
 	const shareable, used = "allowMultipleAllocations: true", "shareID: s, consumedCapacity: {memory: 6G}"
 	a := fleetWith(t, nodeObject("a")+slice("a", "", gpu("g0", "10G", shareable), gpu("g1", "10G", shareable))+allocated("x", "a", "g0", used)+allocated("y", "a", "g1", used))
@@ -195,6 +217,13 @@ func TestSharesAreTrackedPerDevice(t *testing.T) {
 		"in all, but on none": {placing(asking("over2: 0.25", "over2: 0.25", "over2: 0.25")), "NO_FIT its devices are free one by one..."},
 	})
 	wantAvailability(t, a, "over2", "total: 2 shared: 2 spare: 0.8")
+
+	sized := func(size string) string {
+		return claiming("requests: [{class: over2, capacity: {memory: " + size + "}}]")
+	}
+	runScenarios(t, fleetWith(t, nodeObject("a")+slice("a", "", gpu("g0", "10G", shareable), gpu("g1", "10G", shareable))), map[string]scenario{
+		"in an unlucky order": {placing(sized("4G"), sized("4G"), sized("6G"), sized("6G")), "FITS..."},
+	})
 }
 
 func TestSearchThatRunsOutIsNoRefusal(t *testing.T) {
@@ -222,7 +251,7 @@ func TestPartitionsDrawOnCounters(t *testing.T) {
 		"a whole and a half":  {placing(asking("over4: 1", "over2: 1")), "FITS a:y-whole|x-half1"},
 		"a whole and two":     {placing(asking("over4: 1", "over2: 2")), "NO_FIT its devices are free one by one..."},
 		"two wholes":          {placing(asking("over4: 2")), "NO_FIT needs 2 of over4 free; the best has 1"},
-		"two of one parent":   {placing(claiming("requests: [{class: over2, count: 2}], constraints: [{sameParent: true}]")), "FITS a:y-half0,y-half1"},
+		"two of one parent":   {placing(claiming("requests: [{class: over2, count: 2}], constraints: [{sameParent: true}]")), "MAY_FAIL a:y-half0,y-half1 (no attribute of d.io lets a claim demand the same parent)"},
 		"three of one parent": {placing(claiming("requests: [{class: over2, count: 3}], constraints: [{sameParent: true}]")), "NO_FIT enough devices are free, but not with the same parent"},
 	})
 	wantAvailability(t, a, "over2", "total: 6 exclusive: 1 blocked: 1 free: 4 usable: 3 largest_on_node: 3")
@@ -274,7 +303,7 @@ func TestNestedResourcesComeFromOneCard(t *testing.T) {
 		"the region's own":       {placing(regionAnd(3)), "FITS a:ram*3,y-r0"},
 		"not another region's":   {placing(regionAnd(4)), "NO_FIT enough devices are free, but not with the same parent"},
 		"no card with a part":    {placing(regionAnd(2), asking("fpga: 1")), "FITS a:ram*2,y-r0 a:x"},
-		"no part of a card used": {placing(asking("fpga: 2"), asking("region: 1")), "NO_FIT needs 1 of region free; the best has 0"},
+		"no part of a card used": {placing(asking("fpga: 2"), asking("region: 1")), "MAY_FAIL needs 1 of region free; the best has 0"},
 	})
 }
 
@@ -359,6 +388,7 @@ func TestTotalsAloneCannotVouchForAClass(t *testing.T) {
 	})
 	wantAvailability(t, a, "plain", "total: 4 exclusive: 1 free: 3 usable: 3 largest_on_node: 3")
 	wantAvailability(t, a, "large", "total: 4 unknown: 4")
+	wantAvailability(t, a, "over2", "total: 4 unknown: 4")
 }
 
 func TestDRADevicesBesideTheCPUs(t *testing.T) {
@@ -415,7 +445,7 @@ func TestUsableLeavesOutStrandedDevices(t *testing.T) {
 		t.Error(diff)
 	}
 	hungry, err := a.Classes().GetClass(t.Context(), &headroomv1.GetClassRequest{Name: "over2", Companion: &headroomv1.Companion{Cpu: "8"}})
-	if err != nil || hungry.GetAvailability().GetUsable() != 2 {
+	if err != nil || hungry.GetAvailability().GetUsable() != 2 || hungry.GetAvailability().GetLargestOnNumaNode() != 3 {
 		t.Errorf("with 8 CPUs each: got %v, %v", hungry.GetAvailability(), err)
 	}
 	if _, err := a.AddObjects(strings.NewReader(object("v1", "Node", "a", "spec: {unschedulable: true}")), "cordon"); err != nil {

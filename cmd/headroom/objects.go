@@ -178,6 +178,9 @@ func getObjects(ctx context.Context, fleet service, kinds []string, name string,
 	object, err := ofFirstKind(kinds, func(kind string) (*headroomv1.Object, error) {
 		return fleet.GetObject(ctx, &headroomv1.GetObjectRequest{Kind: kind, Name: name, Revision: revision})
 	})
+	if err == nil && object.GetManifest() == nil {
+		err = cli.BadInput(fmt.Errorf("revision %d is the one that deleted %s", revision, name))
+	}
 	return []*headroomv1.Object{object}, err
 }
 

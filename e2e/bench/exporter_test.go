@@ -256,14 +256,15 @@ func (s server) cpuTime(t *testing.T) time.Duration {
 }
 
 func (s server) peakResidentMiB(t *testing.T) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if match == nil {
-		t.Fatalf("%s has exited", s.name)
-	}
+	var match [][]byte
+	// A process has no such line for a moment while it executes itself anew.
+	programs.Eventually(t, func() error {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
+		if match = regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status); match == nil {
+			return fmt.Errorf("%s has exited: %w", s.name, err)
+		}
+		return nil
+	})
 	kibibytes, _ := strconv.ParseFloat(string(match[1]), 64)
 	return max(kibibytes/1024, s.launchMiB)
 }

@@ -121,7 +121,9 @@ func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
 		b := heap.Pop(&w.open).(bid)
 		o := p.offerOf(b, pod)
 		if o.Verdict != noFit && (len(w.open) == 0 || better(bid{o.score, o.node}, w.open[0]) < 0) {
-			replica++
+			if replica++; w.aborts != nil {
+				o.Doubt(*w.aborts)
+			}
 			if p.accept(o, pod, replica-1, last && replica == pod.Count); replica == pod.Count {
 				break
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,16 +75,17 @@ func shareable(it *class.Item) bool {
 type tally struct {
 	class *class.Class
 	counts
-	// namespaces uses only exclusive and shared, and overlaps only total and free.
+	// namespaces uses only exclusive and shared. overlaps is filled only for the whole fleet.
 	namespaces map[string]counts
 	overlaps   map[className]counts
+	groups     map[alikeItems]counts
 }
 
 type tallies map[className]*tally
 
 func (t tallies) of(c *class.Class) *tally {
 	if t[nameOf(c)] == nil {
-		t[nameOf(c)] = &tally{class: c, namespaces: map[string]counts{}, overlaps: map[className]counts{}}
+		t[nameOf(c)] = &tally{class: c, namespaces: map[string]counts{}}
 	}
 	return t[nameOf(c)]
 }
@@ -94,20 +96,62 @@ func addTo[K comparable](sums map[K]counts, key K, c counts) {
 	sums[key] = sum
 }
 
+// alikeItems is those of the same classes. Overlaps are worked out once for
+// each, since a pair of classes for each node would take too much memory.
+type alikeItems struct {
+	membership *class.Membership
+	resource   string
+}
+
+func (g alikeItems) classes() []*class.Class {
+	classes := []*class.Class{class.Implicit(g.resource)}
+	for _, member := range g.membership.Classes {
+		if member.Match == class.Yes {
+			classes = append(classes, member.Class)
+		}
+	}
+	return classes
+}
+
+// groups returns those of a resource, which its own class keeps.
+func (t tallies) groups(resource string) map[alikeItems]counts {
+	own := t.of(class.Implicit(resource))
+	if own.groups == nil {
+		own.groups = map[alikeItems]counts{}
+	}
+	return own.groups
+}
+
+func (t tallies) findOverlaps() {
+	for _, own := range t {
+		own.overlaps = map[className]counts{}
+	}
+	for _, resource := range t {
+		for g, c := range resource.groups {
+			classes := g.classes()
+			for _, one := range classes {
+				for _, other := range classes {
+					if one != other {
+						addTo(t[nameOf(one)].overlaps, nameOf(other), c)
+					}
+				}
+			}
+		}
+	}
+}
+
 func tallyStock(stock class.Stock) tallies {
 	t, ledger := tallies{}, class.NewLedger(stock)
 	for i := range stock {
 		it := &stock[i]
-		c, classes := countItem(it, ledger), []*class.Class{class.Implicit(it.Resource)}
+		c, g := countItem(it, ledger), alikeItems{it.Membership, it.Resource}
 		for _, member := range it.Classes {
-			switch member.Match {
-			case class.Yes:
-				classes = append(classes, member.Class)
-			case class.Unsure:
+			if member.Match == class.Unsure {
 				t.of(member.Class).add(counts{total: c.total, unknown: c.total})
 			}
 		}
-		for _, own := range classes {
+		addTo(t.groups(it.Resource), g, c)
+		for _, own := range g.classes() {
 			tally := t.of(own)
 			tally.add(c)
 			for _, h := range it.Holdings {
@@ -116,11 +160,6 @@ func tallyStock(stock class.Stock) tallies {
 					use = counts{shared: use.exclusive}
 				}
 				addTo(tally.namespaces, h.Namespace, use)
-			}
-			for _, other := range classes {
-				if other != own {
-					addTo(tally.overlaps, nameOf(other), c)
-				}
 			}
 		}
 	}
@@ -157,12 +196,12 @@ func (t *Tallies) Availability(ctx context.Context, f Fleet, byNode func(*class.
 			for namespace, use := range part.namespaces {
 				addTo(total.namespaces, namespace, use)
 			}
-			for other, common := range part.overlaps {
-				addTo(total.overlaps, other, common)
+			for g, common := range part.groups {
+				addTo(sum.groups(g.resource), g, common)
 			}
 		}
 	}
-	include("", p.tallyFar(&f), true)
+	include("", t.tallyFar(&f, p), true)
 	for node := range f.From("") {
 		if include(node.Name, t.nodes[node.Facts], f.site(node.Name, node).open()); node.Sample {
 			for name := range t.nodes[node.Facts] {
@@ -170,6 +209,7 @@ func (t *Tallies) Availability(ctx context.Context, f Fleet, byNode func(*class.
 			}
 		}
 	}
+	sum.findOverlaps()
 	var classes []*headroomv1.Class
 	for _, c := range f.Classes() {
 		m := sum.of(c).message(sum)
@@ -217,45 +257,51 @@ func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
 	return nil
 }
 
-// tallyFar takes a far device to be usable if some node that reaches it can start its companion.
-func (p *prober) tallyFar(f *Fleet) tallies {
-	t, ledger := tallyStock(f.Far), class.NewLedger(f.Far)
-	companions, nearest := map[*fleet.Node]bool{}, map[any]*fleet.Node{}
-	host := func(d *class.Device) *fleet.Node {
-		if found, known := nearest[d.Reach]; known {
-			return found
-		}
-		nearest[d.Reach] = nil
-		for node := range f.From("") {
-			if !f.site(node.Name, node).open() || d.Reach != nil && !d.Reach.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}) {
-				continue
-			}
-			if _, known := companions[node]; !known {
-				companions[node] = p.hasCompanion(node)
-			}
-			if companions[node] {
-				nearest[d.Reach] = node
-				break
-			}
-		}
-		return nearest[d.Reach]
+// tallyFar gives each free far device to the first node that reaches it and
+// has a companion left after its own devices.
+func (t *Tallies) tallyFar(f *Fleet, p *prober) tallies {
+	far, ledger := tallyStock(f.Far), class.NewLedger(f.Far)
+	type host struct {
+		object *corev1.Node
+		room   func() int
+		own    tallies
 	}
-	for _, own := range t {
-		drawn, byHost := class.NewLedger(f.Far), map[*fleet.Node]float64{}
+	var hosts []host
+	for node := range f.From("") {
+		if len(far) > 0 && f.site(node.Name, node).open() {
+			object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
+			hosts = append(hosts, host{object, sync.OnceValue(func() int { return p.companions(node, min(fleet.MaxPods, len(f.Far)+len(node.Stock))) }), t.nodes[node.Facts]})
+		}
+	}
+	for name, own := range far {
+		drawn, given, reached := class.NewLedger(f.Far), map[*corev1.Node]int{}, map[*corev1.Node]float64{}
 		for i := range f.Far {
 			it := &f.Far[i]
-			if it.In(own.class) != class.Yes || !isFree(it, drawn) || host(it.Device) == nil {
+			if it.In(own.class) != class.Yes || !isFree(it, drawn) {
 				continue
 			}
-			drawn.Draw(it, 1)
-			free := countItem(it, ledger).free
-			if own.usable += free; it.Form != class.Amount {
-				byHost[host(it.Device)] += free
+			free, nearest := countItem(it, ledger).free, true
+			for _, h := range hosts {
+				if it.Reach != nil && !it.Reach.Match(h.object) || h.room() == 0 {
+					continue
+				}
+				local := cmp.Or(h.own[name], &tally{})
+				if nearest && it.Form != class.Amount {
+					reached[h.object] += free
+				}
+				if nearest {
+					own.onNode, nearest = max(own.onNode, free, reached[h.object]+local.onNode), false
+				}
+				if given[h.object]+int(local.usable/class.One) < h.room() {
+					given[h.object]++
+					own.usable += free
+					drawn.Draw(it, 1)
+					break
+				}
 			}
-			own.onNode = max(own.onNode, free, byHost[host(it.Device)])
 		}
 	}
-	return t
+	return far
 }
 
 func (t *tally) message(all tallies) *headroomv1.Class {

@@ -121,8 +121,11 @@ func matched(node string, it *class.Item, c *class.Class) *headroomv1.MatchedDev
 	return m
 }
 
-// SelectorFailures names each class whose CEL fails on some device.
-func SelectorFailures(v fleet.View) (warnings []string) {
+// Uncounted says which devices the classes' figures leave out.
+func Uncounted(v fleet.View) (warnings []string) {
+	if v.Strays > 0 {
+		warnings = append(warnings, fmt.Sprintf("the ResourceSlices of %d nodes are left out, since the fleet lacks their Nodes", v.Strays))
+	}
 	said := map[*class.Class]bool{}
 	for _, it := range v.Items() {
 		for _, member := range it.Classes {

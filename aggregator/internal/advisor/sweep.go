@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"unique"
@@ -29,6 +30,7 @@ type sweep struct {
 	refused refusals
 	// byOrder is set when a node refuses for where the request's earlier pods lie.
 	byOrder bool
+	aborts  *admission.Doubt
 }
 
 type kind struct {
@@ -65,7 +67,7 @@ func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep
 }
 
 func (w *sweep) take(o *offer) {
-	if o.Verdict != noFit {
+	if w.aborts = cmp.Or(w.aborts, o.Aborts); o.Verdict != noFit {
 		w.enter(bid{o.score, o.node})
 		return
 	}
@@ -74,7 +76,7 @@ func (w *sweep) take(o *offer) {
 
 func (w *sweep) refuse(o *offer) {
 	w.refused.add(o.name, o.Refusals...)
-	w.byOrder = w.byOrder || o.orderMatters(w.pod) && slices.Contains(causesOfShape, o.Refusals[0].Cause)
+	w.byOrder = w.byOrder || o.Unproven || o.orderMatters(w.pod) && slices.Contains(causesOfShape, o.Refusals[0].Cause)
 }
 
 func (w *sweep) enter(b bid) {
@@ -139,6 +141,7 @@ func (w *sweep) askKind(ctx context.Context, row *fleet.Row) bool {
 func (w *sweep) decideKind(at site) *shared {
 	s := w.seat(at)
 	d := &shared{Decision: s.decide(w.pod, w.commons, admission.Options{AnyTotals: true}), outlook: s.Outlook}
+	w.aborts = cmp.Or(w.aborts, d.Aborts)
 	d.score = score{trust: trust(at, &d.Decision), alignment: alignment(at.node, w.pod, &d.Decision), cost: d.Cost}
 	return d
 }

@@ -57,10 +57,16 @@ func tolerable(d supply.Decision) bool {
 	})
 }
 
-// hasCompanion reports whether a node can start the companion alone.
-func (p *prober) hasCompanion(node *fleet.Node) bool {
-	s := supply.New(node, admission.Alignment{})
-	return tolerable(s.Admit(p.pod(node, true), p.commons, admission.Options{}))
+// companions returns how many of the companion alone a node would admit, up to enough.
+func (p *prober) companions(node *fleet.Node, enough int) (n int) {
+	for s := supply.New(node, admission.Alignment{}); n < enough; n++ {
+		d := s.Admit(p.pod(node, true), p.commons, admission.Options{Followed: true})
+		if !tolerable(d) {
+			break
+		}
+		s = s.After(d)
+	}
+	return n
 }
 
 // isFree reports whether some of an item is free, by the ledger of its stock.
@@ -77,6 +83,12 @@ func (p *prober) probe(node *fleet.Node, c *class.Class) (usable, onNode, onNUMA
 	for i := range node.Stock {
 		if it := &node.Stock[i]; it.In(c) == class.Yes && isFree(it, ledger) {
 			free[it.Device] = true
+		}
+	}
+	var inAll int64
+	for i := range node.Stock {
+		if it := &node.Stock[i]; free[it.Device] && it.Form != class.Amount {
+			inAll = min(class.MaxAmount, inAll+it.Size()-it.Share(it.Used))
 		}
 	}
 	want := allot.Want{Class: c, Amount: class.One, Only: func(it *class.Item) bool { return free[it.Device] }}
@@ -107,15 +119,24 @@ func (p *prober) probe(node *fleet.Node, c *class.Class) (usable, onNode, onNUMA
 			}
 		}
 	}
-	for _, size := range byNUMA {
-		onNUMANode = max(onNUMANode, size)
+	// Where one device is usable, one container could have all that are free beside it.
+	for id, size := range byNUMA {
+		var beside int64
+		for i := range node.Stock {
+			if it := &node.Stock[i]; it.In(c) == class.Yes && it.Plain() && isFree(it, ledger) && slices.Contains(it.NUMA, id) {
+				beside += it.Size() - it.Share(it.Used)
+			}
+		}
+		onNUMANode = max(onNUMANode, size, beside)
 	}
 	// Shared CPUs, since exclusive ones would have to grow with the devices under policy restricted.
 	whole := supply.New(node, admission.Alignment{})
-	count := sort.Search(int(usable/class.One), func(n int) bool {
+	count := sort.Search(int(inAll/class.One), func(n int) bool {
 		return !tolerable(whole.Admit(p.pod(node, false, allot.Want{Class: c, Amount: int64(n+1) * class.One}), p.commons, admission.Options{}))
 	})
-	onNode = max(largestPiece, int64(count)*class.One)
+	if usable > 0 {
+		onNode = max(largestPiece, int64(count)*class.One)
+	}
 	return usable, onNode, min(onNode, onNUMANode)
 }
 

@@ -119,7 +119,7 @@ const (
 	No Match = iota
 	// Failed is a CEL expression's error.
 	Failed
-	// Unsure is for an opaque device of the right resource.
+	// Unsure is for an opaque device that nothing rules out.
 	Unsure
 	Yes
 )
@@ -131,8 +131,6 @@ func (s *Selector) Match(d *Device) (Match, error) {
 		return No, nil
 	case len(s.terms)+len(s.programs) == 0:
 		return Yes, nil
-	case d.Opaque && s.Resource == "":
-		return No, nil
 	case d.Opaque:
 		return Unsure, nil
 	}

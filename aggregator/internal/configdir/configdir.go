@@ -77,27 +77,39 @@ func (f *Folder) Sync(ctx context.Context) (err error) {
 	return f.apply(ctx, f.seen)
 }
 
+// maxDepth also ends a loop of links.
+const maxDepth = 8
+
 func (f *Folder) read() (contents, error) {
 	all := contents{}
-	// The trailing separator has a link to the folder followed.
-	err := filepath.WalkDir(f.Path+string(filepath.Separator), func(path string, entry os.DirEntry, err error) error {
-		name, _ := filepath.Rel(f.Path, path) // It lies under the folder.
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+	return all, f.readInto(all, "", 0)
+}
+
+// readInto follows links to folders, which is how a ConfigMap's are mounted.
+func (f *Folder) readInto(all contents, folder string, depth int) error {
+	entries, err := os.ReadDir(filepath.Join(f.Path, folder))
+	if err == nil && depth > maxDepth {
+		err = fmt.Errorf("%s is nested deeper than the limit of %d folders", folder, maxDepth)
+	}
+	for _, entry := range entries {
+		name := filepath.Join(folder, entry.Name())
+		path := filepath.Join(f.Path, name)
+		switch info, statErr := os.Stat(path); {
 		case err != nil:
 			return err
-		case hidden && entry.IsDir():
-			return filepath.SkipDir
-		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			text, err := readFile(path)
-			if name = strings.ToValidUTF8(name, "?"); err != nil {
-				all[name] = file{failure: err.Error()}
+		case strings.HasPrefix(entry.Name(), "."):
+		case statErr == nil && info.IsDir():
+			err = f.readInto(all, name, depth+1)
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			text, failure := readFile(path)
+			if name = strings.ToValidUTF8(name, "?"); failure != nil {
+				all[name] = file{failure: failure.Error()}
 			} else {
 				all[name] = file{text: text}
 			}
 		}
-		return nil
-	})
-	return all, err
+	}
+	return err
 }
 
 func readFile(path string) (string, error) {

@@ -29,8 +29,8 @@ var ErrTaken = errors.New("the fleet already has a node of this name")
 type Fleet struct {
 	mu sync.Mutex
 	// sources also has the pods and devices of nodes that are not in the fleet.
-	sources map[string]Sources
-	members int
+	sources         map[string]Sources
+	members, strays int
 	// changed is true for a node whose facts have changed, and false for one that was only heard from.
 	changed map[string]bool
 
@@ -73,6 +73,7 @@ func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 	case was && !s.exists():
 		f.members--
 	}
+	f.strays += s.stray() - f.sources[name].stray()
 	if f.sources[name] = s; !s.exists() && len(s.Pods)+len(s.pooled) == 0 {
 		delete(f.sources, name)
 	}

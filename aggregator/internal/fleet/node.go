@@ -34,6 +34,13 @@ type Sources struct {
 
 func (s Sources) exists() bool { return s.Report != nil || s.NodeObject != nil }
 
+func (s Sources) stray() int {
+	if s.exists() {
+		return 0
+	}
+	return min(1, len(s.pooled))
+}
+
 // Object is what advice uses of a Node object.
 type Object struct {
 	Labels             map[string]string

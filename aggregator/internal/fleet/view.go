@@ -19,6 +19,8 @@ type View struct {
 	Definitions []*Definition
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
+	// Strays is how many nodes have slices but are not in the fleet.
+	Strays int
 
 	nodes  *btree.Map[string, Row]
 	claims *btree.Map[string, *Claim]
@@ -48,6 +50,7 @@ func (f *Fleet) View() View {
 	f.settleNodes(v.Catalog, &census)
 	// The trees are copied on write, a path at a time.
 	v.Census, v.HasSlices, v.nodes, v.claims = census.Apply(v.Census), len(f.dra.slices) > 0, f.nodes.Copy(), f.dra.claims.Copy()
+	v.Strays = f.strays
 	f.last = v
 	f.view.Store(&v)
 	return v

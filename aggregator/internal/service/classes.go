@@ -52,7 +52,7 @@ func (s *Service) ListClasses(ctx context.Context, request *headroomv1.ListClass
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: advisor.SelectorFailures(s.Fleet.View())}, nil
+	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: advisor.Uncounted(s.Fleet.View())}, nil
 }
 
 // GetClass returns one class, also by node.

@@ -1,9 +1,12 @@
 package supply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
@@ -56,11 +59,11 @@ func Refused(r admission.Refusal) Decision {
 }
 
 func (a *attempt) run() Decision {
-	var elsewhere string
-	if a.before, elsewhere = a.shared(); elsewhere != "" {
+	var refusal string
+	if a.before, refusal = a.shared(); refusal != "" {
 		return Refused(admission.Refusal{
 			Cause: headroomv1.RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE, Permanent: true,
-			Text: "the claim " + elsewhere + " has devices that the node cannot reach",
+			Text: refusal,
 		})
 	}
 	var settled []allot.Want
@@ -92,9 +95,11 @@ func (a *attempt) blind(cause headroomv1.DoubtCause, message string) Decision {
 
 // keep takes a decision if it is the best so far, and reports whether to stop.
 func (a *attempt) keep(d Decision) bool {
+	unproven, aborts := a.best.Unproven || d.Unproven, cmp.Or(a.best.Aborts, d.Aborts)
 	if a.tries++; a.tries == 1 || d.Verdict == fits || d.Verdict == mayFail && a.best.Verdict == noFit {
 		a.best = d
 	}
+	a.best.Unproven, a.best.Aborts = unproven, aborts
 	return d.Verdict == fits || !a.steps.SpendMany(stepsPerTry)
 }
 
@@ -192,11 +197,26 @@ func (a *attempt) try(wants []allot.Want) Decision {
 	} else if rearranged, ok := a.rearrange(wants); ok {
 		d = a.admit(rearranged)
 	} else {
-		return a.short(p, solution)
+		d = a.short(p, solution)
+		d.Unproven = rearranged.Unproven
 	}
 	if it := solution.Failed; it != nil {
-		d.Doubt(admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR, Message: a.failure(it, &p.Wants[solution.FailedWant])})
+		want := &p.Wants[solution.FailedWant]
+		doubt := admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR, Message: a.failure(it, want)}
+		if d.Doubt(doubt); a.pod.Requests[want.Request].Native {
+			d.Aborts = &doubt
+		}
 	}
+	if d.Verdict == noFit {
+		return d
+	}
+	if claim := a.overfull(d); claim != nil {
+		return Refused(admission.Refusal{
+			Cause: headroomv1.RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT, Permanent: true,
+			Text: fmt.Sprintf("its claim %s would have more than Kubernetes's limit of %d devices", claim.Name, resourcev1.AllocationResultsMaxSize),
+		})
+	}
+	d.Doubt(a.schedulersChoice(d)...)
 	d.Doubt(a.unknowns(d)...)
 	a.doubtKubeletsChoice(&d)
 	return d
@@ -223,6 +243,8 @@ func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
 	for _, pick := range picks {
 		want := &p.Wants[pick.Want]
 		g := Given{Request: want.Request, name: a.pod.Requests[want.Request].Name, Want: want, Item: p.Stock[pick.Item], Use: pick.Use}
+		claim := a.pod.Requests[want.Request].Claim
+		g.movable = want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.Far && (claim == nil || claim.Shared == "")
 		g.Slots, g.Numbers = after[pick.Item].Take(pick.Use)
 		d.Given = append(d.Given, g)
 	}
@@ -246,6 +268,11 @@ func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
 			if units := a.pod.Asks(i, name); units > 0 {
 				ask(name, units)
 			}
+		}
+	}
+	for _, want := range p.Wants {
+		if a.pod.Requests[want.Request].Native {
+			d.scheduled = append(d.scheduled, want)
 		}
 	}
 	d.Fill = a.fill(d)
@@ -273,44 +300,6 @@ func (a *attempt) admit(d Decision) Decision {
 	}
 	d.Decision = a.Outlook.Admit(d.Shape, a.opts)
 	return d
-}
-
-// rearrange serves the pod together with those placed before it, which may
-// have taken devices that it needs where others would have done.
-func (a *attempt) rearrange(wants []allot.Want) (Decision, bool) {
-	earlier := slices.Concat(a.wants...)
-	joint := allot.Problem{Stock: a.node.Stock, Wants: slices.Concat(earlier, wants), Census: a.commons.census}
-	unlike := func(w allot.Want) bool {
-		return w.Class != wants[0].Class || w.Selector != wants[0].Selector || w.Amount%class.One != 0
-	}
-	if len(earlier) == 0 || a.fixed || a.pod.Far || a.Outlook.Alignment() != (admission.Alignment{}) || !slices.ContainsFunc(joint.Wants, unlike) ||
-		slices.ContainsFunc(joint.Stock, func(it class.Item) bool { return it.Parent != nil }) {
-		return Decision{}, false
-	}
-	for w := range earlier {
-		joint.Wants[w] = narrowed(earlier[w], func(it *class.Item) bool { return it.Origin != class.Plugin })
-	}
-	solution := allot.Solve(joint, a.steps)
-	if solution.Shortage != nil {
-		return Decision{}, false
-	}
-	own, picks := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: wants, Census: joint.Census}, solution.Picks
-	regiven, first := make([][]Given, len(a.wants)), 0
-	for pod, list := range a.wants {
-		for ; picks[0].Want < first+len(list); picks = picks[1:] {
-			want := &list[picks[0].Want-first]
-			g := Given{Request: want.Request, Want: want, Item: joint.Stock[picks[0].Item], Use: picks[0].Use}
-			g.Slots, g.Numbers = own.Stock[picks[0].Item].Take(g.Use)
-			regiven[pod] = append(regiven[pod], g)
-		}
-		first += len(list)
-	}
-	for i := range picks {
-		picks[i].Want -= first
-	}
-	d := a.take(own, picks)
-	d.regiven = regiven
-	return d, true
 }
 
 func (a *attempt) short(p allot.Problem, solution allot.Solution) Decision {

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	resourcev1 "k8s.io/api/resource/v1"
+
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/class"
 	"github.com/headroom/headroom/aggregator/internal/class/allot"
+	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -107,4 +110,55 @@ func keptByAny(tie *allot.Tie, free []*class.Item, given []Given) bool {
 		}
 	}
 	return tie.Distinct || tied == 1
+}
+
+// overfull returns a ResourceClaim that would have more devices than one can.
+func (a *attempt) overfull(d Decision) *workload.Claim {
+	sizes := map[*workload.Claim]int{}
+	for _, g := range d.Given {
+		if r := a.pod.Requests[g.Request]; r.Native && r.Claim != nil {
+			if sizes[r.Claim]++; sizes[r.Claim] > resourcev1.AllocationResultsMaxSize {
+				return r.Claim
+			}
+		}
+	}
+	return nil
+}
+
+// schedulersChoice doubts what rests on the scheduler choosing as Headroom did. It goes by first fit.
+func (a *attempt) schedulersChoice(d Decision) (doubts []admission.Doubt) {
+	for w := range d.scheduled {
+		want := &d.scheduled[w]
+		if a.opts.Bound {
+			doubts = append(doubts, unknown("a pod that names its node passes the scheduler by, so nothing may allocate its claim"))
+		}
+		if want.All && slices.ContainsFunc(a.all, func(it class.Item) bool { return it.Origin == class.DRA && it.Status == class.Unknown }) {
+			doubts = append(doubts, unknown("all devices are wanted while a pool of the node is incomplete"))
+		}
+		var units, rivals int64
+		free := a.free(a.node.Stock, want)
+		for _, it := range free {
+			units += it.Size() - it.Share(it.Used)
+		}
+		unlike := false
+		for _, earlier := range a.scheduled {
+			if slices.ContainsFunc(free, func(it *class.Item) bool { return earlier.Match(it) == class.Yes }) {
+				rivals, unlike = rivals+earlier.Amount, unlike || !alike(earlier, *want)
+			}
+		}
+		if unlike && units-rivals < want.Amount {
+			doubts = append(doubts, unsuitable("the scheduler may give an earlier pod the devices that "+a.name(want)+" needs"))
+		}
+	}
+	for _, g := range d.Given {
+		if g.Want == nil || g.Item.Origin != class.DRA || a.pod.Requests[g.Request].Native {
+			continue
+		}
+		for _, tie := range g.Want.Ties {
+			if qualified(g.Item.Device, tie.Key) == "" {
+				doubts = append(doubts, unsuitable("no attribute of "+g.Item.Resource+" lets a claim demand the same "+tie.Name))
+			}
+		}
+	}
+	return doubts
 }

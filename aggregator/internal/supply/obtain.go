@@ -48,7 +48,7 @@ type Obtainer struct {
 }
 
 // Manifest returns a template for the DRA devices that the pod has no claim of
-// its own for, or "". Each request is of a DeviceClass that has its devices,
+// its own for, or "" if there are none or too many for one. Each request is of a DeviceClass that has its devices,
 // narrowed by the class that was asked for.
 func (o *Obtainer) Manifest(pod *workload.Pod, given []Given, near []int32) string {
 	var claim resourcev1.DeviceClaim
@@ -80,7 +80,11 @@ func (o *Obtainer) Manifest(pod *workload.Pod, given []Given, near []int32) stri
 			claim.Constraints[ties[tie]].Requests = append(claim.Constraints[ties[tie]].Requests, request.Name)
 		}
 	}
-	if claim.Requests == nil {
+	var devices int64
+	for _, r := range claim.Requests {
+		devices += r.Exactly.Count
+	}
+	if devices == 0 || devices > resourcev1.AllocationResultsMaxSize {
 		return ""
 	}
 	template := resourcev1.ResourceClaimTemplate{TypeMeta: typeMeta("ResourceClaimTemplate"), Spec: resourcev1.ResourceClaimTemplateSpec{Spec: resourcev1.ResourceClaimSpec{Devices: claim}}}

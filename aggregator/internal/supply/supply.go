@@ -4,10 +4,12 @@
 package supply
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -37,6 +39,8 @@ type State struct {
 	// wants is each pod's, while all could be served anew together.
 	wants [][]allot.Want
 	fixed bool
+	// scheduled is the wants of those pods for which the scheduler chooses.
+	scheduled []allot.Want
 }
 
 // New returns a node as it stands.
@@ -47,7 +51,8 @@ func New(node *fleet.Node, alignment admission.Alignment) State {
 // Commons is what a request's pods share across nodes. It is immutable.
 type Commons struct {
 	census *class.Census
-	far    class.Stock
+	// start is far before any pod.
+	far, start class.Stock
 	// claims is the shared claims that the request's pods have allocated.
 	claims map[string]settled
 }
@@ -56,16 +61,19 @@ type settled struct {
 	// node is empty if all of the devices are far.
 	node  string
 	given []Given
+	pods  int
 }
 
 // NewCommons returns those of a fleet as it stands.
-func NewCommons(v fleet.View) *Commons { return &Commons{census: v.Census, far: v.Far} }
+func NewCommons(v fleet.View) *Commons { return &Commons{census: v.Census, far: v.Far, start: v.Far} }
 
 // Given is what one request has of one device.
 type Given struct {
 	// Request is by index in the pod, and by name in its claim. Want is nil for a claim that was allocated already.
 	Request int
 	name    string
+	// movable is set when nothing depends on which device it is.
+	movable bool
 	Want    *allot.Want
 	Item    class.Item
 	class.Use
@@ -88,6 +96,10 @@ type Decision struct {
 	Fill []Fill
 	// Flexible is set when other totals could lead to other devices.
 	Flexible bool
+	// Unproven is set on a refusal that other devices for the earlier pods might lift.
+	Unproven bool
+	// Aborts is a selector's failure that stops the scheduler on every node.
+	Aborts *admission.Doubt
 	// Commons is those after the pod.
 	Commons *Commons
 
@@ -96,6 +108,7 @@ type Decision struct {
 	stock      class.Stock
 	wants      []allot.Want
 	regiven    [][]Given
+	scheduled  []allot.Want
 }
 
 // AnyWillDo reports whether the classes are served whichever devices of a raw resource the kubelet picks.
@@ -141,13 +154,9 @@ func (s State) After(d Decision) State {
 		s.Given = d.regiven
 	}
 	s.Given, s.wants = append(slices.Clip(s.Given), d.Given), append(slices.Clip(s.wants), d.wants)
-	s.fixed = s.fixed || slices.ContainsFunc(d.Given, func(g Given) bool { return !g.movable() })
+	s.fixed = s.fixed || slices.ContainsFunc(d.Given, func(g Given) bool { return !g.movable })
+	s.scheduled = append(slices.Clip(s.scheduled), d.scheduled...)
 	return s
-}
-
-// movable reports whether nothing depends on which device it is.
-func (g Given) movable() bool {
-	return g.Want != nil && g.Want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.Far
 }
 
 // Doubt makes a decision that admits MAY_FAIL.
@@ -171,12 +180,16 @@ func Of(pod *workload.Pod, container int, given []Given) (own []Given) {
 	}
 	for _, loan := range pod.Loans {
 		for _, g := range given {
-			if r := pod.Requests[g.Request]; loan.Container == container && loan.Amount > 0 && r.Lends && r.Name == loan.Name {
+			if r := pod.Requests[g.Request]; loan.Container == container && loan.Amount > 0 && g.serves(loan.Amount) && r.Lends && r.Name == loan.Name {
 				own = append(own, g.lent(&loan.Amount))
 			}
 		}
 	}
 	return own
+}
+
+func (g Given) serves(loan int64) bool {
+	return g.Want != nil && (g.Item.Form == class.Amount || g.Want.Amount >= min(loan, class.One) || loan < class.One)
 }
 
 // lent returns the part that a loan needs, and lowers the loan by that.
@@ -200,25 +213,28 @@ func (s *State) reaches(selector *nodeaffinity.NodeSelector) bool {
 }
 
 // shared returns the devices of the pod's claims that are allocated already,
-// or the name of a claim whose devices the node cannot reach.
-func (a *attempt) shared() (given []Given, elsewhere string) {
+// or why it cannot have them on this node.
+func (a *attempt) shared() (given []Given, refusal string) {
 	for _, claim := range a.pod.Claims {
 		var devices []Given
+		unreachable := "the claim " + claim.Shared + " has devices that the node cannot reach"
 		switch earlier, allocated := a.commons.claims[claim.Shared]; {
+		case earlier.pods+claim.Users() >= resourcev1.ResourceClaimReservedForMaxSize:
+			return nil, fmt.Sprintf("the claim %s serves at most %d pods", claim.Shared, resourcev1.ResourceClaimReservedForMaxSize)
 		case claim.Existing != nil && !a.reaches(claim.Existing.Reach):
-			return nil, claim.Shared
+			return nil, unreachable
 		case claim.Existing != nil:
 			devices = a.existing(claim.Existing)
 		case !allocated:
 			continue
 		case earlier.node != "" && earlier.node != a.node.Name,
 			slices.ContainsFunc(earlier.given, func(g Given) bool { return !a.reaches(g.Item.Reach) }):
-			return nil, claim.Shared
+			return nil, unreachable
 		default:
 			devices = earlier.given
 		}
 		for _, g := range devices {
-			g.Want, g.Request = nil, slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool { return r.Claim == claim && r.Name == g.name })
+			g.Want, g.movable, g.Request = nil, false, slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool { return r.Claim == claim && r.Name == g.name })
 			if g.Request >= 0 {
 				given = append(given, g)
 			}
@@ -242,26 +258,25 @@ func (a *attempt) existing(claim *fleet.Claim) (given []Given) {
 
 // commonsAfter notes the far devices and the shared claims that a pod takes.
 func (a *attempt) commonsAfter(far class.Stock, given []Given) *Commons {
-	next := a.commons
-	for _, g := range given {
-		claim := a.pod.Requests[g.Request].Claim
-		shared := claim != nil && claim.Shared != ""
-		if g.Want == nil || !shared && !g.Item.Far {
+	next := *a.commons
+	if slices.ContainsFunc(given, func(g Given) bool { return g.Want != nil && g.Item.Far }) {
+		next.far = far
+	}
+	for _, claim := range a.pod.Claims {
+		if claim.Shared == "" {
 			continue
 		}
-		if next == a.commons {
-			next = &Commons{census: next.census, far: next.far, claims: maps.Collect(maps.All(next.claims))}
-		}
-		if g.Item.Far {
-			next.far = far
-		}
-		if shared {
-			s := next.claims[claim.Shared]
-			if s.given = append(s.given, g); !g.Item.Far {
-				s.node = a.node.Name
+		next.claims = maps.Collect(maps.All(next.claims))
+		s := next.claims[claim.Shared]
+		for _, g := range given {
+			if g.Want != nil && a.pod.Requests[g.Request].Claim == claim {
+				if s.given = append(s.given, g); !g.Item.Far {
+					s.node = a.node.Name
+				}
 			}
-			next.claims[claim.Shared] = s
 		}
+		s.pods++
+		next.claims[claim.Shared] = s
 	}
-	return next
+	return &next
 }

@@ -27,6 +27,14 @@ type Claim struct {
 	Existing *fleet.Claim
 }
 
+// Users returns how many pods have the claim already.
+func (c *Claim) Users() int {
+	if c.Existing == nil {
+		return 0
+	}
+	return len(c.Existing.Pods)
+}
+
 func (p *Pod) addClaim(spec *headroomv1.PodClaim) error {
 	claim := &Claim{Name: cmp.Or(spec.GetName(), "claim")}
 	p.Claims = append(p.Claims, claim)
@@ -137,6 +145,9 @@ func (p *Pod) newWant(spec *headroomv1.DeviceRequest, native bool) (want allot.W
 		want.Class, err = p.names.find(name, class.DeviceClass, class.ResourceClass)
 	} else if name != "" {
 		want.Class, err = p.names.find(name, class.ResourceClass, class.DeviceClass, class.Resource)
+	}
+	if name := spec.GetResourceName(); err == nil && name != "" {
+		_, err = p.names.find(name, class.Resource)
 	}
 	if err != nil {
 		return want, err

@@ -98,7 +98,7 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 
 // Shares reports whether placing the pod on one node can change what another has for it.
 func (p *Pod) Shares() bool {
-	return p.Far || slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Shared != "" && c.Existing == nil })
+	return p.Far || slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Shared != "" })
 }
 
 // RawLimit returns what a container asks of a device plugin in all, with what a node has added for its classes.
@@ -150,6 +150,9 @@ func (p *Pod) addLimits() error {
 				p.Loans, ofInits = append(p.Loans, Loan{i, name, n}), max(ofInits, n)
 			}
 		}
+		if ofInits%class.One == 0 && ofApps%class.One != 0 {
+			ofApps -= ofApps % class.One // Part of a device is no help to one who needs it whole.
+		}
 		if ofInits > ofApps {
 			add(ofInits-ofApps, true)
 		}
@@ -166,10 +169,16 @@ func (p *Pod) classFor(resource string) (_ *class.Class, native bool, _ error) {
 	if !amount.IsExtended(resource) {
 		return nil, false, nil
 	}
+	var offering []*class.Class
 	for _, c := range p.names.Catalog.All() {
 		if c.Kind == class.DeviceClass && (c.ExtendedResource == resource || resourcev1.ResourceDeviceClassPrefix+c.Name == resource) {
-			return c, true, nil
+			offering = append(offering, c)
 		}
+	}
+	if len(offering) > 1 {
+		return nil, false, fmt.Errorf("%s is the extendedResourceName of both DeviceClass %s and %s; ask for one by its name", resource, offering[0].Name, offering[1].Name)
+	} else if len(offering) == 1 {
+		return offering[0], true, nil
 	}
 	// The scheduler knows nothing of declared resources.
 	if p.names.Census.Beyond[resource] > 0 && !p.Spec.GetNeedsKubelet() {

@@ -66,16 +66,23 @@ func (w *Want) Match(it *class.Item) class.Match {
 		match = min(match, own)
 	}
 	for _, c := range w.Capacity {
-		if match == class.Yes && !slices.ContainsFunc(it.Values(c.Key), c.isMetBy) {
+		if match == class.Yes && !c.isMetBy(it.Device) {
 			return class.No
 		}
 	}
 	return match
 }
 
-func (c Capacity) isMetBy(v class.Value) bool {
-	number, _, ok := class.ParseNumber(v.Text)
-	return ok && class.Thousandths(number) >= c.Amount
+// isMetBy takes a DRA device's capacity by its name as written, as Kubernetes does.
+func (c Capacity) isMetBy(d *class.Device) bool {
+	if d.Spec != nil {
+		own, has := d.Spec.Capacity[resourcev1.QualifiedName(c.Key.String())]
+		return has && class.Thousandths(own.Value) >= c.Amount
+	}
+	return slices.ContainsFunc(d.Values(c.Key), func(v class.Value) bool {
+		number, _, ok := class.ParseNumber(v.Text)
+		return ok && class.Thousandths(number) >= c.Amount
+	})
 }
 
 // portion is the least that a want can take of one device.
@@ -113,7 +120,7 @@ func ceilShare(total, thousandths int64) int64 {
 func (w *Want) consumption(d *class.Device, share int64) (class.Use, bool) {
 	use := class.Use{Units: 1, Capacity: make([]int64, len(d.Capacities))}
 	for i, c := range d.Capacities {
-		asked := slices.IndexFunc(w.Capacity, func(own Capacity) bool { return own.Key.Names(c.Name, d.Resource) })
+		asked := slices.IndexFunc(w.Capacity, func(own Capacity) bool { return own.Key.String() == c.Name })
 		amount, valid := c.Total, true
 		switch {
 		case asked >= 0:
