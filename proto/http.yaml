@@ -35,3 +35,16 @@ http:
       get: /v1/objects/{kind}/{name}/revisions
     - selector: headroom.v1.ObjectService.DeleteObject
       delete: /v1/objects/{kind}/{name}
+    - selector: headroom.v1.TopologyService.ListTopologies
+      get: /v1/topologies
+    - selector: headroom.v1.TopologyService.GetTopology
+      get: /v1/topologies/{name}
+    - selector: headroom.v1.TopologyService.CountTopologyFits
+      post: /v1/topologies/{name}/fits
+      body: workload
+    - selector: headroom.v1.TopologyService.LintTopologies
+      get: /v1/topology-findings
+    - selector: headroom.v1.TopologyService.GetDistances
+      get: /v1/distances
+    - selector: headroom.v1.TopologyService.GetDistancesWithin
+      get: /v1/nodes/{name}/distances

@@ -20,6 +20,8 @@ type View struct {
 	Atlas       *Atlas
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
+	// Strays is how many nodes have slices but are not in the fleet.
+	Strays int
 
 	nodes  *btree.Map[string, Row]
 	claims *btree.Map[string, *Claim]
@@ -52,6 +54,7 @@ func (f *Fleet) View() View {
 	if moved || redefined || v.Atlas == nil {
 		v.Atlas = newAtlas(v)
 	}
+	v.Strays = f.strays
 	f.last = v
 	f.view.Store(&v)
 	return v
