@@ -100,7 +100,7 @@ func (f *Folder) readInto(all contents, folder string, depth int) error {
 		case strings.HasPrefix(entry.Name(), "."):
 		case statErr == nil && info.IsDir():
 			err = f.readInto(all, name, depth+1)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case slices.Contains([]string{".yaml", ".yml", ".json", ".conf"}, strings.ToLower(filepath.Ext(name))):
 			text, failure := readFile(path)
 			if name = strings.ToValidUTF8(name, "?"); failure != nil {
 				all[name] = file{failure: failure.Error()}

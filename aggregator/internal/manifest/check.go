@@ -29,9 +29,12 @@ func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
 			return bad
 		}
 	}
+	if bad := checkGangs(request.Gangs, member(path, "gangs")); bad != nil {
+		return bad
+	}
 	path = member(path, "pods")
-	if len(request.Pods)+len(request.ResourceClaims) == 0 {
-		return badField(path, "needs at least one pod")
+	if asksNothing(request) {
+		return badField(path, "needs at least one pod or gang")
 	}
 	for i, pod := range request.Pods {
 		podPath := element(path, i)
@@ -40,6 +43,10 @@ func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
 		}
 	}
 	return nil
+}
+
+func asksNothing(request *headroomv1.PlacementRequest) bool {
+	return len(request.Pods)+len(request.Gangs)+len(request.ResourceClaims) == 0
 }
 
 func checkCount(count int32, path string) *Error {

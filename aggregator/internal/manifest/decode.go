@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -33,21 +34,33 @@ type Object struct {
 
 // Decode calls each with every object in r, in order, holding only a few in
 // memory at a time. source names r in errors. An error from each ends it, and
-// is returned as it is.
+// is returned as it is. Slurm's topology.conf comes as one Topology.
 func Decode(r io.Reader, source string, each func(Object) error) error {
 	d := decoder{source: source, each: each, document: 1}
 	defer d.waiting.close()
-	err := readJSON(r, source, d.batch)
+	err := d.read(plainText(r, source, maxFileBytes))
 	if bad := (*Error)(nil); err == nil || errors.As(err, &bad) || d.stopped {
 		return err
 	}
 	return fmt.Errorf("read %s: %w", source, err)
 }
 
-// readJSON calls each with every batch of r as JSON, which each must not keep.
-func readJSON(r io.Reader, source string, each func(text []byte, more bool) error) error {
+func (d *decoder) read(in *bufio.Reader) error {
+	if !isSlurm(in) {
+		return readJSON(in, d.source, d.batch)
+	}
+	o, err := slurmObject(in, d.source)
+	if err != nil {
+		return err
+	}
+	d.stopped = true
+	return d.each(o)
+}
+
+// readJSON calls each with every batch of plain text as JSON, which each must not keep.
+func readJSON(in *bufio.Reader, source string, each func(text []byte, more bool) error) error {
 	convert := newConverter(source)
-	split := splitter{in: plainText(r, source, maxFileBytes), source: source, line: 1, emit: func(b batch) error {
+	split := splitter{in: in, source: source, line: 1, emit: func(b batch) error {
 		text, err := convert.toJSON(b)
 		if err != nil {
 			return err

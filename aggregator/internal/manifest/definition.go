@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -61,16 +60,31 @@ func (o Object) Definition() (*fleet.Definition, error) {
 		read = o.resourceClass
 	case o.Kind == fleet.ResourcePool && !foreign:
 		read = o.resourcePool
+	case o.Kind == fleet.Topology && !foreign:
+		read = o.ownTopology
+	case o.Kind == fleet.Topology && group == kueueGroup:
+		read, o.APIVersion = o.kueueTopology, ownAPIVersion
+	case o.isConfigMapWith(sakkaraTopologyLabel):
+		read, o.APIVersion, o.Kind = o.sakkaraTopology, ownAPIVersion, fleet.Topology
 	default:
 		return nil, nil
 	}
 	d := &fleet.Definition{Ref: fleet.Ref{Kind: o.Kind, Name: o.Name}}
 	spec, bad := read(d)
+	o.Name = d.Name // An import may have a name of its own.
 	if bad = cmp.Or(bad, o.checkName()); bad != nil {
 		return nil, bad.at(o.Place)
 	}
-	d.Manifest = encodeTree(map[string]any{"apiVersion": o.APIVersion, "kind": o.Kind, "metadata": map[string]any{"name": o.Name}, "spec": spec})
+	d.Manifest = storedForm(o.APIVersion, o.Kind, o.Name, spec)
+	// What is stored is read again as a request, and an import can grow.
+	if err := checkRequestSize(d.Manifest, o.Place+", as it would be stored"); err != nil {
+		return nil, err
+	}
 	return d, nil
+}
+
+func storedForm(apiVersion, kind, name string, spec any) []byte {
+	return encodeTree(map[string]any{"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": name}, "spec": spec})
 }
 
 func (o Object) checkName() *Error {
@@ -98,12 +112,7 @@ func (o Object) resourceClass(d *fleet.Definition) (any, *Error) {
 		return nil, selectorError("spec", err)
 	}
 	d.Class = &class.Class{Kind: o.Kind, Name: o.Name, Selector: selector}
-	// protojson's spacing varies on purpose, and a tree's does not.
-	text, err := protojson.Marshal(spec)
-	if err != nil {
-		return nil, badField("spec", "%v", err)
-	}
-	return parseTree(text)
+	return messageTree(spec)
 }
 
 func (o Object) deviceClass(d *fleet.Definition) (any, *Error) {

@@ -17,7 +17,7 @@ const MaxRequestBytes = 8 << 20
 const (
 	maxNotes     = 50
 	requestKind  = "PlacementRequest"
-	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, ResourceClaim or " + requestKind
+	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, JobSet, LeaderWorkerSet, ResourceClaim or " + requestKind
 )
 
 // Request reads the workloads and PlacementRequests in a file as one request.
@@ -26,11 +26,14 @@ func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string
 	if err := checkRequestSize(data, source); err != nil {
 		return nil, nil, err
 	}
-	r := requestReader{request: &headroomv1.PlacementRequest{}}
+	r := requestReader{request: &headroomv1.PlacementRequest{}, groupNamed: map[groupKey]*group{}}
 	if err := Decode(bytes.NewReader(data), source, r.add); err != nil {
 		return nil, nil, err
 	}
-	if len(r.request.Pods)+len(r.request.ResourceClaims) == 0 {
+	if err := r.finishGangs(); err != nil {
+		return nil, nil, err
+	}
+	if asksNothing(r.request) {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
 			problem += "; its first object is of kind " + r.firstSkipped
@@ -50,11 +53,26 @@ func checkRequestSize(data []byte, source string) error {
 	return nil
 }
 
+// setKinds make gangs by themselves. Any version of their group is read.
+var setKinds = map[string]struct {
+	apiVersion string
+	add        func(*requestReader, Object) *Error
+}{
+	"JobSet":          {"jobset.x-k8s.io/v1alpha2", (*requestReader).addJobSet},
+	"LeaderWorkerSet": {"leaderworkerset.x-k8s.io/v1", (*requestReader).addLeaderWorkerSet},
+}
+
 type requestReader struct {
 	request      *headroomv1.PlacementRequest
 	notes        []string
 	notesLeftOut int
 	firstSkipped string
+
+	groups     []*group
+	groupNamed map[groupKey]*group
+	// gangPlaces says where each of the request's gangs comes from.
+	gangPlaces []string
+	gangPods   int
 }
 
 func (r *requestReader) add(o Object) error {
@@ -64,7 +82,19 @@ func (r *requestReader) add(o Object) error {
 	if isClaim, err := o.IsDRA("ResourceClaim", "ResourceClaimTemplate"); isClaim {
 		return cmp.Or(err, r.addClaim(o))
 	}
-	read := workloadReaders[schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()]
+	if o.isConfigMapWith(sakkaraGroupLabel) {
+		return r.addSakkaraGroup(o).at(o.Place)
+	}
+	groupKind := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+	if set, known := setKinds[o.Kind]; known {
+		switch {
+		case strings.HasPrefix(set.apiVersion, groupKind.Group+"/"):
+			return set.add(r, o).at(o.Place)
+		case !strings.Contains(groupKind.Group, "."):
+			return wrongType("apiVersion", set.apiVersion, o.APIVersion).at(o.Place)
+		}
+	}
+	read := workloadReaders[groupKind]
 	if read == nil {
 		kind := clip(fmt.Sprintf("%s in apiVersion %q", o.Kind, o.APIVersion))
 		// A workload under a mistaken version must not drop out of the advice.
@@ -74,25 +104,31 @@ func (r *requestReader) add(o Object) error {
 			}
 		}
 		r.firstSkipped = cmp.Or(r.firstSkipped, kind)
-		r.note(o, "skipped, since it is not a workload that Headroom reads")
+		r.note(o.Place, "skipped, since it is not a workload that Headroom reads")
 		return nil
 	}
-	pod, notes, bad := readWorkload(read, o.JSON)
+	return r.addWorkload(read, o).at(o.Place)
+}
+
+func (r *requestReader) addWorkload(read workloadReader, o Object) *Error {
+	w, unknown, bad := read(o.JSON)
 	if bad != nil {
-		return bad.at(o.Place)
+		return bad
 	}
-	for _, note := range notes {
-		r.note(o, note)
+	r.note(o.Place, unknownNotes(unknown)...)
+	set, bad := r.readPods(w, unknown, o.Place)
+	switch {
+	case bad != nil:
+		return bad
+	case set.labels[sakkaraNameLabel] != "":
+		return r.joinSakkara(set)
 	}
-	r.request.Pods = append(r.request.Pods, pod)
-	return nil
+	return r.addAnnotated(set)
 }
 
 func (r *requestReader) addClaim(o Object) error {
 	claim, unknown, bad := readClaim(o)
-	for _, note := range unknownNotes(unknown) {
-		r.note(o, note)
-	}
+	r.note(o.Place, unknownNotes(unknown)...)
 	r.request.ResourceClaims = append(r.request.ResourceClaims, claim)
 	return bad.at(o.Place)
 }
@@ -111,17 +147,25 @@ func (r *requestReader) addOwn(o Object) error {
 		}
 		r.request.Options = own.Options
 	}
+	for i, g := range own.Gangs {
+		if bad := r.countGangPods(gangSize(g), element("spec.gangs", i)); bad != nil {
+			return bad.at(o.Place)
+		}
+		r.appendGang(g, o.Place)
+	}
 	r.request.Pods = append(r.request.Pods, own.Pods...)
 	r.request.ResourceClaims = append(r.request.ResourceClaims, own.ResourceClaims...)
 	return nil
 }
 
-func (r *requestReader) note(o Object, text string) {
-	if len(r.notes) == maxNotes {
-		r.notesLeftOut++
-		return
+func (r *requestReader) note(place string, texts ...string) {
+	for _, text := range texts {
+		if len(r.notes) == maxNotes {
+			r.notesLeftOut++
+		} else {
+			r.notes = append(r.notes, place+": "+text)
+		}
 	}
-	r.notes = append(r.notes, o.Place+": "+text)
 }
 
 // RequestJSON reads the body of POST /v1/advice: a PlacementRequest, either
@@ -132,7 +176,7 @@ func RequestJSON(data []byte) (*headroomv1.PlacementRequest, error) {
 		return nil, err
 	}
 	var request *headroomv1.PlacementRequest
-	err := readJSON(bytes.NewReader(data), source, func(text []byte, _ bool) (err error) {
+	err := readJSON(plainText(bytes.NewReader(data), source, maxFileBytes), source, func(text []byte, _ bool) (err error) {
 		if request != nil {
 			return &Error{Place: source, Problem: "holds more than one document"}
 		}

@@ -20,6 +20,8 @@ import (
 type workload struct {
 	meta metav1.ObjectMeta
 	pod  corev1.PodSpec
+	// podMeta is that of the template.
+	podMeta metav1.ObjectMeta
 	// count is 1 when nil.
 	count     *int32
 	everyNode bool
@@ -32,7 +34,7 @@ type workloadReader func(text []byte) (workload, []string, *Error)
 
 var workloadReaders = map[schema.GroupKind]workloadReader{
 	{Kind: "Pod"}: reader(func(p *corev1.Pod) workload {
-		return workload{meta: p.ObjectMeta, pod: p.Spec, podPath: "spec"}
+		return workload{meta: p.ObjectMeta, pod: p.Spec, podMeta: p.ObjectMeta, podPath: "spec"}
 	}),
 	{Group: "apps", Kind: "Deployment"}: reader(func(d *appsv1.Deployment) workload {
 		return replicated(d.ObjectMeta, d.Spec.Template, d.Spec.Replicas)
@@ -59,7 +61,7 @@ func reader[T any](convert func(*T) workload) workloadReader {
 }
 
 func replicated(meta metav1.ObjectMeta, template corev1.PodTemplateSpec, replicas *int32) workload {
-	return workload{meta: meta, pod: template.Spec, count: replicas, podPath: "spec.template.spec", countPath: "spec.replicas"}
+	return workload{meta: meta, pod: template.Spec, podMeta: template.ObjectMeta, count: replicas, podPath: "spec.template.spec", countPath: "spec.replicas"}
 }
 
 func statefulSet(s *appsv1.StatefulSet) workload {
@@ -93,7 +95,7 @@ func daemonSet(d *appsv1.DaemonSet) workload {
 
 // job counts the pods that run at once.
 func job(meta metav1.ObjectMeta, spec *batchv1.JobSpec, path string) workload {
-	w := workload{meta: meta, pod: spec.Template.Spec, count: spec.Parallelism, podPath: path + ".template.spec", countPath: path + ".parallelism"}
+	w := workload{meta: meta, pod: spec.Template.Spec, podMeta: spec.Template.ObjectMeta, count: spec.Parallelism, podPath: path + ".template.spec", countPath: path + ".parallelism"}
 	if spec.Completions != nil && *spec.Completions < w.pods() {
 		w.count, w.countPath = spec.Completions, path+".completions"
 	}
@@ -107,30 +109,44 @@ func (w *workload) pods() int32 {
 	return *w.count
 }
 
-// readWorkload returns the pod that an object makes, and what the user should know about it.
-func readWorkload(read workloadReader, text []byte) (*headroomv1.PodSpec, []string, *Error) {
-	w, unknown, bad := read(text)
-	if bad != nil {
-		return nil, nil, bad
-	}
-	notes := unknownNotes(unknown)
+// A podSet is the pods of one template, with what may make them part of a gang.
+type podSet struct {
+	pod *headroomv1.PodSpec
+	// ownName is set for a Pod, whose name is not a stem to be numbered.
+	ownName             bool
+	labels, annotations map[string]string
+	// The paths lead to the labels and annotations in the object at place.
+	place, labelPath, annotationPath string
+}
+
+// readPods returns the pods of a workload, and notes what the user should know about them.
+func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
 	pod := PodSpec(&corev1.Pod{ObjectMeta: w.meta, Spec: w.pod})
 	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
 		if len(pod.Containers) == 0 && len(unknown) > 0 {
 			bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
 		}
-		return nil, nil, bad
+		return podSet{}, bad
 	}
 	if w.pods() == 0 {
-		notes = append(notes, w.countPath+" is 0; the advice is for one pod")
+		r.note(place, w.countPath+" is 0; the advice is for one pod")
 	}
 	if pod.EveryNode = w.everyNode; !w.everyNode {
 		pod.Count = max(w.pods(), 1)
 	}
 	for path, c := range containers(pod, w.podPath) {
-		notes = append(notes, resourceNotes(c, path+".resources")...)
+		r.note(place, resourceNotes(c, path+".resources")...)
 	}
-	return pod, notes, nil
+	metaPath := strings.TrimSuffix(w.podPath, "spec") + "metadata"
+	set := podSet{
+		pod: pod, ownName: w.podPath == "spec" && w.meta.Name != "", labels: w.podMeta.Labels, annotations: w.podMeta.Annotations,
+		place: place, labelPath: metaPath + ".labels", annotationPath: metaPath + ".annotations",
+	}
+	if set.labels[sakkaraNameLabel] == "" && w.meta.Labels[sakkaraNameLabel] != "" {
+		set.labels, set.labelPath = w.meta.Labels, "metadata.labels"
+	}
+	r.noteAnnotations(w, set)
+	return set, nil
 }
 
 func unknownNotes(fields []string) (notes []string) {

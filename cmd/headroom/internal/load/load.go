@@ -90,7 +90,7 @@ func (l *loader) path(ctx context.Context, path string) error {
 	return l.capture(ctx, capture, path)
 }
 
-var readableEndings = []string{".yaml", ".yml", ".json", ".tar", ".tgz"}
+var readableEndings = []string{".yaml", ".yml", ".json", ".conf", ".tar", ".tgz"}
 
 // folder goes by names, since a folder of manifests often holds a README too.
 func (l *loader) folder(ctx context.Context, dir string) error {

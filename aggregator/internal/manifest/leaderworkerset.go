@@ -1,0 +1,115 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const leaderWorkerPath = "spec.leaderWorkerTemplate"
+
+type leaderWorkerSet struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
+		Replicas *int32 `json:"replicas"`
+		Template struct {
+			// Size counts the leader.
+			Size   *int32                  `json:"size"`
+			Leader *corev1.PodTemplateSpec `json:"leaderTemplate"`
+			Worker corev1.PodTemplateSpec  `json:"workerTemplate"`
+		} `json:"leaderWorkerTemplate"`
+	} `json:"spec"`
+}
+
+// leaderWorkerExtras are its fields that do not bear on placement.
+var leaderWorkerExtras = []string{"status", "rolloutStrategy", "startupPolicy", "networkConfig", "restartPolicy", "subGroupPolicy"}
+
+func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
+	var object leaderWorkerSet
+	unknown, bad := r.decodeSet(o, &object, leaderWorkerExtras)
+	replicas := *cmp.Or(object.Spec.Replicas, new(int32(1)))
+	if bad = cmp.Or(bad, checkCount(replicas, "spec.replicas")); bad != nil {
+		return bad
+	}
+	if replicas == 0 {
+		r.note(o.Place, "spec.replicas is 0; the advice is for one replica")
+	}
+	object.Metadata.Name = stem(object.Metadata, "leaderworkerset")
+	model, bad := r.replica(&object, unknown, o.Place)
+	if bad != nil {
+		return bad
+	}
+	replicas = max(replicas, 1)
+	if bad := r.countGangPods(int(replicas)*gangSize(model), "spec.replicas"); bad != nil {
+		return bad
+	}
+	for i := range replicas {
+		// Replicas share their pods and slices, since a copy each would let a short file fill memory.
+		g := &headroomv1.Gang{
+			Name: fmt.Sprintf("%s-%d", object.Metadata.Name, i), Workers: model.Workers, Leader: model.Leader,
+			RequiredLevel: model.RequiredLevel, PreferredLevel: model.PreferredLevel, Slices: model.Slices,
+		}
+		g.MemberNames = []string{g.Name}
+		for rank := 1; rank < gangSize(g); rank++ {
+			g.MemberNames = append(g.MemberNames, fmt.Sprintf("%s-%d", g.Name, rank))
+		}
+		r.appendGang(g, o.Place)
+	}
+	return nil
+}
+
+// replica returns the gang that each is, without its names.
+func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place string) (*headroomv1.Gang, *Error) {
+	template := &object.Spec.Template
+	read := func(pods *corev1.PodTemplateSpec, field string, count int32) (podSet, *headroomv1.Gang, *Error) {
+		w := replicated(object.Metadata, *pods, &count)
+		w.podPath, w.countPath = leaderWorkerPath+"."+field+".spec", leaderWorkerPath+".size"
+		set, bad := r.readPods(w, unknown, place)
+		if bad != nil {
+			return set, nil, bad
+		}
+		for _, key := range []string{"exclusive-topology", "subgroup-exclusive-topology"} {
+			leaveUnevaluated(set.pod, "leaderworkerset.sigs.k8s.io/"+key, object.Metadata.Annotations)
+		}
+		g, _, bad := set.kueueRules(0)
+		if bad == nil {
+			g.Workers = set.pod
+		}
+		return set, g, bad
+	}
+	size := *cmp.Or(template.Size, new(int32(1)))
+	if size < 1 {
+		return nil, badField(leaderWorkerPath+".size", "must be at least 1, not %d", size)
+	}
+	workers, field, count := &template.Worker, "workerTemplate", size
+	switch {
+	case template.Leader != nil && size == 1:
+		workers, field = template.Leader, "leaderTemplate"
+	case template.Leader != nil:
+		count--
+	}
+	set, g, bad := read(workers, field, count)
+	if bad == nil {
+		bad = set.checkSliceSizes(g)
+	}
+	if bad != nil || count == size {
+		return g, bad
+	}
+	leader, own, bad := read(template.Leader, "leaderTemplate", 1)
+	switch {
+	case bad != nil:
+		return nil, bad
+	case sameLevels(own, g):
+	case leader.annotations[podSetGroup] != "" && leader.annotations[podSetGroup] == set.annotations[podSetGroup]:
+		return nil, leader.otherLevels()
+	default:
+		r.note(place, leader.annotationPath+": the leader is placed with its workers, by their annotations")
+	}
+	g.Leader = leader.pod
+	return g, nil
+}
