@@ -1,0 +1,250 @@
+package gang
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/budget"
+)
+
+// stepsPerCost is what keeping one cost counts for, so that the budget bounds memory too.
+const stepsPerCost = 4
+
+// searcher works out tables from the leaves up, and then reads the placement off them from the root down.
+type searcher[C cost] struct {
+	*bounds
+	layout layout
+	steps  *budget.Steps
+	shares []Share
+}
+
+// part is a unit with its table, its own cost included, and the children that the table was made of.
+type part[C cost] struct {
+	window
+	table[C]
+	children []part[C]
+	// single is set when only one of them is used.
+	single bool
+}
+
+// search places as many pods between least and most as it can.
+func search[C cost](b *bounds, l layout, least, most int, steps *budget.Steps) []Share {
+	s := &searcher[C]{bounds: b, layout: l, steps: steps}
+	root := s.plan(0, window{lo: least, hi: most})
+	for count := most; count >= least && !steps.Exhausted(); count-- {
+		if _, possible := root.at(count); possible {
+			s.assign(0, &root, count)
+			break
+		}
+	}
+	return s.shares
+}
+
+// direct reports whether the best split of a unit needs no table of its children.
+func (s *searcher[C]) direct(depth int, u int32) bool {
+	return depth == s.leafDepth-1 && s.looseFrom[depth] && !s.single(depth, u)
+}
+
+func (s *searcher[C]) plan(depth int, w window) part[C] {
+	p := part[C]{window: w}
+	if w.lo > w.hi || !s.steps.SpendMany(stepsPerCost*(w.hi-w.lo+1)) {
+		return p
+	}
+	switch {
+	case depth == s.leafDepth:
+		p.table = table[C]{w.lo, make([]C, w.hi-w.lo+1)}
+	case s.direct(depth, w.unit):
+		p.table = s.directTable(depth, w)
+	default:
+		s.planChildren(depth, &p)
+	}
+	for i := range p.costs {
+		c, count := &p.costs[i], w.lo+i
+		switch {
+		case depth == 0 || (*c)[0] == never:
+		case !s.allows(depth, w.unit, count):
+			(*c)[0] = never
+		case depth == s.leafDepth: // Ties among leaves are settled only within the parents that are chosen.
+			*c = put(*c, s.layout.objective[depth], s.Rules[depth-1].cost(count))
+		default:
+			*c = put(put(*c, s.layout.objective[depth], s.Rules[depth-1].cost(count)), s.layout.room[depth], int(s.room[depth][w.unit]))
+		}
+	}
+	return p
+}
+
+func (s *searcher[C]) directTable(depth int, w window) table[C] {
+	var own [64]window
+	t, f := newTable[C](w.lo, w.hi), s.layout.objective[depth+1]
+	leaves := s.children(depth, w.unit, own[:0])
+	s.steps.SpendMany(len(leaves))
+	leastCosts(leaves, s.Rules[depth].Spread, w.lo, w.hi, func(count, objective int) {
+		var c C
+		t.costs[count-w.lo] = put(c, f, objective)
+	})
+	return t
+}
+
+func (s *searcher[C]) planChildren(depth int, p *part[C]) {
+	if s.Stop != nil && depth < s.leafDepth-1 && s.Stop() {
+		s.steps.SpendMany(noLimit)
+	}
+	windows, single := s.narrow(depth, p.window)
+	if p.single = single; !single {
+		p.children = make([]part[C], len(windows))
+		for i, w := range windows {
+			p.children[i] = s.plan(depth+1, w)
+		}
+		if rows := s.merge(p.children, p.window.lo, p.window.hi, s.Rules[depth].Partitions, false); rows != nil {
+			p.table = rows[len(rows)-1][s.Rules[depth].Partitions]
+		}
+		return
+	}
+	rooms := s.room[depth+1]
+	slices.SortStableFunc(windows, func(a, b window) int { return cmp.Compare(rooms[a.unit], rooms[b.unit]) })
+	p.table = newTable[C](p.window.lo, p.window.hi)
+	for i, w := range windows {
+		if s.Rules[depth].Partitions > 1 || i > 0 && rooms[w.unit] > rooms[windows[i-1].unit] && s.unbeatable(depth, p.table) {
+			break
+		}
+		var none C
+		p.children = append(p.children, s.plan(depth+1, w))
+		p.offer(p.children[len(p.children)-1].table, 0, none)
+	}
+}
+
+// unbeatable reports whether a table's one cost uses as few units as any could, so that only a tighter unit could win.
+func (s *searcher[C]) unbeatable(depth int, t table[C]) bool {
+	c, possible := t.at(t.lo)
+	if !possible || len(t.costs) > 1 {
+		return false
+	}
+	for below := depth + 1; below <= s.leafDepth; below++ {
+		if s.Rules[below-1].Spread || get(c, s.layout.objective[below]) > (t.lo+s.widest[below]-1)/s.widest[below] {
+			return false
+		}
+	}
+	return true
+}
+
+// merge adds the children one at a time. Each row has a table for every number
+// of children used or, without partitions, one for any. Unless all are to be
+// kept it returns only the last row, and nil if the steps run out.
+func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll bool) (rows [][]table[C]) {
+	if partitions > len(children) {
+		return nil
+	}
+	var soFarLeast, soFarMost, restLeast, restMost int
+	for i := range children {
+		restLeast, restMost = restLeast+children[i].pinned, restMost+children[i].window.hi
+	}
+	row := make([]table[C], partitions+1)
+	row[0].costs = make([]C, 1)
+	for i := range children {
+		child := &children[i]
+		if keepAll {
+			rows = append(rows, row)
+		}
+		soFarLeast, soFarMost = soFarLeast+child.pinned, soFarMost+child.window.hi
+		restLeast, restMost = restLeast-child.pinned, restMost-child.window.hi
+		first, last := max(soFarLeast, lo-restMost), min(soFarMost, hi-restLeast)
+		if i == len(children)-1 {
+			first, last = lo, hi
+		}
+		if !s.steps.SpendMany(len(row) * max(1, last-first+1) * (stepsPerCost + len(child.costs))) {
+			return nil
+		}
+		next := make([]table[C], len(row))
+		for used := range next {
+			var none C
+			if next[used] = newTable[C](first, last); child.pinned == 0 {
+				next[used].offer(row[used], 0, none)
+			}
+			if before := used - min(1, partitions); before >= 0 {
+				for at, c := range child.costs {
+					if c[0] != never {
+						next[used].offer(row[before], child.table.lo+at, c)
+					}
+				}
+			}
+		}
+		row = next
+	}
+	if len(children) == 0 {
+		return nil
+	}
+	return append(rows, row)
+}
+
+// assign gives a unit so many pods, at the cost that its table has for them.
+func (s *searcher[C]) assign(depth int, p *part[C], count int) {
+	if s.steps.Exhausted() {
+		return
+	}
+	if depth == s.leafDepth {
+		s.shares = append(s.shares, Share{p.unit, count})
+		return
+	}
+	children := p.children
+	if depth == s.leafDepth-1 {
+		if children = s.tightestLeaves(p, count); children == nil {
+			s.shares = s.greedy(depth, p.unit, count, s.shares)
+			return
+		}
+	}
+	if p.single {
+		var best *part[C]
+		var least C
+		for i := range children {
+			if c, possible := children[i].at(count); possible && (best == nil || less(c, least)) {
+				best, least = &children[i], c
+			}
+		}
+		s.assign(depth+1, best, count)
+		return
+	}
+	used := s.Rules[depth].Partitions
+	step := min(1, used)
+	rows := s.merge(children, count, count, used, true)
+	// From the last child back, so that of equal ways the one with the first children wins.
+	for i := len(children) - 1; i >= 0 && rows != nil && count > 0; i-- {
+		child := &children[i]
+		want, _ := rows[i+1][used].at(count)
+		if c, possible := rows[i][used].at(count); possible && c == want && child.pinned == 0 {
+			continue
+		}
+		for share := child.table.lo; share <= child.table.hi(); share++ {
+			own, ownPossible := child.at(share)
+			if rest, possible := rows[i][used-step].at(count - share); ownPossible && possible && add(rest, own) == want {
+				s.assign(depth+1, child, share)
+				count, used = count-share, used-step
+				break
+			}
+		}
+	}
+}
+
+// maxTieSteps bounds the search for the tightest of equally good sets of leaves, where one good set is known.
+const maxTieSteps = 200_000
+
+// tightestLeaves returns the leaves of a chosen unit with their rooms in their costs, or nil if there are too many.
+func (s *searcher[C]) tightestLeaves(p *part[C], count int) []part[C] {
+	depth := s.leafDepth - 1
+	windows, single := s.narrow(depth, window{unit: p.unit, lo: count, hi: count})
+	if p.single = single; !single && s.direct(depth, p.unit) && len(windows)*count*s.widest[s.leafDepth] > maxTieSteps {
+		return nil
+	}
+	leaves := make([]part[C], len(windows))
+	for i, w := range windows {
+		leaves[i] = s.plan(s.leafDepth, w)
+		for at, c := range leaves[i].costs {
+			if c[0] != never {
+				leaves[i].costs[at] = put(c, s.layout.room[s.leafDepth], int(s.Room[w.unit]))
+			}
+		}
+	}
+	if s.steps.Exhausted() {
+		return nil
+	}
+	return leaves
+}
