@@ -81,6 +81,11 @@ func (a *Aggregator) Advice() headroomv1.AdviceServiceServer { return api.Handle
 // Classes answers in process as a server would, with gRPC status errors.
 func (a *Aggregator) Classes() headroomv1.ClassServiceServer { return api.Handlers{Service: a.service} }
 
+// Topologies answers in process as a server would, with gRPC status errors.
+func (a *Aggregator) Topologies() headroomv1.TopologyServiceServer {
+	return api.Handlers{Service: a.service}
+}
+
 // Objects answers in process as a server would, with gRPC status errors. It
 // stores objects only while Serve runs.
 func (a *Aggregator) Objects() headroomv1.ObjectServiceServer {

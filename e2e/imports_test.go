@@ -71,7 +71,7 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 		{"fleet"},
 		{"workload"},
 		{"supply"},
-		{"advisor", "sample"},
+		{"advisor", "sample", "survey"},
 		{"service"},
 		{"api", "configdir", "kube", "manifest", "postgres", "store"},
 	}

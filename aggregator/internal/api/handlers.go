@@ -21,6 +21,7 @@ type Handlers struct {
 	headroomv1.UnimplementedAdviceServiceServer
 	headroomv1.UnimplementedClassServiceServer
 	headroomv1.UnimplementedObjectServiceServer
+	headroomv1.UnimplementedTopologyServiceServer
 	Service *service.Service
 }
 

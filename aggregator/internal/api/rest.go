@@ -42,6 +42,7 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 		gateway.RegisterAdviceServiceHandlerClient(ctx, rest, headroomv1.NewAdviceServiceClient(conn)),
 		gateway.RegisterClassServiceHandlerClient(ctx, rest, headroomv1.NewClassServiceClient(conn)),
 		gateway.RegisterObjectServiceHandlerClient(ctx, rest, headroomv1.NewObjectServiceClient(conn)),
+		gateway.RegisterTopologyServiceHandlerClient(ctx, rest, headroomv1.NewTopologyServiceClient(conn)),
 	)
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
@@ -126,6 +127,9 @@ func (c *codec) NewDecoder(r io.Reader) runtime.Decoder {
 				return err
 			}
 			shareFields(target, request)
+		case **headroomv1.PlacementRequest:
+			*target, err = manifest.RequestJSON(body)
+			return err
 		default:
 			return c.Unmarshal(body, target)
 		}

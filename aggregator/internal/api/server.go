@@ -59,6 +59,7 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 		headroomv1.RegisterAdviceServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterClassServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterObjectServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterTopologyServiceServer(registry, Handlers{Service: s.service})
 	}
 	headroomv1.RegisterIngestServiceServer(grpcServer, ingest{Server: s})
 	grpc_health_v1.RegisterHealthServer(grpcServer, health.NewServer())

@@ -159,17 +159,21 @@ func (t *Tree) Meet(a, b int32) (depth int, unit int32) {
 	return depth, a
 }
 
+// MayMeetLower reports whether a missing label hides how near two different leaves are.
+func (t *Tree) MayMeetLower(a, b int32) bool {
+	for depth := len(t.Levels); ; depth-- {
+		ownA, ownB := &t.Units[depth][a], &t.Units[depth][b]
+		if a, b = ownA.Parent, ownB.Parent; a == b {
+			return ownA.Unknown || ownB.Unknown
+		}
+	}
+}
+
 // Between returns the figures between two different leaves. Nodes' own figures win over their level's.
 func (t *Tree) Between(a, b int32) Link {
 	depth, unit := t.Meet(a, b)
-	below := func(leaf int32) bool {
-		for d := len(t.Levels); d > depth+1; d-- {
-			leaf = t.Units[d][leaf].Parent
-		}
-		return t.Units[depth+1][leaf].Unknown
-	}
-	if depth == 0 && t.Disconnected || below(a) || below(b) {
-		return Link{} // With a label missing, they may meet lower down.
+	if depth == 0 && t.Disconnected || t.MayMeetLower(a, b) {
+		return Link{}
 	}
 	link := t.levelLink(depth)
 	if name := t.Units[depth][unit].Name; t.switches != nil {

@@ -1,0 +1,132 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/network"
+	"github.com/headroom/headroom/aggregator/internal/survey"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// topologiesNamed returns one topology or, for an empty name, all.
+func (s *Service) topologiesNamed(view fleet.View, name string) ([]*network.Topology, error) {
+	all := view.Atlas.Topologies()
+	if err := s.checkSynced(); err != nil || name == "" {
+		return all, err
+	}
+	var names []string
+	for i, t := range all {
+		if names = append(names, t.Name); t.Name == name {
+			return all[i : i+1], nil
+		}
+	}
+	return nil, Mark(ErrNotFound, fmt.Errorf("there is no topology %.253q; the fleet has %s", name, strings.Join(names, ", ")))
+}
+
+func (s *Service) treesNamed(ctx context.Context, view fleet.View, name string) (trees []*network.Tree, _ error) {
+	topologies, err := s.topologiesNamed(view, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range topologies {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		trees = append(trees, view.Atlas.Tree(t))
+	}
+	return trees, nil
+}
+
+// ListTopologies returns every topology without its tree.
+func (s *Service) ListTopologies(ctx context.Context) (*headroomv1.ListTopologiesResponse, error) {
+	trees, err := s.treesNamed(ctx, s.Fleet.View(), "")
+	list := &headroomv1.ListTopologiesResponse{}
+	for _, t := range trees {
+		list.Topologies = append(list.Topologies, survey.Summary(t))
+	}
+	return list, err
+}
+
+// DrawTopology returns a part of a topology, or of the first for an empty
+// name. The request's workload is nil, or has passed manifest.Check.
+func (s *Service) DrawTopology(ctx context.Context, request *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error) {
+	now := s.Now()
+	topologies, err := s.topologiesNamed(now.View, request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	part, err := survey.NewPart(now.Atlas.Tree(topologies[0]), request.GetUnit(), request.GetDepth())
+	if err != nil {
+		return nil, Mark(ErrInvalid, err)
+	}
+	var fits *headroomv1.Fits
+	if request.GetWorkload() != nil {
+		checked, err := advisor.NewRequest(podsWithin(part, request.GetWorkload()), now.View)
+		if err != nil {
+			return nil, Mark(ErrInvalid, err)
+		}
+		if fits, err = bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return advisor.CountFits(ctx, now, checked) }); err != nil {
+			return nil, err
+		}
+	}
+	return part.Draw(survey.NewRooms(now.View, now.StaleBefore, fits)), nil
+}
+
+// podsWithin has each gang's workers as plain pods and, unless the request has
+// candidates, only the part's nodes, so that devices which nodes share go to those.
+func podsWithin(part survey.Part, request *headroomv1.PlacementRequest) *headroomv1.PlacementRequest {
+	plain := &headroomv1.PlacementRequest{ResourceClaims: request.GetResourceClaims(), Options: &headroomv1.PlacementOptions{}}
+	for _, gang := range request.GetGangs() {
+		plain.Pods = append(plain.Pods, gang.GetWorkers())
+	}
+	plain.Pods = slices.Concat(plain.GetPods(), request.GetPods())
+	if proto.Merge(plain.GetOptions(), request.GetOptions()); len(plain.GetOptions().GetCandidates()) == 0 {
+		plain.Options.Candidates = part.Nodes()
+	}
+	return plain
+}
+
+// LintTopologies checks one topology or, for an empty name, all.
+func (s *Service) LintTopologies(ctx context.Context, name string) (*headroomv1.LintTopologiesResponse, error) {
+	view := s.Fleet.View()
+	trees, err := s.treesNamed(ctx, view, name)
+	if err != nil {
+		return nil, err
+	}
+	return survey.Lint(trees, view.Atlas.Members()), nil
+}
+
+// GetDistances measures between each two of some nodes.
+func (s *Service) GetDistances(request *headroomv1.GetDistancesRequest) (*headroomv1.Distances, error) {
+	view := s.Fleet.View()
+	topologies, err := s.topologiesNamed(view, request.GetTopology())
+	if err != nil {
+		return nil, err
+	}
+	distances, err := survey.Distances(view, topologies, request)
+	return distances, Mark(ErrInvalid, err)
+}
+
+// GetDistancesWithin measures inside one node.
+func (s *Service) GetDistancesWithin(request *headroomv1.GetDistancesWithinRequest) (*headroomv1.DistancesWithin, error) {
+	node, err := s.GetNode(request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	if node.GetSnapshot() == nil {
+		return nil, Mark(ErrRefused, fmt.Errorf("only the totals of node %q are known; run the exporter on it, or give a capture of it", node.GetName()))
+	}
+	within, err := survey.Within(node.GetSnapshot(), request.GetDevices())
+	if err != nil {
+		return nil, Mark(ErrInvalid, err)
+	}
+	within.Sample = node.GetSample()
+	return within, nil
+}
