@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,14 +20,20 @@ func adviseCommand() *cobra.Command {
 CPUs and devices, or why they would not. Nothing is created or changed.
 
 The workload is a file (Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job,
-CronJob, ResourceClaim, its template or PlacementRequest), or flags for one container whose requests equal
-its limits.
+CronJob, JobSet, LeaderWorkerSet, ResourceClaim, its template or PlacementRequest),
+or flags for one container whose requests equal its limits.
+
+A gang is placed whole or not at all, as near together as the network allows.
+-o hostfile and -o affinity give its nodes to a launcher or to a pod's spec.
 
 Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 		Example: `  headroom advise -f deployment.yaml
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2 --align single-numa
   headroom advise --cpus 8 --memory 32Gi --class gpu.high.mem=2
   helm template ./chart | headroom advise -f - -o json
+
+  # Place 16 pods in one block, and hand their nodes to MPI
+  headroom advise --cpus 8 --memory 32Gi --count 16 --require-level block -o hostfile
 
   # Walk through one node's decision, from a capture of it
   headroom advise -f pod.yaml --from worker-1.tar.gz --explain worker-1`,
@@ -38,6 +46,10 @@ Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 		if err != nil {
 			return err
 		}
+		forLauncher := q.format.value == "hostfile" || q.format.value == "affinity"
+		if forLauncher && (len(request.Gangs) == 0 || len(request.Pods) > 0) {
+			return cli.BadInput(fmt.Errorf("-o %s is for gangs alone; --gang makes one of a workload", q.format.value))
+		}
 		fleet, err := q.open(cmd)
 		if err != nil {
 			return err
@@ -47,14 +59,38 @@ Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 			return err
 		}
 		advice.Warnings = slices.Concat(notes, advice.Warnings)
-		if err := q.print(cmd, advice, func(style render.Style) string { return style.Advice(advice) }); err != nil {
-			return err
+		if forLauncher {
+			err = printForLauncher(cmd, advice, q.format.value)
+		} else {
+			err = q.print(cmd, advice, func(style render.Style) string { return style.Advice(advice) })
 		}
-		return exitFor(advice.Verdict)
-	})
+		return cmp.Or(err, exitFor(advice.Verdict))
+	}, "hostfile", "affinity")
 	flags.register(cmd, q)
 	flags.registerRanking(cmd, q)
 	return cmd
+}
+
+// printForLauncher keeps standard output to what a program can use, which without a fit is nothing.
+func printForLauncher(cmd *cobra.Command, advice *headroomv1.Advice, format string) (err error) {
+	if advice.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+		cmd.PrintErr(render.Style{}.Advice(advice))
+		return nil
+	}
+	var text string
+	if format == "affinity" {
+		text = render.Affinity(advice.Gangs)
+	} else if text, err = render.Hostfile(advice.Gangs); err != nil {
+		return cli.BadInput(err)
+	}
+	for _, doubt := range render.Doubts(advice.Placements) {
+		cmd.PrintErrln("may fail:", render.Safe(doubt))
+	}
+	for _, warning := range advice.Warnings {
+		cmd.PrintErrln("warning:", render.Safe(warning))
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+	return err
 }
 
 func fitsCommand() *cobra.Command {

@@ -32,14 +32,20 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
   headroom nodes
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2`,
 	}
-	for _, cmd := range []*cobra.Command{
-		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(), applyCommand(), getCommand(), deleteCommand(),
-	} {
+	root.AddCommand(
+		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(),
+		topologyCommand(), distanceCommand(), applyCommand(), getCommand(), deleteCommand(),
+	)
+	makeErrorsPrintable(root.Commands())
+	os.Exit(cli.Run(root))
+}
+
+func makeErrorsPrintable(commands []*cobra.Command) {
+	for _, cmd := range commands {
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error { return forTerminal(run(cmd, args)) }
-		root.AddCommand(cmd)
+		makeErrorsPrintable(cmd.Commands())
 	}
-	os.Exit(cli.Run(root))
 }
 
 // printableError keeps its cause, which may carry an exit code.

@@ -26,12 +26,13 @@ var objectKinds = map[string][]string{
 	"deviceclass":   {"DeviceClass"},
 	"pool":          {"ResourcePool"},
 	"resourcepool":  {"ResourcePool"},
+	"topology":      {"Topology"},
 }
 
 // kindsOf also takes plurals.
 func kindsOf(word string) ([]string, error) {
 	lower := strings.ToLower(word)
-	for _, singular := range []string{lower, strings.TrimSuffix(lower, "s"), strings.TrimSuffix(lower, "es")} {
+	for _, singular := range []string{lower, strings.TrimSuffix(lower, "s"), strings.TrimSuffix(lower, "es"), strings.Replace(lower, "ies", "y", 1)} {
 		if kinds := objectKinds[singular]; kinds != nil {
 			return kinds, nil
 		}
@@ -62,8 +63,8 @@ func ofFirstKind[T any](kinds []string, ask func(kind string) (*T, error)) (*T, 
 func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
-		Short: "Create or change classes and pools",
-		Long: `Create or change the ResourceClasses, DeviceClasses and ResourcePools in a file.
+		Short: "Create or change classes, pools and topologies",
+		Long: `Create or change the ResourceClasses, DeviceClasses, ResourcePools and Topologies in a file.
 Each file is applied whole or not at all, and each change makes a new revision.`,
 		Example: `  headroom apply -f classes.yaml
 
@@ -123,8 +124,8 @@ func applyRequests(cmd *cobra.Command, files []string, dryRun bool, from []strin
 func getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "Show the definitions of classes and pools",
-		Long: `Show the definitions of a kind: class, resourceclass, deviceclass or pool.
+		Short: "Show the definitions of classes, pools and topologies",
+		Long: `Show the definitions of a kind: class, resourceclass, deviceclass, pool or topology.
 With -o yaml or -o json they come out as 'headroom apply' takes them.`,
 		Example: `  headroom get classes
   headroom get class gpu.high.mem -o yaml
@@ -199,7 +200,7 @@ func exportDeviceClass(cmd *cobra.Command, fleet service, name string) error {
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "delete KIND NAME...",
-		Short:             "Delete classes or pools, keeping their revisions",
+		Short:             "Delete classes, pools or topologies, keeping their revisions",
 		Example:           "  headroom delete class gpu.high.mem\n  headroom delete pool licences",
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: completeKind,

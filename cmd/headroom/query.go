@@ -38,6 +38,13 @@ type service interface {
 	GetObject(context.Context, *headroomv1.GetObjectRequest) (*headroomv1.Object, error)
 	ListRevisions(context.Context, *headroomv1.ListRevisionsRequest) (*headroomv1.ListRevisionsResponse, error)
 	DeleteObject(context.Context, *headroomv1.DeleteObjectRequest) (*headroomv1.Object, error)
+
+	ListTopologies(context.Context, *headroomv1.ListTopologiesRequest) (*headroomv1.ListTopologiesResponse, error)
+	GetTopology(context.Context, *headroomv1.GetTopologyRequest) (*headroomv1.Topology, error)
+	CountTopologyFits(context.Context, *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error)
+	LintTopologies(context.Context, *headroomv1.LintTopologiesRequest) (*headroomv1.LintTopologiesResponse, error)
+	GetDistances(context.Context, *headroomv1.GetDistancesRequest) (*headroomv1.Distances, error)
+	GetDistancesWithin(context.Context, *headroomv1.GetDistancesWithinRequest) (*headroomv1.DistancesWithin, error)
 }
 
 type inProcess struct {
@@ -45,6 +52,7 @@ type inProcess struct {
 	headroomv1.AdviceServiceServer
 	headroomv1.ClassServiceServer
 	headroomv1.ObjectServiceServer
+	headroomv1.TopologyServiceServer
 }
 
 type fileFlags struct {
@@ -93,7 +101,7 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 	}
 	fleet := aggregator.New(aggregator.Options{Log: slog.New(slog.DiscardHandler)})
 	err := q.files.load(cmd, fleet, func(note string) { cmd.PrintErrln("note:", render.Safe(note)) })
-	return inProcess{fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects()}, err
+	return inProcess{fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects(), fleet.Topologies()}, err
 }
 
 func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(render.Style) string) (err error) {

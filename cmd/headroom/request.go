@@ -39,6 +39,7 @@ type requestFlags struct {
 	count, alternatives int32
 	strategy            choice
 	explain             string
+	gang                gangFlags
 }
 
 func (f *requestFlags) register(cmd *cobra.Command, q *query) {
@@ -55,12 +56,14 @@ func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 // registerRanking adds the flags that bear on choosing nodes and not on counting room.
 func (f *requestFlags) registerRanking(cmd *cobra.Command, q *query) {
 	flags := cmd.Flags()
-	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod (default 1, or what the file says)")
+	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod, or of a gang's workers (default 1, or what the file says)")
 	flags.Int32Var(&f.alternatives, "alternatives", 4, "`number` of runners-up to show")
 	f.strategy.options = slices.Sorted(maps.Keys(strategies))
 	f.strategy.register(cmd, "strategy", "", "`strategy` among equally aligned nodes (default pack)")
 	flags.StringVar(&f.explain, "explain", "", "walk through this `node`'s decision")
 	completeFlag(cmd, "explain", q.completion(nodeNames))
+	f.gang.register(flags)
+	completeFlag(cmd, "topology", q.completion(topologyNames))
 }
 
 func onlyFlags(_ *cobra.Command, args []string) error {
@@ -140,11 +143,14 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 		if f.count < 1 {
 			return fmt.Errorf("--count: %d is less than 1", f.count)
 		}
-		if len(request.Pods) == 0 {
+		if len(request.Pods)+len(request.Gangs) == 0 {
 			return errors.New("--count: the files hold claims but no pod")
 		}
 		for _, pod := range request.Pods {
 			pod.Count, pod.EveryNode = f.count, false
+		}
+		for _, gang := range request.Gangs {
+			resize(gang, f.count)
 		}
 	}
 	if isSet("alternatives") {
@@ -175,5 +181,5 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 	if isSet("explain") {
 		options.Explain = f.explain
 	}
-	return nil
+	return f.gang.apply(request)
 }

@@ -20,7 +20,10 @@ var verdicts = map[headroomv1.Verdict]span{
 func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	p.verdict(advice)
-	p.placements(advice.Placements)
+	for _, gang := range advice.Gangs {
+		p.gang(gang, advice.Placements)
+	}
+	p.placements(advice.Placements, unlistedGangs(advice.Gangs))
 	if miss := advice.NearestMiss; miss != nil {
 		p.list("Nearest miss: "+miss.Node, []string{miss.Message})
 	}
@@ -59,17 +62,15 @@ func verdictOf(placement *headroomv1.Placement) span {
 	return verdict
 }
 
-func (p *page) placements(placements []*headroomv1.Placement) {
-	if len(placements) == 0 {
-		return
-	}
+func (p *page) placements(placements []*headroomv1.Placement, unlistedGangs map[string]bool) {
 	var rows [][]span
-	var doubts []string
-	said := map[string]bool{}
 	varies := false
 	for _, placement := range placements {
+		if unlistedGangs[placement.Gang] {
+			continue
+		}
 		lead := []span{
-			text(when(len(placements) > 1, fmt.Sprint(placement.Rank))), text(join("/", placement.Namespace, placement.Pod)),
+			text(when(len(placements) > 1 || placement.Gang != "", fmt.Sprint(placement.Rank))), text(join("/", placement.Namespace, placement.Pod)),
 			text(nodeName(placement.Node, placement.Sample)), verdictOf(placement),
 		}
 		containers := placement.Containers
@@ -84,20 +85,39 @@ func (p *page) placements(placements []*headroomv1.Placement) {
 		if len(placement.Devices) > 0 {
 			rows = append(rows, slices.Concat(lead, []span{text("(pod)"), {}, {}, {}, text(deviceIDs(placement.Devices))}))
 		}
-		for _, doubt := range placement.Doubts {
-			if line := placement.Node + ": " + doubt.Message; !said[line] {
-				said[line], doubts = true, append(doubts, line)
-			}
-		}
 		varies = varies || placement.Varies
 	}
-	p.line()
+	if len(rows) > 0 {
+		p.line()
+	}
 	p.table("", []string{"RANK", "POD", "NODE", "VERDICT", "CONTAINER", "NUMA", "CPUS", "PINNED MEMORY", "DEVICES"}, rows)
 	if varies {
 		p.line(span{"The kubelet picks devices at random, which can lead to other CPUs or NUMA nodes.", faint})
 	}
-	p.list("Why it may fail", doubts)
+	p.list("Why it may fail", Doubts(placements))
 	p.obtaining(placements)
+}
+
+// Doubts gives each reason once, with the first few nodes that it is about.
+func Doubts(placements []*headroomv1.Placement) (lines []string) {
+	const named = 5
+	var messages []string
+	nodes, said := map[string][]string{}, map[[2]string]bool{}
+	for _, placement := range placements {
+		for _, doubt := range placement.Doubts {
+			if nodes[doubt.Message] == nil {
+				messages = append(messages, doubt.Message)
+			}
+			if key := [2]string{placement.Node, doubt.Message}; !said[key] {
+				said[key], nodes[doubt.Message] = true, append(nodes[doubt.Message], placement.Node)
+			}
+		}
+	}
+	for _, message := range messages {
+		own := nodes[message]
+		lines = append(lines, someOf(own[:min(named, len(own))], len(own))+": "+message)
+	}
+	return lines
 }
 
 // obtaining gives the raw requests and claims that stand for the classes, each once.
@@ -125,8 +145,7 @@ func (p *page) rejections(title string, rejections []*headroomv1.Rejection) {
 	for _, r := range rejections {
 		p.line(text("  "+count(r.NodeCount, "node")+": "+r.Message), span{wrap(" (", r.KubeletReason, ")"), faint})
 		if len(r.Nodes) > 0 {
-			more := int(r.NodeCount) - len(r.Nodes)
-			p.line(span{"    " + strings.Join(r.Nodes, ", ") + when(more > 0, fmt.Sprintf(" and %d more", more)), faint})
+			p.line(span{"    " + someOf(r.Nodes, int(r.NodeCount)), faint})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -52,6 +53,10 @@ func gist(manifest *structpb.Struct) string {
 	})
 	line := []rune(strings.Join(strings.Fields(join(": ", field(spec, "resourceName").GetStringValue(), terms,
 		each(field(spec, "selectors"), " && ", func(s *structpb.Value) string { return field(field(s, "cel"), "expression").GetStringValue() }),
+		each(field(spec, "levels"), " > ", func(l *structpb.Value) string {
+			return cmp.Or(field(l, "name").GetStringValue(), field(l, "nodeLabel").GetStringValue())
+		}),
+		each(field(spec, "nodes"), ",", (*structpb.Value).GetStringValue),
 		each(field(spec, "resources"), ", ", func(r *structpb.Value) string { return field(r, "name").GetStringValue() }))), " "))
 	const most = 70
 	return string(line[:min(len(line), most)]) + when(len(line) > most, "...")

@@ -52,6 +52,11 @@ func count[N int | int32](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// someOf lists names, and counts the rest of a total.
+func someOf(names []string, total int) string {
+	return strings.Join(names, ", ") + when(total > len(names), fmt.Sprintf(" and %d more", total-len(names)))
+}
+
 func numbers(ids []int32, separator string) string {
 	parts := make([]string, len(ids))
 	for i, id := range ids {

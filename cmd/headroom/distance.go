@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func distanceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "distance {NODE NODE... | -l SELECTOR | --within NODE [DEVICE...]}",
+		Short: "Show how far apart nodes are, or the devices of one node",
+		Long: `Show the lowest level that two nodes have in common, with the hops, latency and
+narrowest bandwidth between them. More nodes, up to 200, give a matrix.
+
+With --within, show one node's NUMA distances and what joins each two of its devices.
+A DEVICE is an id, PCI address, UUID, resource or kind. Without any, all are shown.`,
+		Example: `  headroom distance worker-1 worker-2
+  headroom distance -l nvidia.com/gpu.present=true --topology nvlink
+  headroom distance --within worker-1
+  headroom distance --within worker-1 gpu infiniband --from worker-1.tar.gz`,
+		Args: cobra.ArbitraryArgs,
+	}
+	selector := cmd.Flags().StringP("selector", "l", "", "measure between the nodes that match this label `selector`")
+	topology := cmd.Flags().String("topology", "", "`name` of the topology to measure in (default the first that has all of the nodes)")
+	within := cmd.Flags().String("within", "", "measure inside this `node`")
+	q := newQuery(cmd, func(q *query, args []string) error {
+		switch {
+		case *within != "" && *selector+*topology != "":
+			return cli.BadInput(errors.New("--within is about one node, so it takes neither --selector nor --topology"))
+		case *within == "" && (*selector != "") == (len(args) > 0), *within == "" && len(args) == 1:
+			return cli.BadInput(errors.New("give either two or more nodes, or -l SELECTOR, or --within NODE"))
+		}
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		if *within != "" {
+			inside, err := fleet.GetDistancesWithin(cmd.Context(), &headroomv1.GetDistancesWithinRequest{Name: *within, Devices: args})
+			if err != nil {
+				return err
+			}
+			return q.print(cmd, inside, func(style render.Style) string { return style.Within(inside) })
+		}
+		distances, err := fleet.GetDistances(cmd.Context(), &headroomv1.GetDistancesRequest{Nodes: args, LabelSelector: *selector, Topology: *topology})
+		if err != nil {
+			return err
+		}
+		return q.print(cmd, distances, func(style render.Style) string { return style.Distances(distances) })
+	})
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if *within != "" {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return q.completion(nodeNames)(cmd, nil, prefix)
+	}
+	completeFlag(cmd, "within", q.completion(nodeNames))
+	completeFlag(cmd, "topology", q.completion(topologyNames))
+	return cmd
+}

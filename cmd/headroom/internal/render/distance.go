@@ -1,0 +1,149 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Distances spells out the path of two nodes. More make a matrix of keys, with a row for what each key means.
+func (s Style) Distances(d *headroomv1.Distances) string {
+	p, nodes := &page{style: s}, d.GetNodes()
+	where := text(" in topology " + d.GetTopology() + when(d.GetSample(), " (has sample nodes)"))
+	if len(d.GetPairs()) == 1 {
+		pair := d.GetPairs()[0]
+		p.heading(pair.GetFrom()+" to "+pair.GetTo(), where)
+		values := append([]span{text(join(" ", commonLevel(pair), wrap("(", pair.GetUnit(), ")")))}, knownFigures(pair.GetLink())...)
+		var rows [][]span
+		for i, name := range []string{"common level", "hops", "latency", "bandwidth"} {
+			rows = append(rows, []span{text(name), values[i]})
+		}
+		p.table("  ", nil, rows)
+		return p.out.String()
+	}
+	keys, cells := map[[4]span]string{}, newMatrix(len(nodes))
+	var legend [][]span
+	for _, pair := range d.GetPairs() {
+		meaning := [4]span(append([]span{text(commonLevel(pair))}, knownFigures(pair.GetLink())...))
+		if keys[meaning] == "" {
+			keys[meaning] = letters(len(keys))
+			legend = append(legend, append([]span{text(keys[meaning])}, meaning[:]...))
+		}
+		cells.set(slices.Index(nodes, pair.GetFrom()), slices.Index(nodes, pair.GetTo()), keys[meaning])
+	}
+	p.heading(count(len(nodes), "node"), where)
+	var leads [][]span
+	for _, node := range nodes {
+		leads = append(leads, []span{text(node)})
+	}
+	p.matrix([]string{"NODE"}, leads, cells)
+	p.line()
+	p.table("  ", []string{"KEY", "COMMON LEVEL", "HOPS", "LATENCY", "BANDWIDTH"}, legend)
+	return p.out.String()
+}
+
+func commonLevel(pair *headroomv1.NodeDistance) string {
+	return cmp.Or(pair.GetLevel(), "none") + when(pair.GetUncertain(), ", or lower: a label is missing") + when(pair.GetDisconnected(), ", and no path")
+}
+
+func knownFigures(link *headroomv1.Link) []span {
+	all := figures(link)
+	for i, figure := range all {
+		if figure.text == "" {
+			all[i] = span{"unknown", faint}
+		}
+	}
+	return all
+}
+
+// letters counts a, b, ... z, aa, ab.
+func letters(n int) string {
+	last := string(rune('a' + n%26))
+	if n < 26 {
+		return last
+	}
+	return letters(n/26-1) + last
+}
+
+// matrix is square, and the same both ways.
+type matrix [][]span
+
+func newMatrix(side int) matrix {
+	m := make(matrix, side)
+	for i := range m {
+		m[i] = make([]span, side)
+		m[i][i] = span{".", faint}
+	}
+	return m
+}
+
+func (m matrix) set(i, j int, cell string) {
+	if min(i, j) >= 0 && max(i, j) < len(m) {
+		m[i][j], m[j][i] = text(cell), text(cell)
+	}
+}
+
+// matrix heads its columns with the rows' numbers, since names would make it too wide.
+func (p *page) matrix(header []string, leads [][]span, cells matrix) {
+	header = append([]string{"#"}, header...)
+	var rows [][]span
+	for i, lead := range leads {
+		header, rows = append(header, strconv.Itoa(i+1)), append(rows, slices.Concat([]span{{strconv.Itoa(i + 1), faint}}, lead, cells[i]))
+	}
+	p.table("  ", header, rows)
+}
+
+var devicePaths = map[headroomv1.DevicePath]struct{ key, meaning string }{
+	headroomv1.DevicePath_DEVICE_PATH_SAME_DEVICE:    {"same", "parts of one device"},
+	headroomv1.DevicePath_DEVICE_PATH_NVLINK:         {"nvlink", "NVLink, directly or through NVSwitches"},
+	headroomv1.DevicePath_DEVICE_PATH_PCIE_SWITCH:    {"switch", "under one PCIe switch"},
+	headroomv1.DevicePath_DEVICE_PATH_PCIE_ROOT:      {"root", "under one PCIe root complex"},
+	headroomv1.DevicePath_DEVICE_PATH_NUMA_NODE:      {"numa", "on one NUMA node"},
+	headroomv1.DevicePath_DEVICE_PATH_SAME_SOCKET:    {"socket", "on different NUMA nodes of one socket"},
+	headroomv1.DevicePath_DEVICE_PATH_ACROSS_SOCKETS: {"across", "across sockets"},
+	headroomv1.DevicePath_DEVICE_PATH_UNKNOWN:        {"?", "unknown"},
+}
+
+// Within gives a matrix for a node's NUMA nodes and one for its devices.
+func (s Style) Within(w *headroomv1.DistancesWithin) string {
+	p, header := &page{style: s}, []string{"NUMA NODE"}
+	var rows [][]span
+	for _, node := range w.GetNumaNodes() {
+		row := []span{textf("%d", node.GetId())}
+		for i := range w.GetNumaNodes() {
+			if row = append(row, text("?")); i < len(node.GetDistances()) {
+				row[i+1] = textf("%d", node.GetDistances()[i])
+			}
+		}
+		header, rows = append(header, fmt.Sprint(node.GetId())), append(rows, row)
+	}
+	p.heading("NUMA distances of "+nodeName(w.GetNode(), w.GetSample()), text(cmp.Or(when(rows == nil, ": unknown"), ", where 10 is local")))
+	p.table("  ", header, rows)
+
+	cells, used := newMatrix(len(w.GetDevices())), map[headroomv1.DevicePath]bool{}
+	for _, pair := range w.GetPairs() {
+		used[pair.GetPath()] = true
+		cells.set(int(pair.GetFrom()), int(pair.GetTo()), devicePaths[pair.GetPath()].key)
+	}
+	var leads, legend [][]span
+	for _, d := range w.GetDevices() {
+		leads = append(leads, []span{
+			text(d.GetResource()), text(d.GetId()), text(when(d.GetPciAddress() != d.GetId(), d.GetPciAddress())), text(cmp.Or(numbers(d.GetNumaNodes(), ","), "?")),
+		})
+	}
+	p.heading("Paths between devices", text(when(leads == nil, ": it has no devices")))
+	p.matrix([]string{"RESOURCE", "ID", "ADDRESS", "NUMA"}, leads, cells)
+	for _, path := range slices.Sorted(maps.Keys(used)) {
+		legend = append(legend, []span{text(devicePaths[path].key), {devicePaths[path].meaning, faint}})
+	}
+	if legend != nil {
+		p.line()
+	}
+	p.table("  ", nil, legend)
+	p.list("Warnings", w.GetWarnings())
+	return p.out.String()
+}

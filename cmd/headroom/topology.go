@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func topologyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "topology [NAME]",
+		Short: "Draw the network as a tree, with the room in each unit",
+		Long: `Draw a topology as a tree, with the free CPUs, memory and devices in each unit.
+Without a NAME, list the topologies and draw the first.
+
+Given a pod, as for 'headroom advise', also count how many each unit would admit.`,
+		Example: `  headroom topology
+  headroom topology --cpus 8 --memory 32Gi --device nvidia.com/gpu=2 --depth block
+  headroom topology kubernetes --unit spine-1/block-4 --depth node
+  kubectl get nodes,pods -A -o json | headroom topology --from -`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	depth := cmd.Flags().String("depth", "", "lowest `level` to draw, by name or by number from 1 at the top (default as deep as 100 rows allow)")
+	unit := cmd.Flags().String("unit", "", "draw only the unit at this `path`, such as spine-1/block-4")
+	var flags requestFlags
+	q := newQuery(cmd, func(q *query, args []string) (err error) {
+		request := &headroomv1.CountTopologyFitsRequest{Name: strings.Join(args, ""), Depth: *depth, Unit: *unit}
+		var notes []string
+		if len(flags.files)+len(flags.candidates)+len(flags.alignment) > 0 || flags.pod.isSet() {
+			if request.Workload, notes, err = flags.build(cmd, q); err != nil {
+				return err
+			}
+		}
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		list := &headroomv1.ListTopologiesResponse{}
+		if request.GetName() == "" {
+			if list, err = fleet.ListTopologies(cmd.Context(), &headroomv1.ListTopologiesRequest{}); err != nil {
+				return err
+			}
+			if len(list.GetTopologies()) == 0 {
+				return errors.New("the server lists no topology; is --server the aggregator's REST address?")
+			}
+			request.Name = list.GetTopologies()[0].GetName()
+		}
+		drawn, err := drawTopology(cmd.Context(), fleet, request)
+		if err != nil {
+			return err
+		}
+		if drawn.Warnings = slices.Concat(notes, drawn.GetWarnings()); len(list.GetTopologies()) == 0 {
+			return q.print(cmd, drawn, func(style render.Style) string { return style.Topology(drawn) })
+		}
+		list.Topologies[0] = drawn
+		return q.print(cmd, list, func(style render.Style) string { return style.Topologies(list) })
+	})
+	flags.register(cmd, q)
+	cmd.ValidArgsFunction = q.completion(topologyNames)
+	cmd.AddCommand(lintCommand())
+	return cmd
+}
+
+func drawTopology(ctx context.Context, fleet service, request *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error) {
+	if request.GetWorkload() != nil {
+		return fleet.CountTopologyFits(ctx, request)
+	}
+	return fleet.GetTopology(ctx, &headroomv1.GetTopologyRequest{Name: request.GetName(), Depth: request.GetDepth(), Unit: request.GetUnit()})
+}
+
+func lintCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lint [NAME]",
+		Short: "Find faults in the topologies",
+		Long: `Find what would mislead a placement, in one topology or in all: a switch under two
+parents, missing labels, nodes that a tree has too many or too few, latency that
+falls with height, and annotations that cannot be read.
+
+Exit codes: 0 nothing found, 1 findings.`,
+		Example: `  headroom topology lint
+  headroom topology lint --from nodes.json --from topology.yaml`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	q := newQuery(cmd, func(q *query, args []string) error {
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		lint, err := fleet.LintTopologies(cmd.Context(), &headroomv1.LintTopologiesRequest{Topology: strings.Join(args, "")})
+		if err != nil {
+			return err
+		}
+		if err := q.print(cmd, lint, func(style render.Style) string { return style.Findings(lint) }); err != nil || len(lint.GetFindings()) == 0 {
+			return err
+		}
+		return cli.Exit(cli.ExitFailure)
+	})
+	cmd.ValidArgsFunction = q.completion(topologyNames)
+	return cmd
+}
+
+func topologyNames(ctx context.Context, fleet service) (names []string) {
+	list, _ := fleet.ListTopologies(ctx, &headroomv1.ListTopologiesRequest{}) // A shell has no place to show an error.
+	for _, topology := range list.GetTopologies() {
+		names = append(names, topology.GetName())
+	}
+	return names
+}
