@@ -69,3 +69,22 @@ func TestLoadNamesABadField(t *testing.T) {
 		}
 	}
 }
+
+func TestLoadDefinesTopologies(t *testing.T) {
+	var f fleet.Fleet
+	for _, text := range []string{
+		"# rows\nSwitchName=s0 Nodes=n[1-2]",
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: t, labels: {sakkara.topology: ""}}, data: {level-names: '["rack", "node"]', tree: '{"r0": {"n2": {}}}'}}`,
+	} {
+		if notes, err := Load(strings.NewReader(text), "f", &f); err != nil || notes != nil {
+			t.Fatal(notes, err)
+		}
+	}
+	got := map[string][]string{}
+	for _, d := range f.View().Definitions {
+		got[d.Ref.String()] = d.Topology.Paths["n2"]
+	}
+	if diff := cmp.Diff(map[string][]string{"Topology slurm": {"s0"}, "Topology t": {"r0"}}, got); diff != "" {
+		t.Error(diff)
+	}
+}

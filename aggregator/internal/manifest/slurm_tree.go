@@ -9,6 +9,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
+// maxSwitchChain bounds recursion, and leaves room to tell a long cycle from a tall tree.
+const maxSwitchChain = 1000
+
 // slurmLevels names the lowest tiers of switches, from the nodes up.
 var slurmLevels = []string{"leaf", "spine", "core"}
 
@@ -59,7 +62,7 @@ func (f *slurmFile) switchTree() (*headroomv1.TopologySpec, error) {
 			}
 		}
 		if u.height > network.MaxLevels {
-			return nil, f.bad(u.first, "%s is past the limit of %d levels of switches", u.first.name(), network.MaxLevels)
+			return nil, f.tooHigh(u.first)
 		}
 		if u.parent == nil && u.height > 0 {
 			roots, height = append(roots, u), max(height, u.height)
@@ -76,6 +79,10 @@ func (f *slurmFile) switchTree() (*headroomv1.TopologySpec, error) {
 	return spec, nil
 }
 
+func (f *slurmFile) tooHigh(l *slurmLine) error {
+	return f.bad(l, "%s is past the limit of %d levels of switches", l.name(), network.MaxLevels)
+}
+
 // read gives a switch its unit. above is the way to it, for naming a cycle.
 func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
 	switch {
@@ -83,6 +90,8 @@ func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
 		return nil
 	case s.reading:
 		return f.bad(s.slurmLine, "switches form a cycle: %s", clip(strings.Join(append(above[slices.Index(above, s.name()):], s.name()), " > ")))
+	case len(above) > maxSwitchChain:
+		return f.tooHigh(f.switches[above[0]].slurmLine)
 	case (s.values["nodes"] == "") == (s.values["switches"] == ""):
 		return f.bad(s.slurmLine, "%s needs either Nodes or Switches", s.name())
 	}

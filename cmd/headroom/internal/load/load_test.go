@@ -68,6 +68,7 @@ func loadFrom(t *testing.T, paths, nodeName string) (recorder, error) {
 		"cut.tar.gz":       {Data: zipped(t, archive.Bytes()[:1200])},
 		"empty":            {Data: []byte("\n")},
 		"mixed/a.YAML":     {Data: objects},
+		"mixed/b.conf":     {Data: []byte("BlockName=b")},
 		"mixed/n1.tgz":     {Data: zipped(t, archive.Bytes())},
 		"mixed/README":     {},
 		"mixed/.swap.yaml": {},
@@ -85,7 +86,8 @@ func TestContentDecides(t *testing.T) {
 	got, err := loadFrom(t, "bare plain - objects.tar zipped mixed", "")
 	want := recorder{
 		"node bare with CPUs 0", "node plain with CPUs 0", "node stdin with CPUs 0", "objects.tar holds kind: Node", "zipped holds kind: Node",
-		"mixed: passed over subfolders and files of other types, 1 in all, such as README", "mixed/a.YAML holds kind: Node", "node n1 with CPUs 0",
+		"mixed: passed over subfolders and files of other types, 1 in all, such as README", "mixed/a.YAML holds kind: Node",
+		"mixed/b.conf holds BlockName=b", "node n1 with CPUs 0",
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
