@@ -83,7 +83,9 @@ func placeOf(d *headroomv1.Device, all []*headroomv1.Device) place {
 	// A MIG instance is no PCI function, and lies where its GPU does.
 	located := d
 	if d.GetParent() != "" && d.GetAttributes()["pcieRoot"] == "" {
-		if i := slices.IndexFunc(all, func(other *headroomv1.Device) bool { return other.GetPciAddress() == d.GetParent() && other.GetParent() == "" }); i >= 0 {
+		if i := slices.IndexFunc(all, func(other *headroomv1.Device) bool {
+			return other.GetPciAddress() == d.GetParent() && other.GetParent() == ""
+		}); i >= 0 {
 			located = all[i]
 		}
 	}

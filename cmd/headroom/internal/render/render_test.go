@@ -36,6 +36,8 @@ func forEachCase(t *testing.T, test func(t *testing.T, name string, m proto.Mess
 			kind, _, _ := strings.Cut(name, "-")
 			m := map[string]proto.Message{
 				"nodes": &headroomv1.ListNodesResponse{}, "node": &headroomv1.Node{}, "advice": &headroomv1.Advice{}, "fits": &headroomv1.Fits{},
+				"topologies": &headroomv1.ListTopologiesResponse{}, "findings": &headroomv1.LintTopologiesResponse{},
+				"distances": &headroomv1.Distances{}, "within": &headroomv1.DistancesWithin{},
 			}[kind]
 			source, err := os.ReadFile(path)
 			if err == nil {
@@ -57,6 +59,14 @@ func draw(style Style, m proto.Message) string {
 		return style.Node(m)
 	case *headroomv1.Advice:
 		return style.Advice(m)
+	case *headroomv1.ListTopologiesResponse:
+		return style.Topologies(m)
+	case *headroomv1.LintTopologiesResponse:
+		return style.Findings(m)
+	case *headroomv1.Distances:
+		return style.Distances(m)
+	case *headroomv1.DistancesWithin:
+		return style.Within(m)
 	default:
 		return style.Fits(m.(*headroomv1.Fits))
 	}
