@@ -82,7 +82,7 @@ func TestLoadDefinesTopologies(t *testing.T) {
 	}
 	got := map[string][]string{}
 	for _, d := range f.View().Definitions {
-		got[d.Ref.String()] = d.Topology.Paths["n2"]
+		got[d.String()] = d.Topology.Paths["n2"]
 	}
 	if diff := cmp.Diff(map[string][]string{"Topology slurm": {"s0"}, "Topology t": {"r0"}}, got); diff != "" {
 		t.Error(diff)

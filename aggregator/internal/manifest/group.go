@@ -128,23 +128,24 @@ func (r *requestReader) finishGroup(g *group) error {
 func firstMember(members []podSet) (first int, leads bool, _ error) {
 	master := max(slices.IndexFunc(members, func(set podSet) bool { return strings.Contains(set.pod.Name, "master") }), 0)
 	// unlike finds a member that differs from the first, leaving one out.
-	unlike := func(but int) (model, other int) {
+	unlike := func(but int) int {
+		model := 0
 		if but == 0 {
 			model = 1
 		}
 		for i := model + 1; i < len(members); i++ {
 			if i != but && !alike(members[model].pod, members[i].pod) {
-				return model, i
+				return i
 			}
 		}
-		return model, -1
+		return -1
 	}
-	_, odd := unlike(-1)
+	odd := unlike(-1)
 	if odd < 0 {
 		return master, false, nil
 	}
 	for _, leader := range []int{master, 0, odd} {
-		if _, other := unlike(leader); other < 0 && members[leader].pod.Count == 1 {
+		if unlike(leader) < 0 && members[leader].pod.Count == 1 {
 			return leader, true, nil
 		}
 	}
