@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/sample"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -190,4 +192,21 @@ func TestBadTopologyQuestions(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestTopologyRoutes(t *testing.T) {
+	s := serve(t, withSamples(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	const request = `{"pods": [{"containers": [{"limits": {"cpu": 8, "memory": "1Gi", "nvidia.com/gpu": 2}}]}]}`
+	s.expect([]exchange{
+		{"GET /v1/topologies", "", 200, `{"topologies":[{"name":"kubernetes"`},
+		{"GET /v1/topologies/kubernetes?unit=sample-spine/sample-block-2&depth=node", "", 200, `"path":"sample-spine/sample-block-2/sample-cpu-1"`},
+		{"GET /v1/topologies/%ff", "", 404, "no topology"},
+		{"POST /v1/topologies/kubernetes/fits?depth=0", request, 200, `"count":4`},
+		{"POST /v1/topologies/kubernetes/fits", `{"pod": []}`, 400, "pod: unknown field"},
+		{"POST /v1/topologies/kubernetes/fits", "", 400, "empty"},
+		{"GET /v1/topology-findings", "", 200, `"findings":[]`},
+		{"GET /v1/distances?nodes=sample-gpu-1&nodes=sample-gpu-2", "", 200, `"level":"block"`},
+		{"GET /v1/nodes/sample-gpu-1/distances?devices=gpu0&devices=gpu7", "", 200, "DEVICE_PATH_ACROSS_SOCKETS"},
+		{"GET /v1/nodes/none/distances", "", 404, "no node"},
+	}...)
 }

@@ -40,6 +40,7 @@ func cliFolder(t *testing.T) {
 		"small.yaml":   pod("small", "cpu: 1, memory: 1Gi"),
 		"typo.yaml":    pod("typo", "memory: 4GB"),
 		"hostile.yaml": pod(`"\e[2J"`, "cpu: -1"),
+		"racks.yaml":   "apiVersion: headroom.dev/v1\nkind: Topology\nmetadata: {name: racks}\nspec: {levels: [{nodeLabel: rack, latency: 2us}]}\n",
 		"broken.yaml":  "apiVersion: v1\nkind: Node\nmetadata: {name: bad}\nstatus: {allocatable: {cpu: lots}}\n",
 
 		"bare/sys/devices/system/cpu/online":                             "0-1\n",
@@ -65,7 +66,7 @@ func runCLI(t *testing.T, args string) programs.Result {
 
 func TestCLIGivesOneAnswerFromFilesAndFromAServer(t *testing.T) {
 	cliFolder(t)
-	const from = " --from fleet.yaml --from bare"
+	const from = " --from fleet.yaml --from bare --from racks.yaml"
 	server := programs.Start(t, "headroom", strings.Fields("serve --data-dir data --http-address 127.0.0.1:0 --grpc-address 127.0.0.1:0 --in-cluster=false"+from)...)
 	address := server.Await(`msg=serving http=(\S+)`)[0]
 
@@ -96,6 +97,18 @@ func TestCLIGivesOneAnswerFromFilesAndFromAServer(t *testing.T) {
 		{"fits --cpus 3 --memory 1Gi --candidates n0001,n0002", 0, "room for 4 more"},
 		{"fits --device example.com/gpu=2", 3, "no room"},
 		{"fits --cpus 1 --memory 1Gi --candidates bare", 4, "no certain room"},
+		{"topology", 0, "rack (110) > node (1101)"},
+		{"topology racks --unit r0 --device example.com/gpu", 0, "├─ n0000  node   1      1"},
+		{"topology racks --depth row", 2, "its levels are rack, node"},
+		{"topology no/such?one", 2, "the fleet has racks, cluster"},
+		{"topology lint", 1, "1 node: bare"},
+		{"topology lint cluster", 0, "Nothing found"},
+		{"get topologies", 0, "racks  Topology"},
+		{"distance n0001 n0002", 0, "latency       2us"},
+		{"distance -l rack=r7 -o json", 0, `"to": "n0079"`},
+		{"distance -l rack", 2, "limit of 200"},
+		{"distance --within bare", 0, "it has no devices"},
+		{"distance --within bare gpu", 2, `"gpu" is not`},
 	} {
 		t.Run(c.args, func(t *testing.T) {
 			local, remote := runCLI(t, c.args+from), runCLI(t, c.args+" --server "+address)
@@ -175,6 +188,11 @@ func TestCLIRefusesBadInput(t *testing.T) {
 		"advise --from bare -f small.yaml --align rack":      "pcie-root or single-numa",
 		"advise --from bare -f small.yaml --alternatives -1": "--alternatives",
 		"advise --from bare -f small.yaml --candidates=":     "--candidates",
+		"advise --from bare -f small.yaml -o hostfile":       "--gang",
+		"distance --from bare bare":                          "two or more nodes",
+		"distance --from bare --within bare -l a":            "--within is about one node",
+		"topology --from bare --align pcie-root":             "give a workload",
+		"topology lint --from bare gone":                     `no topology "gone"`,
 		"fits --from bare --memory 32GB":                     "--memory",
 
 		serve + "--database-url postgres://u:SECRET@h:port/d": "the port is not a number",
@@ -227,7 +245,7 @@ func TestCLIStopsAtTheFirstInterrupt(t *testing.T) {
 func TestCLIHelpHasExamplesAndNoPassword(t *testing.T) {
 	t.Setenv("HEADROOM_DATABASE_URL", "postgres://u:SECRET@h/d")
 	t.Setenv("HEADROOM_SERVER", "http://u:SECRET@h")
-	for _, command := range []string{"", "serve", "nodes", "node", "advise", "fits", "classes", "apply", "get", "delete"} {
+	for _, command := range []string{"", "serve", "nodes", "node", "advise", "fits", "classes", "topology", "topology lint", "distance", "apply", "get", "delete"} {
 		if got := runCLI(t, command+" --help"); got.Code != 0 || !strings.Contains(got.Stdout, "Examples:") || strings.Contains(got.Stdout, "SECRET") {
 			t.Errorf("%s: got %+v", command, got)
 		}
