@@ -37,11 +37,11 @@ func (h host) unbroken() bool { return h.ranks[len(h.ranks)-1]-h.ranks[0] == len
 // runs writes the ranks as in "0-3,8".
 func (h host) runs() string {
 	var parts []string
-	for first, last := 0, 0; first < len(h.ranks); first = last + 1 {
-		for last = first; last+1 < len(h.ranks) && h.ranks[last+1] == h.ranks[last]+1; {
-			last++
+	first := 0
+	for i, rank := range h.ranks {
+		if i+1 == len(h.ranks) || h.ranks[i+1] != rank+1 {
+			parts, first = append(parts, strconv.Itoa(h.ranks[first])+when(i > first, "-"+strconv.Itoa(rank))), i+1
 		}
-		parts = append(parts, strconv.Itoa(h.ranks[first])+when(last > first, "-"+strconv.Itoa(h.ranks[last])))
 	}
 	return strings.Join(parts, ",")
 }
