@@ -102,7 +102,7 @@ func (o Outlook) Admit(p *Pod, opts Options) Decision {
 	if len(d.Doubts) > 0 {
 		d.Verdict = headroomv1.Verdict_VERDICT_MAY_FAIL
 	}
-	d.Next.Totals = o.Totals.with(p)
+	d.Next.Totals = o.Totals.With(p)
 	return d
 }
 

@@ -106,3 +106,23 @@ func numbers[T ~int | ~int32 | ~int64 | ~uint64](s *signature, list []T) {
 		s.bytes = binary.AppendVarint(s.bytes, int64(n))
 	}
 }
+
+// Renamed returns the grants of another node with the same Signature as this one would make them.
+func (n *Node) Renamed(grants []Grant, other *Node) []Grant {
+	grants = slices.Clone(grants)
+	for i := range grants {
+		grants[i].Devices = slices.Clone(grants[i].Devices)
+		for j, granted := range grants[i].Devices {
+			pool, own := n.pool(granted.Resource), make([]device.Slot, len(granted.Slots))
+			for k, kind := range other.pools[pool].Kinds {
+				for at, slot := range granted.Slots {
+					if free := slices.Index(kind.Free, slot); free >= 0 {
+						own[at] = n.pools[pool].Kinds[k].Free[free]
+					}
+				}
+			}
+			grants[i].Devices[j].Slots = own
+		}
+	}
+	return grants
+}

@@ -39,7 +39,8 @@ func (t Totals) Find(resource string) (Total, bool) {
 	return Total{Resource: resource}, false
 }
 
-func (t Totals) with(p *Pod) Totals {
+// With returns the totals once a pod has been admitted.
+func (t Totals) With(p *Pod) Totals {
 	t = slices.Clone(t)
 	for i := range t {
 		for _, ask := range p.requests {
@@ -60,6 +61,24 @@ func (t Totals) Cover(p *Pod) bool {
 		}
 	}
 	return true
+}
+
+// Copies returns for how many pods that ask alike CheckTotals would find
+// nothing, and past how many it is sure to refuse. n may be nil.
+func (t Totals) Copies(asks []Ask, n *Node, limit int) (covered, bound int) {
+	covered, bound = limit, limit
+	for _, ask := range asks {
+		total, listed := t.Find(ask.Resource)
+		// Most asks are far from binding, and to multiply is quicker than to divide.
+		if ask.Amount*int64(bound) <= total.Allocatable-total.Most || ask.Amount == 0 {
+			continue
+		}
+		covered = min(covered, int(max(0, total.Allocatable-total.Most)/ask.Amount))
+		if len(t) > 0 && (listed || ask.Resource != amount.Storage) && (n == nil || !n.Offers(ask.Resource)) {
+			bound = min(bound, int(max(0, total.Allocatable-total.Least)/ask.Amount))
+		}
+	}
+	return min(covered, bound), bound
 }
 
 // CheckTotals compares a pod's requests with what is left, given the resource managers' decision.

@@ -13,10 +13,15 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Advise places the request's pods in order, each on the best node for it. It
-// fails only when ctx ends.
+// Advise places the request's gangs and then its pods in order, each at the
+// best place for it. It fails only when ctx ends.
 func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error) {
-	p := &plan{Request: r, fleet: &f, commons: supply.NewCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
+	p := newPlan(r, &f)
+	for i, t := range r.teams {
+		if err := p.placeGang(ctx, t, i == len(r.teams)-1 && len(r.pods) == 0); err != nil {
+			return nil, err
+		}
+	}
 	for i, pod := range r.pods {
 		place := p.place
 		if pod.Spec.GetEveryNode() {
@@ -28,7 +33,11 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 	}
 	// A later pod can change an earlier one's devices, so they are written out last.
 	for _, a := range p.accepted {
-		p.advice.Placements = append(p.advice.Placements, p.placement(a, p.seats[a.name].Given[len(a.pods)]))
+		var given []supply.Given
+		if len(a.pod.Requests) > 0 {
+			given = p.seats[a.name].Given[len(a.pods)]
+		}
+		p.advice.Placements = append(p.advice.Placements, p.placement(a, given))
 	}
 	if p.advice.GetVerdict() != noFit {
 		p.advice.NearestMiss = nil
@@ -47,6 +56,7 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 type plan struct {
 	*Request
 	fleet   *Fleet
+	memo    *Memo
 	commons *supply.Commons
 	// seats holds the nodes that have been given pods, and used lists them in order.
 	seats    map[string]*seat
@@ -61,6 +71,17 @@ type plan struct {
 	mixed bool
 }
 
+func newPlan(r *Request, f *Fleet) *plan {
+	return &plan{Request: r, fleet: f, memo: f.Memo, commons: supply.NewCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
+}
+
+// lower keeps the worst verdict.
+func (p *plan) lower(verdict headroomv1.Verdict) {
+	if verdict == noFit || p.advice.GetVerdict() == fits {
+		p.advice.Verdict = verdict
+	}
+}
+
 // offer is one node's answer to one pod.
 type offer struct {
 	*seat
@@ -70,8 +91,17 @@ type offer struct {
 
 type accepted struct {
 	*offer
-	pod           *workload.Pod
-	replica, rank int
+	pod  *workload.Pod
+	rank int
+	// label is its own name, and gang that of its gang, if it has one.
+	label, gang string
+}
+
+func replicaName(pod *workload.Pod, replica int) string {
+	if pod.Count == 1 || pod.Spec.GetEveryNode() {
+		return pod.Name
+	}
+	return fmt.Sprintf("%s-%d", pod.Name, replica)
 }
 
 func (p *plan) seat(at site) *seat {
@@ -83,10 +113,15 @@ func (p *plan) seat(at site) *seat {
 
 func (p *plan) offer(s *seat, pod *workload.Pod) *offer {
 	o := &offer{seat: s, Decision: s.decide(pod, p.commons, admission.Options{})}
-	if d := &o.Decision; o.Verdict != noFit {
-		o.score = score{trust(s.site, d), alignment(s.node, pod, d), d.Cost, p.strategyScore(s.node, s.load(), d)}
+	if o.Verdict != noFit {
+		p.rate(o, pod)
 	}
 	return o
+}
+
+func (p *plan) rate(o *offer, pod *workload.Pod) {
+	d := &o.Decision
+	o.score = score{trust(o.site, d), alignment(o.node, pod, d), d.Cost, p.strategyScore(o.node, o.load(), d)}
 }
 
 func (p *plan) offerOf(b bid, pod *workload.Pod) *offer {
@@ -102,11 +137,11 @@ func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
 	if err != nil {
 		return err
 	}
-	if p.rank == 0 {
+	if p.rank == 0 && p.teams == nil {
 		p.advice.Rejections = w.refused.messages("the best")
 		for _, b := range w.open[min(len(w.open), 1):min(len(w.open), 1+p.alternatives)] {
 			o := p.offerOf(b, pod)
-			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(accepted{offer: o, pod: pod}, o.Given))
+			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(accepted{offer: o, pod: pod, label: replicaName(pod, 0)}, o.Given))
 		}
 	}
 	// Where a shared claim lands decides what room its other pods have.
@@ -142,7 +177,7 @@ func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
 // placeEverywhere wants a pod on each node that the pod's rules allow.
 func (p *plan) placeEverywhere(ctx context.Context, pod *workload.Pod, last bool) error {
 	all, full := &sweep{plan: p, pod: pod}, &sweep{plan: p, pod: pod}
-	first, placed, unplaced := p.rank == 0, 0, 0
+	first, placed, unplaced := p.rank == 0 && p.teams == nil, 0, 0
 	for row := range p.rows(p.fleet) {
 		at := p.fleet.site(row.Name, row.Node)
 		if err := ctx.Err(); err != nil {
@@ -172,21 +207,22 @@ func (p *plan) placeEverywhere(ctx context.Context, pod *workload.Pod, last bool
 	return nil
 }
 
+func (p *plan) record(a accepted) {
+	p.accepted = append(p.accepted, a)
+	p.advice.Basis = max(p.advice.GetBasis(), a.basis())
+	if p.lower(a.Verdict); len(a.pods) == 0 {
+		p.used = append(p.used, a.site)
+	}
+}
+
 func (p *plan) accept(o *offer, pod *workload.Pod, replica int, last bool) {
-	p.accepted = append(p.accepted, accepted{o, pod, replica, p.rank})
-	p.advice.Basis = max(p.advice.GetBasis(), o.basis())
-	if o.Verdict == mayFail && p.advice.GetVerdict() == fits {
-		p.advice.Verdict = mayFail
-	}
-	if len(o.pods) == 0 {
-		p.used = append(p.used, o.site)
-	}
+	p.record(accepted{offer: o, pod: pod, rank: p.rank, label: replicaName(pod, replica)})
 	p.mixed = p.mixed || o.orderMatters(pod)
 	d := o.Decision
 	if p.rank++; !last {
 		// Following every pick of devices costs more, and can run out of budget.
-		if followed := o.decide(pod, p.commons, admission.Options{Followed: true}); followed.Verdict != noFit {
-			d = followed
+		if again := o.decide(pod, p.commons, followed); again.Verdict != noFit {
+			d = again
 		}
 	}
 	p.seats[o.name], p.commons = o.with(pod, d), d.Commons
@@ -229,9 +265,7 @@ func (p *plan) giveUp(ctx context.Context, w *sweep, count int) error {
 		p.advice.Verdict = noFit
 		return nil
 	}
-	if p.advice.GetVerdict() == fits {
-		p.advice.Verdict = mayFail
-	}
+	p.lower(mayFail)
 	p.advice.Warnings = append(p.advice.Warnings, fmt.Sprintf(
 		"%s has room alone but not beside the pods before it; other places and orders were not tried, and may leave room", w.pod.Name))
 	return nil

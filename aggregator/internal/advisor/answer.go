@@ -25,7 +25,7 @@ func (r *Request) warnings(f *Fleet, used []site) (warnings []string) {
 	if f.Len() == 0 {
 		warnings = append(warnings, "the fleet has no nodes")
 	}
-	for _, pod := range r.pods {
+	for _, pod := range r.shapes {
 		if rules := pod.Spec.GetUnevaluatedRules(); len(rules) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s: not evaluated: %s", pod.Name, strings.Join(rules, "; ")))
 		}
@@ -74,7 +74,7 @@ func (s site) caveats() (notes []string) {
 
 // explanation walks through one node's decision on the first pod.
 func (r *Request) explanation(f *Fleet) []string {
-	s, pod := newSeat(f.site(r.explain, f.Get(r.explain)), r.alignment), r.pods[0]
+	s, pod := newSeat(f.site(r.explain, f.Get(r.explain)), r.alignment), r.shapes[0]
 	var steps []string
 	if s.node != nil && s.node.Model != nil {
 		steps = append(steps, s.node.Model.Describe())

@@ -17,7 +17,7 @@ import (
 // fails only when ctx ends.
 func CountFits(ctx context.Context, f Fleet, r *Request) (*headroomv1.Fits, error) {
 	answer, roomy := &headroomv1.Fits{}, map[string]site{}
-	for _, pod := range r.pods {
+	for _, pod := range r.shapes {
 		rooms, err := r.countRooms(ctx, &f, pod, fleet.MaxPods)
 		if err != nil {
 			return nil, err
@@ -83,7 +83,7 @@ func countFits(ctx context.Context, s *seat, pod *workload.Pod, commons *supply.
 		if err := ctx.Err(); err != nil {
 			return room{}, err
 		}
-		d := s.decide(pod, r.commons, admission.Options{Followed: true})
+		d := s.decide(pod, r.commons, followed)
 		switch {
 		case d.Verdict == noFit:
 			r.limit = d.Refusals

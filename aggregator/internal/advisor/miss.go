@@ -65,7 +65,7 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals
 		if miss.PodsToFree, err = search.podsToFree(); err != nil {
 			return nil, err
 		}
-		miss.Message = describeMiss(o.Refusals[0], miss, len(p.pods) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
+		miss.Message = describeMiss(o.Refusals[0], miss, len(p.shapes) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
 		if len(miss.GetSmaller())+len(miss.GetPodsToFree()) > 0 {
 			return miss, nil
 		}

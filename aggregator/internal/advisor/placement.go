@@ -16,15 +16,12 @@ import (
 func (p *plan) placement(a accepted, given []supply.Given) *headroomv1.Placement {
 	pod := a.pod
 	m := &headroomv1.Placement{
-		Pod: pod.Name, Namespace: pod.Spec.GetNamespace(), Rank: int32(a.rank), Node: a.name,
+		Pod: a.label, Gang: a.gang, Namespace: pod.Spec.GetNamespace(), Rank: int32(a.rank), Node: a.name,
 		Verdict: a.Verdict, Basis: a.basis(), Doubts: doubts(a.Doubts), Varies: a.Varies, Sample: a.node.Sample,
 		Score: &headroomv1.Score{
 			Alignment: a.alignment, Strategy: a.strategy, Parts: map[string]float64{}, Scarcity: a.cost.Scarcity, DeviceMemoryBytes: a.cost.MemoryBytes,
 		},
 		ClaimManifest: p.obtainer.Manifest(pod, given, a.Near),
-	}
-	if pod.Count > 1 && !pod.Spec.GetEveryNode() {
-		m.Pod = fmt.Sprintf("%s-%d", pod.Name, a.replica)
 	}
 	p.parts(a.node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
 	for _, g := range given {

@@ -27,11 +27,15 @@ type Fleet struct {
 	StaleBefore time.Time
 	// Watching is set when the fleet has every Node of a cluster.
 	Watching bool
+	Memo     *Memo
 }
 
 // Request is a PlacementRequest that has been checked.
 type Request struct {
-	pods         []*workload.Pod
+	teams []*team
+	pods  []*workload.Pod
+	// shapes is the pods of the teams, and then the others.
+	shapes       []*workload.Pod
 	candidates   []string
 	strategy     headroomv1.Strategy
 	alignment    admission.Alignment
@@ -47,20 +51,35 @@ func NewRequest(request *headroomv1.PlacementRequest, view fleet.View) (*Request
 	r, count := &Request{}, 0
 	names, specs := &workload.Names{View: view, Claims: map[string]*headroomv1.ResourceClaim{}}, request.GetPods()
 	for _, claim := range request.GetResourceClaims() {
-		if names.Claims[fleet.ClaimKey(claim.GetNamespace(), claim.GetName(), claim.GetTemplate())] = claim; len(request.GetPods()) == 0 {
+		if names.Claims[fleet.ClaimKey(claim.GetNamespace(), claim.GetName(), claim.GetTemplate())] = claim; len(request.GetPods())+len(request.GetGangs()) == 0 {
 			specs = append(specs, podOf(claim))
 		}
 	}
-	for i, spec := range specs {
+	newPod := func(spec *headroomv1.PodSpec) (*workload.Pod, error) {
 		pod, err := workload.New(spec)
 		if err == nil {
 			pod, err = pod.WithDevices(names)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("pods[%d] (%s): %w", i, spec.GetName(), err)
+			return nil, err
 		}
 		if count += pod.Count; count > maxPods {
-			return nil, fmt.Errorf("pods: more than the limit of %d in one request", maxPods)
+			return nil, fmt.Errorf("more than the limit of %d pods in one request", maxPods)
+		}
+		r.shapes = append(r.shapes, pod)
+		return pod, nil
+	}
+	for i, g := range request.GetGangs() {
+		t, err := newTeam(g, view, newPod)
+		if err != nil {
+			return nil, fmt.Errorf("gangs[%d].%w", i, err)
+		}
+		r.teams = append(r.teams, t)
+	}
+	for i, spec := range specs {
+		pod, err := newPod(spec)
+		if err != nil {
+			return nil, fmt.Errorf("pods[%d] (%s): %w", i, spec.GetName(), err)
 		}
 		r.pods = append(r.pods, pod)
 	}

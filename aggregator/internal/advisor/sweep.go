@@ -19,8 +19,6 @@ type sweep struct {
 	*plan
 	pod   *workload.Pod
 	alike map[kind]*shared
-	// anywhere is set when the pod selects no nodes.
-	anywhere bool
 
 	// open is the best bids, as many as wanted, of all that were made.
 	open         ranking
@@ -47,12 +45,38 @@ type shared struct {
 	groups []*group
 }
 
+// byKind reports whether nodes of one kind decide alike on a pod.
+func (p *plan) byKind(pod *workload.Pod) bool {
+	return !p.oneByOne && pod.ByClass && len(pod.HostPorts) == 0 && !p.alignment.PCIeRoot &&
+		(len(pod.Requests) == 0 || !p.alignment.SingleNUMA && !p.commons.Settled())
+}
+
+func kindOf(row *fleet.Row, pod *workload.Pod) kind {
+	key := kind{managers: row.Kind, sample: row.Sample}
+	if len(pod.Requests) > 0 {
+		key.stock = row.StockKind
+	}
+	return key
+}
+
+// screen applies the scheduler's rules, and reports whether the node's kind and totals decide the rest.
+func (p *plan) screen(row *fleet.Row, pod *workload.Pod) (_ *admission.Refusal, byKind bool) {
+	reported, stale := row.Reported(p.fleet.StaleBefore)
+	if stale {
+		return nil, false
+	}
+	anywhere := pod.Spec.GetNodeName() == "" && len(pod.LabelKeys)+len(pod.Spec.GetNodeAffinity()) == 0
+	if anywhere && row.Plain && (!p.fleet.Watching || !reported || row.HasObject) {
+		return nil, true
+	}
+	refusal, doubts := p.fleet.site(row.Name, row.Node).eligibility(pod)
+	return refusal, refusal == nil && doubts == nil
+}
+
 // sweep leaves the best bids in order.
 func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep, error) {
 	w := &sweep{plan: p, pod: pod, wanted: wanted, alike: map[kind]*shared{}}
-	quick := !p.oneByOne && pod.ByClass && len(pod.HostPorts) == 0 && !p.alignment.PCIeRoot &&
-		(len(pod.Requests) == 0 || !p.alignment.SingleNUMA && !p.commons.Settled())
-	w.anywhere = pod.Spec.GetNodeName() == "" && len(pod.LabelKeys)+len(pod.Spec.GetNodeAffinity()) == 0
+	quick := p.byKind(pod)
 	for row := range p.rows(p.fleet) {
 		if quick && row.Node != nil && (len(p.seats) == 0 || p.seats[row.Name] == nil) && w.askKind(ctx, row) {
 			continue
@@ -96,23 +120,14 @@ func (w *sweep) trim() {
 
 // askKind reports false for a node that must be asked on its own.
 func (w *sweep) askKind(ctx context.Context, row *fleet.Row) bool {
-	reported, stale := row.Reported(w.fleet.StaleBefore)
-	if stale {
-		return false
+	refusal, byKind := w.screen(row, w.pod)
+	if refusal != nil {
+		w.refused.add(row.Name, *refusal)
 	}
-	if !w.anywhere || !row.Plain || w.fleet.Watching && reported && !row.HasObject {
-		refusal, doubts := w.fleet.site(row.Name, row.Node).eligibility(w.pod)
-		if refusal != nil {
-			w.refused.add(row.Name, *refusal)
-		}
-		if refusal != nil || doubts != nil {
-			return refusal != nil
-		}
+	if !byKind {
+		return refusal != nil
 	}
-	key := kind{managers: row.Kind, sample: row.Sample}
-	if len(w.pod.Requests) > 0 {
-		key.stock = row.StockKind
-	}
+	key := kindOf(row, w.pod)
 	d := w.alike[key]
 	if d == nil && ctx.Err() != nil {
 		return false

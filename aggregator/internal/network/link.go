@@ -53,6 +53,16 @@ func (l Link) Message() *headroomv1.Link {
 	return m
 }
 
+// Meets reports whether the figures are known to be within a limit's latency and bandwidth.
+func (l Link) Meets(limit Link) bool {
+	return (limit.Latency == 0 || l.Latency > 0 && l.Latency <= limit.Latency) && l.Bandwidth >= limit.Bandwidth
+}
+
+// Misses reports whether they are known not to be.
+func (l Link) Misses(limit Link) bool {
+	return limit.Latency > 0 && l.Latency > limit.Latency || l.Bandwidth > 0 && l.Bandwidth < limit.Bandwidth
+}
+
 // joined returns the path of two nodes through a switch, from theirs to it.
 func joined(a, b Link) (both Link) {
 	if a.Hops > 0 && b.Hops > 0 {

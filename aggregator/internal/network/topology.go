@@ -52,7 +52,7 @@ func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 		return nil, fmt.Errorf("cluster.%w", err)
 	}
 	switch count := len(spec.GetLevels()); {
-	case count == 0 && !explicit:
+	case count == 0 && !explicit && spec.GetNodeLevel() == "":
 		return nil, errors.New("levels: missing")
 	case count > MaxLevels:
 		return nil, fmt.Errorf("levels: %d are past the limit of %d", count, MaxLevels)

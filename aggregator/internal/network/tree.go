@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Member is what a topology reads of a node.
@@ -35,8 +36,8 @@ type Unit struct {
 	Parent  int32
 	// Its children are First to End of the next depth, without End, and its leaves FirstLeaf to EndLeaf.
 	First, End, FirstLeaf, EndLeaf int32
-	// Across is the worst Link between two nodes that meet in it.
-	Across Link
+	// No two nodes that meet in it have a worse Link than Across, or a better one than Nearest.
+	Across, Nearest Link
 }
 
 // NewTree sorts members into a topology.
@@ -117,29 +118,49 @@ func (t *Tree) measure() {
 	for depth, units := range t.Units[:len(t.Levels)] {
 		for i := range units {
 			u := &units[i]
-			if u.Across = t.levelLink(depth); t.switches != nil && u.EndLeaf-u.FirstLeaf > 1 {
-				u.Across = t.worstThrough(u).or(u.Across)
+			u.Across, u.Nearest = t.levelLink(depth), t.levelLink(depth)
+			if t.switches != nil && u.EndLeaf-u.FirstLeaf > 1 {
+				t.measureThrough(u)
 			}
 		}
 	}
 }
 
-// worstThrough joins the two worst figures that a unit's nodes give for its switch.
-func (t *Tree) worstThrough(u *Unit) Link {
-	links := make([]Link, 0, u.EndLeaf-u.FirstLeaf)
+// measureThrough joins the two worst figures that a unit's nodes give for its
+// switch, and the two best.
+func (t *Tree) measureThrough(u *Unit) {
+	var hops []int
+	var latencies []time.Duration
+	var bandwidths []float64
 	for _, own := range t.switches[u.FirstLeaf:u.EndLeaf] {
-		links = append(links, own[u.Name])
+		link := own[u.Name]
+		hops, latencies, bandwidths = append(hops, link.Hops), append(latencies, link.Latency), append(bandwidths, link.Bandwidth)
 	}
-	var worst Link
-	last := len(links) - 1
-	if slices.SortFunc(links, func(a, b Link) int { return a.Hops - b.Hops }); links[0].Hops > 0 {
-		worst.Hops = links[last].Hops + links[last-1].Hops
+	level := u.Across
+	u.Nearest.Hops, u.Across.Hops = extremes(hops, level.Hops, func(a, b int) int { return a + b })
+	u.Nearest.Latency, u.Across.Latency = extremes(latencies, level.Latency, func(a, b time.Duration) time.Duration { return a + b })
+	u.Across.Bandwidth, u.Nearest.Bandwidth = extremes(bandwidths, level.Bandwidth, func(a, b float64) float64 { return min(a, b) })
+}
+
+// extremes returns the least and the most that join makes of two figures. Where one is 0, the level's stands for the pair.
+func extremes[T int | time.Duration | float64](figures []T, level T, join func(a, b T) T) (least, most T) {
+	all := len(figures)
+	known := slices.Sorted(slices.Values(slices.DeleteFunc(figures, func(figure T) bool { return figure == 0 })))
+	n := len(known)
+	if n < 2 || n < all && level == 0 {
+		return level, level
 	}
-	if slices.SortFunc(links, func(a, b Link) int { return cmp.Compare(a.Latency, b.Latency) }); links[0].Latency > 0 {
-		worst.Latency = links[last].Latency + links[last-1].Latency
+	if least, most = join(known[0], known[1]), join(known[n-2], known[n-1]); n < all {
+		return min(least, level), max(most, level)
 	}
-	worst.Bandwidth = slices.MinFunc(links, func(a, b Link) int { return cmp.Compare(a.Bandwidth, b.Bandwidth) }).Bandwidth
-	return worst
+	return least, most
+}
+
+// Uneven reports whether any unit has some nodes that are within a limit of each other, and some that may not be.
+func (t *Tree) Uneven(limit Link) bool {
+	return t.switches != nil && slices.ContainsFunc(t.Units, func(units []Unit) bool {
+		return slices.ContainsFunc(units, func(u Unit) bool { return u.Nearest.Meets(limit) && !u.Across.Meets(limit) })
+	})
 }
 
 // Nodes returns the leaves.

@@ -44,6 +44,7 @@ type Service struct {
 	syncing, watching atomic.Bool
 	// tallies is held by one caller at a time.
 	tallies chan *advisor.Tallies
+	memo    advisor.Memo
 	// BrokenFiles counts those of the config folder.
 	BrokenFiles atomic.Int64
 }
@@ -76,5 +77,5 @@ func (s *Service) Ready(ctx context.Context) error {
 
 // Now returns the fleet as it stands.
 func (s *Service) Now() advisor.Fleet {
-	return advisor.Fleet{View: s.Fleet.View(), StaleBefore: time.Now().Add(-s.staleAfter), Watching: s.watching.Load()}
+	return advisor.Fleet{View: s.Fleet.View(), StaleBefore: time.Now().Add(-s.staleAfter), Watching: s.watching.Load(), Memo: &s.memo}
 }

@@ -48,6 +48,11 @@ func New(node *fleet.Node, alignment admission.Alignment) State {
 	return State{Outlook: admission.NewOutlook(node.Model, node.Setting, alignment), node: node, stock: node.Stock}
 }
 
+// Totalled returns a node as far as scores read it. No pod can be admitted to it.
+func Totalled(node *fleet.Node) State {
+	return State{Outlook: admission.Outlook{Setting: node.Setting}, node: node}
+}
+
 // Commons is what a request's pods share across nodes. It is immutable.
 type Commons struct {
 	census *class.Census

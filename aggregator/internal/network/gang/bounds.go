@@ -134,6 +134,9 @@ func (b *bounds) allows(depth int, u int32, count int) bool {
 	if b.led != nil && b.led[depth] == u {
 		workers--
 	}
+	if b.Owed != nil && workers < b.Owed[Place{depth, u}] {
+		return false
+	}
 	return count >= rule.Min && (rule.Max == 0 || count <= rule.Max) && (rule.Factor <= 1 || count%rule.Factor == 0) && (rule.Slice <= 1 || workers%rule.Slice == 0)
 }
 

@@ -40,6 +40,8 @@ type Problem struct {
 	Pinned []Share
 	// Leader is the leaf of a pinned member that is of no slice, or nil.
 	Leader *int32
+	// Owed is the workers that a unit must have to finish the slices begun in it.
+	Owed map[Place]int
 	// Apart, if set, reports whether a unit's children are too far apart to share the gang.
 	Apart func(*network.Unit) bool
 	// Stop, if set, ends the search as running out of steps does.
