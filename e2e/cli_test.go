@@ -40,7 +40,7 @@ func cliFolder(t *testing.T) {
 		"small.yaml":   pod("small", "cpu: 1, memory: 1Gi"),
 		"typo.yaml":    pod("typo", "memory: 4GB"),
 		"hostile.yaml": pod(`"\e[2J"`, "cpu: -1"),
-		"racks.yaml":   "apiVersion: headroom.dev/v1\nkind: Topology\nmetadata: {name: racks}\nspec: {levels: [{nodeLabel: rack, latency: 2us}]}\n",
+		"racks.yaml":   "apiVersion: headroom.dev/v1\nkind: Topology\nmetadata: {name: racks}\nspec: {cluster: {latency: 9us}, levels: [{nodeLabel: rack, latency: 2us}]}\n",
 		"broken.yaml":  "apiVersion: v1\nkind: Node\nmetadata: {name: bad}\nstatus: {allocatable: {cpu: lots}}\n",
 
 		"bare/sys/devices/system/cpu/online":                             "0-1\n",
@@ -285,6 +285,29 @@ func TestCLIKeepsAClassFromApplyToDelete(t *testing.T) {
 		got := programs.Run(t, strings.NewReader(strings.Replace(c.stdin, "the last output", last, 1)), "headroom", strings.Fields(c.args)...)
 		if last = got.Stdout; got.Code != c.code || !strings.Contains(got.Stdout+got.Stderr, c.want) {
 			t.Errorf("%s: got %+v, want exit %d with %q", c.args, got, c.code, c.want)
+		}
+	}
+}
+
+func TestCLIPlacesAGangForALauncher(t *testing.T) {
+	cliFolder(t)
+	// Each node has room for two of these, and each rack has ten nodes.
+	const gang = "advise --from fleet.yaml --from racks.yaml --cpus 4 --memory 1Gi "
+	for _, c := range []struct {
+		args           string
+		code           int
+		stdout, stderr string
+	}{
+		{"--count 20 --require-level rack", 0, "units used: rack (1) > node (10)", ""},
+		{"--count 3 --gang --candidates n0001,n0020,n0021 -o hostfile", 0, "n0020 slots=2\nn0021 slots=1\n", "totals alone"},
+		{"--count 2 --running 0=n0555 -o affinity", 0, `values: ["n0555"]}] # ranks 0-1`, ""},
+		{"--count 21 --max-latency 2us", 3, "most that fit  20 pods", ""},
+		{"--count 21 --require-level rack -o hostfile", 3, "", "most that fit  20 pods"},
+		{"--count 2 --require-level row", 2, "", "rack, node"},
+	} {
+		got := runCLI(t, gang+c.args)
+		if got.Code != c.code || !strings.Contains(got.Stdout, c.stdout) || (got.Stdout == "") != (c.stdout == "") || !strings.Contains(got.Stderr, c.stderr) {
+			t.Errorf("got %+v, want %+v", got, c)
 		}
 	}
 }
