@@ -42,28 +42,32 @@ func Parse(list string) (Set, error) {
 	if list == "" {
 		return Set{}, nil
 	}
-	var words []uint64
-	for span := range strings.SplitSeq(list, ",") {
+	words := make([]uint64, 0, 8) // On the stack, so that a usual list allocates once.
+	for more := true; more; {
+		var span string
+		span, list, more = strings.Cut(list, ",")
 		first, last, isRange := strings.Cut(span, "-")
-		if !isRange {
-			last = first
-		}
 		low, errLow := strconv.Atoi(strings.TrimSpace(first))
-		high, errHigh := strconv.Atoi(strings.TrimSpace(last))
+		high, errHigh := low, errLow
+		if isRange {
+			high, errHigh = strconv.Atoi(strings.TrimSpace(last))
+		}
 		if errLow != nil || errHigh != nil || low > high {
 			return Set{}, fmt.Errorf("%.40q is not an id or a rising range of ids", span)
 		}
 		if high > MaxID {
 			return Set{}, fmt.Errorf("id %d is above the limit of %d", high, MaxID)
 		}
-		if missing := high/64 + 1 - len(words); missing > 0 {
-			words = append(words, make([]uint64, missing)...)
+		for len(words) <= high/64 {
+			words = append(words, 0)
 		}
-		for id := low; id <= high; id++ {
-			words[id/64] |= 1 << (id % 64)
+		for id := low; id <= high; id += 64 - id%64 {
+			words[id/64] |= ^uint64(0) >> (63 - min(high-id, 63)) << (id % 64)
 		}
 	}
-	return Set{words}, nil
+	own := make([]uint64, len(words))
+	copy(own, words)
+	return Set{own}, nil
 }
 
 // MustParse is Parse for a list that this program wrote or has validated.

@@ -1,8 +1,9 @@
 package admission
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/device"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -147,9 +148,11 @@ func (o Outlook) blind(doubts ...Doubt) Decision {
 }
 
 // minorVersion returns 34 for "v1.34.3-eks", and 0 for what is no version.
-func minorVersion(version string) (minor int) {
-	if version != "" {
-		_, _ = fmt.Sscanf(version, "v1.%d", &minor) // A failure leaves 0.
+func minorVersion(version string) int {
+	rest, found := strings.CutPrefix(version, "v1.")
+	if !found {
+		return 0
 	}
+	minor, _ := strconv.Atoi(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]) // A failure leaves 0.
 	return minor
 }

@@ -116,7 +116,10 @@ func (n *Node) Renamed(grants []Grant, other *Node) []Grant {
 			pool, own := n.pool(granted.Resource), make([]device.Slot, len(granted.Slots))
 			for k, kind := range other.pools[pool].Kinds {
 				for at, slot := range granted.Slots {
-					if free := slices.Index(kind.Free, slot); free >= 0 {
+					if kind.Nodes != slot.Nodes {
+						continue
+					}
+					if free := slices.IndexFunc(kind.Free, func(s device.Slot) bool { return s.ID == slot.ID }); free >= 0 {
 						own[at] = n.pools[pool].Kinds[k].Free[free]
 					}
 				}

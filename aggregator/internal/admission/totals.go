@@ -68,6 +68,9 @@ func (t Totals) Cover(p *Pod) bool {
 func (t Totals) Copies(asks []Ask, n *Node, limit int) (covered, bound int) {
 	covered, bound = limit, limit
 	for _, ask := range asks {
+		if bound == 0 {
+			break
+		}
 		total, listed := t.Find(ask.Resource)
 		// Most asks are far from binding, and to multiply is quicker than to divide.
 		if ask.Amount*int64(bound) <= total.Allocatable-total.Most || ask.Amount == 0 {

@@ -45,7 +45,9 @@ type terms struct {
 
 func newTeam(g *headroomv1.Gang, view fleet.View, newPod func(*headroomv1.PodSpec) (*workload.Pod, error)) (t *team, err error) {
 	t = &team{names: g.GetMemberNames(), uniform: true}
-	if t.workers, err = newPod(g.GetWorkers()); err != nil {
+	workers := proto.CloneOf(g.GetWorkers())
+	workers.Name = cmp.Or(workers.GetName(), g.GetName())
+	if t.workers, err = newPod(workers); err != nil {
 		return nil, fmt.Errorf("workers: %w", err)
 	}
 	if t.name, t.size = cmp.Or(g.GetName(), t.workers.Name), t.workers.Count; g.GetLeader() != nil {
@@ -54,8 +56,8 @@ func newTeam(g *headroomv1.Gang, view fleet.View, newPod func(*headroomv1.PodSpe
 		if t.leader, err = newPod(leader); err != nil {
 			return nil, fmt.Errorf("leader: %w", err)
 		}
-		leader.Name, leader.Count = g.GetWorkers().GetName(), g.GetWorkers().GetCount()
-		t.size, t.uniform = t.size+1, len(g.GetSlices()) == 0 && proto.Equal(leader, g.GetWorkers())
+		leader.Name, leader.Count = workers.GetName(), workers.GetCount()
+		t.size, t.uniform = t.size+1, len(g.GetSlices()) == 0 && proto.Equal(leader, workers)
 	}
 	topology, err := topologyFor(g, view.Atlas.Topologies())
 	if err != nil {
@@ -73,7 +75,11 @@ func topologyFor(g *headroomv1.Gang, all []*network.Topology) (*network.Topology
 	if name := g.GetTopology(); name != "" {
 		i := slices.IndexFunc(all, func(t *network.Topology) bool { return t.Name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("topology: there is none named %.253q; the fleet has %s", name, describeLevels(all))
+			names := make([]string, len(all))
+			for i, t := range all {
+				names[i] = t.Name
+			}
+			return nil, fmt.Errorf("topology: there is none named %.253q; the fleet has %s", name, strings.Join(names, ", "))
 		}
 		all = all[i : i+1]
 	}

@@ -85,7 +85,11 @@ func (p *plan) runOf(ctx context.Context, row *fleet.Row, r *rooms) (_ *run, mos
 		own = &run{model: row.Node.Model, state: supply.New(row.Node, p.alignment), asks: r.pod.Shape.Requests()}
 		r.runs.byKind[key], r.runs.size = own, r.runs.size+1
 	}
-	covered, bound := row.Totals().Copies(own.asks, own.model, fleet.MaxPods)
+	limit := fleet.MaxPods
+	if own.ended {
+		limit = len(own.steps)
+	}
+	covered, bound := row.Totals().Copies(own.asks, own.model, limit)
 	for !own.ended && len(own.steps) < bound {
 		if ctx.Err() != nil {
 			return nil, 0
@@ -95,10 +99,8 @@ func (p *plan) runOf(ctx context.Context, row *fleet.Row, r *rooms) (_ *run, mos
 			covered, _ = row.Totals().Copies(own.asks, own.model, fleet.MaxPods)
 		}
 	}
-	if most = min(bound, len(own.steps)); covered < most || own.flexible && !own.ended {
-		return nil, 0
-	}
-	if own.flexible && covered < len(own.steps) {
+	// Totals that cut a flexible run short might have led to other devices.
+	if most = min(bound, len(own.steps)); covered < most || own.flexible && (!own.ended || covered < len(own.steps)) {
 		return nil, 0
 	}
 	return own, most

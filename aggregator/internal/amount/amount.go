@@ -75,7 +75,7 @@ func Of(name string, q resource.Quantity) int64 {
 func Parse(quantities map[string]string) (Map, error) {
 	amounts := make(Map, len(quantities))
 	for name, text := range quantities {
-		if absurd.MatchString(text) {
+		if (len(text) >= 64 || strings.ContainsAny(text, "eE")) && absurd.MatchString(text) {
 			return nil, fmt.Errorf("%s: %.40q is out of range", name, text)
 		}
 		q, err := resource.ParseQuantity(text)

@@ -34,7 +34,7 @@ type Fleet struct {
 	// changed is true for a node whose facts have changed, and false for one that was only heard from.
 	changed map[string]bool
 
-	nodes       btree.Map[string, Row]
+	nodes       *btree.Map[string, Row]
 	dra         dra
 	definitions definitions
 	// last is the latest view, and view is it while nothing has changed since.

@@ -9,6 +9,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/class"
 )
 
+// rowDegree is low because rows are large, and a change copies all that lie beside one.
+const rowDegree = 6
+
 // View is the fleet at one moment.
 type View struct {
 	Catalog *class.Catalog
@@ -36,6 +39,9 @@ func (f *Fleet) View() View {
 	defer f.mu.Unlock()
 	if v := f.view.Load(); v != nil {
 		return *v
+	}
+	if f.nodes == nil {
+		f.nodes = btree.NewMap[string, Row](rowDegree)
 	}
 	v := f.last
 	var census class.Changes

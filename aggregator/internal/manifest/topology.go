@@ -75,7 +75,7 @@ func (o Object) kueueTopology(d *fleet.Definition) (any, *Error) {
 		}
 	}
 	if len(spec.Levels) == 0 {
-		return nil, badField("spec.levels", "has no level above the nodes, so it describes no fabric; leave it out")
+		spec.NodeLevel = network.NodeLevel
 	}
 	return defineTopology(d, spec, "spec.")
 }

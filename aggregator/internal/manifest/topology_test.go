@@ -139,7 +139,6 @@ func TestTopologiesRefused(t *testing.T) {
 		"another ConfigMap":    {configMap("app"), "cannot be applied"},
 		"Kueue: no levels":     {object("kueue.x-k8s.io/v1alpha1", "Topology", ""), "spec.levels: missing"},
 		"Kueue: hostname":      {kueueLevels("kubernetes.io/hostname", "rack"), "spec.levels[0].nodeLabel: kubernetes.io/hostname can only be the last"},
-		"Kueue: only nodes":    {kueueLevels("kubernetes.io/hostname"), "spec.levels: has no level above the nodes"},
 		"Kueue: label":         {kueueLevels("a b"), `spec.levels[0].nodeLabel: "a b" is not the key`},
 		"Kueue: label twice":   {kueueLevels("rack", "rack"), "spec.levels[1].name: an earlier level"},
 		"Sakkara: node twice":  {racks(`{"a": {"n": {}}, "b": {"n": {}}}`), "(ConfigMap w): data.tree.b.n: this node is under data.tree.a too"},
