@@ -13,7 +13,7 @@ import (
 // Signature is equal for two nodes whose resource managers decide alike but
 // for the names of devices, unless a PCIe root is demanded.
 func (n *Node) Signature(setting Setting) string {
-	s := &signature{}
+	s := &signature{make([]byte, 0, 1024)}
 	s.text(setting.KubeletVersion)
 	s.flags(setting.NoKubelet, n != nil)
 	for _, d := range setting.Unsettled {

@@ -90,6 +90,7 @@ func (r *reader) readMachine() {
 	if !slices.ContainsFunc(r.layout.Caches, func(cache cpuset.Set) bool { return !slices.ContainsFunc(r.layout.NUMA, cache.Equal) }) {
 		r.layout.Caches = r.layout.Sockets
 	}
+	r.layout.Cores = slices.Grow(r.layout.Cores, len(m.GetCores()))
 	for _, core := range m.GetCores() {
 		r.layout.Cores = append(r.layout.Cores, r.cpus("machine.cores", core))
 	}

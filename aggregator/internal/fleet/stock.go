@@ -160,7 +160,7 @@ func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items 
 
 // restock merges a node's devices from its report, its slices and its totals.
 func (f *Facts) restock(s Sources, catalog *class.Catalog, knows func(PoolName) bool) {
-	stock := slices.Clone(s.pooled)
+	stock := slices.Grow(slices.Clone(s.pooled), len(f.reported))
 	for _, it := range f.reported {
 		if it.Origin != class.DRA || !knows(PoolName{it.Resource, it.Pool}) {
 			stock = append(stock, it)

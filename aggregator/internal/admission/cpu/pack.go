@@ -41,9 +41,9 @@ func (m Manager) packer(from cpuset.Set, count int) *packer {
 
 func (p *packer) outer() []cpuset.Set {
 	if p.numaOutside {
-		return p.fullestFirst(p.NUMA, p.free)
+		return p.appendFullestFirst(nil, p.NUMA, p.free)
 	}
-	return p.fullestFirst(p.Sockets, p.free)
+	return p.appendFullestFirst(nil, p.Sockets, p.free)
 }
 
 func (p *packer) inner() []cpuset.Set {
@@ -73,22 +73,27 @@ func (p *packer) caches() []cpuset.Set { return p.within(p.numaNodes(), p.Caches
 
 // within lists the children of each parent in turn.
 func (p *packer) within(parents, children []cpuset.Set) (ordered []cpuset.Set) {
+	if p.missing == 0 {
+		return nil
+	}
+	ordered = make([]cpuset.Set, 0, len(children))
 	for _, parent := range parents {
-		ordered = append(ordered, p.fullestFirst(children, parent.Intersect(p.free))...)
+		ordered = p.appendFullestFirst(ordered, children, parent.Intersect(p.free))
 	}
 	return ordered
 }
 
-func (p *packer) fullestFirst(units []cpuset.Set, among cpuset.Set) (ordered []cpuset.Set) {
+func (p *packer) appendFullestFirst(ordered, units []cpuset.Set, among cpuset.Set) []cpuset.Set {
 	if p.missing == 0 {
 		return nil
 	}
+	before := len(ordered)
 	for _, unit := range units {
 		if unit.Overlap(among) > 0 {
 			ordered = append(ordered, unit)
 		}
 	}
-	slices.SortStableFunc(ordered, func(a, b cpuset.Set) int { return cmp.Compare(a.Overlap(p.free), b.Overlap(p.free)) })
+	slices.SortStableFunc(ordered[before:], func(a, b cpuset.Set) int { return cmp.Compare(a.Overlap(p.free), b.Overlap(p.free)) })
 	return ordered
 }
 

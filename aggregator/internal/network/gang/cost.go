@@ -32,6 +32,16 @@ func less[C cost](a, b C) bool {
 	return false
 }
 
+func compare[C cost](a, b C) int {
+	switch {
+	case less(a, b):
+		return -1
+	case a == b:
+		return 0
+	}
+	return 1
+}
+
 // field is the place of one number in a cost.
 type field struct{ word, shift, width int }
 

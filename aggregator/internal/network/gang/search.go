@@ -1,7 +1,6 @@
 package gang
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/budget"
@@ -16,6 +15,8 @@ type searcher[C cost] struct {
 	layout layout
 	steps  *budget.Steps
 	shares []Share
+	// sizes is room to sort in.
+	sizes []int32
 }
 
 // part is a unit with its table, its own cost included, and the children that the table was made of.
@@ -100,31 +101,59 @@ func (s *searcher[C]) planChildren(depth int, p *part[C]) {
 		}
 		return
 	}
-	rooms := s.room[depth+1]
-	slices.SortStableFunc(windows, func(a, b window) int { return cmp.Compare(rooms[a.unit], rooms[b.unit]) })
-	p.table = newTable[C](p.window.lo, p.window.hi)
+	if p.table = newTable[C](p.window.lo, p.window.hi); s.Rules[depth].Partitions > 1 {
+		return
+	}
+	type candidate struct {
+		window
+		floor C
+	}
+	candidates := make([]candidate, len(windows))
 	for i, w := range windows {
-		if s.Rules[depth].Partitions > 1 || i > 0 && rooms[w.unit] > rooms[windows[i-1].unit] && s.unbeatable(depth, p.table) {
+		candidates[i] = candidate{w, s.floor(depth+1, w)}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return compare(a.floor, b.floor) })
+	for _, c := range candidates {
+		if best, possible := p.at(p.table.lo); possible && len(p.costs) == 1 && !less(c.floor, best) {
 			break
 		}
 		var none C
-		p.children = append(p.children, s.plan(depth+1, w))
+		p.children = append(p.children, s.plan(depth+1, c.window))
 		p.offer(p.children[len(p.children)-1].table, 0, none)
 	}
 }
 
-// unbeatable reports whether a table's one cost uses as few units as any could, so that only a tighter unit could win.
-func (s *searcher[C]) unbeatable(depth int, t table[C]) bool {
-	c, possible := t.at(t.lo)
-	if !possible || len(t.costs) > 1 {
-		return false
+// floor returns a cost that a unit cannot beat with any number in its window.
+func (s *searcher[C]) floor(depth int, w window) (c C) {
+	if depth < s.leafDepth {
+		c = put(c, s.layout.room[depth], int(s.room[depth][w.unit]))
 	}
-	for below := depth + 1; below <= s.leafDepth; below++ {
-		if s.Rules[below-1].Spread || get(c, s.layout.objective[below]) > (t.lo+s.widest[below]-1)/s.widest[below] {
-			return false
+	c = put(c, s.layout.objective[depth], s.Rules[depth-1].cost(w.lo))
+	for first, end := w.unit, w.unit+1; depth < s.leafDepth; depth++ {
+		first, end = s.Tree.Units[depth][first].First, s.Tree.Units[depth][end-1].End
+		least := w.lo // A square is no less than its root.
+		if !s.Rules[depth].Spread {
+			least = s.fewest(depth+1, first, end, w.lo)
+		}
+		c = put(c, s.layout.objective[depth+1], least)
+	}
+	return c
+}
+
+// fewest returns how many of some units it takes at least to hold so many pods.
+func (s *searcher[C]) fewest(depth int, first, end int32, count int) (units int) {
+	sizes := s.most[depth][first:end]
+	if s.steps.SpendMany(len(sizes)); count == 1 || int(slices.Max(sizes)) >= count {
+		return 1
+	}
+	s.sizes = append(s.sizes[:0], sizes...)
+	slices.Sort(s.sizes)
+	for _, size := range slices.Backward(s.sizes) {
+		if count > 0 && size > 0 {
+			count, units = count-int(size), units+1
 		}
 	}
-	return true
+	return units
 }
 
 // merge adds the children one at a time. Each row has a table for every number
