@@ -41,6 +41,8 @@ type demand struct {
 type terms struct {
 	rules []gang.Rule
 	limit network.Link
+	// shunned is leaves that are not to be used.
+	shunned []int32
 }
 
 func newTeam(g *headroomv1.Gang, view fleet.View, newPod func(*headroomv1.PodSpec) (*workload.Pod, error)) (t *team, err error) {
@@ -93,6 +95,15 @@ func topologyFor(g *headroomv1.Gang, all []*network.Topology) (*network.Topology
 			return nil, fmt.Errorf("%s: no topology has %.80q beside the gang's other levels; the levels are %s", field, level, describeLevels(all))
 		}
 		return nil, fmt.Errorf("%s: there is no level %.80q; the levels are %s", field, level, describeLevels(all))
+	}
+	// A tree of names may hold only some of the fleet.
+	if whole := slices.DeleteFunc(slices.Clone(open), func(t *network.Topology) bool {
+		return t.Paths != nil && slices.ContainsFunc(g.GetRunning(), func(m *headroomv1.RunningMember) bool {
+			_, holds := t.Paths[m.GetNode()]
+			return !holds
+		})
+	}); len(whole) > 0 {
+		open = whole
 	}
 	latency, bandwidth := g.GetMaxLatency() != "", g.GetMinBandwidth() != ""
 	return open[max(0, slices.IndexFunc(open, func(t *network.Topology) bool {

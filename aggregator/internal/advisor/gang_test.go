@@ -74,7 +74,8 @@ func TestGangPlaces(t *testing.T) {
 		"a rack that fails the leader gives way": {
 			"a11:2 a12:2 a13:2 a21:3 a22:2 a23:2 a24:1", gangOf(4, oneRack+"leader {"+cpus(3)+"}"), "a21 a22 a22 a23 a23", "",
 		},
-		"replaced near survivors": {"a11:0 a12:1 a21:1 b11:0 b12:1", gangOf(4, running(0, "b11", 2, "a11")), "b11 b12 a11 a12", ""},
+		"a leader's gang goes to the tightest": {"a11:5 a12:9 a21:6", gangOf(2, "leader {"+cpus(4)+"}"), "a21 a21 a21", ""},
+		"replaced near survivors":              {"a11:0 a12:1 a21:1 b11:0 b12:1", gangOf(4, running(0, "b11", 2, "a11")), "b11 b12 a11 a12", ""},
 		"a begun slice is finished where it lies": {
 			"a11:1 a21:4", gangOf(4, `slices {level: "rack" size: 2}`+running(0, "a21", 3, "a11")), "a21 a21 a11 a11", "",
 		},
@@ -125,14 +126,40 @@ func TestGangRefusals(t *testing.T) {
 
 func TestGangDoubts(t *testing.T) {
 	for name, c := range map[string]struct{ nodes, request, want string }{
-		"unknown latency":   {"a11:1 b11:1", gangOf(2, `max_latency: "1s"`), "topology fabric is not known to be within the limit"},
-		"unknown bandwidth": {"a11:1 a21:1", gangOf(2, `min_bandwidth: "1Gbps"`), "block a is not known to be within the limit"},
+		"unknown latency":   {"a11:1 b11:1", gangOf(2, `max_latency: "1s"`), "between a11 and b11 is not known to be within the limit"},
+		"unknown bandwidth": {"a11:1 a21:1", gangOf(2, `min_bandwidth: "1Gbps"`), "between a11 and a21 is not known to be within the limit"},
 		"unknown rack":      {"a11:1 a?1:1", gangOf(2, `constraints {level: "rack" type: DISTRIBUTION_SPREAD hard: true}`), "a?1 lacks a label"},
+		"unknown parent":    {"a11:1 a?1:1", gangOf(2, `constraints {level: "node" hard: true}`), "a?1 lacks a label"},
 		"another order":     {"a11:3 a21:1 a31:1", gangOf(2, `name: "x"`) + gangOf(3, `required_level: "rack"`), "in another order"},
 	} {
 		advice := advise(t, racks(t, c.nodes), c.request)
 		if g := advice.GetGangs()[len(advice.GetGangs())-1]; advice.GetVerdict() != mayFail || !strings.Contains(g.GetMessage(), c.want) {
 			t.Errorf("%s: got %v and %v, want a doubt that says %q", name, advice.GetVerdict(), g, c.want)
+		}
+	}
+}
+
+func TestGangsGoByNodesOwnFigures(t *testing.T) {
+	const slow, quick, narrow = `{"1": {"latency": "50us"}}`, `{"1": {"latency": "1us"}}`, `{"1": {"bandwidth": "10Gbps"}}`
+	for name, c := range map[string]struct {
+		switches      []string
+		request, want string
+	}{
+		"a slow node is passed over":  {[]string{slow, quick, quick}, gangOf(2, `max_latency: "5us"`), "VERDICT_FITS [a11 a12]"},
+		"and never offered":           {[]string{slow, quick, quick}, gangOf(3, `max_latency: "5us"`), "VERDICT_MAY_FAIL []"},
+		"survivors that are near":     {[]string{slow, quick, quick}, gangOf(2, `max_latency: "5us"`+running(0, "a11", 1, "a12")), "VERDICT_FITS [a11 a12]"},
+		"survivors that are far":      {[]string{slow, quick, quick}, gangOf(2, `max_latency: "5us"`+running(0, "a10", 1, "a12")), "VERDICT_NO_FIT []"},
+		"one node's figure is enough": {[]string{narrow, "", ""}, gangOf(2, `min_bandwidth: "100Gbps"`), "VERDICT_FITS [a11 a12]"},
+	} {
+		f := racks(t, "")
+		for i, switches := range c.switches {
+			object := &fleet.Object{Labels: map[string]string{"block": "a", "rack": "1"}, Allocatable: amount.Map{"pods": 9, "cpu": amount.PerCPU}, Switches: switches}
+			if err := f.SetObject(fmt.Sprint("a1", i), object); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if g := advise(t, f, c.request).GetGangs()[0]; fmt.Sprint(g.GetVerdict(), " ", g.GetNodes()) != c.want {
+			t.Errorf("%s: got %v, want %s", name, g, c.want)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (p *plan) placeGang(ctx context.Context, t *team, last bool) error {
 	for _, leaf := range leaves {
 		answer.Nodes = append(answer.Nodes, t.tree.Nodes()[leaf].Name)
 	}
-	h.describe(answer, all, found, doubts)
+	h.describe(answer, found, doubts)
 	return ctx.Err()
 }
 
@@ -98,24 +98,15 @@ func (h *hunt) seatMembers(leaves []int32, doubts []admission.Doubt, last bool) 
 // doubts says what is unknown of the network at a place.
 func (h *hunt) doubts(all terms, found outcome) (doubts []admission.Doubt) {
 	t := h.team
-	if all.limit == (network.Link{}) && all.lowestCounted() == 0 {
-		return nil
-	}
-	spans := gang.Spans(t.tree, found.Shares)
 	if depth := all.lowestCounted(); depth > 0 && len(found.Shares) > 1 {
+		spans := gang.Spans(t.tree, found.Shares)
 		if i := slices.IndexFunc(spans[depth], func(s gang.Share) bool { return t.tree.Units[depth][s.Unit].Unknown }); i >= 0 {
 			node := t.tree.Nodes()[t.tree.Units[depth][spans[depth][i].Unit].FirstLeaf].Name
 			doubts = append(doubts, unknown(fmt.Sprintf("node %s lacks a label, so it may share its %s with another", node, t.levelName(depth))))
 		}
 	}
-	for depth := 1; depth < len(spans) && all.limit != (network.Link{}); depth++ {
-		units := t.tree.Units[depth]
-		for i, s := range spans[depth][1:] {
-			parent := units[s.Unit].Parent
-			if parent == units[spans[depth][i].Unit].Parent && !t.tree.Units[depth-1][parent].Across.Meets(all.limit) {
-				return append(doubts, unknown("the latency or bandwidth between nodes in "+t.where(gang.Place{Depth: depth - 1, Unit: parent})+" is not known to be within the limit"))
-			}
-		}
+	if b := t.breach(leavesOf(found.Shares), all); b != nil {
+		doubts = append(doubts, unknown(fmt.Sprintf("the path between %s and %s is not known to be within the limit", t.tree.Nodes()[b.B].Name, t.tree.Nodes()[b.A].Name)))
 	}
 	return doubts
 }
@@ -133,7 +124,7 @@ func (t *team) holder(shares []gang.Share) (at gang.Place) {
 	return at
 }
 
-func (h *hunt) describe(answer *headroomv1.GangAdvice, all terms, found outcome, doubts []admission.Doubt) {
+func (h *hunt) describe(answer *headroomv1.GangAdvice, found outcome, doubts []admission.Doubt) {
 	t := h.team
 	spans := gang.Spans(t.tree, found.Shares)
 	for level, shares := range spans[1:] {
@@ -146,13 +137,8 @@ func (h *hunt) describe(answer *headroomv1.GangAdvice, all terms, found outcome,
 	for _, d := range doubts {
 		parts = append(parts, d.Message)
 	}
-	switch {
-	case !found.Proved:
-		parts = append(parts, "the search ran out of steps, so a better place may exist")
-	case found.certainty == sure && t.tree.Uneven(all.limit):
-		parts = append(parts, "units in which only some nodes are within the limit were not split, so a better place may exist")
-	default:
-		answer.Optimal = true
+	if answer.Optimal = found.Proved; !found.Proved {
+		parts = append(parts, "not every place could be tried, so a better one may exist")
 	}
 	answer.Message = strings.Join(parts, "; ")
 }

@@ -16,7 +16,7 @@ func (h *hunt) refuse(answer *headroomv1.GangAdvice, all terms, proved bool) err
 	refusal, where := h.largest(all)
 	answer.Refusal = refusal
 	if !proved {
-		return h.leaveOpen(answer, "the search ran out of steps before it found a place or ruled all out")
+		return h.leaveOpen(answer, "no place was found, but not every one could be tried")
 	}
 	if h.chose {
 		alone, err := newPlan(h.Request, h.fleet).newHunt(h.ctx, t)
@@ -30,7 +30,12 @@ func (h *hunt) refuse(answer *headroomv1.GangAdvice, all terms, proved bool) err
 	}
 	refusal.Binding = h.binding()
 	answer.Verdict, answer.Message = noFit, fmt.Sprintf("%d of its %s fit", refusal.GetFits(), count(t.size, "pod"))
-	if refusal.GetFits() > 0 {
+	switch {
+	case refusal.GetFitsUnproved() && refusal.GetFits() == 0:
+		answer.Message = "how many of its pods fit could not be counted"
+	case refusal.GetFitsUnproved():
+		answer.Message = "at least " + answer.GetMessage() + ", in " + where
+	case refusal.GetFits() > 0:
 		answer.Message += ", in " + where
 	}
 	if len(refusal.GetBinding()) == 0 {
@@ -40,6 +45,9 @@ func (h *hunt) refuse(answer *headroomv1.GangAdvice, all terms, proved bool) err
 	}
 	if n := h.unlabelled(); n > 0 && len(refusal.GetBinding()) > 0 {
 		answer.Message += fmt.Sprintf("; for lack of a label, %s with room could not be taken as near any other", count(n, "node"))
+	}
+	if n := h.fleet.Len() - len(t.tree.Nodes()); n > 0 {
+		answer.Message += fmt.Sprintf("; topology %s leaves out %s of the fleet", t.tree.Name, count(n, "node"))
 	}
 	return h.giveUpGang(answer)
 }
@@ -61,12 +69,11 @@ func (h *hunt) refuseShared(answer *headroomv1.GangAdvice) error {
 		}
 	}
 	const binding = "the devices or claims that its pods share"
-	answer.Refusal = &headroomv1.GangRefusal{Room: int32(found + t.workers.Count - missing), Binding: []string{binding}}
+	answer.Refusal = &headroomv1.GangRefusal{Room: int32(found + t.workers.Count - missing), FitsUnproved: true, Binding: []string{binding}}
 	if found >= missing {
 		return h.leaveOpen(answer, binding+" do not reach over its best place, and others were not tried")
 	}
-	answer.Refusal.Fits = answer.GetRefusal().GetRoom()
-	answer.Verdict, answer.Message = noFit, fmt.Sprintf("at most %d of its %s fit; what binds is %s", answer.GetRefusal().GetFits(), count(t.workers.Count, "worker"), binding)
+	answer.Verdict, answer.Message = noFit, fmt.Sprintf("at most %d of its %s fit; what binds is %s", answer.GetRefusal().GetRoom(), count(t.workers.Count, "worker"), binding)
 	return h.giveUpGang(answer)
 }
 
@@ -113,7 +120,12 @@ func (h *hunt) largest(all terms) (refusal *headroomv1.GangRefusal, where string
 	if !open {
 		return refusal, ""
 	}
-	shares := gang.Largest(p, budget.Of(gangSteps)).Shares
+	found := gang.Largest(p, budget.Of(gangSteps))
+	if b := t.breach(leavesOf(found.Shares), all); b != nil && b.Certain {
+		found = gang.Solution{}
+	}
+	shares := found.Shares
+	refusal.FitsUnproved = !found.Proved
 	for _, s := range shares {
 		refusal.Fits += int32(s.Count)
 	}
@@ -131,7 +143,7 @@ func (h *hunt) binding() (binding []string) {
 		return []string{"the leader, which no node takes"}
 	}
 	none := terms{rules: make([]gang.Rule, len(t.tree.Levels))}
-	if free := h.solve(none, possible); free.Shares == nil {
+	if free := h.solve(none, possible); free.Shares == nil && free.Proved {
 		if refusal, _ := h.largest(none); h.leader != nil && int(refusal.GetFits()) == t.size-1 {
 			return []string{"the leader, which takes room that the workers need"}
 		}

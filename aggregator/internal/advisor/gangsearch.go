@@ -1,7 +1,6 @@
 package advisor
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/network/gang"
 )
 
-// gangSteps bounds each search for one gang. A core takes under a second for them.
+// gangSteps bounds the time of each search for one gang, and its memory to as many bytes.
 const gangSteps = 200_000_000
 
 // certainty is how much a search may rest on.
@@ -39,7 +38,6 @@ type outcome struct {
 	gang.Solution
 	// roster has the leader's leaf too.
 	roster gang.Roster
-	certainty
 }
 
 func (p *plan) newHunt(ctx context.Context, t *team) (h *hunt, err error) {
@@ -50,6 +48,9 @@ func (p *plan) newHunt(ctx context.Context, t *team) (h *hunt, err error) {
 	}
 	return h, err
 }
+
+// maxRetries bounds how often a search is repeated without the nodes that broke a limit.
+const maxRetries = 32
 
 // search prefers any sure place to one that is only possible.
 func (h *hunt) search(all terms) outcome {
@@ -62,6 +63,53 @@ func (h *hunt) search(all terms) outcome {
 	return hopeful
 }
 
+// solve holds each place to the nodes' own figures. Where one breaks a limit, it tries without the nodes to blame, which proves nothing.
+func (h *hunt) solve(all terms, c certainty) outcome {
+	t, steps := h.team, budget.Of(gangSteps)
+	running := t.runningLeaves()
+	if b := t.breach(running, all); b != nil && b.Certain {
+		return outcome{gang.Solution{Proved: true}, t.roster}
+	}
+	for range maxRetries {
+		found := h.solveOnce(all, c, steps)
+		found.Proved = found.Proved && all.shunned == nil
+		b := t.breach(leavesOf(found.Shares), all)
+		if b == nil || !b.Certain && c == possible {
+			return found
+		}
+		culprits := t.tree.Culprits(b, all.limit, func(leaf int32) bool {
+			_, runs := slices.BinarySearch(running, leaf)
+			return !runs
+		})
+		if culprits == nil {
+			break
+		}
+		all.shunned = append(slices.Clip(all.shunned), culprits...)
+	}
+	return outcome{roster: t.roster}
+}
+
+func leavesOf(shares []gang.Share) []int32 {
+	leaves := make([]int32, len(shares))
+	for i, s := range shares {
+		leaves[i] = s.Unit
+	}
+	return leaves
+}
+
+func (t *team) runningLeaves() []int32 {
+	leaves := slices.DeleteFunc(slices.Clone(t.roster.Leaves), func(leaf int32) bool { return leaf == gang.Unplaced })
+	slices.Sort(leaves)
+	return slices.Compact(leaves)
+}
+
+func (t *team) breach(leaves []int32, all terms) *network.Breach {
+	if all.limit == (network.Link{}) {
+		return nil
+	}
+	return t.tree.Breach(leaves, all.limit)
+}
+
 // problem reports false when the running members alone break a slice.
 func (h *hunt) problem(all terms, c certainty, roster gang.Roster) (p gang.Problem, open bool) {
 	t := h.team
@@ -71,101 +119,61 @@ func (h *hunt) problem(all terms, c certainty, roster gang.Roster) (p gang.Probl
 	}
 	if all.limit != (network.Link{}) {
 		p.Apart = func(u *network.Unit) bool {
-			return c == sure && !u.Across.Meets(all.limit) || u.Nearest.Misses(all.limit)
+			return !u.Uneven && (c == sure && !u.Across.Meets(all.limit) || u.Across.Misses(all.limit))
 		}
 	}
 	return p, roster.Pin(&p)
 }
 
-// usable leaves out, for a sure place, the nodes whose missing label hides whether a level's count is kept.
+// usable leaves out the shunned and, for a sure place, the nodes whose missing label hides whether a rule is kept.
 func (h *hunt) usable(all terms, c certainty, r *rooms) []int32 {
-	if c == possible {
-		return r.possible
+	room, depth := r.possible, 0
+	if c == sure {
+		room, depth = r.sure, all.lowestCounted()
 	}
-	room := r.sure
-	if depth := all.lowestCounted(); depth > 0 {
-		room = slices.Clone(room)
-		for _, u := range h.team.tree.Units[depth] {
-			if u.Unknown {
-				room[u.FirstLeaf] = 0
-			}
+	if depth == 0 && all.shunned == nil {
+		return room
+	}
+	room = slices.Clone(room)
+	for _, u := range h.team.tree.Units[depth] {
+		if u.Unknown {
+			room[u.FirstLeaf] = 0
 		}
+	}
+	for _, leaf := range all.shunned {
+		room[leaf] = 0
 	}
 	return room
 }
 
-// lowestCounted returns the lowest depth above the nodes where two units that are really one would break a rule.
+// lowestCounted returns the lowest depth above the nodes where two units that are really one could break a rule.
 func (all terms) lowestCounted() int {
-	for level, rule := range slices.Backward(all.rules[:len(all.rules)-1]) {
-		if rule.Max > 0 || rule.Partitions > 1 {
+	for level, rule := range slices.Backward(all.rules) {
+		if level < len(all.rules)-1 && (rule.Max > 0 || rule.Partitions > 1) {
 			return level + 1
+		}
+		// These count units within each parent.
+		if level > 0 && (rule.One || rule.Partitions > 0) && !all.rules[level-1].One {
+			return level
 		}
 	}
 	return 0
 }
 
-func (h *hunt) solve(all terms, c certainty) outcome {
-	roster, steps := h.team.roster, budget.Of(gangSteps)
+func (h *hunt) solveOnce(all terms, c certainty, steps *budget.Steps) outcome {
+	roster := h.team.roster
 	p, open := h.problem(all, c, roster)
 	switch {
-	case !open:
-		return outcome{gang.Solution{Proved: true}, roster, c}
+	case !open || slices.ContainsFunc(p.Rules, func(r gang.Rule) bool { return r.Factor > 0 && p.Size%r.Factor != 0 }):
+		return outcome{gang.Solution{Proved: true}, roster}
 	case h.leader == nil:
-		return outcome{gang.Solve(p, steps), roster, c}
+		return outcome{gang.Solve(p, steps), roster}
 	}
-	return h.solveWithLeader(all, c, p, steps)
+	seats := gang.Leader{Room: h.usable(all, c, h.leader), Beside: func(leaf int32) int32 { return h.besideLeader(leaf, c) }}
+	found, leaf := gang.SolveLed(p, seats, steps)
+	roster.Leaves = slices.Concat([]int32{leaf}, roster.Leaves[1:])
+	return outcome{found, roster}
 }
-
-// solveWithLeader tries the leader on each node that takes it, beginning where the workers alone would go.
-func (h *hunt) solveWithLeader(all terms, c certainty, p gang.Problem, steps *budget.Steps) outcome {
-	best := outcome{gang.Solution{Proved: true}, h.team.roster, c}
-	// Under loose rules, no place with the leader beats the best without it.
-	alone := p
-	alone.Size, alone.Owed, alone.Rules = p.Size-1, nil, slices.Clone(p.Rules)
-	for i, r := range p.Rules {
-		alone.Rules[i] = gang.Rule{Spread: r.Spread, One: r.One, Max: r.Max}
-	}
-	guide := gang.Solve(alone, steps)
-	if guide.Shares == nil {
-		best.Proved = guide.Proved
-		return best
-	}
-	type standing struct {
-		parent, room, beside int32
-	}
-	floor, tried, room := p.Objective(guide.Shares), map[standing]bool{}, slices.Clone(p.Room)
-	var least []int
-	for _, leaf := range nearestFirst(p.Tree, h.usable(all, c, h.leader), guide.Shares) {
-		own := standing{p.Tree.Nodes()[leaf].Parent, room[leaf], h.besideLeader(leaf, c)}
-		if _, pinned := slices.BinarySearchFunc(p.Pinned, leaf, func(s gang.Share, leaf int32) int { return int(s.Unit - leaf) }); !pinned {
-			if tried[own] {
-				continue
-			}
-			tried[own] = true
-		}
-		roster, led := h.team.roster, p
-		roster.Leaves = slices.Clone(roster.Leaves)
-		roster.Leaves[0], room[leaf] = leaf, own.beside
-		led.Room, led.Pinned, led.Owed = room, nil, nil
-		roster.Pin(&led)
-		found := gang.Solve(led, steps)
-		room[leaf] = own.room
-		if objective := p.Objective(found.Shares); found.Shares != nil && (least == nil || slices.Compare(objective, least) < 0) {
-			best.Shares, best.roster, least = found.Shares, roster, objective
-		}
-		if guide.Proved && slices.Equal(least, floor) {
-			break
-		}
-		if !steps.SpendMany(leaderSteps*(len(room)+p.Size)) || h.ctx.Err() != nil {
-			best.Proved = false
-			break
-		}
-	}
-	return best
-}
-
-// leaderSteps is what setting up one more search counts for, by node and by pod.
-const leaderSteps = 8
 
 func (h *hunt) besideLeader(leaf int32, c certainty) int32 {
 	r, known := h.beside[leaf]
@@ -180,23 +188,4 @@ func (h *hunt) besideLeader(leaf int32, c certainty) int32 {
 		return int32(r.sure)
 	}
 	return int32(r.possible)
-}
-
-// nearestFirst returns the leaves that have room, by how low they meet some used leaves, and then the tightest first.
-func nearestFirst(t *network.Tree, room []int32, used []gang.Share) (leaves []int32) {
-	meets := make([]int, len(room))
-	for depth, shares := range gang.Spans(t, used) {
-		for _, s := range shares {
-			for leaf := t.Units[depth][s.Unit].FirstLeaf; leaf < t.Units[depth][s.Unit].EndLeaf; leaf++ {
-				meets[leaf] = depth
-			}
-		}
-	}
-	for leaf, n := range room {
-		if n > 0 {
-			leaves = append(leaves, int32(leaf))
-		}
-	}
-	slices.SortStableFunc(leaves, func(a, b int32) int { return cmp.Or(meets[b]-meets[a], int(room[a]-room[b])) })
-	return leaves
 }

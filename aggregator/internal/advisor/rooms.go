@@ -36,13 +36,15 @@ func (p *plan) measure(ctx context.Context, tree *network.Tree, pod *workload.Po
 	}
 	member := -1
 	for row := range p.rows(p.fleet) {
-		leaf, found := int32(0), false
-		if member++; len(p.candidates) > 0 {
-			leaf, found = tree.Leaf(row.Name)
+		var leaf int32
+		if member++; len(p.candidates) == 0 {
+			leaf = tree.Leaves[member]
+		} else if own, found := tree.Leaf(row.Name); found {
+			leaf = own
 		} else {
-			leaf, found = tree.Leaves[member], tree.Leaves[member] >= 0
+			continue
 		}
-		if !found {
+		if leaf < 0 {
 			continue
 		}
 		if run, most := p.runOf(ctx, row, r); run != nil {

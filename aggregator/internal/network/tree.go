@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Member is what a topology reads of a node.
@@ -36,8 +35,10 @@ type Unit struct {
 	Parent  int32
 	// Its children are First to End of the next depth, without End, and its leaves FirstLeaf to EndLeaf.
 	First, End, FirstLeaf, EndLeaf int32
-	// No two nodes that meet in it have a worse Link than Across, or a better one than Nearest.
-	Across, Nearest Link
+	// Across is the worst Link between two nodes that meet in it. Uneven is set
+	// when their own figures bear on it, so that others may have a better one.
+	Across Link
+	Uneven bool
 }
 
 // NewTree sorts members into a topology.
@@ -99,70 +100,6 @@ func (t *Tree) add(depth int, name string, leaf int32) {
 	t.Units[depth] = append(t.Units[depth], Unit{Name: name, Unknown: unknown, Parent: int32(len(parents) - 1), FirstLeaf: leaf})
 }
 
-// levelLink returns what the levels say of nodes that meet at a depth. Their
-// traffic passes the levels below too, and any of those may be narrower.
-func (t *Tree) levelLink(depth int) Link {
-	link := t.Cluster
-	if depth > 0 {
-		link = t.Levels[depth-1].Link
-	}
-	for _, below := range t.Levels[depth:] {
-		if below.Bandwidth > 0 {
-			link.Bandwidth = min(link.Bandwidth, below.Bandwidth)
-		}
-	}
-	return link
-}
-
-func (t *Tree) measure() {
-	for depth, units := range t.Units[:len(t.Levels)] {
-		for i := range units {
-			u := &units[i]
-			u.Across, u.Nearest = t.levelLink(depth), t.levelLink(depth)
-			if t.switches != nil && u.EndLeaf-u.FirstLeaf > 1 {
-				t.measureThrough(u)
-			}
-		}
-	}
-}
-
-// measureThrough joins the two worst figures that a unit's nodes give for its
-// switch, and the two best.
-func (t *Tree) measureThrough(u *Unit) {
-	var hops []int
-	var latencies []time.Duration
-	var bandwidths []float64
-	for _, own := range t.switches[u.FirstLeaf:u.EndLeaf] {
-		link := own[u.Name]
-		hops, latencies, bandwidths = append(hops, link.Hops), append(latencies, link.Latency), append(bandwidths, link.Bandwidth)
-	}
-	level := u.Across
-	u.Nearest.Hops, u.Across.Hops = extremes(hops, level.Hops, func(a, b int) int { return a + b })
-	u.Nearest.Latency, u.Across.Latency = extremes(latencies, level.Latency, func(a, b time.Duration) time.Duration { return a + b })
-	u.Across.Bandwidth, u.Nearest.Bandwidth = extremes(bandwidths, level.Bandwidth, func(a, b float64) float64 { return min(a, b) })
-}
-
-// extremes returns the least and the most that join makes of two figures. Where one is 0, the level's stands for the pair.
-func extremes[T int | time.Duration | float64](figures []T, level T, join func(a, b T) T) (least, most T) {
-	all := len(figures)
-	known := slices.Sorted(slices.Values(slices.DeleteFunc(figures, func(figure T) bool { return figure == 0 })))
-	n := len(known)
-	if n < 2 || n < all && level == 0 {
-		return level, level
-	}
-	if least, most = join(known[0], known[1]), join(known[n-2], known[n-1]); n < all {
-		return min(least, level), max(most, level)
-	}
-	return least, most
-}
-
-// Uneven reports whether any unit has some nodes that are within a limit of each other, and some that may not be.
-func (t *Tree) Uneven(limit Link) bool {
-	return t.switches != nil && slices.ContainsFunc(t.Units, func(units []Unit) bool {
-		return slices.ContainsFunc(units, func(u Unit) bool { return u.Nearest.Meets(limit) && !u.Across.Meets(limit) })
-	})
-}
-
 // Nodes returns the leaves.
 func (t *Tree) Nodes() []Unit { return t.Units[len(t.Levels)] }
 
@@ -188,19 +125,6 @@ func (t *Tree) MayMeetLower(a, b int32) bool {
 			return ownA.Unknown || ownB.Unknown
 		}
 	}
-}
-
-// Between returns the figures between two different leaves. Nodes' own figures win over their level's.
-func (t *Tree) Between(a, b int32) Link {
-	depth, unit := t.Meet(a, b)
-	if depth == 0 && t.Disconnected || t.MayMeetLower(a, b) {
-		return Link{}
-	}
-	link := t.levelLink(depth)
-	if name := t.Units[depth][unit].Name; t.switches != nil {
-		link = joined(t.switches[a][name], t.switches[b][name]).or(link)
-	}
-	return link
 }
 
 // PathOf names a unit by its whole path, with "?" for a missing label.

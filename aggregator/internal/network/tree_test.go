@@ -57,7 +57,7 @@ func TestFiguresBetweenNodes(t *testing.T) {
 		"ae": {},
 		"ef": {},
 		"de": {Hops: 6},
-		"gh": {3, 2 * us, 10e9}, // Only one of them gives a latency.
+		"gh": {3, 3 * us, 10e9}, // Only one of them gives a latency.
 	} {
 		a, _ := tree.Leaf(pair[:1])
 		b, _ := tree.Leaf(pair[1:])
@@ -65,7 +65,7 @@ func TestFiguresBetweenNodes(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", pair, got, want)
 		}
 	}
-	if got, want := tree.Units[2][len(tree.Units[2])-1].Across, (Link{3, 2 * us, 10e9}); got != want {
+	if got, want := tree.Units[2][len(tree.Units[2])-1].Across, (Link{3, 3 * us, 10e9}); got != want {
 		t.Errorf("across rack s: got %+v, want %+v", got, want)
 	}
 }

@@ -669,7 +669,9 @@ type GangRefusal struct {
 	Room int32 `protobuf:"varint,3,opt,name=room,proto3" json:"room,omitempty"`
 	// The constraints, each of which would let it fit if it alone were dropped,
 	// or all of them if no one would. Empty when the room itself is short.
-	Binding       []string `protobuf:"bytes,4,rep,name=binding,proto3" json:"binding,omitempty"`
+	Binding []string `protobuf:"bytes,4,rep,name=binding,proto3" json:"binding,omitempty"`
+	// More than fits may fit, since not every place could be tried.
+	FitsUnproved  bool `protobuf:"varint,5,opt,name=fits_unproved,json=fitsUnproved,proto3" json:"fits_unproved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -730,6 +732,13 @@ func (x *GangRefusal) GetBinding() []string {
 		return x.Binding
 	}
 	return nil
+}
+
+func (x *GangRefusal) GetFitsUnproved() bool {
+	if x != nil {
+		return x.FitsUnproved
+	}
+	return false
 }
 
 // Placement is one pod on one node.
@@ -1643,12 +1652,13 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\arefusal\x18\b \x01(\v2\x18.headroom.v1.GangRefusalR\arefusal\"6\n" +
 	"\bLevelUse\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\x12\x14\n" +
-	"\x05units\x18\x02 \x01(\x05R\x05units\"c\n" +
+	"\x05units\x18\x02 \x01(\x05R\x05units\"\x88\x01\n" +
 	"\vGangRefusal\x12\x12\n" +
 	"\x04fits\x18\x01 \x01(\x05R\x04fits\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x12\n" +
 	"\x04room\x18\x03 \x01(\x05R\x04room\x12\x18\n" +
-	"\abinding\x18\x04 \x03(\tR\abinding\"\xf8\x03\n" +
+	"\abinding\x18\x04 \x03(\tR\abinding\x12#\n" +
+	"\rfits_unproved\x18\x05 \x01(\bR\ffitsUnproved\"\xf8\x03\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +

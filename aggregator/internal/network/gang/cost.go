@@ -76,8 +76,6 @@ func put[C cost](c C, f field, n int) C {
 	return c
 }
 
-func get[C cost](c C, f field) int { return int(c[f.word] >> f.shift & (1<<f.width - 1)) }
-
 // table is the least cost of each number of pods from lo on.
 type table[C cost] struct {
 	lo    int

@@ -6,9 +6,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/budget"
 )
 
-// stepsPerCost is what keeping one cost counts for, so that the budget bounds memory too.
-const stepsPerCost = 4
-
 // searcher works out tables from the leaves up, and then reads the placement off them from the root down.
 type searcher[C cost] struct {
 	*bounds
@@ -41,6 +38,12 @@ func search[C cost](b *bounds, l layout, least, most int, steps *budget.Steps) [
 	return s.shares
 }
 
+// spend counts a step for each byte of the costs kept, so that the budget bounds memory too.
+func (s *searcher[C]) spend(kept, compared int) bool {
+	var c C
+	return s.steps.SpendMany(len(c) * (8*kept + compared/2))
+}
+
 // direct reports whether the best split of a unit needs no table of its children.
 func (s *searcher[C]) direct(depth int, u int32) bool {
 	return depth == s.leafDepth-1 && s.looseFrom[depth] && !s.single(depth, u)
@@ -48,7 +51,7 @@ func (s *searcher[C]) direct(depth int, u int32) bool {
 
 func (s *searcher[C]) plan(depth int, w window) part[C] {
 	p := part[C]{window: w}
-	if w.lo > w.hi || !s.steps.SpendMany(stepsPerCost*(w.hi-w.lo+1)) {
+	if w.lo > w.hi || !s.spend(w.hi-w.lo+1, 0) {
 		return p
 	}
 	switch {
@@ -180,7 +183,7 @@ func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll 
 		if i == len(children)-1 {
 			first, last = lo, hi
 		}
-		if !s.steps.SpendMany(len(row) * max(1, last-first+1) * (stepsPerCost + len(child.costs))) {
+		if kept := len(row) * max(1, last-first+1); !s.spend(kept, kept*len(child.costs)) {
 			return nil
 		}
 		next := make([]table[C], len(row))

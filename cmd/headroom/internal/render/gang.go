@@ -64,7 +64,7 @@ func (p *page) gang(gang *headroomv1.GangAdvice, placements []*headroomv1.Placem
 	}
 	if r := gang.GetRefusal(); r != nil {
 		p.table("  ", nil, [][]span{
-			{text("most that fit"), text(count(r.GetFits(), "pod") + when(r.GetFits() > 0, ", in "+cmp.Or(r.GetUnit(), "the whole topology")))},
+			{text("most that fit"), text(when(r.GetFitsUnproved(), "at least ") + count(r.GetFits(), "pod") + when(r.GetFits() > 0, ", in "+cmp.Or(r.GetUnit(), "the whole topology")))},
 			{text("room in all"), text(count(r.GetRoom(), "pod") + ", under no constraint")},
 			{text("what binds"), text(cmp.Or(strings.Join(r.GetBinding(), "; "), "the room itself"))},
 		})
