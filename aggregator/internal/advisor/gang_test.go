@@ -149,6 +149,7 @@ func TestGangsGoByNodesOwnFigures(t *testing.T) {
 		"and never offered":           {[]string{slow, quick, quick}, gangOf(3, `max_latency: "5us"`), "VERDICT_MAY_FAIL []"},
 		"survivors that are near":     {[]string{slow, quick, quick}, gangOf(2, `max_latency: "5us"`+running(0, "a11", 1, "a12")), "VERDICT_FITS [a11 a12]"},
 		"survivors that are far":      {[]string{slow, quick, quick}, gangOf(2, `max_latency: "5us"`+running(0, "a10", 1, "a12")), "VERDICT_NO_FIT []"},
+		"no two are near":             {[]string{narrow, narrow, ""}, gangOf(2, `min_bandwidth: "100Gbps"`), "VERDICT_NO_FIT []"},
 		"one node's figure is enough": {[]string{narrow, "", ""}, gangOf(2, `min_bandwidth: "100Gbps"`), "VERDICT_FITS [a11 a12]"},
 	} {
 		f := racks(t, "")

@@ -118,8 +118,9 @@ func (h *hunt) problem(all terms, c certainty, roster gang.Roster) (p gang.Probl
 		Stop: func() bool { return h.ctx.Err() != nil },
 	}
 	if all.limit != (network.Link{}) {
+		severed := t.tree.Severed(all.limit)
 		p.Apart = func(u *network.Unit) bool {
-			return !u.Uneven && (c == sure && !u.Across.Meets(all.limit) || u.Across.Misses(all.limit))
+			return severed[u] || !u.Uneven && (c == sure && !u.Across.Meets(all.limit) || u.Across.Misses(all.limit))
 		}
 	}
 	return p, roster.Pin(&p)

@@ -140,6 +140,33 @@ func worse[T int | time.Duration](a, b T) T {
 	return max(a, b)
 }
 
+// Severed returns the Uneven units in which any two nodes that meet are known to miss a limit.
+func (t *Tree) Severed(limit Link) map[*Unit]bool {
+	severed := map[*Unit]bool{}
+	for depth, units := range t.Units[:len(t.Levels)] {
+		for i, u := range units {
+			if !u.Uneven {
+				continue
+			}
+			var quickest []time.Duration
+			for _, child := range t.Units[depth+1][u.First:u.End] {
+				var legs []time.Duration
+				for leaf := child.FirstLeaf; leaf < child.EndLeaf; leaf++ {
+					if _, worst := t.leg(leaf, depth); !worst.Misses(limit) {
+						legs = append(legs, worst.Latency)
+					}
+				}
+				if legs != nil {
+					quickest = append(quickest, slices.Min(legs))
+				}
+			}
+			slices.Sort(quickest)
+			severed[&units[i]] = len(quickest) < 2 || Link{Latency: quickest[0] + quickest[1]}.Misses(limit)
+		}
+	}
+	return severed
+}
+
 // Breach is two nodes that are not known to be within a limit of each other.
 type Breach struct {
 	A, B int32

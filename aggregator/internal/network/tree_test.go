@@ -57,7 +57,7 @@ func TestFiguresBetweenNodes(t *testing.T) {
 		"ae": {},
 		"ef": {},
 		"de": {Hops: 6},
-		"gh": {3, 3 * us, 10e9}, // Only one of them gives a latency.
+		"gh": {3, 3 * us, 10e9}, // Only one of them gives a latency, but that is above the level's.
 	} {
 		a, _ := tree.Leaf(pair[:1])
 		b, _ := tree.Leaf(pair[1:])
