@@ -39,15 +39,16 @@ tar -C dist -czf dist/headroom-$1-$2.tar.gz headroom-$1-$2
 rm -r dist/headroom-$1-$2
 endef
 
-# TESTFLAGS=-race is how CI runs it.
+# TESTFLAGS=-race adds the race detector.
 test:
 	go test $(TESTFLAGS) ./...
 ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
 endif
 
+# Without cgo, it shares what the programs and the linter have compiled.
 test-kubelet:
-	go test -tags kubelet -v -count=1 -timeout 60m ./e2e/kubelet/...
+	CGO_ENABLED=0 go test -tags kubelet -v -count=1 -timeout 60m ./e2e/kubelet/...
 
 bench:
 	go test -tags bench -v -count=1 -p 1 -timeout 60m $(TESTFLAGS) ./e2e/bench/...
