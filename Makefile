@@ -39,9 +39,9 @@ tar -C dist -czf dist/headroom-$1-$2.tar.gz headroom-$1-$2
 rm -r dist/headroom-$1-$2
 endef
 
-# TESTFLAGS=-race adds the race detector.
+# TESTFLAGS=-race adds the race detector, which alone needs cgo.
 test:
-	go test $(TESTFLAGS) ./...
+	$(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test $(TESTFLAGS) ./...
 ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
 endif
