@@ -44,9 +44,19 @@ func New(opts Options) *Aggregator {
 // AddSnapshot adds a node that never goes stale and is not stored. A report
 // from an exporter of the same name replaces it.
 func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
+	return install(snapshot, a.service.Fleet.AddCapture)
+}
+
+// ReplaceSnapshot is AddSnapshot for a node that may have been added before.
+// It leaves in place what an exporter has reported.
+func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
+	return install(snapshot, func(report *fleet.Report) error { return a.service.Fleet.SetReport(report, 0, time.Time{}) })
+}
+
+func install(snapshot *headroomv1.NodeSnapshot, put func(*fleet.Report) error) error {
 	report, err := fleet.NewReport(snapshot)
 	if err == nil {
-		err = a.service.Fleet.AddCapture(report)
+		err = put(report)
 	}
 	if err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("node %.253q: %w", snapshot.GetName(), err))

@@ -73,6 +73,9 @@ type Doubt struct {
 	Message string
 }
 
+// Unknown is the doubt that comes of not knowing a state.
+func Unknown(message string) Doubt { return Doubt{stateUnknown, message} }
+
 func doubt(cause headroomv1.DoubtCause, format string, args ...any) Doubt {
 	return Doubt{cause, fmt.Sprintf(format, args...)}
 }

@@ -56,7 +56,6 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 type plan struct {
 	*Request
 	fleet   *Fleet
-	memo    *Memo
 	commons *supply.Commons
 	// seats holds the nodes that have been given pods, and used lists them in order.
 	seats    map[string]*seat
@@ -72,7 +71,7 @@ type plan struct {
 }
 
 func newPlan(r *Request, f *Fleet) *plan {
-	return &plan{Request: r, fleet: f, memo: f.Memo, commons: supply.NewCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
+	return &plan{Request: r, fleet: f, commons: supply.NewCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
 }
 
 // lower keeps the worst verdict.

@@ -50,8 +50,8 @@ func (p *plan) placeGang(ctx context.Context, t *team, last bool) error {
 }
 
 func (h *hunt) release() {
-	if h.memo.keep(h.workers.runs); h.leader != nil {
-		h.memo.keep(h.leader.runs)
+	if h.fleet.Memo.keep(h.workers.runs); h.leader != nil {
+		h.fleet.Memo.keep(h.leader.runs)
 	}
 }
 
@@ -102,11 +102,11 @@ func (h *hunt) doubts(all terms, found outcome) (doubts []admission.Doubt) {
 		spans := gang.Spans(t.tree, found.Shares)
 		if i := slices.IndexFunc(spans[depth], func(s gang.Share) bool { return t.tree.Units[depth][s.Unit].Unknown }); i >= 0 {
 			node := t.tree.Nodes()[t.tree.Units[depth][spans[depth][i].Unit].FirstLeaf].Name
-			doubts = append(doubts, unknown(fmt.Sprintf("node %s lacks a label, so it may share its %s with another", node, t.levelName(depth))))
+			doubts = append(doubts, admission.Unknown(fmt.Sprintf("node %s lacks a label, so it may share its %s with another", node, t.levelName(depth))))
 		}
 	}
 	if b := t.breach(leavesOf(found.Shares), all); b != nil {
-		doubts = append(doubts, unknown(fmt.Sprintf("the path between %s and %s is not known to be within the limit", t.tree.Nodes()[b.B].Name, t.tree.Nodes()[b.A].Name)))
+		doubts = append(doubts, admission.Unknown(fmt.Sprintf("the path between %s and %s is not known to be within the limit", t.tree.Nodes()[b.B].Name, t.tree.Nodes()[b.A].Name)))
 	}
 	return doubts
 }

@@ -109,7 +109,7 @@ func (h *hunt) giveUpGang(answer *headroomv1.GangAdvice) error {
 // largest leaves out a leader that has yet to be placed, unless it is like the workers.
 func (h *hunt) largest(all terms) (refusal *headroomv1.GangRefusal, where string) {
 	t := h.team
-	p, open := h.problem(all, possible, t.roster)
+	p, open := h.problem(all, possible)
 	refusal = &headroomv1.GangRefusal{Room: int32(h.workers.total())}
 	for _, s := range p.Pinned {
 		refusal.Room += int32(s.Count)
@@ -144,7 +144,10 @@ func (h *hunt) binding() (binding []string) {
 	}
 	none := terms{rules: make([]gang.Rule, len(t.tree.Levels))}
 	if free := h.solve(none, possible); free.Shares == nil && free.Proved {
-		if refusal, _ := h.largest(none); h.leader != nil && int(refusal.GetFits()) == t.size-1 {
+		if h.leader == nil {
+			return nil
+		}
+		if refusal, _ := h.largest(none); int(refusal.GetFits()) == t.size-1 {
 			return []string{"the leader, which takes room that the workers need"}
 		}
 		return nil

@@ -111,7 +111,7 @@ func (t *team) breach(leaves []int32, all terms) *network.Breach {
 }
 
 // problem reports false when the running members alone break a slice.
-func (h *hunt) problem(all terms, c certainty, roster gang.Roster) (p gang.Problem, open bool) {
+func (h *hunt) problem(all terms, c certainty) (p gang.Problem, open bool) {
 	t := h.team
 	p = gang.Problem{
 		Tree: t.tree, Rules: all.rules, Size: t.size, Room: h.usable(all, c, h.workers),
@@ -123,7 +123,7 @@ func (h *hunt) problem(all terms, c certainty, roster gang.Roster) (p gang.Probl
 			return severed[u] || !u.Uneven && (c == sure && !u.Across.Meets(all.limit) || u.Across.Misses(all.limit))
 		}
 	}
-	return p, roster.Pin(&p)
+	return p, t.roster.Pin(&p)
 }
 
 // usable leaves out the shunned and, for a sure place, the nodes whose missing label hides whether a rule is kept.
@@ -163,7 +163,7 @@ func (all terms) lowestCounted() int {
 
 func (h *hunt) solveOnce(all terms, c certainty, steps *budget.Steps) outcome {
 	roster := h.team.roster
-	p, open := h.problem(all, c, roster)
+	p, open := h.problem(all, c)
 	switch {
 	case !open || slices.ContainsFunc(p.Rules, func(r gang.Rule) bool { return r.Factor > 0 && p.Size%r.Factor != 0 }):
 		return outcome{gang.Solution{Proved: true}, roster}

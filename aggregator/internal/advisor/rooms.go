@@ -32,7 +32,7 @@ func (p *plan) measure(ctx context.Context, tree *network.Tree, pod *workload.Po
 	both := make([]int32, 2*leaves)
 	r := &rooms{sure: both[:leaves], possible: both[leaves:], pod: pod}
 	if p.byKind(pod) && pod.Spec.GetNodeName() == "" && !pod.Shares() {
-		r.runs = p.memo.lend(pod, p.alignment)
+		r.runs = p.fleet.Memo.lend(pod, p.alignment)
 	}
 	member := -1
 	for row := range p.rows(p.fleet) {

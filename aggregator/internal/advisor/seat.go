@@ -104,7 +104,7 @@ func (s *seat) checkPorts(pod *workload.Pod, doubts []admission.Doubt) (*admissi
 		}
 	}
 	if unseen {
-		doubts = append(doubts, unknown("without their Pod objects, the host ports of the node's pods are unknown"))
+		doubts = append(doubts, admission.Unknown("without their Pod objects, the host ports of the node's pods are unknown"))
 	}
 	return nil, doubts
 }

@@ -40,10 +40,6 @@ func refuse(cause headroomv1.RejectionCause, reason, text string) *admission.Ref
 	return &admission.Refusal{Cause: cause, Reason: reason, Text: text, Permanent: true}
 }
 
-func unknown(message string) admission.Doubt {
-	return admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, Message: message}
-}
-
 // eligibility applies the rules that hold however full the node is.
 func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []admission.Doubt) {
 	named := pod.Spec.GetNodeName()
@@ -61,13 +57,13 @@ func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []adm
 		return refusal, nil
 	}
 	if s.node.NotReady {
-		doubts = append(doubts, unknown("the node is not ready"))
+		doubts = append(doubts, admission.Unknown("the node is not ready"))
 	}
 	for _, taint := range s.node.Taints {
 		// Tolerating these gets a pod past the scheduler, but not past the kubelet.
 		if taint.Key == corev1.TaintNodeDiskPressure || taint.Key == corev1.TaintNodePIDPressure ||
 			taint.Key == corev1.TaintNodeMemoryPressure && !pod.Tolerates(taint) {
-			doubts = append(doubts, unknown("the node has the taint "+taint.Key+", and while that lasts its kubelet may admit only critical pods"))
+			doubts = append(doubts, admission.Unknown("the node has the taint "+taint.Key+", and while that lasts its kubelet may admit only critical pods"))
 		}
 	}
 	if len(pod.LabelKeys) == 0 && len(pod.Spec.GetNodeAffinity()) == 0 {
@@ -76,7 +72,7 @@ func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []adm
 	if !s.node.ObjectKnown && !s.node.Setting.NoKubelet {
 		for _, key := range pod.LabelKeys {
 			if _, known := s.node.Labels[key]; !known {
-				return nil, append(doubts, unknown("without its Node object, the node's label "+key+" is unknown"))
+				return nil, append(doubts, admission.Unknown("without its Node object, the node's label "+key+" is unknown"))
 			}
 		}
 	}

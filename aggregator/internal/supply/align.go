@@ -126,7 +126,7 @@ func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision
 func (a *attempt) unlocated(d Decision) (doubts []admission.Doubt) {
 	for _, g := range d.Given {
 		if g.Item.Origin == class.DRA && !g.Item.Far && len(g.Item.NUMA) == 0 {
-			doubts = append(doubts, unknown("where the devices of "+g.Item.Resource+" lie is unknown, so the demanded alignment cannot be checked"))
+			doubts = append(doubts, admission.Unknown("where the devices of "+g.Item.Resource+" lie is unknown, so the demanded alignment cannot be checked"))
 		}
 	}
 	return doubts
@@ -139,7 +139,7 @@ func (a *attempt) rootDoubts(d Decision) (doubts []admission.Doubt) {
 		switch it := g.Item; {
 		case it.Origin == class.Plugin, it.Root == "" && (it.Far || it.Origin == class.Declared):
 		case it.Root == "":
-			doubts = append(doubts, unknown("the PCIe root of the devices of "+it.Resource+" is unknown, so the demanded alignment cannot be checked"))
+			doubts = append(doubts, admission.Unknown("the PCIe root of the devices of "+it.Resource+" is unknown, so the demanded alignment cannot be checked"))
 		case kubeletPicks:
 			doubts = append(doubts, unsuitable("the kubelet picks its devices with no regard to the PCIe root of the others"))
 		case !slices.Contains(roots, it.Root):

@@ -13,10 +13,6 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func unknown(message string) admission.Doubt {
-	return admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, Message: message}
-}
-
 func unsuitable(message string) admission.Doubt {
 	return admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES, Message: message}
 }
@@ -29,9 +25,9 @@ func (a *attempt) unknowns(d Decision) (doubts []admission.Doubt) {
 		case it.Unmodelled != "":
 			doubts = append(doubts, admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, Message: "not modelled: " + it.Unmodelled + " of " + it.Resource})
 		case it.Status == class.Unknown:
-			doubts = append(doubts, unknown("whether the devices of "+it.Resource+" are free is unknown"))
+			doubts = append(doubts, admission.Unknown("whether the devices of "+it.Resource+" are free is unknown"))
 		case it.Opaque && g.Want.Match(it) == class.Unsure:
-			doubts = append(doubts, unknown(fmt.Sprintf("no exporter describes the devices of %s, so they may not be of %s", it.Resource, a.name(g.Want))))
+			doubts = append(doubts, admission.Unknown(fmt.Sprintf("no exporter describes the devices of %s, so they may not be of %s", it.Resource, a.name(g.Want))))
 		}
 	}
 	return doubts
@@ -130,10 +126,10 @@ func (a *attempt) schedulersChoice(d Decision) (doubts []admission.Doubt) {
 	for w := range d.scheduled {
 		want := &d.scheduled[w]
 		if a.opts.Bound {
-			doubts = append(doubts, unknown("a pod that names its node passes the scheduler by, so nothing may allocate its claim"))
+			doubts = append(doubts, admission.Unknown("a pod that names its node passes the scheduler by, so nothing may allocate its claim"))
 		}
 		if want.All && slices.ContainsFunc(a.all, func(it class.Item) bool { return it.Origin == class.DRA && it.Status == class.Unknown }) {
-			doubts = append(doubts, unknown("all devices are wanted while a pool of the node is incomplete"))
+			doubts = append(doubts, admission.Unknown("all devices are wanted while a pool of the node is incomplete"))
 		}
 		var units, rivals int64
 		free := a.free(a.node.Stock, want)

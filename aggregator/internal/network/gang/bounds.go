@@ -12,8 +12,8 @@ type bounds struct {
 	led []int32
 	// looseFrom tells for each depth whether all rules below it are loose.
 	looseFrom []bool
-	// widest is the largest most of each depth.
-	widest []int
+	// widest is the largest most of any leaf.
+	widest int
 	// impossible is set when the pinned alone break a rule.
 	impossible bool
 }
@@ -24,7 +24,7 @@ func newBounds(p Problem) *bounds {
 	depths := len(p.Tree.Units)
 	b := &bounds{
 		Problem: p, leafDepth: depths - 1, room: make([][]int32, depths), most: make([][]int32, depths),
-		pinned: make([]map[int32]int, depths), looseFrom: make([]bool, depths), widest: make([]int, depths),
+		pinned: make([]map[int32]int, depths), looseFrom: make([]bool, depths),
 	}
 	b.placePinned()
 	for depth := b.leafDepth; depth >= 0; depth-- {
@@ -119,7 +119,9 @@ func (b *bounds) limit(depth int) {
 		}
 		b.most[depth][u], widest = most, max(widest, most)
 	}
-	b.widest[depth] = int(widest)
+	if depth == b.leafDepth {
+		b.widest = int(widest)
+	}
 	for u, count := range b.pinned[depth] {
 		b.impossible = b.impossible || count > int(b.most[depth][u])
 	}

@@ -263,7 +263,7 @@ const maxTieSteps = 200_000
 func (s *searcher[C]) tightestLeaves(p *part[C], count int) []part[C] {
 	depth := s.leafDepth - 1
 	windows, single := s.narrow(depth, window{unit: p.unit, lo: count, hi: count})
-	if p.single = single; !single && s.direct(depth, p.unit) && len(windows)*count*s.widest[s.leafDepth] > maxTieSteps {
+	if p.single = single; !single && s.direct(depth, p.unit) && len(windows)*count*s.widest > maxTieSteps {
 		return nil
 	}
 	leaves := make([]part[C], len(windows))
