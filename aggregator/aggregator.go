@@ -68,7 +68,7 @@ func install(snapshot *headroomv1.NodeSnapshot, put func(*fleet.Report) error) e
 // kubectl prints them, and Headroom's own. source names r in errors and in the notes, which say
 // what was passed over. The objects before an error stay added.
 func (a *Aggregator) AddObjects(r io.Reader, source string) (notes []string, err error) {
-	notes, err = kube.Load(r, source, &a.service.Fleet)
+	notes, err = kube.Load(r, source, a.service)
 	return notes, markBadManifest(err)
 }
 
@@ -99,6 +99,16 @@ func (a *Aggregator) Topologies() headroomv1.TopologyServiceServer {
 // Objects answers in process as a server would, with gRPC status errors. It
 // stores objects only while Serve runs.
 func (a *Aggregator) Objects() headroomv1.ObjectServiceServer {
+	return api.Handlers{Service: a.service}
+}
+
+// Holds answers in process as a server would, with gRPC status errors. It
+// keeps holds only while Serve runs.
+func (a *Aggregator) Holds() headroomv1.HoldServiceServer { return api.Handlers{Service: a.service} }
+
+// Diagnosis answers in process as a server would, with gRPC status errors. It
+// has incidents only while Serve runs.
+func (a *Aggregator) Diagnosis() headroomv1.DiagnosisServiceServer {
 	return api.Handlers{Service: a.service}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/api"
 	"github.com/headroom/headroom/aggregator/internal/configdir"
+	"github.com/headroom/headroom/aggregator/internal/extender"
 	"github.com/headroom/headroom/aggregator/internal/kube"
 	"github.com/headroom/headroom/aggregator/internal/postgres"
 	"github.com/headroom/headroom/aggregator/internal/service"
@@ -26,6 +27,9 @@ type ServeConfig struct {
 	Kubeconfig string
 	// InCluster watches the pod's own cluster, unless Kubeconfig is set.
 	InCluster bool
+	// PublishNodeResourceTopology keeps such an object in the cluster for each node that has an exporter.
+	PublishNodeResourceTopology bool
+	Extender                    ExtenderConfig
 	// ConfigDir is a folder whose classes and pools are kept applied.
 	ConfigDir string
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
@@ -37,9 +41,15 @@ type ServeConfig struct {
 func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) {
 	var cluster *kube.Cluster
 	if config.Kubeconfig != "" || config.InCluster {
-		if cluster, err = kube.Connect(config.Kubeconfig); err != nil {
-			return service.Mark(ErrBadInput, fmt.Errorf("kubeconfig: %w", err))
+		if cluster, err = connect(config.Kubeconfig); err != nil {
+			return err
 		}
+	} else if config.PublishNodeResourceTopology {
+		return service.Mark(ErrBadInput, errors.New("publishing NodeResourceTopology needs a cluster to watch"))
+	}
+	choices, err := config.Extender.checked(cluster)
+	if err != nil {
+		return service.Mark(ErrBadInput, fmt.Errorf("extender: %w", err))
 	}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
@@ -68,13 +78,17 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 			watching.Go(func() { folder.Watch(ctx) })
 		}
 		if cluster != nil {
-			synced := a.service.AwaitCluster()
-			watching.Go(func() { cluster.Watch(ctx, &a.service.Fleet, a.log, synced) })
+			watch := cluster.Watch(a.service, a.log)
+			watching.Go(func() { watch(ctx) })
 		}
+		if config.PublishNodeResourceTopology {
+			watching.Go(func() { cluster.Publish(ctx, a.service, a.log) })
+		}
+		watching.Go(func() { a.service.Run(ctx, a.log) })
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}
-		return api.NewServer(a.service, a.log).Serve(ctx, httpListener, grpcListener)
+		return api.NewServer(a.service, extender.New(a.service, choices), a.log).Serve(ctx, httpListener, grpcListener)
 	})
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil

@@ -73,7 +73,7 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 		{"supply"},
 		{"advisor", "sample", "survey"},
 		{"service"},
-		{"api", "configdir", "kube", "manifest", "postgres", "store"},
+		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store"},
 	}
 	layerOf := func(path string) (layer int, inside bool) {
 		rest, inside := strings.CutPrefix(path, "aggregator/internal/")

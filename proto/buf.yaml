@@ -4,8 +4,15 @@ lint:
   ignore_only:
     # These RPCs take and return the documents that the CLI reads and prints,
     # so that one JSON shape serves files, REST and gRPC.
-    RPC_REQUEST_RESPONSE_UNIQUE: [headroom/v1/advice.proto, headroom/v1/network.proto, headroom/v1/object.proto]
+    RPC_REQUEST_RESPONSE_UNIQUE: [headroom/v1/advice.proto, headroom/v1/hold.proto, headroom/v1/network.proto, headroom/v1/object.proto]
     RPC_REQUEST_STANDARD_NAME: [headroom/v1/advice.proto]
-    RPC_RESPONSE_STANDARD_NAME: [headroom/v1/advice.proto, headroom/v1/class.proto, headroom/v1/fleet.proto, headroom/v1/network.proto, headroom/v1/object.proto]
+    RPC_RESPONSE_STANDARD_NAME:
+      - headroom/v1/advice.proto
+      - headroom/v1/class.proto
+      - headroom/v1/diagnosis.proto
+      - headroom/v1/fleet.proto
+      - headroom/v1/hold.proto
+      - headroom/v1/network.proto
+      - headroom/v1/object.proto
 breaking:
   use: [FILE]

@@ -48,3 +48,26 @@ http:
       get: /v1/distances
     - selector: headroom.v1.TopologyService.GetDistancesWithin
       get: /v1/nodes/{name}/distances
+    - selector: headroom.v1.HoldService.CreateHold
+      post: /v1/holds
+      body: "*"
+    - selector: headroom.v1.HoldService.CreateManifestHold
+      post: /v1/holds/manifest
+      body: manifest
+    - selector: headroom.v1.HoldService.ListHolds
+      get: /v1/holds
+    - selector: headroom.v1.HoldService.GetHold
+      get: /v1/holds/{id}
+    - selector: headroom.v1.HoldService.RenewHold
+      post: /v1/holds/{id}/renew
+      body: "*"
+    - selector: headroom.v1.HoldService.ReleaseHold
+      delete: /v1/holds/{id}
+    - selector: headroom.v1.DiagnosisService.Explain
+      get: /v1/explanation
+    - selector: headroom.v1.DiagnosisService.ListIncidents
+      get: /v1/incidents
+    - selector: headroom.v1.DiagnosisService.GetIncident
+      get: /v1/incidents/{id}
+    - selector: headroom.v1.DiagnosisService.Diagnose
+      get: /v1/problems

@@ -20,8 +20,8 @@ func adviseCommand() *cobra.Command {
 CPUs and devices, or why they would not. Nothing is created or changed.
 
 The workload is a file (Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job,
-CronJob, JobSet, LeaderWorkerSet, ResourceClaim, its template or PlacementRequest),
-or flags for one container whose requests equal its limits.
+CronJob, JobSet, LeaderWorkerSet, PodGroup, ResourceClaim, its template or
+PlacementRequest), or flags for one container whose requests equal its limits.
 
 A gang is placed whole or not at all, as near together as the network allows.
 -o hostfile and -o affinity give its nodes to a launcher or to a pod's spec.

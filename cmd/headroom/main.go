@@ -24,7 +24,8 @@ func main() {
 		Long: `Headroom shows who has which CPUs, memory and devices on which NUMA node, and
 predicts where the scheduler and the kubelets would really start a workload.
 
-Commands ask a server (--server), or read captures and kubectl output (--from).
+Commands ask a server (--server), read a cluster once (--kubeconfig), or read
+captures and kubectl output (--from).
 Every flag can also be a variable, such as HEADROOM_SERVER for --server.
 
 Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
@@ -35,6 +36,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 	root.AddCommand(
 		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(),
 		topologyCommand(), distanceCommand(), applyCommand(), getCommand(), deleteCommand(),
+		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(), whyCommand(), incidentsCommand(), doctorCommand(),
 	)
 	makeErrorsPrintable(root.Commands())
 	os.Exit(cli.Run(root))
@@ -66,7 +68,7 @@ func forTerminal(err error) error {
 	answer := status.Convert(err)
 	printable := printableError{text: render.SafeLines(answer.Message()), cause: err}
 	switch answer.Code() {
-	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition:
+	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.AlreadyExists:
 		return cli.BadInput(printable)
 	default:
 		if errors.Is(err, aggregator.ErrBadInput) || errors.Is(err, collector.ErrBadInput) || errors.Is(err, load.ErrBadPath) {

@@ -45,6 +45,17 @@ type service interface {
 	LintTopologies(context.Context, *headroomv1.LintTopologiesRequest) (*headroomv1.LintTopologiesResponse, error)
 	GetDistances(context.Context, *headroomv1.GetDistancesRequest) (*headroomv1.Distances, error)
 	GetDistancesWithin(context.Context, *headroomv1.GetDistancesWithinRequest) (*headroomv1.DistancesWithin, error)
+
+	CreateHold(context.Context, *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error)
+	ListHolds(context.Context, *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error)
+	GetHold(context.Context, *headroomv1.GetHoldRequest) (*headroomv1.Hold, error)
+	RenewHold(context.Context, *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error)
+	ReleaseHold(context.Context, *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error)
+
+	Explain(context.Context, *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error)
+	ListIncidents(context.Context, *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error)
+	GetIncident(context.Context, *headroomv1.GetIncidentRequest) (*headroomv1.Incident, error)
+	Diagnose(context.Context, *headroomv1.DiagnoseRequest) (*headroomv1.DiagnoseResponse, error)
 }
 
 type inProcess struct {
@@ -53,6 +64,8 @@ type inProcess struct {
 	headroomv1.ClassServiceServer
 	headroomv1.ObjectServiceServer
 	headroomv1.TopologyServiceServer
+	headroomv1.HoldServiceServer
+	headroomv1.DiagnosisServiceServer
 }
 
 type fileFlags struct {
@@ -71,16 +84,24 @@ func (f *fileFlags) load(cmd *cobra.Command, fleet *aggregator.Aggregator, note 
 
 // query is what the commands that ask a question share: whom to ask, and how to print the answer.
 type query struct {
-	server string
-	files  fileFlags
-	format *choice
+	server     string
+	files      fileFlags
+	kubeconfig string
+	format     *choice
 }
 
 // newQuery adds the shared flags to cmd, and makes ask its work.
 func newQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreFormats ...string) *query {
+	q := newServerQuery(cmd, ask, moreFormats...)
+	q.files.register(cmd, "answer from this capture, object file or folder at `path` and ask no server; repeatable, - for standard input")
+	cmd.Flags().StringVar(&q.kubeconfig, "kubeconfig", "", "read the cluster in this `file` once, and ask no server")
+	return q
+}
+
+// newServerQuery is newQuery for what only a server can answer.
+func newServerQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreFormats ...string) *query {
 	q := &query{format: &choice{options: append([]string{"table", "json", "yaml"}, moreFormats...), value: "table"}}
 	cmd.Flags().StringVar(&q.server, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
-	q.files.register(cmd, "answer from this capture, object file or folder at `path` and ask no server; repeatable, - for standard input")
 	q.format.register(cmd, "output", "o", "`format` of the answer")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return interruptible(cmd.Context(), func() error { return ask(q, args) })
@@ -89,10 +110,15 @@ func newQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreF
 }
 
 func (q *query) open(cmd *cobra.Command) (service, error) {
-	if len(q.files.paths) == 0 {
-		if q.files.nodeName != "" {
-			return nil, cli.BadInput(errors.New("--node-name names the node in a capture, so it needs --from"))
-		}
+	// The variable may be meant for a server that runs beside this command.
+	if q.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") && (cmd.Flags().Changed("server") || len(q.files.paths) > 0) {
+		q.kubeconfig = ""
+	}
+	switch {
+	case len(q.files.paths) > 0:
+	case q.files.nodeName != "":
+		return nil, cli.BadInput(errors.New("--node-name names the node in a capture, so it needs --from"))
+	case q.kubeconfig == "":
 		server, err := client.New(q.server)
 		if err != nil {
 			return nil, cli.BadInput(fmt.Errorf("--server: %w", err))
@@ -100,8 +126,20 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 		return server, nil
 	}
 	fleet := aggregator.New(aggregator.Options{Log: slog.New(slog.DiscardHandler)})
-	err := q.files.load(cmd, fleet, func(note string) { cmd.PrintErrln("note:", render.Safe(note)) })
-	return inProcess{fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects(), fleet.Topologies()}, err
+	note := func(note string) { cmd.PrintErrln("note:", render.Safe(note)) }
+	if err := q.files.load(cmd, fleet, note); err != nil {
+		return nil, err
+	}
+	if q.kubeconfig != "" {
+		notes, err := fleet.AddCluster(cmd.Context(), q.kubeconfig)
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range notes {
+			note(text)
+		}
+	}
+	return inProcess{fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects(), fleet.Topologies(), fleet.Holds(), fleet.Diagnosis()}, nil
 }
 
 func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(render.Style) string) (err error) {

@@ -21,6 +21,7 @@ type serveFlags struct {
 	files      fileFlags
 	samples    bool
 	staleAfter time.Duration
+	extender   extenderFlags
 }
 
 func serveCommand() *cobra.Command {
@@ -53,12 +54,14 @@ own, with the data in --data-dir.`,
 	flags.StringVar(&f.config.DatabaseURL, "database-url", "", "`URL` of a Postgres to use in place of the private one")
 	flags.StringVar(&f.config.HTTPAddress, "http-address", defaultHTTPAddress, "`address` to serve REST on")
 	flags.StringVar(&f.config.GRPCAddress, "grpc-address", "127.0.0.1:19412", "`address` to serve gRPC on, for exporters and clients")
-	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the Nodes and Pods of the cluster in this `file`")
+	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the cluster in this `file`")
 	flags.BoolVar(&f.config.InCluster, "in-cluster", true, "when running in a pod, watch its cluster; --in-cluster=false turns that off")
 	flags.StringVar(&f.config.ConfigDir, "config-dir", "", "keep the classes and pools in this `folder` applied")
 	flags.BoolVar(&f.samples, "samples", false, "add a few made-up nodes, marked as samples")
 	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
 	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")
+	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false, "keep such an object in the cluster for each node that has an exporter")
+	f.extender.register(cmd)
 	newLogger := cli.LogFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -80,6 +83,7 @@ own, with the data in --data-dir.`,
 			return err
 		}
 		f.config.InCluster = f.config.InCluster && f.config.Kubeconfig == "" && runsInPod()
+		f.config.Extender = f.extender.chosen()
 		f.config.Ready = func(httpAddress, grpcAddress string) { log.Info("serving", "http", httpAddress, "grpc", grpcAddress) }
 		return fleet.Serve(cmd.Context(), f.config)
 	}

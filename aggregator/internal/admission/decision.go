@@ -3,7 +3,7 @@
 //
 // New turns a snapshot into a Node. An Outlook is every state that the node
 // may be in, which is more than one once the kubelet has picked devices at
-// random or when a fact about it is unknown. Admit tries a pod in each: if all
+// random, while pods are in flight, or when a fact about it is unknown. Admit tries a pod in each: if all
 // admit it the pod fits, if none does it cannot, and otherwise it may fail.
 //
 // The packages below model the kubelet's resource managers, one each.
@@ -95,11 +95,18 @@ type Refusal struct {
 	Permanent bool
 }
 
+// Wanting words the refusal without what any node has.
+func (r Refusal) Wanting() string {
+	if r.Resource == "" {
+		return r.Text
+	}
+	return fmt.Sprintf("needs %s %s", amount.Phrase(r.Resource, r.Need), r.Text)
+}
+
 // Message words the refusal. holder names whoever has Have, such as "the best".
 func (r Refusal) Message(holder string) string {
 	if r.Resource == "" {
 		return r.Text
 	}
-	return fmt.Sprintf("needs %s %s; %s has %s",
-		amount.Phrase(r.Resource, r.Need), r.Text, holder, amount.Short(r.Resource, r.Have))
+	return fmt.Sprintf("%s; %s has %s", r.Wanting(), holder, amount.Short(r.Resource, r.Have))
 }

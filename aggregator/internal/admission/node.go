@@ -39,13 +39,16 @@ type Node struct {
 	slots  [][]device.Slot
 	hidden map[string]int
 
+	// flux is nil while the snapshot is all there is to know.
+	flux *flux
 	gaps []gap
 	// podLevelGate is the kubelet's PodLevelResources gate, if it is set.
 	podLevelGate *bool
 }
 
 // gap is something unknown or not modelled, and the resource that it bears
-// on: anyResource, or podLevelResources for pods that have those.
+// on: anyResource, anyGrant for pods that the node would grant something, or
+// podLevelResources for pods that have those.
 type gap struct {
 	resource string
 	Doubt
@@ -53,6 +56,7 @@ type gap struct {
 
 const (
 	anyResource       = ""
+	anyGrant          = "granted"
 	podLevelResources = "pod-level"
 )
 
@@ -145,6 +149,17 @@ func (n *Node) Owes(p *Pod, served []Served) bool {
 	})
 }
 
+// Gaps returns all that keeps the node from being predicted for one pod or another.
+func (n *Node) Gaps(kubeletVersion string) []Doubt {
+	doubts := n.gapsFor(&Pod{}, minorVersion(kubeletVersion))
+	for _, g := range n.gaps {
+		if !slices.Contains(doubts, g.Doubt) {
+			doubts = append(doubts, g.Doubt)
+		}
+	}
+	return doubts
+}
+
 // gapsFor returns what keeps the managers from being predicted for a pod.
 func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {
 	const notModelled = headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED
@@ -155,7 +170,7 @@ func (n *Node) gapsFor(p *Pod, minor int) (doubts []Doubt) {
 		doubts = append(doubts, doubt(notModelled, "pod-level resources are modelled only for a kubelet known to be 1.%d or later, with the PodLevelResources gate on", podLevelSince))
 	}
 	for _, g := range n.gaps {
-		if g.bearsOn(p) {
+		if (g.bearsOn(p) || g.resource == anyGrant && n.Grants(p)) && !slices.Contains(doubts, g.Doubt) {
 			doubts = append(doubts, g.Doubt)
 		}
 	}

@@ -28,7 +28,10 @@ type Outlook struct {
 	node      *Node
 	alignment Alignment
 	pools     []device.Pool
+	byRoot    bool
 	worlds    []world
+	// charted is set once worlds has what the node's flux leads to.
+	charted bool
 }
 
 // NewOutlook returns a node as it stands, for pods that demand an alignment.
@@ -39,12 +42,15 @@ func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
 		return o
 	}
 	o.pools = n.pools
-	if alignment.PCIeRoot {
+	if o.byRoot = alignment.PCIeRoot; o.byRoot {
 		o.pools = n.poolsByRoot()
 	}
 	start := world{cpus: n.cpuStart, memory: n.memoryStart, devices: make([]device.State, len(o.pools))}
 	for i, pool := range o.pools {
 		start.devices[i] = make(device.State, len(pool.Kinds))
+	}
+	if n.flux != nil {
+		o.enterFlux(&start)
 	}
 	for _, start.guess = range n.guesses(minorVersion(setting.KubeletVersion)) {
 		o.worlds = append(o.worlds, start)
@@ -123,7 +129,7 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 	case o.node == nil && o.alignment != (Alignment{}):
 		return o.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN,
 			"no kubelet's state is known for this node, so the demanded alignment cannot be checked"))
-	case o.node == nil || !p.managed():
+	case o.node == nil || !p.Managed():
 		d := Decision{Next: o, Grants: make([]Grant, len(p.containers))}
 		for i, c := range p.containers {
 			d.Grants[i] = Grant{Container: c.Name, Span: 1}
@@ -137,7 +143,18 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 	if len(doubts) > 0 {
 		return o.blind(doubts...)
 	}
-	return newTrial(o, p, opts).run()
+	switch {
+	case !o.node.InFlight():
+		return newTrial(o, p, opts).run()
+	case o.node.Grants(p):
+		return o.admitInFlux(p, opts)
+	}
+	// It takes nothing, so one world stands for all.
+	one := o
+	one.worlds = o.worlds[:1]
+	d := newTrial(one, p, Options{Explain: opts.Explain}).run()
+	d.Next = o
+	return d
 }
 
 // blind is the decision when the managers cannot be predicted. Neither can

@@ -89,8 +89,8 @@ func (p *Pod) Like(other *Pod) bool { return slices.Equal(p.requests, other.requ
 // WholeCPUs reports whether any container qualifies for exclusive CPUs.
 func (p *Pod) WholeCPUs() bool { return p.whole.CPUs > 0 }
 
-// managed reports whether a resource manager could have a say, on some node.
-func (p *Pod) managed() bool {
+// Managed reports whether a resource manager could have a say, on some node.
+func (p *Pod) Managed() bool {
 	return p.podLevel || p.whole.CPUs > 0 || len(p.whole.Memory) > 0 || len(p.whole.Extended) > 0
 }
 

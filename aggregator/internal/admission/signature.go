@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/device"
+	"github.com/headroom/headroom/aggregator/internal/admission/memory"
+	"github.com/headroom/headroom/aggregator/internal/admission/numa"
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
@@ -29,6 +31,9 @@ func (n *Node) Signature(setting Setting) string {
 	if n.layout != nil {
 		n.signMachine(s)
 		n.signState(s)
+	}
+	if n.flux != nil {
+		n.signFlux(s)
 	}
 	return string(s.bytes)
 }
@@ -71,6 +76,36 @@ func (n *Node) signState(s *signature) {
 	}
 }
 
+func (n *Node) signFlux(s *signature) {
+	numbers(s, []numa.Mask{n.flux.pinned})
+	for _, a := range n.flux.arrivals {
+		s.text(a.key)
+		numbers(s, []int{a.count})
+	}
+	o := Outlook{node: n, pools: n.pools}
+	for _, h := range n.flux.leaving {
+		s.flags(h.when == AtOnce)
+		s.text(o.releaseOf(h).key)
+	}
+}
+
+// sign writes all that the resource managers see of a pod.
+func (p *Pod) sign(s *signature) {
+	s.flags(p.podLevel)
+	for _, c := range p.containers {
+		numbers(s, []int{int(c.Role), c.CPUs, len(c.Memory), len(c.Extended)})
+		s.text(c.OddMemory)
+		for _, r := range c.Memory {
+			s.text(r.Resource)
+			numbers(s, []int64{r.Bytes})
+		}
+		for _, ask := range c.Extended {
+			s.text(ask.Resource)
+			numbers(s, []int64{ask.Amount})
+		}
+	}
+}
+
 // signature marks each part with its type and length, so that no two run together.
 type signature struct{ bytes []byte }
 
@@ -97,6 +132,13 @@ func (s *signature) sets(sets ...cpuset.Set) {
 	s.begin('s', len(sets))
 	for _, set := range sets {
 		s.bytes = set.AppendKey(s.bytes)
+	}
+}
+
+func (s *signature) blocks(blocks []memory.Block) {
+	s.begin('b', len(blocks))
+	for _, b := range blocks {
+		numbers(s, []int64{int64(b.Nodes), int64(b.Resource), b.Bytes})
 	}
 }
 

@@ -9,19 +9,20 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
 	"github.com/headroom/headroom/aggregator/internal/admission/device"
-	"github.com/headroom/headroom/aggregator/internal/admission/memory"
 	"github.com/headroom/headroom/aggregator/internal/admission/numa"
 	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const stateUnknown = headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
+const (
+	stateUnknown = headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
+	inFlight     = headroomv1.DoubtCause_DOUBT_CAUSE_PODS_IN_FLIGHT
+)
 
-// New models the kubelet of a snapshot, as if the pods that are gone had been
-// deleted. It fails only on a snapshot that is malformed.
-func New(s *headroomv1.NodeSnapshot, gone ...*headroomv1.Pod) (*Node, error) {
-	r := reader{Node: &Node{}, snapshot: s, gone: gone}
+// New models the kubelet of a snapshot. It fails only on a snapshot that is malformed.
+func New(s *headroomv1.NodeSnapshot) (*Node, error) {
+	r := reader{Node: &Node{}, snapshot: s}
 	switch numaNodes := s.GetMachine().GetNumaNodes(); {
 	case s.GetKubelet().GetPolicy() == nil:
 		r.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN, "the kubelet's configuration could not be read")
@@ -46,7 +47,6 @@ func New(s *headroomv1.NodeSnapshot, gone ...*headroomv1.Pod) (*Node, error) {
 type reader struct {
 	*Node
 	snapshot *headroomv1.NodeSnapshot
-	gone     []*headroomv1.Pod
 	err      error
 }
 
@@ -114,12 +114,6 @@ func (r *reader) readCPUs() {
 	online := r.cpus("machine.onlineCpus", r.snapshot.GetMachine().GetOnlineCpus())
 	r.cpu.Reserved = r.cpus("cpus.reserved", r.snapshot.GetCpus().GetReserved())
 	r.cpuStart.Free = r.cpus("kubelet.grantableCpus", k.GetGrantableCpus())
-	for _, pod := range r.gone {
-		r.cpuStart.Free = r.cpuStart.Free.Union(r.cpus("pods.exclusiveCpus", pod.GetExclusiveCpus()))
-		for _, c := range pod.GetContainers() {
-			r.cpuStart.Free = r.cpuStart.Free.Union(r.cpus("pods.containers.grantedCpus", c.GetGrantedCpus()))
-		}
-	}
 	switch {
 	case k.GrantableCpus == nil:
 		r.addGap(amount.CPU, stateUnknown, "which CPUs the kubelet has granted is unknown")
@@ -158,41 +152,10 @@ func (r *reader) readMemory() {
 	}
 	if !known {
 		r.addGap(amount.Memory, stateUnknown, "which memory the kubelet has pinned is unknown")
-	} else if len(r.gone) > 0 {
-		r.releaseMemory()
 	}
-}
-
-func (r *reader) releaseMemory() {
-	var released []memory.Block
-	var held numa.Mask
-	for _, pod := range r.snapshot.GetPods() {
-		blocks := slices.Clone(pod.GetMemory())
-		for _, c := range pod.GetContainers() {
-			blocks = append(blocks, c.GetMemory()...)
-		}
-		for _, b := range blocks {
-			nodes, _ := r.mask(b.GetNumaNodes()...)
-			if resource := slices.Index(r.memory.Resources, b.GetResource()); resource >= 0 && slices.Contains(r.gone, pod) {
-				released = append(released, memory.Block{Nodes: nodes, Resource: resource, Bytes: b.GetBytes()})
-			} else {
-				held |= nodes
-			}
-		}
-	}
-	r.memoryStart = r.memory.Release(r.memoryStart, released, r.memory.Nodes&^held)
 }
 
 func (r *reader) readDevices() {
-	type slotKey struct{ resource, id string }
-	released := map[slotKey]bool{}
-	for _, pod := range r.gone {
-		for _, c := range pod.GetContainers() {
-			for _, d := range c.GetDevices() {
-				released[slotKey{d.GetResource(), d.GetId()}] = true
-			}
-		}
-	}
 	slots, unknown := map[string][]device.Slot{}, map[string]bool{}
 	for _, d := range r.snapshot.GetDevices() {
 		resource := d.GetResource()
@@ -203,8 +166,7 @@ func (r *reader) readDevices() {
 			slots[resource] = append(slots[resource], device.Slot{
 				ID: slot.GetId(), Device: d.GetId(), Nodes: nodes, Root: d.GetAttributes()["pcieRoot"],
 				Healthy: state != headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY,
-				Free: state == headroomv1.DeviceState_DEVICE_STATE_FREE ||
-					state == headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE && released[slotKey{resource, slot.GetId()}],
+				Free:    state == headroomv1.DeviceState_DEVICE_STATE_FREE,
 			})
 		}
 	}

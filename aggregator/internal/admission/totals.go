@@ -15,6 +15,8 @@ type Total struct {
 	// What pods have requested lies between Least and Most. Most is above
 	// Allocatable when there is no telling.
 	Least, Most int64
+	// Leaving is the part of both that terminating pods request.
+	Leaving int64
 }
 
 // Totals is a node's resources, without the ones that it lacks. It is nil
@@ -22,9 +24,9 @@ type Total struct {
 type Totals []Total
 
 // NewTotals pairs allocatable with the bounds on what is requested of it.
-func NewTotals(allocatable, least, most amount.Map) (totals Totals) {
+func NewTotals(allocatable, least, most, leaving amount.Map) (totals Totals) {
 	for _, name := range slices.SortedFunc(maps.Keys(allocatable), inKubeletOrder) {
-		totals = append(totals, Total{name, allocatable[name], least[name], most[name]})
+		totals = append(totals, Total{name, allocatable[name], least[name], most[name], leaving[name]})
 	}
 	return totals
 }
@@ -78,7 +80,7 @@ func (t Totals) Copies(asks []Ask, n *Node, limit int) (covered, bound int) {
 		}
 		covered = min(covered, int(max(0, total.Allocatable-total.Most)/ask.Amount))
 		if len(t) > 0 && (listed || ask.Resource != amount.Storage) && (n == nil || !n.Offers(ask.Resource)) {
-			bound = min(bound, int(max(0, total.Allocatable-total.Least)/ask.Amount))
+			bound = min(bound, int(max(0, total.Allocatable-total.Least+total.Leaving)/ask.Amount))
 		}
 	}
 	return min(covered, bound), bound
@@ -99,6 +101,8 @@ func (o Outlook) CheckTotals(p *Pod, d Decision, bound bool) (refusals []Refusal
 			doubts = append(doubts, doubt(unknown, "the node's allocatable %s is unknown", amount.Storage))
 		case ask.Amount <= total.Allocatable-total.Most:
 		case fromPlugin && bound: // The kubelet has the devices, and counts no further.
+		case ask.Amount > total.Allocatable-total.Least && ask.Amount <= total.Allocatable-total.Least+total.Leaving:
+			doubts = append(doubts, doubt(inFlight, "%s is left only once terminating pods have gone", amount.Phrase(ask.Resource, ask.Amount)))
 		case fromPlugin:
 			doubts = append(doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SCHEDULER_DISAGREES,
 				"the kubelet has %s free, but the scheduler counts %d requested of %d, unhealthy ones in use among them",

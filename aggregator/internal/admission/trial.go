@@ -21,8 +21,10 @@ const (
 type trial struct {
 	Outlook
 	Options
-	pod   *Pod
-	steps *budget.Steps
+	pod *Pod
+	// arrival is zero for a new pod.
+	arrival Arrival
+	steps   *budget.Steps
 
 	spans    []int
 	varies   bool
@@ -123,12 +125,14 @@ func samePlace(a, b Grant) bool {
 
 // start moves a world on to the time when the pod's init containers have ended.
 func (t *trial) start(w *world) {
-	w.progress = progress{}
+	defer func() { w.progress = progress{} }()
 	if !t.Followed {
 		return
 	}
 	w.cpus = cpu.State{Free: w.cpus.Free}
-	if t.node.memory != nil {
+	if t.node.InFlight() {
+		t.noteReleases(w)
+	} else if t.node.memory != nil {
 		w.memory = t.node.memory.Started(w.memory)
 	}
 	w.devices = slices.Clone(w.devices)
@@ -141,6 +145,9 @@ func (t *trial) start(w *world) {
 func (t *trial) disagreement(admitted []world) Doubt {
 	r := t.refusals[0]
 	failure := strings.TrimPrefix(r.Reason+": "+r.Message("the node then"), ": ")
+	if t.node.InFlight() {
+		return doubt(inFlight, "it depends on when other pods start or end on the node, and on the devices that they get (%s)", failure)
+	}
 	if slices.ContainsFunc(admitted, func(w world) bool { return t.refusedUnder[w.guess] }) {
 		picked := "earlier pods' devices"
 		if len(t.random) > 0 {

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -73,6 +72,7 @@ type world struct {
 	cpus    cpu.State
 	memory  memory.State
 	devices []device.State
+	flow
 	progress
 }
 
@@ -102,9 +102,34 @@ func distinct(worlds []world) []world {
 	}
 	seen := make(map[string]bool, len(worlds))
 	return slices.DeleteFunc(worlds, func(w world) bool {
-		key := fmt.Sprint(w.guess, w.cpus, w.memory, w.devices, w.affinity, w.home, w.root, w.unlocated)
+		key := w.key()
 		repeated := seen[key]
 		seen[key] = true
 		return repeated
 	})
+}
+
+// key is equal for worlds with the same future.
+func (w *world) key() string {
+	s := &signature{make([]byte, 0, 256)}
+	numbers(s, []numa.Mask{numa.Mask(w.guess), w.affinity.Nodes, w.home, w.memory.Fleeting, w.pinned})
+	s.flags(w.affinity.Preferred)
+	s.text(w.root)
+	s.text(w.unlocated)
+	s.sets(w.cpus.Free, w.cpus.Spare)
+	for _, free := range w.memory.Free {
+		numbers(s, free)
+	}
+	numbers(s, w.memory.Groups)
+	s.blocks(w.memory.Spare)
+	for _, state := range w.devices {
+		for _, use := range state {
+			numbers(s, []int{use.Kept, use.Spare})
+		}
+	}
+	numbers(s, w.waiting)
+	for _, r := range w.releases {
+		s.text(r.key)
+	}
+	return string(s.bytes)
 }

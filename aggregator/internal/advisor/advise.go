@@ -16,6 +16,14 @@ import (
 // Advise places the request's gangs and then its pods in order, each at the
 // best place for it. It fails only when ctx ends.
 func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error) {
+	p, err := advise(ctx, f, r)
+	if err != nil {
+		return nil, err
+	}
+	return p.finish(), nil
+}
+
+func advise(ctx context.Context, f Fleet, r *Request) (*plan, error) {
 	p := newPlan(r, &f)
 	for i, t := range r.teams {
 		if err := p.placeGang(ctx, t, i == len(r.teams)-1 && len(r.pods) == 0); err != nil {
@@ -31,13 +39,24 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 			return nil, err
 		}
 	}
-	// A later pod can change an earlier one's devices, so they are written out last.
+	return p, nil
+}
+
+// given is final only once all pods are placed, since a later one can change an earlier one's devices.
+func (p *plan) given(a accepted) []supply.Given {
+	if len(a.pod.Requests) == 0 {
+		return nil
+	}
+	return p.seats[a.name].Given[len(a.pods)]
+}
+
+func (p *plan) finish() *headroomv1.Advice {
+	r, f := p.Request, p.fleet
 	for _, a := range p.accepted {
-		var given []supply.Given
-		if len(a.pod.Requests) > 0 {
-			given = p.seats[a.name].Given[len(a.pods)]
-		}
-		p.advice.Placements = append(p.advice.Placements, p.placement(a, given))
+		p.advice.Placements = append(p.advice.Placements, p.placement(a, p.given(a)))
+	}
+	if p.advice.GetUnplaced() > 0 && f.HoldCount() > 0 {
+		p.advice.Warnings = append(p.advice.Warnings, "holds keep some of the fleet's room; 'headroom holds' lists them")
 	}
 	if p.advice.GetVerdict() != noFit {
 		p.advice.NearestMiss = nil
@@ -46,10 +65,10 @@ func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error
 		p.advice.Warnings = append(p.advice.Warnings, "unlike pods share a node, and in another order than the one given its kubelet may refuse some")
 	}
 	if r.explain != "" {
-		p.advice.Explanation = r.explanation(&f)
+		p.advice.Explanation = r.explanation(f)
 	}
-	p.advice.Warnings = append(p.advice.Warnings, r.warnings(&f, p.used)...)
-	return p.advice, nil
+	p.advice.Warnings = append(p.advice.Warnings, r.warnings(f, p.used)...)
+	return p.advice
 }
 
 // plan is an answer in the making.

@@ -25,6 +25,9 @@ func (r *Request) warnings(f *Fleet, used []site) (warnings []string) {
 	if f.Len() == 0 {
 		warnings = append(warnings, "the fleet has no nodes")
 	}
+	if f.Lost != "" {
+		warnings = append(warnings, f.Lost)
+	}
 	for _, pod := range r.shapes {
 		if rules := pod.Spec.GetUnevaluatedRules(); len(rules) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s: not evaluated: %s", pod.Name, strings.Join(rules, "; ")))
@@ -63,6 +66,8 @@ func (s site) caveats() (notes []string) {
 		if len(s.node.Residents) == 0 {
 			notes = append(notes, "no pod is known there, so the node is taken to be empty")
 		}
+	case s.node.Approximate:
+		notes = append(notes, "judged on a NodeResourceTopology, which does not tell the kubelet's options, so it may still refuse the pod")
 	case !s.node.ObjectKnown:
 		notes = append(notes, "no Node object is known, so taints, cordons and readiness are not checked")
 	}

@@ -26,7 +26,7 @@ func nameOf(c *class.Class) className { return className{c.Kind, c.Name} }
 
 // counts is a headroomv1.Availability in thousandths. Sums over a fleet's ranges can pass 64 bits.
 type counts struct {
-	total, exclusive, shared, unhealthy, unknown, blocked, free, spare float64
+	total, exclusive, shared, held, unhealthy, unknown, blocked, free, spare float64
 	reach
 }
 
@@ -36,14 +36,14 @@ type reach struct{ usable, onNode, onNUMANode float64 }
 func (c *counts) add(o counts) {
 	c.total, c.exclusive, c.shared, c.unhealthy = c.total+o.total, c.exclusive+o.exclusive, c.shared+o.shared, c.unhealthy+o.unhealthy
 	c.unknown, c.blocked, c.free, c.spare = c.unknown+o.unknown, c.blocked+o.blocked, c.free+o.free, c.spare+o.spare
-	c.usable, c.onNode, c.onNUMANode = c.usable+o.usable, max(c.onNode, o.onNode), max(c.onNUMANode, o.onNUMANode)
+	c.held, c.usable, c.onNode, c.onNUMANode = c.held+o.held, c.usable+o.usable, max(c.onNode, o.onNode), max(c.onNUMANode, o.onNUMANode)
 }
 
 func (c *counts) message() *headroomv1.Availability {
 	const one = class.One
 	return &headroomv1.Availability{
 		Total: c.total / one, Exclusive: c.exclusive / one, Shared: c.shared / one, Unhealthy: c.unhealthy / one, Unknown: c.unknown / one,
-		Blocked: c.blocked / one, Free: c.free / one, Spare: c.spare / one,
+		Held: c.held / one, Blocked: c.blocked / one, Free: c.free / one, Spare: c.spare / one,
 		Usable: c.usable / one, LargestOnNode: c.onNode / one, LargestOnNumaNode: c.onNUMANode / one,
 	}
 }
@@ -51,18 +51,27 @@ func (c *counts) message() *headroomv1.Availability {
 // countItem puts each thousandth of an item in one state.
 func countItem(it *class.Item, ledger *class.Ledger) counts {
 	size := float64(it.Size())
-	c, used := counts{total: size}, min(size, float64(it.Share(it.Used)))
+	c, taken := counts{total: size}, min(size, float64(it.Share(it.Used.Plus(class.Use{Units: it.Due}, 1))))
+	allocated := it.Used
+	for _, h := range it.Holdings {
+		if h.Held {
+			allocated = allocated.Plus(h.Use, -1)
+		}
+	}
+	used := min(size, float64(it.Share(allocated)))
 	switch {
 	case it.Status == class.Unhealthy || it.Tainted(nil):
 		c.unhealthy = size
 	case it.Status == class.Unknown:
 		c.unknown = size
-	case it.Used.Units > 0 && shareable(it):
-		c.shared, c.spare = size, size-used
+	case allocated.Units > 0 && shareable(it):
+		c.shared, c.spare = size, size-taken
+	case it.Used.Units+it.Due > 0 && shareable(it):
+		c.held, c.spare = size, size-taken
 	case ledger.Blocks(it, it.Used):
-		c.exclusive, c.blocked = used, size-used
+		c.exclusive, c.held, c.blocked = used, taken-used, size-taken
 	default:
-		c.exclusive, c.free = used, size-used
+		c.exclusive, c.held, c.free = used, taken-used, size-taken
 	}
 	return c
 }
@@ -155,6 +164,9 @@ func tallyStock(stock class.Stock) tallies {
 			tally := t.of(own)
 			tally.add(c)
 			for _, h := range it.Holdings {
+				if h.Held {
+					continue
+				}
 				use := counts{exclusive: float64(it.Share(h.Use))}
 				if shareable(it) {
 					use = counts{shared: use.exclusive}

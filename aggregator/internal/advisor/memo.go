@@ -3,10 +3,12 @@ package advisor
 import (
 	"slices"
 	"sync"
+	"unique"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -32,6 +34,22 @@ type runs struct {
 	shape  shapeKey
 	byKind map[kind]*run
 	size   int
+	// screened does not count in size, since it is bounded by the fleet's.
+	screened map[unique.Handle[string]]*Finding
+}
+
+// screenedOn first drops the kinds that no node has any more, if they are many.
+func (r *runs) screenedOn(v fleet.View) map[unique.Handle[string]]*Finding {
+	if r.screened == nil || len(r.screened) > 2*v.Len() {
+		current := make(map[unique.Handle[string]]*Finding, len(r.screened)/2)
+		for row := range v.Rows() {
+			if found := r.screened[row.Kind]; found != nil {
+				current[row.Kind] = found
+			}
+		}
+		r.screened = current
+	}
+	return r.screened
 }
 
 // shapeKey has no spec for a shape that cannot be kept.

@@ -60,11 +60,7 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals
 	var fallback *headroomv1.NearestMiss
 	for _, o := range refused[:min(len(refused), missNodes)] {
 		search := &missSearch{plan: p, ctx: ctx, offer: o, pod: pod}
-		miss := &headroomv1.NearestMiss{Node: o.name, Smaller: search.smaller()}
-		var err error
-		if miss.PodsToFree, err = search.podsToFree(); err != nil {
-			return nil, err
-		}
+		miss := &headroomv1.NearestMiss{Node: o.name, Smaller: search.smaller(), PodsToFree: search.podsToFree()}
 		miss.Message = describeMiss(o.Refusals[0], miss, len(p.shapes) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
 		if len(miss.GetSmaller())+len(miss.GetPodsToFree()) > 0 {
 			return miss, nil
@@ -200,15 +196,12 @@ func stepOf(name string, asked int64) int64 {
 }
 
 // podsToFree returns one pod without which the pod fits, or else a few.
-func (m *missSearch) podsToFree() ([]string, error) {
+func (m *missSearch) podsToFree() []string {
 	o, refusal := m.offer, m.offer.Refusals[0]
 	if refusal.Permanent || len(o.pods) > 0 {
-		return nil, nil
+		return nil
 	}
-	without, err := o.node.Vacating()
-	if err != nil {
-		return nil, err
-	}
+	without := o.node.Vacating()
 	m.tries = 0
 	frees := func(gone ...*fleet.Pod) bool {
 		return m.try(newSeat(m.fleet.site(o.name, without(gone)), m.alignment), m.pod).Verdict == fits
@@ -230,10 +223,11 @@ func (m *missSearch) podsToFree() ([]string, error) {
 	residents := slices.SortedFunc(slices.Values(o.node.Residents), func(a, b *fleet.Pod) int {
 		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Name, b.Name))
 	})
+	residents = slices.DeleteFunc(residents, func(p *fleet.Pod) bool { return p.Held })
 	residents = residents[:min(len(residents), missResidents)]
 	for _, one := range slices.Backward(residents) {
 		if frees(one) {
-			return []string{one.Name}, nil
+			return []string{one.Name}
 		}
 	}
 	for n := 2; n <= len(residents); n++ {
@@ -247,8 +241,8 @@ func (m *missSearch) podsToFree() ([]string, error) {
 			for i, p := range gone {
 				names[i] = p.Name
 			}
-			return names, nil
+			return names
 		}
 	}
-	return nil, nil
+	return nil
 }

@@ -37,6 +37,9 @@ func (p *plan) placement(a accepted, given []supply.Given) *headroomv1.Placement
 		if a.Grants != nil && a.node.Model != nil {
 			addGrant(container, a.node.Model, a.Grants[i])
 		}
+		if a.node.Approximate { // The model's names for CPUs and devices are made up.
+			container.Cpus, container.Devices = "", nil
+		}
 		a.addGiven(container, i, supply.Of(pod, i, given))
 		m.Containers = append(m.Containers, container)
 	}

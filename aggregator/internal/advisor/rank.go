@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	fullScore     = 100
+	// FullScore is the best that each part of a score can be.
+	FullScore     = 100
 	localDistance = 10
 )
 
@@ -51,7 +52,7 @@ func better(a, b bid) int {
 }
 
 func trust(s site, d *supply.Decision) (trust int) {
-	for _, weakness := range [...]bool{s.stale, d.Verdict != fits, d.Grants == nil, s.node.Model == nil, s.node.Sample} {
+	for _, weakness := range [...]bool{s.stale, d.Verdict != fits, d.Grants == nil, s.node.Model == nil, s.node.Approximate, s.node.Sample} {
 		if trust <<= 1; !weakness {
 			trust++
 		}
@@ -69,7 +70,7 @@ func alignment(node *fleet.Node, pod *workload.Pod, d *supply.Decision) (score f
 		if d.Given != nil {
 			span = max(span, len(numaNodes(node.Model.IDs(g.Nodes), supply.Of(pod, i, d.Given))))
 		}
-		score += fullScore / float64(span*len(d.Grants))
+		score += FullScore / float64(span*len(d.Grants))
 	}
 	return rounded(score)
 }
@@ -110,9 +111,9 @@ func (r *Request) parts(node *fleet.Node, before load, d *supply.Decision, each 
 	}
 	scoreOf := func(share float64) float64 {
 		if r.strategy == headroomv1.Strategy_STRATEGY_SPREAD {
-			return fullScore * (1 - min(1, share))
+			return FullScore * (1 - min(1, share))
 		}
-		return fullScore * min(1, share)
+		return FullScore * min(1, share)
 	}
 	requests := d.Shape.Requests()
 	if len(requests)+len(d.Fill) > 1 {
@@ -142,9 +143,9 @@ func numaParts(node *fleet.Node, d *supply.Decision, each func(name string, scor
 	if d.Given != nil {
 		width = max(width, len(numaNodes(node.Model.IDs(nodes), d.Given)))
 	}
-	each("numaNodes", fullScore/float64(width))
+	each("numaNodes", FullScore/float64(width))
 	if distance := node.Model.Distances().Longest(nodes); distance > 0 && width == nodes.Width() {
-		each("numaDistance", min(fullScore, fullScore*localDistance/float64(distance)))
+		each("numaDistance", min(FullScore, FullScore*localDistance/float64(distance)))
 	}
 }
 

@@ -27,7 +27,11 @@ type Fleet struct {
 	StaleBefore time.Time
 	// Watching is set when the fleet has every Node of a cluster.
 	Watching bool
-	Memo     *Memo
+	// Partial is set while the view may lack some of the cluster. No advice is given on it.
+	Partial error
+	// Lost says why the cluster's objects may be out of date, if they may.
+	Lost string
+	Memo *Memo
 }
 
 // Request is a PlacementRequest that has been checked.

@@ -16,6 +16,8 @@ const (
 	fits    = headroomv1.Verdict_VERDICT_FITS
 	noFit   = headroomv1.Verdict_VERDICT_NO_FIT
 	mayFail = headroomv1.Verdict_VERDICT_MAY_FAIL
+
+	inFlight = headroomv1.DoubtCause_DOUBT_CAUSE_PODS_IN_FLIGHT
 )
 
 // seat is a node with the request's pods that have been placed on it so far.
@@ -74,9 +76,16 @@ func (s *seat) doubtReport(pod *workload.Pod, commons *supply.Commons, d supply.
 	return d
 }
 
-// holdsWhenEmpty reports whether allocatable covers a pod and those placed before it.
+// holdsWhenEmpty reports whether allocatable covers a pod, those placed before it and the held ones.
 func (s *seat) holdsWhenEmpty(pod *workload.Pod) bool {
 	asked := amount.Map{}
+	for _, resident := range s.node.Residents {
+		for _, ask := range resident.Requests {
+			if resident.Held {
+				asked[ask.Resource] += ask.Amount
+			}
+		}
+	}
 	for _, p := range append(slices.Clip(s.pods), pod) {
 		for _, ask := range p.Shape.Requests() {
 			asked[ask.Resource] += ask.Amount
@@ -91,7 +100,7 @@ func (s *seat) checkPorts(pod *workload.Pod, doubts []admission.Doubt) (*admissi
 	}
 	taken, unseen := slices.Clip(s.ports), s.node.Unseen
 	for _, resident := range s.node.Residents {
-		if unseen = unseen || resident.Estimated; !s.stale {
+		if unseen = unseen || resident.Estimated; !s.stale || resident.Held {
 			taken = append(taken, resident.HostPorts...)
 		}
 	}

@@ -18,20 +18,38 @@ type site struct {
 	stale bool
 	// foreign is set for a kubelet's node that the watched cluster lacks.
 	foreign bool
+	// lost is the fleet's, for a node of the cluster.
+	lost string
 }
 
 func (f *Fleet) site(name string, node *fleet.Node) site {
 	s := site{name: name, node: node}
 	if node != nil {
 		s.stale = node.StaleAt(f.StaleBefore)
-		s.foreign = f.Watching && node.NodeObject == nil && node.Model != nil && !node.LastSeen.IsZero()
+		s.foreign = f.Foreign(node)
+		if node.NodeObject != nil && node.NodeObject.Watched {
+			s.lost = f.Lost
+		}
 	}
 	return s
 }
 
-func (s site) basis() headroomv1.Basis {
-	if s.node.Model == nil {
+// Foreign reports whether an exporter tells of a kubelet that the watched cluster lacks.
+func (f *Fleet) Foreign(node *fleet.Node) bool {
+	return f.Watching && node.NodeObject == nil && node.Model != nil && !node.LastSeen.IsZero()
+}
+
+func (s site) basis() headroomv1.Basis { return BasisOf(s.node) }
+
+// BasisOf returns what a verdict on a node, which may be nil, rests on.
+func BasisOf(node *fleet.Node) headroomv1.Basis {
+	switch {
+	case node == nil:
+		return headroomv1.Basis_BASIS_UNSPECIFIED
+	case node.Model == nil:
 		return headroomv1.Basis_BASIS_TOTALS
+	case node.Approximate:
+		return headroomv1.Basis_BASIS_NUMA_TOTALS
 	}
 	return headroomv1.Basis_BASIS_KUBELET
 }
@@ -55,6 +73,9 @@ func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []adm
 	}
 	if refusal := s.checkTaints(pod, named != ""); refusal != nil {
 		return refusal, nil
+	}
+	if s.lost != "" {
+		doubts = append(doubts, admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT, Message: s.lost})
 	}
 	if s.node.NotReady {
 		doubts = append(doubts, admission.Unknown("the node is not ready"))

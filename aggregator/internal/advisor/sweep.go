@@ -32,8 +32,8 @@ type sweep struct {
 }
 
 type kind struct {
-	managers, stock unique.Handle[string]
-	sample          bool
+	managers, stock     unique.Handle[string]
+	sample, approximate bool
 }
 
 // shared is the decision of all nodes of a kind, but for their totals.
@@ -52,7 +52,7 @@ func (p *plan) byKind(pod *workload.Pod) bool {
 }
 
 func kindOf(row *fleet.Row, pod *workload.Pod) kind {
-	key := kind{managers: row.Kind, sample: row.Sample}
+	key := kind{managers: row.Kind, sample: row.Sample, approximate: row.Approximate}
 	if len(pod.Requests) > 0 {
 		key.stock = row.StockKind
 	}
@@ -66,7 +66,7 @@ func (p *plan) screen(row *fleet.Row, pod *workload.Pod) (_ *admission.Refusal, 
 		return nil, false
 	}
 	anywhere := pod.Spec.GetNodeName() == "" && len(pod.LabelKeys)+len(pod.Spec.GetNodeAffinity()) == 0
-	if anywhere && row.Plain && (!p.fleet.Watching || !reported || row.HasObject) {
+	if anywhere && row.Plain && p.fleet.Lost == "" && (!p.fleet.Watching || !reported || row.HasObject) {
 		return nil, true
 	}
 	refusal, doubts := p.fleet.site(row.Name, row.Node).eligibility(pod)

@@ -71,7 +71,7 @@ func (p *prober) companions(node *fleet.Node, enough int) (n int) {
 
 // isFree reports whether some of an item is free, by the ledger of its stock.
 func isFree(it *class.Item, ledger *class.Ledger) bool {
-	return it.Status == class.Ready && !it.Tainted(nil) && !ledger.Blocks(it, it.Used) &&
+	return it.Status == class.Ready && it.Due == 0 && !it.Tainted(nil) && !ledger.Blocks(it, it.Used) &&
 		(it.Used.Units == 0 || (it.Form == class.Many || it.Form == class.Amount) && it.HasRoom())
 }
 

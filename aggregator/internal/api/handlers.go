@@ -22,6 +22,8 @@ type Handlers struct {
 	headroomv1.UnimplementedClassServiceServer
 	headroomv1.UnimplementedObjectServiceServer
 	headroomv1.UnimplementedTopologyServiceServer
+	headroomv1.UnimplementedHoldServiceServer
+	headroomv1.UnimplementedDiagnosisServiceServer
 	Service *service.Service
 }
 
@@ -39,6 +41,10 @@ func answer[T any](value *T, err error) (*T, error) {
 		code = codes.NotFound
 	case errors.Is(err, service.ErrRefused):
 		code = codes.FailedPrecondition
+	case errors.Is(err, service.ErrExists):
+		code = codes.AlreadyExists
+	case errors.Is(err, service.ErrContended):
+		code = codes.Aborted
 	case errors.Is(err, fleet.ErrFull):
 		code = codes.ResourceExhausted
 	case errors.Is(err, service.ErrUnavailable) && code != codes.Canceled:

@@ -32,7 +32,7 @@ func newMetrics(s *service.Service) *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 		}, []string{"method", "code"}),
 	}
-	m.registry.MustRegister(m.reports, m.calls, fleetCollector{s}, classCollector{s},
+	m.registry.MustRegister(m.reports, m.calls, fleetCollector{s}, classCollector{s}, clusterCollector{s},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_config_broken_files", Help: "Files of the config folder that are not applied, for an error that the log has.",
 		}, func() float64 { return float64(s.BrokenFiles.Load()) }),

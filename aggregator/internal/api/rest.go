@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -42,10 +43,13 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 		gateway.RegisterAdviceServiceHandlerClient(ctx, rest, headroomv1.NewAdviceServiceClient(conn)),
 		gateway.RegisterClassServiceHandlerClient(ctx, rest, headroomv1.NewClassServiceClient(conn)),
 		gateway.RegisterObjectServiceHandlerClient(ctx, rest, headroomv1.NewObjectServiceClient(conn)),
+		gateway.RegisterHoldServiceHandlerClient(ctx, rest, headroomv1.NewHoldServiceClient(conn)),
+		gateway.RegisterDiagnosisServiceHandlerClient(ctx, rest, headroomv1.NewDiagnosisServiceClient(conn)),
 		gateway.RegisterTopologyServiceHandlerClient(ctx, rest, headroomv1.NewTopologyServiceClient(conn)),
 	)
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
+	s.extender.Register(mux, s.metrics.registry)
 	mux.Handle("GET /{$}", http.RedirectHandler("/v1/nodes", http.StatusFound))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -60,11 +64,13 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()
-	if err := s.service.Ready(ctx); err != nil {
+	warnings, err := s.service.Ready(ctx)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	fmt.Fprintln(w, "ok")
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprintln(w, strings.Join(append([]string{"ok"}, warnings...), "\nwarning: "))
 }
 
 // refuse writes an error in the gateway's form.
@@ -130,8 +136,12 @@ func (c *codec) NewDecoder(r io.Reader) runtime.Decoder {
 		case **headroomv1.PlacementRequest:
 			*target, err = manifest.RequestJSON(body)
 			return err
+		case *headroomv1.CreateHoldRequest:
+			return manifest.HoldRequestJSON(body, target)
 		default:
-			return c.Unmarshal(body, target)
+			if len(bytes.TrimSpace(body)) > 0 {
+				return c.Unmarshal(body, target)
+			}
 		}
 		return nil
 	})

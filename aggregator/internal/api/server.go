@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 
+	"github.com/headroom/headroom/aggregator/internal/extender"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -33,14 +34,15 @@ const (
 // Server serves one service once.
 type Server struct {
 	service  *service.Service
+	extender *extender.Extender
 	log      *slog.Logger
 	metrics  *metrics
 	stopping chan struct{}
 }
 
 // NewServer takes a service that has been restored.
-func NewServer(s *service.Service, log *slog.Logger) *Server {
-	return &Server{service: s, log: log, metrics: newMetrics(s), stopping: make(chan struct{})}
+func NewServer(s *service.Service, e *extender.Extender, log *slog.Logger) *Server {
+	return &Server{service: s, extender: e, log: log, metrics: newMetrics(s), stopping: make(chan struct{})}
 }
 
 // Serve answers on both listeners until ctx ends or one of them fails, and
@@ -59,6 +61,8 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 		headroomv1.RegisterAdviceServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterClassServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterObjectServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterHoldServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterDiagnosisServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterTopologyServiceServer(registry, Handlers{Service: s.service})
 	}
 	headroomv1.RegisterIngestServiceServer(grpcServer, ingest{Server: s})

@@ -45,6 +45,8 @@ type Holding struct {
 	// Pods is those that keep it, as NAMESPACE/NAME.
 	Pods []string
 	Use
+	// Held is set when it is only promised.
+	Held bool
 }
 
 // Span is the numbers from First to Last, both included.
@@ -58,6 +60,11 @@ type Item struct {
 	// Used includes the slots that are unhealthy on a device that is Ready.
 	Used     Use
 	Holdings []Holding
+	// Due is units of a device plugin's that are counted as promised. They are not
+	// in Used, since the kubelet may pick others.
+	Due int64
+	// Leaving is set when one of its owners may have ended.
+	Leaving bool
 	// Slots and Numbers name the units that are free, where units have names.
 	Slots   []string
 	Numbers []Span
@@ -132,6 +139,23 @@ func (it *Item) Take(u Use) (slots []string, numbers []Span) {
 	return slots, numbers
 }
 
+// TakeNumbers is Take for some numbers of a range, which are taken out of the free ones.
+func (it *Item) TakeNumbers(u Use, taken []Span) {
+	it.Used = it.Used.Plus(u, 1)
+	for _, gone := range taken {
+		var left []Span
+		for _, span := range it.Numbers {
+			if span.First < gone.First {
+				left = append(left, Span{span.First, min(span.Last, gone.First-1)})
+			}
+			if span.Last > gone.Last {
+				left = append(left, Span{max(span.First, gone.Last+1), span.Last})
+			}
+		}
+		it.Numbers = left
+	}
+}
+
 // Stock is the devices of one node, or those that several nodes reach.
 type Stock []Item
 
@@ -178,7 +202,7 @@ func (s Stock) Signature(located bool) string {
 		text(it.Rules)
 		text(it.Unmodelled)
 		text(it.key)
-		number(int64(it.Origin), int64(it.Form), int64(it.Status), it.Units, it.Used.Units, it.MemoryBytes, int64(len(it.Used.Capacity)))
+		number(int64(it.Origin), int64(it.Form), int64(it.Status), it.Units, it.Used.Units, it.Due, it.MemoryBytes, int64(len(it.Used.Capacity)))
 		number(it.Used.Capacity...)
 		if located {
 			number(int64(len(it.NUMA)))
@@ -188,6 +212,9 @@ func (s Stock) Signature(located bool) string {
 		}
 		if it.Opaque {
 			text("opaque")
+		}
+		if it.Leaving {
+			text("leaving")
 		}
 		if it.Parent != nil || it.Draws != nil {
 			// The first item of its kin stands for their names, which differ from node to node.

@@ -37,6 +37,10 @@ type Fleet struct {
 	nodes       *btree.Map[string, Row]
 	dra         dra
 	definitions definitions
+	holds       btree.Map[string, *Hold]
+	generations btree.Map[string, int64]
+	// farKeepers is the nodes whose promises include devices that several nodes reach.
+	farKeepers map[string]bool
 	// last is the latest view, and view is it while nothing has changed since.
 	last View
 	view atomic.Pointer[View]
@@ -63,7 +67,7 @@ func (f *Fleet) update(name string, change func(*Sources) error) (err error) {
 
 func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 	if f.sources == nil {
-		f.sources, f.changed = map[string]Sources{}, map[string]bool{}
+		f.sources, f.changed, f.farKeepers = map[string]Sources{}, map[string]bool{}, map[string]bool{}
 	}
 	switch was := f.sources[name].exists(); {
 	case !was && s.exists() && f.members >= MaxNodes:
@@ -74,7 +78,7 @@ func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 		f.members--
 	}
 	f.strays += s.stray() - f.sources[name].stray()
-	if f.sources[name] = s; !s.exists() && len(s.Pods)+len(s.pooled) == 0 {
+	if f.sources[name] = s; s.isEmpty() {
 		delete(f.sources, name)
 	}
 	f.changed[name] = f.changed[name] || factsChanged
@@ -95,16 +99,18 @@ func (f *Fleet) AddCapture(r *Report) error {
 			return ErrTaken
 		}
 		s.Report = r
+		s.reconcilePods()
 		return nil
 	})
 }
 
 // SetReport installs the report that the store holds under a generation,
-// unless a later one is in place.
+// unless a later one is in place or the node was deleted.
 func (f *Fleet) SetReport(r *Report, generation int64, seen time.Time) error {
 	return f.update(r.Name, func(s *Sources) error {
-		if generation >= s.Generation {
+		if generation >= s.Generation && s.deleted.IsZero() {
 			s.Report, s.Generation, s.LastSeen = r, generation, seen
+			s.reconcilePods()
 		}
 		return nil
 	})
@@ -115,31 +121,68 @@ func (f *Fleet) SetReport(r *Report, generation int64, seen time.Time) error {
 func (f *Fleet) Touch(name string, generation int64, seen time.Time) (current bool) {
 	f.edit(func() {
 		s := f.sources[name]
-		if current = s.Generation == generation; current {
+		if current = s.Generation == generation && s.Report != nil; current {
 			s.LastSeen = seen
-			_ = f.put(name, s, false) // It adds no node, so it cannot fail.
+			dropped := slices.ContainsFunc(s.Pods, (*Pod).Over) && s.reconcilePods()
+			_ = f.put(name, s, dropped) // It adds no node, so it cannot fail.
 		}
 	})
 	return current
 }
 
-// SetObject sets or, with nil, removes a node's Node object.
+// SetObject sets a node's Node object.
 func (f *Fleet) SetObject(name string, object *Object) error {
 	return f.update(name, func(s *Sources) error {
-		s.NodeObject = object
+		s.NodeObject, s.deleted = object, time.Time{}
 		return nil
 	})
 }
 
-// SetPod adds or replaces a pod that is bound to a node.
-func (f *Fleet) SetPod(node string, pod *Pod) { f.replacePod(node, pod.Name, pod) }
-
-// RemovePod forgets a pod, named as NAMESPACE/NAME.
-func (f *Fleet) RemovePod(node, name string) { f.replacePod(node, name) }
-
-func (f *Fleet) replacePod(node, name string, with ...*Pod) {
-	_ = f.update(node, func(s *Sources) error { // It adds no node, so it cannot fail.
-		s.Pods = append(slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return p.Name == name }), with...)
+// DeleteNode takes a node out of the fleet, unless a capture keeps it there.
+// Its exporter is not heard until it has a Node again, or ForgetDeleted.
+func (f *Fleet) DeleteNode(name string, at time.Time) {
+	_ = f.update(name, func(s *Sources) error { // It adds no node, so it cannot fail.
+		s.NodeObject, s.deleted = nil, at
+		s.dropReport()
 		return nil
+	})
+}
+
+// DropReport forgets what an exporter reported under a generation or before.
+func (f *Fleet) DropReport(name string, generation int64) {
+	_ = f.update(name, func(s *Sources) error { // It adds no node, so it cannot fail.
+		if s.Generation <= generation {
+			s.dropReport()
+		}
+		return nil
+	})
+}
+
+func (s *Sources) dropReport() {
+	if s.Generation > 0 {
+		s.Report, s.LastSeen = nil, time.Time{}
+		s.reconcilePods()
+	}
+}
+
+// Sources returns what has been told about a node, whether or not it is in the fleet.
+func (f *Fleet) Sources(name string) Sources {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.sources[name]
+}
+
+// Deleted reports whether DeleteNode still holds for the node.
+func (s Sources) Deleted() bool { return !s.deleted.IsZero() }
+
+// ForgetDeleted ends DeleteNode for the nodes that were deleted before a time.
+func (f *Fleet) ForgetDeleted(before time.Time) {
+	f.edit(func() {
+		for name, s := range f.sources {
+			if s.Deleted() && s.deleted.Before(before) {
+				s.deleted = time.Time{}
+				_ = f.put(name, s, false) // It adds no node, so it cannot fail.
+			}
+		}
 	})
 }

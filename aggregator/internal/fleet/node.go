@@ -12,13 +12,12 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/class"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // SampleLabel marks a node as made up, with the value "true".
 const SampleLabel = "headroom.dev/sample"
 
-// Sources is what has been told about a node. It has a Report, an Object or both.
+// Sources is what has been told about a node.
 type Sources struct {
 	Report *Report
 	// Generation is the store's for the report, and 0 for a capture.
@@ -26,13 +25,24 @@ type Sources struct {
 	// LastSeen is zero unless an exporter sent the report.
 	LastSeen   time.Time
 	NodeObject *Object
-	// Pods is those that the Kubernetes API has bound to the node.
-	Pods []*Pod
+	// NUMATotals stands in for a report that describes the kubelet.
+	NUMATotals *NUMATotals
+	// Pods is those that the Kubernetes API has bound to the node, in the order that it did.
+	Pods     []*Pod
+	Promises []Promise
 	// pooled is the devices that its ResourceSlices have.
 	pooled class.Stock
+	// deleted is when its Node was, unless it has come back.
+	deleted time.Time
 }
 
-func (s Sources) exists() bool { return s.Report != nil || s.NodeObject != nil }
+func (s Sources) exists() bool {
+	return s.Report != nil || s.NodeObject != nil || s.NUMATotals != nil && !s.NUMATotals.Watched
+}
+
+func (s Sources) isEmpty() bool {
+	return !s.exists() && len(s.Pods)+len(s.pooled)+len(s.Promises) == 0 && s.NUMATotals == nil && s.deleted.IsZero()
+}
 
 func (s Sources) stray() int {
 	if s.exists() {
@@ -43,6 +53,7 @@ func (s Sources) stray() int {
 
 // Object is what advice uses of a Node object.
 type Object struct {
+	UID                string
 	Labels             map[string]string
 	Taints             []corev1.Taint
 	Cordoned, NotReady bool
@@ -53,26 +64,6 @@ type Object struct {
 	Switches string
 	// Watched says that the node's Pods are all known too.
 	Watched bool
-}
-
-// Pod is a pod on a node.
-type Pod struct {
-	// Name is NAMESPACE/NAME, and UID the kubelet's, where known.
-	Name, UID string
-	Requests  []admission.Ask
-	// Slack is how much more than Requests it may ask, where those are estimates.
-	Slack     []admission.Ask
-	Estimated bool
-	// pagesKnown is set when even an estimate has its huge pages right.
-	pagesKnown bool
-	// Pending is set until the pod is known to have been admitted.
-	Pending bool
-	// holds says that a report shows it with grants, and served which they are.
-	holds     bool
-	served    []admission.Served
-	HostPorts []*headroomv1.HostPort
-	// Shape is nil for a pod that only a report tells of.
-	Shape *admission.Pod
 }
 
 // Node is one member of the fleet.
@@ -93,51 +84,66 @@ type Facts struct {
 	// ObjectKnown is false when no Node object has told taints and labels.
 	ObjectKnown bool
 	Sample      bool
-	// Model is nil when no report describes a kubelet.
-	Model   *admission.Node
-	Setting admission.Setting
-	// Residents is every pod once. Unseen is set when there may be more.
+	// Model is nil when nothing describes a kubelet. Approximate is set when it comes of NUMATotals.
+	Model       *admission.Node
+	Approximate bool
+	Setting     admission.Setting
+	// Residents is every pod once, the held ones included. Unseen is set when there may be more.
 	Residents []*Pod
 	Unseen    bool
+	// Takers has, for each of the node's Promises, the pod that has taken it up or nil.
+	Takers []*Pod
 	// Stock is the devices that are the node's alone.
-	Stock    class.Stock
-	Levels   class.Levels
-	reported class.Stock
+	Stock  class.Stock
+	Levels class.Levels
 	// Kind is equal for nodes whose resource managers decide alike, and StockKind for
 	// like stocks. Without a Model, where their devices lie does not count.
 	Kind, StockKind unique.Handle[string]
+
+	shelf
+	// farKept is what its promises keep of the devices that several nodes reach.
+	farKept []kept
 }
 
-func merge(name string, s Sources) *Facts {
-	f := &Facts{Residents: s.Pods, ObjectKnown: s.NodeObject != nil}
-	report := s.Report
-	if report != nil && report.model == nil && s.NodeObject != nil {
-		// The node has a kubelet that its exporter cannot see.
+// usableReport returns what the model is to come from, which may be empty.
+func (s Sources) usableReport() (_ *Report, approximate bool, _ []admission.Doubt) {
+	report := cmp.Or(s.Report, &Report{})
+	if report.model == nil && (s.NodeObject != nil || s.NUMATotals != nil) {
+		// The node has a kubelet that no exporter sees.
 		report = &Report{object: Object{Labels: report.object.Labels}, stock: slices.DeleteFunc(slices.Clone(report.stock), isHardware)}
+		if s.NUMATotals != nil {
+			return report, true, s.NUMATotals.fill(report, s)
+		}
 	}
-	if report != nil {
-		f.Object, f.Model, f.Unseen = report.object, report.model, report.podsHidden
-		f.ObjectKnown, f.reported = f.ObjectKnown || report.objectKnown, report.stock
-		f.Setting.NoKubelet = report.model == nil && s.NodeObject == nil
-		f.addReported(report.pods, s.NodeObject != nil && s.NodeObject.Watched)
+	return report, false, nil
+}
+
+func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Facts {
+	report, approximate, doubts := s.usableReport()
+	f := &Facts{
+		Object: report.object, Model: report.model, Approximate: approximate, Unseen: report.podsHidden,
+		ObjectKnown: s.NodeObject != nil || report.objectKnown, shelf: shelve(report.stock),
+		Setting: admission.Setting{NoKubelet: report.model == nil && s.NodeObject == nil, Unsettled: doubts},
 	}
 	if o := s.NodeObject; o != nil {
-		reported := f.Object
 		f.Object = *o
-		f.KubeletVersion = cmp.Or(o.KubeletVersion, reported.KubeletVersion)
+		f.KubeletVersion = cmp.Or(o.KubeletVersion, report.object.KubeletVersion)
 		if len(o.Allocatable) == 0 {
-			f.Allocatable = reported.Allocatable
+			f.Allocatable = report.object.Allocatable
 		}
-		if report != nil && !report.objectKnown {
-			f.Labels = withLabels(reported.Labels, o.Labels)
+		if s.Report != nil && !report.objectKnown {
+			f.Labels = withLabels(report.object.Labels, o.Labels)
 		}
 	}
 	if !f.ObjectKnown {
 		f.Labels = withLabels(map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}, f.Labels)
 	}
 	f.Sample = f.Labels[SampleLabel] == "true"
+	pods := f.count(s, report)
 	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
+	pods.unsettle()
 	f.Kind = unique.Make(f.Model.Signature(f.Setting))
+	pods.settleStock(s.Promises)
 	return f
 }
 
@@ -150,93 +156,53 @@ func withLabels(base, over map[string]string) map[string]string {
 	return labels
 }
 
-// addReported adds the reported pods that the API lacks, and doubts the model
-// while the two disagree on a pod that the resource managers serve.
-func (f *Facts) addReported(reported []*Pod, watched bool) {
-	bound := f.Residents
-	unreported := make(map[string]*Pod, len(bound))
-	for _, pod := range bound {
-		unreported[pod.Name] = pod
-	}
-	f.Residents = slices.Clip(bound)
-	var disputes []string
-	for _, pod := range reported {
-		same := unreported[pod.Name]
-		if pod.Pending || same != nil && same.Pending && f.Model.Owes(same.Shape, pod.served) {
-			disputes = append(disputes, "the kubelet is still deciding on pod "+pod.Name)
-		}
-		if same != nil && (same.UID == pod.UID || same.UID == "" || pod.UID == "") {
-			delete(unreported, pod.Name)
-			continue
-		}
-		// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
-		if watched || len(bound) > 0 && pod.Estimated {
-			doubted := *pod
-			doubted.Requests, doubted.Slack = nil, slices.Concat(pod.Requests, pod.Slack)
-			if pod = &doubted; pod.holds {
-				disputes = append(disputes, "pod "+pod.Name+" is in the node's report but not in the Kubernetes API, so it may have gone")
-			}
-		}
-		f.Residents = append(f.Residents, pod)
-	}
-	for name, pod := range unreported {
-		if f.Model != nil && f.Model.Grants(pod.Shape) {
-			disputes = append(disputes, "pod "+name+" is bound to the node but is not in its report yet")
-		}
-	}
-	if len(disputes) > 0 {
-		f.Setting.Unsettled = []admission.Doubt{{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, Message: slices.Min(disputes)}}
-	}
+// with returns the node as it would be with other sources, and the same devices.
+func (n *Node) with(s Sources, devices shelf) *Node {
+	return &Node{Name: n.Name, Sources: s, Facts: merge(n.Name, s, func(class.Stock) shelf { return devices })}
 }
 
-func (f *Facts) totals() admission.Totals {
-	least, most := amount.Map{}, amount.Map{}
-	for _, pod := range f.Residents {
-		for _, ask := range pod.Requests {
-			least[ask.Resource] += ask.Amount
-		}
-		for _, ask := range slices.Concat(pod.Requests, pod.Slack) {
-			most[ask.Resource] = min(amount.Max, most[ask.Resource]+ask.Amount)
-		}
-	}
-	for resource := range f.Allocatable {
-		if f.Unseen || slices.ContainsFunc(f.Residents, func(p *Pod) bool { return f.hides(p, resource) }) {
-			most[resource] = amount.Max
-		}
-	}
-	return admission.NewTotals(f.Allocatable, least, most)
-}
-
-// hides reports whether a pod may request a resource with no trace on its node.
-func (f *Facts) hides(p *Pod, resource string) bool {
-	switch {
-	case !p.Estimated, resource == amount.Pods, resource == amount.CPU, resource == amount.Memory:
-		return false
-	case amount.IsMemory(resource):
-		return !p.pagesKnown
-	}
-	return f.Model == nil || !f.Model.Offers(resource)
-}
-
-// Vacating returns a function that gives the node as it would be without some
-// of its Residents.
-func (n *Node) Vacating() (func(gone []*Pod) *Node, error) {
-	var snapshot *headroomv1.NodeSnapshot
+// Vacating returns a function that gives the node as it would be once some of its Residents had ended.
+func (n *Node) Vacating() func(gone []*Pod) *Node {
+	sources := n.Sources
 	if n.Report != nil {
-		var err error
-		if snapshot, err = n.Report.Snapshot(); err != nil {
-			return nil, err
-		}
+		decoded := *n.Report
+		decoded.decoded, _ = n.Report.Snapshot() // NewReport encoded it.
+		sources.Report = &decoded
 	}
 	return func(gone []*Pod) *Node {
-		isGone := func(name string) bool { return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name }) }
-		s := n.Sources
-		s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return isGone(p.Name) })
-		if s.Report != nil {
-			s.Report = s.Report.without(snapshot, isGone)
+		s, devices := sources, n.shelf
+		s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return slices.ContainsFunc(gone, p.Is) })
+		for _, pod := range gone {
+			ended := *pod
+			ended.Fate, ended.Reported = Ended, true
+			s.Pods = append(s.Pods, &ended)
 		}
-		facts := merge(n.Name, s)
-		facts.setStock(n.Stock.Without(isGone))
-		return &Node{Name: n.Name, Sources: s, Facts: facts}
-	}, nil
+		devices.stock = devices.stock.Without(func(name string) bool {
+			return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name })
+		})
+		return n.with(s, devices)
+	}
+}
+
+// Before returns a fleet of the node alone, as it was before a pod came to it.
+// It leaves out holds and DRA devices, which play no part in the kubelet's decision.
+func (n *Node) Before(pod *Pod) View {
+	s := n.Sources
+	s.Promises, s.pooled = nil, nil
+	s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID })
+	if n.Report != nil && slices.ContainsFunc(n.Report.pods, pod.Is) {
+		undone := *pod
+		undone.Fate = Rejected
+		s.Pods = append(s.Pods, &undone)
+	}
+	var alone Fleet
+	_ = alone.put(n.Name, s, true) // One node is within the limit.
+	return alone.View()
+}
+
+// Expecting returns the node as it would be with more pods on their way to it.
+func (n *Node) Expecting(pods []*Pod) *Node {
+	s := n.Sources
+	s.Pods = slices.Concat(s.Pods, pods)
+	return n.with(s, n.shelf)
 }

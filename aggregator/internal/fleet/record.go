@@ -1,6 +1,11 @@
 package fleet
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
 
 // Position orders one node's states: by epoch, then by sequence.
 type Position struct{ Epoch, Sequence int64 }
@@ -20,6 +25,8 @@ type Record struct {
 	Snapshot []byte
 	// ObservedAt is by the node's clock and LastSeen by the aggregator's.
 	ObservedAt, LastSeen time.Time
+	// Deleted is set when the node has left the fleet.
+	Deleted bool
 }
 
 // Receipt says what the store holds after a report.
@@ -30,3 +37,34 @@ type Receipt struct {
 	Position   Position
 	Generation int64
 }
+
+// NodeTaker chooses the stored nodes to read, and takes them.
+type NodeTaker struct {
+	// Wants is given only the name, the generation and Deleted.
+	Wants func(Record) bool
+	Take  func(Record)
+}
+
+// Changes is what the store has committed, but for nodes.
+type Changes struct {
+	Holds       []*Hold
+	Generations map[string]int64
+	// Whole is set when Holds has every active one.
+	Whole bool
+	// Cursor is where to go on from.
+	Cursor string
+}
+
+// HoldRecord is a hold as it is stored and shown.
+type HoldRecord struct {
+	*headroomv1.Hold
+	Serial int64
+	// Digest tells one request from another under one idempotency key.
+	Digest []byte
+}
+
+// ErrRaced refuses a hold whose advice another hold has outdated.
+var ErrRaced = errors.New("another hold was taken first")
+
+// Retention is how long things are kept once they are over.
+type Retention struct{ BindHolds, Holds, Incidents time.Duration }

@@ -21,11 +21,11 @@ import (
 const (
 	MaxSnapshotBytes = 16 << 20
 	MaxPods          = 2000
+	MaxCPUs          = 4096
+	MaxDevices       = 16384
 
 	maxNameBytes = 253
-	maxCPUs      = 4096
 	maxNUMANodes = 1024
-	maxDevices   = 16384
 )
 
 // Report is a snapshot made ready for advice.
@@ -35,6 +35,8 @@ type Report struct {
 	// the decoded one's memory, and only a request about this one node needs that.
 	Encoded []byte
 
+	// decoded is set only in a short-lived copy.
+	decoded     *headroomv1.NodeSnapshot
 	model       *admission.Node
 	object      Object
 	objectKnown bool
@@ -90,6 +92,9 @@ func DecodeReport(encoded []byte) (*Report, error) {
 
 // Snapshot decodes the report.
 func (r *Report) Snapshot() (*headroomv1.NodeSnapshot, error) {
+	if r.decoded != nil {
+		return r.decoded, nil
+	}
 	s := &headroomv1.NodeSnapshot{}
 	if err := proto.Unmarshal(r.Encoded, s); err != nil {
 		return nil, fmt.Errorf("decode snapshot: %w", err)
@@ -110,9 +115,9 @@ func checkLimits(s *headroomv1.NodeSnapshot, bytes int) error {
 	}
 	return errors.Join(
 		past(bytes, MaxSnapshotBytes, "bytes of snapshot"),
-		past(online.Len(), maxCPUs, "CPUs"),
+		past(online.Len(), MaxCPUs, "CPUs"),
 		past(len(s.GetMachine().GetNumaNodes()), maxNUMANodes, "NUMA nodes"),
-		past(len(s.GetDevices()), maxDevices, "devices"),
+		past(len(s.GetDevices()), MaxDevices, "devices"),
 		past(len(s.GetPods()), MaxPods, "pods"),
 	)
 }
@@ -135,9 +140,7 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 	}
 	r.object.KubeletVersion, r.podsHidden = k.GetVersion(), !k.GetPodsKnown()
 	r.objectKnown, r.object.Cordoned, r.object.NotReady = scheduling != nil, scheduling.GetCordoned(), scheduling.GetNotReady()
-	for _, t := range scheduling.GetTaints() {
-		r.object.Taints = append(r.object.Taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
-	}
+	r.object.Taints = Taints(scheduling)
 	for i, p := range s.GetPods() {
 		pod, err := r.reportedPod(p)
 		if err != nil {
@@ -146,6 +149,14 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 		r.pods = append(r.pods, pod)
 	}
 	return nil
+}
+
+// Taints converts a node's.
+func Taints(scheduling *headroomv1.Scheduling) (taints []corev1.Taint) {
+	for _, t := range scheduling.GetTaints() {
+		taints = append(taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
+	}
+	return taints
 }
 
 func podName(p *headroomv1.Pod) string { return p.GetNamespace() + "/" + p.GetName() }
@@ -163,6 +174,7 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (*Pod, error) {
 		if served.CPUs || served.Memory || served.Devices {
 			pod.served, pod.holds = append(pod.served, served), true
 		}
+		pod.holdsForInit = pod.holdsForInit || served.Memory && c.GetKind() == headroomv1.ContainerKind_CONTAINER_KIND_INIT
 	}
 	if b := p.GetRequestBounds(); b != nil {
 		bound := func(resource string, least int64, most *int64) {
@@ -185,15 +197,21 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (*Pod, error) {
 	return pod, nil
 }
 
-func (r *Report) without(s *headroomv1.NodeSnapshot, isGone func(name string) bool) *Report {
-	if r.model == nil {
-		return r
+// Accounted returns its pods as NAMESPACE/NAME, and whether they are all known and have all that they were due.
+func (r *Report) Accounted() (pods []string, whole bool) {
+	for _, pod := range r.pods {
+		pods = append(pods, pod.Name)
 	}
-	gone := slices.DeleteFunc(slices.Clone(s.GetPods()), func(p *headroomv1.Pod) bool { return !isGone(podName(p)) })
-	vacated := *r
-	vacated.pods = slices.DeleteFunc(slices.Clone(r.pods), func(p *Pod) bool { return isGone(p.Name) })
-	if model, err := admission.New(s, gone...); err == nil { // With a malformed grant, nothing is freed.
-		vacated.model = model
+	return pods, r.model != nil && !r.podsHidden && !slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending })
+}
+
+// FailedSources returns those of the snapshot.
+func (r *Report) FailedSources() []*headroomv1.Source {
+	if len(r.summary.GetFailedSources()) == 0 {
+		return nil
 	}
-	return &vacated
+	s, _ := r.Snapshot() // NewReport encoded it.
+	return slices.DeleteFunc(s.GetSources(), func(source *headroomv1.Source) bool {
+		return source.GetState() != headroomv1.SourceState_SOURCE_STATE_FAILED
+	})
 }

@@ -19,6 +19,8 @@ type Row struct {
 	Kind, StockKind unique.Handle[string]
 	// Plain is set for a ready Kubernetes node that is neither tainted nor cordoned.
 	Plain, HasObject, Sample bool
+	// Modelled, Approximate and Reserved are as the node has them.
+	Modelled, Approximate, Reserved bool
 	// heard is LastSeen in Unix nanoseconds, or 0.
 	heard int64
 
@@ -32,6 +34,7 @@ func rowOf(n *Node) Row {
 	r := Row{
 		Name: n.Name, Node: n, Kind: n.Kind, StockKind: n.StockKind, HasObject: n.NodeObject != nil, Sample: n.Sample,
 		Plain: len(n.Taints) == 0 && !n.Cordoned && !n.NotReady && !n.Setting.NoKubelet, levelCount: -1,
+		Modelled: n.Model != nil, Approximate: n.Approximate, Reserved: n.Reserved(),
 	}
 	if !n.LastSeen.IsZero() {
 		r.heard = n.LastSeen.UnixNano()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/class"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -95,8 +96,8 @@ func DeclaredStock(resources []*headroomv1.DeclaredResource) (stock class.Stock,
 			if err != nil {
 				return fmt.Errorf("declared resource %.60q: %w", r.GetName(), err)
 			}
-			if len(stock)+len(items) > maxDevices {
-				return fmt.Errorf("declared resources are past the limit of %d", maxDevices)
+			if len(stock)+len(items) > MaxDevices {
+				return fmt.Errorf("declared resources are past the limit of %d", MaxDevices)
 			}
 			for _, it := range items {
 				if it.Family = fmt.Sprint(it.Resource, " ", len(stock)); parent != nil {
@@ -158,10 +159,16 @@ func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items 
 	return items, nil
 }
 
-// restock merges a node's devices from its report, its slices and its totals.
-func (f *Facts) restock(s Sources, catalog *class.Catalog, knows func(PoolName) bool) {
-	stock := slices.Grow(slices.Clone(s.pooled), len(f.reported))
-	for _, it := range f.reported {
+// shelf is a node's devices before its pods in flight and its holds are counted.
+type shelf struct {
+	stock   class.Stock
+	catalog *class.Catalog
+}
+
+// shelve merges a node's devices from its slices and its report.
+func shelve(pooled, reported class.Stock, catalog *class.Catalog, knows func(PoolName) bool) shelf {
+	stock := slices.Grow(slices.Clone(pooled), len(reported))
+	for _, it := range reported {
 		if it.Origin != class.DRA || !knows(PoolName{it.Resource, it.Pool}) {
 			stock = append(stock, it)
 			continue
@@ -178,19 +185,44 @@ func (f *Facts) restock(s Sources, catalog *class.Catalog, knows func(PoolName) 
 			stock[i].Used, stock[i].Holdings = it.Used, it.Holdings
 		}
 	}
-	for _, total := range f.Setting.Totals {
+	return shelf{classified(stock, catalog), catalog}
+}
+
+func (c *census) settleStock(promises []Promise) {
+	stock := slices.Clip(c.shelf.stock)
+	own, far := c.keptDevices(promises)
+	if c.farKept = far; len(own)+len(c.arrivals)+len(c.departures) > 0 {
+		stock = slices.Clone(stock)
+		c.markDepartures(stock)
+		keep(stock, own)
+		c.markDue(stock, own)
+	}
+	for _, total := range c.Setting.Totals {
 		described := func(it class.Item) bool {
 			return it.Resource == total.Resource && it.Origin == class.Plugin && !it.Opaque
 		}
 		if amount.IsExtended(total.Resource) && total.Allocatable > 0 && !slices.ContainsFunc(stock, described) {
-			stock = append(stock, f.countedItem(total.Resource))
+			stock = append(stock, classified(class.Stock{c.countedItem(total.Resource)}, c.catalog)...)
 		}
 	}
-	f.setStock(classified(stock, catalog))
+	c.Stock, c.Levels, c.StockKind = stock, stock.Levels(), unique.Make(stock.Signature(c.Model != nil))
 }
 
-func (f *Facts) setStock(stock class.Stock) {
-	f.Stock, f.Levels, f.StockKind = stock, stock.Levels(), unique.Make(stock.Signature(f.Model != nil))
+// markDepartures leaves claims alone, since they outlast their pods.
+func (c *census) markDepartures(stock class.Stock) {
+	for at, when := range c.departures {
+		isIt := func(name string) bool { return name == c.report.pods[at].Name }
+		for i := range stock {
+			it := &stock[i]
+			switch {
+			case it.Origin != class.Plugin || !slices.ContainsFunc(it.Holdings, func(h class.Holding) bool { return slices.ContainsFunc(h.Pods, isIt) }):
+			case when == admission.AnyTime:
+				it.Leaving = true
+			case when != admission.OnStart && int64(len(it.Holdings)) <= it.Used.Units:
+				*it = stock[i : i+1].Without(isIt)[0]
+			}
+		}
+	}
 }
 
 // countedItem stands for an extended resource that only the totals tell of.
@@ -204,7 +236,7 @@ func (f *Facts) countedItem(resource string) class.Item {
 		for _, ask := range pod.Requests {
 			if units := min(ask.Amount, it.Units-it.Used.Units); ask.Resource == resource && units > 0 {
 				namespace, _, _ := strings.Cut(pod.Name, "/")
-				hold(&it, class.Holding{Namespace: namespace, Pods: []string{pod.Name}, Use: class.Use{Units: units}})
+				hold(&it, class.Holding{Namespace: namespace, Pods: []string{pod.Name}, Use: class.Use{Units: units}, Held: pod.Held})
 			}
 		}
 	}

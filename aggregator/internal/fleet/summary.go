@@ -46,10 +46,17 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 	if n.Report != nil {
 		summary = proto.CloneOf(n.Report.summary)
 	}
+	for _, pod := range f.Residents {
+		summary.HeldPods += int32(rankOf(pod.Held))
+	}
+	if f.Approximate {
+		own := n.NUMATotals.report.summary
+		summary.NumaNodes, summary.TopologyPolicy = own.GetNumaNodes(), own.GetTopologyPolicy()
+	}
 	if f.Setting.NoKubelet {
 		return summary
 	}
-	summary.HasKubelet, summary.Pods = true, int32(len(f.Residents))
+	summary.HasKubelet, summary.Pods = true, int32(len(f.Residents))-summary.GetHeldPods()
 	summary.RequestsEstimated = slices.ContainsFunc(f.Residents, func(p *Pod) bool { return p.Estimated })
 	summary.Allocatable, summary.Requested = map[string]string{}, map[string]string{}
 	for _, total := range f.Setting.Totals {

@@ -2,7 +2,9 @@ package fleet
 
 import (
 	"iter"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/tidwall/btree"
 
@@ -18,6 +20,8 @@ type View struct {
 	Census  *class.Census
 	// Far is the devices that several nodes reach, cluster-wide pools among them.
 	Far class.Stock
+	// FarHeld is set when holds keep some of those.
+	FarHeld bool
 	// Definitions is in order of kind and name.
 	Definitions []*Definition
 	Atlas       *Atlas
@@ -26,8 +30,15 @@ type View struct {
 	// Strays is how many nodes have slices but are not in the fleet.
 	Strays int
 
-	nodes  *btree.Map[string, Row]
-	claims *btree.Map[string, *Claim]
+	nodes       *btree.Map[string, Row]
+	claims      *btree.Map[string, *Claim]
+	holds       *btree.Map[string, *Hold]
+	generations *btree.Map[string, int64]
+	// farShelf is Far without the holds, which are those on farKeepers.
+	farShelf   class.Stock
+	farKeepers []string
+	// copying is held to copy nodes, which writes to it.
+	copying *sync.Mutex
 }
 
 // View returns the fleet as it stands.
@@ -46,17 +57,23 @@ func (f *Fleet) View() View {
 	v := f.last
 	var census class.Changes
 	redefined := f.definitions.settle(&v)
-	if farChanged := f.settlePools(); farChanged || redefined {
+	farChanged := f.settlePools() || redefined
+	if farChanged {
 		far := classified(slices.Concat(f.dra.far(), pooledByDefinition(v.Definitions)), v.Catalog)
-		census.Replace(v.Far, far)
-		v.Far = far
+		census.Replace(v.farShelf, far)
+		v.farShelf = far
 	}
 	if v.Catalog != f.last.Catalog {
 		f.markAllChanged()
 	}
-	moved := f.settleNodes(v.Catalog, &census)
+	moved, keptChanged := f.settleNodes(v.Catalog, &census)
 	// The trees are copied on write, a path at a time.
 	v.Census, v.HasSlices, v.nodes, v.claims = census.Apply(v.Census), len(f.dra.slices) > 0, f.nodes.Copy(), f.dra.claims.Copy()
+	v.holds, v.generations, v.copying = f.holds.Copy(), f.generations.Copy(), &sync.Mutex{}
+	if farChanged || keptChanged {
+		v.farKeepers = slices.Sorted(maps.Keys(f.farKeepers))
+		v.keepFar()
+	}
 	if moved || redefined || v.Atlas == nil {
 		v.Atlas = newAtlas(v)
 	}
@@ -72,8 +89,9 @@ func (f *Fleet) markAllChanged() {
 	}
 }
 
-// settleNodes reports whether any has come, gone or been relabelled.
-func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (moved bool) {
+// settleNodes reports whether any has come, gone or been relabelled, and
+// whether any that has changed keeps or kept far devices.
+func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (moved, keptChanged bool) {
 	for name, factsChanged := range f.changed {
 		var before, after class.Stock
 		old, known := f.nodes.Get(name)
@@ -83,13 +101,17 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 		switch s := f.sources[name]; {
 		case !s.exists():
 			f.nodes.Delete(name)
-			moved = moved || known
+			moved, keptChanged = moved || known, keptChanged || f.farKeepers[name]
+			delete(f.farKeepers, name)
 		case known && !factsChanged:
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: old.Node.Facts}))
 			continue
 		default:
-			facts := merge(name, s)
-			facts.restock(s, catalog, f.dra.knows)
+			facts := merge(name, s, func(reported class.Stock) shelf { return shelve(s.pooled, reported, catalog, f.dra.knows) })
+			keptChanged = keptChanged || f.farKeepers[name] || facts.farKept != nil
+			if delete(f.farKeepers, name); facts.farKept != nil {
+				f.farKeepers[name] = true
+			}
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: facts}))
 			after, moved = facts.Stock, moved || !known || !samePlace(old.Node.Facts, facts)
 		}
@@ -99,7 +121,7 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 	if len(f.changed) > 0 {
 		f.changed = map[string]bool{}
 	}
-	return moved
+	return moved, keptChanged
 }
 
 // Len returns the number of nodes.

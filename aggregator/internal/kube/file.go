@@ -1,24 +1,29 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
+	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // maxSkippedKinds bounds the notes on one file.
 const maxSkippedKinds = 20
 
 // Load adds the objects of a file to the fleet. The notes count those that it passed over.
-func Load(r io.Reader, source string, into *fleet.Fleet) (notes []string, err error) {
-	l := loader{into: into, skipped: map[string]int{}, defined: map[string]int{}}
+func Load(r io.Reader, source string, into *service.Service) (notes []string, err error) {
+	l := loader{into: &into.Fleet, service: into, skipped: map[string]int{}, defined: map[string]int{}}
 	err = manifest.Decode(r, source, l.add)
 	for _, what := range slices.Sorted(maps.Keys(l.skipped)) {
 		notes = append(notes, fmt.Sprintf("%s: passed over %d %s", source, l.skipped[what], what))
@@ -28,6 +33,7 @@ func Load(r io.Reader, source string, into *fleet.Fleet) (notes []string, err er
 
 type loader struct {
 	into             *fleet.Fleet
+	service          *service.Service
 	skipped, defined map[string]int
 }
 
@@ -49,20 +55,28 @@ func (l *loader) add(o manifest.Object) error {
 		l.into.Define(d)
 		return nil
 	}
-	load := map[string]func(manifest.Object) error{
-		"Node": l.node, "Pod": l.pod, "ResourceSlice": l.slice, "ResourceClaim": l.claim, "ResourceClaimTemplate": l.template,
-	}[o.Kind]
 	known, err := o.IsDRA("ResourceSlice", "ResourceClaim", "ResourceClaimTemplate")
-	switch core := o.Kind == "Node" || o.Kind == "Pod"; {
+	switch group, _, _ := strings.Cut(o.APIVersion, "/"); o.Kind {
+	case "Node", "Pod":
+		known = o.APIVersion == "v1" || o.APIVersion == ""
+	case "NodeResourceTopology":
+		known = group == nrtv1.SchemeGroupVersion.Group
+	case manifest.NodeStateKind:
+		return l.nodeState(o)
+	}
+	switch {
 	case err != nil:
 		return err
-	case !known && (!core || o.APIVersion != "v1" && o.APIVersion != ""):
+	case !known:
 		l.skip(fmt.Sprintf("of kind %.60q in %.60q", o.Kind, o.APIVersion))
 		return nil
 	case o.Name == "":
 		return &manifest.Error{Place: o.Place, Field: "metadata.name", Problem: "missing"}
 	}
-	return load(o)
+	return map[string]func(manifest.Object) error{
+		"Node": l.node, "Pod": l.pod, "NodeResourceTopology": l.numaTotals,
+		"ResourceSlice": l.slice, "ResourceClaim": l.claim, "ResourceClaimTemplate": l.template,
+	}[o.Kind](o)
 }
 
 func problem(o manifest.Object, err error) error {
@@ -88,10 +102,30 @@ func (l *loader) pod(o manifest.Object) error {
 	if err := o.Into(&pod); err != nil {
 		return err
 	}
-	if resident := residentPod(&pod); resident != nil {
-		l.into.SetPod(pod.Spec.NodeName, resident)
-	} else if pod.Spec.NodeName == "" {
-		l.skip("of kind Pod that no node has been given")
+	l.service.SetPod(Pod(&pod))
+	return nil
+}
+
+func (l *loader) numaTotals(o manifest.Object) error {
+	var object nrtv1.NodeResourceTopology
+	if err := o.Into(&object); err != nil {
+		return err
+	}
+	totals, err := numaTotals(&object)
+	if err == nil {
+		err = l.into.SetNUMATotals(object.Name, totals)
+	}
+	return problem(o, err)
+}
+
+func (l *loader) nodeState(o manifest.Object) error {
+	state := &headroomv1.NodeState{}
+	if err := o.IntoOwn("spec", state); err != nil {
+		return err
+	}
+	state.Name = cmp.Or(state.GetName(), o.Name)
+	if err := restore(state, l.into); err != nil {
+		return problem(o, fmt.Errorf("spec.%w", err))
 	}
 	return nil
 }

@@ -1,17 +1,29 @@
-// Package kube brings Kubernetes Nodes and Pods into the fleet, from a watch
-// on the API server or from files.
 package kube
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/manifest"
 	"github.com/headroom/headroom/aggregator/internal/network"
+	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
+
+// rejectedPrefix is all that tells a kubelet's rejection from other failures, whose reasons are open-ended.
+const rejectedPrefix = "Pod was rejected: "
+
+// indexLabels give a pod's rank. The first that it has counts.
+var indexLabels = []string{"headroom.dev/rank", "leaderworkerset.sigs.k8s.io/worker-index", batchv1.JobCompletionIndexAnnotation, appsv1.PodIndexLabel}
 
 func nodeObject(node *corev1.Node) *fleet.Object {
 	allocatable := node.Status.Allocatable
@@ -19,7 +31,7 @@ func nodeObject(node *corev1.Node) *fleet.Object {
 		allocatable = node.Status.Capacity // As the API server defaults it.
 	}
 	object := &fleet.Object{
-		Labels: node.Labels, Taints: node.Spec.Taints, Cordoned: node.Spec.Unschedulable,
+		UID: string(node.UID), Labels: node.Labels, Taints: node.Spec.Taints, Cordoned: node.Spec.Unschedulable,
 		Allocatable: workload.Amounts(allocatable), KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Switches: node.Annotations[network.SwitchesAnnotation],
 	}
@@ -31,19 +43,77 @@ func nodeObject(node *corev1.Node) *fleet.Object {
 	return object
 }
 
-func podName(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, "default") + "/" + pod.Name }
+// Pod converts a pod, and gives the object the requests that the API server would.
+func Pod(object *corev1.Pod) *service.Pod {
+	namespace, shape, spec := cmp.Or(object.Namespace, "default"), workload.Shape(object), manifest.PodSpec(object)
+	p := &service.Pod{
+		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName, Workload: workloadOf(object),
+		Pod: &fleet.Pod{
+			Name: namespace + "/" + object.Name,
+			// The kubelet knows a static pod by the hash that its mirror carries.
+			UID:      cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
+			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: fleet.DemandOf(spec),
+			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), Ticket: ticketOf(object),
+		},
+	}
+	switch {
+	case p.Fate == fleet.Rejected:
+		p.Reason, p.Message = object.Status.Reason, strings.TrimPrefix(object.Status.Message, rejectedPrefix)
+	case !p.Pending:
+		return p
+	}
+	for _, c := range object.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && p.Node == "" {
+			p.Reason, p.Message = c.Reason, c.Message
+		}
+	}
+	for _, made := range object.Status.ResourceClaimStatuses {
+		if i := slices.IndexFunc(spec.GetClaims(), func(c *headroomv1.PodClaim) bool { return c.GetName() == made.Name }); i >= 0 && made.ResourceClaimName != nil {
+			spec.Claims[i] = &headroomv1.PodClaim{Name: made.Name, ResourceClaimName: *made.ResourceClaimName}
+		}
+	}
+	p.Spec = spec
+	return p
+}
 
-// residentPod returns nil for a pod that takes no room on any node.
-func residentPod(pod *corev1.Pod) *fleet.Pod {
-	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+// awaitsKubelet rests on a kubelet writing no status before it has decided.
+func awaitsKubelet(status *corev1.PodStatus) bool {
+	return status.Phase == corev1.PodPending && status.StartTime == nil && len(status.ContainerStatuses) == 0
+}
+
+func fateOf(pod *corev1.Pod) headroomv1.PodFate {
+	switch phase := pod.Status.Phase; {
+	case phase == corev1.PodFailed && strings.HasPrefix(pod.Status.Message, rejectedPrefix):
+		return fleet.Rejected
+	case phase == corev1.PodFailed || phase == corev1.PodSucceeded:
+		return fleet.Ended
+	case pod.DeletionTimestamp != nil:
+		return fleet.Terminating
+	}
+	return fleet.Staying
+}
+
+// workloadOf names a Deployment by the name of its ReplicaSet, which spares a watch on those.
+func workloadOf(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return ""
+	}
+	if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && owner.Kind == "ReplicaSet" {
+		return "Deployment/" + name
+	}
+	return owner.Kind + "/" + owner.Name
+}
+
+func ticketOf(pod *corev1.Pod) *fleet.Ticket {
+	hold := pod.Annotations[manifest.HoldAnnotation]
+	if hold == "" {
 		return nil
 	}
-	shape := workload.Shape(pod)
-	return &fleet.Pod{
-		Name: podName(pod),
-		// The kubelet knows a static pod by the hash that its mirror carries.
-		UID:      cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID)),
-		Requests: shape.Requests(), HostPorts: workload.HostPorts(manifest.PodSpec(pod)), Shape: shape,
-		Pending: pod.Status.Phase == corev1.PodPending,
+	for _, label := range indexLabels {
+		if index, err := strconv.Atoi(cmp.Or(pod.Labels[label], pod.Annotations[label])); err == nil && index >= 0 {
+			return &fleet.Ticket{Hold: hold, Index: index, Alias: strings.TrimSuffix(pod.GenerateName, "-")}
+		}
 	}
+	return &fleet.Ticket{Hold: hold, Index: -1}
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"maps"
 	"math"
@@ -19,6 +20,14 @@ const (
 // Check holds a request that came as a message to the rules for one read from a file.
 func Check(request *headroomv1.PlacementRequest) error {
 	return checkRequest(request, "").at("request")
+}
+
+// CheckPod is Check for one pod. Its errors begin with "spec".
+func CheckPod(pod *headroomv1.PodSpec) error {
+	if bad := checkPod(pod, "spec", ""); bad != nil {
+		return errors.New(bad.Field + ": " + bad.Problem)
+	}
+	return nil
 }
 
 // checkRequest refuses impossible pods while their place in the file is still known.

@@ -20,6 +20,8 @@ type group struct {
 	size int
 	// place and sizePath say where the group is defined.
 	place, sizePath string
+	// format is that of the group's key.
+	format string
 	// A Sakkara group is defined by its ConfigMap, or else by the labels of a member.
 	sakkara, defined bool
 	labelled         *podSet
@@ -33,7 +35,7 @@ type groupKey struct{ format, namespace, name string }
 func (r *requestReader) group(format, namespace, name, place string) *group {
 	key := groupKey{format, cmp.Or(namespace, "default"), name}
 	if r.groupNamed[key] == nil {
-		g := &group{gang: &headroomv1.Gang{Name: name}, place: place}
+		g := &group{gang: &headroomv1.Gang{Name: name}, place: place, format: format}
 		r.groupNamed[key], r.groups = g, append(r.groups, g)
 		r.appendGang(g.gang, place)
 	}
@@ -64,6 +66,13 @@ func (g *group) join(set podSet) *Error {
 	return nil
 }
 
+func (g *group) given() (pods int) {
+	for _, set := range g.members {
+		pods += int(set.pod.Count)
+	}
+	return pods
+}
+
 // finishGangs runs once the whole file is read.
 func (r *requestReader) finishGangs() error {
 	for _, g := range r.groups {
@@ -87,6 +96,11 @@ func (r *requestReader) finishGangs() error {
 }
 
 func (r *requestReader) finishGroup(g *group) error {
+	if g.format == podGroupKind {
+		if gang, err := r.settlePodGroup(g); !gang {
+			return err
+		}
+	}
 	if len(g.members) == 0 {
 		return &Error{Place: g.place, Problem: fmt.Sprintf("no pod or workload of its namespace in this file has the label %s: %s", sakkaraNameLabel, clip(g.gang.Name))}
 	}
@@ -95,10 +109,7 @@ func (r *requestReader) finishGroup(g *group) error {
 			return bad.at(g.place)
 		}
 	}
-	given := 0
-	for _, set := range g.members {
-		given += int(set.pod.Count)
-	}
+	given := g.given()
 	if g.size = cmp.Or(g.size, given); given > g.size {
 		return badField(g.sizePath, "is %d, but this file has %d pods of the group", g.size, given).at(g.place)
 	}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,6 +57,16 @@ func leaveUnevaluated(pod *headroomv1.PodSpec, key string, annotations ...map[st
 type replicatedJob struct {
 	podSet
 	gang *headroomv1.Gang
+	// each is how many pods one replica has.
+	each int32
+}
+
+// names returns its pods' names without their random ends, which is how they find their ranks in a hold.
+func (j replicatedJob) names() (names []string) {
+	for i := range j.pod.Count {
+		names = append(names, fmt.Sprintf("%s-%d-%d", j.pod.Name, i/j.each, i%j.each))
+	}
+	return names
 }
 
 func (r *requestReader) addJobSet(o Object) *Error {
@@ -78,6 +89,8 @@ func (r *requestReader) addJobSet(o Object) *Error {
 		case j.gang == nil:
 		case j.labels[sakkaraNameLabel] != "":
 			bad = r.joinSakkara(j.podSet)
+		case j.podGroup != "":
+			bad = r.joinPodGroup(j.podSet)
 		case name != "" && groupAt[name] > 0:
 			groups[groupAt[name]-1] = append(groups[groupAt[name]-1], j)
 		default:
@@ -113,13 +126,13 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	if bad := checkCount(replicas, path+".replicas"); bad != nil {
 		return j, bad
 	}
-	each := j.pod.Count
-	if int64(each)*int64(replicas) > maxPods {
+	j.each = j.pod.Count
+	if int64(j.each)*int64(replicas) > maxPods {
 		return j, badField(path+".replicas", tooManyGangPods)
 	}
 	j.pod.Count *= replicas
 	leaveUnevaluated(j.pod, jobSetExclusive, meta.Annotations, own.Template.Annotations)
-	if j.gang, _, bad = j.kueueRules(each); bad == nil {
+	if j.gang, _, bad = j.kueueRules(j.each); bad == nil {
 		j.gang.Name, j.gang.Workers = meta.Name, j.pod
 	}
 	return j, bad
@@ -129,6 +142,7 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 	last := jobs[len(jobs)-1]
 	if len(jobs) == 1 {
+		last.gang.MemberNames = last.names()
 		return r.addGang(last.gang, last.podSet)
 	}
 	leader, workers := jobs[0], last
@@ -141,6 +155,6 @@ func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 	case !sameLevels(leader.gang, workers.gang):
 		return last.otherLevels()
 	}
-	workers.gang.Leader = leader.pod
+	workers.gang.Leader, workers.gang.MemberNames = leader.pod, append(leader.names(), workers.names()...)
 	return r.addGang(workers.gang, workers.podSet)
 }

@@ -11,6 +11,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
+// HoldAnnotation names the hold that keeps room for a pod.
+const HoldAnnotation = "headroom.dev/hold"
+
 // PodSpec keeps the part of a pod that decides where it can start, and names
 // the rules that advice does not evaluate.
 func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
@@ -24,6 +27,7 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		NodeAffinity:       requiredNodeAffinity(spec.Affinity),
 		UnevaluatedRules:   unevaluatedRules(spec),
 		NeedsKubelet:       true,
+		Hold:               pod.Annotations[HoldAnnotation],
 		UnmodelledFeatures: unmodelledFeatures(spec),
 	}
 	for i := range spec.InitContainers {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,13 +12,16 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
+// NodeStateKind is that of a node with all that its kubelet is predicted from.
+const NodeStateKind = "NodeState"
+
 // MaxRequestBytes is the largest request.
 const MaxRequestBytes = 8 << 20
 
 const (
 	maxNotes     = 50
 	requestKind  = "PlacementRequest"
-	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, JobSet, LeaderWorkerSet, ResourceClaim or " + requestKind
+	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, JobSet, LeaderWorkerSet, PodGroup, ResourceClaim or " + requestKind
 )
 
 // Request reads the workloads and PlacementRequests in a file as one request.
@@ -86,6 +90,12 @@ func (r *requestReader) add(o Object) error {
 		return r.addSakkaraGroup(o).at(o.Place)
 	}
 	groupKind := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+	switch {
+	case o.Kind == NodeStateKind: // An incident's evidence has both the node and the request.
+		return nil
+	case o.Kind == podGroupKind && slices.Contains(podGroupAPIs, groupKind.Group):
+		return r.addPodGroup(o).at(o.Place)
+	}
 	if set, known := setKinds[o.Kind]; known {
 		switch {
 		case strings.HasPrefix(set.apiVersion, groupKind.Group+"/"):
@@ -122,6 +132,8 @@ func (r *requestReader) addWorkload(read workloadReader, o Object) *Error {
 		return bad
 	case set.labels[sakkaraNameLabel] != "":
 		return r.joinSakkara(set)
+	case set.podGroup != "":
+		return r.joinPodGroup(set)
 	}
 	return r.addAnnotated(set)
 }
@@ -170,26 +182,35 @@ func (r *requestReader) note(place string, texts ...string) {
 
 // RequestJSON reads the body of POST /v1/advice: a PlacementRequest, either
 // bare or under the spec of an object of that kind.
-func RequestJSON(data []byte) (*headroomv1.PlacementRequest, error) {
-	const source = "request body"
-	if err := checkRequestSize(data, source); err != nil {
-		return nil, err
-	}
-	var request *headroomv1.PlacementRequest
-	err := readJSON(plainText(bytes.NewReader(data), source, maxFileBytes), source, func(text []byte, _ bool) (err error) {
-		if request != nil {
-			return &Error{Place: source, Problem: "holds more than one document"}
-		}
-		request, err = bareOrWrapped(text, source)
+func RequestJSON(data []byte) (request *headroomv1.PlacementRequest, _ error) {
+	err := oneDocument(data, `a PlacementRequest such as {"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`, func(text []byte) (err error) {
+		request, err = bareOrWrapped(text, bodySource)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if request == nil {
-		return nil, &Error{Place: source, Problem: `empty; send a PlacementRequest such as {"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`}
-	}
 	return request, nil
+}
+
+const bodySource = "request body"
+
+func oneDocument(data []byte, example string, read func(text []byte) error) error {
+	if err := checkRequestSize(data, bodySource); err != nil {
+		return err
+	}
+	seen := false
+	err := readJSON(plainText(bytes.NewReader(data), bodySource, maxFileBytes), bodySource, func(text []byte, _ bool) error {
+		if seen {
+			return &Error{Place: bodySource, Problem: "holds more than one document"}
+		}
+		seen = true
+		return read(text)
+	})
+	if err == nil && !seen {
+		return &Error{Place: bodySource, Problem: "empty; send " + example}
+	}
+	return err
 }
 
 func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, error) {
@@ -214,4 +235,15 @@ func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, er
 		bad.Problem += "; Kubernetes manifests go to this route with /manifest added"
 		return nil, bad.at(source)
 	}
+}
+
+// HoldRequestJSON reads the body of POST /v1/holds. Its request has yet to pass Check.
+func HoldRequestJSON(data []byte, into *headroomv1.CreateHoldRequest) error {
+	return oneDocument(data, `{"owner": "me", "request": {"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}}`, func(text []byte) error {
+		tree, bad := parseTree(text)
+		if bad == nil {
+			bad = decodeMessage(tree, into, "")
+		}
+		return bad.at(bodySource)
+	})
 }

@@ -115,6 +115,8 @@ type podSet struct {
 	// ownName is set for a Pod, whose name is not a stem to be numbered.
 	ownName             bool
 	labels, annotations map[string]string
+	// podGroup names its PodGroup, if it has one.
+	podGroup string
 	// The paths lead to the labels and annotations in the object at place.
 	place, labelPath, annotationPath string
 }
@@ -122,6 +124,9 @@ type podSet struct {
 // readPods returns the pods of a workload, and notes what the user should know about them.
 func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
 	pod := PodSpec(&corev1.Pod{ObjectMeta: w.meta, Spec: w.pod})
+	if pod.Hold = w.podMeta.Annotations[HoldAnnotation]; pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
+		r.note(place, "metadata.annotations: its pods do not get "+HoldAnnotation+" from here; put that in their template")
+	}
 	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
 		if len(pod.Containers) == 0 && len(unknown) > 0 {
 			bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
@@ -144,6 +149,9 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 	}
 	if set.labels[sakkaraNameLabel] == "" && w.meta.Labels[sakkaraNameLabel] != "" {
 		set.labels, set.labelPath = w.meta.Labels, "metadata.labels"
+	}
+	if set.podGroup = set.labels[coschedulingLabel]; w.pod.SchedulingGroup != nil {
+		set.podGroup = textOf(w.pod.SchedulingGroup.PodGroupName)
 	}
 	r.noteAnnotations(w, set)
 	return set, nil

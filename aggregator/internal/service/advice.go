@@ -11,7 +11,11 @@ import (
 
 // Advise takes a request that has passed manifest.Check.
 func (s *Service) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
-	now, checked, err := s.prepare(request)
+	return s.adviseOn(ctx, s.nowFor(request), request)
+}
+
+func (s *Service) adviseOn(ctx context.Context, now advisor.Fleet, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+	checked, err := check(request, now)
 	if err != nil {
 		return nil, err
 	}
@@ -20,7 +24,8 @@ func (s *Service) Advise(ctx context.Context, request *headroomv1.PlacementReque
 
 // CountFits takes a request that has passed manifest.Check.
 func (s *Service) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
-	now, checked, err := s.prepare(request)
+	now := s.nowFor(request)
+	checked, err := check(request, now)
 	if err != nil {
 		return nil, err
 	}
@@ -40,17 +45,23 @@ func bounded[T any](ctx context.Context, work func(context.Context) (T, error)) 
 	return answer, err
 }
 
-func (s *Service) prepare(request *headroomv1.PlacementRequest) (advisor.Fleet, *advisor.Request, error) {
-	if err := s.checkSynced(); err != nil {
-		return advisor.Fleet{}, nil, err
-	}
+// nowFor returns the fleet with the room of the request's own holds free.
+func (s *Service) nowFor(request *headroomv1.PlacementRequest) advisor.Fleet {
 	now := s.Now()
+	now.View = unheld(now.View, holdsNamed(request)...)
+	return now
+}
+
+func check(request *headroomv1.PlacementRequest, now advisor.Fleet) (*advisor.Request, error) {
+	if now.Partial != nil {
+		return nil, now.Partial
+	}
 	checked, err := advisor.NewRequest(request, now.View)
 	if err != nil {
-		return now, nil, Mark(ErrInvalid, err)
+		return nil, Mark(ErrInvalid, err)
 	}
 	if name := request.GetOptions().GetExplain(); name != "" && now.Get(name) == nil {
-		return now, nil, Mark(ErrInvalid, fmt.Errorf("options.explain: the fleet has no node %.253q", name))
+		return nil, Mark(ErrInvalid, fmt.Errorf("options.explain: the fleet has no node %.253q", name))
 	}
-	return now, checked, nil
+	return checked, nil
 }

@@ -4,54 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-// Store keeps what exporters report and what administrators define.
-type Store interface {
-	SaveSnapshot(context.Context, fleet.Record) (fleet.Receipt, error)
-	Heartbeat(ctx context.Context, name string, at fleet.Position, seen time.Time) (fleet.Receipt, error)
-	LoadNodes(ctx context.Context, each func(fleet.Record) error) error
-	Revise(ctx context.Context, next func(latest []*fleet.Definition) ([]*fleet.Definition, error)) error
-	Revisions(context.Context, fleet.Ref) ([]*fleet.Definition, error)
-	LoadDefinitions(ctx context.Context, each func(*fleet.Definition, error)) error
-	Ping(context.Context) error
-}
-
-// Restore loads the stored fleet, and has later reports committed to the store.
-// A node that cannot be read stays stored and keeps no other from loading.
-func (s *Service) Restore(ctx context.Context, store Store, log *slog.Logger) error {
-	s.store = store
-	captures := s.Fleet.View()
-	err := store.LoadDefinitions(ctx, func(d *fleet.Definition, err error) {
-		if err != nil {
-			log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
-			return
-		}
-		s.Fleet.Define(d)
-	})
-	if err != nil {
-		return err
-	}
-	return store.LoadNodes(ctx, func(stored fleet.Record) error {
-		if node := captures.Get(stored.Name); node != nil && node.Report != nil {
-			log.Warn("serving a capture in place of the stored node, until its exporter reports", "node", stored.Name)
-			return nil
-		}
-		report, err := fleet.DecodeReport(stored.Snapshot)
-		if err == nil {
-			err = s.Fleet.SetReport(report, stored.Generation, stored.LastSeen)
-		}
-		if err != nil {
-			log.Error("leaving out a stored node until its exporter reports", "node", stored.Name, "error", err)
-		}
-		return nil
-	})
-}
 
 // Report commits a snapshot or a heartbeat, and only then applies and acknowledges it.
 func (s *Service) Report(ctx context.Context, request *headroomv1.ReportRequest) (*headroomv1.ReportResponse, error) {
@@ -64,6 +21,10 @@ func (s *Service) Report(ctx context.Context, request *headroomv1.ReportRequest)
 	at := fleet.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()}
 	// The store keeps microseconds, and a restart must serve the same.
 	now := time.Now().Truncate(time.Microsecond)
+	if s.Fleet.Sources(request.GetNode()).Deleted() {
+		// Should its Node come back, the next heartbeat is answered with a call for the snapshot.
+		return &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, Current: request.GetPosition()}, nil
+	}
 	if request.GetSnapshot() == nil {
 		return s.heartbeat(ctx, request.GetNode(), at, now)
 	}
@@ -93,7 +54,7 @@ func (s *Service) snapshot(ctx context.Context, request *headroomv1.ReportReques
 	if !receipt.Current {
 		return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED, receipt), nil
 	}
-	if err := s.Fleet.SetReport(report, receipt.Generation, now); err != nil {
+	if err := s.setReport(report, receipt.Generation, now); err != nil {
 		return nil, err
 	}
 	return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, receipt), nil

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -15,21 +14,16 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const (
-	defaultPageSize = 500
-	maxPageSize     = 5000
-)
-
 // ListNodes returns a page of nodes. Its token is the next name, so nodes that
 // come and go between pages cause no others to be missed or repeated.
 func (s *Service) ListNodes(request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	size := cmp.Or(int(request.GetPageSize()), defaultPageSize)
-	if size < 0 || size > maxPageSize {
-		return nil, Mark(ErrInvalid, fmt.Errorf("pageSize: %d is not between 1 and the limit of %d", size, maxPageSize))
+	size, err := pageSize(request)
+	if err != nil {
+		return nil, err
 	}
 	first, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
 	if err != nil {
-		return nil, Mark(ErrInvalid, errors.New("pageToken: not the nextPageToken of an earlier page"))
+		return nil, errPageToken
 	}
 	selector, err := labels.Parse(request.GetLabelSelector())
 	if err != nil {

@@ -5,6 +5,9 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
+	"hash/maphash"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +22,9 @@ var (
 	ErrUnavailable = errors.New("unavailable")
 	// ErrRefused is for what is well formed but cannot be done as things stand.
 	ErrRefused = errors.New("refused")
+	ErrExists  = errors.New("exists already")
+	// ErrContended is for a race that was lost too often.
+	ErrContended = errors.New("contended")
 )
 
 // Mark returns err, with its text unchanged, as a failure of a kind.
@@ -40,42 +46,61 @@ type Service struct {
 
 	staleAfter time.Duration
 	store      Store
-	// syncing is set while the fleet lacks part of the cluster.
-	syncing, watching atomic.Bool
 	// tallies is held by one caller at a time.
 	tallies chan *advisor.Tallies
 	memo    advisor.Memo
 	// BrokenFiles counts those of the config folder.
 	BrokenFiles atomic.Int64
+
+	feeds   feeds
+	pods    pods
+	scores  scores
+	changes signal
+
+	following  following
+	chores     *chores
+	storeFault atomic.Pointer[error]
+
+	// losers is held by one caller at a time, and binding by one for each of the nodes that hash to it.
+	losers  chan struct{}
+	binding [256]sync.Mutex
+	seed    maphash.Seed
+	races   atomic.Int64
+	// unstored has the expiry of each *fleet.Plan that only this aggregator knows of.
+	unstored      sync.Map
+	unstoredCount atomic.Int64
 }
 
 // New returns a service with an empty fleet, whose nodes go stale after a silence.
 func New(staleAfter time.Duration) *Service {
-	s := &Service{staleAfter: staleAfter, tallies: make(chan *advisor.Tallies, 1)}
+	s := &Service{
+		staleAfter: staleAfter, tallies: make(chan *advisor.Tallies, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
+		pods:   pods{byName: map[string]*Pod{}},
+		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
+	}
 	s.tallies <- advisor.NewTallies(defaultCompanion)
 	return s
 }
 
-// AwaitCluster refuses advice until synced is called.
-func (s *Service) AwaitCluster() (synced func()) {
-	s.syncing.Store(true)
-	s.watching.Store(true)
-	return func() { s.syncing.Store(false) }
-}
-
-func (s *Service) checkSynced() error {
-	if s.syncing.Load() {
-		return Mark(ErrUnavailable, errors.New("the cluster's Nodes and Pods have not all been read yet; try again, and see the aggregator's log if this lasts"))
+// Ready says why the service cannot do all of its work, if it cannot, and what is amiss that it can do without.
+func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
+	faults := []error{s.store.Ping(ctx)}
+	for _, f := range s.Feeds() {
+		switch {
+		case f.Fault != "" && f.Optional:
+			warnings = append(warnings, f.Trouble())
+		case f.Fault != "":
+			faults = append(faults, errors.New(f.Trouble()))
+		case !f.Synced:
+			faults = append(faults, fmt.Errorf("the cluster's %s have not all been read yet", f.Kind))
+		}
 	}
-	return nil
-}
-
-// Ready says why the service cannot do all of its work, if it cannot.
-func (s *Service) Ready(ctx context.Context) error {
-	return errors.Join(s.checkSynced(), s.store.Ping(ctx))
+	return warnings, errors.Join(faults...)
 }
 
 // Now returns the fleet as it stands.
 func (s *Service) Now() advisor.Fleet {
-	return advisor.Fleet{View: s.Fleet.View(), StaleBefore: time.Now().Add(-s.staleAfter), Watching: s.watching.Load(), Memo: &s.memo}
+	now := advisor.Fleet{StaleBefore: time.Now().Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Memo: &s.memo}
+	now.View = s.Fleet.View() // It comes last, so that it is as whole as the rest says.
+	return now
 }

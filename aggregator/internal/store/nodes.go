@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,7 +21,9 @@ const saveSnapshot = `
 	ON CONFLICT (name) DO UPDATE SET
 		epoch = $2,
 		sequence = $3,
-		generation = stored.generation + CASE WHEN (stored.epoch, stored.sequence) < ($2, $3) THEN 1 ELSE 0 END,
+		generation = stored.generation + CASE WHEN (stored.epoch, stored.sequence) < ($2, $3) OR stored.deleted_at IS NOT NULL THEN 1 ELSE 0 END,
+		changed = CASE WHEN (stored.epoch, stored.sequence) < ($2, $3) OR stored.deleted_at IS NOT NULL THEN excluded.changed ELSE stored.changed END,
+		deleted_at = NULL,
 		snapshot = CASE WHEN (stored.epoch, stored.sequence) < ($2, $3) THEN excluded.snapshot ELSE stored.snapshot END,
 		observed_at = CASE WHEN (stored.epoch, stored.sequence) < ($2, $3) THEN $5 ELSE stored.observed_at END,
 		last_seen = $6
@@ -64,17 +68,15 @@ func (s *Store) Heartbeat(ctx context.Context, name string, at fleet.Position, s
 	return r, nil
 }
 
-// LoadNodes streams every node, as of one moment and in no set order. It stops
-// at the first error from each, which may keep the nodes that it is given.
-func (s *Store) LoadNodes(ctx context.Context, each func(fleet.Record) error) error {
-	rows, err := s.pool.Query(ctx, `SELECT name, epoch, sequence, generation, snapshot, observed_at, last_seen FROM nodes`)
-	if err != nil {
-		return fmt.Errorf("load nodes: %w", err)
+// RetireNodes marks nodes as deleted, unless they have reported since the generations given. Their last states stay.
+func (s *Store) RetireNodes(ctx context.Context, generations map[string]int64) error {
+	var batch pgx.Batch
+	for _, name := range slices.Sorted(maps.Keys(generations)) {
+		batch.Queue(`UPDATE nodes SET deleted_at = now(), generation = generation + 1, changed = DEFAULT
+			WHERE name = $1 AND generation <= $2 AND deleted_at IS NULL`, name, generations[name])
 	}
-	var n fleet.Record
-	columns := []any{&n.Name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.Snapshot, &n.ObservedAt, &n.LastSeen}
-	if _, err := pgx.ForEachRow(rows, columns, func() error { return each(n) }); err != nil {
-		return fmt.Errorf("load nodes: %w", err)
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("retire deleted nodes: %w", err)
 	}
 	return nil
 }

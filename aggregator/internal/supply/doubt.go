@@ -44,8 +44,8 @@ func (a *attempt) doubtKubeletsChoice(d *Decision) {
 		var free []*class.Item
 		var units int64
 		for i := range a.node.Stock {
-			if it := &a.node.Stock[i]; it.Origin == class.Plugin && it.Resource == g.Item.Resource && it.HasRoom() {
-				free, units = append(free, it), units+it.Units-it.Used.Units
+			if it := &a.node.Stock[i]; it.Origin == class.Plugin && it.Resource == g.Item.Resource && (it.HasRoom() || it.Leaving) {
+				free, units = append(free, it), units+max(1, it.Units-it.Used.Units)
 			}
 		}
 		fault := ""

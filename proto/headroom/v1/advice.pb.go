@@ -84,8 +84,11 @@ const (
 	Basis_BASIS_UNSPECIFIED Basis = 0
 	// A model of the node's kubelet, fed by its exporter.
 	Basis_BASIS_KUBELET Basis = 1
+	// The amounts on each NUMA node, from a NodeResourceTopology, which tells
+	// neither the kubelet's options nor which CPUs and devices are free.
+	Basis_BASIS_NUMA_TOTALS Basis = 2
 	// Node totals alone. The kubelet may still refuse.
-	Basis_BASIS_TOTALS Basis = 2
+	Basis_BASIS_TOTALS Basis = 3
 )
 
 // Enum value maps for Basis.
@@ -93,12 +96,14 @@ var (
 	Basis_name = map[int32]string{
 		0: "BASIS_UNSPECIFIED",
 		1: "BASIS_KUBELET",
-		2: "BASIS_TOTALS",
+		2: "BASIS_NUMA_TOTALS",
+		3: "BASIS_TOTALS",
 	}
 	Basis_value = map[string]int32{
 		"BASIS_UNSPECIFIED": 0,
 		"BASIS_KUBELET":     1,
-		"BASIS_TOTALS":      2,
+		"BASIS_NUMA_TOTALS": 2,
+		"BASIS_TOTALS":      3,
 	}
 )
 
@@ -152,6 +157,9 @@ const (
 	DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES DoubtCause = 9
 	// A CEL selector fails on one of the node's devices, which aborts scheduling.
 	DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR DoubtCause = 10
+	// It depends on the order in which held, bound and terminating pods start
+	// and end, or on the devices that they get.
+	DoubtCause_DOUBT_CAUSE_PODS_IN_FLIGHT DoubtCause = 11
 )
 
 // Enum value maps for DoubtCause.
@@ -168,6 +176,7 @@ var (
 		8:  "DOUBT_CAUSE_SCHEDULER_DISAGREES",
 		9:  "DOUBT_CAUSE_UNSUITABLE_DEVICES",
 		10: "DOUBT_CAUSE_SELECTOR_ERROR",
+		11: "DOUBT_CAUSE_PODS_IN_FLIGHT",
 	}
 	DoubtCause_value = map[string]int32{
 		"DOUBT_CAUSE_UNSPECIFIED":          0,
@@ -181,6 +190,7 @@ var (
 		"DOUBT_CAUSE_SCHEDULER_DISAGREES":  8,
 		"DOUBT_CAUSE_UNSUITABLE_DEVICES":   9,
 		"DOUBT_CAUSE_SELECTOR_ERROR":       10,
+		"DOUBT_CAUSE_PODS_IN_FLIGHT":       11,
 	}
 )
 
@@ -757,7 +767,8 @@ type Placement struct {
 	// Why the verdict is MAY_FAIL.
 	Doubts []*Doubt `protobuf:"bytes,8,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	Score  *Score   `protobuf:"bytes,9,opt,name=score,proto3" json:"score,omitempty"`
-	// The kubelet's random pick of devices can lead to other CPUs or NUMA nodes.
+	// The kubelet's random pick of devices, or pods in flight, can lead to other
+	// CPUs or NUMA nodes.
 	Varies bool `protobuf:"varint,10,opt,name=varies,proto3" json:"varies,omitempty"`
 	// The node is made-up data.
 	Sample bool `protobuf:"varint,11,opt,name=sample,proto3" json:"sample,omitempty"`
@@ -1745,11 +1756,12 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_FITS\x10\x01\x12\x12\n" +
 	"\x0eVERDICT_NO_FIT\x10\x02\x12\x14\n" +
-	"\x10VERDICT_MAY_FAIL\x10\x03*C\n" +
+	"\x10VERDICT_MAY_FAIL\x10\x03*Z\n" +
 	"\x05Basis\x12\x15\n" +
 	"\x11BASIS_UNSPECIFIED\x10\x00\x12\x11\n" +
-	"\rBASIS_KUBELET\x10\x01\x12\x10\n" +
-	"\fBASIS_TOTALS\x10\x02*\xee\x02\n" +
+	"\rBASIS_KUBELET\x10\x01\x12\x15\n" +
+	"\x11BASIS_NUMA_TOTALS\x10\x02\x12\x10\n" +
+	"\fBASIS_TOTALS\x10\x03*\x8e\x03\n" +
 	"\n" +
 	"DoubtCause\x12\x1b\n" +
 	"\x17DOUBT_CAUSE_UNSPECIFIED\x10\x00\x12$\n" +
@@ -1763,7 +1775,8 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x1fDOUBT_CAUSE_SCHEDULER_DISAGREES\x10\b\x12\"\n" +
 	"\x1eDOUBT_CAUSE_UNSUITABLE_DEVICES\x10\t\x12\x1e\n" +
 	"\x1aDOUBT_CAUSE_SELECTOR_ERROR\x10\n" +
-	"*\xf3\x04\n" +
+	"\x12\x1e\n" +
+	"\x1aDOUBT_CAUSE_PODS_IN_FLIGHT\x10\v*\xf3\x04\n" +
 	"\x0eRejectionCause\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_NODE_TOTALS\x10\x01\x12#\n" +

@@ -354,7 +354,7 @@ type Availability struct {
 	Exclusive float64 `protobuf:"fixed64,2,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// Shareable, and in use.
 	Shared float64 `protobuf:"fixed64,3,opt,name=shared,proto3" json:"shared,omitempty"`
-	// Promised by advice, and not yet allocated.
+	// Kept by a hold, or due to a pod that is bound and not yet reported.
 	Held float64 `protobuf:"fixed64,4,opt,name=held,proto3" json:"held,omitempty"`
 	// Unhealthy or tainted, with an owner or without.
 	Unhealthy float64 `protobuf:"fixed64,5,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`

@@ -304,7 +304,9 @@ type NodeSummary struct {
 	HasKubelet     bool     `protobuf:"varint,9,opt,name=has_kubelet,json=hasKubelet,proto3" json:"has_kubelet,omitempty"`
 	FailedSources  []string `protobuf:"bytes,10,rep,name=failed_sources,json=failedSources,proto3" json:"failed_sources,omitempty"`
 	// Why the scheduler avoids it: "cordoned" or "not ready".
-	Conditions    []string `protobuf:"bytes,11,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	Conditions []string `protobuf:"bytes,11,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	// Pods that holds keep room for. They count in requested, and not in pods.
+	HeldPods      int32 `protobuf:"varint,12,opt,name=held_pods,json=heldPods,proto3" json:"held_pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +418,13 @@ func (x *NodeSummary) GetConditions() []string {
 	return nil
 }
 
+func (x *NodeSummary) GetHeldPods() int32 {
+	if x != nil {
+		return x.HeldPods
+	}
+	return 0
+}
+
 var File_headroom_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_fleet_proto_rawDesc = "" +
@@ -441,7 +450,7 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\bsnapshot\x18\a \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x05\n" +
 	"\vNodeSummary\x12\x1d\n" +
 	"\n" +
 	"numa_nodes\x18\x01 \x01(\x05R\tnumaNodes\x126\n" +
@@ -458,7 +467,8 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	" \x03(\tR\rfailedSources\x12\x1e\n" +
 	"\n" +
 	"conditions\x18\v \x03(\tR\n" +
-	"conditions\x1a7\n" +
+	"conditions\x12\x1b\n" +
+	"\theld_pods\x18\f \x01(\x05R\bheldPods\x1a7\n" +
 	"\tCpusEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a>\n" +

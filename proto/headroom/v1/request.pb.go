@@ -715,8 +715,11 @@ type PodSpec struct {
 	// Features of the original that a kubelet may refuse and that have no
 	// model. Each makes the verdict MAY_FAIL.
 	UnmodelledFeatures []string `protobuf:"bytes,17,rep,name=unmodelled_features,json=unmodelledFeatures,proto3" json:"unmodelled_features,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The id of the hold that keeps room for it, which advice then counts as free.
+	// In a manifest, the annotation "headroom.dev/hold".
+	Hold          string `protobuf:"bytes,18,opt,name=hold,proto3" json:"hold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
@@ -866,6 +869,13 @@ func (x *PodSpec) GetUnmodelledFeatures() []string {
 		return x.UnmodelledFeatures
 	}
 	return nil
+}
+
+func (x *PodSpec) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
 }
 
 // ContainerSpec is what one container asks for.
@@ -1571,7 +1581,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\talignment\x18\x03 \x03(\x0e2\x16.headroom.v1.AlignmentR\talignment\x12.\n" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplainB\x13\n" +
-	"\x11_max_alternatives\"\xbc\b\n" +
+	"\x11_max_alternatives\"\xd0\b\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1593,7 +1603,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x06claims\x18\x0e \x03(\v2\x15.headroom.v1.PodClaimR\x06claims\x12+\n" +
 	"\x11unevaluated_rules\x18\x0f \x03(\tR\x10unevaluatedRules\x12#\n" +
 	"\rneeds_kubelet\x18\x10 \x01(\bR\fneedsKubelet\x12/\n" +
-	"\x13unmodelled_features\x18\x11 \x03(\tR\x12unmodelledFeatures\x1a;\n" +
+	"\x13unmodelled_features\x18\x11 \x03(\tR\x12unmodelledFeatures\x12\x12\n" +
+	"\x04hold\x18\x12 \x01(\tR\x04hold\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +

@@ -59,8 +59,8 @@ func (s State) spareAt(nodes numa.Mask, resource int) int {
 	return slices.IndexFunc(s.Spare, func(b Block) bool { return b.Nodes == nodes && b.Resource == resource })
 }
 
-// grouped returns the NUMA nodes that have pinned memory.
-func (s State) grouped() (nodes numa.Mask) {
+// Grouped returns the NUMA nodes that have pinned memory.
+func (s State) Grouped() (nodes numa.Mask) {
 	for i, group := range s.Groups {
 		if group != 0 {
 			nodes |= numa.One(i)
@@ -97,7 +97,7 @@ func (m Manager) needs(amounts [][]int64, requests []Request) []numa.Need {
 // any set of untouched nodes, or one existing group as it is.
 func (m Manager) Demand(s State, requests []Request, steps *budget.Steps) numa.Demand {
 	d := numa.Demand{
-		Among: m.Nodes &^ s.grouped(),
+		Among: m.Nodes &^ s.Grouped(),
 		Needs: m.needs(s.Free, requests),
 		Ideal: numa.IdealWidth(m.Nodes, m.needs(m.Allocatable, requests), steps),
 	}
@@ -129,7 +129,7 @@ func (m Manager) Room(s State, resource string, nodes numa.Mask) (bytes int64) {
 // width NUMA nodes offers.
 func (m Manager) LargestRoom(s State, resource string, width int) int64 {
 	need := m.needs(s.Free, []Request{{Resource: resource}})[0]
-	largest := need.In(need.Richest(m.Nodes&^s.grouped(), width))
+	largest := need.In(need.Richest(m.Nodes&^s.Grouped(), width))
 	for _, group := range s.Groups {
 		if group.Width() <= width && s.intact(group) {
 			largest = max(largest, m.Room(s, resource, group))

@@ -19,7 +19,7 @@ func (s State) clone() State {
 func (m Manager) Pin(s State, requests []Request, nodes numa.Mask, init bool) State {
 	s = s.clone()
 	if init {
-		s.Fleeting |= nodes &^ s.grouped()
+		s.Fleeting |= nodes &^ s.Grouped()
 	} else {
 		s.Fleeting &^= nodes
 	}

@@ -49,12 +49,17 @@ func New(address string) (*Client, error) {
 	return &Client{base: base, http: http.Client{Timeout: patience}}, nil
 }
 
+func pageQuery(request interface {
+	GetPageSize() int32
+	GetPageToken() string
+}) url.Values {
+	return url.Values{"pageSize": {strconv.Itoa(int(request.GetPageSize()))}, "pageToken": {request.GetPageToken()}}
+}
+
 // ListNodes returns one page of nodes.
 func (c *Client) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	query := url.Values{
-		"pageSize": {strconv.Itoa(int(request.PageSize))}, "pageToken": {request.PageToken}, "labelSelector": {request.LabelSelector},
-	}
-	page := &headroomv1.ListNodesResponse{}
+	page, query := &headroomv1.ListNodesResponse{}, pageQuery(request)
+	query.Set("labelSelector", request.LabelSelector)
 	return page, c.call(ctx, http.MethodGet, "/v1/nodes?"+query.Encode(), nil, page)
 }
 

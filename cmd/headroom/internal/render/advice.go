@@ -16,6 +16,9 @@ var verdicts = map[headroomv1.Verdict]span{
 	headroomv1.Verdict_VERDICT_MAY_FAIL: {"may fail", yellow},
 }
 
+// bases qualifies a verdict or a count that no model of the kubelet stands behind.
+var bases = map[headroomv1.Basis]string{headroomv1.Basis_BASIS_TOTALS: " by totals", headroomv1.Basis_BASIS_NUMA_TOTALS: " by NUMA totals"}
+
 // Advice gives the verdict first, then where the pods go and why other nodes refuse.
 func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
@@ -58,7 +61,7 @@ func (p *page) verdict(advice *headroomv1.Advice) {
 
 func verdictOf(placement *headroomv1.Placement) span {
 	verdict := verdicts[placement.Verdict]
-	verdict.text += when(placement.Basis == headroomv1.Basis_BASIS_TOTALS, " by totals")
+	verdict.text += bases[placement.Basis]
 	return verdict
 }
 
@@ -92,7 +95,7 @@ func (p *page) placements(placements []*headroomv1.Placement, unlistedGangs map[
 	}
 	p.table("", []string{"RANK", "POD", "NODE", "VERDICT", "CONTAINER", "NUMA", "CPUS", "PINNED MEMORY", "DEVICES"}, rows)
 	if varies {
-		p.line(span{"The kubelet picks devices at random, which can lead to other CPUs or NUMA nodes.", faint})
+		p.line(span{"The kubelet's random pick of devices, or pods in flight, can lead to other CPUs or NUMA nodes.", faint})
 	}
 	p.list("Why it may fail", Doubts(placements))
 	p.obtaining(placements)
@@ -100,7 +103,6 @@ func (p *page) placements(placements []*headroomv1.Placement, unlistedGangs map[
 
 // Doubts gives each reason once, with the first few nodes that it is about.
 func Doubts(placements []*headroomv1.Placement) (lines []string) {
-	const named = 5
 	var messages []string
 	nodes, said := map[string][]string{}, map[[2]string]bool{}
 	for _, placement := range placements {
@@ -114,8 +116,7 @@ func Doubts(placements []*headroomv1.Placement) (lines []string) {
 		}
 	}
 	for _, message := range messages {
-		own := nodes[message]
-		lines = append(lines, someOf(own[:min(named, len(own))], len(own))+": "+message)
+		lines = append(lines, firstFew(nodes[message])+": "+message)
 	}
 	return lines
 }
@@ -142,6 +143,10 @@ func (p *page) rejections(title string, rejections []*headroomv1.Rejection) {
 	if len(rejections) > 0 {
 		p.heading(title)
 	}
+	p.refusals(rejections)
+}
+
+func (p *page) refusals(rejections []*headroomv1.Rejection) {
 	for _, r := range rejections {
 		p.line(text("  "+count(r.NodeCount, "node")+": "+r.Message), span{wrap(" (", r.KubeletReason, ")"), faint})
 		if len(r.Nodes) > 0 {

@@ -22,7 +22,7 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 		for _, node := range pod.Nodes {
 			rows = append(rows, []span{
 				text(nodeName(node.Node, node.Sample)),
-				textf("%d%s", node.Count, when(node.Basis == headroomv1.Basis_BASIS_TOTALS, " by totals")),
+				textf("%d%s", node.Count, bases[node.Basis]),
 				text(when(uncertain, fmt.Sprint(node.Possible))), text(node.Limit.GetMessage()),
 			})
 			for _, doubt := range node.Doubts {

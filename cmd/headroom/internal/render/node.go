@@ -60,6 +60,7 @@ func (p *page) overview(node *headroomv1.Node) {
 	}
 	add("Requested", requestedOf(node.Summary, func(name string) bool { return !strings.Contains(name, "/") }))
 	add("Requested devices", requestedOf(node.Summary, func(name string) bool { return strings.Contains(name, "/") }))
+	add("Held", when(node.Summary.GetHeldPods() > 0, "room for "+count(node.Summary.GetHeldPods(), "pod")+", counted as requested"))
 	add("Shared pool", snapshot.GetSharedPoolCpus())
 	add("Offline CPUs", snapshot.GetMachine().GetOfflineCpus())
 	add("Isolated CPUs", snapshot.GetMachine().GetIsolatedCpus())

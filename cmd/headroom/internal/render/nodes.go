@@ -38,7 +38,7 @@ func (s Style) Nodes(nodes []*headroomv1.Node) string {
 			text(cmp.Or(requested(summary, "cpu"), when(cpus > 0, fmt.Sprint(cpus)))),
 			text(exclusive),
 			text(cmp.Or(requested(summary, "memory"), when(summary.GetMemoryBytes() > 0, size(summary.GetMemoryBytes())))),
-			text(when(summary.GetPods() > 0 || len(summary.GetAllocatable()) > 0, fmt.Sprint(summary.GetPods()))),
+			text(when(summary.GetPods() > 0 || len(summary.GetAllocatable()) > 0, fmt.Sprint(summary.GetPods())) + when(summary.GetHeldPods() > 0, fmt.Sprintf(" +%d held", summary.GetHeldPods()))),
 			text(summary.GetTopologyPolicy()),
 			text(requestedOf(summary, func(name string) bool { return strings.Contains(name, "/") })),
 		})
@@ -60,6 +60,8 @@ func status(node *headroomv1.Node) span {
 		return span{troubles, yellow}
 	case summary.GetNumaNodes() == 0:
 		return text("totals only")
+	case len(summary.GetCpus()) == 0:
+		return text("NUMA totals only")
 	case !summary.GetHasKubelet():
 		return text("no kubelet")
 	}

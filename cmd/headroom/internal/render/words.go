@@ -57,6 +57,8 @@ func someOf(names []string, total int) string {
 	return strings.Join(names, ", ") + when(total > len(names), fmt.Sprintf(" and %d more", total-len(names)))
 }
 
+func firstFew(names []string) string { return someOf(names[:min(5, len(names))], len(names)) }
+
 func numbers(ids []int32, separator string) string {
 	parts := make([]string, len(ids))
 	for i, id := range ids {

@@ -1,0 +1,71 @@
+package aggregator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/headroom/headroom/aggregator/internal/extender"
+	"github.com/headroom/headroom/aggregator/internal/kube"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// ExtenderConfig says how kube-scheduler is answered. The zero value is shadow
+// mode, which records what it would have refused and changes nothing.
+type ExtenderConfig struct {
+	Enforce bool
+	// Namespaces and NodeSelector, a label selector, narrow Enforce. Elsewhere it stays in shadow mode.
+	Namespaces   []string
+	NodeSelector string
+	// RefuseMayFail and RefuseNoExporter refuse nodes that would otherwise pass with a low score.
+	RefuseMayFail, RefuseNoExporter bool
+	// Strategy, pack or spread, counts in a score beside alignment.
+	Strategy headroomv1.Strategy
+	// Bind lets the scheduler hand over its bindings. It needs a cluster.
+	Bind bool
+}
+
+func (c ExtenderConfig) checked(cluster *kube.Cluster) (config extender.Config, err error) {
+	config = extender.Config{Enforce: c.Enforce, RefuseMayFail: c.RefuseMayFail, RefuseNoExporter: c.RefuseNoExporter, Strategy: c.Strategy}
+	switch {
+	case !c.Enforce && (len(c.Namespaces) > 0 || c.NodeSelector != ""):
+		return config, errors.New("namespaces and a node selector narrow enforcement, which is off")
+	case c.Bind && cluster == nil:
+		return config, errors.New("binding needs a cluster to watch")
+	case c.Bind:
+		config.Binder = cluster
+	}
+	for _, namespace := range c.Namespaces {
+		if config.Namespaces = append(config.Namespaces, namespace); len(validation.IsDNS1123Label(namespace)) > 0 {
+			return config, fmt.Errorf("%.63q cannot be the name of a namespace", namespace)
+		}
+	}
+	if c.NodeSelector != "" {
+		if config.Nodes, err = labels.Parse(c.NodeSelector); err != nil {
+			return config, fmt.Errorf("node selector: %w", err)
+		}
+	}
+	return config, nil
+}
+
+func connect(kubeconfig string) (*kube.Cluster, error) {
+	cluster, err := kube.Connect(kubeconfig)
+	if err != nil {
+		return nil, service.Mark(ErrBadInput, fmt.Errorf("kubeconfig: %w", err))
+	}
+	return cluster, nil
+}
+
+// AddCluster adds the objects that a kubeconfig's cluster has now, and does not
+// follow it. The notes say what could not be read but is not essential.
+func (a *Aggregator) AddCluster(ctx context.Context, kubeconfig string) (notes []string, _ error) {
+	cluster, err := connect(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Read(ctx, a.service, a.log)
+}

@@ -1,0 +1,111 @@
+package extender
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/service"
+)
+
+// offer is a call to filter or prioritize.
+type offer struct {
+	pod   *service.Pod
+	names []string
+	// objects and labels are nil in a call with nodeCacheCapable. The objects go back as they came.
+	objects []json.RawMessage
+	labels  []map[string]string
+}
+
+func decodeOffer(body []byte) (o offer, err error) {
+	var call struct {
+		Pod       json.RawMessage
+		Nodes     *struct{ Items []json.RawMessage }
+		NodeNames *[]string
+	}
+	switch err := json.Unmarshal(body, &call); {
+	case err != nil:
+		return o, err
+	case call.NodeNames != nil:
+		o.names = *call.NodeNames
+	case call.Nodes == nil:
+		return o, errors.New("it has neither Nodes nor NodeNames")
+	default:
+		o.objects = append([]json.RawMessage{}, call.Nodes.Items...)
+	}
+	if max(len(o.names), len(o.objects)) > fleet.MaxNodes {
+		return o, fmt.Errorf("past the limit of %d nodes", fleet.MaxNodes)
+	}
+	for i, text := range o.objects {
+		var node struct {
+			Metadata struct {
+				Name   string
+				Labels map[string]string
+			}
+		}
+		if err := json.Unmarshal(text, &node); err != nil {
+			return o, fmt.Errorf("its Nodes.items[%d]: %w", i, err)
+		}
+		o.names, o.labels = append(o.names, node.Metadata.Name), append(o.labels, node.Metadata.Labels)
+	}
+	o.pod, err = decodePod(call.Pod)
+	return o, err
+}
+
+func (o *offer) labelsOf(i int) map[string]string {
+	if o.labels == nil {
+		return nil
+	}
+	return o.labels[i]
+}
+
+// reasonPrefix tells the readers of a pod's events who refused.
+const reasonPrefix = "Headroom: "
+
+// filtered encodes an ExtenderFilterResult, given a refusal or nil for each node.
+// encoding/json would spend longer on sorting its maps than the judgment took.
+func (o *offer) filtered(refusals []*advisor.Finding) []byte {
+	var passed, resolvable, unresolvable []byte
+	reasons := map[*advisor.Finding][]byte{}
+	for i, name := range o.names {
+		found := refusals[i]
+		switch {
+		case found == nil && o.objects != nil:
+			passed = append(separated(passed), o.objects[i]...)
+			continue
+		case found == nil:
+			passed = appendText(separated(passed), name)
+			continue
+		case reasons[found] == nil:
+			reasons[found] = appendText([]byte{':'}, reasonPrefix+found.Reason)
+		}
+		list := &resolvable
+		if found.Permanent || found.Verdict != noFit && found.Verdict != mayFail {
+			list = &unresolvable
+		}
+		*list = append(appendText(separated(*list), name), reasons[found]...)
+	}
+	format := `{"NodeNames":[%s],"FailedNodes":{%s},"FailedAndUnresolvableNodes":{%s}}`
+	if o.objects != nil {
+		format = `{"Nodes":{"items":[%s]},"FailedNodes":{%s},"FailedAndUnresolvableNodes":{%s}}`
+	}
+	return fmt.Appendf(make([]byte, 0, len(format)+len(passed)+len(resolvable)+len(unresolvable)), format, passed, resolvable, unresolvable)
+}
+
+func separated(list []byte) []byte {
+	if len(list) == 0 {
+		return list
+	}
+	return append(list, ',')
+}
+
+func appendText(to []byte, text string) []byte {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		quoted, _ := json.Marshal(text) // Text always encodes.
+		return append(to, quoted...)
+	}
+	return append(append(append(to, '"'), text...), '"')
+}

@@ -1,0 +1,220 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/class"
+)
+
+// Hold is one revision of a hold. It is immutable.
+type Hold struct {
+	// Plan has only its serial and id once the hold has ended.
+	*Plan
+	Active bool
+	// Done has, for the members that need no room kept any more, their pods' UIDs.
+	Done map[int]string
+}
+
+// Plan is what no revision of a hold changes.
+type Plan struct {
+	// Serial is the store's, and below 0 for a hold that could not be stored.
+	Serial int64
+	ID     string
+	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
+	Doubtful bool
+	Members  []Member
+	byName   map[string]int
+}
+
+// Member is one pod of a hold.
+type Member struct {
+	Node string
+	// Namespace is empty when the request gave none.
+	Namespace, Name string
+	Rank            int
+	// ByName is set when a pod of its name, on its node, is it without a Ticket.
+	ByName bool
+	// Pod has a UID only if it existed when the hold was taken.
+	Pod     *Pod
+	Devices []HeldDevice
+}
+
+// HeldDevice is what was chosen of one device for a class or a claim.
+type HeldDevice struct {
+	Resource, Pool, ID string
+	// Scope is empty unless several nodes reach it.
+	Scope string
+	class.Use
+	Numbers []class.Span
+}
+
+// Ticket is how a pod names its place in a hold.
+type Ticket struct {
+	Hold string
+	// Index is -1 for a pod without an index label. Alias is then empty, and else its name without the random end.
+	Index int
+	Alias string
+}
+
+// Promise is one member of an active hold.
+type Promise struct {
+	*Plan
+	Index int
+	// DoneBy is the UID of the pod that no longer needs it, if it is done.
+	DoneBy string
+}
+
+// Member returns the one that is promised.
+func (p Promise) Member() *Member { return &p.Members[p.Index] }
+
+// NodeScope names a node as something that holds race for.
+func NodeScope(node string) string { return "node/" + node }
+
+// PoolScope is NodeScope for a device that several nodes reach. Parts go with their parent.
+func PoolScope(d *class.Device) string {
+	for d.Parent != nil {
+		d = d.Parent
+	}
+	return "pool/" + d.Resource + "/" + d.Pool
+}
+
+// NewPlan takes the members for its own.
+func NewPlan(id string, doubtful bool, members []Member) *Plan {
+	p := &Plan{ID: id, Doubtful: doubtful, Members: members, byName: make(map[string]int, len(members))}
+	for i, m := range members {
+		p.byName[m.Namespace+"/"+m.Name] = i
+	}
+	return p
+}
+
+// Scopes returns each once, in order.
+func (p *Plan) Scopes() (scopes []string) {
+	for _, m := range p.Members {
+		scopes = append(scopes, NodeScope(m.Node))
+		for _, d := range m.Devices {
+			if d.Scope != "" {
+				scopes = append(scopes, d.Scope)
+			}
+		}
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// Suits reports whether a pod could be the member at an index, wherever it is bound.
+func (p *Plan) Suits(index int, pod *Pod) bool {
+	m := &p.Members[index]
+	namespace, name, _ := strings.Cut(pod.Name, "/")
+	switch t := pod.Ticket; {
+	case m.Pod.UID != "":
+		return m.Pod.Is(pod)
+	case t == nil || t.Hold != p.ID:
+		return m.ByName && m.Name == name && cmp.Or(m.Namespace, "default") == namespace
+	case m.Namespace != "" && m.Namespace != namespace:
+		return false
+	default:
+		for _, key := range []string{namespace + "/" + name, "/" + name, namespace + "/" + t.Alias, "/" + t.Alias} {
+			if named, found := p.byName[key]; found {
+				return named == index
+			}
+		}
+		return t.Index < 0 || t.Index == m.Rank
+	}
+}
+
+// SetHolds installs the latest revisions of some holds together with the
+// generations that they led to, so that no view has one without the other.
+func (f *Fleet) SetHolds(c Changes) {
+	f.edit(func() {
+		if c.Whole {
+			kept := map[int64]bool{}
+			for _, h := range c.Holds {
+				kept[h.Serial] = true
+			}
+			for _, old := range f.holds.Values() {
+				if old.Serial > 0 && !kept[old.Serial] {
+					f.setHold(&Hold{Plan: old.Plan})
+				}
+			}
+		}
+		for _, h := range c.Holds {
+			f.setHold(h)
+		}
+		for scope, generation := range c.Generations {
+			f.generations.Set(scope, generation)
+		}
+	})
+}
+
+func (f *Fleet) setHold(h *Hold) {
+	old, _ := f.holds.Get(h.ID)
+	if old != nil && old.Serial != h.Serial {
+		if !h.Active {
+			return
+		}
+		f.setHold(&Hold{Plan: old.Plan})
+		old = nil
+	}
+	switch {
+	case old == nil && !h.Active:
+		return
+	case old != nil:
+		same := *h
+		same.Plan, h = old.Plan, &same
+	}
+	if h.Active {
+		f.holds.Set(h.ID, h)
+	} else {
+		f.holds.Delete(h.ID)
+	}
+	byNode, changed := map[string][]Promise{}, map[string]bool{}
+	for i, m := range h.Members {
+		byNode[m.Node] = append(byNode[m.Node], Promise{h.Plan, i, h.Done[i]})
+		if old == nil || !h.Active || old.Done[i] != h.Done[i] {
+			changed[m.Node] = true
+		}
+	}
+	for node := range changed {
+		s := f.sources[node]
+		if s.Promises = slices.DeleteFunc(slices.Clone(s.Promises), func(p Promise) bool { return p.Plan == h.Plan }); h.Active {
+			s.Promises = append(s.Promises, byNode[node]...)
+			slices.SortStableFunc(s.Promises, func(a, b Promise) int { return cmp.Compare(a.Serial, b.Serial) })
+		}
+		_ = f.put(node, s, true) // It adds no node, so it cannot fail.
+	}
+}
+
+// Hold returns an active hold, or nil.
+func (v View) Hold(id string) *Hold {
+	h, _ := v.holds.Get(id)
+	return h
+}
+
+// HoldFor returns the active hold that a pod names, or else one with a member of the pod's name, or nil.
+func (v View) HoldFor(pod *Pod) (found *Hold) {
+	if pod.Ticket != nil {
+		return v.Hold(pod.Ticket.Hold)
+	}
+	_, name, _ := strings.Cut(pod.Name, "/")
+	keys := []string{pod.Name, "/" + name}
+	v.holds.Scan(func(_ string, h *Hold) bool {
+		for _, key := range keys {
+			if i, named := h.byName[key]; named && h.Members[i].ByName && h.Suits(i, pod) {
+				found = h
+			}
+		}
+		return found == nil
+	})
+	return found
+}
+
+// HoldCount returns how many are active.
+func (v View) HoldCount() int { return v.holds.Len() }
+
+// Generation returns how many holds have been taken in a scope.
+func (v View) Generation(scope string) int64 {
+	generation, _ := v.generations.Get(scope)
+	return generation
+}

@@ -1,0 +1,171 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+	"unique"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// The fates of a pod.
+const (
+	Staying     = headroomv1.PodFate_POD_FATE_UNSPECIFIED
+	Terminating = headroomv1.PodFate_POD_FATE_TERMINATING
+	Ended       = headroomv1.PodFate_POD_FATE_ENDED
+	Rejected    = headroomv1.PodFate_POD_FATE_REJECTED
+)
+
+// reportLag is how long an exporter may take to tell of a pod.
+const reportLag = 3 * time.Second
+
+// Pod is a pod on a node. It is immutable.
+type Pod struct {
+	// Name is NAMESPACE/NAME, and UID the kubelet's, where known.
+	Name, UID string
+	Requests  []admission.Ask
+	HostPorts []*headroomv1.HostPort
+	// Shape and Demand are zero for a pod that only a report tells of.
+	Shape  *admission.Pod
+	Demand Demand
+	// Pending is set until the pod is known to have been admitted.
+	Pending bool
+	Fate    headroomv1.PodFate
+	// Reported is set once a report has listed a pod of the Kubernetes API.
+	Reported bool
+	// Ticket is nil unless it names a hold.
+	Ticket *Ticket
+	// Held is set when it is only a hold's.
+	Held bool
+	// since is when it was seen to have ended.
+	since time.Time
+
+	// Slack is how much more than Requests it may ask, where those are estimates.
+	Slack     []admission.Ask
+	Estimated bool
+	// pagesKnown is set when even an estimate has its huge pages right.
+	pagesKnown bool
+	// holds says that a report shows it with grants, and served which they are.
+	holds, holdsForInit bool
+	served              []admission.Served
+}
+
+// Demand is what a pod asks for, kept once for all pods that ask alike.
+type Demand struct{ encoded unique.Handle[string] }
+
+// DemandOf leaves out a spec's name, rules and claims.
+func DemandOf(s *headroomv1.PodSpec) Demand {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.PodSpec{ // Only text that is no UTF-8 could fail.
+		InitContainers: withoutClaims(s.GetInitContainers()), Containers: withoutClaims(s.GetContainers()),
+		Requests: s.GetRequests(), Limits: s.GetLimits(), Overhead: s.GetOverhead(),
+	})
+	return Demand{unique.Make(string(encoded))}
+}
+
+func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {
+	containers = slices.Clone(containers)
+	for i, c := range containers {
+		if len(c.GetClaims()) > 0 {
+			containers[i] = proto.CloneOf(c)
+			containers[i].Claims = nil
+		}
+	}
+	return containers
+}
+
+// Spec returns a copy that the caller may change.
+func (d Demand) Spec() *headroomv1.PodSpec {
+	spec := &headroomv1.PodSpec{}
+	_ = proto.Unmarshal([]byte(d.encoded.Value()), spec) // DemandOf wrote it.
+	return spec
+}
+
+// Is reports whether two are one pod, as far as can be told.
+func (p *Pod) Is(other *Pod) bool {
+	return p.Name == other.Name && (p.UID == other.UID || p.UID == "" || other.UID == "")
+}
+
+// Over reports whether its kubelet counts it no more.
+func (p *Pod) Over() bool { return p.Fate == Ended || p.Fate == Rejected }
+
+// SetPod adds or replaces a pod that is bound to a node. One that is Over by a
+// time is kept for as long as the node's report may not account for that.
+func (f *Fleet) SetPod(node string, pod Pod, at time.Time) {
+	_ = f.update(node, func(s *Sources) error { // It adds no node, so it cannot fail.
+		s.Pods, pod.since = slices.Clone(s.Pods), at
+		if i := slices.IndexFunc(s.Pods, func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID }); i < 0 {
+			// What had ended when it was first seen is in the report, or left it long ago.
+			pod.Reported = pod.Reported || pod.Over() && !at.IsZero()
+			s.Pods = append(s.Pods, &pod)
+		} else if old := s.Pods[i]; !old.Over() || !pod.Over() {
+			pod.Reported, s.Pods[i] = old.Reported, &pod
+		}
+		s.reconcilePods()
+		return nil
+	})
+}
+
+// ForgetPod drops a pod with no word of whether it runs.
+func (f *Fleet) ForgetPod(node string, pod *Pod) {
+	_ = f.update(node, func(s *Sources) error { // It adds no node, so it cannot fail.
+		s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), pod.Is)
+		return nil
+	})
+}
+
+// reconcilePods notes the pods that the report has, and drops those whose end it accounts for.
+func (s *Sources) reconcilePods() (dropped bool) {
+	if len(s.Pods) == 0 {
+		return false
+	}
+	var listed []*Pod
+	if s.Report != nil {
+		listed = s.Report.pods
+	}
+	pairs, kept := pair(s.Pods, listed), make([]*Pod, 0, len(s.Pods))
+	for i, pod := range s.Pods {
+		switch inReport := pairs[i] >= 0; {
+		case inReport && !pod.Reported:
+			seen := *pod
+			seen.Reported = true
+			kept = append(kept, &seen)
+		case inReport || !pod.Over():
+			kept = append(kept, pod)
+		case pod.Fate == Ended && !pod.Reported && s.Report != nil && (pod.since.IsZero() || !s.LastSeen.IsZero() && s.LastSeen.Sub(pod.since) < reportLag):
+			// It came and went between two reports, and others may have been placed around it.
+			kept = append(kept, pod)
+		}
+	}
+	dropped, s.Pods = len(kept) < len(s.Pods), kept
+	return dropped
+}
+
+// pair returns, for each pod, its index among the listed ones or -1. Where a
+// report has no UIDs, the earlier of two pods of one name is taken for the listed one.
+func pair(pods, listed []*Pod) []int {
+	byName := make(map[string][]int, len(listed))
+	for i, pod := range listed {
+		byName[pod.Name] = append(byName[pod.Name], i)
+	}
+	pairs := make([]int, len(pods))
+	for i, pod := range pods {
+		same := byName[pod.Name]
+		at := slices.IndexFunc(same, func(j int) bool { return pod.Is(listed[j]) })
+		if at >= 0 && listed[same[at]].UID == "" && pod.Over() && supplanted(pod, pods[i+1:]) {
+			at = -1
+		}
+		if pairs[i] = -1; at >= 0 {
+			pairs[i] = same[at]
+			byName[pod.Name] = slices.Delete(same, at, at+1)
+		}
+	}
+	return pairs
+}
+
+// supplanted reports whether a later pod of the same name has been admitted.
+func supplanted(pod *Pod, later []*Pod) bool {
+	return slices.ContainsFunc(later, func(other *Pod) bool { return other.Name == pod.Name && !other.Pending })
+}

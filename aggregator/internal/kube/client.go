@@ -1,0 +1,121 @@
+// Package kube brings Kubernetes objects into the fleet, from the API server
+// or from files, and makes the two writes that an operator can opt in to.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+
+	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/headroom/headroom/aggregator/internal/service"
+)
+
+// Cluster is a client of one API server.
+type Cluster struct {
+	rest rest.Interface
+	// published has the digest of each NodeResourceTopology that the cluster has.
+	published sync.Map
+}
+
+// Connect reads a kubeconfig or, given no path, the pod's service account. It sends nothing yet.
+func Connect(kubeconfig string) (*Cluster, error) {
+	config, err := restConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Binding{})
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
+	scheme.AddKnownTypes(nrtv1.SchemeGroupVersion, &nrtv1.NodeResourceTopology{}, &nrtv1.NodeResourceTopologyList{})
+	for _, version := range draVersions {
+		scheme.AddKnownTypes(version, &resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{}, &resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{},
+			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{}, &resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{})
+	}
+	config.APIPath, config.GroupVersion, config.UserAgent = "/api", &corev1.SchemeGroupVersion, "headroom"
+	config.NegotiatedSerializer, config.WarningHandler = serializer.NewCodecFactory(scheme).WithoutConversion(), rest.NoWarnings{}
+	config.QPS = -1 // A limit here would slow the scheduler's bindings. The API server has its own.
+	client, err := rest.RESTClientFor(config)
+	return &Cluster{rest: client}, err
+}
+
+// draVersions have the same JSON. The best comes first.
+var draVersions = []schema.GroupVersion{resourcev1.SchemeGroupVersion, {Group: resourcev1.GroupName, Version: "v1beta2"}}
+
+func restConfig(kubeconfig string) (*rest.Config, error) {
+	if kubeconfig == "" {
+		return rest.InClusterConfig()
+	}
+	// The deferred loader would fall back to the pod's own cluster when the file is empty.
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}).Load()
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("%s has no current context with a cluster", kubeconfig)
+	}
+	return config, err
+}
+
+// served returns the first version that has a resource, or nil. It asks discovery,
+// since a list without the right to it is forbidden whether or not the resource exists.
+func (c *Cluster) served(ctx context.Context, resource string, versions []schema.GroupVersion) (*schema.GroupVersion, error) {
+	for _, version := range versions {
+		if version.Group == "" {
+			return &version, nil
+		}
+		var list metav1.APIResourceList
+		switch err := c.rest.Get().AbsPath("/apis", version.String()).Timeout(listTimeout).Do(ctx).Into(&list); {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return nil, err
+		case slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }):
+			return &version, nil
+		}
+	}
+	return nil, nil
+}
+
+func (c *Cluster) collection(version schema.GroupVersion, resource string, options metav1.ListOptions) *rest.Request {
+	request := c.rest.Get().SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(1)
+	if version.Group == "" {
+		return request.Resource(resource).SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON)
+	}
+	return request.AbsPath("/apis", version.String(), resource)
+}
+
+// Pod reads one that the watch may not have brought yet.
+func (c *Cluster) Pod(ctx context.Context, namespace, name string) (*service.Pod, error) {
+	var object corev1.Pod
+	if err := c.rest.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Into(&object); err != nil {
+		return nil, err
+	}
+	return Pod(&object), nil
+}
+
+// Bind gives a pod its node, as a scheduler does. It fails with service.ErrRefused when the pod is known to be left unbound.
+func (c *Cluster) Bind(ctx context.Context, namespace, name, uid, node string) error {
+	err := c.rest.Post().Namespace(namespace).Resource("pods").Name(name).SubResource("binding").Body(&corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(uid)},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
+	}).Do(ctx).Error()
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok && answer.Status().Code < http.StatusInternalServerError {
+		return service.Mark(service.ErrRefused, err)
+	}
+	return err
+}

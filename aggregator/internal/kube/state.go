@@ -1,0 +1,79 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// restore adds a node as fleet.Node.State gave it. Its errors begin with the field.
+func restore(state *headroomv1.NodeState, into *fleet.Fleet) error {
+	name := state.GetName()
+	if err := fleet.CheckName(name); err != nil {
+		return fmt.Errorf("name: %w", err)
+	}
+	if err := restoreSnapshot(state, into); err != nil {
+		return fmt.Errorf("snapshot: %w", err)
+	}
+	if scheduling := state.GetScheduling(); scheduling != nil {
+		allocatable, err := amount.Parse(state.GetAllocatable())
+		if err != nil {
+			return fmt.Errorf("allocatable.%w", err)
+		}
+		object := &fleet.Object{
+			Labels: state.GetLabels(), Cordoned: scheduling.GetCordoned(), NotReady: scheduling.GetNotReady(), Taints: fleet.Taints(scheduling),
+			Allocatable: allocatable, KubeletVersion: state.GetKubeletVersion(), Watched: true,
+		}
+		if err := into.SetObject(name, object); err != nil {
+			return fmt.Errorf("name: %w", err)
+		}
+	}
+	if len(state.GetPods()) > fleet.MaxPods {
+		return fmt.Errorf("pods: past the limit of %d for one node", fleet.MaxPods)
+	}
+	for i, bound := range state.GetPods() {
+		spec := cmp.Or(bound.GetSpec(), &headroomv1.PodSpec{})
+		if err := manifest.CheckPod(spec); err != nil {
+			return fmt.Errorf("pods[%d].%w", i, err)
+		}
+		requests, err := amount.Parse(bound.GetRequests())
+		if err != nil {
+			return fmt.Errorf("pods[%d].requests.%w", i, err)
+		}
+		pod := workload.Resident(bound.GetName(), spec)
+		pod.UID, pod.Pending, pod.Fate, pod.Reported = bound.GetUid(), !bound.GetAdmitted(), bound.GetFate(), bound.GetReported()
+		if len(requests) > 0 {
+			pod.Requests = admission.NewPod(nil, requests, false).Requests()
+		}
+		into.SetPod(name, *pod, time.Time{})
+	}
+	return nil
+}
+
+func restoreSnapshot(state *headroomv1.NodeState, into *fleet.Fleet) error {
+	switch snapshot := state.GetSnapshot(); {
+	case snapshot == nil:
+		return nil
+	case snapshot.GetName() != state.GetName():
+		return fmt.Errorf("it is that of %.60q", snapshot.GetName())
+	case state.GetFingerprint() != nil:
+		totals, err := fleet.NewNUMATotals(snapshot, state.GetFingerprint())
+		if err != nil {
+			return err
+		}
+		return into.SetNUMATotals(state.GetName(), totals)
+	default:
+		report, err := fleet.NewReport(snapshot)
+		if err != nil {
+			return err
+		}
+		return into.AddCapture(report)
+	}
+}

@@ -1,0 +1,103 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	podGroupKind      = "PodGroup"
+	coschedulingLabel = "scheduling.x-k8s.io/pod-group"
+)
+
+// podGroupAPIs are Kubernetes's own and that of the coscheduling plugin.
+var podGroupAPIs = []string{"scheduling.k8s.io", "scheduling.x-k8s.io"}
+
+// podGroup has the fields of both.
+type podGroup struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
+		MinMember *int32 `json:"minMember"`
+		Policy    struct {
+			Basic *struct{} `json:"basic"`
+			Gang  *struct {
+				MinCount int32 `json:"minCount"`
+			} `json:"gang"`
+		} `json:"schedulingPolicy"`
+		Constraints struct {
+			Topology []struct {
+				Key string `json:"key"`
+			} `json:"topology"`
+		} `json:"schedulingConstraints"`
+	} `json:"spec"`
+}
+
+// podGroupExtras are its fields that do not bear on placement.
+var podGroupExtras = []string{"status", "scheduleTimeoutSeconds", "minResources", "workloadRef", "disruptionMode", "priority", "priorityClassName", "preemptionPolicy"}
+
+func (r *requestReader) addPodGroup(o Object) *Error {
+	var object podGroup
+	if _, bad := r.decodeSet(o, &object, podGroupExtras); bad != nil {
+		return bad
+	}
+	spec, g := &object.Spec, r.group(podGroupKind, o.Namespace, o.Name, o.Place)
+	switch {
+	case o.Name == "":
+		return badField("metadata.name", "missing")
+	case g.defined:
+		return badField("metadata.name", "an earlier PodGroup has this name too")
+	case len(spec.Constraints.Topology) > 1:
+		return badField("spec.schedulingConstraints.topology", "can have only one key")
+	case len(spec.Constraints.Topology) == 1:
+		if g.gang.RequiredLevel = spec.Constraints.Topology[0].Key; g.gang.RequiredLevel == "" {
+			return badField("spec.schedulingConstraints.topology[0].key", "missing")
+		}
+	}
+	g.defined, g.place = true, o.Place
+	switch {
+	case spec.Policy.Gang != nil:
+		g.size, g.sizePath = int(spec.Policy.Gang.MinCount), "spec.schedulingPolicy.gang.minCount"
+	case spec.MinMember != nil:
+		g.size, g.sizePath = int(*spec.MinMember), "spec.minMember"
+	case spec.Policy.Basic != nil:
+		return nil
+	default:
+		return badField("spec", "needs a schedulingPolicy or a minMember")
+	}
+	if g.size < 1 {
+		return badField(g.sizePath, "must be at least 1, not %d", g.size)
+	}
+	return nil
+}
+
+func (r *requestReader) joinPodGroup(set podSet) *Error {
+	return r.group(podGroupKind, set.pod.Namespace, set.podGroup, set.place).join(set)
+}
+
+// settlePodGroup reports whether the group is a gang. The pods of one that is not become plain ones.
+func (r *requestReader) settlePodGroup(g *group) (gang bool, _ error) {
+	given := g.given()
+	switch {
+	case given == 0:
+		return false, &Error{Place: g.place, Problem: fmt.Sprintf(
+			"a PodGroup does not say what its pods ask for; add a pod or workload of its namespace with spec.schedulingGroup.podGroupName or the label %s set to %s",
+			coschedulingLabel, clip(g.gang.Name))}
+	case !g.defined:
+		r.note(g.place, fmt.Sprintf("this file has no PodGroup %q; the gang is the pods given", clip(g.gang.Name)))
+	case g.size == 0 && g.gang.RequiredLevel == "":
+		at := slices.Index(r.request.Gangs, g.gang)
+		r.request.Gangs, r.gangPlaces = slices.Delete(r.request.Gangs, at, at+1), slices.Delete(r.gangPlaces, at, at+1)
+		for _, set := range g.members {
+			r.request.Pods = append(r.request.Pods, set.pod)
+		}
+		return false, nil
+	case given > g.size:
+		r.note(g.place, fmt.Sprintf("the advice is for all %d pods, though the scheduler would start as few as %d", given, cmp.Or(g.size, 1)))
+	}
+	g.size = max(g.size, given)
+	return true, nil
+}

@@ -1,0 +1,222 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	// maxThoughts and maxUnsaved bound what waits for the processor, and for Postgres.
+	maxThoughts = 100_000
+	maxUnsaved  = 10_000
+
+	roundEvery   = 500 * time.Millisecond
+	roundTimeout = 10 * time.Second
+	tidyEvery    = time.Minute
+	// deletedFor is how long the exporter of a deleted node is not heard.
+	deletedFor = 24 * time.Hour
+)
+
+var retention = fleet.Retention{BindHolds: 10 * time.Minute, Holds: 24 * time.Hour, Incidents: 30 * 24 * time.Hour}
+
+// chores is work that no watch or call should wait for. It is safe for concurrent use.
+type chores struct {
+	thoughts chan func(context.Context)
+	wake     chan struct{}
+	dropped  atomic.Int64
+
+	mu sync.Mutex
+	unsaved
+	// touched is the nodes whose pods or report have changed.
+	touched map[string]bool
+}
+
+// unsaved is what the store has yet to commit.
+type unsaved struct {
+	incidents []*headroomv1.Incident
+	// retired has the deleted nodes' last generations.
+	retired map[string]int64
+	// finished has pods' UIDs by their holds' serials and their indexes in those.
+	finished map[int64]map[int]string
+}
+
+func newChores() *chores {
+	return &chores{wake: make(chan struct{}, 1), touched: map[string]bool{}, unsaved: unsaved{retired: map[string]int64{}, finished: map[int64]map[int]string{}}}
+}
+
+func (c *chores) think(thought func(context.Context)) {
+	select {
+	case c.thoughts <- thought:
+	default:
+		c.dropped.Add(1)
+	}
+}
+
+func (c *chores) add(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *chores) record(incident *headroomv1.Incident) {
+	c.add(func() {
+		if len(c.incidents) < maxUnsaved {
+			c.incidents = append(c.incidents, incident)
+		} else {
+			c.dropped.Add(1)
+		}
+	})
+}
+
+func (c *chores) retire(node string, generation int64) {
+	c.add(func() { c.retired[node] = generation })
+}
+
+func (c *chores) touch(node string) { c.add(func() { c.touched[node] = true }) }
+
+func (c *chores) finish(p fleet.Promise, uid string) {
+	c.add(func() {
+		if c.finished[p.Serial] == nil {
+			c.finished[p.Serial] = map[int]string{}
+		}
+		c.finished[p.Serial][p.Index] = uid
+	})
+}
+
+// Dropped returns how many pods went unscored or unrecorded, for want of room to wait in.
+func (s *Service) Dropped() int64 { return s.chores.dropped.Load() }
+
+// Run follows the store, ends holds, keeps score and tidies up until ctx ends. Call it once, after Restore.
+func (s *Service) Run(ctx context.Context, log *slog.Logger) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() {
+		for {
+			select {
+			case thought := <-s.chores.thoughts:
+				thought(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	ticker, tidied := time.NewTicker(roundEvery), time.Time{}
+	defer ticker.Stop()
+	for {
+		ticked := false
+		select {
+		case <-ticker.C:
+			ticked = true
+		case <-s.chores.wake:
+		case <-ctx.Done():
+			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			defer cancel()
+			_, _ = s.save(last) // There is no one left to tell.
+			return
+		}
+		if s.settleHolds(); !ticked && s.StoreFault() != nil {
+			continue
+		}
+		tidy := ticked && time.Since(tidied) > tidyEvery
+		err := s.round(ctx, ticked, tidy)
+		if tidy && err == nil {
+			tidied = time.Now()
+		}
+		if ctx.Err() == nil && (ticked || err != nil) {
+			s.noteStore(err, log)
+		}
+	}
+}
+
+func (s *Service) round(ctx context.Context, ticked, tidy bool) error {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	changed, err := s.save(ctx)
+	if err == nil && ticked && s.Fleet.View().HoldCount() > 0 {
+		err = s.store.ExpireHolds(ctx)
+	}
+	if err == nil && (ticked || changed) {
+		err = s.catchUp(ctx)
+	}
+	if err == nil && tidy {
+		s.retireStrangers()
+		s.Fleet.ForgetDeleted(time.Now().Add(-deletedFor))
+		err = s.store.Prune(ctx, retention)
+	}
+	return err
+}
+
+// save keeps what it could not commit for the next time, and reports whether a hold has changed.
+func (s *Service) save(ctx context.Context) (changed bool, err error) {
+	c := s.chores
+	c.mu.Lock()
+	incidents, retired, finished := c.incidents, maps.Clone(c.retired), map[int64]map[int]string{}
+	for serial, members := range c.finished {
+		finished[serial] = maps.Clone(members)
+	}
+	c.mu.Unlock()
+	saved := func(err error, forget func()) error {
+		if err == nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			forget()
+		}
+		return err
+	}
+	if len(finished) > 0 {
+		err = saved(s.store.FinishMembers(ctx, finished), func() {
+			maps.DeleteFunc(c.finished, func(serial int64, members map[int]string) bool { return maps.Equal(members, finished[serial]) })
+		})
+	}
+	if len(retired) > 0 {
+		err = errors.Join(err, saved(s.store.RetireNodes(ctx, retired), func() {
+			maps.DeleteFunc(c.retired, func(node string, generation int64) bool { return retired[node] == generation })
+		}))
+	}
+	if len(incidents) > 0 {
+		err = errors.Join(err, saved(s.store.SaveIncidents(ctx, incidents), func() { c.incidents = c.incidents[len(incidents):] }))
+	}
+	return len(finished)+len(retired) > 0, err
+}
+
+// retireStrangers finds the nodes that were deleted while nothing watched.
+func (s *Service) retireStrangers() {
+	if !s.Watching() || s.checkSynced() != nil || s.lost() != "" {
+		return
+	}
+	now := s.Now()
+	for node := range now.From("") {
+		if now.Foreign(node) && node.StaleAt(now.StaleBefore) {
+			s.chores.retire(node.Name, node.Generation)
+		}
+	}
+}
+
+func (s *Service) noteStore(err error, log *slog.Logger) {
+	switch was := s.storeFault.Swap(&err); {
+	case err != nil && (was == nil || *was == nil):
+		log.Error("Postgres is away; holds cannot be taken or ended until it is back", "error", err)
+	case err == nil && was != nil && *was != nil:
+		log.Info("Postgres is back")
+	}
+}
+
+// StoreFault returns why the store could not be followed a moment ago, if it could not.
+func (s *Service) StoreFault() error {
+	if err := s.storeFault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

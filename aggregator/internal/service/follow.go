@@ -1,0 +1,94 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+)
+
+// follower is how far the fleet has read the store. One caller at a time has it.
+type follower struct {
+	cursor string
+	// began is the number of the last reading that succeeded, and at its time.
+	began int64
+	at    time.Time
+	log   *slog.Logger
+}
+
+// following hands the follower on, and numbers the readings.
+type following struct {
+	turn     chan *follower
+	readings atomic.Int64
+}
+
+// catchUp gives the fleet all that was committed before the call. Holds reach
+// the fleet in no other way, so their revisions come in order.
+func (s *Service) catchUp(ctx context.Context) error {
+	asked := s.following.readings.Load()
+	var f *follower
+	select {
+	case f = <-s.following.turn:
+		defer func() { s.following.turn <- f }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if f.began > asked {
+		return nil // Another caller's reading began after this call did.
+	}
+	reading, first := s.following.readings.Add(1), f.at.IsZero()
+	if time.Since(f.at) > retention.BindHolds/2 {
+		f.cursor = "" // A hold's end may have been deleted since.
+	}
+	changes, err := s.store.Changes(ctx, f.cursor, fleet.NodeTaker{
+		Wants: func(stored fleet.Record) bool { return s.wants(stored, first, f.log) },
+		Take:  func(stored fleet.Record) { s.takeNode(stored, f.log) },
+	})
+	if err != nil {
+		return err
+	}
+	f.cursor, f.began, f.at = changes.Cursor, reading, time.Now()
+	if changes.Whole || len(changes.Holds)+len(changes.Generations) > 0 {
+		s.Fleet.SetHolds(changes)
+		for _, h := range changes.Holds {
+			for _, m := range h.Members {
+				s.chores.touch(m.Node)
+			}
+		}
+		s.changes.announce()
+	}
+	return nil
+}
+
+func (s *Service) wants(stored fleet.Record, first bool, log *slog.Logger) bool {
+	known := s.Fleet.Sources(stored.Name)
+	if first && known.Report != nil && !stored.Deleted {
+		log.Warn("serving a capture in place of the stored node, until its exporter reports", "node", stored.Name)
+		return false
+	}
+	return stored.Generation > known.Generation && (!stored.Deleted || known.Generation > 0)
+}
+
+// takeNode leaves a node that cannot be read in the store, where it keeps no other from loading.
+func (s *Service) takeNode(stored fleet.Record, log *slog.Logger) {
+	if stored.Deleted {
+		s.Fleet.DropReport(stored.Name, stored.Generation)
+		return
+	}
+	report, err := fleet.DecodeReport(stored.Snapshot)
+	if err == nil {
+		err = s.setReport(report, stored.Generation, stored.LastSeen)
+	}
+	if err != nil {
+		log.Error("leaving out a stored node until its exporter reports", "node", stored.Name, "error", err)
+	}
+}
+
+func (s *Service) setReport(report *fleet.Report, generation int64, seen time.Time) error {
+	err := s.Fleet.SetReport(report, generation, seen)
+	s.chores.touch(report.Name)
+	s.changes.announce()
+	return err
+}

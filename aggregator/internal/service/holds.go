@@ -1,0 +1,248 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	defaultTTL   = 5 * time.Minute
+	maxTTL       = 24 * time.Hour
+	maxTextBytes = 253
+	// maxRaces is how often a hold is advised anew before its caller is told.
+	maxRaces = 16
+)
+
+var errNoHolds = Mark(ErrRefused, errors.New("only a server keeps holds and incidents, and this answer comes from none"))
+
+func checkText(field, text string) error {
+	if len(text) > maxTextBytes || strings.ContainsFunc(text, unicode.IsControl) {
+		return Mark(ErrInvalid, fmt.Errorf("%s: %.60q must be at most %d bytes, without control characters", field, text, maxTextBytes))
+	}
+	return nil
+}
+
+// checkTTL returns 0 for none.
+func checkTTL(ttl *durationpb.Duration) (time.Duration, error) {
+	if d := ttl.AsDuration(); ttl != nil && (d < time.Second || d > maxTTL) {
+		return 0, Mark(ErrInvalid, fmt.Errorf("ttl: %v is not between 1s and the limit of %v", d, maxTTL))
+	}
+	return ttl.AsDuration(), nil
+}
+
+func validID(id string) bool { return len(validation.IsDNS1123Subdomain(id)) == 0 }
+
+// holdsNamed returns those that a request's pods name, each once.
+func holdsNamed(request *headroomv1.PlacementRequest) (ids []string) {
+	specs := slices.Clone(request.GetPods())
+	for _, g := range request.GetGangs() {
+		specs = append(specs, g.GetWorkers(), g.GetLeader())
+	}
+	for _, spec := range specs {
+		if spec.GetHold() != "" {
+			ids = append(ids, spec.GetHold())
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func termsOf(request *headroomv1.CreateHoldRequest) (fleet.HoldRecord, error) {
+	ttl, err := checkTTL(request.GetTtl())
+	terms := fleet.HoldRecord{Hold: &headroomv1.Hold{
+		Id: request.GetId(), Owner: request.GetOwner(), IdempotencyKey: request.GetIdempotencyKey(), Ttl: durationpb.New(cmp.Or(ttl, defaultTTL)),
+	}}
+	if err = cmp.Or(err, checkText("owner", terms.GetOwner()), checkText("idempotencyKey", terms.GetIdempotencyKey())); err != nil {
+		return terms, err
+	}
+	for _, named := range holdsNamed(request.GetRequest()) {
+		if terms.Id = cmp.Or(terms.GetId(), named); terms.GetId() != named {
+			return terms, Mark(ErrInvalid, fmt.Errorf("id: the hold cannot be both %.60q and %.60q, which a pod names", terms.GetId(), named))
+		}
+	}
+	switch terms.Id = cmp.Or(terms.GetId(), "h-"+strings.ToLower(rand.Text()[:12])); {
+	case terms.GetOwner() == "":
+		return terms, Mark(ErrInvalid, errors.New("owner: missing; name whoever answers for the hold"))
+	case !validID(terms.GetId()) || strings.HasPrefix(terms.GetId(), bindPrefix):
+		return terms, Mark(ErrInvalid, fmt.Errorf("id: %.60q must be at most 253 lower-case letters, digits, dashes and dots, and not start with %q", terms.GetId(), bindPrefix))
+	}
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(request.GetRequest())
+	digest := sha256.Sum256(append(encoded, request.GetId()...))
+	terms.Digest = digest[:]
+	return terms, Mark(ErrInvalid, err)
+}
+
+// CreateHold takes a request whose own request has passed manifest.Check.
+func (s *Service) CreateHold(ctx context.Context, request *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error) {
+	terms, err := termsOf(request)
+	if err != nil {
+		return nil, err
+	}
+	if s.store == nil {
+		return nil, errNoHolds
+	}
+	response, err := s.tryHold(ctx, request, terms)
+	if !errors.Is(err, fleet.ErrRaced) {
+		return response, err
+	}
+	// The losers of a race take turns, since they would all choose the same room again.
+	select {
+	case s.losers <- struct{}{}:
+		defer func() { <-s.losers }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	for race := range maxRaces {
+		if response, err = s.tryHold(ctx, request, terms); !errors.Is(err, fleet.ErrRaced) {
+			return response, err
+		}
+		time.Sleep(mathrand.N(time.Duration(race+1) * time.Millisecond))
+	}
+	return nil, Mark(ErrContended, fmt.Errorf("other callers took the same room first, %d times over; try again", maxRaces))
+}
+
+func (s *Service) tryHold(ctx context.Context, request *headroomv1.CreateHoldRequest, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
+	// Another aggregator may have freed room, or taken it.
+	if err := s.catchUp(ctx); err != nil {
+		return nil, Mark(ErrUnavailable, err)
+	}
+	now := s.Now()
+	if response, err := s.earlierHold(ctx, terms); response != nil || err != nil {
+		return response, err
+	}
+	if now.Hold(terms.GetId()) != nil {
+		return nil, Mark(ErrExists, fmt.Errorf("hold %s is active already; release it, or give an idempotency key to repeat a request safely", terms.GetId()))
+	}
+	checked, err := check(request.GetRequest(), now)
+	if err != nil {
+		return nil, err
+	}
+	var members []fleet.Member
+	advice, err := bounded(ctx, func(ctx context.Context) (advice *headroomv1.Advice, err error) {
+		advice, members, err = advisor.Reserve(ctx, now, checked, request.GetAllowMayFail())
+		return advice, err
+	})
+	if err != nil || members == nil {
+		return &headroomv1.CreateHoldResponse{Advice: advice}, err
+	}
+	terms.Advice = advice
+	taken, err := s.store.TakeHold(ctx, fleet.NewPlan(terms.GetId(), advisor.Doubtful(advice), members), terms, now.Generation)
+	if errors.Is(err, fleet.ErrRaced) {
+		s.races.Add(1)
+		return nil, err
+	} else if err != nil {
+		return nil, Mark(ErrUnavailable, err)
+	}
+	return &headroomv1.CreateHoldResponse{Advice: advice, Hold: s.committed(ctx, taken)}, nil
+}
+
+func (s *Service) earlierHold(ctx context.Context, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
+	if terms.GetIdempotencyKey() == "" {
+		return nil, nil
+	}
+	earlier, err := s.store.HoldByKey(ctx, terms.GetOwner(), terms.GetIdempotencyKey())
+	switch {
+	case earlier == nil:
+		return nil, Mark(ErrUnavailable, err)
+	case !bytes.Equal(earlier.Digest, terms.Digest):
+		return nil, Mark(ErrExists, fmt.Errorf("idempotencyKey: %q was given with another request, for hold %s", terms.GetIdempotencyKey(), earlier.GetId()))
+	}
+	response := &headroomv1.CreateHoldResponse{Advice: earlier.GetAdvice(), Hold: earlier.Hold}
+	earlier.Advice = nil
+	return response, nil
+}
+
+// committed lets the caller's next question see the change. Should that fail, the next round brings it.
+func (s *Service) committed(ctx context.Context, h *fleet.HoldRecord) *headroomv1.Hold {
+	_ = s.catchUp(ctx)
+	return h.Hold
+}
+
+// Races returns how often a hold has lost one and been advised anew.
+func (s *Service) Races() int64 { return s.races.Load() }
+
+// GetHold returns the latest hold of an id.
+func (s *Service) GetHold(ctx context.Context, id string) (_ *headroomv1.Hold, err error) {
+	if s.store == nil {
+		return nil, errNoHolds
+	}
+	var h *fleet.HoldRecord
+	if validID(id) {
+		h, err = s.store.Hold(ctx, id)
+	}
+	if h == nil {
+		return nil, cmp.Or(Mark(ErrUnavailable, err), Mark(ErrNotFound, fmt.Errorf("there is no hold %.253q", id)))
+	}
+	return h.Hold, nil
+}
+
+// changeHold returns the hold as change leaves it or, if that finds none active, as it ended.
+func (s *Service) changeHold(ctx context.Context, id string, change func() (*fleet.HoldRecord, error)) (*headroomv1.Hold, error) {
+	if s.store != nil && validID(id) {
+		h, err := change()
+		if h != nil {
+			return s.committed(ctx, h), nil
+		}
+		if err = cmp.Or(err, s.store.ExpireHolds(ctx)); err != nil {
+			return nil, Mark(ErrUnavailable, err)
+		}
+	}
+	ended, err := s.GetHold(ctx, id)
+	if err == nil {
+		ended.Advice = nil
+	}
+	return ended, err
+}
+
+// RenewHold starts an active hold's time again.
+func (s *Service) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
+	ttl, err := checkTTL(request.GetTtl())
+	if err != nil {
+		return nil, err
+	}
+	h, err := s.changeHold(ctx, request.GetId(), func() (*fleet.HoldRecord, error) { return s.store.RenewHold(ctx, request.GetId(), ttl) })
+	if err == nil && h.GetState() != headroomv1.HoldState_HOLD_STATE_ACTIVE {
+		state := strings.ToLower(strings.TrimPrefix(h.GetState().String(), "HOLD_STATE_"))
+		return nil, Mark(ErrRefused, fmt.Errorf("hold %s has been %s since %s; take a new one", h.GetId(), state, h.GetEndedAt().AsTime().Format(time.RFC3339)))
+	}
+	return h, err
+}
+
+// ReleaseHold ends a hold, unless it has ended.
+func (s *Service) ReleaseHold(ctx context.Context, id string) (*headroomv1.Hold, error) {
+	return s.changeHold(ctx, id, func() (*fleet.HoldRecord, error) { return s.store.ReleaseHold(ctx, id) })
+}
+
+// ListHolds returns a page of holds.
+func (s *Service) ListHolds(ctx context.Context, request *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error) {
+	if err := cmp.Or(checkText("owner", request.GetOwner()), checkText("node", request.GetNode())); err != nil {
+		return nil, err
+	}
+	holds, next, err := storedPage(s, request, func(h *fleet.HoldRecord) int64 { return h.Serial },
+		func(below int64, limit int) ([]*fleet.HoldRecord, error) {
+			return s.store.Holds(ctx, request, below, limit)
+		})
+	page := &headroomv1.ListHoldsResponse{NextPageToken: next}
+	for _, h := range holds {
+		page.Holds = append(page.Holds, h.Hold)
+	}
+	return page, err
+}

@@ -1,0 +1,101 @@
+package service
+
+import (
+	"sync"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Pod is a Pod of the Kubernetes API, bound or not. It is immutable.
+type Pod struct {
+	*fleet.Pod
+	Namespace, BareName string
+	// ObjectUID differs from UID for the mirror of a static pod.
+	ObjectUID string
+	Node      string
+	// Workload is KIND/NAME, or empty.
+	Workload string
+	// Spec is nil once the pod has been admitted.
+	Spec *headroomv1.PodSpec
+	// Reason and Message are the scheduler's while it finds no node, or the kubelet's on rejecting it.
+	Reason, Message string
+}
+
+func (p *Pod) isMirror() bool { return p.ObjectUID != p.UID }
+
+func (p *Pod) state() headroomv1.PodState {
+	switch {
+	case p.Node == "":
+		return headroomv1.PodState_POD_STATE_UNSCHEDULED
+	case p.Fate == fleet.Rejected:
+		return headroomv1.PodState_POD_STATE_REJECTED
+	case p.Pending:
+		return headroomv1.PodState_POD_STATE_BOUND
+	}
+	return headroomv1.PodState_POD_STATE_ADMITTED
+}
+
+// pods is the cluster's, by NAMESPACE/NAME.
+type pods struct {
+	mu     sync.RWMutex
+	byName map[string]*Pod
+}
+
+// Pod returns one by NAMESPACE/NAME, or nil.
+func (s *Service) Pod(name string) *Pod {
+	s.pods.mu.RLock()
+	defer s.pods.mu.RUnlock()
+	return s.pods.byName[name]
+}
+
+// SetPod adds or replaces a pod. One caller at a time may change pods.
+func (s *Service) SetPod(p *Pod) {
+	old := s.Pod(p.Name)
+	if old != nil && (old.ObjectUID != p.ObjectUID || old.Node != "" && old.Node != p.Node) {
+		s.RemovePod(old)
+		old = nil
+	}
+	if p.Node != "" {
+		s.score(old, p)
+		s.placePod(p, *p.Pod)
+	}
+	s.pods.mu.Lock()
+	s.pods.byName[p.Name] = p
+	s.pods.mu.Unlock()
+	s.changes.announce()
+}
+
+// RemovePod takes a pod as it last was.
+func (s *Service) RemovePod(p *Pod) {
+	ended := *p.Pod
+	if !ended.Over() {
+		ended.Fate = fleet.Ended
+	}
+	switch {
+	case p.Node == "":
+		s.forfeit(p)
+		s.noteUnscheduled(p)
+	case p.isMirror():
+		s.Fleet.ForgetPod(p.Node, p.Pod) // The static pod may run on.
+	default:
+		s.placePod(p, ended)
+	}
+	s.scores.forget(p)
+	s.pods.mu.Lock()
+	delete(s.pods.byName, p.Name)
+	s.pods.mu.Unlock()
+	s.changes.announce()
+}
+
+func (s *Service) placePod(p *Pod, resident fleet.Pod) {
+	if resident.Over() {
+		// The fleet may drop it at once, and with it what it had taken up.
+		s.finishTakenBy(p)
+	}
+	s.Fleet.SetPod(p.Node, resident, time.Now())
+	if s.chores.touch(p.Node); p.Ticket != nil {
+		s.forfeitElsewhere(p)
+	}
+}

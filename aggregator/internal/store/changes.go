@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+)
+
+// changedSince is true of the rows that the snapshot in $1 could not see.
+const changedSince = `changed >= pg_snapshot_xmin($1::text::pg_snapshot) AND changed < pg_snapshot_xmax(pg_current_snapshot())
+	AND NOT pg_visible_in_snapshot(changed, $1::text::pg_snapshot)`
+
+// Changes reads, as of one moment, what was committed after an earlier call
+// returned a cursor, or with none all there is. It hands each changed node to
+// nodes.Take, with its snapshot, if nodes.Wants it without.
+func (s *Store) Changes(ctx context.Context, cursor string, nodes fleet.NodeTaker) (c fleet.Changes, err error) {
+	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		// A cursor from the future is that of a database which has been replaced.
+		err := tx.QueryRow(ctx, `SELECT pg_current_snapshot()::text,
+			coalesce(pg_snapshot_xmax(nullif($1, '')::pg_snapshot) > pg_snapshot_xmax(pg_current_snapshot()), true)`, cursor).Scan(&c.Cursor, &c.Whole)
+		if err != nil || c.Cursor == cursor {
+			return err
+		}
+		return readChanges(ctx, tx, cursor, &c, nodes)
+	})
+	if err != nil {
+		return c, fmt.Errorf("read what has changed: %w", err)
+	}
+	return c, nil
+}
+
+func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *fleet.Changes, nodes fleet.NodeTaker) error {
+	var batch pgx.Batch
+	queue := func(query, whole string, read func(pgx.Rows) error) {
+		if c.Whole {
+			batch.Queue(query + ` WHERE ` + whole).Query(read)
+		} else {
+			batch.Queue(query+` WHERE `+changedSince, cursor).Query(read)
+		}
+	}
+	var wanted []string
+	var n fleet.Record
+	queue(`SELECT name, generation, deleted_at IS NOT NULL FROM nodes`, `true`, func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.Deleted}, func() error {
+			switch {
+			case !nodes.Wants(n):
+			case n.Deleted:
+				nodes.Take(n)
+			default:
+				wanted = append(wanted, n.Name)
+			}
+			return nil
+		})
+		return err
+	})
+	c.Generations = map[string]int64{}
+	queue(`SELECT scope, generation FROM generations`, `true`, func(rows pgx.Rows) error {
+		var scope string
+		var generation int64
+		_, err := pgx.ForEachRow(rows, []any{&scope, &generation}, func() error {
+			c.Generations[scope] = generation
+			return nil
+		})
+		return err
+	})
+	queue(`SELECT serial, id, CASE WHEN ended_at IS NULL THEN plan END, done FROM holds`, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
+		c.Holds, err = pgx.CollectRows(rows, scanRevision)
+		return err
+	})
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil || wanted == nil {
+		return err
+	}
+	rows, _ := tx.Query(ctx, `SELECT name, epoch, sequence, generation, snapshot, observed_at, last_seen FROM nodes WHERE name = ANY ($1)`, wanted) // ForEachRow has its error.
+	n = fleet.Record{}
+	_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.Snapshot, &n.ObservedAt, &n.LastSeen}, func() error {
+		nodes.Take(n)
+		return nil
+	})
+	return err
+}

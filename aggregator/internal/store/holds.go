@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const holdColumns = `serial, id, owner, coalesce(idempotency_key, ''), state, created_at, expires_at, ended_at, ttl, pods,
+	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest`
+
+func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
+	h := &fleet.HoldRecord{Hold: &headroomv1.Hold{}}
+	var state string
+	var created, expires time.Time
+	var ended *time.Time
+	var ttl time.Duration
+	err := row.Scan(append([]any{
+		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl, &h.Pods, &h.Waiting, &h.Nodes, &h.Digest,
+	}, more...)...)
+	if err != nil {
+		return nil, err
+	}
+	h.State = headroomv1.HoldState(headroomv1.HoldState_value["HOLD_STATE_"+strings.ToUpper(state)])
+	if h.CreatedAt, h.ExpiresAt, h.Ttl = timestamppb.New(created), timestamppb.New(expires), durationpb.New(ttl); ended != nil {
+		h.EndedAt = timestamppb.New(*ended)
+	}
+	return h, nil
+}
+
+// TakeHold commits a hold if each of its scopes is at the generation that was
+// seen. It fails with fleet.ErrRaced if not, or if another has its id or key.
+func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.HoldRecord, seen func(scope string) int64) (taken *fleet.HoldRecord, _ error) {
+	encoded, err := encodePlan(plan)
+	if err != nil {
+		return nil, err
+	}
+	var advice []byte
+	if terms.Advice != nil {
+		if advice, err = proto.Marshal(terms.GetAdvice()); err != nil {
+			return nil, err
+		}
+	}
+	scopes := plan.Scopes()
+	next, nodes := make([]int64, len(scopes)), []string{}
+	for i, scope := range scopes {
+		next[i] = seen(scope) + 1
+	}
+	for _, m := range plan.Members {
+		nodes = append(nodes, m.Node)
+	}
+	slices.Sort(nodes)
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		// Scopes are in order, so two holds cannot deadlock.
+		tag, err := tx.Exec(ctx, `
+			INSERT INTO generations AS stored (scope, generation) SELECT * FROM unnest($1::text[], $2::bigint[])
+			ON CONFLICT (scope) DO UPDATE SET generation = excluded.generation, changed = excluded.changed
+			WHERE stored.generation = excluded.generation - 1`, scopes, next)
+		if err != nil {
+			return err
+		}
+		if tag.RowsAffected() < int64(len(scopes)) {
+			return fleet.ErrRaced
+		}
+		taken, err = scanHold(tx.QueryRow(ctx, `
+			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice)
+			VALUES ($1, $2, nullif($3, ''), $4, $5, now() + $5, $6, $7, $8, $9) RETURNING `+holdColumns,
+			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(), len(plan.Members), slices.Compact(nodes), encoded, advice))
+		return err
+	})
+	const uniqueViolation = "23505"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == uniqueViolation {
+		err = fleet.ErrRaced
+	}
+	if err != nil {
+		return nil, fmt.Errorf("take hold %s: %w", plan.ID, err)
+	}
+	return taken, nil
+}
+
+func (s *Store) findHold(ctx context.Context, where string, args ...any) (*fleet.HoldRecord, error) {
+	var advice []byte
+	h, err := scanHold(s.pool.QueryRow(ctx, `SELECT `+holdColumns+`, advice FROM holds WHERE `+where+` ORDER BY serial DESC LIMIT 1`, args...), &advice)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err == nil && advice != nil {
+		h.Advice = &headroomv1.Advice{}
+		err = proto.Unmarshal(advice, h.GetAdvice())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read a hold: %w", err)
+	}
+	return h, nil
+}
+
+// Hold returns the latest of an id with its advice, or nil.
+func (s *Store) Hold(ctx context.Context, id string) (*fleet.HoldRecord, error) {
+	return s.findHold(ctx, `id = $1`, id)
+}
+
+// HoldByKey is Hold for an owner's idempotency key.
+func (s *Store) HoldByKey(ctx context.Context, owner, key string) (*fleet.HoldRecord, error) {
+	return s.findHold(ctx, `owner = $1 AND idempotency_key = $2`, owner, key)
+}
+
+// Holds returns so many of those with a serial below one, the newest first.
+func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*fleet.HoldRecord, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT `+holdColumns+` FROM holds
+		WHERE serial < $1 AND ($2 OR ended_at IS NULL) AND $3 IN ('', owner) AND ($4 = '' OR $4 = ANY (nodes))
+		ORDER BY serial DESC LIMIT $5`, below, filter.GetEnded(), filter.GetOwner(), filter.GetNode(), limit) // CollectRows has its error.
+	holds, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*fleet.HoldRecord, error) { return scanHold(row) })
+	if err != nil {
+		return nil, fmt.Errorf("list holds: %w", err)
+	}
+	return holds, nil
+}
+
+// changeHold returns nil unless the hold is active and within its time.
+func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*fleet.HoldRecord, error) {
+	h, err := scanHold(s.pool.QueryRow(ctx, `UPDATE holds SET changed = DEFAULT, `+set+`
+		WHERE id = $1 AND ended_at IS NULL AND expires_at > now() RETURNING `+holdColumns, args...))
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("change hold %s: %w", args[0], err)
+	}
+	return h, nil
+}
+
+// RenewHold keeps the hold's own time to live when given 0. It returns nil for one that is not active.
+func (s *Store) RenewHold(ctx context.Context, id string, ttl time.Duration) (*fleet.HoldRecord, error) {
+	const kept = `coalesce(nullif($2::interval, '0'), ttl)`
+	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = now() + `+kept, id, ttl)
+}
+
+// ReleaseHold returns nil for one that is not active.
+func (s *Store) ReleaseHold(ctx context.Context, id string) (*fleet.HoldRecord, error) {
+	return s.changeHold(ctx, `state = 'released', ended_at = now()`, id)
+}
+
+// FinishMembers notes, by serial and index, the pods that need their holds no more, and ends the holds that have no others.
+func (s *Store) FinishMembers(ctx context.Context, done map[int64]map[int]string) error {
+	var batch pgx.Batch
+	for _, serial := range slices.Sorted(maps.Keys(done)) {
+		batch.Queue(`UPDATE holds SET changed = DEFAULT, done = $2 || done WHERE serial = $1 AND ended_at IS NULL`, serial, done[serial])
+		batch.Queue(`UPDATE holds SET state = 'fulfilled', ended_at = now()
+			WHERE serial = $1 AND ended_at IS NULL AND pods = (SELECT count(*) FROM jsonb_object_keys(done))`, serial)
+	}
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("end holds: %w", err)
+	}
+	return nil
+}
+
+// ExpireHolds ends those past their time. The database's clock is the only one, so that a renewal cannot cross it.
+func (s *Store) ExpireHolds(ctx context.Context) error {
+	_, err := s.pool.Exec(ctx, `UPDATE holds SET changed = DEFAULT, state = 'expired', ended_at = expires_at
+		WHERE serial IN (SELECT serial FROM holds WHERE ended_at IS NULL AND expires_at <= now() ORDER BY serial FOR UPDATE)`)
+	if err != nil {
+		return fmt.Errorf("expire holds: %w", err)
+	}
+	return nil
+}
+
+// Prune deletes what has been over for long enough. The holds without advice are the extender's.
+func (s *Store) Prune(ctx context.Context, keep fleet.Retention) error {
+	var batch pgx.Batch
+	batch.Queue(`DELETE FROM holds WHERE ended_at < now() - CASE WHEN advice IS NULL THEN $1::interval ELSE $2::interval END`, keep.BindHolds, keep.Holds)
+	batch.Queue(`DELETE FROM incidents WHERE time < now() - $1::interval`, keep.Incidents)
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("delete old holds and incidents: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// storedPlan is the column holds.plan. Every release must read what an earlier one wrote.
+type storedPlan struct {
+	Doubtful bool `json:"doubtful,omitempty"`
+	// Specs is PodSpecs as protobuf.
+	Specs   [][]byte       `json:"specs"`
+	Members []storedMember `json:"members"`
+}
+
+type storedMember struct {
+	Node      string `json:"node"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Rank      int    `json:"rank,omitempty"`
+	ByName    bool   `json:"byName,omitempty"`
+	// Spec is an index.
+	Spec    int            `json:"spec,omitempty"`
+	UID     string         `json:"uid,omitempty"`
+	Ticket  *storedTicket  `json:"ticket,omitempty"`
+	Devices []storedDevice `json:"devices,omitempty"`
+}
+
+type storedTicket struct {
+	Hold  string `json:"hold"`
+	Index int    `json:"index"`
+	Alias string `json:"alias,omitempty"`
+}
+
+type storedDevice struct {
+	Resource string     `json:"resource"`
+	Pool     string     `json:"pool,omitempty"`
+	ID       string     `json:"id,omitempty"`
+	Scope    string     `json:"scope,omitempty"`
+	Units    int64      `json:"units"`
+	Capacity []int64    `json:"capacity,omitempty"`
+	Numbers  [][2]int64 `json:"numbers,omitempty"`
+}
+
+func encodePlan(p *fleet.Plan) ([]byte, error) {
+	stored, specs := storedPlan{Doubtful: p.Doubtful}, map[fleet.Demand]int{}
+	for _, m := range p.Members {
+		if _, known := specs[m.Pod.Demand]; !known {
+			spec, err := proto.Marshal(m.Pod.Demand.Spec())
+			if err != nil {
+				return nil, err
+			}
+			specs[m.Pod.Demand], stored.Specs = len(stored.Specs), append(stored.Specs, spec)
+		}
+		member := storedMember{
+			Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName,
+			Spec: specs[m.Pod.Demand], UID: m.Pod.UID, Ticket: (*storedTicket)(m.Pod.Ticket),
+		}
+		for _, d := range m.Devices {
+			device := storedDevice{Resource: d.Resource, Pool: d.Pool, ID: d.ID, Scope: d.Scope, Units: d.Units, Capacity: d.Capacity}
+			for _, span := range d.Numbers {
+				device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
+			}
+			member.Devices = append(member.Devices, device)
+		}
+		stored.Members = append(stored.Members, member)
+	}
+	return json.Marshal(stored)
+}
+
+func decodePlan(id string, encoded []byte) (*fleet.Plan, error) {
+	var stored storedPlan
+	if err := json.Unmarshal(encoded, &stored); err != nil {
+		return nil, err
+	}
+	pods := make([]*fleet.Pod, len(stored.Specs))
+	for i, encoded := range stored.Specs {
+		spec := &headroomv1.PodSpec{}
+		if err := proto.Unmarshal(encoded, spec); err != nil {
+			return nil, err
+		}
+		pods[i] = workload.Resident("", spec)
+	}
+	members := make([]fleet.Member, len(stored.Members))
+	for i, m := range stored.Members {
+		if m.Spec < 0 || m.Spec >= len(pods) {
+			return nil, fmt.Errorf("member %d has no spec", i)
+		}
+		pod := *pods[m.Spec]
+		pod.Name, pod.UID, pod.Ticket, pod.Held = cmp.Or(m.Namespace, "default")+"/"+m.Name, m.UID, (*fleet.Ticket)(m.Ticket), true
+		members[i] = fleet.Member{Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName, Pod: &pod}
+		for _, d := range m.Devices {
+			device := fleet.HeldDevice{Resource: d.Resource, Pool: d.Pool, ID: d.ID, Scope: d.Scope, Use: class.Use{Units: d.Units, Capacity: d.Capacity}}
+			for _, span := range d.Numbers {
+				device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})
+			}
+			members[i].Devices = append(members[i].Devices, device)
+		}
+	}
+	return fleet.NewPlan(id, stored.Doubtful, members), nil
+}
+
+// scanRevision fails on a plan that it cannot read, since to leave one out would hand its room to another.
+func scanRevision(row pgx.CollectableRow) (*fleet.Hold, error) {
+	h := &fleet.Hold{Plan: &fleet.Plan{}}
+	var plan []byte
+	if err := row.Scan(&h.Serial, &h.ID, &plan, &h.Done); err != nil || plan == nil {
+		return h, err
+	}
+	decoded, err := decodePlan(h.ID, plan)
+	if err != nil {
+		return nil, fmt.Errorf("hold %s: %w", h.ID, err)
+	}
+	decoded.Serial, h.Plan, h.Active = h.Serial, decoded, true
+	return h, nil
+}

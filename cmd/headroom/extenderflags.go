@@ -1,0 +1,35 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/aggregator"
+)
+
+// extenderFlags say how the aggregator answers kube-scheduler.
+type extenderFlags struct {
+	config                              aggregator.ExtenderConfig
+	mode, mayFail, noExporter, strategy choice
+}
+
+func (f *extenderFlags) register(cmd *cobra.Command) {
+	f.mode = choice{options: []string{"shadow", "enforce"}, value: "shadow"}
+	f.mode.register(cmd, "extender-mode", "", "whether the scheduler extender only records its refusals; `mode`")
+	f.mayFail = choice{options: []string{"pass", "refuse"}, value: "pass"}
+	f.mayFail.register(cmd, "extender-may-fail", "", "the extender's `answer` for a node whose verdict is MAY_FAIL")
+	f.noExporter = f.mayFail
+	f.noExporter.register(cmd, "extender-no-exporter", "", "the extender's `answer` for a node without an exporter")
+	f.strategy = choice{options: []string{"none", "pack", "spread"}, value: "none"}
+	f.strategy.register(cmd, "extender-strategy", "", "`strategy` that counts in the extender's scores beside alignment")
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.config.Namespaces, "extender-namespaces", nil, "enforce only in these `namespaces`, separated by commas")
+	flags.StringVar(&f.config.NodeSelector, "extender-nodes", "", "enforce only on the nodes that match this label `selector`")
+	flags.BoolVar(&f.config.Bind, "extender-bind", false, "bind pods for the scheduler, after checking again and taking a hold")
+}
+
+func (f *extenderFlags) chosen() aggregator.ExtenderConfig {
+	config := f.config
+	config.Enforce, config.Strategy = f.mode.value == "enforce", strategies[f.strategy.value]
+	config.RefuseMayFail, config.RefuseNoExporter = f.mayFail.value == "refuse", f.noExporter.value == "refuse"
+	return config
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/user"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func holdCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "hold",
+		Short: "Advise, and keep the room until the pods are there",
+		Long: `Advise on a workload and keep the room for it in one step: for all of its pods, or
+for none. The workload is given as for 'headroom advise'. Pods take up the hold by
+naming it in the annotation headroom.dev/hold. It ends when their nodes report
+them, when it is released, or when its time runs out.
+
+Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
+		Example: `  headroom hold -f job.yaml --gang --require-level rack --id training && kubectl apply -f job.yaml
+  headroom hold --cpus 8 --memory 32Gi --class licence=1 --ttl 1h --idempotency-key job-4711 -o json`,
+		Args:              onlyFlags,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var flags requestFlags
+	request := &headroomv1.CreateHoldRequest{}
+	cmd.Flags().StringVar(&request.Id, "id", "", "`name` of the hold (default the one that the pods name, or a random one)")
+	cmd.Flags().StringVar(&request.Owner, "owner", "", "`name` of whoever answers for the hold (default your user name)")
+	cmd.Flags().StringVar(&request.IdempotencyKey, "idempotency-key", "", "a repeat with this `key` returns the first hold, and takes no other")
+	cmd.Flags().BoolVar(&request.AllowMayFail, "allow-may-fail", false, "also hold a place whose verdict is MAY_FAIL")
+	ttl := cmd.Flags().Duration("ttl", 5*time.Minute, "how long the hold lasts unless it is renewed")
+	q := newServerQuery(cmd, func(q *query, _ []string) (err error) {
+		var notes []string
+		if request.Request, notes, err = flags.build(cmd, q); err != nil {
+			return err
+		}
+		if me, err := user.Current(); err == nil {
+			request.Owner = cmp.Or(request.Owner, me.Username)
+		}
+		request.Ttl = durationpb.New(*ttl)
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		response, err := fleet.CreateHold(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		response.Advice = cmp.Or(response.Advice, &headroomv1.Advice{})
+		response.Advice.Warnings = slices.Concat(notes, response.Advice.Warnings)
+		switch err = q.print(cmd, response, func(style render.Style) string { return style.Hold(response.Hold, response.Advice) }); {
+		case response.Hold == nil:
+			return cmp.Or(err, exitFor(response.Advice.Verdict))
+		case response.Hold.State == headroomv1.HoldState_HOLD_STATE_EXPIRED, response.Hold.State == headroomv1.HoldState_HOLD_STATE_RELEASED:
+			return cmp.Or(err, errors.New("the hold of this idempotency key has ended, so no room is kept; use a new key"))
+		}
+		return err
+	})
+	flags.register(cmd, q)
+	flags.registerRanking(cmd, q)
+	return cmd
+}
+
+func holdsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "holds [ID]",
+		Short:   "List the holds, or show one with the advice that it was taken on",
+		Example: "  headroom holds\n  headroom holds --ended --node worker-1\n  headroom holds training",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	request := &headroomv1.ListHoldsRequest{}
+	cmd.Flags().StringVar(&request.Owner, "owned-by", "", "list only the holds of this `owner`")
+	cmd.Flags().StringVar(&request.Node, "node", "", "list only the holds on this `node`")
+	cmd.Flags().BoolVar(&request.Ended, "ended", false, "also list those that have ended")
+	q := newServerQuery(cmd, func(q *query, args []string) error {
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		if len(args) == 1 {
+			hold, err := fleet.GetHold(cmd.Context(), &headroomv1.GetHoldRequest{Id: args[0]})
+			if err != nil {
+				return err
+			}
+			return q.print(cmd, hold, func(style render.Style) string { return style.Hold(hold, hold.Advice) })
+		}
+		holds, err := listHolds(cmd.Context(), fleet, request)
+		if err != nil {
+			return err
+		}
+		return printHolds(cmd, q, holds)
+	})
+	cmd.ValidArgsFunction = q.completion(holdIDs)
+	completeFlag(cmd, "node", q.completion(nodeNames))
+	return cmd
+}
+
+func printHolds(cmd *cobra.Command, q *query, holds []*headroomv1.Hold) error {
+	return q.print(cmd, &headroomv1.ListHoldsResponse{Holds: holds}, func(style render.Style) string { return style.Holds(holds) })
+}
+
+func listHolds(ctx context.Context, fleet service, request *headroomv1.ListHoldsRequest) (holds []*headroomv1.Hold, _ error) {
+	for {
+		page, err := fleet.ListHolds(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		if holds, request.PageToken = append(holds, page.Holds...), page.NextPageToken; request.PageToken == "" {
+			return holds, nil
+		}
+	}
+}
+
+func holdIDs(ctx context.Context, fleet service) (ids []string) {
+	holds, _ := listHolds(ctx, fleet, &headroomv1.ListHoldsRequest{}) // A shell has no place to show an error.
+	for _, hold := range holds {
+		ids = append(ids, hold.Id)
+	}
+	return ids
+}
+
+func renewCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "renew ID...",
+		Short:   "Start the time of some holds again",
+		Example: "  headroom renew training --ttl 30m",
+	}
+	ttl := cmd.Flags().Duration("ttl", 0, "how long from now they last (default each hold's own)")
+	return changingHolds(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
+		request := &headroomv1.RenewHoldRequest{Id: id}
+		if cmd.Flags().Changed("ttl") {
+			request.Ttl = durationpb.New(*ttl)
+		}
+		return fleet.RenewHold(cmd.Context(), request)
+	})
+}
+
+func releaseCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "release ID...", Short: "Give back the room of some holds", Example: "  headroom release training"}
+	return changingHolds(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
+		return fleet.ReleaseHold(cmd.Context(), &headroomv1.ReleaseHoldRequest{Id: id})
+	})
+}
+
+// changingHolds goes on past a hold that fails, so that one lost hold does not cost the others.
+func changingHolds(cmd *cobra.Command, change func(fleet service, id string) (*headroomv1.Hold, error)) *cobra.Command {
+	cmd.Args = cobra.MinimumNArgs(1)
+	q := newServerQuery(cmd, func(q *query, ids []string) error {
+		fleet, failure := q.open(cmd)
+		if failure != nil {
+			return failure
+		}
+		var holds []*headroomv1.Hold
+		for _, id := range ids {
+			switch hold, err := change(fleet, id); {
+			case err == nil:
+				holds = append(holds, hold)
+			case failure == nil:
+				failure = err
+			default:
+				cmd.PrintErrln("headroom:", forTerminal(err))
+			}
+		}
+		if len(holds) == 0 {
+			return failure
+		}
+		return cmp.Or(printHolds(cmd, q, holds), failure)
+	})
+	cmd.ValidArgsFunction = q.completion(holdIDs)
+	return cmd
+}

@@ -1,0 +1,45 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// CreateHold advises and keeps the room.
+func (c *Client) CreateHold(ctx context.Context, request *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error) {
+	response := &headroomv1.CreateHoldResponse{}
+	return response, c.post(ctx, "/v1/holds", request, response)
+}
+
+// ListHolds returns one page of holds.
+func (c *Client) ListHolds(ctx context.Context, request *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error) {
+	page, query := &headroomv1.ListHoldsResponse{}, pageQuery(request)
+	query.Set("owner", request.GetOwner())
+	query.Set("node", request.GetNode())
+	query.Set("ended", strconv.FormatBool(request.GetEnded()))
+	return page, c.call(ctx, http.MethodGet, "/v1/holds?"+query.Encode(), nil, page)
+}
+
+func holdRoute(id string) string { return "/v1/holds/" + url.PathEscape(id) }
+
+// GetHold returns a hold with its advice.
+func (c *Client) GetHold(ctx context.Context, request *headroomv1.GetHoldRequest) (*headroomv1.Hold, error) {
+	hold := &headroomv1.Hold{}
+	return hold, c.call(ctx, http.MethodGet, holdRoute(request.GetId()), nil, hold)
+}
+
+// RenewHold starts a hold's time again.
+func (c *Client) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
+	hold := &headroomv1.Hold{}
+	return hold, c.post(ctx, holdRoute(request.GetId())+"/renew", request, hold)
+}
+
+// ReleaseHold gives a hold's room back.
+func (c *Client) ReleaseHold(ctx context.Context, request *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error) {
+	hold := &headroomv1.Hold{}
+	return hold, c.call(ctx, http.MethodDelete, holdRoute(request.GetId()), nil, hold)
+}

@@ -1,0 +1,148 @@
+package render
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func podState(e *headroomv1.PodExplanation) span {
+	switch e.State {
+	case headroomv1.PodState_POD_STATE_ADMITTED:
+		return span{"admitted on " + e.Node, green}
+	case headroomv1.PodState_POD_STATE_REJECTED:
+		return span{"rejected by " + e.Node, red}
+	case headroomv1.PodState_POD_STATE_BOUND:
+		return span{"bound to " + e.Node, yellow}
+	}
+	return span{"no node", yellow}
+}
+
+// Explanations gives each pod's story, and tells one that several share only once.
+func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
+	p := &page{style: s}
+	told := map[string]string{}
+	for _, e := range response.Pods {
+		p.heading(e.Namespace+"/"+e.Pod, text(wrap(" (", e.Workload, ")")+": "), podState(e), text(when(e.Deleted, ", deleted")))
+		story := join("\n", e.Reason, e.Message, e.Summary)
+		if first, known := told[story]; known {
+			p.line(span{"  As " + first + ".", faint})
+			continue
+		}
+		told[story] = e.Pod
+		if said := join(": ", e.Reason, e.Message); said != "" {
+			p.line(span{"  The " + cmp.Or(when(e.Node != "", "kubelet"), "scheduler") + " says: ", faint}, text(said))
+		}
+		p.line(text("  " + e.Summary))
+		if e.Node == "" && len(e.Advice.GetRejections()) > 1 {
+			p.refusals(e.Advice.Rejections)
+		}
+		if e.Node == "" {
+			for _, warning := range e.Advice.GetWarnings() {
+				p.line(span{"  Note: " + warning, faint})
+			}
+		}
+		if e.Incident != 0 {
+			p.line(span{fmt.Sprintf("  At %s; see 'headroom incidents %d'.", moment(e.Time), e.Incident), faint})
+		}
+	}
+	if response.Omitted > 0 {
+		p.heading("And " + count(response.Omitted, "more pod") + ".")
+	}
+	return p.out.String()
+}
+
+func incidentKind(incident *headroomv1.Incident) string {
+	return enumWord(incident.Kind, "INCIDENT_KIND_")
+}
+
+// Incidents is a table with a row for each.
+func (s Style) Incidents(list *headroomv1.ListIncidentsResponse) string {
+	const longest = 100
+	p := &page{style: s}
+	if len(list.Incidents) == 0 {
+		p.line(text("No incidents found."))
+	}
+	var rows [][]span
+	for _, in := range list.Incidents {
+		what := cmp.Or(in.Reason, in.Message, "admitted")
+		rows = append(rows, []span{
+			textf("%d", in.Id), text(moment(in.Time)), text(incidentKind(in)), text(in.Namespace + "/" + in.Pod), text(in.Workload), text(in.Node),
+			verdictOf(&headroomv1.Placement{Verdict: in.Predicted, Basis: in.Basis}), textf("%.*s%s", longest, what, when(width(what) > longest, "...")),
+		})
+	}
+	p.table("", []string{"ID", "TIME", "KIND", "POD", "WORKLOAD", "NODE", "PREDICTED", "WHAT HAPPENED"}, rows)
+	if list.NextPageToken != "" {
+		p.line(span{"There are older ones; raise --limit.", faint})
+	}
+	return p.out.String()
+}
+
+// Incident gives one, and the advice as things stood.
+func (s Style) Incident(in *headroomv1.Incident) string {
+	p := &page{style: s}
+	p.heading(fmt.Sprintf("Incident %d", in.Id), text(": "+incidentKind(in)+" at "+moment(in.Time)))
+	var rows [][]span
+	for _, row := range [][2]string{
+		{"Pod", in.Namespace + "/" + in.Pod}, {"Workload", in.Workload}, {"Node", in.Node},
+		{"Predicted", verdictOf(&headroomv1.Placement{Verdict: in.Predicted, Basis: in.Basis}).text},
+		{"What happened", cmp.Or(join(": ", in.Reason, in.Message), "its kubelet admitted it")},
+		{"To reproduce", when(in.NodeState != nil, fmt.Sprintf("headroom incidents %d -o evidence > e.yaml; headroom advise --from e.yaml -f e.yaml", in.Id))},
+	} {
+		if row[1] != "" {
+			rows = append(rows, []span{text(row[0]), text(row[1])})
+		}
+	}
+	p.table("  ", nil, rows)
+	if in.Advice.GetVerdict() == headroomv1.Verdict_VERDICT_UNSPECIFIED {
+		p.rejections("Nodes that refuse", in.Advice.GetRejections())
+		return p.out.String()
+	}
+	p.heading("Advice as things stood")
+	return p.out.String() + s.Advice(in.Advice)
+}
+
+// Evidence is an incident's node and request as one YAML file, which both --from and -f read.
+func Evidence(in *headroomv1.Incident) ([]byte, error) {
+	var documents []string
+	for _, object := range []struct {
+		kind, name string
+		spec       proto.Message
+	}{{"NodeState", in.Node, in.NodeState}, {"PlacementRequest", in.Pod, in.Request}} {
+		spec, err := protojson.Marshal(object.spec)
+		if err != nil {
+			return nil, err
+		}
+		document, err := yaml.Marshal(map[string]any{
+			"apiVersion": "headroom.dev/v1", "kind": object.kind, "metadata": map[string]string{"name": object.name}, "spec": json.RawMessage(spec),
+		})
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, string(document))
+	}
+	return []byte(strings.Join(documents, "---\n")), nil
+}
+
+// Problems gives each with its nodes and its fix.
+func (s Style) Problems(response *headroomv1.DiagnoseResponse) string {
+	p := &page{style: s}
+	if len(response.Problems) == 0 {
+		p.line(span{"No problems", green}, text(" on "+count(response.Nodes, "node")+"."))
+	}
+	for _, problem := range response.Problems {
+		p.heading(cmp.Or(when(len(problem.Nodes) > 0, count(len(problem.Nodes), "node")), "The aggregator")+": ", span{problem.Message, yellow})
+		if len(problem.Nodes) > 0 {
+			p.line(span{"  " + firstFew(problem.Nodes), faint})
+		}
+		p.line(text("  Fix: " + problem.Fix))
+	}
+	return p.out.String()
+}

@@ -1,0 +1,62 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// enumWord is "shadow refusal" for INCIDENT_KIND_SHADOW_REFUSAL.
+func enumWord(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
+}
+
+func moment(t *timestamppb.Timestamp) string { return when(t != nil, t.AsTime().Format(time.RFC3339)) }
+
+func holdState(hold *headroomv1.Hold) span {
+	state := text(enumWord(hold.State, "HOLD_STATE_"))
+	if hold.State == headroomv1.HoldState_HOLD_STATE_ACTIVE {
+		state.colour = green
+	}
+	return state
+}
+
+// Holds is a table with a row for each.
+func (s Style) Holds(holds []*headroomv1.Hold) string {
+	p := &page{style: s}
+	if len(holds) == 0 {
+		p.line(text("No holds found."))
+	}
+	var rows [][]span
+	for _, hold := range holds {
+		rows = append(rows, []span{
+			text(hold.Id), holdState(hold), text(hold.Owner), textf("%d", hold.Pods), textf("%d", hold.Waiting),
+			text(moment(cmp.Or(hold.EndedAt, hold.ExpiresAt))), text(firstFew(hold.Nodes)),
+		})
+	}
+	p.table("", []string{"ID", "STATE", "OWNER", "PODS", "WAITING", "UNTIL", "NODES"}, rows)
+	return p.out.String()
+}
+
+// Hold gives a hold, or that none was taken, and then the advice.
+func (s Style) Hold(hold *headroomv1.Hold, advice *headroomv1.Advice) string {
+	p := &page{style: s}
+	switch {
+	case hold == nil:
+		p.heading("Nothing is held.", text(when(advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL, " --allow-may-fail holds a place that may fail.")))
+	case hold.EndedAt != nil:
+		p.heading("Hold "+hold.Id, text(" of "+hold.Owner+" has been "), holdState(hold), text(" since "+moment(hold.EndedAt)+"."))
+	default:
+		p.heading("Hold "+hold.Id, text(" of "+hold.Owner+" is "), holdState(hold), text(" until "+moment(hold.ExpiresAt)+"."))
+		p.line(span{fmt.Sprintf("It waits for %s, with the annotation headroom.dev/hold: %s", count(hold.Waiting, "pod"), hold.Id), faint})
+	}
+	if advice == nil {
+		return p.out.String()
+	}
+	return p.out.String() + "\n" + s.Advice(advice)
+}
