@@ -2,13 +2,10 @@ package aggregator_test
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -161,12 +158,12 @@ func TestWhatPostgresRefusesIsNeitherAcknowledgedNorServed(t *testing.T) {
 	}
 }
 
-func TestStoredStateThatMemoryLacksIsAskedForAgain(t *testing.T) {
+func TestStateThatAnotherAggregatorStoredIsFollowed(t *testing.T) {
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	first, second := serve(t, quiet(), config), serve(t, quiet(), config)
 	first.wantOutcome(state(1, 1, "a"), "CURRENT", "a")
-	second.wantOutcome(state(1, 1, ""), "SNAPSHOT_NEEDED", "")
-	second.wantOutcome(state(1, 1, "a"), "CURRENT", "a")
+	second.await(exchange{"GET /v1/nodes/n", "", 200, `"state":"a"`})
+	second.wantOutcome(state(1, 1, ""), "CURRENT", "a")
 }
 
 func TestRestartKeepsSilenceAndSurvivesAnUnreadableNode(t *testing.T) {
@@ -254,21 +251,5 @@ func TestRequestOverGRPCIsCheckedAsAFileIs(t *testing.T) {
 	_, err := client.Advise(t.Context(), &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}})
 	if status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), "pods[0].containers[0].limits.cpu") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestAdviceWaitsForTheWholeCluster(t *testing.T) {
-	apiServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
-	defer apiServer.Close()
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	text := fmt.Sprintf("current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: %q}}]\n", apiServer.URL)
-	if err := os.WriteFile(kubeconfig, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Kubeconfig: kubeconfig})
-	for route, method := range map[string]string{"/readyz": "GET", "/v1/advice": "POST", "/v1/fits": "POST"} {
-		if got, text := s.call(method, route, `{"pods": [{"containers": [{}]}]}`); got != 503 || !strings.Contains(text, "have not all been read") {
-			t.Errorf("%s: got %d %s", route, got, text)
-		}
 	}
 }

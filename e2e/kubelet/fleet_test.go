@@ -10,7 +10,9 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -27,28 +29,66 @@ import (
 // fleet is `headroom serve`, watching the lab's cluster.
 type fleet struct {
 	*lab.Cluster
+	server           *programs.Process
 	url, grpcAddress string
 }
 
-func startFleet(t *testing.T) *fleet {
+func theCluster(t *testing.T) *lab.Cluster {
 	t.Helper()
 	if hostLacks != nil {
 		t.Skip(hostLacks)
 	}
 	cluster, err := startCluster()
 	check(t, err)
+	return cluster
+}
+
+func startFleet(t *testing.T, flags ...string) *fleet {
+	t.Helper()
+	f := startServer(t, append(flags, "--kubeconfig", theCluster(t).Kubeconfig)...)
+	f.await(t, "/readyz", "^ok")
+	return f
+}
+
+func startServer(t *testing.T, flags ...string) *fleet {
+	t.Helper()
 	// Not t.TempDir, whose parent the account that runs Postgres may not enter.
 	dataDir, err := os.MkdirTemp("/run", "headroom")
 	check(t, err)
-	server := programs.Start(t, "headroom", "serve", "--data-dir", dataDir, "--kubeconfig", cluster.Kubeconfig,
-		"--http-address", "127.0.0.1:0", "--grpc-address", "127.0.0.1:0")
+	server := programs.Start(t, "headroom", append([]string{"serve", "--data-dir", dataDir, "--http-address", "127.0.0.1:0", "--grpc-address", "127.0.0.1:0"}, flags...)...)
 	addresses := server.Await(`msg=serving http=(\S+) grpc=(\S+)`)
-	f := &fleet{Cluster: cluster, url: "http://" + addresses[0], grpcAddress: addresses[1]}
+	return &fleet{Cluster: theCluster(t), server: server, url: "http://" + addresses[0], grpcAddress: addresses[1]}
+}
+
+// await waits until a route's answer, or its refusal, matches a pattern.
+func (f *fleet) await(t *testing.T, path, pattern string) {
+	t.Helper()
 	programs.Eventually(t, func() error {
-		_, err := f.send(t.Context(), http.MethodGet, "/readyz", nil)
-		return err
+		reply, err := f.send(t.Context(), http.MethodGet, path, nil)
+		if err != nil {
+			reply = []byte(err.Error())
+		}
+		if !regexp.MustCompile(pattern).Match(reply) {
+			return fmt.Errorf("%s lacks %q: %.2000s", path, pattern, reply)
+		}
+		return nil
 	})
-	return f
+}
+
+// run gives a command's output, and fails unless it exits with a code.
+func (f *fleet) run(t *testing.T, code int, stdin string, args ...string) string {
+	t.Helper()
+	result := programs.Run(t, strings.NewReader(stdin), "headroom", append(args, "--server", f.url)...)
+	if result.Code != code {
+		t.Fatalf("headroom %v: %+v", args, result)
+	}
+	return result.Stdout
+}
+
+// create takes an object in YAML, and the path of its collection.
+func (f *fleet) create(t *testing.T, path, object string) {
+	t.Helper()
+	check(t, f.Client.Discovery().RESTClient().Post().AbsPath(path).SetHeader("Content-Type", "application/yaml").Body([]byte(object)).Do(t.Context()).Error())
 }
 
 func (f *fleet) startNode(t *testing.T, name string, shape hardware.Shape, policy lab.Policy) *lab.Node {

@@ -19,16 +19,22 @@ import (
 // APIServerURL is the API server's address. The lab's network is its own, so every port is free.
 const APIServerURL = "https://127.0.0.1:6443"
 
-// Cluster is etcd and kube-apiserver, with no controllers and no scheduler. It lasts as long as the program.
+const (
+	etcdURL, peerURL   = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
+	keyFile, tokenFile = stateDir + "/service-accounts.key", stateDir + "/tokens.csv"
+)
+
+// Cluster is etcd and kube-apiserver, with no controllers and no scheduler until they are started. It lasts as long as the program.
 type Cluster struct {
 	// Client has every right.
 	Client kubernetes.Interface
 	// Kubeconfig is the path of a file with Client's credentials.
 	Kubeconfig string
 
-	token string
-	ca    []byte
-	nodes atomic.Int32
+	token     string
+	ca        []byte
+	nodes     atomic.Int32
+	apiServer *Process
 }
 
 // StartCluster starts the lab's one control plane, and waits until it is ready.
@@ -37,32 +43,6 @@ func StartCluster(ctx context.Context) (*Cluster, error) {
 		return nil, errors.New("not inside the lab: call Enter first")
 	}
 	c := &Cluster{Kubeconfig: filepath.Join(stateDir, "kubeconfig"), token: rand.Text()}
-	apiServer, err := c.startControlPlane()
-	if err != nil {
-		return nil, err
-	}
-	err = apiServer.Await(ctx, "kube-apiserver to be ready", func(ctx context.Context) (err error) {
-		if c.ca, err = os.ReadFile(filepath.Join(stateDir, "apiserver.crt")); err != nil {
-			return err
-		}
-		c.Client, err = kubernetes.NewForConfig(&rest.Config{
-			Host: APIServerURL, BearerToken: c.token, TLSClientConfig: rest.TLSClientConfig{CAData: c.ca},
-			QPS: -1, WarningHandler: rest.NoWarnings{},
-		})
-		if err != nil {
-			return err
-		}
-		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-	})
-	if err != nil {
-		return nil, err
-	}
-	return c, c.writeKubeconfig(c.Kubeconfig)
-}
-
-func (c *Cluster) startControlPlane() (apiServer *Process, err error) {
-	const etcdURL, peerURL = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
-	keyFile, tokenFile := filepath.Join(stateDir, "service-accounts.key"), filepath.Join(stateDir, "tokens.csv")
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err
@@ -76,21 +56,67 @@ func (c *Cluster) startControlPlane() (apiServer *Process, err error) {
 	)); err != nil {
 		return nil, err
 	}
-	return Start("kube-apiserver", exec.Command("kube-apiserver", "--etcd-servers", etcdURL, "--cert-dir", stateDir,
+	if err := c.StartAPIServer(ctx); err != nil {
+		return nil, err
+	}
+	return c, c.WriteKubeconfig(c.Kubeconfig, c.token)
+}
+
+// KillAPIServer ends kube-apiserver as a crash would.
+func (c *Cluster) KillAPIServer() {
+	_ = c.apiServer.cmd.Process.Kill() // It fails only if the program has already ended.
+	<-c.apiServer.ended
+}
+
+// StartAPIServer starts kube-apiserver again after KillAPIServer, and waits until it is ready.
+func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
+	c.apiServer, err = Start("kube-apiserver", exec.Command("kube-apiserver", "--etcd-servers", etcdURL, "--cert-dir", stateDir,
 		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
 		"--service-cluster-ip-range", "10.96.0.0/24", "--token-auth-file", tokenFile, "--authorization-mode", "RBAC",
 		"--service-account-issuer", "lab", "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
 		// The first two wait for controllers. Without the third, a pod can state its own overhead.
 		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition,RuntimeClass",
 	))
+	if err != nil {
+		return err
+	}
+	return c.apiServer.Await(ctx, "kube-apiserver to be ready", func(ctx context.Context) (err error) {
+		if c.ca, err = os.ReadFile(filepath.Join(stateDir, "apiserver.crt")); err != nil {
+			return err
+		}
+		c.Client, err = kubernetes.NewForConfig(&rest.Config{
+			Host: APIServerURL, BearerToken: c.token, TLSClientConfig: rest.TLSClientConfig{CAData: c.ca},
+			QPS: -1, WarningHandler: rest.NoWarnings{},
+		})
+		if err != nil {
+			return err
+		}
+		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
 }
 
-func (c *Cluster) writeKubeconfig(path string) error {
+// StartScheduler runs kube-scheduler on a KubeSchedulerConfiguration.
+func (c *Cluster) StartScheduler(name string, config []byte) (*Process, error) {
+	path := filepath.Join(stateDir, name+".yaml")
+	if err := writeFile(path, config); err != nil {
+		return nil, err
+	}
+	return Start(name+".kube-scheduler", exec.Command("kube-scheduler", "--config", path, "--secure-port", "0"))
+}
+
+// StartControllers runs those that make the pods of Jobs and Deployments.
+func (c *Cluster) StartControllers() (*Process, error) {
+	return Start("kube-controller-manager", exec.Command("kube-controller-manager", "--kubeconfig", c.Kubeconfig,
+		"--controllers", "job,deployment,replicaset", "--leader-elect=false", "--secure-port", "0", "--flex-volume-plugin-dir", filepath.Join(stateDir, "volume-plugins")))
+}
+
+// WriteKubeconfig writes one with a token's rights.
+func (c *Cluster) WriteKubeconfig(path, token string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		CurrentContext: "lab",
-		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "admin"}},
+		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}},
 		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: APIServerURL, CertificateAuthorityData: c.ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {Token: c.token}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"lab": {Token: token}},
 	}, path)
 }
 

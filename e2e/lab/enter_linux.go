@@ -93,7 +93,7 @@ func hostLacks() []string {
 	if os.Geteuid() != 0 {
 		lacks = append(lacks, "root")
 	}
-	for _, program := range []string{"etcd", "kube-apiserver", "kubelet", "mount"} {
+	for _, program := range []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubelet", "mount"} {
 		if path, err := exec.LookPath(program); err != nil {
 			lacks = append(lacks, program+" on PATH")
 		} else if dir := coveredBy(path); dir != "" {

@@ -114,7 +114,7 @@ func (n *Node) writeFiles() error {
 		writeFile(n.path(kubeletConfig), n.run.KubeletConfig),
 		writeFile(n.path(TokenFile), []byte(n.cluster.token)),
 		writeFile(n.path(CAFile), n.cluster.ca),
-		n.cluster.writeKubeconfig(n.path(nodeKubeconfig)),
+		n.cluster.WriteKubeconfig(n.path(nodeKubeconfig), n.cluster.token),
 	}
 	for _, dir := range writablePaths {
 		errs = append(errs, os.MkdirAll(n.path(dir), 0o755))

@@ -9,6 +9,8 @@ import (
 	"regexp"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/headroom/headroom/e2e/lab/recording"
@@ -99,4 +101,13 @@ func (n *Node) readHints(name string) ([]recording.Hint, error) {
 		}
 	}
 	return hints, err
+}
+
+// Metrics returns the kubelet's, as text.
+func (n *Node) Metrics(ctx context.Context) ([]byte, error) {
+	client, err := kubernetes.NewForConfig(&rest.Config{Host: n.KubeletURL, BearerToken: n.cluster.token, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	if err != nil {
+		return nil, err
+	}
+	return client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 }

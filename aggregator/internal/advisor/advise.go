@@ -16,14 +16,14 @@ import (
 // Advise places the request's gangs and then its pods in order, each at the
 // best place for it. It fails only when ctx ends.
 func Advise(ctx context.Context, f Fleet, r *Request) (*headroomv1.Advice, error) {
-	p, err := advise(ctx, f, r)
+	p, err := makePlan(ctx, f, r)
 	if err != nil {
 		return nil, err
 	}
 	return p.finish(), nil
 }
 
-func advise(ctx context.Context, f Fleet, r *Request) (*plan, error) {
+func makePlan(ctx context.Context, f Fleet, r *Request) (*plan, error) {
 	p := newPlan(r, &f)
 	for i, t := range r.teams {
 		if err := p.placeGang(ctx, t, i == len(r.teams)-1 && len(r.pods) == 0); err != nil {

@@ -16,7 +16,7 @@ import (
 // Reserve is Advise, and also returns the members of a hold on the answer. There
 // are none unless every pod has a place that is sure or, if allowed, one that may fail.
 func Reserve(ctx context.Context, f Fleet, r *Request, allowMayFail bool) (*headroomv1.Advice, []fleet.Member, error) {
-	p, err := advise(ctx, f, r)
+	p, err := makePlan(ctx, f, r)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -90,16 +90,17 @@ func unknownParameter(name string, known []parameter) error {
 }
 
 func (p parameter) canonical(value string) (string, error) {
-	choices := slices.DeleteFunc(slices.Concat(p.Enum, p.Items.Enum), func(choice string) bool { return strings.HasSuffix(choice, "_UNSPECIFIED") })
+	all := slices.Concat(p.Enum, p.Items.Enum)
 	if !utf8.ValidString(value) {
 		return "", fmt.Errorf("%s: %.60q is not UTF-8", p.Name, value)
 	}
-	if len(choices) == 0 {
+	if len(all) == 0 {
 		return value, nil
 	}
 	spelled := strings.ToUpper(strings.ReplaceAll(value, "-", "_"))
+	prefix, choices := strings.TrimSuffix(all[0], "UNSPECIFIED"), all[1:]
 	for _, choice := range choices {
-		if _, short, _ := strings.Cut(choice, "_"); spelled == choice || spelled == short {
+		if spelled == choice || prefix+spelled == choice {
 			return choice, nil
 		}
 	}

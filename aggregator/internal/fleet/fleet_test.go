@@ -71,15 +71,15 @@ func TestEachPodCountsOnce(t *testing.T) {
 	} {
 		var f fleet.Fleet
 		for _, pod := range c.bound {
-			f.SetPod("n", pod) // Before the node is known, as a watch may have it.
+			f.SetPod("n", *pod, time.Time{}) // Before the node is known, as a watch may have it.
 		}
 		if f.View().Len() != 0 {
 			t.Errorf("%s: a pod made a node", name)
 		}
 		setReport(t, &f, snapshot("a"), 1)
 		node := f.View().Get("n")
-		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || (node.Setting.Unsettled != nil) != c.unsettled {
-			t.Errorf("%s: got %s CPUs and doubts %v", name, got, node.Setting.Unsettled)
+		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || node.Model.InFlight() != c.unsettled {
+			t.Errorf("%s: got %s CPUs, and in flight %v", name, got, node.Model.InFlight())
 		}
 	}
 }
@@ -100,9 +100,9 @@ func TestPodThatIsListedBeforeItsGrantsUnsettlesTheNode(t *testing.T) {
 		c.change(s.Pods[0])
 		pod.Pending = c.pending
 		setReport(t, &f, s, 1)
-		f.SetPod("n", pod)
-		if doubts := f.View().Get("n").Setting.Unsettled; (doubts != nil) != c.unsettled {
-			t.Errorf("%s: got doubts %v", name, doubts)
+		f.SetPod("n", *pod, time.Time{})
+		if inFlight := f.View().Get("n").Model.InFlight(); inFlight != c.unsettled {
+			t.Errorf("%s: in flight is %v", name, inFlight)
 		}
 	}
 }
@@ -114,18 +114,24 @@ func TestPodThatTheWatchLacksMayHaveGone(t *testing.T) {
 		if err := f.SetObject("n", &fleet.Object{Watched: watched}); err != nil {
 			t.Fatal(err)
 		}
-		if doubts := f.View().Get("n").Setting.Unsettled; (doubts != nil) != watched {
-			t.Errorf("watched %v: got doubts %v", watched, doubts)
+		if inFlight := f.View().Get("n").Model.InFlight(); inFlight != watched {
+			t.Errorf("watched %v: in flight is %v", watched, inFlight)
 		}
 	}
 }
 
-func TestNodeKnownOnlyFromItsObjectGoesWithIt(t *testing.T) {
+func TestDeletedNodeIsNotHeardUntilItsObjectIsBack(t *testing.T) {
 	var f fleet.Fleet
-	for _, object := range []*fleet.Object{{}, nil} {
-		if err := f.SetObject("n", object); err != nil || (f.View().Get("n") != nil) != (object != nil) {
-			t.Errorf("with object %v: got %v, %v", object, f.View().Get("n"), err)
-		}
+	setReport(t, &f, snapshot(), 1)
+	f.DeleteNode("n", time.Unix(1, 0))
+	if setReport(t, &f, snapshot(), 2); f.View().Len() != 0 {
+		t.Error("a report brought a deleted node back")
+	}
+	if err := f.SetObject("n", &fleet.Object{}); err != nil {
+		t.Fatal(err)
+	}
+	if setReport(t, &f, snapshot(), 3); f.View().Get("n").Report == nil {
+		t.Error("the node came back without its report")
 	}
 }
 

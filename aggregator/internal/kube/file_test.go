@@ -3,11 +3,12 @@ package kube
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -36,14 +37,14 @@ items:
 `
 
 func TestLoadCountsWhatTheSchedulerWould(t *testing.T) {
-	var f fleet.Fleet
-	notes, err := Load(strings.NewReader(cluster), "f", &f)
+	s := service.New(time.Minute)
+	f := &s.Fleet
+	notes, err := Load(strings.NewReader(cluster), "f", s)
 	if err != nil || f.View().Len() != 1 {
 		t.Fatalf("got %d nodes, %v", f.View().Len(), err)
 	}
 	wantNotes := []string{
 		`f: passed over 1 of kind "Node" in "longhorn.io/v1"`, `f: passed over 1 of kind "Service" in "v1"`,
-		"f: passed over 1 of kind Pod that no node has been given",
 	}
 	want := &headroomv1.NodeSummary{
 		HasKubelet: true, Pods: 2, Conditions: []string{"cordoned", "not ready"},
@@ -64,19 +65,20 @@ func TestLoadNamesABadField(t *testing.T) {
 		"kind: Node\nmetadata: {name: a/b}": "metadata.name: node name",
 		"kind: Pod\nmetadata: {name: p}\nspec: {containers: [{resources: {limits: {cpu: 1e999999999}}}]}": "spec.containers[0].resources.limits.cpu",
 	} {
-		if _, err := Load(strings.NewReader("apiVersion: v1\n"+object), "f", &fleet.Fleet{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(strings.NewReader("apiVersion: v1\n"+object), "f", service.New(time.Minute)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestLoadDefinesTopologies(t *testing.T) {
-	var f fleet.Fleet
+	s := service.New(time.Minute)
+	f := &s.Fleet
 	for _, text := range []string{
 		"# rows\nSwitchName=s0 Nodes=n[1-2]",
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: t, labels: {sakkara.topology: ""}}, data: {level-names: '["rack", "node"]', tree: '{"r0": {"n2": {}}}'}}`,
 	} {
-		if notes, err := Load(strings.NewReader(text), "f", &f); err != nil || notes != nil {
+		if notes, err := Load(strings.NewReader(text), "f", s); err != nil || notes != nil {
 			t.Fatal(notes, err)
 		}
 	}

@@ -167,6 +167,15 @@ func TestGangs(t *testing.T) {
 			text: leaderWorkers(1, "size: 2, workerTemplate: "+annotated("app")),
 			want: `gangs {name: "w-0" member_names: ["w-0", "w-0-1"]` + pods("workers", "w", 2, "app") + "}",
 		},
+		"PodGroup": {
+			text: object("scheduling.k8s.io/v1alpha2", "PodGroup", "schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}") + "---\n" +
+				object("batch/v1", "Job", "parallelism: 2, template: {spec: {schedulingGroup: {podGroupName: w}, containers: [{name: app}]}}"),
+			want: gang("w", 2, `required_level: "rack" member_names: ["w-0", "w-1"]`),
+		},
+		"PodGroup of the coscheduling plugin": {
+			text: object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "minMember: 3") + "---\n" + memberPod("w", "app", "labels: {scheduling.x-k8s.io/pod-group: w}"),
+			want: gang("w", 3, `member_names: ["w", "w-0", "w-1"]`),
+		},
 		"LeaderWorkerSet of leaders": {
 			text: leaderWorkers(1, "leaderTemplate: "+annotated("head")+", workerTemplate: "+annotated("app")),
 			want: `gangs {name: "w-0" member_names: "w-0"` + pods("workers", "w", 1, "head") + "}",
@@ -195,6 +204,8 @@ func TestGangsRefused(t *testing.T) {
 	}
 	worker := "workerTemplate: " + annotated("app", required, "group-name: g")
 	for name, c := range map[string]struct{ text, want string }{
+		"PodGroup alone":      {object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "minMember: 3"), "does not say what its pods ask for"},
+		"PodGroup of none":    {object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "minMember: 0"), "spec.minMember: must be at least 1"},
 		"no workers":          {own("gangs: [{}]"), "spec.gangs[0].workers: missing"},
 		"bad workers":         {own("gangs: [{workers: {}}]"), "spec.gangs[0].workers.containers: needs at least one"},
 		"bad leader":          {ownGang("leader: {containers: [{limits: {cpu: -1}}]}"), "spec.gangs[0].leader.containers[0].limits.cpu: -1 is negative"},

@@ -55,11 +55,34 @@ func Start(s *headroomv1.NodeSnapshot, p Pod) bool {
 	return true
 }
 
-func takeCPUs(s *headroomv1.NodeSnapshot, c *headroomv1.Container, cpus cpuset.Set) {
-	parse := func(list string) cpuset.Set {
-		set, _ := cpuset.Parse(list) // This package wrote it.
-		return set
+// Stop takes the pod at an index out of a snapshot, and frees what Start gave it.
+func Stop(s *headroomv1.NodeSnapshot, index int) {
+	c := s.GetPods()[index].GetContainers()[0]
+	s.Pods = slices.Delete(s.Pods, index, index+1)
+	cpus := parse(c.GetGrantedCpus())
+	s.Cpus.Exclusive, s.Cpus.Shared = parse(s.GetCpus().GetExclusive()).Minus(cpus).String(), parse(s.GetCpus().GetShared()).Union(cpus).String()
+	s.Kubelet.GrantableCpus, s.SharedPoolCpus = new(s.GetCpus().GetShared()), new(parse(s.GetSharedPoolCpus()).Union(cpus).String())
+	for _, d := range s.GetDevices() {
+		if slices.ContainsFunc(c.GetDevices(), func(own *headroomv1.DeviceAllocation) bool { return own.GetId() == d.GetId() }) {
+			d.State, d.Slots[0].State = headroomv1.DeviceState_DEVICE_STATE_FREE, headroomv1.DeviceState_DEVICE_STATE_FREE
+		}
 	}
+	s.Kubelet.MemoryGroups = nil
+	for _, account := range s.GetMemory() {
+		account.SharedBytes, account.ExclusiveBytes = account.GetSharedBytes()+account.GetExclusiveBytes(), 0
+	}
+	for _, pod := range s.GetPods() {
+		own := pod.GetContainers()[0]
+		pinMemory(s, own, own.GetMemory()[0].GetBytes(), own.GetMemory()[0].GetNumaNodes())
+	}
+}
+
+func parse(list string) cpuset.Set {
+	set, _ := cpuset.Parse(list) // This package wrote it.
+	return set
+}
+
+func takeCPUs(s *headroomv1.NodeSnapshot, c *headroomv1.Container, cpus cpuset.Set) {
 	c.Cpus, c.GrantedCpus, c.EnforcedCpus = &headroomv1.CpuStates{Exclusive: cpus.String()}, cpus.String(), new(cpus.String())
 	s.Cpus.Exclusive = parse(s.GetCpus().GetExclusive()).Union(cpus).String()
 	s.Cpus.Shared = parse(s.GetCpus().GetShared()).Minus(cpus).String()

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -49,7 +48,8 @@ func save(t *testing.T, s *Store, n fleet.Record) fleet.Receipt {
 func load(t *testing.T, s *Store) map[string]fleet.Record {
 	t.Helper()
 	nodes := map[string]fleet.Record{}
-	if err := s.LoadNodes(t.Context(), func(n fleet.Record) error { nodes[n.Name] = n; return nil }); err != nil {
+	all := fleet.NodeTaker{Wants: func(fleet.Record) bool { return true }, Take: func(n fleet.Record) { nodes[n.Name] = n }}
+	if _, err := s.Changes(t.Context(), "", all); err != nil {
 		t.Fatal(err)
 	}
 	return nodes
@@ -166,10 +166,6 @@ func TestNodesOutliveTheStore(t *testing.T) {
 		if !bytes.Equal(got[name].Snapshot, snapshot) {
 			t.Errorf("node %q came back changed", name)
 		}
-	}
-	enough, calls := errors.New("enough"), 0
-	if err := s.LoadNodes(t.Context(), func(fleet.Record) error { calls++; return enough }); !errors.Is(err, enough) || calls != 1 {
-		t.Errorf("got %v after %d calls", err, calls)
 	}
 }
 

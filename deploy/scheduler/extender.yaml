@@ -1,0 +1,19 @@
+# For kube-scheduler --config. See docs/extender.md.
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection:
+  kubeconfig: /etc/kubernetes/scheduler.conf
+# The scheduler otherwise offers only some nodes, and Headroom may refuse just those.
+percentageOfNodesToScore: 100
+extenders:
+  - urlPrefix: http://127.0.0.1:19411/v1/extender
+    filterVerb: filter
+    prioritizeVerb: prioritize
+    preemptVerb: preempt
+    # With 'headroom serve --extender-bind':
+    # bindVerb: bind
+    weight: 5
+    nodeCacheCapable: true
+    # While Headroom is away or slow, pods are scheduled as if it did not exist.
+    ignorable: true
+    httpTimeout: 2s
