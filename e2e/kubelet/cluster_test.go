@@ -45,7 +45,7 @@ func TestWatchOutlivesMissingRightsAndALostAPIServer(t *testing.T) {
 	f.create(t, dra+"deviceclasses", `{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: fpga}, spec: {selectors: [{cel: {expression: "device.driver == 'd.io'"}}]}}`)
 	f.create(t, dra+"resourceslices", `{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: dra},
   spec: {driver: d.io, nodeName: dra, pool: {name: dra, generation: 1, resourceSliceCount: 1}, devices: [{name: a}, {name: b}]}}`)
-	f.await(t, "/v1/classes/fpga", `"capacity":2`)
+	f.await(t, "/v1/classes/fpga", `"total":2`)
 	wantIn(t, programs.Run(t, nil, "headroom", "classes", "--kubeconfig", kubeconfig).Stdout, "fpga")
 
 	f.KillAPIServer()
@@ -89,7 +89,7 @@ func TestNodeResourceTopologyIsPublishedOnChangeAndReadBack(t *testing.T) {
 	if got := fmt.Sprint(cpus.Name, cpus.Capacity.Value(), cpus.Allocatable.Value(), cpus.Available.Value()); got != "cpu16 14 8" {
 		t.Errorf("got %s in %s", got, text)
 	}
-	wantIn(t, programs.Run(t, strings.NewReader(string(text)), "headroom", "advise", "--from", "-", "--cpus", "17").Stdout, "needs 17 CPUs on one NUMA node; the best has 16")
+	wantIn(t, programs.Run(t, strings.NewReader(string(text)), "headroom", "advise", "--from", "-", "--cpus", "17", "--memory", "1Gi").Stdout, "needs 17 CPUs on one NUMA node; the best has 16")
 
 	// A second aggregator has no exporter's report, and takes the object once it is another's.
 	other := startFleet(t)

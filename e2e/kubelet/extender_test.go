@@ -48,8 +48,9 @@ func TestWorkloadsUnderTheRealScheduler(t *testing.T) {
 		spec := guaranteed(10, 2)
 		spec.RestartPolicy = corev1.RestartPolicyNever
 		job := p.workload(t, "batch/v1", "Job", "train", "completionMode: Indexed, completions: 4, parallelism: 4", "annotations: {headroom.dev/hold: train}", spec)
+		p.run(t, 0, "{apiVersion: headroom.dev/v1, kind: Topology, metadata: {name: racks}, spec: {levels: [{name: rack, nodeLabel: example.com/rack}]}}", "apply", "-f", "-")
 		held := &headroomv1.CreateHoldResponse{}
-		check(t, protojson.Unmarshal([]byte(p.run(t, 0, job, "hold", "-f", "-", "--gang", "--require-level", "example.com/rack", "-o", "json")), held))
+		check(t, protojson.Unmarshal([]byte(p.run(t, 0, job, "hold", "-f", "-", "--gang", "--require-level", "rack", "-o", "json")), held))
 		// Only the node in the other rack is left to a pod that comes between.
 		p.submit(t, "stranger", guaranteed(10, 0))
 		p.awaitPods(t, "", allRunning(1))
@@ -67,7 +68,7 @@ func TestWorkloadsUnderTheRealScheduler(t *testing.T) {
 	})
 	t.Run("a refusal is in the pod's status, and why explains it", func(t *testing.T) {
 		p.create(t, "/apis/apps/v1/namespaces/jobs/deployments", p.workload(t, "apps/v1", "Deployment", "wide", "selector: {matchLabels: {app: wide}}", "labels: {app: wide}", guaranteed(18, 0)))
-		p.await(t, "/v1/explanation?namespace=jobs&name=wide", "1 Headroom: needs 18 CPUs on one NUMA node")
+		p.await(t, "/v1/explanation?namespace=jobs&name=wide", "Headroom: needs 18 CPUs on one NUMA node")
 		wantIn(t, p.run(t, 0, "", "why", "deploy/wide", "-n", "jobs"), "(Deployment/wide): no node", "No node has room for it")
 	})
 	t.Run("a rejection outlives its pod, and can be reproduced", func(t *testing.T) {

@@ -63,7 +63,7 @@ func (s site) caveats() (notes []string) {
 	case s.node.Setting.NoKubelet:
 	case s.node.Model == nil:
 		notes = append(notes, "judged on node totals alone, since no exporter describes the kubelet, which may still refuse the pod")
-		if len(s.node.Residents) == 0 {
+		if len(s.node.Residents) == 0 && !s.node.Watched {
 			notes = append(notes, "no pod is known there, so the node is taken to be empty")
 		}
 	case s.node.Approximate:

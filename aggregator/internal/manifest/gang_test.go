@@ -141,17 +141,17 @@ func TestGangs(t *testing.T) {
 				`gangs {name: "ns/w" required_level: "rack" workers {name: "w" namespace: "ns" count: 1 needs_kubelet: true ` + appContainer + "}}",
 		},
 		"JobSet": {
-			text:  jobSetOf(replicatedJobOf("a", 1, 2), replicatedJobOf("off", 0, 2), replicatedJobOf("b", 3, 4, "slice-required-topology: rack")),
-			want:  gang("w-a", 2, "") + gang("w-b", 12, `slices {level: "rack" size: 4}`),
+			text:  jobSetOf(replicatedJobOf("a", 1, 2), replicatedJobOf("off", 0, 2), replicatedJobOf("b", 2, 2, "slice-required-topology: rack")),
+			want:  gang("w-a", 2, `member_names: ["w-a-0-0", "w-a-0-1"]`) + gang("w-b", 4, `slices {level: "rack" size: 2} member_names: ["w-b-0-0", "w-b-0-1", "w-b-1-0", "w-b-1-1"]`),
 			notes: []string{"f: document 1 (JobSet w): spec.replicatedJobs[1].replicas is 0; the advice leaves this job out"},
 		},
 		"JobSet with a leader": {
 			text: jobSetOf(replicatedJobOf("a", 2, 2, required, "group-name: g"), replicatedJobOf("b", 1, 1, required, "group-name: g")),
-			want: gang("w-a", 4, `required_level: "rack"`+pods("leader", "w-b", 1, "app")),
+			want: gang("w-a", 4, `required_level: "rack" member_names: ["w-b-0-0", "w-a-0-0", "w-a-0-1", "w-a-1-0", "w-a-1-1"]`+pods("leader", "w-b", 1, "app")),
 		},
 		"JobSet, exclusive and misspelt": {
 			text: strings.NewReplacer("name: w", "name: w, annotations: {"+jobSetExclusive+": rack}", "replicas", "replica").Replace(jobSetOf(replicatedJobOf("a", 2, 1))),
-			want: `gangs {name: "w-a" workers {name: "w-a" count: 1 needs_kubelet: true ` + appContainer +
+			want: `gangs {name: "w-a" member_names: "w-a-0-0" workers {name: "w-a" count: 1 needs_kubelet: true ` + appContainer +
 				`unevaluated_rules: "exclusive placement by alpha.jobset.sigs.k8s.io/exclusive-topology"}}`,
 			notes: []string{"f: document 1 (JobSet w): spec.replicatedJobs[0].replica: unknown field, which the advice leaves out"},
 		},

@@ -60,7 +60,7 @@ func status(node *headroomv1.Node) span {
 		return span{troubles, yellow}
 	case summary.GetNumaNodes() == 0:
 		return text("totals only")
-	case len(summary.GetCpus()) == 0:
+	case len(summary.GetCpus()) == 0 && node.Snapshot == nil:
 		return text("NUMA totals only")
 	case !summary.GetHasKubelet():
 		return text("no kubelet")
