@@ -36,7 +36,7 @@ func asJSON(object string) []byte {
 
 func offering(pod string, nodes ...string) string {
 	names, _ := json.Marshal(nodes)
-	return fmt.Sprintf(`{"Pod": %s, "NodeNames": %s}`, asJSON(pod), names)
+	return fmt.Sprintf(`{"Pod":%s,"Nodes":null,"NodeNames":%s}`, asJSON(pod), names)
 }
 
 func TestExtenderFollowsTheOperatorsChoices(t *testing.T) {
@@ -61,6 +61,7 @@ func TestExtenderFollowsTheOperatorsChoices(t *testing.T) {
 		"enforce": {config{Enforce: true}, most, []exchange{
 			{filtering, call, 200, `"FailedNodes":{"full":"Headroom: needs 10 CPUs on one NUMA node"}`},
 			{ranking, call, 200, `[{"Host":"roomy","Score":10},{"Host":"full","Score":0},{"Host":"unread","Score":1},{"Host":"bare","Score":2}]`},
+			{filtering, offering(podObject(cpus("p", 1), "", "", ""), `a","b`, "é", "roomy", "roomy"), 200, `"NodeNames":["a\",\"b","é","roomy","roomy"]`},
 			{filtering, "{}", 400, "neither Nodes nor NodeNames"},
 			{filtering, `{"NodeNames": []}`, 400, "no Pod"},
 			{binding, `{"PodName": "p", "PodNamespace": "n", "PodUID": "u", "Node": "roomy"}`, 200, "binding is off"},

@@ -40,7 +40,9 @@ type runs struct {
 
 // screenedOn first drops the kinds that no node has any more, if they are many.
 func (r *runs) screenedOn(v fleet.View) map[unique.Handle[string]]*Finding {
-	if r.screened == nil || len(r.screened) > 2*v.Len() {
+	if r.screened == nil {
+		r.screened = map[unique.Handle[string]]*Finding{}
+	} else if len(r.screened) > 2*v.Len() {
 		current := make(map[unique.Handle[string]]*Finding, len(r.screened)/2)
 		for row := range v.Rows() {
 			if found := r.screened[row.Kind]; found != nil {

@@ -62,23 +62,20 @@ func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding
 		defer f.Memo.keep(kept)
 		byKind = kept.screenedOn(f.View)
 	}
-	findings := make([]*Finding, len(names))
-	for i, name := range names {
-		row := f.Row(name)
-		if row.Node == nil || row.Reserved || f.FarHeld && len(s.spec.GetClaims()) > 0 {
+	findings, sieve := make([]*Finding, len(names)), admission.NewSieve[*Finding](s.raw.Shape)
+	for i, row := range f.Named(names) {
+		if _, stale := row.Reported(f.StaleBefore); stale || !row.Modelled || row.Reserved || f.FarHeld && len(s.spec.GetClaims()) > 0 {
 			findings[i] = s.Node(f, row.Node)
-			continue
+		} else {
+			findings[i] = sieve.Answer(row.Outline, func() *Finding {
+				if byKind[row.Kind] == nil {
+					byKind[row.Kind] = s.Node(f, row.Node)
+				}
+				return byKind[row.Kind]
+			})
 		}
-		if _, stale := row.Reported(f.StaleBefore); stale || !row.Modelled {
-			findings[i] = s.Node(f, row.Node)
-			continue
-		}
-		if findings[i] = byKind[row.Kind]; findings[i] == nil {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-			findings[i] = s.Node(f, row.Node)
-			byKind[row.Kind] = findings[i]
+		if i%256 == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 	}
 	return findings, nil

@@ -1,9 +1,11 @@
 package extender
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/advisor"
@@ -26,9 +28,11 @@ func decodeOffer(body []byte) (o offer, err error) {
 		Nodes     *struct{ Items []json.RawMessage }
 		NodeNames *[]string
 	}
+	body, o.names = cutNames(body)
 	switch err := json.Unmarshal(body, &call); {
 	case err != nil:
 		return o, err
+	case o.names != nil:
 	case call.NodeNames != nil:
 		o.names = *call.NodeNames
 	case call.Nodes == nil:
@@ -55,6 +59,33 @@ func decodeOffer(body []byte) (o offer, err error) {
 	return o, err
 }
 
+// cutNames takes NodeNames out of a call that ends with it as a scheduler
+// writes it. encoding/json would spend longer on them than the judgment takes.
+func cutNames(body []byte) (rest []byte, names []string) {
+	const key = `,"NodeNames":["`
+	at := bytes.LastIndex(body, []byte(key))
+	if at < 0 {
+		return body, nil
+	}
+	list, closed := strings.CutSuffix(string(body[at+len(key):]), `"]}`)
+	if !closed || strings.Count(list, `"`) > 2*fleet.MaxNodes {
+		return body, nil
+	}
+	if names = strings.Split(list, `","`); slices.ContainsFunc(names, needsEscape) {
+		return body, nil
+	}
+	return append(body[:at:at], '}'), names
+}
+
+func needsEscape(text string) bool {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return true
+		}
+	}
+	return false
+}
+
 func (o *offer) labelsOf(i int) map[string]string {
 	if o.labels == nil {
 		return nil
@@ -68,7 +99,9 @@ const reasonPrefix = "Headroom: "
 // filtered encodes an ExtenderFilterResult, given a refusal or nil for each node.
 // encoding/json would spend longer on sorting its maps than the judgment took.
 func (o *offer) filtered(refusals []*advisor.Finding) []byte {
-	var passed, resolvable, unresolvable []byte
+	const nameBytes = 16
+	var resolvable, unresolvable []byte
+	passed := make([]byte, 0, nameBytes*len(o.names))
 	reasons := map[*advisor.Finding][]byte{}
 	for i, name := range o.names {
 		found := refusals[i]
@@ -86,13 +119,16 @@ func (o *offer) filtered(refusals []*advisor.Finding) []byte {
 		if found.Permanent || found.Verdict != noFit && found.Verdict != mayFail {
 			list = &unresolvable
 		}
+		if *list == nil {
+			*list = make([]byte, 0, countRefused(refusals)*(nameBytes+len(reasons[found])))
+		}
 		*list = append(appendText(separated(*list), name), reasons[found]...)
 	}
-	format := `{"NodeNames":[%s],"FailedNodes":{%s},"FailedAndUnresolvableNodes":{%s}}`
+	opening, closing := `{"NodeNames":[`, "]"
 	if o.objects != nil {
-		format = `{"Nodes":{"items":[%s]},"FailedNodes":{%s},"FailedAndUnresolvableNodes":{%s}}`
+		opening, closing = `{"Nodes":{"items":[`, "]}"
 	}
-	return fmt.Appendf(make([]byte, 0, len(format)+len(passed)+len(resolvable)+len(unresolvable)), format, passed, resolvable, unresolvable)
+	return slices.Concat([]byte(opening), passed, []byte(closing+`,"FailedNodes":{`), resolvable, []byte(`},"FailedAndUnresolvableNodes":{`), unresolvable, []byte("}}"))
 }
 
 func separated(list []byte) []byte {
@@ -103,7 +139,7 @@ func separated(list []byte) []byte {
 }
 
 func appendText(to []byte, text string) []byte {
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+	if needsEscape(text) {
 		quoted, _ := json.Marshal(text) // Text always encodes.
 		return append(to, quoted...)
 	}

@@ -99,6 +99,7 @@ type Facts struct {
 	// Kind is equal for nodes whose resource managers decide alike, and StockKind for
 	// like stocks. Without a Model, where their devices lie does not count.
 	Kind, StockKind unique.Handle[string]
+	Outline         *admission.Outline
 
 	shelf
 	// farKept is what its promises keep of the devices that several nodes reach.
@@ -142,7 +143,7 @@ func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Fac
 	pods := f.count(s, report)
 	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
 	pods.unsettle()
-	f.Kind = unique.Make(f.Model.Signature(f.Setting))
+	f.Kind, f.Outline = unique.Make(f.Model.Signature(f.Setting)), f.Model.Outline(f.Setting)
 	pods.settleStock(s.Promises)
 	return f
 }

@@ -15,8 +15,9 @@ import (
 type Row struct {
 	Name string
 	Node *Node
-	// Kind and StockKind are the node's.
+	// Kind, StockKind and Outline are the node's.
 	Kind, StockKind unique.Handle[string]
+	Outline         *admission.Outline
 	// Plain is set for a ready Kubernetes node that is neither tainted nor cordoned.
 	Plain, HasObject, Sample bool
 	// Modelled, Approximate and Reserved are as the node has them.
@@ -32,7 +33,7 @@ type Row struct {
 
 func rowOf(n *Node) Row {
 	r := Row{
-		Name: n.Name, Node: n, Kind: n.Kind, StockKind: n.StockKind, HasObject: n.NodeObject != nil, Sample: n.Sample,
+		Name: n.Name, Node: n, Kind: n.Kind, StockKind: n.StockKind, Outline: n.Outline, HasObject: n.NodeObject != nil, Sample: n.Sample,
 		Plain: len(n.Taints) == 0 && !n.Cordoned && !n.NotReady && !n.Setting.NoKubelet, levelCount: -1,
 		Modelled: n.Model != nil, Approximate: n.Approximate, Reserved: n.Reserved(),
 	}
@@ -95,4 +96,34 @@ func (v View) Row(name string) Row {
 	row, _ := v.nodes.Get(name)
 	row.Name = name
 	return row
+}
+
+// Named yields the index and the row of each name, in any order. A row is valid until the next.
+func (v View) Named(names []string) iter.Seq2[int, *Row] {
+	// Looking one row up costs about as much as passing over this many.
+	const lookupCost = 8
+	return func(yield func(int, *Row) bool) {
+		seen, row := make([]bool, len(names)), new(Row)
+		if len(names)*lookupCost > v.Len() {
+			places := make(map[string]int, len(names))
+			for i, name := range names {
+				places[name] = i
+			}
+			for own := range v.Rows() {
+				if i, named := places[own.Name]; named {
+					if seen[i] = true; !yield(i, own) {
+						return
+					}
+				}
+			}
+		}
+		for i, name := range names {
+			if seen[i] {
+				continue
+			}
+			if *row = v.Row(name); !yield(i, row) {
+				return
+			}
+		}
+	}
 }

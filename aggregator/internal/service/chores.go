@@ -126,6 +126,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) {
 			_, _ = s.save(last) // There is no one left to tell.
 			return
 		}
+		s.Fleet.View() // So that the next question does not wait for the changes to be worked out.
 		if s.settleHolds(); !ticked && s.StoreFault() != nil {
 			continue
 		}

@@ -4,7 +4,6 @@ package fleet
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,40 +12,38 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
-	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/e2e/internal/programs"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// serve returns the REST address of a fleet, which is served until the test ends.
-func serve(t *testing.T, fleet *aggregator.Aggregator, config aggregator.ServeConfig) string {
-	ctx, stop := context.WithCancel(t.Context())
-	ready, ended := make(chan string, 1), make(chan error, 1)
-	config.DataDir, config.HTTPAddress, config.GRPCAddress = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
-	config.Ready = func(address, _ string) { ready <- address }
-	go func() { ended <- fleet.Serve(ctx, config) }()
-	select {
-	case err := <-ended:
-		t.Fatal(err)
-	case address := <-ready:
-		t.Cleanup(func() {
-			stop()
-			check(t, <-ended)
-		})
-		return address
-	}
-	stop()
-	return ""
-}
-
-// TestFilter times whole calls over loopback, which is more than the server's time.
+// TestFilter times whole calls to the built program over loopback, which is more than the server's time.
 func TestFilter(t *testing.T) {
-	const calls, target = 1001, 10 * time.Millisecond
-	f := newGangFleet(t, 5000/nodesPerSpine, func(random *rand.Rand) int { return 1 + random.IntN(22) })
-	url := "http://" + serve(t, f.headroom, aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true}}) + "/v1/extender/filter"
-	var names []string
+	const calls, target = 2001, 10 * time.Millisecond
+	// As many as come between two of 100 pods a second, at 500 changed snapshots a second.
+	const changesBetween = 5
+	f := &gangFleet{cluster: newCluster(5000/nodesPerSpine, func(random *rand.Rand) int { return 1 + random.IntN(22) }), changing: changesBetween}
+	addresses := programs.Start(t, "headroom", "serve", "--data-dir", t.TempDir(), "--http-address", "127.0.0.1:0", "--grpc-address", "127.0.0.1:0",
+		"--in-cluster=false", "--stale-after", "1h", "--extender-mode", "enforce").Await(`msg=serving http=(\S+) grpc=(\S+)`)
+	conn, err := grpc.NewClient(addresses[1], grpc.WithTransportCredentials(insecure.NewCredentials()))
+	check(t, err)
+	defer conn.Close()
+	stream, err := headroomv1.NewIngestServiceClient(conn).Report(t.Context())
+	check(t, err)
+	var sequence int64
+	report := func(h *host) {
+		sequence++
+		check(t, stream.Send(&headroomv1.ReportRequest{Node: h.name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}, Snapshot: h.snapshot()}))
+		_, err := stream.Recv()
+		check(t, err)
+	}
+	url, names := "http://"+addresses[0]+"/v1/extender/filter", []string(nil)
 	for _, h := range f.hosts {
 		names = append(names, h.name)
+		report(h)
 	}
 	for _, newShapes := range []bool{false, true} {
 		t.Run(map[bool]string{false: "seen", true: "new"}[newShapes], func(t *testing.T) {
@@ -54,13 +51,15 @@ func TestFilter(t *testing.T) {
 			for i := range warmUpQueries + calls {
 				query, want := f.nextQuery(newShapes), 0
 				for _, c := range query.changes {
-					check(t, f.headroom.ReplaceSnapshot(c.host.snapshot()))
+					report(c.host)
 				}
 				for _, h := range f.hosts {
 					want += min(1, h.room(memberCPUs, memberGPUs))
 				}
-				call := fmt.Appendf(nil, `{"Pod": {"metadata": {"name": "p%d"}, "spec": {"containers": [{"name": "app", "resources": {"limits": %s}}]}}, "NodeNames": %s}`,
-					i, encode(t, query.limits), encode(t, names))
+				pod := fmt.Appendf(nil, `{"metadata": {"name": "p%d"}, "spec": {"containers": [{"name": "app", "resources": {"limits": %s}}]}}`, i, encode(t, query.limits))
+				args := extenderv1.ExtenderArgs{NodeNames: &names}
+				check(t, json.Unmarshal(pod, &args.Pod))
+				call := encode(t, args)
 				var reply []byte
 				took = append(took, measure(1, func() {
 					response, err := http.Post(url, "application/json", bytes.NewReader(call))

@@ -111,10 +111,10 @@ func (c *cluster) start(h *host, gpu int) *tenant {
 	return pod
 }
 
-// churn changes one pod on each of 1% of the hosts. Taken GPUs outnumber free
+// churn changes one pod on each of so many hosts. Taken GPUs outnumber free
 // ones, so they change less readily, which keeps their share where it began.
-func (c *cluster) churn() (changes []change) {
-	for changed := map[*host]bool{}; len(changes) < len(c.hosts)/100; {
+func (c *cluster) churn(hosts int) (changes []change) {
+	for changed := map[*host]bool{}; len(changes) < hosts; {
 		h, gpu := c.hosts[c.random.IntN(len(c.hosts))], c.random.IntN(gpusPerNode)
 		switch pod := h.tenants[gpu]; {
 		case changed[h]:

@@ -63,11 +63,14 @@ type gangFleet struct {
 	headroom *aggregator.Aggregator
 	byName   map[string]*host
 	shapes   int
+	// changing is how many hosts change before each query.
+	changing int
 }
 
 func newGangFleet(t *testing.T, spines int, podCPUs func(*rand.Rand) int) *gangFleet {
 	t.Helper()
 	f := &gangFleet{cluster: newCluster(spines, podCPUs), headroom: aggregator.New(aggregator.Options{}), byName: map[string]*host{}}
+	f.changing = len(f.hosts) / 100
 	_, err := f.headroom.AddObjects(strings.NewReader(fmt.Sprintf(`
 apiVersion: headroom.dev/v1
 kind: Topology
@@ -94,7 +97,7 @@ func (f *gangFleet) nextQuery(newShape bool) gangQuery {
 		mebibytes += f.shapes
 	}
 	limits := map[string]string{"cpu": strconv.Itoa(memberCPUs), gpuResource: strconv.Itoa(memberGPUs), "memory": fmt.Sprint(mebibytes, "Mi")}
-	return gangQuery{f.churn(), limits}
+	return gangQuery{f.churn(f.changing), limits}
 }
 
 func (g gang) request(limits map[string]string) *headroomv1.PlacementRequest {
