@@ -3,6 +3,7 @@ package admission
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/admission/cpu"
@@ -13,28 +14,31 @@ import (
 
 // Outline is a node whose verdict on a pod of one container rests only on which
 // NUMA nodes have enough. Far more nodes agree in that than in their Signature.
+// It is zero for any other node.
 type Outline struct {
-	// frame is all but the free amounts.
-	frame unique.Handle[string]
-	// free has, for each of resources, an amount for each NUMA node.
-	free      []int64
-	resources []string
-	few       [8]int64
+	frame unique.Handle[frame]
+	// few has, for each of the frame's resources, the free amount on each NUMA node, unless many does.
+	few  [8]int64
+	many []int64
 }
 
-// Outline returns nil for a node that has none. n may be nil.
-func (n *Node) Outline(setting Setting) *Outline {
+// frame is all but the free amounts.
+type frame struct {
+	signature, resources string
+	numaNodes            int
+}
+
+// Outline returns the node's. n may be nil.
+func (n *Node) Outline(setting Setting) (o Outline) {
 	if n == nil || n.layout == nil || n.topology.Policy != topology.SingleNUMA || n.flux != nil || setting.NoKubelet ||
 		len(n.gaps)+len(n.hidden)+len(setting.Unsettled) > 0 || n.cpu != nil && n.cpu.Options != (cpu.Options{}) {
-		return nil
+		return o
 	}
-	o, s := &Outline{}, &signature{make([]byte, 0, 1024)}
+	s, resources, amounts := &signature{make([]byte, 0, 1024)}, []string(nil), make([]int64, 0, len(o.few))
 	add := func(resource string) []int64 {
-		s.text(resource)
-		o.resources, o.free = append(o.resources, resource), append(o.free, make([]int64, len(n.ids))...)
-		return o.free[len(o.free)-len(n.ids):]
+		resources, amounts = append(resources, resource), append(amounts, make([]int64, len(n.ids))...)
+		return amounts[len(amounts)-len(n.ids):]
 	}
-	o.free = o.few[:0]
 	s.text(setting.KubeletVersion)
 	if n.signMachine(s); n.cpu != nil {
 		for i, free := 0, add(amount.CPU); i < len(free); i++ {
@@ -61,20 +65,24 @@ func (n *Node) Outline(setting Setting) *Outline {
 			}
 		}
 	}
-	o.frame = unique.Make(string(s.bytes))
+	if copy(o.few[:], amounts) < len(amounts) {
+		o.many = amounts
+	}
+	o.frame = unique.Make(frame{string(s.bytes), strings.Join(resources, "\x00"), len(n.ids)})
 	return o
 }
 
 // Sieve keeps one answer for all outlines that a pod cannot tell apart. It is not safe for concurrent use.
 type Sieve[T any] struct {
 	pod    *Pod
-	frames map[unique.Handle[string]]*mesh[T]
+	frames map[unique.Handle[frame]]*mesh[T]
 	key    []byte
 }
 
 // mesh is a Sieve's for one frame.
 type mesh[T any] struct {
-	needs []int64
+	numaNodes int
+	needs     []int64
 	// exact is set for memory, whose refusals tell apart sets of NUMA nodes.
 	exact   []bool
 	answers map[string]T
@@ -82,24 +90,28 @@ type mesh[T any] struct {
 
 // NewSieve returns one for a pod.
 func NewSieve[T any](p *Pod) *Sieve[T] {
-	return &Sieve[T]{pod: p, frames: map[unique.Handle[string]]*mesh[T]{}}
+	return &Sieve[T]{pod: p, frames: map[unique.Handle[frame]]*mesh[T]{}}
 }
 
 // Answer returns what ask does, or did for a node that gives the pod the same
-// verdict, spans and wording of refusals. o may be nil.
+// verdict, spans and wording of refusals.
 func (s *Sieve[T]) Answer(o *Outline, ask func() T) T {
-	if o == nil || len(s.pod.containers) != 1 || len(o.free) == 0 {
+	if o.frame == (unique.Handle[frame]{}) || len(s.pod.containers) != 1 {
 		return ask()
 	}
 	m := s.frames[o.frame]
 	if m == nil {
-		m = s.meshFor(o.resources)
+		m = s.meshFor(o.frame.Value())
 		s.frames[o.frame] = m
 	}
 	s.key = s.key[:0]
-	for i, width := 0, len(o.free)/len(m.needs); i < len(m.needs); i++ {
-		need, sum := m.needs[i], int64(0)
-		for _, free := range o.free[i*width:][:width] {
+	amounts := o.many
+	if amounts == nil {
+		amounts = o.few[:]
+	}
+	for i, need := range m.needs {
+		var sum int64
+		for _, free := range amounts[i*m.numaNodes:][:m.numaNodes] {
 			if sum += min(free, need); m.exact[i] {
 				s.key = binary.AppendVarint(s.key, min(free, need)-need)
 			} else {
@@ -116,8 +128,8 @@ func (s *Sieve[T]) Answer(o *Outline, ask func() T) T {
 	return answer
 }
 
-func (s *Sieve[T]) meshFor(resources []string) *mesh[T] {
-	c, m := s.pod.containers[0], &mesh[T]{answers: map[string]T{}}
+func (s *Sieve[T]) meshFor(f frame) *mesh[T] {
+	c, m := s.pod.containers[0], &mesh[T]{numaNodes: f.numaNodes, answers: map[string]T{}}
 	needs := amount.Map{amount.CPU: int64(c.CPUs)}
 	for _, r := range c.Memory {
 		needs[r.Resource] = r.Bytes
@@ -125,7 +137,7 @@ func (s *Sieve[T]) meshFor(resources []string) *mesh[T] {
 	for _, ask := range c.Extended {
 		needs[ask.Resource] = ask.Amount
 	}
-	for _, resource := range resources {
+	for resource := range strings.FieldsFuncSeq(f.resources, func(r rune) bool { return r == 0 }) {
 		m.needs, m.exact = append(m.needs, needs[resource]), append(m.exact, amount.IsMemory(resource))
 	}
 	return m

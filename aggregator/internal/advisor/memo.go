@@ -27,6 +27,7 @@ type Memo struct {
 	mu sync.Mutex
 	// recent has the latest last.
 	recent []*runs
+	roster fleet.Roster
 }
 
 // runs is one shape's.

@@ -57,17 +57,18 @@ func (s *Screen) Managed() bool { return s.raw.Shape.Managed() }
 // Nodes returns a finding for each name. It fails only when ctx ends.
 func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
 	byKind := map[unique.Handle[string]]*Finding{}
-	if len(names) > 1 {
+	var roster *fleet.Roster
+	if len(names) > 1 && f.Memo != nil {
 		kept := f.Memo.lend(s.raw, admission.Alignment{})
 		defer f.Memo.keep(kept)
-		byKind = kept.screenedOn(f.View)
+		byKind, roster = kept.screenedOn(f.View), &f.Memo.roster
 	}
 	findings, sieve := make([]*Finding, len(names)), admission.NewSieve[*Finding](s.raw.Shape)
-	for i, row := range f.Named(names) {
+	for i, row := range roster.Named(f.View, names) {
 		if _, stale := row.Reported(f.StaleBefore); stale || !row.Modelled || row.Reserved || f.FarHeld && len(s.spec.GetClaims()) > 0 {
 			findings[i] = s.Node(f, row.Node)
 		} else {
-			findings[i] = sieve.Answer(row.Outline, func() *Finding {
+			findings[i] = sieve.Answer(&row.Outline, func() *Finding {
 				if byKind[row.Kind] == nil {
 					byKind[row.Kind] = s.Node(f, row.Node)
 				}

@@ -3,6 +3,7 @@ package advisor
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -34,8 +35,17 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		f := Fleet{View: nodes.View(), Memo: &Memo{}}
-		for range 3 {
+		memo := &Memo{}
+		for round := range 3 {
+			// The roster must follow a node that changes, and one that comes.
+			report, err := fleet.NewReport(sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: round}.Snapshot(names[2-round]))
+			if err == nil {
+				err = nodes.SetReport(report, 0, time.Time{})
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			f := Fleet{View: nodes.View(), Memo: memo}
 			screen, err := NewScreen(draw(9).Spec())
 			if err != nil {
 				t.Fatal(err)

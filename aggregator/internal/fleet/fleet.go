@@ -33,6 +33,7 @@ type Fleet struct {
 	members, strays int
 	// changed is true for a node whose facts have changed, and false for one that was only heard from.
 	changed map[string]bool
+	journal journal
 
 	nodes       *btree.Map[string, Row]
 	dra         dra

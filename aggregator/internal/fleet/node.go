@@ -99,7 +99,7 @@ type Facts struct {
 	// Kind is equal for nodes whose resource managers decide alike, and StockKind for
 	// like stocks. Without a Model, where their devices lie does not count.
 	Kind, StockKind unique.Handle[string]
-	Outline         *admission.Outline
+	Outline         admission.Outline
 
 	shelf
 	// farKept is what its promises keep of the devices that several nodes reach.

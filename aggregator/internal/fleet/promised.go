@@ -172,7 +172,7 @@ func (c *census) markDue(stock class.Stock, chosen []kept) {
 // Unheld returns the view without some promises on some nodes.
 func (v View) Unheld(nodes []string, dropped func(Promise) bool) View {
 	v.copying.Lock()
-	v.nodes = v.nodes.Copy()
+	v.nodes, v.journal = v.nodes.Copy(), journal{}
 	v.copying.Unlock()
 	farChanged := false
 	for _, name := range nodes {

@@ -14,16 +14,9 @@ import (
 // takes longer than all the rest.
 type Row struct {
 	Name string
-	Node *Node
-	// Kind, StockKind and Outline are the node's.
-	Kind, StockKind unique.Handle[string]
-	Outline         *admission.Outline
-	// Plain is set for a ready Kubernetes node that is neither tainted nor cordoned.
-	Plain, HasObject, Sample bool
-	// Modelled, Approximate and Reserved are as the node has them.
-	Modelled, Approximate, Reserved bool
-	// heard is LastSeen in Unix nanoseconds, or 0.
-	heard int64
+	Brief
+	// StockKind is the node's.
+	StockKind unique.Handle[string]
 
 	// A count is -1 when the node has more than a row holds.
 	totalCount, levelCount int8
@@ -31,12 +24,24 @@ type Row struct {
 	levels                 [4]class.Level
 }
 
+// Brief is the part of a Row that the extender reads too.
+type Brief struct {
+	Node *Node
+	Kind unique.Handle[string]
+	// Plain is set for a ready Kubernetes node that is neither tainted nor cordoned.
+	Plain, HasObject, Sample bool
+	// Modelled, Approximate and Reserved are as the node has them.
+	Modelled, Approximate, Reserved bool
+	// heard is LastSeen in Unix nanoseconds, or 0.
+	heard int64
+}
+
 func rowOf(n *Node) Row {
-	r := Row{
-		Name: n.Name, Node: n, Kind: n.Kind, StockKind: n.StockKind, Outline: n.Outline, HasObject: n.NodeObject != nil, Sample: n.Sample,
-		Plain: len(n.Taints) == 0 && !n.Cordoned && !n.NotReady && !n.Setting.NoKubelet, levelCount: -1,
+	r := Row{Name: n.Name, StockKind: n.StockKind, levelCount: -1, Brief: Brief{
+		Node: n, Kind: n.Kind, HasObject: n.NodeObject != nil, Sample: n.Sample,
+		Plain:    len(n.Taints) == 0 && !n.Cordoned && !n.NotReady && !n.Setting.NoKubelet,
 		Modelled: n.Model != nil, Approximate: n.Approximate, Reserved: n.Reserved(),
-	}
+	}}
 	if !n.LastSeen.IsZero() {
 		r.heard = n.LastSeen.UnixNano()
 	}
@@ -76,7 +81,7 @@ func (r *Row) Levels() class.Levels {
 }
 
 // Reported reports whether an exporter sent the node's report, and if so whether before a time.
-func (r *Row) Reported(cutoff time.Time) (reported, stale bool) {
+func (r *Brief) Reported(cutoff time.Time) (reported, stale bool) {
 	return r.heard != 0, r.heard != 0 && time.Unix(0, r.heard).Before(cutoff)
 }
 
@@ -96,34 +101,4 @@ func (v View) Row(name string) Row {
 	row, _ := v.nodes.Get(name)
 	row.Name = name
 	return row
-}
-
-// Named yields the index and the row of each name, in any order. A row is valid until the next.
-func (v View) Named(names []string) iter.Seq2[int, *Row] {
-	// Looking one row up costs about as much as passing over this many.
-	const lookupCost = 8
-	return func(yield func(int, *Row) bool) {
-		seen, row := make([]bool, len(names)), new(Row)
-		if len(names)*lookupCost > v.Len() {
-			places := make(map[string]int, len(names))
-			for i, name := range names {
-				places[name] = i
-			}
-			for own := range v.Rows() {
-				if i, named := places[own.Name]; named {
-					if seen[i] = true; !yield(i, own) {
-						return
-					}
-				}
-			}
-		}
-		for i, name := range names {
-			if seen[i] {
-				continue
-			}
-			if *row = v.Row(name); !yield(i, row) {
-				return
-			}
-		}
-	}
 }

@@ -37,6 +37,8 @@ type View struct {
 	// farShelf is Far without the holds, which are those on farKeepers.
 	farShelf   class.Stock
 	farKeepers []string
+	// journal is empty in a view that the fleet never had.
+	journal journal
 	// copying is held to copy nodes, which writes to it.
 	copying *sync.Mutex
 }
@@ -77,7 +79,7 @@ func (f *Fleet) View() View {
 	if moved || redefined || v.Atlas == nil {
 		v.Atlas = newAtlas(v)
 	}
-	v.Strays = f.strays
+	v.Strays, v.journal = f.strays, f.journal
 	f.last = v
 	f.view.Store(&v)
 	return v
@@ -93,6 +95,7 @@ func (f *Fleet) markAllChanged() {
 // whether any that has changed keeps or kept far devices.
 func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (moved, keptChanged bool) {
 	for name, factsChanged := range f.changed {
+		f.journal.add(name)
 		var before, after class.Stock
 		old, known := f.nodes.Get(name)
 		if known {

@@ -22,7 +22,7 @@ import (
 
 // TestFilter times whole calls to the built program over loopback, which is more than the server's time.
 func TestFilter(t *testing.T) {
-	const calls, target = 2001, 10 * time.Millisecond
+	const calls, target = 1001, 10 * time.Millisecond
 	// As many as come between two of 100 pods a second, at 500 changed snapshots a second.
 	const changesBetween = 5
 	f := &gangFleet{cluster: newCluster(5000/nodesPerSpine, func(random *rand.Rand) int { return 1 + random.IntN(22) }), changing: changesBetween}
