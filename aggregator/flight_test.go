@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/simulate"
 	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -93,7 +94,7 @@ func (o *outcomes) play(s *headroomv1.NodeSnapshot, coming []sample.Pod, going [
 	}
 	for i, name := range going {
 		next := proto.CloneOf(s)
-		sample.Stop(next, slices.IndexFunc(next.Pods, func(p *headroomv1.Pod) bool { return p.Name == name }))
+		simulate.Stop(next, slices.IndexFunc(next.Pods, func(p *headroomv1.Pod) bool { return p.Name == name }))
 		o.play(next, coming, slices.Delete(slices.Clone(going), i, i+1), refused)
 	}
 }

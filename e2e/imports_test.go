@@ -70,7 +70,7 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 		{"network"},
 		{"fleet"},
 		{"workload"},
-		{"supply"},
+		{"simulate", "supply"},
 		{"advisor", "sample", "survey"},
 		{"service"},
 		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store"},

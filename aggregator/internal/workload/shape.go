@@ -71,6 +71,17 @@ func defaultRequests(pod *corev1.Pod) {
 	}
 }
 
+// QOS returns the quality of service that the pod's containers give it.
+func (p *Pod) QOS() corev1.PodQOSClass {
+	switch {
+	case guaranteed(&corev1.Pod{Spec: corev1.PodSpec{Containers: p.Containers}}):
+		return corev1.PodQOSGuaranteed
+	case slices.ContainsFunc(p.Shape.Requests(), func(a admission.Ask) bool { return a.Resource == amount.CPU || a.Resource == amount.Memory }):
+		return corev1.PodQOSBurstable
+	}
+	return corev1.PodQOSBestEffort
+}
+
 func guaranteed(pod *corev1.Pod) bool {
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
