@@ -71,7 +71,8 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 		{"fleet"},
 		{"workload"},
 		{"simulate", "supply"},
-		{"advisor", "sample", "survey"},
+		{"advisor", "history", "sample", "survey"},
+		{"planning"},
 		{"service"},
 		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store"},
 	}

@@ -5,7 +5,7 @@ lint:
     # These RPCs take and return the documents that the CLI reads and prints,
     # so that one JSON shape serves files, REST and gRPC.
     RPC_REQUEST_RESPONSE_UNIQUE: [headroom/v1/advice.proto, headroom/v1/hold.proto, headroom/v1/network.proto, headroom/v1/object.proto]
-    RPC_REQUEST_STANDARD_NAME: [headroom/v1/advice.proto]
+    RPC_REQUEST_STANDARD_NAME: [headroom/v1/advice.proto, headroom/v1/planning.proto]
     RPC_RESPONSE_STANDARD_NAME:
       - headroom/v1/advice.proto
       - headroom/v1/class.proto
@@ -14,5 +14,7 @@ lint:
       - headroom/v1/hold.proto
       - headroom/v1/network.proto
       - headroom/v1/object.proto
+      - headroom/v1/planning.proto
+      - headroom/v1/report.proto
 breaking:
   use: [FILE]

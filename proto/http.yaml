@@ -71,3 +71,17 @@ http:
       get: /v1/incidents/{id}
     - selector: headroom.v1.DiagnosisService.Diagnose
       get: /v1/problems
+    - selector: headroom.v1.HistoryService.ListAllocations
+      get: /v1/allocations
+    - selector: headroom.v1.HistoryService.ListChanges
+      get: /v1/changes
+    - selector: headroom.v1.HistoryService.GetSeries
+      get: /v1/series
+    - selector: headroom.v1.ReportService.GetReport
+      get: /v1/report
+    - selector: headroom.v1.PlanningService.WhatIf
+      post: /v1/what-if
+      body: "*"
+    - selector: headroom.v1.PlanningService.MakeRoom
+      post: /v1/make-room
+      body: "*"

@@ -57,7 +57,7 @@ func (p *pool) settle(t *testing.T) (phases map[corev1.PodPhase]int) {
 		for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" }) {
 			for _, node := range p.nodes {
 				if advice, err := p.advise(t.Context(), node, pod.Spec); err != nil || advice.Verdict != headroomv1.Verdict_VERDICT_NO_FIT {
-					return fmt.Errorf("%s is left pending with %v: %v, %v", pod.Name, pod.Status.Conditions, advice, err)
+					return fmt.Errorf("%s is left pending with %v: %v, %w", pod.Name, pod.Status.Conditions, advice, err)
 				}
 			}
 		}

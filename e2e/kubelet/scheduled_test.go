@@ -70,7 +70,7 @@ func (p *pool) startScheduler(t *testing.T, edit func(string) string) {
 
 func withBind(config string) string { return strings.Replace(config, "# bindVerb", "bindVerb", 1) }
 
-func withoutExtender(config string) string { return config[:strings.Index(config, "extenders:")] }
+func withoutExtender(config string) string { return strings.Split(config, "extenders:")[0] }
 
 func (p *pool) submit(t *testing.T, name string, spec corev1.PodSpec) {
 	t.Helper()

@@ -4,7 +4,9 @@ package amount
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -125,4 +127,21 @@ func Phrase(name string, n int64) string {
 		return Short(name, n) + " of " + strings.TrimPrefix(name, ClassPrefix)
 	}
 	return Short(name, n) + " " + name
+}
+
+// Describe names amounts in a phrase, CPUs and memory first. It leaves out pod slots and storage.
+func Describe(amounts Map) string {
+	var phrases []string
+	for _, name := range slices.Concat([]string{CPU, Memory}, slices.DeleteFunc(slices.Sorted(maps.Keys(amounts)), func(name string) bool {
+		return name == CPU || name == Memory || name == Pods || name == Storage
+	})) {
+		n := amounts[name]
+		if isBytes(name) && n > 10<<30 {
+			n -= n % (1 << 30)
+		}
+		if n > 0 {
+			phrases = append(phrases, Phrase(name, n))
+		}
+	}
+	return strings.Join(phrases, ", ")
 }

@@ -70,7 +70,7 @@ func (e *Extender) hold(ctx context.Context, pod *service.Pod, node string) (res
 	case !e.enforcesOn(pod) || errors.Is(err, service.ErrInvalid):
 		return plain, nil
 	case err != nil:
-		return unheld, nil
+		return unheld, nil //nolint:nilerr // The pod is bound all the same.
 	case !e.enforcesAt(screening, node, nil) || !screening.Managed() && screening.HoldCount() == 0:
 		return plain, nil
 	}
@@ -85,7 +85,7 @@ func (e *Extender) hold(ctx context.Context, pod *service.Pod, node string) (res
 		e.countRefusals("bind", 1, 0)
 		return refused, fmt.Errorf("%s: %s", node, binding.Refusal.Reason)
 	case err != nil || !binding.Stored:
-		return unheld, nil
+		return unheld, nil //nolint:nilerr // The pod is bound all the same.
 	}
 	return held, nil
 }

@@ -28,9 +28,11 @@ type Pod struct {
 	Name, UID string
 	Requests  []admission.Ask
 	HostPorts []*headroomv1.HostPort
-	// Shape and Demand are zero for a pod that only a report tells of.
+	// Shape, Demand and Whole, which has its rules too, are zero for a pod that only a report tells of.
 	Shape  *admission.Pod
-	Demand Demand
+	Demand, Whole Demand
+	// Workload is KIND/NAME, or empty.
+	Workload string
 	// Pending is set until the pod is known to have been admitted.
 	Pending bool
 	Fate    headroomv1.PodFate
@@ -65,6 +67,14 @@ func DemandOf(s *headroomv1.PodSpec) Demand {
 	return Demand{unique.Make(string(encoded))}
 }
 
+// WholeOf leaves out only a spec's name, node and hold.
+func WholeOf(s *headroomv1.PodSpec) Demand {
+	whole := proto.CloneOf(s)
+	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
+	return Demand{unique.Make(string(encoded))}
+}
+
 func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {
 	containers = slices.Clone(containers)
 	for i, c := range containers {
@@ -86,6 +96,11 @@ func (d Demand) Spec() *headroomv1.PodSpec {
 // Is reports whether two are one pod, as far as can be told.
 func (p *Pod) Is(other *Pod) bool {
 	return p.Name == other.Name && (p.UID == other.UID || p.UID == "" || other.UID == "")
+}
+
+// Pinned reports whether it has, or would be given, exclusive CPUs.
+func (p *Pod) Pinned() bool {
+	return p.Shape != nil && p.Shape.WholeCPUs() || slices.ContainsFunc(p.served, func(s admission.Served) bool { return s.CPUs })
 }
 
 // Over reports whether its kubelet counts it no more.

@@ -189,7 +189,7 @@ func shelve(pooled, reported class.Stock, catalog *class.Catalog, knows func(Poo
 }
 
 func (c *census) settleStock(promises []Promise) {
-	stock := slices.Clip(c.shelf.stock)
+	stock := slices.Clip(c.stock)
 	own, far := c.keptDevices(promises)
 	if c.farKept = far; len(own)+len(c.arrivals)+len(c.departures) > 0 {
 		stock = slices.Clone(stock)

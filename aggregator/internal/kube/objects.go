@@ -47,12 +47,12 @@ func nodeObject(node *corev1.Node) *fleet.Object {
 func Pod(object *corev1.Pod) *service.Pod {
 	namespace, shape, spec := cmp.Or(object.Namespace, "default"), workload.Shape(object), manifest.PodSpec(object)
 	p := &service.Pod{
-		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName, Workload: workloadOf(object),
+		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName, Labels: object.Labels,
 		Pod: &fleet.Pod{
 			Name: namespace + "/" + object.Name,
 			// The kubelet knows a static pod by the hash that its mirror carries.
 			UID:      cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
-			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: fleet.DemandOf(spec),
+			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: fleet.DemandOf(spec), Whole: fleet.WholeOf(spec), Workload: workloadOf(object),
 			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), Ticket: ticketOf(object),
 		},
 	}

@@ -134,10 +134,11 @@ func numaTotalsOf(node *fleet.Node) *nrtv1.NodeResourceTopology {
 	}
 	numaNodes := s.GetMachine().GetNumaNodes()
 	for _, numa := range numaNodes {
-		entry, known := nrtv1.Zone{Name: fmt.Sprint(numaPrefix, numa.GetId()), Type: numaKind}, false
-		if entry.Resources, known = amountsOn(s, numa); !known {
+		amounts, known := amountsOn(s, numa)
+		if !known {
 			return nil
 		}
+		entry := nrtv1.Zone{Name: fmt.Sprint(numaPrefix, numa.GetId()), Type: numaKind, Resources: amounts}
 		for i, distance := range numa.GetDistances()[:min(len(numa.GetDistances()), len(numaNodes))] {
 			entry.Costs = append(entry.Costs, nrtv1.CostInfo{Name: fmt.Sprint(numaPrefix, numaNodes[i].GetId()), Value: int64(distance)})
 		}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/admission"
-	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/manifest"
 	"github.com/headroom/headroom/aggregator/internal/workload"
@@ -22,14 +20,10 @@ func restore(state *headroomv1.NodeState, into *fleet.Fleet) error {
 	if err := restoreSnapshot(state, into); err != nil {
 		return fmt.Errorf("snapshot: %w", err)
 	}
-	if scheduling := state.GetScheduling(); scheduling != nil {
-		allocatable, err := amount.Parse(state.GetAllocatable())
+	if state.GetScheduling() != nil {
+		object, err := fleet.ObjectOf(state)
 		if err != nil {
-			return fmt.Errorf("allocatable.%w", err)
-		}
-		object := &fleet.Object{
-			Labels: state.GetLabels(), Cordoned: scheduling.GetCordoned(), NotReady: scheduling.GetNotReady(), Taints: fleet.Taints(scheduling),
-			Allocatable: allocatable, KubeletVersion: state.GetKubeletVersion(), Watched: true,
+			return err
 		}
 		if err := into.SetObject(name, object); err != nil {
 			return fmt.Errorf("name: %w", err)
@@ -39,18 +33,13 @@ func restore(state *headroomv1.NodeState, into *fleet.Fleet) error {
 		return fmt.Errorf("pods: past the limit of %d for one node", fleet.MaxPods)
 	}
 	for i, bound := range state.GetPods() {
-		spec := cmp.Or(bound.GetSpec(), &headroomv1.PodSpec{})
-		if err := manifest.CheckPod(spec); err != nil {
+		bound.Spec = cmp.Or(bound.GetSpec(), &headroomv1.PodSpec{})
+		if err := manifest.CheckPod(bound.GetSpec()); err != nil {
 			return fmt.Errorf("pods[%d].%w", i, err)
 		}
-		requests, err := amount.Parse(bound.GetRequests())
+		pod, err := workload.Bound(bound)
 		if err != nil {
-			return fmt.Errorf("pods[%d].requests.%w", i, err)
-		}
-		pod := workload.Resident(bound.GetName(), spec)
-		pod.UID, pod.Pending, pod.Fate, pod.Reported = bound.GetUid(), !bound.GetAdmitted(), bound.GetFate(), bound.GetReported()
-		if len(requests) > 0 {
-			pod.Requests = admission.NewPod(nil, requests, false).Requests()
+			return fmt.Errorf("pods[%d].%w", i, err)
 		}
 		into.SetPod(name, *pod, time.Time{})
 	}

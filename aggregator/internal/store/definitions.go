@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,7 +16,7 @@ const (
 	// definitionsLock is the advisory lock's key: "headdefs" in ASCII.
 	definitionsLock   = 0x6865616464656673
 	definitionColumns = `kind, name, revision, source, created_at, manifest FROM definitions`
-	latestDefinitions = `SELECT DISTINCT ON (kind, name) ` + definitionColumns + ` ORDER BY kind, name, revision DESC`
+	latestDefinitions = `SELECT DISTINCT ON (kind, name) ` + definitionColumns + ` WHERE created_at <= coalesce($1::timestamptz, 'infinity') ORDER BY kind, name, revision DESC`
 )
 
 func collectDefinitions(rows pgx.Rows, err error) ([]*fleet.Definition, error) {
@@ -35,7 +36,7 @@ func (s *Store) Revise(ctx context.Context, next func(latest []*fleet.Definition
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, definitionsLock); err != nil {
 			return fmt.Errorf("lock definitions: %w", err)
 		}
-		latest, err := collectDefinitions(tx.Query(ctx, latestDefinitions))
+		latest, err := collectDefinitions(tx.Query(ctx, latestDefinitions, nil))
 		if err != nil {
 			return err
 		}
@@ -60,10 +61,10 @@ func (s *Store) Revisions(ctx context.Context, ref fleet.Ref) ([]*fleet.Definiti
 	return collectDefinitions(s.pool.Query(ctx, `SELECT `+definitionColumns+` WHERE kind = $1 AND name = $2 ORDER BY revision`, ref.Kind, ref.Name))
 }
 
-// LoadDefinitions calls each with every object's latest revision, and with
+// LoadDefinitions calls each with every object's revision at a time or, if that is zero, its latest, and with
 // why it cannot be read if it cannot, as after a rollback.
-func (s *Store) LoadDefinitions(ctx context.Context, each func(*fleet.Definition, error)) error {
-	latest, err := collectDefinitions(s.pool.Query(ctx, latestDefinitions))
+func (s *Store) LoadDefinitions(ctx context.Context, at time.Time, each func(*fleet.Definition, error)) error {
+	latest, err := collectDefinitions(s.pool.Query(ctx, latestDefinitions, orNull(at)))
 	for _, stored := range latest {
 		if stored.Manifest == nil {
 			each(stored, nil)

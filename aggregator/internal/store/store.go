@@ -23,6 +23,7 @@ const defaultConnectTimeout = 5 * time.Second
 // concurrent use.
 type Store struct {
 	pool *pgxpool.Pool
+	historyDays, rollupMonths partitions
 }
 
 // Open connects to a database and brings its schema up to date. It takes a
@@ -48,7 +49,11 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 		pool.Close()
 		return nil, err
 	}
-	return &Store{pool: pool}, nil
+	return &Store{
+		pool:         pool,
+		historyDays:  partitions{table: "history", layout: "20060102", next: func(t time.Time) time.Time { return t.Add(day) }},
+		rollupMonths: partitions{table: "rollups", layout: "200601", next: func(t time.Time) time.Time { return t.AddDate(0, 1, 0) }},
+	}, nil
 }
 
 func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {

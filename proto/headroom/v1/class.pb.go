@@ -78,8 +78,10 @@ func (x *Companion) GetMemory() string {
 
 // ListClassesRequest asks for all classes.
 type ListClassesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Companion     *Companion             `protobuf:"bytes,1,opt,name=companion,proto3" json:"companion,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Companion *Companion             `protobuf:"bytes,1,opt,name=companion,proto3" json:"companion,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -119,6 +121,13 @@ func (x *ListClassesRequest) GetCompanion() *Companion {
 		return x.Companion
 	}
 	return nil
+}
+
+func (x *ListClassesRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
 }
 
 // ListClassesResponse is all classes, in order of name.
@@ -181,8 +190,10 @@ type GetClassRequest struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Where several have the name. Else a ResourceClass comes first, then a
 	// DeviceClass, then a Resource.
-	Kind          string     `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	Companion     *Companion `protobuf:"bytes,3,opt,name=companion,proto3" json:"companion,omitempty"`
+	Kind      string     `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Companion *Companion `protobuf:"bytes,3,opt,name=companion,proto3" json:"companion,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,6 +247,13 @@ func (x *GetClassRequest) GetCompanion() *Companion {
 		return x.Companion
 	}
 	return nil
+}
+
+func (x *GetClassRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
 }
 
 // Class is a class and its availability.
@@ -773,16 +791,18 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"\x17headroom/v1/class.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\"5\n" +
 	"\tCompanion\x12\x10\n" +
 	"\x03cpu\x18\x01 \x01(\tR\x03cpu\x12\x16\n" +
-	"\x06memory\x18\x02 \x01(\tR\x06memory\"J\n" +
+	"\x06memory\x18\x02 \x01(\tR\x06memory\"Z\n" +
 	"\x12ListClassesRequest\x124\n" +
-	"\tcompanion\x18\x01 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\"_\n" +
+	"\tcompanion\x18\x01 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\tR\x02at\"_\n" +
 	"\x13ListClassesResponse\x12,\n" +
 	"\aclasses\x18\x01 \x03(\v2\x12.headroom.v1.ClassR\aclasses\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"o\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x7f\n" +
 	"\x0fGetClassRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x124\n" +
-	"\tcompanion\x18\x03 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\"\xc9\x02\n" +
+	"\tcompanion\x18\x03 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\x12\x0e\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"\xc9\x02\n" +
 	"\x05Class\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +

@@ -704,8 +704,10 @@ type NodeState struct {
 	Allocatable    map[string]string `protobuf:"bytes,6,rep,name=allocatable,proto3" json:"allocatable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	KubeletVersion string            `protobuf:"bytes,7,opt,name=kubelet_version,json=kubeletVersion,proto3" json:"kubelet_version,omitempty"`
 	Pods           []*BoundPod       `protobuf:"bytes,8,rep,name=pods,proto3" json:"pods,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The Node's annotation of its switches.
+	Switches      string `protobuf:"bytes,9,opt,name=switches,proto3" json:"switches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeState) Reset() {
@@ -794,6 +796,13 @@ func (x *NodeState) GetPods() []*BoundPod {
 	return nil
 }
 
+func (x *NodeState) GetSwitches() string {
+	if x != nil {
+		return x.Switches
+	}
+	return ""
+}
+
 // PodFingerprint says which pods a NodeResourceTopology accounts for.
 type PodFingerprint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -862,7 +871,9 @@ type BoundPod struct {
 	Admitted bool    `protobuf:"varint,5,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	Fate     PodFate `protobuf:"varint,6,opt,name=fate,proto3,enum=headroom.v1.PodFate" json:"fate,omitempty"`
 	// A snapshot has listed it.
-	Reported      bool `protobuf:"varint,7,opt,name=reported,proto3" json:"reported,omitempty"`
+	Reported bool `protobuf:"varint,7,opt,name=reported,proto3" json:"reported,omitempty"`
+	// As KIND/NAME. Empty for a pod without a controller.
+	Workload      string `protobuf:"bytes,8,opt,name=workload,proto3" json:"workload,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -944,6 +955,13 @@ func (x *BoundPod) GetReported() bool {
 		return x.Reported
 	}
 	return false
+}
+
+func (x *BoundPod) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
 }
 
 // ListIncidentsRequest asks for one page of incidents.
@@ -1330,7 +1348,7 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\arequest\x18\r \x01(\v2\x1d.headroom.v1.PlacementRequestR\arequest\x12+\n" +
 	"\x06advice\x18\x0e \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x125\n" +
 	"\n" +
-	"node_state\x18\x0f \x01(\v2\x16.headroom.v1.NodeStateR\tnodeState\"\xa4\x04\n" +
+	"node_state\x18\x0f \x01(\v2\x16.headroom.v1.NodeStateR\tnodeState\"\xc0\x04\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\bsnapshot\x18\x02 \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x12=\n" +
@@ -1341,7 +1359,8 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2\".headroom.v1.NodeState.LabelsEntryR\x06labels\x12I\n" +
 	"\vallocatable\x18\x06 \x03(\v2'.headroom.v1.NodeState.AllocatableEntryR\vallocatable\x12'\n" +
 	"\x0fkubelet_version\x18\a \x01(\tR\x0ekubeletVersion\x12)\n" +
-	"\x04pods\x18\b \x03(\v2\x15.headroom.v1.BoundPodR\x04pods\x1a9\n" +
+	"\x04pods\x18\b \x03(\v2\x15.headroom.v1.BoundPodR\x04pods\x12\x1a\n" +
+	"\bswitches\x18\t \x01(\tR\bswitches\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1350,7 +1369,7 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +
 	"\x0ePodFingerprint\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x16\n" +
-	"\x06method\x18\x02 \x01(\tR\x06method\"\xba\x02\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\"\xd6\x02\n" +
 	"\bBoundPod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12(\n" +
@@ -1358,7 +1377,8 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\brequests\x18\x04 \x03(\v2#.headroom.v1.BoundPod.RequestsEntryR\brequests\x12\x1a\n" +
 	"\badmitted\x18\x05 \x01(\bR\badmitted\x12(\n" +
 	"\x04fate\x18\x06 \x01(\x0e2\x14.headroom.v1.PodFateR\x04fate\x12\x1a\n" +
-	"\breported\x18\a \x01(\bR\breported\x1a;\n" +
+	"\breported\x18\a \x01(\bR\breported\x12\x1a\n" +
+	"\bworkload\x18\b \x01(\tR\bworkload\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +

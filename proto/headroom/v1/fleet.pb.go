@@ -31,6 +31,8 @@ type ListNodesRequest struct {
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// A Kubernetes label selector, such as "rack=r1,!spot".
 	LabelSelector string `protobuf:"bytes,3,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -82,6 +84,13 @@ func (x *ListNodesRequest) GetPageToken() string {
 func (x *ListNodesRequest) GetLabelSelector() string {
 	if x != nil {
 		return x.LabelSelector
+	}
+	return ""
+}
+
+func (x *ListNodesRequest) GetAt() string {
+	if x != nil {
+		return x.At
 	}
 	return ""
 }
@@ -143,8 +152,10 @@ func (x *ListNodesResponse) GetNextPageToken() string {
 
 // GetNodeRequest names a node.
 type GetNodeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +193,13 @@ func (*GetNodeRequest) Descriptor() ([]byte, []int) {
 func (x *GetNodeRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *GetNodeRequest) GetAt() string {
+	if x != nil {
+		return x.At
 	}
 	return ""
 }
@@ -429,17 +447,19 @@ var File_headroom_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"u\n" +
+	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"\x85\x01\n" +
 	"\x10ListNodesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12%\n" +
-	"\x0elabel_selector\x18\x03 \x01(\tR\rlabelSelector\"d\n" +
+	"\x0elabel_selector\x18\x03 \x01(\tR\rlabelSelector\x12\x0e\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"d\n" +
 	"\x11ListNodesResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.headroom.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"4\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xde\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\tR\x02at\"\xde\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.headroom.v1.Node.LabelsEntryR\x06labels\x12\x16\n" +

@@ -9,6 +9,7 @@ package headroomv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -34,6 +35,8 @@ const (
 	ReportOutcome_REPORT_OUTCOME_SUPERSEDED ReportOutcome = 2
 	// A heartbeat named a state that the aggregator lacks.
 	ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED ReportOutcome = 3
+	// A replayed state is in history, or is too old to be kept.
+	ReportOutcome_REPORT_OUTCOME_RECORDED ReportOutcome = 4
 )
 
 // Enum value maps for ReportOutcome.
@@ -43,12 +46,14 @@ var (
 		1: "REPORT_OUTCOME_CURRENT",
 		2: "REPORT_OUTCOME_SUPERSEDED",
 		3: "REPORT_OUTCOME_SNAPSHOT_NEEDED",
+		4: "REPORT_OUTCOME_RECORDED",
 	}
 	ReportOutcome_value = map[string]int32{
 		"REPORT_OUTCOME_UNSPECIFIED":     0,
 		"REPORT_OUTCOME_CURRENT":         1,
 		"REPORT_OUTCOME_SUPERSEDED":      2,
 		"REPORT_OUTCOME_SNAPSHOT_NEEDED": 3,
+		"REPORT_OUTCOME_RECORDED":        4,
 	}
 )
 
@@ -87,8 +92,15 @@ type ReportRequest struct {
 	Position *Position              `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	// When the exporter first saw this state, by the node's clock. It never
 	// decides which state is newer.
-	ObservedAt    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
-	Snapshot      *NodeSnapshot          `protobuf:"bytes,4,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	ObservedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
+	Snapshot   *NodeSnapshot          `protobuf:"bytes,4,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// How long before this message that was. History is timed by it, so that a
+	// wrong clock does no harm.
+	Age *durationpb.Duration `protobuf:"bytes,5,opt,name=age,proto3" json:"age,omitempty"`
+	// The state has been replaced since, and is sent for history.
+	Replayed bool `protobuf:"varint,6,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	// Comes every few minutes, and is never sent twice.
+	Usage         *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +163,153 @@ func (x *ReportRequest) GetSnapshot() *NodeSnapshot {
 	return nil
 }
 
+func (x *ReportRequest) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
+func (x *ReportRequest) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+func (x *ReportRequest) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// Usage is what a node's owners used in the time before a report.
+type Usage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most an hour.
+	Period        *durationpb.Duration `protobuf:"bytes,1,opt,name=period,proto3" json:"period,omitempty"`
+	Namespaces    []*NamespaceUsage    `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Usage) GetPeriod() *durationpb.Duration {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
+func (x *Usage) GetNamespaces() []*NamespaceUsage {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+// NamespaceUsage is means over the period.
+type NamespaceUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty outside Kubernetes.
+	Namespace string  `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Cpus      float64 `protobuf:"fixed64,2,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	// Exclusive CPUs that ran nothing.
+	IdleExclusiveCpus float64 `protobuf:"fixed64,3,opt,name=idle_exclusive_cpus,json=idleExclusiveCpus,proto3" json:"idle_exclusive_cpus,omitempty"`
+	// Resident at the end of the period.
+	MemoryBytes   int64 `protobuf:"varint,4,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamespaceUsage) Reset() {
+	*x = NamespaceUsage{}
+	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamespaceUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamespaceUsage) ProtoMessage() {}
+
+func (x *NamespaceUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamespaceUsage.ProtoReflect.Descriptor instead.
+func (*NamespaceUsage) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NamespaceUsage) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *NamespaceUsage) GetCpus() float64 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *NamespaceUsage) GetIdleExclusiveCpus() float64 {
+	if x != nil {
+		return x.IdleExclusiveCpus
+	}
+	return 0
+}
+
+func (x *NamespaceUsage) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
 // Position orders one node's states: by epoch, then by sequence.
 type Position struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -164,7 +323,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -176,7 +335,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -189,7 +348,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Position) GetEpoch() int64 {
@@ -219,7 +378,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -231,7 +390,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -244,7 +403,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReportResponse) GetOutcome() ReportOutcome {
@@ -265,24 +424,38 @@ var File_headroom_v1_ingest_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_ingest_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/ingest.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"\xca\x01\n" +
+	"\x18headroom/v1/ingest.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"\xbd\x02\n" +
 	"\rReportRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x121\n" +
 	"\bposition\x18\x02 \x01(\v2\x15.headroom.v1.PositionR\bposition\x12;\n" +
 	"\vobserved_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"observedAt\x125\n" +
-	"\bsnapshot\x18\x04 \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\"<\n" +
+	"\bsnapshot\x18\x04 \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x12+\n" +
+	"\x03age\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x03age\x12\x1a\n" +
+	"\breplayed\x18\x06 \x01(\bR\breplayed\x12(\n" +
+	"\x05usage\x18\a \x01(\v2\x12.headroom.v1.UsageR\x05usage\"w\n" +
+	"\x05Usage\x121\n" +
+	"\x06period\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06period\x12;\n" +
+	"\n" +
+	"namespaces\x18\x02 \x03(\v2\x1b.headroom.v1.NamespaceUsageR\n" +
+	"namespaces\"\x95\x01\n" +
+	"\x0eNamespaceUsage\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04cpus\x18\x02 \x01(\x01R\x04cpus\x12.\n" +
+	"\x13idle_exclusive_cpus\x18\x03 \x01(\x01R\x11idleExclusiveCpus\x12!\n" +
+	"\fmemory_bytes\x18\x04 \x01(\x03R\vmemoryBytes\"<\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\"w\n" +
 	"\x0eReportResponse\x124\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1a.headroom.v1.ReportOutcomeR\aoutcome\x12/\n" +
-	"\acurrent\x18\x02 \x01(\v2\x15.headroom.v1.PositionR\acurrent*\x8e\x01\n" +
+	"\acurrent\x18\x02 \x01(\v2\x15.headroom.v1.PositionR\acurrent*\xab\x01\n" +
 	"\rReportOutcome\x12\x1e\n" +
 	"\x1aREPORT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16REPORT_OUTCOME_CURRENT\x10\x01\x12\x1d\n" +
 	"\x19REPORT_OUTCOME_SUPERSEDED\x10\x02\x12\"\n" +
-	"\x1eREPORT_OUTCOME_SNAPSHOT_NEEDED\x10\x032V\n" +
+	"\x1eREPORT_OUTCOME_SNAPSHOT_NEEDED\x10\x03\x12\x1b\n" +
+	"\x17REPORT_OUTCOME_RECORDED\x10\x042V\n" +
 	"\rIngestService\x12E\n" +
 	"\x06Report\x12\x1a.headroom.v1.ReportRequest\x1a\x1b.headroom.v1.ReportResponse(\x010\x01B@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
@@ -299,28 +472,35 @@ func file_headroom_v1_ingest_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_ingest_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_headroom_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_headroom_v1_ingest_proto_goTypes = []any{
 	(ReportOutcome)(0),            // 0: headroom.v1.ReportOutcome
 	(*ReportRequest)(nil),         // 1: headroom.v1.ReportRequest
-	(*Position)(nil),              // 2: headroom.v1.Position
-	(*ReportResponse)(nil),        // 3: headroom.v1.ReportResponse
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 5: headroom.v1.NodeSnapshot
+	(*Usage)(nil),                 // 2: headroom.v1.Usage
+	(*NamespaceUsage)(nil),        // 3: headroom.v1.NamespaceUsage
+	(*Position)(nil),              // 4: headroom.v1.Position
+	(*ReportResponse)(nil),        // 5: headroom.v1.ReportResponse
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 7: headroom.v1.NodeSnapshot
+	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
 }
 var file_headroom_v1_ingest_proto_depIdxs = []int32{
-	2, // 0: headroom.v1.ReportRequest.position:type_name -> headroom.v1.Position
-	4, // 1: headroom.v1.ReportRequest.observed_at:type_name -> google.protobuf.Timestamp
-	5, // 2: headroom.v1.ReportRequest.snapshot:type_name -> headroom.v1.NodeSnapshot
-	0, // 3: headroom.v1.ReportResponse.outcome:type_name -> headroom.v1.ReportOutcome
-	2, // 4: headroom.v1.ReportResponse.current:type_name -> headroom.v1.Position
-	1, // 5: headroom.v1.IngestService.Report:input_type -> headroom.v1.ReportRequest
-	3, // 6: headroom.v1.IngestService.Report:output_type -> headroom.v1.ReportResponse
-	6, // [6:7] is the sub-list for method output_type
-	5, // [5:6] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4,  // 0: headroom.v1.ReportRequest.position:type_name -> headroom.v1.Position
+	6,  // 1: headroom.v1.ReportRequest.observed_at:type_name -> google.protobuf.Timestamp
+	7,  // 2: headroom.v1.ReportRequest.snapshot:type_name -> headroom.v1.NodeSnapshot
+	8,  // 3: headroom.v1.ReportRequest.age:type_name -> google.protobuf.Duration
+	2,  // 4: headroom.v1.ReportRequest.usage:type_name -> headroom.v1.Usage
+	8,  // 5: headroom.v1.Usage.period:type_name -> google.protobuf.Duration
+	3,  // 6: headroom.v1.Usage.namespaces:type_name -> headroom.v1.NamespaceUsage
+	0,  // 7: headroom.v1.ReportResponse.outcome:type_name -> headroom.v1.ReportOutcome
+	4,  // 8: headroom.v1.ReportResponse.current:type_name -> headroom.v1.Position
+	1,  // 9: headroom.v1.IngestService.Report:input_type -> headroom.v1.ReportRequest
+	5,  // 10: headroom.v1.IngestService.Report:output_type -> headroom.v1.ReportResponse
+	10, // [10:11] is the sub-list for method output_type
+	9,  // [9:10] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_ingest_proto_init() }
@@ -335,7 +515,7 @@ func file_headroom_v1_ingest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_ingest_proto_rawDesc), len(file_headroom_v1_ingest_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

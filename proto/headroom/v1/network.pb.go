@@ -162,7 +162,9 @@ func (DevicePath) EnumDescriptor() ([]byte, []int) {
 
 // ListTopologiesRequest asks for all topologies.
 type ListTopologiesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *ListTopologiesRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ListTopologiesRequest.ProtoReflect.Descriptor instead.
 func (*ListTopologiesRequest) Descriptor() ([]byte, []int) {
 	return file_headroom_v1_network_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ListTopologiesRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
 }
 
 // ListTopologiesResponse is all topologies, in the order in which one is chosen.
@@ -251,7 +260,9 @@ type GetTopologyRequest struct {
 	// When absent, as many levels as have 100 units together.
 	Depth string `protobuf:"bytes,2,opt,name=depth,proto3" json:"depth,omitempty"`
 	// The path of the unit to start from. The whole topology when absent.
-	Unit          string `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
+	Unit string `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +318,13 @@ func (x *GetTopologyRequest) GetUnit() string {
 	return ""
 }
 
+func (x *GetTopologyRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
 // CountTopologyFitsRequest is a GetTopologyRequest and the pods to count.
 type CountTopologyFitsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -314,7 +332,9 @@ type CountTopologyFitsRequest struct {
 	Depth string                 `protobuf:"bytes,2,opt,name=depth,proto3" json:"depth,omitempty"`
 	Unit  string                 `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
 	// Of a gang, its workers are counted, under none of its constraints.
-	Workload      *PlacementRequest `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
+	Workload *PlacementRequest `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,5,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +395,13 @@ func (x *CountTopologyFitsRequest) GetWorkload() *PlacementRequest {
 		return x.Workload
 	}
 	return nil
+}
+
+func (x *CountTopologyFitsRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
 }
 
 // Topology is one fabric with the fleet's nodes in it.
@@ -1204,7 +1231,9 @@ type GetDistancesWithinRequest struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Each is an id, PCI address, UUID, resource or kind, and together they may
 	// match at most 200 devices. All of the node's when empty.
-	Devices       []string `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
+	Devices []string `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1251,6 +1280,13 @@ func (x *GetDistancesWithinRequest) GetDevices() []string {
 		return x.Devices
 	}
 	return nil
+}
+
+func (x *GetDistancesWithinRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
 }
 
 // DistancesWithin is the paths inside one node.
@@ -1538,21 +1574,24 @@ var File_headroom_v1_network_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_network_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/network.proto\x12\vheadroom.v1\x1a\x19headroom/v1/request.proto\x1a\x1aheadroom/v1/topology.proto\"\x17\n" +
-	"\x15ListTopologiesRequest\"O\n" +
+	"\x19headroom/v1/network.proto\x12\vheadroom.v1\x1a\x19headroom/v1/request.proto\x1a\x1aheadroom/v1/topology.proto\"'\n" +
+	"\x15ListTopologiesRequest\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\tR\x02at\"O\n" +
 	"\x16ListTopologiesResponse\x125\n" +
 	"\n" +
 	"topologies\x18\x01 \x03(\v2\x15.headroom.v1.TopologyR\n" +
-	"topologies\"R\n" +
+	"topologies\"b\n" +
 	"\x12GetTopologyRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05depth\x18\x02 \x01(\tR\x05depth\x12\x12\n" +
-	"\x04unit\x18\x03 \x01(\tR\x04unit\"\x93\x01\n" +
+	"\x04unit\x18\x03 \x01(\tR\x04unit\x12\x0e\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"\xa3\x01\n" +
 	"\x18CountTopologyFitsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05depth\x18\x02 \x01(\tR\x05depth\x12\x12\n" +
 	"\x04unit\x18\x03 \x01(\tR\x04unit\x129\n" +
-	"\bworkload\x18\x04 \x01(\v2\x1d.headroom.v1.PlacementRequestR\bworkload\"\xae\x02\n" +
+	"\bworkload\x18\x04 \x01(\v2\x1d.headroom.v1.PlacementRequestR\bworkload\x12\x0e\n" +
+	"\x02at\x18\x05 \x01(\tR\x02at\"\xae\x02\n" +
 	"\bTopology\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bdetected\x18\x02 \x01(\bR\bdetected\x121\n" +
@@ -1627,10 +1666,11 @@ const file_headroom_v1_network_proto_rawDesc = "" +
 	"\x04unit\x18\x04 \x01(\tR\x04unit\x12%\n" +
 	"\x04link\x18\x05 \x01(\v2\x11.headroom.v1.LinkR\x04link\x12\x1c\n" +
 	"\tuncertain\x18\x06 \x01(\bR\tuncertain\x12\"\n" +
-	"\fdisconnected\x18\a \x01(\bR\fdisconnected\"I\n" +
+	"\fdisconnected\x18\a \x01(\bR\fdisconnected\"Y\n" +
 	"\x19GetDistancesWithinRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\adevices\x18\x02 \x03(\tR\adevices\"\xfd\x01\n" +
+	"\adevices\x18\x02 \x03(\tR\adevices\x12\x0e\n" +
+	"\x02at\x18\x03 \x01(\tR\x02at\"\xfd\x01\n" +
 	"\x0fDistancesWithin\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x129\n" +
 	"\n" +

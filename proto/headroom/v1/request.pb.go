@@ -614,7 +614,9 @@ type PlacementOptions struct {
 	// How many runners-up to return. 4 when absent.
 	MaxAlternatives *int32 `protobuf:"varint,4,opt,name=max_alternatives,json=maxAlternatives,proto3,oneof" json:"max_alternatives,omitempty"`
 	// A node whose decision to walk through in Advice.explanation.
-	Explain       string `protobuf:"bytes,5,opt,name=explain,proto3" json:"explain,omitempty"`
+	Explain string `protobuf:"bytes,5,opt,name=explain,proto3" json:"explain,omitempty"`
+	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,6,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -680,6 +682,13 @@ func (x *PlacementOptions) GetMaxAlternatives() int32 {
 func (x *PlacementOptions) GetExplain() string {
 	if x != nil {
 		return x.Explain
+	}
+	return ""
+}
+
+func (x *PlacementOptions) GetAt() string {
+	if x != nil {
+		return x.At
 	}
 	return ""
 }
@@ -1572,7 +1581,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\"7\n" +
 	"\rRunningMember\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"\xfa\x01\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\x8a\x02\n" +
 	"\x10PlacementOptions\x12\x1e\n" +
 	"\n" +
 	"candidates\x18\x01 \x03(\tR\n" +
@@ -1580,7 +1589,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\bstrategy\x18\x02 \x01(\x0e2\x15.headroom.v1.StrategyR\bstrategy\x124\n" +
 	"\talignment\x18\x03 \x03(\x0e2\x16.headroom.v1.AlignmentR\talignment\x12.\n" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
-	"\aexplain\x18\x05 \x01(\tR\aexplainB\x13\n" +
+	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
+	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
 	"\x11_max_alternatives\"\xd0\b\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +

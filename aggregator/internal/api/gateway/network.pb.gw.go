@@ -91,11 +91,19 @@ func local_request_TopologyService_GetTopology_0(ctx context.Context, marshaler 
 	return msg, metadata, err
 }
 
+var filter_TopologyService_ListTopologies_0 = &utilities.DoubleArray{Encoding: map[string]int{}, Base: []int(nil), Check: []int(nil)}
+
 func request_TopologyService_ListTopologies_0(ctx context.Context, marshaler runtime.Marshaler, client extHeadroomv1.TopologyServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
 		protoReq extHeadroomv1.ListTopologiesRequest
 		metadata runtime.ServerMetadata
 	)
+	if err := req.ParseForm(); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if err := runtime.PopulateQueryParameters(&protoReq, req.Form, filter_TopologyService_ListTopologies_0); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
 	if req.Body != nil {
 		_, _ = io.Copy(io.Discard, req.Body)
 	}
@@ -108,6 +116,12 @@ func local_request_TopologyService_ListTopologies_0(ctx context.Context, marshal
 		protoReq extHeadroomv1.ListTopologiesRequest
 		metadata runtime.ServerMetadata
 	)
+	if err := req.ParseForm(); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if err := runtime.PopulateQueryParameters(&protoReq, req.Form, filter_TopologyService_ListTopologies_0); err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
 	msg, err := server.ListTopologies(ctx, &protoReq)
 	return msg, metadata, err
 }

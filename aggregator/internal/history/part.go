@@ -1,0 +1,142 @@
+// Package history takes a node apart into what changes separately, so that each
+// part is stored once for as long as it lasts, and puts past fleets together again.
+package history
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/internal/cpuset"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Kind is what a Part is. The numbers are stored.
+type Kind int16
+
+// The first four come of an exporter's snapshot, and the rest from the Kubernetes API.
+const (
+	// State is what moves with every allocation. There is one for each position.
+	State Kind = iota + 1
+	// Inventory is the snapshot with nothing allocated.
+	Inventory
+	Pod
+	// Container is one outside Kubernetes.
+	Container
+	NodeObject
+	BoundPod
+	// Object is a ResourceSlice, an allocated ResourceClaim or a DeviceClass, as JSON.
+	Object
+)
+
+// Part is one piece of a node.
+type Part struct {
+	Kind Kind
+	// Digest tells it from the node's others.
+	Digest int64
+	Body   []byte
+	// Owner is nil unless it is an allocation.
+	Owner *Owner
+}
+
+// Owner is what SQL can see of an allocation.
+type Owner struct {
+	Namespace, Name, CPUs string
+	NUMANodes             []int32
+	// Devices has ids, and those of slots where they differ.
+	Devices []string
+	// Requests are in thousandths of a core, and in bytes.
+	MilliCPUs, MemoryBytes int64
+}
+
+// Interval is a Part for a time.
+type Interval struct {
+	Node string
+	Part
+	// End is zero while it lasts.
+	Start, End time.Time
+	// Silent is when a State stopped being known to hold, or zero if it never did.
+	Silent time.Time
+}
+
+// Entry is one report, ready to be committed.
+type Entry struct {
+	fleet.Record
+	// Parts is nil in a heartbeat.
+	Parts []Part
+	// Since is when the state began, as far as its age tells.
+	Since    time.Time
+	Replayed bool
+	Usage    *headroomv1.Usage
+}
+
+// Bounds is what history is kept by.
+type Bounds struct {
+	StaleAfter time.Duration
+	// Oldest is the earliest time that detail is kept for.
+	Oldest time.Time
+}
+
+// SilentFrom returns when a state stopped being known to hold, or zero if it held until the next.
+// An exporter that numbers the next state next has watched all the while.
+func (b Bounds) SilentFrom(at, next fleet.Position, heard, end time.Time) time.Time {
+	if silent := heard.Add(b.StaleAfter); silent.Before(end) && next != (fleet.Position{Epoch: at.Epoch, Sequence: at.Sequence + 1}) {
+		return silent
+	}
+	return time.Time{}
+}
+
+// Parts collects those of one node.
+type Parts []Part
+
+// Add gives a repeated part a digest of its own.
+func (p *Parts) Add(kind Kind, body []byte, owner *Owner) {
+	digest := int64(xxhash.Sum64(body)) + int64(kind)
+	for slices.ContainsFunc(*p, func(other Part) bool { return other.Digest == digest }) {
+		digest += 1 << 8
+	}
+	*p = append(*p, Part{kind, digest, body, owner})
+}
+
+func encode(m proto.Message) []byte {
+	body, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m) // It has been encoded or decoded before.
+	return append([]byte{}, body...)
+}
+
+func stateDigest(at fleet.Position) int64 {
+	return int64(xxhash.Sum64(binary.AppendVarint(binary.AppendVarint(nil, at.Epoch), at.Sequence)))
+}
+
+// holdings sums up what some containers have for their own.
+func holdings(machine *headroomv1.Machine, pod *headroomv1.Pod) (cpus cpuset.Set, numaNodes []int32, devices []*headroomv1.DeviceAllocation) {
+	add := func(list string, memory []*headroomv1.MemoryBlock) {
+		own, _ := cpuset.Parse(list) // What is malformed is no one's.
+		cpus = cpus.Union(own)
+		for _, block := range memory {
+			numaNodes = append(numaNodes, block.GetNumaNodes()...)
+		}
+	}
+	add(pod.GetExclusiveCpus(), pod.GetMemory())
+	for _, c := range pod.GetContainers() {
+		add(c.GetCpus().GetExclusive(), c.GetMemory())
+		add(c.GetCpus().GetPooled(), nil)
+		for _, d := range c.GetDevices() {
+			if !slices.ContainsFunc(devices, func(other *headroomv1.DeviceAllocation) bool {
+				return other.GetId() == d.GetId() && other.GetResource() == d.GetResource() && other.GetPool() == d.GetPool()
+			}) {
+				devices, numaNodes = append(devices, d), append(numaNodes, d.GetNumaNodes()...)
+			}
+		}
+	}
+	for _, node := range machine.GetNumaNodes() {
+		if own, _ := cpuset.Parse(node.GetCpus()); !cpus.IsEmpty() && own.Overlap(cpus) > 0 {
+			numaNodes = append(numaNodes, node.GetId())
+		}
+	}
+	slices.Sort(numaNodes)
+	return cpus, slices.Compact(numaNodes), devices
+}

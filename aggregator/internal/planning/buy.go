@@ -1,0 +1,127 @@
+package planning
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sort"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// maxTypes is how many of the fleet's commonest types are tried.
+const maxTypes = 16
+
+// shop tries a request on a fleet with more nodes.
+type shop struct {
+	fleet   advisor.Fleet
+	request *headroomv1.PlacementRequest
+	types   []*fleet.Node
+}
+
+// unplaced takes a count for each type.
+func (s *shop) unplaced(ctx context.Context, counts []int) (int, error) {
+	f := s.fleet
+	for i, count := range counts {
+		var err error
+		if count > 0 {
+			if f.View, err = withCopies(f.View, s.types[i], count, nil); err != nil {
+				return 0, badInput{err}
+			}
+		}
+	}
+	advice, err := advise(ctx, f, s.request)
+	if placed(advice) {
+		return 0, err
+	}
+	return max(1, int(advice.GetUnplaced())), err
+}
+
+// least lowers one type's count as far as leaves no more unplaced.
+func (s *shop) least(ctx context.Context, counts []int, at, unplaced int) (failure error) {
+	most := counts[at]
+	counts[at] = sort.Search(most, func(count int) bool {
+		counts[at] = count
+		left, err := s.unplaced(ctx, counts)
+		failure = cmp.Or(failure, err)
+		return left <= unplaced || failure != nil
+	})
+	return failure
+}
+
+// purchases returns each type that is enough alone or, if none is, one mix of them.
+func purchases(ctx context.Context, known fleet.View, f advisor.Fleet, request *headroomv1.PlacementRequest, like []string) (found []*headroomv1.Purchase, err error) {
+	s := &shop{fleet: f, request: request}
+	if s.types, err = typesOf(known, like); err != nil {
+		return nil, err
+	}
+	mix := make([]int, len(s.types))
+	short, err := s.unplaced(ctx, mix)
+	// Each node that helps takes a pod.
+	plenty := min(short, (fleet.MaxNodes-f.Len())/max(1, len(s.types)))
+	for i := 0; i < len(s.types) && err == nil; i++ {
+		counts, left := make([]int, len(s.types)), 0
+		counts[i] = plenty
+		if left, err = s.unplaced(ctx, counts); err == nil && left == 0 {
+			err = s.least(ctx, counts, i, 0)
+			found = append(found, s.message(counts))
+		}
+		mix[i] = plenty
+	}
+	if err != nil || found != nil {
+		slices.SortStableFunc(found, func(a, b *headroomv1.Purchase) int { return int(a.GetNodes()[0].GetCount() - b.GetNodes()[0].GetCount()) })
+		return found, err
+	}
+	if left, err := s.unplaced(ctx, mix); err != nil || left > 0 {
+		return nil, err
+	}
+	// The largest types are given up first.
+	order := make([]int, len(mix))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return len(s.types[b].Stock) - len(s.types[a].Stock) })
+	for _, i := range order {
+		if err := s.least(ctx, mix, i, 0); err != nil {
+			return nil, err
+		}
+	}
+	return []*headroomv1.Purchase{s.message(mix)}, nil
+}
+
+func (s *shop) message(counts []int) *headroomv1.Purchase {
+	p := &headroomv1.Purchase{}
+	for i, count := range counts {
+		if _, description := typeOf(s.types[i]); count > 0 {
+			p.Nodes = append(p.Nodes, &headroomv1.PurchasedNodes{Like: s.types[i].Name, Description: description, Count: int32(count)})
+		}
+	}
+	return p
+}
+
+// typesOf returns the nodes named, or else one of each type.
+func typesOf(v fleet.View, like []string) (types []*fleet.Node, _ error) {
+	for i, name := range like {
+		if types = append(types, v.Get(name)); types[i] == nil || i == maxTypes {
+			return nil, badf("buyLike[%d]: %.253q must be a node of the fleet, and one of at most %d", i, name, maxTypes)
+		}
+	}
+	if types != nil {
+		return types, nil
+	}
+	first, counts := map[string]*fleet.Node{}, map[*fleet.Node]int{}
+	for node := range v.From("") {
+		if node.Cordoned || node.NotReady || node.Unseen {
+			continue
+		}
+		key, _ := typeOf(node)
+		if first[key] == nil {
+			first[key], types = node, append(types, node)
+		}
+		counts[first[key]]++
+	}
+	slices.SortStableFunc(types, func(a, b *fleet.Node) int { return counts[b] - counts[a] })
+	return types[:min(len(types), maxTypes)], nil
+}

@@ -1,0 +1,230 @@
+package planning
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/simulate"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// ErrBadInput is wrapped by errors that a scenario or a request caused.
+var ErrBadInput = errors.New("bad input")
+
+type badInput struct{ error }
+
+func (b badInput) Unwrap() []error { return []error{ErrBadInput, b.error} }
+
+func badf(format string, args ...any) error { return badInput{fmt.Errorf(format, args...)} }
+
+// draft is a fleet with a scenario's changes.
+type draft struct {
+	advisor.Fleet
+	displaced []*headroomv1.PodSpec
+	// guessed counts those of them that only a report tells of.
+	guessed int
+}
+
+// WhatIf takes a scenario whose workload is nil or has passed manifest.Check.
+func WhatIf(ctx context.Context, f advisor.Fleet, scenario *headroomv1.Scenario) (*headroomv1.Outcome, error) {
+	d := &draft{Fleet: f}
+	for i, addition := range scenario.GetAdd() {
+		view, err := withCopies(d.View, f.Get(addition.GetLike()), cmp.Or(int(addition.GetCount()), 1), addition.GetLabels())
+		if err != nil {
+			return nil, badf("add[%d] (like %.60q): %w", i, addition.GetLike(), err)
+		}
+		d.View = view
+	}
+	for i, selection := range scenario.GetRemove() {
+		if err := d.remove(selection); err != nil {
+			return nil, badf("remove[%d]: %w", i, err)
+		}
+	}
+	for i, change := range scenario.GetPolicies() {
+		if err := d.changePolicy(change); err != nil {
+			return nil, badf("policies[%d].%w", i, err)
+		}
+	}
+	outcome := &headroomv1.Outcome{NodesBefore: int32(f.Len()), NodesAfter: int32(d.Len()), Displaced: int32(len(d.displaced)), Capacity: capacityChanges(f.View, d.View)}
+	if d.guessed > 0 {
+		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(
+			"%d displaced pods have no Pod object, so their node selectors and tolerations are unknown, as is whether a DaemonSet runs them", d.guessed))
+	}
+	request := cmp.Or(proto.CloneOf(scenario.GetWorkload()), &headroomv1.PlacementRequest{})
+	if request.Pods = slices.Concat(merged(d.displaced), request.GetPods()); len(request.GetPods())+len(request.GetGangs())+len(request.GetResourceClaims()) == 0 {
+		outcome.Advice = &headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}
+		return outcome, nil
+	}
+	var err error
+	if outcome.Advice, err = advise(ctx, d.Fleet, request); err != nil || placed(outcome.GetAdvice()) || !scenario.GetBuy() {
+		return outcome, err
+	}
+	if outcome.Purchases, err = purchases(ctx, f.View, d.Fleet, request, scenario.GetBuyLike()); err == nil && outcome.GetPurchases() == nil {
+		outcome.Warnings = append(outcome.Warnings, "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack")
+	}
+	return outcome, err
+}
+
+func advise(ctx context.Context, f advisor.Fleet, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+	checked, err := advisor.NewRequest(request, f.View)
+	if err != nil {
+		return nil, badInput{err}
+	}
+	return advisor.Advise(ctx, f, checked)
+}
+
+func placed(advice *headroomv1.Advice) bool {
+	return advice.GetUnplaced() == 0 && advice.GetVerdict() != headroomv1.Verdict_VERDICT_NO_FIT
+}
+
+// fresh returns a node without its pods, but for its fixtures, and with its snapshot changed if it has one.
+func fresh(node *fleet.Node, change func(*headroomv1.NodeSnapshot)) (func(name string, labels map[string]string) *fleet.Node, error) {
+	var report *fleet.Report
+	if node.Report != nil {
+		s, err := node.Report.Snapshot()
+		if err != nil {
+			return nil, err
+		}
+		simulate.Empty(s)
+		change(s)
+		if report, err = fleet.NewReport(s); err != nil {
+			return nil, err
+		}
+	}
+	fixtures := slices.DeleteFunc(slices.Clone(node.Residents), func(pod *fleet.Pod) bool { return !isFixture(pod) })
+	return func(name string, labels map[string]string) *fleet.Node { return node.Fresh(name, report, fixtures, labels) }, nil
+}
+
+func withCopies(v fleet.View, node *fleet.Node, count int, labels map[string]string) (fleet.View, error) {
+	switch {
+	case node == nil:
+		return v, errors.New("the fleet has no such node")
+	case count < 0 || v.Len()+count > fleet.MaxNodes:
+		return v, fmt.Errorf("the count must be above 0, and keep the fleet within its limit of %d nodes", fleet.MaxNodes)
+	}
+	copyOf, err := fresh(node, func(s *headroomv1.NodeSnapshot) {
+		s.Containers = nil
+		for _, d := range s.GetDevices() {
+			mend(&d.State)
+			for _, slot := range d.GetSlots() {
+				mend(&slot.State)
+			}
+		}
+	})
+	copies := map[string]*fleet.Node{}
+	for i := 1; len(copies) < count && err == nil; i++ {
+		if name := fmt.Sprintf("new-%s-%d", node.Name, i); v.Get(name) == nil {
+			copies[name] = copyOf(name, labels)
+		}
+	}
+	return v.Edited(copies), err
+}
+
+func mend(state *headroomv1.DeviceState) {
+	if *state == headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY {
+		*state = headroomv1.DeviceState_DEVICE_STATE_FREE
+	}
+}
+
+// specOf returns what a replacement of a pod would ask for.
+func specOf(node *fleet.Node, pod *fleet.Pod) *headroomv1.PodSpec {
+	if pod.Shape == nil {
+		return reportedSpec(node, pod)
+	}
+	spec := cmp.Or(pod.Whole, pod.Demand).Spec()
+	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
+	return spec
+}
+
+func (d *draft) displace(node *fleet.Node) {
+	for _, pod := range node.Residents {
+		if isFixture(pod) || pod.Fate != fleet.Staying {
+			continue
+		}
+		if d.displaced = append(d.displaced, specOf(node, pod)); pod.Shape == nil {
+			d.guessed++
+		}
+	}
+}
+
+func (d *draft) remove(selection *headroomv1.NodeSelection) error {
+	if proto.Size(selection) == 0 {
+		return errors.New("give names, a labelSelector or a unit")
+	}
+	nodes, err := selected(d.View, selection)
+	gone := map[string]*fleet.Node{}
+	for _, node := range nodes {
+		d.displace(node)
+		gone[node.Name] = nil
+	}
+	d.View = d.Edited(gone)
+	return err
+}
+
+func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
+	if err := checkPolicy(change.GetPolicy()); err != nil {
+		return fmt.Errorf("policy%w", err)
+	}
+	nodes, err := selected(d.View, change.GetNodes())
+	if err != nil {
+		return fmt.Errorf("nodes: %w", err)
+	}
+	changed := map[string]*fleet.Node{}
+	for _, node := range nodes {
+		if node.Model == nil || node.Approximate {
+			continue
+		}
+		copyOf, err := fresh(node, func(s *headroomv1.NodeSnapshot) { setPolicy(s, change.GetPolicy()) })
+		if err != nil {
+			return fmt.Errorf("policy: on %s: %w", node.Name, err)
+		}
+		d.displace(node)
+		changed[node.Name] = copyOf(node.Name, nil)
+	}
+	if len(changed) == 0 {
+		return errors.New("nodes: no exporter describes the kubelet of any")
+	}
+	d.View = d.Edited(changed)
+	return nil
+}
+
+// merged puts the largest pods first, and gives those that ask alike one entry.
+func merged(specs []*headroomv1.PodSpec) (entries []*headroomv1.PodSpec) {
+	alike, size := map[fleet.Demand]*headroomv1.PodSpec{}, map[*headroomv1.PodSpec][3]int64{}
+	for _, spec := range specs {
+		key := fleet.WholeOf(spec)
+		if alike[key] == nil {
+			alike[key], size[spec], entries = spec, sizeOf(spec), append(entries, spec)
+		}
+		alike[key].Count++
+	}
+	slices.SortStableFunc(entries, func(a, b *headroomv1.PodSpec) int { return slices.Compare(new(size[b])[:], new(size[a])[:]) })
+	return entries
+}
+
+func capacityChanges(before, after fleet.View) (changes []*headroomv1.CapacityChange) {
+	sums := map[string]*[2]float64{}
+	for i, v := range []fleet.View{before, after} {
+		for node := range v.From("") {
+			for key, f := range measure(node, nil) {
+				if key.namespace == "" && key.resource != Nodes {
+					sums[key.resource] = cmp.Or(sums[key.resource], &[2]float64{})
+					sums[key.resource][i] += f[Capacity]
+				}
+			}
+		}
+	}
+	for _, resource := range slices.SortedFunc(maps.Keys(sums), func(a, b string) int { return cmp.Or(resourceRank(a)-resourceRank(b), cmp.Compare(a, b)) }) {
+		changes = append(changes, &headroomv1.CapacityChange{Resource: resource, Before: sums[resource][0], After: sums[resource][1]})
+	}
+	return changes
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	day = 24 * time.Hour
+	// partitionsLock is the advisory lock's key: "headpart" in ASCII.
+	partitionsLock = 0x6865616470617274
+)
+
+var (
+	infinity       = pgtype.Timestamptz{InfinityModifier: pgtype.Infinity, Valid: true}
+	errNoPartition = errors.New("a partition is missing")
+)
+
+// partitions makes a table's as they are needed, and drops the old ones.
+type partitions struct {
+	table string
+	// layout names a partition by its start, and next gives its end.
+	layout string
+	next   func(time.Time) time.Time
+	known  sync.Map
+}
+
+func (p *partitions) missing(starts []time.Time) (missing []time.Time) {
+	for _, start := range starts {
+		if _, known := p.known.Load(start.Unix()); !known {
+			missing = append(missing, start)
+		}
+	}
+	return missing
+}
+
+// noteFailure forgets what exists if a row found no partition, as after a restore.
+func (p *partitions) noteFailure(err error) {
+	const checkViolation = "23514"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == checkViolation {
+		p.known.Clear()
+	}
+}
+
+// create attaches tables that it has made apart, which holds up no reader or writer.
+func (p *partitions) create(ctx context.Context, pool *pgxpool.Pool, starts []time.Time) error {
+	for _, start := range starts {
+		name := p.table + "_" + start.Format(p.layout)
+		err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+			var exists bool
+			if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, partitionsLock); err != nil {
+				return err
+			}
+			if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1)`, name).Scan(&exists); err != nil || exists {
+				return err
+			}
+			_, err := tx.Exec(ctx, fmt.Sprintf(`CREATE TABLE %s (LIKE %s); ALTER TABLE %[2]s ATTACH PARTITION %[1]s FOR VALUES FROM ('%[3]s') TO ('%[4]s')`,
+				name, p.table, start.Format(time.RFC3339), p.next(start).Format(time.RFC3339)))
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("make partition %s: %w", name, err)
+		}
+		p.known.Store(start.Unix(), true)
+	}
+	return nil
+}
+
+// dropBefore gives up on a table that is busy, and leaves it for the next time.
+func (p *partitions) dropBefore(ctx context.Context, pool *pgxpool.Pool, oldest time.Time) error {
+	rows, _ := pool.Query(ctx, `SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = $1::regclass`, p.table) // CollectRows has its error.
+	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	for _, name := range names {
+		start, unnamed := time.Parse(p.table+"_"+p.layout, name)
+		if unnamed != nil || p.next(start).After(oldest) {
+			continue
+		}
+		p.known.Delete(start.Unix())
+		_, failure := pool.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; DROP TABLE IF EXISTS `+pgx.Identifier{name}.Sanitize())
+		const lockNotAvailable = "55P03"
+		if refusal, ok := errors.AsType[*pgconn.PgError](failure); ok && refusal.Code == lockNotAvailable {
+			break
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// Expire drops the detail that ended, and the rollups that lie, before two times.
+func (s *Store) Expire(ctx context.Context, detail, rollups time.Time) error {
+	var batch pgx.Batch
+	batch.Queue(`DELETE FROM usage WHERE hour < $1`, time.Now().Add(-usageKept-day))
+	batch.Queue(`DELETE FROM nodes WHERE deleted_at < $1`, detail)
+	err := errors.Join(s.historyDays.dropBefore(ctx, s.pool, detail), s.rollupMonths.dropBefore(ctx, s.pool, rollups), s.pool.SendBatch(ctx, &batch).Close())
+	if err != nil {
+		return fmt.Errorf("drop old history: %w", err)
+	}
+	return nil
+}
