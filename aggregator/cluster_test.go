@@ -172,3 +172,40 @@ func TestHoldIsTakenUpByRankAndEndsWithItsPods(t *testing.T) {
 	cluster.send("DELETED", member(1, "n2", justBound))
 	s.await(exchange{"GET /v1/holds/j", "", 200, "HOLD_STATE_FULFILLED"})
 }
+
+func TestPodsFromBeforeAHoldHaveNoPlaceInIt(t *testing.T) {
+	const ticket, succeeded = `annotations: {headroom.dev/hold: j}`, `status: {phase: Succeeded}`
+	old, fresh := cpus("old", 14), cpus("fresh", 16)
+	for name, c := range map[string]struct{ before, held string }{
+		"a replica on its node":          {podObject(old, "n1", ticket, running), podObject(fresh, "", ticket, "")},
+		"an earlier run on another node": {podObject(old, "gone", ticket, succeeded), podObject(fresh, "", ticket, "")},
+		"an ended pod of the same name":  {podObject(old, "n1", "", succeeded), podObject(cpus("old", 16), "", "", "")},
+		"a terminating one of that name": {podObject(old, "n1", terminating, running), podObject(cpus("old", 16), "", "", "")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Extender: aggregator.ExtenderConfig{Enforce: true}}
+			s, cluster := watching(t, config)
+			s.reportNode(2, machine("n1", old))
+			// Events come in order, so a pod that is known shows that those before it are.
+			send := func(kind, object, marker string) {
+				cluster.send(kind, object)
+				cluster.send("ADDED", podObject(cpus(marker, 1), "", "", justBound))
+				s.await(exchange{"GET /v1/explanation?name=" + marker, "", 200, marker})
+			}
+			send("ADDED", c.before, "first")
+			s.expect(exchange{holding("id=j"), c.held, 200, active})
+			send("DELETED", c.before, "second")
+			s.stop()
+
+			config.Kubeconfig = cluster.kubeconfig
+			s = serve(t, quiet(), config)
+			s.await(isReady)
+			successor := strings.Replace(c.held, "uid: ", "uid: new-", 1)
+			s.expect([]exchange{
+				{"GET /v1/holds/j", "", 200, active},
+				{advising, asks(16), 200, noFit},
+				{filtering, offering(successor, "n1"), 200, `"NodeNames":["n1"]`},
+			}...)
+		})
+	}
+}

@@ -60,8 +60,7 @@ func (p *plan) members() (members []fleet.Member, named bool) {
 		}
 		own, namespace := *pods[key], a.pod.Spec.GetNamespace()
 		own.Name, own.Held = cmp.Or(namespace, "default")+"/"+a.label, true
-		m := fleet.Member{Node: a.name, Namespace: namespace, Name: a.label, Rank: a.rank, Pod: &own}
-		m.ByName = a.pod.Spec.GetNeedsKubelet() && !slices.ContainsFunc(a.node.Residents, func(r *fleet.Pod) bool { return r.Name == own.Name && !r.Held })
+		m := fleet.Member{Node: a.name, Namespace: namespace, Name: a.label, Rank: a.rank, ByName: a.pod.Spec.GetNeedsKubelet(), Pod: &own}
 		given := p.given(a)
 		named = named && (len(a.pod.Requests) == 0 || given != nil || a.Raw != nil)
 		for _, g := range given {

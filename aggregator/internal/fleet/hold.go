@@ -25,7 +25,9 @@ type Plan struct {
 	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
 	Doubtful bool
 	Members  []Member
-	byName   map[string]int
+	// Earlier has the Identity of each pod that would pass for a member, but was bound before the hold was taken.
+	Earlier map[string]bool
+	byName  map[string]int
 }
 
 // Member is one pod of a hold.
@@ -89,6 +91,29 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 	return p
 }
 
+// NoteEarlier sets Earlier, from the view that the plan was made on and the bound pods that name it.
+func (p *Plan) NoteEarlier(v View, ticketed []*Pod) {
+	p.Earlier = map[string]bool{}
+	for _, pod := range ticketed {
+		p.Earlier[pod.Identity()] = true
+	}
+	seen := map[string]bool{}
+	for _, m := range p.Members {
+		node := v.Get(m.Node)
+		if seen[m.Node] || node == nil {
+			continue
+		}
+		seen[m.Node] = true
+		for _, pod := range slices.Concat(node.Pods, cmp.Or(node.Report, &Report{}).pods) {
+			_, name, _ := strings.Cut(pod.Name, "/")
+			_, named := p.byName[pod.Name]
+			if _, bare := p.byName["/"+name]; named || bare || pod.Ticket != nil && pod.Ticket.Hold == p.ID {
+				p.Earlier[pod.Identity()] = true
+			}
+		}
+	}
+}
+
 // Scopes returns each once, in order.
 func (p *Plan) Scopes() (scopes []string) {
 	for _, m := range p.Members {
@@ -110,6 +135,8 @@ func (p *Plan) Suits(index int, pod *Pod) bool {
 	switch t := pod.Ticket; {
 	case m.Pod.UID != "":
 		return m.Pod.Is(pod)
+	case p.Earlier[pod.Identity()]:
+		return false
 	case t == nil || t.Hold != p.ID:
 		return m.ByName && m.Name == name && cmp.Or(m.Namespace, "default") == namespace
 	case m.Namespace != "" && m.Namespace != namespace:

@@ -69,6 +69,18 @@ func (s *Service) finishTakenBy(p *Pod) {
 	}
 }
 
+// boundNaming returns the bound pods that name a hold.
+func (s *Service) boundNaming(id string) (bound []*fleet.Pod) {
+	s.pods.mu.RLock()
+	defer s.pods.mu.RUnlock()
+	for _, p := range s.pods.byName {
+		if p.Node != "" && p.Ticket != nil && p.Ticket.Hold == id {
+			bound = append(bound, p.Pod)
+		}
+	}
+	return bound
+}
+
 // openMembers returns those of a pod's hold that it could be, and that no other pod is.
 // Those that ask for the same as the pod come before any others, which are then left out.
 func openMembers(view fleet.View, pod *fleet.Pod) (open []fleet.Promise) {

@@ -144,7 +144,9 @@ func (s *Service) tryHold(ctx context.Context, request *headroomv1.CreateHoldReq
 		return &headroomv1.CreateHoldResponse{Advice: advice}, err
 	}
 	terms.Advice = advice
-	taken, err := s.store.TakeHold(ctx, fleet.NewPlan(terms.GetId(), advisor.Doubtful(advice), members), terms, now.Generation)
+	plan := fleet.NewPlan(terms.GetId(), advisor.Doubtful(advice), members)
+	plan.NoteEarlier(now.View, s.boundNaming(plan.ID))
+	taken, err := s.store.TakeHold(ctx, plan, terms, now.Generation)
 	if errors.Is(err, fleet.ErrRaced) {
 		s.races.Add(1)
 		return nil, err

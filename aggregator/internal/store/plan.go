@@ -18,8 +18,9 @@ import (
 type storedPlan struct {
 	Doubtful bool `json:"doubtful,omitempty"`
 	// Specs is PodSpecs as protobuf.
-	Specs   [][]byte       `json:"specs"`
-	Members []storedMember `json:"members"`
+	Specs   [][]byte        `json:"specs"`
+	Members []storedMember  `json:"members"`
+	Earlier map[string]bool `json:"earlier,omitempty"`
 }
 
 type storedMember struct {
@@ -52,7 +53,7 @@ type storedDevice struct {
 }
 
 func encodePlan(p *fleet.Plan) ([]byte, error) {
-	stored, specs := storedPlan{Doubtful: p.Doubtful}, map[fleet.Demand]int{}
+	stored, specs := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}, map[fleet.Demand]int{}
 	for _, m := range p.Members {
 		if _, known := specs[m.Pod.Demand]; !known {
 			spec, err := proto.Marshal(m.Pod.Demand.Spec())
@@ -106,7 +107,9 @@ func decodePlan(id string, encoded []byte) (*fleet.Plan, error) {
 			members[i].Devices = append(members[i].Devices, device)
 		}
 	}
-	return fleet.NewPlan(id, stored.Doubtful, members), nil
+	plan := fleet.NewPlan(id, stored.Doubtful, members)
+	plan.Earlier = stored.Earlier
+	return plan, nil
 }
 
 // scanRevision fails on a plan that it cannot read, since to leave one out would hand its room to another.
