@@ -209,3 +209,19 @@ func TestPodsFromBeforeAHoldHaveNoPlaceInIt(t *testing.T) {
 		})
 	}
 }
+
+func TestTextThatPostgresRefusesHoldsNothingUp(t *testing.T) {
+	s, cluster := watching(t, aggregator.ServeConfig{})
+	var long strings.Builder
+	for i := range 3000 {
+		fmt.Fprint(&long, i*i) // An index would take text that compresses well.
+	}
+	for i, owner := range []string{`"a\0b"`, "x" + long.String()} {
+		name := fmt.Sprint("p", i)
+		cluster.send("ADDED", podObject(cpus(name, 17), "n1", `ownerReferences: [{apiVersion: v1, kind: Job, uid: x, controller: true, name: `+owner+`}]`, rejected))
+		s.await(exchange{"GET /v1/incidents", "", 200, `"pod":"` + name})
+	}
+	s.expect(exchange{holding("id=j"), asks(1), 200, active})
+	cluster.send("ADDED", podObject(cpus("q", 1), "other", `annotations: {headroom.dev/hold: j, kubernetes.io/config.mirror: "a\0b"}`, running))
+	s.await(exchange{"GET /v1/holds/j", "", 200, "HOLD_STATE_FULFILLED"})
+}

@@ -157,7 +157,11 @@ func (s *Store) ReleaseHold(ctx context.Context, id string) (*fleet.HoldRecord, 
 func (s *Store) FinishMembers(ctx context.Context, done map[int64]map[int]string) error {
 	var batch pgx.Batch
 	for _, serial := range slices.Sorted(maps.Keys(done)) {
-		batch.Queue(`UPDATE holds SET changed = DEFAULT, done = $2 || done WHERE serial = $1 AND ended_at IS NULL`, serial, done[serial])
+		uids := make(map[int]string, len(done[serial]))
+		for index, uid := range done[serial] {
+			uids[index] = storable(uid)
+		}
+		batch.Queue(`UPDATE holds SET changed = DEFAULT, done = $2 || done WHERE serial = $1 AND ended_at IS NULL`, serial, uids)
 		batch.Queue(`UPDATE holds SET state = 'fulfilled', ended_at = now()
 			WHERE serial = $1 AND ended_at IS NULL AND pods = (SELECT count(*) FROM jsonb_object_keys(done))`, serial)
 	}

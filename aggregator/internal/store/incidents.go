@@ -19,6 +19,12 @@ func kindName(kind headroomv1.IncidentKind) string {
 	return strings.ToLower(strings.TrimPrefix(kind.String(), "INCIDENT_KIND_"))
 }
 
+// storable makes a pod's unchecked text fit a column and its index, and leaves any
+// proper KIND/NAME as it is. A write that Postgres refuses would be retried for ever.
+func storable(text string) string {
+	return fmt.Sprintf("%.320s", strings.ReplaceAll(text, "\x00", "?"))
+}
+
 // SaveIncidents keeps the first of each kind for each pod, so aggregators may all save the same.
 func (s *Store) SaveIncidents(ctx context.Context, incidents []*headroomv1.Incident) error {
 	var batch pgx.Batch
@@ -33,7 +39,8 @@ func (s *Store) SaveIncidents(ctx context.Context, incidents []*headroomv1.Incid
 		}
 		batch.Queue(`INSERT INTO incidents (kind, time, namespace, pod, uid, workload, node, summary, evidence)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, ''::bytea)) ON CONFLICT (uid, kind) DO NOTHING`,
-			kindName(in.GetKind()), in.GetTime().AsTime(), in.GetNamespace(), in.GetPod(), in.GetUid(), in.GetWorkload(), in.GetNode(), summary, evidence)
+			kindName(in.GetKind()), in.GetTime().AsTime(), storable(in.GetNamespace()), storable(in.GetPod()), storable(in.GetUid()),
+			storable(in.GetWorkload()), storable(in.GetNode()), summary, evidence)
 	}
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("save incidents: %w", err)
