@@ -99,6 +99,15 @@ func TestPreemptionKeepsOnlyVictimsThatHelp(t *testing.T) {
 	}
 }
 
+func TestPreemptionKeepsVictimsThatANodeResourceTopologyCannotJudge(t *testing.T) {
+	objects := numaTotals("n", 6, 8) + podObject(cpus("victim", 10), "n", "", running)
+	s := serve(t, fleetWith(t, objects), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Extender: aggregator.ExtenderConfig{Enforce: true}})
+	for count, want := range map[int]string{12: `{"n":`, 17: `{}`} {
+		call := fmt.Sprintf(`{"Pod": %s, "NodeNameToMetaVictims": {"n": {"Pods": [{"UID": "victim"}]}}}`, asJSON(podObject(cpus("p", count), "", "", "")))
+		s.expect(exchange{"POST /v1/extender/preempt", call, 200, `"NodeNameToMetaVictims":` + want})
+	}
+}
+
 func TestBindChecksAgainAndGoesOnWithoutPostgres(t *testing.T) {
 	url := pgtest.URL(t)
 	var pending []string

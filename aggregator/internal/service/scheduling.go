@@ -92,6 +92,9 @@ func (c *Screening) JudgeWithout(name string, victims []string) *advisor.Finding
 		node = node.Vacating()(slices.DeleteFunc(slices.Clone(node.Residents), func(p *fleet.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) }))
 	}
 	found := c.Node(f, node)
+	if len(victims) > 0 && node != nil && node.Approximate && !node.Reserved() && found.Verdict == noFit && !found.Permanent {
+		return &advisor.Finding{Verdict: mayFail, Reason: "may fail, since a NodeResourceTopology does not tell what the victims have"}
+	}
 	if at >= 0 && found.Verdict != noFit && (c.places[at].Doubtful || found.Verdict != mayFail) {
 		// Whoever took the hold accepted this node.
 		return &advisor.Finding{Verdict: fits, Alignment: found.Alignment}
