@@ -108,6 +108,15 @@ func TestPreemptionKeepsVictimsThatANodeResourceTopologyCannotJudge(t *testing.T
 	}
 }
 
+func TestPodThatNamesTheHoldOfItsBindingIsAsAnyOther(t *testing.T) {
+	pod := podObject(cpus("a", 9), "", "annotations: {headroom.dev/hold: bind-a}", justBound)
+	s, _ := watching(t, aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true, Bind: true}}, pod)
+	s.expect([]exchange{
+		{binding, `{"PodName": "a", "PodNamespace": "default", "PodUID": "a", "Node": "n1"}`, 200, `{"Error":""}`},
+		{filtering, offering(pod, "n1"), 200, `"NodeNames":["n1"]`},
+	}...)
+}
+
 func TestBindChecksAgainAndGoesOnWithoutPostgres(t *testing.T) {
 	url := pgtest.URL(t)
 	var pending []string

@@ -3,6 +3,7 @@ package service
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
@@ -85,7 +86,7 @@ func (s *Service) boundNaming(id string) (bound []*fleet.Pod) {
 // Those that ask for the same as the pod come before any others, which are then left out.
 func openMembers(view fleet.View, pod *fleet.Pod) (open []fleet.Promise) {
 	h := view.HoldFor(pod)
-	if h == nil || slices.Contains(slices.Collect(maps.Values(h.Done)), pod.Identity()) {
+	if h == nil || strings.HasPrefix(h.ID, bindPrefix) || slices.Contains(slices.Collect(maps.Values(h.Done)), pod.Identity()) {
 		return nil
 	}
 	for i, m := range h.Members {
