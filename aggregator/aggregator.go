@@ -38,7 +38,9 @@ type Aggregator struct {
 
 // New returns an aggregator with no nodes.
 func New(opts Options) *Aggregator {
-	return &Aggregator{service: service.New(cmp.Or(opts.StaleAfter, time.Minute)), log: cmp.Or(opts.Log, slog.Default())}
+	s := service.New(cmp.Or(opts.StaleAfter, time.Minute))
+	s.Keeping = service.Keeping{GroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
+	return &Aggregator{service: s, log: cmp.Or(opts.Log, slog.Default())}
 }
 
 // AddSnapshot adds a node that never goes stale and is not stored. A report
@@ -109,6 +111,21 @@ func (a *Aggregator) Holds() headroomv1.HoldServiceServer { return api.Handlers{
 // Diagnosis answers in process as a server would, with gRPC status errors. It
 // has incidents only while Serve runs.
 func (a *Aggregator) Diagnosis() headroomv1.DiagnosisServiceServer {
+	return api.Handlers{Service: a.service}
+}
+
+// History answers in process as a server would, with gRPC status errors. It has any only while Serve runs.
+func (a *Aggregator) History() headroomv1.HistoryServiceServer {
+	return api.Handlers{Service: a.service}
+}
+
+// Reports answers in process as a server would, with gRPC status errors. Unless Serve runs, it reports on one moment.
+func (a *Aggregator) Reports() headroomv1.ReportServiceServer {
+	return api.Handlers{Service: a.service}
+}
+
+// Planning answers in process as a server would, with gRPC status errors.
+func (a *Aggregator) Planning() headroomv1.PlanningServiceServer {
 	return api.Handlers{Service: a.service}
 }
 

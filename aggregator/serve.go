@@ -30,6 +30,7 @@ type ServeConfig struct {
 	// PublishNodeResourceTopology keeps such an object in the cluster for each node that has an exporter.
 	PublishNodeResourceTopology bool
 	Extender                    ExtenderConfig
+	History                     HistoryConfig
 	// ConfigDir is a folder whose classes and pools are kept applied.
 	ConfigDir string
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
@@ -51,6 +52,9 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	if err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("extender: %w", err))
 	}
+	if err := config.History.apply(&a.service.Keeping); err != nil {
+		return service.Mark(ErrBadInput, err)
+	}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
@@ -69,22 +73,24 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	err = a.withStore(ctx, config, func(ctx context.Context) error {
 		var watching sync.WaitGroup
 		defer watching.Wait()
-		ctx, stop := context.WithCancel(ctx)
+		// The calls that drain still need the work behind them.
+		behind, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		if config.ConfigDir != "" {
 			if err := folder.Sync(ctx); err != nil {
 				return fmt.Errorf("config folder: %w", err)
 			}
-			watching.Go(func() { folder.Watch(ctx) })
+			watching.Go(func() { folder.Watch(behind) })
 		}
 		if cluster != nil {
 			watch := cluster.Watch(a.service, a.log)
-			watching.Go(func() { watch(ctx) })
+			watching.Go(func() { watch(behind) })
 		}
+		var duties []func(context.Context)
 		if config.PublishNodeResourceTopology {
-			watching.Go(func() { cluster.Publish(ctx, a.service, a.log) })
+			duties = append(duties, func(ctx context.Context) { cluster.Publish(ctx, a.service, a.log) })
 		}
-		watching.Go(func() { a.service.Run(ctx, a.log) })
+		watching.Go(func() { a.service.Run(behind, a.log, duties...) })
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}

@@ -46,8 +46,9 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 		"collector":  {"proto", "internal"},
 		"exporter":   {"proto", "internal", "collector"},
 		"aggregator": {"proto", "internal"},
-		"cmd":        {"proto", "internal", "collector", "exporter", "aggregator"},
-		"e2e":        {"proto", "internal", "collector", "exporter", "aggregator"},
+		"web":        {"proto", "internal"},
+		"cmd":        {"proto", "internal", "collector", "exporter", "aggregator", "web"},
+		"e2e":        {"proto", "internal", "collector", "exporter", "aggregator", "web"},
 	}
 	top := func(path string) string { return strings.Split(path, "/")[0] }
 	for importer, imports := range ownImports(t, `{{join .Imports " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`) {

@@ -69,6 +69,7 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 	workers.Go(func() { node.Watch(ctx, view.update) })
 	if view.pusher != nil {
 		workers.Go(func() { view.pusher.Run(ctx) })
+		workers.Go(func() { view.meter(ctx) })
 	}
 	workers.Go(func() {
 		<-ctx.Done()

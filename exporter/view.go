@@ -1,17 +1,20 @@
 package exporter
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/headroom/headroom/collector"
 	"github.com/headroom/headroom/exporter/internal/metrics"
 	"github.com/headroom/headroom/exporter/internal/push"
+	"github.com/headroom/headroom/exporter/internal/usage"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -41,6 +44,25 @@ func (v *view) update(reading collector.Reading) {
 		close(v.ready)
 	}
 	logSourceChanges(v.opts.logger(), before, reading.Snapshot.Sources)
+}
+
+// meter hands the pusher what the owners use, until ctx ends.
+func (v *view) meter(ctx context.Context) {
+	var meter usage.Meter
+	ticker := time.NewTicker(usage.SampleEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		if reading := v.latest.Load(); reading != nil {
+			if means := meter.Sample(time.Now(), reading.Snapshot, v.node.Usage()); means != nil {
+				v.pusher.OfferUsage(means)
+			}
+		}
+	}
 }
 
 // gather is for use once v.ready is closed.

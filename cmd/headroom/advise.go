@@ -65,7 +65,7 @@ Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 			err = q.print(cmd, advice, func(style render.Style) string { return style.Advice(advice) })
 		}
 		return cmp.Or(err, exitFor(advice.Verdict))
-	}, "hostfile", "affinity")
+	}, "hostfile", "affinity").withAt(cmd)
 	flags.register(cmd, q)
 	flags.registerRanking(cmd, q)
 	return cmd
@@ -127,7 +127,7 @@ has only room that may fail.`,
 			return err
 		}
 		return exitFor(worstVerdict(fits))
-	})
+	}).withAt(cmd)
 	flags.register(cmd, q)
 	return cmd
 }

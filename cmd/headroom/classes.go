@@ -37,23 +37,11 @@ A free device is usable if a pod could start with it, one core and 1Gi of memory
 		if *kind != "" && len(args) == 0 || len(args) == 1 && args[0] == "" {
 			return cli.BadInput(errors.New("give the name of a class, as 'headroom classes' lists them"))
 		}
-		fleet, err := q.open(cmd)
-		if err != nil {
-			return err
-		}
 		if len(args) == 0 {
-			list, err := fleet.ListClasses(cmd.Context(), &headroomv1.ListClassesRequest{Companion: companion})
-			if err != nil {
-				return err
-			}
-			return q.print(cmd, list, func(style render.Style) string { return style.Classes(list) })
+			return ask(cmd, q, service.ListClasses, &headroomv1.ListClassesRequest{Companion: companion, At: q.at}, render.Style.Classes)
 		}
-		class, err := fleet.GetClass(cmd.Context(), &headroomv1.GetClassRequest{Name: args[0], Kind: *kind, Companion: companion})
-		if err != nil {
-			return err
-		}
-		return q.print(cmd, class, func(style render.Style) string { return style.Class(class) })
-	})
+		return ask(cmd, q, service.GetClass, &headroomv1.GetClassRequest{Name: args[0], Kind: *kind, Companion: companion, At: q.at}, render.Style.Class)
+	}).withAt(cmd)
 	cmd.ValidArgsFunction = q.completion(func(ctx context.Context, fleet service) (names []string) {
 		list, _ := fleet.ListClasses(ctx, &headroomv1.ListClassesRequest{}) // A shell has no place to show an error.
 		for _, class := range list.GetClasses() {

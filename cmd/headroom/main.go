@@ -37,6 +37,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(),
 		topologyCommand(), distanceCommand(), applyCommand(), getCommand(), deleteCommand(),
 		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(), whyCommand(), incidentsCommand(), doctorCommand(),
+		historyCommand(), changesCommand(), seriesCommand(), reportCommand(), whatIfCommand(), makeRoomCommand(),
 	)
 	makeErrorsPrintable(root.Commands())
 	os.Exit(cli.Run(root))

@@ -26,17 +26,17 @@ func nodesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		nodes, err := listAll(cmd.Context(), fleet, *selector)
+		nodes, err := listAll(cmd.Context(), fleet, *selector, q.at)
 		if err != nil {
 			return err
 		}
 		return q.print(cmd, &headroomv1.ListNodesResponse{Nodes: nodes}, func(style render.Style) string { return style.Nodes(nodes) })
-	})
+	}).withAt(cmd)
 	return cmd
 }
 
-func listAll(ctx context.Context, fleet service, selector string) ([]*headroomv1.Node, error) {
-	request := &headroomv1.ListNodesRequest{PageSize: 1000, LabelSelector: selector}
+func listAll(ctx context.Context, fleet service, selector, at string) ([]*headroomv1.Node, error) {
+	request := &headroomv1.ListNodesRequest{PageSize: 5000, LabelSelector: selector, At: at}
 	var nodes []*headroomv1.Node
 	for {
 		page, err := fleet.ListNodes(ctx, request)
@@ -66,22 +66,14 @@ func nodeCommand() *cobra.Command {
 		},
 	}
 	q := newQuery(cmd, func(q *query, args []string) error {
-		fleet, err := q.open(cmd)
-		if err != nil {
-			return err
-		}
-		node, err := fleet.GetNode(cmd.Context(), &headroomv1.GetNodeRequest{Name: args[0]})
-		if err != nil {
-			return err
-		}
-		return q.print(cmd, node, func(style render.Style) string { return style.Node(node) })
-	})
+		return ask(cmd, q, service.GetNode, &headroomv1.GetNodeRequest{Name: args[0], At: q.at}, render.Style.Node)
+	}).withAt(cmd)
 	cmd.ValidArgsFunction = q.completion(nodeNames)
 	return cmd
 }
 
 func nodeNames(ctx context.Context, fleet service) (names []string) {
-	nodes, _ := listAll(ctx, fleet, "") // A shell has no place to show an error.
+	nodes, _ := listAll(ctx, fleet, "", "") // A shell has no place to show an error.
 	for _, node := range nodes {
 		names = append(names, node.Name)
 	}

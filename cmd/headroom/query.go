@@ -56,6 +56,13 @@ type service interface {
 	ListIncidents(context.Context, *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error)
 	GetIncident(context.Context, *headroomv1.GetIncidentRequest) (*headroomv1.Incident, error)
 	Diagnose(context.Context, *headroomv1.DiagnoseRequest) (*headroomv1.DiagnoseResponse, error)
+
+	ListAllocations(context.Context, *headroomv1.ListAllocationsRequest) (*headroomv1.ListAllocationsResponse, error)
+	ListChanges(context.Context, *headroomv1.ListChangesRequest) (*headroomv1.ListChangesResponse, error)
+	GetSeries(context.Context, *headroomv1.GetSeriesRequest) (*headroomv1.GetSeriesResponse, error)
+	GetReport(context.Context, *headroomv1.GetReportRequest) (*headroomv1.Report, error)
+	WhatIf(context.Context, *headroomv1.Scenario) (*headroomv1.Outcome, error)
+	MakeRoom(context.Context, *headroomv1.MakeRoomRequest) (*headroomv1.MovePlan, error)
 }
 
 type inProcess struct {
@@ -66,6 +73,9 @@ type inProcess struct {
 	headroomv1.TopologyServiceServer
 	headroomv1.HoldServiceServer
 	headroomv1.DiagnosisServiceServer
+	headroomv1.HistoryServiceServer
+	headroomv1.ReportServiceServer
+	headroomv1.PlanningServiceServer
 }
 
 type fileFlags struct {
@@ -88,6 +98,8 @@ type query struct {
 	files      fileFlags
 	kubeconfig string
 	format     *choice
+	// at is empty for now.
+	at string
 }
 
 // newQuery adds the shared flags to cmd, and makes ask its work.
@@ -139,7 +151,10 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 			note(text)
 		}
 	}
-	return inProcess{fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects(), fleet.Topologies(), fleet.Holds(), fleet.Diagnosis()}, nil
+	return inProcess{
+		fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects(), fleet.Topologies(), fleet.Holds(), fleet.Diagnosis(),
+		fleet.History(), fleet.Reports(), fleet.Planning(),
+	}, nil
 }
 
 func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(render.Style) string) (err error) {
@@ -151,12 +166,30 @@ func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(rende
 		text, err = render.YAML(answer)
 	default:
 		colour := term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		text = []byte(table(render.Style{Colour: colour}))
+		if text = []byte(table(render.Style{Colour: colour})); q.at != "" {
+			at, _ := time.Parse(time.RFC3339, q.at) // The flag wrote it.
+			cmd.PrintErrln("As of", at.Local().Format("Mon 2006-01-02 15:04:05 MST")+":")
+		}
 	}
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write(text)
 	}
 	return err
+}
+
+// ask makes one call, and prints its answer.
+func ask[Request any, Answer proto.Message](
+	cmd *cobra.Command, q *query, call func(service, context.Context, Request) (Answer, error), request Request, table func(render.Style, Answer) string,
+) error {
+	fleet, err := q.open(cmd)
+	if err != nil {
+		return err
+	}
+	answer, err := call(fleet, cmd.Context(), request)
+	if err != nil {
+		return err
+	}
+	return q.print(cmd, answer, func(style render.Style) string { return table(style, answer) })
 }
 
 // completion offers nothing rather than keep the shell waiting.

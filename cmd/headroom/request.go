@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -89,7 +90,7 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	default:
 		err = errors.New("give a workload: -f FILE, or flags such as --cpus 8 --memory 32Gi")
 	}
-	if err == nil {
+	if request.Options.At = cmp.Or(q.at, request.Options.GetAt()); err == nil {
 		err = f.override(request, cmd.Flags().Changed)
 	}
 	return request, notes, cli.BadInput(err)

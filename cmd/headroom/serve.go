@@ -61,6 +61,9 @@ own, with the data in --data-dir.`,
 	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
 	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")
 	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false, "keep such an object in the cluster for each node that has an exporter")
+	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default 30d)")
+	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups", "`span` for which hourly figures are kept (default 2y)")
+	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", aggregator.DefaultGroupLabels(), "node `labels` to keep history by; repeatable")
 	f.extender.register(cmd)
 	newLogger := cli.LogFlags(cmd)
 

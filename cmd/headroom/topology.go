@@ -31,7 +31,7 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 	unit := cmd.Flags().String("unit", "", "draw only the unit at this `path`, such as spine-1/block-4")
 	var flags requestFlags
 	q := newQuery(cmd, func(q *query, args []string) (err error) {
-		request := &headroomv1.CountTopologyFitsRequest{Name: strings.Join(args, ""), Depth: *depth, Unit: *unit}
+		request := &headroomv1.CountTopologyFitsRequest{Name: strings.Join(args, ""), Depth: *depth, Unit: *unit, At: q.at}
 		var notes []string
 		if len(flags.files)+len(flags.candidates)+len(flags.alignment) > 0 || flags.pod.isSet() {
 			if request.Workload, notes, err = flags.build(cmd, q); err != nil {
@@ -44,7 +44,7 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 		}
 		list := &headroomv1.ListTopologiesResponse{}
 		if request.GetName() == "" {
-			if list, err = fleet.ListTopologies(cmd.Context(), &headroomv1.ListTopologiesRequest{}); err != nil {
+			if list, err = fleet.ListTopologies(cmd.Context(), &headroomv1.ListTopologiesRequest{At: q.at}); err != nil {
 				return err
 			}
 			if len(list.GetTopologies()) == 0 {
@@ -61,7 +61,7 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 		}
 		list.Topologies[0] = drawn
 		return q.print(cmd, list, func(style render.Style) string { return style.Topologies(list) })
-	})
+	}).withAt(cmd)
 	flags.register(cmd, q)
 	cmd.ValidArgsFunction = q.completion(topologyNames)
 	cmd.AddCommand(lintCommand())
@@ -72,7 +72,7 @@ func drawTopology(ctx context.Context, fleet service, request *headroomv1.CountT
 	if request.GetWorkload() != nil {
 		return fleet.CountTopologyFits(ctx, request)
 	}
-	return fleet.GetTopology(ctx, &headroomv1.GetTopologyRequest{Name: request.GetName(), Depth: request.GetDepth(), Unit: request.GetUnit()})
+	return fleet.GetTopology(ctx, &headroomv1.GetTopologyRequest{Name: request.GetName(), Depth: request.GetDepth(), Unit: request.GetUnit(), At: request.GetAt()})
 }
 
 func lintCommand() *cobra.Command {

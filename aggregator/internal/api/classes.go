@@ -5,17 +5,18 @@ import (
 	"context"
 
 	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // ListClasses implements ClassService.
 func (h Handlers) ListClasses(ctx context.Context, request *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error) {
-	return answer(h.Service.ListClasses(ctx, request))
+	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.ListClassesResponse, error) { return s.ListClasses(ctx, request) })
 }
 
 // GetClass implements ClassService.
 func (h Handlers) GetClass(ctx context.Context, request *headroomv1.GetClassRequest) (*headroomv1.Class, error) {
-	return answer(h.Service.GetClass(ctx, request))
+	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.Class, error) { return s.GetClass(ctx, request) })
 }
 
 // ExportDeviceClass implements ClassService.

@@ -24,6 +24,9 @@ type Handlers struct {
 	headroomv1.UnimplementedTopologyServiceServer
 	headroomv1.UnimplementedHoldServiceServer
 	headroomv1.UnimplementedDiagnosisServiceServer
+	headroomv1.UnimplementedHistoryServiceServer
+	headroomv1.UnimplementedReportServiceServer
+	headroomv1.UnimplementedPlanningServiceServer
 	Service *service.Service
 }
 
@@ -45,7 +48,7 @@ func answer[T any](value *T, err error) (*T, error) {
 		code = codes.AlreadyExists
 	case errors.Is(err, service.ErrContended):
 		code = codes.Aborted
-	case errors.Is(err, fleet.ErrFull):
+	case errors.Is(err, fleet.ErrFull), errors.Is(err, service.ErrOverloaded):
 		code = codes.ResourceExhausted
 	case errors.Is(err, service.ErrUnavailable) && code != codes.Canceled:
 		code = codes.Unavailable
@@ -56,13 +59,13 @@ func answer[T any](value *T, err error) (*T, error) {
 }
 
 // ListNodes implements FleetService.
-func (h Handlers) ListNodes(_ context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	return answer(h.Service.ListNodes(request))
+func (h Handlers) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
+	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.ListNodesResponse, error) { return s.ListNodes(request) })
 }
 
 // GetNode implements FleetService.
-func (h Handlers) GetNode(_ context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
-	return answer(h.Service.GetNode(request.GetName()))
+func (h Handlers) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
+	return at(ctx, h, request.GetAt(), request.GetName(), func(s *service.Service) (*headroomv1.Node, error) { return s.GetNode(request.GetName()) })
 }
 
 // Advise implements AdviceService.
@@ -70,7 +73,7 @@ func (h Handlers) Advise(ctx context.Context, request *headroomv1.PlacementReque
 	if err := manifest.Check(request); err != nil {
 		return answer[headroomv1.Advice](nil, err)
 	}
-	return answer(h.Service.Advise(ctx, request))
+	return at(ctx, h, request.GetOptions().GetAt(), "", func(s *service.Service) (*headroomv1.Advice, error) { return s.Advise(ctx, request) })
 }
 
 // CountFits implements AdviceService.
@@ -78,7 +81,7 @@ func (h Handlers) CountFits(ctx context.Context, request *headroomv1.PlacementRe
 	if err := manifest.Check(request); err != nil {
 		return answer[headroomv1.Fits](nil, err)
 	}
-	return answer(h.Service.CountFits(ctx, request))
+	return at(ctx, h, request.GetOptions().GetAt(), "", func(s *service.Service) (*headroomv1.Fits, error) { return s.CountFits(ctx, request) })
 }
 
 // AdviseManifest implements AdviceService.
@@ -87,11 +90,11 @@ func (h Handlers) AdviseManifest(ctx context.Context, file *headroomv1.ManifestR
 	if err != nil {
 		return answer[headroomv1.Advice](nil, err)
 	}
-	advice, err := h.Service.Advise(ctx, request)
+	advice, err := h.Advise(ctx, request)
 	if err == nil {
 		advice.Warnings = slices.Concat(notes, advice.GetWarnings())
 	}
-	return answer(advice, err)
+	return advice, err
 }
 
 // CountManifestFits implements AdviceService.
@@ -100,11 +103,11 @@ func (h Handlers) CountManifestFits(ctx context.Context, file *headroomv1.Manife
 	if err != nil {
 		return answer[headroomv1.Fits](nil, err)
 	}
-	fits, err := h.Service.CountFits(ctx, request)
+	fits, err := h.CountFits(ctx, request)
 	if err == nil {
 		fits.Warnings = slices.Concat(notes, fits.GetWarnings())
 	}
-	return answer(fits, err)
+	return fits, err
 }
 
 func readManifest(file *headroomv1.ManifestRequest) (*headroomv1.PlacementRequest, []string, error) {

@@ -23,7 +23,10 @@ import (
 	"github.com/headroom/headroom/proto/openapi"
 )
 
-const readyTimeout = 2 * time.Second
+const (
+	readyTimeout = 2 * time.Second
+	examplePods  = `{"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`
+)
 
 func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
 	parameters, err := readQueryParameters(openapi.Document)
@@ -46,6 +49,9 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 		gateway.RegisterHoldServiceHandlerClient(ctx, rest, headroomv1.NewHoldServiceClient(conn)),
 		gateway.RegisterDiagnosisServiceHandlerClient(ctx, rest, headroomv1.NewDiagnosisServiceClient(conn)),
 		gateway.RegisterTopologyServiceHandlerClient(ctx, rest, headroomv1.NewTopologyServiceClient(conn)),
+		gateway.RegisterHistoryServiceHandlerClient(ctx, rest, headroomv1.NewHistoryServiceClient(conn)),
+		gateway.RegisterReportServiceHandlerClient(ctx, rest, headroomv1.NewReportServiceClient(conn)),
+		gateway.RegisterPlanningServiceHandlerClient(ctx, rest, headroomv1.NewPlanningServiceClient(conn)),
 	)
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
@@ -137,7 +143,11 @@ func (c *codec) NewDecoder(r io.Reader) runtime.Decoder {
 			*target, err = manifest.RequestJSON(body)
 			return err
 		case *headroomv1.CreateHoldRequest:
-			return manifest.HoldRequestJSON(body, target)
+			return manifest.MessageJSON(body, `{"owner": "me", "request": `+examplePods+`}`, target)
+		case *headroomv1.MakeRoomRequest:
+			return manifest.MessageJSON(body, `{"request": `+examplePods+`}`, target)
+		case *headroomv1.Scenario:
+			return manifest.MessageJSON(body, `{"remove": [{"unit": "rack-1"}]}`, target)
 		default:
 			if len(bytes.TrimSpace(body)) > 0 {
 				return c.Unmarshal(body, target)

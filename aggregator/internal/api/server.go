@@ -64,6 +64,9 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 		headroomv1.RegisterHoldServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterDiagnosisServiceServer(registry, Handlers{Service: s.service})
 		headroomv1.RegisterTopologyServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterHistoryServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterReportServiceServer(registry, Handlers{Service: s.service})
+		headroomv1.RegisterPlanningServiceServer(registry, Handlers{Service: s.service})
 	}
 	headroomv1.RegisterIngestServiceServer(grpcServer, ingest{Server: s})
 	grpc_health_v1.RegisterHealthServer(grpcServer, health.NewServer())

@@ -5,17 +5,19 @@ import (
 	"context"
 
 	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // ListTopologies implements TopologyService.
-func (h Handlers) ListTopologies(ctx context.Context, _ *headroomv1.ListTopologiesRequest) (*headroomv1.ListTopologiesResponse, error) {
-	return answer(h.Service.ListTopologies(ctx))
+func (h Handlers) ListTopologies(ctx context.Context, request *headroomv1.ListTopologiesRequest) (*headroomv1.ListTopologiesResponse, error) {
+	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.ListTopologiesResponse, error) { return s.ListTopologies(ctx) })
 }
 
 // GetTopology implements TopologyService.
 func (h Handlers) GetTopology(ctx context.Context, request *headroomv1.GetTopologyRequest) (*headroomv1.Topology, error) {
-	return answer(h.Service.DrawTopology(ctx, &headroomv1.CountTopologyFitsRequest{Name: request.GetName(), Depth: request.GetDepth(), Unit: request.GetUnit()}))
+	drawing := &headroomv1.CountTopologyFitsRequest{Name: request.GetName(), Depth: request.GetDepth(), Unit: request.GetUnit()}
+	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.Topology, error) { return s.DrawTopology(ctx, drawing) })
 }
 
 // CountTopologyFits implements TopologyService.
@@ -23,7 +25,7 @@ func (h Handlers) CountTopologyFits(ctx context.Context, request *headroomv1.Cou
 	if err := manifest.Check(cmp.Or(request.GetWorkload(), &headroomv1.PlacementRequest{})); err != nil {
 		return answer[headroomv1.Topology](nil, err)
 	}
-	return answer(h.Service.DrawTopology(ctx, request))
+	return at(ctx, h, cmp.Or(request.GetAt(), request.GetWorkload().GetOptions().GetAt()), "", func(s *service.Service) (*headroomv1.Topology, error) { return s.DrawTopology(ctx, request) })
 }
 
 // LintTopologies implements TopologyService.
@@ -37,6 +39,6 @@ func (h Handlers) GetDistances(_ context.Context, request *headroomv1.GetDistanc
 }
 
 // GetDistancesWithin implements TopologyService.
-func (h Handlers) GetDistancesWithin(_ context.Context, request *headroomv1.GetDistancesWithinRequest) (*headroomv1.DistancesWithin, error) {
-	return answer(h.Service.GetDistancesWithin(request))
+func (h Handlers) GetDistancesWithin(ctx context.Context, request *headroomv1.GetDistancesWithinRequest) (*headroomv1.DistancesWithin, error) {
+	return at(ctx, h, request.GetAt(), request.GetName(), func(s *service.Service) (*headroomv1.DistancesWithin, error) { return s.GetDistancesWithin(request) })
 }

@@ -31,7 +31,6 @@ func (v View) Edited(nodes map[string]*Node) View {
 		census.Replace(nil, node.Stock)
 		v.nodes.Set(name, rowOf(node))
 	}
-	v.farKeepers = slices.DeleteFunc(slices.Clone(v.farKeepers), func(name string) bool { return v.Get(name) == nil })
 	if v.Census = census.Apply(v.Census); moved {
 		v.Atlas = newAtlas(v)
 	}
@@ -60,7 +59,9 @@ func (n *Node) Fresh(name string, report *Report, pods []*Pod, labels map[string
 	for _, it := range n.pooled {
 		s.pooled = append(s.pooled, class.Item{Device: it.Device, Counters: it.Counters})
 	}
-	facts := merge(name, s, func(reported class.Stock) shelf { return shelve(s.pooled, reported, n.catalog, func(PoolName) bool { return true }) })
+	facts := merge(name, s, func(reported class.Stock) shelf {
+		return shelve(s.pooled, reported, n.catalog, func(PoolName) bool { return true })
+	})
 	return &Node{Name: name, Sources: s, Facts: facts}
 }
 

@@ -40,8 +40,8 @@ type Fleet struct {
 	definitions definitions
 	holds       btree.Map[string, *Hold]
 	generations btree.Map[string, int64]
-	// farKeepers is the nodes whose promises include devices that several nodes reach.
-	farKeepers map[string]bool
+	// farKeepers has, by node, what promises keep of the devices that several nodes reach.
+	farKeepers map[string][]kept
 	// last is the latest view, and view is it while nothing has changed since.
 	last View
 	view atomic.Pointer[View]
@@ -68,7 +68,7 @@ func (f *Fleet) update(name string, change func(*Sources) error) (err error) {
 
 func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 	if f.sources == nil {
-		f.sources, f.changed, f.farKeepers = map[string]Sources{}, map[string]bool{}, map[string]bool{}
+		f.sources, f.changed, f.farKeepers = map[string]Sources{}, map[string]bool{}, map[string][]kept{}
 	}
 	switch was := f.sources[name].exists(); {
 	case !was && s.exists() && f.members >= MaxNodes:

@@ -29,7 +29,7 @@ type Pod struct {
 	Requests  []admission.Ask
 	HostPorts []*headroomv1.HostPort
 	// Shape, Demand and Whole, which has its rules too, are zero for a pod that only a report tells of.
-	Shape  *admission.Pod
+	Shape         *admission.Pod
 	Demand, Whole Demand
 	// Workload is KIND/NAME, or empty.
 	Workload string

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -175,12 +176,15 @@ func (v View) Unheld(nodes []string, dropped func(Promise) bool) View {
 	v.nodes, v.journal = v.nodes.Copy(), journal{}
 	v.copying.Unlock()
 	farChanged := false
+	v.farKeepers = maps.Clone(v.farKeepers)
 	for _, name := range nodes {
 		if node := v.Get(name); node != nil && slices.ContainsFunc(node.Promises, dropped) {
 			s := node.Sources
 			s.Promises = slices.DeleteFunc(slices.Clone(s.Promises), dropped)
 			v.nodes.Set(name, rowOf(node.with(s, node.shelf)))
-			farChanged = farChanged || node.farKept != nil
+			if node.farKept != nil {
+				farChanged, v.farKeepers[name] = true, v.Get(name).farKept
+			}
 		}
 	}
 	if farChanged {
@@ -192,8 +196,8 @@ func (v View) Unheld(nodes []string, dropped func(Promise) bool) View {
 // keepFar sets Far, as the nodes' promises leave it.
 func (v *View) keepFar() {
 	var devices []kept
-	for _, name := range v.farKeepers {
-		devices = append(devices, v.Get(name).farKept...)
+	for _, name := range slices.Sorted(maps.Keys(v.farKeepers)) {
+		devices = append(devices, v.farKeepers[name]...)
 	}
 	if v.Far, v.FarHeld = v.farShelf, devices != nil; v.FarHeld {
 		v.Far = slices.Clone(v.farShelf)

@@ -40,7 +40,7 @@ type Receipt struct {
 
 // NodeTaker chooses the stored nodes to read, and takes them.
 type NodeTaker struct {
-	// Wants is given only the name, the generation and Deleted.
+	// Wants is given only the name, the generation, LastSeen and Deleted.
 	Wants func(Record) bool
 	Take  func(Record)
 }
@@ -49,6 +49,8 @@ type NodeTaker struct {
 type Changes struct {
 	Holds       []*Hold
 	Generations map[string]int64
+	// Definitions counts their revisions. It may be 0 if none is new.
+	Definitions int64
 	// Whole is set when Holds has every active one.
 	Whole bool
 	// Cursor is where to go on from.

@@ -23,8 +23,8 @@ const (
 	MaxPods          = 2000
 	MaxCPUs          = 4096
 	MaxDevices       = 16384
+	MaxNameBytes     = 253
 
-	maxNameBytes = 253
 	maxNUMANodes = 1024
 )
 
@@ -49,8 +49,8 @@ type Report struct {
 // CheckName refuses what cannot name a node in a route, a table or the store.
 func CheckName(name string) error {
 	unfit := func(r rune) bool { return r == '/' || unicode.IsControl(r) }
-	if name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unfit) {
-		return fmt.Errorf("node name %.60q must be 1 to %d bytes, without slashes or control characters", name, maxNameBytes)
+	if name == "" || len(name) > MaxNameBytes || strings.ContainsFunc(name, unfit) {
+		return fmt.Errorf("node name %.60q must be 1 to %d bytes, without slashes or control characters", name, MaxNameBytes)
 	}
 	return nil
 }

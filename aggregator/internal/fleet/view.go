@@ -36,7 +36,7 @@ type View struct {
 	generations *btree.Map[string, int64]
 	// farShelf is Far without the holds, which are those on farKeepers.
 	farShelf   class.Stock
-	farKeepers []string
+	farKeepers map[string][]kept
 	// journal is empty in a view that the fleet never had.
 	journal journal
 	// copying is held to copy nodes, which writes to it.
@@ -73,7 +73,7 @@ func (f *Fleet) View() View {
 	v.Census, v.HasSlices, v.nodes, v.claims = census.Apply(v.Census), len(f.dra.slices) > 0, f.nodes.Copy(), f.dra.claims.Copy()
 	v.holds, v.generations, v.copying = f.holds.Copy(), f.generations.Copy(), &sync.Mutex{}
 	if farChanged || keptChanged {
-		v.farKeepers = slices.Sorted(maps.Keys(f.farKeepers))
+		v.farKeepers = maps.Clone(f.farKeepers)
 		v.keepFar()
 	}
 	if moved || redefined || v.Atlas == nil {
@@ -104,17 +104,15 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 		switch s := f.sources[name]; {
 		case !s.exists():
 			f.nodes.Delete(name)
-			moved, keptChanged = moved || known, keptChanged || f.farKeepers[name]
-			delete(f.farKeepers, name)
+			// A hold outlives its node, and may still be renewed or taken up.
+			_, far := (&Facts{Takers: make([]*Pod, len(s.Promises))}).keptDevices(s.Promises)
+			moved, keptChanged = moved || known, f.setFarKept(name, far) || keptChanged
 		case known && !factsChanged:
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: old.Node.Facts}))
 			continue
 		default:
 			facts := merge(name, s, func(reported class.Stock) shelf { return shelve(s.pooled, reported, catalog, f.dra.knows) })
-			keptChanged = keptChanged || f.farKeepers[name] || facts.farKept != nil
-			if delete(f.farKeepers, name); facts.farKept != nil {
-				f.farKeepers[name] = true
-			}
+			keptChanged = f.setFarKept(name, facts.farKept) || keptChanged
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: facts}))
 			after, moved = facts.Stock, moved || !known || !samePlace(old.Node.Facts, facts)
 		}
@@ -125,6 +123,14 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 		f.changed = map[string]bool{}
 	}
 	return moved, keptChanged
+}
+
+func (f *Fleet) setFarKept(node string, far []kept) (changed bool) {
+	changed = far != nil || f.farKeepers[node] != nil
+	if f.farKeepers[node] = far; far == nil {
+		delete(f.farKeepers, node)
+	}
+	return changed
 }
 
 // Len returns the number of nodes.

@@ -79,7 +79,9 @@ type nodeReplay struct {
 	silent   time.Time
 }
 
-func (in *Interval) holdsAt(t time.Time) bool { return !in.Start.After(t) && (in.End.IsZero() || in.End.After(t)) }
+func (in *Interval) holdsAt(t time.Time) bool {
+	return !in.Start.After(t) && (in.End.IsZero() || in.End.After(t))
+}
 
 func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 	for in, undo := range n.undo {

@@ -10,6 +10,7 @@ import (
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
@@ -61,6 +62,8 @@ func (l *loader) add(o manifest.Object) error {
 		known = o.APIVersion == "v1" || o.APIVersion == ""
 	case "NodeResourceTopology":
 		known = group == nrtv1.SchemeGroupVersion.Group
+	case "PodDisruptionBudget":
+		known = o.APIVersion == policyv1.SchemeGroupVersion.String()
 	case manifest.NodeStateKind:
 		return l.nodeState(o)
 	}
@@ -74,7 +77,7 @@ func (l *loader) add(o manifest.Object) error {
 		return &manifest.Error{Place: o.Place, Field: "metadata.name", Problem: "missing"}
 	}
 	return map[string]func(manifest.Object) error{
-		"Node": l.node, "Pod": l.pod, "NodeResourceTopology": l.numaTotals,
+		"Node": l.node, "Pod": l.pod, "NodeResourceTopology": l.numaTotals, "PodDisruptionBudget": l.budget,
 		"ResourceSlice": l.slice, "ResourceClaim": l.claim, "ResourceClaimTemplate": l.template,
 	}[o.Kind](o)
 }
@@ -104,6 +107,16 @@ func (l *loader) pod(o manifest.Object) error {
 	}
 	l.service.SetPod(Pod(&pod))
 	return nil
+}
+
+func (l *loader) budget(o manifest.Object) error {
+	var object policyv1.PodDisruptionBudget
+	if err := o.Into(&object); err != nil {
+		return err
+	}
+	b, err := budget(&object)
+	l.service.SetBudget(cmp.Or(object.Namespace, "default"), object.Name, b)
+	return problem(o, err)
 }
 
 func (l *loader) numaTotals(o manifest.Object) error {

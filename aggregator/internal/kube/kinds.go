@@ -1,12 +1,14 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,7 +46,7 @@ func applying[T runtime.Object](apply func(T) (func(), error)) func(runtime.Obje
 }
 
 func (c *Cluster) kinds(into *service.Service) []kind {
-	core, w := []schema.GroupVersion{corev1.SchemeGroupVersion}, &watched{c, into, map[string]bool{}}
+	core, w := []schema.GroupVersion{corev1.SchemeGroupVersion}, &watched{Cluster: c, into: into, classes: map[string]bool{}}
 	return []kind{
 		{"Nodes", "nodes", core, false, applying(w.node)},
 		{"Pods", "pods", core, false, applying(w.pod)},
@@ -53,6 +55,7 @@ func (c *Cluster) kinds(into *service.Service) []kind {
 		{"ResourceClaims", "resourceclaims", draVersions, false, applying(w.claim)},
 		{"ResourceClaimTemplates", "resourceclaimtemplates", draVersions, true, applying(w.template)},
 		{"NodeResourceTopologies", numaTotalsResource, []schema.GroupVersion{nrtv1.SchemeGroupVersion}, true, applying(w.numaTotals)},
+		{service.BudgetsFeed, "poddisruptionbudgets", []schema.GroupVersion{policyv1.SchemeGroupVersion}, true, applying(w.budget)},
 	}
 }
 
@@ -67,7 +70,7 @@ func (w *watched) node(node *corev1.Node) (_ func(), err error) {
 	name, object := node.Name, nodeObject(node)
 	// Most changes to a Node are of its heartbeat.
 	if object.Watched = true; !reflect.DeepEqual(object, w.into.Fleet.Sources(name).NodeObject) {
-		err = w.into.Fleet.SetObject(name, object)
+		err = w.into.SetNode(name, object)
 	}
 	return func() { w.into.DeleteNode(name) }, err
 }
@@ -89,27 +92,43 @@ func (w *watched) deviceClass(object *resourcev1.DeviceClass) (func(), error) {
 	}
 	d.Source, w.classes[d.Name] = fleet.SourceKubernetes, true
 	w.into.Fleet.Define(d)
-	return func() {
+	return w.record(d.String(), "", d.Manifest, nil, func() {
 		delete(w.classes, d.Name)
 		w.into.Fleet.Define(&fleet.Definition{Ref: d.Ref})
-	}, nil
+	}), nil
 }
 
 func (w *watched) slice(object *resourcev1.ResourceSlice) (func(), error) {
 	name := object.Name
 	s, err := slice(object)
+	if err != nil {
+		return nil, err
+	}
 	w.into.Fleet.SetSlice(name, s)
-	return func() { w.into.Fleet.SetSlice(name, nil) }, err
+	body := encodeRecorded("ResourceSlice", object.ObjectMeta, object.Spec, nil)
+	return w.record("slice "+name, *cmp.Or(object.Spec.NodeName, new("")), body, nil, func() { w.into.Fleet.SetSlice(name, nil) }), nil
 }
 
 func (w *watched) claim(object *resourcev1.ResourceClaim) (func(), error) {
 	c, err := claim(object)
-	return w.setClaim(fleet.ClaimKey(object.Namespace, object.Name, false), c), err
+	if err != nil {
+		return nil, err
+	}
+	key := fleet.ClaimKey(object.Namespace, object.Name, false)
+	node, body, owner := recordedClaim(object, c)
+	return w.record(key, node, body, owner, w.setClaim(key, c)), nil
 }
 
 func (w *watched) template(object *resourcev1.ResourceClaimTemplate) (func(), error) {
-	spec := manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)
-	return w.setClaim(fleet.ClaimKey(object.Namespace, object.Name, true), &fleet.Claim{Spec: spec}), nil
+	key, spec := fleet.ClaimKey(object.Namespace, object.Name, true), manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)
+	return w.record(key, "", encodeRecorded("ResourceClaimTemplate", object.ObjectMeta, object.Spec, nil), nil, w.setClaim(key, &fleet.Claim{Spec: spec})), nil
+}
+
+func (w *watched) budget(object *policyv1.PodDisruptionBudget) (func(), error) {
+	namespace, name := object.Namespace, object.Name
+	b, err := budget(object)
+	w.into.SetBudget(namespace, name, b)
+	return func() { w.into.SetBudget(namespace, name, nil) }, err
 }
 
 func (w *watched) setClaim(key string, c *fleet.Claim) (remove func()) {

@@ -109,7 +109,7 @@ func (s *standIn) addNUMANode(entries nrtv1.ZoneList, at numaEntry, order []numa
 		of := func(q resource.Quantity) int64 { return amount.Of(r.Name, q) }
 		allocatable, available := of(r.Allocatable), of(r.Available)
 		capacity := max(of(r.Capacity), allocatable)
-		if r.Available.Sign() < 0 || available > allocatable || listed[r.Name] {
+		if r.Available.Format == "" || r.Available.Sign() < 0 || available > allocatable || listed[r.Name] {
 			return fmt.Errorf("resources[%d]: %.60q must come once, with between 0 and its allocatable available", i, r.Name)
 		}
 		listed[r.Name], s.allocatable[r.Name], s.available[r.Name] = true, min(amount.Max, s.allocatable[r.Name]+allocatable), min(amount.Max, s.available[r.Name]+available)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -237,9 +239,9 @@ func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, er
 	}
 }
 
-// HoldRequestJSON reads the body of POST /v1/holds. Its request has yet to pass Check.
-func HoldRequestJSON(data []byte, into *headroomv1.CreateHoldRequest) error {
-	return oneDocument(data, `{"owner": "me", "request": {"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}}`, func(text []byte) error {
+// MessageJSON reads a request body as strictly as a file. example is shown for an empty one.
+func MessageJSON(data []byte, example string, into proto.Message) error {
+	return oneDocument(data, example, func(text []byte) error {
 		tree, bad := parseTree(text)
 		if bad == nil {
 			bad = decodeMessage(tree, into, "")

@@ -37,7 +37,7 @@ type freeItem struct {
 
 // assess splits what is free on each node that reports by whether the fleet's
 // pods could use it. Each shape counts by how much of the resource its pods take.
-func assess(ctx context.Context, f advisor.Fleet) (map[string]sheet, []*shape, error) {
+func assess(ctx context.Context, f advisor.Fleet) (map[string]sheet, error) {
 	r := racksOf(f.View)
 	shapes, sheets := shapesOf(f.View, r), map[string]sheet{}
 	type gangRack struct {
@@ -48,7 +48,7 @@ func assess(ctx context.Context, f advisor.Fleet) (map[string]sheet, []*shape, e
 	inRack := map[gangRack]float64{}
 	for node := range f.From("") {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if node.StaleAt(f.StaleBefore) {
 			continue
@@ -82,7 +82,7 @@ func assess(ctx context.Context, f advisor.Fleet) (map[string]sheet, []*shape, e
 	far.addStock(f.Far, sheets[""])
 	far.share(sheets[""], func(resource string) Figures { return Figures{Usable: far.free[resource]} })
 	addPrized(f.View, sheets)
-	return sheets, shapes, nil
+	return sheets, nil
 }
 
 func vacancyOf(node *fleet.Node, s sheet) *vacancy {

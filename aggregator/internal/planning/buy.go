@@ -71,7 +71,9 @@ func purchases(ctx context.Context, known fleet.View, f advisor.Fleet, request *
 		mix[i] = plenty
 	}
 	if err != nil || found != nil {
-		slices.SortStableFunc(found, func(a, b *headroomv1.Purchase) int { return int(a.GetNodes()[0].GetCount() - b.GetNodes()[0].GetCount()) })
+		slices.SortStableFunc(found, func(a, b *headroomv1.Purchase) int {
+			return int(a.GetNodes()[0].GetCount() - b.GetNodes()[0].GetCount())
+		})
 		return found, err
 	}
 	if left, err := s.unplaced(ctx, mix); err != nil || left > 0 {

@@ -99,9 +99,9 @@ func (f finder) addRoom() {
 
 func (f finder) addWaste() {
 	for rest, of := range map[string]func(*headroomv1.Waste) float64{
-		"is held exclusively and runs nothing":                  (*headroomv1.Waste).GetIdleExclusive,
-		"is kept by init containers that have finished":         (*headroomv1.Waste).GetFinishedInit,
-		"is held by pods that span NUMA nodes needlessly":       (*headroomv1.Waste).GetMisaligned,
+		"is held exclusively and runs nothing":                        (*headroomv1.Waste).GetIdleExclusive,
+		"is kept by init containers that have finished":               (*headroomv1.Waste).GetFinishedInit,
+		"is held by pods that span NUMA nodes needlessly":             (*headroomv1.Waste).GetMisaligned,
 		"is held by pods that would accept a device with less memory": (*headroomv1.Waste).GetPrized,
 	} {
 		total, most := of(f.row.GetFigures().GetWaste()), &headroomv1.ReportRow{}

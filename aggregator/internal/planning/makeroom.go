@@ -82,7 +82,7 @@ func (m *roomMaker) domains() (domains [][]string) {
 	for _, gang := range m.request.GetGangs() {
 		level := gang.GetRequiredLevel()
 		for _, c := range gang.GetConstraints() {
-			if c.GetHard() && c.GetMode() != headroomv1.LevelMode_LEVEL_MODE_SPREAD {
+			if c.GetHard() && c.GetType() != headroomv1.Distribution_DISTRIBUTION_SPREAD {
 				level = cmp.Or(level, c.GetLevel())
 			}
 		}

@@ -102,7 +102,9 @@ func (s sheet) addWaste(pod *headroomv1.Pod, stock class.Stock) {
 			s.own(block.GetResource(), pod.GetNamespace(), figure, float64(block.GetBytes()))
 		}
 		for _, d := range c.GetDevices() {
-			at := slices.IndexFunc(stock, func(it class.Item) bool { return it.Resource == d.GetResource() && it.ID == d.GetDevice() && it.Pool == d.GetPool() })
+			at := slices.IndexFunc(stock, func(it class.Item) bool {
+				return it.Resource == d.GetResource() && it.ID == d.GetDevice() && it.Pool == d.GetPool()
+			})
 			if at < 0 || c.GetFinished() && passedOn(pod, d) {
 				continue
 			}

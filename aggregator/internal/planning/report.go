@@ -33,6 +33,14 @@ func Within(rows []Row, scope string) []Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Scope != scope })
 }
 
+// Hours returns the longest time that any row covers.
+func Hours(rows []Row) (hours float64) {
+	for _, row := range rows {
+		hours = max(hours, row.Seconds/time.Hour.Seconds())
+	}
+	return hours
+}
+
 // ByKey groups rows.
 func ByKey(rows []Row) map[Key][]Row {
 	grouped := map[Key][]Row{}

@@ -13,7 +13,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/history"
 	"github.com/headroom/headroom/aggregator/internal/network"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -168,11 +167,11 @@ func (r *Rollup) groupsOf(v fleet.View) func(network.Member) []group {
 	}
 }
 
-// Rows takes the fleet as it stood at the end, and what each node used. It also returns the shapes that it assessed with.
-func (r *Rollup) Rows(ctx context.Context, end advisor.Fleet, usage map[string][]Usage) ([]Row, []*headroomv1.PodShape, error) {
-	assessed, shapes, err := assess(ctx, end)
+// Rows takes the fleet as it stood at the end, and what each node used.
+func (r *Rollup) Rows(ctx context.Context, end advisor.Fleet, usage map[string][]Usage) ([]Row, error) {
+	assessed, err := assess(ctx, end)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	sums, heard, sampled, groupsOf := map[Key]*integral{}, map[group][]span{}, map[group]bool{}, r.groupsOf(end.View)
 	add := func(g group, resource string, part *integral) {
@@ -215,11 +214,7 @@ func (r *Rollup) Rows(ctx context.Context, end advisor.Fleet, usage map[string][
 			rows = append(rows, r.row(key, sums[key], seconds(heard[g]), sampled[g]))
 		}
 	}
-	var messages []*headroomv1.PodShape
-	for _, s := range shapes {
-		messages = append(messages, s.message())
-	}
-	return rows, messages, nil
+	return rows, nil
 }
 
 func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row {
@@ -243,8 +238,8 @@ func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row
 	return row
 }
 
-// Moment returns the rows of a fleet as it stands, and the shapes that it runs.
-func Moment(ctx context.Context, f advisor.Fleet, labels []string) ([]Row, []*headroomv1.PodShape, error) {
+// Moment returns the rows of a fleet as it stands.
+func Moment(ctx context.Context, f advisor.Fleet, labels []string) ([]Row, error) {
 	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels}
 	r.Add(history.Segment{End: r.End, View: f.View})
 	for node := range f.From("") {

@@ -24,8 +24,8 @@ const shapesPerResource = 5
 type shape struct {
 	key string
 	// pod is worked out from an example on a node, if only a report tells of it.
-	pod *admission.Pod
-	node *fleet.Node
+	pod     *admission.Pod
+	node    *fleet.Node
 	example *fleet.Pod
 	// takes is what each has, in the unit of Figures. pieces is of how many devices.
 	takes  map[string]float64
@@ -53,6 +53,14 @@ func (s *shape) message() *headroomv1.PodShape {
 		description += " (Guaranteed)"
 	}
 	return &headroomv1.PodShape{Description: description, Pods: int32(s.pods), GangSize: int32(s.gang)}
+}
+
+// Shapes returns those that a fleet's room is assessed with.
+func Shapes(v fleet.View) (messages []*headroomv1.PodShape) {
+	for _, s := range shapesOf(v, racksOf(v)) {
+		messages = append(messages, s.message())
+	}
+	return messages
 }
 
 // racks is the lowest level above the nodes in the fleet's first topology.

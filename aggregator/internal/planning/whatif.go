@@ -101,7 +101,9 @@ func fresh(node *fleet.Node, change func(*headroomv1.NodeSnapshot)) (func(name s
 		}
 	}
 	fixtures := slices.DeleteFunc(slices.Clone(node.Residents), func(pod *fleet.Pod) bool { return !isFixture(pod) })
-	return func(name string, labels map[string]string) *fleet.Node { return node.Fresh(name, report, fixtures, labels) }, nil
+	return func(name string, labels map[string]string) *fleet.Node {
+		return node.Fresh(name, report, fixtures, labels)
+	}, nil
 }
 
 func withCopies(v fleet.View, node *fleet.Node, count int, labels map[string]string) (fleet.View, error) {

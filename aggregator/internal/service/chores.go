@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"sync"
@@ -32,6 +33,8 @@ type chores struct {
 	thoughts chan func(context.Context)
 	wake     chan struct{}
 	dropped  atomic.Int64
+	// outdated is set when another aggregator has committed something.
+	outdated atomic.Bool
 
 	mu sync.Mutex
 	unsaved
@@ -70,6 +73,8 @@ func (c *chores) add(change func()) {
 	}
 }
 
+func (c *chores) outdate() { c.add(func() { c.outdated.Store(true) }) }
+
 func (c *chores) record(incident *headroomv1.Incident) {
 	c.add(func() {
 		if len(c.incidents) < maxUnsaved {
@@ -98,10 +103,14 @@ func (c *chores) finish(p fleet.Promise, uid string) {
 // Dropped returns how many pods went unscored or unrecorded, for want of room to wait in.
 func (s *Service) Dropped() int64 { return s.chores.dropped.Load() }
 
-// Run follows the store, ends holds, keeps score and tidies up until ctx ends. Call it once, after Restore.
-func (s *Service) Run(ctx context.Context, log *slog.Logger) {
+// Run commits reports, follows the store, ends holds, keeps score and tidies up until ctx
+// ends. Call it once, after Restore. Each duty runs for as long as this aggregator leads.
+func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(context.Context)) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	running.Go(func() { s.commitReports(ctx) })
+	running.Go(func() { s.attend(ctx, log, duties) })
+	running.Go(func() { repeat(ctx, log, "follow heartbeats", s.staleAfter/6, s.followHeartbeats) })
 	running.Go(func() {
 		for {
 			select {
@@ -136,7 +145,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) {
 			tidied = time.Now()
 		}
 		if ctx.Err() == nil && (ticked || err != nil) {
-			s.noteStore(err, log)
+			s.noteStore(ctx, err, log)
 		}
 	}
 }
@@ -145,16 +154,15 @@ func (s *Service) round(ctx context.Context, ticked, tidy bool) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	changed, err := s.save(ctx)
-	if err == nil && ticked && s.Fleet.View().HoldCount() > 0 {
-		err = s.store.ExpireHolds(ctx)
+	if ticked && s.Fleet.View().HoldCount() > 0 {
+		err = errors.Join(err, s.store.ExpireHolds(ctx))
 	}
-	if err == nil && (ticked || changed) {
-		err = s.catchUp(ctx)
+	if s.chores.outdated.Swap(false) || ticked || changed {
+		err = errors.Join(err, s.catchUp(ctx))
 	}
 	if err == nil && tidy {
 		s.retireStrangers()
 		s.Fleet.ForgetDeleted(time.Now().Add(-deletedFor))
-		err = s.store.Prune(ctx, retention)
 	}
 	return err
 }
@@ -182,7 +190,7 @@ func (s *Service) save(ctx context.Context) (changed bool, err error) {
 		})
 	}
 	if len(retired) > 0 {
-		err = errors.Join(err, saved(s.store.RetireNodes(ctx, retired), func() {
+		err = errors.Join(err, saved(s.store.RetireNodes(ctx, retired, s.bounds()), func() {
 			maps.DeleteFunc(c.retired, func(node string, generation int64) bool { return retired[node] == generation })
 		}))
 	}
@@ -205,7 +213,10 @@ func (s *Service) retireStrangers() {
 	}
 }
 
-func (s *Service) noteStore(err error, log *slog.Logger) {
+func (s *Service) noteStore(ctx context.Context, err error, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	s.storeAway.Store(err != nil && s.store.Ping(ctx) != nil)
 	switch was := s.storeFault.Swap(&err); {
 	case err != nil && (was == nil || *was == nil):
 		log.Error("Postgres is away; holds cannot be taken or ended until it is back", "error", err)
@@ -218,6 +229,14 @@ func (s *Service) noteStore(err error, log *slog.Logger) {
 func (s *Service) StoreFault() error {
 	if err := s.storeFault.Load(); err != nil {
 		return *err
+	}
+	return nil
+}
+
+// checkStore fails at once where a write would wait for a store that is away.
+func (s *Service) checkStore() error {
+	if s.storeAway.Load() {
+		return Mark(ErrUnavailable, fmt.Errorf("Postgres is away, so nothing can be stored; try again: %w", s.StoreFault())) //nolint:staticcheck // A name.
 	}
 	return nil
 }

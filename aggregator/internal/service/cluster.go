@@ -97,4 +97,5 @@ func (s *Service) DeleteNode(name string) {
 		s.chores.retire(name, generation)
 	}
 	s.Fleet.DeleteNode(name, time.Now())
+	s.records.change(name, nil)
 }

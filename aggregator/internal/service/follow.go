@@ -15,7 +15,9 @@ type follower struct {
 	// began is the number of the last reading that succeeded, and at its time.
 	began int64
 	at    time.Time
-	log   *slog.Logger
+	// definitions counts the revisions that have been read.
+	definitions int64
+	log         *slog.Logger
 }
 
 // following hands the follower on, and numbers the readings.
@@ -49,6 +51,12 @@ func (s *Service) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if changes.Definitions != 0 && changes.Definitions != f.definitions {
+		if err := s.loadDefinitions(ctx, f.log); err != nil {
+			return err
+		}
+		f.definitions = changes.Definitions
+	}
 	f.cursor, f.began, f.at = changes.Cursor, reading, time.Now()
 	if changes.Whole || len(changes.Holds)+len(changes.Generations) > 0 {
 		s.Fleet.SetHolds(changes)
@@ -62,12 +70,47 @@ func (s *Service) catchUp(ctx context.Context) error {
 	return nil
 }
 
+func (s *Service) loadDefinitions(ctx context.Context, log *slog.Logger) error {
+	var all []*fleet.Definition
+	err := s.store.LoadDefinitions(ctx, time.Time{}, func(d *fleet.Definition, err error) {
+		if err != nil {
+			log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
+			return
+		}
+		all = append(all, d)
+	})
+	s.Fleet.Define(all...)
+	return err
+}
+
+// followHeartbeats asks after the nodes that are on their way to stale, since their exporters may report to another aggregator.
+func (s *Service) followHeartbeats(ctx context.Context) error {
+	var names []string
+	lately := time.Now().Add(-s.staleAfter / 3)
+	for node := range s.Fleet.View().From("") {
+		if node.Generation > 0 && node.StaleAt(lately) {
+			names = append(names, node.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return s.store.LastSeen(ctx, names, s.heard)
+}
+
+func (s *Service) heard(stored fleet.Record) {
+	if known := s.Fleet.Sources(stored.Name); known.Generation == stored.Generation && stored.LastSeen.After(known.LastSeen) {
+		s.Fleet.Touch(stored.Name, stored.Generation, stored.LastSeen)
+	}
+}
+
 func (s *Service) wants(stored fleet.Record, first bool, log *slog.Logger) bool {
 	known := s.Fleet.Sources(stored.Name)
 	if first && known.Report != nil && !stored.Deleted {
 		log.Warn("serving a capture in place of the stored node, until its exporter reports", "node", stored.Name)
 		return false
 	}
+	s.heard(stored)
 	return stored.Generation > known.Generation && (!stored.Deleted || known.Generation > 0)
 }
 

@@ -79,6 +79,8 @@ func termsOf(request *headroomv1.CreateHoldRequest) (fleet.HoldRecord, error) {
 		}
 	}
 	switch terms.Id = cmp.Or(terms.GetId(), "h-"+strings.ToLower(rand.Text()[:12])); {
+	case request.GetRequest().GetOptions().GetAt() != "":
+		return terms, Mark(ErrInvalid, errors.New("options.at: room can be held only now"))
 	case terms.GetOwner() == "":
 		return terms, Mark(ErrInvalid, errors.New("owner: missing; name whoever answers for the hold"))
 	case !validID(terms.GetId()) || strings.HasPrefix(terms.GetId(), bindPrefix):
@@ -98,6 +100,9 @@ func (s *Service) CreateHold(ctx context.Context, request *headroomv1.CreateHold
 	}
 	if s.store == nil {
 		return nil, errNoHolds
+	}
+	if err := s.checkStore(); err != nil {
+		return nil, err
 	}
 	response, err := s.tryHold(ctx, request, terms)
 	if !errors.Is(err, fleet.ErrRaced) {

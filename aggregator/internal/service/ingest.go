@@ -4,80 +4,105 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Report commits a snapshot or a heartbeat, and only then applies and acknowledges it.
+// Report commits a snapshot or a heartbeat, and only then applies and acknowledges it. It uses up the request.
 func (s *Service) Report(ctx context.Context, request *headroomv1.ReportRequest) (*headroomv1.ReportResponse, error) {
-	if err := fleet.CheckName(request.GetNode()); err != nil {
+	if err := checkReport(request); err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
-	if request.GetPosition() == nil {
-		return nil, Mark(ErrInvalid, errors.New("position: missing"))
-	}
-	at := fleet.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()}
-	// The store keeps microseconds, and a restart must serve the same.
-	now := time.Now().Truncate(time.Microsecond)
-	if s.Fleet.Sources(request.GetNode()).Deleted() {
+	name := request.GetNode()
+	if s.Fleet.Sources(name).Deleted() && !request.GetReplayed() {
 		// Should its Node come back, the next heartbeat is answered with a call for the snapshot.
 		return &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, Current: request.GetPosition()}, nil
 	}
-	if request.GetSnapshot() == nil {
-		return s.heartbeat(ctx, request.GetNode(), at, now)
-	}
-	return s.snapshot(ctx, request, at, now)
-}
-
-func (s *Service) snapshot(ctx context.Context, request *headroomv1.ReportRequest, at fleet.Position, now time.Time) (*headroomv1.ReportResponse, error) {
-	name := request.GetNode()
-	if inner := request.GetSnapshot().GetName(); inner != name {
-		return nil, Mark(ErrInvalid, fmt.Errorf("snapshot.name: %.60q is not the reporting node, %q", inner, name))
-	}
-	report, err := fleet.NewReport(request.GetSnapshot())
-	if err != nil {
-		return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
-	}
-	if !s.Fleet.HasRoom(name) {
-		return nil, fleet.ErrFull
-	}
-	observed := now
-	if request.GetObservedAt().IsValid() {
-		observed = request.GetObservedAt().AsTime()
-	}
-	receipt, err := s.store.SaveSnapshot(ctx, fleet.Record{Name: name, Position: at, Snapshot: report.Encoded, ObservedAt: observed, LastSeen: now})
-	if err != nil {
-		return nil, Mark(ErrUnavailable, err)
-	}
-	if !receipt.Current {
-		return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED, receipt), nil
-	}
-	if err := s.setReport(report, receipt.Generation, now); err != nil {
+	if err := s.checkStore(); err != nil {
 		return nil, err
 	}
-	return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, receipt), nil
-}
-
-func (s *Service) heartbeat(ctx context.Context, name string, at fleet.Position, now time.Time) (*headroomv1.ReportResponse, error) {
-	receipt, err := s.store.Heartbeat(ctx, name, at, now)
-	switch {
-	case err != nil:
-		return nil, Mark(ErrUnavailable, err)
-	case receipt.Current && s.Fleet.Touch(name, receipt.Generation, now):
-		return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, receipt), nil
-	case receipt.Generation > 0 && at.Before(receipt.Position):
-		return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED, receipt), nil
+	// The store keeps microseconds, and a restart must serve the same.
+	now := time.Now().Truncate(time.Microsecond)
+	c := &commit{done: make(chan struct{}), entry: history.Entry{
+		Record: fleet.Record{
+			Name: name, ObservedAt: now, LastSeen: now,
+			Position: fleet.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()},
+		},
+		Since: now.Add(-request.GetAge().AsDuration()).Truncate(time.Microsecond), Replayed: request.GetReplayed(), Usage: request.GetUsage(),
+	}}
+	if request.GetObservedAt().IsValid() {
+		c.entry.ObservedAt = request.GetObservedAt().AsTime()
 	}
-	// The store lacks the state, or memory does because a commit's reply was lost.
-	return acknowledge(headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED, receipt), nil
+	if snapshot := request.GetSnapshot(); snapshot != nil {
+		var err error
+		if c.report, err = fleet.NewReport(snapshot); err != nil {
+			return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
+		}
+		if !s.Fleet.HasRoom(name) {
+			return nil, fleet.ErrFull
+		}
+		c.entry.Snapshot, c.entry.Parts = c.report.Encoded, history.Split(snapshot, c.entry.Position)
+	}
+	return s.submit(ctx, c)
 }
 
-func acknowledge(outcome headroomv1.ReportOutcome, receipt fleet.Receipt) *headroomv1.ReportResponse {
-	response := &headroomv1.ReportResponse{Outcome: outcome}
+func checkReport(request *headroomv1.ReportRequest) error {
+	if err := fleet.CheckName(request.GetNode()); err != nil {
+		return err
+	}
+	switch snapshot := request.GetSnapshot(); {
+	case request.GetPosition() == nil:
+		return errors.New("position: missing")
+	case request.GetAge().AsDuration() < 0:
+		return errors.New("age: negative")
+	case snapshot == nil && request.GetReplayed():
+		return errors.New("snapshot: missing in a replayed report")
+	case snapshot != nil && snapshot.GetName() != request.GetNode():
+		return fmt.Errorf("snapshot.name: %.60q is not the reporting node, %q", snapshot.GetName(), request.GetNode())
+	}
+	return checkUsage(request.GetUsage())
+}
+
+func checkUsage(usage *headroomv1.Usage) error {
+	if period := usage.GetPeriod().AsDuration(); usage != nil && (period < time.Millisecond || period > time.Hour) {
+		return fmt.Errorf("usage.period: %v is not between a millisecond and an hour", period)
+	}
+	if len(usage.GetNamespaces()) > fleet.MaxPods+1 {
+		return fmt.Errorf("usage.namespaces: more than the limit of %d pods could have", fleet.MaxPods)
+	}
+	for i, own := range usage.GetNamespaces() {
+		least, most := min(own.GetCpus(), own.GetIdleExclusiveCpus()), max(own.GetCpus(), own.GetIdleExclusiveCpus())
+		if math.IsNaN(least) || least < 0 || most > fleet.MaxCPUs || own.GetMemoryBytes() < 0 || len(own.GetNamespace()) > fleet.MaxNameBytes {
+			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 up", i, fleet.MaxNameBytes, fleet.MaxCPUs)
+		}
+	}
+	return nil
+}
+
+// apply gives the fleet what the store has made of a report.
+func (s *Service) apply(c *commit, receipt fleet.Receipt) (*headroomv1.ReportResponse, error) {
+	response, e := &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT}, &c.entry
 	if receipt.Generation > 0 {
 		response.Current = &headroomv1.Position{Epoch: receipt.Position.Epoch, Sequence: receipt.Position.Sequence}
 	}
-	return response
+	var err error
+	switch {
+	case e.Replayed:
+		if response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_RECORDED; receipt.Current && receipt.Generation > s.Fleet.Sources(e.Name).Generation {
+			err = s.setReport(c.report, receipt.Generation, e.Since)
+		}
+	case c.report != nil && receipt.Current:
+		err = s.setReport(c.report, receipt.Generation, e.LastSeen)
+	case receipt.Current && s.Fleet.Touch(e.Name, receipt.Generation, e.LastSeen):
+	case c.report != nil || receipt.Generation > 0 && e.Position.Before(receipt.Position):
+		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED
+	default:
+		// The store lacks the state, or memory does because a commit's reply was lost.
+		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED
+	}
+	return response, err
 }

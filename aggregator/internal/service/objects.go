@@ -75,6 +75,9 @@ func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []
 	} else if s.store == nil {
 		return nil, errNoStore
 	}
+	if err := s.checkStore(); err != nil {
+		return nil, err
+	}
 	var refusal error
 	err := s.store.Revise(ctx, func(latest []*fleet.Definition) (revisions []*fleet.Definition, _ error) {
 		changes, refusal = planChanges(latest, wanted(latest))

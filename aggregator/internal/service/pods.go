@@ -79,6 +79,7 @@ func (s *Service) RemovePod(p *Pod) {
 		s.noteUnscheduled(p)
 	case p.isMirror():
 		s.Fleet.ForgetPod(p.Node, p.Pod) // The static pod may run on.
+		s.records.change(p.Node, nil)
 	default:
 		s.placePod(p, ended)
 	}
@@ -95,6 +96,7 @@ func (s *Service) placePod(p *Pod, resident fleet.Pod) {
 		s.finishTakenBy(p)
 	}
 	s.Fleet.SetPod(p.Node, resident, time.Now())
+	s.records.change(p.Node, nil)
 	if s.chores.touch(p.Node); p.Ticket != nil {
 		s.forfeitElsewhere(p)
 	}

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,8 @@ var (
 	ErrRefused = errors.New("refused")
 	ErrExists  = errors.New("exists already")
 	// ErrContended is for a race that was lost too often.
-	ErrContended = errors.New("contended")
+	ErrContended  = errors.New("contended")
+	ErrOverloaded = errors.New("overloaded")
 )
 
 // Mark returns err, with its text unchanged, as a failure of a kind.
@@ -44,8 +46,13 @@ func (m marked) Unwrap() []error { return []error{m.kind, m.cause} }
 type Service struct {
 	Fleet fleet.Fleet
 
+	// Keeping may be set until Restore.
+	Keeping Keeping
+
 	staleAfter time.Duration
-	store      Store
+	// frozen is the time of a past fleet, and else zero.
+	frozen time.Time
+	store  Store
 	// tallies is held by one caller at a time.
 	tallies chan *advisor.Tallies
 	memo    advisor.Memo
@@ -55,11 +62,17 @@ type Service struct {
 	feeds   feeds
 	pods    pods
 	scores  scores
+	budgets budgets
+	records records
 	changes signal
 
+	commits    chan *commit
+	leading    atomic.Bool
 	following  following
 	chores     *chores
 	storeFault atomic.Pointer[error]
+	// storeAway is set while the fault is that it does not answer at all.
+	storeAway atomic.Bool
 
 	// losers is held by one caller at a time, and binding by one for each of the nodes that hash to it.
 	losers  chan struct{}
@@ -100,7 +113,7 @@ func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
 
 // Now returns the fleet as it stands.
 func (s *Service) Now() advisor.Fleet {
-	now := advisor.Fleet{StaleBefore: time.Now().Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Memo: &s.memo}
+	now := advisor.Fleet{StaleBefore: cmp.Or(s.frozen, time.Now()).Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Memo: &s.memo}
 	now.View = s.Fleet.View() // It comes last, so that it is as whole as the rest says.
 	return now
 }

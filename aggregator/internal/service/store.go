@@ -1,25 +1,26 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/planning"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Store keeps what exporters report, what administrators define, holds and incidents.
+// Store keeps what exporters report, what administrators define, holds, incidents and history.
 type Store interface {
-	SaveSnapshot(context.Context, fleet.Record) (fleet.Receipt, error)
-	Heartbeat(ctx context.Context, name string, at fleet.Position, seen time.Time) (fleet.Receipt, error)
-	RetireNodes(ctx context.Context, generations map[string]int64) error
+	Commit(context.Context, []history.Entry, history.Bounds) ([]fleet.Receipt, error)
+	RetireNodes(ctx context.Context, generations map[string]int64, bounds history.Bounds) error
+	LastSeen(ctx context.Context, names []string, each func(fleet.Record)) error
 	Changes(ctx context.Context, cursor string, nodes fleet.NodeTaker) (fleet.Changes, error)
 
 	Revise(ctx context.Context, next func(latest []*fleet.Definition) ([]*fleet.Definition, error)) error
 	Revisions(context.Context, fleet.Ref) ([]*fleet.Definition, error)
-	LoadDefinitions(ctx context.Context, each func(*fleet.Definition, error)) error
+	LoadDefinitions(ctx context.Context, at time.Time, each func(*fleet.Definition, error)) error
 
 	TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.HoldRecord, seen func(scope string) int64) (*fleet.HoldRecord, error)
 	Hold(ctx context.Context, id string) (*fleet.HoldRecord, error)
@@ -35,6 +36,20 @@ type Store interface {
 	Incidents(ctx context.Context, filter *headroomv1.ListIncidentsRequest, below int64, limit int) ([]*headroomv1.Incident, error)
 	Failures(ctx context.Context, namespace, name string, limit int) ([]*headroomv1.Incident, error)
 
+	RecordCluster(ctx context.Context, parts map[string]history.Parts, whole bool, staleAfter time.Duration) (recorded bool, _ error)
+	Earliest(context.Context) (time.Time, error)
+	Intervals(ctx context.Context, start, end time.Time, only string, staleAfter time.Duration, each func(node string, intervals []*history.Interval) error) error
+	Allocations(ctx context.Context, filter *headroomv1.ListAllocationsRequest, since, until time.Time, after history.Interval, limit int) ([]*history.Interval, error)
+
+	DueHours(ctx context.Context, oldest time.Time, every time.Duration, labels []string) ([]time.Time, error)
+	PendingHours(ctx context.Context, since, until time.Time) (int, error)
+	Usage(ctx context.Context, hour time.Time) (map[string][]planning.Usage, error)
+	SaveRollups(ctx context.Context, hour time.Time, rows []planning.Row) error
+	Rollups(context.Context, planning.Query) ([]planning.Row, error)
+	CountSeries(context.Context, planning.Query) (int, error)
+
+	Attend(ctx context.Context, changed func(), lead func(context.Context)) error
+	Expire(ctx context.Context, detail, rollups time.Time) error
 	Prune(context.Context, fleet.Retention) error
 	Ping(context.Context) error
 }
@@ -42,13 +57,7 @@ type Store interface {
 // Restore loads what is stored, and has later changes committed to the store.
 func (s *Service) Restore(ctx context.Context, store Store, log *slog.Logger) error {
 	s.store, s.chores.thoughts, s.following.turn = store, make(chan func(context.Context), maxThoughts), make(chan *follower, 1)
+	s.commits = make(chan *commit, maxQueued)
 	s.following.turn <- &follower{log: log}
-	err := store.LoadDefinitions(ctx, func(d *fleet.Definition, err error) {
-		if err != nil {
-			log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
-			return
-		}
-		s.Fleet.Define(d)
-	})
-	return cmp.Or(err, s.catchUp(ctx))
+	return s.catchUp(ctx)
 }

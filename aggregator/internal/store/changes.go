@@ -43,8 +43,8 @@ func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *fleet.Changes
 	}
 	var wanted []string
 	var n fleet.Record
-	queue(`SELECT name, generation, deleted_at IS NOT NULL FROM nodes`, `true`, func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.Deleted}, func() error {
+	queue(`SELECT name, generation, last_seen, deleted_at IS NOT NULL FROM nodes`, `true`, func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.LastSeen, &n.Deleted}, func() error {
 			switch {
 			case !nodes.Wants(n):
 			case n.Deleted:
@@ -56,6 +56,7 @@ func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *fleet.Changes
 		})
 		return err
 	})
+	batch.Queue(`SELECT count(*) FROM definitions`).QueryRow(func(row pgx.Row) error { return row.Scan(&c.Definitions) })
 	c.Generations = map[string]int64{}
 	queue(`SELECT scope, generation FROM generations`, `true`, func(rows pgx.Rows) error {
 		var scope string

@@ -49,6 +49,9 @@ func (s *Store) Revise(ctx context.Context, next func(latest []*fleet.Definition
 			batch.Queue(`INSERT INTO definitions (kind, name, revision, source, created_at, manifest) VALUES ($1, $2, $3, $4, $5, $6)`,
 				d.Kind, d.Name, d.Revision, d.Source, d.Created, d.Manifest)
 		}
+		if revisions != nil {
+			batch.Queue(notifyOthers, s.id)
+		}
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 			return fmt.Errorf("save definitions: %w", err)
 		}

@@ -37,7 +37,8 @@ func execute(t *testing.T, url, statements string) {
 // dump is every table's columns and rows.
 func dump(t *testing.T, url string) (text string) {
 	t.Helper()
-	if err := dial(t, url).QueryRow(t.Context(), `SELECT schema_to_xml_and_xmlschema('public', true, false, '')::text`).Scan(&text); err != nil {
+	if err := dial(t, url).QueryRow(t.Context(), `SELECT string_agg(query_to_xml(format('SELECT to_jsonb(t) FROM %I AS t', table_name), true, false, '') || table_name || column_name, '' ORDER BY table_name, column_name)
+		FROM information_schema.columns WHERE table_schema = 'public'`).Scan(&text); err != nil {
 		t.Fatal(err)
 	}
 	return text

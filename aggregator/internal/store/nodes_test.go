@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -11,9 +12,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
@@ -30,7 +34,12 @@ func openStore(t *testing.T, url string) *Store {
 	return s
 }
 
-func second(n int) time.Time { return time.Unix(1_800_000_000+int64(n), 0) }
+var (
+	origin = time.Now().Add(-6 * time.Hour).Truncate(time.Hour)
+	bounds = history.Bounds{StaleAfter: time.Minute, Oldest: origin.Add(-day)}
+)
+
+func second(n int) time.Time { return origin.Add(time.Duration(n) * time.Second) }
 
 func state(epoch, sequence int64, snapshot string, observed, seen int) fleet.Record {
 	return fleet.Record{Name: "n", Position: at(epoch, sequence), Snapshot: []byte(snapshot), ObservedAt: second(observed), LastSeen: second(seen)}
@@ -38,11 +47,17 @@ func state(epoch, sequence int64, snapshot string, observed, seen int) fleet.Rec
 
 func save(t *testing.T, s *Store, n fleet.Record) fleet.Receipt {
 	t.Helper()
-	receipt, err := s.SaveSnapshot(t.Context(), n)
+	return commit(t, s, history.Entry{Record: n, Since: n.LastSeen, Parts: history.Split(&headroomv1.NodeSnapshot{}, n.Position)})
+}
+
+func commit(t rapid.TB, s *Store, e history.Entry) fleet.Receipt {
+	t.Helper()
+	receipts, err := s.Commit(context.Background(), []history.Entry{e}, bounds)
 	if err != nil {
 		t.Error(err)
+		return fleet.Receipt{}
 	}
-	return receipt
+	return receipts[0]
 }
 
 func load(t *testing.T, s *Store) map[string]fleet.Record {
@@ -97,9 +112,9 @@ func TestHeartbeat(t *testing.T) {
 		{"other", stored, fleet.Receipt{}, 1},
 		{"n", stored, fleet.Receipt{Current: true, Position: stored, Generation: 1}, 5},
 	} {
-		got, err := s.Heartbeat(t.Context(), step.node, step.at, second(i+1))
-		if nodes := load(t, s); err != nil || got != step.want || len(nodes) != 1 || !nodes["n"].LastSeen.Equal(second(step.lastSeen)) {
-			t.Errorf("step %d: got %v, %v, and stored %v", i, got, err, nodes)
+		got := commit(t, s, history.Entry{Record: fleet.Record{Name: step.node, Position: step.at, LastSeen: second(i + 1)}})
+		if nodes := load(t, s); got != step.want || len(nodes) != 1 || !nodes["n"].LastSeen.Equal(second(step.lastSeen)) {
+			t.Errorf("step %d: got %v, and stored %v", i, got, nodes)
 		}
 	}
 }

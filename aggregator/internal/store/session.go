@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	notifyOthers = `NOTIFY headroom`
+	// notifyOthers takes the store's id.
+	notifyOthers = `SELECT pg_notify('headroom', $1)`
 	// leaderLock is the advisory lock's key: "headlead" in ASCII.
 	leaderLock = 0x686561646c656164
 	// A leader gives up its work when its session has not answered for sessionPatience,
@@ -20,7 +21,7 @@ const (
 )
 
 // Attend keeps a session of its own until that fails or ctx ends. It calls
-// changed when any aggregator has committed something, and runs lead for as
+// changed when another aggregator has committed something, and runs lead for as
 // long as this is the one aggregator that has the leader's lock.
 func (s *Store) Attend(ctx context.Context, changed func(), lead func(context.Context)) error {
 	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
@@ -54,8 +55,10 @@ func (s *Store) Attend(ctx context.Context, changed func(), lead func(context.Co
 		}
 		quiet, cancel := context.WithTimeout(ctx, sessionCheck)
 		for err == nil && quiet.Err() == nil {
-			if _, failure := conn.WaitForNotification(quiet); failure == nil {
-				changed()
+			if notice, failure := conn.WaitForNotification(quiet); failure == nil {
+				if notice.Payload != s.id {
+					changed()
+				}
 			} else if quiet.Err() == nil || ctx.Err() != nil {
 				err = failure
 			}

@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,8 @@ const defaultConnectTimeout = 5 * time.Second
 // concurrent use.
 type Store struct {
 	pool *pgxpool.Pool
+	// id tells its own notifications from those of others.
+	id                        string
 	historyDays, rollupMonths partitions
 }
 
@@ -51,6 +54,7 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 	}
 	return &Store{
 		pool:         pool,
+		id:           rand.Text(),
 		historyDays:  partitions{table: "history", layout: "20060102", next: func(t time.Time) time.Time { return t.Add(day) }},
 		rollupMonths: partitions{table: "rollups", layout: "200601", next: func(t time.Time) time.Time { return t.AddDate(0, 1, 0) }},
 	}, nil

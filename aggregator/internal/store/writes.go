@@ -166,7 +166,7 @@ func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) e
 			if missing = s.historyDays.missing(w.days); missing != nil {
 				return errNoPartition
 			}
-			return w.send(ctx, tx)
+			return w.send(ctx, tx, s.id)
 		})
 		if missing == nil {
 			s.historyDays.noteFailure(err)
@@ -178,7 +178,7 @@ func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) e
 	}
 }
 
-func (w *writes) send(ctx context.Context, tx pgx.Tx) error {
+func (w *writes) send(ctx context.Context, tx pgx.Tx, sender string) error {
 	if t := w.touched; t.names != nil {
 		w.batch.Queue(`UPDATE nodes SET last_seen = greatest(last_seen, seen), changed = CASE WHEN back THEN pg_current_xact_id() ELSE changed END
 			FROM unnest($1::text[], $2::timestamptz[], $3::boolean[]) AS heard (node, seen, back) WHERE name = node AND name = ANY ($1)`, t.names, t.seen, t.back)
@@ -194,7 +194,7 @@ func (w *writes) send(ctx context.Context, tx pgx.Tx) error {
 		w.batch.Queue(`INSERT INTO corrections VALUES ($1, $2)`, w.since, w.until)
 	}
 	if w.notify || slices.Contains(w.touched.back, true) {
-		w.batch.Queue(notifyOthers)
+		w.batch.Queue(notifyOthers, sender)
 	}
 	if err := tx.SendBatch(ctx, &w.batch).Close(); err != nil || w.inserted == nil {
 		return err

@@ -141,7 +141,7 @@ func (p *Process) Await(pattern string) []string {
 	re := regexp.MustCompile(pattern)
 	var match []string
 	Eventually(p.t, func() error {
-		running := p.running()
+		running := p.Running()
 		if match = re.FindStringSubmatch(p.Log()); match != nil {
 			return nil
 		}
@@ -153,7 +153,8 @@ func (p *Process) Await(pattern string) []string {
 	return match[1:]
 }
 
-func (p *Process) running() bool {
+// Running reports whether the program has yet to end.
+func (p *Process) Running() bool {
 	select {
 	case <-p.exited:
 		return false

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -58,6 +59,8 @@ type Pusher struct {
 	latest   state
 	accepted int64 // The sequence that the aggregator holds; 0 when in doubt.
 	stats    Stats
+	// usage waits for the next report.
+	usage *headroomv1.Usage
 }
 
 type state struct {
@@ -99,6 +102,9 @@ func (p *Pusher) Offer(snapshot *headroomv1.NodeSnapshot) {
 	default:
 	}
 }
+
+// OfferUsage has the next report carry usage, which is sent at most once.
+func (p *Pusher) OfferUsage(usage *headroomv1.Usage) { p.update(func() { p.usage = usage }) }
 
 // Stats returns the figures so far.
 func (p *Pusher) Stats() Stats {
@@ -178,7 +184,10 @@ func (p *Pusher) nextReport() *headroomv1.ReportRequest {
 		Node:       p.latest.snapshot.GetName(),
 		Position:   &headroomv1.Position{Epoch: p.epoch, Sequence: p.latest.sequence},
 		ObservedAt: timestamppb.New(p.latest.observedAt),
+		Age:        durationpb.New(time.Since(p.latest.observedAt)),
+		Usage:      p.usage,
 	}
+	p.usage = nil
 	if p.accepted != p.latest.sequence {
 		report.Snapshot = p.latest.snapshot
 	}

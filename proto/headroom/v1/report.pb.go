@@ -9,6 +9,7 @@ package headroomv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -86,10 +87,10 @@ type GetReportRequest struct {
 	// 30 days before until, and now, when absent.
 	Since string `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
 	Until string `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
-	// The period to compare with. When absent it ends at since, and is as long.
+	// The period to compare with. It is as long unless both are set, and ends at since if neither is.
 	CompareSince string `protobuf:"bytes,3,opt,name=compare_since,json=compareSince,proto3" json:"compare_since,omitempty"`
 	CompareUntil string `protobuf:"bytes,4,opt,name=compare_until,json=compareUntil,proto3" json:"compare_until,omitempty"`
-	// A node label. The server's first group label that nodes have, when absent.
+	// A node label, or a level of the first topology. The server's first group label that nodes have, when absent.
 	GroupBy       string `protobuf:"bytes,5,opt,name=group_by,json=groupBy,proto3" json:"group_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -179,7 +180,9 @@ type Report struct {
 	Shapes   []*PodShape `protobuf:"bytes,10,rep,name=shapes,proto3" json:"shapes,omitempty"`
 	Warnings []string    `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// Made-up data, which describes no real machine.
-	Sample        bool `protobuf:"varint,12,opt,name=sample,proto3" json:"sample,omitempty"`
+	Sample bool `protobuf:"varint,12,opt,name=sample,proto3" json:"sample,omitempty"`
+	// Of the points in resources.
+	Step          *durationpb.Duration `protobuf:"bytes,13,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +299,13 @@ func (x *Report) GetSample() bool {
 		return x.Sample
 	}
 	return false
+}
+
+func (x *Report) GetStep() *durationpb.Duration {
+	if x != nil {
+		return x.Step
+	}
+	return nil
 }
 
 // ReportFinding is one thing worth knowing, in plain words.
@@ -930,13 +940,13 @@ var File_headroom_v1_report_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/report.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headroom/v1/history.proto\"\xa3\x01\n" +
+	"\x18headroom/v1/report.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headroom/v1/history.proto\"\xa3\x01\n" +
 	"\x10GetReportRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12#\n" +
 	"\rcompare_since\x18\x03 \x01(\tR\fcompareSince\x12#\n" +
 	"\rcompare_until\x18\x04 \x01(\tR\fcompareUntil\x12\x19\n" +
-	"\bgroup_by\x18\x05 \x01(\tR\agroupBy\"\xc2\x04\n" +
+	"\bgroup_by\x18\x05 \x01(\tR\agroupBy\"\xf1\x04\n" +
 	"\x06Report\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12?\n" +
@@ -952,7 +962,8 @@ const file_headroom_v1_report_proto_rawDesc = "" +
 	"\x06shapes\x18\n" +
 	" \x03(\v2\x15.headroom.v1.PodShapeR\x06shapes\x12\x1a\n" +
 	"\bwarnings\x18\v \x03(\tR\bwarnings\x12\x16\n" +
-	"\x06sample\x18\f \x01(\bR\x06sample\"S\n" +
+	"\x06sample\x18\f \x01(\bR\x06sample\x12-\n" +
+	"\x04step\x18\r \x01(\v2\x19.google.protobuf.DurationR\x04step\"S\n" +
 	"\rReportFinding\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x12\n" +
@@ -1048,7 +1059,8 @@ var file_headroom_v1_report_proto_goTypes = []any{
 	(*Forecast)(nil),              // 8: headroom.v1.Forecast
 	(*PodShape)(nil),              // 9: headroom.v1.PodShape
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Point)(nil),                 // 11: headroom.v1.Point
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*Point)(nil),                 // 12: headroom.v1.Point
 }
 var file_headroom_v1_report_proto_depIdxs = []int32{
 	10, // 0: headroom.v1.Report.since:type_name -> google.protobuf.Timestamp
@@ -1060,23 +1072,24 @@ var file_headroom_v1_report_proto_depIdxs = []int32{
 	4,  // 6: headroom.v1.Report.groups:type_name -> headroom.v1.ReportRow
 	4,  // 7: headroom.v1.Report.namespaces:type_name -> headroom.v1.ReportRow
 	9,  // 8: headroom.v1.Report.shapes:type_name -> headroom.v1.PodShape
-	5,  // 9: headroom.v1.ReportRow.figures:type_name -> headroom.v1.Figures
-	5,  // 10: headroom.v1.ReportRow.compared:type_name -> headroom.v1.Figures
-	8,  // 11: headroom.v1.ReportRow.forecast:type_name -> headroom.v1.Forecast
-	11, // 12: headroom.v1.ReportRow.points:type_name -> headroom.v1.Point
-	6,  // 13: headroom.v1.Figures.room:type_name -> headroom.v1.Room
-	7,  // 14: headroom.v1.Figures.waste:type_name -> headroom.v1.Waste
-	0,  // 15: headroom.v1.Forecast.outlook:type_name -> headroom.v1.ForecastOutlook
-	10, // 16: headroom.v1.Forecast.earliest:type_name -> google.protobuf.Timestamp
-	10, // 17: headroom.v1.Forecast.expected:type_name -> google.protobuf.Timestamp
-	10, // 18: headroom.v1.Forecast.latest:type_name -> google.protobuf.Timestamp
-	1,  // 19: headroom.v1.ReportService.GetReport:input_type -> headroom.v1.GetReportRequest
-	2,  // 20: headroom.v1.ReportService.GetReport:output_type -> headroom.v1.Report
-	20, // [20:21] is the sub-list for method output_type
-	19, // [19:20] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	11, // 9: headroom.v1.Report.step:type_name -> google.protobuf.Duration
+	5,  // 10: headroom.v1.ReportRow.figures:type_name -> headroom.v1.Figures
+	5,  // 11: headroom.v1.ReportRow.compared:type_name -> headroom.v1.Figures
+	8,  // 12: headroom.v1.ReportRow.forecast:type_name -> headroom.v1.Forecast
+	12, // 13: headroom.v1.ReportRow.points:type_name -> headroom.v1.Point
+	6,  // 14: headroom.v1.Figures.room:type_name -> headroom.v1.Room
+	7,  // 15: headroom.v1.Figures.waste:type_name -> headroom.v1.Waste
+	0,  // 16: headroom.v1.Forecast.outlook:type_name -> headroom.v1.ForecastOutlook
+	10, // 17: headroom.v1.Forecast.earliest:type_name -> google.protobuf.Timestamp
+	10, // 18: headroom.v1.Forecast.expected:type_name -> google.protobuf.Timestamp
+	10, // 19: headroom.v1.Forecast.latest:type_name -> google.protobuf.Timestamp
+	1,  // 20: headroom.v1.ReportService.GetReport:input_type -> headroom.v1.GetReportRequest
+	2,  // 21: headroom.v1.ReportService.GetReport:output_type -> headroom.v1.Report
+	21, // [21:22] is the sub-list for method output_type
+	20, // [20:21] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_report_proto_init() }

@@ -10,21 +10,16 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func companionQuery(c *headroomv1.Companion) url.Values {
-	return url.Values{"companion.cpu": {c.GetCpu()}, "companion.memory": {c.GetMemory()}}
-}
-
 // ListClasses returns every class's availability.
 func (c *Client) ListClasses(ctx context.Context, request *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error) {
 	list := &headroomv1.ListClassesResponse{}
-	return list, c.call(ctx, http.MethodGet, "/v1/classes?"+companionQuery(request.GetCompanion()).Encode(), nil, list)
+	return list, c.get(ctx, "/v1/classes", request, list)
 }
 
 // GetClass returns one class's availability, also by node.
 func (c *Client) GetClass(ctx context.Context, request *headroomv1.GetClassRequest) (*headroomv1.Class, error) {
-	class, query := &headroomv1.Class{}, companionQuery(request.GetCompanion())
-	query.Set("kind", request.GetKind())
-	return class, c.call(ctx, http.MethodGet, "/v1/classes/"+strings.ReplaceAll(url.PathEscape(request.GetName()), "%2F", "/")+"?"+query.Encode(), nil, class)
+	class := &headroomv1.Class{}
+	return class, c.get(ctx, "/v1/classes/"+strings.ReplaceAll(url.PathEscape(request.GetName()), "%2F", "/"), request, class, "name")
 }
 
 // ExportDeviceClass returns a class as a DeviceClass.

@@ -11,7 +11,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -49,24 +48,16 @@ func New(address string) (*Client, error) {
 	return &Client{base: base, http: http.Client{Timeout: patience}}, nil
 }
 
-func pageQuery(request interface {
-	GetPageSize() int32
-	GetPageToken() string
-}) url.Values {
-	return url.Values{"pageSize": {strconv.Itoa(int(request.GetPageSize()))}, "pageToken": {request.GetPageToken()}}
-}
-
 // ListNodes returns one page of nodes.
 func (c *Client) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	page, query := &headroomv1.ListNodesResponse{}, pageQuery(request)
-	query.Set("labelSelector", request.LabelSelector)
-	return page, c.call(ctx, http.MethodGet, "/v1/nodes?"+query.Encode(), nil, page)
+	page := &headroomv1.ListNodesResponse{}
+	return page, c.get(ctx, "/v1/nodes", request, page)
 }
 
 // GetNode returns all that is known of one node.
 func (c *Client) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
 	node := &headroomv1.Node{}
-	return node, c.call(ctx, http.MethodGet, "/v1/nodes/"+url.PathEscape(request.Name), nil, node)
+	return node, c.get(ctx, "/v1/nodes/"+url.PathEscape(request.GetName()), request, node, "name")
 }
 
 // Advise says where the pods would start.

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"strconv"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -12,19 +11,13 @@ import (
 // Explain says why some pods have not started.
 func (c *Client) Explain(ctx context.Context, request *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error) {
 	response := &headroomv1.ExplainResponse{}
-	query := url.Values{"namespace": {request.GetNamespace()}, "kind": {request.GetKind()}, "name": {request.GetName()}}
-	return response, c.call(ctx, http.MethodGet, "/v1/explanation?"+query.Encode(), nil, response)
+	return response, c.get(ctx, "/v1/explanation", request, response)
 }
 
 // ListIncidents returns one page of incidents.
 func (c *Client) ListIncidents(ctx context.Context, request *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error) {
-	page, query := &headroomv1.ListIncidentsResponse{}, pageQuery(request)
-	if kind := request.GetKind(); kind != headroomv1.IncidentKind_INCIDENT_KIND_UNSPECIFIED {
-		query.Set("kind", kind.String())
-	}
-	query.Set("namespace", request.GetNamespace())
-	query.Set("node", request.GetNode())
-	return page, c.call(ctx, http.MethodGet, "/v1/incidents?"+query.Encode(), nil, page)
+	page := &headroomv1.ListIncidentsResponse{}
+	return page, c.get(ctx, "/v1/incidents", request, page)
 }
 
 // GetIncident returns one whole.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -17,11 +16,8 @@ func (c *Client) CreateHold(ctx context.Context, request *headroomv1.CreateHoldR
 
 // ListHolds returns one page of holds.
 func (c *Client) ListHolds(ctx context.Context, request *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error) {
-	page, query := &headroomv1.ListHoldsResponse{}, pageQuery(request)
-	query.Set("owner", request.GetOwner())
-	query.Set("node", request.GetNode())
-	query.Set("ended", strconv.FormatBool(request.GetEnded()))
-	return page, c.call(ctx, http.MethodGet, "/v1/holds?"+query.Encode(), nil, page)
+	page := &headroomv1.ListHoldsResponse{}
+	return page, c.get(ctx, "/v1/holds", request, page)
 }
 
 func holdRoute(id string) string { return "/v1/holds/" + url.PathEscape(id) }

@@ -8,23 +8,23 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func figure(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+func fraction(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 // rare leaves a column out of a table while no row needs it.
-func rare(n float64) span { return text(when(n != 0, figure(n))) }
+func rare(n float64) span { return text(when(n != 0, fraction(n))) }
 
 var availabilityHeader = []string{"TOTAL", "EXCLUSIVE", "SHARED", "HELD", "UNHEALTHY", "UNKNOWN", "BLOCKED", "FREE", "USABLE", "LARGEST"}
 
 func availabilityRow(a *headroomv1.Availability) []span {
-	usable := span{figure(a.GetUsable()), green}
+	usable := span{fraction(a.GetUsable()), green}
 	if a.GetUsable() < a.GetFree() || a.GetUsable() == 0 {
 		usable.colour = yellow
 	}
 	return []span{
-		text(figure(a.GetTotal())), text(figure(a.GetExclusive())),
-		text(figure(a.GetShared()) + when(a.GetSpare() > 0, " ("+figure(a.GetSpare())+" spare)")),
-		text(figure(a.GetHeld())), text(figure(a.GetUnhealthy())), rare(a.GetUnknown()), rare(a.GetBlocked()), text(figure(a.GetFree())), usable,
-		text(figure(a.GetLargestOnNumaNode()) + "/" + figure(a.GetLargestOnNode())),
+		text(fraction(a.GetTotal())), text(fraction(a.GetExclusive())),
+		text(fraction(a.GetShared()) + when(a.GetSpare() > 0, " ("+fraction(a.GetSpare())+" spare)")),
+		text(fraction(a.GetHeld())), text(fraction(a.GetUnhealthy())), rare(a.GetUnknown()), rare(a.GetBlocked()), text(fraction(a.GetFree())), usable,
+		text(fraction(a.GetLargestOnNumaNode()) + "/" + fraction(a.GetLargestOnNode())),
 	}
 }
 
@@ -41,7 +41,7 @@ func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
 		if c.GetKind() != "Resource" && len(c.GetOverlaps()) > 0 {
 			var others []string
 			for _, o := range c.GetOverlaps() {
-				others = append(others, figure(o.GetTotal())+" with "+o.GetClass().GetName())
+				others = append(others, fraction(o.GetTotal())+" with "+o.GetClass().GetName())
 			}
 			overlaps = append(overlaps, c.GetName()+": "+strings.Join(others, ", "))
 		}
@@ -73,12 +73,12 @@ func (s Style) Class(c *headroomv1.Class) string {
 
 	rows = nil
 	for _, use := range c.GetNamespaces() {
-		rows = append(rows, []span{text(use.GetNamespace()), text(figure(use.GetExclusive())), text(figure(use.GetShared()))})
+		rows = append(rows, []span{text(use.GetNamespace()), text(fraction(use.GetExclusive())), text(fraction(use.GetShared()))})
 	}
 	p.titled("By namespace", []string{"NAMESPACE", "EXCLUSIVE", "SHARED"}, rows)
 	rows = nil
 	for _, o := range c.GetOverlaps() {
-		rows = append(rows, []span{text(o.GetClass().GetName()), text(o.GetClass().GetKind()), text(figure(o.GetTotal())), text(figure(o.GetFree()))})
+		rows = append(rows, []span{text(o.GetClass().GetName()), text(o.GetClass().GetKind()), text(fraction(o.GetTotal())), text(fraction(o.GetFree()))})
 	}
 	p.titled("Devices in common", []string{"CLASS", "KIND", "TOTAL", "FREE"}, rows)
 	return p.out.String()

@@ -1,0 +1,110 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	// maxBatch and maxBatchBytes bound one transaction, and maxQueued the reports that wait for one.
+	maxBatch      = 500
+	maxBatchBytes = 32 << 20
+	maxQueued     = 2000
+	// commitEvery lets a busy fleet's reports gather, so that they share a transaction.
+	commitEvery   = 10 * time.Millisecond
+	commitTimeout = 15 * time.Second
+)
+
+// commit is one report on its way to the store.
+type commit struct {
+	entry history.Entry
+	// report is nil in a heartbeat.
+	report *fleet.Report
+
+	done     chan struct{}
+	response *headroomv1.ReportResponse
+	err      error
+}
+
+func (s *Service) submit(ctx context.Context, c *commit) (*headroomv1.ReportResponse, error) {
+	select {
+	case s.commits <- c:
+	default:
+		return nil, Mark(ErrOverloaded, errors.New("too many reports wait for Postgres; try again"))
+	}
+	select {
+	case <-c.done:
+		return c.response, c.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// commitReports works until ctx ends.
+func (s *Service) commitReports(ctx context.Context) {
+	var next *commit
+	for {
+		if next == nil {
+			select {
+			case next = <-s.commits:
+			case <-ctx.Done():
+				return
+			}
+		}
+		began := time.Now()
+		var batch []*commit
+		batch, next = s.gather(next)
+		if s.commit(ctx, batch); next == nil && len(s.commits) < maxBatch {
+			sleep(ctx, commitEvery-time.Since(began))
+		}
+	}
+}
+
+// gather adds to a report those that wait, at most one for each node. It may leave one over.
+func (s *Service) gather(next *commit) (batch []*commit, left *commit) {
+	for nodes, bytes := map[string]bool{}, 0; !nodes[next.entry.Name] && len(batch) < maxBatch && bytes < maxBatchBytes; {
+		batch, nodes[next.entry.Name], bytes = append(batch, next), true, bytes+len(next.entry.Snapshot)
+		select {
+		case next = <-s.commits:
+		default:
+			return batch, nil
+		}
+	}
+	return batch, next
+}
+
+func (s *Service) commit(ctx context.Context, batch []*commit) {
+	entries := make([]history.Entry, len(batch))
+	for i, c := range batch {
+		entries[i] = c.entry
+	}
+	limited, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	receipts, err := s.store.Commit(limited, entries, s.bounds())
+	if err != nil && len(batch) > 1 && s.store.Ping(limited) == nil {
+		// What Postgres refuses of one node must cost no other its report.
+		s.commit(ctx, batch[:len(batch)/2])
+		s.commit(ctx, batch[len(batch)/2:])
+		return
+	}
+	for i, c := range batch {
+		if c.err = Mark(ErrUnavailable, err); err == nil {
+			c.response, c.err = s.apply(c, receipts[i])
+		}
+		close(c.done)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) (slept bool) {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

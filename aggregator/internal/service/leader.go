@@ -1,0 +1,115 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/planning"
+)
+
+const (
+	leadEvery = time.Second
+	// rollEvery is how far rollups lag on a fleet that is quick to roll up. A larger
+	// one lags more, so that the running hour takes one part in restRatio of a core.
+	rollEvery   = 5 * time.Minute
+	restRatio   = 20
+	expireEvery = time.Hour
+)
+
+// attend keeps a session with the store until ctx ends, and does the work of one aggregator alone for as long as it leads.
+func (s *Service) attend(ctx context.Context, log *slog.Logger, duties []func(context.Context)) {
+	duties = append([]func(context.Context){
+		func(ctx context.Context) { repeat(ctx, log, "roll up history", leadEvery, (&roller{Service: s}).roll) },
+		func(ctx context.Context) {
+			repeat(ctx, log, "record the cluster", leadEvery, (&recording{Service: s, whole: true}).record)
+		},
+		func(ctx context.Context) {
+			repeat(ctx, log, "tidy up", tidyEvery, func(ctx context.Context) error { return s.store.Prune(ctx, retention) })
+		},
+		func(ctx context.Context) {
+			repeat(ctx, log, "drop old history", expireEvery, func(ctx context.Context) error {
+				return s.store.Expire(ctx, s.bounds().Oldest, time.Now().Add(-s.Keeping.Rollups))
+			})
+		},
+	}, duties...)
+	for ctx.Err() == nil {
+		err := s.store.Attend(ctx, s.chores.outdate, func(ctx context.Context) {
+			s.leading.Store(true)
+			defer s.leading.Store(false)
+			var running sync.WaitGroup
+			for _, duty := range duties {
+				running.Go(func() { duty(ctx) })
+			}
+			running.Wait()
+		})
+		if sleep(ctx, leadEvery) {
+			log.Debug("opening a new session with Postgres", "error", err)
+		}
+	}
+}
+
+// Leading reports whether this is the one aggregator that rolls up, expires and publishes.
+func (s *Service) Leading() bool { return s.leading.Load() }
+
+// repeat logs the first of a run of failures.
+func repeat(ctx context.Context, log *slog.Logger, what string, every time.Duration, work func(context.Context) error) {
+	for failing := false; ; {
+		err := work(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Error("cannot "+what+"; trying again", "error", err)
+		}
+		if failing = err != nil; !sleep(ctx, every) {
+			return
+		}
+	}
+}
+
+// roller is one leader's rolling up.
+type roller struct {
+	*Service
+	// rested is when the running hour may next be rolled up.
+	rested time.Time
+	// failed has when each hour that could not be rolled up is next tried.
+	failed sync.Map
+}
+
+func (r *roller) roll(ctx context.Context) error {
+	hours, err := r.store.DueHours(ctx, r.bounds().Oldest, rollEvery, r.Keeping.GroupLabels)
+	for asked := time.Now(); err == nil && len(hours) > 0 && time.Since(asked) < rollEvery; hours = hours[1:] {
+		hour, began := hours[0], time.Now()
+		running := began.Before(hour.Add(time.Hour))
+		if retry, failed := r.failed.Load(hour.Unix()); running && began.Before(r.rested) || failed && began.Before(retry.(time.Time)) {
+			continue
+		}
+		if err = r.rollHour(ctx, hour); err != nil {
+			r.failed.Store(hour.Unix(), time.Now().Add(rollEvery))
+		} else if r.failed.Delete(hour.Unix()); running {
+			r.rested = time.Now().Add(restRatio * time.Since(began))
+		}
+	}
+	return err
+}
+
+func (s *Service) rollHour(ctx context.Context, hour time.Time) error {
+	r := &planning.Rollup{Start: hour, End: hour.Add(time.Hour), Labels: s.Keeping.GroupLabels}
+	if now := time.Now().Truncate(time.Microsecond); now.Before(r.End) {
+		r.End = now
+	}
+	var rows []planning.Row
+	if r.Start.Before(r.End) {
+		end, err := s.replay(ctx, r.Start, r.End, "", r.Add)
+		if err != nil {
+			return err
+		}
+		usage, err := s.store.Usage(ctx, hour)
+		if err != nil {
+			return err
+		}
+		if rows, err = r.Rows(ctx, end.Now(), usage); err != nil {
+			return err
+		}
+	}
+	return s.store.SaveRollups(ctx, hour, rows)
+}

@@ -1,0 +1,162 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/network"
+	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/internal/when"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	defaultReportPeriod = 30 * when.Day
+	chartPoints         = 360
+	maxReportRows       = 500_000
+)
+
+// GetReport covers a period or, without any history and when none is asked for, the fleet as it stands.
+func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRequest) (*headroomv1.Report, error) {
+	now := s.Now()
+	report := &headroomv1.Report{GroupBy: strings.TrimPrefix(request.GetGroupBy(), planning.ScopeLabel), Sample: isSample(now.View)}
+	if report.GetGroupBy() == "" {
+		if at := slices.IndexFunc(s.Keeping.GroupLabels, func(key string) bool { return hasLabel(now, key) }); at >= 0 {
+			report.GroupBy = s.Keeping.GroupLabels[at]
+		}
+	}
+	p, err := periodOf("", request.GetSince(), request.GetUntil(), time.Now(), defaultReportPeriod)
+	if err != nil {
+		return nil, err
+	}
+	compared, err := periodOf("compare", request.GetCompareSince(), request.GetCompareUntil(), p.since, p.length())
+	if request.GetCompareSince() != "" && request.GetCompareUntil() == "" {
+		compared, err = periodFrom(request.GetCompareSince(), p.length())
+	}
+	if err = cmp.Or(err, now.Partial); err != nil {
+		return nil, err
+	}
+	timed := request.GetSince()+request.GetUntil()+request.GetCompareSince()+request.GetCompareUntil() != ""
+	return bounded(ctx, func(ctx context.Context) (_ *headroomv1.Report, err error) {
+		if s.store != nil {
+			err = s.reportOver(ctx, report, p, compared, now)
+		}
+		switch {
+		case err != nil || report.Resources != nil:
+		case timed && s.store == nil:
+			err = errNoHistory
+		case timed:
+			err = Mark(ErrRefused, fmt.Errorf("there is no history from %s to %s", stamp(p.since), stamp(p.until)))
+		default:
+			err = reportMoment(ctx, report, now)
+		}
+		if err != nil {
+			return nil, err
+		}
+		report.Shapes = planning.Shapes(now.View)
+		planning.AddFindings(report)
+		return report, nil
+	})
+}
+
+func periodFrom(since string, length time.Duration) (period, error) {
+	start, err := timeOf("compareSince", since, time.Now(), time.Time{})
+	if err != nil {
+		return period{}, err
+	}
+	return periodOf("compare", since, "", start.Truncate(time.Hour).Add(length), length)
+}
+
+func hasLabel(f advisor.Fleet, key string) bool {
+	return slices.ContainsFunc(f.Atlas.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
+}
+
+func reportMoment(ctx context.Context, report *headroomv1.Report, f advisor.Fleet) error {
+	if f.Len() == 0 {
+		report.Warnings = append(report.Warnings, "the fleet has no nodes")
+	}
+	rows, err := momentGroups(ctx, report, f)
+	report.Resources = planning.Section{Whole: planning.Within(rows, planning.ScopeFleet)}.Rows(time.Time{})
+	report.Namespaces = planning.Section{Whole: planning.Within(rows, planning.ScopeNamespace)}.Rows(time.Time{})
+	return err
+}
+
+// momentGroups gives a report its groups, and returns the rows of every scope.
+func momentGroups(ctx context.Context, report *headroomv1.Report, f advisor.Fleet) ([]planning.Row, error) {
+	rows, err := planning.Moment(ctx, f, []string{report.GetGroupBy()})
+	groups := planning.Within(rows, planning.ScopeLabel+report.GetGroupBy())
+	if len(groups) == 0 {
+		groups = planning.Within(rows, planning.ScopeLevel+strings.TrimPrefix(report.GetGroupBy(), planning.ScopeLevel))
+	}
+	if err == nil && len(groups) == 0 && report.GetGroupBy() != "" {
+		err = Mark(ErrInvalid, fmt.Errorf("groupBy: no node has the label %.253q, and no level that name", report.GetGroupBy()))
+	}
+	report.Groups = planning.Section{Whole: groups}.Rows(time.Time{})
+	return rows, err
+}
+
+// reportOver leaves the report as it is if the period has no rollups.
+func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, compared period, now advisor.Fleet) error {
+	end := slices.MinFunc([]time.Time{p.until, time.Now()}, time.Time.Compare)
+	whole, err := s.section(ctx, planning.ScopeFleet, p, compared)
+	if err != nil || whole.Whole == nil {
+		return err
+	}
+	report.Since, report.Until, report.Resources = timestamppb.New(p.since), timestamppb.New(end), whole.Rows(end)
+	report.Step = durationpb.New(whole.ChartStep)
+	report.CompareSince, report.CompareUntil = timestamppb.New(compared.since), timestamppb.New(compared.until)
+	if hours := planning.Hours(whole.Whole); hours < 0.99*end.Sub(p.since).Hours()-1 {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures are of those", hours, end.Sub(p.since).Hours()))
+	}
+	pending, err := s.store.PendingHours(ctx, p.since, end.Truncate(time.Hour))
+	if err != nil {
+		return Mark(ErrUnavailable, err)
+	} else if pending > 0 {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("hours that are still being summed up or corrected: %d", pending))
+	}
+	namespaces, err := s.section(ctx, planning.ScopeNamespace, p, compared)
+	if report.Namespaces = namespaces.Rows(end); err != nil || report.GetGroupBy() == "" {
+		return err
+	}
+	if scope := s.scopeOf(report.GetGroupBy(), now.View); scope != "" {
+		groups, err := s.section(ctx, scope, p, compared)
+		if report.Groups = groups.Rows(end); err != nil || groups.Whole != nil {
+			return err
+		}
+	}
+	report.Warnings = append(report.Warnings, fmt.Sprintf(
+		"the groups are as they stand now, since history is not kept by %s; 'headroom serve --group-label' keeps it", report.GetGroupBy()))
+	_, err = momentGroups(ctx, report, now)
+	return err
+}
+
+func (s *Service) section(ctx context.Context, scope string, p, compared period) (section planning.Section, err error) {
+	read := func(p period, step time.Duration, figures []planning.Figure) (rows []planning.Row) {
+		if err == nil {
+			rows, err = s.seriesRows(ctx, planning.Query{
+				Scope: scope, Since: p.since, Until: p.until, Step: step, Figures: figures, Limit: maxReportRows,
+				Percentile: step == p.length() && scope != planning.ScopeNamespace,
+			})
+		}
+		return rows
+	}
+	section = planning.Section{Timed: true, Whole: read(p, p.length(), planning.AllFigures()), Compared: read(compared, compared.length(), planning.AllFigures())}
+	if scope == planning.ScopeNamespace || section.Whole == nil {
+		return section, err
+	}
+	days := read(period{p.until.Add(-planning.ForecastSpan).Truncate(when.Day), p.until}, when.Day, planning.PointFigures)
+	section.Daily = slices.DeleteFunc(slices.Clone(days), func(r planning.Row) bool { return r.Start.Before(p.since) })
+	if scope == planning.ScopeFleet {
+		section.Ahead, section.ChartStep = days, p.stepFor(chartPoints)
+		section.Chart = read(p, section.ChartStep, planning.PointFigures)
+	}
+	return section, err
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func historyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history",
+		Short: "Show who had which CPUs and devices, and when",
+		Long: `List allocations, the earliest first. Each is one owner for as long as nothing about
+it changed. In a watched cluster a pod is listed as its node told of it, and as the
+Kubernetes API did.`,
+		Example: `  headroom history --node worker-1 --cpu 12
+  headroom history --device GPU-8f6c1d2e --at "yesterday"
+  headroom history -n ml --since "7d ago" -o json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	request, flags := &headroomv1.ListAllocationsRequest{}, cmd.Flags()
+	timeVar(cmd, &request.Since, "since", "leave out what ended before this `time` (default as far back as detail is kept)")
+	timeVar(cmd, &request.Until, "until", "leave out what began after this `time`")
+	flags.StringVar(&request.Node, "node", "", "list only those on this `node`")
+	flags.StringVarP(&request.Namespace, "namespace", "n", "", "list only those of this `namespace`")
+	flags.StringVar(&request.Pod, "pod", "", "list only those of this `pod`, or of this container outside Kubernetes")
+	flags.StringVar(&request.Device, "device", "", "list only those with the device of this `id`")
+	cpu := flags.Int32("cpu", 0, "list only those that had the CPU of this `number` for their own; needs --node")
+	limit := flags.Int("limit", 1000, "list at most this `number`; 0 lists all")
+	q := newServerQuery(cmd, func(q *query, _ []string) error {
+		if flags.Changed("cpu") {
+			request.Cpu = cpu
+		}
+		switch {
+		case *limit < 0:
+			return cli.BadInput(fmt.Errorf("--limit: %d is negative", *limit))
+		case q.at != "" && request.GetSince()+request.GetUntil() != "":
+			return cli.BadInput(errors.New("give either --at, or --since and --until"))
+		case q.at != "":
+			request.Since, request.Until = q.at, q.at
+		}
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		list, err := listAllocations(cmd.Context(), fleet, request, *limit)
+		if err != nil {
+			return err
+		}
+		return q.print(cmd, list, func(style render.Style) string { return style.Allocations(list) })
+	}).withAt(cmd)
+	completeFlag(cmd, "node", q.completion(nodeNames))
+	return cmd
+}
+
+// listAllocations returns all for a limit of 0.
+func listAllocations(ctx context.Context, fleet service, request *headroomv1.ListAllocationsRequest, limit int) (*headroomv1.ListAllocationsResponse, error) {
+	const largestPage = 5000
+	all := &headroomv1.ListAllocationsResponse{}
+	for {
+		if request.PageSize = largestPage; limit > 0 {
+			request.PageSize = int32(min(largestPage, limit-len(all.GetAllocations())))
+		}
+		page, err := fleet.ListAllocations(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		all.Allocations, all.NextPageToken, all.Warnings = append(all.Allocations, page.GetAllocations()...), page.GetNextPageToken(), page.GetWarnings()
+		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" || len(all.GetAllocations()) == limit {
+			return all, nil
+		}
+	}
+}
+
+func changesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "changes --since TIME",
+		Short: "Show how the fleet differs between two times",
+		Long: `Show the nodes, inventory, health, policies, labels and pods that differ between two
+times. What came and went in between is in 'headroom history'.`,
+		Example:           "  headroom changes --since \"2h ago\"\n  headroom changes --since 2026-01-30 --until 2026-01-31 --node worker-1",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	request := &headroomv1.ListChangesRequest{}
+	timeVar(cmd, &request.Since, "since", "the earlier `time`")
+	timeVar(cmd, &request.Until, "until", "the later `time` (default now)")
+	cmd.Flags().StringVar(&request.Node, "node", "", "compare only this `node`")
+	q := newServerQuery(cmd, func(q *query, _ []string) error {
+		return ask(cmd, q, service.ListChanges, request, render.Style.Changes)
+	})
+	completeFlag(cmd, "node", q.completion(nodeNames))
+	return cmd
+}
+
+func seriesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "series [RESOURCE...]",
+		Short: "Show capacity, allocation and usage over time",
+		Long: `Show capacity, allocation, usable room and usage over time, from the hourly rollups.
+A RESOURCE is cpu, memory, pods, nodes, a size of huge pages, a device's resource or
+a class. The table sums each series up; -o json has every point.`,
+		Example: `  headroom series
+  headroom series nvidia.com/gpu --since "90d ago" --group-by namespace
+  headroom series cpu --group-by rack --step 6h -o json`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	request := &headroomv1.GetSeriesRequest{}
+	var step time.Duration
+	timeVar(cmd, &request.Since, "since", "`time` to begin at (default a week before the end)")
+	timeVar(cmd, &request.Until, "until", "`time` to end at (default now)")
+	cmd.Flags().StringVar(&request.GroupBy, "group-by", "", "`name` to group by: namespace, a level of the first topology, or one of the server's group labels")
+	cmd.Flags().StringArrayVar(&request.Groups, "group", nil, "show only this `group`; repeatable")
+	cmd.Flags().Var(spanFlag{&step}, "step", "`span` of one point, such as 1h or 1d")
+	newServerQuery(cmd, func(q *query, args []string) error {
+		if request.Resources = args; step > 0 {
+			request.Step = durationpb.New(step)
+		}
+		return ask(cmd, q, service.GetSeries, request, render.Style.Series)
+	})
+	return cmd
+}

@@ -1,0 +1,101 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/headroom/headroom/internal/figure"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// mostReportRows keeps a summary to a few screens.
+const mostReportRows = 40
+
+// Report is the findings, and then the tables.
+func (s Style) Report(report *headroomv1.Report) string {
+	p := &page{style: s}
+	p.heading("Capacity report" + when(report.GetSample(), " (sample)"))
+	p.line(span{figure.Period(report), faint})
+	if p.heading("Findings"); len(report.GetFindings()) == 0 {
+		p.line(text("  Nothing stands out."))
+	}
+	for i, finding := range report.GetFindings() {
+		p.line(textf("  %d. %s", i+1, finding.GetText()))
+	}
+	for _, t := range figure.TablesOf(report).All() {
+		var rows [][]span
+		for _, cells := range t.Rows[:min(len(t.Rows), mostReportRows)] {
+			row := make([]span, len(cells))
+			for i, cell := range cells {
+				row[i] = text(cell)
+			}
+			rows = append(rows, row)
+		}
+		if p.titled(t.Title, strings.Split(strings.ToUpper(strings.Join(t.Header, "\n")), "\n"), rows); len(rows) < len(t.Rows) {
+			p.line(span{fmt.Sprintf("  and %d more, which -o html and -o csv have", len(t.Rows)-len(rows)), faint})
+		}
+	}
+	p.list("Warnings", report.GetWarnings())
+	return p.out.String()
+}
+
+// Outcome says how a scenario changes the fleet, whether all fits, and what to buy.
+func (s Style) Outcome(o *headroomv1.Outcome) string {
+	p, advice := &page{style: s}, o.GetAdvice()
+	if len(advice.GetPlacements()) == 0 && advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
+		p.heading("No pod needs a new place.")
+	} else {
+		p.verdict(advice)
+	}
+	p.line(textf("The fleet goes from %s to %d, and %s must start again.", count(o.GetNodesBefore(), "node"), o.GetNodesAfter(), count(o.GetDisplaced(), "pod")))
+	var rows [][]span
+	for _, c := range o.GetCapacity() {
+		if c.GetBefore() != c.GetAfter() {
+			rows = append(rows, []span{text(figure.Name(c.GetResource())), text(figure.Amount(c.GetResource(), c.GetBefore())), text(figure.Amount(c.GetResource(), c.GetAfter()))})
+		}
+	}
+	p.titled("Capacity", []string{"RESOURCE", "BEFORE", "AFTER"}, rows)
+	if advice.GetUnplaced() > 0 {
+		p.rejections("Why not", advice.GetRejections())
+	}
+	p.list("May fail", firstLines(Doubts(advice.GetPlacements())))
+	var ways []string
+	for _, purchase := range o.GetPurchases() {
+		var parts []string
+		for _, nodes := range purchase.GetNodes() {
+			parts = append(parts, fmt.Sprintf("%s like %s (%s)", count(nodes.GetCount(), "node"), nodes.GetLike(), nodes.GetDescription()))
+		}
+		ways = append(ways, strings.Join(parts, " and "))
+	}
+	p.list("To make it all fit, buy"+when(len(ways) > 1, " one of"), ways)
+	p.list("Warnings", append(o.GetWarnings(), advice.GetWarnings()...))
+	return p.out.String()
+}
+
+func firstLines(lines []string) []string {
+	const most = 10
+	if len(lines) > most {
+		return append(lines[:most:most], fmt.Sprintf("and %d more, which -o json has", len(lines)-most))
+	}
+	return lines
+}
+
+// Moves gives the moves, and then the advice after them.
+func (s Style) Moves(plan *headroomv1.MovePlan) string {
+	p := &page{style: s}
+	switch {
+	case len(plan.GetMoves()) > 0:
+		p.heading("Move "+count(len(plan.GetMoves()), "pod")+".", text(" The scheduler chooses each one's node anew; TO is one that would admit it."))
+	case plan.GetAdvice().GetVerdict() == headroomv1.Verdict_VERDICT_NO_FIT:
+		p.heading("No moves were found that make room.")
+	default:
+		p.heading("No pod needs to move.")
+	}
+	var rows [][]span
+	for _, m := range plan.GetMoves() {
+		rows = append(rows, []span{text(join("/", m.GetNamespace(), m.GetPod())), text(m.GetWorkload()), text(m.GetFrom()), text(m.GetTo())})
+	}
+	p.table("  ", []string{"POD", "WORKLOAD", "FROM", "TO"}, rows)
+	p.list("Notes", plan.GetWarnings())
+	return p.out.String() + "\n" + s.Advice(plan.GetAdvice())
+}

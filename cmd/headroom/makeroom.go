@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func makeRoomCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "make-room",
+		Short: "Find a few pod moves after which a pod or a gang fits",
+		Long: `Find a short list of pods to evict, each with a node that is sure to admit its
+replacement, after which a pod or a gang fits. It is given as for 'headroom advise'.
+DaemonSet, static and unowned pods stay, and disruption budgets are respected.
+Nothing is evicted.
+
+Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
+		Example: `  headroom make-room --cpus 32 --memory 128Gi --device nvidia.com/gpu=4
+  kubectl get nodes,pods,pdb -A -o json | headroom make-room --from - -f job.yaml --gang --require-level rack`,
+		Args:              onlyFlags,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var flags requestFlags
+	request := &headroomv1.MakeRoomRequest{}
+	cmd.Flags().Int32Var(&request.MaxMoves, "max-moves", 10, "move at most this `number` of pods")
+	q := newQuery(cmd, func(q *query, _ []string) (err error) {
+		var notes []string
+		if request.Request, notes, err = flags.build(cmd, q); err != nil {
+			return err
+		}
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		plan, err := fleet.MakeRoom(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		plan.Warnings = slices.Concat(notes, plan.GetWarnings())
+		return cmp.Or(q.print(cmd, plan, func(style render.Style) string { return style.Moves(plan) }), exitFor(plan.GetAdvice().GetVerdict()))
+	})
+	flags.register(cmd, q)
+	flags.registerRanking(cmd, q)
+	return cmd
+}

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+type scenarioFlags struct {
+	add, remove, removeSelectors, units, policies, workloads []string
+	addLabels                                                map[string]string
+	policySelector                                           string
+	request                                                  requestFlags
+}
+
+func whatIfCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "what-if",
+		Short: "Try out more or fewer nodes, another kubelet policy, and more workloads",
+		Long: `Change a copy of the fleet, then place the pods that this displaces and any workloads
+given. With --buy, say how many nodes of which type would make all of it fit.
+Nothing real is changed.
+
+Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
+		Example: `  headroom what-if --remove-unit rack-7
+  headroom what-if --add worker-1=4 -f training.yaml
+  headroom what-if --policy topologyManagerPolicy=single-numa-node --policy-selector pool=gpu
+  headroom what-if --workload training.yaml=20 --workload serving.yaml=150 --buy`,
+		Args:              onlyFlags,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var f scenarioFlags
+	scenario, flags := &headroomv1.Scenario{}, cmd.Flags()
+	flags.StringArrayVar(&f.add, "add", nil, "add empty copies of a node, as `NODE=COUNT`; repeatable")
+	flags.StringToStringVar(&f.addLabels, "add-label", nil, "give the copies this label, as `KEY=VALUE`; repeatable")
+	flags.StringSliceVar(&f.remove, "remove", nil, "remove these `nodes`, separated by commas")
+	flags.StringArrayVar(&f.removeSelectors, "remove-selector", nil, "remove the nodes that match this label `selector`; repeatable")
+	flags.StringArrayVar(&f.units, "remove-unit", nil, "lose the rack or other unit of this `name` or path; repeatable")
+	flags.StringArrayVar(&f.policies, "policy", nil, "drain nodes and change their kubelets, as `SETTING=VALUE`; repeatable")
+	flags.StringVar(&f.policySelector, "policy-selector", "", "change only the kubelets of the nodes that match this label `selector`")
+	flags.StringArrayVar(&f.workloads, "workload", nil, "add so many of a file's pods, or of its gangs, as `FILE=COUNT`; repeatable")
+	flags.BoolVar(&scenario.Buy, "buy", false, "if not all fits, find the nodes to buy")
+	flags.StringSliceVar(&scenario.BuyLike, "buy-like", nil, "buy only the types of these `nodes`, separated by commas; implies --buy")
+	q := newQuery(cmd, func(q *query, _ []string) error {
+		notes, err := f.fill(scenario, cmd, q)
+		if err != nil {
+			return cli.BadInput(err)
+		}
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
+		}
+		outcome, err := fleet.WhatIf(cmd.Context(), scenario)
+		if err != nil {
+			return err
+		}
+		outcome.Warnings = slices.Concat(notes, outcome.GetWarnings())
+		return cmp.Or(q.print(cmd, outcome, func(style render.Style) string { return style.Outcome(outcome) }), exitFor(outcome.GetAdvice().GetVerdict()))
+	})
+	f.request.register(cmd, q)
+	f.request.registerRanking(cmd, q)
+	for _, name := range []string{"add", "remove", "buy-like"} {
+		completeFlag(cmd, name, q.completion(nodeNames))
+	}
+	return cmd
+}
+
+// counted splits NAME=COUNT, where the count is 1 if left out.
+func counted(flag, text string) (string, int32, error) {
+	at := strings.LastIndex(text, "=")
+	if at < 0 {
+		return text, 1, nil
+	}
+	count, err := strconv.ParseInt(text[at+1:], 10, 32)
+	if err != nil || count < 1 || count > 100_000 {
+		return "", 0, fmt.Errorf("--%s: the count in %q is not a number from 1 to 100000", flag, text)
+	}
+	return text[:at], int32(count), nil
+}
+
+func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *query) (notes []string, err error) {
+	for _, text := range f.add {
+		addition := &headroomv1.NodeAddition{Labels: f.addLabels}
+		if addition.Like, addition.Count, err = counted("add", text); err != nil {
+			return nil, err
+		}
+		s.Add = append(s.Add, addition)
+	}
+	if f.remove != nil {
+		s.Remove = append(s.Remove, &headroomv1.NodeSelection{Names: f.remove})
+	}
+	for _, selector := range f.removeSelectors {
+		s.Remove = append(s.Remove, &headroomv1.NodeSelection{LabelSelector: selector})
+	}
+	for _, unit := range f.units {
+		s.Remove = append(s.Remove, &headroomv1.NodeSelection{Unit: unit})
+	}
+	if f.policies != nil {
+		policy, err := policyOf(f.policies)
+		if err != nil {
+			return nil, err
+		}
+		s.Policies = []*headroomv1.PolicyChange{{Policy: policy, Nodes: &headroomv1.NodeSelection{LabelSelector: f.policySelector}}}
+	}
+	s.Workload, notes, err = f.workload(cmd, q)
+	switch s.Buy = s.GetBuy() || len(s.GetBuyLike()) > 0; {
+	case err != nil:
+	case f.policySelector != "" && f.policies == nil, len(f.addLabels) > 0 && f.add == nil:
+		err = errors.New("--policy-selector needs --policy, and --add-label needs --add")
+	case len(s.GetAdd())+len(s.GetRemove())+len(s.GetPolicies()) == 0 && s.GetWorkload() == nil:
+		err = errors.New("give something to try, such as --remove-unit RACK, --add NODE=4 or -f FILE")
+	}
+	return notes, err
+}
+
+func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroomv1.PlacementRequest, notes []string, err error) {
+	if len(f.request.files) > 0 || f.request.pod.isSet() {
+		if request, notes, err = f.request.build(cmd, q); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, text := range f.workloads {
+		path, count, err := counted("workload", text)
+		if err != nil {
+			return nil, nil, err
+		}
+		one := f.request
+		one.files, one.pod = []string{path}, podFlags{}
+		part, more, err := one.build(cmd, q)
+		if err != nil {
+			return nil, nil, err
+		}
+		if strings.Contains(text, "=") {
+			multiply(part, count)
+		}
+		if notes = append(notes, more...); request == nil {
+			request = part
+			continue
+		}
+		part.Options = nil
+		proto.Merge(request, part)
+	}
+	return request, notes, nil
+}
+
+// multiply asks for so many of each pod, and of each gang.
+func multiply(request *headroomv1.PlacementRequest, count int32) {
+	for _, pod := range request.GetPods() {
+		pod.Count, pod.EveryNode = count, false
+	}
+	for _, gang := range request.GetGangs() {
+		for i := int32(2); i <= count; i++ {
+			another := proto.CloneOf(gang)
+			another.Name, another.MemberNames, another.Running = fmt.Sprint(gang.GetName(), "-", i), nil, nil
+			request.Gangs = append(request.Gangs, another)
+		}
+	}
+}
+
+// policyOf takes settings as a kubelet's config file names them.
+func policyOf(settings []string) (*headroomv1.KubeletPolicy, error) {
+	p := &headroomv1.KubeletPolicy{TopologyManagerOptions: map[string]string{}, CpuManagerOptions: map[string]string{}}
+	fields := map[string]*string{
+		"topologyManagerPolicy": &p.TopologyManagerPolicy, "topologyManagerScope": &p.TopologyManagerScope,
+		"cpuManagerPolicy": &p.CpuManagerPolicy, "memoryManagerPolicy": &p.MemoryManagerPolicy,
+	}
+	options := map[string]map[string]string{"topologyManagerPolicyOptions": p.TopologyManagerOptions, "cpuManagerPolicyOptions": p.CpuManagerOptions}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		switch group, option, _ := strings.Cut(name, "."); {
+		case value != "" && fields[name] != nil:
+			*fields[name] = value
+		case value != "" && option != "" && options[group] != nil:
+			options[group][option] = value
+		default:
+			return nil, fmt.Errorf("--policy: %q is not SETTING=VALUE for topologyManagerPolicy, topologyManagerScope, cpuManagerPolicy, "+
+				"memoryManagerPolicy, topologyManagerPolicyOptions.NAME or cpuManagerPolicyOptions.NAME", setting)
+		}
+	}
+	return p, nil
+}

@@ -1,0 +1,111 @@
+// Package database runs a Postgres that tests can look into, stop and kill.
+package database
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headroom/headroom/e2e/internal/programs"
+)
+
+// Server listens on loopback, and is stopped when the test ends.
+type Server struct {
+	*programs.Process
+	t        testing.TB
+	dir      string
+	settings []string
+	Address  string
+}
+
+// Tool returns the path of one of Postgres's programs.
+func Tool(t testing.TB, name string) string {
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); found != nil {
+		return found[len(found)-1]
+	}
+	return programs.Tool(t, name, "postgresql")
+}
+
+// Start uses the data in dir, and makes it if there is none. An empty dir is one that lasts for the test. Settings are NAME=VALUE.
+func Start(t testing.TB, dir string, settings ...string) *Server {
+	t.Helper()
+	s := &Server{t: t, dir: dir, settings: settings, Address: programs.FreeAddress(t)}
+	if dir == "" {
+		// The test's own folders are closed to the account that Postgres runs as.
+		s.dir = filepath.Join(os.TempDir(), fmt.Sprintf("headroom-e2e-%d-%s", os.Getpid(), s.Address))
+		t.Cleanup(func() { os.RemoveAll(s.dir) })
+	}
+	if _, err := os.Stat(s.dir); err != nil {
+		if output, err := s.command("initdb", "-D", s.dir, "-U", "headroom", "-A", "trust", "-E", "UTF8", "--locale", "C", "--no-sync").CombinedOutput(); err != nil {
+			t.Fatalf("initdb: %v\n%s", err, output)
+		}
+	}
+	s.Restart()
+	return s
+}
+
+func (s *Server) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(Tool(s.t, name), args...)
+	if cmd.Dir = "/"; os.Geteuid() == 0 {
+		account, _ := user.Lookup("postgres") // Without it, 65534 is nobody.
+		id, _ := strconv.Atoi(cmp.Or(account, &user.User{Uid: "65534"}).Uid)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}}
+	}
+	return cmd
+}
+
+// Restart starts a server that has been stopped, and waits until it answers.
+func (s *Server) Restart() {
+	s.t.Helper()
+	_, port, _ := net.SplitHostPort(s.Address)
+	args := []string{"-D", s.dir, "-h", "127.0.0.1", "-p", port, "-k", ""}
+	for _, setting := range s.settings {
+		args = append(args, "-c", setting)
+	}
+	programs.Eventually(s.t, func() error {
+		// It refuses to start while a killed server's backends live on.
+		if s.Process == nil || !s.Running() {
+			process := programs.StartCommand(s.t, s.command("postgres", args...))
+			s.Process = process
+			s.t.Cleanup(func() { process.Stop(syscall.SIGINT) })
+		}
+		conn, err := pgx.Connect(context.Background(), s.URL())
+		if err != nil {
+			return err
+		}
+		return conn.Close(context.Background())
+	})
+}
+
+// URL is that of its one database.
+func (s *Server) URL() string {
+	return "postgres://headroom@" + s.Address + "/postgres?sslmode=disable"
+}
+
+// Scan runs a query of one row.
+func (s *Server) Scan(query string, into ...any) {
+	s.t.Helper()
+	conn, err := pgx.Connect(context.Background(), s.URL())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer conn.Close(context.Background())
+	if into == nil {
+		_, err = conn.Exec(context.Background(), query)
+	} else {
+		err = conn.QueryRow(context.Background(), query).Scan(into...)
+	}
+	if err != nil {
+		s.t.Fatalf("%s: %v", query, err)
+	}
+}

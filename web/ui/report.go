@@ -1,0 +1,61 @@
+// Package ui is Headroom's pages and reports, as a client of its API.
+package ui
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/headroom/headroom/internal/figure"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const maxCharts = 24
+
+// reportView is a report as its templates take it.
+type reportView struct {
+	*headroomv1.Report
+	figure.Tables
+	Period string
+	Charts []chart
+	Bars   []bar
+	Legend []part
+}
+
+func reportViewOf(r *headroomv1.Report) reportView {
+	v := reportView{Report: r, Tables: figure.TablesOf(r), Period: figure.Period(r)}
+	for _, row := range figure.Countable(r.GetResources()) {
+		if points := row.GetPoints(); len(points) > 1 && len(v.Charts) < maxCharts {
+			v.Charts = append(v.Charts, chartOf(figure.Name(row.GetResource()), row.GetResource(), points, r.GetStep().AsDuration()))
+		}
+		if row.GetFigures().GetRoom() != nil {
+			v.addBar(row)
+		}
+	}
+	slices.SortFunc(v.Legend, func(a, b part) int { return int(a.X - b.X) })
+	return v
+}
+
+func (v *reportView) addBar(row *headroomv1.ReportRow) {
+	f, resource := row.GetFigures(), row.GetResource()
+	b := bar{Title: figure.Name(resource), Summary: fmt.Sprintf("%s usable of %s free", figure.Amount(resource, f.GetRoom().GetUsable()), figure.Amount(resource, f.GetRoom().GetFree()))}
+	order := 0.0
+	add := func(class, name string, n float64) {
+		b.add(class, name+": "+figure.Amount(resource, n), n, max(f.GetCapacity(), f.GetAllocated()+f.GetRoom().GetFree()+f.GetUnknown()))
+		if order++; n > 0 && !slices.ContainsFunc(v.Legend, func(p part) bool { return p.Class == class }) {
+			v.Legend = append(v.Legend, part{Class: class, Label: name, X: order})
+		}
+	}
+	add("allocated", "Allocated", f.GetAllocated())
+	add("usable", "Usable", f.GetRoom().GetUsable())
+	for i, loss := range figure.Losses {
+		add(fmt.Sprint("loss", i), loss.Name, loss.Of(f.GetRoom()))
+	}
+	add("unknown", "Unknown", f.GetUnknown())
+	v.Bars = append(v.Bars, b)
+}
+
+// WriteReportHTML writes a report as one page, which needs no other file and runs no script.
+func WriteReportHTML(w io.Writer, report *headroomv1.Report) error {
+	return templates.ExecuteTemplate(w, "report-file", reportViewOf(report))
+}

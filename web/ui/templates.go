@@ -1,0 +1,27 @@
+package ui
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"html/template"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// reportStyle is what a report's file has inside it.
+var reportStyle = func() string {
+	base, _ := files.ReadFile("static/base.css") // It is embedded.
+	return string(base)
+}()
+
+var reportPolicy = func() string {
+	digest := sha256.Sum256([]byte(reportStyle))
+	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'; img-src data:; base-uri 'none'; form-action 'none'"
+}()
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"reportStyle":  func() template.CSS { return template.CSS(reportStyle) },
+	"reportPolicy": func() string { return reportPolicy },
+}).ParseFS(files, "templates/*.html"))
