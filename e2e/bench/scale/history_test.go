@@ -4,12 +4,10 @@
 package scale
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -72,14 +70,14 @@ func slowest(t *testing.T, limit time.Duration, args ...string) {
 
 // TestHistory takes most of an hour to load. HEADROOM_BENCH_DATA names a folder that keeps the data for the next run.
 func TestHistory(t *testing.T) {
-	days, _ := strconv.Atoi(cmp.Or(os.Getenv("HEADROOM_BENCH_DAYS"), "30"))
+	const days = 30
 	db := database.Start(t, os.Getenv("HEADROOM_BENCH_DATA"), "max_wal_size=4GB")
 	server := programs.Serve(t, "--database-url", db.URL(), "--keep-detail", "60d")
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
 	var pods, bytes, rollups, due int64
 	if db.Scan(`SELECT count(*) FROM allocations`, &pods); pods == 0 {
 		start := time.Now()
-		tellHistory(t, server.GRPC, time.Duration(days)*day)
+		tellHistory(t, server.GRPC, days*day)
 		t.Logf("loaded in %v", time.Since(start).Round(time.Second))
 	}
 	start := time.Now()

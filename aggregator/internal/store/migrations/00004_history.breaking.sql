@@ -9,6 +9,10 @@ ALTER TABLE nodes
     -- When the state began. NULL until the node has history.
     ADD COLUMN since timestamptz;
 
+-- Each report leaves a dead row, and each snapshot a dead value. A vacuum that
+-- rests between pages would fall behind a busy fleet.
+ALTER TABLE nodes SET (autovacuum_vacuum_cost_delay = 0, toast.autovacuum_vacuum_cost_delay = 0);
+
 -- +goose StatementBegin
 DO $$ BEGIN
     ALTER TABLE nodes ALTER COLUMN snapshot SET COMPRESSION lz4;
@@ -43,7 +47,7 @@ CREATE TABLE history (
 CREATE INDEX ON history (node, started_at);
 CREATE INDEX ON history (started_at);
 CREATE TABLE history_open PARTITION OF history FOR VALUES FROM ('9999-01-01 00:00Z') TO (MAXVALUE)
-    WITH (autovacuum_vacuum_scale_factor = 0.05);
+    WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_delay = 0);
 
 -- What exporters measured, as sums of amounts times seconds. The row without a
 -- namespace has the seconds measured.
