@@ -67,13 +67,13 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 	layers := [][]string{
 		{"amount", "budget", "spelling"},
 		{"admission", "class"},
-		{"network"},
+		{"fragment", "network"},
 		{"fleet"},
 		{"workload"},
 		{"simulate", "supply"},
-		{"advisor", "sample", "survey"},
+		{"advisor", "replay", "sample", "survey"},
 		{"service"},
-		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store"},
+		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store", "trace"},
 	}
 	layerOf := func(path string) (layer int, inside bool) {
 		rest, inside := strings.CutPrefix(path, "aggregator/internal/")

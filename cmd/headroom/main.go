@@ -36,6 +36,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 	root.AddCommand(
 		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(),
 		topologyCommand(), distanceCommand(), applyCommand(), getCommand(), deleteCommand(),
+		replayCommand(),
 		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(), whyCommand(), incidentsCommand(), doctorCommand(),
 	)
 	makeErrorsPrintable(root.Commands())

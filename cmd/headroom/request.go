@@ -19,9 +19,10 @@ import (
 
 var (
 	strategies = map[string]headroomv1.Strategy{
-		"pack":       headroomv1.Strategy_STRATEGY_PACK,
-		"spread":     headroomv1.Strategy_STRATEGY_SPREAD,
-		"least-numa": headroomv1.Strategy_STRATEGY_LEAST_NUMA,
+		"pack":                headroomv1.Strategy_STRATEGY_PACK,
+		"spread":              headroomv1.Strategy_STRATEGY_SPREAD,
+		"least-fragmentation": headroomv1.Strategy_STRATEGY_LEAST_FRAGMENTATION,
+		"least-numa":          headroomv1.Strategy_STRATEGY_LEAST_NUMA,
 	}
 	alignments = map[string]headroomv1.Alignment{
 		"single-numa": headroomv1.Alignment_ALIGNMENT_SINGLE_NUMA,

@@ -90,7 +90,7 @@ type plan struct {
 }
 
 func newPlan(r *Request, f *Fleet) *plan {
-	return &plan{Request: r, fleet: f, commons: supply.NewCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
+	return &plan{Request: r, fleet: f, commons: r.newCommons(f.View), seats: map[string]*seat{}, advice: &headroomv1.Advice{Verdict: fits}}
 }
 
 // lower keeps the worst verdict.

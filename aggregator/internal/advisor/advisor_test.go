@@ -358,7 +358,7 @@ func TestSharedDecisionsEqualThoseOfEachNode(t *testing.T) {
 		if rapid.Bool().Draw(t, "by class") {
 			text = strings.ReplaceAll(text, sample.GPU, "large")
 		}
-		text += "options {" + rapid.SampledFrom([]string{"", "max_alternatives: 0", "strategy: STRATEGY_SPREAD", "alignment: ALIGNMENT_SINGLE_NUMA"}).Draw(t, "options") + "}"
+		text += "options {" + rapid.SampledFrom([]string{"", "max_alternatives: 0", "strategy: STRATEGY_SPREAD", "strategy: STRATEGY_LEAST_FRAGMENTATION", "alignment: ALIGNMENT_SINGLE_NUMA"}).Draw(t, "options") + "}"
 		slow := request(t, f, text)
 		slow.oneByOne = true
 		if diff := cmp.Diff(must(Advise(context.Background(), Fleet{View: f.View()}, slow)), advise(t, f, text), protocmp.Transform()); diff != "" {

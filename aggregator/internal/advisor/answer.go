@@ -6,7 +6,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
-	"github.com/headroom/headroom/aggregator/internal/supply"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -84,7 +83,7 @@ func (r *Request) explanation(f *Fleet) []string {
 	if s.node != nil && s.node.Model != nil {
 		steps = append(steps, s.node.Model.Describe())
 	}
-	d := s.decide(pod, supply.NewCommons(f.View), admission.Options{Explain: true})
+	d := s.decide(pod, r.newCommons(f.View), admission.Options{Explain: true})
 	for _, g := range d.Given {
 		if g.Want != nil {
 			steps = append(steps, fmt.Sprintf("For %s it takes %s %s.", strings.TrimPrefix(pod.Label(g.Want), amount.ClassPrefix), g.Item.Resource, g.Item.ID))

@@ -14,6 +14,13 @@ import (
 )
 
 func (p *plan) placement(a accepted, given []supply.Given) *headroomv1.Placement {
+	m := p.placed(a, given)
+	m.ClaimManifest = p.obtainer.Manifest(a.pod, given, a.Near)
+	return m
+}
+
+// placed is a placement without its claim manifest.
+func (p *plan) placed(a accepted, given []supply.Given) *headroomv1.Placement {
 	pod := a.pod
 	m := &headroomv1.Placement{
 		Pod: a.label, Gang: a.gang, Namespace: pod.Spec.GetNamespace(), Rank: int32(a.rank), Node: a.name,
@@ -21,7 +28,6 @@ func (p *plan) placement(a accepted, given []supply.Given) *headroomv1.Placement
 		Score: &headroomv1.Score{
 			Alignment: a.alignment, Strategy: a.strategy, Parts: map[string]float64{}, Scarcity: a.cost.Scarcity, DeviceMemoryBytes: a.cost.MemoryBytes,
 		},
-		ClaimManifest: p.obtainer.Manifest(pod, given, a.Near),
 	}
 	p.parts(a.node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
 	for _, g := range given {

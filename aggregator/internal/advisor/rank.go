@@ -93,9 +93,11 @@ func rounded(score float64) float64 { return math.Round(score*100) / 100 }
 type load struct {
 	totals admission.Totals
 	levels class.Levels
+	// state is nil for a node as it stands.
+	state *supply.State
 }
 
-func (s *seat) load() load { return load{s.Outlook.Totals, s.Levels()} }
+func (s *seat) load() load { return load{s.Outlook.Totals, s.Levels(), &s.State} }
 
 func (r *Request) strategyScore(node *fleet.Node, before load, d *supply.Decision) float64 {
 	var sum, parts float64
@@ -107,6 +109,14 @@ func (r *Request) strategyScore(node *fleet.Node, before load, d *supply.Decisio
 func (r *Request) parts(node *fleet.Node, before load, d *supply.Decision, each func(name string, score float64)) {
 	if r.strategy == headroomv1.Strategy_STRATEGY_LEAST_NUMA {
 		numaParts(node, d, each)
+		return
+	}
+	if r.mix != nil {
+		room := node.Room()
+		if before.state != nil {
+			room = before.state.Room()
+		}
+		each("fragmentation", fragmentationScore(r.mix.Growth(room, r.mix.Reach(node.Facts), d.Shape.Requests(), d.Takes())))
 		return
 	}
 	scoreOf := func(share float64) float64 {
@@ -128,6 +138,11 @@ func (r *Request) parts(node *fleet.Node, before load, d *supply.Decision, each 
 		size, used := before.levels.Of(fill.Class)
 		each(fill.Label, scoreOf((used+fill.Taken)/max(1, size)))
 	}
+}
+
+// fragmentationScore is 50 where nothing changes, 25 where one more device is of no use, and 75 where one fewer is.
+func fragmentationScore(growth float64) float64 {
+	return FullScore / 2 * (1 - growth/(1+math.Abs(growth)))
 }
 
 func numaParts(node *fleet.Node, d *supply.Decision, each func(name string, score float64)) {

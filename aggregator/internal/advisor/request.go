@@ -10,6 +10,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -39,9 +40,11 @@ type Request struct {
 	teams []*team
 	pods  []*workload.Pod
 	// shapes is the pods of the teams, and then the others.
-	shapes       []*workload.Pod
-	candidates   []string
-	strategy     headroomv1.Strategy
+	shapes     []*workload.Pod
+	candidates []string
+	strategy   headroomv1.Strategy
+	// mix is nil unless the strategy is least fragmentation.
+	mix          *fleet.Mix
 	alignment    admission.Alignment
 	alternatives int
 	explain      string
@@ -87,7 +90,21 @@ func NewRequest(request *headroomv1.PlacementRequest, view fleet.View) (*Request
 		}
 		r.pods = append(r.pods, pod)
 	}
+	r.setStrategy(request.GetOptions().GetStrategy(), view)
 	return r, r.setOptions(request.GetOptions())
+}
+
+func (r *Request) setStrategy(strategy headroomv1.Strategy, view fleet.View) {
+	if r.strategy = strategy; strategy == headroomv1.Strategy_STRATEGY_LEAST_FRAGMENTATION {
+		r.mix = view.Mix()
+	}
+}
+
+func (r *Request) newCommons(view fleet.View) *supply.Commons {
+	if r.mix != nil {
+		return supply.NewCommons(view).Gauged(r.mix.Gauge)
+	}
+	return supply.NewCommons(view)
 }
 
 // podOf returns a pod that asks for a claim and nothing else.
@@ -119,7 +136,7 @@ func (r *Request) rows(f *Fleet) iter.Seq[*fleet.Row] {
 
 func (r *Request) setOptions(o *headroomv1.PlacementOptions) error {
 	r.candidates = slices.Compact(slices.Sorted(slices.Values(o.GetCandidates())))
-	r.strategy, r.explain, r.alternatives = o.GetStrategy(), o.GetExplain(), defaultAlternatives
+	r.explain, r.alternatives = o.GetExplain(), defaultAlternatives
 	if _, known := headroomv1.Strategy_name[int32(r.strategy)]; !known {
 		return fmt.Errorf("options.strategy: %d is not a strategy", r.strategy)
 	}

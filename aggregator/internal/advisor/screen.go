@@ -152,11 +152,13 @@ func shortDoubt(d admission.Doubt) string {
 	return "for " + strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(d.Cause.String(), "DOUBT_CAUSE_")), "_", " ")
 }
 
-// Strategy returns a node's score under pack or spread.
+// Strategy returns a node's score by its totals.
 func (s *Screen) Strategy(f Fleet, name string, strategy headroomv1.Strategy) float64 {
 	row := f.Row(name)
 	if row.Node == nil {
 		return 0
 	}
-	return (&Request{strategy: strategy}).strategyScore(row.Node, load{totals: row.Totals()}, &supply.Decision{Shape: s.raw.Shape})
+	var r Request
+	r.setStrategy(strategy, f.View)
+	return r.strategyScore(row.Node, load{totals: row.Totals()}, &supply.Decision{Shape: s.raw.Shape})
 }

@@ -19,6 +19,8 @@ type sweep struct {
 	*plan
 	pod   *workload.Pod
 	alike map[kind]*shared
+	// quick is set when nodes of one kind decide alike on the pod.
+	quick bool
 
 	// open is the best bids, as many as wanted, of all that were made.
 	open         ranking
@@ -75,19 +77,29 @@ func (p *plan) screen(row *fleet.Row, pod *workload.Pod) (_ *admission.Refusal, 
 
 // sweep leaves the best bids in order.
 func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep, error) {
-	w := &sweep{plan: p, pod: pod, wanted: wanted, alike: map[kind]*shared{}}
-	quick := p.byKind(pod)
+	w := p.newSweep(pod, wanted)
 	for row := range p.rows(p.fleet) {
-		if quick && row.Node != nil && (len(p.seats) == 0 || p.seats[row.Name] == nil) && w.askKind(ctx, row) {
-			continue
-		}
-		if err := ctx.Err(); err != nil {
+		if err := w.ask(ctx, row); err != nil {
 			return nil, err
 		}
-		w.take(p.offer(p.seat(p.fleet.site(row.Name, row.Node)), pod))
 	}
 	w.trim()
 	return w, nil
+}
+
+func (p *plan) newSweep(pod *workload.Pod, wanted int) *sweep {
+	return &sweep{plan: p, pod: pod, wanted: wanted, alike: map[kind]*shared{}, quick: p.byKind(pod)}
+}
+
+func (w *sweep) ask(ctx context.Context, row *fleet.Row) error {
+	if w.quick && row.Node != nil && (len(w.seats) == 0 || w.seats[row.Name] == nil) && w.askKind(ctx, row) {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	w.take(w.offer(w.seat(w.fleet.site(row.Name, row.Node)), w.pod))
+	return nil
 }
 
 func (w *sweep) take(o *offer) {
@@ -141,7 +153,7 @@ func (w *sweep) askKind(ctx context.Context, row *fleet.Row) bool {
 		return w.refuseAlike(row.Name, d)
 	case totals.Cover(d.Shape):
 		b := bid{d.score, row.Node}
-		b.strategy = w.strategyScore(row.Node, load{totals, row.Levels()}, &d.Decision)
+		b.strategy = w.strategyScore(row.Node, load{totals: totals, levels: row.Levels()}, &d.Decision)
 		w.enter(b)
 		return true
 	case d.Flexible || d.Verdict != fits:

@@ -42,6 +42,10 @@ type Fleet struct {
 	generations btree.Map[string, int64]
 	// farKeepers is the nodes whose promises include devices that several nodes reach.
 	farKeepers map[string]bool
+	// waiting is the pods without a node.
+	waiting        btree.Map[string, *Pod]
+	waitingJournal journal
+	tally          tally
 	// last is the latest view, and view is it while nothing has changed since.
 	last View
 	view atomic.Pointer[View]

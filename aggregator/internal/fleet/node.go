@@ -104,6 +104,7 @@ type Facts struct {
 	shelf
 	// farKept is what its promises keep of the devices that several nodes reach.
 	farKept []kept
+	gauged  gauged
 }
 
 // usableReport returns what the model is to come from, which may be empty.

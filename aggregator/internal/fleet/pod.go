@@ -54,7 +54,11 @@ type Pod struct {
 }
 
 // Demand is what a pod asks for, kept once for all pods that ask alike.
-type Demand struct{ encoded unique.Handle[string] }
+type Demand struct {
+	encoded unique.Handle[string]
+	// rules is for the mix, and no part of Spec.
+	rules labelRules
+}
 
 // DemandOf leaves out a spec's name, rules and claims.
 func DemandOf(s *headroomv1.PodSpec) Demand {
@@ -62,7 +66,7 @@ func DemandOf(s *headroomv1.PodSpec) Demand {
 		InitContainers: withoutClaims(s.GetInitContainers()), Containers: withoutClaims(s.GetContainers()),
 		Requests: s.GetRequests(), Limits: s.GetLimits(), Overhead: s.GetOverhead(),
 	})
-	return Demand{unique.Make(string(encoded))}
+	return Demand{unique.Make(string(encoded)), labelRulesOf(s)}
 }
 
 func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {

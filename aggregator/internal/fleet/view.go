@@ -41,6 +41,7 @@ type View struct {
 	journal journal
 	// copying is held to copy nodes, which writes to it.
 	copying *sync.Mutex
+	mix     func() *Mix
 }
 
 // View returns the fleet as it stands.
@@ -79,7 +80,7 @@ func (f *Fleet) View() View {
 	if moved || redefined || v.Atlas == nil {
 		v.Atlas = newAtlas(v)
 	}
-	v.Strays, v.journal = f.strays, f.journal
+	v.Strays, v.journal, v.mix = f.strays, f.journal, f.lazyMix(v.nodes)
 	f.last = v
 	f.view.Store(&v)
 	return v

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// PlainText is plainText for a file that has been read whole.
+func PlainText(file []byte) io.Reader { return plainText(bytes.NewReader(file), "", int64(len(file))) }
+
 // plainText turns what editors and shells save into UTF-8 with LF line ends.
 // It gives an Error once r has held more than limit bytes.
 func plainText(r io.Reader, source string, limit int64) *bufio.Reader {

@@ -57,6 +57,12 @@ func (s *Service) SetPod(p *Pod) {
 		s.RemovePod(old)
 		old = nil
 	}
+	// What a claim will take is unknown until it is allocated.
+	if p.Node == "" && p.Fate == fleet.Staying && len(p.Spec.GetClaims()) == 0 {
+		s.Fleet.SetWaiting(p.Name, p.Pod)
+	} else {
+		s.Fleet.SetWaiting(p.Name, nil)
+	}
 	if p.Node != "" {
 		s.score(old, p)
 		s.placePod(p, *p.Pod)
@@ -83,6 +89,7 @@ func (s *Service) RemovePod(p *Pod) {
 		s.placePod(p, ended)
 	}
 	s.scores.forget(p)
+	s.Fleet.SetWaiting(p.Name, nil)
 	s.pods.mu.Lock()
 	delete(s.pods.byName, p.Name)
 	s.pods.mu.Unlock()

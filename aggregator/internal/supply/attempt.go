@@ -180,7 +180,10 @@ func (a *attempt) free(stock class.Stock, want *allot.Want) (items []*class.Item
 }
 
 func (a *attempt) problem(wants []allot.Want) allot.Problem {
-	return allot.Problem{Stock: a.all, Wants: wants, Census: a.commons.census, Reaches: func(d *class.Device) bool { return a.reaches(d.Reach) }}
+	return allot.Problem{
+		Stock: a.all, Wants: wants, Census: a.commons.census, Loss: a.commons.loss,
+		Reaches: func(d *class.Device) bool { return a.reaches(d.Reach) },
+	}
 }
 
 // try serves one choice of wants.

@@ -50,7 +50,7 @@ func New(node *fleet.Node, alignment admission.Alignment) State {
 
 // Totalled returns a node as far as scores read it. No pod can be admitted to it.
 func Totalled(node *fleet.Node) State {
-	return State{Outlook: admission.Outlook{Setting: node.Setting}, node: node}
+	return State{Outlook: admission.Outlook{Setting: node.Setting}, node: node, stock: node.Stock}
 }
 
 // Commons is what a request's pods share across nodes. It is immutable.
@@ -60,6 +60,8 @@ type Commons struct {
 	far, start class.Stock
 	// claims is the shared claims that the request's pods have allocated.
 	claims map[string]settled
+	// loss is nil unless a gauge chooses among devices.
+	loss func(it *class.Item, share int64) float64
 }
 
 type settled struct {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -25,23 +25,15 @@ type Rules struct {
 
 func newRules(spec *headroomv1.PodSpec) (Rules, error) {
 	r := Rules{LabelKeys: slices.Sorted(maps.Keys(spec.GetNodeSelector()))}
-	var affinity *corev1.Affinity
-	if len(spec.GetNodeAffinity()) > 0 {
-		required := &corev1.NodeSelector{}
-		for _, term := range spec.GetNodeAffinity() {
-			required.NodeSelectorTerms = append(required.NodeSelectorTerms, corev1.NodeSelectorTerm{
-				MatchExpressions: requirements(term.GetMatchExpressions()), MatchFields: requirements(term.GetMatchFields()),
-			})
-			for _, expression := range term.GetMatchExpressions() {
-				r.LabelKeys = append(r.LabelKeys, expression.GetKey())
-			}
+	for _, term := range spec.GetNodeAffinity() {
+		for _, expression := range term.GetMatchExpressions() {
+			r.LabelKeys = append(r.LabelKeys, expression.GetKey())
 		}
-		if _, err := nodeaffinity.NewNodeSelector(required, field.WithPath(field.NewPath("nodeAffinity"))); err != nil {
-			return Rules{}, err
-		}
-		affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
 	}
-	r.affinity = nodeaffinity.NewRequiredNodeAffinity(spec.GetNodeSelector(), affinity)
+	var err error
+	if r.affinity, err = fleet.NodeSelector(spec); err != nil {
+		return Rules{}, err
+	}
 
 	for i, t := range spec.GetTolerations() {
 		if !slices.Contains([]string{"", "Equal", "Exists", "Lt", "Gt"}, t.GetOperator()) {
@@ -55,13 +47,6 @@ func newRules(spec *headroomv1.PodSpec) (Rules, error) {
 		})
 	}
 	return r, nil
-}
-
-func requirements(specs []*headroomv1.NodeSelectorRequirement) (out []corev1.NodeSelectorRequirement) {
-	for _, r := range specs {
-		out = append(out, corev1.NodeSelectorRequirement{Key: r.GetKey(), Operator: corev1.NodeSelectorOperator(r.GetOperator()), Values: r.GetValues()})
-	}
-	return out
 }
 
 // Selects reports whether a node meets the node selector and required affinity.

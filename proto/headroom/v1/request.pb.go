@@ -84,6 +84,9 @@ const (
 	Strategy_STRATEGY_SPREAD Strategy = 2
 	// The node where the pod takes the fewest and closest NUMA nodes.
 	Strategy_STRATEGY_LEAST_NUMA Strategy = 3
+	// The node, and the shared device, where the pod adds least to the room that
+	// pods like the fleet's own could not use.
+	Strategy_STRATEGY_LEAST_FRAGMENTATION Strategy = 4
 )
 
 // Enum value maps for Strategy.
@@ -93,12 +96,14 @@ var (
 		1: "STRATEGY_PACK",
 		2: "STRATEGY_SPREAD",
 		3: "STRATEGY_LEAST_NUMA",
+		4: "STRATEGY_LEAST_FRAGMENTATION",
 	}
 	Strategy_value = map[string]int32{
-		"STRATEGY_UNSPECIFIED": 0,
-		"STRATEGY_PACK":        1,
-		"STRATEGY_SPREAD":      2,
-		"STRATEGY_LEAST_NUMA":  3,
+		"STRATEGY_UNSPECIFIED":         0,
+		"STRATEGY_PACK":                1,
+		"STRATEGY_SPREAD":              2,
+		"STRATEGY_LEAST_NUMA":          3,
+		"STRATEGY_LEAST_FRAGMENTATION": 4,
 	}
 )
 
@@ -1682,12 +1687,13 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\fDistribution\x12\x1c\n" +
 	"\x18DISTRIBUTION_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11DISTRIBUTION_PACK\x10\x01\x12\x17\n" +
-	"\x13DISTRIBUTION_SPREAD\x10\x02*e\n" +
+	"\x13DISTRIBUTION_SPREAD\x10\x02*\x87\x01\n" +
 	"\bStrategy\x12\x18\n" +
 	"\x14STRATEGY_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTRATEGY_PACK\x10\x01\x12\x13\n" +
 	"\x0fSTRATEGY_SPREAD\x10\x02\x12\x17\n" +
-	"\x13STRATEGY_LEAST_NUMA\x10\x03*Z\n" +
+	"\x13STRATEGY_LEAST_NUMA\x10\x03\x12 \n" +
+	"\x1cSTRATEGY_LEAST_FRAGMENTATION\x10\x04*Z\n" +
 	"\tAlignment\x12\x19\n" +
 	"\x15ALIGNMENT_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15ALIGNMENT_SINGLE_NUMA\x10\x01\x12\x17\n" +

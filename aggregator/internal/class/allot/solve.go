@@ -17,6 +17,8 @@ type Problem struct {
 	Reaches func(*class.Device) bool
 	// Hopeful also counts on devices of unknown state or attributes.
 	Hopeful bool
+	// Loss, if set, orders equally prized devices by what it costs to take a share of each.
+	Loss func(it *class.Item, share int64) float64
 }
 
 // Pick is what one want takes of one item, both by index.
@@ -134,21 +136,24 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 }
 
 // rankItems puts near before far, common before scarce, small before large,
-// and of equals the fullest first, which keeps the others whole.
+// and of equals the least Loss and then the fullest first, which keeps the others whole.
 func (s *solver) rankItems(options [][]option) {
 	s.rank = make([]int, len(s.Stock))
-	scarcity := make([]float64, len(s.Stock))
+	scarcity, loss := make([]float64, len(s.Stock)), make([]float64, len(s.Stock))
 	for _, list := range options {
 		for _, o := range list {
 			if s.rank[o.item] == 0 {
 				s.rank[o.item], scarcity[o.item] = 1, s.Census.Scarcity(&s.Stock[o.item])
 				s.preferred = append(s.preferred, o.item)
+				if it := &s.Stock[o.item]; s.Loss != nil {
+					loss[o.item] = s.Loss(it, it.Share(o.Use))
+				}
 			}
 		}
 	}
 	slices.SortFunc(s.preferred, func(i, j int) int {
 		a, b := &s.Stock[i], &s.Stock[j]
-		if order := cmp.Or(falseFirst(a.Far, b.Far), cmp.Compare(scarcity[i], scarcity[j]), cmp.Compare(a.MemoryBytes, b.MemoryBytes)); order != 0 {
+		if order := cmp.Or(falseFirst(a.Far, b.Far), cmp.Compare(scarcity[i], scarcity[j]), cmp.Compare(a.MemoryBytes, b.MemoryBytes), cmp.Compare(loss[i], loss[j])); order != 0 {
 			return order
 		}
 		return cmp.Or(cmp.Compare(a.Size()-a.Share(a.Used), b.Size()-b.Share(b.Used)), slices.Compare(a.NUMA, b.NUMA), cmp.Compare(a.Resource, b.Resource), i-j)

@@ -1,0 +1,95 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/fragment"
+)
+
+// wish is a pod as the mix counts it. One with devices of several resources is one for each.
+type wish struct {
+	fragment.Shape
+	rules labelRules
+}
+
+func compareWishes(a, b wish) int {
+	if order := cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Amount, b.Amount), cmp.Compare(a.CPU, b.CPU), cmp.Compare(a.Memory, b.Memory)); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.rules.String(), b.rules.String())
+}
+
+// wishesOf takes, in thousandths, the devices that the pod has beside those in its requests.
+func wishesOf(pod *Pod, devices []admission.Ask) (wishes []wish) {
+	base := wish{rules: pod.Demand.rules}
+	for _, ask := range pod.Requests {
+		switch {
+		case ask.Resource == amount.CPU:
+			base.CPU = ask.Amount
+		case ask.Resource == amount.Memory:
+			base.Memory = ask.Amount
+		case amount.IsExtended(ask.Resource):
+			devices = append(slices.Clip(devices), admission.Ask{Resource: ask.Resource, Amount: min(ask.Amount, MaxDevices) * class.One})
+		}
+	}
+	for _, d := range devices {
+		whole := slices.IndexFunc(wishes, func(w wish) bool { return w.Resource == d.Resource && w.Amount >= class.One })
+		if whole >= 0 && d.Amount >= class.One {
+			wishes[whole].Amount += d.Amount
+		} else if d.Amount > 0 {
+			base.Resource, base.Amount = d.Resource, d.Amount
+			wishes = append(wishes, base)
+		}
+	}
+	if wishes == nil && base.CPU > 0 {
+		return []wish{base}
+	}
+	return wishes
+}
+
+// wishes returns those of the node's pods, the held ones included.
+func (n *Node) wishes() (wishes []wish) {
+	claimed, promised := map[string][]admission.Ask{}, map[*Pod][]admission.Ask{}
+	for i := range n.Stock {
+		for _, h := range n.Stock[i].Holdings {
+			if it := &n.Stock[i]; fragment.Counts(it) && len(h.Pods) > 0 {
+				claimed[h.Pods[0]] = append(claimed[h.Pods[0]], admission.Ask{Resource: it.Resource, Amount: it.Share(h.Use)})
+			}
+		}
+	}
+	for i, p := range n.Promises {
+		pod := cmp.Or(n.Takers[i], p.Member().Pod)
+		for _, d := range p.Member().Devices {
+			at := slices.IndexFunc(n.Stock, func(it class.Item) bool { return it.ID == d.ID && it.Pool == d.Pool && it.Resource == d.Resource })
+			if p.DoneBy == "" && at >= 0 && fragment.Counts(&n.Stock[at]) && len(d.Capacity) == len(n.Stock[at].Capacities) {
+				promised[pod] = append(promised[pod], admission.Ask{Resource: d.Resource, Amount: n.Stock[at].Share(d.Use)})
+			}
+		}
+	}
+	for _, pod := range n.Residents {
+		devices := claimed[pod.Name]
+		if devices == nil || pod.Held {
+			devices = promised[pod]
+		}
+		wishes = append(wishes, wishesOf(pod, devices)...)
+	}
+	return wishes
+}
+
+// waitingWishes reads the classes that a pod asks for, which are in no requests.
+func waitingWishes(pod *Pod) []wish {
+	var devices []admission.Ask
+	for _, c := range pod.Demand.Spec().GetContainers() {
+		for name, text := range withLabels(c.GetLimits(), c.GetRequests()) {
+			if number, _, ok := class.ParseNumber(text); ok && amount.IsClass(name) {
+				devices = append(devices, admission.Ask{Resource: strings.TrimPrefix(name, amount.ClassPrefix), Amount: class.Thousandths(number)})
+			}
+		}
+	}
+	return wishesOf(pod, devices)
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/cmd/headroom/internal/load"
+	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const replayGCPercent = 300
+
+type replayFlags struct {
+	nodes, pods string
+	strategies  []string
+}
+
+func replayCommand() *cobra.Command {
+	var f replayFlags
+	q := &query{format: &choice{options: []string{"table", "json", "yaml"}, value: "table"}}
+	cmd := &cobra.Command{
+		Use:   "replay",
+		Short: "Place a trace's pods under each strategy, and compare",
+		Long: `Replay offers a trace's pods one by one to nodes that start empty, and skips
+those that fit nowhere. With time columns, pods leave. It changes nothing.
+
+With one strategy, -o json also gives every placement.`,
+		Example: `  headroom replay --nodes nodes.csv --pods pods.csv
+  headroom replay --nodes nodes.csv --pods pods.csv --strategy least-fragmentation -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return interruptible(cmd.Context(), func() error { return f.run(cmd, q) })
+		},
+	}
+	flags, names := cmd.Flags(), slices.Sorted(maps.Keys(strategies))
+	flags.StringVar(&f.nodes, "nodes", "", "CSV `file` with the columns sn, cpu_milli, memory_mib, gpu and model; - for standard input")
+	flags.StringVar(&f.pods, "pods", "", "CSV `file` with name, cpu_milli, memory_mib, num_gpu, gpu_milli, and perhaps gpu_spec, creation_time and deletion_time; - for standard input")
+	flags.StringSliceVar(&f.strategies, "strategy", nil, "`strategy` to replay: "+oneOf(names)+"; repeatable (default all)")
+	completeFlag(cmd, "strategy", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+	q.format.register(cmd, "output", "o", "`format` of the answer")
+	return cmd
+}
+
+func (f *replayFlags) run(cmd *cobra.Command, q *query) error {
+	chosen, err := f.chosen()
+	if err != nil {
+		return cli.BadInput(err)
+	}
+	trace, err := f.read(cmd.InOrStdin())
+	if err != nil {
+		return cli.BadInput(err)
+	}
+	// A replay keeps little and makes much garbage, so this trades some memory for a fifth of its time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(replayGCPercent)
+	}
+	answer, err := trace.Replay(cmd.Context(), chosen, progressBar(cmd.ErrOrStderr()))
+	if err != nil {
+		return err
+	}
+	return q.print(cmd, answer, func(s render.Style) string { return s.Replay(answer) })
+}
+
+func (f *replayFlags) chosen() (chosen []headroomv1.Strategy, _ error) {
+	if len(f.strategies) == 0 {
+		return slices.Sorted(maps.Values(strategies)), nil
+	}
+	for _, name := range f.strategies {
+		strategy, known := strategies[name]
+		if !known {
+			return nil, fmt.Errorf("--strategy: %q is not %s", name, oneOf(slices.Sorted(maps.Keys(strategies))))
+		}
+		if !slices.Contains(chosen, strategy) {
+			chosen = append(chosen, strategy)
+		}
+	}
+	return chosen, nil
+}
+
+func (f *replayFlags) read(stdin io.Reader) (aggregator.Trace, error) {
+	switch {
+	case f.nodes == "" || f.pods == "":
+		return aggregator.Trace{}, errors.New("give a trace: --nodes FILE and --pods FILE")
+	case f.nodes == "-" && f.pods == "-":
+		return aggregator.Trace{}, errors.New("standard input can be read only once; put the nodes or the pods in a file")
+	}
+	inputs := []io.Reader{stdin, stdin}
+	for i, path := range []string{f.nodes, f.pods} {
+		if path == "-" {
+			continue
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return aggregator.Trace{}, err
+		}
+		defer file.Close()
+		inputs[i] = file
+	}
+	return aggregator.ReadTrace(inputs[0], load.Name(f.nodes), inputs[1], load.Name(f.pods))
+}
+
+// progressBar returns nil unless standard error is a terminal. The bar erases itself when it is full.
+func progressBar(w io.Writer) func(done, total int) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	shown := -1
+	return func(done, total int) {
+		if percent := 100 * done / total; percent != shown {
+			shown = percent
+			fmt.Fprint(w, render.Progress(percent))
+		}
+	}
+}
