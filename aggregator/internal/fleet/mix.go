@@ -24,6 +24,7 @@ type reaches struct {
 }
 
 // Mix is worked out when it is first asked for, from what has changed since the last one.
+// A view that was derived from another keeps the other's.
 func (v View) Mix() *Mix { return v.mix() }
 
 // Reach returns which of the mix's node selectors admit a node.

@@ -78,7 +78,8 @@ func (r *Rooms) Of(v View, mix *Mix) []Roomed {
 
 func (r *Rooms) follow(v View, among *reaches) {
 	changed, known := v.journal.since(r.at)
-	known = known && among == r.reaches && len(r.list) == v.Len()
+	// A view that the fleet never had is at 0, and no journal leads on from it.
+	known = known && r.at > 0 && among == r.reaches && len(r.list) == v.Len()
 	for i := 0; known && i < len(changed); i++ {
 		row := v.Row(changed[i])
 		at, had := r.places[row.Name]

@@ -3,31 +3,16 @@ package fragment
 import (
 	"math"
 	"math/bits"
-	"os"
 	"slices"
-	"strconv"
 
 	"github.com/headroom/headroom/aggregator/internal/class"
 )
 
-func tune(name string, v float64) float64 {
-	if f, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
-		return f
-	}
-	return v
-}
-
-var (
-	strandedWeight = tune("WS", 0.3)
-	unfitWeight    = tune("WU", 0.3)
-	priceWeight    = tune("WP", 0.3)
-	slackWeight    = tune("WT", 0.01)
-	chances        = tune("WK", 8)
-	wx             = tune("WX", 0)
-	wy             = tune("WY", 0)
-	fresh          = tune("WF", 1)
-	lean           = tune("WL", 1)
-	commonShapes   = int(tune("WC", 32))
+const (
+	// chances is how many pods in a row must miss what is left of a device before it counts as lost.
+	chances = 16
+	// commonShapes bounds the work for each node, however varied the pods are.
+	commonShapes = 32
 )
 
 // MaxSelectors is how many node selectors a mix tells apart.
@@ -108,7 +93,7 @@ func newProfile(demands []Demand) *profile {
 			p.pressure[bits.TrailingZeros64(uint64(d.Selector))] += pods * size
 		}
 	}
-	p.cpuPer, p.memoryPer = lean*p.cpuPer/asked, lean*p.memoryPer/asked
+	p.cpuPer, p.memoryPer = p.cpuPer/asked, p.memoryPer/asked
 	for selector := range p.pressure {
 		p.pressure[selector] /= asked
 	}
@@ -159,7 +144,6 @@ func (p *profile) expectSlivers(demands []Demand) {
 			p.sliver[left] = missed*float64(left) + (1-missed)*after/fitting
 		}
 	}
-	p.sliver[class.One] *= fresh
 }
 
 func (g *Gauge) profile(resource string) *profile {

@@ -10,6 +10,9 @@ import (
 )
 
 const (
+	// riskWeight is what room at risk counts for beside a sliver. A sliver is
+	// lost, while a pod of another shape may yet use room that is at risk.
+	riskWeight = 0.25
 	// cpusPerDevice is what a device is worth, where nodes with and without devices are compared.
 	cpusPerDevice = 16
 	// mostDevices is the most that a node's devices of one resource count for,
@@ -71,8 +74,7 @@ func (g *Gauge) Growth(r *Room, reach Reach, asks []admission.Ask, takes []Take)
 	if p := g.profile(""); p != nil && !measured {
 		growth = (p.unusable(&bank{}, cpu, cpu, memory, reach) - p.unusable(&bank{}, r.cpu, r.cpu, r.memory, reach)) / cpusPerDevice
 	}
-	// Of nodes that are otherwise equal, the fullest keeps the others whole.
-	return growth/class.One + slackWeight*float64(cpu)/float64(max(1, r.allCPU))
+	return growth / class.One
 }
 
 // less returns the bank after a pod, with its parts in a buffer.
@@ -106,6 +108,13 @@ func (p *profile) unusable(b *bank, free, cpu, memory int64, reach Reach) float6
 	for _, left := range b.parts {
 		slivers += p.sliver[left]
 	}
+	// Room that selectors compete for counts as a credit, so that taking it costs.
+	wanted := p.price(reach) * float64(free)
+	return slivers + riskWeight*(p.stranded(free, cpu, memory)+p.unfit(b, free, cpu, memory, reach)-wanted)
+}
+
+// stranded is what would still be free when average pods have used up the CPUs or the memory.
+func (p *profile) stranded(free, cpu, memory int64) float64 {
 	served := float64(free)
 	if p.cpuPer > 0 {
 		served = min(served, float64(cpu)/p.cpuPer)
@@ -113,25 +122,26 @@ func (p *profile) unusable(b *bank, free, cpu, memory int64, reach Reach) float6
 	if p.memoryPer > 0 {
 		served = min(served, float64(memory)/p.memoryPer)
 	}
-	var usable, price float64
-	slivers += wx * float64(free)
-	if wy > 0 && p.cpuPer > 0 {
-		slivers += wy * max(0, float64(free)-float64(cpu)/p.cpuPer*1.6)
-	}
+	return float64(free) - served
+}
+
+// unfit is how much of what is free the next pod can be expected not to fit.
+func (p *profile) unfit(b *bank, free, cpu, memory int64, reach Reach) float64 {
+	var usable float64
 	for i := range p.common {
 		if d := &p.common[i]; d.CPU <= cpu && d.Memory <= memory && d.Selector&^reach == 0 {
-			u := float64(b.usable(d.Amount, free))
-			usable += d.weight * u
-			if wx > 0 && d.Amount > 0 {
-				copies := min(cpu/max(1, d.CPU), memory/max(1, d.Memory))
-				slivers -= wx * d.weight * min(u, float64(copies)*float64(d.Amount))
-			}
+			usable += d.weight * float64(b.usable(d.Amount, free))
 		}
 	}
+	return float64(free) - usable
+}
+
+// price sums the pressure of the selectors that reach a node.
+func (p *profile) price(reach Reach) (price float64) {
 	for ; reach != 0; reach &= reach - 1 {
 		price += p.pressure[bits.TrailingZeros64(uint64(reach))]
 	}
-	return slivers + strandedWeight*(float64(free)-served) + unfitWeight*(float64(free)-usable) - priceWeight*price*float64(free)
+	return price
 }
 
 // usable returns how much of what is free lies on devices that could serve a pod.

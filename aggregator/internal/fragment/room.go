@@ -16,7 +16,7 @@ import (
 
 // Room is what a node has free. It is immutable.
 type Room struct {
-	cpu, memory, allCPU int64
+	cpu, memory int64
 	// largest is the most that any bank Holds.
 	largest int64
 	banks   []bank
@@ -58,7 +58,7 @@ func NewRoom(totals admission.Totals, stock class.Stock) *Room {
 		free := max(0, total.Allocatable-total.Least)
 		switch r.Even = r.Even && total.Most == total.Least && total.Leaving == 0; {
 		case total.Resource == amount.CPU:
-			r.cpu, r.allCPU = free, total.Allocatable
+			r.cpu = free
 		case total.Resource == amount.Memory:
 			r.memory = free
 		case amount.IsExtended(total.Resource) && total.Allocatable > 0:

@@ -190,7 +190,7 @@ func TestRequestRefuses(t *testing.T) {
 		"own: in metadata":    {strings.Replace(withOptions, "name:", "nam:", 1), "metadata.nam: unknown field"},
 		"own: no spec":        {"apiVersion: headroom.dev/v1\nkind: PlacementRequest", "spec: missing"},
 		"own: version":        {object("headroom.dev/v2", "PlacementRequest", ""), "apiVersion: must be headroom.dev/v1"},
-		"own: enum":           {own("options: {strategy: tight}"), `spec.options.strategy: must be one of pack, spread, least-numa, not "tight"`},
+		"own: enum":           {own("options: {strategy: tight}"), `spec.options.strategy: must be one of pack, spread, least-numa, least-fragmentation, not "tight"`},
 		"own: count":          {own("pods: [{count: 1.5}]"), "spec.pods[0].count: must be a whole number"},
 		"own: not a list":     {own("pods: {}"), "spec.pods: must be a list"},
 		"own: both spellings": {own("pods: [{nodeName: a, node_name: b}]"), "spec.pods[0].node_name: repeats nodeName"},
