@@ -4,6 +4,7 @@ package trace
 import (
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,8 +46,7 @@ func (t *Reader) Nodes(r io.Reader, source string) (nodes []replay.Node, _ error
 		return nil, err
 	}
 	rows := map[string]int{}
-	for s.next() {
-		name := s.text("sn")
+	for name := range namedRows(s, "sn") {
 		if err := fleet.CheckName(name); err != nil {
 			s.fail("sn", "%v", err)
 		} else if row, twice := rows[name]; twice {
@@ -62,6 +62,23 @@ func (t *Reader) Nodes(r io.Reader, source string) (nodes []replay.Node, _ error
 		return nil, fmt.Errorf("%s: has no nodes below its header", source)
 	}
 	return nodes, s.err
+}
+
+// namedRows moves through a sheet, and passes over a row of totals. That takes
+// both its label and its sum, since a pod may have such a name.
+func namedRows(s *sheet, nameColumn string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var sum int64
+		for s.next() {
+			name, cpu := s.text(nameColumn), s.number("cpu_milli", amount.Max)
+			if cpu == sum && slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, bare(name)) {
+				continue
+			}
+			if sum += cpu; !yield(name) {
+				return
+			}
+		}
+	}
 }
 
 func cpuAndMemory(s *sheet) map[string]string {
@@ -80,8 +97,8 @@ func (t *Reader) Pods(r io.Reader, source string) (pods []replay.Pod, _ error) {
 	if s.has("deletion_time") && !s.has("creation_time") {
 		s.fail("deletion_time", "needs a column creation_time beside it")
 	}
-	for s.next() {
-		pod := replay.Pod{Spec: t.spec(s)}
+	for name := range namedRows(s, "name") {
+		pod := replay.Pod{Spec: t.spec(s, name)}
 		if s.has("creation_time") {
 			pod.Arrives = time.Unix(s.number("creation_time", maxSeconds), 0)
 		}
@@ -95,10 +112,10 @@ func (t *Reader) Pods(r io.Reader, source string) (pods []replay.Pod, _ error) {
 	return pods, s.err
 }
 
-func (t *Reader) spec(s *sheet) *headroomv1.PodSpec {
+func (t *Reader) spec(s *sheet, name string) *headroomv1.PodSpec {
 	app := &headroomv1.ContainerSpec{Name: "app", Requests: cpuAndMemory(s)}
-	spec := &headroomv1.PodSpec{Name: s.text("name"), Containers: []*headroomv1.ContainerSpec{app}}
-	if spec.GetName() == "" {
+	spec := &headroomv1.PodSpec{Name: name, Containers: []*headroomv1.ContainerSpec{app}}
+	if name == "" {
 		s.fail("name", "is empty")
 	}
 	switch gpus, share := s.number("num_gpu", fleet.MaxDevices), s.number("gpu_milli", class.One); {

@@ -44,6 +44,7 @@ func TestPodsReadAlikeHoweverASpreadsheetSavesThem(t *testing.T) {
 		"CR":              strings.ReplaceAll(cleanPods, "\n", "\r"),
 		"blank rows":      strings.ReplaceAll(cleanPods, "\n", "\n\n,,,,,,,\n"),
 		"title":           "Pods, 19\" racks\n,,,\n" + cleanPods,
+		"row of totals":   cleanPods + "Grand Total:,6500,1024,1,460,,5,90\n",
 		"spaces":          strings.ReplaceAll(cleanPods, ",", " , "),
 		"case and order": "Deletion Time,QoS,GPU_Spec,NAME,Creation Time,GPU milli,Num GPU,Memory (MiB),CPU-milli\n" +
 			"90,LS,\"T4|Tesla V100\",größe,0,460,1,1024.0,6000\n,BE,,b,5,0,0,0,500\n",
@@ -52,6 +53,17 @@ func TestPodsReadAlikeHoweverASpreadsheetSavesThem(t *testing.T) {
 		if diff := cmp.Diff(want, got, protocmp.Transform()); err != nil || diff != "" {
 			t.Errorf("%s: %v %s", name, err, diff)
 		}
+	}
+}
+
+func TestOnlyARowThatSumsTheOthersIsATotal(t *testing.T) {
+	nodes, err := new(Reader).Nodes(strings.NewReader(nodeHeader+"a,2,1,1,\ntwin,2,1,1,\nsum,3,1,1,\nTotal,7,3,3,\n"), "nodes.csv")
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	if diff := cmp.Diff([]string{"a", "twin", "sum"}, names); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }
 
