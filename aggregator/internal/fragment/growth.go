@@ -77,9 +77,9 @@ func (g *Gauge) Growth(r *Room, reach Reach, asks []admission.Ask, takes []Take)
 	return growth / class.One
 }
 
-// less returns the bank after a pod, with its parts in a buffer.
-func (b bank) less(asks []admission.Ask, takes []Take, buffer []int64) bank {
-	parts := append(buffer, b.parts...)
+// less returns the bank after a pod, with its parts appended to an empty buffer.
+func (b bank) less(asks []admission.Ask, takes []Take, parts []int64) bank {
+	parts = append(parts, b.parts...)
 	for _, ask := range asks {
 		if ask.Resource == b.resource {
 			b.whole -= ask.Amount
