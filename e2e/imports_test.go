@@ -68,14 +68,15 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 	layers := [][]string{
 		{"amount", "budget", "spelling"},
 		{"admission", "class"},
-		{"network"},
+		{"fragment", "network"},
 		{"fleet"},
 		{"workload"},
 		{"simulate", "supply"},
-		{"advisor", "history", "sample", "survey"},
-		{"planning"},
+		{"advisor", "history", "survey"},
+		{"planning", "replay"},
+		{"sample"},
 		{"service"},
-		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store"},
+		{"access", "api", "configdir", "extender", "kube", "manifest", "postgres", "store", "trace"},
 	}
 	layerOf := func(path string) (layer int, inside bool) {
 		rest, inside := strings.CutPrefix(path, "aggregator/internal/")
