@@ -1,11 +1,17 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 
 	"github.com/headroom/headroom/aggregator/internal/api"
 	"github.com/headroom/headroom/aggregator/internal/configdir"
@@ -30,7 +36,11 @@ type ServeConfig struct {
 	// PublishNodeResourceTopology keeps such an object in the cluster for each node that has an exporter.
 	PublishNodeResourceTopology bool
 	Extender                    ExtenderConfig
-	History                     HistoryConfig
+	Access                      AccessConfig
+	// Pages, if set, makes the handler of every route outside the API, from a client of that.
+	// Its calls have the credentials of the request whose context they are given.
+	Pages   func(grpc.ClientConnInterface) http.Handler
+	History HistoryConfig
 	// ConfigDir is a folder whose classes and pools are kept applied.
 	ConfigDir string
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
@@ -55,16 +65,21 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	if err := config.History.apply(&a.service.Keeping); err != nil {
 		return service.Mark(ErrBadInput, err)
 	}
+	door, err := config.Access.checked(cluster, a.log)
+	if err != nil {
+		return service.Mark(ErrBadInput, err)
+	}
+	door.Pages, a.service.Quota = config.Pages, fleet.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
 	}
-	httpListener, err := listen("HTTP", config.HTTPAddress)
+	httpListener, err := a.listen("HTTP", config.HTTPAddress, door)
 	if err != nil {
 		return err
 	}
 	defer httpListener.Close()
-	grpcListener, err := listen("gRPC", config.GRPCAddress)
+	grpcListener, err := a.listen("gRPC", config.GRPCAddress, door)
 	if err != nil {
 		return err
 	}
@@ -94,7 +109,7 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}
-		return api.NewServer(a.service, extender.New(a.service, choices), a.log).Serve(ctx, httpListener, grpcListener)
+		return api.NewServer(a.service, extender.New(a.service, choices), door, a.log).Serve(ctx, httpListener, grpcListener)
 	})
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
@@ -102,11 +117,15 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	return err
 }
 
-func listen(protocol, address string) (net.Listener, error) {
-	if _, err := net.ResolveTCPAddr("tcp", address); err != nil || address == "" {
+func (a *Aggregator) listen(protocol, address string, door api.Config) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil || address == "" {
 		return nil, service.Mark(ErrBadInput, fmt.Errorf("%s address: %q is not a HOST:PORT of this machine, such as 127.0.0.1:19411", protocol, address))
 	}
-	listener, err := net.Listen("tcp", address)
+	if err := checkExposure(protocol, resolved, door, a.log); err != nil {
+		return nil, service.Mark(ErrBadInput, err)
+	}
+	listener, err := net.Listen("tcp", resolved.String())
 	if err != nil {
 		return nil, fmt.Errorf("%s address: %w", protocol, err)
 	}

@@ -66,7 +66,7 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 
 func TestAggregatorLayersImportDownwards(t *testing.T) {
 	layers := [][]string{
-		{"amount", "budget", "spelling"},
+		{"amount", "budget", "spelling", "wire"},
 		{"admission", "class"},
 		{"fragment", "network"},
 		{"fleet"},

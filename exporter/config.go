@@ -13,6 +13,8 @@ import (
 	"github.com/headroom/headroom/exporter/internal/metrics"
 )
 
+const leastSpoolBytes, defaultSpoolBytes = 4 << 10, 64 << 20
+
 // Options govern the metrics. The zero value shows everything and logs nothing.
 type Options struct {
 	// OmitOwners leaves out the series that name pods and containers.
@@ -30,9 +32,12 @@ type ServeConfig struct {
 	// WebConfigFile sets up TLS and basic auth, in exporter-toolkit's format.
 	WebConfigFile string
 	// Aggregator is a gRPC address, HOST:PORT. When it is empty nothing is pushed.
-	Aggregator string
-	// StateDir keeps the order of reports across restarts. Pushing needs it.
+	Aggregator  string
+	Credentials Credentials
+	// StateDir keeps the order of reports, and those not yet acknowledged, across restarts. Pushing needs it.
 	StateDir string
+	// SpoolBytes bounds the file of those. It is 64 MiB when zero.
+	SpoolBytes int64
 }
 
 func (o Options) logger() *slog.Logger {
@@ -62,6 +67,12 @@ func (c ServeConfig) validate() error {
 	}
 	if c.StateDir == "" {
 		return badInput("pushing to an aggregator needs a state folder")
+	}
+	if c.SpoolBytes != 0 && c.SpoolBytes < leastSpoolBytes {
+		return badInput("the spool must have at least %d bytes", leastSpoolBytes)
+	}
+	if _, _, err := c.Credentials.read(); err != nil {
+		return badInput("credentials for the aggregator: %w", err)
 	}
 	return nil
 }

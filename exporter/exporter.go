@@ -3,6 +3,7 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,9 +52,12 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 
 	view := newView(node, cfg.Options)
 	if cfg.Aggregator != "" {
-		if view.pusher, err = push.New(cfg.Aggregator, cfg.StateDir, log); err != nil {
+		if view.pusher, err = push.New(push.Config{
+			Address: cfg.Aggregator, StateDir: cfg.StateDir, SpoolBytes: cmp.Or(cfg.SpoolBytes, defaultSpoolBytes), Credentials: cfg.Credentials.read,
+		}, log); err != nil {
 			return badInput("state folder: %w", err)
 		}
+		defer view.pusher.Close()
 	}
 	server := &http.Server{
 		Handler:           view.routes(),

@@ -2,6 +2,8 @@ type: google.api.Service
 config_version: 3
 http:
   rules:
+    - selector: headroom.v1.AccessService.GetCaller
+      get: /v1/caller
     - selector: headroom.v1.FleetService.ListNodes
       get: /v1/nodes
     - selector: headroom.v1.FleetService.GetNode

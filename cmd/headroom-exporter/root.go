@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/headroom/headroom/cmd/internal/cli"
 	"github.com/headroom/headroom/collector"
@@ -42,13 +44,24 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	flags.StringVar(&cfg.ListenAddress, "web.listen-address", "127.0.0.1:19410", "serve metrics on this `host:port`")
 	flags.StringVar(&cfg.WebConfigFile, "web.config.file", "", "`file` that sets up TLS and basic auth, in exporter-toolkit's format")
 	flags.StringVar(&cfg.Aggregator, "aggregator", "", "push to the aggregator's gRPC service at this `host:port`")
-	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(), "`folder` that keeps the order of pushes across restarts")
+	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(), "`folder` that keeps the order of pushes, and the spool, across restarts")
+	spoolSize := flags.String("spool-size", "64Mi", "most that the states which wait for the aggregator may take on disk, as a `size`")
+	flags.BoolVar(&cfg.Credentials.TLS, "aggregator-tls", false, "reach the aggregator over TLS; the flags for certificates imply it")
+	flags.StringVar(&cfg.Credentials.CAFile, "aggregator-ca-file", "", "trust the authorities in this `file`, in place of the system's")
+	flags.StringVar(&cfg.Credentials.ServerName, "aggregator-server-name", "", "`name` that the aggregator's certificate must have (default its host)")
+	flags.StringVar(&cfg.Credentials.CertFile, "aggregator-cert-file", "", "show the aggregator the certificate in this `file`")
+	flags.StringVar(&cfg.Credentials.KeyFile, "aggregator-key-file", "", "`file` with that certificate's key")
+	flags.StringVar(&cfg.Credentials.TokenFile, "aggregator-token-file", "", "send the aggregator the token in this `file`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if cfg.Log, err = newLogger(); err != nil {
 			return err
 		}
 		cfg.OmitOwners, cfg.Version = !*ownerMetrics, cli.Version()
+		size, err := resource.ParseQuantity(*spoolSize)
+		if cfg.SpoolBytes = size.Value(); err != nil || cfg.SpoolBytes <= 0 {
+			return cli.BadInput(fmt.Errorf("--spool-size: %q is not a size such as 64Mi", *spoolSize))
+		}
 		node, err := openNode()
 		if err != nil {
 			return markBadInput(err)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/cmd/headroom/internal/client"
 	"github.com/headroom/headroom/cmd/headroom/internal/load"
 	"github.com/headroom/headroom/cmd/headroom/internal/render"
 	"github.com/headroom/headroom/cmd/internal/cli"
@@ -94,7 +92,7 @@ func (f *fileFlags) load(cmd *cobra.Command, fleet *aggregator.Aggregator, note 
 
 // query is what the commands that ask a question share: whom to ask, and how to print the answer.
 type query struct {
-	server     string
+	server     serverFlags
 	files      fileFlags
 	kubeconfig string
 	format     *choice
@@ -113,7 +111,7 @@ func newQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreF
 // newServerQuery is newQuery for what only a server can answer.
 func newServerQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreFormats ...string) *query {
 	q := &query{format: &choice{options: append([]string{"table", "json", "yaml"}, moreFormats...), value: "table"}}
-	cmd.Flags().StringVar(&q.server, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
+	q.server.register(cmd.Flags())
 	q.format.register(cmd, "output", "o", "`format` of the answer")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return interruptible(cmd.Context(), func() error { return ask(q, args) })
@@ -131,9 +129,9 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 	case q.files.nodeName != "":
 		return nil, cli.BadInput(errors.New("--node-name names the node in a capture, so it needs --from"))
 	case q.kubeconfig == "":
-		server, err := client.New(q.server)
+		server, err := q.server.client()
 		if err != nil {
-			return nil, cli.BadInput(fmt.Errorf("--server: %w", err))
+			return nil, cli.BadInput(err)
 		}
 		return server, nil
 	}
@@ -195,12 +193,9 @@ func ask[Request any, Answer proto.Message](
 // completion offers nothing rather than keep the shell waiting.
 func (q *query) completion(names func(context.Context, service) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 || slices.Contains(q.files.paths, "-") {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
 		// Completion runs before flags are filled from their variables.
-		if server := os.Getenv("HEADROOM_SERVER"); server != "" && !cmd.Flags().Changed("server") {
-			q.server = server
+		if cli.BindEnvironment(cmd.Flags()) != nil || len(args) > 0 || slices.Contains(q.files.paths, "-") {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 		defer cancel()

@@ -22,13 +22,13 @@ import (
 const replayGCPercent = 300
 
 type replayFlags struct {
-	nodes, pods string
-	strategies  []string
+	nodes, pods  string
+	since, until string
+	strategies   []string
 }
 
 func replayCommand() *cobra.Command {
 	var f replayFlags
-	q := &query{format: &choice{options: []string{"table", "json", "yaml"}, value: "table"}}
 	cmd := &cobra.Command{
 		Use:   "replay",
 		Short: "Place a trace's pods under each strategy, and compare",
@@ -37,18 +37,18 @@ those that fit nowhere. With time columns, pods leave. It changes nothing.
 
 With one strategy, -o json also gives every placement.`,
 		Example: `  headroom replay --nodes nodes.csv --pods pods.csv
-  headroom replay --nodes nodes.csv --pods pods.csv --strategy least-fragmentation -o json`,
+  headroom replay --nodes nodes.csv --pods pods.csv --strategy least-fragmentation -o json
+  headroom replay --since "7d ago"`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return interruptible(cmd.Context(), func() error { return f.run(cmd, q) })
-		},
 	}
 	flags, names := cmd.Flags(), slices.Sorted(maps.Keys(strategies))
 	flags.StringVar(&f.nodes, "nodes", "", "CSV `file` with the columns sn, cpu_milli, memory_mib, gpu and model; - for standard input")
 	flags.StringVar(&f.pods, "pods", "", "CSV `file` with name, cpu_milli, memory_mib, num_gpu, gpu_milli, and perhaps gpu_spec, creation_time and deletion_time; - for standard input")
 	flags.StringSliceVar(&f.strategies, "strategy", nil, "`strategy` to replay: "+oneOf(names)+"; repeatable (default all)")
 	completeFlag(cmd, "strategy", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
-	q.format.register(cmd, "output", "o", "`format` of the answer")
+	timeVar(cmd, &f.since, "since", "replay the server's own history from this `time`, in place of files")
+	timeVar(cmd, &f.until, "until", "`time` to end that at (default now)")
+	newServerQuery(cmd, func(q *query, _ []string) error { return f.run(cmd, q) })
 	return cmd
 }
 
@@ -57,9 +57,9 @@ func (f *replayFlags) run(cmd *cobra.Command, q *query) error {
 	if err != nil {
 		return cli.BadInput(err)
 	}
-	trace, err := f.read(cmd.InOrStdin())
+	trace, notes, err := f.trace(cmd, q)
 	if err != nil {
-		return cli.BadInput(err)
+		return err
 	}
 	// A replay keeps little and makes much garbage, so this trades some memory for a fifth of its time.
 	if os.Getenv("GOGC") == "" {
@@ -69,6 +69,7 @@ func (f *replayFlags) run(cmd *cobra.Command, q *query) error {
 	if err != nil {
 		return err
 	}
+	answer.Warnings = append(notes, answer.GetWarnings()...)
 	return q.print(cmd, answer, func(s render.Style) string { return s.Replay(answer) })
 }
 
@@ -88,10 +89,25 @@ func (f *replayFlags) chosen() (chosen []headroomv1.Strategy, _ error) {
 	return chosen, nil
 }
 
+func (f *replayFlags) trace(cmd *cobra.Command, q *query) (trace aggregator.Trace, notes []string, err error) {
+	switch {
+	case f.since+f.until == "":
+		trace, err = f.read(cmd.InOrStdin())
+		return trace, nil, cli.BadInput(err)
+	case f.nodes+f.pods != "":
+		return trace, nil, cli.BadInput(errors.New("give either --nodes and --pods, or --since"))
+	}
+	fleet, err := q.open(cmd)
+	if err != nil {
+		return trace, nil, err
+	}
+	return historyTrace(cmd.Context(), fleet, f.since, f.until)
+}
+
 func (f *replayFlags) read(stdin io.Reader) (aggregator.Trace, error) {
 	switch {
 	case f.nodes == "" || f.pods == "":
-		return aggregator.Trace{}, errors.New("give a trace: --nodes FILE and --pods FILE")
+		return aggregator.Trace{}, errors.New("give a trace: --nodes FILE and --pods FILE, or --since TIME")
 	case f.nodes == "-" && f.pods == "-":
 		return aggregator.Trace{}, errors.New("standard input can be read only once; put the nodes or the pods in a file")
 	}

@@ -36,7 +36,8 @@ own, with the data in --data-dir.`,
   headroom serve --samples
 
   # Follow a cluster, and take reports from other hosts
-  headroom serve --kubeconfig ~/.kube/config --grpc-address :19412
+  headroom serve --kubeconfig ~/.kube/config --grpc-address :19412 \
+    --token-file tokens.yaml --tls-cert-file tls.crt --tls-key-file tls.key
 
   # Use your own Postgres; a variable keeps the URL out of the process list
   HEADROOM_DATABASE_URL=postgres://headroom@db.example.com/headroom headroom serve`,
@@ -64,6 +65,7 @@ own, with the data in --data-dir.`,
 	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default 30d)")
 	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups", "`span` for which hourly figures are kept (default 2y)")
 	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", aggregator.DefaultGroupLabels(), "node `labels` to keep history by; repeatable")
+	registerAccess(flags, &f.config.Access)
 	f.extender.register(cmd)
 	newLogger := cli.LogFlags(cmd)
 

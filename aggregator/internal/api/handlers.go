@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -27,6 +28,7 @@ type Handlers struct {
 	headroomv1.UnimplementedHistoryServiceServer
 	headroomv1.UnimplementedReportServiceServer
 	headroomv1.UnimplementedPlanningServiceServer
+	headroomv1.UnimplementedAccessServiceServer
 	Service *service.Service
 }
 
@@ -44,6 +46,8 @@ func answer[T any](value *T, err error) (*T, error) {
 		code = codes.NotFound
 	case errors.Is(err, service.ErrRefused):
 		code = codes.FailedPrecondition
+	case errors.Is(err, service.ErrForbidden):
+		code = codes.PermissionDenied
 	case errors.Is(err, service.ErrExists):
 		code = codes.AlreadyExists
 	case errors.Is(err, service.ErrContended):
@@ -55,7 +59,7 @@ func answer[T any](value *T, err error) (*T, error) {
 	case code == codes.Unknown:
 		code = codes.Internal
 	}
-	return nil, status.Error(code, err.Error())
+	return nil, status.Error(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
 }
 
 // ListNodes implements FleetService.

@@ -14,7 +14,7 @@ func (h Handlers) CreateHold(ctx context.Context, request *headroomv1.CreateHold
 	if err := manifest.Check(cmp.Or(request.GetRequest(), &headroomv1.PlacementRequest{})); err != nil {
 		return answer[headroomv1.CreateHoldResponse](nil, err)
 	}
-	return answer(h.Service.CreateHold(ctx, request))
+	return answer(h.Service.CreateHold(ctx, holderIn(ctx), request))
 }
 
 // CreateManifestHold implements HoldService.
@@ -23,7 +23,7 @@ func (h Handlers) CreateManifestHold(ctx context.Context, file *headroomv1.Creat
 	if err != nil {
 		return answer[headroomv1.CreateHoldResponse](nil, err)
 	}
-	response, err := h.Service.CreateHold(ctx, &headroomv1.CreateHoldRequest{
+	response, err := h.Service.CreateHold(ctx, holderIn(ctx), &headroomv1.CreateHoldRequest{
 		Request: request, Owner: file.GetOwner(), Ttl: file.GetTtl(), IdempotencyKey: file.GetIdempotencyKey(), Id: file.GetId(), AllowMayFail: file.GetAllowMayFail(),
 	})
 	if err == nil {
@@ -44,10 +44,10 @@ func (h Handlers) GetHold(ctx context.Context, request *headroomv1.GetHoldReques
 
 // RenewHold implements HoldService.
 func (h Handlers) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Service.RenewHold(ctx, request))
+	return answer(h.Service.RenewHold(ctx, holderIn(ctx), request))
 }
 
 // ReleaseHold implements HoldService.
 func (h Handlers) ReleaseHold(ctx context.Context, request *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Service.ReleaseHold(ctx, request.GetId()))
+	return answer(h.Service.ReleaseHold(ctx, holderIn(ctx), request.GetId()))
 }

@@ -1,14 +1,30 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"io"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/headroom/headroom/aggregator/internal/access"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/wire"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
+
+// heartbeatBytes is a size below which a report is too little work to wait its turn.
+const heartbeatBytes = 512
+
+var nodeLimits = wire.Limits{
+	"headroom.v1.NodeSnapshot.pods":    {Most: fleet.MaxPods, Of: "pods for one node"},
+	"headroom.v1.NodeSnapshot.devices": {Most: fleet.MaxDevices, Of: "devices for one node"},
+	"headroom.v1.Machine.numa_nodes":   {Most: fleet.MaxNUMANodes, Of: "NUMA nodes for one node"},
+	"headroom.v1.Machine.cores":        {Most: fleet.MaxCPUs, Of: "CPUs for one node"},
+}
 
 type ingest struct {
 	headroomv1.UnimplementedIngestServiceServer
@@ -16,47 +32,82 @@ type ingest struct {
 }
 
 // Report implements IngestService.
-func (in ingest) Report(stream headroomv1.IngestService_ReportServer) (err error) {
-	defer in.recoverPanic(headroomv1.IngestService_Report_FullMethodName, &err)
-	ctx := stream.Context()
-	reports, ended := make(chan *headroomv1.ReportRequest), make(chan error, 1)
-	// Only this handler's return can end a Recv, so a stopping server must not wait in one.
-	go func() {
-		for {
-			report, err := stream.Recv()
-			if err != nil {
-				ended <- err
-				return
-			}
-			select {
-			case reports <- report:
-			case <-ctx.Done():
-				ended <- ctx.Err()
-				return
-			}
-		}
-	}()
+func (in ingest) Report(stream headroomv1.IngestService_ReportServer) error {
+	ended, busy := make(chan error, 1), make(chan struct{}, 1)
+	// Only this handler's return can end a receive, so a stopping server must not wait in one.
+	go func() { ended <- in.converse(stream, busy) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-in.stopping:
+		busy <- struct{}{}
+		return errStopping
+	}
+}
+
+var errStopping = status.Error(codes.Unavailable, "the aggregator is stopping")
+
+// converse fills busy while it has a report in hand.
+func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy chan struct{}) error {
 	for {
+		data, err := receiveBytes(stream.RecvMsg)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 		select {
-		case <-in.stopping:
-			return status.Error(codes.Unavailable, "the aggregator is stopping")
-		case err := <-ended:
-			if errors.Is(err, io.EOF) {
-				return nil
+		case busy <- struct{}{}:
+		default:
+			return errStopping
+		}
+		response, err := in.take(stream.Context(), data)
+		if in.metrics.countReport(response); err == nil {
+			err = stream.Send(response)
+		}
+		if <-busy; err != nil {
+			if code := status.Code(err); code == codes.InvalidArgument || code == codes.PermissionDenied {
+				in.log.Warn("refused a report", "error", status.Convert(err).Message())
 			}
 			return err
-		case report := <-reports:
-			response, err := answer(in.service.Report(ctx, report))
-			in.metrics.countReport(response)
-			if err != nil {
-				if ctx.Err() == nil {
-					in.log.Warn("refused a report", "error", status.Convert(err).Message())
-				}
-				return err
-			}
-			if err := stream.Send(response); err != nil {
-				return err
-			}
 		}
 	}
+}
+
+func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportResponse, err error) {
+	defer in.recoverPanic(headroomv1.IngestService_Report_FullMethodName, &err)
+	// A stream outlives the token that opened it.
+	caller, err := in.admit(ctx, access.Node)
+	if err != nil {
+		return nil, err
+	}
+	size := int64(len(data))
+	if !in.load.reports.TryAcquire(size) {
+		return nil, overloaded("snapshots waiting")
+	}
+	defer in.load.reports.Release(size)
+	commit, err := in.prepare(ctx, caller, data)
+	if err != nil {
+		return nil, err
+	}
+	return answer(in.service.Submit(ctx, commit))
+}
+
+func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte) (*service.Commit, error) {
+	received := time.Now()
+	if len(data) > heartbeatBytes {
+		leave, err := in.load.snapshots.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+	}
+	report := &headroomv1.ReportRequest{}
+	if err := wire.Decode(data, report, nodeLimits); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "a report of %s: %v", caller.Name, err)
+	}
+	if !caller.Reports(report.GetNode()) {
+		return nil, status.Errorf(codes.PermissionDenied, "the credential of %s cannot report the node %.253q", caller.Name, report.GetNode())
+	}
+	return answer(in.service.Prepare(report, received))
 }

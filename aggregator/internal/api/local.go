@@ -10,37 +10,22 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// localConn takes the REST gateway's calls to the handlers through the gRPC
-// interceptor, which the gateway's own in-process mode would pass by.
-type localConn struct {
-	intercept grpc.UnaryServerInterceptor
-	methods   map[string]localMethod
-}
+// localConn takes the calls of the REST gateway and the pages to the handlers
+// through the checks of gRPC, which the gateway's own in-process mode would pass by.
+type localConn map[string]func(ctx context.Context, decode func(any) error) (any, error)
 
-type localMethod struct {
-	server  any
-	handler grpc.MethodHandler
-}
-
-func (c *localConn) RegisterService(service *grpc.ServiceDesc, server any) {
-	for _, method := range service.Methods {
-		c.methods["/"+service.ServiceName+"/"+method.MethodName] = localMethod{server, method.Handler}
-	}
-}
-
-func (c *localConn) Invoke(ctx context.Context, name string, request, reply any, _ ...grpc.CallOption) error {
-	method := c.methods[name]
-	result, err := method.handler(method.server, ctx, func(decoded any) error {
+func (c localConn) Invoke(ctx context.Context, name string, request, reply any, _ ...grpc.CallOption) error {
+	result, err := c[name](ctx, func(decoded any) error {
 		shareFields(decoded.(proto.Message), request.(proto.Message))
 		return nil
-	}, c.intercept)
+	})
 	if err == nil {
 		shareFields(reply.(proto.Message), result.(proto.Message))
 	}
 	return err
 }
 
-func (c *localConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+func (localConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
 	return nil, status.Error(codes.Unimplemented, "streams are served over gRPC only")
 }
 

@@ -8,10 +8,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -24,11 +22,10 @@ import (
 )
 
 const (
-	readyTimeout = 2 * time.Second
-	examplePods  = `{"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`
+	examplePods = `{"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`
 )
 
-func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
+func (s *Server) gateway(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
 	parameters, err := readQueryParameters(openapi.Document)
 	if err != nil {
 		return nil, err
@@ -39,9 +36,13 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithRoutingErrorHandler(refuseRoute),
+		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+			refuseWith(w, err)
+		}),
 		runtime.WithMiddlewares(parameters.check, limitBody),
 	)
 	err = errors.Join(
+		gateway.RegisterAccessServiceHandlerClient(ctx, rest, headroomv1.NewAccessServiceClient(conn)),
 		gateway.RegisterFleetServiceHandlerClient(ctx, rest, headroomv1.NewFleetServiceClient(conn)),
 		gateway.RegisterAdviceServiceHandlerClient(ctx, rest, headroomv1.NewAdviceServiceClient(conn)),
 		gateway.RegisterClassServiceHandlerClient(ctx, rest, headroomv1.NewClassServiceClient(conn)),
@@ -53,35 +54,12 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (htt
 		gateway.RegisterReportServiceHandlerClient(ctx, rest, headroomv1.NewReportServiceClient(conn)),
 		gateway.RegisterPlanningServiceHandlerClient(ctx, rest, headroomv1.NewPlanningServiceClient(conn)),
 	)
-	mux := http.NewServeMux()
-	mux.Handle("/", rest)
-	s.extender.Register(mux, s.metrics.registry)
-	mux.Handle("GET /{$}", http.RedirectHandler("/v1/nodes", http.StatusFound))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.ready)
-	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, openapi.Document)
-	})
-	return mux, err
-}
-
-func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	warnings, err := s.service.Ready(ctx)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	fmt.Fprintln(w, strings.Join(append([]string{"ok"}, warnings...), "\nwarning: "))
+	return rest, err
 }
 
 // refuse writes an error in the gateway's form.
 func refuse(w http.ResponseWriter, httpStatus int, code codes.Code, message string) {
-	body, _ := protojson.Marshal(status.New(code, message).Proto()) // Callers quote what may not be UTF-8.
+	body, _ := protojson.Marshal(status.New(code, strings.ToValidUTF8(message, "\uFFFD")).Proto()) // Nothing else could fail it.
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(httpStatus)
 	fmt.Fprintf(w, "%s\n", body)

@@ -2,22 +2,23 @@ package api
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
+
+	"github.com/headroom/headroom/aggregator/internal/access"
 
 	"github.com/headroom/headroom/aggregator/internal/extender"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
@@ -27,12 +28,26 @@ import (
 
 const (
 	// envelopeBytes is room for what a report holds beside its snapshot.
-	envelopeBytes = 4 << 10
-	drainTime     = 5 * time.Second
+	envelopeBytes  = 4 << 10
+	maxHeaderBytes = 128 << 10
+	drainTime      = 5 * time.Second
 )
+
+// Config says who may call a Server, and what it serves beside the API.
+type Config struct {
+	Guard *access.Guard
+	// TLS is nil for none.
+	TLS *tls.Config
+	// Insecure lets any Host header pass.
+	Insecure bool
+	// Pages may be nil.
+	Pages func(grpc.ClientConnInterface) http.Handler
+}
 
 // Server serves one service once.
 type Server struct {
+	Config
+	load     load
 	service  *service.Service
 	extender *extender.Extender
 	log      *slog.Logger
@@ -41,44 +56,25 @@ type Server struct {
 }
 
 // NewServer takes a service that has been restored.
-func NewServer(s *service.Service, e *extender.Extender, log *slog.Logger) *Server {
-	return &Server{service: s, extender: e, log: log, metrics: newMetrics(s), stopping: make(chan struct{})}
+func NewServer(s *service.Service, e *extender.Extender, config Config, log *slog.Logger) *Server {
+	return &Server{Config: config, load: newLoad(), service: s, extender: e, log: log, metrics: newMetrics(s), stopping: make(chan struct{})}
 }
 
 // Serve answers on both listeners until ctx ends or one of them fails, and
 // then gives running calls a few seconds to finish.
 func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Listener) error {
-	grpcServer := grpc.NewServer(
-		grpc.MaxRecvMsgSize(fleet.MaxSnapshotBytes+envelopeBytes),
-		grpc.UnaryInterceptor(s.intercept),
-		// A node that loses power closes nothing.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute}),
-		grpc.WaitForHandlers(true),
-	)
-	local := &localConn{intercept: s.intercept, methods: map[string]localMethod{}}
-	for _, registry := range []grpc.ServiceRegistrar{grpcServer, local} {
-		headroomv1.RegisterFleetServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterAdviceServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterClassServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterObjectServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterHoldServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterDiagnosisServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterTopologyServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterHistoryServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterReportServiceServer(registry, Handlers{Service: s.service})
-		headroomv1.RegisterPlanningServiceServer(registry, Handlers{Service: s.service})
-	}
-	headroomv1.RegisterIngestServiceServer(grpcServer, ingest{Server: s})
-	grpc_health_v1.RegisterHealthServer(grpcServer, health.NewServer())
-	reflection.Register(grpcServer)
-
+	grpcServer, local := s.register()
 	routes, err := s.routes(ctx, local)
 	if err != nil {
 		return err
 	}
+	if s.TLS != nil {
+		httpListener = tls.NewListener(httpListener, s.TLS)
+	}
 	httpServer := &http.Server{
-		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		Handler: s.handler(routes, isLoopback(httpListener.Addr().String())), MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 
 	var running sync.WaitGroup
@@ -103,18 +99,33 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 	return err
 }
 
-// intercept wraps every unary call, whether it came over gRPC or REST.
-func (s *Server) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (_ any, err error) {
-	start := time.Now()
-	defer func() { s.metrics.observeCall(info.FullMethod, err, time.Since(start)) }()
-	defer s.recoverPanic(info.FullMethod, &err)
-	return handler(ctx, request)
-}
-
-// recoverPanic keeps one bad request from ending every other.
-func (s *Server) recoverPanic(method string, err *error) {
-	if cause := recover(); cause != nil {
-		s.log.Error("a call panicked; please report this", "method", method, "panic", cause, "stack", string(debug.Stack()))
-		*err = status.Error(codes.Internal, "a fault in Headroom; the aggregator's log has the details")
+func (s *Server) register() (*grpc.Server, localConn) {
+	options := []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(fleet.MaxSnapshotBytes + envelopeBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(1024),
+		// Each exporter has a connection of its own, which is nearly always idle.
+		grpc.ReadBufferSize(4 << 10), grpc.ConnectionTimeout(30 * time.Second),
+		// A node that loses power closes nothing.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute}),
+		grpc.WaitForHandlers(true),
 	}
+	if s.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.TLS)))
+	}
+	g, h := guarded{s, grpc.NewServer(options...), localConn{}}, Handlers{Service: s.service}
+	headroomv1.RegisterAccessServiceServer(g, h)
+	headroomv1.RegisterFleetServiceServer(g, h)
+	headroomv1.RegisterAdviceServiceServer(g, h)
+	headroomv1.RegisterClassServiceServer(g, h)
+	headroomv1.RegisterObjectServiceServer(g, h)
+	headroomv1.RegisterHoldServiceServer(g, h)
+	headroomv1.RegisterDiagnosisServiceServer(g, h)
+	headroomv1.RegisterTopologyServiceServer(g, h)
+	headroomv1.RegisterHistoryServiceServer(g, h)
+	headroomv1.RegisterReportServiceServer(g, h)
+	headroomv1.RegisterPlanningServiceServer(g, h)
+	headroomv1.RegisterIngestServiceServer(g, ingest{Server: s})
+	reflection.Register(g)
+	// Probes have no credentials.
+	grpc_health_v1.RegisterHealthServer(g.remote, health.NewServer())
+	return g.remote, g.local
 }

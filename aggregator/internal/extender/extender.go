@@ -27,8 +27,8 @@ import (
 // Prefix is the path of the scheduler's urlPrefix.
 const Prefix = "/v1/extender/"
 
-// maxCallBytes is far past the limit for a request, since without nodeCacheCapable a call has every Node in it.
-const maxCallBytes = 128 << 20
+// MaxCallBytes is far past the limit for a request, since without nodeCacheCapable a call has every Node in it.
+const MaxCallBytes = 128 << 20
 
 const (
 	fits    = headroomv1.Verdict_VERDICT_FITS
@@ -100,9 +100,9 @@ func (e *Extender) Register(mux *http.ServeMux, registry prometheus.Registerer) 
 	} {
 		mux.HandleFunc("POST "+Prefix+verb, func(w http.ResponseWriter, r *http.Request) {
 			defer func(start time.Time) { e.calls.WithLabelValues(verb).Observe(time.Since(start).Seconds()) }(time.Now())
-			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
+			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxCallBytes))
 			if _, large := errors.AsType[*http.MaxBytesError](err); large {
-				http.Error(w, fmt.Sprintf("the call is past the limit of %d MiB; set nodeCacheCapable", maxCallBytes>>20), http.StatusRequestEntityTooLarge)
+				http.Error(w, fmt.Sprintf("the call is past the limit of %d MiB; set nodeCacheCapable", MaxCallBytes>>20), http.StatusRequestEntityTooLarge)
 				return
 			}
 			if err == nil {

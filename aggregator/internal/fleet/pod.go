@@ -76,7 +76,7 @@ func WholeOf(s *headroomv1.PodSpec) Demand {
 	whole := proto.CloneOf(s)
 	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
-	return Demand{unique.Make(string(encoded))}
+	return Demand{encoded: unique.Make(string(encoded))}
 }
 
 func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {

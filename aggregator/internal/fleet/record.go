@@ -63,7 +63,15 @@ type HoldRecord struct {
 	Serial int64
 	// Digest tells one request from another under one idempotency key.
 	Digest []byte
+	// Quota is its caller's, when it is taken.
+	Quota Quota
 }
+
+// Quota bounds one caller's active holds.
+type Quota struct{ Holds, Pods int }
+
+// ErrOverQuota refuses a hold that would pass one.
+var ErrOverQuota = errors.New("one caller can hold only so much")
 
 // ErrRaced refuses a hold whose advice another hold has outdated.
 var ErrRaced = errors.New("another hold was taken first")

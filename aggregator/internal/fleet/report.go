@@ -24,8 +24,7 @@ const (
 	MaxCPUs          = 4096
 	MaxDevices       = 16384
 	MaxNameBytes     = 253
-
-	maxNUMANodes = 1024
+	MaxNUMANodes     = 1024
 )
 
 // Report is a snapshot made ready for advice.
@@ -116,7 +115,7 @@ func checkLimits(s *headroomv1.NodeSnapshot, bytes int) error {
 	return errors.Join(
 		past(bytes, MaxSnapshotBytes, "bytes of snapshot"),
 		past(online.Len(), MaxCPUs, "CPUs"),
-		past(len(s.GetMachine().GetNumaNodes()), maxNUMANodes, "NUMA nodes"),
+		past(len(s.GetMachine().GetNumaNodes()), MaxNUMANodes, "NUMA nodes"),
 		past(len(s.GetDevices()), MaxDevices, "devices"),
 		past(len(s.GetPods()), MaxPods, "pods"),
 	)

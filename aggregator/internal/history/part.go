@@ -82,9 +82,13 @@ type Bounds struct {
 }
 
 // SilentFrom returns when a state stopped being known to hold, or zero if it held until the next.
-// An exporter that numbers the next state next has watched all the while.
+// An exporter that numbers the next state next has watched all the while, and one that skips a number has lost a state.
 func (b Bounds) SilentFrom(at, next fleet.Position, heard, end time.Time) time.Time {
-	if silent := heard.Add(b.StaleAfter); silent.Before(end) && next != (fleet.Position{Epoch: at.Epoch, Sequence: at.Sequence + 1}) {
+	silent := heard.Add(b.StaleAfter)
+	if next.Epoch == at.Epoch && next.Sequence > at.Sequence {
+		silent = heard.Add(time.Microsecond)
+	}
+	if silent.Before(end) && next != (fleet.Position{Epoch: at.Epoch, Sequence: at.Sequence + 1}) {
 		return silent
 	}
 	return time.Time{}

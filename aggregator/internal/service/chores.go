@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"sync"
@@ -236,7 +235,17 @@ func (s *Service) StoreFault() error {
 // checkStore fails at once where a write would wait for a store that is away.
 func (s *Service) checkStore() error {
 	if s.storeAway.Load() {
-		return Mark(ErrUnavailable, fmt.Errorf("Postgres is away, so nothing can be stored; try again: %w", s.StoreFault())) //nolint:staticcheck // A name.
+		return Mark(ErrUnavailable, errors.New("nothing can be stored while Postgres is away; try again"))
 	}
 	return nil
+}
+
+const storeWarning = "Postgres is away: answers come from memory, and lack what has changed since it went"
+
+// StoreWarning is empty while the store answers.
+func (s *Service) StoreWarning() string {
+	if s.storeAway.Load() {
+		return storeWarning
+	}
+	return ""
 }

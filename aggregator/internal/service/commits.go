@@ -14,14 +14,14 @@ const (
 	// maxBatch and maxBatchBytes bound one transaction, and maxQueued the reports that wait for one.
 	maxBatch      = 500
 	maxBatchBytes = 32 << 20
-	maxQueued     = 2000
+	maxQueued     = 5000
 	// commitEvery lets a busy fleet's reports gather, so that they share a transaction.
 	commitEvery   = 10 * time.Millisecond
 	commitTimeout = 15 * time.Second
 )
 
-// commit is one report on its way to the store.
-type commit struct {
+// Commit is one report on its way to the store.
+type Commit struct {
 	entry history.Entry
 	// report is nil in a heartbeat.
 	report *fleet.Report
@@ -31,7 +31,12 @@ type commit struct {
 	err      error
 }
 
-func (s *Service) submit(ctx context.Context, c *commit) (*headroomv1.ReportResponse, error) {
+// Submit commits a report, and only then applies and acknowledges it.
+func (s *Service) Submit(ctx context.Context, c *Commit) (*headroomv1.ReportResponse, error) {
+	if at := c.entry.Position; s.Fleet.Sources(c.entry.Name).Deleted() && !c.entry.Replayed {
+		// Should its Node come back, the next heartbeat is answered with a call for the snapshot.
+		return &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, Current: &headroomv1.Position{Epoch: at.Epoch, Sequence: at.Sequence}}, nil
+	}
 	select {
 	case s.commits <- c:
 	default:
@@ -47,7 +52,7 @@ func (s *Service) submit(ctx context.Context, c *commit) (*headroomv1.ReportResp
 
 // commitReports works until ctx ends.
 func (s *Service) commitReports(ctx context.Context) {
-	var next *commit
+	var next *Commit
 	for {
 		if next == nil {
 			select {
@@ -57,7 +62,7 @@ func (s *Service) commitReports(ctx context.Context) {
 			}
 		}
 		began := time.Now()
-		var batch []*commit
+		var batch []*Commit
 		batch, next = s.gather(next)
 		if s.commit(ctx, batch); next == nil && len(s.commits) < maxBatch {
 			sleep(ctx, commitEvery-time.Since(began))
@@ -66,7 +71,7 @@ func (s *Service) commitReports(ctx context.Context) {
 }
 
 // gather adds to a report those that wait, at most one for each node. It may leave one over.
-func (s *Service) gather(next *commit) (batch []*commit, left *commit) {
+func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
 	for nodes, bytes := map[string]bool{}, 0; !nodes[next.entry.Name] && len(batch) < maxBatch && bytes < maxBatchBytes; {
 		batch, nodes[next.entry.Name], bytes = append(batch, next), true, bytes+len(next.entry.Snapshot)
 		select {
@@ -78,7 +83,7 @@ func (s *Service) gather(next *commit) (batch []*commit, left *commit) {
 	return batch, next
 }
 
-func (s *Service) commit(ctx context.Context, batch []*commit) {
+func (s *Service) commit(ctx context.Context, batch []*Commit) {
 	entries := make([]history.Entry, len(batch))
 	for i, c := range batch {
 		entries[i] = c.entry

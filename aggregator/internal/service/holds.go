@@ -33,6 +33,21 @@ const (
 
 var errNoHolds = Mark(ErrRefused, errors.New("only a server keeps holds and incidents, and this answer comes from none"))
 
+// Holder is a caller who takes or ends holds.
+type Holder struct {
+	Name string
+	// Admin may end those of others.
+	Admin bool
+}
+
+// only returns whose holds the caller may change, or nothing for anyone's.
+func (h Holder) only() string {
+	if h.Admin {
+		return ""
+	}
+	return h.Name
+}
+
 func checkText(field, text string) error {
 	if len(text) > maxTextBytes || strings.ContainsFunc(text, unicode.IsControl) {
 		return Mark(ErrInvalid, fmt.Errorf("%s: %.60q must be at most %d bytes, without control characters", field, text, maxTextBytes))
@@ -93,12 +108,12 @@ func termsOf(request *headroomv1.CreateHoldRequest) (fleet.HoldRecord, error) {
 }
 
 // CreateHold takes a request whose own request has passed manifest.Check.
-func (s *Service) CreateHold(ctx context.Context, request *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error) {
+func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error) {
 	terms, err := termsOf(request)
 	if err != nil {
 		return nil, err
 	}
-	if s.store == nil {
+	if terms.CreatedBy, terms.Quota = by.Name, s.Quota; s.store == nil {
 		return nil, errNoHolds
 	}
 	if err := s.checkStore(); err != nil {
@@ -155,6 +170,8 @@ func (s *Service) tryHold(ctx context.Context, request *headroomv1.CreateHoldReq
 	if errors.Is(err, fleet.ErrRaced) {
 		s.races.Add(1)
 		return nil, err
+	} else if errors.Is(err, fleet.ErrOverQuota) {
+		return nil, Mark(ErrOverloaded, err)
 	} else if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
@@ -169,8 +186,8 @@ func (s *Service) earlierHold(ctx context.Context, terms fleet.HoldRecord) (*hea
 	switch {
 	case earlier == nil:
 		return nil, Mark(ErrUnavailable, err)
-	case !bytes.Equal(earlier.Digest, terms.Digest):
-		return nil, Mark(ErrExists, fmt.Errorf("idempotencyKey: %q was given with another request, for hold %s", terms.GetIdempotencyKey(), earlier.GetId()))
+	case !bytes.Equal(earlier.Digest, terms.Digest) || earlier.GetCreatedBy() != terms.GetCreatedBy():
+		return nil, Mark(ErrExists, fmt.Errorf("idempotencyKey: %q was given with another request or by another caller, for hold %s", terms.GetIdempotencyKey(), earlier.GetId()))
 	}
 	response := &headroomv1.CreateHoldResponse{Advice: earlier.GetAdvice(), Hold: earlier.Hold}
 	earlier.Advice = nil
@@ -202,7 +219,10 @@ func (s *Service) GetHold(ctx context.Context, id string) (_ *headroomv1.Hold, e
 }
 
 // changeHold returns the hold as change leaves it or, if that finds none active, as it ended.
-func (s *Service) changeHold(ctx context.Context, id string, change func() (*fleet.HoldRecord, error)) (*headroomv1.Hold, error) {
+func (s *Service) changeHold(ctx context.Context, by Holder, id string, change func() (*fleet.HoldRecord, error)) (*headroomv1.Hold, error) {
+	if err := s.checkStore(); err != nil {
+		return nil, err
+	}
 	if s.store != nil && validID(id) {
 		h, err := change()
 		if h != nil {
@@ -213,19 +233,25 @@ func (s *Service) changeHold(ctx context.Context, id string, change func() (*fle
 		}
 	}
 	ended, err := s.GetHold(ctx, id)
-	if err == nil {
+	switch {
+	case err != nil:
+		return nil, err
+	case ended.GetEndedAt() != nil:
 		ended.Advice = nil
+		return ended, nil
+	case !by.Admin && ended.GetCreatedBy() != by.Name:
+		return nil, Mark(ErrForbidden, fmt.Errorf("hold %s was taken by %s, and only that caller or an admin can change it", id, cmp.Or(ended.GetCreatedBy(), "the extender")))
 	}
-	return ended, err
+	return nil, Mark(ErrContended, fmt.Errorf("hold %s was taken anew just now", id))
 }
 
 // RenewHold starts an active hold's time again.
-func (s *Service) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
+func (s *Service) RenewHold(ctx context.Context, by Holder, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
 	ttl, err := checkTTL(request.GetTtl())
 	if err != nil {
 		return nil, err
 	}
-	h, err := s.changeHold(ctx, request.GetId(), func() (*fleet.HoldRecord, error) { return s.store.RenewHold(ctx, request.GetId(), ttl) })
+	h, err := s.changeHold(ctx, by, request.GetId(), func() (*fleet.HoldRecord, error) { return s.store.RenewHold(ctx, request.GetId(), by.only(), ttl) })
 	if err == nil && h.GetState() != headroomv1.HoldState_HOLD_STATE_ACTIVE {
 		state := strings.ToLower(strings.TrimPrefix(h.GetState().String(), "HOLD_STATE_"))
 		return nil, Mark(ErrRefused, fmt.Errorf("hold %s has been %s since %s; take a new one", h.GetId(), state, h.GetEndedAt().AsTime().Format(time.RFC3339)))
@@ -234,8 +260,8 @@ func (s *Service) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRe
 }
 
 // ReleaseHold ends a hold, unless it has ended.
-func (s *Service) ReleaseHold(ctx context.Context, id string) (*headroomv1.Hold, error) {
-	return s.changeHold(ctx, id, func() (*fleet.HoldRecord, error) { return s.store.ReleaseHold(ctx, id) })
+func (s *Service) ReleaseHold(ctx context.Context, by Holder, id string) (*headroomv1.Hold, error) {
+	return s.changeHold(ctx, by, id, func() (*fleet.HoldRecord, error) { return s.store.ReleaseHold(ctx, id, by.only()) })
 }
 
 // ListHolds returns a page of holds.

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,22 +11,18 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Report commits a snapshot or a heartbeat, and only then applies and acknowledges it. It uses up the request.
-func (s *Service) Report(ctx context.Context, request *headroomv1.ReportRequest) (*headroomv1.ReportResponse, error) {
+// Prepare checks a snapshot or a heartbeat that came at a time, and uses it up.
+func (s *Service) Prepare(request *headroomv1.ReportRequest, received time.Time) (*Commit, error) {
 	if err := checkReport(request); err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
 	name := request.GetNode()
-	if s.Fleet.Sources(name).Deleted() && !request.GetReplayed() {
-		// Should its Node come back, the next heartbeat is answered with a call for the snapshot.
-		return &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, Current: request.GetPosition()}, nil
-	}
 	if err := s.checkStore(); err != nil {
 		return nil, err
 	}
 	// The store keeps microseconds, and a restart must serve the same.
-	now := time.Now().Truncate(time.Microsecond)
-	c := &commit{done: make(chan struct{}), entry: history.Entry{
+	now := received.Truncate(time.Microsecond)
+	c := &Commit{done: make(chan struct{}), entry: history.Entry{
 		Record: fleet.Record{
 			Name: name, ObservedAt: now, LastSeen: now,
 			Position: fleet.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()},
@@ -47,7 +42,7 @@ func (s *Service) Report(ctx context.Context, request *headroomv1.ReportRequest)
 		}
 		c.entry.Snapshot, c.entry.Parts = c.report.Encoded, history.Split(snapshot, c.entry.Position)
 	}
-	return s.submit(ctx, c)
+	return c, nil
 }
 
 func checkReport(request *headroomv1.ReportRequest) error {
@@ -84,7 +79,7 @@ func checkUsage(usage *headroomv1.Usage) error {
 }
 
 // apply gives the fleet what the store has made of a report.
-func (s *Service) apply(c *commit, receipt fleet.Receipt) (*headroomv1.ReportResponse, error) {
+func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportResponse, error) {
 	response, e := &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT}, &c.entry
 	if receipt.Generation > 0 {
 		response.Current = &headroomv1.Position{Epoch: receipt.Position.Epoch, Sequence: receipt.Position.Sequence}

@@ -163,6 +163,6 @@ func (s *Service) GiveUpBinding(ctx context.Context, p *Pod) {
 	case s.StoreFault() == nil:
 		ctx, cancel := context.WithTimeout(ctx, bindPatience)
 		defer cancel()
-		_, _ = s.ReleaseHold(ctx, h.ID)
+		_, _ = s.ReleaseHold(ctx, Holder{Admin: true}, h.ID)
 	}
 }

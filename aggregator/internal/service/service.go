@@ -26,6 +26,7 @@ var (
 	ErrExists  = errors.New("exists already")
 	// ErrContended is for a race that was lost too often.
 	ErrContended  = errors.New("contended")
+	ErrForbidden  = errors.New("forbidden")
 	ErrOverloaded = errors.New("overloaded")
 )
 
@@ -46,8 +47,9 @@ func (m marked) Unwrap() []error { return []error{m.kind, m.cause} }
 type Service struct {
 	Fleet fleet.Fleet
 
-	// Keeping may be set until Restore.
+	// Keeping and Quota may be set until Restore.
 	Keeping Keeping
+	Quota   fleet.Quota
 
 	staleAfter time.Duration
 	// frozen is the time of a past fleet, and else zero.
@@ -66,7 +68,7 @@ type Service struct {
 	records records
 	changes signal
 
-	commits    chan *commit
+	commits    chan *Commit
 	leading    atomic.Bool
 	following  following
 	chores     *chores
@@ -97,7 +99,11 @@ func New(staleAfter time.Duration) *Service {
 
 // Ready says why the service cannot do all of its work, if it cannot, and what is amiss that it can do without.
 func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
-	faults := []error{s.store.Ping(ctx)}
+	var faults []error
+	// Every replica would fail alike, and advice goes on without it.
+	if s.store.Ping(ctx) != nil {
+		warnings = []string{storeWarning}
+	}
 	for _, f := range s.Feeds() {
 		switch {
 		case f.Fault != "" && f.Optional:

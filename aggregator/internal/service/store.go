@@ -26,8 +26,8 @@ type Store interface {
 	Hold(ctx context.Context, id string) (*fleet.HoldRecord, error)
 	HoldByKey(ctx context.Context, owner, key string) (*fleet.HoldRecord, error)
 	Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*fleet.HoldRecord, error)
-	RenewHold(ctx context.Context, id string, ttl time.Duration) (*fleet.HoldRecord, error)
-	ReleaseHold(ctx context.Context, id string) (*fleet.HoldRecord, error)
+	RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*fleet.HoldRecord, error)
+	ReleaseHold(ctx context.Context, id, caller string) (*fleet.HoldRecord, error)
 	FinishMembers(ctx context.Context, done map[int64]map[int]string) error
 	ExpireHolds(context.Context) error
 
@@ -57,7 +57,7 @@ type Store interface {
 // Restore loads what is stored, and has later changes committed to the store.
 func (s *Service) Restore(ctx context.Context, store Store, log *slog.Logger) error {
 	s.store, s.chores.thoughts, s.following.turn = store, make(chan func(context.Context), maxThoughts), make(chan *follower, 1)
-	s.commits = make(chan *commit, maxQueued)
+	s.commits = make(chan *Commit, maxQueued)
 	s.following.turn <- &follower{log: log}
 	return s.catchUp(ctx)
 }

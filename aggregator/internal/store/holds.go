@@ -19,8 +19,11 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
+// callersLock is the first key of each caller's advisory lock: "hold" in ASCII.
+const callersLock = 0x686f6c64
+
 const holdColumns = `serial, id, owner, coalesce(idempotency_key, ''), state, created_at, expires_at, ended_at, ttl, pods,
-	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest`
+	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest, created_by`
 
 func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
 	h := &fleet.HoldRecord{Hold: &headroomv1.Hold{}}
@@ -29,7 +32,7 @@ func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
 	var ended *time.Time
 	var ttl time.Duration
 	err := row.Scan(append([]any{
-		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl, &h.Pods, &h.Waiting, &h.Nodes, &h.Digest,
+		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl, &h.Pods, &h.Waiting, &h.Nodes, &h.Digest, &h.CreatedBy,
 	}, more...)...)
 	if err != nil {
 		return nil, err
@@ -42,7 +45,8 @@ func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
 }
 
 // TakeHold commits a hold if each of its scopes is at the generation that was
-// seen. It fails with fleet.ErrRaced if not, or if another has its id or key.
+// seen. It fails with fleet.ErrRaced if not, or if another has its id or key,
+// and with fleet.ErrOverQuota if its caller would then have more than terms.Quota.
 func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.HoldRecord, seen func(scope string) int64) (taken *fleet.HoldRecord, _ error) {
 	encoded, err := encodePlan(plan)
 	if err != nil {
@@ -64,6 +68,9 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 	}
 	slices.Sort(nodes)
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := checkQuota(ctx, tx, terms, len(plan.Members)); err != nil {
+			return err
+		}
 		// Scopes are in order, so two holds cannot deadlock.
 		tag, err := tx.Exec(ctx, `
 			INSERT INTO generations AS stored (scope, generation) SELECT * FROM unnest($1::text[], $2::bigint[])
@@ -76,9 +83,9 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 			return fleet.ErrRaced
 		}
 		taken, err = scanHold(tx.QueryRow(ctx, `
-			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice)
-			VALUES ($1, $2, nullif($3, ''), $4, $5, now() + $5, $6, $7, $8, $9) RETURNING `+holdColumns,
-			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(), len(plan.Members), slices.Compact(nodes), encoded, advice))
+			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice, created_by)
+			VALUES ($1, $2, nullif($3, ''), $4, $5, now() + $5, $6, $7, $8, $9, $10) RETURNING `+holdColumns,
+			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(), len(plan.Members), slices.Compact(nodes), encoded, advice, terms.GetCreatedBy()))
 		return err
 	})
 	const uniqueViolation = "23505"
@@ -89,6 +96,26 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 		return nil, fmt.Errorf("take hold %s: %w", plan.ID, err)
 	}
 	return taken, nil
+}
+
+// checkQuota makes one caller's holds take turns.
+func checkQuota(ctx context.Context, tx pgx.Tx, terms fleet.HoldRecord, pods int) error {
+	if terms.GetCreatedBy() == "" {
+		return nil
+	}
+	var holds, held int
+	var batch pgx.Batch
+	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, callersLock, terms.GetCreatedBy())
+	batch.Queue(`SELECT count(*), coalesce(sum(pods), 0) FROM holds WHERE created_by = $1 AND ended_at IS NULL AND expires_at > now()`, terms.GetCreatedBy()).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&holds, &held) })
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return err
+	}
+	if holds+1 > terms.Quota.Holds || held+pods > terms.Quota.Pods {
+		return fmt.Errorf("%w: %s has %d holds for %d pods, and the limit is %d holds and %d pods; release some",
+			fleet.ErrOverQuota, terms.GetCreatedBy(), holds, held, terms.Quota.Holds, terms.Quota.Pods)
+	}
+	return nil
 }
 
 func (s *Store) findHold(ctx context.Context, where string, args ...any) (*fleet.HoldRecord, error) {
@@ -129,10 +156,10 @@ func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, 
 	return holds, nil
 }
 
-// changeHold returns nil unless the hold is active and within its time.
+// changeHold returns nil unless the hold of the id in $1 is active, within its time, and that of the caller in $2 if there is one.
 func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*fleet.HoldRecord, error) {
 	h, err := scanHold(s.pool.QueryRow(ctx, `UPDATE holds SET changed = DEFAULT, `+set+`
-		WHERE id = $1 AND ended_at IS NULL AND expires_at > now() RETURNING `+holdColumns, args...))
+		WHERE id = $1 AND ended_at IS NULL AND expires_at > now() AND $2 IN ('', created_by) RETURNING `+holdColumns, args...))
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, nil
@@ -143,14 +170,14 @@ func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*fleet
 }
 
 // RenewHold keeps the hold's own time to live when given 0. It returns nil for one that is not active.
-func (s *Store) RenewHold(ctx context.Context, id string, ttl time.Duration) (*fleet.HoldRecord, error) {
-	const kept = `coalesce(nullif($2::interval, '0'), ttl)`
-	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = now() + `+kept, id, ttl)
+func (s *Store) RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*fleet.HoldRecord, error) {
+	const kept = `coalesce(nullif($3::interval, '0'), ttl)`
+	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = now() + `+kept, id, caller, ttl)
 }
 
 // ReleaseHold returns nil for one that is not active.
-func (s *Store) ReleaseHold(ctx context.Context, id string) (*fleet.HoldRecord, error) {
-	return s.changeHold(ctx, `state = 'released', ended_at = now()`, id)
+func (s *Store) ReleaseHold(ctx context.Context, id, caller string) (*fleet.HoldRecord, error) {
+	return s.changeHold(ctx, `state = 'released', ended_at = now()`, id, caller)
 }
 
 // FinishMembers notes, by serial and index, the pods that need their holds no more, and ends the holds that have no others.

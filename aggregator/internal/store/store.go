@@ -20,6 +20,9 @@ import (
 // defaultConnectTimeout applies to each address, unless the URL sets connect_timeout.
 const defaultConnectTimeout = 5 * time.Second
 
+// leastConnections leaves some for reports and holds while history is read.
+const leastConnections = 10
+
 // Store is a pool of connections to a migrated database. It is safe for
 // concurrent use.
 type Store struct {
@@ -43,6 +46,9 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 	config, err := parseURL(databaseURL)
 	if err != nil {
 		return nil, err
+	}
+	if !strings.Contains(databaseURL, "pool_max_conns") {
+		config.MaxConns = max(config.MaxConns, leastConnections)
 	}
 	pool, err := connect(ctx, config)
 	if err != nil {

@@ -63,7 +63,7 @@ func prepare(cmd *cobra.Command, started *bool) {
 	}
 	// Args is the first hook that cobra calls after it parses flags.
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if err := bindEnvironment(cmd.Flags()); err != nil {
+		if err := BindEnvironment(cmd.Flags()); err != nil {
 			return err
 		}
 		return checkArgs(cmd, args)
@@ -97,8 +97,8 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("unknown command %q", args[0])
 }
 
-// bindEnvironment sets, say, --web.listen-address from HEADROOM_WEB_LISTEN_ADDRESS.
-func bindEnvironment(flags *pflag.FlagSet) error {
+// BindEnvironment sets, say, --web.listen-address from HEADROOM_WEB_LISTEN_ADDRESS.
+func BindEnvironment(flags *pflag.FlagSet) error {
 	var failure error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		// Scripts often set HEADROOM_VERSION for ends of their own.

@@ -25,11 +25,17 @@ var (
 	pushPending = statusSection.metric("headroom_push_pending",
 		"1 while the aggregator has not accepted the latest state, and else 0.")
 	pushReports = statusSection.metric("headroom_push_reports_total",
-		"Reports that the aggregator accepted. The kind is snapshot or heartbeat.", "kind")
+		"Reports that the aggregator accepted. The kind is snapshot, heartbeat or replayed.", "kind")
 	pushFailures = statusSection.metric("headroom_push_failures_total",
 		"Streams to the aggregator that could not be opened, broke or timed out.")
 	pushSuperseded = statusSection.metric("headroom_push_superseded_total",
 		"Reports refused for a later state. One follows a lost state folder; a steady rise means two exporters with one node name.")
+	spoolStates = statusSection.metric("headroom_spool_states",
+		"States that wait in the spool for the aggregator.")
+	spoolBytes = statusSection.metric("headroom_spool_bytes",
+		"The size of the spool's file.")
+	spoolDropped = statusSection.metric("headroom_spool_dropped_total",
+		"States lost to a full, torn or failing spool, or refused by the aggregator. History has a gap for them.")
 	pushLastSuccess = statusSection.metric("headroom_push_last_success_timestamp_seconds",
 		"When the aggregator last accepted a report. No series until then.")
 )
@@ -52,6 +58,10 @@ func addStatus(s *sheet, in Input) {
 		s.set(pushPending, oneIf(stats.Pending))
 		s.set(pushReports, float64(stats.Snapshots), "snapshot")
 		s.set(pushReports, float64(stats.Heartbeats), "heartbeat")
+		s.set(pushReports, float64(stats.Replayed), "replayed")
+		s.set(spoolStates, float64(stats.Spool.States))
+		s.set(spoolBytes, float64(stats.Spool.Bytes))
+		s.set(spoolDropped, float64(stats.Spool.Dropped))
 		s.set(pushFailures, float64(stats.Failures))
 		s.set(pushSuperseded, float64(stats.Superseded))
 		setTimestamp(s, pushLastSuccess, stats.LastSuccess)

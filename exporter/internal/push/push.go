@@ -4,6 +4,7 @@ package push
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/headroom/headroom/exporter/internal/spool"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -36,27 +38,41 @@ type Stats struct {
 	Connected bool
 	// Pending is whether the aggregator has yet to accept the latest state.
 	Pending bool
-	// Snapshots and Heartbeats count accepted reports.
-	Snapshots, Heartbeats int64
-	Failures, Superseded  int64
-	LastSuccess           time.Time
+	// Snapshots, Heartbeats and Replayed count accepted reports.
+	Snapshots, Heartbeats, Replayed int64
+	Failures, Superseded            int64
+	LastSuccess                     time.Time
+	Spool                           spool.Stats
+}
+
+// Config says where to report, and as whom.
+type Config struct {
+	Address, StateDir string
+	SpoolBytes        int64
+	// Credentials is asked at each connection, so that rotated files are used. It returns nil for no TLS, and may be nil.
+	Credentials func() (_ *tls.Config, token string, _ error)
 }
 
 // Pusher keeps one aggregator up to date with one node.
 type Pusher struct {
-	address, stateDir string
-	log               *slog.Logger
-	dialOptions       []grpc.DialOption
-	changed           chan struct{}
+	Config
+	spool       *spool.Spool
+	log         *slog.Logger
+	dialOptions []grpc.DialOption
+	changed     chan struct{}
 
 	// Only Run uses these.
-	epoch       int64
 	lastReclaim time.Time
 	backoff     time.Duration
 	lastFailure string
 
+	// keeping is held to spool a state.
+	keeping    sync.Mutex
+	spoolFails bool
+
 	mu       sync.Mutex
-	latest   state
+	epoch    int64
+	latest   *state
 	accepted int64 // The sequence that the aggregator holds; 0 when in doubt.
 	stats    Stats
 	// usage waits for the next report.
@@ -67,40 +83,56 @@ type state struct {
 	snapshot   *headroomv1.NodeSnapshot
 	sequence   int64
 	observedAt time.Time
+	// acknowledged is set once the aggregator has had it, and record once the spool has.
+	acknowledged bool
+	record       *spool.Record
 }
 
-// New returns a Pusher for the aggregator at address, and begins a new epoch
-// in stateDir. It fails only if that folder is unusable.
-func New(address, stateDir string, log *slog.Logger) (*Pusher, error) {
-	last, err := storedEpoch(stateDir, log)
+// New returns a Pusher, and begins a new epoch in the state folder. It fails only if that is unusable.
+func New(config Config, log *slog.Logger) (*Pusher, error) {
+	last, err := storedEpoch(config.StateDir, log)
 	if err != nil {
 		return nil, err
 	}
-	if err := storeEpoch(stateDir, last+1); err != nil {
+	if err := storeEpoch(config.StateDir, last+1); err != nil {
+		return nil, err
+	}
+	kept, err := spool.Open(config.StateDir, config.SpoolBytes)
+	if err != nil {
 		return nil, err
 	}
 	return &Pusher{
-		address: address, stateDir: stateDir, log: log.With("aggregator", address),
-		changed: make(chan struct{}, 1), epoch: last + 1, backoff: firstBackoff,
+		Config: config, spool: kept, log: log.With("aggregator", config.Address),
+		changed: make(chan struct{}, 1), epoch: last + 1, latest: &state{}, backoff: firstBackoff,
 	}, nil
 }
 
 // Offer makes snapshot the state to report, unless it equals the last one. It
-// never waits for the aggregator: a state not yet sent gives way to the next.
+// never waits for the aggregator: a state not yet acknowledged goes to the spool.
 func (p *Pusher) Offer(snapshot *headroomv1.NodeSnapshot) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	unchanged := proto.Equal(snapshot, p.latest.snapshot)
-	p.latest.snapshot = snapshot // Frees the older of two equal copies.
-	if unchanged {
+	last := p.latest
+	if proto.Equal(snapshot, last.snapshot) {
+		last.snapshot = snapshot // Frees the older of two equal copies.
+		p.mu.Unlock()
 		return
 	}
-	p.latest.sequence++
-	p.latest.observedAt = time.Now()
+	p.latest = &state{snapshot: snapshot, sequence: last.sequence + 1, observedAt: time.Now()}
+	away := p.stats.Failures > 0 && !p.stats.Connected
+	p.mu.Unlock()
+	if p.keep(last); away {
+		p.keepLatest()
+	}
 	select {
 	case p.changed <- struct{}{}:
 	default:
 	}
+}
+
+// Close spools what has not been acknowledged. Call it once Run has returned and no more is offered.
+func (p *Pusher) Close() error {
+	p.keepLatest()
+	return p.spool.Close()
 }
 
 // OfferUsage has the next report carry usage, which is sent at most once.
@@ -108,9 +140,11 @@ func (p *Pusher) OfferUsage(usage *headroomv1.Usage) { p.update(func() { p.usage
 
 // Stats returns the figures so far.
 func (p *Pusher) Stats() Stats {
+	kept := p.spool.Stats()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	stats := p.stats
+	stats.Spool = kept
 	stats.Pending = p.accepted != p.latest.sequence
 	return stats
 }
@@ -128,6 +162,7 @@ func (p *Pusher) Run(ctx context.Context) {
 			return
 		}
 		p.noteFailure(err)
+		p.keepLatest()
 		// Jitter keeps a fleet from returning to a restarted aggregator as one.
 		if sleep(ctx, p.backoff/2+rand.N(p.backoff/2)) != nil {
 			return
@@ -138,25 +173,22 @@ func (p *Pusher) Run(ctx context.Context) {
 
 // converse reports over one stream until it fails.
 func (p *Pusher) converse(ctx context.Context) error {
-	s, err := openStream(ctx, p.address, p.dialOptions)
+	s, err := openStream(ctx, p.Config, p.dialOptions)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	for {
-		report := p.nextReport()
+	for replayAt := time.Now().Add(rand.N(replayWithin)); ; {
+		sent, report := p.nextReport()
 		reply, err := s.exchange(report)
 		if err != nil {
 			return err
 		}
 		switch outcome := reply.GetOutcome(); {
 		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT:
-			p.noteAccepted(report)
-			select {
-			case <-p.changed:
-			case <-time.After(heartbeatInterval):
-			case <-s.ctx.Done():
-				return context.Cause(s.ctx)
+			p.noteAccepted(sent, report)
+			if err := p.idle(s, &replayAt); err != nil {
+				return err
 			}
 		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED && report.Snapshot == nil:
 			p.update(func() { p.accepted, p.stats.Connected = 0, true })
@@ -173,25 +205,26 @@ func (p *Pusher) converse(ctx context.Context) error {
 
 // nextReport is a heartbeat if the aggregator should hold the latest state,
 // even on a new stream: that spares a restarted one the whole fleet's snapshots.
-func (p *Pusher) nextReport() *headroomv1.ReportRequest {
+func (p *Pusher) nextReport() (*state, *headroomv1.ReportRequest) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
 	case <-p.changed: // This report covers it.
 	default:
 	}
-	report := &headroomv1.ReportRequest{
-		Node:       p.latest.snapshot.GetName(),
-		Position:   &headroomv1.Position{Epoch: p.epoch, Sequence: p.latest.sequence},
-		ObservedAt: timestamppb.New(p.latest.observedAt),
-		Age:        durationpb.New(time.Since(p.latest.observedAt)),
-		Usage:      p.usage,
-	}
-	p.usage = nil
-	if p.accepted != p.latest.sequence {
+	report := p.reportOf(p.latest)
+	if report.Usage, p.usage = p.usage, nil; p.accepted != p.latest.sequence {
 		report.Snapshot = p.latest.snapshot
 	}
-	return report
+	return p.latest, report
+}
+
+// reportOf returns a state's heartbeat. It needs the lock.
+func (p *Pusher) reportOf(s *state) *headroomv1.ReportRequest {
+	return &headroomv1.ReportRequest{
+		Node: s.snapshot.GetName(), Position: &headroomv1.Position{Epoch: p.epoch, Sequence: s.sequence},
+		ObservedAt: timestamppb.New(s.observedAt), Age: durationpb.New(time.Since(s.observedAt)),
+	}
 }
 
 // reclaim moves past the epoch that the aggregator holds for node.
@@ -208,19 +241,23 @@ func (p *Pusher) reclaim(ctx context.Context, node string, theirs int64) error {
 	} else {
 		p.log.Info("the aggregator holds a later state; moving past its epoch", "node", node, "epoch", theirs)
 	}
-	p.epoch, p.lastReclaim = highest+1, time.Now()
-	if err := storeEpoch(p.stateDir, p.epoch); err != nil {
+	p.update(func() { p.epoch, p.lastReclaim = highest+1, time.Now() })
+	if err := storeEpoch(p.StateDir, p.epoch); err != nil {
 		p.log.Warn("cannot store the epoch; the aggregator will supply it after a restart", "error", err)
 	}
 	return nil
 }
 
-func (p *Pusher) noteAccepted(report *headroomv1.ReportRequest) {
+func (p *Pusher) noteAccepted(sent *state, report *headroomv1.ReportRequest) {
 	if p.lastFailure != "" || p.Stats().LastSuccess.IsZero() {
 		p.log.Info("reporting", "node", report.Node, "epoch", p.epoch)
 	}
 	p.backoff, p.lastFailure = firstBackoff, ""
+	p.keeping.Lock()
+	defer p.keeping.Unlock()
+	p.spool.Remove(sent.record, false)
 	p.update(func() {
+		sent.acknowledged = true
 		p.accepted, p.stats.Connected, p.stats.LastSuccess = report.Position.Sequence, true, time.Now()
 		if report.Snapshot != nil {
 			p.stats.Snapshots++

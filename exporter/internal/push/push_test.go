@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/headroom/headroom/exporter/internal/spool"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -29,13 +30,14 @@ type aggregator struct {
 	t     *testing.T
 	start time.Time
 
-	mu       sync.Mutex
-	server   *grpc.Server
-	listener *bufconn.Listener
-	current  *headroomv1.Position
-	holds    *headroomv1.NodeSnapshot
-	seen     []string
-	dials    []time.Duration
+	mu             sync.Mutex
+	server         *grpc.Server
+	listener       *bufconn.Listener
+	current        *headroomv1.Position
+	holds          *headroomv1.NodeSnapshot
+	seen, replayed []string
+	replayFault    error
+	dials          []time.Duration
 	// override, when set, answers in place of the protocol.
 	override func(context.Context) (*headroomv1.ReportResponse, error)
 }
@@ -92,6 +94,11 @@ func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportReques
 	if report.Snapshot != nil {
 		what = "snapshot " + report.Snapshot.Labels["state"]
 	}
+	if report.Replayed {
+		defer a.mu.Unlock()
+		a.replayed = append(a.replayed, fmt.Sprintf("%d.%d %s at %v", at.Epoch, at.Sequence, what, time.Since(a.start)-report.Age.AsDuration()))
+		return &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_RECORDED}, a.replayFault
+	}
 	a.seen = append(a.seen, fmt.Sprintf("%d.%d %.20s", at.Epoch, at.Sequence, what))
 	if override := a.override; override != nil {
 		a.mu.Unlock()
@@ -141,7 +148,7 @@ func startExporter(t *testing.T, a *aggregator, stateDir, state string) exporter
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := New("aggregator:1", stateDir, slog.New(slog.NewTextHandler(log, nil)))
+	p, err := New(Config{Address: "aggregator:1", StateDir: stateDir, SpoolBytes: 4096}, slog.New(slog.NewTextHandler(log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,7 +156,7 @@ func startExporter(t *testing.T, a *aggregator, stateDir, state string) exporter
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { p.Run(ctx) })
-	e := exporter{p, func() { cancel(); running.Wait(); log.Close() }, log.Name()}
+	e := exporter{p, sync.OnceFunc(func() { cancel(); running.Wait(); p.Close(); log.Close() }), log.Name()}
 	t.Cleanup(e.stop)
 	e.offer(state)
 	return e
@@ -180,7 +187,7 @@ func TestChangesGoAtOnceAndHeartbeatsFillTheGaps(t *testing.T) {
 		a.expect("1.1 heartbeat", "1.1 heartbeat")
 		e.offer("b")
 		a.expect("1.2 snapshot b")
-		if diff := cmp.Diff(Stats{Connected: true, Snapshots: 2, Heartbeats: 2, LastSuccess: time.Now()}, e.Stats()); diff != "" {
+		if diff := cmp.Diff(Stats{Connected: true, Snapshots: 2, Heartbeats: 2, LastSuccess: time.Now(), Spool: spool.Stats{Bytes: 17}}, e.Stats()); diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -193,7 +200,7 @@ func TestEpochRisesAtEachStart(t *testing.T) {
 			startExporter(t, a, dir, state).stop()
 		}
 		a.expect("1.1 snapshot a", "2.1 snapshot b", "3.1 snapshot c")
-		if files, _ := os.ReadDir(dir); len(files) != 1 {
+		if files, _ := os.ReadDir(dir); len(files) != 2 {
 			t.Errorf("the state folder holds %v", files)
 		}
 	})
@@ -226,7 +233,7 @@ func TestUnusableStateFolder(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := New("aggregator:1", file, slog.Default()); err == nil || !strings.Contains(err.Error(), file) {
+	if _, err := New(Config{StateDir: file}, slog.Default()); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("got %v, want an error that names %s", err, file)
 	}
 }

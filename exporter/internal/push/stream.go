@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -35,9 +37,22 @@ type stream struct {
 	receiver sync.WaitGroup
 }
 
-func openStream(ctx context.Context, address string, options []grpc.DialOption) (*stream, error) {
-	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+func openStream(ctx context.Context, config Config, options []grpc.DialOption) (*stream, error) {
+	transport := insecure.NewCredentials()
+	if config.Credentials != nil {
+		secure, token, err := config.Credentials()
+		if err != nil {
+			return nil, err
+		}
+		if secure != nil {
+			transport = credentials.NewTLS(secure)
+		}
+		if token != "" {
+			ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
+		}
+	}
+	conn, err := grpc.NewClient("passthrough:///"+config.Address, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(transport),
 		grpc.WithDefaultCallOptions(grpc.MaxCallSendMsgSize(maxMessageBytes)),
 		grpc.WithDisableRetry(),
 	}, options...)...)

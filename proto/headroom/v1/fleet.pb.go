@@ -101,7 +101,8 @@ type ListNodesResponse struct {
 	// Without their snapshots.
 	Nodes []*Node `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// Empty on the last page.
-	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	NextPageToken string   `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,6 +149,13 @@ func (x *ListNodesResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListNodesResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 // GetNodeRequest names a node.
@@ -218,7 +226,9 @@ type Node struct {
 	LastSeen *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
 	Summary  *NodeSummary           `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Absent in lists, and for a node known only from the Kubernetes API.
-	Snapshot      *NodeSnapshot `protobuf:"bytes,7,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Snapshot *NodeSnapshot `protobuf:"bytes,7,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// Empty in lists.
+	Warnings      []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,6 +308,13 @@ func (x *Node) GetSummary() *NodeSummary {
 func (x *Node) GetSnapshot() *NodeSnapshot {
 	if x != nil {
 		return x.Snapshot
+	}
+	return nil
+}
+
+func (x *Node) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -453,13 +470,14 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12%\n" +
 	"\x0elabel_selector\x18\x03 \x01(\tR\rlabelSelector\x12\x0e\n" +
-	"\x02at\x18\x04 \x01(\tR\x02at\"d\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"\x80\x01\n" +
 	"\x11ListNodesResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.headroom.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"4\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"4\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02at\x18\x02 \x01(\tR\x02at\"\xde\x02\n" +
+	"\x02at\x18\x02 \x01(\tR\x02at\"\xfa\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.headroom.v1.Node.LabelsEntryR\x06labels\x12\x16\n" +
@@ -467,7 +485,8 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x05stale\x18\x04 \x01(\bR\x05stale\x127\n" +
 	"\tlast_seen\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\blastSeen\x122\n" +
 	"\asummary\x18\x06 \x01(\v2\x18.headroom.v1.NodeSummaryR\asummary\x125\n" +
-	"\bsnapshot\x18\a \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x1a9\n" +
+	"\bsnapshot\x18\a \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x12\x1a\n" +
+	"\bwarnings\x18\b \x03(\tR\bwarnings\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x05\n" +

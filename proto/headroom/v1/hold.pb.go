@@ -341,7 +341,9 @@ type Hold struct {
 	// Each once, in order of name.
 	Nodes []string `protobuf:"bytes,11,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// What it was taken on. Set only by GetHold.
-	Advice        *Advice `protobuf:"bytes,12,opt,name=advice,proto3" json:"advice,omitempty"`
+	Advice *Advice `protobuf:"bytes,12,opt,name=advice,proto3" json:"advice,omitempty"`
+	// The caller that took it, which alone with an admin may renew or release it. Empty for the extender's own.
+	CreatedBy     string `protobuf:"bytes,13,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,6 +460,13 @@ func (x *Hold) GetAdvice() *Advice {
 		return x.Advice
 	}
 	return nil
+}
+
+func (x *Hold) GetCreatedBy() string {
+	if x != nil {
+		return x.CreatedBy
+	}
+	return ""
 }
 
 // ListHoldsRequest asks for one page of holds.
@@ -760,7 +769,7 @@ const file_headroom_v1_hold_proto_rawDesc = "" +
 	"\aoptions\x18\a \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"h\n" +
 	"\x12CreateHoldResponse\x12+\n" +
 	"\x06advice\x18\x01 \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12%\n" +
-	"\x04hold\x18\x02 \x01(\v2\x11.headroom.v1.HoldR\x04hold\"\xce\x03\n" +
+	"\x04hold\x18\x02 \x01(\v2\x11.headroom.v1.HoldR\x04hold\"\xed\x03\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12'\n" +
@@ -776,7 +785,9 @@ const file_headroom_v1_hold_proto_rawDesc = "" +
 	"\awaiting\x18\n" +
 	" \x01(\x05R\awaiting\x12\x14\n" +
 	"\x05nodes\x18\v \x03(\tR\x05nodes\x12+\n" +
-	"\x06advice\x18\f \x01(\v2\x13.headroom.v1.AdviceR\x06advice\"\x8e\x01\n" +
+	"\x06advice\x18\f \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12\x1d\n" +
+	"\n" +
+	"created_by\x18\r \x01(\tR\tcreatedBy\"\x8e\x01\n" +
 	"\x10ListHoldsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

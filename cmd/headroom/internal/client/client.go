@@ -5,6 +5,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,14 +31,22 @@ const (
 
 // Client asks one server.
 type Client struct {
-	base *url.URL
-	http http.Client
+	base  *url.URL
+	http  http.Client
+	token string
+}
+
+// Credentials may be empty.
+type Credentials struct {
+	Token string
+	// TLS also makes an address without a scheme one of https.
+	TLS *tls.Config
 }
 
 // New takes HOST:PORT or an http(s) URL, which may have a path and a password.
-func New(address string) (*Client, error) {
+func New(address string, signIn Credentials) (*Client, error) {
 	if !strings.Contains(address, "://") {
-		address = "http://" + address
+		address = map[bool]string{false: "http://", true: "https://"}[signIn.TLS != nil] + address
 	}
 	base, err := url.Parse(strings.TrimRight(address, "/"))
 	// Neither the address nor the parser's error is quoted: they may hold a password.
@@ -45,7 +54,9 @@ func New(address string) (*Client, error) {
 		base.RawQuery != "" || base.Fragment != "" || strings.Contains(base.Path, "@") {
 		return nil, errors.New("want HOST:PORT or a URL such as https://headroom.example.com")
 	}
-	return &Client{base: base, http: http.Client{Timeout: patience}}, nil
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = signIn.TLS
+	return &Client{base: base, token: signIn.Token, http: http.Client{Timeout: patience, Transport: transport}}, nil
 }
 
 // ListNodes returns one page of nodes.
@@ -88,6 +99,9 @@ func (c *Client) call(ctx context.Context, method, route string, body []byte, an
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return c.unreachable(err)
@@ -111,6 +125,9 @@ func (c *Client) unreachable(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("%s: %w; --ca-file names the authority to trust", c.base.Redacted(), err)
+	}
 	return fmt.Errorf("no answer from %s: %w\nStart 'headroom serve', give its REST address with --server, or read files with --from",
 		c.base.Redacted(), err)
 }
@@ -121,6 +138,9 @@ func (c *Client) refusal(httpStatus string, body []byte) error {
 		Message string
 	}
 	if json.Unmarshal(body, &refusal) != nil || refusal.Code == codes.OK || refusal.Message == "" {
+		if bytes.Contains(body, []byte("HTTPS server")) {
+			return fmt.Errorf("%s serves TLS; begin --server with https://", c.base.Redacted())
+		}
 		return fmt.Errorf("%s answered %s; is --server the aggregator's REST address?", c.base.Redacted(), httpStatus)
 	}
 	return status.Error(refusal.Code, refusal.Message)

@@ -18,7 +18,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (*Client, *httptest.Server) {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	c, err := New("me:SECRET@" + server.Listener.Addr().String() + "/headroom/")
+	c, err := New("me:SECRET@"+server.Listener.Addr().String()+"/headroom/", Credentials{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func TestFailures(t *testing.T) {
 
 func TestBadAddresses(t *testing.T) {
 	for _, address := range []string{"", "ftp://h", "h:port", "http://", "u:SECRET@h:x", "u:1/SECRET@h", "u:1?SECRET@h", "u:1#SECRET@h"} {
-		if _, err := New(address); err == nil || strings.Contains(err.Error(), "SECRET") {
+		if _, err := New(address, Credentials{}); err == nil || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%q: got %v", address, err)
 		}
 	}

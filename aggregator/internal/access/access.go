@@ -1,0 +1,131 @@
+// Package access says who a caller is, from a token, a client certificate or a service account.
+package access
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/headroom/headroom/internal/reload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// The roles.
+const (
+	Reader    = headroomv1.Role_ROLE_READER
+	Scheduler = headroomv1.Role_ROLE_SCHEDULER
+	Admin     = headroomv1.Role_ROLE_ADMIN
+	Node      = headroomv1.Role_ROLE_NODE
+)
+
+// AnyNode is the name of a credential that may report every node.
+const AnyNode = "*"
+
+// ErrUnknown is wrapped by the errors for a credential that is missing or not accepted.
+var ErrUnknown = errors.New("not signed in")
+
+// Caller is whom a call comes from.
+type Caller struct {
+	Name string
+	Role headroomv1.Role
+	// Anonymous is set where no credentials are asked for. The role is then Admin, and any node may be reported.
+	Anonymous bool
+}
+
+// Has reports whether the caller may do what a role may.
+func (c Caller) Has(role headroomv1.Role) bool {
+	return c.Anonymous || c.Role == role || c.Role != Node && role != Node && c.Role > role
+}
+
+// Reports reports whether the caller may speak for a node.
+func (c Caller) Reports(node string) bool {
+	return c.Anonymous || c.Role == Node && (c.Name == node || c.Name == AnyNode)
+}
+
+// RoleName is such as "reader".
+func RoleName(role headroomv1.Role) string {
+	return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_"))
+}
+
+func roleNamed(name string) (headroomv1.Role, error) {
+	if role := headroomv1.Role_value["ROLE_"+strings.ToUpper(strings.TrimSpace(name))]; role != 0 {
+		return headroomv1.Role(role), nil
+	}
+	return 0, errors.New("the role must be reader, scheduler, admin or node")
+}
+
+// Credentials is what a call came with.
+type Credentials struct {
+	Token string
+	// Certificate has been verified, or is nil.
+	Certificate *x509.Certificate
+}
+
+// Config has the ways in. With none, everyone is let in.
+type Config struct {
+	TokenFiles []string
+	// Certificates is set when the listeners verify those of clients.
+	Certificates bool
+	// ServiceAccounts are ROLE=NAMESPACE/NAME, and need a Reviewer.
+	ServiceAccounts []string
+	Reviewer        Reviewer
+}
+
+// Guard is safe for concurrent use.
+type Guard struct {
+	// Open is set when it asks for no credentials.
+	Open     bool
+	tokens   *reload.Files[tokens]
+	accounts *accounts
+}
+
+// New reads the token files, and follows them from then on.
+func New(c Config, log *slog.Logger) (_ *Guard, err error) {
+	g := &Guard{Open: len(c.TokenFiles)+len(c.ServiceAccounts) == 0 && !c.Certificates}
+	parse := func(contents [][]byte) (tokens, error) { return parseTokens(c.TokenFiles, contents) }
+	if g.tokens, err = reload.Open(parse, func(err error) { log.Error("keeping the earlier tokens", "error", err) }, c.TokenFiles...); err != nil {
+		return nil, err
+	}
+	if len(c.ServiceAccounts) > 0 {
+		g.accounts, err = newAccounts(c.ServiceAccounts, c.Reviewer)
+	}
+	return g, err
+}
+
+// Identify goes by the token if there is one. An error that does not wrap ErrUnknown is worth trying again after.
+func (g *Guard) Identify(ctx context.Context, c Credentials) (Caller, error) {
+	switch {
+	case g.Open:
+		return Caller{Name: "anonymous", Role: Admin, Anonymous: true}, nil
+	case c.Token == "" && c.Certificate != nil:
+		return callerOf(c.Certificate)
+	case c.Token == "":
+		return Caller{}, fmt.Errorf("%w: send a token as 'Authorization: Bearer TOKEN', which the headroom command does with --token-file", ErrUnknown)
+	}
+	digest := sha256.Sum256([]byte(c.Token))
+	if caller, known := g.tokens.Get()[digest]; known {
+		return caller, nil
+	}
+	if g.accounts != nil && strings.Count(c.Token, ".") == 2 {
+		return g.accounts.identify(ctx, digest, c.Token)
+	}
+	return Caller{}, fmt.Errorf("%w: the token is not known", ErrUnknown)
+}
+
+func callerOf(certificate *x509.Certificate) (Caller, error) {
+	var found []Caller
+	for _, organization := range certificate.Subject.Organization {
+		name, ours := strings.CutPrefix(organization, "headroom:")
+		if role, err := roleNamed(name); ours && err == nil {
+			found = append(found, Caller{Name: certificate.Subject.CommonName, Role: role})
+		}
+	}
+	if len(found) != 1 || checkName(found[0].Name) != nil {
+		return Caller{}, fmt.Errorf("%w: the certificate needs a common name, and one organization of the form headroom:ROLE", ErrUnknown)
+	}
+	return found[0], nil
+}

@@ -1,0 +1,120 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/headroom/headroom/aggregator/internal/access"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+type (
+	credentialsKey struct{}
+	callerKey      struct{}
+)
+
+func credentialsOf(authorization []string, connection *tls.ConnectionState) (c access.Credentials) {
+	if connection != nil && len(connection.VerifiedChains) > 0 {
+		c.Certificate = connection.VerifiedChains[0][0]
+	}
+	if len(authorization) == 0 {
+		return c
+	}
+	// kube-scheduler can send a token only as the password in its extender's URL.
+	if _, password, basic := (&http.Request{Header: http.Header{"Authorization": authorization}}).BasicAuth(); basic {
+		c.Token = password
+	} else if scheme, token, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {
+		c.Token = strings.TrimSpace(token)
+	}
+	return c
+}
+
+// credentialsIn returns those of a gRPC call, or of the HTTP request behind a local one. Its own token replaces the request's.
+func credentialsIn(ctx context.Context) access.Credentials {
+	if c, local := ctx.Value(credentialsKey{}).(access.Credentials); local {
+		if sent, _ := metadata.FromOutgoingContext(ctx); len(sent.Get("authorization")) > 0 {
+			c.Token = credentialsOf(sent.Get("authorization"), nil).Token
+		}
+		return c
+	}
+	var connection *tls.ConnectionState
+	if from, known := peer.FromContext(ctx); known {
+		if info, secure := from.AuthInfo.(credentials.TLSInfo); secure {
+			connection = &info.State
+		}
+	}
+	return credentialsOf(metadata.ValueFromIncomingContext(ctx, "authorization"), connection)
+}
+
+// admit returns the caller if it has a role, and else a status.
+func (s *Server) admit(ctx context.Context, role headroomv1.Role) (access.Caller, error) {
+	caller, err := s.Guard.Identify(ctx, credentialsIn(ctx))
+	switch {
+	case errors.Is(err, access.ErrUnknown):
+		return caller, status.Error(codes.Unauthenticated, err.Error())
+	case err != nil:
+		return caller, status.Error(codes.Unavailable, err.Error())
+	case role != anyRole && !caller.Has(role):
+		return caller, status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", access.RoleName(role), caller.Name, access.RoleName(caller.Role))
+	}
+	return caller, nil
+}
+
+func (s *Server) admitTo(ctx context.Context, method string) (access.Caller, error) {
+	r, known := rules[method]
+	if !known {
+		return access.Caller{}, status.Errorf(codes.PermissionDenied, "%s has no rule of access", method)
+	}
+	return s.admit(ctx, r.role)
+}
+
+// callerIn takes a call that came through no server for that of an administrator.
+func callerIn(ctx context.Context) access.Caller {
+	if caller, known := ctx.Value(callerKey{}).(access.Caller); known {
+		return caller
+	}
+	return access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}
+}
+
+func holderIn(ctx context.Context) service.Holder {
+	caller := callerIn(ctx)
+	return service.Holder{Name: caller.Name, Admin: caller.Has(access.Admin)}
+}
+
+// GetCaller implements AccessService.
+func (Handlers) GetCaller(ctx context.Context, _ *headroomv1.GetCallerRequest) (*headroomv1.Caller, error) {
+	caller := callerIn(ctx)
+	return &headroomv1.Caller{Name: caller.Name, Role: caller.Role, Anonymous: caller.Anonymous}, nil
+}
+
+// changesIn words what an answer to a call that may change something tells of.
+func changesIn(request, response any) (changes []string) {
+	switch response := response.(type) {
+	case *headroomv1.ApplyResponse:
+		for _, result := range response.GetResults() {
+			if o := result.GetObject(); !request.(*headroomv1.ApplyRequest).GetDryRun() && result.GetOutcome() != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
+				changes = append(changes, fmt.Sprintf("%s %s at revision %d", o.GetKind(), o.GetName(), o.GetRevision()))
+			}
+		}
+	case *headroomv1.Object:
+		changes = []string{response.GetKind() + " " + response.GetName()}
+	case *headroomv1.CreateHoldResponse:
+		if response.GetHold() != nil {
+			changes = changesIn(request, response.GetHold())
+		}
+	case *headroomv1.Hold:
+		changes = []string{fmt.Sprintf("hold %s of %s, for %d pods", response.GetId(), response.GetOwner(), response.GetPods())}
+	}
+	return changes
+}

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"context"
+	"path"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/headroom/headroom/aggregator/internal/manifest"
+	"github.com/headroom/headroom/aggregator/internal/wire"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// guarded registers services so that each call passes the same checks, whether it comes over gRPC or REST.
+type guarded struct {
+	*Server
+	remote *grpc.Server
+	local  localConn
+}
+
+func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
+	wrapped := *service
+	wrapped.Methods, wrapped.Streams = nil, nil
+	for _, method := range service.Methods {
+		name := "/" + service.ServiceName + "/" + method.MethodName
+		g.local[name] = func(ctx context.Context, decode func(any) error) (any, error) {
+			return g.call(ctx, name, handlers, method.Handler, decode)
+		}
+		wrapped.Methods = append(wrapped.Methods, grpc.MethodDesc{
+			MethodName: method.MethodName,
+			Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order.
+				return g.local[name](ctx, func(request any) error { return receiveRequest(receive, request.(proto.Message)) })
+			},
+		})
+	}
+	for _, stream := range service.Streams {
+		name, handle := "/"+service.ServiceName+"/"+stream.StreamName, stream.Handler
+		stream.Handler = func(handlers any, call grpc.ServerStream) (err error) {
+			defer g.recoverPanic(name, &err)
+			if _, err := g.admitTo(call.Context(), name); err != nil {
+				return err
+			}
+			return handle(handlers, call)
+		}
+		wrapped.Streams = append(wrapped.Streams, stream)
+	}
+	g.remote.RegisterService(&wrapped, handlers)
+}
+
+// GetServiceInfo is for reflection.
+func (g guarded) GetServiceInfo() map[string]grpc.ServiceInfo { return g.remote.GetServiceInfo() }
+
+// receiveBytes returns a message undecoded: one without fields keeps all as unknown.
+func receiveBytes(receive func(any) error) ([]byte, error) {
+	var raw emptypb.Empty
+	err := receive(&raw)
+	return raw.ProtoReflect().GetUnknown(), err
+}
+
+func receiveRequest(receive func(any) error, request proto.Message) error {
+	data, err := receiveBytes(receive)
+	switch {
+	case err != nil:
+		return err
+	case len(data) > manifest.MaxRequestBytes+envelopeBytes:
+		return status.Errorf(codes.InvalidArgument, "the message is larger than the limit of %d MiB for a request", manifest.MaxRequestBytes>>20)
+	}
+	if err := wire.Decode(data, request, nil); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return nil
+}
+
+func (s *Server) call(ctx context.Context, method string, handlers any, handle grpc.MethodHandler, decode func(any) error) (_ any, err error) {
+	start := time.Now()
+	defer func() { s.metrics.observeCall(method, err, time.Since(start)) }()
+	defer s.recoverPanic(method, &err)
+	caller, err := s.admitTo(ctx, method)
+	if err != nil {
+		return nil, err
+	}
+	leave, err := s.load.quick.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { leave() }()
+	return handle(handlers, context.WithValue(ctx, callerKey{}, caller), decode, func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, answer grpc.UnaryHandler) (any, error) {
+		if rules[method].slow || asksAboutThePast(request) {
+			leave()
+			if leave, err = s.load.slow.enter(ctx); err != nil {
+				leave = func() {}
+				return nil, err
+			}
+		}
+		response, err := answer(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		if rules[method].role > reading.role {
+			for _, change := range changesIn(request, response) {
+				s.log.Info("changed", "by", caller.Name, "call", path.Base(method), "what", change)
+			}
+		}
+		s.warnOfStore(response.(proto.Message).ProtoReflect())
+		return response, nil
+	})
+}
+
+func asksAboutThePast(request any) bool {
+	switch r := request.(type) {
+	case *headroomv1.CountTopologyFitsRequest:
+		return r.GetAt() != "" || asksAboutThePast(r.GetWorkload())
+	case interface{ GetAt() string }:
+		return r.GetAt() != ""
+	case interface {
+		GetOptions() *headroomv1.PlacementOptions
+	}:
+		return r.GetOptions().GetAt() != ""
+	}
+	return false
+}
+
+func (s *Server) warnOfStore(response protoreflect.Message) {
+	if warning := s.service.StoreWarning(); warning != "" {
+		if field := response.Descriptor().Fields().ByName("warnings"); field != nil {
+			response.Mutable(field).List().Append(protoreflect.ValueOfString(warning))
+		}
+	}
+}
+
+// recoverPanic keeps one bad request from ending every other.
+func (s *Server) recoverPanic(method string, err *error) {
+	if cause := recover(); cause != nil {
+		s.log.Error("a call panicked; please report this", "method", method, "panic", cause, "stack", string(debug.Stack()))
+		*err = status.Error(codes.Internal, "a fault in Headroom; the aggregator's log has the details")
+	}
+}

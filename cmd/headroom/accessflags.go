@@ -1,0 +1,56 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/cmd/headroom/internal/client"
+	"github.com/headroom/headroom/internal/tlsfiles"
+)
+
+func registerAccess(flags *pflag.FlagSet, c *aggregator.AccessConfig) {
+	flags.StringVar(&c.TLSCertFile, "tls-cert-file", "", "serve TLS on both addresses, with the certificate in this `file`")
+	flags.StringVar(&c.TLSKeyFile, "tls-key-file", "", "`file` with that certificate's key")
+	flags.StringVar(&c.TLSClientCAFile, "tls-client-ca-file", "", "let in the client certificates of the authorities in this `file`")
+	flags.StringArrayVar(&c.TokenFiles, "token-file", nil, "let in the tokens that this YAML `file` lists; repeatable")
+	flags.StringSliceVar(&c.ServiceAccounts, "service-account", nil, "let in a service account, as `ROLE=NAMESPACE/NAME`; repeatable")
+	flags.BoolVar(&c.Insecure, "insecure", false, "listen beyond loopback although no one needs credentials")
+	flags.IntVar(&c.MaxHolds, "max-holds", 1000, "`number` of active holds that one caller may have")
+	flags.IntVar(&c.MaxHeldPods, "max-held-pods", 10_000, "`number` of pods that those may be for")
+}
+
+// serverFlags say which server to ask, and as whom.
+type serverFlags struct{ address, token, tokenFile, caFile, certFile, keyFile string }
+
+func (f *serverFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.address, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
+	flags.StringVar(&f.token, "token", "", "`token` to sign in with; HEADROOM_TOKEN keeps it out of the process list")
+	flags.StringVar(&f.tokenFile, "token-file", "", "`file` that holds the token")
+	flags.StringVar(&f.caFile, "ca-file", "", "trust the authorities in this `file`, in place of the system's")
+	flags.StringVar(&f.certFile, "cert-file", "", "sign in with the certificate in this `file`")
+	flags.StringVar(&f.keyFile, "key-file", "", "`file` with that certificate's key")
+}
+
+func (f *serverFlags) client() (_ *client.Client, err error) {
+	signIn := client.Credentials{Token: f.token}
+	if f.token == "" && f.tokenFile != "" {
+		if signIn.Token, err = tlsfiles.Token(f.tokenFile); err != nil {
+			return nil, fmt.Errorf("--token-file: %w", err)
+		}
+	} else if f.token != "" && !tlsfiles.IsToken(f.token) {
+		return nil, errors.New("--token: a token is printable ASCII, without spaces")
+	}
+	if f.caFile+f.certFile+f.keyFile != "" {
+		if signIn.TLS, err = tlsfiles.Client(f.caFile, f.certFile, f.keyFile); err != nil {
+			return nil, err
+		}
+	}
+	server, err := client.New(f.address, signIn)
+	if err != nil {
+		return nil, fmt.Errorf("--server: %w", err)
+	}
+	return server, nil
+}

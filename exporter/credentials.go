@@ -1,0 +1,30 @@
+package exporter
+
+import (
+	"crypto/tls"
+
+	"github.com/headroom/headroom/internal/tlsfiles"
+)
+
+// Credentials say how to reach the aggregator. The files are read at each connection. The zero value is no TLS and no token.
+type Credentials struct {
+	// TLS is implied by each of the next four.
+	TLS bool
+	// CAFile replaces the system's authorities, and ServerName the address's host in checking the aggregator's certificate.
+	CAFile, ServerName string
+	CertFile, KeyFile  string
+	TokenFile          string
+}
+
+func (c Credentials) read() (config *tls.Config, token string, err error) {
+	if c.TLS || c.CAFile+c.ServerName+c.CertFile+c.KeyFile != "" {
+		if config, err = tlsfiles.Client(c.CAFile, c.CertFile, c.KeyFile); err != nil {
+			return nil, "", err
+		}
+		config.ServerName = c.ServerName
+	}
+	if c.TokenFile != "" {
+		token, err = tlsfiles.Token(c.TokenFile)
+	}
+	return config, token, err
+}

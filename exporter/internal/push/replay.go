@@ -1,0 +1,98 @@
+package push
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/headroom/headroom/exporter/internal/spool"
+)
+
+const (
+	// replayWithin and replayEvery spread a whole fleet's spools, and let its current states go first.
+	replayWithin = 5 * time.Second
+	replayEvery  = 100 * time.Millisecond
+)
+
+// keep puts a state in the spool, unless it is there or the aggregator has it.
+func (p *Pusher) keep(s *state) {
+	p.keeping.Lock()
+	defer p.keeping.Unlock()
+	p.mu.Lock()
+	report, wanted := p.reportOf(s), s.snapshot != nil && !s.acknowledged && s.record == nil
+	report.Snapshot, report.Age = s.snapshot, nil
+	p.mu.Unlock()
+	if !wanted {
+		return
+	}
+	record, err := p.spool.Add(report, s.observedAt)
+	if err != nil && !p.spoolFails {
+		p.log.Warn("cannot spool a state, so history may have a gap", "error", err)
+	}
+	p.spoolFails = err != nil
+	p.update(func() { s.record = record })
+}
+
+func (p *Pusher) keepLatest() {
+	p.mu.Lock()
+	latest := p.latest
+	p.mu.Unlock()
+	p.keep(latest)
+}
+
+// idle replays the spool until the node changes or a heartbeat is due.
+func (p *Pusher) idle(s *stream, replayAt *time.Time) error {
+	heartbeat := time.NewTimer(heartbeatInterval)
+	defer heartbeat.Stop()
+	for {
+		var replay <-chan time.Time
+		if p.spool.Stats().States > 0 {
+			replay = time.After(time.Until(*replayAt))
+		}
+		select {
+		case <-p.changed:
+			if !time.Now().After(*replayAt) || replay == nil {
+				return nil
+			}
+			// A node that never rests must still get through its spool.
+			return p.replayNewest(s, replayAt)
+		case <-heartbeat.C:
+			return nil
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		case <-replay:
+			if err := p.replayNewest(s, replayAt); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (p *Pusher) replayNewest(s *stream, next *time.Time) error {
+	record, report := p.spool.Newest()
+	if record == nil || p.isLatest(record) {
+		*next = time.Now().Add(replayEvery)
+		return nil
+	}
+	report.Replayed, report.Age = true, durationpb.New(max(0, time.Since(record.Since)))
+	_, err := s.exchange(report)
+	// The current state has just been taken, so these refusals are of the old one itself.
+	if code := status.Code(err); err == nil || code == codes.InvalidArgument || code == codes.PermissionDenied || proto.Size(report) > maxMessageBytes {
+		p.spool.Remove(record, err != nil)
+	}
+	if *next = time.Now().Add(rand.N(replayEvery)); err == nil {
+		p.update(func() { p.stats.Replayed++ })
+	}
+	return err
+}
+
+func (p *Pusher) isLatest(r *spool.Record) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.latest.record == r
+}
