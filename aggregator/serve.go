@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -41,6 +42,9 @@ type ServeConfig struct {
 	// Its calls have the credentials of the request whose context they are given.
 	Pages   func(grpc.ClientConnInterface) http.Handler
 	History HistoryConfig
+	// SampleFleet, if set, is the seed of 200 made-up nodes with four weeks of history. Their database
+	// is a temporary one: DataDir is left alone, and neither DatabaseURL nor a cluster may be given.
+	SampleFleet *uint64
 	// ConfigDir is a folder whose classes and pools are kept applied.
 	ConfigDir string
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
@@ -50,6 +54,9 @@ type ServeConfig struct {
 // Serve takes exporters' reports and answers over gRPC and REST until ctx
 // ends, which is no error. It leaves nothing running. Call it at most once.
 func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) {
+	if err := config.checkSampleFleet(); err != nil {
+		return service.Mark(ErrBadInput, err)
+	}
 	var cluster *kube.Cluster
 	if config.Kubeconfig != "" || config.InCluster {
 		if cluster, err = connect(config.Kubeconfig); err != nil {
@@ -85,7 +92,23 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	}
 	defer grpcListener.Close()
 
-	err = a.withStore(ctx, config, func(ctx context.Context) error {
+	var samples *sampler
+	if config.SampleFleet != nil {
+		samples = &sampler{a, *config.SampleFleet, map[string]int64{}}
+		if config.DataDir, err = os.MkdirTemp("", "headroom-sample-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(config.DataDir)
+	}
+	err = a.withStore(ctx, config, func(ctx context.Context, db *store.Store) error {
+		if samples != nil {
+			if err := samples.fill(ctx, db); err != nil {
+				return fmt.Errorf("make the sample fleet: %w", err)
+			}
+		}
+		if err := a.service.Restore(ctx, db, a.log); err != nil {
+			return err
+		}
 		var watching sync.WaitGroup
 		defer watching.Wait()
 		// The calls that drain still need the work behind them.
@@ -106,6 +129,13 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 			duties = append(duties, func(ctx context.Context) { cluster.Publish(ctx, a.service, a.log) })
 		}
 		watching.Go(func() { a.service.Run(behind, a.log, duties...) })
+		if samples != nil {
+			keep, err := samples.start(behind)
+			if err != nil {
+				return fmt.Errorf("make the sample fleet: %w", err)
+			}
+			watching.Go(keep)
+		}
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}
@@ -132,9 +162,8 @@ func (a *Aggregator) listen(protocol, address string, door api.Config) (net.List
 	return listener, nil
 }
 
-// withStore calls serve with the stored fleet restored, and with a context
-// that also ends if the private Postgres does.
-func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve func(context.Context) error) (err error) {
+// withStore calls serve with a context that also ends if the private Postgres does.
+func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve func(context.Context, *store.Store) error) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	url := config.DatabaseURL
@@ -166,8 +195,5 @@ func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve fu
 		return err
 	}
 	defer db.Close()
-	if err := a.service.Restore(ctx, db, a.log); err != nil {
-		return err
-	}
-	return serve(ctx)
+	return serve(ctx, db)
 }

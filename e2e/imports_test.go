@@ -72,9 +72,9 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 		{"fleet"},
 		{"workload"},
 		{"simulate", "supply"},
-		{"advisor", "history", "survey"},
+		{"advisor", "history", "sample", "survey"},
 		{"planning", "replay"},
-		{"sample"},
+		{"samplefleet"},
 		{"service"},
 		{"access", "api", "configdir", "extender", "kube", "manifest", "postgres", "store", "trace"},
 	}

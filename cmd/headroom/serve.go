@@ -12,6 +12,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator"
 	"github.com/headroom/headroom/cmd/internal/cli"
+	"github.com/headroom/headroom/web/ui"
 )
 
 const defaultHTTPAddress = "127.0.0.1:19411"
@@ -33,7 +34,7 @@ func serveCommand() *cobra.Command {
 and answer over REST and gRPC. Without --database-url it runs a Postgres of its
 own, with the data in --data-dir.`,
 		Example: `  # Try it with made-up nodes
-  headroom serve --samples
+  headroom serve --sample-fleet
 
   # Follow a cluster, and take reports from other hosts
   headroom serve --kubeconfig ~/.kube/config --grpc-address :19412 \
@@ -53,12 +54,14 @@ own, with the data in --data-dir.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.config.DataDir, "data-dir", defaultDataDir(), "`folder` for the private Postgres")
 	flags.StringVar(&f.config.DatabaseURL, "database-url", "", "`URL` of a Postgres to use in place of the private one")
-	flags.StringVar(&f.config.HTTPAddress, "http-address", defaultHTTPAddress, "`address` to serve REST on")
+	flags.StringVar(&f.config.HTTPAddress, "http-address", defaultHTTPAddress, "`address` to serve REST and the web pages on")
 	flags.StringVar(&f.config.GRPCAddress, "grpc-address", "127.0.0.1:19412", "`address` to serve gRPC on, for exporters and clients")
 	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the cluster in this `file`")
 	flags.BoolVar(&f.config.InCluster, "in-cluster", true, "when running in a pod, watch its cluster; --in-cluster=false turns that off")
 	flags.StringVar(&f.config.ConfigDir, "config-dir", "", "keep the classes and pools in this `folder` applied")
 	flags.BoolVar(&f.samples, "samples", false, "add a few made-up nodes, marked as samples")
+	sampleFleet := flags.Bool("sample-fleet", false, "serve 200 made-up nodes with four weeks of history, from a temporary database")
+	sampleSeed := flags.Uint64("sample-seed", 1, "`number` that the sample fleet is made from")
 	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
 	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")
 	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false, "keep such an object in the cluster for each node that has an exporter")
@@ -87,7 +90,10 @@ own, with the data in --data-dir.`,
 		if err != nil {
 			return err
 		}
-		f.config.InCluster = f.config.InCluster && f.config.Kubeconfig == "" && runsInPod()
+		if f.config.Pages = ui.Pages; *sampleFleet {
+			f.config.SampleFleet = sampleSeed
+		}
+		f.config.InCluster = f.config.InCluster && f.config.Kubeconfig == "" && !*sampleFleet && runsInPod()
 		f.config.Extender = f.extender.chosen()
 		f.config.Ready = func(httpAddress, grpcAddress string) { log.Info("serving", "http", httpAddress, "grpc", grpcAddress) }
 		return fleet.Serve(cmd.Context(), f.config)

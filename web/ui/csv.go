@@ -24,9 +24,9 @@ func plainCell(text string) string {
 	return text
 }
 
-type cell struct{ column, value string }
+type field struct{ column, value string }
 
-func cellsOf(section string, row *headroomv1.ReportRow, sample bool) []cell {
+func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
 	f, forecast := row.GetFigures(), row.GetForecast()
 	number := func(n float64, known bool) string {
 		if !known {
@@ -38,7 +38,7 @@ func cellsOf(section string, row *headroomv1.ReportRow, sample bool) []cell {
 		return map[bool]string{true: t.AsTime().Format(time.DateOnly)}[t != nil]
 	}
 	timed, ofNodes, waste := f.GetHours() > 0, section != "namespace", f.GetWaste()
-	cells := []cell{
+	fields := []field{
 		{"section", section}, {"resource", plainCell(row.GetResource())}, {"group", plainCell(row.GetGroup())}, {"hours", number(f.GetHours(), timed)},
 		{"capacity", number(f.GetCapacity(), ofNodes)}, {"allocated", number(f.GetAllocated(), true)}, {"allocated_hours", number(f.GetAllocatedHours(), timed)},
 		{"peak", number(f.GetPeak(), f != nil && f.Peak != nil)}, {"p95", number(f.GetP95(), f != nil && f.P95 != nil)}, {"used", number(f.GetUsed(), f != nil && f.Used != nil)},
@@ -48,26 +48,26 @@ func cellsOf(section string, row *headroomv1.ReportRow, sample bool) []cell {
 		{"free", number(f.GetRoom().GetFree(), f.GetRoom() != nil)}, {"usable", number(f.GetRoom().GetUsable(), f.GetRoom() != nil)},
 	}
 	for _, loss := range figure.Losses {
-		cells = append(cells, cell{strings.ReplaceAll(strings.ToLower(loss.Name), " ", "_"), number(loss.Of(f.GetRoom()), f.GetRoom() != nil)})
+		fields = append(fields, field{strings.ReplaceAll(strings.ToLower(loss.Name), " ", "_"), number(loss.Of(f.GetRoom()), f.GetRoom() != nil)})
 	}
-	return append(cells,
-		cell{"idle_exclusive", number(waste.GetIdleExclusive(), waste != nil && waste.IdleExclusive != nil)}, cell{"finished_init", number(waste.GetFinishedInit(), true)},
-		cell{"misaligned", number(waste.GetMisaligned(), true)}, cell{"prized", number(waste.GetPrized(), true)},
-		cell{"outlook", map[bool]string{true: strings.ToLower(strings.TrimPrefix(forecast.GetOutlook().String(), "FORECAST_OUTLOOK_"))}[forecast != nil]},
-		cell{"runs_out_earliest", date(forecast.GetEarliest())}, cell{"runs_out_expected", date(forecast.GetExpected())}, cell{"runs_out_latest", date(forecast.GetLatest())},
-		cell{"backtest_error", number(forecast.GetBacktestError(), forecast.GetBacktestError() > 0)}, cell{"sample", strconv.FormatBool(sample)})
+	return append(fields,
+		field{"idle_exclusive", number(waste.GetIdleExclusive(), waste != nil && waste.IdleExclusive != nil)}, field{"finished_init", number(waste.GetFinishedInit(), true)},
+		field{"misaligned", number(waste.GetMisaligned(), true)}, field{"prized", number(waste.GetPrized(), true)},
+		field{"outlook", map[bool]string{true: strings.ToLower(strings.TrimPrefix(forecast.GetOutlook().String(), "FORECAST_OUTLOOK_"))}[forecast != nil]},
+		field{"runs_out_earliest", date(forecast.GetEarliest())}, field{"runs_out_expected", date(forecast.GetExpected())}, field{"runs_out_latest", date(forecast.GetLatest())},
+		field{"backtest_error", number(forecast.GetBacktestError(), forecast.GetBacktestError() > 0)}, field{"sample", strconv.FormatBool(sample)})
 }
 
 // WriteReportCSV writes a report's figures as one table. No name in it can be taken for a formula.
 func WriteReportCSV(w io.Writer, report *headroomv1.Report) error {
 	records := [][]string{nil}
-	for _, c := range cellsOf("", nil, false) {
+	for _, c := range fieldsOf("", nil, false) {
 		records[0] = append(records[0], c.column)
 	}
 	for i, rows := range [][]*headroomv1.ReportRow{report.GetResources(), report.GetGroups(), report.GetNamespaces()} {
 		for _, row := range rows {
 			var record []string
-			for _, c := range cellsOf([]string{"fleet", "group", "namespace"}[i], row, report.GetSample()) {
+			for _, c := range fieldsOf([]string{"fleet", "group", "namespace"}[i], row, report.GetSample()) {
 				record = append(record, c.value)
 			}
 			records = append(records, record)

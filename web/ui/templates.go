@@ -5,6 +5,10 @@ import (
 	"embed"
 	"encoding/base64"
 	"html/template"
+	"net/url"
+	"strings"
+
+	"github.com/headroom/headroom/internal/figure"
 )
 
 //go:embed templates static
@@ -22,6 +26,7 @@ var reportPolicy = func() string {
 }()
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"reportStyle":  func() template.CSS { return template.CSS(reportStyle) },
+	"reportStyle":     func() template.CSS { return template.CSS(reportStyle) },
+	"firstPlacements": firstPlacements, "link": link, "nodeLink": nodeLink, "escape": url.PathEscape, "stamp": stamp, "word": word, "number": figure.Number, "join": strings.Join,
 	"reportPolicy": func() string { return reportPolicy },
 }).ParseFS(files, "templates/*.html"))

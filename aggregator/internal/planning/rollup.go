@@ -240,6 +240,22 @@ func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row
 
 // Moment returns the rows of a fleet as it stands.
 func Moment(ctx context.Context, f advisor.Fleet, labels []string) ([]Row, error) {
+	return moment(ctx, f, labels, nil)
+}
+
+// Steady returns the rows of each hour in a time through which a fleet and its usage stand still.
+func Steady(ctx context.Context, f advisor.Fleet, labels []string, usage map[string][]Usage, start, end time.Time) (hourly []Row, _ error) {
+	rows, err := moment(ctx, f, labels, usage)
+	for hour := start; hour.Before(end); hour = hour.Add(time.Hour) {
+		for _, row := range rows {
+			row.Start, row.Seconds = hour, time.Hour.Seconds()
+			hourly = append(hourly, row)
+		}
+	}
+	return hourly, err
+}
+
+func moment(ctx context.Context, f advisor.Fleet, labels []string, usage map[string][]Usage) ([]Row, error) {
 	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels}
 	r.Add(history.Segment{End: r.End, View: f.View})
 	for node := range f.From("") {
@@ -251,5 +267,5 @@ func Moment(ctx context.Context, f advisor.Fleet, labels []string) ([]Row, error
 		}
 		r.Add(segment)
 	}
-	return r.Rows(ctx, f, nil)
+	return r.Rows(ctx, f, usage)
 }

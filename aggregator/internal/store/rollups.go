@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -72,8 +73,7 @@ func (s *Store) Usage(ctx context.Context, hour time.Time) (map[string][]plannin
 
 // SaveRollups replaces an hour's, which is then no longer due.
 func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []planning.Row) error {
-	month := time.Date(hour.UTC().Year(), hour.UTC().Month(), 1, 0, 0, 0, 0, time.UTC)
-	if err := s.rollupMonths.create(ctx, s.pool, s.rollupMonths.missing([]time.Time{month})); err != nil {
+	if err := s.makeMonths(ctx, hour, hour); err != nil {
 		return err
 	}
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
@@ -82,18 +82,12 @@ func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []planning
 		if _, err := pgx.ForEachRow(old, []any{&key.Scope, &key.Resource, &key.Name, &was[0], &was[1], &was[2]}, func() error { usage[key] = was; return nil }); err != nil {
 			return err
 		}
-		columns := append([]string{"hour", "scope", "resource", "name", "seconds", "peak"}, figureColumns[:]...)
-		if _, err := tx.CopyFrom(ctx, pgx.Identifier{"rollups"}, columns, pgx.CopyFromSlice(len(rows), func(i int) ([]any, error) {
-			row := rows[i]
+		for i, row := range rows {
 			if was := usage[row.Key]; time.Since(hour) > usageKept && row.Figures[planning.Metered] == 0 {
-				copy(row.Figures[planning.Metered:], was[:])
+				copy(rows[i].Figures[planning.Metered:], was[:])
 			}
-			values := []any{hour, row.Scope, plainText(row.Resource), plainText(row.Name), float32(row.Seconds), float32(row.Peak)}
-			for _, figure := range row.Figures {
-				values = append(values, float32(figure))
-			}
-			return values, nil
-		})); err != nil {
+		}
+		if err := copyRollups(ctx, tx, rows); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, `DELETE FROM due_hours WHERE hour = $1`, hour)
@@ -103,6 +97,41 @@ func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []planning
 		return fmt.Errorf("save the rollups of %s: %w", hour.UTC().Format(time.RFC3339), err)
 	}
 	return nil
+}
+
+func (s *Store) makeMonths(ctx context.Context, first, last time.Time) error {
+	var months []time.Time
+	for month := time.Date(first.UTC().Year(), first.UTC().Month(), 1, 0, 0, 0, 0, time.UTC); !month.After(last); month = month.AddDate(0, 1, 0) {
+		months = append(months, month)
+	}
+	return s.rollupMonths.create(ctx, s.pool, s.rollupMonths.missing(months))
+}
+
+func copyRollups(ctx context.Context, tx pgx.Tx, rows []planning.Row) error {
+	columns := append([]string{"hour", "scope", "resource", "name", "seconds", "peak"}, figureColumns[:]...)
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{"rollups"}, columns, pgx.CopyFromSlice(len(rows), func(i int) ([]any, error) {
+		row := &rows[i]
+		values := append(make([]any, 0, len(columns)), row.Start, row.Scope, plainText(row.Resource), plainText(row.Name), float32(row.Seconds), float32(row.Peak))
+		for _, figure := range row.Figures {
+			values = append(values, float32(figure))
+		}
+		return values, nil
+	}))
+	return err
+}
+
+// ImportRollups takes some rows, in order of time, for all of a history that has not been rolled up. What follows them stays due.
+func (s *Store) ImportRollups(ctx context.Context, rows []planning.Row, labels []string) error {
+	last := rows[len(rows)-1].Start
+	if err := s.makeMonths(ctx, rows[0].Start, last); err != nil {
+		return err
+	}
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		var batch pgx.Batch
+		batch.Queue(`UPDATE corrections SET since = $1`, last.Add(time.Hour))
+		batch.Queue(`UPDATE history_progress SET group_labels = $1`, append([]string{}, labels...))
+		return errors.Join(copyRollups(ctx, tx, rows), tx.SendBatch(ctx, &batch).Close())
+	})
 }
 
 const rollupsOf = ` FROM rollups WHERE scope = $1 AND hour >= $2 AND hour < $3 AND ($4::text[] IS NULL OR resource = ANY ($4)) AND ($5::text[] IS NULL OR name = ANY ($5))`

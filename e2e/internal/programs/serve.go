@@ -1,11 +1,13 @@
 package programs
 
 import (
+	"context"
 	"net"
 	"testing"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 )
 
 // FreeAddress returns one on loopback, for a program that must come back on the same.
@@ -42,4 +44,9 @@ func Dial(t testing.TB, address string) *grpc.ClientConn {
 	}
 	t.Cleanup(func() { conn.Close() })
 	return conn
+}
+
+// WithToken has the calls that are given the context send a token.
+func WithToken(ctx context.Context, token string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 }

@@ -106,9 +106,7 @@ CREATE TABLE history_progress (
     -- The labels that rollups are grouped by.
     group_labels text[] NOT NULL DEFAULT '{}',
     -- When the Kubernetes API's parts were last known to be current.
-    watched_at   timestamptz,
-    -- The seed of a sample fleet, which shares its database with nothing else.
-    sample_seed  bigint
+    watched_at   timestamptz
 );
 INSERT INTO history_progress DEFAULT VALUES;
 

@@ -1,0 +1,153 @@
+package aggregator
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/samplefleet"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/store"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// sampler plays the exporters of the sample fleet.
+type sampler struct {
+	*Aggregator
+	seed      uint64
+	sequences map[string]int64
+}
+
+func (c ServeConfig) checkSampleFleet() error {
+	if c.SampleFleet != nil && (c.DatabaseURL != "" || c.Kubeconfig != "" || c.InCluster) {
+		return errors.New("the sample fleet has a database of its own, and goes with neither a database URL nor a cluster")
+	}
+	return nil
+}
+
+// fill gives an empty store the fleet's history. Since the fleet stands still within a step, one look gives each hour's rollups.
+func (s *sampler) fill(ctx context.Context, db *store.Store) error {
+	shadow := New(Options{Log: s.log})
+	for _, a := range []*Aggregator{s.Aggregator, shadow} {
+		if _, err := a.AddObjects(strings.NewReader(samplefleet.Definitions), "the sample fleet"); err != nil {
+			return err
+		}
+	}
+	workers, working := errgroup.WithContext(ctx)
+	batches, moments := make(chan []history.Entry, 1000), make(chan func() ([]planning.Row, error), 1000)
+	workers.Go(func() error { return s.commit(working, db, batches) })
+	var rows []planning.Row
+	workers.Go(func() error {
+		for moment := range moments {
+			more, err := moment()
+			if rows = append(rows, more...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	var rejections []*headroomv1.Incident
+	var err error
+	for step := range samplefleet.Steps(s.seed, time.Now()) {
+		var entries []history.Entry
+		if entries, err = s.entriesOf(step, &shadow.service.Fleet); err != nil || working.Err() != nil {
+			break
+		}
+		batches <- entries
+		then := advisor.Fleet{View: shadow.service.Fleet.View()}
+		moments <- func() ([]planning.Row, error) {
+			return planning.Steady(working, then, s.service.Keeping.GroupLabels, step.Usage, step.Start, step.End)
+		}
+		rejections = append(rejections, step.Rejections...)
+	}
+	close(batches)
+	close(moments)
+	if err := errors.Join(err, workers.Wait()); err != nil {
+		return err
+	}
+	// These vouch for each node since its last change, as the rollups do.
+	var beats []history.Entry
+	for name, sequence := range s.sequences {
+		if name != samplefleet.Silent {
+			beats = append(beats, history.Entry{Record: fleet.Record{Name: name, Position: fleet.Position{Epoch: 1, Sequence: sequence}, LastSeen: time.Now()}})
+		}
+	}
+	if _, err := db.Commit(ctx, beats, history.Bounds{StaleAfter: time.Minute}); err != nil {
+		return err
+	}
+	const recent = 40
+	return errors.Join(db.ImportRollups(ctx, rows, s.service.Keeping.GroupLabels), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
+}
+
+func (s *sampler) entriesOf(step *samplefleet.Step, shadow *fleet.Fleet) (entries []history.Entry, _ error) {
+	for _, changed := range step.Changed {
+		snapshot := proto.CloneOf(changed)
+		report, err := fleet.NewReport(snapshot)
+		if err == nil {
+			err = shadow.SetReport(report, 0, time.Time{})
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.sequences[report.Name]++
+		at := fleet.Position{Epoch: 1, Sequence: s.sequences[report.Name]}
+		entries = append(entries, history.Entry{
+			Record: fleet.Record{Name: report.Name, Position: at, Snapshot: report.Encoded, ObservedAt: step.Start, LastSeen: step.Start},
+			Parts:  history.Split(snapshot, at), Since: step.Start, Replayed: true,
+		})
+	}
+	return entries, nil
+}
+
+func (s *sampler) commit(ctx context.Context, db *store.Store, batches <-chan []history.Entry) error {
+	for entries := range batches {
+		if _, err := db.Commit(ctx, entries, history.Bounds{StaleAfter: time.Minute}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// beat sends each node's heartbeat. One that fails leaves its node to go stale, as a real one would.
+func (s *sampler) beat(ctx context.Context) {
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	for name, sequence := range s.sequences {
+		beat, err := s.service.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}}, time.Now())
+		if err == nil && name != samplefleet.Silent {
+			beating.Go(func() { _, _ = s.service.Submit(ctx, beat) })
+		}
+	}
+}
+
+// start needs the service to run. It returns the work that keeps the nodes current.
+func (s *sampler) start(ctx context.Context) (keep func(), _ error) {
+	s.beat(ctx)
+	workers := sample.Pod{Namespace: "research", Name: "evaluate", CPUs: 8, MemoryGiB: 64, GPUs: 1}.Spec()
+	workers.Count = 4
+	_, err := s.service.CreateHold(ctx, service.Holder{Name: "sample"}, &headroomv1.CreateHoldRequest{
+		Id: "sample-evaluation", Owner: "sample", Ttl: durationpb.New(12 * time.Hour),
+		Request: &headroomv1.PlacementRequest{Gangs: []*headroomv1.Gang{{Workers: workers}}},
+	})
+	return func() {
+		for {
+			select {
+			case <-time.After(10 * time.Second):
+				s.beat(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}, err
+}

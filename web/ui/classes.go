@@ -1,0 +1,89 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/internal/figure"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+type classRow struct {
+	Name, Kind, Link string
+	*headroomv1.Availability
+	Bar bar
+}
+
+func classLink(c *headroomv1.Class) string {
+	return link("/classes/"+strings.ReplaceAll(url.PathEscape(c.GetName()), "%2F", "/"), "kind", c.GetKind())
+}
+
+func classRowOf(name, kind, link string, a *headroomv1.Availability) classRow {
+	r := classRow{Name: name, Kind: kind, Link: link, Availability: a}
+	r.Bar.Summary = figure.Number(a.GetUsable()) + " usable of " + figure.Number(a.GetTotal())
+	add := func(class, label string, n float64) { r.Bar.add(class, label+": "+figure.Number(n), n, a.GetTotal()) }
+	add("allocated", "allocated", a.GetExclusive()+a.GetShared())
+	add("loss4", "held", a.GetHeld())
+	add("usable", "usable", a.GetUsable())
+	add("loss0", "free but not usable", a.GetFree()-a.GetUsable()+a.GetBlocked())
+	add("loss5", "unhealthy", a.GetUnhealthy())
+	add("unknown", "unknown", a.GetUnknown())
+	return r
+}
+
+// Allocated counts the shared with the exclusive.
+func (r classRow) Allocated() float64 { return r.GetExclusive() + r.GetShared() }
+
+func companionOf(v *visit) *headroomv1.Companion {
+	return &headroomv1.Companion{Cpu: strings.TrimSpace(v.Get("cpus")), Memory: strings.TrimSpace(v.Get("memory"))}
+}
+
+func (s *site) classesPage(ctx context.Context, v *visit) (any, error) {
+	list, err := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companionOf(v)})
+	rows := []classRow{}
+	for _, c := range list.GetClasses() {
+		rows = append(rows, classRowOf(c.GetName(), c.GetKind(), classLink(c), c.GetAvailability()))
+	}
+	v.warn(list.GetWarnings())
+	return rows, err
+}
+
+func (v *visit) warn(warnings []string) {
+	for _, warning := range warnings {
+		if !slices.Contains(v.Warnings, warning) {
+			v.Warnings = append(v.Warnings, warning)
+		}
+	}
+}
+
+type classView struct {
+	*headroomv1.Class
+	Whole, Roomiest []classRow
+	Charts          []chart
+}
+
+func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
+	const most = 50
+	class, err := s.classes.GetClass(ctx, &headroomv1.GetClassRequest{Name: v.request.PathValue("name"), Kind: v.Get("kind"), Companion: companionOf(v)})
+	if err != nil {
+		return nil, err
+	}
+	c := classView{Class: class, Whole: []classRow{classRowOf(class.GetName(), "", "", class.GetAvailability())}}
+	nodes := slices.SortedStableFunc(slices.Values(class.GetNodes()), func(a, b *headroomv1.NodeAvailability) int {
+		return cmp.Compare(b.GetAvailability().GetUsable(), a.GetAvailability().GetUsable())
+	})
+	for _, own := range nodes[:min(len(nodes), most)] {
+		row := classRowOf("reached by several nodes", "", "", own.GetAvailability())
+		if own.GetNode() != "" {
+			row.Name, row.Link = own.GetNode(), nodeLink(own.GetNode(), "")
+		}
+		c.Roomiest = append(c.Roomiest, row)
+	}
+	// The page is worth having without its history.
+	series, _ := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{Since: "28d ago", Resources: []string{class.GetName()}, Step: chartStep(28)})
+	v.Title, c.Charts = class.GetName(), chartsOf(series)
+	return c, nil
+}

@@ -1,0 +1,117 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/headroom/headroom/internal/figure"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const pageSize = 100
+
+// chartStep gives some days about as many points as a chart has room for.
+func chartStep(days int) *durationpb.Duration {
+	return durationpb.New(time.Duration(1+days/10) * time.Hour)
+}
+
+func chartsOf(response *headroomv1.GetSeriesResponse) (charts []chart) {
+	for _, series := range response.GetSeries() {
+		title := strings.TrimSuffix(figure.Name(series.GetResource())+" · "+series.GetGroup(), " · ")
+		if resource := series.GetResource(); len(charts) < 2*maxCharts && (resource != "pods" && resource != "nodes" || len(response.GetSeries()) == 1) {
+			charts = append(charts, chartOf(title, resource, series.GetPoints(), response.GetStep().AsDuration()))
+		}
+	}
+	return charts
+}
+
+func (s *site) seriesPage(ctx context.Context, v *visit) (any, error) {
+	days, _ := strconv.Atoi(v.Get("days")) // What is no number is the default.
+	if days < 1 || days > 3650 {
+		days = 7
+	}
+	response, err := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{
+		Since: strconv.Itoa(days) + "d ago", Resources: strings.Fields(v.Get("resource")), GroupBy: strings.TrimSpace(v.Get("groupBy")), Step: chartStep(days),
+	})
+	if len(response.GetSeries()) > 2*maxCharts {
+		v.warn([]string{"only the first charts are drawn; name a resource to see the rest"})
+	}
+	if response.GetPendingHours() > 1 {
+		v.warn([]string{count(response.GetPendingHours(), "hour") + " are still being summed up or corrected"})
+	}
+	return struct {
+		Days   int
+		Charts []chart
+	}{days, chartsOf(response)}, err
+}
+
+func (s *site) ownersPage(ctx context.Context, v *visit) (any, error) {
+	request := &headroomv1.ListAllocationsRequest{
+		Since: cmp.Or(v.Get("since"), v.Ago(24)), Until: v.Get("until"), Node: strings.TrimSpace(v.Get("node")), Namespace: strings.TrimSpace(v.Get("namespace")),
+		Device: strings.TrimSpace(v.Get("device")), PageSize: pageSize, PageToken: v.Get("page"),
+	}
+	v.Query.Set("since", request.GetSince())
+	if text := strings.TrimSpace(v.Get("cpu")); text != "" {
+		cpu, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return (*headroomv1.ListAllocationsResponse)(nil), status.Errorf(codes.InvalidArgument, "%.20q is not a CPU's number", text)
+		}
+		request.Cpu = new(int32(cpu))
+	}
+	page, err := s.history.ListAllocations(ctx, request)
+	v.warn(page.GetWarnings())
+	return page, err
+}
+
+func (s *site) changesPage(ctx context.Context, v *visit) (any, error) {
+	const most = 1000
+	v.Query.Set("since", cmp.Or(v.Get("since"), v.Ago(24)))
+	list, err := s.history.ListChanges(ctx, &headroomv1.ListChangesRequest{Since: v.Get("since"), Until: v.Get("until"), Node: strings.TrimSpace(v.Get("node"))})
+	if more := len(list.GetChanges()) - most; more > 0 {
+		list.Changes, list.Omitted = list.GetChanges()[:most], list.GetOmitted()+int32(more)
+	}
+	return list, err
+}
+
+func (s *site) holdsPage(ctx context.Context, v *visit) (any, error) {
+	return s.holds.ListHolds(ctx, &headroomv1.ListHoldsRequest{Ended: v.Get("ended") != "", PageSize: pageSize, PageToken: v.Get("page")})
+}
+
+func (s *site) holdPage(ctx context.Context, v *visit) (any, error) {
+	hold, err := s.holds.GetHold(ctx, &headroomv1.GetHoldRequest{Id: v.request.PathValue("name")})
+	if err != nil {
+		return nil, err
+	}
+	v.Title = "Hold " + hold.GetId()
+	return hold, nil
+}
+
+func (s *site) rejectionsPage(ctx context.Context, v *visit) (any, error) {
+	return s.diagnosis.ListIncidents(ctx, &headroomv1.ListIncidentsRequest{
+		Kind: headroomv1.IncidentKind(headroomv1.IncidentKind_value["INCIDENT_KIND_"+strings.ToUpper(v.Get("kind"))]), Namespace: strings.TrimSpace(v.Get("namespace")),
+		Node: strings.TrimSpace(v.Get("node")), PageSize: pageSize, PageToken: v.Get("page"),
+	})
+}
+
+func (s *site) rejectionPage(ctx context.Context, v *visit) (any, error) {
+	id, _ := strconv.ParseInt(v.request.PathValue("name"), 10, 64) // There is no incident 0.
+	in, err := s.diagnosis.GetIncident(ctx, &headroomv1.GetIncidentRequest{Id: id})
+	if err != nil {
+		return nil, err
+	}
+	view := struct {
+		*headroomv1.Incident
+		Machine *machine
+	}{Incident: in}
+	if v.Title = in.GetNamespace() + "/" + in.GetPod(); in.GetNodeState().GetSnapshot() != nil {
+		view.Machine = machineOf(in.GetNodeState().GetSnapshot(), nil)
+	}
+	return view, nil
+}
