@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
@@ -38,43 +36,49 @@ func open(t *testing.T, base string) *browser {
 	ctx, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(func() { closeTab(); quit(); expire() })
 	b := &browser{t: t, ctx: ctx, base: base}
-	chromedp.ListenTarget(ctx, func(event any) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		switch e := event.(type) {
-		case *log.EventEntryAdded:
-			if e.Entry.Level == log.LevelError || e.Entry.Level == log.LevelWarning {
-				b.console = append(b.console, e.Entry.Text+" "+e.Entry.URL)
+	messages := chromedp.Console(ctx)
+	go func() {
+		for message, err := range messages {
+			if err != nil {
+				return
 			}
-		case *runtime.EventExceptionThrown, *runtime.EventConsoleAPICalled:
-			b.console = append(b.console, fmt.Sprintf("%+v", e))
+			if message.Type != "debug" {
+				b.mu.Lock()
+				b.console = append(b.console, message.Text+" "+message.URL)
+				b.mu.Unlock()
+			}
 		}
-	})
+	}()
 	b.resize(1400, "light")
 	return b
 }
 
-func (b *browser) run(actions ...chromedp.Action) {
+func run[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
-	if err := chromedp.Run(b.ctx, actions...); err != nil {
+	result, err := chromedp.Run(b.ctx, action)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return result
+}
+
+func (b *browser) resize(width int64, scheme string) {
+	run(b, chromedp.EmulateViewport(width, 900))
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
 		b.t.Fatal(err)
 	}
 }
 
-func (b *browser) resize(width int64, scheme string) {
-	b.run(chromedp.EmulateViewport(width, 900), emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}))
-}
-
-func evaluate[T any](b *browser, script string) (result T) {
+func evaluate[T any](b *browser, script string) T {
 	b.t.Helper()
-	b.run(chromedp.Evaluate(script, &result))
-	return result
+	return run(b, chromedp.Evaluate[T](script))
 }
 
 // arrive runs what leads to a page, and checks what holds of every page.
-func (b *browser) arrive(status int64, want string, actions ...chromedp.Action) {
+func (b *browser) arrive(status int64, want string, action chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	response, err := chromedp.RunResponse(b.ctx, actions...)
+	response, err := chromedp.RunResponse(b.ctx, action)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -108,19 +112,18 @@ func (b *browser) visit(path string, status int64, want string) {
 
 func (b *browser) click(selector, want string) {
 	b.t.Helper()
-	b.arrive(200, want, chromedp.Click(selector, chromedp.ByQuery))
+	b.arrive(200, want, chromedp.Click(chromedp.CSS(selector)))
 }
 
 func (b *browser) fill(selector, text string) {
 	b.t.Helper()
-	b.run(chromedp.SetValue(selector, text, chromedp.ByQuery))
+	run(b, chromedp.SetValue(chromedp.CSS(selector), text))
 }
 
 // shoot saves the page in the folder that HEADROOM_SCREENSHOTS names, if it does.
 func (b *browser) shoot(name string) {
 	if folder := os.Getenv("HEADROOM_SCREENSHOTS"); folder != "" {
-		var image []byte
-		b.run(chromedp.FullScreenshot(&image, 100))
+		image := run(b, chromedp.FullScreenshot(100))
 		if err := os.WriteFile(filepath.Join(folder, name+".png"), image, 0o644); err != nil {
 			b.t.Fatal(err)
 		}

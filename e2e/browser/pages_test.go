@@ -46,7 +46,7 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 			{"classes", "/classes", "gpu.large"},
 			{"class", "/classes/nvidia.com/gpu", "the last four weeks"},
 			{"advice", "/advice?cpus=8&memory=32Gi&class=gpu.large&devices=2&count=2&gang=on", "2 placed"},
-			{"refusal", "/advice?cpus=60&memory=32Gi", "no fit"},
+			{"refusal", "/advice?cpus=40&memory=32Gi&class=gpu.inference&devices=2", "nodes that refuse"},
 			{"holds", "/holds", "sample-evaluation"},
 			{"hold", "/holds/sample-evaluation", "placements"},
 			{"rejections", "/rejections", "TopologyAffinityError"},
@@ -75,8 +75,8 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 	b.click("#short button", "as the fleet stood at")
 
 	b.visit("/", 200, "usable room")
-	b.arrive(200, "up to 9 of 9", chromedp.SendKeys("[name=q]", "L4-0"+kb.Enter, chromedp.ByQuery))
-	b.arrive(200, "NUMA node 1", chromedp.SendKeys(".tiles a", kb.Enter, chromedp.ByQuery))
+	b.arrive(200, "up to 9 of 9", chromedp.SendKeys(chromedp.CSS("[name=q]"), "L4-0"+kb.Enter))
+	b.arrive(200, "NUMA node 1", chromedp.SendKeys(chromedp.CSS(".tiles a"), kb.Enter))
 	b.click("button[value=dark]", "NUMA node 1")
 	if colour := evaluate[string](b, `getComputedStyle(document.body).backgroundColor`); colour != "rgb(15, 19, 25)" {
 		t.Errorf("the dark theme's page is %s", colour)
@@ -110,8 +110,8 @@ func TestSignInAndNamesThatLookLikeMarkup(t *testing.T) {
 	b := open(t, "http://"+server.HTTP)
 	b.visit("/classes", 200, "paste a token")
 	b.shoot("sign-in")
-	b.arrive(401, "was not accepted", chromedp.SendKeys("[name=token]", "wrong"+kb.Enter, chromedp.ByQuery))
-	b.arrive(200, "no classes yet", chromedp.SendKeys("[name=token]", "a-readers-long-token"+kb.Enter, chromedp.ByQuery))
+	b.arrive(401, "was not accepted", chromedp.SendKeys(chromedp.CSS("[name=token]"), "wrong"+kb.Enter))
+	b.arrive(200, "no classes yet", chromedp.SendKeys(chromedp.CSS("[name=token]"), "a-readers-long-token"+kb.Enter))
 	for path, want := range map[string]string{"/": "no nodes yet", "/holds": "no holds", "/rejections": "none recorded", "/history": "no history", "/report": "no nodes"} {
 		b.visit(path, 200, want)
 	}
@@ -135,5 +135,5 @@ func TestSignInAndNamesThatLookLikeMarkup(t *testing.T) {
 	}
 	b.click("[action='/sign-out'] button", "paste a token")
 	b.visit("/sign-in?next=//example.com/x", 200, "paste a token")
-	b.arrive(200, "usable room", chromedp.SendKeys("[name=token]", "a-readers-long-token"+kb.Enter, chromedp.ByQuery))
+	b.arrive(200, "usable room", chromedp.SendKeys(chromedp.CSS("[name=token]"), "a-readers-long-token"+kb.Enter))
 }

@@ -26,7 +26,7 @@ func classRowOf(name, kind, link string, a *headroomv1.Availability) classRow {
 	r.Bar.Summary = figure.Number(a.GetUsable()) + " usable of " + figure.Number(a.GetTotal())
 	add := func(class, label string, n float64) { r.Bar.add(class, label+": "+figure.Number(n), n, a.GetTotal()) }
 	add("allocated", "allocated", a.GetExclusive()+a.GetShared())
-	add("loss4", "held", a.GetHeld())
+	add("loss1", "held", a.GetHeld())
 	add("usable", "usable", a.GetUsable())
 	add("loss0", "free but not usable", a.GetFree()-a.GetUsable()+a.GetBlocked())
 	add("loss5", "unhealthy", a.GetUnhealthy())

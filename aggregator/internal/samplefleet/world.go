@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -20,10 +19,10 @@ import (
 )
 
 const (
-	day, week = 26 * time.Hour, 7 * 24 * time.Hour
+	day, week = 24 * time.Hour, 7 * 24 * time.Hour
 	span      = 4 * week
 	// The fleet changes only so often, which keeps it quick to make.
-	stepLength = 4 * time.Hour
+	stepLength = 6 * time.Hour
 	lifetime   = 12 * day
 	// Silent is the node whose exporter stops with the last step.
 	Silent = "sample-cpu-17"
@@ -158,7 +157,7 @@ func (w *world) start(p *pool, n *node, j job) bool {
 func (w *world) mishaps(before time.Duration) {
 	edit := func(name string, change func(*node)) {
 		for _, n := range slices.Concat(w.pools...) {
-			if strings.TrimPrefix(n.GetName(), "sample-") == strings.TrimPrefix(name, "sample-") {
+			if n.GetName() == name {
 				change(n)
 				w.touch(n)
 			}
@@ -173,17 +172,17 @@ func (w *world) mishaps(before time.Duration) {
 	}
 	switch before {
 	case 9 * day:
-		edit("h100-12", fail)
+		edit("sample-h100-12", fail)
 	case 3 * day:
-		edit("a100-31", fail)
+		edit("sample-a100-31", fail)
 	case day:
-		edit("l4-08", func(n *node) { n.Scheduling.Cordoned = true })
+		edit("sample-l4-08", func(n *node) { n.Scheduling.Cordoned = true })
 	case 0:
 		edit(Silent, func(n *node) { n.Labels["sample.headroom.dev/note"] = "powered-off" })
-		edit("mem-05", func(n *node) {
+		edit("sample-mem-05", func(n *node) {
 			n.Sources[5].State, n.Sources[5].Message = headroomv1.SourceState_SOURCE_STATE_FAILED, "sample: open /sys/bus/pci/devices: permission denied"
 		})
-		edit("h100-03", func(n *node) {
+		edit("sample-h100-03", func(n *node) {
 			for _, pod := range n.GetPods()[:min(1, len(n.GetPods()))] {
 				pod.Containers[0].Drift, pod.Containers[0].EnforcedCpus = true, new(n.GetMachine().GetOnlineCpus())
 			}

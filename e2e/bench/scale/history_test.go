@@ -4,15 +4,12 @@
 package scale
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
 	"sync"
 	"testing"
 	"time"
-
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/headroom/headroom/e2e/internal/database"
 	"github.com/headroom/headroom/e2e/internal/programs"
@@ -25,28 +22,27 @@ const (
 	day                       = 24 * time.Hour
 )
 
-// tellHistory sends a state for each start and each end of a pod, as exporters do that replay their spools.
-func tellHistory(t *testing.T, address string, span time.Duration) {
-	client, start := headroomv1.NewIngestServiceClient(programs.Dial(t, address)), time.Now().Add(-span)
+// tellHistory sends a state for each start and each end of a pod, as exporters do that replay their spools. It goes on from what is stored.
+func tellHistory(t *testing.T, address string, start time.Time, span time.Duration, stored map[string]int64) {
+	const states = 2*podsPerNode + 10
+	client := headroomv1.NewIngestServiceClient(programs.Dial(t, address))
 	var running sync.WaitGroup
 	defer running.Wait()
 	for number := range historyNodes {
 		running.Go(func() {
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			node, states := synthetic.New(number, 3), int64(2*podsPerNode*span/(30*day))
-			stream, err := client.Report(ctx)
-			for sequence := int64(1); sequence <= states+10 && err == nil; sequence++ {
-				node.Step(10)
-				since := start.Add(span / time.Duration(states+10) * time.Duration((sequence-1)*historyNodes+int64(number)) / historyNodes)
-				if err = stream.Send(&headroomv1.ReportRequest{
-					Node: node.Snapshot.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}, Snapshot: node.Snapshot, Age: durationpb.New(time.Since(since)), Replayed: true,
-				}); err == nil {
-					_, err = stream.Recv()
+			node, reporter := synthetic.New(number, 3), &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{client}}
+			defer reporter.Close()
+			for sequence := int64(1); sequence <= states; sequence++ {
+				if node.Step(10); sequence <= stored[node.Snapshot.Name] {
+					continue
 				}
-			}
-			if err != nil {
-				t.Error(err)
+				since := start.Add(span / states / historyNodes * time.Duration((sequence-1)*historyNodes+int64(number)))
+				if _, err := reporter.Tell(t.Context(), &headroomv1.ReportRequest{
+					Node: node.Snapshot.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}, Snapshot: node.Snapshot, Replayed: true,
+				}, since); err != nil {
+					t.Error(err)
+					return
+				}
 			}
 		})
 	}
@@ -75,12 +71,13 @@ func TestHistory(t *testing.T) {
 	server := programs.Serve(t, "--database-url", db.URL(), "--keep-detail", "60d")
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
 	var pods, bytes, rollups, due int64
-	if db.Scan(`SELECT count(*) FROM allocations`, &pods); pods == 0 {
-		start := time.Now()
-		tellHistory(t, server.GRPC, days*day)
-		t.Logf("loaded in %v", time.Since(start).Round(time.Second))
-	}
+	var first time.Time
+	var stored map[string]int64
+	db.Scan(`SELECT coalesce(min(started_at), now() - interval '30 days'), (SELECT coalesce(json_object_agg(name, sequence), '{}') FROM nodes) FROM history`, &first, &stored)
 	start := time.Now()
+	tellHistory(t, server.GRPC, first, days*day, stored)
+	t.Logf("loaded in %v", time.Since(start).Round(time.Second))
+	start = time.Now()
 	for due = 1; due > 0; time.Sleep(time.Second) {
 		db.Scan(`SELECT (SELECT count(*) FROM due_hours) + (SELECT count(*) FROM corrections)`, &due)
 	}
