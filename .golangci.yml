@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kubelet, bench]
+  build-tags: [kubelet, bench, faults]
 linters:
   default: standard
   enable:

@@ -8,7 +8,7 @@ LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build build-nvml run install dist test test-kubelet bench lint generate clean
+.PHONY: build build-nvml run install dist test test-kubelet test-faults bench lint generate release-api clean
 
 build:
 	CGO_ENABLED=0 $(BUILD) -o bin/ ./cmd/headroom ./cmd/headroom-exporter
@@ -50,18 +50,22 @@ endif
 test-kubelet:
 	CGO_ENABLED=0 go test -tags kubelet -v -count=1 -timeout 60m ./e2e/kubelet/...
 
+# HEADROOM_FAULTS and HEADROOM_FAULTS_SEED choose how many, and which.
+test-faults:
+	CGO_ENABLED=0 go test -tags faults -v -count=1 -timeout 60m ./e2e/faults
+
 bench:
 	go test -tags bench -v -count=1 -p 1 -timeout 180m $(TESTFLAGS) ./e2e/bench/...
 
 # Leaving cgo out where it can be lets lint and the built programs share one compilation.
 lint: $(TOOLS)/built
-	CGO_ENABLED=0 go vet -tags kubelet,bench ./...
+	CGO_ENABLED=0 go vet -tags kubelet,bench,faults ./...
 	CGO_ENABLED=0 $(LINT)
 	go vet -tags nvml ./collector/internal/nvml
 	$(LINT) --build-tags nvml ./collector/internal/nvml
 	go mod tidy -diff
 	for peer in e2e/bench/peers/*; do (cd $$peer && CGO_ENABLED=0 $(LINT) && go mod tidy -diff) || exit; done
-	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code
+	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code && $(TOOLS)/buf breaking --against released.binpb
 	rm -rf .cache/generated
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../.cache/generated/proto
 	@cd .cache/generated && for file in $$(find . -type f); do \
@@ -70,6 +74,10 @@ lint: $(TOOLS)/built
 
 generate: $(TOOLS)/built
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate
+
+# Run at each release, so that lint holds later changes to it.
+release-api: $(TOOLS)/built
+	cd proto && $(TOOLS)/buf build --exclude-source-info -o released.binpb
 
 $(TOOLS)/built: tools.mod tools.sum
 	CGO_ENABLED=0 GOBIN=$(TOOLS) go install -modfile=tools.mod tool

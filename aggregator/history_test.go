@@ -171,7 +171,7 @@ func TestQuestionsAboutThePast(t *testing.T) {
 
 	points := s.series(&headroomv1.GetSeriesRequest{Resources: []string{"cpu"}, Until: stamp(now.Truncate(time.Hour))})[0].Points
 	for _, point := range points {
-		if start := point.Time.AsTime(); point.Capacity != 30 || start.After(now.Add(-6*time.Hour+time.Minute)) && start.Before(now.Add(-2*time.Hour)) {
+		if start := point.Time.AsTime(); math.Abs(point.Capacity-30) > 1e-6 || start.After(now.Add(-6*time.Hour+time.Minute)) && start.Before(now.Add(-2*time.Hour)) {
 			t.Errorf("a gap must have no points, and make no other smaller: %v", point)
 		}
 	}

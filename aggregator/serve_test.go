@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
@@ -25,10 +26,11 @@ import (
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 type server struct {
-	t    *testing.T
-	http string
-	conn *grpc.ClientConn
-	stop func()
+	t      *testing.T
+	http   string
+	conn   *grpc.ClientConn
+	stop   func()
+	header http.Header
 }
 
 func quiet() *aggregator.Aggregator {
@@ -72,6 +74,8 @@ func (s *server) call(method, route, body string) (int, string) {
 		s.t.Fatal(err)
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded") // As curl does.
+	maps.Copy(request.Header, s.header)
+	request.Host = s.header.Get("Host")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		s.t.Fatal(err)

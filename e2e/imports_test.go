@@ -13,7 +13,7 @@ const module = "github.com/headroom/headroom/"
 
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
-	cmd := exec.Command("go", append([]string{"list", "-tags", "kubelet,bench,nvml"}, args...)...)
+	cmd := exec.Command("go", append([]string{"list", "-tags", "kubelet,bench,faults,nvml"}, args...)...)
 	cmd.Dir = programs.Root()
 	output, err := cmd.Output()
 	if err != nil || len(output) == 0 {

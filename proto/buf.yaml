@@ -7,6 +7,7 @@ lint:
     RPC_REQUEST_RESPONSE_UNIQUE: [headroom/v1/advice.proto, headroom/v1/hold.proto, headroom/v1/network.proto, headroom/v1/object.proto]
     RPC_REQUEST_STANDARD_NAME: [headroom/v1/advice.proto, headroom/v1/planning.proto]
     RPC_RESPONSE_STANDARD_NAME:
+      - headroom/v1/access.proto
       - headroom/v1/advice.proto
       - headroom/v1/class.proto
       - headroom/v1/diagnosis.proto

@@ -26,16 +26,18 @@ func nodesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		nodes, err := listAll(cmd.Context(), fleet, *selector, q.at)
+		list, err := listAll(cmd.Context(), fleet, *selector, q.at)
 		if err != nil {
 			return err
 		}
-		return q.print(cmd, &headroomv1.ListNodesResponse{Nodes: nodes}, func(style render.Style) string { return style.Nodes(nodes) })
+		return q.print(cmd, list, func(style render.Style) string {
+			return style.Nodes(list.GetNodes()) + style.Warnings(list.GetWarnings())
+		})
 	}).withAt(cmd)
 	return cmd
 }
 
-func listAll(ctx context.Context, fleet service, selector, at string) ([]*headroomv1.Node, error) {
+func listAll(ctx context.Context, fleet service, selector, at string) (*headroomv1.ListNodesResponse, error) {
 	request := &headroomv1.ListNodesRequest{PageSize: 5000, LabelSelector: selector, At: at}
 	var nodes []*headroomv1.Node
 	for {
@@ -45,7 +47,7 @@ func listAll(ctx context.Context, fleet service, selector, at string) ([]*headro
 		}
 		nodes = append(nodes, page.Nodes...)
 		if page.NextPageToken == "" {
-			return nodes, nil
+			return &headroomv1.ListNodesResponse{Nodes: nodes, Warnings: page.GetWarnings()}, nil
 		}
 		request.PageToken = page.NextPageToken
 	}
@@ -66,15 +68,17 @@ func nodeCommand() *cobra.Command {
 		},
 	}
 	q := newQuery(cmd, func(q *query, args []string) error {
-		return ask(cmd, q, service.GetNode, &headroomv1.GetNodeRequest{Name: args[0], At: q.at}, render.Style.Node)
+		return ask(cmd, q, service.GetNode, &headroomv1.GetNodeRequest{Name: args[0], At: q.at}, func(style render.Style, node *headroomv1.Node) string {
+			return style.Node(node) + style.Warnings(node.GetWarnings())
+		})
 	}).withAt(cmd)
 	cmd.ValidArgsFunction = q.completion(nodeNames)
 	return cmd
 }
 
 func nodeNames(ctx context.Context, fleet service) (names []string) {
-	nodes, _ := listAll(ctx, fleet, "", "") // A shell has no place to show an error.
-	for _, node := range nodes {
+	list, _ := listAll(ctx, fleet, "", "") // A shell has no place to show an error.
+	for _, node := range list.GetNodes() {
 		names = append(names, node.Name)
 	}
 	return names

@@ -21,7 +21,8 @@ func historyTrace(ctx context.Context, fleet service, since, until string) (trac
 	if trace.Pods = podsOf(list.GetAllocations()); trace.Pods == nil {
 		return trace, nil, cli.BadInput(errors.New("history has no pods in that period"))
 	}
-	nodes, err := listAll(ctx, fleet, "", until)
+	all, err := listAll(ctx, fleet, "", until)
+	nodes := all.GetNodes()
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		node := nodes[i]
 		if node.GetSummary().GetNumaNodes() > 0 {

@@ -36,9 +36,10 @@ func Serve(t testing.TB, args ...string) *Server {
 }
 
 // Dial returns a connection without TLS, which lasts until the test ends.
-func Dial(t testing.TB, address string) *grpc.ClientConn {
+func Dial(t testing.TB, address string, options ...grpc.DialOption) *grpc.ClientConn {
 	t.Helper()
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		append(options, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -99,6 +99,13 @@ func (p *page) list(title string, items []string) {
 	}
 }
 
+// Warnings is to follow other text, and is empty without any.
+func (s Style) Warnings(warnings []string) string {
+	p := &page{style: s}
+	p.list("Warnings", warnings)
+	return wrap("\n", p.out.String(), "")
+}
+
 // titled writes nothing when there are no rows.
 func (p *page) titled(title string, header []string, rows [][]span) {
 	if len(rows) > 0 {
