@@ -75,5 +75,7 @@ $(TOOLS)/built: tools.mod tools.sum
 	CGO_ENABLED=0 GOBIN=$(TOOLS) go install -modfile=tools.mod tool
 	touch $@
 
+include web/grafana/plugin.mk
+
 clean:
 	rm -rf bin dist .cache
