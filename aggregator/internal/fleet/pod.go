@@ -56,7 +56,11 @@ type Pod struct {
 }
 
 // Demand is what a pod asks for, kept once for all pods that ask alike.
-type Demand struct{ encoded unique.Handle[string] }
+type Demand struct {
+	encoded unique.Handle[string]
+	// rules is for the mix, and no part of Spec.
+	rules labelRules
+}
 
 // DemandOf leaves out a spec's name, rules and claims.
 func DemandOf(s *headroomv1.PodSpec) Demand {
@@ -64,7 +68,7 @@ func DemandOf(s *headroomv1.PodSpec) Demand {
 		InitContainers: withoutClaims(s.GetInitContainers()), Containers: withoutClaims(s.GetContainers()),
 		Requests: s.GetRequests(), Limits: s.GetLimits(), Overhead: s.GetOverhead(),
 	})
-	return Demand{unique.Make(string(encoded))}
+	return Demand{unique.Make(string(encoded)), labelRulesOf(s)}
 }
 
 // WholeOf leaves out only a spec's name, node and hold.
@@ -72,7 +76,7 @@ func WholeOf(s *headroomv1.PodSpec) Demand {
 	whole := proto.CloneOf(s)
 	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
-	return Demand{unique.Make(string(encoded))}
+	return Demand{encoded: unique.Make(string(encoded))}
 }
 
 func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {
