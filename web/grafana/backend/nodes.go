@@ -79,6 +79,10 @@ func (c *client) tableNodes(ctx context.Context, q query) ([]*headroomv1.Node, e
 // nodeTable says which of the table's nodes are not to be taken at their word.
 func nodeTable(nodes []*headroomv1.Node, columns ...*data.Field) answer {
 	a := answer{frames: table(columns...), sample: slices.ContainsFunc(nodes, (*headroomv1.Node).GetSample)}
+	for _, node := range nodes {
+		a.warnings = append(a.warnings, node.GetWarnings()...)
+	}
+	a.warnings = slices.Compact(a.warnings)
 	warn := func(text string, applies func(*headroomv1.Node) bool) {
 		var names []string
 		for _, node := range nodes {

@@ -51,11 +51,12 @@ func eventually(t *testing.T, check func() error) {
 	}
 }
 
-func serve(t *testing.T) aggregator {
+func serve(t *testing.T, flags ...string) aggregator {
 	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
 	cmd := exec.Command(repository+"/bin/headroom", "serve", "--http-address", "127.0.0.1:0", "--grpc-address", "127.0.0.1:0",
 		"--in-cluster=false", "--data-dir", t.TempDir(), "--stale-after", "10m", "--from", "-")
+	cmd.Args = append(cmd.Args, flags...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(objects), log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

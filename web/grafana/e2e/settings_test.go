@@ -1,44 +1,63 @@
 package e2e
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 const token = "a-token-of-some-length"
 
-// guard puts TLS and a token before an aggregator, under a path, as an ingress may.
-func guard(t *testing.T, target string) (address, ca string) {
-	proxy, routes := httputil.NewSingleHostReverseProxy(must(url.Parse(target))), http.NewServeMux()
-	routes.Handle("/headroom/", http.StripPrefix("/headroom", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/readyz" && r.Header.Get("Authorization") != "Bearer "+token {
-			http.Error(w, `{"code": 16, "message": "bad token"}`, http.StatusUnauthorized)
-			return
+// serveGuarded runs an aggregator with TLS and tokens.
+func serveGuarded(t *testing.T) (address, ca string) {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})
+	var flags []string
+	for flag, content := range map[string][]byte{
+		"tls-cert-file": certificate,
+		"tls-key-file":  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))}),
+		"token-file":    fmt.Appendf(nil, "tokens: [{name: grafana, role: reader, token: %s}, {name: a, role: node, token: node-%[1]s}]", token),
+	} {
+		path := filepath.Join(t.TempDir(), flag)
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
 		}
-		proxy.ServeHTTP(w, r)
-	})))
+		flags = append(flags, "--"+flag, path)
+	}
+	return strings.Replace(serve(t, flags...).url, "http", "https", 1), string(certificate)
+}
+
+// ingress has an aggregator under one path, and mistakes under others.
+func ingress(t *testing.T, target string) string {
+	routes := http.NewServeMux()
+	routes.Handle("/headroom/", http.StripPrefix("/headroom", httputil.NewSingleHostReverseProxy(must(url.Parse(target)))))
 	routes.Handle("/moved/", http.RedirectHandler(target, http.StatusFound))
 	routes.HandleFunc("/other/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") })
-	front := httptest.NewUnstartedServer(routes)
-	front.Config.ErrorLog = log.New(io.Discard, "", 0)
-	front.StartTLS()
+	front := httptest.NewServer(routes)
 	t.Cleanup(front.Close)
-	return front.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}))
+	return front.URL
 }
 
 func TestSettings(t *testing.T) {
 	server, p := serve(t), launch(t)
-	front, ca := guard(t, server.url)
+	guarded, ca := serveGuarded(t)
+	front := ingress(t, server.url)
 	expect := func(name string, source plugin, fault string) {
-		const query = `{"queryType": "variable"}`
+		const query = `{"queryType": "fits", "cpu": "1", "memory": "1Gi"}`
 		ok, message := source.health(t)
 		err := source.ask(t, query)[query].Error
 		if ok != (fault == "") || ok != (err == nil) || !strings.Contains(message, fault) || !strings.Contains(fmt.Sprint(err), fault) {
@@ -50,12 +69,14 @@ func TestSettings(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ url, token, ca, fault string }{
 		"plain":               {url: server.url + "/"},
-		"TLS and a token":     {front + "/headroom", token + "\n", ca, ""},
-		"no token":            {front + "/headroom", "", ca, "role reader"},
-		"another token":       {front + "/headroom", token + "2", ca, "bad token"},
-		"a token of 2 lines":  {front + "/headroom", token + "\nX-Role: admin", ca, "invalid header"},
-		"an unknown CA":       {front + "/headroom", token, "", "certificate"},
-		"a CA that is no PEM": {front + "/headroom", token, "text", "CA PEM"},
+		"TLS and a token":     {guarded, token + "\n", ca, ""},
+		"under a path":        {url: front + "/headroom"},
+		"a node's token":      {guarded, "node-" + token, ca, "role reader"},
+		"no token":            {guarded, "", ca, "role reader"},
+		"another token":       {guarded, token + "2", ca, "role reader"},
+		"a token of 2 lines":  {guarded, token + "\nX-Role: admin", ca, "invalid header"},
+		"an unknown CA":       {guarded, token, "", "certificate"},
+		"a CA that is no PEM": {guarded, token, "text", "CA PEM"},
 		"a redirect":          {front + "/moved", token, ca, "302 Found"},
 		"another program":     {front + "/other", token, ca, "does not answer as Headroom does"},
 		"no URL":              {fault: "URL: give"},

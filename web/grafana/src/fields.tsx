@@ -78,9 +78,7 @@ export function List(
     <InlineField label={label} tooltip={tooltip} labelWidth={labelWidth} htmlFor={id}>
       <MultiCombobox
         id={id}
-        width="auto"
-        minWidth={28}
-        maxWidth={90}
+        width={56}
         createCustomValue
         placeholder={placeholder}
         options={options}

@@ -22,7 +22,7 @@ Object.assign(window, {
 });
 window.HTMLCanvasElement.prototype.getContext = () => ({ measureText: (text) => ({ width: 8 * text.length }) });
 // A list draws only the options that it has room for.
-for (const size of ['offsetHeight', 'offsetWidth']) {
+for (const size of ['clientHeight', 'clientWidth']) {
   Object.defineProperty(window.HTMLElement.prototype, size, { value: 1000 });
 }
 

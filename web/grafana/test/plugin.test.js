@@ -53,7 +53,7 @@ function edit(Editor, valueProp, changeProp, initial) {
 }
 const editQuery = (query) => edit(plugin.components.QueryEditor, 'query', 'onChange', query);
 const editSettings = (options) => edit(plugin.components.ConfigEditor, 'options', 'onOptionsChange', options);
-const field = (label) => screen.getByLabelText(new RegExp(`^${label}`), { selector: 'input, textarea' });
+const field = (label) => screen.getByLabelText(new RegExp(`^${label}`), { selector: 'input:not([type=radio]), textarea' });
 
 function type(label, value) {
   const input = field(label);
@@ -63,7 +63,7 @@ function type(label, value) {
 
 async function pick(label, option) {
   fireEvent.click(field(label));
-  fireEvent.click(await screen.findByRole('option', { name: option }, { timeout: 30_000 }));
+  fireEvent.click(await screen.findByRole('option', { name: option, hidden: true }, { timeout: 30_000 }));
 }
 
 test('the module is a backend data source', () => {
@@ -128,7 +128,7 @@ test('a list takes what is typed', async () => {
   const state = editQuery({ refId: 'A', queryType: 'fits' });
   fireEvent.click(field('Devices'));
   fireEvent.change(field('Devices'), { target: { value: 'example.com/gpu=2' } });
-  fireEvent.click(await screen.findByRole('option', { name: /gpu=2/ }, { timeout: 30_000 }));
+  fireEvent.click(await screen.findByRole('option', { name: /gpu=2/, hidden: true }, { timeout: 30_000 }));
   assert.deepEqual(state.json.devices, ['example.com/gpu=2']);
 });
 
