@@ -17,12 +17,19 @@ type source struct {
 	badSettings error
 }
 
+// The SDK finds these at run time, and would pass over a wrong signature.
+var (
+	_ backend.CheckHealthHandler    = (*source)(nil)
+	_ backend.QueryDataHandler      = (*source)(nil)
+	_ instancemgmt.InstanceDisposer = (*source)(nil)
+)
+
 func newSource(ctx context.Context, settings backend.DataSourceInstanceSettings) (instancemgmt.Instance, error) {
 	c, err := newClient(ctx, settings)
 	return &source{c, err}, nil
 }
 
-// Dispose implements instancemgmt.InstanceDisposer.
+// Dispose ends a data source that has been replaced.
 func (s *source) Dispose() {
 	if s.client != nil {
 		s.client.http.CloseIdleConnections()

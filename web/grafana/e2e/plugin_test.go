@@ -92,7 +92,7 @@ func (p plugin) at(url string, secrets map[string]string) plugin {
 }
 
 func (p plugin) context() backend.PluginContext {
-	return backend.PluginContext{OrgID: 1, PluginID: pluginID, DataSourceInstanceSettings: &p.settings}
+	return backend.PluginContext{PluginID: pluginID, DataSourceInstanceSettings: &p.settings}
 }
 
 func (p plugin) health(t *testing.T) (ok bool, message string) {
