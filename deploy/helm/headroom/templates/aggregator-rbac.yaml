@@ -1,0 +1,24 @@
+{{- define "headroom.aggregatorRules" -}}
+- {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
+- {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+{{- if and .Values.extender.enabled .Values.extender.bind }}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+- {apiGroups: [""], resources: [pods/binding], verbs: [create]}
+{{- end }}
+{{- if .Values.aggregator.publishNodeResourceTopology }}
+- {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [create, patch]}
+{{- end }}
+{{- end }}
+
+{{- if .Values.aggregator.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "headroom.metadata" (list . "aggregator" "") | nindent 2 }}
+automountServiceAccountToken: false
+---
+{{ include "headroom.clusterRole" (list . "aggregator" "" (include "headroom.aggregatorRules" .)) }}
+{{- end }}
