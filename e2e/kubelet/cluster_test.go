@@ -33,11 +33,9 @@ func TestWatchOutlivesMissingRightsAndALostAPIServer(t *testing.T) {
 	f.run(t, 1, "", "advise", "--cpus", "1")
 	wantIn(t, f.run(t, 1, "", "doctor"), "Fix: let Headroom's account list and watch pods")
 
-	rights, err := os.ReadFile(filepath.Join(programs.Root(), "deploy", "scheduler", "rbac.yaml"))
-	check(t, err)
-	role, binding, _ := strings.Cut(string(rights), "---\n")
-	f.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterroles", role)
-	f.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)
+	rights := release{f.Cluster, "headroom"}.render(t, "", "--show-only", "templates/aggregator-rbac.yaml")
+	f.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterroles", rights["ClusterRole/headroom"])
+	f.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", rights["ClusterRoleBinding/headroom"])
 	f.await(t, "/readyz", "^ok\n$")
 
 	const dra = "/apis/resource.k8s.io/v1/"

@@ -17,7 +17,7 @@ import (
 )
 
 // APIServerURL is the API server's address. The lab's network is its own, so every port is free.
-const APIServerURL = "https://127.0.0.1:6443"
+const APIServerURL = "https://127.0.0.1:443"
 
 const (
 	etcdURL, peerURL   = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
@@ -71,8 +71,9 @@ func (c *Cluster) KillAPIServer() {
 // StartAPIServer starts kube-apiserver again after KillAPIServer, and waits until it is ready.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	c.apiServer, err = Start("kube-apiserver", exec.Command("kube-apiserver", "--etcd-servers", etcdURL, "--cert-dir", stateDir,
-		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
-		"--service-cluster-ip-range", "10.96.0.0/24", "--token-auth-file", tokenFile, "--authorization-mode", "RBAC",
+		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--token-auth-file", tokenFile, "--authorization-mode", "RBAC",
+		// A Service's address is on loopback, so it leads to whatever listens on its port, with no proxy.
+		"--service-cluster-ip-range", "127.96.0.0/24", "--bind-address", "0.0.0.0", "--secure-port", "443",
 		"--service-account-issuer", "lab", "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
 		// The first two wait for controllers. Without the third, a pod can state its own overhead.
 		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition,RuntimeClass",
@@ -104,10 +105,11 @@ func (c *Cluster) StartScheduler(name string, config []byte) (*Process, error) {
 	return Start(name+".kube-scheduler", exec.Command("kube-scheduler", "--config", path, "--secure-port", "0"))
 }
 
-// StartControllers runs those that make the pods of Jobs and Deployments.
+// StartControllers runs those that make the pods of Jobs, Deployments and DaemonSets, and what such pods need.
 func (c *Cluster) StartControllers() (*Process, error) {
 	return Start("kube-controller-manager", exec.Command("kube-controller-manager", "--kubeconfig", c.Kubeconfig,
-		"--controllers", "job,deployment,replicaset", "--leader-elect=false", "--secure-port", "0", "--flex-volume-plugin-dir", filepath.Join(stateDir, "volume-plugins")))
+		"--controllers", "job,deployment,replicaset,daemonset,disruption,root-ca-cert-publisher",
+		"--leader-elect=false", "--secure-port", "0", "--flex-volume-plugin-dir", filepath.Join(stateDir, "volume-plugins")))
 }
 
 // WriteKubeconfig writes one with a token's rights.

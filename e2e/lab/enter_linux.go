@@ -15,8 +15,9 @@ import (
 
 // The program runs itself again to enter namespaces, and these tell it how far it has come.
 const (
-	logDirVariable   = "HEADROOM_LAB_LOG_DIR"   // set inside the lab
-	nodeRootVariable = "HEADROOM_LAB_NODE_ROOT" // set on the way into a node
+	logDirVariable    = "HEADROOM_LAB_LOG_DIR"   // set inside the lab
+	nodeRootVariable  = "HEADROOM_LAB_NODE_ROOT" // set on the way into a node
+	containerVariable = "HEADROOM_LAB_CONTAINER" // set on the way into a container
 )
 
 // stateDir lies in a tmpfs that only the lab sees. It is short because socket paths must be.
@@ -38,6 +39,8 @@ func Enter(prepare func() error) error {
 		return err
 	case os.Getenv(nodeRootVariable) != "":
 		return execOnNode(os.Getenv(nodeRootVariable), os.Args[1:])
+	case os.Getenv(containerVariable) != "":
+		return execInContainer(os.Getenv(containerVariable), os.Args[1])
 	default:
 		return furnish()
 	}

@@ -60,8 +60,6 @@ aggregator:
   # Pod shapes to export fits for: the text of each file, by its name.
   shapes: {}
   publishNodeResourceTopology: false
-  # /healthz keeps replicas in the Service while Postgres or the API server is away.
-  readinessPath: /readyz
   service:
     type: ClusterIP
     annotations: {}

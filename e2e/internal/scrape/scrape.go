@@ -17,16 +17,25 @@ type Page string
 // Get scrapes the exporter at address, which is HOST:PORT.
 func Get(t testing.TB, address string) Page {
 	t.Helper()
-	response, err := http.Get("http://" + address + "/metrics")
+	page, err := Try(address)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return page
+}
+
+// Try is Get for an exporter that may be away.
+func Try(address string) (Page, error) {
+	response, err := http.Get("http://" + address + "/metrics")
+	if err != nil {
+		return "", err
+	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("scrape of %s: %s, %v", address, response.Status, err)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("scrape of %s: %s", address, response.Status)
 	}
-	return Page(text)
+	return Page(text), err
 }
 
 // Lines returns the samples that start with pattern, a regular expression.

@@ -98,7 +98,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 300
           readinessProbe:
-            httpGet: {path: {{ $values.readinessPath }}, port: https, scheme: HTTPS}
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
@@ -160,7 +160,7 @@ metadata:
   {{- include "headroom.metadata" (list . "aggregator" "") | nindent 2 }}
 spec:
   maxUnavailable: {{ $values.disruptionBudget.maxUnavailable }}
-  # Or a lost database would block every drain.
+  # Or replicas that cannot start would block every drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

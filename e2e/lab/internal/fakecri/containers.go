@@ -13,14 +13,18 @@ import (
 )
 
 type container struct {
-	sandbox string
-	podUID  string
-	cpuset  recording.Cpuset
-	exits   bool
-	status  *cri.ContainerStatus
+	sandbox     string
+	podUID      string
+	cpuset      recording.Cpuset
+	config      *cri.ContainerConfig
+	status      *cri.ContainerStatus
+	stopProgram func()
 }
 
 func (c *container) stop() {
+	if c.stopProgram != nil {
+		c.stopProgram()
+	}
 	if c.status.State != cri.ContainerState_CONTAINER_EXITED {
 		c.status.State, c.status.FinishedAt, c.status.Reason = cri.ContainerState_CONTAINER_EXITED, time.Now().UnixNano(), "Completed"
 	}
@@ -39,7 +43,7 @@ func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerReque
 		sandbox: r.PodSandboxId,
 		podUID:  r.SandboxConfig.Metadata.Uid,
 		cpuset:  recording.Cpuset{CPUs: resources.GetCpusetCpus(), Mems: resources.GetCpusetMems()},
-		exits:   slices.Equal(config.Command, []string{ExitCommand}),
+		config:  config,
 		status: &cri.ContainerStatus{
 			Id: id, Metadata: config.Metadata, Labels: config.Labels, Annotations: config.Annotations,
 			State: cri.ContainerState_CONTAINER_CREATED, CreatedAt: time.Now().UnixNano(),
@@ -49,10 +53,15 @@ func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerReque
 	return &cri.CreateContainerResponse{ContainerId: id}, nil
 }
 
-func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest) (*cri.StartContainerResponse, error) {
+func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest) (_ *cri.StartContainerResponse, err error) {
 	c := s.containers[r.ContainerId]
 	if c == nil {
 		return nil, errNotFound
+	}
+	if launch := s.launchers[c.config.Image.UserSpecifiedImage]; launch != nil {
+		if c.stopProgram, err = launch(c.config); err != nil {
+			return nil, err
+		}
 	}
 	c.status.State, c.status.StartedAt = cri.ContainerState_CONTAINER_RUNNING, time.Now().UnixNano()
 	// Not on creation: the kubelet frees the init containers' memory between that and the start.
@@ -60,7 +69,7 @@ func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest
 		s.cpusets[c.podUID] = map[string]recording.Cpuset{}
 	}
 	s.cpusets[c.podUID][c.status.Metadata.Name] = c.cpuset
-	if c.exits {
+	if slices.Equal(c.config.Command, []string{ExitCommand}) {
 		c.stop()
 	}
 	return &cri.StartContainerResponse{}, nil

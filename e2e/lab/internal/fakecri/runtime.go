@@ -1,4 +1,5 @@
-// Package fakecri is a container runtime that keeps sandboxes and containers in memory and starts no process.
+// Package fakecri is a container runtime that keeps sandboxes and containers in memory.
+// It starts no process, unless it is given a Launcher for the image.
 package fakecri
 
 import (
@@ -27,6 +28,9 @@ const ExitCommand = "exit"
 
 var errNotFound = status.Error(codes.NotFound, "not found")
 
+// Launcher starts a container's program, and returns what stops it.
+type Launcher func(*cri.ContainerConfig) (stop func(), err error)
+
 // Runtime is the runtime of one node.
 type Runtime struct {
 	server  *grpc.Server
@@ -42,6 +46,7 @@ type service struct {
 	serial     int
 	sandboxes  map[string]*cri.PodSandboxStatus
 	containers map[string]*container
+	launchers  map[string]Launcher                    // by image
 	cpusets    map[string]map[string]recording.Cpuset // by pod UID, then container name
 }
 
@@ -55,6 +60,7 @@ func Start(root string) (*Runtime, error) {
 		root:       root,
 		sandboxes:  map[string]*cri.PodSandboxStatus{},
 		containers: map[string]*container{},
+		launchers:  map[string]Launcher{},
 		cpusets:    map[string]map[string]recording.Cpuset{},
 	}
 	server := grpc.NewServer(grpc.UnaryInterceptor(s.oneAtATime))
@@ -64,8 +70,22 @@ func Start(root string) (*Runtime, error) {
 	return &Runtime{server: server, service: s}, nil
 }
 
-// Stop ends the runtime.
-func (r *Runtime) Stop() { r.server.Stop() }
+// Stop ends the runtime and the programs that it started.
+func (r *Runtime) Stop() {
+	r.server.Stop()
+	r.service.mu.Lock()
+	defer r.service.mu.Unlock()
+	for _, c := range r.service.containers {
+		c.stop()
+	}
+}
+
+// AddImage has the containers of an image started by launch.
+func (r *Runtime) AddImage(name string, launch Launcher) {
+	r.service.mu.Lock()
+	defer r.service.mu.Unlock()
+	r.service.launchers[name] = launch
+}
 
 // Cpusets returns what each started container of a pod was created with.
 func (r *Runtime) Cpusets(podUID string) map[string]recording.Cpuset {

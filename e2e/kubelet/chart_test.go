@@ -1,0 +1,183 @@
+//go:build kubelet
+
+package kubelet
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const someAuthority = `"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"`
+
+const everyOption = `
+image: {repository: example.com/headroom, tag: "1.0", pullSecrets: [pull]}
+exporter:
+  imageTag: 1.0-nvml
+  kubelet: {root: /data/kubelet, hidden: [pods], podLogsDir: /data/logs, api: {enabled: true, insecureTLS: true}}
+  hostPaths: [/etc/kubernetes/kubelet, /proc, /data/kubelet]
+  seLinuxOptions: {type: spc_t}
+  webConfigSecret: web
+  extraArgs: ["--label=note=a: b"]
+  extraEnv: [{name: HEADROOM_LOG_LEVEL, value: debug}]
+  priorityClassName: system-node-critical
+  runtimeClassName: nvidia
+  podLabels: {team: "1"}
+  podAnnotations: {note: "a: b"}
+aggregator:
+  config: {classes.yaml: "{apiVersion: headroom.dev/v1}"}
+  shapes: {trainer.yaml: "kind: Pod\n"}
+  publishNodeResourceTopology: true
+  service: {type: LoadBalancer, annotations: {note: "true"}}
+  disruptionBudget: {maxUnavailable: 50%}
+  runAs: {runAsUser: 1000660000}
+  tolerations: [{key: infra, operator: Exists}]
+  affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: infra, operator: Exists}]}}]}}
+  podAnnotations: {note: "a: b"}
+auth: {serviceAccounts: {reader: [monitoring/prometheus], admin: [ci/deployer]}}
+extender: {enabled: true, mode: enforce, namespaces: [ml, hpc], nodes: "pool in (a, b)", bind: true}
+monitors: {enabled: true, cluster: east, labels: {release: prometheus}, exporterEndpoint: {scheme: https, tlsConfig: {serverName: exporter}}}
+rules: {enabled: true, labels: {release: prometheus}}
+dashboards: {enabled: true, plugin: true, namespace: default, annotations: {grafana_folder: Headroom}}
+`
+
+func TestChartIsAcceptedByTheAPIServer(t *testing.T) {
+	r := release{theCluster(t), "headroom-dry"}
+	r.createNamespace(t)
+	// The Prometheus Operator's own definitions are not at hand, so these take any spec.
+	for _, kind := range []string{"PodMonitor", "PrometheusRule"} {
+		(&fleet{Cluster: r.Cluster}).create(t, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1,
+  kind: CustomResourceDefinition, metadata: {name: %[1]ss.monitoring.coreos.com}, spec: {group: monitoring.coreos.com, scope: Namespaced, names: {plural: %[1]ss, kind: %[2]s},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}}]}}`, strings.ToLower(kind), kind))
+	}
+	for name, c := range map[string]struct{ values, has, lacks string }{
+		"the defaults": {"", "Deployment/chart PodDisruptionBudget/chart Secret/chart-tokens", "ClusterRole/chart-exporter PodMonitor PrometheusRule"},
+		"every option": {everyOption, "ClusterRole/chart-exporter Secret/chart-scheduler PodMonitor/chart-aggregator PrometheusRule", ""},
+		"exporters and dashboards alone": {
+			"{aggregator: {enabled: false}, monitors: {enabled: true}, dashboards: {enabled: true}}",
+			"DaemonSet PodMonitor/chart-exporter ConfigMap/chart-dashboards", "Deployment Secret ClusterRole Service/ PodMonitor/chart-aggregator ConfigMap/chart-plugin",
+		},
+		"the operator's own secrets": {
+			`{tls: {existingSecret: mine, clientCA: ` + someAuthority + `}, auth: {existingSecret: mine}, monitors: {enabled: true},
+  extender: {enabled: true, scheduler: {clientCertificateDir: /etc/headroom}}, aggregator: {runAs: {runAsUser: null, runAsGroup: null, fsGroup: null}}}`,
+			"Deployment Secret/chart-scheduler", "Secret/chart-ca Secret/chart-t",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			objects := r.render(t, c.values)
+			names := "\n" + strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(objects)), "\n"), r.name, "chart")
+			for _, prefix := range strings.Fields(c.has + " " + c.lacks) {
+				if want := slices.Contains(strings.Fields(c.has), prefix); strings.Contains(names, "\n"+prefix) != want {
+					t.Errorf("%s should be there: %t. There are:%s", prefix, want, names)
+				}
+			}
+			for _, text := range objects {
+				r.createDryRun(t, text)
+			}
+		})
+	}
+}
+
+// createDryRun has the API server check an object as it would a real one, and refuse unknown fields.
+func (r release) createDryRun(t *testing.T, text string) {
+	t.Helper()
+	object := decode[metav1.PartialObjectMetadata](t, text)
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	prefix := "/apis"
+	if resource.Group == "" {
+		prefix = "/api"
+	}
+	err := r.Client.Discovery().RESTClient().Post().AbsPath(prefix, object.APIVersion).NamespaceIfScoped(object.Namespace, object.Namespace != "").
+		Resource(resource.Resource).Param("dryRun", "All").Param("fieldValidation", "Strict").
+		SetHeader("Content-Type", "application/yaml").Body([]byte(text)).Do(t.Context()).Error()
+	if err != nil {
+		t.Errorf("%s %s: %v", object.Kind, object.Name, err)
+	}
+}
+
+func TestChartCarriesRulesAndDashboardsUnchanged(t *testing.T) {
+	var rules []any
+	var dashboards []string
+	objects := release{theCluster(t), "headroom-dry"}.render(t, "{aggregator: {enabled: false}, rules: {enabled: true}, dashboards: {enabled: true, plugin: true}}")
+	for _, name := range slices.Sorted(maps.Keys(objects)) {
+		if strings.HasPrefix(name, "PrometheusRule/") {
+			rules = append(rules, decode[map[string]any](t, objects[name])["spec"])
+		} else {
+			dashboards = slices.AppendSeq(dashboards, maps.Values(decode[corev1.ConfigMap](t, objects[name]).Data))
+		}
+	}
+	var wantRules []any
+	for _, text := range chartFiles(t, "rules") {
+		wantRules = append(wantRules, decode[any](t, text))
+	}
+	if diff := cmp.Diff(wantRules, rules) + cmp.Diff(chartFiles(t, "*dashboards"), dashboards); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func chartFiles(t *testing.T, folder string) (texts []string) {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(chartDir, "files", folder, "*"))
+	if len(paths) == 0 {
+		t.Fatalf("the chart has no files in %s", folder)
+	}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		check(t, err)
+		texts = append(texts, string(text))
+	}
+	return texts
+}
+
+func TestChartNamesBadValues(t *testing.T) {
+	r := release{theCluster(t), "headroom-dry"}
+	for values, want := range map[string]string{
+		"exporter: {kubeletRoot: /data}":                                  "kubeletRoot",
+		"exporter: {kubelet: {root: data/}}":                              "root",
+		"exporter: {resources: {requests: {cpu: 1000m}}}":                 "cpu",
+		"aggregator: {runAs: {runAsUser: 0}}":                             "runAsUser",
+		"tls: {ca: " + someAuthority + "}":                                "tls.existingSecret, which is not set",
+		"extender: {enabled: true, namespaces: [ml]}":                     "extender.mode=enforce",
+		"{extender: {enabled: true}, aggregator: {enabled: false}}":       "needs aggregator.enabled",
+		"{extender: {enabled: true}, auth: {existingSecret: our-tokens}}": "no token for the scheduler",
+	} {
+		if _, err := r.helm(t, "template", values); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", values, err, want)
+		}
+	}
+}
+
+func TestChartKeepsItsCredentialsThroughUpgrades(t *testing.T) {
+	r := release{theCluster(t), "headroom-upgraded"}
+	r.createNamespace(t)
+	upgrade := func(values string) (kept, certificate map[string][]byte) {
+		r.install(t, "exporter: {enabled: false}\naggregator: {replicas: 0}\n"+values)
+		kept = r.secret(t, r.name+"-ca")
+		maps.Copy(kept, r.secret(t, r.name+"-tokens"))
+		return kept, r.secret(t, r.name+"-tls")
+	}
+	t.Cleanup(func() { r.uninstall(t) })
+	first, firstCertificate := upgrade("")
+	second, secondCertificate := upgrade("extender: {enabled: true}")
+	third, renamed := upgrade("tls: {extraNames: [headroom.example.com]}")
+	if !cmp.Equal(first, second) || !cmp.Equal(first, third) || !cmp.Equal(firstCertificate, secondCertificate) {
+		t.Error("an upgrade replaced the authority, a token or the certificate")
+	}
+	pair, err := tls.X509KeyPair(renamed["tls.crt"], renamed["tls.key"])
+	check(t, err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(first["tls.crt"])
+	_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "headroom.example.com"})
+	check(t, err)
+}

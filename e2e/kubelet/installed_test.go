@@ -1,0 +1,177 @@
+//go:build kubelet
+
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/headroom/headroom/e2e/internal/database"
+	"github.com/headroom/headroom/e2e/internal/programs"
+	"github.com/headroom/headroom/e2e/internal/scrape"
+	"github.com/headroom/headroom/e2e/lab"
+)
+
+// These are as kubectl port-forward would give them.
+const (
+	aggregatorURL   = "https://127.0.0.1:19411"
+	exporterAddress = "127.0.0.1:19410"
+)
+
+var exporterLabels = labels.Set{"app.kubernetes.io/component": "exporter"}
+
+// installed is the chart, with its pods running on a tainted node.
+type installed struct {
+	release
+	node   *lab.Node
+	caFile string
+	client *http.Client
+}
+
+func installChart(t *testing.T) *installed {
+	t.Helper()
+	f := &fleet{Cluster: theCluster(t)}
+	in := &installed{release: release{f.Cluster, "headroom-live"}, node: f.startNode(t, "installed", twoNUMA, singleNUMA)}
+	programs.Path(t, "headroom-exporter")
+	in.node.AddImage("headroom:lab", filepath.Dir(programs.Path(t, "headroom")))
+	nodes := f.Client.CoreV1().Nodes()
+	_, err := nodes.Patch(t.Context(), in.node.Name, types.MergePatchType, []byte(`{"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}}`), metav1.PatchOptions{})
+	check(t, err)
+	// A kubelet will not take an address on loopback for its own.
+	_, err = nodes.PatchStatus(t.Context(), in.node.Name, []byte(`{"status": {"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}]}}`))
+	check(t, err)
+	controllers, err := f.StartControllers()
+	check(t, err)
+	t.Cleanup(controllers.Stop)
+
+	in.createNamespace(t)
+	f.create(t, "/api/v1/namespaces/"+in.name+"/secrets",
+		fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: headroom-database}, stringData: {url: %q}}", database.Start(t, "").URL()))
+	in.install(t, fmt.Sprintf(installedValues, f.Kubeconfig))
+	t.Cleanup(func() {
+		in.uninstall(t)
+		for _, namespace := range []string{in.name, in.node.Name} {
+			check(t, f.Client.CoreV1().Pods(namespace).DeleteCollection(context.WithoutCancel(t.Context()), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+		}
+	})
+	scheduler, err := f.StartScheduler(in.name, append(in.secret(t, in.name+"-scheduler")["config.yaml"], "leaderElection: {leaderElect: false}\n"...))
+	check(t, err)
+	t.Cleanup(scheduler.Stop)
+
+	service, err := f.Client.CoreV1().Services(in.name).Get(t.Context(), in.name, metav1.GetOptions{})
+	check(t, err)
+	in.awaitReady(t, service.Spec.Selector)
+	in.awaitReady(t, exporterLabels)
+	in.trustAuthority(t)
+	return in
+}
+
+func (in *installed) trustAuthority(t *testing.T) {
+	t.Helper()
+	published, err := in.Client.CoreV1().ConfigMaps(in.name).Get(t.Context(), in.name+"-ca", metav1.GetOptions{})
+	check(t, err)
+	authority, roots := []byte(published.Data["ca.crt"]), x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	in.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+	in.caFile = filepath.Join(t.TempDir(), "ca.crt")
+	check(t, os.WriteFile(in.caFile, authority, 0o600))
+}
+
+// awaitReady waits until the labels match just one pod, and that has passed its probes.
+func (in *installed) awaitReady(t *testing.T, selector labels.Set) (pod corev1.Pod) {
+	t.Helper()
+	(&pool{fleet: &fleet{Cluster: in.Cluster}, name: in.name}).awaitPods(t, selector.String(), func(pods []corev1.Pod) error {
+		if len(pods) != 1 {
+			return fmt.Errorf("%d pods have the labels %s", len(pods), selector)
+		}
+		if pod = pods[0]; !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Ready }) {
+			return fmt.Errorf("%s is not ready: %+v", pod.Name, pod.Status)
+		}
+		return nil
+	})
+	return pod
+}
+
+// await waits until the status code and the body of the answer to "METHOD PATH" match a pattern, and returns them.
+func (in *installed) await(t *testing.T, token, call, pattern string) (reply string) {
+	t.Helper()
+	method, path, _ := strings.Cut(call, " ")
+	programs.Eventually(t, func() error {
+		request, err := http.NewRequestWithContext(t.Context(), method, aggregatorURL+path, nil)
+		check(t, err)
+		if token != "" {
+			request.Header.Set("Authorization", "Bearer "+token)
+		}
+		response, err := in.client.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if reply = fmt.Sprintf("%d %s", response.StatusCode, body); !regexp.MustCompile(pattern).MatchString(reply) {
+			return fmt.Errorf("%s lacks %q: %.2000s", call, pattern, reply)
+		}
+		return err
+	})
+	return reply
+}
+
+// awaitSources waits until the exporter reads these sources, and fails to read none.
+func awaitSources(t *testing.T, sources string) {
+	t.Helper()
+	want := map[string]float64{}
+	for source := range strings.FieldsSeq(sources) {
+		want[`headroom_source_success\{source="`+source+`"`] = 1
+	}
+	programs.Eventually(t, func() error {
+		page, err := scrape.Try(exporterAddress)
+		if failing := page.Lines(`headroom_source_success\S+ 0`); len(failing) > 0 {
+			return fmt.Errorf("sources fail: %v", failing)
+		}
+		return cmp.Or(err, page.Check(want))
+	})
+}
+
+// tokenOf makes a service account, and gives it a token for Headroom.
+func (in *installed) tokenOf(t *testing.T, name string) string {
+	t.Helper()
+	accounts := in.Client.CoreV1().ServiceAccounts(in.name)
+	_, err := accounts.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	check(t, err)
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"headroom"}}}
+	request, err = accounts.CreateToken(t.Context(), name, request, metav1.CreateOptions{})
+	check(t, err)
+	return request.Status.Token
+}
+
+// containerProcess returns the folder in /proc of a program of the image, and its status.
+func containerProcess(t *testing.T, program string) (folder, status string) {
+	t.Helper()
+	folders, _ := filepath.Glob("/proc/[0-9]*")
+	for _, folder := range folders {
+		if line, _ := os.ReadFile(folder + "/cmdline"); strings.HasPrefix(string(line), "/usr/local/bin/"+program+"\x00") {
+			status, err := os.ReadFile(folder + "/status")
+			check(t, err)
+			return folder, string(status)
+		}
+	}
+	t.Fatalf("%s is not running", program)
+	return "", ""
+}
