@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,7 +67,7 @@ func TestChartIsAcceptedByTheAPIServer(t *testing.T) {
 		"every option": {everyOption, "ClusterRole/chart-exporter Secret/chart-scheduler PodMonitor/chart-aggregator PrometheusRule", ""},
 		"exporters and dashboards alone": {
 			"{aggregator: {enabled: false}, monitors: {enabled: true}, dashboards: {enabled: true}}",
-			"DaemonSet PodMonitor/chart-exporter ConfigMap/chart-dashboards", "Deployment Secret ClusterRole Service/ PodMonitor/chart-aggregator ConfigMap/chart-plugin",
+			"DaemonSet PodMonitor/chart-exporter ConfigMap/chart-dashboard-fleet", "Deployment Secret ClusterRole Service/ PodMonitor/chart-aggregator ConfigMap/chart-dashboard-history",
 		},
 		"the operator's own secrets": {
 			`{tls: {existingSecret: mine, clientCA: ` + someAuthority + `}, auth: {existingSecret: mine}, monitors: {enabled: true},
@@ -121,7 +122,7 @@ func TestChartCarriesRulesAndDashboardsUnchanged(t *testing.T) {
 	for _, text := range chartFiles(t, "rules") {
 		wantRules = append(wantRules, decode[any](t, text))
 	}
-	if diff := cmp.Diff(wantRules, rules) + cmp.Diff(chartFiles(t, "*dashboards"), dashboards); diff != "" {
+	if diff := cmp.Diff(wantRules, rules) + cmp.Diff(chartFiles(t, "*dashboards"), dashboards, cmpopts.SortSlices(strings.Compare)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -2,7 +2,7 @@
 {{- if $values.enabled }}
 {{- range $path, $_ := .Files.Glob (ternary "files/{dashboards,plugin-dashboards}/*.json" "files/dashboards/*.json" $values.plugin) }}
 {{- /* The sidecar puts every chart's files in one folder, so their names must differ. */}}
-{{- $name := printf "%s-%s-%s" (include "headroom.name" $) (dir $path | base) (base $path | trimSuffix ".json" | replace "_" "-") }}
+{{- $name := printf "%s-dashboard-%s" (include "headroom.name" $) (base $path | trimSuffix ".json" | trimPrefix "headroom-") }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -4,7 +4,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ include "headroom.name" $ }}-{{ base $path | trimSuffix ".yaml" | replace "_" "-" }}
+  name: {{ include "headroom.name" $ }}-{{ base $path | trimSuffix ".yaml" }}
   namespace: {{ quote $.Release.Namespace }}
   labels:
     {{- include "headroom.labels" (list $ "rules" $.Values.rules.labels) | nindent 4 }}
