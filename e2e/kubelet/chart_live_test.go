@@ -97,7 +97,7 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 	t.Run("callers need a token and a role", func(t *testing.T) {
 		in.await(t, "", "GET /v1/nodes", "^401")
 		in.await(t, in.tokenOf(t, "stranger"), "GET /v1/nodes", "^40[13]")
-		in.await(t, in.tokenOf(t, "viewer"), "GET /v1/nodes/installed", "^200")
+		in.await(t, in.tokenOf(t, "viewer"), "GET /v1/nodes/installed", "(?s)^200.*pod_resources")
 		in.await(t, reader, "POST /v1/extender/filter", "^403")
 		in.await(t, reader, "GET /metrics", `(?s)^200.*shape="[^"]*wide"`)
 		in.await(t, reader, "GET /readyz", "^200 ok\n$")
@@ -122,7 +122,7 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 	t.Run("the scheduler asks the extender, which binds", func(t *testing.T) {
 		for name, cpus := range map[string]int64{"wide": 17, "narrow": 2} {
 			spec := guaranteed(cpus, 0)
-			spec.NodeSelector, spec.Tolerations = map[string]string{corev1.LabelHostname: in.node.Name}, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+			spec.NodeSelector = map[string]string{corev1.LabelHostname: in.node.Name}
 			_, err := in.Client.CoreV1().Pods(in.node.Name).Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
 			check(t, err)
 		}

@@ -175,10 +175,20 @@ func TestChartKeepsItsCredentialsThroughUpgrades(t *testing.T) {
 	if !cmp.Equal(first, second) || !cmp.Equal(first, third) || !cmp.Equal(firstCertificate, secondCertificate) {
 		t.Error("an upgrade replaced the authority, a token or the certificate")
 	}
-	pair, err := tls.X509KeyPair(renamed["tls.crt"], renamed["tls.key"])
-	check(t, err)
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(first["tls.crt"])
-	_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "headroom.example.com"})
-	check(t, err)
+	verify := func(authority, certificate map[string][]byte) error {
+		pair, err := tls.X509KeyPair(certificate["tls.crt"], certificate["tls.key"])
+		check(t, err)
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(authority["tls.crt"])
+		_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: "headroom.example.com"})
+		return err
+	}
+	check(t, verify(first, renamed))
+
+	check(t, r.Client.CoreV1().Secrets(r.name).Delete(t.Context(), r.name+"-ca", metav1.DeleteOptions{}))
+	replaced, reissued := upgrade("tls: {extraNames: [headroom.example.com]}")
+	check(t, verify(replaced, reissued))
+	if verify(first, reissued) == nil {
+		t.Error("the deleted authority is still in use")
+	}
 }

@@ -37,7 +37,7 @@ const (
 
 var exporterLabels = labels.Set{"app.kubernetes.io/component": "exporter"}
 
-// installed is the chart, with its pods running on a tainted node.
+// installed is the chart, with its pods running on a node.
 type installed struct {
 	release
 	node   *lab.Node
@@ -79,6 +79,9 @@ func installChart(t *testing.T) *installed {
 	check(t, err)
 	in.awaitReady(t, service.Spec.Selector)
 	in.awaitReady(t, exporterLabels)
+	// The taint has shown that the exporter tolerates it, and would only keep the tests' pods away.
+	_, err = nodes.Patch(t.Context(), in.node.Name, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
+	check(t, err)
 	in.trustAuthority(t)
 	return in
 }
