@@ -72,10 +72,16 @@ func TestExporterSatisfiesPromtool(t *testing.T) {
 }
 
 func TestExporterCanLeaveOutOwners(t *testing.T) {
-	_, address := serveMetrics(t, "--from", exporterCapture, "--owner-metrics=false")
+	_, address := serveMetrics(t, "--from", exporterCapture, "--owner-metrics=none")
 	with := metricsOnce(t, "--from", exporterCapture)
 	if !strings.Contains(string(with), "telco") {
 		t.Fatalf("by default owners have no series:\n%s", with)
+	}
+	const owners = "headroom_container_info"
+	for _, flag := range []string{"--owner-metrics", "--owner-metrics=true", "--owner-metrics=all"} {
+		if all := metricsOnce(t, "--from", exporterCapture, flag).Lines(owners); len(all) <= len(with.Lines(owners)) {
+			t.Errorf("%s names no more owners than the default: %q", flag, all)
+		}
 	}
 	for _, without := range []scrape.Page{scrape.Get(t, address), metricsOnce(t, "--from", exporterCapture, "--owner-metrics=false")} {
 		if named := without.Lines(`.*(pod=|telco)`); len(named) > 0 {
@@ -181,6 +187,8 @@ func TestExporterRefusesBadInput(t *testing.T) {
 		"--nope":                          "unknown flag: --nope",
 		"captur":                          `did you mean "capture"?`,
 		"--owner-metrics false":           "--flag=false",
+		"--owner-metrics all":             "write --owner-metrics=all",
+		"--owner-metrics=some":            "want exclusive, all or none",
 		"--from missing":                  "missing: no such file",
 		"--from junk":                     "junk: not a capture",
 		"--from cut.tgz":                  "cut.tgz: the archive is cut short",

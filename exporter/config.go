@@ -13,10 +13,13 @@ import (
 	"github.com/headroom/headroom/exporter/internal/metrics"
 )
 
-// Options govern the metrics. The zero value shows everything and logs nothing.
+// Options govern the metrics. The zero value logs nothing, and names the owners
+// of exclusive CPUs or devices, in at most 2,000 series.
 type Options struct {
 	// OmitOwners leaves out the series that name pods and containers.
 	OmitOwners bool
+	// AllOwners gives every container series of its own, however many. OmitOwners overrides it.
+	AllOwners bool
 	// Version is shown in headroom_exporter_build_info.
 	Version string
 	Log     *slog.Logger
@@ -43,7 +46,13 @@ func (o Options) logger() *slog.Logger {
 }
 
 func (o Options) input(reading collector.Reading, usage collector.Usage) metrics.Input {
-	return metrics.Input{Reading: reading, Usage: usage, Version: o.Version, OmitOwners: o.OmitOwners}
+	in := metrics.Input{Reading: reading, Usage: usage, Version: o.Version}
+	if o.OmitOwners {
+		in.Owners = metrics.NoOwners
+	} else if o.AllOwners {
+		in.Owners = metrics.AllOwners
+	}
+	return in
 }
 
 func (c ServeConfig) validate() error {

@@ -38,7 +38,8 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	var cfg exporter.ServeConfig
 	flags := cmd.Flags()
 	once := flags.Bool("once", false, "print the metrics and exit, without serving or pushing")
-	ownerMetrics := flags.Bool("owner-metrics", true, "show series for each pod and container; =false leaves them out")
+	flags.Var(ownersFlag{&cfg.Options}, "owner-metrics", "`which` containers get series: =exclusive (those with exclusive CPUs or devices), =all or =none")
+	flags.Lookup("owner-metrics").NoOptDefVal = "all"
 	flags.StringVar(&cfg.ListenAddress, "web.listen-address", "127.0.0.1:19410", "serve metrics on this `host:port`")
 	flags.StringVar(&cfg.WebConfigFile, "web.config.file", "", "`file` that sets up TLS and basic auth, in exporter-toolkit's format")
 	flags.StringVar(&cfg.Aggregator, "aggregator", "", "push to the aggregator's gRPC service at this `host:port`")
@@ -48,7 +49,7 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 		if cfg.Log, err = newLogger(); err != nil {
 			return err
 		}
-		cfg.OmitOwners, cfg.Version = !*ownerMetrics, cli.Version()
+		cfg.Version = cli.Version()
 		node, err := openNode()
 		if err != nil {
 			return markBadInput(err)

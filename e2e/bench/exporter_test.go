@@ -209,6 +209,7 @@ func startExporter(t *testing.T, node *kubelet, name, maxProcs string, flags ...
 func (s *server) launch(t *testing.T, node *kubelet, aggregator, maxProcs string, flags []string) {
 	cmd := exec.Command(programs.Path(t, "headroom-exporter"), append([]string{
 		"--root", node.root, "--node-name", nodeName, "--aggregator", aggregator, "--state-dir", t.TempDir(), "--web.listen-address", "127.0.0.1:0",
+		"--owner-metrics=all",
 	}, flags...)...)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS="+maxProcs)
 	start := time.Now()

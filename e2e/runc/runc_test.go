@@ -30,7 +30,7 @@ func TestExporterAgreesWithRunc(t *testing.T) {
 		programs.Skip(t, "pinning needs two CPUs")
 	}
 	// Started first, so it has to notice each container.
-	address := programs.Start(t, "headroom-exporter", "--web.listen-address", "127.0.0.1:0").Await(`msg=serving address=(\S+)`)[0]
+	address := programs.Start(t, "headroom-exporter", "--owner-metrics=all", "--web.listen-address", "127.0.0.1:0").Await(`msg=serving address=(\S+)`)[0]
 	if len(scrape.Get(t, address).Lines(`headroom_container_info|headroom_kubelet_info`)) > 0 {
 		programs.Skip(t, "other containers or a kubelet on this host would share the CPUs")
 	}

@@ -90,6 +90,15 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 	if args[0] == "true" || args[0] == "false" {
 		return fmt.Errorf("stray %q; a switch takes its value as --flag=%[1]s", args[0])
 	}
+	var bare string
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() != "bool" && flag.NoOptDefVal != "" && flag.Value.String() == flag.NoOptDefVal {
+			bare = flag.Name
+		}
+	})
+	if bare != "" {
+		return fmt.Errorf("stray %q; write --%s=%[1]s", args[0], bare)
+	}
 	cmd.SuggestionsMinimumDistance = 2
 	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
 		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], similar[0])

@@ -34,7 +34,7 @@ func fullInput(t *testing.T) Input {
 		t.Fatal(err)
 	}
 	return Input{
-		Version: "v1.2.3",
+		Version: "v1.2.3", Owners: AllOwners,
 		Reading: collector.Reading{Snapshot: snapshot, Sources: []collector.SourceTiming{
 			{Name: "cgroups", Duration: 5 * time.Millisecond, LastSuccess: time.Unix(1000, 0)},
 			{Name: "node", Duration: time.Second},
@@ -83,7 +83,7 @@ func TestFullNode(t *testing.T) {
 	compareWithFile(t, "testdata/node.prom", strings.ReplaceAll(text, runtime.Version(), "GO"))
 	for _, section := range sections {
 		for _, f := range section.families {
-			if !strings.Contains(text, "# TYPE "+f.name+" ") {
+			if f != omittedOwners && !strings.Contains(text, "# TYPE "+f.name+" ") {
 				t.Errorf("%s is documented, but the full node has no series of it", f.name)
 			}
 		}
@@ -97,7 +97,7 @@ func TestOmitOwnersDropsOwnersAndNothingElse(t *testing.T) {
 	in := fullInput(t)
 	all := samples(exposition(t, in))
 	want := slices.DeleteFunc(slices.Clone(all), func(line string) bool { return strings.Contains(line, `container="`) })
-	in.OmitOwners = true
+	in.Owners = NoOwners
 	got := samples(exposition(t, in))
 	if !slices.Equal(got, want) || len(got) == len(all) {
 		t.Errorf("%d series of %d are left, want %d", len(got), len(all), len(want))

@@ -21,21 +21,25 @@ type Input struct {
 	// Push is nil without an aggregator.
 	Push    *push.Stats
 	Version string
-	// OmitOwners leaves out every metric that names pods or containers.
-	OmitOwners bool
+	Owners  Owners
 }
 
 // Gather returns the metrics for in. It cannot fail, whatever the names in it.
 func Gather(in Input) []*dto.MetricFamily {
-	s := &sheet{omitOwners: in.OmitOwners, tables: map[*family]*table{}, pairs: map[[2]string]*dto.LabelPair{}}
 	node := newNode(in.Reading.Snapshot)
-	addMachine(s, node)
-	addPools(s, node, in.Usage.SharedPool)
-	addOwners(s, node)
-	addOwnerUsage(s, in.Usage.Owners)
-	addDevices(s, node)
-	addKubelet(s, node)
-	addStatus(s, in)
+	var s *sheet
+	if in.Owners == ExclusiveOwners {
+		owners := exclusiveOwners(node)
+		shows := func(name owner) bool { return owners[name] != 0 }
+		s = fill(in, node, shows)
+		omitted := trimToBudget(owners, s.ownerSeries)
+		if omitted > 0 {
+			s = fill(in, node, shows)
+		}
+		s.set(omittedOwners, float64(omitted))
+	} else {
+		s = fill(in, node, func(owner) bool { return in.Owners == AllOwners })
+	}
 
 	var families []*dto.MetricFamily
 	for _, section := range sections {
@@ -46,6 +50,18 @@ func Gather(in Input) []*dto.MetricFamily {
 		}
 	}
 	return families
+}
+
+func fill(in Input, node node, shows func(owner) bool) *sheet {
+	s := &sheet{shows: shows, ownerSeries: map[owner]int{}, tables: map[*family]*table{}, pairs: map[[2]string]*dto.LabelPair{}}
+	addMachine(s, node)
+	addPools(s, node, in.Usage.SharedPool)
+	addOwners(s, node)
+	addOwnerUsage(s, in.Usage.Owners)
+	addDevices(s, node)
+	addKubelet(s, node)
+	addStatus(s, in)
+	return s
 }
 
 // sections gives the order of the exposition and of the reference page.
@@ -60,12 +76,13 @@ type family struct {
 	name, help string
 	kind       dto.MetricType
 	labels     []string
-	perOwner   bool
+	// ownerAt is where an owner's three labels begin, or -1.
+	ownerAt int
 }
 
 // metric declares a counter if name ends in _total, and else a gauge.
 func (s *section) metric(name, help string, labels ...string) *family {
-	f := &family{name: name, help: help, kind: dto.MetricType_GAUGE, labels: labels, perOwner: slices.Contains(labels, "pod")}
+	f := &family{name: name, help: help, kind: dto.MetricType_GAUGE, labels: labels, ownerAt: slices.Index(labels, "namespace")}
 	if strings.HasSuffix(name, "_total") {
 		f.kind = dto.MetricType_COUNTER
 	}
@@ -76,10 +93,11 @@ func (s *section) metric(name, help string, labels ...string) *family {
 // sheet collects one scrape's series. It stands in for a registry of constant
 // metrics, which fails a scrape on a repeated label set or on invalid UTF-8.
 type sheet struct {
-	omitOwners bool
-	tables     map[*family]*table
-	pairs      map[[2]string]*dto.LabelPair // Shared, since owners' names recur in many series.
-	key        []byte
+	shows       func(owner) bool
+	ownerSeries map[owner]int
+	tables      map[*family]*table
+	pairs       map[[2]string]*dto.LabelPair // Shared, since owners' names recur in many series.
+	key         []byte
 }
 
 type table struct {
@@ -101,7 +119,12 @@ func (s *sheet) addKnown(f *family, amount *float64, labels ...string) {
 }
 
 func (s *sheet) value(f *family, labels []string) *float64 {
-	if f.perOwner && s.omitOwners {
+	s.key = s.key[:0]
+	for i, label := range labels {
+		labels[i] = validText(label)
+		s.key = append(append(s.key, labels[i]...), 0xff) // Valid UTF-8 has no such byte.
+	}
+	if f.ownerAt >= 0 && !s.shows(owner(labels[f.ownerAt:])) {
 		return new(float64)
 	}
 	t := s.tables[f]
@@ -109,15 +132,13 @@ func (s *sheet) value(f *family, labels []string) *float64 {
 		t = &table{values: map[string]*float64{}}
 		s.tables[f] = t
 	}
-	s.key = s.key[:0]
-	for i, label := range labels {
-		labels[i] = strings.ToValidUTF8(label, "\uFFFD")
-		s.key = append(append(s.key, labels[i]...), 0xff) // Valid UTF-8 has no such byte.
-	}
 	if value := t.values[string(s.key)]; value != nil {
 		return value
 	}
 
+	if f.ownerAt >= 0 {
+		s.ownerSeries[owner(labels[f.ownerAt:])]++
+	}
 	value := new(float64)
 	series := &dto.Metric{Label: make([]*dto.LabelPair, len(f.labels))}
 	for i := range f.labels {
