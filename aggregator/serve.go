@@ -14,6 +14,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/postgres"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/store"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // ServeConfig says where Serve listens and what it connects to.
@@ -33,6 +34,8 @@ type ServeConfig struct {
 	History                     HistoryConfig
 	// ConfigDir is a folder whose classes and pools are kept applied.
 	ConfigDir string
+	// Shapes have up to 32 pods in all, each with a name of its own, whose room is exported as metrics. Of a gang, its workers count.
+	Shapes []*headroomv1.PlacementRequest
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
 	Ready func(httpAddress, grpcAddress string)
 }
@@ -54,6 +57,10 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	}
 	if err := config.History.apply(&a.service.Keeping); err != nil {
 		return service.Mark(ErrBadInput, err)
+	}
+	shapes, err := api.NewShapes(config.Shapes)
+	if err != nil {
+		return service.Mark(ErrBadInput, fmt.Errorf("shapes: %w", err))
 	}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
@@ -94,7 +101,9 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}
-		return api.NewServer(a.service, extender.New(a.service, choices), a.log).Serve(ctx, httpListener, grpcListener)
+		server := api.NewServer(a.service, extender.New(a.service, choices), a.log)
+		watching.Go(func() { server.ComputeMetrics(behind, shapes) })
+		return server.Serve(ctx, httpListener, grpcListener)
 	})
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil

@@ -64,6 +64,7 @@ own, with the data in --data-dir.`,
 	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default 30d)")
 	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups", "`span` for which hourly figures are kept (default 2y)")
 	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", aggregator.DefaultGroupLabels(), "node `labels` to keep history by; repeatable")
+	shapes := flags.StringArray("shape", nil, "export how many more of each pod in this workload `file` fit; repeatable")
 	f.extender.register(cmd)
 	newLogger := cli.LogFlags(cmd)
 
@@ -74,6 +75,9 @@ own, with the data in --data-dir.`,
 		}
 		if err := f.check(); err != nil {
 			return cli.BadInput(err)
+		}
+		if f.config.Shapes, err = readShapes(*shapes, log); err != nil {
+			return err
 		}
 		fleet := aggregator.New(aggregator.Options{StaleAfter: f.staleAfter, Log: log})
 		if f.samples {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxDetailSeries bounds each metric that has a series per node, namespace or pair of classes.
+	// maxDetailSeries bounds each metric that has a series per node, unit, namespace or pair of classes.
 	maxDetailSeries = 50_000
 	// classTime is under Prometheus's default timeout. What a scrape leaves undone, the next carries on.
 	classTime = 5 * time.Second
@@ -33,7 +33,7 @@ var (
 	overlapDesc     = classDesc("overlap_devices", "Devices that a class has in common with another.", "other_kind", "other_class")
 
 	omittedDesc = prometheus.NewDesc("headroom_class_series_omitted",
-		"Series of a metric by node, namespace or overlap that were all left out, for being too many.", []string{"by"}, nil)
+		"Series of a metric by node, unit, namespace or overlap that were all left out, for being too many.", []string{"by"}, nil)
 	countedDesc = prometheus.NewDesc("headroom_classes_counted", "1 if the classes could be counted for this scrape.", nil, nil)
 )
 
@@ -41,7 +41,7 @@ var (
 type classCollector struct{ service *service.Service }
 
 func (classCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{devicesDesc, usableDesc, spareDesc, largestDesc, byNodeDesc, byNamespaceDesc, overlapDesc, omittedDesc, countedDesc} {
+	for _, desc := range []*prometheus.Desc{devicesDesc, usableDesc, spareDesc, largestDesc, byNodeDesc, byUnitDesc, byNamespaceDesc, overlapDesc, omittedDesc, countedDesc} {
 		descs <- desc
 	}
 }
@@ -50,16 +50,16 @@ func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), classTime)
 	defer cancel()
 	classes, err := c.service.Availability(ctx, nil, func(*class.Class) bool { return true })
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
+	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	if err != nil {
 		gauge(countedDesc, 0)
 		return
 	}
 	gauge(countedDesc, 1)
-	series := map[string]int{"node": 0, "namespace": 0, "overlap": 0}
+	series := map[string]int{"node": 0, "unit": 0, "namespace": 0, "overlap": 0}
+	trees := treesOf(c.service.Fleet.View().Atlas)
 	for _, one := range classes {
+		series["unit"] += seriesPerUnit * len(sumByUnit(one, trees))
 		series["node"] += 3 * len(one.GetNodes())
 		series["namespace"] += 2 * len(one.GetNamespaces())
 		series["overlap"] += len(one.GetOverlaps())
@@ -71,13 +71,14 @@ func (c classCollector) Collect(out chan<- prometheus.Metric) {
 		gauge(omittedDesc, float64(series[by]), by)
 	}
 	for _, one := range classes {
-		collectClass(one, series, func(desc *prometheus.Desc, value float64, labels ...string) {
-			gauge(desc, value, append([]string{one.GetKind(), one.GetName()}, labels...)...)
-		})
+		own := gauge.with(one.GetKind(), one.GetName())
+		if collectClass(one, series, own); series["unit"] == 0 {
+			collectUnits(sumByUnit(one, trees), own)
+		}
 	}
 }
 
-func collectClass(c *headroomv1.Class, omitted map[string]int, gauge func(*prometheus.Desc, float64, ...string)) {
+func collectClass(c *headroomv1.Class, omitted map[string]int, gauge gaugeFunc) {
 	a := c.GetAvailability()
 	for state, count := range map[string]float64{
 		"exclusive": a.GetExclusive(), "shared": a.GetShared(), "held": a.GetHeld(), "unhealthy": a.GetUnhealthy(),

@@ -32,7 +32,10 @@ func (clusterCollector) Describe(descs chan<- *prometheus.Desc) {
 func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 	outcomes, rejections := c.service.Scores()
 	if c.service.Watching() {
-		// A series that begins at 1 would hide the first disagreement from increase().
+		// A series that begins at 1 would hide the first disagreement or rejection from increase().
+		for _, reason := range []string{"TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"} {
+			rejections[reason] += 0
+		}
 		for _, verdict := range []headroomv1.Verdict{headroomv1.Verdict_VERDICT_FITS, headroomv1.Verdict_VERDICT_NO_FIT} {
 			for _, admitted := range []bool{true, false} {
 				outcomes[service.Outcome{Verdict: verdict, Basis: headroomv1.Basis_BASIS_KUBELET, Admitted: admitted}] += 0
@@ -53,11 +56,7 @@ func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(rejectionsDesc, prometheus.CounterValue, float64(count), strings.ToValidUTF8(reason, "?"))
 	}
 	for _, feed := range c.service.Feeds() {
-		up := 0.0
-		if feed.Synced && feed.Fault == "" {
-			up = 1
-		}
-		out <- prometheus.MustNewConstMetric(watchDesc, prometheus.GaugeValue, up, feed.Kind)
+		out <- prometheus.MustNewConstMetric(watchDesc, prometheus.GaugeValue, oneIf(feed.Synced && feed.Fault == ""), feed.Kind)
 	}
 	out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(c.service.Dropped()))
 	out <- prometheus.MustNewConstMetric(holdsDesc, prometheus.GaugeValue, float64(c.service.Fleet.View().HoldCount()))

@@ -2,6 +2,7 @@ package api
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,16 @@ func newMetrics(s *service.Service) *metrics {
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_config_broken_files", Help: "Files of the config folder that are not applied, for an error that the log has.",
 		}, func() float64 { return float64(s.BrokenFiles.Load()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "headroom_database_up", Help: "1 if this replica could follow Postgres a moment ago.",
+		}, func() float64 { return oneIf(s.StoreFault() == nil) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "headroom_leader", Help: "1 on the one replica that rolls up history, expires it and publishes.",
+		}, func() float64 { return oneIf(s.Leading()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	for _, outcome := range []string{"current", "superseded", "snapshot_needed", "failed"} {
+		m.reports.WithLabelValues(outcome)
+	}
 	return m
 }
 
@@ -53,30 +63,25 @@ func (m *metrics) observeCall(method string, err error, took time.Duration) {
 	m.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Observe(took.Seconds())
 }
 
-var nodesDesc = prometheus.NewDesc("headroom_fleet_nodes",
-	"Nodes by the state of their report: current, stale, capture (from a file, or a sample) or none (known only from the Kubernetes API).",
-	[]string{"report"}, nil)
+// gaugeFunc gives one series of a gauge.
+type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
 
-// fleetCollector counts the fleet at each scrape.
-type fleetCollector struct{ service *service.Service }
-
-func (fleetCollector) Describe(descs chan<- *prometheus.Desc) { descs <- nodesDesc }
-
-func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
-	now, counts := c.service.Now(), map[string]float64{"current": 0, "stale": 0, "capture": 0, "none": 0}
-	for node := range now.From("") {
-		switch {
-		case node.Report == nil:
-			counts["none"]++
-		case node.LastSeen.IsZero():
-			counts["capture"]++
-		case node.StaleAt(now.StaleBefore):
-			counts["stale"]++
-		default:
-			counts["current"]++
-		}
+func gaugesTo(take func(prometheus.Metric)) gaugeFunc {
+	return func(desc *prometheus.Desc, value float64, labels ...string) {
+		take(prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
 	}
-	for report, count := range counts {
-		out <- prometheus.MustNewConstMetric(nodesDesc, prometheus.GaugeValue, count, report)
+}
+
+// with puts some labels' values before those of each series.
+func (g gaugeFunc) with(first ...string) gaugeFunc {
+	return func(desc *prometheus.Desc, value float64, labels ...string) {
+		g(desc, value, slices.Concat(first, labels)...)
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

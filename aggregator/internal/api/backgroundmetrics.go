@@ -1,0 +1,90 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// restRatio keeps each computation to about one part in so many of a core, however large the fleet.
+const restRatio = 20
+
+var (
+	computedDesc = prometheus.NewDesc("headroom_computation_success",
+		"1 if the latest background computation of the shapes, the room or the forecast worked. If not, its series are left out.", []string{"computation"}, nil)
+	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds", "When the latest one began.", []string{"computation"}, nil)
+	computedInDesc = prometheus.NewDesc("headroom_computation_duration_seconds", "How long the latest one took.", []string{"computation"}, nil)
+)
+
+// computation is metrics that take too long for a scrape.
+type computation struct {
+	name  string
+	every time.Duration
+	// compute's gauges are served even if it then fails, so it gives only what it knows.
+	compute func(context.Context, gaugeFunc) error
+	latest  atomic.Pointer[[]prometheus.Metric]
+}
+
+// Describe is empty, since the computations share some metrics, which a registry allows only unchecked.
+func (*computation) Describe(chan<- *prometheus.Desc) {}
+
+func (c *computation) Collect(out chan<- prometheus.Metric) {
+	if latest := c.latest.Load(); latest != nil {
+		for _, metric := range *latest {
+			out <- metric
+		}
+	}
+}
+
+// ComputeMetrics keeps the metrics that are too slow for a scrape current, until ctx ends.
+func (s *Server) ComputeMetrics(ctx context.Context, shapes Shapes) {
+	all := []*computation{
+		{name: "room", every: 3 * time.Minute, compute: s.computeRoom},
+		{name: "forecast", every: 5 * time.Minute, compute: s.computeForecast},
+	}
+	if len(shapes) > 0 {
+		all = append(all, &computation{name: "shapes", every: 30 * time.Second, compute: func(ctx context.Context, gauge gaugeFunc) error {
+			return shapes.count(ctx, s.service, gauge)
+		}})
+	}
+	var running sync.WaitGroup
+	for _, c := range all {
+		s.metrics.registry.MustRegister(c)
+		running.Go(func() { s.repeat(ctx, c) })
+	}
+	running.Wait()
+}
+
+// repeat pauses only briefly at first, while the fleet is still filling.
+func (s *Server) repeat(ctx context.Context, c *computation) {
+	for pause, logged := time.Second, ""; ; pause = min(2*pause, c.every) {
+		start := time.Now()
+		if err := s.refresh(ctx, c); err == nil {
+			logged = ""
+		} else if ctx.Err() == nil && err.Error() != logged && s.service.Now().Partial == nil {
+			logged = err.Error()
+			s.log.Warn("cannot compute some metrics; trying again", "computation", c.name, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(pause, restRatio*time.Since(start))):
+		}
+	}
+}
+
+func (s *Server) refresh(ctx context.Context, c *computation) (err error) {
+	var metrics []prometheus.Metric
+	start, gauge := time.Now(), gaugesTo(func(metric prometheus.Metric) { metrics = append(metrics, metric) })
+	defer func() {
+		gauge(computedDesc, oneIf(err == nil), c.name)
+		gauge(computedAtDesc, float64(start.Unix()), c.name)
+		gauge(computedInDesc, time.Since(start).Seconds(), c.name)
+		c.latest.Store(&metrics)
+	}()
+	defer s.recoverPanic(c.name, &err)
+	return c.compute(ctx, gauge)
+}
