@@ -47,6 +47,7 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 		"exporter":   {"proto", "internal", "collector"},
 		"aggregator": {"proto", "internal"},
 		"web":        {"proto", "internal"},
+		"deploy":     {},
 		"cmd":        {"proto", "internal", "collector", "exporter", "aggregator", "web"},
 		"e2e":        {"proto", "internal", "collector", "exporter", "aggregator", "web"},
 	}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
+)
+
+var (
+	prometheusSource = chosenSource("prometheus")
+	// matchers are short for what nearly every selector has.
+	matchers = strings.NewReplacer("@cluster", `cluster=~"$cluster"`, "@node", `cluster=~"$cluster", node="$node"`)
+)
+
+// query is PromQL, with the legend of its series or the heading of its column.
+type query struct{ name, expr string }
+
+//nolint:staticcheck // It is deprecated with the classic model.
+func (q query) target(index int) *prometheus.DataqueryBuilder {
+	return prometheus.NewDataqueryBuilder().Datasource(prometheusSource).RefId(refID(index)).Expr(matchers.Replace(q.expr))
+}
+
+func refID(index int) string { return string(rune('A' + index)) }
+
+// once keeps one of the series that replicas export alike, or that come from scraping a node twice.
+// It is safe for a selector, or a rate of one, whose other labels are all in labels.
+func once(labels, series string) string {
+	return fmt.Sprintf("max by (%s) (%s)", strings.TrimSuffix("cluster, "+labels, ", "), series)
+}
+
+// total sums over all labels that are not in by, but not over replicas.
+func total(by, labels, series string) string {
+	return fmt.Sprintf("sum by (%s) (%s)", by, once(labels, series))
+}
+
+func labelVariable(title, label, selector string) *dashboard.QueryVariableBuilder {
+	text := fmt.Sprintf("label_values(%s, %s)", matchers.Replace(selector), label)
+	return dashboard.NewQueryVariableBuilder(label).Label(title).Datasource(prometheusSource).Query(dashboard.StringOrMap{String: &text}).Definition(text).
+		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc)
+}
+
+// orAll also matches series that lack the label.
+func orAll(v *dashboard.QueryVariableBuilder) variable {
+	return v.IncludeAll(true).AllValue(".*").Current(selected("$__all"))
+}
+
+// withCluster returns a dashboard's variables. selector has a series in every cluster.
+func withCluster(selector string, others ...variable) []variable {
+	return append([]variable{sourceVariable("prometheus"), orAll(labelVariable("Cluster", "cluster", selector))}, others...)
+}

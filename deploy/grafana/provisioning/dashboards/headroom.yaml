@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: headroom
+    folder: Headroom
+    type: file
+    options:
+      path: /var/lib/grafana/dashboards/headroom
