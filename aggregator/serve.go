@@ -1,11 +1,18 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"os"
 	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 
 	"github.com/headroom/headroom/aggregator/internal/api"
 	"github.com/headroom/headroom/aggregator/internal/configdir"
@@ -31,7 +38,14 @@ type ServeConfig struct {
 	// PublishNodeResourceTopology keeps such an object in the cluster for each node that has an exporter.
 	PublishNodeResourceTopology bool
 	Extender                    ExtenderConfig
-	History                     HistoryConfig
+	Access                      AccessConfig
+	// Pages, if set, makes the handler of every route outside the API, from a client of that.
+	// Its calls have the credentials of the request whose context they are given.
+	Pages   func(grpc.ClientConnInterface) http.Handler
+	History HistoryConfig
+	// SampleFleet, if set, is the seed of 200 made-up nodes with four weeks of history. Their database
+	// is a temporary one: DataDir is left alone, and neither DatabaseURL nor a cluster may be given.
+	SampleFleet *uint64
 	// ConfigDir is a folder whose classes and pools are kept applied.
 	ConfigDir string
 	// Shapes have up to 32 pods in all, each with a name of its own, whose room is exported as metrics. Of a gang, its workers count.
@@ -43,6 +57,9 @@ type ServeConfig struct {
 // Serve takes exporters' reports and answers over gRPC and REST until ctx
 // ends, which is no error. It leaves nothing running. Call it at most once.
 func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) {
+	if err := config.checkSampleFleet(); err != nil {
+		return service.Mark(ErrBadInput, err)
+	}
 	var cluster *kube.Cluster
 	if config.Kubeconfig != "" || config.InCluster {
 		if cluster, err = connect(config.Kubeconfig); err != nil {
@@ -62,22 +79,43 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	if err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("shapes: %w", err))
 	}
+	door, err := config.Access.checked(cluster, a.log)
+	if err != nil {
+		return service.Mark(ErrBadInput, err)
+	}
+	door.Pages, a.service.Quota = config.Pages, fleet.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
 	}
-	httpListener, err := listen("HTTP", config.HTTPAddress)
+	httpListener, err := a.listen("HTTP", config.HTTPAddress, door)
 	if err != nil {
 		return err
 	}
 	defer httpListener.Close()
-	grpcListener, err := listen("gRPC", config.GRPCAddress)
+	grpcListener, err := a.listen("gRPC", config.GRPCAddress, door)
 	if err != nil {
 		return err
 	}
 	defer grpcListener.Close()
 
-	err = a.withStore(ctx, config, func(ctx context.Context) error {
+	var samples *sampler
+	if config.SampleFleet != nil {
+		samples = &sampler{a, *config.SampleFleet, map[string]int64{}}
+		if config.DataDir, err = os.MkdirTemp("", "headroom-sample-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(config.DataDir)
+	}
+	err = a.withStore(ctx, config, func(ctx context.Context, db *store.Store) error {
+		if samples != nil {
+			if err := samples.fill(ctx, db); err != nil {
+				return fmt.Errorf("make the sample fleet: %w", err)
+			}
+		}
+		if err := a.service.Restore(ctx, db, a.log); err != nil {
+			return err
+		}
 		var watching sync.WaitGroup
 		defer watching.Wait()
 		// The calls that drain still need the work behind them.
@@ -98,10 +136,17 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 			duties = append(duties, func(ctx context.Context) { cluster.Publish(ctx, a.service, a.log) })
 		}
 		watching.Go(func() { a.service.Run(behind, a.log, duties...) })
+		if samples != nil {
+			keep, err := samples.start(behind)
+			if err != nil {
+				return fmt.Errorf("make the sample fleet: %w", err)
+			}
+			watching.Go(keep)
+		}
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}
-		server := api.NewServer(a.service, extender.New(a.service, choices), a.log)
+		server := api.NewServer(a.service, extender.New(a.service, choices), door, a.log)
 		watching.Go(func() { server.ComputeMetrics(behind, shapes) })
 		return server.Serve(ctx, httpListener, grpcListener)
 	})
@@ -111,20 +156,23 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	return err
 }
 
-func listen(protocol, address string) (net.Listener, error) {
-	if _, err := net.ResolveTCPAddr("tcp", address); err != nil || address == "" {
+func (a *Aggregator) listen(protocol, address string, door api.Config) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil || address == "" {
 		return nil, service.Mark(ErrBadInput, fmt.Errorf("%s address: %q is not a HOST:PORT of this machine, such as 127.0.0.1:19411", protocol, address))
 	}
-	listener, err := net.Listen("tcp", address)
+	if err := checkExposure(protocol, resolved, door, a.log); err != nil {
+		return nil, service.Mark(ErrBadInput, err)
+	}
+	listener, err := net.Listen("tcp", resolved.String())
 	if err != nil {
 		return nil, fmt.Errorf("%s address: %w", protocol, err)
 	}
 	return listener, nil
 }
 
-// withStore calls serve with the stored fleet restored, and with a context
-// that also ends if the private Postgres does.
-func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve func(context.Context) error) (err error) {
+// withStore calls serve with a context that also ends if the private Postgres does.
+func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve func(context.Context, *store.Store) error) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	url := config.DatabaseURL
@@ -156,8 +204,5 @@ func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve fu
 		return err
 	}
 	defer db.Close()
-	if err := a.service.Restore(ctx, db, a.log); err != nil {
-		return err
-	}
-	return serve(ctx)
+	return serve(ctx, db)
 }

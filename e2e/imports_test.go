@@ -67,16 +67,17 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 
 func TestAggregatorLayersImportDownwards(t *testing.T) {
 	layers := [][]string{
-		{"amount", "budget", "spelling"},
+		{"amount", "budget", "spelling", "wire"},
 		{"admission", "class"},
-		{"network"},
+		{"fragment", "network"},
 		{"fleet"},
 		{"workload"},
 		{"simulate", "supply"},
 		{"advisor", "history", "sample", "survey"},
-		{"planning"},
+		{"planning", "replay"},
+		{"samplefleet"},
 		{"service"},
-		{"api", "configdir", "extender", "kube", "manifest", "postgres", "store"},
+		{"access", "api", "configdir", "extender", "kube", "manifest", "postgres", "store", "trace"},
 	}
 	layerOf := func(path string) (layer int, inside bool) {
 		rest, inside := strings.CutPrefix(path, "aggregator/internal/")

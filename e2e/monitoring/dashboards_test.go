@@ -112,7 +112,7 @@ func (d dashboard) checkQuery(p prometheus, expr, legend string) error {
 
 // call gives the panels on the API and the extender something to show.
 func call(t *testing.T, server *programs.Server) {
-	for _, route := range []string{"/v1/advice", "/v1/extender/filter"} {
+	for _, route := range []string{"/v1/holds/none/renew", "/v1/extender/filter"} {
 		response, err := http.Post("http://"+server.HTTP+route, "application/json", strings.NewReader("{}"))
 		if err != nil {
 			t.Fatal(err)
