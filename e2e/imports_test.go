@@ -47,6 +47,7 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 		"exporter":   {"proto", "internal", "collector"},
 		"aggregator": {"proto", "internal"},
 		"web":        {"proto", "internal"},
+		"deploy":     {},
 		"cmd":        {"proto", "internal", "collector", "exporter", "aggregator", "web"},
 		"e2e":        {"proto", "internal", "collector", "exporter", "aggregator", "web"},
 	}
@@ -72,9 +73,9 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 		{"fleet"},
 		{"workload"},
 		{"simulate", "supply"},
-		{"advisor", "history", "survey"},
+		{"advisor", "history", "sample", "survey"},
 		{"planning", "replay"},
-		{"sample"},
+		{"samplefleet"},
 		{"service"},
 		{"access", "api", "configdir", "extender", "kube", "manifest", "postgres", "store", "trace"},
 	}
