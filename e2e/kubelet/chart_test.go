@@ -78,7 +78,7 @@ func TestChartIsAcceptedByTheAPIServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			objects := r.render(t, c.values)
 			names := "\n" + strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(objects)), "\n"), r.name, "chart")
-			for _, prefix := range strings.Fields(c.has + " " + c.lacks) {
+			for prefix := range strings.FieldsSeq(c.has + " " + c.lacks) {
 				if want := slices.Contains(strings.Fields(c.has), prefix); strings.Contains(names, "\n"+prefix) != want {
 					t.Errorf("%s should be there: %t. There are:%s", prefix, want, names)
 				}

@@ -80,10 +80,10 @@ func execInContainer(configText, programs string) error {
 	}
 	security := config.Linux.SecurityContext
 	// The last mount on a path is the one that shows.
-	mounts := append(config.Mounts,
+	config.Mounts = append(config.Mounts,
 		&cri.Mount{HostPath: programs, ContainerPath: "/usr/local/bin", Readonly: true},
 		&cri.Mount{HostPath: serviceNames, ContainerPath: "/etc/hosts", Readonly: true})
-	if err := changeRoot(mounts, security.ReadonlyRootfs); err != nil {
+	if err := changeRoot(config.Mounts, security.ReadonlyRootfs); err != nil {
 		return err
 	}
 	if err := dropPrivileges(security); err != nil {
