@@ -8,7 +8,7 @@ LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build build-nvml run install dist test test-kubelet test-faults bench lint generate release-api clean
+.PHONY: build build-nvml run install dist test test-kubelet test-faults fuzz bench lint generate release-api clean
 
 build:
 	CGO_ENABLED=0 $(BUILD) -o bin/ ./cmd/headroom ./cmd/headroom-exporter
@@ -53,6 +53,19 @@ test-kubelet:
 # HEADROOM_FAULTS and HEADROOM_FAULTS_SEED choose how many, and which.
 test-faults:
 	CGO_ENABLED=0 go test -tags faults -v -count=1 -timeout 60m ./e2e/faults
+
+# Go fuzzes one target at a time. FUZZ chooses targets by name, and FUZZPACKAGES by package.
+FUZZ         ?= .
+FUZZPACKAGES ?= ./...
+FUZZTIME     ?= 30s
+fuzz:
+	@set -e; export CGO_ENABLED=0; \
+	for dir in $$(go list -f '{{.Dir}}' $(FUZZPACKAGES)); do \
+		for target in $$(grep -hos '^func Fuzz[A-Za-z0-9]*' "$$dir"/*_test.go | cut -c6- | grep -E '$(FUZZ)'); do \
+			echo "$$target in $$dir"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$dir"; \
+		done; \
+	done
 
 bench:
 	go test -tags bench -v -count=1 -p 1 -timeout 180m $(TESTFLAGS) ./e2e/bench/...

@@ -56,7 +56,7 @@ func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
 }
 
 func install(snapshot *headroomv1.NodeSnapshot, put func(*fleet.Report) error) error {
-	report, err := fleet.NewReport(snapshot)
+	report, _, err := fleet.Vet(snapshot, nil)
 	if err == nil {
 		err = put(report)
 	}

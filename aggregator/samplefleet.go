@@ -124,7 +124,7 @@ func (s *sampler) beat(ctx context.Context) {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	for name, sequence := range s.sequences {
-		beat, err := s.service.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}}, time.Now())
+		beat, err := s.service.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}}, nil, time.Now())
 		if err == nil && name != samplefleet.Silent {
 			beating.Go(func() { _, _ = s.service.Submit(ctx, beat) })
 		}

@@ -1,4 +1,4 @@
-// Package seeded runs property tests from a fixed seed, so that a failure repeats.
+// Package seeded runs property tests and fuzz targets from a fixed seed, so that a failure repeats.
 package seeded
 
 import (

@@ -20,10 +20,15 @@ const (
 	inFlight     = headroomv1.DoubtCause_DOUBT_CAUSE_PODS_IN_FLIGHT
 )
 
+// WholeSnapshot names the one source of a snapshot that stands in for another, which made no sense.
+const WholeSnapshot = "snapshot"
+
 // New models the kubelet of a snapshot. It fails only on a snapshot that is malformed.
 func New(s *headroomv1.NodeSnapshot) (*Node, error) {
 	r := reader{Node: &Node{}, snapshot: s}
 	switch numaNodes := s.GetMachine().GetNumaNodes(); {
+	case len(s.GetSources()) == 1 && s.GetSources()[0].GetName() == WholeSnapshot:
+		r.addGap(anyResource, stateUnknown, "the node's report makes no sense, and was set aside")
 	case s.GetKubelet().GetPolicy() == nil:
 		r.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN, "the kubelet's configuration could not be read")
 	case len(numaNodes) == 0:
@@ -162,7 +167,7 @@ func (r *reader) readDevices() {
 		for _, slot := range d.GetSlots() {
 			nodes, ok := r.mask(slot.GetNumaNodes()...)
 			state := slot.GetState()
-			unknown[resource] = unknown[resource] || !ok || state == headroomv1.DeviceState_DEVICE_STATE_UNKNOWN
+			unknown[resource] = unknown[resource] || !ok || state >= headroomv1.DeviceState_DEVICE_STATE_UNKNOWN
 			slots[resource] = append(slots[resource], device.Slot{
 				ID: slot.GetId(), Device: d.GetId(), Nodes: nodes, Root: d.GetAttributes()["pcieRoot"],
 				Healthy: state != headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -32,6 +33,7 @@ var sourceFixes = map[string]string{
 	"runtimes":                  "run the exporter as root, with the host's /run under --root",
 	"nvml":                      "check that nvidia-smi works on the node, and that the exporter can load the driver's library",
 	"declared":                  "correct the file of declared resources",
+	admission.WholeSnapshot:     "nothing of the report is used; correct what it names or, if the node is sound, report this with the file that 'headroom-exporter capture' writes",
 }
 
 type problem struct {

@@ -20,10 +20,11 @@ import (
 const heartbeatBytes = 512
 
 var nodeLimits = wire.Limits{
-	"headroom.v1.NodeSnapshot.pods":    {Most: fleet.MaxPods, Of: "pods for one node"},
-	"headroom.v1.NodeSnapshot.devices": {Most: fleet.MaxDevices, Of: "devices for one node"},
-	"headroom.v1.Machine.numa_nodes":   {Most: fleet.MaxNUMANodes, Of: "NUMA nodes for one node"},
-	"headroom.v1.Machine.cores":        {Most: fleet.MaxCPUs, Of: "CPUs for one node"},
+	"headroom.v1.NodeSnapshot.pods":       {Most: fleet.MaxPods, Of: "pods for one node"},
+	"headroom.v1.NodeSnapshot.devices":    {Most: fleet.MaxDevices, Of: "devices for one node"},
+	"headroom.v1.NodeSnapshot.containers": {Most: fleet.MaxHostContainers, Of: "containers outside Kubernetes for one node"},
+	"headroom.v1.Machine.numa_nodes":      {Most: fleet.MaxNUMANodes, Of: "NUMA nodes for one node"},
+	"headroom.v1.Machine.cores":           {Most: fleet.MaxCPUs, Of: "CPUs for one node"},
 }
 
 type ingest struct {
@@ -109,5 +110,5 @@ func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte)
 	if !caller.Reports(report.GetNode()) {
 		return nil, status.Errorf(codes.PermissionDenied, "the credential of %s cannot report the node %.253q", caller.Name, report.GetNode())
 	}
-	return answer(in.service.Prepare(report, received))
+	return answer(in.service.Prepare(report, wire.Field(data, report, "snapshot"), received))
 }

@@ -100,8 +100,12 @@ func (e *Extender) Register(mux *http.ServeMux, registry prometheus.Registerer) 
 	} {
 		mux.HandleFunc("POST "+Prefix+verb, func(w http.ResponseWriter, r *http.Request) {
 			defer func(start time.Time) { e.calls.WithLabelValues(verb).Observe(time.Since(start).Seconds()) }(time.Now())
-			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxCallBytes))
-			if _, large := errors.AsType[*http.MaxBytesError](err); large {
+			var body []byte
+			var err error
+			if r.ContentLength <= MaxCallBytes {
+				body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, MaxCallBytes))
+			}
+			if _, large := errors.AsType[*http.MaxBytesError](err); large || r.ContentLength > MaxCallBytes {
 				http.Error(w, fmt.Sprintf("the call is past the limit of %d MiB; set nodeCacheCapable", MaxCallBytes>>20), http.StatusRequestEntityTooLarge)
 				return
 			}

@@ -74,12 +74,12 @@ func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 	if f.sources == nil {
 		f.sources, f.changed, f.farKeepers = map[string]Sources{}, map[string]bool{}, map[string][]kept{}
 	}
-	switch was := f.sources[name].exists(); {
-	case !was && s.exists() && f.members >= MaxNodes:
+	switch was := f.sources[name].Exists(); {
+	case !was && s.Exists() && f.members >= MaxNodes:
 		return ErrFull
-	case !was && s.exists():
+	case !was && s.Exists():
 		f.members++
-	case was && !s.exists():
+	case was && !s.Exists():
 		f.members--
 	}
 	f.strays += s.stray() - f.sources[name].stray()
@@ -90,11 +90,11 @@ func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 	return nil
 }
 
-// HasRoom reports whether a node is in the fleet or could be added.
-func (f *Fleet) HasRoom(name string) bool {
+// Room returns how many nodes could be added.
+func (f *Fleet) Room() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.members < MaxNodes || f.sources[name].exists()
+	return MaxNodes - f.members
 }
 
 // AddCapture adds a report that never goes stale. Any exporter's report replaces it.

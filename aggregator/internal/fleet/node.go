@@ -36,16 +36,17 @@ type Sources struct {
 	deleted time.Time
 }
 
-func (s Sources) exists() bool {
+// Exists reports whether the sources make a member of the fleet.
+func (s Sources) Exists() bool {
 	return s.Report != nil || s.NodeObject != nil || s.NUMATotals != nil && !s.NUMATotals.Watched
 }
 
 func (s Sources) isEmpty() bool {
-	return !s.exists() && len(s.Pods)+len(s.pooled)+len(s.Promises) == 0 && s.NUMATotals == nil && s.deleted.IsZero()
+	return !s.Exists() && len(s.Pods)+len(s.pooled)+len(s.Promises) == 0 && s.NUMATotals == nil && s.deleted.IsZero()
 }
 
 func (s Sources) stray() int {
-	if s.exists() {
+	if s.Exists() {
 		return 0
 	}
 	return min(1, len(s.pooled))

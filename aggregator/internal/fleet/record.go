@@ -21,8 +21,7 @@ type Record struct {
 	Position Position
 	// Generation starts at 1 and rises each time the state is replaced.
 	Generation int64
-	// Snapshot is compared byte for byte, so it must be encoded deterministically.
-	Snapshot []byte
+	Snapshot   []byte
 	// ObservedAt is by the node's clock and LastSeen by the aggregator's.
 	ObservedAt, LastSeen time.Time
 	// Deleted is set when the node has left the fleet.

@@ -25,16 +25,18 @@ const (
 	MaxDevices       = 16384
 	MaxNameBytes     = 253
 	MaxNUMANodes     = 1024
+	// MaxHostContainers bounds those outside Kubernetes.
+	MaxHostContainers = 4096
 )
 
 // Report is a snapshot made ready for advice.
 type Report struct {
 	Name string
-	// Encoded is the snapshot, deterministically encoded. It takes a fraction of
+	// Encoded is the snapshot in protobuf. It takes a fraction of
 	// the decoded one's memory, and only a request about this one node needs that.
 	Encoded []byte
 
-	// decoded is set only in a short-lived copy.
+	// decoded is set only in a short-lived one.
 	decoded     *headroomv1.NodeSnapshot
 	model       *admission.Node
 	object      Object
@@ -56,13 +58,22 @@ func CheckName(name string) error {
 
 // NewReport fails on a snapshot that is malformed or past a limit.
 func NewReport(s *headroomv1.NodeSnapshot) (*Report, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	return ReportOf(s, encoded)
+}
+
+// ReportOf is NewReport for a snapshot whose encoding is at hand, which spares
+// half of the work. Given none, the report keeps the snapshot itself, and must be short-lived.
+func ReportOf(s *headroomv1.NodeSnapshot, encoded []byte) (_ *Report, err error) {
 	if err := CheckName(s.GetName()); err != nil {
 		return nil, err
 	}
-	r := &Report{Name: s.GetName(), object: Object{Labels: s.GetLabels()}}
-	var err error
-	if r.Encoded, err = (proto.MarshalOptions{Deterministic: true}).Marshal(s); err != nil {
-		return nil, err
+	r := &Report{Name: s.GetName(), Encoded: encoded, object: Object{Labels: s.GetLabels()}}
+	if encoded == nil {
+		r.decoded = s
 	}
 	if r.summary, err = summarize(s); err != nil {
 		return nil, err
@@ -86,7 +97,7 @@ func DecodeReport(encoded []byte) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewReport(s)
+	return ReportOf(s, encoded)
 }
 
 // Snapshot decodes the report.
@@ -118,6 +129,8 @@ func checkLimits(s *headroomv1.NodeSnapshot, bytes int) error {
 		past(len(s.GetMachine().GetNumaNodes()), MaxNUMANodes, "NUMA nodes"),
 		past(len(s.GetDevices()), MaxDevices, "devices"),
 		past(len(s.GetPods()), MaxPods, "pods"),
+		past(len(s.GetContainers()), MaxHostContainers, "containers outside Kubernetes"),
+		past(len(s.GetMachine().GetCores()), MaxCPUs, "cores"),
 	)
 }
 

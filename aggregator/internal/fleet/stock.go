@@ -29,12 +29,12 @@ func reportedStock(s *headroomv1.NodeSnapshot) (class.Stock, error) {
 		}
 	}
 	for _, pod := range s.GetPods() {
-		var counted []deviceName // An init container passes its devices on, and containers share claims.
+		counted := map[deviceName]bool{} // An init container passes its devices on, and containers share claims.
 		for _, c := range pod.GetContainers() {
 			for _, a := range c.GetDevices() {
 				slot := deviceName{a.GetResource(), a.GetPool(), a.GetId()}
-				if i, known := places[deviceName{a.GetResource(), a.GetPool(), cmp.Or(a.GetDevice(), a.GetId())}]; known && !slices.Contains(counted, slot) {
-					counted = append(counted, slot)
+				if i, known := places[deviceName{a.GetResource(), a.GetPool(), cmp.Or(a.GetDevice(), a.GetId())}]; known && !counted[slot] {
+					counted[slot] = true
 					stock[i].Holdings = append(stock[i].Holdings, class.Holding{Namespace: pod.GetNamespace(), Pods: []string{podName(pod)}, Use: class.Use{Units: 1}})
 				}
 			}
@@ -62,7 +62,8 @@ func reportedItem(d *headroomv1.Device, memoryBytes int64) class.Item {
 	switch d.GetState() {
 	case headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY:
 		it.Status = class.Unhealthy
-	case headroomv1.DeviceState_DEVICE_STATE_UNKNOWN:
+	case headroomv1.DeviceState_DEVICE_STATE_FREE, headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE, headroomv1.DeviceState_DEVICE_STATE_SHARED, 0:
+	default: // A later release may have more states.
 		it.Status = class.Unknown
 	}
 	switch {

@@ -103,7 +103,7 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 			before = old.Node.Stock
 		}
 		switch s := f.sources[name]; {
-		case !s.exists():
+		case !s.Exists():
 			f.nodes.Delete(name)
 			// A hold outlives its node, and may still be renewed or taken up.
 			_, far := (&Facts{Takers: make([]*Pod, len(s.Promises))}).keptDevices(s.Promises)

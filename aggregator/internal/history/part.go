@@ -3,6 +3,7 @@
 package history
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -74,6 +75,16 @@ type Entry struct {
 	Usage    *headroomv1.Usage
 }
 
+// Digest is equal for equal snapshots, however they were encoded.
+func (e *Entry) Digest() (sum int64) {
+	for i, part := range e.Parts {
+		if sum += part.Digest; i == 0 {
+			sum += int64(xxhash.Sum64(part.Body)) // A State's own is of its position.
+		}
+	}
+	return sum
+}
+
 // Bounds is what history is kept by.
 type Bounds struct {
 	StaleAfter time.Duration
@@ -100,6 +111,9 @@ type Parts []Part
 // Add gives a repeated part a digest of its own.
 func (p *Parts) Add(kind Kind, body []byte, owner *Owner) {
 	digest := int64(xxhash.Sum64(body)) + int64(kind)
+	if last := len(*p) - 1; last >= 0 && (*p)[last].Kind == kind && bytes.Equal((*p)[last].Body, body) {
+		digest = (*p)[last].Digest // Those before it are taken.
+	}
 	for slices.ContainsFunc(*p, func(other Part) bool { return other.Digest == digest }) {
 		digest += 1 << 8
 	}
@@ -125,19 +139,22 @@ func holdings(machine *headroomv1.Machine, pod *headroomv1.Pod) (cpus cpuset.Set
 		}
 	}
 	add(pod.GetExclusiveCpus(), pod.GetMemory())
+	listed := map[[3]string]bool{}
 	for _, c := range pod.GetContainers() {
 		add(c.GetCpus().GetExclusive(), c.GetMemory())
 		add(c.GetCpus().GetPooled(), nil)
 		for _, d := range c.GetDevices() {
-			if !slices.ContainsFunc(devices, func(other *headroomv1.DeviceAllocation) bool {
-				return other.GetId() == d.GetId() && other.GetResource() == d.GetResource() && other.GetPool() == d.GetPool()
-			}) {
+			if name := [3]string{d.GetResource(), d.GetPool(), d.GetId()}; !listed[name] {
+				listed[name] = true
 				devices, numaNodes = append(devices, d), append(numaNodes, d.GetNumaNodes()...)
 			}
 		}
 	}
 	for _, node := range machine.GetNumaNodes() {
-		if own, _ := cpuset.Parse(node.GetCpus()); !cpus.IsEmpty() && own.Overlap(cpus) > 0 {
+		if cpus.IsEmpty() {
+			break
+		}
+		if own, _ := cpuset.Parse(node.GetCpus()); own.Overlap(cpus) > 0 {
 			numaNodes = append(numaNodes, node.GetId())
 		}
 	}

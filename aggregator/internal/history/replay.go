@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -54,7 +55,7 @@ func (r *Replay) Node(name string, intervals []*Interval) error {
 	}
 	slices.SortFunc(times, time.Time.Compare)
 	times = slices.CompactFunc(times, time.Time.Equal)
-	n := &nodeReplay{Replay: r, name: name, undo: map[*Interval]func(){}}
+	n := &nodeReplay{Replay: r, name: name, undo: map[*Interval]func(){}, decoded: decoded{}}
 	for i, t := range times {
 		if err := n.moveTo(t, intervals); err != nil {
 			return fmt.Errorf("node %s at %s: %w", name, t.UTC().Format(time.RFC3339), err)
@@ -73,6 +74,7 @@ type nodeReplay struct {
 	*Replay
 	name     string
 	undo     map[*Interval]func()
+	decoded  decoded
 	state    *Interval
 	snapshot *headroomv1.NodeSnapshot
 	report   *fleet.Report
@@ -113,10 +115,8 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 		return nil
 	}
 	if state != n.state {
-		if n.snapshot, err = Join(current); err == nil {
-			n.report, err = fleet.NewReport(n.snapshot)
-		}
-		if n.state, n.generation = state, n.generation+1; err != nil {
+		n.state, n.generation = state, n.generation+1
+		if err := n.join(current); err != nil {
 			return err
 		}
 	}
@@ -124,7 +124,25 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 	if n.silent = (time.Time{}); !state.Silent.IsZero() && !state.Silent.After(t) {
 		n.silent, seen = state.Silent, state.Silent.Add(-n.StaleAfter-time.Microsecond)
 	}
-	return n.Fleet.SetReport(n.report, n.generation, seen)
+	// Aggregators that took a node each at one time may have stored more than a fleet holds.
+	if err := n.Fleet.SetReport(n.report, n.generation, seen); !errors.Is(err, fleet.ErrFull) {
+		return err
+	}
+	return nil
+}
+
+// join sets aside a state that cannot be read, which must not cost the other nodes their past.
+func (n *nodeReplay) join(parts []*Interval) (err error) {
+	if n.snapshot, err = n.decoded.join(parts); err == nil && n.state.holdsAt(n.End) {
+		n.report, err = fleet.NewReport(n.snapshot)
+	} else if err == nil {
+		n.report, err = fleet.ReportOf(n.snapshot, nil)
+	}
+	if err != nil {
+		n.snapshot = fleet.SetAside(&headroomv1.NodeSnapshot{Name: n.name, Kubelet: &headroomv1.Kubelet{}}, fmt.Errorf("history: %w", err))
+		n.report, err = fleet.NewReport(n.snapshot)
+	}
+	return err
 }
 
 func (n *nodeReplay) apply(in *Interval) (undo func(), _ error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
@@ -41,7 +42,7 @@ func owners(s *headroomv1.NodeSnapshot) (pods, others []*headroomv1.Pod) {
 	return s.GetPods(), others
 }
 
-// Split uses up a snapshot that fleet.NewReport has accepted. The State comes first.
+// Split uses up a snapshot that fleet.Vet has returned. The State comes first.
 func Split(s *headroomv1.NodeSnapshot, at fleet.Position) Parts {
 	moving := &headroomv1.NodeSnapshot{Cpus: s.GetCpus(), SharedPoolCpus: s.SharedPoolCpus, CpuPools: s.GetCpuPools(), SplitCores: s.GetSplitCores()}
 	if k := s.GetKubelet(); k != nil {
@@ -55,11 +56,12 @@ func Split(s *headroomv1.NodeSnapshot, at fleet.Position) Parts {
 	}
 	parts := Parts{{Kind: State, Digest: stateDigest(at)}}
 	pods, others := owners(s)
+	places := map[viewKey]int64{}
 	for i, list := range [][]*headroomv1.Pod{pods, others} {
 		views := make(map[*headroomv1.Container]int64)
 		for _, pod := range list {
 			for _, c := range pod.GetContainers() {
-				views[c] = takeView(c, moving)
+				views[c] = takeView(c, moving, places)
 			}
 		}
 		slices.SortStableFunc(list, comparePods)
@@ -109,8 +111,13 @@ func takeDevices(s, moving *headroomv1.NodeSnapshot) (numbers []int64) {
 	return numbers
 }
 
+type viewKey struct {
+	hasCgroup                  bool
+	enforced, shared, reserved string
+}
+
 // takeView takes out of a container the CPUs that change whenever another pod comes or goes.
-func takeView(c *headroomv1.Container, moving *headroomv1.NodeSnapshot) int64 {
+func takeView(c *headroomv1.Container, moving *headroomv1.NodeSnapshot, places map[viewKey]int64) int64 {
 	view := &headroomv1.Container{EnforcedCpus: c.EnforcedCpus}
 	switch enforced := c.GetEnforcedCpus(); {
 	case enforced == "":
@@ -125,14 +132,13 @@ func takeView(c *headroomv1.Container, moving *headroomv1.NodeSnapshot) int64 {
 			view.Cpus.Shared = asShared
 		}
 	}
-	at := slices.IndexFunc(moving.GetContainers(), func(other *headroomv1.Container) bool {
-		return (other.EnforcedCpus == nil) == (view.EnforcedCpus == nil) && other.GetEnforcedCpus() == view.GetEnforcedCpus() &&
-			other.GetCpus().GetShared() == view.GetCpus().GetShared() && other.GetCpus().GetReserved() == view.GetCpus().GetReserved()
-	})
-	if at < 0 {
-		at, moving.Containers = len(moving.GetContainers()), append(moving.Containers, view)
+	key := viewKey{view.EnforcedCpus != nil, view.GetEnforcedCpus(), view.GetCpus().GetShared(), view.GetCpus().GetReserved()}
+	at, known := places[key]
+	if !known {
+		at = int64(len(moving.GetContainers()))
+		places[key], moving.Containers = at, append(moving.Containers, view)
 	}
-	return int64(at)
+	return at
 }
 
 func ownerOf(machine *headroomv1.Machine, pod *headroomv1.Pod) *Owner {
@@ -142,9 +148,10 @@ func ownerOf(machine *headroomv1.Machine, pod *headroomv1.Pod) *Owner {
 		Namespace: pod.GetNamespace(), Name: pod.GetName(), CPUs: cpus.String(), NUMANodes: numaNodes,
 		MilliCPUs: requests[amount.CPU], MemoryBytes: requests[amount.Memory],
 	}
+	listed := map[string]bool{"": true}
 	for _, d := range devices {
-		if o.Devices = append(o.Devices, d.GetId()); d.GetDevice() != "" && d.GetDevice() != d.GetId() && !slices.Contains(o.Devices, d.GetDevice()) {
-			o.Devices = append(o.Devices, d.GetDevice())
+		if o.Devices, listed[d.GetId()] = append(o.Devices, d.GetId()), true; !listed[d.GetDevice()] {
+			o.Devices, listed[d.GetDevice()] = append(o.Devices, d.GetDevice()), true
 		}
 	}
 	return o
@@ -183,7 +190,26 @@ func readState(body []byte) (*cursor, *headroomv1.NodeSnapshot, error) {
 
 // Join returns the snapshot of the parts that held at one time, with its pods
 // and containers in order of name. It returns nil if there is no State among them.
-func Join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
+func Join(parts []*Interval) (*headroomv1.NodeSnapshot, error) { return decoded{}.join(parts) }
+
+// decoded keeps the parts that one state after another has. Each join changes the snapshots of those before it.
+type decoded map[*Interval]proto.Message
+
+func decode[T any, M interface {
+	*T
+	proto.Message
+}](kept decoded, part *Interval) (M, error) {
+	if kept[part] == nil {
+		m := M(new(T))
+		if err := proto.Unmarshal(part.Body, m); err != nil {
+			return m, err
+		}
+		kept[part] = m
+	}
+	return kept[part].(M), nil
+}
+
+func (kept decoded) join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
 	s, owned := &headroomv1.NodeSnapshot{}, map[Kind][]*headroomv1.Pod{}
 	var state *Interval
 	var err error
@@ -192,10 +218,16 @@ func Join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
 		case State:
 			state = part
 		case Inventory:
-			err = cmp.Or(err, proto.Unmarshal(part.Body, s))
+			inventory, unreadable := decode[headroomv1.NodeSnapshot](kept, part)
+			err = cmp.Or(err, unreadable)
+			s.ProtoReflect().SetUnknown(inventory.ProtoReflect().GetUnknown())
+			inventory.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+				s.ProtoReflect().Set(field, value)
+				return true
+			})
 		case Pod, Container:
-			pod := &headroomv1.Pod{}
-			err, owned[part.Kind] = cmp.Or(err, proto.Unmarshal(part.Body, pod)), append(owned[part.Kind], pod)
+			pod, unreadable := decode[headroomv1.Pod](kept, part)
+			err, owned[part.Kind] = cmp.Or(err, unreadable), append(owned[part.Kind], pod)
 		}
 	}
 	if state == nil || err != nil {
@@ -213,6 +245,14 @@ func Join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
 	for _, m := range s.GetMemory() {
 		m.ExclusiveBytes, m.UnknownBytes = numbers.next(), numbers.next()
 		m.SharedBytes = numbers.next() + unaccounted(m)
+	}
+	for _, pod := range slices.Concat(owned[Pod], owned[Container]) {
+		for _, c := range pod.GetContainers() {
+			// An earlier join may have given it a view, by which it would be ordered.
+			if c.EnforcedCpus = nil; c.Cpus != nil {
+				c.Cpus.Shared, c.Cpus.Reserved = "", ""
+			}
+		}
 	}
 	slices.SortStableFunc(owned[Pod], comparePods)
 	slices.SortStableFunc(owned[Container], comparePods)

@@ -59,7 +59,7 @@ func restoreSnapshot(state *headroomv1.NodeState, into *fleet.Fleet) error {
 		}
 		return into.SetNUMATotals(state.GetName(), totals)
 	default:
-		report, err := fleet.NewReport(snapshot)
+		report, _, err := fleet.Vet(snapshot, nil)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
@@ -64,7 +65,7 @@ func (s *Service) commitReports(ctx context.Context) {
 		began := time.Now()
 		var batch []*Commit
 		batch, next = s.gather(next)
-		if s.commit(ctx, batch); next == nil && len(s.commits) < maxBatch {
+		if s.commit(ctx, s.withRoom(batch)); next == nil && len(s.commits) < maxBatch {
 			sleep(ctx, commitEvery-time.Since(began))
 		}
 	}
@@ -83,7 +84,28 @@ func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
 	return batch, next
 }
 
+// withRoom refuses the new nodes that the fleet has no room for, before they are stored.
+func (s *Service) withRoom(batch []*Commit) []*Commit {
+	room := s.Fleet.Room()
+	if room >= len(batch) {
+		return batch
+	}
+	return slices.DeleteFunc(batch, func(c *Commit) bool {
+		if c.report == nil || s.Fleet.Sources(c.entry.Name).Exists() {
+			return false
+		}
+		if room--; room < 0 {
+			c.err = fleet.ErrFull
+			close(c.done)
+		}
+		return room < 0
+	})
+}
+
 func (s *Service) commit(ctx context.Context, batch []*Commit) {
+	if len(batch) == 0 {
+		return
+	}
 	entries := make([]history.Entry, len(batch))
 	for i, c := range batch {
 		entries[i] = c.entry

@@ -6,13 +6,14 @@ import (
 	"math"
 	"time"
 
+	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Prepare checks a snapshot or a heartbeat that came at a time, and uses it up.
-func (s *Service) Prepare(request *headroomv1.ReportRequest, received time.Time) (*Commit, error) {
+// Prepare checks a snapshot or a heartbeat that came at a time, and uses it up. encoded is the snapshot as it came, or nil.
+func (s *Service) Prepare(request *headroomv1.ReportRequest, encoded []byte, received time.Time) (*Commit, error) {
 	if err := checkReport(request); err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
@@ -34,11 +35,8 @@ func (s *Service) Prepare(request *headroomv1.ReportRequest, received time.Time)
 	}
 	if snapshot := request.GetSnapshot(); snapshot != nil {
 		var err error
-		if c.report, err = fleet.NewReport(snapshot); err != nil {
+		if c.report, snapshot, err = fleet.Vet(snapshot, encoded); err != nil {
 			return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
-		}
-		if !s.Fleet.HasRoom(name) {
-			return nil, fleet.ErrFull
 		}
 		c.entry.Snapshot, c.entry.Parts = c.report.Encoded, history.Split(snapshot, c.entry.Position)
 	}
@@ -71,8 +69,8 @@ func checkUsage(usage *headroomv1.Usage) error {
 	}
 	for i, own := range usage.GetNamespaces() {
 		least, most := min(own.GetCpus(), own.GetIdleExclusiveCpus()), max(own.GetCpus(), own.GetIdleExclusiveCpus())
-		if math.IsNaN(least) || least < 0 || most > fleet.MaxCPUs || own.GetMemoryBytes() < 0 || len(own.GetNamespace()) > fleet.MaxNameBytes {
-			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 up", i, fleet.MaxNameBytes, fleet.MaxCPUs)
+		if math.IsNaN(least) || least < 0 || most > fleet.MaxCPUs || own.GetMemoryBytes() < 0 || own.GetMemoryBytes() > amount.Max || len(own.GetNamespace()) > fleet.MaxNameBytes {
+			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 to 2Pi", i, fleet.MaxNameBytes, fleet.MaxCPUs)
 		}
 	}
 	return nil

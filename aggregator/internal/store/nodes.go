@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
@@ -72,7 +71,7 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 }
 
 func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds) (fleet.Receipt, error) {
-	receipt, digest := stored.Receipt, int64(xxhash.Sum64(e.Snapshot))
+	receipt, digest := stored.Receipt, e.Digest()
 	same, unrecorded := stored.Generation > 0 && e.Position == stored.Position, stored.deleted != nil || stored.since == nil
 	switch {
 	case e.Parts == nil && (!same || unrecorded):

@@ -47,7 +47,7 @@ func state(epoch, sequence int64, snapshot string, observed, seen int) fleet.Rec
 
 func save(t *testing.T, s *Store, n fleet.Record) fleet.Receipt {
 	t.Helper()
-	return commit(t, s, history.Entry{Record: n, Since: n.LastSeen, Parts: history.Split(&headroomv1.NodeSnapshot{}, n.Position)})
+	return commit(t, s, history.Entry{Record: n, Since: n.LastSeen, Parts: history.Split(&headroomv1.NodeSnapshot{Name: fmt.Sprintf("%.8x", n.Snapshot)}, n.Position)})
 }
 
 func commit(t rapid.TB, s *Store, e history.Entry) fleet.Receipt {

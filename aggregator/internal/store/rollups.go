@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headroom/headroom/aggregator/internal/planning"
@@ -107,11 +108,20 @@ func (s *Store) makeMonths(ctx context.Context, first, last time.Time) error {
 	return s.rollupMonths.create(ctx, s.pool, s.rollupMonths.missing(months))
 }
 
+// keyText keeps apart, and short enough for an index, the names that nodes give. One that Postgres refused would cost the fleet its hour.
+func keyText(name string) string {
+	const longest = 800
+	if len(name) <= longest && !strings.Contains(name, "\x00") {
+		return name
+	}
+	return fmt.Sprintf("%s...%016x", plainText(strings.ToValidUTF8(name[:min(len(name), longest/4)], "")), xxhash.Sum64String(name))
+}
+
 func copyRollups(ctx context.Context, tx pgx.Tx, rows []planning.Row) error {
 	columns := append([]string{"hour", "scope", "resource", "name", "seconds", "peak"}, figureColumns[:]...)
 	_, err := tx.CopyFrom(ctx, pgx.Identifier{"rollups"}, columns, pgx.CopyFromSlice(len(rows), func(i int) ([]any, error) {
 		row := &rows[i]
-		values := append(make([]any, 0, len(columns)), row.Start, row.Scope, plainText(row.Resource), plainText(row.Name), float32(row.Seconds), float32(row.Peak))
+		values := append(make([]any, 0, len(columns)), row.Start, row.Scope, keyText(row.Resource), keyText(row.Name), float32(row.Seconds), float32(row.Peak))
 		for _, figure := range row.Figures {
 			values = append(values, float32(figure))
 		}

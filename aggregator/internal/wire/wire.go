@@ -1,8 +1,9 @@
 // Package wire decodes protobuf from the network. Two bytes can stand for a
-// message of hundreds, so it counts what there is before any of it is built.
+// message of hundreds, so it weighs what there is before any of it is built.
 package wire
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -11,14 +12,22 @@ import (
 )
 
 const (
-	// MaxItems bounds the messages and list items in one message.
-	MaxItems = 500_000
+	// maxWeight bounds the memory that a message is reckoned to take, beside its text.
+	maxWeight = 160 << 20
+	// A message weighs messageWeight and then valueWeight for each field that it could have.
+	messageWeight, valueWeight, numberWeight = 48, 16, 8
+
 	maxDepth = 100
 	// harmless is a size that cannot hold more than a few megabytes' worth.
 	harmless = 32 << 10
 )
 
-// Limits bounds lists by the names of their fields.
+var (
+	errTooHeavy = fmt.Errorf("the message has so many parts that it would pass the limit of %d MiB once decoded", maxWeight>>20)
+	errTooDeep  = fmt.Errorf("the message is nested deeper than the limit of %d levels", maxDepth)
+)
+
+// Limits bounds lists by the names of their fields. All the lists of one name count together.
 type Limits map[protoreflect.FullName]Limit
 
 // Limit is the most that a list can have. Of follows the number in an error, as in "pods for one node".
@@ -27,53 +36,111 @@ type Limit struct {
 	Of   string
 }
 
-// Decode fails on what is malformed or past a limit. The limits are checked only where that saves memory.
+// Decode fails on what is malformed or past a limit. Limits are sure to be checked only where that saves memory.
 func Decode(data []byte, into proto.Message, limits Limits) error {
+	weigh := func() error {
+		s := scale{limits: limits, counts: map[protoreflect.FullName]int{}}
+		return s.addMessage(data, into.ProtoReflect().Descriptor(), 1)
+	}
 	if len(data) > harmless {
-		c := counter{limits: limits}
-		if err := c.walk(data, into.ProtoReflect().Descriptor(), 0); err != nil {
+		if err := weigh(); err != nil {
 			return err
 		}
 	}
-	return proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(data, into)
+	err := proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(data, into)
+	if err != nil && len(data) <= harmless {
+		// The decoder's own words for deep nesting name no limit.
+		return cmp.Or(weigh(), err)
+	}
+	return err
 }
 
-type counter struct {
+type scale struct {
 	limits Limits
-	items  int
+	counts map[protoreflect.FullName]int
+	weight int
 }
 
-// walk leaves what is malformed for the decoder to name, which stops at the same place.
-func (c *counter) walk(data []byte, message protoreflect.MessageDescriptor, depth int) error {
-	var last protoreflect.FieldDescriptor
-	var run int
-	for len(data) > 0 && depth <= maxDepth {
-		number, kind, size := protowire.ConsumeField(data)
+// addMessage leaves what is malformed for the decoder to name, which gets no further.
+func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, depth int) error {
+	if depth > maxDepth {
+		return errTooDeep
+	}
+	fields := message.Fields()
+	s.weight += messageWeight + valueWeight*fields.Len()
+	for len(data) > 0 && s.weight <= maxWeight {
+		number, kind, tagSize := protowire.ConsumeTag(data)
+		if tagSize < 0 {
+			return nil
+		}
+		size := protowire.ConsumeFieldValue(number, kind, data[tagSize:])
 		if size < 0 {
 			return nil
 		}
-		field, whole := message.Fields().ByNumber(number), data[:size]
-		if data = data[size:]; field == nil || kind != protowire.BytesType {
-			continue
-		}
-		if field.Cardinality() == protoreflect.Repeated {
-			if c.items++; c.items > MaxItems {
-				return fmt.Errorf("the message is past the limit of %d list items in all", MaxItems)
-			}
-			if field != last {
-				last, run = field, 0
-			}
-			if run++; run > c.limits[field.FullName()].Most && c.limits[field.FullName()].Most > 0 {
-				return fmt.Errorf("%s: past the limit of %d %s", field.JSONName(), run-1, c.limits[field.FullName()].Of)
-			}
-		}
-		if field.Message() != nil && !field.IsMap() {
-			_, _, tag := protowire.ConsumeTag(whole)
-			inner, _ := protowire.ConsumeBytes(whole[tag:])
-			if err := c.walk(inner, field.Message(), depth+1); err != nil {
+		if field := fields.ByNumber(number); field != nil {
+			if err := s.addField(field, kind, data[tagSize:tagSize+size], depth); err != nil {
 				return err
 			}
 		}
+		data = data[tagSize+size:]
+	}
+	if s.weight > maxWeight {
+		return errTooHeavy
 	}
 	return nil
+}
+
+func (s *scale) addField(field protoreflect.FieldDescriptor, kind protowire.Type, value []byte, depth int) error {
+	if kind == protowire.BytesType {
+		value, _ = protowire.ConsumeBytes(value)
+	}
+	if field.IsList() {
+		items, weight := 1, valueWeight
+		if kind == protowire.BytesType && isNumber(field.Kind()) {
+			items, weight = packedItems(field.Kind(), value), numberWeight
+		}
+		s.weight += items * weight
+		if limit, limited := s.limits[field.FullName()]; limited {
+			if s.counts[field.FullName()] += items; s.counts[field.FullName()] > limit.Most {
+				return fmt.Errorf("%s: past the limit of %d %s", field.JSONName(), limit.Most, limit.Of)
+			}
+		}
+	}
+	if field.Message() != nil && kind == protowire.BytesType {
+		return s.addMessage(value, field.Message(), depth+1)
+	}
+	return nil
+}
+
+func isNumber(kind protoreflect.Kind) bool {
+	return kind != protoreflect.MessageKind && kind != protoreflect.StringKind && kind != protoreflect.BytesKind
+}
+
+func packedItems(kind protoreflect.Kind, packed []byte) (count int) {
+	switch kind {
+	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.FloatKind:
+		return len(packed) / 4
+	case protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind, protoreflect.DoubleKind:
+		return len(packed) / 8
+	}
+	for _, b := range packed {
+		if b < 0x80 { // The last byte of a varint.
+			count++
+		}
+	}
+	return count
+}
+
+// Field returns a copy of the encoding of a field that is a message, or nil. data has been decoded into m.
+func Field(data []byte, m proto.Message, name protoreflect.Name) (encoded []byte) {
+	for wanted := m.ProtoReflect().Descriptor().Fields().ByName(name).Number(); len(data) > 0; {
+		number, kind, size := protowire.ConsumeField(data)
+		if number == wanted && kind == protowire.BytesType {
+			_, _, tag := protowire.ConsumeTag(data)
+			part, _ := protowire.ConsumeBytes(data[tag:])
+			encoded = append(encoded, part...) // A message may come in parts, which merge.
+		}
+		data = data[size:]
+	}
+	return encoded
 }
