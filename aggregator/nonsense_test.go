@@ -114,7 +114,7 @@ func (s *server) wantSound(routes ...string) {
 	}
 }
 
-var fleetRoutes = []string{"/v1/nodes", "/v1/nodes?at=30m", "/v1/classes", "/v1/topologies", "/v1/problems", "/v1/allocations", "/v1/changes?since=1h", "/v1/report", "/metrics"}
+var fleetRoutes = []string{"/v1/nodes", "/v1/nodes?at=30m", "/v1/classes", "/v1/topologies", "/v1/problems", "/v1/allocations", "/v1/changes?since=30m", "/v1/report", "/metrics"}
 
 func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 	s, start := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), time.Now().Add(-time.Hour)
@@ -143,8 +143,8 @@ func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 			t.Errorf("the diagnosis is %q, want %q", said[node], want)
 		}
 		s.expect(
-			exchange{advising + "?options.candidates=" + node, asks(2), 200, `"verdict":"VERDICT_MAY_FAIL"`},
-			exchange{advising + "?options.candidates=" + node, tiny, 200, "makes no sense"},
+			exchange{advising + "?options.candidates=" + node, asks(2), 200, "makes no sense"},
+			exchange{advising + "?options.candidates=" + node, tiny, 200, `{"verdict":"VERDICT_MAY_FAIL"`},
 		)
 	}
 	if said["good"] != "" {
@@ -154,6 +154,7 @@ func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 		{advising, asks(2), 200, `"node":"good"`},
 		{advising + "?options.at=30m", asks(2), 200, `"node":"good"`},
 		{advising + "?options.at=30m&options.candidates=bad1", asks(2), 200, "makes no sense"},
+		{"POST /v1/what-if", "{add: [{like: bad1, count: 1}], remove: [{node: bad2}]}", 200, `"before"`},
 		{"GET /v1/classes/" + sample.GPU, "", 200, `"total":4,"exclusive":1`},
 		{"GET /metrics", "", 200, `headroom_class_devices{class="nvidia.com/gpu",kind="Resource",state="free"} 3`},
 	}...)
@@ -166,6 +167,17 @@ func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 
 	s.reportNode(2, workingNode("bad1"))
 	s.expect(exchange{advising + "?options.candidates=bad1", asks(2), 200, `"verdict":"VERDICT_FITS"`})
+}
+
+func TestNodeObjectLendsNonsenseNoConfidence(t *testing.T) {
+	node := workingNode("n")
+	nonsense["in another state"](node)
+	a := fleetWith(t, nodeObject("n"), node)
+	for _, request := range []string{asks(2), placing(asking("cpu: 1m")), placing("{containers: [{}]}")} {
+		if advice := adviseOn(t, a, request); advice.Verdict != headroomv1.Verdict_VERDICT_MAY_FAIL {
+			t.Errorf("got %v", advice)
+		}
+	}
 }
 
 func TestWhatRealNodesDoIsNoNonsense(t *testing.T) {
@@ -244,7 +256,7 @@ func spoilers(message protoreflect.MessageDescriptor) (all []func(protoreflect.M
 
 func TestNoValueOfAnyFieldBreaksTheFleet(t *testing.T) {
 	s, nodes := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), []snapshot{workingNode("good")}
-	base := workingNode("")
+	base := workingNode("n")
 	base.DeclaredResources = []*headroomv1.DeclaredResource{{Name: "lanes", Scalar: "1"}}
 	for i, spoil := range spoilers(base.ProtoReflect().Descriptor()) {
 		node := proto.CloneOf(base)

@@ -40,7 +40,7 @@ type Limit struct {
 func Decode(data []byte, into proto.Message, limits Limits) error {
 	weigh := func() error {
 		s := scale{limits: limits, counts: map[protoreflect.FullName]int{}}
-		return s.addMessage(data, into.ProtoReflect().Descriptor(), 1)
+		return s.addMessage(data, into.ProtoReflect().Descriptor(), 1, new(int))
 	}
 	if len(data) > harmless {
 		if err := weigh(); err != nil {
@@ -62,7 +62,8 @@ type scale struct {
 }
 
 // addMessage leaves what is malformed for the decoder to name, which gets no further.
-func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, depth int) error {
+// packed counts the packed numbers so far of all that is merged into this message.
+func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, depth int, packed *int) error {
 	if depth > maxDepth {
 		return errTooDeep
 	}
@@ -78,7 +79,7 @@ func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, 
 			return nil
 		}
 		if field := fields.ByNumber(number); field != nil {
-			if err := s.addField(field, kind, data[tagSize:tagSize+size], depth); err != nil {
+			if err := s.addField(field, kind, data[tagSize:tagSize+size], depth, packed); err != nil {
 				return err
 			}
 		}
@@ -90,26 +91,32 @@ func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, 
 	return nil
 }
 
-func (s *scale) addField(field protoreflect.FieldDescriptor, kind protowire.Type, value []byte, depth int) error {
+func (s *scale) addField(field protoreflect.FieldDescriptor, kind protowire.Type, value []byte, depth int, packed *int) error {
 	if kind == protowire.BytesType {
 		value, _ = protowire.ConsumeBytes(value)
 	}
 	if field.IsList() {
-		items, weight := 1, valueWeight
-		if kind == protowire.BytesType && isNumber(field.Kind()) {
-			items, weight = packedItems(field.Kind(), value), numberWeight
+		items := 1
+		if s.weight += valueWeight; kind == protowire.BytesType && isNumber(field.Kind()) {
+			// The decoder copies the whole list again for each piece of it.
+			items = packedItems(field.Kind(), value)
+			*packed += items
+			s.weight += *packed * numberWeight
 		}
-		s.weight += items * weight
 		if limit, limited := s.limits[field.FullName()]; limited {
 			if s.counts[field.FullName()] += items; s.counts[field.FullName()] > limit.Most {
 				return fmt.Errorf("%s: past the limit of %d %s", field.JSONName(), limit.Most, limit.Of)
 			}
 		}
 	}
-	if field.Message() != nil && kind == protowire.BytesType {
-		return s.addMessage(value, field.Message(), depth+1)
+	switch {
+	case field.Message() == nil || kind != protowire.BytesType:
+		return nil
+	case field.Cardinality() == protoreflect.Repeated:
+		var own int
+		return s.addMessage(value, field.Message(), depth+1, &own)
 	}
-	return nil
+	return s.addMessage(value, field.Message(), depth+1, packed)
 }
 
 func isNumber(kind protoreflect.Kind) bool {

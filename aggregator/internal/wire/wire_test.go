@@ -39,11 +39,13 @@ func TestListsCountHoweverTheyAreEncoded(t *testing.T) {
 		into   proto.Message
 		encode func(int) []byte
 	}{
-		"in a row":           {snapshot, func(n int) []byte { return bytes.Repeat(pod, n) }},
-		"between others":     {snapshot, func(n int) []byte { return bytes.Repeat(slices.Concat(pod, field(snapshot, "split_cores", nil)), n) }},
-		"in merged parents":  {report, func(n int) []byte { return bytes.Repeat(field(report, "snapshot", pod), n) }},
-		"packed":             {numa, func(n int) []byte { return field(numa, "distances", bytes.Repeat(wide, n)) }},
-		"packed, one by one": {numa, func(n int) []byte { return bytes.Repeat(field(numa, "distances", wide), n) }},
+		"in a row":          {snapshot, func(n int) []byte { return bytes.Repeat(pod, n) }},
+		"between others":    {snapshot, func(n int) []byte { return bytes.Repeat(slices.Concat(pod, field(snapshot, "split_cores", nil)), n) }},
+		"in merged parents": {report, func(n int) []byte { return bytes.Repeat(field(report, "snapshot", pod), n) }},
+		"packed":            {numa, func(n int) []byte { return field(numa, "distances", bytes.Repeat(wide, n)) }},
+		"packed, in pieces": {numa, func(n int) []byte {
+			return slices.Concat(field(numa, "distances", wide), field(numa, "distances", bytes.Repeat(wide, n-1)))
+		}},
 		"numbers, not packed": {numa, func(n int) []byte {
 			return bytes.Repeat(append(protowire.AppendTag(nil, 5, protowire.VarintType), wide...), n)
 		}},
@@ -62,6 +64,7 @@ func TestWhatWouldSwellIsRefusedUndecoded(t *testing.T) {
 	wantRefusal(t, bytes.Repeat(field(pod, "containers", nil), 1<<20), pod, nil, "limit of 160 MiB")
 	wantRefusal(t, bytes.Repeat(field(pod, "containers", field(&headroomv1.Container{}, "cpus", nil)), 1<<19), pod, nil, "limit of 160 MiB")
 	wantRefusal(t, field(numa, "distances", make([]byte, 20<<20)), numa, nil, "limit of 160 MiB")
+	wantRefusal(t, bytes.Repeat(field(numa, "distances", []byte{1}), 20_000), numa, nil, "limit of 160 MiB")
 }
 
 func TestWeightIsNoLessThanWhatIsKept(t *testing.T) {
@@ -76,7 +79,7 @@ func TestWeightIsNoLessThanWhatIsKept(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	err := proto.Unmarshal(data, decoded)
 	runtime.ReadMemStats(&after)
-	if err = cmp.Or(err, weighed.addMessage(data, s.ProtoReflect().Descriptor(), 1)); err != nil || uint64(weighed.weight) < after.TotalAlloc-before.TotalAlloc {
+	if err = cmp.Or(err, weighed.addMessage(data, s.ProtoReflect().Descriptor(), 1, new(int))); err != nil || uint64(weighed.weight) < after.TotalAlloc-before.TotalAlloc {
 		t.Errorf("weighed %d bytes and took %d, %v", weighed.weight, after.TotalAlloc-before.TotalAlloc, err)
 	}
 }
@@ -97,7 +100,7 @@ func TestNesting(t *testing.T) {
 	}
 }
 
-// The scale must count just what the decoder would build.
+// The scale may count a field of the wrong type, which the decoder passes over, but never less than is built.
 func FuzzDecode(f *testing.F) {
 	example, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.ReportRequest{Node: "n", Snapshot: &headroomv1.NodeSnapshot{
 		Labels:  map[string]string{"a": "b"},
@@ -108,7 +111,7 @@ func FuzzDecode(f *testing.F) {
 	limits := Limits{pods: {Most: math.MaxInt}, distances: {Most: math.MaxInt}}
 	seeded.Fuzz(f, 500, []string{string(example), string(example) + string(example)}, func(t *testing.T, data string) {
 		got, s := &headroomv1.ReportRequest{}, scale{limits: limits, counts: map[protoreflect.FullName]int{}}
-		refusal := s.addMessage([]byte(data), got.ProtoReflect().Descriptor(), 1)
+		refusal := s.addMessage([]byte(data), got.ProtoReflect().Descriptor(), 1, new(int))
 		if Decode([]byte(data), got, nil) != nil {
 			return
 		}
@@ -116,7 +119,7 @@ func FuzzDecode(f *testing.F) {
 		for _, node := range got.GetSnapshot().GetMachine().GetNumaNodes() {
 			numbers += len(node.Distances)
 		}
-		if refusal != nil || s.counts[pods] != len(got.GetSnapshot().GetPods()) || s.counts[distances] != numbers {
+		if refusal != nil || s.counts[pods] < len(got.GetSnapshot().GetPods()) || s.counts[distances] < numbers {
 			t.Fatalf("counted %v, %v in %v", s.counts, refusal, got)
 		}
 	})

@@ -35,7 +35,10 @@ func FuzzDeviceFiles(f *testing.F) {
 		}
 		inv, err := new(Reader).Read(changed)
 		if err != nil {
-			t.Fatal(err)
+			if !strings.Contains(err.Error(), name) {
+				t.Fatalf("%q does not name %s", err, name)
+			}
+			return
 		}
 		device(t, inv, "0000:05:00.0")
 		for _, d := range inv.Devices() {

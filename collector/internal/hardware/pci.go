@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/headroom/headroom/internal/cpuset"
 )
 
 var (
@@ -86,7 +88,7 @@ func identify(dir folder, address string) (Device, error) {
 
 	device := Device{ID: address, PCIAddress: address, Parent: dir.linkName("physfn"), NUMANode: unknownNUMANode, Attributes: map[string]string{}}
 	// Linux writes -1 when firmware gives no locality.
-	if id, err := strconv.ParseUint(numaNode, 10, 31); err == nil {
+	if id, err := strconv.ParseUint(numaNode, 10, 31); err == nil && id <= cpuset.MaxID {
 		device.NUMANode = int(id)
 	}
 	device.setKind(kindOf(class, vendor))

@@ -23,6 +23,9 @@ const (
 	FromFlags   = "flags"
 )
 
+// mostWithheld keeps sums of thousandths from overflowing, which would add to what pods may have.
+const mostWithheld = 1 << 51
+
 // Config is a validated configuration with its defaults filled in. It has no
 // field that could hold a secret.
 type Config struct {
@@ -82,7 +85,9 @@ func (c *Config) complete() error {
 			return fmt.Errorf("%s: %.40q is not one of %s", choice.field, *choice.value, strings.Join(choice.allowed, ", "))
 		}
 	}
-	c.MaxPods = cmp.Or(c.MaxPods, 110)
+	if c.MaxPods = cmp.Or(c.MaxPods, 110); c.MaxPods < 0 {
+		return fmt.Errorf("maxPods: %d is negative", c.MaxPods)
+	}
 	reserved, err := cpuset.Parse(c.ReservedSystemCPUs)
 	if err != nil {
 		return fmt.Errorf("reservedSystemCPUs: %w", err)
@@ -93,8 +98,10 @@ func (c *Config) complete() error {
 	}
 	for field, amounts := range map[string]map[string]string{"systemReserved": c.SystemReserved, "kubeReserved": c.KubeReserved} {
 		for name, text := range amounts {
-			if _, ok := objects.ParseQuantity(text); !ok {
+			if amount, ok := objects.ParseQuantity(text); !ok {
 				return fmt.Errorf("%s.%s: %.40q is not a quantity", field, name, text)
+			} else if amount.CmpInt64(mostWithheld) > 0 {
+				return fmt.Errorf("%s.%s: %.40q is more than any machine has", field, name, text)
 			}
 		}
 	}
@@ -133,7 +140,7 @@ func (c *Config) evictionBytes(machineBytes int64) (bytes int64, ok bool) {
 	number, isShare := strings.CutSuffix(threshold, "%")
 	if !isShare {
 		amount, ok := objects.ParseQuantity(threshold)
-		return amount.Value(), ok
+		return amount.Value(), ok && amount.CmpInt64(mostWithheld) <= 0
 	}
 	percent, err := strconv.ParseFloat(number, 32)
 	if percent == 100 { // The kubelet takes this to mean no threshold.

@@ -94,6 +94,8 @@ func TestUnreadableIsAFailureThatNamesTheCause(t *testing.T) {
 		`kubeReserved.cpu: "lots" is not a quantity`:        {usual: kind + "kubeReserved: {cpu: lots}"},
 		"maxPods of type int64":                             {usual: kind + "maxPods: many"},
 		"evictionHard of type":                              {usual: kind + "evictionHard: 5"},
+		"maxPods: -1 is negative":                           {usual: kind + "maxPods: -1"},
+		"is more than any machine has":                      {usual: kind + "kubeReserved: {memory: 7Ei}"},
 		"open etc/k.yaml":                                   {"flags": "--config=/etc/k.yaml"},
 		"--config-dir":                                      {"flags": "--config-dir=/etc/k.d"},
 		`--max-pods: "x" is not a number`:                   {"flags": "--max-pods=x"},

@@ -97,7 +97,7 @@ func (f Flags) pairs(name, separator string) map[string]string {
 		return nil
 	}
 	found := map[string]string{}
-	for pair := range strings.SplitSeq(strings.Join(f.values[name], ","), ",") {
+	for pair := range strings.SplitSeq(strings.ToValidUTF8(strings.Join(f.values[name], ","), "?"), ",") { // A snapshot holds only UTF-8.
 		if key, value, ok := strings.Cut(pair, separator); ok {
 			found[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
