@@ -94,18 +94,20 @@ func TestClassesAreSummedByUnit(t *testing.T) {
 }
 
 func TestRoomIsSplitByCauseAndUnknownIsLeftOut(t *testing.T) {
-	a, node := quiet(), machine("n1", sample.Pod{Name: "a", CPUs: 10, MemoryGiB: 1}, sample.Pod{Name: "b", CPUs: 10, MemoryGiB: 1})
-	node.Devices = append(node.Devices, &headroomv1.Device{Resource: "pci/nvme", Id: "0000:01:00.0"})
-	if err := a.AddSnapshot(node); err != nil {
-		t.Fatal(err)
-	}
-	s := serve(t, a, aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	node := machine("n1", sample.Pod{Name: "a", CPUs: 10, MemoryGiB: 1}, sample.Pod{Name: "b", CPUs: 10, MemoryGiB: 1})
+	s.reportNode(1, node)
 	s.await(shows(`headroom_fleet_free{cause="numa_fragments",resource="cpu",unit="core"} 10`))
-	s.expect(shows(`headroom_fleet_free{cause="usable",resource="cpu",unit="core"} 0`), shows(`headroom_fleet_allocated{resource="cpu",unit="core"} 20`),
-		shows(`headroom_fleet_unknown{resource="pci/nvme",unit="integer"} 1`))
+	s.expect(shows(`headroom_fleet_free{cause="usable",resource="cpu",unit="core"} 0`), shows(`headroom_fleet_allocated{resource="cpu",unit="core"} 20`))
+
+	node.Kubelet.PodsKnown = false
+	s.reportNode(2, node)
+	s.await(shows(`headroom_fleet_unknown{resource="cpu",unit="core"} 30`))
 	s.await(shows(`headroom_computation_success{computation="forecast"} 1`))
-	if s.countSeries(`headroom_fleet_allocated{resource="pci/nvme"`)+s.countSeries("headroom_forecast_exhaustion") > 0 {
-		t.Error("what is unknown has a series")
+	for _, unknown := range []string{`headroom_fleet_allocated{resource="cpu"`, `headroom_fleet_free{cause="usable",resource="cpu"`, "headroom_forecast_exhaustion"} {
+		if s.countSeries(unknown) > 0 {
+			t.Errorf("%s has a series, though it is unknown", unknown)
+		}
 	}
 }
 

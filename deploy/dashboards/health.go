@@ -55,8 +55,9 @@ func healthBoard() board {
 		}, {
 			graph("Slowest reads of sources", "Over all exporters.", seconds,
 				query{"{{source}}", `max by (source) (headroom_source_duration_seconds{@cluster} and headroom_source_success{@cluster})`}),
-			graph("Failed pushes", "Streams to an aggregator that could not be opened, broke or timed out.", perSecond,
-				query{"failures", total("", "node", `rate(headroom_push_failures_total{@cluster}[$__rate_interval])`)}),
+			graph("Failed pushes", "Streams to an aggregator that failed, and states that spools dropped, which history lacks.", perSecond,
+				query{"streams", total("", "node", `rate(headroom_push_failures_total{@cluster}[$__rate_interval])`)},
+				query{"dropped states", total("", "node", `rate(headroom_spool_dropped_total{@cluster}[$__rate_interval])`)}),
 			list("Exporter versions", "Nodes by version.", column{"Nodes", plain, total("version", "node, version", `headroom_exporter_build_info{@cluster}`)}),
 		}},
 	}

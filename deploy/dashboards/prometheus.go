@@ -25,7 +25,7 @@ func (q query) target(index int) *prometheus.DataqueryBuilder {
 func refID(index int) string { return string(rune('A' + index)) }
 
 // once keeps one of the series that replicas export alike, or that come from scraping a node twice.
-// It is safe for a selector, or a rate of one, whose other labels are all in labels.
+// Of series that differ in a label outside labels, it keeps the largest.
 func once(labels, series string) string {
 	return fmt.Sprintf("max by (%s) (%s)", strings.TrimSuffix("cluster, "+labels, ", "), series)
 }

@@ -84,7 +84,7 @@ func listen(t *testing.T, handler http.HandlerFunc) string {
 
 // startCluster stands in for an API server whose Nodes never change, and returns its kubeconfig.
 func startCluster(t *testing.T) string {
-	const node = `{"metadata": {"name": %q, "labels": {"network.topology.kubernetes.io/block": "b1"}},
+	const node = `{"metadata": {"name": %q, "resourceVersion": "1", "labels": {"network.topology.kubernetes.io/block": "b1"}},
 		"status": {"allocatable": {"cpu": "%d", "memory": "3Gi", "pods": "110", "lab.example/vf": "6"}}}`
 	address := listen(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
