@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs an aggregator with sample nodes and an exporter for this host, until interrupted.
+# Runs an aggregator with the sample fleet and an exporter for this host, until interrupted.
 set -eu
 bin=${1:?usage: run-local.sh FOLDER_WITH_THE_PROGRAMS FOLDER_FOR_THE_DATA}
 data=${2:?usage: run-local.sh FOLDER_WITH_THE_PROGRAMS FOLDER_FOR_THE_DATA}
@@ -38,10 +38,11 @@ await() {
 }
 
 export HEADROOM_LOG_FORMAT=text HEADROOM_LOG_LEVEL=info
-start "$bin/headroom" serve --samples --data-dir "$data"
+echo "Making the sample fleet..."
+start "$bin/headroom" serve --sample-fleet
 await http && http=$found
 await grpc && grpc=$found
-echo "Headroom is at http://$http, with sample nodes."
+echo "Open http://$http in a browser. Its nodes named sample-* and their history are made up."
 if [ "$(uname)" = Linux ]; then
 	start "$bin/headroom-exporter" --aggregator "$grpc" --state-dir "$data/exporter"
 	await address
@@ -53,6 +54,7 @@ Try, in another terminal:
 
   curl -s http://$http/v1/advice -d '{"pods": [{"containers": [{"limits": {"cpu": "8", "memory": "32Gi", "nvidia.com/gpu": "2"}}]}]}'
   $bin/headroom nodes --server $http
+  $bin/headroom report --server $http
 
 The log is $log. Ctrl-C stops everything.
 EOF

@@ -187,7 +187,7 @@ func TestLocalRunPrintsACommandThatWorksAndLeavesNothingRunning(t *testing.T) {
 	programs.Path(t, "headroom-exporter")
 	dataDir := t.TempDir()
 	script := exec.Command(filepath.Join(programs.Root(), "deploy", "run-local.sh"), filepath.Dir(programs.Path(t, "headroom")), dataDir)
-	script.Env = append(os.Environ(), "HEADROOM_IN_CLUSTER=false",
+	script.Env = append(os.Environ(), "TMPDIR="+dataDir,
 		"HEADROOM_HTTP_ADDRESS=127.0.0.1:0", "HEADROOM_GRPC_ADDRESS=127.0.0.1:0", "HEADROOM_WEB_LISTEN_ADDRESS=127.0.0.1:0")
 	run := programs.StartCommand(t, script)
 	printed := run.Await(`(?m)^  curl -s http://(\S+)/v1/advice -d '(.*)'$`)
@@ -195,7 +195,8 @@ func TestLocalRunPrintsACommandThatWorksAndLeavesNothingRunning(t *testing.T) {
 	if err := server.ask("/v1/advice", printed[1], advice); err != nil || advice.GetVerdict() != headroomv1.Verdict_VERDICT_FITS || !advice.GetPlacements()[0].GetSample() {
 		t.Errorf("got %v, %v; want a fit on a sample", advice, err)
 	}
-	postgres := postgresPID(t, dataDir)
+	sampleDirs, _ := filepath.Glob(filepath.Join(dataDir, "headroom-sample-*"))
+	postgres := postgresPID(t, strings.Join(sampleDirs, ""))
 	if code := run.Stop(syscall.SIGTERM); code != 0 || syscall.Kill(postgres, 0) == nil || server.ask("/v1/nodes", "", &headroomv1.ListNodesResponse{}) == nil {
 		t.Errorf("exit %d, or something still runs", code)
 	}

@@ -3,8 +3,9 @@ package main
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
 	"syscall"
+
+	"github.com/headroom/headroom/cmd/internal/cli"
 )
 
 // fewProcessors is as many as cost no memory to speak of.
@@ -20,7 +21,5 @@ func shrinkRuntime() {
 			_ = syscall.Exec(self, os.Args, os.Environ())
 		}
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	cli.PreferGCPercent(50)
 }

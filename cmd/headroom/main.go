@@ -29,7 +29,7 @@ captures and kubectl output (--from).
 Every flag can also be a variable, such as HEADROOM_SERVER for --server.
 
 Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
-		Example: `  headroom serve --samples &
+		Example: `  headroom serve --sample-fleet &
   headroom nodes
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2`,
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,8 +17,6 @@ import (
 	"github.com/headroom/headroom/cmd/internal/cli"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-const replayGCPercent = 300
 
 type replayFlags struct {
 	nodes, pods  string
@@ -62,9 +59,7 @@ func (f *replayFlags) run(cmd *cobra.Command, q *query) error {
 		return err
 	}
 	// A replay keeps little and makes much garbage, so this trades some memory for a fifth of its time.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(replayGCPercent)
-	}
+	cli.PreferGCPercent(300)
 	answer, err := trace.Replay(cmd.Context(), chosen, progressBar(cmd.ErrOrStderr()))
 	if err != nil {
 		return err

@@ -84,6 +84,8 @@ own, with the data in --data-dir.`,
 		if f.config.Shapes, err = readShapes(*shapes, log); err != nil {
 			return err
 		}
+		// The fleet is most of the heap, and twice its size is more than a steady server needs.
+		cli.PreferGCPercent(60)
 		fleet := aggregator.New(aggregator.Options{StaleAfter: f.staleAfter, Log: log})
 		if f.samples {
 			fleet.AddSamples()

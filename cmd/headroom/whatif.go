@@ -123,6 +123,7 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 	return notes, err
 }
 
+// workload uses up the flags for files and for a pod.
 func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroomv1.PlacementRequest, notes []string, err error) {
 	if len(f.request.files) > 0 || f.request.pod.isSet() {
 		if request, notes, err = f.request.build(cmd, q); err != nil {
@@ -134,9 +135,8 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 		if err != nil {
 			return nil, nil, err
 		}
-		one := f.request
-		one.files, one.pod = []string{path}, podFlags{}
-		part, more, err := one.build(cmd, q)
+		f.request.files, f.request.pod = []string{path}, podFlags{}
+		part, more, err := f.request.build(cmd, q)
 		if err != nil {
 			return nil, nil, err
 		}

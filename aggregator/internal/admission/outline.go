@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 	"unique"
@@ -58,6 +57,7 @@ func (n *Node) Outline(setting Setting) (o Outline) {
 		for _, kind := range pool.Kinds {
 			if numbers(s, []int64{int64(kind.Nodes), int64(kind.Total)}); !apart {
 				numbers(s, []int{len(kind.Free)})
+				copy(free, slices.Repeat([]int64{amount.Max}, len(free))) // The frame says all of them.
 				continue
 			}
 			for at := range kind.Nodes.All() {
@@ -72,73 +72,10 @@ func (n *Node) Outline(setting Setting) (o Outline) {
 	return o
 }
 
-// Sieve keeps one answer for all outlines that a pod cannot tell apart. It is not safe for concurrent use.
-type Sieve[T any] struct {
-	pod    *Pod
-	frames map[unique.Handle[frame]]*mesh[T]
-	key    []byte
-}
-
-// mesh is a Sieve's for one frame.
-type mesh[T any] struct {
-	numaNodes int
-	needs     []int64
-	// exact is set for memory, whose refusals tell apart sets of NUMA nodes.
-	exact   []bool
-	answers map[string]T
-}
-
-// NewSieve returns one for a pod.
-func NewSieve[T any](p *Pod) *Sieve[T] {
-	return &Sieve[T]{pod: p, frames: map[unique.Handle[frame]]*mesh[T]{}}
-}
-
-// Answer returns what ask does, or did for a node that gives the pod the same
-// verdict, spans and wording of refusals.
-func (s *Sieve[T]) Answer(o *Outline, ask func() T) T {
-	if o.frame == (unique.Handle[frame]{}) || len(s.pod.containers) != 1 {
-		return ask()
+// free returns the amounts of the frame's resource of an index, by NUMA node.
+func (o *Outline) free(resource, numaNodes int) []int64 {
+	if o.many != nil {
+		return o.many[resource*numaNodes:][:numaNodes]
 	}
-	m := s.frames[o.frame]
-	if m == nil {
-		m = s.meshFor(o.frame.Value())
-		s.frames[o.frame] = m
-	}
-	s.key = s.key[:0]
-	amounts := o.many
-	if amounts == nil {
-		amounts = o.few[:]
-	}
-	for i, need := range m.needs {
-		var sum int64
-		for _, free := range amounts[i*m.numaNodes:][:m.numaNodes] {
-			if sum += min(free, need); m.exact[i] {
-				s.key = binary.AppendVarint(s.key, min(free, need)-need)
-			} else {
-				s.key = append(s.key, byte(min(1, max(0, need-free))))
-			}
-		}
-		s.key = append(s.key, byte(min(1, max(0, need-sum))))
-	}
-	answer, known := m.answers[string(s.key)]
-	if !known {
-		answer = ask()
-		m.answers[string(s.key)] = answer
-	}
-	return answer
-}
-
-func (s *Sieve[T]) meshFor(f frame) *mesh[T] {
-	c, m := s.pod.containers[0], &mesh[T]{numaNodes: f.numaNodes, answers: map[string]T{}}
-	needs := amount.Map{amount.CPU: int64(c.CPUs)}
-	for _, r := range c.Memory {
-		needs[r.Resource] = r.Bytes
-	}
-	for _, ask := range c.Extended {
-		needs[ask.Resource] = ask.Amount
-	}
-	for resource := range strings.FieldsFuncSeq(f.resources, func(r rune) bool { return r == 0 }) {
-		m.needs, m.exact = append(m.needs, needs[resource]), append(m.exact, amount.IsMemory(resource))
-	}
-	return m
+	return o.few[resource*numaNodes:][:numaNodes]
 }

@@ -58,6 +58,9 @@ func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
 	return o
 }
 
+// TotalsOutlook returns a node as far as CheckTotals and scores read it. No pod can be admitted to it.
+func TotalsOutlook(n *Node, setting Setting) Outlook { return Outlook{Setting: setting, node: n} }
+
 // Options shape one admission.
 type Options struct {
 	// Followed asks for a Decision.Next that more pods can be admitted to.

@@ -35,8 +35,32 @@ type runs struct {
 	shape  shapeKey
 	byKind map[kind]*run
 	size   int
+	// decided has the decisions on a first copy. Kinds can share one, and made counts those that differ.
+	decided map[kind]*shared
+	made    int
 	// screened does not count in size, since it is bounded by the fleet's.
 	screened map[unique.Handle[string]]*Finding
+}
+
+func newRuns(shape shapeKey) *runs {
+	return &runs{shape: shape, byKind: map[kind]*run{}, decided: map[kind]*shared{}}
+}
+
+func (r *runs) weight() int { return r.size + r.made }
+
+// forgetGone drops the decisions on kinds that no node has any more, if they are many.
+func (r *runs) forgetGone(v fleet.View) {
+	if len(r.decided) <= v.Len()+v.Len()/2 {
+		return
+	}
+	current, distinct := make(map[kind]*shared, len(r.decided)), map[*shared]bool{}
+	for row := range v.Rows() {
+		key := kind{managers: row.Kind, sample: row.Sample, approximate: row.Approximate}
+		if d := r.decided[key]; d != nil {
+			current[key], distinct[d] = d, true
+		}
+	}
+	r.decided, r.made = current, len(distinct)
 }
 
 // screenedOn first drops the kinds that no node has any more, if they are many.
@@ -89,11 +113,11 @@ func (m *Memo) lend(pod *workload.Pod, alignment admission.Alignment) *runs {
 			return r
 		}
 	}
-	return &runs{shape: key, byKind: map[kind]*run{}}
+	return newRuns(key)
 }
 
 func (m *Memo) keep(r *runs) {
-	if m == nil || r == nil || r.shape.spec == "" || r.size > memoDecisions {
+	if m == nil || r == nil || r.shape.spec == "" || r.weight() > memoDecisions {
 		return
 	}
 	m.mu.Lock()
@@ -101,7 +125,7 @@ func (m *Memo) keep(r *runs) {
 	m.recent = append(slices.DeleteFunc(m.recent, func(other *runs) bool { return other.shape == r.shape }), r)
 	size := 0
 	for i, kept := range slices.Backward(m.recent) {
-		if size += kept.size; size > memoDecisions || len(m.recent)-i > memoShapes {
+		if size += kept.weight(); size > memoDecisions || len(m.recent)-i > memoShapes {
 			m.recent = slices.Delete(m.recent, 0, i+1)
 			return
 		}

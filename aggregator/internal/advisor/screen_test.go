@@ -1,32 +1,45 @@
 package advisor
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/testing/protocmp"
 	"pgregory.net/rapid"
 
+	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/workload"
 	"github.com/headroom/headroom/internal/seeded"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
+
+func drawSmall(t *rapid.T, most int) sample.Pod {
+	return sample.Pod{CPUs: rapid.IntRange(1, most).Draw(t, "cpus"), MemoryGiB: rapid.IntRange(1, most).Draw(t, "memory"), GPUs: rapid.IntRange(0, 3).Draw(t, "gpus")}
+}
+
+func drawCrowded(t *rapid.T, number int, policy string) snapshot {
+	s := sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: 3, TopologyPolicy: policy}.Snapshot(fmt.Sprint("n", number))
+	for range number % 5 {
+		sample.Start(s, drawSmall(t, 5))
+	}
+	if number%7 == 0 {
+		s.Devices[0].Slots[0].NumaNodes = []int32{0, 1}
+	}
+	return s
+}
 
 func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		draw := func(most int) sample.Pod {
-			return sample.Pod{CPUs: rapid.IntRange(1, most).Draw(t, "cpus"), MemoryGiB: rapid.IntRange(1, most).Draw(t, "memory"), GPUs: rapid.IntRange(0, 3).Draw(t, "gpus")}
-		}
 		var nodes fleet.Fleet
 		names, policy := []string{"absent"}, rapid.SampledFrom([]string{"single-numa-node", "single-numa-node", "restricted"}).Draw(t, "policy")
 		for i := range 30 {
-			s := sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: 3, TopologyPolicy: policy}.Snapshot(fmt.Sprint("n", i))
-			for range i % 5 {
-				sample.Start(s, draw(5))
-			}
-			if i%7 == 0 {
-				s.Devices[0].Slots[0].NumaNodes = []int32{0, 1}
-			}
+			s := drawCrowded(t, i, policy)
 			report, err := fleet.NewReport(s)
 			if err == nil {
 				err = nodes.AddCapture(report)
@@ -46,7 +59,7 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 				t.Fatal(err)
 			}
 			f := Fleet{View: nodes.View(), Memo: memo}
-			screen, err := NewScreen(draw(9).Spec())
+			screen, err := NewScreen(drawSmall(t, 9).Spec())
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -55,6 +68,49 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 				if alone := screen.Node(f, f.Get(name)); *alone != *findings[i] {
 					t.Fatalf("%s: alone %+v, among others %+v", name, alone, findings[i])
 				}
+			}
+		}
+	})
+}
+
+// The nodes differ in their kinds and agree in their outlines, and the memo outlives some of them.
+func TestRememberedDecisionsEqualThoseOfEachNode(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		var nodes fleet.Fleet
+		memo, wanted := &Memo{}, []sample.Pod{drawSmall(t, 9), drawSmall(t, 9)}
+		for round := range 6 {
+			for i := round % 2; i < 16; i += 1 + round%2 {
+				if err := nodes.SetReport(must(fleet.NewReport(drawCrowded(t, i, "single-numa-node"))), 0, time.Time{}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			strategy := rapid.SampledFrom([]headroomv1.Strategy{0, headroomv1.Strategy_STRATEGY_SPREAD, headroomv1.Strategy_STRATEGY_LEAST_NUMA}).Draw(t, "strategy")
+			text := fmt.Sprintf("pods {%s} options {strategy: %s}", prototext.Format(wanted[round/2%2].Spec()), strategy)
+			slow := request(t, &nodes, text)
+			slow.oneByOne = true
+			want := must(Advise(context.Background(), Fleet{View: nodes.View()}, slow))
+			if diff := cmp.Diff(want, must(Advise(context.Background(), Fleet{View: nodes.View(), Memo: memo}, request(t, &nodes, text))), protocmp.Transform()); diff != "" {
+				t.Fatal(diff)
+			}
+		}
+	})
+}
+
+func TestNodesThatASieveTakesForOneAdmitAsManyCopies(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		pod := must(workload.New(drawSmall(t, 4).Spec())).Shape
+		sieve := admission.NewSieve[int](pod)
+		for i := range 43 {
+			node := fleetOf(t, drawCrowded(t, i, "single-numa-node")).View().Get(fmt.Sprint("n", i))
+			admitted := 0
+			for o := admission.NewOutlook(node.Model, node.Setting, admission.Alignment{}); ; admitted++ {
+				d := o.Admit(pod, admission.Options{Followed: true, AnyTotals: true})
+				if o = d.Next; d.Verdict == noFit {
+					break
+				}
+			}
+			if shared := sieve.AnswerOnCopies(&node.Outline, func() int { return admitted }); shared != admitted {
+				t.Fatalf("%s admits %d, and an earlier node %d", node.Name, admitted, shared)
 			}
 		}
 	})

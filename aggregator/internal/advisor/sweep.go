@@ -17,8 +17,12 @@ import (
 // labels, taints and totals.
 type sweep struct {
 	*plan
-	pod   *workload.Pod
-	alike map[kind]*shared
+	pod *workload.Pod
+	// kept has the decisions by kind, and sieve spares most of them.
+	kept  *runs
+	sieve *admission.Sieve[*shared]
+	// groups has those that each shared refusal counts in.
+	groups map[*shared][]*group
 	// quick is set when nodes of one kind decide alike on the pod.
 	quick bool
 
@@ -41,10 +45,9 @@ type kind struct {
 // shared is the decision of all nodes of a kind, but for their totals.
 type shared struct {
 	supply.Decision
-	outlook admission.Outlook
+	sample bool
 	// score lacks the strategy's.
-	score  score
-	groups []*group
+	score score
 }
 
 // byKind reports whether nodes of one kind decide alike on a pod.
@@ -78,6 +81,11 @@ func (p *plan) screen(row *fleet.Row, pod *workload.Pod) (_ *admission.Refusal, 
 // sweep leaves the best bids in order.
 func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep, error) {
 	w := p.newSweep(pod, wanted)
+	if w.quick {
+		w.kept = p.fleet.Memo.lend(pod, p.alignment)
+		defer p.fleet.Memo.keep(w.kept)
+		w.kept.forgetGone(p.fleet.View)
+	}
 	for row := range p.rows(p.fleet) {
 		if err := w.ask(ctx, row); err != nil {
 			return nil, err
@@ -88,7 +96,10 @@ func (p *plan) sweep(ctx context.Context, pod *workload.Pod, wanted int) (*sweep
 }
 
 func (p *plan) newSweep(pod *workload.Pod, wanted int) *sweep {
-	return &sweep{plan: p, pod: pod, wanted: wanted, alike: map[kind]*shared{}, quick: p.byKind(pod)}
+	return &sweep{
+		plan: p, pod: pod, wanted: wanted, quick: p.byKind(pod),
+		kept: newRuns(shapeKey{}), sieve: admission.NewSieve[*shared](pod.Shape), groups: map[*shared][]*group{},
+	}
 }
 
 func (w *sweep) ask(ctx context.Context, row *fleet.Row) error {
@@ -140,13 +151,13 @@ func (w *sweep) askKind(ctx context.Context, row *fleet.Row) bool {
 		return refusal != nil
 	}
 	key := kindOf(row, w.pod)
-	d := w.alike[key]
+	d := w.kept.decided[key]
 	if d == nil && ctx.Err() != nil {
 		return false
 	}
 	if d == nil {
-		d = w.decideKind(w.fleet.site(row.Name, row.Node))
-		w.alike[key] = d
+		d = w.sift(row)
+		w.kept.decided[key] = d
 	}
 	switch totals := row.Totals(); {
 	case d.Verdict == noFit:
@@ -159,18 +170,37 @@ func (w *sweep) askKind(ctx context.Context, row *fleet.Row) bool {
 	case d.Flexible || d.Verdict != fits:
 		return false
 	}
-	d.outlook.Totals = row.Node.Setting.Totals
-	refusals, _ := d.outlook.CheckTotals(d.Shape, d.Decision.Decision, w.pod.Spec.GetNodeName() != "")
+	refusals, _ := supply.Totalled(row.Node).Outlook.CheckTotals(d.Shape, d.Decision.Decision, w.pod.Spec.GetNodeName() != "")
 	w.refused.add(row.Name, refusals...)
 	return refusals != nil
 }
 
-func (w *sweep) decideKind(at site) *shared {
-	s := w.seat(at)
-	d := &shared{Decision: s.decide(w.pod, w.commons, admission.Options{AnyTotals: true}), outlook: s.Outlook}
-	w.aborts = cmp.Or(w.aborts, d.Aborts)
-	d.score = score{trust: trust(at, &d.Decision), alignment: alignment(at.node, w.pod, &d.Decision), cost: d.Cost}
+// sift takes the decision from a node with a like outline, where there has been one.
+func (w *sweep) sift(row *fleet.Row) *shared {
+	var own *shared
+	decide := func() *shared {
+		if own == nil {
+			own = w.decideKind(w.fleet.site(row.Name, row.Node))
+		}
+		return own
+	}
+	if len(w.pod.Requests) > 0 || w.alignment.SingleNUMA || row.Approximate {
+		return decide()
+	}
+	d := w.sieve.Answer(&row.Node.Outline, decide)
+	switch {
+	case d.sample != row.Sample || len(d.Refusals) > 1:
+		return decide()
+	case d.Verdict == noFit:
+		return w.sieve.AnswerAlikeIn(d.Refusals[0].Resource, &row.Node.Outline, decide)
+	}
 	return d
+}
+
+func (w *sweep) decideKind(at site) *shared {
+	d := w.seat(at).decide(w.pod, w.commons, admission.Options{AnyTotals: true})
+	w.aborts, w.kept.made = cmp.Or(w.aborts, d.Aborts), w.kept.made+1
+	return &shared{d.Bare(), at.node.Sample, score{trust: trust(at, &d), alignment: alignment(at.node, w.pod, &d), cost: d.Cost}}
 }
 
 func (w *sweep) refuseAlike(node string, d *shared) bool {
@@ -178,11 +208,13 @@ func (w *sweep) refuseAlike(node string, d *shared) bool {
 	if w.alignment.SingleNUMA || d.Flexible {
 		return false
 	}
+	groups := w.groups[d]
 	for i, refusal := range d.Refusals {
-		if len(d.groups) == i {
-			d.groups = append(d.groups, w.refused.groupOf(refusal))
+		if len(groups) == i {
+			groups = append(groups, w.refused.groupOf(refusal))
+			w.groups[d] = groups
 		}
-		d.groups[i].add(node, refusal.Have)
+		groups[i].add(node, refusal.Have)
 	}
 	return true
 }

@@ -74,19 +74,26 @@ func Of(name string, q resource.Quantity) int64 {
 }
 
 // Parse reads a map of quantities that a node reported.
-func Parse(quantities map[string]string) (Map, error) {
+func Parse(quantities map[string]string) (_ Map, err error) {
 	amounts := make(Map, len(quantities))
 	for name, text := range quantities {
-		if (len(text) >= 64 || strings.ContainsAny(text, "eE")) && absurd.MatchString(text) {
-			return nil, fmt.Errorf("%s: %.40q is out of range", name, text)
+		if amounts[name], err = ParseOne(name, text); err != nil {
+			return nil, err
 		}
-		q, err := resource.ParseQuantity(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %q is not a quantity", name, text)
-		}
-		amounts[name] = Of(name, q)
 	}
 	return amounts, nil
+}
+
+// ParseOne is Parse for one resource.
+func ParseOne(name, text string) (int64, error) {
+	if (len(text) >= 64 || strings.ContainsAny(text, "eE")) && absurd.MatchString(text) {
+		return 0, fmt.Errorf("%s: %.40q is out of range", name, text)
+	}
+	q, err := resource.ParseQuantity(text)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %q is not a quantity", name, text)
+	}
+	return Of(name, q), nil
 }
 
 // Format returns an amount as an exact quantity.

@@ -87,17 +87,24 @@ func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportRes
 		return nil, overloaded("snapshots waiting")
 	}
 	defer in.load.reports.Release(size)
-	commit, err := in.prepare(ctx, caller, data)
+	received := time.Now()
+	if size > heartbeatBytes {
+		leave, err := in.load.snapshots.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+	}
+	commit, err := in.prepare(ctx, caller, data, received)
 	if err != nil {
 		return nil, err
 	}
 	return answer(in.service.Submit(ctx, commit))
 }
 
-func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte) (*service.Commit, error) {
-	received := time.Now()
+func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte, received time.Time) (*service.Commit, error) {
 	if len(data) > heartbeatBytes {
-		leave, err := in.load.snapshots.enter(ctx)
+		leave, err := in.load.reading.enter(ctx)
 		if err != nil {
 			return nil, err
 		}

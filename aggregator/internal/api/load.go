@@ -47,7 +47,9 @@ func (g *gate) enter(ctx context.Context) (leave func(), _ error) {
 
 // load keeps each kind of work from the others' share. Reports and slow calls may each take half of the cores.
 type load struct {
-	quick, slow, snapshots *gate
+	quick, slow *gate
+	// A snapshot takes several times its size once it has been read, so most of a crowd waits before that.
+	snapshots, reading *gate
 	// scheduler is wide, since its calls wait for kubelets.
 	scheduler *gate
 	// bodies and reports count the bytes that have been received and not yet answered.
@@ -56,12 +58,16 @@ type load struct {
 
 const maxBodyBytes, maxReportBytes = 256 << 20, 128 << 20
 
+// maxUncommitted fills one transaction while another commits.
+const maxUncommitted = 1000
+
 func newLoad() load {
 	cores := runtime.GOMAXPROCS(0)
 	return load{
 		quick:     newGate("calls waiting", 16*cores, 512, 10*time.Second),
 		slow:      newGate("reports, plans and questions about the past waiting", max(1, cores/2), 32, time.Minute),
-		snapshots: newGate("snapshots waiting", max(1, cores/2), 5000, 10*time.Second),
+		snapshots: newGate("snapshots waiting", maxUncommitted, 5000, 10*time.Second),
+		reading:   newGate("snapshots waiting", max(1, cores/2), maxUncommitted, 10*time.Second),
 		scheduler: newGate("calls of the scheduler waiting", 1024, 0, time.Second),
 		bodies:    semaphore.NewWeighted(maxBodyBytes), reports: semaphore.NewWeighted(maxReportBytes),
 	}

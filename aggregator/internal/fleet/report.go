@@ -35,6 +35,8 @@ type Report struct {
 	// Encoded is the snapshot in protobuf. It takes a fraction of
 	// the decoded one's memory, and only a request about this one node needs that.
 	Encoded []byte
+	// Wasteful is set when a container is misaligned, or has finished and keeps its grant.
+	Wasteful bool
 
 	// decoded is set only in a short-lived one.
 	decoded     *headroomv1.NodeSnapshot
@@ -153,12 +155,27 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 	r.object.KubeletVersion, r.podsHidden = k.GetVersion(), !k.GetPodsKnown()
 	r.objectKnown, r.object.Cordoned, r.object.NotReady = scheduling != nil, scheduling.GetCordoned(), scheduling.GetNotReady()
 	r.object.Taints = Taints(scheduling)
+	// One piece of memory for all pods, and one for their names, spares the garbage collector most of a fleet's objects.
+	pods, size := make([]Pod, len(s.GetPods())), 0
+	for _, p := range s.GetPods() {
+		size += len(p.GetNamespace()) + 1 + len(p.GetName()) + len(p.GetUid())
+	}
+	var names strings.Builder
+	names.Grow(size)
+	keep := func(parts ...string) string {
+		start := names.Len()
+		for _, part := range parts {
+			names.WriteString(part)
+		}
+		return names.String()[start:]
+	}
+	r.pods = slices.Grow(r.pods, len(pods))
 	for i, p := range s.GetPods() {
-		pod, err := r.reportedPod(p)
-		if err != nil {
+		if pods[i], err = r.reportedPod(p); err != nil {
 			return fmt.Errorf("pods[%d].requests.%w", i, err)
 		}
-		r.pods = append(r.pods, pod)
+		pods[i].Name, pods[i].UID = keep(p.GetNamespace(), "/", p.GetName()), keep(p.GetUid())
+		r.pods = append(r.pods, &pods[i])
 	}
 	return nil
 }
@@ -173,22 +190,36 @@ func Taints(scheduling *headroomv1.Scheduling) (taints []corev1.Taint) {
 
 func podName(p *headroomv1.Pod) string { return p.GetNamespace() + "/" + p.GetName() }
 
-// reportedPod counts nothing as certain for a pod that may have gone.
-func (r *Report) reportedPod(p *headroomv1.Pod) (*Pod, error) {
-	requests, err := amount.Parse(p.GetRequests())
+var requestLists common[[]admission.Ask]
+
+func asksOf(requests amount.Map) []admission.Ask {
+	return slices.Clip(admission.NewPod(nil, requests, false).Requests())
+}
+
+// reportedPod leaves out the names, and counts nothing as certain for a pod that may have gone.
+func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
+	asks, err := requestLists.of(p.GetRequests(), func(texts map[string]string) ([]admission.Ask, error) {
+		requests, err := amount.Parse(texts)
+		return asksOf(requests), err
+	})
 	if err != nil {
-		return nil, err
+		return pod, err
 	}
-	pod := &Pod{Name: podName(p), UID: p.GetUid(), HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
+	pod = Pod{HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
 	pod.Pending, pod.holds = p.GetAdmitting(), p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
 	for _, c := range p.GetContainers() {
 		served := admission.Served{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}
 		if served.CPUs || served.Memory || served.Devices {
 			pod.served, pod.holds = append(pod.served, served), true
 		}
+		r.Wasteful = r.Wasteful || c.GetFinished() || c.GetMisaligned()
 		pod.holdsForInit = pod.holdsForInit || served.Memory && c.GetKind() == headroomv1.ContainerKind_CONTAINER_KIND_INIT
 	}
 	if b := p.GetRequestBounds(); b != nil {
+		requests := amount.Map{}
+		for _, ask := range asks[1:] {
+			requests[ask.Resource] = ask.Amount
+		}
 		bound := func(resource string, least int64, most *int64) {
 			requests[resource] = min(max(0, least), amount.Max)
 			slack := int64(amount.Max)
@@ -199,12 +230,13 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (*Pod, error) {
 		}
 		bound(amount.CPU, b.GetMinMillicpus(), b.MaxMillicpus)
 		bound(amount.Memory, b.GetMinMemoryBytes(), b.MaxMemoryBytes)
+		asks = asksOf(requests)
 		pinned := len(p.GetMemory()) > 0 || slices.ContainsFunc(p.GetContainers(), func(c *headroomv1.Container) bool { return len(c.GetMemory()) > 0 })
 		// Huge pages come only with a request for CPU or memory.
 		pod.pagesKnown = pinned || p.GetQosClass() == string(corev1.PodQOSBestEffort)
 	}
 	if !r.podsHidden {
-		pod.Requests = admission.NewPod(nil, requests, false).Requests()
+		pod.Requests = asks
 	}
 	return pod, nil
 }

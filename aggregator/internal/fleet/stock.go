@@ -17,15 +17,10 @@ import (
 func reportedStock(s *headroomv1.NodeSnapshot) (class.Stock, error) {
 	type deviceName struct{ resource, pool, id string }
 	stock, places := make(class.Stock, 0, len(s.GetDevices())), map[deviceName]int{}
-	sizes := map[string]int64{} // Reading one is slow, and most devices have the same.
 	for _, d := range s.GetDevices() {
-		memory := d.GetAttributes()["memory"]
-		if _, read := sizes[memory]; !read {
-			sizes[memory] = class.Bytes(memory)
-		}
 		// Beside a kubelet, hardware that nothing offers is no pod's to have, and may be a DRA driver's.
 		if len(d.GetSlots()) > 0 || d.GetPool() != "" || s.GetKubelet() == nil {
-			places[deviceName{d.GetResource(), d.GetPool(), d.GetId()}], stock = len(stock), append(stock, reportedItem(d, sizes[memory]))
+			places[deviceName{d.GetResource(), d.GetPool(), d.GetId()}], stock = len(stock), append(stock, reportedItem(d))
 		}
 	}
 	for _, pod := range s.GetPods() {
@@ -49,12 +44,21 @@ func reportedStock(s *headroomv1.NodeSnapshot) (class.Stock, error) {
 	return append(stock, declared...), err
 }
 
-func reportedItem(d *headroomv1.Device, memoryBytes int64) class.Item {
-	attributes := d.GetAttributes()
+type description struct {
+	attributes  map[string]string
+	memoryBytes int64
+}
+
+var descriptions common[description]
+
+func reportedItem(d *headroomv1.Device) class.Item {
+	own, _ := descriptions.of(d.GetAttributes(), func(attributes map[string]string) (description, error) { // It cannot fail.
+		return description{attributes, class.Bytes(attributes["memory"])}, nil
+	})
 	it := class.Item{Device: &class.Device{
 		Resource: d.GetResource(), Pool: d.GetPool(), ID: d.GetId(), Units: int64(max(1, len(d.GetSlots()))),
-		Attributes: attributes, NUMA: d.GetNumaNodes(), Root: attributes["pcieRoot"], UUID: d.GetUuid(), Address: d.GetPciAddress(),
-		Family: cmp.Or(d.GetParent(), d.GetPciAddress()), MemoryBytes: memoryBytes,
+		Attributes: own.attributes, NUMA: d.GetNumaNodes(), Root: own.attributes["pcieRoot"], UUID: d.GetUuid(), Address: d.GetPciAddress(),
+		Family: cmp.Or(d.GetParent(), d.GetPciAddress()), MemoryBytes: own.memoryBytes,
 	}}
 	if it.Family == "" {
 		it.Family = it.Resource + " " + it.ID

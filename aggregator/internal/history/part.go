@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/internal/cpuset"
@@ -118,11 +117,6 @@ func (p *Parts) Add(kind Kind, body []byte, owner *Owner) {
 		digest += 1 << 8
 	}
 	*p = append(*p, Part{kind, digest, body, owner})
-}
-
-func encode(m proto.Message) []byte {
-	body, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m) // It has been encoded or decoded before.
-	return append([]byte{}, body...)
 }
 
 func stateDigest(at fleet.Position) int64 {

@@ -37,6 +37,8 @@ type Replay struct {
 	ReadObject ObjectReader
 	// Each is called with every Segment, unless Start is End.
 	Each func(Segment)
+	// Forgetful takes each node out again, for a caller that wants only the segments.
+	Forgetful bool
 
 	generation int64
 	// shapes spares working out the requests of pods that ask alike.
@@ -66,6 +68,9 @@ func (r *Replay) Node(name string, intervals []*Interval) error {
 				r.Each(Segment{t, times[i+1], view, node, n.snapshot, n.silent})
 			}
 		}
+	}
+	if r.Forgetful && name != "" {
+		return n.moveTo(time.Time{}, nil)
 	}
 	return nil
 }
@@ -133,8 +138,8 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 
 // join sets aside a state that cannot be read, which must not cost the other nodes their past.
 func (n *nodeReplay) join(parts []*Interval) (err error) {
-	if n.snapshot, err = n.decoded.join(parts); err == nil && n.state.holdsAt(n.End) {
-		n.report, err = fleet.NewReport(n.snapshot)
+	if n.snapshot, err = n.decoded.join(parts); err == nil && n.state.holdsAt(n.End) && !n.Forgetful {
+		n.report, err = fleet.ReportOf(n.snapshot, encodeSnapshot(n.snapshot))
 	} else if err == nil {
 		n.report, err = fleet.ReportOf(n.snapshot, nil)
 	}

@@ -54,9 +54,9 @@ func Split(s *headroomv1.NodeSnapshot, at fleet.Position) Parts {
 		numbers = append(numbers, m.GetExclusiveBytes(), m.GetUnknownBytes(), m.GetSharedBytes()-unaccounted(m))
 		m.ExclusiveBytes, m.UnknownBytes, m.SharedBytes = 0, 0, 0
 	}
-	parts := Parts{{Kind: State, Digest: stateDigest(at)}}
 	pods, others := owners(s)
-	places := map[viewKey]int64{}
+	parts := append(make(Parts, 0, len(pods)+len(others)+2), Part{Kind: State, Digest: stateDigest(at)})
+	places, scratch := map[viewKey]int64{}, make([]byte, 0, 4096)
 	for i, list := range [][]*headroomv1.Pod{pods, others} {
 		views := make(map[*headroomv1.Container]int64)
 		for _, pod := range list {
@@ -69,11 +69,11 @@ func Split(s *headroomv1.NodeSnapshot, at fleet.Position) Parts {
 			for _, c := range pod.GetContainers() {
 				numbers = append(numbers, views[c])
 			}
-			parts.Add([]Kind{Pod, Container}[i], encode(pod), ownerOf(s.GetMachine(), pod))
+			parts.Add([]Kind{Pod, Container}[i], slices.Clone(appendPod(scratch, pod)), ownerOf(s.GetMachine(), pod))
 		}
 	}
 	s.Cpus, s.SharedPoolCpus, s.CpuPools, s.SplitCores, s.Pods, s.Containers = nil, nil, nil, nil, nil, nil
-	parts.Add(Inventory, encode(s), nil)
+	parts.Add(Inventory, encodeSnapshot(s), nil)
 	body := binary.AppendVarint(nil, int64(len(numbers)))
 	for _, n := range numbers {
 		body = binary.AppendVarint(body, n)
@@ -118,35 +118,45 @@ type viewKey struct {
 
 // takeView takes out of a container the CPUs that change whenever another pod comes or goes.
 func takeView(c *headroomv1.Container, moving *headroomv1.NodeSnapshot, places map[viewKey]int64) int64 {
-	view := &headroomv1.Container{EnforcedCpus: c.EnforcedCpus}
-	switch enforced := c.GetEnforcedCpus(); {
-	case enforced == "":
-	case enforced == c.GetGrantedCpus():
-		view.EnforcedCpus = new(asGranted)
-	case enforced == moving.GetSharedPoolCpus():
-		view.EnforcedCpus = new(asPool)
+	key := viewKey{hasCgroup: c.EnforcedCpus != nil, enforced: c.GetEnforcedCpus(), shared: c.GetCpus().GetShared(), reserved: c.GetCpus().GetReserved()}
+	switch key.enforced {
+	case "":
+	case c.GetGrantedCpus():
+		key.enforced = asGranted
+	case moving.GetSharedPoolCpus():
+		key.enforced = asPool
 	}
-	if c.EnforcedCpus = nil; c.GetCpus().GetShared()+c.GetCpus().GetReserved() != "" {
-		view.Cpus = &headroomv1.CpuStates{Shared: c.Cpus.GetShared(), Reserved: c.Cpus.GetReserved()}
-		if c.Cpus.Shared, c.Cpus.Reserved = "", ""; view.Cpus.GetShared() == moving.GetCpus().GetShared() {
-			view.Cpus.Shared = asShared
+	if c.EnforcedCpus = nil; key.shared != "" || key.reserved != "" {
+		if c.Cpus.Shared, c.Cpus.Reserved = "", ""; key.shared == moving.GetCpus().GetShared() {
+			key.shared = asShared
 		}
 	}
-	key := viewKey{view.EnforcedCpus != nil, view.GetEnforcedCpus(), view.GetCpus().GetShared(), view.GetCpus().GetReserved()}
 	at, known := places[key]
 	if !known {
 		at = int64(len(moving.GetContainers()))
-		places[key], moving.Containers = at, append(moving.Containers, view)
+		places[key], moving.Containers = at, append(moving.Containers, key.view())
 	}
 	return at
 }
 
+func (key viewKey) view() *headroomv1.Container {
+	view := &headroomv1.Container{}
+	if key.hasCgroup {
+		view.EnforcedCpus = &key.enforced
+	}
+	if key.shared != "" || key.reserved != "" {
+		view.Cpus = &headroomv1.CpuStates{Shared: key.shared, Reserved: key.reserved}
+	}
+	return view
+}
+
 func ownerOf(machine *headroomv1.Machine, pod *headroomv1.Pod) *Owner {
 	cpus, numaNodes, devices := holdings(machine, pod)
-	requests, _ := amount.Parse(pod.GetRequests()) // What is malformed is 0.
+	millicpus, _ := amount.ParseOne(amount.CPU, pod.GetRequests()[amount.CPU]) // What is absent or malformed is 0.
+	bytes, _ := amount.ParseOne(amount.Memory, pod.GetRequests()[amount.Memory])
 	o := &Owner{
 		Namespace: pod.GetNamespace(), Name: pod.GetName(), CPUs: cpus.String(), NUMANodes: numaNodes,
-		MilliCPUs: requests[amount.CPU], MemoryBytes: requests[amount.Memory],
+		MilliCPUs: millicpus, MemoryBytes: bytes,
 	}
 	listed := map[string]bool{"": true}
 	for _, d := range devices {

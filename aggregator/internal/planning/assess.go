@@ -153,15 +153,36 @@ func (v *vacancy) try(s *shape) (trial, bool) {
 	if t.admitted = t.covered; v.node.Model == nil || !v.node.Model.Grants(s.pod) {
 		return t, true
 	}
-	outlook := admission.NewOutlook(v.node.Model, v.node.Setting, admission.Alignment{})
-	for t.admitted = 0; t.admitted < t.covered; t.admitted++ {
-		d := outlook.Admit(s.pod, admission.Options{Followed: t.admitted+1 < t.covered, AnyTotals: true})
-		if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+	if t.covered > 0 {
+		t.admitted = min(t.covered, s.admittedOn(v.node, t.covered))
+	}
+	return t, true
+}
+
+// copies is how many of a shape some nodes' resource managers were seen to admit, and whether they refused the next.
+type copies struct {
+	admitted float64
+	ended    bool
+}
+
+// admittedOn counts at least as far as wanted, whatever the node's totals.
+func (s *shape) admittedOn(node *fleet.Node, wanted float64) float64 {
+	if s.sieve == nil {
+		s.sieve = admission.NewSieve[*copies](s.pod)
+	}
+	c := s.sieve.AnswerOnCopies(&node.Outline, func() *copies { return &copies{} })
+	if c.ended || c.admitted >= wanted {
+		return c.admitted
+	}
+	outlook := admission.NewOutlook(node.Model, node.Setting, admission.Alignment{})
+	for c.admitted = 0; c.admitted < wanted; c.admitted++ {
+		d := outlook.Admit(s.pod, admission.Options{Followed: c.admitted+1 < wanted, AnyTotals: true})
+		if c.ended = d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT; c.ended {
 			break
 		}
 		outlook = d.Next
 	}
-	return t, true
+	return c.admitted
 }
 
 // countable returns how much of a resource the node has, and how much of that is free in pieces of a size.

@@ -52,11 +52,13 @@ type stay struct {
 	sums   map[share]*integral
 }
 
-func (s *stay) of(key share) *integral {
-	if s.sums[key] == nil {
-		s.sums[key] = &integral{}
+func (s *stay) of(key share) *integral { return integralOf(s.sums, key) }
+
+func integralOf[K comparable](sums map[K]*integral, key K) *integral {
+	if sums[key] == nil {
+		sums[key] = &integral{}
 	}
-	return s.sums[key]
+	return sums[key]
 }
 
 // Rollup sums a fleet up over at most an hour.
@@ -64,10 +66,17 @@ type Rollup struct {
 	Start, End time.Time
 	// Labels are those to group nodes by.
 	Labels []string
-	stays  map[string][]*stay
+	// Usage is what each node used.
+	Usage map[string][]Usage
+	stays map[string][]*stay
+	// open is the latest stay. The namespaces' sums leave each when it is closed, since they far outnumber its own.
+	open       *stay
+	namespaces map[share]*integral
+	assessed   map[string]sheet
+	groupsOf   func(network.Member) []group
 }
 
-// Add takes each node's segments in order.
+// Add takes one node's segments after another's, each in order.
 func (r *Rollup) Add(segment history.Segment) {
 	member, figures := network.Member{}, sheet{}
 	if node := segment.Node; node == nil {
@@ -80,12 +89,11 @@ func (r *Rollup) Add(segment history.Segment) {
 	}
 	own := r.stays[member.Name]
 	if len(own) == 0 || !maps.Equal(own[len(own)-1].member.Labels, member.Labels) {
-		if own = append(own, &stay{member: member, sums: map[share]*integral{}}); r.stays == nil {
-			r.stays = map[string][]*stay{}
-		}
-		r.stays[member.Name] = own
+		r.closeStay()
+		r.open = &stay{member: member, sums: map[share]*integral{}}
+		r.stays[member.Name] = append(own, r.open)
 	}
-	s, during := own[len(own)-1], span{segment.Start.Sub(r.Start).Seconds(), segment.End.Sub(r.Start).Seconds()}
+	s, during := r.open, span{segment.Start.Sub(r.Start).Seconds(), segment.End.Sub(r.Start).Seconds()}
 	if segment.Silent.IsZero() {
 		s.heard = union(append(s.heard, during))
 	}
@@ -102,6 +110,23 @@ func (r *Rollup) Add(segment history.Segment) {
 			sum.slots[i] += f[Allocated] * max(0, min(during.end, float64(i+1)*peakSpan.Seconds())-max(during.start, float64(i)*peakSpan.Seconds()))
 		}
 	}
+}
+
+func (r *Rollup) closeStay() {
+	if r.open == nil {
+		r.stays, r.namespaces = map[string][]*stay{}, map[share]*integral{}
+		return
+	}
+	r.open.addUsage(r.Usage[r.open.member.Name])
+	own := map[share]*integral{}
+	for key, sum := range r.open.sums {
+		if key.namespace == "" {
+			own[key] = sum
+		} else {
+			integralOf(r.namespaces, key).add(sum)
+		}
+	}
+	r.open.sums = own
 }
 
 func union(spans []span) (joined []span) {
@@ -144,8 +169,8 @@ func (s *stay) addUsage(usage []Usage) {
 
 type group struct{ scope, name string }
 
-// groupsOf returns a function that gives those of a node.
-func (r *Rollup) groupsOf(v fleet.View) func(network.Member) []group {
+// grouping returns a function that gives a node's groups.
+func (r *Rollup) grouping(v fleet.View) func(network.Member) []group {
 	labels := slices.DeleteFunc(slices.Clone(r.Labels), func(key string) bool {
 		return !slices.ContainsFunc(v.Atlas.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
 	})
@@ -167,19 +192,23 @@ func (r *Rollup) groupsOf(v fleet.View) func(network.Member) []group {
 	}
 }
 
-// Rows takes the fleet as it stood at the end, and what each node used.
-func (r *Rollup) Rows(ctx context.Context, end advisor.Fleet, usage map[string][]Usage) ([]Row, error) {
-	assessed, err := assess(ctx, end)
-	if err != nil {
-		return nil, err
-	}
-	sums, heard, sampled, groupsOf := map[Key]*integral{}, map[group][]span{}, map[group]bool{}, r.groupsOf(end.View)
+// Assess takes the fleet as it stood at the end, and keeps none of its nodes.
+func (r *Rollup) Assess(ctx context.Context, end advisor.Fleet) (err error) {
+	r.groupsOf = r.grouping(end.View)
+	r.assessed, err = assess(ctx, end)
+	return err
+}
+
+// Rows comes last, after Add and Assess in either order.
+func (r *Rollup) Rows() []Row {
+	r.closeStay()
+	assessed, groupsOf := r.assessed, r.groupsOf
+	sums, heard, sampled := map[Key]*integral{}, map[group][]span{}, map[group]bool{}
 	add := func(g group, resource string, part *integral) {
-		key := Key{g.scope, resource, g.name}
-		if sums[key] == nil {
-			sums[key] = &integral{}
-		}
-		sums[key].add(part)
+		integralOf(sums, Key{g.scope, resource, g.name}).add(part)
+	}
+	for key, part := range r.namespaces {
+		add(group{ScopeNamespace, key.namespace}, key.resource, part)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.stays)) {
 		for i, s := range r.stays[name] {
@@ -189,7 +218,6 @@ func (r *Rollup) Rows(ctx context.Context, end advisor.Fleet, usage map[string][
 					s.of(key).sampled = *f
 				}
 			}
-			s.addUsage(usage[name])
 			for _, g := range groups {
 				heard[g], sampled[g] = union(append(heard[g], s.heard...)), sampled[g] || last && assessed[name] != nil
 			}
@@ -214,7 +242,7 @@ func (r *Rollup) Rows(ctx context.Context, end advisor.Fleet, usage map[string][
 			rows = append(rows, r.row(key, sums[key], seconds(heard[g]), sampled[g]))
 		}
 	}
-	return rows, nil
+	return rows
 }
 
 func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row {
@@ -256,16 +284,19 @@ func Steady(ctx context.Context, f advisor.Fleet, labels []string, usage map[str
 }
 
 func moment(ctx context.Context, f advisor.Fleet, labels []string, usage map[string][]Usage) ([]Row, error) {
-	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels}
+	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels, Usage: usage}
 	r.Add(history.Segment{End: r.End, View: f.View})
 	for node := range f.From("") {
 		segment := history.Segment{End: r.End, View: f.View, Node: node}
 		if node.StaleAt(f.StaleBefore) {
 			segment.Silent = r.End
-		} else if node.Report != nil {
+		} else if node.Report != nil && node.Report.Wasteful {
 			segment.Snapshot, _ = node.Report.Snapshot() // NewReport encoded it.
 		}
 		r.Add(segment)
 	}
-	return r.Rows(ctx, f, usage)
+	if err := r.Assess(ctx, f); err != nil {
+		return nil, err
+	}
+	return r.Rows(), nil
 }

@@ -32,7 +32,8 @@ type shape struct {
 	pieces map[string]int
 	pods   int
 	// gang is how many run together in one rack, or 0.
-	gang int
+	gang  int
+	sieve *admission.Sieve[*copies]
 }
 
 func (s *shape) message() *headroomv1.PodShape {

@@ -90,11 +90,11 @@ func (s *Service) ListChanges(ctx context.Context, request *headroomv1.ListChang
 	if until.Before(since) {
 		return nil, Mark(ErrInvalid, fmt.Errorf("since: %s is after until, %s", stamp(since), stamp(until)))
 	}
-	first, err := s.replay(ctx, since, since, request.GetNode(), nil)
+	first, err := s.replay(ctx, request.GetNode(), history.Replay{Start: since, End: since})
 	if err != nil {
 		return nil, err
 	}
-	last, err := s.replay(ctx, until, until, request.GetNode(), nil)
+	last, err := s.replay(ctx, request.GetNode(), history.Replay{Start: until, End: until})
 	if err != nil {
 		return nil, err
 	}

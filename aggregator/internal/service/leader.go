@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headroom/headroom/aggregator/internal/history"
 	"github.com/headroom/headroom/aggregator/internal/planning"
 )
 
@@ -16,6 +17,8 @@ const (
 	rollEvery   = 5 * time.Minute
 	restRatio   = 20
 	expireEvery = time.Hour
+	// assessLiveWithin covers each time that an hour falls due because it has just ended.
+	assessLiveWithin = 15 * time.Minute
 )
 
 // attend keeps a session with the store until ctx ends, and does the work of one aggregator alone for as long as it leads.
@@ -97,19 +100,26 @@ func (s *Service) rollHour(ctx context.Context, hour time.Time) error {
 	if now := time.Now().Truncate(time.Microsecond); now.Before(r.End) {
 		r.End = now
 	}
-	var rows []planning.Row
-	if r.Start.Before(r.End) {
-		end, err := s.replay(ctx, r.Start, r.End, "", r.Add)
-		if err != nil {
-			return err
-		}
-		usage, err := s.store.Usage(ctx, hour)
-		if err != nil {
-			return err
-		}
-		if rows, err = r.Rows(ctx, end.Now(), usage); err != nil {
+	if !r.Start.Before(r.End) {
+		return s.store.SaveRollups(ctx, hour, nil)
+	}
+	var err error
+	if r.Usage, err = s.store.Usage(ctx, hour); err != nil {
+		return err
+	}
+	// While the fleet in memory can stand for that of the end, no second one is built.
+	recent := time.Since(r.End) < assessLiveWithin && s.Now().Partial == nil
+	if recent {
+		if err := r.Assess(ctx, s.Now()); err != nil {
 			return err
 		}
 	}
-	return s.store.SaveRollups(ctx, hour, rows)
+	end, err := s.replay(ctx, "", history.Replay{Start: r.Start, End: r.End, Each: r.Add, Forgetful: recent})
+	if err == nil && !recent {
+		err = r.Assess(ctx, end.Now())
+	}
+	if err != nil {
+		return err
+	}
+	return s.store.SaveRollups(ctx, hour, r.Rows())
 }

@@ -82,14 +82,14 @@ func (s *Service) At(ctx context.Context, text, only string) (*Service, error) {
 	if err = cmp.Or(err, checkText("name", only)); err != nil {
 		return nil, err
 	}
-	return s.replay(ctx, t, t, only, nil)
+	return s.replay(ctx, only, history.Replay{Start: t, End: t})
 }
 
-// replay returns the fleet of the end, having called each with every segment since the start.
-func (s *Service) replay(ctx context.Context, start, end time.Time, only string, each func(history.Segment)) (*Service, error) {
+// replay gives a Replay a fleet and the stored history, and returns the fleet of its end.
+func (s *Service) replay(ctx context.Context, only string, r history.Replay) (*Service, error) {
 	past := New(s.staleAfter)
-	past.frozen = end
-	err := s.store.LoadDefinitions(ctx, end, func(d *fleet.Definition, unreadable error) {
+	past.frozen = r.End
+	err := s.store.LoadDefinitions(ctx, r.End, func(d *fleet.Definition, unreadable error) {
 		if unreadable == nil {
 			past.Fleet.Define(d)
 		}
@@ -103,9 +103,9 @@ func (s *Service) replay(ctx context.Context, start, end time.Time, only string,
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
-	r := &history.Replay{Fleet: &past.Fleet, Start: start, End: end, Bounds: s.bounds(), ReadObject: s.Keeping.ReadObject, Each: each}
+	r.Fleet, r.Bounds, r.ReadObject = &past.Fleet, s.bounds(), s.Keeping.ReadObject
 	var unreadable error
-	err = s.store.Intervals(ctx, start, end, only, s.staleAfter, func(node string, intervals []*history.Interval) error {
+	err = s.store.Intervals(ctx, r.Start, r.End, only, s.staleAfter, func(node string, intervals []*history.Interval) error {
 		unreadable = r.Node(node, intervals)
 		return unreadable
 	})

@@ -25,10 +25,12 @@ type storedNode struct {
 
 func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (map[string]*storedNode, error) {
 	var batch pgx.Batch
+	// Every statement here goes by key. A plan that was kept from when the tables were small would read all of them.
+	batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
 	// A row must exist to be locked. Generation 0 never outlasts the transaction.
 	batch.Queue(`INSERT INTO nodes (name, epoch, sequence, generation, snapshot, observed_at, last_seen)
 		SELECT name, 0, 0, 0, '', now(), now() FROM unnest($1::text[]) AS new (name)
-		WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = new.name) ORDER BY name ON CONFLICT DO NOTHING`, withSnapshots)
+		WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = new.name AND nodes.name = ANY ($1)) ORDER BY name ON CONFLICT DO NOTHING`, withSnapshots)
 	nodes := make(map[string]*storedNode, len(names))
 	batch.Queue(`SELECT name, epoch, sequence, generation, digest, last_seen, since, deleted_at FROM nodes WHERE name = ANY ($1) ORDER BY name FOR UPDATE`, names).
 		Query(func(rows pgx.Rows) error {

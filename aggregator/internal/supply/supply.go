@@ -50,7 +50,7 @@ func New(node *fleet.Node, alignment admission.Alignment) State {
 
 // Totalled returns a node as far as scores read it. No pod can be admitted to it.
 func Totalled(node *fleet.Node) State {
-	return State{Outlook: admission.Outlook{Setting: node.Setting}, node: node, stock: node.Stock}
+	return State{Outlook: admission.TotalsOutlook(node.Model, node.Setting), node: node, stock: node.Stock}
 }
 
 // Commons is what a request's pods share across nodes. It is immutable.
@@ -164,6 +164,13 @@ func (s State) After(d Decision) State {
 	s.fixed = s.fixed || slices.ContainsFunc(d.Given, func(g Given) bool { return !g.movable })
 	s.scheduled = append(slices.Clip(s.scheduled), d.scheduled...)
 	return s
+}
+
+// Bare returns what refusals and scores read of the decision, which keeps none of its node in memory.
+func (d *Decision) Bare() Decision {
+	bare := Decision{Decision: d.Decision, Shape: d.Shape, Given: d.Given, Cost: d.Cost, Fill: d.Fill, Flexible: d.Flexible}
+	bare.Next = admission.Outlook{}
+	return bare
 }
 
 // Doubt makes a decision that admits MAY_FAIL.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -45,6 +46,9 @@ func fullNode(number int) *synthetic.Node {
 // startCrowd has all of them connect at once.
 func startCrowd(t *testing.T, address string, nodes int, period time.Duration) *crowd {
 	const heartbeat = 10 * time.Second
+	// Real exporters have machines of their own. These share the aggregator's, and should take little of it.
+	was := debug.SetGCPercent(400)
+	t.Cleanup(func() { debug.SetGCPercent(was) })
 	c := &crowd{}
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(t.Context())
@@ -160,6 +164,8 @@ func TestFiveThousandNodes(t *testing.T) {
 	}
 	c.stop()
 	c.Wait()
+	median, p99 = advise(t, server, 20*time.Second)
+	t.Logf("once the changes have stopped, advice takes %v, and %v at p99", median, p99)
 
 	server, small := restart(t, server, db)
 	smallPeak := peakMiB(t, server)
