@@ -231,6 +231,7 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 	}
 	// Each value is refused, in words that show it was read.
 	const end = " --web.listen-address nowhere"
+	const pushing = "--aggregator 127.0.0.1:1 --state-dir state --web.listen-address 127.0.0.1:0"
 	cases := map[string]struct{ value, args string }{
 		"aggregator": {"junk", "--web.listen-address 127.0.0.1:0"}, "state-dir": {"junk", "--aggregator 127.0.0.1:1 --web.listen-address 127.0.0.1:0"},
 		"web.listen-address": {"junk", "--web.config.file junk"}, "web.config.file": {"junk", "--aggregator junk"},
@@ -238,6 +239,8 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 		"resources": {"junk", end}, "resources-file": {"junk", end}, "log-level": {"junk", end}, "log-format": {"junk", end},
 		"kubelet-url": {"junk", end}, "kube-api-url": {"junk", end}, "kube-token-file": {"junk", end}, "kube-ca-file": {"junk", end},
 		"kubelet-dir": {"junk", "--from good.tgz" + end}, "kubelet-insecure-tls": {"true", "--from good.tgz" + end},
+		"aggregator-tls": {"junk", end}, "aggregator-ca-file": {"junk", pushing}, "aggregator-token-file": {"absent", pushing}, "spool-size": {"junk", end},
+		"aggregator-cert-file": {"junk", pushing}, "aggregator-key-file": {"junk", pushing}, "aggregator-server-name": {"no name", pushing},
 		"once": {"junk", end}, "owner-metrics": {"junk", end}, "anonymize": {"junk", "capture"}, "output-file": {".", "capture"},
 	}
 	help := runExporter(t, "--help").Stdout + runExporter(t, "capture", "--help").Stdout

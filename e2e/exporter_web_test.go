@@ -105,7 +105,7 @@ func TestExporterManualWorksWithPrometheus(t *testing.T) {
 	t.Parallel()
 	prometheus, folder := programs.Tool(t, "prometheus", "prometheus"), t.TempDir()
 	writeWebConfig(t, folder, "hunter2")
-	_, address := serveMetrics(t, "--from", exporterCapture, "--web.config.file", filepath.Join(folder, "web.yaml"))
+	_, address := serveMetrics(t, "--from", exporterCapture, "--owner-metrics=all", "--web.config.file", filepath.Join(folder, "web.yaml"))
 	config := "global: {scrape_interval: 200ms}\n" + strings.Replace(manualBlocks(t, "yaml")[1], "node7:19410", address, 1)
 	replaceFile(t, filepath.Join(folder, "prometheus.yaml"), config)
 	cmd := exec.Command(prometheus, "--config.file", "prometheus.yaml", "--storage.tsdb.path", "data", "--web.listen-address", "127.0.0.1:0")

@@ -2,6 +2,8 @@ package exporter
 
 import (
 	"crypto/tls"
+	"fmt"
+	"strings"
 
 	"github.com/headroom/headroom/internal/tlsfiles"
 )
@@ -17,6 +19,9 @@ type Credentials struct {
 }
 
 func (c Credentials) read() (config *tls.Config, token string, err error) {
+	if strings.ContainsAny(c.ServerName, " /") {
+		return nil, "", fmt.Errorf("the server name %.60q is not a host name, such as headroom.example", c.ServerName)
+	}
 	if c.TLS || c.CAFile+c.ServerName+c.CertFile+c.KeyFile != "" {
 		if config, err = tlsfiles.Client(c.CAFile, c.CertFile, c.KeyFile); err != nil {
 			return nil, "", err

@@ -59,7 +59,7 @@ func TestExporterAgreesWithRunc(t *testing.T) {
 	}
 
 	capture := programs.Run(t, nil, "headroom-exporter", "capture")
-	replay := programs.Run(t, bytes.NewBufferString(capture.Stdout), "headroom-exporter", "--once", "--from", "-")
+	replay := programs.Run(t, bytes.NewBufferString(capture.Stdout), "headroom-exporter", "--once", "--owner-metrics=all", "--from", "-")
 	const still = `headroom_(numa_cpus|cpu_pool|container_(info|cpus|cpu_usage|cpu_throttled))`
 	if diff := cmp.Diff(page.Lines(still), scrape.Page(replay.Stdout).Lines(still)); diff != "" {
 		t.Errorf("a capture tells another story (-live +capture):\n%s%s%s", diff, capture.Stderr, replay.Stderr)

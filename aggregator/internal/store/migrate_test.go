@@ -112,7 +112,7 @@ func TestRollbackAfterABreakingMigrationIsRefused(t *testing.T) {
 	if _, err := Open(t.Context(), url, quiet); !errors.Is(err, ErrSchemaTooNew) {
 		t.Errorf("got %v", err)
 	}
-	if after := dump(t, url); after != before || !strings.Contains(after, "<state>") {
+	if after := dump(t, url); after != before || !strings.Contains(after, "nodesstate") {
 		t.Errorf("the data was\n%s\nand is\n%s", before, after)
 	}
 }
