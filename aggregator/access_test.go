@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -169,6 +170,31 @@ func TestNodesCredentialReportsOnlyThatNodeAndCanBeTakenAway(t *testing.T) {
 	s.as("later").expect(exchange{"GET /v1/caller", "", 200, `"role":"ROLE_READER"`})
 }
 
+func TestLastTokenOfAFileCanBeTakenAwayWhileAnotherFileIsBroken(t *testing.T) {
+	files := []string{filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")}
+	writeTokens(t, files[0], "reader:kept")
+	writeTokens(t, files[1], "reader:gone")
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Access: aggregator.AccessConfig{TokenFiles: files}})
+	if err := os.WriteFile(files[0], []byte("tokens: ["), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	writeTokens(t, files[1])
+	s.as("gone").await(exchange{"GET /v1/caller", "", 401, "not known"})
+	s.as("kept").expect(exchange{"GET /v1/caller", "", 200, "kept"})
+}
+
+func TestCallsThatSendNothingKeepNoPlace(t *testing.T) {
+	s, _ := guarded(t, quiet(), aggregator.AccessConfig{})
+	for range 16*runtime.GOMAXPROCS(0) + 1 {
+		if _, err := s.conn.NewStream(s.as("n").context(), &grpc.StreamDesc{ClientStreams: true}, headroomv1.AccessService_GetCaller_FullMethodName); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := headroomv1.NewFleetServiceClient(s.conn).ListNodes(s.as("reader").context(), &headroomv1.ListNodesRequest{}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestHoldsBelongToTheirCallersAndAreLogged(t *testing.T) {
 	log := &sharedLog{}
 	a := aggregator.New(aggregator.Options{Log: slog.New(slog.NewTextHandler(log, nil))})
@@ -185,6 +211,7 @@ func TestHoldsBelongToTheirCallersAndAreLogged(t *testing.T) {
 		{holding("id=a"), placing(small), 200, active},
 		{holding("id=b"), placing(small), 200, active},
 		{holding("id=c"), placing(small), 429, "rival has 2 holds"},
+		{"DELETE /v1/holds/two", "", 200, "RELEASED"},
 		{"DELETE /v1/holds/one", "", 403, "taken by scheduler"},
 		{"POST /v1/holds/one/renew", "", 403, "taken by scheduler"},
 	}...)
@@ -200,7 +227,7 @@ func TestHoldsBelongToTheirCallersAndAreLogged(t *testing.T) {
 		`by=scheduler call=CreateManifestHold what="hold one of me, for 3 pods"`, `by=admin call=ReleaseHold what="hold one`,
 		`by=admin call=Apply what="ResourceClass big at revision 1"`, `by=admin call=Apply what="Topology racks`, `by=admin call=DeleteObject what="Topology racks"`,
 	} {
-		if text := log.text.String(); !strings.Contains(text, want) || strings.Contains(text, "tried") || strings.Contains(text, padding) {
+		if text := log.text.String(); !strings.Contains(text, want) || strings.Contains(text, "tried") || strings.Contains(text, "by=rival call=ReleaseHold") || strings.Contains(text, padding) {
 			t.Errorf("want %s in %s", want, text)
 		}
 	}

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/yaml"
 
 	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/sample"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -47,17 +49,18 @@ var racks = fabric("racks", "levels: [{nodeLabel: rack}]")
 func TestWhatIf(t *testing.T) {
 	a := fleetWith(t, racks+nodeObject("a1")+nodeObject("a2")+nodeObject("b1")+bound("p", "a1", "Job", 5)+bound("q", "a2", "Job", 5)+bound("d", "b1", "DaemonSet", 1))
 	for scenario, want := range map[string]string{
-		"{remove: [{names: [b1]}]}":                                    "FITS 3>2, 0 displaced, 0 unplaced",
-		"{remove: [{names: [a1]}]}":                                    "FITS 3>2, 1 displaced, 0 unplaced",
-		"{remove: [{unit: a}], buy: true}":                             "NO_FIT 3>1, 2 displaced, 1 unplaced, 1 like a1",
-		"{remove: [{labelSelector: rack=a}], add: [{like: b1}]}":       "FITS 3>2, 2 displaced, 0 unplaced",
-		"{workload: " + wanting(10, 4) + ", buy: true}":                "NO_FIT 3>3, 0 displaced, 9 unplaced, 5 like a1",
-		"{workload: " + wanting(10, 4) + ", buy: true, buyLike: [b1]}": "NO_FIT 3>3, 0 displaced, 9 unplaced, 9 like b1",
-		"{workload: " + wanting(1, 9) + ", buy: true}":                 "NO_FIT 3>3, 0 displaced, 1 unplaced, no number of nodes",
-		"{remove: [{unit: z}]}":                                        `there is no unit "z"`,
-		"{remove: [{}]}":                                               "give names",
-		"{add: [{like: a1, count: 100000}]}":                           "limit of 100000 nodes",
-		"{policies: [{policy: {cpuManagerPolicy: fast}}]}":             "not one of none, static",
+		"{remove: [{names: [b1]}]}":                                              "FITS 3>2, 0 displaced, 0 unplaced",
+		"{remove: [{names: [a1]}]}":                                              "FITS 3>2, 1 displaced, 0 unplaced",
+		"{remove: [{unit: a}], buy: true}":                                       "NO_FIT 3>1, 2 displaced, 1 unplaced, 1 like a1",
+		"{remove: [{labelSelector: rack=a}], add: [{like: b1}]}":                 "FITS 3>2, 2 displaced, 0 unplaced",
+		"{workload: " + wanting(10, 4) + ", buy: true}":                          "NO_FIT 3>3, 0 displaced, 9 unplaced, 5 like a1",
+		"{workload: " + wanting(10, 4) + ", buy: true, buyLike: [b1]}":           "NO_FIT 3>3, 0 displaced, 9 unplaced, 9 like b1",
+		"{workload: " + wanting(1, 9) + ", buy: true}":                           "NO_FIT 3>3, 0 displaced, 1 unplaced, no number of nodes",
+		"{policies: [{policy: {cpuManagerOptions: {full-pcpus-only: banana}}}]}": `option "full-pcpus-only=banana" is not modelled`,
+		"{remove: [{unit: z}]}":                                                  `there is no unit "z"`,
+		"{remove: [{}]}":                                                         "give names",
+		"{add: [{like: a1, count: 100000}]}":                                     "limit of 100000 nodes",
+		"{policies: [{policy: {cpuManagerPolicy: fast}}]}":                       "not one of none, static",
 	} {
 		o, err := a.Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, scenario))
 		got := fmt.Sprintf("%v %v %d>%d, %d displaced, %d unplaced", err, o.GetAdvice().GetVerdict(), o.GetNodesBefore(), o.GetNodesAfter(), o.GetDisplaced(), o.GetAdvice().GetUnplaced())
@@ -79,6 +82,35 @@ func TestWhatIfThePolicyChanged(t *testing.T) {
 		text := "{policies: [{policy: {topologyManagerPolicy: " + policy + ", memoryManagerPolicy: None}}], " + wide + "}"
 		if o, err := a.Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, text)); err != nil || o.Advice.Verdict != want || o.Displaced != 1 {
 			t.Errorf("%s: got %v, %v", policy, o, err)
+		}
+	}
+}
+
+func TestWhatIfTriesThePolicyAlthoughOtherNodesHaveRoom(t *testing.T) {
+	loose := func(name string, pods ...sample.Pod) *headroomv1.NodeSnapshot {
+		s := sample.Machine{Cores: 4, MemoryGiB: 8, TopologyPolicy: "best-effort"}.Snapshot(name)
+		for _, pod := range pods {
+			sample.Start(s, pod)
+		}
+		return s
+	}
+	a := fleetWith(t, "", loose("n", sample.Pod{Name: "wide", CPUs: 10, MemoryGiB: 1}, cpus("small", 2)), loose("spare"))
+	o, err := a.Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, "policies: [{nodes: {names: ['n']}, policy: {topologyManagerPolicy: single-numa-node}}]"))
+	if err != nil || o.Advice.Unplaced != 0 || o.Drained != 2 || o.TakenBack != 1 {
+		t.Errorf("got %v, %v", o, err)
+	}
+}
+
+func TestPlansWarnOfWhatTheyCannotSee(t *testing.T) {
+	shy := strings.Replace(bound("shy", "b1", "DaemonSet", 1), "spec: {", "spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: h}]}}, ", 1)
+	a := fleetWith(t, nodeObject("a1")+nodeObject("a2")+nodeObject("b1")+bound("p", "a1", "Job", 3)+bound("bare", "a2", "", 6)+shy)
+	plan, errPlan := a.Planning().MakeRoom(t.Context(), message(t, &headroomv1.MakeRoomRequest{}, "request: "+wanting(1, 8)))
+	outcome, errOutcome := a.Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, "remove: [{names: [a2]}]"))
+	report, errReport := fleetWith(t, nodeObject("a1")).Reports().GetReport(t.Context(), &headroomv1.GetReportRequest{GroupBy: "namespace"})
+	got := fmt.Sprint(plan.GetWarnings(), errPlan, outcome.GetWarnings(), errOutcome, report.GetWarnings(), errReport)
+	for _, want := range []string{"default/shy on b1 has pod anti-affinity", "nothing would start them again: 1", "no pod is known there: 1"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in %s", want, got)
 		}
 	}
 }
@@ -180,4 +212,14 @@ func TestReportFindsWaste(t *testing.T) {
 			t.Errorf("%v prized devices, want %v", got, want)
 		}
 	}
+}
+
+func TestPlansPutNothingOnASilentNode(t *testing.T) {
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	s.tell(past{time.Now().Add(-time.Hour), 1, machine("n")}, true)
+	s.expect([]exchange{
+		{"POST /v1/advice", `{"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}`, 200, "VERDICT_MAY_FAIL"},
+		{"POST /v1/what-if", `{"buy": true, "workload": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, `"like":"n"`},
+		{"POST /v1/make-room", `{"request": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, "their exporters are silent: 1"},
+	}...)
 }

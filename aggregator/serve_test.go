@@ -5,11 +5,13 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"net/http"
 	"os"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc"
@@ -150,6 +152,16 @@ func TestOnlyALaterStateReplacesTheCurrentOne(t *testing.T) {
 	s.wantOutcome(state(1, 9, ""), "SUPERSEDED", "b")
 	s.wantOutcome(state(2, 1, ""), "CURRENT", "b")
 	s.wantOutcome(state(2, 2, ""), "SNAPSHOT_NEEDED", "b")
+}
+
+func TestEveryEpochThatIsTakenHasALaterOne(t *testing.T) {
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	if _, err := s.report(state(math.MaxInt64, 1, "thief")); err == nil || !strings.Contains(err.Error(), "position.epoch") {
+		t.Errorf("got %v", err)
+	}
+	highest := time.Now().UnixNano()
+	s.wantOutcome(state(highest, math.MaxInt64, "thief"), "CURRENT", "thief")
+	s.wantOutcome(state(highest+1, 1, "own"), "CURRENT", "own")
 }
 
 func TestWhatPostgresRefusesIsNeitherAcknowledgedNorServed(t *testing.T) {

@@ -57,7 +57,7 @@ func TestReadsGoOnWhilePostgresIsAway(t *testing.T) {
 		awaitCLI(t, args, 0, "Postgres is away: answers come from memory")
 	}
 	for _, args := range []string{"hold --cpus 2 --memory 1Gi", "release h", "apply -f -"} {
-		awaitCLI(t, args, 1, "nothing can be stored while Postgres is away; try again")
+		awaitCLI(t, args, 1, "this cannot be done while Postgres is away; try again")
 	}
 	for route, want := range map[string]int{"/readyz": 200, "/": 200, "/v1/holds": 503} {
 		response, err := http.Get("http://" + server.HTTP + route)
@@ -71,6 +71,21 @@ func TestReadsGoOnWhilePostgresIsAway(t *testing.T) {
 	db.Restart()
 	tell(t, server, node, 2, 0)
 	awaitCLI(t, "hold --cpus 2 --memory 1Gi", 0, "is active")
+}
+
+func TestPostgresThatLacksTheLastCommitsIsFollowed(t *testing.T) {
+	db, node := database.Start(t, ""), synthetic.New(0, 0)
+	server := programs.Serve(t, "--database-url", db.URL())
+	t.Setenv("HEADROOM_SERVER", server.HTTP)
+	for sequence := range int64(4) {
+		tell(t, server, node, 1+sequence, 0)
+	}
+	db.Scan(`UPDATE nodes SET generation = 1`)
+	db.Stop(syscall.SIGINT)
+	db.Restart()
+	node.Snapshot.Labels["after"] = "the-failover"
+	tell(t, server, node, 5, 0)
+	awaitCLI(t, "node node-00000 -o json", 0, "the-failover")
 }
 
 // The commands are those of docs/operations.md.

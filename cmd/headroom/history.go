@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,13 +33,16 @@ Kubernetes API did.`,
 	timeVar(cmd, &request.Until, "until", "leave out what began after this `time`")
 	flags.StringVar(&request.Node, "node", "", "list only those on this `node`")
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "list only those of this `namespace`")
-	flags.StringVar(&request.Pod, "pod", "", "list only those of this `pod`, or of this container outside Kubernetes")
+	flags.StringVar(&request.Pod, "pod", "", "list only those of this `pod`, as NAME or NAMESPACE/NAME, or of this container outside Kubernetes")
 	flags.StringVar(&request.Device, "device", "", "list only those with the device of this `id`")
 	cpu := flags.Int32("cpu", 0, "list only those that had the CPU of this `number` for their own; needs --node")
 	limit := flags.Int("limit", 1000, "list at most this `number`; 0 lists all")
 	q := newServerQuery(cmd, func(q *query, _ []string) error {
 		if flags.Changed("cpu") {
 			request.Cpu = cpu
+		}
+		if namespace, pod, both := strings.Cut(request.GetPod(), "/"); both && request.GetNamespace() == "" {
+			request.Namespace, request.Pod = namespace, pod
 		}
 		switch {
 		case *limit < 0:

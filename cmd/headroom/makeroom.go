@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -29,6 +31,9 @@ Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
 	request := &headroomv1.MakeRoomRequest{}
 	cmd.Flags().Int32Var(&request.MaxMoves, "max-moves", 10, "move at most this `number` of pods")
 	q := newQuery(cmd, func(q *query, _ []string) (err error) {
+		if request.GetMaxMoves() < 1 {
+			return cli.BadInput(fmt.Errorf("--max-moves: %d is not above zero", request.GetMaxMoves()))
+		}
 		var notes []string
 		if request.Request, notes, err = flags.build(cmd, q); err != nil {
 			return err

@@ -169,9 +169,9 @@ func TablesOf(r *headroomv1.Report) Tables {
 		Waste:   table("Waste", "Parts of what is allocated. They may overlap.", r.GetResources(), 1, append([]column{resource}, waste...)...),
 		Groups:  table("By "+r.GetGroupBy(), "", Countable(r.GetGroups()), 2, resource, group("Group"), capacity, allocated, share, usable, peak, p95, change, trend),
 		Namespaces: table("By namespace", "", Countable(r.GetNamespaces()), 2, append([]column{
-			resource, group("Namespace"), some("Allocated", (*headroomv1.Figures).GetAllocated), some("Hours", (*headroomv1.Figures).GetAllocatedHours), used, change,
+			resource, group("Namespace"), some("Allocated", (*headroomv1.Figures).GetAllocated), some("Allocated × hours", (*headroomv1.Figures).GetAllocatedHours), used, change,
 		}, waste...)...),
-		Shapes: Table{Title: "Pod shapes", Note: "What usable is measured with.", Header: []string{"Shape", "Pods", "Gang of"}, Names: 1},
+		Shapes: Table{Title: "Pod shapes now", Note: "What usable is measured with.", Header: []string{"Shape", "Pods", "Gang of"}, Names: 1},
 	}
 	for _, s := range r.GetShapes() {
 		t.Shapes.Rows = append(t.Shapes.Rows, []string{

@@ -133,7 +133,10 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
 		http.Redirect(w, r, link("/sign-in", "next", r.URL.RequestURI()), http.StatusSeeOther)
 		return
 	}
-	samples, _ := s.nodes.ListNodes(ctx, &headroomv1.ListNodesRequest{PageSize: 1, LabelSelector: "headroom.dev/sample=true"}) // The page's own call fails alike.
+	samples, failure := s.nodes.ListNodes(ctx, &headroomv1.ListNodesRequest{PageSize: 1, LabelSelector: "headroom.dev/sample=true"})
+	if status.Code(failure) == codes.PermissionDenied {
+		err = failure // No form is read for such a caller. For any other cause, the page's own call fails alike.
+	}
 	if v.Sample, v.Warnings = len(samples.GetNodes()) > 0, samples.GetWarnings(); err == nil {
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 		v.Data, err = p.fill(ctx, v)

@@ -78,22 +78,39 @@ type Config struct {
 // Guard is safe for concurrent use.
 type Guard struct {
 	// Open is set when it asks for no credentials.
-	Open     bool
-	tokens   *reload.Files[tokens]
+	Open bool
+	// files are followed one by one, so that a broken one keeps no other from taking a token away.
+	files    []*reload.Files[tokens]
 	accounts *accounts
 }
 
 // New reads the token files, and follows them from then on.
 func New(c Config, log *slog.Logger) (_ *Guard, err error) {
 	g := &Guard{Open: len(c.TokenFiles)+len(c.ServiceAccounts) == 0 && !c.Certificates}
-	parse := func(contents [][]byte) (tokens, error) { return parseTokens(c.TokenFiles, contents) }
-	if g.tokens, err = reload.Open(parse, func(err error) { log.Error("keeping the earlier tokens", "error", err) }, c.TokenFiles...); err != nil {
-		return nil, err
+	for _, path := range c.TokenFiles {
+		parse := func(contents [][]byte) (tokens, error) { return parseTokens(path, contents[0]) }
+		file, err := reload.Open(parse, func(err error) { log.Error("keeping the file's earlier tokens", "error", err) }, path)
+		if err != nil {
+			return nil, err
+		}
+		for digest := range file.Get() {
+			if _, twice := g.listed(digest); twice {
+				return nil, fmt.Errorf("%s: an earlier file has the same token", path)
+			}
+		}
+		g.files = append(g.files, file)
 	}
 	if len(c.ServiceAccounts) > 0 {
 		g.accounts, err = newAccounts(c.ServiceAccounts, c.Reviewer)
 	}
 	return g, err
+}
+
+func (g *Guard) listed(digest [sha256.Size]byte) (caller Caller, known bool) {
+	for i := 0; i < len(g.files) && !known; i++ {
+		caller, known = g.files[i].Get()[digest]
+	}
+	return caller, known
 }
 
 // Identify goes by the token if there is one. An error that does not wrap ErrUnknown is worth trying again after.
@@ -107,7 +124,7 @@ func (g *Guard) Identify(ctx context.Context, c Credentials) (Caller, error) {
 		return Caller{}, fmt.Errorf("%w: send a token as 'Authorization: Bearer TOKEN', which the headroom command does with --token-file", ErrUnknown)
 	}
 	digest := sha256.Sum256([]byte(c.Token))
-	if caller, known := g.tokens.Get()[digest]; known {
+	if caller, known := g.listed(digest); known {
 		return caller, nil
 	}
 	if g.accounts != nil && strings.Count(c.Token, ".") == 2 {

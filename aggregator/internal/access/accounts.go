@@ -44,7 +44,8 @@ type accounts struct {
 	mu sync.Mutex
 	// The refused are apart, so that no stranger can push a known caller out.
 	accepted, refused map[[sha256.Size]byte]review
-	swept             time.Time
+	// failed is when the cluster last gave no answer.
+	swept, failed time.Time
 }
 
 func newAccounts(grants []string, reviewer Reviewer) (*accounts, error) {
@@ -70,15 +71,21 @@ func newAccounts(grants []string, reviewer Reviewer) (*accounts, error) {
 
 func (a *accounts) identify(ctx context.Context, digest [sha256.Size]byte, token string) (Caller, error) {
 	a.mu.Lock()
-	accepted, refused := a.accepted[digest], a.refused[digest]
+	accepted, refused, away := a.accepted[digest], a.refused[digest], time.Since(a.failed) < refusedFor
 	a.mu.Unlock()
 	switch {
-	case time.Since(accepted.at) < acceptedFor:
+	case time.Since(accepted.at) < acceptedFor, away && time.Since(accepted.at) < lastResort:
 		return accepted.caller, nil
 	case time.Since(refused.at) < refusedFor:
 		return Caller{}, refused.refusal
 	}
 	r, err := a.review(ctx, token)
+	// A caller who hangs up says nothing of the cluster.
+	if err != nil && ctx.Err() == nil {
+		a.mu.Lock()
+		a.failed = time.Now()
+		a.mu.Unlock()
+	}
 	switch {
 	case err != nil && time.Since(accepted.at) < lastResort:
 		return accepted.caller, nil

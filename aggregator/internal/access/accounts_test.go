@@ -69,6 +69,9 @@ func TestReviewStandsForMinutesAndForAnHourOfAnOutage(t *testing.T) {
 		}
 		c.fault = errors.New("away")
 		after(50*time.Minute, "node")
+		if after(0, "node"); c.reviews != 2 {
+			t.Errorf("a cluster that is away was asked again at once: %d reviews", c.reviews)
+		}
 		after(10*time.Minute, "false the token could not be reviewed")
 		c.fault = nil
 		after(0, "node")

@@ -15,7 +15,7 @@ func FuzzTokenFile(f *testing.F) {
 		`{"tokens": [{"name": "a", "role": "admin", "sha256": "` + strings.Repeat("0f", sha256.Size) + `"}]}`,
 	}
 	seeded.Fuzz(f, 400, examples, func(t *testing.T, text string) {
-		all, err := parseTokens([]string{"f"}, [][]byte{[]byte(text)})
+		all, err := parseTokens("f", []byte(text))
 		if err != nil && (all != nil || !strings.HasPrefix(err.Error(), "f: ") || strings.Contains(err.Error(), "SECRET")) {
 			t.Fatalf("got %v with %q", all, err)
 		}

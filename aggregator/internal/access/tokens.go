@@ -18,17 +18,15 @@ const shortestToken = 16
 type tokens map[[sha256.Size]byte]Caller
 
 // parseTokens has errors that repeat nothing of a file, since any part of it may be a token.
-func parseTokens(paths []string, contents [][]byte) (tokens, error) {
+func parseTokens(path string, content []byte) (tokens, error) {
+	entries, err := manifest.Tokens(content, path)
+	if err != nil {
+		return nil, err
+	}
 	all := tokens{}
-	for i, content := range contents {
-		entries, err := manifest.Tokens(content, paths[i])
-		if err != nil {
-			return nil, err
-		}
-		for at, entry := range entries {
-			if err := all.add(entry); err != nil {
-				return nil, fmt.Errorf("%s: tokens[%d]: %w", paths[i], at, err)
-			}
+	for at, entry := range entries {
+		if err := all.add(entry); err != nil {
+			return nil, fmt.Errorf("%s: tokens[%d]: %w", path, at, err)
 		}
 	}
 	return all, nil

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,6 +29,21 @@ func (n *Node) configure(policy *headroomv1.KubeletPolicy) {
 		n.notModelled(amount.Memory, "Memory Manager policy", name)
 	}
 	n.configureGates(policy.GetFeatureGates())
+}
+
+// CheckOptions fails on an option of the Topology or CPU Manager that is not modelled.
+func CheckOptions(policy *headroomv1.KubeletPolicy) error {
+	var n Node
+	n.configure(&headroomv1.KubeletPolicy{
+		TopologyManagerPolicy: string(topology.Restricted), TopologyManagerScope: "pod", CpuManagerPolicy: "static", MemoryManagerPolicy: "None",
+		TopologyManagerOptions: policy.GetTopologyManagerOptions(), CpuManagerOptions: policy.GetCpuManagerOptions(),
+	})
+	for _, g := range n.gaps {
+		if g.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED {
+			return errors.New(g.Message)
+		}
+	}
+	return nil
 }
 
 func (n *Node) notModelled(resource, what, name string) {

@@ -21,8 +21,14 @@ import (
 
 type (
 	credentialsKey struct{}
-	callerKey      struct{}
+	callingKey     struct{}
 )
+
+// calling is one call's caller, and what it has changed.
+type calling struct {
+	access.Caller
+	changes []string
+}
 
 func credentialsOf(authorization []string, connection *tls.ConnectionState) (c access.Credentials) {
 	if connection != nil && len(connection.VerifiedChains) > 0 {
@@ -79,27 +85,29 @@ func (s *Server) admitTo(ctx context.Context, method string) (access.Caller, err
 	return s.admit(ctx, r.role)
 }
 
-// callerIn takes a call that came through no server for that of an administrator.
-func callerIn(ctx context.Context) access.Caller {
-	if caller, known := ctx.Value(callerKey{}).(access.Caller); known {
-		return caller
+// callingIn takes a call that came through no server for that of an administrator.
+func callingIn(ctx context.Context) *calling {
+	if c, known := ctx.Value(callingKey{}).(*calling); known {
+		return c
 	}
-	return access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}
+	return &calling{Caller: access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}}
 }
 
 func holderIn(ctx context.Context) service.Holder {
-	caller := callerIn(ctx)
-	return service.Holder{Name: caller.Name, Admin: caller.Has(access.Admin)}
+	c := callingIn(ctx)
+	return service.Holder{Name: c.Name, Admin: c.Has(access.Admin), Changed: func(h *headroomv1.Hold) {
+		c.changes = append(c.changes, fmt.Sprintf("hold %s of %s, for %d pods", h.GetId(), h.GetOwner(), h.GetPods()))
+	}}
 }
 
 // GetCaller implements AccessService.
 func (Handlers) GetCaller(ctx context.Context, _ *headroomv1.GetCallerRequest) (*headroomv1.Caller, error) {
-	caller := callerIn(ctx)
+	caller := callingIn(ctx)
 	return &headroomv1.Caller{Name: caller.Name, Role: caller.Role, Anonymous: caller.Anonymous}, nil
 }
 
-// changesIn words what an answer to a call that may change something tells of.
-func changesIn(request, response any) (changes []string) {
+// definitionsIn words those that a call has changed.
+func definitionsIn(request, response any) (changes []string) {
 	switch response := response.(type) {
 	case *headroomv1.ApplyResponse:
 		for _, result := range response.GetResults() {
@@ -109,12 +117,6 @@ func changesIn(request, response any) (changes []string) {
 		}
 	case *headroomv1.Object:
 		changes = []string{response.GetKind() + " " + response.GetName()}
-	case *headroomv1.CreateHoldResponse:
-		if response.GetHold() != nil {
-			changes = changesIn(request, response.GetHold())
-		}
-	case *headroomv1.Hold:
-		changes = []string{fmt.Sprintf("hold %s of %s, for %d pods", response.GetId(), response.GetOwner(), response.GetPods())}
 	}
 	return changes
 }

@@ -86,27 +86,27 @@ func (s *Server) call(ctx context.Context, method string, handlers any, handle g
 	if err != nil {
 		return nil, err
 	}
-	leave, err := s.load.quick.enter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { leave() }()
-	return handle(handlers, context.WithValue(ctx, callerKey{}, caller), decode, func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, answer grpc.UnaryHandler) (any, error) {
+	c := &calling{Caller: caller}
+	return handle(handlers, context.WithValue(ctx, callingKey{}, c), decode, func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, answer grpc.UnaryHandler) (any, error) {
+		// A caller who is slow to send must keep no place from the others.
+		gate := s.load.quick
 		if rules[method].slow || asksAboutThePast(request) {
-			leave()
-			if leave, err = s.load.slow.enter(ctx); err != nil {
-				leave = func() {}
-				return nil, err
-			}
+			gate = s.load.slow
 		}
+		leave, err := gate.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
 		response, err := answer(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		if rules[method].role > reading.role {
-			for _, change := range changesIn(request, response) {
-				s.log.Info("changed", "by", caller.Name, "call", path.Base(method), "what", change)
-			}
+		if rules[method] == defining {
+			c.changes = definitionsIn(request, response)
+		}
+		for _, change := range c.changes {
+			s.log.Info("changed", "by", caller.Name, "call", path.Base(method), "what", change)
 		}
 		s.warnOfStore(response.(proto.Message).ProtoReflect())
 		return response, nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/access"
 	"github.com/headroom/headroom/aggregator/internal/extender"
+	"github.com/headroom/headroom/aggregator/internal/manifest"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 	"github.com/headroom/headroom/proto/openapi"
 )
@@ -29,6 +30,8 @@ type route struct {
 	open    bool
 	role    headroomv1.Role
 	handler http.Handler
+	// maxBody is the most that it reads. Pages read no body before they know the caller, and count none.
+	maxBody int64
 }
 
 // routes is by pattern. The gateway's and the pages' own calls are checked as RPCs.
@@ -40,16 +43,24 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (map
 	}
 	return map[string]route{
 		"/":                                {open: true, handler: pages},
-		"/v1/":                             {role: anyRole, handler: rest},
+		"/v1/":                             {role: access.Reader, handler: rest, maxBody: manifest.MaxRequestBytes},
+		"GET /v1/caller":                   {role: anyRole, handler: withoutBody(rest)},
 		"GET /v1/report.html":              {role: access.Reader, handler: pages},
 		"GET /v1/report.csv":               {role: access.Reader, handler: pages},
-		"POST " + extender.Prefix:          {role: access.Scheduler, handler: s.gated(verbs)},
-		"POST " + extender.Prefix + "bind": {role: access.Scheduler, handler: s.notForStrangers(s.gated(verbs))},
+		"POST " + extender.Prefix:          {role: access.Scheduler, handler: s.gated(verbs), maxBody: extender.MaxCallBytes},
+		"POST " + extender.Prefix + "bind": {role: access.Scheduler, handler: s.notForStrangers(s.gated(verbs)), maxBody: extender.MaxCallBytes},
 		"GET /metrics":                     {role: access.Reader, handler: promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})},
 		"GET /healthz":                     {open: true, handler: text("text/plain; charset=utf-8", "ok\n")},
 		"GET /readyz":                      {open: true, handler: http.HandlerFunc(s.ready)},
 		"GET /openapi.json":                {open: true, handler: text("application/json", openapi.Document)},
 	}, err
+}
+
+func withoutBody(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.NoBody
+		next.ServeHTTP(w, r)
+	})
 }
 
 func text(contentType, body string) http.Handler {
@@ -70,13 +81,9 @@ func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
 					return
 				}
 			}
-			// A body of unknown length, or one past every limit, is cut off at the largest that any route takes.
 			size := request.ContentLength
-			if size < 0 || size > extender.MaxCallBytes {
-				size = extender.MaxCallBytes
-			}
-			if r.open {
-				size = 0 // Pages read no body before they know the caller.
+			if size < 0 || size > r.maxBody {
+				size = r.maxBody
 			}
 			if !s.load.bodies.TryAcquire(size) {
 				refuseWith(w, overloaded("large requests"))

@@ -57,10 +57,10 @@ func TestEveryRouteThatIsNoRPCWithEveryRole(t *testing.T) {
 		t.Fatal(err)
 	}
 	s, routes := newServer(t, access.Config{TokenFiles: []string{file}})
-	routes["GET /readyz"] = route{routes["GET /readyz"].open, routes["GET /readyz"].role, text("", "")} // It needs a store.
+	routes["GET /readyz"] = route{open: routes["GET /readyz"].open, role: routes["GET /readyz"].role, handler: text("", "")} // It needs a store.
 	// Each route lets in one of the callers, and those after it.
 	first := map[string]string{
-		"/": "stranger", "GET /healthz": "stranger", "GET /readyz": "stranger", "GET /openapi.json": "stranger", "/v1/": "node",
+		"/": "stranger", "GET /healthz": "stranger", "GET /readyz": "stranger", "GET /openapi.json": "stranger", "GET /v1/caller": "node", "/v1/": "reader",
 		"GET /metrics": "reader", "GET /v1/report.html": "reader", "GET /v1/report.csv": "reader",
 		"POST /v1/extender/": "scheduler", "POST /v1/extender/bind": "scheduler",
 	}

@@ -121,6 +121,18 @@ func (f *Fleet) SetReport(r *Report, generation int64, seen time.Time) error {
 	})
 }
 
+// RewindGenerations lets the next stored report of each node replace the one in place, whatever its generation.
+func (f *Fleet) RewindGenerations() {
+	f.edit(func() {
+		for name, s := range f.sources {
+			if s.Generation > 1 {
+				s.Generation = 1
+				_ = f.put(name, s, false) // It adds no node, so it cannot fail.
+			}
+		}
+	})
+}
+
 // Touch notes that an exporter was heard, and reports whether the node's
 // report is of that generation.
 func (f *Fleet) Touch(name string, generation int64, seen time.Time) (current bool) {

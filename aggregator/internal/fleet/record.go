@@ -39,6 +39,8 @@ type Receipt struct {
 
 // NodeTaker chooses the stored nodes to read, and takes them.
 type NodeTaker struct {
+	// WantsAll, if set, comes first, with a text that changes whenever another Postgres answers, or the same one after a restart.
+	WantsAll func(server string) bool
 	// Wants is given only the name, the generation, LastSeen and Deleted.
 	Wants func(Record) bool
 	Take  func(Record)

@@ -19,10 +19,10 @@ type Token struct {
 	SHA256 string `json:"sha256"`
 }
 
-// Tokens reads a token file. Its errors repeat nothing of it, since any part may be a secret.
+// Tokens reads a token file, whose list may be empty. Its errors repeat nothing of it, since any part may be a secret.
 func Tokens(data []byte, source string) ([]Token, error) {
 	var file struct {
-		Tokens *[]Token `json:"tokens"`
+		Tokens []Token `json:"tokens"`
 	}
 	text, err := io.ReadAll(plainText(bytes.NewReader(data), source, MaxRequestBytes))
 	if err != nil {
@@ -35,8 +35,8 @@ func Tokens(data []byte, source string) ([]Token, error) {
 		return nil, &Error{Place: source, Problem: "is not YAML, or repeats a key"}
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if decoder.DisallowUnknownFields(); decoder.Decode(&file) != nil || file.Tokens == nil {
+	if decoder.DisallowUnknownFields(); decoder.Decode(&file) != nil || !bytes.HasPrefix(bytes.ToLower(text), []byte(`{"tokens":`)) {
 		return nil, &Error{Place: source, Problem: `must be of the form 'tokens: [{name: grafana, role: reader, token: "..."}]', with quotes around what could be a number`}
 	}
-	return *file.Tokens, nil
+	return file.Tokens, nil
 }

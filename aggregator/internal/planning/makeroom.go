@@ -38,6 +38,7 @@ type roomMaker struct {
 // MakeRoom takes a request that has passed manifest.Check. budgetsOf returns the disruption budgets that cover a pod.
 func MakeRoom(ctx context.Context, f advisor.Fleet, ask *headroomv1.MakeRoomRequest, budgetsOf func(pod string) []*Budget) (*headroomv1.MovePlan, error) {
 	request := ask.GetRequest()
+	f, notes := withoutSilent(f)
 	m := &roomMaker{Fleet: f, movers: newMovers(f, budgetsOf), request: request, limit: cmp.Or(int(ask.GetMaxMoves()), defaultMoves)}
 	switch {
 	case m.limit < 0 || m.limit > maxMoves:
@@ -52,7 +53,7 @@ func MakeRoom(ctx context.Context, f advisor.Fleet, ask *headroomv1.MakeRoomRequ
 	m.one.Count, m.one.EveryNode, m.asks = 1, false, workload.Resident("", m.one).Requests
 	advice, err := advise(ctx, f, request)
 	if err != nil || placed(advice) {
-		return &headroomv1.MovePlan{Advice: advice}, err
+		return &headroomv1.MovePlan{Advice: advice, Warnings: notes}, err
 	}
 	var best *headroomv1.MovePlan
 	for _, nodes := range m.domains() {
@@ -70,6 +71,7 @@ func MakeRoom(ctx context.Context, f advisor.Fleet, ask *headroomv1.MakeRoomRequ
 	if best == nil {
 		best = &headroomv1.MovePlan{Advice: advice, Warnings: append([]string{fmt.Sprintf("no way was found with at most %d moves", m.limit)}, m.warnings()...)}
 	}
+	best.Warnings = append(best.Warnings, notes...)
 	return best, nil
 }
 
@@ -256,6 +258,7 @@ func (m *roomMaker) verify(ctx context.Context, chosen map[string][]*fleet.Pod) 
 		plan.Moves = append(plan.Moves, &headroomv1.Move{
 			Namespace: one.spec.GetNamespace(), Pod: one.spec.GetName(), Workload: one.pod.Workload, From: one.from, To: moved.GetPlacements()[at].GetNode(),
 		})
+		plan.Warnings = append(plan.Warnings, repelling(m.Get(moved.GetPlacements()[at].GetNode()), one.pod)...)
 	}
 	return plan, nil
 }

@@ -106,6 +106,16 @@ func confines(rule string) bool {
 	return rule != "preferred node affinity" && !strings.HasPrefix(rule, "preemption")
 }
 
+// repelling warns of a pod on a node whose own rule may keep another away.
+func repelling(node *fleet.Node, mover *fleet.Pod) []string {
+	for _, pod := range node.Residents {
+		if pod.Shape != nil && slices.Contains(specOf(node, pod).GetUnevaluatedRules(), "pod anti-affinity") {
+			return []string{fmt.Sprintf("%s on %s has pod anti-affinity, which is not evaluated and may keep %s away", pod.Name, node.Name, mover.Name)}
+		}
+	}
+	return nil
+}
+
 // allowed reports whether the budgets let some more pods go.
 func (m *movers) allowed(chosen map[string][]*fleet.Pod, more []*fleet.Pod) bool {
 	spent := map[*Budget]int{}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/headroom/headroom/aggregator/internal/admission"
 	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/workload"
@@ -96,6 +97,9 @@ func checkPolicy(p *headroomv1.KubeletPolicy) error {
 	}
 	if proto.Size(p) == 0 {
 		return errors.New(": missing")
+	}
+	if err := admission.CheckOptions(p); err != nil {
+		return fmt.Errorf(": %w", err)
 	}
 	return nil
 }

@@ -30,8 +30,11 @@ func badf(format string, args ...any) error { return badInput{fmt.Errorf(format,
 type draft struct {
 	advisor.Fleet
 	displaced []*headroomv1.PodSpec
-	// guessed counts those of them that only a report tells of.
-	guessed int
+	// guessed counts those of them that only a report tells of, and unowned those without a controller.
+	guessed, unowned int
+	// drained is those whose nodes, which are changed, stay with another policy.
+	drained []*headroomv1.PodSpec
+	changed []string
 }
 
 // WhatIf takes a scenario whose workload is nil or has passed manifest.Check.
@@ -59,6 +62,15 @@ func WhatIf(ctx context.Context, f advisor.Fleet, scenario *headroomv1.Scenario)
 		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(
 			"%d displaced pods have no Pod object, so their node selectors and tolerations are unknown, as is whether a DaemonSet runs them", d.guessed))
 	}
+	if d.unowned > 0 {
+		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("displaced pods that have no controller, so that nothing would start them again: %d", d.unowned))
+	}
+	var notes []string
+	d.Fleet, notes = withoutSilent(d.Fleet)
+	outcome.Warnings = append(outcome.Warnings, notes...)
+	if err := d.takeBack(ctx, outcome); err != nil {
+		return nil, err
+	}
 	request := cmp.Or(proto.CloneOf(scenario.GetWorkload()), &headroomv1.PlacementRequest{})
 	if request.Pods = slices.Concat(merged(d.displaced), request.GetPods()); len(request.GetPods())+len(request.GetGangs())+len(request.GetResourceClaims()) == 0 {
 		outcome.Advice = &headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}
@@ -72,6 +84,31 @@ func WhatIf(ctx context.Context, f advisor.Fleet, scenario *headroomv1.Scenario)
 		outcome.Warnings = append(outcome.Warnings, "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack")
 	}
 	return outcome, err
+}
+
+// takeBack tries the new policies themselves, which the whole fleet's room could hide.
+func (d *draft) takeBack(ctx context.Context, outcome *headroomv1.Outcome) error {
+	if d.drained == nil {
+		return nil
+	}
+	advice, err := advise(ctx, d.Fleet, &headroomv1.PlacementRequest{Pods: merged(d.drained), Options: &headroomv1.PlacementOptions{Candidates: d.changed}})
+	outcome.Drained, outcome.TakenBack = int32(len(d.drained)), int32(len(advice.GetPlacements()))
+	return err
+}
+
+// withoutSilent leaves out the stale nodes, on which advice would put any pod that an empty one could hold.
+func withoutSilent(f advisor.Fleet) (_ advisor.Fleet, warnings []string) {
+	silent := map[string]*fleet.Node{}
+	for node := range f.From("") {
+		if node.StaleAt(f.StaleBefore) {
+			silent[node.Name] = nil
+		}
+	}
+	if len(silent) == 0 {
+		return f, nil
+	}
+	f.View = f.Edited(silent)
+	return f, []string{fmt.Sprintf("nodes that are left out because their exporters are silent: %d", len(silent))}
 }
 
 func advise(ctx context.Context, f advisor.Fleet, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
@@ -154,6 +191,8 @@ func (d *draft) displace(node *fleet.Node) {
 		}
 		if d.displaced = append(d.displaced, specOf(node, pod)); pod.Shape == nil {
 			d.guessed++
+		} else if pod.Workload == "" && !pod.Held {
+			d.unowned++
 		}
 	}
 }
@@ -189,7 +228,9 @@ func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
 		if err != nil {
 			return fmt.Errorf("policy: on %s: %w", node.Name, err)
 		}
+		before := len(d.displaced)
 		d.displace(node)
+		d.drained, d.changed = append(d.drained, d.displaced[before:]...), append(d.changed, node.Name)
 		changed[node.Name] = copyOf(node.Name, nil)
 	}
 	if len(changed) == 0 {
@@ -205,6 +246,7 @@ func merged(specs []*headroomv1.PodSpec) (entries []*headroomv1.PodSpec) {
 	for _, spec := range specs {
 		key := fleet.WholeOf(spec)
 		if alike[key] == nil {
+			spec = proto.CloneOf(spec)
 			alike[key], size[spec], entries = spec, sizeOf(spec), append(entries, spec)
 		}
 		alike[key].Count++

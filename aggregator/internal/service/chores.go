@@ -232,10 +232,10 @@ func (s *Service) StoreFault() error {
 	return nil
 }
 
-// checkStore fails at once where a write would wait for a store that is away.
+// checkStore fails at once where a call would wait for a store that is away.
 func (s *Service) checkStore() error {
 	if s.storeAway.Load() {
-		return Mark(ErrUnavailable, errors.New("nothing can be stored while Postgres is away; try again"))
+		return Mark(ErrUnavailable, errors.New("this cannot be done while Postgres is away; try again"))
 	}
 	return nil
 }

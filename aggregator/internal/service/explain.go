@@ -107,6 +107,9 @@ func (s *Service) subjects(ctx context.Context, namespace, kind, name string) (s
 	}
 	s.pods.mu.RUnlock()
 	slices.SortFunc(subjects, func(a, b subject) int { return cmp.Compare(a.live.Name, b.live.Name) })
+	if err := s.checkStore(); err != nil {
+		return nil, err
+	}
 	if s.store != nil {
 		stored, err := s.store.Failures(ctx, namespace, name, maxFailures)
 		if err != nil {
@@ -198,6 +201,9 @@ func (s *Service) ListIncidents(ctx context.Context, request *headroomv1.ListInc
 func (s *Service) GetIncident(ctx context.Context, id int64) (*headroomv1.Incident, error) {
 	if s.store == nil {
 		return nil, errNoHolds
+	}
+	if err := s.checkStore(); err != nil {
+		return nil, err
 	}
 	incident, err := s.store.Incident(ctx, id)
 	if incident == nil {

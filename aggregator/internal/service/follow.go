@@ -11,7 +11,8 @@ import (
 
 // follower is how far the fleet has read the store. One caller at a time has it.
 type follower struct {
-	cursor string
+	// server tells one run of one Postgres from another.
+	cursor, server string
 	// began is the number of the last reading that succeeded, and at its time.
 	began int64
 	at    time.Time
@@ -45,6 +46,14 @@ func (s *Service) catchUp(ctx context.Context) error {
 		f.cursor = "" // A hold's end may have been deleted since.
 	}
 	changes, err := s.store.Changes(ctx, f.cursor, fleet.NodeTaker{
+		// A standby that takes over may lack the last commits, and then gives out their generations again.
+		WantsAll: func(server string) (replaced bool) {
+			if replaced, f.server = server != f.server, server; replaced {
+				s.Fleet.RewindGenerations()
+				f.cursor = ""
+			}
+			return replaced
+		},
 		Wants: func(stored fleet.Record) bool { return s.wants(stored, first, f.log) },
 		Take:  func(stored fleet.Record) { s.takeNode(stored, f.log) },
 	})

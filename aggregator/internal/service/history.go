@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -27,7 +28,7 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 	size, badSize := pageSize(request)
 	after, badToken := afterToken(request.GetPageToken())
 	err := cmp.Or(badSince, badUntil, badSize, badToken, checkText("node", request.GetNode()), checkText("namespace", request.GetNamespace()),
-		checkText("pod", request.GetPod()), checkText("device", request.GetDevice()))
+		checkText("pod", request.GetPod()), checkText("device", request.GetDevice()), s.checkStore())
 	switch {
 	case err != nil:
 		return nil, err
@@ -57,6 +58,7 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 		}
 		page.Allocations = append(page.Allocations, allocation)
 	}
+	page.Warnings = append(page.Warnings, sampleWarning(s.Fleet.View(), page.GetAllocations())...)
 	return page, nil
 }
 
@@ -118,5 +120,14 @@ func (s *Service) ListChanges(ctx context.Context, request *headroomv1.ListChang
 	changes = append(changes, ofPods...)
 	kept := changes[:min(len(changes), maxChanges)]
 	slices.SortStableFunc(kept, func(a, b *headroomv1.Change) int { return cmp.Compare(a.GetNode(), b.GetNode()) })
-	return &headroomv1.ListChangesResponse{Since: timestamppb.New(since), Until: timestamppb.New(until), Changes: kept, Omitted: int32(len(changes) - len(kept))}, nil
+	return &headroomv1.ListChangesResponse{
+		Since: timestamppb.New(since), Until: timestamppb.New(until), Changes: kept, Omitted: int32(len(changes) - len(kept)), Warnings: sampleWarning(is.View, kept),
+	}, nil
+}
+
+func sampleWarning[T interface{ GetNode() string }](v fleet.View, rows []T) []string {
+	if slices.ContainsFunc(rows, func(row T) bool { return v.Row(row.GetNode()).Sample }) {
+		return []string{"this has sample data, which describes no real machine"}
+	}
+	return nil
 }

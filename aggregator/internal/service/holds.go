@@ -38,6 +38,8 @@ type Holder struct {
 	Name string
 	// Admin may end those of others.
 	Admin bool
+	// Changed, if set, is told of a hold that the call has taken, renewed or released.
+	Changed func(*headroomv1.Hold)
 }
 
 // only returns whose holds the caller may change, or nothing for anyone's.
@@ -119,7 +121,7 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 	if err := s.checkStore(); err != nil {
 		return nil, err
 	}
-	response, err := s.tryHold(ctx, request, terms)
+	response, err := s.tryHold(ctx, by, request, terms)
 	if !errors.Is(err, fleet.ErrRaced) {
 		return response, err
 	}
@@ -131,7 +133,7 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 		return nil, ctx.Err()
 	}
 	for race := range maxRaces {
-		if response, err = s.tryHold(ctx, request, terms); !errors.Is(err, fleet.ErrRaced) {
+		if response, err = s.tryHold(ctx, by, request, terms); !errors.Is(err, fleet.ErrRaced) {
 			return response, err
 		}
 		time.Sleep(mathrand.N(time.Duration(race+1) * time.Millisecond))
@@ -139,7 +141,7 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 	return nil, Mark(ErrContended, fmt.Errorf("other callers took the same room first, %d times over; try again", maxRaces))
 }
 
-func (s *Service) tryHold(ctx context.Context, request *headroomv1.CreateHoldRequest, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
+func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.CreateHoldRequest, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
 	// Another aggregator may have freed room, or taken it.
 	if err := s.catchUp(ctx); err != nil {
 		return nil, Mark(ErrUnavailable, err)
@@ -175,7 +177,7 @@ func (s *Service) tryHold(ctx context.Context, request *headroomv1.CreateHoldReq
 	} else if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
-	return &headroomv1.CreateHoldResponse{Advice: advice, Hold: s.committed(ctx, taken)}, nil
+	return &headroomv1.CreateHoldResponse{Advice: advice, Hold: s.committed(ctx, by, taken)}, nil
 }
 
 func (s *Service) earlierHold(ctx context.Context, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
@@ -195,7 +197,10 @@ func (s *Service) earlierHold(ctx context.Context, terms fleet.HoldRecord) (*hea
 }
 
 // committed lets the caller's next question see the change. Should that fail, the next round brings it.
-func (s *Service) committed(ctx context.Context, h *fleet.HoldRecord) *headroomv1.Hold {
+func (s *Service) committed(ctx context.Context, by Holder, h *fleet.HoldRecord) *headroomv1.Hold {
+	if by.Changed != nil {
+		by.Changed(h.Hold)
+	}
 	_ = s.catchUp(ctx)
 	return h.Hold
 }
@@ -209,7 +214,7 @@ func (s *Service) GetHold(ctx context.Context, id string) (_ *headroomv1.Hold, e
 		return nil, errNoHolds
 	}
 	var h *fleet.HoldRecord
-	if validID(id) {
+	if err = s.checkStore(); err == nil && validID(id) {
 		h, err = s.store.Hold(ctx, id)
 	}
 	if h == nil {
@@ -226,7 +231,7 @@ func (s *Service) changeHold(ctx context.Context, by Holder, id string, change f
 	if s.store != nil && validID(id) {
 		h, err := change()
 		if h != nil {
-			return s.committed(ctx, h), nil
+			return s.committed(ctx, by, h), nil
 		}
 		if err = cmp.Or(err, s.store.ExpireHolds(ctx)); err != nil {
 			return nil, Mark(ErrUnavailable, err)

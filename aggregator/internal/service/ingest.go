@@ -50,6 +50,9 @@ func checkReport(request *headroomv1.ReportRequest) error {
 	switch snapshot := request.GetSnapshot(); {
 	case request.GetPosition() == nil:
 		return errors.New("position: missing")
+	case request.GetPosition().GetEpoch() > time.Now().UnixNano():
+		// A bound that rises always leaves a node's own exporter a later epoch to move to.
+		return errors.New("position.epoch: above the Unix time in nanoseconds; remove the exporter's epoch file")
 	case request.GetAge().AsDuration() < 0:
 		return errors.New("age: negative")
 	case snapshot == nil && request.GetReplayed():

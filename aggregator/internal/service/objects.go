@@ -216,6 +216,9 @@ func (s *Service) ListRevisions(ctx context.Context, kind, name string) (*headro
 	if s.store == nil {
 		return nil, errNoStore
 	}
+	if err := s.checkStore(); err != nil {
+		return nil, err
+	}
 	revisions, err := s.store.Revisions(ctx, ref)
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)

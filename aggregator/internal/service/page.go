@@ -40,6 +40,8 @@ func storedPage[T any](s *Service, request pageRequest, number func(T) int64, re
 		return nil, "", errPageToken
 	case s.store == nil:
 		return nil, "", errNoHolds
+	case s.checkStore() != nil:
+		return nil, "", s.checkStore()
 	}
 	rows, err := read(below, size+1)
 	if len(rows) > size {

@@ -53,6 +53,8 @@ func (s *Service) detailTime(ctx context.Context, field, text string) (time.Time
 		return t, err
 	case s.store == nil:
 		return t, errNoHistory
+	case s.checkStore() != nil:
+		return t, s.checkStore()
 	case t.After(now.Add(clockSlack)):
 		return t, Mark(ErrInvalid, fmt.Errorf("%s: %s has not come yet", field, stamp(t)))
 	case t.After(now):

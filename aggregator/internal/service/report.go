@@ -27,8 +27,10 @@ const (
 // GetReport covers a period or, without any history and when none is asked for, the fleet as it stands.
 func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRequest) (*headroomv1.Report, error) {
 	now := s.Now()
-	report := &headroomv1.Report{GroupBy: strings.TrimPrefix(request.GetGroupBy(), planning.ScopeLabel), Sample: isSample(now.View)}
-	if report.GetGroupBy() == "" {
+	report := &headroomv1.Report{Sample: isSample(now.View)}
+	// Namespaces have a section of their own in any case.
+	if report.GroupBy = strings.TrimPrefix(request.GetGroupBy(), planning.ScopeLabel); slices.Contains([]string{"", planning.ScopeNamespace}, request.GetGroupBy()) {
+		report.GroupBy = ""
 		if at := slices.IndexFunc(s.Keeping.GroupLabels, func(key string) bool { return hasLabel(now, key) }); at >= 0 {
 			report.GroupBy = s.Keeping.GroupLabels[at]
 		}
@@ -41,7 +43,7 @@ func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRe
 	if request.GetCompareSince() != "" && request.GetCompareUntil() == "" {
 		compared, err = periodFrom(request.GetCompareSince(), p.length())
 	}
-	if err = cmp.Or(err, now.Partial); err != nil {
+	if err = cmp.Or(err, now.Partial, s.checkStore()); err != nil {
 		return nil, err
 	}
 	timed := request.GetSince()+request.GetUntil()+request.GetCompareSince()+request.GetCompareUntil() != ""
@@ -82,6 +84,15 @@ func hasLabel(f advisor.Fleet, key string) bool {
 func reportMoment(ctx context.Context, report *headroomv1.Report, f advisor.Fleet) error {
 	if f.Len() == 0 {
 		report.Warnings = append(report.Warnings, "the fleet has no nodes")
+	}
+	unseen := 0
+	for node := range f.From("") {
+		if node.Model == nil && !node.Setting.NoKubelet && len(node.Residents) == 0 && !node.Watched {
+			unseen++
+		}
+	}
+	if unseen > 0 {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("nodes that are taken to be empty because no pod is known there: %d", unseen))
 	}
 	rows, err := momentGroups(ctx, report, f)
 	report.Resources = planning.Section{Whole: planning.Within(rows, planning.ScopeFleet)}.Rows(time.Time{})

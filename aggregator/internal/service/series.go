@@ -95,7 +95,7 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 		return nil, err
 	}
 	q, err := s.seriesQuery(request, p, view)
-	if err != nil {
+	if err = cmp.Or(err, s.checkStore()); err != nil {
 		return nil, err
 	}
 	count, err := s.store.CountSeries(ctx, q)

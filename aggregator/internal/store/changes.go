@@ -19,10 +19,14 @@ const changedSince = `changed >= pg_snapshot_xmin($1::text::pg_snapshot) AND cha
 func (s *Store) Changes(ctx context.Context, cursor string, nodes fleet.NodeTaker) (c fleet.Changes, err error) {
 	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		// A cursor from the future is that of a database which has been replaced.
-		err := tx.QueryRow(ctx, `SELECT pg_current_snapshot()::text,
-			coalesce(pg_snapshot_xmax(nullif($1, '')::pg_snapshot) > pg_snapshot_xmax(pg_current_snapshot()), true)`, cursor).Scan(&c.Cursor, &c.Whole)
-		if err != nil || c.Cursor == cursor {
+		var server string
+		err := tx.QueryRow(ctx, `SELECT extract(epoch FROM pg_postmaster_start_time())::text, pg_current_snapshot()::text,
+			coalesce(pg_snapshot_xmax(nullif($1, '')::pg_snapshot) > pg_snapshot_xmax(pg_current_snapshot()), true)`, cursor).Scan(&server, &c.Cursor, &c.Whole)
+		if err != nil {
 			return err
+		}
+		if c.Whole = nodes.WantsAll != nil && nodes.WantsAll(server) || c.Whole; !c.Whole && c.Cursor == cursor {
+			return nil
 		}
 		return readChanges(ctx, tx, cursor, &c, nodes)
 	})

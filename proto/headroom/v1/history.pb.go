@@ -465,6 +465,7 @@ type ListChangesResponse struct {
 	// In order of node. Past the limit of 10,000, pods' changes are left out first.
 	Changes       []*Change `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
 	Omitted       int32     `protobuf:"varint,4,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Warnings      []string  `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,6 +526,13 @@ func (x *ListChangesResponse) GetOmitted() int32 {
 		return x.Omitted
 	}
 	return 0
+}
+
+func (x *ListChangesResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 // Change is one difference.
@@ -988,12 +996,13 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\x12ListChangesRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"\xc2\x01\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"\xde\x01\n" +
 	"\x13ListChangesResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12-\n" +
 	"\achanges\x18\x03 \x03(\v2\x13.headroom.v1.ChangeR\achanges\x12\x18\n" +
-	"\aomitted\x18\x04 \x01(\x05R\aomitted\"\x91\x01\n" +
+	"\aomitted\x18\x04 \x01(\x05R\aomitted\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\x91\x01\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.headroom.v1.ChangeKindR\x04kind\x12\x18\n" +

@@ -309,8 +309,11 @@ type Outcome struct {
 	Displaced int32             `protobuf:"varint,4,opt,name=displaced,proto3" json:"displaced,omitempty"`
 	Capacity  []*CapacityChange `protobuf:"bytes,5,rep,name=capacity,proto3" json:"capacity,omitempty"`
 	// Ways to make everything fit, any one of which is enough. The fewest nodes come first.
-	Purchases     []*Purchase `protobuf:"bytes,6,rep,name=purchases,proto3" json:"purchases,omitempty"`
-	Warnings      []string    `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Purchases []*Purchase `protobuf:"bytes,6,rep,name=purchases,proto3" json:"purchases,omitempty"`
+	Warnings  []string    `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The displaced pods of the nodes whose policy changes, and how many of them those nodes alone would take.
+	Drained       int32 `protobuf:"varint,8,opt,name=drained,proto3" json:"drained,omitempty"`
+	TakenBack     int32 `protobuf:"varint,9,opt,name=taken_back,json=takenBack,proto3" json:"taken_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +395,20 @@ func (x *Outcome) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *Outcome) GetDrained() int32 {
+	if x != nil {
+		return x.Drained
+	}
+	return 0
+}
+
+func (x *Outcome) GetTakenBack() int32 {
+	if x != nil {
+		return x.TakenBack
+	}
+	return 0
 }
 
 // CapacityChange counts as a Series does.
@@ -784,7 +801,7 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\btopology\x18\x04 \x01(\tR\btopology\"t\n" +
 	"\fPolicyChange\x120\n" +
 	"\x05nodes\x18\x01 \x01(\v2\x1a.headroom.v1.NodeSelectionR\x05nodes\x122\n" +
-	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\"\xa2\x02\n" +
+	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\"\xdb\x02\n" +
 	"\aOutcome\x12+\n" +
 	"\x06advice\x18\x01 \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12!\n" +
 	"\fnodes_before\x18\x02 \x01(\x05R\vnodesBefore\x12\x1f\n" +
@@ -793,7 +810,10 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\tdisplaced\x18\x04 \x01(\x05R\tdisplaced\x127\n" +
 	"\bcapacity\x18\x05 \x03(\v2\x1b.headroom.v1.CapacityChangeR\bcapacity\x123\n" +
 	"\tpurchases\x18\x06 \x03(\v2\x15.headroom.v1.PurchaseR\tpurchases\x12\x1a\n" +
-	"\bwarnings\x18\a \x03(\tR\bwarnings\"Z\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\x12\x18\n" +
+	"\adrained\x18\b \x01(\x05R\adrained\x12\x1d\n" +
+	"\n" +
+	"taken_back\x18\t \x01(\x05R\ttakenBack\"Z\n" +
 	"\x0eCapacityChange\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\x01R\x06before\x12\x14\n" +

@@ -51,6 +51,7 @@ func (s Style) Changes(list *headroomv1.ListChangesResponse) string {
 	if p.table("", []string{"NODE", "KIND", "SUBJECT", "BEFORE", "AFTER"}, rows); list.GetOmitted() > 0 {
 		p.line(span{count(list.GetOmitted(), "change") + " are left out: ask about one --node.", faint})
 	}
+	p.list("Warnings", list.GetWarnings())
 	return p.out.String()
 }
 

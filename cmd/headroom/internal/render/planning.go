@@ -48,6 +48,9 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 		p.verdict(advice)
 	}
 	p.line(textf("The fleet goes from %s to %d, and %s must start again.", count(o.GetNodesBefore(), "node"), o.GetNodesAfter(), count(o.GetDisplaced(), "pod")))
+	if o.GetDrained() > 0 {
+		p.line(textf("Under the new policy, the changed nodes alone would take back %d of their %s.", o.GetTakenBack(), count(o.GetDrained(), "pod")))
+	}
 	var rows [][]span
 	for _, c := range o.GetCapacity() {
 		if c.GetBefore() != c.GetAfter() {
