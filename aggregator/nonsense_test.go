@@ -154,7 +154,7 @@ func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 		{advising, asks(2), 200, `"node":"good"`},
 		{advising + "?options.at=30m", asks(2), 200, `"node":"good"`},
 		{advising + "?options.at=30m&options.candidates=bad1", asks(2), 200, "makes no sense"},
-		{"POST /v1/what-if", "{add: [{like: bad1, count: 1}], remove: [{node: bad2}]}", 200, `"before"`},
+		{"POST /v1/what-if", "{add: [{like: bad1, count: 1}], remove: [{names: [bad2]}]}", 200, `"before"`},
 		{"GET /v1/classes/" + sample.GPU, "", 200, `"total":4,"exclusive":1`},
 		{"GET /metrics", "", 200, `headroom_class_devices{class="nvidia.com/gpu",kind="Resource",state="free"} 3`},
 	}...)

@@ -117,6 +117,10 @@ func momentGroups(ctx context.Context, report *headroomv1.Report, f advisor.Flee
 // reportOver leaves the report as it is if the period has no rollups.
 func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, compared period, now advisor.Fleet) error {
 	end := slices.MinFunc([]time.Time{p.until, time.Now()}, time.Time.Compare)
+	pending, err := s.store.PendingHours(ctx, p.since, end.Truncate(time.Hour))
+	if err != nil {
+		return Mark(ErrUnavailable, err)
+	}
 	whole, err := s.section(ctx, planning.ScopeFleet, p, compared)
 	if err != nil || whole.Whole == nil {
 		return err
@@ -127,10 +131,7 @@ func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, 
 	if hours := planning.Hours(whole.Whole); hours < 0.99*end.Sub(p.since).Hours()-1 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures are of those", hours, end.Sub(p.since).Hours()))
 	}
-	pending, err := s.store.PendingHours(ctx, p.since, end.Truncate(time.Hour))
-	if err != nil {
-		return Mark(ErrUnavailable, err)
-	} else if pending > 0 {
+	if pending > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("hours that are still being summed up or corrected: %d", pending))
 	}
 	namespaces, err := s.section(ctx, planning.ScopeNamespace, p, compared)

@@ -98,6 +98,11 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 	if err = cmp.Or(err, s.checkStore()); err != nil {
 		return nil, err
 	}
+	// This comes first, or an hour could be corrected after it was read and pass for settled.
+	pending, err := s.store.PendingHours(ctx, p.since, p.until)
+	if err != nil {
+		return nil, Mark(ErrUnavailable, err)
+	}
 	count, err := s.store.CountSeries(ctx, q)
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)
@@ -115,10 +120,9 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 	if err != nil {
 		return nil, err
 	}
-	pending, err := s.store.PendingHours(ctx, p.since, p.until)
 	return &headroomv1.GetSeriesResponse{
 		Series: planning.Series(rows, q.Step), Step: durationpb.New(q.Step), PendingHours: int32(pending), Sample: isSample(view),
-	}, Mark(ErrUnavailable, err)
+	}, nil
 }
 
 func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, view fleet.View) (planning.Query, error) {
