@@ -64,7 +64,7 @@ func (f *replayFlags) run(cmd *cobra.Command, q *query) error {
 	if err != nil {
 		return err
 	}
-	answer.Warnings = append(notes, answer.GetWarnings()...)
+	answer.Warnings = slices.Concat(notes, answer.GetWarnings())
 	return q.print(cmd, answer, func(s render.Style) string { return s.Replay(answer) })
 }
 

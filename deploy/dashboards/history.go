@@ -9,8 +9,8 @@ import (
 const pluginID = "headroom-capacity-datasource"
 
 // history has a series for each figure of the chosen resource, and for each group if groupBy is not empty.
-func history(title, description, unit, groupBy string, figures ...string) *timeseries.PanelBuilder {
-	p := emptyGraph(title, description, unit).Datasource(chosenSource(pluginID)).Interval("1h")
+func history(title, description, groupBy string, figures ...string) *timeseries.PanelBuilder {
+	p := emptyGraph(title, description, plain).Datasource(chosenSource(pluginID)).Interval("1h")
 	for i, name := range figures {
 		target := variants.UnknownDataquery{
 			"refId": refID(i), "datasource": chosenSource(pluginID), "queryType": "series", "resources": []string{"$resource"}, "figure": name,
@@ -36,14 +36,14 @@ func historyBoard() board {
 				DefaultValue(dashboard.StringOrMap{String: new(instanceType)}).Current(selected(instanceType)),
 		},
 		lines: [][]panel{{
-			history("$resource: capacity and use", "The peak is of five minutes. Used is measured for CPUs and memory alone.", plain, "", "capacity", "allocated", "peak", "used"),
-			history("$resource: usable", "Free, and within reach of the pods that the fleet runs.", plain, "", "usable"),
+			history("$resource: capacity and use", "The peak is of five minutes. Used is measured for CPUs and memory alone.", "", "capacity", "allocated", "peak", "used"),
+			history("$resource: usable", "Free, and within reach of the pods that the fleet runs.", "", "usable"),
 		}, {
-			stacked(history("Allocated by namespace", "Means over each step.", plain, "namespace", "allocated")),
-			stacked(history("Allocated by $group", "Means over each step.", plain, "$group", "allocated")),
+			stacked(history("Allocated by namespace", "Means over each step.", "namespace", "allocated")),
+			stacked(history("Allocated by $group", "Means over each step.", "$group", "allocated")),
 		}, {
-			history("Usable by $group", "Where the room is.", plain, "$group", "usable"),
-			history("Blind spots", "Capacity whose owner is unknown, and what silent nodes last had.", plain, "", "unknown", "silent"),
+			history("Usable by $group", "Where the room is.", "$group", "usable"),
+			history("Blind spots", "Capacity whose owner is unknown, and what silent nodes last had.", "", "unknown", "silent"),
 		}},
 	}
 }

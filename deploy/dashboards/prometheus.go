@@ -17,7 +17,6 @@ var (
 // query is PromQL, with the legend of its series or the heading of its column.
 type query struct{ name, expr string }
 
-//nolint:staticcheck // It is deprecated with the classic model.
 func (q query) target(index int) *prometheus.DataqueryBuilder {
 	return prometheus.NewDataqueryBuilder().Datasource(prometheusSource).RefId(refID(index)).Expr(matchers.Replace(q.expr))
 }

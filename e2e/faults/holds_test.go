@@ -78,7 +78,8 @@ func (h *holders) run(ctx, going context.Context, client int) {
 		// A try that got no answer may commit at any time, so its step stays open until the hold is known to be there.
 		var open time.Time
 		for active := false; !active && ctx.Err() == nil && (going.Err() == nil || !open.IsZero()); time.Sleep(rand.N(100 * time.Millisecond)) {
-			began, doubt := time.Now(), false
+			began := time.Now()
+			var doubt bool
 			active, doubt = h.insist(ctx, func(ctx context.Context, c headroomv1.HoldServiceClient) (*headroomv1.Hold, error) {
 				response, err := c.CreateHold(ctx, &headroomv1.CreateHoldRequest{
 					Id: id, IdempotencyKey: id, Owner: "faults", Ttl: durationpb.New(time.Hour), AllowMayFail: true, Request: &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{pod}},

@@ -100,7 +100,7 @@ type Loss struct {
 	Of   func(*headroomv1.Room) float64
 }
 
-// Losses, with Usable, sum to a Room's Free.
+// Losses and Usable sum to a Room's Free.
 var Losses = []Loss{
 	{"NUMA fragments", (*headroomv1.Room).GetNumaFragments}, {"Stranded", (*headroomv1.Room).GetStranded}, {"Slivers", (*headroomv1.Room).GetSlivers},
 	{"Remainders", (*headroomv1.Room).GetRemainders}, {"Scattered", (*headroomv1.Room).GetScattered},

@@ -41,7 +41,8 @@ func TestNamesStayTextInHTML(t *testing.T) {
 
 func TestNamesCannotBecomeFormulas(t *testing.T) {
 	for name, want := range map[string]string{
-		"=1+1": "'=1+1", "+a": "'+a", "-a": "'-a", "@a": "'@a", " =a": "' =a", "a;=b": "a;'=b", "\t=a": "'\t'=a", "a\n=b": "a\n'=b", `a,"b"`: `a,"b"`, "gpu-1": "gpu-1",
+		"=1+1": "'=1+1", "+a": "'+a", "-a": "'-a", "@a": "'@a", "a;=b": "a;'=b", "\t=a": "'\t'=a", "a\n=b": "a\n'=b", `a,"b"`: `a,"b"`, "gpu-1": "gpu-1",
+		" =a": "' =a", //nolint:gocritic // The space is the case.
 	} {
 		var file strings.Builder
 		if err := WriteReportCSV(&file, reportNaming(name)); err != nil {

@@ -35,7 +35,7 @@ func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
 		}
 		wrapped.Methods = append(wrapped.Methods, grpc.MethodDesc{
 			MethodName: method.MethodName,
-			Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order.
+			Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 				return g.local[name](ctx, func(request any) error { return receiveRequest(receive, request.(proto.Message)) })
 			},
 		})

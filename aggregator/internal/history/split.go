@@ -78,7 +78,8 @@ func Split(s *headroomv1.NodeSnapshot, at fleet.Position) Parts {
 	for _, n := range numbers {
 		body = binary.AppendVarint(body, n)
 	}
-	parts[0].Body = append(body, encode(moving)...)
+	body = append(body, encode(moving)...)
+	parts[0].Body = body
 	return parts
 }
 

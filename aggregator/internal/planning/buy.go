@@ -62,8 +62,9 @@ func purchases(ctx context.Context, known fleet.View, f advisor.Fleet, request *
 	// Each node that helps takes a pod.
 	plenty := min(short, (fleet.MaxNodes-f.Len())/max(1, len(s.types)))
 	for i := 0; i < len(s.types) && err == nil; i++ {
-		counts, left := make([]int, len(s.types)), 0
+		counts := make([]int, len(s.types))
 		counts[i] = plenty
+		var left int
 		if left, err = s.unplaced(ctx, counts); err == nil && left == 0 {
 			err = s.least(ctx, counts, i, 0)
 			found = append(found, s.message(counts))

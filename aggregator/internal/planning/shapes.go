@@ -132,7 +132,7 @@ func shapesOf(v fleet.View, r racks) []*shape {
 	for j, t := range teams {
 		if t.spread && !t.scattered {
 			key := fmt.Sprint(j.key, " by ", t.pods)
-			gang := cmp.Or(byKey[key], &shape{key: key, pod: j.pod, node: j.shape.node, example: j.example, takes: j.takes, pieces: j.pieces, gang: t.pods})
+			gang := cmp.Or(byKey[key], &shape{key: key, pod: j.pod, node: j.node, example: j.example, takes: j.takes, pieces: j.pieces, gang: t.pods})
 			j.pods, gang.pods, byKey[key] = j.pods-t.pods, gang.pods+t.pods, gang
 		}
 	}

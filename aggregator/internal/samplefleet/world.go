@@ -106,8 +106,8 @@ func (w *world) turn(p *pool, nodes []*node, age time.Duration) {
 	share := p.busy + p.growth*float64(age)/float64(week) - p.swing*lull + 0.006*w.random.NormFloat64()
 	short := int(share * float64(len(nodes)*size(p.room())))
 	for _, n := range nodes {
-		for i := len(n.jobs) - 1; i >= 0; i-- {
-			if short -= size(n.jobs[i].Pod); w.random.Float64() < float64(stepLength)/float64(lifetime) {
+		for i, j := range slices.Backward(n.jobs) {
+			if short -= size(j.Pod); w.random.Float64() < float64(stepLength)/float64(lifetime) {
 				short += w.stop(n, i)
 			}
 		}

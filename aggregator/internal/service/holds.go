@@ -169,12 +169,13 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 	plan := fleet.NewPlan(terms.GetId(), advisor.Doubtful(advice), members)
 	plan.NoteEarlier(now.View, s.boundNaming(plan.ID))
 	taken, err := s.store.TakeHold(ctx, plan, terms, now.Generation)
-	if errors.Is(err, fleet.ErrRaced) {
+	switch {
+	case errors.Is(err, fleet.ErrRaced):
 		s.races.Add(1)
 		return nil, err
-	} else if errors.Is(err, fleet.ErrOverQuota) {
+	case errors.Is(err, fleet.ErrOverQuota):
 		return nil, Mark(ErrOverloaded, err)
-	} else if err != nil {
+	case err != nil:
 		return nil, Mark(ErrUnavailable, err)
 	}
 	return &headroomv1.CreateHoldResponse{Advice: advice, Hold: s.committed(ctx, by, taken)}, nil
