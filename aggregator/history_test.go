@@ -148,6 +148,7 @@ func TestQuestionsAboutThePast(t *testing.T) {
 		{ago("/v1/changes?since=", "7h"), "", 200, `"subject":"topologyManagerPolicy","before":"single-numa-node","after":"restricted"`},
 		{ago("/v1/changes?since=", "7h"), "", 200, `"subject":"rack","before":"r1","after":""`},
 		{ago("/v1/changes?since=", "7h"), "", 200, `"subject":"default/train","before":"running on CPUs 1-7,17-23 with gpu0 gpu1"`},
+		{"GET /v1/allocations?node=nope", "", 200, `has no node \"nope\" now`},
 		{"GET /v1/changes", "", 400, "since: missing"},
 		{"GET /v1/series?groupBy=colour", "", 400, "--group-label"},
 		{"GET /v1/series?since=1970-01-01&step=1h", "", 200, `"step":"`},

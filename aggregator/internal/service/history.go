@@ -47,6 +47,10 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 	if oldest := s.bounds().Oldest; request.GetSince() != "" && since.Before(oldest) || until.Before(oldest) {
 		page.Warnings = []string{"what ended before " + stamp(oldest) + " may have expired"}
 	}
+	// Nothing found under a mistyped name would read as nobody having had it.
+	if node := request.GetNode(); node != "" && len(found) == 0 && s.Fleet.View().Get(node) == nil {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("the fleet has no node %.253q now; check the name", node))
+	}
 	if len(found) > size {
 		last := found[size-1]
 		found, page.NextPageToken = found[:size], base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%d/%s", last.Start.UnixMicro(), last.Digest, last.Node))
