@@ -18,6 +18,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator"
 	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
@@ -268,4 +270,19 @@ func TestRequestOverGRPCIsCheckedAsAFileIs(t *testing.T) {
 	if status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), "pods[0].containers[0].limits.cpu") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestRESTAnswersInBinaryWhenAsked(t *testing.T) {
+	s := serve(t, withSamples(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	var want, got headroomv1.ListNodesResponse
+	_, text := s.call("GET", "/v1/nodes", "")
+	if err := protojson.Unmarshal([]byte(text), &want); err != nil || len(want.Nodes) == 0 {
+		t.Fatalf("%v in %.200s", err, text)
+	}
+	s.header = http.Header{"Accept": {"application/x-protobuf"}}
+	_, binary := s.call("GET", "/v1/nodes", "")
+	if err := proto.Unmarshal([]byte(binary), &got); err != nil || !proto.Equal(&got, &want) {
+		t.Errorf("the binary answer differs from the JSON: %v, %v", err, &got)
+	}
+	s.expect(exchange{"GET /v1/nodes/nope", "", 404, `"message"`})
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	gateway "github.com/headroom/headroom/aggregator/internal/api/gateway"
 	"github.com/headroom/headroom/aggregator/internal/manifest"
@@ -23,6 +24,7 @@ import (
 
 const (
 	examplePods = `{"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`
+	binaryType  = "application/x-protobuf"
 )
 
 func (s *Server) gateway(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
@@ -32,6 +34,7 @@ func (s *Server) gateway(ctx context.Context, conn grpc.ClientConnInterface) (ht
 	}
 	rest := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &codec{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}),
+		runtime.WithMarshalerOption(binaryType, &binaryCodec{}),
 		// curl sends a file as a form, which the fallback would take for a GET.
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
@@ -133,4 +136,17 @@ func (c *codec) NewDecoder(r io.Reader) runtime.Decoder {
 		}
 		return nil
 	})
+}
+
+// binaryCodec answers in protobuf's own encoding, which is much quicker than JSON for a large answer.
+type binaryCodec struct{ codec }
+
+func (*binaryCodec) ContentType(any) string { return binaryType }
+
+func (*binaryCodec) Marshal(answer any) ([]byte, error) {
+	message, ok := answer.(proto.Message)
+	if !ok {
+		return nil, fmt.Errorf("%T is not a protobuf message", answer)
+	}
+	return proto.Marshal(message)
 }

@@ -27,6 +27,7 @@ const (
 	// patience outlasts the server's own search budgets.
 	patience       = 5 * time.Minute
 	maxAnswerBytes = 1 << 30
+	binaryType     = "application/x-protobuf"
 )
 
 // Client asks one server.
@@ -96,6 +97,7 @@ func (c *Client) call(ctx context.Context, method, route string, body []byte, an
 	if err != nil {
 		return c.unreachable(err)
 	}
+	request.Header.Set("Accept", binaryType)
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
@@ -115,7 +117,11 @@ func (c *Client) call(ctx context.Context, method, route string, body []byte, an
 		return c.refusal(response.Status, text)
 	}
 	// A newer server may know more fields.
-	if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, answer) != nil {
+	decode := protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
+	if response.Header.Get("Content-Type") == binaryType {
+		decode = proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
+	}
+	if decode(text, answer) != nil {
 		return fmt.Errorf("the answer of %s is not Headroom's; is --server the aggregator's REST address?", c.base.Redacted())
 	}
 	return nil
