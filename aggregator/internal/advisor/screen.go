@@ -22,7 +22,7 @@ type Finding struct {
 	Reason string
 	// Permanent is set when no pod's going would help.
 	Permanent bool
-	// Passing is set for a doubt that should end as the node's report catches up.
+	// Passing is set for a doubt that can end as the node's report catches up.
 	Passing bool
 	// Stale is set when the node's exporter is silent.
 	Stale bool
@@ -106,7 +106,9 @@ func (s *Screen) Node(f Fleet, node *fleet.Node) *Finding {
 	case node.Model == nil:
 		return s.withoutModel()
 	case d.Verdict == mayFail:
-		found.Reason, found.Passing = "may fail, "+shortDoubt(d.Doubts[0]), d.Doubts[0].Cause == inFlight
+		// A report that catches the kubelet starting or ending a pod leaves the state unknown until the next.
+		cause := d.Doubts[0].Cause
+		found.Reason, found.Passing = "may fail, "+shortDoubt(d.Doubts[0]), cause == inFlight || cause == headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
 	}
 	if s.asked[found] == nil {
 		s.asked[found] = &found

@@ -115,3 +115,26 @@ func TestNodesThatASieveTakesForOneAdmitAsManyCopies(t *testing.T) {
 		}
 	})
 }
+
+func TestDoubtsThatAReportCanEndArePassing(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(snapshot)
+		passing bool
+	}{
+		"the pods are not all known": {func(s snapshot) { s.Kubelet.PodsKnown = false }, true},
+		"the grants are not known":   {func(s snapshot) { s.Kubelet.GrantableCpus = nil }, true},
+		"the policy is unreadable":   {func(s snapshot) { s.Kubelet.Policy = nil }, false},
+	} {
+		var nodes fleet.Fleet
+		s := sample.Machine{Cores: 4, MemoryGiB: 8}.Snapshot("n")
+		c.change(s)
+		if err := nodes.AddCapture(must(fleet.NewReport(s))); err != nil {
+			t.Fatal(err)
+		}
+		f := Fleet{View: nodes.View()}
+		found := must(NewScreen(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())).Node(f, f.Get("n"))
+		if found.Verdict != mayFail || found.Passing != c.passing {
+			t.Errorf("%s: %+v", name, found)
+		}
+	}
+}
