@@ -22,6 +22,8 @@ const (
 	bindingWait = 500 * time.Millisecond
 	watchWait   = 50 * time.Millisecond
 	reportWait  = time.Second
+	// A wait for each of so many pods is no longer than the scheduler's own longest backoff.
+	shortQueue = 10
 
 	maxShadowReasons = 10
 	maxShadowNodes   = 5
@@ -106,12 +108,17 @@ func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment, err e
 	}
 	// A pod that finds no node is tried again only on a cluster event, which a report is not.
 	retry := func(a *allowance, most time.Duration, settled func() bool) {
-		a.spend(most, func(deadline time.Time) {
-			e.service.Await(ctx, deadline, func() bool {
-				j, err = e.judge(ctx, o)
-				return err != nil || j.passes() || settled()
-			})
-		})
+		over, end := false, time.Now().Add(most)
+		look := func() bool {
+			j, err = e.judge(ctx, o)
+			over = err != nil || j.passes() || settled()
+			return over
+		}
+		// The last try after a burst is the one that counts, and by then the allowance is spent.
+		e.service.Await(ctx, end, func() bool { return !e.delaysLittle(o.pod) || look() })
+		if left := time.Until(end); !over && left > 0 {
+			a.spend(left, func(deadline time.Time) { e.service.Await(ctx, deadline, look) })
+		}
 	}
 	if !j.passes() && slices.ContainsFunc(j.enforced, func(f *advisor.Finding) bool { return !f.Permanent }) {
 		retry(&e.forWatch, watchWait, func() bool { return j.passing })
@@ -123,6 +130,14 @@ func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment, err e
 		e.last.Store(&passage{o.pod, time.Now()})
 	}
 	return j, err
+}
+
+// delaysLittle reports whether few pods wait for a node, and the scheduler has tried all but this one.
+func (e *Extender) delaysLittle(pod *service.Pod) bool {
+	waiting, few := e.service.Unscheduled(shortQueue)
+	return few && !slices.ContainsFunc(waiting, func(other *service.Pod) bool {
+		return other.Reason == "" && other.ObjectUID != pod.ObjectUID && !e.service.Placed(other)
+	})
 }
 
 func countRefused(refusals []*advisor.Finding) (count int) {

@@ -1,6 +1,8 @@
 package service
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,6 +43,8 @@ func (p *Pod) state() headroomv1.PodState {
 type pods struct {
 	mu     sync.RWMutex
 	byName map[string]*Pod
+	// unscheduled has those of them that wait for a node.
+	unscheduled map[string]*Pod
 }
 
 // Pod returns one by NAMESPACE/NAME, or nil.
@@ -48,6 +52,16 @@ func (s *Service) Pod(name string) *Pod {
 	s.pods.mu.RLock()
 	defer s.pods.mu.RUnlock()
 	return s.pods.byName[name]
+}
+
+// Unscheduled returns the pods that wait for a node, unless they are more than most.
+func (s *Service) Unscheduled(most int) (_ []*Pod, few bool) {
+	s.pods.mu.RLock()
+	defer s.pods.mu.RUnlock()
+	if len(s.pods.unscheduled) > most {
+		return nil, false
+	}
+	return slices.Collect(maps.Values(s.pods.unscheduled)), true
 }
 
 // SetPod adds or replaces a pod. One caller at a time may change pods.
@@ -69,6 +83,9 @@ func (s *Service) SetPod(p *Pod) {
 	}
 	s.pods.mu.Lock()
 	s.pods.byName[p.Name] = p
+	if delete(s.pods.unscheduled, p.Name); p.Node == "" && p.Fate == fleet.Staying {
+		s.pods.unscheduled[p.Name] = p
+	}
 	s.pods.mu.Unlock()
 	s.changes.announce()
 }
@@ -93,6 +110,7 @@ func (s *Service) RemovePod(p *Pod) {
 	s.Fleet.SetWaiting(p.Name, nil)
 	s.pods.mu.Lock()
 	delete(s.pods.byName, p.Name)
+	delete(s.pods.unscheduled, p.Name)
 	s.pods.mu.Unlock()
 	s.changes.announce()
 }

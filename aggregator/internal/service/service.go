@@ -90,7 +90,7 @@ type Service struct {
 func New(staleAfter time.Duration) *Service {
 	s := &Service{
 		staleAfter: staleAfter, tallies: make(chan *advisor.Tallies, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
-		pods:   pods{byName: map[string]*Pod{}},
+		pods:   pods{byName: map[string]*Pod{}, unscheduled: map[string]*Pod{}},
 		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
 	}
 	s.tallies <- advisor.NewTallies(defaultCompanion)
