@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	gateway "github.com/headroom/headroom/aggregator/internal/api/gateway"
 	"github.com/headroom/headroom/aggregator/internal/manifest"
@@ -144,9 +143,5 @@ type binaryCodec struct{ codec }
 func (*binaryCodec) ContentType(any) string { return binaryType }
 
 func (*binaryCodec) Marshal(answer any) ([]byte, error) {
-	message, ok := answer.(proto.Message)
-	if !ok {
-		return nil, fmt.Errorf("%T is not a protobuf message", answer)
-	}
-	return proto.Marshal(message)
+	return new(runtime.ProtoMarshaller).Marshal(answer)
 }
