@@ -33,6 +33,7 @@ type Options struct {
 // Aggregator is one fleet. It is safe for concurrent use.
 type Aggregator struct {
 	service *service.Service
+	files   *kube.Files
 	log     *slog.Logger
 }
 
@@ -40,7 +41,7 @@ type Aggregator struct {
 func New(opts Options) *Aggregator {
 	s := service.New(cmp.Or(opts.StaleAfter, time.Minute))
 	s.Keeping = service.Keeping{GroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
-	return &Aggregator{service: s, log: cmp.Or(opts.Log, slog.Default())}
+	return &Aggregator{service: s, files: kube.NewFiles(s), log: cmp.Or(opts.Log, slog.Default())}
 }
 
 // AddSnapshot adds a node that never goes stale and is not stored. A report
@@ -69,8 +70,11 @@ func install(snapshot *headroomv1.NodeSnapshot, put func(*fleet.Report) error) e
 // AddObjects adds the Kubernetes objects in YAML or JSON that r holds, as
 // kubectl prints them, and Headroom's own. source names r in errors and in the notes, which say
 // what was passed over. The objects before an error stay added.
+//
+// Of two copies of one object, the one with the newer resourceVersion counts. It is an error if they
+// differ and neither is newer, unless an earlier call with the same source added the first.
 func (a *Aggregator) AddObjects(r io.Reader, source string) (notes []string, err error) {
-	notes, err = kube.Load(r, source, a.service)
+	notes, err = a.files.Load(r, source)
 	return notes, markBadManifest(err)
 }
 

@@ -158,7 +158,8 @@ func TestNodeResourceTopologyStandsInForAnExporter(t *testing.T) {
 	if got := gist(adviseOn(t, fleetWith(t, numaTotals("n", 6, 8), machine("n")), asks(9))); !strings.HasPrefix(got, "FITS") {
 		t.Errorf("beside an exporter: %s", got)
 	}
-	if _, err := quiet().AddObjects(strings.NewReader(strings.ReplaceAll(numaTotals("n", 17), "\t", "")), "f"); err == nil || !strings.Contains(err.Error(), "zones[0].resources[0]") {
-		t.Errorf("more available than allocatable: %v", err)
+	notes, err := quiet().AddObjects(strings.NewReader(strings.ReplaceAll(numaTotals("n", 17), "\t", "")), "f")
+	if err != nil || !strings.Contains(fmt.Sprint(notes), "zones[0].resources[0]") {
+		t.Errorf("more available than allocatable: %v, %v", notes, err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/headroom/headroom/aggregator"
 	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/simulate"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -102,13 +103,11 @@ func TestWhatIfTriesThePolicyAlthoughOtherNodesHaveRoom(t *testing.T) {
 }
 
 func TestPlansWarnOfWhatTheyCannotSee(t *testing.T) {
-	shy := strings.Replace(bound("shy", "b1", "DaemonSet", 1), "spec: {", "spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: h}]}}, ", 1)
-	a := fleetWith(t, nodeObject("a1")+nodeObject("a2")+nodeObject("b1")+bound("p", "a1", "Job", 3)+bound("bare", "a2", "", 6)+shy)
-	plan, errPlan := a.Planning().MakeRoom(t.Context(), message(t, &headroomv1.MakeRoomRequest{}, "request: "+wanting(1, 8)))
+	a := fleetWith(t, nodeObject("a1")+nodeObject("a2")+bound("bare", "a2", "", 6))
 	outcome, errOutcome := a.Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, "remove: [{names: [a2]}]"))
 	report, errReport := fleetWith(t, nodeObject("a1")).Reports().GetReport(t.Context(), &headroomv1.GetReportRequest{GroupBy: "namespace"})
-	got := fmt.Sprint(plan.GetWarnings(), errPlan, outcome.GetWarnings(), errOutcome, report.GetWarnings(), errReport)
-	for _, want := range []string{"default/shy on b1 has pod anti-affinity", "nothing would start them again: 1", "no pod is known there: 1"} {
+	got := fmt.Sprint(outcome.GetWarnings(), errOutcome, report.GetWarnings(), errReport)
+	for _, want := range []string{"nothing would start them again: 1", "no pod is known there: 1"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in %s", want, got)
 		}
@@ -222,4 +221,49 @@ func TestPlansPutNothingOnASilentNode(t *testing.T) {
 		{"POST /v1/what-if", `{"buy": true, "workload": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, `"like":"n"`},
 		{"POST /v1/make-room", `{"request": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, "their exporters are silent: 1"},
 	}...)
+}
+
+func TestWhatIfThePolicyChangedKeepsContainersApartAndNamesPods(t *testing.T) {
+	container := func(name, cpu string) string {
+		return fmt.Sprintf("{name: %s, limits: {cpu: '%s', memory: 1Gi}}", name, cpu)
+	}
+	node := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("n")
+	for _, spec := range []string{
+		"{name: even, containers: [" + container("a", "2") + "]}",
+		"{name: like-even, containers: [" + container("a", "2") + "]}",
+		"{name: mixed, containers: [" + container("a", "1") + ", " + container("b", "500m") + "]}",
+		"{name: halves, containers: [" + container("a", "500m") + ", " + container("b", "500m") + "]}",
+		"{name: with-init, initContainers: [" + container("i", "1") + "], containers: [" + container("a", "2") + "]}",
+	} {
+		pod := message(t, &headroomv1.PodSpec{}, spec)
+		pod.Namespace = "ns"
+		if !simulate.Start(node, pod) {
+			t.Fatalf("%s does not fit", spec)
+		}
+	}
+	scenario := message(t, &headroomv1.Scenario{}, "policies: [{policy: {cpuManagerOptions: {full-pcpus-only: 'true'}}}]")
+	outcome, err := fleetWith(t, "", node).Planning().WhatIf(t.Context(), scenario)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var placed []string
+	for _, placement := range outcome.GetAdvice().GetPlacements() {
+		placed = append(placed, placement.GetPod())
+	}
+	slices.Sort(placed)
+	got := fmt.Sprint(placed, outcome.GetUnplacedPods(), outcome.GetNotTakenBack())
+	if want := "[even halves like-even] [ns/mixed ns/with-init] [ns/mixed ns/with-init]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWhatIfCPUsBecameExclusiveDoubtsContainersThatNoGrantTellsApart(t *testing.T) {
+	node := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("n")
+	node.Kubelet.Policy.CpuManagerPolicy, node.Kubelet.GrantableCpus = "none", nil
+	simulate.Start(node, message(t, &headroomv1.PodSpec{}, "containers: [{limits: {cpu: '10', memory: 1Gi}}, {limits: {cpu: '10', memory: 1Gi}}]"))
+	outcome, err := fleetWith(t, "", node).Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, "policies: [{policy: {cpuManagerPolicy: static}}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantVerdict(t, outcome.GetAdvice(), "MAY_FAIL", "what each container requests")
 }

@@ -35,6 +35,7 @@ var (
 type requestFlags struct {
 	files      []string
 	pod        podFlags
+	rules      ruleFlags
 	candidates []string
 	alignment  []string
 
@@ -48,6 +49,7 @@ func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "YAML or JSON `file` with the workload; repeatable, - for standard input")
 	f.pod.register(flags)
+	f.rules.register(flags)
 	flags.StringSliceVar(&f.candidates, "candidates", nil, "consider only these `nodes`, separated by commas")
 	completeFlag(cmd, "candidates", q.completion(nodeNames))
 	names := slices.Sorted(maps.Keys(alignments))
@@ -182,6 +184,9 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 	}
 	if isSet("explain") {
 		options.Explain = f.explain
+	}
+	if err := f.rules.apply(request); err != nil {
+		return err
 	}
 	return f.gang.apply(request)
 }

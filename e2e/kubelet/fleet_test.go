@@ -150,8 +150,9 @@ func (f *fleet) describe(ctx context.Context, node *lab.Node) (*headroomv1.Node,
 
 // advise asks about one node. The pod goes as its author wrote it, without the API server's defaults.
 func (f *fleet) advise(ctx context.Context, node *lab.Node, spec corev1.PodSpec) (*headroomv1.Advice, error) {
+	// The UID says that the API server has accepted the pod. The lab's API server lets a pod state its own overhead.
 	manifest, err := json.Marshal(corev1.Pod{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "next"}, Spec: spec,
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "next", UID: "next"}, Spec: spec,
 	})
 	if err != nil {
 		return nil, err

@@ -77,6 +77,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 		"--service-account-issuer", "lab", "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
 		// The first two wait for controllers. Without the third, a pod can state its own overhead.
 		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition,RuntimeClass",
+		"--enable-admission-plugins", "ExtendedResourceToleration",
 	))
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func (t *trial) align(w *world, c Container) *Refusal {
 		return nil
 	}
 	r := t.misalignment(w, demands)
-	r.Reason = reasonTopology
+	r.Reason = ReasonTopology
 	return &r
 }
 
@@ -56,8 +56,8 @@ func (t *trial) demands(w *world, c Container) (demands []numa.Demand) {
 // misalignment finds the plainest cause of the Topology Manager's refusal.
 func (t *trial) misalignment(w *world, demands []numa.Demand) Refusal {
 	for _, d := range demands {
-		if need := d.Needs[0]; !d.Possible() {
-			return exhausted(need.Resource, need.Amount, need.In(d.Among))
+		if !d.Possible() {
+			return t.impossible(w, d)
 		}
 	}
 	for _, d := range demands {
@@ -75,6 +75,27 @@ func (t *trial) misalignment(w *world, demands []numa.Demand) Refusal {
 		}
 	}
 	return Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_MISMATCH, Text: t.mismatch(demands)}
+}
+
+// impossible explains a demand that all NUMA nodes together cannot meet.
+func (t *trial) impossible(w *world, d numa.Demand) Refusal {
+	need := d.Needs[0]
+	located := need.In(d.Among)
+	pool := t.node.pool(need.Resource)
+	if pool < 0 {
+		return exhausted(need.Resource, need.Amount, located)
+	}
+	free := int64(t.pools[pool].Room(w.devices[pool]))
+	if free < need.Amount {
+		return exhausted(need.Resource, need.Amount, free)
+	}
+	return Refusal{
+		Cause:    headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED,
+		Resource: need.Resource,
+		Need:     need.Amount,
+		Have:     located,
+		Text:     "on NUMA nodes, and the free devices that name no NUMA node cannot be aligned",
+	}
 }
 
 func (t *trial) largestRoom(w *world, d numa.Demand, need numa.Need, width int) int64 {

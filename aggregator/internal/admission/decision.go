@@ -22,7 +22,7 @@ import (
 
 // The reasons that the kubelet puts in the status of a pod that it rejects.
 const (
-	reasonTopology   = "TopologyAffinityError"
+	ReasonTopology   = "TopologyAffinityError"
 	reasonSMT        = "SMTAlignmentError"
 	reasonUnexpected = "UnexpectedAdmissionError"
 	reasonOutOf      = "OutOf"

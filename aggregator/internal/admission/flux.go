@@ -79,7 +79,7 @@ func (n *Node) InFlux(s *headroomv1.NodeSnapshot, kubeletVersion string, coming 
 	next, f := *n, &flux{}
 	next.flux = f
 	for _, a := range coming {
-		next.addArrival(a, minorVersion(kubeletVersion))
+		next.addArrival(a, MinorVersion(kubeletVersion))
 	}
 	slices.SortFunc(f.arrivals, func(a, b arrivals) int { return cmp.Compare(a.key, b.key) })
 	next.addDepartures(s, going)

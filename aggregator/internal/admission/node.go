@@ -103,7 +103,7 @@ func (n *Node) CPUStep() int {
 
 // Caveat says so if a kubelet is newer than any that the model was compared with.
 func Caveat(kubeletVersion string) string {
-	if minorVersion(kubeletVersion) <= newestCompared {
+	if MinorVersion(kubeletVersion) <= newestCompared {
 		return ""
 	}
 	return fmt.Sprintf("kubelet %s is taken to decide as 1.%d does, the newest that advice was compared with", kubeletVersion, newestCompared)
@@ -131,6 +131,11 @@ func (n *Node) Grants(p *Pod) bool {
 		slices.ContainsFunc(p.whole.Extended, func(a Ask) bool { return n.pool(a.Resource) >= 0 })
 }
 
+// PinsMoreThan reports whether the node grants exclusive CPUs or pinned memory where another does not.
+func (n *Node) PinsMoreThan(other *Node) bool {
+	return n.cpu != nil && other.cpu == nil || n.memory != nil && other.memory == nil
+}
+
 // Served is what one container is known to have been granted.
 type Served struct {
 	Container             string
@@ -151,7 +156,7 @@ func (n *Node) Owes(p *Pod, served []Served) bool {
 
 // Gaps returns all that keeps the node from being predicted for one pod or another.
 func (n *Node) Gaps(kubeletVersion string) []Doubt {
-	doubts := n.gapsFor(&Pod{}, minorVersion(kubeletVersion))
+	doubts := n.gapsFor(&Pod{}, MinorVersion(kubeletVersion))
 	for _, g := range n.gaps {
 		if !slices.Contains(doubts, g.Doubt) {
 			doubts = append(doubts, g.Doubt)

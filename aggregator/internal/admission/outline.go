@@ -30,7 +30,7 @@ type frame struct {
 // Outline returns the node's. n may be nil.
 func (n *Node) Outline(setting Setting) (o Outline) {
 	if n == nil || n.layout == nil || n.topology.Policy != topology.SingleNUMA || n.flux != nil || setting.NoKubelet ||
-		len(n.gaps)+len(n.hidden)+len(setting.Unsettled) > 0 || n.cpu != nil && n.cpu.Options != (cpu.Options{}) {
+		len(n.gaps)+len(n.hidden)+len(setting.Unsettled)+len(setting.MPSResources) > 0 || n.cpu != nil && n.cpu.Options != (cpu.Options{}) {
 		return o
 	}
 	s, resources, amounts := &signature{make([]byte, 0, 1024)}, []string(nil), make([]int64, 0, len(o.few))

@@ -17,6 +17,8 @@ type Setting struct {
 	NoKubelet      bool
 	// Unsettled is why the resource managers may no longer be as the snapshot has them.
 	Unsettled []Doubt
+	// MPSResources is the resources whose devices NVIDIA's plugin shares by MPS, or may.
+	MPSResources []string
 }
 
 // Alignment is what a request demands beyond the node's policy.
@@ -52,7 +54,7 @@ func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
 	if n.flux != nil {
 		o.enterFlux(&start)
 	}
-	for _, start.guess = range n.guesses(minorVersion(setting.KubeletVersion)) {
+	for _, start.guess = range n.guesses(MinorVersion(setting.KubeletVersion)) {
 		o.worlds = append(o.worlds, start)
 	}
 	return o
@@ -104,6 +106,7 @@ func (o Outlook) Admit(p *Pod, opts Options) Decision {
 		return Decision{Verdict: headroomv1.Verdict_VERDICT_NO_FIT, Refusals: append(refusals, d.Refusals...), Steps: d.Steps}
 	}
 	d.Doubts = append(d.Doubts, doubts...)
+	d.Doubts = append(d.Doubts, o.mpsDoubts(p)...)
 	if o.NoKubelet {
 		d.Doubts = append(d.Doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_NO_KUBELET,
 			"the host runs no kubelet, so nothing accounts for what its other work has been promised"))
@@ -139,7 +142,7 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 		}
 		return d
 	}
-	doubts := o.node.gapsFor(p, minorVersion(o.KubeletVersion))
+	doubts := o.node.gapsFor(p, MinorVersion(o.KubeletVersion))
 	if len(doubts) == 0 && o.node.Grants(p) {
 		doubts = o.Unsettled
 	}
@@ -167,8 +170,8 @@ func (o Outlook) blind(doubts ...Doubt) Decision {
 	return Decision{Doubts: slices.Clone(doubts), Next: o}
 }
 
-// minorVersion returns 34 for "v1.34.3-eks", and 0 for what is no version.
-func minorVersion(version string) int {
+// MinorVersion returns 34 for "v1.34.3-eks", and 0 for what is no version.
+func MinorVersion(version string) int {
 	rest, found := strings.CutPrefix(version, "v1.")
 	if !found {
 		return 0

@@ -21,6 +21,9 @@ func (n *Node) Signature(setting Setting) string {
 	for _, d := range setting.Unsettled {
 		s.text(d.Message)
 	}
+	for _, resource := range setting.MPSResources {
+		s.text(resource)
+	}
 	if n == nil {
 		return string(s.bytes)
 	}

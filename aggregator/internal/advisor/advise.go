@@ -270,7 +270,7 @@ func (p *plan) giveUp(ctx context.Context, w *sweep, count int) error {
 		proven = !room
 	}
 	if p.advice.GetUnplaced() == 0 || proven && p.advice.GetVerdict() != noFit {
-		p.advice.Rejections = w.refused.messages("the best")
+		p.advice.Rejections = p.rejections(p.fleet, w.pod, &w.refused)
 		miss, err := p.nearestMiss(ctx, w.pod, &w.refused)
 		if err != nil {
 			return err

@@ -70,6 +70,9 @@ func (s site) caveats() (notes []string) {
 	case !s.node.ObjectKnown:
 		notes = append(notes, "no Node object is known, so taints, cordons and readiness are not checked")
 	}
+	if s.node.MayHaveEnded > 0 {
+		notes = append(notes, "a kubelet before 1.34 also lists pods that have ended, and no cgroup or Pod object shows which of its pods live")
+	}
 	if caveat := admission.Caveat(s.node.KubeletVersion); caveat != "" && s.node.Model != nil {
 		notes = append(notes, caveat)
 	}

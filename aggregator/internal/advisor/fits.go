@@ -35,7 +35,7 @@ func CountFits(ctx context.Context, f Fleet, r *Request) (*headroomv1.Fits, erro
 		slices.SortFunc(total.Nodes, func(a, b *headroomv1.NodeFits) int {
 			return cmp.Or(cmp.Compare(b.GetCount(), a.GetCount()), cmp.Compare(b.GetPossible(), a.GetPossible()), cmp.Compare(a.GetNode(), b.GetNode()))
 		})
-		total.Limits = limits.messages("the best")
+		total.Limits = r.rejections(&f, pod, &limits)
 		answer.Pods = append(answer.Pods, total)
 	}
 	answer.Warnings = r.warnings(&f, slices.SortedFunc(maps.Values(roomy), func(a, b site) int { return cmp.Compare(a.name, b.name) }))

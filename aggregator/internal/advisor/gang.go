@@ -18,6 +18,8 @@ import (
 
 // team is a Gang that has been checked against the fleet.
 type team struct {
+	// spec is the gang as the request has it.
+	spec            *headroomv1.Gang
 	name            string
 	workers, leader *workload.Pod
 	// uniform is set when no rank needs a place of its own kind.
@@ -29,6 +31,8 @@ type team struct {
 	// preferred is a depth, or 0.
 	preferred int
 	roster    gang.Roster
+	// ignoredLevels were left out of the tree, because some nodes lack their labels.
+	ignoredLevels []network.Level
 }
 
 // demand is one constraint, which a refusal can name and try without.
@@ -46,7 +50,7 @@ type terms struct {
 }
 
 func newTeam(g *headroomv1.Gang, view fleet.View, newPod func(*headroomv1.PodSpec) (*workload.Pod, error)) (t *team, err error) {
-	t = &team{names: g.GetMemberNames(), uniform: true}
+	t = &team{spec: g, names: g.GetMemberNames(), uniform: true}
 	workers := proto.CloneOf(g.GetWorkers())
 	workers.Name = cmp.Or(workers.GetName(), g.GetName())
 	if t.workers, err = newPod(workers); err != nil {
@@ -65,11 +69,19 @@ func newTeam(g *headroomv1.Gang, view fleet.View, newPod func(*headroomv1.PodSpe
 	if err != nil {
 		return nil, err
 	}
-	t.tree, t.preferred = view.Atlas.Tree(topology), topology.Depth(g.GetPreferredLevel())
-	if err := t.readDemands(g); err != nil {
+	return t.inTree(view.Atlas.Tree(topology), view)
+}
+
+// inTree returns the gang with its constraints and its running members read for one tree.
+func (t team) inTree(tree *network.Tree, view fleet.View) (*team, error) {
+	t.tree = tree
+	t.preferred = tree.Depth(t.spec.GetPreferredLevel())
+	t.demands = nil
+	t.roster = gang.Roster{}
+	if err := t.readDemands(t.spec); err != nil {
 		return nil, err
 	}
-	return t, t.readRoster(g, view)
+	return &t, t.readRoster(t.spec, view)
 }
 
 // topologyFor returns the one named, or else the first that has every level and figure that is asked for.

@@ -24,16 +24,38 @@ func (p *plan) placeGang(ctx context.Context, t *team, last bool) error {
 		return err
 	}
 	defer h.release()
-	all := t.terms(-1)
-	found := h.search(all)
+	found := h.search(t.terms(-1))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if found.Shares == nil {
-		return h.refuse(answer, all, found.Proved)
+	if found.Shares != nil {
+		return h.acceptGang(answer, found, last)
 	}
+
+	shorter, err := t.withoutSkippedLevels(p.fleet.View)
+	if err != nil {
+		return err
+	}
+	if shorter == nil {
+		return h.refuse(answer, t.terms(-1), found.Proved)
+	}
+	retry, err := p.newHunt(ctx, shorter)
+	if err != nil {
+		return err
+	}
+	defer retry.release()
+	again := retry.search(shorter.terms(-1))
+	if again.Shares == nil {
+		return h.refuse(answer, t.terms(-1), found.Proved && again.Proved)
+	}
+	return retry.acceptGang(answer, again, last)
+}
+
+// acceptGang puts the gang's pods in the place that was found.
+func (h *hunt) acceptGang(answer *headroomv1.GangAdvice, found outcome, last bool) error {
+	p, t := h.plan, h.team
 	leaves, first := found.roster.Fill(found.Shares), len(p.accepted)
-	doubts := h.doubts(all, found)
+	doubts := append(t.ignoredLevelDoubts(), h.doubts(t.terms(-1), found)...)
 	if !h.seatMembers(leaves, doubts, last) {
 		return h.refuseShared(answer)
 	}
@@ -46,7 +68,7 @@ func (p *plan) placeGang(ctx context.Context, t *team, last bool) error {
 		answer.Nodes = append(answer.Nodes, t.tree.Nodes()[leaf].Name)
 	}
 	h.describe(answer, found, doubts)
-	return ctx.Err()
+	return h.ctx.Err()
 }
 
 func (h *hunt) release() {

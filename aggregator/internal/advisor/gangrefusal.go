@@ -100,7 +100,8 @@ func (h *hunt) giveUpGang(answer *headroomv1.GangAdvice) error {
 	if err != nil {
 		return err
 	}
-	if h.advice.Rejections = w.refused.messages("the best"); room.total() == 0 {
+	h.advice.Rejections = h.rejections(h.fleet, pod, &w.refused)
+	if room.total() == 0 {
 		h.advice.NearestMiss, err = h.nearestMiss(h.ctx, pod, &w.refused)
 	}
 	return err

@@ -46,6 +46,9 @@ func closeness(o *offer) float64 {
 
 // nearestMiss looks on the closest nodes for a change after which the pod was seen to fit.
 func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals) (*headroomv1.NearestMiss, error) {
+	if _, missing := missingResource(p.fleet, pod); missing {
+		return nil, nil // No node comes close.
+	}
 	var refused []*offer
 	for _, name := range all.closest() {
 		if node := p.fleet.Get(name); node != nil {
@@ -63,6 +66,9 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals
 		miss := &headroomv1.NearestMiss{Node: o.name, Smaller: search.smaller(), PodsToFree: search.podsToFree()}
 		miss.Message = describeMiss(o.Refusals[0], miss, len(p.shapes) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
 		if len(miss.GetSmaller())+len(miss.GetPodsToFree()) > 0 {
+			if search.leftOutRules {
+				miss.Message += ", if what was not evaluated allows it"
+			}
 			return miss, nil
 		}
 		fallback = cmp.Or(fallback, miss)
@@ -98,6 +104,8 @@ type missSearch struct {
 	offer *offer
 	pod   *workload.Pod
 	tries int
+	// leftOutRules is set once a change was taken to fit although a rule or a workload was not evaluated.
+	leftOutRules bool
 }
 
 func (m *missSearch) spent() bool { return m.tries >= missTries || m.ctx.Err() != nil }
@@ -111,7 +119,17 @@ func (m *missSearch) try(s *seat, pod *workload.Pod) supply.Decision {
 	if slices.ContainsFunc(d.Doubts, func(d admission.Doubt) bool { return d.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET }) {
 		m.tries = missTries
 	}
+	if d.Verdict == mayFail && !slices.ContainsFunc(d.Doubts, isAboutRoom) {
+		d.Verdict = fits
+		m.leftOutRules = true
+	}
 	return d
+}
+
+// isAboutRoom reports whether a doubt could change with what the pod requests.
+func isAboutRoom(doubt admission.Doubt) bool {
+	return doubt.Cause != headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED &&
+		doubt.Cause != headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED
 }
 
 // smaller cuts one request after another until the pod fits, or returns nil.

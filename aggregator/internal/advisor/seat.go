@@ -3,10 +3,8 @@ package advisor
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
-	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -26,6 +24,8 @@ type seat struct {
 	supply.State
 	ports []*headroomv1.HostPort
 	pods  []*workload.Pod
+	// emptied is set on a stale node that has been given pods. It has those pods and none of the node's own.
+	emptied *supply.State
 }
 
 func newSeat(at site, alignment admission.Alignment) *seat {
@@ -38,6 +38,9 @@ func newSeat(at site, alignment admission.Alignment) *seat {
 
 // with returns the seat after a decision that was made as Followed.
 func (s seat) with(pod *workload.Pod, d supply.Decision) *seat {
+	if s.stale {
+		s.emptied = s.emptiedWith(pod, d.Commons)
+	}
 	s.State, s.ports, s.pods = s.After(d), append(slices.Clip(s.ports), pod.HostPorts...), append(slices.Clip(s.pods), pod)
 	return &s
 }
@@ -54,44 +57,10 @@ func (s *seat) decide(pod *workload.Pod, commons *supply.Commons, opts admission
 	opts.Bound = pod.Spec.GetNodeName() != ""
 	d := s.Admit(pod, commons, opts)
 	if s.stale {
-		return s.doubtReport(pod, commons, d, doubts)
+		return s.decideStale(pod, commons, d, doubts)
 	}
 	d.Doubt(doubts...)
 	return d
-}
-
-// doubtReport trusts a stale report only in what cannot have changed. A node
-// that was full may have emptied.
-func (s *seat) doubtReport(pod *workload.Pod, commons *supply.Commons, d supply.Decision, doubts []admission.Doubt) supply.Decision {
-	message := "the node has been silent since " + s.node.LastSeen.UTC().Format(time.RFC3339)
-	if d.Verdict == noFit {
-		if d.Refusals[0].Permanent || !s.holdsWhenEmpty(pod) {
-			return d
-		}
-		message += "; by its last report the pod " + d.Refusals[0].Message("it")
-		d.Next, d.Shape, d.Commons = s.Outlook, pod.Shape, commons
-	}
-	stale := admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT, Message: message}
-	d.Verdict, d.Doubts = mayFail, slices.Concat([]admission.Doubt{stale}, d.Doubts, doubts)
-	return d
-}
-
-// holdsWhenEmpty reports whether allocatable covers a pod, those placed before it and the held ones.
-func (s *seat) holdsWhenEmpty(pod *workload.Pod) bool {
-	asked := amount.Map{}
-	for _, resident := range s.node.Residents {
-		for _, ask := range resident.Requests {
-			if resident.Held {
-				asked[ask.Resource] += ask.Amount
-			}
-		}
-	}
-	for _, p := range append(slices.Clip(s.pods), pod) {
-		for _, ask := range p.Shape.Requests() {
-			asked[ask.Resource] += ask.Amount
-		}
-	}
-	return !slices.ContainsFunc(s.Outlook.Totals, func(total admission.Total) bool { return asked[total.Resource] > total.Allocatable })
 }
 
 func (s *seat) checkPorts(pod *workload.Pod, doubts []admission.Doubt) (*admission.Refusal, []admission.Doubt) {
@@ -100,7 +69,8 @@ func (s *seat) checkPorts(pod *workload.Pod, doubts []admission.Doubt) (*admissi
 	}
 	taken, unseen := slices.Clip(s.ports), s.node.Unseen
 	for _, resident := range s.node.Residents {
-		if unseen = unseen || resident.Estimated; !s.stale || resident.Held {
+		unseen = unseen || resident.Estimated
+		if !s.stale || resident.Held || s.podsAreWatched() && resident.Shape != nil {
 			taken = append(taken, resident.HostPorts...)
 		}
 	}

@@ -20,10 +20,12 @@ type site struct {
 	foreign bool
 	// lost is the fleet's, for a node of the cluster.
 	lost string
+	// tolerationPlugin is the fleet's ExtendedResourceToleration.
+	tolerationPlugin fleet.PluginState
 }
 
 func (f *Fleet) site(name string, node *fleet.Node) site {
-	s := site{name: name, node: node}
+	s := site{name: name, node: node, tolerationPlugin: f.ExtendedResourceToleration()}
 	if node != nil {
 		s.stale = node.StaleAt(f.StaleBefore)
 		s.foreign = f.Foreign(node)
@@ -59,7 +61,7 @@ func refuse(cause headroomv1.RejectionCause, reason, text string) *admission.Ref
 }
 
 // eligibility applies the rules that hold however full the node is.
-func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []admission.Doubt) {
+func (s site) eligibility(pod *workload.Pod) (*admission.Refusal, []admission.Doubt) {
 	named := pod.Spec.GetNodeName()
 	switch {
 	case s.node == nil:
@@ -71,9 +73,11 @@ func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []adm
 	case pod.Spec.GetNeedsKubelet() && s.node.Setting.NoKubelet:
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NO_KUBELET, "", "the host runs no kubelet"), nil
 	}
-	if refusal := s.checkTaints(pod, named != ""); refusal != nil {
+	refusal, doubts := s.checkTaints(pod, named != "")
+	if refusal != nil {
 		return refusal, nil
 	}
+	doubts = append(doubts, pod.Repelled.Doubts(s.node.Labels)...)
 	if s.lost != "" {
 		doubts = append(doubts, admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT, Message: s.lost})
 	}
@@ -101,29 +105,4 @@ func (s site) eligibility(pod *workload.Pod) (_ *admission.Refusal, doubts []adm
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "NodeAffinity", "the node does not match the pod's node selector or affinity"), nil
 	}
 	return nil, doubts
-}
-
-// checkTaints holds a pod that names its node to NoExecute alone, as the kubelet does.
-func (s site) checkTaints(pod *workload.Pod, bound bool) *admission.Refusal {
-	repels := func(key string) bool {
-		return !bound && !pod.Tolerates(corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
-	}
-	switch {
-	case s.node.NotReady && repels(corev1.TaintNodeNotReady):
-		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NOT_READY, "", "the node is not ready")
-	case s.node.Cordoned && repels(corev1.TaintNodeUnschedulable):
-		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_CORDONED, "", "the node is cordoned")
-	}
-	for _, taint := range s.node.Taints {
-		reason := ""
-		if taint.Effect == corev1.TaintEffectNoExecute {
-			reason = "TaintToleration"
-		} else if bound || taint.Effect != corev1.TaintEffectNoSchedule {
-			continue
-		}
-		if !pod.Tolerates(taint) {
-			return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_TAINT, reason, "the pod does not tolerate taint "+taint.ToString())
-		}
-	}
-	return nil
 }

@@ -57,7 +57,7 @@ func summarizeWaiting(advice *headroomv1.Advice, deleted bool) (text string) {
 	}
 	switch placements, rejections := advice.GetPlacements(), advice.GetRejections(); {
 	case advice.GetVerdict() == fits:
-		return text + fmt.Sprintf("It fits on %s, so the scheduler has yet to try again, or holds it back by a rule that advice does not evaluate.", placements[0].GetNode())
+		return text + fmt.Sprintf("It fits on %s, so the scheduler has yet to try again, or knows something that Headroom was not given.", placements[0].GetNode())
 	case len(placements) > 0:
 		return text + fmt.Sprintf("No node is sure to admit it. On %s it may fail: %s.", placements[0].GetNode(), firstDoubt(advice))
 	case len(rejections) == 0:

@@ -76,6 +76,33 @@ type Device struct {
 	membership atomic.Pointer[Membership]
 }
 
+// Clone returns a copy that the caller may change until it shares the copy.
+func (d *Device) Clone() *Device {
+	return &Device{
+		Resource:    d.Resource,
+		Pool:        d.Pool,
+		ID:          d.ID,
+		Origin:      d.Origin,
+		Form:        d.Form,
+		Units:       d.Units,
+		Opaque:      d.Opaque,
+		Attributes:  d.Attributes,
+		Spec:        d.Spec,
+		NUMA:        d.NUMA,
+		Root:        d.Root,
+		UUID:        d.UUID,
+		Address:     d.Address,
+		Family:      d.Family,
+		Parent:      d.Parent,
+		MemoryBytes: d.MemoryBytes,
+		Capacities:  d.Capacities,
+		Draws:       d.Draws,
+		Reach:       d.Reach,
+		Unmodelled:  d.Unmodelled,
+		Rules:       d.Rules,
+	}
+}
+
 // Tainted reports whether the device has a taint that keeps off a request with these tolerations.
 func (d *Device) Tainted(tolerations []resourcev1.DeviceToleration) bool {
 	return d.Spec != nil && slices.ContainsFunc(d.Spec.Taints, func(taint resourcev1.DeviceTaint) bool {

@@ -62,10 +62,11 @@ func ClaimKey(namespace, name string, template bool) string {
 
 // dra is the slices and claims, by the pools that they bear on.
 type dra struct {
-	slices  map[string]*Slice
-	claims  btree.Map[string, *Claim]
-	pools   map[PoolName]*pool
-	changed map[PoolName]bool
+	slices     map[string]*Slice
+	claims     btree.Map[string, *Claim]
+	pools      map[PoolName]*pool
+	changed    map[PoolName]bool
+	taintRules map[string]*TaintRule
 	// ofNode lists the pools with devices on a node, and farPools those with devices on several.
 	ofNode   map[string][]PoolName
 	farPools map[PoolName]bool
@@ -136,7 +137,7 @@ func (f *Fleet) settlePools() (farChanged bool) {
 		for node := range p.stock {
 			touched[node], d.ofNode[node] = true, slices.DeleteFunc(d.ofNode[node], func(other PoolName) bool { return other == name })
 		}
-		p.stock = p.build(name)
+		p.stock = p.build(name, d.taintRulesOf(name))
 		for node := range p.stock {
 			touched[node], d.ofNode[node] = true, append(d.ofNode[node], name)
 		}
@@ -187,7 +188,7 @@ func (p *pool) current() (current []*Slice, whole bool) {
 	return current, len(current) > 0 && (current[0].Count == 0 || current[0].Count == int64(len(current)))
 }
 
-func (p *pool) build(name PoolName) map[string]class.Stock {
+func (p *pool) build(name PoolName, taintRules []*TaintRule) map[string]class.Stock {
 	current, sound := p.current()
 	counters := &class.Counters{Totals: map[class.Counter]int64{}}
 	var devices []SliceDevice
@@ -207,7 +208,7 @@ func (p *pool) build(name PoolName) map[string]class.Stock {
 	// A counter cannot be tracked on two nodes, so a pool that shares any among nodes is all far.
 	scattered := len(counters.Totals) > 0 && slices.ContainsFunc(devices, func(d SliceDevice) bool { return d.Node != devices[0].Node })
 	for i, d := range devices {
-		items[i] = class.Item{Device: d.Device, Counters: counters, Far: d.Node == "" || scattered}
+		items[i] = class.Item{Device: withTaints(d.Device, taintRules), Counters: counters, Far: d.Node == "" || scattered}
 		sound = sound && !slices.ContainsFunc(d.Draws, func(draw class.Draw) bool { _, known := counters.Totals[draw.Counter]; return !known })
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.claims)) {

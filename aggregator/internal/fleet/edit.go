@@ -15,6 +15,7 @@ import (
 func (v View) Edited(nodes map[string]*Node) View {
 	v.copying.Lock()
 	v.nodes = v.nodes.Copy()
+	v.antiAffinityNodes = v.antiAffinityNodes.Copy()
 	v.copying.Unlock()
 	v.journal, v.copying = journal{}, &sync.Mutex{}
 	var census class.Changes
@@ -30,6 +31,9 @@ func (v View) Edited(nodes map[string]*Node) View {
 		}
 		census.Replace(nil, node.Stock)
 		v.nodes.Set(name, rowOf(node))
+		if slices.ContainsFunc(node.Residents, hasAntiAffinity) {
+			v.antiAffinityNodes.Insert(name)
+		}
 	}
 	if v.Census = census.Apply(v.Census); moved {
 		v.Atlas = newAtlas(v)
@@ -63,6 +67,18 @@ func (n *Node) Fresh(name string, report *Report, pods []*Pod, labels map[string
 		return shelve(s.pooled, reported, n.catalog, func(PoolName) bool { return true })
 	})
 	return &Node{Name: name, Sources: s, Facts: facts}
+}
+
+// Emptied returns the node as it would be once all of its pods had ended. Holds stay.
+func (n *Node) Emptied() *Node {
+	emptied := n.emptied.Load()
+	if emptied == nil {
+		pods := slices.DeleteFunc(slices.Clone(n.Residents), func(pod *Pod) bool { return pod.Held })
+		emptied = n.Vacating()(pods)
+		emptied.Report = n.Report // Vacating gave it a decoded report, which takes far more memory.
+		n.emptied.Store(emptied)
+	}
+	return emptied
 }
 
 // Claims yields the ResourceClaims and templates.

@@ -42,6 +42,9 @@ type Fleet struct {
 	generations btree.Map[string, int64]
 	// farKeepers has, by node, what promises keep of the devices that several nodes reach.
 	farKeepers map[string][]kept
+	// antiAffinityNodes and tolerationPlugin are as in a View.
+	antiAffinityNodes btree.Set[string]
+	tolerationPlugin  pluginEvidence
 	// waiting is the pods without a node.
 	waiting        btree.Map[string, *Pod]
 	waitingJournal journal

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -92,6 +93,8 @@ type Facts struct {
 	// Residents is every pod once, the held ones included. Unseen is set when there may be more.
 	Residents []*Pod
 	Unseen    bool
+	// MayHaveEnded counts the Residents that only a kubelet lists which also lists ended pods.
+	MayHaveEnded int
 	// Takers has, for each of the node's Promises, the pod that has taken it up or nil.
 	Takers []*Pod
 	// Stock is the devices that are the node's alone.
@@ -106,6 +109,8 @@ type Facts struct {
 	// farKept is what its promises keep of the devices that several nodes reach.
 	farKept []kept
 	gauged  gauged
+	// emptied keeps the result of Emptied.
+	emptied atomic.Pointer[Node]
 }
 
 // usableReport returns what the model is to come from, which may be empty.
@@ -144,6 +149,7 @@ func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Fac
 	f.Sample = f.Labels[SampleLabel] == "true"
 	pods := f.count(s, report)
 	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
+	f.Setting.MPSResources = f.mpsResources()
 	pods.unsettle()
 	f.Kind, f.Outline = unique.Make(f.Model.Signature(f.Setting)), f.Model.Outline(f.Setting)
 	pods.settleStock(s.Promises)

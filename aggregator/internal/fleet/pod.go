@@ -31,6 +31,12 @@ type Pod struct {
 	// Shape, Demand and Whole, which has its rules too, are zero for a pod that only a report tells of.
 	Shape         *admission.Pod
 	Demand, Whole Demand
+	// Labels is nil for a pod that the Kubernetes API has not told of, and for one from history.
+	Labels map[string]string
+	// AntiAffinity is its required anti-affinity.
+	AntiAffinity []AntiAffinityTerm
+	// tolerationPlugin is what its tolerations show of the API server.
+	tolerationPlugin PluginState
 	// Workload is KIND/NAME, or empty.
 	Workload string
 	// Pending is set until the pod is known to have been admitted.
@@ -48,6 +54,8 @@ type Pod struct {
 	// Slack is how much more than Requests it may ask, where those are estimates.
 	Slack     []admission.Ask
 	Estimated bool
+	// onlyListed is set when neither a Pod object nor a cgroup shows that the pod lives.
+	onlyListed bool
 	// pagesKnown is set when even an estimate has its huge pages right.
 	pagesKnown bool
 	// holds says that a report shows it with grants, and served which they are.
@@ -71,10 +79,21 @@ func DemandOf(s *headroomv1.PodSpec) Demand {
 	return Demand{unique.Make(string(encoded)), labelRulesOf(s)}
 }
 
-// WholeOf leaves out only a spec's name, node and hold.
+// SetRules keeps the rules of a pod whose Requests are set, from the spec that the Kubernetes API has.
+// Its errors begin with the field.
+func (p *Pod) SetRules(spec *headroomv1.PodSpec) (err error) {
+	p.Whole = WholeOf(spec)
+	p.Labels = spec.GetLabels()
+	p.tolerationPlugin = tolerationPluginOf(p, spec)
+	p.AntiAffinity, err = AntiAffinityTerms(spec)
+	return err
+}
+
+// WholeOf leaves out only a spec's name, labels, node and hold.
 func WholeOf(s *headroomv1.PodSpec) Demand {
 	whole := proto.CloneOf(s)
 	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0
+	whole.Labels = nil
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
 	return Demand{encoded: unique.Make(string(encoded))}
 }

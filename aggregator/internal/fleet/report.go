@@ -45,8 +45,10 @@ type Report struct {
 	objectKnown bool
 	pods        []*Pod
 	podsHidden  bool
-	stock       class.Stock
-	summary     *headroomv1.NodeSummary
+	// listsOnlyActivePods is the kubelet's feature gate of that meaning, if its configuration sets it.
+	listsOnlyActivePods *bool
+	stock               class.Stock
+	summary             *headroomv1.NodeSummary
 }
 
 // CheckName refuses what cannot name a node in a route, a table or the store.
@@ -155,6 +157,9 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 	r.object.KubeletVersion, r.podsHidden = k.GetVersion(), !k.GetPodsKnown()
 	r.objectKnown, r.object.Cordoned, r.object.NotReady = scheduling != nil, scheduling.GetCordoned(), scheduling.GetNotReady()
 	r.object.Taints = Taints(scheduling)
+	if on, set := k.GetPolicy().GetFeatureGates()["KubeletPodResourcesListUseActivePods"]; set {
+		r.listsOnlyActivePods = &on
+	}
 	// One piece of memory for all pods, and one for their names, spares the garbage collector most of a fleet's objects.
 	pods, size := make([]Pod, len(s.GetPods())), 0
 	for _, p := range s.GetPods() {
@@ -207,6 +212,7 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 	}
 	pod = Pod{HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
 	pod.Pending, pod.holds = p.GetAdmitting(), p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
+	pod.onlyListed = pod.Estimated && !hasCgroup(p)
 	for _, c := range p.GetContainers() {
 		served := admission.Served{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}
 		if served.CPUs || served.Memory || served.Devices {
@@ -239,6 +245,24 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 		pod.Requests = asks
 	}
 	return pod, nil
+}
+
+// hasCgroup reports whether the exporter found the cgroup of a pod that has no Pod object.
+// Only a cgroup gives an upper bound on such a pod's requests.
+func hasCgroup(p *headroomv1.Pod) bool {
+	if p.GetRequestBounds().MaxMillicpus != nil {
+		return true
+	}
+	return slices.ContainsFunc(p.GetContainers(), func(c *headroomv1.Container) bool { return c.EnforcedCpus != nil })
+}
+
+// mayListEndedPods reports whether PodResources may go on listing a pod that has
+// finished or was rejected, as it does before Kubernetes 1.34.
+func (r *Report) mayListEndedPods(kubeletVersion string) bool {
+	if r.listsOnlyActivePods != nil {
+		return !*r.listsOnlyActivePods
+	}
+	return admission.MinorVersion(kubeletVersion) < 34
 }
 
 // Accounted returns its pods as NAMESPACE/NAME, and whether they are all known and have all that they were due.

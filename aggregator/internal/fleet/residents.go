@@ -38,9 +38,15 @@ func (f *Facts) count(s Sources, report *Report) *census {
 	// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
 	watched := s.NodeObject != nil && s.NodeObject.Watched
 	for at, pod := range report.pods {
-		if !paired[at] {
-			c.addUnknown(at, watched || pod.Estimated && slices.ContainsFunc(s.Pods, func(p *Pod) bool { return !p.Over() }))
+		if paired[at] {
+			continue
 		}
+		disputed := watched || pod.Estimated && slices.ContainsFunc(s.Pods, func(p *Pod) bool { return !p.Over() })
+		mayHaveEnded := pod.onlyListed && report.mayListEndedPods(f.KubeletVersion)
+		if mayHaveEnded {
+			f.MayHaveEnded++
+		}
+		c.addUnknown(at, disputed || mayHaveEnded)
 	}
 	return c
 }

@@ -37,6 +37,9 @@ type View struct {
 	// farShelf is Far without the holds, which are those on farKeepers.
 	farShelf   class.Stock
 	farKeepers map[string][]kept
+	// antiAffinityNodes has at least the nodes on which a pod has required anti-affinity.
+	antiAffinityNodes *btree.Set[string]
+	tolerationPlugin  pluginEvidence
 	// journal is empty in a view that the fleet never had.
 	journal journal
 	// copying is held to copy nodes, which writes to it.
@@ -73,6 +76,8 @@ func (f *Fleet) View() View {
 	// The trees are copied on write, a path at a time.
 	v.Census, v.HasSlices, v.nodes, v.claims = census.Apply(v.Census), len(f.dra.slices) > 0, f.nodes.Copy(), f.dra.claims.Copy()
 	v.holds, v.generations, v.copying = f.holds.Copy(), f.generations.Copy(), &sync.Mutex{}
+	v.antiAffinityNodes = f.antiAffinityNodes.Copy()
+	v.tolerationPlugin = f.tolerationPlugin
 	if farChanged || keptChanged {
 		v.farKeepers = maps.Clone(f.farKeepers)
 		v.keepFar()
@@ -118,12 +123,29 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 			after, moved = facts.Stock, moved || !known || !samePlace(old.Node.Facts, facts)
 		}
 		census.Replace(before, after)
+		current, _ := f.nodes.Get(name)
+		f.indexRules(name, old.Node, current.Node)
 	}
 	// Emptying a map that was once large would leave it slow to walk.
 	if len(f.changed) > 0 {
 		f.changed = map[string]bool{}
 	}
 	return moved, keptChanged
+}
+
+// indexRules notes what a node's pods mean for pods on other nodes. The old or the new node may be nil.
+func (f *Fleet) indexRules(name string, old, current *Node) {
+	f.antiAffinityNodes.Delete(name)
+	if old != nil {
+		f.tolerationPlugin.add(old.Facts, -1)
+	}
+	if current == nil {
+		return
+	}
+	f.tolerationPlugin.add(current.Facts, 1)
+	if slices.ContainsFunc(current.Residents, hasAntiAffinity) {
+		f.antiAffinityNodes.Insert(name)
+	}
 }
 
 func (f *Fleet) setFarKept(node string, far []kept) (changed bool) {

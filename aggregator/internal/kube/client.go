@@ -48,6 +48,10 @@ func Connect(kubeconfig string) (*Cluster, error) {
 		scheme.AddKnownTypes(version, &resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{}, &resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{},
 			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{}, &resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{})
 	}
+	for _, version := range taintRuleVersions {
+		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})
+		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind+"List"), &deviceTaintRuleList{})
+	}
 	config.APIPath, config.GroupVersion, config.UserAgent = "/api", &corev1.SchemeGroupVersion, "headroom"
 	config.NegotiatedSerializer, config.WarningHandler = serializer.NewCodecFactory(scheme).WithoutConversion(), rest.NoWarnings{}
 	config.QPS = -1 // A limit here would slow the scheduler's bindings. The API server has its own.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
@@ -22,9 +23,30 @@ import (
 // maxSkippedKinds bounds the notes on one file.
 const maxSkippedKinds = 20
 
+// Files loads the objects of files into one service. It is safe for concurrent use.
+type Files struct {
+	into   *service.Service
+	mu     sync.Mutex
+	loaded map[objectKey]loadedObject
+}
+
+// NewFiles returns one that has loaded no file.
+func NewFiles(into *service.Service) *Files {
+	return &Files{into: into, loaded: map[objectKey]loadedObject{}}
+}
+
 // Load adds the objects of a file to the fleet. The notes count those that it passed over.
-func Load(r io.Reader, source string, into *service.Service) (notes []string, err error) {
-	l := loader{into: &into.Fleet, service: into, skipped: map[string]int{}, defined: map[string]int{}}
+func (f *Files) Load(r io.Reader, source string) (notes []string, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	l := loader{
+		into:    &f.into.Fleet,
+		service: f.into,
+		file:    &loadedFile{source},
+		loaded:  f.loaded,
+		skipped: map[string]int{},
+		defined: map[string]int{},
+	}
 	err = manifest.Decode(r, source, l.add)
 	for _, what := range slices.Sorted(maps.Keys(l.skipped)) {
 		notes = append(notes, fmt.Sprintf("%s: passed over %d %s", source, l.skipped[what], what))
@@ -35,6 +57,8 @@ func Load(r io.Reader, source string, into *service.Service) (notes []string, er
 type loader struct {
 	into             *fleet.Fleet
 	service          *service.Service
+	file             *loadedFile
+	loaded           map[objectKey]loadedObject
 	skipped, defined map[string]int
 }
 
@@ -52,9 +76,12 @@ func (l *loader) add(o manifest.Object) error {
 		if l.defined[d.Kind]++; l.defined[d.Kind] > fleet.MaxDefinitions {
 			return &manifest.Error{Place: o.Place, Problem: fmt.Sprintf("past the limit of %d of its kind", fleet.MaxDefinitions)}
 		}
-		d.Source = fleet.SourceFile
-		l.into.Define(d)
-		return nil
+		latest, err := l.isLatest(manifest.Object{Kind: d.Kind, Name: d.Name, ResourceVersion: o.ResourceVersion, Place: o.Place}, d.Manifest)
+		if latest {
+			d.Source = fleet.SourceFile
+			l.into.Define(d)
+		}
+		return err
 	}
 	known, err := o.IsDRA("ResourceSlice", "ResourceClaim", "ResourceClaimTemplate")
 	switch group, _, _ := strings.Cut(o.APIVersion, "/"); o.Kind {
@@ -62,6 +89,8 @@ func (l *loader) add(o manifest.Object) error {
 		known = o.APIVersion == "v1" || o.APIVersion == ""
 	case "NodeResourceTopology":
 		known = group == nrtv1.SchemeGroupVersion.Group
+	case taintRuleKind:
+		known = group == resourcev1.GroupName
 	case "PodDisruptionBudget":
 		known = o.APIVersion == policyv1.SchemeGroupVersion.String()
 	case manifest.NodeStateKind:
@@ -78,7 +107,7 @@ func (l *loader) add(o manifest.Object) error {
 	}
 	return map[string]func(manifest.Object) error{
 		"Node": l.node, "Pod": l.pod, "NodeResourceTopology": l.numaTotals, "PodDisruptionBudget": l.budget,
-		"ResourceSlice": l.slice, "ResourceClaim": l.claim, "ResourceClaimTemplate": l.template,
+		"ResourceSlice": l.slice, "ResourceClaim": l.claim, "ResourceClaimTemplate": l.template, taintRuleKind: l.taintRule,
 	}[o.Kind](o)
 }
 
@@ -91,7 +120,7 @@ func problem(o manifest.Object, err error) error {
 
 func (l *loader) node(o manifest.Object) error {
 	var node corev1.Node
-	if err := o.Into(&node); err != nil {
+	if latest, err := l.decode(o, &node); !latest {
 		return err
 	}
 	if err := fleet.CheckName(node.Name); err != nil {
@@ -102,7 +131,7 @@ func (l *loader) node(o manifest.Object) error {
 
 func (l *loader) pod(o manifest.Object) error {
 	var pod corev1.Pod
-	if err := o.Into(&pod); err != nil {
+	if latest, err := l.decode(o, &pod); !latest {
 		return err
 	}
 	l.service.SetPod(Pod(&pod))
@@ -111,7 +140,7 @@ func (l *loader) pod(o manifest.Object) error {
 
 func (l *loader) budget(o manifest.Object) error {
 	var object policyv1.PodDisruptionBudget
-	if err := o.Into(&object); err != nil {
+	if latest, err := l.decode(o, &object); !latest {
 		return err
 	}
 	b, err := budget(&object)
@@ -121,14 +150,25 @@ func (l *loader) budget(o manifest.Object) error {
 
 func (l *loader) numaTotals(o manifest.Object) error {
 	var object nrtv1.NodeResourceTopology
-	if err := o.Into(&object); err != nil {
+	if latest, err := l.decode(o, &object); !latest {
 		return err
 	}
 	totals, err := numaTotals(&object)
-	if err == nil {
-		err = l.into.SetNUMATotals(object.Name, totals)
+	if err != nil {
+		// Other projects' agents write these objects in their own ways. The node is still judged on its totals.
+		l.skip(fmt.Sprintf("of kind NodeResourceTopology that cannot be used (%v)", err))
+		totals = nil
 	}
-	return problem(o, err)
+	return problem(o, l.into.SetNUMATotals(object.Name, totals))
+}
+
+func (l *loader) taintRule(o manifest.Object) error {
+	var object deviceTaintRule
+	if latest, err := l.decode(o, &object); !latest {
+		return err
+	}
+	l.into.SetTaintRule(object.Name, taintRule(&object))
+	return nil
 }
 
 func (l *loader) nodeState(o manifest.Object) error {
@@ -137,6 +177,9 @@ func (l *loader) nodeState(o manifest.Object) error {
 		return err
 	}
 	state.Name = cmp.Or(state.GetName(), o.Name)
+	if latest, err := l.isLatest(manifest.Object{Kind: "Node", Name: state.GetName(), Place: o.Place}, o.JSON); !latest {
+		return err
+	}
 	if err := restore(state, l.into); err != nil {
 		return problem(o, fmt.Errorf("spec.%w", err))
 	}
@@ -145,7 +188,7 @@ func (l *loader) nodeState(o manifest.Object) error {
 
 func (l *loader) slice(o manifest.Object) error {
 	var object resourcev1.ResourceSlice
-	if err := o.Into(&object); err != nil {
+	if latest, err := l.decode(o, &object); !latest {
 		return err
 	}
 	s, err := slice(&object)
@@ -157,7 +200,7 @@ func (l *loader) slice(o manifest.Object) error {
 
 func (l *loader) claim(o manifest.Object) error {
 	var object resourcev1.ResourceClaim
-	if err := o.Into(&object); err != nil {
+	if latest, err := l.decode(o, &object); !latest {
 		return err
 	}
 	// What is allocated is inventory whatever it once asked for.
@@ -174,6 +217,9 @@ func (l *loader) claim(o manifest.Object) error {
 }
 
 func (l *loader) template(o manifest.Object) error {
+	if latest, err := l.decode(o, &resourcev1.ResourceClaimTemplate{}); !latest {
+		return err
+	}
 	spec, err := manifest.ReadClaim(o)
 	if err == nil {
 		l.into.SetClaim(fleet.ClaimKey(o.Namespace, o.Name, true), &fleet.Claim{Spec: spec})

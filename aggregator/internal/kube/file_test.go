@@ -39,7 +39,7 @@ items:
 func TestLoadCountsWhatTheSchedulerWould(t *testing.T) {
 	s := service.New(time.Minute)
 	f := &s.Fleet
-	notes, err := Load(strings.NewReader(cluster), "f", s)
+	notes, err := NewFiles(s).Load(strings.NewReader(cluster), "f")
 	if err != nil || f.View().Len() != 1 {
 		t.Fatalf("got %d nodes, %v", f.View().Len(), err)
 	}
@@ -65,7 +65,7 @@ func TestLoadNamesABadField(t *testing.T) {
 		"kind: Node\nmetadata: {name: a/b}": "metadata.name: node name",
 		"kind: Pod\nmetadata: {name: p}\nspec: {containers: [{resources: {limits: {cpu: 1e999999999}}}]}": "spec.containers[0].resources.limits.cpu",
 	} {
-		if _, err := Load(strings.NewReader("apiVersion: v1\n"+object), "f", service.New(time.Minute)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := NewFiles(service.New(time.Minute)).Load(strings.NewReader("apiVersion: v1\n"+object), "f"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -78,7 +78,7 @@ func TestLoadDefinesTopologies(t *testing.T) {
 		"# rows\nSwitchName=s0 Nodes=n[1-2]",
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: t, labels: {sakkara.topology: ""}}, data: {level-names: '["rack", "node"]', tree: '{"r0": {"n2": {}}}'}}`,
 	} {
-		if notes, err := Load(strings.NewReader(text), "f", s); err != nil || notes != nil {
+		if notes, err := NewFiles(s).Load(strings.NewReader(text), "f"); err != nil || notes != nil {
 			t.Fatal(notes, err)
 		}
 	}

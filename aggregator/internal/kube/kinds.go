@@ -54,6 +54,7 @@ func (c *Cluster) kinds(into *service.Service) []kind {
 		{"ResourceSlices", "resourceslices", draVersions, false, applying(w.slice)},
 		{"ResourceClaims", "resourceclaims", draVersions, false, applying(w.claim)},
 		{"ResourceClaimTemplates", "resourceclaimtemplates", draVersions, true, applying(w.template)},
+		{"DeviceTaintRules", "devicetaintrules", taintRuleVersions, true, applying(w.taintRule)},
 		{"NodeResourceTopologies", numaTotalsResource, []schema.GroupVersion{nrtv1.SchemeGroupVersion}, true, applying(w.numaTotals)},
 		{service.BudgetsFeed, "poddisruptionbudgets", []schema.GroupVersion{policyv1.SchemeGroupVersion}, true, applying(w.budget)},
 	}
@@ -122,6 +123,13 @@ func (w *watched) claim(object *resourcev1.ResourceClaim) (func(), error) {
 func (w *watched) template(object *resourcev1.ResourceClaimTemplate) (func(), error) {
 	key, spec := fleet.ClaimKey(object.Namespace, object.Name, true), manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)
 	return w.record(key, "", encodeRecorded("ResourceClaimTemplate", object.ObjectMeta, object.Spec, nil), nil, w.setClaim(key, &fleet.Claim{Spec: spec})), nil
+}
+
+func (w *watched) taintRule(object *deviceTaintRule) (func(), error) {
+	name := object.Name
+	w.into.Fleet.SetTaintRule(name, taintRule(object))
+	body := encodeRecorded(taintRuleKind, object.ObjectMeta, object.Spec, nil)
+	return w.record("taint rule "+name, "", body, nil, func() { w.into.Fleet.SetTaintRule(name, nil) }), nil
 }
 
 func (w *watched) budget(object *policyv1.PodDisruptionBudget) (func(), error) {

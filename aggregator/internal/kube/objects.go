@@ -47,15 +47,16 @@ func nodeObject(node *corev1.Node) *fleet.Object {
 func Pod(object *corev1.Pod) *service.Pod {
 	namespace, shape, spec := cmp.Or(object.Namespace, "default"), workload.Shape(object), manifest.PodSpec(object)
 	p := &service.Pod{
-		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName, Labels: object.Labels,
+		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName,
 		Pod: &fleet.Pod{
 			Name: namespace + "/" + object.Name,
 			// The kubelet knows a static pod by the hash that its mirror carries.
 			UID:      cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
-			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: fleet.DemandOf(spec), Whole: fleet.WholeOf(spec), Workload: workloadOf(object),
+			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: fleet.DemandOf(spec), Workload: workloadOf(object),
 			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), Ticket: ticketOf(object),
 		},
 	}
+	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
 	switch {
 	case p.Fate == fleet.Rejected:
 		p.Reason, p.Message = object.Status.Reason, strings.TrimPrefix(object.Status.Message, rejectedPrefix)

@@ -80,6 +80,11 @@ func ReadObject(body []byte, into *fleet.Fleet) (remove func(), _ error) {
 		s, err := slice(&object)
 		into.SetSlice(name, s)
 		return func() { into.SetSlice(name, nil) }, cmp.Or(unreadable, err)
+	case taintRuleKind:
+		var object deviceTaintRule
+		err := json.Unmarshal(body, &object)
+		into.SetTaintRule(name, taintRule(&object))
+		return func() { into.SetTaintRule(name, nil) }, err
 	case "ResourceClaim":
 		var object resourcev1.ResourceClaim
 		unreadable := json.Unmarshal(body, &object)

@@ -27,6 +27,8 @@ type Object struct {
 	// An item of a typed list, such as a PodList, has the list's version and kind.
 	APIVersion, Kind string
 	Namespace, Name  string
+	// ResourceVersion is empty unless the object comes from an API server.
+	ResourceVersion string
 	// Place says where it is, such as "pods.yaml: document 2 (Pod web)".
 	Place string
 	JSON  []byte
@@ -75,8 +77,11 @@ type header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
+		Namespace       string `json:"namespace"`
+		Name            string `json:"name"`
+		ResourceVersion string `json:"resourceVersion"`
+		// Continue is set in each page of a list but the last.
+		Continue string `json:"continue"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
 }
@@ -98,6 +103,9 @@ func (h header) isList() bool {
 }
 
 func (h header) items(place string) ([]json.RawMessage, error) {
+	if h.Metadata.Continue != "" {
+		return nil, badField("metadata.continue", "is set, so this is only one page of a list; 'kubectl get' prints the whole list").at(place)
+	}
 	var items []json.RawMessage
 	if json.Unmarshal(h.Items, &items) != nil {
 		return nil, badField("items", "must be a list").at(place)
@@ -198,7 +206,8 @@ func (d *decoder) object(text []byte, h, list header, place string) error {
 	}
 	err := d.each(Object{
 		APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Metadata.Namespace, Name: h.Metadata.Name,
-		Place: fmt.Sprintf("%s (%s)", place, clip(strings.TrimSpace(h.Kind+" "+name))), JSON: text,
+		ResourceVersion: h.Metadata.ResourceVersion,
+		Place:           fmt.Sprintf("%s (%s)", place, clip(strings.TrimSpace(h.Kind+" "+name))), JSON: text,
 	})
 	d.stopped = err != nil
 	return err

@@ -29,6 +29,9 @@ type group struct {
 	sliced *podSet
 }
 
+// maxHardRules bounds the hard rules that a gang's workers get from its members. One is enough for the verdict.
+const maxHardRules = 10
+
 type groupKey struct{ format, namespace, name string }
 
 // group finds a group, or starts one, which gives its gang its turn in the request.
@@ -126,6 +129,11 @@ func (r *requestReader) finishGroup(g *group) error {
 		g.gang.Leader = members[0].pod
 		g.gang.Workers.Count--
 	}
+	for _, set := range members {
+		if set.pod != g.gang.Leader {
+			addMember(g.gang.Workers, set.pod)
+		}
+	}
 	if g.gang.MemberNames, err = memberNames(members, g.gang.Name, g.size); err != nil {
 		return err
 	}
@@ -167,7 +175,34 @@ func firstMember(members []podSet) (first int, leads bool, _ error) {
 func alike(a, b *headroomv1.PodSpec) bool {
 	b = proto.CloneOf(b)
 	b.Name, b.Count, b.Namespace = a.Name, a.Count, a.Namespace
+	b.Labels = a.Labels
+	b.UnknownLabels = a.UnknownLabels
+	b.UnevaluatedHardRules = a.UnevaluatedHardRules
+	b.Created = a.Created
 	return proto.Equal(a, b)
+}
+
+// addMember makes the one spec of a gang's workers stand for a member that is alike.
+// The workers get the member's hard rules, and a label in which the two differ becomes unknown.
+func addMember(workers, member *headroomv1.PodSpec) {
+	unknown := slices.Concat(workers.UnknownLabels, member.UnknownLabels)
+	for _, labels := range []map[string]string{workers.Labels, member.Labels} {
+		for key := range labels {
+			own, workersHave := workers.Labels[key]
+			other, memberHas := member.Labels[key]
+			if own != other || workersHave != memberHas {
+				unknown = append(unknown, key)
+			}
+		}
+	}
+	slices.Sort(unknown)
+	workers.UnknownLabels = slices.Compact(unknown)
+	workers.Created = workers.Created && member.Created
+	for _, rule := range member.UnevaluatedHardRules {
+		if len(workers.UnevaluatedHardRules) < maxHardRules && !slices.Contains(workers.UnevaluatedHardRules, rule) {
+			workers.UnevaluatedHardRules = append(workers.UnevaluatedHardRules, rule)
+		}
+	}
 }
 
 // memberNames numbers the pods of workloads, and those that the file leaves out.

@@ -46,10 +46,10 @@ func stem(meta metav1.ObjectMeta, kind string) string {
 	return clip(cmp.Or(meta.Name, strings.TrimSuffix(meta.GenerateName, "-"), kind))
 }
 
-// leaveUnevaluated has the advice warn of a rule for exclusive placement, if one of the annotations holds it.
+// leaveUnevaluated gives a pod a hard rule for exclusive placement, if one of the annotations holds it.
 func leaveUnevaluated(pod *headroomv1.PodSpec, key string, annotations ...map[string]string) {
 	if slices.ContainsFunc(annotations, func(a map[string]string) bool { return a[key] != "" }) {
-		pod.UnevaluatedRules = append(pod.UnevaluatedRules, "exclusive placement by "+key)
+		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "exclusive placement by "+key)
 	}
 }
 
@@ -120,7 +120,10 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	}
 	meta := object.Metadata
 	meta.Name = stem(meta, "jobset") + "-" + own.Name
-	if j.podSet, bad = r.readPods(job(meta, &own.Template.Spec, path+".template.spec"), unknown, place); bad != nil {
+	w := job(meta, &own.Template.Spec, path+".template.spec")
+	w.controllerLabels = slices.Concat(w.controllerLabels, []string{"jobset.sigs.k8s.io/"})
+	j.podSet, bad = r.readPods(w, unknown, place)
+	if bad != nil {
 		return j, bad
 	}
 	if bad := checkCount(replicas, path+".replicas"); bad != nil {

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,6 +70,7 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 	read := func(pods *corev1.PodTemplateSpec, field string, count int32) (podSet, *headroomv1.Gang, *Error) {
 		w := replicated(object.Metadata, *pods, &count)
 		w.podPath, w.countPath = leaderWorkerPath+"."+field+".spec", leaderWorkerPath+".size"
+		w.controllerLabels = slices.Concat(statefulSetLabels, []string{"leaderworkerset.sigs.k8s.io/"})
 		set, bad := r.readPods(w, unknown, place)
 		if bad != nil {
 			return set, nil, bad

@@ -19,16 +19,20 @@ const HoldAnnotation = "headroom.dev/hold"
 func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 	spec := &pod.Spec
 	out := &headroomv1.PodSpec{
-		Name:               cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
-		Namespace:          pod.Namespace,
-		Overhead:           amounts(spec.Overhead),
-		NodeName:           spec.NodeName,
-		NodeSelector:       spec.NodeSelector,
-		NodeAffinity:       requiredNodeAffinity(spec.Affinity),
-		UnevaluatedRules:   unevaluatedRules(spec),
-		NeedsKubelet:       true,
-		Hold:               pod.Annotations[HoldAnnotation],
-		UnmodelledFeatures: unmodelledFeatures(spec),
+		Name:                 cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
+		Namespace:            pod.Namespace,
+		Overhead:             amounts(spec.Overhead),
+		NodeName:             spec.NodeName,
+		NodeSelector:         spec.NodeSelector,
+		NodeAffinity:         requiredNodeAffinity(spec.Affinity),
+		UnevaluatedRules:     softRules(spec),
+		UnevaluatedHardRules: hardRules(pod),
+		Labels:               pod.Labels,
+		AntiAffinity:         antiAffinityTerms(spec.Affinity),
+		Created:              wasCreated(pod),
+		NeedsKubelet:         true,
+		Hold:                 pod.Annotations[HoldAnnotation],
+		UnmodelledFeatures:   unmodelledFeatures(spec),
 	}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]
@@ -109,39 +113,6 @@ func requirements(list []corev1.NodeSelectorRequirement) []*headroomv1.NodeSelec
 	return out
 }
 
-func unevaluatedRules(spec *corev1.PodSpec) []string {
-	var rules []string
-	add := func(applies bool, rule string) {
-		if applies {
-			rules = append(rules, rule)
-		}
-	}
-	if a := spec.Affinity; a != nil {
-		add(a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)+
-			len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0, "pod affinity")
-		add(a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)+
-			len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0, "pod anti-affinity")
-		add(a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0, "preferred node affinity")
-	}
-	add(len(spec.TopologySpreadConstraints) > 0, "topology spread constraints")
-	var volumes []string
-	for i := range spec.Volumes {
-		if bindsToNodes(&spec.Volumes[i].VolumeSource) {
-			volumes = append(volumes, spec.Volumes[i].Name)
-		}
-	}
-	add(len(volumes) > 0, fmt.Sprintf("volumes that may bind to nodes (%s)", clip(strings.Join(volumes, ", "))))
-	add(len(spec.SchedulingGates) > 0, "scheduling gates")
-	// The API server copies a runtime class's overhead and node selector into the pod.
-	if class := spec.RuntimeClassName; class != nil && *class != "" && len(spec.Overhead) == 0 {
-		rules = append(rules, "the overhead and node selector of runtime class "+clip(*class))
-	}
-	add(spec.PriorityClassName != "" && (spec.PreemptionPolicy == nil || *spec.PreemptionPolicy != corev1.PreemptNever),
-		"preemption by priority class "+clip(spec.PriorityClassName))
-	add(spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName, "the rules of scheduler "+clip(spec.SchedulerName))
-	return rules
-}
-
 // allowedSysctls are allowed by every kubelet that is modelled, on any kernel that it runs on.
 var allowedSysctls = []string{
 	"kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports", "net.ipv4.ip_unprivileged_port_start",
@@ -166,12 +137,4 @@ func unmodelledFeatures(spec *corev1.PodSpec) (features []string) {
 		features = append(features, fmt.Sprintf("sysctls that the kubelet may forbid (%s)", clip(strings.Join(unsafe, ", "))))
 	}
 	return features
-}
-
-// bindsToNodes reports whether a volume has a zone, a driver or an attachment
-// that only some nodes can serve.
-func bindsToNodes(v *corev1.VolumeSource) bool {
-	return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.CSI != nil ||
-		v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil ||
-		v.VsphereVolume != nil || v.PortworxVolume != nil || v.ISCSI != nil || v.RBD != nil || v.FC != nil
 }

@@ -147,9 +147,3 @@ func wholePages(name string, amount resource.Quantity) bool {
 	page, bad := parseQuantity(strings.TrimPrefix(name, corev1.ResourceHugePagesPrefix), "")
 	return bad == nil && page.Sign() > 0 && amount.Value()%page.Value() == 0
 }
-
-func sameAmount(a, b string) bool {
-	first, errFirst := resource.ParseQuantity(a)
-	second, errSecond := resource.ParseQuantity(b)
-	return errFirst == nil && errSecond == nil && first.Cmp(second) == 0
-}

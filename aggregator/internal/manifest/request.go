@@ -116,7 +116,7 @@ func (r *requestReader) add(o Object) error {
 			}
 		}
 		r.firstSkipped = cmp.Or(r.firstSkipped, kind)
-		r.note(o.Place, "skipped, since it is not a workload that Headroom reads")
+		r.skip(o)
 		return nil
 	}
 	return r.addWorkload(read, o).at(o.Place)
@@ -169,6 +169,7 @@ func (r *requestReader) addOwn(o Object) error {
 	}
 	r.request.Pods = append(r.request.Pods, own.Pods...)
 	r.request.ResourceClaims = append(r.request.ResourceClaims, own.ResourceClaims...)
+	r.request.SkippedWorkloads = append(r.request.SkippedWorkloads, own.SkippedWorkloads...)
 	return nil
 }
 

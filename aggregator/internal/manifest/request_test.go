@@ -34,7 +34,9 @@ func wantRequest(t *testing.T, got *headroomv1.PlacementRequest, text string) {
 	if err := prototext.Unmarshal([]byte(text), want); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
+	// TestAntiAffinityOfOtherPods in package aggregator tests the labels, by the verdicts that they lead to.
+	labels := protocmp.IgnoreFields(&headroomv1.PodSpec{}, "labels", "unknown_labels")
+	if diff := cmp.Diff(want, got, protocmp.Transform(), labels); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -64,7 +66,7 @@ func TestRequest(t *testing.T) {
 		"a newer pod status": {text: podWith("") + "status: {news: 1}", want: counted("1")},
 		"StatefulSet": {
 			text: object("apps/v1", "StatefulSet", "volumeClaimTemplates: [{metadata: {name: data}}], "+template),
-			want: one(appContainer + `unevaluated_rules: "volumes that may bind to nodes (data)"`),
+			want: one(appContainer + `unevaluated_hard_rules: "where volume data can be mounted"`),
 		},
 		"DaemonSet": {
 			text: object("apps/v1", "DaemonSet", "template: {spec: {hostNetwork: yes, containers: [{ports: [{containerPort: 53, protocol: UDP}]}]}}"),
@@ -77,7 +79,7 @@ func TestRequest(t *testing.T) {
 		},
 		"other kinds": {
 			text: object("v1", "Service", "") + "---\n" + podWith("") + "---\n" + object("batch.volcano.sh/v1alpha1", "Job", "") + "---\n" + podWith(""),
-			want: counted("1") + counted("1"),
+			want: counted("1") + counted("1") + `skipped_workloads: "Job w"`,
 			notes: []string{
 				"f: document 1 (Service w): skipped, since it is not a workload that Headroom reads",
 				"f: document 3 (Job w): skipped, since it is not a workload that Headroom reads",
@@ -89,19 +91,17 @@ func TestRequest(t *testing.T) {
 				limits [{key: "cpu" value: "2"}, {key: "memory" value: "1073741824"}, {key: "a.io/gpu" value: "2"}]}`),
 		},
 		"misspelt fields": {
-			text: object("v1", "Pod", "containers: [{name: app, resources: {Limits: {cpu: 2}, cpu: 1}, resource: {}}]"), want: counted("1"),
+			text: object("v1", "Pod", "containers: [{name: app, resources: {Limits: {cpu: 2}, cpu: 1}, resource: {}}]"),
+			want: one(appContainer + `unevaluated_hard_rules: "the unknown field spec.containers[0].resource"`),
 			notes: []string{
 				"f: document 1 (Pod w): spec.containers[0].resource: unknown field, which the advice leaves out",
 				"f: document 1 (Pod w): spec.containers[0].resources.Limits: unknown field, which the advice leaves out",
 				"f: document 1 (Pod w): spec.containers[0].resources.cpu: unknown field, which the advice leaves out",
 			},
 		},
-		"what the API server would refuse": {
-			text: podAsking("requests: {cpus: 2, a.io/gpu: 1}"),
-			want: one(`containers {name: "app" requests [{key: "cpus" value: "2"}, {key: "a.io/gpu" value: "1"}]}`),
-			notes: []string{
-				"f: document 1 (Pod w): spec.containers[0].resources.limits.a.io/gpu: Kubernetes refuses the pod unless this equals the request",
-			},
+		"a class needs no limit": {
+			text: podAsking("requests: {cpus: 2}"),
+			want: one(`containers {name: "app" requests {key: "cpus" value: "2"}}`),
 		},
 		"scheduling rules": {
 			text: podWith(`nodeName: n, nodeSelector: {a: b}, overhead: {cpu: 100m}, runtimeClassName: kata, resources: {limits: {cpu: 4}},
@@ -112,22 +112,26 @@ func TestRequest(t *testing.T) {
 					{matchExpressions: [{key: r, operator: In, values: [x]}], matchFields: [{key: metadata.name, operator: NotIn, values: [m]}]}]}}}`),
 			want: one(appContainer + `node_name: "n" node_selector {key: "a" value: "b"} overhead {key: "cpu" value: "100m"} limits {key: "cpu" value: "4"}
 				claims {name: "gpu" resource_claim_name: "c"} tolerations {key: "k" operator: "Equal" value: "v" effect: "NoSchedule"}
+				unevaluated_hard_rules: "the overhead and node selector of runtime class kata"
 				init_containers [{name: "i"}, {name: "s" sidecar: true host_ports {port: 80 ip: "::1"}}]
 				node_affinity {match_expressions {key: "r" operator: "In" values: "x"} match_fields {key: "metadata.name" operator: "NotIn" values: "m"}}`),
 		},
 		"affinity that no node meets": {
-			text: podWith("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: []}}}"),
+			text: podWith("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{}]}}}"),
 			want: one(appContainer + "node_affinity {}"),
 		},
 		"unevaluated rules": {
-			text: podWith(`affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]},
-				podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}, nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}},
-				topologySpreadConstraints: [{}], volumes: [{name: v, persistentVolumeClaim: {}}], schedulingGates: [{name: g}],
+			text: podWith(`affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: k}]},
+				podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: k}}]},
+				nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}},
+				topologySpreadConstraints: [{maxSkew: 1, topologyKey: k, whenUnsatisfiable: DoNotSchedule}],
+				volumes: [{name: v, persistentVolumeClaim: {claimName: c}}], schedulingGates: [{name: g}],
 				runtimeClassName: kata, priorityClassName: high, schedulerName: volcano, os: {name: windows},
 				securityContext: {sysctls: [{name: net.ipv4.tcp_syncookies}, {name: net.core.somaxconn}]}`),
-			want: one(appContainer + `unevaluated_rules: ["pod affinity", "pod anti-affinity", "preferred node affinity", "topology spread constraints",
-				"volumes that may bind to nodes (v)", "scheduling gates", "the overhead and node selector of runtime class kata",
-				"preemption by priority class high", "the rules of scheduler volcano"]
+			want: one(appContainer + `unevaluated_rules: ["preferred pod anti-affinity", "preferred node affinity", "preemption by priority class high"]
+				unevaluated_hard_rules: ["required pod affinity", "topology spread constraints with DoNotSchedule", "scheduling gates",
+				"the rules of scheduler volcano", "where volume v (claim c) can be mounted", "the overhead and node selector of runtime class kata",
+				"whether priority class high exists"]
 				unmodelled_features: ["the operating system windows", "sysctls that the kubelet may forbid (net.core.somaxconn)"]`),
 		},
 		"PlacementRequest": {

@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -25,9 +24,18 @@ type workload struct {
 	// count is 1 when nil.
 	count     *int32
 	everyNode bool
+	// controllerLabels has the keys of the labels that the controller adds to each pod.
+	controllerLabels []string
 	// Where the pod's spec and count lie in the object.
 	podPath, countPath string
 }
+
+// The keys of the labels that controllers add to their pods, as PodSpec.UnknownLabels has them.
+var (
+	statefulSetLabels = []string{appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel}
+	daemonSetLabels   = []string{appsv1.ControllerRevisionHashLabelKey, "pod-template-generation"}
+	jobLabels         = []string{"job-name", "controller-uid", "batch.kubernetes.io/"}
+)
 
 // A workloadReader also returns the object's unknown fields.
 type workloadReader func(text []byte) (workload, []string, *Error)
@@ -37,7 +45,9 @@ var workloadReaders = map[schema.GroupKind]workloadReader{
 		return workload{meta: p.ObjectMeta, pod: p.Spec, podMeta: p.ObjectMeta, podPath: "spec"}
 	}),
 	{Group: "apps", Kind: "Deployment"}: reader(func(d *appsv1.Deployment) workload {
-		return replicated(d.ObjectMeta, d.Spec.Template, d.Spec.Replicas)
+		w := replicated(d.ObjectMeta, d.Spec.Template, d.Spec.Replicas)
+		w.controllerLabels = []string{appsv1.DefaultDeploymentUniqueLabelKey}
+		return w
 	}),
 	{Group: "apps", Kind: "ReplicaSet"}: reader(func(r *appsv1.ReplicaSet) workload {
 		return replicated(r.ObjectMeta, r.Spec.Template, r.Spec.Replicas)
@@ -66,6 +76,7 @@ func replicated(meta metav1.ObjectMeta, template corev1.PodTemplateSpec, replica
 
 func statefulSet(s *appsv1.StatefulSet) workload {
 	w := replicated(s.ObjectMeta, s.Spec.Template, s.Spec.Replicas)
+	w.controllerLabels = statefulSetLabels
 	for i := range s.Spec.VolumeClaimTemplates {
 		w.pod.Volumes = append(w.pod.Volumes, corev1.Volume{
 			Name:         s.Spec.VolumeClaimTemplates[i].Name,
@@ -79,6 +90,7 @@ func statefulSet(s *appsv1.StatefulSet) workload {
 func daemonSet(d *appsv1.DaemonSet) workload {
 	w := replicated(d.ObjectMeta, d.Spec.Template, nil)
 	w.everyNode = true
+	w.controllerLabels = daemonSetLabels
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
 			w.pod.Tolerations = append(w.pod.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
@@ -96,6 +108,7 @@ func daemonSet(d *appsv1.DaemonSet) workload {
 // job counts the pods that run at once.
 func job(meta metav1.ObjectMeta, spec *batchv1.JobSpec, path string) workload {
 	w := workload{meta: meta, pod: spec.Template.Spec, podMeta: spec.Template.ObjectMeta, count: spec.Parallelism, podPath: path + ".template.spec", countPath: path + ".parallelism"}
+	w.controllerLabels = jobLabels
 	if spec.Completions != nil && *spec.Completions < w.pods() {
 		w.count, w.countPath = spec.Completions, path+".completions"
 	}
@@ -107,6 +120,27 @@ func (w *workload) pods() int32 {
 		return 1
 	}
 	return *w.count
+}
+
+// podSpec converts the workload's template. unknownFields has the paths of the object's unknown fields.
+func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
+	object := &corev1.Pod{ObjectMeta: w.podMeta, Spec: w.pod}
+	object.Name = w.meta.Name
+	object.GenerateName = w.meta.GenerateName
+	object.Namespace = w.meta.Namespace
+	pod := PodSpec(object)
+	pod.UnknownLabels = w.controllerLabels
+
+	queue := w.meta.Labels[queueLabel]
+	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
+		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))
+	}
+	// The field is either misspelt, and then kubectl refuses it, or a newer Kubernetes has it.
+	at := slices.IndexFunc(unknownFields, func(field string) bool { return strings.HasPrefix(field, w.podPath+".") })
+	if at >= 0 {
+		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "the unknown field "+unknownFields[at])
+	}
+	return pod
 }
 
 // A podSet is the pods of one template, with what may make them part of a gang.
@@ -123,8 +157,8 @@ type podSet struct {
 
 // readPods returns the pods of a workload, and notes what the user should know about them.
 func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
-	pod := PodSpec(&corev1.Pod{ObjectMeta: w.meta, Spec: w.pod})
-	if pod.Hold = w.podMeta.Annotations[HoldAnnotation]; pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
+	pod := w.podSpec(unknown)
+	if pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
 		r.note(place, "metadata.annotations: its pods do not get "+HoldAnnotation+" from here; put that in their template")
 	}
 	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
@@ -133,14 +167,14 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 		}
 		return podSet{}, bad
 	}
+	if bad := validatePod(&w.pod, w.podPath); bad != nil {
+		return podSet{}, bad
+	}
 	if w.pods() == 0 {
 		r.note(place, w.countPath+" is 0; the advice is for one pod")
 	}
 	if pod.EveryNode = w.everyNode; !w.everyNode {
 		pod.Count = max(w.pods(), 1)
-	}
-	for path, c := range containers(pod, w.podPath) {
-		r.note(place, resourceNotes(c, path+".resources")...)
 	}
 	metaPath := strings.TrimSuffix(w.podPath, "spec") + "metadata"
 	set := podSet{
@@ -162,19 +196,6 @@ func unknownNotes(fields []string) (notes []string) {
 		// A newer cluster prints more here, and none of it bears on placement.
 		if !strings.HasPrefix(field, "status.") {
 			notes = append(notes, field+": unknown field, which the advice leaves out")
-		}
-	}
-	return notes
-}
-
-// resourceNotes names what advice can be given on but the API server would refuse.
-func resourceNotes(c *headroomv1.ContainerSpec, path string) []string {
-	named := maps.Collect(maps.All(c.Limits))
-	maps.Copy(named, c.Requests)
-	var notes []string
-	for _, name := range slices.Sorted(maps.Keys(named)) {
-		if (isDevice(name) || isHugePages(name)) && !sameAmount(named[name], c.Limits[name]) {
-			notes = append(notes, member(path+".limits", name)+": Kubernetes refuses the pod unless this equals the request")
 		}
 	}
 	return notes

@@ -38,7 +38,7 @@ var families = []family{
 	{"topograph", tiers("fabric.topograph.run")},
 	{"nvidia", under("network.topology.nvidia.com/", "core", "spine", "leaf", "accelerator")},
 	{"nvidia-tiers", tiers("network.topology.nvidia.com")},
-	{"aws", append(under("topology.k8s.aws/network-node-", "layer-1", "layer-2", "layer-3"), "ultraserver=topology.k8s.aws/ultraserver-id")},
+	{"aws", append(under("topology.k8s.aws/network-node-", "layer-1", "layer-2", "layer-3", "layer-4"), "ultraserver=topology.k8s.aws/ultraserver-id")},
 	{"gke", under("cloud.google.com/gce-topology-", "block", "subblock", "host")},
 	{"oci", []string{"block=oci.oraclecloud.com/host.network_block_id", "rack=oci.oraclecloud.com/host.rack_id"}},
 	{"sakkara", []string{"rack=sakkara.topology.rack"}},

@@ -157,3 +157,26 @@ func (t *Topology) Path(m Member) (units []string, included bool) {
 	}
 	return units, true
 }
+
+// WithoutLevels returns a topology of labels that lacks some of this one's levels.
+func (t *Topology) WithoutLevels(dropped []Level) *Topology {
+	shorter := *t
+	shorter.Levels = slices.DeleteFunc(slices.Clone(t.Levels), func(level Level) bool { return slices.Contains(dropped, level) })
+	return &shorter
+}
+
+// SkippedLevels returns the levels whose label some member lacks although it has the label of a lower level.
+func (t *Topology) SkippedLevels(members []Member) []Level {
+	labelled := t.Levels[:len(t.Levels)-1]
+	var skipped []Level
+	for depth, level := range labelled {
+		skips := func(m Member) bool {
+			hasLower := slices.ContainsFunc(labelled[depth+1:], func(lower Level) bool { return m.Labels[lower.Label] != "" })
+			return m.Labels[level.Label] == "" && hasLower
+		}
+		if slices.ContainsFunc(members, skips) {
+			skipped = append(skipped, level)
+		}
+	}
+	return skipped
+}

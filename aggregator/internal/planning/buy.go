@@ -21,18 +21,23 @@ type shop struct {
 	types   []*fleet.Node
 }
 
-// unplaced takes a count for each type.
-func (s *shop) unplaced(ctx context.Context, counts []int) (int, error) {
+// adviseWith takes a count for each type.
+func (s *shop) adviseWith(ctx context.Context, counts []int) (*headroomv1.Advice, error) {
 	f := s.fleet
 	for i, count := range counts {
 		var err error
 		if count > 0 {
 			if f.View, err = withCopies(f.View, s.types[i], count, nil); err != nil {
-				return 0, badInput{err}
+				return nil, badInput{err}
 			}
 		}
 	}
-	advice, err := advise(ctx, f, s.request)
+	return advise(ctx, f, s.request)
+}
+
+// unplaced takes a count for each type.
+func (s *shop) unplaced(ctx context.Context, counts []int) (int, error) {
+	advice, err := s.adviseWith(ctx, counts)
 	if placed(advice) {
 		return 0, err
 	}
@@ -66,16 +71,23 @@ func purchases(ctx context.Context, known fleet.View, f advisor.Fleet, request *
 		counts[i] = plenty
 		var left int
 		if left, err = s.unplaced(ctx, counts); err == nil && left == 0 {
-			err = s.least(ctx, counts, i, 0)
-			found = append(found, s.message(counts))
+			if err := s.least(ctx, counts, i, 0); err != nil {
+				return nil, err
+			}
+			var purchase *headroomv1.Purchase
+			purchase, err = s.purchase(ctx, counts)
+			found = append(found, purchase)
 		}
 		mix[i] = plenty
 	}
-	if err != nil || found != nil {
+	if err != nil {
+		return nil, err
+	}
+	if found != nil {
 		slices.SortStableFunc(found, func(a, b *headroomv1.Purchase) int {
 			return int(a.GetNodes()[0].GetCount() - b.GetNodes()[0].GetCount())
 		})
-		return found, err
+		return found, nil
 	}
 	if left, err := s.unplaced(ctx, mix); err != nil || left > 0 {
 		return nil, err
@@ -91,17 +103,32 @@ func purchases(ctx context.Context, known fleet.View, f advisor.Fleet, request *
 			return nil, err
 		}
 	}
-	return []*headroomv1.Purchase{s.message(mix)}, nil
+	purchase, err := s.purchase(ctx, mix)
+	return []*headroomv1.Purchase{purchase}, err
 }
 
-func (s *shop) message(counts []int) *headroomv1.Purchase {
-	p := &headroomv1.Purchase{}
+// purchase describes some nodes, and the advice once they are bought.
+func (s *shop) purchase(ctx context.Context, counts []int) (*headroomv1.Purchase, error) {
+	advice, err := s.adviseWith(ctx, counts)
+	if err != nil {
+		return nil, err
+	}
+	p := &headroomv1.Purchase{Verdict: advice.GetVerdict()}
+	seen := map[string]bool{}
+	for _, placement := range advice.GetPlacements() {
+		for _, doubt := range placement.GetDoubts() {
+			if !seen[doubt.GetMessage()] {
+				seen[doubt.GetMessage()] = true
+				p.Doubts = append(p.Doubts, doubt)
+			}
+		}
+	}
 	for i, count := range counts {
 		if _, description := typeOf(s.types[i]); count > 0 {
 			p.Nodes = append(p.Nodes, &headroomv1.PurchasedNodes{Like: s.types[i].Name, Description: description, Count: int32(count)})
 		}
 	}
-	return p
+	return p, nil
 }
 
 // typesOf returns the nodes named, or else one of each type.

@@ -51,6 +51,9 @@ func MakeRoom(ctx context.Context, f advisor.Fleet, ask *headroomv1.MakeRoomRequ
 		m.one = proto.CloneOf(request.GetPods()[0])
 	}
 	m.one.Count, m.one.EveryNode, m.asks = 1, false, workload.Resident("", m.one).Requests
+	// The search looks for sure room. The advice on the whole request still has the doubts of these rules.
+	m.one.UnevaluatedHardRules = nil
+	m.one.AntiAffinity = nil
 	advice, err := advise(ctx, f, request)
 	if err != nil || placed(advice) {
 		return &headroomv1.MovePlan{Advice: advice, Warnings: notes}, err
@@ -258,7 +261,6 @@ func (m *roomMaker) verify(ctx context.Context, chosen map[string][]*fleet.Pod) 
 		plan.Moves = append(plan.Moves, &headroomv1.Move{
 			Namespace: one.spec.GetNamespace(), Pod: one.spec.GetName(), Workload: one.pod.Workload, From: one.from, To: moved.GetPlacements()[at].GetNode(),
 		})
-		plan.Warnings = append(plan.Warnings, repelling(m.Get(moved.GetPlacements()[at].GetNode()), one.pod)...)
 	}
 	return plan, nil
 }

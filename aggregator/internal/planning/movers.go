@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -39,11 +38,19 @@ type movers struct {
 	// stays has a reason, or nothing for a pod that may move.
 	stays map[*fleet.Pod]string
 	// places has up to two nodes that are sure to admit a pod.
-	places map[fleet.Demand][]string
+	places map[likeness][]string
+	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
+	selectedLabels []string
 }
 
 func newMovers(f advisor.Fleet, budgetsOf func(pod string) []*Budget) *movers {
-	return &movers{f, budgetsOf, map[*fleet.Pod]string{}, map[fleet.Demand][]string{}}
+	return &movers{
+		fleet:          f,
+		budgetsOf:      budgetsOf,
+		stays:          map[*fleet.Pod]string{},
+		places:         map[likeness][]string{},
+		selectedLabels: selectedLabelsIn(f.View),
+	}
 }
 
 // movable returns a node's, the smallest first.
@@ -80,40 +87,26 @@ func (m *movers) whyStays(ctx context.Context, node *fleet.Node, pod *fleet.Pod)
 		return overBudget, nil
 	}
 	spec := specOf(node, pod)
-	if slices.ContainsFunc(spec.GetUnevaluatedRules(), confines) {
+	if len(spec.GetUnevaluatedHardRules())+len(spec.GetAntiAffinity()) > 0 {
 		return unverified, nil
 	}
-	if _, known := m.places[pod.Whole]; !known {
+	key := likenessOf(spec, m.selectedLabels)
+	if _, known := m.places[key]; !known {
 		advice, err := advise(ctx, m.fleet, &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}, Options: &headroomv1.PlacementOptions{MaxAlternatives: new(int32(1))}})
 		if err != nil && !errors.Is(err, ErrBadInput) {
 			return "", err
 		}
-		m.places[pod.Whole] = nil
+		m.places[key] = nil
 		for _, p := range slices.Concat(advice.GetPlacements(), advice.GetAlternatives()) {
 			if p.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
-				m.places[pod.Whole] = append(m.places[pod.Whole], p.GetNode())
+				m.places[key] = append(m.places[key], p.GetNode())
 			}
 		}
 	}
-	if !slices.ContainsFunc(m.places[pod.Whole], func(other string) bool { return other != node.Name }) {
+	if !slices.ContainsFunc(m.places[key], func(other string) bool { return other != node.Name }) {
 		return noPlace, nil
 	}
 	return "", nil
-}
-
-// confines reports whether a rule that advice does not evaluate could keep a pod off a node.
-func confines(rule string) bool {
-	return rule != "preferred node affinity" && !strings.HasPrefix(rule, "preemption")
-}
-
-// repelling warns of a pod on a node whose own rule may keep another away.
-func repelling(node *fleet.Node, mover *fleet.Pod) []string {
-	for _, pod := range node.Residents {
-		if pod.Shape != nil && slices.Contains(specOf(node, pod).GetUnevaluatedRules(), "pod anti-affinity") {
-			return []string{fmt.Sprintf("%s on %s has pod anti-affinity, which is not evaluated and may keep %s away", pod.Name, node.Name, mover.Name)}
-		}
-	}
-	return nil
 }
 
 // allowed reports whether the budgets let some more pods go.

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/amount"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/simulate"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -35,11 +36,13 @@ type draft struct {
 	// drained is those whose nodes, which are changed, stay with another policy.
 	drained []*headroomv1.PodSpec
 	changed []string
+	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
+	selectedLabels []string
 }
 
 // WhatIf takes a scenario whose workload is nil or has passed manifest.Check.
 func WhatIf(ctx context.Context, f advisor.Fleet, scenario *headroomv1.Scenario) (*headroomv1.Outcome, error) {
-	d := &draft{Fleet: f}
+	d := &draft{Fleet: f, selectedLabels: selectedLabelsIn(f.View)}
 	for i, addition := range scenario.GetAdd() {
 		view, err := withCopies(d.View, f.Get(addition.GetLike()), cmp.Or(int(addition.GetCount()), 1), addition.GetLabels())
 		if err != nil {
@@ -72,13 +75,20 @@ func WhatIf(ctx context.Context, f advisor.Fleet, scenario *headroomv1.Scenario)
 		return nil, err
 	}
 	request := cmp.Or(proto.CloneOf(scenario.GetWorkload()), &headroomv1.PlacementRequest{})
-	if request.Pods = slices.Concat(merged(d.displaced), request.GetPods()); len(request.GetPods())+len(request.GetGangs())+len(request.GetResourceClaims()) == 0 {
+	displaced := groupAlike(d.displaced, d.selectedLabelsWith(request))
+	request.Pods = slices.Concat(displaced.specs, request.GetPods())
+	if len(request.GetPods())+len(request.GetGangs())+len(request.GetResourceClaims()) == 0 {
 		outcome.Advice = &headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}
 		return outcome, nil
 	}
-	var err error
-	if outcome.Advice, err = advise(ctx, d.Fleet, request); err != nil || placed(outcome.GetAdvice()) || !scenario.GetBuy() {
-		return outcome, err
+	advice, err := advise(ctx, d.Fleet, request)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Advice = advice
+	outcome.UnplacedPods = displaced.name(advice)
+	if placed(advice) || !scenario.GetBuy() {
+		return outcome, nil
 	}
 	if outcome.Purchases, err = purchases(ctx, f.View, d.Fleet, request, scenario.GetBuyLike()); err == nil && outcome.GetPurchases() == nil {
 		outcome.Warnings = append(outcome.Warnings, "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack")
@@ -91,9 +101,15 @@ func (d *draft) takeBack(ctx context.Context, outcome *headroomv1.Outcome) error
 	if d.drained == nil {
 		return nil
 	}
-	advice, err := advise(ctx, d.Fleet, &headroomv1.PlacementRequest{Pods: merged(d.drained), Options: &headroomv1.PlacementOptions{Candidates: d.changed}})
-	outcome.Drained, outcome.TakenBack = int32(len(d.drained)), int32(len(advice.GetPlacements()))
-	return err
+	drained := groupAlike(d.drained, d.selectedLabels)
+	advice, err := advise(ctx, d.Fleet, &headroomv1.PlacementRequest{Pods: drained.specs, Options: &headroomv1.PlacementOptions{Candidates: d.changed}})
+	if err != nil {
+		return err
+	}
+	outcome.Drained = int32(len(d.drained))
+	outcome.TakenBack = int32(len(advice.GetPlacements()))
+	outcome.NotTakenBack = drained.name(advice)
+	return nil
 }
 
 // withoutSilent leaves out the stale nodes, on which advice would put any pod that an empty one could hold.
@@ -181,6 +197,7 @@ func specOf(node *fleet.Node, pod *fleet.Pod) *headroomv1.PodSpec {
 	}
 	spec := cmp.Or(pod.Whole, pod.Demand).Spec()
 	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
+	spec.Labels = pod.Labels
 	return spec
 }
 
@@ -230,8 +247,10 @@ func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
 		}
 		before := len(d.displaced)
 		d.displace(node)
-		d.drained, d.changed = append(d.drained, d.displaced[before:]...), append(d.changed, node.Name)
 		changed[node.Name] = copyOf(node.Name, nil)
+		doubtContainers(d.displaced[before:], node, changed[node.Name])
+		d.drained = append(d.drained, d.displaced[before:]...)
+		d.changed = append(d.changed, node.Name)
 	}
 	if len(changed) == 0 {
 		return errors.New("nodes: no exporter describes the kubelet of any")
@@ -240,19 +259,20 @@ func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
 	return nil
 }
 
-// merged puts the largest pods first, and gives those that ask alike one entry.
-func merged(specs []*headroomv1.PodSpec) (entries []*headroomv1.PodSpec) {
-	alike, size := map[fleet.Demand]*headroomv1.PodSpec{}, map[*headroomv1.PodSpec][3]int64{}
-	for _, spec := range specs {
-		key := fleet.WholeOf(spec)
-		if alike[key] == nil {
-			spec = proto.CloneOf(spec)
-			alike[key], size[spec], entries = spec, sizeOf(spec), append(entries, spec)
-		}
-		alike[key].Count++
+// doubtContainers doubts the pods of several containers that have no Pod object, if the changed kubelet
+// pins CPUs or memory and the old one did not. No grant then shows what each container requests.
+func doubtContainers(specs []*headroomv1.PodSpec, before, after *fleet.Node) {
+	if !after.Model.PinsMoreThan(before.Model) {
+		return
 	}
-	slices.SortStableFunc(entries, func(a, b *headroomv1.PodSpec) int { return slices.Compare(new(size[b])[:], new(size[a])[:]) })
-	return entries
+	for _, spec := range specs {
+		several := len(spec.GetInitContainers())+len(spec.GetContainers()) > 1
+		guaranteed := several && spec.GetContainers()[0].GetLimits()[amount.CPU] != ""
+		fromPodObject := spec.GetNeedsKubelet()
+		if guaranteed && !fromPodObject {
+			spec.UnevaluatedHardRules = append(spec.UnevaluatedHardRules, "what each container requests, which only the Pod object tells")
+		}
+	}
 }
 
 func capacityChanges(before, after fleet.View) (changes []*headroomv1.CapacityChange) {

@@ -17,8 +17,6 @@ type Pod struct {
 	// ObjectUID differs from UID for the mirror of a static pod.
 	ObjectUID string
 	Node      string
-	// Labels is for disruption budgets.
-	Labels map[string]string
 	// Spec is nil once the pod has been admitted.
 	Spec *headroomv1.PodSpec
 	// Reason and Message are the scheduler's while it finds no node, or the kubelet's on rejecting it.

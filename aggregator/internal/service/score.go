@@ -162,6 +162,10 @@ func kubeletsRequest(p *Pod) *headroomv1.PlacementRequest {
 	spec, demand := proto.CloneOf(p.Spec), p.Demand.Spec()
 	spec.InitContainers, spec.Containers, spec.Claims, spec.UnevaluatedRules = demand.GetInitContainers(), demand.GetContainers(), nil, nil
 	spec.NodeName, spec.Hold = p.Node, ""
+	// The scheduler has checked the hard rules already, and the kubelet does not.
+	spec.UnevaluatedHardRules = nil
+	spec.AntiAffinity = nil
+	spec.Labels = nil
 	return &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}}
 }
 

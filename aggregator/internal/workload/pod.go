@@ -30,6 +30,8 @@ type Pod struct {
 	HostPorts  []*headroomv1.HostPort
 	Rules
 	Devices
+	// Repelled is empty unless the caller sets it.
+	Repelled Repelled
 
 	names *Names
 }

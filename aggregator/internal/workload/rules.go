@@ -18,9 +18,11 @@ import (
 // Rules is where the scheduler lets a pod go, whatever it requests.
 type Rules struct {
 	// LabelKeys is the node labels that the pod selects on.
-	LabelKeys   []string
-	affinity    nodeaffinity.RequiredNodeAffinity
-	tolerations []corev1.Toleration
+	LabelKeys []string
+	// AntiAffinity is the pod's required anti-affinity.
+	AntiAffinity []fleet.AntiAffinityTerm
+	affinity     nodeaffinity.RequiredNodeAffinity
+	tolerations  []corev1.Toleration
 }
 
 func newRules(spec *headroomv1.PodSpec) (Rules, error) {
@@ -32,6 +34,10 @@ func newRules(spec *headroomv1.PodSpec) (Rules, error) {
 	}
 	var err error
 	if r.affinity, err = fleet.NodeSelector(spec); err != nil {
+		return Rules{}, err
+	}
+	r.AntiAffinity, err = fleet.AntiAffinityTerms(spec)
+	if err != nil {
 		return Rules{}, err
 	}
 

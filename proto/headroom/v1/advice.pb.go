@@ -160,6 +160,10 @@ const (
 	// It depends on the order in which held, bound and terminating pods start
 	// and end, or on the devices that they get.
 	DoubtCause_DOUBT_CAUSE_PODS_IN_FLIGHT DoubtCause = 11
+	// A rule that can keep the pod from starting was not evaluated.
+	DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED DoubtCause = 12
+	// The files have a workload that could not be read, and that needs room too.
+	DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED DoubtCause = 13
 )
 
 // Enum value maps for DoubtCause.
@@ -177,6 +181,8 @@ var (
 		9:  "DOUBT_CAUSE_UNSUITABLE_DEVICES",
 		10: "DOUBT_CAUSE_SELECTOR_ERROR",
 		11: "DOUBT_CAUSE_PODS_IN_FLIGHT",
+		12: "DOUBT_CAUSE_RULE_NOT_EVALUATED",
+		13: "DOUBT_CAUSE_WORKLOAD_SKIPPED",
 	}
 	DoubtCause_value = map[string]int32{
 		"DOUBT_CAUSE_UNSPECIFIED":          0,
@@ -191,6 +197,8 @@ var (
 		"DOUBT_CAUSE_UNSUITABLE_DEVICES":   9,
 		"DOUBT_CAUSE_SELECTOR_ERROR":       10,
 		"DOUBT_CAUSE_PODS_IN_FLIGHT":       11,
+		"DOUBT_CAUSE_RULE_NOT_EVALUATED":   12,
+		"DOUBT_CAUSE_WORKLOAD_SKIPPED":     13,
 	}
 )
 
@@ -1761,7 +1769,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x11BASIS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rBASIS_KUBELET\x10\x01\x12\x15\n" +
 	"\x11BASIS_NUMA_TOTALS\x10\x02\x12\x10\n" +
-	"\fBASIS_TOTALS\x10\x03*\x8e\x03\n" +
+	"\fBASIS_TOTALS\x10\x03*\xd4\x03\n" +
 	"\n" +
 	"DoubtCause\x12\x1b\n" +
 	"\x17DOUBT_CAUSE_UNSPECIFIED\x10\x00\x12$\n" +
@@ -1776,7 +1784,9 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x1eDOUBT_CAUSE_UNSUITABLE_DEVICES\x10\t\x12\x1e\n" +
 	"\x1aDOUBT_CAUSE_SELECTOR_ERROR\x10\n" +
 	"\x12\x1e\n" +
-	"\x1aDOUBT_CAUSE_PODS_IN_FLIGHT\x10\v*\xf3\x04\n" +
+	"\x1aDOUBT_CAUSE_PODS_IN_FLIGHT\x10\v\x12\"\n" +
+	"\x1eDOUBT_CAUSE_RULE_NOT_EVALUATED\x10\f\x12 \n" +
+	"\x1cDOUBT_CAUSE_WORKLOAD_SKIPPED\x10\r*\xf3\x04\n" +
 	"\x0eRejectionCause\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_NODE_TOTALS\x10\x01\x12#\n" +

@@ -312,8 +312,12 @@ type Outcome struct {
 	Purchases []*Purchase `protobuf:"bytes,6,rep,name=purchases,proto3" json:"purchases,omitempty"`
 	Warnings  []string    `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The displaced pods of the nodes whose policy changes, and how many of them those nodes alone would take.
-	Drained       int32 `protobuf:"varint,8,opt,name=drained,proto3" json:"drained,omitempty"`
-	TakenBack     int32 `protobuf:"varint,9,opt,name=taken_back,json=takenBack,proto3" json:"taken_back,omitempty"`
+	Drained   int32 `protobuf:"varint,8,opt,name=drained,proto3" json:"drained,omitempty"`
+	TakenBack int32 `protobuf:"varint,9,opt,name=taken_back,json=takenBack,proto3" json:"taken_back,omitempty"`
+	// The displaced pods that found no place, as NAMESPACE/NAME.
+	UnplacedPods []string `protobuf:"bytes,10,rep,name=unplaced_pods,json=unplacedPods,proto3" json:"unplaced_pods,omitempty"`
+	// The drained pods that the changed nodes alone would not take, as NAMESPACE/NAME.
+	NotTakenBack  []string `protobuf:"bytes,11,rep,name=not_taken_back,json=notTakenBack,proto3" json:"not_taken_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +415,20 @@ func (x *Outcome) GetTakenBack() int32 {
 	return 0
 }
 
+func (x *Outcome) GetUnplacedPods() []string {
+	if x != nil {
+		return x.UnplacedPods
+	}
+	return nil
+}
+
+func (x *Outcome) GetNotTakenBack() []string {
+	if x != nil {
+		return x.NotTakenBack
+	}
+	return nil
+}
+
 // CapacityChange counts as a Series does.
 type CapacityChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -474,8 +492,12 @@ func (x *CapacityChange) GetAfter() float64 {
 
 // Purchase is nodes with which everything was placed, and with one fewer of any type was not.
 type Purchase struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Nodes         []*PurchasedNodes      `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Nodes []*PurchasedNodes      `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// FITS or MAY_FAIL, for all of the pods once the nodes are bought.
+	Verdict Verdict `protobuf:"varint,2,opt,name=verdict,proto3,enum=headroom.v1.Verdict" json:"verdict,omitempty"`
+	// Why the verdict is MAY_FAIL, each reason once.
+	Doubts        []*Doubt `protobuf:"bytes,3,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +535,20 @@ func (*Purchase) Descriptor() ([]byte, []int) {
 func (x *Purchase) GetNodes() []*PurchasedNodes {
 	if x != nil {
 		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Purchase) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *Purchase) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
 	}
 	return nil
 }
@@ -801,7 +837,7 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\btopology\x18\x04 \x01(\tR\btopology\"t\n" +
 	"\fPolicyChange\x120\n" +
 	"\x05nodes\x18\x01 \x01(\v2\x1a.headroom.v1.NodeSelectionR\x05nodes\x122\n" +
-	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\"\xdb\x02\n" +
+	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\"\xa6\x03\n" +
 	"\aOutcome\x12+\n" +
 	"\x06advice\x18\x01 \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12!\n" +
 	"\fnodes_before\x18\x02 \x01(\x05R\vnodesBefore\x12\x1f\n" +
@@ -813,13 +849,18 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\bwarnings\x18\a \x03(\tR\bwarnings\x12\x18\n" +
 	"\adrained\x18\b \x01(\x05R\adrained\x12\x1d\n" +
 	"\n" +
-	"taken_back\x18\t \x01(\x05R\ttakenBack\"Z\n" +
+	"taken_back\x18\t \x01(\x05R\ttakenBack\x12#\n" +
+	"\runplaced_pods\x18\n" +
+	" \x03(\tR\funplacedPods\x12$\n" +
+	"\x0enot_taken_back\x18\v \x03(\tR\fnotTakenBack\"Z\n" +
 	"\x0eCapacityChange\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\x01R\x06before\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\x01R\x05after\"=\n" +
+	"\x05after\x18\x03 \x01(\x01R\x05after\"\x99\x01\n" +
 	"\bPurchase\x121\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x1b.headroom.v1.PurchasedNodesR\x05nodes\"\\\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x1b.headroom.v1.PurchasedNodesR\x05nodes\x12.\n" +
+	"\averdict\x18\x02 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12*\n" +
+	"\x06doubts\x18\x03 \x03(\v2\x12.headroom.v1.DoubtR\x06doubts\"\\\n" +
 	"\x0ePurchasedNodes\x12\x12\n" +
 	"\x04like\x18\x01 \x01(\tR\x04like\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x14\n" +
@@ -870,6 +911,8 @@ var file_headroom_v1_planning_proto_goTypes = []any{
 	(*PlacementRequest)(nil), // 12: headroom.v1.PlacementRequest
 	(*KubeletPolicy)(nil),    // 13: headroom.v1.KubeletPolicy
 	(*Advice)(nil),           // 14: headroom.v1.Advice
+	(Verdict)(0),             // 15: headroom.v1.Verdict
+	(*Doubt)(nil),            // 16: headroom.v1.Doubt
 }
 var file_headroom_v1_planning_proto_depIdxs = []int32{
 	1,  // 0: headroom.v1.Scenario.add:type_name -> headroom.v1.NodeAddition
@@ -883,18 +926,20 @@ var file_headroom_v1_planning_proto_depIdxs = []int32{
 	5,  // 8: headroom.v1.Outcome.capacity:type_name -> headroom.v1.CapacityChange
 	6,  // 9: headroom.v1.Outcome.purchases:type_name -> headroom.v1.Purchase
 	7,  // 10: headroom.v1.Purchase.nodes:type_name -> headroom.v1.PurchasedNodes
-	12, // 11: headroom.v1.MakeRoomRequest.request:type_name -> headroom.v1.PlacementRequest
-	14, // 12: headroom.v1.MovePlan.advice:type_name -> headroom.v1.Advice
-	10, // 13: headroom.v1.MovePlan.moves:type_name -> headroom.v1.Move
-	0,  // 14: headroom.v1.PlanningService.WhatIf:input_type -> headroom.v1.Scenario
-	8,  // 15: headroom.v1.PlanningService.MakeRoom:input_type -> headroom.v1.MakeRoomRequest
-	4,  // 16: headroom.v1.PlanningService.WhatIf:output_type -> headroom.v1.Outcome
-	9,  // 17: headroom.v1.PlanningService.MakeRoom:output_type -> headroom.v1.MovePlan
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	15, // 11: headroom.v1.Purchase.verdict:type_name -> headroom.v1.Verdict
+	16, // 12: headroom.v1.Purchase.doubts:type_name -> headroom.v1.Doubt
+	12, // 13: headroom.v1.MakeRoomRequest.request:type_name -> headroom.v1.PlacementRequest
+	14, // 14: headroom.v1.MovePlan.advice:type_name -> headroom.v1.Advice
+	10, // 15: headroom.v1.MovePlan.moves:type_name -> headroom.v1.Move
+	0,  // 16: headroom.v1.PlanningService.WhatIf:input_type -> headroom.v1.Scenario
+	8,  // 17: headroom.v1.PlanningService.MakeRoom:input_type -> headroom.v1.MakeRoomRequest
+	4,  // 18: headroom.v1.PlanningService.WhatIf:output_type -> headroom.v1.Outcome
+	9,  // 19: headroom.v1.PlanningService.MakeRoom:output_type -> headroom.v1.MovePlan
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_planning_proto_init() }

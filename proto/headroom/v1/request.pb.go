@@ -196,9 +196,12 @@ type PlacementRequest struct {
 	// has. Without pods, each stands for a pod that asks for nothing else.
 	ResourceClaims []*ResourceClaim `protobuf:"bytes,3,rep,name=resource_claims,json=resourceClaims,proto3" json:"resource_claims,omitempty"`
 	// Placed in this order, before the pods.
-	Gangs         []*Gang `protobuf:"bytes,4,rep,name=gangs,proto3" json:"gangs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Gangs []*Gang `protobuf:"bytes,4,rep,name=gangs,proto3" json:"gangs,omitempty"`
+	// Objects of the original files that may start pods and could not be read,
+	// such as "RayCluster train". Each makes the verdict MAY_FAIL at best.
+	SkippedWorkloads []string `protobuf:"bytes,5,rep,name=skipped_workloads,json=skippedWorkloads,proto3" json:"skipped_workloads,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PlacementRequest) Reset() {
@@ -255,6 +258,13 @@ func (x *PlacementRequest) GetResourceClaims() []*ResourceClaim {
 func (x *PlacementRequest) GetGangs() []*Gang {
 	if x != nil {
 		return x.Gangs
+	}
+	return nil
+}
+
+func (x *PlacementRequest) GetSkippedWorkloads() []string {
+	if x != nil {
+		return x.SkippedWorkloads
 	}
 	return nil
 }
@@ -721,8 +731,8 @@ type PodSpec struct {
 	NodeAffinity []*NodeSelectorTerm `protobuf:"bytes,12,rep,name=node_affinity,json=nodeAffinity,proto3" json:"node_affinity,omitempty"`
 	Tolerations  []*Toleration       `protobuf:"bytes,13,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
 	Claims       []*PodClaim         `protobuf:"bytes,14,rep,name=claims,proto3" json:"claims,omitempty"`
-	// Rules of the original manifest that advice does not evaluate. Each
-	// becomes a warning.
+	// Rules of the original manifest that advice does not evaluate, and that
+	// cannot keep the pod from starting. Each becomes a warning.
 	UnevaluatedRules []string `protobuf:"bytes,15,rep,name=unevaluated_rules,json=unevaluatedRules,proto3" json:"unevaluated_rules,omitempty"`
 	// Keeps the pod off hosts that run no kubelet. Set for Kubernetes manifests.
 	NeedsKubelet bool `protobuf:"varint,16,opt,name=needs_kubelet,json=needsKubelet,proto3" json:"needs_kubelet,omitempty"`
@@ -731,7 +741,21 @@ type PodSpec struct {
 	UnmodelledFeatures []string `protobuf:"bytes,17,rep,name=unmodelled_features,json=unmodelledFeatures,proto3" json:"unmodelled_features,omitempty"`
 	// The id of the hold that keeps room for it, which advice then counts as free.
 	// In a manifest, the annotation "headroom.dev/hold".
-	Hold          string `protobuf:"bytes,18,opt,name=hold,proto3" json:"hold,omitempty"`
+	Hold string `protobuf:"bytes,18,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Rules of the original manifest that advice does not evaluate, and that can
+	// keep the pod from starting. Each makes the verdict MAY_FAIL at best.
+	UnevaluatedHardRules []string `protobuf:"bytes,19,rep,name=unevaluated_hard_rules,json=unevaluatedHardRules,proto3" json:"unevaluated_hard_rules,omitempty"`
+	// Other pods' anti-affinity selects the pod by these labels.
+	Labels map[string]string `protobuf:"bytes,20,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of labels whose values are not known yet, such as those that a
+	// controller adds. An entry that ends in a slash stands for all keys with
+	// that prefix.
+	UnknownLabels []string `protobuf:"bytes,21,rep,name=unknown_labels,json=unknownLabels,proto3" json:"unknown_labels,omitempty"`
+	// Required anti-affinity. Advice does not evaluate it, so the pod is MAY_FAIL
+	// at best, and so is a pod that one of the terms selects.
+	AntiAffinity []*PodAffinityTerm `protobuf:"bytes,22,rep,name=anti_affinity,json=antiAffinity,proto3" json:"anti_affinity,omitempty"`
+	// The API server has admitted the pod already, so it adds no more tolerations.
+	Created       bool `protobuf:"varint,23,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +916,113 @@ func (x *PodSpec) GetHold() string {
 	return ""
 }
 
+func (x *PodSpec) GetUnevaluatedHardRules() []string {
+	if x != nil {
+		return x.UnevaluatedHardRules
+	}
+	return nil
+}
+
+func (x *PodSpec) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *PodSpec) GetUnknownLabels() []string {
+	if x != nil {
+		return x.UnknownLabels
+	}
+	return nil
+}
+
+func (x *PodSpec) GetAntiAffinity() []*PodAffinityTerm {
+	if x != nil {
+		return x.AntiAffinity
+	}
+	return nil
+}
+
+func (x *PodSpec) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
+}
+
+// PodAffinityTerm selects pods, and names the node label that groups their nodes.
+type PodAffinityTerm struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A Kubernetes label selector, such as "app=web". An empty one selects all pods.
+	LabelSelector string `protobuf:"bytes,1,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
+	// With no namespaces and no namespace_selector, the pod's own namespace.
+	Namespaces []string `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// An empty selector selects all namespaces.
+	NamespaceSelector *string `protobuf:"bytes,3,opt,name=namespace_selector,json=namespaceSelector,proto3,oneof" json:"namespace_selector,omitempty"`
+	TopologyKey       string  `protobuf:"bytes,4,opt,name=topology_key,json=topologyKey,proto3" json:"topology_key,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *PodAffinityTerm) Reset() {
+	*x = PodAffinityTerm{}
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodAffinityTerm) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodAffinityTerm) ProtoMessage() {}
+
+func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodAffinityTerm.ProtoReflect.Descriptor instead.
+func (*PodAffinityTerm) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PodAffinityTerm) GetLabelSelector() string {
+	if x != nil {
+		return x.LabelSelector
+	}
+	return ""
+}
+
+func (x *PodAffinityTerm) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *PodAffinityTerm) GetNamespaceSelector() string {
+	if x != nil && x.NamespaceSelector != nil {
+		return *x.NamespaceSelector
+	}
+	return ""
+}
+
+func (x *PodAffinityTerm) GetTopologyKey() string {
+	if x != nil {
+		return x.TopologyKey
+	}
+	return ""
+}
+
 // ContainerSpec is what one container asks for.
 type ContainerSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -911,7 +1042,7 @@ type ContainerSpec struct {
 
 func (x *ContainerSpec) Reset() {
 	*x = ContainerSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1054,7 @@ func (x *ContainerSpec) String() string {
 func (*ContainerSpec) ProtoMessage() {}
 
 func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1067,7 @@ func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpec.ProtoReflect.Descriptor instead.
 func (*ContainerSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ContainerSpec) GetName() string {
@@ -1001,7 +1132,7 @@ type PodClaim struct {
 
 func (x *PodClaim) Reset() {
 	*x = PodClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1144,7 @@ func (x *PodClaim) String() string {
 func (*PodClaim) ProtoMessage() {}
 
 func (x *PodClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1157,7 @@ func (x *PodClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodClaim.ProtoReflect.Descriptor instead.
 func (*PodClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PodClaim) GetName() string {
@@ -1080,7 +1211,7 @@ type ResourceClaim struct {
 
 func (x *ResourceClaim) Reset() {
 	*x = ResourceClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1223,7 @@ func (x *ResourceClaim) String() string {
 func (*ResourceClaim) ProtoMessage() {}
 
 func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1236,7 @@ func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceClaim.ProtoReflect.Descriptor instead.
 func (*ResourceClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResourceClaim) GetName() string {
@@ -1179,7 +1310,7 @@ type DeviceRequest struct {
 
 func (x *DeviceRequest) Reset() {
 	*x = DeviceRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1322,7 @@ func (x *DeviceRequest) String() string {
 func (*DeviceRequest) ProtoMessage() {}
 
 func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1335,7 @@ func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceRequest.ProtoReflect.Descriptor instead.
 func (*DeviceRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeviceRequest) GetName() string {
@@ -1296,7 +1427,7 @@ type DeviceConstraint struct {
 
 func (x *DeviceConstraint) Reset() {
 	*x = DeviceConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1439,7 @@ func (x *DeviceConstraint) String() string {
 func (*DeviceConstraint) ProtoMessage() {}
 
 func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1452,7 @@ func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceConstraint.ProtoReflect.Descriptor instead.
 func (*DeviceConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeviceConstraint) GetRequests() []string {
@@ -1370,7 +1501,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1513,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1526,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -1424,7 +1555,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1567,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1580,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -1486,7 +1617,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1629,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1642,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Toleration) GetKey() string {
@@ -1546,12 +1677,13 @@ var File_headroom_v1_request_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xe3\x01\n" +
+	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\x90\x02\n" +
 	"\x10PlacementRequest\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodSpecR\x04pods\x127\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\x12C\n" +
 	"\x0fresource_claims\x18\x03 \x03(\v2\x1a.headroom.v1.ResourceClaimR\x0eresourceClaims\x12'\n" +
-	"\x05gangs\x18\x04 \x03(\v2\x11.headroom.v1.GangR\x05gangs\"\xf3\x03\n" +
+	"\x05gangs\x18\x04 \x03(\v2\x11.headroom.v1.GangR\x05gangs\x12+\n" +
+	"\x11skipped_workloads\x18\x05 \x03(\tR\x10skippedWorkloads\"\xf3\x03\n" +
 	"\x04Gang\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\aworkers\x18\x02 \x01(\v2\x14.headroom.v1.PodSpecR\aworkers\x12,\n" +
@@ -1596,7 +1728,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
-	"\x11_max_alternatives\"\xd0\b\n" +
+	"\x11_max_alternatives\"\xff\n" +
+	"\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1619,7 +1752,12 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x11unevaluated_rules\x18\x0f \x03(\tR\x10unevaluatedRules\x12#\n" +
 	"\rneeds_kubelet\x18\x10 \x01(\bR\fneedsKubelet\x12/\n" +
 	"\x13unmodelled_features\x18\x11 \x03(\tR\x12unmodelledFeatures\x12\x12\n" +
-	"\x04hold\x18\x12 \x01(\tR\x04hold\x1a;\n" +
+	"\x04hold\x18\x12 \x01(\tR\x04hold\x124\n" +
+	"\x16unevaluated_hard_rules\x18\x13 \x03(\tR\x14unevaluatedHardRules\x128\n" +
+	"\x06labels\x18\x14 \x03(\v2 .headroom.v1.PodSpec.LabelsEntryR\x06labels\x12%\n" +
+	"\x0eunknown_labels\x18\x15 \x03(\tR\runknownLabels\x12A\n" +
+	"\ranti_affinity\x18\x16 \x03(\v2\x1c.headroom.v1.PodAffinityTermR\fantiAffinity\x12\x18\n" +
+	"\acreated\x18\x17 \x01(\bR\acreated\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -1631,7 +1769,18 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11NodeSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
+	"\x0fPodAffinityTerm\x12%\n" +
+	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x02 \x03(\tR\n" +
+	"namespaces\x122\n" +
+	"\x12namespace_selector\x18\x03 \x01(\tH\x00R\x11namespaceSelector\x88\x01\x01\x12!\n" +
+	"\ftopology_key\x18\x04 \x01(\tR\vtopologyKeyB\x15\n" +
+	"\x13_namespace_selector\"\x89\x03\n" +
 	"\rContainerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12D\n" +
 	"\brequests\x18\x02 \x03(\v2(.headroom.v1.ContainerSpec.RequestsEntryR\brequests\x12>\n" +
@@ -1722,7 +1871,7 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_headroom_v1_request_proto_goTypes = []any{
 	(Distribution)(0),               // 0: headroom.v1.Distribution
 	(Strategy)(0),                   // 1: headroom.v1.Strategy
@@ -1734,28 +1883,30 @@ var file_headroom_v1_request_proto_goTypes = []any{
 	(*RunningMember)(nil),           // 7: headroom.v1.RunningMember
 	(*PlacementOptions)(nil),        // 8: headroom.v1.PlacementOptions
 	(*PodSpec)(nil),                 // 9: headroom.v1.PodSpec
-	(*ContainerSpec)(nil),           // 10: headroom.v1.ContainerSpec
-	(*PodClaim)(nil),                // 11: headroom.v1.PodClaim
-	(*ResourceClaim)(nil),           // 12: headroom.v1.ResourceClaim
-	(*DeviceRequest)(nil),           // 13: headroom.v1.DeviceRequest
-	(*DeviceConstraint)(nil),        // 14: headroom.v1.DeviceConstraint
-	(*NodeSelectorTerm)(nil),        // 15: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 16: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 17: headroom.v1.Toleration
-	nil,                             // 18: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 19: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 20: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 21: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 22: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 23: headroom.v1.ContainerSpec.LimitsEntry
-	nil,                             // 24: headroom.v1.DeviceRequest.CapacityEntry
-	(*HostPort)(nil),                // 25: headroom.v1.HostPort
-	(*ResourceSelectorTerm)(nil),    // 26: headroom.v1.ResourceSelectorTerm
+	(*PodAffinityTerm)(nil),         // 10: headroom.v1.PodAffinityTerm
+	(*ContainerSpec)(nil),           // 11: headroom.v1.ContainerSpec
+	(*PodClaim)(nil),                // 12: headroom.v1.PodClaim
+	(*ResourceClaim)(nil),           // 13: headroom.v1.ResourceClaim
+	(*DeviceRequest)(nil),           // 14: headroom.v1.DeviceRequest
+	(*DeviceConstraint)(nil),        // 15: headroom.v1.DeviceConstraint
+	(*NodeSelectorTerm)(nil),        // 16: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 17: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 18: headroom.v1.Toleration
+	nil,                             // 19: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 20: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 21: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 22: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 23: headroom.v1.PodSpec.LabelsEntry
+	nil,                             // 24: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 25: headroom.v1.ContainerSpec.LimitsEntry
+	nil,                             // 26: headroom.v1.DeviceRequest.CapacityEntry
+	(*HostPort)(nil),                // 27: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 28: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
 	9,  // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
 	8,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
-	12, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
+	13, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
 	4,  // 3: headroom.v1.PlacementRequest.gangs:type_name -> headroom.v1.Gang
 	9,  // 4: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
 	9,  // 5: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
@@ -1765,33 +1916,35 @@ var file_headroom_v1_request_proto_depIdxs = []int32{
 	0,  // 9: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
 	1,  // 10: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
 	2,  // 11: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
-	10, // 12: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
-	10, // 13: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	18, // 14: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	19, // 15: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	20, // 16: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	21, // 17: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	15, // 18: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	17, // 19: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	11, // 20: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
-	22, // 21: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	23, // 22: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	25, // 23: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	13, // 24: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
-	14, // 25: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	13, // 26: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
-	14, // 27: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	26, // 28: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
-	24, // 29: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
-	17, // 30: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
-	13, // 31: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
-	16, // 32: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	16, // 33: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	11, // 12: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
+	11, // 13: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
+	19, // 14: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	20, // 15: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	21, // 16: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	22, // 17: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	16, // 18: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	18, // 19: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	12, // 20: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
+	23, // 21: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
+	10, // 22: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
+	24, // 23: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	25, // 24: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	27, // 25: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	14, // 26: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	15, // 27: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	14, // 28: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	15, // 29: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	28, // 30: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	26, // 31: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	18, // 32: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	14, // 33: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	17, // 34: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	17, // 35: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -1803,13 +1956,14 @@ func file_headroom_v1_request_proto_init() {
 	file_headroom_v1_selector_proto_init()
 	file_headroom_v1_request_proto_msgTypes[2].OneofWrappers = []any{}
 	file_headroom_v1_request_proto_msgTypes[5].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -58,6 +58,8 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 		}
 	}
 	p.titled("Capacity", []string{"RESOURCE", "BEFORE", "AFTER"}, rows)
+	p.list("Displaced pods that have no place", firstLines(o.GetUnplacedPods()))
+	p.list("Pods that the changed nodes would not take back", firstLines(o.GetNotTakenBack()))
 	if advice.GetUnplaced() > 0 {
 		p.rejections("Why not", advice.GetRejections())
 	}
@@ -68,7 +70,11 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 		for _, nodes := range purchase.GetNodes() {
 			parts = append(parts, fmt.Sprintf("%s like %s (%s)", count(nodes.GetCount(), "node"), nodes.GetLike(), nodes.GetDescription()))
 		}
-		ways = append(ways, strings.Join(parts, " and "))
+		way := strings.Join(parts, " and ")
+		if doubts := purchase.GetDoubts(); len(doubts) > 0 {
+			way += "; it may still fail: " + doubts[0].GetMessage()
+		}
+		ways = append(ways, way)
 	}
 	p.list("To make it all fit, buy"+when(len(ways) > 1, " one of"), ways)
 	p.list("Warnings", append(o.GetWarnings(), advice.GetWarnings()...))

@@ -1,0 +1,250 @@
+package aggregator_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/headroom/headroom/aggregator"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// host is a Node of 8 CPUs. Its zone is the first letter of its name.
+func host(name string) string {
+	return fmt.Sprintf(`---
+{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {kubernetes.io/hostname: %[1]s, zone: %.1[1]s}},
+ status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}}
+`, name)
+}
+
+// podManifest is a Pod of one CPU with more fields in its metadata and its spec.
+func podManifest(name, metadata, spec string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, spec: {containers: [{name: c, resources: {requests: {cpu: '1'}}}], %s}}\n", name, metadata, spec)
+}
+
+// deployment has pods of one CPU with the label app=web.
+func deployment(replicas int, spec string) string {
+	return object("apps/v1", "Deployment", "web", fmt.Sprintf(
+		"spec: {replicas: %d, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, resources: {requests: {cpu: '1'}}}], %s}}}", replicas, spec))
+}
+
+func antiAffinity(term string) string {
+	return "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{" + term + "}]}}"
+}
+
+const webOnHost = "topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}"
+
+// wantVerdict checks the verdict, and that a doubt has some words unless they are empty.
+func wantVerdict(t *testing.T, advice *headroomv1.Advice, verdict, words string) {
+	t.Helper()
+	var doubts []string
+	for _, placement := range advice.GetPlacements() {
+		for _, doubt := range placement.GetDoubts() {
+			doubts = append(doubts, doubt.GetMessage())
+		}
+	}
+	if advice.GetVerdict().String() != "VERDICT_"+verdict || !strings.Contains(strings.Join(doubts, "; "), words) {
+		t.Errorf("got %v with the doubts %q, want %s with %q", advice.GetVerdict(), doubts, verdict, words)
+	}
+}
+
+func TestHardRulesAreDoubtsAndSoftRulesAreNot(t *testing.T) {
+	a := fleetWith(t, host("a1")+host("b1"))
+	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: %s}]"
+	const job = "template: {spec: {template: {spec: {containers: [{name: c}]}}}}"
+	for name, c := range map[string]struct{ workload, doubt string }{
+		"no rule":          {deployment(3, ""), ""},
+		"anti-affinity":    {deployment(3, antiAffinity(webOnHost)), "required pod anti-affinity"},
+		"affinity":         {deployment(1, "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"+webOnHost+"}]}}"), "required pod affinity"},
+		"hard spread":      {deployment(1, fmt.Sprintf(spread, "DoNotSchedule")), "DoNotSchedule"},
+		"soft spread":      {deployment(1, fmt.Sprintf(spread, "ScheduleAnyway")), ""},
+		"a claim":          {deployment(1, "volumes: [{name: v, persistentVolumeClaim: {claimName: weights}}]"), "claim weights"},
+		"an ephemeral one": {deployment(1, "volumes: [{name: scratch, ephemeral: {}}]"), "volume scratch"},
+		"an emptyDir":      {deployment(1, "volumes: [{name: v, emptyDir: {}}]"), ""},
+		"a runtime class":  {deployment(1, "runtimeClassName: kata"), "runtime class kata"},
+		"a priority class": {deployment(1, "priorityClassName: high"), "priority class high"},
+		"a built-in one":   {deployment(1, "priorityClassName: system-node-critical"), ""},
+		"a gate":           {deployment(1, "schedulingGates: [{name: g}]"), "scheduling gates"},
+		"a scheduler":      {deployment(1, "schedulerName: other"), "scheduler other"},
+		"a misspelt field": {deployment(1, "nodeSelecter: {pool: gpu}"), "nodeSelecter"},
+		"a queue":          {podManifest("p", "labels: {kueue.x-k8s.io/queue-name: team}", ""), "queue team"},
+		"a network":        {podManifest("p", "annotations: {k8s.v1.cni.cncf.io/networks: sriov}", ""), "networks sriov"},
+		"part of a GPU":    {podManifest("p", "annotations: {gpu-fraction: '0.5'}", ""), "gpu-fraction"},
+		"a created pod":    {podManifest("p", "uid: u", "runtimeClassName: kata, priorityClassName: high"), ""},
+		"soft anti-affinity": {
+			deployment(3, "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {"+webOnHost+"}}]}}"), "",
+		},
+		"an exclusive topology": {
+			object("jobset.x-k8s.io/v1alpha2", "JobSet", "s, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: zone}", "spec: {replicatedJobs: [{name: j, "+job+"}]}"),
+			"exclusive placement",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			verdict := "MAY_FAIL"
+			if c.doubt == "" {
+				verdict = "FITS"
+			}
+			wantVerdict(t, adviseOn(t, a, c.workload), verdict, c.doubt)
+
+			fits, err := a.Advice().CountManifestFits(t.Context(), &headroomv1.ManifestRequest{Manifest: []byte(c.workload)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			room := fits.GetPods()[0]
+			if room.GetPossible() == 0 || (room.GetCount() > 0) != (c.doubt == "") {
+				t.Errorf("fits counts %d sure of %d possible", room.GetCount(), room.GetPossible())
+			}
+		})
+	}
+}
+
+func TestHardRulesHideNeitherARefusalNorItsNearestMiss(t *testing.T) {
+	tooLarge := strings.Replace(deployment(1, antiAffinity(webOnHost)), "cpu: '1'", "cpu: '9'", 1)
+	advice := adviseOn(t, fleetWith(t, host("a1")), tooLarge)
+	wantVerdict(t, advice, "NO_FIT", "")
+	if got := advice.GetNearestMiss().GetMessage(); !strings.HasSuffix(got, "with cpu at 8, not 9, in container c, if what was not evaluated allows it") {
+		t.Errorf("the nearest miss is %q", got)
+	}
+}
+
+func TestAntiAffinityOfOtherPods(t *testing.T) {
+	const byZone = "topologyKey: zone, labelSelector: {matchLabels: {app: web}}"
+	const anyOtherJob = "topologyKey: zone, labelSelector: {matchExpressions: [{key: job-name, operator: Exists}]}"
+	web := deployment(1, "")
+	job := object("batch/v1", "Job", "j", "spec: {template: {spec: {containers: [{name: c, resources: {requests: {cpu: '1'}}}]}}}")
+	for name, c := range map[string]struct{ namespace, term, workload, sureOn string }{
+		"on its host":             {"default", webOnHost, web, "a2 b1"},
+		"in its zone":             {"default", byZone, web, "b1"},
+		"by a label nodes lack":   {"default", "topologyKey: row, labelSelector: {}", web, "a1 a2 b1"},
+		"selecting other pods":    {"default", byZone, job, "a1 a2 b1"},
+		"selecting no pod":        {"default", "topologyKey: zone", web, "a1 a2 b1"},
+		"in another namespace":    {"ml", byZone, web, "a1 a2 b1"},
+		"naming the namespace":    {"ml", byZone + ", namespaces: [default]", web, "b1"},
+		"in all namespaces":       {"ml", byZone + ", namespaceSelector: {}", web, "b1"},
+		"by namespace labels":     {"ml", byZone + ", namespaceSelector: {matchLabels: {team: a}}", web, "b1"},
+		"by another name":         {"ml", byZone + ", namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ml}}", web, "a1 a2 b1"},
+		"by a controller's label": {"default", anyOtherJob, job, "b1"},
+		"of another controller":   {"default", anyOtherJob, web, "a1 a2 b1"},
+		"a pod that names a node": {"default", byZone, deployment(1, "nodeName: a1"), "a1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := fleetWith(t, host("a1")+host("a2")+host("b1")+podManifest("running", "namespace: "+c.namespace, "nodeName: a1, "+antiAffinity(c.term)))
+			var sureOn []string
+			for _, node := range []string{"a1", "a2", "b1"} {
+				only := &headroomv1.PlacementOptions{Candidates: []string{node}}
+				advice, err := a.Advice().AdviseManifest(t.Context(), &headroomv1.ManifestRequest{Manifest: []byte(c.workload), Options: only})
+				switch {
+				case err != nil:
+					t.Fatal(err)
+				case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS:
+					sureOn = append(sureOn, node)
+				case advice.GetUnplaced() == 0:
+					wantVerdict(t, advice, "MAY_FAIL", "anti-affinity of "+c.namespace+"/running")
+				}
+			}
+			if got := strings.Join(sureOn, " "); got != c.sureOn {
+				t.Errorf("the pod is sure on %q, want %q", got, c.sureOn)
+			}
+			wantVerdict(t, adviseOn(t, a, c.workload), "FITS", "")
+		})
+	}
+}
+
+func TestAntiAffinityWithinARequestOrAGang(t *testing.T) {
+	advice := adviseOn(t, fleetWith(t, host("a1")), podManifest("first", "", antiAffinity(webOnHost))+deployment(1, ""))
+	if got := advice.GetPlacements()[1]; got.GetVerdict() != headroomv1.Verdict_VERDICT_MAY_FAIL {
+		t.Errorf("the pod that the first one selects is %v", got)
+	}
+
+	// Only the first member has the label, and one spec stands for all of the workers.
+	const inGroup = "scheduling.x-k8s.io/pod-group: g"
+	gang := podManifest("m0", "labels: {app: web, "+inGroup+"}", "") + podManifest("m1", "labels: {"+inGroup+"}", "")
+	a := fleetWith(t, host("a1")+podManifest("running", "", "nodeName: a1, "+antiAffinity(webOnHost)))
+	wantVerdict(t, adviseOn(t, a, gang), "MAY_FAIL", "anti-affinity of default/running")
+}
+
+func TestHardRulesInHoldsAndTheExtender(t *testing.T) {
+	running := podManifest("running", "uid: running", "nodeName: n1, "+antiAffinity("topologyKey: name, labelSelector: {matchLabels: {app: web}}"))
+	s, cluster := watching(t, aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true, RefuseMayFail: true}}, running)
+	withClaim := podManifest("p", "uid: p, namespace: default", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}], "+antiAffinity(webOnHost))
+	for _, workload := range []string{withClaim, deployment(1, "")} {
+		_, answer := s.call("POST", "/v1/holds/manifest?owner=me", workload)
+		if !strings.Contains(answer, "VERDICT_MAY_FAIL") || strings.Contains(answer, "HOLD_STATE_ACTIVE") {
+			t.Errorf("got %s, want MAY_FAIL and no hold", answer)
+		}
+	}
+	s.expect(exchange{holding("id=other"), asks(2), 200, active})
+	s.expect(exchange{filtering, offering(withClaim, "n1"), 200, `"NodeNames":["n1"]`})
+
+	cluster.send("DELETED", running)
+	s.await(exchange{advising, deployment(1, ""), 200, `"verdict":"VERDICT_FITS"`})
+}
+
+func TestHardRulesInPlans(t *testing.T) {
+	owned := func(name, labels, spec string) string {
+		return podManifest(name, "labels: {"+labels+"}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: j, controller: true}]", spec)
+	}
+	repelling := podManifest("repelling", "", "nodeName: b1, "+antiAffinity(webOnHost))
+	whatIf := func(objects, scenario string) *headroomv1.Outcome {
+		outcome, err := fleetWith(t, objects).Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, scenario))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return outcome
+	}
+	const drain = "remove: [{names: [a1]}]"
+	nodes := host("a1") + host("b1")
+	wantVerdict(t, whatIf(nodes+owned("p", "", "nodeName: a1, volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]"), drain).GetAdvice(), "MAY_FAIL", "claim c")
+	wantVerdict(t, whatIf(nodes+repelling+owned("p", "app: db", "nodeName: a1"), drain).GetAdvice(), "FITS", "")
+	both := owned("p", "app: db", "nodeName: a1") + owned("q", "app: web", "nodeName: a1")
+	wantVerdict(t, whatIf(nodes+repelling+both, drain).GetAdvice(), "MAY_FAIL", "anti-affinity of default/repelling")
+
+	// No move is sure, since the only other node may repel the pod.
+	a := fleetWith(t, nodes+repelling+owned("q", "app: web", "nodeName: a1"))
+	plan, err := a.Planning().MakeRoom(t.Context(), message(t, &headroomv1.MakeRoomRequest{}, "request: "+wanting(1, 8)))
+	if err != nil || len(plan.GetMoves()) > 0 {
+		t.Errorf("got %v, %v; want no moves", plan.GetMoves(), err)
+	}
+
+	large, _, err := aggregator.ParseRequest([]byte(strings.Replace(deployment(1, "runtimeClassName: kata"), "cpu: '1'", "cpu: '8'", 1)), "large")
+	if err != nil {
+		t.Fatal(err)
+	}
+	a = fleetWith(t, nodes+owned("p", "", "nodeName: a1")+owned("q", "", "nodeName: b1"))
+	plan, err = a.Planning().MakeRoom(t.Context(), &headroomv1.MakeRoomRequest{Request: large})
+	if err != nil || len(plan.GetMoves()) != 1 {
+		t.Errorf("got %v, %v; want one move", plan.GetMoves(), err)
+	}
+	wantVerdict(t, plan.GetAdvice(), "MAY_FAIL", "runtime class kata")
+	outcome, err := a.Planning().WhatIf(t.Context(), &headroomv1.Scenario{Workload: large, Buy: true})
+	if got := fmt.Sprint(outcome.GetPurchases()); err != nil || !strings.Contains(got, "VERDICT_MAY_FAIL") || !strings.Contains(got, "runtime class kata") {
+		t.Errorf("got %s, %v; want a purchase that may fail", got, err)
+	}
+}
+
+func TestSkippedWorkloadsAreDoubts(t *testing.T) {
+	a := fleetWith(t, host("a1"))
+	const template = "{spec: {containers: [{name: c}]}}"
+	for skipped, verdict := range map[string]string{
+		object("example.com/v1", "Experiment", "x", "spec: {trials: [{template: "+template+"}]}"):                            "MAY_FAIL",
+		object("v1", "ReplicationController", "x", "spec: {template: "+template+"}"):                                         "MAY_FAIL",
+		object("apps/v1", "Deploymnet", "x", "spec: {template: "+template+"}"):                                               "MAY_FAIL",
+		object("trainer.kubeflow.org/v1alpha1", "TrainJob", "x", "spec: {runtimeRef: {name: r}}"):                            "MAY_FAIL",
+		object("example.com/v1", "Database", "x", "spec: {resources: {requests: {memory: 64Gi}}}"):                           "MAY_FAIL",
+		object("example.com/v1", "Cache", "x", "spec: {replicas: 3}"):                                                        "MAY_FAIL",
+		object("v1", "Service", "x", "spec: {ports: [{port: 80}]}"):                                                          "FITS",
+		object("v1", "ConfigMap", "x", "data: {image: nginx}"):                                                               "FITS",
+		object("v1", "PodTemplate", "x", "template: "+template):                                                              "FITS",
+		object("v1", "PersistentVolumeClaim", "x", "spec: {resources: {requests: {storage: 1Gi}}}"):                          "FITS",
+		object("monitoring.coreos.com/v1", "ServiceMonitor", "x", "spec: {endpoints: [{port: p}]}"):                          "FITS",
+		object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "x", "spec: {containers: {type: array}, replicas: 1}"): "FITS",
+	} {
+		t.Run(skipped, func(t *testing.T) {
+			words := ""
+			if verdict == "MAY_FAIL" {
+				words = " x was skipped"
+			}
+			wantVerdict(t, adviseOn(t, a, podManifest("small", "", "")+skipped), verdict, words)
+		})
+	}
+}

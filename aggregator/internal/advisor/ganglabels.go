@@ -1,0 +1,41 @@
+package advisor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/network"
+)
+
+// withoutSkippedLevels returns the gang in a tree that lacks the upper levels whose labels only some nodes have.
+// A node without such a label is in no lower unit either, although its lower labels may well be right.
+// It returns nil if there is no such level, or if someone defined the topology's levels.
+func (t *team) withoutSkippedLevels(view fleet.View) (*team, error) {
+	topology := t.tree.Topology
+	if !topology.Detected {
+		return nil, nil
+	}
+	members := view.Atlas.Members()
+	skipped := topology.SkippedLevels(members)
+	for _, named := range levelsNamed(t.spec) {
+		skipped = slices.DeleteFunc(skipped, func(level network.Level) bool { return level.Name == named || level.Label == named })
+	}
+	if len(skipped) == 0 {
+		return nil, nil
+	}
+	shorter := *t
+	shorter.ignoredLevels = skipped
+	return shorter.inTree(network.NewTree(topology.WithoutLevels(skipped), members), view)
+}
+
+// ignoredLevelDoubts doubts a place that was found without some levels.
+func (t *team) ignoredLevelDoubts() []admission.Doubt {
+	var doubts []admission.Doubt
+	for _, level := range t.ignoredLevels {
+		message := fmt.Sprintf("only some nodes have the label %s, so units of one name below it were taken to be the same", level.Label)
+		doubts = append(doubts, admission.Unknown(message))
+	}
+	return doubts
+}

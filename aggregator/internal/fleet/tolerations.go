@@ -1,0 +1,95 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// PluginState says whether the API server runs the admission plugin ExtendedResourceToleration,
+// which gives a pod a toleration for each extended resource that the pod requests.
+type PluginState int
+
+// The plugin is off unless the cluster's administrator or provider turns it on.
+const (
+	PluginUnknown PluginState = iota
+	PluginOn
+	PluginOff
+)
+
+// managedNodeLabels mark the nodes of AKS and EKS, whose API servers run the plugin.
+var managedNodeLabels = []string{"kubernetes.azure.com/cluster", "eks.amazonaws.com/nodegroup", "eks.amazonaws.com/compute-type"}
+
+// pluginEvidence counts the nodes that show the plugin to be on, and those that show it to be off.
+type pluginEvidence struct{ on, off int }
+
+// add counts a node once more or, with a weight of -1, once less.
+func (e *pluginEvidence) add(node *Facts, weight int) {
+	if isManaged(node) || anyPodShows(node, PluginOn) {
+		e.on += weight
+	}
+	if anyPodShows(node, PluginOff) {
+		e.off += weight
+	}
+}
+
+// isManaged reports whether a node belongs to GKE, AKS or EKS.
+func isManaged(node *Facts) bool {
+	if strings.Contains(node.KubeletVersion, "-gke.") && node.Labels["cloud.google.com/gke-nodepool"] != "" {
+		return true
+	}
+	return slices.ContainsFunc(managedNodeLabels, func(key string) bool { return node.Labels[key] != "" })
+}
+
+func anyPodShows(node *Facts, state PluginState) bool {
+	return slices.ContainsFunc(node.Residents, func(pod *Pod) bool { return pod.tolerationPlugin == state })
+}
+
+// ExtendedResourceToleration returns what the cluster's nodes and pods show of that admission plugin.
+func (v View) ExtendedResourceToleration() PluginState {
+	switch evidence := v.tolerationPlugin; {
+	case evidence.on > 0 && evidence.off == 0:
+		return PluginOn
+	case evidence.off > 0 && evidence.on == 0:
+		return PluginOff
+	}
+	return PluginUnknown
+}
+
+// tolerationPluginOf returns what one pod shows of the plugin.
+//
+// People write the same toleration by hand, so it proves nothing by itself. But the API server
+// appends its default NoExecute tolerations first, so one that follows those is the plugin's.
+func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
+	if !spec.GetCreated() {
+		return PluginUnknown
+	}
+	tolerations := spec.GetTolerations()
+	notReady := indexOfToleration(tolerations, corev1.TaintNodeNotReady, corev1.TaintEffectNoExecute)
+	unreachable := indexOfToleration(tolerations, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute)
+	hasDefaults := notReady >= 0 && unreachable == notReady+1
+	state := PluginUnknown
+	for _, ask := range pod.Requests {
+		if !amount.IsExtended(ask.Resource) || strings.Contains(ask.Resource, corev1.ResourceDefaultNamespacePrefix) {
+			continue
+		}
+		at := indexOfToleration(tolerations, ask.Resource, corev1.TaintEffectNoSchedule)
+		if at < 0 {
+			return PluginOff
+		}
+		if hasDefaults && at > unreachable {
+			state = PluginOn
+		}
+	}
+	return state
+}
+
+func indexOfToleration(tolerations []*headroomv1.Toleration, key string, effect corev1.TaintEffect) int {
+	return slices.IndexFunc(tolerations, func(t *headroomv1.Toleration) bool {
+		return t.GetKey() == key && t.GetOperator() == string(corev1.TolerationOpExists) && t.GetEffect() == string(effect)
+	})
+}

@@ -1,0 +1,96 @@
+package manifest
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// maxSkippedWorkloads bounds how many skipped workloads a request names. One is enough for the verdict.
+const maxSkippedWorkloads = 10
+
+// templateHolders are kinds that have a pod template and start no pod from it.
+var templateHolders = []string{"PodTemplate", "ControllerRevision"}
+
+// workloadKindEndings end the names of custom kinds whose controllers start pods, even when the object has no pod template.
+var workloadKindEndings = []string{
+	"Job", "Run", "Workflow", "Deployment", "Rollout", "Notebook", "InferenceService",
+	"SparkApplication", "VirtualMachine", "VirtualMachineInstance", "HelmRelease",
+}
+
+// skip notes an object of a kind that Headroom does not read.
+func (r *requestReader) skip(o Object) {
+	r.note(o.Place, "skipped, since it is not a workload that Headroom reads")
+	if len(r.request.SkippedWorkloads) < maxSkippedWorkloads && mayStartPods(o) {
+		name := clip(strings.TrimSpace(o.Kind + " " + o.Name))
+		r.request.SkippedWorkloads = append(r.request.SkippedWorkloads, name)
+	}
+}
+
+// mayStartPods reports whether an object of an unknown kind looks like a workload.
+func mayStartPods(o Object) bool {
+	if slices.Contains(templateHolders, o.Kind) {
+		return false
+	}
+	tree, _ := parseTree(o.JSON) // Decode has parsed the object already.
+	if anyField(tree, isContainerList) {
+		return true
+	}
+	group := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group
+	if !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
+		return false // Each of Kubernetes's own workloads has a pod template.
+	}
+	for _, ending := range workloadKindEndings {
+		if strings.HasSuffix(o.Kind, ending) {
+			return true
+		}
+	}
+	members, _ := tree.(map[string]any)
+	return anyField(members["spec"], describesPods)
+}
+
+// anyField reports whether a field at any depth passes a test.
+func anyField(tree any, test func(name string, value any) bool) bool {
+	switch tree := tree.(type) {
+	case []any:
+		return slices.ContainsFunc(tree, func(item any) bool { return anyField(item, test) })
+	case map[string]any:
+		for name, value := range tree {
+			if test(name, value) || anyField(value, test) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isContainerList(name string, value any) bool {
+	items, _ := value.([]any)
+	if name != "containers" || len(items) == 0 {
+		return false
+	}
+	_, isMapping := items[0].(map[string]any)
+	return isMapping
+}
+
+// describesPods recognises the fields with which operators' kinds size their pods.
+func describesPods(name string, value any) bool {
+	switch value := value.(type) {
+	case string:
+		return name == "image" || name == "imageName"
+	case json.Number:
+		return name == "replicas" || name == "instances"
+	case map[string]any:
+		if name != "requests" && name != "limits" {
+			return false
+		}
+		for resource := range value {
+			if resource == "cpu" || resource == "memory" || isDevice(resource) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+package planning
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// likeness is equal for pods that get the same advice.
+type likeness struct {
+	whole fleet.Demand
+	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
+	labels string
+}
+
+func likenessOf(spec *headroomv1.PodSpec, selectedLabels []string) likeness {
+	selected := labels.Set{}
+	for _, key := range selectedLabels {
+		if value, has := spec.GetLabels()[key]; has {
+			selected[key] = value
+		}
+	}
+	return likeness{fleet.WholeOf(spec), selected.String()}
+}
+
+// selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.
+func selectedLabelsIn(view fleet.View) []string {
+	var keys []string
+	for _, pod := range view.PodsWithAntiAffinity() {
+		keys = addLabelKeys(keys, pod.AntiAffinity)
+	}
+	return keys
+}
+
+// selectedLabelsWith adds to the draft's selectedLabels those that a workload's anti-affinity looks at.
+func (d *draft) selectedLabelsWith(request *headroomv1.PlacementRequest) []string {
+	specs := slices.Clone(request.GetPods())
+	for _, gang := range request.GetGangs() {
+		specs = append(specs, gang.GetWorkers(), gang.GetLeader())
+	}
+	keys := slices.Clone(d.selectedLabels)
+	for _, spec := range specs {
+		terms, _ := fleet.AntiAffinityTerms(spec) // The advice reports a term that cannot be read.
+		keys = addLabelKeys(keys, terms)
+	}
+	return keys
+}
+
+func addLabelKeys(keys []string, terms []fleet.AntiAffinityTerm) []string {
+	for i := range terms {
+		for _, key := range terms[i].LabelKeys() {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+// groupedPods is displaced pods as the first entries of a request.
+type groupedPods struct {
+	// specs has one entry, with a count, for the pods that are alike.
+	specs []*headroomv1.PodSpec
+	// byRank has each pod at the rank that advice gives it.
+	byRank []*headroomv1.PodSpec
+}
+
+// groupAlike puts the largest pods first.
+func groupAlike(pods []*headroomv1.PodSpec, selectedLabels []string) groupedPods {
+	type group struct {
+		size [3]int64
+		pods []*headroomv1.PodSpec
+	}
+	var groups []*group
+	byLikeness := map[likeness]*group{}
+	for _, pod := range pods {
+		key := likenessOf(pod, selectedLabels)
+		if byLikeness[key] == nil {
+			byLikeness[key] = &group{size: sizeOf(pod)}
+			groups = append(groups, byLikeness[key])
+		}
+		byLikeness[key].pods = append(byLikeness[key].pods, pod)
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return slices.Compare(b.size[:], a.size[:]) })
+
+	var grouped groupedPods
+	for _, g := range groups {
+		spec := proto.CloneOf(g.pods[0])
+		spec.Count = int32(len(g.pods))
+		grouped.specs = append(grouped.specs, spec)
+		grouped.byRank = append(grouped.byRank, g.pods...)
+	}
+	return grouped
+}
+
+// name gives each placement of the pods its pod's own name, and returns the pods that have no placement.
+func (g groupedPods) name(advice *headroomv1.Advice) (unplaced []string) {
+	isPlaced := make([]bool, len(g.byRank))
+	for _, placement := range advice.GetPlacements() {
+		rank := int(placement.GetRank())
+		if placement.GetGang() == "" && rank < len(g.byRank) {
+			placement.Pod = g.byRank[rank].GetName()
+			isPlaced[rank] = true
+		}
+	}
+	if len(g.byRank) > 0 {
+		for _, alternative := range advice.GetAlternatives() {
+			alternative.Pod = g.byRank[0].GetName()
+		}
+	}
+	for rank, pod := range g.byRank {
+		if !isPlaced[rank] {
+			unplaced = append(unplaced, pod.GetNamespace()+"/"+pod.GetName())
+		}
+	}
+	slices.Sort(unplaced)
+	return unplaced
+}

@@ -1,0 +1,89 @@
+package workload
+
+import (
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Repelled says on which nodes the required anti-affinity of running pods may keep a pod from starting.
+type Repelled struct {
+	// byDomain names one such running pod for each topology domain.
+	byDomain map[domain]string
+	// topologyKeys has the key of each domain once.
+	topologyKeys []string
+}
+
+// domain is the nodes that have one value of a label. The zero value is all nodes.
+type domain struct{ key, value string }
+
+// RepelledIn finds the running pods whose anti-affinity may select a pod.
+func RepelledIn(view fleet.View, spec *headroomv1.PodSpec) Repelled {
+	var r Repelled
+	if spec.GetNodeName() != "" {
+		return r // No scheduler sees the pod.
+	}
+	for node, running := range view.PodsWithAntiAffinity() {
+		for i := range running.AntiAffinity {
+			term := &running.AntiAffinity[i]
+			value, labelled := node.Labels[term.TopologyKey]
+			if (labelled || term.TopologyKey == "") && term.MaySelect(spec) {
+				r.add(domain{term.TopologyKey, value}, running.Name)
+			}
+		}
+	}
+	return r
+}
+
+func (r *Repelled) add(where domain, pod string) {
+	if r.byDomain == nil {
+		r.byDomain = map[domain]string{}
+	}
+	if r.byDomain[where] == "" {
+		r.byDomain[where] = pod
+	}
+	if !slices.Contains(r.topologyKeys, where.key) {
+		r.topologyKeys = append(r.topologyKeys, where.key)
+	}
+}
+
+// Anywhere reports whether the pod may be repelled from any node.
+func (r Repelled) Anywhere() bool { return len(r.byDomain) > 0 }
+
+// Doubts returns those for a node with some labels.
+func (r Repelled) Doubts(nodeLabels map[string]string) []admission.Doubt {
+	var doubts []admission.Doubt
+	for _, key := range r.topologyKeys {
+		value, labelled := nodeLabels[key]
+		running := r.byDomain[domain{key, value}]
+		if running != "" && (labelled || key == "") {
+			doubts = append(doubts, antiAffinityDoubt(running))
+		}
+	}
+	return doubts
+}
+
+// DoubtAmong doubts each pod of a request that the anti-affinity of another of its pods may select.
+func DoubtAmong(pods []*Pod) {
+	repelling := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return len(pod.AntiAffinity) == 0 })
+	for _, pod := range pods {
+		if len(pod.AntiAffinity) > 0 {
+			continue // Its own anti-affinity is a doubt already.
+		}
+		at := slices.IndexFunc(repelling, func(other *Pod) bool {
+			return slices.ContainsFunc(other.AntiAffinity, func(term fleet.AntiAffinityTerm) bool { return term.MaySelect(pod.Spec) })
+		})
+		if at >= 0 {
+			pod.Unknowns = append(pod.Unknowns, antiAffinityDoubt(repelling[at].Name))
+		}
+	}
+}
+
+func antiAffinityDoubt(other string) admission.Doubt {
+	return admission.Doubt{
+		Cause:   headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED,
+		Message: "not evaluated: the required anti-affinity of " + other + ", which may select this pod",
+	}
+}
