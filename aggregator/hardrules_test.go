@@ -248,3 +248,22 @@ func TestSkippedWorkloadsAreDoubts(t *testing.T) {
 		})
 	}
 }
+
+func TestQuotasAndLimitRangesThatWereGivenAreDoubts(t *testing.T) {
+	quota := object("v1", "ResourceQuota", "compute, namespace: ml", "spec: {hard: {pods: '0'}}")
+	a := fleetWith(t, host("a1")+quota)
+	wantVerdict(t, adviseOn(t, a, podManifest("p", "namespace: ml", "")), "MAY_FAIL", "ResourceQuota compute")
+	wantVerdict(t, adviseOn(t, a, podManifest("p", "namespace: web", "")), "FITS", "")
+
+	limits := object("v1", "LimitRange", "defaults", "spec: {limits: []}")
+	wantVerdict(t, adviseOn(t, a, deployment(1, "")+limits), "MAY_FAIL", "LimitRange defaults")
+	wantVerdict(t, adviseOn(t, fleetWith(t, host("a1")), deployment(1, "")+quota), "FITS", "")
+}
+
+func TestTaintIsADoubtWhereARuleMayAddTheToleration(t *testing.T) {
+	a := fleetWith(t, strings.Replace(host("a1"), "status:", "spec: {taints: [{key: sandbox, effect: NoSchedule}]}, status:", 1))
+	wantVerdict(t, adviseOn(t, a, deployment(1, "")), "NO_FIT", "")
+	wantVerdict(t, adviseOn(t, a, deployment(1, "runtimeClassName: kata")), "MAY_FAIL", "taint sandbox")
+	wantVerdict(t, adviseOn(t, a, podManifest("p", "labels: {kueue.x-k8s.io/queue-name: q}", "")), "MAY_FAIL", "taint sandbox")
+	wantVerdict(t, adviseOn(t, a, podManifest("p", "uid: u", "runtimeClassName: kata")), "NO_FIT", "")
+}

@@ -2,6 +2,7 @@ package advisor
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
+
+// conditionTaintPrefix begins the taints that Kubernetes gives a node for a condition, such as disk pressure.
+const conditionTaintPrefix = "node.kubernetes.io/"
 
 // checkTaints holds a pod that names its node to NoExecute alone, as the kubelet does.
 func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []admission.Doubt) {
@@ -32,6 +36,10 @@ func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []
 			continue
 		}
 		text := "the pod does not tolerate taint " + taint.ToString()
+		if pod.Spec.GetUnknownTolerations() && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
+			doubts = append(doubts, admission.Unknown(text+", unless its runtime class or its queue adds the toleration"))
+			continue
+		}
 		if taint.Effect == corev1.TaintEffectNoExecute {
 			return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_TAINT, "TaintToleration", text), nil
 		}

@@ -45,6 +45,7 @@ type Fleet struct {
 	// antiAffinityNodes and tolerationPlugin are as in a View.
 	antiAffinityNodes btree.Set[string]
 	tolerationPlugin  pluginEvidence
+	namespaceRules    btree.Map[string, string]
 	// waiting is the pods without a node.
 	waiting        btree.Map[string, *Pod]
 	waitingJournal journal

@@ -40,6 +40,7 @@ type View struct {
 	// antiAffinityNodes has at least the nodes on which a pod has required anti-affinity.
 	antiAffinityNodes *btree.Set[string]
 	tolerationPlugin  pluginEvidence
+	namespaceRules    *btree.Map[string, string]
 	// journal is empty in a view that the fleet never had.
 	journal journal
 	// copying is held to copy nodes, which writes to it.
@@ -78,6 +79,7 @@ func (f *Fleet) View() View {
 	v.holds, v.generations, v.copying = f.holds.Copy(), f.generations.Copy(), &sync.Mutex{}
 	v.antiAffinityNodes = f.antiAffinityNodes.Copy()
 	v.tolerationPlugin = f.tolerationPlugin
+	v.namespaceRules = f.namespaceRules.Copy()
 	if farChanged || keptChanged {
 		v.farKeepers = maps.Clone(f.farKeepers)
 		v.keepFar()

@@ -83,6 +83,10 @@ func (l *loader) add(o manifest.Object) error {
 		}
 		return err
 	}
+	if rule := o.NamespaceRule(); rule != "" {
+		l.into.AddNamespaceRule(cmp.Or(o.Namespace, corev1.NamespaceDefault), rule)
+		return nil
+	}
 	known, err := o.IsDRA("ResourceSlice", "ResourceClaim", "ResourceClaimTemplate")
 	switch group, _, _ := strings.Cut(o.APIVersion, "/"); o.Kind {
 	case "Node", "Pod":

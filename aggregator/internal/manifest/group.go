@@ -179,6 +179,7 @@ func alike(a, b *headroomv1.PodSpec) bool {
 	b.UnknownLabels = a.UnknownLabels
 	b.UnevaluatedHardRules = a.UnevaluatedHardRules
 	b.Created = a.Created
+	b.UnknownTolerations = a.UnknownTolerations
 	return proto.Equal(a, b)
 }
 
@@ -198,6 +199,7 @@ func addMember(workers, member *headroomv1.PodSpec) {
 	slices.Sort(unknown)
 	workers.UnknownLabels = slices.Compact(unknown)
 	workers.Created = workers.Created && member.Created
+	workers.UnknownTolerations = workers.UnknownTolerations || member.UnknownTolerations
 	for _, rule := range member.UnevaluatedHardRules {
 		if len(workers.UnevaluatedHardRules) < maxHardRules && !slices.Contains(workers.UnevaluatedHardRules, rule) {
 			workers.UnevaluatedHardRules = append(workers.UnevaluatedHardRules, rule)

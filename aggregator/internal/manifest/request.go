@@ -32,13 +32,14 @@ func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string
 	if err := checkRequestSize(data, source); err != nil {
 		return nil, nil, err
 	}
-	r := requestReader{request: &headroomv1.PlacementRequest{}, groupNamed: map[groupKey]*group{}}
+	r := requestReader{request: &headroomv1.PlacementRequest{}, groupNamed: map[groupKey]*group{}, namespaceRules: map[string]string{}}
 	if err := Decode(bytes.NewReader(data), source, r.add); err != nil {
 		return nil, nil, err
 	}
 	if err := r.finishGangs(); err != nil {
 		return nil, nil, err
 	}
+	r.applyNamespaceRules()
 	if asksNothing(r.request) {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
@@ -73,6 +74,8 @@ type requestReader struct {
 	notes        []string
 	notesLeftOut int
 	firstSkipped string
+	// namespaceRules has one NamespaceRule for each namespace that the file has any for.
+	namespaceRules map[string]string
 
 	groups     []*group
 	groupNamed map[groupKey]*group

@@ -23,6 +23,9 @@ var workloadKindEndings = []string{
 // skip notes an object of a kind that Headroom does not read.
 func (r *requestReader) skip(o Object) {
 	r.note(o.Place, "skipped, since it is not a workload that Headroom reads")
+	if rule := o.NamespaceRule(); rule != "" {
+		r.namespaceRules[o.Namespace] = rule
+	}
 	if len(r.request.SkippedWorkloads) < maxSkippedWorkloads && mayStartPods(o) {
 		name := clip(strings.TrimSpace(o.Kind + " " + o.Name))
 		r.request.SkippedWorkloads = append(r.request.SkippedWorkloads, name)

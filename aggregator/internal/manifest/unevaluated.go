@@ -115,6 +115,44 @@ func admissionRules(pod *corev1.Pod) []string {
 	return rules
 }
 
+// mayGetTolerations reports whether the pod's runtime class, or a flavor of its queue, may yet add tolerations.
+func mayGetTolerations(pod *corev1.Pod) bool {
+	if pod.Labels[queueLabel] != "" && len(pod.Spec.SchedulingGates) > 0 {
+		return true // Kueue changes a pod until it removes its gate.
+	}
+	return !wasCreated(pod) && (textOf(pod.Spec.RuntimeClassName) != "" || pod.Labels[queueLabel] != "")
+}
+
+// NamespaceRule names a ResourceQuota or a LimitRange as a hard rule for the new pods of its namespace.
+// It returns nothing for an object of another kind.
+func (o Object) NamespaceRule() string {
+	if o.APIVersion != "v1" || o.Kind != "ResourceQuota" && o.Kind != "LimitRange" {
+		return ""
+	}
+	return o.Kind + " " + clip(o.Name)
+}
+
+// applyNamespaceRules gives the file's pods the rules of the file's ResourceQuotas and LimitRanges.
+// An object without a namespace may end up in any, since kubectl can be given one.
+func (r *requestReader) applyNamespaceRules() {
+	pods := slices.Clone(r.request.Pods)
+	for _, gang := range r.request.Gangs {
+		pods = append(pods, gang.Workers, gang.Leader)
+	}
+	for _, pod := range pods {
+		if pod == nil || pod.Created {
+			continue
+		}
+		rule := cmp.Or(r.namespaceRules[pod.Namespace], r.namespaceRules[""])
+		if pod.Namespace == "" {
+			rule = cmp.Or(rule, r.namespaceRules[corev1.NamespaceDefault])
+		}
+		if rule != "" && !slices.Contains(pod.UnevaluatedHardRules, rule) {
+			pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, rule)
+		}
+	}
+}
+
 func queueRule(queue string) string { return "the quota and flavors of queue " + clip(queue) }
 
 func hasSpreadConstraint(spec *corev1.PodSpec, action corev1.UnsatisfiableConstraintAction) bool {

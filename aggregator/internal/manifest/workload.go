@@ -134,6 +134,7 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 	queue := w.meta.Labels[queueLabel]
 	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))
+		pod.UnknownTolerations = true
 	}
 	// The field is either misspelt, and then kubectl refuses it, or a newer Kubernetes has it.
 	at := slices.IndexFunc(unknownFields, func(field string) bool { return strings.HasPrefix(field, w.podPath+".") })

@@ -112,6 +112,10 @@ func (p *Pod) addUnevaluated() {
 	for _, rule := range rules[:min(len(rules), maxNamedDoubts)] {
 		p.addUnknown(notEvaluated, "not evaluated: "+rule)
 	}
+	namespaceRule := p.names.NamespaceRule(cmp.Or(p.Spec.GetNamespace(), corev1.NamespaceDefault))
+	if namespaceRule != "" && !p.Spec.GetCreated() {
+		p.addUnknown(notEvaluated, "not evaluated: "+namespaceRule)
+	}
 	skipped := p.names.SkippedWorkloads
 	for _, name := range skipped[:min(len(skipped), maxNamedDoubts)] {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED, name+" was skipped, and its pods need room too")
