@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 
@@ -37,7 +38,8 @@ type ServeConfig struct {
 	// Aggregator is a gRPC address, HOST:PORT. When it is empty nothing is pushed.
 	Aggregator  string
 	Credentials Credentials
-	// StateDir keeps the order of reports, and those not yet acknowledged, across restarts. Pushing needs it.
+	// StateDir keeps the order of reports, and those not yet acknowledged, across restarts.
+	// Pushing needs its name, and goes on without a spool while the folder cannot be written.
 	StateDir string
 	// SpoolBytes bounds the file of those. It is 64 MiB when zero.
 	SpoolBytes int64
@@ -76,6 +78,9 @@ func (c ServeConfig) validate() error {
 	}
 	if c.StateDir == "" {
 		return badInput("pushing to an aggregator needs a state folder")
+	}
+	if info, err := os.Stat(c.StateDir); err == nil && !info.IsDir() {
+		return badInput("state folder: %s is not a folder", c.StateDir)
 	}
 	if c.SpoolBytes != 0 && c.SpoolBytes < leastSpoolBytes {
 		return badInput("the spool must have at least %d bytes", leastSpoolBytes)

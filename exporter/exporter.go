@@ -52,11 +52,12 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 
 	view := newView(node, cfg.Options)
 	if cfg.Aggregator != "" {
-		if view.pusher, err = push.New(push.Config{
-			Address: cfg.Aggregator, StateDir: cfg.StateDir, SpoolBytes: cmp.Or(cfg.SpoolBytes, defaultSpoolBytes), Credentials: cfg.Credentials.read,
-		}, log); err != nil {
-			return badInput("state folder: %w", err)
-		}
+		view.pusher = push.New(push.Config{
+			Address:     cfg.Aggregator,
+			StateDir:    cfg.StateDir,
+			SpoolBytes:  cmp.Or(cfg.SpoolBytes, defaultSpoolBytes),
+			Credentials: cfg.Credentials.read,
+		}, log)
 		defer view.pusher.Close()
 	}
 	server := &http.Server{

@@ -30,6 +30,8 @@ var (
 		"Streams to the aggregator that could not be opened, broke or timed out.")
 	pushSuperseded = statusSection.metric("headroom_push_superseded_total",
 		"Reports refused for a later state. One follows a lost state folder; a steady rise means two exporters with one node name.")
+	spoolWritable = statusSection.metric("headroom_spool_writable",
+		"1 while the state folder can be written, and else 0. Pushes go on without it, but an outage of the aggregator then leaves a gap in history.")
 	spoolStates = statusSection.metric("headroom_spool_states",
 		"States that wait in the spool for the aggregator.")
 	spoolBytes = statusSection.metric("headroom_spool_bytes",
@@ -59,6 +61,7 @@ func addStatus(s *sheet, in Input) {
 		s.set(pushReports, float64(stats.Snapshots), "snapshot")
 		s.set(pushReports, float64(stats.Heartbeats), "heartbeat")
 		s.set(pushReports, float64(stats.Replayed), "replayed")
+		s.set(spoolWritable, oneIf(!stats.SpoolFailing))
 		s.set(spoolStates, float64(stats.Spool.States))
 		s.set(spoolBytes, float64(stats.Spool.Bytes))
 		s.set(spoolDropped, float64(stats.Spool.Dropped))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -14,9 +13,8 @@ import (
 
 const epochFile = "epoch"
 
-// storedEpoch returns the last epoch used, or 0 if there was none. A damaged
-// file counts as none, since the aggregator tells an exporter that is behind.
-func storedEpoch(dir string, log *slog.Logger) (int64, error) {
+// storedEpoch returns the last epoch used. It returns 0 if there was none, and with any error.
+func storedEpoch(dir string) (int64, error) {
 	path := filepath.Join(dir, epochFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -27,8 +25,7 @@ func storedEpoch(dir string, log *slog.Logger) (int64, error) {
 	}
 	epoch, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	if err != nil || epoch < 0 || epoch == math.MaxInt64 {
-		log.Warn("the epoch file is damaged; the aggregator will supply the epoch", "file", path)
-		return 0, nil //nolint:nilerr // Damage counts as no epoch.
+		return 0, fmt.Errorf("%s is damaged", path)
 	}
 	return epoch, nil
 }

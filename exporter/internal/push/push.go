@@ -28,7 +28,8 @@ const (
 	longestBackoff    = 10 * time.Second
 	// reclaimInterval spaces out moves to a later epoch, so that two exporters
 	// with one name do not race. With a heartbeat added it is still less than
-	// the minute after which a node is stale, in case the other one stops.
+	// the minute after which a node is stale, in case the other one stops, and
+	// than the minute without such a move after which the aggregator ends a name clash.
 	reclaimInterval = 30 * time.Second
 )
 
@@ -42,7 +43,10 @@ type Stats struct {
 	Snapshots, Heartbeats, Replayed int64
 	Failures, Superseded            int64
 	LastSuccess                     time.Time
-	Spool                           spool.Stats
+	// Spool.Dropped also counts the states that the spool could not take.
+	Spool spool.Stats
+	// SpoolFailing is set while the state folder cannot be written.
+	SpoolFailing bool
 }
 
 // Config says where to report, and as whom.
@@ -66,15 +70,16 @@ type Pusher struct {
 	backoff     time.Duration
 	lastFailure string
 
-	// keeping is held to spool a state.
-	keeping    sync.Mutex
-	spoolFails bool
+	// keeping is held to write to the state folder.
+	keeping sync.Mutex
 
 	mu       sync.Mutex
 	epoch    int64
 	latest   *state
 	accepted int64 // The sequence that the aggregator holds; 0 when in doubt.
 	stats    Stats
+	// unspooled counts the states that were replaced while the spool could not take them.
+	unspooled int64
 	// usage waits for the next report.
 	usage *headroomv1.Usage
 }
@@ -88,23 +93,19 @@ type state struct {
 	record       *spool.Record
 }
 
-// New returns a Pusher, and begins a new epoch in the state folder. It fails only if that is unusable.
-func New(config Config, log *slog.Logger) (*Pusher, error) {
-	last, err := storedEpoch(config.StateDir, log)
-	if err != nil {
-		return nil, err
+// New returns a Pusher, and begins a new epoch. A state folder that cannot be written costs only the spool.
+func New(config Config, log *slog.Logger) *Pusher {
+	p := &Pusher{
+		Config:  config,
+		spool:   spool.New(config.StateDir, config.SpoolBytes),
+		log:     log.With("aggregator", config.Address),
+		changed: make(chan struct{}, 1),
+		latest:  &state{},
+		backoff: firstBackoff,
 	}
-	if err := storeEpoch(config.StateDir, last+1); err != nil {
-		return nil, err
-	}
-	kept, err := spool.Open(config.StateDir, config.SpoolBytes)
-	if err != nil {
-		return nil, err
-	}
-	return &Pusher{
-		Config: config, spool: kept, log: log.With("aggregator", config.Address),
-		changed: make(chan struct{}, 1), epoch: last + 1, latest: &state{}, backoff: firstBackoff,
-	}, nil
+	p.beginEpoch()
+	p.checkStateDir()
+	return p
 }
 
 // Offer makes snapshot the state to report, unless it equals the last one. It
@@ -120,7 +121,10 @@ func (p *Pusher) Offer(snapshot *headroomv1.NodeSnapshot) {
 	p.latest = &state{snapshot: snapshot, sequence: last.sequence + 1, observedAt: time.Now()}
 	away := p.stats.Failures > 0 && !p.stats.Connected
 	p.mu.Unlock()
-	if p.keep(last); away {
+	if !p.keep(last) {
+		p.update(func() { p.unspooled++ })
+	}
+	if away {
 		p.keepLatest()
 	}
 	select {
@@ -145,12 +149,16 @@ func (p *Pusher) Stats() Stats {
 	defer p.mu.Unlock()
 	stats := p.stats
 	stats.Spool = kept
+	stats.Spool.Dropped += p.unspooled
 	stats.Pending = p.accepted != p.latest.sequence
 	return stats
 }
 
 // Run reports from the first Offer until ctx ends.
 func (p *Pusher) Run(ctx context.Context) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { p.watchStateDir(ctx) })
 	select {
 	case <-p.changed:
 	case <-ctx.Done():
@@ -242,9 +250,7 @@ func (p *Pusher) reclaim(ctx context.Context, node string, theirs int64) error {
 		p.log.Info("the aggregator holds a later state; moving past its epoch", "node", node, "epoch", theirs)
 	}
 	p.update(func() { p.epoch, p.lastReclaim = highest+1, time.Now() })
-	if err := storeEpoch(p.StateDir, p.epoch); err != nil {
-		p.log.Warn("cannot store the epoch; the aggregator will supply it after a restart", "error", err)
-	}
+	p.checkStateDir()
 	return nil
 }
 

@@ -148,10 +148,7 @@ func startExporter(t *testing.T, a *aggregator, stateDir, state string) exporter
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := New(Config{Address: "aggregator:1", StateDir: stateDir, SpoolBytes: 4096}, slog.New(slog.NewTextHandler(log, nil)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := New(Config{Address: "aggregator:1", StateDir: stateDir, SpoolBytes: 4096}, slog.New(slog.NewTextHandler(log, nil)))
 	p.dialOptions = []grpc.DialOption{grpc.WithContextDialer(a.dial)}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -225,16 +222,6 @@ func TestLostOrDamagedEpochIsLearntFromTheAggregator(t *testing.T) {
 			startExporter(t, a, dir, "b")
 			a.expect("9.1 snapshot b")
 		})
-	}
-}
-
-func TestUnusableStateFolder(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(file, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := New(Config{StateDir: file}, slog.Default()); err == nil || !strings.Contains(err.Error(), file) {
-		t.Errorf("got %v, want an error that names %s", err, file)
 	}
 }
 

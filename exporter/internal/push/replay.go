@@ -19,8 +19,8 @@ const (
 	replayEvery  = 100 * time.Millisecond
 )
 
-// keep puts a state in the spool, unless it is there or the aggregator has it.
-func (p *Pusher) keep(s *state) {
+// keep puts a state in the spool, unless it is there or the aggregator has it. It reports false if the spool failed.
+func (p *Pusher) keep(s *state) bool {
 	p.keeping.Lock()
 	defer p.keeping.Unlock()
 	p.mu.Lock()
@@ -28,14 +28,15 @@ func (p *Pusher) keep(s *state) {
 	report.Snapshot, report.Age = s.snapshot, nil
 	p.mu.Unlock()
 	if !wanted {
-		return
+		return true
 	}
 	record, err := p.spool.Add(report, s.observedAt)
-	if err != nil && !p.spoolFails {
-		p.log.Warn("cannot spool a state, so history may have a gap", "error", err)
+	if err != nil {
+		p.noteSpoolError(err)
+		return false
 	}
-	p.spoolFails = err != nil
 	p.update(func() { s.record = record })
+	return true
 }
 
 func (p *Pusher) keepLatest() {

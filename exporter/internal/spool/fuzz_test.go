@@ -26,8 +26,8 @@ func FuzzDamagedFile(f *testing.F) {
 		if err := os.WriteFile(filepath.Join(dir, fileName), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		s, err := Open(dir, 1<<30)
-		if err != nil {
+		s := New(dir, 1<<30)
+		if err := s.Check(); err != nil {
 			t.Fatal(err)
 		}
 		defer s.Close()

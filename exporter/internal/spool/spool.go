@@ -58,24 +58,40 @@ type Spool struct {
 	path  string
 	limit int64
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// file is nil until it could be opened.
 	file    *os.File
 	records []*Record
 	dropped int64
+	// refusedBytes is the size of the last state that the disk refused, until it takes one again.
+	refusedBytes int64
 }
 
-// Open keeps each record up to the first that is torn. limit is in bytes.
-func Open(dir string, limit int64) (*Spool, error) {
-	s := &Spool{path: filepath.Join(dir, fileName), limit: limit}
-	var err error
-	if s.file, err = os.OpenFile(s.path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-		return nil, err
+// New returns the spool of a folder. limit is in bytes. Check and Add open its file, as soon as that is possible.
+func New(dir string, limit int64) *Spool {
+	return &Spool{path: filepath.Join(dir, fileName), limit: limit}
+}
+
+// open keeps each record up to the first that is torn. It does nothing once it has succeeded.
+func (s *Spool) open() error {
+	if s.file != nil {
+		return nil
 	}
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(s.path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	s.file = file
 	if err := s.scan(); err != nil {
-		s.file.Close()
-		return nil, err
+		file.Close()
+		s.file = nil
+		s.records = nil
+		return err
 	}
-	return s, nil
+	return nil
 }
 
 func (s *Spool) scan() error {
@@ -96,11 +112,14 @@ func (s *Spool) scan() error {
 		}
 		s.records = append(s.records, &Record{Since: time.Unix(0, int64(binary.LittleEndian.Uint64(head[8:]))), offset: offset, size: size})
 	}
+	_, err = s.file.WriteAt([]byte(firstLine), 0)
+	if err := errors.Join(err, s.file.Truncate(s.end())); err != nil {
+		return err
+	}
 	if info.Size() > s.end() {
 		s.dropped++
 	}
-	_, err = s.file.WriteAt([]byte(firstLine), 0)
-	return errors.Join(err, s.file.Truncate(s.end()))
+	return nil
 }
 
 func (s *Spool) end() int64 {
@@ -111,12 +130,15 @@ func (s *Spool) end() int64 {
 	return last.offset + last.size
 }
 
-// Add returns once the state is on disk. Where there is no room, the older half gives way. A state that it fails on counts as dropped.
+// Add returns once the state is on disk. Where there is no room, the older half gives way.
 func (s *Spool) Add(report *headroomv1.ReportRequest, since time.Time) (*Record, error) {
 	encoded, err := encode(report, since)
 	size := int64(len(encoded))
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.open(); err != nil {
+		return nil, err
+	}
 	switch {
 	case err != nil:
 	case int64(len(firstLine))+size > s.limit:
@@ -126,9 +148,12 @@ func (s *Spool) Add(report *headroomv1.ReportRequest, since time.Time) (*Record,
 	}
 	if err == nil {
 		_, err = s.file.WriteAt(encoded, s.end())
+		s.refusedBytes = 0
+		if err != nil {
+			s.refusedBytes = size
+		}
 	}
 	if err = errors.Join(err, s.file.Sync()); err != nil {
-		s.dropped++
 		return nil, errors.Join(err, s.file.Truncate(s.end()))
 	}
 	r := &Record{Since: since, offset: s.end(), size: size}
@@ -235,5 +260,8 @@ func (s *Spool) Stats() Stats {
 func (s *Spool) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.file == nil {
+		return nil
+	}
 	return s.file.Close()
 }

@@ -12,8 +12,8 @@ import (
 )
 
 func open(t *testing.T, dir string, limit int64) *Spool {
-	s, err := Open(dir, limit)
-	if err != nil {
+	s := New(dir, limit)
+	if err := s.Check(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
