@@ -65,7 +65,7 @@ var (
 	readers, schedulers = []string{"reader", "scheduler", "admin"}, []string{"scheduler", "admin"}
 	// mayCall is written out apart from the server's own table, so that a new RPC needs a decision in both.
 	mayCall = map[string][]string{
-		"GetCaller": append([]string{"n"}, readers...), "Report": {"n"}, "Apply DeleteObject": {"admin"},
+		"GetCaller": append([]string{"n"}, readers...), "Report": {"n"}, "Apply DeleteObject DeleteNode": {"admin"},
 		"CreateHold CreateManifestHold RenewHold ReleaseHold": schedulers,
 		"ListNodes GetNode Advise AdviseManifest CountFits CountManifestFits ListClasses GetClass ExportDeviceClass ListObjects GetObject ListRevisions " +
 			"ListTopologies GetTopology CountTopologyFits LintTopologies GetDistances GetDistancesWithin ListHolds GetHold Explain ListIncidents GetIncident " +

@@ -26,6 +26,8 @@ var ErrBadInput = errors.New("bad input")
 type Options struct {
 	// StaleAfter is how long an exporter may be silent. It is a minute when zero.
 	StaleAfter time.Duration
+	// ForgetAfter is how long an exporter may be silent before its node leaves the fleet. It is 24 hours when zero.
+	ForgetAfter time.Duration
 	// Log is slog's default when nil.
 	Log *slog.Logger
 }
@@ -40,6 +42,7 @@ type Aggregator struct {
 func New(opts Options) *Aggregator {
 	s := service.New(cmp.Or(opts.StaleAfter, time.Minute))
 	s.Keeping = service.Keeping{GroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
+	s.ForgetAfter = cmp.Or(opts.ForgetAfter, 24*time.Hour)
 	return &Aggregator{service: s, log: cmp.Or(opts.Log, slog.Default())}
 }
 

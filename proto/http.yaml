@@ -8,6 +8,8 @@ http:
       get: /v1/nodes
     - selector: headroom.v1.FleetService.GetNode
       get: /v1/nodes/{name}
+    - selector: headroom.v1.FleetService.DeleteNode
+      delete: /v1/nodes/{name}
     - selector: headroom.v1.AdviceService.Advise
       post: /v1/advice
       body: "*"

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headroom/headroom/cmd/headroom/internal/render"
+	"github.com/headroom/headroom/cmd/internal/cli"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -74,6 +77,34 @@ func nodeCommand() *cobra.Command {
 	}).withAt(cmd)
 	cmd.ValidArgsFunction = q.completion(nodeNames)
 	return cmd
+}
+
+// deleteNodes stops at the first node that cannot be deleted, and prints those before it.
+func deleteNodes(cmd *cobra.Command, q *query, names []string) error {
+	if slices.Contains(names, "") {
+		return cli.BadInput(errors.New("give the name of each node, as 'headroom nodes' lists them"))
+	}
+	fleet, err := q.open(cmd)
+	if err != nil {
+		return err
+	}
+	deleted := &headroomv1.ListNodesResponse{}
+	for _, name := range names {
+		var response *headroomv1.DeleteNodeResponse
+		response, err = fleet.DeleteNode(cmd.Context(), &headroomv1.DeleteNodeRequest{Name: name})
+		if err != nil {
+			break
+		}
+		deleted.Nodes = append(deleted.Nodes, &headroomv1.Node{Name: response.GetName()})
+		deleted.Warnings = append(deleted.Warnings, response.GetWarnings()...)
+	}
+	if len(deleted.GetNodes()) == 0 {
+		return err
+	}
+	printErr := q.print(cmd, deleted, func(style render.Style) string {
+		return style.DeletedNodes(deleted.GetNodes()) + style.Warnings(deleted.GetWarnings())
+	})
+	return cmp.Or(printErr, err)
 }
 
 func nodeNames(ctx context.Context, fleet service) (names []string) {

@@ -199,16 +199,30 @@ func exportDeviceClass(cmd *cobra.Command, fleet service, name string) error {
 
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "delete KIND NAME...",
-		Short:             "Delete classes, pools or topologies, keeping their revisions",
-		Example:           "  headroom delete class gpu.high.mem\n  headroom delete pool licences",
-		Args:              cobra.MinimumNArgs(2),
-		ValidArgsFunction: completeKind,
+		Use:   "delete KIND NAME...",
+		Short: "Delete classes, pools, topologies or nodes, keeping their history",
+		Long: `Delete classes, pools or topologies, keeping their revisions.
+
+The kind node takes a node that is gone for good out of the fleet. History keeps
+it, and it comes back if its exporter reports again. A node of a watched cluster
+leaves when its Node is deleted there.`,
+		Example: "  headroom delete class gpu.high.mem\n  headroom delete pool licences\n  headroom delete node worker-1",
+		Args:    cobra.MinimumNArgs(2),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			words, directive := completeKind(cmd, args, prefix)
+			if len(args) == 0 {
+				words = append(words, "node")
+			}
+			return words, directive
+		},
 	}
 	newQuery(cmd, func(q *query, args []string) error {
+		if strings.EqualFold(args[0], "node") || strings.EqualFold(args[0], "nodes") {
+			return deleteNodes(cmd, q, args[1:])
+		}
 		kinds, err := kindsOf(args[0])
 		if err != nil {
-			return err
+			return fmt.Errorf("%w, nor node", err)
 		}
 		fleet, err := q.open(cmd)
 		if err != nil {

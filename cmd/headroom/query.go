@@ -24,6 +24,7 @@ import (
 type service interface {
 	ListNodes(context.Context, *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error)
 	GetNode(context.Context, *headroomv1.GetNodeRequest) (*headroomv1.Node, error)
+	DeleteNode(context.Context, *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error)
 	Advise(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Advice, error)
 	CountFits(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Fits, error)
 

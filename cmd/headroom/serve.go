@@ -18,11 +18,12 @@ import (
 const defaultHTTPAddress = "127.0.0.1:19411"
 
 type serveFlags struct {
-	config     aggregator.ServeConfig
-	files      fileFlags
-	samples    bool
-	staleAfter time.Duration
-	extender   extenderFlags
+	config      aggregator.ServeConfig
+	files       fileFlags
+	samples     bool
+	staleAfter  time.Duration
+	forgetAfter time.Duration
+	extender    extenderFlags
 }
 
 func serveCommand() *cobra.Command {
@@ -63,6 +64,7 @@ own, with the data in --data-dir.`,
 	sampleFleet := flags.Bool("sample-fleet", false, "serve 200 made-up nodes with four weeks of history, from a temporary database")
 	sampleSeed := flags.Uint64("sample-seed", 1, "`number` that the sample fleet is made from")
 	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
+	flags.Var(spanFlag{&f.forgetAfter}, "forget-after", "`span` for which an exporter may be silent before its node leaves the fleet (default 24h)")
 	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")
 	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false, "keep such an object in the cluster for each node that has an exporter")
 	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default 30d)")
@@ -86,7 +88,7 @@ own, with the data in --data-dir.`,
 		}
 		// The fleet is most of the heap, and twice its size is more than a steady server needs.
 		cli.PreferGCPercent(60)
-		fleet := aggregator.New(aggregator.Options{StaleAfter: f.staleAfter, Log: log})
+		fleet := aggregator.New(aggregator.Options{StaleAfter: f.staleAfter, ForgetAfter: f.forgetAfter, Log: log})
 		if f.samples {
 			fleet.AddSamples()
 		}

@@ -191,3 +191,28 @@ tests:
               summary: An exporter cannot read a source.
               description: 'What cgroups tells of n is unknown.'
               runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomsourcefailing
+
+  - name: a clash that two replicas see until it ends, and a short one
+    interval: 1m
+    input_series:
+      - series: 'headroom_node_name_clash{cluster="c", instance="a", node="n"}'
+        values: 1x10 stale
+      - series: 'headroom_node_name_clash{cluster="c", instance="b", node="n"}'
+        values: 1x10 stale
+      - series: 'headroom_node_name_clash{cluster="c", instance="a", node="short"}'
+        values: 1x2 stale
+    alert_rule_test:
+      - alertname: HeadroomNodeNameClash
+        eval_time: 4m
+        exp_alerts: []
+      - alertname: HeadroomNodeNameClash
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: c, node: n}
+            exp_annotations:
+              summary: Exporters share a node name.
+              description: 'More than one exporter reports as n, so advice on it is MAY_FAIL.'
+              runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomnodenameclash
+      - alertname: HeadroomNodeNameClash
+        eval_time: 12m
+        exp_alerts: []

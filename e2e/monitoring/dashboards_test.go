@@ -160,12 +160,16 @@ func TestPrometheusHasDataForEveryPanelAndRule(t *testing.T) {
 			checks = append(checks, has(p, r.Record+`{cluster=""} + ignoring (cluster) `+r.Record+`{cluster="`+twoReplicas+`"}`))
 		}
 	}
-	for _, alert := range []string{"NodeStale", "CpusetDrift", "PodMisaligned", "DeviceUnhealthy", "SourceFailing", "GPUAllocatedButIdle", "ForecastToRunOut"} {
+	for _, alert := range []string{"NodeStale", "NodeNameClash", "CpusetDrift", "PodMisaligned", "DeviceUnhealthy", "SourceFailing", "GPUAllocatedButIdle", "ForecastToRunOut"} {
 		checks = append(checks, has(p, `ALERTS{alertname="Headroom`+alert+`", cluster="`+twoReplicas+`"}`))
 	}
 	checks = append(checks, has(p, `sum(headroom_leader{cluster="`+twoReplicas+`"}) == 1`), has(p, `min(headroom_database_up) == 1`))
 	t.Logf("%d checks", len(checks))
-	awaitAll(t, checks, func() { call(t, a) })
+	takeOver := newClash(t, a.GRPC)
+	awaitAll(t, checks, func() {
+		call(t, a)
+		takeOver()
+	})
 
 	page := scrape.Get(t, a.HTTP)
 	promtool(t, string(page), "check", "metrics")

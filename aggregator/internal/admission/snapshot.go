@@ -23,12 +23,20 @@ const (
 // WholeSnapshot names the one source of a snapshot that stands in for another, which made no sense.
 const WholeSnapshot = "snapshot"
 
+// NodeNameSource names the one source of a snapshot that stands in for those of several exporters with one node name.
+const NodeNameSource = "node_name"
+
+// NameClash says why nothing is known of such a node.
+const NameClash = "more than one exporter reports under the node's name"
+
 // New models the kubelet of a snapshot. It fails only on a snapshot that is malformed.
 func New(s *headroomv1.NodeSnapshot) (*Node, error) {
 	r := reader{Node: &Node{}, snapshot: s}
 	switch numaNodes := s.GetMachine().GetNumaNodes(); {
 	case len(s.GetSources()) == 1 && s.GetSources()[0].GetName() == WholeSnapshot:
 		r.addGap(anyResource, stateUnknown, "the node's report makes no sense, and was set aside")
+	case len(s.GetSources()) == 1 && s.GetSources()[0].GetName() == NodeNameSource:
+		r.addGap(anyResource, stateUnknown, NameClash)
 	case s.GetKubelet().GetPolicy() == nil:
 		r.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN, "the kubelet's configuration could not be read")
 	case len(numaNodes) == 0:

@@ -188,5 +188,5 @@ func (h *hunt) besideLeader(leaf int32, c certainty) int32 {
 	if c == sure {
 		return int32(r.sure)
 	}
-	return int32(r.possible)
+	return int32(r.atMost(h.team.workers, h.team.size))
 }

@@ -55,9 +55,18 @@ func (p *plan) measure(ctx context.Context, tree *network.Tree, pod *workload.Po
 		if err != nil {
 			return nil, err
 		}
-		r.sure[leaf], r.possible[leaf] = int32(own.sure), int32(own.possible)
+		r.sure[leaf], r.possible[leaf] = int32(own.sure), int32(own.atMost(pod, fleet.MaxPods))
 	}
 	return r, ctx.Err()
+}
+
+// atMost returns how many copies the node may take. Of a node whose size is unknown
+// countFits counts one, though nothing but a host port rules out more.
+func (r room) atMost(pod *workload.Pod, enough int) int {
+	if r.possible > 0 && r.limit == nil && len(pod.HostPorts) == 0 {
+		return enough
+	}
+	return r.possible
 }
 
 // run is the decisions of the nodes of one kind on one copy of a pod after another, but for their totals.

@@ -115,6 +115,8 @@ func definitionsIn(request, response any) (changes []string) {
 				changes = append(changes, fmt.Sprintf("%s %s at revision %d", o.GetKind(), o.GetName(), o.GetRevision()))
 			}
 		}
+	case *headroomv1.DeleteNodeResponse:
+		changes = []string{"node " + response.GetName()}
 	case *headroomv1.Object:
 		changes = []string{response.GetKind() + " " + response.GetName()}
 	}

@@ -18,6 +18,8 @@ var (
 		[]string{"report"}, nil)
 	staleDesc = prometheus.NewDesc("headroom_stale_node_last_seen_timestamp_seconds",
 		"When a stale node was last heard, for the 500 that fell silent last. Other nodes have no series.", []string{"node"}, nil)
+	clashDesc = prometheus.NewDesc("headroom_node_name_clash",
+		"1 while more than one exporter reports under a node's name. Other nodes have no series.", []string{"node"}, nil)
 )
 
 // fleetCollector counts the fleet at each scrape.
@@ -26,12 +28,18 @@ type fleetCollector struct{ service *service.Service }
 func (fleetCollector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- nodesDesc
 	descs <- staleDesc
+	descs <- clashDesc
 }
 
 func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 	now, counts := c.service.Now(), map[string]float64{"current": 0, "stale": 0, "capture": 0, "none": 0}
+	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	var stale []*fleet.Node
 	for node := range now.From("") {
+		// Once every exporter is silent, the node is only stale.
+		if node.NameClash && !node.StaleAt(now.StaleBefore) {
+			gauge(clashDesc, 1, node.Name)
+		}
 		switch {
 		case node.Report == nil:
 			counts["none"]++
@@ -44,7 +52,6 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 			counts["current"]++
 		}
 	}
-	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	for report, count := range counts {
 		gauge(nodesDesc, count, report)
 	}

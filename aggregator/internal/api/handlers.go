@@ -72,6 +72,11 @@ func (h Handlers) GetNode(ctx context.Context, request *headroomv1.GetNodeReques
 	return at(ctx, h, request.GetAt(), request.GetName(), func(s *service.Service) (*headroomv1.Node, error) { return s.GetNode(request.GetName()) })
 }
 
+// DeleteNode implements FleetService.
+func (h Handlers) DeleteNode(ctx context.Context, request *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error) {
+	return answer(h.Service.DeleteReportedNode(ctx, request.GetName()))
+}
+
 // Advise implements AdviceService.
 func (h Handlers) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
 	if err := manifest.Check(request); err != nil {

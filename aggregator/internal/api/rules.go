@@ -65,6 +65,7 @@ var rules = map[string]rule{
 
 	headroomv1.ObjectService_Apply_FullMethodName:        defining,
 	headroomv1.ObjectService_DeleteObject_FullMethodName: defining,
+	headroomv1.FleetService_DeleteNode_FullMethodName:    defining,
 
 	"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      {role: anyRole},
 	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": {role: anyRole},

@@ -49,6 +49,8 @@ type Fleet struct {
 	// last is the latest view, and view is it while nothing has changed since.
 	last View
 	view atomic.Pointer[View]
+	// latestSeen is, in Unix microseconds, no earlier than any node's LastSeen.
+	latestSeen atomic.Int64
 }
 
 // edit runs a change under the lock.
@@ -87,6 +89,7 @@ func (f *Fleet) put(name string, s Sources, factsChanged bool) error {
 		delete(f.sources, name)
 	}
 	f.changed[name] = f.changed[name] || factsChanged
+	f.latestSeen.Store(max(f.latestSeen.Load(), s.LastSeen.UnixMicro()))
 	return nil
 }
 
@@ -145,6 +148,23 @@ func (f *Fleet) Touch(name string, generation int64, seen time.Time) (current bo
 		}
 	})
 	return current
+}
+
+// ResetLastSeen gives another time to each node that was last seen after a limit.
+// It takes no lock when there is no such node.
+func (f *Fleet) ResetLastSeen(limit, seen time.Time) {
+	if f.latestSeen.Load() <= limit.UnixMicro() {
+		return
+	}
+	f.edit(func() {
+		for name, s := range f.sources {
+			if s.LastSeen.After(limit) {
+				s.LastSeen = seen
+				_ = f.put(name, s, false) // It adds no node, so it cannot fail.
+			}
+		}
+		f.latestSeen.Store(limit.UnixMicro())
+	})
 }
 
 // SetObject sets a node's Node object.

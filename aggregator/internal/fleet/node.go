@@ -85,6 +85,8 @@ type Facts struct {
 	// ObjectKnown is false when no Node object has told taints and labels.
 	ObjectKnown bool
 	Sample      bool
+	// NameClash is set while more than one exporter reports under the node's name.
+	NameClash bool
 	// Model is nil when nothing describes a kubelet. Approximate is set when it comes of NUMATotals.
 	Model       *admission.Node
 	Approximate bool
@@ -140,6 +142,9 @@ func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Fac
 	}
 	if !f.ObjectKnown {
 		f.Labels = withLabels(map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}, f.Labels)
+	}
+	if s.Report != nil && s.Report.isStandIn() {
+		f.markNameClash()
 	}
 	f.Sample = f.Labels[SampleLabel] == "true"
 	pods := f.count(s, report)

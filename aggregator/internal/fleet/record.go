@@ -35,6 +35,10 @@ type Receipt struct {
 	// Position and Generation are the stored state's, and zero for an unknown node.
 	Position   Position
 	Generation int64
+	// StandIn is what was stored in place of the reported snapshot, during a name clash.
+	StandIn *Report
+	// EpochTooHigh is set when the report was refused for its epoch.
+	EpochTooHigh bool
 }
 
 // NodeTaker chooses the stored nodes to read, and takes them.

@@ -84,11 +84,23 @@ func (e *Entry) Digest() (sum int64) {
 	return sum
 }
 
+// DigestAt returns the Digest that the entry's snapshot would have at another position.
+func (e *Entry) DigestAt(position fleet.Position) int64 {
+	return e.Digest() - stateDigest(e.Position) + stateDigest(position)
+}
+
 // Bounds is what history is kept by.
 type Bounds struct {
 	StaleAfter time.Duration
 	// Oldest is the earliest time that detail is kept for.
 	Oldest time.Time
+}
+
+// FutureLimit returns the latest last-seen time that is believed, which allows for replicas' clocks to
+// differ. A later one dates from before a clock was set back, and is replaced with the stale time.
+func (b Bounds) FutureLimit(now time.Time) (limit, stale time.Time) {
+	now = now.Truncate(time.Microsecond)
+	return now.Add(b.StaleAfter / 2), now.Add(-b.StaleAfter - time.Second)
 }
 
 // SilentFrom returns when a state stopped being known to hold, or zero if it held until the next.

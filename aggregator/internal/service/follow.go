@@ -96,7 +96,7 @@ func (s *Service) loadDefinitions(ctx context.Context, log *slog.Logger) error {
 func (s *Service) followHeartbeats(ctx context.Context) error {
 	var names []string
 	lately := time.Now().Add(-s.staleAfter / 3)
-	for node := range s.Fleet.View().From("") {
+	for node := range s.Now().From("") {
 		if node.Generation > 0 && node.StaleAt(lately) {
 			names = append(names, node.Name)
 		}
@@ -104,10 +104,16 @@ func (s *Service) followHeartbeats(ctx context.Context) error {
 	if names == nil {
 		return nil
 	}
-	return s.store.LastSeen(ctx, names, s.heard)
+	if err := s.store.LastSeen(ctx, names, s.heard); err != nil {
+		return err
+	}
+	return s.store.CorrectFutureLastSeen(ctx, names, s.bounds())
 }
 
 func (s *Service) heard(stored fleet.Record) {
+	if limit, _ := s.bounds().FutureLimit(time.Now()); stored.LastSeen.After(limit) {
+		return
+	}
 	if known := s.Fleet.Sources(stored.Name); known.Generation == stored.Generation && stored.LastSeen.After(known.LastSeen) {
 		s.Fleet.Touch(stored.Name, stored.Generation, stored.LastSeen)
 	}

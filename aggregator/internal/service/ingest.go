@@ -50,9 +50,6 @@ func checkReport(request *headroomv1.ReportRequest) error {
 	switch snapshot := request.GetSnapshot(); {
 	case request.GetPosition() == nil:
 		return errors.New("position: missing")
-	case request.GetPosition().GetEpoch() > time.Now().UnixNano():
-		// A bound that rises always leaves a node's own exporter a later epoch to move to.
-		return errors.New("position.epoch: above the Unix time in nanoseconds; remove the exporter's epoch file")
 	case request.GetAge().AsDuration() < 0:
 		return errors.New("age: negative")
 	case snapshot == nil && request.GetReplayed():
@@ -81,6 +78,12 @@ func checkUsage(usage *headroomv1.Usage) error {
 
 // apply gives the fleet what the store has made of a report.
 func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportResponse, error) {
+	if receipt.EpochTooHigh {
+		return nil, Mark(ErrInvalid, errors.New("position.epoch: so high that no later one would be left; remove the exporter's epoch file"))
+	}
+	if receipt.StandIn != nil {
+		c.report = receipt.StandIn
+	}
 	response, e := &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT}, &c.entry
 	if receipt.Generation > 0 {
 		response.Current = &headroomv1.Position{Epoch: receipt.Position.Epoch, Sequence: receipt.Position.Sequence}
@@ -97,7 +100,7 @@ func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportRes
 	case c.report != nil || receipt.Generation > 0 && e.Position.Before(receipt.Position):
 		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED
 	default:
-		// The store lacks the state, or memory does because a commit's reply was lost.
+		// The store lacks the state, as it does after a deletion or a name clash, or memory does because a commit's reply was lost.
 		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED
 	}
 	return response, err

@@ -36,6 +36,7 @@ func (s *Service) attend(ctx context.Context, log *slog.Logger, duties []func(co
 				return s.store.Expire(ctx, s.bounds().Oldest, time.Now().Add(-s.Keeping.Rollups))
 			})
 		},
+		s.forgetSilentNodes(log),
 	}, duties...)
 	for ctx.Err() == nil {
 		err := s.store.Attend(ctx, s.chores.outdate, func(ctx context.Context) {

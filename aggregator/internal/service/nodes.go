@@ -48,7 +48,7 @@ func (s *Service) GetNode(name string) (*headroomv1.Node, error) {
 	now := s.Now()
 	node := now.Get(name)
 	if node == nil {
-		return nil, cmp.Or(s.checkSynced(), Mark(ErrNotFound, fmt.Errorf("the fleet has no node %.253q", name)))
+		return nil, cmp.Or(s.checkSynced(), noSuchNode(name))
 	}
 	described := describe(node, now.StaleBefore)
 	if node.Report == nil {
@@ -57,6 +57,10 @@ func (s *Service) GetNode(name string) (*headroomv1.Node, error) {
 	var err error
 	described.Snapshot, err = node.Report.Snapshot()
 	return described, err
+}
+
+func noSuchNode(name string) error {
+	return Mark(ErrNotFound, fmt.Errorf("the fleet has no node %.253q", name))
 }
 
 func describe(node *fleet.Node, staleBefore time.Time) *headroomv1.Node {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/advisor"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 )
 
 // The kinds of failure that a caller can act on.
@@ -50,6 +51,8 @@ type Service struct {
 	// Keeping and Quota may be set until Restore.
 	Keeping Keeping
 	Quota   fleet.Quota
+	// ForgetAfter is how long a node may be silent before it leaves the fleet. It may be set until Run.
+	ForgetAfter time.Duration
 
 	staleAfter time.Duration
 	// frozen is the time of a past fleet, and else zero.
@@ -119,6 +122,7 @@ func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
 
 // Now returns the fleet as it stands.
 func (s *Service) Now() advisor.Fleet {
+	s.Fleet.ResetLastSeen(history.Bounds{StaleAfter: s.staleAfter}.FutureLimit(time.Now()))
 	now := advisor.Fleet{StaleBefore: cmp.Or(s.frozen, time.Now()).Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Memo: &s.memo}
 	now.View = s.Fleet.View() // It comes last, so that it is as whole as the rest says.
 	return now

@@ -15,7 +15,10 @@ import (
 type Store interface {
 	Commit(context.Context, []history.Entry, history.Bounds) ([]fleet.Receipt, error)
 	RetireNodes(ctx context.Context, generations map[string]int64, bounds history.Bounds) error
+	RetireSilentNodes(ctx context.Context, names []string, before time.Time, bounds history.Bounds) error
+	RetireNode(ctx context.Context, name string, bounds history.Bounds) (lastSeen time.Time, found bool, _ error)
 	LastSeen(ctx context.Context, names []string, each func(fleet.Record)) error
+	CorrectFutureLastSeen(ctx context.Context, names []string, bounds history.Bounds) error
 	Changes(ctx context.Context, cursor string, nodes fleet.NodeTaker) (fleet.Changes, error)
 
 	Revise(ctx context.Context, next func(latest []*fleet.Definition) ([]*fleet.Definition, error)) error

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -21,7 +20,33 @@ type storedNode struct {
 	since       *time.Time
 	deleted     *time.Time
 	openDigests []int64
+	takeovers   takeovers
 }
+
+// confirmed returns the last time at which history knows the stored state to hold.
+// That is later than lastSeen if the state began before the clock was set back.
+func (n *storedNode) confirmed() time.Time {
+	return latest(n.lastSeen, orZero(n.since))
+}
+
+// correctFutureLastSeen makes the node stale if it was last seen before the clock was set back.
+func (n *storedNode) correctFutureLastSeen(bounds history.Bounds) {
+	limit, stale := bounds.FutureLimit(time.Now())
+	if n.lastSeen.After(limit) {
+		n.lastSeen = stale
+	}
+}
+
+func latest(times ...time.Time) time.Time {
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// A report's epoch may be maxEpochStep above the stored epoch or above freeEpochs, whichever is higher.
+// A limit that rises with the stored epoch always leaves a node's own exporter a later epoch to move to.
+const (
+	freeEpochs   = 1 << 62
+	maxEpochStep = 1 << 20
+)
 
 func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (map[string]*storedNode, error) {
 	var batch pgx.Batch
@@ -32,11 +57,18 @@ func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (m
 		SELECT name, 0, 0, 0, '', now(), now() FROM unnest($1::text[]) AS new (name)
 		WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = new.name AND nodes.name = ANY ($1)) ORDER BY name ON CONFLICT DO NOTHING`, withSnapshots)
 	nodes := make(map[string]*storedNode, len(names))
-	batch.Queue(`SELECT name, epoch, sequence, generation, digest, last_seen, since, deleted_at FROM nodes WHERE name = ANY ($1) ORDER BY name FOR UPDATE`, names).
+	batch.Queue(`SELECT name, epoch, sequence, generation, digest, last_seen, since, deleted_at, taken_over_at, contested, name_clash
+		FROM nodes WHERE name = ANY ($1) ORDER BY name FOR UPDATE`, names).
 		Query(func(rows pgx.Rows) error {
 			var name string
 			var n storedNode
-			_, err := pgx.ForEachRow(rows, []any{&name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.digest, &n.lastSeen, &n.since, &n.deleted}, func() error {
+			var takenOver *time.Time
+			columns := []any{
+				&name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.digest, &n.lastSeen, &n.since, &n.deleted,
+				&takenOver, &n.takeovers.contested, &n.takeovers.clash,
+			}
+			_, err := pgx.ForEachRow(rows, columns, func() error {
+				n.takeovers.last = orZero(takenOver)
 				nodes[name] = new(n)
 				return nil
 			})
@@ -73,17 +105,35 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 }
 
 func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds) (fleet.Receipt, error) {
-	receipt, digest := stored.Receipt, e.Digest()
-	same, unrecorded := stored.Generation > 0 && e.Position == stored.Position, stored.deleted != nil || stored.since == nil
+	if e.Position.Epoch > max(stored.Position.Epoch, freeEpochs)+maxEpochStep {
+		w.batch.Queue(`DELETE FROM nodes WHERE name = $1 AND generation = 0`, e.Name)
+		return fleet.Receipt{EpochTooHigh: true}, nil
+	}
+	stored.correctFutureLastSeen(bounds)
+	receipt := stored.Receipt
+	digest := e.Digest()
+	same := stored.Generation > 0 && e.Position == stored.Position
+	clashIsOver := w.followTakeovers(e, stored)
+	unrecorded := stored.deleted != nil || stored.since == nil || clashIsOver
+	if stored.takeovers.clash && e.Parts != nil && !e.Position.Before(stored.Position) {
+		var err error
+		e, receipt.StandIn, err = withStandIn(ctx, tx, e)
+		if err != nil {
+			return receipt, err
+		}
+	}
 	switch {
 	case e.Parts == nil && (!same || unrecorded):
 	case e.Parts == nil || same && digest == stored.digest && !unrecorded:
-		if receipt.Current = true; !e.Replayed {
+		receipt.Current = true
+		if !e.Replayed {
 			w.touch(e, stored, bounds)
 		}
 	case stored.Generation == 0 || stored.Position.Before(e.Position) || same && unrecorded && !e.Replayed:
 		w.replace(e, stored, digest, bounds)
-		receipt = fleet.Receipt{Current: true, Position: e.Position, Generation: stored.Generation + 1}
+		receipt.Current = true
+		receipt.Position = e.Position
+		receipt.Generation++
 	case e.Replayed && !same:
 		return receipt, w.insertLate(ctx, tx, e, bounds)
 	}
@@ -96,35 +146,38 @@ func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *
 // touch lets other aggregators know at once of a node that is heard again after a silence.
 func (w *writes) touch(e *history.Entry, stored *storedNode, bounds history.Bounds) {
 	back := e.LastSeen.Sub(stored.lastSeen) > bounds.StaleAfter
-	if w.touched.add(e.Name, e.LastSeen, back); back {
+	w.touched.add(e.Name, latest(stored.lastSeen, e.LastSeen), back)
+	if back {
 		w.correct(stored.lastSeen, e.LastSeen)
 	}
 }
 
 // replace never lets a state begin before the last was known to hold, whatever its age claims.
 func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bounds history.Bounds) {
-	since := slices.MaxFunc([]time.Time{e.Since, bounds.Oldest}, time.Time.Compare)
+	confirmed := stored.confirmed()
+	since := latest(e.Since, bounds.Oldest)
 	if stored.Generation > 0 {
-		since = slices.MaxFunc([]time.Time{since, stored.lastSeen.Add(time.Microsecond), orZero(stored.deleted)}, time.Time.Compare)
+		since = latest(since, confirmed.Add(time.Microsecond), orZero(stored.deleted))
 	}
-	lastSeen := slices.MaxFunc([]time.Time{since, e.LastSeen}, time.Time.Compare)
-	if e.Replayed {
+	// After the clock was set back, since can lie in the future. The last-seen time must not follow it there.
+	lastSeen := e.LastSeen
+	if e.Replayed && since.Before(lastSeen) {
 		lastSeen = since
 	}
 	w.batch.Queue(`UPDATE nodes SET epoch = $2, sequence = $3, generation = generation + 1, snapshot = coalesce($4, ''::bytea), digest = $5,
 		observed_at = $6, last_seen = $7, since = $8, deleted_at = NULL, changed = DEFAULT WHERE name = $1`,
 		e.Name, e.Position.Epoch, e.Position.Sequence, e.Snapshot, digest, e.ObservedAt, lastSeen, since)
-	silent := bounds.SilentFrom(stored.Position, e.Position, stored.lastSeen, since)
-	w.turn(e.Name, stored.openDigests, e.Parts, since, ending{stored.lastSeen, silent}, e.Position)
+	silent := bounds.SilentFrom(stored.Position, e.Position, confirmed, since)
+	w.turn(e.Name, stored.openDigests, e.Parts, since, ending{confirmed, silent}, e.Position)
 	w.notify = true
-	switch known := lastSeen.Add(bounds.StaleAfter); {
+	switch known := latest(since, lastSeen).Add(bounds.StaleAfter); {
 	case stored.Generation == 0 || time.Since(since) > settled:
 		w.correct(since, known)
-	case silent.IsZero() && since.Sub(stored.lastSeen) > bounds.StaleAfter:
-		w.correct(stored.lastSeen, known)
+	case silent.IsZero() && since.Sub(confirmed) > bounds.StaleAfter:
+		w.correct(confirmed, known)
 	}
 	if stored.Generation > 0 && time.Since(since) > settled {
-		w.correct(stored.lastSeen, since)
+		w.correct(confirmed, since)
 	}
 }
 
@@ -135,37 +188,25 @@ func orZero(t *time.Time) time.Time {
 	return *t
 }
 
-// RetireNodes marks nodes as deleted, unless they have reported since the generations given. Their history stays.
-func (s *Store) RetireNodes(ctx context.Context, generations map[string]int64, bounds history.Bounds) error {
-	names := slices.Sorted(maps.Keys(generations))
-	err := s.writeHistory(ctx, func(tx pgx.Tx, w *writes) error {
-		nodes, err := lockNodes(ctx, tx, names, nil)
-		for name, n := range nodes {
-			if n.Generation > generations[name] || n.deleted != nil {
-				continue
-			}
-			end := slices.MaxFunc([]time.Time{time.Now().Truncate(time.Microsecond), n.lastSeen.Add(time.Microsecond)}, time.Time.Compare)
-			w.batch.Queue(`UPDATE nodes SET deleted_at = $2, generation = generation + 1, changed = DEFAULT WHERE name = $1`, name, end)
-			w.batch.Queue(`UPDATE history SET ended_at = $2, heard_at = CASE kind WHEN 1 THEN $3::timestamptz END, silent_at = CASE kind WHEN 1 THEN $4::timestamptz END
-				WHERE ended_at = 'infinity' AND node = $1 AND kind <= $5`,
-				name, end, n.lastSeen, orNull(bounds.SilentFrom(n.Position, n.Position, n.lastSeen, end)), history.Container)
-			w.endsAt(end)
-			w.notify = true
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("retire deleted nodes: %w", err)
-	}
-	return nil
-}
-
 // LastSeen calls each with the generation of some nodes, and when any aggregator last heard them.
 func (s *Store) LastSeen(ctx context.Context, names []string, each func(fleet.Record)) error {
 	rows, _ := s.pool.Query(ctx, `SELECT name, generation, last_seen FROM nodes WHERE name = ANY ($1)`, names) // ForEachRow has its error.
 	var n fleet.Record
 	if _, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.LastSeen}, func() error { each(n); return nil }); err != nil {
 		return fmt.Errorf("read when nodes were heard: %w", err)
+	}
+	return nil
+}
+
+// CorrectFutureLastSeen makes stale those of some nodes that were last seen before the clock was set back.
+// Otherwise a dead node would be fresh again when the clock reaches that time.
+func (s *Store) CorrectFutureLastSeen(ctx context.Context, names []string, bounds history.Bounds) error {
+	limit, stale := bounds.FutureLimit(time.Now())
+	// A row that is locked is left to the next call, so that this statement cannot deadlock with a commit.
+	_, err := s.pool.Exec(ctx, `UPDATE nodes SET last_seen = $3
+		WHERE name IN (SELECT name FROM nodes WHERE name = ANY ($1) AND last_seen > $2 FOR UPDATE SKIP LOCKED)`, names, limit, stale)
+	if err != nil {
+		return fmt.Errorf("correct last-seen times in the future: %w", err)
 	}
 	return nil
 }

@@ -180,7 +180,7 @@ func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) e
 
 func (w *writes) send(ctx context.Context, tx pgx.Tx, sender string) error {
 	if t := w.touched; t.names != nil {
-		w.batch.Queue(`UPDATE nodes SET last_seen = greatest(last_seen, seen), changed = CASE WHEN back THEN pg_current_xact_id() ELSE changed END
+		w.batch.Queue(`UPDATE nodes SET last_seen = seen, changed = CASE WHEN back THEN pg_current_xact_id() ELSE changed END
 			FROM unnest($1::text[], $2::timestamptz[], $3::boolean[]) AS heard (node, seen, back) WHERE name = node AND name = ANY ($1)`, t.names, t.seen, t.back)
 	}
 	if c := w.closed; c.nodes != nil {

@@ -82,6 +82,9 @@ func (a *attempt) run() Decision {
 	if a.best.Verdict != fits && a.best.Verdict != mayFail && a.steps.Exhausted() {
 		a.best = a.blind(headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET, "there are too many ways to choose the devices to try them all")
 	}
+	if a.best.Verdict == noFit && a.node.NameClash {
+		a.best = a.blind(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, admission.NameClash)
+	}
 	a.best.Flexible = a.best.Raw != nil || len(open) > 0
 	return a.best
 }

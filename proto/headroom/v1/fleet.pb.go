@@ -212,6 +212,105 @@ func (x *GetNodeRequest) GetAt() string {
 	return ""
 }
 
+// DeleteNodeRequest names a node.
+type DeleteNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteNodeRequest) Reset() {
+	*x = DeleteNodeRequest{}
+	mi := &file_headroom_v1_fleet_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteNodeRequest) ProtoMessage() {}
+
+func (x *DeleteNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_fleet_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteNodeRequest.ProtoReflect.Descriptor instead.
+func (*DeleteNodeRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DeleteNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// DeleteNodeResponse says that the node has left the fleet.
+type DeleteNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Has one if the node was not stale, since its exporter may still run.
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteNodeResponse) Reset() {
+	*x = DeleteNodeResponse{}
+	mi := &file_headroom_v1_fleet_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteNodeResponse) ProtoMessage() {}
+
+func (x *DeleteNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_fleet_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteNodeResponse.ProtoReflect.Descriptor instead.
+func (*DeleteNodeResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeleteNodeResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DeleteNodeResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 // Node is one member of the fleet.
 type Node struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -235,7 +334,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_headroom_v1_fleet_proto_msgTypes[3]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -247,7 +346,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_fleet_proto_msgTypes[3]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -260,7 +359,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Node) GetName() string {
@@ -348,7 +447,7 @@ type NodeSummary struct {
 
 func (x *NodeSummary) Reset() {
 	*x = NodeSummary{}
-	mi := &file_headroom_v1_fleet_proto_msgTypes[4]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +459,7 @@ func (x *NodeSummary) String() string {
 func (*NodeSummary) ProtoMessage() {}
 
 func (x *NodeSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_fleet_proto_msgTypes[4]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +472,7 @@ func (x *NodeSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSummary.ProtoReflect.Descriptor instead.
 func (*NodeSummary) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeSummary) GetNumaNodes() int32 {
@@ -477,7 +576,12 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"4\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02at\x18\x02 \x01(\tR\x02at\"\xfa\x02\n" +
+	"\x02at\x18\x02 \x01(\tR\x02at\"'\n" +
+	"\x11DeleteNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"D\n" +
+	"\x12DeleteNodeResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xfa\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.headroom.v1.Node.LabelsEntryR\x06labels\x12\x16\n" +
@@ -516,10 +620,12 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eRequestedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\x95\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xe4\x01\n" +
 	"\fFleetService\x12J\n" +
 	"\tListNodes\x12\x1d.headroom.v1.ListNodesRequest\x1a\x1e.headroom.v1.ListNodesResponse\x129\n" +
-	"\aGetNode\x12\x1b.headroom.v1.GetNodeRequest\x1a\x11.headroom.v1.NodeB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\aGetNode\x12\x1b.headroom.v1.GetNodeRequest\x1a\x11.headroom.v1.Node\x12M\n" +
+	"\n" +
+	"DeleteNode\x12\x1e.headroom.v1.DeleteNodeRequest\x1a\x1f.headroom.v1.DeleteNodeResponseB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_fleet_proto_rawDescOnce sync.Once
@@ -533,35 +639,39 @@ func file_headroom_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_fleet_proto_rawDescData
 }
 
-var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_headroom_v1_fleet_proto_goTypes = []any{
 	(*ListNodesRequest)(nil),      // 0: headroom.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),     // 1: headroom.v1.ListNodesResponse
 	(*GetNodeRequest)(nil),        // 2: headroom.v1.GetNodeRequest
-	(*Node)(nil),                  // 3: headroom.v1.Node
-	(*NodeSummary)(nil),           // 4: headroom.v1.NodeSummary
-	nil,                           // 5: headroom.v1.Node.LabelsEntry
-	nil,                           // 6: headroom.v1.NodeSummary.CpusEntry
-	nil,                           // 7: headroom.v1.NodeSummary.AllocatableEntry
-	nil,                           // 8: headroom.v1.NodeSummary.RequestedEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 10: headroom.v1.NodeSnapshot
+	(*DeleteNodeRequest)(nil),     // 3: headroom.v1.DeleteNodeRequest
+	(*DeleteNodeResponse)(nil),    // 4: headroom.v1.DeleteNodeResponse
+	(*Node)(nil),                  // 5: headroom.v1.Node
+	(*NodeSummary)(nil),           // 6: headroom.v1.NodeSummary
+	nil,                           // 7: headroom.v1.Node.LabelsEntry
+	nil,                           // 8: headroom.v1.NodeSummary.CpusEntry
+	nil,                           // 9: headroom.v1.NodeSummary.AllocatableEntry
+	nil,                           // 10: headroom.v1.NodeSummary.RequestedEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 12: headroom.v1.NodeSnapshot
 }
 var file_headroom_v1_fleet_proto_depIdxs = []int32{
-	3,  // 0: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
-	5,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
-	9,  // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
-	4,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
-	10, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
-	6,  // 5: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
-	7,  // 6: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
-	8,  // 7: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
+	5,  // 0: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
+	7,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
+	11, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
+	6,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
+	12, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
+	8,  // 5: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
+	9,  // 6: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
+	10, // 7: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
 	0,  // 8: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
 	2,  // 9: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	1,  // 10: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	3,  // 11: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
-	10, // [10:12] is the sub-list for method output_type
-	8,  // [8:10] is the sub-list for method input_type
+	3,  // 10: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
+	1,  // 11: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	5,  // 12: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
+	4,  // 13: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
+	11, // [11:14] is the sub-list for method output_type
+	8,  // [8:11] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -579,7 +689,7 @@ func file_headroom_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_fleet_proto_rawDesc), len(file_headroom_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,20 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	FleetService_ListNodes_FullMethodName = "/headroom.v1.FleetService/ListNodes"
-	FleetService_GetNode_FullMethodName   = "/headroom.v1.FleetService/GetNode"
+	FleetService_ListNodes_FullMethodName  = "/headroom.v1.FleetService/ListNodes"
+	FleetService_GetNode_FullMethodName    = "/headroom.v1.FleetService/GetNode"
+	FleetService_DeleteNode_FullMethodName = "/headroom.v1.FleetService/DeleteNode"
 )
 
 // FleetServiceClient is the client API for FleetService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// FleetService reads the fleet as it stands.
+// FleetService reads the fleet as it stands, and takes nodes out of it.
 type FleetServiceClient interface {
 	// ListNodes returns a summary of each node, in order of name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	// GetNode returns all that is known of one node.
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*Node, error)
+	// DeleteNode takes a node that an exporter reported out of the fleet. History
+	// keeps it, and it comes back if its exporter reports again. A node of a
+	// watched cluster, or one from a file, is refused.
+	DeleteNode(ctx context.Context, in *DeleteNodeRequest, opts ...grpc.CallOption) (*DeleteNodeResponse, error)
 }
 
 type fleetServiceClient struct {
@@ -63,16 +68,30 @@ func (c *fleetServiceClient) GetNode(ctx context.Context, in *GetNodeRequest, op
 	return out, nil
 }
 
+func (c *fleetServiceClient) DeleteNode(ctx context.Context, in *DeleteNodeRequest, opts ...grpc.CallOption) (*DeleteNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteNodeResponse)
+	err := c.cc.Invoke(ctx, FleetService_DeleteNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FleetServiceServer is the server API for FleetService service.
 // All implementations must embed UnimplementedFleetServiceServer
 // for forward compatibility.
 //
-// FleetService reads the fleet as it stands.
+// FleetService reads the fleet as it stands, and takes nodes out of it.
 type FleetServiceServer interface {
 	// ListNodes returns a summary of each node, in order of name.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	// GetNode returns all that is known of one node.
 	GetNode(context.Context, *GetNodeRequest) (*Node, error)
+	// DeleteNode takes a node that an exporter reported out of the fleet. History
+	// keeps it, and it comes back if its exporter reports again. A node of a
+	// watched cluster, or one from a file, is refused.
+	DeleteNode(context.Context, *DeleteNodeRequest) (*DeleteNodeResponse, error)
 	mustEmbedUnimplementedFleetServiceServer()
 }
 
@@ -88,6 +107,9 @@ func (UnimplementedFleetServiceServer) ListNodes(context.Context, *ListNodesRequ
 }
 func (UnimplementedFleetServiceServer) GetNode(context.Context, *GetNodeRequest) (*Node, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetNode not implemented")
+}
+func (UnimplementedFleetServiceServer) DeleteNode(context.Context, *DeleteNodeRequest) (*DeleteNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteNode not implemented")
 }
 func (UnimplementedFleetServiceServer) mustEmbedUnimplementedFleetServiceServer() {}
 func (UnimplementedFleetServiceServer) testEmbeddedByValue()                      {}
@@ -146,6 +168,24 @@ func _FleetService_GetNode_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _FleetService_DeleteNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).DeleteNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_DeleteNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).DeleteNode(ctx, req.(*DeleteNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // FleetService_ServiceDesc is the grpc.ServiceDesc for FleetService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +200,10 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetNode",
 			Handler:    _FleetService_GetNode_Handler,
+		},
+		{
+			MethodName: "DeleteNode",
+			Handler:    _FleetService_DeleteNode_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -72,6 +72,12 @@ func (c *Client) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest
 	return node, c.get(ctx, "/v1/nodes/"+url.PathEscape(request.GetName()), request, node, "name")
 }
 
+// DeleteNode takes a node out of the fleet.
+func (c *Client) DeleteNode(ctx context.Context, request *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error) {
+	deleted := &headroomv1.DeleteNodeResponse{}
+	return deleted, c.call(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(request.GetName()), nil, deleted)
+}
+
 // Advise says where the pods would start.
 func (c *Client) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
 	advice := &headroomv1.Advice{}

@@ -94,3 +94,12 @@ func requestedOf(summary *headroomv1.NodeSummary, wanted func(name string) bool)
 	}
 	return strings.Join(parts, ", ")
 }
+
+// DeletedNodes has a line for each node that was deleted.
+func (s Style) DeletedNodes(nodes []*headroomv1.Node) string {
+	p := &page{style: s}
+	for _, node := range nodes {
+		p.line(text("Deleted node " + node.GetName() + ". History keeps it."))
+	}
+	return p.out.String()
+}

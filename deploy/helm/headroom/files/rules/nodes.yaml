@@ -82,3 +82,14 @@ groups:
           summary: An exporter cannot read a source.
           description: 'What {{ $labels.source }} tells of {{ $labels.node }} is unknown.'
           runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomsourcefailing
+
+      # This one is on the aggregator's metrics, since each of the exporters is scraped under a node label of its own.
+      - alert: HeadroomNodeNameClash
+        expr: max by (cluster, node) (headroom_node_name_clash) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Exporters share a node name.
+          description: 'More than one exporter reports as {{ $labels.node }}, so advice on it is MAY_FAIL.'
+          runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomnodenameclash
