@@ -8,7 +8,7 @@ LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build build-nvml run install dist test test-kubelet test-faults fuzz bench lint generate release-api clean
+.PHONY: build build-nvml run install dist test test-race test-kubelet test-faults fuzz bench lint generate release-api clean
 
 build:
 	CGO_ENABLED=0 $(BUILD) -o bin/ ./cmd/headroom ./cmd/headroom-exporter
@@ -45,6 +45,11 @@ test:
 ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
 endif
+
+# These packages start goroutines or share state between them. Package aggregator tests the services, the API and the watch.
+CONCURRENT := ./aggregator $(addprefix ./aggregator/internal/,access api extender fleet store) ./collector ./exporter/...
+test-race:
+	CGO_ENABLED=1 go test -race -timeout 30m $(CONCURRENT)
 
 # Without cgo, it shares what the programs and the linter have compiled.
 test-kubelet:
