@@ -144,6 +144,16 @@ func ParseRequest(file []byte, source string) (_ *headroomv1.PlacementRequest, n
 	return request, notes, markBadManifest(err)
 }
 
+// File is the content of a file, and the name that messages give it.
+type File = manifest.File
+
+// ParseRequestFiles is ParseRequest for files that are applied together, so that an object of one
+// can bear on the pods of another. Workloads that name no namespace get the one given.
+func ParseRequestFiles(files []File, namespace string) (_ *headroomv1.PlacementRequest, notes []string, _ error) {
+	request, notes, err := manifest.RequestOfFiles(files, namespace)
+	return request, notes, markBadManifest(err)
+}
+
 func markBadManifest(err error) error {
 	if _, bad := errors.AsType[*manifest.Error](err); bad {
 		return service.Mark(ErrBadInput, err)

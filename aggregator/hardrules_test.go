@@ -53,24 +53,29 @@ func TestHardRulesAreDoubtsAndSoftRulesAreNot(t *testing.T) {
 	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: %s}]"
 	const job = "template: {spec: {template: {spec: {containers: [{name: c}]}}}}"
 	for name, c := range map[string]struct{ workload, doubt string }{
-		"no rule":          {deployment(3, ""), ""},
-		"anti-affinity":    {deployment(3, antiAffinity(webOnHost)), "required pod anti-affinity"},
-		"affinity":         {deployment(1, "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"+webOnHost+"}]}}"), "required pod affinity"},
-		"hard spread":      {deployment(1, fmt.Sprintf(spread, "DoNotSchedule")), "DoNotSchedule"},
-		"soft spread":      {deployment(1, fmt.Sprintf(spread, "ScheduleAnyway")), ""},
-		"a claim":          {deployment(1, "volumes: [{name: v, persistentVolumeClaim: {claimName: weights}}]"), "claim weights"},
-		"an ephemeral one": {deployment(1, "volumes: [{name: scratch, ephemeral: {}}]"), "volume scratch"},
-		"an emptyDir":      {deployment(1, "volumes: [{name: v, emptyDir: {}}]"), ""},
-		"a runtime class":  {deployment(1, "runtimeClassName: kata"), "runtime class kata"},
-		"a priority class": {deployment(1, "priorityClassName: high"), "priority class high"},
-		"a built-in one":   {deployment(1, "priorityClassName: system-node-critical"), ""},
-		"a gate":           {deployment(1, "schedulingGates: [{name: g}]"), "scheduling gates"},
-		"a scheduler":      {deployment(1, "schedulerName: other"), "scheduler other"},
-		"a misspelt field": {deployment(1, "nodeSelecter: {pool: gpu}"), "nodeSelecter"},
-		"a queue":          {podManifest("p", "labels: {kueue.x-k8s.io/queue-name: team}", ""), "queue team"},
-		"a network":        {podManifest("p", "annotations: {k8s.v1.cni.cncf.io/networks: sriov}", ""), "networks sriov"},
-		"part of a GPU":    {podManifest("p", "annotations: {gpu-fraction: '0.5'}", ""), "gpu-fraction"},
-		"a created pod":    {podManifest("p", "uid: u", "runtimeClassName: kata, priorityClassName: high"), ""},
+		"no rule":             {deployment(3, ""), ""},
+		"anti-affinity":       {deployment(3, antiAffinity(webOnHost)), "required pod anti-affinity"},
+		"affinity":            {deployment(1, "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"+webOnHost+"}]}}"), "required pod affinity"},
+		"hard spread":         {deployment(1, fmt.Sprintf(spread, "DoNotSchedule")), "DoNotSchedule"},
+		"soft spread":         {deployment(1, fmt.Sprintf(spread, "ScheduleAnyway")), ""},
+		"a claim":             {deployment(1, "volumes: [{name: v, persistentVolumeClaim: {claimName: weights}}]"), "claim weights"},
+		"an ephemeral one":    {deployment(1, "volumes: [{name: scratch, ephemeral: {}}]"), "volume scratch"},
+		"an emptyDir":         {deployment(1, "volumes: [{name: v, emptyDir: {}}]"), ""},
+		"a runtime class":     {deployment(1, "runtimeClassName: kata"), "runtime class kata"},
+		"a priority class":    {deployment(1, "priorityClassName: high"), "priority class high"},
+		"a built-in one":      {deployment(1, "priorityClassName: system-node-critical"), ""},
+		"a gate":              {deployment(1, "schedulingGates: [{name: g}]"), "scheduling gates"},
+		"a scheduler":         {deployment(1, "schedulerName: other"), "scheduler other"},
+		"a misspelt field":    {deployment(1, "nodeSelecter: {pool: gpu}"), "nodeSelecter"},
+		"a queue":             {podManifest("p", "labels: {kueue.x-k8s.io/queue-name: team}", ""), "queue team"},
+		"a network":           {podManifest("p", "annotations: {k8s.v1.cni.cncf.io/networks: sriov}", ""), "networks sriov"},
+		"part of a GPU":       {podManifest("p", "annotations: {gpu-fraction: '0.5'}", ""), "gpu-fraction"},
+		"a priority alone":    {deployment(1, "priority: 1000"), "without a priority class"},
+		"a class in the file": {deployment(1, "priorityClassName: high") + object("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 1"), ""},
+		"a missing PodGroup":  {deployment(1, "schedulingGroup: {podGroupName: g}"), "PodGroup g"},
+		"a wrong indent":      {strings.Replace(deployment(1, ""), "replicas: 1", "nodeSelector: {a: b}", 1), "unknown field spec.nodeSelector"},
+		"a CronJob's queue":   {object("batch/v1", "CronJob", "c", "spec: {jobTemplate: {metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {template: {spec: {containers: [{name: c}]}}}}}"), "queue q"},
+		"a created pod":       {podManifest("p", "uid: u", "runtimeClassName: kata, priorityClassName: high"), ""},
 		"soft anti-affinity": {
 			deployment(3, "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {"+webOnHost+"}}]}}"), "",
 		},
@@ -182,7 +187,7 @@ func TestHardRulesInHoldsAndTheExtender(t *testing.T) {
 
 func TestHardRulesInPlans(t *testing.T) {
 	owned := func(name, labels, spec string) string {
-		return podManifest(name, "labels: {"+labels+"}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: j, controller: true}]", spec)
+		return podManifest(name, "uid: "+name+", labels: {"+labels+"}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: j, controller: true}]", spec)
 	}
 	repelling := podManifest("repelling", "", "nodeName: b1, "+antiAffinity(webOnHost))
 	whatIf := func(objects, scenario string) *headroomv1.Outcome {
@@ -210,7 +215,8 @@ func TestHardRulesInPlans(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a = fleetWith(t, nodes+owned("p", "", "nodeName: a1")+owned("q", "", "nodeName: b1"))
+	quota := object("v1", "ResourceQuota", "compute", "spec: {hard: {pods: '100'}}")
+	a = fleetWith(t, nodes+quota+owned("p", "", "nodeName: a1")+owned("q", "", "nodeName: b1"))
 	plan, err = a.Planning().MakeRoom(t.Context(), &headroomv1.MakeRoomRequest{Request: large})
 	if err != nil || len(plan.GetMoves()) != 1 {
 		t.Errorf("got %v, %v; want one move", plan.GetMoves(), err)
@@ -232,6 +238,9 @@ func TestSkippedWorkloadsAreDoubts(t *testing.T) {
 		object("trainer.kubeflow.org/v1alpha1", "TrainJob", "x", "spec: {runtimeRef: {name: r}}"):                            "MAY_FAIL",
 		object("example.com/v1", "Database", "x", "spec: {resources: {requests: {memory: 64Gi}}}"):                           "MAY_FAIL",
 		object("example.com/v1", "Cache", "x", "spec: {replicas: 3}"):                                                        "MAY_FAIL",
+		object("example.com/v1", "Search", "x", "spec: {nodeSets: [{count: 30}]}"):                                           "MAY_FAIL",
+		object("keda.sh/v1alpha1", "ScaledObject", "x", "spec: {fallback: {replicas: 3}}"):                                   "FITS",
+		object("kyverno.io/v1", "ClusterPolicy", "x", "spec: {pattern: "+template+"}"):                                       "FITS",
 		object("v1", "Service", "x", "spec: {ports: [{port: 80}]}"):                                                          "FITS",
 		object("v1", "ConfigMap", "x", "data: {image: nginx}"):                                                               "FITS",
 		object("v1", "PodTemplate", "x", "template: "+template):                                                              "FITS",
@@ -258,6 +267,38 @@ func TestQuotasAndLimitRangesThatWereGivenAreDoubts(t *testing.T) {
 	limits := object("v1", "LimitRange", "defaults", "spec: {limits: []}")
 	wantVerdict(t, adviseOn(t, a, deployment(1, "")+limits), "MAY_FAIL", "LimitRange defaults")
 	wantVerdict(t, adviseOn(t, fleetWith(t, host("a1")), deployment(1, "")+quota), "FITS", "")
+}
+
+func TestFilesThatAreAppliedTogetherBearOnEachOther(t *testing.T) {
+	request, _, err := aggregator.ParseRequestFiles([]aggregator.File{
+		{Name: "service.yaml", Content: []byte(object("v1", "Service", "s", "spec: {}"))},
+		{Name: "quota.yaml", Content: []byte(object("v1", "ResourceQuota", "compute, namespace: ml", "spec: {hard: {pods: '0'}}"))},
+		{Name: "web.yaml", Content: []byte(deployment(1, ""))},
+	}, "ml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	advice, err := fleetWith(t, host("a1")).Advice().Advise(t.Context(), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantVerdict(t, advice, "MAY_FAIL", "ResourceQuota compute")
+}
+
+func TestNodesRankByTheirOwnDoubts(t *testing.T) {
+	tainted := strings.Replace(host("a1"), "status:", "spec: {taints: [{key: control-plane, effect: NoSchedule}]}, status:", 1)
+	a := fleetWith(t, tainted+host("b1"))
+	gang := strings.Replace(deployment(2, "runtimeClassName: kata"), "app: web", "scheduling.x-k8s.io/pod-group: g", 1)
+	daemons := strings.NewReplacer("Deployment", "DaemonSet", "replicas: 1, ", "").Replace(deployment(1, "runtimeClassName: kata"))
+	for _, workload := range []string{deployment(2, "runtimeClassName: kata"), gang, daemons} {
+		advice := adviseOn(t, a, workload)
+		wantVerdict(t, advice, "MAY_FAIL", "runtime class kata")
+		for _, placement := range advice.GetPlacements() {
+			if placement.GetNode() != "b1" {
+				t.Errorf("%s is placed on the tainted node", workload)
+			}
+		}
+	}
 }
 
 func TestTaintIsADoubtWhereARuleMayAddTheToleration(t *testing.T) {

@@ -70,6 +70,7 @@ func TestCopiesOfOneObjectInTwoFiles(t *testing.T) {
 		"the newer comes last":  {node("9", 2), node("10", 8), "FITS"},
 		"the newer comes first": {node("10", 8), node("9", 2), "FITS"},
 		"one Node in two forms": {node("", 8), asJSONList, "FITS"},
+		"only managed fields":   {node("9", 8), strings.Replace(node("9", 8), "name: n1", "name: n1, managedFields: [{manager: m}]", 1), "FITS"},
 		"no versions":           {node("", 8), node("", 2), "first.yaml has this Node too"},
 		"an edited copy":        {node("9", 8), node("9", 2), "first.yaml has this Node too"},
 		"a Pod":                 {podManifest("p", "", "nodeName: n1"), podManifest("p", "", "nodeName: n2"), "first.yaml has this Pod too"},
@@ -136,16 +137,17 @@ func TestTaintOfAnExtendedResource(t *testing.T) {
 	}
 	plain, gke := node("", "v1.34.1"), node("cloud.google.com/gke-nodepool: a", "v1.33.5-gke.1000")
 	for name, c := range map[string]struct{ fleet, workload, verdict string }{
-		"nothing shows the plugin":     {plain, gpuPod("", ""), "MAY_FAIL"},
-		"GKE":                          {gke, gpuPod("", ""), "FITS"},
-		"EKS":                          {node("eks.amazonaws.com/nodegroup: a", "v1.33.5"), gpuPod("", ""), "FITS"},
-		"a toleration that it added":   {plain + running(defaults+", "+toleration), gpuPod("", ""), "FITS"},
-		"a toleration written by hand": {plain + running(toleration+", "+defaults), gpuPod("", ""), "MAY_FAIL"},
-		"a pod that it passed over":    {plain + running(defaults), gpuPod("", ""), "NO_FIT"},
-		"the pod's own toleration":     {plain, gpuPod("", "tolerations: ["+toleration+"]"), "FITS"},
-		"a pod without GPUs":           {gke, podManifest("p", "", ""), "NO_FIT"},
-		"a pod that is created":        {gke, gpuPod("uid: u", ""), "NO_FIT"},
-		"GPUs by class":                {gke, placing(asking("class.headroom.dev/nvidia.com/gpu: 1")), "FITS"},
+		"nothing shows the plugin":        {plain, gpuPod("", ""), "MAY_FAIL"},
+		"GKE":                             {gke, gpuPod("", ""), "FITS"},
+		"EKS":                             {node("eks.amazonaws.com/nodegroup: a", "v1.33.5"), gpuPod("", ""), "FITS"},
+		"a toleration that it added":      {plain + running(defaults+", "+toleration), gpuPod("", ""), "FITS"},
+		"a toleration written by hand":    {plain + running(toleration+", "+defaults), gpuPod("", ""), "MAY_FAIL"},
+		"a toleration of a runtime class": {plain + gpuPod("uid: u", "nodeName: n1, runtimeClassName: r, tolerations: ["+defaults+", "+toleration+"]"), gpuPod("", ""), "MAY_FAIL"},
+		"a pod that it passed over":       {plain + running(defaults), gpuPod("", ""), "NO_FIT"},
+		"the pod's own toleration":        {plain, gpuPod("", "tolerations: ["+toleration+"]"), "FITS"},
+		"a pod without GPUs":              {gke, podManifest("p", "", ""), "NO_FIT"},
+		"a pod that is created":           {gke, gpuPod("uid: u", ""), "NO_FIT"},
+		"GPUs by class":                   {gke, placing(asking("class.headroom.dev/nvidia.com/gpu: 1")), "FITS"},
 	} {
 		t.Run(name, func(t *testing.T) { wantVerdict(t, adviseOn(t, fleetWith(t, c.fleet), c.workload), c.verdict, "") })
 	}

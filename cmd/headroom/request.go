@@ -100,8 +100,7 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 }
 
 func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.Reader, stdinTaken bool) ([]string, error) {
-	var notes []string
-	optionsFrom := ""
+	var files []aggregator.File
 	for _, path := range f.files {
 		if path == "-" && stdinTaken {
 			return nil, errors.New("-f: standard input can be read only once; put one of the inputs in a file")
@@ -111,19 +110,13 @@ func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.
 		if err != nil {
 			return nil, fmt.Errorf("-f: %w", err)
 		}
-		part, partNotes, err := aggregator.ParseRequest(data, load.Name(path))
-		if err != nil {
-			return nil, err
-		}
-		if part.Options != nil {
-			if optionsFrom != "" {
-				return nil, fmt.Errorf("%s and %s both have options; keep one set", optionsFrom, load.Name(path))
-			}
-			optionsFrom = load.Name(path)
-		}
-		proto.Merge(request, part)
-		notes = append(notes, partNotes...)
+		files = append(files, aggregator.File{Name: load.Name(path), Content: data})
 	}
+	parsed, notes, err := aggregator.ParseRequestFiles(files, f.rules.namespace)
+	if err != nil {
+		return nil, err
+	}
+	proto.Merge(request, parsed)
 	return notes, nil
 }
 

@@ -47,7 +47,9 @@ func podSpecsToValidate() []string {
 		"{matchFields: [{key: metadata.name, operator: In, values: [a]}]}", "{matchFields: [{key: metadata.uid, operator: In, values: [a]}]}",
 		"{matchFields: [{key: metadata.name, operator: In, values: [a, b]}]}")
 	add(container+"affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{%s}]}}",
-		"weight: 1", "weight: 0", "weight: 101", "weight: 1, preference: {matchExpressions: [{key: k, operator: In}]}")
+		"weight: 1", "weight: 0", "weight: 101", "weight: 1, preference: {matchExpressions: [{key: k, operator: In}]}",
+		"weight: 1, preference: {matchExpressions: [{key: k, operator: In, values: ['a b']}]}",
+		"weight: 1, preference: {matchExpressions: [{key: k, operator: Gt, values: ['7.5']}]}")
 	add(container+"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{%s}]}}",
 		"topologyKey: k", "labelSelector: {}", "topologyKey: 'a b'", "topologyKey: k, namespaces: [A]", "topologyKey: k, matchLabelKeys: [a]",
 		"topologyKey: k, labelSelector: {}, matchLabelKeys: [a]", "topologyKey: k, labelSelector: {matchExpressions: [{key: a, operator: In}]}",

@@ -159,6 +159,7 @@ func (p *plan) place(ctx context.Context, pod *workload.Pod, last bool) error {
 		p.advice.Rejections = w.refused.messages("the best")
 		for _, b := range w.open[min(len(w.open), 1):min(len(w.open), 1+p.alternatives)] {
 			o := p.offerOf(b, pod)
+			o.Doubt(pod.Unevaluated...)
 			p.advice.Alternatives = append(p.advice.Alternatives, p.placement(accepted{offer: o, pod: pod, label: replicaName(pod, 0)}, o.Given))
 		}
 	}
@@ -226,6 +227,7 @@ func (p *plan) placeEverywhere(ctx context.Context, pod *workload.Pod, last bool
 }
 
 func (p *plan) record(a accepted) {
+	a.Doubt(a.pod.Unevaluated...)
 	p.accepted = append(p.accepted, a)
 	p.advice.Basis = max(p.advice.GetBasis(), a.basis())
 	if p.lower(a.Verdict); len(a.pods) == 0 {

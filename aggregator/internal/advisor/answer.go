@@ -87,6 +87,7 @@ func (r *Request) explanation(f *Fleet) []string {
 		steps = append(steps, s.node.Model.Describe())
 	}
 	d := s.decide(pod, r.newCommons(f.View), admission.Options{Explain: true})
+	d.Doubt(pod.Unevaluated...)
 	for _, g := range d.Given {
 		if g.Want != nil {
 			steps = append(steps, fmt.Sprintf("For %s it takes %s %s.", strings.TrimPrefix(pod.Label(g.Want), amount.ClassPrefix), g.Item.Resource, g.Item.ID))

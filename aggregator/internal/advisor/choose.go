@@ -55,6 +55,7 @@ func (c *Chooser) Choose(ctx context.Context, f Fleet, r *Request) (*Choice, err
 		return nil, ctx.Err()
 	}
 	o := w.offerOf(w.open[0], w.pod)
+	o.Doubt(w.pod.Unevaluated...)
 	if w.aborts != nil {
 		o.Doubt(*w.aborts)
 	}

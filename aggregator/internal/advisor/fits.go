@@ -25,6 +25,10 @@ func CountFits(ctx context.Context, f Fleet, r *Request) (*headroomv1.Fits, erro
 		total := &headroomv1.PodFits{Pod: pod.Name}
 		var limits refusals
 		for _, room := range rooms {
+			if len(pod.Unevaluated) > 0 {
+				room.sure = 0
+				room.doubts = slices.Concat(pod.Unevaluated, room.doubts)
+			}
 			if limits.add(room.name, room.limit...); room.possible > 0 {
 				roomy[room.name] = room.site
 				total.Count += int32(room.sure)

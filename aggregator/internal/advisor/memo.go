@@ -90,15 +90,10 @@ func keyOf(pod *workload.Pod, alignment admission.Alignment) shapeKey {
 	if len(pod.Requests)+len(pod.Spec.GetClaims()) > 0 {
 		return shapeKey{}
 	}
-	// The decisions that are kept have the pod's doubts in them.
-	var doubts []string
-	for _, doubt := range pod.Unknowns {
-		doubts = append(doubts, doubt.Cause.String()+" "+doubt.Message)
-	}
 	s := pod.Spec
 	spec, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.PodSpec{ // A failure leaves none.
 		InitContainers: s.GetInitContainers(), Containers: s.GetContainers(), Requests: s.GetRequests(), Limits: s.GetLimits(),
-		Overhead: s.GetOverhead(), UnevaluatedHardRules: doubts,
+		Overhead: s.GetOverhead(), UnmodelledFeatures: s.GetUnmodelledFeatures(),
 	})
 	if len(spec) > memoKeyBytes {
 		return shapeKey{}

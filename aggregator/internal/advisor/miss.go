@@ -66,7 +66,7 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals
 		miss := &headroomv1.NearestMiss{Node: o.name, Smaller: search.smaller(), PodsToFree: search.podsToFree()}
 		miss.Message = describeMiss(o.Refusals[0], miss, len(p.shapes) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
 		if len(miss.GetSmaller())+len(miss.GetPodsToFree()) > 0 {
-			if search.leftOutRules {
+			if search.leftOutRules || len(pod.Unevaluated) > 0 {
 				miss.Message += ", if what was not evaluated allows it"
 			}
 			return miss, nil
@@ -128,8 +128,7 @@ func (m *missSearch) try(s *seat, pod *workload.Pod) supply.Decision {
 
 // isAboutRoom reports whether a doubt could change with what the pod requests.
 func isAboutRoom(doubt admission.Doubt) bool {
-	return doubt.Cause != headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED &&
-		doubt.Cause != headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED
+	return !workload.IsUnevaluated(doubt.Cause)
 }
 
 // smaller cuts one request after another until the pod fits, or returns nil.

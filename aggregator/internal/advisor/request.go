@@ -57,7 +57,6 @@ type Request struct {
 func NewRequest(request *headroomv1.PlacementRequest, view fleet.View) (*Request, error) {
 	r, count := &Request{}, 0
 	names, specs := &workload.Names{View: view, Claims: map[string]*headroomv1.ResourceClaim{}}, request.GetPods()
-	names.SkippedWorkloads = request.GetSkippedWorkloads()
 	for _, claim := range request.GetResourceClaims() {
 		if names.Claims[fleet.ClaimKey(claim.GetNamespace(), claim.GetName(), claim.GetTemplate())] = claim; len(request.GetPods())+len(request.GetGangs()) == 0 {
 			specs = append(specs, podOf(claim))
@@ -74,7 +73,6 @@ func NewRequest(request *headroomv1.PlacementRequest, view fleet.View) (*Request
 		if count += pod.Count; count > maxPods {
 			return nil, fmt.Errorf("more than the limit of %d pods in one request", maxPods)
 		}
-		pod.Repelled = workload.RepelledIn(view, spec)
 		r.shapes = append(r.shapes, pod)
 		return pod, nil
 	}
@@ -92,7 +90,7 @@ func NewRequest(request *headroomv1.PlacementRequest, view fleet.View) (*Request
 		}
 		r.pods = append(r.pods, pod)
 	}
-	workload.DoubtAmong(r.shapes)
+	workload.NoteUnevaluated(r.shapes, view, request.GetSkippedWorkloads())
 	r.setStrategy(request.GetOptions().GetStrategy(), view)
 	return r, r.setOptions(request.GetOptions())
 }

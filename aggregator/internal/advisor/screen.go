@@ -127,9 +127,6 @@ func (s *Screen) withoutModel() *Finding {
 func (s *Screen) withDevices(v fleet.View) *workload.Pod {
 	spec := proto.CloneOf(s.spec)
 	spec.UnmodelledFeatures = nil
-	// The scheduler has checked the hard rules already.
-	spec.UnevaluatedHardRules = nil
-	spec.AntiAffinity = nil
 	pod, err := workload.New(spec)
 	if err == nil {
 		pod, err = pod.WithDevices(&workload.Names{View: v})

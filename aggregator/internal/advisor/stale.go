@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,7 +16,11 @@ import (
 func (s *seat) decideStale(pod *workload.Pod, commons *supply.Commons, d supply.Decision, doubts []admission.Doubt) supply.Decision {
 	message := "the node has been silent since " + s.node.LastSeen.UTC().Format(time.RFC3339)
 	if d.Verdict == noFit {
-		if d.Refusals[0].Permanent || s.totalsRefuse(pod) || s.refusesWhenEmpty(pod, commons) {
+		// These come first, because their numbers are still true.
+		if refusal := cmp.Or(s.refusalByTotals(pod), s.refusalWhenEmpty(pod, commons)); refusal != nil {
+			return supply.Refused(*refusal)
+		}
+		if d.Refusals[0].Permanent {
 			return d
 		}
 		message += "; by its last report the pod " + d.Refusals[0].Message("it")
@@ -33,9 +38,9 @@ func (s *seat) decideStale(pod *workload.Pod, commons *supply.Commons, d supply.
 // podsAreWatched reports whether the Kubernetes API tells which pods the node has now.
 func (s site) podsAreWatched() bool { return s.node.Watched && s.lost == "" }
 
-// totalsRefuse reports whether allocatable is too small for a pod, for the request's
-// pods before it, and for the node's pods that are known to be there now.
-func (s *seat) totalsRefuse(pod *workload.Pod) bool {
+// refusalByTotals returns a refusal if allocatable is too small for a pod beside the request's
+// pods before it and the node's pods that are known to be there now.
+func (s *seat) refusalByTotals(pod *workload.Pod) *admission.Refusal {
 	totals := s.node.Emptied().Setting.Totals
 	if s.podsAreWatched() {
 		totals = s.node.Setting.Totals
@@ -45,7 +50,10 @@ func (s *seat) totalsRefuse(pod *workload.Pod) bool {
 	}
 	outlook := admission.TotalsOutlook(nil, admission.Setting{Totals: totals})
 	refusals, _ := outlook.CheckTotals(pod.Shape, admission.Decision{}, false)
-	return len(refusals) > 0
+	if len(refusals) == 0 {
+		return nil
+	}
+	return &refusals[0]
 }
 
 // emptiedState returns the node with the request's pods and none of its own.
@@ -66,18 +74,22 @@ func (s *seat) emptiedWith(pod *workload.Pod, commons *supply.Commons) *supply.S
 	return &state
 }
 
-// refusesWhenEmpty reports whether the node would refuse a pod whichever of its own pods had ended.
-func (s *seat) refusesWhenEmpty(pod *workload.Pod, commons *supply.Commons) bool {
+// refusalWhenEmpty returns a refusal if the node would refuse a pod whichever of its own pods had ended.
+func (s *seat) refusalWhenEmpty(pod *workload.Pod, commons *supply.Commons) *admission.Refusal {
 	state := s.emptiedState()
 	d := state.Admit(pod, commons, admission.Options{})
 	if d.Verdict != noFit || d.Unproven {
-		return false
+		return nil
 	}
-	if !slices.Contains(causesOfShape, d.Refusals[0].Cause) {
-		return true
+	refusal := &d.Refusals[0]
+	if !slices.Contains(causesOfShape, refusal.Cause) {
+		return refusal
 	}
 	// A node's pods change the NUMA nodes that the kubelet chooses for earlier containers, which can leave
 	// room for a later one. So the empty node is the best case only for a first container.
 	firstContainer := len(s.pods) == 0 && len(pod.Containers) == 1
-	return firstContainer && d.Refusals[0].Reason == admission.ReasonTopology
+	if firstContainer && refusal.Reason == admission.ReasonTopology {
+		return refusal
+	}
+	return nil
 }

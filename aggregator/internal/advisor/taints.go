@@ -29,6 +29,8 @@ func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []
 	case s.node.Cordoned && repels(corev1.TaintNodeUnschedulable):
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_CORDONED, "", "the node is cordoned"), nil
 	}
+	// The DaemonSet controller chooses nodes by the template's own tolerations.
+	final := pod.Spec.GetCreated() || pod.Spec.GetEveryNode()
 	var doubts []admission.Doubt
 	for _, taint := range s.node.Taints {
 		applies := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && !bound
@@ -36,8 +38,8 @@ func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []
 			continue
 		}
 		text := "the pod does not tolerate taint " + taint.ToString()
-		if pod.Spec.GetUnknownTolerations() && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
-			doubts = append(doubts, admission.Unknown(text+", unless its runtime class or its queue adds the toleration"))
+		if !final && pod.Spec.GetGetsTolerations() && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
+			doubts = append(doubts, workload.NotEvaluated("whether the pod's runtime class or queue tolerates taint "+taint.ToString()))
 			continue
 		}
 		if taint.Effect == corev1.TaintEffectNoExecute {
@@ -45,10 +47,10 @@ func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []
 		}
 		mayRequest, requests := s.requestsResource(pod, taint.Key)
 		switch {
-		case !mayRequest || pod.Spec.GetCreated() || s.tolerationPlugin == fleet.PluginOff:
+		case !mayRequest || final || s.tolerationPlugin == fleet.PluginOff:
 			return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_TAINT, "", text), nil
 		case !requests || s.tolerationPlugin == fleet.PluginUnknown:
-			doubts = append(doubts, admission.Unknown(text+", unless the API server's ExtendedResourceToleration plugin adds the toleration"))
+			doubts = append(doubts, workload.NotEvaluated("whether the API server's ExtendedResourceToleration plugin lets the pod tolerate taint "+taint.ToString()))
 		}
 	}
 	return nil, doubts

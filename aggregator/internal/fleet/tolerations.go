@@ -63,7 +63,8 @@ func (v View) ExtendedResourceToleration() PluginState {
 // tolerationPluginOf returns what one pod shows of the plugin.
 //
 // People write the same toleration by hand, so it proves nothing by itself. But the API server
-// appends its default NoExecute tolerations first, so one that follows those is the plugin's.
+// appends its default NoExecute tolerations first, so one that follows those is the plugin's,
+// unless the pod's runtime class or queue may have added it.
 func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
 	if !spec.GetCreated() {
 		return PluginUnknown
@@ -81,7 +82,7 @@ func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
 		if at < 0 {
 			return PluginOff
 		}
-		if hasDefaults && at > unreachable {
+		if hasDefaults && at > unreachable && !spec.GetGetsTolerations() {
 			state = PluginOn
 		}
 	}

@@ -154,16 +154,20 @@ func (l *loader) budget(o manifest.Object) error {
 
 func (l *loader) numaTotals(o manifest.Object) error {
 	var object nrtv1.NodeResourceTopology
-	if latest, err := l.decode(o, &object); !latest {
-		return err
+	unusable := o.Into(&object)
+	var totals *fleet.NUMATotals
+	if unusable == nil {
+		if latest, err := l.isLatestObject(o, &object); !latest {
+			return err
+		}
+		totals, unusable = numaTotals(&object)
 	}
-	totals, err := numaTotals(&object)
-	if err != nil {
+	if unusable != nil {
 		// Other projects' agents write these objects in their own ways. The node is still judged on its totals.
-		l.skip(fmt.Sprintf("of kind NodeResourceTopology that cannot be used (%v)", err))
+		l.skip(fmt.Sprintf("of kind NodeResourceTopology that cannot be used (%v)", unusable))
 		totals = nil
 	}
-	return problem(o, l.into.SetNUMATotals(object.Name, totals))
+	return problem(o, l.into.SetNUMATotals(o.Name, totals))
 }
 
 func (l *loader) taintRule(o manifest.Object) error {

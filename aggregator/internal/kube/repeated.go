@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -31,9 +32,16 @@ func (l *loader) decode(o manifest.Object, into runtime.Object) (bool, error) {
 	if err := o.Into(into); err != nil {
 		return false, err
 	}
+	return l.isLatestObject(o, into)
+}
+
+// isLatestObject is isLatest for an object that has been decoded into a Kubernetes type.
+func (l *loader) isLatestObject(o manifest.Object, decoded runtime.Object) (bool, error) {
 	// The items of a typed list lack the kind that the same object has by itself.
-	into.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-	content, _ := json.Marshal(into) // It was decoded from JSON a moment ago.
+	decoded.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	// kubectl leaves the managed fields out, and the API server does not.
+	decoded.(metav1.Object).SetManagedFields(nil)
+	content, _ := json.Marshal(decoded) // It was decoded from JSON a moment ago.
 	return l.isLatest(o, content)
 }
 

@@ -25,6 +25,8 @@ type group struct {
 	// A Sakkara group is defined by its ConfigMap, or else by the labels of a member.
 	sakkara, defined bool
 	labelled         *podSet
+	// hasMinResources is set for a PodGroup that waits until the cluster has some amounts free.
+	hasMinResources bool
 	// sliced is the member whose annotations give the slices.
 	sliced *podSet
 }
@@ -179,7 +181,7 @@ func alike(a, b *headroomv1.PodSpec) bool {
 	b.UnknownLabels = a.UnknownLabels
 	b.UnevaluatedHardRules = a.UnevaluatedHardRules
 	b.Created = a.Created
-	b.UnknownTolerations = a.UnknownTolerations
+	b.GetsTolerations = a.GetsTolerations
 	return proto.Equal(a, b)
 }
 
@@ -199,7 +201,7 @@ func addMember(workers, member *headroomv1.PodSpec) {
 	slices.Sort(unknown)
 	workers.UnknownLabels = slices.Compact(unknown)
 	workers.Created = workers.Created && member.Created
-	workers.UnknownTolerations = workers.UnknownTolerations || member.UnknownTolerations
+	workers.GetsTolerations = workers.GetsTolerations || member.GetsTolerations
 	for _, rule := range member.UnevaluatedHardRules {
 		if len(workers.UnevaluatedHardRules) < maxHardRules && !slices.Contains(workers.UnevaluatedHardRules, rule) {
 			workers.UnevaluatedHardRules = append(workers.UnevaluatedHardRules, rule)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -21,8 +22,9 @@ type podGroup struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
-		MinMember *int32 `json:"minMember"`
-		Policy    struct {
+		MinMember    *int32              `json:"minMember"`
+		MinResources corev1.ResourceList `json:"minResources"`
+		Policy       struct {
 			Basic *struct{} `json:"basic"`
 			Gang  *struct {
 				MinCount int32 `json:"minCount"`
@@ -37,7 +39,7 @@ type podGroup struct {
 }
 
 // podGroupExtras are its fields that do not bear on placement.
-var podGroupExtras = []string{"status", "scheduleTimeoutSeconds", "minResources", "workloadRef", "disruptionMode", "priority", "priorityClassName", "preemptionPolicy"}
+var podGroupExtras = []string{"status", "scheduleTimeoutSeconds", "workloadRef", "disruptionMode", "priority", "priorityClassName", "preemptionPolicy"}
 
 func (r *requestReader) addPodGroup(o Object) *Error {
 	var object podGroup
@@ -58,6 +60,7 @@ func (r *requestReader) addPodGroup(o Object) *Error {
 		}
 	}
 	g.defined, g.place = true, o.Place
+	g.hasMinResources = len(spec.MinResources) > 0
 	switch {
 	case spec.Policy.Gang != nil:
 		g.size, g.sizePath = int(spec.Policy.Gang.MinCount), "spec.schedulingPolicy.gang.minCount"
@@ -80,6 +83,14 @@ func (r *requestReader) joinPodGroup(set podSet) *Error {
 
 // settlePodGroup reports whether the group is a gang. The pods of one that is not become plain ones.
 func (r *requestReader) settlePodGroup(g *group) (gang bool, _ error) {
+	for _, set := range g.members {
+		if g.hasMinResources {
+			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "the minResources of PodGroup "+clip(g.gang.Name))
+		}
+		if set.waitsForPodGroup && !g.defined {
+			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "PodGroup "+clip(g.gang.Name)+", which the files lack")
+		}
+	}
 	given := g.given()
 	switch {
 	case given == 0:

@@ -30,7 +30,7 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		Labels:               pod.Labels,
 		AntiAffinity:         antiAffinityTerms(spec.Affinity),
 		Created:              wasCreated(pod),
-		UnknownTolerations:   mayGetTolerations(pod),
+		GetsTolerations:      getsTolerations(pod),
 		NeedsKubelet:         true,
 		Hold:                 pod.Annotations[HoldAnnotation],
 		UnmodelledFeatures:   unmodelledFeatures(spec),

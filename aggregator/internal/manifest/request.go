@@ -26,20 +26,47 @@ const (
 	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, JobSet, LeaderWorkerSet, PodGroup, ResourceClaim or " + requestKind
 )
 
+// File is the content of a file, and the name that messages give it.
+type File struct {
+	Name    string
+	Content []byte
+}
+
 // Request reads the workloads and PlacementRequests in a file as one request.
 // The notes name what it passed over, such as other kinds and unknown fields.
 func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string, error) {
-	if err := checkRequestSize(data, source); err != nil {
-		return nil, nil, err
+	return RequestOfFiles([]File{{source, data}}, "")
+}
+
+// RequestOfFiles is Request for files that are applied together. Objects that name no namespace get the one given.
+func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementRequest, []string, error) {
+	r := requestReader{
+		request:        &headroomv1.PlacementRequest{},
+		namespace:      namespace,
+		groupNamed:     map[groupKey]*group{},
+		namespaceRules: map[string]string{},
+		settledRules:   map[string]bool{},
 	}
-	r := requestReader{request: &headroomv1.PlacementRequest{}, groupNamed: map[groupKey]*group{}, namespaceRules: map[string]string{}}
-	if err := Decode(bytes.NewReader(data), source, r.add); err != nil {
-		return nil, nil, err
+	var names []string
+	for _, file := range files {
+		if err := checkRequestSize(file.Content, file.Name); err != nil {
+			return nil, nil, err
+		}
+		r.objects = 0
+		if err := Decode(bytes.NewReader(file.Content), file.Name, r.add); err != nil {
+			return nil, nil, err
+		}
+		if r.objects == 0 {
+			// Most often the command before the pipe has failed.
+			return nil, nil, &Error{Place: file.Name, Problem: "holds no " + requestKinds}
+		}
+		names = append(names, file.Name)
 	}
+	source := strings.Join(names, ", ")
 	if err := r.finishGangs(); err != nil {
 		return nil, nil, err
 	}
-	r.applyNamespaceRules()
+	r.applyPolicies()
 	if asksNothing(r.request) {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
@@ -74,8 +101,14 @@ type requestReader struct {
 	notes        []string
 	notesLeftOut int
 	firstSkipped string
-	// namespaceRules has one NamespaceRule for each namespace that the file has any for.
+	// namespaceRules has one NamespaceRule for each namespace that the files have any for.
 	namespaceRules map[string]string
+	// settledRules has the hard rules that an object of the files satisfies.
+	settledRules map[string]bool
+	// namespace is that of the objects that name none. It may be empty.
+	namespace string
+	// objects counts those of the file that is being read.
+	objects int
 
 	groups     []*group
 	groupNamed map[groupKey]*group
@@ -85,8 +118,14 @@ type requestReader struct {
 }
 
 func (r *requestReader) add(o Object) error {
+	r.objects++
+	o.Namespace = cmp.Or(o.Namespace, r.namespace)
 	if o.Kind == requestKind {
 		return r.addOwn(o)
+	}
+	if r.notePolicy(o) {
+		r.firstSkipped = cmp.Or(r.firstSkipped, o.Kind)
+		return nil
 	}
 	if isClaim, err := o.IsDRA("ResourceClaim", "ResourceClaimTemplate"); isClaim {
 		return cmp.Or(err, r.addClaim(o))
@@ -160,7 +199,7 @@ func (r *requestReader) addOwn(o Object) error {
 	}
 	if own.Options != nil {
 		if r.request.Options != nil {
-			return badField("spec.options", "an earlier PlacementRequest in this file has options too; keep one set").at(o.Place)
+			return badField("spec.options", "an earlier PlacementRequest has options too; keep one set").at(o.Place)
 		}
 		r.request.Options = own.Options
 	}

@@ -112,7 +112,7 @@ func TestRequest(t *testing.T) {
 					{matchExpressions: [{key: r, operator: In, values: [x]}], matchFields: [{key: metadata.name, operator: NotIn, values: [m]}]}]}}}`),
 			want: one(appContainer + `node_name: "n" node_selector {key: "a" value: "b"} overhead {key: "cpu" value: "100m"} limits {key: "cpu" value: "4"}
 				claims {name: "gpu" resource_claim_name: "c"} tolerations {key: "k" operator: "Equal" value: "v" effect: "NoSchedule"}
-				unevaluated_hard_rules: "the overhead and node selector of runtime class kata" unknown_tolerations: true
+				unevaluated_hard_rules: "the overhead and node selector of runtime class kata" gets_tolerations: true
 				init_containers [{name: "i"}, {name: "s" sidecar: true host_ports {port: 80 ip: "::1"}}]
 				node_affinity {match_expressions {key: "r" operator: "In" values: "x"} match_fields {key: "metadata.name" operator: "NotIn" values: "m"}}`),
 		},
@@ -131,7 +131,7 @@ func TestRequest(t *testing.T) {
 			want: one(appContainer + `unevaluated_rules: ["preferred pod anti-affinity", "preferred node affinity", "preemption by priority class high"]
 				unevaluated_hard_rules: ["required pod affinity", "topology spread constraints with DoNotSchedule", "scheduling gates",
 				"the rules of scheduler volcano", "where volume v (claim c) can be mounted", "the overhead and node selector of runtime class kata",
-				"whether priority class high exists"] unknown_tolerations: true
+				"whether priority class high exists"] gets_tolerations: true
 				unmodelled_features: ["the operating system windows", "sysctls that the kubelet may forbid (net.core.somaxconn)"]`),
 		},
 		"PlacementRequest": {

@@ -11,21 +11,30 @@ import (
 // maxSkippedWorkloads bounds how many skipped workloads a request names. One is enough for the verdict.
 const maxSkippedWorkloads = 10
 
-// templateHolders are kinds that have a pod template and start no pod from it.
-var templateHolders = []string{"PodTemplate", "ControllerRevision"}
+// passiveKindEndings end the names of kinds that may describe pods, and that start none by themselves.
+var passiveKindEndings = []string{
+	"Template", "Runtime", "Revision", "Class", "Autoscaler", "ScaledObject", "NodePool", "Topic", "Instrumentation",
+}
 
-// workloadKindEndings end the names of custom kinds whose controllers start pods, even when the object has no pod template.
+// passiveGroups are API groups in which no kind starts pods, although their objects name images or containers.
+var passiveGroups = []string{"kyverno.io", "image.toolkit.fluxcd.io", "mutations.gatekeeper.sh", "constraints.gatekeeper.sh"}
+
+// workloadKindEndings end the names of custom kinds whose controllers start pods, even when the object describes none.
 var workloadKindEndings = []string{
-	"Job", "Run", "Workflow", "Deployment", "Rollout", "Notebook", "InferenceService",
-	"SparkApplication", "VirtualMachine", "VirtualMachineInstance", "HelmRelease",
+	"Job", "Run", "Workflow", "Deployment", "Rollout", "Notebook", "Workspace", "InferenceService", "Cluster",
+	"VirtualMachine", "VirtualMachineInstance", "Application", "ApplicationSet", "HelmRelease", "HelmChart", "Kustomization",
+}
+
+// podCountFields are the names under which operators' kinds say how many pods they start.
+var podCountFields = []string{"replicas", "minReplicas", "instances", "members", "count", "size"}
+
+func hasEnding(kind string, endings []string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(kind, ending) })
 }
 
 // skip notes an object of a kind that Headroom does not read.
 func (r *requestReader) skip(o Object) {
 	r.note(o.Place, "skipped, since it is not a workload that Headroom reads")
-	if rule := o.NamespaceRule(); rule != "" {
-		r.namespaceRules[o.Namespace] = rule
-	}
 	if len(r.request.SkippedWorkloads) < maxSkippedWorkloads && mayStartPods(o) {
 		name := clip(strings.TrimSpace(o.Kind + " " + o.Name))
 		r.request.SkippedWorkloads = append(r.request.SkippedWorkloads, name)
@@ -34,21 +43,19 @@ func (r *requestReader) skip(o Object) {
 
 // mayStartPods reports whether an object of an unknown kind looks like a workload.
 func mayStartPods(o Object) bool {
-	if slices.Contains(templateHolders, o.Kind) {
+	group := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group
+	if hasEnding(o.Kind, passiveKindEndings) || slices.Contains(passiveGroups, group) {
 		return false
 	}
 	tree, _ := parseTree(o.JSON) // Decode has parsed the object already.
 	if anyField(tree, isContainerList) {
 		return true
 	}
-	group := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group
 	if !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
 		return false // Each of Kubernetes's own workloads has a pod template.
 	}
-	for _, ending := range workloadKindEndings {
-		if strings.HasSuffix(o.Kind, ending) {
-			return true
-		}
+	if hasEnding(o.Kind, workloadKindEndings) {
+		return true
 	}
 	members, _ := tree.(map[string]any)
 	return anyField(members["spec"], describesPods)
@@ -84,7 +91,7 @@ func describesPods(name string, value any) bool {
 	case string:
 		return name == "image" || name == "imageName"
 	case json.Number:
-		return name == "replicas" || name == "instances"
+		return slices.Contains(podCountFields, name)
 	case map[string]any:
 		if name != "requests" && name != "limits" {
 			return false

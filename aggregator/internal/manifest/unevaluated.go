@@ -23,7 +23,11 @@ var gpuShareAnnotations = []string{"gpu-fraction", "gpu-memory"}
 var builtInPriorityClasses = []string{"system-cluster-critical", "system-node-critical"}
 
 // wasCreated reports whether a pod comes from the API server, which gives each pod a UID.
-func wasCreated(pod *corev1.Pod) bool { return pod.UID != "" }
+// A pod that Kueue still gates does not count, because Kueue has yet to add to its rules.
+func wasCreated(pod *corev1.Pod) bool {
+	waitsInQueue := pod.Labels[queueLabel] != "" && len(pod.Spec.SchedulingGates) > 0
+	return pod.UID != "" && !waitsInQueue
+}
 
 // softRules names the rules of a pod that advice does not evaluate, and that cannot keep the pod from starting.
 func softRules(spec *corev1.PodSpec) []string {
@@ -41,8 +45,7 @@ func softRules(spec *corev1.PodSpec) []string {
 	if hasSpreadConstraint(spec, corev1.ScheduleAnyway) {
 		rules = append(rules, "topology spread constraints with ScheduleAnyway")
 	}
-	neverPreempts := spec.PreemptionPolicy != nil && *spec.PreemptionPolicy == corev1.PreemptNever
-	if spec.PriorityClassName != "" && !neverPreempts {
+	if spec.PriorityClassName != "" && !neverPreempts(spec) {
 		rules = append(rules, "preemption by priority class "+clip(spec.PriorityClassName))
 	}
 	return rules
@@ -82,13 +85,23 @@ func schedulerRules(pod *corev1.Pod) []string {
 	if len(spec.SchedulingGates) > 0 {
 		rules = append(rules, "scheduling gates")
 	}
-	otherScheduler := spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName
-	// Sakkara and the coscheduling plugin add only a gang to the default rules, and advice evaluates the gang.
-	knownGang := pod.Labels[sakkaraNameLabel] != "" || pod.Labels[coschedulingLabel] != ""
-	if otherScheduler && !knownGang {
+	if !isKnownScheduler(pod) {
 		rules = append(rules, "the rules of scheduler "+clip(spec.SchedulerName))
 	}
 	return rules
+}
+
+// isKnownScheduler reports whether a pod's scheduler has the default rules. Sakkara and
+// the coscheduling plugin add only a gang to those, and advice evaluates the gang.
+func isKnownScheduler(pod *corev1.Pod) bool {
+	name := pod.Spec.SchedulerName
+	switch {
+	case pod.Labels[sakkaraNameLabel] != "" && strings.Contains(name, "sakkara"):
+		return true
+	case pod.Labels[coschedulingLabel] != "" && (name == "scheduler-plugins-scheduler" || strings.Contains(name, "coscheduling")):
+		return true
+	}
+	return name == "" || name == corev1.DefaultSchedulerName
 }
 
 // admissionRules names the objects that are looked up when a pod is created. The pod does not
@@ -103,7 +116,11 @@ func admissionRules(pod *corev1.Pod) []string {
 	}
 	priorityClass := pod.Spec.PriorityClassName
 	if priorityClass != "" && !slices.Contains(builtInPriorityClasses, priorityClass) {
-		rules = append(rules, "whether priority class "+clip(priorityClass)+" exists")
+		rules = append(rules, priorityClassRule(priorityClass))
+	}
+	hasPriority := pod.Spec.Priority != nil && *pod.Spec.Priority != 0
+	if priorityClass == "" && (hasPriority || neverPreempts(&pod.Spec)) {
+		rules = append(rules, "a priority or preemptionPolicy without a priority class, which the API server refuses by default")
 	}
 	if pod.Labels[queueLabel] != "" {
 		rules = append(rules, queueRule(pod.Labels[queueLabel]))
@@ -115,45 +132,18 @@ func admissionRules(pod *corev1.Pod) []string {
 	return rules
 }
 
-// mayGetTolerations reports whether the pod's runtime class, or a flavor of its queue, may yet add tolerations.
-func mayGetTolerations(pod *corev1.Pod) bool {
-	if pod.Labels[queueLabel] != "" && len(pod.Spec.SchedulingGates) > 0 {
-		return true // Kueue changes a pod until it removes its gate.
-	}
-	return !wasCreated(pod) && (textOf(pod.Spec.RuntimeClassName) != "" || pod.Labels[queueLabel] != "")
+// getsTolerations reports whether the pod has a runtime class or a queue, both of which can add tolerations.
+func getsTolerations(pod *corev1.Pod) bool {
+	return textOf(pod.Spec.RuntimeClassName) != "" || pod.Labels[queueLabel] != ""
 }
 
-// NamespaceRule names a ResourceQuota or a LimitRange as a hard rule for the new pods of its namespace.
-// It returns nothing for an object of another kind.
-func (o Object) NamespaceRule() string {
-	if o.APIVersion != "v1" || o.Kind != "ResourceQuota" && o.Kind != "LimitRange" {
-		return ""
-	}
-	return o.Kind + " " + clip(o.Name)
-}
-
-// applyNamespaceRules gives the file's pods the rules of the file's ResourceQuotas and LimitRanges.
-// An object without a namespace may end up in any, since kubectl can be given one.
-func (r *requestReader) applyNamespaceRules() {
-	pods := slices.Clone(r.request.Pods)
-	for _, gang := range r.request.Gangs {
-		pods = append(pods, gang.Workers, gang.Leader)
-	}
-	for _, pod := range pods {
-		if pod == nil || pod.Created {
-			continue
-		}
-		rule := cmp.Or(r.namespaceRules[pod.Namespace], r.namespaceRules[""])
-		if pod.Namespace == "" {
-			rule = cmp.Or(rule, r.namespaceRules[corev1.NamespaceDefault])
-		}
-		if rule != "" && !slices.Contains(pod.UnevaluatedHardRules, rule) {
-			pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, rule)
-		}
-	}
-}
+func priorityClassRule(name string) string { return "whether priority class " + clip(name) + " exists" }
 
 func queueRule(queue string) string { return "the quota and flavors of queue " + clip(queue) }
+
+func neverPreempts(spec *corev1.PodSpec) bool {
+	return spec.PreemptionPolicy != nil && *spec.PreemptionPolicy == corev1.PreemptNever
+}
 
 func hasSpreadConstraint(spec *corev1.PodSpec, action corev1.UnsatisfiableConstraintAction) bool {
 	return slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {

@@ -147,11 +147,20 @@ func validateNodeAffinity(affinity *corev1.NodeAffinity, path string) *Error {
 	}
 	for i, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		own := element(path+preferredField, i)
-		if bad := cmp.Or(checkWeight(term.Weight, own), validateNodeSelectorTerm(term.Preference, own+".preference")); bad != nil {
+		if bad := cmp.Or(checkWeight(term.Weight, own), validateNodeSelectorTerm(withPlainValues(term.Preference), own+".preference")); bad != nil {
 			return bad
 		}
 	}
 	return nil
+}
+
+// withPlainValues replaces the label values of a preferred term, of which the API server checks only how many there are.
+func withPlainValues(term corev1.NodeSelectorTerm) corev1.NodeSelectorTerm {
+	plain := term.DeepCopy()
+	for i, expression := range plain.MatchExpressions {
+		plain.MatchExpressions[i].Values = slices.Repeat([]string{"1"}, len(expression.Values))
+	}
+	return *plain
 }
 
 func validateNodeSelectorTerm(term corev1.NodeSelectorTerm, path string) *Error {

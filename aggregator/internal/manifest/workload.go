@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -26,6 +27,8 @@ type workload struct {
 	everyNode bool
 	// controllerLabels has the keys of the labels that the controller adds to each pod.
 	controllerLabels []string
+	// managedBy names a controller that runs the workload in place of the usual one.
+	managedBy string
 	// Where the pod's spec and count lie in the object.
 	podPath, countPath string
 }
@@ -58,7 +61,11 @@ var workloadReaders = map[schema.GroupKind]workloadReader{
 		return job(j.ObjectMeta, &j.Spec, "spec")
 	}),
 	{Group: "batch", Kind: "CronJob"}: reader(func(c *batchv1.CronJob) workload {
-		return job(c.ObjectMeta, &c.Spec.JobTemplate.Spec, "spec.jobTemplate.spec")
+		meta := c.ObjectMeta
+		if queue := c.Spec.JobTemplate.Labels[queueLabel]; queue != "" {
+			meta.Labels = labels.Merge(meta.Labels, labels.Set{queueLabel: queue})
+		}
+		return job(meta, &c.Spec.JobTemplate.Spec, "spec.jobTemplate.spec")
 	}),
 }
 
@@ -109,6 +116,9 @@ func daemonSet(d *appsv1.DaemonSet) workload {
 func job(meta metav1.ObjectMeta, spec *batchv1.JobSpec, path string) workload {
 	w := workload{meta: meta, pod: spec.Template.Spec, podMeta: spec.Template.ObjectMeta, count: spec.Parallelism, podPath: path + ".template.spec", countPath: path + ".parallelism"}
 	w.controllerLabels = jobLabels
+	if textOf(spec.ManagedBy) != batchv1.JobControllerName {
+		w.managedBy = textOf(spec.ManagedBy)
+	}
 	if spec.Completions != nil && *spec.Completions < w.pods() {
 		w.count, w.countPath = spec.Completions, path+".completions"
 	}
@@ -134,10 +144,13 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 	queue := w.meta.Labels[queueLabel]
 	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))
-		pod.UnknownTolerations = true
+		pod.GetsTolerations = true
 	}
-	// The field is either misspelt, and then kubectl refuses it, or a newer Kubernetes has it.
-	at := slices.IndexFunc(unknownFields, func(field string) bool { return strings.HasPrefix(field, w.podPath+".") })
+	if w.managedBy != "" {
+		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "where the controller "+clip(w.managedBy)+" runs it")
+	}
+	// An unknown field is either a mistake, and then kubectl refuses the object, or a rule of a newer version.
+	at := slices.IndexFunc(unknownFields, func(field string) bool { return !isStatusField(field) })
 	if at >= 0 {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "the unknown field "+unknownFields[at])
 	}
@@ -152,12 +165,15 @@ type podSet struct {
 	labels, annotations map[string]string
 	// podGroup names its PodGroup, if it has one.
 	podGroup string
+	// waitsForPodGroup is set when the scheduler leaves the pods pending until their PodGroup exists.
+	waitsForPodGroup bool
 	// The paths lead to the labels and annotations in the object at place.
 	place, labelPath, annotationPath string
 }
 
 // readPods returns the pods of a workload, and notes what the user should know about them.
 func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
+	w.meta.Namespace = cmp.Or(w.meta.Namespace, r.namespace)
 	pod := w.podSpec(unknown)
 	if pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
 		r.note(place, "metadata.annotations: its pods do not get "+HoldAnnotation+" from here; put that in their template")
@@ -187,15 +203,18 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 	}
 	if set.podGroup = set.labels[coschedulingLabel]; w.pod.SchedulingGroup != nil {
 		set.podGroup = textOf(w.pod.SchedulingGroup.PodGroupName)
+		set.waitsForPodGroup = true
 	}
 	r.noteAnnotations(w, set)
 	return set, nil
 }
 
+// isStatusField reports whether a field is in the status, where a newer cluster prints more that does not bear on placement.
+func isStatusField(field string) bool { return strings.HasPrefix(field, "status.") }
+
 func unknownNotes(fields []string) (notes []string) {
 	for _, field := range fields {
-		// A newer cluster prints more here, and none of it bears on placement.
-		if !strings.HasPrefix(field, "status.") {
+		if !isStatusField(field) {
 			notes = append(notes, field+": unknown field, which the advice leaves out")
 		}
 	}

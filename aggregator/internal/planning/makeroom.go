@@ -33,6 +33,9 @@ type roomMaker struct {
 	asks  []admission.Ask
 	limit int
 	plans int
+	// sawUnevaluated is set once some room was unsure only because a rule was not evaluated.
+	// A second search then counts such room too, and has allowUnevaluated set.
+	sawUnevaluated, allowUnevaluated bool
 }
 
 // MakeRoom takes a request that has passed manifest.Check. budgetsOf returns the disruption budgets that cover a pod.
@@ -51,13 +54,28 @@ func MakeRoom(ctx context.Context, f advisor.Fleet, ask *headroomv1.MakeRoomRequ
 		m.one = proto.CloneOf(request.GetPods()[0])
 	}
 	m.one.Count, m.one.EveryNode, m.asks = 1, false, workload.Resident("", m.one).Requests
-	// The search looks for sure room. The advice on the whole request still has the doubts of these rules.
-	m.one.UnevaluatedHardRules = nil
-	m.one.AntiAffinity = nil
 	advice, err := advise(ctx, f, request)
 	if err != nil || placed(advice) {
 		return &headroomv1.MovePlan{Advice: advice, Warnings: notes}, err
 	}
+	best, err := m.search(ctx)
+	if err == nil && best == nil && m.sawUnevaluated {
+		m.allowUnevaluated = true
+		m.plans = 0
+		best, err = m.search(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if best == nil {
+		best = &headroomv1.MovePlan{Advice: advice, Warnings: append([]string{fmt.Sprintf("no way was found with at most %d moves", m.limit)}, m.warnings()...)}
+	}
+	best.Warnings = append(best.Warnings, notes...)
+	return best, nil
+}
+
+// search returns the shortest plan that it finds, or nil.
+func (m *roomMaker) search(ctx context.Context) (*headroomv1.MovePlan, error) {
 	var best *headroomv1.MovePlan
 	for _, nodes := range m.domains() {
 		plan, err := m.within(ctx, nodes)
@@ -65,16 +83,13 @@ func MakeRoom(ctx context.Context, f advisor.Fleet, ask *headroomv1.MakeRoomRequ
 			return nil, err
 		}
 		if plan != nil {
-			best, m.limit = plan, len(plan.GetMoves())-1
+			best = plan
+			m.limit = len(plan.GetMoves()) - 1
 		}
 		if m.limit == 0 || m.plans >= maxPlans {
 			break
 		}
 	}
-	if best == nil {
-		best = &headroomv1.MovePlan{Advice: advice, Warnings: append([]string{fmt.Sprintf("no way was found with at most %d moves", m.limit)}, m.warnings()...)}
-	}
-	best.Warnings = append(best.Warnings, notes...)
 	return best, nil
 }
 
@@ -185,7 +200,18 @@ func (m *roomMaker) room(ctx context.Context, node *fleet.Node) (int32, error) {
 	if err != nil {
 		return 0, err
 	}
-	return fits.GetPods()[0].GetCount(), nil
+	room := fits.GetPods()[0]
+	if room.GetPossible() == room.GetCount() {
+		return room.GetCount(), nil
+	}
+	onlyUnevaluated := !slices.ContainsFunc(room.GetNodes()[0].GetDoubts(), func(doubt *headroomv1.Doubt) bool {
+		return !workload.IsUnevaluated(doubt.GetCause())
+	})
+	m.sawUnevaluated = m.sawUnevaluated || onlyUnevaluated
+	if onlyUnevaluated && m.allowUnevaluated {
+		return room.GetPossible(), nil
+	}
+	return room.GetCount(), nil
 }
 
 // oneMore returns few pods, beside those chosen, without which a node is sure to take one more copy. It returns nil if there are none.

@@ -83,6 +83,7 @@ func (s *Service) DrawTopology(ctx context.Context, request *headroomv1.CountTop
 // candidates, only the part's nodes, so that devices which nodes share go to those.
 func podsWithin(part survey.Part, request *headroomv1.PlacementRequest) *headroomv1.PlacementRequest {
 	plain := &headroomv1.PlacementRequest{ResourceClaims: request.GetResourceClaims(), Options: &headroomv1.PlacementOptions{}}
+	plain.SkippedWorkloads = request.GetSkippedWorkloads()
 	for _, gang := range request.GetGangs() {
 		plain.Pods = append(plain.Pods, gang.GetWorkers())
 	}

@@ -19,16 +19,11 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxNamedDoubts bounds how many hard rules, and how many skipped workloads, each placement of a pod names.
-const maxNamedDoubts = 10
-
 // Names is where the classes and claims that a pod names are looked up.
 type Names struct {
 	fleet.View
 	// Claims is the request's own, by fleet.ClaimKey.
 	Claims map[string]*headroomv1.ResourceClaim
-	// SkippedWorkloads is the request's own.
-	SkippedWorkloads []string
 }
 
 // Devices is what a pod asks for by class, selector or claim.
@@ -74,7 +69,6 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 	for _, feature := range p.Spec.GetUnmodelledFeatures() {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
 	}
-	p.addUnevaluated()
 	if err := p.addLimits(); err != nil {
 		return nil, err
 	}
@@ -100,26 +94,6 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 		p.Shape = p.shape(p.Either...)
 	}
 	return &p, nil
-}
-
-// addUnevaluated doubts the pod on every node for its hard rules, and for the workloads that were skipped beside it.
-func (p *Pod) addUnevaluated() {
-	const notEvaluated = headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED
-	if len(p.Spec.GetAntiAffinity()) > 0 {
-		p.addUnknown(notEvaluated, "not evaluated: required pod anti-affinity")
-	}
-	rules := p.Spec.GetUnevaluatedHardRules()
-	for _, rule := range rules[:min(len(rules), maxNamedDoubts)] {
-		p.addUnknown(notEvaluated, "not evaluated: "+rule)
-	}
-	namespaceRule := p.names.NamespaceRule(cmp.Or(p.Spec.GetNamespace(), corev1.NamespaceDefault))
-	if namespaceRule != "" && !p.Spec.GetCreated() {
-		p.addUnknown(notEvaluated, "not evaluated: "+namespaceRule)
-	}
-	skipped := p.names.SkippedWorkloads
-	for _, name := range skipped[:min(len(skipped), maxNamedDoubts)] {
-		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED, name+" was skipped, and its pods need room too")
-	}
 }
 
 // Shares reports whether placing the pod on one node can change what another has for it.

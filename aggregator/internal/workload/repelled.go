@@ -19,12 +19,9 @@ type Repelled struct {
 // domain is the nodes that have one value of a label. The zero value is all nodes.
 type domain struct{ key, value string }
 
-// RepelledIn finds the running pods whose anti-affinity may select a pod.
-func RepelledIn(view fleet.View, spec *headroomv1.PodSpec) Repelled {
+// repelledIn finds the running pods whose anti-affinity may select a pod.
+func repelledIn(view fleet.View, spec *headroomv1.PodSpec) Repelled {
 	var r Repelled
-	if spec.GetNodeName() != "" {
-		return r // No scheduler sees the pod.
-	}
 	for node, running := range view.PodsWithAntiAffinity() {
 		for i := range running.AntiAffinity {
 			term := &running.AntiAffinity[i]
@@ -65,25 +62,6 @@ func (r Repelled) Doubts(nodeLabels map[string]string) []admission.Doubt {
 	return doubts
 }
 
-// DoubtAmong doubts each pod of a request that the anti-affinity of another of its pods may select.
-func DoubtAmong(pods []*Pod) {
-	repelling := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return len(pod.AntiAffinity) == 0 })
-	for _, pod := range pods {
-		if len(pod.AntiAffinity) > 0 {
-			continue // Its own anti-affinity is a doubt already.
-		}
-		at := slices.IndexFunc(repelling, func(other *Pod) bool {
-			return slices.ContainsFunc(other.AntiAffinity, func(term fleet.AntiAffinityTerm) bool { return term.MaySelect(pod.Spec) })
-		})
-		if at >= 0 {
-			pod.Unknowns = append(pod.Unknowns, antiAffinityDoubt(repelling[at].Name))
-		}
-	}
-}
-
 func antiAffinityDoubt(other string) admission.Doubt {
-	return admission.Doubt{
-		Cause:   headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED,
-		Message: "not evaluated: the required anti-affinity of " + other + ", which may select this pod",
-	}
+	return NotEvaluated("the required anti-affinity of " + other + ", which may select this pod")
 }

@@ -756,11 +756,11 @@ type PodSpec struct {
 	AntiAffinity []*PodAffinityTerm `protobuf:"bytes,22,rep,name=anti_affinity,json=antiAffinity,proto3" json:"anti_affinity,omitempty"`
 	// The API server has admitted the pod already, so it adds no more tolerations.
 	Created bool `protobuf:"varint,23,opt,name=created,proto3" json:"created,omitempty"`
-	// One of the hard rules may add tolerations, as a runtime class or a queue's
-	// flavor does. A taint then makes the verdict MAY_FAIL and not NO_FIT.
-	UnknownTolerations bool `protobuf:"varint,24,opt,name=unknown_tolerations,json=unknownTolerations,proto3" json:"unknown_tolerations,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The pod has a runtime class or a queue, which can add tolerations. Until the
+	// pod is created, a taint then makes the verdict MAY_FAIL and not NO_FIT.
+	GetsTolerations bool `protobuf:"varint,24,opt,name=gets_tolerations,json=getsTolerations,proto3" json:"gets_tolerations,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
@@ -954,9 +954,9 @@ func (x *PodSpec) GetCreated() bool {
 	return false
 }
 
-func (x *PodSpec) GetUnknownTolerations() bool {
+func (x *PodSpec) GetGetsTolerations() bool {
 	if x != nil {
-		return x.UnknownTolerations
+		return x.GetsTolerations
 	}
 	return false
 }
@@ -1738,7 +1738,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
-	"\x11_max_alternatives\"\xb0\v\n" +
+	"\x11_max_alternatives\"\xaa\v\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1766,8 +1766,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x06labels\x18\x14 \x03(\v2 .headroom.v1.PodSpec.LabelsEntryR\x06labels\x12%\n" +
 	"\x0eunknown_labels\x18\x15 \x03(\tR\runknownLabels\x12A\n" +
 	"\ranti_affinity\x18\x16 \x03(\v2\x1c.headroom.v1.PodAffinityTermR\fantiAffinity\x12\x18\n" +
-	"\acreated\x18\x17 \x01(\bR\acreated\x12/\n" +
-	"\x13unknown_tolerations\x18\x18 \x01(\bR\x12unknownTolerations\x1a;\n" +
+	"\acreated\x18\x17 \x01(\bR\acreated\x12)\n" +
+	"\x10gets_tolerations\x18\x18 \x01(\bR\x0fgetsTolerations\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
