@@ -117,26 +117,6 @@ func TestPodThatNamesTheHoldOfItsBindingIsAsAnyOther(t *testing.T) {
 	}...)
 }
 
-func TestBindChecksAgainAndGoesOnWithoutPostgres(t *testing.T) {
-	url := pgtest.URL(t)
-	var pending []string
-	for _, name := range []string{"a", "b", "c"} {
-		pending = append(pending, podObject(cpus(name, 9), "", "", justBound))
-	}
-	s, _ := watching(t, aggregator.ServeConfig{DatabaseURL: url, Extender: aggregator.ExtenderConfig{Enforce: true, Bind: true}}, pending...)
-	bind := func(name string) string {
-		return fmt.Sprintf(`{"PodName": %q, "PodNamespace": "default", "PodUID": %[1]q, "Node": "n1"}`, name)
-	}
-	s.expect(exchange{binding, bind("a"), 200, `{"Error":""}`}, exchange{"GET /v1/holds/bind-a", "", 200, active})
-	execute(t, url, "ALTER TABLE holds RENAME TO away")
-	s.expect([]exchange{
-		{binding, bind("b"), 200, `{"Error":""}`},
-		{binding, bind("c"), 200, "Headroom: n1: needs 9 CPUs on one NUMA node"},
-		{"GET /metrics", "", 200, `headroom_extender_binds_total{result="unheld"} 1`},
-		{"GET /metrics", "", 200, `headroom_extender_binds_total{result="held"} 1`},
-	}...)
-}
-
 func TestRecordedCallsOfTheRealScheduler(t *testing.T) {
 	files, _ := filepath.Glob("../../shared/data/extender/*.jsonl")
 	if files == nil {

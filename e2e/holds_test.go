@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
@@ -28,10 +30,17 @@ func expectCLI(t *testing.T, cases []cliCase) {
 // serveForCLI starts the server that the CLI then asks, and returns its address.
 func serveForCLI(t *testing.T, flags string) string {
 	t.Helper()
+	_, address := startForCLI(t, flags)
+	return address
+}
+
+// startForCLI is serveForCLI for a test that also stops the server.
+func startForCLI(t *testing.T, flags string) (*programs.Process, string) {
+	t.Helper()
 	server := programs.Start(t, "headroom", strings.Fields("serve --data-dir data --http-address 127.0.0.1:0 --grpc-address 127.0.0.1:0 --in-cluster=false "+flags)...)
 	address := server.Await(`msg=serving http=(\S+)`)[0]
 	t.Setenv("HEADROOM_SERVER", address)
-	return address
+	return server, address
 }
 
 func TestCLIKeepsAHoldUntilItIsReleased(t *testing.T) {
@@ -63,6 +72,62 @@ func TestCLIKeepsAHoldUntilItIsReleased(t *testing.T) {
 		{"hold -f small.yaml --id A", 2, "lower-case"},
 		{"hold -f small.yaml --ttl 0", 2, "ttl"},
 	})
+}
+
+func TestCLIAndUISayWhatBecameOfAHold(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const (
+		node = "---\n{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {unschedulable: %t}, status: {allocatable: {cpu: 8, memory: 8Gi, pods: 10}}}\n"
+		pool = "---\n{apiVersion: headroom.dev/v1, kind: ResourcePool, metadata: {name: site}, spec: {resources: [{name: licence, scalar: 20}]}}\n"
+		pod  = `---
+{apiVersion: v1, kind: Pod, metadata: {name: p, uid: u, annotations: {headroom.dev/hold: solve}},
+  spec: {nodeName: n1, containers: [{name: app}]}, status: {phase: Running}}`
+	)
+	unchanged := pool + fmt.Sprintf(node, "n1", false)
+	for name, content := range map[string]string{
+		"before.yaml": unchanged + fmt.Sprintf(node, "n2", false),
+		"after.yaml":  unchanged + fmt.Sprintf(node, "n2", true) + pod,
+	} {
+		if err := os.WriteFile(name, []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	server, _ := startForCLI(t, "--from before.yaml")
+	expectCLI(t, []cliCase{
+		{"hold --cpus 1 --class licence=15 --id solve --owner ann --candidates n1", 0, "is active"},
+		{"hold --cpus 1 --id train --owner ann --candidates n2", 0, "is active"},
+	})
+	server.Stop(syscall.SIGTERM)
+
+	address := serveForCLI(t, "--from after.yaml")
+	programs.Eventually(t, func() error {
+		got := runCLI(t, "holds")
+		if !strings.Contains(got.Stdout, "fulfilled") || !strings.Contains(got.Stdout, "cordoned") {
+			return fmt.Errorf("got %+v", got)
+		}
+		return nil
+	})
+	expectCLI(t, []cliCase{
+		{"holds", 0, "Hold solve keeps pools or declared resources taken for 1 pod still running."},
+		{"holds train", 0, "Hold train lost 1 place on n2: the node is cordoned."},
+		{"doctor", 1, "hold train has lost a place, since the node is cordoned"},
+		{"fits --class licence=1", 0, "room for 5 more"},
+	})
+	for path, want := range map[string]string{
+		"/holds":       "lost a place",
+		"/holds/train": "on n2: the node is cordoned",
+		"/holds/solve": "stay taken until 1 of its pods have ended",
+	} {
+		response, err := http.Get("http://" + address + path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		page, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		if err != nil || !strings.Contains(string(page), want) {
+			t.Errorf("%s lacks %q: %v\n%s", path, want, err, page)
+		}
+	}
 }
 
 func TestCLIExplainsPodsAndFindsProblems(t *testing.T) {

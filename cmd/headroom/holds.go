@@ -22,7 +22,8 @@ func holdCommand() *cobra.Command {
 		Long: `Advise on a workload and keep the room for it in one step: for all of its pods, or
 for none. The workload is given as for 'headroom advise'. Pods take up the hold by
 naming it in the annotation headroom.dev/hold. It ends when their nodes report
-them, when it is released, or when its time runs out.
+them, when it is released, or when its time runs out. What a pod has taken of
+pools and declared resources stays taken until that pod ends.
 
 Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 		Example: `  headroom hold -f job.yaml --gang --require-level rack --id training && kubectl apply -f job.yaml
@@ -79,7 +80,7 @@ func holdsCommand() *cobra.Command {
 	request := &headroomv1.ListHoldsRequest{}
 	cmd.Flags().StringVar(&request.Owner, "owned-by", "", "list only the holds of this `owner`")
 	cmd.Flags().StringVar(&request.Node, "node", "", "list only the holds on this `node`")
-	cmd.Flags().BoolVar(&request.Ended, "ended", false, "also list those that have ended")
+	cmd.Flags().BoolVar(&request.Ended, "ended", false, "also list those that have ended and keep nothing")
 	q := newServerQuery(cmd, func(q *query, args []string) error {
 		fleet, err := q.open(cmd)
 		if err != nil {

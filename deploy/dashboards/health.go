@@ -46,7 +46,7 @@ func healthBoard() board {
 		}, {
 			graph("Extender latency", "The 99th percentile, waits for earlier pods included.", seconds,
 				query{"{{instance}} {{verb}}", slowestPercent("verb", "headroom_extender_call_duration_seconds")}),
-			graph("Extender binds", "Unheld ones were made while Postgres or the watch was away.", perSecond,
+			graph("Extender binds", "Binds fail while Postgres or the watch is away.", perSecond,
 				query{"{{instance}} {{result}}", ownRate("result", `headroom_extender_binds_total{@cluster}`)}),
 			list("Background computations", "Metrics that are too slow for a scrape.",
 				column{"Age", seconds, "time() - " + once("instance, computation", `headroom_computation_timestamp_seconds{@cluster}`)},

@@ -15,6 +15,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -65,6 +66,33 @@ func TestWorkloadsUnderTheRealScheduler(t *testing.T) {
 			})
 		}
 		p.await(t, "/v1/holds/train", "HOLD_STATE_FULFILLED")
+	})
+	t.Run("a pod starts elsewhere when the node of its hold is cordoned", func(t *testing.T) {
+		heldNode := p.nodes[2].Name
+		setCordoned := func(cordoned bool) {
+			patch := fmt.Appendf(nil, `{"spec": {"unschedulable": %t}}`, cordoned)
+			_, err := p.Client.CoreV1().Nodes().Patch(t.Context(), heldNode, types.MergePatchType, patch, metav1.PatchOptions{})
+			check(t, err)
+		}
+		spec := guaranteed(1, 0)
+		spec.RestartPolicy = corev1.RestartPolicyNever
+		job := p.workload(t, "batch/v1", "Job", "moved", "completions: 1", "labels: {app: moved}, annotations: {headroom.dev/hold: moved}", spec)
+		p.run(t, 0, job, "hold", "-f", "-", "--candidates", heldNode)
+		setCordoned(true)
+		defer setCordoned(false)
+		p.await(t, "/v1/holds/moved", "the node is cordoned")
+		wantIn(t, p.run(t, 1, "", "doctor"), "hold moved has lost a place, since the node is cordoned")
+
+		p.create(t, "/apis/batch/v1/namespaces/jobs/jobs", job)
+		p.awaitPods(t, "app=moved", allRunning(1))
+		p.await(t, "/v1/holds/moved", "HOLD_STATE_FULFILLED")
+		wantIn(t, p.run(t, 0, "", "holds", "moved"), "Hold moved lost 1 place on "+heldNode+": the node is cordoned.")
+
+		// The lab runs no garbage collector, so the Job's pod is deleted separately.
+		inBackground := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+		check(t, p.Client.BatchV1().Jobs("jobs").Delete(t.Context(), "moved", inBackground))
+		check(t, p.Client.CoreV1().Pods("jobs").DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "app=moved"}))
+		p.awaitPods(t, "", allRunning(5))
 	})
 	t.Run("a refusal is in the pod's status, and why explains it", func(t *testing.T) {
 		p.create(t, "/apis/apps/v1/namespaces/jobs/deployments", p.workload(t, "apps/v1", "Deployment", "wide", "selector: {matchLabels: {app: wide}}", "labels: {app: wide}", guaranteed(18, 0)))

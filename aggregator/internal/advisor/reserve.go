@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/admission"
+	"github.com/headroom/headroom/aggregator/internal/class"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/supply"
 	"github.com/headroom/headroom/aggregator/internal/workload"
@@ -53,28 +54,59 @@ func (p *plan) members() (members []fleet.Member, named bool) {
 	}
 	named = true
 	pods := map[asked]*fleet.Pod{}
+	rules := map[asked]*headroomv1.PodSpec{}
 	for _, a := range p.accepted {
 		key := asked{a.pod, fmt.Sprint(a.Raw)}
 		if pods[key] == nil {
 			pods[key] = workload.Resident("", a.pod.Resolved(a.Raw))
+			rules[key] = withNodeRules(a.pod.Resolved(a.Raw), a.pod.Spec)
 		}
 		own, namespace := *pods[key], a.pod.Spec.GetNamespace()
 		own.Name, own.Held = cmp.Or(namespace, "default")+"/"+a.label, true
-		m := fleet.Member{Node: a.name, Namespace: namespace, Name: a.label, Rank: a.rank, ByName: a.pod.Spec.GetNeedsKubelet(), Pod: &own}
+		m := fleet.Member{
+			Node:      a.name,
+			Namespace: namespace,
+			Name:      a.label,
+			Rank:      a.rank,
+			ByName:    a.pod.Spec.GetNeedsKubelet(),
+			Pod:       &own,
+			Rules:     rules[key],
+		}
 		given := p.given(a)
 		named = named && (len(a.pod.Requests) == 0 || given != nil || a.Raw != nil)
 		for _, g := range given {
-			if g.Want != nil {
-				m.Devices = append(m.Devices, heldDevice(g))
+			if g.Want == nil {
+				continue
 			}
+			device := heldDevice(g)
+			if g.Item.Origin == class.Declared {
+				device.Beside = fleet.DeclaredBeside(&g.Item, a.node.Stock, p.fleet.Far)
+			}
+			m.Devices = append(m.Devices, device)
 		}
 		members = append(members, m)
 	}
 	return members, named
 }
 
+// withNodeRules gives a spec the rules of another that say which nodes its pod may go to.
+func withNodeRules(spec, from *headroomv1.PodSpec) *headroomv1.PodSpec {
+	spec.NodeName = from.GetNodeName()
+	spec.NodeSelector = from.GetNodeSelector()
+	spec.NodeAffinity = from.GetNodeAffinity()
+	spec.Tolerations = from.GetTolerations()
+	return spec
+}
+
 func heldDevice(g supply.Given) fleet.HeldDevice {
-	d := fleet.HeldDevice{Resource: g.Item.Resource, Pool: g.Item.Pool, ID: g.Item.ID, Use: g.Use, Numbers: g.Numbers}
+	d := fleet.HeldDevice{
+		Resource: g.Item.Resource,
+		Pool:     g.Item.Pool,
+		ID:       g.Item.ID,
+		Use:      g.Use,
+		Numbers:  g.Numbers,
+		Variant:  fleet.Variant(g.Item.Device),
+	}
 	if g.Item.Far {
 		d.Scope = fleet.PoolScope(g.Item.Device)
 	}

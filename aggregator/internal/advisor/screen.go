@@ -54,6 +54,9 @@ func NewScreen(spec *headroomv1.PodSpec) (*Screen, error) {
 // Managed reports whether a resource manager could have a say on the pod, on some node.
 func (s *Screen) Managed() bool { return s.raw.Shape.Managed() }
 
+// MeetsHeldClaims reports whether the pod has claims, and holds keep devices that several nodes reach.
+func (s *Screen) MeetsHeldClaims(v fleet.View) bool { return v.FarHeld && len(s.spec.GetClaims()) > 0 }
+
 // Nodes returns a finding for each name. It fails only when ctx ends.
 func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
 	byKind := map[unique.Handle[string]]*Finding{}
@@ -65,7 +68,7 @@ func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding
 	}
 	findings, sieve := make([]*Finding, len(names)), admission.NewSieve[*Finding](s.raw.Shape)
 	for i, row := range roster.Named(f.View, names) {
-		if _, stale := row.Reported(f.StaleBefore); stale || !row.Modelled || row.Reserved || f.FarHeld && len(s.spec.GetClaims()) > 0 {
+		if _, stale := row.Reported(f.StaleBefore); stale || !row.Modelled || row.Reserved || s.MeetsHeldClaims(f.View) {
 			findings[i] = s.Node(f, row.Node)
 		} else {
 			findings[i] = sieve.Answer(&row.Outline, func() *Finding {
@@ -87,7 +90,7 @@ func (s *Screen) Node(f Fleet, node *fleet.Node) *Finding {
 	if node == nil {
 		return s.withoutModel()
 	}
-	pod, held := s.raw, node.Reserved() || f.FarHeld && len(s.spec.GetClaims()) > 0
+	pod, held := s.raw, node.Reserved() || s.MeetsHeldClaims(f.View)
 	if held {
 		pod = s.withDevices(f.View)
 	}

@@ -16,7 +16,6 @@ import (
 // The results of a call to bind.
 const (
 	held    = "held"
-	unheld  = "unheld"
 	plain   = "plain"
 	refused = "refused"
 	failed  = "failed"
@@ -65,27 +64,33 @@ func (e *Extender) bindPod(ctx context.Context, call extenderv1.ExtenderBindingA
 	return result, nil
 }
 
+// hold keeps the pod's room on its node, where that is called for. If it cannot, it fails, and
+// the scheduler's own ignorable setting decides whether the pod is bound without a hold.
 func (e *Extender) hold(ctx context.Context, pod *service.Pod, node string) (result string, _ error) {
-	switch screening, err := e.screen(pod); {
-	case !e.enforcesOn(pod) || errors.Is(err, service.ErrInvalid):
+	if !e.enforcesOn(pod) {
+		return plain, nil
+	}
+	screening, err := e.screen(pod)
+	switch {
+	case errors.Is(err, service.ErrInvalid):
 		return plain, nil
 	case err != nil:
-		return unheld, nil //nolint:nilerr // The pod is bound all the same.
+		return failed, fmt.Errorf("cannot judge the pod: %w", err)
 	case !e.enforcesAt(screening, node, nil) || !screening.Managed() && screening.HoldCount() == 0:
 		return plain, nil
 	}
-	var binding service.Binding
-	var err error
+	var refusal *advisor.Finding
+	passes := func(found *advisor.Finding) bool { return !e.refuses(found) }
 	e.service.Await(ctx, time.Now().Add(reportWait), func() bool {
-		binding, err = e.service.HoldToBind(ctx, pod, node, func(found *advisor.Finding) bool { return !e.refuses(found) })
-		return binding.Refusal == nil || !binding.Refusal.Passing
+		refusal, err = e.service.HoldToBind(ctx, pod, node, passes)
+		return refusal == nil || !refusal.Passing
 	})
 	switch {
-	case binding.Refusal != nil:
+	case err != nil:
+		return failed, fmt.Errorf("cannot hold the pod's room: %w", err)
+	case refusal != nil:
 		e.countRefusals("bind", 1, 0)
-		return refused, fmt.Errorf("%s: %s", node, binding.Refusal.Reason)
-	case err != nil || !binding.Stored:
-		return unheld, nil //nolint:nilerr // The pod is bound all the same.
+		return refused, fmt.Errorf("%s: %s", node, refusal.Reason)
 	}
 	return held, nil
 }

@@ -53,7 +53,7 @@ type Config struct {
 type Extender struct {
 	Config
 	service *service.Service
-	// last is the latest pod that was let through, and may be on its way to a node.
+	// last is the latest pod that was let through to several nodes, and may be on its way to one.
 	last atomic.Pointer[passage]
 	// Waits for the watch and for reports have an allowance each, so that the first cannot use up the second's.
 	forWatch, forReports allowance
@@ -62,6 +62,7 @@ type Extender struct {
 	refusals, binds *prometheus.CounterVec
 	unjudged        prometheus.Counter
 	missingHolds    prometheus.Counter
+	bindingWaits    prometheus.Counter
 }
 
 // New returns one that has yet to be registered.
@@ -77,7 +78,7 @@ func New(s *service.Service, config Config) *Extender {
 		}, []string{"verb", "mode"}),
 		binds: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "headroom_extender_binds_total",
-			Help: "Calls to bind, by result: held, unheld (Postgres or the watch was away), plain (no hold was called for), refused or failed.",
+			Help: "Calls to bind, by result: held, plain (no hold was called for), refused, or failed (as when Postgres or the watch was away).",
 		}, []string{"result"}),
 		unjudged: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "headroom_extender_unjudged_total", Help: "Filter calls that got no judgment, since the cluster was not known as it stands or the pod is past a limit.",
@@ -85,8 +86,11 @@ func New(s *service.Service, config Config) *Extender {
 		missingHolds: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "headroom_extender_missing_holds_total", Help: "Filter calls for a pod whose annotation names a hold that has no place for it.",
 		}),
+		bindingWaits: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "headroom_extender_binding_waits_total", Help: "Filter calls that waited to learn the node of the previous pod.",
+		}),
 	}
-	for _, result := range []string{held, unheld, plain, refused, failed} {
+	for _, result := range []string{held, plain, refused, failed} {
 		e.binds.WithLabelValues(result)
 	}
 	return e
@@ -94,7 +98,7 @@ func New(s *service.Service, config Config) *Extender {
 
 // Register adds the routes and the metrics.
 func (e *Extender) Register(mux *http.ServeMux, registry prometheus.Registerer) {
-	registry.MustRegister(e.calls, e.refusals, e.binds, e.unjudged, e.missingHolds)
+	registry.MustRegister(e.calls, e.refusals, e.binds, e.unjudged, e.missingHolds, e.bindingWaits)
 	for verb, answer := range map[string]func(context.Context, []byte) ([]byte, error){
 		"filter": e.filter, "prioritize": e.prioritize, "preempt": e.preempt, "bind": e.bind,
 	} {

@@ -37,6 +37,8 @@ type passage struct {
 // judgment is a pod on the offered nodes at one moment.
 type judgment struct {
 	*service.Screening
+	// findings has one for each node.
+	findings []*advisor.Finding
 	// enforced and shadow have a refusal or nil for each node.
 	enforced, shadow []*advisor.Finding
 	// modelled is set when some node that passes has a model. passing is set when a refusal should end with a report.
@@ -54,7 +56,12 @@ func (e *Extender) judge(ctx context.Context, o *offer) (*judgment, error) {
 		return nil, err
 	}
 	findings, err := screening.Judge(ctx, o.names)
-	j := &judgment{Screening: screening, enforced: findings, shadow: make([]*advisor.Finding, len(findings))}
+	j := &judgment{
+		Screening: screening,
+		findings:  findings,
+		enforced:  slices.Clone(findings),
+		shadow:    make([]*advisor.Finding, len(findings)),
+	}
 	enforcing := e.enforcesOn(o.pod)
 	for i, found := range findings {
 		switch {
@@ -75,9 +82,12 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 		return nil, err
 	}
 	enforcing := e.enforcesOn(o.pod)
+	// Only a watch can tell when a pod that was let through has been bound.
+	tracking := enforcing && e.service.Watching()
+	watched := e.service.Watched(o.pod)
 	j, err := e.judge(ctx, &o)
-	if enforcing && e.service.Watching() {
-		j, err = e.judgeInStep(ctx, &o, j, err)
+	if tracking && err == nil {
+		j, err = e.judgeInStep(ctx, &o, j)
 	}
 	if err != nil {
 		e.unjudged.Inc()
@@ -91,18 +101,23 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 	}
 	e.countRefusals("filter", countRefused(j.enforced), countRefused(j.shadow))
 	e.noteShadow(&o, j.shadow)
+	if tracking {
+		e.assume(&o, j, watched)
+	}
 	return o.filtered(j.enforced), nil
 }
 
 // judgeInStep waits, briefly, for what the scheduler knows and the fleet does not yet.
-func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment, err error) (*judgment, error) {
-	if err != nil {
-		return nil, err
-	}
+func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment) (_ *judgment, err error) {
 	// The scheduler asks about the next pod while the last is still being bound.
 	if last := e.last.Load(); last != nil && last.pod.ObjectUID != o.pod.ObjectUID && j.matters() {
-		e.service.Await(ctx, last.at.Add(bindingWait), func() bool { return e.service.Placed(last.pod) })
-		if j, err = e.judge(ctx, o); err != nil {
+		deadline := last.at.Add(bindingWait)
+		if time.Now().Before(deadline) && !e.service.Placed(last.pod) {
+			e.bindingWaits.Inc()
+			e.service.Await(ctx, deadline, func() bool { return e.service.Placed(last.pod) })
+		}
+		j, err = e.judge(ctx, o)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -120,14 +135,13 @@ func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment, err e
 			a.spend(left, func(deadline time.Time) { e.service.Await(ctx, deadline, look) })
 		}
 	}
-	if !j.passes() && slices.ContainsFunc(j.enforced, func(f *advisor.Finding) bool { return !f.Permanent }) {
+	// The scheduler may be the first to know that a pod has ended, or that the node of a hold is lost.
+	isTemporary := func(f *advisor.Finding) bool { return !f.Permanent }
+	if !j.passes() && (j.HasPlace() || slices.ContainsFunc(j.enforced, isTemporary)) {
 		retry(&e.forWatch, watchWait, func() bool { return j.passing })
 	}
 	if err == nil && !j.passes() && j.passing {
 		retry(&e.forReports, reportWait, func() bool { return !j.passing })
-	}
-	if err == nil && j.passes() && j.matters() {
-		e.last.Store(&passage{o.pod, time.Now()})
 	}
 	return j, err
 }

@@ -39,6 +39,7 @@ type Fleet struct {
 	dra         dra
 	definitions definitions
 	holds       btree.Map[string, *Hold]
+	grants      map[MemberKey]*Grant
 	generations btree.Map[string, int64]
 	// farKeepers has, by node, what promises keep of the devices that several nodes reach.
 	farKeepers map[string][]kept

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/class"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Hold is one revision of a hold. It is immutable.
@@ -15,11 +16,20 @@ type Hold struct {
 	Active bool
 	// Done has, for the members that need no room kept any more, their pods' UIDs.
 	Done map[int]string
+	// Lost has the members whose nodes cannot take their pods, as last recorded.
+	Lost map[int]LostPlace
+}
+
+// LostPlace says why a member's pod cannot go to its node. It is stored as JSON.
+type LostPlace struct {
+	Pod    string `json:"pod"`
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
 }
 
 // Plan is what no revision of a hold changes.
 type Plan struct {
-	// Serial is the store's, and below 0 for a hold that could not be stored.
+	// Serial is the store's.
 	Serial int64
 	ID     string
 	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
@@ -39,7 +49,9 @@ type Member struct {
 	// ByName is set when a pod of its name, on its node, is it without a Ticket.
 	ByName bool
 	// Pod has a UID only if it existed when the hold was taken.
-	Pod     *Pod
+	Pod *Pod
+	// Rules is the pod's spec with its tolerations and node selectors. Like members share one.
+	Rules   *headroomv1.PodSpec
 	Devices []HeldDevice
 }
 
@@ -50,6 +62,11 @@ type HeldDevice struct {
 	Scope string
 	class.Use
 	Numbers []class.Span
+	// Variant is as the function of that name gives it.
+	Variant string
+	// Beside has the names of the other resources that its pool and its node declared when
+	// the hold was taken. It is nil unless the device is a declared resource or a pool's.
+	Beside []string
 }
 
 // Ticket is how a pod names its place in a hold.
@@ -70,6 +87,13 @@ type Promise struct {
 
 // Member returns the one that is promised.
 func (p Promise) Member() *Member { return &p.Members[p.Index] }
+
+const (
+	// FloorScope has the generation of every scope that has none of its own.
+	FloorScope = "floor"
+	// resourcePoolsScope is common to all ResourcePools, since two aggregators may know one pool by two names.
+	resourcePoolsScope = "pools"
+)
 
 // NodeScope names a node as something that holds race for.
 func NodeScope(node string) string { return "node/" + node }
@@ -122,6 +146,9 @@ func (p *Plan) Scopes() (scopes []string) {
 			if d.Scope != "" {
 				scopes = append(scopes, d.Scope)
 			}
+			if d.Scope != "" && d.Beside != nil {
+				scopes = append(scopes, resourcePoolsScope)
+			}
 		}
 	}
 	slices.Sort(scopes)
@@ -151,7 +178,7 @@ func (p *Plan) Suits(index int, pod *Pod) bool {
 	}
 }
 
-// SetHolds installs the latest revisions of some holds together with the
+// SetHolds installs the latest revisions of some holds and grants together with the
 // generations that they led to, so that no view has one without the other.
 func (f *Fleet) SetHolds(c Changes) {
 	f.edit(func() {
@@ -161,13 +188,17 @@ func (f *Fleet) SetHolds(c Changes) {
 				kept[h.Serial] = true
 			}
 			for _, old := range f.holds.Values() {
-				if old.Serial > 0 && !kept[old.Serial] {
+				if !kept[old.Serial] {
 					f.setHold(&Hold{Plan: old.Plan})
 				}
 			}
 		}
 		for _, h := range c.Holds {
 			f.setHold(h)
+		}
+		f.setGrants(c)
+		if _, pruned := c.Generations[FloorScope]; pruned {
+			f.generations.Clear()
 		}
 		for scope, generation := range c.Generations {
 			f.generations.Set(scope, generation)
@@ -237,11 +268,30 @@ func (v View) HoldFor(pod *Pod) (found *Hold) {
 	return found
 }
 
+// Holds returns the active holds in order of id, in a list that the caller may change.
+func (v View) Holds() []*Hold { return v.holds.Values() }
+
+// Taker returns the pod that has taken up a promise, or nil.
+func (v View) Taker(p Promise) *Pod {
+	node := v.Get(p.Member().Node)
+	if node == nil {
+		return nil
+	}
+	at := slices.Index(node.Promises, p)
+	if at < 0 {
+		return nil
+	}
+	return node.Takers[at]
+}
+
 // HoldCount returns how many are active.
 func (v View) HoldCount() int { return v.holds.Len() }
 
-// Generation returns how many holds have been taken in a scope.
+// Generation returns a number that rises whenever a hold is taken in a scope.
 func (v View) Generation(scope string) int64 {
-	generation, _ := v.generations.Get(scope)
+	generation, found := v.generations.Get(scope)
+	if !found {
+		generation, _ = v.generations.Get(FloorScope)
+	}
 	return generation
 }

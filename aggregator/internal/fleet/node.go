@@ -30,6 +30,7 @@ type Sources struct {
 	// Pods is those that the Kubernetes API has bound to the node, in the order that it did.
 	Pods     []*Pod
 	Promises []Promise
+	Grants   []*Grant
 	// pooled is the devices that its ResourceSlices have.
 	pooled class.Stock
 	// deleted is when its Node was, unless it has come back.
@@ -42,7 +43,7 @@ func (s Sources) Exists() bool {
 }
 
 func (s Sources) isEmpty() bool {
-	return !s.Exists() && len(s.Pods)+len(s.pooled)+len(s.Promises) == 0 && s.NUMATotals == nil && s.deleted.IsZero()
+	return !s.Exists() && len(s.Pods)+len(s.pooled)+len(s.Promises)+len(s.Grants) == 0 && s.NUMATotals == nil && s.deleted.IsZero()
 }
 
 func (s Sources) stray() int {
@@ -146,7 +147,7 @@ func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Fac
 	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
 	pods.unsettle()
 	f.Kind, f.Outline = unique.Make(f.Model.Signature(f.Setting)), f.Model.Outline(f.Setting)
-	pods.settleStock(s.Promises)
+	pods.settleStock(s)
 	return f
 }
 

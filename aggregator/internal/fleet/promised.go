@@ -78,35 +78,58 @@ func (n *Node) Reserved() bool {
 	return len(n.Promises) > 0 && slices.ContainsFunc(n.Residents, func(p *Pod) bool { return p.Held && p.UID == "" })
 }
 
-// kept is a device of a hold that still counts.
+// kept is a device of a hold or of a grant that still counts.
 type kept struct {
 	HeldDevice
+	// promise is zero for a grant's device.
+	promise   Promise
 	namespace string
 	// taker is the name of the pod that it is for, once that is known.
 	taker string
 }
 
-func (f *Facts) keptDevices(promises []Promise) (own, far []kept) {
-	for i, p := range promises {
+// keptDevices returns what a node's promises and grants keep of its own devices, and of those that several nodes reach.
+func (f *Facts) keptDevices(s Sources) (own, far []kept) {
+	add := func(k kept) {
+		moved := k.mayHaveMoved(f.stock)
+		if k.Scope == "" || moved {
+			own = append(own, k)
+		}
+		if k.Scope != "" || moved {
+			far = append(far, k)
+		}
+	}
+	for _, g := range s.Grants {
+		namespace, _, _ := strings.Cut(g.Pod.Name, "/")
+		for _, d := range g.Devices {
+			add(kept{HeldDevice: d, namespace: namespace, taker: g.Pod.Name})
+		}
+	}
+	for i, p := range s.Promises {
+		if p.DoneBy != "" {
+			continue
+		}
+		grant := s.Grant(p.Key())
 		for _, d := range p.Member().Devices {
-			k := kept{HeldDevice: d, namespace: p.Member().Namespace}
+			if grant != nil && slices.ContainsFunc(grant.Devices, d.isPartOfSame) {
+				continue
+			}
+			k := kept{HeldDevice: d, promise: p, namespace: p.Member().Namespace}
 			if f.Takers[i] != nil {
 				k.taker = f.Takers[i].Name
 			}
-			switch {
-			case p.DoneBy != "":
-			case d.Scope == "":
-				own = append(own, k)
-			default:
-				far = append(far, k)
-			}
+			add(k)
 		}
 	}
 	return own, far
 }
 
-// keep takes the devices of holds out of a stock, which it changes. Where a
-// device has gone to another, one like it is kept in its place.
+func (d HeldDevice) isPartOfSame(other HeldDevice) bool {
+	return d.Resource == other.Resource && d.Pool == other.Pool && d.ID == other.ID
+}
+
+// keep takes the devices of holds and grants out of a stock, which it changes.
+// Where a device has gone to another, one like it is kept in its place.
 func keep(stock class.Stock, devices []kept) {
 	if len(devices) == 0 {
 		return
@@ -121,9 +144,14 @@ func keep(stock class.Stock, devices []kept) {
 			}
 		}
 	}
+	var declared []kept
 	for _, d := range devices {
 		at, known := places[name{d.Resource, d.Pool, d.ID}]
-		if !known || stock[at].Origin == class.Plugin || stock[at].Origin == class.DRA && claimed[d.taker] {
+		if !known || stock[at].Origin == class.Declared {
+			declared = append(declared, d)
+			continue
+		}
+		if stock[at].Origin == class.Plugin || claimed[d.taker] {
 			continue
 		}
 		it := &stock[at]
@@ -133,7 +161,7 @@ func keep(stock class.Stock, devices []kept) {
 				d.Capacity = append(d.Capacity, c.Total)
 			}
 		}
-		if !it.Fits(it.Used, d.Use) && it.Origin == class.DRA {
+		if !it.Fits(it.Used, d.Use) {
 			if other := slices.IndexFunc(stock, func(other class.Item) bool {
 				return other.Resource == it.Resource && other.Membership == it.Membership && other.Rules == it.Rules &&
 					other.Status == class.Ready && other.Fits(other.Used, d.Use)
@@ -144,6 +172,7 @@ func keep(stock class.Stock, devices []kept) {
 		it.TakeNumbers(d.Use, d.Numbers)
 		it.Holdings = append(slices.Clip(it.Holdings), class.Holding{Namespace: d.namespace, Use: d.Use, Held: true})
 	}
+	keepDeclared(stock, declared)
 }
 
 // markDue counts devices of plugins as promised to the pods that the report
@@ -182,9 +211,12 @@ func (v View) Unheld(nodes []string, dropped func(Promise) bool) View {
 			s := node.Sources
 			s.Promises = slices.DeleteFunc(slices.Clone(s.Promises), dropped)
 			v.nodes.Set(name, rowOf(node.with(s, node.shelf)))
-			if node.farKept != nil {
-				farChanged, v.farKeepers[name] = true, v.Get(name).farKept
-			}
+		}
+		// A promise keeps its far devices also when its node has been deleted.
+		isDropped := func(k kept) bool { return k.promise.Plan != nil && dropped(k.promise) }
+		if slices.ContainsFunc(v.farKeepers[name], isDropped) {
+			v.farKeepers[name] = slices.DeleteFunc(slices.Clone(v.farKeepers[name]), isDropped)
+			farChanged = true
 		}
 	}
 	if farChanged {

@@ -48,11 +48,13 @@ type NodeTaker struct {
 
 // Changes is what the store has committed, but for nodes.
 type Changes struct {
-	Holds       []*Hold
+	Holds  []*Hold
+	Grants []*Grant
+	// Generations has every scope's whenever it has that of FloorScope.
 	Generations map[string]int64
 	// Definitions counts their revisions. It may be 0 if none is new.
 	Definitions int64
-	// Whole is set when Holds has every active one.
+	// Whole is set when Holds and Grants have every active one.
 	Whole bool
 	// Cursor is where to go on from.
 	Cursor string

@@ -193,9 +193,9 @@ func shelve(pooled, reported class.Stock, catalog *class.Catalog, knows func(Poo
 	return shelf{classified(stock, catalog), catalog}
 }
 
-func (c *census) settleStock(promises []Promise) {
+func (c *census) settleStock(s Sources) {
 	stock := slices.Clip(c.stock)
-	own, far := c.keptDevices(promises)
+	own, far := c.keptDevices(s)
 	if c.farKept = far; len(own)+len(c.arrivals)+len(c.departures) > 0 {
 		stock = slices.Clone(stock)
 		c.markDepartures(stock)

@@ -106,7 +106,7 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 		case !s.Exists():
 			f.nodes.Delete(name)
 			// A hold outlives its node, and may still be renewed or taken up.
-			_, far := (&Facts{Takers: make([]*Pod, len(s.Promises))}).keptDevices(s.Promises)
+			_, far := (&Facts{Takers: make([]*Pod, len(s.Promises))}).keptDevices(s)
 			moved, keptChanged = moved || known, f.setFarKept(name, far) || keptChanged
 		case known && !factsChanged:
 			f.nodes.Set(name, rowOf(&Node{Name: name, Sources: s, Facts: old.Node.Facts}))

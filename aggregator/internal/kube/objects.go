@@ -73,6 +73,7 @@ func Pod(object *corev1.Pod) *service.Pod {
 		}
 	}
 	p.Spec = spec
+	p.Scheduling = schedulingOf(object)
 	return p
 }
 

@@ -108,6 +108,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(cont
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { s.commitReports(ctx) })
+	running.Go(func() { s.keepUpHolds(ctx, log) })
 	running.Go(func() { s.attend(ctx, log, duties) })
 	running.Go(func() { repeat(ctx, log, "follow heartbeats", s.staleAfter/6, s.followHeartbeats) })
 	running.Go(func() {
@@ -153,9 +154,6 @@ func (s *Service) round(ctx context.Context, ticked, tidy bool) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	changed, err := s.save(ctx)
-	if ticked && s.Fleet.View().HoldCount() > 0 {
-		err = errors.Join(err, s.store.ExpireHolds(ctx))
-	}
 	if s.chores.outdated.Swap(false) || ticked || changed {
 		err = errors.Join(err, s.catchUp(ctx))
 	}
@@ -184,7 +182,7 @@ func (s *Service) save(ctx context.Context) (changed bool, err error) {
 		return err
 	}
 	if len(finished) > 0 {
-		err = saved(s.store.FinishMembers(ctx, finished), func() {
+		err = saved(s.finishMembers(ctx, finished), func() {
 			maps.DeleteFunc(c.finished, func(serial int64, members map[int]string) bool { return maps.Equal(members, finished[serial]) })
 		})
 	}

@@ -166,7 +166,10 @@ func (s *Service) explain(ctx context.Context, one subject, adviseWaiting func(*
 func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice, error) {
 	now, request := s.Now(), &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}, Options: &headroomv1.PlacementOptions{}}
 	now.View = unheld(now.View, bindPrefix+p.ObjectUID)
-	places := openMembers(now.View, p.Pod)
+	places, lost := splitLost(now, openMembers(now.View, p.Pod), p.Spec)
+	if len(places) == 0 {
+		now.View = withoutPlace(now.View, lost)
+	}
 	var freed []fleet.Promise
 	for _, place := range places {
 		if node := place.Member().Node; !slices.Contains(request.GetOptions().GetCandidates(), node) {
@@ -179,6 +182,8 @@ func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice
 	case err != nil:
 	case len(places) > 0:
 		advice.Warnings = append(advice.Warnings, fmt.Sprintf("hold %s keeps its place, so no other node was considered", places[0].ID))
+	case len(lost) > 0:
+		advice.Warnings = append(advice.Warnings, fmt.Sprintf("hold %s has lost its place on %s, so it is scheduled as any other pod", lost[0].ID, lost[0].Member().Node))
 	case p.Ticket != nil:
 		advice.Warnings = append(advice.Warnings, fmt.Sprintf("no active hold %.253q has a place for it, so it is scheduled as any other pod", p.Ticket.Hold))
 	}
@@ -222,6 +227,7 @@ func (s *Service) Diagnose() *headroomv1.DiagnoseResponse {
 		})
 	}
 	now.Watching = now.Watching && now.Partial == nil
-	response.Nodes, response.Problems = int32(now.Len()), append(response.Problems, advisor.Diagnose(now)...)
+	response.Nodes = int32(now.Len())
+	response.Problems = slices.Concat(response.Problems, lostPlaceProblems(now), advisor.Diagnose(now))
 	return response
 }

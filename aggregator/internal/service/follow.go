@@ -67,7 +67,7 @@ func (s *Service) catchUp(ctx context.Context) error {
 		f.definitions = changes.Definitions
 	}
 	f.cursor, f.began, f.at = changes.Cursor, reading, time.Now()
-	if changes.Whole || len(changes.Holds)+len(changes.Generations) > 0 {
+	if changes.Whole || len(changes.Holds)+len(changes.Grants)+len(changes.Generations) > 0 {
 		s.Fleet.SetHolds(changes)
 		for _, h := range changes.Holds {
 			for _, m := range h.Members {

@@ -165,6 +165,12 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 	if err != nil || members == nil {
 		return &headroomv1.CreateHoldResponse{Advice: advice}, err
 	}
+	// Nothing checks for expiry while there are no holds. Without a check now, that time would pass for an outage.
+	if now.HoldCount() == 0 {
+		if err := s.expireHolds(ctx); err != nil {
+			return nil, Mark(ErrUnavailable, err)
+		}
+	}
 	terms.Advice = advice
 	plan := fleet.NewPlan(terms.GetId(), advisor.Doubtful(advice), members)
 	plan.NoteEarlier(now.View, s.boundNaming(plan.ID))
@@ -230,12 +236,16 @@ func (s *Service) changeHold(ctx context.Context, by Holder, id string, change f
 		return nil, err
 	}
 	if s.store != nil && validID(id) {
+		// This decides whether the hold's time has run out, and stores the grants that must outlast a release.
+		if err := s.expireHolds(ctx); err != nil {
+			return nil, Mark(ErrUnavailable, err)
+		}
 		h, err := change()
+		if err != nil {
+			return nil, Mark(ErrUnavailable, err)
+		}
 		if h != nil {
 			return s.committed(ctx, by, h), nil
-		}
-		if err = cmp.Or(err, s.store.ExpireHolds(ctx)); err != nil {
-			return nil, Mark(ErrUnavailable, err)
 		}
 	}
 	ended, err := s.GetHold(ctx, id)
@@ -265,7 +275,7 @@ func (s *Service) RenewHold(ctx context.Context, by Holder, request *headroomv1.
 	return h, err
 }
 
-// ReleaseHold ends a hold, unless it has ended.
+// ReleaseHold ends a hold, unless it has ended. Pods that have taken it up keep their grants.
 func (s *Service) ReleaseHold(ctx context.Context, by Holder, id string) (*headroomv1.Hold, error) {
 	return s.changeHold(ctx, by, id, func() (*fleet.HoldRecord, error) { return s.store.ReleaseHold(ctx, id, by.only()) })
 }

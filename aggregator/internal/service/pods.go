@@ -23,7 +23,10 @@ type Pod struct {
 	Spec *headroomv1.PodSpec
 	// Reason and Message are the scheduler's while it finds no node, or the kubelet's on rejecting it.
 	Reason, Message string
+	Scheduling
 }
+
+func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == fleet.Staying }
 
 func (p *Pod) isMirror() bool { return p.ObjectUID != p.UID }
 
@@ -45,6 +48,19 @@ type pods struct {
 	byName map[string]*Pod
 	// unscheduled has those of them that wait for a node.
 	unscheduled map[string]*Pod
+	// nominated has the unscheduled pods that have a nominated node.
+	nominated map[string]*Pod
+	// assumed has the pods that filter has let through. The watch may not have shown them yet.
+	assumed map[string]*assumedPod
+}
+
+func newPods() pods {
+	return pods{
+		byName:      map[string]*Pod{},
+		unscheduled: map[string]*Pod{},
+		nominated:   map[string]*Pod{},
+		assumed:     map[string]*assumedPod{},
+	}
 }
 
 // Pod returns one by NAMESPACE/NAME, or nil.
@@ -72,7 +88,7 @@ func (s *Service) SetPod(p *Pod) {
 		old = nil
 	}
 	// What a claim will take is unknown until it is allocated.
-	if p.Node == "" && p.Fate == fleet.Staying && len(p.Spec.GetClaims()) == 0 {
+	if p.awaitsNode() && len(p.Spec.GetClaims()) == 0 {
 		s.Fleet.SetWaiting(p.Name, p.Pod)
 	} else {
 		s.Fleet.SetWaiting(p.Name, nil)
@@ -83,9 +99,11 @@ func (s *Service) SetPod(p *Pod) {
 	}
 	s.pods.mu.Lock()
 	s.pods.byName[p.Name] = p
-	if delete(s.pods.unscheduled, p.Name); p.Node == "" && p.Fate == fleet.Staying {
+	delete(s.pods.unscheduled, p.Name)
+	if p.awaitsNode() {
 		s.pods.unscheduled[p.Name] = p
 	}
+	s.pods.trackUnbound(p)
 	s.pods.mu.Unlock()
 	s.changes.announce()
 }
@@ -109,6 +127,7 @@ func (s *Service) RemovePod(p *Pod) {
 	s.scores.forget(p)
 	s.Fleet.SetWaiting(p.Name, nil)
 	s.pods.mu.Lock()
+	s.pods.forgetUnbound(p)
 	delete(s.pods.byName, p.Name)
 	delete(s.pods.unscheduled, p.Name)
 	s.pods.mu.Unlock()
@@ -122,7 +141,8 @@ func (s *Service) placePod(p *Pod, resident fleet.Pod) {
 	}
 	s.Fleet.SetPod(p.Node, resident, time.Now())
 	s.records.change(p.Node, nil)
-	if s.chores.touch(p.Node); p.Ticket != nil {
+	s.chores.touch(p.Node)
+	if p.Ticket != nil {
 		s.forfeitElsewhere(p)
 	}
 }

@@ -81,16 +81,17 @@ type Service struct {
 	binding [256]sync.Mutex
 	seed    maphash.Seed
 	races   atomic.Int64
-	// unstored has the expiry of each *fleet.Plan that only this aggregator knows of.
-	unstored      sync.Map
-	unstoredCount atomic.Int64
+	// settling lets one goroutine at a time match pods with the places of holds.
+	settling     sync.Mutex
+	unsavedHolds unsavedHolds
+	grantChecks  grantChecks
 }
 
 // New returns a service with an empty fleet, whose nodes go stale after a silence.
 func New(staleAfter time.Duration) *Service {
 	s := &Service{
 		staleAfter: staleAfter, tallies: make(chan *advisor.Tallies, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
-		pods:   pods{byName: map[string]*Pod{}, unscheduled: map[string]*Pod{}},
+		pods:   newPods(),
 		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
 	}
 	s.tallies <- advisor.NewTallies(defaultCompanion)

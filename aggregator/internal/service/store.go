@@ -30,6 +30,8 @@ type Store interface {
 	ReleaseHold(ctx context.Context, id, caller string) (*fleet.HoldRecord, error)
 	FinishMembers(ctx context.Context, done map[int64]map[int]string) error
 	ExpireHolds(context.Context) error
+	SaveGrants(context.Context, []*fleet.Grant) error
+	SaveLostPlaces(context.Context, map[fleet.MemberKey]*fleet.LostPlace) error
 
 	SaveIncidents(context.Context, []*headroomv1.Incident) error
 	Incident(ctx context.Context, id int64) (*headroomv1.Incident, error)

@@ -61,17 +61,12 @@ func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *fleet.Changes
 		return err
 	})
 	batch.Queue(`SELECT count(*) FROM definitions`).QueryRow(func(row pgx.Row) error { return row.Scan(&c.Definitions) })
-	c.Generations = map[string]int64{}
-	queue(`SELECT scope, generation FROM generations`, `true`, func(rows pgx.Rows) error {
-		var scope string
-		var generation int64
-		_, err := pgx.ForEachRow(rows, []any{&scope, &generation}, func() error {
-			c.Generations[scope] = generation
-			return nil
-		})
+	queueGenerations(&batch, cursor, c)
+	queue(selectGrants, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
+		c.Grants, err = pgx.CollectRows(rows, scanGrant)
 		return err
 	})
-	queue(`SELECT serial, id, CASE WHEN ended_at IS NULL THEN plan END, done FROM holds`, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
+	queue(`SELECT serial, id, CASE WHEN ended_at IS NULL THEN plan END, done, lost_places FROM holds`, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
 		c.Holds, err = pgx.CollectRows(rows, scanRevision)
 		return err
 	})

@@ -22,8 +22,11 @@ import (
 // callersLock is the first key of each caller's advisory lock: "hold" in ASCII.
 const callersLock = 0x686f6c64
 
+// podsUsingResources counts the grants of a hold that have not ended.
+const podsUsingResources = `(SELECT count(*) FROM grants WHERE hold_serial = holds.serial AND grants.ended_at IS NULL)`
+
 const holdColumns = `serial, id, owner, coalesce(idempotency_key, ''), state, created_at, expires_at, ended_at, ttl, pods,
-	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest, created_by`
+	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest, created_by, lost_places, ` + podsUsingResources
 
 func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
 	h := &fleet.HoldRecord{Hold: &headroomv1.Hold{}}
@@ -31,8 +34,10 @@ func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
 	var created, expires time.Time
 	var ended *time.Time
 	var ttl time.Duration
+	var lost map[int]fleet.LostPlace
 	err := row.Scan(append([]any{
 		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl, &h.Pods, &h.Waiting, &h.Nodes, &h.Digest, &h.CreatedBy,
+		&lost, &h.PodsUsingResources,
 	}, more...)...)
 	if err != nil {
 		return nil, err
@@ -40,6 +45,10 @@ func scanHold(row pgx.Row, more ...any) (*fleet.HoldRecord, error) {
 	h.State = headroomv1.HoldState(headroomv1.HoldState_value["HOLD_STATE_"+strings.ToUpper(state)])
 	if h.CreatedAt, h.ExpiresAt, h.Ttl = timestamppb.New(created), timestamppb.New(expires), durationpb.New(ttl); ended != nil {
 		h.EndedAt = timestamppb.New(*ended)
+	}
+	for _, index := range slices.Sorted(maps.Keys(lost)) {
+		place := lost[index]
+		h.LostPlaces = append(h.LostPlaces, &headroomv1.LostPlace{Pod: place.Pod, Node: place.Node, Reason: place.Reason})
 	}
 	return h, nil
 }
@@ -58,11 +67,7 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 			return nil, err
 		}
 	}
-	scopes := plan.Scopes()
-	next, nodes := make([]int64, len(scopes)), []string{}
-	for i, scope := range scopes {
-		next[i] = seen(scope) + 1
-	}
+	nodes := []string{}
 	for _, m := range plan.Members {
 		nodes = append(nodes, m.Node)
 	}
@@ -71,16 +76,8 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 		if err := checkQuota(ctx, tx, terms, len(plan.Members)); err != nil {
 			return err
 		}
-		// Scopes are in order, so two holds cannot deadlock.
-		tag, err := tx.Exec(ctx, `
-			INSERT INTO generations AS stored (scope, generation) SELECT * FROM unnest($1::text[], $2::bigint[])
-			ON CONFLICT (scope) DO UPDATE SET generation = excluded.generation, changed = excluded.changed
-			WHERE stored.generation = excluded.generation - 1`, scopes, next)
-		if err != nil {
+		if err := advanceGenerations(ctx, tx, plan.Scopes(), seen); err != nil {
 			return err
-		}
-		if tag.RowsAffected() < int64(len(scopes)) {
-			return fleet.ErrRaced
 		}
 		taken, err = scanHold(tx.QueryRow(ctx, `
 			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice, created_by)
@@ -106,7 +103,7 @@ func checkQuota(ctx context.Context, tx pgx.Tx, terms fleet.HoldRecord, pods int
 	var holds, held int
 	var batch pgx.Batch
 	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, callersLock, terms.GetCreatedBy())
-	batch.Queue(`SELECT count(*), coalesce(sum(pods), 0) FROM holds WHERE created_by = $1 AND ended_at IS NULL AND expires_at > now()`, terms.GetCreatedBy()).
+	batch.Queue(`SELECT count(*), coalesce(sum(pods), 0) FROM holds WHERE created_by = $1 AND ended_at IS NULL`, terms.GetCreatedBy()).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&holds, &held) })
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
@@ -147,7 +144,7 @@ func (s *Store) HoldByKey(ctx context.Context, owner, key string) (*fleet.HoldRe
 // Holds returns so many of those with a serial below one, the newest first.
 func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*fleet.HoldRecord, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT `+holdColumns+` FROM holds
-		WHERE serial < $1 AND ($2 OR ended_at IS NULL) AND $3 IN ('', owner) AND ($4 = '' OR $4 = ANY (nodes))
+		WHERE serial < $1 AND ($2 OR ended_at IS NULL OR `+podsUsingResources+` > 0) AND $3 IN ('', owner) AND ($4 = '' OR $4 = ANY (nodes))
 		ORDER BY serial DESC LIMIT $5`, below, filter.GetEnded(), filter.GetOwner(), filter.GetNode(), limit) // CollectRows has its error.
 	holds, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*fleet.HoldRecord, error) { return scanHold(row) })
 	if err != nil {
@@ -156,10 +153,10 @@ func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, 
 	return holds, nil
 }
 
-// changeHold returns nil unless the hold of the id in $1 is active, within its time, and that of the caller in $2 if there is one.
+// changeHold returns nil unless the hold of the id in $1 is active, and that of the caller in $2 if there is one.
 func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*fleet.HoldRecord, error) {
 	h, err := scanHold(s.pool.QueryRow(ctx, `UPDATE holds SET changed = DEFAULT, `+set+`
-		WHERE id = $1 AND ended_at IS NULL AND expires_at > now() AND $2 IN ('', created_by) RETURNING `+holdColumns, args...))
+		WHERE id = $1 AND ended_at IS NULL AND $2 IN ('', created_by) RETURNING `+holdColumns, args...))
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, nil
@@ -198,21 +195,37 @@ func (s *Store) FinishMembers(ctx context.Context, done map[int64]map[int]string
 	return nil
 }
 
-// ExpireHolds ends those past their time. The database's clock is the only one, so that a renewal cannot cross it.
-func (s *Store) ExpireHolds(ctx context.Context) error {
-	_, err := s.pool.Exec(ctx, `UPDATE holds SET changed = DEFAULT, state = 'expired', ended_at = expires_at
-		WHERE serial IN (SELECT serial FROM holds WHERE ended_at IS NULL AND expires_at <= now() ORDER BY serial FOR UPDATE)`)
-	if err != nil {
-		return fmt.Errorf("expire holds: %w", err)
+// SaveLostPlaces records why places are lost. A nil place is usable again.
+func (s *Store) SaveLostPlaces(ctx context.Context, places map[fleet.MemberKey]*fleet.LostPlace) error {
+	changes := map[int64]map[int]*fleet.LostPlace{}
+	for key, place := range places {
+		if changes[key.Serial] == nil {
+			changes[key.Serial] = map[int]*fleet.LostPlace{}
+		}
+		if place != nil {
+			place = &fleet.LostPlace{Pod: storable(place.Pod), Node: place.Node, Reason: storable(place.Reason)}
+		}
+		changes[key.Serial][key.Index] = place
+	}
+	var batch pgx.Batch
+	for _, serial := range slices.Sorted(maps.Keys(changes)) {
+		batch.Queue(`UPDATE holds SET changed = DEFAULT, lost_places = jsonb_strip_nulls(lost_places || $2) WHERE serial = $1`, serial, changes[serial])
+	}
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("save the places that holds have lost: %w", err)
 	}
 	return nil
 }
 
 // Prune deletes what has been over for long enough. The holds without advice are the extender's.
+// A hold stays for as long as its pods use its resources, so that users can see who has those.
 func (s *Store) Prune(ctx context.Context, keep fleet.Retention) error {
 	var batch pgx.Batch
-	batch.Queue(`DELETE FROM holds WHERE ended_at < now() - CASE WHEN advice IS NULL THEN $1::interval ELSE $2::interval END`, keep.BindHolds, keep.Holds)
+	batch.Queue(`DELETE FROM holds WHERE ended_at < now() - CASE WHEN advice IS NULL THEN $1::interval ELSE $2::interval END
+		AND `+podsUsingResources+` = 0`, keep.BindHolds, keep.Holds)
+	batch.Queue(`DELETE FROM grants WHERE ended_at < now() - $1::interval`, keep.Holds)
 	batch.Queue(`DELETE FROM incidents WHERE time < now() - $1::interval`, keep.Incidents)
+	queuePruneGenerations(&batch) // It comes last, since it keeps holds waiting until the commit.
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("delete old holds and incidents: %w", err)
 	}

@@ -18,7 +18,9 @@ import (
 type storedPlan struct {
 	Doubtful bool `json:"doubtful,omitempty"`
 	// Specs is PodSpecs as protobuf.
-	Specs   [][]byte        `json:"specs"`
+	Specs [][]byte `json:"specs"`
+	// Rules is PodSpecs as protobuf too.
+	Rules   [][]byte        `json:"rules,omitempty"`
 	Members []storedMember  `json:"members"`
 	Earlier map[string]bool `json:"earlier,omitempty"`
 }
@@ -29,8 +31,9 @@ type storedMember struct {
 	Name      string `json:"name"`
 	Rank      int    `json:"rank,omitempty"`
 	ByName    bool   `json:"byName,omitempty"`
-	// Spec is an index.
+	// Spec and Rules are indexes.
 	Spec    int            `json:"spec,omitempty"`
+	Rules   int            `json:"rules,omitempty"`
 	UID     string         `json:"uid,omitempty"`
 	Ticket  *storedTicket  `json:"ticket,omitempty"`
 	Devices []storedDevice `json:"devices,omitempty"`
@@ -50,11 +53,62 @@ type storedDevice struct {
 	Units    int64      `json:"units"`
 	Capacity []int64    `json:"capacity,omitempty"`
 	Numbers  [][2]int64 `json:"numbers,omitempty"`
+	Variant  string     `json:"variant,omitempty"`
+	// Beside keeps an empty list apart from none.
+	Beside []string `json:"beside,omitzero"`
+}
+
+func encodeDevices(devices []fleet.HeldDevice) (stored []storedDevice) {
+	for _, d := range devices {
+		device := storedDevice{
+			Resource: d.Resource,
+			Pool:     d.Pool,
+			ID:       d.ID,
+			Scope:    d.Scope,
+			Units:    d.Units,
+			Capacity: d.Capacity,
+			Variant:  d.Variant,
+			Beside:   d.Beside,
+		}
+		for _, span := range d.Numbers {
+			device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
+		}
+		stored = append(stored, device)
+	}
+	return stored
+}
+
+func decodeDevices(stored []storedDevice) (devices []fleet.HeldDevice) {
+	for _, d := range stored {
+		device := fleet.HeldDevice{
+			Resource: d.Resource,
+			Pool:     d.Pool,
+			ID:       d.ID,
+			Scope:    d.Scope,
+			Use:      class.Use{Units: d.Units, Capacity: d.Capacity},
+			Variant:  d.Variant,
+			Beside:   d.Beside,
+		}
+		for _, span := range d.Numbers {
+			device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})
+		}
+		devices = append(devices, device)
+	}
+	return devices
 }
 
 func encodePlan(p *fleet.Plan) ([]byte, error) {
 	stored, specs := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}, map[fleet.Demand]int{}
+	rules := map[*headroomv1.PodSpec]int{}
 	for _, m := range p.Members {
+		if _, known := rules[m.Rules]; !known && m.Rules != nil {
+			encoded, err := proto.Marshal(m.Rules)
+			if err != nil {
+				return nil, err
+			}
+			rules[m.Rules] = len(stored.Rules)
+			stored.Rules = append(stored.Rules, encoded)
+		}
 		if _, known := specs[m.Pod.Demand]; !known {
 			spec, err := proto.Marshal(m.Pod.Demand.Spec())
 			if err != nil {
@@ -66,13 +120,8 @@ func encodePlan(p *fleet.Plan) ([]byte, error) {
 			Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName,
 			Spec: specs[m.Pod.Demand], UID: m.Pod.UID, Ticket: (*storedTicket)(m.Pod.Ticket),
 		}
-		for _, d := range m.Devices {
-			device := storedDevice{Resource: d.Resource, Pool: d.Pool, ID: d.ID, Scope: d.Scope, Units: d.Units, Capacity: d.Capacity}
-			for _, span := range d.Numbers {
-				device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
-			}
-			member.Devices = append(member.Devices, device)
-		}
+		member.Rules = rules[m.Rules]
+		member.Devices = encodeDevices(m.Devices)
 		stored.Members = append(stored.Members, member)
 	}
 	return json.Marshal(stored)
@@ -91,6 +140,15 @@ func decodePlan(id string, encoded []byte) (*fleet.Plan, error) {
 		}
 		pods[i] = workload.Resident("", spec)
 	}
+	rules := make([]*headroomv1.PodSpec, len(stored.Rules))
+	for i, encoded := range stored.Rules {
+		rules[i] = &headroomv1.PodSpec{}
+		if err := proto.Unmarshal(encoded, rules[i]); err != nil {
+			return nil, err
+		}
+	}
+	// A pod whose rules were not stored is taken to tolerate every taint.
+	tolerant := &headroomv1.PodSpec{Tolerations: []*headroomv1.Toleration{{Operator: "Exists"}}}
 	members := make([]fleet.Member, len(stored.Members))
 	for i, m := range stored.Members {
 		if m.Spec < 0 || m.Spec >= len(pods) {
@@ -99,12 +157,10 @@ func decodePlan(id string, encoded []byte) (*fleet.Plan, error) {
 		pod := *pods[m.Spec]
 		pod.Name, pod.UID, pod.Ticket, pod.Held = cmp.Or(m.Namespace, "default")+"/"+m.Name, m.UID, (*fleet.Ticket)(m.Ticket), true
 		members[i] = fleet.Member{Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName, Pod: &pod}
-		for _, d := range m.Devices {
-			device := fleet.HeldDevice{Resource: d.Resource, Pool: d.Pool, ID: d.ID, Scope: d.Scope, Use: class.Use{Units: d.Units, Capacity: d.Capacity}}
-			for _, span := range d.Numbers {
-				device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})
-			}
-			members[i].Devices = append(members[i].Devices, device)
+		members[i].Devices = decodeDevices(m.Devices)
+		members[i].Rules = tolerant
+		if m.Rules >= 0 && m.Rules < len(rules) {
+			members[i].Rules = rules[m.Rules]
 		}
 	}
 	plan := fleet.NewPlan(id, stored.Doubtful, members)
@@ -116,7 +172,7 @@ func decodePlan(id string, encoded []byte) (*fleet.Plan, error) {
 func scanRevision(row pgx.CollectableRow) (*fleet.Hold, error) {
 	h := &fleet.Hold{Plan: &fleet.Plan{}}
 	var plan []byte
-	if err := row.Scan(&h.Serial, &h.ID, &plan, &h.Done); err != nil || plan == nil {
+	if err := row.Scan(&h.Serial, &h.ID, &plan, &h.Done, &h.Lost); err != nil || plan == nil {
 		return h, err
 	}
 	decoded, err := decodePlan(h.ID, plan)

@@ -212,20 +212,23 @@ const (
 	// A kind of object cannot be read from the Kubernetes API, or written to it.
 	ProblemKind_PROBLEM_KIND_KUBERNETES_API ProblemKind = 7
 	ProblemKind_PROBLEM_KIND_DATABASE       ProblemKind = 8
+	// A hold has a place on a node that can no longer take its pod.
+	ProblemKind_PROBLEM_KIND_LOST_PLACE ProblemKind = 20
 )
 
 // Enum value maps for ProblemKind.
 var (
 	ProblemKind_name = map[int32]string{
-		0: "PROBLEM_KIND_UNSPECIFIED",
-		1: "PROBLEM_KIND_NO_EXPORTER",
-		2: "PROBLEM_KIND_STALE_REPORT",
-		3: "PROBLEM_KIND_FAILED_SOURCE",
-		4: "PROBLEM_KIND_UNREADABLE_POLICY",
-		5: "PROBLEM_KIND_NOT_MODELLED",
-		6: "PROBLEM_KIND_UNKNOWN_NODE",
-		7: "PROBLEM_KIND_KUBERNETES_API",
-		8: "PROBLEM_KIND_DATABASE",
+		0:  "PROBLEM_KIND_UNSPECIFIED",
+		1:  "PROBLEM_KIND_NO_EXPORTER",
+		2:  "PROBLEM_KIND_STALE_REPORT",
+		3:  "PROBLEM_KIND_FAILED_SOURCE",
+		4:  "PROBLEM_KIND_UNREADABLE_POLICY",
+		5:  "PROBLEM_KIND_NOT_MODELLED",
+		6:  "PROBLEM_KIND_UNKNOWN_NODE",
+		7:  "PROBLEM_KIND_KUBERNETES_API",
+		8:  "PROBLEM_KIND_DATABASE",
+		20: "PROBLEM_KIND_LOST_PLACE",
 	}
 	ProblemKind_value = map[string]int32{
 		"PROBLEM_KIND_UNSPECIFIED":       0,
@@ -237,6 +240,7 @@ var (
 		"PROBLEM_KIND_UNKNOWN_NODE":      6,
 		"PROBLEM_KIND_KUBERNETES_API":    7,
 		"PROBLEM_KIND_DATABASE":          8,
+		"PROBLEM_KIND_LOST_PLACE":        20,
 	}
 )
 
@@ -1419,7 +1423,7 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x14POD_FATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14POD_FATE_TERMINATING\x10\x01\x12\x12\n" +
 	"\x0ePOD_FATE_ENDED\x10\x02\x12\x15\n" +
-	"\x11POD_FATE_REJECTED\x10\x03*\xa6\x02\n" +
+	"\x11POD_FATE_REJECTED\x10\x03*\xc3\x02\n" +
 	"\vProblemKind\x12\x1c\n" +
 	"\x18PROBLEM_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18PROBLEM_KIND_NO_EXPORTER\x10\x01\x12\x1d\n" +
@@ -1429,7 +1433,8 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x19PROBLEM_KIND_NOT_MODELLED\x10\x05\x12\x1d\n" +
 	"\x19PROBLEM_KIND_UNKNOWN_NODE\x10\x06\x12\x1f\n" +
 	"\x1bPROBLEM_KIND_KUBERNETES_API\x10\a\x12\x19\n" +
-	"\x15PROBLEM_KIND_DATABASE\x10\b2\xc0\x02\n" +
+	"\x15PROBLEM_KIND_DATABASE\x10\b\x12\x1b\n" +
+	"\x17PROBLEM_KIND_LOST_PLACE\x10\x142\xc0\x02\n" +
 	"\x10DiagnosisService\x12D\n" +
 	"\aExplain\x12\x1b.headroom.v1.ExplainRequest\x1a\x1c.headroom.v1.ExplainResponse\x12V\n" +
 	"\rListIncidents\x12!.headroom.v1.ListIncidentsRequest\x1a\".headroom.v1.ListIncidentsResponse\x12E\n" +

@@ -343,7 +343,12 @@ type Hold struct {
 	// What it was taken on. Set only by GetHold.
 	Advice *Advice `protobuf:"bytes,12,opt,name=advice,proto3" json:"advice,omitempty"`
 	// The caller that took it, which alone with an admin may renew or release it. Empty for the extender's own.
-	CreatedBy     string `protobuf:"bytes,13,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
+	CreatedBy string `protobuf:"bytes,13,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
+	// Those of its pods that still use amounts of pools or declared resources
+	// from it. They keep those until they end, also once the hold has ended.
+	PodsUsingResources int32 `protobuf:"varint,14,opt,name=pods_using_resources,json=podsUsingResources,proto3" json:"pods_using_resources,omitempty"`
+	// In the order of its pods. A place whose pod started elsewhere stays listed.
+	LostPlaces    []*LostPlace `protobuf:"bytes,15,rep,name=lost_places,json=lostPlaces,proto3" json:"lost_places,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,6 +474,83 @@ func (x *Hold) GetCreatedBy() string {
 	return ""
 }
 
+func (x *Hold) GetPodsUsingResources() int32 {
+	if x != nil {
+		return x.PodsUsingResources
+	}
+	return 0
+}
+
+func (x *Hold) GetLostPlaces() []*LostPlace {
+	if x != nil {
+		return x.LostPlaces
+	}
+	return nil
+}
+
+// LostPlace is a place in a hold whose node cannot take its pod. The pod is scheduled as any other.
+type LostPlace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the hold's advice names it.
+	Pod  string `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Such as "the node is cordoned".
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostPlace) Reset() {
+	*x = LostPlace{}
+	mi := &file_headroom_v1_hold_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostPlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostPlace) ProtoMessage() {}
+
+func (x *LostPlace) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_hold_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostPlace.ProtoReflect.Descriptor instead.
+func (*LostPlace) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LostPlace) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *LostPlace) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *LostPlace) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // ListHoldsRequest asks for one page of holds.
 type ListHoldsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -478,7 +560,7 @@ type ListHoldsRequest struct {
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	Owner     string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
 	Node      string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	// Also those that have ended and are still kept.
+	// Also those that have ended and are still kept. One whose pods still use its resources is always listed.
 	Ended         bool `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -486,7 +568,7 @@ type ListHoldsRequest struct {
 
 func (x *ListHoldsRequest) Reset() {
 	*x = ListHoldsRequest{}
-	mi := &file_headroom_v1_hold_proto_msgTypes[4]
+	mi := &file_headroom_v1_hold_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +580,7 @@ func (x *ListHoldsRequest) String() string {
 func (*ListHoldsRequest) ProtoMessage() {}
 
 func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_hold_proto_msgTypes[4]
+	mi := &file_headroom_v1_hold_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +593,7 @@ func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
 func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListHoldsRequest) GetPageSize() int32 {
@@ -561,7 +643,7 @@ type ListHoldsResponse struct {
 
 func (x *ListHoldsResponse) Reset() {
 	*x = ListHoldsResponse{}
-	mi := &file_headroom_v1_hold_proto_msgTypes[5]
+	mi := &file_headroom_v1_hold_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +655,7 @@ func (x *ListHoldsResponse) String() string {
 func (*ListHoldsResponse) ProtoMessage() {}
 
 func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_hold_proto_msgTypes[5]
+	mi := &file_headroom_v1_hold_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +668,7 @@ func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
 func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListHoldsResponse) GetHolds() []*Hold {
@@ -613,7 +695,7 @@ type GetHoldRequest struct {
 
 func (x *GetHoldRequest) Reset() {
 	*x = GetHoldRequest{}
-	mi := &file_headroom_v1_hold_proto_msgTypes[6]
+	mi := &file_headroom_v1_hold_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +707,7 @@ func (x *GetHoldRequest) String() string {
 func (*GetHoldRequest) ProtoMessage() {}
 
 func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_hold_proto_msgTypes[6]
+	mi := &file_headroom_v1_hold_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +720,7 @@ func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHoldRequest.ProtoReflect.Descriptor instead.
 func (*GetHoldRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetHoldRequest) GetId() string {
@@ -660,7 +742,7 @@ type RenewHoldRequest struct {
 
 func (x *RenewHoldRequest) Reset() {
 	*x = RenewHoldRequest{}
-	mi := &file_headroom_v1_hold_proto_msgTypes[7]
+	mi := &file_headroom_v1_hold_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +754,7 @@ func (x *RenewHoldRequest) String() string {
 func (*RenewHoldRequest) ProtoMessage() {}
 
 func (x *RenewHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_hold_proto_msgTypes[7]
+	mi := &file_headroom_v1_hold_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +767,7 @@ func (x *RenewHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewHoldRequest.ProtoReflect.Descriptor instead.
 func (*RenewHoldRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RenewHoldRequest) GetId() string {
@@ -712,7 +794,7 @@ type ReleaseHoldRequest struct {
 
 func (x *ReleaseHoldRequest) Reset() {
 	*x = ReleaseHoldRequest{}
-	mi := &file_headroom_v1_hold_proto_msgTypes[8]
+	mi := &file_headroom_v1_hold_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +806,7 @@ func (x *ReleaseHoldRequest) String() string {
 func (*ReleaseHoldRequest) ProtoMessage() {}
 
 func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_hold_proto_msgTypes[8]
+	mi := &file_headroom_v1_hold_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +819,7 @@ func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHoldRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseHoldRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_hold_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReleaseHoldRequest) GetId() string {
@@ -769,7 +851,7 @@ const file_headroom_v1_hold_proto_rawDesc = "" +
 	"\aoptions\x18\a \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"h\n" +
 	"\x12CreateHoldResponse\x12+\n" +
 	"\x06advice\x18\x01 \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12%\n" +
-	"\x04hold\x18\x02 \x01(\v2\x11.headroom.v1.HoldR\x04hold\"\xed\x03\n" +
+	"\x04hold\x18\x02 \x01(\v2\x11.headroom.v1.HoldR\x04hold\"\xd8\x04\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12'\n" +
@@ -787,7 +869,14 @@ const file_headroom_v1_hold_proto_rawDesc = "" +
 	"\x05nodes\x18\v \x03(\tR\x05nodes\x12+\n" +
 	"\x06advice\x18\f \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12\x1d\n" +
 	"\n" +
-	"created_by\x18\r \x01(\tR\tcreatedBy\"\x8e\x01\n" +
+	"created_by\x18\r \x01(\tR\tcreatedBy\x120\n" +
+	"\x14pods_using_resources\x18\x0e \x01(\x05R\x12podsUsingResources\x127\n" +
+	"\vlost_places\x18\x0f \x03(\v2\x16.headroom.v1.LostPlaceR\n" +
+	"lostPlaces\"I\n" +
+	"\tLostPlace\x12\x10\n" +
+	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x8e\x01\n" +
 	"\x10ListHoldsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -833,56 +922,58 @@ func file_headroom_v1_hold_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_hold_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_hold_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_headroom_v1_hold_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_headroom_v1_hold_proto_goTypes = []any{
 	(HoldState)(0),                    // 0: headroom.v1.HoldState
 	(*CreateHoldRequest)(nil),         // 1: headroom.v1.CreateHoldRequest
 	(*CreateManifestHoldRequest)(nil), // 2: headroom.v1.CreateManifestHoldRequest
 	(*CreateHoldResponse)(nil),        // 3: headroom.v1.CreateHoldResponse
 	(*Hold)(nil),                      // 4: headroom.v1.Hold
-	(*ListHoldsRequest)(nil),          // 5: headroom.v1.ListHoldsRequest
-	(*ListHoldsResponse)(nil),         // 6: headroom.v1.ListHoldsResponse
-	(*GetHoldRequest)(nil),            // 7: headroom.v1.GetHoldRequest
-	(*RenewHoldRequest)(nil),          // 8: headroom.v1.RenewHoldRequest
-	(*ReleaseHoldRequest)(nil),        // 9: headroom.v1.ReleaseHoldRequest
-	(*PlacementRequest)(nil),          // 10: headroom.v1.PlacementRequest
-	(*durationpb.Duration)(nil),       // 11: google.protobuf.Duration
-	(*PlacementOptions)(nil),          // 12: headroom.v1.PlacementOptions
-	(*Advice)(nil),                    // 13: headroom.v1.Advice
-	(*timestamppb.Timestamp)(nil),     // 14: google.protobuf.Timestamp
+	(*LostPlace)(nil),                 // 5: headroom.v1.LostPlace
+	(*ListHoldsRequest)(nil),          // 6: headroom.v1.ListHoldsRequest
+	(*ListHoldsResponse)(nil),         // 7: headroom.v1.ListHoldsResponse
+	(*GetHoldRequest)(nil),            // 8: headroom.v1.GetHoldRequest
+	(*RenewHoldRequest)(nil),          // 9: headroom.v1.RenewHoldRequest
+	(*ReleaseHoldRequest)(nil),        // 10: headroom.v1.ReleaseHoldRequest
+	(*PlacementRequest)(nil),          // 11: headroom.v1.PlacementRequest
+	(*durationpb.Duration)(nil),       // 12: google.protobuf.Duration
+	(*PlacementOptions)(nil),          // 13: headroom.v1.PlacementOptions
+	(*Advice)(nil),                    // 14: headroom.v1.Advice
+	(*timestamppb.Timestamp)(nil),     // 15: google.protobuf.Timestamp
 }
 var file_headroom_v1_hold_proto_depIdxs = []int32{
-	10, // 0: headroom.v1.CreateHoldRequest.request:type_name -> headroom.v1.PlacementRequest
-	11, // 1: headroom.v1.CreateHoldRequest.ttl:type_name -> google.protobuf.Duration
-	11, // 2: headroom.v1.CreateManifestHoldRequest.ttl:type_name -> google.protobuf.Duration
-	12, // 3: headroom.v1.CreateManifestHoldRequest.options:type_name -> headroom.v1.PlacementOptions
-	13, // 4: headroom.v1.CreateHoldResponse.advice:type_name -> headroom.v1.Advice
+	11, // 0: headroom.v1.CreateHoldRequest.request:type_name -> headroom.v1.PlacementRequest
+	12, // 1: headroom.v1.CreateHoldRequest.ttl:type_name -> google.protobuf.Duration
+	12, // 2: headroom.v1.CreateManifestHoldRequest.ttl:type_name -> google.protobuf.Duration
+	13, // 3: headroom.v1.CreateManifestHoldRequest.options:type_name -> headroom.v1.PlacementOptions
+	14, // 4: headroom.v1.CreateHoldResponse.advice:type_name -> headroom.v1.Advice
 	4,  // 5: headroom.v1.CreateHoldResponse.hold:type_name -> headroom.v1.Hold
 	0,  // 6: headroom.v1.Hold.state:type_name -> headroom.v1.HoldState
-	14, // 7: headroom.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
-	14, // 8: headroom.v1.Hold.expires_at:type_name -> google.protobuf.Timestamp
-	14, // 9: headroom.v1.Hold.ended_at:type_name -> google.protobuf.Timestamp
-	11, // 10: headroom.v1.Hold.ttl:type_name -> google.protobuf.Duration
-	13, // 11: headroom.v1.Hold.advice:type_name -> headroom.v1.Advice
-	4,  // 12: headroom.v1.ListHoldsResponse.holds:type_name -> headroom.v1.Hold
-	11, // 13: headroom.v1.RenewHoldRequest.ttl:type_name -> google.protobuf.Duration
-	1,  // 14: headroom.v1.HoldService.CreateHold:input_type -> headroom.v1.CreateHoldRequest
-	2,  // 15: headroom.v1.HoldService.CreateManifestHold:input_type -> headroom.v1.CreateManifestHoldRequest
-	5,  // 16: headroom.v1.HoldService.ListHolds:input_type -> headroom.v1.ListHoldsRequest
-	7,  // 17: headroom.v1.HoldService.GetHold:input_type -> headroom.v1.GetHoldRequest
-	8,  // 18: headroom.v1.HoldService.RenewHold:input_type -> headroom.v1.RenewHoldRequest
-	9,  // 19: headroom.v1.HoldService.ReleaseHold:input_type -> headroom.v1.ReleaseHoldRequest
-	3,  // 20: headroom.v1.HoldService.CreateHold:output_type -> headroom.v1.CreateHoldResponse
-	3,  // 21: headroom.v1.HoldService.CreateManifestHold:output_type -> headroom.v1.CreateHoldResponse
-	6,  // 22: headroom.v1.HoldService.ListHolds:output_type -> headroom.v1.ListHoldsResponse
-	4,  // 23: headroom.v1.HoldService.GetHold:output_type -> headroom.v1.Hold
-	4,  // 24: headroom.v1.HoldService.RenewHold:output_type -> headroom.v1.Hold
-	4,  // 25: headroom.v1.HoldService.ReleaseHold:output_type -> headroom.v1.Hold
-	20, // [20:26] is the sub-list for method output_type
-	14, // [14:20] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	15, // 7: headroom.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
+	15, // 8: headroom.v1.Hold.expires_at:type_name -> google.protobuf.Timestamp
+	15, // 9: headroom.v1.Hold.ended_at:type_name -> google.protobuf.Timestamp
+	12, // 10: headroom.v1.Hold.ttl:type_name -> google.protobuf.Duration
+	14, // 11: headroom.v1.Hold.advice:type_name -> headroom.v1.Advice
+	5,  // 12: headroom.v1.Hold.lost_places:type_name -> headroom.v1.LostPlace
+	4,  // 13: headroom.v1.ListHoldsResponse.holds:type_name -> headroom.v1.Hold
+	12, // 14: headroom.v1.RenewHoldRequest.ttl:type_name -> google.protobuf.Duration
+	1,  // 15: headroom.v1.HoldService.CreateHold:input_type -> headroom.v1.CreateHoldRequest
+	2,  // 16: headroom.v1.HoldService.CreateManifestHold:input_type -> headroom.v1.CreateManifestHoldRequest
+	6,  // 17: headroom.v1.HoldService.ListHolds:input_type -> headroom.v1.ListHoldsRequest
+	8,  // 18: headroom.v1.HoldService.GetHold:input_type -> headroom.v1.GetHoldRequest
+	9,  // 19: headroom.v1.HoldService.RenewHold:input_type -> headroom.v1.RenewHoldRequest
+	10, // 20: headroom.v1.HoldService.ReleaseHold:input_type -> headroom.v1.ReleaseHoldRequest
+	3,  // 21: headroom.v1.HoldService.CreateHold:output_type -> headroom.v1.CreateHoldResponse
+	3,  // 22: headroom.v1.HoldService.CreateManifestHold:output_type -> headroom.v1.CreateHoldResponse
+	7,  // 23: headroom.v1.HoldService.ListHolds:output_type -> headroom.v1.ListHoldsResponse
+	4,  // 24: headroom.v1.HoldService.GetHold:output_type -> headroom.v1.Hold
+	4,  // 25: headroom.v1.HoldService.RenewHold:output_type -> headroom.v1.Hold
+	4,  // 26: headroom.v1.HoldService.ReleaseHold:output_type -> headroom.v1.Hold
+	21, // [21:27] is the sub-list for method output_type
+	15, // [15:21] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_hold_proto_init() }
@@ -898,7 +989,7 @@ func file_headroom_v1_hold_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_hold_proto_rawDesc), len(file_headroom_v1_hold_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -45,7 +45,7 @@ type HoldServiceClient interface {
 	// RenewHold starts the time to live again. It fails with FAILED_PRECONDITION
 	// once the hold has ended, since the room may be another's by then.
 	RenewHold(ctx context.Context, in *RenewHoldRequest, opts ...grpc.CallOption) (*Hold, error)
-	// ReleaseHold gives the room back. A hold that has ended is returned as it is.
+	// ReleaseHold gives the room back, but for what its running pods use. A hold that has ended is returned as it is.
 	ReleaseHold(ctx context.Context, in *ReleaseHoldRequest, opts ...grpc.CallOption) (*Hold, error)
 }
 
@@ -135,7 +135,7 @@ type HoldServiceServer interface {
 	// RenewHold starts the time to live again. It fails with FAILED_PRECONDITION
 	// once the hold has ended, since the room may be another's by then.
 	RenewHold(context.Context, *RenewHoldRequest) (*Hold, error)
-	// ReleaseHold gives the room back. A hold that has ended is returned as it is.
+	// ReleaseHold gives the room back, but for what its running pods use. A hold that has ended is returned as it is.
 	ReleaseHold(context.Context, *ReleaseHoldRequest) (*Hold, error)
 	mustEmbedUnimplementedHoldServiceServer()
 }

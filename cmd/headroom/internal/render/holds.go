@@ -3,6 +3,8 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +28,23 @@ func holdState(hold *headroomv1.Hold) span {
 	return state
 }
 
+// holdNotes says which places a hold has lost, and whether pods still use its resources.
+func (p *page) holdNotes(hold *headroomv1.Hold) {
+	nodesByReason := map[string][]string{}
+	for _, place := range hold.LostPlaces {
+		nodesByReason[place.Reason] = append(nodesByReason[place.Reason], place.Node)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(nodesByReason)) {
+		nodes := nodesByReason[reason]
+		places := count(int32(len(nodes)), "place")
+		slices.Sort(nodes)
+		p.line(textf("Hold %s lost %s on %s: %s.", hold.Id, places, firstFew(slices.Compact(nodes)), reason))
+	}
+	if hold.PodsUsingResources > 0 {
+		p.line(textf("Hold %s keeps pools or declared resources taken for %s still running.", hold.Id, count(hold.PodsUsingResources, "pod")))
+	}
+}
+
 // Holds is a table with a row for each.
 func (s Style) Holds(holds []*headroomv1.Hold) string {
 	p := &page{style: s}
@@ -40,6 +59,9 @@ func (s Style) Holds(holds []*headroomv1.Hold) string {
 		})
 	}
 	p.table("", []string{"ID", "STATE", "OWNER", "PODS", "WAITING", "UNTIL", "NODES"}, rows)
+	for _, hold := range holds {
+		p.holdNotes(hold)
+	}
 	return p.out.String()
 }
 
@@ -54,6 +76,9 @@ func (s Style) Hold(hold *headroomv1.Hold, advice *headroomv1.Advice) string {
 	default:
 		p.heading("Hold "+hold.Id, text(" of "+hold.Owner+" is "), holdState(hold), text(" until "+moment(hold.ExpiresAt)+"."))
 		p.line(span{fmt.Sprintf("It waits for %s, with the annotation headroom.dev/hold: %s", count(hold.Waiting, "pod"), hold.Id), faint})
+	}
+	if hold != nil {
+		p.holdNotes(hold)
 	}
 	if advice == nil {
 		return p.out.String()

@@ -1,0 +1,111 @@
+package service
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+)
+
+// longestWatchLag is how long this aggregator waits to see a pod that another
+// has seen. It is longer than a watch can stay silent before it is opened again.
+const longestWatchLag = 10 * time.Minute
+
+// grantChecks has, for each grant, the time from which the absence of its pod
+// means that the pod has ended. Before that time the watch may only be behind.
+type grantChecks struct {
+	mu   sync.Mutex
+	from map[fleet.MemberKey]time.Time
+}
+
+// noteSeen says that this aggregator's knowledge of pods is at least as new as a grant.
+func (c *grantChecks) noteSeen(key fleet.MemberKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.set(key, time.Time{})
+}
+
+func (c *grantChecks) set(key fleet.MemberKey, from time.Time) {
+	if c.from == nil {
+		c.from = map[fleet.MemberKey]time.Time{}
+	}
+	c.from[key] = from
+}
+
+// trustsAbsence starts the wait for a grant whose pod has not been seen.
+func (c *grantChecks) trustsAbsence(key fleet.MemberKey) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	from, known := c.from[key]
+	if !known {
+		c.set(key, time.Now().Add(longestWatchLag))
+	}
+	return known && time.Now().After(from)
+}
+
+func (c *grantChecks) forget(grants []*fleet.Grant) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, g := range grants {
+		if g.Ended {
+			delete(c.from, g.MemberKey)
+		}
+	}
+}
+
+// grant queues what a bound pod takes from its place, unless that is stored already.
+func (s *Service) grant(view fleet.View, place fleet.Promise, pod *fleet.Pod, podNode string) {
+	if pod.Held || pod.Over() {
+		return
+	}
+	g := view.GrantFor(place, pod, podNode)
+	if g == nil {
+		return
+	}
+	s.grantChecks.noteSeen(g.MemberKey)
+	if s.Fleet.Sources(g.Node).Grant(g.MemberKey) == nil {
+		s.unsavedHolds.setGrant(g)
+	}
+}
+
+// endGrants queues the end of each grant whose pod has ended.
+func (s *Service) endGrants() {
+	for _, g := range s.Fleet.Grants() {
+		if !s.hasEnded(g) {
+			continue
+		}
+		ended := *g
+		ended.Ended = true
+		s.unsavedHolds.setGrant(&ended)
+	}
+}
+
+// hasEnded reports whether the pod of a grant is known to have ended.
+func (s *Service) hasEnded(g *fleet.Grant) bool {
+	if watched := s.Pod(g.Pod.Name); watched != nil && watched.Is(g.Pod) {
+		s.grantChecks.noteSeen(g.MemberKey)
+		return watched.Over()
+	}
+	now := s.Now()
+	if mayRunByReport(now, g) {
+		return false
+	}
+	// Reports come through the store together with grants, so only a watch can be behind.
+	return !now.Watching || s.grantChecks.trustsAbsence(g.MemberKey)
+}
+
+// mayRunByReport reports whether a pod that the Kubernetes API does not show may run on its node.
+func mayRunByReport(now advisor.Fleet, g *fleet.Grant) bool {
+	node := now.Get(g.PodNode)
+	if node == nil || node.Report == nil {
+		return false
+	}
+	listed := slices.ContainsFunc(node.Residents, func(p *fleet.Pod) bool { return !p.Held && p.Is(g.Pod) })
+	if node.Watched {
+		return listed && !node.StaleAt(now.StaleBefore)
+	}
+	_, allListed := node.Report.Accounted()
+	return listed || !allListed
+}

@@ -1,0 +1,106 @@
+package service
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// A place in a hold is lost while its node cannot take its pod, however much
+// room it has: the node was deleted, cordoned, tainted or relabelled, or is not ready.
+
+// splitLost separates the places that a pod can go to from those that it cannot.
+func splitLost(now advisor.Fleet, places []fleet.Promise, spec *headroomv1.PodSpec) (usable, lost []fleet.Promise) {
+	if len(places) == 0 {
+		return nil, nil
+	}
+	rules, err := advisor.NewNodeRules(spec)
+	if err != nil {
+		return places, nil // The scheduler applies the rules that Headroom cannot read.
+	}
+	for _, place := range places {
+		if rules.WhyBarred(now, place.Member().Node) == "" {
+			usable = append(usable, place)
+		} else {
+			lost = append(lost, place)
+		}
+	}
+	return usable, lost
+}
+
+// withoutPlace returns the view with the first of some places free.
+func withoutPlace(view fleet.View, places []fleet.Promise) fleet.View {
+	if len(places) == 0 {
+		return view
+	}
+	return view.Unheld([]string{places[0].Member().Node}, func(p fleet.Promise) bool { return p == places[0] })
+}
+
+// lostPlaces returns the places of a hold that still wait for their pods and are lost, by index.
+func lostPlaces(now advisor.Fleet, h *fleet.Hold) map[int]fleet.LostPlace {
+	lost := map[int]fleet.LostPlace{}
+	rulesBySpec := map[*headroomv1.PodSpec]advisor.NodeRules{}
+	for i, m := range h.Members {
+		if h.Done[i] != "" || now.Taker(fleet.Promise{Plan: h.Plan, Index: i}) != nil {
+			continue
+		}
+		rules, known := rulesBySpec[m.Rules]
+		if !known {
+			var err error
+			rules, err = advisor.NewNodeRules(m.Rules)
+			if err != nil {
+				continue // A later release took the hold, with a rule that this one cannot read.
+			}
+			rulesBySpec[m.Rules] = rules
+		}
+		if reason := rules.WhyBarred(now, m.Node); reason != "" {
+			lost[i] = fleet.LostPlace{Pod: m.Name, Node: m.Node, Reason: reason}
+		}
+	}
+	return lost
+}
+
+// noteLostPlaces queues what has changed about a hold's places since it was stored.
+func (s *Service) noteLostPlaces(now advisor.Fleet, h *fleet.Hold) {
+	lost := lostPlaces(now, h)
+	for i, place := range lost {
+		if h.Lost[i] != place {
+			s.unsavedHolds.setLostPlace(fleet.MemberKey{Serial: h.Serial, Index: i}, &place)
+		}
+	}
+	for i := range h.Lost {
+		// A place whose pod has started elsewhere keeps its reason.
+		_, stillLost := lost[i]
+		if !stillLost && h.Done[i] == "" {
+			s.unsavedHolds.setLostPlace(fleet.MemberKey{Serial: h.Serial, Index: i}, nil)
+		}
+	}
+}
+
+// lostPlaceProblems returns one problem for each hold and reason.
+func lostPlaceProblems(now advisor.Fleet) (problems []*headroomv1.Problem) {
+	if now.Partial != nil {
+		return nil
+	}
+	for _, h := range slices.DeleteFunc(now.Holds(), isBindHold) {
+		nodesByReason := map[string][]string{}
+		for _, place := range lostPlaces(now, h) {
+			nodesByReason[place.Reason] = append(nodesByReason[place.Reason], place.Node)
+		}
+		for _, reason := range slices.Sorted(maps.Keys(nodesByReason)) {
+			nodes := nodesByReason[reason]
+			slices.Sort(nodes)
+			problems = append(problems, &headroomv1.Problem{
+				Kind:    headroomv1.ProblemKind_PROBLEM_KIND_LOST_PLACE,
+				Message: fmt.Sprintf("hold %s has lost a place, since %s", h.ID, reason),
+				Fix:     fmt.Sprintf("its pod is scheduled as any other; to keep room for it elsewhere, run 'headroom release %s' and take the hold again", h.ID),
+				Nodes:   slices.Compact(nodes),
+			})
+		}
+	}
+	return problems
+}

@@ -1,0 +1,180 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unique"
+
+	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+)
+
+// Screening is one pod on the fleet at one moment, as a scheduler asks about it.
+type Screening struct {
+	advisor.Fleet
+	*advisor.Screen
+	// places is the pod's places in its hold, if it has any.
+	places  []fleet.Promise
+	unbound unboundByNode
+}
+
+// NewScreening counts the pods that the scheduler has placed and not yet bound.
+// It fails while the cluster is not known as it stands.
+func (s *Service) NewScreening(p *Pod) (*Screening, error) {
+	// The unbound pods are read before the fleet, so a pod that is bound in between is not missed.
+	return s.newScreening(p, s.unboundBeside(p))
+}
+
+func (s *Service) newScreening(p *Pod, unbound []unboundPod) (*Screening, error) {
+	now := s.Now()
+	if now.Partial != nil {
+		return nil, now.Partial
+	}
+	if now.Lost != "" {
+		return nil, Mark(ErrUnavailable, errors.New(now.Lost))
+	}
+	screen, err := advisor.NewScreen(p.Spec)
+	if err != nil {
+		return nil, Mark(ErrInvalid, err)
+	}
+	possible := unboundByNode{}
+	certain := unboundByNode{}
+	for _, other := range unbound {
+		if now.Hold(bindPrefix+other.ObjectUID) != nil {
+			continue // The fleet counts it already.
+		}
+		possible.add(other)
+		if len(other.nodes) == 1 {
+			certain.add(other)
+		}
+	}
+	now.View = unheld(now.View, bindPrefix+p.ObjectUID)
+	open := withoutTaken(now.View, openMembers(now.View, p.Pod), certain)
+	places, lost := splitLost(now, open, p.Spec)
+	if len(places) == 0 {
+		now.View = withoutPlace(now.View, lost)
+	}
+	return &Screening{Fleet: now, Screen: screen, places: places, unbound: possible}, nil
+}
+
+// withoutTaken leaves out the places that unbound pods are about to take up.
+func withoutTaken(view fleet.View, places []fleet.Promise, unbound unboundByNode) []fleet.Promise {
+	return slices.DeleteFunc(places, func(place fleet.Promise) bool {
+		node := view.Get(place.Member().Node)
+		if node == nil || len(unbound[node.Name]) == 0 {
+			return false
+		}
+		at := slices.Index(node.Promises, place)
+		return node.Takers[at] == nil && unbound.addTo(node).Takers[at] != nil
+	})
+}
+
+// HasPlace reports whether a hold keeps room for the pod.
+func (c *Screening) HasPlace() bool { return len(c.places) > 0 }
+
+// Contested reports whether the pod competes on a node for room that the scheduler does not count.
+func (c *Screening) Contested(name string) bool {
+	row := c.Row(name)
+	return row.Reserved || row.Modelled && c.Managed()
+}
+
+// Judge returns a finding for each node.
+func (c *Screening) Judge(ctx context.Context, names []string) ([]*advisor.Finding, error) {
+	if c.HasPlace() {
+		return c.judgePlaces(names), ctx.Err()
+	}
+	findings, err := c.Nodes(ctx, c.Fleet, names)
+	if err != nil || len(c.unbound) == 0 {
+		return findings, err
+	}
+	// A pod whose node is unknown counts on many nodes, and those that stand alike share a finding.
+	type alike struct {
+		kind unique.Handle[string]
+		pods string
+	}
+	shared := map[alike]*advisor.Finding{}
+	for i, name := range names {
+		if len(c.unbound[name]) == 0 || findings[i].Verdict == noFit || findings[i].Stale || !c.Contested(name) {
+			continue
+		}
+		row := c.Row(name)
+		if row.Reserved || c.MeetsHeldClaims(c.View) {
+			findings[i] = c.JudgeWithout(name, nil)
+			continue
+		}
+		key := alike{kind: row.Kind, pods: joinNames(c.unbound.comingTo(row.Node))}
+		if shared[key] == nil {
+			shared[key] = c.JudgeWithout(name, nil)
+		}
+		findings[i] = shared[key]
+	}
+	return findings, ctx.Err()
+}
+
+func joinNames(pods []*fleet.Pod) string {
+	var names strings.Builder
+	for _, pod := range pods {
+		names.WriteString(pod.Name + " ")
+	}
+	return names.String()
+}
+
+func (c *Screening) judgePlaces(names []string) []*advisor.Finding {
+	own := map[string]bool{}
+	for _, p := range c.places {
+		own[p.Member().Node] = true
+	}
+	elsewhere := c.elsewhere()
+	findings := make([]*advisor.Finding, len(names))
+	for i, name := range names {
+		if own[name] {
+			findings[i] = c.JudgeWithout(name, nil)
+		} else {
+			findings[i] = elsewhere
+		}
+	}
+	return findings
+}
+
+func (c *Screening) elsewhere() *advisor.Finding {
+	where := "other nodes"
+	if len(c.places) == 1 {
+		where = c.places[0].Member().Node
+	}
+	return &advisor.Finding{Verdict: noFit, Permanent: true, Reason: fmt.Sprintf("hold %s keeps its place on %s", c.places[0].ID, where)}
+}
+
+// JudgeWithout judges one node as it would be once the pods of some UIDs had ended.
+func (c *Screening) JudgeWithout(name string, victims []string) *advisor.Finding {
+	f := c.Fleet
+	at := slices.IndexFunc(c.places, func(p fleet.Promise) bool { return p.Member().Node == name })
+	if at >= 0 {
+		f.View = withoutPlace(f.View, c.places[at:])
+	} else if c.HasPlace() {
+		return c.elsewhere()
+	}
+	node := f.Get(name)
+	if node == nil {
+		return c.Node(f, nil)
+	}
+	if len(victims) > 0 {
+		gone := slices.DeleteFunc(slices.Clone(node.Residents), func(p *fleet.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) })
+		node = node.Vacating()(gone)
+	}
+	expecting := c.unbound.addTo(node)
+	found := c.Node(f, expecting)
+	lacksRoom := found.Verdict == noFit && !found.Permanent
+	switch {
+	case lacksRoom && len(victims) > 0 && node.Approximate && !node.Reserved():
+		return &advisor.Finding{Verdict: mayFail, Reason: "may fail, since a NodeResourceTopology does not tell what the victims have"}
+	case lacksRoom && expecting != node:
+		return &advisor.Finding{Verdict: noFit, Reason: found.Reason + ", counting pods that are not yet bound"}
+	case at >= 0 && found.Verdict != noFit && (c.places[at].Doubtful || found.Verdict != mayFail):
+		// Whoever took the hold accepted this node.
+		return &advisor.Finding{Verdict: fits, Alignment: found.Alignment}
+	}
+	return found
+}

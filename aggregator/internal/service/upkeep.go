@@ -1,0 +1,150 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+)
+
+const (
+	// expireHoldsEvery is well below the gap that the store takes for an outage.
+	expireHoldsEvery = 250 * time.Millisecond
+	reviewHoldsEvery = time.Second
+	// upkeepTimeout ends a call on a dead connection, so that the next one can open another.
+	upkeepTimeout = 5 * time.Second
+)
+
+// unsavedHolds is the changes to grants and lost places that the store has yet to commit.
+type unsavedHolds struct {
+	mu     sync.Mutex
+	grants map[fleet.MemberKey]*fleet.Grant
+	// lostPlaces has nil for a place that is usable again.
+	lostPlaces map[fleet.MemberKey]*fleet.LostPlace
+}
+
+func (u *unsavedHolds) setGrant(g *fleet.Grant) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.grants == nil {
+		u.grants = map[fleet.MemberKey]*fleet.Grant{}
+	}
+	u.grants[g.MemberKey] = g
+}
+
+func (u *unsavedHolds) setLostPlace(key fleet.MemberKey, place *fleet.LostPlace) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.lostPlaces == nil {
+		u.lostPlaces = map[fleet.MemberKey]*fleet.LostPlace{}
+	}
+	u.lostPlaces[key] = place
+}
+
+// saveHolds commits the queued grants and lost places. What fails stays queued.
+// It must come before anything that ends a hold, or a pod's resources would be free in between.
+func (s *Service) saveHolds(ctx context.Context) error {
+	u := &s.unsavedHolds
+	u.mu.Lock()
+	grants := maps.Clone(u.grants)
+	lostPlaces := maps.Clone(u.lostPlaces)
+	u.mu.Unlock()
+	if len(grants)+len(lostPlaces) == 0 {
+		return nil
+	}
+	// Rows are written in order, so two aggregators cannot deadlock.
+	inOrder := slices.SortedFunc(maps.Values(grants), func(a, b *fleet.Grant) int { return a.Compare(b.MemberKey) })
+	if err := s.store.SaveGrants(ctx, inOrder); err != nil {
+		return err
+	}
+	if err := s.store.SaveLostPlaces(ctx, lostPlaces); err != nil {
+		return err
+	}
+	s.grantChecks.forget(inOrder)
+	u.mu.Lock()
+	maps.DeleteFunc(u.grants, func(key fleet.MemberKey, g *fleet.Grant) bool { return grants[key] == g })
+	maps.DeleteFunc(u.lostPlaces, func(key fleet.MemberKey, place *fleet.LostPlace) bool {
+		saved, found := lostPlaces[key]
+		return found && saved == place
+	})
+	u.mu.Unlock()
+	s.chores.outdate()
+	return nil
+}
+
+// finishMembers commits the members that need their holds no more, after the grants of their pods.
+func (s *Service) finishMembers(ctx context.Context, done map[int64]map[int]string) error {
+	if err := s.saveHolds(ctx); err != nil {
+		return err
+	}
+	return s.store.FinishMembers(ctx, done)
+}
+
+// keepUpHolds expires and reviews holds until ctx ends.
+func (s *Service) keepUpHolds(ctx context.Context, log *slog.Logger) {
+	// These grants were read before the watch listed its pods, so a pod that the list lacks has ended.
+	for _, g := range s.Fleet.Grants() {
+		s.grantChecks.noteSeen(g.MemberKey)
+	}
+	run := func(what string, every time.Duration, work func(context.Context) error) {
+		repeat(ctx, log, what, every, func(ctx context.Context) error {
+			// While owners' calls are refused for want of Postgres, their time must not run.
+			if s.storeAway.Load() {
+				return nil
+			}
+			ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
+			defer cancel()
+			return work(ctx)
+		})
+	}
+	var running sync.WaitGroup
+	running.Go(func() { run("review holds", reviewHoldsEvery, s.reviewHolds) })
+	run("expire holds", expireHoldsEvery, func(ctx context.Context) error {
+		if s.Fleet.View().HoldCount() == 0 {
+			return nil
+		}
+		return s.expireHolds(ctx)
+	})
+	running.Wait()
+}
+
+// knowsPods reports whether the cluster, if one is watched, is known as it stands.
+func (s *Service) knowsPods() bool { return s.checkSynced() == nil && s.lost() == "" }
+
+// expireHolds ends the holds that are past their time. It leaves that to other aggregators
+// while it does not know the cluster's pods, since some may have taken up their holds.
+func (s *Service) expireHolds(ctx context.Context) error {
+	s.settleHolds()
+	if err := s.saveHolds(ctx); err != nil {
+		return err
+	}
+	if !s.knowsPods() {
+		return nil
+	}
+	return s.store.ExpireHolds(ctx)
+}
+
+// reviewHolds compares holds and grants with the cluster as it stands. That
+// also finds what happened while no aggregator ran, which no event tells of.
+func (s *Service) reviewHolds(ctx context.Context) error {
+	if !s.knowsPods() {
+		return nil
+	}
+	now := s.Now()
+	holds := slices.DeleteFunc(now.Holds(), isBindHold)
+	// One aggregator records lost places, so that one whose watch is behind does not undo them.
+	if s.Leading() {
+		for _, h := range holds {
+			s.noteLostPlaces(now, h)
+		}
+	}
+	for _, p := range s.boundWithoutPlace(now.View, holds) {
+		s.forfeitElsewhere(p)
+	}
+	s.endGrants()
+	return s.saveHolds(ctx)
+}

@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	// longestCheckGap is the longest time between two calls of ExpireHolds that counts against holds.
+	longestCheckGap = time.Second
+	// longestGrace is the most time that owners get to reconnect after an outage, beyond what their holds had left.
+	longestGrace = time.Minute
+)
+
+// recordCheck also locks the row, so that aggregators check one at a time.
+const recordCheck = `
+	UPDATE hold_clock SET
+		previous_checked_at = checked_at,
+		checked_at = clock_timestamp(),
+		server_changed = server_started_at IS DISTINCT FROM pg_postmaster_start_time(),
+		server_started_at = pg_postmaster_start_time()`
+
+// extendAfterOutage gives each active hold the time that it had left at the previous
+// check, or a grace if that is more. The time left is unknown after a failover, which
+// can lose renewals, and after the clock was set back. Holds then get their whole TTL.
+const extendAfterOutage = `
+	UPDATE holds SET expires_at = checked_at + CASE
+		WHEN server_changed OR checked_at < previous_checked_at THEN ttl
+		ELSE least(ttl, greatest(expires_at - previous_checked_at, least(checked_at - previous_checked_at, $2::interval)))
+	END
+	FROM hold_clock
+	WHERE serial IN (
+		SELECT serial FROM holds, hold_clock
+		WHERE ended_at IS NULL
+			AND (server_changed OR checked_at NOT BETWEEN previous_checked_at AND previous_checked_at + $1::interval)
+		ORDER BY serial FOR UPDATE OF holds)`
+
+const endExpired = `
+	UPDATE holds SET changed = DEFAULT, state = 'expired', ended_at = expires_at
+	WHERE serial IN (
+		SELECT serial FROM holds
+		WHERE ended_at IS NULL AND expires_at <= (SELECT checked_at FROM hold_clock)
+		ORDER BY serial FOR UPDATE)`
+
+// ExpireHolds ends the holds that are past their time by the database's clock.
+//
+// Aggregators call it several times a second while they can serve renewals. A longer
+// gap between two calls is therefore time in which no owner could renew, or a jump
+// of the clock. In both cases the active holds are extended before any is ended.
+func (s *Store) ExpireHolds(ctx context.Context) error {
+	var batch pgx.Batch // A batch is one transaction.
+	batch.Queue(recordCheck)
+	batch.Queue(extendAfterOutage, longestCheckGap, longestGrace)
+	batch.Queue(endExpired)
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("expire holds: %w", err)
+	}
+	return nil
+}

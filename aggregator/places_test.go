@@ -1,0 +1,76 @@
+package aggregator_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/headroom/headroom/aggregator"
+)
+
+var enforcing = aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true}}
+
+func nodeWithSpec(name, spec string) string {
+	return strings.Replace(clusterNode(name), "status:", "spec: {"+spec+"}, status:", 1)
+}
+
+const repairTaint = "taints: [{key: repair, effect: NoSchedule}]"
+
+func TestPodStartsElsewhereWhenItsHoldsNodeIsLost(t *testing.T) {
+	notReady := strings.Replace(clusterNode("n1"), "status: {", `status: {conditions: [{type: Ready, status: "False"}], `, 1)
+	for name, c := range map[string]struct{ event, node, reason string }{
+		"deleted":   {"DELETED", clusterNode("n1"), "the node has been deleted"},
+		"cordoned":  {"MODIFIED", nodeWithSpec("n1", "unschedulable: true"), "the node is cordoned"},
+		"not ready": {"MODIFIED", notReady, "the node is not ready"},
+		"tainted":   {"MODIFIED", nodeWithSpec("n1", repairTaint), "does not tolerate taint repair"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, cluster := watching(t, enforcing)
+			s.expect(
+				exchange{applying, resourcePool("site", "{name: licence, scalar: 1}"), 200, "CREATED"},
+				exchange{holding("id=j"), wants("licence", 1), 200, active},
+			)
+			pod := cpus("p", 1)
+			waiting := podObject(pod, "", namesHoldJ, justBound)
+			cluster.send("ADDED", clusterNode("n2"), waiting)
+			s.reportNode(1, machine("n2"))
+			s.expect(exchange{filtering, offering(waiting, "n2"), 200, "hold j keeps its place on n1"})
+
+			cluster.send(c.event, c.node)
+			s.await(exchange{filtering, offering(waiting, "n2"), 200, `"NodeNames":["n2"]`})
+			s.await(exchange{"GET /v1/holds/j", "", 200, c.reason})
+			s.await(exchange{"GET /v1/explanation?name=p", "", 200, "hold j has lost its place on n1"})
+			s.expect(
+				exchange{"GET /v1/problems", "", 200, "PROBLEM_KIND_LOST_PLACE"},
+				exchange{"GET /v1/problems", "", 200, c.reason},
+			)
+
+			cluster.send("MODIFIED", podObject(pod, "n2", namesHoldJ, running))
+			s.await(exchange{"GET /v1/holds/j", "", 200, fulfilled})
+			s.expect(exchange{"GET /v1/holds?ended=true", "", 200, c.reason}, licenceTaken)
+		})
+	}
+}
+
+func TestPlaceComesBackWithItsNode(t *testing.T) {
+	s, cluster := watching(t, enforcing)
+	s.expect(exchange{holding("id=j"), asks(1), 200, active})
+	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", "unschedulable: true"))
+	s.await(exchange{"GET /v1/holds/j", "", 200, `"node":"n1","reason":"the node is cordoned"`})
+	cluster.send("MODIFIED", clusterNode("n1"))
+	s.await(exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`})
+	waiting := podObject(cpus("p", 1), "", namesHoldJ, justBound)
+	s.expect(exchange{filtering, offering(waiting, "n1", "n2"), 200, `"NodeNames":["n1"]`})
+}
+
+func TestToleratedTaintLosesNoPlace(t *testing.T) {
+	s, cluster := watching(t, enforcing)
+	pod := podObject(cpus("p", 1), "", namesHoldJ, justBound)
+	pod = strings.Replace(pod, "containers:", "tolerations: [{key: repair, operator: Exists}], containers:", 1)
+	s.expect(exchange{holding("id=j"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
+	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", repairTaint))
+	s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
+	s.expect(
+		exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`},
+		exchange{filtering, offering(pod, "n1", "n2"), 200, `"NodeNames":["n1"]`},
+	)
+}
