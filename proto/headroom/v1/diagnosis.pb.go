@@ -214,21 +214,24 @@ const (
 	ProblemKind_PROBLEM_KIND_DATABASE       ProblemKind = 8
 	// More than one exporter reports under the node's name.
 	ProblemKind_PROBLEM_KIND_NAME_CLASH ProblemKind = 9
+	// A hold has a place on a node that can no longer take its pod.
+	ProblemKind_PROBLEM_KIND_LOST_PLACE ProblemKind = 10
 )
 
 // Enum value maps for ProblemKind.
 var (
 	ProblemKind_name = map[int32]string{
-		0: "PROBLEM_KIND_UNSPECIFIED",
-		1: "PROBLEM_KIND_NO_EXPORTER",
-		2: "PROBLEM_KIND_STALE_REPORT",
-		3: "PROBLEM_KIND_FAILED_SOURCE",
-		4: "PROBLEM_KIND_UNREADABLE_POLICY",
-		5: "PROBLEM_KIND_NOT_MODELLED",
-		6: "PROBLEM_KIND_UNKNOWN_NODE",
-		7: "PROBLEM_KIND_KUBERNETES_API",
-		8: "PROBLEM_KIND_DATABASE",
-		9: "PROBLEM_KIND_NAME_CLASH",
+		0:  "PROBLEM_KIND_UNSPECIFIED",
+		1:  "PROBLEM_KIND_NO_EXPORTER",
+		2:  "PROBLEM_KIND_STALE_REPORT",
+		3:  "PROBLEM_KIND_FAILED_SOURCE",
+		4:  "PROBLEM_KIND_UNREADABLE_POLICY",
+		5:  "PROBLEM_KIND_NOT_MODELLED",
+		6:  "PROBLEM_KIND_UNKNOWN_NODE",
+		7:  "PROBLEM_KIND_KUBERNETES_API",
+		8:  "PROBLEM_KIND_DATABASE",
+		9:  "PROBLEM_KIND_NAME_CLASH",
+		10: "PROBLEM_KIND_LOST_PLACE",
 	}
 	ProblemKind_value = map[string]int32{
 		"PROBLEM_KIND_UNSPECIFIED":       0,
@@ -241,6 +244,7 @@ var (
 		"PROBLEM_KIND_KUBERNETES_API":    7,
 		"PROBLEM_KIND_DATABASE":          8,
 		"PROBLEM_KIND_NAME_CLASH":        9,
+		"PROBLEM_KIND_LOST_PLACE":        10,
 	}
 )
 
@@ -1423,7 +1427,7 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x14POD_FATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14POD_FATE_TERMINATING\x10\x01\x12\x12\n" +
 	"\x0ePOD_FATE_ENDED\x10\x02\x12\x15\n" +
-	"\x11POD_FATE_REJECTED\x10\x03*\xc3\x02\n" +
+	"\x11POD_FATE_REJECTED\x10\x03*\xe0\x02\n" +
 	"\vProblemKind\x12\x1c\n" +
 	"\x18PROBLEM_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18PROBLEM_KIND_NO_EXPORTER\x10\x01\x12\x1d\n" +
@@ -1434,7 +1438,9 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x19PROBLEM_KIND_UNKNOWN_NODE\x10\x06\x12\x1f\n" +
 	"\x1bPROBLEM_KIND_KUBERNETES_API\x10\a\x12\x19\n" +
 	"\x15PROBLEM_KIND_DATABASE\x10\b\x12\x1b\n" +
-	"\x17PROBLEM_KIND_NAME_CLASH\x10\t2\xc0\x02\n" +
+	"\x17PROBLEM_KIND_NAME_CLASH\x10\t\x12\x1b\n" +
+	"\x17PROBLEM_KIND_LOST_PLACE\x10\n" +
+	"2\xc0\x02\n" +
 	"\x10DiagnosisService\x12D\n" +
 	"\aExplain\x12\x1b.headroom.v1.ExplainRequest\x1a\x1c.headroom.v1.ExplainResponse\x12V\n" +
 	"\rListIncidents\x12!.headroom.v1.ListIncidentsRequest\x1a\".headroom.v1.ListIncidentsResponse\x12E\n" +
