@@ -18,7 +18,9 @@ type AccessConfig struct {
 	TLSCertFile, TLSKeyFile string
 	// TLSClientCAFile lets in certificates with an organization headroom:ROLE, under their common names.
 	TLSClientCAFile string
-	TokenFiles      []string
+	// TLSSchedulerCertFile lets in the one certificate that it holds, with the name and the role "scheduler".
+	TLSSchedulerCertFile string
+	TokenFiles           []string
 	// ServiceAccounts are ROLE=NAMESPACE/NAME. They need a cluster.
 	ServiceAccounts []string
 	// Insecure allows any address although everyone is let in.
@@ -32,12 +34,24 @@ func (c AccessConfig) checked(cluster *kube.Cluster, log *slog.Logger) (config a
 	if c.MaxHolds < 0 || c.MaxHeldPods < 0 {
 		return config, errors.New("the limits on a caller's holds cannot be negative")
 	}
-	if c.TLSCertFile+c.TLSKeyFile+c.TLSClientCAFile != "" {
-		if config.TLS, err = tlsfiles.Server(c.TLSCertFile, c.TLSKeyFile, c.TLSClientCAFile, log); err != nil {
+	var trustedFiles []string
+	for _, file := range []string{c.TLSClientCAFile, c.TLSSchedulerCertFile} {
+		if file != "" {
+			trustedFiles = append(trustedFiles, file)
+		}
+	}
+	if c.TLSCertFile != "" || c.TLSKeyFile != "" || len(trustedFiles) > 0 {
+		config.TLS, err = tlsfiles.Server(c.TLSCertFile, c.TLSKeyFile, trustedFiles, log)
+		if err != nil {
 			return config, fmt.Errorf("TLS: %w", err)
 		}
 	}
-	ways := access.Config{TokenFiles: c.TokenFiles, Certificates: c.TLSClientCAFile != "", ServiceAccounts: c.ServiceAccounts}
+	ways := access.Config{
+		TokenFiles:               c.TokenFiles,
+		Certificates:             len(trustedFiles) > 0,
+		SchedulerCertificateFile: c.TLSSchedulerCertFile,
+		ServiceAccounts:          c.ServiceAccounts,
+	}
 	if cluster != nil {
 		ways.Reviewer = cluster
 	}

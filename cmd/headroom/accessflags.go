@@ -15,6 +15,7 @@ func registerAccess(flags *pflag.FlagSet, c *aggregator.AccessConfig) {
 	flags.StringVar(&c.TLSCertFile, "tls-cert-file", "", "serve TLS on both addresses, with the certificate in this `file`")
 	flags.StringVar(&c.TLSKeyFile, "tls-key-file", "", "`file` with that certificate's key")
 	flags.StringVar(&c.TLSClientCAFile, "tls-client-ca-file", "", "let in the client certificates of the authorities in this `file`")
+	flags.StringVar(&c.TLSSchedulerCertFile, "tls-scheduler-cert-file", "", "let in the one client certificate in this `file`, with the role scheduler")
 	flags.StringArrayVar(&c.TokenFiles, "token-file", nil, "let in the tokens that this YAML `file` lists; repeatable")
 	flags.StringSliceVar(&c.ServiceAccounts, "service-account", nil, "let in a service account, as `ROLE=NAMESPACE/NAME`; repeatable")
 	flags.BoolVar(&c.Insecure, "insecure", false, "listen beyond loopback although no one needs credentials")

@@ -6,7 +6,13 @@ clientConnection:
 # The scheduler otherwise offers only some nodes, and Headroom may refuse just those.
 percentageOfNodesToScore: 100
 extenders:
+  # Put no token in this URL: the scheduler copies it into its log and into pod events.
   - urlPrefix: http://127.0.0.1:19411/v1/extender
+    # For an aggregator that asks for credentials, with https in the URL:
+    # tlsConfig:
+    #   caFile: /etc/kubernetes/headroom/ca.crt
+    #   certFile: /etc/kubernetes/headroom/tls.crt
+    #   keyFile: /etc/kubernetes/headroom/tls.key
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt

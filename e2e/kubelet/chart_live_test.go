@@ -32,7 +32,7 @@ aggregator:
   shapes:
     wide.yaml: "{apiVersion: v1, kind: Pod, metadata: {name: wide}, spec: {containers: [{name: app, resources: {limits: {cpu: 4, memory: 1Gi}}}]}}"
 auth: {serviceAccounts: {reader: [headroom-live/viewer]}}
-extender: {enabled: true, mode: enforce, bind: true, scheduler: {kubeconfig: %s, address: "127.0.0.1:19411"}}
+extender: {enabled: true, mode: enforce, bind: true, scheduler: {kubeconfig: %s, clientCertificateDir: %s, address: "127.0.0.1:19411"}}
 `
 
 func TestChartRunsOnAKubelet(t *testing.T) {
@@ -129,8 +129,14 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 		in.await(t, reader, "GET /v1/explanation?namespace=installed&name=wide", "Headroom: needs 17 CPUs on one NUMA node")
 		in.await(t, reader, "GET /metrics", `headroom_extender_binds_total\{result="held"\} 1`)
 	})
+	t.Run("the scheduler's log has no credential", func(t *testing.T) {
+		log, err := os.ReadFile(filepath.Join(lab.LogDir(), in.name+".kube-scheduler.log"))
+		check(t, err)
+		wantIn(t, string(log), "urlPrefix: https://127.0.0.1:19411/v1/extender")
+		wantNoSecretIn(t, string(log), in.secret(t, in.name+"-scheduler")["tls.key"], in.secret(t, in.name+"-tokens")["scheduler"])
+	})
 	t.Run("with the kubelet's API, the exporter's role is enough", func(t *testing.T) {
-		in.install(t, fmt.Sprintf(installedValues, in.Kubeconfig), "--set", "exporter.kubelet.api.enabled=true,exporter.kubelet.api.insecureTLS=true",
+		in.install(t, in.values(), "--set", "exporter.kubelet.api.enabled=true,exporter.kubelet.api.insecureTLS=true",
 			"--set", "exporter.kubelet.api.url="+strings.Replace(in.node.KubeletURL, "127.0.0.1", "$(HOST_IP)", 1))
 		awaitSources(t, "configz pods node")
 	})

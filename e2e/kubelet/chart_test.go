@@ -151,7 +151,7 @@ func TestChartNamesBadValues(t *testing.T) {
 		"tls: {ca: " + someAuthority + "}":                                "tls.existingSecret, which is not set",
 		"extender: {enabled: true, namespaces: [ml]}":                     "extender.mode=enforce",
 		"{extender: {enabled: true}, aggregator: {enabled: false}}":       "needs aggregator.enabled",
-		"{extender: {enabled: true}, auth: {existingSecret: our-tokens}}": "no token for the scheduler",
+		"{extender: {enabled: true}, auth: {existingSecret: our-tokens}}": "no certificate for the scheduler",
 	} {
 		if _, err := r.helm(t, "template", values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, want)

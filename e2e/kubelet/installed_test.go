@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -43,6 +44,8 @@ type installed struct {
 	node   *lab.Node
 	caFile string
 	client *http.Client
+	// schedulerDir has the files of the scheduler's Secret, as an operator would copy them.
+	schedulerDir string
 }
 
 func installChart(t *testing.T) *installed {
@@ -64,16 +67,15 @@ func installChart(t *testing.T) *installed {
 	in.createNamespace(t)
 	f.create(t, "/api/v1/namespaces/"+in.name+"/secrets",
 		fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: headroom-database}, stringData: {url: %q}}", database.Start(t, "").URL()))
-	in.install(t, fmt.Sprintf(installedValues, f.Kubeconfig))
+	in.schedulerDir = t.TempDir()
+	in.install(t, in.values())
 	t.Cleanup(func() {
 		in.uninstall(t)
 		for _, namespace := range []string{in.name, in.node.Name} {
 			check(t, f.Client.CoreV1().Pods(namespace).DeleteCollection(context.WithoutCancel(t.Context()), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 		}
 	})
-	scheduler, err := f.StartScheduler(in.name, append(in.secret(t, in.name+"-scheduler")["config.yaml"], "leaderElection: {leaderElect: false}\n"...))
-	check(t, err)
-	t.Cleanup(scheduler.Stop)
+	in.startScheduler(t)
 
 	service, err := f.Client.CoreV1().Services(in.name).Get(t.Context(), in.name, metav1.GetOptions{})
 	check(t, err)
@@ -84,6 +86,23 @@ func installChart(t *testing.T) *installed {
 	check(t, err)
 	in.trustAuthority(t)
 	return in
+}
+
+func (in *installed) values() string {
+	return fmt.Sprintf(installedValues, in.Kubeconfig, in.schedulerDir)
+}
+
+// startScheduler runs kube-scheduler on the chart's files, at a verbosity at which it logs its configuration.
+func (in *installed) startScheduler(t *testing.T) {
+	t.Helper()
+	for name, content := range in.secret(t, in.name+"-scheduler") {
+		check(t, os.WriteFile(filepath.Join(in.schedulerDir, name), content, 0o600))
+	}
+	config := filepath.Join(in.schedulerDir, "config.yaml")
+	command := exec.Command("kube-scheduler", "--config", config, "--secure-port=0", "--leader-elect=false", "--v=2")
+	scheduler, err := lab.Start(in.name+".kube-scheduler", command)
+	check(t, err)
+	t.Cleanup(scheduler.Stop)
 }
 
 func (in *installed) trustAuthority(t *testing.T) {

@@ -14,35 +14,35 @@ import (
 	"github.com/headroom/headroom/internal/reload"
 )
 
-func pool(file string, content []byte) (*x509.CertPool, error) {
+func pool(files []string, contents [][]byte) (*x509.CertPool, error) {
 	certificates := x509.NewCertPool()
-	if !certificates.AppendCertsFromPEM(content) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM", file)
+	for i, file := range files {
+		if !certificates.AppendCertsFromPEM(contents[i]) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM", file)
+		}
 	}
 	return certificates, nil
 }
 
 var errHalfPair = errors.New("a certificate and its key are needed together")
 
-// Server follows its files. With clientCAFile, a client may show a certificate, which must then be sound.
-func Server(certFile, keyFile, clientCAFile string, log *slog.Logger) (*tls.Config, error) {
+// Server follows its files. With trustedFiles, a client may show a certificate,
+// which must be in one of those files or be issued by an authority in them.
+func Server(certFile, keyFile string, trustedFiles []string, log *slog.Logger) (*tls.Config, error) {
 	if certFile == "" || keyFile == "" {
 		return nil, errHalfPair
 	}
-	paths := []string{certFile, keyFile}
-	if clientCAFile != "" {
-		paths = append(paths, clientCAFile)
-	}
+	paths := append([]string{certFile, keyFile}, trustedFiles...)
 	files, err := reload.Open(func(contents [][]byte) (*tls.Config, error) {
 		pair, err := tls.X509KeyPair(contents[0], contents[1])
 		if err != nil {
 			return nil, fmt.Errorf("%s and %s: %w", certFile, keyFile, err)
 		}
 		// A resumed session would outlive the authority that vouched for its client.
-		config := &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: clientCAFile != ""}
-		if clientCAFile != "" {
+		config := &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: len(trustedFiles) > 0}
+		if len(trustedFiles) > 0 {
 			config.ClientAuth = tls.VerifyClientCertIfGiven
-			config.ClientCAs, err = pool(clientCAFile, contents[2])
+			config.ClientCAs, err = pool(trustedFiles, contents[2:])
 		}
 		return config, err
 	}, func(err error) { log.Error("keeping the earlier certificates", "error", err) }, paths...)
@@ -60,7 +60,8 @@ func Client(caFile, certFile, keyFile string) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs, err = pool(caFile, content); err != nil {
+		config.RootCAs, err = pool([]string{caFile}, [][]byte{content})
+		if err != nil {
 			return nil, err
 		}
 	}

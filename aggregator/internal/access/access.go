@@ -70,6 +70,8 @@ type Config struct {
 	TokenFiles []string
 	// Certificates is set when the listeners verify those of clients.
 	Certificates bool
+	// SchedulerCertificateFile holds the certificate of the caller "scheduler". It may be empty.
+	SchedulerCertificateFile string
 	// ServiceAccounts are ROLE=NAMESPACE/NAME, and need a Reviewer.
 	ServiceAccounts []string
 	Reviewer        Reviewer
@@ -82,6 +84,8 @@ type Guard struct {
 	// files are followed one by one, so that a broken one keeps no other from taking a token away.
 	files    []*reload.Files[tokens]
 	accounts *accounts
+	// scheduler is nil unless kube-scheduler has a certificate of its own.
+	scheduler *reload.Files[*x509.Certificate]
 }
 
 // New reads the token files, and follows them from then on.
@@ -99,6 +103,12 @@ func New(c Config, log *slog.Logger) (_ *Guard, err error) {
 			}
 		}
 		g.files = append(g.files, file)
+	}
+	if c.SchedulerCertificateFile != "" {
+		g.scheduler, err = followSchedulerCertificate(c.SchedulerCertificateFile, log)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if len(c.ServiceAccounts) > 0 {
 		g.accounts, err = newAccounts(c.ServiceAccounts, c.Reviewer)
@@ -119,7 +129,7 @@ func (g *Guard) Identify(ctx context.Context, c Credentials) (Caller, error) {
 	case g.Open:
 		return Caller{Name: "anonymous", Role: Admin, Anonymous: true}, nil
 	case c.Token == "" && c.Certificate != nil:
-		return callerOf(c.Certificate)
+		return g.callerOf(c.Certificate)
 	case c.Token == "":
 		return Caller{}, fmt.Errorf("%w: send a token as 'Authorization: Bearer TOKEN', which the headroom command does with --token-file", ErrUnknown)
 	}
@@ -133,7 +143,10 @@ func (g *Guard) Identify(ctx context.Context, c Credentials) (Caller, error) {
 	return Caller{}, fmt.Errorf("%w: the token is not known", ErrUnknown)
 }
 
-func callerOf(certificate *x509.Certificate) (Caller, error) {
+func (g *Guard) callerOf(certificate *x509.Certificate) (Caller, error) {
+	if g.scheduler != nil && g.scheduler.Get().Equal(certificate) {
+		return Caller{Name: "scheduler", Role: Scheduler}, nil
+	}
 	var found []Caller
 	for _, organization := range certificate.Subject.Organization {
 		name, ours := strings.CutPrefix(organization, "headroom:")

@@ -37,7 +37,7 @@ func credentialsOf(authorization []string, connection *tls.ConnectionState) (c a
 	if len(authorization) == 0 {
 		return c
 	}
-	// kube-scheduler can send a token only as the password in its extender's URL.
+	// Some clients and proxies can send a token only as a password.
 	if _, password, basic := (&http.Request{Header: http.Header{"Authorization": authorization}}).BasicAuth(); basic {
 		c.Token = password
 	} else if scheme, token, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {

@@ -90,13 +90,13 @@ tls:
   clientCA: ""
 
 auth:
-  # A Secret with tokens.yaml and, for monitors, a reader's token as "reader". Empty generates the tokens.
+  # A Secret with tokens.yaml and, for monitors, a reader's token as "reader". Empty generates the tokens and the scheduler's certificate.
   existingSecret: ""
   # Service accounts that may call, as NAMESPACE/NAME.
   serviceAccounts: {reader: [], scheduler: [], admin: []}
 
 extender:
-  # Writes a configuration for kube-scheduler into a Secret. See docs/extender.md.
+  # Writes a configuration and a client certificate for kube-scheduler into a Secret. See docs/extender.md.
   enabled: false
   mode: shadow
   # These two narrow "enforce".
@@ -110,7 +110,7 @@ extender:
     # HOST:PORT at which the scheduler reaches the aggregator. Empty means the Service's name.
     address: ""
     kubeconfig: /etc/kubernetes/scheduler.conf
-    # A folder on the scheduler's side with tls.crt and tls.key, in place of a token. It needs tls.clientCA.
+    # The folder on the scheduler's side that has its tls.crt and tls.key. Empty means /etc/kubernetes/headroom.
     clientCertificateDir: ""
     ignorable: true
 

@@ -47,6 +47,9 @@ spec:
             {{- if .Values.tls.clientCA }}
             - --tls-client-ca-file=/etc/headroom/ca/client-ca.crt
             {{- end }}
+            {{- if include "headroom.makesSchedulerCertificate" . }}
+            - --tls-scheduler-cert-file=/etc/headroom/ca/scheduler.crt
+            {{- end }}
             - --token-file=/etc/headroom/tokens/tokens.yaml
             {{- if .Values.exporter.enabled }}
             - --service-account=node={{ .Release.Namespace }}/{{ $name }}-exporter

@@ -13,10 +13,7 @@
 {{- if and (or $extender.namespaces $extender.nodes) (ne $extender.mode "enforce") }}
 {{- fail "extender.namespaces and extender.nodes need extender.mode=enforce" }}
 {{- end }}
-{{- if and $extender.scheduler.clientCertificateDir (not .Values.tls.clientCA) }}
-{{- fail "extender.scheduler.clientCertificateDir needs tls.clientCA" }}
-{{- end }}
-{{- if and .Values.auth.existingSecret (not $extender.scheduler.clientCertificateDir) }}
-{{- fail "with auth.existingSecret the chart has no token for the scheduler: set extender.scheduler.clientCertificateDir" }}
+{{- if and .Values.auth.existingSecret (not .Values.tls.clientCA) }}
+{{- fail "with auth.existingSecret the chart makes no certificate for the scheduler: set tls.clientCA to the authority of your own" }}
 {{- end }}
 {{- end }}

@@ -1,12 +1,7 @@
 {{- define "headroom.schedulerConfig" -}}
 {{- $scheduler := .Values.extender.scheduler -}}
 {{- $host := include "headroom.host" . -}}
-{{- $user := "" -}}
-{{- if not (or $scheduler.clientCertificateDir .Values.auth.existingSecret) -}}
-{{- /* The scheduler can send no bearer token, but sends a URL's password. */ -}}
-{{- include "headroom.loadTokens" . -}}
-{{- $user = printf "scheduler:%s@" (urlquery .tokens.scheduler) -}}
-{{- end -}}
+{{- $certificateDir := include "headroom.schedulerCertificateDir" . -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection:
@@ -14,17 +9,16 @@ clientConnection:
 # The scheduler otherwise offers only some nodes, and Headroom may refuse just those.
 percentageOfNodesToScore: 100
 extenders:
-  - urlPrefix: {{ printf "https://%s%s/v1/extender" $user ($scheduler.address | default (print $host ":19411")) | quote }}
+  - urlPrefix: {{ printf "https://%s/v1/extender" ($scheduler.address | default (print $host ":19411")) | quote }}
     # enableHTTPS is left out: with it and no authority, the scheduler would trust any certificate.
     tlsConfig:
       serverName: {{ $host }}
       {{- with include "headroom.ca" . }}
       caData: {{ b64enc . }}
       {{- end }}
-      {{- with $scheduler.clientCertificateDir }}
-      certFile: {{ print . "/tls.crt" | quote }}
-      keyFile: {{ print . "/tls.key" | quote }}
-      {{- end }}
+      # The key has a file of its own, because the scheduler logs this configuration at --v=2.
+      certFile: {{ print $certificateDir "/tls.crt" | quote }}
+      keyFile: {{ print $certificateDir "/tls.key" | quote }}
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
@@ -44,4 +38,9 @@ metadata:
   {{- include "headroom.metadata" (list . "extender" "-scheduler") | nindent 2 }}
 data:
   config.yaml: {{ include "headroom.schedulerConfig" . | b64enc }}
+  {{- if include "headroom.makesSchedulerCertificate" . }}
+  {{- include "headroom.loadSchedulerCertificate" . }}
+  tls.crt: {{ b64enc .schedulerCertificate.Cert }}
+  tls.key: {{ b64enc .schedulerCertificate.Key }}
+  {{- end }}
 {{- end }}

@@ -9,6 +9,10 @@ data:
   {{- with .Values.tls.clientCA }}
   client-ca.crt: {{ quote . }}
   {{- end }}
+  {{- if include "headroom.makesSchedulerCertificate" . }}
+  {{- include "headroom.loadSchedulerCertificate" . }}
+  scheduler.crt: {{ quote .schedulerCertificate.Cert }}
+  {{- end }}
 {{- if not .Values.tls.existingSecret }}
 {{- $name := include "headroom.name" . }}
 {{- $host := include "headroom.host" . }}
