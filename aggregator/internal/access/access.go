@@ -97,9 +97,9 @@ func New(c Config, log *slog.Logger) (_ *Guard, err error) {
 		if err != nil {
 			return nil, err
 		}
-		for digest := range file.Get() {
+		for digest, entry := range file.Get() {
 			if _, twice := g.listed(digest); twice {
-				return nil, fmt.Errorf("%s: an earlier file has the same token", path)
+				return nil, fmt.Errorf("%s: line %d: an earlier file has the same token", path, entry.line)
 			}
 		}
 		g.files = append(g.files, file)
@@ -116,11 +116,14 @@ func New(c Config, log *slog.Logger) (_ *Guard, err error) {
 	return g, err
 }
 
-func (g *Guard) listed(digest [sha256.Size]byte) (caller Caller, known bool) {
-	for i := 0; i < len(g.files) && !known; i++ {
-		caller, known = g.files[i].Get()[digest]
+func (g *Guard) listed(digest [sha256.Size]byte) (Caller, bool) {
+	for _, file := range g.files {
+		entry, known := file.Get()[digest]
+		if known {
+			return entry.Caller, true
+		}
 	}
-	return caller, known
+	return Caller{}, false
 }
 
 // Identify goes by the token if there is one. An error that does not wrap ErrUnknown is worth trying again after.

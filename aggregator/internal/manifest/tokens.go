@@ -2,41 +2,164 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
+	"errors"
 	"io"
-	"regexp"
+	"slices"
+	"sort"
+	"strings"
 
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 )
 
-var laterDocument = regexp.MustCompile(`(?ms)^[^#\n]*tokens.*^---.*^[^#\n]*tokens`)
+const (
+	tokenFileForm  = `the file must be of the form 'tokens: [{name: grafana, role: reader, token: "..."}]'`
+	tokenEntryForm = `an entry must be of the form '{name: grafana, role: reader, token: "..."}'`
+)
 
 // Token is an entry of a token file.
 type Token struct {
-	Name   string `json:"name"`
-	Role   string `json:"role"`
-	Token  string `json:"token"`
-	SHA256 string `json:"sha256"`
+	// Line is where the entry begins.
+	Line                      int
+	Name, Role, Token, SHA256 TokenField
 }
 
-// Tokens reads a token file, whose list may be empty. Its errors repeat nothing of it, since any part may be a secret.
+// TokenField is one value of an entry. A field that is missing is empty, and has the entry's line.
+type TokenField struct {
+	Text string
+	Line int
+}
+
+// Tokens reads a token file, whose list may be empty. Its errors give a line and
+// repeat nothing of the file, since any part of it may be a secret.
 func Tokens(data []byte, source string) ([]Token, error) {
-	var file struct {
-		Tokens []Token `json:"tokens"`
-	}
 	text, err := io.ReadAll(plainText(bytes.NewReader(data), source, MaxRequestBytes))
 	if err != nil {
 		return nil, &Error{Place: source, Problem: "is not text of at most 8 MiB"}
 	}
-	if laterDocument.Match(text) {
-		return nil, &Error{Place: source, Problem: "holds more than one document; give each its own file"}
+	documents, err := parseDocuments(text)
+	switch {
+	case err != nil:
+		return nil, badLine(source, lineOfSyntaxError(text, err), "this is not YAML; indent with spaces, and put quotes around a value with punctuation")
+	case len(documents) == 0:
+		return nil, badLine(source, 1, tokenFileForm)
+	case len(documents) > 1:
+		return nil, badLine(source, documents[1].Line, "a second document begins here; give each its own file")
 	}
-	if text, err = yaml.YAMLToJSONStrict(text); err != nil {
-		return nil, &Error{Place: source, Problem: "is not YAML, or repeats a key"}
+	list, err := tokenList(documents[0], source)
+	if err != nil {
+		return nil, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if decoder.DisallowUnknownFields(); decoder.Decode(&file) != nil || !bytes.HasPrefix(bytes.ToLower(text), []byte(`{"tokens":`)) {
-		return nil, &Error{Place: source, Problem: `must be of the form 'tokens: [{name: grafana, role: reader, token: "..."}]', with quotes around what could be a number`}
+	var tokens []Token
+	for _, entry := range list {
+		token, err := tokenEntry(entry, source)
+		if err != nil {
+			return nil, err
+		}
+		tokens = append(tokens, token)
 	}
-	return file.Tokens, nil
+	return tokens, nil
+}
+
+// parseDocuments returns the documents that are not empty.
+func parseDocuments(text []byte) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !isNullNode(document.Content[0]) {
+			documents = append(documents, document.Content[0])
+		}
+	}
+}
+
+// lineOfSyntaxError finds the first line with which the text fails in the same way. The library's
+// own message cannot be used: it may quote a token, and it often has no line, or that of the enclosing list.
+func lineOfSyntaxError(text []byte, syntaxErr error) int {
+	lines := slices.Collect(bytes.Lines(text))
+	return 1 + sort.Search(len(lines)-1, func(last int) bool {
+		_, err := parseDocuments(bytes.Join(lines[:last+1], nil))
+		return err != nil && err.Error() == syntaxErr.Error()
+	})
+}
+
+func isNullNode(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func tokenList(document *yaml.Node, source string) ([]*yaml.Node, error) {
+	fields, err := fieldsOfNode(document, source, tokenFileForm)
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range fields {
+		if field.key != "tokens" || field.value.Kind != yaml.SequenceNode && !isNullNode(field.value) {
+			return nil, badLine(source, field.line, tokenFileForm)
+		}
+	}
+	if len(fields) == 0 {
+		return nil, badLine(source, document.Line, tokenFileForm)
+	}
+	return fields[0].value.Content, nil
+}
+
+func tokenEntry(entry *yaml.Node, source string) (Token, error) {
+	fields, err := fieldsOfNode(entry, source, tokenEntryForm)
+	if err != nil {
+		return Token{}, err
+	}
+	missing := TokenField{Line: entry.Line}
+	token := Token{Line: entry.Line, Name: missing, Role: missing, Token: missing, SHA256: missing}
+	targets := map[string]*TokenField{"name": &token.Name, "role": &token.Role, "token": &token.Token, "sha256": &token.SHA256}
+	for _, field := range fields {
+		target := targets[field.key]
+		switch {
+		case target == nil:
+			return Token{}, badLine(source, field.line, "an entry has only the keys name, role, token and sha256")
+		case field.value.Kind != yaml.ScalarNode:
+			return Token{}, badLine(source, field.line, "%s must be text", field.key)
+		case !isNullNode(field.value):
+			*target = TokenField{Text: field.value.Value, Line: field.line}
+		}
+	}
+	return token, nil
+}
+
+// nodeField is a key of a YAML mapping, in lower case, with its value.
+type nodeField struct {
+	key   string
+	line  int
+	value *yaml.Node
+}
+
+// fieldsOfNode returns a mapping's fields in order of line, with aliases and merges resolved. form is the error for any other node.
+func fieldsOfNode(mapping *yaml.Node, source, form string) ([]nodeField, error) {
+	if mapping.Kind != yaml.MappingNode {
+		return nil, badLine(source, mapping.Line, "%s", form)
+	}
+	keyLines := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key := strings.ToLower(pair[0].Value)
+		if keyLines[key] != 0 {
+			return nil, badLine(source, pair[0].Line, "a key is repeated; each entry begins with '- '")
+		}
+		keyLines[key] = pair[0].Line
+	}
+	var values map[string]yaml.Node
+	if mapping.Decode(&values) != nil {
+		return nil, badLine(source, mapping.Line, "%s", form)
+	}
+	var fields []nodeField
+	for key, value := range values {
+		key = strings.ToLower(key)
+		// A merged field has no key in this mapping.
+		fields = append(fields, nodeField{key: key, line: cmp.Or(keyLines[key], value.Line), value: cmp.Or(value.Alias, &value)})
+	}
+	slices.SortFunc(fields, func(a, b nodeField) int { return cmp.Or(a.line-b.line, strings.Compare(a.key, b.key)) })
+	return fields, nil
 }

@@ -120,6 +120,10 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 	if err != nil {
 		return nil, err
 	}
+	err = s.checkSeriesNames(ctx, request, q.Scope, rows, view)
+	if err != nil {
+		return nil, err
+	}
 	return &headroomv1.GetSeriesResponse{
 		Series: planning.Series(rows, q.Step), Step: durationpb.New(q.Step), PendingHours: int32(pending), Sample: isSample(view),
 	}, nil
@@ -138,6 +142,8 @@ func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, vi
 		return q, Mark(ErrInvalid, errors.New("step: negative"))
 	case len(request.GetResources())+len(q.Names) > maxFilters:
 		return q, Mark(ErrInvalid, fmt.Errorf("resources and groups: past the limit of %d", maxFilters))
+	case q.Scope == planning.ScopeFleet && len(q.Names) > 0:
+		return q, Mark(ErrInvalid, errors.New("groups: needs groupBy, which says what they are groups of"))
 	case q.Scope == "":
 		choices := append([]string{planning.ScopeNamespace}, s.Keeping.GroupLabels...)
 		levels := view.Atlas.Topologies()[0].LevelNames()

@@ -47,6 +47,8 @@ type Store interface {
 	SaveRollups(ctx context.Context, hour time.Time, rows []planning.Row) error
 	Rollups(context.Context, planning.Query) ([]planning.Row, error)
 	CountSeries(context.Context, planning.Query) (int, error)
+	RollupResources(context.Context) ([]string, error)
+	RollupGroups(ctx context.Context, scope string) ([]string, error)
 
 	Attend(ctx context.Context, changed func(), lead func(context.Context)) error
 	Expire(ctx context.Context, detail, rollups time.Time) error

@@ -39,7 +39,6 @@ var answers = map[string][]string{
 	`{"queryType": "series", "resources": ["cpu"], "figure": "capacity", "groupBy": "namespace"}`: {
 		hours, "capacity{group=ml, resource=cpu}: null null null null null null null", `! A namespace has no figure "capacity".`,
 	},
-	`{"queryType": "series", "resources": ["example.com/none"]}`: nil,
 
 	`{"queryType": "fits", "cpu": "3", "memory": "1Gi", "devices": ["example.com/gpu=1"]}`: {"count{pod=pod}: 3"},
 	`{"queryType": "fits", "cpu": "5", "memory": "1Gi", "by": "node"}`:                     nil,
@@ -96,12 +95,13 @@ func pod(namespace string, cpus int) string {
 }
 
 var refusals = map[string]string{
-	`[]`:                                                             "not a JSON object",
-	`{"classes": "gpu"}`:                                             "classes: want a list of string, not a JSON string",
-	`{"queryType": "weather"}`:                                       `queryType: "weather" is not one of availability, `,
-	`{"classes": ["gpus"]}`:                                          `there is no class named "gpus"`,
-	`{"kind": "Pod"}`:                                                `kind: "Pod" is not one of`,
-	`{"companionCpu": "1&at=2h"}`:                                    `"1&at=2h"`,
+	`[]`:                          "not a JSON object",
+	`{"classes": "gpu"}`:          "classes: want a list of string, not a JSON string",
+	`{"queryType": "weather"}`:    `queryType: "weather" is not one of availability, `,
+	`{"classes": ["gpus"]}`:       `there is no class named "gpus"`,
+	`{"kind": "Pod"}`:             `kind: "Pod" is not one of`,
+	`{"companionCpu": "1&at=2h"}`: `"1&at=2h"`,
+	`{"queryType": "series", "resources": ["example.com/none"]}`:     `"example.com/none" is neither in the fleet nor in its history`,
 	`{"queryType": "series", "step": "-1h"}`:                         `step: "-1h" is not a span`,
 	`{"queryType": "series", "groupBy": "colour"}`:                   `groupBy: "colour" is not one of`,
 	`{"queryType": "fits"}`:                                          "give either a manifest",
