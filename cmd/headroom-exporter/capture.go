@@ -33,7 +33,7 @@ variables or secrets. Both of Headroom's programs read it with --from.`,
 	openNode := nodeFlags(cmd)
 	// Not --output: HEADROOM_OUTPUT is the other program's format.
 	path := cmd.Flags().StringP("output-file", "o", "-", "write to this `file`; - is standard output")
-	anonymize := cmd.Flags().Bool("anonymize", false, "replace the names of the node, namespaces, pods and containers")
+	anonymize := cmd.Flags().Bool("anonymize", false, "replace every name and word that is not known to be safe")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "-" && term.IsTerminal(int(os.Stdout.Fd())) {

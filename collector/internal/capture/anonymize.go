@@ -2,64 +2,63 @@ package capture
 
 import (
 	"fmt"
-	"io/fs"
-	"path"
-	"strings"
+	"regexp"
 
-	"github.com/headroom/headroom/collector/internal/cgroups"
+	"github.com/headroom/headroom/collector/internal/source"
 )
 
 // aliases replaces names, when on, with numbered ones such as "pod-3". A hash
 // would give away any name that can be guessed.
 type aliases struct {
 	on     bool
-	byKind map[string]map[string]string
+	byKind map[string]map[string]int
 }
 
+// releasePattern matches a kubelet's version without the suffix that its builder added.
+var releasePattern = regexp.MustCompile(`^v?\d+(\.\d+){0,2}`)
+
+// rename implements source.Rename.
 func (a *aliases) rename(kind, name string) string {
 	if !a.on || name == "" {
 		return name
 	}
+	switch kind {
+	case source.Words:
+		return a.words(name)
+	case source.FeatureGate:
+		return a.replaceUnsafe(gateWordPattern, name, "Word")
+	case source.Version:
+		return releasePattern.FindString(name)
+	}
+	return fmt.Sprintf("%s-%d", kind, a.number(kind, name))
+}
+
+// number counts the names of a kind in the order in which they are first seen.
+func (a *aliases) number(kind, name string) int {
 	if a.byKind == nil {
-		a.byKind = map[string]map[string]string{}
+		a.byKind = map[string]map[string]int{}
 	}
 	if a.byKind[kind] == nil {
-		a.byKind[kind] = map[string]string{}
+		a.byKind[kind] = map[string]int{}
 	}
 	given := a.byKind[kind]
-	if given[name] == "" {
-		given[name] = fmt.Sprintf("%s-%d", kind, len(given)+1)
+	if given[name] == 0 {
+		given[name] = len(given) + 1
 	}
 	return given[name]
 }
 
-// cgroup renames the parts of a path that people chose, such as systemd units.
-func (a *aliases) cgroup(folder string) string {
-	if folder == "" {
-		return ""
-	}
-	parts := strings.Split(folder, "/")
-	renamed := make([]string, len(parts))
-	for i, part := range parts {
-		if renamed[i] = part; !cgroups.IsGenerated(path.Join(parts[:i+1]...)) {
-			renamed[i] = a.rename("cgroup", part)
-		}
-	}
-	return path.Join(renamed...)
+// words replaces each word that is not known to be safe, and keeps the rest: "acme.com/gpu" becomes "word1.com/gpu".
+// A word gets the same replacement in every file, so texts that were equal stay equal, and a text keeps its form.
+func (a *aliases) words(text string) string {
+	return a.replaceUnsafe(wordPattern, text, "word")
 }
 
-// kernelFile returns the name under which one of files is captured.
-func (a *aliases) kernelFile(files fs.FS, name string, mode fs.FileMode) string {
-	below, isCgroup := strings.CutPrefix(name, cgroups.Mount+"/")
-	if !a.on || !isCgroup {
-		return name
-	}
-	var controller, file string
-	if !mode.IsDir() {
-		below, file = path.Split(below)
-	}
-	if _, err := fs.Stat(files, cgroups.Mount+"/cgroup.controllers"); err != nil {
-		controller, below, _ = strings.Cut(below, "/")
-	}
-	return path.Join(cgroups.Mount, controller, a.cgroup(strings.TrimSuffix(below, "/")), file)
+func (a *aliases) replaceUnsafe(wordsOf *regexp.Regexp, text, prefix string) string {
+	return wordsOf.ReplaceAllStringFunc(text, func(word string) string {
+		if isSafeWord(word) {
+			return word
+		}
+		return fmt.Sprint(prefix, a.number(source.Words, word))
+	})
 }

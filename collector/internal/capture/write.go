@@ -9,12 +9,15 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/collector/internal/account"
 	"github.com/headroom/headroom/collector/internal/checkpoint"
 	"github.com/headroom/headroom/collector/internal/gather"
 	"github.com/headroom/headroom/collector/internal/kubeletconfig"
+	"github.com/headroom/headroom/collector/internal/nvml"
 	"github.com/headroom/headroom/collector/internal/objects"
+	"github.com/headroom/headroom/collector/internal/source"
 	"github.com/headroom/headroom/collector/internal/sysfs"
 	"github.com/headroom/headroom/collector/internal/tree"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -70,7 +73,7 @@ func (w *writer) putKernelFiles(verbatim *tree.Memory) {
 	_, err := w.files.Put(rootDir+"/sys", fs.ModeDir, nil)
 	w.note(err)
 	w.note(verbatim.Walk(func(name string, mode fs.FileMode, data []byte) error {
-		_, err := w.files.Put(path.Join(rootDir, w.kernelFile(verbatim, name, mode)), mode, data)
+		_, err := w.files.Put(path.Join(rootDir, w.kernelFile(verbatim, name, mode)), mode, w.kernelData(name, mode, data))
 		return err
 	}))
 }
@@ -80,7 +83,7 @@ func (w *writer) putAnswers(facts account.Facts) {
 		w.put(listFile, w.encoded(facts.List.Captured(w.rename)))
 	}
 	if facts.Allocatable != nil {
-		w.put(allocatableFile, w.encoded(facts.Allocatable.Captured()))
+		w.put(allocatableFile, w.encoded(facts.Allocatable.Captured(w.rename)))
 	}
 	if facts.Pods != nil {
 		w.put(podsFile, facts.Pods.Captured(facts.Name, w.rename))
@@ -89,7 +92,7 @@ func (w *writer) putAnswers(facts account.Facts) {
 		w.put(nodeFile, facts.Node.Captured(facts.Name, w.rename))
 	}
 	if facts.GPUs != nil {
-		w.put(nvmlFile, facts.GPUs)
+		w.put(nvmlFile, nvml.Captured(facts.GPUs, w.rename))
 	}
 }
 
@@ -97,8 +100,7 @@ func (w *writer) putAnswers(facts account.Facts) {
 func (w *writer) putKubeletFiles(facts account.Facts) {
 	dir := path.Join(rootDir, gather.DefaultKubeletDir)
 	if facts.Config != nil {
-		config := *facts.Config
-		config.Kind, config.PodLogsDir = "KubeletConfiguration", ""
+		config := facts.Config.Captured(w.rename)
 		if config.Source == kubeletconfig.FromConfigz {
 			w.put(configzFile, map[string]any{"kubeletconfig": config})
 		} else {
@@ -139,7 +141,18 @@ func (w *writer) putManifest(contents Contents) {
 		}
 	}
 	for _, resource := range facts.Declared {
-		manifest.Declared = append(manifest.Declared, w.encoded(protojson.Marshal(resource)))
+		kept := proto.CloneOf(resource)
+		renameDeclared(kept, w.rename)
+		manifest.Declared = append(manifest.Declared, w.encoded(protojson.Marshal(kept)))
 	}
 	w.put(manifestFile, manifest)
+}
+
+func renameDeclared(resource *headroomv1.DeclaredResource, rename source.Rename) {
+	resource.Name = rename.Words(resource.Name)
+	resource.Members = rename.WordsOfEach(resource.Members)
+	resource.Attributes = rename.WordsOfMap(resource.Attributes)
+	for _, child := range resource.Children {
+		renameDeclared(child, rename)
+	}
 }

@@ -4,20 +4,33 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/headroom/headroom/collector/internal/objects"
 	"github.com/headroom/headroom/collector/internal/source"
 )
 
 // Captured returns what a capture keeps of the file, to be written as JSON.
 func (s *CPUs) Captured(rename source.Rename) any {
 	file := s.file
-	file.Entries = renamePods(file.Entries, rename)
+	file.Entries = renamePods(file.Entries, rename, nil)
 	return file
 }
 
 // Captured returns what a capture keeps of the file, to be written as JSON.
 func (s *Memory) Captured(rename source.Rename) any {
 	file := s.file
-	file.Entries = renamePods(file.Entries, rename)
+	file.MachineState = maps.Clone(file.MachineState)
+	for _, id := range slices.Sorted(maps.Keys(file.MachineState)) {
+		node := file.MachineState[id]
+		node.Types = source.RenameMap(node.Types, rename.Words, nil)
+		file.MachineState[id] = node
+	}
+	file.Entries = renamePods(file.Entries, rename, func(blocks []memoryBlock) []memoryBlock {
+		blocks = slices.Clone(blocks)
+		for i := range blocks {
+			blocks[i].Type = rename.Words(blocks[i].Type)
+		}
+		return blocks
+	})
 	return file
 }
 
@@ -25,32 +38,32 @@ func (s *Memory) Captured(rename source.Rename) any {
 func (s *Devices) Captured(rename source.Rename) any {
 	entries := slices.Clone(s.file.Data.PodDeviceEntries)
 	for i := range entries {
-		entries[i].ContainerName = rename("container", entries[i].ContainerName)
+		entry := &entries[i]
+		entry.PodUID = rename.Words(entry.PodUID)
+		entry.ContainerName = rename("container", entry.ContainerName)
+		entry.ResourceName = rename.Words(entry.ResourceName)
+		entry.DeviceIDs = source.RenameMap(entry.DeviceIDs, rename.Words, rename.WordsOfEach)
 	}
-	return deviceFile{&deviceData{entries, s.Registered}}
+	registered := source.RenameMap(s.Registered, rename.Words, rename.WordsOfEach)
+	return deviceFile{&deviceData{entries, registered}}
 }
 
 // Captured returns what a capture keeps of the file, to be written as JSON.
 func (s *Allocated) Captured(rename source.Rename) any {
-	kept := Allocated{Entries: map[string]AllocatedPod{}}
-	for _, uid := range slices.Sorted(maps.Keys(s.Entries)) {
-		kept.Entries[uid] = AllocatedPod{renameContainers(s.Entries[uid].ContainerResources, rename)}
+	renameRequirements := func(r objects.Requirements) objects.Requirements { return r.Captured(rename) }
+	renamePod := func(pod AllocatedPod) AllocatedPod {
+		return AllocatedPod{renameContainers(pod.ContainerResources, rename, renameRequirements)}
 	}
-	return kept
+	return Allocated{Entries: source.RenameMap(s.Entries, rename.Words, renamePod)}
 }
 
-func renamePods[Entry any](pods map[string]map[string]Entry, rename source.Rename) map[string]map[string]Entry {
-	renamed := map[string]map[string]Entry{}
-	for _, uid := range slices.Sorted(maps.Keys(pods)) {
-		renamed[uid] = renameContainers(pods[uid], rename)
-	}
-	return renamed
+// renamePods takes entries by pod UID and container. renameEntry may be nil.
+func renamePods[Entry any](pods map[string]map[string]Entry, rename source.Rename, renameEntry func(Entry) Entry) map[string]map[string]Entry {
+	return source.RenameMap(pods, rename.Words, func(containers map[string]Entry) map[string]Entry {
+		return renameContainers(containers, rename, renameEntry)
+	})
 }
 
-func renameContainers[Entry any](containers map[string]Entry, rename source.Rename) map[string]Entry {
-	renamed := map[string]Entry{}
-	for _, name := range slices.Sorted(maps.Keys(containers)) {
-		renamed[rename("container", name)] = containers[name]
-	}
-	return renamed
+func renameContainers[Entry any](containers map[string]Entry, rename source.Rename, renameEntry func(Entry) Entry) map[string]Entry {
+	return source.RenameMap(containers, func(name string) string { return rename("container", name) }, renameEntry)
 }

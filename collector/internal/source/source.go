@@ -71,6 +71,3 @@ func ReadFile(root fs.FS, name string) ([]byte, error) {
 	}
 	return data, err
 }
-
-// Rename gives the name to write into a capture for a name of some kind, such as "pod".
-type Rename func(kind, name string) string

@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/headroom/headroom/e2e/internal/programs"
+)
+
+func TestAdviceOnAnAnonymizedCaptureIsTheSame(t *testing.T) {
+	anonymized := filepath.Join(t.TempDir(), "shared.tar.gz")
+	archive := runExporter(t, "capture", "--from", exporterCapture, "--anonymize").Stdout
+	if err := os.WriteFile(anonymized, []byte(archive), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	nodeName := regexp.MustCompile(`"(node|name)": "[^"]*"`)
+	exitCodes := map[int]bool{}
+	for _, question := range []string{
+		"advise --cpus 2 --memory 1Gi",
+		"advise --cpus 2 --memory 1Gi --device lab.example/gpu=1 --device lab.example/vf=1",
+		"advise --cpus 2 --memory 1Gi --device lab.example/vf=5",
+		"advise --cpus 200 --memory 1Gi",
+		"fits --cpus 2 --memory 1Gi",
+	} {
+		ask := func(capture string) programs.Result {
+			result := runCLI(t, question+" -o json --from "+capture)
+			result.Stdout = nodeName.ReplaceAllString(result.Stdout, "")
+			return result
+		}
+		original := ask(exporterCapture)
+		if !strings.HasPrefix(original.Stdout, "{") {
+			t.Fatalf("%s: %+v", question, original)
+		}
+		exitCodes[original.Code] = true
+		if diff := cmp.Diff(original, ask(anonymized)); diff != "" {
+			t.Errorf("%s: -original +anonymized:\n%s", question, diff)
+		}
+	}
+	if len(exitCodes) < 2 {
+		t.Errorf("every question had the same verdict: %v", exitCodes)
+	}
+}
