@@ -33,7 +33,7 @@ func (n *node) describeDevices() []*headroomv1.Device {
 	for _, found := range inventory.Devices() {
 		if !offered[found.ID] {
 			device := &headroomv1.Device{Resource: "pci/" + found.Kind, Id: found.ID, State: deviceUnknown}
-			describeHardware(device, &found)
+			n.describeHardware(device, &found)
 			devices = append(devices, device)
 		}
 	}
@@ -43,9 +43,24 @@ func (n *node) describeDevices() []*headroomv1.Device {
 	return devices
 }
 
-func describeHardware(device *headroomv1.Device, found *hardware.Device) {
+// hasNUMANodes reports whether the machine has all of these NUMA nodes, or its own are unknown.
+// Device plugins and firmware sometimes name one that it lacks, and where the device really is stays unknown then.
+func (n *node) hasNUMANodes(ids cpuset.Set) bool {
+	if len(n.numaCPUs) == 0 {
+		return true
+	}
+	for id := range ids.All() {
+		if _, present := n.numaCPUs[id]; !present {
+			return false
+		}
+	}
+	return true
+}
+
+func (n *node) describeHardware(device *headroomv1.Device, found *hardware.Device) {
 	device.PciAddress, device.Uuid, device.Parent, device.Attributes = found.PCIAddress, found.UUID, found.Parent, found.Attributes
-	if len(device.NumaNodes) == 0 && found.NUMANode >= 0 && found.NUMANode <= cpuset.MaxID {
+	firmwareKnows := found.NUMANode >= 0 && found.NUMANode <= cpuset.MaxID && n.hasNUMANodes(cpuset.Of(found.NUMANode))
+	if len(device.NumaNodes) == 0 && firmwareKnows {
 		device.NumaNodes = []int32{int32(found.NUMANode)}
 	}
 	if found.Unhealthy {
@@ -76,9 +91,13 @@ func (n *node) offeredDevice(resource string, target hardware.Target, ids []stri
 	default:
 		device.State = deviceFree
 	}
+	// The slots keep what the plugin said, because the kubelet decides by that.
+	if !n.hasNUMANodes(nodes) {
+		nodes = cpuset.Set{}
+	}
 	device.NumaNodes = int32s(nodes)
 	if target.Hardware != nil {
-		describeHardware(device, target.Hardware)
+		n.describeHardware(device, target.Hardware)
 	}
 	if nodes.IsEmpty() && len(device.NumaNodes) > 0 {
 		nodes = cpuset.Of(int(device.NumaNodes[0]))

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -69,7 +70,7 @@ func addDevices(s *sheet, n node) {
 		}
 	}
 	addAllocations(s, n, devices)
-	addDeclared(s, n.DeclaredResources, "", unknown)
+	addDeclared(s, n, n.DeclaredResources, "", unknown)
 }
 
 func deviceLabels(d *headroomv1.Device) []string {
@@ -110,12 +111,22 @@ func addAllocations(s *sheet, n node, devices map[deviceKey]*headroomv1.Device) 
 	}
 }
 
+// declaredNUMALabel is "unknown" for a NUMA node that the machine is known to lack.
+func declaredNUMALabel(n node, id int32) string {
+	present := n.GetMachine().GetNumaNodes()
+	hasID := func(numa *headroomv1.NumaNode) bool { return numa.Id == id }
+	if len(present) > 0 && !slices.ContainsFunc(present, hasID) {
+		return unknown
+	}
+	return numaLabel(id)
+}
+
 // addDeclared puts a resource that names no NUMA node on its parent's.
-func addDeclared(s *sheet, resources []*headroomv1.DeclaredResource, parent, parentNUMA string) {
+func addDeclared(s *sheet, n node, resources []*headroomv1.DeclaredResource, parent, parentNUMA string) {
 	for _, r := range resources {
 		numa := parentNUMA
 		if r.NumaNode != nil {
-			numa = numaLabel(*r.NumaNode)
+			numa = declaredNUMALabel(n, *r.NumaNode)
 		}
 		if amount, err := strconv.ParseFloat(r.Scalar, 64); err == nil {
 			s.add(declaredAmount, amount, r.Name, parent, "scalar", numa)
@@ -130,6 +141,6 @@ func addDeclared(s *sheet, resources []*headroomv1.DeclaredResource, parent, par
 		if parent != "" {
 			path = parent + "/" + r.Name
 		}
-		addDeclared(s, r.Children, path, numa)
+		addDeclared(s, n, r.Children, path, numa)
 	}
 }
