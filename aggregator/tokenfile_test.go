@@ -15,6 +15,7 @@ func TestTokenFileErrorGivesItsLineAndNoToken(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"a short token":         {start + "  - name: bob\n    role: reader\n    token: SECRET\n", "line 6: a token must be at least 16"},
 		"an unknown role":       {start + "  - name: bob\n    role: SECRET\n    token: SECRET-abcdefghij\n", "line 5: the role must be"},
+		"an empty role":         {start + "  - name: bob\n    role:\n", "line 5: the role must be"},
 		"no name":               {start + "  - role: reader\n    token: SECRET-abcdefghij\n", "line 4: the name must be"},
 		"no token":              {start + "  - {name: bob, role: reader}\n", "line 4: give either token or sha256"},
 		"a bad digest":          {start + "  - name: bob\n    role: reader\n    sha256: SECRET\n", "line 6: sha256 must be"},

@@ -123,7 +123,9 @@ func tokenEntry(entry *yaml.Node, source string) (Token, error) {
 			return Token{}, badLine(source, field.line, "an entry has only the keys name, role, token and sha256")
 		case field.value.Kind != yaml.ScalarNode:
 			return Token{}, badLine(source, field.line, "%s must be text", field.key)
-		case !isNullNode(field.value):
+		case isNullNode(field.value):
+			target.Line = field.line
+		default:
 			*target = TokenField{Text: field.value.Value, Line: field.line}
 		}
 	}
