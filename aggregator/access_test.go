@@ -108,6 +108,12 @@ func TestEveryRPCAndRouteWithEveryRole(t *testing.T) {
 						_ = stream.SendMsg(&emptypb.Empty{})
 						err = stream.RecvMsg(&emptypb.Empty{})
 					}
+					if method.Parent().Name() == "SessionService" {
+						if status.Code(err) != codes.Unimplemented {
+							t.Errorf("%s calls %s, which is only for the pages: got %v", caller, method.Name(), err)
+						}
+						continue
+					}
 					got := map[codes.Code]codes.Code{codes.Unauthenticated: codes.Unauthenticated, codes.PermissionDenied: codes.PermissionDenied}[status.Code(err)]
 					if strings.Contains(fmt.Sprint(err), "cannot report the node") {
 						got = codes.OK

@@ -64,7 +64,7 @@ func TestNodeAtEveryLimitIsTakenAndOnePastAnyIsNot(t *testing.T) {
 		"containers outside":       func(s snapshot) { s.Containers = slices.Repeat([]*headroomv1.Container{{}}, 4097) },
 		"limit of 16777216":        func(s snapshot) { padTo(s, 16<<20+1) },
 		"pods: past the limit":     func(s snapshot) { s.Pods = slices.Repeat([]*headroomv1.Pod{{}}, 100_000) },
-		"larger than max":          func(s snapshot) { padTo(s, 17<<20) },
+		"limit of 16 MiB":          func(s snapshot) { padTo(s, 17<<20) },
 		"deeper than the limit of": func(s snapshot) { s.DeclaredResources = nestedResources(99) },
 	} {
 		request := state(1, 2, "past")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 
+	"github.com/headroom/headroom/aggregator/internal/access"
 	"github.com/headroom/headroom/aggregator/internal/api"
 	"github.com/headroom/headroom/aggregator/internal/configdir"
 	"github.com/headroom/headroom/aggregator/internal/extender"
@@ -146,6 +147,8 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		if config.Ready != nil {
 			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
 		}
+		door.Sessions = access.NewSessions(door.Guard, db)
+		watching.Go(func() { door.Sessions.Run(behind) })
 		server := api.NewServer(a.service, extender.New(a.service, choices), door, a.log)
 		watching.Go(func() { server.ComputeMetrics(behind, shapes) })
 		return server.Serve(ctx, httpListener, grpcListener)

@@ -2,38 +2,33 @@ package ui
 
 import (
 	"context"
-	"encoding/base64"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom/internal/tlsfiles"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
-	// The token itself is the session, so that any replica can serve it, and taking the token away ends it.
-	tokenCookie = "headroom_token"
-	themeCookie = "headroom_theme"
-	// A browser keeps a cookie of 4,096 bytes.
-	maxTokenBytes = 3000
+	// sessionCookie holds the secret of a session, which only these pages accept.
+	sessionCookie = "headroom_session"
+	themeCookie   = "headroom_theme"
 	// maxFormBytes holds the largest manifest in a form's encoding.
 	maxFormBytes = 3*8<<20 + 4096
 )
 
-func withToken(ctx context.Context, token string) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
-}
-
+// signedIn returns a context whose calls to the API are made with the browser's session, if it has one.
 func signedIn(r *http.Request) context.Context {
-	if cookie, err := r.Cookie(tokenCookie); err == nil {
-		if token, err := base64.RawURLEncoding.DecodeString(cookie.Value); err == nil {
-			return withToken(r.Context(), string(token))
-		}
+	cookie, err := r.Cookie(sessionCookie)
+	if err != nil {
+		return r.Context()
 	}
-	return r.Context()
+	return metadata.AppendToOutgoingContext(r.Context(), "headroom-session", cookie.Value)
 }
 
 func setCookie(w http.ResponseWriter, r *http.Request, name, value string, seconds int) {
@@ -41,8 +36,9 @@ func setCookie(w http.ResponseWriter, r *http.Request, name, value string, secon
 	http.SetCookie(w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
 }
 
+// smallForm reads a form that anyone may send. It stays below the size for which the server reserves memory.
 func smallForm(w http.ResponseWriter, r *http.Request) url.Values {
-	r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
+	r.Body = http.MaxBytesReader(w, r.Body, 48<<10)
 	_ = r.ParseForm() // What cannot be read is an empty form.
 	return r.PostForm
 }
@@ -68,22 +64,36 @@ func signInPage(w http.ResponseWriter, r *http.Request) {
 
 func (s *site) signIn(w http.ResponseWriter, r *http.Request) {
 	form := smallForm(w, r)
-	token, cause := strings.TrimSpace(form.Get("token")), "a token is printable ASCII without spaces, of at most 3,000 characters"
-	if tlsfiles.IsToken(token) && len(token) <= maxTokenBytes {
-		_, err := s.access.GetCaller(withToken(r.Context(), token), &headroomv1.GetCallerRequest{})
-		if err == nil {
-			const halfADay = 12 * 60 * 60
-			setCookie(w, r, tokenCookie, base64.RawURLEncoding.EncodeToString([]byte(token)), halfADay)
-			goOn(w, r, form.Get("next"))
-			return
-		}
-		cause = faultOf(err).Cause
+	session, err := s.startSession(r.Context(), strings.TrimSpace(form.Get("token")))
+	if err != nil {
+		showSignIn(w, r, form.Get("next"), faultOf(err))
+		return
 	}
-	showSignIn(w, r, form.Get("next"), &fault{http.StatusUnauthorized, "That token was not accepted", cause, "Check that all of it was pasted."})
+	s.endSession(r)
+	setCookie(w, r, sessionCookie, session.GetSecret(), int(session.GetLifetime().GetSeconds()))
+	goOn(w, r, form.Get("next"))
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
-	setCookie(w, r, tokenCookie, "", -1)
+func (s *site) startSession(ctx context.Context, token string) (*headroomv1.Session, error) {
+	if !tlsfiles.IsToken(token) {
+		return nil, status.Error(codes.Unauthenticated, "a token is printable ASCII without spaces")
+	}
+	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
+	return s.sessions.CreateSession(ctx, &headroomv1.CreateSessionRequest{})
+}
+
+// endSession ends the session that the browser has, if any.
+func (s *site) endSession(r *http.Request) {
+	cookie, err := r.Cookie(sessionCookie)
+	if err == nil {
+		// The call has no failure: while Postgres is away, the aggregator keeps trying by itself.
+		_, _ = s.sessions.DeleteSession(r.Context(), &headroomv1.DeleteSessionRequest{Secret: cookie.Value})
+	}
+}
+
+func (s *site) signOut(w http.ResponseWriter, r *http.Request) {
+	s.endSession(r)
+	setCookie(w, r, sessionCookie, "", -1)
 	http.Redirect(w, r, "/sign-in", http.StatusSeeOther)
 }
 

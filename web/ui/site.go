@@ -20,6 +20,7 @@ const policy = "default-src 'none'; style-src 'self'; img-src 'self'; form-actio
 // site is the API, as the pages use it.
 type site struct {
 	access     headroomv1.AccessServiceClient
+	sessions   headroomv1.SessionServiceClient
 	nodes      headroomv1.FleetServiceClient
 	advice     headroomv1.AdviceServiceClient
 	classes    headroomv1.ClassServiceClient
@@ -33,9 +34,16 @@ type site struct {
 // Pages serves the web UI, and the report as /v1/report.html and /v1/report.csv. It calls the API with each request's context.
 func Pages(api grpc.ClientConnInterface) http.Handler {
 	s := &site{
-		headroomv1.NewAccessServiceClient(api), headroomv1.NewFleetServiceClient(api), headroomv1.NewAdviceServiceClient(api), headroomv1.NewClassServiceClient(api),
-		headroomv1.NewTopologyServiceClient(api), headroomv1.NewHoldServiceClient(api), headroomv1.NewDiagnosisServiceClient(api),
-		headroomv1.NewHistoryServiceClient(api), headroomv1.NewReportServiceClient(api),
+		access:     headroomv1.NewAccessServiceClient(api),
+		sessions:   headroomv1.NewSessionServiceClient(api),
+		nodes:      headroomv1.NewFleetServiceClient(api),
+		advice:     headroomv1.NewAdviceServiceClient(api),
+		classes:    headroomv1.NewClassServiceClient(api),
+		topologies: headroomv1.NewTopologyServiceClient(api),
+		holds:      headroomv1.NewHoldServiceClient(api),
+		diagnosis:  headroomv1.NewDiagnosisServiceClient(api),
+		history:    headroomv1.NewHistoryServiceClient(api),
+		reports:    headroomv1.NewReportServiceClient(api),
 	}
 	mux := http.NewServeMux()
 	for pattern, p := range map[string]page{
@@ -62,7 +70,7 @@ func Pages(api grpc.ClientConnInterface) http.Handler {
 	}
 	mux.HandleFunc("GET /sign-in", signInPage)
 	mux.HandleFunc("POST /sign-in", s.signIn)
-	mux.HandleFunc("POST /sign-out", signOut)
+	mux.HandleFunc("POST /sign-out", s.signOut)
 	mux.HandleFunc("POST /theme", setTheme)
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -104,6 +112,7 @@ func faultOf(err error) *fault {
 		codes.InvalidArgument:    {status: http.StatusBadRequest, Title: "That could not be read", Next: "Correct it and send it again."},
 		codes.FailedPrecondition: {status: http.StatusBadRequest, Title: "There is no answer to that", Next: "Choose another time, or leave the time empty for now."},
 		codes.NotFound:           {status: http.StatusNotFound, Title: "Not found", Next: "Check the name, or search from the Fleet page."},
+		codes.Unauthenticated:    {status: http.StatusUnauthorized, Title: "That token was not accepted", Next: "Check that all of it was pasted."},
 		codes.PermissionDenied:   {status: http.StatusForbidden, Title: "Not allowed", Next: "Sign out, and sign in with a token that has the role reader."},
 		codes.ResourceExhausted:  {status: http.StatusTooManyRequests, Title: "Headroom is busy", Next: "Reload in a moment."},
 		codes.Unavailable:        {status: http.StatusServiceUnavailable, Title: "Not available just now", Next: "Reload in a moment. If it lasts, 'headroom doctor' says what is amiss."},

@@ -63,9 +63,18 @@ func credentialsIn(ctx context.Context) access.Credentials {
 	return credentialsOf(metadata.ValueFromIncomingContext(ctx, "authorization"), connection)
 }
 
+// identify goes by the browser's session for a call of the pages that has one, and else by the call's credentials.
+func (s *Server) identify(ctx context.Context) (access.Caller, error) {
+	secret, hasSession := ctx.Value(sessionKey{}).(string)
+	if hasSession && !s.Guard.Open {
+		return s.Sessions.Identify(ctx, secret)
+	}
+	return s.Guard.Identify(ctx, credentialsIn(ctx))
+}
+
 // admit returns the caller if it has a role, and else a status.
 func (s *Server) admit(ctx context.Context, role headroomv1.Role) (access.Caller, error) {
-	caller, err := s.Guard.Identify(ctx, credentialsIn(ctx))
+	caller, err := s.identify(ctx)
 	switch {
 	case errors.Is(err, access.ErrUnknown):
 		return caller, status.Error(codes.Unauthenticated, err.Error())

@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"errors"
+	"io"
 	"path"
 	"runtime/debug"
 	"time"
@@ -11,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/headroom/headroom/aggregator/internal/manifest"
 	"github.com/headroom/headroom/aggregator/internal/wire"
@@ -35,8 +36,8 @@ func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
 		}
 		wrapped.Methods = append(wrapped.Methods, grpc.MethodDesc{
 			MethodName: method.MethodName,
-			Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-				return g.local[name](ctx, func(request any) error { return receiveRequest(receive, request.(proto.Message)) })
+			Handler: func(_ any, ctx context.Context, _ func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+				return g.callRemote(ctx, name)
 			},
 		})
 	}
@@ -57,23 +58,40 @@ func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
 // GetServiceInfo is for reflection.
 func (g guarded) GetServiceInfo() map[string]grpc.ServiceInfo { return g.remote.GetServiceInfo() }
 
-// receiveBytes returns a message undecoded: one without fields keeps all as unknown.
-func receiveBytes(receive func(any) error) ([]byte, error) {
-	var raw emptypb.Empty
-	err := receive(&raw)
-	return raw.ProtoReflect().GetUnknown(), err
+// callRemote answers a call over gRPC. It receives the request only once the caller has been let in.
+func (g guarded) callRemote(ctx context.Context, method string) (any, error) {
+	// The request's reservations last until it has been answered.
+	var releases []func()
+	defer func() {
+		for _, release := range releases {
+			release()
+		}
+	}()
+	return g.local[method](ctx, func(request any) error {
+		data, release, err := receive(ctx, g.load.requests, checkRequestSize)
+		if errors.Is(err, io.EOF) {
+			return status.Error(codes.InvalidArgument, "the call has no request")
+		}
+		if err != nil {
+			return err
+		}
+		releases = append(releases, release)
+		release, err = g.load.reserveParsing(ctx, int64(len(data)))
+		if err != nil {
+			return err
+		}
+		releases = append(releases, release)
+		err = wire.Decode(data, request.(proto.Message), nil)
+		if err != nil {
+			return status.Error(codes.InvalidArgument, err.Error())
+		}
+		return nil
+	})
 }
 
-func receiveRequest(receive func(any) error, request proto.Message) error {
-	data, err := receiveBytes(receive)
-	switch {
-	case err != nil:
-		return err
-	case len(data) > manifest.MaxRequestBytes+envelopeBytes:
+func checkRequestSize(size int64) error {
+	if size > manifest.MaxRequestBytes+envelopeBytes {
 		return status.Errorf(codes.InvalidArgument, "the message is larger than the limit of %d MiB for a request", manifest.MaxRequestBytes>>20)
-	}
-	if err := wire.Decode(data, request, nil); err != nil {
-		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	return nil
 }

@@ -51,19 +51,24 @@ var errStopping = status.Error(codes.Unavailable, "the aggregator is stopping")
 // converse fills busy while it has a report in hand.
 func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy chan struct{}) error {
 	for {
-		data, err := receiveBytes(stream.RecvMsg)
+		data, release, err := receive(stream.Context(), in.load.reports, checkReportSize)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
+			in.countShedReport(err)
 			return err
 		}
 		select {
 		case busy <- struct{}{}:
 		default:
+			release()
 			return errStopping
 		}
 		response, err := in.take(stream.Context(), data)
-		if in.metrics.countReport(response); err == nil {
+		// A node that does not read its answer must not keep the memory.
+		release()
+		in.metrics.countReport(response)
+		if err == nil {
 			err = stream.Send(response)
 		}
 		if <-busy; err != nil {
@@ -75,6 +80,21 @@ func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy cha
 	}
 }
 
+func checkReportSize(size int64) error {
+	const most = fleet.MaxSnapshotBytes + envelopeBytes
+	if size > most {
+		return status.Errorf(codes.ResourceExhausted, "a report of %d bytes is past the limit of %d MiB for a snapshot", size, fleet.MaxSnapshotBytes>>20)
+	}
+	return nil
+}
+
+// countShedReport counts a report that was refused before it was received. A stream that merely broke had no report.
+func (in ingest) countShedReport(err error) {
+	if status.Code(err) == codes.ResourceExhausted {
+		in.metrics.countReport(nil)
+	}
+}
+
 func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportResponse, err error) {
 	defer in.recoverPanic(headroomv1.IngestService_Report_FullMethodName, &err)
 	// A stream outlives the token that opened it.
@@ -82,13 +102,8 @@ func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportRes
 	if err != nil {
 		return nil, err
 	}
-	size := int64(len(data))
-	if !in.load.reports.TryAcquire(size) {
-		return nil, overloaded("snapshots waiting")
-	}
-	defer in.load.reports.Release(size)
 	received := time.Now()
-	if size > heartbeatBytes {
+	if len(data) > heartbeatBytes {
 		leave, err := in.load.snapshots.enter(ctx)
 		if err != nil {
 			return nil, err

@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -52,11 +51,18 @@ type load struct {
 	snapshots, reading *gate
 	// scheduler is wide, since its calls wait for kubelets.
 	scheduler *gate
-	// bodies and reports count the bytes that have been received and not yet answered.
-	bodies, reports *semaphore.Weighted
+	// These bound the large messages that are being received or answered.
+	reports, requests, schedulerCalls *byteBudget
+	// parsing bounds the large requests that have been received and are being answered.
+	parsing *byteBudget
 }
 
-const maxBodyBytes, maxReportBytes = 256 << 20, 128 << 20
+const (
+	reportBudgetBytes    = 128 << 20
+	requestBudgetBytes   = 64 << 20
+	parsingBudgetBytes   = 2 << 20
+	schedulerBudgetBytes = 256 << 20
+)
 
 // maxUncommitted fills one transaction while another commits.
 const maxUncommitted = 1000
@@ -64,11 +70,14 @@ const maxUncommitted = 1000
 func newLoad() load {
 	cores := runtime.GOMAXPROCS(0)
 	return load{
-		quick:     newGate("calls waiting", 16*cores, 512, 10*time.Second),
-		slow:      newGate("reports, plans and questions about the past waiting", max(1, cores/2), 32, time.Minute),
-		snapshots: newGate("snapshots waiting", maxUncommitted, 5000, 10*time.Second),
-		reading:   newGate("snapshots waiting", max(1, cores/2), maxUncommitted, 10*time.Second),
-		scheduler: newGate("calls of the scheduler waiting", 1024, 0, time.Second),
-		bodies:    semaphore.NewWeighted(maxBodyBytes), reports: semaphore.NewWeighted(maxReportBytes),
+		quick:          newGate("calls waiting", 16*cores, 512, 10*time.Second),
+		slow:           newGate("reports, plans and questions about the past waiting", max(1, cores/2), 32, time.Minute),
+		snapshots:      newGate("snapshots waiting", maxUncommitted, 5000, 10*time.Second),
+		reading:        newGate("snapshots waiting", max(1, cores/2), maxUncommitted, 10*time.Second),
+		scheduler:      newGate("calls of the scheduler waiting", 1024, 0, time.Second),
+		reports:        newByteBudget("large reports", reportBudgetBytes),
+		requests:       newByteBudget("large requests", requestBudgetBytes),
+		parsing:        newByteBudget("large requests", parsingBudgetBytes),
+		schedulerCalls: newByteBudget("large calls of the scheduler", schedulerBudgetBytes),
 	}
 }

@@ -87,6 +87,8 @@ func limitBody(next runtime.HandlerFunc) runtime.HandlerFunc {
 		case max(r.ContentLength, int64(len(body))) > manifest.MaxRequestBytes:
 			refuse(w, http.StatusRequestEntityTooLarge, codes.InvalidArgument,
 				fmt.Sprintf("the body is larger than the limit of %d MiB for a request", manifest.MaxRequestBytes>>20))
+		case status.Code(err) == codes.ResourceExhausted:
+			refuseWith(w, err)
 		case err != nil:
 			refuse(w, http.StatusBadRequest, codes.InvalidArgument, fmt.Sprintf("read the body: %q", err))
 		default:

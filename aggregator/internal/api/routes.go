@@ -30,7 +30,7 @@ type route struct {
 	open    bool
 	role    headroomv1.Role
 	handler http.Handler
-	// maxBody is the most that it reads. Pages read no body before they know the caller, and count none.
+	// maxBody is the most that is reserved for a body.
 	maxBody int64
 }
 
@@ -39,10 +39,10 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (map
 	rest, err := s.gateway(ctx, conn)
 	verbs, pages := http.NewServeMux(), rest
 	if s.extender.Register(verbs, s.metrics.registry); s.Pages != nil {
-		pages = s.Pages(conn)
+		pages = s.Pages(pagesConn{conn, s})
 	}
 	return map[string]route{
-		"/":                                {open: true, handler: pages},
+		"/":                                {open: true, handler: pages, maxBody: manifest.MaxRequestBytes},
 		"/v1/":                             {role: access.Reader, handler: rest, maxBody: manifest.MaxRequestBytes},
 		"GET /v1/caller":                   {role: anyRole, handler: withoutBody(rest)},
 		"GET /v1/report.html":              {role: access.Reader, handler: pages},
@@ -81,16 +81,7 @@ func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
 					return
 				}
 			}
-			size := request.ContentLength
-			if size < 0 || size > r.maxBody {
-				size = r.maxBody
-			}
-			if !s.load.bodies.TryAcquire(size) {
-				refuseWith(w, overloaded("large requests"))
-				return
-			}
-			defer s.load.bodies.Release(size)
-			r.handler.ServeHTTP(w, request)
+			s.serveWithinBudget(w, request, r)
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

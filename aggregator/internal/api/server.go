@@ -21,7 +21,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/access"
 
 	"github.com/headroom/headroom/aggregator/internal/extender"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -31,11 +30,16 @@ const (
 	envelopeBytes  = 4 << 10
 	maxHeaderBytes = 128 << 10
 	drainTime      = 5 * time.Second
+	maxStreams     = 1024
+	// connectionWindowBytes costs no memory, since only the windows of streams decide what is buffered.
+	connectionWindowBytes = 16 << 20
 )
 
 // Config says who may call a Server, and what it serves beside the API.
 type Config struct {
 	Guard *access.Guard
+	// Sessions are those of the browsers that have signed in to the pages.
+	Sessions *access.Sessions
 	// TLS is nil for none.
 	TLS *tls.Config
 	// Insecure lets any Host header pass.
@@ -101,7 +105,12 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 
 func (s *Server) register() (*grpc.Server, localConn) {
 	options := []grpc.ServerOption{
-		grpc.MaxRecvMsgSize(fleet.MaxSnapshotBytes + envelopeBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(1024),
+		// This is for the health and reflection services. Headroom's own RPCs have their limits in receive.
+		grpc.MaxRecvMsgSize(smallMessageBytes),
+		// gRPC would otherwise let the window of each stream grow to 16 MiB, which a caller could fill unasked.
+		grpc.StaticStreamWindowSize(smallMessageBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
+		grpc.StatsHandler(connectionTagger{}),
+		grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
 		// Each exporter has a connection of its own, which is nearly always idle.
 		grpc.ReadBufferSize(4 << 10), grpc.ConnectionTimeout(30 * time.Second),
 		// A node that loses power closes nothing.

@@ -9,6 +9,7 @@ package headroomv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -81,6 +82,179 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_headroom_v1_access_proto_rawDescGZIP(), []int{0}
 }
 
+// CreateSessionRequest asks for a session.
+type CreateSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateSessionRequest) Reset() {
+	*x = CreateSessionRequest{}
+	mi := &file_headroom_v1_access_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateSessionRequest) ProtoMessage() {}
+
+func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_access_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateSessionRequest.ProtoReflect.Descriptor instead.
+func (*CreateSessionRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_access_proto_rawDescGZIP(), []int{0}
+}
+
+// Session is a browser's sign-in.
+type Session struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pages send it as the metadata "headroom-session". It is empty where the server asks for no credentials.
+	Secret        string               `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	Lifetime      *durationpb.Duration `protobuf:"bytes,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Session) Reset() {
+	*x = Session{}
+	mi := &file_headroom_v1_access_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Session) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Session) ProtoMessage() {}
+
+func (x *Session) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_access_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Session.ProtoReflect.Descriptor instead.
+func (*Session) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_access_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Session) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Session) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+// DeleteSessionRequest names a session by its secret.
+type DeleteSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Secret        string                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSessionRequest) Reset() {
+	*x = DeleteSessionRequest{}
+	mi := &file_headroom_v1_access_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSessionRequest) ProtoMessage() {}
+
+func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_access_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
+func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_access_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DeleteSessionRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+// DeleteSessionResponse says that the session has ended.
+type DeleteSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSessionResponse) Reset() {
+	*x = DeleteSessionResponse{}
+	mi := &file_headroom_v1_access_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSessionResponse) ProtoMessage() {}
+
+func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_access_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
+func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_access_proto_rawDescGZIP(), []int{3}
+}
+
 // GetCallerRequest asks who the caller is.
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -90,7 +264,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_headroom_v1_access_proto_msgTypes[0]
+	mi := &file_headroom_v1_access_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +276,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_access_proto_msgTypes[0]
+	mi := &file_headroom_v1_access_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +289,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_access_proto_rawDescGZIP(), []int{0}
+	return file_headroom_v1_access_proto_rawDescGZIP(), []int{4}
 }
 
 // Caller is whom the server takes a call to come from.
@@ -132,7 +306,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_headroom_v1_access_proto_msgTypes[1]
+	mi := &file_headroom_v1_access_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -144,7 +318,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_access_proto_msgTypes[1]
+	mi := &file_headroom_v1_access_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -157,7 +331,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_access_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_access_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Caller) GetName() string {
@@ -185,7 +359,14 @@ var File_headroom_v1_access_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/access.proto\x12\vheadroom.v1\"\x12\n" +
+	"\x18headroom/v1/access.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\"\x16\n" +
+	"\x14CreateSessionRequest\"X\n" +
+	"\aSession\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\tR\x06secret\x125\n" +
+	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\".\n" +
+	"\x14DeleteSessionRequest\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\tR\x06secret\"\x17\n" +
+	"\x15DeleteSessionResponse\"\x12\n" +
 	"\x10GetCallerRequest\"a\n" +
 	"\x06Caller\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
@@ -199,7 +380,10 @@ const file_headroom_v1_access_proto_rawDesc = "" +
 	"ROLE_ADMIN\x10\x03\x12\r\n" +
 	"\tROLE_NODE\x10\x042P\n" +
 	"\rAccessService\x12?\n" +
-	"\tGetCaller\x12\x1d.headroom.v1.GetCallerRequest\x1a\x13.headroom.v1.CallerB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\tGetCaller\x12\x1d.headroom.v1.GetCallerRequest\x1a\x13.headroom.v1.Caller2\xb2\x01\n" +
+	"\x0eSessionService\x12H\n" +
+	"\rCreateSession\x12!.headroom.v1.CreateSessionRequest\x1a\x14.headroom.v1.Session\x12V\n" +
+	"\rDeleteSession\x12!.headroom.v1.DeleteSessionRequest\x1a\".headroom.v1.DeleteSessionResponseB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_access_proto_rawDescOnce sync.Once
@@ -214,21 +398,31 @@ func file_headroom_v1_access_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_access_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_headroom_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_headroom_v1_access_proto_goTypes = []any{
-	(Role)(0),                // 0: headroom.v1.Role
-	(*GetCallerRequest)(nil), // 1: headroom.v1.GetCallerRequest
-	(*Caller)(nil),           // 2: headroom.v1.Caller
+	(Role)(0),                     // 0: headroom.v1.Role
+	(*CreateSessionRequest)(nil),  // 1: headroom.v1.CreateSessionRequest
+	(*Session)(nil),               // 2: headroom.v1.Session
+	(*DeleteSessionRequest)(nil),  // 3: headroom.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil), // 4: headroom.v1.DeleteSessionResponse
+	(*GetCallerRequest)(nil),      // 5: headroom.v1.GetCallerRequest
+	(*Caller)(nil),                // 6: headroom.v1.Caller
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
 }
 var file_headroom_v1_access_proto_depIdxs = []int32{
-	0, // 0: headroom.v1.Caller.role:type_name -> headroom.v1.Role
-	1, // 1: headroom.v1.AccessService.GetCaller:input_type -> headroom.v1.GetCallerRequest
-	2, // 2: headroom.v1.AccessService.GetCaller:output_type -> headroom.v1.Caller
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	7, // 0: headroom.v1.Session.lifetime:type_name -> google.protobuf.Duration
+	0, // 1: headroom.v1.Caller.role:type_name -> headroom.v1.Role
+	5, // 2: headroom.v1.AccessService.GetCaller:input_type -> headroom.v1.GetCallerRequest
+	1, // 3: headroom.v1.SessionService.CreateSession:input_type -> headroom.v1.CreateSessionRequest
+	3, // 4: headroom.v1.SessionService.DeleteSession:input_type -> headroom.v1.DeleteSessionRequest
+	6, // 5: headroom.v1.AccessService.GetCaller:output_type -> headroom.v1.Caller
+	2, // 6: headroom.v1.SessionService.CreateSession:output_type -> headroom.v1.Session
+	4, // 7: headroom.v1.SessionService.DeleteSession:output_type -> headroom.v1.DeleteSessionResponse
+	5, // [5:8] is the sub-list for method output_type
+	2, // [2:5] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_access_proto_init() }
@@ -242,9 +436,9 @@ func file_headroom_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_access_proto_rawDesc), len(file_headroom_v1_access_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   6,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_headroom_v1_access_proto_goTypes,
 		DependencyIndexes: file_headroom_v1_access_proto_depIdxs,
