@@ -18,18 +18,19 @@ func TestAdviceOnAnAnonymizedCaptureIsTheSame(t *testing.T) {
 	if err := os.WriteFile(anonymized, []byte(archive), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	nodeName := regexp.MustCompile(`"(node|name)": "[^"]*"`)
+	// The capture's node is named "lab", and that word also begins the names of its resources.
+	nodeName := regexp.MustCompile(`\b(?:lab|node-1)([^.]|\. )`)
 	exitCodes := map[int]bool{}
 	for _, question := range []string{
-		"advise --cpus 2 --memory 1Gi",
-		"advise --cpus 2 --memory 1Gi --device lab.example/gpu=1 --device lab.example/vf=1",
-		"advise --cpus 2 --memory 1Gi --device lab.example/vf=5",
+		"advise --cpus 1 --memory 64Mi",
+		"advise --cpus 1 --memory 64Mi --device lab.example/gpu=1 --device lab.example/vf=1",
+		"advise --cpus 1 --memory 64Mi --device lab.example/vf=5",
 		"advise --cpus 200 --memory 1Gi",
-		"fits --cpus 2 --memory 1Gi",
+		"fits --cpus 1 --memory 64Mi",
 	} {
 		ask := func(capture string) programs.Result {
 			result := runCLI(t, question+" -o json --from "+capture)
-			result.Stdout = nodeName.ReplaceAllString(result.Stdout, "")
+			result.Stdout = nodeName.ReplaceAllString(result.Stdout, "NODE$1")
 			return result
 		}
 		original := ask(exporterCapture)
