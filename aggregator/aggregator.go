@@ -39,7 +39,7 @@ type Aggregator struct {
 // New returns an aggregator with no nodes.
 func New(opts Options) *Aggregator {
 	s := service.New(cmp.Or(opts.StaleAfter, time.Minute))
-	s.Keeping = service.Keeping{GroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
+	s.Keeping = service.Keeping{DefaultGroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
 	return &Aggregator{service: s, log: cmp.Or(opts.Log, slog.Default())}
 }
 

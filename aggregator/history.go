@@ -1,24 +1,24 @@
 package aggregator
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/history"
 	"github.com/headroom/headroom/internal/when"
 )
 
 const maxGroupLabels = 8
 
-// HistoryConfig says what history is kept. The zero value is valid.
+// HistoryConfig says what history is kept. Serve stores it in the database,
+// where a field that is zero or nil leaves the stored value as it is.
 type HistoryConfig struct {
-	// KeepDetail is 30 days when zero, and KeepRollups two years.
+	// KeepDetail is 30 days in a new database, and KeepRollups two years.
 	KeepDetail, KeepRollups time.Duration
-	// GroupLabels are the node labels that rollups are grouped by. They are DefaultGroupLabels when nil.
+	// GroupLabels are the node labels that rollups are grouped by. They are DefaultGroupLabels in a new database.
 	GroupLabels []string
 }
 
@@ -27,25 +27,25 @@ func DefaultGroupLabels() []string {
 	return []string{"node.kubernetes.io/instance-type", "nvidia.com/gpu.product"}
 }
 
-func (c HistoryConfig) apply(k *service.Keeping) error {
-	k.Detail, k.Rollups = cmp.Or(c.KeepDetail, 30*when.Day), cmp.Or(c.KeepRollups, max(c.KeepDetail, 730*when.Day))
+func (c HistoryConfig) checked() (history.Settings, error) {
+	settings := history.Settings{Detail: c.KeepDetail, Rollups: c.KeepRollups}
 	switch {
-	case k.Detail < when.Day:
-		return fmt.Errorf("detail must be kept for at least a day, and not for %v", k.Detail)
-	case k.Rollups < k.Detail:
-		return fmt.Errorf("rollups must be kept for at least as long as detail, %.0f days", k.Detail.Hours()/24)
+	case c.KeepDetail != 0 && c.KeepDetail < when.Day:
+		return settings, fmt.Errorf("detail must be kept for at least a day, and not for %v", c.KeepDetail)
+	case c.KeepRollups != 0 && c.KeepRollups < c.KeepDetail:
+		return settings, fmt.Errorf("rollups must be kept for at least as long as detail, %.0f days", c.KeepDetail.Hours()/24)
 	case len(c.GroupLabels) > maxGroupLabels:
-		return fmt.Errorf("%d group labels are past the limit of %d", len(c.GroupLabels), maxGroupLabels)
+		return settings, fmt.Errorf("%d group labels are past the limit of %d", len(c.GroupLabels), maxGroupLabels)
 	case c.GroupLabels != nil:
-		k.GroupLabels = nil
+		settings.GroupLabels = []string{}
 	}
 	for _, key := range c.GroupLabels {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			return fmt.Errorf("group label: %.253q cannot be the key of a label", key)
+			return settings, fmt.Errorf("group label: %.253q cannot be the key of a label", key)
 		}
-		if !slices.Contains(k.GroupLabels, key) {
-			k.GroupLabels = append(k.GroupLabels, key)
+		if !slices.Contains(settings.GroupLabels, key) {
+			settings.GroupLabels = append(settings.GroupLabels, key)
 		}
 	}
-	return nil
+	return settings, nil
 }

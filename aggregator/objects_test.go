@@ -150,9 +150,9 @@ func TestConfigFolderIsKeptApplied(t *testing.T) {
 	)
 	write("a.yaml", above("new", "1G")+above("a", "lots"))
 	write("b.yaml", above("b", "2G"))
-	s.await(exchange{"GET /v1/objects/ResourceClass/dropped", "", 404, ""})
+	s.await(exchange{"GET /v1/objects/ResourceClass/b", "", 200, `"revision":"2"`})
 	s.expect(
-		exchange{"GET /v1/objects/ResourceClass/b", "", 200, `"revision":"2"`},
+		exchange{"GET /v1/objects/ResourceClass/dropped", "", 200, ""},
 		exchange{"GET /v1/objects/ResourceClass/a", "", 200, `"revision":"1"`},
 		exchange{"GET /v1/objects/ResourceClass/new", "", 404, ""},
 		exchange{"GET /v1/objects/ResourceClass/by-hand", "", 200, ""},

@@ -67,7 +67,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		batches <- entries
 		then := advisor.Fleet{View: shadow.service.Fleet.View()}
 		moments <- func() ([]planning.Row, error) {
-			return planning.Steady(working, then, s.service.Keeping.GroupLabels, step.Usage, step.Start, step.End)
+			return planning.Steady(working, then, s.service.GroupLabels(), step.Usage, step.Start, step.End)
 		}
 		rejections = append(rejections, step.Rejections...)
 	}
@@ -87,7 +87,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		return err
 	}
 	const recent = 40
-	return errors.Join(db.ImportRollups(ctx, rows, s.service.Keeping.GroupLabels), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
+	return errors.Join(db.ImportRollups(ctx, rows, s.service.GroupLabels()), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
 }
 
 func (s *sampler) entriesOf(step *samplefleet.Step, shadow *fleet.Fleet) (entries []history.Entry, _ error) {

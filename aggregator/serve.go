@@ -72,7 +72,8 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	if err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("extender: %w", err))
 	}
-	if err := config.History.apply(&a.service.Keeping); err != nil {
+	a.service.Keeping.Chosen, err = config.History.checked()
+	if err != nil {
 		return service.Mark(ErrBadInput, err)
 	}
 	shapes, err := api.NewShapes(config.Shapes)
@@ -113,7 +114,11 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 				return fmt.Errorf("make the sample fleet: %w", err)
 			}
 		}
-		if err := a.service.Restore(ctx, db, a.log); err != nil {
+		err := a.service.Restore(ctx, db, a.log)
+		if errors.Is(err, service.ErrInvalid) {
+			return service.Mark(ErrBadInput, err)
+		}
+		if err != nil {
 			return err
 		}
 		var watching sync.WaitGroup

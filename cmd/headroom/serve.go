@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,9 +66,10 @@ own, with the data in --data-dir.`,
 	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
 	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")
 	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false, "keep such an object in the cluster for each node that has an exporter")
-	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default 30d)")
-	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups", "`span` for which hourly figures are kept (default 2y)")
-	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", aggregator.DefaultGroupLabels(), "node `labels` to keep history by; repeatable")
+	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default: as stored, at first 30d)")
+	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups", "`span` for which hourly figures are kept (default: as stored, at first 2y)")
+	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", nil,
+		"node `labels` to keep history by; repeatable (default: as stored, at first "+strings.Join(aggregator.DefaultGroupLabels(), ",")+")")
 	shapes := flags.StringArray("shape", nil, "export how many more of each pod in this workload `file` fit; repeatable")
 	registerAccess(flags, &f.config.Access)
 	f.extender.register(cmd)

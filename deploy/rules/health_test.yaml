@@ -83,6 +83,29 @@ tests:
         eval_time: 25m
         exp_alerts: []
 
+  - name: one refused write, and then a disk that is nearly full
+    interval: 1m
+    input_series:
+      - series: 'headroom_database_writable{cluster="c", instance="a"}'
+        values: 1 0 1x7 0 0 1 0 0 1 0 0 1x8
+      - series: 'headroom_database_writable{cluster="c", instance="b"}'
+        values: 1x26
+    alert_rule_test:
+      - alertname: HeadroomDatabaseNotWritable
+        eval_time: 7m
+        exp_alerts: []
+      - alertname: HeadroomDatabaseNotWritable
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: c}
+            exp_annotations:
+              summary: Postgres does not take writes.
+              description: 'It answers, but reports, holds and definitions cannot be stored. Its disk may be full, or it may be read-only.'
+              runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomdatabasenotwritable
+      - alertname: HeadroomDatabaseNotWritable
+        eval_time: 22m
+        exp_alerts: []
+
   - name: one replica goes and then the other, beside a cluster with exporters alone
     interval: 1m
     input_series:

@@ -41,6 +41,9 @@ func newMetrics(s *service.Service) *metrics {
 			Name: "headroom_database_up", Help: "1 if this replica could follow Postgres a moment ago.",
 		}, func() float64 { return oneIf(s.StoreFault() == nil) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "headroom_database_writable", Help: "0 while Postgres answers this replica but takes no writes, as when its disk is full or it is read-only.",
+		}, func() float64 { return oneIf(s.WriteFault() == nil) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_leader", Help: "1 on the one replica that rolls up history, expires it and publishes.",
 		}, func() float64 { return oneIf(s.Leading()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,9 +17,16 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 )
 
-// interval is between readings. Reading sees what a watch can miss: a swapped
-// link, as of a ConfigMap or git-sync, and a network file system.
-const interval = time.Second
+const (
+	// interval is between readings. Reading sees what a watch can miss: a swapped
+	// link, as of a ConfigMap or git-sync, and a network file system.
+	interval = time.Second
+	// A change is applied once so many readings in a row have shown it, since
+	// a file that is half written can be valid and yet lack objects.
+	settledReadings = 2
+	// emptyReadings is the same for a folder that has become empty, as it may while it is filled anew.
+	emptyReadings = 15
+)
 
 // Folder is one config folder.
 type Folder struct {
@@ -29,18 +34,42 @@ type Folder struct {
 	Service *service.Service
 	Log     *slog.Logger
 
-	// seen is the last reading, and synced the last that was stored.
-	seen, synced contents
-	lastFailure  string
+	// seen is the last reading, and readings counts those in a row that were the same.
+	seen     contents
+	readings int
+	// synced is the last reading that was stored in full, or nil.
+	synced contents
+	// reloads is the service's count when synced was stored.
+	reloads int64
+	// hadFiles is set once the folder has been seen with a file.
+	hadFiles bool
+	// deletable has the objects that this replica has seen in its folder, or found stored when it
+	// began to follow the database. Any other may come from a replica whose copy of the folder is newer.
+	deletable   map[fleet.Ref]bool
+	lastFailure string
 }
 
-// contents is by file name.
-type contents map[string]file
+// Check reports whether the folder can be read.
+func (f *Folder) Check() error {
+	_, err := os.ReadDir(f.Path)
+	return err
+}
 
-type file struct{ text, failure string }
+// Sync applies the folder as it is at the start. It leaves deletions to Watch, since one reading may be incomplete.
+func (f *Folder) Sync(ctx context.Context) error {
+	f.deletable = map[fleet.Ref]bool{}
+	f.adoptStored()
+	if err := f.takeReading(); err != nil {
+		return err
+	}
+	if f.seen.empty() && len(f.deletable) > 0 {
+		f.Log.Warn("the config folder is empty, so its stored objects stay; to delete them all, add a file that has only a comment", "objects", len(f.deletable))
+	}
+	wanted, _ := f.parse()
+	return f.store(ctx, wanted, nil)
+}
 
-// Watch applies each change that has lasted two readings, since a file that is
-// half written can be valid and yet lack objects. It returns when ctx ends.
+// Watch applies each change that has settled. It returns when ctx ends.
 func (f *Folder) Watch(ctx context.Context) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
@@ -50,107 +79,121 @@ func (f *Folder) Watch(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		now, err := f.read()
-		if settled := maps.Equal(now, f.seen); err == nil && settled && !maps.Equal(now, f.synced) {
-			err = f.apply(ctx, now)
+		err := f.poll(ctx)
+		failure := fmt.Sprint(err)
+		if err != nil && failure != f.lastFailure && ctx.Err() == nil {
+			f.Log.Error("the config folder is not applied; its objects stay as they are", "error", err)
 		}
-		f.seen = now
-		if failure := fmt.Sprint(err); failure != f.lastFailure && ctx.Err() == nil {
-			if f.lastFailure = failure; err != nil {
-				f.Log.Error("the config folder is not applied; its objects stay as they are", "error", err)
-			}
-		}
+		f.lastFailure = failure
 	}
 }
 
-// Check reports whether the folder can be read.
-func (f *Folder) Check() error {
-	_, err := os.ReadDir(f.Path)
-	return err
-}
-
-// Sync applies the folder as it is.
-func (f *Folder) Sync(ctx context.Context) (err error) {
-	if f.seen, err = f.read(); err != nil {
+func (f *Folder) poll(ctx context.Context) error {
+	if reloads := f.Service.Reloads(); reloads != f.reloads {
+		// The database may have lost changes to the folder, deletions among them.
+		f.reloads = reloads
+		f.synced = nil
+		f.adoptStored()
+	}
+	if err := f.takeReading(); err != nil {
 		return err
 	}
-	return f.apply(ctx, f.seen)
-}
-
-// maxDepth also ends a loop of links.
-const maxDepth = 8
-
-func (f *Folder) read() (contents, error) {
-	all := contents{}
-	return all, f.readInto(all, "", 0)
-}
-
-// readInto follows links to folders, which is how a ConfigMap's are mounted.
-func (f *Folder) readInto(all contents, folder string, depth int) error {
-	entries, err := os.ReadDir(filepath.Join(f.Path, folder))
-	if err == nil && depth > maxDepth {
-		err = fmt.Errorf("%s is nested deeper than the limit of %d folders", folder, maxDepth)
+	alreadyStored := f.synced != nil && maps.Equal(f.seen, f.synced)
+	if alreadyStored || !f.settled() {
+		return nil
 	}
-	for _, entry := range entries {
-		name := filepath.Join(folder, entry.Name())
-		path := filepath.Join(f.Path, name)
-		switch info, statErr := os.Stat(path); {
-		case err != nil:
-			return err
-		case strings.HasPrefix(entry.Name(), "."):
-		case statErr == nil && info.IsDir():
-			err = f.readInto(all, name, depth+1)
-		case slices.Contains([]string{".yaml", ".yml", ".json", ".conf"}, strings.ToLower(filepath.Ext(name))):
-			text, failure := readFile(path)
-			if name = strings.ToValidUTF8(name, "?"); failure != nil {
-				all[name] = file{failure: failure.Error()}
-			} else {
-				all[name] = file{text: text}
-			}
+	wanted, broken := f.parse()
+	var removed []fleet.Ref
+	// A broken file may be the new home of any object.
+	if !broken {
+		removed = f.removed(wanted)
+	}
+	if err := f.store(ctx, wanted, removed); err != nil {
+		return err
+	}
+	f.synced = f.seen
+	return nil
+}
+
+func (f *Folder) takeReading() error {
+	now, err := f.read()
+	if err != nil {
+		f.readings = 0
+		return err
+	}
+	if !maps.Equal(now, f.seen) {
+		f.readings = 0
+	}
+	f.seen = now
+	f.readings++
+	f.hadFiles = f.hadFiles || !now.empty()
+	return nil
+}
+
+// settled reports whether the last reading can be trusted. A folder that
+// has been empty from the start never can be, since it may not be mounted.
+func (f *Folder) settled() bool {
+	if f.seen.empty() {
+		return f.hadFiles && f.readings >= emptyReadings
+	}
+	return f.readings >= settledReadings
+}
+
+// adoptStored lets this replica delete the objects that left the folder while it did not run.
+func (f *Folder) adoptStored() {
+	for _, d := range f.Service.Fleet.StoredDefinitions() {
+		if strings.HasPrefix(d.Source, fleet.SourceFolder) {
+			f.deletable[d.Ref] = true
 		}
 	}
-	return err
 }
 
-func readFile(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", errors.Join(err, errors.New("not a plain file"))
+func (f *Folder) removed(wanted []*fleet.Definition) []fleet.Ref {
+	gone := maps.Clone(f.deletable)
+	for _, d := range wanted {
+		delete(gone, d.Ref)
 	}
-	opened, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer opened.Close()
-	text, err := io.ReadAll(io.LimitReader(opened, manifest.MaxRequestBytes+1))
-	return string(text), err
+	return slices.Collect(maps.Keys(gone))
 }
 
-func (f *Folder) apply(ctx context.Context, all contents) error {
-	var wanted []*fleet.Definition
-	var broken []string
+// parse returns the definitions of the last reading's sound files, and whether any file is broken.
+func (f *Folder) parse() (wanted []*fleet.Definition, broken bool) {
+	var brokenFiles int64
 	definedIn := map[fleet.Ref]string{}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		list, err := manifest.Definitions([]byte(all[name].text), name)
-		if failure := all[name].failure; failure != "" {
+	for _, name := range slices.Sorted(maps.Keys(f.seen)) {
+		list, err := manifest.Definitions([]byte(f.seen[name].text), name)
+		if failure := f.seen[name].failure; failure != "" {
 			err = errors.New(failure)
 		}
 		if i := slices.IndexFunc(list, func(d *fleet.Definition) bool { return definedIn[d.Ref] != "" }); i >= 0 {
 			err = fmt.Errorf("%s is in %s too", list[i].Ref, definedIn[list[i].Ref])
 		}
 		if err != nil {
-			broken = append(broken, name)
-			f.Log.Error("nothing in a file of the config folder is applied", "file", name, "error", err)
+			brokenFiles++
+			f.Log.Error("nothing in a file of the config folder is applied, and no object is deleted until it is mended", "file", name, "error", err)
 			continue
 		}
 		for _, d := range list {
-			d.Source, definedIn[d.Ref], wanted = fleet.SourceFolder+name, name, append(wanted, d)
+			d.Source = fleet.SourceFolder + name
+			definedIn[d.Ref] = name
+			wanted = append(wanted, d)
 		}
 	}
-	changed, err := f.Service.SyncFolder(ctx, wanted, broken)
+	f.Service.BrokenFiles.Store(brokenFiles)
+	return wanted, brokenFiles > 0
+}
+
+func (f *Folder) store(ctx context.Context, wanted []*fleet.Definition, removed []fleet.Ref) error {
+	changed, err := f.Service.SyncFolder(ctx, wanted, removed)
 	if err != nil {
 		return err
 	}
-	f.synced = all
+	for _, d := range wanted {
+		f.deletable[d.Ref] = true
+	}
+	for _, ref := range removed {
+		delete(f.deletable, ref)
+	}
 	for _, change := range changed {
 		f.Log.Info("applied the config folder", "change", change)
 	}

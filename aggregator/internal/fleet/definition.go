@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -92,6 +93,39 @@ func (f *Fleet) Define(list ...*Definition) {
 			}
 		}
 	})
+}
+
+// SetStoredDefinitions makes these the only stored definitions, whatever their
+// revisions. A database that has lost commits gives out the same revisions again.
+func (f *Fleet) SetStoredDefinitions(list []*Definition) {
+	f.edit(func() {
+		d := &f.definitions
+		stored := make(map[Ref]*Definition, len(list))
+		for _, one := range list {
+			stored[one.Ref] = one
+			// Keeping the old value spares matching every device against the class again.
+			if old := d.stored[one.Ref]; old != nil && old.sameRevision(one) {
+				stored[one.Ref] = old
+			}
+		}
+		if d.given == nil {
+			d.given = map[Ref]*Definition{}
+		}
+		d.stored = stored
+		d.changed = true
+	})
+}
+
+// StoredDefinitions returns the stored definitions that are not deleted, hidden ones too, in no order.
+func (f *Fleet) StoredDefinitions() []*Definition {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := slices.Collect(maps.Values(f.definitions.stored))
+	return slices.DeleteFunc(all, func(d *Definition) bool { return d.Manifest == nil })
+}
+
+func (d *Definition) sameRevision(other *Definition) bool {
+	return d.Revision == other.Revision && d.Created.Equal(other.Created) && d.Source == other.Source && bytes.Equal(d.Manifest, other.Manifest)
 }
 
 func (d *definitions) settle(v *View) (changed bool) {

@@ -155,6 +155,9 @@ func (p *Plan) Suits(index int, pod *Pod) bool {
 // generations that they led to, so that no view has one without the other.
 func (f *Fleet) SetHolds(c Changes) {
 	f.edit(func() {
+		if c.Replaced {
+			f.forgetStoredHolds()
+		}
 		if c.Whole {
 			kept := map[int64]bool{}
 			for _, h := range c.Holds {

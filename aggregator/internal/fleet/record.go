@@ -39,8 +39,6 @@ type Receipt struct {
 
 // NodeTaker chooses the stored nodes to read, and takes them.
 type NodeTaker struct {
-	// WantsAll, if set, comes first, with a text that changes whenever another Postgres answers, or the same one after a restart.
-	WantsAll func(server string) bool
 	// Wants is given only the name, the generation, LastSeen and Deleted.
 	Wants func(Record) bool
 	Take  func(Record)
@@ -55,7 +53,9 @@ type Changes struct {
 	// Whole is set when Holds has every active one.
 	Whole bool
 	// Cursor is where to go on from.
-	Cursor string
+	Cursor Cursor
+	// Replaced is set when these changes are all that a replaced database holds.
+	Replaced bool
 }
 
 // HoldRecord is a hold as it is stored and shown.
@@ -76,6 +76,3 @@ var ErrOverQuota = errors.New("one caller can hold only so much")
 
 // ErrRaced refuses a hold whose advice another hold has outdated.
 var ErrRaced = errors.New("another hold was taken first")
-
-// Retention is how long things are kept once they are over.
-type Retention struct{ BindHolds, Holds, Incidents time.Duration }

@@ -25,8 +25,6 @@ const (
 	deletedFor = 24 * time.Hour
 )
 
-var retention = fleet.Retention{BindHolds: 10 * time.Minute, Holds: 24 * time.Hour, Incidents: 30 * 24 * time.Hour}
-
 // chores is work that no watch or call should wait for. It is safe for concurrent use.
 type chores struct {
 	thoughts chan func(context.Context)
@@ -99,6 +97,12 @@ func (c *chores) finish(p fleet.Promise, uid string) {
 	})
 }
 
+func (c *chores) hasFinished() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.finished) > 0
+}
+
 // Dropped returns how many pods went unscored or unrecorded, for want of room to wait in.
 func (s *Service) Dropped() int64 { return s.chores.dropped.Load() }
 
@@ -110,6 +114,8 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(cont
 	running.Go(func() { s.commitReports(ctx) })
 	running.Go(func() { s.attend(ctx, log, duties) })
 	running.Go(func() { repeat(ctx, log, "follow heartbeats", s.staleAfter/6, s.followHeartbeats) })
+	running.Go(func() { s.followRetention(ctx, log) })
+	running.Go(func() { s.watchWrites(ctx, log) })
 	running.Go(func() {
 		for {
 			select {
@@ -169,6 +175,12 @@ func (s *Service) round(ctx context.Context, ticked, tidy bool) error {
 // save keeps what it could not commit for the next time, and reports whether a hold has changed.
 func (s *Service) save(ctx context.Context) (changed bool, err error) {
 	c := s.chores
+	// Holds are named by their serials, which a database that has lost commits gives to other holds.
+	if c.hasFinished() {
+		if err := s.catchUp(ctx); err != nil {
+			return false, err
+		}
+	}
 	c.mu.Lock()
 	incidents, retired, finished := c.incidents, maps.Clone(c.retired), map[int64]map[int]string{}
 	for serial, members := range c.finished {
@@ -242,10 +254,13 @@ func (s *Service) checkStore() error {
 
 const storeWarning = "Postgres is away: answers come from memory, and lack what has changed since it went"
 
-// StoreWarning is empty while the store answers.
+// StoreWarning is empty while the store answers and takes writes.
 func (s *Service) StoreWarning() string {
 	if s.storeAway.Load() {
 		return storeWarning
+	}
+	if s.WriteFault() != nil {
+		return writeWarning
 	}
 	return ""
 }

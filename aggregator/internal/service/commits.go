@@ -30,6 +30,9 @@ type Commit struct {
 	done     chan struct{}
 	response *headroomv1.ReportResponse
 	err      error
+	// overtaken is set when the fleet has a later generation than the store gave the report.
+	// Either a later report has come, or the database has lost commits.
+	overtaken bool
 }
 
 // Submit commits a report, and only then applies and acknowledges it.
@@ -45,6 +48,10 @@ func (s *Service) Submit(ctx context.Context, c *Commit) (*headroomv1.ReportResp
 	}
 	select {
 	case <-c.done:
+		if c.overtaken {
+			// The report is stored. Should this reading fail, the next round of Run makes up for it.
+			_ = s.catchUp(ctx)
+		}
 		return c.response, c.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -65,7 +72,10 @@ func (s *Service) commitReports(ctx context.Context) {
 		began := time.Now()
 		var batch []*Commit
 		batch, next = s.gather(next)
-		if s.commit(ctx, s.withRoom(batch)); next == nil && len(s.commits) < maxBatch {
+		s.committing <- struct{}{}
+		s.commit(ctx, s.withRoom(batch))
+		<-s.committing
+		if next == nil && len(s.commits) < maxBatch {
 			sleep(ctx, commitEvery-time.Since(began))
 		}
 	}
@@ -113,6 +123,11 @@ func (s *Service) commit(ctx context.Context, batch []*Commit) {
 	limited, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	receipts, err := s.store.Commit(limited, entries, s.bounds())
+	if errors.Is(err, context.DeadlineExceeded) {
+		s.timedOutCommits.Add(1)
+	} else {
+		s.timedOutCommits.Store(0)
+	}
 	if err != nil && len(batch) > 1 && s.store.Ping(limited) == nil {
 		// What Postgres refuses of one node must cost no other its report.
 		s.commit(ctx, batch[:len(batch)/2])
@@ -120,7 +135,9 @@ func (s *Service) commit(ctx context.Context, batch []*Commit) {
 		return
 	}
 	for i, c := range batch {
-		if c.err = Mark(ErrUnavailable, err); err == nil {
+		c.err = Mark(ErrUnavailable, err)
+		if err == nil {
+			c.overtaken = receipts[i].Current && receipts[i].Generation < s.Fleet.Sources(c.entry.Name).Generation
 			c.response, c.err = s.apply(c, receipts[i])
 		}
 		close(c.done)

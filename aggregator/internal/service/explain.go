@@ -221,6 +221,7 @@ func (s *Service) Diagnose() *headroomv1.DiagnoseResponse {
 			Fix: "start Postgres, or check --database-url; the aggregator reconnects by itself",
 		})
 	}
+	response.Problems = append(response.Problems, s.writeProblems()...)
 	now.Watching = now.Watching && now.Partial == nil
 	response.Nodes, response.Problems = int32(now.Len()), append(response.Problems, advisor.Diagnose(now)...)
 	return response

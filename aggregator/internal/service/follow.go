@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -11,8 +12,7 @@ import (
 
 // follower is how far the fleet has read the store. One caller at a time has it.
 type follower struct {
-	// server tells one run of one Postgres from another.
-	cursor, server string
+	cursor fleet.Cursor
 	// began is the number of the last reading that succeeded, and at its time.
 	began int64
 	at    time.Time
@@ -25,10 +25,12 @@ type follower struct {
 type following struct {
 	turn     chan *follower
 	readings atomic.Int64
+	// reloads counts the readings that found the database replaced.
+	reloads atomic.Int64
 }
 
-// catchUp gives the fleet all that was committed before the call. Holds reach
-// the fleet in no other way, so their revisions come in order.
+// catchUp gives the fleet all that was committed before the call. Holds and stored
+// definitions reach the fleet in no other way, so their revisions come in order.
 func (s *Service) catchUp(ctx context.Context) error {
 	asked := s.following.readings.Load()
 	var f *follower
@@ -41,19 +43,25 @@ func (s *Service) catchUp(ctx context.Context) error {
 	if f.began > asked {
 		return nil // Another caller's reading began after this call did.
 	}
-	reading, first := s.following.readings.Add(1), f.at.IsZero()
-	if time.Since(f.at) > retention.BindHolds/2 {
-		f.cursor = "" // A hold's end may have been deleted since.
+	reading := s.following.readings.Add(1)
+	err := s.readChanges(ctx, f)
+	if errors.Is(err, fleet.ErrReplaced) {
+		err = s.reload(ctx, f)
+	}
+	if err != nil {
+		return err
+	}
+	f.began = reading
+	f.at = time.Now()
+	return nil
+}
+
+func (s *Service) readChanges(ctx context.Context, f *follower) error {
+	first := f.at.IsZero()
+	if time.Since(f.at) > s.retention.Load().BindHolds/2 {
+		f.cursor.Snapshot = "" // A hold's end may have been deleted since.
 	}
 	changes, err := s.store.Changes(ctx, f.cursor, fleet.NodeTaker{
-		// A standby that takes over may lack the last commits, and then gives out their generations again.
-		WantsAll: func(server string) (replaced bool) {
-			if replaced, f.server = server != f.server, server; replaced {
-				s.Fleet.RewindGenerations()
-				f.cursor = ""
-			}
-			return replaced
-		},
 		Wants: func(stored fleet.Record) bool { return s.wants(stored, first, f.log) },
 		Take:  func(stored fleet.Record) { s.takeNode(stored, f.log) },
 	})
@@ -61,12 +69,17 @@ func (s *Service) catchUp(ctx context.Context) error {
 		return err
 	}
 	if changes.Definitions != 0 && changes.Definitions != f.definitions {
-		if err := s.loadDefinitions(ctx, f.log); err != nil {
+		if err := s.loadDefinitions(ctx, f, changes.Definitions); err != nil {
 			return err
 		}
-		f.definitions = changes.Definitions
 	}
-	f.cursor, f.began, f.at = changes.Cursor, reading, time.Now()
+	s.applyChanges(f, changes)
+	return nil
+}
+
+// applyChanges gives the fleet the holds of a reading, and moves the cursor past that reading.
+func (s *Service) applyChanges(f *follower, changes fleet.Changes) {
+	f.cursor = changes.Cursor
 	if changes.Whole || len(changes.Holds)+len(changes.Generations) > 0 {
 		s.Fleet.SetHolds(changes)
 		for _, h := range changes.Holds {
@@ -76,20 +89,24 @@ func (s *Service) catchUp(ctx context.Context) error {
 		}
 		s.changes.announce()
 	}
-	return nil
 }
 
-func (s *Service) loadDefinitions(ctx context.Context, log *slog.Logger) error {
+// loadDefinitions reads all stored definitions. revisions is how many the store had just before.
+func (s *Service) loadDefinitions(ctx context.Context, f *follower, revisions int64) error {
 	var all []*fleet.Definition
 	err := s.store.LoadDefinitions(ctx, time.Time{}, func(d *fleet.Definition, err error) {
 		if err != nil {
-			log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
+			f.log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
 			return
 		}
 		all = append(all, d)
 	})
-	s.Fleet.Define(all...)
-	return err
+	if err != nil {
+		return err
+	}
+	s.Fleet.SetStoredDefinitions(all)
+	f.definitions = revisions
+	return nil
 }
 
 // followHeartbeats asks after the nodes that are on their way to stale, since their exporters may report to another aggregator.
@@ -120,6 +137,9 @@ func (s *Service) wants(stored fleet.Record, first bool, log *slog.Logger) bool 
 		return false
 	}
 	s.heard(stored)
+	if known.Report == nil && !stored.Deleted {
+		return stored.Generation >= known.Generation
+	}
 	return stored.Generation > known.Generation && (!stored.Deleted || known.Generation > 0)
 }
 

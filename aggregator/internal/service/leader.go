@@ -14,9 +14,8 @@ const (
 	leadEvery = time.Second
 	// rollEvery is how far rollups lag on a fleet that is quick to roll up. A larger
 	// one lags more, so that the running hour takes one part in restRatio of a core.
-	rollEvery   = 5 * time.Minute
-	restRatio   = 20
-	expireEvery = time.Hour
+	rollEvery = 5 * time.Minute
+	restRatio = 20
 	// assessLiveWithin covers each time that an hour falls due because it has just ended.
 	assessLiveWithin = 15 * time.Minute
 )
@@ -29,26 +28,37 @@ func (s *Service) attend(ctx context.Context, log *slog.Logger, duties []func(co
 			repeat(ctx, log, "record the cluster", leadEvery, (&recording{Service: s, whole: true}).record)
 		},
 		func(ctx context.Context) {
-			repeat(ctx, log, "tidy up", tidyEvery, func(ctx context.Context) error { return s.store.Prune(ctx, retention) })
-		},
-		func(ctx context.Context) {
-			repeat(ctx, log, "drop old history", expireEvery, func(ctx context.Context) error {
-				return s.store.Expire(ctx, s.bounds().Oldest, time.Now().Add(-s.Keeping.Rollups))
-			})
+			repeat(ctx, log, "delete old records", tidyEvery, func(ctx context.Context) error { return s.prune(ctx, log) })
 		},
 	}, duties...)
 	for ctx.Err() == nil {
 		err := s.store.Attend(ctx, s.chores.outdate, func(ctx context.Context) {
 			s.leading.Store(true)
 			defer s.leading.Store(false)
-			var running sync.WaitGroup
-			for _, duty := range duties {
-				running.Go(func() { duty(ctx) })
+			for ctx.Err() == nil {
+				s.runUntilReload(ctx, duties)
 			}
-			running.Wait()
 		})
 		if sleep(ctx, leadEvery) {
 			log.Debug("opening a new session with Postgres", "error", err)
+		}
+	}
+}
+
+// runUntilReload runs the leader's duties until ctx ends or the database is found
+// replaced. They must then start afresh, since they remember what they have stored.
+func (s *Service) runUntilReload(ctx context.Context, duties []func(context.Context)) {
+	reloads := s.Reloads()
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for _, duty := range duties {
+		running.Go(func() { duty(ctx) })
+	}
+	for sleep(ctx, leadEvery) {
+		if s.Reloads() != reloads {
+			return
 		}
 	}
 }
@@ -79,7 +89,7 @@ type roller struct {
 }
 
 func (r *roller) roll(ctx context.Context) error {
-	hours, err := r.store.DueHours(ctx, r.bounds().Oldest, rollEvery, r.Keeping.GroupLabels)
+	hours, err := r.store.DueHours(ctx, r.bounds().Oldest, rollEvery, r.GroupLabels())
 	for asked := time.Now(); err == nil && len(hours) > 0 && time.Since(asked) < rollEvery; hours = hours[1:] {
 		hour, began := hours[0], time.Now()
 		running := began.Before(hour.Add(time.Hour))
@@ -96,7 +106,7 @@ func (r *roller) roll(ctx context.Context) error {
 }
 
 func (s *Service) rollHour(ctx context.Context, hour time.Time) error {
-	r := &planning.Rollup{Start: hour, End: hour.Add(time.Hour), Labels: s.Keeping.GroupLabels}
+	r := &planning.Rollup{Start: hour, End: hour.Add(time.Hour), Labels: s.GroupLabels()}
 	if now := time.Now().Truncate(time.Microsecond); now.Before(r.End) {
 		r.End = now
 	}

@@ -94,11 +94,8 @@ func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []
 	case err != nil:
 		return nil, Mark(ErrUnavailable, err)
 	case !dryRun:
-		var committed []*fleet.Definition
-		for _, c := range changes {
-			committed = append(committed, c.Definition)
-		}
-		s.Fleet.Define(committed...)
+		// The revisions are stored. Should this reading fail, the next round of Run makes up for it.
+		_ = s.catchUp(ctx)
 		s.Fleet.View() // Matching the devices now spares the next question the wait.
 	}
 	return changes, nil
@@ -128,16 +125,14 @@ func (s *Service) Apply(ctx context.Context, list []*fleet.Definition, dryRun bo
 	return response, nil
 }
 
-// SyncFolder makes the config folder's definitions those stored for it. Those
-// of a broken file stay as they are. It returns what changed, in words.
-func (s *Service) SyncFolder(ctx context.Context, list []*fleet.Definition, broken []string) (changed []string, _ error) {
-	s.BrokenFiles.Store(int64(len(broken)))
+// SyncFolder stores the config folder's definitions, and deletes those of removed
+// that still come from a config folder. It returns what changed, in words.
+func (s *Service) SyncFolder(ctx context.Context, list []*fleet.Definition, removed []fleet.Ref) (changed []string, _ error) {
 	changes, err := s.revise(ctx, false, func(latest []*fleet.Definition) []*fleet.Definition {
 		wanted := slices.Clone(list)
 		for _, old := range latest {
-			file, fromFolder := strings.CutPrefix(old.Source, fleet.SourceFolder)
-			gone := !slices.ContainsFunc(list, func(d *fleet.Definition) bool { return d.Ref == old.Ref })
-			if fromFolder && gone && old.Manifest != nil && !slices.Contains(broken, file) {
+			fromFolder := strings.HasPrefix(old.Source, fleet.SourceFolder)
+			if fromFolder && old.Manifest != nil && slices.Contains(removed, old.Ref) {
 				wanted = append(wanted, &fleet.Definition{Ref: old.Ref, Source: old.Source})
 			}
 		}

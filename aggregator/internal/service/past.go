@@ -18,18 +18,6 @@ const clockSlack = time.Minute
 
 var errNoHistory = Mark(ErrRefused, errors.New("only a server keeps history, and this answer comes from one moment's files or cluster"))
 
-// Keeping says what history is kept.
-type Keeping struct {
-	Detail, Rollups time.Duration
-	// GroupLabels are the node labels that rollups are grouped by.
-	GroupLabels []string
-	ReadObject  history.ObjectReader
-}
-
-func (s *Service) bounds() history.Bounds {
-	return history.Bounds{StaleAfter: s.staleAfter, Oldest: time.Now().Add(-s.Keeping.Detail).Truncate(time.Microsecond)}
-}
-
 // timeOf reads a request's field, in UTC unless it has an offset.
 func timeOf(field, text string, now, absent time.Time) (time.Time, error) {
 	if text == "" {

@@ -31,8 +31,9 @@ func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRe
 	// Namespaces have a section of their own in any case.
 	if report.GroupBy = strings.TrimPrefix(request.GetGroupBy(), planning.ScopeLabel); slices.Contains([]string{"", planning.ScopeNamespace}, request.GetGroupBy()) {
 		report.GroupBy = ""
-		if at := slices.IndexFunc(s.Keeping.GroupLabels, func(key string) bool { return hasLabel(now, key) }); at >= 0 {
-			report.GroupBy = s.Keeping.GroupLabels[at]
+		labels := s.GroupLabels()
+		if at := slices.IndexFunc(labels, func(key string) bool { return hasLabel(now, key) }); at >= 0 {
+			report.GroupBy = labels[at]
 		}
 	}
 	p, err := periodOf("", request.GetSince(), request.GetUntil(), time.Now(), defaultReportPeriod)

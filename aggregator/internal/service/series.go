@@ -70,7 +70,7 @@ func (s *Service) scopeOf(groupBy string, view fleet.View) string {
 		return planning.ScopeFleet
 	case groupBy == planning.ScopeNamespace:
 		return groupBy
-	case slices.Contains(s.Keeping.GroupLabels, label):
+	case slices.Contains(s.GroupLabels(), label):
 		return planning.ScopeLabel + label
 	case depth > 0 && depth < len(topology.Levels):
 		return planning.ScopeLevel + topology.Levels[depth-1].Name
@@ -139,7 +139,7 @@ func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, vi
 	case len(request.GetResources())+len(q.Names) > maxFilters:
 		return q, Mark(ErrInvalid, fmt.Errorf("resources and groups: past the limit of %d", maxFilters))
 	case q.Scope == "":
-		choices := append([]string{planning.ScopeNamespace}, s.Keeping.GroupLabels...)
+		choices := append([]string{planning.ScopeNamespace}, s.GroupLabels()...)
 		levels := view.Atlas.Topologies()[0].LevelNames()
 		choices = append(choices, levels[:len(levels)-1]...)
 		return q, Mark(ErrInvalid, fmt.Errorf("groupBy: %.253q is not one of %s; 'headroom serve --group-label' adds a label", request.GetGroupBy(), strings.Join(choices, ", ")))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/advisor"
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 )
 
 // The kinds of failure that a caller can act on.
@@ -75,6 +76,14 @@ type Service struct {
 	storeFault atomic.Pointer[error]
 	// storeAway is set while the fault is that it does not answer at all.
 	storeAway atomic.Bool
+	// writeFault says why a store that answers takes no writes.
+	writeFault atomic.Pointer[error]
+	// timedOutCommits counts the latest commits of reports that timed out in a row.
+	timedOutCommits atomic.Int64
+	// committing is held from a commit of reports until the fleet has them, and during a reload.
+	committing chan struct{}
+	// retention is the stored one as it was last read. It is empty without a store.
+	retention atomic.Pointer[history.Retention]
 
 	// losers is held by one caller at a time, and binding by one for each of the nodes that hash to it.
 	losers  chan struct{}
@@ -93,6 +102,7 @@ func New(staleAfter time.Duration) *Service {
 		pods:   pods{byName: map[string]*Pod{}, unscheduled: map[string]*Pod{}},
 		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
 	}
+	s.retention.Store(&history.Retention{})
 	s.tallies <- advisor.NewTallies(defaultCompanion)
 	return s
 }
@@ -103,6 +113,8 @@ func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
 	// Every replica would fail alike, and advice goes on without it.
 	if s.store.Ping(ctx) != nil {
 		warnings = []string{storeWarning}
+	} else if s.WriteFault() != nil {
+		warnings = []string{writeWarning}
 	}
 	for _, f := range s.Feeds() {
 		switch {

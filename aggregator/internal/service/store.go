@@ -16,7 +16,7 @@ type Store interface {
 	Commit(context.Context, []history.Entry, history.Bounds) ([]fleet.Receipt, error)
 	RetireNodes(ctx context.Context, generations map[string]int64, bounds history.Bounds) error
 	LastSeen(ctx context.Context, names []string, each func(fleet.Record)) error
-	Changes(ctx context.Context, cursor string, nodes fleet.NodeTaker) (fleet.Changes, error)
+	Changes(ctx context.Context, after fleet.Cursor, nodes fleet.NodeTaker) (fleet.Changes, error)
 
 	Revise(ctx context.Context, next func(latest []*fleet.Definition) ([]*fleet.Definition, error)) error
 	Revisions(context.Context, fleet.Ref) ([]*fleet.Definition, error)
@@ -49,8 +49,16 @@ type Store interface {
 	CountSeries(context.Context, planning.Query) (int, error)
 
 	Attend(ctx context.Context, changed func(), lead func(context.Context)) error
-	Expire(ctx context.Context, detail, rollups time.Time) error
-	Prune(context.Context, fleet.Retention) error
+
+	Retention(context.Context) (*history.Retention, error)
+	SaveSettings(context.Context, history.Settings) error
+	CheckClock(ctx context.Context, now time.Time) (gap time.Duration, _ error)
+	Expire(context.Context, *history.Retention) error
+	Prune(context.Context, *history.Retention) error
+
+	CheckWrite(context.Context) error
+	CheckSpace(context.Context)
+	RefusedWithin(time.Duration) error
 	Ping(context.Context) error
 }
 
@@ -58,6 +66,10 @@ type Store interface {
 func (s *Service) Restore(ctx context.Context, store Store, log *slog.Logger) error {
 	s.store, s.chores.thoughts, s.following.turn = store, make(chan func(context.Context), maxThoughts), make(chan *follower, 1)
 	s.commits = make(chan *Commit, maxQueued)
+	s.committing = make(chan struct{}, 1)
 	s.following.turn <- &follower{log: log}
+	if err := s.saveChosenSettings(ctx, log); err != nil {
+		return err
+	}
 	return s.catchUp(ctx)
 }

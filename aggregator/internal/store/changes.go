@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -15,23 +16,35 @@ const changedSince = `changed >= pg_snapshot_xmin($1::text::pg_snapshot) AND cha
 
 // Changes reads, as of one moment, what was committed after an earlier call
 // returned a cursor, or with none all there is. It hands each changed node to
-// nodes.Take, with its snapshot, if nodes.Wants it without.
-func (s *Store) Changes(ctx context.Context, cursor string, nodes fleet.NodeTaker) (c fleet.Changes, err error) {
+// nodes.Take, with its snapshot, if nodes.Wants it without. It fails with
+// fleet.ErrReplaced if the database may lack commits that the cursor has seen.
+func (s *Store) Changes(ctx context.Context, after fleet.Cursor, nodes fleet.NodeTaker) (c fleet.Changes, err error) {
+	c.Whole = after.Snapshot == ""
 	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		// A cursor from the future is that of a database which has been replaced.
-		var server string
-		err := tx.QueryRow(ctx, `SELECT extract(epoch FROM pg_postmaster_start_time())::text, pg_current_snapshot()::text,
-			coalesce(pg_snapshot_xmax(nullif($1, '')::pg_snapshot) > pg_snapshot_xmax(pg_current_snapshot()), true)`, cursor).Scan(&server, &c.Cursor, &c.Whole)
+		var identity *int64
+		err := tx.QueryRow(ctx, `SELECT (`+selectIdentity+`), pg_current_snapshot()::text`).Scan(&identity, &c.Cursor.Snapshot)
 		if err != nil {
 			return err
 		}
-		if c.Whole = nodes.WantsAll != nil && nodes.WantsAll(server) || c.Whole; !c.Whole && c.Cursor == cursor {
+		if identity == nil {
+			return errors.New("the database is being restored")
+		}
+		c.Cursor.Database = *identity
+		if after.Database != 0 && after.Database != c.Cursor.Database {
+			s.historyDays.known.Clear()
+			s.rollupMonths.known.Clear()
+			return fleet.ErrReplaced
+		}
+		if c.Cursor == after {
 			return nil
 		}
-		return readChanges(ctx, tx, cursor, &c, nodes)
+		return readChanges(ctx, tx, after.Snapshot, &c, nodes)
 	})
 	if err != nil {
 		return c, fmt.Errorf("read what has changed: %w", err)
+	}
+	if c.Whole || len(c.Generations) > 0 {
+		c.Generations[fleet.DatabaseScope] = c.Cursor.Database
 	}
 	return c, nil
 }

@@ -78,7 +78,7 @@ func contents(t *testing.T, s *Store) (lines []string) {
 		say("allocation", a.Pod, a.Cpus, a.Devices[0].Id, a.StartedAt.AsTime().Sub(dumpTime), a.EndedAt != nil)
 	}
 	must[int](t)(0, s.LoadDefinitions(t.Context(), time.Time{}, func(d *fleet.Definition, err error) { say(d.Ref, d.Revision, d.Class != nil, err) }))
-	for _, h := range must[fleet.Changes](t)(s.Changes(t.Context(), "", fleet.NodeTaker{Wants: func(fleet.Record) bool { return false }})).Holds {
+	for _, h := range must[fleet.Changes](t)(s.Changes(t.Context(), fleet.Cursor{}, fleet.NodeTaker{Wants: func(fleet.Record) bool { return false }})).Holds {
 		record := must[*fleet.HoldRecord](t)(s.Hold(t.Context(), h.ID))
 		say("hold", h.ID, h.Members[0].Node, h.Members[0].Pod.Requests, record.Owner, record.CreatedBy, record.Advice.Verdict)
 	}

@@ -133,10 +133,10 @@ func TestRetentionKeepsWhatIsStillAllocated(t *testing.T) {
 	commit(t, s, entryOf(timed{origin.Add(-20 * time.Hour), node}, 1, false))
 	simulate.Stop(node, 0)
 	commit(t, s, entryOf(timed{origin, node}, 2, false))
-	if err := s.Expire(t.Context(), origin.Add(-time.Hour), origin); err != nil || count(t, url, "allocations") != 2 {
+	if err := s.Expire(t.Context(), &history.Retention{CheckedAt: origin, Detail: time.Hour}); err != nil || count(t, url, "allocations") != 2 {
 		t.Fatalf("got %v, and %d allocations before any expired", err, count(t, url, "allocations"))
 	}
-	if err := s.Expire(t.Context(), origin.Add(2*day), origin); err != nil || count(t, url, "allocations") != 1 || count(t, url, "allocations WHERE pod = 'tune'") != 1 {
+	if err := s.Expire(t.Context(), &history.Retention{CheckedAt: origin.Add(3 * day), Detail: day}); err != nil || count(t, url, "allocations") != 1 || count(t, url, "allocations WHERE pod = 'tune'") != 1 {
 		t.Fatalf("got %v, and %d allocations", err, count(t, url, "allocations"))
 	}
 	if diff := cmp.Diff(node, snapshotAt(t, s, node.Name, time.Now()), protocmp.Transform()); diff != "" {

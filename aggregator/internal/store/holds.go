@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -68,6 +69,9 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 	}
 	slices.Sort(nodes)
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := checkIdentity(ctx, tx, seen(fleet.DatabaseScope)); err != nil {
+			return err
+		}
 		if err := checkQuota(ctx, tx, terms, len(plan.Members)); err != nil {
 			return err
 		}
@@ -209,10 +213,10 @@ func (s *Store) ExpireHolds(ctx context.Context) error {
 }
 
 // Prune deletes what has been over for long enough. The holds without advice are the extender's.
-func (s *Store) Prune(ctx context.Context, keep fleet.Retention) error {
+func (s *Store) Prune(ctx context.Context, keep *history.Retention) error {
 	var batch pgx.Batch
-	batch.Queue(`DELETE FROM holds WHERE ended_at < now() - CASE WHEN advice IS NULL THEN $1::interval ELSE $2::interval END`, keep.BindHolds, keep.Holds)
-	batch.Queue(`DELETE FROM incidents WHERE time < now() - $1::interval`, keep.Incidents)
+	batch.Queue(`DELETE FROM holds WHERE ended_at < CASE WHEN advice IS NULL THEN $1::timestamptz ELSE $2::timestamptz END`, keep.Cutoff(keep.BindHolds), keep.Cutoff(keep.Holds))
+	batch.Queue(`DELETE FROM incidents WHERE time < $1`, keep.Cutoff(keep.Incidents))
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("delete old holds and incidents: %w", err)
 	}

@@ -40,7 +40,6 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, migrations fs.FS, log *slo
 	defer provider.Close()
 
 	applied, err := provider.Up(ctx)
-	const insufficientPrivilege = "42501"
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == insufficientPrivilege {
 		return fmt.Errorf("migrate the database: %w (let the user in --database-url own the database, or a schema in it)", refusal)
 	}

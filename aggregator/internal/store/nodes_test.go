@@ -64,7 +64,7 @@ func load(t *testing.T, s *Store) map[string]fleet.Record {
 	t.Helper()
 	nodes := map[string]fleet.Record{}
 	all := fleet.NodeTaker{Wants: func(fleet.Record) bool { return true }, Take: func(n fleet.Record) { nodes[n.Name] = n }}
-	if _, err := s.Changes(t.Context(), "", all); err != nil {
+	if _, err := s.Changes(t.Context(), fleet.Cursor{}, all); err != nil {
 		t.Fatal(err)
 	}
 	return nodes

@@ -31,6 +31,8 @@ type partitions struct {
 	layout string
 	next   func(time.Time) time.Time
 	known  sync.Map
+	// afterDrop, if set, is a statement that records a drop. It takes the end of the dropped partition.
+	afterDrop string
 }
 
 func (p *partitions) missing(starts []time.Time) (missing []time.Time) {
@@ -74,6 +76,17 @@ func (p *partitions) create(ctx context.Context, pool *pgxpool.Pool, starts []ti
 	return nil
 }
 
+func (p *partitions) drop(ctx context.Context, pool *pgxpool.Pool, name string, end time.Time) error {
+	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; DROP TABLE IF EXISTS `+pgx.Identifier{name}.Sanitize())
+		if err != nil || p.afterDrop == "" {
+			return err
+		}
+		_, err = tx.Exec(ctx, p.afterDrop, end)
+		return err
+	})
+}
+
 // dropBefore gives up on a table that is busy, and leaves it for the next time.
 func (p *partitions) dropBefore(ctx context.Context, pool *pgxpool.Pool, oldest time.Time) error {
 	rows, _ := pool.Query(ctx, `SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = $1::regclass`, p.table) // CollectRows has its error.
@@ -84,7 +97,7 @@ func (p *partitions) dropBefore(ctx context.Context, pool *pgxpool.Pool, oldest 
 			continue
 		}
 		p.known.Delete(start.Unix())
-		_, failure := pool.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; DROP TABLE IF EXISTS `+pgx.Identifier{name}.Sanitize())
+		failure := p.drop(ctx, pool, name, p.next(start))
 		const lockNotAvailable = "55P03"
 		if refusal, ok := errors.AsType[*pgconn.PgError](failure); ok && refusal.Code == lockNotAvailable {
 			break
@@ -92,16 +105,4 @@ func (p *partitions) dropBefore(ctx context.Context, pool *pgxpool.Pool, oldest 
 		err = errors.Join(err, failure)
 	}
 	return err
-}
-
-// Expire drops the detail that ended, and the rollups that lie, before two times.
-func (s *Store) Expire(ctx context.Context, detail, rollups time.Time) error {
-	var batch pgx.Batch
-	batch.Queue(`DELETE FROM usage WHERE hour < $1`, time.Now().Add(-usageKept-day))
-	batch.Queue(`DELETE FROM nodes WHERE deleted_at < $1`, detail)
-	err := errors.Join(s.historyDays.dropBefore(ctx, s.pool, detail), s.rollupMonths.dropBefore(ctx, s.pool, rollups), s.pool.SendBatch(ctx, &batch).Close())
-	if err != nil {
-		return fmt.Errorf("drop old history: %w", err)
-	}
-	return nil
 }

@@ -29,15 +29,20 @@ var figureColumns = [planning.FigureCount]string{
 // them when the labels change. Only the leader calls it.
 func (s *Store) DueHours(ctx context.Context, oldest time.Time, every time.Duration, labels []string) (hours []time.Time, err error) {
 	var batch pgx.Batch
-	// Usage comes some minutes after its time.
-	batch.Queue(`WITH was AS (SELECT * FROM history_progress WHERE rolled_until < now() - $2::interval OR group_labels <> $3),
-		moved AS (UPDATE history_progress SET rolled_until = now(), group_labels = $3 WHERE EXISTS (SELECT FROM was))
-		INSERT INTO corrections SELECT CASE WHEN group_labels = $3 THEN rolled_until - interval '7 minutes' ELSE greatest($1, (SELECT coalesce(min(started_at), now()) FROM history)) END, now() FROM was`,
-		oldest, every, append([]string{}, labels...))
+	// Usage comes some minutes after its time. The earlier of the two clocks counts, and it may have been set back.
+	now := time.Now()
+	batch.Queue(`WITH clock AS (SELECT least(now(), $4) AS now),
+		was AS (SELECT * FROM history_progress, clock WHERE rolled_until NOT BETWEEN now - $2::interval AND now + $2::interval OR group_labels <> $3),
+		moved AS (UPDATE history_progress SET rolled_until = was.now, group_labels = $3 FROM was)
+		INSERT INTO corrections SELECT CASE
+			WHEN group_labels = $3 THEN least(rolled_until, now) - interval '7 minutes'
+			ELSE greatest($1, (SELECT coalesce(min(started_at), was.now) FROM history))
+		END, now FROM was`,
+		oldest, every, append([]string{}, labels...), now)
 	batch.Queue(`WITH taken AS (DELETE FROM corrections RETURNING *),
-		marked AS (SELECT DISTINCT generate_series(date_trunc('hour', greatest(since, $1::timestamptz + interval '1 hour'), 'UTC'), least(until, now()), '1 hour') AS hour FROM taken),
+		marked AS (SELECT DISTINCT generate_series(date_trunc('hour', greatest(since, $1::timestamptz + interval '1 hour'), 'UTC'), least(until, now(), $2), '1 hour') AS hour FROM taken),
 		added AS (INSERT INTO due_hours SELECT * FROM marked ON CONFLICT DO NOTHING)
-		SELECT hour FROM due_hours WHERE hour NOT IN (SELECT * FROM marked) ORDER BY hour DESC`, oldest).Query(func(rows pgx.Rows) (err error) {
+		SELECT hour FROM due_hours WHERE hour NOT IN (SELECT * FROM marked) ORDER BY hour DESC`, oldest, now).Query(func(rows pgx.Rows) (err error) {
 		hours, err = pgx.CollectRows(rows, pgx.RowTo[time.Time])
 		return err
 	})

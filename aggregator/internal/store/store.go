@@ -30,6 +30,7 @@ type Store struct {
 	// id tells its own notifications from those of others.
 	id                        string
 	historyDays, rollupMonths partitions
+	refusals                  *refusals
 }
 
 // Open connects to a database and brings its schema up to date. It takes a
@@ -50,6 +51,8 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 	if !strings.Contains(databaseURL, "pool_max_conns") {
 		config.MaxConns = max(config.MaxConns, leastConnections)
 	}
+	tracer := &refusals{}
+	config.ConnConfig.Tracer = tracer
 	pool, err := connect(ctx, config)
 	if err != nil {
 		return nil, err
@@ -59,9 +62,15 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 		return nil, err
 	}
 	return &Store{
-		pool:         pool,
-		id:           rand.Text(),
-		historyDays:  partitions{table: "history", layout: "20060102", next: func(t time.Time) time.Time { return t.Add(day) }},
+		pool:     pool,
+		id:       rand.Text(),
+		refusals: tracer,
+		historyDays: partitions{
+			table:     "history",
+			layout:    "20060102",
+			next:      func(t time.Time) time.Time { return t.Add(day) },
+			afterDrop: `UPDATE retention SET dropped_before = greatest(dropped_before, $1)`,
+		},
 		rollupMonths: partitions{table: "rollups", layout: "200601", next: func(t time.Time) time.Time { return t.AddDate(0, 1, 0) }},
 	}, nil
 }

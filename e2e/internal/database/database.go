@@ -26,6 +26,10 @@ type Server struct {
 	dir      string
 	settings []string
 	Address  string
+	// disk is the file system of its own that the data lies on, if it has one.
+	disk string
+	// clockFile has the offset of its clock, if that can be changed.
+	clockFile string
 }
 
 // Tool returns the path of one of Postgres's programs.
@@ -46,12 +50,23 @@ func Start(t testing.TB, dir string, settings ...string) *Server {
 		t.Cleanup(func() { os.RemoveAll(s.dir) })
 	}
 	if _, err := os.Stat(s.dir); err != nil {
-		if output, err := s.command("initdb", "-D", s.dir, "-U", "headroom", "-A", "trust", "-E", "UTF8", "--locale", "C", "--no-sync").CombinedOutput(); err != nil {
-			t.Fatalf("initdb: %v\n%s", err, output)
-		}
+		s.initialize()
 	}
 	s.Restart()
 	return s
+}
+
+func (s *Server) initialize() {
+	s.t.Helper()
+	run(s.t, s.command("initdb", "-D", s.dir, "-U", "headroom", "-A", "trust", "-E", "UTF8", "--locale", "C", "--no-sync"))
+}
+
+func run(t testing.TB, cmd *exec.Cmd) {
+	t.Helper()
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd.Args, err, output)
+	}
 }
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {
@@ -75,7 +90,9 @@ func (s *Server) Restart() {
 	programs.Eventually(s.t, func() error {
 		// It refuses to start while a killed server's backends live on.
 		if s.Process == nil || !s.Running() {
-			process := programs.StartCommand(s.t, s.command("postgres", args...))
+			cmd := s.command("postgres", args...)
+			cmd.Env = append(os.Environ(), s.clockEnvironment()...)
+			process := programs.StartCommand(s.t, cmd)
 			s.Process = process
 			s.t.Cleanup(func() { process.Stop(syscall.SIGINT) })
 		}

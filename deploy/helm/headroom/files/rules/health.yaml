@@ -41,6 +41,17 @@ groups:
           description: 'It takes no reports and no holds until Postgres is back.'
           runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomdatabasedown
 
+      # It looks back, since a disk that is nearly full takes a write now and then.
+      - alert: HeadroomDatabaseNotWritable
+        expr: min by (cluster) (min_over_time(headroom_database_writable[2m])) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Postgres does not take writes.
+          description: 'It answers, but reports, holds and definitions cannot be stored. Its disk may be full, or it may be read-only.'
+          runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomdatabasenotwritable
+
       # It looks back, so that a cluster with exporters alone is quiet.
       - alert: HeadroomAggregatorDown
         expr: |-

@@ -1,0 +1,71 @@
+package service
+
+import (
+	"context"
+	"maps"
+
+	"github.com/headroom/headroom/aggregator/internal/fleet"
+)
+
+// Reloads counts the times that the database was found restarted, restored or replaced.
+// Whoever keeps something stored must store it again when the count changes.
+func (s *Service) Reloads() int64 { return s.following.reloads.Load() }
+
+// reload makes the fleet what a database holds that may lack earlier commits. Such a database
+// gives out generations, revisions and serials again, so none of those in memory can be trusted.
+func (s *Service) reload(ctx context.Context, f *follower) error {
+	// A report that the old database committed must not reach the fleet afterwards.
+	select {
+	case s.committing <- struct{}{}:
+		defer func() { <-s.committing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.Fleet.RewindGenerations()
+	stored := map[string]bool{}
+	changes, err := s.store.Changes(ctx, fleet.Cursor{}, fleet.NodeTaker{
+		Wants: func(node fleet.Record) bool {
+			stored[node.Name] = true
+			known := s.Fleet.Sources(node.Name)
+			isCapture := known.Report != nil && known.Generation == 0
+			return !isCapture
+		},
+		Take: func(node fleet.Record) { s.takeNode(node, f.log) },
+	})
+	if err != nil {
+		return err
+	}
+	s.dropUnstoredNodes(stored)
+	if err := s.loadDefinitions(ctx, f, changes.Definitions); err != nil {
+		return err
+	}
+	s.forgetChangesToLostHolds(changes.Holds)
+	changes.Replaced = true
+	s.applyChanges(f, changes)
+	s.following.reloads.Add(1)
+	f.log.Warn("Postgres was restarted, restored or replaced; nodes, definitions and holds are now as it has them")
+	return nil
+}
+
+// dropUnstoredNodes forgets the reports of nodes that the database does not have. Their exporters send them again.
+func (s *Service) dropUnstoredNodes(stored map[string]bool) {
+	for _, name := range s.Fleet.Names() {
+		if !stored[name] {
+			s.Fleet.DropReport(name, s.Fleet.Sources(name).Generation)
+		}
+	}
+}
+
+// forgetChangesToLostHolds drops the queued changes to holds that the
+// database no longer has, since another hold may have taken their serials.
+func (s *Service) forgetChangesToLostHolds(active []*fleet.Hold) {
+	view := s.Fleet.View()
+	survived := map[int64]bool{}
+	for _, h := range active {
+		known := view.Hold(h.ID)
+		survived[h.Serial] = known != nil && known.Serial == h.Serial
+	}
+	s.chores.add(func() {
+		maps.DeleteFunc(s.chores.finished, func(serial int64, _ map[int]string) bool { return !survived[serial] })
+	})
+}
