@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -71,7 +70,8 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 	defer load.Wait()
 	defer giveUp()
 	defer stop()
-	nodes, h := make([]*told, clients), &holders{rig: r}
+	nodes := make([]*told, clients)
+	h := r.holders
 	for i := range nodes {
 		nodes[i] = &told{node: synthetic.New(i, 2)}
 		load.Go(func() { r.report(ctx, going, nodes[i]) })
@@ -82,7 +82,7 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 
 	caused := map[string]int{}
 	for range count {
-		caused[r.fault()]++
+		caused[r.fault(ctx)]++
 	}
 	t.Logf("seed %d: %v", seed, caused)
 	stop()
@@ -92,45 +92,70 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 	})
 	load.Wait()
 
-	r.checkHistory(nodes)
-	granted := 0
+	var granted []string
 	for _, operation := range h.history {
-		if operation.Input.(step).verb == "take" && operation.Output.(bool) {
-			granted++
+		s := operation.Input.(step)
+		if s.verb == "take" && operation.Output.(bool) {
+			granted = append(granted, s.id)
 		}
 	}
-	var stored int
-	r.db.Scan(`SELECT count(*) FROM holds WHERE state = 'released'`, &stored)
+	r.checkRecords(nodes, granted)
 	result := porcupine.CheckOperationsTimeout(model, h.history, 2*time.Minute)
-	if t.Logf("%d operations on holds, %d granted: %s", len(h.history), granted, result); result != porcupine.Ok || granted != stored || granted < count {
-		t.Errorf("%d holds are stored", stored)
+	t.Logf("%d operations on holds, %d granted: %s", len(h.history), len(granted), result)
+	if result != porcupine.Ok || len(granted) < count {
+		t.Error("the holds are not linearizable, or too few were granted")
 	}
+	var unreleased []string
+	r.db.Scan(`SELECT ARRAY(SELECT format('hold %s, taken at %s, is %s as of %s', id, created_at, state, expires_at) FROM holds WHERE state <> 'released')`, &unreleased)
+	for _, hold := range unreleased {
+		t.Errorf("%s; it should have lasted until it was released", hold)
+	}
+	r.redefinePool(ctx)
 	programs.Eventually(t, func() error {
 		r.revive()
 		return r.compareReplicas(nodes)
 	})
 }
 
-func (r *rig) checkHistory(nodes []*told) {
+// checkRecords wants each acknowledged record stored once, unless Postgres lost it, and nothing else stored.
+func (r *rig) checkRecords(nodes []*told, granted []string) {
+	var acknowledged []string
 	var states, retries int64
 	for _, own := range nodes {
-		var count, last int64
-		var pods []string
-		r.db.Scan(fmt.Sprintf(`SELECT count(*), max(sequence), (SELECT array_agg(pod) FROM allocations WHERE node = '%s' AND namespace <> 'kube-system')
-			FROM history WHERE node = '%[1]s' AND kind = 1`, own.node.Snapshot.Name), &count, &last, &pods)
-		slices.Sort(pods)
-		if slices.Sort(own.pods); count != own.sequence || last != own.sequence || !slices.Equal(pods, own.pods) {
-			r.t.Errorf("%s told %d states and %d pods; history has %d states up to %d, and %d pods", own.node.Snapshot.Name, own.sequence, len(own.pods), count, last, len(pods))
+		name := own.node.Snapshot.Name
+		for sequence := range own.sequence {
+			acknowledged = append(acknowledged, fmt.Sprintf("state %s %d", name, sequence+1))
 		}
-		states, retries = states+own.sequence, retries+int64(own.retries)
+		for _, pod := range own.pods {
+			acknowledged = append(acknowledged, fmt.Sprintf("pod %s %s", name, pod))
+		}
+		states += own.sequence
+		retries += int64(own.retries)
 	}
-	r.t.Logf("%d snapshots were acknowledged, after %d failed tries", states, retries)
 	for _, e := range r.exporters {
-		var starts int
-		if r.db.Scan(fmt.Sprintf(`SELECT count(DISTINCT substring(encode(body, 'escape') FROM 'number-[0-9]+-of')) FROM history WHERE node = '%s' AND kind = 2`, e.name), &starts); starts != e.starts {
-			r.t.Errorf("%s started %d times, and history has %d", e.name, e.starts, starts)
+		for start := range e.starts {
+			acknowledged = append(acknowledged, fmt.Sprintf("start %s %d", e.name, start+1))
 		}
 	}
+	for _, id := range granted {
+		acknowledged = append(acknowledged, "hold "+id)
+	}
+
+	stored := map[string]int{}
+	for _, record := range storedRecords(r.db) {
+		stored[record]++
+	}
+	for _, record := range acknowledged {
+		lostByPostgres := stored[record] == 0 && r.lost[record]
+		if stored[record] != 1 && !lostByPostgres {
+			r.t.Errorf("%s was acknowledged, and is stored %d times", record, stored[record])
+		}
+		delete(stored, record)
+	}
+	for record := range stored {
+		r.t.Errorf("%s is stored, and was never acknowledged", record)
+	}
+	r.t.Logf("%d snapshots were acknowledged, after %d failed tries; failovers lost %d records", states, retries, len(r.lost))
 }
 
 // compareReplicas holds each to what was acknowledged, and to the other.

@@ -4,9 +4,12 @@
 package faults
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +23,12 @@ import (
 	"github.com/headroom/headroom/e2e/internal/proxy"
 	"github.com/headroom/headroom/e2e/internal/scrape"
 )
+
+// stopAtOnce is the signal for Postgres's immediate shutdown.
+const stopAtOnce = syscall.SIGQUIT
+
+// clockJump is longer than holds and incidents are kept, and than detail is.
+const clockJump = 400 * 24 * time.Hour
 
 type replica struct {
 	*programs.Process
@@ -43,10 +52,23 @@ type rig struct {
 	db        *database.Server
 	replicas  []*replica
 	exporters []*exporter
+	holders   *holders
+	// upcoming has the indexes of the faults that have not occurred in this round.
+	upcoming []int
+	// lost has the records that Postgres had committed, and lost in a failover.
+	lost map[string]bool
+	// revisions counts the calls of redefinePool.
+	revisions int
 }
 
 func newRig(t *testing.T, seed uint64) *rig {
-	r := &rig{t: t, random: rand.New(rand.NewPCG(seed, 0)), db: database.Start(t, "")}
+	r := &rig{
+		t:      t,
+		random: rand.New(rand.NewPCG(seed, 0)),
+		db:     database.StartWithFaults(t, database.Faults{FullDisk: true, ClockJumps: true}, "max_wal_size=128MB"),
+		lost:   map[string]bool{},
+	}
+	r.holders = &holders{rig: r}
 	for i := range 2 {
 		address := programs.FreeAddress(t)
 		own := &replica{http: programs.FreeAddress(t), front: proxy.To(t, address), back: proxy.To(t, r.db.Address)}
@@ -88,8 +110,36 @@ func (r *rig) revive() {
 	}
 }
 
-// fault causes one, and returns its name.
-func (r *rig) fault() string {
+// fillDisk keeps Postgres's disk full until a replica has noticed.
+func (r *rig) fillDisk(pause time.Duration) {
+	r.db.FillDisk()
+	programs.Eventually(r.t, func() error {
+		var pages []scrape.Page
+		for _, own := range r.replicas {
+			page, _ := scrape.Try(own.http) // A replica that is starting has nothing to say yet.
+			pages = append(pages, page)
+		}
+		// Postgres ends if it is its write-ahead log that finds no room.
+		noticed := slices.ContainsFunc(pages, func(page scrape.Page) bool { return page.Lines(`headroom_database_writable 0`) != nil })
+		if !noticed && r.db.Running() {
+			return errors.New("no replica has noticed the full disk")
+		}
+		return nil
+	})
+	time.Sleep(pause)
+	r.db.FreeDisk()
+}
+
+// jumpClock changes Postgres's clock for a time. It ends the leader meanwhile, since a new leader prunes at once.
+func (r *rig) jumpClock(offset, pause time.Duration) {
+	r.db.SetClock(offset)
+	r.db.Scan(`SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted`)
+	time.Sleep(2*time.Second + pause)
+	r.db.SetClock(0)
+}
+
+// fault causes one, and returns its name. Each kind occurs once before any occurs again.
+func (r *rig) fault(ctx context.Context) string {
 	own, e, pause := r.replicas[r.random.IntN(2)], r.exporters[r.random.IntN(2)], time.Duration(r.random.IntN(1500))*time.Millisecond
 	faults := []struct {
 		name  string
@@ -104,8 +154,16 @@ func (r *rig) fault() string {
 		{"cut to an aggregator", own.front.Cut},
 		{"stall to Postgres", func() { own.back.Stall(2 * pause) }},
 		{"stall to an aggregator", func() { own.front.Stall(2 * pause) }},
+		{"full disk", func() { r.fillDisk(pause) }},
+		{"failover with lost commits", func() { r.failOver(ctx, pause) }},
+		{"Postgres's clock jumps forward", func() { r.jumpClock(clockJump, pause) }},
+		{"Postgres's clock jumps back", func() { r.jumpClock(-clockJump, pause) }},
 	}
-	chosen := faults[r.random.IntN(len(faults))]
+	if len(r.upcoming) == 0 {
+		r.upcoming = r.random.Perm(len(faults))
+	}
+	chosen := faults[r.upcoming[0]]
+	r.upcoming = r.upcoming[1:]
 	chosen.cause()
 	r.revive()
 	time.Sleep(pause / 2)

@@ -49,7 +49,7 @@ func (p *Proxy) pass(from, to net.Conn) {
 	defer to.Close()
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
-		time.Sleep(time.Until(time.Unix(0, p.stalledUntil.Load())))
+		p.AwaitEndOfStall()
 		if _, failure := to.Write(buffer[:n]); err != nil || failure != nil {
 			return
 		}
@@ -65,3 +65,6 @@ func (p *Proxy) Cut() {
 
 // Stall holds all data back for a time, and returns at once.
 func (p *Proxy) Stall(d time.Duration) { p.stalledUntil.Store(time.Now().Add(d).UnixNano()) }
+
+// AwaitEndOfStall returns once data is no longer held back.
+func (p *Proxy) AwaitEndOfStall() { time.Sleep(time.Until(time.Unix(0, p.stalledUntil.Load()))) }
