@@ -42,7 +42,7 @@ type Aggregator struct {
 // New returns an aggregator with no nodes.
 func New(opts Options) *Aggregator {
 	s := service.New(cmp.Or(opts.StaleAfter, time.Minute))
-	s.Keeping = service.Keeping{GroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
+	s.Keeping = service.Keeping{DefaultGroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
 	s.ForgetAfter = cmp.Or(opts.ForgetAfter, 24*time.Hour)
 	return &Aggregator{service: s, files: kube.NewFiles(s), log: cmp.Or(opts.Log, slog.Default())}
 }

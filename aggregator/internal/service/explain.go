@@ -226,6 +226,7 @@ func (s *Service) Diagnose() *headroomv1.DiagnoseResponse {
 			Fix: "start Postgres, or check --database-url; the aggregator reconnects by itself",
 		})
 	}
+	response.Problems = append(response.Problems, s.writeProblems()...)
 	now.Watching = now.Watching && now.Partial == nil
 	response.Nodes = int32(now.Len())
 	response.Problems = slices.Concat(response.Problems, lostPlaceProblems(now), advisor.Diagnose(now))

@@ -60,7 +60,7 @@ func (s *Service) checkSeriesGroups(ctx context.Context, asked []string, known m
 		return nil
 	}
 	// The fleet comes first, because a scope can have millions of rollups to search.
-	maps.Copy(known, planning.CurrentGroups(view, scope, s.Keeping.GroupLabels))
+	maps.Copy(known, planning.CurrentGroups(view, scope, s.GroupLabels()))
 	if !slices.ContainsFunc(asked, isUnknown) {
 		return nil
 	}

@@ -45,17 +45,27 @@ func (u *unsavedHolds) setLostPlace(key fleet.MemberKey, place *fleet.LostPlace)
 	u.lostPlaces[key] = place
 }
 
+func (u *unsavedHolds) empty() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.grants)+len(u.lostPlaces) == 0
+}
+
 // saveHolds commits the queued grants and lost places. What fails stays queued.
 // It must come before anything that ends a hold, or a pod's resources would be free in between.
 func (s *Service) saveHolds(ctx context.Context) error {
 	u := &s.unsavedHolds
+	if u.empty() {
+		return nil
+	}
+	// Holds are named by their serials, which a database that has lost commits gives to other holds.
+	if err := s.catchUp(ctx); err != nil {
+		return err
+	}
 	u.mu.Lock()
 	grants := maps.Clone(u.grants)
 	lostPlaces := maps.Clone(u.lostPlaces)
 	u.mu.Unlock()
-	if len(grants)+len(lostPlaces) == 0 {
-		return nil
-	}
 	// Rows are written in order, so two aggregators cannot deadlock.
 	inOrder := slices.SortedFunc(maps.Values(grants), func(a, b *fleet.Grant) int { return a.Compare(b.MemberKey) })
 	if err := s.store.SaveGrants(ctx, inOrder); err != nil {

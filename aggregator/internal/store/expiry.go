@@ -15,6 +15,10 @@ const (
 	longestGrace = time.Minute
 )
 
+// holdTime is the time that a hold's TTL runs from. The clock may have jumped forward since the
+// transaction began, and a check may have passed that jump already. The lock keeps the next check waiting.
+const holdTime = `greatest(now(), (SELECT checked_at FROM hold_clock FOR SHARE))`
+
 // recordCheck also locks the row, so that aggregators check one at a time.
 const recordCheck = `
 	UPDATE hold_clock SET

@@ -3,8 +3,10 @@ package store
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/sample"
 	"github.com/headroom/headroom/aggregator/internal/workload"
@@ -14,7 +16,7 @@ import (
 func TestOutdatedAdviceLosesAlsoAfterPruning(t *testing.T) {
 	s := openStore(t, pgtest.URL(t))
 	var replica fleet.Fleet
-	var cursor string
+	var cursor fleet.Cursor
 	catchUp := func() fleet.View {
 		changes := must[fleet.Changes](t)(s.Changes(t.Context(), cursor, fleet.NodeTaker{}))
 		cursor = changes.Cursor
@@ -47,7 +49,7 @@ func TestOutdatedAdviceLosesAlsoAfterPruning(t *testing.T) {
 			wantAllToLose("after a hold")
 		}
 		catchUp()
-		if err := s.Prune(t.Context(), fleet.Retention{}); err != nil {
+		if err := s.Prune(t.Context(), &history.Retention{CheckedAt: time.Now()}); err != nil {
 			t.Fatal(err)
 		}
 		var rows int

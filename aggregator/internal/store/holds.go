@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -73,6 +74,9 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 	}
 	slices.Sort(nodes)
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := checkIdentity(ctx, tx, seen(fleet.DatabaseScope)); err != nil {
+			return err
+		}
 		if err := checkQuota(ctx, tx, terms, len(plan.Members)); err != nil {
 			return err
 		}
@@ -81,7 +85,7 @@ func (s *Store) TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.Hold
 		}
 		taken, err = scanHold(tx.QueryRow(ctx, `
 			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice, created_by)
-			VALUES ($1, $2, nullif($3, ''), $4, $5, now() + $5, $6, $7, $8, $9, $10) RETURNING `+holdColumns,
+			VALUES ($1, $2, nullif($3, ''), $4, $5, `+holdTime+` + $5, $6, $7, $8, $9, $10) RETURNING `+holdColumns,
 			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(), len(plan.Members), slices.Compact(nodes), encoded, advice, terms.GetCreatedBy()))
 		return err
 	})
@@ -169,7 +173,7 @@ func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*fleet
 // RenewHold keeps the hold's own time to live when given 0. It returns nil for one that is not active.
 func (s *Store) RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*fleet.HoldRecord, error) {
 	const kept = `coalesce(nullif($3::interval, '0'), ttl)`
-	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = now() + `+kept, id, caller, ttl)
+	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = `+holdTime+` + `+kept, id, caller, ttl)
 }
 
 // ReleaseHold returns nil for one that is not active.
@@ -219,12 +223,12 @@ func (s *Store) SaveLostPlaces(ctx context.Context, places map[fleet.MemberKey]*
 
 // Prune deletes what has been over for long enough. The holds without advice are the extender's.
 // A hold stays for as long as its pods use its resources, so that users can see who has those.
-func (s *Store) Prune(ctx context.Context, keep fleet.Retention) error {
+func (s *Store) Prune(ctx context.Context, keep *history.Retention) error {
 	var batch pgx.Batch
-	batch.Queue(`DELETE FROM holds WHERE ended_at < now() - CASE WHEN advice IS NULL THEN $1::interval ELSE $2::interval END
-		AND `+podsUsingResources+` = 0`, keep.BindHolds, keep.Holds)
-	batch.Queue(`DELETE FROM grants WHERE ended_at < now() - $1::interval`, keep.Holds)
-	batch.Queue(`DELETE FROM incidents WHERE time < now() - $1::interval`, keep.Incidents)
+	batch.Queue(`DELETE FROM holds WHERE ended_at < CASE WHEN advice IS NULL THEN $1::timestamptz ELSE $2::timestamptz END
+		AND `+podsUsingResources+` = 0`, keep.Cutoff(keep.BindHolds), keep.Cutoff(keep.Holds))
+	batch.Queue(`DELETE FROM grants WHERE ended_at < $1`, keep.Cutoff(keep.Holds))
+	batch.Queue(`DELETE FROM incidents WHERE time < $1`, keep.Cutoff(keep.Incidents))
 	queuePruneGenerations(&batch) // It comes last, since it keeps holds waiting until the commit.
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("delete old holds and incidents: %w", err)
