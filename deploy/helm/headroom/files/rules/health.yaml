@@ -41,7 +41,7 @@ groups:
           description: 'It takes no reports and no holds until Postgres is back.'
           runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomdatabasedown
 
-      # It looks back, since a disk that is nearly full takes a write now and then.
+      # The rule takes the minimum over two minutes, since a disk that is nearly full takes a write now and then.
       - alert: HeadroomDatabaseNotWritable
         expr: min by (cluster) (min_over_time(headroom_database_writable[2m])) == 0
         for: 5m

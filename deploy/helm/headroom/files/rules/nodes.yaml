@@ -83,7 +83,7 @@ groups:
           description: 'What {{ $labels.source }} tells of {{ $labels.node }} is unknown.'
           runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomsourcefailing
 
-      # This one is on the aggregator's metrics, since each of the exporters is scraped under a node label of its own.
+      # This rule uses the aggregator's metric, since Prometheus scrapes each of the clashing exporters under a different node label.
       - alert: HeadroomNodeNameClash
         expr: max by (cluster, node) (headroom_node_name_clash) > 0
         for: 5m
