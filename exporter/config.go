@@ -38,8 +38,8 @@ type ServeConfig struct {
 	// Aggregator is a gRPC address, HOST:PORT. When it is empty nothing is pushed.
 	Aggregator  string
 	Credentials Credentials
-	// StateDir keeps the order of reports, and those not yet acknowledged, across restarts.
-	// Pushing needs its name, and goes on without a spool while the folder cannot be written.
+	// StateDir keeps the order of reports, and those not yet acknowledged, across restarts. It must be set in order to
+	// push. While the folder cannot be written, pushing goes on without a spool.
 	StateDir string
 	// SpoolBytes bounds the file of those. It is 64 MiB when zero.
 	SpoolBytes int64

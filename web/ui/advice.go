@@ -34,9 +34,10 @@ type drawnNode struct {
 func (s *site) advicePage(ctx context.Context, v *visit) (any, error) {
 	classes, _ := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{}) // The question itself fails alike.
 	a := &adviceView{Classes: classes.GetClasses()}
-	if err := v.request.ParseForm(); status.Code(err) == codes.ResourceExhausted {
-		return a, err
-	} else if err != nil {
+	if err := v.request.ParseForm(); err != nil {
+		if status.Code(err) == codes.ResourceExhausted {
+			return a, err
+		}
 		return a, status.Errorf(codes.InvalidArgument, "the form cannot be read, or its manifest is past the limit of 8 MiB: %v", err)
 	}
 	v.Query = v.request.Form

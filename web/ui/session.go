@@ -86,7 +86,7 @@ func (s *site) startSession(ctx context.Context, token string) (*headroomv1.Sess
 func (s *site) endSession(r *http.Request) {
 	cookie, err := r.Cookie(sessionCookie)
 	if err == nil {
-		// The call has no failure: while Postgres is away, the aggregator keeps trying by itself.
+		// The call cannot fail: while Postgres is away, the aggregator keeps trying by itself.
 		_, _ = s.sessions.DeleteSession(r.Context(), &headroomv1.DeleteSessionRequest{Secret: cookie.Value})
 	}
 }

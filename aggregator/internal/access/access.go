@@ -70,7 +70,7 @@ type Config struct {
 	TokenFiles []string
 	// Certificates is set when the listeners verify those of clients.
 	Certificates bool
-	// SchedulerCertificateFile holds the certificate of the caller "scheduler". It may be empty.
+	// SchedulerCertificateFile is the path of the certificate of the caller "scheduler". The path may be empty.
 	SchedulerCertificateFile string
 	// ServiceAccounts are ROLE=NAMESPACE/NAME, and need a Reviewer.
 	ServiceAccounts []string

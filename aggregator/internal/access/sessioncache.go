@@ -79,7 +79,7 @@ func (c *sessionCache) find(ctx context.Context, digest Digest) *Session {
 
 // refreshOne asks the store about a session, and brings the session's copy up to date.
 func (c *sessionCache) refreshOne(ctx context.Context, digest Digest) (*Session, error) {
-	// A browser that hangs up says nothing of the store.
+	// A browser that disconnects must not cancel the lookup, or the store would be marked as away.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sessionLookupTimeout)
 	defer cancel()
 	stored, err := c.store.UISession(ctx, digest)
@@ -98,7 +98,7 @@ func (c *sessionCache) refreshOne(ctx context.Context, digest Digest) (*Session,
 }
 
 func (c *sessionCache) remove(ctx context.Context, digest Digest) {
-	// Anyone can ask to sign out, so a secret that is no session must leave nothing in memory.
+	// Anyone can ask to sign out, so an unknown secret must not be added to c.ended.
 	if c.find(ctx, digest) == nil {
 		return
 	}

@@ -104,7 +104,8 @@ func (s *Sessions) Identify(ctx context.Context, secret string) (Caller, error) 
 	return s.guard.Identify(ctx, Credentials{Token: string(token)})
 }
 
-// sealerOf returns a cipher whose key follows from a session's secret, and not from the secret's stored digest.
+// sealerOf returns a cipher whose key is derived from a session's secret. The stored digest of the secret does not
+// reveal that key.
 func sealerOf(secret string) (cipher.AEAD, error) {
 	const keyBytes = 32
 	key, err := hkdf.Key(sha256.New, []byte(secret), nil, "headroom session token", keyBytes)

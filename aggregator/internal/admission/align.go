@@ -77,7 +77,7 @@ func (t *trial) misalignment(w *world, demands []numa.Demand) Refusal {
 	return Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_MISMATCH, Text: t.mismatch(demands)}
 }
 
-// impossible explains a demand that all NUMA nodes together cannot meet.
+// impossible returns the refusal for a demand that all NUMA nodes together cannot meet.
 func (t *trial) impossible(w *world, d numa.Demand) Refusal {
 	need := d.Needs[0]
 	located := need.In(d.Among)

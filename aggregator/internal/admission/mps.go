@@ -6,8 +6,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// mpsDoubts doubts a pod with a container that asks for several slots of a GPU that MPS shares.
-// NVIDIA's plugin fails such a request unless it is configured not to, and the kubelet then rejects the pod.
+// mpsDoubts returns a doubt for each MPS-shared resource of which a container asks for several slots. NVIDIA's
+// plugin fails such a request unless it is configured not to, and the kubelet then rejects the pod.
 func (s Setting) mpsDoubts(p *Pod) []Doubt {
 	var doubts []Doubt
 	for _, resource := range s.MPSResources {

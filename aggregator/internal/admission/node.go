@@ -133,7 +133,9 @@ func (n *Node) Grants(p *Pod) bool {
 
 // PinsMoreThan reports whether the node grants exclusive CPUs or pinned memory where another does not.
 func (n *Node) PinsMoreThan(other *Node) bool {
-	return n.cpu != nil && other.cpu == nil || n.memory != nil && other.memory == nil
+	pinsCPUs := n.cpu != nil && other.cpu == nil
+	pinsMemory := n.memory != nil && other.memory == nil
+	return pinsCPUs || pinsMemory
 }
 
 // Served is what one container is known to have been granted.

@@ -17,7 +17,7 @@ type Setting struct {
 	NoKubelet      bool
 	// Unsettled is why the resource managers may no longer be as the snapshot has them.
 	Unsettled []Doubt
-	// MPSResources is the resources whose devices NVIDIA's plugin shares by MPS, or may.
+	// MPSResources lists the resources whose devices NVIDIA's plugin shares, or may share, by MPS.
 	MPSResources []string
 }
 
@@ -54,7 +54,8 @@ func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
 	if n.flux != nil {
 		o.enterFlux(&start)
 	}
-	for _, start.guess = range n.guesses(MinorVersion(setting.KubeletVersion)) {
+	for _, guess := range n.guesses(MinorVersion(setting.KubeletVersion)) {
+		start.guess = guess
 		o.worlds = append(o.worlds, start)
 	}
 	return o
@@ -170,7 +171,7 @@ func (o Outlook) blind(doubts ...Doubt) Decision {
 	return Decision{Doubts: slices.Clone(doubts), Next: o}
 }
 
-// MinorVersion returns 34 for "v1.34.3-eks", and 0 for what is no version.
+// MinorVersion returns 34 for "v1.34.3-eks", and 0 for a text that is not a version.
 func MinorVersion(version string) int {
 	rest, found := strings.CutPrefix(version, "v1.")
 	if !found {

@@ -23,10 +23,11 @@ const (
 // WholeSnapshot names the one source of a snapshot that stands in for another, which made no sense.
 const WholeSnapshot = "snapshot"
 
-// NodeNameSource names the one source of a snapshot that stands in for those of several exporters with one node name.
+// NodeNameSource is the name of the only source in the placeholder snapshot that is stored while several exporters
+// report under one node name.
 const NodeNameSource = "node_name"
 
-// NameClash says why nothing is known of such a node.
+// NameClash is the message that says why the state of a node with a name clash is unknown.
 const NameClash = "more than one exporter reports under the node's name"
 
 // New models the kubelet of a snapshot. It fails only on a snapshot that is malformed.

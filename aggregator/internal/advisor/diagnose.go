@@ -73,7 +73,7 @@ func (f *Fleet) problemsOf(node *fleet.Node) (problems []problem) {
 		add(headroomv1.ProblemKind_PROBLEM_KIND_STALE_REPORT, "the exporter has fallen silent",
 			"check that it runs and can reach the aggregator's gRPC address; if the node is gone for good, delete its Node or run 'headroom delete node'")
 	case node.NameClash:
-		add(headroomv1.ProblemKind_PROBLEM_KIND_NAME_CLASH, admission.NameClash+", so none is believed",
+		add(headroomv1.ProblemKind_PROBLEM_KIND_NAME_CLASH, admission.NameClash+", so none of their reports is used",
 			"give each exporter its own --node-name; those that clash log \"another exporter reports under this node's name\"")
 	case f.Foreign(node):
 		add(headroomv1.ProblemKind_PROBLEM_KIND_UNKNOWN_NODE, "an exporter reports a node that the cluster lacks", "set its --node-name to the Node's name, or point it at its own cluster's aggregator")

@@ -72,7 +72,8 @@ func newTeam(g *headroomv1.Gang, view fleet.View, newPod func(*headroomv1.PodSpe
 	return t.inTree(view.Atlas.Tree(topology), view)
 }
 
-// inTree returns the gang with its constraints and its running members read for one tree.
+// inTree returns a copy of the gang whose constraints and running members are resolved against the given topology
+// tree.
 func (t team) inTree(tree *network.Tree, view fleet.View) (*team, error) {
 	t.tree = tree
 	t.preferred = tree.Depth(t.spec.GetPreferredLevel())

@@ -30,7 +30,7 @@ func (t *team) withoutSkippedLevels(view fleet.View) (*team, error) {
 	return shorter.inTree(network.NewTree(topology.WithoutLevels(skipped), members), view)
 }
 
-// ignoredLevelDoubts doubts a place that was found without some levels.
+// ignoredLevelDoubts returns a doubt for each topology level that was ignored to find the place.
 func (t *team) ignoredLevelDoubts() []admission.Doubt {
 	var doubts []admission.Doubt
 	for _, level := range t.ignoredLevels {

@@ -53,7 +53,8 @@ func (p *plan) placeGang(ctx context.Context, t *team, last bool) error {
 
 // acceptGang puts the gang's pods in the place that was found.
 func (h *hunt) acceptGang(answer *headroomv1.GangAdvice, found outcome, last bool) error {
-	p, t := h.plan, h.team
+	p := h.plan
+	t := h.team
 	leaves, first := found.roster.Fill(found.Shares), len(p.accepted)
 	doubts := append(t.ignoredLevelDoubts(), h.doubts(t.terms(-1), found)...)
 	if !h.seatMembers(leaves, doubts, last) {

@@ -66,7 +66,7 @@ func (p *plan) nearestMiss(ctx context.Context, pod *workload.Pod, all *refusals
 		miss := &headroomv1.NearestMiss{Node: o.name, Smaller: search.smaller(), PodsToFree: search.podsToFree()}
 		miss.Message = describeMiss(o.Refusals[0], miss, len(p.shapes) > 1 || pod.Count > 1 || pod.Spec.GetEveryNode())
 		if len(miss.GetSmaller())+len(miss.GetPodsToFree()) > 0 {
-			if search.leftOutRules || len(pod.Unevaluated) > 0 {
+			if search.ignoredUnevaluated || len(pod.Unevaluated) > 0 {
 				miss.Message += ", if what was not evaluated allows it"
 			}
 			return miss, nil
@@ -104,8 +104,8 @@ type missSearch struct {
 	offer *offer
 	pod   *workload.Pod
 	tries int
-	// leftOutRules is set once a change was taken to fit although a rule or a workload was not evaluated.
-	leftOutRules bool
+	// ignoredUnevaluated is set once a change was taken to fit although a rule or a workload was not evaluated.
+	ignoredUnevaluated bool
 }
 
 func (m *missSearch) spent() bool { return m.tries >= missTries || m.ctx.Err() != nil }
@@ -121,7 +121,7 @@ func (m *missSearch) try(s *seat, pod *workload.Pod) supply.Decision {
 	}
 	if d.Verdict == mayFail && !slices.ContainsFunc(d.Doubts, isAboutRoom) {
 		d.Verdict = fits
-		m.leftOutRules = true
+		m.ignoredUnevaluated = true
 	}
 	return d
 }

@@ -15,8 +15,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// rejections words why nodes refuse a pod. If the pod requests a resource that no node has, that comes first,
-// because a kubelet reports only its first failure, and correcting that one would not help.
+// rejections returns the messages that say why nodes refuse a pod. If the pod requests a resource that no node
+// has, that message comes first, because a kubelet reports only its first failure, and correcting that failure
+// would not help.
 func (r *Request) rejections(f *Fleet, pod *workload.Pod, refused *refusals) []*headroomv1.Rejection {
 	rejections := refused.messages("the best")
 	missing, found := missingResource(f, pod)

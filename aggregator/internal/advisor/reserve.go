@@ -80,7 +80,7 @@ func (p *plan) members() (members []fleet.Member, named bool) {
 			}
 			device := heldDevice(g)
 			if g.Item.Origin == class.Declared {
-				device.Beside = fleet.DeclaredBeside(&g.Item, a.node.Stock, p.fleet.Far)
+				device.Siblings = fleet.DeclaredSiblings(&g.Item, a.node.Stock, p.fleet.Far)
 			}
 			m.Devices = append(m.Devices, device)
 		}
@@ -89,7 +89,8 @@ func (p *plan) members() (members []fleet.Member, named bool) {
 	return members, named
 }
 
-// withNodeRules gives a spec the rules of another that say which nodes its pod may go to.
+// withNodeRules copies the node name, node selector, node affinity and tolerations of from into spec, and returns
+// spec.
 func withNodeRules(spec, from *headroomv1.PodSpec) *headroomv1.PodSpec {
 	spec.NodeName = from.GetNodeName()
 	spec.NodeSelector = from.GetNodeSelector()

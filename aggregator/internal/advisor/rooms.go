@@ -55,13 +55,15 @@ func (p *plan) measure(ctx context.Context, tree *network.Tree, pod *workload.Po
 		if err != nil {
 			return nil, err
 		}
-		r.sure[leaf], r.possible[leaf] = int32(own.sure), int32(own.atMost(pod, fleet.MaxPods))
+		r.sure[leaf] = int32(own.sure)
+		r.possible[leaf] = int32(own.atMost(pod, fleet.MaxPods))
 	}
 	return r, ctx.Err()
 }
 
-// atMost returns how many copies the node may take. Of a node whose size is unknown
-// countFits counts one, though nothing but a host port rules out more.
+// atMost returns an upper bound on the copies of a pod that the node may take. countFits counts only one copy on a
+// node whose size is unknown. Such a node may take any number unless the pod has a host port, so the bound is then
+// enough, the most that the caller needs.
 func (r room) atMost(pod *workload.Pod, enough int) int {
 	if r.possible > 0 && r.limit == nil && len(pod.HostPorts) == 0 {
 		return enough

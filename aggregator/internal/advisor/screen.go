@@ -54,8 +54,11 @@ func NewScreen(spec *headroomv1.PodSpec) (*Screen, error) {
 // Managed reports whether a resource manager could have a say on the pod, on some node.
 func (s *Screen) Managed() bool { return s.raw.Shape.Managed() }
 
-// MeetsHeldClaims reports whether the pod has claims, and holds keep devices that several nodes reach.
-func (s *Screen) MeetsHeldClaims(v fleet.View) bool { return v.FarHeld && len(s.spec.GetClaims()) > 0 }
+// ClaimsCompeteWithHolds reports whether the pod's ResourceClaims may compete with holds for devices that several nodes
+// reach.
+func (s *Screen) ClaimsCompeteWithHolds(v fleet.View) bool {
+	return v.FarHeld && len(s.spec.GetClaims()) > 0
+}
 
 // Nodes returns a finding for each name. It fails only when ctx ends.
 func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
@@ -68,7 +71,9 @@ func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding
 	}
 	findings, sieve := make([]*Finding, len(names)), admission.NewSieve[*Finding](s.raw.Shape)
 	for i, row := range roster.Named(f.View, names) {
-		if _, stale := row.Reported(f.StaleBefore); stale || !row.Modelled || row.Reserved || s.MeetsHeldClaims(f.View) {
+		_, stale := row.Reported(f.StaleBefore)
+		needsOwnFinding := stale || !row.Modelled || row.Reserved || s.ClaimsCompeteWithHolds(f.View)
+		if needsOwnFinding {
 			findings[i] = s.Node(f, row.Node)
 		} else {
 			findings[i] = sieve.Answer(&row.Outline, func() *Finding {
@@ -90,7 +95,8 @@ func (s *Screen) Node(f Fleet, node *fleet.Node) *Finding {
 	if node == nil {
 		return s.withoutModel()
 	}
-	pod, held := s.raw, node.Reserved() || s.MeetsHeldClaims(f.View)
+	pod := s.raw
+	held := node.Reserved() || s.ClaimsCompeteWithHolds(f.View)
 	if held {
 		pod = s.withDevices(f.View)
 	}

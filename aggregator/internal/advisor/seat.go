@@ -24,7 +24,8 @@ type seat struct {
 	supply.State
 	ports []*headroomv1.HostPort
 	pods  []*workload.Pod
-	// emptied is set on a stale node that has been given pods. It has those pods and none of the node's own.
+	// emptied is set on a stale node once the request has placed pods on it. It is the node's state with those pods
+	// and without the node's own pods.
 	emptied *supply.State
 }
 
@@ -70,7 +71,8 @@ func (s *seat) checkPorts(pod *workload.Pod, doubts []admission.Doubt) (*admissi
 	taken, unseen := slices.Clip(s.ports), s.node.Unseen
 	for _, resident := range s.node.Residents {
 		unseen = unseen || resident.Estimated
-		if !s.stale || resident.Held || s.podsAreWatched() && resident.Shape != nil {
+		knownToBeThere := !s.stale || resident.Held || s.podsAreWatched() && resident.Shape != nil
+		if knownToBeThere {
 			taken = append(taken, resident.HostPorts...)
 		}
 	}

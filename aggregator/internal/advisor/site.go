@@ -20,7 +20,7 @@ type site struct {
 	foreign bool
 	// lost is the fleet's, for a node of the cluster.
 	lost string
-	// tolerationPlugin is the fleet's ExtendedResourceToleration.
+	// tolerationPlugin says whether the API server runs the admission plugin ExtendedResourceToleration.
 	tolerationPlugin fleet.PluginState
 }
 
@@ -77,7 +77,7 @@ func (s site) eligibility(pod *workload.Pod) (*admission.Refusal, []admission.Do
 	if refusal != nil {
 		return refusal, nil
 	}
-	doubts = append(doubts, pod.Repelled.Doubts(s.node.Labels)...)
+	doubts = append(doubts, pod.AntiAffinityDomains.Doubts(s.node.Labels)...)
 	if s.lost != "" {
 		doubts = append(doubts, admission.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT, Message: s.lost})
 	}

@@ -16,7 +16,7 @@ import (
 func (s *seat) decideStale(pod *workload.Pod, commons *supply.Commons, d supply.Decision, doubts []admission.Doubt) supply.Decision {
 	message := "the node has been silent since " + s.node.LastSeen.UTC().Format(time.RFC3339)
 	if d.Verdict == noFit {
-		// These come first, because their numbers are still true.
+		// These two refusals come before the one from the stale report, because their numbers are still true.
 		if refusal := cmp.Or(s.refusalByTotals(pod), s.refusalWhenEmpty(pod, commons)); refusal != nil {
 			return supply.Refused(*refusal)
 		}
@@ -38,8 +38,8 @@ func (s *seat) decideStale(pod *workload.Pod, commons *supply.Commons, d supply.
 // podsAreWatched reports whether the Kubernetes API tells which pods the node has now.
 func (s site) podsAreWatched() bool { return s.node.Watched && s.lost == "" }
 
-// refusalByTotals returns a refusal if allocatable is too small for a pod beside the request's
-// pods before it and the node's pods that are known to be there now.
+// refusalByTotals returns a refusal if the node's allocatable is too small for a pod. It counts the request's
+// earlier pods, and the node's own pods only if the watch shows them.
 func (s *seat) refusalByTotals(pod *workload.Pod) *admission.Refusal {
 	totals := s.node.Emptied().Setting.Totals
 	if s.podsAreWatched() {

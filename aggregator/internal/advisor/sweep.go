@@ -70,7 +70,7 @@ func (p *plan) screen(row *fleet.Row, pod *workload.Pod) (_ *admission.Refusal, 
 	if stale {
 		return nil, false
 	}
-	anywhere := pod.Spec.GetNodeName() == "" && len(pod.LabelKeys)+len(pod.Spec.GetNodeAffinity()) == 0 && !pod.Repelled.Anywhere()
+	anywhere := pod.Spec.GetNodeName() == "" && len(pod.LabelKeys)+len(pod.Spec.GetNodeAffinity()) == 0 && !pod.AntiAffinityDomains.Any()
 	if anywhere && row.Plain && p.fleet.Lost == "" && (!p.fleet.Watching || !reported || row.HasObject) {
 		return nil, true
 	}

@@ -18,19 +18,20 @@ import (
 // conditionTaintPrefix begins the taints that Kubernetes gives a node for a condition, such as disk pressure.
 const conditionTaintPrefix = "node.kubernetes.io/"
 
-// checkTaints holds a pod that names its node to NoExecute alone, as the kubelet does.
+// checkTaints refuses a pod that does not tolerate the node's taints, or returns doubts if a toleration may yet be
+// added. bound is set for a pod that names its node. Only NoExecute taints apply to such a pod, as in the kubelet.
 func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []admission.Doubt) {
-	repels := func(key string) bool {
+	isUntolerated := func(key string) bool {
 		return !bound && !pod.Tolerates(corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 	}
 	switch {
-	case s.node.NotReady && repels(corev1.TaintNodeNotReady):
+	case s.node.NotReady && isUntolerated(corev1.TaintNodeNotReady):
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_NOT_READY, "", "the node is not ready"), nil
-	case s.node.Cordoned && repels(corev1.TaintNodeUnschedulable):
+	case s.node.Cordoned && isUntolerated(corev1.TaintNodeUnschedulable):
 		return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_CORDONED, "", "the node is cordoned"), nil
 	}
 	// The DaemonSet controller chooses nodes by the template's own tolerations.
-	final := pod.Spec.GetCreated() || pod.Spec.GetEveryNode()
+	tolerationsAreFinal := pod.Spec.GetCreated() || pod.Spec.GetEveryNode()
 	var doubts []admission.Doubt
 	for _, taint := range s.node.Taints {
 		applies := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && !bound
@@ -38,7 +39,7 @@ func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []
 			continue
 		}
 		text := "the pod does not tolerate taint " + taint.ToString()
-		if !final && pod.Spec.GetGetsTolerations() && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
+		if !tolerationsAreFinal && pod.Spec.GetGetsTolerations() && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
 			doubts = append(doubts, workload.NotEvaluated("whether the pod's runtime class or queue tolerates taint "+taint.ToString()))
 			continue
 		}
@@ -47,7 +48,7 @@ func (s site) checkTaints(pod *workload.Pod, bound bool) (*admission.Refusal, []
 		}
 		mayRequest, requests := s.requestsResource(pod, taint.Key)
 		switch {
-		case !mayRequest || final || s.tolerationPlugin == fleet.PluginOff:
+		case !mayRequest || tolerationsAreFinal || s.tolerationPlugin == fleet.PluginOff:
 			return refuse(headroomv1.RejectionCause_REJECTION_CAUSE_TAINT, "", text), nil
 		case !requests || s.tolerationPlugin == fleet.PluginUnknown:
 			doubts = append(doubts, workload.NotEvaluated("whether the API server's ExtendedResourceToleration plugin lets the pod tolerate taint "+taint.ToString()))
@@ -66,20 +67,21 @@ func (s site) requestsResource(pod *workload.Pod, resource string) (maybe, surel
 		return true, true
 	}
 	for _, request := range pod.Requests {
-		ofResource, ofOthers := false, pod.Far
+		servedByResource := false
+		servedByOthers := pod.Far
 		for i := range s.node.Stock {
 			it := &s.node.Stock[i]
 			serves := slices.ContainsFunc(request.Choices, func(want allot.Want) bool { return want.Match(it) != class.No })
 			if serves && it.Origin == class.Plugin && it.Resource == resource {
-				ofResource = true
+				servedByResource = true
 			} else if serves {
-				ofOthers = true
+				servedByOthers = true
 			}
 		}
-		if ofResource && !ofOthers {
+		if servedByResource && !servedByOthers {
 			return true, true
 		}
-		maybe = maybe || ofResource
+		maybe = maybe || servedByResource
 	}
 	return maybe, false
 }

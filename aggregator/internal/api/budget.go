@@ -30,7 +30,8 @@ func newByteBudget(what string, bytes int64) *byteBudget {
 	return &byteBudget{what: what, bytes: semaphore.NewWeighted(bytes)}
 }
 
-// reserve waits its turn. Its error is a status.
+// reserve waits until the budget has size bytes free, and takes them until release is called. Its error is a gRPC
+// status.
 func (b *byteBudget) reserve(ctx context.Context, size int64) (release func(), _ error) {
 	if size <= smallMessageBytes {
 		return func() {}, nil
@@ -44,8 +45,9 @@ func (b *byteBudget) reserve(ctx context.Context, size int64) (release func(), _
 	return func() { b.bytes.Release(size) }, nil
 }
 
-// reserveParsing waits until a request that has been received may be parsed and answered.
-// A request of many small parts takes a hundred times its size, up to the limits on parts that parsers have.
+// reserveParsing waits until a request that has been received may be parsed and answered. Parsing a request of
+// many small values can take a hundred times the request's size in memory, so few large requests are parsed at a
+// time.
 func (l *load) reserveParsing(ctx context.Context, size int64) (release func(), _ error) {
 	return l.parsing.reserve(ctx, min(size, parsingBudgetBytes/2))
 }
@@ -71,9 +73,10 @@ func (s *Server) serveWithinBudget(w http.ResponseWriter, request *http.Request,
 	r.handler.ServeHTTP(w, request)
 }
 
-// reservingBody reserves its size once more than smallMessageBytes have been read, and its turn to be parsed at its end.
-// So a caller that stalls early reserves nothing, and neither does a stranger, since pages read a large body only from a known caller.
-// A reservation that fails is a read error, which is a status.
+// reservingBody is an HTTP body that makes reservations as it is read. It reserves its size once more than
+// smallMessageBytes have been read, and reserves parsing once it has been read to the end. A caller that stalls
+// early therefore reserves nothing. Neither does an unauthenticated caller, since the UI reads a large body only
+// after sign-in. Read returns a failed reservation as a gRPC status.
 type reservingBody struct {
 	io.ReadCloser
 	ctx  context.Context

@@ -63,7 +63,8 @@ func credentialsIn(ctx context.Context) access.Credentials {
 	return credentialsOf(metadata.ValueFromIncomingContext(ctx, "authorization"), connection)
 }
 
-// identify goes by the browser's session for a call of the pages that has one, and else by the call's credentials.
+// identify returns the caller. A call from the UI with a browser session is identified by that session, and any
+// other call by its credentials.
 func (s *Server) identify(ctx context.Context) (access.Caller, error) {
 	secret, hasSession := ctx.Value(sessionKey{}).(string)
 	if hasSession && !s.Guard.Open {

@@ -36,7 +36,7 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	var stale []*fleet.Node
 	for node := range now.From("") {
-		// Once every exporter is silent, the node is only stale.
+		// Once every exporter is silent, the node is reported as stale and no longer as a name clash.
 		if node.NameClash && !node.StaleAt(now.StaleBefore) {
 			gauge(clashDesc, 1, node.Name)
 		}

@@ -51,7 +51,7 @@ type load struct {
 	snapshots, reading *gate
 	// scheduler is wide, since its calls wait for kubelets.
 	scheduler *gate
-	// These bound the large messages that are being received or answered.
+	// reports, requests and schedulerCalls bound the large messages that are being received or answered.
 	reports, requests, schedulerCalls *byteBudget
 	// parsing bounds the large requests that have been received and are being answered.
 	parsing *byteBudget

@@ -91,7 +91,8 @@ func receiveLarge(ctx context.Context, reader messageReader, budget *byteBudget,
 	return data, release, nil
 }
 
-// readWithin leaves the read running after a timeout. It ends when the call's handler returns.
+// readWithin fills a buffer, or fails with errSlowSender after the timeout. The read then keeps running in its
+// goroutine until the call's handler returns.
 func readWithin(reader messageReader, into []byte, timeout time.Duration) error {
 	done := make(chan error, 1)
 	go func() { done <- readInto(reader, into) }()

@@ -30,7 +30,7 @@ type route struct {
 	open    bool
 	role    headroomv1.Role
 	handler http.Handler
-	// maxBody is the most that is reserved for a body.
+	// maxBody is the most bytes that are reserved for a request's body.
 	maxBody int64
 }
 

@@ -105,7 +105,7 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 
 func (s *Server) register() (*grpc.Server, localConn) {
 	options := []grpc.ServerOption{
-		// This is for the health and reflection services. Headroom's own RPCs have their limits in receive.
+		// This limit applies only to the health and reflection services. The function receive limits Headroom's own RPCs.
 		grpc.MaxRecvMsgSize(smallMessageBytes),
 		// gRPC would otherwise let the window of each stream grow to 16 MiB, which a caller could fill unasked.
 		grpc.StaticStreamWindowSize(smallMessageBytes), grpc.StaticConnWindowSize(connectionWindowBytes),

@@ -18,13 +18,14 @@ import (
 )
 
 const (
-	// interval is between readings. Reading sees what a watch can miss: a swapped
-	// link, as of a ConfigMap or git-sync, and a network file system.
+	// interval is the time between two readings of the folder. Polling sees what a file watch can miss: a swapped
+	// link, as of a ConfigMap or git-sync, and changes on a network file system.
 	interval = time.Second
-	// A change is applied once so many readings in a row have shown it, since
-	// a file that is half written can be valid and yet lack objects.
+	// settledReadings is how many readings in a row must show a change before it is applied, since a file that is half
+	// written can be valid and yet lack objects.
 	settledReadings = 2
-	// emptyReadings is the same for a folder that has become empty, as it may while it is filled anew.
+	// emptyReadings replaces settledReadings for a folder that has become empty, since a folder may be empty for a
+	// while as it is refilled.
 	emptyReadings = 15
 )
 
@@ -39,7 +40,7 @@ type Folder struct {
 	readings int
 	// synced is the last reading that was stored in full, or nil.
 	synced contents
-	// reloads is the service's count when synced was stored.
+	// reloads is the value of Service.Reloads when synced was stored.
 	reloads int64
 	// hadFiles is set once the folder has been seen with a file.
 	hadFiles bool
@@ -49,7 +50,7 @@ type Folder struct {
 	lastFailure string
 }
 
-// Check reports whether the folder can be read.
+// Check returns an error if the folder cannot be read.
 func (f *Folder) Check() error {
 	_, err := os.ReadDir(f.Path)
 	return err
@@ -104,7 +105,7 @@ func (f *Folder) poll(ctx context.Context) error {
 	}
 	wanted, broken := f.parse()
 	var removed []fleet.Ref
-	// A broken file may be the new home of any object.
+	// Any object may have moved into a broken file, so nothing is deleted while a file is broken.
 	if !broken {
 		removed = f.removed(wanted)
 	}
@@ -156,7 +157,7 @@ func (f *Folder) removed(wanted []*fleet.Definition) []fleet.Ref {
 	return slices.Collect(maps.Keys(gone))
 }
 
-// parse returns the definitions of the last reading's sound files, and whether any file is broken.
+// parse returns the definitions in the valid files of the last reading, and whether any file is broken.
 func (f *Folder) parse() (wanted []*fleet.Definition, broken bool) {
 	var brokenFiles int64
 	definedIn := map[fleet.Ref]string{}
@@ -170,7 +171,7 @@ func (f *Folder) parse() (wanted []*fleet.Definition, broken bool) {
 		}
 		if err != nil {
 			brokenFiles++
-			f.Log.Error("nothing in a file of the config folder is applied, and no object is deleted until it is mended", "file", name, "error", err)
+			f.Log.Error("nothing in a file of the config folder is applied, and no object is deleted until it is fixed", "file", name, "error", err)
 			continue
 		}
 		for _, d := range list {

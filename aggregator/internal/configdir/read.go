@@ -11,12 +11,12 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/manifest"
 )
 
-// maxDepth also ends a loop of links.
+// maxDepth is the deepest nesting of folders that is read. The limit also ends a loop of links.
 const maxDepth = 8
 
 var extensions = []string{".yaml", ".yml", ".json", ".conf"}
 
-// contents is by file name.
+// contents is one reading of the folder, by file name.
 type contents map[string]file
 
 type file struct{ text, failure string }

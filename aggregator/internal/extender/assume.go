@@ -8,7 +8,7 @@ import (
 
 var notChosenForGroup = &advisor.Finding{Verdict: noFit, Reason: "another node was chosen for this member of a PodGroup"}
 
-// assume has the service count a pod on the nodes that it was let through to, until it is bound.
+// assume makes the service count a pod on the nodes that passed filter, until the pod is bound.
 func (e *Extender) assume(o *offer, j *judgment, watched bool) {
 	if !j.passes() || !j.matters() {
 		e.service.Assume(o.pod, nil, watched)
@@ -16,7 +16,7 @@ func (e *Extender) assume(o *offer, j *judgment, watched bool) {
 	}
 	var contested []int
 	for i, name := range o.names {
-		if j.enforced[i] == nil && j.Contested(name) && e.enforcesAt(j.Screening, name, o.labelsOf(i)) {
+		if j.enforced[i] == nil && j.CompetesForRoom(name) && e.enforcesAt(j.Screening, name, o.labelsOf(i)) {
 			contested = append(contested, i)
 		}
 	}

@@ -64,8 +64,8 @@ func (e *Extender) bindPod(ctx context.Context, call extenderv1.ExtenderBindingA
 	return result, nil
 }
 
-// hold keeps the pod's room on its node, where that is called for. If it cannot, it fails, and
-// the scheduler's own ignorable setting decides whether the pod is bound without a hold.
+// hold takes a hold for the pod on its node, if the pod needs one. If the hold cannot be taken, the bind call
+// fails, and the scheduler's own ignorable setting decides whether the pod is bound without a hold.
 func (e *Extender) hold(ctx context.Context, pod *service.Pod, node string) (result string, _ error) {
 	if !e.enforcesOn(pod) {
 		return plain, nil

@@ -53,7 +53,7 @@ type Config struct {
 type Extender struct {
 	Config
 	service *service.Service
-	// last is the latest pod that was let through to several nodes, and may be on its way to one.
+	// last is the latest pod that passed filter on several nodes. The scheduler may still be binding it.
 	last atomic.Pointer[passage]
 	// Waits for the watch and for reports have an allowance each, so that the first cannot use up the second's.
 	forWatch, forReports allowance

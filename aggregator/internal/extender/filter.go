@@ -37,7 +37,7 @@ type passage struct {
 // judgment is a pod on the offered nodes at one moment.
 type judgment struct {
 	*service.Screening
-	// findings has one for each node.
+	// findings has one finding for each node that the scheduler offered.
 	findings []*advisor.Finding
 	// enforced and shadow have a refusal or nil for each node.
 	enforced, shadow []*advisor.Finding

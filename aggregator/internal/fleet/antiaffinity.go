@@ -75,7 +75,8 @@ func isUnknownLabel(pod *headroomv1.PodSpec, key string) bool {
 	})
 }
 
-// maySelectNamespace knows only the one label of a namespace that holds its name.
+// maySelectNamespace reports whether the term may select a namespace. Headroom knows only the label that holds a
+// namespace's name, and assumes that requirements on other labels match.
 func (t *AntiAffinityTerm) maySelectNamespace(name string) bool {
 	if slices.Contains(t.namespaces, name) {
 		return true

@@ -19,13 +19,15 @@ func declares(stock class.Stock, resource string) bool {
 	})
 }
 
-// poolName returns the name of the ResourcePool from a far device's Pool, which continues with the device's parents.
+// poolName returns the name of the ResourcePool from the Pool field of one of its devices. That field is the
+// pool's name followed by the names of the device's parents, separated by slashes.
 func poolName(path string) string {
 	name, _, _ := strings.Cut(path, "/")
 	return name
 }
 
-// Variant tells apart the declarations of an amount that have one name and one parent.
+// Variant returns a key that tells apart the declarations of an amount that have the same name and the same
+// parent. The key consists of the NUMA node and the attributes.
 func Variant(d *class.Device) string {
 	if d.Form != class.Amount {
 		return ""
@@ -33,8 +35,8 @@ func Variant(d *class.Device) string {
 	return fmt.Sprint(d.NUMA, d.Attributes)
 }
 
-// DeclaredBeside returns the value of HeldDevice.Beside for a declared item that a pod gets on a node.
-func DeclaredBeside(chosen *class.Item, nodeStock, far class.Stock) []string {
+// DeclaredSiblings returns the value of HeldDevice.Siblings for a declared item that a pod gets on a node.
+func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Stock) []string {
 	names := []string{}
 	for _, it := range nodeStock {
 		if it.Origin == class.Declared && (chosen.Far || it.Resource != chosen.Resource) {
@@ -53,31 +55,32 @@ func DeclaredBeside(chosen *class.Item, nodeStock, far class.Stock) []string {
 
 // mayHaveMoved reports whether a declared resource may have gone from a node to a pool, or from a pool to the node.
 func (d HeldDevice) mayHaveMoved(nodeStock class.Stock) bool {
-	if d.Beside == nil {
+	if d.Siblings == nil {
 		return false
 	}
 	if d.Scope == "" {
 		return !declares(nodeStock, d.Resource)
 	}
-	return declares(nodeStock, d.Resource) && !slices.Contains(d.Beside, d.Resource)
+	return declares(nodeStock, d.Resource) && !slices.Contains(d.Siblings, d.Resource)
 }
 
 // heldAmount is a held device while it is being counted against a stock.
 type heldAmount struct {
 	kept
-	// uncounted is in thousandths.
+	// uncounted is the part that has yet to be counted against an item, in thousandths of a unit.
 	uncounted int64
 }
 
 func newHeldAmount(d kept) *heldAmount {
-	// An amount and a range have their resource's name for an id, and only an amount is in thousandths.
+	// The id of an amount or a range is its resource's name. Of those two, only an amount has its units in thousandths
+	// already.
 	if d.ID == d.Resource && d.Numbers == nil {
 		return &heldAmount{kept: d, uncounted: d.Units}
 	}
 	return &heldAmount{kept: d, uncounted: d.Units * class.One}
 }
 
-// countAgainst takes as much as it can from those of some items that match.
+// countAgainst counts as much of the held amount as it can against the items that match.
 func (h *heldAmount) countAgainst(items []*class.Item, matches func(*class.Item) bool) {
 	for _, it := range items {
 		if h.uncounted <= 0 {
@@ -96,7 +99,7 @@ func (h *heldAmount) takeFrom(it *class.Item) {
 	}
 	var use class.Use
 	if h.Numbers != nil && it.Form == class.Many {
-		// A number stands for itself, so no other number is taken in its place.
+		// The numbers of a range are not interchangeable, so only the held numbers themselves are taken.
 		numbers := commonNumbers(it.Numbers, h.Numbers)
 		for _, span := range numbers {
 			use.Units += span.Last - span.First + 1
@@ -187,11 +190,11 @@ func (index declaredIndex) keepUnderNewNames(d kept) {
 		}
 		return it.Far && poolName(it.Pool) == poolName(d.Pool)
 	}
-	if d.Beside == nil || slices.ContainsFunc(index.byResource[d.Resource], inSamePlace) {
+	if d.Siblings == nil || slices.ContainsFunc(index.byResource[d.Resource], inSamePlace) {
 		return
 	}
 	for name, items := range index.byResource {
-		if slices.Contains(d.Beside, name) {
+		if slices.Contains(d.Siblings, name) {
 			continue
 		}
 		renamed := newHeldAmount(d)

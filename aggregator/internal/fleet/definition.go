@@ -116,7 +116,8 @@ func (f *Fleet) SetStoredDefinitions(list []*Definition) {
 	})
 }
 
-// StoredDefinitions returns the stored definitions that are not deleted, hidden ones too, in no order.
+// StoredDefinitions returns the stored definitions that are not deleted, in no order. It includes those that a
+// definition of the same name from another source hides.
 func (f *Fleet) StoredDefinitions() []*Definition {
 	f.mu.Lock()
 	defer f.mu.Unlock()

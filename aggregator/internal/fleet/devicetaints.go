@@ -14,8 +14,8 @@ import (
 type TaintRule struct {
 	Driver, Pool, Device string
 	Taint                resourcev1.DeviceTaint
-	// Narrowed is set when the rule also selects by class or by CEL, which is not modelled.
-	Narrowed bool
+	// SelectsByClassOrCEL is set when the rule also selects by class or by CEL, which is not modelled.
+	SelectsByClassOrCEL bool
 }
 
 func (r *TaintRule) selectsPool(name PoolName) bool {
@@ -28,7 +28,9 @@ func (f *Fleet) SetTaintRule(name string, rule *TaintRule) {
 		d := &f.dra
 		old := d.taintRules[name]
 		for pool := range d.pools {
-			if old != nil && old.selectsPool(pool) || rule != nil && rule.selectsPool(pool) {
+			wasSelected := old != nil && old.selectsPool(pool)
+			isSelected := rule != nil && rule.selectsPool(pool)
+			if wasSelected || isSelected {
 				d.edit(pool)
 			}
 		}
@@ -61,8 +63,8 @@ func withTaints(device *class.Device, rules []*TaintRule) *class.Device {
 			continue
 		}
 		device = device.Clone()
-		device.Rules += fmt.Sprintf(" %q", []any{rule.Taint.Key, rule.Taint.Value, rule.Taint.Effect, fmt.Sprint(rule.Narrowed)})
-		if rule.Narrowed {
+		device.Rules += fmt.Sprintf(" %q", []any{rule.Taint.Key, rule.Taint.Value, rule.Taint.Effect, fmt.Sprint(rule.SelectsByClassOrCEL)})
+		if rule.SelectsByClassOrCEL {
 			device.Unmodelled = "a DeviceTaintRule that selects by class or by CEL among the devices"
 			continue
 		}

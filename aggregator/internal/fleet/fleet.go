@@ -54,7 +54,7 @@ type Fleet struct {
 	// last is the latest view, and view is it while nothing has changed since.
 	last View
 	view atomic.Pointer[View]
-	// latestSeen is, in Unix microseconds, no earlier than any node's LastSeen.
+	// latestSeen is an upper bound on every node's LastSeen, in Unix microseconds.
 	latestSeen atomic.Int64
 }
 
@@ -155,8 +155,8 @@ func (f *Fleet) Touch(name string, generation int64, seen time.Time) (current bo
 	return current
 }
 
-// ResetLastSeen gives another time to each node that was last seen after a limit.
-// It takes no lock when there is no such node.
+// ResetLastSeen sets LastSeen to seen for each node that was last seen after limit. It takes no lock when there is
+// no such node.
 func (f *Fleet) ResetLastSeen(limit, seen time.Time) {
 	if f.latestSeen.Load() <= limit.UnixMicro() {
 		return

@@ -32,7 +32,7 @@ type Grant struct {
 	// Pod has only its name and UID.
 	Pod     *Pod
 	Devices []HeldDevice
-	// Ended is set in the revision that frees the devices.
+	// Ended is set once the pod has ended. The devices are then free.
 	Ended bool
 }
 
@@ -46,7 +46,7 @@ func (v View) GrantFor(p Promise, pod *Pod, podNode string) *Grant {
 	}
 	var devices []HeldDevice
 	for _, d := range member.Devices {
-		declared := d.Beside != nil || declares(nodeStock, d.Resource) || declares(v.Far, d.Resource)
+		declared := d.Siblings != nil || declares(nodeStock, d.Resource) || declares(v.Far, d.Resource)
 		if declared && (d.Scope != "" || podNode == member.Node) {
 			devices = append(devices, d)
 		}

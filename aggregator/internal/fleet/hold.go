@@ -29,7 +29,7 @@ type LostPlace struct {
 
 // Plan is what no revision of a hold changes.
 type Plan struct {
-	// Serial is the store's.
+	// Serial is the number that the store gives the hold.
 	Serial int64
 	ID     string
 	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
@@ -50,7 +50,7 @@ type Member struct {
 	ByName bool
 	// Pod has a UID only if it existed when the hold was taken.
 	Pod *Pod
-	// Rules is the pod's spec with its tolerations and node selectors. Like members share one.
+	// Rules is the pod's spec with its tolerations and node selectors. Members that are alike share one spec.
 	Rules   *headroomv1.PodSpec
 	Devices []HeldDevice
 }
@@ -62,11 +62,12 @@ type HeldDevice struct {
 	Scope string
 	class.Use
 	Numbers []class.Span
-	// Variant is as the function of that name gives it.
+	// Variant tells apart declarations with the same name and parent. The function Variant computes it.
 	Variant string
-	// Beside has the names of the other resources that its pool and its node declared when
-	// the hold was taken. It is nil unless the device is a declared resource or a pool's.
-	Beside []string
+	// Siblings has the names of the other resources that the device's pool and node declared when the hold was taken. A
+	// name that appears later may be this resource's new name. Siblings is nil unless the device is a declared resource
+	// or belongs to a ResourcePool.
+	Siblings []string
 }
 
 // Ticket is how a pod names its place in a hold.
@@ -89,7 +90,7 @@ type Promise struct {
 func (p Promise) Member() *Member { return &p.Members[p.Index] }
 
 const (
-	// FloorScope has the generation of every scope that has none of its own.
+	// FloorScope is the scope whose generation applies to every scope that has no generation of its own.
 	FloorScope = "floor"
 	// resourcePoolsScope is common to all ResourcePools, since two aggregators may know one pool by two names.
 	resourcePoolsScope = "pools"
@@ -146,7 +147,7 @@ func (p *Plan) Scopes() (scopes []string) {
 			if d.Scope != "" {
 				scopes = append(scopes, d.Scope)
 			}
-			if d.Scope != "" && d.Beside != nil {
+			if d.Scope != "" && d.Siblings != nil {
 				scopes = append(scopes, resourcePoolsScope)
 			}
 		}

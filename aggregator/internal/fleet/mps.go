@@ -17,7 +17,7 @@ const (
 	mpsLabel = "nvidia.com/mps.capable"
 )
 
-// mpsResources returns the node's resources that NVIDIA's device plugin shares by MPS, or may.
+// mpsResources returns the node's resources that NVIDIA's device plugin shares, or may share, by MPS.
 func (f *Facts) mpsResources() []string {
 	var resources []string
 	for _, total := range f.Setting.Totals {

@@ -40,7 +40,7 @@ func (r *Report) isStandIn() bool {
 func (f *Facts) markNameClash() {
 	f.NameClash = true
 	f.Allocatable = nil
-	// The labels of a host without a kubelet would be taken to be all known.
+	// With NoKubelet set, advice would assume that all of the node's labels are known.
 	f.Setting.NoKubelet = false
 	f.Setting.Unsettled = []admission.Doubt{admission.Unknown(admission.NameClash)}
 }

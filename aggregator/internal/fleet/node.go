@@ -96,7 +96,8 @@ type Facts struct {
 	// Residents is every pod once, the held ones included. Unseen is set when there may be more.
 	Residents []*Pod
 	Unseen    bool
-	// MayHaveEnded counts the Residents that only a kubelet lists which also lists ended pods.
+	// MayHaveEnded counts the Residents that are known only from the PodResources list of a kubelet before 1.34. Such
+	// a kubelet also lists pods that have ended.
 	MayHaveEnded int
 	// Takers has, for each of the node's Promises, the pod that has taken it up or nil.
 	Takers []*Pod

@@ -35,7 +35,7 @@ type Pod struct {
 	Labels map[string]string
 	// AntiAffinity is its required anti-affinity.
 	AntiAffinity []AntiAffinityTerm
-	// tolerationPlugin is what its tolerations show of the API server.
+	// tolerationPlugin is what the pod's tolerations show about the admission plugin ExtendedResourceToleration.
 	tolerationPlugin PluginState
 	// Workload is KIND/NAME, or empty.
 	Workload string
@@ -79,8 +79,8 @@ func DemandOf(s *headroomv1.PodSpec) Demand {
 	return Demand{unique.Make(string(encoded)), labelRulesOf(s)}
 }
 
-// SetRules keeps the rules of a pod whose Requests are set, from the spec that the Kubernetes API has.
-// Its errors begin with the field.
+// SetRules copies the labels and scheduling rules from the pod's spec in the Kubernetes API. The pod's Requests
+// must be set already. Its errors begin with the field.
 func (p *Pod) SetRules(spec *headroomv1.PodSpec) (err error) {
 	p.Whole = WholeOf(spec)
 	p.Labels = spec.GetLabels()
@@ -89,7 +89,7 @@ func (p *Pod) SetRules(spec *headroomv1.PodSpec) (err error) {
 	return err
 }
 
-// WholeOf leaves out only a spec's name, labels, node and hold.
+// WholeOf returns a whole spec as a Demand. It leaves out only the name, labels, node, hold and count.
 func WholeOf(s *headroomv1.PodSpec) Demand {
 	whole := proto.CloneOf(s)
 	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0

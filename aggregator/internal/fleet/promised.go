@@ -111,7 +111,7 @@ func (f *Facts) keptDevices(s Sources) (own, far []kept) {
 		}
 		grant := s.Grant(p.Key())
 		for _, d := range p.Member().Devices {
-			if grant != nil && slices.ContainsFunc(grant.Devices, d.isPartOfSame) {
+			if grant != nil && slices.ContainsFunc(grant.Devices, d.isSameDevice) {
 				continue
 			}
 			k := kept{HeldDevice: d, promise: p, namespace: p.Member().Namespace}
@@ -124,7 +124,7 @@ func (f *Facts) keptDevices(s Sources) (own, far []kept) {
 	return own, far
 }
 
-func (d HeldDevice) isPartOfSame(other HeldDevice) bool {
+func (d HeldDevice) isSameDevice(other HeldDevice) bool {
 	return d.Resource == other.Resource && d.Pool == other.Pool && d.ID == other.ID
 }
 

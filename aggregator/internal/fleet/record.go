@@ -52,7 +52,7 @@ type NodeTaker struct {
 type Changes struct {
 	Holds  []*Hold
 	Grants []*Grant
-	// Generations has every scope's whenever it has that of FloorScope.
+	// Generations has the generations that changed, by scope. If it has FloorScope, it has every scope.
 	Generations map[string]int64
 	// Definitions counts their revisions. It may be 0 if none is new.
 	Definitions int64

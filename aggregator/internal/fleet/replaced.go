@@ -5,14 +5,15 @@ import "errors"
 // ErrReplaced means that the database may lack commits that were read from it, as after a failover or a restore.
 var ErrReplaced = errors.New("the database has been restarted, restored or replaced")
 
-// DatabaseScope has the identity of the database that a view's holds were read from, in place of a generation.
+// DatabaseScope is a key among the generations whose value is not a generation. The value is the identity of the
+// database that a view's holds were read from.
 const DatabaseScope = "database"
 
 // Cursor says how far the store has been read. The zero value asks for everything.
 type Cursor struct {
 	// Database is the identity of the database that was read.
 	Database int64
-	// Snapshot is Postgres's. Without one, everything is read again.
+	// Snapshot is the pg_current_snapshot() of the last reading. If it is empty, everything is read again.
 	Snapshot string
 }
 

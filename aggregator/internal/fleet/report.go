@@ -45,7 +45,8 @@ type Report struct {
 	objectKnown bool
 	pods        []*Pod
 	podsHidden  bool
-	// listsOnlyActivePods is the kubelet's feature gate of that meaning, if its configuration sets it.
+	// listsOnlyActivePods is the feature gate KubeletPodResourcesListUseActivePods, or nil if the kubelet's
+	// configuration does not set it.
 	listsOnlyActivePods *bool
 	stock               class.Stock
 	summary             *headroomv1.NodeSummary

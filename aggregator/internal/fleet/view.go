@@ -135,7 +135,8 @@ func (f *Fleet) settleNodes(catalog *class.Catalog, census *class.Changes) (move
 	return moved, keptChanged
 }
 
-// indexRules notes what a node's pods mean for pods on other nodes. The old or the new node may be nil.
+// indexRules updates the fleet-wide indexes of anti-affinity and of the toleration plugin after a node has
+// changed. The old or the current node may be nil.
 func (f *Fleet) indexRules(name string, old, current *Node) {
 	f.antiAffinityNodes.Delete(name)
 	if old != nil {

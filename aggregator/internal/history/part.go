@@ -96,8 +96,9 @@ type Bounds struct {
 	Oldest time.Time
 }
 
-// FutureLimit returns the latest last-seen time that is believed, which allows for replicas' clocks to
-// differ. A later one dates from before a clock was set back, and is replaced with the stale time.
+// FutureLimit returns the latest last-seen time that is accepted, which allows for replicas' clocks to differ. A
+// later time was recorded before a clock was set back. Callers replace it with stale, a time at which the node
+// counts as stale.
 func (b Bounds) FutureLimit(now time.Time) (limit, stale time.Time) {
 	now = now.Truncate(time.Microsecond)
 	return now.Add(b.StaleAfter / 2), now.Add(-b.StaleAfter - time.Second)

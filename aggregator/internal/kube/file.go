@@ -30,7 +30,7 @@ type Files struct {
 	loaded map[objectKey]loadedObject
 }
 
-// NewFiles returns one that has loaded no file.
+// NewFiles returns a Files that has loaded no file yet.
 func NewFiles(into *service.Service) *Files {
 	return &Files{into: into, loaded: map[objectKey]loadedObject{}}
 }

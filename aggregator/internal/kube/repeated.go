@@ -49,7 +49,7 @@ func (l *loader) isLatestObject(o manifest.Object, decoded runtime.Object) (bool
 // It fails when two copies differ and their resourceVersions do not tell which is newer.
 func (l *loader) isLatest(o manifest.Object, content []byte) (bool, error) {
 	key := objectKey{o.Kind, cmp.Or(o.Namespace, corev1.NamespaceDefault), o.Name}
-	this := loadedObject{l.file, o.ResourceVersion, xxhash.Sum64(content)}
+	this := loadedObject{file: l.file, resourceVersion: o.ResourceVersion, digest: xxhash.Sum64(content)}
 	earlier, repeated := l.loaded[key]
 	// A caller that loads one source again means to replace its objects.
 	reloaded := repeated && earlier.file != l.file && earlier.file.source == l.file.source

@@ -14,7 +14,7 @@ import (
 
 const taintRuleKind = "DeviceTaintRule"
 
-// taintRuleVersions serve DeviceTaintRules. The best comes first.
+// taintRuleVersions are the API versions that may serve DeviceTaintRules, in order of preference.
 var taintRuleVersions = append(slices.Clone(draVersions), schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1alpha3"})
 
 // deviceTaintRule has the fields of every version. The type in k8s.io/api
@@ -59,10 +59,10 @@ func taintRule(object *deviceTaintRule) *fleet.TaintRule {
 		return nil
 	}
 	return &fleet.TaintRule{
-		Driver:   ptr.Deref(selector.Driver, ""),
-		Pool:     ptr.Deref(selector.Pool, ""),
-		Device:   ptr.Deref(selector.Device, ""),
-		Taint:    object.Spec.Taint,
-		Narrowed: selector.DeviceClassName != "" || len(selector.Selectors) > 0,
+		Driver:              ptr.Deref(selector.Driver, ""),
+		Pool:                ptr.Deref(selector.Pool, ""),
+		Device:              ptr.Deref(selector.Device, ""),
+		Taint:               object.Spec.Taint,
+		SelectsByClassOrCEL: selector.DeviceClassName != "" || len(selector.Selectors) > 0,
 	}
 }

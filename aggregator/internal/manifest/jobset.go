@@ -46,7 +46,7 @@ func stem(meta metav1.ObjectMeta, kind string) string {
 	return clip(cmp.Or(meta.Name, strings.TrimSuffix(meta.GenerateName, "-"), kind))
 }
 
-// leaveUnevaluated gives a pod a hard rule for exclusive placement, if one of the annotations holds it.
+// leaveUnevaluated gives a pod a hard rule for exclusive placement, if any of the annotation maps has the key.
 func leaveUnevaluated(pod *headroomv1.PodSpec, key string, annotations ...map[string]string) {
 	if slices.ContainsFunc(annotations, func(a map[string]string) bool { return a[key] != "" }) {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "exclusive placement by "+key)

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// unrelatedQuotas begin the names of the quotas that count no pod and no workload.
+// unrelatedQuotas are the prefixes of the quota names that count no pod and no workload.
 var unrelatedQuotas = []string{"services", "secrets", "configmaps", "count/services", "count/secrets", "count/configmaps"}
 
 // NamespaceRule names a ResourceQuota or a LimitRange as a hard rule for the new pods of its namespace.
@@ -37,10 +37,11 @@ func mayLimitPods(o Object) bool {
 	return false
 }
 
-// notePolicy keeps an object that bears on the pods beside it, and reports whether the object is such.
+// notePolicy records a PriorityClass, ResourceQuota or LimitRange that applies to the pods in the same files. It
+// reports whether it recorded the object.
 func (r *requestReader) notePolicy(o Object) bool {
 	if o.Kind == "PriorityClass" && o.APIVersion == "scheduling.k8s.io/v1" {
-		r.settledRules[priorityClassRule(o.Name)] = true
+		r.satisfiedRules[priorityClassRule(o.Name)] = true
 		return true
 	}
 	rule := o.NamespaceRule()
@@ -61,7 +62,7 @@ func (r *requestReader) applyPolicies() {
 		if pod == nil || pod.Created {
 			continue
 		}
-		pod.UnevaluatedHardRules = slices.DeleteFunc(pod.UnevaluatedHardRules, func(rule string) bool { return r.settledRules[rule] })
+		pod.UnevaluatedHardRules = slices.DeleteFunc(pod.UnevaluatedHardRules, func(rule string) bool { return r.satisfiedRules[rule] })
 		namespace := cmp.Or(pod.Namespace, r.namespace, corev1.NamespaceDefault)
 		rule := cmp.Or(r.namespaceRules[namespace], r.namespaceRules[""])
 		if rule != "" && !slices.Contains(pod.UnevaluatedHardRules, rule) {

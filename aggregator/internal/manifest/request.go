@@ -45,7 +45,7 @@ func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementReques
 		namespace:      namespace,
 		groupNamed:     map[groupKey]*group{},
 		namespaceRules: map[string]string{},
-		settledRules:   map[string]bool{},
+		satisfiedRules: map[string]bool{},
 	}
 	var names []string
 	for _, file := range files {
@@ -103,11 +103,11 @@ type requestReader struct {
 	firstSkipped string
 	// namespaceRules has one NamespaceRule for each namespace that the files have any for.
 	namespaceRules map[string]string
-	// settledRules has the hard rules that an object of the files satisfies.
-	settledRules map[string]bool
-	// namespace is that of the objects that name none. It may be empty.
+	// satisfiedRules has the hard rules that an object of the files satisfies.
+	satisfiedRules map[string]bool
+	// namespace is the default for objects that name no namespace. It may be empty.
 	namespace string
-	// objects counts those of the file that is being read.
+	// objects counts the objects in the file that is being read.
 	objects int
 
 	groups     []*group

@@ -11,7 +11,7 @@ import (
 // maxSkippedWorkloads bounds how many skipped workloads a request names. One is enough for the verdict.
 const maxSkippedWorkloads = 10
 
-// passiveKindEndings end the names of kinds that may describe pods, and that start none by themselves.
+// passiveKindEndings are the suffixes of kinds that may describe pods, but start no pod by themselves.
 var passiveKindEndings = []string{
 	"Template", "Runtime", "Revision", "Class", "Autoscaler", "ScaledObject", "NodePool", "Topic", "Instrumentation",
 }
@@ -19,7 +19,8 @@ var passiveKindEndings = []string{
 // passiveGroups are API groups in which no kind starts pods, although their objects name images or containers.
 var passiveGroups = []string{"kyverno.io", "image.toolkit.fluxcd.io", "mutations.gatekeeper.sh", "constraints.gatekeeper.sh"}
 
-// workloadKindEndings end the names of custom kinds whose controllers start pods, even when the object describes none.
+// workloadKindEndings are the suffixes of custom kinds whose controllers start pods, even when the object
+// describes no pod.
 var workloadKindEndings = []string{
 	"Job", "Run", "Workflow", "Deployment", "Rollout", "Notebook", "Workspace", "InferenceService", "Cluster",
 	"VirtualMachine", "VirtualMachineInstance", "Application", "ApplicationSet", "HelmRelease", "HelmChart", "Kustomization",

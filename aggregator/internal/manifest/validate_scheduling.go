@@ -154,7 +154,8 @@ func validateNodeAffinity(affinity *corev1.NodeAffinity, path string) *Error {
 	return nil
 }
 
-// withPlainValues replaces the label values of a preferred term, of which the API server checks only how many there are.
+// withPlainValues replaces each label value of a preferred term with a valid one. The API server checks only the
+// number of such values, so their content must not cause an error here.
 func withPlainValues(term corev1.NodeSelectorTerm) corev1.NodeSelectorTerm {
 	plain := term.DeepCopy()
 	for i, expression := range plain.MatchExpressions {

@@ -21,7 +21,7 @@ type shop struct {
 	types   []*fleet.Node
 }
 
-// adviseWith takes a count for each type.
+// adviseWith returns the advice on the request once counts[i] nodes of each type i have been added.
 func (s *shop) adviseWith(ctx context.Context, counts []int) (*headroomv1.Advice, error) {
 	f := s.fleet
 	for i, count := range counts {
@@ -35,7 +35,7 @@ func (s *shop) adviseWith(ctx context.Context, counts []int) (*headroomv1.Advice
 	return advise(ctx, f, s.request)
 }
 
-// unplaced takes a count for each type.
+// unplaced returns how many pods have no place once counts[i] nodes of each type i have been added.
 func (s *shop) unplaced(ctx context.Context, counts []int) (int, error) {
 	advice, err := s.adviseWith(ctx, counts)
 	if placed(advice) {

@@ -10,21 +10,21 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// likeness is equal for pods that get the same advice.
-type likeness struct {
+// adviceKey is equal for pods that get the same advice.
+type adviceKey struct {
 	whole fleet.Demand
 	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
 	labels string
 }
 
-func likenessOf(spec *headroomv1.PodSpec, selectedLabels []string) likeness {
+func adviceKeyOf(spec *headroomv1.PodSpec, selectedLabels []string) adviceKey {
 	selected := labels.Set{}
 	for _, key := range selectedLabels {
 		if value, has := spec.GetLabels()[key]; has {
 			selected[key] = value
 		}
 	}
-	return likeness{fleet.WholeOf(spec), selected.String()}
+	return adviceKey{fleet.WholeOf(spec), selected.String()}
 }
 
 // selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.
@@ -61,7 +61,7 @@ func addLabelKeys(keys []string, terms []fleet.AntiAffinityTerm) []string {
 	return keys
 }
 
-// groupedPods is displaced pods as the first entries of a request.
+// groupedPods has the displaced pods in the form that the first entries of a request take.
 type groupedPods struct {
 	// specs has one entry, with a count, for the pods that are alike.
 	specs []*headroomv1.PodSpec
@@ -69,21 +69,21 @@ type groupedPods struct {
 	byRank []*headroomv1.PodSpec
 }
 
-// groupAlike puts the largest pods first.
+// groupAlike groups the pods that get the same advice, and puts the largest pods first.
 func groupAlike(pods []*headroomv1.PodSpec, selectedLabels []string) groupedPods {
 	type group struct {
 		size [3]int64
 		pods []*headroomv1.PodSpec
 	}
 	var groups []*group
-	byLikeness := map[likeness]*group{}
+	byKey := map[adviceKey]*group{}
 	for _, pod := range pods {
-		key := likenessOf(pod, selectedLabels)
-		if byLikeness[key] == nil {
-			byLikeness[key] = &group{size: sizeOf(pod)}
-			groups = append(groups, byLikeness[key])
+		key := adviceKeyOf(pod, selectedLabels)
+		if byKey[key] == nil {
+			byKey[key] = &group{size: sizeOf(pod)}
+			groups = append(groups, byKey[key])
 		}
-		byLikeness[key].pods = append(byLikeness[key].pods, pod)
+		byKey[key].pods = append(byKey[key].pods, pod)
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int { return slices.Compare(b.size[:], a.size[:]) })
 
@@ -97,8 +97,8 @@ func groupAlike(pods []*headroomv1.PodSpec, selectedLabels []string) groupedPods
 	return grouped
 }
 
-// name gives each placement of the pods its pod's own name, and returns the pods that have no placement.
-func (g groupedPods) name(advice *headroomv1.Advice) (unplaced []string) {
+// namePlacements gives each placement of the pods its pod's own name, and returns the pods that have no placement.
+func (g groupedPods) namePlacements(advice *headroomv1.Advice) (unplaced []string) {
 	isPlaced := make([]bool, len(g.byRank))
 	for _, placement := range advice.GetPlacements() {
 		rank := int(placement.GetRank())

@@ -38,7 +38,7 @@ type movers struct {
 	// stays has a reason, or nothing for a pod that may move.
 	stays map[*fleet.Pod]string
 	// places has up to two nodes that are sure to admit a pod.
-	places map[likeness][]string
+	places map[adviceKey][]string
 	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
 	selectedLabels []string
 }
@@ -48,7 +48,7 @@ func newMovers(f advisor.Fleet, budgetsOf func(pod string) []*Budget) *movers {
 		fleet:          f,
 		budgetsOf:      budgetsOf,
 		stays:          map[*fleet.Pod]string{},
-		places:         map[likeness][]string{},
+		places:         map[adviceKey][]string{},
 		selectedLabels: selectedLabelsIn(f.View),
 	}
 }
@@ -90,7 +90,7 @@ func (m *movers) whyStays(ctx context.Context, node *fleet.Node, pod *fleet.Pod)
 	if len(spec.GetUnevaluatedHardRules())+len(spec.GetAntiAffinity()) > 0 {
 		return unverified, nil
 	}
-	key := likenessOf(spec, m.selectedLabels)
+	key := adviceKeyOf(spec, m.selectedLabels)
 	if _, known := m.places[key]; !known {
 		advice, err := advise(ctx, m.fleet, &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}, Options: &headroomv1.PlacementOptions{MaxAlternatives: new(int32(1))}})
 		if err != nil && !errors.Is(err, ErrBadInput) {

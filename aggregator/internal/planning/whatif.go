@@ -86,7 +86,7 @@ func WhatIf(ctx context.Context, f advisor.Fleet, scenario *headroomv1.Scenario)
 		return nil, err
 	}
 	outcome.Advice = advice
-	outcome.UnplacedPods = displaced.name(advice)
+	outcome.UnplacedPods = displaced.namePlacements(advice)
 	if placed(advice) || !scenario.GetBuy() {
 		return outcome, nil
 	}
@@ -108,7 +108,7 @@ func (d *draft) takeBack(ctx context.Context, outcome *headroomv1.Outcome) error
 	}
 	outcome.Drained = int32(len(d.drained))
 	outcome.TakenBack = int32(len(advice.GetPlacements()))
-	outcome.NotTakenBack = drained.name(advice)
+	outcome.NotTakenBack = drained.namePlacements(advice)
 	return nil
 }
 
@@ -259,8 +259,9 @@ func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
 	return nil
 }
 
-// doubtContainers doubts the pods of several containers that have no Pod object, if the changed kubelet
-// pins CPUs or memory and the old one did not. No grant then shows what each container requests.
+// doubtContainers adds a hard rule to each Guaranteed pod that has several containers and no Pod object, if the
+// changed kubelet pins CPUs or memory and the old one did not. The node's report then does not show what each
+// container requests.
 func doubtContainers(specs []*headroomv1.PodSpec, before, after *fleet.Node) {
 	if !after.Model.PinsMoreThan(before.Model) {
 		return

@@ -112,7 +112,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(cont
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { s.commitReports(ctx) })
-	running.Go(func() { s.keepUpHolds(ctx, log) })
+	running.Go(func() { s.maintainHolds(ctx, log) })
 	running.Go(func() { s.attend(ctx, log, duties) })
 	running.Go(func() { repeat(ctx, log, "follow heartbeats", s.staleAfter/6, s.followHeartbeats) })
 	running.Go(func() { s.followRetention(ctx, log) })

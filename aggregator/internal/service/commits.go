@@ -49,7 +49,7 @@ func (s *Service) Submit(ctx context.Context, c *Commit) (*headroomv1.ReportResp
 	select {
 	case <-c.done:
 		if c.overtaken {
-			// The report is stored. Should this reading fail, the next round of Run makes up for it.
+			// The report is stored. If catchUp fails, the next round of Run reads the change.
 			_ = s.catchUp(ctx)
 		}
 		return c.response, c.err

@@ -14,8 +14,8 @@ func isBindHold(h *fleet.Hold) bool { return strings.HasPrefix(h.ID, bindPrefix)
 // settleHolds looks at the nodes that have changed. It gives each pod that has taken
 // up a place its grant, and finishes the members that their nodes now account for.
 func (s *Service) settleHolds() {
-	s.settling.Lock()
-	defer s.settling.Unlock()
+	s.placesMu.Lock()
+	defer s.placesMu.Unlock()
 	var touched map[string]bool
 	s.chores.mu.Lock()
 	if len(s.chores.touched) > 0 {
@@ -133,8 +133,8 @@ func (s *Service) forfeit(p *Pod) {
 	if p.Ticket == nil || s.store == nil {
 		return
 	}
-	s.settling.Lock()
-	defer s.settling.Unlock()
+	s.placesMu.Lock()
+	defer s.placesMu.Unlock()
 	place, found := s.placeToForfeit(openMembers(s.Fleet.View(), p.Pod), p)
 	if found {
 		s.chores.finish(place, p.Identity())
@@ -147,8 +147,8 @@ func (s *Service) forfeitElsewhere(p *Pod) {
 	if s.store == nil || s.checkSynced() != nil {
 		return
 	}
-	s.settling.Lock()
-	defer s.settling.Unlock()
+	s.placesMu.Lock()
+	defer s.placesMu.Unlock()
 	now := s.Now()
 	open := openMembers(now.View, p.Pod)
 	onItsNode := func(place fleet.Promise) bool { return place.Member().Node == p.Node }
@@ -170,7 +170,8 @@ func (s *Service) forfeitElsewhere(p *Pod) {
 	s.chores.finish(place, p.Identity())
 }
 
-// placeToForfeit returns the place that a pod is already giving up, or else the first that no other pod is.
+// placeToForfeit returns the place that a pod is already giving up, or else the first place that no other pod is
+// giving up.
 func (s *Service) placeToForfeit(open []fleet.Promise, p *Pod) (_ fleet.Promise, found bool) {
 	s.chores.mu.Lock()
 	defer s.chores.mu.Unlock()

@@ -20,7 +20,8 @@ type grantChecks struct {
 	from map[fleet.MemberKey]time.Time
 }
 
-// noteSeen says that this aggregator's knowledge of pods is at least as new as a grant.
+// noteSeen records that this aggregator's watch is at least as new as a grant, so the absence of the grant's pod
+// means that the pod has ended.
 func (c *grantChecks) noteSeen(key fleet.MemberKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -34,7 +35,8 @@ func (c *grantChecks) set(key fleet.MemberKey, from time.Time) {
 	c.from[key] = from
 }
 
-// trustsAbsence starts the wait for a grant whose pod has not been seen.
+// trustsAbsence reports whether the absence of a grant's pod means that the pod has ended. For a pod that this
+// aggregator has never seen, the first call starts a wait of longestWatchLag.
 func (c *grantChecks) trustsAbsence(key fleet.MemberKey) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -165,7 +165,8 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 	if err != nil || members == nil {
 		return &headroomv1.CreateHoldResponse{Advice: advice}, err
 	}
-	// Nothing checks for expiry while there are no holds. Without a check now, that time would pass for an outage.
+	// Nothing checks for expired holds while there are none. Without a check now, the next check would take that idle
+	// time for an outage and extend the new hold.
 	if now.HoldCount() == 0 {
 		if err := s.expireHolds(ctx); err != nil {
 			return nil, Mark(ErrUnavailable, err)
@@ -236,7 +237,7 @@ func (s *Service) changeHold(ctx context.Context, by Holder, id string, change f
 		return nil, err
 	}
 	if s.store != nil && validID(id) {
-		// This decides whether the hold's time has run out, and stores the grants that must outlast a release.
+		// expireHolds ends the hold if its time has run out, and stores the grants that must outlast a release.
 		if err := s.expireHolds(ctx); err != nil {
 			return nil, Mark(ErrUnavailable, err)
 		}

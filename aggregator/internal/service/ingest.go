@@ -79,7 +79,7 @@ func checkUsage(usage *headroomv1.Usage) error {
 // apply gives the fleet what the store has made of a report.
 func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportResponse, error) {
 	if receipt.EpochTooHigh {
-		return nil, Mark(ErrInvalid, errors.New("position.epoch: so high that no later one would be left; remove the exporter's epoch file"))
+		return nil, Mark(ErrInvalid, errors.New("position.epoch: too high, which would leave the node no later epoch; remove the exporter's epoch file"))
 	}
 	if receipt.StandIn != nil {
 		c.report = receipt.StandIn
@@ -100,7 +100,7 @@ func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportRes
 	case c.report != nil || receipt.Generation > 0 && e.Position.Before(receipt.Position):
 		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED
 	default:
-		// The store lacks the state, as it does after a deletion or a name clash, or memory does because a commit's reply was lost.
+		// The store lacks the state after a deletion or a name clash. Memory lacks it if the reply to a commit was lost.
 		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED
 	}
 	return response, err

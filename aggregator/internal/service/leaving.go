@@ -20,7 +20,7 @@ func (s *Service) DeleteReportedNode(ctx context.Context, name string) (*headroo
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
-	// The deletion is committed. Should this reading fail, the next round of Run makes up for it.
+	// The deletion is committed. If catchUp fails, the next round of Run reads it.
 	_ = s.catchUp(ctx)
 	if !found {
 		return nil, noSuchNode(name)
@@ -65,7 +65,7 @@ type silentNodes struct {
 	noticed map[string]time.Time
 }
 
-// forgetSilentNodes returns the leader's duty to do so.
+// forgetSilentNodes returns the leader's task that takes silent nodes out of the fleet.
 func (s *Service) forgetSilentNodes(log *slog.Logger) func(context.Context) {
 	return func(ctx context.Context) {
 		silent := &silentNodes{service: s, log: log}

@@ -94,7 +94,7 @@ func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []
 	case err != nil:
 		return nil, Mark(ErrUnavailable, err)
 	case !dryRun:
-		// The revisions are stored. Should this reading fail, the next round of Run makes up for it.
+		// The revisions are stored. If catchUp fails, the next round of Run reads them.
 		_ = s.catchUp(ctx)
 		s.Fleet.View() // Matching the devices now spares the next question the wait.
 	}

@@ -23,7 +23,7 @@ func splitLost(now advisor.Fleet, places []fleet.Promise, spec *headroomv1.PodSp
 		return places, nil // The scheduler applies the rules that Headroom cannot read.
 	}
 	for _, place := range places {
-		if rules.WhyBarred(now, place.Member().Node) == "" {
+		if rules.WhyIneligible(now, place.Member().Node) == "" {
 			usable = append(usable, place)
 		} else {
 			lost = append(lost, place)
@@ -32,7 +32,8 @@ func splitLost(now advisor.Fleet, places []fleet.Promise, spec *headroomv1.PodSp
 	return usable, lost
 }
 
-// withoutPlace returns the view with the first of some places free.
+// withoutPlace returns the view in which the room of places[0] is free. With no places, it returns the view
+// unchanged.
 func withoutPlace(view fleet.View, places []fleet.Promise) fleet.View {
 	if len(places) == 0 {
 		return view
@@ -57,7 +58,7 @@ func lostPlaces(now advisor.Fleet, h *fleet.Hold) map[int]fleet.LostPlace {
 			}
 			rulesBySpec[m.Rules] = rules
 		}
-		if reason := rules.WhyBarred(now, m.Node); reason != "" {
+		if reason := rules.WhyIneligible(now, m.Node); reason != "" {
 			lost[i] = fleet.LostPlace{Pod: m.Name, Node: m.Node, Reason: reason}
 		}
 	}

@@ -7,12 +7,12 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 )
 
-// Reloads counts the times that the database was found restarted, restored or replaced.
-// Whoever keeps something stored must store it again when the count changes.
+// Reloads counts the times that the database was found restarted, restored or replaced. A caller that remembers
+// what it has stored must store that again when the count changes.
 func (s *Service) Reloads() int64 { return s.following.reloads.Load() }
 
-// reload makes the fleet what a database holds that may lack earlier commits. Such a database
-// gives out generations, revisions and serials again, so none of those in memory can be trusted.
+// reload replaces the fleet's stored state with that of a database which may have lost commits. Such a database
+// gives out the same generations, revisions and serials again, so the numbers in memory cannot be trusted.
 func (s *Service) reload(ctx context.Context, f *follower) error {
 	// A report that the old database committed must not reach the fleet afterwards.
 	select {

@@ -115,7 +115,7 @@ func (s *Service) prune(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	if gap > 0 {
-		log.Info("no aggregator saw this much time pass, so it does not count toward retention", "gap", gap.Round(time.Second))
+		log.Info("found downtime or a clock jump, which does not count toward retention", "gap", gap.Round(time.Second))
 	}
 	keep, err := s.readRetention(ctx)
 	if err != nil {

@@ -68,7 +68,7 @@ func (s *Service) HoldToBind(ctx context.Context, p *Pod, node string, passes fu
 		}
 		_, err = s.store.TakeHold(ctx, plan, terms, screening.Generation)
 		if err == nil {
-			_ = s.catchUp(ctx) // The hold is safe in Postgres, and the next round brings it too.
+			_ = s.catchUp(ctx) // The hold is stored. If catchUp fails, the next round of Run reads it.
 			return nil, nil
 		}
 		if !errors.Is(err, fleet.ErrRaced) {

@@ -12,7 +12,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 )
 
-// Screening is one pod on the fleet at one moment, as a scheduler asks about it.
+// Screening judges one pod against the fleet at one moment, for a call of the scheduler.
 type Screening struct {
 	advisor.Fleet
 	*advisor.Screen
@@ -25,7 +25,7 @@ type Screening struct {
 // It fails while the cluster is not known as it stands.
 func (s *Service) NewScreening(p *Pod) (*Screening, error) {
 	// The unbound pods are read before the fleet, so a pod that is bound in between is not missed.
-	return s.newScreening(p, s.unboundBeside(p))
+	return s.newScreening(p, s.otherUnboundPods(p))
 }
 
 func (s *Service) newScreening(p *Pod, unbound []unboundPod) (*Screening, error) {
@@ -75,8 +75,8 @@ func withoutTaken(view fleet.View, places []fleet.Promise, unbound unboundByNode
 // HasPlace reports whether a hold keeps room for the pod.
 func (c *Screening) HasPlace() bool { return len(c.places) > 0 }
 
-// Contested reports whether the pod competes on a node for room that the scheduler does not count.
-func (c *Screening) Contested(name string) bool {
+// CompetesForRoom reports whether the pod competes on a node for room that the scheduler does not count.
+func (c *Screening) CompetesForRoom(name string) bool {
 	row := c.Row(name)
 	return row.Reserved || row.Modelled && c.Managed()
 }
@@ -90,18 +90,20 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*advisor.Findi
 	if err != nil || len(c.unbound) == 0 {
 		return findings, err
 	}
-	// A pod whose node is unknown counts on many nodes, and those that stand alike share a finding.
+	// An unbound pod whose node is unknown counts on many nodes. Nodes of the same kind with the same unbound pods
+	// share one finding.
 	type alike struct {
 		kind unique.Handle[string]
 		pods string
 	}
 	shared := map[alike]*advisor.Finding{}
 	for i, name := range names {
-		if len(c.unbound[name]) == 0 || findings[i].Verdict == noFit || findings[i].Stale || !c.Contested(name) {
+		unboundPodsMatter := len(c.unbound[name]) > 0 && findings[i].Verdict != noFit && !findings[i].Stale && c.CompetesForRoom(name)
+		if !unboundPodsMatter {
 			continue
 		}
 		row := c.Row(name)
-		if row.Reserved || c.MeetsHeldClaims(c.View) {
+		if row.Reserved || c.ClaimsCompeteWithHolds(c.View) {
 			findings[i] = c.JudgeWithout(name, nil)
 			continue
 		}

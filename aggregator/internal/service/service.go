@@ -82,9 +82,10 @@ type Service struct {
 	writeFault atomic.Pointer[error]
 	// timedOutCommits counts the latest commits of reports that timed out in a row.
 	timedOutCommits atomic.Int64
-	// committing is held from a commit of reports until the fleet has them, and during a reload.
+	// committing is a lock that keeps a reload from running between a commit of reports and their arrival in the
+	// fleet. It is a channel so that a waiter can give up.
 	committing chan struct{}
-	// retention is the stored one as it was last read. It is empty without a store.
+	// retention is the stored retention as it was last read. It is empty without a store.
 	retention atomic.Pointer[history.Retention]
 
 	// losers is held by one caller at a time, and binding by one for each of the nodes that hash to it.
@@ -92,8 +93,8 @@ type Service struct {
 	binding [256]sync.Mutex
 	seed    maphash.Seed
 	races   atomic.Int64
-	// settling lets one goroutine at a time match pods with the places of holds.
-	settling     sync.Mutex
+	// placesMu lets one goroutine at a time match pods with the places of holds.
+	placesMu     sync.Mutex
 	unsavedHolds unsavedHolds
 	grantChecks  grantChecks
 }

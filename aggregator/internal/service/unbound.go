@@ -13,11 +13,12 @@ const (
 	permitWait = 15 * time.Minute
 	// groupWait is how long the coscheduling plugin waits for the rest of a PodGroup by default.
 	groupWait = time.Minute
-	// bindingTime is ample for a pod that waits for nothing to be bound, and for the watch to show it.
+	// bindingTime is enough for the scheduler to bind a pod that waits for nothing, and for the watch to show the
+	// binding.
 	bindingTime = 2 * time.Second
 )
 
-// Scheduling is what a Pod tells of its way to a node.
+// Scheduling has the fields of a Pod that decide how it counts before it is bound.
 type Scheduling struct {
 	Priority      int32
 	NominatedNode string
@@ -29,7 +30,8 @@ type Scheduling struct {
 type assumedPod struct {
 	// pod is the latest state that is known.
 	pod *Pod
-	// nodes is those that the scheduler could choose from. It is empty once the scheduler has given up.
+	// nodes has the nodes that the scheduler could choose from. It is empty once the scheduler has given up on the
+	// pod.
 	nodes []string
 	since time.Time
 	// seen is set once the watch has shown the pod.
@@ -66,7 +68,8 @@ func (s *Service) Assume(p *Pod, nodes []string, watched bool) {
 	known := s.pods.byName[p.Name]
 	seen := known != nil && known.ObjectUID == p.ObjectUID
 	deleted := watched && !seen
-	if len(nodes) == 0 || deleted || seen && !known.awaitsNode() {
+	noLongerWaiting := seen && !known.awaitsNode()
+	if len(nodes) == 0 || deleted || noLongerWaiting {
 		return
 	}
 	if seen {
@@ -126,8 +129,8 @@ type unboundPod struct {
 	nodes []string
 }
 
-// unboundBeside returns the assumed and nominated pods whose room a pod must leave free, in order of name.
-func (s *Service) unboundBeside(p *Pod) (unbound []unboundPod) {
+// otherUnboundPods returns the assumed and nominated pods whose room a pod must leave free, in order of name.
+func (s *Service) otherUnboundPods(p *Pod) (unbound []unboundPod) {
 	s.pods.mu.RLock()
 	defer s.pods.mu.RUnlock()
 	counted := map[string]bool{p.Name: true}
@@ -157,7 +160,7 @@ func (u unboundByNode) add(p unboundPod) {
 	}
 }
 
-// comingTo returns a node's unbound pods, but for those that it has gained in the meantime.
+// comingTo returns a node's unbound pods, except those that have been bound to it in the meantime.
 func (u unboundByNode) comingTo(node *fleet.Node) []*fleet.Pod {
 	return slices.DeleteFunc(slices.Clone(u[node.Name]), func(p *fleet.Pod) bool {
 		return slices.ContainsFunc(node.Residents, p.Is)

@@ -94,15 +94,15 @@ func (s *Service) finishMembers(ctx context.Context, done map[int64]map[int]stri
 	return s.store.FinishMembers(ctx, done)
 }
 
-// keepUpHolds expires and reviews holds until ctx ends.
-func (s *Service) keepUpHolds(ctx context.Context, log *slog.Logger) {
+// maintainHolds expires and reviews holds until ctx ends.
+func (s *Service) maintainHolds(ctx context.Context, log *slog.Logger) {
 	// These grants were read before the watch listed its pods, so a pod that the list lacks has ended.
 	for _, g := range s.Fleet.Grants() {
 		s.grantChecks.noteSeen(g.MemberKey)
 	}
 	run := func(what string, every time.Duration, work func(context.Context) error) {
 		repeat(ctx, log, what, every, func(ctx context.Context) error {
-			// While owners' calls are refused for want of Postgres, their time must not run.
+			// Owners cannot renew while Postgres is away. Skipping the check makes the store treat that time as an outage.
 			if s.storeAway.Load() {
 				return nil
 			}
@@ -122,7 +122,7 @@ func (s *Service) keepUpHolds(ctx context.Context, log *slog.Logger) {
 	running.Wait()
 }
 
-// knowsPods reports whether the cluster, if one is watched, is known as it stands.
+// knowsPods reports whether the watch is synced and connected. It is true if no cluster is watched.
 func (s *Service) knowsPods() bool { return s.checkSynced() == nil && s.lost() == "" }
 
 // expireHolds ends the holds that are past their time. It leaves that to other aggregators

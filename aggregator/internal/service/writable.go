@@ -15,8 +15,8 @@ const (
 	checkWriteTimeout = 5 * time.Second
 	// checkSpaceEvery is how soon a full disk is noticed when nothing else is being written.
 	checkSpaceEvery = time.Minute
-	// refusalCounts is how long a refused write counts as a fault. An exporter tries again sooner than that.
-	refusalCounts = 12 * time.Second
+	// refusalFaultPeriod is how long a refused write counts as a fault. An exporter tries again sooner than that.
+	refusalFaultPeriod = 12 * time.Second
 
 	cannotWrite  = "Postgres does not take writes"
 	writeWarning = cannotWrite + ": reports, holds and definitions cannot be stored; 'headroom doctor' has the cause"
@@ -67,7 +67,7 @@ func (c *writeChecker) check(ctx context.Context) error {
 	failedTwice := err != nil && (c.lastFailed || s.WriteFault() != nil)
 	c.lastFailed = err != nil
 
-	if refusal := s.store.RefusedWithin(refusalCounts); refusal != nil {
+	if refusal := s.store.RefusedWithin(refusalFaultPeriod); refusal != nil {
 		return refusal
 	}
 	if !failedTwice {
@@ -79,7 +79,7 @@ func (c *writeChecker) check(ctx context.Context) error {
 	return err
 }
 
-// reportsFault finds what stops only the commits of reports, such as a lock on their tables.
+// reportsFault returns an error if only the commits of reports time out, as when their tables are locked.
 func (s *Service) reportsFault() error {
 	if s.timedOutCommits.Load() < 2 {
 		return nil

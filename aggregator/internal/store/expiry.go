@@ -15,11 +15,12 @@ const (
 	longestGrace = time.Minute
 )
 
-// holdTime is the time that a hold's TTL runs from. The clock may have jumped forward since the
-// transaction began, and a check may have passed that jump already. The lock keeps the next check waiting.
+// holdTime is the time that a hold's TTL runs from. If the clock jumped forward after the transaction began, now()
+// is from before the jump, while an expiry check may have run after it. The later of the two times keeps the hold
+// from expiring at once. FOR SHARE makes the next check wait for this transaction.
 const holdTime = `greatest(now(), (SELECT checked_at FROM hold_clock FOR SHARE))`
 
-// recordCheck also locks the row, so that aggregators check one at a time.
+// recordCheck stores the time of an expiry check. It also locks the row, so that aggregators check one at a time.
 const recordCheck = `
 	UPDATE hold_clock SET
 		previous_checked_at = checked_at,

@@ -8,8 +8,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/fleet"
 )
 
-// generationsLock is the advisory lock's key: "headgens" in ASCII. Holds share
-// the lock and pruning has it alone, so the floor does not move under a hold.
+// generationsLock is the key of an advisory lock: "headgens" in ASCII. Taking a hold takes the lock shared, and
+// pruning takes it exclusively, so the generation of fleet.FloorScope cannot change while a hold is being taken.
 const generationsLock = 0x6865616467656e73
 
 // advanceGenerations adds one to the generation of each scope. It fails with

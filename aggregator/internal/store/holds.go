@@ -157,7 +157,8 @@ func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, 
 	return holds, nil
 }
 
-// changeHold returns nil unless the hold of the id in $1 is active, and that of the caller in $2 if there is one.
+// changeHold updates the hold whose id is $1. It returns nil if that hold is not active, or if $2 names a caller
+// other than the one who took the hold.
 func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*fleet.HoldRecord, error) {
 	h, err := scanHold(s.pool.QueryRow(ctx, `UPDATE holds SET changed = DEFAULT, `+set+`
 		WHERE id = $1 AND ended_at IS NULL AND $2 IN ('', created_by) RETURNING `+holdColumns, args...))

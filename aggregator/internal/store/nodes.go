@@ -41,11 +41,11 @@ func latest(times ...time.Time) time.Time {
 	return slices.MaxFunc(times, time.Time.Compare)
 }
 
-// A report's epoch may be maxEpochStep above the stored epoch or above freeEpochs, whichever is higher.
-// A limit that rises with the stored epoch always leaves a node's own exporter a later epoch to move to.
+// A report is refused if its epoch is more than maxEpochStep above both the stored epoch and epochLimitBase. The
+// limit rises with the stored epoch, so a node's own exporter always has a later epoch to move to.
 const (
-	freeEpochs   = 1 << 62
-	maxEpochStep = 1 << 20
+	epochLimitBase = 1 << 62
+	maxEpochStep   = 1 << 20
 )
 
 func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (map[string]*storedNode, error) {
@@ -105,7 +105,7 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 }
 
 func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds) (fleet.Receipt, error) {
-	if e.Position.Epoch > max(stored.Position.Epoch, freeEpochs)+maxEpochStep {
+	if e.Position.Epoch > max(stored.Position.Epoch, epochLimitBase)+maxEpochStep {
 		w.batch.Queue(`DELETE FROM nodes WHERE name = $1 AND generation = 0`, e.Name)
 		return fleet.Receipt{EpochTooHigh: true}, nil
 	}

@@ -31,7 +31,7 @@ type storedMember struct {
 	Name      string `json:"name"`
 	Rank      int    `json:"rank,omitempty"`
 	ByName    bool   `json:"byName,omitempty"`
-	// Spec and Rules are indexes.
+	// Spec and Rules are indexes into the plan's Specs and Rules.
 	Spec    int            `json:"spec,omitempty"`
 	Rules   int            `json:"rules,omitempty"`
 	UID     string         `json:"uid,omitempty"`
@@ -54,8 +54,8 @@ type storedDevice struct {
 	Capacity []int64    `json:"capacity,omitempty"`
 	Numbers  [][2]int64 `json:"numbers,omitempty"`
 	Variant  string     `json:"variant,omitempty"`
-	// Beside keeps an empty list apart from none.
-	Beside []string `json:"beside,omitzero"`
+	// Siblings uses omitzero, so that an empty list and nil stay different.
+	Siblings []string `json:"beside,omitzero"`
 }
 
 func encodeDevices(devices []fleet.HeldDevice) (stored []storedDevice) {
@@ -68,7 +68,7 @@ func encodeDevices(devices []fleet.HeldDevice) (stored []storedDevice) {
 			Units:    d.Units,
 			Capacity: d.Capacity,
 			Variant:  d.Variant,
-			Beside:   d.Beside,
+			Siblings: d.Siblings,
 		}
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
@@ -87,7 +87,7 @@ func decodeDevices(stored []storedDevice) (devices []fleet.HeldDevice) {
 			Scope:    d.Scope,
 			Use:      class.Use{Units: d.Units, Capacity: d.Capacity},
 			Variant:  d.Variant,
-			Beside:   d.Beside,
+			Siblings: d.Siblings,
 		}
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})

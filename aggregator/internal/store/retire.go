@@ -38,7 +38,8 @@ func (s *Store) RetireNode(ctx context.Context, name string, bounds history.Boun
 	return lastSeen, found, err
 }
 
-// retire marks as deleted each of the nodes that is not yet, and for which leaves is true while its row is locked.
+// retire marks nodes as deleted. It calls leaves with each node's row locked, and skips a node that is deleted
+// already or for which leaves returns false.
 func (s *Store) retire(ctx context.Context, names []string, bounds history.Bounds, leaves func(name string, n *storedNode) bool) error {
 	err := s.writeHistory(ctx, func(tx pgx.Tx, w *writes) error {
 		nodes, err := lockNodes(ctx, tx, names, nil)

@@ -29,7 +29,8 @@ var figureColumns = [planning.FigureCount]string{
 // them when the labels change. Only the leader calls it.
 func (s *Store) DueHours(ctx context.Context, oldest time.Time, every time.Duration, labels []string) (hours []time.Time, err error) {
 	var batch pgx.Batch
-	// Usage comes some minutes after its time. The earlier of the two clocks counts, and it may have been set back.
+	// Usage arrives some minutes after it was measured. The query uses the earlier of Postgres's clock and this
+	// process's, and allows for a clock that was set back.
 	now := time.Now()
 	batch.Queue(`WITH clock AS (SELECT least(now(), $4) AS now),
 		was AS (SELECT * FROM history_progress, clock WHERE rolled_until NOT BETWEEN now - $2::interval AND now + $2::interval OR group_labels <> $3),

@@ -30,7 +30,7 @@ type Store struct {
 	// id tells its own notifications from those of others.
 	id                        string
 	historyDays, rollupMonths partitions
-	refusals                  *refusals
+	refusals                  *refusalTracer
 }
 
 // Open connects to a database and brings its schema up to date. It takes a
@@ -51,7 +51,7 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 	if !strings.Contains(databaseURL, "pool_max_conns") {
 		config.MaxConns = max(config.MaxConns, leastConnections)
 	}
-	tracer := &refusals{}
+	tracer := &refusalTracer{}
 	config.ConnConfig.Tracer = tracer
 	pool, err := connect(ctx, config)
 	if err != nil {

@@ -21,15 +21,15 @@ const (
 	dataCorruptedClass    = "XX"
 )
 
-// refusals is a pgx tracer that remembers the latest such refusal of any statement.
-// A small test write is not enough, since it can succeed where a snapshot finds no room.
-type refusals struct {
+// refusalTracer is a pgx tracer that remembers the latest statement that failed with one of the codes above. A
+// small test write is not enough, since it can succeed on a disk that has no room for a snapshot.
+type refusalTracer struct {
 	mu     sync.Mutex
 	latest error
 	at     time.Time
 }
 
-func (r *refusals) note(err error) {
+func (r *refusalTracer) note(err error) {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return
@@ -44,31 +44,31 @@ func (r *refusals) note(err error) {
 	}
 }
 
-func (r *refusals) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+func (r *refusalTracer) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
 	return ctx
 }
 
-func (r *refusals) TraceQueryEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceQueryEndData) {
+func (r *refusalTracer) TraceQueryEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceQueryEndData) {
 	r.note(data.Err)
 }
 
-func (r *refusals) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
+func (r *refusalTracer) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
 	return ctx
 }
 
-func (r *refusals) TraceBatchQuery(_ context.Context, _ *pgx.Conn, data pgx.TraceBatchQueryData) {
+func (r *refusalTracer) TraceBatchQuery(_ context.Context, _ *pgx.Conn, data pgx.TraceBatchQueryData) {
 	r.note(data.Err)
 }
 
-func (r *refusals) TraceBatchEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceBatchEndData) {
+func (r *refusalTracer) TraceBatchEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceBatchEndData) {
 	r.note(data.Err)
 }
 
-func (r *refusals) TraceCopyFromStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceCopyFromStartData) context.Context {
+func (r *refusalTracer) TraceCopyFromStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceCopyFromStartData) context.Context {
 	return ctx
 }
 
-func (r *refusals) TraceCopyFromEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceCopyFromEndData) {
+func (r *refusalTracer) TraceCopyFromEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceCopyFromEndData) {
 	r.note(data.Err)
 }
 

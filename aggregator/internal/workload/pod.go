@@ -30,10 +30,10 @@ type Pod struct {
 	HostPorts  []*headroomv1.HostPort
 	Rules
 	Devices
-	// Unevaluated has the doubts that hold on every node. They are added to an answer once
-	// its nodes are chosen, so that nodes still rank by their own doubts. NoteUnevaluated sets it, and Repelled.
-	Unevaluated []admission.Doubt
-	Repelled    Repelled
+	// Unevaluated has the doubts that hold on every node. They are added to an answer once its nodes are chosen, so
+	// that nodes still rank by their own doubts. NoteUnevaluated sets this field and the next.
+	Unevaluated         []admission.Doubt
+	AntiAffinityDomains AntiAffinityDomains
 
 	names *Names
 }

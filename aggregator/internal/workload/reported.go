@@ -27,7 +27,7 @@ func (c reportedContainer) keepsRunning() bool {
 // A report has the whole pod's requests and each container's grants. So each container asks
 // for what it was granted, and the rest is divided among the containers without such a grant.
 func SpecOf(pod *headroomv1.Pod) *headroomv1.PodSpec {
-	requests, _ := amount.Parse(pod.GetRequests()) // What is malformed is 0.
+	requests, _ := amount.Parse(pod.GetRequests()) // A malformed amount is read as 0.
 	maps.DeleteFunc(requests, func(name string, n int64) bool { return n == 0 || amount.IsClass(name) || name == amount.Pods })
 	guaranteed := pod.GetQosClass() == string(corev1.PodQOSGuaranteed)
 
@@ -81,7 +81,7 @@ func containersOf(pod *headroomv1.Pod, requests amount.Map, guaranteed bool) []r
 // grantsOf returns a container's grants of the resources that its pod requests.
 func grantsOf(c *headroomv1.Container, requests amount.Map) amount.Map {
 	granted := amount.Map{}
-	cpus, _ := cpuset.Parse(c.GetGrantedCpus()) // What is malformed is empty.
+	cpus, _ := cpuset.Parse(c.GetGrantedCpus()) // A malformed set is read as empty.
 	granted[amount.CPU] = int64(cpus.Len()) * amount.PerCPU
 	for _, block := range c.GetMemory() {
 		if amount.IsMemory(block.GetResource()) {
@@ -95,8 +95,8 @@ func grantsOf(c *headroomv1.Container, requests amount.Map) amount.Map {
 	return granted
 }
 
-// divide gives the containers what their grants leave of the pod's total of one resource.
-// It returns the part that no container gets, which still counts against the node.
+// divide shares out the pod's total of one resource, less the grants, among the containers without a grant. It
+// returns the part that no container gets, which still counts against the node.
 func divide(containers []reportedContainer, resource string, total int64, guaranteed bool) int64 {
 	var ungranted []reportedContainer
 	var running, largestInit int64

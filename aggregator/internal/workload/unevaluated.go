@@ -14,14 +14,14 @@ import (
 // maxNamedDoubts bounds how many hard rules, and how many skipped workloads, each placement of a pod names.
 const maxNamedDoubts = 10
 
-// NoteUnevaluated sets Unevaluated and Repelled for each pod of a request.
+// NoteUnevaluated sets Unevaluated and AntiAffinityDomains for each pod of a request.
 func NoteUnevaluated(pods []*Pod, view fleet.View, skippedWorkloads []string) {
-	repelling := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return len(pod.AntiAffinity) == 0 })
+	withAntiAffinity := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return len(pod.AntiAffinity) == 0 })
 	for _, pod := range pods {
 		// No scheduler sees a pod that names its node, so no anti-affinity bears on it.
 		if pod.Spec.GetNodeName() == "" {
-			pod.Repelled = repelledIn(view, pod.Spec)
-			pod.noteAntiAffinity(repelling)
+			pod.AntiAffinityDomains = antiAffinityDomainsFor(view, pod.Spec)
+			pod.noteAntiAffinity(withAntiAffinity)
 		}
 		rules := pod.Spec.GetUnevaluatedHardRules()
 		for _, rule := range rules[:min(len(rules), maxNamedDoubts)] {
@@ -40,13 +40,14 @@ func NoteUnevaluated(pods []*Pod, view fleet.View, skippedWorkloads []string) {
 	}
 }
 
-// noteAntiAffinity doubts a pod for its own anti-affinity, or else for that of another pod of its request.
-func (p *Pod) noteAntiAffinity(repelling []*Pod) {
+// noteAntiAffinity adds a doubt for the pod's own anti-affinity, or else for the anti-affinity of another pod in
+// its request.
+func (p *Pod) noteAntiAffinity(withAntiAffinity []*Pod) {
 	if len(p.AntiAffinity) > 0 {
 		p.Unevaluated = append(p.Unevaluated, NotEvaluated("required pod anti-affinity"))
 		return
 	}
-	for _, other := range repelling {
+	for _, other := range withAntiAffinity {
 		if slices.ContainsFunc(other.AntiAffinity, func(term fleet.AntiAffinityTerm) bool { return term.MaySelect(p.Spec) }) {
 			p.Unevaluated = append(p.Unevaluated, antiAffinityDoubt(other.Name))
 			return

@@ -43,8 +43,9 @@ func (n *node) describeDevices() []*headroomv1.Device {
 	return devices
 }
 
-// hasNUMANodes reports whether the machine has all of these NUMA nodes, or its own are unknown.
-// Device plugins and firmware sometimes name one that it lacks, and where the device really is stays unknown then.
+// hasNUMANodes reports whether the machine has all of these NUMA nodes. It is true if the machine's NUMA nodes are
+// unknown. Device plugins and firmware sometimes name a NUMA node that the machine lacks, and the device's real
+// NUMA node is then unknown.
 func (n *node) hasNUMANodes(ids cpuset.Set) bool {
 	if len(n.numaCPUs) == 0 {
 		return true

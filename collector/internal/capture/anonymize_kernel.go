@@ -33,7 +33,8 @@ func (a *aliases) cgroup(folder string) string {
 	return path.Join(renamed...)
 }
 
-// generatedCgroup is needed because a kubelet puts its --cgroup-root into such a name, and a static pod can choose its UID.
+// generatedCgroup replaces the unsafe words in a cgroup name that the kubelet or the runtime generated. Such a
+// name can hold the kubelet's --cgroup-root, or the UID that a static pod chose.
 func (a *aliases) generatedCgroup(name string) string {
 	match := podInCgroup.FindStringSubmatch(name)
 	if match == nil {

@@ -63,7 +63,7 @@ func capturedContainers(containers []Container, rename source.Rename) []Containe
 }
 
 func isAddressOfEveryHost(text string) bool {
-	address, _ := netip.ParseAddr(text) // What is no address is neither of these.
+	address, _ := netip.ParseAddr(text) // A text that is not an address is neither unspecified nor loopback.
 	return (address.IsUnspecified() || address.IsLoopback()) && address.Zone() == ""
 }
 

@@ -15,7 +15,7 @@ const (
 	Words = "words"
 	// FeatureGate is a name in CamelCase.
 	FeatureGate = "feature gate"
-	// Version is a kubelet's.
+	// Version is a kubelet's version.
 	Version = "version"
 )
 

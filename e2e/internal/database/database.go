@@ -26,9 +26,9 @@ type Server struct {
 	dir      string
 	settings []string
 	Address  string
-	// disk is the file system of its own that the data lies on, if it has one.
+	// disk is the mount point of the server's own tmpfs, or empty if it has none.
 	disk string
-	// clockFile has the offset of its clock, if that can be changed.
+	// clockFile is the file from which libfaketime reads the server's clock offset, or empty without libfaketime.
 	clockFile string
 }
 

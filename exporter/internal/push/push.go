@@ -26,10 +26,9 @@ const (
 	heartbeatInterval = 10 * time.Second
 	firstBackoff      = 250 * time.Millisecond
 	longestBackoff    = 10 * time.Second
-	// reclaimInterval spaces out moves to a later epoch, so that two exporters
-	// with one name do not race. With a heartbeat added it is still less than
-	// the minute after which a node is stale, in case the other one stops, and
-	// than the minute without such a move after which the aggregator ends a name clash.
+	// reclaimInterval spaces out moves to a later epoch, so that two exporters with one name do not race. The interval
+	// plus one heartbeat must stay below a minute, for two reasons. A node is stale after a minute, in case the other
+	// exporter stops. The aggregator also ends a name clash after a minute without such a move.
 	reclaimInterval = 30 * time.Second
 )
 
@@ -93,7 +92,8 @@ type state struct {
 	record       *spool.Record
 }
 
-// New returns a Pusher, and begins a new epoch. A state folder that cannot be written costs only the spool.
+// New returns a Pusher, and begins a new epoch. If the state folder cannot be written, the Pusher works without a
+// spool.
 func New(config Config, log *slog.Logger) *Pusher {
 	p := &Pusher{
 		Config:  config,

@@ -72,7 +72,8 @@ func New(dir string, limit int64) *Spool {
 	return &Spool{path: filepath.Join(dir, fileName), limit: limit}
 }
 
-// open keeps each record up to the first that is torn. It does nothing once it has succeeded.
+// open opens the spool's file, and keeps each record before the first incomplete one. It does nothing once it has
+// succeeded.
 func (s *Spool) open() error {
 	if s.file != nil {
 		return nil
@@ -130,7 +131,7 @@ func (s *Spool) end() int64 {
 	return last.offset + last.size
 }
 
-// Add returns once the state is on disk. Where there is no room, the older half gives way.
+// Add returns once the state is on disk. When the spool is full, it drops the older half of the states.
 func (s *Spool) Add(report *headroomv1.ReportRequest, since time.Time) (*Record, error) {
 	encoded, err := encode(report, since)
 	size := int64(len(encoded))

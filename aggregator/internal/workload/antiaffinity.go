@@ -8,8 +8,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Repelled says on which nodes the required anti-affinity of running pods may keep a pod from starting.
-type Repelled struct {
+// AntiAffinityDomains says on which nodes the required anti-affinity of running pods may keep a pod from starting.
+type AntiAffinityDomains struct {
 	// byDomain names one such running pod for each topology domain.
 	byDomain map[domain]string
 	// topologyKeys has the key of each domain once.
@@ -19,9 +19,9 @@ type Repelled struct {
 // domain is the nodes that have one value of a label. The zero value is all nodes.
 type domain struct{ key, value string }
 
-// repelledIn finds the running pods whose anti-affinity may select a pod.
-func repelledIn(view fleet.View, spec *headroomv1.PodSpec) Repelled {
-	var r Repelled
+// antiAffinityDomainsFor finds the running pods whose anti-affinity may select a pod.
+func antiAffinityDomainsFor(view fleet.View, spec *headroomv1.PodSpec) AntiAffinityDomains {
+	var r AntiAffinityDomains
 	for node, running := range view.PodsWithAntiAffinity() {
 		for i := range running.AntiAffinity {
 			term := &running.AntiAffinity[i]
@@ -34,7 +34,7 @@ func repelledIn(view fleet.View, spec *headroomv1.PodSpec) Repelled {
 	return r
 }
 
-func (r *Repelled) add(where domain, pod string) {
+func (r *AntiAffinityDomains) add(where domain, pod string) {
 	if r.byDomain == nil {
 		r.byDomain = map[domain]string{}
 	}
@@ -46,11 +46,11 @@ func (r *Repelled) add(where domain, pod string) {
 	}
 }
 
-// Anywhere reports whether the pod may be repelled from any node.
-func (r Repelled) Anywhere() bool { return len(r.byDomain) > 0 }
+// Any reports whether a running pod's anti-affinity may keep the pod off any node.
+func (r AntiAffinityDomains) Any() bool { return len(r.byDomain) > 0 }
 
-// Doubts returns those for a node with some labels.
-func (r Repelled) Doubts(nodeLabels map[string]string) []admission.Doubt {
+// Doubts returns a doubt for each of a node's topology domains that has such a running pod.
+func (r AntiAffinityDomains) Doubts(nodeLabels map[string]string) []admission.Doubt {
 	var doubts []admission.Doubt
 	for _, key := range r.topologyKeys {
 		value, labelled := nodeLabels[key]
