@@ -74,3 +74,12 @@ func TestToleratedTaintLosesNoPlace(t *testing.T) {
 		exchange{filtering, offering(pod, "n1", "n2"), 200, `"NodeNames":["n1"]`},
 	)
 }
+
+func TestTaintThatARuntimeClassMayTolerateLosesNoPlace(t *testing.T) {
+	s, cluster := watching(t, enforcing)
+	pod := strings.Replace(podObject(cpus("p", 1), "", namesHoldJ, justBound), "containers:", "runtimeClassName: kata, containers:", 1)
+	s.expect(exchange{holding("id=j&allowMayFail=true"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
+	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", repairTaint))
+	s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
+	s.expect(exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`})
+}

@@ -121,7 +121,9 @@ func TestBackupIsRestoredIntoAnotherPostgres(t *testing.T) {
 
 	restored, follower := programs.Serve(t, "--database-url", second.URL()), programs.Serve(t, "--database-url", second.URL())
 	t.Setenv("HEADROOM_SERVER", follower.HTTP)
-	withoutTimes := func(text string) string { return regexp.MustCompile(`"lastSeen": .*`).ReplaceAllString(text, "") }
+	// A hold gets its whole TTL again on another Postgres, so its expiry moves.
+	movingTimes := regexp.MustCompile(`"(lastSeen|expiresAt)": .*`)
+	withoutTimes := func(text string) string { return movingTimes.ReplaceAllString(text, "") }
 	for i, args := range questions {
 		if got := runCLI(t, args+" -o json").Stdout; len(got) < 100 || withoutTimes(got) != withoutTimes(answers[i]) {
 			t.Errorf("%s: got %s, want %s", args, got, answers[i])

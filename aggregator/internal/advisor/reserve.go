@@ -96,6 +96,9 @@ func withNodeRules(spec, from *headroomv1.PodSpec) *headroomv1.PodSpec {
 	spec.NodeSelector = from.GetNodeSelector()
 	spec.NodeAffinity = from.GetNodeAffinity()
 	spec.Tolerations = from.GetTolerations()
+	spec.GetsTolerations = from.GetGetsTolerations()
+	spec.Created = from.GetCreated()
+	spec.EveryNode = from.GetEveryNode()
 	return spec
 }
 

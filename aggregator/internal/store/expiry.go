@@ -13,6 +13,10 @@ const (
 	longestCheckGap = time.Second
 	// longestGrace is the most time that owners get to reconnect after an outage, beyond what their holds had left.
 	longestGrace = time.Minute
+	// After more than outagesInARow long gaps with no timely check between them, Postgres is taken to be slow and not away.
+	// Owners can then renew, so a further gap of up to longestSlowGap counts against holds.
+	outagesInARow  = 3
+	longestSlowGap = 10 * time.Second
 )
 
 // holdTime is the time that a hold's TTL runs from. If the clock jumped forward after the transaction began, now()
@@ -25,6 +29,7 @@ const recordCheck = `
 	UPDATE hold_clock SET
 		previous_checked_at = checked_at,
 		checked_at = clock_timestamp(),
+		long_gaps = CASE WHEN clock_timestamp() > checked_at + $1::interval THEN long_gaps + 1 ELSE 0 END,
 		server_changed = server_started_at IS DISTINCT FROM pg_postmaster_start_time(),
 		server_started_at = pg_postmaster_start_time()`
 
@@ -40,7 +45,8 @@ const extendAfterOutage = `
 	WHERE serial IN (
 		SELECT serial FROM holds, hold_clock
 		WHERE ended_at IS NULL
-			AND (server_changed OR checked_at NOT BETWEEN previous_checked_at AND previous_checked_at + $1::interval)
+			AND (server_changed OR checked_at NOT BETWEEN previous_checked_at AND previous_checked_at +
+				CASE WHEN long_gaps > $3 THEN $4::interval ELSE $1::interval END)
 		ORDER BY serial FOR UPDATE OF holds)`
 
 const endExpired = `
@@ -57,8 +63,8 @@ const endExpired = `
 // of the clock. In both cases the active holds are extended before any is ended.
 func (s *Store) ExpireHolds(ctx context.Context) error {
 	var batch pgx.Batch // A batch is one transaction.
-	batch.Queue(recordCheck)
-	batch.Queue(extendAfterOutage, longestCheckGap, longestGrace)
+	batch.Queue(recordCheck, longestCheckGap)
+	batch.Queue(extendAfterOutage, longestCheckGap, longestGrace, outagesInARow, longestSlowGap)
 	batch.Queue(endExpired)
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("expire holds: %w", err)

@@ -28,6 +28,8 @@ CREATE TABLE hold_clock (
     only_row            boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     checked_at          timestamptz NOT NULL DEFAULT now(),
     previous_checked_at timestamptz NOT NULL DEFAULT now(),
+    -- How many checks in a row came after a long gap.
+    long_gaps           bigint NOT NULL DEFAULT 0,
     -- The start time tells one Postgres process from another.
     server_started_at   timestamptz,
     server_changed      boolean NOT NULL DEFAULT false

@@ -1,4 +1,6 @@
-package e2e
+//go:build faults
+
+package faults
 
 import (
 	"context"
