@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"net"
 
-	"github.com/headroom/headroom/aggregator/internal/access"
-	"github.com/headroom/headroom/aggregator/internal/api"
-	"github.com/headroom/headroom/aggregator/internal/kube"
+	"github.com/headroom/headroom/aggregator/internal/edge/access"
+	"github.com/headroom/headroom/aggregator/internal/edge/api"
+	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/internal/tlsfiles"
 )
 

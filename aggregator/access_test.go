@@ -25,7 +25,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 	"github.com/headroom/headroom/proto/openapi"
 )

@@ -10,11 +10,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/api"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/kube"
-	"github.com/headroom/headroom/aggregator/internal/manifest"
-	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/api"
+	"github.com/headroom/headroom/aggregator/internal/edge/kube"
+	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -56,11 +56,11 @@ func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
 // ReplaceSnapshot is AddSnapshot for a node that may have been added before.
 // It leaves in place what an exporter has reported.
 func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
-	return install(snapshot, func(report *fleet.Report) error { return a.service.Fleet.SetReport(report, 0, time.Time{}) })
+	return install(snapshot, func(report *model.Report) error { return a.service.Fleet.SetReport(report, 0, time.Time{}) })
 }
 
-func install(snapshot *headroomv1.NodeSnapshot, put func(*fleet.Report) error) error {
-	report, _, err := fleet.Vet(snapshot, nil)
+func install(snapshot *headroomv1.NodeSnapshot, put func(*model.Report) error) error {
+	report, _, err := model.Vet(snapshot, nil)
 	if err == nil {
 		err = put(report)
 	}

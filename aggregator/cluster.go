@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/headroom/headroom/aggregator/internal/extender"
-	"github.com/headroom/headroom/aggregator/internal/kube"
+	"github.com/headroom/headroom/aggregator/internal/edge/extender"
+	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 )
 
 // configFolder is a config folder whose files each define the class of their name.

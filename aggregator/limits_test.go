@@ -20,11 +20,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
-	"github.com/headroom/headroom/aggregator/internal/sample"
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/store"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
-	"github.com/headroom/headroom/aggregator/internal/store"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -198,8 +199,8 @@ func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
 	if err := s.Restore(t.Context(), db, log); err != nil {
 		t.Fatal(err)
 	}
-	known := &fleet.Object{}
-	for i := range fleet.MaxNodes - 2 {
+	known := &model.Object{}
+	for i := range cache.MaxNodes - 2 {
 		if err := s.Fleet.SetObject(fmt.Sprint("known", i), known); err != nil {
 			t.Fatal(err)
 		}
@@ -224,11 +225,11 @@ func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	running.Go(func() { s.Run(ctx, log) })
-	if refused, repeated := submit(ctx, "d"), submit(ctx, "b"); !errors.Is(refused, fleet.ErrFull) || repeated != nil {
+	if refused, repeated := submit(ctx, "d"), submit(ctx, "b"); !errors.Is(refused, cache.ErrFull) || repeated != nil {
 		t.Errorf("a new node got %v, and one of the fleet %v", refused, repeated)
 	}
 	var stored []string
-	err = db.LastSeen(ctx, []string{"a", "b", "c", "d", "known0", "known1"}, func(r fleet.Record) { stored = append(stored, r.Name) })
+	err = db.LastSeen(ctx, []string{"a", "b", "c", "d", "known0", "known1"}, func(r model.Record) { stored = append(stored, r.Name) })
 	if slices.Sort(stored); err != nil || !slices.Equal(stored, []string{"a", "b", "known0", "known1"}) {
 		t.Errorf("stored %v, %v", stored, err)
 	}

@@ -21,10 +21,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/planning"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
-	"github.com/headroom/headroom/aggregator/internal/sample"
-	"github.com/headroom/headroom/aggregator/internal/store"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -309,14 +309,14 @@ func TestRollupsTakeAnyName(t *testing.T) {
 	}
 	defer db.Close()
 	hour := time.Now().Truncate(time.Hour)
-	var rows []planning.Row
+	var rows []capacity.Row
 	for _, name := range []string{"\x00", "\uFFFD", noise(5000), noise(5001)} {
-		rows = append(rows, planning.Row{Key: planning.Key{Scope: planning.ScopeNamespace, Resource: name, Name: name}, Start: hour, Seconds: 1})
+		rows = append(rows, capacity.Row{Key: capacity.Key{Scope: capacity.ScopeNamespace, Resource: name, Name: name}, Start: hour, Seconds: 1})
 	}
 	if err := db.SaveRollups(t.Context(), hour, rows); err != nil {
 		t.Fatal(err)
 	}
-	if count, err := db.CountSeries(t.Context(), planning.Query{Scope: planning.ScopeNamespace, Since: hour, Until: hour.Add(time.Hour)}); count != len(rows) {
+	if count, err := db.CountSeries(t.Context(), capacity.Query{Scope: capacity.ScopeNamespace, Since: hour, Until: hour.Add(time.Hour)}); count != len(rows) {
 		t.Errorf("got %d series, %v", count, err)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 )
 
 type exchange struct {

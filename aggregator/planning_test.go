@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
-	"github.com/headroom/headroom/aggregator/internal/sample"
-	"github.com/headroom/headroom/aggregator/internal/simulate"
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/decision/simulate"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 

@@ -7,10 +7,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/manifest"
-	"github.com/headroom/headroom/aggregator/internal/replay"
+	"github.com/headroom/headroom/aggregator/internal/decision/replay"
+	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/trace"
 	"github.com/headroom/headroom/aggregator/internal/service"
-	"github.com/headroom/headroom/aggregator/internal/trace"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 

@@ -11,14 +11,15 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
-	"github.com/headroom/headroom/aggregator/internal/planning"
-	"github.com/headroom/headroom/aggregator/internal/sample"
-	"github.com/headroom/headroom/aggregator/internal/samplefleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/decision/samplefleet"
+	"github.com/headroom/headroom/aggregator/internal/edge/store"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
-	"github.com/headroom/headroom/aggregator/internal/store"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -45,9 +46,9 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		}
 	}
 	workers, working := errgroup.WithContext(ctx)
-	batches, moments := make(chan []history.Entry, 1000), make(chan func() ([]planning.Row, error), 1000)
+	batches, moments := make(chan []history.Entry, 1000), make(chan func() ([]capacity.Row, error), 1000)
 	workers.Go(func() error { return s.commit(working, db, batches) })
-	var rows []planning.Row
+	var rows []capacity.Row
 	workers.Go(func() error {
 		for moment := range moments {
 			more, err := moment()
@@ -61,13 +62,13 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	var err error
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
 		var entries []history.Entry
-		if entries, err = s.entriesOf(step, &shadow.service.Fleet); err != nil || working.Err() != nil {
+		if entries, err = s.entriesOf(step, shadow.service.Fleet.Batch()); err != nil || working.Err() != nil {
 			break
 		}
 		batches <- entries
-		then := advisor.Fleet{View: shadow.service.Fleet.View()}
-		moments <- func() ([]planning.Row, error) {
-			return planning.Steady(working, then, s.service.GroupLabels(), step.Usage, step.Start, step.End)
+		then := placement.Fleet{Snapshot: shadow.service.Fleet.Publish()}
+		moments <- func() ([]capacity.Row, error) {
+			return capacity.Steady(working, then, s.service.GroupLabels(), step.Usage, step.Start, step.End)
 		}
 		rejections = append(rejections, step.Rejections...)
 	}
@@ -80,7 +81,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	var beats []history.Entry
 	for name, sequence := range s.sequences {
 		if name != samplefleet.Silent {
-			beats = append(beats, history.Entry{Record: fleet.Record{Name: name, Position: fleet.Position{Epoch: 1, Sequence: sequence}, LastSeen: time.Now()}})
+			beats = append(beats, history.Entry{Record: model.Record{Name: name, Position: model.Position{Epoch: 1, Sequence: sequence}, LastSeen: time.Now()}})
 		}
 	}
 	if _, err := db.Commit(ctx, beats, history.Bounds{StaleAfter: time.Minute}); err != nil {
@@ -90,10 +91,10 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	return errors.Join(db.ImportRollups(ctx, rows, s.service.GroupLabels()), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
 }
 
-func (s *sampler) entriesOf(step *samplefleet.Step, shadow *fleet.Fleet) (entries []history.Entry, _ error) {
+func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entries []history.Entry, _ error) {
 	for _, changed := range step.Changed {
 		snapshot := proto.CloneOf(changed)
-		report, err := fleet.NewReport(snapshot)
+		report, err := model.NewReport(snapshot)
 		if err == nil {
 			err = shadow.SetReport(report, 0, time.Time{})
 		}
@@ -101,9 +102,9 @@ func (s *sampler) entriesOf(step *samplefleet.Step, shadow *fleet.Fleet) (entrie
 			return nil, err
 		}
 		s.sequences[report.Name]++
-		at := fleet.Position{Epoch: 1, Sequence: s.sequences[report.Name]}
+		at := model.Position{Epoch: 1, Sequence: s.sequences[report.Name]}
 		entries = append(entries, history.Entry{
-			Record: fleet.Record{Name: report.Name, Position: at, Snapshot: report.Encoded, ObservedAt: step.Start, LastSeen: step.Start},
+			Record: model.Record{Name: report.Name, Position: at, Snapshot: report.Encoded, ObservedAt: step.Start, LastSeen: step.Start},
 			Parts:  history.Split(snapshot, at), Since: step.Start, Replayed: true,
 		})
 	}

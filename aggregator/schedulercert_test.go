@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	"github.com/headroom/headroom/internal/testcert"
 	"github.com/headroom/headroom/internal/tlsfiles"
 )

@@ -12,16 +12,16 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 
-	"github.com/headroom/headroom/aggregator/internal/access"
-	"github.com/headroom/headroom/aggregator/internal/api"
-	"github.com/headroom/headroom/aggregator/internal/configdir"
-	"github.com/headroom/headroom/aggregator/internal/extender"
-	"github.com/headroom/headroom/aggregator/internal/kube"
-	"github.com/headroom/headroom/aggregator/internal/postgres"
+	"github.com/headroom/headroom/aggregator/internal/edge/access"
+	"github.com/headroom/headroom/aggregator/internal/edge/api"
+	"github.com/headroom/headroom/aggregator/internal/edge/configdir"
+	"github.com/headroom/headroom/aggregator/internal/edge/extender"
+	"github.com/headroom/headroom/aggregator/internal/edge/kube"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres"
+	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	"github.com/headroom/headroom/aggregator/internal/service"
-	"github.com/headroom/headroom/aggregator/internal/store"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -85,7 +85,7 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	if err != nil {
 		return service.Mark(ErrBadInput, err)
 	}
-	door.Pages, a.service.Quota = config.Pages, fleet.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
+	door.Pages, a.service.Quota = config.Pages, model.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 )
 
 var (

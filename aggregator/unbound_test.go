@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 )
 
 const (

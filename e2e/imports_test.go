@@ -66,22 +66,11 @@ func TestFoldersImportOnlyWhatTheyMay(t *testing.T) {
 }
 
 func TestAggregatorLayersImportDownwards(t *testing.T) {
-	layers := [][]string{
-		{"amount", "budget", "spelling", "wire"},
-		{"admission", "class"},
-		{"fragment", "network"},
-		{"fleet"},
-		{"workload"},
-		{"simulate", "supply"},
-		{"advisor", "history", "sample", "survey"},
-		{"planning", "replay"},
-		{"samplefleet"},
-		{"service"},
-		{"access", "api", "configdir", "extender", "kube", "manifest", "postgres", "store", "trace"},
-	}
+	layers := []string{"model", "state", "decision", "service", "edge"}
 	layerOf := func(path string) (layer int, inside bool) {
 		rest, inside := strings.CutPrefix(path, "aggregator/internal/")
-		return slices.IndexFunc(layers, func(names []string) bool { return slices.Contains(names, strings.Split(rest, "/")[0]) }), inside
+		folder, _, _ := strings.Cut(rest, "/")
+		return slices.Index(layers, folder), inside
 	}
 	for importer, imports := range ownImports(t, `{{join .Imports " "}}`) {
 		layer, inside := layerOf(importer)

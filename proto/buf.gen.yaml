@@ -7,7 +7,7 @@ plugins:
     out: .
     opt: paths=source_relative
   - local: protoc-gen-grpc-gateway
-    out: ../aggregator/internal/api/gateway
+    out: ../aggregator/internal/edge/api/gateway
     opt:
       - module=github.com/headroom/headroom/proto/headroom/v1
       - grpc_api_configuration=http.yaml

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -14,12 +14,12 @@ func (s *Service) Advise(ctx context.Context, request *headroomv1.PlacementReque
 	return s.adviseOn(ctx, s.nowFor(request), request)
 }
 
-func (s *Service) adviseOn(ctx context.Context, now advisor.Fleet, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+func (s *Service) adviseOn(ctx context.Context, now placement.Fleet, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
 	checked, err := check(request, now)
 	if err != nil {
 		return nil, err
 	}
-	return bounded(ctx, func(ctx context.Context) (*headroomv1.Advice, error) { return advisor.Advise(ctx, now, checked) })
+	return bounded(ctx, func(ctx context.Context) (*headroomv1.Advice, error) { return placement.Advise(ctx, checked) })
 }
 
 // CountFits takes a request that has passed manifest.Check.
@@ -29,7 +29,7 @@ func (s *Service) CountFits(ctx context.Context, request *headroomv1.PlacementRe
 	if err != nil {
 		return nil, err
 	}
-	return bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return advisor.CountFits(ctx, now, checked) })
+	return bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return placement.CountFits(ctx, checked) })
 }
 
 const maxWorkTime = 2 * time.Minute
@@ -46,17 +46,17 @@ func bounded[T any](ctx context.Context, work func(context.Context) (T, error)) 
 }
 
 // nowFor returns the fleet with the room of the request's own holds free.
-func (s *Service) nowFor(request *headroomv1.PlacementRequest) advisor.Fleet {
+func (s *Service) nowFor(request *headroomv1.PlacementRequest) placement.Fleet {
 	now := s.Now()
-	now.View = unheld(now.View, holdsNamed(request)...)
+	now.Snapshot = unheld(now.Snapshot, holdsNamed(request)...)
 	return now
 }
 
-func check(request *headroomv1.PlacementRequest, now advisor.Fleet) (*advisor.Request, error) {
+func check(request *headroomv1.PlacementRequest, now placement.Fleet) (*placement.Request, error) {
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
-	checked, err := advisor.NewRequest(request, now.View)
+	checked, err := placement.NewRequest(now, request)
 	if err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -88,7 +88,7 @@ func (c *chores) retire(node string, generation int64) {
 
 func (c *chores) touch(node string) { c.add(func() { c.touched[node] = true }) }
 
-func (c *chores) finish(p fleet.Promise, uid string) {
+func (c *chores) finish(p model.Promise, uid string) {
 	c.add(func() {
 		if c.finished[p.Serial] == nil {
 			c.finished[p.Serial] = map[int]string{}
@@ -141,7 +141,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(cont
 			_, _ = s.save(last) // There is no one left to tell.
 			return
 		}
-		s.Fleet.View() // So that the next question does not wait for the changes to be worked out.
+		s.Fleet.Snapshot() // So that the next question does not wait for the changes to be worked out.
 		if s.settleHolds(); !ticked && s.StoreFault() != nil {
 			continue
 		}

@@ -7,19 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/amount"
-	"github.com/headroom/headroom/aggregator/internal/class"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 var (
-	defaultCompanion = advisor.Companion{Memory: "1Gi"}
+	defaultCompanion = placement.Companion{Memory: "1Gi"}
 	classKinds       = []string{class.ResourceClass, class.DeviceClass, class.Resource}
 )
 
-func companionOf(m *headroomv1.Companion) (advisor.Companion, error) {
-	c := advisor.Companion{CPU: m.GetCpu(), Memory: cmp.Or(m.GetMemory(), defaultCompanion.Memory)}
+func companionOf(m *headroomv1.Companion) (placement.Companion, error) {
+	c := placement.Companion{CPU: m.GetCpu(), Memory: cmp.Or(m.GetMemory(), defaultCompanion.Memory)}
 	if _, err := amount.Parse(map[string]string{amount.CPU: cmp.Or(c.CPU, "1"), amount.Memory: c.Memory}); err != nil {
 		return c, Mark(ErrInvalid, fmt.Errorf("companion.%w", err))
 	}
@@ -34,7 +34,7 @@ func (s *Service) Availability(ctx context.Context, asked *headroomv1.Companion,
 	}
 	return bounded(ctx, func(ctx context.Context) ([]*headroomv1.Class, error) {
 		if companion != defaultCompanion {
-			return advisor.NewTallies(companion).Availability(ctx, s.Now(), byNode)
+			return placement.NewTallies(companion).Availability(ctx, s.Now(), byNode)
 		}
 		select {
 		case tallies := <-s.tallies:
@@ -52,7 +52,7 @@ func (s *Service) ListClasses(ctx context.Context, request *headroomv1.ListClass
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: advisor.Uncounted(s.Fleet.View())}, nil
+	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: placement.Uncounted(s.Fleet.Snapshot())}, nil
 }
 
 // GetClass returns one class, also by node.
@@ -79,10 +79,10 @@ func noClass(name string) error {
 
 // ExportDeviceClass returns the DeviceClass that selects what a class does.
 func (s *Service) ExportDeviceClass(name string) (*headroomv1.ExportDeviceClassResponse, error) {
-	view := s.Fleet.View()
+	view := s.Fleet.Snapshot()
 	c := view.Class(name, class.ResourceClass, class.DeviceClass)
 	if c == nil {
 		return nil, noClass(name)
 	}
-	return advisor.ExportDeviceClass(view, c), nil
+	return placement.ExportDeviceClass(view, c), nil
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -31,6 +32,7 @@ type feeds struct {
 
 // SetFeed adds or replaces the state of a kind.
 func (s *Service) SetFeed(feed Feed) {
+	s.Fleet.Publish() // The kind's first list was a batch.
 	s.feeds.mu.Lock()
 	defer s.feeds.mu.Unlock()
 	s.feeds.list = slices.Clone(s.feeds.list)
@@ -40,6 +42,15 @@ func (s *Service) SetFeed(feed Feed) {
 		s.feeds.list = append(s.feeds.list, feed)
 	}
 	s.changes.announce()
+}
+
+// WriterFor returns the writer for a kind's objects. Until the kind has been listed once, its changes are one batch, which SetFeed publishes.
+func (s *Service) WriterFor(kind string) cache.Writer {
+	listing := slices.ContainsFunc(s.Feeds(), func(feed Feed) bool { return feed.Kind == kind && !feed.Synced })
+	if listing {
+		return s.Fleet.Batch()
+	}
+	return s.Fleet.Writer
 }
 
 // Feeds returns a list that never changes.

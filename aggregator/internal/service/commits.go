@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -25,7 +26,7 @@ const (
 type Commit struct {
 	entry history.Entry
 	// report is nil in a heartbeat.
-	report *fleet.Report
+	report *model.Report
 
 	done     chan struct{}
 	response *headroomv1.ReportResponse
@@ -96,7 +97,7 @@ func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
 
 // withRoom refuses the new nodes that the fleet has no room for, before they are stored.
 func (s *Service) withRoom(batch []*Commit) []*Commit {
-	room := s.Fleet.Room()
+	room := s.Fleet.NodesUntilFull()
 	if room >= len(batch) {
 		return batch
 	}
@@ -105,7 +106,7 @@ func (s *Service) withRoom(batch []*Commit) []*Commit {
 			return false
 		}
 		if room--; room < 0 {
-			c.err = fleet.ErrFull
+			c.err = cache.ErrFull
 			close(c.done)
 		}
 		return room < 0
@@ -140,6 +141,9 @@ func (s *Service) commit(ctx context.Context, batch []*Commit) {
 			c.overtaken = receipts[i].Current && receipts[i].Generation < s.Fleet.Sources(c.entry.Name).Generation
 			c.response, c.err = s.apply(c, receipts[i])
 		}
+	}
+	s.publishReports()
+	for _, c := range batch {
 		close(c.done)
 	}
 }

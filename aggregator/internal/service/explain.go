@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -74,7 +74,7 @@ func (s *Service) Explain(ctx context.Context, request *headroomv1.ExplainReques
 	response := &headroomv1.ExplainResponse{Omitted: int32(max(0, len(subjects)-maxExplained))}
 	type alike struct {
 		workload string
-		demand   fleet.Demand
+		demand   model.Demand
 	}
 	advised := map[alike]*headroomv1.Advice{}
 	for _, one := range subjects[:min(len(subjects), maxExplained)] {
@@ -158,25 +158,25 @@ func (s *Service) explain(ctx context.Context, one subject, adviseWaiting func(*
 			_, e.Advice = adviseBefore(ctx, &prediction{now.Get(e.GetNode()), now.StaleBefore}, one.live, kubeletsRequest(one.live))
 		}
 	}
-	e.Summary = advisor.Summarize(e, in.GetPredicted() != headroomv1.Verdict_VERDICT_UNSPECIFIED)
+	e.Summary = placement.Summarize(e, in.GetPredicted() != headroomv1.Verdict_VERDICT_UNSPECIFIED)
 	return e, nil
 }
 
 // adviseWaiting keeps a pod that has a place in a hold to that place, as the extender does.
 func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice, error) {
 	now, request := s.Now(), &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}, Options: &headroomv1.PlacementOptions{}}
-	now.View = unheld(now.View, bindPrefix+p.ObjectUID)
-	places, lost := splitLost(now, openMembers(now.View, p.Pod), p.Spec)
+	now.Snapshot = unheld(now.Snapshot, bindPrefix+p.ObjectUID)
+	places, lost := splitLost(now, openMembers(now.Snapshot, p.Pod), p.Spec)
 	if len(places) == 0 {
-		now.View = withoutPlace(now.View, lost)
+		now.Snapshot = withoutPlace(now.Snapshot, lost)
 	}
-	var freed []fleet.Promise
+	var freed []model.Promise
 	for _, place := range places {
 		if node := place.Member().Node; !slices.Contains(request.GetOptions().GetCandidates(), node) {
 			request.Options.Candidates, freed = append(request.Options.Candidates, node), append(freed, place)
 		}
 	}
-	now.View = now.Unheld(request.GetOptions().GetCandidates(), func(p fleet.Promise) bool { return slices.Contains(freed, p) })
+	now.Snapshot = now.WithoutPlaces(request.GetOptions().GetCandidates(), func(p model.Promise) bool { return slices.Contains(freed, p) })
 	advice, err := s.adviseOn(ctx, now, request)
 	switch {
 	case err != nil:
@@ -229,6 +229,6 @@ func (s *Service) Diagnose() *headroomv1.DiagnoseResponse {
 	response.Problems = append(response.Problems, s.writeProblems()...)
 	now.Watching = now.Watching && now.Partial == nil
 	response.Nodes = int32(now.Len())
-	response.Problems = slices.Concat(response.Problems, lostPlaceProblems(now), advisor.Diagnose(now))
+	response.Problems = slices.Concat(response.Problems, lostPlaceProblems(now), placement.Diagnose(now))
 	return response
 }

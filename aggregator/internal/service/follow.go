@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
 // follower is how far the fleet has read the store. One caller at a time has it.
 type follower struct {
-	cursor fleet.Cursor
+	cursor model.Cursor
 	// began is the number of the last reading that succeeded, and at its time.
 	began int64
 	at    time.Time
@@ -44,8 +44,9 @@ func (s *Service) catchUp(ctx context.Context) error {
 		return nil // Another caller's reading began after this call did.
 	}
 	reading := s.following.readings.Add(1)
+	defer s.publishReports()
 	err := s.readChanges(ctx, f)
-	if errors.Is(err, fleet.ErrReplaced) {
+	if errors.Is(err, model.ErrReplaced) {
 		err = s.reload(ctx, f)
 	}
 	if err != nil {
@@ -61,9 +62,9 @@ func (s *Service) readChanges(ctx context.Context, f *follower) error {
 	if time.Since(f.at) > s.retention.Load().BindHolds/2 {
 		f.cursor.Snapshot = "" // A hold's end may have been deleted since.
 	}
-	changes, err := s.store.Changes(ctx, f.cursor, fleet.NodeTaker{
-		Wants: func(stored fleet.Record) bool { return s.wants(stored, first, f.log) },
-		Take:  func(stored fleet.Record) { s.takeNode(stored, f.log) },
+	changes, err := s.store.Changes(ctx, f.cursor, model.NodeTaker{
+		Wants: func(stored model.Record) bool { return s.wants(stored, first, f.log) },
+		Take:  func(stored model.Record) { s.takeNode(stored, f.log) },
 	})
 	if err != nil {
 		return err
@@ -78,7 +79,7 @@ func (s *Service) readChanges(ctx context.Context, f *follower) error {
 }
 
 // applyChanges gives the fleet the holds of a reading, and moves the cursor past that reading.
-func (s *Service) applyChanges(f *follower, changes fleet.Changes) {
+func (s *Service) applyChanges(f *follower, changes model.Changes) {
 	f.cursor = changes.Cursor
 	if changes.Whole || len(changes.Holds)+len(changes.Grants)+len(changes.Generations) > 0 {
 		s.Fleet.SetHolds(changes)
@@ -93,8 +94,8 @@ func (s *Service) applyChanges(f *follower, changes fleet.Changes) {
 
 // loadDefinitions reads all stored definitions. revisions is how many the store had just before.
 func (s *Service) loadDefinitions(ctx context.Context, f *follower, revisions int64) error {
-	var all []*fleet.Definition
-	err := s.store.LoadDefinitions(ctx, time.Time{}, func(d *fleet.Definition, err error) {
+	var all []*model.Definition
+	err := s.store.LoadDefinitions(ctx, time.Time{}, func(d *model.Definition, err error) {
 		if err != nil {
 			f.log.Error("leaving out a stored object that this release cannot read", "object", d.Ref, "error", err)
 			return
@@ -121,22 +122,23 @@ func (s *Service) followHeartbeats(ctx context.Context) error {
 	if names == nil {
 		return nil
 	}
+	defer s.Fleet.Publish()
 	if err := s.store.LastSeen(ctx, names, s.heard); err != nil {
 		return err
 	}
 	return s.store.CorrectFutureLastSeen(ctx, names, s.bounds())
 }
 
-func (s *Service) heard(stored fleet.Record) {
+func (s *Service) heard(stored model.Record) {
 	if limit, _ := s.bounds().FutureLimit(time.Now()); stored.LastSeen.After(limit) {
 		return
 	}
 	if known := s.Fleet.Sources(stored.Name); known.Generation == stored.Generation && stored.LastSeen.After(known.LastSeen) {
-		s.Fleet.Touch(stored.Name, stored.Generation, stored.LastSeen)
+		s.Fleet.Batch().Heartbeat(stored.Name, stored.Generation, stored.LastSeen)
 	}
 }
 
-func (s *Service) wants(stored fleet.Record, first bool, log *slog.Logger) bool {
+func (s *Service) wants(stored model.Record, first bool, log *slog.Logger) bool {
 	known := s.Fleet.Sources(stored.Name)
 	if first && known.Report != nil && !stored.Deleted {
 		log.Warn("serving a capture in place of the stored node, until its exporter reports", "node", stored.Name)
@@ -150,12 +152,12 @@ func (s *Service) wants(stored fleet.Record, first bool, log *slog.Logger) bool 
 }
 
 // takeNode leaves a node that cannot be read in the store, where it keeps no other from loading.
-func (s *Service) takeNode(stored fleet.Record, log *slog.Logger) {
+func (s *Service) takeNode(stored model.Record, log *slog.Logger) {
 	if stored.Deleted {
-		s.Fleet.DropReport(stored.Name, stored.Generation)
+		s.Fleet.Batch().DropReport(stored.Name, stored.Generation)
 		return
 	}
-	report, err := fleet.DecodeReport(stored.Snapshot)
+	report, err := model.DecodeReport(stored.Snapshot)
 	if err == nil {
 		err = s.setReport(report, stored.Generation, stored.LastSeen)
 	}
@@ -164,9 +166,19 @@ func (s *Service) takeNode(stored fleet.Record, log *slog.Logger) {
 	}
 }
 
-func (s *Service) setReport(report *fleet.Report, generation int64, seen time.Time) error {
-	err := s.Fleet.SetReport(report, generation, seen)
+// publishReports publishes the batch of reports and heartbeats that the caller has applied.
+func (s *Service) publishReports() {
+	changed := s.reportsChanged.Swap(false)
+	s.Fleet.Publish()
+	if changed {
+		s.changes.announce()
+	}
+}
+
+// setReport applies a stored report. The caller must publish the change.
+func (s *Service) setReport(report *model.Report, generation int64, seen time.Time) error {
+	err := s.Fleet.Batch().SetReport(report, generation, seen)
 	s.chores.touch(report.Name)
-	s.changes.announce()
+	s.reportsChanged.Store(true)
 	return err
 }

@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-func isBindHold(h *fleet.Hold) bool { return strings.HasPrefix(h.ID, bindPrefix) }
+func isBindHold(h *model.Hold) bool { return strings.HasPrefix(h.ID, bindPrefix) }
 
 // settleHolds looks at the nodes that have changed. It gives each pod that has taken
 // up a place its grant, and finishes the members that their nodes now account for.
@@ -25,13 +26,13 @@ func (s *Service) settleHolds() {
 	s.chores.mu.Unlock()
 	for name := range touched {
 		if len(s.Fleet.Sources(name).Promises) > 0 {
-			s.finishWhere(name, (*fleet.Node).Accounts)
+			s.finishWhere(name, (*model.Node).Accounts)
 		}
 	}
 }
 
-func (s *Service) finishWhere(name string, needless func(*fleet.Node, *fleet.Pod) bool) {
-	view := s.Fleet.View()
+func (s *Service) finishWhere(name string, needless func(*model.Node, *model.Pod) bool) {
+	view := s.Fleet.Publish() // The change that touched the node may be part of a batch.
 	node := view.Get(name)
 	if node == nil {
 		return
@@ -53,7 +54,7 @@ func (s *Service) finishTakenBy(p *Pod) {
 	if len(promises) == 0 {
 		return
 	}
-	s.finishWhere(p.Node, func(_ *fleet.Node, taker *fleet.Pod) bool { return taker.Is(p.Pod) })
+	s.finishWhere(p.Node, func(_ *model.Node, taker *model.Pod) bool { return taker.Is(p.Pod) })
 	for _, promise := range promises {
 		if promise.Member().Pod.UID == p.UID && p.UID != "" {
 			s.chores.finish(promise, p.Identity())
@@ -62,7 +63,7 @@ func (s *Service) finishTakenBy(p *Pod) {
 }
 
 // boundNaming returns the bound pods that name a hold.
-func (s *Service) boundNaming(id string) (bound []*fleet.Pod) {
+func (s *Service) boundNaming(id string) (bound []*model.Pod) {
 	s.pods.mu.RLock()
 	defer s.pods.mu.RUnlock()
 	for _, p := range s.pods.byName {
@@ -75,7 +76,7 @@ func (s *Service) boundNaming(id string) (bound []*fleet.Pod) {
 
 // boundWithoutPlace returns the bound pods that belong to one of some holds and
 // have neither taken up nor given up a place in it, in order of name.
-func (s *Service) boundWithoutPlace(view fleet.View, holds []*fleet.Hold) (bound []*Pod) {
+func (s *Service) boundWithoutPlace(view cache.Snapshot, holds []*model.Hold) (bound []*Pod) {
 	if len(holds) == 0 {
 		return nil
 	}
@@ -89,7 +90,7 @@ func (s *Service) boundWithoutPlace(view fleet.View, holds []*fleet.Hold) (bound
 			}
 			if h.Done[i] != "" {
 				settled[h.Done[i]] = true
-			} else if taker := view.Taker(fleet.Promise{Plan: h.Plan, Index: i}); taker != nil {
+			} else if taker := view.Taker(model.Promise{Plan: h.Plan, Index: i}); taker != nil {
 				settled[taker.Identity()] = true
 			}
 		}
@@ -108,7 +109,7 @@ func (s *Service) boundWithoutPlace(view fleet.View, holds []*fleet.Hold) (bound
 
 // openMembers returns those of a pod's hold that it could be, and that no other pod is.
 // Those that ask for the same as the pod come before any others, which are then left out.
-func openMembers(view fleet.View, pod *fleet.Pod) (open []fleet.Promise) {
+func openMembers(view cache.Snapshot, pod *model.Pod) (open []model.Promise) {
 	h := view.HoldFor(pod)
 	if h == nil || isBindHold(h) || slices.Contains(slices.Collect(maps.Values(h.Done)), pod.Identity()) {
 		return nil
@@ -117,12 +118,12 @@ func openMembers(view fleet.View, pod *fleet.Pod) (open []fleet.Promise) {
 		if h.Done[i] != "" || !h.Suits(i, pod) {
 			continue
 		}
-		promise := fleet.Promise{Plan: h.Plan, Index: i}
+		promise := model.Promise{Plan: h.Plan, Index: i}
 		if taker := view.Taker(promise); taker == nil || taker.Is(pod) {
 			open = append(open, promise)
 		}
 	}
-	if like := slices.DeleteFunc(slices.Clone(open), func(p fleet.Promise) bool { return !p.Member().Pod.Shape.Like(pod.Shape) }); len(like) > 0 {
+	if like := slices.DeleteFunc(slices.Clone(open), func(p model.Promise) bool { return !p.Member().Pod.Shape.Like(pod.Shape) }); len(like) > 0 {
 		return like
 	}
 	return open
@@ -135,7 +136,7 @@ func (s *Service) forfeit(p *Pod) {
 	}
 	s.placesMu.Lock()
 	defer s.placesMu.Unlock()
-	place, found := s.placeToForfeit(openMembers(s.Fleet.View(), p.Pod), p)
+	place, found := s.placeToForfeit(openMembers(s.Fleet.Snapshot(), p.Pod), p)
 	if found {
 		s.chores.finish(place, p.Identity())
 	}
@@ -150,15 +151,15 @@ func (s *Service) forfeitElsewhere(p *Pod) {
 	s.placesMu.Lock()
 	defer s.placesMu.Unlock()
 	now := s.Now()
-	open := openMembers(now.View, p.Pod)
-	onItsNode := func(place fleet.Promise) bool { return place.Member().Node == p.Node }
+	open := openMembers(now.Snapshot, p.Pod)
+	onItsNode := func(place model.Promise) bool { return place.Member().Node == p.Node }
 	if len(open) == 0 || slices.ContainsFunc(open, onItsNode) {
 		return
 	}
 	// A lost place is given up first, since the others are still of use to the hold's other pods.
 	lost := lostPlaces(now, now.Hold(open[0].ID))
-	usable := slices.DeleteFunc(slices.Clone(open), func(place fleet.Promise) bool { return lost[place.Index].Reason != "" })
-	unusable := slices.DeleteFunc(open, func(place fleet.Promise) bool { return lost[place.Index].Reason == "" })
+	usable := slices.DeleteFunc(slices.Clone(open), func(place model.Promise) bool { return lost[place.Index].Reason != "" })
+	unusable := slices.DeleteFunc(open, func(place model.Promise) bool { return lost[place.Index].Reason == "" })
 	place, found := s.placeToForfeit(slices.Concat(unusable, usable), p)
 	if !found {
 		return
@@ -166,13 +167,13 @@ func (s *Service) forfeitElsewhere(p *Pod) {
 	if why, isLost := lost[place.Index]; isLost {
 		s.unsavedHolds.setLostPlace(place.Key(), &why)
 	}
-	s.grant(now.View, place, p.Pod, p.Node)
+	s.grant(now.Snapshot, place, p.Pod, p.Node)
 	s.chores.finish(place, p.Identity())
 }
 
 // placeToForfeit returns the place that a pod is already giving up, or else the first place that no other pod is
 // giving up.
-func (s *Service) placeToForfeit(open []fleet.Promise, p *Pod) (_ fleet.Promise, found bool) {
+func (s *Service) placeToForfeit(open []model.Promise, p *Pod) (_ model.Promise, found bool) {
 	s.chores.mu.Lock()
 	defer s.chores.mu.Unlock()
 	for _, finisher := range []string{p.Identity(), ""} {
@@ -182,18 +183,18 @@ func (s *Service) placeToForfeit(open []fleet.Promise, p *Pod) (_ fleet.Promise,
 			}
 		}
 	}
-	return fleet.Promise{}, false
+	return model.Promise{}, false
 }
 
 // unheld returns the fleet with the room of some holds free.
-func unheld(view fleet.View, ids ...string) fleet.View {
+func unheld(view cache.Snapshot, ids ...string) cache.Snapshot {
 	for _, id := range ids {
 		if h := view.Hold(id); h != nil {
 			var nodes []string
 			for _, m := range h.Members {
 				nodes = append(nodes, m.Node)
 			}
-			view = view.Unheld(nodes, func(p fleet.Promise) bool { return p.Plan == h.Plan })
+			view = view.WithoutPlaces(nodes, func(p model.Promise) bool { return p.Plan == h.Plan })
 		}
 	}
 	return view

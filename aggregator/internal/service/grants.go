@@ -5,8 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // longestWatchLag is how long this aggregator waits to see a pod that another
@@ -17,27 +18,27 @@ const longestWatchLag = 10 * time.Minute
 // means that the pod has ended. Before that time the watch may only be behind.
 type grantChecks struct {
 	mu   sync.Mutex
-	from map[fleet.MemberKey]time.Time
+	from map[model.MemberKey]time.Time
 }
 
 // noteSeen records that this aggregator's watch is at least as new as a grant, so the absence of the grant's pod
 // means that the pod has ended.
-func (c *grantChecks) noteSeen(key fleet.MemberKey) {
+func (c *grantChecks) noteSeen(key model.MemberKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.set(key, time.Time{})
 }
 
-func (c *grantChecks) set(key fleet.MemberKey, from time.Time) {
+func (c *grantChecks) set(key model.MemberKey, from time.Time) {
 	if c.from == nil {
-		c.from = map[fleet.MemberKey]time.Time{}
+		c.from = map[model.MemberKey]time.Time{}
 	}
 	c.from[key] = from
 }
 
 // trustsAbsence reports whether the absence of a grant's pod means that the pod has ended. For a pod that this
 // aggregator has never seen, the first call starts a wait of longestWatchLag.
-func (c *grantChecks) trustsAbsence(key fleet.MemberKey) bool {
+func (c *grantChecks) trustsAbsence(key model.MemberKey) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	from, known := c.from[key]
@@ -47,7 +48,7 @@ func (c *grantChecks) trustsAbsence(key fleet.MemberKey) bool {
 	return known && time.Now().After(from)
 }
 
-func (c *grantChecks) forget(grants []*fleet.Grant) {
+func (c *grantChecks) forget(grants []*model.Grant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, g := range grants {
@@ -58,7 +59,7 @@ func (c *grantChecks) forget(grants []*fleet.Grant) {
 }
 
 // grant queues what a bound pod takes from its place, unless that is stored already.
-func (s *Service) grant(view fleet.View, place fleet.Promise, pod *fleet.Pod, podNode string) {
+func (s *Service) grant(view cache.Snapshot, place model.Promise, pod *model.Pod, podNode string) {
 	if pod.Held || pod.Over() {
 		return
 	}
@@ -85,7 +86,7 @@ func (s *Service) endGrants() {
 }
 
 // hasEnded reports whether the pod of a grant is known to have ended.
-func (s *Service) hasEnded(g *fleet.Grant) bool {
+func (s *Service) hasEnded(g *model.Grant) bool {
 	if watched := s.Pod(g.Pod.Name); watched != nil && watched.Is(g.Pod) {
 		s.grantChecks.noteSeen(g.MemberKey)
 		return watched.Over()
@@ -99,12 +100,12 @@ func (s *Service) hasEnded(g *fleet.Grant) bool {
 }
 
 // mayRunByReport reports whether a pod that the Kubernetes API does not show may run on its node.
-func mayRunByReport(now advisor.Fleet, g *fleet.Grant) bool {
+func mayRunByReport(now placement.Fleet, g *model.Grant) bool {
 	node := now.Get(g.PodNode)
 	if node == nil || node.Report == nil {
 		return false
 	}
-	listed := slices.ContainsFunc(node.Residents, func(p *fleet.Pod) bool { return !p.Held && p.Is(g.Pod) })
+	listed := slices.ContainsFunc(node.Residents, func(p *model.Pod) bool { return !p.Held && p.Is(g.Pod) })
 	if node.Watched {
 		return listed && !node.StaleAt(now.StaleBefore)
 	}

@@ -13,8 +13,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -48,7 +48,7 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 		page.Warnings = []string{"what ended before " + stamp(oldest) + " may have expired"}
 	}
 	// Nothing found under a mistyped name would read as nobody having had it.
-	if node := request.GetNode(); node != "" && len(found) == 0 && s.Fleet.View().Get(node) == nil {
+	if node := request.GetNode(); node != "" && len(found) == 0 && s.Fleet.Snapshot().Get(node) == nil {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("the fleet has no node %.253q now; check the name", node))
 	}
 	if len(found) > size {
@@ -62,7 +62,7 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 		}
 		page.Allocations = append(page.Allocations, allocation)
 	}
-	page.Warnings = append(page.Warnings, sampleWarning(s.Fleet.View(), page.GetAllocations())...)
+	page.Warnings = append(page.Warnings, sampleWarning(s.Fleet.Snapshot(), page.GetAllocations())...)
 	return page, nil
 }
 
@@ -125,11 +125,11 @@ func (s *Service) ListChanges(ctx context.Context, request *headroomv1.ListChang
 	kept := changes[:min(len(changes), maxChanges)]
 	slices.SortStableFunc(kept, func(a, b *headroomv1.Change) int { return cmp.Compare(a.GetNode(), b.GetNode()) })
 	return &headroomv1.ListChangesResponse{
-		Since: timestamppb.New(since), Until: timestamppb.New(until), Changes: kept, Omitted: int32(len(changes) - len(kept)), Warnings: sampleWarning(is.View, kept),
+		Since: timestamppb.New(since), Until: timestamppb.New(until), Changes: kept, Omitted: int32(len(changes) - len(kept)), Warnings: sampleWarning(is.Snapshot, kept),
 	}, nil
 }
 
-func sampleWarning[T interface{ GetNode() string }](v fleet.View, rows []T) []string {
+func sampleWarning[T interface{ GetNode() string }](v cache.Snapshot, rows []T) []string {
 	if slices.ContainsFunc(rows, func(row T) bool { return v.Row(row.GetNode()).Sample }) {
 		return []string{"this has sample data, which describes no real machine"}
 	}

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -82,9 +82,9 @@ func holdsNamed(request *headroomv1.PlacementRequest) (ids []string) {
 	return slices.Compact(ids)
 }
 
-func termsOf(request *headroomv1.CreateHoldRequest) (fleet.HoldRecord, error) {
+func termsOf(request *headroomv1.CreateHoldRequest) (model.HoldRecord, error) {
 	ttl, err := checkTTL(request.GetTtl())
-	terms := fleet.HoldRecord{Hold: &headroomv1.Hold{
+	terms := model.HoldRecord{Hold: &headroomv1.Hold{
 		Id: request.GetId(), Owner: request.GetOwner(), IdempotencyKey: request.GetIdempotencyKey(), Ttl: durationpb.New(cmp.Or(ttl, defaultTTL)),
 	}}
 	if err = cmp.Or(err, checkText("owner", terms.GetOwner()), checkText("idempotencyKey", terms.GetIdempotencyKey())); err != nil {
@@ -122,7 +122,7 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 		return nil, err
 	}
 	response, err := s.tryHold(ctx, by, request, terms)
-	if !errors.Is(err, fleet.ErrRaced) {
+	if !errors.Is(err, model.ErrRaced) {
 		return response, err
 	}
 	// The losers of a race take turns, since they would all choose the same room again.
@@ -133,7 +133,7 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 		return nil, ctx.Err()
 	}
 	for race := range maxRaces {
-		if response, err = s.tryHold(ctx, by, request, terms); !errors.Is(err, fleet.ErrRaced) {
+		if response, err = s.tryHold(ctx, by, request, terms); !errors.Is(err, model.ErrRaced) {
 			return response, err
 		}
 		time.Sleep(mathrand.N(time.Duration(race+1) * time.Millisecond))
@@ -141,7 +141,7 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 	return nil, Mark(ErrContended, fmt.Errorf("other callers took the same room first, %d times over; try again", maxRaces))
 }
 
-func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.CreateHoldRequest, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
+func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.CreateHoldRequest, terms model.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
 	// Another aggregator may have freed room, or taken it.
 	if err := s.catchUp(ctx); err != nil {
 		return nil, Mark(ErrUnavailable, err)
@@ -157,9 +157,9 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 	if err != nil {
 		return nil, err
 	}
-	var members []fleet.Member
+	var members []model.Member
 	advice, err := bounded(ctx, func(ctx context.Context) (advice *headroomv1.Advice, err error) {
-		advice, members, err = advisor.Reserve(ctx, now, checked, request.GetAllowMayFail())
+		advice, members, err = placement.Reserve(ctx, checked, request.GetAllowMayFail())
 		return advice, err
 	})
 	if err != nil || members == nil {
@@ -173,14 +173,14 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 		}
 	}
 	terms.Advice = advice
-	plan := fleet.NewPlan(terms.GetId(), advisor.Doubtful(advice), members)
-	plan.NoteEarlier(now.View, s.boundNaming(plan.ID))
+	plan := model.NewPlan(terms.GetId(), placement.Doubtful(advice), members)
+	plan.NoteEarlier(now.Get, s.boundNaming(plan.ID))
 	taken, err := s.store.TakeHold(ctx, plan, terms, now.Generation)
 	switch {
-	case errors.Is(err, fleet.ErrRaced):
+	case errors.Is(err, model.ErrRaced):
 		s.races.Add(1)
 		return nil, err
-	case errors.Is(err, fleet.ErrOverQuota):
+	case errors.Is(err, model.ErrOverQuota):
 		return nil, Mark(ErrOverloaded, err)
 	case err != nil:
 		return nil, Mark(ErrUnavailable, err)
@@ -188,7 +188,7 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 	return &headroomv1.CreateHoldResponse{Advice: advice, Hold: s.committed(ctx, by, taken)}, nil
 }
 
-func (s *Service) earlierHold(ctx context.Context, terms fleet.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
+func (s *Service) earlierHold(ctx context.Context, terms model.HoldRecord) (*headroomv1.CreateHoldResponse, error) {
 	if terms.GetIdempotencyKey() == "" {
 		return nil, nil
 	}
@@ -205,7 +205,7 @@ func (s *Service) earlierHold(ctx context.Context, terms fleet.HoldRecord) (*hea
 }
 
 // committed lets the caller's next question see the change. Should that fail, the next round brings it.
-func (s *Service) committed(ctx context.Context, by Holder, h *fleet.HoldRecord) *headroomv1.Hold {
+func (s *Service) committed(ctx context.Context, by Holder, h *model.HoldRecord) *headroomv1.Hold {
 	if by.Changed != nil {
 		by.Changed(h.Hold)
 	}
@@ -221,7 +221,7 @@ func (s *Service) GetHold(ctx context.Context, id string) (_ *headroomv1.Hold, e
 	if s.store == nil {
 		return nil, errNoHolds
 	}
-	var h *fleet.HoldRecord
+	var h *model.HoldRecord
 	if err = s.checkStore(); err == nil && validID(id) {
 		h, err = s.store.Hold(ctx, id)
 	}
@@ -232,7 +232,7 @@ func (s *Service) GetHold(ctx context.Context, id string) (_ *headroomv1.Hold, e
 }
 
 // changeHold returns the hold as change leaves it or, if that finds none active, as it ended.
-func (s *Service) changeHold(ctx context.Context, by Holder, id string, change func() (*fleet.HoldRecord, error)) (*headroomv1.Hold, error) {
+func (s *Service) changeHold(ctx context.Context, by Holder, id string, change func() (*model.HoldRecord, error)) (*headroomv1.Hold, error) {
 	if err := s.checkStore(); err != nil {
 		return nil, err
 	}
@@ -268,7 +268,7 @@ func (s *Service) RenewHold(ctx context.Context, by Holder, request *headroomv1.
 	if err != nil {
 		return nil, err
 	}
-	h, err := s.changeHold(ctx, by, request.GetId(), func() (*fleet.HoldRecord, error) { return s.store.RenewHold(ctx, request.GetId(), by.only(), ttl) })
+	h, err := s.changeHold(ctx, by, request.GetId(), func() (*model.HoldRecord, error) { return s.store.RenewHold(ctx, request.GetId(), by.only(), ttl) })
 	if err == nil && h.GetState() != headroomv1.HoldState_HOLD_STATE_ACTIVE {
 		state := strings.ToLower(strings.TrimPrefix(h.GetState().String(), "HOLD_STATE_"))
 		return nil, Mark(ErrRefused, fmt.Errorf("hold %s has been %s since %s; take a new one", h.GetId(), state, h.GetEndedAt().AsTime().Format(time.RFC3339)))
@@ -278,7 +278,7 @@ func (s *Service) RenewHold(ctx context.Context, by Holder, request *headroomv1.
 
 // ReleaseHold ends a hold, unless it has ended. Pods that have taken it up keep their grants.
 func (s *Service) ReleaseHold(ctx context.Context, by Holder, id string) (*headroomv1.Hold, error) {
-	return s.changeHold(ctx, by, id, func() (*fleet.HoldRecord, error) { return s.store.ReleaseHold(ctx, id, by.only()) })
+	return s.changeHold(ctx, by, id, func() (*model.HoldRecord, error) { return s.store.ReleaseHold(ctx, id, by.only()) })
 }
 
 // ListHolds returns a page of holds.
@@ -286,8 +286,8 @@ func (s *Service) ListHolds(ctx context.Context, request *headroomv1.ListHoldsRe
 	if err := cmp.Or(checkText("owner", request.GetOwner()), checkText("node", request.GetNode())); err != nil {
 		return nil, err
 	}
-	holds, next, err := storedPage(s, request, func(h *fleet.HoldRecord) int64 { return h.Serial },
-		func(below int64, limit int) ([]*fleet.HoldRecord, error) {
+	holds, next, err := storedPage(s, request, func(h *model.HoldRecord) int64 { return h.Serial },
+		func(below int64, limit int) ([]*model.HoldRecord, error) {
 			return s.store.Holds(ctx, request, below, limit)
 		})
 	page := &headroomv1.ListHoldsResponse{NextPageToken: next}

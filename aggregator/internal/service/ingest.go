@@ -6,9 +6,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/amount"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -24,9 +24,9 @@ func (s *Service) Prepare(request *headroomv1.ReportRequest, encoded []byte, rec
 	// The store keeps microseconds, and a restart must serve the same.
 	now := received.Truncate(time.Microsecond)
 	c := &Commit{done: make(chan struct{}), entry: history.Entry{
-		Record: fleet.Record{
+		Record: model.Record{
 			Name: name, ObservedAt: now, LastSeen: now,
-			Position: fleet.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()},
+			Position: model.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()},
 		},
 		Since: now.Add(-request.GetAge().AsDuration()).Truncate(time.Microsecond), Replayed: request.GetReplayed(), Usage: request.GetUsage(),
 	}}
@@ -35,7 +35,7 @@ func (s *Service) Prepare(request *headroomv1.ReportRequest, encoded []byte, rec
 	}
 	if snapshot := request.GetSnapshot(); snapshot != nil {
 		var err error
-		if c.report, snapshot, err = fleet.Vet(snapshot, encoded); err != nil {
+		if c.report, snapshot, err = model.Vet(snapshot, encoded); err != nil {
 			return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
 		}
 		c.entry.Snapshot, c.entry.Parts = c.report.Encoded, history.Split(snapshot, c.entry.Position)
@@ -44,7 +44,7 @@ func (s *Service) Prepare(request *headroomv1.ReportRequest, encoded []byte, rec
 }
 
 func checkReport(request *headroomv1.ReportRequest) error {
-	if err := fleet.CheckName(request.GetNode()); err != nil {
+	if err := model.CheckName(request.GetNode()); err != nil {
 		return err
 	}
 	switch snapshot := request.GetSnapshot(); {
@@ -64,20 +64,20 @@ func checkUsage(usage *headroomv1.Usage) error {
 	if period := usage.GetPeriod().AsDuration(); usage != nil && (period < time.Millisecond || period > time.Hour) {
 		return fmt.Errorf("usage.period: %v is not between a millisecond and an hour", period)
 	}
-	if len(usage.GetNamespaces()) > fleet.MaxPods+1 {
-		return fmt.Errorf("usage.namespaces: more than the limit of %d pods could have", fleet.MaxPods)
+	if len(usage.GetNamespaces()) > model.MaxPods+1 {
+		return fmt.Errorf("usage.namespaces: more than the limit of %d pods could have", model.MaxPods)
 	}
 	for i, own := range usage.GetNamespaces() {
 		least, most := min(own.GetCpus(), own.GetIdleExclusiveCpus()), max(own.GetCpus(), own.GetIdleExclusiveCpus())
-		if math.IsNaN(least) || least < 0 || most > fleet.MaxCPUs || own.GetMemoryBytes() < 0 || own.GetMemoryBytes() > amount.Max || len(own.GetNamespace()) > fleet.MaxNameBytes {
-			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 to 2Pi", i, fleet.MaxNameBytes, fleet.MaxCPUs)
+		if math.IsNaN(least) || least < 0 || most > model.MaxCPUs || own.GetMemoryBytes() < 0 || own.GetMemoryBytes() > amount.Max || len(own.GetNamespace()) > model.MaxNameBytes {
+			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 to 2Pi", i, model.MaxNameBytes, model.MaxCPUs)
 		}
 	}
 	return nil
 }
 
-// apply gives the fleet what the store has made of a report.
-func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportResponse, error) {
+// apply gives the fleet what the store has made of a report. The caller must publish the change.
+func (s *Service) apply(c *Commit, receipt model.Receipt) (*headroomv1.ReportResponse, error) {
 	if receipt.EpochTooHigh {
 		return nil, Mark(ErrInvalid, errors.New("position.epoch: too high, which would leave the node no later epoch; remove the exporter's epoch file"))
 	}
@@ -96,7 +96,7 @@ func (s *Service) apply(c *Commit, receipt fleet.Receipt) (*headroomv1.ReportRes
 		}
 	case c.report != nil && receipt.Current:
 		err = s.setReport(c.report, receipt.Generation, e.LastSeen)
-	case receipt.Current && s.Fleet.Touch(e.Name, receipt.Generation, e.LastSeen):
+	case receipt.Current && s.Fleet.Batch().Heartbeat(e.Name, receipt.Generation, e.LastSeen):
 	case c.report != nil || receipt.Generation > 0 && e.Position.Before(receipt.Position):
 		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED
 	default:

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/history"
-	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
 const (
@@ -107,7 +107,7 @@ func (r *roller) roll(ctx context.Context) error {
 }
 
 func (s *Service) rollHour(ctx context.Context, hour time.Time) error {
-	r := &planning.Rollup{Start: hour, End: hour.Add(time.Hour), Labels: s.GroupLabels()}
+	r := &capacity.Rollup{Start: hour, End: hour.Add(time.Hour), Labels: s.GroupLabels()}
 	if now := time.Now().Truncate(time.Microsecond); now.Before(r.End) {
 		r.End = now
 	}

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -36,7 +36,7 @@ func (s *Service) DeleteReportedNode(ctx context.Context, name string) (*headroo
 
 // checkDeletable refuses a node that something other than an exporter keeps in the fleet.
 func (s *Service) checkDeletable(name string) error {
-	if err := fleet.CheckName(name); err != nil {
+	if err := model.CheckName(name); err != nil {
 		return Mark(ErrInvalid, err)
 	}
 	if s.store == nil {

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -63,7 +63,7 @@ func noSuchNode(name string) error {
 	return Mark(ErrNotFound, fmt.Errorf("the fleet has no node %.253q", name))
 }
 
-func describe(node *fleet.Node, staleBefore time.Time) *headroomv1.Node {
+func describe(node *model.Node, staleBefore time.Time) *headroomv1.Node {
 	facts := node.Facts
 	described := &headroomv1.Node{
 		Name: node.Name, Labels: maps.Clone(facts.Labels), Sample: facts.Sample, Stale: node.StaleAt(staleBefore), Summary: node.Summary(),

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -22,14 +22,14 @@ var errNoStore = Mark(ErrRefused, errors.New("only a server stores objects, and 
 
 // change is what becomes of one definition.
 type change struct {
-	*fleet.Definition
+	*model.Definition
 	outcome headroomv1.ApplyOutcome
 }
 
 // planChanges numbers the wanted definitions after the latest. It refuses the
 // API an object of the config folder, whose next reading would undo the change.
-func planChanges(latest, wanted []*fleet.Definition) (changes []change, _ error) {
-	byRef, counts := map[fleet.Ref]*fleet.Definition{}, map[string]int{}
+func planChanges(latest, wanted []*model.Definition) (changes []change, _ error) {
+	byRef, counts := map[model.Ref]*model.Definition{}, map[string]int{}
 	for _, d := range latest {
 		if byRef[d.Ref] = d; d.Manifest != nil {
 			counts[d.Kind]++
@@ -39,9 +39,9 @@ func planChanges(latest, wanted []*fleet.Definition) (changes []change, _ error)
 	for _, d := range wanted {
 		old := byRef[d.Ref]
 		if old == nil {
-			old = &fleet.Definition{}
+			old = &model.Definition{}
 		}
-		file, fromFolder := strings.CutPrefix(old.Source, fleet.SourceFolder)
+		file, fromFolder := strings.CutPrefix(old.Source, model.SourceFolder)
 		c := change{d.Stored(old.Revision+1, now), headroomv1.ApplyOutcome_APPLY_OUTCOME_CHANGED}
 		switch {
 		case old.Manifest == nil && d.Manifest == nil:
@@ -49,28 +49,28 @@ func planChanges(latest, wanted []*fleet.Definition) (changes []change, _ error)
 		case old.Manifest == nil:
 			c.outcome = headroomv1.ApplyOutcome_APPLY_OUTCOME_CREATED
 			counts[d.Kind]++
-		case bytes.Equal(old.Manifest, d.Manifest) && (old.Source == d.Source || d.Source == fleet.SourceAPI):
+		case bytes.Equal(old.Manifest, d.Manifest) && (old.Source == d.Source || d.Source == model.SourceAPI):
 			c = change{d.Stored(old.Revision, old.Created), headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED}
 			c.Source = old.Source
-		case fromFolder && d.Source == fleet.SourceAPI:
+		case fromFolder && d.Source == model.SourceAPI:
 			return nil, Mark(ErrRefused, fmt.Errorf("%s comes from %s in the config folder; change it there", d.Ref, file))
 		case d.Manifest == nil:
 			counts[d.Kind]--
 		}
 		changes = append(changes, c)
 	}
-	for _, kind := range fleet.Kinds {
-		if counts[kind] > fleet.MaxDefinitions {
-			return nil, Mark(ErrInvalid, fmt.Errorf("%d of kind %s would be past the limit of %d", counts[kind], kind, fleet.MaxDefinitions))
+	for _, kind := range model.Kinds {
+		if counts[kind] > model.MaxDefinitions {
+			return nil, Mark(ErrInvalid, fmt.Errorf("%d of kind %s would be past the limit of %d", counts[kind], kind, model.MaxDefinitions))
 		}
 	}
 	return changes, nil
 }
 
 // revise commits what wanted makes of the latest revisions, and then serves it.
-func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []*fleet.Definition) []*fleet.Definition) (changes []change, _ error) {
+func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []*model.Definition) []*model.Definition) (changes []change, _ error) {
 	if s.store == nil && dryRun {
-		given := s.Fleet.View().Definitions
+		given := s.Fleet.Snapshot().Definitions
 		return planChanges(given, wanted(given))
 	} else if s.store == nil {
 		return nil, errNoStore
@@ -79,7 +79,7 @@ func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []
 		return nil, err
 	}
 	var refusal error
-	err := s.store.Revise(ctx, func(latest []*fleet.Definition) (revisions []*fleet.Definition, _ error) {
+	err := s.store.Revise(ctx, func(latest []*model.Definition) (revisions []*model.Definition, _ error) {
 		changes, refusal = planChanges(latest, wanted(latest))
 		for _, c := range changes {
 			if !dryRun && c.outcome != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
@@ -96,23 +96,23 @@ func (s *Service) revise(ctx context.Context, dryRun bool, wanted func(latest []
 	case !dryRun:
 		// The revisions are stored. If catchUp fails, the next round of Run reads them.
 		_ = s.catchUp(ctx)
-		s.Fleet.View() // Matching the devices now spares the next question the wait.
+		s.Fleet.Snapshot() // Matching the devices now spares the next question the wait.
 	}
 	return changes, nil
 }
 
 // Apply creates or replaces all of the definitions, or none.
-func (s *Service) Apply(ctx context.Context, list []*fleet.Definition, dryRun bool) (*headroomv1.ApplyResponse, error) {
+func (s *Service) Apply(ctx context.Context, list []*model.Definition, dryRun bool) (*headroomv1.ApplyResponse, error) {
 	for _, d := range list {
-		d.Source = fleet.SourceAPI
+		d.Source = model.SourceAPI
 	}
 	// The preview comes first, so that a caller who gives up on it has changed nothing.
-	view := s.Fleet.View()
-	response, err := advisor.Preview(ctx, view, list, dryRun)
+	view := s.Fleet.Snapshot()
+	response, err := placement.Preview(ctx, view, list, dryRun)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := s.revise(ctx, dryRun, func([]*fleet.Definition) []*fleet.Definition { return list })
+	changes, err := s.revise(ctx, dryRun, func([]*model.Definition) []*model.Definition { return list })
 	if err != nil {
 		return nil, err
 	}
@@ -127,13 +127,13 @@ func (s *Service) Apply(ctx context.Context, list []*fleet.Definition, dryRun bo
 
 // SyncFolder stores the config folder's definitions, and deletes those of removed
 // that still come from a config folder. It returns what changed, in words.
-func (s *Service) SyncFolder(ctx context.Context, list []*fleet.Definition, removed []fleet.Ref) (changed []string, _ error) {
-	changes, err := s.revise(ctx, false, func(latest []*fleet.Definition) []*fleet.Definition {
+func (s *Service) SyncFolder(ctx context.Context, list []*model.Definition, removed []model.Ref) (changed []string, _ error) {
+	changes, err := s.revise(ctx, false, func(latest []*model.Definition) []*model.Definition {
 		wanted := slices.Clone(list)
 		for _, old := range latest {
-			fromFolder := strings.HasPrefix(old.Source, fleet.SourceFolder)
+			fromFolder := strings.HasPrefix(old.Source, model.SourceFolder)
 			if fromFolder && old.Manifest != nil && slices.Contains(removed, old.Ref) {
-				wanted = append(wanted, &fleet.Definition{Ref: old.Ref, Source: old.Source})
+				wanted = append(wanted, &model.Definition{Ref: old.Ref, Source: old.Source})
 			}
 		}
 		return wanted
@@ -150,18 +150,18 @@ func (s *Service) SyncFolder(ctx context.Context, list []*fleet.Definition, remo
 
 // kindNamed takes a kind in any letter case.
 func kindNamed(name string) (string, error) {
-	if i := slices.IndexFunc(fleet.Kinds, func(kind string) bool { return strings.EqualFold(kind, name) }); i >= 0 {
-		return fleet.Kinds[i], nil
+	if i := slices.IndexFunc(model.Kinds, func(kind string) bool { return strings.EqualFold(kind, name) }); i >= 0 {
+		return model.Kinds[i], nil
 	}
-	return "", Mark(ErrInvalid, fmt.Errorf("kind: %.60q is not one of %s", name, strings.Join(fleet.Kinds, ", ")))
+	return "", Mark(ErrInvalid, fmt.Errorf("kind: %.60q is not one of %s", name, strings.Join(model.Kinds, ", ")))
 }
 
-func refOf(kind, name string) (fleet.Ref, error) {
+func refOf(kind, name string) (model.Ref, error) {
 	kind, err := kindNamed(kind)
 	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
 		err = Mark(ErrNotFound, fmt.Errorf("there is no %s %.253q", kind, name))
 	}
-	return fleet.Ref{Kind: kind, Name: name}, err
+	return model.Ref{Kind: kind, Name: name}, err
 }
 
 // ListObjects returns the current definitions of a kind, or of all.
@@ -172,7 +172,7 @@ func (s *Service) ListObjects(kind string) (_ *headroomv1.ListObjectsResponse, e
 		}
 	}
 	response := &headroomv1.ListObjectsResponse{}
-	for _, d := range s.Fleet.View().Definitions {
+	for _, d := range s.Fleet.Snapshot().Definitions {
 		if kind == "" || d.Kind == kind {
 			response.Objects = append(response.Objects, describeObject(d))
 		}
@@ -187,7 +187,7 @@ func (s *Service) GetObject(ctx context.Context, kind, name string, revision int
 		return nil, err
 	}
 	if revision == 0 {
-		if d := s.Fleet.View().Definition(ref); d != nil {
+		if d := s.Fleet.Snapshot().Definition(ref); d != nil {
 			return describeObject(d), nil
 		}
 		return nil, Mark(ErrNotFound, fmt.Errorf("there is no %s", ref))
@@ -234,8 +234,8 @@ func (s *Service) DeleteObject(ctx context.Context, kind, name string) (*headroo
 	if err != nil {
 		return nil, err
 	}
-	changes, err := s.revise(ctx, false, func([]*fleet.Definition) []*fleet.Definition {
-		return []*fleet.Definition{{Ref: ref, Source: fleet.SourceAPI}}
+	changes, err := s.revise(ctx, false, func([]*model.Definition) []*model.Definition {
+		return []*model.Definition{{Ref: ref, Source: model.SourceAPI}}
 	})
 	if err != nil {
 		return nil, err
@@ -243,7 +243,7 @@ func (s *Service) DeleteObject(ctx context.Context, kind, name string) (*headroo
 	return describeObject(changes[0].Definition), nil
 }
 
-func describeObject(d *fleet.Definition) *headroomv1.Object {
+func describeObject(d *model.Definition) *headroomv1.Object {
 	object := &headroomv1.Object{Kind: d.Kind, Name: d.Name, Revision: d.Revision, Source: d.Source}
 	if !d.Created.IsZero() {
 		object.CreatedAt = timestamppb.New(d.Created)

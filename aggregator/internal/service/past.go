@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	"github.com/headroom/headroom/internal/when"
 )
 
@@ -79,21 +79,23 @@ func (s *Service) At(ctx context.Context, text, only string) (*Service, error) {
 func (s *Service) replay(ctx context.Context, only string, r history.Replay) (*Service, error) {
 	past := New(s.staleAfter)
 	past.frozen = r.End
-	err := s.store.LoadDefinitions(ctx, r.End, func(d *fleet.Definition, unreadable error) {
+	batch := past.Fleet.Batch()
+	defer batch.Publish()
+	err := s.store.LoadDefinitions(ctx, r.End, func(d *model.Definition, unreadable error) {
 		if unreadable == nil {
-			past.Fleet.Define(d)
+			batch.Define(d)
 		}
 	})
 	// Files have no history, and stand for all time.
-	for _, d := range s.Fleet.View().Definitions {
-		if d.Source == fleet.SourceFile && err == nil {
-			_, err = s.Keeping.ReadObject(d.Manifest, &past.Fleet)
+	for _, d := range s.Fleet.Snapshot().Definitions {
+		if d.Source == model.SourceFile && err == nil {
+			_, err = s.Keeping.ReadObject(d.Manifest, batch)
 		}
 	}
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
-	r.Fleet, r.Bounds, r.ReadObject = &past.Fleet, s.bounds(), s.Keeping.ReadObject
+	r.Fleet, r.Bounds, r.ReadObject = batch, s.bounds(), s.Keeping.ReadObject
 	var unreadable error
 	err = s.store.Intervals(ctx, r.Start, r.End, only, s.staleAfter, func(node string, intervals []*history.Interval) error {
 		unreadable = r.Node(node, intervals)

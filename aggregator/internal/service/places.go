@@ -5,8 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -14,16 +15,16 @@ import (
 // room it has: the node was deleted, cordoned, tainted or relabelled, or is not ready.
 
 // splitLost separates the places that a pod can go to from those that it cannot.
-func splitLost(now advisor.Fleet, places []fleet.Promise, spec *headroomv1.PodSpec) (usable, lost []fleet.Promise) {
+func splitLost(now placement.Fleet, places []model.Promise, spec *headroomv1.PodSpec) (usable, lost []model.Promise) {
 	if len(places) == 0 {
 		return nil, nil
 	}
-	rules, err := advisor.NewNodeRules(spec)
+	rules, err := placement.NewNodeRules(now, spec)
 	if err != nil {
 		return places, nil // The scheduler applies the rules that Headroom cannot read.
 	}
 	for _, place := range places {
-		if rules.WhyIneligible(now, place.Member().Node) == "" {
+		if rules.WhyIneligible(place.Member().Node) == "" {
 			usable = append(usable, place)
 		} else {
 			lost = append(lost, place)
@@ -34,56 +35,56 @@ func splitLost(now advisor.Fleet, places []fleet.Promise, spec *headroomv1.PodSp
 
 // withoutPlace returns the view in which the room of places[0] is free. With no places, it returns the view
 // unchanged.
-func withoutPlace(view fleet.View, places []fleet.Promise) fleet.View {
+func withoutPlace(view cache.Snapshot, places []model.Promise) cache.Snapshot {
 	if len(places) == 0 {
 		return view
 	}
-	return view.Unheld([]string{places[0].Member().Node}, func(p fleet.Promise) bool { return p == places[0] })
+	return view.WithoutPlaces([]string{places[0].Member().Node}, func(p model.Promise) bool { return p == places[0] })
 }
 
 // lostPlaces returns the places of a hold that still wait for their pods and are lost, by index.
-func lostPlaces(now advisor.Fleet, h *fleet.Hold) map[int]fleet.LostPlace {
-	lost := map[int]fleet.LostPlace{}
-	rulesBySpec := map[*headroomv1.PodSpec]advisor.NodeRules{}
+func lostPlaces(now placement.Fleet, h *model.Hold) map[int]model.LostPlace {
+	lost := map[int]model.LostPlace{}
+	rulesBySpec := map[*headroomv1.PodSpec]placement.NodeRules{}
 	for i, m := range h.Members {
-		if h.Done[i] != "" || now.Taker(fleet.Promise{Plan: h.Plan, Index: i}) != nil {
+		if h.Done[i] != "" || now.Taker(model.Promise{Plan: h.Plan, Index: i}) != nil {
 			continue
 		}
 		rules, known := rulesBySpec[m.Rules]
 		if !known {
 			var err error
-			rules, err = advisor.NewNodeRules(m.Rules)
+			rules, err = placement.NewNodeRules(now, m.Rules)
 			if err != nil {
 				continue // A later release took the hold, with a rule that this one cannot read.
 			}
 			rulesBySpec[m.Rules] = rules
 		}
-		if reason := rules.WhyIneligible(now, m.Node); reason != "" {
-			lost[i] = fleet.LostPlace{Pod: m.Name, Node: m.Node, Reason: reason}
+		if reason := rules.WhyIneligible(m.Node); reason != "" {
+			lost[i] = model.LostPlace{Pod: m.Name, Node: m.Node, Reason: reason}
 		}
 	}
 	return lost
 }
 
 // noteLostPlaces queues what has changed about a hold's places since it was stored.
-func (s *Service) noteLostPlaces(now advisor.Fleet, h *fleet.Hold) {
+func (s *Service) noteLostPlaces(now placement.Fleet, h *model.Hold) {
 	lost := lostPlaces(now, h)
 	for i, place := range lost {
 		if h.Lost[i] != place {
-			s.unsavedHolds.setLostPlace(fleet.MemberKey{Serial: h.Serial, Index: i}, &place)
+			s.unsavedHolds.setLostPlace(model.MemberKey{Serial: h.Serial, Index: i}, &place)
 		}
 	}
 	for i := range h.Lost {
 		// A place whose pod has started elsewhere keeps its reason.
 		_, stillLost := lost[i]
 		if !stillLost && h.Done[i] == "" {
-			s.unsavedHolds.setLostPlace(fleet.MemberKey{Serial: h.Serial, Index: i}, nil)
+			s.unsavedHolds.setLostPlace(model.MemberKey{Serial: h.Serial, Index: i}, nil)
 		}
 	}
 }
 
 // lostPlaceProblems returns one problem for each hold and reason.
-func lostPlaceProblems(now advisor.Fleet) (problems []*headroomv1.Problem) {
+func lostPlaceProblems(now placement.Fleet) (problems []*headroomv1.Problem) {
 	if now.Partial != nil {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -19,19 +19,19 @@ const BudgetsFeed = "PodDisruptionBudgets"
 // budgets is by namespace and name. The zero value is ready.
 type budgets struct {
 	mu     sync.Mutex
-	byName map[string]map[string]*planning.Budget
+	byName map[string]map[string]*capacity.Budget
 }
 
 // SetBudget sets or, with nil, removes a disruption budget.
-func (s *Service) SetBudget(namespace, name string, budget *planning.Budget) {
+func (s *Service) SetBudget(namespace, name string, budget *capacity.Budget) {
 	b := &s.budgets
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byName == nil {
-		b.byName = map[string]map[string]*planning.Budget{}
+		b.byName = map[string]map[string]*capacity.Budget{}
 	}
 	if b.byName[namespace] == nil {
-		b.byName[namespace] = map[string]*planning.Budget{}
+		b.byName[namespace] = map[string]*capacity.Budget{}
 	}
 	if b.byName[namespace][name] = budget; budget == nil {
 		delete(b.byName[namespace], name)
@@ -42,8 +42,8 @@ func (s *Service) SetBudget(namespace, name string, budget *planning.Budget) {
 }
 
 // budgetsNow returns the budgets of each pod as they stand, and whether there are any.
-func (s *Service) budgetsNow() (func(pod string) []*planning.Budget, bool) {
-	all := map[string][]*planning.Budget{}
+func (s *Service) budgetsNow() (func(pod string) []*capacity.Budget, bool) {
+	all := map[string][]*capacity.Budget{}
 	s.budgets.mu.Lock()
 	defer s.budgets.mu.Unlock()
 	for namespace, own := range s.budgets.byName {
@@ -51,7 +51,7 @@ func (s *Service) budgetsNow() (func(pod string) []*planning.Budget, bool) {
 			all[namespace] = append(all[namespace], budget)
 		}
 	}
-	return func(name string) (covering []*planning.Budget) {
+	return func(name string) (covering []*capacity.Budget) {
 		namespace, _, _ := strings.Cut(name, "/")
 		for _, budget := range all[namespace] {
 			if pod := s.Pod(name); pod == nil || budget.Selector.Matches(labels.Set(pod.Labels)) {
@@ -64,7 +64,7 @@ func (s *Service) budgetsNow() (func(pod string) []*planning.Budget, bool) {
 
 func plan[T any](ctx context.Context, work func(context.Context) (T, error)) (T, error) {
 	answer, err := bounded(ctx, work)
-	if errors.Is(err, planning.ErrBadInput) {
+	if errors.Is(err, capacity.ErrBadInput) {
 		err = Mark(ErrInvalid, err)
 	}
 	return answer, err
@@ -76,7 +76,7 @@ func (s *Service) WhatIf(ctx context.Context, scenario *headroomv1.Scenario) (*h
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
-	return plan(ctx, func(ctx context.Context) (*headroomv1.Outcome, error) { return planning.WhatIf(ctx, now, scenario) })
+	return plan(ctx, func(ctx context.Context) (*headroomv1.Outcome, error) { return capacity.WhatIf(ctx, now, scenario) })
 }
 
 // MakeRoom takes a request that has passed manifest.Check.
@@ -95,7 +95,7 @@ func (s *Service) MakeRoom(ctx context.Context, ask *headroomv1.MakeRoomRequest)
 	}
 	budgetsOf, some := s.budgetsNow()
 	moves, err := plan(ctx, func(ctx context.Context) (*headroomv1.MovePlan, error) {
-		return planning.MakeRoom(ctx, now, ask, budgetsOf)
+		return capacity.MakeRoom(ctx, now, ask, budgetsOf)
 	})
 	if len(moves.GetMoves()) > 0 && !some && !now.Watching {
 		moves.Warnings = append(moves.Warnings, "no disruption budgets were given; if the cluster has any, add 'kubectl get pdb -A -o json'")

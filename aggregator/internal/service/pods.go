@@ -6,13 +6,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Pod is a Pod of the Kubernetes API, bound or not. It is immutable.
 type Pod struct {
-	*fleet.Pod
+	*model.Pod
 	Namespace, BareName string
 	// ObjectUID differs from UID for the mirror of a static pod.
 	ObjectUID string
@@ -24,7 +25,7 @@ type Pod struct {
 	Scheduling
 }
 
-func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == fleet.Staying }
+func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == model.Staying }
 
 func (p *Pod) isMirror() bool { return p.ObjectUID != p.UID }
 
@@ -32,7 +33,7 @@ func (p *Pod) state() headroomv1.PodState {
 	switch {
 	case p.Node == "":
 		return headroomv1.PodState_POD_STATE_UNSCHEDULED
-	case p.Fate == fleet.Rejected:
+	case p.Fate == model.Rejected:
 		return headroomv1.PodState_POD_STATE_REJECTED
 	case p.Pending:
 		return headroomv1.PodState_POD_STATE_BOUND
@@ -79,21 +80,21 @@ func (s *Service) Unscheduled(most int) (_ []*Pod, few bool) {
 }
 
 // SetPod adds or replaces a pod. One caller at a time may change pods.
-func (s *Service) SetPod(p *Pod) {
+func (s *Service) SetPod(w cache.Writer, p *Pod) {
 	old := s.Pod(p.Name)
 	if old != nil && (old.ObjectUID != p.ObjectUID || old.Node != "" && old.Node != p.Node) {
-		s.RemovePod(old)
+		s.RemovePod(w, old)
 		old = nil
 	}
 	// What a claim will take is unknown until it is allocated.
 	if p.awaitsNode() && len(p.Spec.GetClaims()) == 0 {
-		s.Fleet.SetWaiting(p.Name, p.Pod)
+		w.SetWaiting(p.Name, p.Pod)
 	} else {
-		s.Fleet.SetWaiting(p.Name, nil)
+		w.SetWaiting(p.Name, nil)
 	}
 	if p.Node != "" {
 		s.score(old, p)
-		s.placePod(p, *p.Pod)
+		s.placePod(w, p, *p.Pod)
 	}
 	s.pods.mu.Lock()
 	s.pods.byName[p.Name] = p
@@ -107,23 +108,23 @@ func (s *Service) SetPod(p *Pod) {
 }
 
 // RemovePod takes a pod as it last was.
-func (s *Service) RemovePod(p *Pod) {
+func (s *Service) RemovePod(w cache.Writer, p *Pod) {
 	ended := *p.Pod
 	if !ended.Over() {
-		ended.Fate = fleet.Ended
+		ended.Fate = model.Ended
 	}
 	switch {
 	case p.Node == "":
 		s.forfeit(p)
 		s.noteUnscheduled(p)
 	case p.isMirror():
-		s.Fleet.ForgetPod(p.Node, p.Pod) // The static pod may run on.
+		w.ForgetPod(p.Node, p.Pod) // The static pod may run on.
 		s.records.change(p.Node, nil)
 	default:
-		s.placePod(p, ended)
+		s.placePod(w, p, ended)
 	}
 	s.scores.forget(p)
-	s.Fleet.SetWaiting(p.Name, nil)
+	w.SetWaiting(p.Name, nil)
 	s.pods.mu.Lock()
 	s.pods.forgetUnbound(p)
 	delete(s.pods.byName, p.Name)
@@ -132,12 +133,12 @@ func (s *Service) RemovePod(p *Pod) {
 	s.changes.announce()
 }
 
-func (s *Service) placePod(p *Pod, resident fleet.Pod) {
+func (s *Service) placePod(w cache.Writer, p *Pod, resident model.Pod) {
 	if resident.Over() {
 		// The fleet may drop it at once, and with it what it had taken up.
 		s.finishTakenBy(p)
 	}
-	s.Fleet.SetPod(p.Node, resident, time.Now())
+	w.SetPod(p.Node, resident, time.Now())
 	s.records.change(p.Node, nil)
 	s.chores.touch(p.Node)
 	if p.Ticket != nil {

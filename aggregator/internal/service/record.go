@@ -7,8 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
 // records is what history needs of the cluster beside the fleet. The zero value is ready.
@@ -32,9 +33,9 @@ func (r *records) change(node string, edit func()) {
 }
 
 // SetNode sets the Node of a watched cluster.
-func (s *Service) SetNode(name string, object *fleet.Object) error {
+func (s *Service) SetNode(w cache.Writer, name string, object *model.Object) error {
 	defer s.records.change(name, nil)
-	return s.Fleet.SetObject(name, object)
+	return w.SetObject(name, object)
 }
 
 // Record keeps in history an object of a node, or of none. No body ends it. owner is nil unless it is an allocation.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
 // Reloads counts the times that the database was found restarted, restored or replaced. A caller that remembers
@@ -23,14 +23,14 @@ func (s *Service) reload(ctx context.Context, f *follower) error {
 	}
 	s.Fleet.RewindGenerations()
 	stored := map[string]bool{}
-	changes, err := s.store.Changes(ctx, fleet.Cursor{}, fleet.NodeTaker{
-		Wants: func(node fleet.Record) bool {
+	changes, err := s.store.Changes(ctx, model.Cursor{}, model.NodeTaker{
+		Wants: func(node model.Record) bool {
 			stored[node.Name] = true
 			known := s.Fleet.Sources(node.Name)
 			isCapture := known.Report != nil && known.Generation == 0
 			return !isCapture
 		},
-		Take: func(node fleet.Record) { s.takeNode(node, f.log) },
+		Take: func(node model.Record) { s.takeNode(node, f.log) },
 	})
 	if err != nil {
 		return err
@@ -58,8 +58,8 @@ func (s *Service) dropUnstoredNodes(stored map[string]bool) {
 
 // forgetChangesToLostHolds drops the queued changes to holds that the
 // database no longer has, since another hold may have taken their serials.
-func (s *Service) forgetChangesToLostHolds(stored fleet.Changes) {
-	view := s.Fleet.View()
+func (s *Service) forgetChangesToLostHolds(stored model.Changes) {
+	view := s.Fleet.Snapshot()
 	survived := map[int64]bool{}
 	for _, g := range stored.Grants {
 		survived[g.Serial] = s.Fleet.Sources(g.Node).Grant(g.MemberKey) != nil
@@ -70,8 +70,8 @@ func (s *Service) forgetChangesToLostHolds(stored fleet.Changes) {
 	}
 	u := &s.unsavedHolds
 	u.mu.Lock()
-	maps.DeleteFunc(u.grants, func(key fleet.MemberKey, _ *fleet.Grant) bool { return !survived[key.Serial] })
-	maps.DeleteFunc(u.lostPlaces, func(key fleet.MemberKey, _ *fleet.LostPlace) bool { return !survived[key.Serial] })
+	maps.DeleteFunc(u.grants, func(key model.MemberKey, _ *model.Grant) bool { return !survived[key.Serial] })
+	maps.DeleteFunc(u.lostPlaces, func(key model.MemberKey, _ *model.LostPlace) bool { return !survived[key.Serial] })
 	u.mu.Unlock()
 	s.chores.add(func() {
 		maps.DeleteFunc(s.chores.finished, func(serial int64, _ map[int]string) bool { return !survived[serial] })

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/network"
-	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/internal/when"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -27,9 +27,9 @@ const (
 // GetReport covers a period or, without any history and when none is asked for, the fleet as it stands.
 func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRequest) (*headroomv1.Report, error) {
 	now := s.Now()
-	report := &headroomv1.Report{Sample: isSample(now.View)}
+	report := &headroomv1.Report{Sample: isSample(now.Snapshot)}
 	// Namespaces have a section of their own in any case.
-	if report.GroupBy = strings.TrimPrefix(request.GetGroupBy(), planning.ScopeLabel); slices.Contains([]string{"", planning.ScopeNamespace}, request.GetGroupBy()) {
+	if report.GroupBy = strings.TrimPrefix(request.GetGroupBy(), capacity.ScopeLabel); slices.Contains([]string{"", capacity.ScopeNamespace}, request.GetGroupBy()) {
 		report.GroupBy = ""
 		labels := s.GroupLabels()
 		if at := slices.IndexFunc(labels, func(key string) bool { return hasLabel(now, key) }); at >= 0 {
@@ -64,8 +64,8 @@ func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRe
 		if err != nil {
 			return nil, err
 		}
-		report.Shapes = planning.Shapes(now.View)
-		planning.AddFindings(report)
+		report.Shapes = capacity.Shapes(now.Snapshot)
+		capacity.AddFindings(report)
 		return report, nil
 	})
 }
@@ -78,11 +78,11 @@ func periodFrom(since string, length time.Duration) (period, error) {
 	return periodOf("compare", since, "", start.Truncate(time.Hour).Add(length), length)
 }
 
-func hasLabel(f advisor.Fleet, key string) bool {
+func hasLabel(f placement.Fleet, key string) bool {
 	return slices.ContainsFunc(f.Atlas.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
 }
 
-func reportMoment(ctx context.Context, report *headroomv1.Report, f advisor.Fleet) error {
+func reportMoment(ctx context.Context, report *headroomv1.Report, f placement.Fleet) error {
 	if f.Len() == 0 {
 		report.Warnings = append(report.Warnings, "the fleet has no nodes")
 	}
@@ -96,50 +96,50 @@ func reportMoment(ctx context.Context, report *headroomv1.Report, f advisor.Flee
 		report.Warnings = append(report.Warnings, fmt.Sprintf("nodes that are taken to be empty because no pod is known there: %d", unseen))
 	}
 	rows, err := momentGroups(ctx, report, f)
-	report.Resources = planning.Section{Whole: planning.Within(rows, planning.ScopeFleet)}.Rows(time.Time{})
-	report.Namespaces = planning.Section{Whole: planning.Within(rows, planning.ScopeNamespace)}.Rows(time.Time{})
+	report.Resources = capacity.Section{Whole: capacity.Within(rows, capacity.ScopeFleet)}.Rows(time.Time{})
+	report.Namespaces = capacity.Section{Whole: capacity.Within(rows, capacity.ScopeNamespace)}.Rows(time.Time{})
 	return err
 }
 
 // momentGroups gives a report its groups, and returns the rows of every scope.
-func momentGroups(ctx context.Context, report *headroomv1.Report, f advisor.Fleet) ([]planning.Row, error) {
-	rows, err := planning.Moment(ctx, f, []string{report.GetGroupBy()})
-	groups := planning.Within(rows, planning.ScopeLabel+report.GetGroupBy())
+func momentGroups(ctx context.Context, report *headroomv1.Report, f placement.Fleet) ([]capacity.Row, error) {
+	rows, err := capacity.Moment(ctx, f, []string{report.GetGroupBy()})
+	groups := capacity.Within(rows, capacity.ScopeLabel+report.GetGroupBy())
 	if len(groups) == 0 {
-		groups = planning.Within(rows, planning.ScopeLevel+strings.TrimPrefix(report.GetGroupBy(), planning.ScopeLevel))
+		groups = capacity.Within(rows, capacity.ScopeLevel+strings.TrimPrefix(report.GetGroupBy(), capacity.ScopeLevel))
 	}
 	if err == nil && len(groups) == 0 && report.GetGroupBy() != "" {
 		err = Mark(ErrInvalid, fmt.Errorf("groupBy: no node has the label %.253q, and no level that name", report.GetGroupBy()))
 	}
-	report.Groups = planning.Section{Whole: groups}.Rows(time.Time{})
+	report.Groups = capacity.Section{Whole: groups}.Rows(time.Time{})
 	return rows, err
 }
 
 // reportOver leaves the report as it is if the period has no rollups.
-func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, compared period, now advisor.Fleet) error {
+func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, compared period, now placement.Fleet) error {
 	end := slices.MinFunc([]time.Time{p.until, time.Now()}, time.Time.Compare)
 	pending, err := s.store.PendingHours(ctx, p.since, end.Truncate(time.Hour))
 	if err != nil {
 		return Mark(ErrUnavailable, err)
 	}
-	whole, err := s.section(ctx, planning.ScopeFleet, p, compared)
+	whole, err := s.section(ctx, capacity.ScopeFleet, p, compared)
 	if err != nil || whole.Whole == nil {
 		return err
 	}
 	report.Since, report.Until, report.Resources = timestamppb.New(p.since), timestamppb.New(end), whole.Rows(end)
 	report.Step = durationpb.New(whole.ChartStep)
 	report.CompareSince, report.CompareUntil = timestamppb.New(compared.since), timestamppb.New(compared.until)
-	if hours := planning.Hours(whole.Whole); hours < 0.99*end.Sub(p.since).Hours()-1 {
+	if hours := capacity.Hours(whole.Whole); hours < 0.99*end.Sub(p.since).Hours()-1 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures are of those", hours, end.Sub(p.since).Hours()))
 	}
 	if pending > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("hours that are still being summed up or corrected: %d", pending))
 	}
-	namespaces, err := s.section(ctx, planning.ScopeNamespace, p, compared)
+	namespaces, err := s.section(ctx, capacity.ScopeNamespace, p, compared)
 	if report.Namespaces = namespaces.Rows(end); err != nil || report.GetGroupBy() == "" {
 		return err
 	}
-	if scope := s.scopeOf(report.GetGroupBy(), now.View); scope != "" {
+	if scope := s.scopeOf(report.GetGroupBy(), now.Snapshot); scope != "" {
 		groups, err := s.section(ctx, scope, p, compared)
 		if report.Groups = groups.Rows(end); err != nil || groups.Whole != nil {
 			return err
@@ -151,25 +151,25 @@ func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, 
 	return err
 }
 
-func (s *Service) section(ctx context.Context, scope string, p, compared period) (section planning.Section, err error) {
-	read := func(p period, step time.Duration, figures []planning.Figure) (rows []planning.Row) {
+func (s *Service) section(ctx context.Context, scope string, p, compared period) (section capacity.Section, err error) {
+	read := func(p period, step time.Duration, figures []capacity.Figure) (rows []capacity.Row) {
 		if err == nil {
-			rows, err = s.seriesRows(ctx, planning.Query{
+			rows, err = s.seriesRows(ctx, capacity.Query{
 				Scope: scope, Since: p.since, Until: p.until, Step: step, Figures: figures, Limit: maxReportRows,
-				Percentile: step == p.length() && scope != planning.ScopeNamespace,
+				Percentile: step == p.length() && scope != capacity.ScopeNamespace,
 			})
 		}
 		return rows
 	}
-	section = planning.Section{Timed: true, Whole: read(p, p.length(), planning.AllFigures()), Compared: read(compared, compared.length(), planning.AllFigures())}
-	if scope == planning.ScopeNamespace || section.Whole == nil {
+	section = capacity.Section{Timed: true, Whole: read(p, p.length(), capacity.AllFigures()), Compared: read(compared, compared.length(), capacity.AllFigures())}
+	if scope == capacity.ScopeNamespace || section.Whole == nil {
 		return section, err
 	}
-	days := read(period{p.until.Add(-planning.ForecastSpan).Truncate(when.Day), p.until}, when.Day, planning.PointFigures)
-	section.Daily = slices.DeleteFunc(slices.Clone(days), func(r planning.Row) bool { return r.Start.Before(p.since) })
-	if scope == planning.ScopeFleet {
+	days := read(period{p.until.Add(-capacity.ForecastSpan).Truncate(when.Day), p.until}, when.Day, capacity.PointFigures)
+	section.Daily = slices.DeleteFunc(slices.Clone(days), func(r capacity.Row) bool { return r.Start.Before(p.since) })
+	if scope == capacity.ScopeFleet {
 		section.Ahead, section.ChartStep = days, p.stepFor(chartPoints)
-		section.Chart = read(p, section.ChartStep, planning.PointFigures)
+		section.Chart = read(p, section.ChartStep, capacity.PointFigures)
 	}
 	return section, err
 }

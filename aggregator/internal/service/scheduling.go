@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -25,7 +25,7 @@ const (
 
 // Placed reports whether a pod's node is known, or the pod has been replaced.
 func (s *Service) Placed(p *Pod) bool {
-	if s.Fleet.View().Hold(bindPrefix+p.ObjectUID) != nil {
+	if s.Fleet.Snapshot().Hold(bindPrefix+p.ObjectUID) != nil {
 		return true
 	}
 	known := s.Pod(p.Name)
@@ -39,7 +39,7 @@ func (s *Service) Placed(p *Pod) bool {
 // HoldToBind judges a pod on its node again. It returns the finding if that does
 // not pass, and otherwise holds the pod's room there. It fails if Postgres does
 // not confirm the hold in time, since another aggregator could then book the same room.
-func (s *Service) HoldToBind(ctx context.Context, p *Pod, node string, passes func(*advisor.Finding) bool) (refusal *advisor.Finding, _ error) {
+func (s *Service) HoldToBind(ctx context.Context, p *Pod, node string, passes func(*placement.Finding) bool) (refusal *placement.Finding, _ error) {
 	turn := &s.binding[maphash.String(s.seed, node)%uint64(len(s.binding))]
 	turn.Lock()
 	defer turn.Unlock()
@@ -51,9 +51,9 @@ func (s *Service) HoldToBind(ctx context.Context, p *Pod, node string, passes fu
 
 	held := *p.Pod
 	held.Held = true
-	member := fleet.Member{Node: node, Namespace: p.Namespace, Name: p.BareName, Pod: &held}
-	plan := fleet.NewPlan(bindPrefix+p.ObjectUID, false, []fleet.Member{member})
-	terms := fleet.HoldRecord{Hold: &headroomv1.Hold{Owner: bindOwner, Ttl: durationpb.New(bindTTL)}}
+	member := model.Member{Node: node, Namespace: p.Namespace, Name: p.BareName, Pod: &held}
+	plan := model.NewPlan(bindPrefix+p.ObjectUID, false, []model.Member{member})
+	terms := model.HoldRecord{Hold: &headroomv1.Hold{Owner: bindOwner, Ttl: durationpb.New(bindTTL)}}
 	for {
 		// An earlier try may have left a hold, even one that it was told had failed.
 		s.GiveUpBinding(ctx, p)
@@ -71,7 +71,7 @@ func (s *Service) HoldToBind(ctx context.Context, p *Pod, node string, passes fu
 			_ = s.catchUp(ctx) // The hold is stored. If catchUp fails, the next round of Run reads it.
 			return nil, nil
 		}
-		if !errors.Is(err, fleet.ErrRaced) {
+		if !errors.Is(err, model.ErrRaced) {
 			return nil, Mark(ErrUnavailable, err)
 		}
 		s.races.Add(1)
@@ -84,7 +84,7 @@ func (s *Service) HoldToBind(ctx context.Context, p *Pod, node string, passes fu
 // GiveUpBinding ends the hold that HoldToBind took, if there is one. Should that fail, the hold expires.
 func (s *Service) GiveUpBinding(ctx context.Context, p *Pod) {
 	id := bindPrefix + p.ObjectUID
-	if s.Fleet.View().Hold(id) == nil {
+	if s.Fleet.Snapshot().Hold(id) == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, bindTimeout)

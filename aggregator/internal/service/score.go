@@ -9,8 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -46,7 +47,7 @@ type scores struct {
 
 // prediction is a node as it stood when a pod was bound to it.
 type prediction struct {
-	node        *fleet.Node
+	node        *model.Node
 	staleBefore time.Time
 }
 
@@ -91,7 +92,7 @@ func (s *Service) score(old, p *Pod) {
 		}
 	case headroomv1.PodState_POD_STATE_ADMITTED:
 		// What a kubelet says of a pod that is being deleted tells nothing of its admission.
-		if made := s.scores.forget(p); following && was < p.state() && p.Fate != fleet.Terminating && (old == nil || old.Fate != fleet.Terminating) {
+		if made := s.scores.forget(p); following && was < p.state() && p.Fate != model.Terminating && (old == nil || old.Fate != model.Terminating) {
 			s.chores.think(func(ctx context.Context) { s.judge(ctx, old, p, made) })
 		}
 	case headroomv1.PodState_POD_STATE_REJECTED:
@@ -116,7 +117,7 @@ func boundedReason(known map[string]int64, reason string) string {
 
 // judge compares a prediction, which may be nil, with what became of a pod. asked has its spec.
 func (s *Service) judge(ctx context.Context, asked, p *Pod, made *prediction) {
-	outcome := Outcome{Admitted: p.Fate != fleet.Rejected}
+	outcome := Outcome{Admitted: p.Fate != model.Rejected}
 	if made == nil && outcome.Admitted {
 		s.scores.count(func() { s.scores.outcomes[outcome]++ })
 		return
@@ -127,12 +128,12 @@ func (s *Service) judge(ctx context.Context, asked, p *Pod, made *prediction) {
 		made = &prediction{now.Get(p.Node), now.StaleBefore}
 	}
 	incident.Request = kubeletsRequest(asked)
-	var before *fleet.Node
+	var before *model.Node
 	if made.node != nil {
 		before, incident.Advice = adviseBefore(ctx, made, asked, incident.GetRequest())
 	}
 	if predicted {
-		outcome.Verdict, outcome.Basis = kubeletsVerdict(incident.GetAdvice()), advisor.BasisOf(made.node)
+		outcome.Verdict, outcome.Basis = kubeletsVerdict(incident.GetAdvice()), placement.BasisOf(made.node)
 		incident.Predicted, incident.Basis = outcome.Verdict, outcome.Basis
 		s.scores.count(func() { s.scores.outcomes[outcome]++ })
 	}
@@ -170,13 +171,13 @@ func kubeletsRequest(p *Pod) *headroomv1.PlacementRequest {
 }
 
 // adviseBefore returns no advice for a pod that Headroom would refuse as bad input.
-func adviseBefore(ctx context.Context, made *prediction, p *Pod, request *headroomv1.PlacementRequest) (*fleet.Node, *headroomv1.Advice) {
-	alone := advisor.Fleet{View: made.node.Before(p.Pod), StaleBefore: made.staleBefore}
-	checked, err := advisor.NewRequest(request, alone.View)
+func adviseBefore(ctx context.Context, made *prediction, p *Pod, request *headroomv1.PlacementRequest) (*model.Node, *headroomv1.Advice) {
+	alone := placement.Fleet{Snapshot: cache.SnapshotOfNode(made.node.Name, made.node.SourcesBefore(p.Pod)), StaleBefore: made.staleBefore}
+	checked, err := placement.NewRequest(alone, request)
 	if err != nil {
 		return alone.Get(p.Node), nil
 	}
-	advice, _ := advisor.Advise(ctx, alone, checked) // It fails only as the server stops.
+	advice, _ := placement.Advise(ctx, checked) // It fails only as the server stops.
 	return alone.Get(p.Node), advice
 }
 

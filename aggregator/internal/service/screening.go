@@ -8,16 +8,17 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // Screening judges one pod against the fleet at one moment, for a call of the scheduler.
 type Screening struct {
-	advisor.Fleet
-	*advisor.Screen
+	placement.Fleet
+	*placement.Screen
 	// places is the pod's places in its hold, if it has any.
-	places  []fleet.Promise
+	places  []model.Promise
 	unbound unboundByNode
 }
 
@@ -36,7 +37,7 @@ func (s *Service) newScreening(p *Pod, unbound []unboundPod) (*Screening, error)
 	if now.Lost != "" {
 		return nil, Mark(ErrUnavailable, errors.New(now.Lost))
 	}
-	screen, err := advisor.NewScreen(p.Spec)
+	screen, err := placement.NewScreen(p.Spec)
 	if err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
@@ -51,18 +52,18 @@ func (s *Service) newScreening(p *Pod, unbound []unboundPod) (*Screening, error)
 			certain.add(other)
 		}
 	}
-	now.View = unheld(now.View, bindPrefix+p.ObjectUID)
-	open := withoutTaken(now.View, openMembers(now.View, p.Pod), certain)
+	now.Snapshot = unheld(now.Snapshot, bindPrefix+p.ObjectUID)
+	open := withoutTaken(now.Snapshot, openMembers(now.Snapshot, p.Pod), certain)
 	places, lost := splitLost(now, open, p.Spec)
 	if len(places) == 0 {
-		now.View = withoutPlace(now.View, lost)
+		now.Snapshot = withoutPlace(now.Snapshot, lost)
 	}
 	return &Screening{Fleet: now, Screen: screen, places: places, unbound: possible}, nil
 }
 
 // withoutTaken leaves out the places that unbound pods are about to take up.
-func withoutTaken(view fleet.View, places []fleet.Promise, unbound unboundByNode) []fleet.Promise {
-	return slices.DeleteFunc(places, func(place fleet.Promise) bool {
+func withoutTaken(view cache.Snapshot, places []model.Promise, unbound unboundByNode) []model.Promise {
+	return slices.DeleteFunc(places, func(place model.Promise) bool {
 		node := view.Get(place.Member().Node)
 		if node == nil || len(unbound[node.Name]) == 0 {
 			return false
@@ -82,7 +83,7 @@ func (c *Screening) CompetesForRoom(name string) bool {
 }
 
 // Judge returns a finding for each node.
-func (c *Screening) Judge(ctx context.Context, names []string) ([]*advisor.Finding, error) {
+func (c *Screening) Judge(ctx context.Context, names []string) ([]*placement.Finding, error) {
 	if c.HasPlace() {
 		return c.judgePlaces(names), ctx.Err()
 	}
@@ -96,14 +97,14 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*advisor.Findi
 		kind unique.Handle[string]
 		pods string
 	}
-	shared := map[alike]*advisor.Finding{}
+	shared := map[alike]*placement.Finding{}
 	for i, name := range names {
 		unboundPodsMatter := len(c.unbound[name]) > 0 && findings[i].Verdict != noFit && !findings[i].Stale && c.CompetesForRoom(name)
 		if !unboundPodsMatter {
 			continue
 		}
 		row := c.Row(name)
-		if row.Reserved || c.ClaimsCompeteWithHolds(c.View) {
+		if row.Reserved || c.ClaimsCompeteWithHolds(c.Snapshot) {
 			findings[i] = c.JudgeWithout(name, nil)
 			continue
 		}
@@ -116,7 +117,7 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*advisor.Findi
 	return findings, ctx.Err()
 }
 
-func joinNames(pods []*fleet.Pod) string {
+func joinNames(pods []*model.Pod) string {
 	var names strings.Builder
 	for _, pod := range pods {
 		names.WriteString(pod.Name + " ")
@@ -124,13 +125,13 @@ func joinNames(pods []*fleet.Pod) string {
 	return names.String()
 }
 
-func (c *Screening) judgePlaces(names []string) []*advisor.Finding {
+func (c *Screening) judgePlaces(names []string) []*placement.Finding {
 	own := map[string]bool{}
 	for _, p := range c.places {
 		own[p.Member().Node] = true
 	}
 	elsewhere := c.elsewhere()
-	findings := make([]*advisor.Finding, len(names))
+	findings := make([]*placement.Finding, len(names))
 	for i, name := range names {
 		if own[name] {
 			findings[i] = c.JudgeWithout(name, nil)
@@ -141,20 +142,20 @@ func (c *Screening) judgePlaces(names []string) []*advisor.Finding {
 	return findings
 }
 
-func (c *Screening) elsewhere() *advisor.Finding {
+func (c *Screening) elsewhere() *placement.Finding {
 	where := "other nodes"
 	if len(c.places) == 1 {
 		where = c.places[0].Member().Node
 	}
-	return &advisor.Finding{Verdict: noFit, Permanent: true, Reason: fmt.Sprintf("hold %s keeps its place on %s", c.places[0].ID, where)}
+	return &placement.Finding{Verdict: noFit, Permanent: true, Reason: fmt.Sprintf("hold %s keeps its place on %s", c.places[0].ID, where)}
 }
 
 // JudgeWithout judges one node as it would be once the pods of some UIDs had ended.
-func (c *Screening) JudgeWithout(name string, victims []string) *advisor.Finding {
+func (c *Screening) JudgeWithout(name string, victims []string) *placement.Finding {
 	f := c.Fleet
-	at := slices.IndexFunc(c.places, func(p fleet.Promise) bool { return p.Member().Node == name })
+	at := slices.IndexFunc(c.places, func(p model.Promise) bool { return p.Member().Node == name })
 	if at >= 0 {
-		f.View = withoutPlace(f.View, c.places[at:])
+		f.Snapshot = withoutPlace(f.Snapshot, c.places[at:])
 	} else if c.HasPlace() {
 		return c.elsewhere()
 	}
@@ -163,7 +164,7 @@ func (c *Screening) JudgeWithout(name string, victims []string) *advisor.Finding
 		return c.Node(f, nil)
 	}
 	if len(victims) > 0 {
-		gone := slices.DeleteFunc(slices.Clone(node.Residents), func(p *fleet.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) })
+		gone := slices.DeleteFunc(slices.Clone(node.Residents), func(p *model.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) })
 		node = node.Vacating()(gone)
 	}
 	expecting := c.unbound.addTo(node)
@@ -171,12 +172,12 @@ func (c *Screening) JudgeWithout(name string, victims []string) *advisor.Finding
 	lacksRoom := found.Verdict == noFit && !found.Permanent
 	switch {
 	case lacksRoom && len(victims) > 0 && node.Approximate && !node.Reserved():
-		return &advisor.Finding{Verdict: mayFail, Reason: "may fail, since a NodeResourceTopology does not tell what the victims have"}
+		return &placement.Finding{Verdict: mayFail, Reason: "may fail, since a NodeResourceTopology does not tell what the victims have"}
 	case lacksRoom && expecting != node:
-		return &advisor.Finding{Verdict: noFit, Reason: found.Reason + ", counting pods that are not yet bound"}
+		return &placement.Finding{Verdict: noFit, Reason: found.Reason + ", counting pods that are not yet bound"}
 	case at >= 0 && found.Verdict != noFit && (c.places[at].Doubtful || found.Verdict != mayFail):
 		// Whoever took the hold accepted this node.
-		return &advisor.Finding{Verdict: fits, Alignment: found.Alignment}
+		return &placement.Finding{Verdict: fits, Alignment: found.Alignment}
 	}
 	return found
 }

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/when"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -62,23 +62,23 @@ func (p period) stepFor(steps int) time.Duration {
 }
 
 // scopeOf returns that of the rollups which a name groups by, or nothing if there are none.
-func (s *Service) scopeOf(groupBy string, view fleet.View) string {
-	label, level := strings.TrimPrefix(groupBy, planning.ScopeLabel), strings.TrimPrefix(groupBy, planning.ScopeLevel)
-	topology := view.Atlas.Topologies()[0]
+func (s *Service) scopeOf(groupBy string, view cache.Snapshot) string {
+	label, level := strings.TrimPrefix(groupBy, capacity.ScopeLabel), strings.TrimPrefix(groupBy, capacity.ScopeLevel)
+	topology := view.Atlas.List()[0]
 	switch depth := topology.Depth(level); {
 	case groupBy == "":
-		return planning.ScopeFleet
-	case groupBy == planning.ScopeNamespace:
+		return capacity.ScopeFleet
+	case groupBy == capacity.ScopeNamespace:
 		return groupBy
 	case slices.Contains(s.GroupLabels(), label):
-		return planning.ScopeLabel + label
+		return capacity.ScopeLabel + label
 	case depth > 0 && depth < len(topology.Levels):
-		return planning.ScopeLevel + topology.Levels[depth-1].Name
+		return capacity.ScopeLevel + topology.Levels[depth-1].Name
 	}
 	return ""
 }
 
-func isSample(view fleet.View) bool {
+func isSample(view cache.Snapshot) bool {
 	for node := range view.From("") {
 		if node.Sample {
 			return true
@@ -89,7 +89,7 @@ func isSample(view fleet.View) bool {
 
 // GetSeries coarsens its steps until the points are few enough.
 func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRequest) (*headroomv1.GetSeriesResponse, error) {
-	view := s.Fleet.View()
+	view := s.Fleet.Snapshot()
 	p, err := periodOf("", request.GetSince(), request.GetUntil(), time.Now(), 7*when.Day)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
-	var rows []planning.Row
+	var rows []capacity.Row
 	for asked := q.Step; ; count *= 2 {
 		if q.Step = max(asked, p.stepFor(q.Limit/max(1, count))); asked == 0 {
 			q.Step = p.stepFor(defaultPoints / max(1, count))
@@ -125,15 +125,15 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 		return nil, err
 	}
 	return &headroomv1.GetSeriesResponse{
-		Series: planning.Series(rows, q.Step), Step: durationpb.New(q.Step), PendingHours: int32(pending), Sample: isSample(view),
+		Series: capacity.Series(rows, q.Step), Step: durationpb.New(q.Step), PendingHours: int32(pending), Sample: isSample(view),
 	}, nil
 }
 
-func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, view fleet.View) (planning.Query, error) {
+func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, view cache.Snapshot) (capacity.Query, error) {
 	step := min(request.GetStep().AsDuration(), p.length())
-	q := planning.Query{
+	q := capacity.Query{
 		Scope: s.scopeOf(request.GetGroupBy(), view), Since: p.since, Until: p.until, Names: request.GetGroups(),
-		Step: (step + time.Hour - 1).Truncate(time.Hour), Figures: planning.PointFigures, Limit: maxPoints,
+		Step: (step + time.Hour - 1).Truncate(time.Hour), Figures: capacity.PointFigures, Limit: maxPoints,
 	}
 	switch {
 	case s.store == nil:
@@ -142,11 +142,11 @@ func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, vi
 		return q, Mark(ErrInvalid, errors.New("step: negative"))
 	case len(request.GetResources())+len(q.Names) > maxFilters:
 		return q, Mark(ErrInvalid, fmt.Errorf("resources and groups: past the limit of %d", maxFilters))
-	case q.Scope == planning.ScopeFleet && len(q.Names) > 0:
+	case q.Scope == capacity.ScopeFleet && len(q.Names) > 0:
 		return q, Mark(ErrInvalid, errors.New("groups: needs groupBy, which says what they are groups of"))
 	case q.Scope == "":
-		choices := append([]string{planning.ScopeNamespace}, s.GroupLabels()...)
-		levels := view.Atlas.Topologies()[0].LevelNames()
+		choices := append([]string{capacity.ScopeNamespace}, s.GroupLabels()...)
+		levels := view.Atlas.List()[0].LevelNames()
 		choices = append(choices, levels[:len(levels)-1]...)
 		return q, Mark(ErrInvalid, fmt.Errorf("groupBy: %.253q is not one of %s; 'headroom serve --group-label' adds a label", request.GetGroupBy(), strings.Join(choices, ", ")))
 	}
@@ -155,14 +155,14 @@ func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, vi
 		err = cmp.Or(err, checkText("resources and groups", name))
 	}
 	for _, name := range request.GetResources() {
-		q.Resources = append(q.Resources, planning.Spellings(name)...)
+		q.Resources = append(q.Resources, capacity.Spellings(name)...)
 	}
 	return q, err
 }
 
 var errTooManyPoints = Mark(ErrInvalid, fmt.Errorf("the answer would be past the limit of %d points; ask for fewer resources or groups", maxPoints))
 
-func (s *Service) rollups(ctx context.Context, q planning.Query) ([]planning.Row, error) {
+func (s *Service) rollups(ctx context.Context, q capacity.Query) ([]capacity.Row, error) {
 	q.Limit++
 	rows, err := s.store.Rollups(ctx, q)
 	if len(rows) == q.Limit {
@@ -172,15 +172,15 @@ func (s *Service) rollups(ctx context.Context, q planning.Query) ([]planning.Row
 }
 
 // seriesRows counts a namespace as having nothing while the fleet reported and it did not appear.
-func (s *Service) seriesRows(ctx context.Context, q planning.Query) ([]planning.Row, error) {
+func (s *Service) seriesRows(ctx context.Context, q capacity.Query) ([]capacity.Row, error) {
 	rows, err := s.rollups(ctx, q)
-	if err != nil || q.Scope != planning.ScopeNamespace {
+	if err != nil || q.Scope != capacity.ScopeNamespace {
 		return rows, err
 	}
-	q.Scope, q.Resources, q.Names = planning.ScopeFleet, []string{planning.Nodes}, nil
+	q.Scope, q.Resources, q.Names = capacity.ScopeFleet, []string{capacity.Nodes}, nil
 	whole, err := s.rollups(ctx, q)
-	if len(planning.ByKey(rows))*len(whole) > q.Limit {
+	if len(capacity.ByKey(rows))*len(whole) > q.Limit {
 		return nil, errTooManyPoints
 	}
-	return planning.OverFleetsTime(rows, whole), err
+	return capacity.OverFleetsTime(rows, whole), err
 }

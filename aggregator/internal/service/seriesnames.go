@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/planning"
-	"github.com/headroom/headroom/aggregator/internal/spelling"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/model/spelling"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -18,7 +18,7 @@ const maxListedNames = 30
 
 // checkSeriesNames fails on a resource or group that is neither in the fleet now nor anywhere in history.
 // rows are the request's answer. A name that has a row needs no look-up.
-func (s *Service) checkSeriesNames(ctx context.Context, request *headroomv1.GetSeriesRequest, scope string, rows []planning.Row, view fleet.View) error {
+func (s *Service) checkSeriesNames(ctx context.Context, request *headroomv1.GetSeriesRequest, scope string, rows []capacity.Row, view cache.Snapshot) error {
 	resources := map[string]bool{}
 	groups := map[string]bool{}
 	for i := range rows {
@@ -32,9 +32,9 @@ func (s *Service) checkSeriesNames(ctx context.Context, request *headroomv1.GetS
 	return s.checkSeriesGroups(ctx, request.GetGroups(), groups, scope, view)
 }
 
-func (s *Service) checkSeriesResources(ctx context.Context, asked []string, known map[string]bool, view fleet.View) error {
+func (s *Service) checkSeriesResources(ctx context.Context, asked []string, known map[string]bool, view cache.Snapshot) error {
 	isUnknown := func(name string) bool {
-		return !slices.ContainsFunc(planning.Spellings(name), func(resource string) bool { return known[resource] })
+		return !slices.ContainsFunc(capacity.Spellings(name), func(resource string) bool { return known[resource] })
 	}
 	if !slices.ContainsFunc(asked, isUnknown) {
 		return nil
@@ -46,7 +46,7 @@ func (s *Service) checkSeriesResources(ctx context.Context, asked []string, know
 	for _, resource := range past {
 		known[resource] = true
 	}
-	maps.Copy(known, planning.CurrentResources(view))
+	maps.Copy(known, capacity.CurrentResources(view))
 	at := slices.IndexFunc(asked, isUnknown)
 	if at < 0 {
 		return nil
@@ -54,13 +54,13 @@ func (s *Service) checkSeriesResources(ctx context.Context, asked []string, know
 	return unknownSeriesName("resources", asked[at], known)
 }
 
-func (s *Service) checkSeriesGroups(ctx context.Context, asked []string, known map[string]bool, scope string, view fleet.View) error {
+func (s *Service) checkSeriesGroups(ctx context.Context, asked []string, known map[string]bool, scope string, view cache.Snapshot) error {
 	isUnknown := func(name string) bool { return !known[name] }
 	if !slices.ContainsFunc(asked, isUnknown) {
 		return nil
 	}
 	// The fleet comes first, because a scope can have millions of rollups to search.
-	maps.Copy(known, planning.CurrentGroups(view, scope, s.GroupLabels()))
+	maps.Copy(known, capacity.CurrentGroups(view, scope, s.GroupLabels()))
 	if !slices.ContainsFunc(asked, isUnknown) {
 		return nil
 	}

@@ -12,9 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
 // The kinds of failure that a caller can act on.
@@ -46,11 +47,11 @@ func (m marked) Unwrap() []error { return []error{m.kind, m.cause} }
 
 // Service is safe for concurrent use, once Restore has returned.
 type Service struct {
-	Fleet fleet.Fleet
+	Fleet *cache.Cache
 
 	// Keeping and Quota may be set until Restore.
 	Keeping Keeping
-	Quota   fleet.Quota
+	Quota   model.Quota
 	// ForgetAfter is how long a node may be silent before it leaves the fleet. It may be set until Run.
 	ForgetAfter time.Duration
 
@@ -59,8 +60,8 @@ type Service struct {
 	frozen time.Time
 	store  Store
 	// tallies is held by one caller at a time.
-	tallies chan *advisor.Tallies
-	memo    advisor.Memo
+	tallies chan *placement.Tallies
+	shapes  *placement.ShapeCache
 	// BrokenFiles counts those of the config folder.
 	BrokenFiles atomic.Int64
 
@@ -70,6 +71,8 @@ type Service struct {
 	budgets budgets
 	records records
 	changes signal
+	// reportsChanged is set from when a report is applied until it is published.
+	reportsChanged atomic.Bool
 
 	commits    chan *Commit
 	leading    atomic.Bool
@@ -102,12 +105,14 @@ type Service struct {
 // New returns a service with an empty fleet, whose nodes go stale after a silence.
 func New(staleAfter time.Duration) *Service {
 	s := &Service{
-		staleAfter: staleAfter, tallies: make(chan *advisor.Tallies, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
+		Fleet:      cache.New(),
+		shapes:     placement.NewShapeCache(),
+		staleAfter: staleAfter, tallies: make(chan *placement.Tallies, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
 		pods:   newPods(),
 		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
 	}
 	s.retention.Store(&history.Retention{})
-	s.tallies <- advisor.NewTallies(defaultCompanion)
+	s.tallies <- placement.NewTallies(defaultCompanion)
 	return s
 }
 
@@ -134,9 +139,9 @@ func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
 }
 
 // Now returns the fleet as it stands.
-func (s *Service) Now() advisor.Fleet {
+func (s *Service) Now() placement.Fleet {
 	s.Fleet.ResetLastSeen(history.Bounds{StaleAfter: s.staleAfter}.FutureLimit(time.Now()))
-	now := advisor.Fleet{StaleBefore: cmp.Or(s.frozen, time.Now()).Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Memo: &s.memo}
-	now.View = s.Fleet.View() // It comes last, so that it is as whole as the rest says.
+	now := placement.Fleet{StaleBefore: cmp.Or(s.frozen, time.Now()).Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Shapes: s.shapes}
+	now.Snapshot = s.Fleet.Snapshot() // It comes last, so that it is as whole as the rest says.
 	return now
 }

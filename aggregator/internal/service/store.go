@@ -5,36 +5,36 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/history"
-	"github.com/headroom/headroom/aggregator/internal/planning"
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Store keeps what exporters report, what administrators define, holds, incidents and history.
 type Store interface {
-	Commit(context.Context, []history.Entry, history.Bounds) ([]fleet.Receipt, error)
+	Commit(context.Context, []history.Entry, history.Bounds) ([]model.Receipt, error)
 	RetireNodes(ctx context.Context, generations map[string]int64, bounds history.Bounds) error
 	RetireSilentNodes(ctx context.Context, names []string, before time.Time, bounds history.Bounds) error
 	RetireNode(ctx context.Context, name string, bounds history.Bounds) (lastSeen time.Time, found bool, _ error)
-	LastSeen(ctx context.Context, names []string, each func(fleet.Record)) error
+	LastSeen(ctx context.Context, names []string, each func(model.Record)) error
 	CorrectFutureLastSeen(ctx context.Context, names []string, bounds history.Bounds) error
-	Changes(ctx context.Context, after fleet.Cursor, nodes fleet.NodeTaker) (fleet.Changes, error)
+	Changes(ctx context.Context, after model.Cursor, nodes model.NodeTaker) (model.Changes, error)
 
-	Revise(ctx context.Context, next func(latest []*fleet.Definition) ([]*fleet.Definition, error)) error
-	Revisions(context.Context, fleet.Ref) ([]*fleet.Definition, error)
-	LoadDefinitions(ctx context.Context, at time.Time, each func(*fleet.Definition, error)) error
+	Revise(ctx context.Context, next func(latest []*model.Definition) ([]*model.Definition, error)) error
+	Revisions(context.Context, model.Ref) ([]*model.Definition, error)
+	LoadDefinitions(ctx context.Context, at time.Time, each func(*model.Definition, error)) error
 
-	TakeHold(ctx context.Context, plan *fleet.Plan, terms fleet.HoldRecord, seen func(scope string) int64) (*fleet.HoldRecord, error)
-	Hold(ctx context.Context, id string) (*fleet.HoldRecord, error)
-	HoldByKey(ctx context.Context, owner, key string) (*fleet.HoldRecord, error)
-	Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*fleet.HoldRecord, error)
-	RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*fleet.HoldRecord, error)
-	ReleaseHold(ctx context.Context, id, caller string) (*fleet.HoldRecord, error)
+	TakeHold(ctx context.Context, plan *model.Plan, terms model.HoldRecord, seen func(scope string) int64) (*model.HoldRecord, error)
+	Hold(ctx context.Context, id string) (*model.HoldRecord, error)
+	HoldByKey(ctx context.Context, owner, key string) (*model.HoldRecord, error)
+	Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*model.HoldRecord, error)
+	RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*model.HoldRecord, error)
+	ReleaseHold(ctx context.Context, id, caller string) (*model.HoldRecord, error)
 	FinishMembers(ctx context.Context, done map[int64]map[int]string) error
 	ExpireHolds(context.Context) error
-	SaveGrants(context.Context, []*fleet.Grant) error
-	SaveLostPlaces(context.Context, map[fleet.MemberKey]*fleet.LostPlace) error
+	SaveGrants(context.Context, []*model.Grant) error
+	SaveLostPlaces(context.Context, map[model.MemberKey]*model.LostPlace) error
 
 	SaveIncidents(context.Context, []*headroomv1.Incident) error
 	Incident(ctx context.Context, id int64) (*headroomv1.Incident, error)
@@ -48,10 +48,10 @@ type Store interface {
 
 	DueHours(ctx context.Context, oldest time.Time, every time.Duration, labels []string) ([]time.Time, error)
 	PendingHours(ctx context.Context, since, until time.Time) (int, error)
-	Usage(ctx context.Context, hour time.Time) (map[string][]planning.Usage, error)
-	SaveRollups(ctx context.Context, hour time.Time, rows []planning.Row) error
-	Rollups(context.Context, planning.Query) ([]planning.Row, error)
-	CountSeries(context.Context, planning.Query) (int, error)
+	Usage(ctx context.Context, hour time.Time) (map[string][]capacity.Usage, error)
+	SaveRollups(ctx context.Context, hour time.Time, rows []capacity.Row) error
+	Rollups(context.Context, capacity.Query) ([]capacity.Row, error)
+	CountSeries(context.Context, capacity.Query) (int, error)
 	RollupResources(context.Context) ([]string, error)
 	RollupGroups(ctx context.Context, scope string) ([]string, error)
 

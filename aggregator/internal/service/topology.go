@@ -8,16 +8,16 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/headroom/headroom/aggregator/internal/advisor"
-	"github.com/headroom/headroom/aggregator/internal/fleet"
-	"github.com/headroom/headroom/aggregator/internal/network"
-	"github.com/headroom/headroom/aggregator/internal/survey"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/decision/topologyinfo"
+	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // topologiesNamed returns one topology or, for an empty name, all.
-func (s *Service) topologiesNamed(view fleet.View, name string) ([]*network.Topology, error) {
-	all := view.Atlas.Topologies()
+func (s *Service) topologiesNamed(view cache.Snapshot, name string) ([]*network.Topology, error) {
+	all := view.Atlas.List()
 	if err := s.checkSynced(); err != nil || name == "" {
 		return all, err
 	}
@@ -30,7 +30,7 @@ func (s *Service) topologiesNamed(view fleet.View, name string) ([]*network.Topo
 	return nil, Mark(ErrNotFound, fmt.Errorf("there is no topology %.253q; the fleet has %s", name, strings.Join(names, ", ")))
 }
 
-func (s *Service) treesNamed(ctx context.Context, view fleet.View, name string) (trees []*network.Tree, _ error) {
+func (s *Service) treesNamed(ctx context.Context, view cache.Snapshot, name string) (trees []*network.Tree, _ error) {
 	topologies, err := s.topologiesNamed(view, name)
 	if err != nil {
 		return nil, err
@@ -46,10 +46,10 @@ func (s *Service) treesNamed(ctx context.Context, view fleet.View, name string) 
 
 // ListTopologies returns every topology without its tree.
 func (s *Service) ListTopologies(ctx context.Context) (*headroomv1.ListTopologiesResponse, error) {
-	trees, err := s.treesNamed(ctx, s.Fleet.View(), "")
+	trees, err := s.treesNamed(ctx, s.Fleet.Snapshot(), "")
 	list := &headroomv1.ListTopologiesResponse{}
 	for _, t := range trees {
-		list.Topologies = append(list.Topologies, survey.Summary(t))
+		list.Topologies = append(list.Topologies, topologyinfo.Summary(t))
 	}
 	return list, err
 }
@@ -58,30 +58,30 @@ func (s *Service) ListTopologies(ctx context.Context) (*headroomv1.ListTopologie
 // name. The request's workload is nil, or has passed manifest.Check.
 func (s *Service) DrawTopology(ctx context.Context, request *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error) {
 	now := s.Now()
-	topologies, err := s.topologiesNamed(now.View, request.GetName())
+	topologies, err := s.topologiesNamed(now.Snapshot, request.GetName())
 	if err != nil {
 		return nil, err
 	}
-	part, err := survey.NewPart(now.Atlas.Tree(topologies[0]), request.GetUnit(), request.GetDepth())
+	part, err := topologyinfo.NewPart(now.Atlas.Tree(topologies[0]), request.GetUnit(), request.GetDepth())
 	if err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
 	var fits *headroomv1.Fits
 	if request.GetWorkload() != nil {
-		checked, err := advisor.NewRequest(podsWithin(part, request.GetWorkload()), now.View)
+		checked, err := placement.NewRequest(now, podsWithin(part, request.GetWorkload()))
 		if err != nil {
 			return nil, Mark(ErrInvalid, err)
 		}
-		if fits, err = bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return advisor.CountFits(ctx, now, checked) }); err != nil {
+		if fits, err = bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return placement.CountFits(ctx, checked) }); err != nil {
 			return nil, err
 		}
 	}
-	return part.Draw(survey.NewRooms(now.View, now.StaleBefore, fits)), nil
+	return part.Draw(topologyinfo.NewRooms(now.Snapshot, now.StaleBefore, fits)), nil
 }
 
 // podsWithin has each gang's workers as plain pods and, unless the request has
 // candidates, only the part's nodes, so that devices which nodes share go to those.
-func podsWithin(part survey.Part, request *headroomv1.PlacementRequest) *headroomv1.PlacementRequest {
+func podsWithin(part topologyinfo.Part, request *headroomv1.PlacementRequest) *headroomv1.PlacementRequest {
 	plain := &headroomv1.PlacementRequest{ResourceClaims: request.GetResourceClaims(), Options: &headroomv1.PlacementOptions{}}
 	plain.SkippedWorkloads = request.GetSkippedWorkloads()
 	for _, gang := range request.GetGangs() {
@@ -96,22 +96,22 @@ func podsWithin(part survey.Part, request *headroomv1.PlacementRequest) *headroo
 
 // LintTopologies checks one topology or, for an empty name, all.
 func (s *Service) LintTopologies(ctx context.Context, name string) (*headroomv1.LintTopologiesResponse, error) {
-	view := s.Fleet.View()
+	view := s.Fleet.Snapshot()
 	trees, err := s.treesNamed(ctx, view, name)
 	if err != nil {
 		return nil, err
 	}
-	return survey.Lint(trees, view.Atlas.Members()), nil
+	return topologyinfo.Lint(trees, view.Atlas.Members()), nil
 }
 
 // GetDistances measures between each two of some nodes.
 func (s *Service) GetDistances(request *headroomv1.GetDistancesRequest) (*headroomv1.Distances, error) {
-	view := s.Fleet.View()
+	view := s.Fleet.Snapshot()
 	topologies, err := s.topologiesNamed(view, request.GetTopology())
 	if err != nil {
 		return nil, err
 	}
-	distances, err := survey.Distances(view, topologies, request)
+	distances, err := topologyinfo.Distances(view, topologies, request)
 	return distances, Mark(ErrInvalid, err)
 }
 
@@ -124,7 +124,7 @@ func (s *Service) GetDistancesWithin(request *headroomv1.GetDistancesWithinReque
 	if node.GetSnapshot() == nil {
 		return nil, Mark(ErrRefused, fmt.Errorf("only the totals of node %q are known; run the exporter on it, or give a capture of it", node.GetName()))
 	}
-	within, err := survey.Within(node.GetSnapshot(), request.GetDevices())
+	within, err := topologyinfo.Within(node.GetSnapshot(), request.GetDevices())
 	if err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
 const (
@@ -152,7 +152,7 @@ func (s *Service) otherUnboundPods(p *Pod) (unbound []unboundPod) {
 }
 
 // unboundByNode has the unbound pods that may come to each node.
-type unboundByNode map[string][]*fleet.Pod
+type unboundByNode map[string][]*model.Pod
 
 func (u unboundByNode) add(p unboundPod) {
 	for _, name := range p.nodes {
@@ -161,14 +161,14 @@ func (u unboundByNode) add(p unboundPod) {
 }
 
 // comingTo returns a node's unbound pods, except those that have been bound to it in the meantime.
-func (u unboundByNode) comingTo(node *fleet.Node) []*fleet.Pod {
-	return slices.DeleteFunc(slices.Clone(u[node.Name]), func(p *fleet.Pod) bool {
+func (u unboundByNode) comingTo(node *model.Node) []*model.Pod {
+	return slices.DeleteFunc(slices.Clone(u[node.Name]), func(p *model.Pod) bool {
 		return slices.ContainsFunc(node.Residents, p.Is)
 	})
 }
 
 // addTo returns the node as it would be with its unbound pods.
-func (u unboundByNode) addTo(node *fleet.Node) *fleet.Node {
+func (u unboundByNode) addTo(node *model.Node) *model.Node {
 	coming := u.comingTo(node)
 	if len(coming) == 0 {
 		return node

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/fleet"
+	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
 const (
@@ -22,25 +22,25 @@ const (
 // unsavedHolds is the changes to grants and lost places that the store has yet to commit.
 type unsavedHolds struct {
 	mu     sync.Mutex
-	grants map[fleet.MemberKey]*fleet.Grant
+	grants map[model.MemberKey]*model.Grant
 	// lostPlaces has nil for a place that is usable again.
-	lostPlaces map[fleet.MemberKey]*fleet.LostPlace
+	lostPlaces map[model.MemberKey]*model.LostPlace
 }
 
-func (u *unsavedHolds) setGrant(g *fleet.Grant) {
+func (u *unsavedHolds) setGrant(g *model.Grant) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.grants == nil {
-		u.grants = map[fleet.MemberKey]*fleet.Grant{}
+		u.grants = map[model.MemberKey]*model.Grant{}
 	}
 	u.grants[g.MemberKey] = g
 }
 
-func (u *unsavedHolds) setLostPlace(key fleet.MemberKey, place *fleet.LostPlace) {
+func (u *unsavedHolds) setLostPlace(key model.MemberKey, place *model.LostPlace) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.lostPlaces == nil {
-		u.lostPlaces = map[fleet.MemberKey]*fleet.LostPlace{}
+		u.lostPlaces = map[model.MemberKey]*model.LostPlace{}
 	}
 	u.lostPlaces[key] = place
 }
@@ -67,7 +67,7 @@ func (s *Service) saveHolds(ctx context.Context) error {
 	lostPlaces := maps.Clone(u.lostPlaces)
 	u.mu.Unlock()
 	// Rows are written in order, so two aggregators cannot deadlock.
-	inOrder := slices.SortedFunc(maps.Values(grants), func(a, b *fleet.Grant) int { return a.Compare(b.MemberKey) })
+	inOrder := slices.SortedFunc(maps.Values(grants), func(a, b *model.Grant) int { return a.Compare(b.MemberKey) })
 	if err := s.store.SaveGrants(ctx, inOrder); err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (s *Service) saveHolds(ctx context.Context) error {
 	}
 	s.grantChecks.forget(inOrder)
 	u.mu.Lock()
-	maps.DeleteFunc(u.grants, func(key fleet.MemberKey, g *fleet.Grant) bool { return grants[key] == g })
-	maps.DeleteFunc(u.lostPlaces, func(key fleet.MemberKey, place *fleet.LostPlace) bool {
+	maps.DeleteFunc(u.grants, func(key model.MemberKey, g *model.Grant) bool { return grants[key] == g })
+	maps.DeleteFunc(u.lostPlaces, func(key model.MemberKey, place *model.LostPlace) bool {
 		saved, found := lostPlaces[key]
 		return found && saved == place
 	})
@@ -114,7 +114,7 @@ func (s *Service) maintainHolds(ctx context.Context, log *slog.Logger) {
 	var running sync.WaitGroup
 	running.Go(func() { run("review holds", reviewHoldsEvery, s.reviewHolds) })
 	run("expire holds", expireHoldsEvery, func(ctx context.Context) error {
-		if s.Fleet.View().HoldCount() == 0 {
+		if s.Fleet.Snapshot().HoldCount() == 0 {
 			return nil
 		}
 		return s.expireHolds(ctx)
@@ -152,7 +152,7 @@ func (s *Service) reviewHolds(ctx context.Context) error {
 			s.noteLostPlaces(now, h)
 		}
 	}
-	for _, p := range s.boundWithoutPlace(now.View, holds) {
+	for _, p := range s.boundWithoutPlace(now.Snapshot, holds) {
 		s.forfeitElsewhere(p)
 	}
 	s.endGrants()

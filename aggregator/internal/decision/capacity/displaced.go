@@ -1,0 +1,123 @@
+package capacity
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// adviceKey is equal for pods that get the same advice.
+type adviceKey struct {
+	whole model.Demand
+	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
+	labels string
+}
+
+func adviceKeyOf(spec *headroomv1.PodSpec, selectedLabels []string) adviceKey {
+	selected := labels.Set{}
+	for _, key := range selectedLabels {
+		if value, has := spec.GetLabels()[key]; has {
+			selected[key] = value
+		}
+	}
+	return adviceKey{model.WholeOf(spec), selected.String()}
+}
+
+// selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.
+func selectedLabelsIn(view cache.Snapshot) []string {
+	var keys []string
+	for _, pod := range view.PodsWithAntiAffinity() {
+		keys = addLabelKeys(keys, pod.AntiAffinity)
+	}
+	return keys
+}
+
+// selectedLabelsWith adds to the draft's selectedLabels those that a workload's anti-affinity looks at.
+func (d *draft) selectedLabelsWith(request *headroomv1.PlacementRequest) []string {
+	specs := slices.Clone(request.GetPods())
+	for _, gang := range request.GetGangs() {
+		specs = append(specs, gang.GetWorkers(), gang.GetLeader())
+	}
+	keys := slices.Clone(d.selectedLabels)
+	for _, spec := range specs {
+		terms, _ := model.AntiAffinityTerms(spec) // The advice reports a term that cannot be read.
+		keys = addLabelKeys(keys, terms)
+	}
+	return keys
+}
+
+func addLabelKeys(keys []string, terms []model.AntiAffinityTerm) []string {
+	for i := range terms {
+		for _, key := range terms[i].LabelKeys() {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+// groupedPods has the displaced pods in the form that the first entries of a request take.
+type groupedPods struct {
+	// specs has one entry, with a count, for the pods that are alike.
+	specs []*headroomv1.PodSpec
+	// byRank has each pod at the rank that advice gives it.
+	byRank []*headroomv1.PodSpec
+}
+
+// groupAlike groups the pods that get the same advice, and puts the largest pods first.
+func groupAlike(pods []*headroomv1.PodSpec, selectedLabels []string) groupedPods {
+	type group struct {
+		size [3]int64
+		pods []*headroomv1.PodSpec
+	}
+	var groups []*group
+	byKey := map[adviceKey]*group{}
+	for _, pod := range pods {
+		key := adviceKeyOf(pod, selectedLabels)
+		if byKey[key] == nil {
+			byKey[key] = &group{size: sizeOf(pod)}
+			groups = append(groups, byKey[key])
+		}
+		byKey[key].pods = append(byKey[key].pods, pod)
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return slices.Compare(b.size[:], a.size[:]) })
+
+	var grouped groupedPods
+	for _, g := range groups {
+		spec := proto.CloneOf(g.pods[0])
+		spec.Count = int32(len(g.pods))
+		grouped.specs = append(grouped.specs, spec)
+		grouped.byRank = append(grouped.byRank, g.pods...)
+	}
+	return grouped
+}
+
+// namePlacements gives each placement of the pods its pod's own name, and returns the pods that have no placement.
+func (g groupedPods) namePlacements(advice *headroomv1.Advice) (unplaced []string) {
+	isPlaced := make([]bool, len(g.byRank))
+	for _, placement := range advice.GetPlacements() {
+		rank := int(placement.GetRank())
+		if placement.GetGang() == "" && rank < len(g.byRank) {
+			placement.Pod = g.byRank[rank].GetName()
+			isPlaced[rank] = true
+		}
+	}
+	if len(g.byRank) > 0 {
+		for _, alternative := range advice.GetAlternatives() {
+			alternative.Pod = g.byRank[0].GetName()
+		}
+	}
+	for rank, pod := range g.byRank {
+		if !isPlaced[rank] {
+			unplaced = append(unplaced, pod.GetNamespace()+"/"+pod.GetName())
+		}
+	}
+	slices.Sort(unplaced)
+	return unplaced
+}

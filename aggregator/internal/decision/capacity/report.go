@@ -1,0 +1,123 @@
+package capacity
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// AllFigures is for a Query.
+func AllFigures() (all []Figure) {
+	for figure := range FigureCount {
+		all = append(all, figure)
+	}
+	return all
+}
+
+// Section is one scope's rows for a report, each list in order.
+type Section struct {
+	// Whole and Compared have one row for each key.
+	Whole, Compared []Row
+	// Timed is false for a moment, which has only Whole.
+	Timed bool
+	// Daily is for trends. Ahead, by the day, and Chart are only the fleet's.
+	Daily, Ahead, Chart []Row
+	ChartStep           time.Duration
+}
+
+// Within returns the rows of one scope.
+func Within(rows []Row, scope string) []Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Scope != scope })
+}
+
+// Hours returns the longest time that any row covers.
+func Hours(rows []Row) (hours float64) {
+	for _, row := range rows {
+		hours = max(hours, row.Seconds/time.Hour.Seconds())
+	}
+	return hours
+}
+
+// ByKey groups rows.
+func ByKey(rows []Row) map[Key][]Row {
+	grouped := map[Key][]Row{}
+	for _, row := range rows {
+		grouped[row.Key] = append(grouped[row.Key], row)
+	}
+	return grouped
+}
+
+// Rows takes the end of the period.
+func (s Section) Rows(until time.Time) (rows []*headroomv1.ReportRow) {
+	compared, daily, ahead, chart := ByKey(s.Compared), ByKey(s.Daily), ByKey(s.Ahead), ByKey(s.Chart)
+	for i := range s.Whole {
+		whole := &s.Whole[i]
+		row := &headroomv1.ReportRow{Resource: whole.Resource, Group: whole.Name, Figures: whole.message(s.Timed), TrendPerWeek: trendPerWeek(daily[whole.Key])}
+		if earlier := compared[whole.Key]; earlier != nil {
+			row.Compared = earlier[0].message(true)
+		}
+		if s.Timed && whole.Scope == ScopeFleet && whole.Resource != Nodes {
+			row.Forecast = Forecast(ahead[whole.Key], until)
+		}
+		for _, step := range chart[whole.Key] {
+			row.Points = append(row.Points, step.point(s.ChartStep))
+		}
+		rows = append(rows, row)
+	}
+	slices.SortStableFunc(rows, func(a, b *headroomv1.ReportRow) int {
+		return cmp.Or(resourceRank(a.GetResource())-resourceRank(b.GetResource()), cmp.Compare(a.GetResource(), b.GetResource()),
+			cmp.Compare(b.GetFigures().GetAllocated(), a.GetFigures().GetAllocated()))
+	})
+	return rows
+}
+
+// resourceRank puts what costs most first.
+func resourceRank(resource string) int {
+	switch {
+	case resource == Nodes || resource == amount.Pods:
+		return 4
+	case amount.IsMemory(resource):
+		return 3
+	case resource == amount.CPU:
+		return 2
+	case isClass(resource):
+		return 1
+	}
+	return 0
+}
+
+func (r *Row) message(timed bool) *headroomv1.Figures {
+	f := &r.Figures
+	m := &headroomv1.Figures{
+		Capacity: f[Capacity], Allocated: f[Allocated], Used: f.taken(Used, Metered), Unknown: f[Unknown], Silent: f[Silent],
+		Waste: &headroomv1.Waste{FinishedInit: f[FinishedInit], Misaligned: f[Misaligned]},
+	}
+	if r.Resource == amount.CPU {
+		m.Waste.IdleExclusive = f.taken(IdleExclusive, Metered)
+	}
+	if timed {
+		m.Hours = r.Seconds / time.Hour.Seconds()
+		m.AllocatedHours, m.Peak = m.GetAllocated()*m.GetHours(), new(r.Peak)
+	}
+	if timed && r.Scope != ScopeNamespace {
+		m.P95 = new(r.P95)
+	}
+	if f[Assessed] == 0 {
+		return m
+	}
+	of := func(figure Figure) float64 { return *f.taken(figure, Assessed) }
+	if m.Waste.Prized = of(Prized); r.Scope == ScopeNamespace || r.Resource == Nodes {
+		return m
+	}
+	m.Room = &headroomv1.Room{
+		Usable: of(Usable), NumaFragments: of(NUMAFragments), Stranded: of(Stranded), Slivers: of(Slivers),
+		Remainders: of(Remainders), Scattered: of(Scattered), Unhealthy: of(Unhealthy), Closed: of(Closed),
+	}
+	for figure := Usable; figure <= Closed; figure++ {
+		m.Room.Free += of(figure)
+	}
+	return m
+}

@@ -1,0 +1,75 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// morePodsFollow asks the kubelet model for a state that further pods can be admitted to.
+var morePodsFollow = kubelet.Options{Followed: true}
+
+// candidateNode is a node with the pods that a request has placed on it so far. It is immutable.
+type candidateNode struct {
+	rules.NodeInfo
+	nodefit.State
+	// emptied is set on a stale node that has been given pods. It has those pods and none of the node's own.
+	emptied *nodefit.State
+}
+
+// newCandidate returns a node, which may be nil, with none of the request's pods on it.
+func (r *Request) newCandidate(name string, node *model.Node) *candidateNode {
+	c := &candidateNode{NodeInfo: r.cluster.NodeInfo(name, node)}
+	if node != nil {
+		c.State = nodefit.New(node, r.alignment)
+	}
+	return c
+}
+
+// filter decides whether the node takes a pod. The scheduler's rules come first, and then the devices and the kubelet.
+func (c *candidateNode) filter(pod *podInfo, commons *nodefit.Commons, opts kubelet.Options) nodefit.Decision {
+	result := pod.filters.Filter(c.NodeInfo)
+	if result.Refusal != nil {
+		return nodefit.Refused(*result.Refusal)
+	}
+	opts.Bound = pod.namesNode()
+	decision := c.Admit(pod.Pod, commons, opts)
+	if c.Stale {
+		return c.decideStale(pod.Pod, commons, decision, result.Doubts)
+	}
+	decision.Doubt(result.Doubts...)
+	return decision
+}
+
+// assume returns the node with one more pod on it. The decision must have been made with morePodsFollow, unless no pod follows.
+func (c candidateNode) assume(pod *podInfo, decision nodefit.Decision) *candidateNode {
+	if c.Stale {
+		c.emptied = c.emptiedWith(pod.Pod, decision.Commons)
+	}
+	c.State = c.After(decision)
+	c.Assumed = append(slices.Clip(c.Assumed), pod.Pod)
+	return &c
+}
+
+// causesOfLayout are the refusals that depend on where earlier pods' resources lie, and not only on how many those are.
+var causesOfLayout = []headroomv1.RejectionCause{
+	headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED,
+	headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_MISMATCH,
+	headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING,
+	headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND,
+}
+
+// orderMatters reports whether the node's resource managers serve both a pod and a different pod before it.
+func (c *candidateNode) orderMatters(pod *podInfo) bool {
+	if len(c.Assumed) == 0 || c.Node.Model == nil || !c.Node.Model.Grants(pod.Shape) {
+		return false
+	}
+	return slices.ContainsFunc(c.Assumed, func(earlier *workload.Pod) bool {
+		return c.Node.Model.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
+	})
+}

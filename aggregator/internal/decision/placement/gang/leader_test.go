@@ -1,0 +1,46 @@
+package gang
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/headroom/headroom/aggregator/internal/model/budget"
+	"github.com/headroom/headroom/internal/seeded"
+)
+
+func TestLeaderIsPlacedAsWellAsByTryingEveryLeaf(t *testing.T) {
+	placed := 0
+	seeded.Check(t, func(t *rapid.T) {
+		for range 30 {
+			p := drawProblem(t)
+			p.Size, p.Leader = p.Size+1, nil
+			takes, beside := make([]int32, len(p.Room)), make([]int32, len(p.Room))
+			var want []int
+			worth := newLeading(p, budget.Of(1e9))
+			led := func(leaf int32) Problem {
+				own := p
+				own.Room, own.Leader, own.Pinned = slices.Clone(p.Room), &leaf, append(slices.Clip(p.Pinned), Share{leaf, 1})
+				own.Room[leaf] = beside[leaf]
+				return own
+			}
+			for leaf, room := range p.Room {
+				takes[leaf], beside[leaf] = rapid.Int32Range(0, 2).Draw(t, "takes"), rapid.Int32Range(0, room).Draw(t, "beside")
+				if v := worth.solve(led(int32(leaf))); takes[leaf] > 0 && v.Shares != nil && (want == nil || slices.Compare(v.worth, want) < 0) {
+					want = v.worth
+				}
+			}
+			got, leaf := SolveLed(p, Leader{takes, func(leaf int32) int32 { return beside[leaf] }}, budget.Of(1e9))
+			if !got.Proved || (got.Shares != nil) != (want != nil) || want != nil && !slices.Equal(worth.solve(led(leaf)).worth, want) {
+				t.Fatalf("%+v with a leader on %v leaving %v: got %+v at leaf %d, want a worth of %v", p, takes, beside, got, leaf, want)
+			}
+			if want != nil {
+				placed++
+			}
+		}
+	})
+	if placed < 300 {
+		t.Errorf("only %d gangs could be placed", placed)
+	}
+}

@@ -1,0 +1,43 @@
+package nodefit
+
+import (
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/fragment"
+)
+
+// Gauged returns the commons with which a share goes to the device where it spoils least.
+func (c Commons) Gauged(g *fragment.Gauge) *Commons {
+	c.loss = func(it *class.Item, share int64) float64 {
+		if !fragment.Counts(it) {
+			return 0
+		}
+		return g.Loss(fragment.Take{Resource: it.Resource, Left: fragment.Left(it), Amount: share})
+	}
+	return &c
+}
+
+// Room returns what the node has free.
+func (s *State) Room() *fragment.Room {
+	if s.Given == nil && slices.Equal(s.Outlook.Totals, s.node.Setting.Totals) {
+		return s.node.Room()
+	}
+	return fragment.NewRoom(s.Outlook.Totals, s.stock)
+}
+
+// Takes returns what the pod takes of each of the node's devices, but from plugins.
+func (d *Decision) Takes() (takes []fragment.Take) {
+	var from []*class.Device
+	for i := range d.Given {
+		g := &d.Given[i]
+		switch it, at := &g.Item, slices.Index(from, g.Item.Device); {
+		case g.Want == nil || !fragment.Counts(it):
+		case at >= 0:
+			takes[at].Amount += it.Share(g.Use)
+		default:
+			from, takes = append(from, it.Device), append(takes, fragment.Take{Resource: it.Resource, Left: fragment.Left(it), Amount: it.Share(g.Use)})
+		}
+	}
+	return takes
+}

@@ -1,0 +1,143 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func (p *planner) placement(a assignment, given []nodefit.Given) *headroomv1.Placement {
+	m := p.placed(a, given)
+	m.ClaimManifest = p.obtainer.Manifest(a.pod.Pod, given, a.Near)
+	return m
+}
+
+// placed is a placement without its claim manifest.
+func (p *planner) placed(a assignment, given []nodefit.Given) *headroomv1.Placement {
+	pod := a.pod.Pod
+	m := &headroomv1.Placement{
+		Pod: a.podName, Gang: a.gang, Namespace: pod.Spec.GetNamespace(), Rank: int32(a.rank), Node: a.Name,
+		Verdict: a.Verdict, Basis: BasisOf(a.Node), Doubts: doubts(a.Doubts), Varies: a.Varies, Sample: a.Node.Sample,
+		Score: &headroomv1.Score{
+			Alignment: a.alignment, Strategy: a.strategy, Parts: map[string]float64{}, Scarcity: a.cost.Scarcity, DeviceMemoryBytes: a.cost.MemoryBytes,
+		},
+	}
+	p.parts(a.Node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
+	for _, g := range given {
+		if r := pod.Requests[g.Request]; r.Containers == nil && !r.Lends {
+			m.Devices = append(m.Devices, allocations(pod, g)...)
+		}
+	}
+	if a.Grants == nil && given == nil {
+		return m
+	}
+	for i, c := range pod.Containers {
+		container := &headroomv1.ContainerPlacement{Name: c.Name}
+		if a.Grants != nil && a.Node.Model != nil {
+			addGrant(container, a.Node.Model, a.Grants[i])
+		}
+		if a.Node.Approximate { // The model's names for CPUs and devices are made up.
+			container.Cpus, container.Devices = "", nil
+		}
+		a.addGiven(container, i, nodefit.Of(pod, i, given))
+		m.Containers = append(m.Containers, container)
+	}
+	return m
+}
+
+func addGrant(m *headroomv1.ContainerPlacement, model *kubelet.Node, g kubelet.Grant) {
+	m.Cpus, m.NumaNodes = g.CPUs.String(), model.IDs(g.Nodes)
+	for _, r := range g.Memory {
+		m.Memory = append(m.Memory, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: model.IDs(g.MemoryNodes)})
+	}
+	for _, granted := range g.Devices {
+		for _, slot := range granted.Slots {
+			m.Devices = append(m.Devices, &headroomv1.DeviceAllocation{
+				Resource: granted.Resource, Id: slot.ID, Device: slot.Device, NumaNodes: model.IDs(slot.Nodes),
+			})
+		}
+	}
+}
+
+// addGiven shows a device plugin's devices as the kubelet would pick them if
+// any would do, and else those that would.
+func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, given []nodefit.Given) {
+	for _, g := range given {
+		if g.Item.Origin != class.Plugin {
+			m.Devices = append(m.Devices, allocations(a.pod.Pod, g)...)
+			continue
+		}
+		if m.RawLimits == nil {
+			m.RawLimits = map[string]string{}
+		}
+		resource := g.Item.Resource
+		m.RawLimits[resource] = amount.Format(resource, a.pod.RawLimit(container, resource, a.Raw[container]))
+		for _, chosen := range allocations(a.pod.Pod, g) {
+			switch i := slices.IndexFunc(m.GetDevices(), func(d *headroomv1.DeviceAllocation) bool {
+				return d.GetResource() == resource && d.GetClass() == nil && d.GetClaim() == ""
+			}); {
+			case i < 0:
+				m.Devices = append(m.Devices, chosen)
+			case a.AnyWillDo(resource):
+				m.Devices[i].Class, m.Devices[i].Claim = chosen.GetClass(), chosen.GetClaim()
+			default:
+				m.Devices[i] = chosen
+			}
+		}
+	}
+	if m.NumaNodes = numaNodes(m.GetNumaNodes(), given); a.Node.Model != nil {
+		m.NumaDistance = a.Node.Model.Longest(m.GetNumaNodes())
+	}
+}
+
+// allocations returns one for each slot of a device, or else one in all.
+func allocations(pod *workload.Pod, g nodefit.Given) (list []*headroomv1.DeviceAllocation) {
+	it, ids := &g.Item, g.Slots
+	if ids == nil {
+		ids = []string{it.ID}
+	}
+	for _, id := range ids {
+		m := &headroomv1.DeviceAllocation{Resource: it.Resource, Pool: it.Pool, Id: id, Device: it.ID, NumaNodes: it.NUMA}
+		if claim := pod.Requests[g.Request].Claim; claim != nil {
+			m.Claim = claim.Name
+		}
+		if g.Want != nil && g.Want.Class != nil {
+			m.Class = classRef(g.Want.Class)
+		}
+		if it.Form == class.Many || it.Form == class.Amount {
+			m.Amount = amount.Short(amount.ClassPrefix, it.Share(g.Use))
+		}
+		if g.Numbers != nil {
+			m.Id = numberList(g.Numbers)
+		}
+		for i, used := range g.Capacity {
+			if m.Capacity == nil {
+				m.Capacity = map[string]string{}
+			}
+			m.Capacity[it.Capacities[i].Name] = class.Quantity(used).String()
+		}
+		list = append(list, m)
+	}
+	return list
+}
+
+func classRef(c *class.Class) *headroomv1.ClassRef {
+	return &headroomv1.ClassRef{Kind: c.Kind, Name: c.Name, Revision: c.Revision}
+}
+
+func numberList(spans []class.Span) string {
+	parts := make([]string, len(spans))
+	for i, span := range spans {
+		if parts[i] = fmt.Sprint(span.First); span.Last > span.First {
+			parts[i] += fmt.Sprint("-", span.Last)
+		}
+	}
+	return strings.Join(parts, ",")
+}

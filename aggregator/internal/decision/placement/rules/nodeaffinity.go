@@ -1,0 +1,83 @@
+package rules
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// NodeAffinity refuses a node that does not match the pod's node selector or required node affinity.
+// It doubts a node whose labels are unknown.
+type NodeAffinity struct{}
+
+// PreFilter applies to a pod that has a node selector or required node affinity.
+func (NodeAffinity) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+	if len(pod.Spec.GetNodeSelector())+len(pod.Spec.GetNodeAffinity()) == 0 {
+		return nil
+	}
+	return affinityFilter{pod: pod}
+}
+
+type affinityFilter struct{ pod *workload.Pod }
+
+func (f affinityFilter) Filter(info NodeInfo) Result {
+	if info.Node.LabelsUnknown() {
+		for _, key := range f.pod.LabelKeys {
+			if _, known := info.Node.Labels[key]; !known {
+				return doubted(kubelet.Unknown("without its Node object, the node's label " + key + " is unknown"))
+			}
+		}
+	}
+	if f.pod.Selects(nodeObject(info.Name, info.Node.Labels)) {
+		return Result{}
+	}
+	const text = "the node does not match the pod's node selector or affinity"
+	return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "NodeAffinity", text)
+}
+
+func nodeObject(name string, labels map[string]string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
+}
+
+func (f affinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
+	matching := nodes.All()
+	for key, wanted := range f.pod.Spec.GetNodeSelector() {
+		matching.InPlaceIntersection(nodes.WithLabel(key, func(value string, found bool) bool { return found && value == wanted }))
+	}
+	if terms := f.pod.Spec.GetNodeAffinity(); len(terms) > 0 {
+		matchingAnyTerm := nodes.None()
+		for _, term := range terms {
+			matchingAnyTerm.InPlaceUnion(surelyMatching(nodes, term))
+		}
+		matching.InPlaceIntersection(matchingAnyTerm)
+	}
+	return matching.Complement().Union(nodes.With(index.LabelsUnknown))
+}
+
+// surelyMatching returns the nodes that the index shows to match one term. The index has no set for a node's name.
+func surelyMatching(nodes *index.Index, term *headroomv1.NodeSelectorTerm) *index.NodeSet {
+	if len(term.GetMatchFields()) > 0 || len(term.GetMatchExpressions()) == 0 {
+		return nodes.None()
+	}
+	matching := nodes.All()
+	for _, expression := range term.GetMatchExpressions() {
+		alone := &headroomv1.NodeSelectorTerm{MatchExpressions: []*headroomv1.NodeSelectorRequirement{expression}}
+		// The whole term has been compiled before, so neither call below can fail.
+		selector, _ := model.NodeSelector(&headroomv1.PodSpec{NodeAffinity: []*headroomv1.NodeSelectorTerm{alone}})
+		node := nodeObject("", map[string]string{})
+		matching.InPlaceIntersection(nodes.WithLabel(expression.GetKey(), func(value string, found bool) bool {
+			clear(node.Labels)
+			if found {
+				node.Labels[expression.GetKey()] = value
+			}
+			matches, _ := selector.Match(node)
+			return matches
+		}))
+	}
+	return matching
+}

@@ -1,0 +1,106 @@
+// Package rules holds the scheduler's rules for which nodes a pod may go to, one rule in each file.
+// What a node has free is not a rule: package nodefit decides that, after every rule has passed.
+//
+// To add a rule, write its file and its test, and add one line to the list in this file.
+package rules
+
+import (
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// all is the rules in the order in which they run. A node is refused for the first rule that it breaks.
+var all = []Rule{
+	NodeExists{}, // This rule must come first, because the others take the node to exist.
+	NodeName{},
+	NeedsKubelet{},
+	NodeUnschedulable{},
+	TaintToleration{},
+	InterPodAffinity{},
+	WatchCurrent{},
+	NodeConditions{},
+	NodeAffinity{},
+	NodePorts{},
+}
+
+// Rule is one rule for placing pods.
+type Rule interface {
+	// PreFilter reads the pod and the cluster once. It returns nil if the rule does not apply to the pod.
+	PreFilter(cluster *Cluster, pod *workload.Pod) Filter
+}
+
+// Filter is one rule, prepared for one pod.
+type Filter interface {
+	// Filter returns what the rule has against one node.
+	Filter(node NodeInfo) Result
+}
+
+// IndexedFilter is a Filter that can find nodes in the index, so that it need not be asked about each one.
+type IndexedFilter interface {
+	// Suspects returns every node that Filter may refuse or doubt while no pod is assumed on it. It may return other nodes too.
+	Suspects(nodes *index.Index) *index.NodeSet
+}
+
+// Cluster is what rules read about the whole fleet.
+type Cluster struct {
+	cache.Snapshot
+	// A node that was last heard before StaleBefore is stale.
+	StaleBefore time.Time
+	// Watching is set when the fleet has every Node of a cluster.
+	Watching bool
+	// Lost says why the cluster's objects may be out of date. It is empty while they are current.
+	Lost string
+}
+
+// NodeInfo is one node as rules see it.
+type NodeInfo struct {
+	Name string
+	// Node is nil if the fleet has no node of this name.
+	Node  *model.Node
+	Stale bool
+	// PodsWatched is set when a current watch tells which pods the node has.
+	PodsWatched bool
+	// Assumed is the pods that the same request has already placed on the node.
+	Assumed []*workload.Pod
+}
+
+// NodeInfo describes a node, which may be nil, with no pods assumed on it.
+func (c *Cluster) NodeInfo(name string, node *model.Node) NodeInfo {
+	info := NodeInfo{Name: name, Node: node}
+	if node != nil {
+		info.Stale = node.StaleAt(c.StaleBefore)
+		info.PodsWatched = node.Watched && c.Lost == ""
+	}
+	return info
+}
+
+// Result is what rules have against one node. The zero value lets the pod through.
+type Result struct {
+	// Refusal is nil unless the pod cannot go to the node.
+	Refusal *kubelet.Refusal
+	// Doubts is what could not be checked. Any doubt makes the verdict MAY_FAIL.
+	Doubts []kubelet.Doubt
+}
+
+// Passed reports whether the result has neither a refusal nor a doubt.
+func (r Result) Passed() bool { return r.Refusal == nil && r.Doubts == nil }
+
+// Ineligible reports whether the node would refuse the pod even if all of the node's pods ended.
+func (r Result) Ineligible() bool { return r.Refusal != nil && r.Refusal.Permanent }
+
+// ineligible returns a refusal that holds however empty the node is. kubeletReason is
+// the reason with which a kubelet would reject the pod, or "" if only the scheduler applies the rule.
+func ineligible(cause headroomv1.RejectionCause, kubeletReason, text string) Result {
+	return Result{Refusal: &kubelet.Refusal{Cause: cause, Reason: kubeletReason, Text: text, Permanent: true}}
+}
+
+func doubted(doubt kubelet.Doubt) Result { return Result{Doubts: []kubelet.Doubt{doubt}} }
+
+// namesNode reports whether a pod has spec.nodeName. No scheduler sees such a pod, so only the kubelet's rules apply to it.
+func namesNode(pod *workload.Pod) bool { return pod.Spec.GetNodeName() != "" }

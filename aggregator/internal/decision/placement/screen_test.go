@@ -1,0 +1,141 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/testing/protocmp"
+	"pgregory.net/rapid"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/internal/seeded"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func drawSmall(t *rapid.T, most int) sample.Pod {
+	return sample.Pod{CPUs: rapid.IntRange(1, most).Draw(t, "cpus"), MemoryGiB: rapid.IntRange(1, most).Draw(t, "memory"), GPUs: rapid.IntRange(0, 3).Draw(t, "gpus")}
+}
+
+func drawCrowded(t *rapid.T, number int, policy string) snapshot {
+	s := sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: 3, TopologyPolicy: policy}.Snapshot(fmt.Sprint("n", number))
+	for range number % 5 {
+		sample.Start(s, drawSmall(t, 5))
+	}
+	if number%7 == 0 {
+		s.Devices[0].Slots[0].NumaNodes = []int32{0, 1}
+	}
+	return s
+}
+
+func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		nodes := cache.New()
+		names, policy := []string{"absent"}, rapid.SampledFrom([]string{"single-numa-node", "single-numa-node", "restricted"}).Draw(t, "policy")
+		for i := range 30 {
+			s := drawCrowded(t, i, policy)
+			report, err := model.NewReport(s)
+			if err == nil {
+				err = nodes.AddCapture(report)
+			}
+			if names = append(names, s.Name); err != nil {
+				t.Fatal(err)
+			}
+		}
+		memo := NewShapeCache()
+		for round := range 3 {
+			// The roster must follow a node that changes, and one that comes.
+			report, err := model.NewReport(sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: round}.Snapshot(names[2-round]))
+			if err == nil {
+				err = nodes.SetReport(report, 0, time.Time{})
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			f := Fleet{Snapshot: nodes.Snapshot(), Shapes: memo}
+			screen, err := NewScreen(drawSmall(t, 9).Spec())
+			if err != nil {
+				t.Fatal(err)
+			}
+			findings, _ := screen.Nodes(t.Context(), f, names)
+			for i, name := range names {
+				if alone := screen.Node(f, f.Get(name)); *alone != *findings[i] {
+					t.Fatalf("%s: alone %+v, among others %+v", name, alone, findings[i])
+				}
+			}
+		}
+	})
+}
+
+// The nodes differ in their kinds and agree in their outlines, and the memo outlives some of them.
+func TestRememberedDecisionsEqualThoseOfEachNode(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		nodes := cache.New()
+		memo, wanted := NewShapeCache(), []sample.Pod{drawSmall(t, 9), drawSmall(t, 9)}
+		for round := range 6 {
+			for i := round % 2; i < 16; i += 1 + round%2 {
+				if err := nodes.SetReport(must(model.NewReport(drawCrowded(t, i, "single-numa-node"))), 0, time.Time{}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			strategy := rapid.SampledFrom([]headroomv1.Strategy{0, headroomv1.Strategy_STRATEGY_SPREAD, headroomv1.Strategy_STRATEGY_LEAST_NUMA}).Draw(t, "strategy")
+			text := fmt.Sprintf("pods {%s} options {strategy: %s}", prototext.Format(wanted[round/2%2].Spec()), strategy)
+			slow := request(t, Fleet{Snapshot: nodes.Snapshot()}, text)
+			slow.askEveryNode = true
+			want := must(Advise(context.Background(), slow))
+			if diff := cmp.Diff(want, must(Advise(context.Background(), request(t, Fleet{Snapshot: nodes.Snapshot(), Shapes: memo}, text))), protocmp.Transform()); diff != "" {
+				t.Fatal(diff)
+			}
+		}
+	})
+}
+
+func TestNodesThatASieveTakesForOneAdmitAsManyCopies(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		pod := must(workload.New(drawSmall(t, 4).Spec())).Shape
+		sieve := kubelet.NewSieve[int](pod)
+		for i := range 43 {
+			node := fleetOf(t, drawCrowded(t, i, "single-numa-node")).Snapshot().Get(fmt.Sprint("n", i))
+			admitted := 0
+			for o := kubelet.NewOutlook(node.Model, node.Setting, kubelet.Alignment{}); ; admitted++ {
+				d := o.Admit(pod, kubelet.Options{Followed: true, AnyTotals: true})
+				if o = d.Next; d.Verdict == noFit {
+					break
+				}
+			}
+			if shared := sieve.AnswerOnCopies(&node.Outline, func() int { return admitted }); shared != admitted {
+				t.Fatalf("%s admits %d, and an earlier node %d", node.Name, admitted, shared)
+			}
+		}
+	})
+}
+
+func TestDoubtsThatAReportCanEndArePassing(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(snapshot)
+		passing bool
+	}{
+		"the pods are not all known": {func(s snapshot) { s.Kubelet.PodsKnown = false }, true},
+		"the grants are not known":   {func(s snapshot) { s.Kubelet.GrantableCpus = nil }, true},
+		"the policy is unreadable":   {func(s snapshot) { s.Kubelet.Policy = nil }, false},
+	} {
+		nodes := cache.New()
+		s := sample.Machine{Cores: 4, MemoryGiB: 8}.Snapshot("n")
+		c.change(s)
+		if err := nodes.AddCapture(must(model.NewReport(s))); err != nil {
+			t.Fatal(err)
+		}
+		f := Fleet{Snapshot: nodes.Snapshot()}
+		found := must(NewScreen(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())).Node(f, f.Get("n"))
+		if found.Verdict != mayFail || found.Passing != c.passing {
+			t.Errorf("%s: %+v", name, found)
+		}
+	}
+}

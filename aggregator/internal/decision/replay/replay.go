@@ -1,0 +1,135 @@
+// Package replay offers a trace's pods to the advisor one by one, on a fleet of its own that starts empty.
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Node is a snapshot, or else a node of which only the totals are known.
+type Node struct {
+	Snapshot            *headroomv1.NodeSnapshot
+	Name                string
+	Labels, Allocatable map[string]string
+	SharedGPUs          int
+}
+
+// Pod is one pod, which has passed manifest.Check. A zero time is unknown or never.
+type Pod struct {
+	Spec            *headroomv1.PodSpec
+	Arrives, Leaves time.Time
+}
+
+// Run calls offered after each pod of each strategy. It fails on a malformed node, and when ctx ends.
+func Run(ctx context.Context, nodes []Node, pods []Pod, strategies []headroomv1.Strategy, offered func()) (*headroomv1.Replay, error) {
+	answer := &headroomv1.Replay{Nodes: int32(len(nodes)), Pods: int32(len(pods))}
+	for _, strategy := range strategies {
+		c, err := newCluster(nodes)
+		if err != nil {
+			return nil, err
+		}
+		r := &run{cluster: c, result: &headroomv1.ReplayResult{Strategy: strategy}, leaving: btree.NewBTreeG(leavesFirst)}
+		for i, pod := range pods {
+			placement, err := r.offer(ctx, i, pod)
+			if err != nil {
+				return nil, err
+			}
+			if offered(); placement != nil && len(strategies) == 1 {
+				answer.Placements = append(answer.Placements, placement)
+			}
+		}
+		r.result.PeakNodes, r.result.Resources = c.peakNodes, c.resources()
+		answer.Results, answer.Warnings = append(answer.Results, r.result), slices.Concat(r.late.warning(), r.unknown.warning())
+	}
+	return answer, nil
+}
+
+// run is the trace under one strategy.
+type run struct {
+	*cluster
+	result  *headroomv1.ReplayResult
+	chooser placement.Chooser
+	now     time.Time
+	leaving *btree.BTreeG[departure]
+	// late and unknown are the pods that are out of order, and that advice refuses as bad input.
+	late, unknown troubles
+}
+
+type departure struct {
+	at    time.Time
+	index int
+	leave func()
+}
+
+func leavesFirst(a, b departure) bool {
+	return a.at.Before(b.at) || a.at.Equal(b.at) && a.index < b.index
+}
+
+// offer returns nil for a pod that finds no place.
+func (r *run) offer(ctx context.Context, index int, pod Pod) (placed *headroomv1.Placement, _ error) {
+	r.advance(pod)
+	fleet := placement.Fleet{Snapshot: r.fleet.Publish()}
+	request, err := placement.NewRequest(fleet, &headroomv1.PlacementRequest{
+		Pods: []*headroomv1.PodSpec{pod.Spec}, Options: &headroomv1.PlacementOptions{Strategy: r.result.GetStrategy()},
+	})
+	var choice *placement.Choice
+	if err != nil {
+		r.unknown.add("could not be advised on", err.Error())
+	} else if choice, err = r.chooser.Choose(ctx, request); err != nil {
+		return nil, err
+	}
+	var leave func()
+	if choice == nil {
+		r.result.Unplaced++
+		leave = r.wait(index, pod.Spec)
+	} else {
+		placed, leave = choice.Placement, r.start(index, choice)
+		placed.Rank = int32(index)
+		if r.result.Placed++; placed.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL {
+			r.result.MayFail++
+		}
+	}
+	if !pod.Leaves.IsZero() {
+		r.leaving.Set(departure{pod.Leaves, index, leave})
+	}
+	return placed, nil
+}
+
+// advance lets those go whose time has come when a pod arrives. The clock never runs back.
+func (r *run) advance(pod Pod) {
+	if pod.Arrives.After(r.now) {
+		r.now = pod.Arrives
+	} else if !pod.Arrives.IsZero() && pod.Arrives.Before(r.now) {
+		r.late.add("were offered after a pod that arrived later, so sort the trace by time", pod.Spec.GetName())
+	}
+	for next, more := r.leaving.Min(); more && !next.at.After(r.now); next, more = r.leaving.Min() {
+		r.leaving.Delete(next)
+		next.leave()
+	}
+}
+
+// troubles counts the pods with one fault, and keeps the first.
+type troubles struct {
+	pods         int
+	fault, first string
+}
+
+func (t *troubles) add(fault, example string) {
+	if t.pods++; t.pods == 1 {
+		t.fault, t.first = fault, example
+	}
+}
+
+func (t *troubles) warning() []string {
+	if t.pods == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d of the pods %s; the first: %s", t.pods, t.fault, t.first)}
+}

@@ -1,0 +1,81 @@
+package replay
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// usage follows what is allocated, in CPUs, bytes and devices.
+type usage struct {
+	capacity, now, peak map[string]float64
+	podsOn              map[string]int
+	peakNodes           int32
+}
+
+func newUsage(v cache.Snapshot) usage {
+	u := usage{capacity: map[string]float64{}, now: map[string]float64{}, peak: map[string]float64{}, podsOn: map[string]int{}}
+	for node := range v.From("") {
+		for _, total := range node.Setting.Totals {
+			u.capacity[total.Resource] += inUnits(total.Resource, total.Allocatable)
+		}
+	}
+	for _, it := range v.Items() {
+		if it.Origin != class.Plugin {
+			u.capacity[it.Resource] += float64(it.Size()) / class.One
+		}
+	}
+	return u
+}
+
+func inUnits(resource string, n int64) float64 {
+	if resource == amount.CPU {
+		return float64(n) / amount.PerCPU
+	}
+	return float64(n)
+}
+
+// use counts a pod, and returns what takes that back.
+func (u *usage) use(node string, requests []kubelet.Ask, given []nodefit.Given) (release func()) {
+	taken := map[string]float64{}
+	for _, ask := range requests[1:] {
+		taken[ask.Resource] = inUnits(ask.Resource, ask.Amount)
+	}
+	for _, g := range given {
+		if g.Want != nil && g.Item.Origin != class.Plugin {
+			taken[g.Item.Resource] += float64(g.Item.Share(g.Use)) / class.One
+		}
+	}
+	for resource, n := range taken {
+		u.now[resource] += n
+		u.peak[resource] = max(u.peak[resource], u.now[resource])
+	}
+	u.podsOn[node]++
+	u.peakNodes = max(u.peakNodes, int32(len(u.podsOn)))
+	return func() {
+		for resource, n := range taken {
+			u.now[resource] -= n
+		}
+		if u.podsOn[node]--; u.podsOn[node] == 0 {
+			delete(u.podsOn, node)
+		}
+	}
+}
+
+func (u *usage) resources() (list []*headroomv1.ReplayResource) {
+	// No amount is finer than a thousandth, so this takes off only what the sums added.
+	round := func(n float64) float64 { return math.Round(n*class.One) / class.One }
+	for _, name := range slices.Sorted(maps.Keys(u.peak)) {
+		if capacity, peak := round(u.capacity[name]), round(u.peak[name]); capacity > 0 {
+			list = append(list, &headroomv1.ReplayResource{Resource: name, Capacity: capacity, Peak: peak, PeakPercent: round(100 * peak / capacity)})
+		}
+	}
+	return list
+}

@@ -1,0 +1,134 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/access"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+type (
+	credentialsKey struct{}
+	callingKey     struct{}
+)
+
+// calling is one call's caller, and what it has changed.
+type calling struct {
+	access.Caller
+	changes []string
+}
+
+func credentialsOf(authorization []string, connection *tls.ConnectionState) (c access.Credentials) {
+	if connection != nil && len(connection.VerifiedChains) > 0 {
+		c.Certificate = connection.VerifiedChains[0][0]
+	}
+	if len(authorization) == 0 {
+		return c
+	}
+	// Some clients and proxies can send a token only as a password.
+	if _, password, basic := (&http.Request{Header: http.Header{"Authorization": authorization}}).BasicAuth(); basic {
+		c.Token = password
+	} else if scheme, token, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {
+		c.Token = strings.TrimSpace(token)
+	}
+	return c
+}
+
+// credentialsIn returns those of a gRPC call, or of the HTTP request behind a local one. Its own token replaces the request's.
+func credentialsIn(ctx context.Context) access.Credentials {
+	if c, local := ctx.Value(credentialsKey{}).(access.Credentials); local {
+		if sent, _ := metadata.FromOutgoingContext(ctx); len(sent.Get("authorization")) > 0 {
+			c.Token = credentialsOf(sent.Get("authorization"), nil).Token
+		}
+		return c
+	}
+	var connection *tls.ConnectionState
+	if from, known := peer.FromContext(ctx); known {
+		if info, secure := from.AuthInfo.(credentials.TLSInfo); secure {
+			connection = &info.State
+		}
+	}
+	return credentialsOf(metadata.ValueFromIncomingContext(ctx, "authorization"), connection)
+}
+
+// identify returns the caller. A call from the UI with a browser session is identified by that session, and any
+// other call by its credentials.
+func (s *Server) identify(ctx context.Context) (access.Caller, error) {
+	secret, hasSession := ctx.Value(sessionKey{}).(string)
+	if hasSession && !s.Guard.Open {
+		return s.Sessions.Identify(ctx, secret)
+	}
+	return s.Guard.Identify(ctx, credentialsIn(ctx))
+}
+
+// admit returns the caller if it has a role, and else a status.
+func (s *Server) admit(ctx context.Context, role headroomv1.Role) (access.Caller, error) {
+	caller, err := s.identify(ctx)
+	switch {
+	case errors.Is(err, access.ErrUnknown):
+		return caller, status.Error(codes.Unauthenticated, err.Error())
+	case err != nil:
+		return caller, status.Error(codes.Unavailable, err.Error())
+	case role != anyRole && !caller.Has(role):
+		return caller, status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", access.RoleName(role), caller.Name, access.RoleName(caller.Role))
+	}
+	return caller, nil
+}
+
+func (s *Server) admitTo(ctx context.Context, method string) (access.Caller, error) {
+	r, known := rules[method]
+	if !known {
+		return access.Caller{}, status.Errorf(codes.PermissionDenied, "%s has no rule of access", method)
+	}
+	return s.admit(ctx, r.role)
+}
+
+// callingIn takes a call that came through no server for that of an administrator.
+func callingIn(ctx context.Context) *calling {
+	if c, known := ctx.Value(callingKey{}).(*calling); known {
+		return c
+	}
+	return &calling{Caller: access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}}
+}
+
+func holderIn(ctx context.Context) service.Holder {
+	c := callingIn(ctx)
+	return service.Holder{Name: c.Name, Admin: c.Has(access.Admin), Changed: func(h *headroomv1.Hold) {
+		c.changes = append(c.changes, fmt.Sprintf("hold %s of %s, for %d pods", h.GetId(), h.GetOwner(), h.GetPods()))
+	}}
+}
+
+// GetCaller implements AccessService.
+func (Handlers) GetCaller(ctx context.Context, _ *headroomv1.GetCallerRequest) (*headroomv1.Caller, error) {
+	caller := callingIn(ctx)
+	return &headroomv1.Caller{Name: caller.Name, Role: caller.Role, Anonymous: caller.Anonymous}, nil
+}
+
+// definitionsIn words those that a call has changed.
+func definitionsIn(request, response any) (changes []string) {
+	switch response := response.(type) {
+	case *headroomv1.ApplyResponse:
+		for _, result := range response.GetResults() {
+			if o := result.GetObject(); !request.(*headroomv1.ApplyRequest).GetDryRun() && result.GetOutcome() != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
+				changes = append(changes, fmt.Sprintf("%s %s at revision %d", o.GetKind(), o.GetName(), o.GetRevision()))
+			}
+		}
+	case *headroomv1.DeleteNodeResponse:
+		changes = []string{"node " + response.GetName()}
+	case *headroomv1.Object:
+		changes = []string{response.GetKind() + " " + response.GetName()}
+	}
+	return changes
+}

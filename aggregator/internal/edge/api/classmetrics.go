@@ -1,0 +1,111 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	// maxDetailSeries bounds each metric that has a series per node, unit, namespace or pair of classes.
+	maxDetailSeries = 50_000
+	// classTime is under Prometheus's default timeout. What a scrape leaves undone, the next carries on.
+	classTime = 5 * time.Second
+)
+
+func classDesc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("headroom_class_"+name, help, append([]string{"kind", "class"}, labels...), nil)
+}
+
+var (
+	devicesDesc = classDesc("devices", "Devices of a class by state. The states sum to its total.", "state")
+	usableDesc  = classDesc("usable_devices", "Free devices that could be had at once, each with a core and 1Gi beside it.")
+	spareDesc   = classDesc("spare_devices", "What is left of shared devices, in whole devices.")
+	largestDesc = classDesc("largest_request_devices", "The most that one container could have on one node or numa_node.", "scope")
+
+	byNodeDesc      = classDesc("node_devices", "A node's total, free and usable devices of a class.", "node", "state")
+	byNamespaceDesc = classDesc("namespace_devices", "What a namespace has of a class, exclusive or shared.", "namespace", "state")
+	overlapDesc     = classDesc("overlap_devices", "Devices that a class has in common with another.", "other_kind", "other_class")
+
+	omittedDesc = prometheus.NewDesc("headroom_class_series_omitted",
+		"Series of a metric by node, unit, namespace or overlap that were all left out, for being too many.", []string{"by"}, nil)
+	countedDesc = prometheus.NewDesc("headroom_classes_counted", "1 if the classes could be counted for this scrape.", nil, nil)
+)
+
+// classCollector gives the classes' availability at each scrape.
+type classCollector struct{ service *service.Service }
+
+func (classCollector) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{devicesDesc, usableDesc, spareDesc, largestDesc, byNodeDesc, byUnitDesc, byNamespaceDesc, overlapDesc, omittedDesc, countedDesc} {
+		descs <- desc
+	}
+}
+
+func (c classCollector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), classTime)
+	defer cancel()
+	classes, err := c.service.Availability(ctx, nil, func(*class.Class) bool { return true })
+	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
+	if err != nil {
+		gauge(countedDesc, 0)
+		return
+	}
+	gauge(countedDesc, 1)
+	series := map[string]int{"node": 0, "unit": 0, "namespace": 0, "overlap": 0}
+	trees := treesOf(c.service.Fleet.Snapshot().Atlas)
+	for _, one := range classes {
+		series["unit"] += seriesPerUnit * len(sumByUnit(one, trees))
+		series["node"] += 3 * len(one.GetNodes())
+		series["namespace"] += 2 * len(one.GetNamespaces())
+		series["overlap"] += len(one.GetOverlaps())
+	}
+	for by, count := range series {
+		if count <= maxDetailSeries {
+			series[by] = 0
+		}
+		gauge(omittedDesc, float64(series[by]), by)
+	}
+	for _, one := range classes {
+		own := gauge.with(one.GetKind(), one.GetName())
+		if collectClass(one, series, own); series["unit"] == 0 {
+			collectUnits(sumByUnit(one, trees), own)
+		}
+	}
+}
+
+func collectClass(c *headroomv1.Class, omitted map[string]int, gauge gaugeFunc) {
+	a := c.GetAvailability()
+	for state, count := range map[string]float64{
+		"exclusive": a.GetExclusive(), "shared": a.GetShared(), "held": a.GetHeld(), "unhealthy": a.GetUnhealthy(),
+		"unknown": a.GetUnknown(), "blocked": a.GetBlocked(), "free": a.GetFree(),
+	} {
+		gauge(devicesDesc, count, state)
+	}
+	gauge(usableDesc, a.GetUsable())
+	gauge(spareDesc, a.GetSpare())
+	gauge(largestDesc, a.GetLargestOnNode(), "node")
+	gauge(largestDesc, a.GetLargestOnNumaNode(), "numa_node")
+	for _, n := range c.GetNodes() {
+		if own := n.GetAvailability(); omitted["node"] == 0 {
+			gauge(byNodeDesc, own.GetTotal(), n.GetNode(), "total")
+			gauge(byNodeDesc, own.GetFree(), n.GetNode(), "free")
+			gauge(byNodeDesc, own.GetUsable(), n.GetNode(), "usable")
+		}
+	}
+	for _, use := range c.GetNamespaces() {
+		if omitted["namespace"] == 0 {
+			gauge(byNamespaceDesc, use.GetExclusive(), use.GetNamespace(), "exclusive")
+			gauge(byNamespaceDesc, use.GetShared(), use.GetNamespace(), "shared")
+		}
+	}
+	for _, overlap := range c.GetOverlaps() {
+		if omitted["overlap"] == 0 {
+			gauge(overlapDesc, overlap.GetTotal(), overlap.GetClass().GetKind(), overlap.GetClass().GetName())
+		}
+	}
+}

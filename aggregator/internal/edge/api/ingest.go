@@ -1,0 +1,136 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/access"
+	"github.com/headroom/headroom/aggregator/internal/edge/wire"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// heartbeatBytes is a size below which a report is too little work to wait its turn.
+const heartbeatBytes = 512
+
+var nodeLimits = wire.Limits{
+	"headroom.v1.NodeSnapshot.pods":       {Most: model.MaxPods, Of: "pods for one node"},
+	"headroom.v1.NodeSnapshot.devices":    {Most: model.MaxDevices, Of: "devices for one node"},
+	"headroom.v1.NodeSnapshot.containers": {Most: model.MaxHostContainers, Of: "containers outside Kubernetes for one node"},
+	"headroom.v1.Machine.numa_nodes":      {Most: model.MaxNUMANodes, Of: "NUMA nodes for one node"},
+	"headroom.v1.Machine.cores":           {Most: model.MaxCPUs, Of: "CPUs for one node"},
+}
+
+type ingest struct {
+	headroomv1.UnimplementedIngestServiceServer
+	*Server
+}
+
+// Report implements IngestService.
+func (in ingest) Report(stream headroomv1.IngestService_ReportServer) error {
+	ended, busy := make(chan error, 1), make(chan struct{}, 1)
+	// Only this handler's return can end a receive, so a stopping server must not wait in one.
+	go func() { ended <- in.converse(stream, busy) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-in.stopping:
+		busy <- struct{}{}
+		return errStopping
+	}
+}
+
+var errStopping = status.Error(codes.Unavailable, "the aggregator is stopping")
+
+// converse fills busy while it has a report in hand.
+func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy chan struct{}) error {
+	for {
+		data, release, err := receive(stream.Context(), in.load.reports, checkReportSize)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			in.countShedReport(err)
+			return err
+		}
+		select {
+		case busy <- struct{}{}:
+		default:
+			release()
+			return errStopping
+		}
+		response, err := in.take(stream.Context(), data)
+		// A node that does not read its answer must not keep the memory.
+		release()
+		in.metrics.countReport(response)
+		if err == nil {
+			err = stream.Send(response)
+		}
+		if <-busy; err != nil {
+			if code := status.Code(err); code == codes.InvalidArgument || code == codes.PermissionDenied {
+				in.log.Warn("refused a report", "error", status.Convert(err).Message())
+			}
+			return err
+		}
+	}
+}
+
+func checkReportSize(size int64) error {
+	const most = model.MaxSnapshotBytes + envelopeBytes
+	if size > most {
+		return status.Errorf(codes.ResourceExhausted, "a report of %d bytes is past the limit of %d MiB for a snapshot", size, model.MaxSnapshotBytes>>20)
+	}
+	return nil
+}
+
+// countShedReport counts a report that was refused before it was received. A stream that merely broke had no report.
+func (in ingest) countShedReport(err error) {
+	if status.Code(err) == codes.ResourceExhausted {
+		in.metrics.countReport(nil)
+	}
+}
+
+func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportResponse, err error) {
+	defer in.recoverPanic(headroomv1.IngestService_Report_FullMethodName, &err)
+	// A stream outlives the token that opened it.
+	caller, err := in.admit(ctx, access.Node)
+	if err != nil {
+		return nil, err
+	}
+	received := time.Now()
+	if len(data) > heartbeatBytes {
+		leave, err := in.load.snapshots.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+	}
+	commit, err := in.prepare(ctx, caller, data, received)
+	if err != nil {
+		return nil, err
+	}
+	return answer(in.service.Submit(ctx, commit))
+}
+
+func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte, received time.Time) (*service.Commit, error) {
+	if len(data) > heartbeatBytes {
+		leave, err := in.load.reading.enter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+	}
+	report := &headroomv1.ReportRequest{}
+	if err := wire.Decode(data, report, nodeLimits); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "a report of %s: %v", caller.Name, err)
+	}
+	if !caller.Reports(report.GetNode()) {
+		return nil, status.Errorf(codes.PermissionDenied, "the credential of %s cannot report the node %.253q", caller.Name, report.GetNode())
+	}
+	return answer(in.service.Prepare(report, wire.Field(data, report, "snapshot"), received))
+}

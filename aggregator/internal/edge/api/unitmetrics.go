@@ -1,0 +1,61 @@
+package api
+
+import (
+	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+var byUnitDesc = classDesc("unit_devices", "A topology unit's total, free, usable and unknown devices of a class. Each level counts every device again.",
+	"topology", "level", "unit", "state")
+
+const seriesPerUnit = 4
+
+// unitKey is a unit above the nodes.
+type unitKey struct {
+	tree  *network.Tree
+	depth int
+	index int32
+}
+
+type unitDevices struct{ total, free, usable, unknown float64 }
+
+func treesOf(atlas *cache.Topologies) (trees []*network.Tree) {
+	for _, topology := range atlas.List() {
+		trees = append(trees, atlas.Tree(topology))
+	}
+	return trees
+}
+
+// sumByUnit leaves out devices that several nodes reach, and nodes at the levels whose label they lack.
+func sumByUnit(c *headroomv1.Class, trees []*network.Tree) map[unitKey]unitDevices {
+	sums := map[unitKey]unitDevices{}
+	for _, tree := range trees {
+		for _, n := range c.GetNodes() {
+			index, placed := tree.Leaf(n.GetNode())
+			for depth := len(tree.Levels) - 1; placed && depth > 0; depth-- {
+				if index = tree.Units[depth+1][index].Parent; tree.Units[depth][index].Unknown {
+					continue
+				}
+				key, a := unitKey{tree, depth, index}, n.GetAvailability()
+				sum := sums[key]
+				sums[key] = unitDevices{sum.total + a.GetTotal(), sum.free + a.GetFree(), sum.usable + a.GetUsable(), sum.unknown + a.GetUnknown()}
+			}
+		}
+	}
+	return sums
+}
+
+func collectUnits(sums map[unitKey]unitDevices, gauge gaugeFunc) {
+	// A name may hold a slash, so two units can have one path, and a repeated series would fail the scrape.
+	byLabels := map[[4]string]float64{}
+	for key, sum := range sums {
+		path := key.tree.PathOf(key.depth, key.index)
+		for state, count := range map[string]float64{"total": sum.total, "free": sum.free, "usable": sum.usable, "unknown": sum.unknown} {
+			byLabels[[4]string{key.tree.Name, key.tree.Levels[key.depth-1].Name, path, state}] += count
+		}
+	}
+	for labels, count := range byLabels {
+		gauge(byUnitDesc, count, labels[:]...)
+	}
+}

@@ -1,0 +1,23 @@
+package kube
+
+import (
+	"fmt"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+)
+
+// budget allows nothing until its controller has looked at it, as the API server does.
+func budget(object *policyv1.PodDisruptionBudget) (*capacity.Budget, error) {
+	selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("spec.selector: %w", err)
+	}
+	b := &capacity.Budget{Selector: selector}
+	if object.Status.ObservedGeneration >= object.Generation {
+		b.Allowed = int(object.Status.DisruptionsAllowed)
+	}
+	return b, nil
+}

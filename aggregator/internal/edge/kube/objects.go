@@ -1,0 +1,121 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/service"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// rejectedPrefix is all that tells a kubelet's rejection from other failures, whose reasons are open-ended.
+const rejectedPrefix = "Pod was rejected: "
+
+// indexLabels give a pod's rank. The first that it has counts.
+var indexLabels = []string{"headroom.dev/rank", "leaderworkerset.sigs.k8s.io/worker-index", batchv1.JobCompletionIndexAnnotation, appsv1.PodIndexLabel}
+
+func nodeObject(node *corev1.Node) *model.Object {
+	allocatable := node.Status.Allocatable
+	if allocatable == nil {
+		allocatable = node.Status.Capacity // As the API server defaults it.
+	}
+	object := &model.Object{
+		UID: string(node.UID), Labels: node.Labels, Taints: node.Spec.Taints, Cordoned: node.Spec.Unschedulable,
+		Allocatable: workload.Amounts(allocatable), KubeletVersion: node.Status.NodeInfo.KubeletVersion,
+		Switches: node.Annotations[network.SwitchesAnnotation],
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			object.NotReady = condition.Status != corev1.ConditionTrue
+		}
+	}
+	return object
+}
+
+// Pod converts a pod, and gives the object the requests that the API server would.
+func Pod(object *corev1.Pod) *service.Pod {
+	namespace, shape, spec := cmp.Or(object.Namespace, "default"), workload.Shape(object), manifest.PodSpec(object)
+	p := &service.Pod{
+		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName,
+		Pod: &model.Pod{
+			Name: namespace + "/" + object.Name,
+			// The kubelet knows a static pod by the hash that its mirror carries.
+			UID:      cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
+			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: model.DemandOf(spec), Workload: workloadOf(object),
+			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), Ticket: ticketOf(object),
+		},
+	}
+	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
+	switch {
+	case p.Fate == model.Rejected:
+		p.Reason, p.Message = object.Status.Reason, strings.TrimPrefix(object.Status.Message, rejectedPrefix)
+	case !p.Pending:
+		return p
+	}
+	for _, c := range object.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && p.Node == "" {
+			p.Reason, p.Message = c.Reason, c.Message
+		}
+	}
+	for _, made := range object.Status.ResourceClaimStatuses {
+		if i := slices.IndexFunc(spec.GetClaims(), func(c *headroomv1.PodClaim) bool { return c.GetName() == made.Name }); i >= 0 && made.ResourceClaimName != nil {
+			spec.Claims[i] = &headroomv1.PodClaim{Name: made.Name, ResourceClaimName: *made.ResourceClaimName}
+		}
+	}
+	p.Spec = spec
+	p.Scheduling = schedulingOf(object)
+	return p
+}
+
+// awaitsKubelet rests on a kubelet writing no status before it has decided.
+func awaitsKubelet(status *corev1.PodStatus) bool {
+	return status.Phase == corev1.PodPending && status.StartTime == nil && len(status.ContainerStatuses) == 0
+}
+
+func fateOf(pod *corev1.Pod) headroomv1.PodFate {
+	switch phase := pod.Status.Phase; {
+	case phase == corev1.PodFailed && strings.HasPrefix(pod.Status.Message, rejectedPrefix):
+		return model.Rejected
+	case phase == corev1.PodFailed || phase == corev1.PodSucceeded:
+		return model.Ended
+	case pod.DeletionTimestamp != nil:
+		return model.Terminating
+	}
+	return model.Staying
+}
+
+// workloadOf names a Deployment by the name of its ReplicaSet, which spares a watch on those.
+func workloadOf(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return ""
+	}
+	if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && owner.Kind == "ReplicaSet" {
+		return "Deployment/" + name
+	}
+	return owner.Kind + "/" + owner.Name
+}
+
+func ticketOf(pod *corev1.Pod) *model.Ticket {
+	hold := pod.Annotations[manifest.HoldAnnotation]
+	if hold == "" {
+		return nil
+	}
+	for _, label := range indexLabels {
+		if index, err := strconv.Atoi(cmp.Or(pod.Labels[label], pod.Annotations[label])); err == nil && index >= 0 {
+			return &model.Ticket{Hold: hold, Index: index, Alias: strings.TrimSuffix(pod.GenerateName, "-")}
+		}
+	}
+	return &model.Ticket{Hold: hold, Index: -1}
+}

@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
+)
+
+// recorded is an object as history keeps it, without what changes to no effect.
+type recorded[Spec any] struct {
+	Kind     string                          `json:"kind"`
+	Metadata metav1.ObjectMeta               `json:"metadata"`
+	Spec     Spec                            `json:"spec"`
+	Status   *resourcev1.ResourceClaimStatus `json:"status,omitempty"`
+}
+
+func encodeRecorded[Spec any](kind string, meta metav1.ObjectMeta, spec Spec, status *resourcev1.ResourceClaimStatus) []byte {
+	body, _ := json.Marshal(recorded[Spec]{kind, metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name}, spec, status}) // It was decoded a moment ago.
+	return body
+}
+
+// record replaces what history has under a key. It returns remove with the end of that added.
+func (w *watched) record(key, node string, body []byte, owner *history.Owner, remove func()) func() {
+	w.into.Record(key, node, body, owner)
+	return func() {
+		remove()
+		w.into.Record(key, "", nil, nil)
+	}
+}
+
+// recordedClaim returns no body for a claim that has no devices yet.
+func recordedClaim(object *resourcev1.ResourceClaim, c *model.Claim) (node string, body []byte, owner *history.Owner) {
+	allocation := object.Status.Allocation
+	if allocation == nil {
+		return "", nil, nil
+	}
+	owner = &history.Owner{Namespace: object.Namespace, Name: object.Name}
+	if users := object.Status.ReservedFor; len(users) == 1 {
+		owner.Name = users[0].Name
+	}
+	for _, result := range c.Results {
+		owner.Devices = append(owner.Devices, result.Device)
+	}
+	status := &resourcev1.ResourceClaimStatus{Allocation: allocation, ReservedFor: object.Status.ReservedFor}
+	return onlyNode(allocation.NodeSelector), encodeRecorded("ResourceClaim", object.ObjectMeta, object.Spec, status), owner
+}
+
+// onlyNode returns the one that a selector names, if it does.
+func onlyNode(selector *corev1.NodeSelector) string {
+	if selector == nil || len(selector.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	for _, field := range selector.NodeSelectorTerms[0].MatchFields {
+		if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+			return field.Values[0]
+		}
+	}
+	return ""
+}
+
+// ReadObject is a history.ObjectReader. It also takes a definition's Manifest.
+func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
+	var head recorded[struct{}]
+	if err := json.Unmarshal(body, &head); err != nil {
+		return nil, err
+	}
+	name, key := head.Metadata.Name, model.ClaimKey(head.Metadata.Namespace, head.Metadata.Name, head.Kind == "ResourceClaimTemplate")
+	switch head.Kind {
+	case "ResourceSlice":
+		var object resourcev1.ResourceSlice
+		unreadable := json.Unmarshal(body, &object)
+		s, err := slice(&object)
+		into.SetSlice(name, s)
+		return func() { into.SetSlice(name, nil) }, cmp.Or(unreadable, err)
+	case taintRuleKind:
+		var object deviceTaintRule
+		err := json.Unmarshal(body, &object)
+		into.SetTaintRule(name, taintRule(&object))
+		return func() { into.SetTaintRule(name, nil) }, err
+	case "ResourceClaim":
+		var object resourcev1.ResourceClaim
+		unreadable := json.Unmarshal(body, &object)
+		c, err := claim(&object)
+		into.SetClaim(key, c)
+		return func() { into.SetClaim(key, nil) }, cmp.Or(unreadable, err)
+	case "ResourceClaimTemplate":
+		var object resourcev1.ResourceClaimTemplate
+		err := json.Unmarshal(body, &object)
+		into.SetClaim(key, &model.Claim{Spec: manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)})
+		return func() { into.SetClaim(key, nil) }, err
+	}
+	list, err := manifest.Definitions(body, "history")
+	if err != nil || len(list) != 1 {
+		return nil, cmp.Or(err, errors.New("history: it is not one object"))
+	}
+	list[0].Source = model.SourceKubernetes
+	into.Define(list[0])
+	return func() { into.Define(&model.Definition{Ref: list[0].Ref}) }, nil
+}

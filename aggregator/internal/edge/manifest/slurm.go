@@ -1,0 +1,197 @@
+package manifest
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/network"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+const (
+	slurmName = "slurm"
+	// maxSlurmNames bounds what hostlists expand to. A fat tree names each switch under many others.
+	maxSlurmNames = 2_000_000
+)
+
+var (
+	// slurmStart matches no manifest, whose first key ends in a colon.
+	slurmStart   = regexp.MustCompile(`^(?:\s|#[^\n]*\n)*[A-Za-z]+[ \t]*=`)
+	slurmSetting = regexp.MustCompile(`^\s*([A-Za-z]+)\s*=\s*("[^"]*"|[^\s"]*)(?:\s+|$)`)
+)
+
+// slurmKeys gives, for the key that says what a line is, the others that it may have.
+var slurmKeys = map[string][]string{
+	"switchname": {"nodes", "switches", "linkspeed"},
+	"blockname":  {"nodes"},
+	"blocksizes": nil,
+}
+
+// isSlurm consumes nothing. An error in reading comes again to whoever reads on.
+func isSlurm(in *bufio.Reader) bool {
+	start, _ := in.Peek(in.Size())
+	return slurmStart.Match(start)
+}
+
+// A slurmLine is one switch, one block or the sizes of blocks.
+type slurmLine struct {
+	number int
+	// kind is one of slurmKeys. Keys are in lower case.
+	kind   string
+	values map[string]string
+}
+
+func (l *slurmLine) name() string { return l.values[l.kind] }
+
+type slurmFile struct {
+	source string
+	lines  []*slurmLine
+	// names counts what has been expanded, and holder gives the line of each node.
+	names  int
+	holder map[string]*slurmLine
+}
+
+// slurmObject reads a topology.conf as the Topology that it stands for.
+func slurmObject(in io.Reader, source string) (Object, error) {
+	text, err := io.ReadAll(io.LimitReader(in, MaxRequestBytes+1))
+	if err == nil {
+		err = checkRequestSize(text, source)
+	}
+	if err != nil {
+		return Object{}, err
+	}
+	f := slurmFile{source: source, holder: map[string]*slurmLine{}}
+	spec, err := f.topology(string(text))
+	if err != nil {
+		return Object{}, err
+	}
+	tree, bad := messageTree(spec)
+	return Object{
+		APIVersion: ownAPIVersion, Kind: model.Topology, Name: slurmName, Place: source,
+		JSON: storedForm(ownAPIVersion, model.Topology, slurmName, tree),
+	}, bad.at(source)
+}
+
+func (f *slurmFile) bad(l *slurmLine, format string, args ...any) error {
+	return badLine(f.source, l.number, format, args...)
+}
+
+func (f *slurmFile) topology(text string) (*headroomv1.TopologySpec, error) {
+	if err := f.parse(text); err != nil {
+		return nil, err
+	}
+	isTree, earlier := f.lines[0].kind == "switchname", map[string]*slurmLine{}
+	for _, l := range f.lines {
+		key := l.name()
+		if l.kind == "blocksizes" {
+			key = "" // No block has this name.
+		}
+		switch {
+		case isTree != (l.kind == "switchname"):
+			return nil, f.bad(l, "a file describes switches or blocks, and line %d has begun with the other", f.lines[0].number)
+		case earlier[key] != nil:
+			return nil, f.bad(l, "line %d defines %s too", earlier[key].number, clip(cmp.Or(key, "BlockSizes")))
+		}
+		earlier[key] = l
+	}
+	if isTree {
+		return f.switchTree()
+	}
+	return f.blocks()
+}
+
+func (f *slurmFile) parse(text string) error {
+	var joined strings.Builder
+	number, first := 0, 1
+	// The added line ends one that is continued into the end of the file.
+	for line := range strings.Lines(text + "\n\n") {
+		line, _, _ = strings.Cut(strings.TrimPrefix(line, "\uFEFF"), "#")
+		line, continued := strings.CutSuffix(strings.TrimRightFunc(line, unicode.IsSpace), `\`)
+		joined.WriteString(line)
+		if number++; continued {
+			continue
+		}
+		if err := f.parseLine(strings.TrimSpace(joined.String()), first); err != nil {
+			return err
+		}
+		joined.Reset()
+		first = number + 1
+	}
+	return nil
+}
+
+func (f *slurmFile) parseLine(text string, number int) error {
+	if text == "" {
+		return nil
+	}
+	l := &slurmLine{number: number, values: map[string]string{}}
+	for text != "" {
+		setting := slurmSetting.FindStringSubmatch(text)
+		if setting == nil {
+			return f.bad(l, "%.60q is not of the form Key=value; a list has no spaces", text)
+		}
+		key := strings.ToLower(setting[1])
+		_, repeated := l.values[key]
+		_, starts := slurmKeys[key]
+		switch {
+		case repeated:
+			return f.bad(l, "%s is repeated", setting[1])
+		case l.kind == "" && !starts:
+			return f.bad(l, "unknown key %.60s; a line of Slurm's topology.conf starts with SwitchName, BlockName or BlockSizes", setting[1])
+		case l.kind == "":
+			l.kind = key
+		case !slices.Contains(slurmKeys[l.kind], key):
+			return f.bad(l, "unknown key %.60s; a switch has Nodes or Switches and LinkSpeed, and a block has Nodes", setting[1])
+		}
+		l.values[key], text = strings.Trim(setting[2], `"`), text[len(setting[0]):]
+	}
+	if name := l.name(); l.kind != "blocksizes" && (name == "" || name != clip(name) || strings.ContainsAny(name, "[],=")) {
+		return f.bad(l, "%.60q is not one name", name)
+	}
+	f.lines = append(f.lines, l)
+	return nil
+}
+
+// expand returns the names under a key, sorted.
+func (f *slurmFile) expand(l *slurmLine, key string) ([]string, error) {
+	if l.values[key] == "" {
+		return nil, nil
+	}
+	names, err := network.Hostlist(l.values[key], network.MaxNodes)
+	if err != nil {
+		return nil, f.bad(l, "%v", err)
+	}
+	if f.names += len(names); f.names > maxSlurmNames {
+		return nil, f.bad(l, "past the limit of two million names in the hostlists of one file")
+	}
+	slices.Sort(names)
+	for i, name := range names {
+		if strings.Contains(name, "=") {
+			return nil, f.bad(l, "%.60q is not a name; is a value or a space missing?", name)
+		}
+		if i > 0 && name == names[i-1] {
+			return nil, f.bad(l, "%s is listed twice", name)
+		}
+	}
+	return names, nil
+}
+
+// hold puts nodes under a leaf switch or a block.
+func (f *slurmFile) hold(l *slurmLine, nodes []string) error {
+	for _, node := range nodes {
+		if other := f.holder[node]; other != nil {
+			return f.bad(l, "node %s is under %s on line %d too", node, other.name(), other.number)
+		}
+		f.holder[node] = l
+	}
+	if len(f.holder) > network.MaxNodes {
+		return f.bad(l, "past the limit of 100,000 nodes")
+	}
+	return nil
+}

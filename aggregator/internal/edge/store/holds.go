@@ -1,0 +1,238 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// callersLock is the first key of each caller's advisory lock: "hold" in ASCII.
+const callersLock = 0x686f6c64
+
+// podsUsingResources counts the grants of a hold that have not ended.
+const podsUsingResources = `(SELECT count(*) FROM grants WHERE hold_serial = holds.serial AND grants.ended_at IS NULL)`
+
+const holdColumns = `serial, id, owner, coalesce(idempotency_key, ''), state, created_at, expires_at, ended_at, ttl, pods,
+	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest, created_by, lost_places, ` + podsUsingResources
+
+func scanHold(row pgx.Row, more ...any) (*model.HoldRecord, error) {
+	h := &model.HoldRecord{Hold: &headroomv1.Hold{}}
+	var state string
+	var created, expires time.Time
+	var ended *time.Time
+	var ttl time.Duration
+	var lost map[int]model.LostPlace
+	err := row.Scan(append([]any{
+		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl, &h.Pods, &h.Waiting, &h.Nodes, &h.Digest, &h.CreatedBy,
+		&lost, &h.PodsUsingResources,
+	}, more...)...)
+	if err != nil {
+		return nil, err
+	}
+	h.State = headroomv1.HoldState(headroomv1.HoldState_value["HOLD_STATE_"+strings.ToUpper(state)])
+	if h.CreatedAt, h.ExpiresAt, h.Ttl = timestamppb.New(created), timestamppb.New(expires), durationpb.New(ttl); ended != nil {
+		h.EndedAt = timestamppb.New(*ended)
+	}
+	for _, index := range slices.Sorted(maps.Keys(lost)) {
+		place := lost[index]
+		h.LostPlaces = append(h.LostPlaces, &headroomv1.LostPlace{Pod: place.Pod, Node: place.Node, Reason: place.Reason})
+	}
+	return h, nil
+}
+
+// TakeHold commits a hold if each of its scopes is at the generation that was
+// seen. It fails with model.ErrRaced if not, or if another has its id or key,
+// and with model.ErrOverQuota if its caller would then have more than terms.Quota.
+func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.HoldRecord, seen func(scope string) int64) (taken *model.HoldRecord, _ error) {
+	encoded, err := encodePlan(plan)
+	if err != nil {
+		return nil, err
+	}
+	var advice []byte
+	if terms.Advice != nil {
+		if advice, err = proto.Marshal(terms.GetAdvice()); err != nil {
+			return nil, err
+		}
+	}
+	nodes := []string{}
+	for _, m := range plan.Members {
+		nodes = append(nodes, m.Node)
+	}
+	slices.Sort(nodes)
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if err := checkIdentity(ctx, tx, seen(model.DatabaseScope)); err != nil {
+			return err
+		}
+		if err := checkQuota(ctx, tx, terms, len(plan.Members)); err != nil {
+			return err
+		}
+		if err := advanceGenerations(ctx, tx, plan.Scopes(), seen); err != nil {
+			return err
+		}
+		taken, err = scanHold(tx.QueryRow(ctx, `
+			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice, created_by)
+			VALUES ($1, $2, nullif($3, ''), $4, $5, `+holdTime+` + $5, $6, $7, $8, $9, $10) RETURNING `+holdColumns,
+			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(), len(plan.Members), slices.Compact(nodes), encoded, advice, terms.GetCreatedBy()))
+		return err
+	})
+	const uniqueViolation = "23505"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == uniqueViolation {
+		err = model.ErrRaced
+	}
+	if err != nil {
+		return nil, fmt.Errorf("take hold %s: %w", plan.ID, err)
+	}
+	return taken, nil
+}
+
+// checkQuota makes one caller's holds take turns.
+func checkQuota(ctx context.Context, tx pgx.Tx, terms model.HoldRecord, pods int) error {
+	if terms.GetCreatedBy() == "" {
+		return nil
+	}
+	var holds, held int
+	var batch pgx.Batch
+	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, callersLock, terms.GetCreatedBy())
+	batch.Queue(`SELECT count(*), coalesce(sum(pods), 0) FROM holds WHERE created_by = $1 AND ended_at IS NULL`, terms.GetCreatedBy()).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&holds, &held) })
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return err
+	}
+	if holds+1 > terms.Quota.Holds || held+pods > terms.Quota.Pods {
+		return fmt.Errorf("%w: %s has %d holds for %d pods, and the limit is %d holds and %d pods; release some",
+			model.ErrOverQuota, terms.GetCreatedBy(), holds, held, terms.Quota.Holds, terms.Quota.Pods)
+	}
+	return nil
+}
+
+func (s *Store) findHold(ctx context.Context, where string, args ...any) (*model.HoldRecord, error) {
+	var advice []byte
+	h, err := scanHold(s.pool.QueryRow(ctx, `SELECT `+holdColumns+`, advice FROM holds WHERE `+where+` ORDER BY serial DESC LIMIT 1`, args...), &advice)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err == nil && advice != nil {
+		h.Advice = &headroomv1.Advice{}
+		err = proto.Unmarshal(advice, h.GetAdvice())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read a hold: %w", err)
+	}
+	return h, nil
+}
+
+// Hold returns the latest of an id with its advice, or nil.
+func (s *Store) Hold(ctx context.Context, id string) (*model.HoldRecord, error) {
+	return s.findHold(ctx, `id = $1`, id)
+}
+
+// HoldByKey is Hold for an owner's idempotency key.
+func (s *Store) HoldByKey(ctx context.Context, owner, key string) (*model.HoldRecord, error) {
+	return s.findHold(ctx, `owner = $1 AND idempotency_key = $2`, owner, key)
+}
+
+// Holds returns so many of those with a serial below one, the newest first.
+func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*model.HoldRecord, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT `+holdColumns+` FROM holds
+		WHERE serial < $1 AND ($2 OR ended_at IS NULL OR `+podsUsingResources+` > 0) AND $3 IN ('', owner) AND ($4 = '' OR $4 = ANY (nodes))
+		ORDER BY serial DESC LIMIT $5`, below, filter.GetEnded(), filter.GetOwner(), filter.GetNode(), limit) // CollectRows has its error.
+	holds, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*model.HoldRecord, error) { return scanHold(row) })
+	if err != nil {
+		return nil, fmt.Errorf("list holds: %w", err)
+	}
+	return holds, nil
+}
+
+// changeHold updates the hold whose id is $1. It returns nil if that hold is not active, or if $2 names a caller
+// other than the one who took the hold.
+func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*model.HoldRecord, error) {
+	h, err := scanHold(s.pool.QueryRow(ctx, `UPDATE holds SET changed = DEFAULT, `+set+`
+		WHERE id = $1 AND ended_at IS NULL AND $2 IN ('', created_by) RETURNING `+holdColumns, args...))
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("change hold %s: %w", args[0], err)
+	}
+	return h, nil
+}
+
+// RenewHold keeps the hold's own time to live when given 0. It returns nil for one that is not active.
+func (s *Store) RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*model.HoldRecord, error) {
+	const kept = `coalesce(nullif($3::interval, '0'), ttl)`
+	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = `+holdTime+` + `+kept, id, caller, ttl)
+}
+
+// ReleaseHold returns nil for one that is not active.
+func (s *Store) ReleaseHold(ctx context.Context, id, caller string) (*model.HoldRecord, error) {
+	return s.changeHold(ctx, `state = 'released', ended_at = now()`, id, caller)
+}
+
+// FinishMembers notes, by serial and index, the pods that need their holds no more, and ends the holds that have no others.
+func (s *Store) FinishMembers(ctx context.Context, done map[int64]map[int]string) error {
+	var batch pgx.Batch
+	for _, serial := range slices.Sorted(maps.Keys(done)) {
+		uids := make(map[int]string, len(done[serial]))
+		for index, uid := range done[serial] {
+			uids[index] = storable(uid)
+		}
+		batch.Queue(`UPDATE holds SET changed = DEFAULT, done = $2 || done WHERE serial = $1 AND ended_at IS NULL`, serial, uids)
+		batch.Queue(`UPDATE holds SET state = 'fulfilled', ended_at = now()
+			WHERE serial = $1 AND ended_at IS NULL AND pods = (SELECT count(*) FROM jsonb_object_keys(done))`, serial)
+	}
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("end holds: %w", err)
+	}
+	return nil
+}
+
+// SaveLostPlaces records why places are lost. A nil place is usable again.
+func (s *Store) SaveLostPlaces(ctx context.Context, places map[model.MemberKey]*model.LostPlace) error {
+	changes := map[int64]map[int]*model.LostPlace{}
+	for key, place := range places {
+		if changes[key.Serial] == nil {
+			changes[key.Serial] = map[int]*model.LostPlace{}
+		}
+		if place != nil {
+			place = &model.LostPlace{Pod: storable(place.Pod), Node: place.Node, Reason: storable(place.Reason)}
+		}
+		changes[key.Serial][key.Index] = place
+	}
+	var batch pgx.Batch
+	for _, serial := range slices.Sorted(maps.Keys(changes)) {
+		batch.Queue(`UPDATE holds SET changed = DEFAULT, lost_places = jsonb_strip_nulls(lost_places || $2) WHERE serial = $1`, serial, changes[serial])
+	}
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("save the places that holds have lost: %w", err)
+	}
+	return nil
+}
+
+// Prune deletes what has been over for long enough. The holds without advice are the extender's.
+// A hold stays for as long as its pods use its resources, so that users can see who has those.
+func (s *Store) Prune(ctx context.Context, keep *history.Retention) error {
+	var batch pgx.Batch
+	batch.Queue(`DELETE FROM holds WHERE ended_at < CASE WHEN advice IS NULL THEN $1::timestamptz ELSE $2::timestamptz END
+		AND `+podsUsingResources+` = 0`, keep.Cutoff(keep.BindHolds), keep.Cutoff(keep.Holds))
+	batch.Queue(`DELETE FROM grants WHERE ended_at < $1`, keep.Cutoff(keep.Holds))
+	batch.Queue(`DELETE FROM incidents WHERE time < $1`, keep.Cutoff(keep.Incidents))
+	queuePruneGenerations(&batch) // It comes last, since it keeps holds waiting until the commit.
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("delete old holds and incidents: %w", err)
+	}
+	return nil
+}

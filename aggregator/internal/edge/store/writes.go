@@ -1,0 +1,204 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
+)
+
+// settled is how far back a write can reach and still be sure that its hour will be rolled up after it.
+const settled = time.Minute
+
+const openDigests = `SELECT node, array_agg(digest) FROM history_open WHERE node = ANY ($1) AND kind BETWEEN $2 AND $3 GROUP BY node`
+
+func eachDigests(take func(node string, digests []int64)) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		var node string
+		var digests []int64
+		_, err := pgx.ForEachRow(rows, []any{&node, &digests}, func() error {
+			take(node, slices.Clone(digests))
+			return nil
+		})
+		return err
+	}
+}
+
+// writes gathers one transaction's changes, so that each table gets few statements.
+type writes struct {
+	batch    pgx.Batch
+	touched  touches
+	closed   closings
+	inserted [][]any
+	// days is those on which something ends.
+	days []time.Time
+	// since and until span the times whose rollups are outdated.
+	since, until time.Time
+	notify       bool
+}
+
+type touches struct {
+	names []string
+	seen  []time.Time
+	back  []bool
+}
+
+func (t *touches) add(name string, seen time.Time, back bool) {
+	t.names, t.seen, t.back = append(t.names, name), append(t.seen, seen), append(t.back, back)
+}
+
+type closings struct {
+	nodes                []string
+	digests              []int64
+	ended, heard, silent []*time.Time
+}
+
+// ending is how a state ended.
+type ending struct{ heard, silent time.Time }
+
+func orNull(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &t
+}
+
+func (w *writes) correct(since, until time.Time) {
+	if w.since.IsZero() || since.Before(w.since) {
+		w.since = since
+	}
+	if until.After(w.until) {
+		w.until = until
+	}
+}
+
+func (w *writes) endsAt(t time.Time) {
+	if day := t.UTC().Truncate(day); !slices.Contains(w.days, day) {
+		w.days = append(w.days, day)
+	}
+}
+
+// turn makes parts a node's open ones from a time on.
+func (w *writes) turn(node string, open []int64, parts []history.Part, at time.Time, last ending, position model.Position) {
+	wanted := make(map[int64]bool, len(parts))
+	for _, part := range parts {
+		wanted[part.Digest] = true
+	}
+	for _, digest := range open {
+		if c := &w.closed; !wanted[digest] {
+			c.nodes, c.digests, c.ended = append(c.nodes, node), append(c.digests, digest), append(c.ended, &at)
+			c.heard, c.silent = append(c.heard, orNull(last.heard)), append(c.silent, orNull(last.silent))
+			w.endsAt(at)
+		}
+		delete(wanted, digest)
+	}
+	for _, part := range parts {
+		if wanted[part.Digest] {
+			w.insert(&history.Interval{Node: node, Part: part, Start: at}, position, time.Time{})
+		}
+	}
+}
+
+var historyColumns = []string{
+	"node", "kind", "digest", "body", "started_at", "ended_at", "epoch", "sequence", "heard_at", "silent_at",
+	"namespace", "pod", "cpus", "numa_nodes", "devices", "millicpus", "memory_bytes",
+}
+
+// plainText is for what an exporter names, since Postgres refuses a NUL.
+func plainText(text string) string { return strings.ReplaceAll(text, "\x00", "\uFFFD") }
+
+func (w *writes) insert(in *history.Interval, position model.Position, heard time.Time) {
+	row := make([]any, len(historyColumns))
+	if copy(row, []any{in.Node, int16(in.Kind), in.Digest, in.Body, in.Start, infinity}); !in.End.IsZero() {
+		row[5] = in.End
+		w.endsAt(in.End)
+	}
+	if in.Kind == history.State {
+		copy(row[6:], []any{position.Epoch, position.Sequence, orNull(heard), orNull(in.Silent)})
+	}
+	if o := in.Owner; o != nil {
+		var devices []string
+		for _, id := range o.Devices {
+			devices = append(devices, plainText(id))
+		}
+		copy(row[10:], []any{plainText(o.Namespace), plainText(o.Name), o.CPUs, o.NUMANodes, devices, o.MilliCPUs, o.MemoryBytes})
+	}
+	w.inserted = append(w.inserted, row)
+}
+
+// addUsage splits a period among the hours that it touches.
+func (w *writes) addUsage(e *history.Entry) {
+	names, cpus, idle, memory := []string{""}, []float64{0}, []float64{0}, []float64{0}
+	for _, own := range e.Usage.GetNamespaces() {
+		names, cpus = append(names, plainText(own.GetNamespace())), append(cpus, own.GetCpus())
+		idle, memory = append(idle, own.GetIdleExclusiveCpus()), append(memory, float64(own.GetMemoryBytes()))
+	}
+	for start := e.LastSeen.Add(-e.Usage.GetPeriod().AsDuration()); start.Before(e.LastSeen); {
+		hour := start.Truncate(time.Hour)
+		end := slices.MinFunc([]time.Time{hour.Add(time.Hour), e.LastSeen}, time.Time.Compare)
+		w.batch.Queue(`INSERT INTO usage AS stored
+			SELECT $1, $2, namespace, $3::float8, sum(cpus) * $3, sum(idle) * $3, sum(memory) * $3
+			FROM unnest($4::text[], $5::float8[], $6::float8[], $7::float8[]) AS new (namespace, cpus, idle, memory) GROUP BY namespace
+			ON CONFLICT (hour, node, namespace) DO UPDATE SET seconds = stored.seconds + $3, cpus = stored.cpus + excluded.cpus,
+				idle_exclusive = stored.idle_exclusive + excluded.idle_exclusive, memory_bytes = stored.memory_bytes + excluded.memory_bytes`,
+			hour, e.Name, end.Sub(start).Seconds(), names, cpus, idle, memory)
+		if time.Since(end) > settled {
+			w.correct(start, end)
+		}
+		start = end
+	}
+}
+
+// writeHistory commits what gather comes to, with at most one notification.
+func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) error) error {
+	for {
+		w := &writes{}
+		var missing []time.Time
+		err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+			if err := gather(tx, w); err != nil {
+				return err
+			}
+			if missing = s.historyDays.missing(w.days); missing != nil {
+				return errNoPartition
+			}
+			return w.send(ctx, tx, s.id)
+		})
+		if missing == nil {
+			s.historyDays.noteFailure(err)
+			return err
+		}
+		if err := s.historyDays.create(ctx, s.pool, missing); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *writes) send(ctx context.Context, tx pgx.Tx, sender string) error {
+	if t := w.touched; t.names != nil {
+		w.batch.Queue(`UPDATE nodes SET last_seen = seen, changed = CASE WHEN back THEN pg_current_xact_id() ELSE changed END
+			FROM unnest($1::text[], $2::timestamptz[], $3::boolean[]) AS heard (node, seen, back) WHERE name = node AND name = ANY ($1)`, t.names, t.seen, t.back)
+	}
+	if c := w.closed; c.nodes != nil {
+		w.batch.Queue(`UPDATE history SET ended_at = closed.at,
+				heard_at = CASE kind WHEN 1 THEN heard END, silent_at = CASE kind WHEN 1 THEN silent END
+			FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::timestamptz[]) AS closed (node, digest, at, heard, silent)
+			WHERE ended_at = 'infinity' AND history.node = ANY ($1) AND history.node = closed.node AND history.digest = closed.digest`,
+			c.nodes, c.digests, c.ended, c.heard, c.silent)
+	}
+	if !w.since.IsZero() {
+		w.batch.Queue(`INSERT INTO corrections VALUES ($1, $2)`, w.since, w.until)
+	}
+	if w.notify || slices.Contains(w.touched.back, true) {
+		w.batch.Queue(notifyOthers, sender)
+	}
+	if err := tx.SendBatch(ctx, &w.batch).Close(); err != nil || w.inserted == nil {
+		return err
+	}
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{"history"}, historyColumns, pgx.CopyFromRows(w.inserted))
+	return err
+}

@@ -1,0 +1,164 @@
+package allot
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/headroom/headroom/aggregator/internal/model/budget"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/internal/seeded"
+)
+
+const one = class.One
+
+var counter = class.Counter{Set: "card", Name: "slices"}
+
+func item(id int, form class.Form, units int64) class.Item {
+	return class.Item{Device: &class.Device{ID: fmt.Sprint(id), Form: form, Units: units}, Membership: &class.Membership{}}
+}
+
+func drawProblem(t *rapid.T, plain bool) Problem {
+	p := Problem{Census: &class.Census{}}
+	counters := &class.Counters{Totals: map[class.Counter]int64{counter: rapid.Int64Range(1, 6).Draw(t, "counter")}}
+	for id := range rapid.IntRange(1, 6).Draw(t, "devices") {
+		it := item(id, class.Whole, rapid.Int64Range(1, 2).Draw(t, "slots"))
+		it.MemoryBytes, it.Root = rapid.Int64Range(1, 9).Draw(t, "memory"), rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "root")
+		switch sort := rapid.IntRange(0, 4).Draw(t, "sort"); {
+		case plain:
+			it.Units = 1
+		case sort == 1:
+			it.Form, it.Units = class.Amount, rapid.Int64Range(1, 5).Draw(t, "amount")*500
+		case sort == 2:
+			it.Form, it.Capacities, it.Rules = class.Consumable, []class.Capacity{{Name: "memory", Total: 10 * one}}, "consumable"
+			if used := rapid.Int64Range(0, 7).Draw(t, "used"); used > 0 {
+				it.Used = class.Use{Units: 1, Capacity: []int64{used * one}}
+			}
+		case sort == 3:
+			it.Units, it.Counters, it.Draws = 1, counters, []class.Draw{{Counter: counter, Amount: rapid.Int64Range(1, 3).Draw(t, "draw")}}
+			it.Rules = fmt.Sprint(it.Draws)
+		}
+		p.Stock = append(p.Stock, it)
+	}
+	root := func(d *class.Device) []class.Value { return []class.Value{{Text: d.Root}}[:len(d.Root)] }
+	ties := []*Tie{nil, nil, nil, {Values: root}, {Values: root, Distinct: true}}
+	for range rapid.IntRange(1, 4).Draw(t, "wants") {
+		members := rapid.IntRange(1, 63).Draw(t, "members") | rapid.IntRange(0, 63).Draw(t, "more")
+		want := Want{Amount: rapid.Int64Range(1, 2).Draw(t, "count") * one, Only: func(it *class.Item) bool { return members>>(it.ID[0]-'0')&1 == 1 }}
+		if !plain {
+			want.Amount = rapid.SampledFrom([]int64{300, 600, one, one, 1500, 2 * one}).Draw(t, "amount")
+			if tie := rapid.SampledFrom(ties).Draw(t, "tie"); tie != nil {
+				want.Ties = []*Tie{tie}
+			}
+		}
+		p.Wants = append(p.Wants, want)
+	}
+	return p
+}
+
+// ways lists every set of picks that gives one want its amount, whatever room there is.
+func ways(p Problem, w, from int, missing int64) (all [][]Pick) {
+	if missing == 0 {
+		return [][]Pick{nil}
+	}
+	for i := from; i < len(p.Stock); i++ {
+		it, want := &p.Stock[i], &p.Wants[w]
+		portion, ok := want.portionOf(it.Device, want.Amount)
+		for times := int64(1); ok && want.Only(it) && times*portion.gives <= missing && (times == 1 || it.Form == class.Whole); times++ {
+			for _, rest := range ways(p, w, i+1, missing-times*portion.gives) {
+				all = append(all, append([]Pick{{w, i, class.Use{}.Plus(portion.Use, times)}}, rest...))
+			}
+		}
+	}
+	return all
+}
+
+func valid(p Problem, picks []Pick) bool {
+	after, roots := slices.Clone(p.Stock), map[*Tie][]string{}
+	for _, pick := range picks {
+		it, want := &after[pick.Item], p.Wants[pick.Want]
+		if !it.Fits(it.Used, pick.Use) {
+			return false
+		}
+		it.Take(pick.Use)
+		for _, tie := range want.Ties {
+			if roots[tie] = append(roots[tie], it.Root); it.Form == class.Whole && want.Amount >= one && pick.Units > 1 {
+				roots[tie] = append(roots[tie], it.Root)
+			}
+		}
+	}
+	for tie, list := range roots {
+		values := len(slices.Compact(slices.Sorted(slices.Values(list))))
+		if slices.Contains(list, "") || tie.Distinct && values < len(list) || !tie.Distinct && values > 1 {
+			return false
+		}
+	}
+	ledger := class.NewLedger(after)
+	return !slices.ContainsFunc(after, func(it class.Item) bool { return it.Draws != nil && ledger.Left(&it, counter) < 0 })
+}
+
+func solutions(p Problem) [][]Pick {
+	all := [][]Pick{nil}
+	for w, want := range p.Wants {
+		var longer [][]Pick
+		for _, way := range ways(p, w, 0, want.Amount) {
+			for _, picks := range all {
+				if picks = slices.Concat(picks, way); valid(p, picks) {
+					longer = append(longer, picks)
+				}
+			}
+		}
+		all = longer
+	}
+	return all
+}
+
+func TestSolveAgreesWithBruteForce(t *testing.T) {
+	solved := 0
+	seeded.Check(t, func(t *rapid.T) {
+		for range 30 {
+			plain := rapid.Bool().Draw(t, "plain")
+			p, steps := drawProblem(t, plain), budget.Of(1e6)
+			got, all := Solve(p, steps), solutions(p)
+			if (got.Shortage == nil) != (len(all) > 0) || steps.Exhausted() {
+				t.Fatalf("got %+v, and brute force has %d solutions", got, len(all))
+			}
+			if got.Shortage != nil {
+				continue
+			}
+			solved++
+			if !slices.ContainsFunc(all, func(picks []Pick) bool { return fmt.Sprint(picks) == fmt.Sprint(got.Picks) }) {
+				t.Fatalf("%v is none of the solutions", got.Picks)
+			}
+			if plain && slices.ContainsFunc(all, func(picks []Pick) bool { return p.Cost(picks).Compare(p.Cost(got.Picks)) < 0 }) {
+				t.Fatalf("%v is not the cheapest", got.Picks)
+			}
+		}
+	})
+	if solved < 300 {
+		t.Errorf("only %d problems had a solution", solved)
+	}
+}
+
+// The budget would not last through a search of these.
+func TestOverlappingClassesNeedNoSearch(t *testing.T) {
+	const devices, wants = 4096, 128
+	p := Problem{Census: &class.Census{}}
+	for id := range devices {
+		p.Stock = append(p.Stock, item(id, class.Whole, 1))
+		p.Stock[id].MemoryBytes = int64(devices - id)
+	}
+	for w := range wants {
+		// Each class lies within the one before it, and the last has only the devices that are offered first.
+		p.Wants = append(p.Wants, Want{Amount: devices / wants * one, Only: func(it *class.Item) bool { return it.MemoryBytes <= int64(devices-w*devices/wants) }})
+	}
+	if got := Solve(p, budget.Of(0)); got.Shortage != nil || len(got.Picks) != devices {
+		t.Errorf("got %d picks and %+v", len(got.Picks), got.Shortage)
+	}
+	p.Wants[0].Amount += one
+	if got := Solve(p, budget.Of(0)).Shortage; got == nil || got.Want < 0 || got.Need-got.Have != one {
+		t.Errorf("with one too many: got %+v", got)
+	}
+}

@@ -1,0 +1,51 @@
+package model
+
+import (
+	"hash/maphash"
+	"maps"
+	"sync"
+)
+
+// common keeps what was made of the maps that many pods or devices have alike, which spares the work and the memory.
+type common[T any] struct {
+	mu      sync.Mutex
+	entries map[uint64]commonEntry[T]
+}
+
+type commonEntry[T any] struct {
+	texts map[string]string
+	made  T
+}
+
+const maxCommonEntries, maxCommonBytes = 4096, 1024
+
+var commonSeed = maphash.MakeSeed()
+
+// of returns what build makes, or made of an equal map. Neither may be changed afterwards.
+func (c *common[T]) of(texts map[string]string, build func(map[string]string) (T, error)) (T, error) {
+	var digest uint64
+	bytes := 0
+	for key, value := range texts {
+		digest, bytes = digest+maphash.Comparable(commonSeed, [2]string{key, value}), bytes+len(key)+len(value)
+	}
+	if bytes > maxCommonBytes {
+		return build(texts)
+	}
+	c.mu.Lock()
+	entry, known := c.entries[digest]
+	c.mu.Unlock()
+	if known && maps.Equal(entry.texts, texts) {
+		return entry.made, nil
+	}
+	texts = maps.Clone(texts)
+	made, err := build(texts)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.entries == nil || len(c.entries) >= maxCommonEntries {
+			c.entries = map[uint64]commonEntry[T]{}
+		}
+		c.entries[digest] = commonEntry[T]{texts, made}
+	}
+	return made, err
+}

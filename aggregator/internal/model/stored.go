@@ -1,0 +1,98 @@
+package model
+
+import (
+	"errors"
+	"time"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Position orders one node's states: by epoch, then by sequence.
+type Position struct{ Epoch, Sequence int64 }
+
+// Before reports whether p is the earlier position.
+func (p Position) Before(other Position) bool {
+	return p.Epoch < other.Epoch || p.Epoch == other.Epoch && p.Sequence < other.Sequence
+}
+
+// Record is a node's current state as it is stored. Times are kept to the microsecond.
+type Record struct {
+	Name     string
+	Position Position
+	// Generation starts at 1 and rises each time the state is replaced.
+	Generation int64
+	Snapshot   []byte
+	// ObservedAt is by the node's clock and LastSeen by the aggregator's.
+	ObservedAt, LastSeen time.Time
+	// Deleted is set when the node has left the fleet.
+	Deleted bool
+}
+
+// Receipt says what the store holds after a report.
+type Receipt struct {
+	// Current is set when the reported state is the stored one.
+	Current bool
+	// Position and Generation are the stored state's, and zero for an unknown node.
+	Position   Position
+	Generation int64
+	// StandIn is what was stored in place of the reported snapshot, during a name clash.
+	StandIn *Report
+	// EpochTooHigh is set when the report was refused for its epoch.
+	EpochTooHigh bool
+}
+
+// NodeTaker chooses the stored nodes to read, and takes them.
+type NodeTaker struct {
+	// Wants is given only the name, the generation, LastSeen and Deleted.
+	Wants func(Record) bool
+	Take  func(Record)
+}
+
+// Changes is what the store has committed, but for nodes.
+type Changes struct {
+	Holds  []*Hold
+	Grants []*Grant
+	// Generations has the generations that changed, by scope. If it has FloorScope, it has every scope.
+	Generations map[string]int64
+	// Definitions counts their revisions. It may be 0 if none is new.
+	Definitions int64
+	// Whole is set when Holds and Grants have every active one.
+	Whole bool
+	// Cursor is where to go on from.
+	Cursor Cursor
+	// Replaced is set when these changes are all that a replaced database holds.
+	Replaced bool
+}
+
+// HoldRecord is a hold as it is stored and shown.
+type HoldRecord struct {
+	*headroomv1.Hold
+	Serial int64
+	// Digest tells one request from another under one idempotency key.
+	Digest []byte
+	// Quota is its caller's, when it is taken.
+	Quota Quota
+}
+
+// Quota bounds one caller's active holds.
+type Quota struct{ Holds, Pods int }
+
+// ErrOverQuota refuses a hold that would pass one.
+var ErrOverQuota = errors.New("one caller can hold only so much")
+
+// ErrRaced refuses a hold whose advice another hold has outdated.
+var ErrRaced = errors.New("another hold was taken first")
+
+// ErrReplaced means that the database may lack commits that were read from it, as after a failover or a restore.
+var ErrReplaced = errors.New("the database has been restarted, restored or replaced")
+
+// DatabaseScope has the identity of the database that a snapshot's holds were read from, in place of a generation.
+const DatabaseScope = "database"
+
+// Cursor says how far the store has been read. The zero value asks for everything.
+type Cursor struct {
+	// Database is the identity of the database that was read.
+	Database int64
+	// Snapshot is a Postgres snapshot. Without one, everything is read again.
+	Snapshot string
+}

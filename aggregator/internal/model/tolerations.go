@@ -1,0 +1,76 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// PluginState says whether the API server runs the admission plugin ExtendedResourceToleration,
+// which gives a pod a toleration for each extended resource that the pod requests.
+type PluginState int
+
+// The plugin is off unless the cluster's administrator or provider turns it on.
+const (
+	PluginUnknown PluginState = iota
+	PluginOn
+	PluginOff
+)
+
+// managedNodeLabels mark the nodes of AKS and EKS, whose API servers run the plugin.
+var managedNodeLabels = []string{"kubernetes.azure.com/cluster", "eks.amazonaws.com/nodegroup", "eks.amazonaws.com/compute-type"}
+
+// ShowsTolerationPlugin reports whether the node or one of its pods shows the plugin to be in a state.
+func (f *Facts) ShowsTolerationPlugin(state PluginState) bool {
+	if state == PluginOn && isManaged(f) {
+		return true
+	}
+	return slices.ContainsFunc(f.Residents, func(pod *Pod) bool { return pod.tolerationPlugin == state })
+}
+
+// isManaged reports whether a node belongs to GKE, AKS or EKS.
+func isManaged(node *Facts) bool {
+	if strings.Contains(node.KubeletVersion, "-gke.") && node.Labels["cloud.google.com/gke-nodepool"] != "" {
+		return true
+	}
+	return slices.ContainsFunc(managedNodeLabels, func(key string) bool { return node.Labels[key] != "" })
+}
+
+// tolerationPluginOf returns what one pod shows of the plugin.
+//
+// People write the same toleration by hand, so it proves nothing by itself. But the API server
+// appends its default NoExecute tolerations first, so one that follows those is the plugin's,
+// unless the pod's runtime class or queue may have added it.
+func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
+	if !spec.GetCreated() {
+		return PluginUnknown
+	}
+	tolerations := spec.GetTolerations()
+	notReady := indexOfToleration(tolerations, corev1.TaintNodeNotReady, corev1.TaintEffectNoExecute)
+	unreachable := indexOfToleration(tolerations, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute)
+	hasDefaults := notReady >= 0 && unreachable == notReady+1
+	state := PluginUnknown
+	for _, ask := range pod.Requests {
+		if !amount.IsExtended(ask.Resource) || strings.Contains(ask.Resource, corev1.ResourceDefaultNamespacePrefix) {
+			continue
+		}
+		at := indexOfToleration(tolerations, ask.Resource, corev1.TaintEffectNoSchedule)
+		if at < 0 {
+			return PluginOff
+		}
+		if hasDefaults && at > unreachable && !spec.GetGetsTolerations() {
+			state = PluginOn
+		}
+	}
+	return state
+}
+
+func indexOfToleration(tolerations []*headroomv1.Toleration, key string, effect corev1.TaintEffect) int {
+	return slices.IndexFunc(tolerations, func(t *headroomv1.Toleration) bool {
+		return t.GetKey() == key && t.GetOperator() == string(corev1.TolerationOpExists) && t.GetEffect() == string(effect)
+	})
+}

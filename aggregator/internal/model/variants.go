@@ -1,0 +1,107 @@
+package model
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+)
+
+// Fresh returns the node as it would be when new: ready, with only the pods
+// given, under a name, and with some labels replaced. report is its own without
+// any pods, and nil if it has none.
+func (n *Node) Fresh(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
+	object := n.Object
+	object.Labels, object.Cordoned, object.NotReady = withLabels(withLabels(n.Labels, map[string]string{corev1.LabelHostname: name}), labels), false, false
+	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeUnschedulable || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+	})
+	s := Sources{Report: report, NodeObject: &object}
+	if n.Setting.NoKubelet {
+		host := *report
+		host.object.Labels, s.Report, s.NodeObject = object.Labels, &host, nil
+	}
+	for _, pod := range pods {
+		own := *pod
+		own.Pending, own.Reported, own.Fate = false, false, Staying
+		s.Pods = append(s.Pods, &own)
+	}
+	for _, item := range n.SliceDevices {
+		s.SliceDevices = append(s.SliceDevices, class.Item{Device: item.Device, Counters: item.Counters})
+	}
+	return NewNode(name, s, n.catalog, func(PoolName) bool { return true })
+}
+
+// Emptied returns the node as it would be once all of its pods had ended. Holds stay.
+func (n *Node) Emptied() *Node {
+	emptied := n.emptied.Load()
+	if emptied == nil {
+		pods := slices.DeleteFunc(slices.Clone(n.Residents), func(pod *Pod) bool { return pod.Held })
+		emptied = n.Vacating()(pods)
+		emptied.Report = n.Report // Vacating gave it a decoded report, which takes far more memory.
+		n.emptied.Store(emptied)
+	}
+	return emptied
+}
+
+// withSources returns the node as it would be with other sources and the given devices.
+func (n *Node) withSources(s Sources, devices shelf) *Node {
+	facts := merge(n.Name, s, func(class.Stock) shelf { return devices })
+	return &Node{Name: n.Name, Sources: s, Facts: facts}
+}
+
+// Vacating returns a function that gives the node as it would be once some of its pods had ended.
+// The report is decoded only once, however often the function is called.
+func (n *Node) Vacating() func(gone []*Pod) *Node {
+	sources := n.Sources
+	if n.Report != nil {
+		decoded := *n.Report
+		decoded.decoded, _ = n.Report.Snapshot() // NewReport encoded it.
+		sources.Report = &decoded
+	}
+	return func(gone []*Pod) *Node {
+		s := sources
+		s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return slices.ContainsFunc(gone, p.Is) })
+		for _, pod := range gone {
+			ended := *pod
+			ended.Fate = Ended
+			ended.Reported = true
+			s.Pods = append(s.Pods, &ended)
+		}
+		devices := n.shelf
+		devices.stock = devices.stock.Without(func(name string) bool {
+			return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name })
+		})
+		return n.withSources(s, devices)
+	}
+}
+
+// SourcesBefore returns the node's sources as they were before a pod came to it.
+// It leaves out holds and DRA devices, which play no part in the kubelet's decision.
+func (n *Node) SourcesBefore(pod *Pod) Sources {
+	s := n.Sources
+	s.Promises = nil
+	s.SliceDevices = nil
+	s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID })
+	if n.Report != nil && slices.ContainsFunc(n.Report.pods, pod.Is) {
+		undone := *pod
+		undone.Fate = Rejected
+		s.Pods = append(s.Pods, &undone)
+	}
+	return s
+}
+
+// Expecting returns the node as it would be with more pods on their way to it.
+func (n *Node) Expecting(pods []*Pod) *Node {
+	s := n.Sources
+	s.Pods = slices.Concat(s.Pods, pods)
+	return n.withSources(s, n.shelf)
+}
+
+// WithoutPlaces returns the node as it would be without the held places that pass a test.
+func (n *Node) WithoutPlaces(test func(Promise) bool) *Node {
+	s := n.Sources
+	s.Promises = slices.DeleteFunc(slices.Clone(s.Promises), test)
+	return n.withSources(s, n.shelf)
+}

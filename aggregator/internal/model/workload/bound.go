@@ -1,0 +1,28 @@
+package workload
+
+import (
+	"fmt"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Bound undoes model.Pod.Bound. The spec has passed manifest.Check, and errors begin with the field.
+func Bound(bound *headroomv1.BoundPod) (*model.Pod, error) {
+	requests, err := amount.Parse(bound.GetRequests())
+	if err != nil {
+		return nil, fmt.Errorf("requests.%w", err)
+	}
+	pod := Resident(bound.GetName(), bound.GetSpec())
+	pod.UID, pod.Pending, pod.Fate, pod.Reported = bound.GetUid(), !bound.GetAdmitted(), bound.GetFate(), bound.GetReported()
+	pod.Workload = bound.GetWorkload()
+	if len(requests) > 0 {
+		pod.Requests = kubelet.NewPod(nil, requests, false).Requests()
+	}
+	if err := pod.SetRules(bound.GetSpec()); err != nil {
+		return nil, fmt.Errorf("spec.%w", err)
+	}
+	return pod, nil
+}

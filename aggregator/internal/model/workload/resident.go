@@ -1,0 +1,37 @@
+package workload
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Resident returns a pod that has yet to be admitted, from a spec that has passed manifest.Check.
+func Resident(name string, spec *headroomv1.PodSpec) *model.Pod {
+	shape := (&Pod{Spec: spec}).shape()
+	return &model.Pod{Name: name, Requests: shape.Requests(), HostPorts: HostPorts(spec), Shape: shape, Demand: model.DemandOf(spec), Pending: true}
+}
+
+// Resolved returns what the pod asks of its kubelet, given the raw requests
+// that stand for its classes there. It means the same however classes change.
+func (p *Pod) Resolved(raw []amount.Map) *headroomv1.PodSpec {
+	spec := model.DemandOf(p.Spec).Spec()
+	for i, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
+		for _, amounts := range []map[string]string{c.GetRequests(), c.GetLimits()} {
+			maps.DeleteFunc(amounts, func(name, _ string) bool { return amount.IsClass(name) || slices.Contains(p.Either, name) })
+		}
+		if raw == nil {
+			continue
+		}
+		for resource := range raw[i] {
+			if delete(c.GetRequests(), resource); c.Limits == nil {
+				c.Limits = map[string]string{}
+			}
+			c.Limits[resource] = amount.Format(resource, p.RawLimit(i, resource, raw[i]))
+		}
+	}
+	return spec
+}

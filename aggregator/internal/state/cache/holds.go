@@ -1,0 +1,189 @@
+package cache
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+)
+
+// SetHolds installs the latest revisions of some holds and grants together with the
+// generations that they led to, so that no snapshot has one without the other.
+func (w Writer) SetHolds(changes model.Changes) {
+	c := w.begin()
+	defer w.end()
+	if changes.Replaced {
+		// The new database may give the same ids and serials to other holds.
+		c.endHoldsOtherThan(nil)
+		c.generations.Clear()
+	}
+	if changes.Whole {
+		c.endHoldsOtherThan(changes.Holds)
+		for key := range c.grants {
+			c.removeGrant(key)
+		}
+	}
+	for _, hold := range changes.Holds {
+		c.setHold(hold)
+	}
+	for _, grant := range changes.Grants {
+		c.setGrant(grant)
+	}
+	if _, pruned := changes.Generations[model.FloorScope]; pruned {
+		c.generations.Clear()
+	}
+	for scope, generation := range changes.Generations {
+		c.generations.Set(scope, generation)
+	}
+}
+
+func (c *Cache) endHoldsOtherThan(kept []*model.Hold) {
+	keptSerials := map[int64]bool{}
+	for _, hold := range kept {
+		keptSerials[hold.Serial] = true
+	}
+	for _, old := range c.holds.Values() {
+		if !keptSerials[old.Serial] {
+			c.endHold(old)
+		}
+	}
+}
+
+func (c *Cache) setHold(hold *model.Hold) {
+	old, _ := c.holds.Get(hold.ID)
+	sameHold := old != nil && old.Serial == hold.Serial
+	if !hold.Active {
+		if sameHold {
+			c.endHold(old)
+		}
+		return
+	}
+	if sameHold {
+		// Places refer to their plan by pointer, so a hold keeps its first plan.
+		revised := *hold
+		revised.Plan = old.Plan
+		hold = &revised
+	} else if old != nil {
+		c.endHold(old) // The id has been used again.
+	}
+	c.holds.Set(hold.ID, hold)
+
+	placesByNode := map[string][]model.Promise{}
+	changedNodes := map[string]bool{}
+	for i, member := range hold.Members {
+		place := model.Promise{Plan: hold.Plan, Index: i, DoneBy: hold.Done[i]}
+		placesByNode[member.Node] = append(placesByNode[member.Node], place)
+		if !sameHold || old.Done[i] != hold.Done[i] {
+			changedNodes[member.Node] = true
+		}
+	}
+	for node := range changedNodes {
+		c.replacePlaces(node, hold.Plan, placesByNode[node])
+	}
+}
+
+func (c *Cache) endHold(hold *model.Hold) {
+	c.holds.Delete(hold.ID)
+	nodes := map[string]bool{}
+	for _, member := range hold.Members {
+		nodes[member.Node] = true
+	}
+	for node := range nodes {
+		c.replacePlaces(node, hold.Plan, nil)
+	}
+}
+
+// replacePlaces replaces the places that one hold has on one node.
+func (c *Cache) replacePlaces(node string, plan *model.Plan, places []model.Promise) {
+	c.editSources(node, func(sources *model.Sources) {
+		all := slices.DeleteFunc(slices.Clone(sources.Promises), func(place model.Promise) bool { return place.Plan == plan })
+		all = append(all, places...)
+		slices.SortStableFunc(all, func(a, b model.Promise) int { return cmp.Compare(a.Serial, b.Serial) })
+		sources.Promises = all
+	})
+}
+
+func (c *Cache) setGrant(grant *model.Grant) {
+	c.removeGrant(grant.MemberKey)
+	if grant.Ended {
+		return
+	}
+	c.grants[grant.MemberKey] = grant
+	c.editSources(grant.Node, func(sources *model.Sources) {
+		sources.Grants = append(slices.Clone(sources.Grants), grant)
+		slices.SortFunc(sources.Grants, func(a, b *model.Grant) int { return a.Compare(b.MemberKey) })
+	})
+}
+
+func (c *Cache) removeGrant(key model.MemberKey) {
+	old := c.grants[key]
+	if old == nil {
+		return
+	}
+	delete(c.grants, key)
+	c.editSources(old.Node, func(sources *model.Sources) {
+		sources.Grants = slices.DeleteFunc(slices.Clone(sources.Grants), func(grant *model.Grant) bool { return grant == old })
+	})
+}
+
+// Grants returns the grants that have not ended, in no order.
+func (c *Cache) Grants() []*model.Grant {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.grants))
+}
+
+// GrantFor returns what a pod on a node takes from a held place, or nil if Kubernetes keeps track of all of it.
+func (s Snapshot) GrantFor(place model.Promise, pod *model.Pod, podNode string) *model.Grant {
+	return model.NewGrant(place, pod, podNode, devicesOf(s.Get(place.Member().Node)), s.Far)
+}
+
+// Hold returns the active hold of an id, or nil.
+func (s Snapshot) Hold(id string) *model.Hold {
+	hold, _ := s.holds.Get(id)
+	return hold
+}
+
+// HoldFor returns the active hold that a pod names, or else one with a member of the pod's name, or nil.
+func (s Snapshot) HoldFor(pod *model.Pod) *model.Hold {
+	if pod.Ticket != nil {
+		return s.Hold(pod.Ticket.Hold)
+	}
+	var found *model.Hold
+	s.holds.Scan(func(_ string, hold *model.Hold) bool {
+		if hold.HoldsByName(pod) {
+			found = hold
+		}
+		return found == nil
+	})
+	return found
+}
+
+// Holds returns the active holds in order of id, in a list that the caller may change.
+func (s Snapshot) Holds() []*model.Hold { return s.holds.Values() }
+
+// HoldCount returns the number of active holds.
+func (s Snapshot) HoldCount() int { return s.holds.Len() }
+
+// Taker returns the pod that has taken up a held place, or nil.
+func (s Snapshot) Taker(place model.Promise) *model.Pod {
+	node := s.Get(place.Member().Node)
+	if node == nil {
+		return nil
+	}
+	i := slices.Index(node.Promises, place)
+	if i < 0 {
+		return nil
+	}
+	return node.Takers[i]
+}
+
+// Generation returns a number that rises whenever a hold is taken in a scope.
+func (s Snapshot) Generation(scope string) int64 {
+	generation, found := s.generations.Get(scope)
+	if !found {
+		generation, _ = s.generations.Get(model.FloorScope)
+	}
+	return generation
+}

@@ -1,0 +1,53 @@
+package cache
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+)
+
+// WithNodes returns an overlay on the snapshot in which some nodes are added or replaced. A nil node is removed.
+func (s Snapshot) WithNodes(nodes map[string]*model.Node) Snapshot {
+	overlay := s.Overlay()
+	var deviceCounts class.Changes
+	for name, node := range nodes {
+		deviceCounts.Replace(devicesOf(s.Get(name)), devicesOf(node))
+		if node == nil {
+			overlay.Delete(name)
+		} else {
+			overlay.Set(node)
+		}
+	}
+	s.Index = overlay.Done()
+	s.Census = deviceCounts.Apply(s.Census)
+	if overlay.Moved() {
+		s.Atlas = newTopologies(s.Index, s.Definitions)
+	}
+	return s
+}
+
+// WithoutPlaces returns an overlay on the snapshot in which some nodes lack the held places that pass a test.
+func (s Snapshot) WithoutPlaces(nodes []string, test func(model.Promise) bool) Snapshot {
+	overlay := s.Overlay()
+	isDropped := func(device model.KeptDevice) bool { return device.KeptFor(test) }
+	multiNodeChanged := false
+	s.multiNodeKept = maps.Clone(s.multiNodeKept)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(nodes))) {
+		node := s.Get(name)
+		if node != nil && slices.ContainsFunc(node.Promises, test) {
+			overlay.Set(node.WithoutPlaces(test))
+		}
+		// A place keeps its multi-node devices even after its node has been deleted.
+		if slices.ContainsFunc(s.multiNodeKept[name], isDropped) {
+			s.multiNodeKept[name] = slices.DeleteFunc(slices.Clone(s.multiNodeKept[name]), isDropped)
+			multiNodeChanged = true
+		}
+	}
+	s.Index = overlay.Done()
+	if multiNodeChanged {
+		s.takeKeptDevices()
+	}
+	return s
+}

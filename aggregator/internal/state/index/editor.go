@@ -1,0 +1,83 @@
+package index
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+)
+
+// Editor makes one index from another. It is not safe for concurrent use.
+type Editor struct {
+	next    *Index
+	overlay bool
+	moved   bool
+}
+
+// Next returns an editor for the index that follows this one in time. Only the cache's writer may call it.
+func (x *Index) Next() *Editor {
+	e := x.Overlay()
+	e.overlay = false
+	e.next.journal = x.journal
+	return e
+}
+
+// Overlay returns an editor for a fleet that never was, such as one in a what-if question.
+func (x *Index) Overlay() *Editor {
+	x.copyMu.Lock()
+	defer x.copyMu.Unlock()
+	next := &Index{
+		rows:             x.rows.Copy(),
+		withAntiAffinity: x.withAntiAffinity.Copy(),
+		labels:           x.labels,
+		conditions:       x.conditions,
+	}
+	return &Editor{next: next, overlay: true}
+}
+
+// Set adds a node, or replaces the node of the same name.
+func (e *Editor) Set(node *model.Node) {
+	replaced, _ := e.next.rows.Set(node.Name, rowOf(node))
+	old := replaced.Node
+	e.record(node.Name)
+	if old == nil || !sameConditions(old, node) {
+		e.next.conditions = &conditionSets{}
+	}
+	if old != nil && old.Facts == node.Facts {
+		return
+	}
+	if old == nil || old.Switches != node.Switches || !maps.Equal(old.Labels, node.Labels) {
+		e.next.labels = &labelSets{}
+		e.moved = true
+	}
+	if slices.ContainsFunc(node.Residents, hasAntiAffinity) {
+		e.next.withAntiAffinity.Insert(node.Name)
+	} else {
+		e.next.withAntiAffinity.Delete(node.Name)
+	}
+}
+
+// Delete removes the node of a name, if there is one.
+func (e *Editor) Delete(name string) {
+	_, found := e.next.rows.Delete(name)
+	if !found {
+		return
+	}
+	e.record(name)
+	e.next.withAntiAffinity.Delete(name)
+	e.next.labels = &labelSets{}
+	e.next.conditions = &conditionSets{}
+	e.moved = true
+}
+
+func (e *Editor) record(name string) {
+	if !e.overlay {
+		e.next.journal.Add(name)
+	}
+}
+
+// Moved reports whether a node has come or gone, or has changed its labels or its switches.
+func (e *Editor) Moved() bool { return e.moved }
+
+// Done returns the edited index. The editor must not change it afterwards.
+func (e *Editor) Done() *Index { return e.next }

@@ -1,0 +1,98 @@
+// Package index keeps a fleet's nodes in the form that a pass over all of them
+// reads, and finds sets of nodes by label, taint and condition.
+//
+// An Index is immutable. An Editor makes the next one, which shares all that did not change.
+package index
+
+import (
+	"iter"
+	"sync"
+
+	"github.com/tidwall/btree"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+)
+
+// rowDegree is low because rows are large, and a change copies all rows in the same leaf of the tree.
+const rowDegree = 6
+
+// Index is the nodes of a fleet at one moment. It is safe for concurrent use.
+type Index struct {
+	rows *btree.Map[string, Row]
+	// withAntiAffinity names the nodes on which a pod has required anti-affinity.
+	withAntiAffinity *btree.Set[string]
+	// copyMu is held to copy the two trees, because copying a tree writes to it.
+	copyMu sync.Mutex
+
+	// labels is shared with earlier indexes until a node comes, goes or is relabelled.
+	labels *labelSets
+	// conditions is shared with earlier indexes until a node comes or goes, or its taints or conditions change.
+	conditions *conditionSets
+	// journal is empty in an overlay.
+	journal Journal
+}
+
+// New returns an index without nodes.
+func New() *Index {
+	return &Index{
+		rows:             btree.NewMap[string, Row](rowDegree),
+		withAntiAffinity: &btree.Set[string]{},
+		labels:           &labelSets{},
+		conditions:       &conditionSets{},
+	}
+}
+
+// Len returns the number of nodes.
+func (x *Index) Len() int { return x.rows.Len() }
+
+// Get returns a node, or nil if the index has none of that name.
+func (x *Index) Get(name string) *model.Node { return x.Row(name).Node }
+
+// From yields the nodes from a name on, in order of name.
+func (x *Index) From(name string) iter.Seq[*model.Node] {
+	return func(yield func(*model.Node) bool) {
+		x.rows.Ascend(name, func(_ string, row Row) bool { return yield(row.Node) })
+	}
+}
+
+// Rows yields every node's row in order of name. A row is valid until the next one is yielded.
+func (x *Index) Rows() iter.Seq[*Row] {
+	return func(yield func(*Row) bool) {
+		row := new(Row)
+		number := 0
+		x.rows.Scan(func(_ string, stored Row) bool {
+			*row = stored
+			row.Number = number
+			number++
+			return yield(row)
+		})
+	}
+}
+
+// Row returns one node's row, without its number. The row's Node is nil if the index has no node of that name.
+func (x *Index) Row(name string) Row {
+	row, _ := x.rows.Get(name)
+	row.Name = name
+	row.Number = NoNumber
+	return row
+}
+
+// Journal returns the names of the nodes that changed on the way to this index.
+func (x *Index) Journal() Journal { return x.journal }
+
+// PodsWithAntiAffinity yields each pod that has required anti-affinity, with its node.
+func (x *Index) PodsWithAntiAffinity() iter.Seq2[*model.Node, *model.Pod] {
+	return func(yield func(*model.Node, *model.Pod) bool) {
+		x.withAntiAffinity.Scan(func(name string) bool {
+			node := x.Get(name)
+			for _, pod := range node.Residents {
+				if hasAntiAffinity(pod) && !yield(node, pod) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+func hasAntiAffinity(pod *model.Pod) bool { return len(pod.AntiAffinity) > 0 }

@@ -1,0 +1,103 @@
+package index
+
+import (
+	"time"
+	"unique"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+)
+
+// NoNumber is the Number of a row that was looked up by name.
+const NoNumber = -1
+
+// Row is a copy of the fields that a pass over the whole fleet reads of one node. Rows lie side by side
+// in memory, because following one pointer for each node of a large fleet takes longer than all the rest.
+type Row struct {
+	Name string
+	// Number is the node's position in order of name, and its bit in a NodeSet.
+	Number int
+	Header
+	// StockKind is copied from the node.
+	StockKind unique.Handle[string]
+
+	// A count is -1 when the node has more totals or levels than a row holds.
+	totalCount int8
+	levelCount int8
+	totals     [6]kubelet.Total
+	levels     [4]class.Level
+}
+
+// Header is the part of a Row that is also kept in the other tables of this package.
+type Header struct {
+	Node *model.Node
+	// Kind, Sample, Approximate, Reserved and NoKubelet are copied from the node.
+	Kind        unique.Handle[string]
+	Sample      bool
+	Approximate bool
+	Reserved    bool
+	NoKubelet   bool
+	// Modelled is set when the node has a model of its kubelet.
+	Modelled bool
+	// lastSeen is the node's LastSeen in Unix nanoseconds, or 0 if no exporter reports the node.
+	lastSeen int64
+}
+
+func rowOf(node *model.Node) Row {
+	row := Row{
+		Name:       node.Name,
+		StockKind:  node.StockKind,
+		levelCount: -1,
+		Header: Header{
+			Node:        node,
+			Kind:        node.Kind,
+			Sample:      node.Sample,
+			Approximate: node.Approximate,
+			Reserved:    node.Reserved(),
+			NoKubelet:   node.Setting.NoKubelet,
+			Modelled:    node.Model != nil,
+		},
+	}
+	if !node.LastSeen.IsZero() {
+		row.lastSeen = node.LastSeen.UnixNano()
+	}
+	if len(node.Levels) <= len(row.levels) {
+		row.levelCount = int8(copy(row.levels[:], node.Levels))
+	}
+	for _, total := range node.Setting.Totals {
+		if total.Allocatable == 0 {
+			continue
+		}
+		if int(row.totalCount) == len(row.totals) {
+			row.totalCount = -1
+			break
+		}
+		// One copy of each resource name, shared by all nodes, stays in the processor's cache.
+		total.Resource = unique.Make(total.Resource).Value()
+		row.totals[row.totalCount] = total
+		row.totalCount++
+	}
+	return row
+}
+
+// Totals returns the node's totals. It may leave out the resources of which the node has none.
+func (r *Row) Totals() kubelet.Totals {
+	if r.totalCount < 0 {
+		return r.Node.Setting.Totals
+	}
+	return r.totals[:r.totalCount]
+}
+
+// Levels returns how full the node is of each class.
+func (r *Row) Levels() class.Levels {
+	if r.levelCount < 0 {
+		return r.Node.Levels
+	}
+	return r.levels[:r.levelCount]
+}
+
+// StaleAt reports whether the node's exporter was last heard before a time.
+func (h *Header) StaleAt(cutoff time.Time) bool {
+	return h.lastSeen != 0 && time.Unix(0, h.lastSeen).Before(cutoff)
+}

@@ -1,0 +1,166 @@
+package index
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/bits-and-blooms/bitset"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+)
+
+// NodeSet has one bit for each node of an index. A node's bit is its Row.Number.
+// Each method of Index that returns a set returns a new one, which the caller may change.
+type NodeSet = bitset.BitSet
+
+// None returns the empty set.
+func (x *Index) None() *NodeSet { return bitset.New(uint(x.Len())) }
+
+// All returns the set of all nodes.
+func (x *Index) All() *NodeSet { return x.None().SetAll() }
+
+// numbers lists nodes by Row.Number. It takes less memory than a NodeSet
+// for a label such as the host name, each of whose values has one node.
+type numbers []uint32
+
+func (list numbers) addTo(set *NodeSet) {
+	for _, number := range list {
+		set.Set(uint(number))
+	}
+}
+
+// labelSets has the nodes by label. A key's nodes are listed when a question first uses that key.
+type labelSets struct {
+	mu    sync.Mutex
+	byKey map[string]*nodesByValue
+}
+
+type nodesByValue struct {
+	labelled   map[string]numbers
+	unlabelled numbers
+}
+
+// maxLabelKeys bounds the memory that questions about many different keys can take.
+const maxLabelKeys = 64
+
+// WithLabel returns the nodes whose value for a label key passes a test. The test runs once for each distinct value,
+// and once with found set to false if some node lacks the label.
+func (x *Index) WithLabel(key string, test func(value string, found bool) bool) *NodeSet {
+	nodes := x.nodesByValue(key)
+	set := x.None()
+	for value, list := range nodes.labelled {
+		if test(value, true) {
+			list.addTo(set)
+		}
+	}
+	if len(nodes.unlabelled) > 0 && test("", false) {
+		nodes.unlabelled.addTo(set)
+	}
+	return set
+}
+
+func (x *Index) nodesByValue(key string) *nodesByValue {
+	x.labels.mu.Lock()
+	defer x.labels.mu.Unlock()
+	if known := x.labels.byKey[key]; known != nil {
+		return known
+	}
+	nodes := &nodesByValue{labelled: map[string]numbers{}}
+	for row := range x.Rows() {
+		value, found := row.Node.Labels[key]
+		if found {
+			nodes.labelled[value] = append(nodes.labelled[value], uint32(row.Number))
+		} else {
+			nodes.unlabelled = append(nodes.unlabelled, uint32(row.Number))
+		}
+	}
+	if x.labels.byKey == nil || len(x.labels.byKey) == maxLabelKeys {
+		x.labels.byKey = map[string]*nodesByValue{}
+	}
+	x.labels.byKey[key] = nodes
+	return nodes
+}
+
+// Condition is a fact about a node that a scheduling rule reads, other than a label or a taint.
+type Condition int
+
+// The conditions that the index has a set for.
+const (
+	Cordoned Condition = iota
+	NotReady
+	// NoKubelet is a Linux host that is not a Kubernetes node.
+	NoKubelet
+	// LabelsUnknown is a Kubernetes node whose labels no Node object has told.
+	LabelsUnknown
+	// OnlyReported is a Kubernetes node that an exporter reports and that has no Node object.
+	OnlyReported
+	// Watched is a node whose Node object comes from a watch.
+	Watched
+	conditionCount
+)
+
+func conditionsOf(node *model.Node) [conditionCount]bool {
+	return [conditionCount]bool{
+		Cordoned:      node.Cordoned,
+		NotReady:      node.NotReady,
+		NoKubelet:     node.Setting.NoKubelet,
+		LabelsUnknown: node.LabelsUnknown(),
+		OnlyReported:  node.OnlyReported(),
+		Watched:       node.Watched,
+	}
+}
+
+func sameConditions(a, b *model.Node) bool {
+	return conditionsOf(a) == conditionsOf(b) && slices.EqualFunc(a.Taints, b.Taints, sameTaint)
+}
+
+func sameTaint(a, b corev1.Taint) bool { return withoutTime(a) == withoutTime(b) }
+
+func withoutTime(taint corev1.Taint) corev1.Taint {
+	taint.TimeAdded = nil
+	return taint
+}
+
+// conditionSets has the nodes by condition and by taint. They are listed when a question first needs them.
+type conditionSets struct {
+	once        sync.Once
+	byCondition [conditionCount]*NodeSet
+	byTaint     map[corev1.Taint]numbers
+}
+
+func (x *Index) conditionSets() *conditionSets {
+	sets := x.conditions
+	sets.once.Do(func() {
+		sets.byTaint = map[corev1.Taint]numbers{}
+		for condition := range conditionCount {
+			sets.byCondition[condition] = x.None()
+		}
+		for row := range x.Rows() {
+			for condition, holds := range conditionsOf(row.Node) {
+				sets.byCondition[condition].SetTo(uint(row.Number), holds)
+			}
+			for _, taint := range row.Node.Taints {
+				key := withoutTime(taint)
+				sets.byTaint[key] = append(sets.byTaint[key], uint32(row.Number))
+			}
+		}
+	})
+	return sets
+}
+
+// With returns the nodes that have a condition.
+func (x *Index) With(condition Condition) *NodeSet {
+	return x.conditionSets().byCondition[condition].Clone()
+}
+
+// WithTaint returns the nodes that have a taint that passes a test. The test runs once for each distinct taint.
+func (x *Index) WithTaint(test func(corev1.Taint) bool) *NodeSet {
+	set := x.None()
+	for taint, list := range x.conditionSets().byTaint {
+		if test(taint) {
+			list.addTo(set)
+		}
+	}
+	return set
+}
