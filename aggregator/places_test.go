@@ -77,7 +77,7 @@ func TestToleratedTaintLosesNoPlace(t *testing.T) {
 
 func TestTaintThatARuntimeClassMayTolerateLosesNoPlace(t *testing.T) {
 	s, cluster := watching(t, enforcing)
-	pod := strings.Replace(podObject(cpus("p", 1), "", namesHoldJ, justBound), "containers:", "runtimeClassName: kata, containers:", 1)
+	pod := `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: kata, containers: [{name: app}]}}`
 	s.expect(exchange{holding("id=j&allowMayFail=true"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
 	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", repairTaint))
 	s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
