@@ -181,7 +181,10 @@ func TestUISessionsWhilePostgresIsAway(t *testing.T) {
 	r.send(r.a, "POST /sign-out", nil, "Cookie", signedOutBefore)
 	r.want("after signing out", signedOutBefore, false)
 
-	r.db.Stop(syscall.SIGINT)
+	// Postgres refuses connections but keeps running, as in a network outage.
+	otherDatabase := strings.Replace(r.db.URL(), "/postgres?", "/template1?", 1)
+	runPostgresTool(t, "psql", "--command", "ALTER DATABASE postgres ALLOW_CONNECTIONS false",
+		"--command", "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = 'postgres'", otherDatabase)
 	r.want("a session from before the outage", kept, true)
 	r.want("a session that ended before the outage", signedOutBefore, false)
 	refused := r.send(r.a, "POST /sign-in", url.Values{"token": {annsToken}})
@@ -193,7 +196,33 @@ func TestUISessionsWhilePostgresIsAway(t *testing.T) {
 		t.Errorf("on the replica that took the sign-out: got %d", got)
 	}
 
-	r.db.Restart()
+	runPostgresTool(t, "psql", "--command", "ALTER DATABASE postgres ALLOW_CONNECTIONS true", otherDatabase)
 	programs.Eventually(t, func() error { return r.check(signedOutMeanwhile, false) })
 	r.want("after the outage", kept, true)
+
+	r.db.Stop(syscall.SIGINT)
+	r.want("while Postgres is stopped", kept, true)
+	r.db.Restart()
+	// A restart looks the same as a restored data folder, so it ends every session.
+	programs.Eventually(t, func() error { return r.check(kept, false) })
+	r.want("a session from after the restart", r.signIn(r.a, annsToken), true)
+}
+
+func TestUISessionStaysEndedWhenItsSignOutIsLost(t *testing.T) {
+	for name, backUp := range waysToLoseCommits {
+		t.Run(name, func(t *testing.T) {
+			r := startUIReplicas(t)
+			signedOut := r.signIn(r.a, annsToken)
+			loseCommits := backUp(t, r.db)
+			r.send(r.a, "POST /sign-out", nil, "Cookie", signedOut)
+			r.want("after signing out", signedOut, false)
+			loseCommits()
+
+			// The replicas that ran all along may answer from memory, so two new ones are asked.
+			r.a = programs.Serve(t, "--database-url", r.db.URL(), "--token-file", r.tokenFile)
+			r.b = programs.Serve(t, "--database-url", r.db.URL(), "--token-file", r.tokenFile)
+			r.want("after the sign-out was lost", signedOut, false)
+			r.want("a new session", r.signIn(r.a, annsToken), true)
+		})
+	}
 }

@@ -16,7 +16,8 @@ func (s *Store) AddUISession(ctx context.Context, session access.Session) error 
 	batch.Queue(`DELETE FROM ui_sessions WHERE expires_at <= now()
 		OR digest IN (SELECT digest FROM ui_sessions WHERE token_digest = $1 ORDER BY expires_at DESC OFFSET $2)`,
 		session.TokenDigest[:], access.MaxSessionsPerToken-1)
-	batch.Queue(`INSERT INTO ui_sessions (digest, token_digest, sealed_token, expires_at) VALUES ($1, $2, $3, now() + $4::interval)`,
+	batch.Queue(`INSERT INTO ui_sessions (digest, token_digest, sealed_token, expires_at, database_identity)
+		VALUES ($1, $2, $3, now() + $4::interval, (`+selectIdentity+`))`,
 		session.Digest[:], session.TokenDigest[:], session.SealedToken, time.Until(session.Expires))
 	err := s.pool.SendBatch(ctx, &batch).Close()
 	if err != nil {
@@ -34,7 +35,10 @@ func (s *Store) DeleteUISession(ctx context.Context, digest access.Digest) error
 	return nil
 }
 
-const liveUISessions = `SELECT digest, token_digest, sealed_token, expires_at - now() FROM ui_sessions WHERE expires_at > now()`
+// liveUISessions leaves out the sessions from before a restore, a failover or a restart of Postgres.
+// The database may have lost their sign-outs. A restart counts because it looks the same as a restored data folder.
+const liveUISessions = `SELECT digest, token_digest, sealed_token, expires_at - now() FROM ui_sessions
+	WHERE expires_at > now() AND database_identity = (` + selectIdentity + `)`
 
 // UISessions returns every session that has not expired.
 func (s *Store) UISessions(ctx context.Context) ([]access.Session, error) {

@@ -8,5 +8,7 @@ CREATE TABLE ui_sessions (
     token_digest bytea NOT NULL,
     -- Only for a service account's token, which the cluster must review again: the token, encrypted with the cookie's secret.
     sealed_token bytea,
-    expires_at   timestamptz NOT NULL
+    expires_at   timestamptz NOT NULL,
+    -- The identity of the database at sign-in, from selectIdentity. The session is valid only while that is unchanged.
+    database_identity bigint NOT NULL
 );
