@@ -75,7 +75,7 @@ func everyField() files {
 		put(kubeletDir+"allocated_pods_state", object{"entries": object{p.id(): object{"ContainerResources": object{"app": requirements}}}}).
 		put("nvml.json", []object{{
 			"uuid": gpuUUID, "pciAddress": "0000:af:00.0", "model": "NVIDIA A100-SXM4-40GB", "computeCapability": "8.0", "clique": "1.2",
-			"nvlinkPeers": []string{"0000:3b:00.0"}, "mig": []object{{"uuid": "MIG-1a", "profile": "1g.5gb"}},
+			"nvlinkPeers": []string{"0000:3b:00.0"}, "mig": []object{{"uuid": "MIG-7c2d9e41-abcd-5f00-beef-0123456789ab", "profile": "1g.5gb"}},
 		}}).
 		put("capture.json", object{"nodeName": "n1", "labels": object{"rack": "r1"}, "failures": object{"runtimes": "broken"}, "declaredResources": []object{{
 			"name": "fpga", "members": []string{"card0"}, "attributes": object{"model": "U250"},
@@ -208,5 +208,45 @@ func TestAnonymizingKeepsWhatIsKnownToBeSafe(t *testing.T) {
 	assertEqual(t, "devices", before.Devices, after.Devices)
 	for _, key := range []string{"nvidia.com/gpu.product", "kubernetes.io/arch", "node.kubernetes.io/instance-type"} {
 		assertEqual(t, key, before.Labels[key], after.Labels[key])
+	}
+}
+
+func TestAnonymizingRemovesAddressesAndNumbers(t *testing.T) {
+	for _, secret := range []string{
+		"10.42.7.19", "10-42-7-19", "fd12::7", "2001:db8:0:1::5", "00:1b:21:3a:4f:9c", "001b.213a.4f9c", "001b213a4f9c",
+		"123456789012", "1234-5678-9012", "9f86d081884c7d659a2feaa0c55ad015", "3M",
+	} {
+		t.Run(secret, func(t *testing.T) {
+			f := node{gpus: []string{secret, "gpu1", "gpu2", "gpu3"}}.files().
+				put("node.json", object{
+					"metadata": object{"name": "n1", "labels": object{"nvidia.com/owner": "acct-" + secret, "nvidia.com/gpu.product": secret}},
+					"spec":     object{"taints": []object{{"key": "nvidia.com/gpu", "value": secret, "effect": "NoSchedule"}}},
+				}).
+				put("capture.json", object{"declaredResources": []object{{"name": "fpga", "members": []string{secret}, "attributes": object{"owner": secret}}}})
+			text, _ := capture(t, f.open(t), true)
+			assertLacks(t, text, secret)
+		})
+	}
+}
+
+func TestAnonymizingKeepsANumberOnlyInANumericField(t *testing.T) {
+	values := object{"memory": "81920", "driver.version": "550.54.15", "owner": "4711", "tenant": "5e1f0a3c-abcd-4f00-beef-0123456789ab"}
+	labels := object{}
+	for key, value := range values {
+		labels["nvidia.com/"+key] = value
+	}
+	f := node{gpus: fourGPUs}.files().put("capture.json", object{
+		"labels":            labels,
+		"declaredResources": []object{{"name": "fpga", "members": []string{"0000:3b:00.0", gpuUUID}, "attributes": values}},
+	})
+	text, anonymous := capture(t, f.open(t), true)
+	assertLacks(t, text, `"4711"`)
+	assertLacks(t, text, `"5e1f0a3c`)
+	snapshot := anonymous.Read(t.Context()).Snapshot
+	declared := snapshot.DeclaredResources[0]
+	assertEqual(t, "members", []string{"0000:3b:00.0", gpuUUID}, declared.Members)
+	for _, key := range []string{"memory", "driver.version"} {
+		assertEqual(t, "label "+key, values[key].(string), snapshot.Labels["nvidia.com/"+key])
+		assertEqual(t, "attribute "+key, values[key].(string), declared.Attributes[key])
 	}
 }

@@ -25,8 +25,20 @@ func (a *aliases) rename(kind, name string) string {
 	switch kind {
 	case source.Words:
 		return a.words(name)
+	case source.Text:
+		if gpuUUIDPattern.MatchString(name) {
+			return name
+		}
+		return a.replaceUnsafe(wordPattern, name, "word", isSafeInText)
+	case source.Number:
+		if numberPattern.MatchString(name) {
+			return name
+		}
+		return a.words(name)
+	case source.ID:
+		return a.replaceUnsafe(wordPattern, name, "word", isSafeInID)
 	case source.FeatureGate:
-		return a.replaceUnsafe(gateWordPattern, name, "Word")
+		return a.replaceUnsafe(gateWordPattern, name, "Word", isSafeWord)
 	case source.Version:
 		return releasePattern.FindString(name)
 	}
@@ -51,12 +63,12 @@ func (a *aliases) number(kind, name string) int {
 // words replaces each word that is not known to be safe, and keeps the rest: "acme.com/gpu" becomes "word1.com/gpu".
 // A word gets the same replacement in every file, so texts that were equal stay equal, and a text keeps its form.
 func (a *aliases) words(text string) string {
-	return a.replaceUnsafe(wordPattern, text, "word")
+	return a.replaceUnsafe(wordPattern, text, "word", isSafeWord)
 }
 
-func (a *aliases) replaceUnsafe(wordsOf *regexp.Regexp, text, prefix string) string {
+func (a *aliases) replaceUnsafe(wordsOf *regexp.Regexp, text, prefix string, isSafe func(string) bool) string {
 	return wordsOf.ReplaceAllStringFunc(text, func(word string) string {
-		if isSafeWord(word) {
+		if isSafe(word) {
 			return word
 		}
 		return fmt.Sprint(prefix, a.number(source.Words, word))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/collector/internal/cgroups"
+	"github.com/headroom/headroom/collector/internal/source"
 )
 
 var (
@@ -38,9 +39,9 @@ func (a *aliases) cgroup(folder string) string {
 func (a *aliases) generatedCgroup(name string) string {
 	match := podInCgroup.FindStringSubmatch(name)
 	if match == nil {
-		return a.words(name)
+		return a.rename(source.ID, name)
 	}
-	return a.words(match[1]) + "pod" + a.words(match[2])
+	return a.words(match[1]) + "pod" + a.rename(source.ID, match[2])
 }
 
 // kernelFile returns the name under which one of files is captured.

@@ -44,23 +44,64 @@ var safeWords = func() map[string]bool {
 	return words
 }()
 
-// generatedID matches a UUID, also as systemd spells it in a cgroup's name, or a PCI address.
-const generatedID = `[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}|[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2}\.[0-7]`
+const (
+	// uuid also matches a UUID as systemd spells it in a cgroup's name.
+	uuid = `[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}`
+	// pciAddress also matches an address that is spelled with dashes, as in the name of a DRA device.
+	pciAddress  = `[0-9a-fA-F]{4,8}[-:][0-9a-fA-F]{2}[-:][0-9a-fA-F]{2}[-.][0-7]\b`
+	generatedID = uuid + `|` + pciAddress
+	// digitGroups matches an IPv6 address, or three or more groups of digits, as in an IPv4 address, a MAC address or
+	// an account number. Each group alone would pass for an index.
+	digitGroups = `(?i:[0-9a-f]{4}(?::[0-9a-f]{1,4})*::[0-9a-f:]*|[0-9a-f]{1,4}(?:[-_.:][0-9a-f]{1,4}){2,}\b)`
+)
 
 var (
 	// wordPattern finds the words of a text. What lies between them is punctuation.
-	wordPattern = regexp.MustCompile(generatedID + `|[\pL\pM\pN]+`)
+	wordPattern = regexp.MustCompile(generatedID + `|` + digitGroups + `|[\pL\pM\pN]+`)
 	// gateWordPattern finds the words of a feature gate, such as CPU, Manager and Policy.
 	gateWordPattern = regexp.MustCompile(`CPU|NUMA|CDI|DRA|QoS|\p{Lu}[\p{Ll}\pN]+|[\pL\pM\pN]+`)
-	// idPattern also matches the hexadecimal ids of containers and static pods.
-	idPattern     = regexp.MustCompile(`^(?:` + generatedID + `|[0-9a-f]{12,})$`)
+	idPattern       = regexp.MustCompile(`^(?:` + generatedID + `)$`)
+	pciPattern      = regexp.MustCompile(`^` + pciAddress + `$`)
+	gpuUUIDPattern  = regexp.MustCompile(`^(?:GPU|MIG)-` + uuid + `$`)
+	// hexIDPattern matches the ids of static pods and containers.
+	hexIDPattern = regexp.MustCompile(`^[0-9a-f]{32,}$`)
+	// numberPattern matches a count, a quantity, a percentage or a version.
+	numberPattern = regexp.MustCompile(`^v?\d+(?:\.\d+){0,2}(?:[eE]\d+|[kKMGTPE]i?B?|[m%])?$`)
+	// identifierPattern matches a word that could identify something: it has groups, a long number, many digits or a hexadecimal value.
+	identifierPattern = regexp.MustCompile(`[-_.:]|\pN{5}|(?:\pN\PN*){8}|^(?i:[0-9a-f]{6,})$`)
+	// amountPattern finds the letters that follow the number in a word such as 40GB.
+	amountPattern = regexp.MustCompile(`^\pN+([\pL\pM]*)`)
+	// unitPattern matches the units in the names of page sizes, models and GPU profiles, or no unit.
+	unitPattern   = regexp.MustCompile(`^(?i:[kmg]i|[gt]b|[gcq]|)$`)
 	letterPattern = regexp.MustCompile(`[\pL\pM]+`)
 )
 
-// isSafeWord accepts generated ids, numbers, the listed words, and codes made of those, such as H100, 40GB, mlx5 and enp65s0f1.
+// isSafeInID accepts the hexadecimal id of a static pod or a container, and any safe word.
+func isSafeInID(word string) bool {
+	return hexIDPattern.MatchString(word) || isSafeWord(word)
+}
+
+// isSafeInText accepts PCI addresses, and the safe words that are neither amounts nor UUIDs.
+func isSafeInText(word string) bool {
+	if idPattern.MatchString(word) {
+		return pciPattern.MatchString(word)
+	}
+	return !amountPattern.MatchString(word) && isSafeWord(word)
+}
+
+// isSafeWord accepts generated ids, short numbers, the listed words, and codes made of those, such as H100, 40GB, mlx5 and enp65s0f1.
 func isSafeWord(word string) bool {
 	if idPattern.MatchString(word) {
 		return true
+	}
+	if identifierPattern.MatchString(word) {
+		return false
+	}
+	if amount := amountPattern.FindStringSubmatch(word); amount != nil {
+		unit := strings.ToLower(amount[1])
+		if !unitPattern.MatchString(unit) && !safeWords[unit] {
+			return false
+		}
 	}
 	longestUnlisted := 1
 	if strings.ContainsAny(word, "0123456789") {

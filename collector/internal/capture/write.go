@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -150,8 +152,14 @@ func (w *writer) putManifest(contents Contents) {
 
 func renameDeclared(resource *headroomv1.DeclaredResource, rename source.Rename) {
 	resource.Name = rename.Words(resource.Name)
-	resource.Members = rename.WordsOfEach(resource.Members)
-	resource.Attributes = rename.WordsOfMap(resource.Attributes)
+	for i, member := range resource.Members {
+		resource.Members[i] = rename(source.Text, member)
+	}
+	attributes := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(resource.Attributes)) {
+		attributes[rename.Words(key)] = rename.Value(key, resource.Attributes[key])
+	}
+	resource.Attributes = attributes
 	for _, child := range resource.Children {
 		renameDeclared(child, rename)
 	}

@@ -39,7 +39,7 @@ func (s *Devices) Captured(rename source.Rename) any {
 	entries := slices.Clone(s.file.Data.PodDeviceEntries)
 	for i := range entries {
 		entry := &entries[i]
-		entry.PodUID = rename.Words(entry.PodUID)
+		entry.PodUID = rename.ID(entry.PodUID)
 		entry.ContainerName = rename("container", entry.ContainerName)
 		entry.ResourceName = rename.Words(entry.ResourceName)
 		entry.DeviceIDs = source.RenameMap(entry.DeviceIDs, rename.Words, rename.WordsOfEach)
@@ -54,12 +54,12 @@ func (s *Allocated) Captured(rename source.Rename) any {
 	renamePod := func(pod AllocatedPod) AllocatedPod {
 		return AllocatedPod{renameContainers(pod.ContainerResources, rename, renameRequirements)}
 	}
-	return Allocated{Entries: source.RenameMap(s.Entries, rename.Words, renamePod)}
+	return Allocated{Entries: source.RenameMap(s.Entries, rename.ID, renamePod)}
 }
 
 // renamePods takes entries by pod UID and container. renameEntry may be nil.
 func renamePods[Entry any](pods map[string]map[string]Entry, rename source.Rename, renameEntry func(Entry) Entry) map[string]map[string]Entry {
-	return source.RenameMap(pods, rename.Words, func(containers map[string]Entry) map[string]Entry {
+	return source.RenameMap(pods, rename.ID, func(containers map[string]Entry) map[string]Entry {
 		return renameContainers(containers, rename, renameEntry)
 	})
 }

@@ -22,11 +22,11 @@ func (l *Logs) Capture(into *tree.Memory, root string, rename source.Rename) err
 	put(fs.ModeDir, PodLogDir)
 	for _, uid := range slices.Sorted(maps.Keys(l.Pods)) {
 		pod := l.Pods[uid].renamed(rename)
-		put(fs.ModeDir, PodLogDir, pod.Namespace+"_"+pod.Name+"_"+rename.Words(uid))
+		put(fs.ModeDir, PodLogDir, pod.Namespace+"_"+pod.Name+"_"+rename.ID(uid))
 	}
 	for _, id := range slices.Sorted(maps.Keys(l.Containers)) {
 		pod := l.Containers[id].Pod.renamed(rename)
-		put(0, ContainerLogDir, pod.Name+"_"+pod.Namespace+"_"+rename("container", l.Containers[id].Name)+"-"+rename.Words(id)+".log")
+		put(0, ContainerLogDir, pod.Name+"_"+pod.Namespace+"_"+rename("container", l.Containers[id].Name)+"-"+rename.ID(id)+".log")
 	}
 	return errors.Join(errs...)
 }
@@ -49,7 +49,7 @@ func (r *Runtimes) Capture(into *tree.Memory, root string, rename source.Rename,
 				state.CgroupPaths[key] = path.Join("/sys/fs/cgroup", controller, renameCgroup(container.Elsewhere[controller]))
 			}
 		}
-		if ShortID(state.ID) == state.ID || rename.Words(state.ID) != state.ID { // Someone chose it.
+		if ShortID(state.ID) == state.ID || rename.ID(state.ID) != state.ID { // Someone chose it.
 			state.ID = rename("container", state.ID)
 		}
 		folder := map[string]string{"runc": runcDir, "docker": dockerRuncDir, "containerd": containerdDir + "/default"}[container.Runtime]

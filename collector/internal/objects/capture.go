@@ -24,9 +24,9 @@ func (p *Pod) captured(node string, rename source.Rename) *Pod {
 	metadata.Namespace = rename("namespace", metadata.Namespace)
 	metadata.Name = rename("pod", metadata.Name)
 	// A static pod's file can choose its UID.
-	metadata.UID = rename.Words(metadata.UID)
-	metadata.Annotations.ConfigHash = rename.Words(metadata.Annotations.ConfigHash)
-	metadata.Annotations.Mirror = rename.Words(metadata.Annotations.Mirror)
+	metadata.UID = rename.ID(metadata.UID)
+	metadata.Annotations.ConfigHash = rename.ID(metadata.Annotations.ConfigHash)
+	metadata.Annotations.Mirror = rename.ID(metadata.Annotations.Mirror)
 
 	spec := &kept.Spec
 	spec.NodeName = rename("node", node)
@@ -72,7 +72,7 @@ func capturedStatuses(statuses []ContainerStatus, rename source.Rename) []Contai
 	for i := range kept {
 		status := &kept[i]
 		status.Name = rename("container", status.Name)
-		status.ContainerID = rename.Words(status.ContainerID)
+		status.ContainerID = rename.ID(status.ContainerID)
 		status.AllocatedResources = status.AllocatedResources.captured(rename)
 	}
 	return kept
@@ -127,7 +127,7 @@ func renameLabel(key, value string, rename source.Rename) (string, string) {
 	domain, name, _ := strings.Cut(key, "/")
 	switch domain {
 	case "nvidia.com":
-		return rename.Words(key), rename.Words(value)
+		return rename.Words(key), rename.Value(key, value)
 	case "kubernetes.io", "beta.kubernetes.io", "node.kubernetes.io", "topology.kubernetes.io":
 		switch name {
 		case "arch", "os", "instance-type":
