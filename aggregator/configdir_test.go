@@ -123,3 +123,27 @@ func TestReplicaWhoseConfigFolderLagsDeletesNothing(t *testing.T) {
 	notYetFilled.write("none.yaml", "# There are no objects.\n")
 	third.await(classIsGone("old"))
 }
+
+func TestSlipInConfigFolderDeletesNothing(t *testing.T) {
+	t.Parallel()
+	slips := map[string]func(configFolder){
+		"truncated": func(f configFolder) { f.write("a.yaml", "") },
+		"misspelled": func(f configFolder) {
+			f.check(os.Rename(filepath.Join(f.path, "a.yaml"), filepath.Join(f.path, "a.ymal")))
+		},
+	}
+	for name, slip := range slips {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			folder := newConfigFolder(t, "a")
+			s := folder.serve(pgtest.URL(t))
+			slip(folder)
+			folder.awaitApplied(s)
+			s.expect(neverDeleted("a"))
+
+			folder.remove("a.ymal")
+			folder.write("a.yaml", "# There are no objects.\n")
+			s.await(classIsGone("a"))
+		})
+	}
+}

@@ -21,15 +21,8 @@ type contents map[string]file
 
 type file struct{ text, failure string }
 
-// empty reports whether there is no file, or none with any text.
-func (c contents) empty() bool {
-	for _, one := range c {
-		if one != (file{}) {
-			return false
-		}
-	}
-	return true
-}
+// empty reports whether there is no file.
+func (c contents) empty() bool { return len(c) == 0 }
 
 func (f *Folder) read() (contents, error) {
 	all := contents{}
@@ -61,6 +54,8 @@ func (f *Folder) readInto(all contents, folder string, depth int) error {
 			if err := f.readInto(all, name, depth+1); err != nil {
 				return err
 			}
+		case hasMisspelledExtension(name):
+			all[key] = file{failure: fmt.Sprintf("the extension %q looks like a misspelling of .yaml, .yml or .json; rename or remove the file", filepath.Ext(name))}
 		case !slices.Contains(extensions, strings.ToLower(filepath.Ext(name))):
 		case !info.Mode().IsRegular():
 			all[key] = file{failure: "not a plain file"}
@@ -80,6 +75,9 @@ func readFile(path string) file {
 	text, err := io.ReadAll(io.LimitReader(opened, manifest.MaxRequestBytes+1))
 	if err != nil {
 		return file{failure: err.Error()}
+	}
+	if strings.TrimSpace(string(text)) == "" {
+		return file{failure: "the file is empty, as after a failed write; to define no objects, put a comment in it"}
 	}
 	return file{text: string(text)}
 }
