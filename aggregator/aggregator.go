@@ -60,7 +60,7 @@ func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
 }
 
 func install(snapshot *headroomv1.NodeSnapshot, put func(*model.Report) error) error {
-	report, _, err := model.Vet(snapshot, nil)
+	report, _, err := model.CheckReport(snapshot, nil)
 	if err == nil {
 		err = put(report)
 	}

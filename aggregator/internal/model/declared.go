@@ -13,7 +13,7 @@ import (
 // hold chose may be gone while the thing that it stood for is still in use.
 
 // declares reports whether a stock has a declared resource of a name.
-func declares(stock class.Stock, resource string) bool {
+func declares(stock class.Inventory, resource string) bool {
 	return slices.ContainsFunc(stock, func(it class.Item) bool {
 		return it.Origin == class.Declared && it.Resource == resource
 	})
@@ -36,15 +36,15 @@ func Variant(d *class.Device) string {
 }
 
 // DeclaredSiblings returns the value of HeldDevice.Siblings for a declared item that a pod gets on a node.
-func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Stock) []string {
+func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Inventory) []string {
 	names := []string{}
 	for _, it := range nodeStock {
-		if it.Origin == class.Declared && (chosen.Far || it.Resource != chosen.Resource) {
+		if it.Origin == class.Declared && (chosen.MultiNode || it.Resource != chosen.Resource) {
 			names = append(names, it.Resource)
 		}
 	}
 	for _, it := range far {
-		samePool := chosen.Far && poolName(it.Pool) == poolName(chosen.Pool)
+		samePool := chosen.MultiNode && poolName(it.Pool) == poolName(chosen.Pool)
 		if it.Origin == class.Declared && samePool && it.Resource != chosen.Resource {
 			names = append(names, it.Resource)
 		}
@@ -54,7 +54,7 @@ func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Stock) []string {
 }
 
 // mayHaveMoved reports whether a declared resource may have gone from a node to a pool, or from a pool to the node.
-func (d HeldDevice) mayHaveMoved(nodeStock class.Stock) bool {
+func (d HeldDevice) mayHaveMoved(nodeStock class.Inventory) bool {
 	if d.Siblings == nil {
 		return false
 	}
@@ -134,7 +134,7 @@ type declaredIndex struct {
 	byID       map[[2]string][]*class.Item
 }
 
-func indexDeclared(stock class.Stock) declaredIndex {
+func indexDeclared(stock class.Inventory) declaredIndex {
 	index := declaredIndex{byResource: map[string][]*class.Item{}, byID: map[[2]string][]*class.Item{}}
 	for i := range stock {
 		it := &stock[i]
@@ -152,7 +152,7 @@ func isHealthy(it *class.Item) bool { return it.Status != class.Unhealthy }
 // keepDeclared takes held devices out of the declared items of a stock, which it changes.
 // Each step is done for all devices before the next, so that a device whose declaration
 // is gone never displaces one whose declaration is still there.
-func keepDeclared(stock class.Stock, devices []KeptDevice) {
+func keepDeclared(stock class.Inventory, devices []KeptDevice) {
 	if len(devices) == 0 {
 		return
 	}
@@ -186,9 +186,9 @@ func keepDeclared(stock class.Stock, devices []KeptDevice) {
 func (index declaredIndex) keepUnderNewNames(d KeptDevice) {
 	inSamePlace := func(it *class.Item) bool {
 		if d.Scope == "" {
-			return !it.Far
+			return !it.MultiNode
 		}
-		return it.Far && poolName(it.Pool) == poolName(d.Pool)
+		return it.MultiNode && poolName(it.Pool) == poolName(d.Pool)
 	}
 	if d.Siblings == nil || slices.ContainsFunc(index.byResource[d.Resource], inSamePlace) {
 		return

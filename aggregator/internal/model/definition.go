@@ -51,7 +51,7 @@ type Definition struct {
 
 	// One of these is set.
 	Class    *class.Class
-	Pool     class.Stock
+	Pool     class.Inventory
 	Topology *network.Topology
 }
 

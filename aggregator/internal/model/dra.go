@@ -63,10 +63,10 @@ func (n PoolName) Compare(other PoolName) int {
 
 // DeviceSummary is what a fleet knows of its devices, apart from what each node has.
 type DeviceSummary struct {
-	Catalog *class.Catalog
-	Census  *class.Census
-	// Far is the devices that several nodes reach, including those of cluster-wide pools.
-	Far class.Stock
+	Catalog      *class.Catalog
+	DeviceCounts *class.DeviceCounts
+	// MultiNodeDevices is the devices that several nodes reach, including those of cluster-wide pools.
+	MultiNodeDevices class.Inventory
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
 }

@@ -13,20 +13,20 @@ import (
 
 // fragmentationInputs keeps what the least-fragmentation strategy reads of a node. Each part is computed when it is first read.
 type fragmentationInputs struct {
-	free    atomic.Pointer[fragment.Room]
+	free    atomic.Pointer[fragment.NodeFree]
 	matched atomic.Pointer[matchedSelectors]
 }
 
 type matchedSelectors struct {
 	of    *Selectors
-	reach fragment.Reach
+	reach fragment.SelectorSet
 }
 
-// Room returns what the node has free.
-func (f *Facts) Room() *fragment.Room {
+// Free returns what the node has free.
+func (f *Facts) Free() *fragment.NodeFree {
 	free := f.fragmentation.free.Load()
 	if free == nil {
-		free = fragment.NewRoom(f.Setting.Totals, f.Stock)
+		free = fragment.NewNodeFree(f.Setting.Totals, f.Devices)
 		f.fragmentation.free.Store(free)
 	}
 	return free
@@ -53,7 +53,7 @@ func (s *Selectors) Equal(rules []LabelRules) bool {
 }
 
 // Matching returns the selectors that match a node. s may be nil.
-func (s *Selectors) Matching(f *Facts) fragment.Reach {
+func (s *Selectors) Matching(f *Facts) fragment.SelectorSet {
 	if s == nil {
 		return 0
 	}

@@ -18,7 +18,7 @@ func (k MemberKey) Compare(other MemberKey) int {
 }
 
 // Key returns the key of the member that is promised.
-func (p Promise) Key() MemberKey { return MemberKey{Serial: p.Serial, Index: p.Index} }
+func (p Place) Key() MemberKey { return MemberKey{Serial: p.Serial, Index: p.Index} }
 
 // Grant is the pools' amounts and declared resources that a pod has taken from
 // its hold. No node reports who uses those, so the grant keeps them taken until
@@ -36,7 +36,7 @@ type Grant struct {
 
 // NewGrant returns what a pod on a node takes from a held place, or nil if Kubernetes keeps track of all of it.
 // A pod on another node than the place's takes only from pools. nodeDevices is the devices of the place's node.
-func NewGrant(place Promise, pod *Pod, podNode string, nodeDevices, multiNodeDevices class.Stock) *Grant {
+func NewGrant(place Place, pod *Pod, podNode string, nodeDevices, multiNodeDevices class.Inventory) *Grant {
 	member := place.Member()
 	var devices []HeldDevice
 	for _, d := range member.Devices {

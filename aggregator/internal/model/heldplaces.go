@@ -7,20 +7,20 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// addPromised returns the bound pods, and one for each promise that none of
+// addHeldPods returns the bound pods, and one for each promise that none of
 // them, and no listed pod, has taken up.
-func (f *Facts) addPromised(s Sources, listed []*Pod) []*Pod {
-	pods := slices.Clip(s.Pods)
-	if len(s.Promises) == 0 {
+func (f *Facts) addHeldPods(s Sources, listed []*Pod) []*Pod {
+	pods := slices.Clip(s.BoundPods)
+	if len(s.Places) == 0 {
 		return pods
 	}
-	f.Takers = make([]*Pod, len(s.Promises))
+	f.Takers = make([]*Pod, len(s.Places))
 	type use struct {
 		plan *Plan
 		uid  string
 	}
 	spent := map[use]bool{}
-	for _, p := range s.Promises {
+	for _, p := range s.Places {
 		spent[use{p.Plan, p.DoneBy}] = true
 	}
 	// A pod that is being bound is added first, since it may take up another hold's promise.
@@ -32,7 +32,7 @@ func (f *Facts) addPromised(s Sources, listed []*Pod) []*Pod {
 		func(member, _ *Pod) bool { return member.UID == "" },
 	} {
 		candidates := slices.Concat(pods, listed)
-		for i, p := range s.Promises {
+		for i, p := range s.Places {
 			member := p.Member().Pod
 			if p.DoneBy != "" || f.Takers[i] != nil {
 				continue
@@ -46,7 +46,7 @@ func (f *Facts) addPromised(s Sources, listed []*Pod) []*Pod {
 			}
 		}
 	}
-	for i, p := range s.Promises {
+	for i, p := range s.Places {
 		if member := p.Member().Pod; p.DoneBy == "" && f.Takers[i] == nil && member.UID == "" {
 			pods = append(pods, member)
 		}
@@ -62,26 +62,26 @@ func (p *Pod) Identity() string {
 	return p.UID
 }
 
-// Accounts reports whether a pod that has taken up a promise needs it no more:
+// AccountsFor reports whether a pod that has taken up a promise needs it no more:
 // it has ended, the report has it whole, or the node has no exporter to wait for.
-func (n *Node) Accounts(pod *Pod) bool {
-	if pod.Held || pod.Over() || n.Model == nil || n.Approximate {
+func (n *Node) AccountsFor(pod *Pod) bool {
+	if pod.Held || pod.HasEnded() || n.Kubelet == nil || n.Approximate {
 		return !pod.Held
 	}
 	at := slices.IndexFunc(n.Report.pods, pod.Is)
-	return at >= 0 && !n.Report.pods[at].Pending && (pod.Shape == nil || !pod.Pending || !n.Model.Owes(pod.Shape, n.Report.pods[at].served))
+	return at >= 0 && !n.Report.pods[at].Pending && (pod.Shape == nil || !pod.Pending || !n.Kubelet.Owes(pod.Shape, n.Report.pods[at].served))
 }
 
-// Reserved reports whether a caller's hold keeps room on the node that the scheduler knows nothing of.
-func (n *Node) Reserved() bool {
-	return len(n.Promises) > 0 && slices.ContainsFunc(n.Residents, func(p *Pod) bool { return p.Held && p.UID == "" })
+// HasHeldPods reports whether a caller's hold keeps room on the node that the scheduler knows nothing of.
+func (n *Node) HasHeldPods() bool {
+	return len(n.Places) > 0 && slices.ContainsFunc(n.Pods, func(p *Pod) bool { return p.Held && p.UID == "" })
 }
 
 // KeptDevice is a device of a hold or of a grant that still counts.
 type KeptDevice struct {
 	HeldDevice
 	// promise is zero for a grant's device.
-	promise   Promise
+	promise   Place
 	namespace string
 	// taker is the name of the pod that it is for, once that is known.
 	taker string
@@ -90,7 +90,7 @@ type KeptDevice struct {
 // keptDevices returns what a node's promises and grants keep of its own devices, and of those that several nodes reach.
 func (f *Facts) keptDevices(s Sources) (own, far []KeptDevice) {
 	add := func(k KeptDevice) {
-		moved := k.mayHaveMoved(f.stock)
+		moved := k.mayHaveMoved(f.unreserved)
 		if k.Scope == "" || moved {
 			own = append(own, k)
 		}
@@ -104,7 +104,7 @@ func (f *Facts) keptDevices(s Sources) (own, far []KeptDevice) {
 			add(KeptDevice{HeldDevice: d, namespace: namespace, taker: g.Pod.Name})
 		}
 	}
-	for i, p := range s.Promises {
+	for i, p := range s.Places {
 		if p.DoneBy != "" {
 			continue
 		}
@@ -129,7 +129,7 @@ func (d HeldDevice) isSameDevice(other HeldDevice) bool {
 
 // TakeKept takes the devices of holds and grants out of a stock, which it changes.
 // Where a device has gone to another, one like it is kept in its place.
-func TakeKept(stock class.Stock, devices []KeptDevice) {
+func TakeKept(stock class.Inventory, devices []KeptDevice) {
 	if len(devices) == 0 {
 		return
 	}
@@ -176,11 +176,11 @@ func TakeKept(stock class.Stock, devices []KeptDevice) {
 
 // markDue counts devices of plugins as promised to the pods that the report
 // lacks, those that were chosen for a class before others.
-func (c *census) markDue(stock class.Stock, chosen []KeptDevice) {
+func (c *podCounter) markDue(stock class.Inventory, chosen []KeptDevice) {
 	due := map[string]int64{}
 	for _, a := range c.arrivals {
 		for _, ask := range a.Pod.Requests() {
-			if !a.Fleeting && strings.Contains(ask.Resource, "/") {
+			if !a.MayNotStay && strings.Contains(ask.Resource, "/") {
 				due[ask.Resource] += ask.Amount
 			}
 		}
@@ -199,14 +199,14 @@ func (c *census) markDue(stock class.Stock, chosen []KeptDevice) {
 }
 
 // KeptFor reports whether the device is kept for a place that passes a test. A grant's device is kept for no place.
-func (k KeptDevice) KeptFor(test func(Promise) bool) bool {
+func (k KeptDevice) KeptFor(test func(Place) bool) bool {
 	return k.promise.Plan != nil && test(k.promise)
 }
 
 // MultiNodeKeptWithoutNode returns the multi-node devices that holds and grants keep on a node that has left the fleet.
 // A hold outlives its node, and may still be renewed or taken up.
 func (s Sources) MultiNodeKeptWithoutNode() []KeptDevice {
-	facts := &Facts{Takers: make([]*Pod, len(s.Promises))}
+	facts := &Facts{Takers: make([]*Pod, len(s.Places))}
 	_, multiNode := facts.keptDevices(s)
 	return multiNode
 }

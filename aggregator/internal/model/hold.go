@@ -70,16 +70,16 @@ type HeldDevice struct {
 	Siblings []string
 }
 
-// Ticket is how a pod names its place in a hold.
-type Ticket struct {
+// HoldRef is how a pod names its place in a hold.
+type HoldRef struct {
 	Hold string
 	// Index is -1 for a pod without an index label. Alias is then empty, and else its name without the random end.
 	Index int
 	Alias string
 }
 
-// Promise is one member of an active hold.
-type Promise struct {
+// Place is one member of an active hold.
+type Place struct {
 	*Plan
 	Index int
 	// DoneBy is the UID of the pod that no longer needs it, if it is done.
@@ -87,7 +87,7 @@ type Promise struct {
 }
 
 // Member returns the one that is promised.
-func (p Promise) Member() *Member { return &p.Members[p.Index] }
+func (p Place) Member() *Member { return &p.Members[p.Index] }
 
 const (
 	// FloorScope is the scope whose generation applies to every scope that has no generation of its own.
@@ -129,10 +129,10 @@ func (p *Plan) NoteEarlier(nodeNamed func(string) *Node, ticketed []*Pod) {
 			continue
 		}
 		seen[m.Node] = true
-		for _, pod := range slices.Concat(node.Pods, cmp.Or(node.Report, &Report{}).pods) {
+		for _, pod := range slices.Concat(node.BoundPods, cmp.Or(node.Report, &Report{}).pods) {
 			_, name, _ := strings.Cut(pod.Name, "/")
 			_, named := p.byName[pod.Name]
-			if _, bare := p.byName["/"+name]; named || bare || pod.Ticket != nil && pod.Ticket.Hold == p.ID {
+			if _, bare := p.byName["/"+name]; named || bare || pod.HoldRef != nil && pod.HoldRef.Hold == p.ID {
 				p.Earlier[pod.Identity()] = true
 			}
 		}
@@ -160,7 +160,7 @@ func (p *Plan) Scopes() (scopes []string) {
 func (p *Plan) Suits(index int, pod *Pod) bool {
 	m := &p.Members[index]
 	namespace, name, _ := strings.Cut(pod.Name, "/")
-	switch t := pod.Ticket; {
+	switch t := pod.HoldRef; {
 	case m.Pod.UID != "":
 		return m.Pod.Is(pod)
 	case p.Earlier[pod.Identity()]:

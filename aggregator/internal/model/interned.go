@@ -6,13 +6,13 @@ import (
 	"sync"
 )
 
-// common keeps what was made of the maps that many pods or devices have alike, which spares the work and the memory.
-type common[T any] struct {
+// internTable keeps what was made of the maps that many pods or devices have alike, which spares the work and the memory.
+type internTable[T any] struct {
 	mu      sync.Mutex
-	entries map[uint64]commonEntry[T]
+	entries map[uint64]internEntry[T]
 }
 
-type commonEntry[T any] struct {
+type internEntry[T any] struct {
 	texts map[string]string
 	made  T
 }
@@ -22,7 +22,7 @@ const maxCommonEntries, maxCommonBytes = 4096, 1024
 var commonSeed = maphash.MakeSeed()
 
 // of returns what build makes, or made of an equal map. Neither may be changed afterwards.
-func (c *common[T]) of(texts map[string]string, build func(map[string]string) (T, error)) (T, error) {
+func (c *internTable[T]) of(texts map[string]string, build func(map[string]string) (T, error)) (T, error) {
 	var digest uint64
 	bytes := 0
 	for key, value := range texts {
@@ -43,9 +43,9 @@ func (c *common[T]) of(texts map[string]string, build func(map[string]string) (T
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.entries == nil || len(c.entries) >= maxCommonEntries {
-			c.entries = map[uint64]commonEntry[T]{}
+			c.entries = map[uint64]internEntry[T]{}
 		}
-		c.entries[digest] = commonEntry[T]{texts, made}
+		c.entries[digest] = internEntry[T]{texts, made}
 	}
 	return made, err
 }

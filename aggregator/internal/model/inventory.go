@@ -13,10 +13,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// reportedStock returns the devices and declared resources of a snapshot.
-func reportedStock(s *headroomv1.NodeSnapshot) (class.Stock, error) {
+// reportedDevices returns the devices and declared resources of a snapshot.
+func reportedDevices(s *headroomv1.NodeSnapshot) (class.Inventory, error) {
 	type deviceName struct{ resource, pool, id string }
-	stock, places := make(class.Stock, 0, len(s.GetDevices())), map[deviceName]int{}
+	stock, places := make(class.Inventory, 0, len(s.GetDevices())), map[deviceName]int{}
 	for _, d := range s.GetDevices() {
 		// Beside a kubelet, hardware that nothing offers is no pod's to have, and may be a DRA driver's.
 		if len(d.GetSlots()) > 0 || d.GetPool() != "" || s.GetKubelet() == nil {
@@ -40,7 +40,7 @@ func reportedStock(s *headroomv1.NodeSnapshot) (class.Stock, error) {
 			stock = append(stock, class.Item{Device: opaque(resource, int64(count)), Status: class.Unhealthy})
 		}
 	}
-	declared, err := DeclaredStock(s.GetDeclaredResources())
+	declared, err := DeclaredDevices(s.GetDeclaredResources())
 	return append(stock, declared...), err
 }
 
@@ -49,7 +49,7 @@ type description struct {
 	memoryBytes int64
 }
 
-var descriptions common[description]
+var descriptions internTable[description]
 
 func reportedItem(d *headroomv1.Device) class.Item {
 	own, _ := descriptions.of(d.GetAttributes(), func(attributes map[string]string) (description, error) { // It cannot fail.
@@ -92,8 +92,8 @@ func opaque(resource string, units int64) *class.Device {
 	return &class.Device{Resource: resource, Form: class.Many, Units: min(units, class.MaxAmount/class.One), Opaque: true}
 }
 
-// DeclaredStock returns an item for each amount, member and list of ranges, at any depth.
-func DeclaredStock(resources []*headroomv1.DeclaredResource) (stock class.Stock, _ error) {
+// DeclaredDevices returns an item for each amount, member and list of ranges, at any depth.
+func DeclaredDevices(resources []*headroomv1.DeclaredResource) (stock class.Inventory, _ error) {
 	var add func(resources []*headroomv1.DeclaredResource, parent *class.Device) error
 	add = func(resources []*headroomv1.DeclaredResource, parent *class.Device) error {
 		for _, r := range resources {
@@ -122,7 +122,7 @@ func DeclaredStock(resources []*headroomv1.DeclaredResource) (stock class.Stock,
 	return stock, err
 }
 
-func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items class.Stock, _ error) {
+func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items class.Inventory, _ error) {
 	device := func(id string, form class.Form, units int64) *class.Device {
 		d := &class.Device{
 			Resource: r.GetName(), ID: id, Origin: class.Declared, Form: form, Units: units, Parent: parent,
@@ -164,14 +164,14 @@ func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items 
 	return items, nil
 }
 
-// shelf is a node's devices before its pods in flight and its holds are counted.
-type shelf struct {
-	stock   class.Stock
-	catalog *class.Catalog
+// deviceInventory is a node's devices before its pods in flight and its holds are counted.
+type deviceInventory struct {
+	unreserved class.Inventory
+	catalog    *class.Catalog
 }
 
-// shelve merges a node's devices from its slices and its report.
-func shelve(pooled, reported class.Stock, catalog *class.Catalog, knows func(PoolName) bool) shelf {
+// mergeDevices merges a node's devices from its slices and its report.
+func mergeDevices(pooled, reported class.Inventory, catalog *class.Catalog, knows func(PoolName) bool) deviceInventory {
 	stock := slices.Grow(slices.Clone(pooled), len(reported))
 	for _, it := range reported {
 		if it.Origin != class.DRA || !knows(PoolName{it.Resource, it.Pool}) {
@@ -190,11 +190,11 @@ func shelve(pooled, reported class.Stock, catalog *class.Catalog, knows func(Poo
 			stock[i].Used, stock[i].Holdings = it.Used, it.Holdings
 		}
 	}
-	return shelf{Classify(stock, catalog), catalog}
+	return deviceInventory{Classify(stock, catalog), catalog}
 }
 
-func (c *census) settleStock(s Sources) {
-	stock := slices.Clip(c.stock)
+func (c *podCounter) setDevices(s Sources) {
+	stock := slices.Clip(c.unreserved)
 	own, far := c.keptDevices(s)
 	if c.MultiNodeKept = far; len(own)+len(c.arrivals)+len(c.departures) > 0 {
 		stock = slices.Clone(stock)
@@ -207,14 +207,14 @@ func (c *census) settleStock(s Sources) {
 			return it.Resource == total.Resource && it.Origin == class.Plugin && !it.Opaque
 		}
 		if amount.IsExtended(total.Resource) && total.Allocatable > 0 && !slices.ContainsFunc(stock, described) {
-			stock = append(stock, Classify(class.Stock{c.countedItem(total.Resource)}, c.catalog)...)
+			stock = append(stock, Classify(class.Inventory{c.countedItem(total.Resource)}, c.catalog)...)
 		}
 	}
-	c.Stock, c.Levels, c.StockKind = stock, stock.Levels(), unique.Make(stock.Signature(c.Model != nil))
+	c.Devices, c.Levels, c.DeviceSignature = stock, stock.Levels(), unique.Make(stock.Signature(c.Kubelet != nil))
 }
 
 // markDepartures leaves claims alone, since they outlast their pods.
-func (c *census) markDepartures(stock class.Stock) {
+func (c *podCounter) markDepartures(stock class.Inventory) {
 	for at, when := range c.departures {
 		isIt := func(name string) bool { return name == c.report.pods[at].Name }
 		for i := range stock {
@@ -237,7 +237,7 @@ func (f *Facts) countedItem(resource string) class.Item {
 	if total.Most != total.Least {
 		it.Status = class.Unknown
 	}
-	for _, pod := range f.Residents {
+	for _, pod := range f.Pods {
 		for _, ask := range pod.Requests {
 			if units := min(ask.Amount, it.Units-it.Used.Units); ask.Resource == resource && units > 0 {
 				namespace, _, _ := strings.Cut(pod.Name, "/")
@@ -249,7 +249,7 @@ func (f *Facts) countedItem(resource string) class.Item {
 }
 
 // Classify sets the classes of each item in place, and returns the same inventory.
-func Classify(stock class.Stock, catalog *class.Catalog) class.Stock {
+func Classify(stock class.Inventory, catalog *class.Catalog) class.Inventory {
 	for i := range stock {
 		stock[i].Membership = catalog.Classify(stock[i].Device)
 	}

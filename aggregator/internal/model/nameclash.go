@@ -42,5 +42,5 @@ func (f *Facts) markNameClash() {
 	f.Allocatable = nil
 	// With NoKubelet set, advice would assume that all of the node's labels are known.
 	f.Setting.NoKubelet = false
-	f.Setting.Unsettled = []kubelet.Doubt{kubelet.Unknown(kubelet.NameClash)}
+	f.Setting.StateDoubts = []kubelet.Doubt{kubelet.Unknown(kubelet.NameClash)}
 }

@@ -44,8 +44,8 @@ type Node struct {
 
 // NewNode merges the sources of a node. knowsPool reports whether any ResourceSlice of a DRA pool is known.
 func NewNode(name string, s Sources, catalog *class.Catalog, knowsPool func(PoolName) bool) *Node {
-	facts := merge(name, s, func(reported class.Stock) shelf {
-		return shelve(s.SliceDevices, reported, catalog, knowsPool)
+	facts := merge(name, s, func(reported class.Inventory) deviceInventory {
+		return mergeDevices(s.SliceDevices, reported, catalog, knowsPool)
 	})
 	return &Node{Name: name, Sources: s, Facts: facts}
 }
@@ -55,7 +55,7 @@ func (n *Node) LabelsUnknown() bool { return !n.ObjectKnown && !n.Setting.NoKube
 
 // OnlyReported reports whether an exporter describes the node's kubelet, and no Node object describes the node.
 func (n *Node) OnlyReported() bool {
-	return n.NodeObject == nil && n.Model != nil && !n.LastSeen.IsZero()
+	return n.NodeObject == nil && n.Kubelet != nil && !n.LastSeen.IsZero()
 }
 
 // StaleAt reports whether the node's exporter was last heard before a time.
@@ -71,27 +71,27 @@ type Facts struct {
 	Sample      bool
 	// NameClash is set while more than one exporter reports under the node's name.
 	NameClash bool
-	// Model is nil when nothing describes a kubelet. Approximate is set when it comes of NUMATotals.
-	Model       *kubelet.Node
+	// Kubelet is nil when nothing describes a kubelet. Approximate is set when it comes of NUMATotals.
+	Kubelet     *kubelet.Node
 	Approximate bool
 	Setting     kubelet.Setting
-	// Residents is every pod once, the held ones included. Unseen is set when there may be more.
-	Residents []*Pod
-	Unseen    bool
+	// Pods is every pod once, the held ones included. Unseen is set when there may be more.
+	Pods            []*Pod
+	MayHaveMorePods bool
 	// MayHaveEnded counts the Residents that are known only from the PodResources list of a kubelet before 1.34. Such
 	// a kubelet also lists pods that have ended.
 	MayHaveEnded int
 	// Takers has, for each of the node's Promises, the pod that has taken it up or nil.
 	Takers []*Pod
-	// Stock is the devices that are the node's alone.
-	Stock  class.Stock
-	Levels class.Levels
-	// Kind is equal for nodes whose resource managers decide alike, and StockKind for
+	// Devices is the devices that are the node's alone.
+	Devices class.Inventory
+	Levels  class.Levels
+	// KubeletSignature is equal for nodes whose resource managers decide alike, and StockKind for
 	// like stocks. Without a Model, where their devices lie does not count.
-	Kind, StockKind unique.Handle[string]
-	Outline         kubelet.Outline
+	KubeletSignature, DeviceSignature unique.Handle[string]
+	NUMAFree                          kubelet.NUMAFree
 
-	shelf
+	deviceInventory
 	// MultiNodeKept is what the node's holds and grants keep of the devices that several nodes reach.
 	MultiNodeKept []KeptDevice
 	fragmentation fragmentationInputs
@@ -102,9 +102,9 @@ type Facts struct {
 // usableReport returns what the model is to come from, which may be empty.
 func (s Sources) usableReport() (_ *Report, approximate bool, _ []kubelet.Doubt) {
 	report := cmp.Or(s.Report, &Report{})
-	if report.model == nil && (s.NodeObject != nil || s.NUMATotals != nil) {
+	if report.kubelet == nil && (s.NodeObject != nil || s.NUMATotals != nil) {
 		// The node has a kubelet that no exporter sees.
-		report = &Report{object: Object{Labels: report.object.Labels}, stock: slices.DeleteFunc(slices.Clone(report.stock), isHardware)}
+		report = &Report{object: Object{Labels: report.object.Labels}, devices: slices.DeleteFunc(slices.Clone(report.devices), isHardware)}
 		if s.NUMATotals != nil {
 			return report, true, s.NUMATotals.fill(report, s)
 		}
@@ -112,12 +112,12 @@ func (s Sources) usableReport() (_ *Report, approximate bool, _ []kubelet.Doubt)
 	return report, false, nil
 }
 
-func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Facts {
+func merge(name string, s Sources, shelve func(reported class.Inventory) deviceInventory) *Facts {
 	report, approximate, doubts := s.usableReport()
 	f := &Facts{
-		Object: report.object, Model: report.model, Approximate: approximate, Unseen: report.podsHidden,
-		ObjectKnown: s.NodeObject != nil || report.objectKnown, shelf: shelve(report.stock),
-		Setting: kubelet.Setting{NoKubelet: report.model == nil && s.NodeObject == nil, Unsettled: doubts},
+		Object: report.object, Kubelet: report.kubelet, Approximate: approximate, MayHaveMorePods: report.podsHidden,
+		ObjectKnown: s.NodeObject != nil || report.objectKnown, deviceInventory: shelve(report.devices),
+		Setting: kubelet.Setting{NoKubelet: report.kubelet == nil && s.NodeObject == nil, StateDoubts: doubts},
 	}
 	if o := s.NodeObject; o != nil {
 		f.Object = *o
@@ -139,9 +139,9 @@ func merge(name string, s Sources, shelve func(reported class.Stock) shelf) *Fac
 	pods := f.count(s, report)
 	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
 	f.Setting.MPSResources = f.mpsResources()
-	pods.unsettle()
-	f.Kind, f.Outline = unique.Make(f.Model.Signature(f.Setting)), f.Model.Outline(f.Setting)
-	pods.settleStock(s)
+	pods.applyPendingChanges()
+	f.KubeletSignature, f.NUMAFree = unique.Make(f.Kubelet.Signature(f.Setting)), f.Kubelet.NUMAFree(f.Setting)
+	pods.setDevices(s)
 	return f
 }
 

@@ -16,7 +16,7 @@ func (n *Node) State() *headroomv1.NodeState {
 	if report != nil {
 		state.Snapshot, _ = report.Snapshot() // NewReport encoded it.
 	}
-	for _, pod := range n.Pods {
+	for _, pod := range n.BoundPods {
 		state.Pods = append(state.Pods, pod.Bound())
 	}
 	return state
@@ -56,7 +56,7 @@ func ObjectOf(state *headroomv1.NodeState) (*Object, error) {
 // Bound describes a pod of the Kubernetes API.
 func (p *Pod) Bound() *headroomv1.BoundPod {
 	bound := &headroomv1.BoundPod{
-		Name: p.Name, Uid: p.UID, Spec: p.Demand.Spec(), Requests: map[string]string{}, Workload: p.Workload,
+		Name: p.Name, Uid: p.UID, Spec: p.ResourceSpec.Spec(), Requests: map[string]string{}, Workload: p.Workload,
 		Admitted: !p.Pending, Fate: p.Fate, Reported: p.Reported,
 	}
 	for _, ask := range p.Requests[1:] {

@@ -26,7 +26,7 @@ type NUMATotals struct {
 // NewNUMATotals takes a snapshot whose CPUs and devices have made-up names.
 func NewNUMATotals(s *headroomv1.NodeSnapshot, fingerprint *headroomv1.PodFingerprint) (*NUMATotals, error) {
 	report, err := NewReport(s)
-	if err == nil && report.model == nil {
+	if err == nil && report.kubelet == nil {
 		err = errors.New("it describes no kubelet")
 	}
 	return &NUMATotals{report: report, fingerprint: fingerprint}, err
@@ -44,16 +44,16 @@ func Fingerprint(pods []string) string {
 
 // fill gives a report the model, and the bound pods that the amounts account for.
 func (t *NUMATotals) fill(r *Report, s Sources) []kubelet.Doubt {
-	r.model, r.object.Allocatable = t.report.model, t.report.object.Allocatable
-	r.pods = slices.DeleteFunc(slices.Clone(s.Pods), (*Pod).Over)
+	r.kubelet, r.object.Allocatable = t.report.kubelet, t.report.object.Allocatable
+	r.pods = slices.DeleteFunc(slices.Clone(s.BoundPods), (*Pod).HasEnded)
 	counts := func(p *Pod) bool {
-		return t.fingerprint.GetMethod() != podfingerprint.MethodWithExclusiveResources || r.model.Grants(p.Shape)
+		return t.fingerprint.GetMethod() != podfingerprint.MethodWithExclusiveResources || r.kubelet.Grants(p.Shape)
 	}
 	switch {
-	case len(s.Pods) == 0 && (s.NodeObject == nil || !s.NodeObject.Watched):
+	case len(s.BoundPods) == 0 && (s.NodeObject == nil || !s.NodeObject.Watched):
 		return nil
 	case t.fingerprint.GetValue() == "":
-		if slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending && r.model.Grants(p.Shape) }) {
+		if slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending && r.kubelet.Grants(p.Shape) }) {
 			return []kubelet.Doubt{kubelet.Unknown("a pod is starting, and the NodeResourceTopology has no fingerprint to tell if it counts that")}
 		}
 		return nil

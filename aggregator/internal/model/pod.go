@@ -23,11 +23,11 @@ const (
 type Pod struct {
 	// Name is NAMESPACE/NAME, and UID the kubelet's, where known.
 	Name, UID string
-	Requests  []kubelet.Ask
+	Requests  []kubelet.Request
 	HostPorts []*headroomv1.HostPort
 	// Shape, Demand and Whole, which has its rules too, are zero for a pod that only a report tells of.
-	Shape         *kubelet.Pod
-	Demand, Whole Demand
+	Shape                  *kubelet.Pod
+	ResourceSpec, FullSpec EncodedSpec
 	// Labels is nil for a pod that the Kubernetes API has not told of, and for one from history.
 	Labels map[string]string
 	// AntiAffinity is its required anti-affinity.
@@ -41,15 +41,15 @@ type Pod struct {
 	Fate    headroomv1.PodFate
 	// Reported is set once a report has listed a pod of the Kubernetes API.
 	Reported bool
-	// Ticket is nil unless it names a hold.
-	Ticket *Ticket
+	// HoldRef is nil unless it names a hold.
+	HoldRef *HoldRef
 	// Held is set when it is only a hold's.
 	Held bool
 	// since is when it was seen to have ended.
 	since time.Time
 
 	// Slack is how much more than Requests it may ask, where those are estimates.
-	Slack     []kubelet.Ask
+	Slack     []kubelet.Request
 	Estimated bool
 	// onlyListed is set when neither a Pod object nor a cgroup shows that the pod lives.
 	onlyListed bool
@@ -57,42 +57,42 @@ type Pod struct {
 	pagesKnown bool
 	// holds says that a report shows it with grants, and served which they are.
 	holds, holdsForInit bool
-	served              []kubelet.Served
+	served              []kubelet.GrantedKinds
 }
 
-// Demand is what a pod asks for, kept once for all pods that ask alike.
-type Demand struct {
+// EncodedSpec is what a pod asks for, kept once for all pods that ask alike.
+type EncodedSpec struct {
 	encoded unique.Handle[string]
 	// rules is for the mix, and no part of Spec.
 	rules LabelRules
 }
 
-// DemandOf leaves out a spec's name, rules and claims.
-func DemandOf(s *headroomv1.PodSpec) Demand {
+// EncodeResources leaves out a spec's name, rules and claims.
+func EncodeResources(s *headroomv1.PodSpec) EncodedSpec {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.PodSpec{ // Only text that is no UTF-8 could fail.
 		InitContainers: withoutClaims(s.GetInitContainers()), Containers: withoutClaims(s.GetContainers()),
 		Requests: s.GetRequests(), Limits: s.GetLimits(), Overhead: s.GetOverhead(),
 	})
-	return Demand{unique.Make(string(encoded)), labelRulesOf(s)}
+	return EncodedSpec{unique.Make(string(encoded)), labelRulesOf(s)}
 }
 
 // SetRules copies the labels and scheduling rules from the pod's spec in the Kubernetes API. The pod's Requests
 // must be set already. Its errors begin with the field.
 func (p *Pod) SetRules(spec *headroomv1.PodSpec) (err error) {
-	p.Whole = WholeOf(spec)
+	p.FullSpec = EncodeSpec(spec)
 	p.Labels = spec.GetLabels()
 	p.tolerationPlugin = tolerationPluginOf(p, spec)
 	p.AntiAffinity, err = AntiAffinityTerms(spec)
 	return err
 }
 
-// WholeOf returns a whole spec as a Demand. It leaves out only the name, labels, node, hold and count.
-func WholeOf(s *headroomv1.PodSpec) Demand {
+// EncodeSpec returns a whole spec as a Demand. It leaves out only the name, labels, node, hold and count.
+func EncodeSpec(s *headroomv1.PodSpec) EncodedSpec {
 	whole := proto.CloneOf(s)
 	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0
 	whole.Labels = nil
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
-	return Demand{encoded: unique.Make(string(encoded))}
+	return EncodedSpec{encoded: unique.Make(string(encoded))}
 }
 
 func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {
@@ -107,7 +107,7 @@ func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.Contain
 }
 
 // Spec returns a copy that the caller may change.
-func (d Demand) Spec() *headroomv1.PodSpec {
+func (d EncodedSpec) Spec() *headroomv1.PodSpec {
 	spec := &headroomv1.PodSpec{}
 	_ = proto.Unmarshal([]byte(d.encoded.Value()), spec) // DemandOf wrote it.
 	return spec
@@ -120,8 +120,8 @@ func (p *Pod) Is(other *Pod) bool {
 
 // Pinned reports whether it has, or would be given, exclusive CPUs.
 func (p *Pod) Pinned() bool {
-	return p.Shape != nil && p.Shape.WholeCPUs() || slices.ContainsFunc(p.served, func(s kubelet.Served) bool { return s.CPUs })
+	return p.Shape != nil && p.Shape.WholeCPUs() || slices.ContainsFunc(p.served, func(s kubelet.GrantedKinds) bool { return s.CPUs })
 }
 
-// Over reports whether its kubelet counts it no more.
-func (p *Pod) Over() bool { return p.Fate == Ended || p.Fate == Rejected }
+// HasEnded reports whether its kubelet counts it no more.
+func (p *Pod) HasEnded() bool { return p.Fate == Ended || p.Fate == Rejected }

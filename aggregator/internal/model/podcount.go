@@ -8,9 +8,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// census counts each pod of a node once, whichever of its sources tell of it,
+// podCounter counts each pod of a node once, whichever of its sources tell of it,
 // and gathers how the node has moved on from its report.
-type census struct {
+type podCounter struct {
 	*Facts
 	report   *Report
 	arrivals []kubelet.Arrival
@@ -19,14 +19,14 @@ type census struct {
 	disputes   []string
 }
 
-func (f *Facts) count(s Sources, report *Report) *census {
-	c := &census{Facts: f, report: report, departures: map[int]kubelet.When{}}
-	known := f.addPromised(s, report.pods)
+func (f *Facts) count(s Sources, report *Report) *podCounter {
+	c := &podCounter{Facts: f, report: report, departures: map[int]kubelet.When{}}
+	known := f.addHeldPods(s, report.pods)
 	paired := make([]bool, len(report.pods))
 	for i, at := range pair(known, report.pods) {
 		pod := known[i]
-		if !pod.Over() {
-			f.Residents = append(f.Residents, pod)
+		if !pod.HasEnded() {
+			f.Pods = append(f.Pods, pod)
 		}
 		if at < 0 {
 			c.addUnlisted(pod)
@@ -41,7 +41,7 @@ func (f *Facts) count(s Sources, report *Report) *census {
 		if paired[at] {
 			continue
 		}
-		disputed := watched || pod.Estimated && slices.ContainsFunc(s.Pods, func(p *Pod) bool { return !p.Over() })
+		disputed := watched || pod.Estimated && slices.ContainsFunc(s.BoundPods, func(p *Pod) bool { return !p.HasEnded() })
 		mayHaveEnded := pod.onlyListed && report.mayListEndedPods(f.KubeletVersion)
 		if mayHaveEnded {
 			f.MayHaveEnded++
@@ -51,31 +51,31 @@ func (f *Facts) count(s Sources, report *Report) *census {
 	return c
 }
 
-func (c *census) addUnlisted(pod *Pod) {
+func (c *podCounter) addUnlisted(pod *Pod) {
 	switch {
-	case c.Model == nil || pod.Fate == Rejected || pod.Over() && pod.Reported || !c.Model.Grants(pod.Shape):
+	case c.Kubelet == nil || pod.Fate == Rejected || pod.HasEnded() && pod.Reported || !c.Kubelet.Grants(pod.Shape):
 	case !pod.Reported:
 		c.arrive(pod)
 	case pod.Fate == Staying:
 		// It has finished, or the node has restarted and will admit it again.
-		c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, Fleeting: true})
+		c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, MayNotStay: true})
 	}
 }
 
-func (c *census) arrive(pod *Pod) {
-	past := pod.Over() || !pod.Pending && pod.Fate == Staying
-	c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, Past: past, Fleeting: pod.Fate != Staying})
+func (c *podCounter) arrive(pod *Pod) {
+	past := pod.HasEnded() || !pod.Pending && pod.Fate == Staying
+	c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, Past: past, MayNotStay: pod.Fate != Staying})
 }
 
-func (c *census) addListed(pod *Pod, at int) {
+func (c *podCounter) addListed(pod *Pod, at int) {
 	listed := c.report.pods[at]
 	switch {
-	case c.Model == nil || listed.Shape != nil: // The report is a NodeResourceTopology's, which has no owners.
+	case c.Kubelet == nil || listed.Shape != nil: // The report is a NodeResourceTopology's, which has no owners.
 	case pod.Fate == Rejected:
 		c.departures[at] = kubelet.AtOnce
 	case pod.Fate == Ended:
 		c.departures[at] = kubelet.BeforeNew
-	case listed.Pending || pod.Pending && c.Model.Owes(pod.Shape, listed.served):
+	case listed.Pending || pod.Pending && c.Kubelet.Owes(pod.Shape, listed.served):
 		// The report caught the kubelet halfway, so the admission is made again.
 		c.departures[at] = kubelet.AtOnce
 		c.arrive(pod)
@@ -87,7 +87,7 @@ func (c *census) addListed(pod *Pod, at int) {
 }
 
 // addUnknown adds a pod that only the report has.
-func (c *census) addUnknown(at int, mayHaveGone bool) {
+func (c *podCounter) addUnknown(at int, mayHaveGone bool) {
 	pod := c.report.pods[at]
 	switch {
 	case pod.Pending:
@@ -102,19 +102,19 @@ func (c *census) addUnknown(at int, mayHaveGone bool) {
 		doubted.Requests, doubted.Slack = nil, slices.Concat(pod.Requests, pod.Slack)
 		pod = &doubted
 	}
-	c.Residents = append(c.Residents, pod)
+	c.Pods = append(c.Pods, pod)
 }
 
-// unsettle gives the model what was gathered.
-func (c *census) unsettle() {
+// applyPendingChanges gives the model what was gathered.
+func (c *podCounter) applyPendingChanges() {
 	if len(c.disputes) > 0 {
-		c.Setting.Unsettled = []kubelet.Doubt{kubelet.Unknown(slices.Min(c.disputes))}
+		c.Setting.StateDoubts = []kubelet.Doubt{kubelet.Unknown(slices.Min(c.disputes))}
 	}
 	// Pods that came and went left no trace unless another was placed around them.
-	if !slices.ContainsFunc(c.arrivals, func(a kubelet.Arrival) bool { return !a.Past || !a.Fleeting }) {
+	if !slices.ContainsFunc(c.arrivals, func(a kubelet.Arrival) bool { return !a.Past || !a.MayNotStay }) {
 		c.arrivals = nil
 	}
-	if c.Model == nil || len(c.arrivals)+len(c.departures) == 0 {
+	if c.Kubelet == nil || len(c.arrivals)+len(c.departures) == 0 {
 		return
 	}
 	var snapshot *headroomv1.NodeSnapshot
@@ -125,12 +125,12 @@ func (c *census) unsettle() {
 	for at, when := range c.departures {
 		going = append(going, kubelet.Departure{Pod: snapshot.GetPods()[at], When: when})
 	}
-	c.Model = c.Model.InFlux(snapshot, c.KubeletVersion, c.arrivals, going)
+	c.Kubelet = c.Kubelet.WithPendingChanges(snapshot, c.KubeletVersion, c.arrivals, going)
 }
 
 func (f *Facts) totals() kubelet.Totals {
 	least, most, leaving := amount.Map{}, amount.Map{}, amount.Map{}
-	for _, pod := range f.Residents {
+	for _, pod := range f.Pods {
 		for _, ask := range pod.Requests {
 			if least[ask.Resource] += ask.Amount; pod.Fate == Terminating {
 				leaving[ask.Resource] += ask.Amount
@@ -141,7 +141,7 @@ func (f *Facts) totals() kubelet.Totals {
 		}
 	}
 	for resource := range f.Allocatable {
-		if f.Unseen || slices.ContainsFunc(f.Residents, func(p *Pod) bool { return f.hides(p, resource) }) {
+		if f.MayHaveMorePods || slices.ContainsFunc(f.Pods, func(p *Pod) bool { return f.hides(p, resource) }) {
 			most[resource] = amount.Max
 		}
 	}
@@ -156,5 +156,5 @@ func (f *Facts) hides(p *Pod, resource string) bool {
 	case amount.IsMemory(resource):
 		return !p.pagesKnown
 	}
-	return f.Model == nil || !f.Model.Offers(resource)
+	return f.Kubelet == nil || !f.Kubelet.Offers(resource)
 }

@@ -26,8 +26,8 @@ func (a PodShape) Compare(b PodShape) int {
 }
 
 // shapesOf takes, in thousandths, the devices that the pod has beside those in its requests.
-func shapesOf(pod *Pod, devices []kubelet.Ask) (shapes []PodShape) {
-	base := PodShape{Rules: pod.Demand.rules}
+func shapesOf(pod *Pod, devices []kubelet.Request) (shapes []PodShape) {
+	base := PodShape{Rules: pod.ResourceSpec.rules}
 	for _, ask := range pod.Requests {
 		switch {
 		case ask.Resource == amount.CPU:
@@ -35,7 +35,7 @@ func shapesOf(pod *Pod, devices []kubelet.Ask) (shapes []PodShape) {
 		case ask.Resource == amount.Memory:
 			base.Memory = ask.Amount
 		case amount.IsExtended(ask.Resource):
-			devices = append(slices.Clip(devices), kubelet.Ask{Resource: ask.Resource, Amount: min(ask.Amount, MaxDevices) * class.One})
+			devices = append(slices.Clip(devices), kubelet.Request{Resource: ask.Resource, Amount: min(ask.Amount, MaxDevices) * class.One})
 		}
 	}
 	for _, d := range devices {
@@ -55,24 +55,24 @@ func shapesOf(pod *Pod, devices []kubelet.Ask) (shapes []PodShape) {
 
 // PodShapes returns the shapes of the node's pods, the held ones included.
 func (n *Node) PodShapes() (shapes []PodShape) {
-	claimed, promised := map[string][]kubelet.Ask{}, map[*Pod][]kubelet.Ask{}
-	for i := range n.Stock {
-		for _, h := range n.Stock[i].Holdings {
-			if it := &n.Stock[i]; fragment.Counts(it) && len(h.Pods) > 0 {
-				claimed[h.Pods[0]] = append(claimed[h.Pods[0]], kubelet.Ask{Resource: it.Resource, Amount: it.Share(h.Use)})
+	claimed, promised := map[string][]kubelet.Request{}, map[*Pod][]kubelet.Request{}
+	for i := range n.Devices {
+		for _, h := range n.Devices[i].Holdings {
+			if it := &n.Devices[i]; fragment.Counts(it) && len(h.Pods) > 0 {
+				claimed[h.Pods[0]] = append(claimed[h.Pods[0]], kubelet.Request{Resource: it.Resource, Amount: it.Share(h.Use)})
 			}
 		}
 	}
-	for i, p := range n.Promises {
+	for i, p := range n.Places {
 		pod := cmp.Or(n.Takers[i], p.Member().Pod)
 		for _, d := range p.Member().Devices {
-			at := slices.IndexFunc(n.Stock, func(it class.Item) bool { return it.ID == d.ID && it.Pool == d.Pool && it.Resource == d.Resource })
-			if p.DoneBy == "" && at >= 0 && fragment.Counts(&n.Stock[at]) && len(d.Capacity) == len(n.Stock[at].Capacities) {
-				promised[pod] = append(promised[pod], kubelet.Ask{Resource: d.Resource, Amount: n.Stock[at].Share(d.Use)})
+			at := slices.IndexFunc(n.Devices, func(it class.Item) bool { return it.ID == d.ID && it.Pool == d.Pool && it.Resource == d.Resource })
+			if p.DoneBy == "" && at >= 0 && fragment.Counts(&n.Devices[at]) && len(d.Capacity) == len(n.Devices[at].Capacities) {
+				promised[pod] = append(promised[pod], kubelet.Request{Resource: d.Resource, Amount: n.Devices[at].Share(d.Use)})
 			}
 		}
 	}
-	for _, pod := range n.Residents {
+	for _, pod := range n.Pods {
 		devices := claimed[pod.Name]
 		if devices == nil || pod.Held {
 			devices = promised[pod]
@@ -84,11 +84,11 @@ func (n *Node) PodShapes() (shapes []PodShape) {
 
 // WaitingShapes reads the classes that a pod asks for, which are in no requests.
 func WaitingShapes(pod *Pod) []PodShape {
-	var devices []kubelet.Ask
-	for _, c := range pod.Demand.Spec().GetContainers() {
+	var devices []kubelet.Request
+	for _, c := range pod.ResourceSpec.Spec().GetContainers() {
 		for name, text := range withLabels(c.GetLimits(), c.GetRequests()) {
 			if number, _, ok := class.ParseNumber(text); ok && amount.IsClass(name) {
-				devices = append(devices, kubelet.Ask{Resource: strings.TrimPrefix(name, amount.ClassPrefix), Amount: class.Thousandths(number)})
+				devices = append(devices, kubelet.Request{Resource: strings.TrimPrefix(name, amount.ClassPrefix), Amount: class.Thousandths(number)})
 			}
 		}
 	}

@@ -18,7 +18,7 @@ type Pool struct {
 }
 
 // Devices returns the pool's devices by node. The devices that several nodes reach are under the empty name.
-func (p *Pool) Devices(taintRules []*TaintRule) map[string]class.Stock {
+func (p *Pool) Devices(taintRules []*TaintRule) map[string]class.Inventory {
 	latest, complete := p.latestSlices()
 	devices, distinct := devicesOf(latest)
 	counters := countersOf(latest)
@@ -27,20 +27,20 @@ func (p *Pool) Devices(taintRules []*TaintRule) map[string]class.Stock {
 	// A counter cannot be tracked on two nodes, so all devices of a pool that shares one among nodes count as multi-node.
 	onSeveralNodes := slices.ContainsFunc(devices, func(d SliceDevice) bool { return d.Node != devices[0].Node })
 	sharesCounters := len(counters.Totals) > 0 && onSeveralNodes
-	items := make(class.Stock, len(devices))
+	items := make(class.Inventory, len(devices))
 	for i, d := range devices {
 		items[i] = class.Item{
-			Device:   withTaints(d.Device, taintRules),
-			Counters: counters,
-			Far:      d.Node == "" || sharesCounters,
+			Device:    withTaints(d.Device, taintRules),
+			Counters:  counters,
+			MultiNode: d.Node == "" || sharesCounters,
 		}
 	}
 	p.addAllocations(items)
 
-	byNode := map[string]class.Stock{}
+	byNode := map[string]class.Inventory{}
 	for i, item := range items {
 		node := devices[i].Node
-		if item.Far {
+		if item.MultiNode {
 			node = ""
 		}
 		if !valid {
@@ -107,7 +107,7 @@ func drawOnlyOn(counters *class.Counters, devices []SliceDevice) bool {
 }
 
 // addAllocations marks what the pool's claims have of its devices.
-func (p *Pool) addAllocations(items class.Stock) {
+func (p *Pool) addAllocations(items class.Inventory) {
 	byID := make(map[string]*class.Item, len(items))
 	for i := range items {
 		byID[items[i].ID] = &items[i]

@@ -40,7 +40,7 @@ type Report struct {
 
 	// decoded is set only in a short-lived one.
 	decoded     *headroomv1.NodeSnapshot
-	model       *kubelet.Node
+	kubelet     *kubelet.Node
 	object      Object
 	objectKnown bool
 	pods        []*Pod
@@ -48,7 +48,7 @@ type Report struct {
 	// listsOnlyActivePods is the feature gate KubeletPodResourcesListUseActivePods, or nil if the kubelet's
 	// configuration does not set it.
 	listsOnlyActivePods *bool
-	stock               class.Stock
+	devices             class.Inventory
 	summary             *headroomv1.NodeSummary
 }
 
@@ -86,7 +86,7 @@ func ReportOf(s *headroomv1.NodeSnapshot, encoded []byte) (_ *Report, err error)
 	if err := checkLimits(s, len(r.Encoded)); err != nil {
 		return nil, err
 	}
-	if r.stock, err = reportedStock(s); err != nil {
+	if r.devices, err = reportedDevices(s); err != nil {
 		return nil, err
 	}
 	if s.GetKubelet() == nil {
@@ -149,7 +149,7 @@ func (r *Report) readHost() {
 
 func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 	k, scheduling := s.GetKubelet(), s.GetScheduling()
-	if r.model, err = kubelet.New(s); err != nil {
+	if r.kubelet, err = kubelet.New(s); err != nil {
 		return err
 	}
 	if r.object.Allocatable, err = amount.Parse(k.GetAllocatable()); err != nil {
@@ -196,17 +196,17 @@ func Taints(scheduling *headroomv1.Scheduling) (taints []corev1.Taint) {
 
 func podName(p *headroomv1.Pod) string { return p.GetNamespace() + "/" + p.GetName() }
 
-var requestLists common[[]kubelet.Ask]
+var requestLists internTable[[]kubelet.Request]
 
-func asksOf(requests amount.Map) []kubelet.Ask {
+func requestsOf(requests amount.Map) []kubelet.Request {
 	return slices.Clip(kubelet.NewPod(nil, requests, false).Requests())
 }
 
 // reportedPod leaves out the names, and counts nothing as certain for a pod that may have gone.
 func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
-	asks, err := requestLists.of(p.GetRequests(), func(texts map[string]string) ([]kubelet.Ask, error) {
+	asks, err := requestLists.of(p.GetRequests(), func(texts map[string]string) ([]kubelet.Request, error) {
 		requests, err := amount.Parse(texts)
-		return asksOf(requests), err
+		return requestsOf(requests), err
 	})
 	if err != nil {
 		return pod, err
@@ -215,7 +215,7 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 	pod.Pending, pod.holds = p.GetAdmitting(), p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
 	pod.onlyListed = pod.Estimated && !hasCgroup(p)
 	for _, c := range p.GetContainers() {
-		served := kubelet.Served{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}
+		served := kubelet.GrantedKinds{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}
 		if served.CPUs || served.Memory || served.Devices {
 			pod.served, pod.holds = append(pod.served, served), true
 		}
@@ -233,11 +233,11 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 			if most != nil {
 				slack = min(max(0, *most-least), slack)
 			}
-			pod.Slack = append(pod.Slack, kubelet.Ask{Resource: resource, Amount: slack})
+			pod.Slack = append(pod.Slack, kubelet.Request{Resource: resource, Amount: slack})
 		}
 		bound(amount.CPU, b.GetMinMillicpus(), b.MaxMillicpus)
 		bound(amount.Memory, b.GetMinMemoryBytes(), b.MaxMemoryBytes)
-		asks = asksOf(requests)
+		asks = requestsOf(requests)
 		pinned := len(p.GetMemory()) > 0 || slices.ContainsFunc(p.GetContainers(), func(c *headroomv1.Container) bool { return len(c.GetMemory()) > 0 })
 		// Huge pages come only with a request for CPU or memory.
 		pod.pagesKnown = pinned || p.GetQosClass() == string(corev1.PodQOSBestEffort)
@@ -271,7 +271,7 @@ func (r *Report) Accounted() (pods []string, whole bool) {
 	for _, pod := range r.pods {
 		pods = append(pods, pod.Name)
 	}
-	return pods, r.model != nil && !r.podsHidden && !slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending })
+	return pods, r.kubelet != nil && !r.podsHidden && !slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending })
 }
 
 // FailedSources returns those of the snapshot.

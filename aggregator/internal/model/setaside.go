@@ -8,10 +8,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Vet is NewReport for a snapshot from outside, whose encoding may be nil. One that no machine could have
+// CheckReport is NewReport for a snapshot from outside, whose encoding may be nil. One that no machine could have
 // is set aside whole, so that none of it reaches the fleet's sums or history.
 // Vet returns the snapshot that the report is of.
-func Vet(s *headroomv1.NodeSnapshot, encoded []byte) (r *Report, _ *headroomv1.NodeSnapshot, err error) {
+func CheckReport(s *headroomv1.NodeSnapshot, encoded []byte) (r *Report, _ *headroomv1.NodeSnapshot, err error) {
 	if encoded == nil {
 		r, err = NewReport(s)
 	} else {
@@ -20,7 +20,7 @@ func Vet(s *headroomv1.NodeSnapshot, encoded []byte) (r *Report, _ *headroomv1.N
 	if err != nil {
 		return nil, nil, err
 	}
-	if fault := findNonsense(s, r); fault != nil {
+	if fault := validateSnapshot(s, r); fault != nil {
 		s = SetAside(s, fault)
 		r, err = NewReport(s)
 	}

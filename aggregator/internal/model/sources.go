@@ -21,12 +21,12 @@ type Sources struct {
 	NodeObject *Object
 	// NUMATotals is used when no report describes the kubelet.
 	NUMATotals *NUMATotals
-	// Pods is the pods that the Kubernetes API has bound to the node, in the order in which it bound them.
-	Pods     []*Pod
-	Promises []Promise
-	Grants   []*Grant
+	// BoundPods is the pods that the Kubernetes API has bound to the node, in the order in which it bound them.
+	BoundPods []*Pod
+	Places    []Place
+	Grants    []*Grant
 	// SliceDevices is the devices that the node's ResourceSlices list.
-	SliceDevices class.Stock
+	SliceDevices class.Inventory
 	// DeletedAt is when the Node object was deleted. It is zero again once the object is back.
 	DeletedAt time.Time
 }
@@ -39,7 +39,7 @@ func (s Sources) Exists() bool {
 
 // IsEmpty reports whether nothing at all is known about the node.
 func (s Sources) IsEmpty() bool {
-	listed := len(s.Pods) + len(s.SliceDevices) + len(s.Promises) + len(s.Grants)
+	listed := len(s.BoundPods) + len(s.SliceDevices) + len(s.Places) + len(s.Grants)
 	return !s.Exists() && listed == 0 && s.NUMATotals == nil && !s.Deleted()
 }
 
@@ -64,56 +64,56 @@ func (s *Sources) DropReport() {
 // Heartbeat notes that the exporter was heard with no change to report. It reports whether that let an ended pod be dropped.
 func (s *Sources) Heartbeat(seen time.Time) (droppedPod bool) {
 	s.LastSeen = seen
-	return slices.ContainsFunc(s.Pods, (*Pod).Over) && s.reconcilePods()
+	return slices.ContainsFunc(s.BoundPods, (*Pod).HasEnded) && s.reconcilePods()
 }
 
 // SetPod adds or replaces a bound pod, as it was at a time. A pod that has ended
 // is kept for as long as the report may not account for its end.
 func (s *Sources) SetPod(pod Pod, at time.Time) {
 	pod.since = at
-	s.Pods = slices.Clone(s.Pods)
-	i := slices.IndexFunc(s.Pods, func(other *Pod) bool { return other.Name == pod.Name && other.UID == pod.UID })
+	s.BoundPods = slices.Clone(s.BoundPods)
+	i := slices.IndexFunc(s.BoundPods, func(other *Pod) bool { return other.Name == pod.Name && other.UID == pod.UID })
 	switch {
 	case i < 0:
 		// A pod that had ended when it was first seen is in the report, or left the report long ago.
-		pod.Reported = pod.Reported || pod.Over() && !at.IsZero()
-		s.Pods = append(s.Pods, &pod)
-	case !s.Pods[i].Over() || !pod.Over():
-		pod.Reported = s.Pods[i].Reported
-		s.Pods[i] = &pod
+		pod.Reported = pod.Reported || pod.HasEnded() && !at.IsZero()
+		s.BoundPods = append(s.BoundPods, &pod)
+	case !s.BoundPods[i].HasEnded() || !pod.HasEnded():
+		pod.Reported = s.BoundPods[i].Reported
+		s.BoundPods[i] = &pod
 	}
 	s.reconcilePods()
 }
 
 // ForgetPod drops a bound pod, and says nothing about whether it still runs.
 func (s *Sources) ForgetPod(pod *Pod) {
-	s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), pod.Is)
+	s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), pod.Is)
 }
 
 // reconcilePods marks the bound pods that the report lists, and drops those whose end the report accounts for.
 func (s *Sources) reconcilePods() (droppedPod bool) {
-	if len(s.Pods) == 0 {
+	if len(s.BoundPods) == 0 {
 		return false
 	}
 	var listed []*Pod
 	if s.Report != nil {
 		listed = s.Report.pods
 	}
-	pairs := pair(s.Pods, listed)
-	kept := make([]*Pod, 0, len(s.Pods))
-	for i, pod := range s.Pods {
+	pairs := pair(s.BoundPods, listed)
+	kept := make([]*Pod, 0, len(s.BoundPods))
+	for i, pod := range s.BoundPods {
 		inReport := pairs[i] >= 0
 		switch {
 		case inReport && !pod.Reported:
 			reported := *pod
 			reported.Reported = true
 			kept = append(kept, &reported)
-		case inReport || !pod.Over() || s.mayHaveRunBetweenReports(pod):
+		case inReport || !pod.HasEnded() || s.mayHaveRunBetweenReports(pod):
 			kept = append(kept, pod)
 		}
 	}
-	droppedPod = len(kept) < len(s.Pods)
-	s.Pods = kept
+	droppedPod = len(kept) < len(s.BoundPods)
+	s.BoundPods = kept
 	return droppedPod
 }
 
@@ -144,7 +144,7 @@ func pair(pods, listed []*Pod) []int {
 		if at < 0 {
 			continue
 		}
-		if listed[sameName[at]].UID == "" && pod.Over() && isReplaced(pod, pods[i+1:]) {
+		if listed[sameName[at]].UID == "" && pod.HasEnded() && isReplaced(pod, pods[i+1:]) {
 			continue
 		}
 		pairs[i] = sameName[at]

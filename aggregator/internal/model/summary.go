@@ -46,7 +46,7 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 	if n.Report != nil {
 		summary = proto.CloneOf(n.Report.summary)
 	}
-	for _, pod := range f.Residents {
+	for _, pod := range f.Pods {
 		summary.HeldPods += int32(rankOf(pod.Held))
 	}
 	if f.Approximate {
@@ -56,12 +56,12 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 	if f.Setting.NoKubelet {
 		return summary
 	}
-	summary.HasKubelet, summary.Pods = true, int32(len(f.Residents))-summary.GetHeldPods()
-	summary.RequestsEstimated = slices.ContainsFunc(f.Residents, func(p *Pod) bool { return p.Estimated })
+	summary.HasKubelet, summary.Pods = true, int32(len(f.Pods))-summary.GetHeldPods()
+	summary.RequestsEstimated = slices.ContainsFunc(f.Pods, func(p *Pod) bool { return p.Estimated })
 	summary.Allocatable, summary.Requested = map[string]string{}, map[string]string{}
 	for _, total := range f.Setting.Totals {
 		summary.Allocatable[total.Resource] = amount.Format(total.Resource, total.Allocatable)
-		if f.Unseen || total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0 {
+		if f.MayHaveMorePods || total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0 {
 			continue
 		}
 		// An estimate lies midway between its bounds, where it has two.

@@ -29,7 +29,7 @@ func (f *Facts) ShowsTolerationPlugin(state PluginState) bool {
 	if state == PluginOn && isManaged(f) {
 		return true
 	}
-	return slices.ContainsFunc(f.Residents, func(pod *Pod) bool { return pod.tolerationPlugin == state })
+	return slices.ContainsFunc(f.Pods, func(pod *Pod) bool { return pod.tolerationPlugin == state })
 }
 
 // isManaged reports whether a node belongs to GKE, AKS or EKS.

@@ -22,11 +22,11 @@ const (
 
 func isName(text string) bool { return len(text) <= longestName && strings.IndexByte(text, 0) < 0 }
 
-// findNonsense returns the first thing in a snapshot that cannot be. What real
+// validateSnapshot returns the first thing in a snapshot that cannot be. What real
 // nodes do passes: grants that overlap or name a CPU that has gone offline, and
 // device plugins that name a NUMA node that the machine lacks.
-func findNonsense(s *headroomv1.NodeSnapshot, r *Report) error {
-	in := inspection{resources: map[string]bool{}}
+func validateSnapshot(s *headroomv1.NodeSnapshot, r *Report) error {
+	in := validator{resources: map[string]bool{}}
 	in.labels(s)
 	in.machine(s.GetMachine())
 	in.cpuStates(s)
@@ -50,8 +50,8 @@ func findNonsense(s *headroomv1.NodeSnapshot, r *Report) error {
 	return in.fault
 }
 
-// inspection keeps the first fault that it finds.
-type inspection struct {
+// validator keeps the first fault that it finds.
+type validator struct {
 	fault error
 	// owned is the exclusive CPUs of the owners so far.
 	online, grantable, owned cpuset.Set
@@ -69,13 +69,13 @@ type slotUse struct {
 	owner *headroomv1.Pod
 }
 
-func (in *inspection) fail(format string, args ...any) {
+func (in *validator) fail(format string, args ...any) {
 	if in.fault == nil {
 		in.fault = fmt.Errorf(format, args...)
 	}
 }
 
-func (in *inspection) names(field string, names ...string) {
+func (in *validator) names(field string, names ...string) {
 	for _, name := range names {
 		if !isName(name) {
 			in.fail("%s: %.40q has a NUL or is longer than %d bytes", field, name, longestName)
@@ -84,7 +84,7 @@ func (in *inspection) names(field string, names ...string) {
 }
 
 // resource counts them, since each is a class, with its metrics and its rollups.
-func (in *inspection) resource(field, name string) {
+func (in *validator) resource(field, name string) {
 	if in.fault != nil || in.resources[name] {
 		return
 	}
@@ -96,7 +96,7 @@ func (in *inspection) resource(field, name string) {
 	}
 }
 
-func (in *inspection) within(field string, most int64, numbers ...int64) {
+func (in *validator) within(field string, most int64, numbers ...int64) {
 	for _, n := range numbers {
 		if n < 0 || n > most {
 			in.fail("%s: %d is not from 0 to %d", field, n, most)
@@ -104,20 +104,20 @@ func (in *inspection) within(field string, most int64, numbers ...int64) {
 	}
 }
 
-func (in *inspection) numaIDs(field string, ids ...int32) {
+func (in *validator) numaIDs(field string, ids ...int32) {
 	for _, id := range ids {
 		in.within(field, cpuset.MaxID, int64(id))
 	}
 }
 
 // amount has no bound for storage or a vendor's resource, of which real nodes claim exabytes.
-func (in *inspection) amount(field, resource string, n int64) {
+func (in *validator) amount(field, resource string, n int64) {
 	if resource == amount.CPU && n > mostCPUs || resource == amount.Pods && n > mostCount || n > mostBytes && amount.IsMemory(resource) {
 		in.fail("%s.%.60s: more than any machine has", field, resource)
 	}
 }
 
-func (in *inspection) quantities(field string, quantities map[string]string) {
+func (in *validator) quantities(field string, quantities map[string]string) {
 	for resource, text := range quantities {
 		if in.names(field, resource); strings.HasPrefix(text, "-") {
 			in.fail("%s.%.60s: %.40q is negative", field, resource, text)
@@ -125,7 +125,7 @@ func (in *inspection) quantities(field string, quantities map[string]string) {
 	}
 }
 
-func (in *inspection) parse(field, list string) cpuset.Set {
+func (in *validator) parse(field, list string) cpuset.Set {
 	cpus, err := cpuset.Parse(list)
 	if err != nil {
 		in.fail("%s: %w", field, err)
@@ -133,7 +133,7 @@ func (in *inspection) parse(field, list string) cpuset.Set {
 	return cpus
 }
 
-func (in *inspection) onlineCPUs(field, list string) cpuset.Set {
+func (in *validator) onlineCPUs(field, list string) cpuset.Set {
 	cpus := in.parse(field, list)
 	if !cpus.Within(in.online) {
 		in.fail("%s: CPUs %.60s are not online", field, cpus.Minus(in.online))
@@ -141,7 +141,7 @@ func (in *inspection) onlineCPUs(field, list string) cpuset.Set {
 	return cpus
 }
 
-func (in *inspection) onlineLists(field string, lists ...string) {
+func (in *validator) onlineLists(field string, lists ...string) {
 	for _, list := range lists {
 		if list != "" && !slices.Contains(in.passed[:], list) {
 			in.onlineCPUs(field, list)
@@ -150,13 +150,13 @@ func (in *inspection) onlineLists(field string, lists ...string) {
 	}
 }
 
-func (in *inspection) apart(field string, cpus, others cpuset.Set, what string) {
+func (in *validator) apart(field string, cpus, others cpuset.Set, what string) {
 	if cpus.Overlap(others) > 0 {
 		in.fail("%s: CPUs %.60s are %s too", field, cpus.Intersect(others), what)
 	}
 }
 
-func (in *inspection) labels(s *headroomv1.NodeSnapshot) {
+func (in *validator) labels(s *headroomv1.NodeSnapshot) {
 	for key, value := range s.GetLabels() {
 		in.names("labels", key, value)
 	}
@@ -168,7 +168,7 @@ func (in *inspection) labels(s *headroomv1.NodeSnapshot) {
 	}
 }
 
-func (in *inspection) machine(m *headroomv1.Machine) {
+func (in *validator) machine(m *headroomv1.Machine) {
 	in.online = in.parse("machine.onlineCpus", m.GetOnlineCpus())
 	var placed cpuset.Set
 	var bytes int64
@@ -196,7 +196,7 @@ func (in *inspection) machine(m *headroomv1.Machine) {
 	}
 }
 
-func (in *inspection) cpuStates(s *headroomv1.NodeSnapshot) {
+func (in *validator) cpuStates(s *headroomv1.NodeSnapshot) {
 	c := s.GetCpus()
 	in.grantable = in.onlineCPUs("kubelet.grantableCpus", s.GetKubelet().GetGrantableCpus())
 	var stated cpuset.Set
@@ -214,7 +214,7 @@ func (in *inspection) cpuStates(s *headroomv1.NodeSnapshot) {
 	}
 }
 
-func (in *inspection) memory(s *headroomv1.NodeSnapshot) {
+func (in *validator) memory(s *headroomv1.NodeSnapshot) {
 	nodes := s.GetMachine().GetNumaNodes()
 	for _, m := range s.GetMemory() {
 		in.resource("memory.resource", m.GetResource())
@@ -231,7 +231,7 @@ func (in *inspection) memory(s *headroomv1.NodeSnapshot) {
 	}
 }
 
-func (in *inspection) kubelet(k *headroomv1.Kubelet, allocatable amount.Map) {
+func (in *validator) kubelet(k *headroomv1.Kubelet, allocatable amount.Map) {
 	p := k.GetPolicy()
 	in.names("kubelet", k.GetVersion(), p.GetTopologyManagerPolicy(), p.GetTopologyManagerScope(), p.GetCpuManagerPolicy(), p.GetMemoryManagerPolicy())
 	in.quantities("kubelet.allocatable", k.GetAllocatable())
@@ -249,7 +249,7 @@ func (in *inspection) kubelet(k *headroomv1.Kubelet, allocatable amount.Map) {
 	}
 }
 
-func (in *inspection) devices(devices []*headroomv1.Device) {
+func (in *validator) devices(devices []*headroomv1.Device) {
 	in.slots = make(map[slotName]slotUse, len(devices))
 	for _, d := range devices {
 		in.resource("devices.resource", d.GetResource())
@@ -267,7 +267,7 @@ func (in *inspection) devices(devices []*headroomv1.Device) {
 	}
 }
 
-func (in *inspection) declared(resources []*headroomv1.DeclaredResource) {
+func (in *validator) declared(resources []*headroomv1.DeclaredResource) {
 	for _, r := range resources {
 		in.resource("declaredResources.name", r.GetName())
 		in.names("declaredResources.members", r.GetMembers()...)
@@ -279,7 +279,7 @@ func (in *inspection) declared(resources []*headroomv1.DeclaredResource) {
 	}
 }
 
-func (in *inspection) pod(p *headroomv1.Pod) {
+func (in *validator) pod(p *headroomv1.Pod) {
 	in.names("name", p.GetNamespace(), p.GetName(), p.GetUid())
 	in.quantities("requests", p.GetRequests())
 	b := p.GetRequestBounds()
@@ -295,7 +295,7 @@ func (in *inspection) pod(p *headroomv1.Pod) {
 	}
 }
 
-func (in *inspection) own(field, list string) {
+func (in *validator) own(field, list string) {
 	if list != "" {
 		cpus := in.onlineCPUs(field, list)
 		in.apart(field, cpus, in.owned, "another owner's")
@@ -304,7 +304,7 @@ func (in *inspection) own(field, list string) {
 	}
 }
 
-func (in *inspection) blocks(field string, blocks []*headroomv1.MemoryBlock) {
+func (in *validator) blocks(field string, blocks []*headroomv1.MemoryBlock) {
 	for _, b := range blocks {
 		in.resource(field, b.GetResource())
 		in.within(field, mostBytes, b.GetBytes())
@@ -313,7 +313,7 @@ func (in *inspection) blocks(field string, blocks []*headroomv1.MemoryBlock) {
 }
 
 // container takes a nil pod for one outside Kubernetes.
-func (in *inspection) container(c *headroomv1.Container, pod *headroomv1.Pod) {
+func (in *validator) container(c *headroomv1.Container, pod *headroomv1.Pod) {
 	states := c.GetCpus()
 	in.names("containers.name", c.GetName())
 	in.own("containers.cpus.exclusive", states.GetExclusive())

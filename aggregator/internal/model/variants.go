@@ -8,10 +8,10 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// Fresh returns the node as it would be when new: ready, with only the pods
+// AsNew returns the node as it would be when new: ready, with only the pods
 // given, under a name, and with some labels replaced. report is its own without
 // any pods, and nil if it has none.
-func (n *Node) Fresh(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
+func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
 	object := n.Object
 	object.Labels, object.Cordoned, object.NotReady = withLabels(withLabels(n.Labels, map[string]string{corev1.LabelHostname: name}), labels), false, false
 	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool {
@@ -25,7 +25,7 @@ func (n *Node) Fresh(name string, report *Report, pods []*Pod, labels map[string
 	for _, pod := range pods {
 		own := *pod
 		own.Pending, own.Reported, own.Fate = false, false, Staying
-		s.Pods = append(s.Pods, &own)
+		s.BoundPods = append(s.BoundPods, &own)
 	}
 	for _, item := range n.SliceDevices {
 		s.SliceDevices = append(s.SliceDevices, class.Item{Device: item.Device, Counters: item.Counters})
@@ -37,8 +37,8 @@ func (n *Node) Fresh(name string, report *Report, pods []*Pod, labels map[string
 func (n *Node) Emptied() *Node {
 	emptied := n.emptied.Load()
 	if emptied == nil {
-		pods := slices.DeleteFunc(slices.Clone(n.Residents), func(pod *Pod) bool { return pod.Held })
-		emptied = n.Vacating()(pods)
+		pods := slices.DeleteFunc(slices.Clone(n.Pods), func(pod *Pod) bool { return pod.Held })
+		emptied = n.WithoutPods()(pods)
 		emptied.Report = n.Report // Vacating gave it a decoded report, which takes far more memory.
 		n.emptied.Store(emptied)
 	}
@@ -46,14 +46,14 @@ func (n *Node) Emptied() *Node {
 }
 
 // withSources returns the node as it would be with other sources and the given devices.
-func (n *Node) withSources(s Sources, devices shelf) *Node {
-	facts := merge(n.Name, s, func(class.Stock) shelf { return devices })
+func (n *Node) withSources(s Sources, devices deviceInventory) *Node {
+	facts := merge(n.Name, s, func(class.Inventory) deviceInventory { return devices })
 	return &Node{Name: n.Name, Sources: s, Facts: facts}
 }
 
-// Vacating returns a function that gives the node as it would be once some of its pods had ended.
+// WithoutPods returns a function that gives the node as it would be once some of its pods had ended.
 // The report is decoded only once, however often the function is called.
-func (n *Node) Vacating() func(gone []*Pod) *Node {
+func (n *Node) WithoutPods() func(gone []*Pod) *Node {
 	sources := n.Sources
 	if n.Report != nil {
 		decoded := *n.Report
@@ -62,15 +62,15 @@ func (n *Node) Vacating() func(gone []*Pod) *Node {
 	}
 	return func(gone []*Pod) *Node {
 		s := sources
-		s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return slices.ContainsFunc(gone, p.Is) })
+		s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), func(p *Pod) bool { return slices.ContainsFunc(gone, p.Is) })
 		for _, pod := range gone {
 			ended := *pod
 			ended.Fate = Ended
 			ended.Reported = true
-			s.Pods = append(s.Pods, &ended)
+			s.BoundPods = append(s.BoundPods, &ended)
 		}
-		devices := n.shelf
-		devices.stock = devices.stock.Without(func(name string) bool {
+		devices := n.deviceInventory
+		devices.unreserved = devices.unreserved.Without(func(name string) bool {
 			return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name })
 		})
 		return n.withSources(s, devices)
@@ -81,27 +81,27 @@ func (n *Node) Vacating() func(gone []*Pod) *Node {
 // It leaves out holds and DRA devices, which play no part in the kubelet's decision.
 func (n *Node) SourcesBefore(pod *Pod) Sources {
 	s := n.Sources
-	s.Promises = nil
+	s.Places = nil
 	s.SliceDevices = nil
-	s.Pods = slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID })
+	s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID })
 	if n.Report != nil && slices.ContainsFunc(n.Report.pods, pod.Is) {
 		undone := *pod
 		undone.Fate = Rejected
-		s.Pods = append(s.Pods, &undone)
+		s.BoundPods = append(s.BoundPods, &undone)
 	}
 	return s
 }
 
-// Expecting returns the node as it would be with more pods on their way to it.
-func (n *Node) Expecting(pods []*Pod) *Node {
+// WithPendingPods returns the node as it would be with more pods on their way to it.
+func (n *Node) WithPendingPods(pods []*Pod) *Node {
 	s := n.Sources
-	s.Pods = slices.Concat(s.Pods, pods)
-	return n.withSources(s, n.shelf)
+	s.BoundPods = slices.Concat(s.BoundPods, pods)
+	return n.withSources(s, n.deviceInventory)
 }
 
 // WithoutPlaces returns the node as it would be without the held places that pass a test.
-func (n *Node) WithoutPlaces(test func(Promise) bool) *Node {
+func (n *Node) WithoutPlaces(test func(Place) bool) *Node {
 	s := n.Sources
-	s.Promises = slices.DeleteFunc(slices.Clone(s.Promises), test)
-	return n.withSources(s, n.shelf)
+	s.Places = slices.DeleteFunc(slices.Clone(s.Places), test)
+	return n.withSources(s, n.deviceInventory)
 }

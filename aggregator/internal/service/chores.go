@@ -88,7 +88,7 @@ func (c *chores) retire(node string, generation int64) {
 
 func (c *chores) touch(node string) { c.add(func() { c.touched[node] = true }) }
 
-func (c *chores) finish(p model.Promise, uid string) {
+func (c *chores) finish(p model.Place, uid string) {
 	c.add(func() {
 		if c.finished[p.Serial] == nil {
 			c.finished[p.Serial] = map[int]string{}

@@ -34,7 +34,7 @@ func (s *Service) Availability(ctx context.Context, asked *headroomv1.Companion,
 	}
 	return bounded(ctx, func(ctx context.Context) ([]*headroomv1.Class, error) {
 		if companion != defaultCompanion {
-			return placement.NewTallies(companion).Availability(ctx, s.Now(), byNode)
+			return placement.NewAvailabilityCache(companion).Availability(ctx, s.Now(), byNode)
 		}
 		select {
 		case tallies := <-s.tallies:
@@ -52,7 +52,7 @@ func (s *Service) ListClasses(ctx context.Context, request *headroomv1.ListClass
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: placement.Uncounted(s.Fleet.Snapshot())}, nil
+	return &headroomv1.ListClassesResponse{Classes: classes, Warnings: placement.InventoryWarnings(s.Fleet.Snapshot())}, nil
 }
 
 // GetClass returns one class, also by node.

@@ -74,14 +74,14 @@ func (s *Service) Explain(ctx context.Context, request *headroomv1.ExplainReques
 	response := &headroomv1.ExplainResponse{Omitted: int32(max(0, len(subjects)-maxExplained))}
 	type alike struct {
 		workload string
-		demand   model.Demand
+		demand   model.EncodedSpec
 	}
 	advised := map[alike]*headroomv1.Advice{}
 	for _, one := range subjects[:min(len(subjects), maxExplained)] {
 		e, err := s.explain(ctx, one, func(p *Pod) (_ *headroomv1.Advice, err error) {
 			// A DaemonSet's pods differ in their nodes, and a hold's in their places.
-			key := alike{p.Workload, p.Demand}
-			if advised[key] == nil || p.Ticket != nil || len(p.Spec.GetNodeAffinity()) > 0 {
+			key := alike{p.Workload, p.ResourceSpec}
+			if advised[key] == nil || p.HoldRef != nil || len(p.Spec.GetNodeAffinity()) > 0 {
 				advised[key], err = s.adviseWaiting(ctx, p)
 			}
 			return advised[key], err
@@ -170,13 +170,13 @@ func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice
 	if len(places) == 0 {
 		now.Snapshot = withoutPlace(now.Snapshot, lost)
 	}
-	var freed []model.Promise
+	var freed []model.Place
 	for _, place := range places {
 		if node := place.Member().Node; !slices.Contains(request.GetOptions().GetCandidates(), node) {
 			request.Options.Candidates, freed = append(request.Options.Candidates, node), append(freed, place)
 		}
 	}
-	now.Snapshot = now.WithoutPlaces(request.GetOptions().GetCandidates(), func(p model.Promise) bool { return slices.Contains(freed, p) })
+	now.Snapshot = now.WithoutPlaces(request.GetOptions().GetCandidates(), func(p model.Place) bool { return slices.Contains(freed, p) })
 	advice, err := s.adviseOn(ctx, now, request)
 	switch {
 	case err != nil:
@@ -184,8 +184,8 @@ func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice
 		advice.Warnings = append(advice.Warnings, fmt.Sprintf("hold %s keeps its place, so no other node was considered", places[0].ID))
 	case len(lost) > 0:
 		advice.Warnings = append(advice.Warnings, fmt.Sprintf("hold %s has lost its place on %s, so it is scheduled as any other pod", lost[0].ID, lost[0].Member().Node))
-	case p.Ticket != nil:
-		advice.Warnings = append(advice.Warnings, fmt.Sprintf("no active hold %.253q has a place for it, so it is scheduled as any other pod", p.Ticket.Hold))
+	case p.HoldRef != nil:
+		advice.Warnings = append(advice.Warnings, fmt.Sprintf("no active hold %.253q has a place for it, so it is scheduled as any other pod", p.HoldRef.Hold))
 	}
 	return advice, err
 }

@@ -25,8 +25,8 @@ func (s *Service) settleHolds() {
 	}
 	s.chores.mu.Unlock()
 	for name := range touched {
-		if len(s.Fleet.Sources(name).Promises) > 0 {
-			s.finishWhere(name, (*model.Node).Accounts)
+		if len(s.Fleet.Sources(name).Places) > 0 {
+			s.finishWhere(name, (*model.Node).AccountsFor)
 		}
 	}
 }
@@ -41,16 +41,16 @@ func (s *Service) finishWhere(name string, needless func(*model.Node, *model.Pod
 		if taker == nil {
 			continue
 		}
-		s.grant(view, node.Promises[i], taker, name)
+		s.grant(view, node.Places[i], taker, name)
 		if needless(node, taker) {
-			s.chores.finish(node.Promises[i], taker.Identity())
+			s.chores.finish(node.Places[i], taker.Identity())
 		}
 	}
 }
 
 // finishTakenBy is called for a bound pod that has ended.
 func (s *Service) finishTakenBy(p *Pod) {
-	promises := s.Fleet.Sources(p.Node).Promises
+	promises := s.Fleet.Sources(p.Node).Places
 	if len(promises) == 0 {
 		return
 	}
@@ -67,7 +67,7 @@ func (s *Service) boundNaming(id string) (bound []*model.Pod) {
 	s.pods.mu.RLock()
 	defer s.pods.mu.RUnlock()
 	for _, p := range s.pods.byName {
-		if p.Node != "" && p.Ticket != nil && p.Ticket.Hold == id {
+		if p.Node != "" && p.HoldRef != nil && p.HoldRef.Hold == id {
 			bound = append(bound, p.Pod)
 		}
 	}
@@ -90,7 +90,7 @@ func (s *Service) boundWithoutPlace(view cache.Snapshot, holds []*model.Hold) (b
 			}
 			if h.Done[i] != "" {
 				settled[h.Done[i]] = true
-			} else if taker := view.Taker(model.Promise{Plan: h.Plan, Index: i}); taker != nil {
+			} else if taker := view.Taker(model.Place{Plan: h.Plan, Index: i}); taker != nil {
 				settled[taker.Identity()] = true
 			}
 		}
@@ -98,7 +98,7 @@ func (s *Service) boundWithoutPlace(view cache.Snapshot, holds []*model.Hold) (b
 	s.pods.mu.RLock()
 	defer s.pods.mu.RUnlock()
 	for name, p := range s.pods.byName {
-		belongs := named[name] || p.Ticket != nil && view.Hold(p.Ticket.Hold) != nil
+		belongs := named[name] || p.HoldRef != nil && view.Hold(p.HoldRef.Hold) != nil
 		if belongs && p.Node != "" && !settled[p.Identity()] {
 			bound = append(bound, p)
 		}
@@ -109,7 +109,7 @@ func (s *Service) boundWithoutPlace(view cache.Snapshot, holds []*model.Hold) (b
 
 // openMembers returns those of a pod's hold that it could be, and that no other pod is.
 // Those that ask for the same as the pod come before any others, which are then left out.
-func openMembers(view cache.Snapshot, pod *model.Pod) (open []model.Promise) {
+func openMembers(view cache.Snapshot, pod *model.Pod) (open []model.Place) {
 	h := view.HoldFor(pod)
 	if h == nil || isBindHold(h) || slices.Contains(slices.Collect(maps.Values(h.Done)), pod.Identity()) {
 		return nil
@@ -118,12 +118,12 @@ func openMembers(view cache.Snapshot, pod *model.Pod) (open []model.Promise) {
 		if h.Done[i] != "" || !h.Suits(i, pod) {
 			continue
 		}
-		promise := model.Promise{Plan: h.Plan, Index: i}
+		promise := model.Place{Plan: h.Plan, Index: i}
 		if taker := view.Taker(promise); taker == nil || taker.Is(pod) {
 			open = append(open, promise)
 		}
 	}
-	if like := slices.DeleteFunc(slices.Clone(open), func(p model.Promise) bool { return !p.Member().Pod.Shape.Like(pod.Shape) }); len(like) > 0 {
+	if like := slices.DeleteFunc(slices.Clone(open), func(p model.Place) bool { return !p.Member().Pod.Shape.Like(pod.Shape) }); len(like) > 0 {
 		return like
 	}
 	return open
@@ -131,7 +131,7 @@ func openMembers(view cache.Snapshot, pod *model.Pod) (open []model.Promise) {
 
 // forfeit gives up the place of a pod that was deleted before it was bound.
 func (s *Service) forfeit(p *Pod) {
-	if p.Ticket == nil || s.store == nil {
+	if p.HoldRef == nil || s.store == nil {
 		return
 	}
 	s.placesMu.Lock()
@@ -152,14 +152,14 @@ func (s *Service) forfeitElsewhere(p *Pod) {
 	defer s.placesMu.Unlock()
 	now := s.Now()
 	open := openMembers(now.Snapshot, p.Pod)
-	onItsNode := func(place model.Promise) bool { return place.Member().Node == p.Node }
+	onItsNode := func(place model.Place) bool { return place.Member().Node == p.Node }
 	if len(open) == 0 || slices.ContainsFunc(open, onItsNode) {
 		return
 	}
 	// A lost place is given up first, since the others are still of use to the hold's other pods.
 	lost := lostPlaces(now, now.Hold(open[0].ID))
-	usable := slices.DeleteFunc(slices.Clone(open), func(place model.Promise) bool { return lost[place.Index].Reason != "" })
-	unusable := slices.DeleteFunc(open, func(place model.Promise) bool { return lost[place.Index].Reason == "" })
+	usable := slices.DeleteFunc(slices.Clone(open), func(place model.Place) bool { return lost[place.Index].Reason != "" })
+	unusable := slices.DeleteFunc(open, func(place model.Place) bool { return lost[place.Index].Reason == "" })
 	place, found := s.placeToForfeit(slices.Concat(unusable, usable), p)
 	if !found {
 		return
@@ -173,7 +173,7 @@ func (s *Service) forfeitElsewhere(p *Pod) {
 
 // placeToForfeit returns the place that a pod is already giving up, or else the first place that no other pod is
 // giving up.
-func (s *Service) placeToForfeit(open []model.Promise, p *Pod) (_ model.Promise, found bool) {
+func (s *Service) placeToForfeit(open []model.Place, p *Pod) (_ model.Place, found bool) {
 	s.chores.mu.Lock()
 	defer s.chores.mu.Unlock()
 	for _, finisher := range []string{p.Identity(), ""} {
@@ -183,7 +183,7 @@ func (s *Service) placeToForfeit(open []model.Promise, p *Pod) (_ model.Promise,
 			}
 		}
 	}
-	return model.Promise{}, false
+	return model.Place{}, false
 }
 
 // unheld returns the fleet with the room of some holds free.
@@ -194,7 +194,7 @@ func unheld(view cache.Snapshot, ids ...string) cache.Snapshot {
 			for _, m := range h.Members {
 				nodes = append(nodes, m.Node)
 			}
-			view = view.WithoutPlaces(nodes, func(p model.Promise) bool { return p.Plan == h.Plan })
+			view = view.WithoutPlaces(nodes, func(p model.Place) bool { return p.Plan == h.Plan })
 		}
 	}
 	return view

@@ -59,8 +59,8 @@ func (c *grantChecks) forget(grants []*model.Grant) {
 }
 
 // grant queues what a bound pod takes from its place, unless that is stored already.
-func (s *Service) grant(view cache.Snapshot, place model.Promise, pod *model.Pod, podNode string) {
-	if pod.Held || pod.Over() {
+func (s *Service) grant(view cache.Snapshot, place model.Place, pod *model.Pod, podNode string) {
+	if pod.Held || pod.HasEnded() {
 		return
 	}
 	g := view.GrantFor(place, pod, podNode)
@@ -89,7 +89,7 @@ func (s *Service) endGrants() {
 func (s *Service) hasEnded(g *model.Grant) bool {
 	if watched := s.Pod(g.Pod.Name); watched != nil && watched.Is(g.Pod) {
 		s.grantChecks.noteSeen(g.MemberKey)
-		return watched.Over()
+		return watched.HasEnded()
 	}
 	now := s.Now()
 	if mayRunByReport(now, g) {
@@ -105,7 +105,7 @@ func mayRunByReport(now placement.Fleet, g *model.Grant) bool {
 	if node == nil || node.Report == nil {
 		return false
 	}
-	listed := slices.ContainsFunc(node.Residents, func(p *model.Pod) bool { return !p.Held && p.Is(g.Pod) })
+	listed := slices.ContainsFunc(node.Pods, func(p *model.Pod) bool { return !p.Held && p.Is(g.Pod) })
 	if node.Watched {
 		return listed && !node.StaleAt(now.StaleBefore)
 	}

@@ -35,7 +35,7 @@ func (s *Service) Prepare(request *headroomv1.ReportRequest, encoded []byte, rec
 	}
 	if snapshot := request.GetSnapshot(); snapshot != nil {
 		var err error
-		if c.report, snapshot, err = model.Vet(snapshot, encoded); err != nil {
+		if c.report, snapshot, err = model.CheckReport(snapshot, encoded); err != nil {
 			return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
 		}
 		c.entry.Snapshot, c.entry.Parts = c.report.Encoded, history.Split(snapshot, c.entry.Position)

@@ -15,7 +15,7 @@ import (
 // room it has: the node was deleted, cordoned, tainted or relabelled, or is not ready.
 
 // splitLost separates the places that a pod can go to from those that it cannot.
-func splitLost(now placement.Fleet, places []model.Promise, spec *headroomv1.PodSpec) (usable, lost []model.Promise) {
+func splitLost(now placement.Fleet, places []model.Place, spec *headroomv1.PodSpec) (usable, lost []model.Place) {
 	if len(places) == 0 {
 		return nil, nil
 	}
@@ -35,11 +35,11 @@ func splitLost(now placement.Fleet, places []model.Promise, spec *headroomv1.Pod
 
 // withoutPlace returns the view in which the room of places[0] is free. With no places, it returns the view
 // unchanged.
-func withoutPlace(view cache.Snapshot, places []model.Promise) cache.Snapshot {
+func withoutPlace(view cache.Snapshot, places []model.Place) cache.Snapshot {
 	if len(places) == 0 {
 		return view
 	}
-	return view.WithoutPlaces([]string{places[0].Member().Node}, func(p model.Promise) bool { return p == places[0] })
+	return view.WithoutPlaces([]string{places[0].Member().Node}, func(p model.Place) bool { return p == places[0] })
 }
 
 // lostPlaces returns the places of a hold that still wait for their pods and are lost, by index.
@@ -47,7 +47,7 @@ func lostPlaces(now placement.Fleet, h *model.Hold) map[int]model.LostPlace {
 	lost := map[int]model.LostPlace{}
 	rulesBySpec := map[*headroomv1.PodSpec]placement.NodeRules{}
 	for i, m := range h.Members {
-		if h.Done[i] != "" || now.Taker(model.Promise{Plan: h.Plan, Index: i}) != nil {
+		if h.Done[i] != "" || now.Taker(model.Place{Plan: h.Plan, Index: i}) != nil {
 			continue
 		}
 		rules, known := rulesBySpec[m.Rules]

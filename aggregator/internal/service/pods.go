@@ -110,7 +110,7 @@ func (s *Service) SetPod(w cache.Writer, p *Pod) {
 // RemovePod takes a pod as it last was.
 func (s *Service) RemovePod(w cache.Writer, p *Pod) {
 	ended := *p.Pod
-	if !ended.Over() {
+	if !ended.HasEnded() {
 		ended.Fate = model.Ended
 	}
 	switch {
@@ -134,14 +134,14 @@ func (s *Service) RemovePod(w cache.Writer, p *Pod) {
 }
 
 func (s *Service) placePod(w cache.Writer, p *Pod, resident model.Pod) {
-	if resident.Over() {
+	if resident.HasEnded() {
 		// The fleet may drop it at once, and with it what it had taken up.
 		s.finishTakenBy(p)
 	}
 	w.SetPod(p.Node, resident, time.Now())
 	s.records.change(p.Node, nil)
 	s.chores.touch(p.Node)
-	if p.Ticket != nil {
+	if p.HoldRef != nil {
 		s.forfeitElsewhere(p)
 	}
 }

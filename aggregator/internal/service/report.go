@@ -79,7 +79,7 @@ func periodFrom(since string, length time.Duration) (period, error) {
 }
 
 func hasLabel(f placement.Fleet, key string) bool {
-	return slices.ContainsFunc(f.Atlas.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
+	return slices.ContainsFunc(f.Topologies.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
 }
 
 func reportMoment(ctx context.Context, report *headroomv1.Report, f placement.Fleet) error {
@@ -88,7 +88,7 @@ func reportMoment(ctx context.Context, report *headroomv1.Report, f placement.Fl
 	}
 	unseen := 0
 	for node := range f.From("") {
-		if node.Model == nil && !node.Setting.NoKubelet && len(node.Residents) == 0 && !node.Watched {
+		if node.Kubelet == nil && !node.Setting.NoKubelet && len(node.Pods) == 0 && !node.Watched {
 			unseen++
 		}
 	}

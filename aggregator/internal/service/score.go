@@ -160,7 +160,7 @@ func newIncident(kind headroomv1.IncidentKind, p *Pod) *headroomv1.Incident {
 
 // kubeletsRequest leaves out the claims, which are the scheduler's to settle.
 func kubeletsRequest(p *Pod) *headroomv1.PlacementRequest {
-	spec, demand := proto.CloneOf(p.Spec), p.Demand.Spec()
+	spec, demand := proto.CloneOf(p.Spec), p.ResourceSpec.Spec()
 	spec.InitContainers, spec.Containers, spec.Claims, spec.UnevaluatedRules = demand.GetInitContainers(), demand.GetContainers(), nil, nil
 	spec.NodeName, spec.Hold = p.Node, ""
 	// The scheduler has checked the hard rules already, and the kubelet does not.

@@ -16,9 +16,9 @@ import (
 // Screening judges one pod against the fleet at one moment, for a call of the scheduler.
 type Screening struct {
 	placement.Fleet
-	*placement.Screen
+	*placement.ExtenderCheck
 	// places is the pod's places in its hold, if it has any.
-	places  []model.Promise
+	places  []model.Place
 	unbound unboundByNode
 }
 
@@ -37,7 +37,7 @@ func (s *Service) newScreening(p *Pod, unbound []unboundPod) (*Screening, error)
 	if now.Lost != "" {
 		return nil, Mark(ErrUnavailable, errors.New(now.Lost))
 	}
-	screen, err := placement.NewScreen(p.Spec)
+	screen, err := placement.NewExtenderCheck(p.Spec)
 	if err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
@@ -58,17 +58,17 @@ func (s *Service) newScreening(p *Pod, unbound []unboundPod) (*Screening, error)
 	if len(places) == 0 {
 		now.Snapshot = withoutPlace(now.Snapshot, lost)
 	}
-	return &Screening{Fleet: now, Screen: screen, places: places, unbound: possible}, nil
+	return &Screening{Fleet: now, ExtenderCheck: screen, places: places, unbound: possible}, nil
 }
 
 // withoutTaken leaves out the places that unbound pods are about to take up.
-func withoutTaken(view cache.Snapshot, places []model.Promise, unbound unboundByNode) []model.Promise {
-	return slices.DeleteFunc(places, func(place model.Promise) bool {
+func withoutTaken(view cache.Snapshot, places []model.Place, unbound unboundByNode) []model.Place {
+	return slices.DeleteFunc(places, func(place model.Place) bool {
 		node := view.Get(place.Member().Node)
 		if node == nil || len(unbound[node.Name]) == 0 {
 			return false
 		}
-		at := slices.Index(node.Promises, place)
+		at := slices.Index(node.Places, place)
 		return node.Takers[at] == nil && unbound.addTo(node).Takers[at] != nil
 	})
 }
@@ -79,7 +79,7 @@ func (c *Screening) HasPlace() bool { return len(c.places) > 0 }
 // CompetesForRoom reports whether the pod competes on a node for room that the scheduler does not count.
 func (c *Screening) CompetesForRoom(name string) bool {
 	row := c.Row(name)
-	return row.Reserved || row.Modelled && c.Managed()
+	return row.HasHeldPods || row.Modelled && c.Managed()
 }
 
 // Judge returns a finding for each node.
@@ -104,11 +104,11 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*placement.Fin
 			continue
 		}
 		row := c.Row(name)
-		if row.Reserved || c.ClaimsCompeteWithHolds(c.Snapshot) {
+		if row.HasHeldPods || c.ClaimsCompeteWithHolds(c.Snapshot) {
 			findings[i] = c.JudgeWithout(name, nil)
 			continue
 		}
-		key := alike{kind: row.Kind, pods: joinNames(c.unbound.comingTo(row.Node))}
+		key := alike{kind: row.KubeletSignature, pods: joinNames(c.unbound.comingTo(row.Node))}
 		if shared[key] == nil {
 			shared[key] = c.JudgeWithout(name, nil)
 		}
@@ -153,7 +153,7 @@ func (c *Screening) elsewhere() *placement.Finding {
 // JudgeWithout judges one node as it would be once the pods of some UIDs had ended.
 func (c *Screening) JudgeWithout(name string, victims []string) *placement.Finding {
 	f := c.Fleet
-	at := slices.IndexFunc(c.places, func(p model.Promise) bool { return p.Member().Node == name })
+	at := slices.IndexFunc(c.places, func(p model.Place) bool { return p.Member().Node == name })
 	if at >= 0 {
 		f.Snapshot = withoutPlace(f.Snapshot, c.places[at:])
 	} else if c.HasPlace() {
@@ -164,14 +164,14 @@ func (c *Screening) JudgeWithout(name string, victims []string) *placement.Findi
 		return c.Node(f, nil)
 	}
 	if len(victims) > 0 {
-		gone := slices.DeleteFunc(slices.Clone(node.Residents), func(p *model.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) })
-		node = node.Vacating()(gone)
+		gone := slices.DeleteFunc(slices.Clone(node.Pods), func(p *model.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) })
+		node = node.WithoutPods()(gone)
 	}
 	expecting := c.unbound.addTo(node)
 	found := c.Node(f, expecting)
 	lacksRoom := found.Verdict == noFit && !found.Permanent
 	switch {
-	case lacksRoom && len(victims) > 0 && node.Approximate && !node.Reserved():
+	case lacksRoom && len(victims) > 0 && node.Approximate && !node.HasHeldPods():
 		return &placement.Finding{Verdict: mayFail, Reason: "may fail, since a NodeResourceTopology does not tell what the victims have"}
 	case lacksRoom && expecting != node:
 		return &placement.Finding{Verdict: noFit, Reason: found.Reason + ", counting pods that are not yet bound"}

@@ -64,7 +64,7 @@ func (p period) stepFor(steps int) time.Duration {
 // scopeOf returns that of the rollups which a name groups by, or nothing if there are none.
 func (s *Service) scopeOf(groupBy string, view cache.Snapshot) string {
 	label, level := strings.TrimPrefix(groupBy, capacity.ScopeLabel), strings.TrimPrefix(groupBy, capacity.ScopeLevel)
-	topology := view.Atlas.List()[0]
+	topology := view.Topologies.List()[0]
 	switch depth := topology.Depth(level); {
 	case groupBy == "":
 		return capacity.ScopeFleet
@@ -146,7 +146,7 @@ func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, vi
 		return q, Mark(ErrInvalid, errors.New("groups: needs groupBy, which says what they are groups of"))
 	case q.Scope == "":
 		choices := append([]string{capacity.ScopeNamespace}, s.GroupLabels()...)
-		levels := view.Atlas.List()[0].LevelNames()
+		levels := view.Topologies.List()[0].LevelNames()
 		choices = append(choices, levels[:len(levels)-1]...)
 		return q, Mark(ErrInvalid, fmt.Errorf("groupBy: %.253q is not one of %s; 'headroom serve --group-label' adds a label", request.GetGroupBy(), strings.Join(choices, ", ")))
 	}

@@ -60,7 +60,7 @@ type Service struct {
 	frozen time.Time
 	store  Store
 	// tallies is held by one caller at a time.
-	tallies chan *placement.Tallies
+	tallies chan *placement.AvailabilityCache
 	shapes  *placement.ShapeCache
 	// BrokenFiles counts those of the config folder.
 	BrokenFiles atomic.Int64
@@ -107,12 +107,12 @@ func New(staleAfter time.Duration) *Service {
 	s := &Service{
 		Fleet:      cache.New(),
 		shapes:     placement.NewShapeCache(),
-		staleAfter: staleAfter, tallies: make(chan *placement.Tallies, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
+		staleAfter: staleAfter, tallies: make(chan *placement.AvailabilityCache, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
 		pods:   newPods(),
 		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
 	}
 	s.retention.Store(&history.Retention{})
-	s.tallies <- placement.NewTallies(defaultCompanion)
+	s.tallies <- placement.NewAvailabilityCache(defaultCompanion)
 	return s
 }
 

@@ -17,7 +17,7 @@ import (
 
 // topologiesNamed returns one topology or, for an empty name, all.
 func (s *Service) topologiesNamed(view cache.Snapshot, name string) ([]*network.Topology, error) {
-	all := view.Atlas.List()
+	all := view.Topologies.List()
 	if err := s.checkSynced(); err != nil || name == "" {
 		return all, err
 	}
@@ -39,7 +39,7 @@ func (s *Service) treesNamed(ctx context.Context, view cache.Snapshot, name stri
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		trees = append(trees, view.Atlas.Tree(t))
+		trees = append(trees, view.Topologies.Tree(t))
 	}
 	return trees, nil
 }
@@ -62,7 +62,7 @@ func (s *Service) DrawTopology(ctx context.Context, request *headroomv1.CountTop
 	if err != nil {
 		return nil, err
 	}
-	part, err := topologyinfo.NewPart(now.Atlas.Tree(topologies[0]), request.GetUnit(), request.GetDepth())
+	part, err := topologyinfo.NewPart(now.Topologies.Tree(topologies[0]), request.GetUnit(), request.GetDepth())
 	if err != nil {
 		return nil, Mark(ErrInvalid, err)
 	}
@@ -101,7 +101,7 @@ func (s *Service) LintTopologies(ctx context.Context, name string) (*headroomv1.
 	if err != nil {
 		return nil, err
 	}
-	return topologyinfo.Lint(trees, view.Atlas.Members()), nil
+	return topologyinfo.Lint(trees, view.Topologies.Members()), nil
 }
 
 // GetDistances measures between each two of some nodes.

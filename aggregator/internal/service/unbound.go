@@ -163,7 +163,7 @@ func (u unboundByNode) add(p unboundPod) {
 // comingTo returns a node's unbound pods, except those that have been bound to it in the meantime.
 func (u unboundByNode) comingTo(node *model.Node) []*model.Pod {
 	return slices.DeleteFunc(slices.Clone(u[node.Name]), func(p *model.Pod) bool {
-		return slices.ContainsFunc(node.Residents, p.Is)
+		return slices.ContainsFunc(node.Pods, p.Is)
 	})
 }
 
@@ -173,5 +173,5 @@ func (u unboundByNode) addTo(node *model.Node) *model.Node {
 	if len(coming) == 0 {
 		return node
 	}
-	return node.Expecting(coming)
+	return node.WithPendingPods(coming)
 }

@@ -79,7 +79,7 @@ func assess(ctx context.Context, f placement.Fleet) (map[string]sheet, error) {
 	}
 	sheets[""] = sheet{}
 	far := &vacancy{free: map[string]float64{}, items: map[string][]freeItem{}}
-	far.addStock(f.Far, sheets[""])
+	far.addStock(f.MultiNodeDevices, sheets[""])
 	far.share(sheets[""], func(resource string) Figures { return Figures{Usable: far.free[resource]} })
 	addPrized(f.Snapshot, sheets)
 	return sheets, nil
@@ -88,15 +88,15 @@ func assess(ctx context.Context, f placement.Fleet) (map[string]sheet, error) {
 func vacancyOf(node *model.Node, s sheet) *vacancy {
 	v := &vacancy{node: node, free: map[string]float64{}, items: map[string][]freeItem{}}
 	for _, total := range node.Setting.Totals {
-		if isPlain(total.Resource) && total.Allocatable > 0 && !node.Unseen && !node.Setting.NoKubelet {
+		if isPlain(total.Resource) && total.Allocatable > 0 && !node.MayHaveMorePods && !node.Setting.NoKubelet {
 			v.free[total.Resource] = inUnits(total.Resource, max(0, total.Allocatable-total.Least))
 		}
 	}
-	v.addStock(node.Stock, s)
+	v.addStock(node.Devices, s)
 	return v
 }
 
-func (v *vacancy) addStock(stock class.Stock, s sheet) {
+func (v *vacancy) addStock(stock class.Inventory, s sheet) {
 	ledger := class.NewLedger(stock)
 	for i := range stock {
 		it := &stock[i]
@@ -150,7 +150,7 @@ func (v *vacancy) try(s *shape) (trial, bool) {
 		t.bound[resource] = whole(countable / takes)
 		t.covered = min(t.covered, t.bound[resource])
 	}
-	if t.admitted = t.covered; v.node.Model == nil || !v.node.Model.Grants(s.pod) {
+	if t.admitted = t.covered; v.node.Kubelet == nil || !v.node.Kubelet.Grants(s.pod) {
 		return t, true
 	}
 	if t.covered > 0 {
@@ -168,15 +168,15 @@ type copies struct {
 // admittedOn counts at least as far as wanted, whatever the node's totals.
 func (s *shape) admittedOn(node *model.Node, wanted float64) float64 {
 	if s.sieve == nil {
-		s.sieve = kubelet.NewSieve[*copies](s.pod)
+		s.sieve = kubelet.NewAnswerCache[*copies](s.pod)
 	}
-	c := s.sieve.AnswerOnCopies(&node.Outline, func() *copies { return &copies{} })
+	c := s.sieve.AnswerOnCopies(&node.NUMAFree, func() *copies { return &copies{} })
 	if c.ended || c.admitted >= wanted {
 		return c.admitted
 	}
-	outlook := kubelet.NewOutlook(node.Model, node.Setting, kubelet.Alignment{})
+	outlook := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{})
 	for c.admitted = 0; c.admitted < wanted; c.admitted++ {
-		d := outlook.Admit(s.pod, kubelet.Options{Followed: c.admitted+1 < wanted, AnyTotals: true})
+		d := outlook.Admit(s.pod, kubelet.Options{MorePodsFollow: c.admitted+1 < wanted, IgnoreTotals: true})
 		if c.ended = d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT; c.ended {
 			break
 		}

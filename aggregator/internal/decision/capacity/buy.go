@@ -98,7 +98,7 @@ func purchases(ctx context.Context, known cache.Snapshot, f placement.Fleet, req
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return len(s.types[b].Stock) - len(s.types[a].Stock) })
+	slices.SortStableFunc(order, func(a, b int) int { return len(s.types[b].Devices) - len(s.types[a].Devices) })
 	for _, i := range order {
 		if err := s.least(ctx, mix, i, 0); err != nil {
 			return nil, err
@@ -144,7 +144,7 @@ func typesOf(v cache.Snapshot, like []string) (types []*model.Node, _ error) {
 	}
 	first, counts := map[string]*model.Node{}, map[*model.Node]int{}
 	for node := range v.From("") {
-		if node.Cordoned || node.NotReady || node.Unseen {
+		if node.Cordoned || node.NotReady || node.MayHaveMorePods {
 			continue
 		}
 		key, _ := typeOf(node)

@@ -13,7 +13,7 @@ import (
 
 // adviceKey is equal for pods that get the same advice.
 type adviceKey struct {
-	whole model.Demand
+	whole model.EncodedSpec
 	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
 	labels string
 }
@@ -25,7 +25,7 @@ func adviceKeyOf(spec *headroomv1.PodSpec, selectedLabels []string) adviceKey {
 			selected[key] = value
 		}
 	}
-	return adviceKey{model.WholeOf(spec), selected.String()}
+	return adviceKey{model.EncodeSpec(spec), selected.String()}
 }
 
 // selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.

@@ -30,7 +30,7 @@ type roomMaker struct {
 	request *headroomv1.PlacementRequest
 	// one is a single copy of the pod that room is made for.
 	one   *headroomv1.PodSpec
-	asks  []kubelet.Ask
+	asks  []kubelet.Request
 	limit int
 	plans int
 	// sawUnevaluated is set once some room was unsure only because a rule was not evaluated.
@@ -53,7 +53,7 @@ func MakeRoom(ctx context.Context, f placement.Fleet, ask *headroomv1.MakeRoomRe
 	default:
 		m.one = proto.CloneOf(request.GetPods()[0])
 	}
-	m.one.Count, m.one.EveryNode, m.asks = 1, false, workload.Resident("", m.one).Requests
+	m.one.Count, m.one.EveryNode, m.asks = 1, false, workload.NewPod("", m.one).Requests
 	advice, err := advise(ctx, f, request)
 	if err != nil || placed(advice) {
 		return &headroomv1.MovePlan{Advice: advice, Warnings: notes}, err
@@ -106,11 +106,11 @@ func (m *roomMaker) domains() (domains [][]string) {
 				level = cmp.Or(level, c.GetLevel())
 			}
 		}
-		for _, t := range m.Atlas.List() {
+		for _, t := range m.Topologies.List() {
 			if level == "" || t.Depth(level) <= 0 || cmp.Or(gang.GetTopology(), t.Name) != t.Name {
 				continue
 			}
-			tree := m.Atlas.Tree(t)
+			tree := m.Topologies.Tree(t)
 			for _, unit := range tree.Units[t.Depth(level)] {
 				var names []string
 				for _, leaf := range tree.Nodes()[unit.FirstLeaf:unit.EndLeaf] {
@@ -180,7 +180,7 @@ func (m *roomMaker) choose(ctx context.Context, names []string) (map[string][]*m
 func (m *roomMaker) vacated(chosen map[string][]*model.Pod) placement.Fleet {
 	f, nodes := m.Fleet, map[string]*model.Node{}
 	for name, pods := range chosen {
-		nodes[name] = m.Get(name).Vacating()(pods)
+		nodes[name] = m.Get(name).WithoutPods()(pods)
 	}
 	f.Snapshot = f.WithNodes(nodes)
 	return f
@@ -216,7 +216,7 @@ func (m *roomMaker) room(ctx context.Context, node *model.Node) (int32, error) {
 
 // oneMore returns few pods, beside those chosen, without which a node is sure to take one more copy. It returns nil if there are none.
 func (m *roomMaker) oneMore(ctx context.Context, node *model.Node, chosen map[string][]*model.Pod) ([]*model.Pod, error) {
-	without, gone := node.Vacating(), chosen[node.Name]
+	without, gone := node.WithoutPods(), chosen[node.Name]
 	now, failure := m.room(ctx, without(gone))
 	helps := func(pods []*model.Pod) bool {
 		room, err := m.room(ctx, without(slices.Concat(gone, pods)))

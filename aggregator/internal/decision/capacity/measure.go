@@ -22,7 +22,7 @@ func namespaceOf(pod string) string {
 
 // measure returns the figures that follow from a node alone. snapshot is its report's, or nil.
 func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) sheet {
-	s, blind := sheet{}, node.Unseen || node.Setting.NoKubelet
+	s, blind := sheet{}, node.MayHaveMorePods || node.Setting.NoKubelet
 	s.of(Nodes, "")[Capacity] = 1
 	for _, total := range node.Setting.Totals {
 		if isPlain(total.Resource) && total.Allocatable > 0 {
@@ -33,7 +33,7 @@ func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) sheet {
 		}
 	}
 	busy := false
-	for _, pod := range node.Residents {
+	for _, pod := range node.Pods {
 		for _, ask := range pod.Requests {
 			if isPlain(ask.Resource) && !pod.Held && !blind {
 				s.own(ask.Resource, namespaceOf(pod.Name), Allocated, inUnits(ask.Resource, ask.Amount))
@@ -44,9 +44,9 @@ func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) sheet {
 	if busy {
 		s.of(Nodes, "")[Allocated] = 1
 	}
-	s.addStock(node.Stock)
+	s.addStock(node.Devices)
 	for _, pod := range snapshot.GetPods() {
-		s.addWaste(pod, node.Stock)
+		s.addWaste(pod, node.Devices)
 	}
 	return s
 }
@@ -69,7 +69,7 @@ func resourcesOf(it *class.Item) []string {
 
 func devices(thousandths int64) float64 { return float64(thousandths) / class.One }
 
-func (s sheet) addStock(stock class.Stock) {
+func (s sheet) addStock(stock class.Inventory) {
 	for i := range stock {
 		it := &stock[i]
 		for _, resource := range resourcesOf(it) {
@@ -86,7 +86,7 @@ func (s sheet) addStock(stock class.Stock) {
 	}
 }
 
-func (s sheet) addWaste(pod *headroomv1.Pod, stock class.Stock) {
+func (s sheet) addWaste(pod *headroomv1.Pod, stock class.Inventory) {
 	misaligned := false
 	for _, c := range pod.GetContainers() {
 		figure := Misaligned

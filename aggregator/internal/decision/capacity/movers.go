@@ -56,7 +56,7 @@ func newMovers(f placement.Fleet, budgetsOf func(pod string) []*Budget) *movers 
 // movable returns a node's, the smallest first.
 func (m *movers) movable(ctx context.Context, node *model.Node) (pods []*model.Pod, _ error) {
 	sizes := map[*model.Pod][3]int64{}
-	for _, pod := range node.Residents {
+	for _, pod := range node.Pods {
 		if pod.Held || pod.Fate != model.Staying {
 			continue
 		}

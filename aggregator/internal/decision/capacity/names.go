@@ -27,7 +27,7 @@ func CurrentGroups(view cache.Snapshot, scope string, labels []string) map[strin
 	groups := map[string]bool{}
 	if scope == ScopeNamespace {
 		for node := range view.From("") {
-			for _, pod := range node.Residents {
+			for _, pod := range node.Pods {
 				if !pod.Held {
 					groups[namespaceOf(pod.Name)] = true
 				}

@@ -21,7 +21,7 @@ type offering struct {
 
 // demand is all that decides whether a pod would take a lesser device.
 type demand struct {
-	pod      model.Demand
+	pod      model.EncodedSpec
 	resource string
 	class    *class.Class
 	memory   int64
@@ -33,8 +33,8 @@ func addPrized(v cache.Snapshot, sheets map[string]sheet) {
 	offers := map[string][]offering{}
 	for node := range v.From("") {
 		object, first := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{Taints: node.Taints}}, map[string]int{}
-		for i := range node.Stock {
-			it := &node.Stock[i]
+		for i := range node.Devices {
+			it := &node.Devices[i]
 			if _, begun := first[it.Resource]; !begun {
 				first[it.Resource] = len(offers[it.Resource])
 			}
@@ -47,14 +47,14 @@ func addPrized(v cache.Snapshot, sheets map[string]sheet) {
 	}
 	claimed, lesser := claimedClasses(v), map[demand]bool{}
 	for node := range v.From("") {
-		for i := range node.Stock {
-			it := &node.Stock[i]
+		for i := range node.Devices {
+			it := &node.Devices[i]
 			for _, h := range it.Holdings {
-				at := slices.IndexFunc(node.Residents, func(pod *model.Pod) bool { return pod.Shape != nil && !pod.Held && holdsOnly(h, pod) })
+				at := slices.IndexFunc(node.Pods, func(pod *model.Pod) bool { return pod.Shape != nil && !pod.Held && holdsOnly(h, pod) })
 				if at < 0 || !hasMemory(it) || sheets[node.Name] == nil {
 					continue
 				}
-				d := demand{node.Residents[at].Whole, it.Resource, claimed[[3]string{it.Resource, it.Pool, it.ID}], it.MemoryBytes}
+				d := demand{node.Pods[at].FullSpec, it.Resource, claimed[[3]string{it.Resource, it.Pool, it.ID}], it.MemoryBytes}
 				if _, known := lesser[d]; !known {
 					lesser[d] = (it.Origin == class.Plugin || d.class != nil) && d.hasLesser(offers[it.Resource])
 				}

@@ -80,7 +80,7 @@ type Rollup struct {
 func (r *Rollup) Add(segment history.Segment) {
 	member, figures := network.Member{}, sheet{}
 	if node := segment.Node; node == nil {
-		figures.addStock(segment.Fleet.Far)
+		figures.addStock(segment.Fleet.MultiNodeDevices)
 	} else {
 		member, figures = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}, measure(node, segment.Snapshot)
 	}
@@ -172,10 +172,10 @@ type group struct{ scope, name string }
 // grouping returns a function that gives a node's groups.
 func (r *Rollup) grouping(v cache.Snapshot) func(network.Member) []group {
 	labels := slices.DeleteFunc(slices.Clone(r.Labels), func(key string) bool {
-		return !slices.ContainsFunc(v.Atlas.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
+		return !slices.ContainsFunc(v.Topologies.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
 	})
-	topology := v.Atlas.List()[0]
-	units := v.Atlas.Tree(topology).Units
+	topology := v.Topologies.List()[0]
+	units := v.Topologies.Tree(topology).Units
 	return func(m network.Member) []group {
 		groups := []group{{ScopeFleet, ""}}
 		if m.Name == "" {

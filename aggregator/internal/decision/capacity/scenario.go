@@ -51,11 +51,11 @@ func nodesOfUnit(v cache.Snapshot, topology, unit string) (map[string]bool, erro
 	if unit == "" {
 		return nil, nil
 	}
-	for _, t := range v.Atlas.List() {
+	for _, t := range v.Topologies.List() {
 		if topology != "" && t.Name != topology {
 			continue
 		}
-		tree, found := v.Atlas.Tree(t), map[string]map[string]bool{}
+		tree, found := v.Topologies.Tree(t), map[string]map[string]bool{}
 		for depth := 1; depth < len(t.Levels); depth++ {
 			for i, u := range tree.Units[depth] {
 				if path := tree.PathOf(depth, int32(i)); path == unit || u.Name == unit {
@@ -135,7 +135,7 @@ func setPolicy(s *headroomv1.NodeSnapshot, change *headroomv1.KubeletPolicy) {
 // sizeOf orders pods by their devices, CPUs and memory.
 func sizeOf(spec *headroomv1.PodSpec) (size [3]int64) {
 	size[0] = int64(len(spec.GetClaims()))
-	for _, ask := range workload.Resident("", spec).Requests {
+	for _, ask := range workload.NewPod("", spec).Requests {
 		if !isPlain(ask.Resource) && ask.Resource != amount.Storage {
 			size[0] += ask.Amount
 		} else if at := slices.Index([]string{amount.CPU, amount.Memory}, ask.Resource); at >= 0 {
@@ -151,8 +151,8 @@ func typeOf(node *model.Node) (key, description string) {
 	maps.Copy(sizes, node.Allocatable)
 	maps.DeleteFunc(sizes, func(resource string, _ int64) bool { return !isPlain(resource) })
 	models := map[string]bool{}
-	for i := range node.Stock {
-		it := &node.Stock[i]
+	for i := range node.Devices {
+		it := &node.Devices[i]
 		sizes[it.Resource] += it.Size() / 1000
 		models[it.Attributes["model"]] = true
 	}

@@ -34,7 +34,7 @@ type shape struct {
 	pods   int
 	// gang is how many run together in one rack, or 0.
 	gang  int
-	sieve *kubelet.Sieve[*copies]
+	sieve *kubelet.AnswerCache[*copies]
 }
 
 func (s *shape) message() *headroomv1.PodShape {
@@ -69,8 +69,8 @@ func Shapes(v cache.Snapshot) (messages []*headroomv1.PodShape) {
 type racks struct{ tree *network.Tree }
 
 func racksOf(v cache.Snapshot) racks {
-	if first := v.Atlas.List()[0]; len(first.Levels) > 1 {
-		return racks{v.Atlas.Tree(first)}
+	if first := v.Topologies.List()[0]; len(first.Levels) > 1 {
+		return racks{v.Topologies.Tree(first)}
 	}
 	return racks{}
 }
@@ -116,7 +116,7 @@ func shapesOf(v cache.Snapshot, r racks) []*shape {
 	}
 	byKey, teams := map[string]*shape{}, map[job]*team{}
 	for node := range v.From("") {
-		for _, pod := range node.Residents {
+		for _, pod := range node.Pods {
 			own := shapeOf(node, pod, byKey)
 			if own == nil {
 				continue
@@ -140,7 +140,7 @@ func shapesOf(v cache.Snapshot, r racks) []*shape {
 	chosen := leading(slices.Collect(maps.Values(byKey)))
 	for _, s := range chosen {
 		if s.pod == nil {
-			s.pod = workload.Resident("", reportedSpec(s.node, s.example)).Shape
+			s.pod = workload.NewPod("", reportedSpec(s.node, s.example)).Shape
 		}
 	}
 	return chosen
@@ -157,8 +157,8 @@ func shapeOf(node *model.Node, pod *model.Pod, byKey map[string]*shape) *shape {
 			takes[ask.Resource] = inUnits(ask.Resource, ask.Amount)
 		}
 	}
-	for i := range node.Stock {
-		it := &node.Stock[i]
+	for i := range node.Devices {
+		it := &node.Devices[i]
 		for _, h := range it.Holdings {
 			if len(h.Pods) == 1 && h.Pods[0] == pod.Name && it.Share(h.Use) > 0 {
 				takes[it.Resource], pieces[it.Resource] = takes[it.Resource]+devices(it.Share(h.Use)), pieces[it.Resource]+1

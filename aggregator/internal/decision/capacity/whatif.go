@@ -154,9 +154,9 @@ func fresh(node *model.Node, change func(*headroomv1.NodeSnapshot)) (func(name s
 			return nil, err
 		}
 	}
-	fixtures := slices.DeleteFunc(slices.Clone(node.Residents), func(pod *model.Pod) bool { return !isFixture(pod) })
+	fixtures := slices.DeleteFunc(slices.Clone(node.Pods), func(pod *model.Pod) bool { return !isFixture(pod) })
 	return func(name string, labels map[string]string) *model.Node {
-		return node.Fresh(name, report, fixtures, labels)
+		return node.AsNew(name, report, fixtures, labels)
 	}, nil
 }
 
@@ -196,14 +196,14 @@ func specOf(node *model.Node, pod *model.Pod) *headroomv1.PodSpec {
 	if pod.Shape == nil {
 		return reportedSpec(node, pod)
 	}
-	spec := cmp.Or(pod.Whole, pod.Demand).Spec()
+	spec := cmp.Or(pod.FullSpec, pod.ResourceSpec).Spec()
 	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
 	spec.Labels = pod.Labels
 	return spec
 }
 
 func (d *draft) displace(node *model.Node) {
-	for _, pod := range node.Residents {
+	for _, pod := range node.Pods {
 		if isFixture(pod) || pod.Fate != model.Staying {
 			continue
 		}
@@ -239,7 +239,7 @@ func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
 	}
 	changed := map[string]*model.Node{}
 	for _, node := range nodes {
-		if node.Model == nil || node.Approximate {
+		if node.Kubelet == nil || node.Approximate {
 			continue
 		}
 		copyOf, err := fresh(node, func(s *headroomv1.NodeSnapshot) { setPolicy(s, change.GetPolicy()) })
@@ -264,7 +264,7 @@ func (d *draft) changePolicy(change *headroomv1.PolicyChange) error {
 // changed kubelet pins CPUs or memory and the old one did not. The node's report then does not show what each
 // container requests.
 func doubtContainers(specs []*headroomv1.PodSpec, before, after *model.Node) {
-	if !after.Model.PinsMoreThan(before.Model) {
+	if !after.Kubelet.PinsMoreThan(before.Kubelet) {
 		return
 	}
 	for _, spec := range specs {

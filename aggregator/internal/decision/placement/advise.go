@@ -19,8 +19,8 @@ func Advise(ctx context.Context, r *Request) (*headroomv1.Advice, error) {
 }
 
 func (p *planner) placeAll(ctx context.Context) error {
-	for i, t := range p.teams {
-		isLast := i == len(p.teams)-1 && len(p.pods) == 0
+	for i, t := range p.gangs {
+		isLast := i == len(p.gangs)-1 && len(p.pods) == 0
 		if err := p.placeGang(ctx, t, isLast); err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func (p *planner) placeAll(ctx context.Context) error {
 }
 
 // isFirstPod reports whether the next pod is the first of the request. The answer's alternatives and rejections are that pod's.
-func (p *planner) isFirstPod() bool { return p.nextRank == 0 && p.teams == nil }
+func (p *planner) isFirstPod() bool { return p.nextRank == 0 && p.gangs == nil }
 
 // placeReplicas puts each replica of a pod on the node that is best for it. isLast says that no other pod follows the replicas.
 func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, isLast bool) error {
@@ -86,7 +86,7 @@ func (p *planner) addAlternatives(pod *podInfo, best []nodeScore) {
 		e := p.evaluate(best[i].node.Name, best[i].node, pod)
 		e.Doubt(pod.unevaluated...)
 		alternative := assignment{evaluation: e, pod: pod, podName: replicaName(pod, 0)}
-		p.advice.Alternatives = append(p.advice.Alternatives, p.placement(alternative, e.Decision.Given))
+		p.advice.Alternatives = append(p.advice.Alternatives, p.placement(alternative, e.Decision.Allocations))
 	}
 }
 
@@ -132,7 +132,7 @@ func (p *planner) accept(e *evaluation, pod *podInfo, replica int, isLast bool) 
 	decision := e.Decision
 	if !isLast {
 		// Tracking every choice of devices that the kubelet may make costs more, and can run out of budget.
-		tracked := e.filter(pod, p.commons, morePodsFollow)
+		tracked := e.filter(pod, p.clusterResources, morePodsFollow)
 		if tracked.Verdict != noFit {
 			decision = tracked
 		}

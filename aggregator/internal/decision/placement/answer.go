@@ -62,9 +62,9 @@ func caveatsOf(node *model.Node) (notes []string) {
 	case node.Sample:
 		notes = append(notes, "sample data, which describes no real machine")
 	case node.Setting.NoKubelet:
-	case node.Model == nil:
+	case node.Kubelet == nil:
 		notes = append(notes, "judged on node totals alone, since no exporter describes the kubelet, which may still refuse the pod")
-		if len(node.Residents) == 0 && !node.Watched {
+		if len(node.Pods) == 0 && !node.Watched {
 			notes = append(notes, "no pod is known there, so the node is taken to be empty")
 		}
 	case node.Approximate:
@@ -75,7 +75,7 @@ func caveatsOf(node *model.Node) (notes []string) {
 	if node.MayHaveEnded > 0 {
 		notes = append(notes, "a kubelet before 1.34 also lists pods that have ended, and no cgroup or Pod object shows which of its pods live")
 	}
-	if caveat := kubelet.Caveat(node.KubeletVersion); caveat != "" && node.Model != nil {
+	if caveat := kubelet.Caveat(node.KubeletVersion); caveat != "" && node.Kubelet != nil {
 		notes = append(notes, caveat)
 	}
 	return notes
@@ -85,12 +85,12 @@ func caveatsOf(node *model.Node) (notes []string) {
 func (r *Request) explanation() []string {
 	s, pod := r.newCandidate(r.explain, r.fleet.Get(r.explain)), r.allPods[0]
 	var steps []string
-	if s.Node != nil && s.Node.Model != nil {
-		steps = append(steps, s.Node.Model.Describe())
+	if s.Node != nil && s.Node.Kubelet != nil {
+		steps = append(steps, s.Node.Kubelet.Describe())
 	}
-	d := s.filter(pod, r.newCommons(), kubelet.Options{Explain: true})
+	d := s.filter(pod, r.newClusterResources(), kubelet.Options{Explain: true})
 	d.Doubt(pod.unevaluated...)
-	for _, g := range d.Given {
+	for _, g := range d.Allocations {
 		if g.Want != nil {
 			steps = append(steps, fmt.Sprintf("For %s it takes %s %s.", strings.TrimPrefix(pod.Label(g.Want), amount.ClassPrefix), g.Item.Resource, g.Item.ID))
 		}

@@ -149,7 +149,7 @@ func (t tallies) findOverlaps() {
 	}
 }
 
-func tallyStock(stock class.Stock) tallies {
+func tallyStock(stock class.Inventory) tallies {
 	t, ledger := tallies{}, class.NewLedger(stock)
 	for i := range stock {
 		it := &stock[i]
@@ -178,19 +178,21 @@ func tallyStock(stock class.Stock) tallies {
 	return t
 }
 
-// Tallies remembers each node's availability, so that only the nodes that have
+// AvailabilityCache remembers each node's availability, so that only the nodes that have
 // changed are looked at again. It is not safe for concurrent use.
-type Tallies struct {
+type AvailabilityCache struct {
 	companion Companion
 	nodes     map[*model.Facts]tallies
 }
 
-// NewTallies returns those for one companion.
-func NewTallies(companion Companion) *Tallies { return &Tallies{companion: companion} }
+// NewAvailabilityCache returns those for one companion.
+func NewAvailabilityCache(companion Companion) *AvailabilityCache {
+	return &AvailabilityCache{companion: companion}
+}
 
 // Availability returns every class in order, and those that byNode picks also node by node.
-func (t *Tallies) Availability(ctx context.Context, f Fleet, byNode func(*class.Class) bool) ([]*headroomv1.Class, error) {
-	p := &prober{Companion: t.companion, commons: nodefit.NewCommons(f.Snapshot), pods: map[probeKey]*workload.Pod{}}
+func (t *AvailabilityCache) Availability(ctx context.Context, f Fleet, byNode func(*class.Class) bool) ([]*headroomv1.Class, error) {
+	p := &prober{Companion: t.companion, clusterResources: nodefit.NewClusterResources(f.Snapshot), pods: map[probeKey]*workload.PodSet{}}
 	if err := t.update(ctx, f, p); err != nil {
 		return nil, err
 	}
@@ -231,7 +233,7 @@ func (t *Tallies) Availability(ctx context.Context, f Fleet, byNode func(*class.
 	return classes, nil
 }
 
-func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
+func (t *AvailabilityCache) update(ctx context.Context, f Fleet, p *prober) error {
 	type probed struct {
 		managers      unique.Handle[string]
 		stock, totals string
@@ -249,9 +251,9 @@ func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
 			t.nodes = current
 			return err
 		}
-		own, stock, totals := tallyStock(node.Stock), node.Stock.Signature(true), fmt.Sprint(node.Setting.Totals)
+		own, stock, totals := tallyStock(node.Devices), node.Devices.Signature(true), fmt.Sprint(node.Setting.Totals)
 		for name, part := range own {
-			key := probed{node.Kind, stock, totals, name}
+			key := probed{node.KubeletSignature, stock, totals, name}
 			r, known := alike[key]
 			if !known && part.free > 0 {
 				usable, onNode, onNUMANode := p.probe(node, part.class)
@@ -268,8 +270,8 @@ func (t *Tallies) update(ctx context.Context, f Fleet, p *prober) error {
 
 // tallyFar gives each free far device to the first node that reaches it and
 // has a companion left after its own devices.
-func (t *Tallies) tallyFar(f *Fleet, p *prober) tallies {
-	far, ledger := tallyStock(f.Far), class.NewLedger(f.Far)
+func (t *AvailabilityCache) tallyFar(f *Fleet, p *prober) tallies {
+	far, ledger := tallyStock(f.MultiNodeDevices), class.NewLedger(f.MultiNodeDevices)
 	type host struct {
 		object *corev1.Node
 		room   func() int
@@ -279,13 +281,13 @@ func (t *Tallies) tallyFar(f *Fleet, p *prober) tallies {
 	for node := range f.From("") {
 		if len(far) > 0 && f.takesPods(node) {
 			object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
-			hosts = append(hosts, host{object, sync.OnceValue(func() int { return p.companions(node, min(model.MaxPods, len(f.Far)+len(node.Stock))) }), t.nodes[node.Facts]})
+			hosts = append(hosts, host{object, sync.OnceValue(func() int { return p.companions(node, min(model.MaxPods, len(f.MultiNodeDevices)+len(node.Devices))) }), t.nodes[node.Facts]})
 		}
 	}
 	for name, own := range far {
-		drawn, given, reached := class.NewLedger(f.Far), map[*corev1.Node]int{}, map[*corev1.Node]float64{}
-		for i := range f.Far {
-			it := &f.Far[i]
+		drawn, given, reached := class.NewLedger(f.MultiNodeDevices), map[*corev1.Node]int{}, map[*corev1.Node]float64{}
+		for i := range f.MultiNodeDevices {
+			it := &f.MultiNodeDevices[i]
 			if it.In(own.class) != class.Yes || !isFree(it, drawn) {
 				continue
 			}

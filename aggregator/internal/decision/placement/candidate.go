@@ -12,7 +12,7 @@ import (
 )
 
 // morePodsFollow asks the kubelet model for a state that further pods can be admitted to.
-var morePodsFollow = kubelet.Options{Followed: true}
+var morePodsFollow = kubelet.Options{MorePodsFollow: true}
 
 // candidateNode is a node with the pods that a request has placed on it so far. It is immutable.
 type candidateNode struct {
@@ -32,15 +32,15 @@ func (r *Request) newCandidate(name string, node *model.Node) *candidateNode {
 }
 
 // filter decides whether the node takes a pod. The scheduler's rules come first, and then the devices and the kubelet.
-func (c *candidateNode) filter(pod *podInfo, commons *nodefit.Commons, opts kubelet.Options) nodefit.Decision {
+func (c *candidateNode) filter(pod *podInfo, clusterResources *nodefit.ClusterResources, opts kubelet.Options) nodefit.Decision {
 	result := pod.filters.Filter(c.NodeInfo)
 	if result.Refusal != nil {
 		return nodefit.Refused(*result.Refusal)
 	}
 	opts.Bound = pod.namesNode()
-	decision := c.Admit(pod.Pod, commons, opts)
+	decision := c.Admit(pod.PodSet, clusterResources, opts)
 	if c.Stale {
-		return c.decideStale(pod.Pod, commons, decision, result.Doubts)
+		return c.decideStale(pod.PodSet, clusterResources, decision, result.Doubts)
 	}
 	decision.Doubt(result.Doubts...)
 	return decision
@@ -49,10 +49,10 @@ func (c *candidateNode) filter(pod *podInfo, commons *nodefit.Commons, opts kube
 // assume returns the node with one more pod on it. The decision must have been made with morePodsFollow, unless no pod follows.
 func (c candidateNode) assume(pod *podInfo, decision nodefit.Decision) *candidateNode {
 	if c.Stale {
-		c.emptied = c.emptiedWith(pod.Pod, decision.Commons)
+		c.emptied = c.emptiedWith(pod.PodSet, decision.Cluster)
 	}
 	c.State = c.After(decision)
-	c.Assumed = append(slices.Clip(c.Assumed), pod.Pod)
+	c.Assumed = append(slices.Clip(c.Assumed), pod.PodSet)
 	return &c
 }
 
@@ -66,10 +66,10 @@ var causesOfLayout = []headroomv1.RejectionCause{
 
 // orderMatters reports whether the node's resource managers serve both a pod and a different pod before it.
 func (c *candidateNode) orderMatters(pod *podInfo) bool {
-	if len(c.Assumed) == 0 || c.Node.Model == nil || !c.Node.Model.Grants(pod.Shape) {
+	if len(c.Assumed) == 0 || c.Node.Kubelet == nil || !c.Node.Kubelet.Grants(pod.Shape) {
 		return false
 	}
-	return slices.ContainsFunc(c.Assumed, func(earlier *workload.Pod) bool {
-		return c.Node.Model.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
+	return slices.ContainsFunc(c.Assumed, func(earlier *workload.PodSet) bool {
+		return c.Node.Kubelet.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
 	})
 }

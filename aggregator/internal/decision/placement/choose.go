@@ -19,13 +19,13 @@ import (
 type Choice struct {
 	// Placement lacks its claim manifest.
 	Placement *headroomv1.Placement
-	Pod       *workload.Pod
+	Pod       *workload.PodSet
 	nodefit.Decision
 }
 
 // Held returns the devices that no kubelet keeps track of.
 func (c *Choice) Held() (devices []model.HeldDevice) {
-	for _, g := range c.Given {
+	for _, g := range c.Allocations {
 		if g.Want != nil && g.Item.Origin != class.Plugin {
 			devices = append(devices, heldDevice(g))
 		}
@@ -35,8 +35,8 @@ func (c *Choice) Held() (devices []model.HeldDevice) {
 
 // Chooser places pod after pod on one fleet. It is not safe for concurrent use. The zero value is ready.
 type Chooser struct {
-	rooms  index.FreeTable
-	scores map[reachedRoom]float64
+	free   index.FreeTable
+	scores map[freeKey]float64
 }
 
 // Choose returns the place that Advise gives the request's first pod, or nil if
@@ -48,13 +48,13 @@ func (c *Chooser) Choose(ctx context.Context, r *Request) (*Choice, error) {
 		scan.shared = newSharedDecisions(pod, newShapeDecisions(shapeKey{}))
 	}
 	rows := r.rows()
-	if ahead := c.newForesight(scan); ahead != nil {
+	if ahead := c.newScorePredictor(scan); ahead != nil {
 		var selectors *model.Selectors
 		if r.mix != nil {
 			selectors = r.mix.Selectors
 		}
-		c.rooms.Update(r.fleet.Index, selectors)
-		rows = ahead.shortlist(c.rooms.Rows())
+		c.free.Update(r.fleet.Index, selectors)
+		rows = ahead.shortlist(c.free.Rows())
 	}
 	if err := scan.run(ctx, rows); err != nil {
 		return nil, err
@@ -67,39 +67,39 @@ func (c *Chooser) Choose(ctx context.Context, r *Request) (*Choice, error) {
 	if scan.aborts != nil {
 		chosen.Doubt(*scan.aborts)
 	}
-	placement := scan.placed(assignment{evaluation: chosen, pod: pod, podName: pod.Name}, chosen.Decision.Given)
-	return &Choice{Placement: placement, Pod: pod.Pod, Decision: chosen.Decision}, ctx.Err()
+	placement := scan.placed(assignment{evaluation: chosen, pod: pod, podName: pod.Name}, chosen.Decision.Allocations)
+	return &Choice{Placement: placement, Pod: pod.PodSet, Decision: chosen.Decision}, ctx.Err()
 }
 
-// foresight finds the best of the nodes that have no kubelet model and an even
+// scorePredictor finds the best of the nodes that have no kubelet model and an even
 // room, without choosing devices on each. Shared devices make nearly every
 // such node a kind of its own, and they differ in nothing but the strategy's score.
-type foresight struct {
+type scorePredictor struct {
 	*nodeScan
 	shape fragment.Shape
 	// decision has as much as pack and spread read.
 	decision nodefit.Decision
 	// scores is below 0 for a room that does not hold the pod.
-	scores    map[reachedRoom]float64
+	scores    map[freeKey]float64
 	best      *model.Node
 	bestScore float64
 }
 
-type reachedRoom struct {
-	room  unique.Handle[string]
-	reach fragment.Reach
+type freeKey struct {
+	free      unique.Handle[string]
+	selectors fragment.SelectorSet
 }
 
-// newForesight returns nil unless the pod asks for one share of a resource, whole devices of one, or none.
-func (c *Chooser) newForesight(w *nodeScan) *foresight {
+// newScorePredictor returns nil unless the pod asks for one share of a resource, whole devices of one, or none.
+func (c *Chooser) newScorePredictor(w *nodeScan) *scorePredictor {
 	pod := w.pod
 	if w.shared == nil || w.alignment.SingleNUMA || len(pod.Requests) > 1 || len(w.candidates)+len(pod.Claims)+len(pod.Either)+len(pod.Loans)+len(pod.Unknowns) > 0 {
 		return nil
 	}
 	if clear(c.scores); c.scores == nil {
-		c.scores = map[reachedRoom]float64{}
+		c.scores = map[freeKey]float64{}
 	}
-	s := &foresight{nodeScan: w, decision: nodefit.Decision{Shape: pod.Shape}, scores: c.scores, bestScore: -1}
+	s := &scorePredictor{nodeScan: w, decision: nodefit.Decision{Shape: pod.Shape}, scores: c.scores, bestScore: -1}
 	for _, ask := range pod.Shape.Requests() {
 		switch ask.Resource {
 		case amount.CPU:
@@ -122,10 +122,10 @@ func (c *Chooser) newForesight(w *nodeScan) *foresight {
 }
 
 // shortlist yields the nodes that cannot be foreseen, and the best of those that can.
-func (s *foresight) shortlist(rooms []index.FreeRow) iter.Seq[*index.Row] {
+func (s *scorePredictor) shortlist(rooms []index.FreeRow) iter.Seq[*index.Row] {
 	return func(yield func(*index.Row) bool) {
 		for i := range rooms {
-			if own := &rooms[i]; !s.settles(own) && !yield(new(s.fleet.Row(own.Node.Name))) {
+			if own := &rooms[i]; !s.predicts(own) && !yield(new(s.fleet.Row(own.Node.Name))) {
 				return
 			}
 		}
@@ -135,15 +135,15 @@ func (s *foresight) shortlist(rooms []index.FreeRow) iter.Seq[*index.Row] {
 	}
 }
 
-// settles reports false for a node that must be asked.
-func (s *foresight) settles(own *index.FreeRow) bool {
+// predicts reports false for a node that must be asked.
+func (s *scorePredictor) predicts(own *index.FreeRow) bool {
 	if own.StaleAt(s.fleet.StaleBefore) || !own.Even || own.NoKubelet || own.Modelled || own.Sample {
 		return false
 	}
 	if own.Lacks(&s.shape) {
 		return true
 	}
-	key := reachedRoom{own.Key, own.Reach}
+	key := freeKey{own.Key, own.Selectors}
 	score, known := s.scores[key]
 	if !known {
 		score = s.score(own)
@@ -159,7 +159,7 @@ func (s *foresight) settles(own *index.FreeRow) bool {
 	return result.Doubts == nil
 }
 
-func (s *foresight) score(own *index.FreeRow) float64 {
+func (s *scorePredictor) score(own *index.FreeRow) float64 {
 	node := own.Node
 	switch {
 	case !own.Holds(&s.shape) || !node.Setting.Totals.Cover(s.pod.Shape):
@@ -169,7 +169,7 @@ func (s *foresight) score(own *index.FreeRow) float64 {
 	}
 	var takes []fragment.Take
 	if s.shape.Amount > 0 {
-		takes = append(takes, s.mix.Choose(&own.Room, &s.shape))
+		takes = append(takes, s.mix.Choose(&own.NodeFree, &s.shape))
 	}
-	return rounded(fragmentationScore(s.mix.Growth(&own.Room, own.Reach, s.pod.Shape.Requests(), takes)))
+	return rounded(fragmentationScore(s.mix.Growth(&own.NodeFree, own.Selectors, s.pod.Shape.Requests(), takes)))
 }

@@ -84,13 +84,13 @@ func (f *Fleet) problemsOf(node *model.Node) (problems []problem) {
 	for _, source := range node.Report.FailedSources() {
 		add(headroomv1.ProblemKind_PROBLEM_KIND_FAILED_SOURCE, "source "+source.GetName()+" fails: "+source.GetMessage(), cmp.Or(sourceFixes[source.GetName()], "see the exporter's log"))
 	}
-	if node.Model == nil || node.Approximate {
+	if node.Kubelet == nil || node.Approximate {
 		if !node.Setting.NoKubelet {
 			add(headroomv1.ProblemKind_PROBLEM_KIND_FAILED_SOURCE, "the exporter sees no kubelet, though the node has one", mountKubelet)
 		}
 		return problems
 	}
-	for _, gap := range node.Model.Gaps(node.KubeletVersion) {
+	for _, gap := range node.Kubelet.Gaps(node.KubeletVersion) {
 		switch gap.Cause {
 		case headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN:
 			add(headroomv1.ProblemKind_PROBLEM_KIND_UNREADABLE_POLICY, gap.Message,

@@ -71,17 +71,17 @@ type nodeCapacity struct {
 	doubts []kubelet.Doubt
 	// limit is why the copy after the last one is refused.
 	limit []kubelet.Refusal
-	// commons is what the copies leave of the resources that pods share across nodes.
-	commons *nodefit.Commons
+	// clusterResources is what the copies leave of the resources that pods share across nodes.
+	clusterResources *nodefit.ClusterResources
 }
 
 // countCapacities counts up to enough copies on each node, as if the request had no other pods.
 // Devices that several nodes reach count only once, for the nodes with the most room first.
 func (r *Request) countCapacities(ctx context.Context, pod *podInfo, enough int) ([]nodeCapacity, error) {
-	commons := nodefit.NewCommons(r.fleet.Snapshot)
+	clusterResources := nodefit.NewClusterResources(r.fleet.Snapshot)
 	var capacities []nodeCapacity
 	for row := range r.rows() {
-		capacity, err := countCopies(ctx, r.newCandidate(row.Name, row.Node), pod, commons, enough)
+		capacity, err := countCopies(ctx, r.newCandidate(row.Name, row.Node), pod, clusterResources, enough)
 		if err != nil {
 			return nil, err
 		}
@@ -92,24 +92,24 @@ func (r *Request) countCapacities(ctx context.Context, pod *podInfo, enough int)
 	}
 	slices.SortStableFunc(capacities, func(a, b nodeCapacity) int { return cmp.Or(b.sure-a.sure, b.possible-a.possible) })
 	for i, alone := range capacities {
-		capacity, err := countCopies(ctx, r.newCandidate(alone.Name, alone.Node), pod, commons, enough)
+		capacity, err := countCopies(ctx, r.newCandidate(alone.Name, alone.Node), pod, clusterResources, enough)
 		if err != nil {
 			return nil, err
 		}
 		capacities[i] = capacity
-		commons = capacity.commons
+		clusterResources = capacity.clusterResources
 	}
 	return capacities, nil
 }
 
 // countCopies filters and assumes copies of a pod on one node, until one is refused or there are enough.
-func countCopies(ctx context.Context, node *candidateNode, pod *podInfo, commons *nodefit.Commons, enough int) (nodeCapacity, error) {
-	capacity := nodeCapacity{NodeInfo: node.NodeInfo, commons: commons}
+func countCopies(ctx context.Context, node *candidateNode, pod *podInfo, clusterResources *nodefit.ClusterResources, enough int) (nodeCapacity, error) {
+	capacity := nodeCapacity{NodeInfo: node.NodeInfo, clusterResources: clusterResources}
 	for capacity.possible < enough {
 		if err := ctx.Err(); err != nil {
 			return nodeCapacity{}, err
 		}
-		decision := node.filter(pod, capacity.commons, morePodsFollow)
+		decision := node.filter(pod, capacity.clusterResources, morePodsFollow)
 		if decision.Verdict == noFit {
 			capacity.limit = decision.Refusals
 			break
@@ -120,8 +120,8 @@ func countCopies(ctx context.Context, node *candidateNode, pod *podInfo, commons
 			capacity.doubts = decision.Doubts
 		}
 		capacity.possible++
-		capacity.commons = decision.Commons
-		if node.Outlook.Totals == nil {
+		capacity.clusterResources = decision.Cluster
+		if node.Kubelet.Totals == nil {
 			break // The node's size is unknown, so nothing would ever run out.
 		}
 		node = node.assume(pod, decision)

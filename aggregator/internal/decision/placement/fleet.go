@@ -59,7 +59,7 @@ func BasisOf(node *model.Node) headroomv1.Basis {
 	switch {
 	case node == nil:
 		return headroomv1.Basis_BASIS_UNSPECIFIED
-	case node.Model == nil:
+	case node.Kubelet == nil:
 		return headroomv1.Basis_BASIS_TOTALS
 	case node.Approximate:
 		return headroomv1.Basis_BASIS_NUMA_TOTALS

@@ -15,41 +15,41 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// team is a Gang that has been checked against the fleet.
-type team struct {
+// podGang is a Gang that has been checked against the fleet.
+type podGang struct {
 	// spec is the gang as the request has it.
 	spec            *headroomv1.Gang
 	name            string
 	workers, leader *podInfo
 	// uniform is set when no rank needs a place of its own kind.
-	uniform bool
-	size    int
-	names   []string
-	tree    *network.Tree
-	demands []demand
+	uniform     bool
+	size        int
+	names       []string
+	tree        *network.Tree
+	constraints []gangConstraint
 	// preferred is a depth, or 0.
 	preferred int
-	roster    gang.Roster
+	ranks     gang.Ranks
 	// ignoredLevels were left out of the tree, because some nodes lack their labels.
 	ignoredLevels []network.Level
 }
 
-// demand is one constraint, which a refusal can name and try without.
-type demand struct {
+// gangConstraint is one constraint, which a refusal can name and try without.
+type gangConstraint struct {
 	text  string
-	apply func(*terms)
+	apply func(*gangRules)
 }
 
-// terms is demands put together.
-type terms struct {
+// gangRules is demands put together.
+type gangRules struct {
 	rules []gang.Rule
 	limit network.Link
-	// shunned is leaves that are not to be used.
-	shunned []int32
+	// excludedLeaves is leaves that are not to be used.
+	excludedLeaves []int32
 }
 
-func newTeam(g *headroomv1.Gang, view cache.Snapshot, newPod func(*headroomv1.PodSpec) (*podInfo, error)) (t *team, err error) {
-	t = &team{spec: g, names: g.GetMemberNames(), uniform: true}
+func newPodGang(g *headroomv1.Gang, view cache.Snapshot, newPod func(*headroomv1.PodSpec) (*podInfo, error)) (t *podGang, err error) {
+	t = &podGang{spec: g, names: g.GetMemberNames(), uniform: true}
 	workers := proto.CloneOf(g.GetWorkers())
 	workers.Name = cmp.Or(workers.GetName(), g.GetName())
 	if t.workers, err = newPod(workers); err != nil {
@@ -64,24 +64,24 @@ func newTeam(g *headroomv1.Gang, view cache.Snapshot, newPod func(*headroomv1.Po
 		leader.Name, leader.Count = workers.GetName(), workers.GetCount()
 		t.size, t.uniform = t.size+1, len(g.GetSlices()) == 0 && proto.Equal(leader, workers)
 	}
-	topology, err := topologyFor(g, view.Atlas.List())
+	topology, err := topologyFor(g, view.Topologies.List())
 	if err != nil {
 		return nil, err
 	}
-	return t.inTree(view.Atlas.Tree(topology), view)
+	return t.inTree(view.Topologies.Tree(topology), view)
 }
 
 // inTree returns a copy of the gang whose constraints and running members are resolved against the given topology
 // tree.
-func (t team) inTree(tree *network.Tree, view cache.Snapshot) (*team, error) {
+func (t podGang) inTree(tree *network.Tree, view cache.Snapshot) (*podGang, error) {
 	t.tree = tree
 	t.preferred = tree.Depth(t.spec.GetPreferredLevel())
-	t.demands = nil
-	t.roster = gang.Roster{}
-	if err := t.readDemands(t.spec); err != nil {
+	t.constraints = nil
+	t.ranks = gang.Ranks{}
+	if err := t.readConstraints(t.spec); err != nil {
 		return nil, err
 	}
-	return &t, t.readRoster(t.spec, view)
+	return &t, t.readRunningMembers(t.spec, view)
 }
 
 // topologyFor returns the one named, or else the first that has every level and figure that is asked for.
@@ -146,22 +146,22 @@ func describeLevels(topologies []*network.Topology) string {
 	return strings.Join(parts, "; ")
 }
 
-func (t *team) levelName(depth int) string { return t.tree.Levels[depth-1].Name }
+func (t *podGang) levelName(depth int) string { return t.tree.Levels[depth-1].Name }
 
-func (t *team) demand(apply func(*terms), format string, args ...any) {
-	t.demands = append(t.demands, demand{fmt.Sprintf(format, args...), apply})
+func (t *podGang) addConstraint(apply func(*gangRules), format string, args ...any) {
+	t.constraints = append(t.constraints, gangConstraint{fmt.Sprintf(format, args...), apply})
 }
 
-func (t *team) readDemands(g *headroomv1.Gang) error {
+func (t *podGang) readConstraints(g *headroomv1.Gang) error {
 	if depth := t.tree.Depth(g.GetRequiredLevel()); depth > 0 {
-		t.demand(func(all *terms) {
+		t.addConstraint(func(all *gangRules) {
 			for level := range depth {
 				all.rules[level].One = true
 			}
 		}, "all in one %s", t.levelName(depth))
 	}
 	if t.tree.Disconnected {
-		t.demand(func(all *terms) { all.rules[0].One = true }, "all in one %s, since no link joins two", t.levelName(1))
+		t.addConstraint(func(all *gangRules) { all.rules[0].One = true }, "all in one %s, since no link joins two", t.levelName(1))
 	}
 	constrained := map[int]bool{}
 	for i, c := range g.GetConstraints() {
@@ -170,22 +170,22 @@ func (t *team) readDemands(g *headroomv1.Gang) error {
 			return fmt.Errorf("constraints[%d].level: an earlier entry is for level %q too", i, t.levelName(depth))
 		}
 		constrained[depth] = true
-		t.readConstraint(c, depth)
+		t.readLevelConstraint(c, depth)
 	}
 	limit, _ := network.ParseLink(0, g.GetMaxLatency(), g.GetMinBandwidth()) // manifest.Check has read them.
 	if limit.Latency > 0 {
-		t.demand(func(all *terms) { all.limit.Latency = limit.Latency }, "a latency of at most %s", g.GetMaxLatency())
+		t.addConstraint(func(all *gangRules) { all.limit.Latency = limit.Latency }, "a latency of at most %s", g.GetMaxLatency())
 	}
 	if limit.Bandwidth > 0 {
-		t.demand(func(all *terms) { all.limit.Bandwidth = limit.Bandwidth }, "a bandwidth of at least %s", g.GetMinBandwidth())
+		t.addConstraint(func(all *gangRules) { all.limit.Bandwidth = limit.Bandwidth }, "a bandwidth of at least %s", g.GetMinBandwidth())
 	}
 	return t.readSlices(g.GetSlices())
 }
 
-func (t *team) readConstraint(c *headroomv1.LevelConstraint, depth int) {
+func (t *podGang) readLevelConstraint(c *headroomv1.LevelConstraint, depth int) {
 	level := t.levelName(depth)
 	rule := func(apply func(*gang.Rule), format string, args ...any) {
-		t.demand(func(all *terms) { apply(&all.rules[depth-1]) }, format, args...)
+		t.addConstraint(func(all *gangRules) { apply(&all.rules[depth-1]) }, format, args...)
 	}
 	within := "in all"
 	if depth > 1 {
@@ -215,10 +215,10 @@ func (t *team) readConstraint(c *headroomv1.LevelConstraint, depth int) {
 	}
 }
 
-func (t *team) readSlices(list []*headroomv1.GangSlice) error {
+func (t *podGang) readSlices(list []*headroomv1.GangSlice) error {
 	for i, s := range list {
 		own := gang.Slice{Depth: t.tree.Depth(s.GetLevel()), Size: int(s.GetSize())}
-		for _, other := range t.roster.Slices {
+		for _, other := range t.ranks.Slices {
 			upper, lower := own, other
 			if own.Depth > other.Depth {
 				upper, lower = other, own
@@ -228,15 +228,15 @@ func (t *team) readSlices(list []*headroomv1.GangSlice) error {
 					i, lower.Size, t.levelName(lower.Depth), upper.Size, t.levelName(upper.Depth))
 			}
 		}
-		t.roster.Slices = append(t.roster.Slices, own)
-		t.demand(func(all *terms) { all.rules[own.Depth-1].Slice = own.Size }, "slices of %d within one %s each", own.Size, t.levelName(own.Depth))
+		t.ranks.Slices = append(t.ranks.Slices, own)
+		t.addConstraint(func(all *gangRules) { all.rules[own.Depth-1].Slice = own.Size }, "slices of %d within one %s each", own.Size, t.levelName(own.Depth))
 	}
-	slices.SortFunc(t.roster.Slices, func(a, b gang.Slice) int { return b.Depth - a.Depth })
+	slices.SortFunc(t.ranks.Slices, func(a, b gang.Slice) int { return b.Depth - a.Depth })
 	return nil
 }
 
-func (t *team) readRoster(g *headroomv1.Gang, view cache.Snapshot) error {
-	t.roster.Tree, t.roster.Led, t.roster.Leaves = t.tree, t.leader != nil, slices.Repeat([]int32{gang.Unplaced}, t.size)
+func (t *podGang) readRunningMembers(g *headroomv1.Gang, view cache.Snapshot) error {
+	t.ranks.Tree, t.ranks.Led, t.ranks.Leaves = t.tree, t.leader != nil, slices.Repeat([]int32{gang.Unplaced}, t.size)
 	for i, m := range g.GetRunning() {
 		leaf, found := t.tree.Leaf(m.GetNode())
 		switch {
@@ -245,15 +245,15 @@ func (t *team) readRoster(g *headroomv1.Gang, view cache.Snapshot) error {
 		case !found:
 			return fmt.Errorf("running[%d].node: topology %s has no node %q", i, t.tree.Name, m.GetNode())
 		}
-		t.roster.Leaves[m.GetRank()] = leaf
+		t.ranks.Leaves[m.GetRank()] = leaf
 	}
 	return nil
 }
 
-// terms puts together all demands but one, given by index, or -1.
-func (t *team) terms(without int) terms {
-	all := terms{rules: make([]gang.Rule, len(t.tree.Levels))}
-	for i, d := range t.demands {
+// rulesWithout puts together all demands but one, given by index, or -1.
+func (t *podGang) rulesWithout(without int) gangRules {
+	all := gangRules{rules: make([]gang.Rule, len(t.tree.Levels))}
+	for i, d := range t.constraints {
 		if i != without {
 			d.apply(&all)
 		}
@@ -262,7 +262,7 @@ func (t *team) terms(without int) terms {
 }
 
 // member returns the pod of a rank, and its name.
-func (t *team) member(rank int) (pod *podInfo, name string) {
+func (t *podGang) member(rank int) (pod *podInfo, name string) {
 	pod, name = t.workers, t.workers.Name
 	switch {
 	case t.leader != nil && rank == 0:

@@ -12,12 +12,12 @@ import (
 // withoutSkippedLevels returns the gang in a tree that lacks the upper levels whose labels only some nodes have.
 // A node without such a label is in no lower unit either, although its lower labels may well be right.
 // It returns nil if there is no such level, or if someone defined the topology's levels.
-func (t *team) withoutSkippedLevels(view cache.Snapshot) (*team, error) {
+func (t *podGang) withoutSkippedLevels(view cache.Snapshot) (*podGang, error) {
 	topology := t.tree.Topology
 	if !topology.Detected {
 		return nil, nil
 	}
-	members := view.Atlas.Members()
+	members := view.Topologies.Members()
 	skipped := topology.SkippedLevels(members)
 	for _, named := range levelsNamed(t.spec) {
 		skipped = slices.DeleteFunc(skipped, func(level network.Level) bool { return level.Name == named || level.Label == named })
@@ -31,7 +31,7 @@ func (t *team) withoutSkippedLevels(view cache.Snapshot) (*team, error) {
 }
 
 // ignoredLevelDoubts returns a doubt for each topology level that was ignored to find the place.
-func (t *team) ignoredLevelDoubts() []kubelet.Doubt {
+func (t *podGang) ignoredLevelDoubts() []kubelet.Doubt {
 	var doubts []kubelet.Doubt
 	for _, level := range t.ignoredLevels {
 		message := fmt.Sprintf("only some nodes have the label %s, so units of one name below it were taken to be the same", level.Label)

@@ -14,15 +14,15 @@ import (
 )
 
 // placeGang places all of a gang's pods or none. last says that nothing comes after it.
-func (p *planner) placeGang(ctx context.Context, t *team, last bool) error {
+func (p *planner) placeGang(ctx context.Context, t *podGang, last bool) error {
 	answer := &headroomv1.GangAdvice{Name: t.name, Topology: t.tree.Name}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
-	h, err := p.newHunt(ctx, t)
+	h, err := p.newGangSearch(ctx, t)
 	if err != nil {
 		return err
 	}
-	defer h.release()
-	found := h.search(t.terms(-1))
+	defer h.returnDecisions()
+	found := h.search(t.rulesWithout(-1))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -35,27 +35,27 @@ func (p *planner) placeGang(ctx context.Context, t *team, last bool) error {
 		return err
 	}
 	if shorter == nil {
-		return h.refuse(answer, t.terms(-1), found.Proved)
+		return h.refuse(answer, t.rulesWithout(-1), found.Proved)
 	}
-	retry, err := p.newHunt(ctx, shorter)
+	retry, err := p.newGangSearch(ctx, shorter)
 	if err != nil {
 		return err
 	}
-	defer retry.release()
-	again := retry.search(shorter.terms(-1))
+	defer retry.returnDecisions()
+	again := retry.search(shorter.rulesWithout(-1))
 	if again.Shares == nil {
-		return h.refuse(answer, t.terms(-1), found.Proved && again.Proved)
+		return h.refuse(answer, t.rulesWithout(-1), found.Proved && again.Proved)
 	}
 	return retry.acceptGang(answer, again, last)
 }
 
 // acceptGang puts the gang's pods in the place that was found.
-func (h *hunt) acceptGang(answer *headroomv1.GangAdvice, found outcome, last bool) error {
+func (h *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, last bool) error {
 	p := h.planner
-	t := h.team
-	leaves, first := found.roster.Fill(found.Shares), len(p.assignments)
-	doubts := append(t.ignoredLevelDoubts(), h.doubts(t.terms(-1), found)...)
-	if !h.seatMembers(leaves, doubts, last) {
+	t := h.gang
+	leaves, first := found.ranks.Fill(found.Shares), len(p.assignments)
+	doubts := append(t.ignoredLevelDoubts(), h.doubts(t.rulesWithout(-1), found)...)
+	if !h.assumeMembers(leaves, doubts, last) {
 		return h.refuseShared(answer)
 	}
 	p.hadChoice, answer.Verdict = true, fits
@@ -70,7 +70,7 @@ func (h *hunt) acceptGang(answer *headroomv1.GangAdvice, found outcome, last boo
 	return h.ctx.Err()
 }
 
-func (h *hunt) release() {
+func (h *gangSearch) returnDecisions() {
 	if h.fleet.Shapes.giveBack(h.workers.known); h.leader != nil {
 		h.fleet.Shapes.giveBack(h.leader.known)
 	}
@@ -81,15 +81,15 @@ func (p *planner) candidateAt(t *network.Tree, leaf int32) *candidateNode {
 	return p.candidate(name, p.fleet.Get(name))
 }
 
-// seatMembers admits the members that are not running, by rank. It leaves the
+// assumeMembers admits the members that are not running, by rank. It leaves the
 // plan as it was, and reports false, if devices that nodes share run out.
-func (h *hunt) seatMembers(leaves []int32, doubts []kubelet.Doubt, last bool) bool {
-	p, t := h.planner, h.team
+func (h *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, last bool) bool {
+	p, t := h.planner, h.gang
 	before, verdict, basis := *p, p.advice.GetVerdict(), p.advice.GetBasis()
 	p.assumed, p.assignments = maps.Clone(p.assumed), slices.Grow(p.assignments, len(leaves))
 	replays := map[int32]*sequenceReader{}
 	for rank, leaf := range leaves {
-		if t.roster.Leaves[rank] != gang.Unplaced || h.ctx.Err() != nil {
+		if t.ranks.Leaves[rank] != gang.Unplaced || h.ctx.Err() != nil {
 			continue
 		}
 		pod, name := t.member(rank)
@@ -102,7 +102,7 @@ func (h *hunt) seatMembers(leaves []int32, doubts []kubelet.Doubt, last bool) bo
 			o = r.next()
 		} else {
 			s := p.candidateAt(t.tree, leaf)
-			if o = (&evaluation{candidateNode: s, Decision: s.filter(pod, p.commons, morePodsFollow)}); o.Verdict == noFit {
+			if o = (&evaluation{candidateNode: s, Decision: s.filter(pod, p.clusterResources, morePodsFollow)}); o.Verdict == noFit {
 				*p, p.advice.Verdict, p.advice.Basis = before, verdict, basis
 				return false
 			}
@@ -116,8 +116,8 @@ func (h *hunt) seatMembers(leaves []int32, doubts []kubelet.Doubt, last bool) bo
 }
 
 // doubts says what is unknown of the network at a place.
-func (h *hunt) doubts(all terms, found outcome) (doubts []kubelet.Doubt) {
-	t := h.team
+func (h *gangSearch) doubts(all gangRules, found gangPlace) (doubts []kubelet.Doubt) {
+	t := h.gang
 	if depth := all.lowestCounted(); depth > 0 && len(found.Shares) > 1 {
 		spans := gang.Spans(t.tree, found.Shares)
 		if i := slices.IndexFunc(spans[depth], func(s gang.Share) bool { return t.tree.Units[depth][s.Unit].Unknown }); i >= 0 {
@@ -131,26 +131,26 @@ func (h *hunt) doubts(all terms, found outcome) (doubts []kubelet.Doubt) {
 	return doubts
 }
 
-func (t *team) where(at gang.Place) string {
+func (t *podGang) where(at gang.Place) string {
 	if at.Depth == 0 {
 		return "topology " + t.tree.Name
 	}
 	return t.levelName(at.Depth) + " " + t.tree.PathOf(at.Depth, at.Unit)
 }
 
-// holder returns the smallest unit that holds some leaves.
-func (t *team) holder(shares []gang.Share) (at gang.Place) {
+// smallestUnit returns the smallest unit that holds some leaves.
+func (t *podGang) smallestUnit(shares []gang.Share) (at gang.Place) {
 	at.Depth, at.Unit = t.tree.Meet(shares[0].Unit, shares[len(shares)-1].Unit)
 	return at
 }
 
-func (h *hunt) describe(answer *headroomv1.GangAdvice, found outcome, doubts []kubelet.Doubt) {
-	t := h.team
+func (h *gangSearch) describe(answer *headroomv1.GangAdvice, found gangPlace, doubts []kubelet.Doubt) {
+	t := h.gang
 	spans := gang.Spans(t.tree, found.Shares)
 	for level, shares := range spans[1:] {
 		answer.Levels = append(answer.Levels, &headroomv1.LevelUse{Level: t.levelName(level + 1), Units: int32(len(shares))})
 	}
-	parts := []string{fmt.Sprintf("%s in %s", count(t.size, "pod"), t.where(t.holder(found.Shares)))}
+	parts := []string{fmt.Sprintf("%s in %s", count(t.size, "pod"), t.where(t.smallestUnit(found.Shares)))}
 	if n := len(spans[t.preferred]); n > 1 {
 		parts = append(parts, fmt.Sprintf("one %s was preferred, and it takes %d", t.levelName(t.preferred), n))
 	}

@@ -11,19 +11,19 @@ import (
 )
 
 // refuse answers for a gang that found no place.
-func (h *hunt) refuse(answer *headroomv1.GangAdvice, all terms, proved bool) error {
-	t := h.team
+func (h *gangSearch) refuse(answer *headroomv1.GangAdvice, all gangRules, proved bool) error {
+	t := h.gang
 	refusal, where := h.largest(all)
 	answer.Refusal = refusal
 	if !proved {
 		return h.leaveOpen(answer, "no place was found, but not every one could be tried")
 	}
 	if h.hadChoice {
-		alone, err := newPlanner(h.Request).newHunt(h.ctx, t)
+		alone, err := newPlanner(h.Request).newGangSearch(h.ctx, t)
 		if err != nil {
 			return err
 		}
-		defer alone.release()
+		defer alone.returnDecisions()
 		if found := alone.search(all); found.Shares != nil || !found.Proved {
 			return h.leaveOpen(answer, "it has no room beside the gangs before it, but may have in another order, which was not tried")
 		}
@@ -53,8 +53,8 @@ func (h *hunt) refuse(answer *headroomv1.GangAdvice, all terms, proved bool) err
 }
 
 // refuseShared answers for a gang whose nodes each had room, but not all at once.
-func (h *hunt) refuseShared(answer *headroomv1.GangAdvice) error {
-	t, found := h.team, 0
+func (h *gangSearch) refuseShared(answer *headroomv1.GangAdvice) error {
+	t, found := h.gang, 0
 	rooms, err := h.countCapacities(h.ctx, t.workers, t.size)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (h *hunt) refuseShared(answer *headroomv1.GangAdvice) error {
 		found += r.possible
 	}
 	missing := 0
-	for _, leaf := range t.roster.Leaves[t.size-t.workers.Count:] {
+	for _, leaf := range t.ranks.Leaves[t.size-t.workers.Count:] {
 		if leaf == gang.Unplaced {
 			missing++
 		}
@@ -77,14 +77,14 @@ func (h *hunt) refuseShared(answer *headroomv1.GangAdvice) error {
 	return h.giveUpGang(answer)
 }
 
-func (h *hunt) leaveOpen(answer *headroomv1.GangAdvice, message string) error {
+func (h *gangSearch) leaveOpen(answer *headroomv1.GangAdvice, message string) error {
 	answer.Verdict, answer.Message = mayFail, message
 	return h.giveUpGang(answer)
 }
 
-func (h *hunt) giveUpGang(answer *headroomv1.GangAdvice) error {
-	t, first := h.team, h.advice.GetUnplaced() == 0
-	for _, leaf := range t.roster.Leaves {
+func (h *gangSearch) giveUpGang(answer *headroomv1.GangAdvice) error {
+	t, first := h.gang, h.advice.GetUnplaced() == 0
+	for _, leaf := range t.ranks.Leaves {
 		if leaf == gang.Unplaced {
 			h.advice.Unplaced++
 		}
@@ -108,8 +108,8 @@ func (h *hunt) giveUpGang(answer *headroomv1.GangAdvice) error {
 }
 
 // largest leaves out a leader that has yet to be placed, unless it is like the workers.
-func (h *hunt) largest(all terms) (refusal *headroomv1.GangRefusal, where string) {
-	t := h.team
+func (h *gangSearch) largest(all gangRules) (refusal *headroomv1.GangRefusal, where string) {
+	t := h.gang
 	p, open := h.problem(all, possible)
 	refusal = &headroomv1.GangRefusal{Room: int32(h.workers.total())}
 	for _, s := range p.Pinned {
@@ -131,19 +131,19 @@ func (h *hunt) largest(all terms) (refusal *headroomv1.GangRefusal, where string
 		refusal.Fits += int32(s.Count)
 	}
 	if shares != nil {
-		at := t.holder(shares)
+		at := t.smallestUnit(shares)
 		refusal.Unit, where = t.tree.PathOf(at.Depth, at.Unit), t.where(at)
 	}
 	return refusal, where
 }
 
 // binding returns the demands without any one of which the gang has a place, or else all that it has.
-func (h *hunt) binding() (binding []string) {
-	t := h.team
+func (h *gangSearch) binding() (binding []string) {
+	t := h.gang
 	if h.leader != nil && h.leader.total() == 0 {
 		return []string{"the leader, which no node takes"}
 	}
-	none := terms{rules: make([]gang.Rule, len(t.tree.Levels))}
+	none := gangRules{rules: make([]gang.Rule, len(t.tree.Levels))}
 	if free := h.solve(none, possible); free.Shares == nil && free.Proved {
 		if h.leader == nil {
 			return nil
@@ -154,11 +154,11 @@ func (h *hunt) binding() (binding []string) {
 		return nil
 	}
 	var all []string
-	for i, d := range t.demands {
+	for i, d := range t.constraints {
 		if d.text == "" {
 			continue
 		}
-		if all = append(all, d.text); h.solve(t.terms(i), possible).Shares != nil {
+		if all = append(all, d.text); h.solve(t.rulesWithout(i), possible).Shares != nil {
 			binding = append(binding, d.text)
 		}
 	}
@@ -168,8 +168,8 @@ func (h *hunt) binding() (binding []string) {
 	return slices.Compact(binding)
 }
 
-func (h *hunt) unlabelled() (nodes int) {
-	tree := h.team.tree
+func (h *gangSearch) unlabelled() (nodes int) {
+	tree := h.gang.tree
 	for _, u := range tree.Units[len(tree.Levels)-1] {
 		if u.Unknown && h.workers.possible[u.FirstLeaf] > 0 {
 			nodes++

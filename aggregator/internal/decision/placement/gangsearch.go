@@ -22,10 +22,10 @@ const (
 	possible
 )
 
-// hunt is the search for one gang's place, among the pods placed before it.
-type hunt struct {
+// gangSearch is the search for one gang's place, among the pods placed before it.
+type gangSearch struct {
 	*planner
-	team *team
+	gang *podGang
 	ctx  context.Context
 	// leader is nil unless one has to be given a place of its own kind.
 	workers, leader *leafCapacity
@@ -33,16 +33,16 @@ type hunt struct {
 	beside map[int32]nodeCapacity
 }
 
-// outcome is the best place that was found, if any.
-type outcome struct {
+// gangPlace is the best place that was found, if any.
+type gangPlace struct {
 	gang.Solution
-	// roster has the leader's leaf too.
-	roster gang.Roster
+	// ranks has the leader's leaf too.
+	ranks gang.Ranks
 }
 
-func (p *planner) newHunt(ctx context.Context, t *team) (h *hunt, err error) {
-	h = &hunt{planner: p, team: t, ctx: ctx}
-	if h.workers, err = p.countLeaves(ctx, t.tree, t.workers); err == nil && !t.uniform && t.roster.Leaves[0] == gang.Unplaced {
+func (p *planner) newGangSearch(ctx context.Context, t *podGang) (h *gangSearch, err error) {
+	h = &gangSearch{planner: p, gang: t, ctx: ctx}
+	if h.workers, err = p.countLeaves(ctx, t.tree, t.workers); err == nil && !t.uniform && t.ranks.Leaves[0] == gang.Unplaced {
 		h.leader, err = p.countLeaves(ctx, t.tree, t.leader)
 		h.beside = map[int32]nodeCapacity{}
 	}
@@ -53,7 +53,7 @@ func (p *planner) newHunt(ctx context.Context, t *team) (h *hunt, err error) {
 const maxRetries = 32
 
 // search prefers any sure place to one that is only possible.
-func (h *hunt) search(all terms) outcome {
+func (h *gangSearch) search(all gangRules) gangPlace {
 	found := h.solve(all, sure)
 	if found.Shares != nil {
 		return found
@@ -64,15 +64,15 @@ func (h *hunt) search(all terms) outcome {
 }
 
 // solve holds each place to the nodes' own figures. Where one breaks a limit, it tries without the nodes to blame, which proves nothing.
-func (h *hunt) solve(all terms, c certainty) outcome {
-	t, steps := h.team, budget.Of(gangSteps)
+func (h *gangSearch) solve(all gangRules, c certainty) gangPlace {
+	t, steps := h.gang, budget.Of(gangSteps)
 	running := t.runningLeaves()
 	if b := t.breach(running, all); b != nil && b.Certain {
-		return outcome{gang.Solution{Proved: true}, t.roster}
+		return gangPlace{gang.Solution{Proved: true}, t.ranks}
 	}
 	for range maxRetries {
 		found := h.solveOnce(all, c, steps)
-		found.Proved = found.Proved && all.shunned == nil
+		found.Proved = found.Proved && all.excludedLeaves == nil
 		b := t.breach(leavesOf(found.Shares), all)
 		if b == nil || !b.Certain && c == possible {
 			return found
@@ -84,9 +84,9 @@ func (h *hunt) solve(all terms, c certainty) outcome {
 		if culprits == nil {
 			break
 		}
-		all.shunned = append(slices.Clip(all.shunned), culprits...)
+		all.excludedLeaves = append(slices.Clip(all.excludedLeaves), culprits...)
 	}
-	return outcome{roster: t.roster}
+	return gangPlace{ranks: t.ranks}
 }
 
 func leavesOf(shares []gang.Share) []int32 {
@@ -97,13 +97,13 @@ func leavesOf(shares []gang.Share) []int32 {
 	return leaves
 }
 
-func (t *team) runningLeaves() []int32 {
-	leaves := slices.DeleteFunc(slices.Clone(t.roster.Leaves), func(leaf int32) bool { return leaf == gang.Unplaced })
+func (t *podGang) runningLeaves() []int32 {
+	leaves := slices.DeleteFunc(slices.Clone(t.ranks.Leaves), func(leaf int32) bool { return leaf == gang.Unplaced })
 	slices.Sort(leaves)
 	return slices.Compact(leaves)
 }
 
-func (t *team) breach(leaves []int32, all terms) *network.Breach {
+func (t *podGang) breach(leaves []int32, all gangRules) *network.Breach {
 	if all.limit == (network.Link{}) {
 		return nil
 	}
@@ -111,10 +111,10 @@ func (t *team) breach(leaves []int32, all terms) *network.Breach {
 }
 
 // problem reports false when the running members alone break a slice.
-func (h *hunt) problem(all terms, c certainty) (p gang.Problem, open bool) {
-	t := h.team
+func (h *gangSearch) problem(all gangRules, c certainty) (p gang.Problem, open bool) {
+	t := h.gang
 	p = gang.Problem{
-		Tree: t.tree, Rules: all.rules, Size: t.size, Room: h.usable(all, c, h.workers),
+		Tree: t.tree, Rules: all.rules, Size: t.size, Capacity: h.usable(all, c, h.workers),
 		Stop: func() bool { return h.ctx.Err() != nil },
 	}
 	if all.limit != (network.Link{}) {
@@ -123,32 +123,32 @@ func (h *hunt) problem(all terms, c certainty) (p gang.Problem, open bool) {
 			return severed[u] || !u.Uneven && (c == sure && !u.Across.Meets(all.limit) || u.Across.Misses(all.limit))
 		}
 	}
-	return p, t.roster.Pin(&p)
+	return p, t.ranks.Pin(&p)
 }
 
 // usable leaves out the shunned and, for a sure place, the nodes whose missing label hides whether a rule is kept.
-func (h *hunt) usable(all terms, c certainty, r *leafCapacity) []int32 {
+func (h *gangSearch) usable(all gangRules, c certainty, r *leafCapacity) []int32 {
 	room, depth := r.possible, 0
 	if c == sure {
 		room, depth = r.sure, all.lowestCounted()
 	}
-	if depth == 0 && all.shunned == nil {
+	if depth == 0 && all.excludedLeaves == nil {
 		return room
 	}
 	room = slices.Clone(room)
-	for _, u := range h.team.tree.Units[depth] {
+	for _, u := range h.gang.tree.Units[depth] {
 		if u.Unknown {
 			room[u.FirstLeaf] = 0
 		}
 	}
-	for _, leaf := range all.shunned {
+	for _, leaf := range all.excludedLeaves {
 		room[leaf] = 0
 	}
 	return room
 }
 
 // lowestCounted returns the lowest depth above the nodes where two units that are really one could break a rule.
-func (all terms) lowestCounted() int {
+func (all gangRules) lowestCounted() int {
 	for level, rule := range slices.Backward(all.rules) {
 		if level < len(all.rules)-1 && (rule.Max > 0 || rule.Partitions > 1) {
 			return level + 1
@@ -161,32 +161,32 @@ func (all terms) lowestCounted() int {
 	return 0
 }
 
-func (h *hunt) solveOnce(all terms, c certainty, steps *budget.Steps) outcome {
-	roster := h.team.roster
+func (h *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) gangPlace {
+	roster := h.gang.ranks
 	p, open := h.problem(all, c)
 	switch {
 	case !open || slices.ContainsFunc(p.Rules, func(r gang.Rule) bool { return r.Factor > 0 && p.Size%r.Factor != 0 }):
-		return outcome{gang.Solution{Proved: true}, roster}
+		return gangPlace{gang.Solution{Proved: true}, roster}
 	case h.leader == nil:
-		return outcome{gang.Solve(p, steps), roster}
+		return gangPlace{gang.Solve(p, steps), roster}
 	}
-	seats := gang.Leader{Room: h.usable(all, c, h.leader), Beside: func(leaf int32) int32 { return h.besideLeader(leaf, c) }}
+	seats := gang.Leader{Capacity: h.usable(all, c, h.leader), Beside: func(leaf int32) int32 { return h.besideLeader(leaf, c) }}
 	found, leaf := gang.SolveLed(p, seats, steps)
 	roster.Leaves = slices.Concat([]int32{leaf}, roster.Leaves[1:])
-	return outcome{found, roster}
+	return gangPlace{found, roster}
 }
 
-func (h *hunt) besideLeader(leaf int32, c certainty) int32 {
+func (h *gangSearch) besideLeader(leaf int32, c certainty) int32 {
 	r, known := h.beside[leaf]
 	if !known {
-		s := h.candidateAt(h.team.tree, leaf)
-		if d := s.filter(h.team.leader, h.commons, morePodsFollow); d.Verdict != noFit {
-			r, _ = countCopies(h.ctx, s.assume(h.team.leader, d), h.team.workers, d.Commons, h.team.size) // The caller looks at ctx.
+		s := h.candidateAt(h.gang.tree, leaf)
+		if d := s.filter(h.gang.leader, h.clusterResources, morePodsFollow); d.Verdict != noFit {
+			r, _ = countCopies(h.ctx, s.assume(h.gang.leader, d), h.gang.workers, d.Cluster, h.gang.size) // The caller looks at ctx.
 		}
 		h.beside[leaf] = r
 	}
 	if c == sure {
 		return int32(r.sure)
 	}
-	return int32(r.atMost(h.team.workers, h.team.size))
+	return int32(r.atMost(h.gang.workers, h.gang.size))
 }

@@ -37,7 +37,7 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 		possible: make([]int32, len(tree.Nodes())),
 	}
 	if p.canShareDecisions(pod) && !pod.namesNode() && !pod.Shares() {
-		capacity.known = p.fleet.Shapes.borrow(pod.Pod, p.alignment)
+		capacity.known = p.fleet.Shapes.borrow(pod.PodSet, p.alignment)
 	}
 	for row := range p.rows() {
 		leaf, inTree := leafOf(tree, row)
@@ -50,7 +50,7 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 			capacity.possible[leaf] = int32(copies)
 			continue
 		}
-		own, err := countCopies(ctx, p.candidate(row.Name, row.Node), pod, p.commons, model.MaxPods)
+		own, err := countCopies(ctx, p.candidate(row.Name, row.Node), pod, p.clusterResources, model.MaxPods)
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ type copySequence struct {
 	// sure counts the first decisions that have no doubt.
 	sure int
 	// requests is the most that any copy asks for. flexible is set when that may depend on a node's totals.
-	requests []kubelet.Ask
+	requests []kubelet.Request
 	flexible bool
 	// ended is set once a copy has been refused.
 	ended bool
@@ -96,7 +96,7 @@ func (p *planner) sequenceOf(ctx context.Context, row *index.Row, capacity *leaf
 	signature := signatureOf(row, pod)
 	sequence := known.sequences[signature]
 	if sequence == nil {
-		sequence = &copySequence{model: row.Node.Model, state: nodefit.New(row.Node, p.alignment), requests: pod.Shape.Requests()}
+		sequence = &copySequence{model: row.Node.Kubelet, state: nodefit.New(row.Node, p.alignment), requests: pod.Shape.Requests()}
 		known.sequences[signature] = sequence
 		known.sequenceSteps++
 	}
@@ -109,7 +109,7 @@ func (p *planner) sequenceOf(ctx context.Context, row *index.Row, capacity *leaf
 		if ctx.Err() != nil {
 			return nil, 0
 		}
-		sequence.addCopy(pod, p.commons)
+		sequence.addCopy(pod, p.clusterResources)
 		known.sequenceSteps++
 		if sequence.flexible {
 			surelyCovered, _ = row.Totals().Copies(sequence.requests, sequence.model, model.MaxPods)
@@ -124,8 +124,8 @@ func (p *planner) sequenceOf(ctx context.Context, row *index.Row, capacity *leaf
 	return sequence, copies
 }
 
-func (s *copySequence) addCopy(pod *podInfo, commons *nodefit.Commons) {
-	decision := s.state.Admit(pod.Pod, commons, kubelet.Options{Followed: true, AnyTotals: true})
+func (s *copySequence) addCopy(pod *podInfo, clusterResources *nodefit.ClusterResources) {
+	decision := s.state.Admit(pod.PodSet, clusterResources, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
 	s.flexible = s.flexible || decision.Flexible
 	if decision.Verdict == noFit {
 		s.ended = true
@@ -139,7 +139,7 @@ func (s *copySequence) addCopy(pod *podInfo, commons *nodefit.Commons) {
 		s.requests = slices.Concat(s.requests, decision.Shape.Requests())
 	}
 	s.state = s.state.After(decision)
-	decision.Next = kubelet.Outlook{}
+	decision.Next = kubelet.PossibleStates{}
 	s.decisions = append(s.decisions, decision.Decision)
 }
 
@@ -160,18 +160,18 @@ func (p *planner) readSequence(ctx context.Context, name string, capacity *leafC
 	if sequence == nil {
 		return nil
 	}
-	node := &candidateNode{NodeInfo: p.cluster.NodeInfo(name, row.Node), State: nodefit.Totalled(row.Node)}
+	node := &candidateNode{NodeInfo: p.cluster.NodeInfo(name, row.Node), State: nodefit.TotalsOnly(row.Node)}
 	return &sequenceReader{sequence: sequence, node: node, pod: capacity.pod}
 }
 
 // next returns the decision on the next copy, and assumes that copy on the node.
 func (r *sequenceReader) next() *evaluation {
 	decision := r.sequence.decisions[len(r.node.Assumed)]
-	decision.Grants = r.node.Node.Model.Renamed(decision.Grants, r.sequence.model)
+	decision.Grants = r.node.Node.Kubelet.Renamed(decision.Grants, r.sequence.model)
 	e := &evaluation{candidateNode: r.node, Decision: nodefit.Decision{Decision: decision, Shape: r.pod.Shape}}
 	after := *r.node
-	after.Outlook.Totals = after.Outlook.Totals.With(r.pod.Shape)
-	after.Assumed = append(after.Assumed, r.pod.Pod)
+	after.Kubelet.Totals = after.Kubelet.Totals.With(r.pod.Shape)
+	after.Assumed = append(after.Assumed, r.pod.PodSet)
 	r.node = &after
 	return e
 }

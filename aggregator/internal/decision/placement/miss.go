@@ -115,7 +115,7 @@ func (m *missSearch) try(s *candidateNode, pod *podInfo) nodefit.Decision {
 	if m.tries += len(pod.Containers); m.spent() {
 		return nodefit.Decision{Decision: kubelet.Decision{Verdict: mayFail}}
 	}
-	d := s.filter(pod, m.commons, kubelet.Options{})
+	d := s.filter(pod, m.clusterResources, kubelet.Options{})
 	if slices.ContainsFunc(d.Doubts, func(d kubelet.Doubt) bool { return d.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET }) {
 		m.tries = missTries
 	}
@@ -148,9 +148,9 @@ func (m *missSearch) smaller() []*headroomv1.SmallerRequest {
 	var cuts []*headroomv1.SmallerRequest
 	for i, c := range pod.Containers {
 		for _, name := range pod.Resources() {
-			if pod.Asks(i, name) != m.pod.Asks(i, name) {
+			if pod.Requested(i, name) != m.pod.Requested(i, name) {
 				cuts = append(cuts, &headroomv1.SmallerRequest{
-					Container: c.Name, Resource: name, Asked: amount.Format(name, m.pod.Asks(i, name)), Fits: amount.Format(name, pod.Asks(i, name)),
+					Container: c.Name, Resource: name, Asked: amount.Format(name, m.pod.Requested(i, name)), Fits: amount.Format(name, pod.Requested(i, name)),
 				})
 			}
 		}
@@ -166,7 +166,7 @@ func (m *missSearch) cut(pod *podInfo, short string) *podInfo {
 			continue
 		}
 		for i := range pod.Containers {
-			asked := pod.Asks(i, name)
+			asked := pod.Requested(i, name)
 			step := stepOf(name, asked)
 			clears := func(steps int) bool {
 				if m.spent() {
@@ -218,7 +218,7 @@ func (m *missSearch) podsToFree() []string {
 	if refusal.Permanent || len(o.Assumed) > 0 {
 		return nil
 	}
-	without := o.Node.Vacating()
+	without := o.Node.WithoutPods()
 	m.tries = 0
 	frees := func(gone ...*model.Pod) bool {
 		return m.try(m.newCandidate(o.Name, without(gone)), m.pod).Verdict == fits
@@ -237,7 +237,7 @@ func (m *missSearch) podsToFree() []string {
 		}
 		return w
 	}
-	residents := slices.SortedFunc(slices.Values(o.Node.Residents), func(a, b *model.Pod) int {
+	residents := slices.SortedFunc(slices.Values(o.Node.Pods), func(a, b *model.Pod) int {
 		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Name, b.Name))
 	})
 	residents = slices.DeleteFunc(residents, func(p *model.Pod) bool { return p.Held })

@@ -45,9 +45,9 @@ func (r *Request) rejections(pod *podInfo, refused *refusals) []*headroomv1.Reje
 
 // missingResource returns a request for a device or for huge pages that no node of the fleet lists.
 // It returns none for a pod that names its node, because only that node's kubelet decides.
-func missingResource(f *Fleet, pod *podInfo) (kubelet.Ask, bool) {
+func missingResource(f *Fleet, pod *podInfo) (kubelet.Request, bool) {
 	if pod.Spec.GetNodeName() != "" {
-		return kubelet.Ask{}, false
+		return kubelet.Request{}, false
 	}
 	for _, ask := range pod.Shape.Requests() {
 		optional := amount.IsExtended(ask.Resource) || strings.HasPrefix(ask.Resource, corev1.ResourceHugePagesPrefix)
@@ -55,7 +55,7 @@ func missingResource(f *Fleet, pod *podInfo) (kubelet.Ask, bool) {
 			return ask, true
 		}
 	}
-	return kubelet.Ask{}, false
+	return kubelet.Request{}, false
 }
 
 func anyNodeMayHave(f *Fleet, resource string) bool {
@@ -65,12 +65,12 @@ func anyNodeMayHave(f *Fleet, resource string) bool {
 			return true
 		}
 	}
-	return f.Census.Resources[resource] > 0
+	return f.DeviceCounts.Resources[resource] > 0
 }
 
-func describeMissing(f *Fleet, missing kubelet.Ask) string {
+func describeMissing(f *Fleet, missing kubelet.Request) string {
 	text := fmt.Sprintf("needs %s, and no node has that resource", amount.Phrase(missing.Resource, missing.Amount))
-	nearest := spelling.Nearest(missing.Resource, slices.Collect(maps.Keys(f.Census.Resources)))
+	nearest := spelling.Nearest(missing.Resource, slices.Collect(maps.Keys(f.DeviceCounts.Resources)))
 	if nearest != "" && spelling.Close(missing.Resource, nearest) {
 		text += fmt.Sprintf("; did you mean %s?", nearest)
 	}

@@ -13,15 +13,15 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func (p *planner) placement(a assignment, given []nodefit.Given) *headroomv1.Placement {
+func (p *planner) placement(a assignment, given []nodefit.Allocation) *headroomv1.Placement {
 	m := p.placed(a, given)
-	m.ClaimManifest = p.obtainer.Manifest(a.pod.Pod, given, a.Near)
+	m.ClaimManifest = p.claimWriter.Manifest(a.pod.PodSet, given, a.Near)
 	return m
 }
 
 // placed is a placement without its claim manifest.
-func (p *planner) placed(a assignment, given []nodefit.Given) *headroomv1.Placement {
-	pod := a.pod.Pod
+func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.Placement {
+	pod := a.pod.PodSet
 	m := &headroomv1.Placement{
 		Pod: a.podName, Gang: a.gang, Namespace: pod.Spec.GetNamespace(), Rank: int32(a.rank), Node: a.Name,
 		Verdict: a.Verdict, Basis: BasisOf(a.Node), Doubts: doubts(a.Doubts), Varies: a.Varies, Sample: a.Node.Sample,
@@ -40,13 +40,13 @@ func (p *planner) placed(a assignment, given []nodefit.Given) *headroomv1.Placem
 	}
 	for i, c := range pod.Containers {
 		container := &headroomv1.ContainerPlacement{Name: c.Name}
-		if a.Grants != nil && a.Node.Model != nil {
-			addGrant(container, a.Node.Model, a.Grants[i])
+		if a.Grants != nil && a.Node.Kubelet != nil {
+			addGrant(container, a.Node.Kubelet, a.Grants[i])
 		}
 		if a.Node.Approximate { // The model's names for CPUs and devices are made up.
 			container.Cpus, container.Devices = "", nil
 		}
-		a.addGiven(container, i, nodefit.Of(pod, i, given))
+		a.addGiven(container, i, nodefit.AllocationsOf(pod, i, given))
 		m.Containers = append(m.Containers, container)
 	}
 	return m
@@ -68,10 +68,10 @@ func addGrant(m *headroomv1.ContainerPlacement, model *kubelet.Node, g kubelet.G
 
 // addGiven shows a device plugin's devices as the kubelet would pick them if
 // any would do, and else those that would.
-func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, given []nodefit.Given) {
+func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, given []nodefit.Allocation) {
 	for _, g := range given {
 		if g.Item.Origin != class.Plugin {
-			m.Devices = append(m.Devices, allocations(a.pod.Pod, g)...)
+			m.Devices = append(m.Devices, allocations(a.pod.PodSet, g)...)
 			continue
 		}
 		if m.RawLimits == nil {
@@ -79,7 +79,7 @@ func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, gi
 		}
 		resource := g.Item.Resource
 		m.RawLimits[resource] = amount.Format(resource, a.pod.RawLimit(container, resource, a.Raw[container]))
-		for _, chosen := range allocations(a.pod.Pod, g) {
+		for _, chosen := range allocations(a.pod.PodSet, g) {
 			switch i := slices.IndexFunc(m.GetDevices(), func(d *headroomv1.DeviceAllocation) bool {
 				return d.GetResource() == resource && d.GetClass() == nil && d.GetClaim() == ""
 			}); {
@@ -92,13 +92,13 @@ func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, gi
 			}
 		}
 	}
-	if m.NumaNodes = numaNodes(m.GetNumaNodes(), given); a.Node.Model != nil {
-		m.NumaDistance = a.Node.Model.Longest(m.GetNumaNodes())
+	if m.NumaNodes = numaNodes(m.GetNumaNodes(), given); a.Node.Kubelet != nil {
+		m.NumaDistance = a.Node.Kubelet.Longest(m.GetNumaNodes())
 	}
 }
 
 // allocations returns one for each slot of a device, or else one in all.
-func allocations(pod *workload.Pod, g nodefit.Given) (list []*headroomv1.DeviceAllocation) {
+func allocations(pod *workload.PodSet, g nodefit.Allocation) (list []*headroomv1.DeviceAllocation) {
 	it, ids := &g.Item, g.Slots
 	if ids == nil {
 		ids = []string{it.ID}

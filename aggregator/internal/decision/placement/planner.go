@@ -10,12 +10,12 @@ import (
 // planner places the pods of one request, one after another, and collects the answer.
 type planner struct {
 	*Request
-	commons *nodefit.Commons
+	clusterResources *nodefit.ClusterResources
 	// assumed has the nodes that have been given pods. usedNodes lists them in the order of their first pods.
 	assumed     map[string]*candidateNode
 	usedNodes   []*model.Node
 	assignments []assignment
-	obtainer    nodefit.Obtainer
+	claimWriter nodefit.ClaimWriter
 	advice      *headroomv1.Advice
 	// nextRank is the rank of the next pod outside a gang.
 	nextRank int
@@ -27,10 +27,10 @@ type planner struct {
 
 func newPlanner(r *Request) *planner {
 	return &planner{
-		Request: r,
-		commons: r.newCommons(),
-		assumed: map[string]*candidateNode{},
-		advice:  &headroomv1.Advice{Verdict: fits},
+		Request:          r,
+		clusterResources: r.newClusterResources(),
+		assumed:          map[string]*candidateNode{},
+		advice:           &headroomv1.Advice{Verdict: fits},
 	}
 }
 
@@ -64,7 +64,7 @@ func (p *planner) candidate(name string, node *model.Node) *candidateNode {
 // evaluate filters and scores one node. node is nil for a candidate that the fleet lacks.
 func (p *planner) evaluate(name string, node *model.Node, pod *podInfo) *evaluation {
 	candidate := p.candidate(name, node)
-	e := &evaluation{candidateNode: candidate, Decision: candidate.filter(pod, p.commons, kubelet.Options{})}
+	e := &evaluation{candidateNode: candidate, Decision: candidate.filter(pod, p.clusterResources, kubelet.Options{})}
 	if e.Verdict != noFit {
 		p.setScore(e, pod)
 	}
@@ -91,7 +91,7 @@ func (p *planner) record(a assignment) {
 func (p *planner) assume(node *candidateNode, pod *podInfo, decision nodefit.Decision) {
 	p.orderMatters = p.orderMatters || node.orderMatters(pod)
 	p.assumed[node.Name] = node.assume(pod, decision)
-	p.commons = decision.Commons
+	p.clusterResources = decision.Cluster
 }
 
 // lowerVerdict keeps the worse of the answer's verdict and another.
@@ -102,11 +102,11 @@ func (p *planner) lowerVerdict(verdict headroomv1.Verdict) {
 }
 
 // devicesOf returns a pod's devices. They are final only once all pods are placed, because a later pod can change them.
-func (p *planner) devicesOf(a assignment) []nodefit.Given {
+func (p *planner) devicesOf(a assignment) []nodefit.Allocation {
 	if len(a.pod.Requests) == 0 {
 		return nil
 	}
-	return p.assumed[a.Name].State.Given[len(a.Assumed)]
+	return p.assumed[a.Name].State.AllocationsByPod[len(a.Assumed)]
 }
 
 func (p *planner) warn(warning string) { p.advice.Warnings = append(p.advice.Warnings, warning) }

@@ -18,7 +18,7 @@ const maxNamedDoubts = 10
 
 // podInfo is one pod of a request, with the rules that apply to it.
 type podInfo struct {
-	*workload.Pod
+	*workload.PodSet
 	filters *rules.Filters
 	// unevaluated has the doubts that hold on every node. They are added to an answer
 	// after its nodes are chosen, so that nodes still rank by their own doubts.
@@ -27,7 +27,7 @@ type podInfo struct {
 
 // withRequest returns the pod with one container's request for a resource changed. No rule reads amounts, so the filters stay.
 func (p podInfo) withRequest(container int, resource string, quantity int64) *podInfo {
-	p.Pod = p.Asking(container, resource, quantity)
+	p.PodSet = p.WithRequest(container, resource, quantity)
 	return &p
 }
 

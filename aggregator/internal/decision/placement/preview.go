@@ -86,8 +86,8 @@ func slips(v cache.Snapshot, c *class.Class, keys map[string]map[string]*class.D
 		}
 		warnings = append(warnings, text)
 	}
-	if c.Resource != "" && v.Census.Resources[c.Resource] == 0 {
-		warn("resource name", c.Resource, slices.Collect(maps.Keys(v.Census.Resources)))
+	if c.Resource != "" && v.DeviceCounts.Resources[c.Resource] == 0 {
+		warn("resource name", c.Resource, slices.Collect(maps.Keys(v.DeviceCounts.Resources)))
 	}
 	for _, key := range c.Keys() {
 		var spellings []string
@@ -122,8 +122,8 @@ func matched(node string, it *class.Item, c *class.Class) *headroomv1.MatchedDev
 	return m
 }
 
-// Uncounted says which devices the classes' figures leave out.
-func Uncounted(v cache.Snapshot) (warnings []string) {
+// InventoryWarnings says which devices the classes' figures leave out.
+func InventoryWarnings(v cache.Snapshot) (warnings []string) {
 	if v.Strays > 0 {
 		warnings = append(warnings, fmt.Sprintf("the ResourceSlices of %d nodes are left out, since the fleet lacks their Nodes", v.Strays))
 	}

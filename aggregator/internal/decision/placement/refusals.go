@@ -11,28 +11,28 @@ import (
 
 // refusals groups those that differ only in what the node has. The zero value is empty.
 type refusals struct {
-	groups []*group
-	byKind map[kubelet.Refusal]*group
+	groups []*refusalGroup
+	byKind map[kubelet.Refusal]*refusalGroup
 }
 
-type group struct {
+type refusalGroup struct {
 	kubelet.Refusal
 	count int
 	// closest is the few nodes that have the most, and of equals the first to refuse.
-	closest []member
+	closest []refusingNode
 }
 
-type member struct {
+type refusingNode struct {
 	node string
 	have int64
 }
 
-func (r *refusals) groupOf(kind kubelet.Refusal) *group {
+func (r *refusals) groupOf(kind kubelet.Refusal) *refusalGroup {
 	kind.Have, kind.Permanent = 0, false
 	g := r.byKind[kind]
 	if g == nil {
-		if g = (&group{Refusal: kind}); r.byKind == nil {
-			r.byKind = map[kubelet.Refusal]*group{}
+		if g = (&refusalGroup{Refusal: kind}); r.byKind == nil {
+			r.byKind = map[kubelet.Refusal]*refusalGroup{}
 		}
 		r.byKind[kind], r.groups = g, append(r.groups, g)
 	}
@@ -45,14 +45,14 @@ func (r *refusals) add(node string, list ...kubelet.Refusal) {
 	}
 }
 
-func (g *group) add(node string, have int64) {
+func (g *refusalGroup) add(node string, have int64) {
 	g.count++
 	at := len(g.closest)
 	for at > 0 && g.closest[at-1].have < have {
 		at--
 	}
 	if at < namedNodes {
-		g.closest = slices.Insert(g.closest[:min(len(g.closest), namedNodes-1)], at, member{node, have})
+		g.closest = slices.Insert(g.closest[:min(len(g.closest), namedNodes-1)], at, refusingNode{node, have})
 	}
 }
 

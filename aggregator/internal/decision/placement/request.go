@@ -26,7 +26,7 @@ type Request struct {
 	fleet   *Fleet
 	cluster *rules.Cluster
 
-	teams []*team
+	gangs []*podGang
 	// pods is the pods outside gangs.
 	pods []*podInfo
 	// allPods is the pods of the gangs, and then the others.
@@ -58,11 +58,11 @@ func NewRequest(f Fleet, request *headroomv1.PlacementRequest) (*Request, error)
 		r.names.Claims[model.ClaimKey(claim.GetNamespace(), claim.GetName(), claim.GetTemplate())] = claim
 	}
 	for i, spec := range request.GetGangs() {
-		t, err := newTeam(spec, f.Snapshot, r.admit)
+		t, err := newPodGang(spec, f.Snapshot, r.admit)
 		if err != nil {
 			return nil, fmt.Errorf("gangs[%d].%w", i, err)
 		}
-		r.teams = append(r.teams, t)
+		r.gangs = append(r.gangs, t)
 	}
 	for i, spec := range podsOutsideGangs(request) {
 		pod, err := r.admit(spec)
@@ -90,7 +90,7 @@ func (r *Request) admit(spec *headroomv1.PodSpec) (*podInfo, error) {
 	if r.podCount > maxPods {
 		return nil, fmt.Errorf("more than the limit of %d pods in one request", maxPods)
 	}
-	info := &podInfo{Pod: pod, filters: rules.PreFilter(r.cluster, pod)}
+	info := &podInfo{PodSet: pod, filters: rules.PreFilter(r.cluster, pod)}
 	r.allPods = append(r.allPods, info)
 	return info, nil
 }
@@ -157,11 +157,11 @@ func (r *Request) setOptions(options *headroomv1.PlacementOptions) error {
 	return nil
 }
 
-// newCommons returns the resources that pods share across nodes, before any pod of the request is placed.
-func (r *Request) newCommons() *nodefit.Commons {
-	resources := nodefit.NewCommons(r.fleet.Snapshot)
+// newClusterResources returns the resources that pods share across nodes, before any pod of the request is placed.
+func (r *Request) newClusterResources() *nodefit.ClusterResources {
+	resources := nodefit.NewClusterResources(r.fleet.Snapshot)
 	if r.mix != nil {
-		return resources.Gauged(r.mix.Gauge)
+		return resources.WithGauge(r.mix.Gauge)
 	}
 	return resources
 }

@@ -58,7 +58,7 @@ func (p *planner) members() (members []model.Member, named bool) {
 	for _, a := range p.assignments {
 		key := asked{a.pod, fmt.Sprint(a.Raw)}
 		if pods[key] == nil {
-			pods[key] = workload.Resident("", a.pod.Resolved(a.Raw))
+			pods[key] = workload.NewPod("", a.pod.Resolved(a.Raw))
 			rules[key] = withNodeRules(a.pod.Resolved(a.Raw), a.pod.Spec)
 		}
 		own, namespace := *pods[key], a.pod.Spec.GetNamespace()
@@ -80,7 +80,7 @@ func (p *planner) members() (members []model.Member, named bool) {
 			}
 			device := heldDevice(g)
 			if g.Item.Origin == class.Declared {
-				device.Siblings = model.DeclaredSiblings(&g.Item, a.Node.Stock, p.fleet.Far)
+				device.Siblings = model.DeclaredSiblings(&g.Item, a.Node.Devices, p.fleet.MultiNodeDevices)
 			}
 			m.Devices = append(m.Devices, device)
 		}
@@ -102,7 +102,7 @@ func withNodeRules(spec, from *headroomv1.PodSpec) *headroomv1.PodSpec {
 	return spec
 }
 
-func heldDevice(g nodefit.Given) model.HeldDevice {
+func heldDevice(g nodefit.Allocation) model.HeldDevice {
 	d := model.HeldDevice{
 		Resource: g.Item.Resource,
 		Pool:     g.Item.Pool,
@@ -111,7 +111,7 @@ func heldDevice(g nodefit.Given) model.HeldDevice {
 		Numbers:  g.Numbers,
 		Variant:  model.Variant(g.Item.Device),
 	}
-	if g.Item.Far {
+	if g.Item.MultiNode {
 		d.Scope = model.PoolScope(g.Item.Device)
 	}
 	return d
@@ -132,9 +132,9 @@ func (p *planner) doubtOrder(members []model.Member) {
 		own := members[i].Pod
 		key := tried{a.Name, own.Shape}
 		if _, known := sure[key]; !known {
-			node := a.Node.Expecting(slices.DeleteFunc(slices.Clone(byNode[a.Name]), func(other *model.Pod) bool { return other == own }))
-			d := kubelet.NewOutlook(node.Model, node.Setting, kubelet.Alignment{}).Admit(own.Shape, kubelet.Options{AnyTotals: true})
-			sure[key] = node.Model == nil || d.Verdict == fits
+			node := a.Node.WithPendingPods(slices.DeleteFunc(slices.Clone(byNode[a.Name]), func(other *model.Pod) bool { return other == own }))
+			d := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}).Admit(own.Shape, kubelet.Options{IgnoreTotals: true})
+			sure[key] = node.Kubelet == nil || d.Verdict == fits
 		}
 		if !sure[key] && a.Verdict == fits {
 			a.Doubt(kubelet.Doubt{Cause: inFlight, Message: "it depends on the order in which the hold's pods reach the kubelet"})

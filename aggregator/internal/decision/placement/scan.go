@@ -36,7 +36,7 @@ type nodeScan struct {
 func (p *planner) scanNodes(ctx context.Context, pod *podInfo, limit int) (*nodeScan, error) {
 	scan := &nodeScan{planner: p, pod: pod, limit: limit}
 	if p.canShareDecisions(pod) {
-		known := p.fleet.Shapes.borrow(pod.Pod, p.alignment)
+		known := p.fleet.Shapes.borrow(pod.PodSet, p.alignment)
 		defer p.fleet.Shapes.giveBack(known)
 		known.dropUnusedDecisions(p.fleet.Index)
 		scan.shared = newSharedDecisions(pod, known)

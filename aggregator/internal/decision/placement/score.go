@@ -54,11 +54,11 @@ func bestFirst(a, b nodeScore) int {
 
 // scoreWithoutStrategy returns the parts of a score that do not depend on a node's totals.
 func scoreWithoutStrategy(info rules.NodeInfo, pod *podInfo, d *nodefit.Decision) score {
-	return score{trust: trust(info, d), alignment: alignment(info.Node, pod.Pod, d), cost: d.Cost}
+	return score{trust: trust(info, d), alignment: alignment(info.Node, pod.PodSet, d), cost: d.Cost}
 }
 
 func trust(s rules.NodeInfo, d *nodefit.Decision) (trust int) {
-	for _, weakness := range [...]bool{s.Stale, d.Verdict != fits, d.Grants == nil, s.Node.Model == nil, s.Node.Approximate, s.Node.Sample} {
+	for _, weakness := range [...]bool{s.Stale, d.Verdict != fits, d.Grants == nil, s.Node.Kubelet == nil, s.Node.Approximate, s.Node.Sample} {
 		if trust <<= 1; !weakness {
 			trust++
 		}
@@ -67,14 +67,14 @@ func trust(s rules.NodeInfo, d *nodefit.Decision) (trust int) {
 }
 
 // alignment is 0 where the kubelet's grants are unknown.
-func alignment(node *model.Node, pod *workload.Pod, d *nodefit.Decision) (score float64) {
-	if node.Model == nil {
+func alignment(node *model.Node, pod *workload.PodSet, d *nodefit.Decision) (score float64) {
+	if node.Kubelet == nil {
 		return 0
 	}
 	for i, g := range d.Grants {
 		span := g.Span
-		if d.Given != nil {
-			span = max(span, len(numaNodes(node.Model.IDs(g.Nodes), nodefit.Of(pod, i, d.Given))))
+		if d.Allocations != nil {
+			span = max(span, len(numaNodes(node.Kubelet.IDs(g.Nodes), nodefit.AllocationsOf(pod, i, d.Allocations))))
 		}
 		score += FullScore / float64(span*len(d.Grants))
 	}
@@ -82,7 +82,7 @@ func alignment(node *model.Node, pod *workload.Pod, d *nodefit.Decision) (score 
 }
 
 // numaNodes adds to those of the kubelet's grants the NUMA nodes of the devices that it does not choose.
-func numaNodes(nodes []int32, given []nodefit.Given) []int32 {
+func numaNodes(nodes []int32, given []nodefit.Allocation) []int32 {
 	for _, g := range given {
 		if it := &g.Item; it.Origin != class.Plugin && len(it.NUMA) > 0 && !slices.ContainsFunc(it.NUMA, func(id int32) bool { return slices.Contains(nodes, id) }) {
 			nodes = append(nodes, it.NUMA[0])
@@ -103,7 +103,7 @@ type load struct {
 	state *nodefit.State
 }
 
-func (s *candidateNode) load() load { return load{s.Outlook.Totals, s.Levels(), &s.State} }
+func (s *candidateNode) load() load { return load{s.Kubelet.Totals, s.Levels(), &s.State} }
 
 func (r *Request) strategyScore(node *model.Node, before load, d *nodefit.Decision) float64 {
 	var sum, parts float64
@@ -118,9 +118,9 @@ func (r *Request) parts(node *model.Node, before load, d *nodefit.Decision, each
 		return
 	}
 	if r.mix != nil {
-		room := node.Room()
+		room := node.Free()
 		if before.state != nil {
-			room = before.state.Room()
+			room = before.state.Free()
 		}
 		each("fragmentation", fragmentationScore(r.mix.Growth(room, r.mix.Selectors.Matching(node.Facts), d.Shape.Requests(), d.Takes())))
 		return
@@ -152,7 +152,7 @@ func fragmentationScore(growth float64) float64 {
 }
 
 func numaParts(node *model.Node, d *nodefit.Decision, each func(name string, score float64)) {
-	if node.Model == nil || d.Grants == nil {
+	if node.Kubelet == nil || d.Grants == nil {
 		return
 	}
 	var nodes numa.Mask
@@ -161,11 +161,11 @@ func numaParts(node *model.Node, d *nodefit.Decision, each func(name string, sco
 		nodes |= g.Nodes
 		width = max(width, g.Span, nodes.Width())
 	}
-	if d.Given != nil {
-		width = max(width, len(numaNodes(node.Model.IDs(nodes), d.Given)))
+	if d.Allocations != nil {
+		width = max(width, len(numaNodes(node.Kubelet.IDs(nodes), d.Allocations)))
 	}
 	each("numaNodes", FullScore/float64(width))
-	if distance := node.Model.Distances().Longest(nodes); distance > 0 && width == nodes.Width() {
+	if distance := node.Kubelet.Distances().Longest(nodes); distance > 0 && width == nodes.Width() {
 		each("numaDistance", min(FullScore, FullScore*localDistance/float64(distance)))
 	}
 }

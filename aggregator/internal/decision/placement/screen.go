@@ -37,33 +37,33 @@ var (
 	silent     = &Finding{Verdict: mayFail, Stale: true, Reason: "may fail, since the node's exporter is silent"}
 )
 
-// Screen judges only what a scheduler cannot: the kubelet's resource managers,
+// ExtenderCheck judges only what a scheduler cannot: the kubelet's resource managers,
 // and the room that holds keep. It leaves the rest to the scheduler, whose
 // knowledge of the cluster may be fresher.
-type Screen struct {
+type ExtenderCheck struct {
 	// raw is the pod without its claims, which only a hold gives a reason to look at.
-	raw   *workload.Pod
+	raw   *workload.PodSet
 	spec  *headroomv1.PodSpec
 	asked map[Finding]*Finding
 }
 
-// NewScreen takes a spec that has passed manifest.Check. It is not safe for concurrent use.
-func NewScreen(spec *headroomv1.PodSpec) (*Screen, error) {
-	raw, err := workload.New(model.DemandOf(spec).Spec())
-	return &Screen{raw: raw, spec: spec, asked: map[Finding]*Finding{}}, err
+// NewExtenderCheck takes a spec that has passed manifest.Check. It is not safe for concurrent use.
+func NewExtenderCheck(spec *headroomv1.PodSpec) (*ExtenderCheck, error) {
+	raw, err := workload.New(model.EncodeResources(spec).Spec())
+	return &ExtenderCheck{raw: raw, spec: spec, asked: map[Finding]*Finding{}}, err
 }
 
 // Managed reports whether a resource manager could have a say on the pod, on some node.
-func (s *Screen) Managed() bool { return s.raw.Shape.Managed() }
+func (s *ExtenderCheck) Managed() bool { return s.raw.Shape.Managed() }
 
 // ClaimsCompeteWithHolds reports whether the pod's ResourceClaims may compete with holds for devices that several nodes
 // reach.
-func (s *Screen) ClaimsCompeteWithHolds(v cache.Snapshot) bool {
-	return v.FarHeld && len(s.spec.GetClaims()) > 0
+func (s *ExtenderCheck) ClaimsCompeteWithHolds(v cache.Snapshot) bool {
+	return v.MultiNodeHeld && len(s.spec.GetClaims()) > 0
 }
 
 // Nodes returns a finding for each name. It fails only when ctx ends.
-func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
+func (s *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
 	byKind := map[unique.Handle[string]]*Finding{}
 	var lookup *index.NameLookup
 	if len(names) > 1 && f.Shapes != nil {
@@ -72,17 +72,17 @@ func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding
 		kept.dropUnusedFindings(f.Index)
 		byKind, lookup = kept.findings, &f.Shapes.nodes
 	}
-	findings, sieve := make([]*Finding, len(names)), kubelet.NewSieve[*Finding](s.raw.Shape)
+	findings, sieve := make([]*Finding, len(names)), kubelet.NewAnswerCache[*Finding](s.raw.Shape)
 	for i, row := range lookup.Named(f.Index, names) {
-		needsOwnFinding := row.StaleAt(f.StaleBefore) || !row.Modelled || row.Reserved || s.ClaimsCompeteWithHolds(f.Snapshot)
+		needsOwnFinding := row.StaleAt(f.StaleBefore) || !row.Modelled || row.HasHeldPods || s.ClaimsCompeteWithHolds(f.Snapshot)
 		if needsOwnFinding {
 			findings[i] = s.Node(f, row.Node)
 		} else {
-			findings[i] = sieve.Answer(&row.Outline, func() *Finding {
-				if byKind[row.Kind] == nil {
-					byKind[row.Kind] = s.Node(f, row.Node)
+			findings[i] = sieve.Answer(&row.NUMAFree, func() *Finding {
+				if byKind[row.KubeletSignature] == nil {
+					byKind[row.KubeletSignature] = s.Node(f, row.Node)
 				}
-				return byKind[row.Kind]
+				return byKind[row.KubeletSignature]
 			})
 		}
 		if i%256 == 0 && ctx.Err() != nil {
@@ -93,18 +93,18 @@ func (s *Screen) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding
 }
 
 // Node judges one node, which may be nil or a variant of one of the fleet's.
-func (s *Screen) Node(f Fleet, node *model.Node) *Finding {
+func (s *ExtenderCheck) Node(f Fleet, node *model.Node) *Finding {
 	if node == nil {
 		return s.withoutModel()
 	}
 	pod := s.raw
-	held := node.Reserved() || s.ClaimsCompeteWithHolds(f.Snapshot)
+	held := node.HasHeldPods() || s.ClaimsCompeteWithHolds(f.Snapshot)
 	if held {
 		pod = s.withDevices(f.Snapshot)
 	}
 	state := nodefit.New(node, kubelet.Alignment{})
-	d := state.Admit(pod, nodefit.NewCommons(f.Snapshot), kubelet.Options{AnyTotals: !held})
-	stale := node.StaleAt(f.StaleBefore) && node.Model != nil && node.Model.Grants(pod.Shape)
+	d := state.Admit(pod, nodefit.NewClusterResources(f.Snapshot), kubelet.Options{IgnoreTotals: !held})
+	stale := node.StaleAt(f.StaleBefore) && node.Kubelet != nil && node.Kubelet.Grants(pod.Shape)
 	found := Finding{Verdict: d.Verdict, Alignment: alignment(node, pod, &d)}
 	switch {
 	case stale && (d.Verdict != noFit || !d.Refusals[0].Permanent):
@@ -114,7 +114,7 @@ func (s *Screen) Node(f Fleet, node *model.Node) *Finding {
 		if held {
 			found.Reason += " beside what is held"
 		}
-	case node.Model == nil:
+	case node.Kubelet == nil:
 		return s.withoutModel()
 	case d.Verdict == mayFail:
 		// A report that catches the kubelet starting or ending a pod leaves the state unknown until the next.
@@ -128,14 +128,14 @@ func (s *Screen) Node(f Fleet, node *model.Node) *Finding {
 }
 
 // withoutModel lets a pod pass that no kubelet's managers would look at.
-func (s *Screen) withoutModel() *Finding {
+func (s *ExtenderCheck) withoutModel() *Finding {
 	if s.Managed() {
 		return unmodelled
 	}
 	return &Finding{Verdict: fits, Alignment: FullScore}
 }
 
-func (s *Screen) withDevices(v cache.Snapshot) *workload.Pod {
+func (s *ExtenderCheck) withDevices(v cache.Snapshot) *workload.PodSet {
 	spec := proto.CloneOf(s.spec)
 	spec.UnmodelledFeatures = nil
 	pod, err := workload.New(spec)
@@ -166,7 +166,7 @@ func shortDoubt(d kubelet.Doubt) string {
 }
 
 // Strategy returns a node's score by its totals.
-func (s *Screen) Strategy(f Fleet, name string, strategy headroomv1.Strategy) float64 {
+func (s *ExtenderCheck) Strategy(f Fleet, name string, strategy headroomv1.Strategy) float64 {
 	row := f.Row(name)
 	if row.Node == nil {
 		return 0

@@ -60,7 +60,7 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 				t.Fatal(err)
 			}
 			f := Fleet{Snapshot: nodes.Snapshot(), Shapes: memo}
-			screen, err := NewScreen(drawSmall(t, 9).Spec())
+			screen, err := NewExtenderCheck(drawSmall(t, 9).Spec())
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -100,17 +100,17 @@ func TestRememberedDecisionsEqualThoseOfEachNode(t *testing.T) {
 func TestNodesThatASieveTakesForOneAdmitAsManyCopies(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		pod := must(workload.New(drawSmall(t, 4).Spec())).Shape
-		sieve := kubelet.NewSieve[int](pod)
+		sieve := kubelet.NewAnswerCache[int](pod)
 		for i := range 43 {
 			node := fleetOf(t, drawCrowded(t, i, "single-numa-node")).Snapshot().Get(fmt.Sprint("n", i))
 			admitted := 0
-			for o := kubelet.NewOutlook(node.Model, node.Setting, kubelet.Alignment{}); ; admitted++ {
-				d := o.Admit(pod, kubelet.Options{Followed: true, AnyTotals: true})
+			for o := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}); ; admitted++ {
+				d := o.Admit(pod, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
 				if o = d.Next; d.Verdict == noFit {
 					break
 				}
 			}
-			if shared := sieve.AnswerOnCopies(&node.Outline, func() int { return admitted }); shared != admitted {
+			if shared := sieve.AnswerOnCopies(&node.NUMAFree, func() int { return admitted }); shared != admitted {
 				t.Fatalf("%s admits %d, and an earlier node %d", node.Name, admitted, shared)
 			}
 		}
@@ -133,7 +133,7 @@ func TestDoubtsThatAReportCanEndArePassing(t *testing.T) {
 			t.Fatal(err)
 		}
 		f := Fleet{Snapshot: nodes.Snapshot()}
-		found := must(NewScreen(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())).Node(f, f.Get("n"))
+		found := must(NewExtenderCheck(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())).Node(f, f.Get("n"))
 		if found.Verdict != mayFail || found.Passing != c.passing {
 			t.Errorf("%s: %+v", name, found)
 		}

@@ -40,7 +40,7 @@ func NewShapeCache() *ShapeCache {
 }
 
 // borrow takes a shape's decisions out of the cache, so that the caller can add to them without a lock.
-func (c *ShapeCache) borrow(pod *workload.Pod, alignment kubelet.Alignment) *shapeDecisions {
+func (c *ShapeCache) borrow(pod *workload.PodSet, alignment kubelet.Alignment) *shapeDecisions {
 	key := shapeKeyOf(pod, alignment)
 	if c == nil {
 		return newShapeDecisions(key)
@@ -76,7 +76,7 @@ type shapeKey struct {
 	alignment kubelet.Alignment
 }
 
-func shapeKeyOf(pod *workload.Pod, alignment kubelet.Alignment) shapeKey {
+func shapeKeyOf(pod *workload.PodSet, alignment kubelet.Alignment) shapeKey {
 	// What a class or a claim means can change between two requests.
 	if len(pod.Requests)+len(pod.Spec.GetClaims()) > 0 {
 		return shapeKey{}
@@ -144,8 +144,8 @@ func (d *shapeDecisions) dropUnusedFindings(nodes *index.Index) {
 	}
 	used := make(map[unique.Handle[string]]*Finding, len(d.findings)/2)
 	for row := range nodes.Rows() {
-		if finding := d.findings[row.Kind]; finding != nil {
-			used[row.Kind] = finding
+		if finding := d.findings[row.KubeletSignature]; finding != nil {
+			used[row.KubeletSignature] = finding
 		}
 	}
 	d.findings = used

@@ -24,13 +24,13 @@ type nodeSignature struct {
 
 // kubeletSignatureOf returns a node's signature for a pod that asks for no class or claim.
 func kubeletSignatureOf(row *index.Row) nodeSignature {
-	return nodeSignature{kubelet: row.Kind, sample: row.Sample, approximate: row.Approximate}
+	return nodeSignature{kubelet: row.KubeletSignature, sample: row.Sample, approximate: row.Approximate}
 }
 
 func signatureOf(row *index.Row, pod *podInfo) nodeSignature {
 	signature := kubeletSignatureOf(row)
 	if len(pod.Requests) > 0 {
-		signature.devices = row.StockKind
+		signature.devices = row.DeviceSignature
 	}
 	return signature
 }
@@ -40,7 +40,7 @@ func (p *planner) canShareDecisions(pod *podInfo) bool {
 	if p.askEveryNode || !pod.ByClass || len(pod.HostPorts) > 0 || p.alignment.PCIeRoot {
 		return false
 	}
-	return len(pod.Requests) == 0 || !p.alignment.SingleNUMA && !p.commons.Settled()
+	return len(pod.Requests) == 0 || !p.alignment.SingleNUMA && !p.clusterResources.HasAllocatedClaims()
 }
 
 // sharedDecision is the decision of all nodes with one signature, apart from their totals.
@@ -55,16 +55,16 @@ type sharedDecision struct {
 type sharedDecisions struct {
 	known *shapeDecisions
 	// byNUMAFree shares a decision among nodes with different signatures that have enough free on the same NUMA nodes.
-	byNUMAFree *kubelet.Sieve[*sharedDecision]
+	byNUMAFree *kubelet.AnswerCache[*sharedDecision]
 	// refusalGroups has, for a decision that refuses the pod, the group of each of its refusals.
-	refusalGroups map[*sharedDecision][]*group
+	refusalGroups map[*sharedDecision][]*refusalGroup
 }
 
 func newSharedDecisions(pod *podInfo, known *shapeDecisions) *sharedDecisions {
 	return &sharedDecisions{
 		known:         known,
-		byNUMAFree:    kubelet.NewSieve[*sharedDecision](pod.Shape),
-		refusalGroups: map[*sharedDecision][]*group{},
+		byNUMAFree:    kubelet.NewAnswerCache[*sharedDecision](pod.Shape),
+		refusalGroups: map[*sharedDecision][]*refusalGroup{},
 	}
 }
 
@@ -108,7 +108,7 @@ func (s *nodeScan) addByTotals(row *index.Row, decision *sharedDecision) bool {
 	if decision.Flexible || decision.Verdict != fits {
 		return false
 	}
-	refusals, _ := nodefit.Totalled(row.Node).Outlook.CheckTotals(decision.Shape, decision.Decision.Decision, s.pod.namesNode())
+	refusals, _ := nodefit.TotalsOnly(row.Node).Kubelet.CheckTotals(decision.Shape, decision.Decision.Decision, s.pod.namesNode())
 	s.refused.add(row.Name, refusals...)
 	return refusals != nil
 }
@@ -141,24 +141,24 @@ func (s *nodeScan) decideByNUMAFree(row *index.Row) *sharedDecision {
 	if len(s.pod.Requests) > 0 || s.alignment.SingleNUMA || row.Approximate {
 		return decideOnce()
 	}
-	decision := s.shared.byNUMAFree.Answer(&row.Node.Outline, decideOnce)
+	decision := s.shared.byNUMAFree.Answer(&row.Node.NUMAFree, decideOnce)
 	if decision.sample != row.Sample || len(decision.Refusals) > 1 {
 		return decideOnce()
 	}
 	if decision.Verdict == noFit {
 		// A refusal gives the amount that the node has, so it is shared only among nodes that have the same.
-		return s.shared.byNUMAFree.AnswerAlikeIn(decision.Refusals[0].Resource, &row.Node.Outline, decideOnce)
+		return s.shared.byNUMAFree.AnswerAlikeIn(decision.Refusals[0].Resource, &row.Node.NUMAFree, decideOnce)
 	}
 	return decision
 }
 
 func (s *nodeScan) decideWithoutTotals(row *index.Row) *sharedDecision {
 	node := s.newCandidate(row.Name, row.Node)
-	decision := node.filter(s.pod, s.commons, kubelet.Options{AnyTotals: true})
+	decision := node.filter(s.pod, s.clusterResources, kubelet.Options{IgnoreTotals: true})
 	s.aborts = cmp.Or(s.aborts, decision.Aborts)
 	s.shared.known.distinctDecisions++
 	return &sharedDecision{
-		Decision: decision.Bare(),
+		Decision: decision.WithoutState(),
 		sample:   row.Sample,
 		score:    scoreWithoutStrategy(node.NodeInfo, s.pod, &decision),
 	}

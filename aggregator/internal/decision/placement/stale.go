@@ -13,20 +13,20 @@ import (
 
 // decideStale corrects a decision that was made on a stale report. The node's pods may have
 // changed since, so a refusal stands only if no such change could have made room for the pod.
-func (s *candidateNode) decideStale(pod *workload.Pod, commons *nodefit.Commons, d nodefit.Decision, doubts []kubelet.Doubt) nodefit.Decision {
+func (s *candidateNode) decideStale(pod *workload.PodSet, clusterResources *nodefit.ClusterResources, d nodefit.Decision, doubts []kubelet.Doubt) nodefit.Decision {
 	message := "the node has been silent since " + s.Node.LastSeen.UTC().Format(time.RFC3339)
 	if d.Verdict == noFit {
 		// These two refusals come before the one from the stale report, because their numbers are still true.
-		if refusal := cmp.Or(s.refusalByTotals(pod), s.refusalWhenEmpty(pod, commons)); refusal != nil {
+		if refusal := cmp.Or(s.refusalByTotals(pod), s.refusalWhenEmpty(pod, clusterResources)); refusal != nil {
 			return nodefit.Refused(*refusal)
 		}
 		if d.Refusals[0].Permanent {
 			return d
 		}
 		message += "; by its last report the pod " + d.Refusals[0].Message("it")
-		d.Next = s.Outlook
+		d.Next = s.Kubelet
 		d.Shape = pod.Shape
-		d.Commons = commons
+		d.Cluster = clusterResources
 	}
 	stale := kubelet.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT, Message: message}
 	d.Verdict = mayFail
@@ -37,7 +37,7 @@ func (s *candidateNode) decideStale(pod *workload.Pod, commons *nodefit.Commons,
 
 // refusalByTotals returns a refusal if the node's allocatable is too small for a pod. It counts the request's
 // earlier pods, and the node's own pods only if the watch shows them.
-func (s *candidateNode) refusalByTotals(pod *workload.Pod) *kubelet.Refusal {
+func (s *candidateNode) refusalByTotals(pod *workload.PodSet) *kubelet.Refusal {
 	totals := s.Node.Emptied().Setting.Totals
 	if s.PodsWatched {
 		totals = s.Node.Setting.Totals
@@ -45,7 +45,7 @@ func (s *candidateNode) refusalByTotals(pod *workload.Pod) *kubelet.Refusal {
 	for _, earlier := range s.Assumed {
 		totals = totals.With(earlier.Shape)
 	}
-	outlook := kubelet.TotalsOutlook(nil, kubelet.Setting{Totals: totals})
+	outlook := kubelet.TotalsOnly(nil, kubelet.Setting{Totals: totals})
 	refusals, _ := outlook.CheckTotals(pod.Shape, kubelet.Decision{}, false)
 	if len(refusals) == 0 {
 		return nil
@@ -58,13 +58,13 @@ func (s *candidateNode) emptiedState() nodefit.State {
 	if s.emptied != nil {
 		return *s.emptied
 	}
-	return nodefit.New(s.Node.Emptied(), s.Outlook.Alignment())
+	return nodefit.New(s.Node.Emptied(), s.Kubelet.Alignment())
 }
 
 // emptiedWith returns emptiedState after one more pod. A pod that finds no room in it is left out.
-func (s *candidateNode) emptiedWith(pod *workload.Pod, commons *nodefit.Commons) *nodefit.State {
+func (s *candidateNode) emptiedWith(pod *workload.PodSet, clusterResources *nodefit.ClusterResources) *nodefit.State {
 	state := s.emptiedState()
-	d := state.Admit(pod, commons, morePodsFollow)
+	d := state.Admit(pod, clusterResources, morePodsFollow)
 	if d.Verdict != noFit {
 		state = state.After(d)
 	}
@@ -72,9 +72,9 @@ func (s *candidateNode) emptiedWith(pod *workload.Pod, commons *nodefit.Commons)
 }
 
 // refusalWhenEmpty returns a refusal if the node would refuse a pod whichever of its own pods had ended.
-func (s *candidateNode) refusalWhenEmpty(pod *workload.Pod, commons *nodefit.Commons) *kubelet.Refusal {
+func (s *candidateNode) refusalWhenEmpty(pod *workload.PodSet, clusterResources *nodefit.ClusterResources) *kubelet.Refusal {
 	state := s.emptiedState()
-	d := state.Admit(pod, commons, kubelet.Options{})
+	d := state.Admit(pod, clusterResources, kubelet.Options{})
 	if d.Verdict != noFit || d.Unproven {
 		return nil
 	}

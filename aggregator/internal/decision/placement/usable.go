@@ -22,9 +22,9 @@ type Companion struct{ CPU, Memory string }
 // prober asks nodes about made-up pods of one class and a companion.
 type prober struct {
 	Companion
-	commons *nodefit.Commons
+	clusterResources *nodefit.ClusterResources
 	// pods holds the companion by its CPUs, and by whether those are exclusive.
-	pods map[probeKey]*workload.Pod
+	pods map[probeKey]*workload.PodSet
 }
 
 type probeKey struct {
@@ -32,8 +32,8 @@ type probeKey struct {
 	exclusive bool
 }
 
-func (p *prober) pod(node *model.Node, exclusive bool, want ...allot.Want) *workload.Pod {
-	key := probeKey{cmp.Or(p.CPU, fmt.Sprint(node.Model.CPUStep())), exclusive}
+func (p *prober) pod(node *model.Node, exclusive bool, want ...allot.DeviceRequest) *workload.PodSet {
+	key := probeKey{cmp.Or(p.CPU, fmt.Sprint(node.Kubelet.CPUStep())), exclusive}
 	if p.pods[key] == nil {
 		c := &headroomv1.ContainerSpec{Requests: map[string]string{amount.CPU: key.cpu, amount.Memory: p.Memory}}
 		if exclusive {
@@ -60,7 +60,7 @@ func tolerable(d nodefit.Decision) bool {
 // companions returns how many of the companion alone a node would admit, up to enough.
 func (p *prober) companions(node *model.Node, enough int) (n int) {
 	for s := nodefit.New(node, kubelet.Alignment{}); n < enough; n++ {
-		d := s.Admit(p.pod(node, true), p.commons, kubelet.Options{Followed: true})
+		d := s.Admit(p.pod(node, true), p.clusterResources, kubelet.Options{MorePodsFollow: true})
 		if !tolerable(d) {
 			break
 		}
@@ -78,33 +78,33 @@ func isFree(it *class.Item, ledger *class.Ledger) bool {
 // probe admits pods of one free device each, one after another, and then looks
 // for the largest request.
 func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMANode int64) {
-	ledger := class.NewLedger(node.Stock)
+	ledger := class.NewLedger(node.Devices)
 	free := map[*class.Device]bool{}
-	for i := range node.Stock {
-		if it := &node.Stock[i]; it.In(c) == class.Yes && isFree(it, ledger) {
+	for i := range node.Devices {
+		if it := &node.Devices[i]; it.In(c) == class.Yes && isFree(it, ledger) {
 			free[it.Device] = true
 		}
 	}
 	var inAll int64
-	for i := range node.Stock {
-		if it := &node.Stock[i]; free[it.Device] && it.Form != class.Amount {
+	for i := range node.Devices {
+		if it := &node.Devices[i]; free[it.Device] && it.Form != class.Amount {
 			inAll = min(class.MaxAmount, inAll+it.Size()-it.Share(it.Used))
 		}
 	}
-	want := allot.Want{Class: c, Amount: class.One, Only: func(it *class.Item) bool { return free[it.Device] }}
+	want := allot.DeviceRequest{Class: c, Amount: class.One, Only: func(it *class.Item) bool { return free[it.Device] }}
 	byNUMA, largestPiece := map[int32]int64{}, int64(0)
 	s := nodefit.New(node, kubelet.Alignment{})
 	for range model.MaxPods {
 		least := want
-		if slices.ContainsFunc(node.Stock, func(it class.Item) bool { return free[it.Device] && it.Form == class.Amount }) {
+		if slices.ContainsFunc(node.Devices, func(it class.Item) bool { return free[it.Device] && it.Form == class.Amount }) {
 			least.Amount = 1
 		}
-		d := s.Admit(p.pod(node, true, least), p.commons, kubelet.Options{Followed: true})
-		if !tolerable(d) || d.Given == nil {
+		d := s.Admit(p.pod(node, true, least), p.clusterResources, kubelet.Options{MorePodsFollow: true})
+		if !tolerable(d) || d.Allocations == nil {
 			break
 		}
 		s = s.After(d)
-		it, size := d.Given[0].Item, int64(class.One)
+		it, size := d.Allocations[0].Item, int64(class.One)
 		if !it.Opaque {
 			// One pod could have all that is left of a scalar or a range.
 			size = it.Size() - it.Share(it.Used)
@@ -122,8 +122,8 @@ func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMA
 	// Where one device is usable, one container could have all that are free beside it.
 	for id, size := range byNUMA {
 		var beside int64
-		for i := range node.Stock {
-			if it := &node.Stock[i]; it.In(c) == class.Yes && it.Plain() && isFree(it, ledger) && slices.Contains(it.NUMA, id) {
+		for i := range node.Devices {
+			if it := &node.Devices[i]; it.In(c) == class.Yes && it.Plain() && isFree(it, ledger) && slices.Contains(it.NUMA, id) {
 				beside += it.Size() - it.Share(it.Used)
 			}
 		}
@@ -132,7 +132,7 @@ func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMA
 	// Shared CPUs, since exclusive ones would have to grow with the devices under policy restricted.
 	whole := nodefit.New(node, kubelet.Alignment{})
 	count := sort.Search(int(inAll/class.One), func(n int) bool {
-		return !tolerable(whole.Admit(p.pod(node, false, allot.Want{Class: c, Amount: int64(n+1) * class.One}), p.commons, kubelet.Options{}))
+		return !tolerable(whole.Admit(p.pod(node, false, allot.DeviceRequest{Class: c, Amount: int64(n+1) * class.One}), p.clusterResources, kubelet.Options{}))
 	})
 	if usable > 0 {
 		onNode = max(largestPiece, int64(count)*class.One)
@@ -142,11 +142,11 @@ func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMA
 
 // numaOf returns where a probe's device lies: where the kubelet picks it, if the kubelet does.
 func numaOf(node *model.Node, d nodefit.Decision) []int32 {
-	if it := d.Given[0].Item; it.Origin != class.Plugin || d.Grants == nil || d.Grants[0].Devices == nil {
+	if it := d.Allocations[0].Item; it.Origin != class.Plugin || d.Grants == nil || d.Grants[0].Devices == nil {
 		return it.NUMA
 	}
-	if nodes := node.Model.IDs(d.Grants[0].Devices[0].Slots[0].Nodes); nodes != nil {
+	if nodes := node.Kubelet.IDs(d.Grants[0].Devices[0].Slots[0].Nodes); nodes != nil {
 		return nodes
 	}
-	return d.Given[0].Item.NUMA
+	return d.Allocations[0].Item.NUMA
 }

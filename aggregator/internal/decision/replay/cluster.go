@@ -97,7 +97,7 @@ func (c *cluster) addTotals(node Node) error {
 // wait keeps a pod that found no place in the mix, and returns what takes it out.
 func (c *cluster) wait(index int, spec *headroomv1.PodSpec) (leave func()) {
 	key := strconv.Itoa(index)
-	c.fleet.SetWaiting(key, workload.Resident(key, spec))
+	c.fleet.SetWaiting(key, workload.NewPod(key, spec))
 	return func() { c.fleet.SetWaiting(key, nil) }
 }
 
@@ -106,9 +106,9 @@ func (c *cluster) wait(index int, spec *headroomv1.PodSpec) (leave func()) {
 func (c *cluster) start(index int, choice *placement.Choice) (leave func()) {
 	node, name := choice.Placement.GetNode(), strconv.Itoa(index)
 	pod := &model.Pod{
-		Name: "/" + name, UID: name, Requests: choice.Shape.Requests(), HostPorts: choice.Pod.HostPorts, Shape: choice.Shape, Demand: model.DemandOf(choice.Pod.Spec),
+		Name: "/" + name, UID: name, Requests: choice.Shape.Requests(), HostPorts: choice.Pod.HostPorts, Shape: choice.Shape, ResourceSpec: model.EncodeResources(choice.Pod.Spec),
 	}
-	undo := []func(){c.use(node, pod.Requests, choice.Given), func() { c.fleet.ForgetPod(node, pod) }}
+	undo := []func(){c.use(node, pod.Requests, choice.Allocations), func() { c.fleet.ForgetPod(node, pod) }}
 	if kubelet := c.kubelets[node]; kubelet != nil {
 		undo = append(undo, c.grant(kubelet, name, choice.Pod.Resolved(choice.Raw)))
 	}

@@ -43,7 +43,7 @@ func inUnits(resource string, n int64) float64 {
 }
 
 // use counts a pod, and returns what takes that back.
-func (u *usage) use(node string, requests []kubelet.Ask, given []nodefit.Given) (release func()) {
+func (u *usage) use(node string, requests []kubelet.Request, given []nodefit.Allocation) (release func()) {
 	taken := map[string]float64{}
 	for _, ask := range requests[1:] {
 		taken[ask.Resource] = inUnits(ask.Resource, ask.Amount)

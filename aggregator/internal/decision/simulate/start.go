@@ -30,7 +30,7 @@ func Start(s *headroomv1.NodeSnapshot, spec *headroomv1.PodSpec) bool {
 		return false
 	}
 	node := alone.Snapshot().Get(s.GetName())
-	d := kubelet.NewOutlook(node.Model, node.Setting, kubelet.Alignment{}).Admit(pod.Shape, kubelet.Options{})
+	d := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}).Admit(pod.Shape, kubelet.Options{})
 	if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
 		return false
 	}
@@ -46,7 +46,7 @@ func Start(s *headroomv1.NodeSnapshot, spec *headroomv1.PodSpec) bool {
 		// Unlike its CPUs and devices, an init container's memory is given back when it ends.
 		if c := started.GetContainers()[i]; !c.GetFinished() {
 			for _, r := range grant.Memory {
-				pin(s, c, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: node.Model.IDs(grant.MemoryNodes)})
+				pin(s, c, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: node.Kubelet.IDs(grant.MemoryNodes)})
 			}
 		}
 	}
@@ -55,7 +55,7 @@ func Start(s *headroomv1.NodeSnapshot, spec *headroomv1.PodSpec) bool {
 }
 
 // describe returns a running pod that has been granted nothing.
-func describe(pod *workload.Pod) *headroomv1.Pod {
+func describe(pod *workload.PodSet) *headroomv1.Pod {
 	p := &headroomv1.Pod{
 		Namespace: pod.Spec.GetNamespace(), Name: pod.Name, QosClass: string(pod.QOS()), HostPorts: pod.HostPorts, Requests: map[string]string{},
 	}

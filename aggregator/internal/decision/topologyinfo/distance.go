@@ -23,7 +23,7 @@ func Distances(view cache.Snapshot, topologies []*network.Topology, request *hea
 		return nil, err
 	}
 	for _, topology := range topologies {
-		t := view.Atlas.Tree(topology)
+		t := view.Topologies.Tree(topology)
 		var leaves []int32
 		if leaves, err = leavesOf(t, nodes); err != nil {
 			continue
@@ -53,7 +53,7 @@ func chosenNodes(view cache.Snapshot, request *headroomv1.GetDistancesRequest) (
 		if err != nil {
 			return nil, fmt.Errorf("labelSelector: %w", err)
 		}
-		for _, m := range view.Atlas.Members() {
+		for _, m := range view.Topologies.Members() {
 			if selector.Matches(labels.Set(m.Labels)) {
 				nodes = append(nodes, m.Name)
 			}

@@ -61,7 +61,7 @@ func (r Rooms) of(name string) *room {
 		own.fits[i].Count, own.fits[i].Possible = byNode[name].GetCount(), byNode[name].GetPossible()
 	}
 	own.addTotals(node.Summary())
-	for _, it := range node.Stock {
+	for _, it := range node.Devices {
 		if it.Origin == class.DRA && it.Plain() {
 			own.addDevice(it)
 		}

@@ -57,7 +57,7 @@ func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(countedDesc, 1)
 	series := map[string]int{"node": 0, "unit": 0, "namespace": 0, "overlap": 0}
-	trees := treesOf(c.service.Fleet.Snapshot().Atlas)
+	trees := treesOf(c.service.Fleet.Snapshot().Topologies)
 	for _, one := range classes {
 		series["unit"] += seriesPerUnit * len(sumByUnit(one, trees))
 		series["node"] += 3 * len(one.GetNodes())

@@ -96,7 +96,7 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 		}
 		return o.filtered(make([]*placement.Finding, len(o.names))), nil
 	}
-	if o.pod.Ticket != nil && !j.HasPlace() {
+	if o.pod.HoldRef != nil && !j.HasPlace() {
 		e.missingHolds.Inc()
 	}
 	e.countRefusals("filter", countRefused(j.enforced), countRefused(j.shadow))

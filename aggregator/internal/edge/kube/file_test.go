@@ -54,7 +54,7 @@ func TestLoadCountsWhatTheSchedulerWould(t *testing.T) {
 	if diff := cmp.Diff(wantNotes, notes) + cmp.Diff(want, node.Summary(), protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
-	if static := node.Pods[1]; static.UID != "hash" || len(static.HostPorts) != 1 {
+	if static := node.BoundPods[1]; static.UID != "hash" || len(static.HostPorts) != 1 {
 		t.Errorf("got %+v, want the kubelet's UID and a host port", static)
 	}
 }

@@ -52,8 +52,8 @@ func Pod(object *corev1.Pod) *service.Pod {
 			Name: namespace + "/" + object.Name,
 			// The kubelet knows a static pod by the hash that its mirror carries.
 			UID:      cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
-			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, Demand: model.DemandOf(spec), Workload: workloadOf(object),
-			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), Ticket: ticketOf(object),
+			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, ResourceSpec: model.EncodeResources(spec), Workload: workloadOf(object),
+			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), HoldRef: ticketOf(object),
 		},
 	}
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
@@ -107,15 +107,15 @@ func workloadOf(pod *corev1.Pod) string {
 	return owner.Kind + "/" + owner.Name
 }
 
-func ticketOf(pod *corev1.Pod) *model.Ticket {
+func ticketOf(pod *corev1.Pod) *model.HoldRef {
 	hold := pod.Annotations[manifest.HoldAnnotation]
 	if hold == "" {
 		return nil
 	}
 	for _, label := range indexLabels {
 		if index, err := strconv.Atoi(cmp.Or(pod.Labels[label], pod.Annotations[label])); err == nil && index >= 0 {
-			return &model.Ticket{Hold: hold, Index: index, Alias: strings.TrimSuffix(pod.GenerateName, "-")}
+			return &model.HoldRef{Hold: hold, Index: index, Alias: strings.TrimSuffix(pod.GenerateName, "-")}
 		}
 	}
-	return &model.Ticket{Hold: hold, Index: -1}
+	return &model.HoldRef{Hold: hold, Index: -1}
 }

@@ -60,7 +60,7 @@ func restoreSnapshot(state *headroomv1.NodeState, into cache.Writer) error {
 		}
 		return into.SetNUMATotals(state.GetName(), totals)
 	default:
-		report, _, err := model.Vet(snapshot, nil)
+		report, _, err := model.CheckReport(snapshot, nil)
 		if err != nil {
 			return err
 		}

@@ -162,7 +162,7 @@ func (o Object) resourcePool(d *model.Definition) (any, *Error) {
 	}
 	resources, err := declared.ParseFile("", text)
 	if err == nil {
-		d.Pool, err = model.DeclaredStock(resources)
+		d.Pool, err = model.DeclaredDevices(resources)
 	}
 	switch {
 	case err != nil:
@@ -173,7 +173,7 @@ func (o Object) resourcePool(d *model.Definition) (any, *Error) {
 	}
 	for i := range d.Pool {
 		it := &d.Pool[i]
-		it.Far, it.NUMA, it.Pool, it.Family = true, nil, strings.TrimSuffix(o.Name+"/"+it.Pool, "/"), o.Name+" "+it.Family
+		it.MultiNode, it.NUMA, it.Pool, it.Family = true, nil, strings.TrimSuffix(o.Name+"/"+it.Pool, "/"), o.Name+" "+it.Family
 	}
 	return spec, nil
 }

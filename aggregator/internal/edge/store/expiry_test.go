@@ -27,7 +27,7 @@ func TestHoldsExpireOnASlowPostgresAndNotInOutages(t *testing.T) {
 			s := openStore(t, url)
 			replica := cache.New()
 			replica.SetHolds(must[model.Changes](t)(s.Changes(t.Context(), model.Cursor{}, model.NodeTaker{})))
-			member := model.Member{Node: "n", Name: "p", Pod: workload.Resident("", sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec())}
+			member := model.Member{Node: "n", Name: "p", Pod: workload.NewPod("", sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec())}
 			plan := model.NewPlan("h", false, []model.Member{member})
 			terms := model.HoldRecord{Hold: &headroomv1.Hold{Ttl: durationpb.New(5 * time.Second)}}
 			must[*model.HoldRecord](t)(s.TakeHold(t.Context(), plan, terms, replica.Snapshot().Generation))

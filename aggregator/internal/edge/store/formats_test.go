@@ -55,7 +55,7 @@ func fillEveryTable(t *testing.T, s *Store) {
 	check(s.Revise(t.Context(), func([]*model.Definition) ([]*model.Definition, error) {
 		return []*model.Definition{classes[0].Stored(1, dumpTime)}, nil
 	}))
-	plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.Resident("", sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())}})
+	plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.NewPod("", sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())}})
 	terms := model.HoldRecord{Quota: model.Quota{Holds: 1, Pods: 1}, Hold: &headroomv1.Hold{Owner: "me", CreatedBy: "ann", Advice: &headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}}}
 	must[*model.HoldRecord](t)(s.TakeHold(t.Context(), plan, terms, func(string) int64 { return 0 }))
 	check(s.SaveIncidents(t.Context(), []*headroomv1.Incident{{Kind: headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, Pod: "wide", NodeState: &headroomv1.NodeState{Name: "n"}}}))

@@ -25,7 +25,7 @@ func TestOutdatedAdviceLosesAlsoAfterPruning(t *testing.T) {
 		return replica.Snapshot()
 	}
 	take := func(view cache.Snapshot) error {
-		member := model.Member{Node: "n", Name: "p", Pod: workload.Resident("", sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec())}
+		member := model.Member{Node: "n", Name: "p", Pod: workload.NewPod("", sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec())}
 		plan := model.NewPlan("h", false, []model.Member{member})
 		_, err := s.TakeHold(t.Context(), plan, model.HoldRecord{Hold: &headroomv1.Hold{}}, view.Generation)
 		return err

@@ -18,7 +18,7 @@ func TestHoldAdvisedBeforeARestoreLosesItsRace(t *testing.T) {
 		return must[model.Changes](t)(s.Changes(t.Context(), model.Cursor{}, model.NodeTaker{}))
 	}
 	take := func(seen model.Changes) error {
-		plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.Resident("", sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())}})
+		plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.NewPod("", sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())}})
 		terms := model.HoldRecord{Hold: &headroomv1.Hold{Owner: "me"}}
 		_, err := s.TakeHold(t.Context(), plan, terms, func(scope string) int64 { return seen.Generations[scope] })
 		return err

@@ -98,7 +98,7 @@ func decodeDevices(stored []storedDevice) (devices []model.HeldDevice) {
 }
 
 func encodePlan(p *model.Plan) ([]byte, error) {
-	stored, specs := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}, map[model.Demand]int{}
+	stored, specs := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}, map[model.EncodedSpec]int{}
 	rules := map[*headroomv1.PodSpec]int{}
 	for _, m := range p.Members {
 		if _, known := rules[m.Rules]; !known && m.Rules != nil {
@@ -109,16 +109,16 @@ func encodePlan(p *model.Plan) ([]byte, error) {
 			rules[m.Rules] = len(stored.Rules)
 			stored.Rules = append(stored.Rules, encoded)
 		}
-		if _, known := specs[m.Pod.Demand]; !known {
-			spec, err := proto.Marshal(m.Pod.Demand.Spec())
+		if _, known := specs[m.Pod.ResourceSpec]; !known {
+			spec, err := proto.Marshal(m.Pod.ResourceSpec.Spec())
 			if err != nil {
 				return nil, err
 			}
-			specs[m.Pod.Demand], stored.Specs = len(stored.Specs), append(stored.Specs, spec)
+			specs[m.Pod.ResourceSpec], stored.Specs = len(stored.Specs), append(stored.Specs, spec)
 		}
 		member := storedMember{
 			Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName,
-			Spec: specs[m.Pod.Demand], UID: m.Pod.UID, Ticket: (*storedTicket)(m.Pod.Ticket),
+			Spec: specs[m.Pod.ResourceSpec], UID: m.Pod.UID, Ticket: (*storedTicket)(m.Pod.HoldRef),
 		}
 		member.Rules = rules[m.Rules]
 		member.Devices = encodeDevices(m.Devices)
@@ -138,7 +138,7 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 		if err := proto.Unmarshal(encoded, spec); err != nil {
 			return nil, err
 		}
-		pods[i] = workload.Resident("", spec)
+		pods[i] = workload.NewPod("", spec)
 	}
 	rules := make([]*headroomv1.PodSpec, len(stored.Rules))
 	for i, encoded := range stored.Rules {
@@ -155,7 +155,7 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 			return nil, fmt.Errorf("member %d has no spec", i)
 		}
 		pod := *pods[m.Spec]
-		pod.Name, pod.UID, pod.Ticket, pod.Held = cmp.Or(m.Namespace, "default")+"/"+m.Name, m.UID, (*model.Ticket)(m.Ticket), true
+		pod.Name, pod.UID, pod.HoldRef, pod.Held = cmp.Or(m.Namespace, "default")+"/"+m.Name, m.UID, (*model.HoldRef)(m.Ticket), true
 		members[i] = model.Member{Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName, Pod: &pod}
 		members[i].Devices = decodeDevices(m.Devices)
 		members[i].Rules = tolerant

@@ -2,27 +2,27 @@ package class
 
 import "maps"
 
-// Census is how many devices the fleet has of each class. It is immutable.
-type Census struct {
+// DeviceCounts is how many devices the fleet has of each class. It is immutable.
+type DeviceCounts struct {
 	classes map[*Class]int64
 	// Resources holds the raw resource names. Beyond is the part of them that
 	// no device plugin offers.
-	Resources, Beyond map[string]int64
+	Resources, WithoutPlugin map[string]int64
 	// Far is the part of classes and resources that several nodes reach.
 	farClasses   map[*Class]int64
 	farResources map[string]int64
 }
 
-// Changes collects the stocks that come and go between two censuses. The zero value is empty.
-type Changes struct{ delta Census }
+// CountChanges collects the stocks that come and go between two censuses. The zero value is empty.
+type CountChanges struct{ delta DeviceCounts }
 
 // Replace notes that one stock has taken another's place.
-func (c *Changes) Replace(before, after Stock) {
+func (c *CountChanges) Replace(before, after Inventory) {
 	c.count(before, -1)
 	c.count(after, 1)
 }
 
-func (c *Changes) count(s Stock, sign int64) {
+func (c *CountChanges) count(s Inventory, sign int64) {
 	for i := range s {
 		it, n := &s[i], sign
 		if it.Opaque {
@@ -30,16 +30,16 @@ func (c *Changes) count(s Stock, sign int64) {
 		}
 		add(&c.delta.Resources, it.Resource, sign)
 		if it.Origin != Plugin {
-			add(&c.delta.Beyond, it.Resource, sign)
+			add(&c.delta.WithoutPlugin, it.Resource, sign)
 		}
-		if it.Far {
+		if it.MultiNode {
 			add(&c.delta.farResources, it.Resource, sign)
 		}
 		for _, member := range it.Classes {
 			if member.Match == Yes {
 				add(&c.delta.classes, member.Class, n)
 			}
-			if it.Far {
+			if it.MultiNode {
 				add(&c.delta.farClasses, member.Class, sign)
 			}
 		}
@@ -56,16 +56,16 @@ func add[K comparable](counts *map[K]int64, key K, n int64) {
 }
 
 // Apply returns the census after the changes, which is the same one if they cancel out.
-func (c *Changes) Apply(before *Census) *Census {
+func (c *CountChanges) Apply(before *DeviceCounts) *DeviceCounts {
 	if before == nil {
-		before = &Census{}
+		before = &DeviceCounts{}
 	}
 	d := c.delta
-	if len(d.classes)+len(d.Resources)+len(d.Beyond)+len(d.farClasses)+len(d.farResources) == 0 {
+	if len(d.classes)+len(d.Resources)+len(d.WithoutPlugin)+len(d.farClasses)+len(d.farResources) == 0 {
 		return before
 	}
-	return &Census{
-		classes: sum(before.classes, d.classes), Resources: sum(before.Resources, d.Resources), Beyond: sum(before.Beyond, d.Beyond),
+	return &DeviceCounts{
+		classes: sum(before.classes, d.classes), Resources: sum(before.Resources, d.Resources), WithoutPlugin: sum(before.WithoutPlugin, d.WithoutPlugin),
 		farClasses: sum(before.farClasses, d.farClasses), farResources: sum(before.farResources, d.farResources),
 	}
 }
@@ -80,7 +80,7 @@ func sum[K comparable](a, b map[K]int64) map[K]int64 {
 
 // Scarcity returns the percent of each defined class that an item is, summed.
 // One that more classes want, or smaller ones, is scarcer.
-func (c *Census) Scarcity(it *Item) (percent float64) {
+func (c *DeviceCounts) Scarcity(it *Item) (percent float64) {
 	for _, member := range it.Classes {
 		if member.Match == Yes {
 			percent += 100 / float64(max(1, c.classes[member.Class]))
@@ -89,8 +89,8 @@ func (c *Census) Scarcity(it *Item) (percent float64) {
 	return percent
 }
 
-// HasFar reports whether a class has a device that several nodes reach.
-func (c *Census) HasFar(class *Class) bool {
+// HasMultiNode reports whether a class has a device that several nodes reach.
+func (c *DeviceCounts) HasMultiNode(class *Class) bool {
 	if class.Kind == Resource {
 		return c.farResources[class.Name] > 0
 	}

@@ -14,7 +14,7 @@ type pooledCounter struct {
 }
 
 // NewLedger enters the use that a stock already has.
-func NewLedger(s Stock) *Ledger {
+func NewLedger(s Inventory) *Ledger {
 	l, nested := &Ledger{}, false
 	for i := range s {
 		nested = nested || s[i].Parent != nil

@@ -13,7 +13,7 @@ type Level struct {
 type Levels []Level
 
 // Levels returns one for each class and resource of the stock, and one for all of it.
-func (s Stock) Levels() (levels Levels) {
+func (s Inventory) Levels() (levels Levels) {
 	var places map[Level]int
 	add := func(key Level, it *Item) {
 		place, known := places[key]

@@ -70,8 +70,8 @@ type Item struct {
 	Numbers []Span
 	// Counters is what its Draws draw on.
 	Counters *Counters
-	// Far is set when several nodes reach it.
-	Far bool
+	// MultiNode is set when several nodes reach it.
+	MultiNode bool
 }
 
 // Share returns how much of the device a use is, in the unit of Size.
@@ -156,11 +156,11 @@ func (it *Item) TakeNumbers(u Use, taken []Span) {
 	}
 }
 
-// Stock is the devices of one node, or those that several nodes reach.
-type Stock []Item
+// Inventory is the devices of one node, or those that several nodes reach.
+type Inventory []Item
 
 // Without returns the stock as it would be if some pods were gone.
-func (s Stock) Without(isGone func(pod string) bool) Stock {
+func (s Inventory) Without(isGone func(pod string) bool) Inventory {
 	s = slices.Clone(s)
 	for i := range s {
 		it := &s[i]
@@ -183,7 +183,7 @@ func (it *Item) Plain() bool {
 // Signature is equal for two classified stocks that answer alike to requests
 // for an amount of a class, but for the names of the devices and, unless
 // located, their NUMA nodes.
-func (s Stock) Signature(located bool) string {
+func (s Inventory) Signature(located bool) string {
 	parts, plain := make([]string, len(s)), !slices.ContainsFunc(s, func(it Item) bool { return !it.Plain() })
 	var b []byte
 	text := func(s string) { b = append(binary.AppendUvarint(b, uint64(len(s))), s...) }

@@ -18,8 +18,8 @@ const (
 // MaxSelectors is how many node selectors a mix tells apart.
 const MaxSelectors = 64
 
-// Reach is a set of a mix's node selectors, one bit for each.
-type Reach uint64
+// SelectorSet is a set of a mix's node selectors, one bit for each.
+type SelectorSet uint64
 
 // Shape is what a pod asks for of one resource of devices, or of none.
 type Shape struct {
@@ -34,7 +34,7 @@ type Shape struct {
 type Demand struct {
 	Shape
 	// Selector is theirs, or empty if they run anywhere.
-	Selector Reach
+	Selector SelectorSet
 	Pods     int64
 }
 

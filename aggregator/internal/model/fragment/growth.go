@@ -36,7 +36,7 @@ func (g *Gauge) Loss(t Take) float64 {
 }
 
 // Choose returns the take of least Loss, and of equals the one from the fullest device. The room Holds the shape.
-func (g *Gauge) Choose(r *Room, s *Shape) Take {
+func (g *Gauge) Choose(r *NodeFree, s *Shape) Take {
 	resource, asked := s.Resource, s.Amount
 	b := r.bank(resource)
 	best, found := Take{resource, max(asked, class.One), asked}, b.whole > 0
@@ -50,7 +50,7 @@ func (g *Gauge) Choose(r *Room, s *Shape) Take {
 
 // Growth returns, in devices, how much a pod adds to what the mix cannot use of
 // a room that some selectors reach. It is below 0 for a pod that takes what was of no use.
-func (g *Gauge) Growth(r *Room, reach Reach, asks []kubelet.Ask, takes []Take) float64 {
+func (g *Gauge) Growth(r *NodeFree, reach SelectorSet, asks []kubelet.Request, takes []Take) float64 {
 	cpu, memory := r.cpu, r.memory
 	for _, ask := range asks {
 		switch ask.Resource {
@@ -78,7 +78,7 @@ func (g *Gauge) Growth(r *Room, reach Reach, asks []kubelet.Ask, takes []Take) f
 }
 
 // less returns the bank after a pod, with its parts appended to an empty buffer.
-func (b bank) less(asks []kubelet.Ask, takes []Take, parts []int64) bank {
+func (b bank) less(asks []kubelet.Request, takes []Take, parts []int64) bank {
 	parts = append(parts, b.parts...)
 	for _, ask := range asks {
 		if ask.Resource == b.resource {
@@ -100,7 +100,7 @@ func (b bank) less(asks []kubelet.Ask, takes []Take, parts []int64) bank {
 }
 
 // unusable is the measure, of a bank or else of the CPUs, of which so much is free.
-func (p *profile) unusable(b *bank, free, cpu, memory int64, reach Reach) float64 {
+func (p *profile) unusable(b *bank, free, cpu, memory int64, reach SelectorSet) float64 {
 	if free == 0 {
 		return 0
 	}
@@ -126,7 +126,7 @@ func (p *profile) stranded(free, cpu, memory int64) float64 {
 }
 
 // unfit is how much of what is free the next pod can be expected not to fit.
-func (p *profile) unfit(b *bank, free, cpu, memory int64, reach Reach) float64 {
+func (p *profile) unfit(b *bank, free, cpu, memory int64, reach SelectorSet) float64 {
 	var usable float64
 	for i := range p.common {
 		if d := &p.common[i]; d.CPU <= cpu && d.Memory <= memory && d.Selector&^reach == 0 {
@@ -137,7 +137,7 @@ func (p *profile) unfit(b *bank, free, cpu, memory int64, reach Reach) float64 {
 }
 
 // price sums the pressure of the selectors that reach a node.
-func (p *profile) price(reach Reach) (price float64) {
+func (p *profile) price(reach SelectorSet) (price float64) {
 	for ; reach != 0; reach &= reach - 1 {
 		price += p.pressure[bits.TrailingZeros64(uint64(reach))]
 	}

@@ -10,23 +10,23 @@ import (
 
 const gpu = "gpu"
 
-func room(cpu, whole int64, parts ...int64) *Room {
-	return &Room{cpu: cpu, banks: []bank{{resource: gpu, size: whole + int64(len(parts)), whole: whole, parts: parts}}}
+func room(cpu, whole int64, parts ...int64) *NodeFree {
+	return &NodeFree{cpu: cpu, banks: []bank{{resource: gpu, size: whole + int64(len(parts)), whole: whole, parts: parts}}}
 }
 
-func demand(share, cpu int64, selector Reach) Demand {
+func demand(share, cpu int64, selector SelectorSet) Demand {
 	return Demand{Shape{Resource: gpu, Amount: share, CPU: cpu}, selector, 1}
 }
 
 func TestGrowthOfEachKindOfWaste(t *testing.T) {
-	const selector = Reach(1)
+	const selector = SelectorSet(1)
 	var supply Supply
 	supply.Add(room(0, 2), selector, 1)
 	supply.Add(room(0, 6), 0, 1)
 	for name, c := range map[string]struct {
 		mix   []Demand
-		room  *Room
-		reach Reach
+		room  *NodeFree
+		reach SelectorSet
 		cpu   int64
 		take  Take
 		want  float64
@@ -43,7 +43,7 @@ func TestGrowthOfEachKindOfWaste(t *testing.T) {
 		},
 		"a GPU that no pod selects": {mix: []Demand{demand(1000, 0, selector)}, room: room(0, 6), take: Take{gpu, 1000, 1000}, want: -riskWeight},
 	} {
-		got := NewGauge(c.mix, supply).Growth(c.room, c.reach, []kubelet.Ask{{Resource: amount.CPU, Amount: c.cpu}}, []Take{c.take})
+		got := NewGauge(c.mix, supply).Growth(c.room, c.reach, []kubelet.Request{{Resource: amount.CPU, Amount: c.cpu}}, []Take{c.take})
 		if math.Abs(got-c.want) > 1e-9 {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
-// Room is what a node has free. It is immutable.
-type Room struct {
+// NodeFree is what a node has free. It is immutable.
+type NodeFree struct {
 	cpu, memory int64
 	// largest is the most that any bank Holds.
 	largest int64
@@ -51,9 +51,9 @@ func (b *bank) largest() int64 {
 	return b.whole * class.One
 }
 
-// NewRoom counts a device plugin's slots as whole devices, since the kubelet gives out any of them.
-func NewRoom(totals kubelet.Totals, stock class.Stock) *Room {
-	r := &Room{Even: totals != nil}
+// NewNodeFree counts a device plugin's slots as whole devices, since the kubelet gives out any of them.
+func NewNodeFree(totals kubelet.Totals, stock class.Inventory) *NodeFree {
+	r := &NodeFree{Even: totals != nil}
 	for _, total := range totals {
 		free := max(0, total.Allocatable-total.Least)
 		switch r.Even = r.Even && total.Most == total.Least && total.Leaving == 0; {
@@ -80,7 +80,7 @@ func NewRoom(totals kubelet.Totals, stock class.Stock) *Room {
 	return r
 }
 
-func (r *Room) sign(totals kubelet.Totals) (key []byte) {
+func (r *NodeFree) sign(totals kubelet.Totals) (key []byte) {
 	add := func(name string, numbers ...int64) {
 		key = binary.AppendUvarint(append(append(key, name...), 0), uint64(len(numbers)))
 		for _, n := range numbers {
@@ -100,7 +100,7 @@ func (r *Room) sign(totals kubelet.Totals) (key []byte) {
 // Counts reports whether an item's use is measured on the item. A device
 // plugin's is in the totals, and a scalar cannot lie in pieces.
 func Counts(it *class.Item) bool {
-	return it.Origin != class.Plugin && it.Form != class.Amount && !it.Far
+	return it.Origin != class.Plugin && it.Form != class.Amount && !it.MultiNode
 }
 
 func isEven(it *class.Item) bool {
@@ -108,7 +108,7 @@ func isEven(it *class.Item) bool {
 		it.Status == class.Ready && it.Spec == nil && it.Draws == nil && it.Parent == nil && it.Unmodelled == "" && it.MemoryBytes == 0 && len(it.Classes) == 0
 }
 
-func (r *Room) add(it *class.Item, usable bool) {
+func (r *NodeFree) add(it *class.Item, usable bool) {
 	if r.bank(it.Resource) == nil {
 		r.banks = append(r.banks, bank{resource: it.Resource})
 	}
@@ -124,7 +124,7 @@ func (r *Room) add(it *class.Item, usable bool) {
 // Left returns how much of an item is free.
 func Left(it *class.Item) int64 { return max(0, it.Size()-it.Share(it.Used)) }
 
-func (r *Room) bank(resource string) *bank {
+func (r *NodeFree) bank(resource string) *bank {
 	for i := range r.banks {
 		if r.banks[i].resource == resource {
 			return &r.banks[i]
@@ -134,12 +134,12 @@ func (r *Room) bank(resource string) *bank {
 }
 
 // Lacks reports, without reading past the room itself, that it is surely too small for a shape.
-func (r *Room) Lacks(s *Shape) bool {
+func (r *NodeFree) Lacks(s *Shape) bool {
 	return s.Amount > r.largest || s.CPU > r.cpu || s.Memory > r.memory
 }
 
 // Holds reports whether the room has a shape's share of one device, or its whole ones.
-func (r *Room) Holds(s *Shape) bool {
+func (r *NodeFree) Holds(s *Shape) bool {
 	b := r.bank(s.Resource)
 	return s.Amount == 0 || b != nil && s.Amount <= b.largest()
 }

@@ -12,14 +12,14 @@ type free struct {
 }
 
 // Add enters a room or, with -1, takes it back.
-func (s *Supply) Add(r *Room, reach Reach, times int64) {
+func (s *Supply) Add(r *NodeFree, reach SelectorSet, times int64) {
 	s.add("", reach, times*r.cpu)
 	for i := range r.banks {
 		s.add(r.banks[i].resource, reach, times*r.banks[i].free())
 	}
 }
 
-func (s *Supply) add(resource string, reach Reach, n int64) {
+func (s *Supply) add(resource string, reach SelectorSet, n int64) {
 	if s.of == nil {
 		s.of = map[string]*free{}
 	}

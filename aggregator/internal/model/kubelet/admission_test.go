@@ -23,7 +23,7 @@ import (
 
 type failer interface{ Fatal(...any) }
 
-func outlook(t failer, s *headroomv1.NodeSnapshot, alignment kubelet.Alignment) kubelet.Outlook {
+func outlook(t failer, s *headroomv1.NodeSnapshot, alignment kubelet.Alignment) kubelet.PossibleStates {
 	report, err := model.NewReport(s)
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +33,7 @@ func outlook(t failer, s *headroomv1.NodeSnapshot, alignment kubelet.Alignment) 
 		t.Fatal(err)
 	}
 	facts := f.Snapshot().Get(s.GetName()).Facts
-	return kubelet.NewOutlook(facts.Model, facts.Setting, alignment)
+	return kubelet.NewPossibleStates(facts.Kubelet, facts.Setting, alignment)
 }
 
 func container(cpus any, gpus int) string {
@@ -192,7 +192,7 @@ func TestNothingIsGrantedTwiceAndNothingChangesInPlace(t *testing.T) {
 				text += container(n, gpus)
 			}
 			pod := shape(t, text)
-			d := o.Admit(pod, kubelet.Options{Followed: true})
+			d := o.Admit(pod, kubelet.Options{MorePodsFollow: true})
 			if again := o.Admit(pod, kubelet.Options{Explain: true}); again.Verdict != d.Verdict {
 				t.Fatalf("asked again: %s, and before: %s", summary(again), summary(d))
 			}

@@ -19,7 +19,7 @@ type chart struct {
 
 // tour takes worlds through every order of what is yet to happen to them.
 type tour struct {
-	Outlook
+	PossibleStates
 	worlds []world
 	seen   map[string]bool
 	// safe is the arrivals whose refusal ends a world, and refused those that were refused anywhere.
@@ -27,8 +27,8 @@ type tour struct {
 	doubts        []Doubt
 }
 
-func (o Outlook) tour(from []world, safe []bool) *tour {
-	t := &tour{Outlook: o, seen: map[string]bool{}, safe: safe, refused: make([]bool, len(safe))}
+func (o PossibleStates) tour(from []world, safe []bool) *tour {
+	t := &tour{PossibleStates: o, seen: map[string]bool{}, safe: safe, refused: make([]bool, len(safe))}
 	t.alignment = Alignment{} // The arrivals demand none.
 	for _, w := range from {
 		t.add(w)
@@ -61,12 +61,12 @@ func (t *tour) add(w world) {
 }
 
 func (t *tour) arrive(w world, index int) {
-	a := t.node.flux.arrivals[index]
+	a := t.node.pending.arrivals[index]
 	w.waiting = slices.Clone(w.waiting)
 	w.waiting[index]--
-	o := t.Outlook
+	o := t.PossibleStates
 	o.worlds = []world{w}
-	admission := newTrial(o, a.Pod, Options{Followed: true})
+	admission := newTrial(o, a.Pod, Options{MorePodsFollow: true})
 	admission.arrival = a.Arrival
 	d := admission.run()
 	if d.Verdict != headroomv1.Verdict_VERDICT_NO_FIT && d.Grants == nil {
@@ -76,15 +76,15 @@ func (t *tour) arrive(w world, index int) {
 	for _, after := range d.Next.worlds {
 		t.add(after)
 	}
-	if t.refused[index] = t.refused[index] || d.Refusals != nil; a.Fleeting || d.Refusals != nil && !a.Past && !t.safe[index] {
+	if t.refused[index] = t.refused[index] || d.Refusals != nil; a.MayNotStay || d.Refusals != nil && !a.Past && !t.safe[index] {
 		t.add(w)
 	}
 }
 
 // due counts the arrivals that have yet to come and stay.
-func (o Outlook) due(w world) (count int) {
+func (o PossibleStates) due(w world) (count int) {
 	for i, waiting := range w.waiting {
-		if !o.node.flux.arrivals[i].Fleeting {
+		if !o.node.pending.arrivals[i].MayNotStay {
 			count += waiting
 		}
 	}
@@ -92,22 +92,22 @@ func (o Outlook) due(w world) (count int) {
 }
 
 // open reports whether all has happened that comes before a new pod.
-func (o Outlook) open(w world) bool {
+func (o PossibleStates) open(w world) bool {
 	for i, waiting := range w.waiting {
-		if waiting > 0 && o.node.flux.arrivals[i].Past {
+		if waiting > 0 && o.node.pending.arrivals[i].Past {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(w.releases, func(r *release) bool { return r.past })
 }
 
-func (o Outlook) likeliestFirst(worlds []world) []world {
+func (o PossibleStates) likeliestFirst(worlds []world) []world {
 	slices.SortStableFunc(worlds, func(a, b world) int { return cmp.Or(o.due(a)-o.due(b), len(b.releases)-len(a.releases)) })
 	return worlds
 }
 
-func (o Outlook) chart() chart {
-	t := o.tour(o.worlds, make([]bool, len(o.node.flux.arrivals)))
+func (o PossibleStates) chart() chart {
+	t := o.tour(o.worlds, make([]bool, len(o.node.pending.arrivals)))
 	worlds := slices.DeleteFunc(t.worlds, func(w world) bool { return !o.open(w) })
 	if t.doubts == nil && len(worlds) == 0 {
 		t.doubts = []Doubt{doubt(inFlight, "a pod runs that the node's last report leaves no room for")}
@@ -116,18 +116,18 @@ func (o Outlook) chart() chart {
 		return chart{doubts: t.doubts}
 	}
 	c := chart{worlds: o.likeliestFirst(slices.Clone(worlds))}
-	for i, a := range o.node.flux.arrivals {
-		c.safe = append(c.safe, !a.Fleeting && !t.refused[i])
+	for i, a := range o.node.pending.arrivals {
+		c.safe = append(c.safe, !a.MayNotStay && !t.refused[i])
 	}
 	return c
 }
 
-// admitInFlux tries a pod at each point of each order. An outcome counts as a
+// admitWithPendingChanges tries a pod at each point of each order. An outcome counts as a
 // refusal if the pod is admitted, but one that was safe without it then is not.
-func (o Outlook) admitInFlux(p *Pod, opts Options) Decision {
-	c := o.node.flux.charts[0]
+func (o PossibleStates) admitWithPendingChanges(p *Pod, opts Options) Decision {
+	c := o.node.pending.charts[0]
 	if o.byRoot {
-		c = o.node.flux.charts[1]
+		c = o.node.pending.charts[1]
 	}
 	if doubts := c().doubts; doubts != nil {
 		return o.blind(doubts...)
@@ -135,8 +135,8 @@ func (o Outlook) admitInFlux(p *Pod, opts Options) Decision {
 	if !o.charted {
 		o.worlds, o.charted = c().worlds, true
 	}
-	goesOn := opts.Followed || slices.ContainsFunc(o.worlds, func(w world) bool { return o.due(w) > 0 })
-	opts.Followed = goesOn
+	goesOn := opts.MorePodsFollow || slices.ContainsFunc(o.worlds, func(w world) bool { return o.due(w) > 0 })
+	opts.MorePodsFollow = goesOn
 	d := newTrial(o, p, opts).run()
 	if d.Grants == nil || !goesOn {
 		return d

@@ -44,7 +44,7 @@ type Decision struct {
 	Steps []string
 	// Next is the node with the pod admitted. Only a pod that was admitted as
 	// Followed leaves a Next that covers every outcome.
-	Next Outlook
+	Next PossibleStates
 }
 
 // Grant is what one container gets.

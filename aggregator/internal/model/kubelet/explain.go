@@ -107,7 +107,7 @@ func (t *trial) describeGrant(w *world) {
 	w.say("Container %s gets %s.", g.Container, strings.Join(parts, "; "))
 }
 
-func (o Outlook) describeTotals(p *Pod) (steps []string) {
+func (o PossibleStates) describeTotals(p *Pod) (steps []string) {
 	if o.Totals == nil {
 		return nil
 	}

@@ -33,7 +33,7 @@ type release struct {
 
 type kindAt struct{ pool, kind int }
 
-func (o Outlook) releaseOf(h holding) *release {
+func (o PossibleStates) releaseOf(h holding) *release {
 	r := &release{cpus: h.cpus, blocks: h.blocks, past: h.when == BeforeNew}
 	for _, g := range h.devices {
 		pool := o.node.pool(g.Resource)
@@ -54,9 +54,9 @@ func (o Outlook) releaseOf(h holding) *release {
 	return r
 }
 
-// enterFlux gives the first world of a node what is yet to happen to it.
-func (o Outlook) enterFlux(w *world) {
-	f := o.node.flux
+// startPendingChanges gives the first world of a node what is yet to happen to it.
+func (o PossibleStates) startPendingChanges(w *world) {
+	f := o.node.pending
 	w.pinned = f.pinned
 	for _, a := range f.arrivals {
 		w.waiting = append(w.waiting, a.count)
@@ -82,7 +82,7 @@ func (w *world) owe(r *release) {
 }
 
 // released returns a world after its release at an index.
-func (o Outlook) released(w world, index int) world {
+func (o PossibleStates) released(w world, index int) world {
 	r := w.releases[index]
 	w.releases = slices.Delete(slices.Clone(w.releases), index, index+1)
 	w.cpus.Free = w.cpus.Free.Union(r.cpus)
@@ -128,13 +128,13 @@ func (t *trial) noteReleases(w *world) {
 		}
 	}
 	w.memory = memory.State{Free: w.memory.Free, Groups: w.memory.Groups}
-	if t.arrival.Past && t.arrival.Fleeting {
+	if t.arrival.Past && t.arrival.MayNotStay {
 		lasting.when, ofInits.when = BeforeNew, BeforeNew
 	}
 	if !ofInits.isEmpty() {
 		w.owe(t.releaseOf(ofInits))
 	}
-	if t.arrival.Fleeting {
+	if t.arrival.MayNotStay {
 		w.owe(t.releaseOf(lasting))
 	} else {
 		w.pinned |= nodesOf(lasting.blocks)

@@ -17,8 +17,8 @@ type Arrival struct {
 	Pod *Pod
 	// Past is set when all that it does, it has done before any new pod comes.
 	Past bool
-	// Fleeting is set for one that may never be admitted, and may end at any time.
-	Fleeting bool
+	// MayNotStay is set for one that may never be admitted, and may end at any time.
+	MayNotStay bool
 }
 
 // Departure is grants of a snapshot's pod that have been given back, or may be.
@@ -42,8 +42,8 @@ const (
 	OnStart
 )
 
-// flux is what has happened or will happen to a node since its snapshot.
-type flux struct {
+// pendingChanges is what has happened or will happen to a node since its snapshot.
+type pendingChanges struct {
 	arrivals []arrivals
 	// leaving counts as free in the node's pools, and as taken in its first world.
 	leaving []holding
@@ -70,14 +70,14 @@ type holding struct {
 
 func (h holding) isEmpty() bool { return h.cpus.IsEmpty() && h.blocks == nil && h.devices == nil }
 
-// InFlux returns the node of a snapshot, which New has accepted, with what has
+// WithPendingChanges returns the node of a snapshot, which New has accepted, with what has
 // happened since or may yet. Only departures need the snapshot itself.
-func (n *Node) InFlux(s *headroomv1.NodeSnapshot, kubeletVersion string, coming []Arrival, going []Departure) *Node {
+func (n *Node) WithPendingChanges(s *headroomv1.NodeSnapshot, kubeletVersion string, coming []Arrival, going []Departure) *Node {
 	if n.layout == nil {
 		return n
 	}
-	next, f := *n, &flux{}
-	next.flux = f
+	next, f := *n, &pendingChanges{}
+	next.pending = f
 	for _, a := range coming {
 		next.addArrival(a, MinorVersion(kubeletVersion))
 	}
@@ -85,7 +85,7 @@ func (n *Node) InFlux(s *headroomv1.NodeSnapshot, kubeletVersion string, coming 
 	next.addDepartures(s, going)
 	for i := range f.charts {
 		f.charts[i] = sync.OnceValue(func() chart {
-			return NewOutlook(&next, Setting{KubeletVersion: kubeletVersion}, Alignment{PCIeRoot: i == 1}).chart()
+			return NewPossibleStates(&next, Setting{KubeletVersion: kubeletVersion}, Alignment{PCIeRoot: i == 1}).chart()
 		})
 	}
 	return &next
@@ -98,9 +98,9 @@ func (n *Node) addArrival(a Arrival, minor int) {
 		}
 	}
 	s := &signature{}
-	s.flags(a.Past, a.Fleeting)
+	s.flags(a.Past, a.MayNotStay)
 	a.Pod.sign(s)
-	f, key := n.flux, string(s.bytes)
+	f, key := n.pending, string(s.bytes)
 	if i := slices.IndexFunc(f.arrivals, func(other arrivals) bool { return other.key == key }); i >= 0 {
 		f.arrivals[i].count++
 	} else {
@@ -112,7 +112,7 @@ func (n *Node) addArrival(a Arrival, minor int) {
 // 1.34 lists an ended pod with what has since gone to another.
 func (n *Node) addDepartures(s *headroomv1.NodeSnapshot, going []Departure) {
 	if len(going) == 0 {
-		n.flux.pinned = n.memoryStart.Grouped()
+		n.pending.pinned = n.memoryStart.Grouped()
 		return
 	}
 	var stays holding
@@ -122,24 +122,24 @@ func (n *Node) addDepartures(s *headroomv1.NodeSnapshot, going []Departure) {
 		case i < 0:
 			lasting.blocks = append(lasting.blocks, ofInits.blocks...)
 		case going[i].When == OnStart:
-			n.flux.leaving = append(n.flux.leaving, ofInits)
+			n.pending.leaving = append(n.pending.leaving, ofInits)
 		default:
-			if lasting.when, ofInits.when = going[i].When, going[i].When; lasting.when == BeforeNew && len(n.flux.arrivals) == 0 {
+			if lasting.when, ofInits.when = going[i].When, going[i].When; lasting.when == BeforeNew && len(n.pending.arrivals) == 0 {
 				lasting.when, ofInits.when = AtOnce, AtOnce
 			}
-			n.flux.leaving = append(n.flux.leaving, lasting, ofInits)
+			n.pending.leaving = append(n.pending.leaving, lasting, ofInits)
 			continue
 		}
 		stays.cpus, stays.devices = stays.cpus.Union(lasting.cpus), append(stays.devices, lasting.devices...)
-		n.flux.pinned |= nodesOf(lasting.blocks)
+		n.pending.pinned |= nodesOf(lasting.blocks)
 	}
 	n.pools, n.slots = slices.Clone(n.pools), slices.Clone(n.slots)
-	for i := range n.flux.leaving {
-		h := &n.flux.leaving[i]
+	for i := range n.pending.leaving {
+		h := &n.pending.leaving[i]
 		h.cpus = h.cpus.Minus(stays.cpus)
 		h.devices = n.unlock(h.devices, stays.devices)
 	}
-	n.flux.leaving = slices.DeleteFunc(n.flux.leaving, holding.isEmpty)
+	n.pending.leaving = slices.DeleteFunc(n.pending.leaving, holding.isEmpty)
 }
 
 func nodesOf(blocks []memory.Block) (nodes numa.Mask) {
@@ -196,6 +196,6 @@ func (n *Node) unlock(wanted, kept []DeviceGrant) (unlocked []DeviceGrant) {
 
 // InFlight reports whether the node's state depends on more than its snapshot. n may be nil.
 func (n *Node) InFlight() bool {
-	return n != nil && n.flux != nil &&
-		(len(n.flux.arrivals) > 0 || slices.ContainsFunc(n.flux.leaving, func(h holding) bool { return h.when != AtOnce }))
+	return n != nil && n.pending != nil &&
+		(len(n.pending.arrivals) > 0 || slices.ContainsFunc(n.pending.leaving, func(h holding) bool { return h.when != AtOnce }))
 }

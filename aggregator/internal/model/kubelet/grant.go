@@ -197,7 +197,7 @@ func (t *trial) pickMatters(index int, resource string) bool {
 		return true
 	case t.node.topology.Policy == topology.None:
 		return false
-	case t.Followed:
+	case t.MorePodsFollow:
 		return true
 	}
 	return !t.node.podScope && slices.ContainsFunc(t.pod.containers[index+1:], func(c Container) bool { return c.asksFor(resource) })

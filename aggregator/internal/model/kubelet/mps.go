@@ -12,7 +12,7 @@ func (s Setting) mpsDoubts(p *Pod) []Doubt {
 	var doubts []Doubt
 	for _, resource := range s.MPSResources {
 		asksForSeveral := slices.ContainsFunc(p.containers, func(c Container) bool {
-			return slices.ContainsFunc(c.Extended, func(ask Ask) bool { return ask.Resource == resource && ask.Amount > 1 })
+			return slices.ContainsFunc(c.Extended, func(ask Request) bool { return ask.Resource == resource && ask.Amount > 1 })
 		})
 		if asksForSeveral {
 			doubts = append(doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED,

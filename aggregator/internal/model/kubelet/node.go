@@ -39,9 +39,9 @@ type Node struct {
 	slots  [][]device.Slot
 	hidden map[string]int
 
-	// flux is nil while the snapshot is all there is to know.
-	flux *flux
-	gaps []gap
+	// pending is nil while the snapshot is all there is to know.
+	pending *pendingChanges
+	gaps    []gap
 	// podLevelGate is the kubelet's PodLevelResources gate, if it is set.
 	podLevelGate *bool
 }
@@ -128,7 +128,7 @@ func (n *Node) poolsByRoot() []device.Pool {
 // Grants reports whether the pod would get exclusive CPUs, pinned memory or devices.
 func (n *Node) Grants(p *Pod) bool {
 	return n.cpu != nil && p.whole.CPUs > 0 || n.memory != nil && len(p.whole.Memory) > 0 ||
-		slices.ContainsFunc(p.whole.Extended, func(a Ask) bool { return n.pool(a.Resource) >= 0 })
+		slices.ContainsFunc(p.whole.Extended, func(a Request) bool { return n.pool(a.Resource) >= 0 })
 }
 
 // PinsMoreThan reports whether the node grants exclusive CPUs or pinned memory where another does not.
@@ -138,21 +138,21 @@ func (n *Node) PinsMoreThan(other *Node) bool {
 	return pinsCPUs || pinsMemory
 }
 
-// Served is what one container is known to have been granted.
-type Served struct {
+// GrantedKinds is what one container is known to have been granted.
+type GrantedKinds struct {
 	Container             string
 	CPUs, Memory, Devices bool
 }
 
 // Owes reports whether an app container of the pod lacks what it would be granted.
-func (n *Node) Owes(p *Pod, served []Served) bool {
+func (n *Node) Owes(p *Pod, served []GrantedKinds) bool {
 	return slices.ContainsFunc(p.containers, func(c Container) bool {
-		var has Served
-		if i := slices.IndexFunc(served, func(s Served) bool { return s.Container == c.Name }); i >= 0 {
+		var has GrantedKinds
+		if i := slices.IndexFunc(served, func(s GrantedKinds) bool { return s.Container == c.Name }); i >= 0 {
 			has = served[i]
 		}
 		return c.Role == App && (n.cpu != nil && c.CPUs > 0 && !has.CPUs || n.memory != nil && len(c.Memory) > 0 && !has.Memory ||
-			!has.Devices && slices.ContainsFunc(c.Extended, func(a Ask) bool { return a.Amount > 0 && n.Offers(a.Resource) }))
+			!has.Devices && slices.ContainsFunc(c.Extended, func(a Request) bool { return a.Amount > 0 && n.Offers(a.Resource) }))
 	})
 }
 

@@ -11,10 +11,10 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
 )
 
-// Outline is a node whose verdict on a pod of one container rests only on which
+// NUMAFree is a node whose verdict on a pod of one container rests only on which
 // NUMA nodes have enough. Far more nodes agree in that than in their Signature.
 // It is zero for any other node.
-type Outline struct {
+type NUMAFree struct {
 	frame unique.Handle[frame]
 	// few has, for each of the frame's resources, the free amount on each NUMA node, unless many does.
 	few  [8]int64
@@ -27,10 +27,10 @@ type frame struct {
 	numaNodes            int
 }
 
-// Outline returns the node's. n may be nil.
-func (n *Node) Outline(setting Setting) (o Outline) {
-	if n == nil || n.layout == nil || n.topology.Policy != topology.SingleNUMA || n.flux != nil || setting.NoKubelet ||
-		len(n.gaps)+len(n.hidden)+len(setting.Unsettled)+len(setting.MPSResources) > 0 || n.cpu != nil && n.cpu.Options != (cpu.Options{}) {
+// NUMAFree returns the node's. n may be nil.
+func (n *Node) NUMAFree(setting Setting) (o NUMAFree) {
+	if n == nil || n.layout == nil || n.topology.Policy != topology.SingleNUMA || n.pending != nil || setting.NoKubelet ||
+		len(n.gaps)+len(n.hidden)+len(setting.StateDoubts)+len(setting.MPSResources) > 0 || n.cpu != nil && n.cpu.Options != (cpu.Options{}) {
 		return o
 	}
 	s, resources, amounts := &signature{make([]byte, 0, 1024)}, []string(nil), make([]int64, 0, len(o.few))
@@ -73,7 +73,7 @@ func (n *Node) Outline(setting Setting) (o Outline) {
 }
 
 // free returns the amounts of the frame's resource of an index, by NUMA node.
-func (o *Outline) free(resource, numaNodes int) []int64 {
+func (o *NUMAFree) free(resource, numaNodes int) []int64 {
 	if o.many != nil {
 		return o.many[resource*numaNodes:][:numaNodes]
 	}

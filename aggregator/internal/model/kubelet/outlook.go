@@ -15,8 +15,8 @@ type Setting struct {
 	// KubeletVersion is empty when unknown.
 	KubeletVersion string
 	NoKubelet      bool
-	// Unsettled is why the resource managers may no longer be as the snapshot has them.
-	Unsettled []Doubt
+	// StateDoubts is why the resource managers may no longer be as the snapshot has them.
+	StateDoubts []Doubt
 	// MPSResources lists the resources whose devices NVIDIA's plugin shares, or may share, by MPS.
 	MPSResources []string
 }
@@ -24,8 +24,8 @@ type Setting struct {
 // Alignment is what a request demands beyond the node's policy.
 type Alignment struct{ SingleNUMA, PCIeRoot bool }
 
-// Outlook is every state that a node may be in. It is immutable.
-type Outlook struct {
+// PossibleStates is every state that a node may be in. It is immutable.
+type PossibleStates struct {
 	Setting
 	node      *Node
 	alignment Alignment
@@ -36,10 +36,10 @@ type Outlook struct {
 	charted bool
 }
 
-// NewOutlook returns a node as it stands, for pods that demand an alignment.
+// NewPossibleStates returns a node as it stands, for pods that demand an alignment.
 // A nil node is one of which only the totals are known.
-func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
-	o := Outlook{Setting: setting, node: n, alignment: alignment}
+func NewPossibleStates(n *Node, setting Setting, alignment Alignment) PossibleStates {
+	o := PossibleStates{Setting: setting, node: n, alignment: alignment}
 	if n == nil {
 		return o
 	}
@@ -51,8 +51,8 @@ func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
 	for i, pool := range o.pools {
 		start.devices[i] = make(device.State, len(pool.Kinds))
 	}
-	if n.flux != nil {
-		o.enterFlux(&start)
+	if n.pending != nil {
+		o.startPendingChanges(&start)
 	}
 	for _, guess := range n.guesses(MinorVersion(setting.KubeletVersion)) {
 		start.guess = guess
@@ -61,25 +61,27 @@ func NewOutlook(n *Node, setting Setting, alignment Alignment) Outlook {
 	return o
 }
 
-// TotalsOutlook returns a node as far as CheckTotals and scores read it. No pod can be admitted to it.
-func TotalsOutlook(n *Node, setting Setting) Outlook { return Outlook{Setting: setting, node: n} }
+// TotalsOnly returns a node as far as CheckTotals and scores read it. No pod can be admitted to it.
+func TotalsOnly(n *Node, setting Setting) PossibleStates {
+	return PossibleStates{Setting: setting, node: n}
+}
 
 // Options shape one admission.
 type Options struct {
-	// Followed asks for a Decision.Next that more pods can be admitted to.
-	Followed bool
+	// MorePodsFollow asks for a Decision.Next that more pods can be admitted to.
+	MorePodsFollow bool
 	// Bound says that the pod names its node, so no scheduler sees it.
 	Bound bool
 	// Explain asks for Decision.Steps.
 	Explain bool
-	// AnyTotals leaves the totals out, so that the answer holds for every node
+	// IgnoreTotals leaves the totals out, so that the answer holds for every node
 	// with the same Signature, once CheckTotals agrees.
-	AnyTotals bool
+	IgnoreTotals bool
 }
 
 // Admit decides on a pod. As in the kubelet, the resource managers come before
 // the totals, so theirs is the refusal when both would fail.
-func (o Outlook) Admit(p *Pod, opts Options) Decision {
+func (o PossibleStates) Admit(p *Pod, opts Options) Decision {
 	d := o.askManagers(p, opts)
 	if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
 		if o.alignment != (Alignment{}) {
@@ -97,7 +99,7 @@ func (o Outlook) Admit(p *Pod, opts Options) Decision {
 
 	var refusals []Refusal
 	var doubts []Doubt
-	if !opts.AnyTotals {
+	if !opts.IgnoreTotals {
 		refusals, doubts = o.CheckTotals(p, d, opts.Bound)
 	}
 	if opts.Explain {
@@ -121,17 +123,17 @@ func (o Outlook) Admit(p *Pod, opts Options) Decision {
 }
 
 // Alignment returns what is demanded of the node.
-func (o Outlook) Alignment() Alignment { return o.alignment }
+func (o PossibleStates) Alignment() Alignment { return o.alignment }
 
-func (o Outlook) tooSmallFor(p *Pod) bool {
-	return slices.ContainsFunc(p.requests, func(ask Ask) bool {
+func (o PossibleStates) tooSmallFor(p *Pod) bool {
+	return slices.ContainsFunc(p.requests, func(ask Request) bool {
 		total, listed := o.Totals.Find(ask.Resource)
 		return listed && ask.Amount > total.Allocatable
 	})
 }
 
 // askManagers sets the verdict only when it is NO_FIT.
-func (o Outlook) askManagers(p *Pod, opts Options) Decision {
+func (o PossibleStates) askManagers(p *Pod, opts Options) Decision {
 	switch {
 	case o.node == nil && o.alignment != (Alignment{}):
 		return o.blind(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN,
@@ -145,7 +147,7 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 	}
 	doubts := o.node.gapsFor(p, MinorVersion(o.KubeletVersion))
 	if len(doubts) == 0 && o.node.Grants(p) {
-		doubts = o.Unsettled
+		doubts = o.StateDoubts
 	}
 	if len(doubts) > 0 {
 		return o.blind(doubts...)
@@ -154,7 +156,7 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 	case !o.node.InFlight():
 		return newTrial(o, p, opts).run()
 	case o.node.Grants(p):
-		return o.admitInFlux(p, opts)
+		return o.admitWithPendingChanges(p, opts)
 	}
 	// It takes nothing, so one world stands for all.
 	one := o
@@ -166,8 +168,8 @@ func (o Outlook) askManagers(p *Pod, opts Options) Decision {
 
 // blind is the decision when the managers cannot be predicted. Neither can
 // they then for any later pod.
-func (o Outlook) blind(doubts ...Doubt) Decision {
-	o.Unsettled = doubts
+func (o PossibleStates) blind(doubts ...Doubt) Decision {
+	o.StateDoubts = doubts
 	return Decision{Doubts: slices.Clone(doubts), Next: o}
 }
 

@@ -20,8 +20,8 @@ const (
 	Sidecar
 )
 
-// Ask is an amount of one resource.
-type Ask struct {
+// Request is an amount of one resource.
+type Request struct {
 	Resource string
 	Amount   int64
 }
@@ -37,7 +37,7 @@ type Container struct {
 	// OddMemory is an amount of it that is not a whole number of bytes, such as "1.1Gi".
 	OddMemory string
 	// Extended may name resources that no device plugin offers.
-	Extended []Ask
+	Extended []Request
 }
 
 // Pod is what a pod asks of a node.
@@ -45,24 +45,24 @@ type Pod struct {
 	containers []Container
 	// whole stands for all containers under the Topology Manager's pod scope.
 	whole    Container
-	requests []Ask
+	requests []Request
 	podLevel bool
 }
 
 // NewPod takes containers in starting order and the pod's effective requests.
 // podLevel says that the pod has resources of its own, beside its containers'.
 func NewPod(containers []Container, requests amount.Map, podLevel bool) *Pod {
-	p := &Pod{containers: containers, whole: peakOf(containers), podLevel: podLevel, requests: []Ask{{amount.Pods, 1}}}
+	p := &Pod{containers: containers, whole: peakOf(containers), podLevel: podLevel, requests: []Request{{amount.Pods, 1}}}
 	for _, name := range slices.SortedFunc(maps.Keys(requests), inKubeletOrder) {
 		if requests[name] > 0 {
-			p.requests = append(p.requests, Ask{name, requests[name]})
+			p.requests = append(p.requests, Request{name, requests[name]})
 		}
 	}
 	return p
 }
 
 // Requests returns what the pod counts for in a node's totals, its slot included.
-func (p *Pod) Requests() []Ask { return p.requests }
+func (p *Pod) Requests() []Request { return p.requests }
 
 // Adding returns the pod with more extended resources, given for each container.
 func (p *Pod) Adding(extended []amount.Map) *Pod {
@@ -74,7 +74,7 @@ func (p *Pod) Adding(extended []amount.Map) *Pod {
 		}
 		containers[i].Extended = nil
 		for _, name := range slices.Sorted(maps.Keys(sums)) {
-			containers[i].Extended = append(containers[i].Extended, Ask{name, sums[name]})
+			containers[i].Extended = append(containers[i].Extended, Request{name, sums[name]})
 		}
 	}
 	for _, ask := range slices.Concat(p.requests[1:], peakOf(containers).Extended) {
@@ -95,7 +95,7 @@ func (p *Pod) Managed() bool {
 }
 
 func (c Container) asksFor(resource string) bool {
-	return slices.ContainsFunc(c.Extended, func(a Ask) bool { return a.Resource == resource })
+	return slices.ContainsFunc(c.Extended, func(a Request) bool { return a.Resource == resource })
 }
 
 var checkedFirst = []string{amount.Pods, amount.CPU, amount.Memory, amount.Storage}
@@ -111,9 +111,9 @@ func peakOf(containers []Container) Container {
 	var whole Container
 	lasting, peak, ofApps := amount.Map{}, amount.Map{}, map[string]bool{}
 	for _, c := range containers {
-		asks := append([]Ask{{amount.CPU, int64(c.CPUs)}}, c.Extended...)
+		asks := append([]Request{{amount.CPU, int64(c.CPUs)}}, c.Extended...)
 		for _, r := range c.Memory {
-			asks = append(asks, Ask{r.Resource, r.Bytes})
+			asks = append(asks, Request{r.Resource, r.Bytes})
 		}
 		for _, ask := range asks {
 			peak[ask.Resource] = max(peak[ask.Resource], lasting[ask.Resource]+ask.Amount)
@@ -129,7 +129,7 @@ func peakOf(containers []Container) Container {
 		case name == amount.CPU:
 			whole.CPUs = int(peak[name])
 		case !amount.IsMemory(name):
-			whole.Extended = append(whole.Extended, Ask{name, peak[name]})
+			whole.Extended = append(whole.Extended, Request{name, peak[name]})
 		case ofApps[name]: // The kubelet overlooks page sizes that no app container uses.
 			whole.Memory = append(whole.Memory, memory.Request{Resource: name, Bytes: peak[name]})
 		}

@@ -9,15 +9,15 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 )
 
-// Sieve keeps one answer for all outlines that a pod cannot tell apart. It is not safe for concurrent use.
-type Sieve[T any] struct {
+// AnswerCache keeps one answer for all outlines that a pod cannot tell apart. It is not safe for concurrent use.
+type AnswerCache[T any] struct {
 	pod    *Pod
-	frames map[unique.Handle[frame]]*mesh[T]
+	frames map[unique.Handle[frame]]*layoutAnswers[T]
 	key    []byte
 }
 
-// mesh is a Sieve's for one frame.
-type mesh[T any] struct {
+// layoutAnswers is a Sieve's for one frame.
+type layoutAnswers[T any] struct {
 	numaNodes int
 	resources []string
 	needs     []int64
@@ -26,20 +26,20 @@ type mesh[T any] struct {
 	answers map[string]T
 }
 
-// NewSieve returns one for a pod.
-func NewSieve[T any](p *Pod) *Sieve[T] {
-	return &Sieve[T]{pod: p, frames: map[unique.Handle[frame]]*mesh[T]{}}
+// NewAnswerCache returns one for a pod.
+func NewAnswerCache[T any](p *Pod) *AnswerCache[T] {
+	return &AnswerCache[T]{pod: p, frames: map[unique.Handle[frame]]*layoutAnswers[T]{}}
 }
 
 // Answer returns what ask does, or did for a node that gives the pod the same
 // verdict, spans and wording of refusals.
-func (s *Sieve[T]) Answer(o *Outline, ask func() T) T {
+func (s *AnswerCache[T]) Answer(o *NUMAFree, ask func() T) T {
 	return s.AnswerAlikeIn("", o, ask)
 }
 
 // AnswerAlikeIn is Answer among the nodes that also have as much of one resource, and so the same numbers in a refusal for it.
-func (s *Sieve[T]) AnswerAlikeIn(resource string, o *Outline, ask func() T) T {
-	m := s.meshOf(o)
+func (s *AnswerCache[T]) AnswerAlikeIn(resource string, o *NUMAFree, ask func() T) T {
+	m := s.answersFor(o)
 	if m == nil {
 		return ask()
 	}
@@ -63,8 +63,8 @@ func (s *Sieve[T]) AnswerAlikeIn(resource string, o *Outline, ask func() T) T {
 }
 
 // AnswerOnCopies returns what ask does, or did for a node whose resource managers admit as many copies of the pod.
-func (s *Sieve[T]) AnswerOnCopies(o *Outline, ask func() T) T {
-	m := s.meshOf(o)
+func (s *AnswerCache[T]) AnswerOnCopies(o *NUMAFree, ask func() T) T {
+	m := s.answersFor(o)
 	if m == nil {
 		return ask()
 	}
@@ -81,7 +81,7 @@ func (s *Sieve[T]) AnswerOnCopies(o *Outline, ask func() T) T {
 	return m.answer(s.key, ask)
 }
 
-func (m *mesh[T]) answer(key []byte, ask func() T) T {
+func (m *layoutAnswers[T]) answer(key []byte, ask func() T) T {
 	answer, known := m.answers[string(key)]
 	if !known {
 		answer = ask()
@@ -90,8 +90,8 @@ func (m *mesh[T]) answer(key []byte, ask func() T) T {
 	return answer
 }
 
-// meshOf returns nil where the node must be asked itself.
-func (s *Sieve[T]) meshOf(o *Outline) *mesh[T] {
+// answersFor returns nil where the node must be asked itself.
+func (s *AnswerCache[T]) answersFor(o *NUMAFree) *layoutAnswers[T] {
 	if o.frame == (unique.Handle[frame]{}) || len(s.pod.containers) != 1 {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (s *Sieve[T]) meshOf(o *Outline) *mesh[T] {
 		return m
 	}
 	c, f := s.pod.containers[0], o.frame.Value()
-	m := &mesh[T]{numaNodes: f.numaNodes, resources: strings.FieldsFunc(f.resources, func(r rune) bool { return r == 0 }), answers: map[string]T{}}
+	m := &layoutAnswers[T]{numaNodes: f.numaNodes, resources: strings.FieldsFunc(f.resources, func(r rune) bool { return r == 0 }), answers: map[string]T{}}
 	needs := amount.Map{amount.CPU: int64(c.CPUs)}
 	for _, r := range c.Memory {
 		needs[r.Resource] = r.Bytes

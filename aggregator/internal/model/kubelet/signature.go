@@ -18,7 +18,7 @@ func (n *Node) Signature(setting Setting) string {
 	s := &signature{make([]byte, 0, 1024)}
 	s.text(setting.KubeletVersion)
 	s.flags(setting.NoKubelet, n != nil)
-	for _, d := range setting.Unsettled {
+	for _, d := range setting.StateDoubts {
 		s.text(d.Message)
 	}
 	for _, resource := range setting.MPSResources {
@@ -35,7 +35,7 @@ func (n *Node) Signature(setting Setting) string {
 		n.signMachine(s)
 		n.signState(s)
 	}
-	if n.flux != nil {
+	if n.pending != nil {
 		n.signFlux(s)
 	}
 	return string(s.bytes)
@@ -80,13 +80,13 @@ func (n *Node) signState(s *signature) {
 }
 
 func (n *Node) signFlux(s *signature) {
-	numbers(s, []numa.Mask{n.flux.pinned})
-	for _, a := range n.flux.arrivals {
+	numbers(s, []numa.Mask{n.pending.pinned})
+	for _, a := range n.pending.arrivals {
 		s.text(a.key)
 		numbers(s, []int{a.count})
 	}
-	o := Outlook{node: n, pools: n.pools}
-	for _, h := range n.flux.leaving {
+	o := PossibleStates{node: n, pools: n.pools}
+	for _, h := range n.pending.leaving {
 		s.flags(h.when == AtOnce)
 		s.text(o.releaseOf(h).key)
 	}

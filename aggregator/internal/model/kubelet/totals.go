@@ -67,7 +67,7 @@ func (t Totals) Cover(p *Pod) bool {
 
 // Copies returns for how many pods that ask alike CheckTotals would find
 // nothing, and past how many it is sure to refuse. n may be nil.
-func (t Totals) Copies(asks []Ask, n *Node, limit int) (covered, bound int) {
+func (t Totals) Copies(asks []Request, n *Node, limit int) (covered, bound int) {
 	covered, bound = limit, limit
 	for _, ask := range asks {
 		if bound == 0 {
@@ -87,7 +87,7 @@ func (t Totals) Copies(asks []Ask, n *Node, limit int) (covered, bound int) {
 }
 
 // CheckTotals compares a pod's requests with what is left, given the resource managers' decision.
-func (o Outlook) CheckTotals(p *Pod, d Decision, bound bool) (refusals []Refusal, doubts []Doubt) {
+func (o PossibleStates) CheckTotals(p *Pod, d Decision, bound bool) (refusals []Refusal, doubts []Doubt) {
 	granted := d.Grants != nil && o.node != nil
 	const unknown = headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
 	if o.Totals == nil {
@@ -120,7 +120,7 @@ func (o Outlook) CheckTotals(p *Pod, d Decision, bound bool) (refusals []Refusal
 	return refusals, doubts
 }
 
-func (o Outlook) shortOf(ask Ask, total Total, plainScalar bool) Refusal {
+func (o PossibleStates) shortOf(ask Request, total Total, plainScalar bool) Refusal {
 	r := Refusal{
 		Cause: headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS, Text: "in all",
 		Resource: ask.Resource, Need: ask.Amount, Have: max(0, total.Allocatable-total.Least),

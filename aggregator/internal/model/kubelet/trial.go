@@ -19,7 +19,7 @@ const (
 
 // trial takes one pod through the resource managers in every world at once.
 type trial struct {
-	Outlook
+	PossibleStates
 	Options
 	pod *Pod
 	// arrival is zero for a new pod.
@@ -39,8 +39,8 @@ type trial struct {
 	refusedUnder [guessLimit]bool
 }
 
-func newTrial(o Outlook, p *Pod, opts Options) *trial {
-	return &trial{Outlook: o, Options: opts, pod: p, steps: budget.Of(maxSteps), spans: make([]int, len(p.containers))}
+func newTrial(o PossibleStates, p *Pod, opts Options) *trial {
+	return &trial{PossibleStates: o, Options: opts, pod: p, steps: budget.Of(maxSteps), spans: make([]int, len(p.containers))}
 }
 
 func (t *trial) run() Decision {
@@ -100,7 +100,7 @@ func (t *trial) refuse(w *world, r Refusal) {
 
 func (t *trial) admitted(worlds []world) Decision {
 	first := worlds[0]
-	d := Decision{Grants: slices.Clone(first.grants), Varies: t.varies, Refusals: t.refusals, Steps: first.steps, Next: t.Outlook}
+	d := Decision{Grants: slices.Clone(first.grants), Varies: t.varies, Refusals: t.refusals, Steps: first.steps, Next: t.PossibleStates}
 	for i := range d.Grants {
 		d.Grants[i].Span = max(1, t.spans[i])
 	}
@@ -126,7 +126,7 @@ func samePlace(a, b Grant) bool {
 // start moves a world on to the time when the pod's init containers have ended.
 func (t *trial) start(w *world) {
 	defer func() { w.progress = progress{} }()
-	if !t.Followed {
+	if !t.MorePodsFollow {
 		return
 	}
 	w.cpus = cpu.State{Free: w.cpus.Free}

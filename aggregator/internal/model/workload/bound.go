@@ -15,7 +15,7 @@ func Bound(bound *headroomv1.BoundPod) (*model.Pod, error) {
 	if err != nil {
 		return nil, fmt.Errorf("requests.%w", err)
 	}
-	pod := Resident(bound.GetName(), bound.GetSpec())
+	pod := NewPod(bound.GetName(), bound.GetSpec())
 	pod.UID, pod.Pending, pod.Fate, pod.Reported = bound.GetUid(), !bound.GetAdmitted(), bound.GetFate(), bound.GetReported()
 	pod.Workload = bound.GetWorkload()
 	if len(requests) > 0 {

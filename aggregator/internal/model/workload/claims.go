@@ -35,7 +35,7 @@ func (c *Claim) Users() int {
 	return len(c.Existing.Pods)
 }
 
-func (p *Pod) addClaim(spec *headroomv1.PodClaim) error {
+func (p *PodSet) addClaim(spec *headroomv1.PodClaim) error {
 	claim := &Claim{Name: cmp.Or(spec.GetName(), "claim")}
 	p.Claims = append(p.Claims, claim)
 	if len(spec.GetRequests()) > 0 {
@@ -74,16 +74,16 @@ func (p *Pod) addClaim(spec *headroomv1.PodClaim) error {
 	return nil
 }
 
-func (p *Pod) addUnknown(cause headroomv1.DoubtCause, message string) {
+func (p *PodSet) addUnknown(cause headroomv1.DoubtCause, message string) {
 	p.Unknowns = append(p.Unknowns, kubelet.Doubt{Cause: cause, Message: message})
 }
 
-func (p *Pod) containerSpecs() []*headroomv1.ContainerSpec {
+func (p *PodSet) containerSpecs() []*headroomv1.ContainerSpec {
 	return slices.Concat(p.Spec.GetInitContainers(), p.Spec.GetContainers())
 }
 
 // usersOf returns the containers that name a claim whole, or one request of it.
-func (p *Pod) usersOf(claim, request string) (users []int) {
+func (p *PodSet) usersOf(claim, request string) (users []int) {
 	for i, c := range p.containerSpecs() {
 		if slices.ContainsFunc(c.GetClaims(), func(use string) bool { return use == claim || strings.HasPrefix(use+"/", claim+"/"+request+"/") }) {
 			users = append(users, i)
@@ -92,7 +92,7 @@ func (p *Pod) usersOf(claim, request string) (users []int) {
 	return users
 }
 
-func (p *Pod) checkClaimUses() error {
+func (p *PodSet) checkClaimUses() error {
 	for i, c := range p.containerSpecs() {
 		for _, use := range c.GetClaims() {
 			name, _, _ := strings.Cut(use, "/")
@@ -104,8 +104,8 @@ func (p *Pod) checkClaimUses() error {
 	return nil
 }
 
-func (p *Pod) addRequests(claim *Claim, native bool, specs []*headroomv1.DeviceRequest, constraints []*headroomv1.DeviceConstraint) error {
-	ties := make([]*allot.Tie, len(constraints))
+func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.DeviceRequest, constraints []*headroomv1.DeviceConstraint) error {
+	ties := make([]*allot.Constraint, len(constraints))
 	for i, c := range constraints {
 		ties[i] = newTie(c)
 	}
@@ -139,8 +139,8 @@ func (p *Pod) addRequests(claim *Claim, native bool, specs []*headroomv1.DeviceR
 	return nil
 }
 
-func (p *Pod) newWant(spec *headroomv1.DeviceRequest, native bool) (want allot.Want, err error) {
-	want = allot.Want{All: spec.GetAll(), Amount: class.Thousandths(resource.MustParse(cmp.Or(spec.GetCount(), "1")))}
+func (p *PodSet) newWant(spec *headroomv1.DeviceRequest, native bool) (want allot.DeviceRequest, err error) {
+	want = allot.DeviceRequest{All: spec.GetAll(), Amount: class.Thousandths(resource.MustParse(cmp.Or(spec.GetCount(), "1")))}
 	if name := spec.GetClass(); name != "" && native {
 		want.Class, err = p.names.find(name, class.DeviceClass, class.ResourceClass)
 	} else if name != "" {
@@ -177,19 +177,19 @@ func (p *Pod) newWant(spec *headroomv1.DeviceRequest, native bool) (want allot.W
 var RootKey = class.Key{Name: "pcieRoot"}
 
 // SameRoot returns a tie to one PCIe root.
-func SameRoot() *allot.Tie {
-	return &allot.Tie{Name: "PCIe root", Key: RootKey, Values: func(d *class.Device) []class.Value { return textValue(d.Root) }}
+func SameRoot() *allot.Constraint {
+	return &allot.Constraint{Name: "PCIe root", Key: RootKey, Values: func(d *class.Device) []class.Value { return textValue(d.Root) }}
 }
 
-func newTie(c *headroomv1.DeviceConstraint) *allot.Tie {
+func newTie(c *headroomv1.DeviceConstraint) *allot.Constraint {
 	switch {
 	case c.GetSamePcieRoot():
 		return SameRoot()
 	case c.GetSameParent():
-		return &allot.Tie{Name: "parent", Key: class.ParentKey, Values: func(d *class.Device) []class.Value { return textValue(d.Family) }}
+		return &allot.Constraint{Name: "parent", Key: class.ParentKey, Values: func(d *class.Device) []class.Value { return textValue(d.Family) }}
 	}
 	key := class.ParseKey(c.GetMatchAttribute() + c.GetDistinctAttribute())
-	return &allot.Tie{
+	return &allot.Constraint{
 		Name: key.String(), Key: key, Distinct: c.GetDistinctAttribute() != "",
 		Values: func(d *class.Device) []class.Value { return d.AttributeValues(key) },
 	}

@@ -48,8 +48,8 @@ type Devices struct {
 	Unknowns []kubelet.Doubt
 	// ByClass is set when nothing but a device's classes and state bears on whether it serves.
 	ByClass bool
-	// Far is set when a device that several nodes reach may serve.
-	Far bool
+	// MultiNode is set when a device that several nodes reach may serve.
+	MultiNode bool
 }
 
 // Request is one request for devices.
@@ -60,7 +60,7 @@ type Request struct {
 	// Native is set when the scheduler itself will choose its devices.
 	Native bool
 	// Choices is in order of preference.
-	Choices    []allot.Want
+	Choices    []allot.DeviceRequest
 	Containers []int
 	// Lends is set when init containers can use its devices first.
 	Lends bool
@@ -74,7 +74,7 @@ type Loan struct {
 }
 
 // WithDevices looks up the classes and claims that the pod names. Its errors name a field of the spec.
-func (p Pod) WithDevices(names *Names) (*Pod, error) {
+func (p PodSet) WithDevices(names *Names) (*PodSet, error) {
 	p.names, p.Devices = names, Devices{}
 	for _, feature := range p.Spec.GetUnmodelledFeatures() {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
@@ -96,11 +96,11 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 		for i := range request.Choices {
 			want := &request.Choices[i]
 			want.Request = r
-			p.Far = p.Far || len(fleet.Far) > 0 && (want.Class == nil || fleet.Census.HasFar(want.Class))
+			p.MultiNode = p.MultiNode || len(fleet.MultiNodeDevices) > 0 && (want.Class == nil || fleet.DeviceCounts.HasMultiNode(want.Class))
 			p.ByClass = p.ByClass && want.Selector == nil && want.Ties == nil && want.Capacity == nil && !want.All
 		}
 	}
-	p.ByClass = p.ByClass && !p.Far
+	p.ByClass = p.ByClass && !p.MultiNode
 	if p.Either != nil {
 		p.Shape = p.shape(p.Either...)
 	}
@@ -108,20 +108,20 @@ func (p Pod) WithDevices(names *Names) (*Pod, error) {
 }
 
 // Shares reports whether placing the pod on one node can change what another has for it.
-func (p *Pod) Shares() bool {
-	return p.Far || slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Shared != "" })
+func (p *PodSet) Shares() bool {
+	return p.MultiNode || slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Shared != "" })
 }
 
 // RawLimit returns what a container asks of a device plugin in all, with what a node has added for its classes.
-func (p *Pod) RawLimit(container int, resource string, added amount.Map) int64 {
+func (p *PodSet) RawLimit(container int, resource string, added amount.Map) int64 {
 	if slices.Contains(p.Either, resource) {
 		return added[resource]
 	}
-	return added[resource] + p.Asks(container, resource)
+	return added[resource] + p.Requested(container, resource)
 }
 
 // Resources returns every resource that a container requests.
-func (p *Pod) Resources() []string {
+func (p *PodSet) Resources() []string {
 	names := map[string]bool{}
 	for _, c := range p.Containers {
 		for name := range c.Resources.Requests {
@@ -131,7 +131,7 @@ func (p *Pod) Resources() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (p *Pod) addLimits() error {
+func (p *PodSet) addLimits() error {
 	for _, name := range p.Resources() {
 		found, native, err := p.classFor(name)
 		if err != nil {
@@ -145,12 +145,12 @@ func (p *Pod) addLimits() error {
 			scale, p.Either = class.One, append(p.Either, name)
 		}
 		add := func(n int64, lends bool, containers ...int) {
-			want := allot.Want{Class: found, Amount: n}
-			p.Requests = append(p.Requests, Request{Name: name, Native: native, Choices: []allot.Want{want}, Containers: containers, Lends: lends})
+			want := allot.DeviceRequest{Class: found, Amount: n}
+			p.Requests = append(p.Requests, Request{Name: name, Native: native, Choices: []allot.DeviceRequest{want}, Containers: containers, Lends: lends})
 		}
 		var ofApps, ofInits int64
 		for i, c := range p.Containers {
-			switch n := min(p.Asks(i, name), class.MaxAmount/scale/int64(len(p.Containers))) * scale; {
+			switch n := min(p.Requested(i, name), class.MaxAmount/scale/int64(len(p.Containers))) * scale; {
 			case n == 0:
 			case i >= len(p.Spec.GetInitContainers()):
 				add(n, true, i)
@@ -172,7 +172,7 @@ func (p *Pod) addLimits() error {
 }
 
 // classFor returns nil for a resource that is no class on any node.
-func (p *Pod) classFor(resource string) (_ *class.Class, native bool, _ error) {
+func (p *PodSet) classFor(resource string) (_ *class.Class, native bool, _ error) {
 	if name, asked := strings.CutPrefix(resource, amount.ClassPrefix); asked {
 		found, err := p.names.find(name, class.ResourceClass, class.DeviceClass, class.Resource)
 		return found, false, err
@@ -192,7 +192,7 @@ func (p *Pod) classFor(resource string) (_ *class.Class, native bool, _ error) {
 		return offering[0], true, nil
 	}
 	// The scheduler knows nothing of declared resources.
-	if p.names.Fleet.DeviceSummary().Census.Beyond[resource] > 0 && !p.Spec.GetNeedsKubelet() {
+	if p.names.Fleet.DeviceSummary().DeviceCounts.WithoutPlugin[resource] > 0 && !p.Spec.GetNeedsKubelet() {
 		return class.Implicit(resource), false, nil
 	}
 	return nil, false, nil
@@ -229,7 +229,7 @@ func withClassPrefix(amounts map[string]string) (map[string]string, error) {
 }
 
 // Label names what a want asks for, as a resource.
-func (p *Pod) Label(want *allot.Want) string {
+func (p *PodSet) Label(want *allot.DeviceRequest) string {
 	switch r := p.Requests[want.Request]; {
 	case want.Class != nil:
 		return amount.ClassPrefix + want.Class.Name

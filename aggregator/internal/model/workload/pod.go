@@ -18,8 +18,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Pod is one entry of a request. It is immutable.
-type Pod struct {
+// PodSet is one entry of a request. It is immutable.
+type PodSet struct {
 	Name  string
 	Count int
 	Spec  *headroomv1.PodSpec
@@ -35,7 +35,7 @@ type Pod struct {
 }
 
 // New takes a spec that has passed manifest.Check. Its errors name a field of the spec.
-func New(spec *headroomv1.PodSpec) (*Pod, error) {
+func New(spec *headroomv1.PodSpec) (*PodSet, error) {
 	rules, err := newRules(spec)
 	if err != nil {
 		return nil, err
@@ -49,13 +49,13 @@ func New(spec *headroomv1.PodSpec) (*Pod, error) {
 			return nil, err
 		}
 	}
-	p := &Pod{Name: cmp.Or(spec.GetName(), "pod"), Count: max(1, int(spec.GetCount())), HostPorts: HostPorts(spec), Rules: rules}
+	p := &PodSet{Name: cmp.Or(spec.GetName(), "pod"), Count: max(1, int(spec.GetCount())), HostPorts: HostPorts(spec), Rules: rules}
 	p = p.reshaped(spec)
 	return p, p.checkPodLevel()
 }
 
 // checkPodLevel refuses a pod that gives itself less than its containers request.
-func (p *Pod) checkPodLevel() error {
+func (p *PodSet) checkPodLevel() error {
 	if len(p.Spec.GetRequests())+len(p.Spec.GetLimits()) == 0 {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (p *Pod) checkPodLevel() error {
 	return nil
 }
 
-func (p Pod) reshaped(spec *headroomv1.PodSpec) *Pod {
+func (p PodSet) reshaped(spec *headroomv1.PodSpec) *PodSet {
 	p.Spec = spec
 	p.Shape = p.shape()
 	pod := p.object()
@@ -80,7 +80,7 @@ func (p Pod) reshaped(spec *headroomv1.PodSpec) *Pod {
 	return &p
 }
 
-func (p *Pod) object() *corev1.Pod {
+func (p *PodSet) object() *corev1.Pod {
 	return &corev1.Pod{Spec: corev1.PodSpec{
 		InitContainers: containers(p.Spec.GetInitContainers(), "init"),
 		Containers:     containers(p.Spec.GetContainers(), "app"),
@@ -90,7 +90,7 @@ func (p *Pod) object() *corev1.Pod {
 }
 
 // shape returns what the pod asks of a kubelet, but for some resources.
-func (p *Pod) shape(without ...string) *kubelet.Pod {
+func (p *PodSet) shape(without ...string) *kubelet.Pod {
 	pod := p.object()
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, name := range without {
@@ -101,17 +101,17 @@ func (p *Pod) shape(without ...string) *kubelet.Pod {
 	return Shape(pod)
 }
 
-// Asks returns how much of a resource the container at an index requests.
-func (p *Pod) Asks(index int, name string) int64 {
+// Requested returns how much of a resource the container at an index requests.
+func (p *PodSet) Requested(index int, name string) int64 {
 	return amount.Of(name, p.Containers[index].Resources.Requests[corev1.ResourceName(name)])
 }
 
-// Asking returns the pod with one container's request changed. A limit that
+// WithRequest returns the pod with one container's request changed. A limit that
 // equalled the request follows it, which keeps the quality of service.
-func (p *Pod) Asking(index int, name string, n int64) *Pod {
+func (p *PodSet) WithRequest(index int, name string, n int64) *PodSet {
 	spec := proto.CloneOf(p.Spec)
 	c := slices.Concat(spec.GetInitContainers(), spec.GetContainers())[index]
-	if limit, ok := p.Containers[index].Resources.Limits[corev1.ResourceName(name)]; ok && amount.Of(name, limit) == p.Asks(index, name) {
+	if limit, ok := p.Containers[index].Resources.Limits[corev1.ResourceName(name)]; ok && amount.Of(name, limit) == p.Requested(index, name) {
 		c.Limits[name] = amount.Format(name, n)
 	}
 	if _, ok := c.GetRequests()[name]; ok {

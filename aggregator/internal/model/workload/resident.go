@@ -9,16 +9,16 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Resident returns a pod that has yet to be admitted, from a spec that has passed manifest.Check.
-func Resident(name string, spec *headroomv1.PodSpec) *model.Pod {
-	shape := (&Pod{Spec: spec}).shape()
-	return &model.Pod{Name: name, Requests: shape.Requests(), HostPorts: HostPorts(spec), Shape: shape, Demand: model.DemandOf(spec), Pending: true}
+// NewPod returns a pod that has yet to be admitted, from a spec that has passed manifest.Check.
+func NewPod(name string, spec *headroomv1.PodSpec) *model.Pod {
+	shape := (&PodSet{Spec: spec}).shape()
+	return &model.Pod{Name: name, Requests: shape.Requests(), HostPorts: HostPorts(spec), Shape: shape, ResourceSpec: model.EncodeResources(spec), Pending: true}
 }
 
 // Resolved returns what the pod asks of its kubelet, given the raw requests
 // that stand for its classes there. It means the same however classes change.
-func (p *Pod) Resolved(raw []amount.Map) *headroomv1.PodSpec {
-	spec := model.DemandOf(p.Spec).Spec()
+func (p *PodSet) Resolved(raw []amount.Map) *headroomv1.PodSpec {
+	spec := model.EncodeResources(p.Spec).Spec()
 	for i, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
 		for _, amounts := range []map[string]string{c.GetRequests(), c.GetLimits()} {
 			maps.DeleteFunc(amounts, func(name, _ string) bool { return amount.IsClass(name) || slices.Contains(p.Either, name) })

@@ -72,11 +72,11 @@ func defaultRequests(pod *corev1.Pod) {
 }
 
 // QOS returns the quality of service that the pod's containers give it.
-func (p *Pod) QOS() corev1.PodQOSClass {
+func (p *PodSet) QOS() corev1.PodQOSClass {
 	switch {
 	case guaranteed(&corev1.Pod{Spec: corev1.PodSpec{Containers: p.Containers}}):
 		return corev1.PodQOSGuaranteed
-	case slices.ContainsFunc(p.Shape.Requests(), func(a kubelet.Ask) bool { return a.Resource == amount.CPU || a.Resource == amount.Memory }):
+	case slices.ContainsFunc(p.Shape.Requests(), func(a kubelet.Request) bool { return a.Resource == amount.CPU || a.Resource == amount.Memory }):
 		return corev1.PodQOSBurstable
 	}
 	return corev1.PodQOSBestEffort
@@ -100,7 +100,7 @@ func container(c corev1.Container, role kubelet.Role, pinned bool) kubelet.Conta
 		n := amount.Of(name, quantity)
 		switch {
 		case amount.IsExtended(name):
-			out.Extended = append(out.Extended, kubelet.Ask{Resource: name, Amount: n})
+			out.Extended = append(out.Extended, kubelet.Request{Resource: name, Amount: n})
 		case pinned && name == amount.CPU && n%amount.PerCPU == 0:
 			out.CPUs = int(n / amount.PerCPU)
 		case pinned && amount.IsMemory(name):

@@ -26,7 +26,7 @@ type draObjects struct {
 type pool struct {
 	model.Pool
 	// devices is the result of Pool.Devices when the pool was last published.
-	devices map[string]class.Stock
+	devices map[string]class.Inventory
 }
 
 func newDRAObjects() draObjects {
@@ -118,8 +118,8 @@ func (d *draObjects) taintRulesOf(poolName model.PoolName) []*model.TaintRule {
 }
 
 // devicesOn returns a new list of the devices that pools have on a node. The empty name stands for multi-node devices.
-func (d *draObjects) devicesOn(node string) class.Stock {
-	var devices class.Stock
+func (d *draObjects) devicesOn(node string) class.Inventory {
+	var devices class.Inventory
 	for _, name := range d.poolsOn[node] {
 		devices = append(devices, d.pools[name].devices[node]...)
 	}

@@ -79,8 +79,8 @@ func TestEachPodCountsOnce(t *testing.T) {
 		}
 		setReport(t, f, snapshot("a"), 1)
 		node := f.Snapshot().Get("n")
-		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || node.Model.InFlight() != c.unsettled {
-			t.Errorf("%s: got %s CPUs, and in flight %v", name, got, node.Model.InFlight())
+		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || node.Kubelet.InFlight() != c.unsettled {
+			t.Errorf("%s: got %s CPUs, and in flight %v", name, got, node.Kubelet.InFlight())
 		}
 	}
 }
@@ -102,7 +102,7 @@ func TestPodThatIsListedBeforeItsGrantsUnsettlesTheNode(t *testing.T) {
 		pod.Pending = c.pending
 		setReport(t, f, s, 1)
 		f.SetPod("n", *pod, time.Time{})
-		if inFlight := f.Snapshot().Get("n").Model.InFlight(); inFlight != c.unsettled {
+		if inFlight := f.Snapshot().Get("n").Kubelet.InFlight(); inFlight != c.unsettled {
 			t.Errorf("%s: in flight is %v", name, inFlight)
 		}
 	}
@@ -115,7 +115,7 @@ func TestPodThatTheWatchLacksMayHaveGone(t *testing.T) {
 		if err := f.SetObject("n", &model.Object{Watched: watched}); err != nil {
 			t.Fatal(err)
 		}
-		if inFlight := f.Snapshot().Get("n").Model.InFlight(); inFlight != watched {
+		if inFlight := f.Snapshot().Get("n").Kubelet.InFlight(); inFlight != watched {
 			t.Errorf("watched %v: in flight is %v", watched, inFlight)
 		}
 	}

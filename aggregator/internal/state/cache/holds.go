@@ -69,10 +69,10 @@ func (c *Cache) setHold(hold *model.Hold) {
 	}
 	c.holds.Set(hold.ID, hold)
 
-	placesByNode := map[string][]model.Promise{}
+	placesByNode := map[string][]model.Place{}
 	changedNodes := map[string]bool{}
 	for i, member := range hold.Members {
-		place := model.Promise{Plan: hold.Plan, Index: i, DoneBy: hold.Done[i]}
+		place := model.Place{Plan: hold.Plan, Index: i, DoneBy: hold.Done[i]}
 		placesByNode[member.Node] = append(placesByNode[member.Node], place)
 		if !sameHold || old.Done[i] != hold.Done[i] {
 			changedNodes[member.Node] = true
@@ -95,12 +95,12 @@ func (c *Cache) endHold(hold *model.Hold) {
 }
 
 // replacePlaces replaces the places that one hold has on one node.
-func (c *Cache) replacePlaces(node string, plan *model.Plan, places []model.Promise) {
+func (c *Cache) replacePlaces(node string, plan *model.Plan, places []model.Place) {
 	c.editSources(node, func(sources *model.Sources) {
-		all := slices.DeleteFunc(slices.Clone(sources.Promises), func(place model.Promise) bool { return place.Plan == plan })
+		all := slices.DeleteFunc(slices.Clone(sources.Places), func(place model.Place) bool { return place.Plan == plan })
 		all = append(all, places...)
-		slices.SortStableFunc(all, func(a, b model.Promise) int { return cmp.Compare(a.Serial, b.Serial) })
-		sources.Promises = all
+		slices.SortStableFunc(all, func(a, b model.Place) int { return cmp.Compare(a.Serial, b.Serial) })
+		sources.Places = all
 	})
 }
 
@@ -135,8 +135,8 @@ func (c *Cache) Grants() []*model.Grant {
 }
 
 // GrantFor returns what a pod on a node takes from a held place, or nil if Kubernetes keeps track of all of it.
-func (s Snapshot) GrantFor(place model.Promise, pod *model.Pod, podNode string) *model.Grant {
-	return model.NewGrant(place, pod, podNode, devicesOf(s.Get(place.Member().Node)), s.Far)
+func (s Snapshot) GrantFor(place model.Place, pod *model.Pod, podNode string) *model.Grant {
+	return model.NewGrant(place, pod, podNode, devicesOf(s.Get(place.Member().Node)), s.MultiNodeDevices)
 }
 
 // Hold returns the active hold of an id, or nil.
@@ -147,8 +147,8 @@ func (s Snapshot) Hold(id string) *model.Hold {
 
 // HoldFor returns the active hold that a pod names, or else one with a member of the pod's name, or nil.
 func (s Snapshot) HoldFor(pod *model.Pod) *model.Hold {
-	if pod.Ticket != nil {
-		return s.Hold(pod.Ticket.Hold)
+	if pod.HoldRef != nil {
+		return s.Hold(pod.HoldRef.Hold)
 	}
 	var found *model.Hold
 	s.holds.Scan(func(_ string, hold *model.Hold) bool {
@@ -167,12 +167,12 @@ func (s Snapshot) Holds() []*model.Hold { return s.holds.Values() }
 func (s Snapshot) HoldCount() int { return s.holds.Len() }
 
 // Taker returns the pod that has taken up a held place, or nil.
-func (s Snapshot) Taker(place model.Promise) *model.Pod {
+func (s Snapshot) Taker(place model.Place) *model.Pod {
 	node := s.Get(place.Member().Node)
 	if node == nil {
 		return nil
 	}
-	i := slices.Index(node.Promises, place)
+	i := slices.Index(node.Places, place)
 	if i < 0 {
 		return nil
 	}

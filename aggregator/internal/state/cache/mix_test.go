@@ -19,9 +19,9 @@ import (
 
 // growths is all that advice reads of a mix, for one pod.
 func growths(v cache.Snapshot) map[string]float64 {
-	asks, byNode := []kubelet.Ask{{Resource: amount.CPU, Amount: 6000}, {Resource: sample.GPU, Amount: 1}}, map[string]float64{}
+	asks, byNode := []kubelet.Request{{Resource: amount.CPU, Amount: 6000}, {Resource: sample.GPU, Amount: 1}}, map[string]float64{}
 	for node := range v.From("") {
-		byNode[node.Name] = v.Mix().Growth(node.Room(), v.Mix().Selectors.Matching(node.Facts), asks, nil)
+		byNode[node.Name] = v.Mix().Growth(node.Free(), v.Mix().Selectors.Matching(node.Facts), asks, nil)
 	}
 	return byNode
 }
@@ -37,7 +37,7 @@ func TestMixDependsOnTheViewAloneAndNotOnWhenItWasAskedFor(t *testing.T) {
 			if gpuModel != "" {
 				spec.NodeSelector = map[string]string{"model": gpuModel}
 			}
-			pod := workload.Resident(fmt.Sprint("ns/", rapid.IntRange(0, 3).Draw(t, "pod")), spec)
+			pod := workload.NewPod(fmt.Sprint("ns/", rapid.IntRange(0, 3).Draw(t, "pod")), spec)
 			object := &model.Object{Labels: map[string]string{"model": gpuModel}, Allocatable: amount.Map{amount.CPU: 32000, amount.Memory: 1 << 36, sample.GPU: 8}}
 			addNode, addPod := func(f *cache.Cache) { _ = f.SetObject(node, object) }, func(f *cache.Cache) { f.SetPod(node, *pod, time.Time{}) }
 			kinds := []func(*cache.Cache){

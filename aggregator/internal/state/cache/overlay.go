@@ -11,7 +11,7 @@ import (
 // WithNodes returns an overlay on the snapshot in which some nodes are added or replaced. A nil node is removed.
 func (s Snapshot) WithNodes(nodes map[string]*model.Node) Snapshot {
 	overlay := s.Overlay()
-	var deviceCounts class.Changes
+	var deviceCounts class.CountChanges
 	for name, node := range nodes {
 		deviceCounts.Replace(devicesOf(s.Get(name)), devicesOf(node))
 		if node == nil {
@@ -21,22 +21,22 @@ func (s Snapshot) WithNodes(nodes map[string]*model.Node) Snapshot {
 		}
 	}
 	s.Index = overlay.Done()
-	s.Census = deviceCounts.Apply(s.Census)
+	s.DeviceCounts = deviceCounts.Apply(s.DeviceCounts)
 	if overlay.Moved() {
-		s.Atlas = newTopologies(s.Index, s.Definitions)
+		s.Topologies = newTopologies(s.Index, s.Definitions)
 	}
 	return s
 }
 
 // WithoutPlaces returns an overlay on the snapshot in which some nodes lack the held places that pass a test.
-func (s Snapshot) WithoutPlaces(nodes []string, test func(model.Promise) bool) Snapshot {
+func (s Snapshot) WithoutPlaces(nodes []string, test func(model.Place) bool) Snapshot {
 	overlay := s.Overlay()
 	isDropped := func(device model.KeptDevice) bool { return device.KeptFor(test) }
 	multiNodeChanged := false
 	s.multiNodeKept = maps.Clone(s.multiNodeKept)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(nodes))) {
 		node := s.Get(name)
-		if node != nil && slices.ContainsFunc(node.Promises, test) {
+		if node != nil && slices.ContainsFunc(node.Places, test) {
 			overlay.Set(node.WithoutPlaces(test))
 		}
 		// A place keeps its multi-node devices even after its node has been deleted.

@@ -30,8 +30,8 @@ func (c *Cache) publish() {
 	}
 
 	next := p.finish()
-	if p.nodes.Moved() || redefined || next.Atlas == nil {
-		next.Atlas = newTopologies(next.Index, next.Definitions)
+	if p.nodes.Moved() || redefined || next.Topologies == nil {
+		next.Topologies = newTopologies(next.Index, next.Definitions)
 	}
 	c.published.Store(next)
 	c.unpublished = false
@@ -46,7 +46,7 @@ type publication struct {
 	cache        *Cache
 	next         Snapshot
 	nodes        *index.Editor
-	deviceCounts class.Changes
+	deviceCounts class.CountChanges
 	// multiNodeChanged is set when the multi-node devices have changed, or what holds keep of them.
 	multiNodeChanged bool
 }
@@ -97,11 +97,11 @@ func (p *publication) applyNode(name string, old *model.Node, change nodeChange)
 }
 
 // devicesOf returns the devices of a node, which may be nil.
-func devicesOf(node *model.Node) class.Stock {
+func devicesOf(node *model.Node) class.Inventory {
 	if node == nil {
 		return nil
 	}
-	return node.Stock
+	return node.Devices
 }
 
 func (p *publication) setMultiNodeKept(node string, kept []model.KeptDevice) {
@@ -122,7 +122,7 @@ func (p *publication) finish() *Snapshot {
 	c := p.cache
 	next := p.next
 	next.Index = p.nodes.Done()
-	next.Census = p.deviceCounts.Apply(next.Census)
+	next.DeviceCounts = p.deviceCounts.Apply(next.DeviceCounts)
 	next.HasSlices = len(c.dra.slices) > 0
 	next.Strays = c.strayCount
 	next.claims = c.dra.claims.Copy()
@@ -143,10 +143,10 @@ func (s *Snapshot) takeKeptDevices() {
 	for _, node := range slices.Sorted(maps.Keys(s.multiNodeKept)) {
 		kept = append(kept, s.multiNodeKept[node]...)
 	}
-	s.Far = s.multiNodeWithoutHolds
-	s.FarHeld = kept != nil
-	if s.FarHeld {
-		s.Far = slices.Clone(s.multiNodeWithoutHolds)
-		model.TakeKept(s.Far, kept)
+	s.MultiNodeDevices = s.multiNodeWithoutHolds
+	s.MultiNodeHeld = kept != nil
+	if s.MultiNodeHeld {
+		s.MultiNodeDevices = slices.Clone(s.multiNodeWithoutHolds)
+		model.TakeKept(s.MultiNodeDevices, kept)
 	}
 }

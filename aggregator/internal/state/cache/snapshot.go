@@ -15,15 +15,15 @@ import (
 type Snapshot struct {
 	// Index has the nodes.
 	*index.Index
-	Catalog *class.Catalog
-	Census  *class.Census
-	// Far is the devices that several nodes reach, including those of cluster-wide pools.
-	Far class.Stock
-	// FarHeld is set when holds keep some of those devices.
-	FarHeld bool
+	Catalog      *class.Catalog
+	DeviceCounts *class.DeviceCounts
+	// MultiNodeDevices is the devices that several nodes reach, including those of cluster-wide pools.
+	MultiNodeDevices class.Inventory
+	// MultiNodeHeld is set when holds keep some of those devices.
+	MultiNodeHeld bool
 	// Definitions is in order of kind and name.
 	Definitions []*model.Definition
-	Atlas       *Topologies
+	Topologies  *Topologies
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
 	// Strays counts the nodes that have ResourceSlices and are not in the fleet.
@@ -34,7 +34,7 @@ type Snapshot struct {
 	generations    *btree.Map[string, int64]
 	namespaceRules *btree.Map[string, string]
 	// multiNodeWithoutHolds is the multi-node devices before multiNodeKept is taken from them.
-	multiNodeWithoutHolds class.Stock
+	multiNodeWithoutHolds class.Inventory
 	multiNodeKept         map[string][]model.KeptDevice
 	tolerationPlugin      pluginEvidence
 	mix                   func() *PodMix
@@ -51,14 +51,14 @@ func SnapshotOfNode(name string, sources model.Sources) Snapshot {
 // Items yields every device once, with the name of its node. A multi-node device comes with the empty name.
 func (s Snapshot) Items() iter.Seq2[string, *class.Item] {
 	return func(yield func(string, *class.Item) bool) {
-		for i := range s.Far {
-			if !yield("", &s.Far[i]) {
+		for i := range s.MultiNodeDevices {
+			if !yield("", &s.MultiNodeDevices[i]) {
 				return
 			}
 		}
 		for node := range s.From("") {
-			for i := range node.Stock {
-				if !yield(node.Name, &node.Stock[i]) {
+			for i := range node.Devices {
+				if !yield(node.Name, &node.Devices[i]) {
 					return
 				}
 			}
@@ -68,13 +68,13 @@ func (s Snapshot) Items() iter.Seq2[string, *class.Item] {
 
 // DeviceSummary returns what the fleet knows of its devices, apart from what each node has.
 func (s Snapshot) DeviceSummary() model.DeviceSummary {
-	return model.DeviceSummary{Catalog: s.Catalog, Census: s.Census, Far: s.Far, HasSlices: s.HasSlices}
+	return model.DeviceSummary{Catalog: s.Catalog, DeviceCounts: s.DeviceCounts, MultiNodeDevices: s.MultiNodeDevices, HasSlices: s.HasSlices}
 }
 
 // Class returns the class that a name stands for, or nil. It tries the kinds of class in the order given.
 func (s Snapshot) Class(name string, kinds ...string) *class.Class {
 	for _, kind := range kinds {
-		if kind == class.Resource && s.Census.Resources[name] > 0 {
+		if kind == class.Resource && s.DeviceCounts.Resources[name] > 0 {
 			return class.Implicit(name)
 		}
 		if found := s.Catalog.Find(kind, name); found != nil {
@@ -87,7 +87,7 @@ func (s Snapshot) Class(name string, kinds ...string) *class.Class {
 // Classes returns every class in order, including the implicit classes of raw resource names.
 func (s Snapshot) Classes() []*class.Class {
 	classes := slices.Clone(s.Catalog.All())
-	for resource := range s.Census.Resources {
+	for resource := range s.DeviceCounts.Resources {
 		classes = append(classes, class.Implicit(resource))
 	}
 	slices.SortFunc(classes, class.Compare)

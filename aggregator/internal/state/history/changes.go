@@ -64,14 +64,14 @@ func factsOf(n *model.Node, staleBefore time.Time) facts {
 	for resource, total := range n.Allocatable {
 		f[subject{inventory, "allocatable " + resource}] = amount.Format(resource, total)
 	}
-	for i := range n.Stock {
-		if it := &n.Stock[i]; !it.Opaque {
+	for i := range n.Devices {
+		if it := &n.Devices[i]; !it.Opaque {
 			name := strings.ReplaceAll(it.Resource+" "+it.Pool+" "+it.ID, "  ", " ")
 			f[subject{inventory, name}] = cmp.Or(it.Attributes["model"], "present")
 			f[subject{health, name}] = map[class.Status]string{class.Unhealthy: "unhealthy", class.Unknown: "unknown"}[it.Status]
 		}
 	}
-	for _, pod := range n.Residents {
+	for _, pod := range n.Pods {
 		f[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.Name}] = "running"
 	}
 	if n.Report != nil {

@@ -18,12 +18,12 @@ func (p *Parts) AddCluster(s model.Sources) {
 		return
 	}
 	p.Add(NodeObject, encode(s.NodeObject.State()), nil)
-	for _, pod := range s.Pods {
-		if pod.Over() {
+	for _, pod := range s.BoundPods {
+		if pod.HasEnded() {
 			continue
 		}
 		bound, owner := pod.Bound(), &Owner{}
-		bound.Spec, bound.Admitted, bound.Fate, bound.Reported = pod.Whole.Spec(), true, model.Staying, false
+		bound.Spec, bound.Admitted, bound.Fate, bound.Reported = pod.FullSpec.Spec(), true, model.Staying, false
 		owner.Namespace, owner.Name, _ = strings.Cut(pod.Name, "/")
 		for _, ask := range pod.Requests {
 			switch ask.Resource {

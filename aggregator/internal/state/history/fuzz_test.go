@@ -51,7 +51,7 @@ func FuzzSplitAndJoin(f *testing.F) {
 		if protojson.Unmarshal([]byte(text), s) != nil {
 			return
 		}
-		_, s, err := model.Vet(s, nil)
+		_, s, err := model.CheckReport(s, nil)
 		if err != nil {
 			return
 		}

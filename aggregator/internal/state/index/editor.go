@@ -50,7 +50,7 @@ func (e *Editor) Set(node *model.Node) {
 		e.next.labels = &labelSets{}
 		e.moved = true
 	}
-	if slices.ContainsFunc(node.Residents, hasAntiAffinity) {
+	if slices.ContainsFunc(node.Pods, hasAntiAffinity) {
 		e.next.withAntiAffinity.Insert(node.Name)
 	} else {
 		e.next.withAntiAffinity.Delete(node.Name)

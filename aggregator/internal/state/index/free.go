@@ -7,9 +7,9 @@ import (
 
 // FreeRow is what one node has free.
 type FreeRow struct {
-	fragment.Room
-	// Reach says which of the table's selectors match the node.
-	Reach fragment.Reach
+	fragment.NodeFree
+	// Selectors says which of the table's selectors match the node.
+	Selectors fragment.SelectorSet
 	Header
 }
 
@@ -52,7 +52,7 @@ func (t *FreeTable) applyChanges(x *Index) bool {
 		}
 		if had {
 			old := &t.rows[position]
-			t.supply.Add(&old.Room, old.Reach, -1)
+			t.supply.Add(&old.NodeFree, old.Selectors, -1)
 			t.rows[position] = t.count(&row)
 		}
 	}
@@ -74,10 +74,10 @@ func (t *FreeTable) rebuild(x *Index, selectors *model.Selectors) {
 // count adds a node to the supply, and returns its row.
 func (t *FreeTable) count(row *Row) FreeRow {
 	free := FreeRow{
-		Room:   *row.Node.Room(),
-		Reach:  t.selectors.Matching(row.Node.Facts),
-		Header: row.Header,
+		NodeFree:  *row.Node.Free(),
+		Selectors: t.selectors.Matching(row.Node.Facts),
+		Header:    row.Header,
 	}
-	t.supply.Add(&free.Room, free.Reach, 1)
+	t.supply.Add(&free.NodeFree, free.Selectors, 1)
 	return free
 }

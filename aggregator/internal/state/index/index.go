@@ -85,7 +85,7 @@ func (x *Index) PodsWithAntiAffinity() iter.Seq2[*model.Node, *model.Pod] {
 	return func(yield func(*model.Node, *model.Pod) bool) {
 		x.withAntiAffinity.Scan(func(name string) bool {
 			node := x.Get(name)
-			for _, pod := range node.Residents {
+			for _, pod := range node.Pods {
 				if hasAntiAffinity(pod) && !yield(node, pod) {
 					return false
 				}

@@ -11,15 +11,15 @@ import (
 // Entry is a node as a NameLookup has it.
 type Entry struct {
 	Header
-	// Outline is copied from the node.
-	Outline kubelet.Outline
+	// NUMAFree is copied from the node.
+	NUMAFree kubelet.NUMAFree
 }
 
 func entryOf(row *Row) Entry {
 	if row.Node == nil {
 		return Entry{}
 	}
-	return Entry{Header: row.Header, Outline: row.Node.Outline}
+	return Entry{Header: row.Header, NUMAFree: row.Node.NUMAFree}
 }
 
 // NameLookup finds thousands of nodes by name far faster than an Index does. It keeps the nodes

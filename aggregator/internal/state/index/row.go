@@ -19,8 +19,8 @@ type Row struct {
 	// Number is the node's position in order of name, and its bit in a NodeSet.
 	Number int
 	Header
-	// StockKind is copied from the node.
-	StockKind unique.Handle[string]
+	// DeviceSignature is copied from the node.
+	DeviceSignature unique.Handle[string]
 
 	// A count is -1 when the node has more totals or levels than a row holds.
 	totalCount int8
@@ -32,12 +32,12 @@ type Row struct {
 // Header is the part of a Row that is also kept in the other tables of this package.
 type Header struct {
 	Node *model.Node
-	// Kind, Sample, Approximate, Reserved and NoKubelet are copied from the node.
-	Kind        unique.Handle[string]
-	Sample      bool
-	Approximate bool
-	Reserved    bool
-	NoKubelet   bool
+	// KubeletSignature, Sample, Approximate, Reserved and NoKubelet are copied from the node.
+	KubeletSignature unique.Handle[string]
+	Sample           bool
+	Approximate      bool
+	HasHeldPods      bool
+	NoKubelet        bool
 	// Modelled is set when the node has a model of its kubelet.
 	Modelled bool
 	// lastSeen is the node's LastSeen in Unix nanoseconds, or 0 if no exporter reports the node.
@@ -46,17 +46,17 @@ type Header struct {
 
 func rowOf(node *model.Node) Row {
 	row := Row{
-		Name:       node.Name,
-		StockKind:  node.StockKind,
-		levelCount: -1,
+		Name:            node.Name,
+		DeviceSignature: node.DeviceSignature,
+		levelCount:      -1,
 		Header: Header{
-			Node:        node,
-			Kind:        node.Kind,
-			Sample:      node.Sample,
-			Approximate: node.Approximate,
-			Reserved:    node.Reserved(),
-			NoKubelet:   node.Setting.NoKubelet,
-			Modelled:    node.Model != nil,
+			Node:             node,
+			KubeletSignature: node.KubeletSignature,
+			Sample:           node.Sample,
+			Approximate:      node.Approximate,
+			HasHeldPods:      node.HasHeldPods(),
+			NoKubelet:        node.Setting.NoKubelet,
+			Modelled:         node.Kubelet != nil,
 		},
 	}
 	if !node.LastSeen.IsZero() {

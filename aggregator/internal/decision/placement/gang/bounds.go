@@ -30,9 +30,9 @@ func newBounds(p Problem) *bounds {
 	for depth := b.leafDepth; depth >= 0; depth-- {
 		b.looseFrom[depth] = depth == b.leafDepth || b.looseFrom[depth+1] && p.Rules[depth].Loose()
 		units := p.Tree.Units[depth]
-		b.room[depth], b.most[depth] = p.Room, make([]int32, len(units))
+		b.room[depth], b.most[depth] = p.Capacity, make([]int32, len(units))
 		if depth == b.leafDepth {
-			copy(b.most[depth], p.Room)
+			copy(b.most[depth], p.Capacity)
 			for leaf, count := range b.pinned[depth] {
 				b.most[depth][leaf] += int32(count)
 			}

@@ -34,8 +34,8 @@ type Problem struct {
 	Rules []Rule
 	// Size includes the Pinned.
 	Size int
-	// Room is how many more pods each leaf takes.
-	Room []int32
+	// Capacity is how many more pods each leaf takes.
+	Capacity []int32
 	// Pinned is the members whose leaves are given.
 	Pinned []Share
 	// Leader is the leaf of a pinned member that is of no slice, or nil.

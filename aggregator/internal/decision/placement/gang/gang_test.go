@@ -26,9 +26,9 @@ func problem(levels int, paths [][]string, rooms []int32, size int, rules ...Rul
 		}
 		members = append(members, m)
 	}
-	p := Problem{Tree: network.NewTree(t, members), Rules: rules, Size: size, Room: make([]int32, len(rooms))}
+	p := Problem{Tree: network.NewTree(t, members), Rules: rules, Size: size, Capacity: make([]int32, len(rooms))}
 	for i, room := range rooms {
-		p.Room[p.Tree.Leaves[i]] = room
+		p.Capacity[p.Tree.Leaves[i]] = room
 	}
 	return p
 }
@@ -42,7 +42,7 @@ func inRacks(racks [][]int32, size int, rules ...Rule) Problem {
 }
 
 func counts(p Problem, shares []Share) []int {
-	all := make([]int, len(p.Room))
+	all := make([]int, len(p.Capacity))
 	for _, s := range shares {
 		all[s.Unit] = s.Count
 	}
@@ -112,7 +112,7 @@ func judge(p Problem, leaves []Share) []int {
 			if s.Count < rule.Min || rule.Max > 0 && s.Count > rule.Max || s.Count%max(1, rule.Factor) != 0 || workers%max(1, rule.Slice) != 0 {
 				return nil
 			}
-			for _, room := range p.Room[unit.FirstLeaf:unit.EndLeaf] {
+			for _, room := range p.Capacity[unit.FirstLeaf:unit.EndLeaf] {
 				if level < len(rooms) {
 					rooms[level] += int(room)
 				}
@@ -129,14 +129,14 @@ func judge(p Problem, leaves []Share) []int {
 
 // every calls each with every way to put the gang in the room.
 func every(p Problem, leaf int32, left int, shares []Share, each func([]Share)) {
-	if int(leaf) == len(p.Room) {
+	if int(leaf) == len(p.Capacity) {
 		if left == 0 {
 			each(shares)
 		}
 		return
 	}
 	pinned := len(slices.DeleteFunc(slices.Clone(p.Pinned), func(s Share) bool { return s.Unit != leaf }))
-	for count := pinned; count <= min(left, pinned+int(p.Room[leaf])); count++ {
+	for count := pinned; count <= min(left, pinned+int(p.Capacity[leaf])); count++ {
 		more := shares
 		if count > 0 {
 			more = append(slices.Clip(shares), Share{leaf, count})

@@ -10,8 +10,8 @@ import (
 
 // Leader is a member of a size of its own.
 type Leader struct {
-	// Room is above 0 for the leaves that take it.
-	Room []int32
+	// Capacity is above 0 for the leaves that take it.
+	Capacity []int32
 	// Beside returns a leaf's room for workers once it has.
 	Beside func(leaf int32) int32
 }
@@ -29,9 +29,9 @@ func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, lea
 		return guide.Solution, Unplaced
 	}
 	type standing struct{ parent, room, beside int32 }
-	tried, room := map[standing]bool{}, slices.Clone(p.Room)
+	tried, room := map[standing]bool{}, slices.Clone(p.Capacity)
 	var least []int
-	for _, at := range nearestFirst(p.Tree, leader.Room, guide.Shares) {
+	for _, at := range nearestFirst(p.Tree, leader.Capacity, guide.Shares) {
 		if p.Stop != nil && p.Stop() {
 			return best, leaf
 		}
@@ -45,7 +45,7 @@ func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, lea
 		}
 		led := p
 		tried[own], room[at] = tried[own] || !pinned, own.beside
-		led.Room, led.Leader, led.Pinned = room, &at, append(slices.Clip(p.Pinned), Share{at, 1})
+		led.Capacity, led.Leader, led.Pinned = room, &at, append(slices.Clip(p.Pinned), Share{at, 1})
 		found := l.solve(led)
 		if room[at] = own.room; found.Shares != nil && (least == nil || slices.Compare(found.worth, least) < 0) {
 			best.Shares, leaf, least = found.Shares, at, found.worth
@@ -74,15 +74,15 @@ type valued struct {
 }
 
 func newLeading(p Problem, steps *budget.Steps) *leading {
-	l := &leading{Problem: p, steps: steps, before: make([]int, len(p.Room)+1), within: map[Place]valued{}}
-	for leaf, room := range p.Room {
+	l := &leading{Problem: p, steps: steps, before: make([]int, len(p.Capacity)+1), within: map[Place]valued{}}
+	for leaf, room := range p.Capacity {
 		l.before[leaf+1] = l.before[leaf] + int(room)
 	}
 	return l
 }
 
 func (l *leading) solve(p Problem) valued {
-	l.steps.SpendMany(stepsPerLeaf * len(p.Room))
+	l.steps.SpendMany(stepsPerLeaf * len(p.Capacity))
 	v := valued{Solution: Solve(p, l.steps)}
 	v.worth = p.Objective(v.Shares)
 	for depth, shares := range Spans(p.Tree, v.Shares)[1:len(p.Rules)] {
@@ -101,8 +101,8 @@ func (l *leading) alone(at Place) valued {
 	v, known := l.within[at]
 	if !known {
 		p, u := l.Problem, &l.Tree.Units[at.Depth][at.Unit]
-		p.Size, p.Rules, p.Room = p.Size-1, slices.Clone(p.Rules), make([]int32, len(p.Room))
-		copy(p.Room[u.FirstLeaf:u.EndLeaf], l.Room[u.FirstLeaf:])
+		p.Size, p.Rules, p.Capacity = p.Size-1, slices.Clone(p.Rules), make([]int32, len(p.Capacity))
+		copy(p.Capacity[u.FirstLeaf:u.EndLeaf], l.Capacity[u.FirstLeaf:])
 		for i, r := range p.Rules {
 			p.Rules[i] = Rule{Spread: r.Spread, One: r.One, Max: r.Max, Slice: r.Slice}
 		}

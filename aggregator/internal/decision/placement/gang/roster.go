@@ -13,8 +13,8 @@ const Unplaced = -1
 // Slice keeps each run of Size workers' ranks within one unit of a depth.
 type Slice struct{ Depth, Size int }
 
-// Roster is a gang's members by rank.
-type Roster struct {
+// Ranks is a gang's members by rank.
+type Ranks struct {
 	Tree   *network.Tree
 	Leaves []int32
 	// Led is set when rank 0 is a leader, which is of no slice.
@@ -38,7 +38,7 @@ func Above(t *network.Tree, leaf int32, depth int) Place {
 	return at
 }
 
-func (r Roster) firstWorker() int {
+func (r Ranks) firstWorker() int {
 	if r.Led {
 		return 1
 	}
@@ -47,7 +47,7 @@ func (r Roster) firstWorker() int {
 
 // Pin gives a problem the members that have their leaves, and reports false
 // if those already split a slice that its rules keep.
-func (r Roster) Pin(p *Problem) bool {
+func (r Ranks) Pin(p *Problem) bool {
 	counts := map[int32]int{}
 	for _, leaf := range r.Leaves {
 		if leaf != Unplaced {
@@ -86,7 +86,7 @@ func isPlaced(leaf int32) bool { return leaf != Unplaced }
 
 // Fill returns every rank's leaf. Each unplaced rank takes the free place of a
 // solution that is nearest to its neighbour, so a unit is filled before it is left.
-func (r Roster) Fill(shares []Share) []int32 {
+func (r Ranks) Fill(shares []Share) []int32 {
 	leaves, free := slices.Clone(r.Leaves), slices.Clone(shares)
 	for _, leaf := range leaves {
 		if isPlaced(leaf) {
@@ -122,7 +122,7 @@ func (r Roster) Fill(shares []Share) []int32 {
 
 func byUnit(s Share, unit int32) int { return int(s.Unit - unit) }
 
-func (r Roster) take(free []Share, near int32) (leaf int32, rest []Share) {
+func (r Ranks) take(free []Share, near int32) (leaf int32, rest []Share) {
 	at := 0
 	for depth, u := len(r.Tree.Levels), near; depth > 0; depth-- {
 		unit := &r.Tree.Units[depth][u]

@@ -271,7 +271,7 @@ func (s *searcher[C]) tightestLeaves(p *part[C], count int) []part[C] {
 		leaves[i] = s.plan(s.leafDepth, w)
 		for at, c := range leaves[i].costs {
 			if c[0] != never {
-				leaves[i].costs[at] = put(c, s.layout.room[s.leafDepth], int(s.Room[w.unit]))
+				leaves[i].costs[at] = put(c, s.layout.room[s.leafDepth], int(s.Capacity[w.unit]))
 			}
 		}
 	}

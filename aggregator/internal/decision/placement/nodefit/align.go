@@ -15,8 +15,8 @@ import (
 
 // underOneRoot ties the wants for PCI devices together, if that is demanded.
 // The kubelet's model sees to those of device plugins.
-func (a *attempt) underOneRoot(wants []allot.Want) []allot.Want {
-	if !a.Outlook.Alignment().PCIeRoot {
+func (a *attempt) underOneRoot(wants []allot.DeviceRequest) []allot.DeviceRequest {
+	if !a.Kubelet.Alignment().PCIeRoot {
 		return wants
 	}
 	wants, tie := slices.Clone(wants), workload.SameRoot()
@@ -42,7 +42,7 @@ func (a *attempt) granted(d Decision) []int32 {
 	if nodes == 0 {
 		return nil
 	}
-	return a.node.Model.IDs(nodes)
+	return a.node.Kubelet.IDs(nodes)
 }
 
 // align moves the devices beside the pod's CPUs and memory if it can, and
@@ -51,14 +51,14 @@ func (a *attempt) align(p allot.Problem, d Decision) Decision {
 	if d.Verdict == noFit {
 		return d
 	}
-	granted, demanded := a.granted(d), a.Outlook.Alignment()
+	granted, demanded := a.granted(d), a.Kubelet.Alignment()
 	if demanded.PCIeRoot {
 		d.Doubt(a.rootDoubts(d)...)
 	}
 	if demanded.SingleNUMA {
 		return a.onOneNode(p, d, granted)
 	}
-	if granted != nil && slices.ContainsFunc(d.Given, func(g Given) bool { return !a.pod.Requests[g.Request].Native && outside(&g.Item, granted) }) {
+	if granted != nil && slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return !a.pod.Requests[g.Request].Native && outside(&g.Item, granted) }) {
 		if near, ok := a.within(p, d, granted, false); ok {
 			return near
 		}
@@ -84,7 +84,7 @@ func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative 
 }
 
 func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision {
-	if !slices.ContainsFunc(d.Given, func(g Given) bool { return outside(&g.Item, nil) }) {
+	if !slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return outside(&g.Item, nil) }) {
 		d.Doubt(a.unlocated(d)...)
 		return d
 	}
@@ -97,7 +97,7 @@ func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision
 	for _, home := range homes {
 		nodes := []int32{home}
 		near, ok := a.within(p, d, nodes, true)
-		if !ok || slices.ContainsFunc(a.before, func(g Given) bool { return outside(&g.Item, nodes) }) {
+		if !ok || slices.ContainsFunc(a.before, func(g Allocation) bool { return outside(&g.Item, nodes) }) {
 			continue
 		}
 		near.Doubt(a.unlocated(near)...)
@@ -124,8 +124,8 @@ func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision
 }
 
 func (a *attempt) unlocated(d Decision) (doubts []kubelet.Doubt) {
-	for _, g := range d.Given {
-		if g.Item.Origin == class.DRA && !g.Item.Far && len(g.Item.NUMA) == 0 {
+	for _, g := range d.Allocations {
+		if g.Item.Origin == class.DRA && !g.Item.MultiNode && len(g.Item.NUMA) == 0 {
 			doubts = append(doubts, kubelet.Unknown("where the devices of "+g.Item.Resource+" lie is unknown, so the demanded alignment cannot be checked"))
 		}
 	}
@@ -135,9 +135,9 @@ func (a *attempt) unlocated(d Decision) (doubts []kubelet.Doubt) {
 func (a *attempt) rootDoubts(d Decision) (doubts []kubelet.Doubt) {
 	kubeletPicks := slices.ContainsFunc(d.Grants, func(g kubelet.Grant) bool { return len(g.Devices) > 0 })
 	var roots []string
-	for _, g := range d.Given {
+	for _, g := range d.Allocations {
 		switch it := g.Item; {
-		case it.Origin == class.Plugin, it.Root == "" && (it.Far || it.Origin == class.Declared):
+		case it.Origin == class.Plugin, it.Root == "" && (it.MultiNode || it.Origin == class.Declared):
 		case it.Root == "":
 			doubts = append(doubts, kubelet.Unknown("the PCIe root of the devices of "+it.Resource+" is unknown, so the demanded alignment cannot be checked"))
 		case kubeletPicks:
@@ -147,7 +147,7 @@ func (a *attempt) rootDoubts(d Decision) (doubts []kubelet.Doubt) {
 		}
 	}
 	// The last tie is the demanded one, and the scheduler knows only of those before it.
-	ownTie := func(tie *allot.Tie) bool { return tie.Key.Name == workload.RootKey.Name && !tie.Distinct }
+	ownTie := func(tie *allot.Constraint) bool { return tie.Key.Name == workload.RootKey.Name && !tie.Distinct }
 	for _, want := range d.wants {
 		free := a.free(a.all, &want)
 		tied := len(a.pod.Claims) == 1 && len(want.Ties) > 1 && slices.ContainsFunc(want.Ties[:len(want.Ties)-1], ownTie)

@@ -27,26 +27,26 @@ const (
 // attempt looks for devices with which one node admits one pod.
 type attempt struct {
 	*State
-	pod     *workload.Pod
-	commons *Commons
-	opts    kubelet.Options
-	steps   *budget.Steps
+	pod              *workload.PodSet
+	clusterResources *ClusterResources
+	opts             kubelet.Options
+	steps            *budget.Steps
 	// all is the node's stock and then the far one.
-	all class.Stock
+	all class.Inventory
 	// raw is the pod's Either resources that this node's device plugins serve.
 	raw    []string
-	before []Given
+	before []Allocation
 	best   Decision
 	tries  int
 }
 
-func newAttempt(s *State, pod *workload.Pod, commons *Commons, opts kubelet.Options) *attempt {
-	a := &attempt{State: s, pod: pod, commons: commons, opts: opts, steps: budget.Of(maxSteps), all: s.stock}
-	if pod.Far {
-		a.all = slices.Concat(s.stock, commons.far)
+func newAttempt(s *State, pod *workload.PodSet, clusterResources *ClusterResources, opts kubelet.Options) *attempt {
+	a := &attempt{State: s, pod: pod, clusterResources: clusterResources, opts: opts, steps: budget.Of(maxSteps), all: s.devices}
+	if pod.MultiNode {
+		a.all = slices.Concat(s.devices, clusterResources.far)
 	}
 	for _, name := range pod.Either {
-		if slices.ContainsFunc(s.stock, func(it class.Item) bool { return it.Origin == class.Plugin && it.Resource == name }) {
+		if slices.ContainsFunc(s.devices, func(it class.Item) bool { return it.Origin == class.Plugin && it.Resource == name }) {
 			a.raw = append(a.raw, name)
 		}
 	}
@@ -66,10 +66,10 @@ func (a *attempt) run() Decision {
 			Text: refusal,
 		})
 	}
-	var settled []allot.Want
-	var open [][]allot.Want
+	var settled []allot.DeviceRequest
+	var open [][]allot.DeviceRequest
 	for _, r := range a.pod.Requests {
-		if r.Claim == nil && slices.Contains(a.raw, r.Name) || r.Claim != nil && a.commons.claims[r.Claim.Shared].given != nil {
+		if r.Claim == nil && slices.Contains(a.raw, r.Name) || r.Claim != nil && a.clusterResources.claims[r.Claim.Shared].given != nil {
 			continue
 		}
 		if len(r.Choices) > 1 {
@@ -91,7 +91,7 @@ func (a *attempt) run() Decision {
 
 // blind is the decision when no devices can be named, and none ruled out.
 func (a *attempt) blind(cause headroomv1.DoubtCause, message string) Decision {
-	d := Decision{Decision: a.Outlook.Admit(a.pod.Shape, a.opts), Shape: a.pod.Shape, Commons: a.commons}
+	d := Decision{Decision: a.Kubelet.Admit(a.pod.Shape, a.opts), Shape: a.pod.Shape, Cluster: a.clusterResources}
 	d.Doubt(kubelet.Doubt{Cause: cause, Message: message})
 	return d
 }
@@ -107,7 +107,7 @@ func (a *attempt) keep(d Decision) bool {
 }
 
 // choose settles each open request on one of its alternatives in turn, and reports whether to stop.
-func (a *attempt) choose(wants []allot.Want, open [][]allot.Want) bool {
+func (a *attempt) choose(wants []allot.DeviceRequest, open [][]allot.DeviceRequest) bool {
 	if len(open) == 0 {
 		d := a.try(wants)
 		return a.keep(d) || d.Raw != nil && a.split(nil, wants, false)
@@ -119,7 +119,7 @@ func (a *attempt) choose(wants []allot.Want, open [][]allot.Want) bool {
 			return a.keep(a.try(wants))
 		}
 	}
-	return slices.ContainsFunc(open[0], func(choice allot.Want) bool { return a.choose(append(slices.Clip(wants), choice), open[1:]) })
+	return slices.ContainsFunc(open[0], func(choice allot.DeviceRequest) bool { return a.choose(append(slices.Clip(wants), choice), open[1:]) })
 }
 
 // channel is the raw resource that a device is asked for under, if any.
@@ -130,7 +130,7 @@ func channel(it *class.Item) string {
 	return ""
 }
 
-func narrowed(want allot.Want, only func(*class.Item) bool) allot.Want {
+func narrowed(want allot.DeviceRequest, only func(*class.Item) bool) allot.DeviceRequest {
 	before := want.Only
 	want.Only = func(it *class.Item) bool { return only(it) && (before == nil || before(it)) }
 	return want
@@ -138,7 +138,7 @@ func narrowed(want allot.Want, only func(*class.Item) bool) allot.Want {
 
 // split tries every way to divide the wants among raw resources, since the
 // kubelet may admit one and not another. It reports whether to stop.
-func (a *attempt) split(done, rest []allot.Want, divided bool) bool {
+func (a *attempt) split(done, rest []allot.DeviceRequest, divided bool) bool {
 	if len(rest) == 0 {
 		return divided && a.keep(a.try(done))
 	}
@@ -151,8 +151,8 @@ func (a *attempt) split(done, rest []allot.Want, divided bool) bool {
 	if slices.Sort(channels); len(channels) < 2 || rest[0].All {
 		return a.split(append(slices.Clip(done), rest[0]), rest[1:], divided)
 	}
-	var divide func(done []allot.Want, left int64, channels []string) bool
-	divide = func(done []allot.Want, left int64, channels []string) bool {
+	var divide func(done []allot.DeviceRequest, left int64, channels []string) bool
+	divide = func(done []allot.DeviceRequest, left int64, channels []string) bool {
 		if left == 0 {
 			return a.split(done, rest[1:], true)
 		}
@@ -173,24 +173,24 @@ func (a *attempt) split(done, rest []allot.Want, divided bool) bool {
 }
 
 // free returns the items with room that a want may match.
-func (a *attempt) free(stock class.Stock, want *allot.Want) (items []*class.Item) {
+func (a *attempt) free(stock class.Inventory, want *allot.DeviceRequest) (items []*class.Item) {
 	for i := range stock {
-		if it := &stock[i]; it.HasRoom() && want.Match(it) >= class.Unsure && (!it.Far || a.reaches(it.Reach)) {
+		if it := &stock[i]; it.HasRoom() && want.Match(it) >= class.Unsure && (!it.MultiNode || a.reaches(it.Reach)) {
 			items = append(items, it)
 		}
 	}
 	return items
 }
 
-func (a *attempt) problem(wants []allot.Want) allot.Problem {
+func (a *attempt) problem(wants []allot.DeviceRequest) allot.Problem {
 	return allot.Problem{
-		Stock: a.all, Wants: wants, Census: a.commons.census, Loss: a.commons.loss,
+		Stock: a.all, Wants: wants, Census: a.clusterResources.census, Loss: a.clusterResources.loss,
 		Reaches: func(d *class.Device) bool { return a.reaches(d.Reach) },
 	}
 }
 
 // try serves one choice of wants.
-func (a *attempt) try(wants []allot.Want) Decision {
+func (a *attempt) try(wants []allot.DeviceRequest) Decision {
 	p := a.problem(a.underOneRoot(wants))
 	solution := allot.Solve(p, a.steps)
 	if solution.Shortage != nil && solution.Doubtful {
@@ -228,7 +228,7 @@ func (a *attempt) try(wants []allot.Want) Decision {
 	return d
 }
 
-func (a *attempt) failure(it *class.Item, want *allot.Want) string {
+func (a *attempt) failure(it *class.Item, want *allot.DeviceRequest) string {
 	var err error
 	if want.Class != nil {
 		_, err = want.Class.Match(it.Device)
@@ -239,22 +239,22 @@ func (a *attempt) failure(it *class.Item, want *allot.Want) string {
 	return fmt.Sprintf("the selector of %s fails on a device of %s: %v", a.name(want), it.Resource, err)
 }
 
-func (a *attempt) name(want *allot.Want) string {
+func (a *attempt) name(want *allot.DeviceRequest) string {
 	return strings.TrimPrefix(a.pod.Label(want), amount.ClassPrefix)
 }
 
 // take turns picks into a decision that has yet to be admitted.
 func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
-	d, after := Decision{Given: slices.Clone(a.before), Cost: p.Cost(picks), wants: p.Wants}, slices.Clone(p.Stock)
+	d, after := Decision{Allocations: slices.Clone(a.before), Cost: p.Cost(picks), wants: p.Wants}, slices.Clone(p.Stock)
 	for _, pick := range picks {
 		want := &p.Wants[pick.Want]
-		g := Given{Request: want.Request, name: a.pod.Requests[want.Request].Name, Want: want, Item: p.Stock[pick.Item], Use: pick.Use}
+		g := Allocation{Request: want.Request, name: a.pod.Requests[want.Request].Name, Want: want, Item: p.Stock[pick.Item], Use: pick.Use}
 		claim := a.pod.Requests[want.Request].Claim
-		g.movable = want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.Far && (claim == nil || claim.Shared == "")
+		g.movable = want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.MultiNode && (claim == nil || claim.Shared == "")
 		g.Slots, g.Numbers = after[pick.Item].Take(pick.Use)
-		d.Given = append(d.Given, g)
+		d.Allocations = append(d.Allocations, g)
 	}
-	d.stock, d.Commons = after[:len(a.stock)], a.commonsAfter(after[len(a.stock):], d.Given)
+	d.devices, d.Cluster = after[:len(a.devices)], a.commonsAfter(after[len(a.devices):], d.Allocations)
 	for i := range a.pod.Containers {
 		ask := func(resource string, units int64) {
 			if d.Raw == nil {
@@ -265,13 +265,13 @@ func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
 			}
 			d.Raw[i][resource] += units
 		}
-		for _, g := range Of(a.pod, i, d.Given) {
+		for _, g := range AllocationsOf(a.pod, i, d.Allocations) {
 			if g.Item.Origin == class.Plugin {
 				ask(g.Item.Resource, g.Units)
 			}
 		}
 		for _, name := range a.raw {
-			if units := a.pod.Asks(i, name); units > 0 {
+			if units := a.pod.Requested(i, name); units > 0 {
 				ask(name, units)
 			}
 		}
@@ -288,8 +288,8 @@ func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
 func (a *attempt) fill(d Decision) (fills []Fill) {
 	for w := range d.wants {
 		fill := Fill{Label: a.pod.Label(&d.wants[w]), Class: d.wants[w].Class}
-		for _, g := range d.Given {
-			if it := &g.Item; g.Want != nil && it.Origin != class.Plugin && !it.Far && (fill.Class == nil || it.In(fill.Class) == class.Yes) {
+		for _, g := range d.Allocations {
+			if it := &g.Item; g.Want != nil && it.Origin != class.Plugin && !it.MultiNode && (fill.Class == nil || it.In(fill.Class) == class.Yes) {
 				fill.Taken += float64(it.Share(g.Use))
 			}
 		}
@@ -304,7 +304,7 @@ func (a *attempt) admit(d Decision) Decision {
 	if d.Shape = a.pod.Shape; d.Raw != nil {
 		d.Shape = d.Shape.Adding(d.Raw)
 	}
-	d.Decision = a.Outlook.Admit(d.Shape, a.opts)
+	d.Decision = a.Kubelet.Admit(d.Shape, a.opts)
 	return d
 }
 
@@ -338,7 +338,7 @@ func (a *attempt) short(p allot.Problem, solution allot.Solution) Decision {
 	return Refused(r)
 }
 
-func constraintText(wants []allot.Want) string {
+func constraintText(wants []allot.DeviceRequest) string {
 	var ties []string
 	for _, want := range wants {
 		for _, tie := range want.Ties {

@@ -19,7 +19,7 @@ func unsuitable(message string) kubelet.Doubt {
 
 // unknowns names what is not known of the devices that were chosen.
 func (a *attempt) unknowns(d Decision) (doubts []kubelet.Doubt) {
-	for _, g := range d.Given {
+	for _, g := range d.Allocations {
 		switch it := &g.Item; {
 		case g.Want == nil:
 		case it.Unmodelled != "":
@@ -37,14 +37,14 @@ func (a *attempt) unknowns(d Decision) (doubts []kubelet.Doubt) {
 // could pick of it would do. It goes by the node as it stood, since the
 // request's earlier pods may have got any of them.
 func (a *attempt) doubtKubeletsChoice(d *Decision) {
-	for _, g := range d.Given {
+	for _, g := range d.Allocations {
 		if g.Item.Origin != class.Plugin || g.Item.Opaque {
 			continue
 		}
 		var free []*class.Item
 		var units int64
-		for i := range a.node.Stock {
-			if it := &a.node.Stock[i]; it.Origin == class.Plugin && it.Resource == g.Item.Resource && (it.HasRoom() || it.Leaving) {
+		for i := range a.node.Devices {
+			if it := &a.node.Devices[i]; it.Origin == class.Plugin && it.Resource == g.Item.Resource && (it.HasRoom() || it.Leaving) {
 				free, units = append(free, it), units+max(1, it.Units-it.Used.Units)
 			}
 		}
@@ -55,14 +55,14 @@ func (a *attempt) doubtKubeletsChoice(d *Decision) {
 		case g.Units > 1 && g.Want.Amount < class.One && len(free) > 1:
 			fault = "has free slots on several devices, and " + a.name(g.Want) + " needs its own on one"
 		default:
-			if i := slices.IndexFunc(g.Want.Ties, func(tie *allot.Tie) bool { return !keptByAny(tie, free, d.Given) }); i >= 0 {
+			if i := slices.IndexFunc(g.Want.Ties, func(tie *allot.Constraint) bool { return !keptByAny(tie, free, d.Allocations) }); i >= 0 {
 				fault = "covers free devices that break the constraint on " + g.Want.Ties[i].Name
 			}
 		}
 		if fault == "" {
 			continue
 		}
-		if d.particular = append(d.particular, g.Item.Resource); len(a.Given) > 0 || !a.oneContainerTakes(d, g.Item.Resource, units) {
+		if d.particular = append(d.particular, g.Item.Resource); len(a.AllocationsByPod) > 0 || !a.oneContainerTakes(d, g.Item.Resource, units) {
 			d.Doubt(unsuitable(g.Item.Resource + " " + fault + ", and the kubelet chooses among them itself"))
 		}
 	}
@@ -80,7 +80,7 @@ func (a *attempt) oneContainerTakes(d *Decision, resource string, units int64) b
 }
 
 // keptByAny reports whether a tie holds whichever of the free devices are picked.
-func keptByAny(tie *allot.Tie, free []*class.Item, given []Given) bool {
+func keptByAny(tie *allot.Constraint, free []*class.Item, given []Allocation) bool {
 	var tied int64
 	candidates := slices.Clone(free)
 	for _, g := range given {
@@ -111,7 +111,7 @@ func keptByAny(tie *allot.Tie, free []*class.Item, given []Given) bool {
 // overfull returns a ResourceClaim that would have more devices than one can.
 func (a *attempt) overfull(d Decision) *workload.Claim {
 	sizes := map[*workload.Claim]int{}
-	for _, g := range d.Given {
+	for _, g := range d.Allocations {
 		if r := a.pod.Requests[g.Request]; r.Native && r.Claim != nil {
 			if sizes[r.Claim]++; sizes[r.Claim] > resourcev1.AllocationResultsMaxSize {
 				return r.Claim
@@ -132,7 +132,7 @@ func (a *attempt) schedulersChoice(d Decision) (doubts []kubelet.Doubt) {
 			doubts = append(doubts, kubelet.Unknown("all devices are wanted while a pool of the node is incomplete"))
 		}
 		var units, rivals int64
-		free := a.free(a.node.Stock, want)
+		free := a.free(a.node.Devices, want)
 		for _, it := range free {
 			units += it.Size() - it.Share(it.Used)
 		}
@@ -146,7 +146,7 @@ func (a *attempt) schedulersChoice(d Decision) (doubts []kubelet.Doubt) {
 			doubts = append(doubts, unsuitable("the scheduler may give an earlier pod the devices that "+a.name(want)+" needs"))
 		}
 	}
-	for _, g := range d.Given {
+	for _, g := range d.Allocations {
 		if g.Want == nil || g.Item.Origin != class.DRA || a.pod.Requests[g.Request].Native {
 			continue
 		}

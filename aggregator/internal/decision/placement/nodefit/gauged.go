@@ -7,8 +7,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/fragment"
 )
 
-// Gauged returns the commons with which a share goes to the device where it spoils least.
-func (c Commons) Gauged(g *fragment.Gauge) *Commons {
+// WithGauge returns the clusterResources with which a share goes to the device where it spoils least.
+func (c ClusterResources) WithGauge(g *fragment.Gauge) *ClusterResources {
 	c.loss = func(it *class.Item, share int64) float64 {
 		if !fragment.Counts(it) {
 			return 0
@@ -18,19 +18,19 @@ func (c Commons) Gauged(g *fragment.Gauge) *Commons {
 	return &c
 }
 
-// Room returns what the node has free.
-func (s *State) Room() *fragment.Room {
-	if s.Given == nil && slices.Equal(s.Outlook.Totals, s.node.Setting.Totals) {
-		return s.node.Room()
+// Free returns what the node has free.
+func (s *State) Free() *fragment.NodeFree {
+	if s.AllocationsByPod == nil && slices.Equal(s.Kubelet.Totals, s.node.Setting.Totals) {
+		return s.node.Free()
 	}
-	return fragment.NewRoom(s.Outlook.Totals, s.stock)
+	return fragment.NewNodeFree(s.Kubelet.Totals, s.devices)
 }
 
 // Takes returns what the pod takes of each of the node's devices, but from plugins.
 func (d *Decision) Takes() (takes []fragment.Take) {
 	var from []*class.Device
-	for i := range d.Given {
-		g := &d.Given[i]
+	for i := range d.Allocations {
+		g := &d.Allocations[i]
 		switch it, at := &g.Item, slices.Index(from, g.Item.Device); {
 		case g.Want == nil || !fragment.Counts(it):
 		case at >= 0:

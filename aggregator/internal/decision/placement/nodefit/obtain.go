@@ -41,8 +41,8 @@ func toYAML(object any) string {
 	return string(text)
 }
 
-// Obtainer writes the claims that would obtain devices. The zero value is ready.
-type Obtainer struct {
+// ClaimWriter writes the claims that would obtain devices. The zero value is ready.
+type ClaimWriter struct {
 	// written spares the copies of a pod the cost of YAML.
 	written map[string]string
 }
@@ -50,11 +50,11 @@ type Obtainer struct {
 // Manifest returns a template for the DRA devices that the pod has no claim of
 // its own for, or "" if there are none or too many for one. Each request is of a DeviceClass that has its devices,
 // narrowed by the class that was asked for.
-func (o *Obtainer) Manifest(pod *workload.Pod, given []Given, near []int32) string {
+func (o *ClaimWriter) Manifest(pod *workload.PodSet, given []Allocation, near []int32) string {
 	var claim resourcev1.DeviceClaim
 	var missing []string
-	ties := map[*allot.Tie]int{}
-	var last *Given
+	ties := map[*allot.Constraint]int{}
+	var last *Allocation
 	for i, g := range given {
 		if g.Item.Origin != class.DRA || pod.Requests[g.Request].Native {
 			continue
@@ -105,7 +105,7 @@ func (o *Obtainer) Manifest(pod *workload.Pod, given []Given, near []int32) stri
 }
 
 // deviceClassOf returns the DeviceClass that was asked for, or else any that has the device, or nil.
-func deviceClassOf(g Given) *class.Class {
+func deviceClassOf(g Allocation) *class.Class {
 	if g.Want.Class != nil && g.Want.Class.Kind == class.DeviceClass {
 		return g.Want.Class
 	}
@@ -117,7 +117,7 @@ func deviceClassOf(g Given) *class.Class {
 	return nil
 }
 
-func exactly(g Given, base *class.Class, near []int32) *resourcev1.ExactDeviceRequest {
+func exactly(g Allocation, base *class.Class, near []int32) *resourcev1.ExactDeviceRequest {
 	r := &resourcev1.ExactDeviceRequest{
 		DeviceClassName: g.Item.Resource, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 1, Tolerations: g.Want.Tolerations,
 	}
@@ -163,7 +163,7 @@ func qualified(d *class.Device, key class.Key) string {
 	return ""
 }
 
-func constraint(tie *allot.Tie, attribute string) resourcev1.DeviceConstraint {
+func constraint(tie *allot.Constraint, attribute string) resourcev1.DeviceConstraint {
 	name := resourcev1.FullyQualifiedName(attribute)
 	if tie.Distinct {
 		return resourcev1.DeviceConstraint{DistinctAttribute: &name}

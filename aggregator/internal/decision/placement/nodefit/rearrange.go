@@ -9,36 +9,36 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
-func alike(a, b allot.Want) bool {
+func alike(a, b allot.DeviceRequest) bool {
 	return a.Class == b.Class && a.Selector == b.Selector && slices.Equal(a.Capacity, b.Capacity) && slices.Equal(a.Tolerations, b.Tolerations)
 }
 
 // choiceMattered reports whether other devices for the earlier pods could leave
 // more for this one. Among like wants of equal size they cannot.
-func (a *attempt) choiceMattered(earlier, wants []allot.Want) bool {
+func (a *attempt) choiceMattered(earlier, wants []allot.DeviceRequest) bool {
 	if len(earlier) == 0 {
 		return false
 	}
-	counted := !slices.ContainsFunc(a.node.Stock, func(it class.Item) bool { return !it.Plain() })
-	return slices.ContainsFunc(slices.Concat(earlier, wants), func(w allot.Want) bool {
+	counted := !slices.ContainsFunc(a.node.Devices, func(it class.Item) bool { return !it.Plain() })
+	return slices.ContainsFunc(slices.Concat(earlier, wants), func(w allot.DeviceRequest) bool {
 		return !alike(w, wants[0]) || w.Amount != wants[0].Amount && (!counted || w.Amount%class.One != 0)
 	})
 }
 
 // rearrange serves the pod together with those placed before it, which may
 // have taken devices that it needs where others would have done.
-func (a *attempt) rearrange(wants []allot.Want) (Decision, bool) {
+func (a *attempt) rearrange(wants []allot.DeviceRequest) (Decision, bool) {
 	earlier := slices.Concat(a.wants...)
-	joint := allot.Problem{Stock: a.node.Stock, Wants: slices.Concat(earlier, wants), Census: a.commons.census}
+	joint := allot.Problem{Stock: a.node.Devices, Wants: slices.Concat(earlier, wants), Census: a.clusterResources.census}
 	if !a.choiceMattered(earlier, wants) {
 		return Decision{}, false
 	}
-	mayBeFar := slices.ContainsFunc(a.all[len(a.stock):], func(it class.Item) bool {
-		return slices.ContainsFunc(joint.Wants, func(want allot.Want) bool { return want.Match(&it) != class.No })
+	mayBeFar := slices.ContainsFunc(a.all[len(a.devices):], func(it class.Item) bool {
+		return slices.ContainsFunc(joint.Wants, func(want allot.DeviceRequest) bool { return want.Match(&it) != class.No })
 	})
-	if a.fixed || mayBeFar || a.Outlook.Alignment() != (kubelet.Alignment{}) || slices.ContainsFunc(joint.Stock, func(it class.Item) bool { return it.Parent != nil }) {
+	if a.fixed || mayBeFar || a.Kubelet.Alignment() != (kubelet.Alignment{}) || slices.ContainsFunc(joint.Stock, func(it class.Item) bool { return it.Parent != nil }) {
 		// A bound that leaves the constraints out may still show that nothing would help.
-		joint.Stock, joint.Hopeful = slices.Concat(joint.Stock, a.commons.start), true
+		joint.Stock, joint.Hopeful = slices.Concat(joint.Stock, a.clusterResources.start), true
 		joint.Reaches = func(d *class.Device) bool { return a.reaches(d.Reach) }
 		for w := range joint.Wants {
 			joint.Wants[w].Ties = nil
@@ -54,11 +54,11 @@ func (a *attempt) rearrange(wants []allot.Want) (Decision, bool) {
 		return Decision{}, false
 	}
 	own, picks := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: wants, Census: joint.Census}, solution.Picks
-	regiven, first := make([][]Given, len(a.wants)), 0
+	regiven, first := make([][]Allocation, len(a.wants)), 0
 	for pod, list := range a.wants {
 		for ; picks[0].Want < first+len(list); picks = picks[1:] {
 			want := &list[picks[0].Want-first]
-			g := Given{Request: want.Request, Want: want, Item: joint.Stock[picks[0].Item], Use: picks[0].Use, movable: true}
+			g := Allocation{Request: want.Request, Want: want, Item: joint.Stock[picks[0].Item], Use: picks[0].Use, movable: true}
 			g.Slots, g.Numbers = own.Stock[picks[0].Item].Take(g.Use)
 			regiven[pod] = append(regiven[pod], g)
 		}

@@ -31,60 +31,60 @@ const (
 
 // State is a node with the pods that a request has placed on it so far. It is immutable.
 type State struct {
-	Outlook kubelet.Outlook
-	// Given holds each of those pods' devices. A later pod can change an earlier one's.
-	Given [][]Given
+	Kubelet kubelet.PossibleStates
+	// AllocationsByPod holds each of those pods' devices. A later pod can change an earlier one's.
+	AllocationsByPod [][]Allocation
 
-	node  *model.Node
-	stock class.Stock
+	node    *model.Node
+	devices class.Inventory
 	// wants is each pod's, while all could be served anew together.
-	wants [][]allot.Want
+	wants [][]allot.DeviceRequest
 	fixed bool
 	// scheduled is the wants of those pods for which the scheduler chooses.
-	scheduled []allot.Want
+	scheduled []allot.DeviceRequest
 }
 
 // New returns a node as it stands.
 func New(node *model.Node, alignment kubelet.Alignment) State {
-	return State{Outlook: kubelet.NewOutlook(node.Model, node.Setting, alignment), node: node, stock: node.Stock}
+	return State{Kubelet: kubelet.NewPossibleStates(node.Kubelet, node.Setting, alignment), node: node, devices: node.Devices}
 }
 
-// Totalled returns a node as far as scores read it. No pod can be admitted to it.
-func Totalled(node *model.Node) State {
-	return State{Outlook: kubelet.TotalsOutlook(node.Model, node.Setting), node: node, stock: node.Stock}
+// TotalsOnly returns a node as far as scores read it. No pod can be admitted to it.
+func TotalsOnly(node *model.Node) State {
+	return State{Kubelet: kubelet.TotalsOnly(node.Kubelet, node.Setting), node: node, devices: node.Devices}
 }
 
-// Commons is what a request's pods share across nodes. It is immutable.
-type Commons struct {
-	census *class.Census
+// ClusterResources is what a request's pods share across nodes. It is immutable.
+type ClusterResources struct {
+	census *class.DeviceCounts
 	// start is far before any pod.
-	far, start class.Stock
+	far, start class.Inventory
 	// claims is the shared claims that the request's pods have allocated.
-	claims map[string]settled
+	claims map[string]allocatedClaim
 	// loss is nil unless a gauge chooses among devices.
 	loss func(it *class.Item, share int64) float64
 }
 
-type settled struct {
+type allocatedClaim struct {
 	// node is empty if all of the devices are far.
 	node  string
-	given []Given
+	given []Allocation
 	pods  int
 }
 
-// NewCommons returns those of a fleet as it stands.
-func NewCommons(v cache.Snapshot) *Commons {
-	return &Commons{census: v.Census, far: v.Far, start: v.Far}
+// NewClusterResources returns those of a fleet as it stands.
+func NewClusterResources(v cache.Snapshot) *ClusterResources {
+	return &ClusterResources{census: v.DeviceCounts, far: v.MultiNodeDevices, start: v.MultiNodeDevices}
 }
 
-// Given is what one request has of one device.
-type Given struct {
+// Allocation is what one request has of one device.
+type Allocation struct {
 	// Request is by index in the pod, and by name in its claim. Want is nil for a claim that was allocated already.
 	Request int
 	name    string
 	// movable is set when nothing depends on which device it is.
 	movable bool
-	Want    *allot.Want
+	Want    *allot.DeviceRequest
 	Item    class.Item
 	class.Use
 	Slots   []string
@@ -95,8 +95,8 @@ type Given struct {
 type Decision struct {
 	kubelet.Decision
 	// Shape is what the kubelet is asked, Raw included.
-	Shape *kubelet.Pod
-	Given []Given
+	Shape       *kubelet.Pod
+	Allocations []Allocation
 	// Raw is what each container asks of device plugins for its classes, or nil.
 	Raw []amount.Map
 	// Near is the NUMA nodes that the devices were kept to, if they were.
@@ -110,15 +110,15 @@ type Decision struct {
 	Unproven bool
 	// Aborts is a selector's failure that stops the scheduler on every node.
 	Aborts *kubelet.Doubt
-	// Commons is those after the pod.
-	Commons *Commons
+	// Cluster is those after the pod.
+	Cluster *ClusterResources
 
 	// particular is the raw resources of which only some free devices would do.
 	particular []string
-	stock      class.Stock
-	wants      []allot.Want
-	regiven    [][]Given
-	scheduled  []allot.Want
+	devices    class.Inventory
+	wants      []allot.DeviceRequest
+	regiven    [][]Allocation
+	scheduled  []allot.DeviceRequest
 }
 
 // AnyWillDo reports whether the classes are served whichever devices of a raw resource the kubelet picks.
@@ -133,22 +133,22 @@ type Fill struct {
 
 // Levels returns how full the node is of each class.
 func (s *State) Levels() class.Levels {
-	if s.Given == nil {
+	if s.AllocationsByPod == nil {
 		return s.node.Levels
 	}
-	return s.stock.Levels()
+	return s.devices.Levels()
 }
 
-// Settled reports whether any shared claim has been allocated.
-func (c *Commons) Settled() bool { return len(c.claims) > 0 }
+// HasAllocatedClaims reports whether any shared claim has been allocated.
+func (c *ClusterResources) HasAllocatedClaims() bool { return len(c.claims) > 0 }
 
 // Admit decides on a pod.
-func (s *State) Admit(pod *workload.Pod, commons *Commons, opts kubelet.Options) Decision {
+func (s *State) Admit(pod *workload.PodSet, clusterResources *ClusterResources, opts kubelet.Options) Decision {
 	var d Decision
 	if len(pod.Requests) == 0 {
-		d = Decision{Decision: s.Outlook.Admit(pod.Shape, opts), Shape: pod.Shape, Commons: commons, stock: s.stock}
+		d = Decision{Decision: s.Kubelet.Admit(pod.Shape, opts), Shape: pod.Shape, Cluster: clusterResources, devices: s.devices}
 	} else {
-		d = newAttempt(s, pod, commons, opts).run()
+		d = newAttempt(s, pod, clusterResources, opts).run()
 	}
 	d.Doubt(pod.Unknowns...)
 	return d
@@ -157,22 +157,22 @@ func (s *State) Admit(pod *workload.Pod, commons *Commons, opts kubelet.Options)
 // After returns the node with a pod admitted. Only a decision that was made as
 // Followed leaves a state that more pods can be admitted to.
 func (s State) After(d Decision) State {
-	if s.Outlook = d.Next; d.stock != nil {
-		s.stock = d.stock
+	if s.Kubelet = d.Next; d.devices != nil {
+		s.devices = d.devices
 	}
 	if d.regiven != nil {
-		s.Given = d.regiven
+		s.AllocationsByPod = d.regiven
 	}
-	s.Given, s.wants = append(slices.Clip(s.Given), d.Given), append(slices.Clip(s.wants), d.wants)
-	s.fixed = s.fixed || slices.ContainsFunc(d.Given, func(g Given) bool { return !g.movable })
+	s.AllocationsByPod, s.wants = append(slices.Clip(s.AllocationsByPod), d.Allocations), append(slices.Clip(s.wants), d.wants)
+	s.fixed = s.fixed || slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return !g.movable })
 	s.scheduled = append(slices.Clip(s.scheduled), d.scheduled...)
 	return s
 }
 
-// Bare returns what refusals and scores read of the decision, which keeps none of its node in memory.
-func (d *Decision) Bare() Decision {
-	bare := Decision{Decision: d.Decision, Shape: d.Shape, Given: d.Given, Cost: d.Cost, Fill: d.Fill, Flexible: d.Flexible}
-	bare.Next = kubelet.Outlook{}
+// WithoutState returns what refusals and scores read of the decision, which keeps none of its node in memory.
+func (d *Decision) WithoutState() Decision {
+	bare := Decision{Decision: d.Decision, Shape: d.Shape, Allocations: d.Allocations, Cost: d.Cost, Fill: d.Fill, Flexible: d.Flexible}
+	bare.Next = kubelet.PossibleStates{}
 	return bare
 }
 
@@ -188,8 +188,8 @@ func (d *Decision) Doubt(doubts ...kubelet.Doubt) {
 	}
 }
 
-// Of returns what one container has of a pod's devices.
-func Of(pod *workload.Pod, container int, given []Given) (own []Given) {
+// AllocationsOf returns what one container has of a pod's devices.
+func AllocationsOf(pod *workload.PodSet, container int, given []Allocation) (own []Allocation) {
 	for _, g := range given {
 		if slices.Contains(pod.Requests[g.Request].Containers, container) {
 			own = append(own, g)
@@ -205,12 +205,12 @@ func Of(pod *workload.Pod, container int, given []Given) (own []Given) {
 	return own
 }
 
-func (g Given) serves(loan int64) bool {
+func (g Allocation) serves(loan int64) bool {
 	return g.Want != nil && (g.Item.Form == class.Amount || g.Want.Amount >= min(loan, class.One) || loan < class.One)
 }
 
 // lent returns the part that a loan needs, and lowers the loan by that.
-func (g Given) lent(loan *int64) Given {
+func (g Allocation) lent(loan *int64) Allocation {
 	switch {
 	case g.Item.Form == class.Amount:
 		g.Units = min(g.Units, *loan)
@@ -231,11 +231,11 @@ func (s *State) reaches(selector *nodeaffinity.NodeSelector) bool {
 
 // shared returns the devices of the pod's claims that are allocated already,
 // or why it cannot have them on this node.
-func (a *attempt) shared() (given []Given, refusal string) {
+func (a *attempt) shared() (given []Allocation, refusal string) {
 	for _, claim := range a.pod.Claims {
-		var devices []Given
+		var devices []Allocation
 		unreachable := "the claim " + claim.Shared + " has devices that the node cannot reach"
-		switch earlier, allocated := a.commons.claims[claim.Shared]; {
+		switch earlier, allocated := a.clusterResources.claims[claim.Shared]; {
 		case earlier.pods+claim.Users() >= resourcev1.ResourceClaimReservedForMaxSize:
 			return nil, fmt.Sprintf("the claim %s serves at most %d pods", claim.Shared, resourcev1.ResourceClaimReservedForMaxSize)
 		case claim.Existing != nil && !a.reaches(claim.Existing.Reach):
@@ -245,7 +245,7 @@ func (a *attempt) shared() (given []Given, refusal string) {
 		case !allocated:
 			continue
 		case earlier.node != "" && earlier.node != a.node.Name,
-			slices.ContainsFunc(earlier.given, func(g Given) bool { return !a.reaches(g.Item.Reach) }):
+			slices.ContainsFunc(earlier.given, func(g Allocation) bool { return !a.reaches(g.Item.Reach) }):
 			return nil, unreachable
 		default:
 			devices = earlier.given
@@ -260,23 +260,23 @@ func (a *attempt) shared() (given []Given, refusal string) {
 	return given, ""
 }
 
-func (a *attempt) existing(claim *model.Claim) (given []Given) {
+func (a *attempt) existing(claim *model.Claim) (given []Allocation) {
 	for _, result := range claim.Results {
 		it := class.Item{Device: &class.Device{Resource: result.Pool.Driver, Pool: result.Pool.Name, ID: result.Device, Origin: class.DRA}}
-		if i := slices.IndexFunc(a.stock, func(own class.Item) bool {
+		if i := slices.IndexFunc(a.devices, func(own class.Item) bool {
 			return own.ID == it.ID && own.Pool == it.Pool && own.Resource == it.Resource
 		}); i >= 0 {
-			it = a.stock[i]
+			it = a.devices[i]
 		}
-		given = append(given, Given{name: result.Request, Item: it, Use: class.Use{Units: 1}})
+		given = append(given, Allocation{name: result.Request, Item: it, Use: class.Use{Units: 1}})
 	}
 	return given
 }
 
 // commonsAfter notes the far devices and the shared claims that a pod takes.
-func (a *attempt) commonsAfter(far class.Stock, given []Given) *Commons {
-	next := *a.commons
-	if slices.ContainsFunc(given, func(g Given) bool { return g.Want != nil && g.Item.Far }) {
+func (a *attempt) commonsAfter(far class.Inventory, given []Allocation) *ClusterResources {
+	next := *a.clusterResources
+	if slices.ContainsFunc(given, func(g Allocation) bool { return g.Want != nil && g.Item.MultiNode }) {
 		next.far = far
 	}
 	for _, claim := range a.pod.Claims {
@@ -287,7 +287,7 @@ func (a *attempt) commonsAfter(far class.Stock, given []Given) *Commons {
 		s := next.claims[claim.Shared]
 		for _, g := range given {
 			if g.Want != nil && a.pod.Requests[g.Request].Claim == claim {
-				if s.given = append(s.given, g); !g.Item.Far {
+				if s.given = append(s.given, g); !g.Item.MultiNode {
 					s.node = a.node.Name
 				}
 			}

@@ -14,7 +14,7 @@ type Filters struct {
 }
 
 // PreFilter prepares every rule for one pod.
-func PreFilter(cluster *Cluster, pod *workload.Pod) *Filters {
+func PreFilter(cluster *Cluster, pod *workload.PodSet) *Filters {
 	filters := &Filters{cluster: cluster}
 	for _, rule := range all {
 		if filter := rule.PreFilter(cluster, pod); filter != nil {

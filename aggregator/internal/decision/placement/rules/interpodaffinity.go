@@ -11,7 +11,7 @@ import (
 type InterPodAffinity struct{}
 
 // PreFilter applies to a pod that the scheduler places, if any running pod's anti-affinity may select it.
-func (InterPodAffinity) PreFilter(cluster *Cluster, pod *workload.Pod) Filter {
+func (InterPodAffinity) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 	if namesNode(pod) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 type NeedsKubelet struct{}
 
 // PreFilter applies to a pod that comes from a manifest.
-func (NeedsKubelet) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+func (NeedsKubelet) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	if !pod.Spec.GetNeedsKubelet() {
 		return nil
 	}

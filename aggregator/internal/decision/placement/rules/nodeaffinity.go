@@ -16,14 +16,14 @@ import (
 type NodeAffinity struct{}
 
 // PreFilter applies to a pod that has a node selector or required node affinity.
-func (NodeAffinity) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+func (NodeAffinity) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	if len(pod.Spec.GetNodeSelector())+len(pod.Spec.GetNodeAffinity()) == 0 {
 		return nil
 	}
 	return affinityFilter{pod: pod}
 }
 
-type affinityFilter struct{ pod *workload.Pod }
+type affinityFilter struct{ pod *workload.PodSet }
 
 func (f affinityFilter) Filter(info NodeInfo) Result {
 	if info.Node.LabelsUnknown() {

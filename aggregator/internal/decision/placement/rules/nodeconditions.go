@@ -13,11 +13,11 @@ import (
 type NodeConditions struct{}
 
 // PreFilter applies to every pod.
-func (NodeConditions) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+func (NodeConditions) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	return conditionFilter{pod: pod}
 }
 
-type conditionFilter struct{ pod *workload.Pod }
+type conditionFilter struct{ pod *workload.PodSet }
 
 func (f conditionFilter) Filter(info NodeInfo) Result {
 	var result Result

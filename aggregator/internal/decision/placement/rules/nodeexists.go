@@ -10,7 +10,7 @@ import (
 type NodeExists struct{}
 
 // PreFilter applies to every pod.
-func (NodeExists) PreFilter(cluster *Cluster, _ *workload.Pod) Filter {
+func (NodeExists) PreFilter(cluster *Cluster, _ *workload.PodSet) Filter {
 	return existsFilter{watching: cluster.Watching}
 }
 

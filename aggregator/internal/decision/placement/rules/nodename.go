@@ -9,7 +9,7 @@ import (
 type NodeName struct{}
 
 // PreFilter applies to a pod that names its node.
-func (NodeName) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+func (NodeName) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	if !namesNode(pod) {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 type NodePorts struct{}
 
 // PreFilter applies to a pod that has host ports.
-func (NodePorts) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+func (NodePorts) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	if len(pod.HostPorts) == 0 {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (f portFilter) Filter(info NodeInfo) Result {
 		}
 	}
 	lacksPodObject := func(pod *model.Pod) bool { return pod.Estimated }
-	if info.Node.Unseen || slices.ContainsFunc(info.Node.Residents, lacksPodObject) {
+	if info.Node.MayHaveMorePods || slices.ContainsFunc(info.Node.Pods, lacksPodObject) {
 		return doubted(kubelet.Unknown("without their Pod objects, the host ports of the node's pods are unknown"))
 	}
 	return Result{}
@@ -48,7 +48,7 @@ func takenPorts(info NodeInfo) []*headroomv1.HostPort {
 	for _, pod := range info.Assumed {
 		taken = append(taken, pod.HostPorts...)
 	}
-	for _, pod := range info.Node.Residents {
+	for _, pod := range info.Node.Pods {
 		seenByWatch := info.PodsWatched && pod.Shape != nil
 		if !info.Stale || pod.Held || seenByWatch {
 			taken = append(taken, pod.HostPorts...)

@@ -12,14 +12,14 @@ import (
 type NodeUnschedulable struct{}
 
 // PreFilter applies to a pod that the scheduler places.
-func (NodeUnschedulable) PreFilter(_ *Cluster, pod *workload.Pod) Filter {
+func (NodeUnschedulable) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	if namesNode(pod) {
 		return nil
 	}
 	return unschedulableFilter{pod: pod}
 }
 
-type unschedulableFilter struct{ pod *workload.Pod }
+type unschedulableFilter struct{ pod *workload.PodSet }
 
 func (f unschedulableFilter) Filter(info NodeInfo) Result {
 	if info.Node.NotReady && !f.tolerates(corev1.TaintNodeNotReady) {

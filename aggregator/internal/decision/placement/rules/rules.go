@@ -32,7 +32,7 @@ var all = []Rule{
 // Rule is one rule for placing pods.
 type Rule interface {
 	// PreFilter reads the pod and the cluster once. It returns nil if the rule does not apply to the pod.
-	PreFilter(cluster *Cluster, pod *workload.Pod) Filter
+	PreFilter(cluster *Cluster, pod *workload.PodSet) Filter
 }
 
 // Filter is one rule, prepared for one pod.
@@ -67,7 +67,7 @@ type NodeInfo struct {
 	// PodsWatched is set when a current watch tells which pods the node has.
 	PodsWatched bool
 	// Assumed is the pods that the same request has already placed on the node.
-	Assumed []*workload.Pod
+	Assumed []*workload.PodSet
 }
 
 // NodeInfo describes a node, which may be nil, with no pods assumed on it.
@@ -103,4 +103,4 @@ func ineligible(cause headroomv1.RejectionCause, kubeletReason, text string) Res
 func doubted(doubt kubelet.Doubt) Result { return Result{Doubts: []kubelet.Doubt{doubt}} }
 
 // namesNode reports whether a pod has spec.nodeName. No scheduler sees such a pod, so only the kubelet's rules apply to it.
-func namesNode(pod *workload.Pod) bool { return pod.Spec.GetNodeName() != "" }
+func namesNode(pod *workload.PodSet) bool { return pod.Spec.GetNodeName() != "" }

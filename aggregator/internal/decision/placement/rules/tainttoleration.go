@@ -24,7 +24,7 @@ const conditionTaintPrefix = "node.kubernetes.io/"
 type TaintToleration struct{}
 
 // PreFilter applies to every pod.
-func (TaintToleration) PreFilter(cluster *Cluster, pod *workload.Pod) Filter {
+func (TaintToleration) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 	return &taintFilter{
 		pod:    pod,
 		plugin: cluster.ExtendedResourceToleration(),
@@ -34,7 +34,7 @@ func (TaintToleration) PreFilter(cluster *Cluster, pod *workload.Pod) Filter {
 }
 
 type taintFilter struct {
-	pod *workload.Pod
+	pod *workload.PodSet
 	// plugin says whether the API server runs the admission plugin ExtendedResourceToleration.
 	plugin model.PluginState
 	// tolerationsFinal is set when nothing will add a toleration before the pod's node is chosen.
@@ -97,10 +97,10 @@ func (f *taintFilter) requestsResource(node *model.Node, resource string) (maybe
 	}
 	for _, request := range f.pod.Requests {
 		servedByResource := false
-		servedByOthers := f.pod.Far
-		for i := range node.Stock {
-			item := &node.Stock[i]
-			serves := slices.ContainsFunc(request.Choices, func(want allot.Want) bool { return want.Match(item) != class.No })
+		servedByOthers := f.pod.MultiNode
+		for i := range node.Devices {
+			item := &node.Devices[i]
+			serves := slices.ContainsFunc(request.Choices, func(want allot.DeviceRequest) bool { return want.Match(item) != class.No })
 			if serves && item.Origin == class.Plugin && item.Resource == resource {
 				servedByResource = true
 			} else if serves {

@@ -11,7 +11,7 @@ import (
 type WatchCurrent struct{}
 
 // PreFilter applies while the watch is down.
-func (WatchCurrent) PreFilter(cluster *Cluster, _ *workload.Pod) Filter {
+func (WatchCurrent) PreFilter(cluster *Cluster, _ *workload.PodSet) Filter {
 	if cluster.Lost == "" {
 		return nil
 	}

@@ -21,7 +21,7 @@ func item(id int, form class.Form, units int64) class.Item {
 }
 
 func drawProblem(t *rapid.T, plain bool) Problem {
-	p := Problem{Census: &class.Census{}}
+	p := Problem{Census: &class.DeviceCounts{}}
 	counters := &class.Counters{Totals: map[class.Counter]int64{counter: rapid.Int64Range(1, 6).Draw(t, "counter")}}
 	for id := range rapid.IntRange(1, 6).Draw(t, "devices") {
 		it := item(id, class.Whole, rapid.Int64Range(1, 2).Draw(t, "slots"))
@@ -43,14 +43,14 @@ func drawProblem(t *rapid.T, plain bool) Problem {
 		p.Stock = append(p.Stock, it)
 	}
 	root := func(d *class.Device) []class.Value { return []class.Value{{Text: d.Root}}[:len(d.Root)] }
-	ties := []*Tie{nil, nil, nil, {Values: root}, {Values: root, Distinct: true}}
+	ties := []*Constraint{nil, nil, nil, {Values: root}, {Values: root, Distinct: true}}
 	for range rapid.IntRange(1, 4).Draw(t, "wants") {
 		members := rapid.IntRange(1, 63).Draw(t, "members") | rapid.IntRange(0, 63).Draw(t, "more")
-		want := Want{Amount: rapid.Int64Range(1, 2).Draw(t, "count") * one, Only: func(it *class.Item) bool { return members>>(it.ID[0]-'0')&1 == 1 }}
+		want := DeviceRequest{Amount: rapid.Int64Range(1, 2).Draw(t, "count") * one, Only: func(it *class.Item) bool { return members>>(it.ID[0]-'0')&1 == 1 }}
 		if !plain {
 			want.Amount = rapid.SampledFrom([]int64{300, 600, one, one, 1500, 2 * one}).Draw(t, "amount")
 			if tie := rapid.SampledFrom(ties).Draw(t, "tie"); tie != nil {
-				want.Ties = []*Tie{tie}
+				want.Ties = []*Constraint{tie}
 			}
 		}
 		p.Wants = append(p.Wants, want)
@@ -76,7 +76,7 @@ func ways(p Problem, w, from int, missing int64) (all [][]Pick) {
 }
 
 func valid(p Problem, picks []Pick) bool {
-	after, roots := slices.Clone(p.Stock), map[*Tie][]string{}
+	after, roots := slices.Clone(p.Stock), map[*Constraint][]string{}
 	for _, pick := range picks {
 		it, want := &after[pick.Item], p.Wants[pick.Want]
 		if !it.Fits(it.Used, pick.Use) {
@@ -145,14 +145,14 @@ func TestSolveAgreesWithBruteForce(t *testing.T) {
 // The budget would not last through a search of these.
 func TestOverlappingClassesNeedNoSearch(t *testing.T) {
 	const devices, wants = 4096, 128
-	p := Problem{Census: &class.Census{}}
+	p := Problem{Census: &class.DeviceCounts{}}
 	for id := range devices {
 		p.Stock = append(p.Stock, item(id, class.Whole, 1))
 		p.Stock[id].MemoryBytes = int64(devices - id)
 	}
 	for w := range wants {
 		// Each class lies within the one before it, and the last has only the devices that are offered first.
-		p.Wants = append(p.Wants, Want{Amount: devices / wants * one, Only: func(it *class.Item) bool { return it.MemoryBytes <= int64(devices-w*devices/wants) }})
+		p.Wants = append(p.Wants, DeviceRequest{Amount: devices / wants * one, Only: func(it *class.Item) bool { return it.MemoryBytes <= int64(devices-w*devices/wants) }})
 	}
 	if got := Solve(p, budget.Of(0)); got.Shortage != nil || len(got.Picks) != devices {
 		t.Errorf("got %d picks and %+v", len(got.Picks), got.Shortage)

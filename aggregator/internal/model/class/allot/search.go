@@ -43,7 +43,7 @@ func (s *solver) search(options [][]option) []Pick {
 }
 
 func (s *solver) distinct(w int) bool {
-	return slices.ContainsFunc(s.Wants[w].Ties, func(tie *Tie) bool { return tie.Distinct })
+	return slices.ContainsFunc(s.Wants[w].Ties, func(tie *Constraint) bool { return tie.Distinct })
 }
 
 func (x *search) findKinds() {
@@ -190,7 +190,7 @@ func (x *search) outOfCounters() bool {
 
 // outOfValues reports whether a distinct tie has fewer values left than devices to find.
 func (x *search) outOfValues() bool {
-	needed, values, seen := map[*Tie]int{}, map[*Tie]int{}, map[claim]bool{}
+	needed, values, seen := map[*Constraint]int{}, map[*Constraint]int{}, map[claim]bool{}
 	for _, w := range x.hard {
 		for _, tie := range x.Wants[w].Ties {
 			if !tie.Distinct || x.missing[w] == 0 {

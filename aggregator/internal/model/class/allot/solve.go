@@ -10,9 +10,9 @@ import (
 
 // Problem is a pod's wants and the devices that may serve them.
 type Problem struct {
-	Stock  class.Stock
-	Wants  []Want
-	Census *class.Census
+	Stock  class.Inventory
+	Wants  []DeviceRequest
+	Census *class.DeviceCounts
 	// Reaches says which Far items the node can use.
 	Reaches func(*class.Device) bool
 	// Hopeful also counts on devices of unknown state or attributes.
@@ -104,7 +104,7 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 				continue
 			}
 			match := want.Match(it)
-			if match == class.No || it.Far && !s.Reaches(it.Device) {
+			if match == class.No || it.MultiNode && !s.Reaches(it.Device) {
 				continue
 			}
 			if match == class.Failed {
@@ -153,7 +153,7 @@ func (s *solver) rankItems(options [][]option) {
 	}
 	slices.SortFunc(s.preferred, func(i, j int) int {
 		a, b := &s.Stock[i], &s.Stock[j]
-		if order := cmp.Or(falseFirst(a.Far, b.Far), cmp.Compare(scarcity[i], scarcity[j]), cmp.Compare(a.MemoryBytes, b.MemoryBytes), cmp.Compare(loss[i], loss[j])); order != 0 {
+		if order := cmp.Or(falseFirst(a.MultiNode, b.MultiNode), cmp.Compare(scarcity[i], scarcity[j]), cmp.Compare(a.MemoryBytes, b.MemoryBytes), cmp.Compare(loss[i], loss[j])); order != 0 {
 			return order
 		}
 		return cmp.Or(cmp.Compare(a.Size()-a.Share(a.Used), b.Size()-b.Share(b.Used)), slices.Compare(a.NUMA, b.NUMA), cmp.Compare(a.Resource, b.Resource), i-j)

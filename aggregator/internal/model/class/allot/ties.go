@@ -13,7 +13,7 @@ const maxRivals = 64
 // bestOverTies fixes the common value of each tie in turn, and returns the
 // cheapest picks that it finds, or nil.
 func (s *solver) bestOverTies(options [][]option) (best []Pick) {
-	var ties []*Tie
+	var ties []*Constraint
 	for _, want := range s.Wants {
 		for _, tie := range want.Ties {
 			if !tie.Distinct && !slices.Contains(ties, tie) {
@@ -22,8 +22,8 @@ func (s *solver) bestOverTies(options [][]option) (best []Pick) {
 		}
 	}
 	rivals := 0
-	var fix func(ties []*Tie, options [][]option)
-	fix = func(ties []*Tie, options [][]option) {
+	var fix func(ties []*Constraint, options [][]option)
+	fix = func(ties []*Constraint, options [][]option) {
 		if len(ties) == 0 {
 			if picks := s.search(options); picks != nil && (best == nil || s.Cost(picks).Compare(s.Cost(best)) < 0) {
 				best = picks
@@ -55,9 +55,9 @@ func size(options [][]option) (n int) {
 
 // byValue returns the options that remain for each value that the tie could
 // have, in the order of the least prized device with that value.
-func (s *solver) byValue(tie *Tie, options [][]option) (narrowed [][][]option) {
+func (s *solver) byValue(tie *Constraint, options [][]option) (narrowed [][][]option) {
 	places := map[class.Value]int{}
-	first := slices.IndexFunc(s.Wants, func(want Want) bool { return slices.Contains(want.Ties, tie) })
+	first := slices.IndexFunc(s.Wants, func(want DeviceRequest) bool { return slices.Contains(want.Ties, tie) })
 	for w := first; w < len(s.Wants); w++ {
 		if !slices.Contains(s.Wants[w].Ties, tie) {
 			continue
@@ -91,12 +91,12 @@ func sorted(values []class.Value) []class.Value {
 type claimed map[claim]bool
 
 type claim struct {
-	tie   *Tie
+	tie   *Constraint
 	value class.Value
 }
 
 // claims returns what a want would use up by taking a device, and whether it may.
-func (c claimed) claims(want *Want, d *class.Device) (claims []claim, ok bool) {
+func (c claimed) claims(want *DeviceRequest, d *class.Device) (claims []claim, ok bool) {
 	for _, tie := range want.Ties {
 		if !tie.Distinct {
 			continue

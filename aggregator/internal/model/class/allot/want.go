@@ -15,8 +15,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// Want is one request for devices.
-type Want struct {
+// DeviceRequest is one request for devices.
+type DeviceRequest struct {
 	// A device must match Class and Selector, of which either may be nil.
 	Class    *class.Class
 	Selector *class.Selector
@@ -27,7 +27,7 @@ type Want struct {
 	// Capacity is the least that each device must have, and what it uses up of a Consumable.
 	Capacity    []Capacity
 	Tolerations []resourcev1.DeviceToleration
-	Ties        []*Tie
+	Ties        []*Constraint
 	// Only, if set, narrows the devices further.
 	Only func(*class.Item) bool
 	// Request is the caller's own number for it.
@@ -40,8 +40,8 @@ type Capacity struct {
 	Amount int64
 }
 
-// Tie is a constraint on the devices of all the wants that have it.
-type Tie struct {
+// Constraint is a constraint on the devices of all the wants that have it.
+type Constraint struct {
 	// Name says what is compared, such as "PCIe root".
 	Name string
 	// Key is the attribute, where that is what is compared.
@@ -53,7 +53,7 @@ type Tie struct {
 }
 
 // Match returns how an item suits the want, whatever room it has.
-func (w *Want) Match(it *class.Item) class.Match {
+func (w *DeviceRequest) Match(it *class.Item) class.Match {
 	match := class.Yes
 	if w.Class != nil {
 		match = it.In(w.Class)
@@ -93,7 +93,7 @@ type portion struct {
 }
 
 // portionOf reports false for a device that cannot serve an amount in any state.
-func (w *Want) portionOf(d *class.Device, amount int64) (portion, bool) {
+func (w *DeviceRequest) portionOf(d *class.Device, amount int64) (portion, bool) {
 	fraction := amount < class.One
 	switch {
 	case d.Form == class.Amount && w.All:
@@ -117,7 +117,7 @@ func ceilShare(total, thousandths int64) int64 {
 }
 
 // consumption follows DRA: what is not asked for is taken at its default, or whole.
-func (w *Want) consumption(d *class.Device, share int64) (class.Use, bool) {
+func (w *DeviceRequest) consumption(d *class.Device, share int64) (class.Use, bool) {
 	use := class.Use{Units: 1, Capacity: make([]int64, len(d.Capacities))}
 	for i, c := range d.Capacities {
 		asked := slices.IndexFunc(w.Capacity, func(own Capacity) bool { return own.Key.String() == c.Name })
