@@ -155,7 +155,8 @@ func TestNodesCredentialReportsOnlyThatNodeAndCanBeTakenAway(t *testing.T) {
 		}
 		return stream
 	}
-	other, disguised := state(1, 2, "b"), state(1, 2, "b")
+	other := state(1, 2, "b")
+	disguised := state(1, 2, "b")
 	other.Node, other.Snapshot.Name, disguised.Snapshot.Name = "other", "other", "other"
 	if err := tell(open(), other); status.Code(err) != codes.PermissionDenied {
 		t.Errorf("another node's report: %v", err)

@@ -80,7 +80,8 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	kind := map[string]string{"nodes": "Node", "pods": "Pod"}[path.Base(r.URL.Path)]
 	a.mu.Lock()
-	events, refusal := a.events, a.refusal
+	events := a.events
+	refusal := a.refusal
 	a.mu.Unlock()
 	switch {
 	case refusal != 0:
@@ -98,7 +99,8 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			if e.Object.GetKind() != kind {
 				continue
 			}
-			if current[e.Object.GetName()] = e.Object; e.Type == "DELETED" {
+			current[e.Object.GetName()] = e.Object
+			if e.Type == "DELETED" {
 				delete(current, e.Object.GetName())
 			}
 		}
@@ -110,7 +112,10 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *apiServer) watch(w http.ResponseWriter, r *http.Request, kind string) {
 	for next, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion")); r.Context().Err() == nil; {
 		a.mu.Lock()
-		events, changed, oldest, refusal := a.events, a.changed, a.oldest, a.refusal
+		events := a.events
+		changed := a.changed
+		oldest := a.oldest
+		refusal := a.refusal
 		a.mu.Unlock()
 		if next < oldest {
 			fmt.Fprintf(w, `{"type": "ERROR", "object": %s}`, refuseWith(http.StatusGone))

@@ -261,7 +261,8 @@ func declaring(t *testing.T, text string) *headroomv1.NodeSnapshot {
 	t.Helper()
 	s := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("a")
 	var err error
-	if s.DeclaredResources, err = declared.ParseFile("f", []byte(text)); err != nil {
+	s.DeclaredResources, err = declared.ParseFile("f", []byte(text))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -352,7 +353,8 @@ func TestKubeletChoosesPluginDevices(t *testing.T) {
 
 	two := gpuNode("4G", "4G")
 	two.Devices[2].Resource, two.Devices[3].Resource = "nvidia.com/large", "nvidia.com/large"
-	two.Kubelet.Allocatable[sample.GPU], two.Kubelet.Allocatable["nvidia.com/large"] = "2", "2"
+	two.Kubelet.Allocatable[sample.GPU] = "2"
+	two.Kubelet.Allocatable["nvidia.com/large"] = "2"
 	runScenarios(t, fleetWith(t, "", two), map[string]scenario{
 		"the modest resource":          {placing(asking(guaranteed + "over2: 1")), "FITS a:gpu0"},
 		"the one beside the free CPUs": {placing(asking("cpu: 16, memory: 1Gi, over2: 1")), "FITS a:gpu2"},
@@ -362,7 +364,9 @@ func TestKubeletChoosesPluginDevices(t *testing.T) {
 func TestTimeSlicedSlots(t *testing.T) {
 	s := sample.Machine{NUMANodes: 1, Cores: 8, MemoryGiB: 16, GPUs: 1, GPUMemory: "8G"}.Snapshot("a")
 	d := s.Devices[0]
-	d.State, d.Slots, s.Kubelet.Allocatable[sample.GPU] = headroomv1.DeviceState_DEVICE_STATE_SHARED, nil, "4"
+	d.State = headroomv1.DeviceState_DEVICE_STATE_SHARED
+	d.Slots = nil
+	s.Kubelet.Allocatable[sample.GPU] = "4"
 	for i := range 4 {
 		d.Slots = append(d.Slots, &headroomv1.DeviceSlot{Id: fmt.Sprint("s", i), State: headroomv1.DeviceState_DEVICE_STATE_FREE})
 	}

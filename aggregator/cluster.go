@@ -30,7 +30,12 @@ type ExtenderConfig struct {
 }
 
 func (c ExtenderConfig) checked(cluster *kube.Cluster) (config extender.Config, err error) {
-	config = extender.Config{Enforce: c.Enforce, RefuseMayFail: c.RefuseMayFail, RefuseNoExporter: c.RefuseNoExporter, Strategy: c.Strategy}
+	config = extender.Config{
+		Enforce:          c.Enforce,
+		RefuseMayFail:    c.RefuseMayFail,
+		RefuseNoExporter: c.RefuseNoExporter,
+		Strategy:         c.Strategy,
+	}
 	switch {
 	case !c.Enforce && (len(c.Namespaces) > 0 || c.NodeSelector != ""):
 		return config, errors.New("namespaces and a node selector narrow enforcement, which is off")
@@ -40,12 +45,14 @@ func (c ExtenderConfig) checked(cluster *kube.Cluster) (config extender.Config, 
 		config.Binder = cluster
 	}
 	for _, namespace := range c.Namespaces {
-		if config.Namespaces = append(config.Namespaces, namespace); len(validation.IsDNS1123Label(namespace)) > 0 {
+		config.Namespaces = append(config.Namespaces, namespace)
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			return config, fmt.Errorf("%.63q cannot be the name of a namespace", namespace)
 		}
 	}
 	if c.NodeSelector != "" {
-		if config.Nodes, err = labels.Parse(c.NodeSelector); err != nil {
+		config.Nodes, err = labels.Parse(c.NodeSelector)
+		if err != nil {
 			return config, fmt.Errorf("node selector: %w", err)
 		}
 	}

@@ -21,7 +21,8 @@ var isReady = exchange{"GET /readyz", "", 200, "ok"}
 // watching serves a cluster whose node n1 has an exporter.
 func watching(t *testing.T, config aggregator.ServeConfig, objects ...string) (*server, *apiServer) {
 	cluster := startAPIServer(t, append(objects, clusterNode("n1"))...)
-	if config.Kubeconfig = cluster.kubeconfig; config.DatabaseURL == "" {
+	config.Kubeconfig = cluster.kubeconfig
+	if config.DatabaseURL == "" {
 		config.DatabaseURL = pgtest.URL(t)
 	}
 	s := serve(t, quiet(), config)
@@ -42,7 +43,8 @@ func (l *sharedLog) Write(line []byte) (int, error) {
 }
 
 func TestFaultsOfTheAPIServerAreNamedAndOutlived(t *testing.T) {
-	cluster, log := startAPIServer(t, clusterNode("n1"), clusterNode("n2")), &sharedLog{}
+	cluster := startAPIServer(t, clusterNode("n1"), clusterNode("n2"))
+	log := &sharedLog{}
 	cluster.edit(func() { cluster.refusal = http.StatusForbidden })
 	s := serve(t, aggregator.New(aggregator.Options{Log: slog.New(slog.NewTextHandler(log, nil))}),
 		aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Kubeconfig: cluster.kubeconfig})
@@ -136,7 +138,8 @@ func TestEachPredictionIsScoredAndEachMistakeCanBeReproduced(t *testing.T) {
 func TestWhyOutlivesThePod(t *testing.T) {
 	s, cluster := watching(t, aggregator.ServeConfig{})
 	const unschedulable = `status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: none of 1}]}`
-	waiting, wide := podObject(cpus("waiting", 18), "", "", unschedulable), cpus("wide", 17)
+	waiting := podObject(cpus("waiting", 18), "", "", unschedulable)
+	wide := cpus("wide", 17)
 	cluster.send("MODIFIED", waiting, podObject(wide, "n1", ofWeb, justBound), podObject(wide, "n1", ofWeb, rejected))
 	questions := []exchange{
 		{"GET /v1/explanation?name=web&kind=deployment", "", 200, "As the node stood, it does not fit: needs 17 CPUs on one NUMA node"},
@@ -175,7 +178,8 @@ func TestHoldIsTakenUpByRankAndEndsWithItsPods(t *testing.T) {
 
 func TestPodsFromBeforeAHoldHaveNoPlaceInIt(t *testing.T) {
 	const ticket, succeeded = `annotations: {headroom.dev/hold: j}`, `status: {phase: Succeeded}`
-	old, fresh := cpus("old", 14), cpus("fresh", 16)
+	old := cpus("old", 14)
+	fresh := cpus("fresh", 16)
 	for name, c := range map[string]struct{ before, held string }{
 		"a replica on its node":          {podObject(old, "n1", ticket, running), podObject(fresh, "", ticket, "")},
 		"an earlier run on another node": {podObject(old, "gone", ticket, succeeded), podObject(fresh, "", ticket, "")},

@@ -41,8 +41,10 @@ func offering(pod string, nodes ...string) string {
 
 func TestExtenderFollowsTheOperatorsChoices(t *testing.T) {
 	fleet := func() *aggregator.Aggregator {
-		unread, full := machine("unread"), machine("full", cpus("a", 8), cpus("b", 8))
-		unread.Kubelet.Policy, full.Labels = nil, map[string]string{"pool": "numa"}
+		unread := machine("unread")
+		full := machine("full", cpus("a", 8), cpus("b", 8))
+		unread.Kubelet.Policy = nil
+		full.Labels = map[string]string{"pool": "numa"}
 		return fleetWith(t, nodeObject("bare"), machine("roomy"), full, unread)
 	}
 	type config = aggregator.ExtenderConfig

@@ -55,7 +55,8 @@ func cpus(name string, count int) sample.Pod {
 func asks(count int) string { return placing(asking(limitsOf(cpus("", count)))) }
 
 func TestPodsInFlight(t *testing.T) {
-	a, b := cpus("a", 14), cpus("b", 10)
+	a := cpus("a", 14)
+	b := cpus("b", 10)
 	for name, c := range map[string]struct {
 		reported []sample.Pod
 		objects  string
@@ -83,7 +84,8 @@ type outcomes struct{ refused, allAdmitted, anyRefused bool }
 // play tries every order of some arrivals and of some departures, which may also never come.
 func (o *outcomes) play(s *headroomv1.NodeSnapshot, coming []sample.Pod, going []string, refused bool) {
 	if len(coming) == 0 {
-		o.allAdmitted, o.anyRefused = o.allAdmitted || !refused, o.anyRefused || refused
+		o.allAdmitted = o.allAdmitted || !refused
+		o.anyRefused = o.anyRefused || refused
 		return
 	}
 	for i, p := range coming {
@@ -108,16 +110,21 @@ func TestVerdictsHoldInEveryOrder(t *testing.T) {
 				MemoryGiB: rapid.IntRange(1, 8).Draw(r, "memory"), GPUs: rapid.IntRange(0, 1).Draw(r, "gpus"),
 			}
 		}
-		s, objects, fresh := machine("n"), "", draw("new")
-		coming, going := []sample.Pod{fresh}, []string(nil)
+		s := machine("n")
+		objects := ""
+		fresh := draw("new")
+		coming := []sample.Pod{fresh}
+		going := []string(nil)
 		for i := range rapid.IntRange(0, 3).Draw(r, "residents") {
 			if p := draw(fmt.Sprint("r", i)); sample.Start(s, p) && len(going) < 2 && rapid.Bool().Draw(r, "terminating") {
-				objects, going = objects+podObject(p, "n", terminating, running), append(going, p.Name)
+				objects = objects + podObject(p, "n", terminating, running)
+				going = append(going, p.Name)
 			}
 		}
 		for i := range rapid.IntRange(1, 2).Draw(r, "bound") {
 			p := draw(fmt.Sprint("b", i))
-			objects, coming = objects+podObject(p, "n", "", justBound), append(coming, p)
+			objects = objects + podObject(p, "n", "", justBound)
+			coming = append(coming, p)
 		}
 		var seen outcomes
 		seen.play(s, coming, going, false)

@@ -58,13 +58,17 @@ func TestRollupsEqualTheIntervalsHoweverLateTheyCame(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			config, random := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}, rand.New(rand.NewPCG(seed, 0))
-			s, start := serve(t, quiet(), config), time.Now().Truncate(time.Hour).Add(-4*time.Hour)
+			config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
+			random := rand.New(rand.NewPCG(seed, 0))
+			s := serve(t, quiet(), config)
+			start := time.Now().Truncate(time.Hour).Add(-4 * time.Hour)
 			var late []past
 			for _, name := range []string{"a", "b", "c"} {
-				node, p := machine(name), past{since: start.Add(-time.Minute)}
+				node := machine(name)
+				p := past{since: start.Add(-time.Minute)}
 				for ; time.Since(p.since) > time.Minute; p.since = p.since.Add(time.Duration(1+random.IntN(50)) * time.Minute) {
-					if p.sequence++; len(node.Pods) > random.IntN(5) {
+					p.sequence++
+					if len(node.Pods) > random.IntN(5) {
 						simulate.Stop(node, random.IntN(len(node.Pods)))
 					} else {
 						sample.Start(node, sample.Pod{Namespace: fmt.Sprint("team", random.IntN(2)), Name: fmt.Sprint("p", p.sequence), CPUs: 1 + random.IntN(8), MemoryGiB: 1})
@@ -76,7 +80,8 @@ func TestRollupsEqualTheIntervalsHoweverLateTheyCame(t *testing.T) {
 			}
 			request := &headroomv1.GetSeriesRequest{Since: stamp(start), Until: stamp(start.Add(4 * time.Hour)), Resources: []string{"cpu"}, GroupBy: "namespace"}
 			for i, at := range random.Perm(len(late)) {
-				if s.tell(late[at], true); i == len(late)/2 {
+				s.tell(late[at], true)
+				if i == len(late)/2 {
 					s.series(request) // The rest must correct what has been rolled up.
 				}
 			}
@@ -112,10 +117,13 @@ func TestRollupsEqualTheIntervalsHoweverLateTheyCame(t *testing.T) {
 func ago(route, span string) string { return "GET " + route + url.QueryEscape(span+" ago") }
 
 func TestQuestionsAboutThePast(t *testing.T) {
-	s, now := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), time.Now()
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	now := time.Now()
 	s.expect(exchange{ago("/v1/nodes?at=", "1h"), "", 400, "no history yet"}, exchange{"GET /v1/report", "", 200, "the fleet has no nodes"})
-	busy, mended := machine("n", sample.Pod{Name: "train", CPUs: 14, MemoryGiB: 1, GPUs: 2}, cpus("wide", 16)), machine("n")
-	busy.Labels, mended.Kubelet.Policy.TopologyManagerPolicy = map[string]string{"rack": "r1"}, "restricted"
+	busy := machine("n", sample.Pod{Name: "train", CPUs: 14, MemoryGiB: 1, GPUs: 2}, cpus("wide", 16))
+	mended := machine("n")
+	busy.Labels = map[string]string{"rack": "r1"}
+	mended.Kubelet.Policy.TopologyManagerPolicy = "restricted"
 	s.tell(past{now.Add(-9 * time.Hour), 1, machine("n")}, true)
 	s.tell(past{now.Add(-8 * time.Hour), 2, busy}, true)
 	s.tell(past{now.Add(-6 * time.Hour), 3, machine("n")}, true)
@@ -162,11 +170,14 @@ func TestQuestionsAboutThePast(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if pods, request.PageToken = append(pods, page.Allocations[0].Pod), page.NextPageToken; request.PageToken == "" {
+		pods = append(pods, page.Allocations[0].Pod)
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			break
 		}
 	}
-	if slices.Sort(pods); !slices.Equal(pods, []string{"train", "wide"}) {
+	slices.Sort(pods)
+	if !slices.Equal(pods, []string{"train", "wide"}) {
 		t.Errorf("the pages have %v", pods)
 	}
 
@@ -188,7 +199,8 @@ func TestQuestionsAboutThePast(t *testing.T) {
 }
 
 func TestUsageIsRolledUp(t *testing.T) {
-	s, node := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), machine("n", cpus("p", 8))
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	node := machine("n", cpus("p", 8))
 	s.tell(past{time.Now().Add(-2 * time.Hour), 1, node}, false)
 	beat := state(1, 1, "")
 	beat.Usage = &headroomv1.Usage{Period: durationpb.New(time.Hour), Namespaces: []*headroomv1.NamespaceUsage{{Namespace: "default", Cpus: 2, IdleExclusiveCpus: 6}}}

@@ -83,7 +83,8 @@ func TestRacingClientsGetExactlyTheRoomThereIs(t *testing.T) {
 
 func TestHoldLastsThroughARestartUntilItIsReleased(t *testing.T) {
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
-	s, both := serve(t, quiet(), config), placing(times(2, asking("cpu: 9, memory: 1Gi, nvidia.com/gpu: 1")))
+	s := serve(t, quiet(), config)
+	both := placing(times(2, asking("cpu: 9, memory: 1Gi, nvidia.com/gpu: 1")))
 	s.reportNode(1, machine("n"))
 	s.expect([]exchange{
 		{holding("id=big"), placing(times(3, asking("cpu: 9, memory: 1Gi"))), 200, noFit},
@@ -134,11 +135,13 @@ func TestHoldEndsByTimeOrWithItsPods(t *testing.T) {
 func TestHoldsAllocateOnAHostWithoutKubernetes(t *testing.T) {
 	host := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("host")
 	var err error
-	if host.DeclaredResources, err = declared.Parse("ports:[8000-8001]"); err != nil {
+	host.DeclaredResources, err = declared.Parse("ports:[8000-8001]")
+	if err != nil {
 		t.Fatal(err)
 	}
 	host.Kubelet = nil
-	s, port := serve(t, fleetWith(t, "", host), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), placing(asking("ports: 1"))
+	s := serve(t, fleetWith(t, "", host), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	port := placing(asking("ports: 1"))
 	s.expect([]exchange{
 		{holding("id=a"), port, 200, `"id":"8000"`},
 		{holding("id=b"), port, 200, `"id":"8001"`},

@@ -52,7 +52,8 @@ func padTo(s *headroomv1.NodeSnapshot, size int) {
 }
 
 func TestNodeAtEveryLimitIsTakenAndOnePastAnyIsNot(t *testing.T) {
-	s, whole := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), largest()
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	whole := largest()
 	padTo(whole, 16<<20)
 	s.reportNode(1, whole)
 	s.expect(exchange{"GET /v1/nodes", "", 200, `"numaNodes":1024`}, exchange{"GET /v1/classes/" + sample.GPU, "", 200, `"total":16384`})
@@ -190,7 +191,9 @@ func TestAThousandClasses(t *testing.T) {
 }
 
 func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
-	url, log, s := pgtest.URL(t), slog.New(slog.DiscardHandler), service.New(time.Minute)
+	url := pgtest.URL(t)
+	log := slog.New(slog.DiscardHandler)
+	s := service.New(time.Minute)
 	db, err := store.Open(t.Context(), url, log)
 	if err != nil {
 		t.Fatal(err)
@@ -230,7 +233,8 @@ func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
 	}
 	var stored []string
 	err = db.LastSeen(ctx, []string{"a", "b", "c", "d", "known0", "known1"}, func(r model.Record) { stored = append(stored, r.Name) })
-	if slices.Sort(stored); err != nil || !slices.Equal(stored, []string{"a", "b", "known0", "known1"}) {
+	slices.Sort(stored)
+	if err != nil || !slices.Equal(stored, []string{"a", "b", "known0", "known1"}) {
 		t.Errorf("stored %v, %v", stored, err)
 	}
 }

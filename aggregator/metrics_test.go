@@ -74,7 +74,8 @@ func TestClassesAreSummedByUnit(t *testing.T) {
 	a := quiet()
 	for name, block := range map[string]string{"a": "b1", "b": "b1", "c": "b2", "d": ""} {
 		node := machine(name, sample.Pod{Name: name, CPUs: 16, MemoryGiB: 1})
-		if node.Labels = map[string]string{"network.topology.kubernetes.io/spine": "s"}; block != "" {
+		node.Labels = map[string]string{"network.topology.kubernetes.io/spine": "s"}
+		if block != "" {
 			node.Labels["network.topology.kubernetes.io/block"] = block
 		}
 		if err := a.AddSnapshot(node); err != nil {

@@ -42,7 +42,8 @@ func app(s snapshot, pod int) *headroomv1.Container { return s.Pods[pod].Contain
 
 // noise is text that Postgres cannot compress.
 func noise(size int) string {
-	text, random := make([]byte, size), rand.New(rand.NewPCG(1, 1))
+	text := make([]byte, size)
+	random := rand.New(rand.NewPCG(1, 1))
 	for i := range text {
 		text[i] = byte('0' + random.IntN(75))
 	}
@@ -117,12 +118,15 @@ func (s *server) wantSound(routes ...string) {
 var fleetRoutes = []string{"/v1/nodes", "/v1/nodes?at=30m", "/v1/classes", "/v1/topologies", "/v1/problems", "/v1/allocations", "/v1/changes?since=30m", "/v1/report", "/metrics"}
 
 func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
-	s, start := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), time.Now().Add(-time.Hour)
-	nodes, faults := []snapshot{workingNode("good")}, map[string]string{}
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	start := time.Now().Add(-time.Hour)
+	nodes := []snapshot{workingNode("good")}
+	faults := map[string]string{}
 	for want, spoil := range nonsense {
 		node := workingNode(fmt.Sprint("bad", len(nodes)))
 		spoil(node)
-		nodes, faults[node.Name] = append(nodes, node), want
+		nodes = append(nodes, node)
+		faults[node.Name] = want
 	}
 	if err := errors.Join(s.tellAll(start, nodes)...); err != nil {
 		t.Fatal(err)
@@ -255,7 +259,8 @@ func spoilers(message protoreflect.MessageDescriptor) (all []func(protoreflect.M
 }
 
 func TestNoValueOfAnyFieldBreaksTheFleet(t *testing.T) {
-	s, nodes := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}), []snapshot{workingNode("good")}
+	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+	nodes := []snapshot{workingNode("good")}
 	base := workingNode("n")
 	base.DeclaredResources = []*headroomv1.DeclaredResource{{Name: "lanes", Scalar: "1"}}
 	for i, spoil := range spoilers(base.ProtoReflect().Descriptor()) {

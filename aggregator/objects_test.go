@@ -23,7 +23,8 @@ type exchange struct {
 func (s *server) mismatch(c exchange) string {
 	method, route, _ := strings.Cut(c.call, " ")
 	got, text := s.call(method, route, c.body)
-	if text = strings.ReplaceAll(text, `, "`, `,"`); got == c.status && strings.Contains(text, c.want) {
+	text = strings.ReplaceAll(text, `, "`, `,"`)
+	if got == c.status && strings.Contains(text, c.want) {
 		return ""
 	}
 	return fmt.Sprintf("%s: got %d %.900s\nwant %d with %s", c.call, got, text, c.status, c.want)
@@ -55,7 +56,8 @@ func withSamples() *aggregator.Aggregator {
 
 func TestEditsMakeRevisionsThatOutliveTheClassAndARestart(t *testing.T) {
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
-	s, one := serve(t, withSamples(), config), placing(asking("big: 1"))
+	s := serve(t, withSamples(), config)
+	one := placing(asking("big: 1"))
 	s.expect(
 		exchange{"POST /v1/objects?dryRun=true", above("big", "40G"), 200, `"id":"gpu7","attributes":{"memory":"80Gi"}`},
 		exchange{"POST /v1/advice/manifest", one, 400, "no class or resource is named"},

@@ -68,7 +68,8 @@ func TestWhatIf(t *testing.T) {
 		for _, p := range o.GetPurchases() {
 			got += fmt.Sprintf(", %d like %s", p.Nodes[0].Count, p.Nodes[0].Like)
 		}
-		if got += ", " + strings.Join(o.GetWarnings(), ""); !strings.Contains(got, want) {
+		got += ", " + strings.Join(o.GetWarnings(), "")
+		if !strings.Contains(got, want) {
 			t.Errorf("%s:\n got %s\nwant %s", scenario, got, want)
 		}
 	}
@@ -78,7 +79,8 @@ func TestWhatIf(t *testing.T) {
 }
 
 func TestWhatIfThePolicyChanged(t *testing.T) {
-	a, wide := fleetWith(t, "", machine("n", cpus("small", 2))), `workload: {pods: [{containers: [{limits: {cpu: "20", memory: 20Gi}}]}]}`
+	a := fleetWith(t, "", machine("n", cpus("small", 2)))
+	wide := `workload: {pods: [{containers: [{limits: {cpu: "20", memory: 20Gi}}]}]}`
 	for policy, want := range map[string]headroomv1.Verdict{"single-numa-node": headroomv1.Verdict_VERDICT_NO_FIT, "best-effort": headroomv1.Verdict_VERDICT_FITS} {
 		text := "{policies: [{policy: {topologyManagerPolicy: " + policy + ", memoryManagerPolicy: None}}], " + wide + "}"
 		if o, err := a.Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, text)); err != nil || o.Advice.Verdict != want || o.Displaced != 1 {
@@ -118,7 +120,8 @@ func TestMakeRoom(t *testing.T) {
 	budget := func(app string, allowed int) string {
 		return object("policy/v1", "PodDisruptionBudget", app, fmt.Sprintf("spec: {selector: {matchLabels: {app: %s}}}, status: {disruptionsAllowed: %d}", app, allowed))
 	}
-	fixed, gang := bound("d", "b1", "DaemonSet", 4), `{gangs: [{name: g, requiredLevel: rack, workers: {count: 2, containers: [{requests: {cpu: "8"}}]}}]}`
+	fixed := bound("d", "b1", "DaemonSet", 4)
+	gang := `{gangs: [{name: g, requiredLevel: rack, workers: {count: 2, containers: [{requests: {cpu: "8"}}]}}]}`
 	for name, c := range map[string]struct{ objects, request, want string }{
 		"it fits already":        {fixed, wanting(1, 8), "FITS"},
 		"the fewest moves":       {fixed + bound("x1", "a1", "Job", 1) + bound("x2", "a1", "Job", 1) + bound("y", "a2", "Job", 3), wanting(1, 8), "FITS y:a2>"},
@@ -133,7 +136,8 @@ func TestMakeRoom(t *testing.T) {
 		plan, err := a.Planning().MakeRoom(t.Context(), message(t, &headroomv1.MakeRoomRequest{}, "request: "+c.request))
 		var moves []string
 		for _, m := range plan.GetMoves() {
-			if moves = append(moves, m.Pod+":"+m.From+">"); slices.ContainsFunc(plan.Advice.Placements, func(p *headroomv1.Placement) bool { return p.Node == m.To }) {
+			moves = append(moves, m.Pod+":"+m.From+">")
+			if slices.ContainsFunc(plan.Advice.Placements, func(p *headroomv1.Placement) bool { return p.Node == m.To }) {
 				t.Errorf("%s: %v goes where the room is made", name, m)
 			}
 		}
@@ -259,7 +263,8 @@ func TestWhatIfThePolicyChangedKeepsContainersApartAndNamesPods(t *testing.T) {
 
 func TestWhatIfCPUsBecameExclusiveDoubtsContainersThatNoGrantTellsApart(t *testing.T) {
 	node := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("n")
-	node.Kubelet.Policy.CpuManagerPolicy, node.Kubelet.GrantableCpus = "none", nil
+	node.Kubelet.Policy.CpuManagerPolicy = "none"
+	node.Kubelet.GrantableCpus = nil
 	simulate.Start(node, message(t, &headroomv1.PodSpec{}, "containers: [{limits: {cpu: '10', memory: 1Gi}}, {limits: {cpu: '10', memory: 1Gi}}]"))
 	outcome, err := fleetWith(t, "", node).Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, "policies: [{policy: {cpuManagerPolicy: static}}]"))
 	if err != nil {

@@ -67,7 +67,8 @@ func (t Trace) Replay(ctx context.Context, strategies []headroomv1.Strategy, pro
 			return nil, service.Mark(ErrBadInput, fmt.Errorf("%d is not a strategy", strategy))
 		}
 	}
-	nodes, pods := make([]replay.Node, len(t.Nodes)), make([]replay.Pod, len(t.Pods))
+	nodes := make([]replay.Node, len(t.Nodes))
+	pods := make([]replay.Pod, len(t.Pods))
 	for i, node := range t.Nodes {
 		nodes[i] = replay.Node(node)
 	}
@@ -79,7 +80,8 @@ func (t Trace) Replay(ctx context.Context, strategies []headroomv1.Strategy, pro
 	}
 	done := 0
 	answer, err := replay.Run(ctx, nodes, pods, strategies, func() {
-		if done++; progress != nil {
+		done++
+		if progress != nil {
 			progress(done, len(pods)*len(strategies))
 		}
 	})

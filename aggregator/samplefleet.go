@@ -46,13 +46,15 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		}
 	}
 	workers, working := errgroup.WithContext(ctx)
-	batches, moments := make(chan []history.Entry, 1000), make(chan func() ([]capacity.Row, error), 1000)
+	batches := make(chan []history.Entry, 1000)
+	moments := make(chan func() ([]capacity.Row, error), 1000)
 	workers.Go(func() error { return s.commit(working, db, batches) })
 	var rows []capacity.Row
 	workers.Go(func() error {
 		for moment := range moments {
 			more, err := moment()
-			if rows = append(rows, more...); err != nil {
+			rows = append(rows, more...)
+			if err != nil {
 				return err
 			}
 		}
@@ -62,7 +64,8 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	var err error
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
 		var entries []history.Entry
-		if entries, err = s.entriesOf(step, shadow.service.Fleet.Batch()); err != nil || working.Err() != nil {
+		entries, err = s.entriesOf(step, shadow.service.Fleet.Batch())
+		if err != nil || working.Err() != nil {
 			break
 		}
 		batches <- entries
@@ -104,8 +107,16 @@ func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entrie
 		s.sequences[report.Name]++
 		at := model.Position{Epoch: 1, Sequence: s.sequences[report.Name]}
 		entries = append(entries, history.Entry{
-			Record: model.Record{Name: report.Name, Position: at, Snapshot: report.Encoded, ObservedAt: step.Start, LastSeen: step.Start},
-			Parts:  history.Split(snapshot, at), Since: step.Start, Replayed: true,
+			Record: model.Record{
+				Name:       report.Name,
+				Position:   at,
+				Snapshot:   report.Encoded,
+				ObservedAt: step.Start,
+				LastSeen:   step.Start,
+			},
+			Parts:    history.Split(snapshot, at),
+			Since:    step.Start,
+			Replayed: true,
 		})
 	}
 	return entries, nil
@@ -138,7 +149,9 @@ func (s *sampler) start(ctx context.Context) (keep func(), _ error) {
 	workers := sample.Pod{Namespace: "research", Name: "evaluate", CPUs: 8, MemoryGiB: 64, GPUs: 1}.Spec()
 	workers.Count = 4
 	_, err := s.service.CreateHold(ctx, service.Holder{Name: "sample"}, &headroomv1.CreateHoldRequest{
-		Id: "sample-evaluation", Owner: "sample", Ttl: durationpb.New(12 * time.Hour),
+		Id:      "sample-evaluation",
+		Owner:   "sample",
+		Ttl:     durationpb.New(12 * time.Hour),
 		Request: &headroomv1.PlacementRequest{Gangs: []*headroomv1.Gang{{Workers: workers}}},
 	})
 	return func() {

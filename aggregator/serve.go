@@ -63,7 +63,8 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	}
 	var cluster *kube.Cluster
 	if config.Kubeconfig != "" || config.InCluster {
-		if cluster, err = connect(config.Kubeconfig); err != nil {
+		cluster, err = connect(config.Kubeconfig)
+		if err != nil {
 			return err
 		}
 	} else if config.PublishNodeResourceTopology {
@@ -85,7 +86,8 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	if err != nil {
 		return service.Mark(ErrBadInput, err)
 	}
-	door.Pages, a.service.Quota = config.Pages, model.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
+	door.Pages = config.Pages
+	a.service.Quota = model.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
@@ -104,7 +106,8 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	var samples *sampler
 	if config.SampleFleet != nil {
 		samples = &sampler{a, *config.SampleFleet, map[string]int64{}}
-		if config.DataDir, err = os.MkdirTemp("", "headroom-sample-"); err != nil {
+		config.DataDir, err = os.MkdirTemp("", "headroom-sample-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(config.DataDir)

@@ -43,8 +43,11 @@ func quiet() *aggregator.Aggregator {
 
 func serve(t *testing.T, a *aggregator.Aggregator, config aggregator.ServeConfig) *server {
 	t.Helper()
-	s, ready, ended := &server{t: t}, make(chan string, 1), make(chan error, 1)
-	config.HTTPAddress, config.GRPCAddress = "127.0.0.1:0", "127.0.0.1:0"
+	s := &server{t: t}
+	ready := make(chan string, 1)
+	ended := make(chan error, 1)
+	config.HTTPAddress = "127.0.0.1:0"
+	config.GRPCAddress = "127.0.0.1:0"
 	config.Ready = func(httpAddress, grpcAddress string) {
 		s.http = httpAddress
 		ready <- grpcAddress
@@ -56,7 +59,8 @@ func serve(t *testing.T, a *aggregator.Aggregator, config aggregator.ServeConfig
 		t.Fatal(err)
 	case address := <-ready:
 		var err error
-		if s.conn, err = grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials())); err != nil {
+		s.conn, err = grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -178,7 +182,8 @@ func TestWhatPostgresRefusesIsNeitherAcknowledgedNorServed(t *testing.T) {
 
 func TestStateThatAnotherAggregatorStoredIsFollowed(t *testing.T) {
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
-	first, second := serve(t, quiet(), config), serve(t, quiet(), config)
+	first := serve(t, quiet(), config)
+	second := serve(t, quiet(), config)
 	first.wantOutcome(state(1, 1, "a"), "CURRENT", "a")
 	second.await(exchange{"GET /v1/nodes/n", "", 200, `"state":"a"`})
 	second.wantOutcome(state(1, 1, ""), "CURRENT", "a")

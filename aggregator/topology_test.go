@@ -49,7 +49,8 @@ func TestTopologySumsTheRoomInEachUnit(t *testing.T) {
 		"b2: 1-0 nodes, 8/8, 1/2", "b2/r1: 1-0 nodes, 8/8, 1/2",
 	}
 	lines := outline(got.GetRoot(), func(u *headroomv1.TopologyUnit) string {
-		free, all := u.GetFree(), u.GetAllocatable()
+		free := u.GetFree()
+		all := u.GetAllocatable()
 		return fmt.Sprintf("%d-%d nodes, %s/%s, %s/%s", u.GetNodes(), u.GetUnavailableNodes(), free["cpu"], all["cpu"], free["d.io"], all["d.io"])
 	})
 	if diff := cmp.Diff(want, lines) + cmp.Diff([]string{"node"}, got.GetHiddenLevels()); diff != "" {

@@ -31,7 +31,8 @@ func twoNodes(t *testing.T, pods ...string) (*server, *apiServer) {
 }
 
 func TestPodThatWaitsToBeBoundKeepsItsRoom(t *testing.T) {
-	first, second := wide("first", "", justBound), wide("second", "", justBound)
+	first := wide("first", "", justBound)
+	second := wide("second", "", justBound)
 	for name, c := range map[string]struct{ event, pod, passes string }{
 		"until it is bound":            {"MODIFIED", podObject(cpus("first", 15), "n1", "", justBound), `"NodeNames":["n2"]`},
 		"until it is nominated":        {"MODIFIED", wide("first", "", "status: {phase: Pending, nominatedNodeName: n2}"), `"NodeNames":["n1"]`},
@@ -54,7 +55,8 @@ func TestPodThatWaitsToBeBoundKeepsItsRoom(t *testing.T) {
 }
 
 func TestPodThatKeepsFailingAfterFilterDoesNotKeepItsRoom(t *testing.T) {
-	first, second := wide("first", "", justBound), wide("second", "", justBound)
+	first := wide("first", "", justBound)
+	second := wide("second", "", justBound)
 	s, cluster := twoNodes(t, first, second)
 	s.expect(exchange{filtering, offering(first, "n1", "n2"), 200, bothPass})
 	first = wide("first", "", gaveUp)

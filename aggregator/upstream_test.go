@@ -48,7 +48,8 @@ func overlappingClasses() (classes deviceClasses) {
 
 func drawSlices(t *rapid.T) []*resourcev1.ResourceSlice {
 	spec := resourcev1.ResourceSliceSpec{Driver: "d.io", NodeName: new("a"), Pool: resourcev1.ResourcePool{Name: "a", ResourceSliceCount: 2}}
-	devices, counters := &resourcev1.ResourceSlice{Spec: spec}, &resourcev1.ResourceSlice{Spec: spec}
+	devices := &resourcev1.ResourceSlice{Spec: spec}
+	counters := &resourcev1.ResourceSlice{Spec: spec}
 	devices.TypeMeta, devices.ObjectMeta = meta("ResourceSlice", "devices")
 	counters.TypeMeta, counters.ObjectMeta = meta("ResourceSlice", "counters")
 	counters.Spec.SharedCounters = []resourcev1.CounterSet{{Name: "card", Counters: map[string]resourcev1.Counter{"slices": {Value: units(4)}}}}
@@ -92,12 +93,14 @@ func drawClaim(t *rapid.T, name string) *resourcev1.ResourceClaim {
 		case 4:
 			r.Tolerations = []resourcev1.DeviceToleration{{Operator: resourcev1.DeviceTolerationOpExists}}
 		case 5:
-			r.AllocationMode, r.Count = resourcev1.DeviceAllocationModeAll, 0
+			r.AllocationMode = resourcev1.DeviceAllocationModeAll
+			r.Count = 0
 		}
 		return r
 	}
 	for i := range rapid.IntRange(1, 3).Draw(t, "requests") {
-		request, r := resourcev1.DeviceRequest{Name: fmt.Sprint("r", i)}, draw("first")
+		request := resourcev1.DeviceRequest{Name: fmt.Sprint("r", i)}
+		r := draw("first")
 		if rapid.IntRange(0, 3).Draw(t, "alternatives") == 3 {
 			request.FirstAvailable = []resourcev1.DeviceSubRequest{r, draw("second")}
 		} else {
@@ -140,7 +143,8 @@ func noteAllocation(state *structured.AllocatedState, allocation *resourcev1.All
 
 // Kubernetes's allocator serves claim after claim, and before each Headroom is asked about it.
 func TestVerdictsAgreeWithKubernetesAllocator(t *testing.T) {
-	classes, cache := overlappingClasses(), cel.NewCache(10, cel.Features{EnableConsumableCapacity: true})
+	classes := overlappingClasses()
+	cache := cel.NewCache(10, cel.Features{EnableConsumableCapacity: true})
 	features := structured.Features{ConsumableCapacity: true, DeviceBindingAndStatus: true, DeviceTaints: true, PartitionableDevices: true, PrioritizedList: true}
 	node := &corev1.Node{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: "a"},
@@ -148,7 +152,9 @@ func TestVerdictsAgreeWithKubernetesAllocator(t *testing.T) {
 	}
 	verdicts := map[headroomv1.Verdict]int{}
 	seeded.Check(t, func(t *rapid.T) {
-		ctx, a, inventory := context.Background(), quiet(), drawSlices(t)
+		ctx := context.Background()
+		a := quiet()
+		inventory := drawSlices(t)
 		objects := []any{node, classes, inventory}
 		addObjects(t, a, objects...)
 		state := structured.AllocatedState{
@@ -166,12 +172,14 @@ func TestVerdictsAgreeWithKubernetesAllocator(t *testing.T) {
 			text, _ := json.Marshal(claim)
 			advice, err := a.Advice().AdviseManifest(ctx, &headroomv1.ManifestRequest{Manifest: text})
 			want := map[bool]headroomv1.Verdict{true: headroomv1.Verdict_VERDICT_FITS, false: headroomv1.Verdict_VERDICT_NO_FIT}[results != nil]
-			if verdicts[want]++; err != nil || advice.GetVerdict() != want {
+			verdicts[want]++
+			if err != nil || advice.GetVerdict() != want {
 				fleet, _ := json.Marshal(objects[2:])
 				t.Fatalf("on %s\nthe claim %s\ngot %v, %v\nand Kubernetes %v, %v", fleet, text, advice, err, results, refusal)
 			}
 			if results != nil {
-				claim.Status.Allocation, objects = &results[0], append(objects, claim)
+				objects = append(objects, claim)
+				claim.Status.Allocation = &results[0]
 				noteAllocation(&state, &results[0])
 				addObjects(t, a, claim)
 			}

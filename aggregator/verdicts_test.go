@@ -53,7 +53,9 @@ func TestSilentNodeSpoilsOnlyWhatItCouldHaveTaken(t *testing.T) {
 }
 
 func TestSilentNodeIsFullIfTheWatchSaysSo(t *testing.T) {
-	a, large, small := quiet(), cpus("large", 16), cpus("small", 12)
+	a := quiet()
+	large := cpus("large", 16)
+	small := cpus("small", 12)
 	const runs = "status: {phase: Running}"
 	cluster := startAPIServer(t, clusterNode("n1"), podObject(large, "n1", "", runs), podObject(small, "n1", "", runs))
 	serveSilent(t, a, aggregator.ServeConfig{Kubeconfig: cluster.kubeconfig}, machine("n1", large, small))
@@ -135,7 +137,8 @@ func TestTaintOfAnExtendedResource(t *testing.T) {
 	running := func(tolerations string) string {
 		return gpuPod("uid: u", "nodeName: n1, tolerations: ["+tolerations+"]")
 	}
-	plain, gke := node("", "v1.34.1"), node("cloud.google.com/gke-nodepool: a", "v1.33.5-gke.1000")
+	plain := node("", "v1.34.1")
+	gke := node("cloud.google.com/gke-nodepool: a", "v1.33.5-gke.1000")
 	for name, c := range map[string]struct{ fleet, workload, verdict string }{
 		"nothing shows the plugin":        {plain, gpuPod("", ""), "MAY_FAIL"},
 		"GKE":                             {gke, gpuPod("", ""), "FITS"},

@@ -119,7 +119,10 @@ func TestGrantedCPUs(t *testing.T) {
 
 func TestLiveness(t *testing.T) {
 	job := pod{name: "job", containers: []container{{cpus: "8-9", gpus: []string{"gpu2"}, memory: on(2*gi, 1)}}}
-	finished := with(job, func(p *pod) { p.phase, p.stopped = "Succeeded", true })
+	finished := with(job, func(p *pod) {
+		p.phase = "Succeeded"
+		p.stopped = true
+	})
 	web := pinned("web", "2-3")
 	freed := account{"pods": "web", "grantable": "4-15", "gpu2": "free[1]", "memory1": "shared=8192Mi", "groups": "", "complete": "true"}
 	held := account{"pods": "job web", "grantable": "4-7,10-15", "gpu2": "exclusive[1]", "memory1": "exclusive=2048Mi shared=6144Mi"}
@@ -148,11 +151,17 @@ func TestLiveness(t *testing.T) {
 			account{"web/app": "exclusive=2-3", "job/app": ""},
 		},
 		"a pod that waits for its cgroup is alive": {
-			node{gpus: fourGPUs, pods: []pod{web, with(job, func(p *pod) { p.phase, p.stopped = "Pending", true })}}.files(), held,
+			node{gpus: fourGPUs, pods: []pod{web, with(job, func(p *pod) {
+				p.phase = "Pending"
+				p.stopped = true
+			})}}.files(), held,
 		},
 		"a pod that replaced one of its name is not taken for it": {
 			node{gpus: fourGPUs, without: []string{"pods.json", "root/var/log/pods/ns_job_new"}, pods: []pod{
-				web, gone(pinned("job", "12-13")), with(job, func(p *pod) { p.uid, p.stopped = "new", true }),
+				web, gone(pinned("job", "12-13")), with(job, func(p *pod) {
+					p.uid = "new"
+					p.stopped = true
+				}),
 			}}.files(),
 			held,
 		},

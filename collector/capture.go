@@ -74,21 +74,28 @@ func OpenCaptureFS(files fs.FS, name string, opts Options) (*Collector, error) {
 		return nil, badInput("%s: %w", name, err)
 	}
 	setup := gather.Setup{
-		Root: captured.Root, Services: captured, Failures: map[string]error{},
-		NodeName: opts.NodeName, DefaultName: cmp.Or(captured.NodeName, nameOfPath(name)),
+		Root:        captured.Root,
+		Services:    captured,
+		Failures:    map[string]error{},
+		NodeName:    opts.NodeName,
+		DefaultName: cmp.Or(captured.NodeName, nameOfPath(name)),
 	}
 	for failed, message := range captured.Failures {
 		setup.Failures[failed] = errors.New(message)
 	}
-	if setup.Declared, err = declaredSource(opts, captured.Resources); err != nil {
+	setup.Declared, err = declaredSource(opts, captured.Resources)
+	if err != nil {
 		return nil, err
 	}
 	const usualPageBytes = 4096
 	c := &Collector{
-		labels: map[string]string{}, resourcesFile: opts.ResourcesFile, configFromFlags: captured.ConfigFromFlags,
-		meter:    &meter{read: readerOf(captured.Root), pageBytes: cmp.Or(captured.PageBytes, usualPageBytes)},
-		gatherer: &gather.Gatherer{Setup: setup}, lastSuccess: map[string]time.Time{},
-		release: func() error { return nil },
+		labels:          map[string]string{},
+		resourcesFile:   opts.ResourcesFile,
+		configFromFlags: captured.ConfigFromFlags,
+		meter:           &meter{read: readerOf(captured.Root), pageBytes: cmp.Or(captured.PageBytes, usualPageBytes)},
+		gatherer:        &gather.Gatherer{Setup: setup},
+		lastSuccess:     map[string]time.Time{},
+		release:         func() error { return nil },
 	}
 	maps.Copy(c.labels, captured.Labels)
 	maps.Copy(c.labels, opts.Labels)
@@ -155,6 +162,9 @@ func (c *Collector) WriteCapture(ctx context.Context, w io.Writer, anonymize boo
 	counters := meter{read: readerOf(recorder), pageBytes: c.meter.pageBytes, owners: result.Owners}
 	counters.measure()
 	return capture.Write(w, capture.Contents{
-		Facts: facts, Sources: result.Snapshot.Sources, Verbatim: recorder.Stop(), PageBytes: c.meter.pageBytes,
+		Facts:     facts,
+		Sources:   result.Snapshot.Sources,
+		Verbatim:  recorder.Stop(),
+		PageBytes: c.meter.pageBytes,
 	}, anonymize)
 }

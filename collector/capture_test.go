@@ -87,7 +87,8 @@ func privateHost(t *testing.T) *collector.Collector {
 	t.Setenv("KEY", "hunter2")
 	h := startHost(t, f)
 	opts := startServices(t, h)
-	opts.NodeName, opts.Labels = "n1", map[string]string{"acme-rack": "acme-7"}
+	opts.NodeName = "n1"
+	opts.Labels = map[string]string{"acme-rack": "acme-7"}
 	opts.ResourcesFile = h.path("resources.yaml")
 	check(os.WriteFile(opts.ResourcesFile, []byte("resources: [{name: lanes, scalar: 1, numaNode: 0}, {name: lanes, scalar: 2, numaNode: 1}]"), 0o644))
 	return h.open(opts)
@@ -107,7 +108,8 @@ func shape(s *headroomv1.NodeSnapshot) []string {
 	parts := []string{states(s.Cpus), known(s.SharedPoolCpus), countDevices(s), summarize(s)["failed"], protojson.Format(s.Kubelet)}
 	containers := slices.Clone(s.Containers)
 	for _, p := range s.Pods {
-		parts, containers = append(parts, words("requests", p.Requests, "ports", len(p.HostPorts))), append(containers, p.Containers...)
+		parts = append(parts, words("requests", p.Requests, "ports", len(p.HostPorts)))
+		containers = append(containers, p.Containers...)
 	}
 	for _, c := range containers {
 		parts = append(parts, words("cpus", states(c.Cpus), "finished", c.Finished, "memory", c.Memory, "devices", c.Devices, "runtime", c.Runtime))

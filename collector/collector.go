@@ -135,7 +135,8 @@ func (c *Collector) account(outcome gather.Outcome) watched {
 	result := account.Reconcile(outcome.Facts, c.history)
 	c.history = result.History
 	c.meter.follow(result.Owners)
-	reading, now := Reading{Snapshot: result.Snapshot}, time.Now()
+	reading := Reading{Snapshot: result.Snapshot}
+	now := time.Now()
 	for _, source := range result.Snapshot.Sources {
 		if source.State == headroomv1.SourceState_SOURCE_STATE_OK {
 			c.lastSuccess[source.Name] = now

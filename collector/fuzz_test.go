@@ -24,7 +24,8 @@ func fuzzCapture(f *testing.F, mutations int, whole files, prefixes ...string) {
 	for name, file := range whole {
 		if file.Mode.IsRegular() && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			var compact bytes.Buffer // protojson varies its spaces.
-			if chosen[name] = string(file.Data); json.Compact(&compact, file.Data) == nil {
+			chosen[name] = string(file.Data)
+			if json.Compact(&compact, file.Data) == nil {
 				chosen[name] = compact.String()
 			}
 		}
@@ -104,7 +105,8 @@ func FuzzRuntimeState(f *testing.F) {
 // Pods and containers are named by the names of files.
 func FuzzFileNames(f *testing.F) {
 	whole := node{unmanaged: true, pods: []pod{pinned("a", "")}, without: []string{"pods.json"}}.files()
-	other, id := pinned("b", ""), idOf("b")
+	other := pinned("b", "")
+	id := idOf("b")
 	examples := []string{
 		"var/log/pods/ns_b_" + other.id() + "/app/0.log", "var/log/containers/a_ns_side-" + idOf(pinned("a", "").id(), "pause") + ".log",
 		"sys/fs/cgroup/kubepods.slice/kubepods-pod" + other.id() + ".slice/cri-containerd-" + id + ".scope/cpuset.cpus.effective",

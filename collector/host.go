@@ -29,28 +29,40 @@ func OpenHost(opts Options) (*Collector, error) {
 	}
 	services := live.Services{Host: host}
 	credentials := live.Credentials{TokenFile: opts.TokenFile, CAFile: opts.CAFile}
-	if services.APIServer, err = live.NewEndpoint(opts.APIServerURL, credentials); err != nil {
+	services.APIServer, err = live.NewEndpoint(opts.APIServerURL, credentials)
+	if err != nil {
 		return nil, badInput("the API server's URL: %w", err)
 	}
 	credentials.SkipVerify = opts.InsecureKubeletTLS
-	if services.Kubelet, err = live.NewEndpoint(opts.KubeletURL, credentials); err != nil {
+	services.Kubelet, err = live.NewEndpoint(opts.KubeletURL, credentials)
+	if err != nil {
 		return nil, badInput("the kubelet's URL: %w", err)
 	}
-	setup := gather.Setup{Root: host, Services: services, NodeName: opts.NodeName, DefaultName: hostname(host), Timeout: sourceTimeout}
+	setup := gather.Setup{
+		Root:        host,
+		Services:    services,
+		NodeName:    opts.NodeName,
+		DefaultName: hostname(host),
+		Timeout:     sourceTimeout,
+	}
 	if opts.KubeletDir != "" {
 		setup.KubeletDir = kubeletconfig.BelowRoot(opts.KubeletDir)
 		if info, err := fs.Stat(host, setup.KubeletDir); err == nil && !info.IsDir() {
 			return nil, badInput("the kubelet's folder %s is not a folder", opts.KubeletDir)
 		}
 	}
-	if setup.Declared, err = declaredSource(opts, nil); err != nil {
+	setup.Declared, err = declaredSource(opts, nil)
+	if err != nil {
 		return nil, err
 	}
 	kept := host.Keep()
 	return &Collector{
-		labels: maps.Clone(opts.Labels), resourcesFile: opts.ResourcesFile, host: host,
-		meter:    &meter{read: kept.Read, kept: kept, pageBytes: int64(os.Getpagesize())},
-		gatherer: &gather.Gatherer{Setup: setup}, lastSuccess: map[string]time.Time{},
+		labels:        maps.Clone(opts.Labels),
+		resourcesFile: opts.ResourcesFile,
+		host:          host,
+		meter:         &meter{read: kept.Read, kept: kept, pageBytes: int64(os.Getpagesize())},
+		gatherer:      &gather.Gatherer{Setup: setup},
+		lastSuccess:   map[string]time.Time{},
 		release: func() error {
 			services.Close()
 			return nil

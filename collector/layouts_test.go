@@ -45,7 +45,8 @@ func (l layout) files(version, uid string) files {
 		f.put(path.Join(cgroupMount, controller, names.Replace(folder), file), content+"\n")
 	}
 	const pressure = "some avg10=0.00 avg60=0.00 avg300=0.00 total=250000\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=9"
-	pause, monitor := strings.NewReplacer("UID", "UID", "ID", idOf("pause")).Replace(leaf), l.pod+"/crio-conmon-ID.scope"
+	pause := strings.NewReplacer("UID", "UID", "ID", idOf("pause")).Replace(leaf)
+	monitor := l.pod + "/crio-conmon-ID.scope"
 	if version == "v2" {
 		put("", "", "cgroup.controllers", "cpuset cpu memory")
 		for folder, cpus := range map[string]string{"": "0-15", leaf: "4-5", pause: "0-15", monitor: "0-15"} {

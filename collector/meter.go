@@ -56,7 +56,8 @@ func (m *meter) measure() Usage {
 		cpuBusy = sysfs.BusySeconds(stat)
 	}
 	usage := Usage{Owners: make([]OwnerUsage, 0, len(owners))}
-	containers, ownerBusy := make(map[string]CPUUsage, len(owners)), map[[3]string]float64{}
+	containers := make(map[string]CPUUsage, len(owners))
+	ownerBusy := map[[3]string]float64{}
 	for _, owner := range owners {
 		measured := OwnerUsage{Namespace: owner.Namespace, Pod: owner.Pod, Container: owner.Container}
 		if owner.Cgroup != nil {
@@ -72,16 +73,19 @@ func (m *meter) measure() Usage {
 			containers[owner.Cgroup.ID] = measured.CPU.or(before)
 		}
 		key := [3]string{owner.Namespace, owner.Pod, owner.Container}
-		if measured.ExclusiveBusySeconds = m.busy(key, owner.Exclusive, cpuBusy); measured.ExclusiveBusySeconds != nil {
+		measured.ExclusiveBusySeconds = m.busy(key, owner.Exclusive, cpuBusy)
+		if measured.ExclusiveBusySeconds != nil {
 			ownerBusy[key] = *measured.ExclusiveBusySeconds
 		}
 		usage.Owners = append(usage.Owners, measured)
 	}
 	// If the cgroups could not be read, their containers must not count as new afterwards.
 	if len(containers) > 0 {
-		m.containers, usage.SharedPool = containers, m.pool
+		m.containers = containers
+		usage.SharedPool = m.pool
 	}
-	m.cpuBusy, m.ownerBusy = cpuBusy, ownerBusy
+	m.cpuBusy = cpuBusy
+	m.ownerBusy = ownerBusy
 	if m.kept != nil {
 		m.kept.Sweep()
 	}
@@ -137,7 +141,8 @@ func (u CPUUsage) or(other CPUUsage) CPUUsage {
 func (m *meter) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed = true; m.kept != nil {
+	m.closed = true
+	if m.kept != nil {
 		m.kept.Close()
 	}
 }

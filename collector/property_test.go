@@ -33,7 +33,8 @@ func checkBooks(t rapid.TB, s *headroomv1.NodeSnapshot) {
 	var exclusive, pooled []string
 	containers := slices.Clone(s.Containers)
 	for _, p := range s.Pods {
-		exclusive, containers = append(exclusive, p.ExclusiveCpus), append(containers, p.Containers...)
+		exclusive = append(exclusive, p.ExclusiveCpus)
+		containers = append(containers, p.Containers...)
 	}
 	owners := map[[2]string]int{}
 	for _, c := range containers {
@@ -134,21 +135,27 @@ func TestBooksBalanceWhateverTheSourcesSay(t *testing.T) {
 func TestMissingSourcesNeverFreeWhatIsHeld(t *testing.T) {
 	seeded.Check(t, func(r *rapid.T) {
 		n := node{gpus: anySlot}
-		freeCPUs, freeSlots := cpuset.MustParse("2-15"), slices.Clone(anySlot)
+		freeCPUs := cpuset.MustParse("2-15")
+		freeSlots := slices.Clone(anySlot)
 		var heldCPUs cpuset.Set
 		var heldSlots []string
 		var heldBytes int64
 		for i := range rapid.IntRange(0, 5).Draw(r, "pods") {
 			p := pod{name: fmt.Sprint("p", i), gone: rapid.IntRange(0, 3).Draw(r, "fate") == 3}
 			for _, name := range rapid.SampledFrom([][]string{{"app"}, {"setup", "app"}}).Draw(r, "containers") {
-				cpus, count := freeCPUs.Lowest(rapid.IntRange(0, 2).Draw(r, "CPUs")), rapid.IntRange(0, min(1, len(freeSlots))).Draw(r, "slots")
+				cpus := freeCPUs.Lowest(rapid.IntRange(0, 2).Draw(r, "CPUs"))
+				count := rapid.IntRange(0, min(1, len(freeSlots))).Draw(r, "slots")
 				c := container{name: name, init: name == "setup", cpus: cpus.String(), gpus: freeSlots[:count]}
 				if !c.init {
 					c.memory = on(gi, 1)
 				}
-				freeCPUs, freeSlots, p.containers = freeCPUs.Minus(cpus), freeSlots[count:], append(p.containers, c)
+				freeCPUs = freeCPUs.Minus(cpus)
+				freeSlots = freeSlots[count:]
+				p.containers = append(p.containers, c)
 				if !p.gone {
-					heldCPUs, heldSlots, heldBytes = heldCPUs.Union(cpus), append(heldSlots, c.gpus...), heldBytes+gi*int64(len(c.memory))
+					heldCPUs = heldCPUs.Union(cpus)
+					heldSlots = append(heldSlots, c.gpus...)
+					heldBytes = heldBytes + gi*int64(len(c.memory))
 				}
 			}
 			n.pods = append(n.pods, p)

@@ -183,7 +183,8 @@ func (n node) list() *api.ListPodResourcesResponse {
 func (n node) offers() *api.AllocatableResourcesResponse {
 	reply := &api.AllocatableResourcesResponse{Devices: apiDevices(n.gpus)}
 	if !n.unmanaged {
-		reply.CpuIds, reply.Memory = ids("2-15"), apiMemory([]block{{7 * gi, []int64{0}}, {8 * gi, []int64{1}}})
+		reply.CpuIds = ids("2-15")
+		reply.Memory = apiMemory([]block{{7 * gi, []int64{0}}, {8 * gi, []int64{1}}})
 	}
 	return reply
 }
@@ -236,7 +237,8 @@ func (n node) putPod(f files, p pod) object {
 	run("pause", "0-15")
 	spec := map[string][]object{}
 	for _, c := range p.containers {
-		name, field := cmp.Or(c.name, "app"), "containers"
+		name := cmp.Or(c.name, "app")
+		field := "containers"
 		if c.init {
 			field = "initContainers"
 		}
@@ -253,10 +255,15 @@ func (n node) putPod(f files, p pod) object {
 }
 
 func (n node) putState(f files) {
-	cpus, memory, devices := map[string]object{}, map[string]object{}, []object{}
-	free, blocks, cells := []int64{7 * gi, 8 * gi}, []int{0, 0}, [][]int64{{0}, {1}}
+	cpus := map[string]object{}
+	memory := map[string]object{}
+	devices := []object{}
+	free := []int64{7 * gi, 8 * gi}
+	blocks := []int{0, 0}
+	cells := [][]int64{{0}, {1}}
 	for _, p := range n.pods {
-		cpus[p.id()], memory[p.id()] = object{}, object{}
+		cpus[p.id()] = object{}
+		memory[p.id()] = object{}
 		for _, c := range p.containers {
 			name := cmp.Or(c.name, "app")
 			if c.cpus != "" {
@@ -266,7 +273,10 @@ func (n node) putState(f files) {
 				memory[p.id()][name] = []object{{"numaAffinity": b.nodes, "type": "memory", "size": b.bytes}}
 				for _, id := range b.nodes {
 					taken := min(free[id], b.bytes)
-					free[id], b.bytes, blocks[id], cells[id] = free[id]-taken, b.bytes-taken, blocks[id]+1, b.nodes
+					free[id] = free[id] - taken
+					b.bytes = b.bytes - taken
+					blocks[id] = blocks[id] + 1
+					cells[id] = b.nodes
 				}
 			}
 			byNode := map[int64][]string{}
@@ -348,7 +358,9 @@ func summarize(s *headroomv1.NodeSnapshot) account {
 	add := func(key, word string) { a[key] = strings.TrimSpace(a[key] + " " + word) }
 	mi := func(bytes int64) string { return fmt.Sprint(bytes>>20, "Mi") }
 	if k := s.Kubelet; k != nil {
-		a["grantable"], a["complete"], a["hidden"] = known(k.GrantableCpus), fmt.Sprint(k.PodsKnown), fmt.Sprint(k.HiddenDevices[gpu])
+		a["grantable"] = known(k.GrantableCpus)
+		a["complete"] = fmt.Sprint(k.PodsKnown)
+		a["hidden"] = fmt.Sprint(k.HiddenDevices[gpu])
 		for _, group := range k.MemoryGroups {
 			add("groups", fmt.Sprintf("%d:%v", group.NumaNode, group.Members))
 		}
@@ -391,7 +403,8 @@ func summarize(s *headroomv1.NodeSnapshot) account {
 
 // diff compares only what want mentions.
 func (want account) diff(s *headroomv1.NodeSnapshot) string {
-	all, got := summarize(s), account{}
+	all := summarize(s)
+	got := account{}
 	for key := range want {
 		got[key] = all[key]
 	}

@@ -84,7 +84,8 @@ func podsAt(stop tourLine, ended []string) object {
 	var pods []object
 	check(json.Unmarshal(stop.State["pods"], &pods))
 	for _, p := range pods {
-		if p["status"].(object)["phase"] = "Running"; slices.Contains(ended, p["metadata"].(object)["name"].(string)) {
+		p["status"].(object)["phase"] = "Running"
+		if slices.Contains(ended, p["metadata"].(object)["name"].(string)) {
 			p["status"].(object)["phase"] = "Failed"
 		}
 	}
@@ -126,16 +127,19 @@ func TestKubeletTours(t *testing.T) {
 	for _, name := range needShared(t, "kubelet-tours/*.gz") {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			lines := readTour(name)
-			head, managed := lines[0], !strings.Contains(name, "managers-off")
+			head := lines[0]
+			managed := !strings.Contains(name, "managers-off")
 			stops := slices.DeleteFunc(lines, func(line tourLine) bool { return line.Note == "" })
 			h := startHost(t, head.filesAt(stops[0]))
 			services := startServices(t, h)
-			informed, bare := h.open(services), h.open(collector.Options{})
+			informed := h.open(services)
+			bare := h.open(collector.Options{})
 			for _, stop := range stops {
 				want, stable := truths[stop.Note]
 				ended := []string{"p007"}
 				if other, afterRestart := withoutP005[stop.Note]; afterRestart && !strings.Contains(string(stop.State["list"]), "example.com/nic") {
-					want, ended = other, append(ended, "p005")
+					want = other
+					ended = append(ended, "p005")
 				}
 				h.become(head.filesAt(stop).put("pods.json", podsAt(stop, ended)).put("node.json", object{
 					"metadata": object{"name": "n1"}, "status": object{"nodeInfo": object{"kubeletVersion": strings.TrimPrefix(head.Version, "Kubernetes ")}},
@@ -145,7 +149,8 @@ func TestKubeletTours(t *testing.T) {
 					want = settled
 				}
 				if !managed {
-					want.exclusive, want.memory0 = "", "shared=27648Mi"
+					want.exclusive = ""
+					want.memory0 = "shared=27648Mi"
 				}
 				s := expect(t, informed, stop.Note, account{"pods": want.pods})
 				if stable {

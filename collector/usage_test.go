@@ -14,7 +14,9 @@ func (h *host) run(p pod, seconds int) {
 }
 
 func TestSharedPoolUsageOnlyRises(t *testing.T) {
-	a, b, own := bestEffort("a", ""), bestEffort("b", ""), pinned("own", "2-3")
+	a := bestEffort("a", "")
+	b := bestEffort("b", "")
+	own := pinned("own", "2-3")
 	h := startHost(t, node{pods: []pod{a, b, own}}.files())
 	c := h.open(collector.Options{})
 	pool := func() *float64 {

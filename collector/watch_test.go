@@ -31,7 +31,8 @@ func watch(t *testing.T, c *collector.Collector) watcher {
 // next gives up well before the idle poll, which therefore cannot pass for a watch.
 func (w watcher) next(what string, differs func(*headroomv1.NodeSnapshot) string) {
 	w.t.Helper()
-	deadline, diff := time.After(15*time.Second), "no reading"
+	deadline := time.After(15 * time.Second)
+	diff := "no reading"
 	for diff != "" {
 		select {
 		case snapshot := <-w.readings:

@@ -111,7 +111,8 @@ func TestCLIGivesOneAnswerFromFilesAndFromAServer(t *testing.T) {
 		{"distance --within bare gpu", 2, `"gpu" is not`},
 	} {
 		t.Run(c.args, func(t *testing.T) {
-			local, remote := runCLI(t, c.args+from), runCLI(t, c.args+" --server "+address)
+			local := runCLI(t, c.args+from)
+			remote := runCLI(t, c.args+" --server "+address)
 			if local.Code != c.code || !strings.Contains(local.Stdout+local.Stderr, c.want) {
 				t.Errorf("got %+v, want exit %d with %q", local, c.code, c.want)
 			}
@@ -283,7 +284,8 @@ func TestCLIKeepsAClassFromApplyToDelete(t *testing.T) {
 		{"get gadget", "", 2, "is not class"},
 	} {
 		got := programs.Run(t, strings.NewReader(strings.Replace(c.stdin, "the last output", last, 1)), "headroom", strings.Fields(c.args)...)
-		if last = got.Stdout; got.Code != c.code || !strings.Contains(got.Stdout+got.Stderr, c.want) {
+		last = got.Stdout
+		if got.Code != c.code || !strings.Contains(got.Stdout+got.Stderr, c.want) {
 			t.Errorf("%s: got %+v, want exit %d with %q", c.args, got, c.code, c.want)
 		}
 	}

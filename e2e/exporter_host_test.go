@@ -74,7 +74,8 @@ func (h *labHost) kubeletFile(name string) string {
 }
 
 func (h *labHost) answer(file string, reply proto.Message) error {
-	if h.calls.Add(1); h.broken.Load() {
+	h.calls.Add(1)
+	if h.broken.Load() {
 		return errors.New("the kubelet is unwell")
 	}
 	text, err := os.ReadFile(filepath.Join(h.folder, file))

@@ -263,7 +263,8 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 			variable := "HEADROOM_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag))
 			t.Setenv(variable, cases[flag].value)
 			byVariable := runExporter(t, args...)
-			if byVariable.Stderr = strings.Replace(byVariable.Stderr, variable+": ", "", 1); byFlag != byVariable || byFlag.Code != 2 || strings.Contains(byFlag.Stderr, "nowhere") {
+			byVariable.Stderr = strings.Replace(byVariable.Stderr, variable+": ", "", 1)
+			if byFlag != byVariable || byFlag.Code != 2 || strings.Contains(byFlag.Stderr, "nowhere") {
 				t.Errorf("the flag gives %+v and %s gives %+v", byFlag, variable, byVariable)
 			}
 		})

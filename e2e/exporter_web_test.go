@@ -103,7 +103,8 @@ func TestExporterServesTLSAndBasicAuth(t *testing.T) {
 
 func TestExporterManualWorksWithPrometheus(t *testing.T) {
 	t.Parallel()
-	prometheus, folder := programs.Tool(t, "prometheus", "prometheus"), t.TempDir()
+	prometheus := programs.Tool(t, "prometheus", "prometheus")
+	folder := t.TempDir()
 	writeWebConfig(t, folder, "hunter2")
 	_, address := serveMetrics(t, "--from", exporterCapture, "--owner-metrics=all", "--web.config.file", filepath.Join(folder, "web.yaml"))
 	config := "global: {scrape_interval: 200ms}\n" + strings.Replace(manualBlocks(t, "yaml")[1], "node7:19410", address, 1)

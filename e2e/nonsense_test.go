@@ -15,7 +15,8 @@ import (
 func TestNodeThatReportsNonsenseIsNamed(t *testing.T) {
 	server := programs.Serve(t, "--data-dir", t.TempDir())
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
-	good, bad := synthetic.New(1, 2), synthetic.New(2, 2)
+	good := synthetic.New(1, 2)
+	bad := synthetic.New(2, 2)
 	for range 20 {
 		good.Step(4)
 	}
@@ -41,7 +42,8 @@ func TestNodeThatReportsNonsenseIsNamed(t *testing.T) {
 			t.Fatal(err)
 		}
 		page, err := io.ReadAll(response.Body)
-		if response.Body.Close(); err != nil || response.StatusCode != http.StatusOK || !strings.Contains(string(page), want) {
+		response.Body.Close()
+		if err != nil || response.StatusCode != http.StatusOK || !strings.Contains(string(page), want) {
 			t.Errorf("%s: got %s, %v without %q", route, response.Status, err, want)
 		}
 	}

@@ -49,7 +49,8 @@ func tell(t *testing.T, server *programs.Server, node *synthetic.Node, sequence 
 
 func TestReadsGoOnWhilePostgresIsAway(t *testing.T) {
 	db := database.Start(t, "")
-	server, node := programs.Serve(t, "--database-url", db.URL()), synthetic.New(0, 0)
+	server := programs.Serve(t, "--database-url", db.URL())
+	node := synthetic.New(0, 0)
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
 	tell(t, server, node, 1, 0)
 	db.Stop(syscall.SIGINT)
@@ -64,7 +65,8 @@ func TestReadsGoOnWhilePostgresIsAway(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if response.Body.Close(); response.StatusCode != want || response.Header.Get("Headroom-Warning") == "" || (response.Header.Get("Retry-After") != "") != (want == 503) {
+		response.Body.Close()
+		if response.StatusCode != want || response.Header.Get("Headroom-Warning") == "" || (response.Header.Get("Retry-After") != "") != (want == 503) {
 			t.Errorf("%s: got %d, %v", route, response.StatusCode, response.Header)
 		}
 	}
@@ -74,7 +76,8 @@ func TestReadsGoOnWhilePostgresIsAway(t *testing.T) {
 }
 
 func TestPostgresThatLacksTheLastCommitsIsFollowed(t *testing.T) {
-	db, node := database.Start(t, ""), synthetic.New(0, 0)
+	db := database.Start(t, "")
+	node := synthetic.New(0, 0)
 	server := programs.Serve(t, "--database-url", db.URL())
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
 	for sequence := range int64(4) {
@@ -90,7 +93,9 @@ func TestPostgresThatLacksTheLastCommitsIsFollowed(t *testing.T) {
 
 // The commands are those of docs/operations.md.
 func TestBackupIsRestoredIntoAnotherPostgres(t *testing.T) {
-	first, second, node := database.Start(t, ""), database.Start(t, ""), synthetic.New(0, 0)
+	first := database.Start(t, "")
+	second := database.Start(t, "")
+	node := synthetic.New(0, 0)
 	server := programs.Serve(t, "--database-url", first.URL())
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
 	tell(t, server, node, 1, 30*time.Hour)
@@ -99,7 +104,8 @@ func TestBackupIsRestoredIntoAnotherPostgres(t *testing.T) {
 	awaitCLI(t, "hold --class big=1 --id kept --ttl 1h", 0, "is active")
 	programs.Eventually(t, func() error {
 		var due int
-		if first.Scan(`SELECT (SELECT count(*) FROM due_hours) + (SELECT count(*) FROM corrections)`, &due); due > 0 {
+		first.Scan(`SELECT (SELECT count(*) FROM due_hours) + (SELECT count(*) FROM corrections)`, &due)
+		if due > 0 {
 			return errors.New("history has not been rolled up")
 		}
 		return nil
@@ -119,7 +125,8 @@ func TestBackupIsRestoredIntoAnotherPostgres(t *testing.T) {
 		}
 	}
 
-	restored, follower := programs.Serve(t, "--database-url", second.URL()), programs.Serve(t, "--database-url", second.URL())
+	restored := programs.Serve(t, "--database-url", second.URL())
+	follower := programs.Serve(t, "--database-url", second.URL())
 	t.Setenv("HEADROOM_SERVER", follower.HTTP)
 	// A hold gets its whole TTL again on another Postgres, so its expiry moves.
 	movingTimes := regexp.MustCompile(`"(lastSeen|expiresAt)": .*`)
@@ -136,7 +143,8 @@ func TestBackupIsRestoredIntoAnotherPostgres(t *testing.T) {
 }
 
 func TestExporterOfAnotherReleaseKeepsReporting(t *testing.T) {
-	server, node := programs.Serve(t, "--data-dir", t.TempDir()), synthetic.New(0, 0)
+	server := programs.Serve(t, "--data-dir", t.TempDir())
+	node := synthetic.New(0, 0)
 	t.Setenv("HEADROOM_SERVER", server.HTTP)
 	node.Step(5)
 	// A newer one has fields and values that this release lacks. An older one sends no age, usage or time.
@@ -169,7 +177,8 @@ func TestCertificates(t *testing.T) {
 	as := func(p *testcert.Pair) string {
 		return fmt.Sprintf(" --ca-file %s --cert-file %s --key-file %s", authority.CertFile, p.CertFile, p.KeyFile)
 	}
-	node, reader := testcert.Issue(t, authority, "n1", "headroom:node"), as(testcert.Issue(t, authority, "ann", "headroom:reader"))
+	node := testcert.Issue(t, authority, "n1", "headroom:node")
+	reader := as(testcert.Issue(t, authority, "ann", "headroom:reader"))
 	exporter := func(name string) *programs.Process {
 		return programs.Start(t, "headroom-exporter", "--from", filepath.Join(programs.Root(), "e2e", "testdata", "cgroupv2-systemd.tar.gz"), "--node-name", name,
 			"--aggregator", server.GRPC, "--web.listen-address", "127.0.0.1:0", "--state-dir", t.TempDir(),

@@ -93,7 +93,8 @@ func TestFleetOutlivesARestartAndIsAdvisedOn(t *testing.T) {
 	dataDir := t.TempDir()
 	first := startAggregator(t, dataDir, "127.0.0.1:0")
 	exporters := []*programs.Process{first.export("--node-name", "this-host"), first.export("--from", capturePath())}
-	host, captured := first.awaitNode("this-host"), first.awaitNode("lab")
+	host := first.awaitNode("this-host")
+	captured := first.awaitNode("lab")
 	if runtime.GOOS == "linux" && host.GetSnapshot().GetMachine().GetOnlineCpus() == "" {
 		t.Errorf("this host has no CPUs: %v", host)
 	}
@@ -191,7 +192,8 @@ func TestLocalRunPrintsACommandThatWorksAndLeavesNothingRunning(t *testing.T) {
 		"HEADROOM_HTTP_ADDRESS=127.0.0.1:0", "HEADROOM_GRPC_ADDRESS=127.0.0.1:0", "HEADROOM_WEB_LISTEN_ADDRESS=127.0.0.1:0")
 	run := programs.StartCommand(t, script)
 	printed := run.Await(`(?m)^  curl -s http://(\S+)/v1/advice -d '(.*)'$`)
-	server, advice := aggregatorProcess{t: t, http: printed[0]}, &headroomv1.Advice{}
+	server := aggregatorProcess{t: t, http: printed[0]}
+	advice := &headroomv1.Advice{}
 	if err := server.ask("/v1/advice", printed[1], advice); err != nil || advice.GetVerdict() != headroomv1.Verdict_VERDICT_FITS || !advice.GetPlacements()[0].GetSample() {
 		t.Errorf("got %v, %v; want a fit on a sample", advice, err)
 	}

@@ -23,7 +23,8 @@ func (c Credentials) read() (config *tls.Config, token string, err error) {
 		return nil, "", fmt.Errorf("the server name %.60q is not a host name, such as headroom.example", c.ServerName)
 	}
 	if c.TLS || c.CAFile+c.ServerName+c.CertFile+c.KeyFile != "" {
-		if config, err = tlsfiles.Client(c.CAFile, c.CertFile, c.KeyFile); err != nil {
+		config, err = tlsfiles.Client(c.CAFile, c.CertFile, c.KeyFile)
+		if err != nil {
 			return nil, "", err
 		}
 		config.ServerName = c.ServerName

@@ -39,7 +39,8 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 		if err := checkNodeName(opts.NodeName); err != nil {
 			return nil, cli.BadInput(err)
 		}
-		if opts.Labels, err = parseLabels(*labels); err != nil {
+		opts.Labels, err = parseLabels(*labels)
+		if err != nil {
 			return nil, cli.BadInput(err)
 		}
 		if len(*from) == 0 {

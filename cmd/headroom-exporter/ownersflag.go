@@ -24,10 +24,13 @@ func (f ownersFlag) String() string {
 
 func (f ownersFlag) Set(value string) error {
 	if on, err := strconv.ParseBool(value); err == nil {
-		f.options.AllOwners, f.options.OmitOwners = on, !on
+		f.options.AllOwners = on
+		f.options.OmitOwners = !on
 		return nil
 	}
-	if f.options.AllOwners, f.options.OmitOwners = value == "all", value == "none"; f.String() != value {
+	f.options.AllOwners = value == "all"
+	f.options.OmitOwners = value == "none"
+	if f.String() != value {
 		return errors.New("want exclusive, all or none")
 	}
 	return nil

@@ -36,7 +36,8 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
   # Look at a capture of another node
   headroom-exporter --from node.tar.gz --once`,
 	}
-	openNode, newLogger := nodeFlags(cmd), cli.LogFlags(cmd)
+	openNode := nodeFlags(cmd)
+	newLogger := cli.LogFlags(cmd)
 	var cfg exporter.ServeConfig
 	flags := cmd.Flags()
 	once := flags.Bool("once", false, "print the metrics and exit, without serving or pushing")
@@ -55,12 +56,14 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	flags.StringVar(&cfg.Credentials.TokenFile, "aggregator-token-file", "", "send the aggregator the token in this `file`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if cfg.Log, err = newLogger(); err != nil {
+		cfg.Log, err = newLogger()
+		if err != nil {
 			return err
 		}
 		cfg.Version = cli.Version()
 		size, err := resource.ParseQuantity(*spoolSize)
-		if cfg.SpoolBytes = size.Value(); err != nil || cfg.SpoolBytes <= 0 {
+		cfg.SpoolBytes = size.Value()
+		if err != nil || cfg.SpoolBytes <= 0 {
 			return cli.BadInput(fmt.Errorf("--spool-size: %q is not a size such as 64Mi", *spoolSize))
 		}
 		node, err := openNode()

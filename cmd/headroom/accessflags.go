@@ -38,14 +38,16 @@ func (f *serverFlags) register(flags *pflag.FlagSet) {
 func (f *serverFlags) client() (_ *client.Client, err error) {
 	signIn := client.Credentials{Token: f.token}
 	if f.token == "" && f.tokenFile != "" {
-		if signIn.Token, err = tlsfiles.Token(f.tokenFile); err != nil {
+		signIn.Token, err = tlsfiles.Token(f.tokenFile)
+		if err != nil {
 			return nil, fmt.Errorf("--token-file: %w", err)
 		}
 	} else if f.token != "" && !tlsfiles.IsToken(f.token) {
 		return nil, errors.New("--token: a token is printable ASCII, without spaces")
 	}
 	if f.caFile+f.certFile+f.keyFile != "" {
-		if signIn.TLS, err = tlsfiles.Client(f.caFile, f.certFile, f.keyFile); err != nil {
+		signIn.TLS, err = tlsfiles.Client(f.caFile, f.certFile, f.keyFile)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -80,8 +80,11 @@ func printForLauncher(cmd *cobra.Command, advice *headroomv1.Advice, format stri
 	var text string
 	if format == "affinity" {
 		text = render.Affinity(advice.Gangs)
-	} else if text, err = render.Hostfile(advice.Gangs); err != nil {
-		return cli.BadInput(err)
+	} else {
+		text, err = render.Hostfile(advice.Gangs)
+		if err != nil {
+			return cli.BadInput(err)
+		}
 	}
 	for _, doubt := range render.Doubts(advice.Placements) {
 		cmd.PrintErrln("may fail:", render.Safe(doubt))

@@ -40,7 +40,12 @@ A free device is usable if a pod could start with it, one core and 1Gi of memory
 		if len(args) == 0 {
 			return ask(cmd, q, service.ListClasses, &headroomv1.ListClassesRequest{Companion: companion, At: q.at}, render.Style.Classes)
 		}
-		return ask(cmd, q, service.GetClass, &headroomv1.GetClassRequest{Name: args[0], Kind: *kind, Companion: companion, At: q.at}, render.Style.Class)
+		return ask(cmd, q, service.GetClass, &headroomv1.GetClassRequest{
+			Name:      args[0],
+			Kind:      *kind,
+			Companion: companion,
+			At:        q.at,
+		}, render.Style.Class)
 	}).withAt(cmd)
 	cmd.ValidArgsFunction = q.completion(func(ctx context.Context, fleet service) (names []string) {
 		list, _ := fleet.ListClasses(ctx, &headroomv1.ListClassesRequest{}) // A shell has no place to show an error.

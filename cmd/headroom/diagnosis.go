@@ -35,7 +35,9 @@ their kubelet. A server also remembers such pods after they were deleted.`,
 		request := &headroomv1.ExplainRequest{Namespace: *namespace, Name: args[0]}
 		if kind, name, both := strings.Cut(strings.Join(args, "/"), "/"); both {
 			kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-			if request.Kind, request.Name = shortKinds[kind], name; request.Kind == "" {
+			request.Kind = shortKinds[kind]
+			request.Name = name
+			if request.Kind == "" {
 				request.Kind = strings.TrimSuffix(kind, "s")
 			}
 		}
@@ -72,7 +74,8 @@ With an ID, show one. -o evidence prints its node and request as one file.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	request, kind := &headroomv1.ListIncidentsRequest{}, choice{options: slices.Sorted(maps.Keys(incidentKinds))}
+	request := &headroomv1.ListIncidentsRequest{}
+	kind := choice{options: slices.Sorted(maps.Keys(incidentKinds))}
 	kind.register(cmd, "kind", "", "list only this `kind`")
 	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the pods of this `namespace`")
 	cmd.Flags().StringVar(&request.Node, "node", "", "list only the pods that were bound to this `node`")

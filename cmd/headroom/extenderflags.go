@@ -29,7 +29,9 @@ func (f *extenderFlags) register(cmd *cobra.Command) {
 
 func (f *extenderFlags) chosen() aggregator.ExtenderConfig {
 	config := f.config
-	config.Enforce, config.Strategy = f.mode.value == "enforce", strategies[f.strategy.value]
-	config.RefuseMayFail, config.RefuseNoExporter = f.mayFail.value == "refuse", f.noExporter.value == "refuse"
+	config.Enforce = f.mode.value == "enforce"
+	config.Strategy = strategies[f.strategy.value]
+	config.RefuseMayFail = f.mayFail.value == "refuse"
+	config.RefuseNoExporter = f.noExporter.value == "refuse"
 	return config
 }

@@ -41,7 +41,8 @@ func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
 		case request.Pods[0].EveryNode:
 			return errors.New("a pod for every node makes no gang; give its size with --count")
 		}
-		request.Gangs, request.Pods = []*headroomv1.Gang{{Workers: request.Pods[0]}}, nil
+		request.Gangs = []*headroomv1.Gang{{Workers: request.Pods[0]}}
+		request.Pods = nil
 	}
 	for _, gang := range request.Gangs {
 		proto.Merge(gang, &f.over)
@@ -69,6 +70,7 @@ func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
 func resize(gang *headroomv1.Gang, count int32) {
 	if gang.Workers != nil && max(1, gang.Workers.Count) != count {
 		// The names were those of the old ranks.
-		gang.Workers.Count, gang.MemberNames = count, nil
+		gang.Workers.Count = count
+		gang.MemberNames = nil
 	}
 }

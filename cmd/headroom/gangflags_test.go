@@ -24,7 +24,8 @@ func requestOf(t *testing.T, text string) *headroomv1.PlacementRequest {
 func overridden(t *testing.T, file, args string) (*headroomv1.PlacementRequest, error) {
 	t.Helper()
 	var f requestFlags
-	cmd, request := &cobra.Command{}, requestOf(t, file)
+	cmd := &cobra.Command{}
+	request := requestOf(t, file)
 	f.registerRanking(cmd, &query{})
 	if err := cmd.ParseFlags(strings.Fields(args)); err != nil {
 		t.Fatal(err)

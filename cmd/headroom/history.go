@@ -28,7 +28,8 @@ Kubernetes API did.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	request, flags := &headroomv1.ListAllocationsRequest{}, cmd.Flags()
+	request := &headroomv1.ListAllocationsRequest{}
+	flags := cmd.Flags()
 	timeVar(cmd, &request.Since, "since", "leave out what ended before this `time` (default as far back as detail is kept)")
 	timeVar(cmd, &request.Until, "until", "leave out what began after this `time`")
 	flags.StringVar(&request.Node, "node", "", "list only those on this `node`")
@@ -42,7 +43,8 @@ Kubernetes API did.`,
 			request.Cpu = cpu
 		}
 		if namespace, pod, both := strings.Cut(request.GetPod(), "/"); both && request.GetNamespace() == "" {
-			request.Namespace, request.Pod = namespace, pod
+			request.Namespace = namespace
+			request.Pod = pod
 		}
 		switch {
 		case *limit < 0:
@@ -50,7 +52,8 @@ Kubernetes API did.`,
 		case q.at != "" && request.GetSince()+request.GetUntil() != "":
 			return cli.BadInput(errors.New("give either --at, or --since and --until"))
 		case q.at != "":
-			request.Since, request.Until = q.at, q.at
+			request.Since = q.at
+			request.Until = q.at
 		}
 		fleet, err := q.open(cmd)
 		if err != nil {
@@ -71,15 +74,19 @@ func listAllocations(ctx context.Context, fleet service, request *headroomv1.Lis
 	const largestPage = 5000
 	all := &headroomv1.ListAllocationsResponse{}
 	for {
-		if request.PageSize = largestPage; limit > 0 {
+		request.PageSize = largestPage
+		if limit > 0 {
 			request.PageSize = int32(min(largestPage, limit-len(all.GetAllocations())))
 		}
 		page, err := fleet.ListAllocations(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		all.Allocations, all.NextPageToken, all.Warnings = append(all.Allocations, page.GetAllocations()...), page.GetNextPageToken(), page.GetWarnings()
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" || len(all.GetAllocations()) == limit {
+		all.Allocations = append(all.Allocations, page.GetAllocations()...)
+		all.NextPageToken = page.GetNextPageToken()
+		all.Warnings = page.GetWarnings()
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" || len(all.GetAllocations()) == limit {
 			return all, nil
 		}
 	}
@@ -127,7 +134,8 @@ a class. The table sums each series up; -o json has every point.`,
 	cmd.Flags().StringArrayVar(&request.Groups, "group", nil, "show only this `group`; repeatable")
 	cmd.Flags().Var(spanFlag{&step}, "step", "`span` of one point, such as 1h or 1d")
 	newServerQuery(cmd, func(q *query, args []string) error {
-		if request.Resources = args; step > 0 {
+		request.Resources = args
+		if step > 0 {
 			request.Step = durationpb.New(step)
 		}
 		return ask(cmd, q, service.GetSeries, request, render.Style.Series)

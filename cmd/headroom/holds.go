@@ -40,7 +40,8 @@ Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 	ttl := cmd.Flags().Duration("ttl", 5*time.Minute, "how long the hold lasts unless it is renewed")
 	q := newServerQuery(cmd, func(q *query, _ []string) (err error) {
 		var notes []string
-		if request.Request, notes, err = flags.build(cmd, q); err != nil {
+		request.Request, notes, err = flags.build(cmd, q)
+		if err != nil {
 			return err
 		}
 		if me, err := user.Current(); err == nil {
@@ -57,7 +58,8 @@ Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 		}
 		response.Advice = cmp.Or(response.Advice, &headroomv1.Advice{})
 		response.Advice.Warnings = slices.Concat(notes, response.Advice.Warnings)
-		switch err = q.print(cmd, response, func(style render.Style) string { return style.Hold(response.Hold, response.Advice) }); {
+		err = q.print(cmd, response, func(style render.Style) string { return style.Hold(response.Hold, response.Advice) })
+		switch {
 		case response.Hold == nil:
 			return cmp.Or(err, exitFor(response.Advice.Verdict))
 		case response.Hold.State == headroomv1.HoldState_HOLD_STATE_EXPIRED, response.Hold.State == headroomv1.HoldState_HOLD_STATE_RELEASED:
@@ -114,7 +116,9 @@ func listHolds(ctx context.Context, fleet service, request *headroomv1.ListHolds
 		if err != nil {
 			return nil, err
 		}
-		if holds, request.PageToken = append(holds, page.Holds...), page.NextPageToken; request.PageToken == "" {
+		holds = append(holds, page.Holds...)
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			return holds, nil
 		}
 	}

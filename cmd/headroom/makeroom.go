@@ -35,7 +35,8 @@ Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
 			return cli.BadInput(fmt.Errorf("--max-moves: %d is not above zero", request.GetMaxMoves()))
 		}
 		var notes []string
-		if request.Request, notes, err = flags.build(cmd, q); err != nil {
+		request.Request, notes, err = flags.build(cmd, q)
+		if err != nil {
 			return err
 		}
 		fleet, err := q.open(cmd)

@@ -88,10 +88,12 @@ Each file is applied whole or not at all, and each change makes a new revision.`
 		all := &headroomv1.ApplyResponse{}
 		for _, request := range requests {
 			var response *headroomv1.ApplyResponse
-			if response, err = fleet.Apply(cmd.Context(), request); err != nil {
+			response, err = fleet.Apply(cmd.Context(), request)
+			if err != nil {
 				break
 			}
-			all.Results, all.Warnings = append(all.Results, response.GetResults()...), append(all.Warnings, response.GetWarnings()...)
+			all.Results = append(all.Results, response.GetResults()...)
+			all.Warnings = append(all.Warnings, response.GetWarnings()...)
 		}
 		if len(all.GetResults()) == 0 {
 			return err
@@ -140,7 +142,8 @@ With -o yaml or -o json they come out as 'headroom apply' takes them.`,
 	history := cmd.Flags().Bool("revisions", false, "list every revision of the object, even of a deleted one")
 	newQuery(cmd, func(q *query, args []string) error {
 		kinds, err := kindsOf(args[0])
-		exporting, past := q.format.value == "deviceclass", *history || *revision != 0
+		exporting := q.format.value == "deviceclass"
+		past := *history || *revision != 0
 		switch {
 		case err != nil:
 			return err
@@ -231,9 +234,10 @@ leaves when its Node is deleted there.`,
 		deleted := &headroomv1.ListObjectsResponse{}
 		for _, name := range args[1:] {
 			var last *headroomv1.Object
-			if last, err = ofFirstKind(kinds, func(kind string) (*headroomv1.Object, error) {
+			last, err = ofFirstKind(kinds, func(kind string) (*headroomv1.Object, error) {
 				return fleet.DeleteObject(cmd.Context(), &headroomv1.DeleteObjectRequest{Kind: kind, Name: name})
-			}); err != nil {
+			})
+			if err != nil {
 				break
 			}
 			deleted.Objects = append(deleted.Objects, last)

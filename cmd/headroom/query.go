@@ -88,7 +88,12 @@ func (f *fileFlags) register(cmd *cobra.Command, usage string) {
 }
 
 func (f *fileFlags) load(cmd *cobra.Command, fleet *aggregator.Aggregator, note func(string)) error {
-	return load.Paths(cmd.Context(), f.paths, load.Options{Fleet: fleet, Stdin: cmd.InOrStdin(), NodeName: f.nodeName, Note: note})
+	return load.Paths(cmd.Context(), f.paths, load.Options{
+		Fleet:    fleet,
+		Stdin:    cmd.InOrStdin(),
+		NodeName: f.nodeName,
+		Note:     note,
+	})
 }
 
 // query is what the commands that ask a question share: whom to ask, and how to print the answer.
@@ -165,7 +170,8 @@ func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(rende
 		text, err = render.YAML(answer)
 	default:
 		colour := term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		if text = []byte(table(render.Style{Colour: colour})); q.at != "" {
+		text = []byte(table(render.Style{Colour: colour}))
+		if q.at != "" {
 			at, _ := time.Parse(time.RFC3339, q.at) // The flag wrote it.
 			cmd.PrintErrln("As of", at.Local().Format("Mon 2006-01-02 15:04:05 MST")+":")
 		}

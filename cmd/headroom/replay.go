@@ -38,7 +38,8 @@ With one strategy, -o json also gives every placement.`,
   headroom replay --since "7d ago"`,
 		Args: cobra.NoArgs,
 	}
-	flags, names := cmd.Flags(), slices.Sorted(maps.Keys(strategies))
+	flags := cmd.Flags()
+	names := slices.Sorted(maps.Keys(strategies))
 	flags.StringVar(&f.nodes, "nodes", "", "CSV `file` with the columns sn, cpu_milli, memory_mib, gpu and model; - for standard input")
 	flags.StringVar(&f.pods, "pods", "", "CSV `file` with name, cpu_milli, memory_mib, num_gpu, gpu_milli, and perhaps gpu_spec, creation_time and deletion_time; - for standard input")
 	flags.StringSliceVar(&f.strategies, "strategy", nil, "`strategy` to replay: "+oneOf(names)+"; repeatable (default all)")

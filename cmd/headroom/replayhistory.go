@@ -18,7 +18,8 @@ func historyTrace(ctx context.Context, fleet service, since, until string) (trac
 	if err != nil {
 		return trace, nil, err
 	}
-	if trace.Pods = podsOf(list.GetAllocations()); trace.Pods == nil {
+	trace.Pods = podsOf(list.GetAllocations())
+	if trace.Pods == nil {
 		return trace, nil, cli.BadInput(errors.New("history has no pods in that period"))
 	}
 	all, err := listAll(ctx, fleet, "", until)
@@ -32,10 +33,14 @@ func historyTrace(ctx context.Context, fleet service, since, until string) (trac
 			node.Snapshot.Labels = node.GetLabels()
 		}
 		trace.Nodes = append(trace.Nodes, aggregator.TraceNode{
-			Snapshot: node.GetSnapshot(), Name: node.GetName(), Labels: node.GetLabels(), Allocatable: node.GetSummary().GetAllocatable(),
+			Snapshot:    node.GetSnapshot(),
+			Name:        node.GetName(),
+			Labels:      node.GetLabels(),
+			Allocatable: node.GetSummary().GetAllocatable(),
 		})
 	}
-	if notes = list.GetWarnings(); !slices.ContainsFunc(list.GetAllocations(), (*headroomv1.Allocation).GetFromCluster) {
+	notes = list.GetWarnings()
+	if !slices.ContainsFunc(list.GetAllocations(), (*headroomv1.Allocation).GetFromCluster) {
 		notes = append(notes, "no cluster was watched, so the pods have no node selectors or tolerations")
 	}
 	return trace, notes, err
@@ -44,20 +49,25 @@ func historyTrace(ctx context.Context, fleet service, since, until string) (trac
 // podsOf takes allocations in order of their starts, and joins each pod's. The cluster's spec is the better one.
 func podsOf(allocations []*headroomv1.Allocation) (pods []aggregator.TracePod) {
 	type name struct{ node, namespace, pod string }
-	places, uids := map[name]int{}, map[name]string{}
+	places := map[name]int{}
+	uids := map[name]string{}
 	for _, a := range allocations {
 		if a.GetNamespace() == "" || a.GetSpec() == nil {
 			continue
 		}
-		key, start := name{a.GetNode(), a.GetNamespace(), a.GetPod()}, a.GetStartedAt().AsTime()
+		key := name{a.GetNode(), a.GetNamespace(), a.GetPod()}
+		start := a.GetStartedAt().AsTime()
 		at, known := places[key]
 		replaced := known && a.GetUid() != "" && uids[key] != "" && a.GetUid() != uids[key]
 		if !known || replaced || !pods[at].Leaves.IsZero() && pods[at].Leaves.Before(start) {
-			at, pods = len(pods), append(pods, aggregator.TracePod{Spec: a.GetSpec(), Arrives: start, Leaves: start})
+			at = len(pods)
+			pods = append(pods, aggregator.TracePod{Spec: a.GetSpec(), Arrives: start, Leaves: start})
 			uids[key] = ""
 		}
 		pod := &pods[at]
-		if places[key], uids[key] = at, cmp.Or(a.GetUid(), uids[key]); a.GetFromCluster() {
+		places[key] = at
+		uids[key] = cmp.Or(a.GetUid(), uids[key])
+		if a.GetFromCluster() {
 			pod.Spec = a.GetSpec()
 		}
 		pod.Spec.Name = a.GetPod()

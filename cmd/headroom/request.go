@@ -93,7 +93,8 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	default:
 		err = errors.New("give a workload: -f FILE, or flags such as --cpus 8 --memory 32Gi")
 	}
-	if request.Options.At = cmp.Or(q.at, request.Options.GetAt()); err == nil {
+	request.Options.At = cmp.Or(q.at, request.Options.GetAt())
+	if err == nil {
 		err = f.override(request, cmd.Flags().Changed)
 	}
 	return request, notes, cli.BadInput(err)
@@ -144,7 +145,8 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 			return errors.New("--count: the files hold claims but no pod")
 		}
 		for _, pod := range request.Pods {
-			pod.Count, pod.EveryNode = f.count, false
+			pod.Count = f.count
+			pod.EveryNode = false
 		}
 		for _, gang := range request.Gangs {
 			resize(gang, f.count)
@@ -158,7 +160,8 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 	}
 	if isSet("candidates") {
 		// An empty list means the whole fleet, which a script with no nodes left does not mean.
-		if options.Candidates = slices.DeleteFunc(f.candidates, func(name string) bool { return name == "" }); len(options.Candidates) == 0 {
+		options.Candidates = slices.DeleteFunc(f.candidates, func(name string) bool { return name == "" })
+		if len(options.Candidates) == 0 {
 			return errors.New("--candidates: the list is empty")
 		}
 	}

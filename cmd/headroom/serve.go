@@ -85,7 +85,8 @@ own, with the data in --data-dir.`,
 		if err := f.check(); err != nil {
 			return cli.BadInput(err)
 		}
-		if f.config.Shapes, err = readShapes(*shapes, log); err != nil {
+		f.config.Shapes, err = readShapes(*shapes, log)
+		if err != nil {
 			return err
 		}
 		// The fleet is most of the heap, and twice its size is more than a steady server needs.
@@ -100,7 +101,8 @@ own, with the data in --data-dir.`,
 		if err != nil {
 			return err
 		}
-		if f.config.Pages = ui.Pages; *sampleFleet {
+		f.config.Pages = ui.Pages
+		if *sampleFleet {
 			f.config.SampleFleet = sampleSeed
 		}
 		f.config.InCluster = f.config.InCluster && f.config.Kubeconfig == "" && !*sampleFleet && runsInPod()

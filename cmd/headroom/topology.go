@@ -31,10 +31,16 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 	unit := cmd.Flags().String("unit", "", "draw only the unit at this `path`, such as spine-1/block-4")
 	var flags requestFlags
 	q := newQuery(cmd, func(q *query, args []string) (err error) {
-		request := &headroomv1.CountTopologyFitsRequest{Name: strings.Join(args, ""), Depth: *depth, Unit: *unit, At: q.at}
+		request := &headroomv1.CountTopologyFitsRequest{
+			Name:  strings.Join(args, ""),
+			Depth: *depth,
+			Unit:  *unit,
+			At:    q.at,
+		}
 		var notes []string
 		if len(flags.files)+len(flags.candidates)+len(flags.alignment) > 0 || flags.pod.isSet() {
-			if request.Workload, notes, err = flags.build(cmd, q); err != nil {
+			request.Workload, notes, err = flags.build(cmd, q)
+			if err != nil {
 				return err
 			}
 		}
@@ -44,7 +50,8 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 		}
 		list := &headroomv1.ListTopologiesResponse{}
 		if request.GetName() == "" {
-			if list, err = fleet.ListTopologies(cmd.Context(), &headroomv1.ListTopologiesRequest{At: q.at}); err != nil {
+			list, err = fleet.ListTopologies(cmd.Context(), &headroomv1.ListTopologiesRequest{At: q.at})
+			if err != nil {
 				return err
 			}
 			if len(list.GetTopologies()) == 0 {
@@ -56,7 +63,8 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 		if err != nil {
 			return err
 		}
-		if drawn.Warnings = slices.Concat(notes, drawn.GetWarnings()); len(list.GetTopologies()) == 0 {
+		drawn.Warnings = slices.Concat(notes, drawn.GetWarnings())
+		if len(list.GetTopologies()) == 0 {
 			return q.print(cmd, drawn, func(style render.Style) string { return style.Topology(drawn) })
 		}
 		list.Topologies[0] = drawn
@@ -72,7 +80,12 @@ func drawTopology(ctx context.Context, fleet service, request *headroomv1.CountT
 	if request.GetWorkload() != nil {
 		return fleet.CountTopologyFits(ctx, request)
 	}
-	return fleet.GetTopology(ctx, &headroomv1.GetTopologyRequest{Name: request.GetName(), Depth: request.GetDepth(), Unit: request.GetUnit(), At: request.GetAt()})
+	return fleet.GetTopology(ctx, &headroomv1.GetTopologyRequest{
+		Name:  request.GetName(),
+		Depth: request.GetDepth(),
+		Unit:  request.GetUnit(),
+		At:    request.GetAt(),
+	})
 }
 
 func lintCommand() *cobra.Command {

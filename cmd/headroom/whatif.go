@@ -40,7 +40,8 @@ Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var f scenarioFlags
-	scenario, flags := &headroomv1.Scenario{}, cmd.Flags()
+	scenario := &headroomv1.Scenario{}
+	flags := cmd.Flags()
 	flags.StringArrayVar(&f.add, "add", nil, "add empty copies of a node, as `NODE=COUNT`; repeatable")
 	flags.StringToStringVar(&f.addLabels, "add-label", nil, "give the copies this label, as `KEY=VALUE`; repeatable")
 	flags.StringSliceVar(&f.remove, "remove", nil, "remove these `nodes`, separated by commas")
@@ -91,7 +92,8 @@ func counted(flag, text string) (string, int32, error) {
 func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *query) (notes []string, err error) {
 	for _, text := range f.add {
 		addition := &headroomv1.NodeAddition{Labels: f.addLabels}
-		if addition.Like, addition.Count, err = counted("add", text); err != nil {
+		addition.Like, addition.Count, err = counted("add", text)
+		if err != nil {
 			return nil, err
 		}
 		s.Add = append(s.Add, addition)
@@ -113,7 +115,8 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 		s.Policies = []*headroomv1.PolicyChange{{Policy: policy, Nodes: &headroomv1.NodeSelection{LabelSelector: f.policySelector}}}
 	}
 	s.Workload, notes, err = f.workload(cmd, q)
-	switch s.Buy = s.GetBuy() || len(s.GetBuyLike()) > 0; {
+	s.Buy = s.GetBuy() || len(s.GetBuyLike()) > 0
+	switch {
 	case err != nil:
 	case f.policySelector != "" && f.policies == nil, len(f.addLabels) > 0 && f.add == nil:
 		err = errors.New("--policy-selector needs --policy, and --add-label needs --add")
@@ -126,7 +129,8 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 // workload uses up the flags for files and for a pod.
 func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroomv1.PlacementRequest, notes []string, err error) {
 	if len(f.request.files) > 0 || f.request.pod.isSet() {
-		if request, notes, err = f.request.build(cmd, q); err != nil {
+		request, notes, err = f.request.build(cmd, q)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -135,7 +139,8 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 		if err != nil {
 			return nil, nil, err
 		}
-		f.request.files, f.request.pod = []string{path}, podFlags{}
+		f.request.files = []string{path}
+		f.request.pod = podFlags{}
 		part, more, err := f.request.build(cmd, q)
 		if err != nil {
 			return nil, nil, err
@@ -143,7 +148,8 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 		if strings.Contains(text, "=") {
 			multiply(part, count)
 		}
-		if notes = append(notes, more...); request == nil {
+		notes = append(notes, more...)
+		if request == nil {
 			request = part
 			continue
 		}
@@ -156,12 +162,15 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 // multiply asks for so many of each pod, and of each gang.
 func multiply(request *headroomv1.PlacementRequest, count int32) {
 	for _, pod := range request.GetPods() {
-		pod.Count, pod.EveryNode = count, false
+		pod.Count = count
+		pod.EveryNode = false
 	}
 	for _, gang := range request.GetGangs() {
 		for i := int32(2); i <= count; i++ {
 			another := proto.CloneOf(gang)
-			another.Name, another.MemberNames, another.Running = fmt.Sprint(gang.GetName(), "-", i), nil, nil
+			another.Name = fmt.Sprint(gang.GetName(), "-", i)
+			another.MemberNames = nil
+			another.Running = nil
 			request.Gangs = append(request.Gangs, another)
 		}
 	}

@@ -69,7 +69,8 @@ type placed struct {
 func (p placed) Build() (dashboard.Panel, error) {
 	built, err := p.panel.Build()
 	p.place.H = heightOf(built)
-	built.Id, built.GridPos = &p.id, &p.place
+	built.Id = &p.id
+	built.GridPos = &p.place
 	return built, err
 }
 

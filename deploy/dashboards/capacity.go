@@ -14,7 +14,10 @@ func capacityBoard() board {
 		return "clamp_min(" + once("resource", `headroom_forecast_exhaustion_timestamp_seconds{@cluster, estimate="`+estimate+`"}`) + " - time(), 0)"
 	}
 	return board{
-		uid: "headroom-capacity", title: "Classes and capacity", description: "What can still be had, why the rest cannot, and when it runs out.", since: "7d",
+		uid:         "headroom-capacity",
+		title:       "Classes and capacity",
+		description: "What can still be had, why the rest cannot, and when it runs out.",
+		since:       "7d",
 		variables: withCluster("headroom_leader",
 			labelVariable("Class", "class", "headroom_class_devices{@cluster}"),
 			labelVariable("Resource", "resource", "headroom_fleet_capacity{@cluster}").Current(selected("cpu"))),

@@ -48,12 +48,15 @@ func TestPanelsTileTheGridAndUseOnlyWhatIsDeclared(t *testing.T) {
 			t.Fatal(path, err)
 		}
 		source := map[bool]string{true: pluginID, false: "prometheus"}[strings.Contains(path, "plugin-dashboards")]
-		cells, ids, bottom := map[[2]int]bool{}, map[int]bool{}, 0
+		cells := map[[2]int]bool{}
+		ids := map[int]bool{}
+		bottom := 0
 		for _, p := range d.Panels {
 			if ids[p.ID] || p.Description == "" || len(p.Targets) == 0 || p.Datasource.UID != "${datasource}" || p.Datasource.Type != source {
 				t.Errorf("%s: %+v", path, p)
 			}
-			ids[p.ID], bottom = true, max(bottom, p.GridPos.Y+p.GridPos.H)
+			ids[p.ID] = true
+			bottom = max(bottom, p.GridPos.Y+p.GridPos.H)
 			for i := range p.GridPos.W * p.GridPos.H {
 				cell := [2]int{p.GridPos.X + i%p.GridPos.W, p.GridPos.Y + i/p.GridPos.W}
 				if cells[cell] || cell[0] >= gridWidth {

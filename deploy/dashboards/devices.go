@@ -9,7 +9,11 @@ func devicesBoard() board {
 		return total(by, labels, `headroom_numa_devices{`+chosen+`, state=~"`+states+`"}`)
 	}
 	return board{
-		uid: "headroom-devices", title: "Devices", description: "GPUs, NICs and other devices: their states and owners.", tags: []string{exportersOnly}, since: "6h",
+		uid:         "headroom-devices",
+		title:       "Devices",
+		description: "GPUs, NICs and other devices: their states and owners.",
+		tags:        []string{exportersOnly},
+		since:       "6h",
 		variables: withCluster("headroom_node_info",
 			orAll(labelVariable("Resource", "resource", "headroom_numa_devices{@cluster}").Multi(true)),
 			orAll(labelVariable("Node", "node", `headroom_numa_devices{@cluster, resource=~"$resource"}`).Multi(true))),

@@ -4,8 +4,12 @@ func fleetBoard() board {
 	const cpuLabels = "node, numa_node, state"
 	grantable := `headroom_kubelet_grantable_cpus{@cluster}`
 	return board{
-		uid: "headroom-fleet", title: "Fleet", description: "CPUs, memory and faults over all nodes.", tags: []string{exportersOnly}, since: "6h",
-		variables: withCluster("headroom_node_info"),
+		uid:         "headroom-fleet",
+		title:       "Fleet",
+		description: "CPUs, memory and faults over all nodes.",
+		tags:        []string{exportersOnly},
+		since:       "6h",
+		variables:   withCluster("headroom_node_info"),
 		lines: [][]panel{{
 			figure("Nodes", "Nodes whose exporter is scraped.", plain, total("", "node", `headroom_node_info{@cluster}`)),
 			figure("CPUs", "Online hardware threads.", plain, total("", cpuLabels, `headroom_numa_cpus{@cluster}`)),

@@ -13,8 +13,11 @@ func slowestPercent(by, histogram string) string {
 
 func healthBoard() board {
 	return board{
-		uid: "headroom-health", title: "Health", description: "Headroom's own aggregators and exporters.", since: "6h",
-		variables: withCluster(`{__name__=~"headroom_leader|headroom_exporter_build_info"}`),
+		uid:         "headroom-health",
+		title:       "Health",
+		description: "Headroom's own aggregators and exporters.",
+		since:       "6h",
+		variables:   withCluster(`{__name__=~"headroom_leader|headroom_exporter_build_info"}`),
 		lines: [][]panel{{
 			figure("Postgres is up", "For every replica.", "bool_yes_no", `min(headroom_database_up{@cluster})`),
 			fault("Stale nodes", "Their exporters are silent.", total("", "", `headroom_fleet_nodes{@cluster, report="stale"}`)),

@@ -27,7 +27,10 @@ func history(title, description, groupBy string, figures ...string) *timeseries.
 func historyBoard() board {
 	const instanceType = "node.kubernetes.io/instance-type"
 	return board{
-		uid: "headroom-history", title: "History", description: "The aggregator's own history, which outlasts Prometheus's.", since: "30d",
+		uid:         "headroom-history",
+		title:       "History",
+		description: "The aggregator's own history, which outlasts Prometheus's.",
+		since:       "30d",
 		variables: []variable{
 			sourceVariable(pluginID),
 			dashboard.NewQueryVariableBuilder("resource").Label("Resource").Datasource(chosenSource(pluginID)).Current(selected("cpu")).

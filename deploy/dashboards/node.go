@@ -9,8 +9,12 @@ const (
 func nodeBoard() board {
 	exclusive := total("cluster, "+ownerLabels, ownerLabels+", numa_node", `headroom_container_cpus{@node, state="exclusive"}`)
 	return board{
-		uid: nodeUID, title: "Node and NUMA", description: "One node: who has what on each NUMA node.", tags: []string{exportersOnly}, since: "6h",
-		variables: withCluster("headroom_node_info", labelVariable("Node", "node", "headroom_node_info{@cluster}")),
+		uid:         nodeUID,
+		title:       "Node and NUMA",
+		description: "One node: who has what on each NUMA node.",
+		tags:        []string{exportersOnly},
+		since:       "6h",
+		variables:   withCluster("headroom_node_info", labelVariable("Node", "node", "headroom_node_info{@cluster}")),
 		lines: [][]panel{{
 			figure("NUMA nodes", "Those without CPUs or memory included.", plain, `max(headroom_machine_numa_nodes{@node})`),
 			figure("CPUs", "Online hardware threads.", plain, `max(headroom_machine_cpus{@node, state="online"})`),

@@ -71,7 +71,8 @@ type column struct{ heading, unit, expr string }
 // list has a row for each set of labels, sorted by its first column of figures. A column without a heading is hidden.
 func list(title, description string, columns ...column) *table.PanelBuilder {
 	p := table.NewPanelBuilder().Title(title).Description(description).Datasource(prometheusSource).Filterable(true)
-	headings, hidden := map[string]string{}, map[string]bool{"Time": true}
+	headings := map[string]string{}
+	hidden := map[string]bool{"Time": true}
 	for i, c := range columns {
 		p.WithTarget(query{expr: c.expr}.target(i).Instant().Format(prometheus.PromQueryFormatTable))
 		field := "Value"

@@ -61,7 +61,8 @@ func (tr tree) makeCgroup(name string, c cgroup) {
 		files["cgroup.procs"] = 1513
 	}
 	if c.limitBytes > 0 {
-		files["memory.max"], files["cpu.max"] = c.limitBytes, fmt.Sprint(c.millis*100, " 100000")
+		files["memory.max"] = c.limitBytes
+		files["cpu.max"] = fmt.Sprint(c.millis*100, " 100000")
 	}
 	for _, file := range otherCgroupFiles {
 		files[file] = 0

@@ -76,7 +76,8 @@ func TestExporter(t *testing.T) {
 		scrapeAll()
 	}
 
-	start, calls := time.Now(), node.calls.Load()
+	start := time.Now()
+	calls := node.calls.Load()
 	before := map[string]time.Duration{peer.name: peer.cpuTime(t)}
 	for _, s := range exporters {
 		before[s.name] = s.cpuTime(t)
@@ -131,7 +132,8 @@ func atMost(t *testing.T, what string, got, target float64) {
 // timeChanges replaces random pods at random moments, while scrapes go on. A
 // delay runs from before the first file is touched.
 func timeChanges(t *testing.T, node *kubelet, exporters []server) [][]time.Duration {
-	delays, lastScrape := make([][]time.Duration, len(exporters)), time.Now()
+	delays := make([][]time.Duration, len(exporters))
+	lastScrape := time.Now()
 	change := func(apply func(pod), p pod) {
 		time.Sleep(time.Duration(node.random.Int64N(int64(time.Second))))
 		start := time.Now()
@@ -261,7 +263,8 @@ func (s server) peakResidentMiB(t *testing.T) float64 {
 	// A process has no such line for a moment while it executes itself anew.
 	programs.Eventually(t, func() error {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
-		if match = regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status); match == nil {
+		match = regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
+		if match == nil {
 			return fmt.Errorf("%s has exited: %w", s.name, err)
 		}
 		return nil

@@ -34,7 +34,8 @@ func startIngest(t *testing.T) *ingest {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, server := &ingest{address: listener.Addr().String()}, grpc.NewServer()
+	in := &ingest{address: listener.Addr().String()}
+	server := grpc.NewServer()
 	headroomv1.RegisterIngestServiceServer(server, in)
 	go server.Serve(listener) //nolint:errcheck // It ends with Stop.
 	t.Cleanup(server.Stop)
@@ -75,7 +76,8 @@ func (in *ingest) await(t *testing.T, start time.Time, check func(*headroomv1.No
 	programs.Eventually(t, func() error {
 		err := errors.New("no snapshot has come")
 		for _, a := range in.since(start) {
-			if err = check(a.snapshot); err == nil {
+			err = check(a.snapshot)
+			if err == nil {
 				delay = a.at.Sub(start)
 				break
 			}

@@ -166,7 +166,9 @@ func (k *kubelet) recordAllocations() {
 }
 
 func (k *kubelet) checkpoint() {
-	cpus, memory, devices := object{}, object{}, []object{}
+	cpus := object{}
+	memory := object{}
+	devices := []object{}
 	var pinned [numaCount]int
 	for _, p := range k.pods {
 		if !p.guaranteed() {

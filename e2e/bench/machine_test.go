@@ -99,7 +99,8 @@ func (tr tree) writeMachine() {
 }
 
 func (tr tree) writeCPU(cpu int) {
-	core, folder := cpu%coreCount, fmt.Sprint("sys/devices/system/cpu/cpu", cpu)
+	core := cpu % coreCount
+	folder := fmt.Sprint("sys/devices/system/cpu/cpu", cpu)
 	numa := numaOfCore(core)
 	tr.write(folder+"/topology", map[string]any{
 		"core_id": core % (coreCount / numaCount), "physical_package_id": numa,

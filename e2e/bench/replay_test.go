@@ -28,7 +28,9 @@ func madeUpTrace() (nodes, pods string) {
 		fmt.Fprintf(&nodeRows, "node-%d,%d,%d,%d,model-%d\n", i, pick(64000, 96000, 128000), pick(384, 512)<<10, gpus, pick(1, 1, 2, 3))
 	}
 	for i := 0; unasked > 0; i++ {
-		gpus, share, model := pick(0, 1, 1, 1, 1, 1, 1, 1, 1, 2), 0, ""
+		gpus := pick(0, 1, 1, 1, 1, 1, 1, 1, 1, 2)
+		share := 0
+		model := ""
 		switch gpus {
 		case 1:
 			share = pick(100, 250, 330, 450, 600, 800, 1000, 1000)

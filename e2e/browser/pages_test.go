@@ -56,7 +56,8 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 			{"changes", "/history/changes?since=4d", "unhealthy"},
 			{"report", "/report", "runs out between"},
 		} {
-			if b.visit(p.path, 200, p.want); !strings.Contains(evaluate[string](b, `document.querySelector('.ribbon').innerText + document.title`), "(sample)") {
+			b.visit(p.path, 200, p.want)
+			if !strings.Contains(evaluate[string](b, `document.querySelector('.ribbon').innerText + document.title`), "(sample)") {
 				t.Errorf("%s is not labelled as a sample", p.path)
 			}
 			b.shoot(p.name + "-" + look.name)
@@ -92,7 +93,8 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.arrive(200, "this data is made up", chromedp.Navigate("file://"+report))
-	if b.shoot("report-file"); evaluate[string](b, `getComputedStyle(document.querySelector('.chart .allocated')).fill`) != "rgb(0, 114, 178)" {
+	b.shoot("report-file")
+	if evaluate[string](b, `getComputedStyle(document.querySelector('.chart .allocated')).fill`) != "rgb(0, 114, 178)" {
 		t.Error("the report's own file has no styles")
 	}
 	if _, err := os.Stat(data); err == nil {
@@ -120,7 +122,8 @@ func TestSignInAndNamesThatLookLikeMarkup(t *testing.T) {
 	node.Step(5)
 	s := node.Snapshot
 	s.Name, s.Labels[name], s.Pods[0].Name, s.Pods[0].Namespace, s.Devices[0].Attributes["model"] = name, name, name, name, name
-	s.Sources[0].State, s.Sources[0].Message = headroomv1.SourceState_SOURCE_STATE_FAILED, name
+	s.Sources[0].State = headroomv1.SourceState_SOURCE_STATE_FAILED
+	s.Sources[0].Message = name
 	stream, err := headroomv1.NewIngestServiceClient(programs.Dial(t, server.GRPC)).Report(programs.WithToken(t.Context(), "every-nodes-token"))
 	if err == nil {
 		err = stream.Send(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: 1}, Snapshot: s})
@@ -129,7 +132,8 @@ func TestSignInAndNamesThatLookLikeMarkup(t *testing.T) {
 		t.Fatal(err, refusal)
 	}
 	for _, path := range []string{"/", "/nodes/" + url.PathEscape(name), "/history/owners", "/classes/" + synthetic.GPU, "/advice?cpus=2&memory=1Gi", "/?q=" + url.QueryEscape(name)} {
-		if b.visit(path, 200, name); evaluate[int](b, `document.images.length`) != 1 {
+		b.visit(path, 200, name)
+		if evaluate[int](b, `document.images.length`) != 1 {
 			t.Errorf("%s has made an image of a name", path)
 		}
 	}

@@ -90,7 +90,9 @@ func objectsOf(t *testing.T, run *recording.Run, state recording.State) fstest.M
 	}
 	pods := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
 	for _, pod := range state.Pods {
-		pod.TypeMeta, pod.Spec.NodeName, pod.Status.Phase = podType, run.Name, corev1.PodRunning
+		pod.TypeMeta = podType
+		pod.Spec.NodeName = run.Name
+		pod.Status.Phase = corev1.PodRunning
 		pods.Items = append(pods.Items, pod)
 	}
 	return fstest.MapFS{"node.json": {Data: encode(t, node)}, "pods.json": {Data: encode(t, pods)}}

@@ -107,7 +107,9 @@ func replay(t *testing.T, path string, feed route, tally *recording.Tally) {
 
 func advise(t *testing.T, fleet *aggregator.Aggregator, pod corev1.Pod) *headroomv1.Advice {
 	t.Helper()
-	pod.TypeMeta, pod.Spec.NodeName, pod.Status = podType, "", corev1.PodStatus{}
+	pod.TypeMeta = podType
+	pod.Spec.NodeName = ""
+	pod.Status = corev1.PodStatus{}
 	// The UID says that the API server has accepted the pod. The lab's API server lets a pod state its own overhead.
 	pod.UID = "next"
 	request, _, err := aggregator.ParseRequest(encode(t, pod), pod.Name)

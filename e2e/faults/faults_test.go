@@ -41,11 +41,13 @@ func (r *rig) report(ctx, going context.Context, own *told) {
 	}
 	defer reporter.Close()
 	for s := own.node.Snapshot; going.Err() == nil; time.Sleep(rand.N(800 * time.Millisecond)) {
-		if own.sequence++; own.node.Step(6) {
+		own.sequence++
+		if own.node.Step(6) {
 			own.pods = append(own.pods, s.Pods[len(s.Pods)-1].Name)
 		}
 		reply, err := reporter.Tell(ctx, &headroomv1.ReportRequest{Node: s.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: own.sequence}, Snapshot: s}, time.Now())
-		if own.retries = reporter.Retries; err != nil || reply.Outcome != headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT {
+		own.retries = reporter.Retries
+		if err != nil || reply.Outcome != headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT {
 			r.t.Errorf("%s at %d: %v, %v", s.Name, own.sequence, reply, err)
 			return
 		}
@@ -58,7 +60,8 @@ func setting(name string, otherwise int) int {
 }
 
 func TestNothingAcknowledgedIsLost(t *testing.T) {
-	seed, count := setting("HEADROOM_FAULTS_SEED", 1), setting("HEADROOM_FAULTS", 200)
+	seed := setting("HEADROOM_FAULTS_SEED", 1)
+	count := setting("HEADROOM_FAULTS", 200)
 	r := newRig(t, uint64(seed))
 	pool := fmt.Sprintf("{apiVersion: headroom.dev/v1, kind: ResourcePool, metadata: {name: site}, spec: {resources: [{name: licence, scalar: %d}]}}", licences)
 	if _, err := headroomv1.NewObjectServiceClient(r.replicas[0].conn).Apply(t.Context(), &headroomv1.ApplyRequest{Manifest: []byte(pool)}); err != nil {
@@ -162,7 +165,8 @@ func (r *rig) checkRecords(nodes []*told, granted []string) {
 func (r *rig) compareReplicas(nodes []*told) error {
 	var answers [2][]proto.Message
 	for i, replica := range r.replicas {
-		ctx, fleet := r.t.Context(), headroomv1.NewFleetServiceClient(replica.conn)
+		ctx := r.t.Context()
+		fleet := headroomv1.NewFleetServiceClient(replica.conn)
 		for _, own := range nodes {
 			if node, err := fleet.GetNode(ctx, &headroomv1.GetNodeRequest{Name: own.node.Snapshot.Name}); err != nil || !proto.Equal(node.Snapshot, own.node.Snapshot) {
 				return fmt.Errorf("replica %d lacks the last state of %s: %w", i, own.node.Snapshot.Name, err)

@@ -29,7 +29,9 @@ type step struct{ verb, id string }
 var model = porcupine.Model{
 	Init: func() any { return "" },
 	Step: func(state, input, output any) (bool, any) {
-		held, s, active := strings.Fields(state.(string)), input.(step), output.(bool)
+		held := strings.Fields(state.(string))
+		s := input.(step)
+		active := output.(bool)
 		switch {
 		case s.verb == "failover":
 			return true, s.id

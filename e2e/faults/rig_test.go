@@ -79,7 +79,8 @@ func newRig(t *testing.T, seed uint64) *rig {
 		own.conn = programs.Dial(t, own.front.Address, grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}}))
 		// Both start at once on the empty database.
 		own.Process = programs.Start(t, "headroom", own.args...)
-		r.replicas, r.exporters = append(r.replicas, own), append(r.exporters, &exporter{name: fmt.Sprint("real-", i), dir: t.TempDir(), aggregator: own.front.Address})
+		r.replicas = append(r.replicas, own)
+		r.exporters = append(r.exporters, &exporter{name: fmt.Sprint("real-", i), dir: t.TempDir(), aggregator: own.front.Address})
 	}
 	for i, own := range r.replicas {
 		own.Await("msg=serving")
@@ -140,7 +141,9 @@ func (r *rig) jumpClock(offset, pause time.Duration) {
 
 // fault causes one, and returns its name. Each kind occurs once before any occurs again.
 func (r *rig) fault(ctx context.Context) string {
-	own, e, pause := r.replicas[r.random.IntN(2)], r.exporters[r.random.IntN(2)], time.Duration(r.random.IntN(1500))*time.Millisecond
+	own := r.replicas[r.random.IntN(2)]
+	e := r.exporters[r.random.IntN(2)]
+	pause := time.Duration(r.random.IntN(1500)) * time.Millisecond
 	faults := []struct {
 		name  string
 		cause func()

@@ -85,7 +85,8 @@ func (f *fleet) drive(t *testing.T, scenario lab.Scenario, seed uint64, pods int
 // keepEvidence writes the node's recording and the view that advice was given on, and returns their common prefix.
 func keepEvidence(t *testing.T, node *lab.Node, seq int, seen *headroomv1.Node) string {
 	t.Helper()
-	prefix, run := filepath.Join(lab.LogDir(), node.Name), node.Recording()
+	prefix := filepath.Join(lab.LogDir(), node.Name)
+	run := node.Recording()
 	check(t, run.Write(prefix+".jsonl.gz"))
 	check(t, os.WriteFile(fmt.Sprintf("%s.before-%d.json", prefix, seq), []byte(protojson.Format(seen)), 0o600))
 	return prefix

@@ -65,7 +65,8 @@ func podSpecsToValidate() []string {
 }
 
 func TestValidationAgreesWithTheAPIServer(t *testing.T) {
-	client, refused := theCluster(t).Client.CoreV1().RESTClient(), 0
+	client := theCluster(t).Client.CoreV1().RESTClient()
+	refused := 0
 	specs := podSpecsToValidate()
 	for _, spec := range specs {
 		pod := []byte("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {" + spec + "}}")

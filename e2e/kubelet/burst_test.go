@@ -28,7 +28,8 @@ const (
 
 // burst submits the same pods each time. Once enough are alive, each comes with the deletion of another.
 func (p *pool) burst(t *testing.T) {
-	random, pace := rand.New(rand.NewPCG(7, 7)), time.NewTicker(burstPace)
+	random := rand.New(rand.NewPCG(7, 7))
+	pace := time.NewTicker(burstPace)
 	defer pace.Stop()
 	var alive []string
 	for i := range burstPods {
@@ -96,7 +97,9 @@ func TestBurst(t *testing.T) {
 			p.submit(t, "first", guaranteed(1, 0))
 			p.awaitPods(t, "", allRunning(1))
 			p.burst(t)
-			phases, rejections, metrics := p.settle(t), p.rejections(t), scrape.Get(t, strings.TrimPrefix(p.url, "http://"))
+			phases := p.settle(t)
+			rejections := p.rejections(t)
+			metrics := scrape.Get(t, strings.TrimPrefix(p.url, "http://"))
 			t.Logf("kubelets rejected %g of %d pods, and those left are %v\n%s", rejections, burstPods, phases,
 				strings.Join(metrics.Lines(`headroom_(predictions_total|extender_(binds_total|call_duration_seconds_(sum|count)))\S* [^0]`), "\n"))
 			if c.holds != nil && !c.holds(rejections) {

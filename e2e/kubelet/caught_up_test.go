@@ -18,7 +18,8 @@ import (
 func (f *fleet) awaitCaughtUp(t *testing.T, node *lab.Node, exporter *lab.Process) (seen *headroomv1.Node) {
 	t.Helper()
 	check(t, exporter.Await(t.Context(), "the aggregator to catch up", func(ctx context.Context) (err error) {
-		if seen, err = f.describe(ctx, node); err != nil {
+		seen, err = f.describe(ctx, node)
+		if err != nil {
 			return err
 		}
 		if !seen.Snapshot.GetKubelet().GetPodsKnown() || len(seen.Summary.FailedSources) > 0 {
@@ -67,7 +68,8 @@ func hasHealthyDevices(seen *headroomv1.Node, node *lab.Node) error {
 			shownHealthy[slot.Id] = slot.State == headroomv1.DeviceState_DEVICE_STATE_FREE || slot.State == headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE
 		}
 	}
-	unhealthy, counts := node.Unhealthy(), map[string]int{}
+	unhealthy := node.Unhealthy()
+	counts := map[string]int{}
 	for _, device := range node.Recording().Devices {
 		healthy := !slices.Contains(unhealthy, device.ID)
 		if shownHealthy[device.ID] != healthy {

@@ -37,7 +37,8 @@ extender: {enabled: true, mode: enforce, bind: true, scheduler: {kubeconfig: %s,
 
 func TestChartRunsOnAKubelet(t *testing.T) {
 	in := installChart(t)
-	admin, reader := string(in.secret(t, in.name+"-tokens")["admin"]), string(in.secret(t, in.name+"-tokens")["reader"])
+	admin := string(in.secret(t, in.name+"-tokens")["admin"])
+	reader := string(in.secret(t, in.name+"-tokens")["reader"])
 	admit(t, in.node, guaranteed(10, 2))
 
 	t.Run("the exporter reads the node with no capability, and takes no CPU", func(t *testing.T) {

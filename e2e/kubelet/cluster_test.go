@@ -22,7 +22,8 @@ import (
 )
 
 func TestWatchOutlivesMissingRightsAndALostAPIServer(t *testing.T) {
-	admin, kubeconfig := &fleet{Cluster: theCluster(t)}, filepath.Join(t.TempDir(), "kubeconfig")
+	admin := &fleet{Cluster: theCluster(t)}
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	admin.create(t, "/api/v1/namespaces", "{apiVersion: v1, kind: Namespace, metadata: {name: headroom}}")
 	admin.create(t, "/api/v1/namespaces/headroom/serviceaccounts", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: headroom}}")
 	token, err := admin.Client.CoreV1().ServiceAccounts("headroom").CreateToken(t.Context(), "headroom", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
@@ -70,12 +71,14 @@ func TestNodeResourceTopologyIsPublishedOnChangeAndReadBack(t *testing.T) {
 	f.create(t, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", string(definition))
 
 	const collection = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
-	pod, fingerprint := admit(t, node, guaranteed(6, 1)), podfingerprint.NewFingerprint(1)
+	pod := admit(t, node, guaranteed(6, 1))
+	fingerprint := podfingerprint.NewFingerprint(1)
 	check(t, fingerprint.Add(node.Name, pod))
 	var object nrtv1.NodeResourceTopology
 	var text []byte
 	programs.Eventually(t, func() error {
-		if text, err = f.Client.Discovery().RESTClient().Get().AbsPath(collection, node.Name).DoRaw(t.Context()); err != nil {
+		text, err = f.Client.Discovery().RESTClient().Get().AbsPath(collection, node.Name).DoRaw(t.Context())
+		if err != nil {
 			return err
 		}
 		if !strings.Contains(string(text), fingerprint.Sign()) {

@@ -114,7 +114,8 @@ func TestWorkloadsUnderTheRealScheduler(t *testing.T) {
 	})
 	t.Run("preemption evicts nothing in vain", func(t *testing.T) {
 		p.create(t, "/apis/scheduling.k8s.io/v1/priorityclasses", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}")
-		before, spec := p.rejections(t), guaranteed(21, 0)
+		before := p.rejections(t)
+		spec := guaranteed(21, 0)
 		// No victim gives this one its CPUs on one NUMA node, though the totals would do.
 		spec.PriorityClassName = "urgent"
 		p.submit(t, "hopeless", spec)

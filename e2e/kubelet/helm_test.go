@@ -40,7 +40,8 @@ func (r release) helm(t *testing.T, command, values string, flags ...string) (st
 	}
 	var stderr bytes.Buffer
 	cmd := exec.Command("helm", slices.Concat(args, flags, []string{"--namespace", r.name, "--kubeconfig", r.Kubeconfig})...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
+	cmd.Stdin = strings.NewReader(values)
+	cmd.Stderr = &stderr
 	cmd.Env = append(os.Environ(), "KUBECACHEDIR=/run/helm")
 	output, err := cmd.Output()
 	if err != nil {

@@ -109,7 +109,8 @@ func (in *installed) trustAuthority(t *testing.T) {
 	t.Helper()
 	published, err := in.Client.CoreV1().ConfigMaps(in.name).Get(t.Context(), in.name+"-ca", metav1.GetOptions{})
 	check(t, err)
-	authority, roots := []byte(published.Data["ca.crt"]), x509.NewCertPool()
+	authority := []byte(published.Data["ca.crt"])
+	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
 	in.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
 	in.caFile = filepath.Join(t.TempDir(), "ca.crt")
@@ -123,7 +124,8 @@ func (in *installed) awaitReady(t *testing.T, selector labels.Set) (pod corev1.P
 		if len(pods) != 1 {
 			return fmt.Errorf("%d pods have the labels %s", len(pods), selector)
 		}
-		if pod = pods[0]; !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Ready }) {
+		pod = pods[0]
+		if !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Ready }) {
 			return fmt.Errorf("%s is not ready: %+v", pod.Name, pod.Status)
 		}
 		return nil
@@ -147,7 +149,8 @@ func (in *installed) await(t *testing.T, token, call, pattern string) (reply str
 		}
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		if reply = fmt.Sprintf("%d %s", response.StatusCode, body); !regexp.MustCompile(pattern).MatchString(reply) {
+		reply = fmt.Sprintf("%d %s", response.StatusCode, body)
+		if !regexp.MustCompile(pattern).MatchString(reply) {
 			return fmt.Errorf("%s lacks %q: %.2000s", call, pattern, reply)
 		}
 		return err

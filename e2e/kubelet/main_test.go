@@ -37,7 +37,8 @@ func TestMain(m *testing.M) {
 // downloadModules fetches what the programs are built from, since the lab has no network.
 func downloadModules() error {
 	cmd := exec.Command("go", "list", "-deps", "./cmd/...")
-	cmd.Dir, cmd.Stderr = programs.Root(), os.Stderr
+	cmd.Dir = programs.Root()
+	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("download the programs' modules: %w", err)
 	}

@@ -49,8 +49,11 @@ func (f *fleet) startPool(t *testing.T, name string, policies ...lab.Policy) *po
 }
 
 func (p *pool) confine(spec corev1.PodSpec) corev1.PodSpec {
-	spec.SchedulerName, spec.NodeSelector, spec.DNSPolicy = p.name, map[string]string{"pool": p.name}, corev1.DNSDefault
-	spec.TerminationGracePeriodSeconds, spec.EnableServiceLinks = new(int64(1)), new(false)
+	spec.SchedulerName = p.name
+	spec.NodeSelector = map[string]string{"pool": p.name}
+	spec.DNSPolicy = corev1.DNSDefault
+	spec.TerminationGracePeriodSeconds = new(int64(1))
+	spec.EnableServiceLinks = new(false)
 	return spec
 }
 

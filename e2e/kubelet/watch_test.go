@@ -115,7 +115,8 @@ func (f *fleet) testRules(t *testing.T, node *lab.Node, basis headroomv1.Basis) 
 		f.awaitRefusal(t, node, choosy, headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR)
 	})
 	t.Run("host port", func(t *testing.T) {
-		tcp, udp := guaranteed(2, 0), guaranteed(2, 0)
+		tcp := guaranteed(2, 0)
+		udp := guaranteed(2, 0)
 		tcp.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 8080}}
 		udp.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 8080, Protocol: corev1.ProtocolUDP}}
 		f.awaitFit(t, node, tcp, basis)

@@ -83,12 +83,16 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 		return err
 	}
 	return c.apiServer.Await(ctx, "kube-apiserver to be ready", func(ctx context.Context) (err error) {
-		if c.ca, err = os.ReadFile(filepath.Join(stateDir, "apiserver.crt")); err != nil {
+		c.ca, err = os.ReadFile(filepath.Join(stateDir, "apiserver.crt"))
+		if err != nil {
 			return err
 		}
 		c.Client, err = kubernetes.NewForConfig(&rest.Config{
-			Host: APIServerURL, BearerToken: c.token, TLSClientConfig: rest.TLSClientConfig{CAData: c.ca},
-			QPS: -1, WarningHandler: rest.NoWarnings{},
+			Host:            APIServerURL,
+			BearerToken:     c.token,
+			TLSClientConfig: rest.TLSClientConfig{CAData: c.ca},
+			QPS:             -1,
+			WarningHandler:  rest.NoWarnings{},
 		})
 		if err != nil {
 			return err

@@ -43,7 +43,8 @@ func (n *Node) AddImage(name, programs string) {
 		}
 		defer mounts.Close()
 		cmd := again(0, programs)
-		cmd.Env, cmd.ExtraFiles = append(cmd.Env, containerVariable+"="+string(text)), []*os.File{mounts}
+		cmd.Env = append(cmd.Env, containerVariable+"="+string(text))
+		cmd.ExtraFiles = []*os.File{mounts}
 		process, err := Start(config.Labels["io.kubernetes.pod.name"], cmd)
 		if err != nil {
 			return nil, err
@@ -126,8 +127,11 @@ func bind(source, target string, readOnly bool) error {
 	}
 	if info.IsDir() {
 		err = os.MkdirAll(target, 0o755)
-	} else if _, err = os.Stat(target); err != nil {
-		err = writeFile(target, nil)
+	} else {
+		_, err = os.Stat(target)
+		if err != nil {
+			err = writeFile(target, nil)
+		}
 	}
 	if err != nil {
 		return err

@@ -27,11 +27,15 @@ func (n *Node) Recording() recording.Run { return n.run }
 func (n *Node) Decide(ctx context.Context, spec corev1.PodSpec) (recording.Decision, error) {
 	d := recording.Decision{Seq: len(n.run.Decisions) + 1}
 	var err error
-	if d.Before, err = n.readState(ctx); err != nil {
+	d.Before, err = n.readState(ctx)
+	if err != nil {
 		return d, err
 	}
-	spec.NodeName, spec.RestartPolicy, spec.DNSPolicy = n.Name, corev1.RestartPolicyNever, corev1.DNSDefault
-	spec.TerminationGracePeriodSeconds, spec.EnableServiceLinks = new(int64(1)), new(false)
+	spec.NodeName = n.Name
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.DNSPolicy = corev1.DNSDefault
+	spec.TerminationGracePeriodSeconds = new(int64(1))
+	spec.EnableServiceLinks = new(false)
 	name := fmt.Sprintf("p%03d", d.Seq)
 	pod, err := n.pods().Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
 	if err != nil {
@@ -41,7 +45,8 @@ func (n *Node) Decide(ctx context.Context, spec corev1.PodSpec) (recording.Decis
 	if err := n.awaitVerdict(ctx, &d); err != nil {
 		return d, err
 	}
-	if d.Hints, err = n.readHints(name); err != nil {
+	d.Hints, err = n.readHints(name)
+	if err != nil {
 		return d, err
 	}
 	if d.Admitted {
@@ -57,7 +62,8 @@ func (n *Node) Decide(ctx context.Context, spec corev1.PodSpec) (recording.Decis
 func (n *Node) awaitVerdict(ctx context.Context, d *recording.Decision) error {
 	return n.kubelet.Await(ctx, "a verdict on "+d.Pod.Name, func(ctx context.Context) error {
 		d.Cpusets = n.runtime.Cpusets(string(d.Pod.UID))
-		if d.Admitted = len(d.Cpusets) == len(d.Pod.Spec.InitContainers)+len(d.Pod.Spec.Containers); d.Admitted {
+		d.Admitted = len(d.Cpusets) == len(d.Pod.Spec.InitContainers)+len(d.Pod.Spec.Containers)
+		if d.Admitted {
 			return nil
 		}
 		if len(d.Cpusets) > 0 {
@@ -70,7 +76,8 @@ func (n *Node) awaitVerdict(ctx context.Context, d *recording.Decision) error {
 		if pod.Status.Phase != corev1.PodFailed {
 			return fmt.Errorf("it is %s", pod.Status.Phase)
 		}
-		d.Reason, d.Message = pod.Status.Reason, pod.Status.Message
+		d.Reason = pod.Status.Reason
+		d.Message = pod.Status.Message
 		return nil
 	})
 }
@@ -120,15 +127,24 @@ func (n *Node) remove(ctx context.Context, options *metav1.DeleteOptions, names 
 func essentials(pod *corev1.Pod) corev1.Pod {
 	trim := func(containers []corev1.Container) (trimmed []corev1.Container) {
 		for _, c := range containers {
-			trimmed = append(trimmed, corev1.Container{Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: c.Resources, Ports: c.Ports})
+			trimmed = append(trimmed, corev1.Container{
+				Name:          c.Name,
+				Image:         c.Image,
+				RestartPolicy: c.RestartPolicy,
+				Resources:     c.Resources,
+				Ports:         c.Ports,
+			})
 		}
 		return trimmed
 	}
 	return corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID},
 		Spec: corev1.PodSpec{
-			InitContainers: trim(pod.Spec.InitContainers), Containers: trim(pod.Spec.Containers),
-			Resources: pod.Spec.Resources, Overhead: pod.Spec.Overhead, NodeSelector: pod.Spec.NodeSelector,
+			InitContainers: trim(pod.Spec.InitContainers),
+			Containers:     trim(pod.Spec.Containers),
+			Resources:      pod.Spec.Resources,
+			Overhead:       pod.Spec.Overhead,
+			NodeSelector:   pod.Spec.NodeSelector,
 		},
 		Status: corev1.PodStatus{QOSClass: pod.Status.QOSClass},
 	}

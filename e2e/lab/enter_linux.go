@@ -64,7 +64,8 @@ func runInNamespaces(prepare func() error) (exitCode int, err error) {
 	}
 	cmd := again(syscall.CLONE_NEWNET, os.Args[1:]...)
 	cmd.Env = append(cmd.Env, logDirVariable+"="+logDir)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	// The signal comes when the starting thread ends, so that thread must last.
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	runtime.LockOSThread()

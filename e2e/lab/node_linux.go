@@ -57,11 +57,20 @@ type Node struct {
 // StartNode starts a kubelet, and waits until its Node is ready and has its devices.
 func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Shape, policy Policy) (_ *Node, err error) {
 	number := int(c.nodes.Add(1))
-	port, machine := 11000+number, shape.Machine()
+	port := 11000 + number
+	machine := shape.Machine()
 	n := &Node{
-		Name: name, KubeletURL: fmt.Sprint("https://127.0.0.1:", port),
-		cluster: c, root: filepath.Join(stateDir, fmt.Sprint("node", number)), plugins: plugins.New(machine.Devices()),
-		run: recording.Run{Header: recording.Header{Name: name, Mode: "random", Machine: machine, Devices: machine.Devices()}},
+		Name:       name,
+		KubeletURL: fmt.Sprint("https://127.0.0.1:", port),
+		cluster:    c,
+		root:       filepath.Join(stateDir, fmt.Sprint("node", number)),
+		plugins:    plugins.New(machine.Devices()),
+		run: recording.Run{Header: recording.Header{
+			Name:    name,
+			Mode:    "random",
+			Machine: machine,
+			Devices: machine.Devices(),
+		}},
 	}
 	defer func() {
 		if err != nil {
@@ -69,7 +78,8 @@ func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Sha
 			err = fmt.Errorf("node %s: %w", name, err)
 		}
 	}()
-	if n.run.KubeletConfig, err = policy.kubeletConfig(len(machine.NUMA), port); err != nil {
+	n.run.KubeletConfig, err = policy.kubeletConfig(len(machine.NUMA), port)
+	if err != nil {
 		return nil, err
 	}
 	if err := n.writeFiles(); err != nil {
@@ -79,7 +89,8 @@ func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Sha
 	if _, err := c.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
-	if n.runtime, err = fakecri.Start(n.root); err != nil {
+	n.runtime, err = fakecri.Start(n.root)
+	if err != nil {
 		return nil, err
 	}
 	n.podResources, err = grpc.NewClient("unix://"+n.path(kubeletDir, "pod-resources/kubelet.sock"),
@@ -98,7 +109,8 @@ func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Sha
 		return nil, err
 	}
 	n.run.NodeAllocatable = n.allocatable
-	if n.run.Allocatable, err = n.readAllocatable(ctx); err != nil {
+	n.run.Allocatable, err = n.readAllocatable(ctx)
+	if err != nil {
 		return nil, err
 	}
 	version, err := exec.CommandContext(ctx, "kubelet", "--version").Output()

@@ -140,7 +140,8 @@ func (m podMaker) container(name string, share int, burstable bool) corev1.Conta
 // addPodLevelResources gives the pod a budget that covers its containers, some of which then state no CPU or memory.
 func (m podMaker) addPodLevelResources(spec *corev1.PodSpec) {
 	total := resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
-	cpu, memory := total[corev1.ResourceCPU], total[corev1.ResourceMemory]
+	cpu := total[corev1.ResourceCPU]
+	memory := total[corev1.ResourceMemory]
 	cpu.Add(amount(m.oneOf(0, 0, 500, 2000), "m"))
 	memory.Add(amount(m.oneOf(0, 0, 1, 6), "Gi"))
 	budget := corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}

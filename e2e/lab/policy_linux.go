@@ -60,7 +60,8 @@ func (p Policy) kubeletConfig(numaNodes, port int) ([]byte, error) {
 		for numa := 1; numa < numaNodes; numa++ {
 			reserved = append(reserved, object{"numaNode": numa, "limits": object{"memory": "1Gi"}})
 		}
-		config["memoryManagerPolicy"], config["reservedMemory"] = "Static", reserved
+		config["memoryManagerPolicy"] = "Static"
+		config["reservedMemory"] = reserved
 	}
 	return json.Marshal(config)
 }

@@ -15,8 +15,20 @@ var (
 	fourNUMA       = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 4, Threads: 2}
 	threeNUMANoSMT = hardware.Shape{Sockets: 3, NUMANodes: 3, CoresPerNUMA: 10, Threads: 1}
 	interleaved    = hardware.Shape{Sockets: 2, NUMANodes: 2, CoresPerNUMA: 10, Threads: 2, Interleaved: true}
-	unevenFour     = hardware.Shape{Sockets: 4, NUMANodes: 4, CoresPerNUMA: 4, Threads: 2, UnevenDistances: true}
-	unevenSix      = hardware.Shape{Sockets: 2, NUMANodes: 6, CoresPerNUMA: 3, Threads: 2, UnevenDistances: true}
+	unevenFour     = hardware.Shape{
+		Sockets:         4,
+		NUMANodes:       4,
+		CoresPerNUMA:    4,
+		Threads:         2,
+		UnevenDistances: true,
+	}
+	unevenSix = hardware.Shape{
+		Sockets:         2,
+		NUMANodes:       6,
+		CoresPerNUMA:    3,
+		Threads:         2,
+		UnevenDistances: true,
+	}
 	chiplets       = hardware.Shape{Sockets: 2, NUMANodes: 2, CoresPerNUMA: 12, Threads: 2, CoresPerL3: 3}
 	chipletsNoSMT  = hardware.Shape{Sockets: 1, NUMANodes: 2, CoresPerNUMA: 16, Threads: 1, CoresPerL3: 4}
 	fourChiplets   = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 6, Threads: 2, CoresPerL3: 2}
@@ -37,7 +49,16 @@ var (
 	onlyGPUs = map[string]float64{hardware.GPU: .4}
 	fewGPUs  = map[string]float64{hardware.GPU: .15}
 
-	everyday   = Mix{Init: .35, Sidecar: .45, WideCPUs: .12, WideMemory: .08, HugePages: .2, Devices: someDevices, WholeCores: .4, Unhealthy: 1}
+	everyday = Mix{
+		Init:       .35,
+		Sidecar:    .45,
+		WideCPUs:   .12,
+		WideMemory: .08,
+		HugePages:  .2,
+		Devices:    someDevices,
+		WholeCores: .4,
+		Unhealthy:  1,
+	}
 	wide       = Mix{Init: .2, Sidecar: .4, WideCPUs: .5, Devices: fewGPUs, WholeCores: .2}
 	wideCores  = Mix{Init: .2, Sidecar: .4, WideCPUs: .5, Devices: fewGPUs, WholeCores: .93}
 	most       = Mix{Init: .15, Sidecar: .4, WideCPUs: .2, MostCPUs: .4, WholeCores: .2}
@@ -47,15 +68,74 @@ var (
 	wideAll    = Mix{Init: .2, Sidecar: .4, WideCPUs: .4, WideMemory: .25, Devices: onlyGPUs}
 	manyNUMA   = Mix{Init: .2, Sidecar: .4, WideCPUs: .25, Devices: onlyGPUs, Unhealthy: 1}
 	manyPinned = Mix{Init: .2, Sidecar: .4, WideCPUs: .2, WideMemory: .25}
-	failing    = Mix{Init: .2, Sidecar: .4, WideCPUs: .1, Devices: map[string]float64{hardware.GPU: .8, hardware.NIC: .15}, Unhealthy: 4}
-	oddDevices = Mix{Init: .3, Sidecar: .4, WideCPUs: .1, Devices: map[string]float64{hardware.Bridge: .5, hardware.FPGA: .45, hardware.GPU: .1}, Unhealthy: 1}
-	podLevel   = Mix{Init: .3, Sidecar: .5, PodLevel: .6, Overhead: .15, WideCPUs: .12, WideMemory: .08, HugePages: .2, Devices: someDevices}
-	overhead   = Mix{Init: .3, Sidecar: .5, Overhead: .75, WideCPUs: .15, WideMemory: .1, HugePages: .1, Devices: someDevices}
-	sidecars   = Mix{Init: .9, Sidecar: .55, WideCPUs: .08, WideMemory: .06, HugePages: .15, Devices: someDevices, WholeCores: .9}
+	failing    = Mix{
+		Init:      .2,
+		Sidecar:   .4,
+		WideCPUs:  .1,
+		Devices:   map[string]float64{hardware.GPU: .8, hardware.NIC: .15},
+		Unhealthy: 4,
+	}
+	oddDevices = Mix{
+		Init:      .3,
+		Sidecar:   .4,
+		WideCPUs:  .1,
+		Devices:   map[string]float64{hardware.Bridge: .5, hardware.FPGA: .45, hardware.GPU: .1},
+		Unhealthy: 1,
+	}
+	podLevel = Mix{
+		Init:       .3,
+		Sidecar:    .5,
+		PodLevel:   .6,
+		Overhead:   .15,
+		WideCPUs:   .12,
+		WideMemory: .08,
+		HugePages:  .2,
+		Devices:    someDevices,
+	}
+	overhead = Mix{
+		Init:       .3,
+		Sidecar:    .5,
+		Overhead:   .75,
+		WideCPUs:   .15,
+		WideMemory: .1,
+		HugePages:  .1,
+		Devices:    someDevices,
+	}
+	sidecars = Mix{
+		Init:       .9,
+		Sidecar:    .55,
+		WideCPUs:   .08,
+		WideMemory: .06,
+		HugePages:  .15,
+		Devices:    someDevices,
+		WholeCores: .9,
+	}
 	initPages  = Mix{Init: .85, Sidecar: .35, WideCPUs: .05, WideMemory: .08, HugePages: .5, Devices: fewGPUs}
-	oddAmounts = Mix{Init: .4, Sidecar: .4, WideCPUs: .1, OddMemory: .3, HugePages: .1, Devices: map[string]float64{hardware.GPU: .6, hardware.NIC: .4, hardware.Dongle: .15}, ZeroDevices: .5, Unhealthy: 1}
-	noDevices  = Mix{Init: .3, Sidecar: .4, WideCPUs: .3, Devices: map[string]float64{hardware.GPU: .7, hardware.NIC: .5, hardware.FPGA: .2}, ZeroDevices: .65}
-	memory     = Mix{Init: .35, Sidecar: .4, WideCPUs: .1, WideMemory: .22, HugePages: .35, Devices: someDevices}
+	oddAmounts = Mix{
+		Init:        .4,
+		Sidecar:     .4,
+		WideCPUs:    .1,
+		OddMemory:   .3,
+		HugePages:   .1,
+		Devices:     map[string]float64{hardware.GPU: .6, hardware.NIC: .4, hardware.Dongle: .15},
+		ZeroDevices: .5,
+		Unhealthy:   1,
+	}
+	noDevices = Mix{
+		Init:        .3,
+		Sidecar:     .4,
+		WideCPUs:    .3,
+		Devices:     map[string]float64{hardware.GPU: .7, hardware.NIC: .5, hardware.FPGA: .2},
+		ZeroDevices: .65,
+	}
+	memory = Mix{
+		Init:       .35,
+		Sidecar:    .4,
+		WideCPUs:   .1,
+		WideMemory: .22,
+		HugePages:  .35,
+		Devices:    someDevices,
+	}
 )
 
 const (
@@ -90,7 +170,12 @@ func Scenarios() []Scenario {
 		{"across-numa8-most-best-effort", eightNUMA, Policy{Topology: bestEffort, CPUOptions: with(acrossNUMA, strict), ReservedCPUs: "0,32"}, most},
 		{"closest-best-effort", unevenSix, Policy{Topology: bestEffort, TopologyOptions: with(closest), ReservedCPUs: "0,18"}, wideAll},
 		{"closest-restricted-pod", unevenSix, Policy{Topology: restricted, PodScope: true, TopologyOptions: with(closest)}, wide},
-		{"closest-memory", unevenFour, Policy{Topology: bestEffort, TopologyOptions: with(closest), StaticMemory: true, ReservedCPUs: "0"}, wideAll},
+		{"closest-memory", unevenFour, Policy{
+			Topology:        bestEffort,
+			TopologyOptions: with(closest),
+			StaticMemory:    true,
+			ReservedCPUs:    "0",
+		}, wideAll},
 		{"uncore-best-effort", chiplets, Policy{Topology: bestEffort, CPUOptions: with(uncore), ReservedCPUs: "0,24"}, cpus},
 		{"uncore-cores-single", chiplets, Policy{Topology: singleNUMA, CPUOptions: with(uncore, fullCores), ReservedCPUs: "0,1,24"}, cores},
 		{"uncore-nosmt-none", chipletsNoSMT, Policy{Topology: none, CPUOptions: with(uncore)}, cpus},
@@ -104,11 +189,26 @@ func Scenarios() []Scenario {
 		{"across-cores-none", interleaved, Policy{Topology: none, CPUOptions: with(acrossCores)}, cpus},
 		{"across-cores-by-socket", fourNUMA, Policy{Topology: restricted, CPUOptions: with(acrossCores, bySocket, strict), ReservedCPUs: "0,5"}, wide},
 		{"strict-reservation-cores", twoNUMA, Policy{Topology: bestEffort, CPUOptions: with(strict, fullCores), ReservedCPUs: "0,1,8,24"}, cores},
-		{"strict-reservation-pod", fourNUMA, Policy{Topology: restricted, PodScope: true, CPUOptions: with(strict), StaticMemory: true}, everyday},
+		{"strict-reservation-pod", fourNUMA, Policy{
+			Topology:     restricted,
+			PodScope:     true,
+			CPUOptions:   with(strict),
+			StaticMemory: true,
+		}, everyday},
 		{"numa9-restricted", nineNUMA, Policy{Topology: restricted, TopologyOptions: with(upTo12NUMA), ReservedCPUs: "0"}, manyNUMA},
 		{"numa10-cpuless-memory", tenNUMA, Policy{Topology: bestEffort, TopologyOptions: with(upTo12NUMA, closest), StaticMemory: true}, manyPinned},
-		{"numa10-cpuless-pod", tenNUMA, Policy{Topology: bestEffort, PodScope: true, TopologyOptions: with(upTo12NUMA), ReservedCPUs: "0,16"}, manyNUMA},
-		{"numa12-cpuless-single", twelveNUMA, Policy{Topology: singleNUMA, TopologyOptions: with(upTo12NUMA), StaticMemory: true, ReservedCPUs: "0,24"}, everyday},
+		{"numa10-cpuless-pod", tenNUMA, Policy{
+			Topology:        bestEffort,
+			PodScope:        true,
+			TopologyOptions: with(upTo12NUMA),
+			ReservedCPUs:    "0,16",
+		}, manyNUMA},
+		{"numa12-cpuless-single", twelveNUMA, Policy{
+			Topology:        singleNUMA,
+			TopologyOptions: with(upTo12NUMA),
+			StaticMemory:    true,
+			ReservedCPUs:    "0,24",
+		}, everyday},
 		{"cpuless-restricted-memory", cpuLess, Policy{Topology: restricted, StaticMemory: true, ReservedCPUs: "0,16"}, memory},
 		{"sockets-in-numa-best-effort", socketsInNUMA, Policy{Topology: bestEffort}, cpus},
 		{"sockets-in-numa-across-cores", socketsInNUMA, Policy{Topology: none, CPUOptions: with(acrossCores), ReservedCPUs: "5"}, cpus},
@@ -118,16 +218,46 @@ func Scenarios() []Scenario {
 		{"odd-devices-single-pod", twoNUMA, Policy{Topology: singleNUMA, PodScope: true, ReservedCPUs: "0,16"}, oddDevices},
 		{"odd-devices-best-effort", threeNUMANoSMT, Policy{Topology: bestEffort, ReservedCPUs: "0"}, oddDevices},
 		{"odd-amounts-single", twoNUMA, Policy{Topology: singleNUMA, StaticMemory: true, ReservedCPUs: "0,16"}, oddAmounts},
-		{"odd-amounts-best-effort-pod", twoNUMA, Policy{Topology: bestEffort, PodScope: true, StaticMemory: true, ReservedCPUs: "0,16"}, oddAmounts},
+		{"odd-amounts-best-effort-pod", twoNUMA, Policy{
+			Topology:     bestEffort,
+			PodScope:     true,
+			StaticMemory: true,
+			ReservedCPUs: "0,16",
+		}, oddAmounts},
 		{"zero-devices-restricted", fourNUMA, Policy{Topology: restricted, ReservedCPUs: "0,16"}, noDevices},
 		{"zero-devices-single-pod", fourNUMA, Policy{Topology: singleNUMA, PodScope: true, ReservedCPUs: "0,16"}, noDevices},
 		{"pod-level-single", twoNUMA, Policy{Topology: singleNUMA, StaticMemory: true, ReservedCPUs: "0,16"}, podLevel},
 		{"pod-level-restricted-pod", twoNUMA, Policy{Topology: restricted, PodScope: true, StaticMemory: true}, podLevel},
-		{"overhead-single-pod", twoNUMA, Policy{Topology: singleNUMA, PodScope: true, StaticMemory: true, ReservedCPUs: "0,16"}, overhead},
-		{"sidecars-restricted", twoNUMA, Policy{Topology: restricted, CPUOptions: with(fullCores), StaticMemory: true, ReservedCPUs: "0,16"}, sidecars},
-		{"init-pages-restricted-pod", twoNUMA, Policy{Topology: restricted, PodScope: true, StaticMemory: true, ReservedCPUs: "0,16"}, initPages},
-		{"init-pages-best-effort-pod", fourNUMA, Policy{Topology: bestEffort, PodScope: true, StaticMemory: true, ReservedCPUs: "0,16"}, initPages},
+		{"overhead-single-pod", twoNUMA, Policy{
+			Topology:     singleNUMA,
+			PodScope:     true,
+			StaticMemory: true,
+			ReservedCPUs: "0,16",
+		}, overhead},
+		{"sidecars-restricted", twoNUMA, Policy{
+			Topology:     restricted,
+			CPUOptions:   with(fullCores),
+			StaticMemory: true,
+			ReservedCPUs: "0,16",
+		}, sidecars},
+		{"init-pages-restricted-pod", twoNUMA, Policy{
+			Topology:     restricted,
+			PodScope:     true,
+			StaticMemory: true,
+			ReservedCPUs: "0,16",
+		}, initPages},
+		{"init-pages-best-effort-pod", fourNUMA, Policy{
+			Topology:     bestEffort,
+			PodScope:     true,
+			StaticMemory: true,
+			ReservedCPUs: "0,16",
+		}, initPages},
 		{"memory-only-restricted", twoNUMA, Policy{Topology: restricted, NoCPUManager: true, StaticMemory: true}, memory},
-		{"memory-only-none", threeNUMANoSMT, Policy{Topology: none, NoCPUManager: true, StaticMemory: true, ReservedCPUs: "0"}, memory},
+		{"memory-only-none", threeNUMANoSMT, Policy{
+			Topology:     none,
+			NoCPUManager: true,
+			StaticMemory: true,
+			ReservedCPUs: "0",
+		}, memory},
 	}
 }

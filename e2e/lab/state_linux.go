@@ -62,19 +62,23 @@ func (n *Node) readState(ctx context.Context) (recording.State, error) {
 	if err != nil {
 		return state, err
 	}
-	if state.List, err = protojson.Marshal(list); err != nil {
+	state.List, err = protojson.Marshal(list)
+	if err != nil {
 		return state, err
 	}
 	if len(state.Unhealthy) > 0 {
 		state.NodeAllocatable = n.allocatable
-		if state.Allocatable, err = n.readAllocatable(ctx); err != nil {
+		state.Allocatable, err = n.readAllocatable(ctx)
+		if err != nil {
 			return state, err
 		}
 	}
-	if state.CPUManager, err = n.readStateFile("cpu_manager_state"); err != nil {
+	state.CPUManager, err = n.readStateFile("cpu_manager_state")
+	if err != nil {
 		return state, err
 	}
-	if state.MemoryManager, err = n.readStateFile("memory_manager_state"); err != nil {
+	state.MemoryManager, err = n.readStateFile("memory_manager_state")
+	if err != nil {
 		return state, err
 	}
 	data, err := n.readStateFile("device-plugins/kubelet_internal_checkpoint")

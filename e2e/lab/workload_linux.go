@@ -34,7 +34,8 @@ func (w *Workload) Next(ctx context.Context) (corev1.PodSpec, error) {
 	if err := w.deletePods(ctx); err != nil {
 		return corev1.PodSpec{}, err
 	}
-	spec, free := w.maker.pod(), w.free()
+	spec := w.maker.pod()
+	free := w.free()
 	if w.maker.chance(.92) {
 		for tries := 0; tries < 200 && !fits(spec, free); tries++ {
 			spec = w.maker.pod()
@@ -47,7 +48,8 @@ func (w *Workload) Next(ctx context.Context) (corev1.PodSpec, error) {
 }
 
 func (w *Workload) flipHealth(ctx context.Context) error {
-	limit, unhealthy := w.maker.mix.Unhealthy, w.node.Unhealthy()
+	limit := w.maker.mix.Unhealthy
+	unhealthy := w.node.Unhealthy()
 	if !w.maker.chance(.1 * float64(limit)) {
 		return nil
 	}

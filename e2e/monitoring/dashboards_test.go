@@ -77,7 +77,8 @@ var legendLabels = regexp.MustCompile(`{{(\w+)}}`)
 
 // checkQuery wants data with the legend's labels, and the same of it however many replicas there are.
 func (d dashboard) checkQuery(p prometheus, expr, legend string) error {
-	clusters, now := []string{unlabelled, twoReplicas}, time.Now()
+	clusters := []string{unlabelled, twoReplicas}
+	now := time.Now()
 	if slices.Contains(d.Tags, "headroom-exporter") {
 		clusters = append(clusters, exportersOnly)
 	}
@@ -94,7 +95,8 @@ func (d dashboard) checkQuery(p prometheus, expr, legend string) error {
 		}
 		values := map[string]string{}
 		for _, sample := range samples {
-			if delete(sample.Metric, "cluster"); sample.Metric["instance"] == "" {
+			delete(sample.Metric, "cluster")
+			if sample.Metric["instance"] == "" {
 				values[sample.Metric.String()] = fmt.Sprintf("%.6g", sample.Value)
 			}
 		}
@@ -131,7 +133,8 @@ func TestPrometheusHasDataForEveryPanelAndRule(t *testing.T) {
 	tellGrowth(t, first.GRPC)
 	programs.Eventually(t, func() error {
 		var due int
-		if db.Scan(`SELECT (SELECT count(*) FROM due_hours) + (SELECT count(*) FROM corrections)`, &due); due > 0 {
+		db.Scan(`SELECT (SELECT count(*) FROM due_hours) + (SELECT count(*) FROM corrections)`, &due)
+		if due > 0 {
 			time.Sleep(200 * time.Millisecond)
 			return fmt.Errorf("%d hours are yet to be rolled up", due)
 		}
@@ -139,7 +142,8 @@ func TestPrometheusHasDataForEveryPanelAndRule(t *testing.T) {
 	})
 	// Replicas that start now forecast at once.
 	first.Stop(syscall.SIGTERM)
-	a, b := programs.Serve(t, append(flags, "--grpc-address", first.GRPC)...), programs.Serve(t, flags...)
+	a := programs.Serve(t, append(flags, "--grpc-address", first.GRPC)...)
+	b := programs.Serve(t, flags...)
 	p := startPrometheus(t,
 		target{unlabelled, "a", "control-1", a.HTTP}, target{unlabelled, "exporter", liveNode, exporter}, target{unlabelled, "dcgm", liveNode, startDCGM(t)},
 		target{twoReplicas, "a", "control-1", a.HTTP}, target{twoReplicas, "b", "control-2", b.HTTP},

@@ -64,10 +64,11 @@ func tellGrowth(t *testing.T, address string) {
 	node := synthetic.New(0, 1)
 	for day := int64(0); day <= days && err == nil; day++ {
 		node.Snapshot.Pods[0].Requests["cpu"] = fmt.Sprint(10 + 2*day)
-		if err = stream.Send(&headroomv1.ReportRequest{
+		err = stream.Send(&headroomv1.ReportRequest{
 			Node: pastNode, Position: &headroomv1.Position{Epoch: 1, Sequence: day + 1}, Snapshot: node.Snapshot, Replayed: true,
 			Age: durationpb.New(time.Duration(days-day)*24*time.Hour + 30*time.Minute),
-		}); err == nil {
+		})
+		if err == nil {
 			_, err = stream.Recv()
 		}
 	}

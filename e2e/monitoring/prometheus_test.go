@@ -36,7 +36,8 @@ scrape_configs:
 type prometheus struct{ address string }
 
 func startPrometheus(t *testing.T, targets ...target) prometheus {
-	dir, p := t.TempDir(), prometheus{programs.FreeAddress(t)}
+	dir := t.TempDir()
+	p := prometheus{programs.FreeAddress(t)}
 	config := fmt.Sprintf(scrapeConfig, strings.Join(find(t, ruleFiles), ", "))
 	for _, own := range targets {
 		config += fmt.Sprintf("      - {targets: [%q], labels: {cluster: %q, instance: %q, pod: %[3]q, namespace: headroom, container: main, __meta_kubernetes_pod_node_name: %q}}\n",

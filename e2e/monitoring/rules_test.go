@@ -88,18 +88,22 @@ func TestEveryAlertFiresIsQuietAndHasARunbookEntry(t *testing.T) {
 			} `json:"alert_rule_test"`
 		}
 	}
-	fires, quiet, keepsCluster := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	fires := map[string]bool{}
+	quiet := map[string]bool{}
+	keepsCluster := map[string]bool{}
 	for _, file := range decodeAll[testFile](t, ruleTests) {
 		for _, test := range file.Tests {
 			for _, check := range test.Checks {
 				quiet[check.Alert] = quiet[check.Alert] || len(check.Expected) == 0
 				for _, alert := range check.Expected {
-					fires[check.Alert], keepsCluster[check.Alert] = true, keepsCluster[check.Alert] || alert.Labels["cluster"] != ""
+					fires[check.Alert] = true
+					keepsCluster[check.Alert] = keepsCluster[check.Alert] || alert.Labels["cluster"] != ""
 				}
 			}
 		}
 	}
-	runbook, alerts := read(t, find(t, "docs/runbook.md")[0]), 0
+	runbook := read(t, find(t, "docs/runbook.md")[0])
+	alerts := 0
 	for _, r := range allRules(t) {
 		if strings.Contains(r.Expr, "job") {
 			t.Errorf("%s depends on a job's name", r.Expr)
@@ -107,7 +111,8 @@ func TestEveryAlertFiresIsQuietAndHasARunbookEntry(t *testing.T) {
 		if r.Alert == "" {
 			continue
 		}
-		if alerts++; !fires[r.Alert] || !quiet[r.Alert] || !keepsCluster[r.Alert] {
+		alerts++
+		if !fires[r.Alert] || !quiet[r.Alert] || !keepsCluster[r.Alert] {
 			t.Errorf("%s has a test that fires: %t, with a cluster: %t, and one that is quiet: %t", r.Alert, fires[r.Alert], keepsCluster[r.Alert], quiet[r.Alert])
 		}
 		if !strings.Contains(runbook, "\n## "+r.Alert+"\n\n**"+r.Labels["severity"]+"**") || !strings.HasSuffix(r.Annotations["runbook_url"], "/docs/runbook.md#"+strings.ToLower(r.Alert)) {

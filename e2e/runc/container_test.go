@@ -28,7 +28,8 @@ type object = map[string]any
 // quota, and then pauses it so that its counters stand still. No cpus means all.
 func startContainer(t *testing.T, name, cpus string) container {
 	t.Helper()
-	c, bundle := container{t, fmt.Sprintf("headroom-test-%d-%s", os.Getpid(), name)}, t.TempDir()
+	c := container{t, fmt.Sprintf("headroom-test-%d-%s", os.Getpid(), name)}
+	bundle := t.TempDir()
 	mounts := []object{{"destination": "/proc", "type": "proc", "source": "proc"}, {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"}}
 	for _, folder := range []string{"/bin", "/lib", "/lib64", "/usr"} {
 		if _, err := os.Stat(folder); err == nil {

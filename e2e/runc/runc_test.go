@@ -42,10 +42,13 @@ func TestExporterAgreesWithRunc(t *testing.T) {
 		})
 		return page
 	}
-	first, second := strconv.Itoa(online.First()), strconv.Itoa(online.Minus(cpuset.Of(online.First())).First())
+	first := strconv.Itoa(online.First())
+	second := strconv.Itoa(online.Minus(cpuset.Of(online.First())).First())
 	all := float64(online.Len())
 
-	solo, left, right := startContainer(t, "solo", first), startContainer(t, "left", second), startContainer(t, "right", second)
+	solo := startContainer(t, "solo", first)
+	left := startContainer(t, "left", second)
+	right := startContainer(t, "right", second)
 	page := await(map[string]float64{
 		solo.cpusIn("exclusive"): 1, left.cpusIn("pooled"): 1, right.cpusIn("pooled"): 1,
 		nodeCPUs("exclusive"): 1, nodeCPUs("pooled"): 1, nodeCPUs("shared"): all - 2,

@@ -48,7 +48,8 @@ func Parse(list string) (Set, error) {
 		span, list, more = strings.Cut(list, ",")
 		first, last, isRange := strings.Cut(span, "-")
 		low, errLow := strconv.Atoi(strings.TrimSpace(first))
-		high, errHigh := low, errLow
+		high := low
+		errHigh := errLow
 		if isRange {
 			high, errHigh = strconv.Atoi(strings.TrimSpace(last))
 		}
@@ -108,7 +109,8 @@ func trimmed(words []uint64) Set {
 func (s Set) String() string {
 	var list []byte
 	for id := range s.All() {
-		continues, ends := s.Has(id-1), !s.Has(id+1)
+		continues := s.Has(id - 1)
+		ends := !s.Has(id + 1)
 		switch {
 		case !continues && len(list) > 0:
 			list = append(list, ',')

@@ -14,8 +14,13 @@ import (
 func TestAgreesWithKubernetes(t *testing.T) {
 	ids := rapid.SliceOf(rapid.IntRange(0, 140))
 	seeded.Check(t, func(t *rapid.T) {
-		left, right, n := ids.Draw(t, "left"), ids.Draw(t, "right"), rapid.IntRange(0, 9).Draw(t, "n")
-		a, b, refA, refB := Of(left...), Of(right...), reference.New(left...), reference.New(right...)
+		left := ids.Draw(t, "left")
+		right := ids.Draw(t, "right")
+		n := rapid.IntRange(0, 9).Draw(t, "n")
+		a := Of(left...)
+		b := Of(right...)
+		refA := reference.New(left...)
+		refB := reference.New(right...)
 		for _, pair := range []struct {
 			got  Set
 			want reference.CPUSet

@@ -27,7 +27,8 @@ func checkParsed(t *testing.T, s Set, err error) {
 func FuzzList(f *testing.F) {
 	seeded.Fuzz(f, 300, []string{"0-3,8", " 63-64, 127 ,1\n", "0-8191", "5,5,2-9"}, func(t *testing.T, list string) {
 		s, err := Parse(list)
-		if checkParsed(t, s, err); err != nil {
+		checkParsed(t, s, err)
+		if err != nil {
 			return
 		}
 		var want []int

@@ -30,7 +30,8 @@ func checkDeclared(t *testing.T, resources []*headroomv1.DeclaredResource) {
 func FuzzFile(f *testing.F) {
 	seeded.Fuzz(f, 400, examples, func(t *testing.T, text string) {
 		resources, err := ParseFile("f", []byte(text))
-		if checkDeclared(t, resources); err != nil && (resources != nil || !strings.HasPrefix(err.Error(), "f: ")) {
+		checkDeclared(t, resources)
+		if err != nil && (resources != nil || !strings.HasPrefix(err.Error(), "f: ")) {
 			t.Fatalf("got %v with %q", resources, err)
 		}
 	})

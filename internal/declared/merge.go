@@ -41,12 +41,16 @@ type list struct {
 // add takes the resource over.
 func (l *list) add(resource *headroomv1.DeclaredResource) error {
 	if l.forms == nil {
-		l.forms, l.members, l.alike = map[string]string{}, map[[2]string]bool{}, map[string]*headroomv1.DeclaredResource{}
+		l.forms = map[string]string{}
+		l.members = map[[2]string]bool{}
+		l.alike = map[string]*headroomv1.DeclaredResource{}
 	}
-	if l.items += countItems(resource); l.items > maxItems {
+	l.items += countItems(resource)
+	if l.items > maxItems {
 		return errTooMany
 	}
-	name, form := resource.Name, formOf(resource)
+	name := resource.Name
+	form := formOf(resource)
 	if earlier, ok := l.forms[name]; ok && earlier != form {
 		return fmt.Errorf("%s is declared both as %s and as %s", name, earlier, form)
 	}

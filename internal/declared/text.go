@@ -47,12 +47,15 @@ func withoutComment(line string) string {
 }
 
 func addTerm(all *list, term string) error {
-	parse, terms := parseMesos, []string{term}
+	parse := parseMesos
+	terms := []string{term}
 	if strings.Contains(term, "=") {
-		parse, terms = parseSwarmkit, strings.Split(term, ",")
+		parse = parseSwarmkit
+		terms = strings.Split(term, ",")
 	}
 	for _, term := range terms {
-		if term = strings.TrimSpace(term); term == "" {
+		term = strings.TrimSpace(term)
+		if term == "" {
 			continue
 		}
 		resource, err := parse(term)
@@ -68,7 +71,8 @@ func addTerm(all *list, term string) error {
 
 func parseSwarmkit(term string) (*headroomv1.DeclaredResource, error) {
 	name, value, _ := strings.Cut(term, "=")
-	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	name = strings.TrimSpace(name)
+	value = strings.TrimSpace(value)
 	if strings.Count(term, "=") != 1 || value == "" {
 		return nil, errors.New("want name=count or name=member, with commas between them")
 	}
@@ -89,7 +93,8 @@ func parseSwarmkit(term string) (*headroomv1.DeclaredResource, error) {
 
 func parseMesos(term string) (*headroomv1.DeclaredResource, error) {
 	name, value, _ := strings.Cut(term, ":")
-	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	name = strings.TrimSpace(name)
+	value = strings.TrimSpace(value)
 	if value == "" {
 		return nil, errors.New("want name:2.5, name:{a,b}, name:[100-200], name=3 or name=member")
 	}

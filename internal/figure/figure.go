@@ -46,7 +46,8 @@ func Number(n float64) string {
 func Amount(resource string, n float64) string {
 	units := []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
 	for IsBytes(resource) && math.Abs(n) >= 1024 && len(units) > 1 {
-		n, units = n/1024, units[1:]
+		n = n / 1024
+		units = units[1:]
 	}
 	return Number(n) + units[0]
 }

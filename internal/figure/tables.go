@@ -171,7 +171,12 @@ func TablesOf(r *headroomv1.Report) Tables {
 		Namespaces: table("By namespace", "", Countable(r.GetNamespaces()), 2, append([]column{
 			resource, group("Namespace"), some("Allocated", (*headroomv1.Figures).GetAllocated), some("Allocated × hours", (*headroomv1.Figures).GetAllocatedHours), used, change,
 		}, waste...)...),
-		Shapes: Table{Title: "Pod shapes now", Note: "What usable is measured with.", Header: []string{"Shape", "Pods", "Gang of"}, Names: 1},
+		Shapes: Table{
+			Title:  "Pod shapes now",
+			Note:   "What usable is measured with.",
+			Header: []string{"Shape", "Pods", "Gang of"},
+			Names:  1,
+		},
 	}
 	for _, s := range r.GetShapes() {
 		t.Shapes.Rows = append(t.Shapes.Rows, []string{

@@ -36,7 +36,8 @@ func (f *Files[T]) read() error {
 	contents := make([][]byte, len(f.paths))
 	for i, path := range f.paths {
 		var err error
-		if contents[i], err = os.ReadFile(path); err != nil {
+		contents[i], err = os.ReadFile(path)
+		if err != nil {
 			return err
 		}
 	}
@@ -45,7 +46,8 @@ func (f *Files[T]) read() error {
 	}
 	value, err := f.parse(contents)
 	if err == nil {
-		f.contents, f.value = contents, value
+		f.contents = contents
+		f.value = value
 	}
 	return err
 }

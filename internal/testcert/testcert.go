@@ -34,8 +34,12 @@ func Issue(t testing.TB, by *Pair, name string, organizations ...string) *Pair {
 	must(err)
 	dir := t.TempDir()
 	p := &Pair{filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"), &x509.Certificate{
-		Subject: pkix.Name{CommonName: name, Organization: organizations}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: by == nil, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: name, Organization: organizations},
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().Add(time.Hour),
+		IsCA:                  by == nil,
+		BasicConstraintsValid: true,
 	}, key}
 	if by == nil {
 		by = p

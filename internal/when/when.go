@@ -39,7 +39,9 @@ func Span(text string) (time.Duration, error) {
 		if err != nil {
 			number = 1 // "an hour"
 		}
-		if total, rest = total+number*float64(unit), rest[len(match[0]):]; !known || total > float64(longest) {
+		total = total + number*float64(unit)
+		rest = rest[len(match[0]):]
+		if !known || total > float64(longest) {
 			break
 		} else if rest == "" {
 			return time.Duration(total), nil

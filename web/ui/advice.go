@@ -51,7 +51,8 @@ func (s *site) advicePage(ctx context.Context, v *visit) (any, error) {
 		a.Advice, err = s.advice.AdviseManifest(ctx, &headroomv1.ManifestRequest{Manifest: []byte(manifest), Options: options})
 	case v.Query.Has("cpus"):
 		var request *headroomv1.PlacementRequest
-		if request, err = requestOf(v, options); err == nil {
+		request, err = requestOf(v, options)
+		if err == nil {
 			a.Advice, err = s.advice.Advise(ctx, request)
 		}
 	}

@@ -20,7 +20,12 @@ type attention struct {
 
 func about(nodes []string, text, next string) attention {
 	const most = 4
-	return attention{Text: text, Next: next, Nodes: nodes[:min(len(nodes), most)], More: max(0, len(nodes)-most)}
+	return attention{
+		Text:  text,
+		Next:  next,
+		Nodes: nodes[:min(len(nodes), most)],
+		More:  max(0, len(nodes)-most),
+	}
 }
 
 // attention puts what is grave first.
@@ -29,7 +34,8 @@ func (s *site) attention(ctx context.Context, f *fleetView, unhealthy []string) 
 	diagnosis, err := s.diagnosis.Diagnose(ctx, &headroomv1.DiagnoseRequest{})
 	for _, p := range diagnosis.GetProblems() {
 		a := about(p.GetNodes(), p.GetMessage(), p.GetFix())
-		if a.Grave = len(p.GetNodes()) == 0 || p.GetKind() == headroomv1.ProblemKind_PROBLEM_KIND_STALE_REPORT; len(p.GetNodes()) > 0 {
+		a.Grave = len(p.GetNodes()) == 0 || p.GetKind() == headroomv1.ProblemKind_PROBLEM_KIND_STALE_REPORT
+		if len(p.GetNodes()) > 0 {
 			a.Text = count(len(p.GetNodes()), "node") + ": " + a.Text
 		}
 		all = append(all, a)
@@ -37,8 +43,10 @@ func (s *site) attention(ctx context.Context, f *fleetView, unhealthy []string) 
 	for _, c := range f.Classes {
 		if a := c.GetAvailability(); a.GetTotal() > a.GetUnknown() && a.GetUsable() <= scarce*a.GetTotal() {
 			all = append(all, attention{
-				Grave: a.GetUsable() == 0, Link: classLink(c), Next: "see who has it",
-				Text: fmt.Sprintf("%s has %s usable of %s", c.GetName(), figure.Number(a.GetUsable()), figure.Number(a.GetTotal())),
+				Grave: a.GetUsable() == 0,
+				Link:  classLink(c),
+				Next:  "see who has it",
+				Text:  fmt.Sprintf("%s has %s usable of %s", c.GetName(), figure.Number(a.GetUsable()), figure.Number(a.GetTotal())),
 			})
 		}
 	}

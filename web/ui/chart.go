@@ -28,7 +28,9 @@ type tick struct {
 // chartOf takes points in order, of which there is at least one.
 func chartOf(title, resource string, points []*headroomv1.Point, step time.Duration) chart {
 	last := points[len(points)-1]
-	since, until, most := points[0].GetTime().AsTime(), last.GetTime().AsTime().Add(step), 0.0
+	since := points[0].GetTime().AsTime()
+	until := last.GetTime().AsTime().Add(step)
+	most := 0.0
 	for _, p := range points {
 		most = max(most, p.GetCapacity(), p.GetPeak(), p.GetAllocated()+p.GetUsable())
 	}
@@ -55,9 +57,12 @@ func chartOf(title, resource string, points []*headroomv1.Point, step time.Durat
 		return path.String()
 	}
 	c := chart{
-		Title: title, Summary: "Latest: " + figure.Amount(resource, last.GetAllocated()) + " allocated",
-		Allocated: trace(true, (*headroomv1.Point).GetAllocated), Peak: trace(false, (*headroomv1.Point).GetPeak),
-		Usable: trace(true, func(p *headroomv1.Point) float64 { return p.GetAllocated() + p.GetUsable() }), Times: timeTicks(since, until, x),
+		Title:     title,
+		Summary:   "Latest: " + figure.Amount(resource, last.GetAllocated()) + " allocated",
+		Allocated: trace(true, (*headroomv1.Point).GetAllocated),
+		Peak:      trace(false, (*headroomv1.Point).GetPeak),
+		Usable:    trace(true, func(p *headroomv1.Point) float64 { return p.GetAllocated() + p.GetUsable() }),
+		Times:     timeTicks(since, until, x),
 	}
 	if last.GetCapacity() > 0 {
 		c.Summary, c.Capacity = c.Summary+" of "+figure.Amount(resource, last.GetCapacity()), trace(false, (*headroomv1.Point).GetCapacity)
@@ -87,10 +92,12 @@ func roundLevel(n float64, bytes bool) float64 {
 
 func timeTicks(since, until time.Time, x func(time.Time) float64) (ticks []tick) {
 	const day, most = 24 * time.Hour, 6
-	every, layout := (until.Sub(since)/most + day - 1).Truncate(day), "2 Jan"
+	every := (until.Sub(since)/most + day - 1).Truncate(day)
+	layout := "2 Jan"
 	for _, hours := range []time.Duration{12, 6, 3, 1} {
 		if until.Sub(since) <= most*hours*time.Hour {
-			every, layout = hours*time.Hour, "Mon 15:04"
+			every = hours * time.Hour
+			layout = "Mon 15:04"
 		}
 	}
 	if every > 40*day {

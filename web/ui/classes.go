@@ -78,12 +78,14 @@ func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
 	for _, own := range nodes[:min(len(nodes), most)] {
 		row := classRowOf("reached by several nodes", "", "", own.GetAvailability())
 		if own.GetNode() != "" {
-			row.Name, row.Link = own.GetNode(), nodeLink(own.GetNode(), "")
+			row.Name = own.GetNode()
+			row.Link = nodeLink(own.GetNode(), "")
 		}
 		c.Roomiest = append(c.Roomiest, row)
 	}
 	// The page is worth having without its history.
 	series, _ := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{Since: "28d ago", Resources: []string{class.GetName()}, Step: chartStep(28)})
-	v.Title, c.Charts = class.GetName(), chartsOf(series)
+	v.Title = class.GetName()
+	c.Charts = chartsOf(series)
 	return c, nil
 }

@@ -18,7 +18,8 @@ import (
 var formula = regexp.MustCompile(`(^|[;,\t\r\n])([ "]*[=+\-@＝＋－＠])`)
 
 func plainCell(text string) string {
-	if text = formula.ReplaceAllString(text, "$1'$2"); strings.IndexAny(text, "\t\r\n") == 0 {
+	text = formula.ReplaceAllString(text, "$1'$2")
+	if strings.IndexAny(text, "\t\r\n") == 0 {
 		return "'" + text
 	}
 	return text
@@ -27,7 +28,8 @@ func plainCell(text string) string {
 type field struct{ column, value string }
 
 func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
-	f, forecast := row.GetFigures(), row.GetForecast()
+	f := row.GetFigures()
+	forecast := row.GetForecast()
 	number := func(n float64, known bool) string {
 		if !known {
 			return ""
@@ -37,7 +39,9 @@ func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
 	date := func(t *timestamppb.Timestamp) string {
 		return map[bool]string{true: t.AsTime().Format(time.DateOnly)}[t != nil]
 	}
-	timed, ofNodes, waste := f.GetHours() > 0, section != "namespace", f.GetWaste()
+	timed := f.GetHours() > 0
+	ofNodes := section != "namespace"
+	waste := f.GetWaste()
 	fields := []field{
 		{"section", section}, {"resource", plainCell(row.GetResource())}, {"group", plainCell(row.GetGroup())}, {"hours", number(f.GetHours(), timed)},
 		{"capacity", number(f.GetCapacity(), ofNodes)}, {"allocated", number(f.GetAllocated(), true)}, {"allocated_hours", number(f.GetAllocatedHours(), timed)},

@@ -67,7 +67,12 @@ func (s *site) fleetPage(ctx context.Context, v *visit) (any, error) {
 	if err := cmp.Or(errTopologies, errClasses); err != nil {
 		return nil, err
 	}
-	f := &fleetView{Topologies: list.GetTopologies(), Classes: classes.GetClasses(), nodes: map[string]*headroomv1.Node{}, devices: map[string]*headroomv1.Availability{}}
+	f := &fleetView{
+		Topologies: list.GetTopologies(),
+		Classes:    classes.GetClasses(),
+		nodes:      map[string]*headroomv1.Node{},
+		devices:    map[string]*headroomv1.Availability{},
+	}
 	topology := f.Topologies[max(0, slices.IndexFunc(f.Topologies, func(t *headroomv1.Topology) bool { return t.GetName() == v.Get("topology") }))]
 	levels := topology.GetLevels()
 	depth := len(levels)
@@ -76,15 +81,19 @@ func (s *site) fleetPage(ctx context.Context, v *visit) (any, error) {
 	}
 	probe := &headroomv1.ContainerSpec{Limits: map[string]string{"cpu": strconv.Itoa(probeCPUs), "memory": probeMemory}}
 	drawn, err := s.topologies.CountTopologyFits(ctx, &headroomv1.CountTopologyFitsRequest{
-		Name: topology.GetName(), Unit: v.Get("unit"), Depth: strconv.Itoa(depth),
+		Name:     topology.GetName(),
+		Unit:     v.Get("unit"),
+		Depth:    strconv.Itoa(depth),
 		Workload: &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{{Containers: []*headroomv1.ContainerSpec{probe}, Tolerations: []*headroomv1.Toleration{{Operator: "Exists"}}}}},
 	})
-	if err = cmp.Or(err, s.readNodes(ctx, f, v.Get("labels"))); err != nil {
+	err = cmp.Or(err, s.readNodes(ctx, f, v.Get("labels")))
+	if err != nil {
 		return f, err
 	}
 	unhealthy, errDevices := s.readDevices(ctx, f, v.Get("by"))
 	attention, errAttention := s.attention(ctx, f, unhealthy)
-	f.Attention, f.Map = attention, f.draw(v, drawn.GetRoot(), depth == len(levels))
+	f.Map = f.draw(v, drawn.GetRoot(), depth == len(levels))
+	f.Attention = attention
 	f.Empty = drawn.GetRoot().GetNodes() == 0
 	f.addTotals(drawn.GetRoot())
 	f.list(v)
@@ -97,7 +106,8 @@ func (s *site) readNodes(ctx context.Context, f *fleetView, selector string) err
 		for _, node := range page.GetNodes() {
 			f.nodes[node.GetName()] = node
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return err
 		}
 	}
@@ -146,7 +156,8 @@ func (f *fleetView) draw(v *visit, unit *headroomv1.TopologyUnit, ofNodes bool) 
 			}
 		} else if c := f.cellOf(v, below, ofNodes); !ofNodes || c.passes(v) {
 			c.Unit = unit.GetName()
-			r.Cells, f.cells = append(r.Cells, c), append(f.cells, c)
+			r.Cells = append(r.Cells, c)
+			f.cells = append(f.cells, c)
 		}
 	}
 	if r.Regions == nil && r.Cells == nil {
@@ -156,36 +167,51 @@ func (f *fleetView) draw(v *visit, unit *headroomv1.TopologyUnit, ofNodes bool) 
 }
 
 func (f *fleetView) cellOf(v *visit, unit *headroomv1.TopologyUnit, isNode bool) *cell {
-	c, noun := &cell{Name: unit.GetName(), Link: v.With("unit", unit.GetPath())}, "CPUs"
-	c.usable, c.size = float64(probeCPUs*unit.GetFits()[0].GetCount()), quantity(unit.GetAllocatable()["cpu"])
+	c := &cell{Name: unit.GetName(), Link: v.With("unit", unit.GetPath())}
+	noun := "CPUs"
+	c.usable = float64(probeCPUs * unit.GetFits()[0].GetCount())
+	c.size = quantity(unit.GetAllocatable()["cpu"])
 	if by := v.Get("by"); isNode {
-		c.Link, c.Node = nodeLink(c.Name, ""), f.nodes[c.Name]
+		c.Link = nodeLink(c.Name, "")
+		c.Node = f.nodes[c.Name]
 		if devices := f.devices[c.Name]; devices != nil || by != "" && by != "cpu" {
-			c.usable, c.size, noun = devices.GetUsable(), devices.GetTotal(), cmp.Or(by, "devices")
+			c.usable = devices.GetUsable()
+			c.size = devices.GetTotal()
+			noun = cmp.Or(by, "devices")
 		}
 	}
 	c.Room = fmt.Sprintf("%s of %s %s usable", figure.Number(c.usable), figure.Number(c.size), noun)
-	c.Bar.Summary, c.Class = c.Room, "room0"
+	c.Bar.Summary = c.Room
+	c.Class = "room0"
 	c.Bar.add("usable", "", c.usable, c.size)
 	summary := c.Node.GetSummary()
 	switch {
 	case c.Node.GetStale():
-		c.Class, c.Mark, c.State = "unsure", "?", "stale"
+		c.Class = "unsure"
+		c.Mark = "?"
+		c.State = "stale"
 	case len(summary.GetConditions()) > 0:
-		c.Class, c.Mark, c.State = "closed", "×", strings.Join(summary.GetConditions(), ", ")
+		c.Class = "closed"
+		c.Mark = "×"
+		c.State = strings.Join(summary.GetConditions(), ", ")
 	case c.Node != nil && (len(summary.GetAllocatable()) == 0 || summary.GetNumaNodes() > 0 && !summary.GetHasKubelet()):
-		c.Class, c.Mark, c.State = "unsure", "?", "no kubelet is known"
+		c.Class = "unsure"
+		c.Mark = "?"
+		c.State = "no kubelet is known"
 	case c.size == 0:
-		c.Class, c.Room = "absent", "has no "+noun
+		c.Class = "absent"
+		c.Room = "has no " + noun
 	case c.usable > 0:
 		c.Class = fmt.Sprint("room", 1+int(min(3, 4*c.usable/c.size-1e-9)))
 	}
 	switch {
 	case c.State != "":
 	case len(summary.GetFailedSources()) > 0:
-		c.Mark, c.State = "!", "a source has failed"
+		c.Mark = "!"
+		c.State = "a source has failed"
 	case f.devices[c.Name].GetUnhealthy() > 0:
-		c.Mark, c.State = "!", "unhealthy device"
+		c.Mark = "!"
+		c.State = "unhealthy device"
 	}
 	return c
 }
@@ -203,8 +229,11 @@ func (f *fleetView) list(v *visit) {
 	})
 	page, _ := strconv.Atoi(v.Get("page")) // What is no number is the first.
 	first := min(len(rows), min(len(rows), max(0, page))*listedNodes)
-	f.Rows, f.Matching, f.Tabbable = rows[first:min(len(rows), first+listedNodes)], len(rows), len(f.cells) <= mostTabStops
-	if f.Listed = first + len(f.Rows); f.Listed < len(rows) {
+	f.Rows = rows[first:min(len(rows), first+listedNodes)]
+	f.Matching = len(rows)
+	f.Tabbable = len(f.cells) <= mostTabStops
+	f.Listed = first + len(f.Rows)
+	if f.Listed < len(rows) {
 		f.NextPage = v.With("page", strconv.Itoa(max(0, page)+1)) + "#nodes"
 	}
 }
@@ -214,14 +243,20 @@ func (f *fleetView) addTotals(root *headroomv1.TopologyUnit) {
 	nodes.Bar.add("usable", "", float64(root.GetNodes()-root.GetUnavailableNodes()), float64(root.GetNodes()))
 	f.Totals = []total{nodes}
 	for _, resource := range []string{"cpu", "memory"} {
-		free, size := quantity(root.GetFree()[resource]), quantity(root.GetAllocatable()[resource])
+		free := quantity(root.GetFree()[resource])
+		size := quantity(root.GetAllocatable()[resource])
 		t := total{Name: figure.Name(resource), Figure: figure.Amount(resource, free), Of: "free of " + figure.Amount(resource, size)}
 		t.Bar.add("usable", "", free, size)
 		f.Totals = append(f.Totals, t)
 	}
 	for _, c := range f.Classes {
 		if a := c.GetAvailability(); (isDevice(c) || c.GetKind() != "Resource") && len(f.Totals) < 7 && root.GetPath() == "" {
-			t := total{Name: c.GetName(), Figure: figure.Number(a.GetUsable()), Of: "usable of " + figure.Number(a.GetTotal()), Link: classLink(c)}
+			t := total{
+				Name:   c.GetName(),
+				Figure: figure.Number(a.GetUsable()),
+				Of:     "usable of " + figure.Number(a.GetTotal()),
+				Link:   classLink(c),
+			}
 			t.Bar.add("usable", "", a.GetUsable(), a.GetTotal())
 			f.Totals = append(f.Totals, t)
 		}

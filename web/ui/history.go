@@ -38,7 +38,10 @@ func (s *site) seriesPage(ctx context.Context, v *visit) (any, error) {
 		days = 7
 	}
 	response, err := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{
-		Since: strconv.Itoa(days) + "d ago", Resources: strings.Fields(v.Get("resource")), GroupBy: strings.TrimSpace(v.Get("groupBy")), Step: chartStep(days),
+		Since:     strconv.Itoa(days) + "d ago",
+		Resources: strings.Fields(v.Get("resource")),
+		GroupBy:   strings.TrimSpace(v.Get("groupBy")),
+		Step:      chartStep(days),
 	})
 	if len(response.GetSeries()) > 2*maxCharts {
 		v.warn([]string{"only the first charts are drawn; name a resource to see the rest"})
@@ -54,8 +57,13 @@ func (s *site) seriesPage(ctx context.Context, v *visit) (any, error) {
 
 func (s *site) ownersPage(ctx context.Context, v *visit) (any, error) {
 	request := &headroomv1.ListAllocationsRequest{
-		Since: cmp.Or(v.Get("since"), v.Ago(24)), Until: v.Get("until"), Node: strings.TrimSpace(v.Get("node")), Namespace: strings.TrimSpace(v.Get("namespace")),
-		Device: strings.TrimSpace(v.Get("device")), PageSize: pageSize, PageToken: v.Get("page"),
+		Since:     cmp.Or(v.Get("since"), v.Ago(24)),
+		Until:     v.Get("until"),
+		Node:      strings.TrimSpace(v.Get("node")),
+		Namespace: strings.TrimSpace(v.Get("namespace")),
+		Device:    strings.TrimSpace(v.Get("device")),
+		PageSize:  pageSize,
+		PageToken: v.Get("page"),
 	}
 	v.Query.Set("since", request.GetSince())
 	if text := strings.TrimSpace(v.Get("cpu")); text != "" {
@@ -75,7 +83,8 @@ func (s *site) changesPage(ctx context.Context, v *visit) (any, error) {
 	v.Query.Set("since", cmp.Or(v.Get("since"), v.Ago(24)))
 	list, err := s.history.ListChanges(ctx, &headroomv1.ListChangesRequest{Since: v.Get("since"), Until: v.Get("until"), Node: strings.TrimSpace(v.Get("node"))})
 	if more := len(list.GetChanges()) - most; more > 0 {
-		list.Changes, list.Omitted = list.GetChanges()[:most], list.GetOmitted()+int32(more)
+		list.Changes = list.GetChanges()[:most]
+		list.Omitted = list.GetOmitted() + int32(more)
 	}
 	return list, err
 }
@@ -95,8 +104,11 @@ func (s *site) holdPage(ctx context.Context, v *visit) (any, error) {
 
 func (s *site) rejectionsPage(ctx context.Context, v *visit) (any, error) {
 	return s.diagnosis.ListIncidents(ctx, &headroomv1.ListIncidentsRequest{
-		Kind: headroomv1.IncidentKind(headroomv1.IncidentKind_value["INCIDENT_KIND_"+strings.ToUpper(v.Get("kind"))]), Namespace: strings.TrimSpace(v.Get("namespace")),
-		Node: strings.TrimSpace(v.Get("node")), PageSize: pageSize, PageToken: v.Get("page"),
+		Kind:      headroomv1.IncidentKind(headroomv1.IncidentKind_value["INCIDENT_KIND_"+strings.ToUpper(v.Get("kind"))]),
+		Namespace: strings.TrimSpace(v.Get("namespace")),
+		Node:      strings.TrimSpace(v.Get("node")),
+		PageSize:  pageSize,
+		PageToken: v.Get("page"),
 	})
 }
 
@@ -110,7 +122,8 @@ func (s *site) rejectionPage(ctx context.Context, v *visit) (any, error) {
 		*headroomv1.Incident
 		Machine *machine
 	}{Incident: in}
-	if v.Title = in.GetNamespace() + "/" + in.GetPod(); in.GetNodeState().GetSnapshot() != nil {
+	v.Title = in.GetNamespace() + "/" + in.GetPod()
+	if in.GetNodeState().GetSnapshot() != nil {
 		view.Machine = machineOf(in.GetNodeState().GetSnapshot(), nil)
 	}
 	return view, nil

@@ -87,7 +87,8 @@ func machineOf(s *headroomv1.NodeSnapshot, placements []*headroomv1.Placement) *
 }
 
 func (o *owner) add(cpus string, memory []*headroomv1.MemoryBlock, devices []*headroomv1.DeviceAllocation) {
-	o.cpus, o.devices = o.cpus.Union(cpusOf(cpus)), append(o.devices, devices...)
+	o.cpus = o.cpus.Union(cpusOf(cpus))
+	o.devices = append(o.devices, devices...)
 	for _, block := range memory {
 		o.Memory = strings.TrimPrefix(fmt.Sprintf("%s, %s on %s", o.Memory, figure.Amount("memory", float64(block.GetBytes())), strings.Trim(fmt.Sprint(block.GetNumaNodes()), "[]")), ", ")
 	}
@@ -129,8 +130,12 @@ func (m *machine) addOwner(name string, pod *headroomv1.Pod, placed int) {
 }
 
 func (m *machine) addNUMANode(s *headroomv1.NodeSnapshot, node *headroomv1.NumaNode) {
-	cpus, states := cpusOf(node.GetCpus()), s.GetCpus()
-	reserved, exclusive, pooled, shared := cpusOf(states.GetReserved()), cpusOf(states.GetExclusive()), cpusOf(states.GetPooled()), cpusOf(states.GetShared())
+	cpus := cpusOf(node.GetCpus())
+	states := s.GetCpus()
+	reserved := cpusOf(states.GetReserved())
+	exclusive := cpusOf(states.GetExclusive())
+	pooled := cpusOf(states.GetPooled())
+	shared := cpusOf(states.GetShared())
 	n := &numaNode{ID: node.GetId(), Summary: fmt.Sprintf("%d of %s shared", shared.Overlap(cpus), count(cpus.Len(), "CPU"))}
 	for _, core := range s.GetMachine().GetCores() {
 		var threads []mark
@@ -171,7 +176,8 @@ func (m *machine) addNUMANode(s *headroomv1.NodeSnapshot, node *headroomv1.NumaN
 	}
 	at := slices.IndexFunc(m.Sockets, func(other *socket) bool { return other.Name == name })
 	if at < 0 {
-		at, m.Sockets = len(m.Sockets), append(m.Sockets, &socket{Name: name})
+		at = len(m.Sockets)
+		m.Sockets = append(m.Sockets, &socket{Name: name})
 	}
 	m.Sockets[at].NUMA = append(m.Sockets[at].NUMA, n)
 }
@@ -188,7 +194,8 @@ func memoryBar(a *headroomv1.MemoryAccount) bar {
 func (m *machine) deviceOf(d *headroomv1.Device) device {
 	attributes := d.GetAttributes()
 	shown := device{
-		Name: d.GetId(), State: word(d.GetState(), 2),
+		Name:   d.GetId(),
+		State:  word(d.GetState(), 2),
 		Detail: strings.Join(strings.Fields(cmp.Or(attributes["model"], d.GetResource())+" "+attributes["memory"]+" "+strings.TrimPrefix(d.GetPciAddress(), d.GetId())), " "),
 	}
 	for _, o := range m.Owners {

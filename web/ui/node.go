@@ -24,7 +24,8 @@ type nodeView struct {
 func (s *site) nodePage(ctx context.Context, v *visit) (any, error) {
 	n := &nodeView{Name: v.request.PathValue("name")}
 	var err error
-	if v.Title = n.Name; n.Name != "" {
+	v.Title = n.Name
+	if n.Name != "" {
 		n.Node, err = s.nodes.GetNode(ctx, &headroomv1.GetNodeRequest{Name: n.Name, At: v.Get("at")})
 	}
 	summary := n.GetSummary()
@@ -56,7 +57,8 @@ func numaDistances(m *headroomv1.Machine) figure.Table {
 		for _, distance := range node.GetDistances() {
 			row = append(row, fmt.Sprint(distance))
 		}
-		if t.Header = append(t.Header, fmt.Sprint(node.GetId())); len(row) > 2 {
+		t.Header = append(t.Header, fmt.Sprint(node.GetId()))
+		if len(row) > 2 {
 			t.Rows = append(t.Rows, row)
 		}
 	}
@@ -71,13 +73,16 @@ var pathNames = map[headroomv1.DevicePath]string{
 
 func devicePaths(within *headroomv1.DistancesWithin) figure.Table {
 	t := figure.Table{
-		Title: "Between devices", Header: []string{"Device"}, Names: 1,
-		Note: "The nearest thing that two share: NVLink, a PCIe switch or root, a NUMA node or a socket. Far is across sockets.",
+		Title:  "Between devices",
+		Header: []string{"Device"},
+		Names:  1,
+		Note:   "The nearest thing that two share: NVLink, a PCIe switch or root, a NUMA node or a socket. Far is across sockets.",
 	}
 	for i, d := range within.GetDevices() {
 		row := make([]string, 1+len(within.GetDevices()))
 		row[0] = fmt.Sprintf("%d: %s", i, d.GetId())
-		t.Header, t.Rows = append(t.Header, fmt.Sprint(i)), append(t.Rows, row)
+		t.Header = append(t.Header, fmt.Sprint(i))
+		t.Rows = append(t.Rows, row)
 	}
 	for _, pair := range within.GetPairs() {
 		t.Rows[pair.GetFrom()][1+pair.GetTo()], t.Rows[pair.GetTo()][1+pair.GetFrom()] = pathNames[pair.GetPath()], pathNames[pair.GetPath()]

@@ -37,12 +37,14 @@ func reportViewOf(r *headroomv1.Report) reportView {
 }
 
 func (v *reportView) addBar(row *headroomv1.ReportRow) {
-	f, resource := row.GetFigures(), row.GetResource()
+	f := row.GetFigures()
+	resource := row.GetResource()
 	b := bar{Title: figure.Name(resource), Summary: fmt.Sprintf("%s usable of %s free", figure.Amount(resource, f.GetRoom().GetUsable()), figure.Amount(resource, f.GetRoom().GetFree()))}
 	order := 0.0
 	add := func(class, name string, n float64) {
 		b.add(class, name+": "+figure.Amount(resource, n), n, max(f.GetCapacity(), f.GetAllocated()+f.GetRoom().GetFree()+f.GetUnknown()))
-		if order++; n > 0 && !slices.ContainsFunc(v.Legend, func(p part) bool { return p.Class == class }) {
+		order++
+		if n > 0 && !slices.ContainsFunc(v.Legend, func(p part) bool { return p.Class == class }) {
 			v.Legend = append(v.Legend, part{Class: class, Label: name, X: order})
 		}
 	}

@@ -52,9 +52,11 @@ func (s *site) reportPage(ctx context.Context, v *visit) (any, error) {
 }
 
 func (s *site) download(w http.ResponseWriter, r *http.Request) {
-	write, contentType := WriteReportHTML, "text/html"
+	write := WriteReportHTML
+	contentType := "text/html"
 	if path.Ext(r.URL.Path) == ".csv" {
-		write, contentType = WriteReportCSV, "text/csv"
+		write = WriteReportCSV
+		contentType = "text/csv"
 	}
 	var file bytes.Buffer
 	report, err := s.report(signedIn(r), r.URL.Query())

@@ -33,7 +33,15 @@ func signedIn(r *http.Request) context.Context {
 
 func setCookie(w http.ResponseWriter, r *http.Request, name, value string, seconds int) {
 	secure := r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https"
-	http.SetCookie(w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(w, &http.Cookie{
+		Name:     name,
+		Value:    value,
+		Path:     "/",
+		MaxAge:   seconds,
+		HttpOnly: true,
+		Secure:   secure,
+		SameSite: http.SameSiteLaxMode,
+	})
 }
 
 // smallForm reads a form that anyone may send. It stays below the size for which the server reserves memory.
@@ -54,7 +62,9 @@ func goOn(w http.ResponseWriter, r *http.Request, next string) {
 
 func showSignIn(w http.ResponseWriter, r *http.Request, next string, refusal *fault) {
 	v := newVisit(r, "")
-	v.Title, v.Data, v.Fault = "Sign in", next, refusal
+	v.Title = "Sign in"
+	v.Data = next
+	v.Fault = refusal
 	v.render(w, "sign-in")
 }
 

@@ -117,8 +117,11 @@ func faultOf(err error) *fault {
 		codes.ResourceExhausted:  {status: http.StatusTooManyRequests, Title: "Headroom is busy", Next: "Reload in a moment."},
 		codes.Unavailable:        {status: http.StatusServiceUnavailable, Title: "Not available just now", Next: "Reload in a moment. If it lasts, 'headroom doctor' says what is amiss."},
 	}[refusal.Code()]
-	if f.Cause = refusal.Message(); f.status == 0 {
-		f.status, f.Title, f.Next = http.StatusInternalServerError, "Something failed", "Reload. If it fails again, the aggregator's log has the details."
+	f.Cause = refusal.Message()
+	if f.status == 0 {
+		f.status = http.StatusInternalServerError
+		f.Title = "Something failed"
+		f.Next = "Reload. If it fails again, the aggregator's log has the details."
 	}
 	return &f
 }
@@ -136,9 +139,11 @@ func newVisit(r *http.Request, section string) *visit {
 }
 
 func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
-	ctx, v := signedIn(r), newVisit(r, p.section)
+	ctx := signedIn(r)
+	v := newVisit(r, p.section)
 	var err error
-	if v.Caller, err = s.access.GetCaller(ctx, &headroomv1.GetCallerRequest{}); status.Code(err) == codes.Unauthenticated {
+	v.Caller, err = s.access.GetCaller(ctx, &headroomv1.GetCallerRequest{})
+	if status.Code(err) == codes.Unauthenticated {
 		http.Redirect(w, r, link("/sign-in", "next", r.URL.RequestURI()), http.StatusSeeOther)
 		return
 	}
@@ -146,7 +151,9 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
 	if status.Code(failure) == codes.PermissionDenied {
 		err = failure // No form is read for such a caller. For any other cause, the page's own call fails alike.
 	}
-	if v.Sample, v.Warnings = len(samples.GetNodes()) > 0, samples.GetWarnings(); err == nil {
+	v.Sample = len(samples.GetNodes()) > 0
+	v.Warnings = samples.GetWarnings()
+	if err == nil {
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 		v.Data, err = p.fill(ctx, v)
 	}
@@ -162,7 +169,8 @@ func (v *visit) render(w http.ResponseWriter, name string) {
 		name = "fault-only"
 	}
 	err := templates.ExecuteTemplate(&body, name, v)
-	if v.Body = template.HTML(body.String()); err == nil { // A template has escaped it.
+	v.Body = template.HTML(body.String())
+	if err == nil { // A template has escaped it.
 		err = templates.ExecuteTemplate(&whole, "frame", v)
 	}
 	if err != nil {

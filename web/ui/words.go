@@ -17,7 +17,8 @@ import (
 func link(path string, pairs ...string) string {
 	query := url.Values{}
 	for ; len(pairs) > 1; pairs = pairs[2:] {
-		if query.Set(pairs[0], pairs[1]); pairs[1] == "" {
+		query.Set(pairs[0], pairs[1])
+		if pairs[1] == "" {
 			query.Del(pairs[0])
 		}
 	}

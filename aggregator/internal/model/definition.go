@@ -57,10 +57,12 @@ type Definition struct {
 
 // Stored returns the definition as a revision in the store.
 func (d Definition) Stored(revision int64, created time.Time) *Definition {
-	d.Revision, d.Created = revision, created
+	d.Revision = revision
+	d.Created = created
 	if d.Class != nil {
 		numbered := *d.Class
-		numbered.Revision, d.Class = revision, &numbered
+		d.Class = &numbered
+		numbered.Revision = revision
 	}
 	return &d
 }

@@ -40,7 +40,8 @@ func (f *Facts) addHeldPods(s Sources, listed []*Pod) []*Pod {
 			if at := slices.IndexFunc(candidates, func(pod *Pod) bool {
 				return pass(member, pod) && !spent[use{p.Plan, pod.Identity()}] && p.Suits(p.Index, pod)
 			}); at >= 0 {
-				f.Takers[i], spent[use{p.Plan, candidates[at].Identity()}] = candidates[at], true
+				f.Takers[i] = candidates[at]
+				spent[use{p.Plan, candidates[at].Identity()}] = true
 			} else if member.UID != "" && !slices.Contains(pods, member) {
 				pods = append(pods, member)
 			}
@@ -134,7 +135,8 @@ func TakeKept(stock class.Inventory, devices []KeptDevice) {
 		return
 	}
 	type name struct{ resource, pool, id string }
-	places, claimed := make(map[name]int, len(stock)), map[string]bool{}
+	places := make(map[name]int, len(stock))
+	claimed := map[string]bool{}
 	for i, it := range stock {
 		places[name{it.Resource, it.Pool, it.ID}] = i
 		for _, h := range it.Holdings {
@@ -193,7 +195,8 @@ func (c *podCounter) markDue(stock class.Inventory, chosen []KeptDevice) {
 				continue
 			}
 			units := max(0, min(due[it.Resource], it.Units-it.Used.Units-it.Due))
-			it.Due, due[it.Resource] = it.Due+units, due[it.Resource]-units
+			it.Due = it.Due + units
+			due[it.Resource] = due[it.Resource] - units
 		}
 	}
 }

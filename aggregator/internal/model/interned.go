@@ -26,7 +26,8 @@ func (c *internTable[T]) of(texts map[string]string, build func(map[string]strin
 	var digest uint64
 	bytes := 0
 	for key, value := range texts {
-		digest, bytes = digest+maphash.Comparable(commonSeed, [2]string{key, value}), bytes+len(key)+len(value)
+		digest = digest + maphash.Comparable(commonSeed, [2]string{key, value})
+		bytes = bytes + len(key) + len(value)
 	}
 	if bytes > maxCommonBytes {
 		return build(texts)

@@ -16,11 +16,13 @@ import (
 // reportedDevices returns the devices and declared resources of a snapshot.
 func reportedDevices(s *headroomv1.NodeSnapshot) (class.Inventory, error) {
 	type deviceName struct{ resource, pool, id string }
-	stock, places := make(class.Inventory, 0, len(s.GetDevices())), map[deviceName]int{}
+	stock := make(class.Inventory, 0, len(s.GetDevices()))
+	places := map[deviceName]int{}
 	for _, d := range s.GetDevices() {
 		// Beside a kubelet, hardware that nothing offers is no pod's to have, and may be a DRA driver's.
 		if len(d.GetSlots()) > 0 || d.GetPool() != "" || s.GetKubelet() == nil {
-			places[deviceName{d.GetResource(), d.GetPool(), d.GetId()}], stock = len(stock), append(stock, reportedItem(d))
+			places[deviceName{d.GetResource(), d.GetPool(), d.GetId()}] = len(stock)
+			stock = append(stock, reportedItem(d))
 		}
 	}
 	for _, pod := range s.GetPods() {
@@ -56,9 +58,17 @@ func reportedItem(d *headroomv1.Device) class.Item {
 		return description{attributes, class.Bytes(attributes["memory"])}, nil
 	})
 	it := class.Item{Device: &class.Device{
-		Resource: d.GetResource(), Pool: d.GetPool(), ID: d.GetId(), Units: int64(max(1, len(d.GetSlots()))),
-		Attributes: own.attributes, NUMA: d.GetNumaNodes(), Root: own.attributes["pcieRoot"], UUID: d.GetUuid(), Address: d.GetPciAddress(),
-		Family: cmp.Or(d.GetParent(), d.GetPciAddress()), MemoryBytes: own.memoryBytes,
+		Resource:    d.GetResource(),
+		Pool:        d.GetPool(),
+		ID:          d.GetId(),
+		Units:       int64(max(1, len(d.GetSlots()))),
+		Attributes:  own.attributes,
+		NUMA:        d.GetNumaNodes(),
+		Root:        own.attributes["pcieRoot"],
+		UUID:        d.GetUuid(),
+		Address:     d.GetPciAddress(),
+		Family:      cmp.Or(d.GetParent(), d.GetPciAddress()),
+		MemoryBytes: own.memoryBytes,
 	}}
 	if it.Family == "" {
 		it.Family = it.Resource + " " + it.ID
@@ -72,7 +82,9 @@ func reportedItem(d *headroomv1.Device) class.Item {
 	}
 	switch {
 	case d.GetPool() != "": // A kubelet lists only the DRA devices in use.
-		it.Origin, it.Opaque, it.Used.Units = class.DRA, true, 1
+		it.Origin = class.DRA
+		it.Opaque = true
+		it.Used.Units = 1
 	case len(d.GetSlots()) == 0:
 		it.Origin = class.Declared
 	case len(it.NUMA) == 0:
@@ -89,7 +101,12 @@ func reportedItem(d *headroomv1.Device) class.Item {
 }
 
 func opaque(resource string, units int64) *class.Device {
-	return &class.Device{Resource: resource, Form: class.Many, Units: min(units, class.MaxAmount/class.One), Opaque: true}
+	return &class.Device{
+		Resource: resource,
+		Form:     class.Many,
+		Units:    min(units, class.MaxAmount/class.One),
+		Opaque:   true,
+	}
 }
 
 // DeclaredDevices returns an item for each amount, member and list of ranges, at any depth.
@@ -105,7 +122,8 @@ func DeclaredDevices(resources []*headroomv1.DeclaredResource) (stock class.Inve
 				return fmt.Errorf("declared resources are past the limit of %d", MaxDevices)
 			}
 			for _, it := range items {
-				if it.Family = fmt.Sprint(it.Resource, " ", len(stock)); parent != nil {
+				it.Family = fmt.Sprint(it.Resource, " ", len(stock))
+				if parent != nil {
 					it.Family = parent.Family
 				}
 				stock = append(stock, it)
@@ -125,14 +143,22 @@ func DeclaredDevices(resources []*headroomv1.DeclaredResource) (stock class.Inve
 func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items class.Inventory, _ error) {
 	device := func(id string, form class.Form, units int64) *class.Device {
 		d := &class.Device{
-			Resource: r.GetName(), ID: id, Origin: class.Declared, Form: form, Units: units, Parent: parent,
-			Attributes: r.GetAttributes(), Root: r.GetAttributes()["pcieRoot"], MemoryBytes: class.Bytes(r.GetAttributes()["memory"]),
+			Resource:    r.GetName(),
+			ID:          id,
+			Origin:      class.Declared,
+			Form:        form,
+			Units:       units,
+			Parent:      parent,
+			Attributes:  r.GetAttributes(),
+			Root:        r.GetAttributes()["pcieRoot"],
+			MemoryBytes: class.Bytes(r.GetAttributes()["memory"]),
 		}
 		if r.NumaNode != nil {
 			d.NUMA = []int32{r.GetNumaNode()}
 		}
 		if parent != nil {
-			d.Pool, d.Root = strings.TrimPrefix(parent.Pool+"/"+parent.Resource+"/"+parent.ID, "/"), cmp.Or(d.Root, parent.Root)
+			d.Pool = strings.TrimPrefix(parent.Pool+"/"+parent.Resource+"/"+parent.ID, "/")
+			d.Root = cmp.Or(d.Root, parent.Root)
 			if d.NUMA == nil {
 				d.NUMA = parent.NUMA
 			}
@@ -156,7 +182,8 @@ func declaredItems(r *headroomv1.DeclaredResource, parent *class.Device) (items 
 		if span.GetFirst() < 0 || span.GetLast() < span.GetFirst() || span.GetLast() >= most || count >= most {
 			return nil, fmt.Errorf("the range %d-%d is backwards or too large", span.GetFirst(), span.GetLast())
 		}
-		numbers, count = append(numbers, class.Span{First: span.GetFirst(), Last: span.GetLast()}), count+span.GetLast()-span.GetFirst()+1
+		numbers = append(numbers, class.Span{First: span.GetFirst(), Last: span.GetLast()})
+		count = count + span.GetLast() - span.GetFirst() + 1
 	}
 	if numbers != nil {
 		items = append(items, class.Item{Device: device(r.GetName(), class.Many, count), Numbers: numbers})
@@ -187,7 +214,8 @@ func mergeDevices(pooled, reported class.Inventory, catalog *class.Catalog, know
 		case stock[i].Form == class.Consumable:
 			stock[i].Status = class.Unknown
 		default:
-			stock[i].Used, stock[i].Holdings = it.Used, it.Holdings
+			stock[i].Used = it.Used
+			stock[i].Holdings = it.Holdings
 		}
 	}
 	return deviceInventory{Classify(stock, catalog), catalog}
@@ -196,7 +224,8 @@ func mergeDevices(pooled, reported class.Inventory, catalog *class.Catalog, know
 func (c *podCounter) setDevices(s Sources) {
 	stock := slices.Clip(c.unreserved)
 	own, far := c.keptDevices(s)
-	if c.MultiNodeKept = far; len(own)+len(c.arrivals)+len(c.departures) > 0 {
+	c.MultiNodeKept = far
+	if len(own)+len(c.arrivals)+len(c.departures) > 0 {
 		stock = slices.Clone(stock)
 		c.markDepartures(stock)
 		TakeKept(stock, own)
@@ -210,7 +239,9 @@ func (c *podCounter) setDevices(s Sources) {
 			stock = append(stock, Classify(class.Inventory{c.countedItem(total.Resource)}, c.catalog)...)
 		}
 	}
-	c.Devices, c.Levels, c.DeviceSignature = stock, stock.Levels(), unique.Make(stock.Signature(c.Kubelet != nil))
+	c.Devices = stock
+	c.Levels = stock.Levels()
+	c.DeviceSignature = unique.Make(stock.Signature(c.Kubelet != nil))
 }
 
 // markDepartures leaves claims alone, since they outlast their pods.
@@ -241,7 +272,12 @@ func (f *Facts) countedItem(resource string) class.Item {
 		for _, ask := range pod.Requests {
 			if units := min(ask.Amount, it.Units-it.Used.Units); ask.Resource == resource && units > 0 {
 				namespace, _, _ := strings.Cut(pod.Name, "/")
-				addHolding(&it, class.Holding{Namespace: namespace, Pods: []string{pod.Name}, Use: class.Use{Units: units}, Held: pod.Held})
+				addHolding(&it, class.Holding{
+					Namespace: namespace,
+					Pods:      []string{pod.Name},
+					Use:       class.Use{Units: units},
+					Held:      pod.Held,
+				})
 			}
 		}
 	}

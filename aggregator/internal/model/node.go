@@ -115,9 +115,13 @@ func (s Sources) usableReport() (_ *Report, approximate bool, _ []kubelet.Doubt)
 func merge(name string, s Sources, shelve func(reported class.Inventory) deviceInventory) *Facts {
 	report, approximate, doubts := s.usableReport()
 	f := &Facts{
-		Object: report.object, Kubelet: report.kubelet, Approximate: approximate, MayHaveMorePods: report.podsHidden,
-		ObjectKnown: s.NodeObject != nil || report.objectKnown, deviceInventory: shelve(report.devices),
-		Setting: kubelet.Setting{NoKubelet: report.kubelet == nil && s.NodeObject == nil, StateDoubts: doubts},
+		Object:          report.object,
+		Kubelet:         report.kubelet,
+		Approximate:     approximate,
+		MayHaveMorePods: report.podsHidden,
+		ObjectKnown:     s.NodeObject != nil || report.objectKnown,
+		deviceInventory: shelve(report.devices),
+		Setting:         kubelet.Setting{NoKubelet: report.kubelet == nil && s.NodeObject == nil, StateDoubts: doubts},
 	}
 	if o := s.NodeObject; o != nil {
 		f.Object = *o
@@ -137,10 +141,12 @@ func merge(name string, s Sources, shelve func(reported class.Inventory) deviceI
 	}
 	f.Sample = f.Labels[SampleLabel] == "true"
 	pods := f.count(s, report)
-	f.Setting.KubeletVersion, f.Setting.Totals = f.KubeletVersion, f.totals()
+	f.Setting.Totals = f.totals()
+	f.Setting.KubeletVersion = f.KubeletVersion
 	f.Setting.MPSResources = f.mpsResources()
 	pods.applyPendingChanges()
-	f.KubeletSignature, f.NUMAFree = unique.Make(f.Kubelet.Signature(f.Setting)), f.Kubelet.NUMAFree(f.Setting)
+	f.KubeletSignature = unique.Make(f.Kubelet.Signature(f.Setting))
+	f.NUMAFree = f.Kubelet.NUMAFree(f.Setting)
 	pods.setDevices(s)
 	return f
 }

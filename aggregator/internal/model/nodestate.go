@@ -9,9 +9,12 @@ import (
 
 // State returns what the node's kubelet is predicted from, but for holds.
 func (n *Node) State() *headroomv1.NodeState {
-	state, report := n.NodeObject.State(), n.Report
-	if state.Name = n.Name; n.Approximate {
-		report, state.Fingerprint = n.NUMATotals.report, n.NUMATotals.fingerprint
+	state := n.NodeObject.State()
+	report := n.Report
+	state.Name = n.Name
+	if n.Approximate {
+		report = n.NUMATotals.report
+		state.Fingerprint = n.NUMATotals.fingerprint
 	}
 	if report != nil {
 		state.Snapshot, _ = report.Snapshot() // NewReport encoded it.
@@ -28,8 +31,11 @@ func (o *Object) State() *headroomv1.NodeState {
 		return &headroomv1.NodeState{}
 	}
 	state := &headroomv1.NodeState{
-		Labels: o.Labels, KubeletVersion: o.KubeletVersion, Switches: o.Switches, Allocatable: map[string]string{},
-		Scheduling: &headroomv1.Scheduling{Cordoned: o.Cordoned, NotReady: o.NotReady},
+		Labels:         o.Labels,
+		KubeletVersion: o.KubeletVersion,
+		Switches:       o.Switches,
+		Allocatable:    map[string]string{},
+		Scheduling:     &headroomv1.Scheduling{Cordoned: o.Cordoned, NotReady: o.NotReady},
 	}
 	for _, t := range o.Taints {
 		state.Scheduling.Taints = append(state.Scheduling.Taints, &headroomv1.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
@@ -48,16 +54,28 @@ func ObjectOf(state *headroomv1.NodeState) (*Object, error) {
 	}
 	scheduling := state.GetScheduling()
 	return &Object{
-		Labels: state.GetLabels(), Cordoned: scheduling.GetCordoned(), NotReady: scheduling.GetNotReady(), Taints: Taints(scheduling),
-		Allocatable: allocatable, KubeletVersion: state.GetKubeletVersion(), Switches: state.GetSwitches(), Watched: true,
+		Labels:         state.GetLabels(),
+		Cordoned:       scheduling.GetCordoned(),
+		NotReady:       scheduling.GetNotReady(),
+		Taints:         Taints(scheduling),
+		Allocatable:    allocatable,
+		KubeletVersion: state.GetKubeletVersion(),
+		Switches:       state.GetSwitches(),
+		Watched:        true,
 	}, nil
 }
 
 // Bound describes a pod of the Kubernetes API.
 func (p *Pod) Bound() *headroomv1.BoundPod {
 	bound := &headroomv1.BoundPod{
-		Name: p.Name, Uid: p.UID, Spec: p.ResourceSpec.Spec(), Requests: map[string]string{}, Workload: p.Workload,
-		Admitted: !p.Pending, Fate: p.Fate, Reported: p.Reported,
+		Name:     p.Name,
+		Uid:      p.UID,
+		Spec:     p.ResourceSpec.Spec(),
+		Requests: map[string]string{},
+		Workload: p.Workload,
+		Admitted: !p.Pending,
+		Fate:     p.Fate,
+		Reported: p.Reported,
 	}
 	for _, ask := range p.Requests[1:] {
 		bound.Requests[ask.Resource] = amount.Format(ask.Resource, ask.Amount)

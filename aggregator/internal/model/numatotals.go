@@ -44,7 +44,8 @@ func Fingerprint(pods []string) string {
 
 // fill gives a report the model, and the bound pods that the amounts account for.
 func (t *NUMATotals) fill(r *Report, s Sources) []kubelet.Doubt {
-	r.kubelet, r.object.Allocatable = t.report.kubelet, t.report.object.Allocatable
+	r.kubelet = t.report.kubelet
+	r.object.Allocatable = t.report.object.Allocatable
 	r.pods = slices.DeleteFunc(slices.Clone(s.BoundPods), (*Pod).HasEnded)
 	counts := func(p *Pod) bool {
 		return t.fingerprint.GetMethod() != podfingerprint.MethodWithExclusiveResources || r.kubelet.Grants(p.Shape)

@@ -70,8 +70,11 @@ type EncodedSpec struct {
 // EncodeResources leaves out a spec's name, rules and claims.
 func EncodeResources(s *headroomv1.PodSpec) EncodedSpec {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.PodSpec{ // Only text that is no UTF-8 could fail.
-		InitContainers: withoutClaims(s.GetInitContainers()), Containers: withoutClaims(s.GetContainers()),
-		Requests: s.GetRequests(), Limits: s.GetLimits(), Overhead: s.GetOverhead(),
+		InitContainers: withoutClaims(s.GetInitContainers()),
+		Containers:     withoutClaims(s.GetContainers()),
+		Requests:       s.GetRequests(),
+		Limits:         s.GetLimits(),
+		Overhead:       s.GetOverhead(),
 	})
 	return EncodedSpec{unique.Make(string(encoded)), labelRulesOf(s)}
 }
@@ -89,7 +92,10 @@ func (p *Pod) SetRules(spec *headroomv1.PodSpec) (err error) {
 // EncodeSpec returns a whole spec as a Demand. It leaves out only the name, labels, node, hold and count.
 func EncodeSpec(s *headroomv1.PodSpec) EncodedSpec {
 	whole := proto.CloneOf(s)
-	whole.Name, whole.NodeName, whole.Hold, whole.Count = "", "", "", 0
+	whole.Name = ""
+	whole.NodeName = ""
+	whole.Hold = ""
+	whole.Count = 0
 	whole.Labels = nil
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
 	return EncodedSpec{encoded: unique.Make(string(encoded))}

@@ -99,7 +99,8 @@ func (c *podCounter) addUnknown(at int, mayHaveGone bool) {
 	}
 	if mayHaveGone {
 		doubted := *pod
-		doubted.Requests, doubted.Slack = nil, slices.Concat(pod.Requests, pod.Slack)
+		doubted.Slack = slices.Concat(pod.Requests, pod.Slack)
+		doubted.Requests = nil
 		pod = &doubted
 	}
 	c.Pods = append(c.Pods, pod)
@@ -129,10 +130,13 @@ func (c *podCounter) applyPendingChanges() {
 }
 
 func (f *Facts) totals() kubelet.Totals {
-	least, most, leaving := amount.Map{}, amount.Map{}, amount.Map{}
+	least := amount.Map{}
+	most := amount.Map{}
+	leaving := amount.Map{}
 	for _, pod := range f.Pods {
 		for _, ask := range pod.Requests {
-			if least[ask.Resource] += ask.Amount; pod.Fate == Terminating {
+			least[ask.Resource] += ask.Amount
+			if pod.Fate == Terminating {
 				leaving[ask.Resource] += ask.Amount
 			}
 		}

@@ -43,7 +43,8 @@ func shapesOf(pod *Pod, devices []kubelet.Request) (shapes []PodShape) {
 		if whole >= 0 && d.Amount >= class.One {
 			shapes[whole].Amount += d.Amount
 		} else if d.Amount > 0 {
-			base.Resource, base.Amount = d.Resource, d.Amount
+			base.Resource = d.Resource
+			base.Amount = d.Amount
 			shapes = append(shapes, base)
 		}
 	}
@@ -55,7 +56,8 @@ func shapesOf(pod *Pod, devices []kubelet.Request) (shapes []PodShape) {
 
 // PodShapes returns the shapes of the node's pods, the held ones included.
 func (n *Node) PodShapes() (shapes []PodShape) {
-	claimed, promised := map[string][]kubelet.Request{}, map[*Pod][]kubelet.Request{}
+	claimed := map[string][]kubelet.Request{}
+	promised := map[*Pod][]kubelet.Request{}
 	for i := range n.Devices {
 		for _, h := range n.Devices[i].Holdings {
 			if it := &n.Devices[i]; fragment.Counts(it) && len(h.Pods) > 0 {

@@ -80,13 +80,15 @@ func ReportOf(s *headroomv1.NodeSnapshot, encoded []byte) (_ *Report, err error)
 	if encoded == nil {
 		r.decoded = s
 	}
-	if r.summary, err = summarize(s); err != nil {
+	r.summary, err = summarize(s)
+	if err != nil {
 		return nil, err
 	}
 	if err := checkLimits(s, len(r.Encoded)); err != nil {
 		return nil, err
 	}
-	if r.devices, err = reportedDevices(s); err != nil {
+	r.devices, err = reportedDevices(s)
+	if err != nil {
 		return nil, err
 	}
 	if s.GetKubelet() == nil {
@@ -148,21 +150,28 @@ func (r *Report) readHost() {
 }
 
 func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
-	k, scheduling := s.GetKubelet(), s.GetScheduling()
-	if r.kubelet, err = kubelet.New(s); err != nil {
+	k := s.GetKubelet()
+	scheduling := s.GetScheduling()
+	r.kubelet, err = kubelet.New(s)
+	if err != nil {
 		return err
 	}
-	if r.object.Allocatable, err = amount.Parse(k.GetAllocatable()); err != nil {
+	r.object.Allocatable, err = amount.Parse(k.GetAllocatable())
+	if err != nil {
 		return fmt.Errorf("kubelet.allocatable.%w", err)
 	}
-	r.object.KubeletVersion, r.podsHidden = k.GetVersion(), !k.GetPodsKnown()
-	r.objectKnown, r.object.Cordoned, r.object.NotReady = scheduling != nil, scheduling.GetCordoned(), scheduling.GetNotReady()
+	r.object.KubeletVersion = k.GetVersion()
+	r.podsHidden = !k.GetPodsKnown()
+	r.objectKnown = scheduling != nil
+	r.object.Cordoned = scheduling.GetCordoned()
+	r.object.NotReady = scheduling.GetNotReady()
 	r.object.Taints = Taints(scheduling)
 	if on, set := k.GetPolicy().GetFeatureGates()["KubeletPodResourcesListUseActivePods"]; set {
 		r.listsOnlyActivePods = &on
 	}
 	// One piece of memory for all pods, and one for their names, spares the garbage collector most of a fleet's objects.
-	pods, size := make([]Pod, len(s.GetPods())), 0
+	pods := make([]Pod, len(s.GetPods()))
+	size := 0
 	for _, p := range s.GetPods() {
 		size += len(p.GetNamespace()) + 1 + len(p.GetName()) + len(p.GetUid())
 	}
@@ -177,7 +186,8 @@ func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
 	}
 	r.pods = slices.Grow(r.pods, len(pods))
 	for i, p := range s.GetPods() {
-		if pods[i], err = r.reportedPod(p); err != nil {
+		pods[i], err = r.reportedPod(p)
+		if err != nil {
 			return fmt.Errorf("pods[%d].requests.%w", i, err)
 		}
 		pods[i].Name, pods[i].UID = keep(p.GetNamespace(), "/", p.GetName()), keep(p.GetUid())
@@ -212,12 +222,19 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 		return pod, err
 	}
 	pod = Pod{HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
-	pod.Pending, pod.holds = p.GetAdmitting(), p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
+	pod.Pending = p.GetAdmitting()
+	pod.holds = p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
 	pod.onlyListed = pod.Estimated && !hasCgroup(p)
 	for _, c := range p.GetContainers() {
-		served := kubelet.GrantedKinds{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}
+		served := kubelet.GrantedKinds{
+			Container: c.GetName(),
+			CPUs:      c.GetGrantedCpus() != "",
+			Memory:    len(c.GetMemory()) > 0,
+			Devices:   len(c.GetDevices()) > 0,
+		}
 		if served.CPUs || served.Memory || served.Devices {
-			pod.served, pod.holds = append(pod.served, served), true
+			pod.served = append(pod.served, served)
+			pod.holds = true
 		}
 		r.Wasteful = r.Wasteful || c.GetFinished() || c.GetMisaligned()
 		pod.holdsForInit = pod.holdsForInit || served.Memory && c.GetKind() == headroomv1.ContainerKind_CONTAINER_KIND_INIT

@@ -29,9 +29,15 @@ func CheckReport(s *headroomv1.NodeSnapshot, encoded []byte) (r *Report, _ *head
 
 // SetAside returns a snapshot that knows only which node it is of, and has the fault as a failed source.
 func SetAside(s *headroomv1.NodeSnapshot, fault error) *headroomv1.NodeSnapshot {
-	blank := &headroomv1.NodeSnapshot{Name: s.GetName(), Labels: maps.Clone(s.GetLabels()), Sources: []*headroomv1.Source{{
-		Name: kubelet.WholeSnapshot, State: headroomv1.SourceState_SOURCE_STATE_FAILED, Message: fault.Error(),
-	}}}
+	blank := &headroomv1.NodeSnapshot{
+		Name:   s.GetName(),
+		Labels: maps.Clone(s.GetLabels()),
+		Sources: []*headroomv1.Source{{
+			Name:    kubelet.WholeSnapshot,
+			State:   headroomv1.SourceState_SOURCE_STATE_FAILED,
+			Message: fault.Error(),
+		}},
+	}
 	maps.DeleteFunc(blank.Labels, func(key, value string) bool { return !isName(key) || !isName(value) })
 	if s.GetKubelet() != nil {
 		blank.Kubelet = &headroomv1.Kubelet{}

@@ -42,7 +42,8 @@ func summarize(s *headroomv1.NodeSnapshot) (*headroomv1.NodeSummary, error) {
 
 // Summary returns the node in a few figures.
 func (n *Node) Summary() *headroomv1.NodeSummary {
-	summary, f := &headroomv1.NodeSummary{}, n.Facts
+	summary := &headroomv1.NodeSummary{}
+	f := n.Facts
 	if n.Report != nil {
 		summary = proto.CloneOf(n.Report.summary)
 	}
@@ -51,14 +52,17 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 	}
 	if f.Approximate {
 		own := n.NUMATotals.report.summary
-		summary.NumaNodes, summary.TopologyPolicy = own.GetNumaNodes(), own.GetTopologyPolicy()
+		summary.NumaNodes = own.GetNumaNodes()
+		summary.TopologyPolicy = own.GetTopologyPolicy()
 	}
 	if f.Setting.NoKubelet {
 		return summary
 	}
-	summary.HasKubelet, summary.Pods = true, int32(len(f.Pods))-summary.GetHeldPods()
+	summary.HasKubelet = true
+	summary.Pods = int32(len(f.Pods)) - summary.GetHeldPods()
 	summary.RequestsEstimated = slices.ContainsFunc(f.Pods, func(p *Pod) bool { return p.Estimated })
-	summary.Allocatable, summary.Requested = map[string]string{}, map[string]string{}
+	summary.Allocatable = map[string]string{}
+	summary.Requested = map[string]string{}
 	for _, total := range f.Setting.Totals {
 		summary.Allocatable[total.Resource] = amount.Format(total.Resource, total.Allocatable)
 		if f.MayHaveMorePods || total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0 {

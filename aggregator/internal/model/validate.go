@@ -35,7 +35,8 @@ func validateSnapshot(s *headroomv1.NodeSnapshot, r *Report) error {
 	in.devices(s.GetDevices())
 	in.declared(s.GetDeclaredResources())
 	for i := 0; i < len(s.GetPods()) && in.fault == nil; i++ {
-		if in.pod(s.GetPods()[i]); i < len(r.pods) {
+		in.pod(s.GetPods()[i])
+		if i < len(r.pods) {
 			for _, ask := range r.pods[i].Requests {
 				in.amount("requests", ask.Resource, ask.Amount)
 			}
@@ -88,10 +89,12 @@ func (in *validator) resource(field, name string) {
 	if in.fault != nil || in.resources[name] {
 		return
 	}
-	if in.names(field, name); name == "" {
+	in.names(field, name)
+	if name == "" {
 		in.fail("%s: a resource has no name", field)
 	}
-	if in.resources[name] = true; len(in.resources) > MaxDefinitions {
+	in.resources[name] = true
+	if len(in.resources) > MaxDefinitions {
 		in.fail("%s: the node has more than %d different resources", field, MaxDefinitions)
 	}
 }
@@ -119,7 +122,8 @@ func (in *validator) amount(field, resource string, n int64) {
 
 func (in *validator) quantities(field string, quantities map[string]string) {
 	for resource, text := range quantities {
-		if in.names(field, resource); strings.HasPrefix(text, "-") {
+		in.names(field, resource)
+		if strings.HasPrefix(text, "-") {
 			in.fail("%s.%.60s: %.40q is negative", field, resource, text)
 		}
 	}
@@ -173,12 +177,14 @@ func (in *validator) machine(m *headroomv1.Machine) {
 	var placed cpuset.Set
 	var bytes int64
 	for i, node := range m.GetNumaNodes() {
-		if in.numaIDs("machine.numaNodes.id", node.GetId()); i > 0 && node.GetId() <= m.GetNumaNodes()[i-1].GetId() {
+		in.numaIDs("machine.numaNodes.id", node.GetId())
+		if i > 0 && node.GetId() <= m.GetNumaNodes()[i-1].GetId() {
 			in.fail("machine.numaNodes: ids must rise")
 		}
 		cpus := in.onlineCPUs("machine.numaNodes.cpus", node.GetCpus())
 		in.apart("machine.numaNodes.cpus", cpus, placed, "on another NUMA node")
-		placed, bytes = placed.Union(cpus), bytes+node.GetMemoryBytes()
+		placed = placed.Union(cpus)
+		bytes = bytes + node.GetMemoryBytes()
 		in.within("machine.numaNodes.memoryBytes", mostBytes, node.GetMemoryBytes(), bytes)
 		for _, pool := range node.GetHugePages() {
 			in.within("machine.numaNodes.hugePages", mostBytes/max(1, pool.GetPageBytes()), pool.GetPages())

@@ -13,18 +13,24 @@ import (
 // any pods, and nil if it has none.
 func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
 	object := n.Object
-	object.Labels, object.Cordoned, object.NotReady = withLabels(withLabels(n.Labels, map[string]string{corev1.LabelHostname: name}), labels), false, false
+	object.Labels = withLabels(withLabels(n.Labels, map[string]string{corev1.LabelHostname: name}), labels)
+	object.Cordoned = false
+	object.NotReady = false
 	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeUnschedulable || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 	})
 	s := Sources{Report: report, NodeObject: &object}
 	if n.Setting.NoKubelet {
 		host := *report
-		host.object.Labels, s.Report, s.NodeObject = object.Labels, &host, nil
+		s.Report = &host
+		host.object.Labels = object.Labels
+		s.NodeObject = nil
 	}
 	for _, pod := range pods {
 		own := *pod
-		own.Pending, own.Reported, own.Fate = false, false, Staying
+		own.Pending = false
+		own.Reported = false
+		own.Fate = Staying
 		s.BoundPods = append(s.BoundPods, &own)
 	}
 	for _, item := range n.SliceDevices {

@@ -127,7 +127,8 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(cont
 			}
 		}
 	})
-	ticker, tidied := time.NewTicker(roundEvery), time.Time{}
+	ticker := time.NewTicker(roundEvery)
+	tidied := time.Time{}
 	defer ticker.Stop()
 	for {
 		ticked := false
@@ -142,7 +143,8 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger, duties ...func(cont
 			return
 		}
 		s.Fleet.Snapshot() // So that the next question does not wait for the changes to be worked out.
-		if s.settleHolds(); !ticked && s.StoreFault() != nil {
+		s.settleHolds()
+		if !ticked && s.StoreFault() != nil {
 			continue
 		}
 		tidy := ticked && time.Since(tidied) > tidyEvery
@@ -180,7 +182,9 @@ func (s *Service) save(ctx context.Context) (changed bool, err error) {
 		}
 	}
 	c.mu.Lock()
-	incidents, retired, finished := c.incidents, maps.Clone(c.retired), map[int64]map[int]string{}
+	incidents := c.incidents
+	retired := maps.Clone(c.retired)
+	finished := map[int64]map[int]string{}
 	for serial, members := range c.finished {
 		finished[serial] = maps.Clone(members)
 	}

@@ -29,7 +29,8 @@ func companionOf(m *headroomv1.Companion) (placement.Companion, error) {
 // Availability returns every class, and those that byNode picks also node by node.
 func (s *Service) Availability(ctx context.Context, asked *headroomv1.Companion, byNode func(*class.Class) bool) ([]*headroomv1.Class, error) {
 	companion, err := companionOf(asked)
-	if err = cmp.Or(err, s.checkSynced()); err != nil {
+	err = cmp.Or(err, s.checkSynced())
+	if err != nil {
 		return nil, err
 	}
 	return bounded(ctx, func(ctx context.Context) ([]*headroomv1.Class, error) {

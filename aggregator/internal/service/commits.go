@@ -85,7 +85,9 @@ func (s *Service) commitReports(ctx context.Context) {
 // gather adds to a report those that wait, at most one for each node. It may leave one over.
 func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
 	for nodes, bytes := map[string]bool{}, 0; !nodes[next.entry.Name] && len(batch) < maxBatch && bytes < maxBatchBytes; {
-		batch, nodes[next.entry.Name], bytes = append(batch, next), true, bytes+len(next.entry.Snapshot)
+		batch = append(batch, next)
+		nodes[next.entry.Name] = true
+		bytes = bytes + len(next.entry.Snapshot)
 		select {
 		case next = <-s.commits:
 		default:
@@ -105,7 +107,8 @@ func (s *Service) withRoom(batch []*Commit) []*Commit {
 		if c.report == nil || s.Fleet.Sources(c.entry.Name).Exists() {
 			return false
 		}
-		if room--; room < 0 {
+		room--
+		if room < 0 {
 			c.err = cache.ErrFull
 			close(c.done)
 		}

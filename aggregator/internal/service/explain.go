@@ -49,7 +49,9 @@ func (s subject) rank() int {
 
 // Explain says why a pod, or those of a workload, have not started.
 func (s *Service) Explain(ctx context.Context, request *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error) {
-	namespace, kind, name := cmp.Or(request.GetNamespace(), "default"), request.GetKind(), request.GetName()
+	namespace := cmp.Or(request.GetNamespace(), "default")
+	kind := request.GetKind()
+	name := request.GetName()
 	if name == "" {
 		return nil, Mark(ErrInvalid, errors.New("name: missing; give that of a pod or a workload"))
 	}
@@ -135,8 +137,16 @@ func (s *Service) explain(ctx context.Context, one subject, adviseWaiting func(*
 		in.Time = nil
 	}
 	e := &headroomv1.PodExplanation{
-		Namespace: in.GetNamespace(), Pod: in.GetPod(), Workload: in.GetWorkload(), State: one.state(), Deleted: one.live == nil,
-		Node: in.GetNode(), Reason: in.GetReason(), Message: in.GetMessage(), Incident: in.GetId(), Time: in.GetTime(),
+		Namespace: in.GetNamespace(),
+		Pod:       in.GetPod(),
+		Workload:  in.GetWorkload(),
+		State:     one.state(),
+		Deleted:   one.live == nil,
+		Node:      in.GetNode(),
+		Reason:    in.GetReason(),
+		Message:   in.GetMessage(),
+		Incident:  in.GetId(),
+		Time:      in.GetTime(),
 	}
 	switch {
 	case one.stored != nil:
@@ -147,7 +157,8 @@ func (s *Service) explain(ctx context.Context, one subject, adviseWaiting func(*
 		e.Advice = whole.GetAdvice()
 	case e.GetState() == headroomv1.PodState_POD_STATE_UNSCHEDULED:
 		var err error
-		if e.Advice, err = adviseWaiting(one.live); errors.Is(err, ErrInvalid) {
+		e.Advice, err = adviseWaiting(one.live)
+		if errors.Is(err, ErrInvalid) {
 			e.Summary = "No advice can be given on it: " + err.Error() + "."
 			return e, nil
 		} else if err != nil {
@@ -164,7 +175,8 @@ func (s *Service) explain(ctx context.Context, one subject, adviseWaiting func(*
 
 // adviseWaiting keeps a pod that has a place in a hold to that place, as the extender does.
 func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice, error) {
-	now, request := s.Now(), &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}, Options: &headroomv1.PlacementOptions{}}
+	now := s.Now()
+	request := &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}, Options: &headroomv1.PlacementOptions{}}
 	now.Snapshot = unheld(now.Snapshot, bindPrefix+p.ObjectUID)
 	places, lost := splitLost(now, openMembers(now.Snapshot, p.Pod), p.Spec)
 	if len(places) == 0 {
@@ -173,7 +185,8 @@ func (s *Service) adviseWaiting(ctx context.Context, p *Pod) (*headroomv1.Advice
 	var freed []model.Place
 	for _, place := range places {
 		if node := place.Member().Node; !slices.Contains(request.GetOptions().GetCandidates(), node) {
-			request.Options.Candidates, freed = append(request.Options.Candidates, node), append(freed, place)
+			request.Options.Candidates = append(request.Options.Candidates, node)
+			freed = append(freed, place)
 		}
 	}
 	now.Snapshot = now.WithoutPlaces(request.GetOptions().GetCandidates(), func(p model.Place) bool { return slices.Contains(freed, p) })
@@ -219,11 +232,13 @@ func (s *Service) GetIncident(ctx context.Context, id int64) (*headroomv1.Incide
 
 // Diagnose also answers before the cluster has been read, which is when it is most needed.
 func (s *Service) Diagnose() *headroomv1.DiagnoseResponse {
-	now, response := s.Now(), &headroomv1.DiagnoseResponse{Problems: s.feedProblems()}
+	now := s.Now()
+	response := &headroomv1.DiagnoseResponse{Problems: s.feedProblems()}
 	if err := s.StoreFault(); err != nil {
 		response.Problems = append(response.Problems, &headroomv1.Problem{
-			Kind: headroomv1.ProblemKind_PROBLEM_KIND_DATABASE, Message: err.Error(),
-			Fix: "start Postgres, or check --database-url; the aggregator reconnects by itself",
+			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_DATABASE,
+			Message: err.Error(),
+			Fix:     "start Postgres, or check --database-url; the aggregator reconnects by itself",
 		})
 	}
 	response.Problems = append(response.Problems, s.writeProblems()...)

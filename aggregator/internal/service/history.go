@@ -53,7 +53,8 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 	}
 	if len(found) > size {
 		last := found[size-1]
-		found, page.NextPageToken = found[:size], base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%d/%s", last.Start.UnixMicro(), last.Digest, last.Node))
+		found = found[:size]
+		page.NextPageToken = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%d/%s", last.Start.UnixMicro(), last.Digest, last.Node))
 	}
 	for _, in := range found {
 		allocation, err := in.Allocation()
@@ -76,8 +77,10 @@ func afterToken(token string) (after history.Interval, _ error) {
 		return after, errPageToken
 	}
 	start, badStart := strconv.ParseInt(fields[0], 10, 54)
-	after.Start, after.Node = time.UnixMicro(start), fields[2]
-	if after.Digest, err = strconv.ParseInt(fields[1], 10, 64); cmp.Or(err, badStart, checkText("", after.Node)) != nil {
+	after.Start = time.UnixMicro(start)
+	after.Node = fields[2]
+	after.Digest, err = strconv.ParseInt(fields[1], 10, 64)
+	if cmp.Or(err, badStart, checkText("", after.Node)) != nil {
 		return after, errPageToken
 	}
 	return after, nil
@@ -104,8 +107,11 @@ func (s *Service) ListChanges(ctx context.Context, request *headroomv1.ListChang
 	if err != nil {
 		return nil, err
 	}
-	was, is, names := first.Now(), last.Now(), slices.Concat(first.Fleet.Names(), last.Fleet.Names())
-	if slices.Sort(names); request.GetNode() != "" && len(names) == 0 {
+	was := first.Now()
+	is := last.Now()
+	names := slices.Concat(first.Fleet.Names(), last.Fleet.Names())
+	slices.Sort(names)
+	if request.GetNode() != "" && len(names) == 0 {
 		return nil, Mark(ErrNotFound, fmt.Errorf("the fleet had no node %.253q at either time", request.GetNode()))
 	}
 	var changes, ofPods []*headroomv1.Change
@@ -125,7 +131,11 @@ func (s *Service) ListChanges(ctx context.Context, request *headroomv1.ListChang
 	kept := changes[:min(len(changes), maxChanges)]
 	slices.SortStableFunc(kept, func(a, b *headroomv1.Change) int { return cmp.Compare(a.GetNode(), b.GetNode()) })
 	return &headroomv1.ListChangesResponse{
-		Since: timestamppb.New(since), Until: timestamppb.New(until), Changes: kept, Omitted: int32(len(changes) - len(kept)), Warnings: sampleWarning(is.Snapshot, kept),
+		Since:    timestamppb.New(since),
+		Until:    timestamppb.New(until),
+		Changes:  kept,
+		Omitted:  int32(len(changes) - len(kept)),
+		Warnings: sampleWarning(is.Snapshot, kept),
 	}, nil
 }
 

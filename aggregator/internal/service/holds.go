@@ -85,17 +85,23 @@ func holdsNamed(request *headroomv1.PlacementRequest) (ids []string) {
 func termsOf(request *headroomv1.CreateHoldRequest) (model.HoldRecord, error) {
 	ttl, err := checkTTL(request.GetTtl())
 	terms := model.HoldRecord{Hold: &headroomv1.Hold{
-		Id: request.GetId(), Owner: request.GetOwner(), IdempotencyKey: request.GetIdempotencyKey(), Ttl: durationpb.New(cmp.Or(ttl, defaultTTL)),
+		Id:             request.GetId(),
+		Owner:          request.GetOwner(),
+		IdempotencyKey: request.GetIdempotencyKey(),
+		Ttl:            durationpb.New(cmp.Or(ttl, defaultTTL)),
 	}}
-	if err = cmp.Or(err, checkText("owner", terms.GetOwner()), checkText("idempotencyKey", terms.GetIdempotencyKey())); err != nil {
+	err = cmp.Or(err, checkText("owner", terms.GetOwner()), checkText("idempotencyKey", terms.GetIdempotencyKey()))
+	if err != nil {
 		return terms, err
 	}
 	for _, named := range holdsNamed(request.GetRequest()) {
-		if terms.Id = cmp.Or(terms.GetId(), named); terms.GetId() != named {
+		terms.Id = cmp.Or(terms.GetId(), named)
+		if terms.GetId() != named {
 			return terms, Mark(ErrInvalid, fmt.Errorf("id: the hold cannot be both %.60q and %.60q, which a pod names", terms.GetId(), named))
 		}
 	}
-	switch terms.Id = cmp.Or(terms.GetId(), "h-"+strings.ToLower(rand.Text()[:12])); {
+	terms.Id = cmp.Or(terms.GetId(), "h-"+strings.ToLower(rand.Text()[:12]))
+	switch {
 	case request.GetRequest().GetOptions().GetAt() != "":
 		return terms, Mark(ErrInvalid, errors.New("options.at: room can be held only now"))
 	case terms.GetOwner() == "":
@@ -115,7 +121,9 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 	if err != nil {
 		return nil, err
 	}
-	if terms.CreatedBy, terms.Quota = by.Name, s.Quota; s.store == nil {
+	terms.CreatedBy = by.Name
+	terms.Quota = s.Quota
+	if s.store == nil {
 		return nil, errNoHolds
 	}
 	if err := s.checkStore(); err != nil {
@@ -133,7 +141,8 @@ func (s *Service) CreateHold(ctx context.Context, by Holder, request *headroomv1
 		return nil, ctx.Err()
 	}
 	for race := range maxRaces {
-		if response, err = s.tryHold(ctx, by, request, terms); !errors.Is(err, model.ErrRaced) {
+		response, err = s.tryHold(ctx, by, request, terms)
+		if !errors.Is(err, model.ErrRaced) {
 			return response, err
 		}
 		time.Sleep(mathrand.N(time.Duration(race+1) * time.Millisecond))
@@ -222,7 +231,8 @@ func (s *Service) GetHold(ctx context.Context, id string) (_ *headroomv1.Hold, e
 		return nil, errNoHolds
 	}
 	var h *model.HoldRecord
-	if err = s.checkStore(); err == nil && validID(id) {
+	err = s.checkStore()
+	if err == nil && validID(id) {
 		h, err = s.store.Hold(ctx, id)
 	}
 	if h == nil {

@@ -25,20 +25,26 @@ func (s *Service) Prepare(request *headroomv1.ReportRequest, encoded []byte, rec
 	now := received.Truncate(time.Microsecond)
 	c := &Commit{done: make(chan struct{}), entry: history.Entry{
 		Record: model.Record{
-			Name: name, ObservedAt: now, LastSeen: now,
-			Position: model.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()},
+			Name:       name,
+			ObservedAt: now,
+			LastSeen:   now,
+			Position:   model.Position{Epoch: request.GetPosition().GetEpoch(), Sequence: request.GetPosition().GetSequence()},
 		},
-		Since: now.Add(-request.GetAge().AsDuration()).Truncate(time.Microsecond), Replayed: request.GetReplayed(), Usage: request.GetUsage(),
+		Since:    now.Add(-request.GetAge().AsDuration()).Truncate(time.Microsecond),
+		Replayed: request.GetReplayed(),
+		Usage:    request.GetUsage(),
 	}}
 	if request.GetObservedAt().IsValid() {
 		c.entry.ObservedAt = request.GetObservedAt().AsTime()
 	}
 	if snapshot := request.GetSnapshot(); snapshot != nil {
 		var err error
-		if c.report, snapshot, err = model.CheckReport(snapshot, encoded); err != nil {
+		c.report, snapshot, err = model.CheckReport(snapshot, encoded)
+		if err != nil {
 			return nil, Mark(ErrInvalid, fmt.Errorf("snapshot of %s: %w", name, err))
 		}
-		c.entry.Snapshot, c.entry.Parts = c.report.Encoded, history.Split(snapshot, c.entry.Position)
+		c.entry.Snapshot = c.report.Encoded
+		c.entry.Parts = history.Split(snapshot, c.entry.Position)
 	}
 	return c, nil
 }
@@ -68,7 +74,8 @@ func checkUsage(usage *headroomv1.Usage) error {
 		return fmt.Errorf("usage.namespaces: more than the limit of %d pods could have", model.MaxPods)
 	}
 	for i, own := range usage.GetNamespaces() {
-		least, most := min(own.GetCpus(), own.GetIdleExclusiveCpus()), max(own.GetCpus(), own.GetIdleExclusiveCpus())
+		least := min(own.GetCpus(), own.GetIdleExclusiveCpus())
+		most := max(own.GetCpus(), own.GetIdleExclusiveCpus())
 		if math.IsNaN(least) || least < 0 || most > model.MaxCPUs || own.GetMemoryBytes() < 0 || own.GetMemoryBytes() > amount.Max || len(own.GetNamespace()) > model.MaxNameBytes {
 			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 to 2Pi", i, model.MaxNameBytes, model.MaxCPUs)
 		}
@@ -84,14 +91,16 @@ func (s *Service) apply(c *Commit, receipt model.Receipt) (*headroomv1.ReportRes
 	if receipt.StandIn != nil {
 		c.report = receipt.StandIn
 	}
-	response, e := &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT}, &c.entry
+	response := &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT}
+	e := &c.entry
 	if receipt.Generation > 0 {
 		response.Current = &headroomv1.Position{Epoch: receipt.Position.Epoch, Sequence: receipt.Position.Sequence}
 	}
 	var err error
 	switch {
 	case e.Replayed:
-		if response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_RECORDED; receipt.Current && receipt.Generation > s.Fleet.Sources(e.Name).Generation {
+		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_RECORDED
+		if receipt.Current && receipt.Generation > s.Fleet.Sources(e.Name).Generation {
 			err = s.setReport(c.report, receipt.Generation, e.Since)
 		}
 	case c.report != nil && receipt.Current:

@@ -74,7 +74,8 @@ func repeat(ctx context.Context, log *slog.Logger, what string, every time.Durat
 		if err != nil && !failing && ctx.Err() == nil {
 			log.Error("cannot "+what+"; trying again", "error", err)
 		}
-		if failing = err != nil; !sleep(ctx, every) {
+		failing = err != nil
+		if !sleep(ctx, every) {
 			return
 		}
 	}
@@ -92,15 +93,20 @@ type roller struct {
 func (r *roller) roll(ctx context.Context) error {
 	hours, err := r.store.DueHours(ctx, r.bounds().Oldest, rollEvery, r.GroupLabels())
 	for asked := time.Now(); err == nil && len(hours) > 0 && time.Since(asked) < rollEvery; hours = hours[1:] {
-		hour, began := hours[0], time.Now()
+		hour := hours[0]
+		began := time.Now()
 		running := began.Before(hour.Add(time.Hour))
 		if retry, failed := r.failed.Load(hour.Unix()); running && began.Before(r.rested) || failed && began.Before(retry.(time.Time)) {
 			continue
 		}
-		if err = r.rollHour(ctx, hour); err != nil {
+		err = r.rollHour(ctx, hour)
+		if err != nil {
 			r.failed.Store(hour.Unix(), time.Now().Add(rollEvery))
-		} else if r.failed.Delete(hour.Unix()); running {
-			r.rested = time.Now().Add(restRatio * time.Since(began))
+		} else {
+			r.failed.Delete(hour.Unix())
+			if running {
+				r.rested = time.Now().Add(restRatio * time.Since(began))
+			}
 		}
 	}
 	return err
@@ -115,7 +121,8 @@ func (s *Service) rollHour(ctx context.Context, hour time.Time) error {
 		return s.store.SaveRollups(ctx, hour, nil)
 	}
 	var err error
-	if r.Usage, err = s.store.Usage(ctx, hour); err != nil {
+	r.Usage, err = s.store.Usage(ctx, hour)
+	if err != nil {
 		return err
 	}
 	// While the fleet in memory can stand for that of the end, no second one is built.

@@ -29,7 +29,8 @@ func (s *Service) ListNodes(request *headroomv1.ListNodesRequest) (*headroomv1.L
 	if err != nil {
 		return nil, Mark(ErrInvalid, fmt.Errorf("labelSelector: %w", err))
 	}
-	now, page := s.Now(), &headroomv1.ListNodesResponse{}
+	now := s.Now()
+	page := &headroomv1.ListNodesResponse{}
 	for node := range now.From(string(first)) {
 		if !selector.Matches(labels.Set(node.Labels)) {
 			continue
@@ -66,7 +67,11 @@ func noSuchNode(name string) error {
 func describe(node *model.Node, staleBefore time.Time) *headroomv1.Node {
 	facts := node.Facts
 	described := &headroomv1.Node{
-		Name: node.Name, Labels: maps.Clone(facts.Labels), Sample: facts.Sample, Stale: node.StaleAt(staleBefore), Summary: node.Summary(),
+		Name:    node.Name,
+		Labels:  maps.Clone(facts.Labels),
+		Sample:  facts.Sample,
+		Stale:   node.StaleAt(staleBefore),
+		Summary: node.Summary(),
 	}
 	if !node.LastSeen.IsZero() {
 		described.LastSeen = timestamppb.New(node.LastSeen)

@@ -29,9 +29,11 @@ type change struct {
 // planChanges numbers the wanted definitions after the latest. It refuses the
 // API an object of the config folder, whose next reading would undo the change.
 func planChanges(latest, wanted []*model.Definition) (changes []change, _ error) {
-	byRef, counts := map[model.Ref]*model.Definition{}, map[string]int{}
+	byRef := map[model.Ref]*model.Definition{}
+	counts := map[string]int{}
 	for _, d := range latest {
-		if byRef[d.Ref] = d; d.Manifest != nil {
+		byRef[d.Ref] = d
+		if d.Manifest != nil {
 			counts[d.Kind]++
 		}
 	}
@@ -120,7 +122,8 @@ func (s *Service) Apply(ctx context.Context, list []*model.Definition, dryRun bo
 		if hiding := view.Definition(c.Ref); hiding != nil && hiding.Revision == 0 && s.store != nil {
 			response.Warnings = append(response.Warnings, fmt.Sprintf("%s: hidden by another of this name, whose source is %s", c.Ref, hiding.Source))
 		}
-		response.Results[i].Outcome, response.Results[i].Object = c.outcome, describeObject(c.Definition)
+		response.Results[i].Outcome = c.outcome
+		response.Results[i].Object = describeObject(c.Definition)
 	}
 	return response, nil
 }
@@ -167,7 +170,8 @@ func refOf(kind, name string) (model.Ref, error) {
 // ListObjects returns the current definitions of a kind, or of all.
 func (s *Service) ListObjects(kind string) (_ *headroomv1.ListObjectsResponse, err error) {
 	if kind != "" {
-		if kind, err = kindNamed(kind); err != nil {
+		kind, err = kindNamed(kind)
+		if err != nil {
 			return nil, err
 		}
 	}

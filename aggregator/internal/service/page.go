@@ -45,7 +45,8 @@ func storedPage[T any](s *Service, request pageRequest, number func(T) int64, re
 	}
 	rows, err := read(below, size+1)
 	if len(rows) > size {
-		rows, next = rows[:size], strconv.FormatInt(number(rows[size-1]), 10)
+		next = strconv.FormatInt(number(rows[size-1]), 10)
+		rows = rows[:size]
 	}
 	return rows, next, Mark(ErrUnavailable, err)
 }

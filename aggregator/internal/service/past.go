@@ -69,7 +69,8 @@ func (s *Service) At(ctx context.Context, text, only string) (*Service, error) {
 		return s, nil
 	}
 	t, err := s.detailTime(ctx, "at", text)
-	if err = cmp.Or(err, checkText("name", only)); err != nil {
+	err = cmp.Or(err, checkText("name", only))
+	if err != nil {
 		return nil, err
 	}
 	return s.replay(ctx, only, history.Replay{Start: t, End: t})
@@ -95,7 +96,9 @@ func (s *Service) replay(ctx context.Context, only string, r history.Replay) (*S
 	if err != nil {
 		return nil, Mark(ErrUnavailable, err)
 	}
-	r.Fleet, r.Bounds, r.ReadObject = batch, s.bounds(), s.Keeping.ReadObject
+	r.Bounds = s.bounds()
+	r.Fleet = batch
+	r.ReadObject = s.Keeping.ReadObject
 	var unreadable error
 	err = s.store.Intervals(ctx, r.Start, r.End, only, s.staleAfter, func(node string, intervals []*history.Interval) error {
 		unreadable = r.Node(node, intervals)

@@ -33,7 +33,8 @@ func (s *Service) SetBudget(namespace, name string, budget *capacity.Budget) {
 	if b.byName[namespace] == nil {
 		b.byName[namespace] = map[string]*capacity.Budget{}
 	}
-	if b.byName[namespace][name] = budget; budget == nil {
+	b.byName[namespace][name] = budget
+	if budget == nil {
 		delete(b.byName[namespace], name)
 	}
 	if len(b.byName[namespace]) == 0 {

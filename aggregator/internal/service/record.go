@@ -25,9 +25,12 @@ func (r *records) change(node string, edit func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.changed == nil {
-		r.objects, r.nodeOf, r.changed = map[string]map[string]history.Part{}, map[string]string{}, map[string]bool{}
+		r.objects = map[string]map[string]history.Part{}
+		r.nodeOf = map[string]string{}
+		r.changed = map[string]bool{}
 	}
-	if r.changed[node] = true; edit != nil {
+	r.changed[node] = true
+	if edit != nil {
 		edit()
 	}
 }
@@ -44,7 +47,8 @@ func (s *Service) Record(key, node string, body []byte, owner *history.Owner) {
 	r.change(node, func() {
 		if was, known := r.nodeOf[key]; known {
 			delete(r.nodeOf, key)
-			if delete(r.objects[was], key); len(r.objects[was]) == 0 {
+			delete(r.objects[was], key)
+			if len(r.objects[was]) == 0 {
 				delete(r.objects, was)
 			}
 			r.changed[was] = true
@@ -55,7 +59,8 @@ func (s *Service) Record(key, node string, body []byte, owner *history.Owner) {
 		if r.objects[node] == nil {
 			r.objects[node] = map[string]history.Part{}
 		}
-		r.nodeOf[key], r.objects[node][key] = node, history.Part{Body: body, Owner: owner}
+		r.nodeOf[key] = node
+		r.objects[node][key] = history.Part{Body: body, Owner: owner}
 	})
 }
 
@@ -78,7 +83,8 @@ func (r *recording) record(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, maxWorkTime)
 	defer cancel()
 	recorded, err := r.store.RecordCluster(ctx, parts, r.whole, r.staleAfter)
-	r.whole, r.last = !recorded, time.Now()
+	r.whole = !recorded
+	r.last = time.Now()
 	return err
 }
 
@@ -89,7 +95,8 @@ func (r *recording) changedParts() map[string]history.Parts {
 	}
 	parts := map[string]history.Parts{}
 	r.records.mu.Lock()
-	if names = slices.AppendSeq(names, maps.Keys(r.records.changed)); r.whole {
+	names = slices.AppendSeq(names, maps.Keys(r.records.changed))
+	if r.whole {
 		names = slices.AppendSeq(names, maps.Keys(r.records.objects))
 	}
 	clear(r.records.changed)

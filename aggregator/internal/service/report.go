@@ -29,7 +29,8 @@ func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRe
 	now := s.Now()
 	report := &headroomv1.Report{Sample: isSample(now.Snapshot)}
 	// Namespaces have a section of their own in any case.
-	if report.GroupBy = strings.TrimPrefix(request.GetGroupBy(), capacity.ScopeLabel); slices.Contains([]string{"", capacity.ScopeNamespace}, request.GetGroupBy()) {
+	report.GroupBy = strings.TrimPrefix(request.GetGroupBy(), capacity.ScopeLabel)
+	if slices.Contains([]string{"", capacity.ScopeNamespace}, request.GetGroupBy()) {
 		report.GroupBy = ""
 		labels := s.GroupLabels()
 		if at := slices.IndexFunc(labels, func(key string) bool { return hasLabel(now, key) }); at >= 0 {
@@ -44,7 +45,8 @@ func (s *Service) GetReport(ctx context.Context, request *headroomv1.GetReportRe
 	if request.GetCompareSince() != "" && request.GetCompareUntil() == "" {
 		compared, err = periodFrom(request.GetCompareSince(), p.length())
 	}
-	if err = cmp.Or(err, now.Partial, s.checkStore()); err != nil {
+	err = cmp.Or(err, now.Partial, s.checkStore())
+	if err != nil {
 		return nil, err
 	}
 	timed := request.GetSince()+request.GetUntil()+request.GetCompareSince()+request.GetCompareUntil() != ""
@@ -126,9 +128,12 @@ func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, 
 	if err != nil || whole.Whole == nil {
 		return err
 	}
-	report.Since, report.Until, report.Resources = timestamppb.New(p.since), timestamppb.New(end), whole.Rows(end)
+	report.Since = timestamppb.New(p.since)
+	report.Until = timestamppb.New(end)
+	report.Resources = whole.Rows(end)
 	report.Step = durationpb.New(whole.ChartStep)
-	report.CompareSince, report.CompareUntil = timestamppb.New(compared.since), timestamppb.New(compared.until)
+	report.CompareSince = timestamppb.New(compared.since)
+	report.CompareUntil = timestamppb.New(compared.until)
 	if hours := capacity.Hours(whole.Whole); hours < 0.99*end.Sub(p.since).Hours()-1 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures are of those", hours, end.Sub(p.since).Hours()))
 	}
@@ -136,12 +141,14 @@ func (s *Service) reportOver(ctx context.Context, report *headroomv1.Report, p, 
 		report.Warnings = append(report.Warnings, fmt.Sprintf("hours that are still being summed up or corrected: %d", pending))
 	}
 	namespaces, err := s.section(ctx, capacity.ScopeNamespace, p, compared)
-	if report.Namespaces = namespaces.Rows(end); err != nil || report.GetGroupBy() == "" {
+	report.Namespaces = namespaces.Rows(end)
+	if err != nil || report.GetGroupBy() == "" {
 		return err
 	}
 	if scope := s.scopeOf(report.GetGroupBy(), now.Snapshot); scope != "" {
 		groups, err := s.section(ctx, scope, p, compared)
-		if report.Groups = groups.Rows(end); err != nil || groups.Whole != nil {
+		report.Groups = groups.Rows(end)
+		if err != nil || groups.Whole != nil {
 			return err
 		}
 	}
@@ -155,7 +162,12 @@ func (s *Service) section(ctx context.Context, scope string, p, compared period)
 	read := func(p period, step time.Duration, figures []capacity.Figure) (rows []capacity.Row) {
 		if err == nil {
 			rows, err = s.seriesRows(ctx, capacity.Query{
-				Scope: scope, Since: p.since, Until: p.until, Step: step, Figures: figures, Limit: maxReportRows,
+				Scope:      scope,
+				Since:      p.since,
+				Until:      p.until,
+				Step:       step,
+				Figures:    figures,
+				Limit:      maxReportRows,
 				Percentile: step == p.length() && scope != capacity.ScopeNamespace,
 			})
 		}
@@ -168,7 +180,8 @@ func (s *Service) section(ctx context.Context, scope string, p, compared period)
 	days := read(period{p.until.Add(-capacity.ForecastSpan).Truncate(when.Day), p.until}, when.Day, capacity.PointFigures)
 	section.Daily = slices.DeleteFunc(slices.Clone(days), func(r capacity.Row) bool { return r.Start.Before(p.since) })
 	if scope == capacity.ScopeFleet {
-		section.Ahead, section.ChartStep = days, p.stepFor(chartPoints)
+		section.Ahead = days
+		section.ChartStep = p.stepFor(chartPoints)
 		section.Chart = read(p, section.ChartStep, capacity.PointFigures)
 	}
 	return section, err

@@ -80,7 +80,8 @@ func (s *Service) score(old, p *Pod) {
 	if s.store == nil || p.isMirror() || old != nil && old.state() == p.state() {
 		return
 	}
-	following, was := s.checkSynced() == nil, headroomv1.PodState_POD_STATE_UNSCHEDULED
+	following := s.checkSynced() == nil
+	was := headroomv1.PodState_POD_STATE_UNSCHEDULED
 	if old != nil {
 		was = old.state()
 	}
@@ -101,7 +102,8 @@ func (s *Service) score(old, p *Pod) {
 			s.scores.count(func() { s.scores.rejections[boundedReason(s.scores.rejections, p.Reason)]++ })
 		}
 		s.chores.think(func(ctx context.Context) {
-			if s.judge(ctx, p, p, made); made == nil && following && was < headroomv1.PodState_POD_STATE_ADMITTED {
+			s.judge(ctx, p, p, made)
+			if made == nil && following && was < headroomv1.PodState_POD_STATE_ADMITTED {
 				s.scores.count(func() { s.scores.outcomes[Outcome{}]++ })
 			}
 		})
@@ -122,7 +124,8 @@ func (s *Service) judge(ctx context.Context, asked, p *Pod, made *prediction) {
 		s.scores.count(func() { s.scores.outcomes[outcome]++ })
 		return
 	}
-	incident, predicted := newIncident(headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, p), made != nil
+	incident := newIncident(headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, p)
+	predicted := made != nil
 	if !predicted {
 		now := s.Now()
 		made = &prediction{now.Get(p.Node), now.StaleBefore}
@@ -133,8 +136,10 @@ func (s *Service) judge(ctx context.Context, asked, p *Pod, made *prediction) {
 		before, incident.Advice = adviseBefore(ctx, made, asked, incident.GetRequest())
 	}
 	if predicted {
-		outcome.Verdict, outcome.Basis = kubeletsVerdict(incident.GetAdvice()), placement.BasisOf(made.node)
-		incident.Predicted, incident.Basis = outcome.Verdict, outcome.Basis
+		outcome.Verdict = kubeletsVerdict(incident.GetAdvice())
+		outcome.Basis = placement.BasisOf(made.node)
+		incident.Predicted = outcome.Verdict
+		incident.Basis = outcome.Basis
 		s.scores.count(func() { s.scores.outcomes[outcome]++ })
 	}
 	wrong := outcome.Decided() && !outcome.Agreed()
@@ -153,16 +158,28 @@ func (s *Service) judge(ctx context.Context, asked, p *Pod, made *prediction) {
 
 func newIncident(kind headroomv1.IncidentKind, p *Pod) *headroomv1.Incident {
 	return &headroomv1.Incident{
-		Kind: kind, Time: timestamppb.Now(), Namespace: p.Namespace, Pod: p.BareName, Uid: p.ObjectUID, Workload: p.Workload,
-		Node: p.Node, Reason: p.Reason, Message: p.Message,
+		Kind:      kind,
+		Time:      timestamppb.Now(),
+		Namespace: p.Namespace,
+		Pod:       p.BareName,
+		Uid:       p.ObjectUID,
+		Workload:  p.Workload,
+		Node:      p.Node,
+		Reason:    p.Reason,
+		Message:   p.Message,
 	}
 }
 
 // kubeletsRequest leaves out the claims, which are the scheduler's to settle.
 func kubeletsRequest(p *Pod) *headroomv1.PlacementRequest {
-	spec, demand := proto.CloneOf(p.Spec), p.ResourceSpec.Spec()
-	spec.InitContainers, spec.Containers, spec.Claims, spec.UnevaluatedRules = demand.GetInitContainers(), demand.GetContainers(), nil, nil
-	spec.NodeName, spec.Hold = p.Node, ""
+	spec := proto.CloneOf(p.Spec)
+	demand := p.ResourceSpec.Spec()
+	spec.InitContainers = demand.GetInitContainers()
+	spec.Containers = demand.GetContainers()
+	spec.Claims = nil
+	spec.UnevaluatedRules = nil
+	spec.NodeName = p.Node
+	spec.Hold = ""
 	// The scheduler has checked the hard rules already, and the kubelet does not.
 	spec.UnevaluatedHardRules = nil
 	spec.AntiAffinity = nil
@@ -205,7 +222,9 @@ func (s *Service) noteUnscheduled(p *Pod) {
 // NoteShadowRefusal stores what the extender would have refused.
 func (s *Service) NoteShadowRefusal(p *Pod, message string, rejections []*headroomv1.Rejection) {
 	incident := newIncident(headroomv1.IncidentKind_INCIDENT_KIND_SHADOW_REFUSAL, p)
-	incident.Reason, incident.Message = "", message
-	incident.Request, incident.Advice = &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}}, &headroomv1.Advice{Rejections: rejections}
+	incident.Reason = ""
+	incident.Message = message
+	incident.Request = &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}}
+	incident.Advice = &headroomv1.Advice{Rejections: rejections}
 	s.chores.record(incident)
 }

@@ -35,13 +35,15 @@ func periodOf(prefix, since, until string, end time.Time, length time.Duration) 
 		return prefix + map[bool]string{true: name, false: strings.ToUpper(name[:1]) + name[1:]}[prefix == ""]
 	}
 	now := time.Now()
-	if p.until, err = timeOf(field("until"), until, now, end); err != nil {
+	p.until, err = timeOf(field("until"), until, now, end)
+	if err != nil {
 		return p, err
 	}
 	if p.until.After(now) {
 		p.until = now
 	}
-	if p.since, err = timeOf(field("since"), since, now, p.until.Add(-length)); err != nil {
+	p.since, err = timeOf(field("since"), since, now, p.until.Add(-length))
+	if err != nil {
 		return p, err
 	}
 	if !p.since.Before(p.until) || p.length() > longestPeriod {
@@ -63,7 +65,8 @@ func (p period) stepFor(steps int) time.Duration {
 
 // scopeOf returns that of the rollups which a name groups by, or nothing if there are none.
 func (s *Service) scopeOf(groupBy string, view cache.Snapshot) string {
-	label, level := strings.TrimPrefix(groupBy, capacity.ScopeLabel), strings.TrimPrefix(groupBy, capacity.ScopeLevel)
+	label := strings.TrimPrefix(groupBy, capacity.ScopeLabel)
+	level := strings.TrimPrefix(groupBy, capacity.ScopeLevel)
 	topology := view.Topologies.List()[0]
 	switch depth := topology.Depth(level); {
 	case groupBy == "":
@@ -95,7 +98,8 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 		return nil, err
 	}
 	q, err := s.seriesQuery(request, p, view)
-	if err = cmp.Or(err, s.checkStore()); err != nil {
+	err = cmp.Or(err, s.checkStore())
+	if err != nil {
 		return nil, err
 	}
 	// This comes first, or an hour could be corrected after it was read and pass for settled.
@@ -109,10 +113,12 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 	}
 	var rows []capacity.Row
 	for asked := q.Step; ; count *= 2 {
-		if q.Step = max(asked, p.stepFor(q.Limit/max(1, count))); asked == 0 {
+		q.Step = max(asked, p.stepFor(q.Limit/max(1, count)))
+		if asked == 0 {
 			q.Step = p.stepFor(defaultPoints / max(1, count))
 		}
-		if rows, err = s.seriesRows(ctx, q); !errors.Is(err, errTooManyPoints) || q.Step >= p.length() {
+		rows, err = s.seriesRows(ctx, q)
+		if !errors.Is(err, errTooManyPoints) || q.Step >= p.length() {
 			break
 		}
 		count = max(1, count)
@@ -125,15 +131,23 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 		return nil, err
 	}
 	return &headroomv1.GetSeriesResponse{
-		Series: capacity.Series(rows, q.Step), Step: durationpb.New(q.Step), PendingHours: int32(pending), Sample: isSample(view),
+		Series:       capacity.Series(rows, q.Step),
+		Step:         durationpb.New(q.Step),
+		PendingHours: int32(pending),
+		Sample:       isSample(view),
 	}, nil
 }
 
 func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, view cache.Snapshot) (capacity.Query, error) {
 	step := min(request.GetStep().AsDuration(), p.length())
 	q := capacity.Query{
-		Scope: s.scopeOf(request.GetGroupBy(), view), Since: p.since, Until: p.until, Names: request.GetGroups(),
-		Step: (step + time.Hour - 1).Truncate(time.Hour), Figures: capacity.PointFigures, Limit: maxPoints,
+		Scope:   s.scopeOf(request.GetGroupBy(), view),
+		Since:   p.since,
+		Until:   p.until,
+		Names:   request.GetGroups(),
+		Step:    (step + time.Hour - 1).Truncate(time.Hour),
+		Figures: capacity.PointFigures,
+		Limit:   maxPoints,
 	}
 	switch {
 	case s.store == nil:
@@ -177,7 +191,9 @@ func (s *Service) seriesRows(ctx context.Context, q capacity.Query) ([]capacity.
 	if err != nil || q.Scope != capacity.ScopeNamespace {
 		return rows, err
 	}
-	q.Scope, q.Resources, q.Names = capacity.ScopeFleet, []string{capacity.Nodes}, nil
+	q.Scope = capacity.ScopeFleet
+	q.Resources = []string{capacity.Nodes}
+	q.Names = nil
 	whole, err := s.rollups(ctx, q)
 	if len(capacity.ByKey(rows))*len(whole) > q.Limit {
 		return nil, errTooManyPoints

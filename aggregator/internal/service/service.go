@@ -107,9 +107,13 @@ func New(staleAfter time.Duration) *Service {
 	s := &Service{
 		Fleet:      cache.New(),
 		shapes:     placement.NewShapeCache(),
-		staleAfter: staleAfter, tallies: make(chan *placement.AvailabilityCache, 1), chores: newChores(), losers: make(chan struct{}, 1), seed: maphash.MakeSeed(),
-		pods:   newPods(),
-		scores: scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
+		staleAfter: staleAfter,
+		tallies:    make(chan *placement.AvailabilityCache, 1),
+		chores:     newChores(),
+		losers:     make(chan struct{}, 1),
+		seed:       maphash.MakeSeed(),
+		pods:       newPods(),
+		scores:     scores{open: map[string]*prediction{}, outcomes: map[Outcome]int64{}, rejections: map[string]int64{}},
 	}
 	s.retention.Store(&history.Retention{})
 	s.tallies <- placement.NewAvailabilityCache(defaultCompanion)
@@ -141,7 +145,13 @@ func (s *Service) Ready(ctx context.Context) (warnings []string, _ error) {
 // Now returns the fleet as it stands.
 func (s *Service) Now() placement.Fleet {
 	s.Fleet.ResetLastSeen(history.Bounds{StaleAfter: s.staleAfter}.FutureLimit(time.Now()))
-	now := placement.Fleet{StaleBefore: cmp.Or(s.frozen, time.Now()).Add(-s.staleAfter), Watching: s.Watching(), Partial: s.checkSynced(), Lost: s.lost(), Shapes: s.shapes}
+	now := placement.Fleet{
+		StaleBefore: cmp.Or(s.frozen, time.Now()).Add(-s.staleAfter),
+		Watching:    s.Watching(),
+		Partial:     s.checkSynced(),
+		Lost:        s.lost(),
+		Shapes:      s.shapes,
+	}
 	now.Snapshot = s.Fleet.Snapshot() // It comes last, so that it is as whole as the rest says.
 	return now
 }

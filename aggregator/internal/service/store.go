@@ -71,7 +71,9 @@ type Store interface {
 
 // Restore loads what is stored, and has later changes committed to the store.
 func (s *Service) Restore(ctx context.Context, store Store, log *slog.Logger) error {
-	s.store, s.chores.thoughts, s.following.turn = store, make(chan func(context.Context), maxThoughts), make(chan *follower, 1)
+	s.store = store
+	s.chores.thoughts = make(chan func(context.Context), maxThoughts)
+	s.following.turn = make(chan *follower, 1)
 	s.commits = make(chan *Commit, maxQueued)
 	s.committing = make(chan struct{}, 1)
 	s.following.turn <- &follower{log: log}

@@ -23,7 +23,8 @@ func (s *Service) topologiesNamed(view cache.Snapshot, name string) ([]*network.
 	}
 	var names []string
 	for i, t := range all {
-		if names = append(names, t.Name); t.Name == name {
+		names = append(names, t.Name)
+		if t.Name == name {
 			return all[i : i+1], nil
 		}
 	}
@@ -72,7 +73,8 @@ func (s *Service) DrawTopology(ctx context.Context, request *headroomv1.CountTop
 		if err != nil {
 			return nil, Mark(ErrInvalid, err)
 		}
-		if fits, err = bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return placement.CountFits(ctx, checked) }); err != nil {
+		fits, err = bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return placement.CountFits(ctx, checked) })
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +90,8 @@ func podsWithin(part topologyinfo.Part, request *headroomv1.PlacementRequest) *h
 		plain.Pods = append(plain.Pods, gang.GetWorkers())
 	}
 	plain.Pods = slices.Concat(plain.GetPods(), request.GetPods())
-	if proto.Merge(plain.GetOptions(), request.GetOptions()); len(plain.GetOptions().GetCandidates()) == 0 {
+	proto.Merge(plain.GetOptions(), request.GetOptions())
+	if len(plain.GetOptions().GetCandidates()) == 0 {
 		plain.Options.Candidates = part.Nodes()
 	}
 	return plain

@@ -26,7 +26,8 @@ func Run(root *cobra.Command) int {
 
 	root.Version = Version()
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.InitDefaultCompletionCmd()
 	started := false
 	prepare(root, &started)

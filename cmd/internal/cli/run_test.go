@@ -84,7 +84,8 @@ func TestRun(t *testing.T) {
 			root.SetArgs(append([]string{}, strings.Fields(c.args)...))
 			root.SetOut(&output)
 			root.SetErr(&output)
-			code, got := Run(root), output.String()
+			code := Run(root)
+			got := output.String()
 			if code != c.code || !strings.Contains(got, c.output) || c.output == "" && got != "" {
 				t.Errorf("exit %d with %q, want %d with %q", code, got, c.code, c.output)
 			}

@@ -98,12 +98,14 @@ func (n *node) addListed(p *pod) {
 		}
 		c := &container{name: listed.Name, pod: p, listed: true, granted: listed.Grant}
 		c.granted.CPUs = n.listedCPUs(listed.CPUs)
-		repeated, once = repeated.Union(once.Intersect(c.granted.CPUs)), once.Union(c.granted.CPUs)
+		repeated = repeated.Union(once.Intersect(c.granted.CPUs))
+		once = once.Union(c.granted.CPUs)
 		p.containers = append(p.containers, c)
 	}
 	// What the pod is listed with includes its containers' own. CPUs listed for
 	// several of them are the part that they share.
-	p.exclusive, p.memory = p.listed.CPUs.Union(repeated), slices.Clone(p.listed.Memory)
+	p.exclusive = p.listed.CPUs.Union(repeated)
+	p.memory = slices.Clone(p.listed.Memory)
 	for _, c := range p.containers {
 		c.granted.CPUs = c.granted.CPUs.Minus(repeated)
 		for _, block := range c.granted.Memory {
@@ -142,13 +144,15 @@ func (p *pod) addUnlisted() {
 
 // classify tells init containers from the rest, and puts them in the order in which they start.
 func (p *pod) classify() {
-	order, ended := map[string]int{}, map[string]bool{}
+	order := map[string]int{}
+	ended := map[string]bool{}
 	// The app containers start only after every init container has ended.
 	started := false
 	if object := p.trace.object; object != nil {
 		for i, spec := range slices.Concat(object.Spec.InitContainers, object.Spec.Containers) {
 			c := p.container(spec.Name)
-			switch order[spec.Name] = i + 1; {
+			order[spec.Name] = i + 1
+			switch {
 			case c == nil:
 			case i >= len(object.Spec.InitContainers):
 				c.kind = appKind
@@ -168,7 +172,8 @@ func (p *pod) classify() {
 	}
 	for _, c := range p.containers {
 		if c.kind == anyKind && p.listed != nil && !c.listed && !c.granted.IsEmpty() {
-			if c.kind = initKind; started && c.cgroup != nil { // Kubelets before 1.30 list no sidecars.
+			c.kind = initKind
+			if started && c.cgroup != nil { // Kubelets before 1.30 list no sidecars.
 				c.kind = sidecarKind
 			}
 		}

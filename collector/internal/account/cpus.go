@@ -51,7 +51,8 @@ func (n *node) accountGrantedCPUs() {
 	free := n.online.Minus(a.reserved)
 	take := func(cpus cpuset.Set) cpuset.Set {
 		cpus = cpus.Intersect(free)
-		free, a.exclusive = free.Minus(cpus), a.exclusive.Union(cpus)
+		free = free.Minus(cpus)
+		a.exclusive = a.exclusive.Union(cpus)
 		return cpus
 	}
 	for _, c := range n.byPrecedence() {
@@ -107,8 +108,11 @@ func (n *node) describeCPUs(snapshot *headroomv1.NodeSnapshot) {
 	}
 	a := n.cpus
 	snapshot.Cpus = &headroomv1.CpuStates{
-		Reserved: a.reserved.String(), Exclusive: a.exclusive.String(), Pooled: a.pooled.String(),
-		Shared: a.shared.String(), Unknown: a.unknown.String(),
+		Reserved:  a.reserved.String(),
+		Exclusive: a.exclusive.String(),
+		Pooled:    a.pooled.String(),
+		Shared:    a.shared.String(),
+		Unknown:   a.unknown.String(),
 	}
 	if a.defaultPool != nil {
 		snapshot.SharedPoolCpus = new(a.defaultPool.String())
@@ -152,9 +156,11 @@ func (n *node) splitCores() []string {
 
 // statesOf returns the CPUs that an owner has in each state.
 func (n *node) statesOf(c *container) *headroomv1.CpuStates {
-	a, reach := n.cpus, c.enforced()
+	a := n.cpus
+	reach := c.enforced()
 	if reach.IsEmpty() && n.sharesDefaultPool(c) {
-		if reach = a.shared.Union(a.unknown); a.defaultPool != nil {
+		reach = a.shared.Union(a.unknown)
+		if a.defaultPool != nil {
 			reach = *a.defaultPool
 		}
 	}

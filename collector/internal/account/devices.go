@@ -15,10 +15,12 @@ import (
 func (n *node) describeDevices() []*headroomv1.Device {
 	inventory := n.Hardware.WithNVML(n.GPUs).WithLabels(n.Labels)
 	n.slotNodes = map[grant.Slot]cpuset.Set{}
-	devices, offered := n.claimedDevices(), map[string]bool{}
+	devices := n.claimedDevices()
+	offered := map[string]bool{}
 	for resource, o := range n.offers {
 		ids := slices.Sorted(maps.Keys(o.slots))
-		targets, slotsOf := inventory.Resolve(resource, ids), map[string][]string{}
+		targets := inventory.Resolve(resource, ids)
+		slotsOf := map[string][]string{}
 		for _, id := range ids {
 			slotsOf[targets[id].ID] = append(slotsOf[targets[id].ID], id)
 		}
@@ -59,7 +61,10 @@ func (n *node) hasNUMANodes(ids cpuset.Set) bool {
 }
 
 func (n *node) describeHardware(device *headroomv1.Device, found *hardware.Device) {
-	device.PciAddress, device.Uuid, device.Parent, device.Attributes = found.PCIAddress, found.UUID, found.Parent, found.Attributes
+	device.PciAddress = found.PCIAddress
+	device.Uuid = found.UUID
+	device.Parent = found.Parent
+	device.Attributes = found.Attributes
 	firmwareKnows := found.NUMANode >= 0 && found.NUMANode <= cpuset.MaxID && n.hasNUMANodes(cpuset.Of(found.NUMANode))
 	if len(device.NumaNodes) == 0 && firmwareKnows {
 		device.NumaNodes = []int32{int32(found.NUMANode)}
@@ -76,7 +81,9 @@ func (n *node) offeredDevice(resource string, target hardware.Target, ids []stri
 	held := false
 	for _, id := range ids {
 		s := n.offers[resource].slots[id]
-		s.device, nodes, held = target.ID, nodes.Union(s.nodes), held || s.held
+		s.device = target.ID
+		nodes = nodes.Union(s.nodes)
+		held = held || s.held
 		count[s.state]++
 		device.Slots = append(device.Slots, &headroomv1.DeviceSlot{Id: id, State: s.state, NumaNodes: int32s(s.nodes)})
 	}
@@ -122,7 +129,12 @@ func (n *node) claimedDevices() []*headroomv1.Device {
 		for _, claim := range c.granted.Claims {
 			key := [3]string{claim.Driver, claim.Pool, claim.Device}
 			if _, ok := seen[key]; !ok {
-				seen[key] = claimed{&headroomv1.Device{Resource: claim.Driver, Pool: claim.Pool, Id: claim.Device, State: deviceExclusive}, c.pod}
+				seen[key] = claimed{&headroomv1.Device{
+					Resource: claim.Driver,
+					Pool:     claim.Pool,
+					Id:       claim.Device,
+					State:    deviceExclusive,
+				}, c.pod}
 				devices = append(devices, seen[key].device)
 			}
 			if claim.Shareable || seen[key].first != c.pod {
@@ -137,12 +149,19 @@ func (n *node) allocationsOf(c *container) []*headroomv1.DeviceAllocation {
 	var allocations []*headroomv1.DeviceAllocation
 	for _, held := range c.slots {
 		allocations = append(allocations, &headroomv1.DeviceAllocation{
-			Resource: held.Resource, Id: held.ID, Device: n.slot(held).device, NumaNodes: int32s(n.slotNodes[held.Slot]),
+			Resource:  held.Resource,
+			Id:        held.ID,
+			Device:    n.slot(held).device,
+			NumaNodes: int32s(n.slotNodes[held.Slot]),
 		})
 	}
 	for _, claim := range c.granted.Claims {
 		allocations = append(allocations, &headroomv1.DeviceAllocation{
-			Resource: claim.Driver, Id: claim.Device, Device: claim.Device, Pool: claim.Pool, Claim: claim.Name,
+			Resource: claim.Driver,
+			Id:       claim.Device,
+			Device:   claim.Device,
+			Pool:     claim.Pool,
+			Claim:    claim.Name,
 		})
 	}
 	return allocations

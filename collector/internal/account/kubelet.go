@@ -75,7 +75,8 @@ func (n *node) allocatable() map[string]string {
 		amounts[hugePagesName(pageBytes)] = binaryQuantity(bytes)
 		withheldBytes += bytes
 	}
-	cpus, pods := int64(n.online.Len()), n.Config.MaxPods
+	cpus := int64(n.online.Len())
+	pods := n.Config.MaxPods
 	if n.Config.PodsPerCore > 0 {
 		pods = min(pods, n.Config.PodsPerCore*cpus)
 	}

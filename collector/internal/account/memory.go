@@ -58,7 +58,8 @@ func (n *node) accountMemory() ([]*headroomv1.MemoryAccount, []*headroomv1.Memor
 		books = n.pinningFromState(books)
 	}
 	for _, account := range accounts {
-		at, rest := bank{int(account.NumaNode), account.Resource}, account.TotalBytes
+		at := bank{int(account.NumaNode), account.Resource}
+		rest := account.TotalBytes
 		account.ExclusiveBytes = min(rest, books.pinned[at])
 		rest -= account.ExclusiveBytes
 		if books.known {
@@ -119,12 +120,18 @@ func (p *pod) pastInit() bool {
 // pinningFromState gives back what dead pods pinned, as the kubelet will before
 // it admits another.
 func (n *node) pinningFromState(listed pinning) pinning {
-	books := pinning{known: true, allocatable: map[bank]int64{}, pinned: map[bank]int64{}, groups: map[int]cpuset.Set{}}
+	books := pinning{
+		known:       true,
+		allocatable: map[bank]int64{},
+		pinned:      map[bank]int64{},
+		groups:      map[int]cpuset.Set{},
+	}
 	blocksOn := map[int]int{}
 	for id, numa := range n.Memory.Nodes {
 		blocksOn[id] = numa.Assignments
 		for name, table := range numa.Types {
-			books.allocatable[bank{id, name}], books.pinned[bank{id, name}] = table.Allocatable, table.Pinned
+			books.allocatable[bank{id, name}] = table.Allocatable
+			books.pinned[bank{id, name}] = table.Pinned
 		}
 	}
 	var freed []grant.Block
@@ -153,7 +160,8 @@ func (n *node) pinningFromState(listed pinning) pinning {
 		for id := range block.Nodes.All() {
 			at := bank{id, block.Resource}
 			returned := min(block.Bytes, books.pinned[at])
-			books.pinned[at], block.Bytes = books.pinned[at]-returned, block.Bytes-returned
+			books.pinned[at] = books.pinned[at] - returned
+			block.Bytes = block.Bytes - returned
 			blocksOn[id]--
 		}
 	}
@@ -165,7 +173,8 @@ func (n *node) pinningFromState(listed pinning) pinning {
 	// List is ahead of the file: it has a block on a NUMA node that the file shows unused.
 	for id, group := range listed.groups {
 		if _, inUse := books.groups[id]; !inUse {
-			books.groups[id], books.unsure = group, books.unsure.Union(group)
+			books.groups[id] = group
+			books.unsure = books.unsure.Union(group)
 		}
 	}
 	// The kubelet goes by its totals, which can drift from its entries, so only what the entries lack is added.

@@ -15,7 +15,8 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 	measure := func(owner Owner) {
 		// A pod and its replacement can bear one name for a moment.
 		if key := [3]string{owner.Namespace, owner.Pod, owner.Container}; !named[key] && (owner.Cgroup != nil || !owner.Exclusive.IsEmpty()) {
-			named[key], owners = true, append(owners, owner)
+			named[key] = true
+			owners = append(owners, owner)
 		}
 	}
 	describe := func(containers []*container) (described []*headroomv1.Container) {
@@ -23,17 +24,26 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 			described = append(described, n.describeContainer(c))
 			ref := c.ref()
 			measure(Owner{
-				Namespace: ref.Namespace, Pod: ref.Pod, Container: c.name, Cgroup: c.cgroup, Exclusive: c.exclusive,
-				Shared: n.sharesDefaultPool(c) && (c.pod != nil || !n.hasKubelet),
+				Namespace: ref.Namespace,
+				Pod:       ref.Pod,
+				Container: c.name,
+				Cgroup:    c.cgroup,
+				Exclusive: c.exclusive,
+				Shared:    n.sharesDefaultPool(c) && (c.pod != nil || !n.hasKubelet),
 			})
 		}
 		return described
 	}
 	for _, p := range n.pods {
 		described := &headroomv1.Pod{
-			Namespace: p.name.Namespace, Name: p.name.Name, Uid: p.trace.uid, QosClass: p.qos(),
-			ExclusiveCpus: p.exclusive.String(), Memory: describeBlocks(p.memory), Containers: describe(p.containers),
-			Admitting: n.admitting(p, snapshot.GetKubelet().GetPolicy()),
+			Namespace:     p.name.Namespace,
+			Name:          p.name.Name,
+			Uid:           p.trace.uid,
+			QosClass:      p.qos(),
+			ExclusiveCpus: p.exclusive.String(),
+			Memory:        describeBlocks(p.memory),
+			Containers:    describe(p.containers),
+			Admitting:     n.admitting(p, snapshot.GetKubelet().GetPolicy()),
 		}
 		n.describeRequests(p, described)
 		measure(Owner{Namespace: p.name.Namespace, Pod: p.name.Name, Exclusive: p.exclusive})
@@ -45,9 +55,16 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 
 func (n *node) describeContainer(c *container) *headroomv1.Container {
 	described := &headroomv1.Container{
-		Name: c.name, Kind: c.kind, Finished: c.finished, Runtime: c.runtime,
-		Cpus: n.statesOf(c), GrantedCpus: c.granted.CPUs.String(), Drift: c.drift,
-		Memory: describeBlocks(c.granted.Memory), Devices: n.allocationsOf(c), Misaligned: n.misaligned(c),
+		Name:        c.name,
+		Kind:        c.kind,
+		Finished:    c.finished,
+		Runtime:     c.runtime,
+		Cpus:        n.statesOf(c),
+		GrantedCpus: c.granted.CPUs.String(),
+		Drift:       c.drift,
+		Memory:      describeBlocks(c.granted.Memory),
+		Devices:     n.allocationsOf(c),
+		Misaligned:  n.misaligned(c),
 	}
 	if !c.enforced().IsEmpty() {
 		described.EnforcedCpus = new(c.enforced().String())
@@ -66,9 +83,11 @@ func describeBlocks(blocks []grant.Block) []*headroomv1.MemoryBlock {
 // misaligned compares the NUMA nodes of an owner's CPUs, memory and devices.
 // What has no known NUMA node, or is not the owner's own, does not count.
 func (n *node) misaligned(c *container) bool {
-	own, blocks := c.exclusive.Union(c.pooled), c.granted.Memory
+	own := c.exclusive.Union(c.pooled)
+	blocks := c.granted.Memory
 	if c.pod != nil && c.granted.CPUs.IsEmpty() && !c.finished {
-		own, blocks = own.Union(c.pod.exclusive), slices.Concat(blocks, c.pod.memory)
+		own = own.Union(c.pod.exclusive)
+		blocks = slices.Concat(blocks, c.pod.memory)
 	}
 	var cpus, memory, devices cpuset.Set
 	for id, onNode := range n.numaCPUs {

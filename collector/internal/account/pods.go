@@ -51,7 +51,8 @@ func (n *node) findPods() {
 		case n.runs(t):
 			// A kubelet that has just started lists its static pods before the others.
 			n.complete = false
-			if t.fate = doubtful; t.name.Name != "" {
+			t.fate = doubtful
+			if t.name.Name != "" {
 				t.fate = alive
 				n.pods = append(n.pods, &pod{name: t.name, trace: t})
 			}
@@ -106,13 +107,15 @@ func (n *node) identify(listed []*pod, traces []*trace) []*pod {
 			}
 			// Any of them gives the same account, but none can lend its UID or cgroup.
 			guess := n.likeliest(alike)
-			guess.fate, guessed = alive, append(guessed, guess)
+			guessed = append(guessed, guess)
+			guess.fate = alive
 			return &trace{entries: guess.entries}
 		},
 	} {
 		for _, p := range listed {
 			if p.trace == nil {
-				if p.trace = match(p); p.trace != nil {
+				p.trace = match(p)
+				if p.trace != nil {
 					p.trace.fate = alive
 				}
 			}

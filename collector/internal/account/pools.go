@@ -30,11 +30,13 @@ func (n *node) accountEnforcedCPUs() {
 	if n.Machine == nil || n.failed(source.Cgroups) || !n.hasKubelet && n.failed(source.Runtimes) {
 		return
 	}
-	a, tenants := &n.cpus, n.tenants()
+	a := &n.cpus
+	tenants := n.tenants()
 	open := n.openCPUs(tenants)
 	var claimed, nameless cpuset.Set
 	for _, t := range tenants {
-		if claimed = claimed.Union(t.cpus); t.owner == nil {
+		claimed = claimed.Union(t.cpus)
+		if t.owner == nil {
 			nameless = nameless.Union(t.cpus)
 		}
 	}
@@ -67,7 +69,8 @@ func (n *node) accountEnforcedCPUs() {
 		for _, member := range found.members {
 			member.pooled = member.pooled.Union(found.cpus)
 		}
-		a.pooled, a.pools = a.pooled.Union(found.cpus), append(a.pools, found)
+		a.pooled = a.pooled.Union(found.cpus)
+		a.pools = append(a.pools, found)
 	}
 	slices.SortFunc(a.pools, func(a, b pool) int { return a.cpus.First() - b.cpus.First() })
 }

@@ -52,7 +52,12 @@ func Reconcile(facts Facts, before History) Result {
 	n.accountCPUs()
 
 	var result Result
-	snapshot := &headroomv1.NodeSnapshot{Name: n.Name, Labels: n.Labels, Machine: n.Machine, DeclaredResources: n.Declared}
+	snapshot := &headroomv1.NodeSnapshot{
+		Name:              n.Name,
+		Labels:            n.Labels,
+		Machine:           n.Machine,
+		DeclaredResources: n.Declared,
+	}
 	n.describeCPUs(snapshot)
 	result.History.Slots = n.accountSlots(before.Slots)
 	snapshot.Devices = n.describeDevices()
@@ -80,7 +85,8 @@ func (n *node) crossCheck() {
 		n.Errors[source.PodResources] = fmt.Errorf("this is a Kubernetes node, but %s", fmt.Sprint(n.Errors[source.PodResources]))
 	}
 	if err := n.checkConfig(); err != nil {
-		n.Config, n.Errors[source.KubeletConfig] = nil, err
+		n.Config = nil
+		n.Errors[source.KubeletConfig] = err
 	}
 	starting := n.Allocatable != nil && n.Allocatable.CPUs.IsEmpty() && n.cpuPolicy() == static
 	if starting {

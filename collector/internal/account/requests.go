@@ -25,14 +25,17 @@ func (p *pod) qos() string {
 
 func (n *node) describeRequests(p *pod, described *headroomv1.Pod) {
 	if object := p.trace.object; object != nil {
-		described.Requests, described.Limits = object.Requests().Strings(), object.Limits().Strings()
+		described.Requests = object.Requests().Strings()
+		described.Limits = object.Limits().Strings()
 		for _, port := range object.HostPorts() {
 			described.HostPorts = append(described.HostPorts, &headroomv1.HostPort{Port: port.HostPort, Protocol: port.Protocol, Ip: port.HostIP})
 		}
 		return
 	}
-	requests, limits := n.leastRequests(p), objects.Resources{}
-	cpu, memory := requests["cpu"], requests[plainMemory]
+	requests := n.leastRequests(p)
+	limits := objects.Resources{}
+	cpu := requests["cpu"]
+	memory := requests[plainMemory]
 	bounds := &headroomv1.RequestBounds{MinMillicpus: cpu.MilliValue(), MinMemoryBytes: memory.Value()}
 	millicpus := bounds.MinMillicpus
 	if cgroup := p.trace.cgroup; cgroup != nil {
@@ -53,13 +56,16 @@ func (n *node) describeRequests(p *pod, described *headroomv1.Pod) {
 	if bounds.MinMemoryBytes > 0 {
 		requests[plainMemory] = *resource.NewQuantity(bounds.MinMemoryBytes, resource.BinarySI)
 	}
-	described.Requests, described.Limits, described.RequestBounds = requests.Strings(), limits.Strings(), bounds
+	described.Requests = requests.Strings()
+	described.Limits = limits.Strings()
+	described.RequestBounds = bounds
 }
 
 // leastRequests returns what the pod must have asked for, going by what it
 // holds and by the kubelet's record of its app containers.
 func (n *node) leastRequests(p *pod) objects.Resources {
-	held, cpus := objects.Resources{}, p.exclusive
+	held := objects.Resources{}
+	cpus := p.exclusive
 	for _, block := range p.memory {
 		held.Add(objects.Resources{block.Resource: *resource.NewQuantity(block.Bytes, resource.BinarySI)})
 	}
@@ -91,14 +97,16 @@ func (n *node) leastRequests(p *pod) objects.Resources {
 // narrow tightens bounds by what the kubelet set on the pod's cgroup.
 func narrow(bounds *headroomv1.RequestBounds, cgroup *cgroups.Pod) {
 	if cgroup.QoS == cgroups.BestEffort {
-		bounds.MaxMillicpus, bounds.MaxMemoryBytes = new(bounds.MinMillicpus), new(bounds.MinMemoryBytes)
+		bounds.MaxMillicpus = new(bounds.MinMillicpus)
+		bounds.MaxMemoryBytes = new(bounds.MinMemoryBytes)
 		return
 	}
 	least, most, bounded := cgroup.Limits.RequestedMillicpus()
 	bounds.MinMillicpus = max(bounds.MinMillicpus, least)
 	// A Guaranteed pod requests its limit, and the quota is finer than the weight.
 	if limit := cgroup.Limits.Millicpus; cgroup.QoS == cgroups.Guaranteed && limit > minQuotaMillicpus && limit >= bounds.MinMillicpus && limit <= most {
-		bounds.MinMillicpus, most = limit, limit
+		bounds.MinMillicpus = limit
+		most = limit
 	}
 	if bounded && most >= bounds.MinMillicpus {
 		bounds.MaxMillicpus = &most

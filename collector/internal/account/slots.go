@@ -62,7 +62,8 @@ func (n *node) accountSlots(seen map[grant.Slot]cpuset.Set) map[grant.Slot]cpuse
 	for _, c := range n.byPrecedence() {
 		for _, device := range c.granted.Devices {
 			if s := n.slot(device); !s.held {
-				s.held, c.slots = true, append(c.slots, device)
+				s.held = true
+				c.slots = append(c.slots, device)
 			}
 		}
 	}

@@ -74,7 +74,8 @@ func (n *node) collectTraces() {
 	if n.Pods != nil {
 		for _, object := range n.Pods.Items {
 			if uid := object.UID(); uid != "" {
-				at(uid).object, at(uid).name = object, names.Pod{Namespace: object.Metadata.Namespace, Name: object.Metadata.Name}
+				at(uid).object = object
+				at(uid).name = names.Pod{Namespace: object.Metadata.Namespace, Name: object.Metadata.Name}
 			}
 		}
 	}

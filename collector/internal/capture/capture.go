@@ -83,7 +83,8 @@ func Open(files fs.FS, nodeName string) (*Capture, error) {
 		}
 		c.Resources = append(c.Resources, resource)
 	}
-	if c.Resources, err = declared.Merge(c.Resources); err != nil {
+	c.Resources, err = declared.Merge(c.Resources)
+	if err != nil {
 		return nil, fmt.Errorf("%s: declaredResources: %w", manifestFile, err)
 	}
 	return c, nil
@@ -128,13 +129,15 @@ func load[T any](c *Capture, file string, parse func([]byte) (T, error)) (value 
 		return value, err
 	}
 	// PowerShell saves kubectl's output as UTF-16, or with a byte order mark.
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
 		return value, fmt.Errorf("%s: %w", file, err)
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
 		return value, fmt.Errorf("%s: the file is empty; make it again or leave it out", file)
 	}
-	if value, err = parse(data); err != nil {
+	value, err = parse(data)
+	if err != nil {
 		return value, fmt.Errorf("%s: %w", file, err)
 	}
 	return value, nil
@@ -172,7 +175,8 @@ func (c *Capture) Pods(ctx context.Context) (*objects.Pods, error) {
 		if err != nil {
 			return nil, err
 		}
-		nodes, own := pods.NodeNames(), c.nodeName
+		nodes := pods.NodeNames()
+		own := c.nodeName
 		if node, err := c.Node(ctx, ""); err == nil {
 			own = node.Metadata.Name
 		} else if len(nodes) <= 1 {

@@ -132,12 +132,16 @@ func (w *writer) putKubeletFiles(facts account.Facts) {
 func (w *writer) putManifest(contents Contents) {
 	facts := contents.Facts
 	manifest := Manifest{
-		NodeName: w.rename("node", facts.Name), Labels: objects.RenameLabels(facts.Labels, w.rename), PageBytes: contents.PageBytes,
-		ConfigFromFlags: facts.Config != nil && facts.Config.Source == kubeletconfig.FromFlags, Failures: map[string]string{},
+		NodeName:        w.rename("node", facts.Name),
+		Labels:          objects.RenameLabels(facts.Labels, w.rename),
+		PageBytes:       contents.PageBytes,
+		ConfigFromFlags: facts.Config != nil && facts.Config.Source == kubeletconfig.FromFlags,
+		Failures:        map[string]string{},
 	}
 	for _, source := range contents.Sources {
 		if source.State == headroomv1.SourceState_SOURCE_STATE_FAILED {
-			if manifest.Failures[source.Name] = source.Message; w.on {
+			manifest.Failures[source.Name] = source.Message
+			if w.on {
 				manifest.Failures[source.Name] = "it failed when the capture was made; the message could hold names"
 			}
 		}

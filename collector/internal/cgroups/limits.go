@@ -70,12 +70,14 @@ func (w *walker) limits(folder string) (Limits, error) {
 			found.MinShares, found.MaxShares = sharesOfWeight(min(weight, maxWeight))
 		}
 		both := numbers("", "cpu.max")
-		quota, period = both[0], both[1]
+		quota = both[0]
+		period = both[1]
 		found.MemoryBytes = numbers("", "memory.max")[0]
 	} else {
 		found.MinShares = min(maxShares, numbers("cpu", "cpu.shares")[0])
 		found.MaxShares = found.MinShares
-		if quota = numbers("cpu", "cpu.cfs_quota_us")[0]; quota > 0 {
+		quota = numbers("cpu", "cpu.cfs_quota_us")[0]
+		if quota > 0 {
 			period = numbers("cpu", "cpu.cfs_period_us")[0]
 		}
 		found.MemoryBytes = numbers("memory", "memory.limit_in_bytes")[0]

@@ -14,14 +14,19 @@ const (
 
 // podOf recognises a pod's cgroup, under either driver, by its path.
 func podOf(folder string) (uid, qos string, ok bool) {
-	name, parent := path.Base(folder), path.Base(path.Dir(folder))
+	name := path.Base(folder)
+	parent := path.Base(path.Dir(folder))
 	if slice, isSlice := strings.CutSuffix(name, ".slice"); isSlice {
-		if parent, uid, ok = strings.Cut(slice, "-pod"); !ok || !strings.Contains(parent, "kubepods") {
+		parent, uid, ok = strings.Cut(slice, "-pod")
+		if !ok || !strings.Contains(parent, "kubepods") {
 			return "", "", false
 		}
 		uid = strings.ReplaceAll(uid, "_", "-")
-	} else if uid, ok = strings.CutPrefix(name, "pod"); !ok || !strings.Contains(folder, "kubepods/") {
-		return "", "", false
+	} else {
+		uid, ok = strings.CutPrefix(name, "pod")
+		if !ok || !strings.Contains(folder, "kubepods/") {
+			return "", "", false
+		}
 	}
 	switch {
 	case strings.HasSuffix(parent, "burstable"):

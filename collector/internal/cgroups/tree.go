@@ -91,7 +91,8 @@ func Read(root fs.FS, known map[string]Known) (*Tree, error) {
 	}
 	w.tree.V2 = w.hierarchy == Mount
 	var err error
-	if w.tree.RootCPUs, err = w.ownCPUs("."); err != nil {
+	w.tree.RootCPUs, err = w.ownCPUs(".")
+	if err != nil {
 		return nil, err
 	}
 	if err := w.walk(".", nil, false); err != nil {
@@ -145,17 +146,21 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	id, runtime, isContainer := containerOf(name)
 	uid, qos, strayID, isStray := strayOf(name)
 	if isStray {
-		pod, id, isContainer = w.pod(uid, qos, nested), strayID, true
+		pod = w.pod(uid, qos, nested)
+		id = strayID
+		isContainer = true
 	} else if uid, qos, isPod := podOf(folder); isPod && pod == nil {
 		pod = w.pod(uid, qos, nested)
 		var err error
-		if pod.Limits, err = w.limits(folder); err != nil {
+		pod.Limits, err = w.limits(folder)
+		if err != nil {
 			return err
 		}
 		return w.walk(folder, pod, nested)
 	}
 	if known, isKnown := w.known[folder]; isKnown && pod == nil {
-		id, isContainer = known.ID, true
+		id = known.ID
+		isContainer = true
 	}
 	if !isContainer {
 		if pod != nil {
@@ -170,7 +175,9 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	if err != nil {
 		return err
 	}
-	container.ID, container.Runtime, container.elsewhere = id, runtime, w.known[folder].Elsewhere
+	container.ID = id
+	container.Runtime = runtime
+	container.elsewhere = w.known[folder].Elsewhere
 	if isStray && !w.tree.V2 {
 		container.elsewhere = w.findStray(name)
 	}
@@ -223,7 +230,8 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 	}
 	// Without the controller a cgroup is bound by the nearest one above it.
 	for at := inner; found.CPUs.IsEmpty() && at != "."; at = path.Dir(at) {
-		if found.CPUs, err = w.ownCPUs(at); err != nil {
+		found.CPUs, err = w.ownCPUs(at)
+		if err != nil {
 			return found, false, err
 		}
 		if found.CPUs.IsEmpty() {
@@ -235,7 +243,8 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 	if found.CPUs.IsEmpty() {
 		found.CPUs = w.tree.RootCPUs
 	}
-	found.Path, found.v2 = folder, w.tree.V2
+	found.Path = folder
+	found.v2 = w.tree.V2
 	return found, true, nil
 }
 

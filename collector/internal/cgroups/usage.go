@@ -37,7 +37,8 @@ func (c *Container) Usage(read ReadFunc, pageBytes int64) Usage {
 	var usage Usage
 	if c.v2 {
 		stat := file("", "cpu.stat")
-		usage.CPUSeconds, usage.ThrottledSeconds = seconds(lineAfter(stat, "usage_usec "), 1e6), seconds(lineAfter(stat, "throttled_usec "), 1e6)
+		usage.CPUSeconds = seconds(lineAfter(stat, "usage_usec "), 1e6)
+		usage.ThrottledSeconds = seconds(lineAfter(stat, "throttled_usec "), 1e6)
 		usage.PressureSeconds = pressure(file("", "cpu.pressure"))
 		stat = file("", "memory.numa_stat")
 		usage.Resident = addResident(addResident(nil, lineAfter(stat, "anon "), 1), lineAfter(stat, "file "), 1)

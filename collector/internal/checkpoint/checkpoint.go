@@ -64,15 +64,18 @@ func ParseCPUs(data []byte) (*CPUs, error) {
 	if err != nil {
 		return nil, err
 	}
-	if state.Policy = state.file.PolicyName; state.Policy != "none" && state.Policy != "static" || state.file.DefaultCPUSet == nil {
+	state.Policy = state.file.PolicyName
+	if state.Policy != "none" && state.Policy != "static" || state.file.DefaultCPUSet == nil {
 		return nil, errLayout
 	}
-	if state.Default, err = cpuset.Parse(*state.file.DefaultCPUSet); err != nil {
+	state.Default, err = cpuset.Parse(*state.file.DefaultCPUSet)
+	if err != nil {
 		return nil, fmt.Errorf("defaultCpuSet: %w", err)
 	}
 	for uid, containers := range state.file.Entries {
 		for name, list := range containers {
-			if state.Entries[Owner{uid, name}], err = cpuset.Parse(list); err != nil {
+			state.Entries[Owner{uid, name}], err = cpuset.Parse(list)
+			if err != nil {
 				return nil, fmt.Errorf("entries.%s.%s: %w", uid, name, err)
 			}
 		}
@@ -122,7 +125,8 @@ func ParseMemory(data []byte) (*Memory, error) {
 	if err := decode(data, &state.file); err != nil {
 		return nil, err
 	}
-	state.Policy, state.Nodes = state.file.PolicyName, state.file.MachineState
+	state.Policy = state.file.PolicyName
+	state.Nodes = state.file.MachineState
 	if state.Policy != "None" && (state.Policy != "Static" || len(state.Nodes) == 0) {
 		return nil, errLayout
 	}

@@ -146,7 +146,9 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 	others.Wait()
 
 	g.noteOffers(facts.Allocatable)
-	facts.Node, facts.Declared, facts.Errors = g.lastNode, g.lastDeclared, r.errors
+	facts.Node = g.lastNode
+	facts.Declared = g.lastDeclared
+	facts.Errors = r.errors
 	facts.Name = cmp.Or(g.NodeName, reportedName(facts), name)
 	folders := []string{podLogDir, names.ContainerLogDir}
 	for _, folder := range []string{".", "device-plugins", "pod-resources", "pods"} {

@@ -106,7 +106,8 @@ func parse[State any](r *round, name, file string, data []byte, parser func([]by
 	start := time.Now()
 	state, err := parser(data)
 	if err != nil {
-		state, err = nil, fmt.Errorf("%s: %w", file, err)
+		state = nil
+		err = fmt.Errorf("%s: %w", file, err)
 	}
 	r.record(name, time.Since(start), err)
 	return state

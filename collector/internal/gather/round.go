@@ -66,7 +66,8 @@ func askForAny[T any](r *round, name string, read func(context.Context) (T, erro
 	case !state.busy.CompareAndSwap(false, true):
 		got.err = r.errTimeout()
 	default:
-		wait, done := r.Timeout, make(chan outcome, 1)
+		wait := r.Timeout
+		done := make(chan outcome, 1)
 		if state.slow.Load() {
 			wait = min(wait, shortWait)
 		}
@@ -119,7 +120,8 @@ func (c *cached[T]) get(r *round, name string, maxAge time.Duration, read func(c
 	}
 	c.at = time.Now()
 	c.value = askForAny(r, name, read)
-	c.err, c.took = r.errorOf(name), time.Since(c.at)
+	c.err = r.errorOf(name)
+	c.took = time.Since(c.at)
 	if r.ctx.Err() != nil { // That says nothing of the source.
 		c.at = time.Time{}
 	}

@@ -30,7 +30,8 @@ func FuzzDeviceFiles(f *testing.F) {
 	}
 	seeded.FuzzFiles(f, 300, files, func(t *testing.T, name, content string) {
 		changed := maps.Clone(h.MapFS)
-		if changed[name] = (&fstest.MapFile{Data: []byte(content), Mode: changed[name].Mode}); changed[name].Mode != 0 && content != files[name] {
+		changed[name] = (&fstest.MapFile{Data: []byte(content), Mode: changed[name].Mode})
+		if changed[name].Mode != 0 && content != files[name] {
 			return // MapFS follows a loop of links for ever.
 		}
 		inv, err := new(Reader).Read(changed)

@@ -49,7 +49,8 @@ func TestExcludedGPUIsUnhealthy(t *testing.T) {
 func TestNVMLOutranksLabelsInEitherOrder(t *testing.T) {
 	h := newHost()
 	h.a100("0000:01:00.0", "GPU-a", 0)
-	plain, gpus := read(t, h), []nvml.GPU{splitA100()}
+	plain := read(t, h)
+	gpus := []nvml.GPU{splitA100()}
 	for _, inv := range []*Inventory{plain.WithNVML(gpus).WithLabels(a100Labels(nil)), plain.WithLabels(a100Labels(nil)).WithNVML(gpus)} {
 		expect(t, device(t, inv, "0000:01:00.0"), attrs{
 			"memory": "40536Mi", "memorySource": "nvml", "modelSource": "nvml", "clique": "n.7",

@@ -126,7 +126,10 @@ func (d Device) clone() Device {
 // partition returns a child that has d's place, make and health, but not its size.
 func (d Device) partition(id, scheme string) Device {
 	child := d.clone()
-	child.ID, child.Parent, child.PCIAddress, child.UUID = id, d.PCIAddress, "", ""
+	child.ID = id
+	child.Parent = d.PCIAddress
+	child.PCIAddress = ""
+	child.UUID = ""
 	for _, key := range []string{attrMemory, attrMemorySource, attrMIGInstances, attrNVLinks, attrNVLinkPeers, attrClique} {
 		delete(child.Attributes, key)
 	}

@@ -80,7 +80,8 @@ func (l gpuLabels) describeGPU(gpu *Device) {
 	if profile == "" {
 		l.fillMemory(gpu, "gpu.memory")
 	}
-	major, minor := l["gpu.compute.major"], l["gpu.compute.minor"]
+	major := l["gpu.compute.major"]
+	minor := l["gpu.compute.minor"]
 	if major != "" && minor != "" && gpu.Attributes[attrComputeCapability] == "" {
 		gpu.set(attrComputeCapability, major+"."+minor)
 	}

@@ -137,7 +137,8 @@ func (b *binding) findUplinks(interfaces folder) []string {
 		if !seen {
 			uplink = !representorPattern.MatchString(interfaces.text(name + "/phys_port_name"))
 		}
-		if known[name] = uplink; uplink {
+		known[name] = uplink
+		if uplink {
 			uplinks = append(uplinks, name)
 		}
 	}

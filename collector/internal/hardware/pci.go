@@ -46,7 +46,8 @@ var pcieGenerations = map[string]string{"2.5": "1", "5": "2", "8": "3", "16": "4
 
 // kindOf takes a 24-bit PCI class code: class, subclass and interface.
 func kindOf(class uint64, vendor string) string {
-	base, subclass := class>>16, class>>8
+	base := class >> 16
+	subclass := class >> 8
 	switch {
 	case subclass == 0x0300 && consoleVendors[vendor]:
 		return kindOther
@@ -84,9 +85,17 @@ func identify(dir folder, address string) (Device, error) {
 		}
 		ids[i] = strings.ToValidUTF8(strings.TrimPrefix(text, "0x"), "?")
 	}
-	vendor, product, numaNode := ids[0], ids[1], ids[2]
+	vendor := ids[0]
+	product := ids[1]
+	numaNode := ids[2]
 
-	device := Device{ID: address, PCIAddress: address, Parent: dir.linkName("physfn"), NUMANode: unknownNUMANode, Attributes: map[string]string{}}
+	device := Device{
+		ID:         address,
+		PCIAddress: address,
+		Parent:     dir.linkName("physfn"),
+		NUMANode:   unknownNUMANode,
+		Attributes: map[string]string{},
+	}
 	// Linux writes -1 when firmware gives no locality.
 	if id, err := strconv.ParseUint(numaNode, 10, 31); err == nil && id <= cpuset.MaxID {
 		device.NUMANode = int(id)

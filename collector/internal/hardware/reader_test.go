@@ -184,7 +184,8 @@ func TestADeviceUnpluggedMidReadLeavesTheRest(t *testing.T) {
 func TestCachingNeverShows(t *testing.T) {
 	seeded.Check(t, func(rt *rapid.T) {
 		h := newHost()
-		card, amd := h.nic("0000:01:00.0"), h.splitMI300X(2, 0)
+		card := h.nic("0000:01:00.0")
+		amd := h.splitMI300X(2, 0)
 		gpu := h.bareA100("0000:03:00.0")
 		changes := []func(){
 			func() { card.with("net/eth0/operstate", "down") },
@@ -207,7 +208,8 @@ func TestCachingNeverShows(t *testing.T) {
 			if want := read(t, h).Devices(); fmt.Sprint(want) != fmt.Sprint(got) {
 				rt.Fatal(cmp.Diff(want, got))
 			}
-			readings, printed = append(readings, got), append(printed, fmt.Sprint(got))
+			readings = append(readings, got)
+			printed = append(printed, fmt.Sprint(got))
 		}
 		if !slices.EqualFunc(readings, printed, func(r []Device, p string) bool { return fmt.Sprint(r) == p }) {
 			rt.Fatal("a later read changed an earlier one")

@@ -89,7 +89,8 @@ func (inv *Inventory) locate(resource, id string) *Device {
 	// Other makers' GPUs have such UUIDs too.
 	case isUUID && strings.HasPrefix(resource, labelPrefix), gkeGPUPattern.MatchString(id):
 		gpu := inv.anyOf(inv.unnamedGPUs())
-		gpu.ID, gpu.PCIAddress = id, ""
+		gpu.ID = id
+		gpu.PCIAddress = ""
 		if isUUID {
 			gpu.UUID = id
 		}
@@ -141,7 +142,8 @@ func (inv *Inventory) anyOf(candidates []Device) Device {
 	}
 	common := candidates[0].clone()
 	for _, other := range candidates[1:] {
-		common.PCIAddress, common.Parent = "", ""
+		common.PCIAddress = ""
+		common.Parent = ""
 		common.Unhealthy = common.Unhealthy && other.Unhealthy
 		if common.NUMANode != other.NUMANode {
 			common.NUMANode = unknownNUMANode

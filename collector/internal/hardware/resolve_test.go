@@ -58,7 +58,8 @@ func TestResolveEveryShape(t *testing.T) {
 		target, ok := inv.Resolve(c.resource, []string{c.id})[c.id]
 		got := result{Target: target.ID}
 		if target.Hardware != nil {
-			got.Hardware, got.Parent = target.Hardware.ID, target.Hardware.Parent
+			got.Parent = target.Hardware.Parent
+			got.Hardware = target.Hardware.ID
 		}
 		if diff := cmp.Diff(c.want, got); diff != "" || !ok {
 			t.Errorf("%s %q (has an entry: %t): %s", c.resource, c.id, ok, diff)

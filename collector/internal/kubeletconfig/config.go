@@ -81,11 +81,13 @@ func (c *Config) complete() error {
 		{"cpuManagerPolicy", &c.CPUManagerPolicy, []string{"none", "static"}},
 		{"memoryManagerPolicy", &c.MemoryManagerPolicy, []string{"None", "Static"}},
 	} {
-		if *choice.value = cmp.Or(*choice.value, choice.allowed[0]); !slices.Contains(choice.allowed, *choice.value) {
+		*choice.value = cmp.Or(*choice.value, choice.allowed[0])
+		if !slices.Contains(choice.allowed, *choice.value) {
 			return fmt.Errorf("%s: %.40q is not one of %s", choice.field, *choice.value, strings.Join(choice.allowed, ", "))
 		}
 	}
-	if c.MaxPods = cmp.Or(c.MaxPods, 110); c.MaxPods < 0 {
+	c.MaxPods = cmp.Or(c.MaxPods, 110)
+	if c.MaxPods < 0 {
 		return fmt.Errorf("maxPods: %d is negative", c.MaxPods)
 	}
 	reserved, err := cpuset.Parse(c.ReservedSystemCPUs)
@@ -126,7 +128,8 @@ func (c *Config) Withheld(machineBytes int64) (millicpus, memoryBytes int64) {
 	for _, amounts := range []map[string]string{c.SystemReserved, c.KubeReserved} {
 		cpu, _ := objects.ParseQuantity(amounts["cpu"])
 		memory, _ := objects.ParseQuantity(amounts["memory"])
-		millicpus, memoryBytes = millicpus+cpu.MilliValue(), memoryBytes+memory.Value()
+		millicpus = millicpus + cpu.MilliValue()
+		memoryBytes = memoryBytes + memory.Value()
 	}
 	if c.ReservedSystemCPUs != "" { // It replaces both amounts.
 		millicpus = int64(cpuset.MustParse(c.ReservedSystemCPUs).Len()) * 1000

@@ -24,7 +24,8 @@ type fields = map[string]any
 func Read(root fs.FS, kubeletDir string, flags Flags) (*Config, error) {
 	file, hasFile := flags.Path("config")
 	if !hasFile && !flags.Complete {
-		file, hasFile = path.Join(kubeletDir, File), true
+		file = path.Join(kubeletDir, File)
+		hasFile = true
 		if _, err := source.ReadFile(root, file); err != nil {
 			return nil, err
 		}
@@ -35,7 +36,8 @@ func Read(root fs.FS, kubeletDir string, flags Flags) (*Config, error) {
 	}
 	merged := fields{}
 	if hasFile {
-		if merged, err = readFile(root, file); err != nil {
+		merged, err = readFile(root, file)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -23,7 +23,8 @@ func read(files pairs) (*Config, error) {
 	for name, content := range files {
 		if name == "flags" {
 			root["proc/9/comm"] = &fstest.MapFile{Data: []byte("kubelet\n")}
-			name, content = "proc/9/cmdline", strings.ReplaceAll("kubelet "+content, " ", "\x00")
+			name = "proc/9/cmdline"
+			content = strings.ReplaceAll("kubelet "+content, " ", "\x00")
 		}
 		root[name] = &fstest.MapFile{Data: []byte(content)}
 	}
@@ -42,7 +43,10 @@ func TestRead(t *testing.T) {
 		"a field in the wrong case": {pairs{usual: kind + "topologymanagerpolicy: restricted"}, func(*Config) {}},
 		"kubeadm's flags":           {pairs{usual: kind, "etc/default/kubelet": `KUBELET_EXTRA_ARGS="--v=2 --topology-manager-policy=restricted"`}, restricted},
 		"a file that a flag names":  {pairs{usual: "broken", "etc/k.yaml": kind + "topologyManagerPolicy: restricted", "flags": "--config /etc/k.yaml"}, restricted},
-		"a file that is not in use": {pairs{usual: kind + "maxPods: 7", "flags": "--v=2"}, func(c *Config) { c.Source, c.Kind = FromFlags, "" }},
+		"a file that is not in use": {pairs{usual: kind + "maxPods: 7", "flags": "--v=2"}, func(c *Config) {
+			c.Source = FromFlags
+			c.Kind = ""
+		}},
 		"one threshold unsets the others": {
 			pairs{usual: kind + "evictionHard: {memory.available: 1Gi}"}, func(c *Config) { c.EvictionHard = pairs{"memory.available": "1Gi"} },
 		},
@@ -56,7 +60,9 @@ func TestRead(t *testing.T) {
 				"etc/k.d/30.conf.bak": kind + "maxPods: 10",
 			},
 			func(c *Config) {
-				c.MaxPods, c.FeatureGates, c.EvictionHard["memory.available"] = 9, map[string]bool{"A": true, "C": false}, "1Gi"
+				c.MaxPods = 9
+				c.FeatureGates = map[string]bool{"A": true, "C": false}
+				c.EvictionHard["memory.available"] = "1Gi"
 			},
 		},
 		"flags win": {
@@ -66,8 +72,13 @@ func TestRead(t *testing.T) {
 					"--cpu-manager-policy-options=full-pcpus-only=true --eviction-hard=memory.available<5% --max-pods=20",
 			},
 			func(c *Config) {
-				c.CPUManagerPolicy, c.ReservedSystemCPUs, c.FeatureGates, c.MaxPods = "static", "0-1", map[string]bool{"A": true, "B": false}, 20
-				c.KubeReserved, c.CPUManagerPolicyOptions, c.EvictionHard = pairs{"cpu": "1"}, pairs{"full-pcpus-only": "true"}, pairs{"memory.available": "5%"}
+				c.CPUManagerPolicy = "static"
+				c.ReservedSystemCPUs = "0-1"
+				c.FeatureGates = map[string]bool{"A": true, "B": false}
+				c.MaxPods = 20
+				c.KubeReserved = pairs{"cpu": "1"}
+				c.CPUManagerPolicyOptions = pairs{"full-pcpus-only": "true"}
+				c.EvictionHard = pairs{"memory.available": "5%"}
 			},
 		},
 	} {

@@ -134,7 +134,8 @@ func (f Flags) apply(c *Config) error {
 	for name, field := range map[string]*int64{"max-pods": &c.MaxPods, "pods-per-core": &c.PodsPerCore} {
 		if text := f.value(name); text != "" {
 			var err error
-			if *field, err = strconv.ParseInt(text, 10, 32); err != nil {
+			*field, err = strconv.ParseInt(text, 10, 32)
+			if err != nil {
 				errs = append(errs, fmt.Errorf("the kubelet's --%s: %.40q is not a number", name, text))
 			}
 		}

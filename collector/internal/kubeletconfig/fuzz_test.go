@@ -41,7 +41,8 @@ func FuzzFilesAndFlags(f *testing.F) {
 	}
 	seeded.FuzzFiles(f, 400, files, func(t *testing.T, name, content string) {
 		changed := maps.Clone(files)
-		if changed[name] = content; name == "etc/default/kubelet" {
+		changed[name] = content
+		if name == "etc/default/kubelet" {
 			delete(changed, "flags") // A running kubelet's flags would win.
 		}
 		if c, err := read(changed); err == nil {

@@ -56,7 +56,8 @@ func NewEndpoint(address string, credentials Credentials) (*Endpoint, error) {
 		if err != nil {
 			return nil, fmt.Errorf("CA file: %w", err)
 		}
-		if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(authorities) {
+		trust.RootCAs = x509.NewCertPool()
+		if !trust.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("CA file %s holds no PEM certificate", credentials.CAFile)
 		}
 	}

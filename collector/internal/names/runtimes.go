@@ -79,7 +79,8 @@ func (r *RuntimeReader) Read(root fs.FS, withPods bool) (*Runtimes, error) {
 			dirs = append(dirs, stateDir{path.Join(containerdDir, namespace.Name()), "containerd"})
 		}
 	}
-	found, parsed := &Runtimes{}, map[version]Running{}
+	found := &Runtimes{}
+	parsed := map[version]Running{}
 	for _, dir := range dirs {
 		entries, err := fs.ReadDir(root, dir.path)
 		// The others' containers show in the cgroup tree anyway, if only by id.
@@ -156,12 +157,18 @@ func (s runcState) running(runtime string) Running {
 		key, value, _ := strings.Cut(label, "=")
 		labels[key] = value
 	}
-	container := Running{ID: s.ID, Runtime: runtime, Name: ShortID(s.ID), Pod: Pod{
-		Namespace: cmp.Or(labels[namespaceLabel], labels["io.kubernetes.pod.namespace"]),
-		Name:      cmp.Or(labels[podLabel], labels["io.kubernetes.pod.name"]),
-	}}
+	container := Running{
+		ID:      s.ID,
+		Runtime: runtime,
+		Name:    ShortID(s.ID),
+		Pod: Pod{
+			Namespace: cmp.Or(labels[namespaceLabel], labels["io.kubernetes.pod.namespace"]),
+			Name:      cmp.Or(labels[podLabel], labels["io.kubernetes.pod.name"]),
+		},
+	}
 	if container.Pod.Name != "" {
-		if container.Name = cmp.Or(labels[containerLabel], labels["io.kubernetes.container.name"]); container.Name == "POD" {
+		container.Name = cmp.Or(labels[containerLabel], labels["io.kubernetes.container.name"])
+		if container.Name == "POD" {
 			container.Name = ""
 		}
 	}

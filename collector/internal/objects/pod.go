@@ -127,7 +127,8 @@ func parseItems(decoder *json.Decoder) (*Pods, error) {
 		}
 		pods.Items = append(pods.Items, pod)
 	}
-	if _, err = decoder.Token(); err != nil {
+	_, err = decoder.Token()
+	if err != nil {
 		return nil, fmt.Errorf("the list is cut short: %w", err)
 	}
 	return pods, nil
@@ -209,7 +210,8 @@ func (p *Pod) Limits() Resources {
 
 // peak returns the most that the containers need at any one time.
 func (p *Pod) peak(of func(Container) Resources) Resources {
-	peak, lasting := Resources{}, Resources{}
+	peak := Resources{}
+	lasting := Resources{}
 	for _, container := range p.Spec.InitContainers {
 		if container.IsSidecar() {
 			lasting.Add(of(container))

@@ -101,7 +101,8 @@ func newAllocatable(reply *api.AllocatableResourcesResponse) (*Allocatable, erro
 }
 
 func newGrant(cpus []int64, memory []*api.ContainerMemory, devices []*api.ContainerDevices) (held grant.Grant, err error) {
-	if held.CPUs, err = grant.IDs(cpus); err != nil {
+	held.CPUs, err = grant.IDs(cpus)
+	if err != nil {
 		return held, fmt.Errorf("cpuIds: %w", err)
 	}
 	for i, block := range memory {
@@ -145,8 +146,11 @@ func newClaims(resources []*api.DynamicResource) []grant.Claim {
 		for _, device := range claim.ClaimResources {
 			if device.DeviceName != "" { // Kubelets before 1.31 do not say which device.
 				claims = append(claims, grant.Claim{
-					Driver: device.DriverName, Pool: device.PoolName, Device: device.DeviceName,
-					Name: claim.ClaimNamespace + "/" + claim.ClaimName, Shareable: device.ShareId != nil,
+					Driver:    device.DriverName,
+					Pool:      device.PoolName,
+					Device:    device.DeviceName,
+					Name:      claim.ClaimNamespace + "/" + claim.ClaimName,
+					Shareable: device.ShareId != nil,
 				})
 			}
 		}

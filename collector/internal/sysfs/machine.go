@@ -38,7 +38,8 @@ func (r *Reader) Read(root fs.FS) (*headroomv1.Machine, error) {
 		return nil, err
 	}
 	if r.layout == nil || !r.online.Equal(online) {
-		if r.layout, err = readLayout(root, online); err != nil {
+		r.layout, err = readLayout(root, online)
+		if err != nil {
 			return nil, err
 		}
 		r.online = online
@@ -70,7 +71,8 @@ func readOnline(root fs.FS) (online, offline cpuset.Set, err error) {
 		return online, offline, err
 	}
 	if online.IsEmpty() || present.IsEmpty() {
-		if present, err = numberedEntries(root, cpuDir, "cpu"); err != nil {
+		present, err = numberedEntries(root, cpuDir, "cpu")
+		if err != nil {
 			return online, offline, err
 		}
 	}
@@ -93,7 +95,8 @@ func readLayout(root fs.FS, online cpuset.Set) (*layout, error) {
 	var inCore, inL3 cpuset.Set
 	sockets := map[int]cpuset.Set{}
 	for cpu := range online.All() {
-		self, topology := cpuset.Of(cpu), cpuFolder(cpu)+"/topology"
+		self := cpuset.Of(cpu)
+		topology := cpuFolder(cpu) + "/topology"
 		if !inCore.Has(cpu) {
 			// core_id repeats across sockets, so the siblings identify a core.
 			core, err := readSet(root, topology, "thread_siblings_list", "core_cpus_list", "thread_siblings", "core_cpus")
@@ -116,7 +119,8 @@ func readLayout(root fs.FS, online cpuset.Set) (*layout, error) {
 			if err != nil {
 				return nil, err
 			}
-			if sharers = sharers.Intersect(online).Minus(inL3); !sharers.IsEmpty() {
+			sharers = sharers.Intersect(online).Minus(inL3)
+			if !sharers.IsEmpty() {
 				inL3 = inL3.Union(sharers)
 				found.l3Groups = append(found.l3Groups, &headroomv1.CpuGroup{Id: int32(id), Cpus: sharers.String()})
 			}

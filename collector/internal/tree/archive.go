@@ -63,7 +63,9 @@ func damaged(err error) error {
 }
 
 func unpackTar(input *io.LimitedReader) (*Memory, error) {
-	files, archive, room := NewMemory(), tar.NewReader(input), int64(maxBytes)
+	files := NewMemory()
+	archive := tar.NewReader(input)
+	room := int64(maxBytes)
 	for {
 		before := input.N
 		header, err := archive.Next()
@@ -86,13 +88,15 @@ func unpackTar(input *io.LimitedReader) (*Memory, error) {
 		case tar.TypeDir:
 			mode = fs.ModeDir
 		case tar.TypeSymlink:
-			mode, data = fs.ModeSymlink, []byte(header.Linkname)
+			mode = fs.ModeSymlink
+			data = []byte(header.Linkname)
 		case tar.TypeLink:
 			original, err := files.find("link", path.Clean(header.Linkname), false)
 			if err != nil {
 				return nil, fmt.Errorf("%.200q: %w", header.Name, err)
 			}
-			mode, data = original.mode, original.data
+			mode = original.mode
+			data = original.data
 		case tar.TypeReg, tar.TypeGNUSparse:
 			data = make([]byte, header.Size)
 			if _, err := io.ReadFull(archive, data); err != nil {
@@ -105,7 +109,8 @@ func unpackTar(input *io.LimitedReader) (*Memory, error) {
 		if err != nil {
 			return nil, err
 		}
-		if room -= header.Size + int64(made)*blockSize; room < 0 {
+		room -= header.Size + int64(made)*blockSize
+		if room < 0 {
 			return nil, errTooLarge
 		}
 	}
@@ -120,7 +125,12 @@ func (m *Memory) Pack(w io.Writer) error {
 		case fs.ModeDir:
 			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755})
 		case fs.ModeSymlink:
-			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: string(data), Mode: 0o777})
+			return archive.WriteHeader(&tar.Header{
+				Typeflag: tar.TypeSymlink,
+				Name:     name,
+				Linkname: string(data),
+				Mode:     0o777,
+			})
 		}
 		if err := archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: 0o644}); err != nil {
 			return err

@@ -90,7 +90,8 @@ func readAll(fd int, data []byte) ([]byte, error) {
 
 // resolve follows the links in name as if files were "/", and reports each.
 func resolve(files fs.FS, name string, onLink func(name, target string)) string {
-	at, rest := "/", strings.Split(name, "/")
+	at := "/"
+	rest := strings.Split(name, "/")
 	for links := 0; len(rest) > 0; {
 		next := path.Join(at, rest[0])
 		rest = rest[1:]

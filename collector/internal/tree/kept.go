@@ -38,7 +38,8 @@ func (k *Kept) Read(name string) ([]byte, error) {
 		k.files[name] = file
 	}
 	data, err := readAll(file.fd, k.buffer[:0])
-	if file.used = err == nil; err != nil {
+	file.used = err == nil
+	if err != nil {
 		return nil, err
 	}
 	k.buffer = data

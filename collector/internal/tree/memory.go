@@ -54,7 +54,8 @@ func (m *Memory) Put(name string, mode fs.FileMode, data []byte) (int, error) {
 	if name == "." {
 		return 0, nil
 	}
-	at, made := m.top, 0
+	at := m.top
+	made := 0
 	for _, part := range parts {
 		if !at.IsDir() {
 			return made, fmt.Errorf("%.200q lies below %q, which is not a folder", name, at.name)
@@ -72,7 +73,8 @@ func (m *Memory) Put(name string, mode fs.FileMode, data []byte) (int, error) {
 	if !mode.IsDir() && len(at.children) > 0 {
 		return made, fmt.Errorf("%.200q is both a folder and a file", name)
 	}
-	at.mode, at.data = mode, data
+	at.mode = mode
+	at.data = data
 	return made, nil
 }
 
@@ -81,7 +83,8 @@ func (m *Memory) find(op, name string, followLast bool) (*entry, error) {
 	if !fs.ValidPath(name) {
 		return fail(fs.ErrInvalid)
 	}
-	trail, rest := []*entry{m.top}, strings.Split(name, "/")
+	trail := []*entry{m.top}
+	rest := strings.Split(name, "/")
 	for links := 0; len(rest) > 0; {
 		part := rest[0]
 		rest = rest[1:]
@@ -155,7 +158,8 @@ func (m *Memory) Walk(visit func(name string, mode fs.FileMode, data []byte) err
 	var walk func(folder string, at *entry) error
 	walk = func(folder string, at *entry) error {
 		for _, part := range slices.Sorted(maps.Keys(at.children)) {
-			name, child := path.Join(folder, part), at.children[part]
+			name := path.Join(folder, part)
+			child := at.children[part]
 			if err := visit(name, child.mode, child.data); err != nil {
 				return err
 			}

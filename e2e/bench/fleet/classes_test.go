@@ -70,7 +70,8 @@ func (f *draFixture) addNode(gpus int, large func(gpu int) bool) string {
 			Capacity:   map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{"memory": {Value: memory}},
 		})
 	}
-	f.Nodes, f.Slices = append(f.Nodes, node), append(f.Slices, slice)
+	f.Nodes = append(f.Nodes, node)
+	f.Slices = append(f.Slices, slice)
 	return name
 }
 
@@ -83,7 +84,8 @@ func (f *draFixture) allocate(node string, gpu int, random *rand.Rand) {
 	}}}}}}
 	claim.TypeMeta, claim.ObjectMeta = named("ResourceClaim", fmt.Sprint(node, "-", gpu))
 	pod.TypeMeta, pod.ObjectMeta = named("Pod", claim.Name)
-	f.Allocated, f.pods = append(f.Allocated, claim), append(f.pods, pod)
+	f.Allocated = append(f.Allocated, claim)
+	f.pods = append(f.pods, pod)
 }
 
 // asking sets the claim: so many of any GPU, and then so many large ones.
@@ -141,7 +143,9 @@ func (f *draFixture) compare(t *testing.T, peer string, fleet *aggregator.Aggreg
 }
 
 func TestClasses(t *testing.T) {
-	peer, random, many := buildPeer(t, "dra"), rand.New(rand.NewPCG(1, 1)), newDRAFixture()
+	peer := buildPeer(t, "dra")
+	random := rand.New(rand.NewPCG(1, 1))
+	many := newDRAFixture()
 	for range 5000 {
 		node := many.addNode(8, func(int) bool { return random.IntN(2) == 0 })
 		for gpu := range 8 {

@@ -40,7 +40,8 @@ func TestFilter(t *testing.T) {
 		_, err := stream.Recv()
 		check(t, err)
 	}
-	url, names := "http://"+addresses[0]+"/v1/extender/filter", []string(nil)
+	url := "http://" + addresses[0] + "/v1/extender/filter"
+	names := []string(nil)
 	for _, h := range f.hosts {
 		names = append(names, h.name)
 		report(h)
@@ -49,7 +50,8 @@ func TestFilter(t *testing.T) {
 		t.Run(map[bool]string{false: "seen", true: "new"}[newShapes], func(t *testing.T) {
 			var took timings
 			for i := range warmUpQueries + calls {
-				query, want := f.nextQuery(newShapes), 0
+				query := f.nextQuery(newShapes)
+				want := 0
 				for _, c := range query.changes {
 					report(c.host)
 				}
@@ -69,7 +71,8 @@ func TestFilter(t *testing.T) {
 					check(t, err)
 				})...)
 				var result extenderv1.ExtenderFilterResult
-				if check(t, json.Unmarshal(reply, &result)); len(*result.NodeNames) != want {
+				check(t, json.Unmarshal(reply, &result))
+				if len(*result.NodeNames) != want {
 					t.Fatalf("%d nodes pass, and %d have room", len(*result.NodeNames), want)
 				}
 			}

@@ -107,7 +107,8 @@ func (c *cluster) start(h *host, gpu int) *tenant {
 	}
 	c.started++
 	pod := &tenant{name: fmt.Sprint("pod-", c.started), cpus: cpuset.Of(cpus...)}
-	h.tenants[gpu], h.free = pod, h.free.Minus(pod.cpus)
+	h.tenants[gpu] = pod
+	h.free = h.free.Minus(pod.cpus)
 	return pod
 }
 
@@ -115,14 +116,18 @@ func (c *cluster) start(h *host, gpu int) *tenant {
 // ones, so they change less readily, which keeps their share where it began.
 func (c *cluster) churn(hosts int) (changes []change) {
 	for changed := map[*host]bool{}; len(changes) < hosts; {
-		h, gpu := c.hosts[c.random.IntN(len(c.hosts))], c.random.IntN(gpusPerNode)
+		h := c.hosts[c.random.IntN(len(c.hosts))]
+		gpu := c.random.IntN(gpusPerNode)
 		switch pod := h.tenants[gpu]; {
 		case changed[h]:
 		case pod == nil:
-			changes, changed[h] = append(changes, change{host: h, tenant: c.start(h, gpu)}), true
+			changes = append(changes, change{host: h, tenant: c.start(h, gpu)})
+			changed[h] = true
 		case c.random.Float64() < (1-takenShare)/takenShare:
-			h.tenants[gpu], h.free = nil, h.free.Union(pod.cpus)
-			changes, changed[h] = append(changes, change{host: h, tenant: pod, gone: true}), true
+			h.tenants[gpu] = nil
+			h.free = h.free.Union(pod.cpus)
+			changes = append(changes, change{host: h, tenant: pod, gone: true})
+			changed[h] = true
 		}
 	}
 	return changes
@@ -166,7 +171,9 @@ func (p *tenant) requests() map[string]string {
 
 // snapshot shares no message with another, as one from the wire would not.
 func (h *host) snapshot() *headroomv1.NodeSnapshot {
-	reserved, free, pool := reservedCPUs.String(), h.free.String(), h.free.Union(reservedCPUs)
+	reserved := reservedCPUs.String()
+	free := h.free.String()
+	pool := h.free.Union(reservedCPUs)
 	s := &headroomv1.NodeSnapshot{
 		Name: h.name, Labels: h.labels(), Scheduling: &headroomv1.Scheduling{},
 		Machine:        &headroomv1.Machine{OnlineCpus: onlineCPUs.String(), Cores: slices.Clone(coreLists)},
@@ -181,7 +188,9 @@ func (h *host) snapshot() *headroomv1.NodeSnapshot {
 		},
 	}
 	for numa, set := range numaCPUs {
-		id, cpus, distances := int32(numa), set.String(), []int32{21, 21}
+		id := int32(numa)
+		cpus := set.String()
+		distances := []int32{21, 21}
 		distances[numa] = 10
 		s.Machine.NumaNodes = append(s.Machine.NumaNodes, &headroomv1.NumaNode{Id: id, Cpus: cpus, MemoryBytes: bytesPerNUMA, Distances: distances})
 		s.Machine.Sockets = append(s.Machine.Sockets, &headroomv1.CpuGroup{Id: id, Cpus: cpus})
@@ -189,7 +198,8 @@ func (h *host) snapshot() *headroomv1.NodeSnapshot {
 	}
 	for gpu, pod := range h.tenants {
 		device := h.device(gpu)
-		if s.Devices = append(s.Devices, device); pod != nil {
+		s.Devices = append(s.Devices, device)
+		if pod != nil {
 			s.Pods = append(s.Pods, pod.holding(device))
 		}
 	}
@@ -203,7 +213,9 @@ func (h *host) snapshot() *headroomv1.NodeSnapshot {
 
 // device has an id that no other node's has, as NVIDIA's plugin gives.
 func (h *host) device(gpu int) *headroomv1.Device {
-	id, numa, root := fmt.Sprintf("GPU-%08x-0000-4000-8000-%012x", h.index, gpu), int32(gpu/gpusPerNUMA), gpu/2*0x10
+	id := fmt.Sprintf("GPU-%08x-0000-4000-8000-%012x", h.index, gpu)
+	numa := int32(gpu / gpusPerNUMA)
+	root := gpu / 2 * 0x10
 	state := headroomv1.DeviceState_DEVICE_STATE_FREE
 	if h.tenants[gpu] != nil {
 		state = headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE

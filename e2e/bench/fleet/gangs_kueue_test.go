@@ -42,7 +42,9 @@ type kueueQuery struct {
 // newKueueFixture has the cluster as it stands, and no queries.
 func newKueueFixture(c *cluster, g gang) *kueueFixture {
 	f := &kueueFixture{Levels: []string{levelLabels["spine"], levelLabels["block"], levelLabels["rack"], corev1.LabelHostname}}
-	f.Gang.Count, f.Gang.Required, f.Gang.Preferred = g.count, levelLabels[g.required], levelLabels[g.preferred]
+	f.Gang.Count = g.count
+	f.Gang.Required = levelLabels[g.required]
+	f.Gang.Preferred = levelLabels[g.preferred]
 	for _, h := range c.hosts {
 		f.Nodes = append(f.Nodes, kueueNode{h.name, h.labels(), allocatable()})
 		for _, pod := range h.tenants {
@@ -84,7 +86,9 @@ func (f *kueueFixture) replay(t *testing.T, peer string, queries []gangQuery) (w
 			t.Fatalf("answer %d: Kueue placed %d of %d pods: %s", i, a.Placed, f.Gang.Count, a.Failure)
 		}
 		if i >= warmUpQueries {
-			whole, search, changes = append(whole, a.SnapshotSeconds+a.SearchSeconds), append(search, a.SearchSeconds), append(changes, a.ChangeSeconds)
+			whole = append(whole, a.SnapshotSeconds+a.SearchSeconds)
+			search = append(search, a.SearchSeconds)
+			changes = append(changes, a.ChangeSeconds)
 		}
 	}
 	t.Logf("Kueue, %d queries: %s; its search alone: %s; its changes, not counted: %s; last in %v spines, blocks, racks and nodes",

@@ -130,9 +130,12 @@ func (f *gangFleet) run(t *testing.T, c gangCase) (whole timings, queries []gang
 		took := time.Since(start)
 
 		check(t, err)
-		units, queries = f.verify(t, c.gang, advice), append(queries, query)
+		units = f.verify(t, c.gang, advice)
+		queries = append(queries, query)
 		if i >= warmUpQueries {
-			whole, replacing, advising = append(whole, took.Seconds()), append(replacing, replaced.Seconds()), append(advising, (took-replaced).Seconds())
+			whole = append(whole, took.Seconds())
+			replacing = append(replacing, replaced.Seconds())
+			advising = append(advising, (took - replaced).Seconds())
 		}
 	}
 	t.Logf("Headroom, %d queries on %d nodes: %s; its changes alone: %s; its advice alone: %s; last in %v spines, blocks, racks and nodes",
@@ -153,7 +156,8 @@ func (f *gangFleet) verify(t *testing.T, g gang, advice *headroomv1.Advice) (uni
 	pods := map[*host]int{}
 	for _, placement := range advice.GetPlacements() {
 		h := f.byName[placement.GetNode()]
-		if pods[h]++; h == nil || pods[h] > h.room(memberCPUs, memberGPUs) {
+		pods[h]++
+		if h == nil || pods[h] > h.room(memberCPUs, memberGPUs) {
 			t.Fatalf("node %q has no room for %d pods", placement.GetNode(), pods[h])
 		}
 	}

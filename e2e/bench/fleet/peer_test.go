@@ -34,7 +34,8 @@ func buildPeer(t *testing.T, name string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	cmd := exec.CommandContext(t.Context(), "go", "build", "-o", path, ".")
-	cmd.Dir, cmd.Stderr = filepath.Join(programs.Root(), "e2e", "bench", "peers", name), os.Stderr
+	cmd.Dir = filepath.Join(programs.Root(), "e2e", "bench", "peers", name)
+	cmd.Stderr = os.Stderr
 	check(t, cmd.Run())
 	return path
 }

@@ -63,7 +63,8 @@ func startCrowd(t *testing.T, address string, nodes int, period time.Duration) *
 					return
 				}
 				c.retries.Add(int64(reporter.Retries))
-				if reporter.Retries = 0; first {
+				reporter.Retries = 0
+				if first {
 					c.present.Add(1)
 				} else if report.Snapshot != nil {
 					c.snapshots.Add(1)
@@ -75,16 +76,19 @@ func startCrowd(t *testing.T, address string, nodes int, period time.Duration) *
 				case <-time.After(min(time.Until(change), heartbeat)):
 				case <-ctx.Done():
 				}
-				if report.Snapshot = nil; !time.Now().Before(change) {
+				report.Snapshot = nil
+				if !time.Now().Before(change) {
 					node.Step(running)
-					report.Snapshot, report.Position.Sequence = node.Snapshot, report.Position.Sequence+1
+					report.Snapshot = node.Snapshot
+					report.Position.Sequence = report.Position.Sequence + 1
 				}
 			}
 		})
 	}
 	start := time.Now()
 	for c.present.Load() < int64(nodes) {
-		if time.Sleep(100 * time.Millisecond); time.Since(start) > 5*time.Minute {
+		time.Sleep(100 * time.Millisecond)
+		if time.Since(start) > 5*time.Minute {
 			t.Fatalf("only %d exporters have got through", c.present.Load())
 		}
 	}
@@ -152,14 +156,16 @@ func TestFiveThousandNodes(t *testing.T) {
 	before := c.snapshots.Load()
 	median, p99 := advise(t, server, during)
 	reached := float64(c.snapshots.Load()-before) / during.Seconds()
-	if t.Logf("%d pods, %.0f changed snapshots a second; advice takes %v, and %v at p99", pods, reached, median, p99); pods < 150_000 || reached < 0.99*rate || p99 >= 10*time.Millisecond {
+	t.Logf("%d pods, %.0f changed snapshots a second; advice takes %v, and %v at p99", pods, reached, median, p99)
+	if pods < 150_000 || reached < 0.99*rate || p99 >= 10*time.Millisecond {
 		t.Errorf("the targets are 150,000 pods, %d a second and 10 ms", rate)
 	}
 	fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999")
 	t.Logf("the fleet's page takes %v", fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999").Round(time.Millisecond))
 	peak := peakMiB(t, server)
 	server, ready := restart(t, server, db)
-	if t.Logf("at most %d MiB resident; ready %v after a restart, with the exporters knocking", peak, ready); peak > 1024 || ready > 10*time.Second {
+	t.Logf("at most %d MiB resident; ready %v after a restart, with the exporters knocking", peak, ready)
+	if peak > 1024 || ready > 10*time.Second {
 		t.Error("the targets are 1 GiB and 10 s")
 	}
 	c.stop()
@@ -172,7 +178,8 @@ func TestFiveThousandNodes(t *testing.T) {
 	grow(t, server, nodes, 10*nodes)
 	server, large := restart(t, server, db)
 	largePeak := peakMiB(t, server)
-	if t.Logf("a start on 5,000 nodes takes %v and %d MiB, and on 50,000 %v and %d MiB", small, smallPeak, large, largePeak); large > 15*small || largePeak > 15*smallPeak {
+	t.Logf("a start on 5,000 nodes takes %v and %d MiB, and on 50,000 %v and %d MiB", small, smallPeak, large, largePeak)
+	if large > 15*small || largePeak > 15*smallPeak {
 		t.Error("the target is at most 15 times as much")
 	}
 }

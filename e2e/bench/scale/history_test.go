@@ -30,10 +30,12 @@ func tellHistory(t *testing.T, address string, start time.Time, span time.Durati
 	defer running.Wait()
 	for number := range historyNodes {
 		running.Go(func() {
-			node, reporter := synthetic.New(number, 3), &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{client}}
+			node := synthetic.New(number, 3)
+			reporter := &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{client}}
 			defer reporter.Close()
 			for sequence := int64(1); sequence <= states; sequence++ {
-				if node.Step(10); sequence <= stored[node.Snapshot.Name] {
+				node.Step(10)
+				if sequence <= stored[node.Snapshot.Name] {
 					continue
 				}
 				since := start.Add(span / states / historyNodes * time.Duration((sequence-1)*historyNodes+int64(number)))
@@ -59,7 +61,8 @@ func slowest(t *testing.T, limit time.Duration, args ...string) {
 		took = append(took, time.Since(start).Round(time.Millisecond))
 	}
 	slices.Sort(took)
-	if t.Logf("%v: median %v, slowest %v", args, took[2], took[4]); took[2] > limit {
+	t.Logf("%v: median %v, slowest %v", args, took[2], took[4])
+	if took[2] > limit {
 		t.Errorf("that is past the target of %v", limit)
 	}
 }
@@ -87,10 +90,12 @@ func TestHistory(t *testing.T) {
 	db.Scan(`SELECT count(*) FROM allocations`, &pods)
 	db.Scan(`SELECT sum(pg_total_relation_size(oid)) FILTER (WHERE relname NOT LIKE 'rollups%'), sum(pg_total_relation_size(oid)) FILTER (WHERE relname LIKE 'rollups%')
 		FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'`, &bytes, &rollups)
-	if t.Logf("%d pods take %d bytes each, and the rollups %d MiB", pods, bytes/pods, rollups>>20); bytes/pods > 2048 || pods < historyNodes*podsPerNode {
+	t.Logf("%d pods take %d bytes each, and the rollups %d MiB", pods, bytes/pods, rollups>>20)
+	if bytes/pods > 2048 || pods < historyNodes*podsPerNode {
 		t.Errorf("the target is 2,048 bytes each for %d pods", historyNodes*podsPerNode)
 	}
-	month, middle := fmt.Sprint(days, "d ago"), fmt.Sprint(days*12, "h ago")
+	month := fmt.Sprint(days, "d ago")
+	middle := fmt.Sprint(days*12, "h ago")
 	slowest(t, 200*time.Millisecond, "series", synthetic.GPU, "--since", month, "--step", "1h", "-o", "json")
 	slowest(t, 200*time.Millisecond, "series", synthetic.GPU, "--since", month, "--group-by", "namespace")
 	slowest(t, 2*time.Second, "nodes", "--at", middle)

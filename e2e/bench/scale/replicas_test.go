@@ -21,7 +21,8 @@ func TestReplicasConverge(t *testing.T) {
 	link := proxy.To(t, db.Address)
 	writer := programs.Serve(t, "--database-url", db.URL())
 	reader := programs.Serve(t, "--database-url", strings.Replace(db.URL(), db.Address, link.Address, 1)+"&application_name=reader")
-	node, fleet := synthetic.New(0, 0), headroomv1.NewFleetServiceClient(programs.Dial(t, reader.GRPC))
+	node := synthetic.New(0, 0)
+	fleet := headroomv1.NewFleetServiceClient(programs.Dial(t, reader.GRPC))
 	reporter := &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{headroomv1.NewIngestServiceClient(programs.Dial(t, writer.GRPC))}}
 	report := &headroomv1.ReportRequest{Node: node.Snapshot.Name, Position: &headroomv1.Position{Epoch: 1}, Snapshot: node.Snapshot}
 	for _, c := range []struct {
@@ -53,7 +54,8 @@ func TestReplicasConverge(t *testing.T) {
 			took = append(took, time.Since(start).Round(time.Millisecond))
 		}
 		slices.Sort(took)
-		if t.Logf("%s: median %v, slowest %v", c.name, took[10], took[19]); took[19] > time.Second {
+		t.Logf("%s: median %v, slowest %v", c.name, took[10], took[19])
+		if took[19] > time.Second {
 			t.Error("the target is 1 s")
 		}
 	}

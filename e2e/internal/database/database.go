@@ -71,7 +71,8 @@ func run(t testing.TB, cmd *exec.Cmd) {
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(Tool(s.t, name), args...)
-	if cmd.Dir = "/"; os.Geteuid() == 0 {
+	cmd.Dir = "/"
+	if os.Geteuid() == 0 {
 		account, _ := user.Lookup("postgres") // Without it, 65534 is nobody.
 		id, _ := strconv.Atoi(cmp.Or(account, &user.User{Uid: "65534"}).Uid)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}}

@@ -56,7 +56,8 @@ func build(name string) (string, error) {
 	}
 	path := filepath.Join(dir, name)
 	cmd := exec.Command("go", "build", "-o", path, "./cmd/"+name)
-	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", name, err, output)
 	}
@@ -74,7 +75,9 @@ func Run(t testing.TB, stdin io.Reader, name string, args ...string) Result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), Path(t, name), args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	cmd.Stdin = stdin
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		t.Fatal(err)
@@ -106,7 +109,8 @@ func StartCommand(t testing.TB, cmd *exec.Cmd) *Process {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -142,7 +146,8 @@ func (p *Process) Await(pattern string) []string {
 	var match []string
 	Eventually(p.t, func() error {
 		running := p.Running()
-		if match = re.FindStringSubmatch(p.Log()); match != nil {
+		match = re.FindStringSubmatch(p.Log())
+		if match != nil {
 			return nil
 		}
 		if !running {

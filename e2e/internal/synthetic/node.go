@@ -42,18 +42,27 @@ func threads(first, count int) (cpus cpuset.Set) {
 
 // New returns the node of a number, in a rack of 20 and a block of 200, with so many pods that stay.
 func New(number, fixtures int) *Node {
-	name, free := fmt.Sprintf("node-%05d", number), headroomv1.DeviceState_DEVICE_STATE_FREE
+	name := fmt.Sprintf("node-%05d", number)
+	free := headroomv1.DeviceState_DEVICE_STATE_FREE
 	s := &headroomv1.NodeSnapshot{
-		Name: name, Machine: &headroomv1.Machine{OnlineCpus: online.String()}, Scheduling: &headroomv1.Scheduling{},
+		Name:       name,
+		Machine:    &headroomv1.Machine{OnlineCpus: online.String()},
+		Scheduling: &headroomv1.Scheduling{},
 		Labels: map[string]string{
 			"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "node.kubernetes.io/instance-type": fmt.Sprint("type-", number%5),
 			"network.topology.kubernetes.io/spine": fmt.Sprint("spine-", number/200), "network.topology.kubernetes.io/block": fmt.Sprint("rack-", number/20),
 		},
 		Kubelet: &headroomv1.Kubelet{
-			Version: "v1.34.3", PodsKnown: true, Allocatable: map[string]string{"cpu": "94", "memory": "767Gi", "pods": "110", "ephemeral-storage": "900Gi", GPU: "8"},
+			Version:     "v1.34.3",
+			PodsKnown:   true,
+			Allocatable: map[string]string{"cpu": "94", "memory": "767Gi", "pods": "110", "ephemeral-storage": "900Gi", GPU: "8"},
 			Policy: &headroomv1.KubeletPolicy{
-				Source: "file", TopologyManagerPolicy: "single-numa-node", TopologyManagerScope: "container", CpuManagerPolicy: "static",
-				MemoryManagerPolicy: "Static", ReservedSystemCpus: reserved.String(),
+				Source:                "file",
+				TopologyManagerPolicy: "single-numa-node",
+				TopologyManagerScope:  "container",
+				CpuManagerPolicy:      "static",
+				MemoryManagerPolicy:   "Static",
+				ReservedSystemCpus:    reserved.String(),
 			},
 		},
 	}
@@ -63,14 +72,31 @@ func New(number, fixtures int) *Node {
 	}
 	for id := range int32(2) {
 		cpus := threads(int(id)*coresPerNUMA, coresPerNUMA).String()
-		s.Machine.NumaNodes = append(s.Machine.NumaNodes, &headroomv1.NumaNode{Id: id, Cpus: cpus, MemoryBytes: numaBytes, Distances: []int32{10 + 11*id, 21 - 11*id}})
-		s.Machine.Sockets, s.Machine.L3Groups = append(s.Machine.Sockets, &headroomv1.CpuGroup{Id: id, Cpus: cpus}), append(s.Machine.L3Groups, &headroomv1.CpuGroup{Id: id, Cpus: cpus})
+		s.Machine.NumaNodes = append(s.Machine.NumaNodes, &headroomv1.NumaNode{
+			Id:          id,
+			Cpus:        cpus,
+			MemoryBytes: numaBytes,
+			Distances:   []int32{10 + 11*id, 21 - 11*id},
+		})
+		s.Machine.Sockets = append(s.Machine.Sockets, &headroomv1.CpuGroup{Id: id, Cpus: cpus})
+		s.Machine.L3Groups = append(s.Machine.L3Groups, &headroomv1.CpuGroup{Id: id, Cpus: cpus})
 		kept := int64(1-id) * gibibyte
-		s.Memory = append(s.Memory, &headroomv1.MemoryAccount{NumaNode: id, Resource: "memory", TotalBytes: numaBytes, ReservedBytes: kept, SharedBytes: numaBytes - kept})
+		s.Memory = append(s.Memory, &headroomv1.MemoryAccount{
+			NumaNode:      id,
+			Resource:      "memory",
+			TotalBytes:    numaBytes,
+			ReservedBytes: kept,
+			SharedBytes:   numaBytes - kept,
+		})
 		for i := range int32(gpusPerNUMA) {
 			uuid := "GPU-" + n.uuid()
 			s.Devices = append(s.Devices, &headroomv1.Device{
-				Resource: GPU, Id: uuid, Uuid: uuid, State: free, NumaNodes: []int32{id}, PciAddress: fmt.Sprintf("0000:%x%x:00.0", 8*id+i/2, 1+i%2),
+				Resource:   GPU,
+				Id:         uuid,
+				Uuid:       uuid,
+				State:      free,
+				NumaNodes:  []int32{id},
+				PciAddress: fmt.Sprintf("0000:%x%x:00.0", 8*id+i/2, 1+i%2),
 				Attributes: map[string]string{"kind": "gpu", "vendor": "nvidia", "driver": "nvidia", "model": "H100", "memory": "80Gi", "pcieRoot": fmt.Sprintf("pci0000:%x0", 8*id+i/2)},
 				Slots:      []*headroomv1.DeviceSlot{{Id: uuid, State: free, NumaNodes: []int32{id}}},
 			})
@@ -92,7 +118,12 @@ func (n *Node) uuid() string {
 
 func (n *Node) pod(namespace, qos string, requests map[string]string) *headroomv1.Pod {
 	return &headroomv1.Pod{
-		Namespace: namespace, Name: fmt.Sprintf("workload-%010x-%05x", n.random.Uint64N(1<<40), n.random.UintN(1<<20)), Uid: n.uuid(), QosClass: qos, Requests: requests, Limits: requests,
+		Namespace:  namespace,
+		Name:       fmt.Sprintf("workload-%010x-%05x", n.random.Uint64N(1<<40), n.random.UintN(1<<20)),
+		Uid:        n.uuid(),
+		QosClass:   qos,
+		Requests:   requests,
+		Limits:     requests,
 		Containers: []*headroomv1.Container{{Name: "main", Kind: headroomv1.ContainerKind_CONTAINER_KIND_APP}},
 	}
 }
@@ -114,7 +145,8 @@ func (n *Node) Step(about int) (started bool) {
 }
 
 func (n *Node) start(shape [3]int, numa int) bool {
-	s, bytes := n.Snapshot, int64(shape[1])*gibibyte
+	s := n.Snapshot
+	bytes := int64(shape[1]) * gibibyte
 	var cpus cpuset.Set
 	for core := max(1, numa*coresPerNUMA); core < (numa+1)*coresPerNUMA && cpus.Len() < 2*shape[0]; core++ {
 		cpus = cpus.Union(threads(core, 1).Minus(n.exclusive))
@@ -122,7 +154,12 @@ func (n *Node) start(shape [3]int, numa int) bool {
 	var devices []*headroomv1.DeviceAllocation
 	for _, d := range s.GetDevices()[numa*gpusPerNUMA:][:gpusPerNUMA] {
 		if len(devices) < shape[2] && d.GetState() == headroomv1.DeviceState_DEVICE_STATE_FREE {
-			devices = append(devices, &headroomv1.DeviceAllocation{Resource: GPU, Id: d.GetId(), Device: d.GetId(), NumaNodes: d.GetNumaNodes()})
+			devices = append(devices, &headroomv1.DeviceAllocation{
+				Resource:  GPU,
+				Id:        d.GetId(),
+				Device:    d.GetId(),
+				NumaNodes: d.GetNumaNodes(),
+			})
 		}
 	}
 	if cpus.Len() < 2*shape[0] || len(devices) < shape[2] || s.GetMemory()[numa].GetSharedBytes() < bytes {
@@ -134,7 +171,10 @@ func (n *Node) start(shape [3]int, numa int) bool {
 	}
 	pod := n.pod(fmt.Sprint("team-", n.random.IntN(40)), "Guaranteed", requests)
 	c := pod.GetContainers()[0]
-	c.Cpus, c.GrantedCpus, c.EnforcedCpus, c.Devices = &headroomv1.CpuStates{Exclusive: cpus.String()}, cpus.String(), new(cpus.String()), devices
+	c.Cpus = &headroomv1.CpuStates{Exclusive: cpus.String()}
+	c.GrantedCpus = cpus.String()
+	c.EnforcedCpus = new(cpus.String())
+	c.Devices = devices
 	c.Memory = []*headroomv1.MemoryBlock{{Resource: "memory", Bytes: bytes, NumaNodes: []int32{int32(numa)}}}
 	s.Pods = append(s.Pods, pod)
 	n.account(c, 1)
@@ -145,12 +185,15 @@ func (n *Node) start(shape [3]int, numa int) bool {
 func (n *Node) account(c *headroomv1.Container, sign int64) {
 	cpus, _ := cpuset.Parse(c.GetGrantedCpus()) // start wrote it.
 	state := headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE
-	if n.exclusive = n.exclusive.Union(cpus); sign < 0 {
-		n.exclusive, state = n.exclusive.Minus(cpus), headroomv1.DeviceState_DEVICE_STATE_FREE
+	n.exclusive = n.exclusive.Union(cpus)
+	if sign < 0 {
+		n.exclusive = n.exclusive.Minus(cpus)
+		state = headroomv1.DeviceState_DEVICE_STATE_FREE
 	}
 	block := c.GetMemory()[0]
 	m := n.Snapshot.GetMemory()[block.GetNumaNodes()[0]]
-	m.ExclusiveBytes, m.SharedBytes = m.GetExclusiveBytes()+sign*block.GetBytes(), m.GetSharedBytes()-sign*block.GetBytes()
+	m.ExclusiveBytes = m.GetExclusiveBytes() + sign*block.GetBytes()
+	m.SharedBytes = m.GetSharedBytes() - sign*block.GetBytes()
 	for _, d := range n.Snapshot.GetDevices() {
 		if slices.ContainsFunc(c.GetDevices(), func(own *headroomv1.DeviceAllocation) bool { return own.GetId() == d.GetId() }) {
 			d.State, d.Slots[0].State = state, state
@@ -159,16 +202,20 @@ func (n *Node) account(c *headroomv1.Container, sign int64) {
 }
 
 func (n *Node) settle() {
-	s, pool := n.Snapshot, online.Minus(n.exclusive)
+	s := n.Snapshot
+	pool := online.Minus(n.exclusive)
 	shared := pool.Minus(reserved).String()
-	s.Cpus, s.SharedPoolCpus = &headroomv1.CpuStates{Reserved: reserved.String(), Exclusive: n.exclusive.String(), Shared: shared}, new(pool.String())
-	s.Kubelet.GrantableCpus, s.Kubelet.MemoryGroups = &shared, nil
+	s.Cpus = &headroomv1.CpuStates{Reserved: reserved.String(), Exclusive: n.exclusive.String(), Shared: shared}
+	s.SharedPoolCpus = new(pool.String())
+	s.Kubelet.GrantableCpus = &shared
+	s.Kubelet.MemoryGroups = nil
 	for _, m := range s.GetMemory() {
 		if m.GetExclusiveBytes() > 0 {
 			s.Kubelet.MemoryGroups = append(s.Kubelet.MemoryGroups, &headroomv1.MemoryGroup{NumaNode: m.GetNumaNode(), Members: []int32{m.GetNumaNode()}})
 		}
 	}
 	for _, pod := range s.GetPods()[:n.fixtures] {
-		pod.Containers[0].Cpus, pod.Containers[0].EnforcedCpus = &headroomv1.CpuStates{Reserved: s.GetCpus().GetReserved(), Shared: shared}, s.SharedPoolCpus
+		pod.Containers[0].Cpus = &headroomv1.CpuStates{Reserved: s.GetCpus().GetReserved(), Shared: shared}
+		pod.Containers[0].EnforcedCpus = s.SharedPoolCpus
 	}
 }

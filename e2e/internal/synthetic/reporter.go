@@ -35,7 +35,8 @@ func (r *Reporter) Tell(ctx context.Context, report *headroomv1.ReportRequest, s
 			return reply, nil
 		}
 		r.Close()
-		if r.Retries++; status.Code(err) == codes.InvalidArgument {
+		r.Retries++
+		if status.Code(err) == codes.InvalidArgument {
 			return nil, err
 		}
 		select {
@@ -53,7 +54,8 @@ func (r *Reporter) exchange(ctx context.Context, report *headroomv1.ReportReques
 	}
 	defer time.AfterFunc(cmp.Or(r.Patience, 20*time.Second), r.cancel).Stop()
 	if opening {
-		if r.stream, err = r.Clients[rand.IntN(len(r.Clients))].Report(ctx); err != nil {
+		r.stream, err = r.Clients[rand.IntN(len(r.Clients))].Report(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +65,8 @@ func (r *Reporter) exchange(ctx context.Context, report *headroomv1.ReportReques
 
 // Close ends the stream. The next report opens another.
 func (r *Reporter) Close() {
-	if r.stream = nil; r.cancel != nil {
+	r.stream = nil
+	if r.cancel != nil {
 		r.cancel()
 	}
 }

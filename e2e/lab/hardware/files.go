@@ -61,7 +61,8 @@ func (m Machine) putMemory(files tree) {
 	var totalKB int64
 	pages := map[string]int64{}
 	for _, node := range m.NUMA {
-		dir, kb := fmt.Sprint("sys/devices/system/node/node", node.ID), node.MemoryBytes>>10
+		dir := fmt.Sprint("sys/devices/system/node/node", node.ID)
+		kb := node.MemoryBytes >> 10
 		ids = append(ids, node.ID)
 		totalKB += kb
 		files.put(dir+"/cpulist", m.CPUsOn(node.ID))

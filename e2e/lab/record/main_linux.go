@@ -66,7 +66,8 @@ func record(ctx context.Context, cluster *lab.Cluster, scenario lab.Scenario, se
 		return err
 	}
 	defer node.Stop()
-	workload, admitted := lab.NewWorkload(node, scenario.Mix, seed), 0
+	workload := lab.NewWorkload(node, scenario.Mix, seed)
+	admitted := 0
 	for range pods {
 		spec, err := workload.Next(ctx)
 		if err != nil {

@@ -74,7 +74,8 @@ func (d Decision) placementDisagreements(placement *headroomv1.Placement) []stri
 		if i := slices.IndexFunc(listed.Containers, func(c *podresources.ContainerResources) bool { return c.Name == container.Name }); i >= 0 {
 			actual = listedGrant(listed.Containers[i])
 		} else {
-			actual, advised = d.runtimeGrant(container), asRuntimeSees(advised, placement.Containers[at])
+			actual = d.runtimeGrant(container)
+			advised = asRuntimeSees(advised, placement.Containers[at])
 		}
 		found = append(found, differences(container.Name, actual, advised, placement.Varies)...)
 	}
@@ -86,7 +87,8 @@ func differences(container string, actual, advised grant, varies bool) []string 
 	maps.Copy(resources, advised)
 	var found []string
 	for _, resource := range slices.Sorted(maps.Keys(resources)) {
-		got, want := advised[resource], actual[resource]
+		got := advised[resource]
+		want := actual[resource]
 		if got.amount != want.amount || !varies && !got.where.Equal(want.where) {
 			found = append(found, fmt.Sprintf("%s, %s: the kubelet gave %d on [%s], and advice %d on [%s]",
 				container, resource, want.amount, want.where, got.amount, got.where))
@@ -145,7 +147,8 @@ func listedGrant(c *podresources.ContainerResources) grant {
 // runtimeGrant is for an init container, which List leaves out. The runtime is not told of
 // devices' NUMA nodes or of amounts pinned, and gets the shared pool in place of exclusive CPUs.
 func (d Decision) runtimeGrant(c corev1.Container) grant {
-	given, g := d.Cpusets[c.Name], grant{}
+	given := d.Cpusets[c.Name]
+	g := grant{}
 	cpus := cpuset.MustParse(given.CPUs)
 	couldBeExclusive := d.Pod.Status.QOSClass == corev1.PodQOSGuaranteed && d.Pod.Spec.Resources == nil
 	if couldBeExclusive && c.Resources.Requests.Cpu().MilliValue() == int64(cpus.Len())*1000 {

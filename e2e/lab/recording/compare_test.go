@@ -54,21 +54,27 @@ func TestDisagreements(t *testing.T) {
 		advice   *headroomv1.Advice
 		want     string
 	}{
-		"an equal device":      {admitted, fits(func(*placement) {}), ""},
-		"the same reason":      {rejected, noFit("TopologyAffinityError"), ""},
-		"other CPUs that vary": {admitted, fits(func(p *placement) { p.Varies, p.Containers[1].Cpus = true, "3-4" }), ""},
-		"more CPUs that vary":  {admitted, fits(func(p *placement) { p.Varies, p.Containers[1].Cpus = true, "3-5" }), "app, cpu"},
-		"other CPUs":           {admitted, fits(func(p *placement) { p.Containers[1].Cpus = "3-4" }), "app, cpu"},
-		"shared init CPUs":     {admitted, fits(func(p *placement) { p.Containers[0].Cpus = "" }), "init, cpu"},
-		"other init memory":    {admitted, fits(func(p *placement) { p.Containers[0].Memory[0].NumaNodes[0] = 1 }), "init, memory"},
-		"no memory":            {admitted, fits(func(p *placement) { p.Containers[1].Memory = nil }), "app, memory"},
-		"a device elsewhere":   {admitted, fits(func(p *placement) { p.Containers[1].Devices[0].NumaNodes = []int32{0} }), "app, bridge"},
-		"a missing container":  {admitted, fits(func(p *placement) { p.Containers = p.Containers[1:] }), "init: advice leaves it out"},
-		"totals alone":         {admitted, fits(func(p *placement) { p.Basis = headroomv1.Basis_BASIS_TOTALS }), "basis"},
-		"another reason":       {rejected, noFit("OutOfcpu"), "reason"},
-		"a false refusal":      {admitted, noFit("OutOfcpu"), "verdict"},
-		"a false promise":      {rejected, fits(func(*placement) {}), "verdict"},
-		"no verdict":           {rejected, &headroomv1.Advice{}, "verdict"},
+		"an equal device": {admitted, fits(func(*placement) {}), ""},
+		"the same reason": {rejected, noFit("TopologyAffinityError"), ""},
+		"other CPUs that vary": {admitted, fits(func(p *placement) {
+			p.Varies = true
+			p.Containers[1].Cpus = "3-4"
+		}), ""},
+		"more CPUs that vary": {admitted, fits(func(p *placement) {
+			p.Varies = true
+			p.Containers[1].Cpus = "3-5"
+		}), "app, cpu"},
+		"other CPUs":          {admitted, fits(func(p *placement) { p.Containers[1].Cpus = "3-4" }), "app, cpu"},
+		"shared init CPUs":    {admitted, fits(func(p *placement) { p.Containers[0].Cpus = "" }), "init, cpu"},
+		"other init memory":   {admitted, fits(func(p *placement) { p.Containers[0].Memory[0].NumaNodes[0] = 1 }), "init, memory"},
+		"no memory":           {admitted, fits(func(p *placement) { p.Containers[1].Memory = nil }), "app, memory"},
+		"a device elsewhere":  {admitted, fits(func(p *placement) { p.Containers[1].Devices[0].NumaNodes = []int32{0} }), "app, bridge"},
+		"a missing container": {admitted, fits(func(p *placement) { p.Containers = p.Containers[1:] }), "init: advice leaves it out"},
+		"totals alone":        {admitted, fits(func(p *placement) { p.Basis = headroomv1.Basis_BASIS_TOTALS }), "basis"},
+		"another reason":      {rejected, noFit("OutOfcpu"), "reason"},
+		"a false refusal":     {admitted, noFit("OutOfcpu"), "verdict"},
+		"a false promise":     {rejected, fits(func(*placement) {}), "verdict"},
+		"no verdict":          {rejected, &headroomv1.Advice{}, "verdict"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := strings.Join(c.decision.Disagreements(c.advice), "\n")

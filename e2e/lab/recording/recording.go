@@ -106,7 +106,8 @@ func Read(path string) (*Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	lines, run := json.NewDecoder(unzipped), &Run{}
+	lines := json.NewDecoder(unzipped)
+	run := &Run{}
 	if err := lines.Decode(&run.Header); err != nil {
 		return nil, fmt.Errorf("%s: line 1: %w", path, err)
 	}

@@ -28,10 +28,12 @@ func TestByDefaultOnlyExclusiveOwnersAreNamed(t *testing.T) {
 func crowd(in *Input, pods int, exclusive bool) {
 	n := in.Reading.Snapshot
 	for i := range pods {
-		name, c := fmt.Sprintf("crowd-%t-%04d", exclusive, i), &headroomv1.Container{Name: "app", Cpus: &headroomv1.CpuStates{Shared: "2-5"}}
+		name := fmt.Sprintf("crowd-%t-%04d", exclusive, i)
+		c := &headroomv1.Container{Name: "app", Cpus: &headroomv1.CpuStates{Shared: "2-5"}}
 		usage := in.Usage.Owners[0]
 		if exclusive {
-			c.Cpus, c.Memory = &headroomv1.CpuStates{Exclusive: "2"}, []*headroomv1.MemoryBlock{{Resource: "memory", Bytes: 1, NumaNodes: []int32{0}}}
+			c.Cpus = &headroomv1.CpuStates{Exclusive: "2"}
+			c.Memory = []*headroomv1.MemoryBlock{{Resource: "memory", Bytes: 1, NumaNodes: []int32{0}}}
 			c.Devices = []*headroomv1.DeviceAllocation{{Resource: "example.com/slot", Id: name, Device: name}}
 		}
 		n.Pods = append(n.Pods, &headroomv1.Pod{Namespace: "a", Name: name, Requests: map[string]string{"cpu": "1"}, Containers: []*headroomv1.Container{c}})

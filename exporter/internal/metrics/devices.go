@@ -54,7 +54,8 @@ func addDevices(s *sheet, n node) {
 	devices := make(map[deviceKey]*headroomv1.Device, len(n.Devices))
 	for _, d := range n.Devices {
 		devices[deviceKey{d.Resource, d.Pool, d.Id}] = d
-		numa, state := numaLabel(d.NumaNodes...), deviceState(d.State)
+		numa := numaLabel(d.NumaNodes...)
+		state := deviceState(d.State)
 		for _, each := range deviceStates {
 			s.add(numaDevices, oneIf(each == state), numa, d.Resource, each)
 		}
@@ -80,11 +81,17 @@ func deviceLabels(d *headroomv1.Device) []string {
 func addAllocations(s *sheet, n node, devices map[deviceKey]*headroomv1.Device) {
 	inUse := map[deviceKey]bool{} // By slot; false if only finished containers have it.
 	for pod, container := range n.containers() {
-		namespace, podName := pod.GetNamespace(), pod.GetName()
+		namespace := pod.GetNamespace()
+		podName := pod.GetName()
 		for _, held := range container.Devices {
 			d := devices[deviceKey{held.Resource, held.Pool, held.Device}]
 			if d == nil {
-				d = &headroomv1.Device{Resource: held.Resource, Pool: held.Pool, Id: held.Device, NumaNodes: held.NumaNodes}
+				d = &headroomv1.Device{
+					Resource:  held.Resource,
+					Pool:      held.Pool,
+					Id:        held.Device,
+					NumaNodes: held.NumaNodes,
+				}
 			}
 			s.set(deviceAllocation, 1, append(deviceLabels(d), namespace, podName, container.Name, strconv.FormatBool(container.Finished))...)
 			if len(d.Slots) > 1 {
@@ -97,7 +104,8 @@ func addAllocations(s *sheet, n node, devices map[deviceKey]*headroomv1.Device) 
 	if n.Kubelet == nil || !n.ownersKnown() {
 		return
 	}
-	idle, untold := map[string]float64{}, map[string]bool{}
+	idle := map[string]float64{}
+	untold := map[string]bool{}
 	for slot, used := range inUse {
 		idle[slot.resource] += oneIf(!used)
 	}

@@ -123,15 +123,21 @@ func TestUnknownIsNeverZero(t *testing.T) {
 		},
 		"CPU states": {
 			change: func(_ *Input, n *headroomv1.NodeSnapshot) {
-				n.Cpus, n.SharedPoolCpus, n.Kubelet.GrantableCpus = &headroomv1.CpuStates{Unknown: "0-12"}, nil, nil
+				n.Cpus = &headroomv1.CpuStates{Unknown: "0-12"}
+				n.SharedPoolCpus = nil
+				n.Kubelet.GrantableCpus = nil
 			},
 			gone:  append(ownerCounts, "headroom_shared_pool_cpus", "headroom_kubelet_grantable_cpus"),
 			shown: `headroom_numa_cpus{numa_node="1",state="unknown"} 6`,
 		},
 		"sysfs": {
-			change: func(_ *Input, n *headroomv1.NodeSnapshot) { n.Machine, n.Cpus, n.Memory = nil, nil, nil },
-			gone:   []string{"headroom_machine_", "headroom_numa_cpus", "headroom_numa_memory_bytes", "headroom_numa_cores"},
-			shown:  `headroom_container_cpus{namespace="ml",pod="train",container="app",numa_node="unknown",state="exclusive"} 2`,
+			change: func(_ *Input, n *headroomv1.NodeSnapshot) {
+				n.Machine = nil
+				n.Cpus = nil
+				n.Memory = nil
+			},
+			gone:  []string{"headroom_machine_", "headroom_numa_cpus", "headroom_numa_memory_bytes", "headroom_numa_cores"},
+			shown: `headroom_container_cpus{namespace="ml",pod="train",container="app",numa_node="unknown",state="exclusive"} 2`,
 		},
 		"firmware": {
 			change: func(_ *Input, n *headroomv1.NodeSnapshot) { n.Machine = &headroomv1.Machine{OnlineCpus: "0-12"} },
@@ -140,7 +146,8 @@ func TestUnknownIsNeverZero(t *testing.T) {
 		},
 		"cgroups": {
 			change: func(in *Input, n *headroomv1.NodeSnapshot) {
-				in.Usage, n.Sources[0].State = collector.Usage{}, headroomv1.SourceState_SOURCE_STATE_FAILED
+				in.Usage = collector.Usage{}
+				n.Sources[0].State = headroomv1.SourceState_SOURCE_STATE_FAILED
 			},
 			gone:  []string{"headroom_cpuset_drift_containers", "headroom_shared_pool_cpu_", "headroom_container_cpu_"},
 			shown: `headroom_source_success{source="cgroups"} 0`,
@@ -152,13 +159,17 @@ func TestUnknownIsNeverZero(t *testing.T) {
 		},
 		"one pod's request": {
 			change: func(_ *Input, n *headroomv1.NodeSnapshot) {
-				n.Pods[2].Requests, n.Pods[2].RequestBounds = nil, &headroomv1.RequestBounds{}
+				n.Pods[2].Requests = nil
+				n.Pods[2].RequestBounds = &headroomv1.RequestBounds{}
 			},
 			gone: []string{"headroom_shared_pool_requested_cpus"},
 		},
 		"no kubelet": {
-			change: func(_ *Input, n *headroomv1.NodeSnapshot) { n.Kubelet, n.Pods = nil, nil },
-			gone:   []string{"headroom_kubelet_", "headroom_shared_pool_requested_cpus"},
+			change: func(_ *Input, n *headroomv1.NodeSnapshot) {
+				n.Kubelet = nil
+				n.Pods = nil
+			},
+			gone: []string{"headroom_kubelet_", "headroom_shared_pool_requested_cpus"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -63,7 +63,9 @@ func addOwners(s *sheet, n node) {
 	var drifting, misaligned float64
 	var heldByFinished cpuset.Set
 	for pod, container := range n.containers() {
-		namespace, podName, qos := pod.GetNamespace(), pod.GetName(), ""
+		namespace := pod.GetNamespace()
+		podName := pod.GetName()
+		qos := ""
 		if pod != nil {
 			qos = cmp.Or(pod.QosClass, unknown)
 		}

@@ -59,7 +59,8 @@ func addPools(s *sheet, n node, usage collector.CPUUsage) {
 // would pass for a lightly loaded pool.
 func addSharedDemand(s *sheet, pods []*headroomv1.Pod) {
 	// In thousandths of a CPU, which sum exactly.
-	requests, limits := map[bool]int64{}, map[bool]int64{}
+	requests := map[bool]int64{}
+	limits := map[bool]int64{}
 	counts := map[bool]float64{}
 	for _, pod := range pods {
 		if !slices.ContainsFunc(pod.Containers, runsInSharedPool) {

@@ -45,7 +45,12 @@ func Gather(in Input) []*dto.MetricFamily {
 	for _, section := range sections {
 		for _, f := range section.families {
 			if t := s.tables[f]; t != nil {
-				families = append(families, &dto.MetricFamily{Name: &f.name, Help: &f.help, Type: &f.kind, Metric: t.series})
+				families = append(families, &dto.MetricFamily{
+					Name:   &f.name,
+					Help:   &f.help,
+					Type:   &f.kind,
+					Metric: t.series,
+				})
 			}
 		}
 	}
@@ -53,7 +58,12 @@ func Gather(in Input) []*dto.MetricFamily {
 }
 
 func fill(in Input, node node, shows func(owner) bool) *sheet {
-	s := &sheet{shows: shows, ownerSeries: map[owner]int{}, tables: map[*family]*table{}, pairs: map[[2]string]*dto.LabelPair{}}
+	s := &sheet{
+		shows:       shows,
+		ownerSeries: map[owner]int{},
+		tables:      map[*family]*table{},
+		pairs:       map[[2]string]*dto.LabelPair{},
+	}
 	addMachine(s, node)
 	addPools(s, node, in.Usage.SharedPool)
 	addOwners(s, node)
@@ -82,7 +92,13 @@ type family struct {
 
 // metric declares a counter if name ends in _total, and else a gauge.
 func (s *section) metric(name, help string, labels ...string) *family {
-	f := &family{name: name, help: help, kind: dto.MetricType_GAUGE, labels: labels, ownerAt: slices.Index(labels, "namespace")}
+	f := &family{
+		name:    name,
+		help:    help,
+		kind:    dto.MetricType_GAUGE,
+		labels:  labels,
+		ownerAt: slices.Index(labels, "namespace"),
+	}
 	if strings.HasSuffix(name, "_total") {
 		f.kind = dto.MetricType_COUNTER
 	}
@@ -149,7 +165,8 @@ func (s *sheet) value(f *family, labels []string) *float64 {
 	} else {
 		series.Gauge = &dto.Gauge{Value: value}
 	}
-	t.series, t.values[string(s.key)] = append(t.series, series), value
+	t.series = append(t.series, series)
+	t.values[string(s.key)] = value
 	return value
 }
 

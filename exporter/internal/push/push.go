@@ -199,9 +199,16 @@ func (p *Pusher) converse(ctx context.Context) error {
 				return err
 			}
 		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED && report.Snapshot == nil:
-			p.update(func() { p.accepted, p.stats.Connected = 0, true })
+			p.update(func() {
+				p.accepted = 0
+				p.stats.Connected = true
+			})
 		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED:
-			p.update(func() { p.accepted, p.stats.Connected = 0, true; p.stats.Superseded++ })
+			p.update(func() {
+				p.accepted = 0
+				p.stats.Connected = true
+				p.stats.Superseded++
+			})
 			if err := p.reclaim(s.ctx, report.Node, reply.GetCurrent().GetEpoch()); err != nil {
 				return err
 			}
@@ -221,7 +228,9 @@ func (p *Pusher) nextReport() (*state, *headroomv1.ReportRequest) {
 	default:
 	}
 	report := p.reportOf(p.latest)
-	if report.Usage, p.usage = p.usage, nil; p.accepted != p.latest.sequence {
+	report.Usage = p.usage
+	p.usage = nil
+	if p.accepted != p.latest.sequence {
 		report.Snapshot = p.latest.snapshot
 	}
 	return p.latest, report
@@ -230,8 +239,10 @@ func (p *Pusher) nextReport() (*state, *headroomv1.ReportRequest) {
 // reportOf returns a state's heartbeat. It needs the lock.
 func (p *Pusher) reportOf(s *state) *headroomv1.ReportRequest {
 	return &headroomv1.ReportRequest{
-		Node: s.snapshot.GetName(), Position: &headroomv1.Position{Epoch: p.epoch, Sequence: s.sequence},
-		ObservedAt: timestamppb.New(s.observedAt), Age: durationpb.New(time.Since(s.observedAt)),
+		Node:       s.snapshot.GetName(),
+		Position:   &headroomv1.Position{Epoch: p.epoch, Sequence: s.sequence},
+		ObservedAt: timestamppb.New(s.observedAt),
+		Age:        durationpb.New(time.Since(s.observedAt)),
 	}
 }
 
@@ -249,7 +260,10 @@ func (p *Pusher) reclaim(ctx context.Context, node string, theirs int64) error {
 	} else {
 		p.log.Info("the aggregator holds a later state; moving past its epoch", "node", node, "epoch", theirs)
 	}
-	p.update(func() { p.epoch, p.lastReclaim = highest+1, time.Now() })
+	p.update(func() {
+		p.epoch = highest + 1
+		p.lastReclaim = time.Now()
+	})
 	p.checkStateDir()
 	return nil
 }
@@ -258,13 +272,16 @@ func (p *Pusher) noteAccepted(sent *state, report *headroomv1.ReportRequest) {
 	if p.lastFailure != "" || p.Stats().LastSuccess.IsZero() {
 		p.log.Info("reporting", "node", report.Node, "epoch", p.epoch)
 	}
-	p.backoff, p.lastFailure = firstBackoff, ""
+	p.backoff = firstBackoff
+	p.lastFailure = ""
 	p.keeping.Lock()
 	defer p.keeping.Unlock()
 	p.spool.Remove(sent.record, false)
 	p.update(func() {
 		sent.acknowledged = true
-		p.accepted, p.stats.Connected, p.stats.LastSuccess = report.Position.Sequence, true, time.Now()
+		p.accepted = report.Position.Sequence
+		p.stats.Connected = true
+		p.stats.LastSuccess = time.Now()
 		if report.Snapshot != nil {
 			p.stats.Snapshots++
 		} else {
@@ -275,9 +292,11 @@ func (p *Pusher) noteAccepted(sent *state, report *headroomv1.ReportRequest) {
 
 // noteFailure warns once for each kind of failure in an outage.
 func (p *Pusher) noteFailure(err error) {
-	level, kind := slog.LevelDebug, status.Code(err).String()
+	level := slog.LevelDebug
+	kind := status.Code(err).String()
 	if kind != p.lastFailure {
-		level, p.lastFailure = slog.LevelWarn, kind
+		level = slog.LevelWarn
+		p.lastFailure = kind
 	}
 	p.log.Log(context.Background(), level, "cannot report; retrying", "error", err)
 	p.update(func() { p.stats.Connected = false; p.stats.Failures++ })

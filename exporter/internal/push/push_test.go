@@ -57,7 +57,8 @@ func (a *aggregator) with(change func()) {
 
 func (a *aggregator) up() {
 	a.with(func() {
-		a.server, a.listener = grpc.NewServer(grpc.MaxRecvMsgSize(2*maxMessageBytes)), bufconn.Listen(1<<20)
+		a.server = grpc.NewServer(grpc.MaxRecvMsgSize(2 * maxMessageBytes))
+		a.listener = bufconn.Listen(1 << 20)
 		headroomv1.RegisterIngestServiceServer(a.server, a)
 		go a.server.Serve(a.listener) //nolint:errcheck // It ends with down.
 	})
@@ -68,7 +69,10 @@ func (a *aggregator) down() { a.server.Stop() }
 
 func (a *aggregator) dial(ctx context.Context, _ string) (net.Conn, error) {
 	var listener *bufconn.Listener
-	a.with(func() { listener, a.dials = a.listener, append(a.dials, time.Since(a.start)) })
+	a.with(func() {
+		listener = a.listener
+		a.dials = append(a.dials, time.Since(a.start))
+	})
 	return listener.DialContext(ctx)
 }
 
@@ -90,7 +94,8 @@ func (a *aggregator) Report(stream headroomv1.IngestService_ReportServer) error 
 
 func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportRequest) (*headroomv1.ReportResponse, error) {
 	a.mu.Lock()
-	at, what := report.Position, "heartbeat"
+	at := report.Position
+	what := "heartbeat"
 	if report.Snapshot != nil {
 		what = "snapshot " + report.Snapshot.Labels["state"]
 	}
@@ -117,7 +122,8 @@ func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportReques
 	case order > 0 && report.Snapshot == nil:
 		outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED
 	case order > 0:
-		a.current, a.holds = at, report.Snapshot
+		a.current = at
+		a.holds = report.Snapshot
 	}
 	return &headroomv1.ReportResponse{Outcome: outcome, Current: a.current}, nil
 }
@@ -125,7 +131,10 @@ func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportReques
 // take returns the reports since its last call.
 func (a *aggregator) take() (seen []string) {
 	synctest.Wait()
-	a.with(func() { seen, a.seen = a.seen, nil })
+	a.with(func() {
+		seen = a.seen
+		a.seen = nil
+	})
 	return seen
 }
 
@@ -227,7 +236,8 @@ func TestLostOrDamagedEpochIsLearntFromTheAggregator(t *testing.T) {
 
 func TestRivalsDoNotSpinAndTheSurvivorWins(t *testing.T) {
 	scenario(t, func(t *testing.T, a *aggregator) {
-		first, second := startExporter(t, a, t.TempDir(), "first"), startExporter(t, a, t.TempDir(), "second")
+		first := startExporter(t, a, t.TempDir(), "first")
+		second := startExporter(t, a, t.TempDir(), "second")
 		time.Sleep(10 * time.Minute)
 		// Alone, each would send 60 heartbeats.
 		if reports := len(a.take()); reports > 160 {
@@ -236,10 +246,12 @@ func TestRivalsDoNotSpinAndTheSurvivorWins(t *testing.T) {
 		if first.logged("another exporter") == 0 || second.logged("another exporter") == 0 {
 			t.Error("an exporter did not log its rival")
 		}
-		winner, loser := first, second
+		winner := first
+		loser := second
 		a.with(func() {
 			if a.holds.Labels["state"] == "second" {
-				winner, loser = second, first
+				winner = second
+				loser = first
 			}
 		})
 		winner.stop()

@@ -24,8 +24,10 @@ func (p *Pusher) keep(s *state) bool {
 	p.keeping.Lock()
 	defer p.keeping.Unlock()
 	p.mu.Lock()
-	report, wanted := p.reportOf(s), s.snapshot != nil && !s.acknowledged && s.record == nil
-	report.Snapshot, report.Age = s.snapshot, nil
+	report := p.reportOf(s)
+	wanted := s.snapshot != nil && !s.acknowledged && s.record == nil
+	report.Snapshot = s.snapshot
+	report.Age = nil
 	p.mu.Unlock()
 	if !wanted {
 		return true
@@ -80,13 +82,15 @@ func (p *Pusher) replayNewest(s *stream, next *time.Time) error {
 		*next = time.Now().Add(replayEvery)
 		return nil
 	}
-	report.Replayed, report.Age = true, durationpb.New(max(0, time.Since(record.Since)))
+	report.Replayed = true
+	report.Age = durationpb.New(max(0, time.Since(record.Since)))
 	_, err := s.exchange(report)
 	// The current state has just been taken, so these refusals are of the old one itself.
 	if code := status.Code(err); err == nil || code == codes.InvalidArgument || code == codes.PermissionDenied || proto.Size(report) > maxMessageBytes {
 		p.spool.Remove(record, err != nil)
 	}
-	if *next = time.Now().Add(rand.N(replayEvery)); err == nil {
+	*next = time.Now().Add(rand.N(replayEvery))
+	if err == nil {
 		p.update(func() { p.stats.Replayed++ })
 	}
 	return err

@@ -62,7 +62,8 @@ func openStream(ctx context.Context, config Config, options []grpc.DialOption) (
 	s := &stream{conn: conn, replies: make(chan *headroomv1.ReportResponse)}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	defer s.watchdog().Stop()
-	if s.call, err = headroomv1.NewIngestServiceClient(conn).Report(s.ctx); err != nil {
+	s.call, err = headroomv1.NewIngestServiceClient(conn).Report(s.ctx)
+	if err != nil {
 		s.cancel(err)
 		s.close()
 		return nil, context.Cause(s.ctx)

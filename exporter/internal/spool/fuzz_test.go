@@ -13,7 +13,8 @@ import (
 
 // Whatever the file holds, the spool opens, gives back only what was put in, and works on.
 func FuzzDamagedFile(f *testing.F) {
-	file, since := []byte(firstLine), time.Unix(1, 0)
+	file := []byte(firstLine)
+	since := time.Unix(1, 0)
 	for _, node := range []string{"a", "b", "c"} {
 		record, err := encode(&headroomv1.ReportRequest{Node: node}, since)
 		if err != nil {

@@ -33,7 +33,8 @@ func add(t *testing.T, s *Spool, sequence int64) *Record {
 func drain(t *testing.T, s *Spool) (sequences []int64) {
 	for r, report := s.Newest(); r != nil; r, report = s.Newest() {
 		sequence := report.Position.Sequence
-		if sequences = append(sequences, sequence); r.Since.Unix() != 1000*sequence || report.Snapshot.Labels["state"] != fmt.Sprint(sequence) {
+		sequences = append(sequences, sequence)
+		if r.Since.Unix() != 1000*sequence || report.Snapshot.Labels["state"] != fmt.Sprint(sequence) {
 			t.Errorf("%v since %v", report, r.Since)
 		}
 		s.Remove(r, false)
@@ -43,7 +44,8 @@ func drain(t *testing.T, s *Spool) (sequences []int64) {
 
 func TestWriteThatIsTornAnywhereCostsOnlyItself(t *testing.T) {
 	dir := t.TempDir()
-	s, path := open(t, dir, 1<<20), filepath.Join(dir, fileName)
+	s := open(t, dir, 1<<20)
+	path := filepath.Join(dir, fileName)
 	add(t, s, 1)
 	add(t, s, 2)
 	whole := int(s.Stats().Bytes)
@@ -56,7 +58,8 @@ func TestWriteThatIsTornAnywhereCostsOnlyItself(t *testing.T) {
 				continue
 			}
 			s := open(t, dir, 1<<20)
-			if add(t, s, 4); s.Stats().Dropped != 1 || !slices.Equal(drain(t, s), []int64{4, 2, 1}) {
+			add(t, s, 4)
+			if s.Stats().Dropped != 1 || !slices.Equal(drain(t, s), []int64{4, 2, 1}) {
 				t.Fatalf("cut at %d of %d: %+v", cut, len(file), s.Stats())
 			}
 		}
@@ -74,7 +77,8 @@ func TestOverflowDropsTheOldestAndCountsThem(t *testing.T) {
 		}
 	}
 	s.Remove(first, false) // Its acknowledgement comes late.
-	stats, kept := s.Stats(), drain(t, open(t, dir, 1000))
+	stats := s.Stats()
+	kept := drain(t, open(t, dir, 1000))
 	if len(kept) < 5 || len(kept) != stats.States || kept[0] != 100 || kept[len(kept)-1] != stats.Dropped+1 || stats.Dropped+int64(len(kept)) != 100 {
 		t.Errorf("kept %v, with %+v", kept, stats)
 	}

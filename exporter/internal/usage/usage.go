@@ -35,18 +35,22 @@ func (m *Meter) Sample(now time.Time, snapshot *headroomv1.NodeSnapshot, measure
 	if m.last == nil || now.Sub(m.sampled) > period {
 		*m = Meter{began: now, sampled: now, sums: map[string]*headroomv1.NamespaceUsage{}}
 	}
-	current, exclusive := make(map[owner]collector.OwnerUsage, len(measured.Owners)), exclusiveCPUs(snapshot)
+	current := make(map[owner]collector.OwnerUsage, len(measured.Owners))
+	exclusive := exclusiveCPUs(snapshot)
 	for _, sum := range m.sums {
 		sum.MemoryBytes = 0
 	}
 	for _, is := range measured.Owners {
 		key := owner{is.Namespace, is.Pod, is.Container}
-		if current[key] = is; m.sums[is.Namespace] == nil {
+		current[key] = is
+		if m.sums[is.Namespace] == nil {
 			m.sums[is.Namespace] = &headroomv1.NamespaceUsage{Namespace: is.Namespace}
 		}
-		sum, was := m.sums[is.Namespace], m.last[key]
+		sum := m.sums[is.Namespace]
+		was := m.last[key]
 		if ran, known := rise(was.CPU.Seconds, is.CPU.Seconds); known {
-			sum.Cpus, m.moved = sum.GetCpus()+ran, m.moved || ran > 0
+			sum.Cpus = sum.GetCpus() + ran
+			m.moved = m.moved || ran > 0
 		}
 		if busy, known := rise(was.ExclusiveBusySeconds, is.ExclusiveBusySeconds); known {
 			sum.IdleExclusiveCpus += max(0, float64(exclusive[key])*now.Sub(m.sampled).Seconds()-busy)
@@ -55,7 +59,9 @@ func (m *Meter) Sample(now time.Time, snapshot *headroomv1.NodeSnapshot, measure
 			sum.MemoryBytes += resident.Bytes
 		}
 	}
-	if m.last, m.sampled = current, now; now.Sub(m.began) < period-SampleEvery/2 {
+	m.last = current
+	m.sampled = now
+	if now.Sub(m.began) < period-SampleEvery/2 {
 		return nil
 	}
 	return m.finish()
@@ -66,11 +72,14 @@ func (m *Meter) finish() (means *headroomv1.Usage) {
 		means = &headroomv1.Usage{Period: durationpb.New(length)}
 		for _, namespace := range slices.Sorted(maps.Keys(m.sums)) {
 			sum := m.sums[namespace]
-			sum.Cpus, sum.IdleExclusiveCpus = sum.GetCpus()/length.Seconds(), sum.GetIdleExclusiveCpus()/length.Seconds()
+			sum.Cpus = sum.GetCpus() / length.Seconds()
+			sum.IdleExclusiveCpus = sum.GetIdleExclusiveCpus() / length.Seconds()
 			means.Namespaces = append(means.Namespaces, sum)
 		}
 	}
-	m.began, m.sums, m.moved = m.sampled, map[string]*headroomv1.NamespaceUsage{}, false
+	m.began = m.sampled
+	m.sums = map[string]*headroomv1.NamespaceUsage{}
+	m.moved = false
 	return means
 }
 

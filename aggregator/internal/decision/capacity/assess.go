@@ -39,7 +39,8 @@ type freeItem struct {
 // pods could use it. Each shape counts by how much of the resource its pods take.
 func assess(ctx context.Context, f placement.Fleet) (map[string]sheet, error) {
 	r := racksOf(f.Snapshot)
-	shapes, sheets := shapesOf(f.Snapshot, r), map[string]sheet{}
+	shapes := shapesOf(f.Snapshot, r)
+	sheets := map[string]sheet{}
 	type gangRack struct {
 		*shape
 		rack int32
@@ -55,7 +56,8 @@ func assess(ctx context.Context, f placement.Fleet) (map[string]sheet, error) {
 		}
 		s := sheet{}
 		v := vacancyOf(node, s)
-		if sheets[node.Name] = s; node.Cordoned || node.NotReady {
+		sheets[node.Name] = s
+		if node.Cordoned || node.NotReady {
 			v.share(s, func(resource string) Figures { return Figures{Closed: v.free[resource]} })
 			continue
 		}
@@ -101,7 +103,8 @@ func (v *vacancy) addStock(stock class.Inventory, s sheet) {
 	for i := range stock {
 		it := &stock[i]
 		free := devices(freeOf(it, ledger))
-		v.free[it.Resource], v.items[it.Resource] = v.free[it.Resource]+free, append(v.items[it.Resource], freeItem{it, free})
+		v.free[it.Resource] = v.free[it.Resource] + free
+		v.items[it.Resource] = append(v.items[it.Resource], freeItem{it, free})
 		if it.Status != class.Unhealthy && !it.Tainted(nil) {
 			continue
 		}
@@ -136,10 +139,16 @@ func whole(n float64) float64 { return math.Floor(n + 1e-6) }
 
 // try reports whether the node is one that the shape could run on at all.
 func (v *vacancy) try(s *shape) (trial, bool) {
-	t := trial{shape: s, covered: v.free[amount.Pods], bound: map[string]float64{}, slivers: map[string]float64{}}
+	t := trial{
+		shape:   s,
+		covered: v.free[amount.Pods],
+		bound:   map[string]float64{},
+		slivers: map[string]float64{},
+	}
 	for resource, takes := range s.takes {
 		total, _ := v.node.Setting.Totals.Find(resource)
-		size, countable := inUnits(resource, total.Allocatable), v.free[resource]
+		size := inUnits(resource, total.Allocatable)
+		countable := v.free[resource]
 		if !isPlain(resource) {
 			size, countable = v.countable(resource, takes/float64(s.pieces[resource]))
 			t.slivers[resource] = v.free[resource] - countable
@@ -150,7 +159,8 @@ func (v *vacancy) try(s *shape) (trial, bool) {
 		t.bound[resource] = whole(countable / takes)
 		t.covered = min(t.covered, t.bound[resource])
 	}
-	if t.admitted = t.covered; v.node.Kubelet == nil || !v.node.Kubelet.Grants(s.pod) {
+	t.admitted = t.covered
+	if v.node.Kubelet == nil || !v.node.Kubelet.Grants(s.pod) {
 		return t, true
 	}
 	if t.covered > 0 {
@@ -177,7 +187,8 @@ func (s *shape) admittedOn(node *model.Node, wanted float64) float64 {
 	outlook := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{})
 	for c.admitted = 0; c.admitted < wanted; c.admitted++ {
 		d := outlook.Admit(s.pod, kubelet.Options{MorePodsFollow: c.admitted+1 < wanted, IgnoreTotals: true})
-		if c.ended = d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT; c.ended {
+		c.ended = d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT
+		if c.ended {
 			break
 		}
 		outlook = d.Next
@@ -188,7 +199,8 @@ func (s *shape) admittedOn(node *model.Node, wanted float64) float64 {
 // countable returns how much of a resource the node has, and how much of that is free in pieces of a size.
 func (v *vacancy) countable(resource string, piece float64) (size, free float64) {
 	for _, it := range v.items[resource] {
-		if size += devices(it.Size()); it.Form == class.Many || it.Form == class.Amount {
+		size += devices(it.Size())
+		if it.Form == class.Many || it.Form == class.Amount {
 			free += it.free
 		} else {
 			free += min(it.free, whole(it.free/piece)*piece)
@@ -199,13 +211,15 @@ func (v *vacancy) countable(resource string, piece float64) (size, free float64)
 
 // split takes the share of a trial's room that no whole gang could use.
 func (v *vacancy) split(resource string, scattered func(trial) float64) (sum Figures) {
-	free, weights := v.free[resource], 0.0
+	free := v.free[resource]
+	weights := 0.0
 	for _, t := range v.trials {
 		takes := t.takes[resource]
 		if takes == 0 {
 			continue
 		}
-		weight, lost := takes*float64(t.pods), scattered(t)
+		weight := takes * float64(t.pods)
+		lost := scattered(t)
 		sum.add(&Figures{
 			Slivers: t.slivers[resource], Remainders: max(0, free-t.slivers[resource]-t.bound[resource]*takes),
 			Stranded: (t.bound[resource] - t.covered) * takes, NUMAFragments: (t.covered - t.admitted) * takes,

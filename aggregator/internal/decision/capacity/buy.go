@@ -28,7 +28,8 @@ func (s *shop) adviseWith(ctx context.Context, counts []int) (*headroomv1.Advice
 	for i, count := range counts {
 		var err error
 		if count > 0 {
-			if f.Snapshot, err = withCopies(f.Snapshot, s.types[i], count, nil); err != nil {
+			f.Snapshot, err = withCopies(f.Snapshot, s.types[i], count, nil)
+			if err != nil {
 				return nil, badInput{err}
 			}
 		}
@@ -60,7 +61,8 @@ func (s *shop) least(ctx context.Context, counts []int, at, unplaced int) (failu
 // purchases returns each type that is enough alone or, if none is, one mix of them.
 func purchases(ctx context.Context, known cache.Snapshot, f placement.Fleet, request *headroomv1.PlacementRequest, like []string) (found []*headroomv1.Purchase, err error) {
 	s := &shop{fleet: f, request: request}
-	if s.types, err = typesOf(known, like); err != nil {
+	s.types, err = typesOf(known, like)
+	if err != nil {
 		return nil, err
 	}
 	mix := make([]int, len(s.types))
@@ -71,7 +73,8 @@ func purchases(ctx context.Context, known cache.Snapshot, f placement.Fleet, req
 		counts := make([]int, len(s.types))
 		counts[i] = plenty
 		var left int
-		if left, err = s.unplaced(ctx, counts); err == nil && left == 0 {
+		left, err = s.unplaced(ctx, counts)
+		if err == nil && left == 0 {
 			if err := s.least(ctx, counts, i, 0); err != nil {
 				return nil, err
 			}
@@ -135,21 +138,24 @@ func (s *shop) purchase(ctx context.Context, counts []int) (*headroomv1.Purchase
 // typesOf returns the nodes named, or else one of each type.
 func typesOf(v cache.Snapshot, like []string) (types []*model.Node, _ error) {
 	for i, name := range like {
-		if types = append(types, v.Get(name)); types[i] == nil || i == maxTypes {
+		types = append(types, v.Get(name))
+		if types[i] == nil || i == maxTypes {
 			return nil, badf("buyLike[%d]: %.253q must be a node of the fleet, and one of at most %d", i, name, maxTypes)
 		}
 	}
 	if types != nil {
 		return types, nil
 	}
-	first, counts := map[string]*model.Node{}, map[*model.Node]int{}
+	first := map[string]*model.Node{}
+	counts := map[*model.Node]int{}
 	for node := range v.From("") {
 		if node.Cordoned || node.NotReady || node.MayHaveMorePods {
 			continue
 		}
 		key, _ := typeOf(node)
 		if first[key] == nil {
-			first[key], types = node, append(types, node)
+			first[key] = node
+			types = append(types, node)
 		}
 		counts[first[key]]++
 	}

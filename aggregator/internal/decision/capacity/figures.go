@@ -144,7 +144,8 @@ func (s sheet) of(resource, namespace string) *Figures {
 
 // own adds to a figure of both the node and, if there is one, a namespace.
 func (s sheet) own(resource, namespace string, figure Figure, n float64) {
-	if s.of(resource, "")[figure] += n; namespace != "" {
+	s.of(resource, "")[figure] += n
+	if namespace != "" {
 		s.of(resource, namespace)[figure] += n
 	}
 }

@@ -72,7 +72,8 @@ func (f finder) addGaps() {
 }
 
 func (f finder) addForecast() {
-	forecast, name := f.row.GetForecast(), figure.Name(f.row.GetResource())
+	forecast := f.row.GetForecast()
+	name := figure.Name(f.row.GetResource())
 	switch wait := forecast.GetExpected().AsTime().Sub(f.report.GetUntil().AsTime()); {
 	case forecast.GetOutlook() == headroomv1.ForecastOutlook_FORECAST_OUTLOOK_FULL:
 		f.say(2, "%s has been fully allocated in the last week.", name)
@@ -104,7 +105,8 @@ func (f finder) addWaste() {
 		"is held by pods that span NUMA nodes needlessly":             (*headroomv1.Waste).GetMisaligned,
 		"is held by pods that would accept a device with less memory": (*headroomv1.Waste).GetPrized,
 	} {
-		total, most := of(f.row.GetFigures().GetWaste()), &headroomv1.ReportRow{}
+		total := of(f.row.GetFigures().GetWaste())
+		most := &headroomv1.ReportRow{}
 		for _, row := range f.report.GetNamespaces() {
 			if row.GetResource() == f.row.GetResource() && of(row.GetFigures().GetWaste()) > of(most.GetFigures().GetWaste()) {
 				most = row
@@ -119,7 +121,8 @@ func (f finder) addWaste() {
 
 func (f finder) addChange() {
 	const notable = 0.05
-	now, was := f.row.GetFigures(), f.row.GetCompared()
+	now := f.row.GetFigures()
+	was := f.row.GetCompared()
 	// A few hours of the earlier period would pass its time of day off as a change.
 	if change := (now.GetAllocated() - was.GetAllocated()) / now.GetCapacity(); was.GetHours() >= min(now.GetHours()/2, week*day.Hours()) && was != nil && math.Abs(change) >= notable {
 		f.say(math.Abs(change), "Allocation of %s %s from %s to %s, against the period from %s.", figure.Name(f.row.GetResource()),

@@ -44,25 +44,31 @@ func (t *trend) at(day int, slope float64) float64 {
 func fit(days []observation) (t trend, ok bool) {
 	for _, o := range days {
 		own := &t.through[o.day%week]
-		own.day, own.value, own.count = own.day+float64(o.day), own.value+o.value, own.count+1
+		own.day = own.day + float64(o.day)
+		own.value = own.value + o.value
+		own.count = own.count + 1
 	}
 	for i := range t.through {
 		own := &t.through[i]
 		if own.count < 2 {
 			return t, false
 		}
-		own.day, own.value = own.day/own.count, own.value/own.count
+		own.day = own.day / own.count
+		own.value = own.value / own.count
 	}
 	var spread, together float64
 	for _, o := range days {
 		own := t.through[o.day%week]
-		spread, together = spread+math.Pow(float64(o.day)-own.day, 2), together+(float64(o.day)-own.day)*(o.value-own.value)
+		spread = spread + math.Pow(float64(o.day)-own.day, 2)
+		together = together + (float64(o.day)-own.day)*(o.value-own.value)
 	}
 	t.slope = together / spread
 	var squares, lagged, last float64
 	for _, o := range days {
 		miss := o.value - t.at(o.day, t.slope)
-		squares, lagged, last = squares+miss*miss, lagged+miss*last, miss
+		squares = squares + miss*miss
+		lagged = lagged + miss*last
+		last = miss
 	}
 	if squares > 0 {
 		// Days that miss alike tell less than their number suggests.
@@ -79,7 +85,8 @@ func backtest(days []observation) (mean float64, ok bool) {
 		t, fitted := fit(days[:known])
 		for _, o := range days[known : known+week] {
 			if fitted {
-				mean, count = mean+math.Abs(o.value-t.at(o.day, t.slope)), count+1
+				mean = mean + math.Abs(o.value-t.at(o.day, t.slope))
+				count = count + 1
 			}
 		}
 	}
@@ -113,7 +120,8 @@ func Forecast(daily []Row, now time.Time) *headroomv1.Forecast {
 	if len(daily) == 0 {
 		return f
 	}
-	latest, today := daily[len(daily)-1].Figures, dayOf(now)
+	latest := daily[len(daily)-1].Figures
+	today := dayOf(now)
 	limit := fullShare * (latest[Capacity] + latest[Silent])
 	for _, o := range days {
 		if o.day >= today-week && o.value >= limit && limit > 0 {
@@ -134,8 +142,10 @@ func Forecast(daily []Row, now time.Time) *headroomv1.Forecast {
 		}
 		return nil
 	}
-	f.BacktestError, f.Outlook = miss, headroomv1.ForecastOutlook_FORECAST_OUTLOOK_LASTS
-	if f.Earliest = reaches(t.slope+2*t.slopeError, miss); f.Earliest != nil {
+	f.BacktestError = miss
+	f.Outlook = headroomv1.ForecastOutlook_FORECAST_OUTLOOK_LASTS
+	f.Earliest = reaches(t.slope+2*t.slopeError, miss)
+	if f.Earliest != nil {
 		f.Expected, f.Latest, f.Outlook = reaches(t.slope, 0), reaches(t.slope-2*t.slopeError, -miss), headroomv1.ForecastOutlook_FORECAST_OUTLOOK_RUNS_OUT
 	}
 	return f

@@ -35,7 +35,9 @@ func TestForecastAllowsForTheWeek(t *testing.T) {
 }
 
 func TestRangeHoldsTheTruth(t *testing.T) {
-	random, truth, held := rand.New(rand.NewPCG(1, 1)), monday.AddDate(0, 0, 78), 0
+	random := rand.New(rand.NewPCG(1, 1))
+	truth := monday.AddDate(0, 0, 78)
+	held := 0
 	for range 200 {
 		f := Forecast(growing(35, 5, 20, random), monday.AddDate(0, 0, 35))
 		if f.BacktestError < 8 || f.BacktestError > 40 || f.Latest == nil {

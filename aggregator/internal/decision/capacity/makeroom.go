@@ -42,7 +42,12 @@ type roomMaker struct {
 func MakeRoom(ctx context.Context, f placement.Fleet, ask *headroomv1.MakeRoomRequest, budgetsOf func(pod string) []*Budget) (*headroomv1.MovePlan, error) {
 	request := ask.GetRequest()
 	f, notes := withoutSilent(f)
-	m := &roomMaker{Fleet: f, movers: newMovers(f, budgetsOf), request: request, limit: cmp.Or(int(ask.GetMaxMoves()), defaultMoves)}
+	m := &roomMaker{
+		Fleet:   f,
+		movers:  newMovers(f, budgetsOf),
+		request: request,
+		limit:   cmp.Or(int(ask.GetMaxMoves()), defaultMoves),
+	}
 	switch {
 	case m.limit < 0 || m.limit > maxMoves:
 		return nil, badf("maxMoves: %d is not between 1 and the limit of %d", m.limit, maxMoves)
@@ -53,7 +58,9 @@ func MakeRoom(ctx context.Context, f placement.Fleet, ask *headroomv1.MakeRoomRe
 	default:
 		m.one = proto.CloneOf(request.GetPods()[0])
 	}
-	m.one.Count, m.one.EveryNode, m.asks = 1, false, workload.NewPod("", m.one).Requests
+	m.asks = workload.NewPod("", m.one).Requests
+	m.one.Count = 1
+	m.one.EveryNode = false
 	advice, err := advise(ctx, f, request)
 	if err != nil || placed(advice) {
 		return &headroomv1.MovePlan{Advice: advice, Warnings: notes}, err
@@ -153,13 +160,15 @@ func (m *roomMaker) within(ctx context.Context, names []string) (*headroomv1.Mov
 
 // choose adds the cheapest room for one more pod until the request is placed. It returns the pods to move, by node.
 func (m *roomMaker) choose(ctx context.Context, names []string) (map[string][]*model.Pod, error) {
-	chosen, options := map[string][]*model.Pod{}, map[string][]*model.Pod{}
+	chosen := map[string][]*model.Pod{}
+	options := map[string][]*model.Pod{}
 	for moves, changed := 0, names; ; {
 		var best string
 		for _, name := range names {
 			if slices.Contains(changed, name) || !m.allowed(chosen, options[name]) {
 				var err error
-				if options[name], err = m.oneMore(ctx, m.Get(name), chosen); err != nil {
+				options[name], err = m.oneMore(ctx, m.Get(name), chosen)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -167,10 +176,12 @@ func (m *roomMaker) choose(ctx context.Context, names []string) (map[string][]*m
 				best = name
 			}
 		}
-		if moves += len(options[best]); best == "" || moves > m.limit {
+		moves += len(options[best])
+		if best == "" || moves > m.limit {
 			return nil, nil
 		}
-		chosen[best], changed = append(chosen[best], options[best]...), []string{best}
+		chosen[best] = append(chosen[best], options[best]...)
+		changed = []string{best}
 		if advice, err := advise(ctx, m.vacated(chosen), m.request); err != nil || placed(advice) {
 			return chosen, err
 		}
@@ -178,7 +189,8 @@ func (m *roomMaker) choose(ctx context.Context, names []string) (map[string][]*m
 }
 
 func (m *roomMaker) vacated(chosen map[string][]*model.Pod) placement.Fleet {
-	f, nodes := m.Fleet, map[string]*model.Node{}
+	f := m.Fleet
+	nodes := map[string]*model.Node{}
 	for name, pods := range chosen {
 		nodes[name] = m.Get(name).WithoutPods()(pods)
 	}
@@ -190,8 +202,9 @@ func (m *roomMaker) room(ctx context.Context, node *model.Node) (int32, error) {
 	f := m.Fleet
 	f.Snapshot = f.WithNodes(map[string]*model.Node{node.Name: node})
 	request, err := placement.NewRequest(f, &headroomv1.PlacementRequest{
-		Pods: []*headroomv1.PodSpec{m.one}, ResourceClaims: m.request.GetResourceClaims(),
-		Options: &headroomv1.PlacementOptions{Candidates: []string{node.Name}, Alignment: m.request.GetOptions().GetAlignment()},
+		Pods:           []*headroomv1.PodSpec{m.one},
+		ResourceClaims: m.request.GetResourceClaims(),
+		Options:        &headroomv1.PlacementOptions{Candidates: []string{node.Name}, Alignment: m.request.GetOptions().GetAlignment()},
 	})
 	if err != nil {
 		return 0, badInput{err}
@@ -216,7 +229,8 @@ func (m *roomMaker) room(ctx context.Context, node *model.Node) (int32, error) {
 
 // oneMore returns few pods, beside those chosen, without which a node is sure to take one more copy. It returns nil if there are none.
 func (m *roomMaker) oneMore(ctx context.Context, node *model.Node, chosen map[string][]*model.Pod) ([]*model.Pod, error) {
-	without, gone := node.WithoutPods(), chosen[node.Name]
+	without := node.WithoutPods()
+	gone := chosen[node.Name]
 	now, failure := m.room(ctx, without(gone))
 	helps := func(pods []*model.Pod) bool {
 		room, err := m.room(ctx, without(slices.Concat(gone, pods)))
@@ -234,7 +248,8 @@ func (m *roomMaker) oneMore(ctx context.Context, node *model.Node, chosen map[st
 	}
 	for i := 0; i < len(pods); i++ {
 		if fewer := slices.Delete(slices.Clone(pods), i, i+1); helps(fewer) {
-			pods, i = fewer, i-1
+			pods = fewer
+			i = i - 1
 		}
 	}
 	if !m.allowed(chosen, pods) {
@@ -285,7 +300,11 @@ func (m *roomMaker) verify(ctx context.Context, chosen map[string][]*model.Pod) 
 			return nil, nil
 		}
 		plan.Moves = append(plan.Moves, &headroomv1.Move{
-			Namespace: one.spec.GetNamespace(), Pod: one.spec.GetName(), Workload: one.pod.Workload, From: one.from, To: moved.GetPlacements()[at].GetNode(),
+			Namespace: one.spec.GetNamespace(),
+			Pod:       one.spec.GetName(),
+			Workload:  one.pod.Workload,
+			From:      one.from,
+			To:        moved.GetPlacements()[at].GetNode(),
 		})
 	}
 	return plan, nil

@@ -22,12 +22,14 @@ func namespaceOf(pod string) string {
 
 // measure returns the figures that follow from a node alone. snapshot is its report's, or nil.
 func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) sheet {
-	s, blind := sheet{}, node.MayHaveMorePods || node.Setting.NoKubelet
+	s := sheet{}
+	blind := node.MayHaveMorePods || node.Setting.NoKubelet
 	s.of(Nodes, "")[Capacity] = 1
 	for _, total := range node.Setting.Totals {
 		if isPlain(total.Resource) && total.Allocatable > 0 {
 			f := s.of(total.Resource, "")
-			if f[Capacity] = inUnits(total.Resource, total.Allocatable); blind {
+			f[Capacity] = inUnits(total.Resource, total.Allocatable)
+			if blind {
 				f[Unknown] = f[Capacity]
 			}
 		}
@@ -73,7 +75,8 @@ func (s sheet) addStock(stock class.Inventory) {
 	for i := range stock {
 		it := &stock[i]
 		for _, resource := range resourcesOf(it) {
-			if s.of(resource, "")[Capacity] += devices(it.Size()); it.Status == class.Unknown {
+			s.of(resource, "")[Capacity] += devices(it.Size())
+			if it.Status == class.Unknown {
 				s.of(resource, "")[Unknown] += devices(it.Size())
 				continue
 			}
@@ -92,8 +95,11 @@ func (s sheet) addWaste(pod *headroomv1.Pod, stock class.Inventory) {
 		figure := Misaligned
 		if c.GetFinished() {
 			figure = FinishedInit
-		} else if misaligned = misaligned || c.GetMisaligned(); !c.GetMisaligned() {
-			continue
+		} else {
+			misaligned = misaligned || c.GetMisaligned()
+			if !c.GetMisaligned() {
+				continue
+			}
 		}
 		if cpus, _ := cpuset.Parse(c.GetCpus().GetExclusive()); !cpus.IsEmpty() { // What is malformed is empty.
 			s.own(amount.CPU, pod.GetNamespace(), figure, float64(cpus.Len()))

@@ -68,7 +68,8 @@ func (m *movers) movable(ctx context.Context, node *model.Node) (pods []*model.P
 			m.stays[pod] = reason
 		}
 		if m.stays[pod] == "" {
-			pods, sizes[pod] = append(pods, pod), sizeOf(specOf(node, pod))
+			pods = append(pods, pod)
+			sizes[pod] = sizeOf(specOf(node, pod))
 		}
 	}
 	slices.SortStableFunc(pods, func(a, b *model.Pod) int { return slices.Compare(new(sizes[a])[:], new(sizes[b])[:]) })
@@ -114,7 +115,8 @@ func (m *movers) allowed(chosen map[string][]*model.Pod, more []*model.Pod) bool
 	spent := map[*Budget]int{}
 	for _, pod := range slices.Concat(append(slices.Collect(maps.Values(chosen)), more)...) {
 		for _, budget := range m.budgetsOf(pod.Name) {
-			if spent[budget]++; spent[budget] > budget.Allowed {
+			spent[budget]++
+			if spent[budget] > budget.Allowed {
 				return false
 			}
 		}

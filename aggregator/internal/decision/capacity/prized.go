@@ -32,7 +32,8 @@ type demand struct {
 func addPrized(v cache.Snapshot, sheets map[string]sheet) {
 	offers := map[string][]offering{}
 	for node := range v.From("") {
-		object, first := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{Taints: node.Taints}}, map[string]int{}
+		object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{Taints: node.Taints}}
+		first := map[string]int{}
 		for i := range node.Devices {
 			it := &node.Devices[i]
 			if _, begun := first[it.Resource]; !begun {
@@ -45,7 +46,8 @@ func addPrized(v cache.Snapshot, sheets map[string]sheet) {
 			}
 		}
 	}
-	claimed, lesser := claimedClasses(v), map[demand]bool{}
+	claimed := claimedClasses(v)
+	lesser := map[demand]bool{}
 	for node := range v.From("") {
 		for i := range node.Devices {
 			it := &node.Devices[i]

@@ -52,10 +52,18 @@ func ByKey(rows []Row) map[Key][]Row {
 
 // Rows takes the end of the period.
 func (s Section) Rows(until time.Time) (rows []*headroomv1.ReportRow) {
-	compared, daily, ahead, chart := ByKey(s.Compared), ByKey(s.Daily), ByKey(s.Ahead), ByKey(s.Chart)
+	compared := ByKey(s.Compared)
+	daily := ByKey(s.Daily)
+	ahead := ByKey(s.Ahead)
+	chart := ByKey(s.Chart)
 	for i := range s.Whole {
 		whole := &s.Whole[i]
-		row := &headroomv1.ReportRow{Resource: whole.Resource, Group: whole.Name, Figures: whole.message(s.Timed), TrendPerWeek: trendPerWeek(daily[whole.Key])}
+		row := &headroomv1.ReportRow{
+			Resource:     whole.Resource,
+			Group:        whole.Name,
+			Figures:      whole.message(s.Timed),
+			TrendPerWeek: trendPerWeek(daily[whole.Key]),
+		}
 		if earlier := compared[whole.Key]; earlier != nil {
 			row.Compared = earlier[0].message(true)
 		}
@@ -92,15 +100,20 @@ func resourceRank(resource string) int {
 func (r *Row) message(timed bool) *headroomv1.Figures {
 	f := &r.Figures
 	m := &headroomv1.Figures{
-		Capacity: f[Capacity], Allocated: f[Allocated], Used: f.taken(Used, Metered), Unknown: f[Unknown], Silent: f[Silent],
-		Waste: &headroomv1.Waste{FinishedInit: f[FinishedInit], Misaligned: f[Misaligned]},
+		Capacity:  f[Capacity],
+		Allocated: f[Allocated],
+		Used:      f.taken(Used, Metered),
+		Unknown:   f[Unknown],
+		Silent:    f[Silent],
+		Waste:     &headroomv1.Waste{FinishedInit: f[FinishedInit], Misaligned: f[Misaligned]},
 	}
 	if r.Resource == amount.CPU {
 		m.Waste.IdleExclusive = f.taken(IdleExclusive, Metered)
 	}
 	if timed {
 		m.Hours = r.Seconds / time.Hour.Seconds()
-		m.AllocatedHours, m.Peak = m.GetAllocated()*m.GetHours(), new(r.Peak)
+		m.AllocatedHours = m.GetAllocated() * m.GetHours()
+		m.Peak = new(r.Peak)
 	}
 	if timed && r.Scope != ScopeNamespace {
 		m.P95 = new(r.P95)
@@ -109,12 +122,19 @@ func (r *Row) message(timed bool) *headroomv1.Figures {
 		return m
 	}
 	of := func(figure Figure) float64 { return *f.taken(figure, Assessed) }
-	if m.Waste.Prized = of(Prized); r.Scope == ScopeNamespace || r.Resource == Nodes {
+	m.Waste.Prized = of(Prized)
+	if r.Scope == ScopeNamespace || r.Resource == Nodes {
 		return m
 	}
 	m.Room = &headroomv1.Room{
-		Usable: of(Usable), NumaFragments: of(NUMAFragments), Stranded: of(Stranded), Slivers: of(Slivers),
-		Remainders: of(Remainders), Scattered: of(Scattered), Unhealthy: of(Unhealthy), Closed: of(Closed),
+		Usable:        of(Usable),
+		NumaFragments: of(NUMAFragments),
+		Stranded:      of(Stranded),
+		Slivers:       of(Slivers),
+		Remainders:    of(Remainders),
+		Scattered:     of(Scattered),
+		Unhealthy:     of(Unhealthy),
+		Closed:        of(Closed),
 	}
 	for figure := Usable; figure <= Closed; figure++ {
 		m.Room.Free += of(figure)

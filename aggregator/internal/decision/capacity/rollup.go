@@ -78,11 +78,13 @@ type Rollup struct {
 
 // Add takes one node's segments after another's, each in order.
 func (r *Rollup) Add(segment history.Segment) {
-	member, figures := network.Member{}, sheet{}
+	member := network.Member{}
+	figures := sheet{}
 	if node := segment.Node; node == nil {
 		figures.addStock(segment.Fleet.MultiNodeDevices)
 	} else {
-		member, figures = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}, measure(node, segment.Snapshot)
+		member = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}
+		figures = measure(node, segment.Snapshot)
 	}
 	if len(figures) == 0 || !segment.Silent.IsZero() && segment.Start.Sub(segment.Silent) > forgottenAfter {
 		return
@@ -93,7 +95,8 @@ func (r *Rollup) Add(segment history.Segment) {
 		r.open = &stay{member: member, sums: map[share]*integral{}}
 		r.stays[member.Name] = append(own, r.open)
 	}
-	s, during := r.open, span{segment.Start.Sub(r.Start).Seconds(), segment.End.Sub(r.Start).Seconds()}
+	s := r.open
+	during := span{segment.Start.Sub(r.Start).Seconds(), segment.End.Sub(r.Start).Seconds()}
 	if segment.Silent.IsZero() {
 		s.heard = union(append(s.heard, during))
 	}
@@ -114,7 +117,8 @@ func (r *Rollup) Add(segment history.Segment) {
 
 func (r *Rollup) closeStay() {
 	if r.open == nil {
-		r.stays, r.namespaces = map[string][]*stay{}, map[share]*integral{}
+		r.stays = map[string][]*stay{}
+		r.namespaces = map[share]*integral{}
 		return
 	}
 	r.open.addUsage(r.Usage[r.open.member.Name])
@@ -202,8 +206,11 @@ func (r *Rollup) Assess(ctx context.Context, end placement.Fleet) (err error) {
 // Rows comes last, after Add and Assess in either order.
 func (r *Rollup) Rows() []Row {
 	r.closeStay()
-	assessed, groupsOf := r.assessed, r.groupsOf
-	sums, heard, sampled := map[Key]*integral{}, map[group][]span{}, map[group]bool{}
+	assessed := r.assessed
+	groupsOf := r.groupsOf
+	sums := map[Key]*integral{}
+	heard := map[group][]span{}
+	sampled := map[group]bool{}
 	add := func(g group, resource string, part *integral) {
 		integralOf(sums, Key{g.scope, resource, g.name}).add(part)
 	}
@@ -212,14 +219,16 @@ func (r *Rollup) Rows() []Row {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.stays)) {
 		for i, s := range r.stays[name] {
-			last, groups := i == len(r.stays[name])-1, groupsOf(s.member)
+			last := i == len(r.stays[name])-1
+			groups := groupsOf(s.member)
 			for key, f := range assessed[name] {
 				if last {
 					s.of(key).sampled = *f
 				}
 			}
 			for _, g := range groups {
-				heard[g], sampled[g] = union(append(heard[g], s.heard...)), sampled[g] || last && assessed[name] != nil
+				heard[g] = union(append(heard[g], s.heard...))
+				sampled[g] = sampled[g] || last && assessed[name] != nil
 			}
 			for key, part := range s.sums {
 				if key.namespace != "" {
@@ -246,10 +255,12 @@ func (r *Rollup) Rows() []Row {
 }
 
 func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row {
-	row, length := Row{Key: key, Start: r.Start, Seconds: seconds, Figures: sum.Figures}, r.End.Sub(r.Start).Seconds()
+	row := Row{Key: key, Start: r.Start, Seconds: seconds, Figures: sum.Figures}
+	length := r.End.Sub(r.Start).Seconds()
 	f := &row.Figures
 	f.Scale(1 / seconds)
-	f[Silent], row.Peak = sum.Figures[Silent]/length, f[Allocated]
+	row.Peak = f[Allocated]
+	f[Silent] = sum.Figures[Silent] / length
 	for i, n := range sum.slots {
 		if within := min(peakSpan.Seconds(), length-float64(i)*peakSpan.Seconds()); within > 0 {
 			row.Peak = max(row.Peak, n/within)
@@ -258,9 +269,12 @@ func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row
 	if f[Metered] > 0 && f[Metered] >= meteredShare*max(f[Capacity], f[Allocated]) {
 		f[Metered] = 1
 	} else {
-		f[Metered], f[Used], f[IdleExclusive] = 0, 0, 0
+		f[Metered] = 0
+		f[Used] = 0
+		f[IdleExclusive] = 0
 	}
-	if f.add(&sum.sampled, 1); assessed {
+	f.add(&sum.sampled, 1)
+	if assessed {
 		f[Assessed] = 1
 	}
 	return row
@@ -276,7 +290,8 @@ func Steady(ctx context.Context, f placement.Fleet, labels []string, usage map[s
 	rows, err := moment(ctx, f, labels, usage)
 	for hour := start; hour.Before(end); hour = hour.Add(time.Hour) {
 		for _, row := range rows {
-			row.Start, row.Seconds = hour, time.Hour.Seconds()
+			row.Start = hour
+			row.Seconds = time.Hour.Seconds()
 			hourly = append(hourly, row)
 		}
 	}

@@ -55,7 +55,8 @@ func nodesOfUnit(v cache.Snapshot, topology, unit string) (map[string]bool, erro
 		if topology != "" && t.Name != topology {
 			continue
 		}
-		tree, found := v.Topologies.Tree(t), map[string]map[string]bool{}
+		tree := v.Topologies.Tree(t)
+		found := map[string]map[string]bool{}
 		for depth := 1; depth < len(t.Levels); depth++ {
 			for i, u := range tree.Units[depth] {
 				if path := tree.PathOf(depth, int32(i)); path == unit || u.Name == unit {
@@ -111,7 +112,8 @@ func setPolicy(s *headroomv1.NodeSnapshot, change *headroomv1.KubeletPolicy) {
 	if k.GetPolicy() == nil {
 		return // It stays unknown.
 	}
-	switch proto.Merge(k.GetPolicy(), change); {
+	proto.Merge(k.GetPolicy(), change)
+	switch {
 	case k.GetPolicy().GetCpuManagerPolicy() != "static":
 		k.GrantableCpus = nil
 	case k.GrantableCpus == nil:
@@ -157,7 +159,8 @@ func typeOf(node *model.Node) (key, description string) {
 		models[it.Attributes["model"]] = true
 	}
 	delete(models, "")
-	if description = amount.Describe(sizes); len(models) > 0 {
+	description = amount.Describe(sizes)
+	if len(models) > 0 {
 		description += " (" + strings.Join(slices.Sorted(maps.Keys(models)), ", ") + ")"
 	}
 	return fmt.Sprint(description, cmp.Or(node.Labels["node.kubernetes.io/instance-type"], "-"), node.Summary().GetTopologyPolicy(), node.Taints), description

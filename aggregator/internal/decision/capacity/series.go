@@ -14,8 +14,15 @@ var PointFigures = []Figure{Capacity, Allocated, Unknown, Silent, Assessed, Usab
 func (r *Row) point(step time.Duration) *headroomv1.Point {
 	f := &r.Figures
 	return &headroomv1.Point{
-		Time: timestamppb.New(r.Start), Coverage: min(1, r.Seconds/step.Seconds()), Capacity: f[Capacity], Allocated: f[Allocated], Peak: r.Peak,
-		Unknown: f[Unknown], Silent: f[Silent], Usable: f.taken(Usable, Assessed), Used: f.taken(Used, Metered),
+		Time:      timestamppb.New(r.Start),
+		Coverage:  min(1, r.Seconds/step.Seconds()),
+		Capacity:  f[Capacity],
+		Allocated: f[Allocated],
+		Peak:      r.Peak,
+		Unknown:   f[Unknown],
+		Silent:    f[Silent],
+		Usable:    f.taken(Usable, Assessed),
+		Used:      f.taken(Used, Metered),
 	}
 }
 
@@ -44,12 +51,16 @@ func OverFleetsTime(rows, fleet []Row) (filled []Row) {
 		for _, whole := range fleet {
 			row := Row{Key: key, Start: whole.Start}
 			if len(rows) > 0 && rows[0].Key == key && rows[0].Start.Equal(whole.Start) {
-				row, rows = rows[0], rows[1:]
-				part, f := min(1, row.Seconds/whole.Seconds), &row.Figures
+				row = rows[0]
+				rows = rows[1:]
+				part := min(1, row.Seconds/whole.Seconds)
+				f := &row.Figures
 				// In the hours that it had nothing, nothing is all that could have been measured.
-				assessed, metered := f[Assessed], f[Metered]
+				assessed := f[Assessed]
+				metered := f[Metered]
 				f.Scale(part)
-				f[Assessed], f[Metered] = assessed, metered
+				f[Assessed] = assessed
+				f[Metered] = metered
 			}
 			row.Seconds = whole.Seconds
 			filled = append(filled, row)

@@ -38,7 +38,8 @@ type shape struct {
 }
 
 func (s *shape) message() *headroomv1.PodShape {
-	plain, phrases := amount.Map{}, []string{}
+	plain := amount.Map{}
+	phrases := []string{}
 	for _, ask := range s.pod.Requests() {
 		if isPlain(ask.Resource) {
 			plain[ask.Resource] = ask.Amount
@@ -114,7 +115,8 @@ func shapesOf(v cache.Snapshot, r racks) []*shape {
 		*shape
 		name string
 	}
-	byKey, teams := map[string]*shape{}, map[job]*team{}
+	byKey := map[string]*shape{}
+	teams := map[job]*team{}
 	for node := range v.From("") {
 		for _, pod := range node.Pods {
 			own := shapeOf(node, pod, byKey)
@@ -122,18 +124,29 @@ func shapesOf(v cache.Snapshot, r racks) []*shape {
 				continue
 			}
 			name := jobOf(pod)
-			if own.pods++; name == "" || len(own.pieces) == 0 {
+			own.pods++
+			if name == "" || len(own.pieces) == 0 {
 				continue
 			}
 			t := cmp.Or(teams[job{own, name}], &team{node: node.Name, rack: r.of(node.Name)})
-			t.pods, t.spread, t.scattered = t.pods+1, t.spread || node.Name != t.node, t.scattered || t.rack < 0 || r.of(node.Name) != t.rack
+			t.pods = t.pods + 1
+			t.spread = t.spread || node.Name != t.node
+			t.scattered = t.scattered || t.rack < 0 || r.of(node.Name) != t.rack
 			teams[job{own, name}] = t
 		}
 	}
 	for j, t := range teams {
 		if t.spread && !t.scattered {
 			key := fmt.Sprint(j.key, " by ", t.pods)
-			gang := cmp.Or(byKey[key], &shape{key: key, pod: j.pod, node: j.node, example: j.example, takes: j.takes, pieces: j.pieces, gang: t.pods})
+			gang := cmp.Or(byKey[key], &shape{
+				key:     key,
+				pod:     j.pod,
+				node:    j.node,
+				example: j.example,
+				takes:   j.takes,
+				pieces:  j.pieces,
+				gang:    t.pods,
+			})
 			j.pods, gang.pods, byKey[key] = j.pods-t.pods, gang.pods+t.pods, gang
 		}
 	}
@@ -151,7 +164,8 @@ func shapeOf(node *model.Node, pod *model.Pod, byKey map[string]*shape) *shape {
 	if pod.Held || isFixture(pod) || len(pod.Requests) == 0 {
 		return nil
 	}
-	takes, pieces := map[string]float64{}, map[string]int{}
+	takes := map[string]float64{}
+	pieces := map[string]int{}
 	for _, ask := range pod.Requests[1:] {
 		if isPlain(ask.Resource) {
 			takes[ask.Resource] = inUnits(ask.Resource, ask.Amount)
@@ -161,14 +175,17 @@ func shapeOf(node *model.Node, pod *model.Pod, byKey map[string]*shape) *shape {
 		it := &node.Devices[i]
 		for _, h := range it.Holdings {
 			if len(h.Pods) == 1 && h.Pods[0] == pod.Name && it.Share(h.Use) > 0 {
-				takes[it.Resource], pieces[it.Resource] = takes[it.Resource]+devices(it.Share(h.Use)), pieces[it.Resource]+1
+				takes[it.Resource] = takes[it.Resource] + devices(it.Share(h.Use))
+				pieces[it.Resource] = pieces[it.Resource] + 1
 			}
 		}
 	}
 	key := fmt.Sprint(takes, pieces, pod.Pinned())
 	if byKey[key] == nil {
-		if byKey[key] = (&shape{key: key, pod: pod.Shape, takes: takes, pieces: pieces}); pod.Shape == nil {
-			byKey[key].node, byKey[key].example = node, pod
+		byKey[key] = (&shape{key: key, pod: pod.Shape, takes: takes, pieces: pieces})
+		if pod.Shape == nil {
+			byKey[key].node = node
+			byKey[key].example = pod
 		}
 	}
 	return byKey[key]

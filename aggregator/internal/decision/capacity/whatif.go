@@ -61,7 +61,12 @@ func WhatIf(ctx context.Context, f placement.Fleet, scenario *headroomv1.Scenari
 			return nil, badf("policies[%d].%w", i, err)
 		}
 	}
-	outcome := &headroomv1.Outcome{NodesBefore: int32(f.Len()), NodesAfter: int32(d.Len()), Displaced: int32(len(d.displaced)), Capacity: capacityChanges(f.Snapshot, d.Snapshot)}
+	outcome := &headroomv1.Outcome{
+		NodesBefore: int32(f.Len()),
+		NodesAfter:  int32(d.Len()),
+		Displaced:   int32(len(d.displaced)),
+		Capacity:    capacityChanges(f.Snapshot, d.Snapshot),
+	}
 	if d.guessed > 0 {
 		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(
 			"%d displaced pods have no Pod object, so their node selectors and tolerations are unknown, as is whether a DaemonSet runs them", d.guessed))
@@ -91,7 +96,8 @@ func WhatIf(ctx context.Context, f placement.Fleet, scenario *headroomv1.Scenari
 	if placed(advice) || !scenario.GetBuy() {
 		return outcome, nil
 	}
-	if outcome.Purchases, err = purchases(ctx, f.Snapshot, d.Fleet, request, scenario.GetBuyLike()); err == nil && outcome.GetPurchases() == nil {
+	outcome.Purchases, err = purchases(ctx, f.Snapshot, d.Fleet, request, scenario.GetBuyLike())
+	if err == nil && outcome.GetPurchases() == nil {
 		outcome.Warnings = append(outcome.Warnings, "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack")
 	}
 	return outcome, err
@@ -150,7 +156,8 @@ func fresh(node *model.Node, change func(*headroomv1.NodeSnapshot)) (func(name s
 		}
 		simulate.Empty(s)
 		change(s)
-		if report, err = model.NewReport(s); err != nil {
+		report, err = model.NewReport(s)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -207,7 +214,8 @@ func (d *draft) displace(node *model.Node) {
 		if isFixture(pod) || pod.Fate != model.Staying {
 			continue
 		}
-		if d.displaced = append(d.displaced, specOf(node, pod)); pod.Shape == nil {
+		d.displaced = append(d.displaced, specOf(node, pod))
+		if pod.Shape == nil {
 			d.guessed++
 		} else if pod.Workload == "" && !pod.Held {
 			d.unowned++

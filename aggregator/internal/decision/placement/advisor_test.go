@@ -107,7 +107,9 @@ func TestRanking(t *testing.T) {
 		if diff := cmp.Diff(want, nodesOf(ranked...)); diff != "" {
 			t.Fatalf("%s: %s", strategy, diff)
 		}
-		scattered, bare, stale := ranked[2], ranked[3], ranked[4]
+		scattered := ranked[2]
+		bare := ranked[3]
+		stale := ranked[4]
 		if scattered.GetScore().GetAlignment() != 50 || scattered.GetContainers()[0].GetNumaDistance() != 21 {
 			t.Errorf("%s: got %v, want half the alignment score and the remote distance", strategy, scattered)
 		}
@@ -235,7 +237,9 @@ func TestNodeThatTheWatchedClusterLacksIsRefused(t *testing.T) {
 }
 
 func TestOrderOfUnlikePodsIsNotTakenForGranted(t *testing.T) {
-	f, small, large := fleetOf(t, node("n", "")), pod(4, 0, "count: 2"), pod(10, 0, "count: 2")
+	f := fleetOf(t, node("n", ""))
+	small := pod(4, 0, "count: 2")
+	large := pod(10, 0, "count: 2")
 	if got := advise(t, f, small+large); got.GetVerdict() != mayFail {
 		t.Errorf("small first: got %v", got)
 	}
@@ -297,7 +301,8 @@ func drawNodes(t *rapid.T) (nodes []snapshot) {
 
 func TestCountIsHowManyStartOneAfterAnother(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		nodes, p := drawNodes(t), drawPod(t, "new")
+		nodes := drawNodes(t)
+		p := drawPod(t, "new")
 		f := fleetOf(t, nodes...)
 		counted := must(CountFits(context.Background(), request(t, Fleet{Snapshot: f.Snapshot()}, pod(p.CPUs, p.GPUs, "")))).GetPods()[0]
 		var started int32
@@ -317,7 +322,8 @@ func TestCountIsHowManyStartOneAfterAnother(t *testing.T) {
 
 func TestAnswerIgnoresTheOrderOfArrivalAndItsNearestMissFits(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		nodes, p := drawNodes(t), drawPod(t, "new")
+		nodes := drawNodes(t)
+		p := drawPod(t, "new")
 		f := fleetOf(t, nodes...)
 		advice := advise(t, f, pod(p.CPUs, p.GPUs, ""))
 		if other := advise(t, fleetOf(t, rapid.Permutation(nodes).Draw(t, "order")...), pod(p.CPUs, p.GPUs, "")); !proto.Equal(advice, other) {
@@ -353,7 +359,8 @@ func TestSharedDecisionsEqualThoseOfEachNode(t *testing.T) {
 				nodes = append(nodes, twin)
 			}
 		}
-		f, p := fleetOf(t, nodes...), drawPod(t, "new")
+		f := fleetOf(t, nodes...)
+		p := drawPod(t, "new")
 		f.Define(&model.Definition{Ref: model.Ref{Name: "large"}, Manifest: []byte("{}"), Class: &class.Class{Kind: class.ResourceClass, Name: "large", Selector: selector}})
 		text := pod(p.CPUs, p.GPUs, fmt.Sprint("count: ", rapid.IntRange(1, 6).Draw(t, "count")))
 		if rapid.Bool().Draw(t, "by class") {

@@ -83,7 +83,8 @@ func caveatsOf(node *model.Node) (notes []string) {
 
 // explanation walks through one node's decision on the first pod.
 func (r *Request) explanation() []string {
-	s, pod := r.newCandidate(r.explain, r.fleet.Get(r.explain)), r.allPods[0]
+	s := r.newCandidate(r.explain, r.fleet.Get(r.explain))
+	pod := r.allPods[0]
 	var steps []string
 	if s.Node != nil && s.Node.Kubelet != nil {
 		steps = append(steps, s.Node.Kubelet.Describe())

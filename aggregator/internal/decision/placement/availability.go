@@ -34,24 +34,43 @@ type counts struct {
 type reach struct{ usable, onNode, onNUMANode float64 }
 
 func (c *counts) add(o counts) {
-	c.total, c.exclusive, c.shared, c.unhealthy = c.total+o.total, c.exclusive+o.exclusive, c.shared+o.shared, c.unhealthy+o.unhealthy
-	c.unknown, c.blocked, c.free, c.spare = c.unknown+o.unknown, c.blocked+o.blocked, c.free+o.free, c.spare+o.spare
-	c.held, c.usable, c.onNode, c.onNUMANode = c.held+o.held, c.usable+o.usable, max(c.onNode, o.onNode), max(c.onNUMANode, o.onNUMANode)
+	c.total = c.total + o.total
+	c.exclusive = c.exclusive + o.exclusive
+	c.shared = c.shared + o.shared
+	c.unhealthy = c.unhealthy + o.unhealthy
+	c.unknown = c.unknown + o.unknown
+	c.blocked = c.blocked + o.blocked
+	c.free = c.free + o.free
+	c.spare = c.spare + o.spare
+	c.held = c.held + o.held
+	c.usable = c.usable + o.usable
+	c.onNode = max(c.onNode, o.onNode)
+	c.onNUMANode = max(c.onNUMANode, o.onNUMANode)
 }
 
 func (c *counts) message() *headroomv1.Availability {
 	const one = class.One
 	return &headroomv1.Availability{
-		Total: c.total / one, Exclusive: c.exclusive / one, Shared: c.shared / one, Unhealthy: c.unhealthy / one, Unknown: c.unknown / one,
-		Held: c.held / one, Blocked: c.blocked / one, Free: c.free / one, Spare: c.spare / one,
-		Usable: c.usable / one, LargestOnNode: c.onNode / one, LargestOnNumaNode: c.onNUMANode / one,
+		Total:             c.total / one,
+		Exclusive:         c.exclusive / one,
+		Shared:            c.shared / one,
+		Unhealthy:         c.unhealthy / one,
+		Unknown:           c.unknown / one,
+		Held:              c.held / one,
+		Blocked:           c.blocked / one,
+		Free:              c.free / one,
+		Spare:             c.spare / one,
+		Usable:            c.usable / one,
+		LargestOnNode:     c.onNode / one,
+		LargestOnNumaNode: c.onNUMANode / one,
 	}
 }
 
 // countItem puts each thousandth of an item in one state.
 func countItem(it *class.Item, ledger *class.Ledger) counts {
 	size := float64(it.Size())
-	c, taken := counts{total: size}, min(size, float64(it.Share(it.Used.Plus(class.Use{Units: it.Due}, 1))))
+	c := counts{total: size}
+	taken := min(size, float64(it.Share(it.Used.Plus(class.Use{Units: it.Due}, 1))))
 	allocated := it.Used
 	for _, h := range it.Holdings {
 		if h.Held {
@@ -65,13 +84,19 @@ func countItem(it *class.Item, ledger *class.Ledger) counts {
 	case it.Status == class.Unknown:
 		c.unknown = size
 	case allocated.Units > 0 && shareable(it):
-		c.shared, c.spare = size, size-taken
+		c.shared = size
+		c.spare = size - taken
 	case it.Used.Units+it.Due > 0 && shareable(it):
-		c.held, c.spare = size, size-taken
+		c.held = size
+		c.spare = size - taken
 	case ledger.Blocks(it, it.Used):
-		c.exclusive, c.held, c.blocked = used, taken-used, size-taken
+		c.exclusive = used
+		c.held = taken - used
+		c.blocked = size - taken
 	default:
-		c.exclusive, c.held, c.free = used, taken-used, size-taken
+		c.exclusive = used
+		c.held = taken - used
+		c.free = size - taken
 	}
 	return c
 }
@@ -150,10 +175,12 @@ func (t tallies) findOverlaps() {
 }
 
 func tallyStock(stock class.Inventory) tallies {
-	t, ledger := tallies{}, class.NewLedger(stock)
+	t := tallies{}
+	ledger := class.NewLedger(stock)
 	for i := range stock {
 		it := &stock[i]
-		c, g := countItem(it, ledger), alikeItems{it.Membership, it.Resource}
+		c := countItem(it, ledger)
+		g := alikeItems{it.Membership, it.Resource}
 		for _, member := range it.Classes {
 			if member.Match == class.Unsure {
 				t.of(member.Class).add(counts{total: c.total, unknown: c.total})
@@ -196,15 +223,18 @@ func (t *AvailabilityCache) Availability(ctx context.Context, f Fleet, byNode fu
 	if err := t.update(ctx, f, p); err != nil {
 		return nil, err
 	}
-	sum, samples := tallies{}, map[className]bool{}
+	sum := tallies{}
+	samples := map[className]bool{}
 	nodes := map[className][]*headroomv1.NodeAvailability{}
 	include := func(node string, own tallies, open bool) {
 		for name, part := range own {
-			total, c := sum.of(part.class), part.counts
+			total := sum.of(part.class)
+			c := part.counts
 			if !open {
 				c.reach = reach{}
 			}
-			if total.add(c); byNode(part.class) {
+			total.add(c)
+			if byNode(part.class) {
 				nodes[name] = append(nodes[name], &headroomv1.NodeAvailability{Node: node, Availability: c.message()})
 			}
 			for namespace, use := range part.namespaces {
@@ -217,7 +247,8 @@ func (t *AvailabilityCache) Availability(ctx context.Context, f Fleet, byNode fu
 	}
 	include("", t.tallyFar(&f, p), true)
 	for node := range f.From("") {
-		if include(node.Name, t.nodes[node.Facts], f.takesPods(node)); node.Sample {
+		include(node.Name, t.nodes[node.Facts], f.takesPods(node))
+		if node.Sample {
 			for name := range t.nodes[node.Facts] {
 				samples[name] = true
 			}
@@ -227,7 +258,8 @@ func (t *AvailabilityCache) Availability(ctx context.Context, f Fleet, byNode fu
 	var classes []*headroomv1.Class
 	for _, c := range f.Classes() {
 		m := sum.of(c).message(sum)
-		m.Sample, m.Nodes = samples[nameOf(c)], nodes[nameOf(c)]
+		m.Sample = samples[nameOf(c)]
+		m.Nodes = nodes[nameOf(c)]
 		classes = append(classes, m)
 	}
 	return classes, nil
@@ -239,9 +271,11 @@ func (t *AvailabilityCache) update(ctx context.Context, f Fleet, p *prober) erro
 		stock, totals string
 		class         className
 	}
-	current, alike := make(map[*model.Facts]tallies, f.Len()), map[probed]reach{}
+	current := make(map[*model.Facts]tallies, f.Len())
+	alike := map[probed]reach{}
 	for node := range f.From("") {
-		if current[node.Facts] = t.nodes[node.Facts]; current[node.Facts] != nil {
+		current[node.Facts] = t.nodes[node.Facts]
+		if current[node.Facts] != nil {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -251,7 +285,9 @@ func (t *AvailabilityCache) update(ctx context.Context, f Fleet, p *prober) erro
 			t.nodes = current
 			return err
 		}
-		own, stock, totals := tallyStock(node.Devices), node.Devices.Signature(true), fmt.Sprint(node.Setting.Totals)
+		own := tallyStock(node.Devices)
+		stock := node.Devices.Signature(true)
+		totals := fmt.Sprint(node.Setting.Totals)
 		for name, part := range own {
 			key := probed{node.KubeletSignature, stock, totals, name}
 			r, known := alike[key]
@@ -271,7 +307,8 @@ func (t *AvailabilityCache) update(ctx context.Context, f Fleet, p *prober) erro
 // tallyFar gives each free far device to the first node that reaches it and
 // has a companion left after its own devices.
 func (t *AvailabilityCache) tallyFar(f *Fleet, p *prober) tallies {
-	far, ledger := tallyStock(f.MultiNodeDevices), class.NewLedger(f.MultiNodeDevices)
+	far := tallyStock(f.MultiNodeDevices)
+	ledger := class.NewLedger(f.MultiNodeDevices)
 	type host struct {
 		object *corev1.Node
 		room   func() int
@@ -285,13 +322,16 @@ func (t *AvailabilityCache) tallyFar(f *Fleet, p *prober) tallies {
 		}
 	}
 	for name, own := range far {
-		drawn, given, reached := class.NewLedger(f.MultiNodeDevices), map[*corev1.Node]int{}, map[*corev1.Node]float64{}
+		drawn := class.NewLedger(f.MultiNodeDevices)
+		given := map[*corev1.Node]int{}
+		reached := map[*corev1.Node]float64{}
 		for i := range f.MultiNodeDevices {
 			it := &f.MultiNodeDevices[i]
 			if it.In(own.class) != class.Yes || !isFree(it, drawn) {
 				continue
 			}
-			free, nearest := countItem(it, ledger).free, true
+			free := countItem(it, ledger).free
+			nearest := true
 			for _, h := range hosts {
 				if it.Reach != nil && !it.Reach.Match(h.object) || h.room() == 0 {
 					continue
@@ -301,7 +341,8 @@ func (t *AvailabilityCache) tallyFar(f *Fleet, p *prober) tallies {
 					reached[h.object] += free
 				}
 				if nearest {
-					own.onNode, nearest = max(own.onNode, free, reached[h.object]+local.onNode), false
+					own.onNode = max(own.onNode, free, reached[h.object]+local.onNode)
+					nearest = false
 				}
 				if given[h.object]+int(local.usable/class.One) < h.room() {
 					given[h.object]++
@@ -316,7 +357,12 @@ func (t *AvailabilityCache) tallyFar(f *Fleet, p *prober) tallies {
 }
 
 func (t *tally) message(all tallies) *headroomv1.Class {
-	m := &headroomv1.Class{Kind: t.class.Kind, Name: t.class.Name, Revision: t.class.Revision, Availability: t.counts.message()}
+	m := &headroomv1.Class{
+		Kind:         t.class.Kind,
+		Name:         t.class.Name,
+		Revision:     t.class.Revision,
+		Availability: t.counts.message(),
+	}
 	for namespace, use := range t.namespaces {
 		m.Namespaces = append(m.Namespaces, &headroomv1.NamespaceUse{Namespace: namespace, Exclusive: use.exclusive / class.One, Shared: use.shared / class.One})
 	}

@@ -96,10 +96,16 @@ func (c *Chooser) newScorePredictor(w *nodeScan) *scorePredictor {
 	if w.shared == nil || w.alignment.SingleNUMA || len(pod.Requests) > 1 || len(w.candidates)+len(pod.Claims)+len(pod.Either)+len(pod.Loans)+len(pod.Unknowns) > 0 {
 		return nil
 	}
-	if clear(c.scores); c.scores == nil {
+	clear(c.scores)
+	if c.scores == nil {
 		c.scores = map[freeKey]float64{}
 	}
-	s := &scorePredictor{nodeScan: w, decision: nodefit.Decision{Shape: pod.Shape}, scores: c.scores, bestScore: -1}
+	s := &scorePredictor{
+		nodeScan:  w,
+		decision:  nodefit.Decision{Shape: pod.Shape},
+		scores:    c.scores,
+		bestScore: -1,
+	}
 	for _, ask := range pod.Shape.Requests() {
 		switch ask.Resource {
 		case amount.CPU:
@@ -115,7 +121,8 @@ func (c *Chooser) newScorePredictor(w *nodeScan) *scorePredictor {
 		if want.Class.Kind != class.Resource || want.Amount > class.One && want.Amount%class.One != 0 {
 			return nil
 		}
-		s.shape.Resource, s.shape.Amount = want.Class.Name, want.Amount
+		s.shape.Resource = want.Class.Name
+		s.shape.Amount = want.Amount
 		s.decision.Fill = []nodefit.Fill{{Class: want.Class, Taken: float64(want.Amount)}}
 	}
 	return s
@@ -154,7 +161,8 @@ func (s *scorePredictor) predicts(own *index.FreeRow) bool {
 	}
 	result := s.pod.filters.Filter(s.cluster.NodeInfo(own.Node.Name, own.Node))
 	if result.Passed() {
-		s.best, s.bestScore = own.Node, score
+		s.best = own.Node
+		s.bestScore = score
 	}
 	return result.Doubts == nil
 }

@@ -52,17 +52,23 @@ func newPodGang(g *headroomv1.Gang, view cache.Snapshot, newPod func(*headroomv1
 	t = &podGang{spec: g, names: g.GetMemberNames(), uniform: true}
 	workers := proto.CloneOf(g.GetWorkers())
 	workers.Name = cmp.Or(workers.GetName(), g.GetName())
-	if t.workers, err = newPod(workers); err != nil {
+	t.workers, err = newPod(workers)
+	if err != nil {
 		return nil, fmt.Errorf("workers: %w", err)
 	}
-	if t.name, t.size = cmp.Or(g.GetName(), t.workers.Name), t.workers.Count; g.GetLeader() != nil {
+	t.name = cmp.Or(g.GetName(), t.workers.Name)
+	t.size = t.workers.Count
+	if g.GetLeader() != nil {
 		leader := proto.CloneOf(g.GetLeader())
 		leader.Name = cmp.Or(leader.GetName(), t.name+"-leader")
-		if t.leader, err = newPod(leader); err != nil {
+		t.leader, err = newPod(leader)
+		if err != nil {
 			return nil, fmt.Errorf("leader: %w", err)
 		}
-		leader.Name, leader.Count = workers.GetName(), workers.GetCount()
-		t.size, t.uniform = t.size+1, len(g.GetSlices()) == 0 && proto.Equal(leader, workers)
+		leader.Name = workers.GetName()
+		leader.Count = workers.GetCount()
+		t.size = t.size + 1
+		t.uniform = len(g.GetSlices()) == 0 && proto.Equal(leader, workers)
 	}
 	topology, err := topologyFor(g, view.Topologies.List())
 	if err != nil {
@@ -100,7 +106,8 @@ func topologyFor(g *headroomv1.Gang, all []*network.Topology) (*network.Topology
 	open := slices.Clone(all)
 	for field, level := range levelsNamed(g) {
 		lacks := func(t *network.Topology) bool { return t.Depth(level) == 0 }
-		if open = slices.DeleteFunc(open, lacks); len(open) > 0 {
+		open = slices.DeleteFunc(open, lacks)
+		if len(open) > 0 {
 			continue
 		}
 		if len(slices.DeleteFunc(slices.Clone(all), lacks)) > 0 {
@@ -117,7 +124,8 @@ func topologyFor(g *headroomv1.Gang, all []*network.Topology) (*network.Topology
 	}); len(whole) > 0 {
 		open = whole
 	}
-	latency, bandwidth := g.GetMaxLatency() != "", g.GetMinBandwidth() != ""
+	latency := g.GetMaxLatency() != ""
+	bandwidth := g.GetMinBandwidth() != ""
 	return open[max(0, slices.IndexFunc(open, func(t *network.Topology) bool {
 		return !latency && !bandwidth || slices.ContainsFunc(t.Levels, func(l network.Level) bool {
 			return (!latency || l.Latency > 0) && (!bandwidth || l.Bandwidth > 0)
@@ -219,9 +227,11 @@ func (t *podGang) readSlices(list []*headroomv1.GangSlice) error {
 	for i, s := range list {
 		own := gang.Slice{Depth: t.tree.Depth(s.GetLevel()), Size: int(s.GetSize())}
 		for _, other := range t.ranks.Slices {
-			upper, lower := own, other
+			upper := own
+			lower := other
 			if own.Depth > other.Depth {
-				upper, lower = other, own
+				upper = other
+				lower = own
 			}
 			if own.Depth == other.Depth || upper.Size%lower.Size != 0 {
 				return fmt.Errorf("slices[%d]: slices of %d in a %s do not nest in slices of %d in a %s",
@@ -236,7 +246,9 @@ func (t *podGang) readSlices(list []*headroomv1.GangSlice) error {
 }
 
 func (t *podGang) readRunningMembers(g *headroomv1.Gang, view cache.Snapshot) error {
-	t.ranks.Tree, t.ranks.Led, t.ranks.Leaves = t.tree, t.leader != nil, slices.Repeat([]int32{gang.Unplaced}, t.size)
+	t.ranks.Tree = t.tree
+	t.ranks.Led = t.leader != nil
+	t.ranks.Leaves = slices.Repeat([]int32{gang.Unplaced}, t.size)
 	for i, m := range g.GetRunning() {
 		leaf, found := t.tree.Leaf(m.GetNode())
 		switch {
@@ -263,10 +275,12 @@ func (t *podGang) rulesWithout(without int) gangRules {
 
 // member returns the pod of a rank, and its name.
 func (t *podGang) member(rank int) (pod *podInfo, name string) {
-	pod, name = t.workers, t.workers.Name
+	pod = t.workers
+	name = t.workers.Name
 	switch {
 	case t.leader != nil && rank == 0:
-		pod, name = t.leader, t.leader.Name
+		pod = t.leader
+		name = t.leader.Name
 	case t.size > 1:
 		name += "-" + strconv.Itoa(rank)
 	}

@@ -205,7 +205,8 @@ func TestGangStopsWithItsCaller(t *testing.T) {
 // The slow way has no memo, no runs and no replays.
 func TestRememberedGangAnswersEqualFreshOnes(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		f, memo := cache.New(), NewShapeCache()
+		f := cache.New()
+		memo := NewShapeCache()
 		defineFabric(f)
 		change := func(i int) {
 			s := node(fmt.Sprint("n", i), rapid.SampledFrom([]string{"", "", "none", "restricted"}).Draw(t, "policy"))

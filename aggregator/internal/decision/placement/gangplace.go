@@ -53,12 +53,14 @@ func (p *planner) placeGang(ctx context.Context, t *podGang, last bool) error {
 func (h *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, last bool) error {
 	p := h.planner
 	t := h.gang
-	leaves, first := found.ranks.Fill(found.Shares), len(p.assignments)
+	leaves := found.ranks.Fill(found.Shares)
+	first := len(p.assignments)
 	doubts := append(t.ignoredLevelDoubts(), h.doubts(t.rulesWithout(-1), found)...)
 	if !h.assumeMembers(leaves, doubts, last) {
 		return h.refuseShared(answer)
 	}
-	p.hadChoice, answer.Verdict = true, fits
+	p.hadChoice = true
+	answer.Verdict = fits
 	if doubts != nil || slices.ContainsFunc(p.assignments[first:], func(a assignment) bool { return a.Verdict == mayFail }) {
 		answer.Verdict = mayFail
 	}
@@ -71,7 +73,8 @@ func (h *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, 
 }
 
 func (h *gangSearch) returnDecisions() {
-	if h.fleet.Shapes.giveBack(h.workers.known); h.leader != nil {
+	h.fleet.Shapes.giveBack(h.workers.known)
+	if h.leader != nil {
 		h.fleet.Shapes.giveBack(h.leader.known)
 	}
 }
@@ -84,9 +87,13 @@ func (p *planner) candidateAt(t *network.Tree, leaf int32) *candidateNode {
 // assumeMembers admits the members that are not running, by rank. It leaves the
 // plan as it was, and reports false, if devices that nodes share run out.
 func (h *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, last bool) bool {
-	p, t := h.planner, h.gang
-	before, verdict, basis := *p, p.advice.GetVerdict(), p.advice.GetBasis()
-	p.assumed, p.assignments = maps.Clone(p.assumed), slices.Grow(p.assignments, len(leaves))
+	p := h.planner
+	t := h.gang
+	before := *p
+	verdict := p.advice.GetVerdict()
+	basis := p.advice.GetBasis()
+	p.assumed = maps.Clone(p.assumed)
+	p.assignments = slices.Grow(p.assignments, len(leaves))
 	replays := map[int32]*sequenceReader{}
 	for rank, leaf := range leaves {
 		if t.ranks.Leaves[rank] != gang.Unplaced || h.ctx.Err() != nil {
@@ -98,11 +105,13 @@ func (h *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, last 
 			r = h.readSequence(h.ctx, t.tree.Nodes()[leaf].Name, h.workers)
 		}
 		var o *evaluation
-		if replays[leaf] = r; r != nil {
+		replays[leaf] = r
+		if r != nil {
 			o = r.next()
 		} else {
 			s := p.candidateAt(t.tree, leaf)
-			if o = (&evaluation{candidateNode: s, Decision: s.filter(pod, p.clusterResources, morePodsFollow)}); o.Verdict == noFit {
+			o = (&evaluation{candidateNode: s, Decision: s.filter(pod, p.clusterResources, morePodsFollow)})
+			if o.Verdict == noFit {
 				*p, p.advice.Verdict, p.advice.Basis = before, verdict, basis
 				return false
 			}
@@ -157,7 +166,8 @@ func (h *gangSearch) describe(answer *headroomv1.GangAdvice, found gangPlace, do
 	for _, d := range doubts {
 		parts = append(parts, d.Message)
 	}
-	if answer.Optimal = found.Proved; !found.Proved {
+	answer.Optimal = found.Proved
+	if !found.Proved {
 		parts = append(parts, "not every place could be tried, so a better one may exist")
 	}
 	answer.Message = strings.Join(parts, "; ")

@@ -29,7 +29,8 @@ func (h *gangSearch) refuse(answer *headroomv1.GangAdvice, all gangRules, proved
 		}
 	}
 	refusal.Binding = h.binding()
-	answer.Verdict, answer.Message = noFit, fmt.Sprintf("%d of its %s fit", refusal.GetFits(), count(t.size, "pod"))
+	answer.Verdict = noFit
+	answer.Message = fmt.Sprintf("%d of its %s fit", refusal.GetFits(), count(t.size, "pod"))
 	switch {
 	case refusal.GetFitsUnproved() && refusal.GetFits() == 0:
 		answer.Message = "how many of its pods fit could not be counted"
@@ -54,7 +55,8 @@ func (h *gangSearch) refuse(answer *headroomv1.GangAdvice, all gangRules, proved
 
 // refuseShared answers for a gang whose nodes each had room, but not all at once.
 func (h *gangSearch) refuseShared(answer *headroomv1.GangAdvice) error {
-	t, found := h.gang, 0
+	t := h.gang
+	found := 0
 	rooms, err := h.countCapacities(h.ctx, t.workers, t.size)
 	if err != nil {
 		return err
@@ -73,28 +75,34 @@ func (h *gangSearch) refuseShared(answer *headroomv1.GangAdvice) error {
 	if found >= missing {
 		return h.leaveOpen(answer, binding+" do not reach over its best place, and others were not tried")
 	}
-	answer.Verdict, answer.Message = noFit, fmt.Sprintf("at most %d of its %s fit; what binds is %s", answer.GetRefusal().GetRoom(), count(t.workers.Count, "worker"), binding)
+	answer.Verdict = noFit
+	answer.Message = fmt.Sprintf("at most %d of its %s fit; what binds is %s", answer.GetRefusal().GetRoom(), count(t.workers.Count, "worker"), binding)
 	return h.giveUpGang(answer)
 }
 
 func (h *gangSearch) leaveOpen(answer *headroomv1.GangAdvice, message string) error {
-	answer.Verdict, answer.Message = mayFail, message
+	answer.Verdict = mayFail
+	answer.Message = message
 	return h.giveUpGang(answer)
 }
 
 func (h *gangSearch) giveUpGang(answer *headroomv1.GangAdvice) error {
-	t, first := h.gang, h.advice.GetUnplaced() == 0
+	t := h.gang
+	first := h.advice.GetUnplaced() == 0
 	for _, leaf := range t.ranks.Leaves {
 		if leaf == gang.Unplaced {
 			h.advice.Unplaced++
 		}
 	}
-	if h.lowerVerdict(answer.GetVerdict()); !first {
+	h.lowerVerdict(answer.GetVerdict())
+	if !first {
 		return h.ctx.Err()
 	}
-	pod, room := t.workers, h.workers
+	pod := t.workers
+	room := h.workers
 	if h.leader != nil && h.leader.total() == 0 {
-		pod, room = t.leader, h.leader
+		pod = t.leader
+		room = h.leader
 	}
 	w, err := h.scanNodes(h.ctx, pod, 1)
 	if err != nil {
@@ -132,7 +140,8 @@ func (h *gangSearch) largest(all gangRules) (refusal *headroomv1.GangRefusal, wh
 	}
 	if shares != nil {
 		at := t.smallestUnit(shares)
-		refusal.Unit, where = t.tree.PathOf(at.Depth, at.Unit), t.where(at)
+		refusal.Unit = t.tree.PathOf(at.Depth, at.Unit)
+		where = t.where(at)
 	}
 	return refusal, where
 }
@@ -158,7 +167,8 @@ func (h *gangSearch) binding() (binding []string) {
 		if d.text == "" {
 			continue
 		}
-		if all = append(all, d.text); h.solve(t.rulesWithout(i), possible).Shares != nil {
+		all = append(all, d.text)
+		if h.solve(t.rulesWithout(i), possible).Shares != nil {
 			binding = append(binding, d.text)
 		}
 	}

@@ -42,7 +42,8 @@ type gangPlace struct {
 
 func (p *planner) newGangSearch(ctx context.Context, t *podGang) (h *gangSearch, err error) {
 	h = &gangSearch{planner: p, gang: t, ctx: ctx}
-	if h.workers, err = p.countLeaves(ctx, t.tree, t.workers); err == nil && !t.uniform && t.ranks.Leaves[0] == gang.Unplaced {
+	h.workers, err = p.countLeaves(ctx, t.tree, t.workers)
+	if err == nil && !t.uniform && t.ranks.Leaves[0] == gang.Unplaced {
 		h.leader, err = p.countLeaves(ctx, t.tree, t.leader)
 		h.beside = map[int32]nodeCapacity{}
 	}
@@ -65,7 +66,8 @@ func (h *gangSearch) search(all gangRules) gangPlace {
 
 // solve holds each place to the nodes' own figures. Where one breaks a limit, it tries without the nodes to blame, which proves nothing.
 func (h *gangSearch) solve(all gangRules, c certainty) gangPlace {
-	t, steps := h.gang, budget.Of(gangSteps)
+	t := h.gang
+	steps := budget.Of(gangSteps)
 	running := t.runningLeaves()
 	if b := t.breach(running, all); b != nil && b.Certain {
 		return gangPlace{gang.Solution{Proved: true}, t.ranks}
@@ -114,8 +116,11 @@ func (t *podGang) breach(leaves []int32, all gangRules) *network.Breach {
 func (h *gangSearch) problem(all gangRules, c certainty) (p gang.Problem, open bool) {
 	t := h.gang
 	p = gang.Problem{
-		Tree: t.tree, Rules: all.rules, Size: t.size, Capacity: h.usable(all, c, h.workers),
-		Stop: func() bool { return h.ctx.Err() != nil },
+		Tree:     t.tree,
+		Rules:    all.rules,
+		Size:     t.size,
+		Capacity: h.usable(all, c, h.workers),
+		Stop:     func() bool { return h.ctx.Err() != nil },
 	}
 	if all.limit != (network.Link{}) {
 		severed := t.tree.Severed(all.limit)
@@ -128,9 +133,11 @@ func (h *gangSearch) problem(all gangRules, c certainty) (p gang.Problem, open b
 
 // usable leaves out the shunned and, for a sure place, the nodes whose missing label hides whether a rule is kept.
 func (h *gangSearch) usable(all gangRules, c certainty, r *leafCapacity) []int32 {
-	room, depth := r.possible, 0
+	room := r.possible
+	depth := 0
 	if c == sure {
-		room, depth = r.sure, all.lowestCounted()
+		room = r.sure
+		depth = all.lowestCounted()
 	}
 	if depth == 0 && all.excludedLeaves == nil {
 		return room

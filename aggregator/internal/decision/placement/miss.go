@@ -112,7 +112,8 @@ func (m *missSearch) spent() bool { return m.tries >= missTries || m.ctx.Err() !
 
 // try answers MAY_FAIL once the search has run out.
 func (m *missSearch) try(s *candidateNode, pod *podInfo) nodefit.Decision {
-	if m.tries += len(pod.Containers); m.spent() {
+	m.tries += len(pod.Containers)
+	if m.spent() {
 		return nodefit.Decision{Decision: kubelet.Decision{Verdict: mayFail}}
 	}
 	d := s.filter(pod, m.clusterResources, kubelet.Options{})
@@ -133,12 +134,15 @@ func isAboutRoom(doubt kubelet.Doubt) bool {
 
 // smaller cuts one request after another until the pod fits, or returns nil.
 func (m *missSearch) smaller() []*headroomv1.SmallerRequest {
-	pod, d := m.pod, m.refused.Decision
+	pod := m.pod
+	d := m.refused.Decision
 	for range missCuts {
-		if pod = m.cut(pod, d.Refusals[0].Resource); pod == nil {
+		pod = m.cut(pod, d.Refusals[0].Resource)
+		if pod == nil {
 			return nil
 		}
-		if d = m.try(m.refused.candidateNode, pod); d.Verdict != noFit {
+		d = m.try(m.refused.candidateNode, pod)
+		if d.Verdict != noFit {
 			break
 		}
 	}
@@ -150,7 +154,10 @@ func (m *missSearch) smaller() []*headroomv1.SmallerRequest {
 		for _, name := range pod.Resources() {
 			if pod.Requested(i, name) != m.pod.Requested(i, name) {
 				cuts = append(cuts, &headroomv1.SmallerRequest{
-					Container: c.Name, Resource: name, Asked: amount.Format(name, m.pod.Requested(i, name)), Fits: amount.Format(name, pod.Requested(i, name)),
+					Container: c.Name,
+					Resource:  name,
+					Asked:     amount.Format(name, m.pod.Requested(i, name)),
+					Fits:      amount.Format(name, pod.Requested(i, name)),
 				})
 			}
 		}
@@ -214,7 +221,8 @@ func stepOf(name string, asked int64) int64 {
 
 // podsToFree returns one pod without which the pod fits, or else a few.
 func (m *missSearch) podsToFree() []string {
-	o, refusal := m.refused, m.refused.Refusals[0]
+	o := m.refused
+	refusal := m.refused.Refusals[0]
 	if refusal.Permanent || len(o.Assumed) > 0 {
 		return nil
 	}

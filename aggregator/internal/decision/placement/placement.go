@@ -23,10 +23,22 @@ func (p *planner) placement(a assignment, given []nodefit.Allocation) *headroomv
 func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.Placement {
 	pod := a.pod.PodSet
 	m := &headroomv1.Placement{
-		Pod: a.podName, Gang: a.gang, Namespace: pod.Spec.GetNamespace(), Rank: int32(a.rank), Node: a.Name,
-		Verdict: a.Verdict, Basis: BasisOf(a.Node), Doubts: doubts(a.Doubts), Varies: a.Varies, Sample: a.Node.Sample,
+		Pod:       a.podName,
+		Gang:      a.gang,
+		Namespace: pod.Spec.GetNamespace(),
+		Rank:      int32(a.rank),
+		Node:      a.Name,
+		Verdict:   a.Verdict,
+		Basis:     BasisOf(a.Node),
+		Doubts:    doubts(a.Doubts),
+		Varies:    a.Varies,
+		Sample:    a.Node.Sample,
 		Score: &headroomv1.Score{
-			Alignment: a.alignment, Strategy: a.strategy, Parts: map[string]float64{}, Scarcity: a.cost.Scarcity, DeviceMemoryBytes: a.cost.MemoryBytes,
+			Alignment:         a.alignment,
+			Strategy:          a.strategy,
+			Parts:             map[string]float64{},
+			Scarcity:          a.cost.Scarcity,
+			DeviceMemoryBytes: a.cost.MemoryBytes,
 		},
 	}
 	p.parts(a.Node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
@@ -44,7 +56,8 @@ func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.P
 			addGrant(container, a.Node.Kubelet, a.Grants[i])
 		}
 		if a.Node.Approximate { // The model's names for CPUs and devices are made up.
-			container.Cpus, container.Devices = "", nil
+			container.Cpus = ""
+			container.Devices = nil
 		}
 		a.addGiven(container, i, nodefit.AllocationsOf(pod, i, given))
 		m.Containers = append(m.Containers, container)
@@ -53,14 +66,18 @@ func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.P
 }
 
 func addGrant(m *headroomv1.ContainerPlacement, model *kubelet.Node, g kubelet.Grant) {
-	m.Cpus, m.NumaNodes = g.CPUs.String(), model.IDs(g.Nodes)
+	m.Cpus = g.CPUs.String()
+	m.NumaNodes = model.IDs(g.Nodes)
 	for _, r := range g.Memory {
 		m.Memory = append(m.Memory, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: model.IDs(g.MemoryNodes)})
 	}
 	for _, granted := range g.Devices {
 		for _, slot := range granted.Slots {
 			m.Devices = append(m.Devices, &headroomv1.DeviceAllocation{
-				Resource: granted.Resource, Id: slot.ID, Device: slot.Device, NumaNodes: model.IDs(slot.Nodes),
+				Resource:  granted.Resource,
+				Id:        slot.ID,
+				Device:    slot.Device,
+				NumaNodes: model.IDs(slot.Nodes),
 			})
 		}
 	}
@@ -86,25 +103,34 @@ func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, gi
 			case i < 0:
 				m.Devices = append(m.Devices, chosen)
 			case a.AnyWillDo(resource):
-				m.Devices[i].Class, m.Devices[i].Claim = chosen.GetClass(), chosen.GetClaim()
+				m.Devices[i].Class = chosen.GetClass()
+				m.Devices[i].Claim = chosen.GetClaim()
 			default:
 				m.Devices[i] = chosen
 			}
 		}
 	}
-	if m.NumaNodes = numaNodes(m.GetNumaNodes(), given); a.Node.Kubelet != nil {
+	m.NumaNodes = numaNodes(m.GetNumaNodes(), given)
+	if a.Node.Kubelet != nil {
 		m.NumaDistance = a.Node.Kubelet.Longest(m.GetNumaNodes())
 	}
 }
 
 // allocations returns one for each slot of a device, or else one in all.
 func allocations(pod *workload.PodSet, g nodefit.Allocation) (list []*headroomv1.DeviceAllocation) {
-	it, ids := &g.Item, g.Slots
+	it := &g.Item
+	ids := g.Slots
 	if ids == nil {
 		ids = []string{it.ID}
 	}
 	for _, id := range ids {
-		m := &headroomv1.DeviceAllocation{Resource: it.Resource, Pool: it.Pool, Id: id, Device: it.ID, NumaNodes: it.NUMA}
+		m := &headroomv1.DeviceAllocation{
+			Resource:  it.Resource,
+			Pool:      it.Pool,
+			Id:        id,
+			Device:    it.ID,
+			NumaNodes: it.NUMA,
+		}
 		if claim := pod.Requests[g.Request].Claim; claim != nil {
 			m.Claim = claim.Name
 		}
@@ -135,7 +161,8 @@ func classRef(c *class.Class) *headroomv1.ClassRef {
 func numberList(spans []class.Span) string {
 	parts := make([]string, len(spans))
 	for i, span := range spans {
-		if parts[i] = fmt.Sprint(span.First); span.Last > span.First {
+		parts[i] = fmt.Sprint(span.First)
+		if span.Last > span.First {
 			parts[i] += fmt.Sprint("-", span.Last)
 		}
 	}

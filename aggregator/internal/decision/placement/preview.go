@@ -22,10 +22,12 @@ const maxListedDevices = 1000
 // Preview gives a result for each definition, with what a class would match,
 // and warns of what looks like a slip. It fails only when ctx ends.
 func Preview(ctx context.Context, v cache.Snapshot, list []*model.Definition, listDevices bool) (*headroomv1.ApplyResponse, error) {
-	response, keys := &headroomv1.ApplyResponse{}, knownKeys(v)
+	response := &headroomv1.ApplyResponse{}
+	keys := knownKeys(v)
 	for _, d := range list {
 		result := &headroomv1.ApplyResult{}
-		if response.Results = append(response.Results, result); d.Class == nil {
+		response.Results = append(response.Results, result)
+		if d.Class == nil {
 			continue
 		}
 		warnings := slips(v, d.Class, keys)
@@ -42,8 +44,10 @@ func Preview(ctx context.Context, v cache.Snapshot, list []*model.Definition, li
 			if match != class.Yes {
 				continue
 			}
-			if result.DeviceCount++; node != lastNode {
-				result.NodeCount, lastNode = result.GetNodeCount()+1, node
+			result.DeviceCount++
+			if node != lastNode {
+				result.NodeCount = result.GetNodeCount() + 1
+				lastNode = node
 			}
 			if it.Opaque {
 				result.DeviceCount += int32(min(it.Units, model.MaxPods) - 1)
@@ -96,7 +100,8 @@ func slips(v cache.Snapshot, c *class.Class, keys map[string]map[string]*class.D
 			spellings = append(spellings, written, class.ParseKey(written).Name)
 			for resource, d := range holders {
 				domain, _, _ := strings.Cut(resource, "/")
-				if had = had || d.Values(key) != nil; key.Domain != "" && !strings.Contains(written, "/") {
+				had = had || d.Values(key) != nil
+				if key.Domain != "" && !strings.Contains(written, "/") {
 					spellings = append(spellings, domain+"/"+written)
 				}
 			}
@@ -109,13 +114,20 @@ func slips(v cache.Snapshot, c *class.Class, keys map[string]map[string]*class.D
 }
 
 func matched(node string, it *class.Item, c *class.Class) *headroomv1.MatchedDevice {
-	m := &headroomv1.MatchedDevice{Node: node, Resource: it.Resource, Pool: it.Pool, Id: it.ID, Attributes: map[string]string{}}
+	m := &headroomv1.MatchedDevice{
+		Node:       node,
+		Resource:   it.Resource,
+		Pool:       it.Pool,
+		Id:         it.ID,
+		Attributes: map[string]string{},
+	}
 	for _, key := range c.Keys() {
 		var texts []string
 		for _, value := range it.Values(key) {
 			texts = append(texts, value.Text)
 		}
-		if slices.Sort(texts); texts != nil {
+		slices.Sort(texts)
+		if texts != nil {
 			m.Attributes[key.String()] = strings.Join(texts, ",")
 		}
 	}

@@ -28,13 +28,16 @@ type refusingNode struct {
 }
 
 func (r *refusals) groupOf(kind kubelet.Refusal) *refusalGroup {
-	kind.Have, kind.Permanent = 0, false
+	kind.Have = 0
+	kind.Permanent = false
 	g := r.byKind[kind]
 	if g == nil {
-		if g = (&refusalGroup{Refusal: kind}); r.byKind == nil {
+		g = (&refusalGroup{Refusal: kind})
+		if r.byKind == nil {
 			r.byKind = map[kubelet.Refusal]*refusalGroup{}
 		}
-		r.byKind[kind], r.groups = g, append(r.groups, g)
+		r.byKind[kind] = g
+		r.groups = append(r.groups, g)
 	}
 	return g
 }
@@ -71,9 +74,16 @@ func (r *refusals) messages(holder string) (messages []*headroomv1.Rejection) {
 	for _, g := range r.groups {
 		best := g.Refusal
 		best.Have = g.closest[0].have
-		m := &headroomv1.Rejection{Cause: g.Cause, KubeletReason: g.Reason, Resource: g.Resource, NodeCount: int32(g.count), Message: best.Message(holder)}
+		m := &headroomv1.Rejection{
+			Cause:         g.Cause,
+			KubeletReason: g.Reason,
+			Resource:      g.Resource,
+			NodeCount:     int32(g.count),
+			Message:       best.Message(holder),
+		}
 		if g.Resource != "" {
-			m.Needed, m.Available = amount.Format(g.Resource, g.Need), amount.Format(g.Resource, best.Have)
+			m.Needed = amount.Format(g.Resource, g.Need)
+			m.Available = amount.Format(g.Resource, best.Have)
 		}
 		for _, member := range g.closest {
 			m.Nodes = append(m.Nodes, member.node)

@@ -61,8 +61,10 @@ func (p *planner) members() (members []model.Member, named bool) {
 			pods[key] = workload.NewPod("", a.pod.Resolved(a.Raw))
 			rules[key] = withNodeRules(a.pod.Resolved(a.Raw), a.pod.Spec)
 		}
-		own, namespace := *pods[key], a.pod.Spec.GetNamespace()
-		own.Name, own.Held = cmp.Or(namespace, "default")+"/"+a.podName, true
+		own := *pods[key]
+		namespace := a.pod.Spec.GetNamespace()
+		own.Name = cmp.Or(namespace, "default") + "/" + a.podName
+		own.Held = true
 		m := model.Member{
 			Node:      a.Name,
 			Namespace: namespace,
@@ -124,7 +126,8 @@ func (p *planner) doubtOrder(members []model.Member) {
 		node  string
 		shape *kubelet.Pod
 	}
-	byNode, sure := map[string][]*model.Pod{}, map[tried]bool{}
+	byNode := map[string][]*model.Pod{}
+	sure := map[tried]bool{}
 	for _, m := range members {
 		byNode[m.Node] = append(byNode[m.Node], m.Pod)
 	}

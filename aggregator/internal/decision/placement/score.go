@@ -59,7 +59,8 @@ func scoreWithoutStrategy(info rules.NodeInfo, pod *podInfo, d *nodefit.Decision
 
 func trust(s rules.NodeInfo, d *nodefit.Decision) (trust int) {
 	for _, weakness := range [...]bool{s.Stale, d.Verdict != fits, d.Grants == nil, s.Node.Kubelet == nil, s.Node.Approximate, s.Node.Sample} {
-		if trust <<= 1; !weakness {
+		trust <<= 1
+		if !weakness {
 			trust++
 		}
 	}
@@ -107,7 +108,10 @@ func (s *candidateNode) load() load { return load{s.Kubelet.Totals, s.Levels(), 
 
 func (r *Request) strategyScore(node *model.Node, before load, d *nodefit.Decision) float64 {
 	var sum, parts float64
-	r.parts(node, before, d, func(_ string, score float64) { sum, parts = sum+score, parts+1 })
+	r.parts(node, before, d, func(_ string, score float64) {
+		sum = sum + score
+		parts = parts + 1
+	})
 	return rounded(sum / max(1, parts))
 }
 

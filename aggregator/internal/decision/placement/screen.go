@@ -70,9 +70,11 @@ func (s *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string) ([]*
 		kept := f.Shapes.borrow(s.raw, kubelet.Alignment{})
 		defer f.Shapes.giveBack(kept)
 		kept.dropUnusedFindings(f.Index)
-		byKind, lookup = kept.findings, &f.Shapes.nodes
+		byKind = kept.findings
+		lookup = &f.Shapes.nodes
 	}
-	findings, sieve := make([]*Finding, len(names)), kubelet.NewAnswerCache[*Finding](s.raw.Shape)
+	findings := make([]*Finding, len(names))
+	sieve := kubelet.NewAnswerCache[*Finding](s.raw.Shape)
 	for i, row := range lookup.Named(f.Index, names) {
 		needsOwnFinding := row.StaleAt(f.StaleBefore) || !row.Modelled || row.HasHeldPods || s.ClaimsCompeteWithHolds(f.Snapshot)
 		if needsOwnFinding {
@@ -110,7 +112,8 @@ func (s *ExtenderCheck) Node(f Fleet, node *model.Node) *Finding {
 	case stale && (d.Verdict != noFit || !d.Refusals[0].Permanent):
 		return silent
 	case d.Verdict == noFit:
-		found.Reason, found.Permanent = d.Refusals[0].Wanting(), d.Refusals[0].Permanent
+		found.Reason = d.Refusals[0].Wanting()
+		found.Permanent = d.Refusals[0].Permanent
 		if held {
 			found.Reason += " beside what is held"
 		}
@@ -119,7 +122,8 @@ func (s *ExtenderCheck) Node(f Fleet, node *model.Node) *Finding {
 	case d.Verdict == mayFail:
 		// A report that catches the kubelet starting or ending a pod leaves the state unknown until the next.
 		cause := d.Doubts[0].Cause
-		found.Reason, found.Passing = "may fail, "+shortDoubt(d.Doubts[0]), cause == inFlight || cause == headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
+		found.Reason = "may fail, " + shortDoubt(d.Doubts[0])
+		found.Passing = cause == inFlight || cause == headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
 	}
 	if s.asked[found] == nil {
 		s.asked[found] = &found

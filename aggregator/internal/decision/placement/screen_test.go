@@ -38,14 +38,16 @@ func drawCrowded(t *rapid.T, number int, policy string) snapshot {
 func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes := cache.New()
-		names, policy := []string{"absent"}, rapid.SampledFrom([]string{"single-numa-node", "single-numa-node", "restricted"}).Draw(t, "policy")
+		names := []string{"absent"}
+		policy := rapid.SampledFrom([]string{"single-numa-node", "single-numa-node", "restricted"}).Draw(t, "policy")
 		for i := range 30 {
 			s := drawCrowded(t, i, policy)
 			report, err := model.NewReport(s)
 			if err == nil {
 				err = nodes.AddCapture(report)
 			}
-			if names = append(names, s.Name); err != nil {
+			names = append(names, s.Name)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -78,7 +80,8 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 func TestRememberedDecisionsEqualThoseOfEachNode(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes := cache.New()
-		memo, wanted := NewShapeCache(), []sample.Pod{drawSmall(t, 9), drawSmall(t, 9)}
+		memo := NewShapeCache()
+		wanted := []sample.Pod{drawSmall(t, 9), drawSmall(t, 9)}
 		for round := range 6 {
 			for i := round % 2; i < 16; i += 1 + round%2 {
 				if err := nodes.SetReport(must(model.NewReport(drawCrowded(t, i, "single-numa-node"))), 0, time.Time{}); err != nil {
@@ -106,7 +109,8 @@ func TestNodesThatASieveTakesForOneAdmitAsManyCopies(t *testing.T) {
 			admitted := 0
 			for o := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}); ; admitted++ {
 				d := o.Admit(pod, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
-				if o = d.Next; d.Verdict == noFit {
+				o = d.Next
+				if d.Verdict == noFit {
 					break
 				}
 			}

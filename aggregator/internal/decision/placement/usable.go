@@ -92,7 +92,8 @@ func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMA
 		}
 	}
 	want := allot.DeviceRequest{Class: c, Amount: class.One, Only: func(it *class.Item) bool { return free[it.Device] }}
-	byNUMA, largestPiece := map[int32]int64{}, int64(0)
+	byNUMA := map[int32]int64{}
+	largestPiece := int64(0)
 	s := nodefit.New(node, kubelet.Alignment{})
 	for range model.MaxPods {
 		least := want
@@ -104,13 +105,15 @@ func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMA
 			break
 		}
 		s = s.After(d)
-		it, size := d.Allocations[0].Item, int64(class.One)
+		it := d.Allocations[0].Item
+		size := int64(class.One)
 		if !it.Opaque {
 			// One pod could have all that is left of a scalar or a range.
 			size = it.Size() - it.Share(it.Used)
 			delete(free, it.Device)
 		}
-		usable, largestPiece = usable+size, max(largestPiece, size)
+		usable = usable + size
+		largestPiece = max(largestPiece, size)
 		for _, id := range numaOf(node, d) {
 			if it.Form == class.Amount {
 				byNUMA[id] = max(byNUMA[id], size)

@@ -36,7 +36,8 @@ func newCluster(nodes []Node) (*cluster, error) {
 	for _, node := range nodes {
 		add := c.addTotals
 		if node.Snapshot != nil {
-			node.Name, add = node.Snapshot.GetName(), c.addSnapshot
+			node.Name = node.Snapshot.GetName()
+			add = c.addSnapshot
 		}
 		err := cache.ErrTaken
 		if known := fleet.Sources(node.Name); known.Report == nil && known.NodeObject == nil {
@@ -52,7 +53,8 @@ func newCluster(nodes []Node) (*cluster, error) {
 
 func (c *cluster) addSnapshot(node Node) error {
 	s := proto.CloneOf(node.Snapshot)
-	if simulate.Empty(s); s.GetKubelet() != nil {
+	simulate.Empty(s)
+	if s.GetKubelet() != nil {
 		c.kubelets[node.Name] = s
 	}
 	return c.report(s)
@@ -84,7 +86,12 @@ func (c *cluster) addTotals(node Node) error {
 	slice := &model.Slice{Pool: model.PoolName{Driver: GPU, Name: node.Name}}
 	for i := range node.SharedGPUs {
 		slice.Devices = append(slice.Devices, model.SliceDevice{Node: node.Name, Device: &class.Device{
-			Resource: GPU, Pool: node.Name, ID: strconv.Itoa(i), Origin: class.DRA, Form: class.Consumable, Units: 1,
+			Resource:   GPU,
+			Pool:       node.Name,
+			ID:         strconv.Itoa(i),
+			Origin:     class.DRA,
+			Form:       class.Consumable,
+			Units:      1,
 			Capacities: []class.Capacity{{Name: "share", Total: class.One}},
 		}})
 	}
@@ -104,9 +111,15 @@ func (c *cluster) wait(index int, spec *headroomv1.PodSpec) (leave func()) {
 // start runs a pod where it was placed, and returns what ends it. The fleet
 // knows it by its index, since a trace may use a name twice.
 func (c *cluster) start(index int, choice *placement.Choice) (leave func()) {
-	node, name := choice.Placement.GetNode(), strconv.Itoa(index)
+	node := choice.Placement.GetNode()
+	name := strconv.Itoa(index)
 	pod := &model.Pod{
-		Name: "/" + name, UID: name, Requests: choice.Shape.Requests(), HostPorts: choice.Pod.HostPorts, Shape: choice.Shape, ResourceSpec: model.EncodeResources(choice.Pod.Spec),
+		Name:         "/" + name,
+		UID:          name,
+		Requests:     choice.Shape.Requests(),
+		HostPorts:    choice.Pod.HostPorts,
+		Shape:        choice.Shape,
+		ResourceSpec: model.EncodeResources(choice.Pod.Spec),
 	}
 	undo := []func(){c.use(node, pod.Requests, choice.Allocations), func() { c.fleet.ForgetPod(node, pod) }}
 	if kubelet := c.kubelets[node]; kubelet != nil {
@@ -129,7 +142,8 @@ func (c *cluster) start(index int, choice *placement.Choice) (leave func()) {
 
 // grant has a kubelet admit a pod, and returns what frees its grants.
 func (c *cluster) grant(kubelet *headroomv1.NodeSnapshot, name string, spec *headroomv1.PodSpec) (free func()) {
-	if spec.Name = name; simulate.Start(kubelet, spec) {
+	spec.Name = name
+	if simulate.Start(kubelet, spec) {
 		_ = c.report(kubelet) // It was sound without the pod.
 	}
 	return func() {

@@ -41,12 +41,15 @@ func Run(ctx context.Context, nodes []Node, pods []Pod, strategies []headroomv1.
 			if err != nil {
 				return nil, err
 			}
-			if offered(); placement != nil && len(strategies) == 1 {
+			offered()
+			if placement != nil && len(strategies) == 1 {
 				answer.Placements = append(answer.Placements, placement)
 			}
 		}
-		r.result.PeakNodes, r.result.Resources = c.peakNodes, c.resources()
-		answer.Results, answer.Warnings = append(answer.Results, r.result), slices.Concat(r.late.warning(), r.unknown.warning())
+		r.result.PeakNodes = c.peakNodes
+		r.result.Resources = c.resources()
+		answer.Results = append(answer.Results, r.result)
+		answer.Warnings = slices.Concat(r.late.warning(), r.unknown.warning())
 	}
 	return answer, nil
 }
@@ -82,17 +85,22 @@ func (r *run) offer(ctx context.Context, index int, pod Pod) (placed *headroomv1
 	var choice *placement.Choice
 	if err != nil {
 		r.unknown.add("could not be advised on", err.Error())
-	} else if choice, err = r.chooser.Choose(ctx, request); err != nil {
-		return nil, err
+	} else {
+		choice, err = r.chooser.Choose(ctx, request)
+		if err != nil {
+			return nil, err
+		}
 	}
 	var leave func()
 	if choice == nil {
 		r.result.Unplaced++
 		leave = r.wait(index, pod.Spec)
 	} else {
-		placed, leave = choice.Placement, r.start(index, choice)
+		placed = choice.Placement
+		leave = r.start(index, choice)
 		placed.Rank = int32(index)
-		if r.result.Placed++; placed.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL {
+		r.result.Placed++
+		if placed.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL {
 			r.result.MayFail++
 		}
 	}
@@ -122,8 +130,10 @@ type troubles struct {
 }
 
 func (t *troubles) add(fault, example string) {
-	if t.pods++; t.pods == 1 {
-		t.fault, t.first = fault, example
+	t.pods++
+	if t.pods == 1 {
+		t.fault = fault
+		t.first = example
 	}
 }
 

@@ -58,7 +58,8 @@ func drawPod(t *rapid.T, second int) Pod {
 }
 
 func TestEveryPodGoesWhereAdviceWouldSendIt(t *testing.T) {
-	placed, refused := 0, 0
+	placed := 0
+	refused := 0
 	seeded.Check(t, func(t *rapid.T) {
 		nodes := []Node{{Name: "z", SharedGPUs: 2, Allocatable: map[string]string{"cpu": "8", "memory": "32Gi"}}}
 		for i := range 6 {
@@ -80,9 +81,13 @@ func TestEveryPodGoesWhereAdviceWouldSendIt(t *testing.T) {
 			}
 			advice, _ := placement.Advise(context.Background(), request)
 			var want *headroomv1.Placement
-			if refused++; len(advice.Placements) > 0 {
-				want, placed, refused = advice.Placements[0], placed+1, refused-1
-				want.Rank, want.ClaimManifest = int32(i), ""
+			refused++
+			if len(advice.Placements) > 0 {
+				want = advice.Placements[0]
+				placed = placed + 1
+				refused = refused - 1
+				want.Rank = int32(i)
+				want.ClaimManifest = ""
 			}
 			got, _ := r.offer(context.Background(), i, pod)
 			if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {

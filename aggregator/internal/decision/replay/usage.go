@@ -21,7 +21,12 @@ type usage struct {
 }
 
 func newUsage(v cache.Snapshot) usage {
-	u := usage{capacity: map[string]float64{}, now: map[string]float64{}, peak: map[string]float64{}, podsOn: map[string]int{}}
+	u := usage{
+		capacity: map[string]float64{},
+		now:      map[string]float64{},
+		peak:     map[string]float64{},
+		podsOn:   map[string]int{},
+	}
 	for node := range v.From("") {
 		for _, total := range node.Setting.Totals {
 			u.capacity[total.Resource] += inUnits(total.Resource, total.Allocatable)
@@ -63,7 +68,8 @@ func (u *usage) use(node string, requests []kubelet.Request, given []nodefit.All
 		for resource, n := range taken {
 			u.now[resource] -= n
 		}
-		if u.podsOn[node]--; u.podsOn[node] == 0 {
+		u.podsOn[node]--
+		if u.podsOn[node] == 0 {
 			delete(u.podsOn, node)
 		}
 	}
@@ -74,7 +80,12 @@ func (u *usage) resources() (list []*headroomv1.ReplayResource) {
 	round := func(n float64) float64 { return math.Round(n*class.One) / class.One }
 	for _, name := range slices.Sorted(maps.Keys(u.peak)) {
 		if capacity, peak := round(u.capacity[name]), round(u.peak[name]); capacity > 0 {
-			list = append(list, &headroomv1.ReplayResource{Resource: name, Capacity: capacity, Peak: peak, PeakPercent: round(100 * peak / capacity)})
+			list = append(list, &headroomv1.ReplayResource{
+				Resource:    name,
+				Capacity:    capacity,
+				Peak:        peak,
+				PeakPercent: round(100 * peak / capacity),
+			})
 		}
 	}
 	return list

@@ -44,7 +44,12 @@ func (m Machine) Snapshot(name string) *headroomv1.NodeSnapshot {
 	nodes := cmp.Or(m.NUMANodes, 2)
 	cores := nodes * m.Cores
 	machine := &headroomv1.Machine{OnlineCpus: fmt.Sprintf("0-%d", cores*threads-1)}
-	s := &headroomv1.NodeSnapshot{Name: name, Labels: maps.Clone(m.Labels), Machine: machine, Scheduling: &headroomv1.Scheduling{}}
+	s := &headroomv1.NodeSnapshot{
+		Name:       name,
+		Labels:     maps.Clone(m.Labels),
+		Machine:    machine,
+		Scheduling: &headroomv1.Scheduling{},
+	}
 	var online cpuset.Set
 	for node := range nodes {
 		var cpus cpuset.Set
@@ -57,13 +62,21 @@ func (m Machine) Snapshot(name string) *headroomv1.NodeSnapshot {
 	}
 	reserved := cpuset.Of(0, cores)
 	free := online.Minus(reserved)
-	s.Cpus, s.SharedPoolCpus = &headroomv1.CpuStates{Reserved: reserved.String(), Shared: free.String()}, new(online.String())
-	s.Memory[0].ReservedBytes, s.Memory[0].SharedBytes = reservedBytes, s.Memory[0].GetTotalBytes()-reservedBytes
+	s.Cpus = &headroomv1.CpuStates{Reserved: reserved.String(), Shared: free.String()}
+	s.SharedPoolCpus = new(online.String())
+	s.Memory[0].ReservedBytes = reservedBytes
+	s.Memory[0].SharedBytes = s.Memory[0].GetTotalBytes() - reservedBytes
 	s.Kubelet = &headroomv1.Kubelet{
-		Version: kubeletVersion, GrantableCpus: new(free.String()), PodsKnown: true,
+		Version:       kubeletVersion,
+		GrantableCpus: new(free.String()),
+		PodsKnown:     true,
 		Policy: &headroomv1.KubeletPolicy{
-			Source: "file", TopologyManagerPolicy: cmp.Or(m.TopologyPolicy, "single-numa-node"), TopologyManagerScope: cmp.Or(m.TopologyScope, "container"),
-			CpuManagerPolicy: "static", MemoryManagerPolicy: "Static", ReservedSystemCpus: reserved.String(),
+			Source:                "file",
+			TopologyManagerPolicy: cmp.Or(m.TopologyPolicy, "single-numa-node"),
+			TopologyManagerScope:  cmp.Or(m.TopologyScope, "container"),
+			CpuManagerPolicy:      "static",
+			MemoryManagerPolicy:   "Static",
+			ReservedSystemCpus:    reserved.String(),
 		},
 		Allocatable: map[string]string{
 			amount.Pods: fmt.Sprint(maxPods), amount.CPU: fmt.Sprint(free.Len()), amount.Storage: "400Gi",
@@ -86,17 +99,27 @@ func (m Machine) addNUMANode(s *headroomv1.NodeSnapshot, id int32, cpus cpuset.S
 	node.Distances[id] = local
 	s.Machine.NumaNodes = append(s.Machine.NumaNodes, node)
 	s.Machine.Sockets = append(s.Machine.Sockets, &headroomv1.CpuGroup{Id: id, Cpus: cpus.String()})
-	s.Memory = append(s.Memory, &headroomv1.MemoryAccount{NumaNode: id, Resource: amount.Memory, TotalBytes: bytes, SharedBytes: bytes})
+	s.Memory = append(s.Memory, &headroomv1.MemoryAccount{
+		NumaNode:    id,
+		Resource:    amount.Memory,
+		TotalBytes:  bytes,
+		SharedBytes: bytes,
+	})
 	for i := range m.GPUs {
-		gpu, root := fmt.Sprint("gpu", len(s.GetDevices())), int(id)*0x20+i/gpusPerRoot*0x08
+		gpu := fmt.Sprint("gpu", len(s.GetDevices()))
+		root := int(id)*0x20 + i/gpusPerRoot*0x08
 		attributes := map[string]string{
 			"kind": "gpu", "vendor": "nvidia", "model": m.GPUModel, "memory": m.GPUMemory, "pcieRoot": fmt.Sprintf("pci0000:%02x", root),
 		}
 		maps.DeleteFunc(attributes, func(_, value string) bool { return value == "" })
 		s.Devices = append(s.Devices, &headroomv1.Device{
-			Resource: GPU, Id: gpu, State: headroomv1.DeviceState_DEVICE_STATE_FREE, NumaNodes: []int32{id},
-			PciAddress: fmt.Sprintf("0000:%02x:00.0", root+1+i%gpusPerRoot), Attributes: attributes,
-			Slots: []*headroomv1.DeviceSlot{{Id: gpu, State: headroomv1.DeviceState_DEVICE_STATE_FREE, NumaNodes: []int32{id}}},
+			Resource:   GPU,
+			Id:         gpu,
+			State:      headroomv1.DeviceState_DEVICE_STATE_FREE,
+			NumaNodes:  []int32{id},
+			PciAddress: fmt.Sprintf("0000:%02x:00.0", root+1+i%gpusPerRoot),
+			Attributes: attributes,
+			Slots:      []*headroomv1.DeviceSlot{{Id: gpu, State: headroomv1.DeviceState_DEVICE_STATE_FREE, NumaNodes: []int32{id}}},
 		})
 	}
 }

@@ -58,7 +58,8 @@ var pools = []pool{
 
 func (j job) spec(name string) *headroomv1.PodSpec {
 	spec := j.Spec()
-	if spec.Name = name; j.initCPUs > 0 {
+	spec.Name = name
+	if j.initCPUs > 0 {
 		spec.InitContainers = []*headroomv1.ContainerSpec{{Name: "fetch", Limits: map[string]string{"cpu": fmt.Sprint(j.initCPUs), "memory": "1Gi"}}}
 	}
 	return spec
@@ -66,7 +67,8 @@ func (j job) spec(name string) *headroomv1.PodSpec {
 
 // newNode takes its number within the pool, and its rack's within the fleet.
 func (p *pool) newNode(number, rack int) *headroomv1.NodeSnapshot {
-	machine, name := p.machine, fmt.Sprintf("sample-%s-%02d", p.name, number+1)
+	machine := p.machine
+	name := fmt.Sprintf("sample-%s-%02d", p.name, number+1)
 	machine.Labels = map[string]string{
 		model.SampleLabel: "true", "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "node.kubernetes.io/instance-type": p.name,
 		"sample.headroom.dev/block": fmt.Sprint("block-", rack/racksPerBlock+1), "sample.headroom.dev/rack": fmt.Sprintf("rack-%02d", rack+1),

@@ -54,24 +54,28 @@ func Steps(seed uint64, now time.Time) iter.Seq[*Step] {
 	return func(yield func(*Step) bool) {
 		last := now.UTC().Truncate(time.Hour)
 		first := last.Add(-span)
-		w, rack := &world{random: rand.New(rand.NewPCG(seed, 0)), step: &Step{}}, 0
+		w := &world{random: rand.New(rand.NewPCG(seed, 0)), step: &Step{}}
+		rack := 0
 		for _, p := range pools {
 			var nodes []*node
 			for number := range p.racks * nodesPerRack {
 				nodes = append(nodes, &node{NodeSnapshot: p.newNode(number, rack+number/nodesPerRack)})
 				w.touch(nodes[number])
 			}
-			w.pools, rack = append(w.pools, nodes), rack+p.racks
+			w.pools = append(w.pools, nodes)
+			rack = rack + p.racks
 		}
 		for at := first; !at.After(last); at, w.step = at.Add(stepLength), &(Step{}) {
-			if w.step.Start = at; at.Before(last) {
+			w.step.Start = at
+			if at.Before(last) {
 				w.step.End = at.Add(stepLength)
 			}
 			for i := range pools {
 				w.turn(&pools[i], w.pools[i], at.Sub(first))
 			}
 			w.mishaps(last.Sub(at))
-			if w.step.Usage = w.usage(); !yield(w.step) {
+			w.step.Usage = w.usage()
+			if !yield(w.step) {
 				return
 			}
 		}
@@ -107,13 +111,15 @@ func (w *world) turn(p *pool, nodes []*node, age time.Duration) {
 	short := int(share * float64(len(nodes)*size(p.room())))
 	for _, n := range nodes {
 		for i, j := range slices.Backward(n.jobs) {
-			if short -= size(j.Pod); w.random.Float64() < float64(stepLength)/float64(lifetime) {
+			short -= size(j.Pod)
+			if w.random.Float64() < float64(stepLength)/float64(lifetime) {
 				short += w.stop(n, i)
 			}
 		}
 	}
 	for range 8 * len(nodes) {
-		n, j := nodes[w.random.IntN(len(nodes))], p.jobs[w.random.IntN(len(p.jobs))]
+		n := nodes[w.random.IntN(len(nodes))]
+		j := p.jobs[w.random.IntN(len(p.jobs))]
 		switch {
 		case short >= size(j.Pod) && w.start(p, n, j):
 			short -= size(j.Pod)
@@ -134,7 +140,9 @@ func (w *world) stop(n *node, pod int) (freed int) {
 func (w *world) start(p *pool, n *node, j job) bool {
 	free := p.room()
 	for _, other := range append(slices.Clip(n.jobs), j) {
-		free.CPUs, free.MemoryGiB, free.GPUs = free.CPUs-max(other.CPUs, other.initCPUs), free.MemoryGiB-other.MemoryGiB, free.GPUs-other.GPUs
+		free.CPUs = free.CPUs - max(other.CPUs, other.initCPUs)
+		free.MemoryGiB = free.MemoryGiB - other.MemoryGiB
+		free.GPUs = free.GPUs - other.GPUs
 	}
 	if min(free.CPUs, free.MemoryGiB, free.GPUs) < 0 || n.GetScheduling().GetCordoned() {
 		return false
@@ -142,9 +150,16 @@ func (w *world) start(p *pool, n *node, j job) bool {
 	name := fmt.Sprintf("%s-%05x", j.Name, w.random.UintN(1<<20))
 	if !simulate.Start(n.NodeSnapshot, j.spec(name)) {
 		w.step.Rejections = append(w.step.Rejections, &headroomv1.Incident{
-			Kind: headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, Time: timestamppb.New(w.step.Start), Namespace: j.Namespace, Pod: name, Uid: "sample-" + name,
-			Workload: "Job/" + j.Name, Node: n.GetName(), Reason: "TopologyAffinityError", Message: "sample: the node's totals had room, and none of its NUMA nodes did",
-			Request: &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{j.spec(name)}},
+			Kind:      headroomv1.IncidentKind_INCIDENT_KIND_REJECTION,
+			Time:      timestamppb.New(w.step.Start),
+			Namespace: j.Namespace,
+			Pod:       name,
+			Uid:       "sample-" + name,
+			Workload:  "Job/" + j.Name,
+			Node:      n.GetName(),
+			Reason:    "TopologyAffinityError",
+			Message:   "sample: the node's totals had room, and none of its NUMA nodes did",
+			Request:   &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{j.spec(name)}},
 		})
 		return false
 	}
@@ -180,11 +195,13 @@ func (w *world) mishaps(before time.Duration) {
 	case 0:
 		edit(Silent, func(n *node) { n.Labels["sample.headroom.dev/note"] = "powered-off" })
 		edit("sample-mem-05", func(n *node) {
-			n.Sources[5].State, n.Sources[5].Message = headroomv1.SourceState_SOURCE_STATE_FAILED, "sample: open /sys/bus/pci/devices: permission denied"
+			n.Sources[5].State = headroomv1.SourceState_SOURCE_STATE_FAILED
+			n.Sources[5].Message = "sample: open /sys/bus/pci/devices: permission denied"
 		})
 		edit("sample-h100-03", func(n *node) {
 			for _, pod := range n.GetPods()[:min(1, len(n.GetPods()))] {
-				pod.Containers[0].Drift, pod.Containers[0].EnforcedCpus = true, new(n.GetMachine().GetOnlineCpus())
+				pod.Containers[0].Drift = true
+				pod.Containers[0].EnforcedCpus = new(n.GetMachine().GetOnlineCpus())
 			}
 		})
 	}
@@ -196,7 +213,10 @@ func (w *world) usage() map[string][]capacity.Usage {
 		own := []capacity.Usage{{}}
 		for _, j := range n.jobs {
 			own = append(own, capacity.Usage{
-				Namespace: j.Namespace, CPUs: j.use * float64(j.CPUs), IdleExclusive: (1 - j.use) * float64(j.CPUs), MemoryBytes: 0.7 * float64(j.MemoryGiB<<30),
+				Namespace:     j.Namespace,
+				CPUs:          j.use * float64(j.CPUs),
+				IdleExclusive: (1 - j.use) * float64(j.CPUs),
+				MemoryBytes:   0.7 * float64(j.MemoryGiB<<30),
 			})
 		}
 		all[n.GetName()] = own

@@ -33,7 +33,8 @@ func TestInitContainersKeepCPUsButNotMemory(t *testing.T) {
 	if !simulate.Start(s, spec(t, "init_containers {"+limits(4, 8, 1)+"} containers {"+limits(2, 2, 1)+"}")) {
 		t.Fatal("refused")
 	}
-	first, app := s.Pods[0].Containers[0], s.Pods[0].Containers[1]
+	first := s.Pods[0].Containers[0]
+	app := s.Pods[0].Containers[1]
 	got := []any{s.Cpus.Exclusive, first.Cpus.Exclusive, app.Cpus.Exclusive, s.Memory[0].ExclusiveBytes, app.Devices[0].Id, s.Pods[0].Requests["cpu"]}
 	if diff := cmp.Diff([]any{"1-2,9-10", "2,10", "1,9", int64(2 << 30), "gpu0", "4"}, got); diff != "" {
 		t.Error(diff)

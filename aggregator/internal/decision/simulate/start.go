@@ -57,7 +57,11 @@ func Start(s *headroomv1.NodeSnapshot, spec *headroomv1.PodSpec) bool {
 // describe returns a running pod that has been granted nothing.
 func describe(pod *workload.PodSet) *headroomv1.Pod {
 	p := &headroomv1.Pod{
-		Namespace: pod.Spec.GetNamespace(), Name: pod.Name, QosClass: string(pod.QOS()), HostPorts: pod.HostPorts, Requests: map[string]string{},
+		Namespace: pod.Spec.GetNamespace(),
+		Name:      pod.Name,
+		QosClass:  string(pod.QOS()),
+		HostPorts: pod.HostPorts,
+		Requests:  map[string]string{},
 	}
 	for _, ask := range pod.Shape.Requests()[1:] {
 		p.Requests[ask.Resource] = amount.Format(ask.Resource, ask.Amount)
@@ -70,7 +74,8 @@ func describe(pod *workload.PodSet) *headroomv1.Pod {
 		if spec.RestartPolicy != nil {
 			c.Kind = headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR
 		} else if i < len(pod.Spec.GetInitContainers()) {
-			c.Kind, c.Finished = headroomv1.ContainerKind_CONTAINER_KIND_INIT, true
+			c.Kind = headroomv1.ContainerKind_CONTAINER_KIND_INIT
+			c.Finished = true
 		}
 		p.Containers = append(p.Containers, c)
 	}
@@ -82,7 +87,9 @@ func takeCPUs(s *headroomv1.NodeSnapshot, c *headroomv1.Container, cpus cpuset.S
 		return
 	}
 	own := cpus.Minus(parse(s.GetCpus().GetExclusive()))
-	if c.Cpus, c.GrantedCpus = (&headroomv1.CpuStates{Exclusive: own.String()}), cpus.String(); !c.GetFinished() {
+	c.Cpus = (&headroomv1.CpuStates{Exclusive: own.String()})
+	c.GrantedCpus = cpus.String()
+	if !c.GetFinished() {
 		c.EnforcedCpus = new(cpus.String())
 	}
 	if s.Cpus != nil {
@@ -116,7 +123,9 @@ func pin(s *headroomv1.NodeSnapshot, c *headroomv1.Container, block *headroomv1.
 	bytes := block.GetBytes()
 	for _, account := range accountsOf(s, block) {
 		taken := min(bytes, account.GetSharedBytes())
-		account.SharedBytes, account.ExclusiveBytes, bytes = account.GetSharedBytes()-taken, account.GetExclusiveBytes()+taken, bytes-taken
+		account.SharedBytes = account.GetSharedBytes() - taken
+		account.ExclusiveBytes = account.GetExclusiveBytes() + taken
+		bytes = bytes - taken
 	}
 	s.Kubelet.MemoryGroups = slices.DeleteFunc(s.Kubelet.MemoryGroups, func(g *headroomv1.MemoryGroup) bool {
 		return slices.Contains(block.GetNumaNodes(), g.GetNumaNode())
@@ -148,7 +157,12 @@ func takeDevices(s *headroomv1.NodeSnapshot, c *headroomv1.Container, grants []k
 				}
 				d.Slots[at].State = exclusive
 				restate(d)
-				c.Devices = append(c.Devices, &headroomv1.DeviceAllocation{Resource: d.GetResource(), Id: taken.ID, Device: d.GetId(), NumaNodes: d.GetNumaNodes()})
+				c.Devices = append(c.Devices, &headroomv1.DeviceAllocation{
+					Resource:  d.GetResource(),
+					Id:        taken.ID,
+					Device:    d.GetId(),
+					NumaNodes: d.GetNumaNodes(),
+				})
 			}
 		}
 	}

@@ -25,7 +25,9 @@ func Stop(s *headroomv1.NodeSnapshot, index int) {
 		bytes := block.GetBytes()
 		for _, account := range accountsOf(s, block) {
 			freed := min(bytes, account.GetExclusiveBytes())
-			account.SharedBytes, account.ExclusiveBytes, bytes = account.GetSharedBytes()+freed, account.GetExclusiveBytes()-freed, bytes-freed
+			account.SharedBytes = account.GetSharedBytes() + freed
+			account.ExclusiveBytes = account.GetExclusiveBytes() - freed
+			bytes = bytes - freed
 		}
 	}
 	if s.Kubelet != nil {
@@ -39,11 +41,14 @@ func Stop(s *headroomv1.NodeSnapshot, index int) {
 // granted, to whomever. The node keeps its policy, its reservations, its
 // unhealthy devices, its containers outside Kubernetes and what is unknown of it.
 func Empty(s *headroomv1.NodeSnapshot) {
-	s.Pods, s.CpuPools, s.SplitCores = nil, nil, nil
+	s.Pods = nil
+	s.CpuPools = nil
+	s.SplitCores = nil
 	if s.Kubelet == nil {
 		return
 	}
-	s.Kubelet.MemoryGroups, s.Kubelet.PodsKnown = nil, true
+	s.Kubelet.MemoryGroups = nil
+	s.Kubelet.PodsKnown = true
 	cpus := parse(s.GetCpus().GetExclusive()).Union(parse(s.GetCpus().GetPooled()))
 	for _, c := range s.GetContainers() {
 		cpus = cpus.Minus(parse(c.GetCpus().GetExclusive())).Minus(parse(c.GetCpus().GetPooled()))
@@ -51,7 +56,8 @@ func Empty(s *headroomv1.NodeSnapshot) {
 	freeCPUs(s, cpus)
 	freeSlots(s, func(slotName) bool { return true })
 	for _, account := range s.GetMemory() {
-		account.SharedBytes, account.ExclusiveBytes = account.GetSharedBytes()+account.GetExclusiveBytes(), 0
+		account.SharedBytes = account.GetSharedBytes() + account.GetExclusiveBytes()
+		account.ExclusiveBytes = 0
 	}
 }
 
@@ -67,9 +73,11 @@ type grants struct {
 func grantsOf(pods ...*headroomv1.Pod) grants {
 	g := grants{slots: map[slotName]bool{}}
 	for _, pod := range pods {
-		g.cpus, g.blocks = g.cpus.Union(parse(pod.GetExclusiveCpus())), append(g.blocks, pod.GetMemory()...)
+		g.cpus = g.cpus.Union(parse(pod.GetExclusiveCpus()))
+		g.blocks = append(g.blocks, pod.GetMemory()...)
 		for _, c := range pod.GetContainers() {
-			g.cpus, g.blocks = g.cpus.Union(parse(c.GetGrantedCpus())), append(g.blocks, c.GetMemory()...)
+			g.cpus = g.cpus.Union(parse(c.GetGrantedCpus()))
+			g.blocks = append(g.blocks, c.GetMemory()...)
 			for _, d := range c.GetDevices() {
 				g.slots[slotName{d.GetResource(), d.GetPool(), d.GetId()}] = true
 			}

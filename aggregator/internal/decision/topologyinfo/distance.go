@@ -25,7 +25,8 @@ func Distances(view cache.Snapshot, topologies []*network.Topology, request *hea
 	for _, topology := range topologies {
 		t := view.Topologies.Tree(topology)
 		var leaves []int32
-		if leaves, err = leavesOf(t, nodes); err != nil {
+		leaves, err = leavesOf(t, nodes)
+		if err != nil {
 			continue
 		}
 		if len(request.GetNodes()) == 0 {
@@ -44,9 +45,11 @@ func Distances(view cache.Snapshot, topologies []*network.Topology, request *hea
 }
 
 func chosenNodes(view cache.Snapshot, request *headroomv1.GetDistancesRequest) (nodes []string, _ error) {
-	field, nodes := "nodes", request.GetNodes()
+	field := "nodes"
+	nodes = request.GetNodes()
 	if text := request.GetLabelSelector(); text != "" {
-		if field = "labelSelector"; len(nodes) > 0 {
+		field = "labelSelector"
+		if len(nodes) > 0 {
 			return nil, errors.New("labelSelector: give either it or the nodes' names")
 		}
 		selector, err := labels.Parse(text)
@@ -90,7 +93,11 @@ func leavesOf(t *network.Tree, nodes []string) (leaves []int32, _ error) {
 func between(t *network.Tree, a, b int32) *headroomv1.NodeDistance {
 	depth, unit := t.Meet(a, b)
 	d := &headroomv1.NodeDistance{
-		From: t.Nodes()[a].Name, To: t.Nodes()[b].Name, Unit: t.PathOf(depth, unit), Link: t.Between(a, b).Message(), Uncertain: t.MayMeetLower(a, b),
+		From:      t.Nodes()[a].Name,
+		To:        t.Nodes()[b].Name,
+		Unit:      t.PathOf(depth, unit),
+		Link:      t.Between(a, b).Message(),
+		Uncertain: t.MayMeetLower(a, b),
 	}
 	if depth > 0 {
 		d.Level = t.Levels[depth-1].Name

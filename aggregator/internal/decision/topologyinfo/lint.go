@@ -46,7 +46,12 @@ func Lint(trees []*network.Tree, members []network.Member) *headroomv1.LintTopol
 		}
 		for _, f := range found {
 			response.Findings = append(response.Findings, &headroomv1.TopologyFinding{
-				Topology: topology, Cause: cause, Warning: warning, Message: f.message, NodeCount: int32(len(f.nodes)), Nodes: f.nodes[:min(named, len(f.nodes))],
+				Topology:  topology,
+				Cause:     cause,
+				Warning:   warning,
+				Message:   f.message,
+				NodeCount: int32(len(f.nodes)),
+				Nodes:     f.nodes[:min(named, len(f.nodes))],
 			})
 		}
 	}
@@ -160,7 +165,8 @@ func severalParents(t *network.Tree, _ []network.Member) (found []finding) {
 			slices.SortStableFunc(units, func(a, b network.Unit) int { return int((a.EndLeaf - a.FirstLeaf) - (b.EndLeaf - b.FirstLeaf)) })
 			var parents, nodes []string
 			for _, u := range units {
-				parents, nodes = append(parents, t.PathOf(depth-1, u.Parent)), append(nodes, nodesOf(t, u)...)
+				parents = append(parents, t.PathOf(depth-1, u.Parent))
+				nodes = append(nodes, nodesOf(t, u)...)
 			}
 			if len(parents) > named {
 				parents = append(parents[:named], "...")

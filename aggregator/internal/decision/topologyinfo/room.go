@@ -32,7 +32,8 @@ func NewRooms(view cache.Snapshot, staleBefore time.Time, fits *headroomv1.Fits)
 		for _, own := range pod.GetNodes() {
 			byNode[own.GetNode()] = own
 		}
-		r.pods, r.fits = append(r.pods, pod.GetPod()), append(r.fits, byNode)
+		r.pods = append(r.pods, pod.GetPod())
+		r.fits = append(r.fits, byNode)
 	}
 	return r
 }
@@ -55,10 +56,13 @@ func (r Rooms) none() *room {
 }
 
 func (r Rooms) of(name string) *room {
-	node, own := r.view.Get(name), r.none()
-	own.nodes, own.sample = 1, node.Sample
+	node := r.view.Get(name)
+	own := r.none()
+	own.nodes = 1
+	own.sample = node.Sample
 	for i, byNode := range r.fits {
-		own.fits[i].Count, own.fits[i].Possible = byNode[name].GetCount(), byNode[name].GetPossible()
+		own.fits[i].Count = byNode[name].GetCount()
+		own.fits[i].Possible = byNode[name].GetPossible()
 	}
 	own.addTotals(node.Summary())
 	for _, it := range node.Devices {
@@ -67,7 +71,9 @@ func (r Rooms) of(name string) *room {
 		}
 	}
 	if node.Cordoned || node.NotReady || node.Setting.NoKubelet || node.StaleAt(r.staleBefore) {
-		own.unavailable, own.free, own.unknown = 1, nil, nil
+		own.unavailable = 1
+		own.free = nil
+		own.unknown = nil
 	}
 	return own
 }
@@ -89,7 +95,8 @@ func (r *room) addTotals(summary *headroomv1.NodeSummary) {
 		}
 	}
 	if len(allocatable) == 0 {
-		r.unknown[amount.CPU], r.unknown[amount.Memory] = true, true
+		r.unknown[amount.CPU] = true
+		r.unknown[amount.Memory] = true
 	}
 }
 
@@ -104,7 +111,9 @@ func (r *room) addDevice(it class.Item) {
 }
 
 func (r *room) add(other *room) {
-	r.nodes, r.unavailable, r.sample = r.nodes+other.nodes, r.unavailable+other.unavailable, r.sample || other.sample
+	r.nodes = r.nodes + other.nodes
+	r.unavailable = r.unavailable + other.unavailable
+	r.sample = r.sample || other.sample
 	for resource, total := range other.allocatable {
 		r.allocatable[resource] = min(mostInSum, r.allocatable[resource]+total)
 		r.free[resource] = min(mostInSum, r.free[resource]+other.free[resource])
@@ -117,10 +126,16 @@ func (r *room) add(other *room) {
 }
 
 func (r *room) fill(u *headroomv1.TopologyUnit) *headroomv1.TopologyUnit {
-	u.Nodes, u.UnavailableNodes, u.Sample, u.Fits = r.nodes, r.unavailable, r.sample, r.fits
-	u.Allocatable, u.Free, u.PartlyUnknown = map[string]string{}, map[string]string{}, slices.Sorted(maps.Keys(r.unknown))
+	u.Nodes = r.nodes
+	u.UnavailableNodes = r.unavailable
+	u.Sample = r.sample
+	u.Fits = r.fits
+	u.Allocatable = map[string]string{}
+	u.Free = map[string]string{}
+	u.PartlyUnknown = slices.Sorted(maps.Keys(r.unknown))
 	for resource, total := range r.allocatable {
-		u.Allocatable[resource], u.Free[resource] = amount.Format(resource, total), amount.Format(resource, r.free[resource])
+		u.Allocatable[resource] = amount.Format(resource, total)
+		u.Free[resource] = amount.Format(resource, r.free[resource])
 	}
 	return u
 }

@@ -20,7 +20,12 @@ const (
 
 // Summary describes a topology without its tree.
 func Summary(t *network.Tree) *headroomv1.Topology {
-	summary := &headroomv1.Topology{Name: t.Name, Detected: t.Detected, Cluster: t.Cluster.Message(), Disconnected: t.Disconnected}
+	summary := &headroomv1.Topology{
+		Name:         t.Name,
+		Detected:     t.Detected,
+		Cluster:      t.Cluster.Message(),
+		Disconnected: t.Disconnected,
+	}
 	for i, level := range t.Levels {
 		own := &headroomv1.LevelSummary{Name: level.Name, NodeLabel: level.Label, Link: level.Message()}
 		for _, u := range t.Units[i+1] {
@@ -46,21 +51,24 @@ type Part struct {
 // either may be empty. Its errors begin with the field.
 func NewPart(t *network.Tree, path, depth string) (p Part, err error) {
 	p.tree = t
-	if p.top, p.unit, err = findUnit(t, strings.TrimSuffix(path, "/")); err != nil {
+	p.top, p.unit, err = findUnit(t, strings.TrimSuffix(path, "/"))
+	if err != nil {
 		return p, err
 	}
 	if depth == "" {
 		p.bottom = p.glance()
 		return p, nil
 	}
-	if p.bottom = t.Depth(depth); p.bottom == 0 {
+	p.bottom = t.Depth(depth)
+	if p.bottom == 0 {
 		number, err := strconv.Atoi(depth)
 		if err != nil || number < 0 {
 			return p, fmt.Errorf("depth: topology %s has no level %.80q; its levels are %s", t.Name, depth, strings.Join(t.LevelNames(), ", "))
 		}
 		p.bottom = min(number, len(t.Levels))
 	}
-	if p.bottom = max(p.bottom, p.top); p.size(p.bottom) > maxUnits {
+	p.bottom = max(p.bottom, p.top)
+	if p.size(p.bottom) > maxUnits {
 		return p, fmt.Errorf("depth: %d units are past the limit of %d; ask for a higher level, or for one unit", p.size(p.bottom), maxUnits)
 	}
 	return p, nil
@@ -92,7 +100,8 @@ func findUnit(t *network.Tree, path string) (depth int, unit int32, _ error) {
 // glance returns the greatest depth that can be taken in at once. The first
 // level of real units is shown however many there are, or nothing would be.
 func (p Part) glance() int {
-	depth, nodes := p.top, len(p.tree.Levels)
+	depth := p.top
+	nodes := len(p.tree.Levels)
 	for depth < nodes && (p.size(depth+1) <= glanceUnits || depth == p.top && depth+1 < nodes && p.size(depth+1) <= maxUnits) {
 		depth++
 	}
@@ -101,9 +110,11 @@ func (p Part) glance() int {
 
 // size counts the units under the top one down to a depth, but for those that stand in for a missing label.
 func (p Part) size(bottom int) (count int) {
-	first, end := p.unit, p.unit+1
+	first := p.unit
+	end := p.unit + 1
 	for depth := p.top; depth < bottom && first < end; depth++ {
-		first, end = p.tree.Units[depth][first].First, p.tree.Units[depth][end-1].End
+		first = p.tree.Units[depth][first].First
+		end = p.tree.Units[depth][end-1].End
 		for _, u := range p.tree.Units[depth+1][first:end] {
 			if !u.Unknown {
 				count++
@@ -127,12 +138,15 @@ func nodesOf(t *network.Tree, u network.Unit) (names []string) {
 func (p Part) Draw(rooms Rooms) *headroomv1.Topology {
 	drawn := Summary(p.tree)
 	drawn.Root, _ = p.draw(rooms, p.top, p.unit)
-	drawn.HiddenLevels, drawn.Warnings = p.tree.LevelNames()[p.bottom:], slices.Clone(rooms.warnings)
+	drawn.HiddenLevels = p.tree.LevelNames()[p.bottom:]
+	drawn.Warnings = slices.Clone(rooms.warnings)
 	return drawn
 }
 
 func (p Part) draw(rooms Rooms, depth int, unit int32) (*headroomv1.TopologyUnit, *room) {
-	t, u, sum := p.tree, p.tree.Units[depth][unit], rooms.none()
+	t := p.tree
+	u := p.tree.Units[depth][unit]
+	sum := rooms.none()
 	drawn := &headroomv1.TopologyUnit{Name: u.Name, Path: t.PathOf(depth, unit), Link: u.Across.Message()}
 	if depth > 0 {
 		drawn.Level = t.Levels[depth-1].Name
@@ -155,7 +169,8 @@ func (p Part) draw(rooms Rooms, depth int, unit int32) (*headroomv1.TopologyUnit
 	}
 	if unlabelled != nil {
 		below, own := p.drawUnlabelled(rooms, unlabelled)
-		below.Level, below.Path = t.Levels[depth].Name, strings.TrimPrefix(drawn.GetPath()+"/?", "/")
+		below.Level = t.Levels[depth].Name
+		below.Path = strings.TrimPrefix(drawn.GetPath()+"/?", "/")
 		drawn.Units = append(drawn.Units, below)
 		sum.add(own)
 	}
@@ -164,7 +179,9 @@ func (p Part) draw(rooms Rooms, depth int, unit int32) (*headroomv1.TopologyUnit
 
 // drawUnlabelled gathers the nodes that lack one label, which would else take a row each.
 func (p Part) drawUnlabelled(rooms Rooms, leaves []int32) (*headroomv1.TopologyUnit, *room) {
-	drawn, sum, lowest := &headroomv1.TopologyUnit{Unlabelled: true}, rooms.none(), len(p.tree.Levels)
+	drawn := &headroomv1.TopologyUnit{Unlabelled: true}
+	sum := rooms.none()
+	lowest := len(p.tree.Levels)
 	for _, leaf := range leaves {
 		if p.bottom < lowest {
 			sum.add(rooms.of(p.tree.Nodes()[leaf].Name))

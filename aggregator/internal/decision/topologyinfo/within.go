@@ -17,7 +17,8 @@ func Within(s *headroomv1.NodeSnapshot, chosen []string) (*headroomv1.DistancesW
 	if err != nil {
 		return nil, err
 	}
-	within, layout := &headroomv1.DistancesWithin{Node: s.GetName()}, layoutOf(s.GetMachine())
+	within := &headroomv1.DistancesWithin{Node: s.GetName()}
+	layout := layoutOf(s.GetMachine())
 	for _, node := range s.GetMachine().GetNumaNodes() {
 		within.NumaNodes = append(within.NumaNodes, &headroomv1.NumaDistances{Id: node.GetId(), Distances: node.GetDistances()})
 	}
@@ -26,7 +27,12 @@ func Within(s *headroomv1.NodeSnapshot, chosen []string) (*headroomv1.DistancesW
 	for _, d := range devices {
 		own := placeOf(d, s.GetDevices())
 		places = append(places, own)
-		within.Devices = append(within.Devices, &headroomv1.LocatedDevice{Resource: d.GetResource(), Id: d.GetId(), PciAddress: d.GetPciAddress(), NumaNodes: own.numa})
+		within.Devices = append(within.Devices, &headroomv1.LocatedDevice{
+			Resource:   d.GetResource(),
+			Id:         d.GetId(),
+			PciAddress: d.GetPciAddress(),
+			NumaNodes:  own.numa,
+		})
 		if a := d.GetAttributes(); a["kind"] == "gpu" && a["vendor"] == "nvidia" && a["partition"] == "" && a["nvlinks"]+a["nvlinkPeers"] == "" {
 			unlinked++
 		}
@@ -34,7 +40,10 @@ func Within(s *headroomv1.NodeSnapshot, chosen []string) (*headroomv1.DistancesW
 	for i, a := range places {
 		for j := i + 1; j < len(places); j++ {
 			within.Pairs = append(within.Pairs, &headroomv1.DeviceDistance{
-				From: int32(i), To: int32(j), Path: layout.path(a, places[j]), NumaDistance: layout.distance(a.numa, places[j].numa),
+				From:         int32(i),
+				To:           int32(j),
+				Path:         layout.path(a, places[j]),
+				NumaDistance: layout.distance(a.numa, places[j].numa),
 			})
 		}
 	}
@@ -54,7 +63,8 @@ func chosenDevices(s *headroomv1.NodeSnapshot, chosen []string) ([]*headroomv1.D
 		wanted := len(chosen) == 0
 		for _, word := range []string{d.GetId(), d.GetPciAddress(), d.GetUuid(), d.GetResource(), d.GetAttributes()["kind"]} {
 			if _, asked := matched[word]; asked && word != "" {
-				matched[word], wanted = true, true
+				matched[word] = true
+				wanted = true
 			}
 		}
 		if wanted {
@@ -91,8 +101,10 @@ func placeOf(d *headroomv1.Device, all []*headroomv1.Device) place {
 	}
 	list := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == ',' }) }
 	p := place{
-		physical: cmp.Or(d.GetParent(), d.GetPciAddress()), numa: d.GetNumaNodes(),
-		root: located.GetAttributes()["pcieRoot"], bridges: list(located.GetAttributes()["pcieBridges"]),
+		physical: cmp.Or(d.GetParent(), d.GetPciAddress()),
+		numa:     d.GetNumaNodes(),
+		root:     located.GetAttributes()["pcieRoot"],
+		bridges:  list(located.GetAttributes()["pcieBridges"]),
 	}
 	if len(p.numa) == 0 {
 		p.numa = located.GetNumaNodes()

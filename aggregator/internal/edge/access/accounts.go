@@ -50,8 +50,11 @@ type accounts struct {
 
 func newAccounts(grants []string, reviewer Reviewer) (*accounts, error) {
 	a := &accounts{
-		roles: map[string]headroomv1.Role{}, reviewer: reviewer, turns: make(chan struct{}, maxReviews),
-		accepted: map[[sha256.Size]byte]review{}, refused: map[[sha256.Size]byte]review{},
+		roles:    map[string]headroomv1.Role{},
+		reviewer: reviewer,
+		turns:    make(chan struct{}, maxReviews),
+		accepted: map[[sha256.Size]byte]review{},
+		refused:  map[[sha256.Size]byte]review{},
 	}
 	for _, grant := range grants {
 		roleName, account, _ := strings.Cut(grant, "=")
@@ -71,7 +74,9 @@ func newAccounts(grants []string, reviewer Reviewer) (*accounts, error) {
 
 func (a *accounts) identify(ctx context.Context, digest [sha256.Size]byte, token string) (Caller, error) {
 	a.mu.Lock()
-	accepted, refused, away := a.accepted[digest], a.refused[digest], time.Since(a.failed) < refusedFor
+	accepted := a.accepted[digest]
+	refused := a.refused[digest]
+	away := time.Since(a.failed) < refusedFor
 	a.mu.Unlock()
 	switch {
 	case time.Since(accepted.at) < acceptedFor, away && time.Since(accepted.at) < lastResort:
@@ -110,7 +115,8 @@ func (a *accounts) remember(digest [sha256.Size]byte, r review) {
 		}
 		a.swept = time.Now()
 	}
-	if delete(a.accepted, digest); r.refusal == nil {
+	delete(a.accepted, digest)
+	if r.refusal == nil {
 		a.accepted[digest] = r
 	} else {
 		a.refused[digest] = r

@@ -20,7 +20,8 @@ type cluster struct {
 
 func (c *cluster) Review(_ context.Context, token, audience string) (user, node string, _ error) {
 	parts := strings.Split(token, ".")
-	if c.reviews++; parts[1] != audience || c.revoked {
+	c.reviews++
+	if parts[1] != audience || c.revoked {
 		return "", "", c.fault
 	}
 	return "system:serviceaccount:ns:" + parts[0], parts[2], c.fault
@@ -59,17 +60,20 @@ func TestReviewStandsForMinutesAndForAnHourOfAnOutage(t *testing.T) {
 		identify := guardOf(t, c)
 		after := func(wait time.Duration, want string) {
 			t.Helper()
-			if time.Sleep(wait); !strings.HasPrefix(identify("exporter.headroom.n1"), want) {
+			time.Sleep(wait)
+			if !strings.HasPrefix(identify("exporter.headroom.n1"), want) {
 				t.Errorf("after %v: got %q, want %q", wait, identify("exporter.headroom.n1"), want)
 			}
 		}
 		after(0, "node")
-		if after(4*time.Minute, "node"); c.reviews != 1 {
+		after(4*time.Minute, "node")
+		if c.reviews != 1 {
 			t.Errorf("%d reviews", c.reviews)
 		}
 		c.fault = errors.New("away")
 		after(50*time.Minute, "node")
-		if after(0, "node"); c.reviews != 2 {
+		after(0, "node")
+		if c.reviews != 2 {
 			t.Errorf("a cluster that is away was asked again at once: %d reviews", c.reviews)
 		}
 		after(10*time.Minute, "false the token could not be reviewed")

@@ -46,9 +46,13 @@ func (s *Server) ComputeMetrics(ctx context.Context, shapes Shapes) {
 		{name: "forecast", every: 5 * time.Minute, compute: s.computeForecast},
 	}
 	if len(shapes) > 0 {
-		all = append(all, &computation{name: "shapes", every: 30 * time.Second, compute: func(ctx context.Context, gauge gaugeFunc) error {
-			return shapes.count(ctx, s.service, gauge)
-		}})
+		all = append(all, &computation{
+			name:  "shapes",
+			every: 30 * time.Second,
+			compute: func(ctx context.Context, gauge gaugeFunc) error {
+				return shapes.count(ctx, s.service, gauge)
+			},
+		})
 	}
 	var running sync.WaitGroup
 	for _, c := range all {
@@ -78,7 +82,8 @@ func (s *Server) repeat(ctx context.Context, c *computation) {
 
 func (s *Server) refresh(ctx context.Context, c *computation) (err error) {
 	var metrics []prometheus.Metric
-	start, gauge := time.Now(), gaugesTo(func(metric prometheus.Metric) { metrics = append(metrics, metric) })
+	start := time.Now()
+	gauge := gaugesTo(func(metric prometheus.Metric) { metrics = append(metrics, metric) })
 	defer func() {
 		gauge(computedDesc, oneIf(err == nil), c.name)
 		gauge(computedAtDesc, float64(start.Unix()), c.name)

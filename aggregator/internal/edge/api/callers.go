@@ -105,9 +105,13 @@ func callingIn(ctx context.Context) *calling {
 
 func holderIn(ctx context.Context) service.Holder {
 	c := callingIn(ctx)
-	return service.Holder{Name: c.Name, Admin: c.Has(access.Admin), Changed: func(h *headroomv1.Hold) {
-		c.changes = append(c.changes, fmt.Sprintf("hold %s of %s, for %d pods", h.GetId(), h.GetOwner(), h.GetPods()))
-	}}
+	return service.Holder{
+		Name:  c.Name,
+		Admin: c.Has(access.Admin),
+		Changed: func(h *headroomv1.Hold) {
+			c.changes = append(c.changes, fmt.Sprintf("hold %s of %s, for %d pods", h.GetId(), h.GetOwner(), h.GetPods()))
+		},
+	}
 }
 
 // GetCaller implements AccessService.

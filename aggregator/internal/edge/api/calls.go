@@ -28,7 +28,8 @@ type guarded struct {
 
 func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
 	wrapped := *service
-	wrapped.Methods, wrapped.Streams = nil, nil
+	wrapped.Methods = nil
+	wrapped.Streams = nil
 	for _, method := range service.Methods {
 		name := "/" + service.ServiceName + "/" + method.MethodName
 		g.local[name] = func(ctx context.Context, decode func(any) error) (any, error) {
@@ -42,7 +43,8 @@ func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
 		})
 	}
 	for _, stream := range service.Streams {
-		name, handle := "/"+service.ServiceName+"/"+stream.StreamName, stream.Handler
+		name := "/" + service.ServiceName + "/" + stream.StreamName
+		handle := stream.Handler
 		stream.Handler = func(handlers any, call grpc.ServerStream) (err error) {
 			defer g.recoverPanic(name, &err)
 			if _, err := g.admitTo(call.Context(), name); err != nil {

@@ -72,7 +72,8 @@ func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, one := range classes {
 		own := gauge.with(one.GetKind(), one.GetName())
-		if collectClass(one, series, own); series["unit"] == 0 {
+		collectClass(one, series, own)
+		if series["unit"] == 0 {
 			collectUnits(sumByUnit(one, trees), own)
 		}
 	}

@@ -43,7 +43,8 @@ func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for o, count := range outcomes {
-		result, kubelet := "undecided", "rejected"
+		result := "undecided"
+		kubelet := "rejected"
 		if o.Decided() {
 			result = map[bool]string{true: "agreed", false: "disagreed"}[o.Agreed()]
 		}

@@ -32,7 +32,8 @@ func (fleetCollector) Describe(descs chan<- *prometheus.Desc) {
 }
 
 func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
-	now, counts := c.service.Now(), map[string]float64{"current": 0, "stale": 0, "capture": 0, "none": 0}
+	now := c.service.Now()
+	counts := map[string]float64{"current": 0, "stale": 0, "capture": 0, "none": 0}
 	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	var stale []*model.Node
 	for node := range now.From("") {

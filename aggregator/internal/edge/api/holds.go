@@ -24,7 +24,12 @@ func (h Handlers) CreateManifestHold(ctx context.Context, file *headroomv1.Creat
 		return answer[headroomv1.CreateHoldResponse](nil, err)
 	}
 	response, err := h.Service.CreateHold(ctx, holderIn(ctx), &headroomv1.CreateHoldRequest{
-		Request: request, Owner: file.GetOwner(), Ttl: file.GetTtl(), IdempotencyKey: file.GetIdempotencyKey(), Id: file.GetId(), AllowMayFail: file.GetAllowMayFail(),
+		Request:        request,
+		Owner:          file.GetOwner(),
+		Ttl:            file.GetTtl(),
+		IdempotencyKey: file.GetIdempotencyKey(),
+		Id:             file.GetId(),
+		AllowMayFail:   file.GetAllowMayFail(),
 	})
 	if err == nil {
 		response.Advice.Warnings = slices.Concat(notes, response.GetAdvice().GetWarnings())

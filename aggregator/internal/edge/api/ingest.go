@@ -34,7 +34,8 @@ type ingest struct {
 
 // Report implements IngestService.
 func (in ingest) Report(stream headroomv1.IngestService_ReportServer) error {
-	ended, busy := make(chan error, 1), make(chan struct{}, 1)
+	ended := make(chan error, 1)
+	busy := make(chan struct{}, 1)
 	// Only this handler's return can end a receive, so a stopping server must not wait in one.
 	go func() { ended <- in.converse(stream, busy) }()
 	select {
@@ -71,7 +72,8 @@ func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy cha
 		if err == nil {
 			err = stream.Send(response)
 		}
-		if <-busy; err != nil {
+		<-busy
+		if err != nil {
 			if code := status.Code(err); code == codes.InvalidArgument || code == codes.PermissionDenied {
 				in.log.Warn("refused a report", "error", status.Convert(err).Message())
 			}

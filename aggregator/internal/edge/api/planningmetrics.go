@@ -64,7 +64,8 @@ func collectFigures(f *headroomv1.Figures, gauge gaugeFunc) {
 		return
 	}
 	gauge(allocatedDesc, f.GetAllocated())
-	room, waste := f.GetRoom(), f.GetWaste()
+	room := f.GetRoom()
+	waste := f.GetWaste()
 	if room == nil {
 		return
 	}

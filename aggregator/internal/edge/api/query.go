@@ -69,7 +69,8 @@ func canonicalQuery(raw string, known []parameter) (url.Values, error) {
 			return nil, unknownParameter(name, known)
 		}
 		for _, value := range given[name] {
-			if value, err = known[i].canonical(value); err != nil {
+			value, err = known[i].canonical(value)
+			if err != nil {
 				return nil, err
 			}
 			query.Add(known[i].Name, value)
@@ -98,7 +99,8 @@ func (p parameter) canonical(value string) (string, error) {
 		return value, nil
 	}
 	spelled := strings.ToUpper(strings.ReplaceAll(value, "-", "_"))
-	prefix, choices := strings.TrimSuffix(all[0], "UNSPECIFIED"), all[1:]
+	prefix := strings.TrimSuffix(all[0], "UNSPECIFIED")
+	choices := all[1:]
 	for _, choice := range choices {
 		if spelled == choice || prefix+spelled == choice {
 			return choice, nil

@@ -37,8 +37,10 @@ type route struct {
 // routes is by pattern. The gateway's and the pages' own calls are checked as RPCs.
 func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (map[string]route, error) {
 	rest, err := s.gateway(ctx, conn)
-	verbs, pages := http.NewServeMux(), rest
-	if s.extender.Register(verbs, s.metrics.registry); s.Pages != nil {
+	verbs := http.NewServeMux()
+	pages := rest
+	s.extender.Register(verbs, s.metrics.registry)
+	if s.Pages != nil {
 		pages = s.Pages(pagesConn{conn, s})
 	}
 	return map[string]route{
@@ -72,7 +74,8 @@ func text(contentType, body string) http.Handler {
 
 // handler checks who calls before any of a body is read.
 func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
-	mux, origins := http.NewServeMux(), http.NewCrossOriginProtection()
+	mux := http.NewServeMux()
+	origins := http.NewCrossOriginProtection()
 	for pattern, r := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, request *http.Request) {
 			if !r.open {

@@ -24,7 +24,8 @@ import (
 )
 
 func newServer(t *testing.T, ways access.Config) (*Server, map[string]route) {
-	log, fleet := slog.New(slog.DiscardHandler), service.New(time.Minute)
+	log := slog.New(slog.DiscardHandler)
+	fleet := service.New(time.Minute)
 	guard, err := access.New(ways, log)
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +42,8 @@ func newServer(t *testing.T, ways access.Config) (*Server, map[string]route) {
 // send comes from another host.
 func send(h http.Handler, call, token string) *httptest.ResponseRecorder {
 	method, target, _ := strings.Cut(call, " ")
-	request, answer := httptest.NewRequest(method, target, strings.NewReader(`{"pods": [{"containers": [{}]}]}`)), httptest.NewRecorder()
+	request := httptest.NewRequest(method, target, strings.NewReader(`{"pods": [{"containers": [{}]}]}`))
+	answer := httptest.NewRecorder()
 	request.SetBasicAuth("", token)
 	h.ServeHTTP(answer, request)
 	return answer
@@ -49,7 +51,9 @@ func send(h http.Handler, call, token string) *httptest.ResponseRecorder {
 
 func TestEveryRouteThatIsNoRPCWithEveryRole(t *testing.T) {
 	const padding = "-0123456789abcdef"
-	file, callers, tokens := filepath.Join(t.TempDir(), "tokens"), []string{"stranger", "node", "reader", "scheduler", "admin"}, "tokens:\n"
+	file := filepath.Join(t.TempDir(), "tokens")
+	callers := []string{"stranger", "node", "reader", "scheduler", "admin"}
+	tokens := "tokens:\n"
 	for _, role := range callers[1:] {
 		tokens += fmt.Sprintf("- {name: a, role: %s, token: %[1]s%s}\n", role, padding)
 	}
@@ -104,7 +108,8 @@ func TestSlowCallsAreShedAndLeaveAdviceAlone(t *testing.T) {
 
 func TestGateLetsSomeWaitForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, results := newGate("calls", 1, 1, time.Second), make(chan error, 1)
+		g := newGate("calls", 1, 1, time.Second)
+		results := make(chan error, 1)
 		enter := func() { _, err := g.enter(t.Context()); results <- err }
 		leave, _ := g.enter(t.Context())
 		go enter()
@@ -118,7 +123,8 @@ func TestGateLetsSomeWaitForAWhile(t *testing.T) {
 		}
 		go enter()
 		synctest.Wait()
-		if leave(); <-results != nil {
+		leave()
+		if <-results != nil {
 			t.Error("one that waited did not get its turn")
 		}
 	})

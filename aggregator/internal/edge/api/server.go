@@ -61,7 +61,15 @@ type Server struct {
 
 // NewServer takes a service that has been restored.
 func NewServer(s *service.Service, e *extender.Extender, config Config, log *slog.Logger) *Server {
-	return &Server{Config: config, load: newLoad(), service: s, extender: e, log: log, metrics: newMetrics(s), stopping: make(chan struct{})}
+	return &Server{
+		Config:   config,
+		load:     newLoad(),
+		service:  s,
+		extender: e,
+		log:      log,
+		metrics:  newMetrics(s),
+		stopping: make(chan struct{}),
+	}
 }
 
 // Serve answers on both listeners until ctx ends or one of them fails, and
@@ -76,9 +84,12 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 		httpListener = tls.NewListener(httpListener, s.TLS)
 	}
 	httpServer := &http.Server{
-		Handler: s.handler(routes, isLoopback(httpListener.Addr().String())), MaxHeaderBytes: maxHeaderBytes,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		Handler:           s.handler(routes, isLoopback(httpListener.Addr().String())),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 
 	var running sync.WaitGroup
@@ -120,7 +131,8 @@ func (s *Server) register() (*grpc.Server, localConn) {
 	if s.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.TLS)))
 	}
-	g, h := guarded{s, grpc.NewServer(options...), localConn{}}, Handlers{Service: s.service}
+	g := guarded{s, grpc.NewServer(options...), localConn{}}
+	h := Handlers{Service: s.service}
 	headroomv1.RegisterAccessServiceServer(g, h)
 	headroomv1.RegisterFleetServiceServer(g, h)
 	headroomv1.RegisterAdviceServiceServer(g, h)

@@ -66,8 +66,9 @@ func (s Shapes) addAll(request *headroomv1.PlacementRequest) error {
 			return fmt.Errorf("%.253q is past the limit of %d", name, maxShapes)
 		}
 		s[name] = &headroomv1.PlacementRequest{
-			Pods: []*headroomv1.PodSpec{pod}, ResourceClaims: request.GetResourceClaims(),
-			Options: &headroomv1.PlacementOptions{Candidates: request.GetOptions().GetCandidates(), Alignment: request.GetOptions().GetAlignment()},
+			Pods:           []*headroomv1.PodSpec{pod},
+			ResourceClaims: request.GetResourceClaims(),
+			Options:        &headroomv1.PlacementOptions{Candidates: request.GetOptions().GetCandidates(), Alignment: request.GetOptions().GetAlignment()},
 		}
 	}
 	return nil
@@ -76,7 +77,8 @@ func (s Shapes) addAll(request *headroomv1.PlacementRequest) error {
 func (s Shapes) count(ctx context.Context, fleet *service.Service, gauge gaugeFunc) (failures error) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		fits, err := fleet.CountFits(ctx, s[name])
-		if gauge(shapeCountedDesc, oneIf(err == nil), name); err != nil {
+		gauge(shapeCountedDesc, oneIf(err == nil), name)
+		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("shape %q: %w", name, err))
 			continue
 		}

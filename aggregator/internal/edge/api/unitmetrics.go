@@ -34,10 +34,12 @@ func sumByUnit(c *headroomv1.Class, trees []*network.Tree) map[unitKey]unitDevic
 		for _, n := range c.GetNodes() {
 			index, placed := tree.Leaf(n.GetNode())
 			for depth := len(tree.Levels) - 1; placed && depth > 0; depth-- {
-				if index = tree.Units[depth+1][index].Parent; tree.Units[depth][index].Unknown {
+				index = tree.Units[depth+1][index].Parent
+				if tree.Units[depth][index].Unknown {
 					continue
 				}
-				key, a := unitKey{tree, depth, index}, n.GetAvailability()
+				key := unitKey{tree, depth, index}
+				a := n.GetAvailability()
 				sum := sums[key]
 				sums[key] = unitDevices{sum.total + a.GetTotal(), sum.free + a.GetFree(), sum.usable + a.GetUsable(), sum.unknown + a.GetUnknown()}
 			}

@@ -44,14 +44,16 @@ func (e *Extender) bindPod(ctx context.Context, call extenderv1.ExtenderBindingA
 	}
 	pod := e.service.Pod(call.PodNamespace + "/" + call.PodName)
 	if pod == nil || pod.ObjectUID != string(call.PodUID) {
-		if pod, err = e.Binder.Pod(ctx, call.PodNamespace, call.PodName); err != nil {
+		pod, err = e.Binder.Pod(ctx, call.PodNamespace, call.PodName)
+		if err != nil {
 			return failed, fmt.Errorf("read the pod: %w", err)
 		}
 	}
 	if pod.ObjectUID != string(call.PodUID) || pod.Node != "" {
 		return failed, errors.New("the pod has been bound or replaced")
 	}
-	if result, err = e.hold(ctx, pod, call.Node); err != nil {
+	result, err = e.hold(ctx, pod, call.Node)
+	if err != nil {
 		return result, err
 	}
 	if err := e.Binder.Bind(ctx, pod.Namespace, pod.BareName, pod.ObjectUID, call.Node); err != nil {

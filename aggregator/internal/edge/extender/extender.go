@@ -68,9 +68,11 @@ type Extender struct {
 // New returns one that has yet to be registered.
 func New(s *service.Service, config Config) *Extender {
 	e := &Extender{
-		Config: config, service: s,
+		Config:  config,
+		service: s,
 		calls: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "headroom_extender_call_duration_seconds", Help: "Time to answer the scheduler, by verb. It includes waits for earlier pods.",
+			Name:    "headroom_extender_call_duration_seconds",
+			Help:    "Time to answer the scheduler, by verb. It includes waits for earlier pods.",
 			Buckets: []float64{.001, .0025, .005, .01, .025, .1, .5, 1, 2},
 		}, []string{"verb"}),
 		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -134,7 +136,8 @@ func decodePod(text json.RawMessage) (*service.Pod, error) {
 	if err := (manifest.Object{Place: "Pod", JSON: text}).Into(&object); err != nil {
 		return nil, err
 	}
-	object.Spec.NodeName, object.Status.Phase = "", corev1.PodPending
+	object.Spec.NodeName = ""
+	object.Status.Phase = corev1.PodPending
 	return kube.Pod(&object), nil
 }
 

@@ -66,11 +66,13 @@ func (e *Extender) judge(ctx context.Context, o *offer) (*judgment, error) {
 	for i, found := range findings {
 		switch {
 		case !e.refuses(found):
-			j.enforced[i], j.modelled = nil, j.modelled || found.Verdict == fits || found.Verdict == mayFail
+			j.enforced[i] = nil
+			j.modelled = j.modelled || found.Verdict == fits || found.Verdict == mayFail
 		case enforcing && e.enforcesAt(screening, o.names[i], o.labelsOf(i)):
 			j.passing = j.passing || found.Passing
 		default:
-			j.enforced[i], j.shadow[i] = nil, found
+			j.enforced[i] = nil
+			j.shadow[i] = found
 		}
 	}
 	return j, err
@@ -123,7 +125,8 @@ func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment) (_ *j
 	}
 	// A pod that finds no node is tried again only on a cluster event, which a report is not.
 	retry := func(a *allowance, most time.Duration, settled func() bool) {
-		over, end := false, time.Now().Add(most)
+		over := false
+		end := time.Now().Add(most)
 		look := func() bool {
 			j, err = e.judge(ctx, o)
 			over = err != nil || j.passes() || settled()
@@ -173,9 +176,11 @@ func (e *Extender) noteShadow(o *offer, refusals []*placement.Finding) {
 		r := byReason[found.Reason]
 		if r == nil {
 			r = &headroomv1.Rejection{Message: found.Reason}
-			byReason[found.Reason], grouped = r, append(grouped, r)
+			byReason[found.Reason] = r
+			grouped = append(grouped, r)
 		}
-		if r.NodeCount++; len(r.GetNodes()) < maxShadowNodes {
+		r.NodeCount++
+		if len(r.GetNodes()) < maxShadowNodes {
 			r.Nodes = append(r.Nodes, o.names[i])
 		}
 	}

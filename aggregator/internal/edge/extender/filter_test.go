@@ -21,7 +21,8 @@ func TestWaitingIsFreeOnlyWhileFewPodsWaitAndNoneIsNew(t *testing.T) {
 		s.SetPod(s.Fleet.Writer, pod)
 		return pod
 	}
-	e, asked := New(s, Config{}), set("asked", "", "")
+	e := New(s, Config{})
+	asked := set("asked", "", "")
 	want := func(free bool, when string) {
 		t.Helper()
 		if e.delaysLittle(asked) != free {

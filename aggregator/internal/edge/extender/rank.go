@@ -110,7 +110,8 @@ func (e *Extender) preempt(_ context.Context, body []byte) ([]byte, error) {
 }
 
 func (e *Extender) dropFutile(s *service.Screening, pod *service.Pod, candidates map[string]*extenderv1.MetaVictims) {
-	enforced, shadow := 0, 0
+	enforced := 0
+	shadow := 0
 	for node, victims := range candidates {
 		var uids []string
 		for _, victim := range victims.Pods {

@@ -53,7 +53,8 @@ func decodeOffer(body []byte) (o offer, err error) {
 		if err := json.Unmarshal(text, &node); err != nil {
 			return o, fmt.Errorf("its Nodes.items[%d]: %w", i, err)
 		}
-		o.names, o.labels = append(o.names, node.Metadata.Name), append(o.labels, node.Metadata.Labels)
+		o.names = append(o.names, node.Metadata.Name)
+		o.labels = append(o.labels, node.Metadata.Labels)
 	}
 	o.pod, err = decodePod(call.Pod)
 	return o, err
@@ -71,7 +72,8 @@ func cutNames(body []byte) (rest []byte, names []string) {
 	if !closed || strings.Count(list, `"`) > 2*cache.MaxNodes {
 		return body, nil
 	}
-	if names = strings.Split(list, `","`); slices.ContainsFunc(names, needsEscape) {
+	names = strings.Split(list, `","`)
+	if slices.ContainsFunc(names, needsEscape) {
 		return body, nil
 	}
 	return append(body[:at:at], '}'), names
@@ -124,9 +126,11 @@ func (o *offer) filtered(refusals []*placement.Finding) []byte {
 		}
 		*list = append(appendText(separated(*list), name), reasons[found]...)
 	}
-	opening, closing := `{"NodeNames":[`, "]"
+	opening := `{"NodeNames":[`
+	closing := "]"
 	if o.objects != nil {
-		opening, closing = `{"Nodes":{"items":[`, "]}"
+		opening = `{"Nodes":{"items":[`
+		closing = "]}"
 	}
 	return slices.Concat([]byte(opening), passed, []byte(closing+`,"FailedNodes":{`), resolvable, []byte(`},"FailedAndUnresolvableNodes":{`), unresolvable, []byte("}}"))
 }

@@ -52,8 +52,11 @@ func Connect(kubeconfig string) (*Cluster, error) {
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind+"List"), &deviceTaintRuleList{})
 	}
-	config.APIPath, config.GroupVersion, config.UserAgent = "/api", &corev1.SchemeGroupVersion, "headroom"
-	config.NegotiatedSerializer, config.WarningHandler = serializer.NewCodecFactory(scheme).WithoutConversion(), rest.NoWarnings{}
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.UserAgent = "headroom"
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.WarningHandler = rest.NoWarnings{}
 	config.QPS = -1 // A limit here would slow the scheduler's bindings. The API server has its own.
 	client, err := rest.RESTClientFor(config)
 	return &Cluster{rest: client}, err

@@ -43,11 +43,14 @@ func slice(object *resourcev1.ResourceSlice) (*model.Slice, error) {
 		return nil, fmt.Errorf("spec.nodeSelector: %w", err)
 	}
 	for i := range spec.Devices {
-		d, own := &spec.Devices[i], model.SliceDevice{Device: device(s.Pool, &spec.Devices[i])}
-		if own.Reach, err = reach(d.NodeSelector); err != nil {
+		d := &spec.Devices[i]
+		own := model.SliceDevice{Device: device(s.Pool, &spec.Devices[i])}
+		own.Reach, err = reach(d.NodeSelector)
+		if err != nil {
 			return nil, fmt.Errorf("spec.devices[%d].nodeSelector: %w", i, err)
 		}
-		own.Reach, own.Node = cmp.Or(own.Reach, common), *cmp.Or(d.NodeName, spec.NodeName, new(""))
+		own.Reach = cmp.Or(own.Reach, common)
+		own.Node = *cmp.Or(d.NodeName, spec.NodeName, new(""))
 		switch {
 		case d.Name == "":
 			return nil, fmt.Errorf("spec.devices[%d].name: missing", i)
@@ -76,7 +79,14 @@ func reach(selector *corev1.NodeSelector) (*nodeaffinity.NodeSelector, error) {
 }
 
 func device(pool model.PoolName, spec *resourcev1.Device) *class.Device {
-	d := &class.Device{Resource: pool.Driver, Pool: pool.Name, ID: spec.Name, Origin: class.DRA, Units: 1, Spec: spec}
+	d := &class.Device{
+		Resource: pool.Driver,
+		Pool:     pool.Name,
+		ID:       spec.Name,
+		Origin:   class.DRA,
+		Units:    1,
+		Spec:     spec,
+	}
 	first := func(name string) string {
 		var texts []string
 		for _, v := range d.Values(class.Key{Name: name}) {
@@ -128,7 +138,8 @@ func claim(object *resourcev1.ResourceClaim) (*model.Claim, error) {
 		return c, nil
 	}
 	var err error
-	if c.Reach, err = reach(allocation.NodeSelector); err != nil {
+	c.Reach, err = reach(allocation.NodeSelector)
+	if err != nil {
 		return nil, fmt.Errorf("status.allocation.nodeSelector: %w", err)
 	}
 	c.Allocated = true
@@ -141,7 +152,10 @@ func claim(object *resourcev1.ResourceClaim) (*model.Claim, error) {
 		}
 		request, _, _ := strings.Cut(r.Request, "/")
 		result := model.Allocation{
-			Request: request, Pool: model.PoolName{Driver: r.Driver, Name: r.Pool}, Device: r.Device, Shared: r.ShareID != nil || r.ConsumedCapacity != nil,
+			Request: request,
+			Pool:    model.PoolName{Driver: r.Driver, Name: r.Pool},
+			Device:  r.Device,
+			Shared:  r.ShareID != nil || r.ConsumedCapacity != nil,
 		}
 		for name, amount := range r.ConsumedCapacity {
 			if result.Capacity == nil {

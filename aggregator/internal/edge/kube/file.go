@@ -75,10 +75,16 @@ func (l *loader) add(o manifest.Object) error {
 	if d, err := o.Definition(); err != nil {
 		return err
 	} else if d != nil {
-		if l.defined[d.Kind]++; l.defined[d.Kind] > model.MaxDefinitions {
+		l.defined[d.Kind]++
+		if l.defined[d.Kind] > model.MaxDefinitions {
 			return &manifest.Error{Place: o.Place, Problem: fmt.Sprintf("past the limit of %d of its kind", model.MaxDefinitions)}
 		}
-		latest, err := l.isLatest(manifest.Object{Kind: d.Kind, Name: d.Name, ResourceVersion: o.ResourceVersion, Place: o.Place}, d.Manifest)
+		latest, err := l.isLatest(manifest.Object{
+			Kind:            d.Kind,
+			Name:            d.Name,
+			ResourceVersion: o.ResourceVersion,
+			Place:           o.Place,
+		}, d.Manifest)
 		if latest {
 			d.Source = model.SourceFile
 			l.into.Define(d)

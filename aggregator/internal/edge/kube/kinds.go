@@ -46,7 +46,8 @@ func applying[T runtime.Object](apply func(T) (func(), error)) func(runtime.Obje
 }
 
 func (c *Cluster) kinds(into *service.Service) []kind {
-	core, w := []schema.GroupVersion{corev1.SchemeGroupVersion}, &watched{Cluster: c, into: into, classes: map[string]bool{}}
+	core := []schema.GroupVersion{corev1.SchemeGroupVersion}
+	w := &watched{Cluster: c, into: into, classes: map[string]bool{}}
 	return []kind{
 		{"Nodes", "nodes", core, false, applying(w.node)},
 		{"Pods", "pods", core, false, applying(w.pod)},
@@ -68,9 +69,11 @@ type watched struct {
 }
 
 func (w *watched) node(node *corev1.Node) (_ func(), err error) {
-	name, object := node.Name, nodeObject(node)
+	name := node.Name
+	object := nodeObject(node)
 	// Most changes to a Node are of its heartbeat.
-	if object.Watched = true; !reflect.DeepEqual(object, w.into.Fleet.Sources(name).NodeObject) {
+	object.Watched = true
+	if !reflect.DeepEqual(object, w.into.Fleet.Sources(name).NodeObject) {
 		err = w.into.SetNode(w.into.WriterFor("Nodes"), name, object)
 	}
 	return func() { w.into.DeleteNode(name) }, err
@@ -87,11 +90,18 @@ func (w *watched) deviceClass(object *resourcev1.DeviceClass) (func(), error) {
 		return nil, fmt.Errorf("past the limit of %d of its kind", model.MaxDefinitions)
 	}
 	text, _ := json.Marshal(object) // It was decoded a moment ago.
-	d, err := manifest.Object{APIVersion: resourcev1.SchemeGroupVersion.String(), Kind: class.DeviceClass, Name: object.Name, Place: class.DeviceClass, JSON: text}.Definition()
+	d, err := manifest.Object{
+		APIVersion: resourcev1.SchemeGroupVersion.String(),
+		Kind:       class.DeviceClass,
+		Name:       object.Name,
+		Place:      class.DeviceClass,
+		JSON:       text,
+	}.Definition()
 	if err != nil {
 		return nil, err
 	}
-	d.Source, w.classes[d.Name] = model.SourceKubernetes, true
+	d.Source = model.SourceKubernetes
+	w.classes[d.Name] = true
 	w.into.WriterFor("DeviceClasses").Define(d)
 	return w.record(d.String(), "", d.Manifest, nil, func() {
 		delete(w.classes, d.Name)
@@ -121,7 +131,8 @@ func (w *watched) claim(object *resourcev1.ResourceClaim) (func(), error) {
 }
 
 func (w *watched) template(object *resourcev1.ResourceClaimTemplate) (func(), error) {
-	key, spec := model.ClaimKey(object.Namespace, object.Name, true), manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)
+	key := model.ClaimKey(object.Namespace, object.Name, true)
+	spec := manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)
 	return w.record(key, "", encodeRecorded("ResourceClaimTemplate", object.ObjectMeta, object.Spec, nil), nil, w.setClaim("ResourceClaimTemplates", key, &model.Claim{Spec: spec})), nil
 }
 
@@ -133,7 +144,8 @@ func (w *watched) taintRule(object *deviceTaintRule) (func(), error) {
 }
 
 func (w *watched) budget(object *policyv1.PodDisruptionBudget) (func(), error) {
-	namespace, name := object.Namespace, object.Name
+	namespace := object.Namespace
+	name := object.Name
 	b, err := budget(object)
 	w.into.SetBudget(namespace, name, b)
 	return func() { w.into.SetBudget(namespace, name, nil) }, err
@@ -149,7 +161,8 @@ func (w *watched) numaTotals(object *nrtv1.NodeResourceTopology) (_ func(), err 
 	var totals *model.NUMATotals
 	// One of our own would outlive its exporter, and pass for current.
 	if object.Labels[managedByLabel] != manager {
-		if totals, err = numaTotals(object); err != nil {
+		totals, err = numaTotals(object)
+		if err != nil {
 			return nil, err
 		}
 		totals.Watched = true

@@ -47,9 +47,15 @@ type standIn struct {
 
 // numaTotals converts a NodeResourceTopology. Its errors begin with the field.
 func numaTotals(object *nrtv1.NodeResourceTopology) (*model.NUMATotals, error) {
-	s := standIn{allocatable: amount.Map{}, available: amount.Map{}, NodeSnapshot: &headroomv1.NodeSnapshot{
-		Name: object.Name, Machine: &headroomv1.Machine{}, Kubelet: &headroomv1.Kubelet{PodsKnown: true},
-	}}
+	s := standIn{
+		allocatable: amount.Map{},
+		available:   amount.Map{},
+		NodeSnapshot: &headroomv1.NodeSnapshot{
+			Name:    object.Name,
+			Machine: &headroomv1.Machine{},
+			Kubelet: &headroomv1.Kubelet{PodsKnown: true},
+		},
+	}
 	order, err := numaOrder(object.Zones)
 	if err != nil {
 		return nil, err
@@ -93,7 +99,8 @@ func numaOrder(entries nrtv1.ZoneList) (order []numaEntry, _ error) {
 }
 
 func (s *standIn) addNUMANode(entries nrtv1.ZoneList, at numaEntry, order []numaEntry) error {
-	entry, node := &entries[at.index], &headroomv1.NumaNode{Id: at.id}
+	entry := &entries[at.index]
+	node := &headroomv1.NumaNode{Id: at.id}
 	s.Machine.NumaNodes = append(s.Machine.NumaNodes, node)
 	costs := map[string]int64{}
 	for _, cost := range entry.Costs {
@@ -107,16 +114,24 @@ func (s *standIn) addNUMANode(entries nrtv1.ZoneList, at numaEntry, order []numa
 	listed := map[string]bool{}
 	for i, r := range entry.Resources {
 		of := func(q resource.Quantity) int64 { return amount.Of(r.Name, q) }
-		allocatable, available := of(r.Allocatable), of(r.Available)
+		allocatable := of(r.Allocatable)
+		available := of(r.Available)
 		capacity := max(of(r.Capacity), allocatable)
 		if r.Available.Format == "" || r.Available.Sign() < 0 || available > allocatable || listed[r.Name] {
 			return fmt.Errorf("resources[%d]: %.60q must come once, with between 0 and its allocatable available", i, r.Name)
 		}
-		listed[r.Name], s.allocatable[r.Name], s.available[r.Name] = true, min(amount.Max, s.allocatable[r.Name]+allocatable), min(amount.Max, s.available[r.Name]+available)
+		listed[r.Name] = true
+		s.allocatable[r.Name] = min(amount.Max, s.allocatable[r.Name]+allocatable)
+		s.available[r.Name] = min(amount.Max, s.available[r.Name]+available)
 		switch {
 		case amount.IsMemory(r.Name):
 			s.addMemory(node, &headroomv1.MemoryAccount{
-				NumaNode: at.id, Resource: r.Name, TotalBytes: capacity, ReservedBytes: capacity - allocatable, ExclusiveBytes: allocatable - available, SharedBytes: available,
+				NumaNode:       at.id,
+				Resource:       r.Name,
+				TotalBytes:     capacity,
+				ReservedBytes:  capacity - allocatable,
+				ExclusiveBytes: allocatable - available,
+				SharedBytes:    available,
 			})
 		case r.Name == amount.CPU && int64(s.online.Len())+capacity/amount.PerCPU <= model.MaxCPUs:
 			s.addCPUs(node, int(capacity/amount.PerCPU), int(allocatable/amount.PerCPU), int(available/amount.PerCPU))
@@ -135,13 +150,16 @@ func (s *standIn) addCPUs(node *headroomv1.NumaNode, capacity, allocatable, avai
 		ids[i] = s.online.Len() + i
 		s.Machine.Cores = append(s.Machine.Cores, strconv.Itoa(ids[i]))
 	}
-	node.Cpus, s.online = cpuset.Of(ids...).String(), s.online.Union(cpuset.Of(ids...))
-	s.free, s.reserved = s.free.Union(cpuset.Of(ids[:available]...)), s.reserved.Union(cpuset.Of(ids[allocatable:]...))
+	node.Cpus = cpuset.Of(ids...).String()
+	s.online = s.online.Union(cpuset.Of(ids...))
+	s.free = s.free.Union(cpuset.Of(ids[:available]...))
+	s.reserved = s.reserved.Union(cpuset.Of(ids[allocatable:]...))
 }
 
 // addMemory takes what is pinned to lie on one NUMA node, as it does under single-numa-node.
 func (s *standIn) addMemory(node *headroomv1.NumaNode, account *headroomv1.MemoryAccount) {
-	s.Memory, node.MemoryBytes = append(s.Memory, account), node.GetMemoryBytes()+account.GetTotalBytes()
+	s.Memory = append(s.Memory, account)
+	node.MemoryBytes = node.GetMemoryBytes() + account.GetTotalBytes()
 	if account.GetExclusiveBytes() > 0 {
 		s.Kubelet.MemoryGroups = append(s.Kubelet.MemoryGroups, &headroomv1.MemoryGroup{NumaNode: node.GetId(), Members: []int32{node.GetId()}})
 	}
@@ -153,12 +171,20 @@ func (s *standIn) addDevices(numa int32, name string, allocatable, available int
 		if i < available {
 			slot.State = headroomv1.DeviceState_DEVICE_STATE_FREE
 		}
-		s.Devices = append(s.Devices, &headroomv1.Device{Resource: name, Id: slot.GetId(), State: slot.GetState(), NumaNodes: slot.GetNumaNodes(), Slots: []*headroomv1.DeviceSlot{slot}})
+		s.Devices = append(s.Devices, &headroomv1.Device{
+			Resource:  name,
+			Id:        slot.GetId(),
+			State:     slot.GetState(),
+			NumaNodes: slot.GetNumaNodes(),
+			Slots:     []*headroomv1.DeviceSlot{slot},
+		})
 	}
 }
 
 func (s *standIn) finish(older []string, attributes map[string]string) {
-	s.Machine.OnlineCpus, s.Cpus, s.Kubelet.GrantableCpus = s.online.String(), &headroomv1.CpuStates{Reserved: s.reserved.String()}, new(s.free.String())
+	s.Machine.OnlineCpus = s.online.String()
+	s.Cpus = &headroomv1.CpuStates{Reserved: s.reserved.String()}
+	s.Kubelet.GrantableCpus = new(s.free.String())
 	fallback := olderPolicies[nrtv1.TopologyManagerPolicy(cmp.Or(older...))]
 	// A kubelet tells exporters of allocatable CPUs and memory only under its static policies.
 	managed := func(resource, static, none string) string {
@@ -169,9 +195,10 @@ func (s *standIn) finish(older []string, attributes map[string]string) {
 	}
 	if policy := cmp.Or(attributes[policyAttribute], fallback[0]); policy != "" {
 		s.Kubelet.Policy = &headroomv1.KubeletPolicy{
-			TopologyManagerPolicy: policy, TopologyManagerScope: cmp.Or(attributes[scopeAttribute], fallback[1], "container"),
-			CpuManagerPolicy:    cmp.Or(attributes[cpuPolicyAttribute], managed(amount.CPU, "static", "none")),
-			MemoryManagerPolicy: cmp.Or(attributes[memoryPolicyAttribute], managed(amount.Memory, "Static", "None")),
+			TopologyManagerPolicy: policy,
+			TopologyManagerScope:  cmp.Or(attributes[scopeAttribute], fallback[1], "container"),
+			CpuManagerPolicy:      cmp.Or(attributes[cpuPolicyAttribute], managed(amount.CPU, "static", "none")),
+			MemoryManagerPolicy:   cmp.Or(attributes[memoryPolicyAttribute], managed(amount.Memory, "Static", "None")),
 		}
 	}
 	// These count only without a Node object, and then no pod is known to have the rest.

@@ -31,9 +31,13 @@ func nodeObject(node *corev1.Node) *model.Object {
 		allocatable = node.Status.Capacity // As the API server defaults it.
 	}
 	object := &model.Object{
-		UID: string(node.UID), Labels: node.Labels, Taints: node.Spec.Taints, Cordoned: node.Spec.Unschedulable,
-		Allocatable: workload.Amounts(allocatable), KubeletVersion: node.Status.NodeInfo.KubeletVersion,
-		Switches: node.Annotations[network.SwitchesAnnotation],
+		UID:            string(node.UID),
+		Labels:         node.Labels,
+		Taints:         node.Spec.Taints,
+		Cordoned:       node.Spec.Unschedulable,
+		Allocatable:    workload.Amounts(allocatable),
+		KubeletVersion: node.Status.NodeInfo.KubeletVersion,
+		Switches:       node.Annotations[network.SwitchesAnnotation],
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
@@ -45,27 +49,40 @@ func nodeObject(node *corev1.Node) *model.Object {
 
 // Pod converts a pod, and gives the object the requests that the API server would.
 func Pod(object *corev1.Pod) *service.Pod {
-	namespace, shape, spec := cmp.Or(object.Namespace, "default"), workload.Shape(object), manifest.PodSpec(object)
+	namespace := cmp.Or(object.Namespace, "default")
+	shape := workload.Shape(object)
+	spec := manifest.PodSpec(object)
 	p := &service.Pod{
-		Namespace: namespace, BareName: object.Name, ObjectUID: string(object.UID), Node: object.Spec.NodeName,
+		Namespace: namespace,
+		BareName:  object.Name,
+		ObjectUID: string(object.UID),
+		Node:      object.Spec.NodeName,
 		Pod: &model.Pod{
 			Name: namespace + "/" + object.Name,
 			// The kubelet knows a static pod by the hash that its mirror carries.
-			UID:      cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
-			Requests: shape.Requests(), HostPorts: workload.HostPorts(spec), Shape: shape, ResourceSpec: model.EncodeResources(spec), Workload: workloadOf(object),
-			Pending: object.Spec.NodeName == "" || awaitsKubelet(&object.Status), Fate: fateOf(object), HoldRef: ticketOf(object),
+			UID:          cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
+			Requests:     shape.Requests(),
+			HostPorts:    workload.HostPorts(spec),
+			Shape:        shape,
+			ResourceSpec: model.EncodeResources(spec),
+			Workload:     workloadOf(object),
+			Pending:      object.Spec.NodeName == "" || awaitsKubelet(&object.Status),
+			Fate:         fateOf(object),
+			HoldRef:      ticketOf(object),
 		},
 	}
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
 	switch {
 	case p.Fate == model.Rejected:
-		p.Reason, p.Message = object.Status.Reason, strings.TrimPrefix(object.Status.Message, rejectedPrefix)
+		p.Reason = object.Status.Reason
+		p.Message = strings.TrimPrefix(object.Status.Message, rejectedPrefix)
 	case !p.Pending:
 		return p
 	}
 	for _, c := range object.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && p.Node == "" {
-			p.Reason, p.Message = c.Reason, c.Message
+			p.Reason = c.Reason
+			p.Message = c.Message
 		}
 	}
 	for _, made := range object.Status.ResourceClaimStatuses {

@@ -54,7 +54,8 @@ type publication struct {
 // Publish keeps a NodeResourceTopology for each node that has an exporter, until ctx ends. It needs Watch.
 func (c *Cluster) Publish(ctx context.Context, from *service.Service, log *slog.Logger) {
 	const name = "NodeResourceTopologies to publish"
-	h, nodes := &health{Feed: service.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}, map[string]*publication{}
+	h := &health{Feed: service.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
+	nodes := map[string]*publication{}
 	for pause := publishEvery; sleep(ctx, pause); {
 		switch wrote, err := c.publishChanges(ctx, from, nodes); {
 		case ctx.Err() != nil:
@@ -81,8 +82,10 @@ func (c *Cluster) publishChanges(ctx context.Context, from *service.Service, nod
 			continue
 		}
 		p := cmp.Or(nodes[node.Name], &publication{})
-		if nodes[node.Name] = p; p.report != node.Report {
-			p.report, p.wanted = node.Report, checksum{}
+		nodes[node.Name] = p
+		if p.report != node.Report {
+			p.report = node.Report
+			p.wanted = checksum{}
 			if object := numaTotalsOf(node); object != nil {
 				p.wanted = digest(object)
 			}
@@ -94,7 +97,9 @@ func (c *Cluster) publishChanges(ctx context.Context, from *service.Service, nod
 		}
 		switch err := c.write(ctx, numaTotalsOf(node)); {
 		case err == nil:
-			p.written, p.writtenAt, wrote = p.wanted, time.Now(), true
+			p.written = p.wanted
+			p.writtenAt = time.Now()
+			wrote = true
 		case apierrors.IsNotFound(err):
 			return wrote, errNoDefinition
 		case !apierrors.IsInvalid(err):
@@ -123,8 +128,14 @@ func numaTotalsOf(node *model.Node) *nrtv1.NodeResourceTopology {
 	object := &nrtv1.NodeResourceTopology{
 		TypeMeta: metav1.TypeMeta{APIVersion: nrtv1.SchemeGroupVersion.String(), Kind: "NodeResourceTopology"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name: node.Name, Labels: map[string]string{managedByLabel: manager},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)}},
+			Name:   node.Name,
+			Labels: map[string]string{managedByLabel: manager},
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: "v1",
+				Kind:       "Node",
+				Name:       node.Name,
+				UID:        types.UID(node.UID),
+			}},
 		},
 		Attributes: nrtv1.AttributeList{
 			{Name: policyAttribute, Value: policy.GetTopologyManagerPolicy()}, {Name: scopeAttribute, Value: policy.GetTopologyManagerScope()},
@@ -157,13 +168,16 @@ func amountsOn(s *headroomv1.NodeSnapshot, numa *headroomv1.NumaNode) (list nrtv
 	cpus := parse(numa.GetCpus())
 	allocatable := cpus.Minus(parse(s.GetCpus().GetReserved()))
 	available := allocatable
-	if known = true; s.GetKubelet().GetPolicy().GetCpuManagerPolicy() == "static" {
-		available, known = allocatable.Intersect(parse(s.GetKubelet().GetGrantableCpus())), s.GetKubelet().GrantableCpus != nil
+	known = true
+	if s.GetKubelet().GetPolicy().GetCpuManagerPolicy() == "static" {
+		available = allocatable.Intersect(parse(s.GetKubelet().GetGrantableCpus()))
+		known = s.GetKubelet().GrantableCpus != nil
 	}
 	all := map[string]amounts{amount.CPU: {int64(cpus.Len()), int64(allocatable.Len()), int64(available.Len())}}
 	for _, m := range s.GetMemory() {
 		if m.GetNumaNode() == numa.GetId() {
-			all[m.GetResource()], known = amounts{m.GetTotalBytes(), m.GetExclusiveBytes() + m.GetSharedBytes(), m.GetSharedBytes()}, known && m.GetUnknownBytes() == 0
+			all[m.GetResource()] = amounts{m.GetTotalBytes(), m.GetExclusiveBytes() + m.GetSharedBytes(), m.GetSharedBytes()}
+			known = known && m.GetUnknownBytes() == 0
 		}
 	}
 	for _, d := range s.GetDevices() {
@@ -172,9 +186,11 @@ func amountsOn(s *headroomv1.NodeSnapshot, numa *headroomv1.NumaNode) (list nrtv
 				continue
 			}
 			a := all[d.GetResource()]
-			switch a.capacity++; slot.GetState() {
+			a.capacity++
+			switch slot.GetState() {
 			case headroomv1.DeviceState_DEVICE_STATE_FREE:
-				a.allocatable, a.available = a.allocatable+1, a.available+1
+				a.allocatable = a.allocatable + 1
+				a.available = a.available + 1
 			case headroomv1.DeviceState_DEVICE_STATE_UNKNOWN:
 				known = false
 			case headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY:
@@ -187,7 +203,12 @@ func amountsOn(s *headroomv1.NodeSnapshot, numa *headroomv1.NumaNode) (list nrtv
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		quantity := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
 		a := all[name]
-		list = append(list, nrtv1.ResourceInfo{Name: name, Capacity: quantity(a.capacity), Allocatable: quantity(a.allocatable), Available: quantity(a.available)})
+		list = append(list, nrtv1.ResourceInfo{
+			Name:        name,
+			Capacity:    quantity(a.capacity),
+			Allocatable: quantity(a.allocatable),
+			Available:   quantity(a.available),
+		})
 	}
 	return list, known
 }

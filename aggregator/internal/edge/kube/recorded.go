@@ -73,7 +73,8 @@ func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 	if err := json.Unmarshal(body, &head); err != nil {
 		return nil, err
 	}
-	name, key := head.Metadata.Name, model.ClaimKey(head.Metadata.Namespace, head.Metadata.Name, head.Kind == "ResourceClaimTemplate")
+	name := head.Metadata.Name
+	key := model.ClaimKey(head.Metadata.Namespace, head.Metadata.Name, head.Kind == "ResourceClaimTemplate")
 	switch head.Kind {
 	case "ResourceSlice":
 		var object resourcev1.ResourceSlice

@@ -17,7 +17,8 @@ func (c *Cluster) Review(ctx context.Context, token, audience string) (user, nod
 	if audience != "" {
 		review.Spec.Audiences = []string{audience}
 	}
-	review.APIVersion, review.Kind = authenticationv1.SchemeGroupVersion.String(), "TokenReview"
+	review.APIVersion = authenticationv1.SchemeGroupVersion.String()
+	review.Kind = "TokenReview"
 	body, _ := json.Marshal(review) // These types always encode.
 	text, err := c.rest.Post().AbsPath("/apis", review.APIVersion, "tokenreviews").SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
 	if err != nil {
@@ -29,7 +30,8 @@ func (c *Cluster) Review(ctx context.Context, token, audience string) (user, nod
 	}
 	// An authenticator that knows nothing of audiences accepts a token whatever it is meant for.
 	if status := review.Status; status.Authenticated && (audience == "" || slices.Contains(status.Audiences, audience)) {
-		if user = status.User.Username; len(status.User.Extra[nodeNameKey]) == 1 {
+		user = status.User.Username
+		if len(status.User.Extra[nodeNameKey]) == 1 {
 			node = status.User.Extra[nodeNameKey][0]
 		}
 	}

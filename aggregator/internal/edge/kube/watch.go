@@ -51,7 +51,12 @@ type known struct {
 
 func (c *Cluster) followers(into *service.Service, log *slog.Logger) (followers []*follower) {
 	for _, k := range c.kinds(into) {
-		followers = append(followers, &follower{Cluster: c, kind: k, log: log.With("kind", k.name), known: map[types.NamespacedName]known{}})
+		followers = append(followers, &follower{
+			Cluster: c,
+			kind:    k,
+			log:     log.With("kind", k.name),
+			known:   map[types.NamespacedName]known{},
+		})
 		into.SetFeed(service.Feed{Kind: k.name, Optional: k.optional})
 	}
 	return followers
@@ -92,7 +97,8 @@ func (c *Cluster) Watch(into *service.Service, log *slog.Logger) func(context.Co
 
 func (f *follower) run(ctx context.Context, h *health) {
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		err, began := f.list(ctx), time.Now()
+		err := f.list(ctx)
+		began := time.Now()
 		if err == nil && f.version == nil {
 			h.well("the cluster does not serve this kind")
 		}
@@ -126,7 +132,8 @@ func sleep(ctx context.Context, d time.Duration) (slept bool) {
 
 // list converts a page at a time, so that it never holds a whole cluster's objects.
 func (f *follower) list(ctx context.Context) (err error) {
-	if f.version, err = f.served(ctx, f.resource, f.versions); err != nil {
+	f.version, err = f.served(ctx, f.resource, f.versions)
+	if err != nil {
 		return err
 	}
 	listed := make(map[types.NamespacedName]bool, len(f.known))
@@ -159,9 +166,13 @@ func (f *follower) watch(ctx context.Context, opened func()) error {
 	// Should a proxy keep a dead connection open, this ends it.
 	ctx, cancel := context.WithTimeout(ctx, watchTimeout+listTimeout)
 	defer cancel()
-	began, from := time.Now(), f.resourceVersion
+	began := time.Now()
+	from := f.resourceVersion
 	events, err := f.collection(*f.version, f.resource, metav1.ListOptions{
-		Watch: true, ResourceVersion: from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchTimeout.Seconds())),
+		Watch:               true,
+		ResourceVersion:     from,
+		AllowWatchBookmarks: true,
+		TimeoutSeconds:      new(int64(watchTimeout.Seconds())),
 	}).Watch(ctx)
 	if err != nil {
 		return err
@@ -225,7 +236,10 @@ type health struct {
 
 func (h *health) well(state string) {
 	if h.said != state {
-		h.said, h.Synced, h.Fault, h.Fix = state, true, "", ""
+		h.said = state
+		h.Synced = true
+		h.Fault = ""
+		h.Fix = ""
 		h.log.Info(state)
 		h.into.SetFeed(h.Feed)
 	}
@@ -236,7 +250,8 @@ func (h *health) fail(err error, need string) {
 		h.Since = time.Now()
 	}
 	// An error's own words can differ each time, as a port does.
-	if h.Fault, h.Fix = describe(err, need); h.said != h.Fix {
+	h.Fault, h.Fix = describe(err, need)
+	if h.said != h.Fix {
 		h.said = h.Fix
 		h.log.Error("the Kubernetes API fails; trying again", "error", h.Fault, "fix", h.Fix)
 	}

@@ -24,13 +24,15 @@ func gangSize(g *headroomv1.Gang) int {
 
 // checkGangs refuses what is malformed on any fleet. Whether constraints can be met is the solver's to say.
 func checkGangs(gangs []*headroomv1.Gang, path string) *Error {
-	named, pods := map[string]bool{}, 0
+	named := map[string]bool{}
+	pods := 0
 	for i, g := range gangs {
 		at := element(path, i)
 		if bad := checkGang(g, at); bad != nil {
 			return bad
 		}
-		if pods += gangSize(g); pods > maxPods {
+		pods += gangSize(g)
+		if pods > maxPods {
 			return badField(at+".workers.count", tooManyGangPods)
 		}
 		if named[gangName(g)] {
@@ -47,7 +49,8 @@ func checkGang(g *headroomv1.Gang, path string) *Error {
 	}
 	bad := checkGangPod(g.Workers, path+".workers")
 	if g.Leader != nil {
-		if bad = cmp.Or(bad, checkGangPod(g.Leader, path+".leader")); bad == nil && g.Leader.Count > 1 {
+		bad = cmp.Or(bad, checkGangPod(g.Leader, path+".leader"))
+		if bad == nil && g.Leader.Count > 1 {
 			bad = badField(path+".leader.count", "a gang has one leader, not %d", g.Leader.Count)
 		}
 	}
@@ -142,7 +145,8 @@ func checkLimits(g *headroomv1.Gang, path string) *Error {
 }
 
 func checkMembers(g *headroomv1.Gang, path string) *Error {
-	size, running := gangSize(g), map[int32]bool{}
+	size := gangSize(g)
+	running := map[int32]bool{}
 	for i, m := range g.Running {
 		switch at, rank := element(path+".running", i), m.GetRank(); {
 		case rank < 0 || int(rank) >= size:

@@ -42,8 +42,14 @@ func ResourceClaim(meta metav1.ObjectMeta, spec resourcev1.DeviceClaim, template
 		request := &headroomv1.DeviceRequest{Name: r.Name}
 		if e := r.Exactly; e != nil {
 			request = convert(resourcev1.DeviceSubRequest{
-				Name: r.Name, DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, AllocationMode: e.AllocationMode, Count: e.Count,
-				Tolerations: e.Tolerations, Capacity: e.Capacity, DerivedAttributes: e.DerivedAttributes,
+				Name:              r.Name,
+				DeviceClassName:   e.DeviceClassName,
+				Selectors:         e.Selectors,
+				AllocationMode:    e.AllocationMode,
+				Count:             e.Count,
+				Tolerations:       e.Tolerations,
+				Capacity:          e.Capacity,
+				DerivedAttributes: e.DerivedAttributes,
 			})
 			if e.AdminAccess != nil && *e.AdminAccess {
 				// It needs no free device, so it must not be refused for want of one.
@@ -61,7 +67,9 @@ func ResourceClaim(meta metav1.ObjectMeta, spec resourcev1.DeviceClaim, template
 	}
 	for _, c := range spec.Constraints {
 		claim.Constraints = append(claim.Constraints, &headroomv1.DeviceConstraint{
-			Requests: c.Requests, MatchAttribute: textOf(c.MatchAttribute), DistinctAttribute: textOf(c.DistinctAttribute),
+			Requests:          c.Requests,
+			MatchAttribute:    textOf(c.MatchAttribute),
+			DistinctAttribute: textOf(c.DistinctAttribute),
 		})
 	}
 	return claim
@@ -75,7 +83,12 @@ func textOf[T ~string](text *T) string {
 }
 
 func deviceRequest(r resourcev1.DeviceSubRequest) *headroomv1.DeviceRequest {
-	request := &headroomv1.DeviceRequest{Name: r.Name, Class: r.DeviceClassName, Cel: expressions(r.Selectors), All: r.AllocationMode == resourcev1.DeviceAllocationModeAll}
+	request := &headroomv1.DeviceRequest{
+		Name:  r.Name,
+		Class: r.DeviceClassName,
+		Cel:   expressions(r.Selectors),
+		All:   r.AllocationMode == resourcev1.DeviceAllocationModeAll,
+	}
 	if r.Count != 0 {
 		request.Count = fmt.Sprint(r.Count)
 	}
@@ -86,7 +99,12 @@ func deviceRequest(r resourcev1.DeviceSubRequest) *headroomv1.DeviceRequest {
 		}
 	}
 	for _, t := range r.Tolerations {
-		request.Tolerations = append(request.Tolerations, &headroomv1.Toleration{Key: t.Key, Operator: string(t.Operator), Value: t.Value, Effect: string(t.Effect)})
+		request.Tolerations = append(request.Tolerations, &headroomv1.Toleration{
+			Key:      t.Key,
+			Operator: string(t.Operator),
+			Value:    t.Value,
+			Effect:   string(t.Effect),
+		})
 	}
 	return request
 }
@@ -105,19 +123,23 @@ func expressions(selectors []resourcev1.DeviceSelector) []string {
 func readClaim(o Object) (*headroomv1.ResourceClaim, []string, *Error) {
 	var claim resourcev1.ResourceClaim
 	var template resourcev1.ResourceClaimTemplate
-	target, path := any(&claim), "spec.devices"
+	target := any(&claim)
+	path := "spec.devices"
 	if o.Kind != "ResourceClaim" {
-		target, path = &template, "spec.spec.devices"
+		target = &template
+		path = "spec.spec.devices"
 	}
 	unknown, bad := decodeChecked(o.JSON, target)
 	if bad != nil {
 		return nil, nil, bad
 	}
 	if target == &template {
-		claim.ObjectMeta, claim.Spec = template.ObjectMeta, template.Spec.Spec
+		claim.ObjectMeta = template.ObjectMeta
+		claim.Spec = template.Spec.Spec
 	}
 	converted := ResourceClaim(claim.ObjectMeta, claim.Spec.Devices, target == &template)
-	if bad = checkResourceClaim(converted, "metadata", path); bad != nil && len(unknown) > 0 {
+	bad = checkResourceClaim(converted, "metadata", path)
+	if bad != nil && len(unknown) > 0 {
 		bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
 	}
 	return converted, unknown, bad
@@ -142,7 +164,8 @@ func checkPodClaims(claims []*headroomv1.PodClaim, path string) *Error {
 	}
 	var names []string
 	for i, claim := range claims {
-		at, name := element(path, i), cmp.Or(claim.GetName(), "claim")
+		at := element(path, i)
+		name := cmp.Or(claim.GetName(), "claim")
 		if slices.Contains(names, name) {
 			return badField(at+".name", "%q names an earlier claim too", clip(name))
 		}
@@ -167,7 +190,8 @@ func checkDeviceRequests(requests []*headroomv1.DeviceRequest, constraints []*he
 	}
 	var names []string
 	for i, r := range requests {
-		at, choices := element(path+".requests", i), r.GetFirstAvailable()
+		at := element(path+".requests", i)
+		choices := r.GetFirstAvailable()
 		if r.GetName() != "" && slices.Contains(names, r.GetName()) {
 			return badField(at+".name", "%q names an earlier request too", clip(r.GetName()))
 		}
@@ -227,7 +251,8 @@ func checkDeviceRequest(r *headroomv1.DeviceRequest, path string) *Error {
 	bad = cmp.Or(bad, checkClassAmount(count, path+".count"))
 	for _, name := range slices.Sorted(maps.Keys(r.GetCapacity())) {
 		amount, badAmount := parseQuantity(r.GetCapacity()[name], member(path+".capacity", name))
-		if bad = cmp.Or(bad, badAmount); bad == nil && amount.Sign() < 0 {
+		bad = cmp.Or(bad, badAmount)
+		if bad == nil && amount.Sign() < 0 {
 			return badField(member(path+".capacity", name), "is negative")
 		}
 	}

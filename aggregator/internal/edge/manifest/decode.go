@@ -62,13 +62,18 @@ func (d *decoder) read(in *bufio.Reader) error {
 // readJSON calls each with every batch of plain text as JSON, which each must not keep.
 func readJSON(in *bufio.Reader, source string, each func(text []byte, more bool) error) error {
 	convert := newConverter(source)
-	split := splitter{in: in, source: source, line: 1, emit: func(b batch) error {
-		text, err := convert.toJSON(b)
-		if err != nil {
-			return err
-		}
-		return each(text, b.more)
-	}}
+	split := splitter{
+		in:     in,
+		source: source,
+		line:   1,
+		emit: func(b batch) error {
+			text, err := convert.toJSON(b)
+			if err != nil {
+				return err
+			}
+			return each(text, b.more)
+		},
+	}
 	return split.run()
 }
 
@@ -132,7 +137,8 @@ func (d *decoder) batch(text []byte, more bool) error {
 	list := header{Kind: "List", Items: text}
 	var err error
 	if text[0] != '[' {
-		if list, err = readHeader(text, place); err != nil {
+		list, err = readHeader(text, place)
+		if err != nil {
 			return err
 		}
 	}
@@ -145,7 +151,8 @@ func (d *decoder) batch(text []byte, more bool) error {
 		err = d.object(append([]byte(nil), text...), list, header{}, place)
 	}
 	if !more {
-		d.document, d.itemsDone = d.document+1, 0
+		d.document = d.document + 1
+		d.itemsDone = 0
 	}
 	return err
 }
@@ -192,7 +199,8 @@ func (d *decoder) listBatch(list header, place string, more bool) error {
 // object hands on one object, or each item of a list that lies within a list.
 func (d *decoder) object(text []byte, h, list header, place string) error {
 	if h.Kind == "" {
-		h.Kind, h.APIVersion = strings.TrimSuffix(list.Kind, "List"), cmp.Or(h.APIVersion, list.APIVersion)
+		h.Kind = strings.TrimSuffix(list.Kind, "List")
+		h.APIVersion = cmp.Or(h.APIVersion, list.APIVersion)
 	}
 	if h.Kind == "" {
 		return badField("kind", "missing; every object needs apiVersion and kind").at(place)
@@ -205,9 +213,13 @@ func (d *decoder) object(text []byte, h, list header, place string) error {
 		name = h.Metadata.Namespace + "/" + name
 	}
 	err := d.each(Object{
-		APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Metadata.Namespace, Name: h.Metadata.Name,
+		APIVersion:      h.APIVersion,
+		Kind:            h.Kind,
+		Namespace:       h.Metadata.Namespace,
+		Name:            h.Metadata.Name,
 		ResourceVersion: h.Metadata.ResourceVersion,
-		Place:           fmt.Sprintf("%s (%s)", place, clip(strings.TrimSpace(h.Kind+" "+name))), JSON: text,
+		Place:           fmt.Sprintf("%s (%s)", place, clip(strings.TrimSpace(h.Kind+" "+name))),
+		JSON:            text,
 	})
 	d.stopped = err != nil
 	return err

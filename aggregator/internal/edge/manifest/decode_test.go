@@ -173,7 +173,8 @@ func longList(t *testing.T, kind, itemKind string) map[string]string {
 			"script":   "- \"}],\n---\nitems:\n- x: &y \\\n" + strings.Repeat("x", 4000),
 		}
 		if itemKind != "" {
-			item["apiVersion"], item["kind"] = "v1", itemKind
+			item["apiVersion"] = "v1"
+			item["kind"] = itemKind
 		}
 		items = append(items, item)
 	}
@@ -252,7 +253,8 @@ func TestAnyTextSurvivesInYAMLAndJSON(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		want := rapid.MapOfN(text, text, 1, 4).Draw(t, "annotations")
 		pod := corev1.Pod{}
-		pod.Kind, pod.Annotations = "Pod", want
+		pod.Kind = "Pod"
+		pod.Annotations = want
 		block, err := yaml.Marshal(pod)
 		if err != nil {
 			t.Skip(err)

@@ -36,7 +36,8 @@ func Definitions(data []byte, source string) (list []*model.Definition, _ error)
 		case seen[d.Ref]:
 			return badField("metadata.name", "an earlier %s in this file has this name too", d.Kind).at(o.Place)
 		}
-		seen[d.Ref], list = true, append(list, d)
+		seen[d.Ref] = true
+		list = append(list, d)
 		return nil
 	})
 	if err != nil {
@@ -63,16 +64,20 @@ func (o Object) Definition() (*model.Definition, error) {
 	case o.Kind == model.Topology && !foreign:
 		read = o.ownTopology
 	case o.Kind == model.Topology && group == kueueGroup:
-		read, o.APIVersion = o.kueueTopology, ownAPIVersion
+		read = o.kueueTopology
+		o.APIVersion = ownAPIVersion
 	case o.isConfigMapWith(sakkaraTopologyLabel):
-		read, o.APIVersion, o.Kind = o.sakkaraTopology, ownAPIVersion, model.Topology
+		read = o.sakkaraTopology
+		o.APIVersion = ownAPIVersion
+		o.Kind = model.Topology
 	default:
 		return nil, nil
 	}
 	d := &model.Definition{Ref: model.Ref{Kind: o.Kind, Name: o.Name}}
 	spec, bad := read(d)
 	o.Name = d.Name // An import may have a name of its own.
-	if bad = cmp.Or(bad, o.checkName()); bad != nil {
+	bad = cmp.Or(bad, o.checkName())
+	if bad != nil {
 		return nil, bad.at(o.Place)
 	}
 	d.Manifest = storedForm(o.APIVersion, o.Kind, o.Name, spec)
@@ -126,7 +131,8 @@ func (o Object) deviceClass(d *model.Definition) (any, *Error) {
 		return nil, unknownField(unknown[i], []string{"selectors", "config", "extendedResourceName"})
 	}
 	var err error
-	if d.Class, err = DeviceClass(&object); err != nil {
+	d.Class, err = DeviceClass(&object)
+	if err != nil {
 		return nil, selectorError("spec", err)
 	}
 	object.Spec.Config = nil // It is the driver's, and may hold secrets.
@@ -145,7 +151,12 @@ func DeviceClass(object *resourcev1.DeviceClass) (*class.Class, error) {
 		return nil, errors.New(celField.ReplaceAllString(err.Error(), "selectors$1.cel.expression"))
 	}
 	selector.OnlyDRA = true
-	return &class.Class{Kind: class.DeviceClass, Name: object.Name, Selector: selector, ExtendedResource: textOf(object.Spec.ExtendedResourceName)}, nil
+	return &class.Class{
+		Kind:             class.DeviceClass,
+		Name:             object.Name,
+		Selector:         selector,
+		ExtendedResource: textOf(object.Spec.ExtendedResourceName),
+	}, nil
 }
 
 func (o Object) resourcePool(d *model.Definition) (any, *Error) {
@@ -173,7 +184,10 @@ func (o Object) resourcePool(d *model.Definition) (any, *Error) {
 	}
 	for i := range d.Pool {
 		it := &d.Pool[i]
-		it.MultiNode, it.NUMA, it.Pool, it.Family = true, nil, strings.TrimSuffix(o.Name+"/"+it.Pool, "/"), o.Name+" "+it.Family
+		it.MultiNode = true
+		it.NUMA = nil
+		it.Pool = strings.TrimSuffix(o.Name+"/"+it.Pool, "/")
+		it.Family = o.Name + " " + it.Family
 	}
 	return spec, nil
 }

@@ -294,7 +294,8 @@ func TestGangsInJSONAndMessages(t *testing.T) {
 	var got *headroomv1.PlacementRequest
 	for _, body := range []string{bare, `{"apiVersion": "headroom.dev/v1", "kind": "PlacementRequest", "spec": ` + bare + "}"} {
 		var err error
-		if got, err = RequestJSON([]byte(body)); err != nil {
+		got, err = RequestJSON([]byte(body))
+		if err != nil {
 			t.Fatal(err)
 		}
 		wantRequest(t, got, `gangs {workers {containers {}} constraints {level: "rack"}}`)

@@ -41,19 +41,22 @@ func (r *requestReader) group(format, namespace, name, place string) *group {
 	key := groupKey{format, cmp.Or(namespace, "default"), name}
 	if r.groupNamed[key] == nil {
 		g := &group{gang: &headroomv1.Gang{Name: name}, place: place, format: format}
-		r.groupNamed[key], r.groups = g, append(r.groups, g)
+		r.groupNamed[key] = g
+		r.groups = append(r.groups, g)
 		r.appendGang(g.gang, place)
 	}
 	return r.groupNamed[key]
 }
 
 func (r *requestReader) appendGang(g *headroomv1.Gang, place string) {
-	r.request.Gangs, r.gangPlaces = append(r.request.Gangs, g), append(r.gangPlaces, place)
+	r.request.Gangs = append(r.request.Gangs, g)
+	r.gangPlaces = append(r.gangPlaces, place)
 }
 
 // countGangPods comes before a gang's pods are named, which bounds the memory that a short file can take.
 func (r *requestReader) countGangPods(pods int, path string) *Error {
-	if r.gangPods += pods; r.gangPods > maxPods {
+	r.gangPods += pods
+	if r.gangPods > maxPods {
 		return badField(path, tooManyGangPods)
 	}
 	return nil
@@ -95,7 +98,8 @@ func (r *requestReader) finishGangs() error {
 		if named[name] {
 			g.Name = full
 		}
-		named[name], named[full] = true, true
+		named[name] = true
+		named[full] = true
 	}
 	return nil
 }
@@ -115,7 +119,8 @@ func (r *requestReader) finishGroup(g *group) error {
 		}
 	}
 	given := g.given()
-	if g.size = cmp.Or(g.size, given); given > g.size {
+	g.size = cmp.Or(g.size, given)
+	if given > g.size {
 		return badField(g.sizePath, "is %d, but this file has %d pods of the group", g.size, given).at(g.place)
 	}
 	if bad := r.countGangPods(g.size, g.sizePath); bad != nil {
@@ -127,7 +132,9 @@ func (r *requestReader) finishGroup(g *group) error {
 	}
 	members := slices.Concat(g.members[first:first+1], g.members[:first], g.members[first+1:])
 	g.gang.Workers = proto.CloneOf(members[len(members)-1].pod)
-	if g.gang.Workers.Name, g.gang.Workers.Count = g.gang.Name, int32(g.size); leads {
+	g.gang.Workers.Name = g.gang.Name
+	g.gang.Workers.Count = int32(g.size)
+	if leads {
 		g.gang.Leader = members[0].pod
 		g.gang.Workers.Count--
 	}
@@ -136,7 +143,8 @@ func (r *requestReader) finishGroup(g *group) error {
 			addMember(g.gang.Workers, set.pod)
 		}
 	}
-	if g.gang.MemberNames, err = memberNames(members, g.gang.Name, g.size); err != nil {
+	g.gang.MemberNames, err = memberNames(members, g.gang.Name, g.size)
+	if err != nil {
 		return err
 	}
 	if g.sliced == nil {
@@ -176,7 +184,9 @@ func firstMember(members []podSet) (first int, leads bool, _ error) {
 
 func alike(a, b *headroomv1.PodSpec) bool {
 	b = proto.CloneOf(b)
-	b.Name, b.Count, b.Namespace = a.Name, a.Count, a.Namespace
+	b.Name = a.Name
+	b.Count = a.Count
+	b.Namespace = a.Namespace
 	b.Labels = a.Labels
 	b.UnknownLabels = a.UnknownLabels
 	b.UnevaluatedHardRules = a.UnevaluatedHardRules
@@ -224,7 +234,8 @@ func memberNames(members []podSet, gang string, size int) (names []string, _ err
 	number := func(stem string) {
 		for stem = clip(stem); ; next[stem]++ {
 			if name := stem + "-" + strconv.Itoa(next[stem]); !taken[name] {
-				taken[name], names = true, append(names, name)
+				taken[name] = true
+				names = append(names, name)
 				return
 			}
 		}

@@ -109,7 +109,8 @@ func (r *requestReader) addJobSet(o Object) *Error {
 
 // replicatedJob gives no gang for a job without replicas.
 func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []string, place string) (j replicatedJob, bad *Error) {
-	own, path := &object.Spec.ReplicatedJobs[index], element("spec.replicatedJobs", index)
+	own := &object.Spec.ReplicatedJobs[index]
+	path := element("spec.replicatedJobs", index)
 	replicas := *cmp.Or(own.Replicas, new(int32(1)))
 	switch {
 	case own.Name == "":
@@ -135,8 +136,10 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	}
 	j.pod.Count *= replicas
 	leaveUnevaluated(j.pod, jobSetExclusive, meta.Annotations, own.Template.Annotations)
-	if j.gang, _, bad = j.kueueRules(j.each); bad == nil {
-		j.gang.Name, j.gang.Workers = meta.Name, j.pod
+	j.gang, _, bad = j.kueueRules(j.each)
+	if bad == nil {
+		j.gang.Name = meta.Name
+		j.gang.Workers = j.pod
 	}
 	return j, bad
 }
@@ -148,7 +151,8 @@ func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 		last.gang.MemberNames = last.names()
 		return r.addGang(last.gang, last.podSet)
 	}
-	leader, workers := jobs[0], last
+	leader := jobs[0]
+	workers := last
 	if leader.pod.Count > 1 {
 		leader, workers = workers, leader
 	}
@@ -158,6 +162,7 @@ func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 	case !sameLevels(leader.gang, workers.gang):
 		return last.otherLevels()
 	}
-	workers.gang.Leader, workers.gang.MemberNames = leader.pod, append(leader.names(), workers.names()...)
+	workers.gang.MemberNames = append(leader.names(), workers.names()...)
+	workers.gang.Leader = leader.pod
 	return r.addGang(workers.gang, workers.podSet)
 }

@@ -55,7 +55,8 @@ func (s podSet) kueueRules(defaultSlice int32) (rules *headroomv1.Gang, asked bo
 		}
 	}
 	if a[podSetUnconstrained] != "" {
-		if asked, bad = truth(a[podSetUnconstrained], s.pathOf(podSetUnconstrained)); bad != nil {
+		asked, bad = truth(a[podSetUnconstrained], s.pathOf(podSetUnconstrained))
+		if bad != nil {
 			return nil, false, bad
 		}
 	}
@@ -68,7 +69,9 @@ func (s podSet) kueueRules(defaultSlice int32) (rules *headroomv1.Gang, asked bo
 }
 
 func (s podSet) kueueSlices(defaultSize int32) ([]*headroomv1.GangSlice, *Error) {
-	level, size, nested := s.annotations[podSetSliceLevel], s.annotations[podSetSliceSize], s.annotations[podSetSlices]
+	level := s.annotations[podSetSliceLevel]
+	size := s.annotations[podSetSliceSize]
+	nested := s.annotations[podSetSlices]
 	switch {
 	case nested != "" && level+size != "":
 		return nil, badField(s.pathOf(podSetSlices), "cannot stand beside a slice's own topology or size")
@@ -146,7 +149,8 @@ func (r *requestReader) addAnnotated(set podSet) *Error {
 	case set.pod.EveryNode:
 		return daemonSetInGang()
 	}
-	rules.Name, rules.Workers = cmp.Or(set.pod.Name, "pod"), set.pod
+	rules.Name = cmp.Or(set.pod.Name, "pod")
+	rules.Workers = set.pod
 	return r.addGang(rules, set)
 }
 
@@ -160,19 +164,22 @@ func (r *requestReader) joinKueue(name string, set podSet, rules *headroomv1.Gan
 	g := r.group(kueueGroup, set.pod.Namespace, name, set.place)
 	switch {
 	case len(g.members) == 0:
-		g.gang.RequiredLevel, g.gang.PreferredLevel = rules.RequiredLevel, rules.PreferredLevel
+		g.gang.RequiredLevel = rules.RequiredLevel
+		g.gang.PreferredLevel = rules.PreferredLevel
 	case !sameLevels(g.gang, rules):
 		return set.otherLevels()
 	}
 	switch {
 	case len(rules.Slices) == 0:
 	case g.sliced == nil:
-		g.gang.Slices, g.sliced = rules.Slices, &set
+		g.gang.Slices = rules.Slices
+		g.sliced = &set
 	case !slices.EqualFunc(g.gang.Slices, rules.Slices, func(a, b *headroomv1.GangSlice) bool { return proto.Equal(a, b) }):
 		return badField(set.annotationPath, "must give the same slices as the rest of its group")
 	}
 	if size := set.annotations[podGroupSize]; size != "" && g.size == 0 {
-		g.place, g.sizePath = set.place, set.pathOf(podGroupSize)
+		g.place = set.place
+		g.sizePath = set.pathOf(podGroupSize)
 		g.size, bad = positive(size, g.sizePath)
 	}
 	return cmp.Or(bad, g.join(set))

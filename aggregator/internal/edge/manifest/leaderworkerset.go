@@ -34,7 +34,8 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	var object leaderWorkerSet
 	unknown, bad := r.decodeSet(o, &object, leaderWorkerExtras)
 	replicas := *cmp.Or(object.Spec.Replicas, new(int32(1)))
-	if bad = cmp.Or(bad, checkCount(replicas, "spec.replicas")); bad != nil {
+	bad = cmp.Or(bad, checkCount(replicas, "spec.replicas"))
+	if bad != nil {
 		return bad
 	}
 	if replicas == 0 {
@@ -52,8 +53,12 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	for i := range replicas {
 		// Replicas share their pods and slices, since a copy each would let a short file fill memory.
 		g := &headroomv1.Gang{
-			Name: fmt.Sprintf("%s-%d", object.Metadata.Name, i), Workers: model.Workers, Leader: model.Leader,
-			RequiredLevel: model.RequiredLevel, PreferredLevel: model.PreferredLevel, Slices: model.Slices,
+			Name:           fmt.Sprintf("%s-%d", object.Metadata.Name, i),
+			Workers:        model.Workers,
+			Leader:         model.Leader,
+			RequiredLevel:  model.RequiredLevel,
+			PreferredLevel: model.PreferredLevel,
+			Slices:         model.Slices,
 		}
 		g.MemberNames = []string{g.Name}
 		for rank := 1; rank < gangSize(g); rank++ {
@@ -69,7 +74,8 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 	template := &object.Spec.Template
 	read := func(pods *corev1.PodTemplateSpec, field string, count int32) (podSet, *headroomv1.Gang, *Error) {
 		w := replicated(object.Metadata, *pods, &count)
-		w.podPath, w.countPath = leaderWorkerPath+"."+field+".spec", leaderWorkerPath+".size"
+		w.podPath = leaderWorkerPath + "." + field + ".spec"
+		w.countPath = leaderWorkerPath + ".size"
 		w.controllerLabels = slices.Concat(statefulSetLabels, []string{"leaderworkerset.sigs.k8s.io/"})
 		set, bad := r.readPods(w, unknown, place)
 		if bad != nil {
@@ -88,10 +94,13 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 	if size < 1 {
 		return nil, badField(leaderWorkerPath+".size", "must be at least 1, not %d", size)
 	}
-	workers, field, count := &template.Worker, "workerTemplate", size
+	workers := &template.Worker
+	field := "workerTemplate"
+	count := size
 	switch {
 	case template.Leader != nil && size == 1:
-		workers, field = template.Leader, "leaderTemplate"
+		workers = template.Leader
+		field = "leaderTemplate"
 	case template.Leader != nil:
 		count--
 	}

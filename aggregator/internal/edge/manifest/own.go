@@ -101,7 +101,8 @@ func normalizeMessage(tree any, message protoreflect.MessageDescriptor, path str
 		if _, both := members[field.JSONName()]; both && name != field.JSONName() {
 			return badField(member(path, name), "repeats %s", field.JSONName())
 		}
-		if members[name], bad = normalizeField(members[name], field, member(path, name)); bad != nil {
+		members[name], bad = normalizeField(members[name], field, member(path, name))
+		if bad != nil {
 			return bad
 		}
 	}
@@ -117,7 +118,8 @@ func normalizeField(value any, field protoreflect.FieldDescriptor, path string) 
 			return nil, wrongType(path, "a mapping", value)
 		}
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			if entries[key], bad = normalizeValue(entries[key], field.MapValue(), member(path, key)); bad != nil {
+			entries[key], bad = normalizeValue(entries[key], field.MapValue(), member(path, key))
+			if bad != nil {
 				return nil, bad
 			}
 		}

@@ -46,7 +46,8 @@ func (r *requestReader) addPodGroup(o Object) *Error {
 	if _, bad := r.decodeSet(o, &object, podGroupExtras); bad != nil {
 		return bad
 	}
-	spec, g := &object.Spec, r.group(podGroupKind, o.Namespace, o.Name, o.Place)
+	spec := &object.Spec
+	g := r.group(podGroupKind, o.Namespace, o.Name, o.Place)
 	switch {
 	case o.Name == "":
 		return badField("metadata.name", "missing")
@@ -55,17 +56,21 @@ func (r *requestReader) addPodGroup(o Object) *Error {
 	case len(spec.Constraints.Topology) > 1:
 		return badField("spec.schedulingConstraints.topology", "can have only one key")
 	case len(spec.Constraints.Topology) == 1:
-		if g.gang.RequiredLevel = spec.Constraints.Topology[0].Key; g.gang.RequiredLevel == "" {
+		g.gang.RequiredLevel = spec.Constraints.Topology[0].Key
+		if g.gang.RequiredLevel == "" {
 			return badField("spec.schedulingConstraints.topology[0].key", "missing")
 		}
 	}
-	g.defined, g.place = true, o.Place
+	g.defined = true
+	g.place = o.Place
 	g.hasMinResources = len(spec.MinResources) > 0
 	switch {
 	case spec.Policy.Gang != nil:
-		g.size, g.sizePath = int(spec.Policy.Gang.MinCount), "spec.schedulingPolicy.gang.minCount"
+		g.size = int(spec.Policy.Gang.MinCount)
+		g.sizePath = "spec.schedulingPolicy.gang.minCount"
 	case spec.MinMember != nil:
-		g.size, g.sizePath = int(*spec.MinMember), "spec.minMember"
+		g.size = int(*spec.MinMember)
+		g.sizePath = "spec.minMember"
 	case spec.Policy.Basic != nil:
 		return nil
 	default:
@@ -101,7 +106,8 @@ func (r *requestReader) settlePodGroup(g *group) (gang bool, _ error) {
 		r.note(g.place, fmt.Sprintf("this file has no PodGroup %q; the gang is the pods given", clip(g.gang.Name)))
 	case g.size == 0 && g.gang.RequiredLevel == "":
 		at := slices.Index(r.request.Gangs, g.gang)
-		r.request.Gangs, r.gangPlaces = slices.Delete(r.request.Gangs, at, at+1), slices.Delete(r.gangPlaces, at, at+1)
+		r.request.Gangs = slices.Delete(r.request.Gangs, at, at+1)
+		r.gangPlaces = slices.Delete(r.gangPlaces, at, at+1)
 		for _, set := range g.members {
 			r.request.Pods = append(r.request.Pods, set.pod)
 		}

@@ -45,16 +45,22 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		out.Containers = append(out.Containers, containerSpec(&spec.Containers[i], spec.HostNetwork))
 	}
 	if spec.Resources != nil {
-		out.Requests, out.Limits = amounts(spec.Resources.Requests), amounts(spec.Resources.Limits)
+		out.Requests = amounts(spec.Resources.Requests)
+		out.Limits = amounts(spec.Resources.Limits)
 	}
 	for _, t := range spec.Tolerations {
 		out.Tolerations = append(out.Tolerations, &headroomv1.Toleration{
-			Key: t.Key, Operator: string(t.Operator), Value: t.Value, Effect: string(t.Effect),
+			Key:      t.Key,
+			Operator: string(t.Operator),
+			Value:    t.Value,
+			Effect:   string(t.Effect),
 		})
 	}
 	for _, claim := range spec.ResourceClaims {
 		own := &headroomv1.PodClaim{
-			Name: claim.Name, ResourceClaimName: textOf(claim.ResourceClaimName), ResourceClaimTemplateName: textOf(claim.ResourceClaimTemplateName),
+			Name:                      claim.Name,
+			ResourceClaimName:         textOf(claim.ResourceClaimName),
+			ResourceClaimTemplateName: textOf(claim.ResourceClaimTemplateName),
 		}
 		out.Claims = append(out.Claims, own)
 	}

@@ -22,7 +22,8 @@ func mayHoldAbsurdNumber(text []byte) bool {
 	digits := 0
 	for i := 0; i <= len(text); i++ {
 		if i < len(text) && '0' <= text[i] && text[i] <= '9' {
-			if digits++; digits > mostDigits {
+			digits++
+			if digits > mostDigits {
 				return true
 			}
 			continue
@@ -83,7 +84,8 @@ func asQuantity(value any, path string) (any, *Error) {
 func checkAmounts(amounts map[string]string, path string) (map[string]resource.Quantity, *Error) {
 	parsed := make(map[string]resource.Quantity, len(amounts))
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		text, field := amounts[name], member(path, name)
+		text := amounts[name]
+		field := member(path, name)
 		quantity, bad := parseQuantity(text, field)
 		switch {
 		case bad != nil:

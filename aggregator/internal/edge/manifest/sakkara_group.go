@@ -32,14 +32,17 @@ func (r *requestReader) addSakkaraGroup(o Object) *Error {
 	if g.defined {
 		return badField("data.name", "an earlier ConfigMap defines group %q too", clip(g.gang.Name))
 	}
-	g.defined, g.place, g.sizePath = true, o.Place, "data.size"
+	g.defined = true
+	g.place = o.Place
+	g.sizePath = "data.size"
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		// Sakkara writes its results here too, so only a near miss is worth a note.
 		if key != "constraints" && strings.HasPrefix(strings.ToLower(key), "constr") {
 			r.note(o.Place, unknownNotes([]string{member("data", key)})...)
 		}
 	}
-	if g.size, bad = positive(data["size"], g.sizePath); bad != nil {
+	g.size, bad = positive(data["size"], g.sizePath)
+	if bad != nil {
 		return bad
 	}
 	constraints, bad := parseSakkaraConstraints(data["constraints"], "data.constraints")
@@ -115,11 +118,14 @@ func (r *requestReader) defineByLabels(g *group) (bad *Error) {
 		return nil
 	}
 	path := g.labelled.labelPath + "."
-	g.place, g.sizePath = g.labelled.place, path+sakkaraSizeLabel
-	constraints, labels := sakkaraConstraints{}, definingLabels(*g.labelled)
+	g.place = g.labelled.place
+	g.sizePath = path + sakkaraSizeLabel
+	constraints := sakkaraConstraints{}
+	labels := definingLabels(*g.labelled)
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if key == sakkaraSizeLabel {
-			if g.size, bad = positive(labels[key], g.sizePath); bad != nil {
+			g.size, bad = positive(labels[key], g.sizePath)
+			if bad != nil {
 				return bad
 			}
 			continue
@@ -145,7 +151,10 @@ func (r *requestReader) constrain(g *group, constraints sakkaraConstraints, path
 			return bad
 		}
 		if c.Hard && cmp.Or(c.Partitions, c.Min, c.Max, c.Factor) != nil {
-			c.Partitions, c.Min, c.Max, c.Factor = nil, nil, nil, nil
+			c.Partitions = nil
+			c.Min = nil
+			c.Max = nil
+			c.Factor = nil
 			r.note(g.place, pathOf(level, "hard")+": switches off partitions, min, max and factor, as it does in Sakkara")
 		}
 		g.gang.Constraints = append(g.gang.Constraints, c)

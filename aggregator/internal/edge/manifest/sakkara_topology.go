@@ -62,7 +62,8 @@ func objectName(text string) string {
 	const most = 253
 	var parts []string
 	for part := range strings.SplitSeq(strings.ToLower(text), ".") {
-		if part = strings.Trim(notInName.ReplaceAllString(part, "-"), "-"); part != "" {
+		part = strings.Trim(notInName.ReplaceAllString(part, "-"), "-")
+		if part != "" {
 			parts = append(parts, part)
 		}
 	}
@@ -119,7 +120,8 @@ func (t sakkaraTree) branch(text []byte, path string, depth int) (*headroomv1.To
 		if bad != nil {
 			return nil, bad
 		}
-		unit.Name, branch.Units = m.name, append(branch.Units, unit)
+		branch.Units = append(branch.Units, unit)
+		unit.Name = m.name
 	}
 	return branch, nil
 }
@@ -172,7 +174,8 @@ func jsonMembers(text []byte, path string) (members []jsonMember, _ *Error) {
 		case named[m.name]:
 			return nil, badField(member(path, m.name), "this key is repeated")
 		}
-		named[m.name], members = true, append(members, m)
+		named[m.name] = true
+		members = append(members, m)
 	}
 	return members, nil
 }

@@ -73,8 +73,11 @@ func slurmObject(in io.Reader, source string) (Object, error) {
 	}
 	tree, bad := messageTree(spec)
 	return Object{
-		APIVersion: ownAPIVersion, Kind: model.Topology, Name: slurmName, Place: source,
-		JSON: storedForm(ownAPIVersion, model.Topology, slurmName, tree),
+		APIVersion: ownAPIVersion,
+		Kind:       model.Topology,
+		Name:       slurmName,
+		Place:      source,
+		JSON:       storedForm(ownAPIVersion, model.Topology, slurmName, tree),
 	}, bad.at(source)
 }
 
@@ -86,7 +89,8 @@ func (f *slurmFile) topology(text string) (*headroomv1.TopologySpec, error) {
 	if err := f.parse(text); err != nil {
 		return nil, err
 	}
-	isTree, earlier := f.lines[0].kind == "switchname", map[string]*slurmLine{}
+	isTree := f.lines[0].kind == "switchname"
+	earlier := map[string]*slurmLine{}
 	for _, l := range f.lines {
 		key := l.name()
 		if l.kind == "blocksizes" {
@@ -108,13 +112,15 @@ func (f *slurmFile) topology(text string) (*headroomv1.TopologySpec, error) {
 
 func (f *slurmFile) parse(text string) error {
 	var joined strings.Builder
-	number, first := 0, 1
+	number := 0
+	first := 1
 	// The added line ends one that is continued into the end of the file.
 	for line := range strings.Lines(text + "\n\n") {
 		line, _, _ = strings.Cut(strings.TrimPrefix(line, "\uFEFF"), "#")
 		line, continued := strings.CutSuffix(strings.TrimRightFunc(line, unicode.IsSpace), `\`)
 		joined.WriteString(line)
-		if number++; continued {
+		number++
+		if continued {
 			continue
 		}
 		if err := f.parseLine(strings.TrimSpace(joined.String()), first); err != nil {
@@ -149,7 +155,8 @@ func (f *slurmFile) parseLine(text string, number int) error {
 		case !slices.Contains(slurmKeys[l.kind], key):
 			return f.bad(l, "unknown key %.60s; a switch has Nodes or Switches and LinkSpeed, and a block has Nodes", setting[1])
 		}
-		l.values[key], text = strings.Trim(setting[2], `"`), text[len(setting[0]):]
+		l.values[key] = strings.Trim(setting[2], `"`)
+		text = text[len(setting[0]):]
 	}
 	if name := l.name(); l.kind != "blocksizes" && (name == "" || name != clip(name) || strings.ContainsAny(name, "[],=")) {
 		return f.bad(l, "%.60q is not one name", name)
@@ -167,7 +174,8 @@ func (f *slurmFile) expand(l *slurmLine, key string) ([]string, error) {
 	if err != nil {
 		return nil, f.bad(l, "%v", err)
 	}
-	if f.names += len(names); f.names > maxSlurmNames {
+	f.names += len(names)
+	if f.names > maxSlurmNames {
 		return nil, f.bad(l, "past the limit of two million names in the hostlists of one file")
 	}
 	slices.Sort(names)

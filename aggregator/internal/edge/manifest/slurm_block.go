@@ -32,7 +32,8 @@ func (f *slurmFile) blocks() (*headroomv1.TopologySpec, error) {
 			if len(nodes) > 0 {
 				block.Nodes = []string{l.values["nodes"]}
 			}
-			spec.Tree, names = append(spec.Tree, block), append(names, l.name())
+			spec.Tree = append(spec.Tree, block)
+			names = append(names, l.name())
 		}
 	}
 	if len(f.holder) == 0 {
@@ -67,7 +68,8 @@ func (f *slurmFile) blockSizes(l *slurmLine) (sizes []int, _ error) {
 				return nil, f.bad(l, "BlockSizes: %d is not %d doubled once or more", size, before)
 			}
 		}
-		if sizes = append(sizes, size); len(sizes) > network.MaxLevels {
+		sizes = append(sizes, size)
+		if len(sizes) > network.MaxLevels {
 			return nil, f.bad(l, "BlockSizes: past the limit of %d levels", network.MaxLevels)
 		}
 	}

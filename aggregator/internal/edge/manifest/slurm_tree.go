@@ -65,7 +65,8 @@ func (f *slurmFile) switchTree() (*headroomv1.TopologySpec, error) {
 			return nil, f.tooHigh(u.first)
 		}
 		if u.parent == nil && u.height > 0 {
-			roots, height = append(roots, u), max(height, u.height)
+			roots = append(roots, u)
+			height = max(height, u.height)
 		}
 	}
 	for h := height; h > 0; h-- {
@@ -75,7 +76,8 @@ func (f *slurmFile) switchTree() (*headroomv1.TopologySpec, error) {
 		}
 		spec.Levels = append(spec.Levels, &headroomv1.TopologyLevel{Name: name})
 	}
-	spec.Tree, spec.Disconnected = branches(roots, height), len(roots) > 1
+	spec.Tree = branches(roots, height)
+	spec.Disconnected = len(roots) > 1
 	return spec, nil
 }
 
@@ -109,14 +111,16 @@ func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
 	for _, u := range listed {
 		fmt.Fprintf(&key, "[%d]", u.id) // No node's name has brackets.
 	}
-	if s.unit = f.byChildren[key.String()]; s.unit != nil {
+	s.unit = f.byChildren[key.String()]
+	if s.unit != nil {
 		if s.number < s.unit.first.number {
 			s.unit.first = s.slurmLine
 		}
 		return nil
 	}
 	s.unit = &slurmUnit{first: s.slurmLine, id: len(f.units), listed: listed, height: min(len(nodes), 1)}
-	f.byChildren[key.String()], f.units = s.unit, append(f.units, s.unit)
+	f.byChildren[key.String()] = s.unit
+	f.units = append(f.units, s.unit)
 	return f.hold(s.slurmLine, nodes)
 }
 
@@ -148,9 +152,12 @@ func (f *slurmFabric) chooseParents() (notes []string) {
 		for _, child := range u.listed {
 			if child.parent == nil {
 				child.parent, u.children = u, append(u.children, child)
-			} else if choices++; choices <= maxNotes {
-				notes = append(notes, fmt.Sprintf("line %d: switch %s is under both %s and %s; it is taken to be under %[3]s",
-					u.first.number, child.first.name(), child.parent.first.name(), u.first.name()))
+			} else {
+				choices++
+				if choices <= maxNotes {
+					notes = append(notes, fmt.Sprintf("line %d: switch %s is under both %s and %s; it is taken to be under %[3]s",
+						u.first.number, child.first.name(), child.parent.first.name(), u.first.name()))
+				}
 			}
 		}
 	}

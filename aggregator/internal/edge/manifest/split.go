@@ -43,7 +43,8 @@ func (s *splitter) run() error {
 		} else if err != nil {
 			return err
 		}
-		s.current, s.whole = batch{text: s.current.text[:0], line: s.line}, false
+		s.current = batch{text: s.current.text[:0], line: s.line}
+		s.whole = false
 		if first == '{' || first == '[' {
 			err = s.readFlow()
 		} else {
@@ -163,7 +164,8 @@ var blockItemsKey = regexp.MustCompile(`^["']?items["']?:\s*(\s#.*)?\s*$`)
 // readBlock reads an indented YAML document.
 func (s *splitter) readBlock() error {
 	// A document that is a sequence is a list too.
-	itemsMayStart, itemIndent := true, -1
+	itemsMayStart := true
+	itemIndent := -1
 	for {
 		line, err := s.peekLine()
 		if errors.Is(err, io.EOF) || isMarker(bytes.TrimPrefix(line, byteOrderMark)) {
@@ -172,10 +174,12 @@ func (s *splitter) readBlock() error {
 			return err
 		}
 		if content := bytes.TrimLeft(line, " \t"); !isBlank(content) {
-			indent, isItem := len(line)-len(content), hasWord(content, "-")
+			indent := len(line) - len(content)
+			isItem := hasWord(content, "-")
 			switch {
 			case isItem && itemsMayStart:
-				itemIndent, s.head = indent, len(s.current.text)
+				itemIndent = indent
+				s.head = len(s.current.text)
 			case isItem && indent == itemIndent:
 				if err := s.cut(""); err != nil {
 					return err
@@ -196,7 +200,9 @@ var flowItemsKey = regexp.MustCompile(`[\s{,]["']?items["']?\s*:\s*\[$`)
 // readFlow reads JSON, or YAML in braces, up to the closing bracket.
 func (s *splitter) readFlow() error {
 	var scan flowScanner
-	firstLine, itemDepth, ending := s.line, -1, ""
+	firstLine := s.line
+	itemDepth := -1
+	ending := ""
 	for {
 		c, err := s.in.ReadByte()
 		if errors.Is(err, io.EOF) {
@@ -231,9 +237,13 @@ func (s *splitter) readFlow() error {
 				s.current.text = append(s.current.text, ',')
 			}
 		case c == '[' && scan.depth == 1:
-			itemDepth, s.head, ending = 1, len(text), "]"
+			itemDepth = 1
+			s.head = len(text)
+			ending = "]"
 		case c == '[' && scan.depth == 2 && flowItemsKey.Match(text[max(0, len(text)-64):]):
-			itemDepth, s.head, ending = 2, len(text), "]}"
+			itemDepth = 2
+			s.head = len(text)
+			ending = "]}"
 		}
 	}
 }

@@ -26,7 +26,8 @@ func (o Object) ownTopology(d *model.Definition) (any, *Error) {
 // defineTopology returns the spec to store. prefix leads to the spec's fields in the original.
 func defineTopology(d *model.Definition, spec *headroomv1.TopologySpec, prefix string) (any, *Error) {
 	var err error
-	if d.Topology, err = network.New(d.Name, spec); err != nil {
+	d.Topology, err = network.New(d.Name, spec)
+	if err != nil {
 		field, problem, _ := strings.Cut(err.Error(), ": ")
 		return nil, badField(prefix+field, "%s", problem)
 	}

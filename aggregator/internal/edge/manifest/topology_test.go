@@ -103,7 +103,8 @@ func TestTopologies(t *testing.T) {
 			if err != nil || len(list) != 1 {
 				t.Fatal(list, err)
 			}
-			got, want := &headroomv1.TopologySpec{}, &headroomv1.TopologySpec{}
+			got := &headroomv1.TopologySpec{}
+			want := &headroomv1.TopologySpec{}
 			if err := prototext.Unmarshal([]byte(c.want), want); err != nil {
 				t.Fatal(err)
 			}

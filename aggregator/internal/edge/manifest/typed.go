@@ -33,7 +33,8 @@ func decodeChecked(text []byte, target any) (unknown []string, bad *Error) {
 		return nil, bad
 	}
 	var check typeCheck
-	if tree, bad = check.value(tree, reflect.TypeOf(target), ""); bad != nil {
+	tree, bad = check.value(tree, reflect.TypeOf(target), "")
+	if bad != nil {
 		return nil, bad
 	}
 	// The tree and not the text, where a repeated key could hide an unchecked value.
@@ -135,7 +136,8 @@ func (c *typeCheck) list(value any, itemType reflect.Type, path string) (bad *Er
 	if !ok {
 		return wrongType(path, "a list", value)
 	}
-	if c.listItems += len(items); c.listItems > maxListItems {
+	c.listItems += len(items)
+	if c.listItems > maxListItems {
 		return badField(path, "past the limit of 100,000 list items in one object")
 	}
 	for i := 0; i < len(items) && bad == nil; i++ {
@@ -153,15 +155,19 @@ func (c *typeCheck) mapping(value any, t reflect.Type, path string) (bad *Error)
 		var memberType reflect.Type
 		if t.Kind() == reflect.Map {
 			memberType = t.Elem()
-		} else if memberType = jsonFields(t)[name]; memberType == nil {
-			c.unknown = append(c.unknown, member(path, name))
-			continue
+		} else {
+			memberType = jsonFields(t)[name]
+			if memberType == nil {
+				c.unknown = append(c.unknown, member(path, name))
+				continue
+			}
 		}
 		// Kubernetes would read an empty amount as zero.
 		if members[name] == nil && t.Kind() == reflect.Map && memberType == reflect.TypeFor[resource.Quantity]() {
 			return badField(member(path, name), "has no amount")
 		}
-		if members[name], bad = c.value(members[name], memberType, member(path, name)); bad != nil {
+		members[name], bad = c.value(members[name], memberType, member(path, name))
+		if bad != nil {
 			return bad
 		}
 	}

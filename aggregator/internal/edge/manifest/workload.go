@@ -78,7 +78,14 @@ func reader[T any](convert func(*T) workload) workloadReader {
 }
 
 func replicated(meta metav1.ObjectMeta, template corev1.PodTemplateSpec, replicas *int32) workload {
-	return workload{meta: meta, pod: template.Spec, podMeta: template.ObjectMeta, count: replicas, podPath: "spec.template.spec", countPath: "spec.replicas"}
+	return workload{
+		meta:      meta,
+		pod:       template.Spec,
+		podMeta:   template.ObjectMeta,
+		count:     replicas,
+		podPath:   "spec.template.spec",
+		countPath: "spec.replicas",
+	}
 }
 
 func statefulSet(s *appsv1.StatefulSet) workload {
@@ -114,13 +121,21 @@ func daemonSet(d *appsv1.DaemonSet) workload {
 
 // job counts the pods that run at once.
 func job(meta metav1.ObjectMeta, spec *batchv1.JobSpec, path string) workload {
-	w := workload{meta: meta, pod: spec.Template.Spec, podMeta: spec.Template.ObjectMeta, count: spec.Parallelism, podPath: path + ".template.spec", countPath: path + ".parallelism"}
+	w := workload{
+		meta:      meta,
+		pod:       spec.Template.Spec,
+		podMeta:   spec.Template.ObjectMeta,
+		count:     spec.Parallelism,
+		podPath:   path + ".template.spec",
+		countPath: path + ".parallelism",
+	}
 	w.controllerLabels = jobLabels
 	if textOf(spec.ManagedBy) != batchv1.JobControllerName {
 		w.managedBy = textOf(spec.ManagedBy)
 	}
 	if spec.Completions != nil && *spec.Completions < w.pods() {
-		w.count, w.countPath = spec.Completions, path+".completions"
+		w.count = spec.Completions
+		w.countPath = path + ".completions"
 	}
 	return w
 }
@@ -190,18 +205,26 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 	if w.pods() == 0 {
 		r.note(place, w.countPath+" is 0; the advice is for one pod")
 	}
-	if pod.EveryNode = w.everyNode; !w.everyNode {
+	pod.EveryNode = w.everyNode
+	if !w.everyNode {
 		pod.Count = max(w.pods(), 1)
 	}
 	metaPath := strings.TrimSuffix(w.podPath, "spec") + "metadata"
 	set := podSet{
-		pod: pod, ownName: w.podPath == "spec" && w.meta.Name != "", labels: w.podMeta.Labels, annotations: w.podMeta.Annotations,
-		place: place, labelPath: metaPath + ".labels", annotationPath: metaPath + ".annotations",
+		pod:            pod,
+		ownName:        w.podPath == "spec" && w.meta.Name != "",
+		labels:         w.podMeta.Labels,
+		annotations:    w.podMeta.Annotations,
+		place:          place,
+		labelPath:      metaPath + ".labels",
+		annotationPath: metaPath + ".annotations",
 	}
 	if set.labels[sakkaraNameLabel] == "" && w.meta.Labels[sakkaraNameLabel] != "" {
-		set.labels, set.labelPath = w.meta.Labels, "metadata.labels"
+		set.labels = w.meta.Labels
+		set.labelPath = "metadata.labels"
 	}
-	if set.podGroup = set.labels[coschedulingLabel]; w.pod.SchedulingGroup != nil {
+	set.podGroup = set.labels[coschedulingLabel]
+	if w.pod.SchedulingGroup != nil {
 		set.podGroup = textOf(w.pod.SchedulingGroup.PodGroupName)
 		set.waitsForPodGroup = true
 	}

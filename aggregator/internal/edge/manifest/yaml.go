@@ -40,7 +40,9 @@ func (c *converter) toJSON(b batch) ([]byte, error) {
 	if err := yaml.Unmarshal(b.text, &document); err != nil {
 		return nil, c.syntaxError(b, err)
 	}
-	c.batch, c.out, c.hasAnchors = b, c.out[:0], false
+	c.batch = b
+	c.out = c.out[:0]
+	c.hasAnchors = false
 	c.budget += 8 * len(b.text)
 	if len(document.Content) == 0 {
 		return []byte("null"), nil
@@ -107,7 +109,8 @@ func (c *converter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
 		target = n.Alias
 	}
 	c.hasAnchors = c.hasAnchors || target.Anchor != ""
-	if c.budget -= len(target.Value) + 4; c.budget < 0 {
+	c.budget -= len(target.Value) + 4
+	if c.budget < 0 {
 		return nil, c.bad(n, "YAML aliases expand to many times the size of the file")
 	}
 	if depth > maxDepth && target.Kind != yaml.ScalarNode {
@@ -172,7 +175,8 @@ func (c *converter) writeMembers(mapping *yaml.Node, written map[string]bool, de
 			c.out = append(c.out, ',')
 			fallthrough
 		default:
-			own[key.Value], written[key.Value] = true, true
+			own[key.Value] = true
+			written[key.Value] = true
 		}
 	}
 	for _, n := range merged {

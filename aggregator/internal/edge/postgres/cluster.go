@@ -30,10 +30,12 @@ func (h host) openCluster(ctx context.Context, f *folder, log *slog.Logger) (*cl
 		return nil, err
 	}
 	c := &cluster{folder: f, log: log}
-	if c.account, err = h.accountFor(f.path(dataFolder)); err != nil {
+	c.account, err = h.accountFor(f.path(dataFolder))
+	if err != nil {
 		return nil, err
 	}
-	if c.installation, err = h.findInstallation(ctx, dataMajor, c.account, log); err != nil {
+	c.installation, err = h.findInstallation(ctx, dataMajor, c.account, log)
+	if err != nil {
 		return nil, err
 	}
 	if c.account.isOther() {

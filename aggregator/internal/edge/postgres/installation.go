@@ -107,7 +107,9 @@ func (h host) fetch(ctx context.Context, a account) (installation, error) {
 		return installation{}, err
 	}
 	fetched, err := h.download.Acquire(ctx, embeddedpostgres.BinaryRequest{
-		Version: downloadVersion, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH,
+		Version: downloadVersion,
+		GOOS:    runtime.GOOS,
+		GOARCH:  runtime.GOARCH,
 	})
 	if err != nil {
 		return installation{}, err

@@ -57,8 +57,11 @@ func startProcess(cmd *exec.Cmd, log *slog.Logger) (*process, error) {
 
 	name := filepath.Base(cmd.Path)
 	out := &output{log: log.With("program", name)}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, out, childrenWait
-	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, watchdog.Process.Pid
+	cmd.Stdout = out
+	cmd.Stderr = out
+	cmd.WaitDelay = childrenWait
+	cmd.SysProcAttr.Setpgid = true
+	cmd.SysProcAttr.Pgid = watchdog.Process.Pid
 	if err := cmd.Start(); err != nil {
 		endWatchdog()
 		return nil, err

@@ -63,8 +63,11 @@ func (h host) start(ctx context.Context, dir string, log *slog.Logger) (_ *Serve
 	log.Info("started Postgres", "version", c.installation.major, "address", address, "data", f.path(dataFolder))
 
 	u := url.URL{
-		Scheme: "postgres", User: url.UserPassword(superuser, c.password),
-		Host: address, Path: "postgres", RawQuery: "sslmode=disable",
+		Scheme:   "postgres",
+		User:     url.UserPassword(superuser, c.password),
+		Host:     address,
+		Path:     "postgres",
+		RawQuery: "sslmode=disable",
 	}
 	s := &Server{url: u.String(), process: p, done: make(chan struct{})}
 	go func() {

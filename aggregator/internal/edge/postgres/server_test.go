@@ -217,7 +217,8 @@ type owner struct {
 func startOwner(t *testing.T, program, dir string, user *syscall.Credential) owner {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program)
-	cmd.Dir, cmd.Env = "/", append(os.Environ(), ownerVariable+"="+dir)
+	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), ownerVariable+"="+dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 	o := owner{cmd, must(cmd.StdinPipe())(t), bufio.NewReader(must(cmd.StdoutPipe())(t))}
 	check(t, cmd.Start())
@@ -236,7 +237,8 @@ func (o owner) url(t *testing.T) string {
 
 func TestPostgresDiesWithItsOwner(t *testing.T) {
 	t.Parallel()
-	dir, self := t.TempDir(), must(os.Executable())(t)
+	dir := t.TempDir()
+	self := must(os.Executable())(t)
 
 	// Once while the data is being created, which must leave nothing half made.
 	early := startOwner(t, self, dir, nil)

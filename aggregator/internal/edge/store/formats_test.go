@@ -41,7 +41,8 @@ func must[T any](t *testing.T) func(T, error) T {
 
 // fillEveryTable stores a little of each kind.
 func fillEveryTable(t *testing.T, s *Store) {
-	check, node := func(err error) { must[int](t)(0, err) }, sample.Machine{Cores: 2, MemoryGiB: 8, GPUs: 1}.Snapshot("n")
+	check := func(err error) { must[int](t)(0, err) }
+	node := sample.Machine{Cores: 2, MemoryGiB: 8, GPUs: 1}.Snapshot("n")
 	for i, pod := range []string{"first", "second"} {
 		sample.Start(node, sample.Pod{Namespace: "ml", Name: pod, CPUs: 2, MemoryGiB: 1, GPUs: 1})
 		if i > 0 {

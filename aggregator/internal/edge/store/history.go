@@ -25,10 +25,13 @@ func readIntervals(ctx context.Context, q querier, where string, args ...any) ([
 		coalesce(cpus, ''), numa_nodes, devices, coalesce(millicpus, 0), coalesce(memory_bytes, 0) FROM history WHERE `+where,
 		append([]any{pgx.QueryExecModeDescribeExec}, args...)...) // CollectRows has its error.
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*history.Interval, error) {
-		in, o, owned := &history.Interval{}, &history.Owner{}, false
+		in := &history.Interval{}
+		o := &history.Owner{}
+		owned := false
 		var end *time.Time
 		err := row.Scan(&in.Node, &in.Kind, &in.Digest, &in.Body, &in.Start, &end, &owned, &o.Namespace, &o.Name, &o.CPUs, &o.NUMANodes, &o.Devices, &o.MilliCPUs, &o.MemoryBytes)
-		if in.End = orZero(end); owned {
+		in.End = orZero(end)
+		if owned {
 			in.Owner = o
 		}
 		return in, err
@@ -68,7 +71,9 @@ func (s *Store) Intervals(ctx context.Context, start, end time.Time, only string
 		if err := rows.Scan(&in.Node, (*int16)(&in.Kind), &in.Body, &in.Start, &ended, &silent); err != nil {
 			return fmt.Errorf("read history: %w", err)
 		}
-		if in.End, in.Silent = orZero(ended), orZero(silent); own != nil && own[0].Node != in.Node {
+		in.End = orZero(ended)
+		in.Silent = orZero(silent)
+		if own != nil && own[0].Node != in.Node {
 			if err := each(own[0].Node, own); err != nil {
 				return err
 			}
@@ -103,20 +108,24 @@ func (s *Store) RecordCluster(ctx context.Context, parts map[string]history.Part
 			return err
 		}
 		now := slices.MaxFunc([]time.Time{time.Now().Truncate(time.Microsecond), orZero(watched).Add(time.Microsecond)}, time.Time.Compare)
-		if recorded = watched == nil || now.Sub(*watched) <= staleAfter; !recorded {
+		recorded = watched == nil || now.Sub(*watched) <= staleAfter
+		if !recorded {
 			w.batch.Queue(`UPDATE history SET ended_at = $1 WHERE ended_at = 'infinity' AND kind >= 5`, watched.Add(staleAfter))
 			w.batch.Queue(`UPDATE history_progress SET watched_at = NULL`)
 			w.endsAt(watched.Add(staleAfter))
 			return nil
 		}
-		if w.batch.Queue(`UPDATE history_progress SET watched_at = $1`, now); watched == nil {
+		w.batch.Queue(`UPDATE history_progress SET watched_at = $1`, now)
+		if watched == nil {
 			w.correct(now, now)
 		}
-		open, names := map[string][]int64{}, slices.Collect(maps.Keys(parts))
+		open := map[string][]int64{}
+		names := slices.Collect(maps.Keys(parts))
 		rows, _ := tx.Query(ctx, `SELECT node, array_agg(digest) FROM history_open WHERE ($2 OR node = ANY ($1)) AND kind >= 5 GROUP BY node`,
 			pgx.QueryExecModeDescribeExec, names, whole) // eachDigests has its error.
 		err := eachDigests(func(node string, digests []int64) {
-			if open[node] = digests; parts[node] == nil && !slices.Contains(names, node) {
+			open[node] = digests
+			if parts[node] == nil && !slices.Contains(names, node) {
 				names = append(names, node)
 			}
 		})(rows)

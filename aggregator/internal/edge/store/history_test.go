@@ -29,7 +29,8 @@ type timed struct {
 
 // drawLife returns a node's states. Pods come back under their old names, so that equal parts recur.
 func drawLife(t *rapid.T, name string) (life []timed) {
-	s, now := sample.Machine{Cores: 4, MemoryGiB: 16, GPUs: 1, Labels: map[string]string{}}.Snapshot(name), origin
+	s := sample.Machine{Cores: 4, MemoryGiB: 16, GPUs: 1, Labels: map[string]string{}}.Snapshot(name)
+	now := origin
 	for range rapid.IntRange(1, 8).Draw(t, "states") {
 		pod := fmt.Sprint("p", rapid.IntRange(0, 2).Draw(t, "pod"))
 		switch at := slices.IndexFunc(s.Pods, func(p *headroomv1.Pod) bool { return p.Name == pod }); {
@@ -68,7 +69,9 @@ func snapshotAt(t rapid.TB, s *Store, name string, at time.Time) (snapshot *head
 
 func TestPastEqualsTheSnapshotsHoweverLateTheyCame(t *testing.T) {
 	url := pgtest.URL(t)
-	s, conn, nodes := openStore(t, url), dial(t, url), 0
+	s := openStore(t, url)
+	conn := dial(t, url)
+	nodes := 0
 	rows := func(t *rapid.T, node string) (text string) {
 		if err := conn.QueryRow(t.Context(), `SELECT coalesce(string_agg(concat_ws(' ', pod, cpus, started_at, ended_at), ', ' ORDER BY started_at, pod), '') FROM allocations WHERE node = $1`,
 			node).Scan(&text); err != nil {
@@ -95,7 +98,8 @@ func TestPastEqualsTheSnapshotsHoweverLateTheyCame(t *testing.T) {
 			if diff := cmp.Diff(state.snapshot, snapshotAt(t, s, name, state.since), protocmp.Transform()); diff != "" {
 				t.Fatalf("at state %d: %s", i, diff)
 			}
-			before, state.snapshot = state.snapshot, proto.CloneOf(state.snapshot)
+			before = state.snapshot
+			state.snapshot = proto.CloneOf(state.snapshot)
 			state.snapshot.Name = "timely" + name
 			commit(t, s, entryOf(state, i+1, false))
 		}
@@ -115,13 +119,16 @@ func count(t *testing.T, url, from string) (n int) {
 
 func TestUnchangedNodeWritesNoHistory(t *testing.T) {
 	url := pgtest.URL(t)
-	s, state := openStore(t, url), timed{origin, sample.Fleet()[0]}
+	s := openStore(t, url)
+	state := timed{origin, sample.Fleet()[0]}
 	commit(t, s, entryOf(state, 1, false))
 	before := count(t, url, "history")
 	state.since = second(10)
 	repeat := entryOf(state, 1, false)
 	commit(t, s, repeat)
-	repeat.Parts, repeat.Snapshot, repeat.LastSeen = nil, nil, second(20)
+	repeat.Parts = nil
+	repeat.Snapshot = nil
+	repeat.LastSeen = second(20)
 	if receipt := commit(t, s, repeat); !receipt.Current || count(t, url, "history") != before || before != 4 {
 		t.Errorf("%d rows for a state, an inventory and two pods became %d, with %v", before, count(t, url, "history"), receipt)
 	}
@@ -129,7 +136,8 @@ func TestUnchangedNodeWritesNoHistory(t *testing.T) {
 
 func TestRetentionKeepsWhatIsStillAllocated(t *testing.T) {
 	url := pgtest.URL(t)
-	s, node := openStore(t, url), sample.Fleet()[0]
+	s := openStore(t, url)
+	node := sample.Fleet()[0]
 	commit(t, s, entryOf(timed{origin.Add(-20 * time.Hour), node}, 1, false))
 	simulate.Stop(node, 0)
 	commit(t, s, entryOf(timed{origin, node}, 2, false))

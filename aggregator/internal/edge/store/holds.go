@@ -44,7 +44,10 @@ func scanHold(row pgx.Row, more ...any) (*model.HoldRecord, error) {
 		return nil, err
 	}
 	h.State = headroomv1.HoldState(headroomv1.HoldState_value["HOLD_STATE_"+strings.ToUpper(state)])
-	if h.CreatedAt, h.ExpiresAt, h.Ttl = timestamppb.New(created), timestamppb.New(expires), durationpb.New(ttl); ended != nil {
+	h.CreatedAt = timestamppb.New(created)
+	h.ExpiresAt = timestamppb.New(expires)
+	h.Ttl = durationpb.New(ttl)
+	if ended != nil {
 		h.EndedAt = timestamppb.New(*ended)
 	}
 	for _, index := range slices.Sorted(maps.Keys(lost)) {
@@ -64,7 +67,8 @@ func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.Hold
 	}
 	var advice []byte
 	if terms.Advice != nil {
-		if advice, err = proto.Marshal(terms.GetAdvice()); err != nil {
+		advice, err = proto.Marshal(terms.GetAdvice())
+		if err != nil {
 			return nil, err
 		}
 	}

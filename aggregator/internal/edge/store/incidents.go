@@ -30,11 +30,21 @@ func (s *Store) SaveIncidents(ctx context.Context, incidents []*headroomv1.Incid
 	var batch pgx.Batch
 	for _, in := range incidents {
 		summary, errSummary := proto.Marshal(&headroomv1.Incident{
-			Kind: in.GetKind(), Time: in.GetTime(), Namespace: in.GetNamespace(), Pod: in.GetPod(), Uid: in.GetUid(), Workload: in.GetWorkload(),
-			Node: in.GetNode(), Reason: in.GetReason(), Message: in.GetMessage(), Predicted: in.GetPredicted(), Basis: in.GetBasis(),
+			Kind:      in.GetKind(),
+			Time:      in.GetTime(),
+			Namespace: in.GetNamespace(),
+			Pod:       in.GetPod(),
+			Uid:       in.GetUid(),
+			Workload:  in.GetWorkload(),
+			Node:      in.GetNode(),
+			Reason:    in.GetReason(),
+			Message:   in.GetMessage(),
+			Predicted: in.GetPredicted(),
+			Basis:     in.GetBasis(),
 		})
 		evidence, err := proto.Marshal(&headroomv1.Incident{Request: in.GetRequest(), Advice: in.GetAdvice(), NodeState: in.GetNodeState()})
-		if err = errors.Join(errSummary, err); err != nil {
+		err = errors.Join(errSummary, err)
+		if err != nil {
 			return fmt.Errorf("save incidents: %w", err)
 		}
 		batch.Queue(`INSERT INTO incidents (kind, time, namespace, pod, uid, workload, node, summary, evidence)

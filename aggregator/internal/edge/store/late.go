@@ -26,7 +26,9 @@ func neighbours(ctx context.Context, tx pgx.Tx, node string, at model.Position) 
 	var n neighbour
 	var end, heard *time.Time
 	_, err := pgx.ForEachRow(rows, []any{&n.Position.Epoch, &n.Position.Sequence, &n.digest, &n.start, &end, &heard}, func() error {
-		if n.end, n.heard = orZero(end), orZero(heard); at.Before(n.Position) {
+		n.end = orZero(end)
+		n.heard = orZero(heard)
+		if at.Before(n.Position) {
 			after = new(n)
 		} else {
 			before = new(n)
@@ -42,7 +44,8 @@ func (w *writes) insertLate(ctx context.Context, tx pgx.Tx, e *history.Entry, bo
 	if err != nil || after == nil || before != nil && before.Position == e.Position {
 		return err
 	}
-	earliest, end := bounds.Oldest, after.start
+	earliest := bounds.Oldest
+	end := after.start
 	if before != nil && before.heard.After(earliest) {
 		earliest = before.heard.Add(time.Microsecond)
 	}
@@ -68,7 +71,13 @@ func (w *writes) insertLate(ctx context.Context, tx pgx.Tx, e *history.Entry, bo
 		w.batch.Queue(`UPDATE history SET ended_at = $5, silent_at = $6 WHERE node = $1 AND digest = $2 AND started_at = $3 AND ended_at = $4`,
 			e.Name, before.digest, before.start, before.end, start, orNull(bounds.SilentFrom(before.Position, e.Position, before.heard, start)))
 	}
-	w.insert(&history.Interval{Node: e.Name, Part: e.Parts[0], Start: start, End: end, Silent: bounds.SilentFrom(e.Position, after.Position, start, end)}, e.Position, start)
+	w.insert(&history.Interval{
+		Node:   e.Name,
+		Part:   e.Parts[0],
+		Start:  start,
+		End:    end,
+		Silent: bounds.SilentFrom(e.Position, after.Position, start, end),
+	}, e.Position, start)
 	w.endsAt(start)
 	w.correct(start, end)
 	return nil
@@ -89,8 +98,11 @@ func overlay(stored []*history.Interval, e *history.Entry, start, end time.Time)
 		result = append(result, laid[part.Digest])
 	}
 	for _, old := range stored {
-		own, earlier, later := laid[old.Digest], *old, *old
-		earlier.End, later.Start = start, end
+		own := laid[old.Digest]
+		earlier := *old
+		later := *old
+		earlier.End = start
+		later.Start = end
 		if old.Start.Before(start) && own != nil {
 			own.Start = old.Start
 		} else if old.Start.Before(start) {

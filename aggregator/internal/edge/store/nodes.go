@@ -85,7 +85,8 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 	receipts := make([]model.Receipt, len(entries))
 	var names, withSnapshots []string
 	for _, e := range entries {
-		if names = append(names, e.Name); e.Parts != nil {
+		names = append(names, e.Name)
+		if e.Parts != nil {
 			withSnapshots = append(withSnapshots, e.Name)
 		}
 	}

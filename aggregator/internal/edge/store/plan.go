@@ -98,7 +98,8 @@ func decodeDevices(stored []storedDevice) (devices []model.HeldDevice) {
 }
 
 func encodePlan(p *model.Plan) ([]byte, error) {
-	stored, specs := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}, map[model.EncodedSpec]int{}
+	stored := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}
+	specs := map[model.EncodedSpec]int{}
 	rules := map[*headroomv1.PodSpec]int{}
 	for _, m := range p.Members {
 		if _, known := rules[m.Rules]; !known && m.Rules != nil {
@@ -114,11 +115,18 @@ func encodePlan(p *model.Plan) ([]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			specs[m.Pod.ResourceSpec], stored.Specs = len(stored.Specs), append(stored.Specs, spec)
+			specs[m.Pod.ResourceSpec] = len(stored.Specs)
+			stored.Specs = append(stored.Specs, spec)
 		}
 		member := storedMember{
-			Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName,
-			Spec: specs[m.Pod.ResourceSpec], UID: m.Pod.UID, Ticket: (*storedTicket)(m.Pod.HoldRef),
+			Node:      m.Node,
+			Namespace: m.Namespace,
+			Name:      m.Name,
+			Rank:      m.Rank,
+			ByName:    m.ByName,
+			Spec:      specs[m.Pod.ResourceSpec],
+			UID:       m.Pod.UID,
+			Ticket:    (*storedTicket)(m.Pod.HoldRef),
 		}
 		member.Rules = rules[m.Rules]
 		member.Devices = encodeDevices(m.Devices)
@@ -155,8 +163,18 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 			return nil, fmt.Errorf("member %d has no spec", i)
 		}
 		pod := *pods[m.Spec]
-		pod.Name, pod.UID, pod.HoldRef, pod.Held = cmp.Or(m.Namespace, "default")+"/"+m.Name, m.UID, (*model.HoldRef)(m.Ticket), true
-		members[i] = model.Member{Node: m.Node, Namespace: m.Namespace, Name: m.Name, Rank: m.Rank, ByName: m.ByName, Pod: &pod}
+		pod.Name = cmp.Or(m.Namespace, "default") + "/" + m.Name
+		pod.UID = m.UID
+		pod.HoldRef = (*model.HoldRef)(m.Ticket)
+		pod.Held = true
+		members[i] = model.Member{
+			Node:      m.Node,
+			Namespace: m.Namespace,
+			Name:      m.Name,
+			Rank:      m.Rank,
+			ByName:    m.ByName,
+			Pod:       &pod,
+		}
 		members[i].Devices = decodeDevices(m.Devices)
 		members[i].Rules = tolerant
 		if m.Rules >= 0 && m.Rules < len(rules) {

@@ -68,7 +68,9 @@ func (s *Store) PendingHours(ctx context.Context, since, until time.Time) (count
 func (s *Store) Usage(ctx context.Context, hour time.Time) (map[string][]capacity.Usage, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT own.node, own.namespace, own.cpus / whole.seconds, own.idle_exclusive / whole.seconds, own.memory_bytes / whole.seconds
 		FROM usage AS own JOIN usage AS whole USING (hour, node) WHERE hour = $1 AND whole.namespace = ''`, hour) // ForEachRow has its error.
-	byNode, node, u := map[string][]capacity.Usage{}, "", capacity.Usage{}
+	byNode := map[string][]capacity.Usage{}
+	node := ""
+	u := capacity.Usage{}
 	if _, err := pgx.ForEachRow(rows, []any{&node, &u.Namespace, &u.CPUs, &u.IdleExclusive, &u.MemoryBytes}, func() error {
 		byNode[node] = append(byNode[node], u)
 		return nil
@@ -85,7 +87,9 @@ func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []capacity
 	}
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		old, _ := tx.Query(ctx, `DELETE FROM rollups WHERE hour = $1 RETURNING scope, resource, name, metered, used, idle_exclusive`, hour) // ForEachRow has its error.
-		usage, key, was := map[capacity.Key][3]float64{}, capacity.Key{}, [3]float64{}
+		usage := map[capacity.Key][3]float64{}
+		key := capacity.Key{}
+		was := [3]float64{}
 		if _, err := pgx.ForEachRow(old, []any{&key.Scope, &key.Resource, &key.Name, &was[0], &was[1], &was[2]}, func() error { usage[key] = was; return nil }); err != nil {
 			return err
 		}
@@ -100,7 +104,8 @@ func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []capacity
 		_, err := tx.Exec(ctx, `DELETE FROM due_hours WHERE hour = $1`, hour)
 		return err
 	})
-	if s.rollupMonths.noteFailure(err); err != nil {
+	s.rollupMonths.noteFailure(err)
+	if err != nil {
 		return fmt.Errorf("save the rollups of %s: %w", hour.UTC().Format(time.RFC3339), err)
 	}
 	return nil

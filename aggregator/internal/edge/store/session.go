@@ -50,8 +50,11 @@ func (s *Store) Attend(ctx context.Context, changed func(), lead func(context.Co
 	for leader := false; err == nil; {
 		if leader {
 			_, err = ask(`SELECT true`)
-		} else if leader, err = ask(`SELECT pg_try_advisory_lock($1)`, leaderLock); leader {
-			leading.Go(func() { lead(ctx) })
+		} else {
+			leader, err = ask(`SELECT pg_try_advisory_lock($1)`, leaderLock)
+			if leader {
+				leading.Go(func() { lead(ctx) })
+			}
 		}
 		quiet, cancel := context.WithTimeout(ctx, sessionCheck)
 		for err == nil && quiet.Err() == nil {

@@ -86,7 +86,8 @@ func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error)
 	// Twice the timeout leaves a second address its turn.
 	ctx, cancel := context.WithTimeout(ctx, 2*config.ConnConfig.ConnectTimeout)
 	defer cancel()
-	if err = pool.Ping(ctx); err == nil {
+	err = pool.Ping(ctx)
+	if err == nil {
 		return pool, nil
 	}
 	pool.Close()

@@ -113,7 +113,8 @@ func TestRefusalsByTheServer(t *testing.T) {
 		good + "&SECRET.-=1": "a setting that Postgres does not know",
 	} {
 		_, err := Open(t.Context(), text, quiet)
-		if wantOneDiscreetLine(t, err, want); !errors.Is(err, ErrBadURL) {
+		wantOneDiscreetLine(t, err, want)
+		if !errors.Is(err, ErrBadURL) {
 			t.Errorf("%v is not marked as a bad URL", err)
 		}
 	}
@@ -129,7 +130,8 @@ func TestUnreachableServerIsNoBadURL(t *testing.T) {
 	silent.Close()
 	_, refused := Open(t.Context(), text, quiet)
 	for want, err := range map[string]error{"timeout": hung, "connection refused": refused} {
-		if wantOneDiscreetLine(t, err, want); errors.Is(err, ErrBadURL) || strings.Count(err.Error(), "refused") > 1 {
+		wantOneDiscreetLine(t, err, want)
+		if errors.Is(err, ErrBadURL) || strings.Count(err.Error(), "refused") > 1 {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -49,7 +49,9 @@ type touches struct {
 }
 
 func (t *touches) add(name string, seen time.Time, back bool) {
-	t.names, t.seen, t.back = append(t.names, name), append(t.seen, seen), append(t.back, back)
+	t.names = append(t.names, name)
+	t.seen = append(t.seen, seen)
+	t.back = append(t.back, back)
 }
 
 type closings struct {
@@ -91,8 +93,11 @@ func (w *writes) turn(node string, open []int64, parts []history.Part, at time.T
 	}
 	for _, digest := range open {
 		if c := &w.closed; !wanted[digest] {
-			c.nodes, c.digests, c.ended = append(c.nodes, node), append(c.digests, digest), append(c.ended, &at)
-			c.heard, c.silent = append(c.heard, orNull(last.heard)), append(c.silent, orNull(last.silent))
+			c.nodes = append(c.nodes, node)
+			c.digests = append(c.digests, digest)
+			c.ended = append(c.ended, &at)
+			c.heard = append(c.heard, orNull(last.heard))
+			c.silent = append(c.silent, orNull(last.silent))
 			w.endsAt(at)
 		}
 		delete(wanted, digest)
@@ -114,7 +119,8 @@ func plainText(text string) string { return strings.ReplaceAll(text, "\x00", "\u
 
 func (w *writes) insert(in *history.Interval, position model.Position, heard time.Time) {
 	row := make([]any, len(historyColumns))
-	if copy(row, []any{in.Node, int16(in.Kind), in.Digest, in.Body, in.Start, infinity}); !in.End.IsZero() {
+	copy(row, []any{in.Node, int16(in.Kind), in.Digest, in.Body, in.Start, infinity})
+	if !in.End.IsZero() {
 		row[5] = in.End
 		w.endsAt(in.End)
 	}
@@ -133,10 +139,15 @@ func (w *writes) insert(in *history.Interval, position model.Position, heard tim
 
 // addUsage splits a period among the hours that it touches.
 func (w *writes) addUsage(e *history.Entry) {
-	names, cpus, idle, memory := []string{""}, []float64{0}, []float64{0}, []float64{0}
+	names := []string{""}
+	cpus := []float64{0}
+	idle := []float64{0}
+	memory := []float64{0}
 	for _, own := range e.Usage.GetNamespaces() {
-		names, cpus = append(names, plainText(own.GetNamespace())), append(cpus, own.GetCpus())
-		idle, memory = append(idle, own.GetIdleExclusiveCpus()), append(memory, float64(own.GetMemoryBytes()))
+		names = append(names, plainText(own.GetNamespace()))
+		cpus = append(cpus, own.GetCpus())
+		idle = append(idle, own.GetIdleExclusiveCpus())
+		memory = append(memory, float64(own.GetMemoryBytes()))
 	}
 	for start := e.LastSeen.Add(-e.Usage.GetPeriod().AsDuration()); start.Before(e.LastSeen); {
 		hour := start.Truncate(time.Hour)
@@ -163,7 +174,8 @@ func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) e
 			if err := gather(tx, w); err != nil {
 				return err
 			}
-			if missing = s.historyDays.missing(w.days); missing != nil {
+			missing = s.historyDays.missing(w.days)
+			if missing != nil {
 				return errNoPartition
 			}
 			return w.send(ctx, tx, s.id)

@@ -44,12 +44,16 @@ func openSheet(r io.Reader, source string, required, optional []string) (*sheet,
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
-	missing, nearest := required, 0
+	missing := required
+	nearest := 0
 	for _, separator := range ",;\t|" {
 		s := &sheet{source: source, records: csv.NewReader(bytes.NewReader(file))}
-		s.records.Comma, s.records.FieldsPerRecord, s.records.TrimLeadingSpace = separator, -1, separator != '\t'
+		s.records.Comma = separator
+		s.records.FieldsPerRecord = -1
+		s.records.TrimLeadingSpace = separator != '\t'
 		for range titleRows {
-			if s.header, err = s.records.Read(); err != nil {
+			s.header, err = s.records.Read()
+			if err != nil {
 				continue // A title may hold a stray quote.
 			}
 			s.line, _ = s.records.FieldPos(0)
@@ -58,8 +62,10 @@ func openSheet(r io.Reader, source string, required, optional []string) (*sheet,
 			if len(lacks) == 0 {
 				return s, s.err
 			}
-			if s.err = nil; len(lacks) < len(missing) {
-				missing, nearest = lacks, s.line
+			s.err = nil
+			if len(lacks) < len(missing) {
+				missing = lacks
+				nearest = s.line
 			}
 		}
 	}
@@ -111,7 +117,8 @@ func (s *sheet) next() bool {
 			return false
 		}
 		s.cells = cells
-		if s.line, _ = s.records.FieldPos(0); !isBlank(cells[min(len(cells), len(s.header)):]) {
+		s.line, _ = s.records.FieldPos(0)
+		if !isBlank(cells[min(len(cells), len(s.header)):]) {
 			s.err = fmt.Errorf("%s: row %d: has %d cells, and the header %d", s.source, s.line, len(cells), len(s.header))
 		} else if !isBlank(cells) && !slices.Equal(cells, s.header) {
 			return true

@@ -54,8 +54,10 @@ func (t *Reader) Nodes(r io.Reader, source string) (nodes []replay.Node, _ error
 		}
 		rows[name] = s.line
 		nodes = append(nodes, replay.Node{
-			Name: name, Allocatable: cpuAndMemory(s), SharedGPUs: int(s.number("gpu", model.MaxDevices)),
-			Labels: map[string]string{modelLabel: t.label(s.text("model"))},
+			Name:        name,
+			Allocatable: cpuAndMemory(s),
+			SharedGPUs:  int(s.number("gpu", model.MaxDevices)),
+			Labels:      map[string]string{modelLabel: t.label(s.text("model"))},
 		})
 	}
 	if s.err == nil && nodes == nil {
@@ -70,11 +72,13 @@ func namedRows(s *sheet, nameColumn string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var sum int64
 		for s.next() {
-			name, cpu := s.text(nameColumn), s.number("cpu_milli", amount.Max)
+			name := s.text(nameColumn)
+			cpu := s.number("cpu_milli", amount.Max)
 			if cpu == sum && slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, bare(name)) {
 				continue
 			}
-			if sum += cpu; !yield(name) {
+			sum += cpu
+			if !yield(name) {
 				return
 			}
 		}
@@ -103,7 +107,8 @@ func (t *Reader) Pods(r io.Reader, source string) (pods []replay.Pod, _ error) {
 			pod.Arrives = time.Unix(s.number("creation_time", maxSeconds), 0)
 		}
 		if s.text("deletion_time") != "" {
-			if pod.Leaves = time.Unix(s.number("deletion_time", maxSeconds), 0); pod.Leaves.Before(pod.Arrives) {
+			pod.Leaves = time.Unix(s.number("deletion_time", maxSeconds), 0)
+			if pod.Leaves.Before(pod.Arrives) {
 				s.fail("deletion_time", "%d is before its creation_time, %d", pod.Leaves.Unix(), pod.Arrives.Unix())
 			}
 		}
@@ -128,11 +133,13 @@ func (t *Reader) spec(s *sheet, name string) *headroomv1.PodSpec {
 	}
 	var models []string
 	for model := range strings.SplitSeq(s.text("gpu_spec"), "|") {
-		if model = strings.TrimSpace(model); model != "" {
+		model = strings.TrimSpace(model)
+		if model != "" {
 			models = append(models, t.label(model))
 		}
 	}
-	if slices.Sort(models); models != nil {
+	slices.Sort(models)
+	if models != nil {
 		spec.NodeAffinity = []*headroomv1.NodeSelectorTerm{{
 			MatchExpressions: []*headroomv1.NodeSelectorRequirement{{Key: modelLabel, Operator: "In", Values: slices.Compact(models)}},
 		}}

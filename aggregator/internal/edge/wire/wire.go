@@ -97,14 +97,16 @@ func (s *scale) addField(field protoreflect.FieldDescriptor, kind protowire.Type
 	}
 	if field.IsList() {
 		items := 1
-		if s.weight += valueWeight; kind == protowire.BytesType && isNumber(field.Kind()) {
+		s.weight += valueWeight
+		if kind == protowire.BytesType && isNumber(field.Kind()) {
 			// The decoder copies the whole list again for each piece of it.
 			items = packedItems(field.Kind(), value)
 			*packed += items
 			s.weight += *packed * numberWeight
 		}
 		if limit, limited := s.limits[field.FullName()]; limited {
-			if s.counts[field.FullName()] += items; s.counts[field.FullName()] > limit.Most {
+			s.counts[field.FullName()] += items
+			if s.counts[field.FullName()] > limit.Most {
 				return fmt.Errorf("%s: past the limit of %d %s", field.JSONName(), limit.Most, limit.Of)
 			}
 		}

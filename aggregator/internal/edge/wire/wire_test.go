@@ -32,9 +32,12 @@ func wantRefusal(t *testing.T, data []byte, into proto.Message, limits Limits, w
 
 func TestListsCountHoweverTheyAreEncoded(t *testing.T) {
 	const most = 40_000
-	report, snapshot, numa := &headroomv1.ReportRequest{}, &headroomv1.NodeSnapshot{}, &headroomv1.NumaNode{}
+	report := &headroomv1.ReportRequest{}
+	snapshot := &headroomv1.NodeSnapshot{}
+	numa := &headroomv1.NumaNode{}
 	limits := Limits{"headroom.v1.NodeSnapshot.pods": {most, "pods"}, "headroom.v1.NumaNode.distances": {most, "distances"}}
-	pod, wide := field(snapshot, "pods", nil), []byte{0xac, 0x02}
+	pod := field(snapshot, "pods", nil)
+	wide := []byte{0xac, 0x02}
 	for name, c := range map[string]struct {
 		into   proto.Message
 		encode func(int) []byte
@@ -60,7 +63,8 @@ func TestListsCountHoweverTheyAreEncoded(t *testing.T) {
 }
 
 func TestWhatWouldSwellIsRefusedUndecoded(t *testing.T) {
-	pod, numa := &headroomv1.Pod{}, &headroomv1.NumaNode{}
+	pod := &headroomv1.Pod{}
+	numa := &headroomv1.NumaNode{}
 	wantRefusal(t, bytes.Repeat(field(pod, "containers", nil), 1<<20), pod, nil, "limit of 160 MiB")
 	wantRefusal(t, bytes.Repeat(field(pod, "containers", field(&headroomv1.Container{}, "cpus", nil)), 1<<19), pod, nil, "limit of 160 MiB")
 	wantRefusal(t, field(numa, "distances", make([]byte, 20<<20)), numa, nil, "limit of 160 MiB")
@@ -79,7 +83,8 @@ func TestWeightIsNoLessThanWhatIsKept(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	err := proto.Unmarshal(data, decoded)
 	runtime.ReadMemStats(&after)
-	if err = cmp.Or(err, weighed.addMessage(data, s.ProtoReflect().Descriptor(), 1, new(int))); err != nil || uint64(weighed.weight) < after.TotalAlloc-before.TotalAlloc {
+	err = cmp.Or(err, weighed.addMessage(data, s.ProtoReflect().Descriptor(), 1, new(int)))
+	if err != nil || uint64(weighed.weight) < after.TotalAlloc-before.TotalAlloc {
 		t.Errorf("weighed %d bytes and took %d, %v", weighed.weight, after.TotalAlloc-before.TotalAlloc, err)
 	}
 }
@@ -110,7 +115,8 @@ func FuzzDecode(f *testing.F) {
 	const pods, distances = "headroom.v1.NodeSnapshot.pods", "headroom.v1.NumaNode.distances"
 	limits := Limits{pods: {Most: math.MaxInt}, distances: {Most: math.MaxInt}}
 	seeded.Fuzz(f, 500, []string{string(example), string(example) + string(example)}, func(t *testing.T, data string) {
-		got, s := &headroomv1.ReportRequest{}, scale{limits: limits, counts: map[protoreflect.FullName]int{}}
+		got := &headroomv1.ReportRequest{}
+		s := scale{limits: limits, counts: map[protoreflect.FullName]int{}}
 		refusal := s.addMessage([]byte(data), got.ProtoReflect().Descriptor(), 1, new(int))
 		if Decode([]byte(data), got, nil) != nil {
 			return

@@ -77,7 +77,8 @@ func Of(name string, q resource.Quantity) int64 {
 func Parse(quantities map[string]string) (_ Map, err error) {
 	amounts := make(Map, len(quantities))
 	for name, text := range quantities {
-		if amounts[name], err = ParseOne(name, text); err != nil {
+		amounts[name], err = ParseOne(name, text)
+		if err != nil {
 			return nil, err
 		}
 	}

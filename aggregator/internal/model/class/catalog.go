@@ -55,7 +55,8 @@ func (c *Catalog) With(classes []*Class) *Catalog {
 		next.age += c.age
 	}
 	for _, class := range classes {
-		if next.added[class] = next.age; c != nil && c.added[class] > 0 {
+		next.added[class] = next.age
+		if c != nil && c.added[class] > 0 {
 			next.added[class] = c.added[class]
 		}
 	}

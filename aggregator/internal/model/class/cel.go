@@ -40,7 +40,10 @@ func compile(expression string) (program, error) {
 
 func (p program) matches(d *Device) (bool, error) {
 	matches, _, err := p.DeviceMatches(context.Background(), cel.Device{
-		Driver: d.Resource, AllowMultipleAllocations: d.Spec.AllowMultipleAllocations, Attributes: d.Spec.Attributes, Capacity: d.Spec.Capacity,
+		Driver:                   d.Resource,
+		AllowMultipleAllocations: d.Spec.AllowMultipleAllocations,
+		Attributes:               d.Spec.Attributes,
+		Capacity:                 d.Spec.Capacity,
 	})
 	return matches, err
 }

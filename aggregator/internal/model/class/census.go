@@ -24,7 +24,8 @@ func (c *CountChanges) Replace(before, after Inventory) {
 
 func (c *CountChanges) count(s Inventory, sign int64) {
 	for i := range s {
-		it, n := &s[i], sign
+		it := &s[i]
+		n := sign
 		if it.Opaque {
 			n *= it.Units
 		}
@@ -50,7 +51,8 @@ func add[K comparable](counts *map[K]int64, key K, n int64) {
 	if *counts == nil {
 		*counts = map[K]int64{}
 	}
-	if (*counts)[key] += n; (*counts)[key] == 0 {
+	(*counts)[key] += n
+	if (*counts)[key] == 0 {
 		delete(*counts, key)
 	}
 }
@@ -65,8 +67,11 @@ func (c *CountChanges) Apply(before *DeviceCounts) *DeviceCounts {
 		return before
 	}
 	return &DeviceCounts{
-		classes: sum(before.classes, d.classes), Resources: sum(before.Resources, d.Resources), WithoutPlugin: sum(before.WithoutPlugin, d.WithoutPlugin),
-		farClasses: sum(before.farClasses, d.farClasses), farResources: sum(before.farResources, d.farResources),
+		classes:       sum(before.classes, d.classes),
+		Resources:     sum(before.Resources, d.Resources),
+		WithoutPlugin: sum(before.WithoutPlugin, d.WithoutPlugin),
+		farClasses:    sum(before.farClasses, d.farClasses),
+		farResources:  sum(before.farResources, d.farResources),
 	}
 }
 

@@ -39,7 +39,8 @@ func (r requirement) expression() string {
 	var attributeTests, capacityTests []string
 	for _, o := range r.operands {
 		attribute, capacity := o.tests(r.operator)
-		attributeTests, capacityTests = append(attributeTests, attribute...), append(capacityTests, capacity...)
+		attributeTests = append(attributeTests, attribute...)
+		capacityTests = append(capacityTests, capacity...)
 	}
 	var places []string
 	if len(attributeTests) > 0 || len(r.operands) == 0 {

@@ -15,12 +15,14 @@ type pooledCounter struct {
 
 // NewLedger enters the use that a stock already has.
 func NewLedger(s Inventory) *Ledger {
-	l, nested := &Ledger{}, false
+	l := &Ledger{}
+	nested := false
 	for i := range s {
 		nested = nested || s[i].Parent != nil
 	}
 	if nested {
-		l.busy, l.holding = map[*Device]bool{}, map[*Device]bool{}
+		l.busy = map[*Device]bool{}
+		l.holding = map[*Device]bool{}
 	}
 	for i := range s {
 		it := &s[i]

@@ -18,7 +18,9 @@ func (s Inventory) Levels() (levels Levels) {
 	add := func(key Level, it *Item) {
 		place, known := places[key]
 		if !known {
-			if place, levels = len(levels), append(levels, key); places == nil {
+			place = len(levels)
+			levels = append(levels, key)
+			if places == nil {
 				places = map[Level]int{}
 			}
 			places[key] = place
@@ -46,7 +48,8 @@ func (s Inventory) Levels() (levels Levels) {
 func (l Levels) Of(c *Class) (size, used float64) {
 	resource := ""
 	if c != nil && c.Kind == Resource {
-		c, resource = nil, c.Name
+		resource = c.Name
+		c = nil
 	}
 	for i := range l {
 		if l[i].Class == c && l[i].Resource == resource {

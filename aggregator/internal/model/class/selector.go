@@ -34,14 +34,16 @@ var orderings = map[string][]int{"Gt": {1}, "GtEq": {0, 1}, "Lt": {-1}, "LtEq": 
 // NewSelector takes the fields of a ResourceClassSpec, and CEL expressions
 // that must hold too. Its errors begin with the field.
 func NewSelector(resource string, terms []*headroomv1.ResourceSelectorTerm, expressions []string) (*Selector, error) {
-	s, operands := &Selector{Resource: resource, OnlyDRA: len(expressions) > 0}, 0
+	s := &Selector{Resource: resource, OnlyDRA: len(expressions) > 0}
+	operands := 0
 	for i, term := range terms {
 		if len(term.GetMatchExpressions()) == 0 {
 			return nil, fmt.Errorf("resourceSelector[%d].matchExpressions: missing", i)
 		}
 		var all []requirement
 		for j, expression := range term.GetMatchExpressions() {
-			if operands += max(1, len(expression.GetValues())); operands > maxOperands {
+			operands += max(1, len(expression.GetValues()))
+			if operands > maxOperands {
 				return nil, fmt.Errorf("resourceSelector: more than the limit of %d expressions and values", maxOperands)
 			}
 			r, err := newRequirement(expression)
@@ -63,7 +65,8 @@ func NewSelector(resource string, terms []*headroomv1.ResourceSelectorTerm, expr
 }
 
 func newRequirement(spec *headroomv1.ResourceSelectorRequirement) (requirement, error) {
-	r, values := requirement{key: ParseKey(strings.TrimSpace(spec.GetKey())), operator: spec.GetOperator()}, spec.GetValues()
+	r := requirement{key: ParseKey(strings.TrimSpace(spec.GetKey())), operator: spec.GetOperator()}
+	values := spec.GetValues()
 	ordered := orderings[r.operator] != nil
 	switch {
 	case r.key.Name == "":

@@ -126,12 +126,15 @@ func (it *Item) HasRoom() bool {
 func (it *Item) Take(u Use) (slots []string, numbers []Span) {
 	it.Used = it.Used.Plus(u, 1)
 	if n := u.Units; int64(len(it.Slots)) >= n {
-		slots, it.Slots = it.Slots[:n], it.Slots[n:]
+		slots = it.Slots[:n]
+		it.Slots = it.Slots[n:]
 	}
 	for n := u.Units; n > 0 && len(it.Numbers) > 0; {
 		span := it.Numbers[0]
 		taken := Span{span.First, min(span.Last, span.First+n-1)}
-		numbers, it.Numbers, n = append(numbers, taken), it.Numbers[1:], n-(taken.Last-taken.First+1)
+		numbers = append(numbers, taken)
+		it.Numbers = it.Numbers[1:]
+		n = n - (taken.Last - taken.First + 1)
 		if taken.Last < span.Last {
 			it.Numbers = append([]Span{{taken.Last + 1, span.Last}}, it.Numbers...)
 		}
@@ -184,7 +187,8 @@ func (it *Item) Plain() bool {
 // for an amount of a class, but for the names of the devices and, unless
 // located, their NUMA nodes.
 func (s Inventory) Signature(located bool) string {
-	parts, plain := make([]string, len(s)), !slices.ContainsFunc(s, func(it Item) bool { return !it.Plain() })
+	parts := make([]string, len(s))
+	plain := !slices.ContainsFunc(s, func(it Item) bool { return !it.Plain() })
 	var b []byte
 	text := func(s string) { b = append(binary.AppendUvarint(b, uint64(len(s))), s...) }
 	number := func(numbers ...int64) {
@@ -195,7 +199,8 @@ func (s Inventory) Signature(located bool) string {
 	for i := range s {
 		it := &s[i]
 		// A plugin's resource is still the node's when it has none left.
-		if b = b[:0]; plain && !it.HasRoom() && it.Origin != Plugin {
+		b = b[:0]
+		if plain && !it.HasRoom() && it.Origin != Plugin {
 			continue
 		}
 		text(it.Resource)

@@ -39,7 +39,10 @@ func ParseNumber(text string) (_ resource.Quantity, unit, ok bool) {
 	if parts == nil {
 		return resource.Quantity{}, false, false
 	}
-	digits, exponent, scale, rate := parts[1], parts[2], parts[3], parts[4]
+	digits := parts[1]
+	exponent := parts[2]
+	scale := parts[3]
+	rate := parts[4]
 	if scale == "K" && rate != "" {
 		scale = "k"
 	}
@@ -80,7 +83,8 @@ type operand struct {
 func newOperand(text string) operand {
 	o := operand{text: strings.TrimSpace(text)}
 	if number, unit, ok := ParseNumber(o.text); ok {
-		o.number, o.unit = &number, unit
+		o.number = &number
+		o.unit = unit
 	}
 	if version, err := semver.ParseTolerant(o.text); err == nil {
 		o.version = &version

@@ -72,7 +72,8 @@ func NewGauge(demands []Demand, supply Supply) *Gauge {
 				p.pressure[selector] *= float64(free.all) / float64(max(1, within))
 			}
 		}
-		g.profiles, demands = append(g.profiles, p), demands[end:]
+		g.profiles = append(g.profiles, p)
+		demands = demands[end:]
 	}
 	return g
 }
@@ -82,18 +83,23 @@ func newProfile(demands []Demand) *profile {
 	weights := make([]float64, len(demands))
 	var asked float64
 	for i, d := range demands {
-		pods, size := float64(d.Pods), float64(d.Amount)
-		if weights[i] = pods; p.resource == "" {
+		pods := float64(d.Pods)
+		size := float64(d.Amount)
+		weights[i] = pods
+		if p.resource == "" {
 			// Every node has small daemons, which would outnumber the pods that matter.
 			size = float64(d.CPU)
 			weights[i] *= size
 		}
-		asked, p.cpuPer, p.memoryPer = asked+pods*size, p.cpuPer+pods*float64(d.CPU), p.memoryPer+pods*float64(d.Memory)
+		asked = asked + pods*size
+		p.cpuPer = p.cpuPer + pods*float64(d.CPU)
+		p.memoryPer = p.memoryPer + pods*float64(d.Memory)
 		if d.Selector != 0 {
 			p.pressure[bits.TrailingZeros64(uint64(d.Selector))] += pods * size
 		}
 	}
-	p.cpuPer, p.memoryPer = p.cpuPer/asked, p.memoryPer/asked
+	p.cpuPer = p.cpuPer / asked
+	p.memoryPer = p.memoryPer / asked
 	for selector := range p.pressure {
 		p.pressure[selector] /= asked
 	}
@@ -116,7 +122,8 @@ func commonest(demands []Demand, weights []float64) []weighted {
 	common := make([]weighted, 0, len(heaviest))
 	for i, weight := range weights {
 		if at, found := slices.BinarySearch(heaviest, weight); found {
-			common, heaviest = append(common, weighted{demands[i], weight / sum}), slices.Delete(heaviest, at, at+1)
+			common = append(common, weighted{demands[i], weight / sum})
+			heaviest = slices.Delete(heaviest, at, at+1)
 		}
 	}
 	return common
@@ -133,10 +140,12 @@ func (p *profile) expectSlivers(demands []Demand) {
 	var shares []int
 	for left := 1; left <= class.One; left++ {
 		if ofShare[left] > 0 {
-			shares, fitting = append(shares, left), fitting+ofShare[left]
+			shares = append(shares, left)
+			fitting = fitting + ofShare[left]
 			missed = math.Pow(1-fitting/pods, chances)
 		}
-		if p.sliver[left] = float64(left); fitting > 0 {
+		p.sliver[left] = float64(left)
+		if fitting > 0 {
 			var after float64
 			for _, share := range shares {
 				after += ofShare[share] * p.sliver[left-share]

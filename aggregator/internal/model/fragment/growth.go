@@ -37,12 +37,15 @@ func (g *Gauge) Loss(t Take) float64 {
 
 // Choose returns the take of least Loss, and of equals the one from the fullest device. The room Holds the shape.
 func (g *Gauge) Choose(r *NodeFree, s *Shape) Take {
-	resource, asked := s.Resource, s.Amount
+	resource := s.Resource
+	asked := s.Amount
 	b := r.bank(resource)
-	best, found := Take{resource, max(asked, class.One), asked}, b.whole > 0
+	best := Take{resource, max(asked, class.One), asked}
+	found := b.whole > 0
 	for _, left := range slices.Backward(b.parts) {
 		if t := (Take{resource, left, asked}); left >= asked && (!found || g.Loss(t) <= g.Loss(best)) {
-			best, found = t, true
+			best = t
+			found = true
 		}
 	}
 	return best
@@ -51,7 +54,8 @@ func (g *Gauge) Choose(r *NodeFree, s *Shape) Take {
 // Growth returns, in devices, how much a pod adds to what the mix cannot use of
 // a room that some selectors reach. It is below 0 for a pod that takes what was of no use.
 func (g *Gauge) Growth(r *NodeFree, reach SelectorSet, asks []kubelet.Request, takes []Take) float64 {
-	cpu, memory := r.cpu, r.memory
+	cpu := r.cpu
+	memory := r.memory
 	for _, ask := range asks {
 		switch ask.Resource {
 		case amount.CPU:
@@ -68,7 +72,8 @@ func (g *Gauge) Growth(r *NodeFree, reach SelectorSet, asks []kubelet.Request, t
 			var parts [mostDevices]int64
 			after := before.less(asks, takes, parts[:0])
 			change := p.unusable(&after, after.free(), cpu, memory, reach) - p.unusable(before, before.free(), r.cpu, r.memory, reach)
-			growth, measured = growth+change*min(1, mostDevices/float64(before.size)), true
+			growth = growth + change*min(1, mostDevices/float64(before.size))
+			measured = true
 		}
 	}
 	if p := g.profile(""); p != nil && !measured {
@@ -91,7 +96,8 @@ func (b bank) less(asks []kubelet.Request, takes []Take, parts []int64) bank {
 		case at >= 0:
 			parts[at] = max(0, t.Left-t.Amount)
 		case t.Amount < class.One:
-			b.whole, parts = b.whole-1, append(parts, class.One-t.Amount)
+			b.whole = b.whole - 1
+			parts = append(parts, class.One-t.Amount)
 		default:
 			b.whole -= t.Amount / class.One
 		}
@@ -147,7 +153,8 @@ func (p *profile) price(reach SelectorSet) (price float64) {
 // usable returns how much of what is free lies on devices that could serve a pod.
 func (b *bank) usable(asked, free int64) int64 {
 	if asked >= class.One {
-		if free = b.whole * class.One; asked > free {
+		free = b.whole * class.One
+		if asked > free {
 			return 0
 		}
 		return free

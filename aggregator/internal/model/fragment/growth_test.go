@@ -51,7 +51,8 @@ func TestGrowthOfEachKindOfWaste(t *testing.T) {
 }
 
 func TestShareGoesWhereItLeavesRoomForTheMix(t *testing.T) {
-	r, small := room(0, 0, 300, 450), &Shape{Resource: gpu, Amount: 150}
+	r := room(0, 0, 300, 450)
+	small := &Shape{Resource: gpu, Amount: 150}
 	if got := NewGauge(nil, Supply{}).Choose(r, small); got.Left != 300 {
 		t.Errorf("without a mix: got %+v, want the fullest device", got)
 	}

@@ -56,7 +56,8 @@ func NewNodeFree(totals kubelet.Totals, stock class.Inventory) *NodeFree {
 	r := &NodeFree{Even: totals != nil}
 	for _, total := range totals {
 		free := max(0, total.Allocatable-total.Least)
-		switch r.Even = r.Even && total.Most == total.Least && total.Leaving == 0; {
+		r.Even = r.Even && total.Most == total.Least && total.Leaving == 0
+		switch {
 		case total.Resource == amount.CPU:
 			r.cpu = free
 		case total.Resource == amount.Memory:
@@ -68,7 +69,8 @@ func NewNodeFree(totals kubelet.Totals, stock class.Inventory) *NodeFree {
 	ledger := class.NewLedger(stock)
 	for i := range stock {
 		it := &stock[i]
-		if r.Even = r.Even && isEven(it); Counts(it) {
+		r.Even = r.Even && isEven(it)
+		if Counts(it) {
 			r.add(it, it.Status == class.Ready && !ledger.Blocks(it, it.Used))
 		}
 	}
@@ -112,11 +114,14 @@ func (r *NodeFree) add(it *class.Item, usable bool) {
 	if r.bank(it.Resource) == nil {
 		r.banks = append(r.banks, bank{resource: it.Resource})
 	}
-	b, left := r.bank(it.Resource), Left(it)
-	if b.size += it.Size() / class.One; !usable {
+	b := r.bank(it.Resource)
+	left := Left(it)
+	b.size += it.Size() / class.One
+	if !usable {
 		return
 	}
-	if b.whole += left / class.One; left%class.One > 0 {
+	b.whole += left / class.One
+	if left%class.One > 0 {
 		b.parts = append(b.parts, left%class.One)
 	}
 }

@@ -106,7 +106,8 @@ func TestVerdicts(t *testing.T) {
 		"hidden pods":                   {change: func(s snapshot) { s.Kubelet.PodsKnown = false }, pod: burstable, want: "MAY_FAIL: STATE_UNKNOWN"},
 		"huge pages that estimated pods may have": {
 			change: func(s snapshot) {
-				s.Kubelet.Policy.MemoryManagerPolicy, s.Kubelet.Allocatable["hugepages-2Mi"] = "None", "1Gi"
+				s.Kubelet.Policy.MemoryManagerPolicy = "None"
+				s.Kubelet.Allocatable["hugepages-2Mi"] = "1Gi"
 				s.Pods = []*headroomv1.Pod{{Name: "p", RequestBounds: &headroomv1.RequestBounds{MaxMillicpus: new(int64(9)), MaxMemoryBytes: new(int64(9))}}}
 			},
 			pod: `containers {limits {key: "hugepages-2Mi" value: "2Mi"}}`, want: "MAY_FAIL: STATE_UNKNOWN: what the node's pods request",
@@ -187,7 +188,8 @@ func TestNothingIsGrantedTwiceAndNothingChangesInPlace(t *testing.T) {
 		taken, _ := cpuset.Parse(s.GetCpus().GetReserved())
 		for range 8 {
 			cpus := rapid.SliceOfN(rapid.IntRange(1, 10), 1, 3).Draw(t, "cpus")
-			gpus, text := rapid.IntRange(0, 1).Draw(t, "gpus"), ""
+			gpus := rapid.IntRange(0, 1).Draw(t, "gpus")
+			text := ""
 			for _, n := range cpus {
 				text += container(n, gpus)
 			}

@@ -69,7 +69,10 @@ func (t *trial) misalignment(w *world, demands []numa.Demand) Refusal {
 			if have := t.largestRoom(w, d, need, width); need.Resource != "" && have < need.Amount {
 				return Refusal{
 					Cause:    headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED,
-					Resource: need.Resource, Need: need.Amount, Have: have, Text: onNodes(width),
+					Resource: need.Resource,
+					Need:     need.Amount,
+					Have:     have,
+					Text:     onNodes(width),
 				}
 			}
 		}
@@ -111,7 +114,8 @@ func (t *trial) mismatch(demands []numa.Demand) string {
 	for _, d := range demands {
 		want := wanted(d)
 		if !slices.Contains(wants, want) {
-			wants, widths = append(wants, want), append(widths, want+" "+onNodes(d.Ideal))
+			wants = append(wants, want)
+			widths = append(widths, want+" "+onNodes(d.Ideal))
 		}
 		if slices.ContainsFunc(d.Needs, func(n numa.Need) bool { return n.Resource == "" && n.Amount > 0 }) {
 			tied = " beside what an init container was granted"
@@ -150,7 +154,11 @@ func exhausted(resource string, need, have int64) Refusal {
 		text = "that can be pinned"
 	}
 	return Refusal{
-		Cause: headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED, Reason: reasonUnexpected,
-		Resource: resource, Need: need, Have: have, Text: text,
+		Cause:    headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED,
+		Reason:   reasonUnexpected,
+		Resource: resource,
+		Need:     need,
+		Have:     have,
+		Text:     text,
 	}
 }

@@ -56,7 +56,8 @@ func (t *tour) add(w world) {
 	case len(t.worlds) == maxWorlds:
 		t.doubts = []Doubt{doubt(inFlight, "too many pods are starting or ending on the node to try every order")}
 	default:
-		t.seen[key], t.worlds = true, append(t.worlds, w)
+		t.seen[key] = true
+		t.worlds = append(t.worlds, w)
 	}
 }
 
@@ -76,7 +77,8 @@ func (t *tour) arrive(w world, index int) {
 	for _, after := range d.Next.worlds {
 		t.add(after)
 	}
-	if t.refused[index] = t.refused[index] || d.Refusals != nil; a.MayNotStay || d.Refusals != nil && !a.Past && !t.safe[index] {
+	t.refused[index] = t.refused[index] || d.Refusals != nil
+	if a.MayNotStay || d.Refusals != nil && !a.Past && !t.safe[index] {
 		t.add(w)
 	}
 }
@@ -133,7 +135,8 @@ func (o PossibleStates) admitWithPendingChanges(p *Pod, opts Options) Decision {
 		return o.blind(doubts...)
 	}
 	if !o.charted {
-		o.worlds, o.charted = c().worlds, true
+		o.worlds = c().worlds
+		o.charted = true
 	}
 	goesOn := opts.MorePodsFollow || slices.ContainsFunc(o.worlds, func(w world) bool { return o.due(w) > 0 })
 	opts.MorePodsFollow = goesOn
@@ -145,7 +148,8 @@ func (o PossibleStates) admitWithPendingChanges(p *Pod, opts Options) Decision {
 	if t.doubts != nil {
 		return o.blind(t.doubts...)
 	}
-	if d.Next.worlds = o.likeliestFirst(t.worlds); o.due(d.Next.worlds[0]) > 0 {
+	d.Next.worlds = o.likeliestFirst(t.worlds)
+	if o.due(d.Next.worlds[0]) > 0 {
 		if d.Refusals == nil {
 			d.Refusals = []Refusal{{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED, Text: "would take the room of a pod that is held or bound"}}
 		}

@@ -15,7 +15,9 @@ func (n *Node) Describe() string {
 	if n.layout == nil {
 		return "The kubelet's policies cannot be modelled."
 	}
-	scope, cpus, memory := "container", "none", "None"
+	scope := "container"
+	cpus := "none"
+	memory := "None"
 	if n.podScope {
 		scope = "pod"
 	}

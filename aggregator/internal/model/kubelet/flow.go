@@ -67,7 +67,8 @@ func (o PossibleStates) startPendingChanges(w *world) {
 		for _, at := range r.slots {
 			w.devices[at.pool][at.kind].Kept++
 		}
-		if w.owe(r); h.when == AtOnce {
+		w.owe(r)
+		if h.when == AtOnce {
 			due = append(due, r)
 		}
 	}
@@ -107,7 +108,8 @@ func (t *trial) noteReleases(w *world) {
 	var lasting, ofInits holding
 	var initNodes numa.Mask
 	for i, g := range w.grants {
-		if lasting.cpus = lasting.cpus.Union(g.CPUs); t.pod.containers[i].Role == Init {
+		lasting.cpus = lasting.cpus.Union(g.CPUs)
+		if t.pod.containers[i].Role == Init {
 			initNodes |= g.MemoryNodes
 		} else {
 			lasting.blocks = append(lasting.blocks, t.blocksOf(g)...)

@@ -76,7 +76,8 @@ func (n *Node) WithPendingChanges(s *headroomv1.NodeSnapshot, kubeletVersion str
 	if n.layout == nil {
 		return n
 	}
-	next, f := *n, &pendingChanges{}
+	next := *n
+	f := &pendingChanges{}
 	next.pending = f
 	for _, a := range coming {
 		next.addArrival(a, MinorVersion(kubeletVersion))
@@ -100,7 +101,8 @@ func (n *Node) addArrival(a Arrival, minor int) {
 	s := &signature{}
 	s.flags(a.Past, a.MayNotStay)
 	a.Pod.sign(s)
-	f, key := n.pending, string(s.bytes)
+	f := n.pending
+	key := string(s.bytes)
 	if i := slices.IndexFunc(f.arrivals, func(other arrivals) bool { return other.key == key }); i >= 0 {
 		f.arrivals[i].count++
 	} else {
@@ -124,16 +126,19 @@ func (n *Node) addDepartures(s *headroomv1.NodeSnapshot, going []Departure) {
 		case going[i].When == OnStart:
 			n.pending.leaving = append(n.pending.leaving, ofInits)
 		default:
-			if lasting.when, ofInits.when = going[i].When, going[i].When; lasting.when == BeforeNew && len(n.pending.arrivals) == 0 {
+			lasting.when, ofInits.when = going[i].When, going[i].When
+			if lasting.when == BeforeNew && len(n.pending.arrivals) == 0 {
 				lasting.when, ofInits.when = AtOnce, AtOnce
 			}
 			n.pending.leaving = append(n.pending.leaving, lasting, ofInits)
 			continue
 		}
-		stays.cpus, stays.devices = stays.cpus.Union(lasting.cpus), append(stays.devices, lasting.devices...)
+		stays.cpus = stays.cpus.Union(lasting.cpus)
+		stays.devices = append(stays.devices, lasting.devices...)
 		n.pending.pinned |= nodesOf(lasting.blocks)
 	}
-	n.pools, n.slots = slices.Clone(n.pools), slices.Clone(n.slots)
+	n.pools = slices.Clone(n.pools)
+	n.slots = slices.Clone(n.slots)
 	for i := range n.pending.leaving {
 		h := &n.pending.leaving[i]
 		h.cpus = h.cpus.Minus(stays.cpus)
@@ -178,7 +183,8 @@ func (n *Node) holdings(pod *headroomv1.Pod) (lasting, ofInits holding) {
 // unlock makes the slots of some ids the first free ones of their pools, and returns those that it could.
 func (n *Node) unlock(wanted, kept []DeviceGrant) (unlocked []DeviceGrant) {
 	for _, g := range wanted {
-		pool, id := n.pool(g.Resource), g.Slots[0].ID
+		pool := n.pool(g.Resource)
+		id := g.Slots[0].ID
 		if pool < 0 || slices.ContainsFunc(kept, func(other DeviceGrant) bool { return other.Resource == g.Resource && other.Slots[0].ID == id }) {
 			continue
 		}

@@ -54,8 +54,9 @@ func (t *trial) countDevices(w *world, c Container) *Refusal {
 		}
 		if !slices.ContainsFunc(t.node.slots[i], func(slot device.Slot) bool { return slot.Healthy }) {
 			return &Refusal{
-				Cause: headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED, Reason: reasonUnexpected,
-				Text: "names " + ask.Resource + ", and with none healthy even a request for 0 is refused",
+				Cause:  headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED,
+				Reason: reasonUnexpected,
+				Text:   "names " + ask.Resource + ", and with none healthy even a request for 0 is refused",
 			}
 		}
 	}
@@ -66,7 +67,8 @@ func (t *trial) grantCPUs(w *world, c Container) *Refusal {
 	if c.CPUs == 0 || t.node.cpu == nil {
 		return nil
 	}
-	m, need := t.cpuManager(w), int64(c.CPUs)*amount.PerCPU
+	m := t.cpuManager(w)
+	need := int64(c.CPUs) * amount.PerCPU
 	if m.FullCores {
 		r := Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_PARTIAL_CORES, Reason: reasonSMT}
 		if c.CPUs%m.Threads() != 0 {
@@ -74,7 +76,10 @@ func (t *trial) grantCPUs(w *world, c Container) *Refusal {
 			return &r
 		}
 		if room := m.FullCoreRoom(w.cpus); room < c.CPUs {
-			r.Resource, r.Need, r.Have, r.Text = amount.CPU, need, int64(room)*amount.PerCPU, "in whole cores"
+			r.Resource = amount.CPU
+			r.Need = need
+			r.Have = int64(room) * amount.PerCPU
+			r.Text = "in whole cores"
 			return &r
 		}
 	}
@@ -94,8 +99,9 @@ func (t *trial) pinMemory(w *world, c Container) *Refusal {
 	}
 	if c.OddMemory != "" {
 		return &Refusal{
-			Cause: headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING, Reason: reasonUnexpected,
-			Text: "asks for " + c.OddMemory + ", which the Memory Manager cannot read as a whole number of bytes",
+			Cause:  headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING,
+			Reason: reasonUnexpected,
+			Text:   "asks for " + c.OddMemory + ", which the Memory Manager cannot read as a whole number of bytes",
 		}
 	}
 	m := t.memoryManager(w)
@@ -105,7 +111,8 @@ func (t *trial) pinMemory(w *world, c Container) *Refusal {
 	}
 	w.memory = m.Pin(w.memory, c.Memory, nodes, c.Role == Init)
 	g := w.current()
-	g.Memory, g.MemoryNodes = c.Memory, nodes
+	g.Memory = c.Memory
+	g.MemoryNodes = nodes
 	g.Nodes |= nodes
 	return nil
 }
@@ -119,7 +126,8 @@ func (t *trial) unpinnable(w *world, c Container, cause error) *Refusal {
 		}
 		r := exhausted(request.Resource, request.Bytes, room)
 		if m.Room(w.memory, request.Resource, m.Nodes) >= request.Bytes {
-			r.Cause, r.Text = headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED, "on NUMA nodes that can be pinned together"
+			r.Cause = headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED
+			r.Text = "on NUMA nodes that can be pinned together"
 		}
 		return &r
 	}
@@ -151,7 +159,8 @@ func (t *trial) floating(c Container) numa.Mask {
 }
 
 func (t *trial) grantDevices(worlds []world, index, pool, count int) (next []world) {
-	p, init := t.pools[pool], t.pod.containers[index].Role == Init
+	p := t.pools[pool]
+	init := t.pod.containers[index].Role == Init
 	forks := t.pickMatters(index, p.Resource)
 	for _, w := range worlds {
 		first := true

@@ -33,13 +33,17 @@ func (n *Node) NUMAFree(setting Setting) (o NUMAFree) {
 		len(n.gaps)+len(n.hidden)+len(setting.StateDoubts)+len(setting.MPSResources) > 0 || n.cpu != nil && n.cpu.Options != (cpu.Options{}) {
 		return o
 	}
-	s, resources, amounts := &signature{make([]byte, 0, 1024)}, []string(nil), make([]int64, 0, len(o.few))
+	s := &signature{make([]byte, 0, 1024)}
+	resources := []string(nil)
+	amounts := make([]int64, 0, len(o.few))
 	add := func(resource string) []int64 {
-		resources, amounts = append(resources, resource), append(amounts, make([]int64, len(n.ids))...)
+		resources = append(resources, resource)
+		amounts = append(amounts, make([]int64, len(n.ids))...)
 		return amounts[len(amounts)-len(n.ids):]
 	}
 	s.text(setting.KubeletVersion)
-	if n.signMachine(s); n.cpu != nil {
+	n.signMachine(s)
+	if n.cpu != nil {
 		for i, free := 0, add(amount.CPU); i < len(free); i++ {
 			free[i] = int64(n.cpuStart.Free.Overlap(n.layout.NUMA[i]))
 		}
@@ -52,10 +56,12 @@ func (n *Node) NUMAFree(setting Setting) (o NUMAFree) {
 		}
 	}
 	for i, pool := range n.pools {
-		free, apart := add(pool.Resource), !slices.ContainsFunc(pool.Kinds, func(k device.Kind) bool { return k.Nodes.Width() != 1 })
+		free := add(pool.Resource)
+		apart := !slices.ContainsFunc(pool.Kinds, func(k device.Kind) bool { return k.Nodes.Width() != 1 })
 		s.flags(slices.ContainsFunc(n.slots[i], func(slot device.Slot) bool { return slot.Healthy }))
 		for _, kind := range pool.Kinds {
-			if numbers(s, []int64{int64(kind.Nodes), int64(kind.Total)}); !apart {
+			numbers(s, []int64{int64(kind.Nodes), int64(kind.Total)})
+			if !apart {
 				numbers(s, []int{len(kind.Free)})
 				copy(free, slices.Repeat([]int64{amount.Max}, len(free))) // The frame says all of them.
 				continue

@@ -44,7 +44,8 @@ func NewPossibleStates(n *Node, setting Setting, alignment Alignment) PossibleSt
 		return o
 	}
 	o.pools = n.pools
-	if o.byRoot = alignment.PCIeRoot; o.byRoot {
+	o.byRoot = alignment.PCIeRoot
+	if o.byRoot {
 		o.pools = n.poolsByRoot()
 	}
 	start := world{cpus: n.cpuStart, memory: n.memoryStart, devices: make([]device.State, len(o.pools))}

@@ -52,7 +52,12 @@ type Pod struct {
 // NewPod takes containers in starting order and the pod's effective requests.
 // podLevel says that the pod has resources of its own, beside its containers'.
 func NewPod(containers []Container, requests amount.Map, podLevel bool) *Pod {
-	p := &Pod{containers: containers, whole: peakOf(containers), podLevel: podLevel, requests: []Request{{amount.Pods, 1}}}
+	p := &Pod{
+		containers: containers,
+		whole:      peakOf(containers),
+		podLevel:   podLevel,
+		requests:   []Request{{amount.Pods, 1}},
+	}
 	for _, name := range slices.SortedFunc(maps.Keys(requests), inKubeletOrder) {
 		if requests[name] > 0 {
 			p.requests = append(p.requests, Request{name, requests[name]})
@@ -66,7 +71,8 @@ func (p *Pod) Requests() []Request { return p.requests }
 
 // Adding returns the pod with more extended resources, given for each container.
 func (p *Pod) Adding(extended []amount.Map) *Pod {
-	containers, requests := slices.Clone(p.containers), amount.Map{}
+	containers := slices.Clone(p.containers)
+	requests := amount.Map{}
 	for i, more := range extended {
 		sums := maps.Collect(maps.All(more))
 		for _, ask := range containers[i].Extended {
@@ -109,7 +115,9 @@ func inKubeletOrder(a, b string) int {
 // peakOf returns the most of each resource that the containers hold at once.
 func peakOf(containers []Container) Container {
 	var whole Container
-	lasting, peak, ofApps := amount.Map{}, amount.Map{}, map[string]bool{}
+	lasting := amount.Map{}
+	peak := amount.Map{}
+	ofApps := map[string]bool{}
 	for _, c := range containers {
 		asks := append([]Request{{amount.CPU, int64(c.CPUs)}}, c.Extended...)
 		for _, r := range c.Memory {

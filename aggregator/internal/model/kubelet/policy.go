@@ -35,8 +35,12 @@ func (n *Node) configure(policy *headroomv1.KubeletPolicy) {
 func CheckOptions(policy *headroomv1.KubeletPolicy) error {
 	var n Node
 	n.configure(&headroomv1.KubeletPolicy{
-		TopologyManagerPolicy: string(topology.Restricted), TopologyManagerScope: "pod", CpuManagerPolicy: "static", MemoryManagerPolicy: "None",
-		TopologyManagerOptions: policy.GetTopologyManagerOptions(), CpuManagerOptions: policy.GetCpuManagerOptions(),
+		TopologyManagerPolicy:  string(topology.Restricted),
+		TopologyManagerScope:   "pod",
+		CpuManagerPolicy:       "static",
+		MemoryManagerPolicy:    "None",
+		TopologyManagerOptions: policy.GetTopologyManagerOptions(),
+		CpuManagerOptions:      policy.GetCpuManagerOptions(),
 	})
 	for _, g := range n.gaps {
 		if g.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED {
@@ -60,11 +64,13 @@ func (n *Node) configureTopology(policy *headroomv1.KubeletPolicy) {
 		n.notModelled(anyResource, "Topology Manager policy", policy.GetTopologyManagerPolicy())
 	}
 	scope := policy.GetTopologyManagerScope()
-	if n.podScope = scope == "pod"; !n.podScope && scope != "container" {
+	n.podScope = scope == "pod"
+	if !n.podScope && scope != "container" {
 		n.notModelled(anyResource, "Topology Manager scope", scope)
 	}
 
-	maxNodes, options := defaultMaxNUMANodes, policy.GetTopologyManagerOptions()
+	maxNodes := defaultMaxNUMANodes
+	options := policy.GetTopologyManagerOptions()
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		on, errBool := strconv.ParseBool(options[name])
 		limit, errInt := strconv.Atoi(options[name])

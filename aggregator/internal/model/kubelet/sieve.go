@@ -48,7 +48,8 @@ func (s *AnswerCache[T]) AnswerAlikeIn(resource string, o *NUMAFree, ask func() 
 	for i, need := range m.needs {
 		var sum int64
 		for _, free := range o.free(i, m.numaNodes) {
-			switch sum += min(free, need); {
+			sum += min(free, need)
+			switch {
 			case i == at:
 				s.key = binary.AppendVarint(s.key, free)
 			case m.exact[i]:
@@ -98,7 +99,8 @@ func (s *AnswerCache[T]) answersFor(o *NUMAFree) *layoutAnswers[T] {
 	if m := s.frames[o.frame]; m != nil {
 		return m
 	}
-	c, f := s.pod.containers[0], o.frame.Value()
+	c := s.pod.containers[0]
+	f := o.frame.Value()
 	m := &layoutAnswers[T]{numaNodes: f.numaNodes, resources: strings.FieldsFunc(f.resources, func(r rune) bool { return r == 0 }), answers: map[string]T{}}
 	needs := amount.Map{amount.CPU: int64(c.CPUs)}
 	for _, r := range c.Memory {
@@ -108,7 +110,8 @@ func (s *AnswerCache[T]) answersFor(o *NUMAFree) *layoutAnswers[T] {
 		needs[ask.Resource] = ask.Amount
 	}
 	for _, resource := range m.resources {
-		m.needs, m.exact = append(m.needs, needs[resource]), append(m.exact, amount.IsMemory(resource))
+		m.needs = append(m.needs, needs[resource])
+		m.exact = append(m.exact, amount.IsMemory(resource))
 	}
 	s.frames[o.frame] = m
 	return m

@@ -124,7 +124,8 @@ func (s *signature) text(text string) {
 func (s *signature) flags(flags ...bool) {
 	bits := 0
 	for _, flag := range flags {
-		if bits <<= 1; flag {
+		bits <<= 1
+		if flag {
 			bits++
 		}
 	}
@@ -158,7 +159,8 @@ func (n *Node) Renamed(grants []Grant, other *Node) []Grant {
 	for i := range grants {
 		grants[i].Devices = slices.Clone(grants[i].Devices)
 		for j, granted := range grants[i].Devices {
-			pool, own := n.pool(granted.Resource), make([]device.Slot, len(granted.Slots))
+			pool := n.pool(granted.Resource)
+			own := make([]device.Slot, len(granted.Slots))
 			for k, kind := range other.pools[pool].Kinds {
 				for at, slot := range granted.Slots {
 					if kind.Nodes != slot.Nodes {

@@ -115,7 +115,8 @@ func covers(units []cpuset.Set, cpus cpuset.Set) bool {
 	var union cpuset.Set
 	size := 0
 	for _, unit := range units {
-		union, size = union.Union(unit), size+unit.Len()
+		union = union.Union(unit)
+		size = size + unit.Len()
 	}
 	return union.Equal(cpus) && size == cpus.Len() && size > 0
 }
@@ -124,7 +125,8 @@ func (r *reader) readCPUs() {
 	if r.cpu == nil {
 		return
 	}
-	k, l := r.snapshot.GetKubelet(), r.layout
+	k := r.snapshot.GetKubelet()
+	l := r.layout
 	online := r.cpus("machine.onlineCpus", r.snapshot.GetMachine().GetOnlineCpus())
 	r.cpu.Reserved = r.cpus("cpus.reserved", r.snapshot.GetCpus().GetReserved())
 	r.cpuStart.Free = r.cpus("kubelet.grantableCpus", k.GetGrantableCpus())
@@ -142,16 +144,20 @@ func (r *reader) readMemory() {
 	if r.memory == nil {
 		return
 	}
-	m, state, known := r.memory, &r.memoryStart, len(r.snapshot.GetMemory()) > 0
+	m := r.memory
+	state := &r.memoryStart
+	known := len(r.snapshot.GetMemory()) > 0
 	for _, account := range r.snapshot.GetMemory() {
 		resource := slices.Index(m.Resources, account.GetResource())
 		if resource < 0 {
-			resource, m.Resources = len(m.Resources), append(m.Resources, account.GetResource())
+			resource = len(m.Resources)
+			m.Resources = append(m.Resources, account.GetResource())
 			m.Allocatable = append(m.Allocatable, make([]int64, len(r.ids)))
 			state.Free = append(state.Free, make([]int64, len(r.ids)))
 		}
 		node, found := slices.BinarySearch(r.ids, account.GetNumaNode())
-		if known = known && found && account.GetUnknownBytes() == 0; found {
+		known = known && found && account.GetUnknownBytes() == 0
+		if found {
 			m.Allocatable[resource][node] = account.GetExclusiveBytes() + account.GetSharedBytes()
 			state.Free[resource][node] = account.GetSharedBytes()
 		}
@@ -160,7 +166,8 @@ func (r *reader) readMemory() {
 	for _, group := range r.snapshot.GetKubelet().GetMemoryGroups() {
 		node, found := slices.BinarySearch(r.ids, group.GetNumaNode())
 		members, ok := r.mask(group.GetMembers()...)
-		if known = known && found && ok; found {
+		known = known && found && ok
+		if found {
 			state.Groups[node] = members
 		}
 	}
@@ -170,7 +177,8 @@ func (r *reader) readMemory() {
 }
 
 func (r *reader) readDevices() {
-	slots, unknown := map[string][]device.Slot{}, map[string]bool{}
+	slots := map[string][]device.Slot{}
+	unknown := map[string]bool{}
 	for _, d := range r.snapshot.GetDevices() {
 		resource := d.GetResource()
 		for _, slot := range d.GetSlots() {
@@ -178,7 +186,10 @@ func (r *reader) readDevices() {
 			state := slot.GetState()
 			unknown[resource] = unknown[resource] || !ok || state >= headroomv1.DeviceState_DEVICE_STATE_UNKNOWN
 			slots[resource] = append(slots[resource], device.Slot{
-				ID: slot.GetId(), Device: d.GetId(), Nodes: nodes, Root: d.GetAttributes()["pcieRoot"],
+				ID:      slot.GetId(),
+				Device:  d.GetId(),
+				Nodes:   nodes,
+				Root:    d.GetAttributes()["pcieRoot"],
 				Healthy: state != headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY,
 				Free:    state == headroomv1.DeviceState_DEVICE_STATE_FREE,
 			})
@@ -188,7 +199,8 @@ func (r *reader) readDevices() {
 		if r.hidden == nil {
 			r.hidden = map[string]int{}
 		}
-		r.hidden[resource], slots[resource] = int(count), slices.Clip(slots[resource])
+		r.hidden[resource] = int(count)
+		slots[resource] = slices.Clip(slots[resource])
 	}
 	for _, resource := range slices.Sorted(maps.Keys(slots)) {
 		r.pools = append(r.pools, device.NewPool(resource, slots[resource], false))

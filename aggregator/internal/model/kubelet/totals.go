@@ -68,7 +68,8 @@ func (t Totals) Cover(p *Pod) bool {
 // Copies returns for how many pods that ask alike CheckTotals would find
 // nothing, and past how many it is sure to refuse. n may be nil.
 func (t Totals) Copies(asks []Request, n *Node, limit int) (covered, bound int) {
-	covered, bound = limit, limit
+	covered = limit
+	bound = limit
 	for _, ask := range asks {
 		if bound == 0 {
 			break
@@ -122,8 +123,11 @@ func (o PossibleStates) CheckTotals(p *Pod, d Decision, bound bool) (refusals []
 
 func (o PossibleStates) shortOf(ask Request, total Total, plainScalar bool) Refusal {
 	r := Refusal{
-		Cause: headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS, Text: "in all",
-		Resource: ask.Resource, Need: ask.Amount, Have: max(0, total.Allocatable-total.Least),
+		Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS,
+		Text:      "in all",
+		Resource:  ask.Resource,
+		Need:      ask.Amount,
+		Have:      max(0, total.Allocatable-total.Least),
 		Permanent: ask.Amount > total.Allocatable,
 	}
 	// The kubelet leaves a resource that it has never heard of to the scheduler,

@@ -40,7 +40,13 @@ type trial struct {
 }
 
 func newTrial(o PossibleStates, p *Pod, opts Options) *trial {
-	return &trial{PossibleStates: o, Options: opts, pod: p, steps: budget.Of(maxSteps), spans: make([]int, len(p.containers))}
+	return &trial{
+		PossibleStates: o,
+		Options:        opts,
+		pod:            p,
+		steps:          budget.Of(maxSteps),
+		spans:          make([]int, len(p.containers)),
+	}
 }
 
 func (t *trial) run() Decision {
@@ -100,7 +106,13 @@ func (t *trial) refuse(w *world, r Refusal) {
 
 func (t *trial) admitted(worlds []world) Decision {
 	first := worlds[0]
-	d := Decision{Grants: slices.Clone(first.grants), Varies: t.varies, Refusals: t.refusals, Steps: first.steps, Next: t.PossibleStates}
+	d := Decision{
+		Grants:   slices.Clone(first.grants),
+		Varies:   t.varies,
+		Refusals: t.refusals,
+		Steps:    first.steps,
+		Next:     t.PossibleStates,
+	}
 	for i := range d.Grants {
 		d.Grants[i].Span = max(1, t.spans[i])
 	}

@@ -62,7 +62,8 @@ func Detect(members []Member) (found []*Topology) {
 	present := func(written []string) (levels []Level, nodes int) {
 		for _, level := range written {
 			if name, label, _ := strings.Cut(level, "="); labelled[label] > 0 {
-				levels, nodes = append(levels, Level{Name: name, Label: label}), max(nodes, labelled[label])
+				levels = append(levels, Level{Name: name, Label: label})
+				nodes = max(nodes, labelled[label])
 			}
 		}
 		return levels, nodes
@@ -74,7 +75,8 @@ func Detect(members []Member) (found []*Topology) {
 	reach := map[string]int{}
 	for _, f := range families {
 		if levels, nodes := present(f.levels); levels != nil {
-			found, reach[f.name] = append(found, topology(f.name, levels)), nodes
+			found = append(found, topology(f.name, levels))
+			reach[f.name] = nodes
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *Topology) int { return cmp.Compare(reach[b.Name], reach[a.Name]) })

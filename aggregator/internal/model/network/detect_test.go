@@ -12,7 +12,8 @@ func member(name, labels string) Member {
 	m := Member{Name: name, Labels: map[string]string{}}
 	for pair := range strings.FieldsSeq(labels) {
 		key, value, valued := strings.Cut(pair, "=")
-		if m.Labels[key] = value; !valued {
+		m.Labels[key] = value
+		if !valued {
 			m.Labels[key] = "x"
 		}
 	}

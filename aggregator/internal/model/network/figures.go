@@ -44,7 +44,8 @@ func (t *Tree) leg(leaf int32, depth int) (own, worst Link) {
 	for at, u := len(t.Levels), leaf; at > depth; at-- {
 		u = t.Units[at][u].Parent
 		own = t.switches[leaf][t.Units[at-1][u].Name]
-		worst.Latency, worst.Bandwidth = max(worst.Latency, own.Latency), narrower(worst.Bandwidth, own.Bandwidth)
+		worst.Latency = max(worst.Latency, own.Latency)
+		worst.Bandwidth = narrower(worst.Bandwidth, own.Bandwidth)
 	}
 	return own, worst
 }
@@ -82,7 +83,8 @@ func (t *Tree) extremePairs(leaves []int32, depth int) iter.Seq2[int32, int32] {
 			})
 		}
 		for figure := range len(scores[0]) {
-			first, second := 0, -1
+			first := 0
+			second := -1
 			for i := range leaves {
 				if scores[i][figure] > scores[first][figure] {
 					first = i
@@ -116,7 +118,9 @@ func (t *Tree) measure() {
 	for depth, units := range t.Units[:len(t.Levels)] {
 		for i := range units {
 			u := &units[i]
-			if u.Across, u.Uneven = t.levelLink(depth), t.switches != nil && u.End-u.First > 1; !u.Uneven {
+			u.Across = t.levelLink(depth)
+			u.Uneven = t.switches != nil && u.End-u.First > 1
+			if !u.Uneven {
 				continue
 			}
 			u.Across = Link{Hops: 1, Latency: 1, Bandwidth: math.Inf(1)}

@@ -39,7 +39,8 @@ func Hostlist(list string, most int) (names []string, _ error) {
 
 func expand(done, pattern string, most int, names *[]string) error {
 	before, rest, more := strings.Cut(pattern, "[")
-	switch done += before; {
+	done += before
+	switch {
 	case len(done) > maxNameBytes:
 		return fmt.Errorf("a name is longer than %d bytes", maxNameBytes)
 	case !more && len(*names) >= most:

@@ -21,17 +21,20 @@ type Link struct {
 
 // ParseLink reads figures, of which any may be left out. Its errors begin with the field.
 func ParseLink(hops int32, latency, bandwidth string) (link Link, err error) {
-	if link.Hops = int(hops); hops < 0 {
+	link.Hops = int(hops)
+	if hops < 0 {
 		return link, fmt.Errorf("hops: %d is negative", hops)
 	}
 	if latency != "" {
-		if link.Latency, err = time.ParseDuration(strings.ReplaceAll(latency, " ", "")); err != nil || link.Latency <= 0 || link.Latency > time.Hour {
+		link.Latency, err = time.ParseDuration(strings.ReplaceAll(latency, " ", ""))
+		if err != nil || link.Latency <= 0 || link.Latency > time.Hour {
 			return link, fmt.Errorf("latency: %.60q is not a time such as 2us or 1.5ms", latency)
 		}
 	}
 	if bandwidth != "" {
 		rate, unit, ok := class.ParseNumber(strings.TrimSpace(bandwidth))
-		if link.Bandwidth = rate.AsFloat64Slow(); !ok || !unit || link.Bandwidth < 1 {
+		link.Bandwidth = rate.AsFloat64Slow()
+		if !ok || !unit || link.Bandwidth < 1 {
 			return link, fmt.Errorf("bandwidth: %.60q is not a rate such as 400Gbps", bandwidth)
 		}
 	}

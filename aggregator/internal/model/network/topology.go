@@ -48,7 +48,8 @@ func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 	t := &Topology{Name: name, Disconnected: spec.GetDisconnected(), Notes: spec.GetNotes()}
 	explicit := len(spec.GetTree())+len(spec.GetNodes()) > 0
 	var err error
-	if t.Cluster, err = ParseLink(spec.GetCluster().GetHops(), spec.GetCluster().GetLatency(), spec.GetCluster().GetBandwidth()); err != nil {
+	t.Cluster, err = ParseLink(spec.GetCluster().GetHops(), spec.GetCluster().GetLatency(), spec.GetCluster().GetBandwidth())
+	if err != nil {
 		return nil, fmt.Errorf("cluster.%w", err)
 	}
 	switch count := len(spec.GetLevels()); {
@@ -71,7 +72,8 @@ func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 		}
 		t.Levels = append(t.Levels, level)
 	}
-	if t.Levels = append(t.Levels, nodes); explicit {
+	t.Levels = append(t.Levels, nodes)
+	if explicit {
 		t.Paths = map[string][]string{}
 		err = t.addBranch(nil, "", spec.GetTree(), spec.GetNodes())
 	}
@@ -92,7 +94,8 @@ func newLevel(spec *headroomv1.TopologyLevel, explicit bool) (level Level, err e
 
 // addBranch enters the units and nodes that lie under a path. field is that of their parent, with its dot.
 func (t *Topology) addBranch(above []string, field string, units []*headroomv1.TopologyBranch, nodes []string) error {
-	unitsField, lowest := field+"units", len(above) == len(t.Levels)-1
+	unitsField := field + "units"
+	lowest := len(above) == len(t.Levels)-1
 	if field == "" {
 		unitsField = "tree"
 	}

@@ -47,11 +47,17 @@ func NewTree(t *Topology, members []Member) *Tree {
 		member int
 		path   []string
 	}
-	tree := &Tree{Topology: t, Units: make([][]Unit, len(t.Levels)+1), Leaves: make([]int32, len(members)), byName: make(map[string]int32, len(members))}
+	tree := &Tree{
+		Topology: t,
+		Units:    make([][]Unit, len(t.Levels)+1),
+		Leaves:   make([]int32, len(members)),
+		byName:   make(map[string]int32, len(members)),
+	}
 	var sorted []placed
 	for i, m := range members {
 		path, included := t.Path(m)
-		if tree.Leaves[i] = -1; included {
+		tree.Leaves[i] = -1
+		if included {
 			sorted = append(sorted, placed{i, append(slices.Clip(path), m.Name)})
 		}
 	}
@@ -70,7 +76,9 @@ func NewTree(t *Topology, members []Member) *Tree {
 			units[len(units)-1].EndLeaf = int32(leaf) + 1
 		}
 		m := members[p.member]
-		previous, tree.Leaves[p.member], tree.byName[m.Name] = p.path, int32(leaf), int32(leaf)
+		previous = p.path
+		tree.Leaves[p.member] = int32(leaf)
+		tree.byName[m.Name] = int32(leaf)
 		if links, _ := ParseSwitches(m.Switches); links != nil { // Lint reports one that cannot be read.
 			if tree.switches == nil {
 				tree.switches = make([]map[string]Link, len(sorted))
@@ -85,19 +93,26 @@ func NewTree(t *Topology, members []Member) *Tree {
 // compareNames puts rack2 before rack10, since neighbours in number tend to be neighbours in the room.
 func compareNames(a, b string) int {
 	const digits = "0123456789"
-	stemA, stemB := strings.TrimRight(a, digits), strings.TrimRight(b, digits)
+	stemA := strings.TrimRight(a, digits)
+	stemB := strings.TrimRight(b, digits)
 	return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 func (t *Tree) add(depth int, name string, leaf int32) {
-	parents, index := t.Units[depth-1], int32(len(t.Units[depth]))
+	parents := t.Units[depth-1]
+	index := int32(len(t.Units[depth]))
 	parent := &parents[len(parents)-1]
 	if parent.First == parent.End {
 		parent.First = index
 	}
 	parent.End = index + 1
 	unknown := (parent.Unknown || name == "") && depth < len(t.Levels)
-	t.Units[depth] = append(t.Units[depth], Unit{Name: name, Unknown: unknown, Parent: int32(len(parents) - 1), FirstLeaf: leaf})
+	t.Units[depth] = append(t.Units[depth], Unit{
+		Name:      name,
+		Unknown:   unknown,
+		Parent:    int32(len(parents) - 1),
+		FirstLeaf: leaf,
+	})
 }
 
 // Nodes returns the leaves.
@@ -112,7 +127,8 @@ func (t *Tree) Leaf(node string) (int32, bool) {
 // Meet returns the lowest unit that holds two leaves. Depth 0 is the root.
 func (t *Tree) Meet(a, b int32) (depth int, unit int32) {
 	for depth = len(t.Levels); a != b; depth-- {
-		a, b = t.Units[depth][a].Parent, t.Units[depth][b].Parent
+		a = t.Units[depth][a].Parent
+		b = t.Units[depth][b].Parent
 	}
 	return depth, a
 }
@@ -120,8 +136,11 @@ func (t *Tree) Meet(a, b int32) (depth int, unit int32) {
 // MayMeetLower reports whether a missing label hides how near two different leaves are.
 func (t *Tree) MayMeetLower(a, b int32) bool {
 	for depth := len(t.Levels); ; depth-- {
-		ownA, ownB := &t.Units[depth][a], &t.Units[depth][b]
-		if a, b = ownA.Parent, ownB.Parent; a == b {
+		ownA := &t.Units[depth][a]
+		ownB := &t.Units[depth][b]
+		a = ownA.Parent
+		b = ownB.Parent
+		if a == b {
 			return ownA.Unknown || ownB.Unknown
 		}
 	}
@@ -131,7 +150,8 @@ func (t *Tree) MayMeetLower(a, b int32) bool {
 func (t *Tree) PathOf(depth int, unit int32) string {
 	names := make([]string, depth)
 	for ; depth > 0; depth-- {
-		names[depth-1], unit = cmp.Or(t.Units[depth][unit].Name, "?"), t.Units[depth][unit].Parent
+		names[depth-1] = cmp.Or(t.Units[depth][unit].Name, "?")
+		unit = t.Units[depth][unit].Parent
 	}
 	return strings.Join(names, "/")
 }

@@ -86,7 +86,8 @@ func TestExplicitTreeHasOnlyItsOwnNodes(t *testing.T) {
 }
 
 func TestNodesMeetWhereTheirKnownLabelsStopAgreeing(t *testing.T) {
-	random, labels := rand.New(rand.NewPCG(6, 6)), []string{"x", "y", "z"}
+	random := rand.New(rand.NewPCG(6, 6))
+	labels := []string{"x", "y", "z"}
 	var members []Member
 	for i := range 120 {
 		m := member(fmt.Sprint("n", i), "")
@@ -103,7 +104,8 @@ func TestNodesMeetWhereTheirKnownLabelsStopAgreeing(t *testing.T) {
 				want++
 			}
 			hidden := want < len(labels) && (a.Labels[labels[want]] == "" || b.Labels[labels[want]] == "")
-			first, second := tree.Leaves[i], tree.Leaves[j]
+			first := tree.Leaves[i]
+			second := tree.Leaves[j]
 			depth, unit := tree.Meet(first, second)
 			if u := tree.Units[depth][unit]; depth != want || tree.MayMeetLower(first, second) != hidden || min(first, second) < u.FirstLeaf || max(first, second) >= u.EndLeaf {
 				t.Fatalf("%v and %v meet at depth %d in %+v, want %d", a, b, depth, u, want)

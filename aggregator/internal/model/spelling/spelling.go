@@ -20,7 +20,8 @@ func Nearest(name string, known []string) (nearest string) {
 	least := -1
 	for _, candidate := range slices.Sorted(slices.Values(known)) {
 		if d := distance(name, candidate); least < 0 || d < least {
-			nearest, least = candidate, d
+			nearest = candidate
+			least = d
 		}
 	}
 	return nearest

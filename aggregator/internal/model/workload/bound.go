@@ -16,7 +16,10 @@ func Bound(bound *headroomv1.BoundPod) (*model.Pod, error) {
 		return nil, fmt.Errorf("requests.%w", err)
 	}
 	pod := NewPod(bound.GetName(), bound.GetSpec())
-	pod.UID, pod.Pending, pod.Fate, pod.Reported = bound.GetUid(), !bound.GetAdmitted(), bound.GetFate(), bound.GetReported()
+	pod.UID = bound.GetUid()
+	pod.Pending = !bound.GetAdmitted()
+	pod.Fate = bound.GetFate()
+	pod.Reported = bound.GetReported()
 	pod.Workload = bound.GetWorkload()
 	if len(requests) > 0 {
 		pod.Requests = kubelet.NewPod(nil, requests, false).Requests()

@@ -43,7 +43,8 @@ func (p *PodSet) addClaim(spec *headroomv1.PodClaim) error {
 	}
 	template := spec.GetResourceClaimTemplateName() != ""
 	key := model.ClaimKey(p.Spec.GetNamespace(), spec.GetResourceClaimName()+spec.GetResourceClaimTemplateName(), template)
-	known, named := p.names.Fleet.Claim(key), p.names.Claims[key]
+	known := p.names.Fleet.Claim(key)
+	named := p.names.Claims[key]
 	switch {
 	case known != nil && (known.Allocated || named == nil):
 		named = known.Spec
@@ -57,7 +58,12 @@ func (p *PodSet) addClaim(spec *headroomv1.PodClaim) error {
 	if known != nil && known.Allocated {
 		claim.Existing = known
 		for _, r := range named.GetRequests() {
-			p.Requests = append(p.Requests, Request{Name: r.GetName(), Claim: claim, Native: true, Containers: p.usersOf(claim.Name, r.GetName())})
+			p.Requests = append(p.Requests, Request{
+				Name:       r.GetName(),
+				Claim:      claim,
+				Native:     true,
+				Containers: p.usersOf(claim.Name, r.GetName()),
+			})
 		}
 		return nil
 	}
@@ -110,7 +116,12 @@ func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.Devi
 		ties[i] = newTie(c)
 	}
 	for i, spec := range specs {
-		request := Request{Name: spec.GetName(), Claim: claim, Native: native, Containers: p.usersOf(claim.Name, spec.GetName())}
+		request := Request{
+			Name:       spec.GetName(),
+			Claim:      claim,
+			Native:     native,
+			Containers: p.usersOf(claim.Name, spec.GetName()),
+		}
 		if request.Containers == nil && !native {
 			request.Containers = []int{len(p.Spec.GetInitContainers())}
 		}
@@ -157,7 +168,8 @@ func (p *PodSet) newWant(spec *headroomv1.DeviceRequest, native bool) (want allo
 			"no DeviceClass %s is known, only a ResourceClass; 'headroom get class %[1]s -o deviceclass' prints one", want.Class.Name))
 	}
 	if spec.GetResourceName() != "" || len(spec.GetResourceSelector())+len(spec.GetCel()) > 0 {
-		if want.Selector, err = class.NewSelector(spec.GetResourceName(), spec.GetResourceSelector(), spec.GetCel()); err != nil {
+		want.Selector, err = class.NewSelector(spec.GetResourceName(), spec.GetResourceSelector(), spec.GetCel())
+		if err != nil {
 			return want, err
 		}
 	}
@@ -166,7 +178,9 @@ func (p *PodSet) newWant(spec *headroomv1.DeviceRequest, native bool) (want allo
 	}
 	for _, t := range spec.GetTolerations() {
 		want.Tolerations = append(want.Tolerations, resourcev1.DeviceToleration{
-			Key: t.GetKey(), Value: t.GetValue(), Effect: resourcev1.DeviceTaintEffect(t.GetEffect()),
+			Key:      t.GetKey(),
+			Value:    t.GetValue(),
+			Effect:   resourcev1.DeviceTaintEffect(t.GetEffect()),
 			Operator: resourcev1.DeviceTolerationOperator(cmp.Or(t.GetOperator(), string(resourcev1.DeviceTolerationOpEqual))),
 		})
 	}
@@ -190,8 +204,10 @@ func newTie(c *headroomv1.DeviceConstraint) *allot.Constraint {
 	}
 	key := class.ParseKey(c.GetMatchAttribute() + c.GetDistinctAttribute())
 	return &allot.Constraint{
-		Name: key.String(), Key: key, Distinct: c.GetDistinctAttribute() != "",
-		Values: func(d *class.Device) []class.Value { return d.AttributeValues(key) },
+		Name:     key.String(),
+		Key:      key,
+		Distinct: c.GetDistinctAttribute() != "",
+		Values:   func(d *class.Device) []class.Value { return d.AttributeValues(key) },
 	}
 }
 

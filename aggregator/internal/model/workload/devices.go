@@ -75,7 +75,8 @@ type Loan struct {
 
 // WithDevices looks up the classes and claims that the pod names. Its errors name a field of the spec.
 func (p PodSet) WithDevices(names *Names) (*PodSet, error) {
-	p.names, p.Devices = names, Devices{}
+	p.Devices = Devices{}
+	p.names = names
 	for _, feature := range p.Spec.GetUnmodelledFeatures() {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
 	}
@@ -142,11 +143,18 @@ func (p *PodSet) addLimits() error {
 		}
 		scale := int64(1)
 		if !amount.IsClass(name) {
-			scale, p.Either = class.One, append(p.Either, name)
+			scale = class.One
+			p.Either = append(p.Either, name)
 		}
 		add := func(n int64, lends bool, containers ...int) {
 			want := allot.DeviceRequest{Class: found, Amount: n}
-			p.Requests = append(p.Requests, Request{Name: name, Native: native, Choices: []allot.DeviceRequest{want}, Containers: containers, Lends: lends})
+			p.Requests = append(p.Requests, Request{
+				Name:       name,
+				Native:     native,
+				Choices:    []allot.DeviceRequest{want},
+				Containers: containers,
+				Lends:      lends,
+			})
 		}
 		var ofApps, ofInits int64
 		for i, c := range p.Containers {
@@ -158,7 +166,8 @@ func (p *PodSet) addLimits() error {
 			case c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways:
 				add(n, false, i)
 			default:
-				p.Loans, ofInits = append(p.Loans, Loan{i, name, n}), max(ofInits, n)
+				p.Loans = append(p.Loans, Loan{i, name, n})
+				ofInits = max(ofInits, n)
 			}
 		}
 		if ofInits%class.One == 0 && ofApps%class.One != 0 {

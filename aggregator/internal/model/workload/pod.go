@@ -45,11 +45,17 @@ func New(spec *headroomv1.PodSpec) (*PodSet, error) {
 		var errLimits error
 		c.Requests, err = withClassPrefix(c.GetRequests())
 		c.Limits, errLimits = withClassPrefix(c.GetLimits())
-		if err = cmp.Or(err, errLimits); err != nil {
+		err = cmp.Or(err, errLimits)
+		if err != nil {
 			return nil, err
 		}
 	}
-	p := &PodSet{Name: cmp.Or(spec.GetName(), "pod"), Count: max(1, int(spec.GetCount())), HostPorts: HostPorts(spec), Rules: rules}
+	p := &PodSet{
+		Name:      cmp.Or(spec.GetName(), "pod"),
+		Count:     max(1, int(spec.GetCount())),
+		HostPorts: HostPorts(spec),
+		Rules:     rules,
+	}
 	p = p.reshaped(spec)
 	return p, p.checkPodLevel()
 }

@@ -12,7 +12,14 @@ import (
 // NewPod returns a pod that has yet to be admitted, from a spec that has passed manifest.Check.
 func NewPod(name string, spec *headroomv1.PodSpec) *model.Pod {
 	shape := (&PodSet{Spec: spec}).shape()
-	return &model.Pod{Name: name, Requests: shape.Requests(), HostPorts: HostPorts(spec), Shape: shape, ResourceSpec: model.EncodeResources(spec), Pending: true}
+	return &model.Pod{
+		Name:         name,
+		Requests:     shape.Requests(),
+		HostPorts:    HostPorts(spec),
+		Shape:        shape,
+		ResourceSpec: model.EncodeResources(spec),
+		Pending:      true,
+	}
 }
 
 // Resolved returns what the pod asks of its kubelet, given the raw requests
@@ -27,7 +34,8 @@ func (p *PodSet) Resolved(raw []amount.Map) *headroomv1.PodSpec {
 			continue
 		}
 		for resource := range raw[i] {
-			if delete(c.GetRequests(), resource); c.Limits == nil {
+			delete(c.GetRequests(), resource)
+			if c.Limits == nil {
 				c.Limits = map[string]string{}
 			}
 			c.Limits[resource] = amount.Format(resource, p.RawLimit(i, resource, raw[i]))

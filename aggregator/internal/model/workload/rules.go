@@ -32,7 +32,8 @@ func newRules(spec *headroomv1.PodSpec) (Rules, error) {
 		}
 	}
 	var err error
-	if r.affinity, err = model.NodeSelector(spec); err != nil {
+	r.affinity, err = model.NodeSelector(spec)
+	if err != nil {
 		return Rules{}, err
 	}
 	r.AntiAffinity, err = model.AntiAffinityTerms(spec)
@@ -48,7 +49,10 @@ func newRules(spec *headroomv1.PodSpec) (Rules, error) {
 			return Rules{}, fmt.Errorf("tolerations[%d].effect: %q is not NoSchedule, PreferNoSchedule or NoExecute", i, t.GetEffect())
 		}
 		r.tolerations = append(r.tolerations, corev1.Toleration{
-			Key: t.GetKey(), Operator: corev1.TolerationOperator(t.GetOperator()), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect()),
+			Key:      t.GetKey(),
+			Operator: corev1.TolerationOperator(t.GetOperator()),
+			Value:    t.GetValue(),
+			Effect:   corev1.TaintEffect(t.GetEffect()),
 		})
 	}
 	return r, nil

@@ -96,7 +96,8 @@ func guaranteed(pod *corev1.Pod) bool {
 func container(c corev1.Container, role kubelet.Role, pinned bool) kubelet.Container {
 	out := kubelet.Container{Name: c.Name, Role: role}
 	for _, key := range slices.Sorted(maps.Keys(c.Resources.Requests)) {
-		name, quantity := string(key), c.Resources.Requests[key]
+		name := string(key)
+		quantity := c.Resources.Requests[key]
 		n := amount.Of(name, quantity)
 		switch {
 		case amount.IsExtended(name):

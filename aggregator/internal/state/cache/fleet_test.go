@@ -97,7 +97,8 @@ func TestPodThatIsListedBeforeItsGrantsUnsettlesTheNode(t *testing.T) {
 		"as its exporter says": {func(p *headroomv1.Pod) { p.Admitting = true }, false, true},
 	} {
 		f := cache.New()
-		s, pod := snapshot("a"), bound(t, "a", "uid")
+		s := snapshot("a")
+		pod := bound(t, "a", "uid")
 		c.change(s.Pods[0])
 		pod.Pending = c.pending
 		setReport(t, f, s, 1)
@@ -125,13 +126,15 @@ func TestDeletedNodeIsNotHeardUntilItsObjectIsBack(t *testing.T) {
 	f := cache.New()
 	setReport(t, f, snapshot(), 1)
 	f.DeleteNode("n", time.Unix(1, 0))
-	if setReport(t, f, snapshot(), 2); f.Snapshot().Len() != 0 {
+	setReport(t, f, snapshot(), 2)
+	if f.Snapshot().Len() != 0 {
 		t.Error("a report brought a deleted node back")
 	}
 	if err := f.SetObject("n", &model.Object{}); err != nil {
 		t.Fatal(err)
 	}
-	if setReport(t, f, snapshot(), 3); f.Snapshot().Get("n").Report == nil {
+	setReport(t, f, snapshot(), 3)
+	if f.Snapshot().Get("n").Report == nil {
 		t.Error("the node came back without its report")
 	}
 }

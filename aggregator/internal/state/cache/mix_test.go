@@ -19,7 +19,8 @@ import (
 
 // growths is all that advice reads of a mix, for one pod.
 func growths(v cache.Snapshot) map[string]float64 {
-	asks, byNode := []kubelet.Request{{Resource: amount.CPU, Amount: 6000}, {Resource: sample.GPU, Amount: 1}}, map[string]float64{}
+	asks := []kubelet.Request{{Resource: amount.CPU, Amount: 6000}, {Resource: sample.GPU, Amount: 1}}
+	byNode := map[string]float64{}
 	for node := range v.From("") {
 		byNode[node.Name] = v.Mix().Growth(node.Free(), v.Mix().Selectors.Matching(node.Facts), asks, nil)
 	}
@@ -32,14 +33,16 @@ func TestMixDependsOnTheViewAloneAndNotOnWhenItWasAskedFor(t *testing.T) {
 		var changes []func(*cache.Cache)
 		var views []cache.Snapshot
 		for range 25 {
-			node, gpuModel := fmt.Sprint("n", rapid.IntRange(0, 2).Draw(t, "node")), rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "model")
+			node := fmt.Sprint("n", rapid.IntRange(0, 2).Draw(t, "node"))
+			gpuModel := rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "model")
 			spec := sample.Pod{CPUs: rapid.IntRange(1, 12).Draw(t, "cpus"), MemoryGiB: 1, GPUs: rapid.IntRange(0, 2).Draw(t, "gpus")}.Spec()
 			if gpuModel != "" {
 				spec.NodeSelector = map[string]string{"model": gpuModel}
 			}
 			pod := workload.NewPod(fmt.Sprint("ns/", rapid.IntRange(0, 3).Draw(t, "pod")), spec)
 			object := &model.Object{Labels: map[string]string{"model": gpuModel}, Allocatable: amount.Map{amount.CPU: 32000, amount.Memory: 1 << 36, sample.GPU: 8}}
-			addNode, addPod := func(f *cache.Cache) { _ = f.SetObject(node, object) }, func(f *cache.Cache) { f.SetPod(node, *pod, time.Time{}) }
+			addNode := func(f *cache.Cache) { _ = f.SetObject(node, object) }
+			addPod := func(f *cache.Cache) { f.SetPod(node, *pod, time.Time{}) }
 			kinds := []func(*cache.Cache){
 				addNode, addPod, addNode, addPod,
 				func(f *cache.Cache) { f.SetWaiting(pod.Name, pod) },
@@ -49,7 +52,8 @@ func TestMixDependsOnTheViewAloneAndNotOnWhenItWasAskedFor(t *testing.T) {
 			}
 			change := kinds[rapid.IntRange(0, len(kinds)-1).Draw(t, "change")]
 			change(followed)
-			changes, views = append(changes, change), append(views, followed.Snapshot())
+			changes = append(changes, change)
+			views = append(views, followed.Snapshot())
 			views[len(views)-1-rapid.IntRange(0, min(3, len(views)-1)).Draw(t, "asked")].Mix()
 		}
 		for i, view := range views {

@@ -68,7 +68,12 @@ func (s Snapshot) Items() iter.Seq2[string, *class.Item] {
 
 // DeviceSummary returns what the fleet knows of its devices, apart from what each node has.
 func (s Snapshot) DeviceSummary() model.DeviceSummary {
-	return model.DeviceSummary{Catalog: s.Catalog, DeviceCounts: s.DeviceCounts, MultiNodeDevices: s.MultiNodeDevices, HasSlices: s.HasSlices}
+	return model.DeviceSummary{
+		Catalog:          s.Catalog,
+		DeviceCounts:     s.DeviceCounts,
+		MultiNodeDevices: s.MultiNodeDevices,
+		HasSlices:        s.HasSlices,
+	}
 }
 
 // Class returns the class that a name stands for, or nil. It tries the kinds of class in the order given.

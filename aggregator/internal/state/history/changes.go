@@ -40,14 +40,26 @@ func Changes(before *model.Node, staleThen time.Time, after *model.Node, staleNo
 			}
 			return cmp.Or(amount.Describe(n.Allocatable), "present")
 		}
-		return []*headroomv1.Change{{Node: name, Kind: headroomv1.ChangeKind_CHANGE_KIND_NODE, Before: size(before), After: size(after)}}
+		return []*headroomv1.Change{{
+			Node:   name,
+			Kind:   headroomv1.ChangeKind_CHANGE_KIND_NODE,
+			Before: size(before),
+			After:  size(after),
+		}}
 	}
-	was, is := factsOf(before, staleThen), factsOf(after, staleNow)
+	was := factsOf(before, staleThen)
+	is := factsOf(after, staleNow)
 	all := maps.Clone(was)
 	maps.Copy(all, is)
 	for _, s := range slices.SortedFunc(maps.Keys(all), func(a, b subject) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name)) }) {
 		if was[s] != is[s] {
-			changes = append(changes, &headroomv1.Change{Node: name, Kind: s.kind, Subject: s.name, Before: was[s], After: is[s]})
+			changes = append(changes, &headroomv1.Change{
+				Node:    name,
+				Kind:    s.kind,
+				Subject: s.name,
+				Before:  was[s],
+				After:   is[s],
+			})
 		}
 	}
 	return changes

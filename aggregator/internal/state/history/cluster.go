@@ -22,8 +22,12 @@ func (p *Parts) AddCluster(s model.Sources) {
 		if pod.HasEnded() {
 			continue
 		}
-		bound, owner := pod.Bound(), &Owner{}
-		bound.Spec, bound.Admitted, bound.Fate, bound.Reported = pod.FullSpec.Spec(), true, model.Staying, false
+		bound := pod.Bound()
+		owner := &Owner{}
+		bound.Spec = pod.FullSpec.Spec()
+		bound.Admitted = true
+		bound.Fate = model.Staying
+		bound.Reported = false
 		owner.Namespace, owner.Name, _ = strings.Cut(pod.Name, "/")
 		for _, ask := range pod.Requests {
 			switch ask.Resource {
@@ -41,7 +45,12 @@ func (p *Parts) AddCluster(s model.Sources) {
 func (in *Interval) Allocation() (*headroomv1.Allocation, error) {
 	o := in.Owner
 	a := &headroomv1.Allocation{
-		Node: in.Node, Namespace: o.Namespace, Pod: o.Name, StartedAt: timestamppb.New(in.Start), Cpus: o.CPUs, NumaNodes: o.NUMANodes,
+		Node:        in.Node,
+		Namespace:   o.Namespace,
+		Pod:         o.Name,
+		StartedAt:   timestamppb.New(in.Start),
+		Cpus:        o.CPUs,
+		NumaNodes:   o.NUMANodes,
 		FromCluster: in.Kind == BoundPod || in.Kind == Object,
 	}
 	if !in.End.IsZero() {
@@ -56,12 +65,14 @@ func (in *Interval) Allocation() (*headroomv1.Allocation, error) {
 	case BoundPod:
 		bound := &headroomv1.BoundPod{}
 		err := proto.Unmarshal(in.Body, bound)
-		a.Uid, a.Spec = bound.GetUid(), bound.GetSpec()
+		a.Uid = bound.GetUid()
+		a.Spec = bound.GetSpec()
 		return a, err
 	}
 	pod := &headroomv1.Pod{}
 	err := proto.Unmarshal(in.Body, pod)
 	_, _, a.Devices = holdings(nil, pod)
-	a.Uid, a.Spec = pod.GetUid(), workload.SpecOf(pod)
+	a.Uid = pod.GetUid()
+	a.Spec = workload.SpecOf(pod)
 	return a, err
 }

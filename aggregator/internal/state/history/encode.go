@@ -35,19 +35,26 @@ func appendMessage(body []byte, m proto.Message) []byte {
 
 // appendPod is not safe while others read the pod.
 func appendPod(body []byte, pod *headroomv1.Pod) []byte {
-	requests, limits := pod.GetRequests(), pod.GetLimits()
-	pod.Requests, pod.Limits = nil, nil
+	requests := pod.GetRequests()
+	limits := pod.GetLimits()
+	pod.Requests = nil
+	pod.Limits = nil
 	body = appendMessage(body, pod)
-	pod.Requests, pod.Limits = requests, limits
+	pod.Requests = requests
+	pod.Limits = limits
 	return appendMap(appendMap(body, requestsField, requests), limitsField, limits)
 }
 
 // encodeSnapshot is not safe while others read the snapshot.
 func encodeSnapshot(s *headroomv1.NodeSnapshot) []byte {
-	devices, pods := s.GetDevices(), s.GetPods()
-	s.Devices, s.Pods = nil, nil
-	body, part := appendMessage(make([]byte, 0, 16<<10), s), make([]byte, 0, 1024)
-	s.Devices, s.Pods = devices, pods
+	devices := s.GetDevices()
+	pods := s.GetPods()
+	s.Devices = nil
+	s.Pods = nil
+	body := appendMessage(make([]byte, 0, 16<<10), s)
+	part := make([]byte, 0, 1024)
+	s.Devices = devices
+	s.Pods = pods
 	for _, d := range devices {
 		attributes := d.GetAttributes()
 		d.Attributes = nil

@@ -23,7 +23,8 @@ func busyNode() *headroomv1.NodeSnapshot {
 	s := sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: 1}.Snapshot("n")
 	sample.Start(s, sample.Pod{Name: "a", CPUs: 2, MemoryGiB: 1, GPUs: 1})
 	shared := &headroomv1.Container{Name: "app", EnforcedCpus: s.SharedPoolCpus, Cpus: &headroomv1.CpuStates{Shared: s.Cpus.Shared, Reserved: s.Cpus.Reserved}}
-	s.Pods, s.Containers = append(s.Pods, &headroomv1.Pod{Name: "b", Containers: []*headroomv1.Container{shared}}), []*headroomv1.Container{proto.CloneOf(shared)}
+	s.Pods = append(s.Pods, &headroomv1.Pod{Name: "b", Containers: []*headroomv1.Container{shared}})
+	s.Containers = []*headroomv1.Container{proto.CloneOf(shared)}
 	s.Devices = append(s.Devices, &headroomv1.Device{Resource: "d.io", Pool: "p", Id: "dra"})
 	return s
 }
@@ -55,7 +56,9 @@ func FuzzSplitAndJoin(f *testing.F) {
 		if err != nil {
 			return
 		}
-		want, parts, digests := canonical(proto.CloneOf(s)), intervals(s), map[int64]bool{}
+		want := canonical(proto.CloneOf(s))
+		parts := intervals(s)
+		digests := map[int64]bool{}
 		for _, part := range parts {
 			digests[part.Digest] = true
 		}
@@ -72,7 +75,8 @@ func FuzzStoredParts(f *testing.F) {
 		bodies[strconv.Itoa(i)] = string(part.Body)
 	}
 	seeded.FuzzFiles(f, 300, bodies, func(t *testing.T, name, body string) {
-		parts, now := intervals(busyNode()), time.Unix(1, 0)
+		parts := intervals(busyNode())
+		now := time.Unix(1, 0)
 		at, _ := strconv.Atoi(name)
 		parts[at].Body = []byte(body)
 		r := history.Replay{Fleet: cache.New().Batch(), Start: now, End: now}

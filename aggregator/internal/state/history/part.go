@@ -77,7 +77,8 @@ type Entry struct {
 // Digest is equal for equal snapshots, however they were encoded.
 func (e *Entry) Digest() (sum int64) {
 	for i, part := range e.Parts {
-		if sum += part.Digest; i == 0 {
+		sum += part.Digest
+		if i == 0 {
 			sum += int64(xxhash.Sum64(part.Body)) // A State's own is of its position.
 		}
 	}
@@ -153,7 +154,8 @@ func holdings(machine *headroomv1.Machine, pod *headroomv1.Pod) (cpus cpuset.Set
 		for _, d := range c.GetDevices() {
 			if name := [3]string{d.GetResource(), d.GetPool(), d.GetId()}; !listed[name] {
 				listed[name] = true
-				devices, numaNodes = append(devices, d), append(numaNodes, d.GetNumaNodes()...)
+				devices = append(devices, d)
+				numaNodes = append(numaNodes, d.GetNumaNodes()...)
 			}
 		}
 	}

@@ -104,11 +104,13 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 		switch {
 		case !in.holdsAt(t):
 		case in.Kind == State:
-			state, current = in, append(current, in)
+			state = in
+			current = append(current, in)
 		case in.Kind < NodeObject:
 			current = append(current, in)
 		case n.undo[in] == nil:
-			if n.undo[in], err = n.apply(in); err != nil {
+			n.undo[in], err = n.apply(in)
+			if err != nil {
 				return err
 			}
 		}
@@ -117,18 +119,23 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 		if n.state != nil {
 			n.Fleet.DropReport(n.name, n.generation)
 		}
-		n.state, n.snapshot, n.silent = nil, nil, time.Time{}
+		n.state = nil
+		n.snapshot = nil
+		n.silent = time.Time{}
 		return nil
 	}
 	if state != n.state {
-		n.state, n.generation = state, n.generation+1
+		n.state = state
+		n.generation = n.generation + 1
 		if err := n.join(current); err != nil {
 			return err
 		}
 	}
 	seen := t
-	if n.silent = (time.Time{}); !state.Silent.IsZero() && !state.Silent.After(t) {
-		n.silent, seen = state.Silent, state.Silent.Add(-n.StaleAfter-time.Microsecond)
+	n.silent = (time.Time{})
+	if !state.Silent.IsZero() && !state.Silent.After(t) {
+		n.silent = state.Silent
+		seen = state.Silent.Add(-n.StaleAfter - time.Microsecond)
 	}
 	// Aggregators that took a node each at one time may have stored more than a fleet holds.
 	if err := n.Fleet.SetReport(n.report, n.generation, seen); !errors.Is(err, cache.ErrFull) {
@@ -139,7 +146,8 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*Interval) (err error) {
 
 // join sets aside a state that cannot be read, which must not cost the other nodes their past.
 func (n *nodeReplay) join(parts []*Interval) (err error) {
-	if n.snapshot, err = n.decoded.join(parts); err == nil && n.state.holdsAt(n.End) && !n.Forgetful {
+	n.snapshot, err = n.decoded.join(parts)
+	if err == nil && n.state.holdsAt(n.End) && !n.Forgetful {
 		n.report, err = model.ReportOf(n.snapshot, encodeSnapshot(n.snapshot))
 	} else if err == nil {
 		n.report, err = model.ReportOf(n.snapshot, nil)
@@ -157,7 +165,8 @@ func (n *nodeReplay) apply(in *Interval) (undo func(), _ error) {
 		state := &headroomv1.NodeState{}
 		err := proto.Unmarshal(in.Body, state)
 		object, bad := model.ObjectOf(state)
-		if err = cmp.Or(err, bad); err != nil {
+		err = cmp.Or(err, bad)
+		if err != nil {
 			return nil, err
 		}
 		return func() { _ = n.Fleet.SetObject(n.name, nil) }, n.Fleet.SetObject(n.name, object) // Taking one out cannot fail.
@@ -179,8 +188,10 @@ func (r *Replay) boundPod(body []byte) (*model.Pod, error) {
 	if err := proto.Unmarshal(body, bound); err != nil {
 		return nil, err
 	}
-	name, uid := bound.GetName(), bound.GetUid()
-	bound.Name, bound.Uid = "", ""
+	name := bound.GetName()
+	uid := bound.GetUid()
+	bound.Name = ""
+	bound.Uid = ""
 	key := string(encode(bound))
 	if r.shapes[key] == nil {
 		shape, err := workload.Bound(bound)
@@ -193,6 +204,7 @@ func (r *Replay) boundPod(body []byte) (*model.Pod, error) {
 		r.shapes[key] = shape
 	}
 	pod := *r.shapes[key]
-	pod.Name, pod.UID = name, uid
+	pod.Name = name
+	pod.UID = uid
 	return &pod, nil
 }

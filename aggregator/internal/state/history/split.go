@@ -44,19 +44,28 @@ func owners(s *headroomv1.NodeSnapshot) (pods, others []*headroomv1.Pod) {
 
 // Split uses up a snapshot that model.Vet has returned. The State comes first.
 func Split(s *headroomv1.NodeSnapshot, at model.Position) Parts {
-	moving := &headroomv1.NodeSnapshot{Cpus: s.GetCpus(), SharedPoolCpus: s.SharedPoolCpus, CpuPools: s.GetCpuPools(), SplitCores: s.GetSplitCores()}
+	moving := &headroomv1.NodeSnapshot{
+		Cpus:           s.GetCpus(),
+		SharedPoolCpus: s.SharedPoolCpus,
+		CpuPools:       s.GetCpuPools(),
+		SplitCores:     s.GetSplitCores(),
+	}
 	if k := s.GetKubelet(); k != nil {
 		moving.Kubelet = &headroomv1.Kubelet{GrantableCpus: k.GrantableCpus, MemoryGroups: k.GetMemoryGroups()}
-		k.GrantableCpus, k.MemoryGroups = nil, nil
+		k.GrantableCpus = nil
+		k.MemoryGroups = nil
 	}
 	numbers := takeDevices(s, moving)
 	for _, m := range s.GetMemory() {
 		numbers = append(numbers, m.GetExclusiveBytes(), m.GetUnknownBytes(), m.GetSharedBytes()-unaccounted(m))
-		m.ExclusiveBytes, m.UnknownBytes, m.SharedBytes = 0, 0, 0
+		m.ExclusiveBytes = 0
+		m.UnknownBytes = 0
+		m.SharedBytes = 0
 	}
 	pods, others := owners(s)
 	parts := append(make(Parts, 0, len(pods)+len(others)+2), Part{Kind: State, Digest: stateDigest(at)})
-	places, scratch := map[viewKey]int64{}, make([]byte, 0, 4096)
+	places := map[viewKey]int64{}
+	scratch := make([]byte, 0, 4096)
 	for i, list := range [][]*headroomv1.Pod{pods, others} {
 		views := make(map[*headroomv1.Container]int64)
 		for _, pod := range list {
@@ -72,7 +81,12 @@ func Split(s *headroomv1.NodeSnapshot, at model.Position) Parts {
 			parts.Add([]Kind{Pod, Container}[i], slices.Clone(appendPod(scratch, pod)), ownerOf(s.GetMachine(), pod))
 		}
 	}
-	s.Cpus, s.SharedPoolCpus, s.CpuPools, s.SplitCores, s.Pods, s.Containers = nil, nil, nil, nil, nil, nil
+	s.Cpus = nil
+	s.SharedPoolCpus = nil
+	s.CpuPools = nil
+	s.SplitCores = nil
+	s.Pods = nil
+	s.Containers = nil
 	parts.Add(Inventory, encodeSnapshot(s), nil)
 	body := binary.AppendVarint(nil, int64(len(numbers)))
 	for _, n := range numbers {
@@ -99,7 +113,8 @@ func takeDevices(s, moving *headroomv1.NodeSnapshot) (numbers []int64) {
 	var lasting []*headroomv1.Device
 	for _, d := range s.GetDevices() {
 		if d.GetPool() != "" {
-			numbers, moving.Devices = append(numbers, inUseOnly), append(moving.Devices, d)
+			numbers = append(numbers, inUseOnly)
+			moving.Devices = append(moving.Devices, d)
 			continue
 		}
 		take(&d.State)
@@ -119,7 +134,12 @@ type viewKey struct {
 
 // takeView takes out of a container the CPUs that change whenever another pod comes or goes.
 func takeView(c *headroomv1.Container, moving *headroomv1.NodeSnapshot, places map[viewKey]int64) int64 {
-	key := viewKey{hasCgroup: c.EnforcedCpus != nil, enforced: c.GetEnforcedCpus(), shared: c.GetCpus().GetShared(), reserved: c.GetCpus().GetReserved()}
+	key := viewKey{
+		hasCgroup: c.EnforcedCpus != nil,
+		enforced:  c.GetEnforcedCpus(),
+		shared:    c.GetCpus().GetShared(),
+		reserved:  c.GetCpus().GetReserved(),
+	}
 	switch key.enforced {
 	case "":
 	case c.GetGrantedCpus():
@@ -127,15 +147,19 @@ func takeView(c *headroomv1.Container, moving *headroomv1.NodeSnapshot, places m
 	case moving.GetSharedPoolCpus():
 		key.enforced = asPool
 	}
-	if c.EnforcedCpus = nil; key.shared != "" || key.reserved != "" {
-		if c.Cpus.Shared, c.Cpus.Reserved = "", ""; key.shared == moving.GetCpus().GetShared() {
+	c.EnforcedCpus = nil
+	if key.shared != "" || key.reserved != "" {
+		c.Cpus.Shared = ""
+		c.Cpus.Reserved = ""
+		if key.shared == moving.GetCpus().GetShared() {
 			key.shared = asShared
 		}
 	}
 	at, known := places[key]
 	if !known {
 		at = int64(len(moving.GetContainers()))
-		places[key], moving.Containers = at, append(moving.Containers, key.view())
+		places[key] = at
+		moving.Containers = append(moving.Containers, key.view())
 	}
 	return at
 }
@@ -156,13 +180,20 @@ func ownerOf(machine *headroomv1.Machine, pod *headroomv1.Pod) *Owner {
 	millicpus, _ := amount.ParseOne(amount.CPU, pod.GetRequests()[amount.CPU]) // What is absent or malformed is 0.
 	bytes, _ := amount.ParseOne(amount.Memory, pod.GetRequests()[amount.Memory])
 	o := &Owner{
-		Namespace: pod.GetNamespace(), Name: pod.GetName(), CPUs: cpus.String(), NUMANodes: numaNodes,
-		MilliCPUs: millicpus, MemoryBytes: bytes,
+		Namespace:   pod.GetNamespace(),
+		Name:        pod.GetName(),
+		CPUs:        cpus.String(),
+		NUMANodes:   numaNodes,
+		MilliCPUs:   millicpus,
+		MemoryBytes: bytes,
 	}
 	listed := map[string]bool{"": true}
 	for _, d := range devices {
-		if o.Devices, listed[d.GetId()] = append(o.Devices, d.GetId()), true; !listed[d.GetDevice()] {
-			o.Devices, listed[d.GetDevice()] = append(o.Devices, d.GetDevice()), true
+		o.Devices = append(o.Devices, d.GetId())
+		listed[d.GetId()] = true
+		if !listed[d.GetDevice()] {
+			o.Devices = append(o.Devices, d.GetDevice())
+			listed[d.GetDevice()] = true
 		}
 	}
 	return o
@@ -177,20 +208,24 @@ type cursor struct {
 }
 
 func (c *cursor) next() (n int64) {
-	if c.overrun = c.overrun || len(c.numbers) == 0; !c.overrun {
-		n, c.numbers = c.numbers[0], c.numbers[1:]
+	c.overrun = c.overrun || len(c.numbers) == 0
+	if !c.overrun {
+		n = c.numbers[0]
+		c.numbers = c.numbers[1:]
 	}
 	return n
 }
 
 func readState(body []byte) (*cursor, *headroomv1.NodeSnapshot, error) {
-	c, moving := &cursor{}, &headroomv1.NodeSnapshot{}
+	c := &cursor{}
+	moving := &headroomv1.NodeSnapshot{}
 	for count := int64(-1); int64(len(c.numbers)) != count; {
 		n, size := binary.Varint(body)
 		if size <= 0 {
 			return nil, nil, errMismatch
 		}
-		if body = body[size:]; count < 0 {
+		body = body[size:]
+		if count < 0 {
 			count = n
 		} else {
 			c.numbers = append(c.numbers, n)
@@ -221,7 +256,8 @@ func decode[T any, M interface {
 }
 
 func (kept decoded) join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
-	s, owned := &headroomv1.NodeSnapshot{}, map[Kind][]*headroomv1.Pod{}
+	s := &headroomv1.NodeSnapshot{}
+	owned := map[Kind][]*headroomv1.Pod{}
 	var state *Interval
 	var err error
 	for _, part := range parts {
@@ -238,7 +274,8 @@ func (kept decoded) join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
 			})
 		case Pod, Container:
 			pod, unreadable := decode[headroomv1.Pod](kept, part)
-			err, owned[part.Kind] = cmp.Or(err, unreadable), append(owned[part.Kind], pod)
+			err = cmp.Or(err, unreadable)
+			owned[part.Kind] = append(owned[part.Kind], pod)
 		}
 	}
 	if state == nil || err != nil {
@@ -248,20 +285,27 @@ func (kept decoded) join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Cpus, s.SharedPoolCpus, s.CpuPools, s.SplitCores = moving.GetCpus(), moving.SharedPoolCpus, moving.GetCpuPools(), moving.GetSplitCores()
+	s.Cpus = moving.GetCpus()
+	s.SharedPoolCpus = moving.SharedPoolCpus
+	s.CpuPools = moving.GetCpuPools()
+	s.SplitCores = moving.GetSplitCores()
 	if k := moving.GetKubelet(); k != nil && s.Kubelet != nil {
-		s.Kubelet.GrantableCpus, s.Kubelet.MemoryGroups = k.GrantableCpus, k.GetMemoryGroups()
+		s.Kubelet.GrantableCpus = k.GrantableCpus
+		s.Kubelet.MemoryGroups = k.GetMemoryGroups()
 	}
 	giveDevices(s, moving.GetDevices(), numbers)
 	for _, m := range s.GetMemory() {
-		m.ExclusiveBytes, m.UnknownBytes = numbers.next(), numbers.next()
+		m.ExclusiveBytes = numbers.next()
+		m.UnknownBytes = numbers.next()
 		m.SharedBytes = numbers.next() + unaccounted(m)
 	}
 	for _, pod := range slices.Concat(owned[Pod], owned[Container]) {
 		for _, c := range pod.GetContainers() {
 			// An earlier join may have given it a view, by which it would be ordered.
-			if c.EnforcedCpus = nil; c.Cpus != nil {
-				c.Cpus.Shared, c.Cpus.Reserved = "", ""
+			c.EnforcedCpus = nil
+			if c.Cpus != nil {
+				c.Cpus.Shared = ""
+				c.Cpus.Reserved = ""
 			}
 		}
 	}
@@ -279,7 +323,8 @@ func (kept decoded) join(parts []*Interval) (*headroomv1.NodeSnapshot, error) {
 	for _, other := range owned[Container] {
 		s.Containers = append(s.Containers, other.GetContainers()...)
 	}
-	if s.Pods = owned[Pod]; numbers.overrun || len(numbers.numbers) > 0 {
+	s.Pods = owned[Pod]
+	if numbers.overrun || len(numbers.numbers) > 0 {
 		return nil, errMismatch
 	}
 	return s, nil
@@ -289,15 +334,19 @@ func giveDevices(s *headroomv1.NodeSnapshot, moving []*headroomv1.Device, number
 	lasting := s.GetDevices()
 	s.Devices = nil
 	for range numbers.next() {
-		state, from := numbers.next(), &lasting
+		state := numbers.next()
+		from := &lasting
 		if state == inUseOnly {
 			from = &moving
 		}
-		if numbers.overrun = numbers.overrun || len(*from) == 0; numbers.overrun {
+		numbers.overrun = numbers.overrun || len(*from) == 0
+		if numbers.overrun {
 			return
 		}
 		d := (*from)[0]
-		if s.Devices, *from = append(s.Devices, d), (*from)[1:]; state != inUseOnly {
+		s.Devices = append(s.Devices, d)
+		*from = (*from)[1:]
+		if state != inUseOnly {
 			d.State = headroomv1.DeviceState(state)
 			for _, slot := range d.GetSlots() {
 				slot.State = headroomv1.DeviceState(numbers.next())
@@ -307,14 +356,17 @@ func giveDevices(s *headroomv1.NodeSnapshot, moving []*headroomv1.Device, number
 }
 
 func giveView(c, view *headroomv1.Container, s *headroomv1.NodeSnapshot) {
-	switch c.EnforcedCpus = view.EnforcedCpus; view.GetEnforcedCpus() {
+	c.EnforcedCpus = view.EnforcedCpus
+	switch view.GetEnforcedCpus() {
 	case asGranted:
 		c.EnforcedCpus = new(c.GetGrantedCpus())
 	case asPool:
 		c.EnforcedCpus = s.SharedPoolCpus
 	}
 	if view.Cpus != nil && c.Cpus != nil {
-		if c.Cpus.Shared, c.Cpus.Reserved = view.Cpus.GetShared(), view.Cpus.GetReserved(); c.Cpus.GetShared() == asShared {
+		c.Cpus.Shared = view.Cpus.GetShared()
+		c.Cpus.Reserved = view.Cpus.GetReserved()
+		if c.Cpus.GetShared() == asShared {
 			c.Cpus.Shared = s.GetCpus().GetShared()
 		}
 	}

@@ -144,7 +144,8 @@ func (l *loader) stream(ctx context.Context, r io.Reader, path string) error {
 	}
 	r = buffered
 	if bytes.HasPrefix(start, gzipMagic) {
-		if r, err = gzip.NewReader(buffered); err != nil {
+		r, err = gzip.NewReader(buffered)
+		if err != nil {
 			return fmt.Errorf("%w: %s: %w", ErrBadPath, Name(path), err)
 		}
 		r = unzipped{r}

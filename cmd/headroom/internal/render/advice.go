@@ -104,14 +104,16 @@ func (p *page) placements(placements []*headroomv1.Placement, unlistedGangs map[
 // Doubts gives each reason once, with the first few nodes that it is about.
 func Doubts(placements []*headroomv1.Placement) (lines []string) {
 	var messages []string
-	nodes, said := map[string][]string{}, map[[2]string]bool{}
+	nodes := map[string][]string{}
+	said := map[[2]string]bool{}
 	for _, placement := range placements {
 		for _, doubt := range placement.Doubts {
 			if nodes[doubt.Message] == nil {
 				messages = append(messages, doubt.Message)
 			}
 			if key := [2]string{placement.Node, doubt.Message}; !said[key] {
-				said[key], nodes[doubt.Message] = true, append(nodes[doubt.Message], placement.Node)
+				said[key] = true
+				nodes[doubt.Message] = append(nodes[doubt.Message], placement.Node)
 			}
 		}
 	}
@@ -127,7 +129,8 @@ func (p *page) obtaining(placements []*headroomv1.Placement) {
 	said := map[string]bool{}
 	say := func(text string) {
 		if !said[text] && text != "" {
-			said[text], lines = true, append(lines, strings.Split(strings.TrimSpace(text), "\n")...)
+			said[text] = true
+			lines = append(lines, strings.Split(strings.TrimSpace(text), "\n")...)
 		}
 	}
 	for _, placement := range placements {

@@ -12,7 +12,8 @@ import (
 
 // Distances spells out the path of two nodes. More make a matrix of keys, with a row for what each key means.
 func (s Style) Distances(d *headroomv1.Distances) string {
-	p, nodes := &page{style: s}, d.GetNodes()
+	p := &page{style: s}
+	nodes := d.GetNodes()
 	where := text(" in topology " + d.GetTopology() + when(d.GetSample(), " (has sample nodes)"))
 	if len(d.GetPairs()) == 1 {
 		pair := d.GetPairs()[0]
@@ -25,7 +26,8 @@ func (s Style) Distances(d *headroomv1.Distances) string {
 		p.table("  ", nil, rows)
 		return p.out.String()
 	}
-	keys, cells := map[[4]span]string{}, newMatrix(len(nodes))
+	keys := map[[4]span]string{}
+	cells := newMatrix(len(nodes))
 	var legend [][]span
 	for _, pair := range d.GetPairs() {
 		meaning := [4]span(append([]span{text(commonLevel(pair))}, knownFigures(pair.GetLink())...))
@@ -92,7 +94,8 @@ func (p *page) matrix(header []string, leads [][]span, cells matrix) {
 	header = append([]string{"#"}, header...)
 	var rows [][]span
 	for i, lead := range leads {
-		header, rows = append(header, strconv.Itoa(i+1)), append(rows, slices.Concat([]span{{strconv.Itoa(i + 1), faint}}, lead, cells[i]))
+		header = append(header, strconv.Itoa(i+1))
+		rows = append(rows, slices.Concat([]span{{strconv.Itoa(i + 1), faint}}, lead, cells[i]))
 	}
 	p.table("  ", header, rows)
 }
@@ -110,21 +113,25 @@ var devicePaths = map[headroomv1.DevicePath]struct{ key, meaning string }{
 
 // Within gives a matrix for a node's NUMA nodes and one for its devices.
 func (s Style) Within(w *headroomv1.DistancesWithin) string {
-	p, header := &page{style: s}, []string{"NUMA NODE"}
+	p := &page{style: s}
+	header := []string{"NUMA NODE"}
 	var rows [][]span
 	for _, node := range w.GetNumaNodes() {
 		row := []span{textf("%d", node.GetId())}
 		for i := range w.GetNumaNodes() {
-			if row = append(row, text("?")); i < len(node.GetDistances()) {
+			row = append(row, text("?"))
+			if i < len(node.GetDistances()) {
 				row[i+1] = textf("%d", node.GetDistances()[i])
 			}
 		}
-		header, rows = append(header, fmt.Sprint(node.GetId())), append(rows, row)
+		header = append(header, fmt.Sprint(node.GetId()))
+		rows = append(rows, row)
 	}
 	p.heading("NUMA distances of "+nodeName(w.GetNode(), w.GetSample()), text(cmp.Or(when(rows == nil, ": unknown"), ", where 10 is local")))
 	p.table("  ", header, rows)
 
-	cells, used := newMatrix(len(w.GetDevices())), map[headroomv1.DevicePath]bool{}
+	cells := newMatrix(len(w.GetDevices()))
+	used := map[headroomv1.DevicePath]bool{}
 	for _, pair := range w.GetPairs() {
 		used[pair.GetPath()] = true
 		cells.set(int(pair.GetFrom()), int(pair.GetTo()), devicePaths[pair.GetPath()].key)

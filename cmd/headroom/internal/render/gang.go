@@ -25,7 +25,8 @@ func hostsOf(gang *headroomv1.GangAdvice) (hosts []host) {
 	places := map[string]int{}
 	for rank, node := range gang.GetNodes() {
 		if _, seen := places[node]; !seen {
-			places[node], hosts = len(hosts), append(hosts, host{node: node})
+			places[node] = len(hosts)
+			hosts = append(hosts, host{node: node})
 		}
 		hosts[places[node]].ranks = append(hosts[places[node]].ranks, rank)
 	}
@@ -40,7 +41,8 @@ func (h host) runs() string {
 	first := 0
 	for i, rank := range h.ranks {
 		if i+1 == len(h.ranks) || h.ranks[i+1] != rank+1 {
-			parts, first = append(parts, strconv.Itoa(h.ranks[first])+when(i > first, "-"+strconv.Itoa(rank))), i+1
+			parts = append(parts, strconv.Itoa(h.ranks[first])+when(i > first, "-"+strconv.Itoa(rank)))
+			first = i + 1
 		}
 	}
 	return strings.Join(parts, ",")

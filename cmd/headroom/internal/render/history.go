@@ -48,7 +48,8 @@ func (s Style) Changes(list *headroomv1.ListChangesResponse) string {
 	for _, c := range list.GetChanges() {
 		rows = append(rows, []span{text(c.GetNode()), text(enumWord(c.GetKind(), "CHANGE_KIND_")), text(c.GetSubject()), text(cmp.Or(c.GetBefore(), "-")), text(cmp.Or(c.GetAfter(), "-"))})
 	}
-	if p.table("", []string{"NODE", "KIND", "SUBJECT", "BEFORE", "AFTER"}, rows); list.GetOmitted() > 0 {
+	p.table("", []string{"NODE", "KIND", "SUBJECT", "BEFORE", "AFTER"}, rows)
+	if list.GetOmitted() > 0 {
 		p.line(span{count(list.GetOmitted(), "change") + " are left out: ask about one --node.", faint})
 	}
 	p.list("Warnings", list.GetWarnings())
@@ -63,7 +64,8 @@ func (s Style) Series(list *headroomv1.GetSeriesResponse) string {
 	}
 	var since, until time.Time
 	for i, series := range list.GetSeries() {
-		first, end := series.GetPoints()[0].GetTime().AsTime(), series.GetPoints()[len(series.GetPoints())-1].GetTime().AsTime().Add(list.GetStep().AsDuration())
+		first := series.GetPoints()[0].GetTime().AsTime()
+		end := series.GetPoints()[len(series.GetPoints())-1].GetTime().AsTime().Add(list.GetStep().AsDuration())
 		if i == 0 || first.Before(since) {
 			since = first
 		}
@@ -75,7 +77,9 @@ func (s Style) Series(list *headroomv1.GetSeriesResponse) string {
 	for _, series := range list.GetSeries() {
 		var allocated, time, peak float64
 		for _, point := range series.GetPoints() {
-			allocated, time, peak = allocated+point.GetAllocated()*point.GetCoverage(), time+point.GetCoverage(), max(peak, point.GetPeak())
+			allocated = allocated + point.GetAllocated()*point.GetCoverage()
+			time = time + point.GetCoverage()
+			peak = max(peak, point.GetPeak())
 		}
 		last := series.GetPoints()[len(series.GetPoints())-1]
 		of := func(n float64, known bool) span { return text(when(known, figure.Amount(series.GetResource(), n))) }
@@ -88,7 +92,8 @@ func (s Style) Series(list *headroomv1.GetSeriesResponse) string {
 	if rows != nil {
 		p.heading("From "+since.Format(time.RFC3339), text(when(list.GetSample(), " (sample)")+". The first figures are of the latest step. A dot is a gap."))
 	}
-	if p.table("", []string{"RESOURCE", "GROUP", "CAPACITY", "ALLOCATED", "USABLE", "USED", "MEAN", "PEAK", "ALLOCATED OVER TIME"}, rows); list.GetPendingHours() > 0 {
+	p.table("", []string{"RESOURCE", "GROUP", "CAPACITY", "ALLOCATED", "USABLE", "USED", "MEAN", "PEAK", "ALLOCATED OVER TIME"}, rows)
+	if list.GetPendingHours() > 0 {
 		p.line(span{"Still being summed up or corrected: " + count(list.GetPendingHours(), "hour") + ".", faint})
 	}
 	return p.out.String()
@@ -96,10 +101,12 @@ func (s Style) Series(list *headroomv1.GetSeriesResponse) string {
 
 func sparkline(points []*headroomv1.Point, since, until time.Time, step time.Duration, top float64) string {
 	const widest = 42
-	blocks, steps := []rune("▁▂▃▄▅▆▇█"), max(1, int(until.Sub(since)/step))
+	blocks := []rune("▁▂▃▄▅▆▇█")
+	steps := max(1, int(until.Sub(since)/step))
 	line := []rune(strings.Repeat("·", min(widest, steps)))
 	for _, point := range points {
-		at, height := int(point.GetTime().AsTime().Sub(since)/step)*len(line)/steps, 0
+		at := int(point.GetTime().AsTime().Sub(since)/step) * len(line) / steps
+		height := 0
 		if top > 0 {
 			height = min(len(blocks)-1, int(float64(len(blocks))*point.GetAllocated()/top))
 		}

@@ -41,7 +41,8 @@ func (p *page) overview(node *headroomv1.Node) {
 	add := func(title string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				rows, title = append(rows, []span{text(title), text(value)}), " "
+				rows = append(rows, []span{text(title), text(value)})
+				title = " "
 			}
 		}
 	}

@@ -18,7 +18,8 @@ func (s Style) Nodes(nodes []*headroomv1.Node) string {
 		return p.out.String()
 	}
 	var rows [][]span
-	estimated, compared := false, false
+	estimated := false
+	compared := false
 	for _, node := range nodes {
 		summary := node.GetSummary()
 		estimated = estimated || summary.GetRequestsEstimated()

@@ -41,7 +41,8 @@ func cpusOf(list string) cpuset.Set {
 }
 
 func (p *page) numaNodes(snapshot *headroomv1.NodeSnapshot) {
-	machine, held := snapshot.Machine, snapshot.Cpus
+	machine := snapshot.Machine
+	held := snapshot.Cpus
 	if machine == nil {
 		return
 	}
@@ -110,7 +111,8 @@ func threadRow(cores [][]int, thread int, states []cpusInState) []span {
 		}
 		mark := text(" ")
 		if thread < len(core) {
-			mark, drawn = unknown.mark, append(drawn, core[thread])
+			mark = unknown.mark
+			drawn = append(drawn, core[thread])
 			if at := slices.IndexFunc(states, func(s cpusInState) bool { return s.cpus.Has(core[thread]) }); at >= 0 {
 				mark = states[at].mark
 			}

@@ -26,7 +26,8 @@ func (s Style) Objects(objects []*headroomv1.Object) string {
 			text(when(o.GetCreatedAt() != nil, o.GetCreatedAt().AsTime().Format(time.RFC3339))), text(gist(o.GetManifest())),
 		})
 	}
-	if p.table("", []string{"NAME", "KIND", "REVISION", "SOURCE", "SINCE", "DEFINITION"}, rows); rows == nil {
+	p.table("", []string{"NAME", "KIND", "REVISION", "SOURCE", "SINCE", "DEFINITION"}, rows)
+	if rows == nil {
 		p.line(text("None are defined. 'headroom apply' defines them."))
 	}
 	return p.out.String()
@@ -90,7 +91,8 @@ func (s Style) Applied(response *headroomv1.ApplyResponse, dryRun bool) string {
 	p := &page{style: s}
 	var rows [][]span
 	for _, r := range response.GetResults() {
-		o, outcome := r.GetObject(), strings.ToLower(strings.TrimPrefix(r.GetOutcome().String(), "APPLY_OUTCOME_"))
+		o := r.GetObject()
+		outcome := strings.ToLower(strings.TrimPrefix(r.GetOutcome().String(), "APPLY_OUTCOME_"))
 		matches := count(r.GetDeviceCount(), "device") + when(r.GetNodeCount() > 0, " on "+count(r.GetNodeCount(), "node"))
 		rows = append(rows, []span{
 			text(o.GetName()), text(o.GetKind()), text(when(dryRun, "would be ") + outcome), revision(o), text(when(strings.HasSuffix(o.GetKind(), "Class"), matches)),

@@ -16,7 +16,8 @@ func (s Style) Report(report *headroomv1.Report) string {
 	p := &page{style: s}
 	p.heading("Capacity report" + when(report.GetSample(), " (sample)"))
 	p.line(span{figure.Period(report), faint})
-	if p.heading("Findings"); len(report.GetFindings()) == 0 {
+	p.heading("Findings")
+	if len(report.GetFindings()) == 0 {
 		p.line(text("  Nothing stands out."))
 	}
 	for i, finding := range report.GetFindings() {
@@ -31,7 +32,8 @@ func (s Style) Report(report *headroomv1.Report) string {
 			}
 			rows = append(rows, row)
 		}
-		if p.titled(t.Title, strings.Split(strings.ToUpper(strings.Join(t.Header, "\n")), "\n"), rows); len(rows) < len(t.Rows) {
+		p.titled(t.Title, strings.Split(strings.ToUpper(strings.Join(t.Header, "\n")), "\n"), rows)
+		if len(rows) < len(t.Rows) {
 			p.line(span{fmt.Sprintf("  and %d more, which -o html and -o csv have", len(t.Rows)-len(rows)), faint})
 		}
 	}
@@ -41,7 +43,8 @@ func (s Style) Report(report *headroomv1.Report) string {
 
 // Outcome says how a scenario changes the fleet, whether all fits, and what to buy.
 func (s Style) Outcome(o *headroomv1.Outcome) string {
-	p, advice := &page{style: s}, o.GetAdvice()
+	p := &page{style: s}
+	advice := o.GetAdvice()
 	if len(advice.GetPlacements()) == 0 && advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
 		p.heading("No pod needs a new place.")
 	} else {

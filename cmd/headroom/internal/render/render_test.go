@@ -98,7 +98,8 @@ func TestGolden(t *testing.T) {
 func TestColourChangesNoText(t *testing.T) {
 	sequence := regexp.MustCompile(`\x1b\[\d+m`)
 	forEachCase(t, func(t *testing.T, name string, m proto.Message) {
-		coloured, want := draw(Style{Colour: true}, m), draw(Style{}, m)
+		coloured := draw(Style{Colour: true}, m)
+		want := draw(Style{}, m)
 		if diff := cmp.Diff(want, sequence.ReplaceAllString(coloured, "")); diff != "" || (coloured == want && name != "nodes-none") {
 			t.Errorf("no colour, or other text: %s", diff)
 		}
@@ -114,7 +115,8 @@ func taint(t *testing.T, m proto.Message, suffix string) {
 		if !isText {
 			return nil
 		}
-		tainted, parent := protoreflect.ValueOfString(original+suffix), path.Index(-2).Value
+		tainted := protoreflect.ValueOfString(original + suffix)
+		parent := path.Index(-2).Value
 		switch last.Step.Kind() {
 		case protopath.FieldAccessStep:
 			parent.Message().Set(last.Step.FieldDescriptor(), tainted)

@@ -58,7 +58,8 @@ func (p *page) topology(t *headroomv1.Topology) {
 	}
 
 	root := t.GetRoot()
-	header, resources := []string{"UNIT", "LEVEL", "NODES"}, shownResources(root)
+	header := []string{"UNIT", "LEVEL", "NODES"}
+	resources := shownResources(root)
 	for _, pod := range root.GetFits() {
 		header = append(header, "FITS"+when(len(root.GetFits()) > 1, " "+pod.GetPod()))
 	}
@@ -101,9 +102,11 @@ func unitRows(u *headroomv1.TopologyUnit, title, lines string, resources []strin
 	}
 	rows := [][]span{row}
 	for i, child := range u.GetUnits() {
-		branch, below := "├─ ", "│  "
+		branch := "├─ "
+		below := "│  "
 		if i == len(u.GetUnits())-1 {
-			branch, below = "└─ ", "   "
+			branch = "└─ "
+			below = "   "
 		}
 		rows = append(rows, unitRows(child, lines+branch+cmp.Or(when(child.GetUnlabelled(), "(no label)"), child.GetName()), lines+below, resources)...)
 	}

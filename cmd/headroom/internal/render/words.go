@@ -16,7 +16,8 @@ import (
 
 // size rounds to three figures. JSON has the exact number.
 func size(bytes int64) string {
-	amount, units := float64(bytes), []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
+	amount := float64(bytes)
+	units := []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
 	for ; math.Abs(amount) >= 1024; units = units[1:] {
 		amount /= 1024
 	}

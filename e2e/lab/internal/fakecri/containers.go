@@ -26,12 +26,15 @@ func (c *container) stop() {
 		c.stopProgram()
 	}
 	if c.status.State != cri.ContainerState_CONTAINER_EXITED {
-		c.status.State, c.status.FinishedAt, c.status.Reason = cri.ContainerState_CONTAINER_EXITED, time.Now().UnixNano(), "Completed"
+		c.status.State = cri.ContainerState_CONTAINER_EXITED
+		c.status.FinishedAt = time.Now().UnixNano()
+		c.status.Reason = "Completed"
 	}
 }
 
 func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
-	id, config := s.newID(), r.Config
+	id := s.newID()
+	config := r.Config
 	resources := config.GetLinux().GetResources()
 	// On removing a container the kubelet deletes whatever matches LogPath+"*".
 	// An empty LogPath would match all of its working directory.
@@ -45,9 +48,15 @@ func (s *service) CreateContainer(_ context.Context, r *cri.CreateContainerReque
 		cpuset:  recording.Cpuset{CPUs: resources.GetCpusetCpus(), Mems: resources.GetCpusetMems()},
 		config:  config,
 		status: &cri.ContainerStatus{
-			Id: id, Metadata: config.Metadata, Labels: config.Labels, Annotations: config.Annotations,
-			State: cri.ContainerState_CONTAINER_CREATED, CreatedAt: time.Now().UnixNano(),
-			LogPath: logPath, Image: config.Image, ImageRef: "lab",
+			Id:          id,
+			Metadata:    config.Metadata,
+			Labels:      config.Labels,
+			Annotations: config.Annotations,
+			State:       cri.ContainerState_CONTAINER_CREATED,
+			CreatedAt:   time.Now().UnixNano(),
+			LogPath:     logPath,
+			Image:       config.Image,
+			ImageRef:    "lab",
 		},
 	}
 	return &cri.CreateContainerResponse{ContainerId: id}, nil
@@ -59,11 +68,13 @@ func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest
 		return nil, errNotFound
 	}
 	if launch := s.launchers[c.config.Image.UserSpecifiedImage]; launch != nil {
-		if c.stopProgram, err = launch(c.config); err != nil {
+		c.stopProgram, err = launch(c.config)
+		if err != nil {
 			return nil, err
 		}
 	}
-	c.status.State, c.status.StartedAt = cri.ContainerState_CONTAINER_RUNNING, time.Now().UnixNano()
+	c.status.State = cri.ContainerState_CONTAINER_RUNNING
+	c.status.StartedAt = time.Now().UnixNano()
 	// Not on creation: the kubelet frees the init containers' memory between that and the start.
 	if s.cpusets[c.podUID] == nil {
 		s.cpusets[c.podUID] = map[string]recording.Cpuset{}
@@ -88,7 +99,8 @@ func (s *service) RemoveContainer(_ context.Context, r *cri.RemoveContainerReque
 }
 
 func (s *service) ListContainers(_ context.Context, r *cri.ListContainersRequest) (*cri.ListContainersResponse, error) {
-	reply, filter := &cri.ListContainersResponse{}, r.Filter
+	reply := &cri.ListContainersResponse{}
+	filter := r.Filter
 	for id, c := range s.containers {
 		status := c.status
 		if (filter.GetId() == "" || filter.Id == id) &&
@@ -96,8 +108,15 @@ func (s *service) ListContainers(_ context.Context, r *cri.ListContainersRequest
 			(filter.GetState() == nil || filter.State.State == status.State) &&
 			hasLabels(status.Labels, filter.GetLabelSelector()) {
 			reply.Containers = append(reply.Containers, &cri.Container{
-				Id: id, PodSandboxId: c.sandbox, Metadata: status.Metadata, Image: status.Image, ImageRef: status.ImageRef,
-				State: status.State, CreatedAt: status.CreatedAt, Labels: status.Labels, Annotations: status.Annotations,
+				Id:           id,
+				PodSandboxId: c.sandbox,
+				Metadata:     status.Metadata,
+				Image:        status.Image,
+				ImageRef:     status.ImageRef,
+				State:        status.State,
+				CreatedAt:    status.CreatedAt,
+				Labels:       status.Labels,
+				Annotations:  status.Annotations,
 			})
 		}
 	}

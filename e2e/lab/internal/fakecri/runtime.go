@@ -121,7 +121,12 @@ func hasLabels(have, want map[string]string) bool {
 }
 
 func (*service) Version(context.Context, *cri.VersionRequest) (*cri.VersionResponse, error) {
-	return &cri.VersionResponse{Version: "0.1.0", RuntimeName: "lab", RuntimeVersion: "0.1.0", RuntimeApiVersion: "v1"}, nil
+	return &cri.VersionResponse{
+		Version:           "0.1.0",
+		RuntimeName:       "lab",
+		RuntimeVersion:    "0.1.0",
+		RuntimeApiVersion: "v1",
+	}, nil
 }
 
 func (*service) Status(context.Context, *cri.StatusRequest) (*cri.StatusResponse, error) {
@@ -140,8 +145,10 @@ func (*service) ImageStatus(context.Context, *cri.ImageStatusRequest) (*cri.Imag
 
 func (*service) ImageFsInfo(context.Context, *cri.ImageFsInfoRequest) (*cri.ImageFsInfoResponse, error) {
 	usage := []*cri.FilesystemUsage{{
-		Timestamp: time.Now().UnixNano(), FsId: &cri.FilesystemIdentifier{Mountpoint: "/var/lib"},
-		UsedBytes: &cri.UInt64Value{Value: 1}, InodesUsed: &cri.UInt64Value{Value: 1},
+		Timestamp:  time.Now().UnixNano(),
+		FsId:       &cri.FilesystemIdentifier{Mountpoint: "/var/lib"},
+		UsedBytes:  &cri.UInt64Value{Value: 1},
+		InodesUsed: &cri.UInt64Value{Value: 1},
 	}}
 	return &cri.ImageFsInfoResponse{ImageFilesystems: usage, ContainerFilesystems: usage}, nil
 }

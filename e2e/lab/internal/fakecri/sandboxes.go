@@ -9,12 +9,17 @@ import (
 )
 
 func (s *service) RunPodSandbox(_ context.Context, r *cri.RunPodSandboxRequest) (*cri.RunPodSandboxResponse, error) {
-	id, config := s.newID(), r.Config
+	id := s.newID()
+	config := r.Config
 	s.sandboxes[id] = &cri.PodSandboxStatus{
-		Id: id, Metadata: config.Metadata, Labels: config.Labels, Annotations: config.Annotations,
-		State: cri.PodSandboxState_SANDBOX_READY, CreatedAt: time.Now().UnixNano(),
-		Network: &cri.PodSandboxNetworkStatus{Ip: "127.0.0.2"},
-		Linux:   &cri.LinuxPodSandboxStatus{Namespaces: &cri.Namespace{Options: config.GetLinux().GetSecurityContext().GetNamespaceOptions()}},
+		Id:          id,
+		Metadata:    config.Metadata,
+		Labels:      config.Labels,
+		Annotations: config.Annotations,
+		State:       cri.PodSandboxState_SANDBOX_READY,
+		CreatedAt:   time.Now().UnixNano(),
+		Network:     &cri.PodSandboxNetworkStatus{Ip: "127.0.0.2"},
+		Linux:       &cri.LinuxPodSandboxStatus{Namespaces: &cri.Namespace{Options: config.GetLinux().GetSecurityContext().GetNamespaceOptions()}},
 	}
 	return &cri.RunPodSandboxResponse{PodSandboxId: id}, nil
 }
@@ -46,14 +51,19 @@ func (s *service) PodSandboxStatus(_ context.Context, r *cri.PodSandboxStatusReq
 }
 
 func (s *service) ListPodSandbox(_ context.Context, r *cri.ListPodSandboxRequest) (*cri.ListPodSandboxResponse, error) {
-	reply, filter := &cri.ListPodSandboxResponse{}, r.Filter
+	reply := &cri.ListPodSandboxResponse{}
+	filter := r.Filter
 	for id, sandbox := range s.sandboxes {
 		if (filter.GetId() == "" || filter.Id == id) &&
 			(filter.GetState() == nil || filter.State.State == sandbox.State) &&
 			hasLabels(sandbox.Labels, filter.GetLabelSelector()) {
 			reply.Items = append(reply.Items, &cri.PodSandbox{
-				Id: id, Metadata: sandbox.Metadata, State: sandbox.State, CreatedAt: sandbox.CreatedAt,
-				Labels: sandbox.Labels, Annotations: sandbox.Annotations,
+				Id:          id,
+				Metadata:    sandbox.Metadata,
+				State:       sandbox.State,
+				CreatedAt:   sandbox.CreatedAt,
+				Labels:      sandbox.Labels,
+				Annotations: sandbox.Annotations,
 			})
 		}
 	}

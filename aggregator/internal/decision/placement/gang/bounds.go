@@ -23,14 +23,19 @@ const noLimit = 1 << 30
 func newBounds(p Problem) *bounds {
 	depths := len(p.Tree.Units)
 	b := &bounds{
-		Problem: p, leafDepth: depths - 1, room: make([][]int32, depths), most: make([][]int32, depths),
-		pinned: make([]map[int32]int, depths), looseFrom: make([]bool, depths),
+		Problem:   p,
+		leafDepth: depths - 1,
+		room:      make([][]int32, depths),
+		most:      make([][]int32, depths),
+		pinned:    make([]map[int32]int, depths),
+		looseFrom: make([]bool, depths),
 	}
 	b.placePinned()
 	for depth := b.leafDepth; depth >= 0; depth-- {
 		b.looseFrom[depth] = depth == b.leafDepth || b.looseFrom[depth+1] && p.Rules[depth].Loose()
 		units := p.Tree.Units[depth]
-		b.room[depth], b.most[depth] = p.Capacity, make([]int32, len(units))
+		b.room[depth] = p.Capacity
+		b.most[depth] = make([]int32, len(units))
 		if depth == b.leafDepth {
 			copy(b.most[depth], p.Capacity)
 			for leaf, count := range b.pinned[depth] {
@@ -60,7 +65,8 @@ func (b *bounds) placePinned() {
 	if b.Leader != nil {
 		b.led = make([]int32, b.leafDepth+1)
 		for depth, u := b.leafDepth, *b.Leader; depth >= 0; depth-- {
-			b.led[depth], u = u, b.Tree.Units[depth][u].Parent
+			b.led[depth] = u
+			u = b.Tree.Units[depth][u].Parent
 		}
 	}
 }
@@ -85,7 +91,8 @@ func (b *bounds) sum(depth int, u int32) (room, most int32) {
 		room = min(noLimit, room+own)
 	}
 	for _, own := range b.most[depth+1][unit.First:unit.End] {
-		most, largest = min(noLimit, most+own), max(largest, own)
+		most = min(noLimit, most+own)
+		largest = max(largest, own)
 	}
 	if !b.single(depth, u) {
 		return room, most
@@ -107,17 +114,20 @@ func (b *bounds) limit(depth int) {
 	if depth > 0 {
 		rule = b.Rules[depth-1]
 	}
-	ceiling, widest := int32(b.Size), int32(0)
+	ceiling := int32(b.Size)
+	widest := int32(0)
 	if rule.Max > 0 {
 		ceiling = min(ceiling, int32(rule.Max))
 	}
 	for u, most := range b.most[depth] {
-		if most = min(most, ceiling); !rule.Loose() {
+		most = min(most, ceiling)
+		if !rule.Loose() {
 			for most > 0 && !b.allows(depth, int32(u), int(most)) {
 				most--
 			}
 		}
-		b.most[depth][u], widest = most, max(widest, most)
+		b.most[depth][u] = most
+		widest = max(widest, most)
 	}
 	if depth == b.leafDepth {
 		b.widest = int(widest)
@@ -132,7 +142,8 @@ func (b *bounds) allows(depth int, u int32, count int) bool {
 	if depth == 0 {
 		return true
 	}
-	rule, workers := &b.Rules[depth-1], count
+	rule := &b.Rules[depth-1]
+	workers := count
 	if b.led != nil && b.led[depth] == u {
 		workers--
 	}

@@ -57,7 +57,8 @@ func newLayout(b *bounds) layout {
 	next := func(largest int) field {
 		width := bits.Len(uint(largest))
 		if width > free {
-			l.words, free = l.words+1, 63
+			l.words = l.words + 1
+			free = 63
 		}
 		free -= width
 		return field{l.words - 1, free, width}
@@ -101,14 +102,16 @@ func (t table[C]) at(count int) (c C, possible bool) {
 
 // offer lowers t by each of from's costs, moved up by count pods and their cost.
 func (t table[C]) offer(from table[C], count int, extra C) {
-	first, last := max(from.lo, t.lo-count), min(from.hi(), t.hi()-count)
+	first := max(from.lo, t.lo-count)
+	last := min(from.hi(), t.hi()-count)
 	if first > last {
 		return
 	}
 	into := t.costs[first+count-t.lo:]
 	for i, c := range from.costs[first-from.lo : last-from.lo+1] {
 		if c[0] != never {
-			if c = add(c, extra); less(c, into[i]) {
+			c = add(c, extra)
+			if less(c, into[i]) {
 				into[i] = c
 			}
 		}

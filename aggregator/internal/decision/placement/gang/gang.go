@@ -73,7 +73,8 @@ func Largest(p Problem, steps *budget.Steps) Solution { return solve(p, 1, steps
 func solve(p Problem, least int, steps *budget.Steps) Solution {
 	b := newBounds(p)
 	most := min(p.Size, int(b.most[0][0]))
-	if least = max(least, b.pinnedIn(0, 0)); most < least || b.impossible {
+	least = max(least, b.pinnedIn(0, 0))
+	if most < least || b.impossible {
 		return Solution{Proved: true}
 	}
 	if b.looseFrom[0] {
@@ -102,7 +103,8 @@ func Spans(t *network.Tree, leaves []Share) [][]Share {
 	all[len(all)-1] = leaves
 	for depth := len(all) - 1; depth > 0; depth-- {
 		for _, s := range all[depth] {
-			above, parent := all[depth-1], t.Units[depth][s.Unit].Parent
+			above := all[depth-1]
+			parent := t.Units[depth][s.Unit].Parent
 			if len(above) == 0 || above[len(above)-1].Unit != parent {
 				above = append(above, Share{Unit: parent})
 			}

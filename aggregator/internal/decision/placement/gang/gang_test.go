@@ -80,7 +80,8 @@ func TestSakkaraCases(t *testing.T) {
 }
 
 func drawProblem(t *rapid.T) Problem {
-	levels, nodes := rapid.IntRange(0, 3).Draw(t, "levels"), rapid.IntRange(1, 7).Draw(t, "nodes")
+	levels := rapid.IntRange(0, 3).Draw(t, "levels")
+	nodes := rapid.IntRange(1, 7).Draw(t, "nodes")
 	paths := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), levels, levels), nodes, nodes).Draw(t, "paths")
 	rules := rapid.SliceOfN(rapid.SampledFrom([]Rule{
 		{}, {}, {}, {}, spread, spread, {One: true}, {Spread: true, Max: 1}, {Max: 3}, {Partitions: 2}, {Spread: true, Partitions: 2}, {Partitions: 1},
@@ -101,12 +102,15 @@ func drawProblem(t *rapid.T) Problem {
 
 // judge returns the objective and then the rooms of the used units above the leaves, or nil for a placement that breaks a rule.
 func judge(p Problem, leaves []Share) []int {
-	spans, rooms := Spans(p.Tree, leaves), make([]int, len(p.Rules)-1)
+	spans := Spans(p.Tree, leaves)
+	rooms := make([]int, len(p.Rules)-1)
 	for level, rule := range p.Rules {
 		used := map[int32]int{}
 		for _, s := range spans[level+1] {
-			unit, workers := p.Tree.Units[level+1][s.Unit], s.Count
-			if used[unit.Parent]++; p.Leader != nil && unit.FirstLeaf <= *p.Leader && *p.Leader < unit.EndLeaf {
+			unit := p.Tree.Units[level+1][s.Unit]
+			workers := s.Count
+			used[unit.Parent]++
+			if p.Leader != nil && unit.FirstLeaf <= *p.Leader && *p.Leader < unit.EndLeaf {
 				workers--
 			}
 			if s.Count < rule.Min || rule.Max > 0 && s.Count > rule.Max || s.Count%max(1, rule.Factor) != 0 || workers%max(1, rule.Slice) != 0 {
@@ -154,7 +158,8 @@ func TestSolveAgreesWithExhaustiveSearch(t *testing.T) {
 			valid := map[string]bool{}
 			every(p, 0, p.Size, nil, func(shares []Share) {
 				if cost := judge(p, shares); cost != nil {
-					if valid[fmt.Sprint(shares)] = true; best == nil || slices.Compare(cost, best) < 0 {
+					valid[fmt.Sprint(shares)] = true
+					if best == nil || slices.Compare(cost, best) < 0 {
 						best = cost
 					}
 				}

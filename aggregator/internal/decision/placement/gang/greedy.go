@@ -14,7 +14,8 @@ func (b *bounds) greedy(depth int, u int32, count int, shares []Share) []Share {
 	}
 	split := b.split(depth, u, count)
 	for _, share := range split {
-		if shares = b.greedy(depth+1, share.Unit, share.Count, shares); shares == nil {
+		shares = b.greedy(depth+1, share.Unit, share.Count, shares)
+		if shares == nil {
 			return nil
 		}
 	}
@@ -26,7 +27,8 @@ func (b *bounds) greedy(depth int, u int32, count int, shares []Share) []Share {
 
 // grain returns what the shares of a depth's units are multiples of, and the least of them, by the rules from there down.
 func (b *bounds) grain(depth int) (step, least int) {
-	step, least = 1, 1
+	step = 1
+	least = 1
 	for _, rule := range slices.Backward(b.Rules[depth-1:]) {
 		for _, factor := range []int{rule.Factor, rule.Slice} {
 			for base := step; factor > 1 && step%factor != 0 && step <= b.Size; {
@@ -42,14 +44,16 @@ func (b *bounds) grain(depth int) (step, least int) {
 }
 
 func (b *bounds) split(depth int, u int32, count int) []Share {
-	rule, windows := b.Rules[depth], b.children(depth, u, nil)
+	rule := b.Rules[depth]
+	windows := b.children(depth, u, nil)
 	step, least := b.grain(depth + 1)
 	slices.SortStableFunc(windows, pinnedThenLargest)
 	pinned := len(windows)
 	if first := slices.IndexFunc(windows, func(c window) bool { return c.pinned == 0 }); first >= 0 {
 		pinned = first
 	}
-	used, room := 0, 0
+	used := 0
+	room := 0
 	for ; used < len(windows) && (room < count || used < pinned); used++ {
 		room += windows[used].hi
 	}
@@ -77,7 +81,8 @@ func deal(windows []window, count, step, least int, spread bool) []Share {
 	shares := make([]Share, len(windows))
 	for i, c := range windows {
 		shares[i] = Share{c.unit, max(c.pinned, least)}
-		if count -= shares[i].Count; shares[i].Count > c.hi || count < 0 {
+		count -= shares[i].Count
+		if shares[i].Count > c.hi || count < 0 {
 			return nil
 		}
 	}
@@ -85,12 +90,14 @@ func deal(windows []window, count, step, least int, spread bool) []Share {
 		open = false
 		for i, c := range windows {
 			more := min(count, c.hi-shares[i].Count) / step * step
-			if open = open || spread && more > 0; spread && shares[i].Count > level {
+			open = open || spread && more > 0
+			if spread && shares[i].Count > level {
 				more = 0
 			} else if spread {
 				more = min(more, step)
 			}
-			shares[i].Count, count = shares[i].Count+more, count-more
+			shares[i].Count = shares[i].Count + more
+			count = count - more
 		}
 	}
 	if count > 0 {

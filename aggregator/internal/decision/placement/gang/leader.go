@@ -29,7 +29,8 @@ func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, lea
 		return guide.Solution, Unplaced
 	}
 	type standing struct{ parent, room, beside int32 }
-	tried, room := map[standing]bool{}, slices.Clone(p.Capacity)
+	tried := map[standing]bool{}
+	room := slices.Clone(p.Capacity)
 	var least []int
 	for _, at := range nearestFirst(p.Tree, leader.Capacity, guide.Shares) {
 		if p.Stop != nil && p.Stop() {
@@ -44,11 +45,17 @@ func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, lea
 			continue
 		}
 		led := p
-		tried[own], room[at] = tried[own] || !pinned, own.beside
-		led.Capacity, led.Leader, led.Pinned = room, &at, append(slices.Clip(p.Pinned), Share{at, 1})
+		tried[own] = tried[own] || !pinned
+		room[at] = own.beside
+		led.Capacity = room
+		led.Leader = &at
+		led.Pinned = append(slices.Clip(p.Pinned), Share{at, 1})
 		found := l.solve(led)
-		if room[at] = own.room; found.Shares != nil && (least == nil || slices.Compare(found.worth, least) < 0) {
-			best.Shares, leaf, least = found.Shares, at, found.worth
+		room[at] = own.room
+		if found.Shares != nil && (least == nil || slices.Compare(found.worth, least) < 0) {
+			best.Shares = found.Shares
+			leaf = at
+			least = found.worth
 		}
 		if steps.Exhausted() {
 			break
@@ -100,8 +107,11 @@ func (l *leading) solve(p Problem) valued {
 func (l *leading) alone(at Place) valued {
 	v, known := l.within[at]
 	if !known {
-		p, u := l.Problem, &l.Tree.Units[at.Depth][at.Unit]
-		p.Size, p.Rules, p.Capacity = p.Size-1, slices.Clone(p.Rules), make([]int32, len(p.Capacity))
+		p := l.Problem
+		u := &l.Tree.Units[at.Depth][at.Unit]
+		p.Size = p.Size - 1
+		p.Rules = slices.Clone(p.Rules)
+		p.Capacity = make([]int32, len(p.Capacity))
 		copy(p.Capacity[u.FirstLeaf:u.EndLeaf], l.Capacity[u.FirstLeaf:])
 		for i, r := range p.Rules {
 			p.Rules[i] = Rule{Spread: r.Spread, One: r.One, Max: r.Max, Slice: r.Slice}

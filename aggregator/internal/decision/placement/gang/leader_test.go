@@ -15,18 +15,23 @@ func TestLeaderIsPlacedAsWellAsByTryingEveryLeaf(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		for range 30 {
 			p := drawProblem(t)
-			p.Size, p.Leader = p.Size+1, nil
-			takes, beside := make([]int32, len(p.Capacity)), make([]int32, len(p.Capacity))
+			p.Size = p.Size + 1
+			p.Leader = nil
+			takes := make([]int32, len(p.Capacity))
+			beside := make([]int32, len(p.Capacity))
 			var want []int
 			worth := newLeading(p, budget.Of(1e9))
 			led := func(leaf int32) Problem {
 				own := p
-				own.Capacity, own.Leader, own.Pinned = slices.Clone(p.Capacity), &leaf, append(slices.Clip(p.Pinned), Share{leaf, 1})
+				own.Capacity = slices.Clone(p.Capacity)
+				own.Leader = &leaf
+				own.Pinned = append(slices.Clip(p.Pinned), Share{leaf, 1})
 				own.Capacity[leaf] = beside[leaf]
 				return own
 			}
 			for leaf, room := range p.Capacity {
-				takes[leaf], beside[leaf] = rapid.Int32Range(0, 2).Draw(t, "takes"), rapid.Int32Range(0, room).Draw(t, "beside")
+				takes[leaf] = rapid.Int32Range(0, 2).Draw(t, "takes")
+				beside[leaf] = rapid.Int32Range(0, room).Draw(t, "beside")
 				if v := worth.solve(led(int32(leaf))); takes[leaf] > 0 && v.Shares != nil && (want == nil || slices.Compare(v.worth, want) < 0) {
 					want = v.worth
 				}

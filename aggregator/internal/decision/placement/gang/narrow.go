@@ -5,7 +5,8 @@ import "slices"
 // narrow returns the numbers of pods that an optimal placement could give each
 // child of a unit, and whether it uses just one child.
 func (b *bounds) narrow(depth int, w window) (windows []window, single bool) {
-	windows, single = b.children(depth, w.unit, nil), b.single(depth, w.unit)
+	windows = b.children(depth, w.unit, nil)
+	single = b.single(depth, w.unit)
 	pinned := b.pinnedIn(depth, w.unit)
 	// A level's objective comes before all below it, so with loose rules its optimum alone narrows the choice.
 	switch {
@@ -13,9 +14,11 @@ func (b *bounds) narrow(depth int, w window) (windows []window, single bool) {
 		windows = slices.DeleteFunc(windows, func(c window) bool { return c.pinned != pinned })
 	case single, !b.looseFrom[depth]:
 	case b.Rules[depth].Spread:
-		low, high := waterLevel(windows, w.lo), waterLevel(windows, w.hi)
+		low := waterLevel(windows, w.lo)
+		high := waterLevel(windows, w.hi)
 		for i, c := range windows {
-			windows[i].lo, windows[i].hi = max(c.lo, min(c.hi, low)), max(c.pinned, min(c.hi, high+1))
+			windows[i].lo = max(c.lo, min(c.hi, low))
+			windows[i].hi = max(c.pinned, min(c.hi, high+1))
 		}
 	case pinned > 0:
 		if used := slices.DeleteFunc(slices.Clone(windows), func(c window) bool { return c.pinned == 0 }); capacity(used) >= w.hi {
@@ -30,7 +33,8 @@ func (b *bounds) narrow(depth int, w window) (windows []window, single bool) {
 	}
 	all := capacity(windows)
 	for i, c := range windows {
-		if windows[i].lo = max(c.lo, w.lo-(all-c.hi)); single {
+		windows[i].lo = max(c.lo, w.lo-(all-c.hi))
+		if single {
 			windows[i].lo = max(c.lo, w.lo)
 		}
 		windows[i].hi = min(c.hi, w.hi-(pinned-c.pinned))
@@ -65,9 +69,11 @@ func leastShare(windows []window, w window) (least int, single bool) {
 
 // waterLevel returns the highest level up to which the units can all be filled with so many pods.
 func waterLevel(windows []window, count int) int {
-	low, high := 0, count
+	low := 0
+	high := count
 	for low < high {
-		level, filled := (low+high+1)/2, 0
+		level := (low + high + 1) / 2
+		filled := 0
 		for _, c := range windows {
 			filled += max(c.pinned, min(c.hi, level))
 		}
@@ -83,16 +89,19 @@ func waterLevel(windows []window, count int) int {
 // leastCosts gives the least objective of each number of pods from lo to hi
 // that fits leaves under a loose rule. It reorders the leaves.
 func leastCosts(leaves []window, spread bool, lo, hi int, each func(count, objective int)) {
-	count, objective := 0, 0
+	count := 0
+	objective := 0
 	reach := func(more, step int) {
 		for n := max(lo, count+1); n <= min(hi, count+more); n++ {
 			each(n, objective+(n-count)*step)
 		}
-		count, objective = count+more, objective+more*step
+		count = count + more
+		objective = objective + more*step
 	}
 	for _, leaf := range leaves {
 		if leaf.pinned > 0 {
-			count, objective = count+leaf.pinned, objective+Rule{Spread: spread}.cost(leaf.pinned)
+			count = count + leaf.pinned
+			objective = objective + Rule{Spread: spread}.cost(leaf.pinned)
 		}
 	}
 	if count >= lo && count <= hi {
@@ -103,7 +112,8 @@ func leastCosts(leaves []window, spread bool, lo, hi int, each func(count, objec
 			rising := 0
 			open = false
 			for _, leaf := range leaves {
-				if open = open || level < leaf.hi; leaf.pinned <= level && level < leaf.hi {
+				open = open || level < leaf.hi
+				if leaf.pinned <= level && level < leaf.hi {
 					rising++
 				}
 			}
@@ -116,7 +126,8 @@ func leastCosts(leaves []window, spread bool, lo, hi int, each func(count, objec
 		if leaf.pinned == 0 {
 			objective++
 		}
-		if reach(leaf.hi-leaf.pinned, 0); count >= hi {
+		reach(leaf.hi-leaf.pinned, 0)
+		if count >= hi {
 			return
 		}
 	}

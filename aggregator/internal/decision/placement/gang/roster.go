@@ -87,7 +87,8 @@ func isPlaced(leaf int32) bool { return leaf != Unplaced }
 // Fill returns every rank's leaf. Each unplaced rank takes the free place of a
 // solution that is nearest to its neighbour, so a unit is filled before it is left.
 func (r Ranks) Fill(shares []Share) []int32 {
-	leaves, free := slices.Clone(r.Leaves), slices.Clone(shares)
+	leaves := slices.Clone(r.Leaves)
+	free := slices.Clone(shares)
 	for _, leaf := range leaves {
 		if isPlaced(leaf) {
 			at, _ := slices.BinarySearchFunc(free, leaf, byUnit)
@@ -133,7 +134,8 @@ func (r Ranks) take(free []Share, near int32) (leaf int32, rest []Share) {
 		u = unit.Parent
 	}
 	leaf = free[at].Unit
-	switch free[at].Count--; {
+	free[at].Count--
+	switch {
 	case free[at].Count > 0:
 		return leaf, free
 	case at == 0:

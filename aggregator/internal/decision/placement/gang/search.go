@@ -63,7 +63,8 @@ func (s *searcher[C]) plan(depth int, w window) part[C] {
 		s.planChildren(depth, &p)
 	}
 	for i := range p.costs {
-		c, count := &p.costs[i], w.lo+i
+		c := &p.costs[i]
+		count := w.lo + i
 		switch {
 		case depth == 0 || (*c)[0] == never:
 		case !s.allows(depth, w.unit, count):
@@ -79,7 +80,8 @@ func (s *searcher[C]) plan(depth int, w window) part[C] {
 
 func (s *searcher[C]) directTable(depth int, w window) table[C] {
 	var own [64]window
-	t, f := newTable[C](w.lo, w.hi), s.layout.objective[depth+1]
+	t := newTable[C](w.lo, w.hi)
+	f := s.layout.objective[depth+1]
 	leaves := s.children(depth, w.unit, own[:0])
 	s.steps.SpendMany(len(leaves))
 	leastCosts(leaves, s.Rules[depth].Spread, w.lo, w.hi, func(count, objective int) {
@@ -94,7 +96,8 @@ func (s *searcher[C]) planChildren(depth int, p *part[C]) {
 		s.steps.SpendMany(noLimit)
 	}
 	windows, single := s.narrow(depth, p.window)
-	if p.single = single; !single {
+	p.single = single
+	if !single {
 		p.children = make([]part[C], len(windows))
 		for i, w := range windows {
 			p.children[i] = s.plan(depth+1, w)
@@ -104,7 +107,8 @@ func (s *searcher[C]) planChildren(depth int, p *part[C]) {
 		}
 		return
 	}
-	if p.table = newTable[C](p.window.lo, p.window.hi); s.Rules[depth].Partitions > 1 {
+	p.table = newTable[C](p.window.lo, p.window.hi)
+	if s.Rules[depth].Partitions > 1 {
 		return
 	}
 	type candidate struct {
@@ -133,7 +137,8 @@ func (s *searcher[C]) floor(depth int, w window) (c C) {
 	}
 	c = put(c, s.layout.objective[depth], s.Rules[depth-1].cost(w.lo))
 	for first, end := w.unit, w.unit+1; depth < s.leafDepth; depth++ {
-		first, end = s.Tree.Units[depth][first].First, s.Tree.Units[depth][end-1].End
+		first = s.Tree.Units[depth][first].First
+		end = s.Tree.Units[depth][end-1].End
 		least := w.lo // A square is no less than its root.
 		if !s.Rules[depth].Spread {
 			least = s.fewest(depth+1, first, end, w.lo)
@@ -146,14 +151,16 @@ func (s *searcher[C]) floor(depth int, w window) (c C) {
 // fewest returns how many of some units it takes at least to hold so many pods.
 func (s *searcher[C]) fewest(depth int, first, end int32, count int) (units int) {
 	sizes := s.most[depth][first:end]
-	if s.steps.SpendMany(len(sizes)); count == 1 || int(slices.Max(sizes)) >= count {
+	s.steps.SpendMany(len(sizes))
+	if count == 1 || int(slices.Max(sizes)) >= count {
 		return 1
 	}
 	s.sizes = append(s.sizes[:0], sizes...)
 	slices.Sort(s.sizes)
 	for _, size := range slices.Backward(s.sizes) {
 		if count > 0 && size > 0 {
-			count, units = count-int(size), units+1
+			count = count - int(size)
+			units = units + 1
 		}
 	}
 	return units
@@ -168,7 +175,8 @@ func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll 
 	}
 	var soFarLeast, soFarMost, restLeast, restMost int
 	for i := range children {
-		restLeast, restMost = restLeast+children[i].pinned, restMost+children[i].window.hi
+		restLeast = restLeast + children[i].pinned
+		restMost = restMost + children[i].window.hi
 	}
 	row := make([]table[C], partitions+1)
 	row[0].costs = make([]C, 1)
@@ -177,11 +185,15 @@ func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll 
 		if keepAll {
 			rows = append(rows, row)
 		}
-		soFarLeast, soFarMost = soFarLeast+child.pinned, soFarMost+child.window.hi
-		restLeast, restMost = restLeast-child.pinned, restMost-child.window.hi
-		first, last := max(soFarLeast, lo-restMost), min(soFarMost, hi-restLeast)
+		soFarLeast = soFarLeast + child.pinned
+		soFarMost = soFarMost + child.window.hi
+		restLeast = restLeast - child.pinned
+		restMost = restMost - child.window.hi
+		first := max(soFarLeast, lo-restMost)
+		last := min(soFarMost, hi-restLeast)
 		if i == len(children)-1 {
-			first, last = lo, hi
+			first = lo
+			last = hi
 		}
 		if kept := len(row) * max(1, last-first+1); !s.spend(kept, kept*len(child.costs)) {
 			return nil
@@ -189,7 +201,8 @@ func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll 
 		next := make([]table[C], len(row))
 		for used := range next {
 			var none C
-			if next[used] = newTable[C](first, last); child.pinned == 0 {
+			next[used] = newTable[C](first, last)
+			if child.pinned == 0 {
 				next[used].offer(row[used], 0, none)
 			}
 			if before := used - min(1, partitions); before >= 0 {
@@ -219,7 +232,8 @@ func (s *searcher[C]) assign(depth int, p *part[C], count int) {
 	}
 	children := p.children
 	if depth == s.leafDepth-1 {
-		if children = s.tightestLeaves(p, count); children == nil {
+		children = s.tightestLeaves(p, count)
+		if children == nil {
 			s.shares = s.greedy(depth, p.unit, count, s.shares)
 			return
 		}
@@ -229,7 +243,8 @@ func (s *searcher[C]) assign(depth int, p *part[C], count int) {
 		var least C
 		for i := range children {
 			if c, possible := children[i].at(count); possible && (best == nil || less(c, least)) {
-				best, least = &children[i], c
+				best = &children[i]
+				least = c
 			}
 		}
 		s.assign(depth+1, best, count)
@@ -249,7 +264,8 @@ func (s *searcher[C]) assign(depth int, p *part[C], count int) {
 			own, ownPossible := child.at(share)
 			if rest, possible := rows[i][used-step].at(count - share); ownPossible && possible && add(rest, own) == want {
 				s.assign(depth+1, child, share)
-				count, used = count-share, used-step
+				count = count - share
+				used = used - step
 				break
 			}
 		}
@@ -263,7 +279,8 @@ const maxTieSteps = 200_000
 func (s *searcher[C]) tightestLeaves(p *part[C], count int) []part[C] {
 	depth := s.leafDepth - 1
 	windows, single := s.narrow(depth, window{unit: p.unit, lo: count, hi: count})
-	if p.single = single; !single && s.direct(depth, p.unit) && len(windows)*count*s.widest > maxTieSteps {
+	p.single = single
+	if !single && s.direct(depth, p.unit) && len(windows)*count*s.widest > maxTieSteps {
 		return nil
 	}
 	leaves := make([]part[C], len(windows))

@@ -19,7 +19,8 @@ func (a *attempt) underOneRoot(wants []allot.DeviceRequest) []allot.DeviceReques
 	if !a.Kubelet.Alignment().PCIeRoot {
 		return wants
 	}
-	wants, tie := slices.Clone(wants), workload.SameRoot()
+	wants = slices.Clone(wants)
+	tie := workload.SameRoot()
 	for w := range wants {
 		if slices.ContainsFunc(a.free(a.all, &wants[w]), func(it *class.Item) bool { return it.Origin != class.Plugin && it.Root != "" }) {
 			wants[w].Ties = append(slices.Clip(wants[w].Ties), tie)
@@ -51,7 +52,8 @@ func (a *attempt) align(p allot.Problem, d Decision) Decision {
 	if d.Verdict == noFit {
 		return d
 	}
-	granted, demanded := a.granted(d), a.Kubelet.Alignment()
+	granted := a.granted(d)
+	demanded := a.Kubelet.Alignment()
 	if demanded.PCIeRoot {
 		d.Doubt(a.rootDoubts(d)...)
 	}
@@ -79,7 +81,10 @@ func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative 
 		return d, false
 	}
 	near := a.take(p, solution.Picks)
-	near.Decision, near.Shape, near.Near, near.wants = d.Decision, d.Shape, nodes, d.wants
+	near.Decision = d.Decision
+	near.Shape = d.Shape
+	near.Near = nodes
+	near.wants = d.wants
 	return near, slices.EqualFunc(near.Raw, d.Raw, maps.Equal[amount.Map, amount.Map])
 }
 

@@ -41,7 +41,14 @@ type attempt struct {
 }
 
 func newAttempt(s *State, pod *workload.PodSet, clusterResources *ClusterResources, opts kubelet.Options) *attempt {
-	a := &attempt{State: s, pod: pod, clusterResources: clusterResources, opts: opts, steps: budget.Of(maxSteps), all: s.devices}
+	a := &attempt{
+		State:            s,
+		pod:              pod,
+		clusterResources: clusterResources,
+		opts:             opts,
+		steps:            budget.Of(maxSteps),
+		all:              s.devices,
+	}
 	if pod.MultiNode {
 		a.all = slices.Concat(s.devices, clusterResources.far)
 	}
@@ -60,10 +67,12 @@ func Refused(r kubelet.Refusal) Decision {
 
 func (a *attempt) run() Decision {
 	var refusal string
-	if a.before, refusal = a.shared(); refusal != "" {
+	a.before, refusal = a.shared()
+	if refusal != "" {
 		return Refused(kubelet.Refusal{
-			Cause: headroomv1.RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE, Permanent: true,
-			Text: refusal,
+			Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE,
+			Permanent: true,
+			Text:      refusal,
 		})
 	}
 	var settled []allot.DeviceRequest
@@ -98,11 +107,14 @@ func (a *attempt) blind(cause headroomv1.DoubtCause, message string) Decision {
 
 // keep takes a decision if it is the best so far, and reports whether to stop.
 func (a *attempt) keep(d Decision) bool {
-	unproven, aborts := a.best.Unproven || d.Unproven, cmp.Or(a.best.Aborts, d.Aborts)
-	if a.tries++; a.tries == 1 || d.Verdict == fits || d.Verdict == mayFail && a.best.Verdict == noFit {
+	unproven := a.best.Unproven || d.Unproven
+	aborts := cmp.Or(a.best.Aborts, d.Aborts)
+	a.tries++
+	if a.tries == 1 || d.Verdict == fits || d.Verdict == mayFail && a.best.Verdict == noFit {
 		a.best = d
 	}
-	a.best.Unproven, a.best.Aborts = unproven, aborts
+	a.best.Unproven = unproven
+	a.best.Aborts = aborts
 	return d.Verdict == fits || !a.steps.SpendMany(stepsPerTry)
 }
 
@@ -148,7 +160,8 @@ func (a *attempt) split(done, rest []allot.DeviceRequest, divided bool) bool {
 			channels = append(channels, channel(it))
 		}
 	}
-	if slices.Sort(channels); len(channels) < 2 || rest[0].All {
+	slices.Sort(channels)
+	if len(channels) < 2 || rest[0].All {
 		return a.split(append(slices.Clip(done), rest[0]), rest[1:], divided)
 	}
 	var divide func(done []allot.DeviceRequest, left int64, channels []string) bool
@@ -184,7 +197,10 @@ func (a *attempt) free(stock class.Inventory, want *allot.DeviceRequest) (items 
 
 func (a *attempt) problem(wants []allot.DeviceRequest) allot.Problem {
 	return allot.Problem{
-		Stock: a.all, Wants: wants, Census: a.clusterResources.census, Loss: a.clusterResources.loss,
+		Stock:   a.all,
+		Wants:   wants,
+		Census:  a.clusterResources.census,
+		Loss:    a.clusterResources.loss,
 		Reaches: func(d *class.Device) bool { return a.reaches(d.Reach) },
 	}
 }
@@ -209,7 +225,8 @@ func (a *attempt) try(wants []allot.DeviceRequest) Decision {
 	if it := solution.Failed; it != nil {
 		want := &p.Wants[solution.FailedWant]
 		doubt := kubelet.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR, Message: a.failure(it, want)}
-		if d.Doubt(doubt); a.pod.Requests[want.Request].Native {
+		d.Doubt(doubt)
+		if a.pod.Requests[want.Request].Native {
 			d.Aborts = &doubt
 		}
 	}
@@ -218,8 +235,9 @@ func (a *attempt) try(wants []allot.DeviceRequest) Decision {
 	}
 	if claim := a.overfull(d); claim != nil {
 		return Refused(kubelet.Refusal{
-			Cause: headroomv1.RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT, Permanent: true,
-			Text: fmt.Sprintf("its claim %s would have more than Kubernetes's limit of %d devices", claim.Name, resourcev1.AllocationResultsMaxSize),
+			Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT,
+			Permanent: true,
+			Text:      fmt.Sprintf("its claim %s would have more than Kubernetes's limit of %d devices", claim.Name, resourcev1.AllocationResultsMaxSize),
 		})
 	}
 	d.Doubt(a.schedulersChoice(d)...)
@@ -245,16 +263,24 @@ func (a *attempt) name(want *allot.DeviceRequest) string {
 
 // take turns picks into a decision that has yet to be admitted.
 func (a *attempt) take(p allot.Problem, picks []allot.Pick) Decision {
-	d, after := Decision{Allocations: slices.Clone(a.before), Cost: p.Cost(picks), wants: p.Wants}, slices.Clone(p.Stock)
+	d := Decision{Allocations: slices.Clone(a.before), Cost: p.Cost(picks), wants: p.Wants}
+	after := slices.Clone(p.Stock)
 	for _, pick := range picks {
 		want := &p.Wants[pick.Want]
-		g := Allocation{Request: want.Request, name: a.pod.Requests[want.Request].Name, Want: want, Item: p.Stock[pick.Item], Use: pick.Use}
+		g := Allocation{
+			Request: want.Request,
+			name:    a.pod.Requests[want.Request].Name,
+			Want:    want,
+			Item:    p.Stock[pick.Item],
+			Use:     pick.Use,
+		}
 		claim := a.pod.Requests[want.Request].Claim
 		g.movable = want.Ties == nil && g.Item.Origin != class.Plugin && !g.Item.MultiNode && (claim == nil || claim.Shared == "")
 		g.Slots, g.Numbers = after[pick.Item].Take(pick.Use)
 		d.Allocations = append(d.Allocations, g)
 	}
-	d.devices, d.Cluster = after[:len(a.devices)], a.commonsAfter(after[len(a.devices):], d.Allocations)
+	d.Cluster = a.commonsAfter(after[len(a.devices):], d.Allocations)
+	d.devices = after[:len(a.devices)]
 	for i := range a.pod.Containers {
 		ask := func(resource string, units int64) {
 			if d.Raw == nil {
@@ -301,7 +327,8 @@ func (a *attempt) fill(d Decision) (fills []Fill) {
 }
 
 func (a *attempt) admit(d Decision) Decision {
-	if d.Shape = a.pod.Shape; d.Raw != nil {
+	d.Shape = a.pod.Shape
+	if d.Raw != nil {
 		d.Shape = d.Shape.Adding(d.Raw)
 	}
 	d.Decision = a.Kubelet.Admit(d.Shape, a.opts)
@@ -315,7 +342,11 @@ func (a *attempt) short(p allot.Problem, solution allot.Solution) Decision {
 	}
 	want := &p.Wants[s.Want]
 	r := kubelet.Refusal{
-		Cause: headroomv1.RejectionCause_REJECTION_CAUSE_CLASS_EXHAUSTED, Resource: a.pod.Label(want), Need: s.Need, Have: s.Have, Text: "free",
+		Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_CLASS_EXHAUSTED,
+		Resource:  a.pod.Label(want),
+		Need:      s.Need,
+		Have:      s.Have,
+		Text:      "free",
 		Permanent: !slices.ContainsFunc(p.Stock, func(it class.Item) bool { return want.Match(&it) != class.No }),
 	}
 	var rivals []string

@@ -45,7 +45,8 @@ func (a *attempt) doubtKubeletsChoice(d *Decision) {
 		var units int64
 		for i := range a.node.Devices {
 			if it := &a.node.Devices[i]; it.Origin == class.Plugin && it.Resource == g.Item.Resource && (it.HasRoom() || it.Leaving) {
-				free, units = append(free, it), units+max(1, it.Units-it.Used.Units)
+				free = append(free, it)
+				units = units + max(1, it.Units-it.Used.Units)
 			}
 		}
 		fault := ""
@@ -62,7 +63,8 @@ func (a *attempt) doubtKubeletsChoice(d *Decision) {
 		if fault == "" {
 			continue
 		}
-		if d.particular = append(d.particular, g.Item.Resource); len(a.AllocationsByPod) > 0 || !a.oneContainerTakes(d, g.Item.Resource, units) {
+		d.particular = append(d.particular, g.Item.Resource)
+		if len(a.AllocationsByPod) > 0 || !a.oneContainerTakes(d, g.Item.Resource, units) {
 			d.Doubt(unsuitable(g.Item.Resource + " " + fault + ", and the kubelet chooses among them itself"))
 		}
 	}
@@ -70,10 +72,12 @@ func (a *attempt) doubtKubeletsChoice(d *Decision) {
 
 // oneContainerTakes reports whether the kubelet has no choice at all.
 func (a *attempt) oneContainerTakes(d *Decision, resource string, units int64) bool {
-	askers, all := 0, false
+	askers := 0
+	all := false
 	for i, raw := range d.Raw {
 		if asked := a.pod.RawLimit(i, resource, raw); asked > 0 {
-			askers, all = askers+1, asked == units
+			askers = askers + 1
+			all = asked == units
 		}
 	}
 	return askers == 1 && all
@@ -85,7 +89,8 @@ func keptByAny(tie *allot.Constraint, free []*class.Item, given []Allocation) bo
 	candidates := slices.Clone(free)
 	for _, g := range given {
 		if g.Want != nil && slices.Contains(g.Want.Ties, tie) {
-			if tied += g.Units; g.Item.Resource != free[0].Resource {
+			tied += g.Units
+			if g.Item.Resource != free[0].Resource {
 				candidates = append(candidates, &g.Item)
 			}
 		}
@@ -113,7 +118,8 @@ func (a *attempt) overfull(d Decision) *workload.Claim {
 	sizes := map[*workload.Claim]int{}
 	for _, g := range d.Allocations {
 		if r := a.pod.Requests[g.Request]; r.Native && r.Claim != nil {
-			if sizes[r.Claim]++; sizes[r.Claim] > resourcev1.AllocationResultsMaxSize {
+			sizes[r.Claim]++
+			if sizes[r.Claim] > resourcev1.AllocationResultsMaxSize {
 				return r.Claim
 			}
 		}
@@ -139,7 +145,8 @@ func (a *attempt) schedulersChoice(d Decision) (doubts []kubelet.Doubt) {
 		unlike := false
 		for _, earlier := range a.scheduled {
 			if slices.ContainsFunc(free, func(it *class.Item) bool { return earlier.Match(it) == class.Yes }) {
-				rivals, unlike = rivals+earlier.Amount, unlike || !alike(earlier, *want)
+				rivals = rivals + earlier.Amount
+				unlike = unlike || !alike(earlier, *want)
 			}
 		}
 		if unlike && units-rivals < want.Amount {

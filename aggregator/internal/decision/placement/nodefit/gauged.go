@@ -36,7 +36,8 @@ func (d *Decision) Takes() (takes []fragment.Take) {
 		case at >= 0:
 			takes[at].Amount += it.Share(g.Use)
 		default:
-			from, takes = append(from, it.Device), append(takes, fragment.Take{Resource: it.Resource, Left: fragment.Left(it), Amount: it.Share(g.Use)})
+			from = append(from, it.Device)
+			takes = append(takes, fragment.Take{Resource: it.Resource, Left: fragment.Left(it), Amount: it.Share(g.Use)})
 		}
 	}
 	return takes

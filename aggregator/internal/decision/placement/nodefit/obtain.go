@@ -66,7 +66,8 @@ func (o *ClaimWriter) Manifest(pod *workload.PodSet, given []Allocation, near []
 		}
 		last = &given[i]
 		request := resourcev1.DeviceRequest{Name: fmt.Sprint("request-", len(claim.Requests)), Exactly: exactly(g, base, near)}
-		if claim.Requests = append(claim.Requests, request); base == nil && !slices.Contains(missing, g.Item.Resource) {
+		claim.Requests = append(claim.Requests, request)
+		if base == nil && !slices.Contains(missing, g.Item.Resource) {
 			missing = append(missing, g.Item.Resource)
 		}
 		for _, tie := range g.Want.Ties {
@@ -75,7 +76,8 @@ func (o *ClaimWriter) Manifest(pod *workload.PodSet, given []Allocation, near []
 				if name == "" {
 					continue
 				}
-				ties[tie], claim.Constraints = len(claim.Constraints), append(claim.Constraints, constraint(tie, name))
+				ties[tie] = len(claim.Constraints)
+				claim.Constraints = append(claim.Constraints, constraint(tie, name))
 			}
 			claim.Constraints[ties[tie]].Requests = append(claim.Constraints[ties[tie]].Requests, request.Name)
 		}
@@ -88,7 +90,8 @@ func (o *ClaimWriter) Manifest(pod *workload.PodSet, given []Allocation, near []
 		return ""
 	}
 	template := resourcev1.ResourceClaimTemplate{TypeMeta: typeMeta("ResourceClaimTemplate"), Spec: resourcev1.ResourceClaimTemplateSpec{Spec: resourcev1.ResourceClaimSpec{Devices: claim}}}
-	template.Name, template.Namespace = pod.Name+"-devices", pod.Spec.GetNamespace()
+	template.Name = pod.Name + "-devices"
+	template.Namespace = pod.Spec.GetNamespace()
 	encoded, _ := template.Marshal() // Kubernetes's own types always encode.
 	key := fmt.Sprint(missing) + string(encoded)
 	if o.written[key] == "" {
@@ -119,7 +122,10 @@ func deviceClassOf(g Allocation) *class.Class {
 
 func exactly(g Allocation, base *class.Class, near []int32) *resourcev1.ExactDeviceRequest {
 	r := &resourcev1.ExactDeviceRequest{
-		DeviceClassName: g.Item.Resource, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 1, Tolerations: g.Want.Tolerations,
+		DeviceClassName: g.Item.Resource,
+		AllocationMode:  resourcev1.DeviceAllocationModeExactCount,
+		Count:           1,
+		Tolerations:     g.Want.Tolerations,
 	}
 	var expressions []string
 	if base != nil {

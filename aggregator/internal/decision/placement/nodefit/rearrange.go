@@ -38,7 +38,8 @@ func (a *attempt) rearrange(wants []allot.DeviceRequest) (Decision, bool) {
 	})
 	if a.fixed || mayBeFar || a.Kubelet.Alignment() != (kubelet.Alignment{}) || slices.ContainsFunc(joint.Stock, func(it class.Item) bool { return it.Parent != nil }) {
 		// A bound that leaves the constraints out may still show that nothing would help.
-		joint.Stock, joint.Hopeful = slices.Concat(joint.Stock, a.clusterResources.start), true
+		joint.Stock = slices.Concat(joint.Stock, a.clusterResources.start)
+		joint.Hopeful = true
 		joint.Reaches = func(d *class.Device) bool { return a.reaches(d.Reach) }
 		for w := range joint.Wants {
 			joint.Wants[w].Ties = nil
@@ -53,12 +54,20 @@ func (a *attempt) rearrange(wants []allot.DeviceRequest) (Decision, bool) {
 	if solution.Shortage != nil {
 		return Decision{}, false
 	}
-	own, picks := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: wants, Census: joint.Census}, solution.Picks
-	regiven, first := make([][]Allocation, len(a.wants)), 0
+	own := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: wants, Census: joint.Census}
+	picks := solution.Picks
+	regiven := make([][]Allocation, len(a.wants))
+	first := 0
 	for pod, list := range a.wants {
 		for ; picks[0].Want < first+len(list); picks = picks[1:] {
 			want := &list[picks[0].Want-first]
-			g := Allocation{Request: want.Request, Want: want, Item: joint.Stock[picks[0].Item], Use: picks[0].Use, movable: true}
+			g := Allocation{
+				Request: want.Request,
+				Want:    want,
+				Item:    joint.Stock[picks[0].Item],
+				Use:     picks[0].Use,
+				movable: true,
+			}
 			g.Slots, g.Numbers = own.Stock[picks[0].Item].Take(g.Use)
 			regiven[pod] = append(regiven[pod], g)
 		}

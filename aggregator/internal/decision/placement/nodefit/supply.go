@@ -146,7 +146,12 @@ func (c *ClusterResources) HasAllocatedClaims() bool { return len(c.claims) > 0 
 func (s *State) Admit(pod *workload.PodSet, clusterResources *ClusterResources, opts kubelet.Options) Decision {
 	var d Decision
 	if len(pod.Requests) == 0 {
-		d = Decision{Decision: s.Kubelet.Admit(pod.Shape, opts), Shape: pod.Shape, Cluster: clusterResources, devices: s.devices}
+		d = Decision{
+			Decision: s.Kubelet.Admit(pod.Shape, opts),
+			Shape:    pod.Shape,
+			Cluster:  clusterResources,
+			devices:  s.devices,
+		}
 	} else {
 		d = newAttempt(s, pod, clusterResources, opts).run()
 	}
@@ -157,13 +162,15 @@ func (s *State) Admit(pod *workload.PodSet, clusterResources *ClusterResources, 
 // After returns the node with a pod admitted. Only a decision that was made as
 // Followed leaves a state that more pods can be admitted to.
 func (s State) After(d Decision) State {
-	if s.Kubelet = d.Next; d.devices != nil {
+	s.Kubelet = d.Next
+	if d.devices != nil {
 		s.devices = d.devices
 	}
 	if d.regiven != nil {
 		s.AllocationsByPod = d.regiven
 	}
-	s.AllocationsByPod, s.wants = append(slices.Clip(s.AllocationsByPod), d.Allocations), append(slices.Clip(s.wants), d.wants)
+	s.AllocationsByPod = append(slices.Clip(s.AllocationsByPod), d.Allocations)
+	s.wants = append(slices.Clip(s.wants), d.wants)
 	s.fixed = s.fixed || slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return !g.movable })
 	s.scheduled = append(slices.Clip(s.scheduled), d.scheduled...)
 	return s
@@ -171,7 +178,14 @@ func (s State) After(d Decision) State {
 
 // WithoutState returns what refusals and scores read of the decision, which keeps none of its node in memory.
 func (d *Decision) WithoutState() Decision {
-	bare := Decision{Decision: d.Decision, Shape: d.Shape, Allocations: d.Allocations, Cost: d.Cost, Fill: d.Fill, Flexible: d.Flexible}
+	bare := Decision{
+		Decision:    d.Decision,
+		Shape:       d.Shape,
+		Allocations: d.Allocations,
+		Cost:        d.Cost,
+		Fill:        d.Fill,
+		Flexible:    d.Flexible,
+	}
 	bare.Next = kubelet.PossibleStates{}
 	return bare
 }
@@ -182,7 +196,8 @@ func (d *Decision) Doubt(doubts ...kubelet.Doubt) {
 		return
 	}
 	for _, doubt := range doubts {
-		if d.Verdict = mayFail; !slices.Contains(d.Doubts, doubt) {
+		d.Verdict = mayFail
+		if !slices.Contains(d.Doubts, doubt) {
 			d.Doubts = append(slices.Clip(d.Doubts), doubt)
 		}
 	}
@@ -251,7 +266,9 @@ func (a *attempt) shared() (given []Allocation, refusal string) {
 			devices = earlier.given
 		}
 		for _, g := range devices {
-			g.Want, g.movable, g.Request = nil, false, slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool { return r.Claim == claim && r.Name == g.name })
+			g.Want = nil
+			g.movable = false
+			g.Request = slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool { return r.Claim == claim && r.Name == g.name })
 			if g.Request >= 0 {
 				given = append(given, g)
 			}
@@ -262,7 +279,12 @@ func (a *attempt) shared() (given []Allocation, refusal string) {
 
 func (a *attempt) existing(claim *model.Claim) (given []Allocation) {
 	for _, result := range claim.Results {
-		it := class.Item{Device: &class.Device{Resource: result.Pool.Driver, Pool: result.Pool.Name, ID: result.Device, Origin: class.DRA}}
+		it := class.Item{Device: &class.Device{
+			Resource: result.Pool.Driver,
+			Pool:     result.Pool.Name,
+			ID:       result.Device,
+			Origin:   class.DRA,
+		}}
 		if i := slices.IndexFunc(a.devices, func(own class.Item) bool {
 			return own.ID == it.ID && own.Pool == it.Pool && own.Resource == it.Resource
 		}); i >= 0 {
@@ -287,7 +309,8 @@ func (a *attempt) commonsAfter(far class.Inventory, given []Allocation) *Cluster
 		s := next.claims[claim.Shared]
 		for _, g := range given {
 			if g.Want != nil && a.pod.Requests[g.Request].Claim == claim {
-				if s.given = append(s.given, g); !g.Item.MultiNode {
+				s.given = append(s.given, g)
+				if !g.Item.MultiNode {
 					s.node = a.node.Name
 				}
 			}

@@ -25,19 +25,25 @@ func drawProblem(t *rapid.T, plain bool) Problem {
 	counters := &class.Counters{Totals: map[class.Counter]int64{counter: rapid.Int64Range(1, 6).Draw(t, "counter")}}
 	for id := range rapid.IntRange(1, 6).Draw(t, "devices") {
 		it := item(id, class.Whole, rapid.Int64Range(1, 2).Draw(t, "slots"))
-		it.MemoryBytes, it.Root = rapid.Int64Range(1, 9).Draw(t, "memory"), rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "root")
+		it.MemoryBytes = rapid.Int64Range(1, 9).Draw(t, "memory")
+		it.Root = rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "root")
 		switch sort := rapid.IntRange(0, 4).Draw(t, "sort"); {
 		case plain:
 			it.Units = 1
 		case sort == 1:
-			it.Form, it.Units = class.Amount, rapid.Int64Range(1, 5).Draw(t, "amount")*500
+			it.Form = class.Amount
+			it.Units = rapid.Int64Range(1, 5).Draw(t, "amount") * 500
 		case sort == 2:
-			it.Form, it.Capacities, it.Rules = class.Consumable, []class.Capacity{{Name: "memory", Total: 10 * one}}, "consumable"
+			it.Form = class.Consumable
+			it.Capacities = []class.Capacity{{Name: "memory", Total: 10 * one}}
+			it.Rules = "consumable"
 			if used := rapid.Int64Range(0, 7).Draw(t, "used"); used > 0 {
 				it.Used = class.Use{Units: 1, Capacity: []int64{used * one}}
 			}
 		case sort == 3:
-			it.Units, it.Counters, it.Draws = 1, counters, []class.Draw{{Counter: counter, Amount: rapid.Int64Range(1, 3).Draw(t, "draw")}}
+			it.Units = 1
+			it.Counters = counters
+			it.Draws = []class.Draw{{Counter: counter, Amount: rapid.Int64Range(1, 3).Draw(t, "draw")}}
 			it.Rules = fmt.Sprint(it.Draws)
 		}
 		p.Stock = append(p.Stock, it)
@@ -64,7 +70,8 @@ func ways(p Problem, w, from int, missing int64) (all [][]Pick) {
 		return [][]Pick{nil}
 	}
 	for i := from; i < len(p.Stock); i++ {
-		it, want := &p.Stock[i], &p.Wants[w]
+		it := &p.Stock[i]
+		want := &p.Wants[w]
 		portion, ok := want.portionOf(it.Device, want.Amount)
 		for times := int64(1); ok && want.Only(it) && times*portion.gives <= missing && (times == 1 || it.Form == class.Whole); times++ {
 			for _, rest := range ways(p, w, i+1, missing-times*portion.gives) {
@@ -76,15 +83,18 @@ func ways(p Problem, w, from int, missing int64) (all [][]Pick) {
 }
 
 func valid(p Problem, picks []Pick) bool {
-	after, roots := slices.Clone(p.Stock), map[*Constraint][]string{}
+	after := slices.Clone(p.Stock)
+	roots := map[*Constraint][]string{}
 	for _, pick := range picks {
-		it, want := &after[pick.Item], p.Wants[pick.Want]
+		it := &after[pick.Item]
+		want := p.Wants[pick.Want]
 		if !it.Fits(it.Used, pick.Use) {
 			return false
 		}
 		it.Take(pick.Use)
 		for _, tie := range want.Ties {
-			if roots[tie] = append(roots[tie], it.Root); it.Form == class.Whole && want.Amount >= one && pick.Units > 1 {
+			roots[tie] = append(roots[tie], it.Root)
+			if it.Form == class.Whole && want.Amount >= one && pick.Units > 1 {
 				roots[tie] = append(roots[tie], it.Root)
 			}
 		}
@@ -105,7 +115,8 @@ func solutions(p Problem) [][]Pick {
 		var longer [][]Pick
 		for _, way := range ways(p, w, 0, want.Amount) {
 			for _, picks := range all {
-				if picks = slices.Concat(picks, way); valid(p, picks) {
+				picks = slices.Concat(picks, way)
+				if valid(p, picks) {
 					longer = append(longer, picks)
 				}
 			}
@@ -120,8 +131,10 @@ func TestSolveAgreesWithBruteForce(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		for range 30 {
 			plain := rapid.Bool().Draw(t, "plain")
-			p, steps := drawProblem(t, plain), budget.Of(1e6)
-			got, all := Solve(p, steps), solutions(p)
+			p := drawProblem(t, plain)
+			steps := budget.Of(1e6)
+			got := Solve(p, steps)
+			all := solutions(p)
 			if (got.Shortage == nil) != (len(all) > 0) || steps.Exhausted() {
 				t.Fatalf("got %+v, and brute force has %d solutions", got, len(all))
 			}

@@ -31,7 +31,12 @@ type edge struct {
 // from least to most prized, and keeping each that can be matched, gives the
 // cheapest answer.
 func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) {
-	m := matching{missing: make([]int64, len(amounts)), takers: make([][]int, len(s.Stock)), holds: make([][]int, len(amounts)), closed: make([]bool, len(amounts))}
+	m := matching{
+		missing: make([]int64, len(amounts)),
+		takers:  make([][]int, len(s.Stock)),
+		holds:   make([][]int, len(amounts)),
+		closed:  make([]bool, len(amounts)),
+	}
 	for w, amount := range amounts {
 		if amount == 0 {
 			continue
@@ -42,7 +47,8 @@ func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) 
 			if !s.open(o) {
 				continue
 			}
-			m.takers[o.item], m.edges = append(m.takers[o.item], len(m.edges)), append(m.edges, edge{want: w, item: o.item})
+			m.takers[o.item] = append(m.takers[o.item], len(m.edges))
+			m.edges = append(m.edges, edge{want: w, item: o.item})
 			reach = min(class.MaxAmount, reach+o.gives*s.repeats(o))
 		}
 		if reach < amount {
@@ -100,7 +106,8 @@ func (m *matching) augment(item int, supply int64) int64 {
 	reach := func(item, release, from int) {
 		for _, e := range m.takers[item] {
 			if w := m.edges[e].want; !m.closed[w] {
-				m.closed[w], hops = true, append(hops, hop{e, release, from})
+				m.closed[w] = true
+				hops = append(hops, hop{e, release, from})
 			}
 		}
 	}
@@ -138,7 +145,8 @@ func (m *matching) move(hops []hop, last int, units int64) int64 {
 		if e.units == 0 {
 			m.holds[e.want] = append(m.holds[e.want], h.take)
 		}
-		if e.units += units; h.from >= 0 {
+		e.units += units
+		if h.from >= 0 {
 			m.edges[h.release].units -= units
 		}
 	}
@@ -147,7 +155,8 @@ func (m *matching) move(hops []hop, last int, units int64) int64 {
 
 // shortage finds the wants that hold what the short one could use, directly or in turn.
 func (m *matching) shortage(short int, amount int64) *Shortage {
-	wants, seen := []int{short}, make([]bool, len(m.takers))
+	wants := []int{short}
+	seen := make([]bool, len(m.takers))
 	for at := 0; at < len(wants); at++ {
 		for _, e := range m.edges {
 			if e.want != wants[at] || seen[e.item] {
@@ -162,5 +171,10 @@ func (m *matching) shortage(short int, amount int64) *Shortage {
 		}
 	}
 	slices.Sort(wants[1:])
-	return &Shortage{Want: short, Need: amount, Have: max(0, amount-m.missing[short]*class.One), Rivals: wants[1:]}
+	return &Shortage{
+		Want:   short,
+		Need:   amount,
+		Have:   max(0, amount-m.missing[short]*class.One),
+		Rivals: wants[1:],
+	}
 }

@@ -47,11 +47,13 @@ func (s *solver) distinct(w int) bool {
 }
 
 func (x *search) findKinds() {
-	traits, kinds := make([]string, len(x.Stock)), map[string]int{}
+	traits := make([]string, len(x.Stock))
+	kinds := map[string]int{}
 	nested := slices.ContainsFunc(x.preferred, func(i int) bool { return x.Stock[i].Parent != nil })
 	for w, list := range x.options {
 		for _, o := range list {
-			if traits[o.item] += fmt.Sprint(w, o.portion); nested || x.distinct(w) {
+			traits[o.item] += fmt.Sprint(w, o.portion)
+			if nested || x.distinct(w) {
 				traits[o.item] += fmt.Sprint(" only ", o.item)
 			}
 		}
@@ -116,7 +118,8 @@ func (x *search) take(n int, options []option) bool {
 		for times := most; times > 0; times-- {
 			undo := x.pick(w, o, times)
 			stop := x.take(n, options[at+1:]) || !x.steps.Spend()
-			if undo(); stop {
+			undo()
+			if stop {
 				return true
 			}
 		}
@@ -126,15 +129,18 @@ func (x *search) take(n int, options []option) bool {
 }
 
 func (x *search) pick(w int, o option, times int64) (undo func()) {
-	it, before := &x.Stock[o.item], x.used[o.item]
+	it := &x.Stock[o.item]
+	before := x.used[o.item]
 	if before.Units == 0 {
 		x.ledger.Draw(it, 1)
 	}
-	x.used[o.item], x.picks = before.Plus(o.Use, times), append(x.picks, Pick{w, o.item, class.Use{}.Plus(o.Use, times)})
+	x.used[o.item] = before.Plus(o.Use, times)
+	x.picks = append(x.picks, Pick{w, o.item, class.Use{}.Plus(o.Use, times)})
 	x.missing[w] -= times * o.gives
 	return func() {
 		x.missing[w] += times * o.gives
-		x.used[o.item], x.picks = before, x.picks[:len(x.picks)-1]
+		x.used[o.item] = before
+		x.picks = x.picks[:len(x.picks)-1]
 		if before.Units == 0 {
 			x.ledger.Draw(it, -1)
 		}
@@ -148,15 +154,20 @@ func (x *search) outOfCounters() bool {
 		pool *class.Counters
 		class.Counter
 	}
-	needed, left, counted := map[string]float64{}, map[string]float64{}, map[pooled]bool{}
+	needed := map[string]float64{}
+	left := map[string]float64{}
+	counted := map[pooled]bool{}
 	for _, w := range x.hard {
-		least, drawers, open := map[string]int64{}, map[string]int{}, 0
+		least := map[string]int64{}
+		drawers := map[string]int{}
+		open := 0
 		for _, o := range x.options[w] {
 			it := &x.Stock[o.item]
 			if x.missing[w] == 0 || !x.open(o) {
 				continue
 			}
-			if open++; it.Form == class.Consumable {
+			open++
+			if it.Form == class.Consumable {
 				continue // Several wants may share its one draw.
 			}
 			own := map[string]int64{}
@@ -168,7 +179,8 @@ func (x *search) outOfCounters() bool {
 				}
 			}
 			for name, amount := range own {
-				if drawers[name]++; drawers[name] == 1 || amount < least[name] {
+				drawers[name]++
+				if drawers[name] == 1 || amount < least[name] {
 					least[name] = amount
 				}
 			}
@@ -190,7 +202,9 @@ func (x *search) outOfCounters() bool {
 
 // outOfValues reports whether a distinct tie has fewer values left than devices to find.
 func (x *search) outOfValues() bool {
-	needed, values, seen := map[*Constraint]int{}, map[*Constraint]int{}, map[claim]bool{}
+	needed := map[*Constraint]int{}
+	values := map[*Constraint]int{}
+	seen := map[claim]bool{}
 	for _, w := range x.hard {
 		for _, tie := range x.Wants[w].Ties {
 			if !tie.Distinct || x.missing[w] == 0 {

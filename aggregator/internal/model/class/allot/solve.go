@@ -68,7 +68,12 @@ type solver struct {
 // Solve takes the least scarce devices that serve every want. A Shortage is
 // proven only if steps is not exhausted; a solution is valid in any case.
 func Solve(p Problem, steps *budget.Steps) Solution {
-	s := &solver{Problem: p, steps: steps, ledger: class.NewLedger(p.Stock), used: make([]class.Use, len(p.Stock))}
+	s := &solver{
+		Problem: p,
+		steps:   steps,
+		ledger:  class.NewLedger(p.Stock),
+		used:    make([]class.Use, len(p.Stock)),
+	}
 	for i := range p.Stock {
 		s.used[i] = p.Stock[i].Used
 	}
@@ -78,10 +83,12 @@ func Solve(p Problem, steps *budget.Steps) Solution {
 		return solution
 	}
 	s.rankItems(options)
-	if _, solution.Shortage = s.match(options, s.amounts); solution.Shortage != nil {
+	_, solution.Shortage = s.match(options, s.amounts)
+	if solution.Shortage != nil {
 		return solution
 	}
-	if solution.Picks = s.bestOverTies(options); solution.Picks == nil {
+	solution.Picks = s.bestOverTies(options)
+	if solution.Picks == nil {
 		solution.Shortage = &Shortage{Want: -1}
 	}
 	slices.SortFunc(solution.Picks, func(a, b Pick) int { return cmp.Or(a.Want-b.Want, a.Item-b.Item) })
@@ -93,7 +100,9 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 	s.amounts = make([]int64, len(s.Wants))
 	for w := range s.Wants {
 		want := &s.Wants[w]
-		amount, matching, most := want.Amount, int64(0), int64(0)
+		amount := want.Amount
+		matching := int64(0)
+		most := int64(0)
 		if want.All {
 			amount = class.One
 		}
@@ -108,10 +117,12 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 				continue
 			}
 			if match == class.Failed {
-				solution.Failed, solution.FailedWant = it, w
+				solution.Failed = it
+				solution.FailedWant = w
 				continue
 			}
-			if matching++; it.Form == class.Whole || it.Form == class.Many {
+			matching++
+			if it.Form == class.Whole || it.Form == class.Many {
 				matching += it.Units - 1
 			}
 			if full || it.Tainted(want.Tolerations) || s.ledger.Blocks(it, it.Used) {
@@ -125,7 +136,8 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 				most = max(most, left)
 			}
 		}
-		if s.amounts[w] = amount; want.All {
+		s.amounts[w] = amount
+		if want.All {
 			s.amounts[w] = max(1, min(matching, class.MaxAmount/class.One)) * class.One
 		}
 		if options[w] == nil && solution.Shortage == nil {
@@ -139,11 +151,13 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 // and of equals the least Loss and then the fullest first, which keeps the others whole.
 func (s *solver) rankItems(options [][]option) {
 	s.rank = make([]int, len(s.Stock))
-	scarcity, loss := make([]float64, len(s.Stock)), make([]float64, len(s.Stock))
+	scarcity := make([]float64, len(s.Stock))
+	loss := make([]float64, len(s.Stock))
 	for _, list := range options {
 		for _, o := range list {
 			if s.rank[o.item] == 0 {
-				s.rank[o.item], scarcity[o.item] = 1, s.Census.Scarcity(&s.Stock[o.item])
+				s.rank[o.item] = 1
+				scarcity[o.item] = s.Census.Scarcity(&s.Stock[o.item])
 				s.preferred = append(s.preferred, o.item)
 				if it := &s.Stock[o.item]; s.Loss != nil {
 					loss[o.item] = s.Loss(it, it.Share(o.Use))
@@ -152,7 +166,8 @@ func (s *solver) rankItems(options [][]option) {
 		}
 	}
 	slices.SortFunc(s.preferred, func(i, j int) int {
-		a, b := &s.Stock[i], &s.Stock[j]
+		a := &s.Stock[i]
+		b := &s.Stock[j]
 		if order := cmp.Or(falseFirst(a.MultiNode, b.MultiNode), cmp.Compare(scarcity[i], scarcity[j]), cmp.Compare(a.MemoryBytes, b.MemoryBytes), cmp.Compare(loss[i], loss[j])); order != 0 {
 			return order
 		}
@@ -192,7 +207,8 @@ func (p *Problem) Cost(picks []Pick) (c Cost) {
 	const precision = 1e6 // Sums in another order must still be equal.
 	var scarcity int64
 	for _, pick := range picks {
-		it, times := &p.Stock[pick.Item], int64(1)
+		it := &p.Stock[pick.Item]
+		times := int64(1)
 		if it.Opaque {
 			times = pick.Units
 		}

@@ -69,7 +69,9 @@ func (s *solver) byValue(tie *Constraint, options [][]option) (narrowed [][][]op
 			for _, value := range sorted(tie.Values(s.Stock[o.item].Device)) {
 				place, known := places[value]
 				if !known && w == first {
-					place, known, places[value] = len(narrowed), true, len(narrowed)
+					place = len(narrowed)
+					known = true
+					places[value] = len(narrowed)
 					narrowed = append(narrowed, slices.Clone(options))
 					narrowed[place][w] = nil
 				}

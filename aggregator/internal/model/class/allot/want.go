@@ -121,7 +121,8 @@ func (w *DeviceRequest) consumption(d *class.Device, share int64) (class.Use, bo
 	use := class.Use{Units: 1, Capacity: make([]int64, len(d.Capacities))}
 	for i, c := range d.Capacities {
 		asked := slices.IndexFunc(w.Capacity, func(own Capacity) bool { return own.Key.String() == c.Name })
-		amount, valid := c.Total, true
+		amount := c.Total
+		valid := true
 		switch {
 		case asked >= 0:
 			amount, valid = roundUp(w.Capacity[asked].Amount, c.Policy)
@@ -130,7 +131,8 @@ func (w *DeviceRequest) consumption(d *class.Device, share int64) (class.Use, bo
 		case c.Policy != nil && c.Policy.Default != nil:
 			amount = class.Thousandths(*c.Policy.Default)
 		}
-		if use.Capacity[i] = amount; !valid {
+		use.Capacity[i] = amount
+		if !valid {
 			return use, false
 		}
 	}

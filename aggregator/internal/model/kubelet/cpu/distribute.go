@@ -32,7 +32,9 @@ func (m Manager) distribute(from cpuset.Set, count int, steps *budget.Steps) cpu
 		if best.chosen == nil {
 			continue
 		}
-		kept, even, left := s.asKept(best), s.evenShare(width), from
+		kept := s.asKept(best)
+		even := s.evenShare(width)
+		left := from
 		// The even part is packed at once and the remainder step by step, which
 		// can pick other CPUs than packing their sum would.
 		for i, share := range s.shares(kept, even) {
@@ -70,16 +72,20 @@ type split struct {
 // levelest returns the best split over width nodes, if there is one. The first
 // of equally level splits wins, and the most takers come first.
 func (s splitter) levelest(width int) (best split) {
-	even, lowest := s.evenShare(width), math.MaxInt
+	even := s.evenShare(width)
+	lowest := math.MaxInt
 	try := func(chosen, takers []int) {
 		shares := s.shares(split{chosen: chosen, takers: takers}, even)
 		// The CPUs left are the same in all, so their variance ranks as this does.
-		sum, squares := 0, 0
+		sum := 0
+		squares := 0
 		for i, share := range shares {
-			sum, squares = sum+s.free[i]-share, squares+(s.free[i]-share)*(s.free[i]-share)
+			sum = sum + s.free[i] - share
+			squares = squares + (s.free[i]-share)*(s.free[i]-share)
 		}
 		if shares != nil && squares < lowest {
-			best, lowest = split{slices.Clone(chosen), slices.Clone(takers), squares*len(shares) == sum*sum}, squares
+			best = split{slices.Clone(chosen), slices.Clone(takers), squares*len(shares) == sum*sum}
+			lowest = squares
 		}
 	}
 	for chosen := range s.combinations(s.having(even, nil), width) {
@@ -136,7 +142,8 @@ func (s splitter) having(cpus int, among []int) (nodes []int) {
 func (s splitter) shares(plan split, even int) []int {
 	shares := make([]int, len(s.free))
 	for _, i := range plan.chosen {
-		if shares[i] = even; even > s.free[i] {
+		shares[i] = even
+		if even > s.free[i] {
 			return nil
 		}
 	}

@@ -50,7 +50,8 @@ func (l *Layout) on(nodes numa.Mask) (cpus cpuset.Set) {
 func touched(groups []cpuset.Set, cpus cpuset.Set) (n int, whole cpuset.Set) {
 	for _, group := range groups {
 		if group.Overlap(cpus) > 0 {
-			n, whole = n+1, whole.Union(group)
+			n = n + 1
+			whole = whole.Union(group)
 		}
 	}
 	return n, whole

@@ -145,7 +145,8 @@ func (p *packer) shareOf(cache cpuset.Set) (share cpuset.Set) {
 	free := cache.Intersect(p.free)
 	for _, core := range p.Cores {
 		if cores > 0 && core.Overlap(free) > 0 {
-			share, cores = share.Union(core.Intersect(free)), cores-1
+			share = share.Union(core.Intersect(free))
+			cores = cores - 1
 		}
 	}
 	if p.missing%2 == 1 && share.Len() > p.missing {

@@ -97,7 +97,8 @@ func (p Pool) Located() bool { return len(p.Kinds) > 0 && p.Kinds[0].Nodes != 0 
 // suppose beside the known ones, where they would narrow it most.
 func (p Pool) Demand(s State, count, hidden int, among numa.Mask, steps *budget.Steps) numa.Demand {
 	usable := numa.Need{Resource: p.Resource, Amount: int64(count)}
-	installed, spare := numa.Need{Amount: int64(count - hidden)}, numa.Need{}
+	installed := numa.Need{Amount: int64(count - hidden)}
+	spare := numa.Need{}
 	for i, kind := range p.Kinds {
 		usable.Lots = append(usable.Lots, numa.Lot{Nodes: kind.Nodes, Amount: int64(len(kind.Free) - s[i].Kept)})
 		installed.Lots = append(installed.Lots, numa.Lot{Nodes: kind.Nodes, Amount: int64(kind.Total)})
@@ -152,7 +153,8 @@ func (p Pool) Choice(s State, count int, affinity numa.Mask) Choice {
 // Picks yields every outcome as a number per Kind, in one reused slice.
 func (c Choice) Picks() iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
-		pick, open := slices.Clone(c.Sure), 0
+		pick := slices.Clone(c.Sure)
+		open := 0
 		for _, n := range c.Open {
 			open += n
 		}
@@ -205,7 +207,8 @@ func (p Pool) Take(s State, pick []int, init bool) (slots []Slot, _ State) {
 		if init {
 			use.Spare = max(use.Spare, n)
 		} else {
-			use.Kept, use.Spare = use.Kept+n, max(0, use.Spare-n)
+			use.Kept = use.Kept + n
+			use.Spare = max(0, use.Spare-n)
 		}
 	}
 	return slots, s

@@ -140,7 +140,8 @@ func (m Manager) LargestRoom(s State, resource string, width int) int64 {
 
 // Locate returns the set that the requests are pinned to under an affinity.
 func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity, steps *budget.Steps) (numa.Mask, error) {
-	d, nodes := m.Demand(s, requests, steps), affinity.Nodes
+	d := m.Demand(s, requests, steps)
+	nodes := affinity.Nodes
 	// An affinity with room is obeyed even if it is none of the demand's sets.
 	if nodes == 0 || !d.Meets(nodes) {
 		nodes = d.Narrowest(nodes, steps)

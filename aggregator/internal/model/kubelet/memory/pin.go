@@ -7,7 +7,9 @@ import (
 )
 
 func (s State) clone() State {
-	s.Free, s.Groups, s.Spare = slices.Clone(s.Free), slices.Clone(s.Groups), slices.Clone(s.Spare)
+	s.Free = slices.Clone(s.Free)
+	s.Groups = slices.Clone(s.Groups)
+	s.Spare = slices.Clone(s.Spare)
 	for i := range s.Free {
 		s.Free[i] = slices.Clone(s.Free[i])
 	}
@@ -33,7 +35,8 @@ func (m Manager) Pin(s State, requests []Request, nodes numa.Mask, init bool) St
 		}
 		at := s.spareAt(nodes, resource)
 		if at < 0 {
-			at, s.Spare = len(s.Spare), append(s.Spare, Block{Nodes: nodes, Resource: resource})
+			at = len(s.Spare)
+			s.Spare = append(s.Spare, Block{Nodes: nodes, Resource: resource})
 		}
 		spare := &s.Spare[at].Bytes
 		fresh := max(0, r.Bytes-*spare)

@@ -16,7 +16,8 @@ func (t Manager) compromise(demands []numa.Demand, steps *budget.Steps) numa.Mas
 	if len(demands) == 0 {
 		return t.Nodes
 	}
-	candidates, wanted := numa.Demand{Among: t.Nodes}, 0
+	candidates := numa.Demand{Among: t.Nodes}
+	wanted := 0
 	for _, d := range demands {
 		reach := d.Among
 		for _, m := range d.Also {
@@ -56,7 +57,8 @@ func (o overlap) of(demands []numa.Demand, common numa.Mask, narrowable []numa.D
 	if len(demands) == 0 {
 		return o.shed(neededByAll(common&^o.target, narrowable), narrowable)
 	}
-	d, rest := demands[0], demands[1:]
+	d := demands[0]
+	rest := demands[1:]
 	for _, m := range d.Also {
 		if o.of(rest, common&m, narrowable) {
 			return true

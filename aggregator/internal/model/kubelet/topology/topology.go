@@ -61,7 +61,8 @@ func (t Manager) Settle(demands []numa.Demand, steps *budget.Steps) (Affinity, b
 // preferred returns the best set that every demand prefers, or 0.
 func (t Manager) preferred(demands []numa.Demand, steps *budget.Steps) numa.Mask {
 	joint := numa.Demand{Among: t.Nodes}
-	narrowest, widest := 1, t.Nodes.Width()
+	narrowest := 1
+	widest := t.Nodes.Width()
 	if t.Policy == SingleNUMA {
 		widest = 1
 	}
@@ -98,7 +99,8 @@ func (t Manager) best(d numa.Demand, width int, passes func(numa.Mask) bool, ste
 			}
 			better := best == 0 || distance < bestDistance || distance == bestDistance && m < best
 			if m.Width() == width && better && passes(m) {
-				best, bestDistance = m, distance
+				best = m
+				bestDistance = distance
 				if rising && !byDistance {
 					return
 				}

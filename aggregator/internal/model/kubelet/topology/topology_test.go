@@ -35,7 +35,8 @@ func exhaustive(t Manager, demands []numa.Demand) (Affinity, bool) {
 	if t.Policy != BestEffort {
 		return Affinity{}, false
 	}
-	overlaps, wanted := map[numa.Mask]bool{t.Nodes: true}, 0
+	overlaps := map[numa.Mask]bool{t.Nodes: true}
+	wanted := 0
 	for _, d := range demands {
 		serving := slices.DeleteFunc(slices.Clone(sets), func(m numa.Mask) bool { return !d.Serves(m) })
 		if len(serving) == 0 {
