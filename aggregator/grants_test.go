@@ -184,6 +184,17 @@ func TestHeldAmountsFollowAChangedPool(t *testing.T) {
 			resourcePool("site", "{name: server, members: [s], children: ["+amount+"]}"),
 			map[string]int{"licence": 1},
 		},
+		"pool and resource renamed": {amount, resourcePool("campus", "{name: seat, scalar: 4}"), map[string]int{"seat": 1}},
+		"split into two resources": {
+			amount + ", " + other,
+			resourcePool("site", "{name: licence, scalar: 2}, {name: seat, scalar: 2}, "+other),
+			map[string]int{"licence": 0, "seat": 1, "other": 4},
+		},
+		"pool renamed, with a new resource": {
+			amount,
+			resourcePool("campus", amount+", "+other),
+			map[string]int{"licence": 1, "other": 4},
+		},
 		"resource renamed": {
 			amount + ", " + other,
 			resourcePool("site", "{name: seat, scalar: 4}, "+other),
@@ -239,4 +250,36 @@ func TestHeldAmountsFollowAChangedDeclaration(t *testing.T) {
 		s.expect(holdThree, exchange{holding("id=second"), wants("licence", 3), 200, noFit})
 		s.wantFree("licence", 2)
 	})
+}
+
+func TestHeldAmountsSpareOtherPoolsWhenTheirsIsDeleted(t *testing.T) {
+	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
+	s := serve(t, fleetWith(t, "", machine("n1")), config)
+	s.expect(
+		exchange{applying, resourcePool("site", "{name: licence, scalar: 4}"), 200, "CREATED"},
+		exchange{applying, resourcePool("annex", "{name: other, scalar: 4}"), 200, "CREATED"},
+		exchange{holding("id=j"), wants("licence", 3), 200, active},
+		exchange{"DELETE /v1/objects/ResourcePool/site", "", 200, "site"},
+	)
+	s.wantFree("other", 4)
+}
+
+func TestHeldAmountsKeepTheirNumbers(t *testing.T) {
+	// Each case holds 4101, which is the only number, and then declares 4100 before it.
+	for name, c := range map[string]struct{ before, after, resource string }{
+		"range to members":         {"{name: vlan, ranges: [4101-4101]}", `{name: vlan, members: ["4100", "4101"]}`, "vlan"},
+		"members to range":         {`{name: vlan, members: ["4101"]}`, "{name: vlan, ranges: [4100-4101]}", "vlan"},
+		"range to renamed members": {"{name: vlan, ranges: [4101-4101]}", `{name: tag, members: ["4100", "4101"]}`, "tag"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := serve(t, fleetWith(t, "", machine("n1")), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
+			s.expect(
+				exchange{applying, resourcePool("site", c.before), 200, "CREATED"},
+				exchange{holding("id=j"), wants("vlan", 1), 200, active},
+				exchange{applying, resourcePool("site", c.after), 200, "site"},
+				exchange{advising, wants(c.resource, 1), 200, `"4100`},
+			)
+			s.wantFree(c.resource, 1)
+		})
+	}
 }

@@ -207,6 +207,20 @@ func TestStaticPodGoesByItsConfigHash(t *testing.T) {
 	assertEqual(t, "UID", withInit.id(), f.read(t).Pods[0].Uid)
 }
 
+func TestPodReportsItsHoldAndRank(t *testing.T) {
+	f := node{gpus: fourGPUs, pods: []pod{withInit}, without: onlyList}.files().put("pods.json", object{"items": []object{{
+		"metadata": object{
+			"namespace": "ns", "name": "a", "uid": withInit.id(), "generateName": "train-3-",
+			"labels":      object{"headroom.dev/rank": "first", "apps.kubernetes.io/pod-index": "7"},
+			"annotations": object{"headroom.dev/hold": "train", "batch.kubernetes.io/job-completion-index": "3"},
+		},
+	}}})
+	reported := f.read(t).Pods[0]
+	assertEqual(t, "hold", "train", reported.GetHold())
+	assertEqual(t, "rank", int32(3), reported.GetRank())
+	assertEqual(t, "generateName", "train-3-", reported.GetGenerateName())
+}
+
 func TestMemory(t *testing.T) {
 	wide := func(name string, bytes int64) pod {
 		return pod{name: name, containers: []container{{memory: on(bytes, 0, 1)}}}

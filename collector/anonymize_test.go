@@ -49,8 +49,11 @@ func everyField() files {
 	return node{gpus: fourGPUs, pods: []pod{p}}.files().
 		put("pods.json", object{"items": []object{{
 			"metadata": object{
-				"namespace": "ns", "name": p.name, "uid": p.id(),
-				"annotations": object{"kubernetes.io/config.hash": p.id(), "kubernetes.io/config.mirror": p.id()},
+				"namespace": "ns", "name": p.name, "uid": p.id(), "generateName": "p-", "labels": object{"headroom.dev/rank": "1"},
+				"annotations": object{
+					"kubernetes.io/config.hash": p.id(), "kubernetes.io/config.mirror": p.id(),
+					"headroom.dev/hold": "train", "batch.kubernetes.io/job-completion-index": "2",
+				},
 			},
 			"spec":   object{"nodeName": "n1", "containers": []object{spec}, "initContainers": []object{spec}, "overhead": amounts, "resources": requirements},
 			"status": object{"phase": "Running", "qosClass": "Guaranteed", "containerStatuses": []object{status}, "initContainerStatuses": []object{status}},

@@ -81,6 +81,7 @@ func (p *plan) members() (members []fleet.Member, named bool) {
 			device := heldDevice(g)
 			if g.Item.Origin == class.Declared {
 				device.Siblings = fleet.DeclaredSiblings(&g.Item, a.node.Stock, p.fleet.Far)
+				device.InOtherPools = fleet.DeclaredInOtherPools(&g.Item, p.fleet.Far)
 			}
 			m.Devices = append(m.Devices, device)
 		}

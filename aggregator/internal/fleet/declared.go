@@ -53,6 +53,20 @@ func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Stock) []string {
 	return slices.Compact(names)
 }
 
+// DeclaredInOtherPools returns the value of HeldDevice.InOtherPools for a declared item.
+func DeclaredInOtherPools(chosen *class.Item, far class.Stock) (names []string) {
+	if !chosen.Far {
+		return nil
+	}
+	for _, it := range far {
+		if it.Origin == class.Declared && poolName(it.Pool) != poolName(chosen.Pool) {
+			names = append(names, it.Resource)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // mayHaveMoved reports whether a declared resource may have gone from a node to a pool, or from a pool to the node.
 func (d HeldDevice) mayHaveMoved(nodeStock class.Stock) bool {
 	if d.Siblings == nil {
@@ -98,9 +112,9 @@ func (h *heldAmount) takeFrom(it *class.Item) {
 		unitSize = 1
 	}
 	var use class.Use
-	if h.Numbers != nil && it.Form == class.Many {
+	if held := h.numbersIn(it); held != nil && it.Form == class.Many {
 		// The numbers of a range are not interchangeable, so only the held numbers themselves are taken.
-		numbers := commonNumbers(it.Numbers, h.Numbers)
+		numbers := commonNumbers(it.Numbers, held)
 		for _, span := range numbers {
 			use.Units += span.Last - span.First + 1
 		}
@@ -172,33 +186,59 @@ func keepDeclared(stock class.Stock, devices []kept) {
 	for _, h := range amounts {
 		h.countAgainst(index.byID[[2]string{h.Resource, h.ID}], isHealthy)
 	}
+	// Then comes the same number, if a range has become members or members have become a range.
+	for _, h := range amounts {
+		h.countAgainst(index.byResource[h.Resource], h.hasSameNumber)
+	}
 	// Then comes anything of the same resource, since members may have been renamed.
 	for _, h := range amounts {
 		h.countAgainst(index.byResource[h.Resource], isHealthy)
 	}
-	for _, d := range devices {
-		index.keepUnderNewNames(d)
+	for _, h := range amounts {
+		index.keepUnderNewNames(h)
 	}
 }
 
-// keepUnderNewNames follows a resource that its pool or node no longer declares. Any
-// resource that has been declared there since the hold was taken may be its new name.
-func (index declaredIndex) keepUnderNewNames(d kept) {
-	inSamePlace := func(it *class.Item) bool {
-		if d.Scope == "" {
-			return !it.Far
-		}
-		return it.Far && poolName(it.Pool) == poolName(d.Pool)
-	}
-	if d.Siblings == nil || slices.ContainsFunc(index.byResource[d.Resource], inSamePlace) {
+// keepUnderNewNames follows a resource that was renamed or split. Any resource that has
+// been declared since the hold was taken may be its new name, or a part of it.
+func (index declaredIndex) keepUnderNewNames(h *heldAmount) {
+	if h.Siblings == nil {
 		return
 	}
+	inSamePlace := func(it *class.Item) bool {
+		if h.Scope == "" {
+			return !it.Far
+		}
+		return it.Far && poolName(it.Pool) == poolName(h.Pool)
+	}
+	// If the name is gone from its pool or node, the whole amount may be in use under a new name there.
+	amount := h
+	if !slices.ContainsFunc(index.byResource[h.Resource], inSamePlace) {
+		amount = newHeldAmount(h.kept)
+	}
+	if index.countAgainstEachNew(amount, inSamePlace) || h.Scope == "" {
+		return
+	}
+	// The pool has no new resource, so it may have been renamed too.
+	index.countAgainstEachNew(h, func(it *class.Item) bool {
+		return it.Far && !slices.Contains(h.InOtherPools, it.Resource)
+	})
+}
+
+// countAgainstEachNew counts all of the uncounted amount against each resource
+// that is new since the hold was taken. It reports whether there was such a resource.
+func (index declaredIndex) countAgainstEachNew(h *heldAmount, matches func(*class.Item) bool) (found bool) {
+	if h.uncounted <= 0 {
+		return false
+	}
 	for name, items := range index.byResource {
-		if slices.Contains(d.Siblings, name) {
+		if name == h.Resource || slices.Contains(h.Siblings, name) || !slices.ContainsFunc(items, matches) {
 			continue
 		}
-		renamed := newHeldAmount(d)
-		renamed.countAgainst(items, func(it *class.Item) bool { return inSamePlace(it) && it.ID == d.ID })
-		renamed.countAgainst(items, inSamePlace)
+		found = true
+		renamed := *h
+		renamed.countAgainst(items, func(it *class.Item) bool { return matches(it) && (it.ID == h.ID || h.hasSameNumber(it)) })
+		renamed.countAgainst(items, matches)
 	}
+	return found
 }

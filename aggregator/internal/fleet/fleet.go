@@ -41,6 +41,8 @@ type Fleet struct {
 	holds       btree.Map[string, *Hold]
 	grants      map[MemberKey]*Grant
 	generations btree.Map[string, int64]
+	// endedGrants has the grants that have ended lately, by their pods' UIDs.
+	endedGrants map[string][]endedGrant
 	// farKeepers has, by node, what promises keep of the devices that several nodes reach.
 	farKeepers map[string][]kept
 	// antiAffinityNodes and tolerationPlugin are as in a View.
@@ -119,14 +121,17 @@ func (f *Fleet) AddCapture(r *Report) error {
 
 // SetReport installs the report that the store holds under a generation,
 // unless a later one is in place or the node was deleted.
-func (f *Fleet) SetReport(r *Report, generation int64, seen time.Time) error {
-	return f.update(r.Name, func(s *Sources) error {
+func (f *Fleet) SetReport(r *Report, generation int64, seen time.Time) (err error) {
+	f.edit(func() {
+		s := f.sources[r.Name]
 		if generation >= s.Generation && s.deleted.IsZero() {
 			s.Report, s.Generation, s.LastSeen = r, generation, seen
 			s.reconcilePods()
 		}
-		return nil
+		err = f.put(r.Name, s, true)
+		f.resumeGrants(r.Name)
 	})
+	return err
 }
 
 // RewindGenerations lets the next stored report of each node replace the one in place, whatever its generation.

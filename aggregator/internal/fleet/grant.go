@@ -34,6 +34,10 @@ type Grant struct {
 	Devices []HeldDevice
 	// Ended is set once the pod has ended. The devices are then free.
 	Ended bool
+	// EndedByReport is set, on the way to the store, when only its node's report shows that the pod has ended.
+	EndedByReport bool
+	// Resumed is set when the pod was reported again after the grant had ended, until the store has recorded that.
+	Resumed bool
 }
 
 // GrantFor returns what a pod on a node takes from a promise, or nil if Kubernetes
@@ -88,18 +92,32 @@ func (f *Fleet) setGrants(c Changes) {
 		for key := range f.grants {
 			f.removeGrant(key)
 		}
+		clear(f.endedGrants)
 	}
+	endedOn := map[string]bool{}
 	for _, g := range c.Grants {
-		f.removeGrant(g.MemberKey)
+		f.setGrant(g)
 		if g.Ended {
-			continue
+			endedOn[g.PodNode] = true
 		}
-		f.grants[g.MemberKey] = g
-		s := f.sources[g.Node]
-		s.Grants = append(slices.Clone(s.Grants), g)
-		slices.SortFunc(s.Grants, func(a, b *Grant) int { return a.Compare(b.MemberKey) })
-		_ = f.put(g.Node, s, true) // It adds no node, so it cannot fail.
 	}
+	for node := range endedOn {
+		f.resumeGrants(node)
+	}
+}
+
+func (f *Fleet) setGrant(g *Grant) {
+	f.removeGrant(g.MemberKey)
+	f.dropEnded(g.Pod.UID, func(ended endedGrant) bool { return ended.grant.MemberKey == g.MemberKey })
+	if g.Ended {
+		f.keepEnded(g)
+		return
+	}
+	f.grants[g.MemberKey] = g
+	s := f.sources[g.Node]
+	s.Grants = append(slices.Clone(s.Grants), g)
+	slices.SortFunc(s.Grants, func(a, b *Grant) int { return a.Compare(b.MemberKey) })
+	_ = f.put(g.Node, s, true) // It adds no node, so it cannot fail.
 }
 
 func (f *Fleet) removeGrant(key MemberKey) {

@@ -35,6 +35,8 @@ type Plan struct {
 	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
 	Doubtful bool
 	Members  []Member
+	// KeepsDeclared is set when a member has a part of a pool or of a declared resource.
+	KeepsDeclared bool
 	// Earlier has the Identity of each pod that would pass for a member, but was bound before the hold was taken.
 	Earlier map[string]bool
 	byName  map[string]int
@@ -68,6 +70,9 @@ type HeldDevice struct {
 	// name that appears later may be this resource's new name. Siblings is nil unless the device is a declared resource
 	// or belongs to a ResourcePool.
 	Siblings []string
+	// InOtherPools has the names of the resources that other pools declared when the hold was taken. It is nil unless
+	// the device belongs to a ResourcePool.
+	InOtherPools []string
 }
 
 // Ticket is how a pod names its place in a hold.
@@ -112,6 +117,9 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 	p := &Plan{ID: id, Doubtful: doubtful, Members: members, byName: make(map[string]int, len(members))}
 	for i, m := range members {
 		p.byName[m.Namespace+"/"+m.Name] = i
+		if slices.ContainsFunc(m.Devices, func(d HeldDevice) bool { return d.Siblings != nil }) {
+			p.KeepsDeclared = true
+		}
 	}
 	return p
 }
@@ -120,6 +128,9 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 func (p *Plan) NoteEarlier(v View, ticketed []*Pod) {
 	p.Earlier = map[string]bool{}
 	for _, pod := range ticketed {
+		p.Earlier[pod.Identity()] = true
+	}
+	for _, pod := range v.UnwatchedPodsOf(p) {
 		p.Earlier[pod.Identity()] = true
 	}
 	seen := map[string]bool{}

@@ -56,7 +56,7 @@ type Changes struct {
 	Generations map[string]int64
 	// Definitions counts their revisions. It may be 0 if none is new.
 	Definitions int64
-	// Whole is set when Holds and Grants have every active one.
+	// Whole is set when Holds has every active hold, and Grants every stored grant.
 	Whole bool
 	// Cursor is where to go on from.
 	Cursor Cursor

@@ -213,6 +213,7 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 	}
 	pod = Pod{HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
 	pod.Pending, pod.holds = p.GetAdmitting(), p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
+	pod.Ticket = reportedTicket(p)
 	pod.onlyListed = pod.Estimated && !hasCgroup(p)
 	for _, c := range p.GetContainers() {
 		served := admission.Served{Container: c.GetName(), CPUs: c.GetGrantedCpus() != "", Memory: len(c.GetMemory()) > 0, Devices: len(c.GetDevices()) > 0}

@@ -166,6 +166,7 @@ func (s *Service) round(ctx context.Context, ticked, tidy bool) error {
 	if err == nil && tidy {
 		s.retireStrangers()
 		s.Fleet.ForgetDeleted(time.Now().Add(-deletedFor))
+		s.Fleet.ForgetEndedGrants(time.Now().Add(-endedGrantsFor))
 	}
 	return err
 }

@@ -81,7 +81,9 @@ func (s *Service) boundWithoutPlace(view fleet.View, holds []*fleet.Hold) (bound
 	}
 	named := map[string]bool{}
 	settled := map[string]bool{}
+	var plans []*fleet.Plan
 	for _, h := range holds {
+		plans = append(plans, h.Plan)
 		maps.Copy(settled, h.Earlier)
 		for i, m := range h.Members {
 			if m.ByName {
@@ -92,6 +94,11 @@ func (s *Service) boundWithoutPlace(view fleet.View, holds []*fleet.Hold) (bound
 			} else if taker := view.Taker(fleet.Promise{Plan: h.Plan, Index: i}); taker != nil {
 				settled[taker.Identity()] = true
 			}
+		}
+	}
+	for node, pod := range view.UnwatchedPodsOf(plans...) {
+		if !settled[pod.Identity()] {
+			bound = append(bound, &Pod{Pod: pod, Node: node})
 		}
 	}
 	s.pods.mu.RLock()
@@ -121,6 +128,9 @@ func openMembers(view fleet.View, pod *fleet.Pod) (open []fleet.Promise) {
 		if taker := view.Taker(promise); taker == nil || taker.Is(pod) {
 			open = append(open, promise)
 		}
+	}
+	if pod.Shape == nil {
+		return open // Only a report tells of the pod.
 	}
 	if like := slices.DeleteFunc(slices.Clone(open), func(p fleet.Promise) bool { return !p.Member().Pod.Shape.Like(pod.Shape) }); len(like) > 0 {
 		return like

@@ -13,6 +13,9 @@ import (
 // has seen. It is longer than a watch can stay silent before it is opened again.
 const longestWatchLag = 10 * time.Minute
 
+// endedGrantsFor is how long after its end a grant can be resumed.
+const endedGrantsFor = 24 * time.Hour
+
 // grantChecks has, for each grant, the time from which the absence of its pod
 // means that the pod has ended. Before that time the watch may only be behind.
 type grantChecks struct {
@@ -72,14 +75,20 @@ func (s *Service) grant(view fleet.View, place fleet.Promise, pod *fleet.Pod, po
 	}
 }
 
-// endGrants queues the end of each grant whose pod has ended.
+// endGrants queues the end of each grant whose pod has ended. A grant that was resumed is saved as such first.
 func (s *Service) endGrants() {
 	for _, g := range s.Fleet.Grants() {
+		if g.Resumed {
+			s.unsavedHolds.setGrant(g)
+			continue
+		}
 		if !s.hasEnded(g) {
 			continue
 		}
 		ended := *g
 		ended.Ended = true
+		node := s.Fleet.View().Get(g.PodNode)
+		ended.EndedByReport = node != nil && !node.Watched
 		s.unsavedHolds.setGrant(&ended)
 	}
 }

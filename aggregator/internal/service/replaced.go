@@ -62,7 +62,9 @@ func (s *Service) forgetChangesToLostHolds(stored fleet.Changes) {
 	view := s.Fleet.View()
 	survived := map[int64]bool{}
 	for _, g := range stored.Grants {
-		survived[g.Serial] = s.Fleet.Sources(g.Node).Grant(g.MemberKey) != nil
+		if !g.Ended {
+			survived[g.Serial] = s.Fleet.Sources(g.Node).Grant(g.MemberKey) != nil
+		}
 	}
 	for _, h := range stored.Holds {
 		known := view.Hold(h.ID)

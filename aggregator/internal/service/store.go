@@ -32,7 +32,7 @@ type Store interface {
 	RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*fleet.HoldRecord, error)
 	ReleaseHold(ctx context.Context, id, caller string) (*fleet.HoldRecord, error)
 	FinishMembers(ctx context.Context, done map[int64]map[int]string) error
-	ExpireHolds(context.Context) error
+	ExpireHolds(ctx context.Context, silences map[int64]time.Duration) error
 	SaveGrants(context.Context, []*fleet.Grant) error
 	SaveLostPlaces(context.Context, map[fleet.MemberKey]*fleet.LostPlace) error
 

@@ -129,13 +129,19 @@ func (s *Service) knowsPods() bool { return s.checkSynced() == nil && s.lost() =
 // while it does not know the cluster's pods, since some may have taken up their holds.
 func (s *Service) expireHolds(ctx context.Context) error {
 	s.settleHolds()
+	measuredAt := time.Now()
+	silences := s.silenceByHold()
 	if err := s.saveHolds(ctx); err != nil {
 		return err
 	}
 	if !s.knowsPods() {
 		return nil
 	}
-	return s.store.ExpireHolds(ctx)
+	// Saving takes time, in which the silences have grown.
+	for serial := range silences {
+		silences[serial] += time.Since(measuredAt)
+	}
+	return s.store.ExpireHolds(ctx, silences)
 }
 
 // reviewHolds compares holds and grants with the cluster as it stands. That

@@ -75,7 +75,7 @@ func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *fleet.Changes
 	})
 	batch.Queue(`SELECT count(*) FROM definitions`).QueryRow(func(row pgx.Row) error { return row.Scan(&c.Definitions) })
 	queueGenerations(&batch, cursor, c)
-	queue(selectGrants, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
+	queue(selectGrants, `true`, func(rows pgx.Rows) (err error) {
 		c.Grants, err = pgx.CollectRows(rows, scanGrant)
 		return err
 	})

@@ -49,11 +49,15 @@ const extendAfterOutage = `
 				CASE WHEN long_gaps > $3 THEN $4::interval ELSE $1::interval END)
 		ORDER BY serial FOR UPDATE OF holds)`
 
+// endExpired takes the serials of some holds in $1, and the silence of each one's nodes in $2.
 const endExpired = `
 	UPDATE holds SET changed = DEFAULT, state = 'expired', ended_at = expires_at
 	WHERE serial IN (
 		SELECT serial FROM holds
 		WHERE ended_at IS NULL AND expires_at <= (SELECT checked_at FROM hold_clock)
+			AND NOT EXISTS (
+				SELECT FROM unnest($1::bigint[], $2::interval[]) AS waiting (hold_serial, silence), hold_clock
+				WHERE hold_serial = serial AND expires_at > checked_at - silence)
 		ORDER BY serial FOR UPDATE)`
 
 // ExpireHolds ends the holds that are past their time by the database's clock.
@@ -61,11 +65,20 @@ const endExpired = `
 // Aggregators call it several times a second while they can serve renewals. A longer
 // gap between two calls is therefore time in which no owner could renew, or a jump
 // of the clock. In both cases the active holds are extended before any is ended.
-func (s *Store) ExpireHolds(ctx context.Context) error {
+//
+// silences has, by serial, for how long a hold's nodes have been silent. A hold does not end
+// if that silence began before its time ran out, since its pods may have started in time.
+func (s *Store) ExpireHolds(ctx context.Context, silences map[int64]time.Duration) error {
+	var serials []int64
+	var durations []time.Duration
+	for serial, silence := range silences {
+		serials = append(serials, serial)
+		durations = append(durations, silence)
+	}
 	var batch pgx.Batch // A batch is one transaction.
 	batch.Queue(recordCheck, longestCheckGap)
 	batch.Queue(extendAfterOutage, longestCheckGap, longestGrace, outagesInARow, longestSlowGap)
-	batch.Queue(endExpired)
+	batch.Queue(endExpired, serials, durations)
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("expire holds: %w", err)
 	}

@@ -34,7 +34,7 @@ func TestHoldsExpireOnASlowPostgresAndNotInOutages(t *testing.T) {
 				// Moving the stored times back is the same as letting that much time pass.
 				execute(t, url, `UPDATE hold_clock SET checked_at = checked_at - interval '`+c.gap+`';
 					UPDATE holds SET expires_at = expires_at - interval '`+c.gap+`'`)
-				if err := s.ExpireHolds(t.Context()); err != nil {
+				if err := s.ExpireHolds(t.Context(), nil); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -28,23 +29,34 @@ func scanGrant(row pgx.CollectableRow) (*fleet.Grant, error) {
 	return g, nil
 }
 
-// SaveGrants stores new grants, and ends those that are marked as ended. Every
+// endGrant ends a grant. If $3 is true, only a report shows that the pod has ended. The grant then stays while
+// that report may be from a second exporter: during a name clash, and after a takeover between $4 and $5.
+const endGrant = `
+	UPDATE grants SET changed = DEFAULT, ended_at = now()
+	WHERE hold_serial = $1 AND member = $2 AND ended_at IS NULL AND NOT ($3 AND EXISTS (
+		SELECT FROM nodes WHERE name = pod_node AND (name_clash OR taken_over_at BETWEEN $4 AND $5)))`
+
+// insertGrant stores a grant. If the place has one already and $8 is true, it undoes the end of that one.
+const insertGrant = `
+	INSERT INTO grants (hold_serial, member, node, pod, pod_uid, pod_node, devices) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	ON CONFLICT (hold_serial, member) DO UPDATE SET changed = DEFAULT, ended_at = NULL WHERE $8`
+
+// SaveGrants stores new and resumed grants, and ends those that are marked as ended. Every
 // aggregator saves the grants that it sees, so the first for each place counts.
 func (s *Store) SaveGrants(ctx context.Context, grants []*fleet.Grant) error {
+	now := time.Now()
 	var batch pgx.Batch
 	for _, g := range grants {
 		if g.Ended {
-			batch.Queue(`UPDATE grants SET changed = DEFAULT, ended_at = now()
-				WHERE hold_serial = $1 AND member = $2 AND ended_at IS NULL`, g.Serial, g.Index)
+			batch.Queue(endGrant, g.Serial, g.Index, g.EndedByReport, now.Add(-clashWindow), now.Add(clashWindow))
 			continue
 		}
 		devices, err := json.Marshal(encodeDevices(g.Devices))
 		if err != nil {
 			return err
 		}
-		batch.Queue(`INSERT INTO grants (hold_serial, member, node, pod, pod_uid, pod_node, devices)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-			g.Serial, g.Index, g.Node, storable(g.Pod.Name), storable(g.Pod.UID), storable(g.PodNode), devices)
+		batch.Queue(insertGrant,
+			g.Serial, g.Index, g.Node, storable(g.Pod.Name), storable(g.Pod.UID), storable(g.PodNode), devices, g.Resumed)
 	}
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("save the resources that pods use: %w", err)

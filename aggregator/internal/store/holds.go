@@ -223,11 +223,11 @@ func (s *Store) SaveLostPlaces(ctx context.Context, places map[fleet.MemberKey]*
 }
 
 // Prune deletes what has been over for long enough. The holds without advice are the extender's.
-// A hold stays for as long as its pods use its resources, so that users can see who has those.
+// A hold stays for as long as it has a grant, so that users can see who has those.
 func (s *Store) Prune(ctx context.Context, keep *history.Retention) error {
 	var batch pgx.Batch
 	batch.Queue(`DELETE FROM holds WHERE ended_at < CASE WHEN advice IS NULL THEN $1::timestamptz ELSE $2::timestamptz END
-		AND `+podsUsingResources+` = 0`, keep.Cutoff(keep.BindHolds), keep.Cutoff(keep.Holds))
+		AND NOT EXISTS (SELECT FROM grants WHERE hold_serial = holds.serial)`, keep.Cutoff(keep.BindHolds), keep.Cutoff(keep.Holds))
 	batch.Queue(`DELETE FROM grants WHERE ended_at < $1`, keep.Cutoff(keep.Holds))
 	batch.Queue(`DELETE FROM incidents WHERE time < $1`, keep.Cutoff(keep.Incidents))
 	queuePruneGenerations(&batch) // It comes last, since it keeps holds waiting until the commit.

@@ -56,6 +56,8 @@ type storedDevice struct {
 	Variant  string     `json:"variant,omitempty"`
 	// Siblings uses omitzero, so that an empty list and nil stay different.
 	Siblings []string `json:"beside,omitzero"`
+
+	InOtherPools []string `json:"inOtherPools,omitempty"`
 }
 
 func encodeDevices(devices []fleet.HeldDevice) (stored []storedDevice) {
@@ -70,6 +72,7 @@ func encodeDevices(devices []fleet.HeldDevice) (stored []storedDevice) {
 			Variant:  d.Variant,
 			Siblings: d.Siblings,
 		}
+		device.InOtherPools = d.InOtherPools
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
 		}
@@ -89,6 +92,7 @@ func decodeDevices(stored []storedDevice) (devices []fleet.HeldDevice) {
 			Variant:  d.Variant,
 			Siblings: d.Siblings,
 		}
+		device.InOtherPools = d.InOtherPools
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})
 		}

@@ -36,11 +36,25 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 			Admitting: n.admitting(p, snapshot.GetKubelet().GetPolicy()),
 		}
 		n.describeRequests(p, described)
+		describeHold(p, described)
 		measure(Owner{Namespace: p.name.Namespace, Pod: p.name.Name, Exclusive: p.exclusive})
 		snapshot.Pods = append(snapshot.Pods, described)
 	}
 	snapshot.Containers = describe(n.outside)
 	return owners
+}
+
+// describeHold adds the hold that a pod names, and what tells the pod's place in that hold.
+func describeHold(p *pod, described *headroomv1.Pod) {
+	object := p.trace.object
+	if object == nil {
+		return
+	}
+	described.Hold = object.Hold()
+	if rank, found := object.Rank(); found {
+		described.Rank = &rank
+		described.GenerateName = object.Metadata.GenerateName
+	}
 }
 
 func (n *node) describeContainer(c *container) *headroomv1.Container {

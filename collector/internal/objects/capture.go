@@ -27,6 +27,7 @@ func (p *Pod) captured(node string, rename source.Rename) *Pod {
 	metadata.UID = rename.Words(metadata.UID)
 	metadata.Annotations.ConfigHash = rename.Words(metadata.Annotations.ConfigHash)
 	metadata.Annotations.Mirror = rename.Words(metadata.Annotations.Mirror)
+	p.captureHold(&kept, rename)
 
 	spec := &kept.Spec
 	spec.NodeName = rename("node", node)

@@ -28,7 +28,11 @@ type Pod struct {
 		Annotations struct {
 			ConfigHash string `json:"kubernetes.io/config.hash,omitempty"`
 			Mirror     string `json:"kubernetes.io/config.mirror,omitempty"`
+			Hold       string `json:"headroom.dev/hold,omitempty"`
+			Indexes
 		} `json:"annotations,omitzero"`
+		Labels       Indexes `json:"labels,omitzero"`
+		GenerateName string  `json:"generateName,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		NodeName       string       `json:"nodeName,omitempty"`

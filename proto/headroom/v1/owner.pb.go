@@ -96,7 +96,14 @@ type Pod struct {
 	// Known only from the Pod object.
 	HostPorts []*HostPort `protobuf:"bytes,11,rep,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
 	// By its Pod object, the kubelet has yet to grant it CPUs, memory or devices.
-	Admitting     bool `protobuf:"varint,12,opt,name=admitting,proto3" json:"admitting,omitempty"`
+	Admitting bool `protobuf:"varint,12,opt,name=admitting,proto3" json:"admitting,omitempty"`
+	// The hold that its annotation "headroom.dev/hold" names.
+	Hold string `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Its rank in that hold, from the first index label that it has. Absent
+	// without a hold or without such a label.
+	Rank *int32 `protobuf:"varint,14,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
+	// Its metadata.generateName. Set only together with rank.
+	GenerateName  string `protobuf:"bytes,15,opt,name=generate_name,json=generateName,proto3" json:"generate_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +220,27 @@ func (x *Pod) GetAdmitting() bool {
 		return x.Admitting
 	}
 	return false
+}
+
+func (x *Pod) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
+}
+
+func (x *Pod) GetRank() int32 {
+	if x != nil && x.Rank != nil {
+		return *x.Rank
+	}
+	return 0
+}
+
+func (x *Pod) GetGenerateName() string {
+	if x != nil {
+		return x.GenerateName
+	}
+	return ""
 }
 
 // HostPort is a port that a container takes on its node.
@@ -796,7 +824,7 @@ var File_headroom_v1_owner_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xf8\x04\n" +
+	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xd3\x05\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -813,13 +841,17 @@ const file_headroom_v1_owner_proto_rawDesc = "" +
 	"containers\x124\n" +
 	"\n" +
 	"host_ports\x18\v \x03(\v2\x15.headroom.v1.HostPortR\thostPorts\x12\x1c\n" +
-	"\tadmitting\x18\f \x01(\bR\tadmitting\x1a;\n" +
+	"\tadmitting\x18\f \x01(\bR\tadmitting\x12\x12\n" +
+	"\x04hold\x18\r \x01(\tR\x04hold\x12\x17\n" +
+	"\x04rank\x18\x0e \x01(\x05H\x00R\x04rank\x88\x01\x01\x12#\n" +
+	"\rgenerate_name\x18\x0f \x01(\tR\fgenerateName\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
+	"\x05_rank\"J\n" +
 	"\bHostPort\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\x05R\x04port\x12\x1a\n" +
 	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\x0e\n" +
@@ -935,6 +967,7 @@ func file_headroom_v1_owner_proto_init() {
 		return
 	}
 	file_headroom_v1_machine_proto_init()
+	file_headroom_v1_owner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_headroom_v1_owner_proto_msgTypes[2].OneofWrappers = []any{}
 	file_headroom_v1_owner_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
