@@ -32,6 +32,10 @@ type Grant struct {
 	Devices []HeldDevice
 	// Ended is set once the pod has ended. The devices are then free.
 	Ended bool
+	// EndedByReport is set, on the way to the store, when only its node's report shows that the pod has ended.
+	EndedByReport bool
+	// Resumed is set when the pod was reported again after the grant had ended, until the store has recorded that.
+	Resumed bool
 }
 
 // NewGrant returns what a pod on a node takes from a held place, or nil if Kubernetes keeps track of all of it.

@@ -35,6 +35,8 @@ type Plan struct {
 	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
 	Doubtful bool
 	Members  []Member
+	// KeepsDeclared is set when a member has a part of a pool or of a declared resource.
+	KeepsDeclared bool
 	// Earlier has the Identity of each pod that would pass for a member, but was bound before the hold was taken.
 	Earlier map[string]bool
 	byName  map[string]int
@@ -46,7 +48,7 @@ type Member struct {
 	// Namespace is empty when the request gave none.
 	Namespace, Name string
 	Rank            int
-	// ByName is set when a pod of its name, on its node, is it without a Ticket.
+	// ByName is set when a pod of its name, on its node, is it without a HoldRef.
 	ByName bool
 	// Pod has a UID only if it existed when the hold was taken.
 	Pod *Pod
@@ -68,6 +70,9 @@ type HeldDevice struct {
 	// name that appears later may be this resource's new name. Siblings is nil unless the device is a declared resource
 	// or belongs to a ResourcePool.
 	Siblings []string
+	// InOtherPools has the names of the resources that other pools declared when the hold was taken. It is nil unless
+	// the device belongs to a ResourcePool.
+	InOtherPools []string
 }
 
 // HoldRef is how a pod names its place in a hold.
@@ -112,19 +117,25 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 	p := &Plan{ID: id, Doubtful: doubtful, Members: members, byName: make(map[string]int, len(members))}
 	for i, m := range members {
 		p.byName[m.Namespace+"/"+m.Name] = i
+		if slices.ContainsFunc(m.Devices, func(d HeldDevice) bool { return d.Siblings != nil }) {
+			p.KeepsDeclared = true
+		}
 	}
 	return p
 }
 
 // NoteEarlier sets Earlier, from the nodes that the plan was made on and the bound pods that name the hold.
-func (p *Plan) NoteEarlier(nodeNamed func(string) *Node, ticketed []*Pod) {
+func (p *Plan) NoteEarlier(nodes Nodes, ticketed []*Pod) {
 	p.Earlier = map[string]bool{}
 	for _, pod := range ticketed {
 		p.Earlier[pod.Identity()] = true
 	}
+	for _, pod := range UnwatchedPodsOf(nodes, p) {
+		p.Earlier[pod.Identity()] = true
+	}
 	seen := map[string]bool{}
 	for _, m := range p.Members {
-		node := nodeNamed(m.Node)
+		node := nodes.Get(m.Node)
 		if seen[m.Node] || node == nil {
 			continue
 		}

@@ -4,6 +4,7 @@ package model
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -40,6 +41,14 @@ type Node struct {
 	Name string
 	Sources
 	*Facts
+}
+
+// Nodes is the nodes of a fleet at one moment.
+type Nodes interface {
+	// Get returns a node, or nil if the fleet has none of that name.
+	Get(name string) *Node
+	// From yields the nodes from a name on, in order of name.
+	From(name string) iter.Seq[*Node]
 }
 
 // NewNode merges the sources of a node. knowsPool reports whether any ResourceSlice of a DRA pool is known.

@@ -224,6 +224,7 @@ func (r *Report) reportedPod(p *headroomv1.Pod) (pod Pod, _ error) {
 	pod = Pod{HostPorts: p.GetHostPorts(), Estimated: p.GetRequestBounds() != nil}
 	pod.Pending = p.GetAdmitting()
 	pod.holds = p.GetExclusiveCpus() != "" || len(p.GetMemory()) > 0
+	pod.HoldRef = reportedHoldRef(p)
 	pod.onlyListed = pod.Estimated && !hasCgroup(p)
 	for _, c := range p.GetContainers() {
 		served := kubelet.GrantedKinds{

@@ -82,7 +82,9 @@ func (s *Service) boundWithoutPlace(view cache.Snapshot, holds []*model.Hold) (b
 	}
 	named := map[string]bool{}
 	settled := map[string]bool{}
+	var plans []*model.Plan
 	for _, h := range holds {
+		plans = append(plans, h.Plan)
 		maps.Copy(settled, h.Earlier)
 		for i, m := range h.Members {
 			if m.ByName {
@@ -93,6 +95,11 @@ func (s *Service) boundWithoutPlace(view cache.Snapshot, holds []*model.Hold) (b
 			} else if taker := view.Taker(model.Place{Plan: h.Plan, Index: i}); taker != nil {
 				settled[taker.Identity()] = true
 			}
+		}
+	}
+	for node, pod := range model.UnwatchedPodsOf(view, plans...) {
+		if !settled[pod.Identity()] {
+			bound = append(bound, &Pod{Pod: pod, Node: node})
 		}
 	}
 	s.pods.mu.RLock()
@@ -122,6 +129,9 @@ func openMembers(view cache.Snapshot, pod *model.Pod) (open []model.Place) {
 		if taker := view.Taker(promise); taker == nil || taker.Is(pod) {
 			open = append(open, promise)
 		}
+	}
+	if pod.Shape == nil {
+		return open // Only a report tells of the pod.
 	}
 	if like := slices.DeleteFunc(slices.Clone(open), func(p model.Place) bool { return !p.Member().Pod.Shape.Like(pod.Shape) }); len(like) > 0 {
 		return like

@@ -183,7 +183,7 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request *headroomv1.Cr
 	}
 	terms.Advice = advice
 	plan := model.NewPlan(terms.GetId(), placement.Doubtful(advice), members)
-	plan.NoteEarlier(now.Get, s.boundNaming(plan.ID))
+	plan.NoteEarlier(now, s.boundNaming(plan.ID))
 	taken, err := s.store.TakeHold(ctx, plan, terms, now.Generation)
 	switch {
 	case errors.Is(err, model.ErrRaced):

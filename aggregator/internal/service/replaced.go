@@ -62,7 +62,9 @@ func (s *Service) forgetChangesToLostHolds(stored model.Changes) {
 	view := s.Fleet.Snapshot()
 	survived := map[int64]bool{}
 	for _, g := range stored.Grants {
-		survived[g.Serial] = s.Fleet.Sources(g.Node).Grant(g.MemberKey) != nil
+		if !g.Ended {
+			survived[g.Serial] = s.Fleet.Sources(g.Node).Grant(g.MemberKey) != nil
+		}
 	}
 	for _, h := range stored.Holds {
 		known := view.Hold(h.ID)

@@ -32,7 +32,7 @@ type Store interface {
 	RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*model.HoldRecord, error)
 	ReleaseHold(ctx context.Context, id, caller string) (*model.HoldRecord, error)
 	FinishMembers(ctx context.Context, done map[int64]map[int]string) error
-	ExpireHolds(context.Context) error
+	ExpireHolds(ctx context.Context, silences map[int64]time.Duration) error
 	SaveGrants(context.Context, []*model.Grant) error
 	SaveLostPlaces(context.Context, map[model.MemberKey]*model.LostPlace) error
 

@@ -27,6 +27,7 @@ func (p *Pod) captured(node string, rename source.Rename) *Pod {
 	metadata.UID = rename.ID(metadata.UID)
 	metadata.Annotations.ConfigHash = rename.ID(metadata.Annotations.ConfigHash)
 	metadata.Annotations.Mirror = rename.ID(metadata.Annotations.Mirror)
+	p.captureHold(&kept, rename)
 
 	spec := &kept.Spec
 	spec.NodeName = rename("node", node)

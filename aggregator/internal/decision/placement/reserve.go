@@ -83,6 +83,7 @@ func (p *planner) members() (members []model.Member, named bool) {
 			device := heldDevice(g)
 			if g.Item.Origin == class.Declared {
 				device.Siblings = model.DeclaredSiblings(&g.Item, a.Node.Devices, p.fleet.MultiNodeDevices)
+				device.InOtherPools = model.DeclaredInOtherPools(&g.Item, p.fleet.MultiNodeDevices)
 			}
 			m.Devices = append(m.Devices, device)
 		}

@@ -35,7 +35,7 @@ type storedMember struct {
 	Spec    int            `json:"spec,omitempty"`
 	Rules   int            `json:"rules,omitempty"`
 	UID     string         `json:"uid,omitempty"`
-	Ticket  *storedTicket  `json:"ticket,omitempty"`
+	HoldRef *storedTicket  `json:"ticket,omitempty"`
 	Devices []storedDevice `json:"devices,omitempty"`
 }
 
@@ -56,6 +56,8 @@ type storedDevice struct {
 	Variant  string     `json:"variant,omitempty"`
 	// Siblings uses omitzero, so that an empty list and nil stay different.
 	Siblings []string `json:"beside,omitzero"`
+
+	InOtherPools []string `json:"inOtherPools,omitempty"`
 }
 
 func encodeDevices(devices []model.HeldDevice) (stored []storedDevice) {
@@ -70,6 +72,7 @@ func encodeDevices(devices []model.HeldDevice) (stored []storedDevice) {
 			Variant:  d.Variant,
 			Siblings: d.Siblings,
 		}
+		device.InOtherPools = d.InOtherPools
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
 		}
@@ -89,6 +92,7 @@ func decodeDevices(stored []storedDevice) (devices []model.HeldDevice) {
 			Variant:  d.Variant,
 			Siblings: d.Siblings,
 		}
+		device.InOtherPools = d.InOtherPools
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})
 		}
@@ -126,7 +130,7 @@ func encodePlan(p *model.Plan) ([]byte, error) {
 			ByName:    m.ByName,
 			Spec:      specs[m.Pod.ResourceSpec],
 			UID:       m.Pod.UID,
-			Ticket:    (*storedTicket)(m.Pod.HoldRef),
+			HoldRef:   (*storedTicket)(m.Pod.HoldRef),
 		}
 		member.Rules = rules[m.Rules]
 		member.Devices = encodeDevices(m.Devices)
@@ -165,7 +169,7 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 		pod := *pods[m.Spec]
 		pod.Name = cmp.Or(m.Namespace, "default") + "/" + m.Name
 		pod.UID = m.UID
-		pod.HoldRef = (*model.HoldRef)(m.Ticket)
+		pod.HoldRef = (*model.HoldRef)(m.HoldRef)
 		pod.Held = true
 		members[i] = model.Member{
 			Node:      m.Node,

@@ -52,6 +52,8 @@ type Cache struct {
 	definitions definitions
 	holds       btree.Map[string, *model.Hold]
 	grants      map[model.MemberKey]*model.Grant
+	// endedGrants has the grants that have ended lately, by the UIDs of their pods.
+	endedGrants map[string][]endedGrant
 	generations btree.Map[string, int64]
 	// multiNodeKept has, by node, what holds and grants keep of the devices that several nodes reach.
 	multiNodeKept  map[string][]model.KeptDevice
@@ -78,6 +80,7 @@ func New() *Cache {
 		dra:           newDRAObjects(),
 		definitions:   newDefinitions(),
 		grants:        map[model.MemberKey]*model.Grant{},
+		endedGrants:   map[string][]endedGrant{},
 		multiNodeKept: map[string][]model.KeptDevice{},
 	}
 	c.Writer = Writer{cache: c, publishes: true}

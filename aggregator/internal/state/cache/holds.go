@@ -2,7 +2,6 @@ package cache
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -20,16 +19,11 @@ func (w Writer) SetHolds(changes model.Changes) {
 	}
 	if changes.Whole {
 		c.endHoldsOtherThan(changes.Holds)
-		for key := range c.grants {
-			c.removeGrant(key)
-		}
 	}
 	for _, hold := range changes.Holds {
 		c.setHold(hold)
 	}
-	for _, grant := range changes.Grants {
-		c.setGrant(grant)
-	}
+	c.setGrants(changes)
 	if _, pruned := changes.Generations[model.FloorScope]; pruned {
 		c.generations.Clear()
 	}
@@ -102,41 +96,6 @@ func (c *Cache) replacePlaces(node string, plan *model.Plan, places []model.Plac
 		slices.SortStableFunc(all, func(a, b model.Place) int { return cmp.Compare(a.Serial, b.Serial) })
 		sources.Places = all
 	})
-}
-
-func (c *Cache) setGrant(grant *model.Grant) {
-	c.removeGrant(grant.MemberKey)
-	if grant.Ended {
-		return
-	}
-	c.grants[grant.MemberKey] = grant
-	c.editSources(grant.Node, func(sources *model.Sources) {
-		sources.Grants = append(slices.Clone(sources.Grants), grant)
-		slices.SortFunc(sources.Grants, func(a, b *model.Grant) int { return a.Compare(b.MemberKey) })
-	})
-}
-
-func (c *Cache) removeGrant(key model.MemberKey) {
-	old := c.grants[key]
-	if old == nil {
-		return
-	}
-	delete(c.grants, key)
-	c.editSources(old.Node, func(sources *model.Sources) {
-		sources.Grants = slices.DeleteFunc(slices.Clone(sources.Grants), func(grant *model.Grant) bool { return grant == old })
-	})
-}
-
-// Grants returns the grants that have not ended, in no order.
-func (c *Cache) Grants() []*model.Grant {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Values(c.grants))
-}
-
-// GrantFor returns what a pod on a node takes from a held place, or nil if Kubernetes keeps track of all of it.
-func (s Snapshot) GrantFor(place model.Place, pod *model.Pod, podNode string) *model.Grant {
-	return model.NewGrant(place, pod, podNode, devicesOf(s.Get(place.Member().Node)), s.MultiNodeDevices)
 }
 
 // Hold returns the active hold of an id, or nil.

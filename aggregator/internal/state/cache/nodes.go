@@ -28,7 +28,11 @@ func (w Writer) SetReport(report *model.Report, generation int64, seen time.Time
 		return nil
 	}
 	sources.SetReport(report, generation, seen)
-	return c.addSources(report.Name, sources)
+	if err := c.addSources(report.Name, sources); err != nil {
+		return err
+	}
+	c.resumeGrants(report.Name)
+	return nil
 }
 
 // DropReport forgets what an exporter reported under a generation or an earlier one.
