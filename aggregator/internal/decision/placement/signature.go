@@ -37,7 +37,7 @@ func signatureOf(row *index.Row, pod *podInfo) nodeSignature {
 
 // canShareDecisions reports whether nodes with one signature decide alike on a pod.
 func (p *planner) canShareDecisions(pod *podInfo) bool {
-	if p.askEveryNode || !pod.ByClass || len(pod.HostPorts) > 0 || p.alignment.PCIeRoot {
+	if p.askEveryNode || !pod.ByClass || !pod.filters.AllIndexed() || p.alignment.PCIeRoot {
 		return false
 	}
 	return len(pod.Requests) == 0 || !p.alignment.SingleNUMA && !p.clusterResources.HasAllocatedClaims()

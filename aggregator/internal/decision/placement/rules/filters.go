@@ -9,6 +9,8 @@ import (
 type Filters struct {
 	cluster *Cluster
 	list    []Filter
+	// indexed has those filters of list that are indexed.
+	indexed []IndexedFilter
 	// suspects is the nodes that some filter may refuse or doubt. It is nil until a pass over all nodes needs it.
 	suspects *index.NodeSet
 }
@@ -17,12 +19,20 @@ type Filters struct {
 func PreFilter(cluster *Cluster, pod *workload.PodSet) *Filters {
 	filters := &Filters{cluster: cluster}
 	for _, rule := range all {
-		if filter := rule.PreFilter(cluster, pod); filter != nil {
-			filters.list = append(filters.list, filter)
+		filter := rule.PreFilter(cluster, pod)
+		if filter == nil {
+			continue
+		}
+		filters.list = append(filters.list, filter)
+		if indexed, isIndexed := filter.(IndexedFilter); isIndexed {
+			filters.indexed = append(filters.indexed, indexed)
 		}
 	}
 	return filters
 }
+
+// AllIndexed reports whether every filter is an IndexedFilter. A node's result then holds for any number of copies of the pod.
+func (f *Filters) AllIndexed() bool { return len(f.indexed) == len(f.list) }
 
 // Filter applies the rules to one node. It returns the first refusal, or else all doubts.
 func (f *Filters) Filter(node NodeInfo) Result {
@@ -39,7 +49,7 @@ func (f *Filters) Filter(node NodeInfo) Result {
 
 // FilterRow is Filter for a node with no pods assumed on it. It uses the index to skip the nodes that no rule has anything against.
 func (f *Filters) FilterRow(row *index.Row) Result {
-	if row.Number != index.NoNumber {
+	if row.Number != index.NoNumber && f.AllIndexed() {
 		if f.suspects == nil {
 			f.suspects = f.findSuspects()
 		}
@@ -53,12 +63,8 @@ func (f *Filters) FilterRow(row *index.Row) Result {
 func (f *Filters) findSuspects() *index.NodeSet {
 	nodes := f.cluster.Index
 	suspects := nodes.None()
-	for _, filter := range f.list {
-		indexed, isIndexed := filter.(IndexedFilter)
-		if !isIndexed {
-			return nodes.All()
-		}
-		suspects.InPlaceUnion(indexed.Suspects(nodes))
+	for _, filter := range f.indexed {
+		suspects.InPlaceUnion(filter.Suspects(nodes))
 	}
 	return suspects
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -24,3 +25,5 @@ func (f nameFilter) Filter(info NodeInfo) Result {
 	}
 	return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "", "the pod names another node, "+f.name)
 }
+
+func (nameFilter) Suspects(nodes *index.Index) *index.NodeSet { return nodes.All() }

@@ -42,8 +42,9 @@ type Filter interface {
 }
 
 // IndexedFilter is a Filter that can find nodes in the index, so that it need not be asked about each one.
+// It must not read NodeInfo.Assumed. A filter that is not indexed is just as exact, and only slower on a large fleet.
 type IndexedFilter interface {
-	// Suspects returns every node that Filter may refuse or doubt while no pod is assumed on it. It may return other nodes too.
+	// Suspects returns every node that Filter may refuse or doubt. It may return other nodes too.
 	Suspects(nodes *index.Index) *index.NodeSet
 }
 

@@ -100,7 +100,6 @@ func TestRanking(t *testing.T) {
 	for strategy, want := range map[string][]string{
 		"STRATEGY_UNSPECIFIED": {"busy", "empty", "scattered", "bare", "stale"},
 		"STRATEGY_SPREAD":      {"empty", "busy", "scattered", "bare", "stale"},
-		"STRATEGY_LEAST_NUMA":  {"busy", "empty", "scattered", "bare", "stale"},
 	} {
 		advice := advise(t, f, pod(6, 0, "")+"options {strategy: "+strategy+"}")
 		ranked := slices.Concat(advice.GetPlacements(), advice.GetAlternatives())
@@ -118,6 +117,18 @@ func TestRanking(t *testing.T) {
 		}
 		if stale.GetVerdict() != mayFail || stale.GetDoubts()[0].GetCause() != headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT {
 			t.Errorf("got %v, want a stale report", stale)
+		}
+	}
+}
+
+func TestLeastNUMAPrefersOneNUMANodeToAFullerNode(t *testing.T) {
+	// Each container fits on one NUMA node of either node, but only the empty node has one NUMA node for both.
+	f := fleetOf(t, node("busy", "", resident("a", 6, 0), resident("b", 10, 0)), node("empty", ""))
+	twoContainers := pod(6, 0, `containers {name: "second" limits {key: "cpu" value: "6"} limits {key: "memory" value: "1Gi"}}`)
+	for strategy, want := range map[string]string{"STRATEGY_PACK": "busy", "STRATEGY_LEAST_NUMA": "empty"} {
+		advice := advise(t, f, twoContainers+"options {strategy: "+strategy+"}")
+		if got := nodesOf(advice.GetPlacements()...); !slices.Equal(got, []string{want}) || len(advice.GetAlternatives()) != 1 {
+			t.Errorf("%s: got %v, want %s and one alternative", strategy, advice, want)
 		}
 	}
 }

@@ -1,0 +1,24 @@
+package rules
+
+import (
+	"testing"
+)
+
+func TestNeedsKubelet(t *testing.T) {
+	checkRule(t, NeedsKubelet{}, map[string]ruleCase{
+		"a manifest on a Linux host": {
+			node: plainNode.LinuxHost(),
+			pod:  plainPod.With(`needs_kubelet: true`),
+			want: "refused: the host runs no kubelet",
+		},
+		"a manifest on a Kubernetes node": {
+			node: plainNode,
+			pod:  plainPod.With(`needs_kubelet: true`),
+			want: "passes",
+		},
+		"flags on a Linux host": {
+			node: plainNode.LinuxHost(),
+			want: "passes",
+		},
+	})
+}
