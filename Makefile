@@ -47,7 +47,7 @@ ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 endif
 
 # These packages start goroutines or share state between them. Package aggregator tests the services, the API and the watch.
-CONCURRENT := ./aggregator $(addprefix ./aggregator/internal/,access api extender fleet store) ./collector ./exporter/...
+CONCURRENT := ./aggregator $(addprefix ./aggregator/internal/,edge/access edge/api edge/extender edge/store service/... state/cache) ./collector ./exporter/...
 test-race:
 	CGO_ENABLED=1 go test -race -timeout 30m $(CONCURRENT)
 

@@ -92,6 +92,8 @@ func TestIdleStreamsReserveNothing(t *testing.T) {
 		}
 	}
 	s.wantLargeReportTaken()
+	// Reports of one node are committed one at a time, so only the last streams are tried.
+	streams = streams[len(streams)-20:]
 	for _, stream := range streams {
 		if err := stream.Send(state(1, 1, "")); err != nil {
 			t.Fatal(err)
