@@ -19,9 +19,9 @@ func Advise(ctx context.Context, r *Request) (*headroomv1.Advice, error) {
 }
 
 func (p *planner) placeAll(ctx context.Context) error {
-	for i, t := range p.gangs {
+	for i, g := range p.gangs {
 		isLast := i == len(p.gangs)-1 && len(p.pods) == 0
-		if err := p.placeGang(ctx, t, isLast); err != nil {
+		if err := p.placeGang(ctx, g, isLast); err != nil {
 			return err
 		}
 	}

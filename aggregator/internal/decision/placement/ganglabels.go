@@ -12,28 +12,28 @@ import (
 // withoutSkippedLevels returns the gang in a tree that lacks the upper levels whose labels only some nodes have.
 // A node without such a label is in no lower unit either, although its lower labels may well be right.
 // It returns nil if there is no such level, or if someone defined the topology's levels.
-func (t *podGang) withoutSkippedLevels(view cache.Snapshot) (*podGang, error) {
-	topology := t.tree.Topology
+func (g *podGang) withoutSkippedLevels(snapshot cache.Snapshot) (*podGang, error) {
+	topology := g.tree.Topology
 	if !topology.Detected {
 		return nil, nil
 	}
-	members := view.Topologies.Members()
+	members := snapshot.Topologies.Members()
 	skipped := topology.SkippedLevels(members)
-	for _, named := range levelsNamed(t.spec) {
-		skipped = slices.DeleteFunc(skipped, func(level network.Level) bool { return level.Name == named || level.Label == named })
+	for _, named := range levelsNamed(g.spec) {
+		skipped = slices.DeleteFunc(skipped, func(level network.Level) bool { return level.Name == named.name || level.Label == named.name })
 	}
 	if len(skipped) == 0 {
 		return nil, nil
 	}
-	shorter := *t
+	shorter := *g
 	shorter.ignoredLevels = skipped
-	return shorter.inTree(network.NewTree(topology.WithoutLevels(skipped), members), view)
+	return shorter.inTree(network.NewTree(topology.WithoutLevels(skipped), members), snapshot)
 }
 
 // ignoredLevelDoubts returns a doubt for each topology level that was ignored to find the place.
-func (t *podGang) ignoredLevelDoubts() []kubelet.Doubt {
+func (g *podGang) ignoredLevelDoubts() []kubelet.Doubt {
 	var doubts []kubelet.Doubt
-	for _, level := range t.ignoredLevels {
+	for _, level := range g.ignoredLevels {
 		message := fmt.Sprintf("only some nodes have the label %s, so units of one name below it were taken to be the same", level.Label)
 		doubts = append(doubts, kubelet.Unknown(message))
 	}

@@ -9,171 +9,176 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	"github.com/headroom/headroom/aggregator/internal/model/network"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// placeGang places all of a gang's pods or none. last says that nothing comes after it.
-func (p *planner) placeGang(ctx context.Context, t *podGang, last bool) error {
-	answer := &headroomv1.GangAdvice{Name: t.name, Topology: t.tree.Name}
+// placeGang places all of a gang's pods or none. isLast says that no other pod follows the gang.
+func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error {
+	answer := &headroomv1.GangAdvice{Name: g.name, Topology: g.tree.Name}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
-	h, err := p.newGangSearch(ctx, t)
+	search, err := p.newGangSearch(ctx, g)
 	if err != nil {
 		return err
 	}
-	defer h.returnDecisions()
-	found := h.search(t.rulesWithout(-1))
+	defer search.returnDecisions()
+	found := search.best(g.allRules())
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if found.Shares != nil {
-		return h.acceptGang(answer, found, last)
+		return search.acceptGang(answer, found, isLast)
 	}
 
-	shorter, err := t.withoutSkippedLevels(p.fleet.Snapshot)
+	inShorterTree, err := g.withoutSkippedLevels(p.fleet.Snapshot)
 	if err != nil {
 		return err
 	}
-	if shorter == nil {
-		return h.refuse(answer, t.rulesWithout(-1), found.Proved)
+	if inShorterTree == nil {
+		return search.refuse(answer, found.Proved)
 	}
-	retry, err := p.newGangSearch(ctx, shorter)
+	retry, err := p.newGangSearch(ctx, inShorterTree)
 	if err != nil {
 		return err
 	}
 	defer retry.returnDecisions()
-	again := retry.search(shorter.rulesWithout(-1))
-	if again.Shares == nil {
-		return h.refuse(answer, t.rulesWithout(-1), found.Proved && again.Proved)
+	foundOnRetry := retry.best(inShorterTree.allRules())
+	if foundOnRetry.Shares == nil {
+		return search.refuse(answer, found.Proved && foundOnRetry.Proved)
 	}
-	return retry.acceptGang(answer, again, last)
+	return retry.acceptGang(answer, foundOnRetry, isLast)
 }
 
 // acceptGang puts the gang's pods in the place that was found.
-func (h *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, last bool) error {
-	p := h.planner
-	t := h.gang
+func (s *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, isLast bool) error {
 	leaves := found.ranks.Fill(found.Shares)
-	first := len(p.assignments)
-	doubts := append(t.ignoredLevelDoubts(), h.doubts(t.rulesWithout(-1), found)...)
-	if !h.assumeMembers(leaves, doubts, last) {
-		return h.refuseShared(answer)
+	earlierAssignments := len(s.assignments)
+	doubts := append(s.gang.ignoredLevelDoubts(), s.gang.networkDoubts(found)...)
+	if !s.assumeMembers(leaves, doubts, isLast) {
+		return s.refuseShared(answer)
 	}
-	p.hadChoice = true
+	s.hadChoice = true
 	answer.Verdict = fits
-	if doubts != nil || slices.ContainsFunc(p.assignments[first:], func(a assignment) bool { return a.Verdict == mayFail }) {
+	isDoubtful := func(a assignment) bool { return a.Verdict == mayFail }
+	if doubts != nil || slices.ContainsFunc(s.assignments[earlierAssignments:], isDoubtful) {
 		answer.Verdict = mayFail
 	}
-	p.lowerVerdict(answer.GetVerdict())
+	s.lowerVerdict(answer.GetVerdict())
 	for _, leaf := range leaves {
-		answer.Nodes = append(answer.Nodes, t.tree.Nodes()[leaf].Name)
+		answer.Nodes = append(answer.Nodes, s.gang.nodeAt(leaf))
 	}
-	h.describe(answer, found, doubts)
-	return h.ctx.Err()
+	s.gang.describePlace(answer, found, doubts)
+	return s.ctx.Err()
 }
 
-func (h *gangSearch) returnDecisions() {
-	h.fleet.Shapes.giveBack(h.workers.known)
-	if h.leader != nil {
-		h.fleet.Shapes.giveBack(h.leader.known)
-	}
-}
-
-func (p *planner) candidateAt(t *network.Tree, leaf int32) *candidateNode {
-	name := t.Nodes()[leaf].Name
-	return p.candidate(name, p.fleet.Get(name))
-}
-
-// assumeMembers admits the members that are not running, by rank. It leaves the
-// plan as it was, and reports false, if devices that nodes share run out.
-func (h *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, last bool) bool {
-	p := h.planner
-	t := h.gang
-	before := *p
-	verdict := p.advice.GetVerdict()
-	basis := p.advice.GetBasis()
-	p.assumed = maps.Clone(p.assumed)
-	p.assignments = slices.Grow(p.assignments, len(leaves))
-	replays := map[int32]*sequenceReader{}
+// assumeMembers filters and assumes each member that is not running, in order of rank. leaves has each rank's node.
+// If the devices that nodes share run out, it leaves the planner as it was and reports false.
+func (s *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, isLast bool) bool {
+	restore := s.checkpoint()
+	s.assignments = slices.Grow(s.assignments, len(leaves))
+	// readers has nil for a node whose decisions must be made again.
+	readers := map[int32]*sequenceReader{}
 	for rank, leaf := range leaves {
-		if t.ranks.Leaves[rank] != gang.Unplaced || h.ctx.Err() != nil {
+		if s.gang.ranks.Leaves[rank] != gang.Unplaced || s.ctx.Err() != nil {
 			continue
 		}
-		pod, name := t.member(rank)
-		r, known := replays[leaf]
-		if !known && last && (rank > 0 || t.uniform) {
-			r = h.readSequence(h.ctx, t.tree.Nodes()[leaf].Name, h.workers)
+		pod, name := s.gang.member(rank)
+		reader, nodeHasMember := readers[leaf]
+		isLikeWorkers := rank > 0 || s.gang.uniform
+		if !nodeHasMember && isLast && isLikeWorkers {
+			reader = s.readSequence(s.ctx, s.gang.nodeAt(leaf), s.workers)
 		}
-		var o *evaluation
-		replays[leaf] = r
-		if r != nil {
-			o = r.next()
+		readers[leaf] = reader
+
+		var e *evaluation
+		if reader != nil {
+			e = reader.next()
 		} else {
-			s := p.candidateAt(t.tree, leaf)
-			o = (&evaluation{candidateNode: s, Decision: s.filter(pod, p.clusterResources, morePodsFollow)})
-			if o.Verdict == noFit {
-				*p, p.advice.Verdict, p.advice.Basis = before, verdict, basis
+			node := s.candidateAt(leaf)
+			e = &evaluation{candidateNode: node, Decision: node.filter(pod, s.clusterResources, morePodsFollow)}
+			if e.Verdict == noFit {
+				restore()
 				return false
 			}
-			p.assume(s, pod, o.Decision)
+			s.assume(node, pod, e.Decision)
 		}
-		o.Doubt(doubts...)
-		p.setScore(o, pod)
-		p.record(assignment{evaluation: o, pod: pod, rank: rank, podName: name, gang: t.name})
+		e.Doubt(doubts...)
+		s.setScore(e, pod)
+		s.record(assignment{evaluation: e, pod: pod, rank: rank, podName: name, gang: s.gang.name})
 	}
 	return true
 }
 
-// doubts says what is unknown of the network at a place.
-func (h *gangSearch) doubts(all gangRules, found gangPlace) (doubts []kubelet.Doubt) {
-	t := h.gang
-	if depth := all.lowestCounted(); depth > 0 && len(found.Shares) > 1 {
-		spans := gang.Spans(t.tree, found.Shares)
-		if i := slices.IndexFunc(spans[depth], func(s gang.Share) bool { return t.tree.Units[depth][s.Unit].Unknown }); i >= 0 {
-			node := t.tree.Nodes()[t.tree.Units[depth][spans[depth][i].Unit].FirstLeaf].Name
-			doubts = append(doubts, kubelet.Unknown(fmt.Sprintf("node %s lacks a label, so it may share its %s with another", node, t.levelName(depth))))
+// checkpoint returns a function that undoes every record and assume that follows.
+func (p *planner) checkpoint() (restore func()) {
+	before := *p
+	verdict := p.advice.GetVerdict()
+	basis := p.advice.GetBasis()
+	p.assumed = maps.Clone(p.assumed)
+	return func() {
+		*p = before
+		p.advice.Verdict = verdict
+		p.advice.Basis = basis
+	}
+}
+
+// networkDoubts says what is unknown of the network at a place.
+func (g *podGang) networkDoubts(found gangPlace) []kubelet.Doubt {
+	var doubts []kubelet.Doubt
+	all := g.allRules()
+	if depth := all.lowestCountedDepth(); depth > 0 && len(found.Shares) > 1 {
+		for _, share := range gang.Spans(g.tree, found.Shares)[depth] {
+			unit := g.tree.Units[depth][share.Unit]
+			if unit.Unknown {
+				const format = "node %s lacks a label, so it may share its %s with another"
+				doubts = append(doubts, kubelet.Unknown(fmt.Sprintf(format, g.nodeAt(unit.FirstLeaf), g.levelName(depth))))
+				break
+			}
 		}
 	}
-	if b := t.breach(leavesOf(found.Shares), all); b != nil {
-		doubts = append(doubts, kubelet.Unknown(fmt.Sprintf("the path between %s and %s is not known to be within the limit", t.tree.Nodes()[b.B].Name, t.tree.Nodes()[b.A].Name)))
+	if breach := g.breach(leavesOf(found.Shares), all); breach != nil {
+		const format = "the path between %s and %s is not known to be within the limit"
+		doubts = append(doubts, kubelet.Unknown(fmt.Sprintf(format, g.nodeAt(breach.B), g.nodeAt(breach.A))))
 	}
 	return doubts
 }
 
-func (t *podGang) where(at gang.Place) string {
-	if at.Depth == 0 {
-		return "topology " + t.tree.Name
-	}
-	return t.levelName(at.Depth) + " " + t.tree.PathOf(at.Depth, at.Unit)
+// nodeAt returns the name of the node at a leaf of the gang's tree.
+func (g *podGang) nodeAt(leaf int32) string { return g.tree.Nodes()[leaf].Name }
+
+// smallestUnit returns the smallest unit that contains all nodes of a place.
+func (g *podGang) smallestUnit(shares []gang.Share) gang.Place {
+	depth, unit := g.tree.Meet(shares[0].Unit, shares[len(shares)-1].Unit)
+	return gang.Place{Depth: depth, Unit: unit}
 }
 
-// smallestUnit returns the smallest unit that holds some leaves.
-func (t *podGang) smallestUnit(shares []gang.Share) (at gang.Place) {
-	at.Depth, at.Unit = t.tree.Meet(shares[0].Unit, shares[len(shares)-1].Unit)
-	return at
+func (g *podGang) describeUnit(unit gang.Place) string {
+	if unit.Depth == 0 {
+		return "topology " + g.tree.Name
+	}
+	return g.levelName(unit.Depth) + " " + g.tree.PathOf(unit.Depth, unit.Unit)
 }
 
-func (h *gangSearch) describe(answer *headroomv1.GangAdvice, found gangPlace, doubts []kubelet.Doubt) {
-	t := h.gang
-	spans := gang.Spans(t.tree, found.Shares)
-	for level, shares := range spans[1:] {
-		answer.Levels = append(answer.Levels, &headroomv1.LevelUse{Level: t.levelName(level + 1), Units: int32(len(shares))})
+func (g *podGang) describePlace(answer *headroomv1.GangAdvice, found gangPlace, doubts []kubelet.Doubt) {
+	unitsByDepth := gang.Spans(g.tree, found.Shares)
+	for depth := 1; depth < len(unitsByDepth); depth++ {
+		answer.Levels = append(answer.Levels, &headroomv1.LevelUse{Level: g.levelName(depth), Units: int32(len(unitsByDepth[depth]))})
 	}
-	parts := []string{fmt.Sprintf("%s in %s", count(t.size, "pod"), t.where(t.smallestUnit(found.Shares)))}
-	if n := len(spans[t.preferred]); n > 1 {
-		parts = append(parts, fmt.Sprintf("one %s was preferred, and it takes %d", t.levelName(t.preferred), n))
+	parts := []string{counted(g.size, "pod") + " in " + g.describeUnit(g.smallestUnit(found.Shares))}
+	if units := len(unitsByDepth[g.preferred]); units > 1 {
+		parts = append(parts, fmt.Sprintf("one %s was preferred, and it takes %d", g.levelName(g.preferred), units))
 	}
-	for _, d := range doubts {
-		parts = append(parts, d.Message)
+	for _, doubt := range doubts {
+		parts = append(parts, doubt.Message)
 	}
-	answer.Optimal = found.Proved
 	if !found.Proved {
 		parts = append(parts, "not every place could be tried, so a better one may exist")
 	}
+	answer.Optimal = found.Proved
 	answer.Message = strings.Join(parts, "; ")
 }
 
-func count(n int, noun string) string {
+// counted returns a number with its noun, such as "3 pods".
+func counted(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

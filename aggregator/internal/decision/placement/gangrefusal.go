@@ -10,178 +10,179 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// refuse answers for a gang that found no place.
-func (h *gangSearch) refuse(answer *headroomv1.GangAdvice, all gangRules, proved bool) error {
-	t := h.gang
-	refusal, where := h.largest(all)
+// refuse answers for a gang that found no place. proved says that every place was ruled out.
+func (s *gangSearch) refuse(answer *headroomv1.GangAdvice, proved bool) error {
+	all := s.gang.allRules()
+	refusal, where := s.largestPart(all)
 	answer.Refusal = refusal
 	if !proved {
-		return h.leaveOpen(answer, "no place was found, but not every one could be tried")
+		return s.giveUpGang(answer, mayFail, "no place was found, but not every one could be tried")
 	}
-	if h.hadChoice {
-		alone, err := newPlanner(h.Request).newGangSearch(h.ctx, t)
+	if s.hadChoice {
+		alone, err := newPlanner(s.Request).newGangSearch(s.ctx, s.gang)
 		if err != nil {
 			return err
 		}
 		defer alone.returnDecisions()
-		if found := alone.search(all); found.Shares != nil || !found.Proved {
-			return h.leaveOpen(answer, "it has no room beside the gangs before it, but may have in another order, which was not tried")
+		if found := alone.best(all); found.Shares != nil || !found.Proved {
+			return s.giveUpGang(answer, mayFail, "it has no room beside the gangs before it, but may have in another order, which was not tried")
 		}
 	}
-	refusal.Binding = h.binding()
-	answer.Verdict = noFit
-	answer.Message = fmt.Sprintf("%d of its %s fit", refusal.GetFits(), count(t.size, "pod"))
+	refusal.Binding = s.bindingConstraints()
+	return s.giveUpGang(answer, noFit, s.describeRefusal(refusal, where))
+}
+
+func (s *gangSearch) describeRefusal(refusal *headroomv1.GangRefusal, where string) string {
+	message := fmt.Sprintf("%d of its %s fit", refusal.GetFits(), counted(s.gang.size, "pod"))
 	switch {
 	case refusal.GetFitsUnproved() && refusal.GetFits() == 0:
-		answer.Message = "how many of its pods fit could not be counted"
+		message = "how many of its pods fit could not be counted"
 	case refusal.GetFitsUnproved():
-		answer.Message = "at least " + answer.GetMessage() + ", in " + where
+		message = "at least " + message + ", in " + where
 	case refusal.GetFits() > 0:
-		answer.Message += ", in " + where
+		message += ", in " + where
 	}
 	if len(refusal.GetBinding()) == 0 {
-		answer.Message += fmt.Sprintf("; the nodes have room for %d in all", refusal.GetRoom())
+		message += fmt.Sprintf("; the nodes have room for %d in all", refusal.GetRoom())
 	} else {
-		answer.Message += "; what binds is " + strings.Join(refusal.GetBinding(), ", and ")
+		message += "; what binds is " + strings.Join(refusal.GetBinding(), ", and ")
 	}
-	if n := h.unlabelled(); n > 0 && len(refusal.GetBinding()) > 0 {
-		answer.Message += fmt.Sprintf("; for lack of a label, %s with room could not be taken as near any other", count(n, "node"))
+	if nodes := s.unlabelledNodesWithRoom(); nodes > 0 && len(refusal.GetBinding()) > 0 {
+		message += fmt.Sprintf("; for lack of a label, %s with room could not be taken as near any other", counted(nodes, "node"))
 	}
-	if n := h.fleet.Len() - len(t.tree.Nodes()); n > 0 {
-		answer.Message += fmt.Sprintf("; topology %s leaves out %s of the fleet", t.tree.Name, count(n, "node"))
+	if nodes := s.fleet.Len() - len(s.gang.tree.Nodes()); nodes > 0 {
+		message += fmt.Sprintf("; topology %s leaves out %s of the fleet", s.gang.tree.Name, counted(nodes, "node"))
 	}
-	return h.giveUpGang(answer)
+	return message
 }
 
 // refuseShared answers for a gang whose nodes each had room, but not all at once.
-func (h *gangSearch) refuseShared(answer *headroomv1.GangAdvice) error {
-	t := h.gang
-	found := 0
-	rooms, err := h.countCapacities(h.ctx, t.workers, t.size)
+func (s *gangSearch) refuseShared(answer *headroomv1.GangAdvice) error {
+	workers := s.gang.workers
+	capacities, err := s.countCapacities(s.ctx, workers, s.gang.size)
 	if err != nil {
 		return err
 	}
-	for _, r := range rooms {
-		found += r.possible
+	room := 0
+	for _, capacity := range capacities {
+		room += capacity.possible
 	}
-	missing := 0
-	for _, leaf := range t.ranks.Leaves[t.size-t.workers.Count:] {
-		if leaf == gang.Unplaced {
-			missing++
-		}
-	}
+	missing := countUnplaced(s.gang.ranks.Leaves[s.gang.size-workers.Count:])
+	running := workers.Count - missing
 	const binding = "the devices or claims that its pods share"
-	answer.Refusal = &headroomv1.GangRefusal{Room: int32(found + t.workers.Count - missing), FitsUnproved: true, Binding: []string{binding}}
-	if found >= missing {
-		return h.leaveOpen(answer, binding+" do not reach over its best place, and others were not tried")
+	answer.Refusal = &headroomv1.GangRefusal{Room: int32(room + running), FitsUnproved: true, Binding: []string{binding}}
+	if room >= missing {
+		return s.giveUpGang(answer, mayFail, binding+" do not reach over its best place, and others were not tried")
 	}
-	answer.Verdict = noFit
-	answer.Message = fmt.Sprintf("at most %d of its %s fit; what binds is %s", answer.GetRefusal().GetRoom(), count(t.workers.Count, "worker"), binding)
-	return h.giveUpGang(answer)
+	message := fmt.Sprintf("at most %d of its %s fit; what binds is %s", room+running, counted(workers.Count, "worker"), binding)
+	return s.giveUpGang(answer, noFit, message)
 }
 
-func (h *gangSearch) leaveOpen(answer *headroomv1.GangAdvice, message string) error {
-	answer.Verdict = mayFail
-	answer.Message = message
-	return h.giveUpGang(answer)
-}
-
-func (h *gangSearch) giveUpGang(answer *headroomv1.GangAdvice) error {
-	t := h.gang
-	first := h.advice.GetUnplaced() == 0
-	for _, leaf := range t.ranks.Leaves {
+func countUnplaced(leaves []int32) int {
+	unplaced := 0
+	for _, leaf := range leaves {
 		if leaf == gang.Unplaced {
-			h.advice.Unplaced++
+			unplaced++
 		}
 	}
-	h.lowerVerdict(answer.GetVerdict())
-	if !first {
-		return h.ctx.Err()
+	return unplaced
+}
+
+// giveUpGang records a gang that was not placed. For the request's first unplaced pods, it also says why nodes refuse them.
+func (s *gangSearch) giveUpGang(answer *headroomv1.GangAdvice, verdict headroomv1.Verdict, message string) error {
+	answer.Verdict = verdict
+	answer.Message = message
+	isFirstUnplaced := s.advice.GetUnplaced() == 0
+	s.advice.Unplaced += int32(countUnplaced(s.gang.ranks.Leaves))
+	s.lowerVerdict(verdict)
+	if !isFirstUnplaced {
+		return s.ctx.Err()
 	}
-	pod := t.workers
-	room := h.workers
-	if h.leader != nil && h.leader.total() == 0 {
-		pod = t.leader
-		room = h.leader
+	capacity := s.workers
+	if s.noNodeTakesLeader() {
+		capacity = s.leader
 	}
-	w, err := h.scanNodes(h.ctx, pod, 1)
+	scan, err := s.scanNodes(s.ctx, capacity.pod, 1)
 	if err != nil {
 		return err
 	}
-	h.advice.Rejections = h.rejections(pod, &w.refused)
-	if room.total() == 0 {
-		h.advice.NearestMiss, err = h.nearestMiss(h.ctx, pod, &w.refused)
+	s.advice.Rejections = s.rejections(capacity.pod, &scan.refused)
+	if capacity.total() == 0 {
+		s.advice.NearestMiss, err = s.nearestMiss(s.ctx, capacity.pod, &scan.refused)
 	}
 	return err
 }
 
-// largest leaves out a leader that has yet to be placed, unless it is like the workers.
-func (h *gangSearch) largest(all gangRules) (refusal *headroomv1.GangRefusal, where string) {
-	t := h.gang
-	p, open := h.problem(all, possible)
-	refusal = &headroomv1.GangRefusal{Room: int32(h.workers.total())}
-	for _, s := range p.Pinned {
-		refusal.Room += int32(s.Count)
+func (s *gangSearch) noNodeTakesLeader() bool { return s.leader != nil && s.leader.total() == 0 }
+
+// largestPart finds how many of the gang's pods fit under some rules, and names the unit in which they do.
+// It leaves out a leader that differs from the workers and is not running.
+func (s *gangSearch) largestPart(all gangRules) (refusal *headroomv1.GangRefusal, where string) {
+	problem, solvable := s.problem(all, possible)
+	refusal = &headroomv1.GangRefusal{Room: int32(s.workers.total())}
+	for _, running := range problem.Pinned {
+		refusal.Room += int32(running.Count)
 	}
-	if h.leader != nil {
-		p.Size--
-	}
-	if !open {
+	if !solvable {
 		return refusal, ""
 	}
-	found := gang.Largest(p, budget.Of(gangSteps))
-	if b := t.breach(leavesOf(found.Shares), all); b != nil && b.Certain {
+	if s.leader != nil {
+		problem.Size--
+	}
+	found := gang.Largest(problem, budget.Of(maxGangSteps))
+	if breach := s.gang.breach(leavesOf(found.Shares), all); breach != nil && breach.Certain {
 		found = gang.Solution{}
 	}
-	shares := found.Shares
 	refusal.FitsUnproved = !found.Proved
-	for _, s := range shares {
-		refusal.Fits += int32(s.Count)
+	if found.Shares == nil {
+		return refusal, ""
 	}
-	if shares != nil {
-		at := t.smallestUnit(shares)
-		refusal.Unit = t.tree.PathOf(at.Depth, at.Unit)
-		where = t.where(at)
+	for _, share := range found.Shares {
+		refusal.Fits += int32(share.Count)
 	}
-	return refusal, where
+	unit := s.gang.smallestUnit(found.Shares)
+	refusal.Unit = s.gang.tree.PathOf(unit.Depth, unit.Unit)
+	return refusal, s.gang.describeUnit(unit)
 }
 
-// binding returns the demands without any one of which the gang has a place, or else all that it has.
-func (h *gangSearch) binding() (binding []string) {
-	t := h.gang
-	if h.leader != nil && h.leader.total() == 0 {
+// bindingConstraints returns each constraint without which the gang would have a place. If no single one is to blame,
+// it returns all of them. It returns none if the nodes lack room even without any constraint.
+func (s *gangSearch) bindingConstraints() []string {
+	if s.noNodeTakesLeader() {
 		return []string{"the leader, which no node takes"}
 	}
-	none := gangRules{rules: make([]gang.Rule, len(t.tree.Levels))}
-	if free := h.solve(none, possible); free.Shares == nil && free.Proved {
-		if h.leader == nil {
+	noRules := s.gang.noRules()
+	if unconstrained := s.solve(noRules, possible); unconstrained.Shares == nil && unconstrained.Proved {
+		if s.leader == nil {
 			return nil
 		}
-		if refusal, _ := h.largest(none); int(refusal.GetFits()) == t.size-1 {
+		withoutLeader, _ := s.largestPart(noRules)
+		if int(withoutLeader.GetFits()) == s.gang.size-1 {
 			return []string{"the leader, which takes room that the workers need"}
 		}
 		return nil
 	}
-	var all []string
-	for i, d := range t.constraints {
-		if d.text == "" {
+	var named, binding []string
+	for i, constraint := range s.gang.constraints {
+		if constraint.text == "" {
 			continue
 		}
-		all = append(all, d.text)
-		if h.solve(t.rulesWithout(i), possible).Shares != nil {
-			binding = append(binding, d.text)
+		named = append(named, constraint.text)
+		if s.solve(s.gang.rulesWithout(i), possible).Shares != nil {
+			binding = append(binding, constraint.text)
 		}
 	}
 	if binding == nil {
-		return all
+		return named
 	}
 	return slices.Compact(binding)
 }
 
-func (h *gangSearch) unlabelled() (nodes int) {
-	tree := h.gang.tree
-	for _, u := range tree.Units[len(tree.Levels)-1] {
-		if u.Unknown && h.workers.possible[u.FirstLeaf] > 0 {
+func (s *gangSearch) unlabelledNodesWithRoom() int {
+	tree := s.gang.tree
+	nodes := 0
+	for _, unit := range tree.Units[len(tree.Levels)-1] {
+		if unit.Unknown && s.workers.possible[unit.FirstLeaf] > 0 {
 			nodes++
 		}
 	}

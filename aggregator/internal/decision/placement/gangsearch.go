@@ -9,10 +9,14 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
-// gangSteps bounds the time of each search for one gang, and its memory to as many bytes.
-const gangSteps = 200_000_000
+const (
+	// maxGangSteps bounds the time of each search for one gang, and bounds its memory to as many bytes.
+	maxGangSteps = 200_000_000
+	// maxGangRetries bounds how often a search is repeated without the nodes that broke a limit on latency or bandwidth.
+	maxGangRetries = 32
+)
 
-// certainty is how much a search may rest on.
+// certainty says which facts a search may rest on.
 type certainty int
 
 const (
@@ -22,178 +26,217 @@ const (
 	possible
 )
 
-// gangSearch is the search for one gang's place, among the pods placed before it.
+// gangSearch is the search for one gang's place, among the pods that were placed before it.
 type gangSearch struct {
 	*planner
-	gang *podGang
-	ctx  context.Context
-	// leader is nil unless one has to be given a place of its own kind.
-	workers, leader *leafCapacity
-	// beside is the workers' room on a leaf that has taken the leader.
-	beside map[int32]nodeCapacity
+	gang    *podGang
+	ctx     context.Context
+	workers *leafCapacity
+	// leader is nil unless the gang has a leader that differs from its workers and is not running yet.
+	leader *leafCapacity
+	// besideLeader has, by leaf, how many workers a node takes once it has taken the leader.
+	besideLeader map[int32]nodeCapacity
 }
 
-// gangPlace is the best place that was found, if any.
+// gangPlace is the best place that was found. Its Shares are nil if none was found.
 type gangPlace struct {
 	gang.Solution
-	// ranks has the leader's leaf too.
+	// ranks has the leaves of the running members and of the leader.
 	ranks gang.Ranks
 }
 
-func (p *planner) newGangSearch(ctx context.Context, t *podGang) (h *gangSearch, err error) {
-	h = &gangSearch{planner: p, gang: t, ctx: ctx}
-	h.workers, err = p.countLeaves(ctx, t.tree, t.workers)
-	if err == nil && !t.uniform && t.ranks.Leaves[0] == gang.Unplaced {
-		h.leader, err = p.countLeaves(ctx, t.tree, t.leader)
-		h.beside = map[int32]nodeCapacity{}
+// newGangSearch counts what each node takes of the gang's pods. The caller must call returnDecisions when it is done.
+func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, error) {
+	workers, err := p.countLeaves(ctx, g.tree, g.workers)
+	if err != nil {
+		return nil, err
 	}
-	return h, err
+	s := &gangSearch{planner: p, gang: g, ctx: ctx, workers: workers}
+	if g.uniform || g.ranks.Leaves[0] != gang.Unplaced {
+		return s, nil
+	}
+	s.besideLeader = map[int32]nodeCapacity{}
+	s.leader, err = p.countLeaves(ctx, g.tree, g.leader)
+	return s, err
 }
 
-// maxRetries bounds how often a search is repeated without the nodes that broke a limit.
-const maxRetries = 32
-
-// search prefers any sure place to one that is only possible.
-func (h *gangSearch) search(all gangRules) gangPlace {
-	found := h.solve(all, sure)
-	if found.Shares != nil {
-		return found
+// returnDecisions gives the ShapeCache back what the search borrowed.
+func (s *gangSearch) returnDecisions() {
+	s.fleet.Shapes.giveBack(s.workers.known)
+	if s.leader != nil {
+		s.fleet.Shapes.giveBack(s.leader.known)
 	}
-	hopeful := h.solve(all, possible)
-	hopeful.Proved = hopeful.Proved && (found.Proved || hopeful.Shares == nil)
-	return hopeful
 }
 
-// solve holds each place to the nodes' own figures. Where one breaks a limit, it tries without the nodes to blame, which proves nothing.
-func (h *gangSearch) solve(all gangRules, c certainty) gangPlace {
-	t := h.gang
-	steps := budget.Of(gangSteps)
-	running := t.runningLeaves()
-	if b := t.breach(running, all); b != nil && b.Certain {
-		return gangPlace{gang.Solution{Proved: true}, t.ranks}
+func (s *gangSearch) candidateAt(leaf int32) *candidateNode {
+	name := s.gang.nodeAt(leaf)
+	return s.candidate(name, s.fleet.Get(name))
+}
+
+// best prefers any sure place to a place that is only possible.
+func (s *gangSearch) best(all gangRules) gangPlace {
+	surePlace := s.solve(all, sure)
+	if surePlace.Shares != nil {
+		return surePlace
 	}
-	for range maxRetries {
-		found := h.solveOnce(all, c, steps)
+	found := s.solve(all, possible)
+	if found.Shares != nil && !surePlace.Proved {
+		found.Proved = false // A sure place may exist that was not found.
+	}
+	return found
+}
+
+// solve checks each place against the latency and bandwidth of its nodes' own links. If a place breaks
+// a limit, solve tries again without the nodes to blame, and what it then finds is not proved to be the best.
+func (s *gangSearch) solve(all gangRules, c certainty) gangPlace {
+	running := s.gang.runningLeaves()
+	if breach := s.gang.breach(running, all); breach != nil && breach.Certain {
+		return s.provedNoPlace()
+	}
+	canBeLeftOut := func(leaf int32) bool {
+		_, isRunning := slices.BinarySearch(running, leaf)
+		return !isRunning
+	}
+	steps := budget.Of(maxGangSteps)
+	for range maxGangRetries {
+		found := s.solveOnce(all, c, steps)
 		found.Proved = found.Proved && all.excludedLeaves == nil
-		b := t.breach(leavesOf(found.Shares), all)
-		if b == nil || !b.Certain && c == possible {
+		breach := s.gang.breach(leavesOf(found.Shares), all)
+		if breach == nil || !breach.Certain && c == possible {
 			return found
 		}
-		culprits := t.tree.Culprits(b, all.limit, func(leaf int32) bool {
-			_, runs := slices.BinarySearch(running, leaf)
-			return !runs
-		})
-		if culprits == nil {
+		toBlame := s.gang.tree.Culprits(breach, all.limit, canBeLeftOut)
+		if toBlame == nil {
 			break
 		}
-		all.excludedLeaves = append(slices.Clip(all.excludedLeaves), culprits...)
+		all.excludedLeaves = append(slices.Clip(all.excludedLeaves), toBlame...)
 	}
-	return gangPlace{ranks: t.ranks}
+	return gangPlace{ranks: s.gang.ranks}
 }
 
-func leavesOf(shares []gang.Share) []int32 {
-	leaves := make([]int32, len(shares))
-	for i, s := range shares {
-		leaves[i] = s.Unit
+func (s *gangSearch) provedNoPlace() gangPlace {
+	return gangPlace{Solution: gang.Solution{Proved: true}, ranks: s.gang.ranks}
+}
+
+func (s *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) gangPlace {
+	problem, solvable := s.problem(all, c)
+	breaksFactor := func(rule gang.Rule) bool { return rule.Factor > 0 && problem.Size%rule.Factor != 0 }
+	if !solvable || slices.ContainsFunc(problem.Rules, breaksFactor) {
+		return s.provedNoPlace()
 	}
-	return leaves
-}
-
-func (t *podGang) runningLeaves() []int32 {
-	leaves := slices.DeleteFunc(slices.Clone(t.ranks.Leaves), func(leaf int32) bool { return leaf == gang.Unplaced })
-	slices.Sort(leaves)
-	return slices.Compact(leaves)
-}
-
-func (t *podGang) breach(leaves []int32, all gangRules) *network.Breach {
-	if all.limit == (network.Link{}) {
-		return nil
+	ranks := s.gang.ranks
+	if s.leader == nil {
+		return gangPlace{Solution: gang.Solve(problem, steps), ranks: ranks}
 	}
-	return t.tree.Breach(leaves, all.limit)
+	leader := gang.Leader{
+		Capacity: s.usableCapacity(all, c, s.leader),
+		Beside:   func(leaf int32) int32 { return s.workersBesideLeader(leaf, c) },
+	}
+	solution, leaderLeaf := gang.SolveLed(problem, leader, steps)
+	ranks.Leaves = slices.Concat([]int32{leaderLeaf}, ranks.Leaves[1:])
+	return gangPlace{Solution: solution, ranks: ranks}
 }
 
-// problem reports false when the running members alone break a slice.
-func (h *gangSearch) problem(all gangRules, c certainty) (p gang.Problem, open bool) {
-	t := h.gang
-	p = gang.Problem{
-		Tree:     t.tree,
+// problem states the search for the solver. It reports false if the running members alone break a slice.
+func (s *gangSearch) problem(all gangRules, c certainty) (_ gang.Problem, solvable bool) {
+	problem := gang.Problem{
+		Tree:     s.gang.tree,
 		Rules:    all.rules,
-		Size:     t.size,
-		Capacity: h.usable(all, c, h.workers),
-		Stop:     func() bool { return h.ctx.Err() != nil },
+		Size:     s.gang.size,
+		Capacity: s.usableCapacity(all, c, s.workers),
+		Stop:     func() bool { return s.ctx.Err() != nil },
 	}
 	if all.limit != (network.Link{}) {
-		severed := t.tree.Severed(all.limit)
-		p.Apart = func(u *network.Unit) bool {
-			return severed[u] || !u.Uneven && (c == sure && !u.Across.Meets(all.limit) || u.Across.Misses(all.limit))
+		severed := s.gang.tree.Severed(all.limit)
+		problem.Apart = func(unit *network.Unit) bool {
+			if severed[unit] {
+				return true
+			}
+			if unit.Uneven {
+				return false
+			}
+			return unit.Across.Misses(all.limit) || c == sure && !unit.Across.Meets(all.limit)
 		}
 	}
-	return p, t.ranks.Pin(&p)
+	solvable = s.gang.ranks.Pin(&problem)
+	return problem, solvable
 }
 
-// usable leaves out the shunned and, for a sure place, the nodes whose missing label hides whether a rule is kept.
-func (h *gangSearch) usable(all gangRules, c certainty, r *leafCapacity) []int32 {
-	room := r.possible
+// usableCapacity returns each leaf's capacity, with none for the excluded leaves. For a sure
+// place it also gives none to the nodes whose missing label hides whether a rule is kept.
+func (s *gangSearch) usableCapacity(all gangRules, c certainty, leaves *leafCapacity) []int32 {
+	capacity := leaves.possible
 	depth := 0
 	if c == sure {
-		room = r.sure
-		depth = all.lowestCounted()
+		capacity = leaves.sure
+		depth = all.lowestCountedDepth()
 	}
 	if depth == 0 && all.excludedLeaves == nil {
-		return room
+		return capacity
 	}
-	room = slices.Clone(room)
-	for _, u := range h.gang.tree.Units[depth] {
-		if u.Unknown {
-			room[u.FirstLeaf] = 0
+	capacity = slices.Clone(capacity)
+	for _, unit := range s.gang.tree.Units[depth] {
+		if unit.Unknown {
+			capacity[unit.FirstLeaf] = 0
 		}
 	}
 	for _, leaf := range all.excludedLeaves {
-		room[leaf] = 0
+		capacity[leaf] = 0
 	}
-	return room
+	return capacity
 }
 
-// lowestCounted returns the lowest depth above the nodes where two units that are really one could break a rule.
-func (all gangRules) lowestCounted() int {
+func (s *gangSearch) workersBesideLeader(leaf int32, c certainty) int32 {
+	capacity, known := s.besideLeader[leaf]
+	if !known {
+		node := s.candidateAt(leaf)
+		decision := node.filter(s.gang.leader, s.clusterResources, morePodsFollow)
+		if decision.Verdict != noFit {
+			withLeader := node.assume(s.gang.leader, decision)
+			capacity, _ = countCopies(s.ctx, withLeader, s.gang.workers, decision.Cluster, s.gang.size) // The caller checks ctx.
+		}
+		s.besideLeader[leaf] = capacity
+	}
+	if c == sure {
+		return int32(capacity.sure)
+	}
+	return int32(capacity.atMost(s.gang.workers, s.gang.size))
+}
+
+// lowestCountedDepth returns the lowest depth above the nodes at which a rule could be broken if two units were really one.
+func (all gangRules) lowestCountedDepth() int {
 	for level, rule := range slices.Backward(all.rules) {
-		if level < len(all.rules)-1 && (rule.Max > 0 || rule.Partitions > 1) {
+		aboveNodes := level < len(all.rules)-1
+		if aboveNodes && (rule.Max > 0 || rule.Partitions > 1) {
 			return level + 1
 		}
-		// These count units within each parent.
-		if level > 0 && (rule.One || rule.Partitions > 0) && !all.rules[level-1].One {
+		countsUnitsPerParent := rule.One || rule.Partitions > 0
+		if level > 0 && countsUnitsPerParent && !all.rules[level-1].One {
 			return level
 		}
 	}
 	return 0
 }
 
-func (h *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) gangPlace {
-	roster := h.gang.ranks
-	p, open := h.problem(all, c)
-	switch {
-	case !open || slices.ContainsFunc(p.Rules, func(r gang.Rule) bool { return r.Factor > 0 && p.Size%r.Factor != 0 }):
-		return gangPlace{gang.Solution{Proved: true}, roster}
-	case h.leader == nil:
-		return gangPlace{gang.Solve(p, steps), roster}
+func leavesOf(shares []gang.Share) []int32 {
+	leaves := make([]int32, len(shares))
+	for i, share := range shares {
+		leaves[i] = share.Unit
 	}
-	seats := gang.Leader{Capacity: h.usable(all, c, h.leader), Beside: func(leaf int32) int32 { return h.besideLeader(leaf, c) }}
-	found, leaf := gang.SolveLed(p, seats, steps)
-	roster.Leaves = slices.Concat([]int32{leaf}, roster.Leaves[1:])
-	return gangPlace{found, roster}
+	return leaves
 }
 
-func (h *gangSearch) besideLeader(leaf int32, c certainty) int32 {
-	r, known := h.beside[leaf]
-	if !known {
-		s := h.candidateAt(h.gang.tree, leaf)
-		if d := s.filter(h.gang.leader, h.clusterResources, morePodsFollow); d.Verdict != noFit {
-			r, _ = countCopies(h.ctx, s.assume(h.gang.leader, d), h.gang.workers, d.Cluster, h.gang.size) // The caller looks at ctx.
-		}
-		h.beside[leaf] = r
+// runningLeaves returns the leaves that have running members, in order.
+func (g *podGang) runningLeaves() []int32 {
+	leaves := slices.DeleteFunc(slices.Clone(g.ranks.Leaves), func(leaf int32) bool { return leaf == gang.Unplaced })
+	slices.Sort(leaves)
+	return slices.Compact(leaves)
+}
+
+// breach returns two of some leaves that are not known to be within the gang's limits on latency and bandwidth, or nil.
+func (g *podGang) breach(leaves []int32, all gangRules) *network.Breach {
+	if all.limit == (network.Link{}) {
+		return nil
 	}
-	if c == sure {
-		return int32(r.sure)
-	}
-	return int32(r.atMost(h.gang.workers, h.gang.size))
+	return g.tree.Breach(leaves, all.limit)
 }

@@ -9,7 +9,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// refusals groups those that differ only in what the node has. The zero value is empty.
+// refusals groups the refusals that differ only in how much the node has. The zero value is empty.
 type refusals struct {
 	groups []*refusalGroup
 	byKind map[kubelet.Refusal]*refusalGroup
@@ -18,7 +18,7 @@ type refusals struct {
 type refusalGroup struct {
 	kubelet.Refusal
 	count int
-	// closest is the few nodes that have the most, and of equals the first to refuse.
+	// closest is the few nodes that have the most. Of nodes that have the same, the first to refuse is kept.
 	closest []refusingNode
 }
 
@@ -32,7 +32,7 @@ func (r *refusals) groupOf(kind kubelet.Refusal) *refusalGroup {
 	kind.Permanent = false
 	g := r.byKind[kind]
 	if g == nil {
-		g = (&refusalGroup{Refusal: kind})
+		g = &refusalGroup{Refusal: kind}
 		if r.byKind == nil {
 			r.byKind = map[kubelet.Refusal]*refusalGroup{}
 		}
@@ -55,7 +55,7 @@ func (g *refusalGroup) add(node string, have int64) {
 		at--
 	}
 	if at < namedNodes {
-		g.closest = slices.Insert(g.closest[:min(len(g.closest), namedNodes-1)], at, refusingNode{node, have})
+		g.closest = slices.Insert(g.closest[:min(len(g.closest), namedNodes-1)], at, refusingNode{node: node, have: have})
 	}
 }
 
@@ -69,7 +69,7 @@ func (r *refusals) closest() (nodes []string) {
 	return slices.Compact(slices.Sorted(slices.Values(nodes)))
 }
 
-// messages puts the largest group first. holder names the node that has the most.
+// messages returns one rejection for each group, the largest group first. holder is the words for the node that has the most.
 func (r *refusals) messages(holder string) (messages []*headroomv1.Rejection) {
 	for _, g := range r.groups {
 		best := g.Refusal

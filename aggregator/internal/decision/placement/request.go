@@ -58,11 +58,11 @@ func NewRequest(f Fleet, request *headroomv1.PlacementRequest) (*Request, error)
 		r.names.Claims[model.ClaimKey(claim.GetNamespace(), claim.GetName(), claim.GetTemplate())] = claim
 	}
 	for i, spec := range request.GetGangs() {
-		t, err := newPodGang(spec, f.Snapshot, r.admit)
+		g, err := r.admitGang(spec)
 		if err != nil {
 			return nil, fmt.Errorf("gangs[%d].%w", i, err)
 		}
-		r.gangs = append(r.gangs, t)
+		r.gangs = append(r.gangs, g)
 	}
 	for i, spec := range podsOutsideGangs(request) {
 		pod, err := r.admit(spec)

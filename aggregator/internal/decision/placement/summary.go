@@ -63,6 +63,6 @@ func summarizeWaiting(advice *headroomv1.Advice, deleted bool) (text string) {
 	case len(rejections) == 0:
 		return text + "The fleet has no nodes."
 	default:
-		return text + fmt.Sprintf("No node has room for it. On %s: %s.", count(int(rejections[0].GetNodeCount()), "node"), rejections[0].GetMessage())
+		return text + fmt.Sprintf("No node has room for it. On %s: %s.", counted(int(rejections[0].GetNodeCount()), "node"), rejections[0].GetMessage())
 	}
 }

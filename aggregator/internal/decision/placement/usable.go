@@ -39,7 +39,7 @@ func (p *prober) pod(node *model.Node, exclusive bool, want ...allot.DeviceReque
 		if exclusive {
 			c.Limits = c.GetRequests()
 		}
-		p.pods[key], _ = workload.New(&headroomv1.PodSpec{Containers: []*headroomv1.ContainerSpec{c}}) // It has no rules that could be wrong.
+		p.pods[key], _ = workload.New(&headroomv1.PodSpec{Containers: []*headroomv1.ContainerSpec{c}}) // The pod has no rules that could be wrong.
 	}
 	pod := *p.pods[key]
 	if want != nil {
@@ -48,8 +48,8 @@ func (p *prober) pod(node *model.Node, exclusive bool, want ...allot.DeviceReque
 	return &pod
 }
 
-// tolerable leaves out what a caller cannot help or know: which device the
-// kubelet picks, and that a host has no kubelet.
+// tolerable reports whether a node takes a probe. It ignores the doubts that a caller can neither
+// change nor know: which device the kubelet picks, and that a host has no kubelet.
 func tolerable(d nodefit.Decision) bool {
 	return d.Verdict != noFit && !slices.ContainsFunc(d.Doubts, func(doubt kubelet.Doubt) bool {
 		return doubt.Cause != headroomv1.DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES &&
@@ -112,7 +112,7 @@ func (p *prober) probe(node *model.Node, c *class.Class) (usable, onNode, onNUMA
 			size = it.Size() - it.Share(it.Used)
 			delete(free, it.Device)
 		}
-		usable = usable + size
+		usable += size
 		largestPiece = max(largestPiece, size)
 		for _, id := range numaOf(node, d) {
 			if it.Form == class.Amount {

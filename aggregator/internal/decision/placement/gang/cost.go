@@ -57,7 +57,7 @@ func newLayout(b *bounds) layout {
 	next := func(largest int) field {
 		width := bits.Len(uint(largest))
 		if width > free {
-			l.words = l.words + 1
+			l.words++
 			free = 63
 		}
 		free -= width

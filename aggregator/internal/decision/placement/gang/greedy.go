@@ -96,8 +96,8 @@ func deal(windows []window, count, step, least int, spread bool) []Share {
 			} else if spread {
 				more = min(more, step)
 			}
-			shares[i].Count = shares[i].Count + more
-			count = count - more
+			shares[i].Count += more
+			count -= more
 		}
 	}
 	if count > 0 {

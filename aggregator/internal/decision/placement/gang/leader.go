@@ -109,7 +109,7 @@ func (l *leading) alone(at Place) valued {
 	if !known {
 		p := l.Problem
 		u := &l.Tree.Units[at.Depth][at.Unit]
-		p.Size = p.Size - 1
+		p.Size--
 		p.Rules = slices.Clone(p.Rules)
 		p.Capacity = make([]int32, len(p.Capacity))
 		copy(p.Capacity[u.FirstLeaf:u.EndLeaf], l.Capacity[u.FirstLeaf:])

@@ -15,7 +15,7 @@ func TestLeaderIsPlacedAsWellAsByTryingEveryLeaf(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		for range 30 {
 			p := drawProblem(t)
-			p.Size = p.Size + 1
+			p.Size++
 			p.Leader = nil
 			takes := make([]int32, len(p.Capacity))
 			beside := make([]int32, len(p.Capacity))

@@ -95,13 +95,13 @@ func leastCosts(leaves []window, spread bool, lo, hi int, each func(count, objec
 		for n := max(lo, count+1); n <= min(hi, count+more); n++ {
 			each(n, objective+(n-count)*step)
 		}
-		count = count + more
-		objective = objective + more*step
+		count += more
+		objective += more * step
 	}
 	for _, leaf := range leaves {
 		if leaf.pinned > 0 {
-			count = count + leaf.pinned
-			objective = objective + Rule{Spread: spread}.cost(leaf.pinned)
+			count += leaf.pinned
+			objective += Rule{Spread: spread}.cost(leaf.pinned)
 		}
 	}
 	if count >= lo && count <= hi {

@@ -159,8 +159,8 @@ func (s *searcher[C]) fewest(depth int, first, end int32, count int) (units int)
 	slices.Sort(s.sizes)
 	for _, size := range slices.Backward(s.sizes) {
 		if count > 0 && size > 0 {
-			count = count - int(size)
-			units = units + 1
+			count -= int(size)
+			units++
 		}
 	}
 	return units
@@ -175,8 +175,8 @@ func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll 
 	}
 	var soFarLeast, soFarMost, restLeast, restMost int
 	for i := range children {
-		restLeast = restLeast + children[i].pinned
-		restMost = restMost + children[i].window.hi
+		restLeast += children[i].pinned
+		restMost += children[i].window.hi
 	}
 	row := make([]table[C], partitions+1)
 	row[0].costs = make([]C, 1)
@@ -185,10 +185,10 @@ func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll 
 		if keepAll {
 			rows = append(rows, row)
 		}
-		soFarLeast = soFarLeast + child.pinned
-		soFarMost = soFarMost + child.window.hi
-		restLeast = restLeast - child.pinned
-		restMost = restMost - child.window.hi
+		soFarLeast += child.pinned
+		soFarMost += child.window.hi
+		restLeast -= child.pinned
+		restMost -= child.window.hi
 		first := max(soFarLeast, lo-restMost)
 		last := min(soFarMost, hi-restLeast)
 		if i == len(children)-1 {
@@ -264,8 +264,8 @@ func (s *searcher[C]) assign(depth int, p *part[C], count int) {
 			own, ownPossible := child.at(share)
 			if rest, possible := rows[i][used-step].at(count - share); ownPossible && possible && add(rest, own) == want {
 				s.assign(depth+1, child, share)
-				count = count - share
-				used = used - step
+				count -= share
+				used -= step
 				break
 			}
 		}

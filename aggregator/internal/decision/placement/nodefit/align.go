@@ -13,25 +13,25 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// underOneRoot ties the wants for PCI devices together, if that is demanded.
-// The kubelet's model sees to those of device plugins.
-func (a *attempt) underOneRoot(wants []allot.DeviceRequest) []allot.DeviceRequest {
+// underOneRoot adds a constraint that keeps PCI devices under one PCIe root, if the caller demands that.
+// The kubelet's model does the same for the devices of device plugins.
+func (a *attempt) underOneRoot(requests []allot.DeviceRequest) []allot.DeviceRequest {
 	if !a.Kubelet.Alignment().PCIeRoot {
-		return wants
+		return requests
 	}
-	wants = slices.Clone(wants)
-	tie := workload.SameRoot()
-	for w := range wants {
-		if slices.ContainsFunc(a.free(a.all, &wants[w]), func(it *class.Item) bool { return it.Origin != class.Plugin && it.Root != "" }) {
-			wants[w].Ties = append(slices.Clip(wants[w].Ties), tie)
+	requests = slices.Clone(requests)
+	deviceConstraint := workload.SameRoot()
+	for w := range requests {
+		if slices.ContainsFunc(a.free(a.all, &requests[w]), func(item *class.Item) bool { return item.Origin != class.Plugin && item.Root != "" }) {
+			requests[w].Ties = append(slices.Clip(requests[w].Ties), deviceConstraint)
 		}
 	}
-	return wants
+	return requests
 }
 
 // outside reports whether a device that the kubelet does not align is known to lie beyond some NUMA nodes.
-func outside(it *class.Item, nodes []int32) bool {
-	return it.Origin != class.Plugin && len(it.NUMA) > 0 && !slices.ContainsFunc(it.NUMA, func(id int32) bool { return slices.Contains(nodes, id) })
+func outside(item *class.Item, nodes []int32) bool {
+	return item.Origin != class.Plugin && len(item.NUMA) > 0 && !slices.ContainsFunc(item.NUMA, func(id int32) bool { return slices.Contains(nodes, id) })
 }
 
 // granted returns the NUMA nodes of what the kubelet grants.
@@ -68,12 +68,12 @@ func (a *attempt) align(p allot.Problem, d Decision) Decision {
 	return d
 }
 
-// within serves the wants again on some NUMA nodes, asking the same of the kubelet.
+// within serves the device requests again on some NUMA nodes, asking the same of the kubelet.
 func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative bool) (Decision, bool) {
 	p.Wants = slices.Clone(p.Wants)
-	for w, want := range p.Wants {
-		if alsoNative || !a.pod.Requests[want.Request].Native {
-			p.Wants[w] = narrowed(want, func(it *class.Item) bool { return !outside(it, nodes) })
+	for w, request := range p.Wants {
+		if alsoNative || !a.pod.Requests[request.Request].Native {
+			p.Wants[w] = narrowed(request, func(item *class.Item) bool { return !outside(item, nodes) })
 		}
 	}
 	solution := allot.Solve(p, a.steps)
@@ -84,23 +84,23 @@ func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative 
 	near.Decision = d.Decision
 	near.Shape = d.Shape
 	near.Near = nodes
-	near.wants = d.wants
+	near.requests = d.requests
 	return near, slices.EqualFunc(near.Raw, d.Raw, maps.Equal[amount.Map, amount.Map])
 }
 
-func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision {
+func (a *attempt) onOneNode(p allot.Problem, d Decision, numaNodes []int32) Decision {
 	if !slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return outside(&g.Item, nil) }) {
 		d.Doubt(a.unlocated(d)...)
 		return d
 	}
-	if homes == nil {
-		for _, it := range a.all {
-			homes = append(homes, it.NUMA...)
+	if numaNodes == nil {
+		for _, item := range a.all {
+			numaNodes = append(numaNodes, item.NUMA...)
 		}
-		homes = slices.Compact(slices.Sorted(slices.Values(homes)))
+		numaNodes = slices.Compact(slices.Sorted(slices.Values(numaNodes)))
 	}
-	for _, home := range homes {
-		nodes := []int32{home}
+	for _, numaNode := range numaNodes {
+		nodes := []int32{numaNode}
 		near, ok := a.within(p, d, nodes, true)
 		if !ok || slices.ContainsFunc(a.before, func(g Allocation) bool { return outside(&g.Item, nodes) }) {
 			continue
@@ -109,9 +109,9 @@ func (a *attempt) onOneNode(p allot.Problem, d Decision, homes []int32) Decision
 		if d.Varies {
 			near.Doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
 		}
-		for _, want := range p.Wants {
-			if a.pod.Requests[want.Request].Native && slices.ContainsFunc(a.free(a.all, &want), func(it *class.Item) bool { return outside(it, nodes) }) {
-				near.Doubt(unsuitable("the scheduler may give " + a.name(&want) + " a device on another NUMA node"))
+		for _, request := range p.Wants {
+			if a.pod.Requests[request.Request].Native && slices.ContainsFunc(a.free(a.all, &request), func(item *class.Item) bool { return outside(item, nodes) }) {
+				near.Doubt(unsuitable("the scheduler may give " + a.name(&request) + " a device on another NUMA node"))
 			}
 		}
 		return near
@@ -141,23 +141,25 @@ func (a *attempt) rootDoubts(d Decision) (doubts []kubelet.Doubt) {
 	kubeletPicks := slices.ContainsFunc(d.Grants, func(g kubelet.Grant) bool { return len(g.Devices) > 0 })
 	var roots []string
 	for _, g := range d.Allocations {
-		switch it := g.Item; {
-		case it.Origin == class.Plugin, it.Root == "" && (it.MultiNode || it.Origin == class.Declared):
-		case it.Root == "":
-			doubts = append(doubts, kubelet.Unknown("the PCIe root of the devices of "+it.Resource+" is unknown, so the demanded alignment cannot be checked"))
+		switch item := g.Item; {
+		case item.Origin == class.Plugin, item.Root == "" && (item.MultiNode || item.Origin == class.Declared):
+		case item.Root == "":
+			doubts = append(doubts, kubelet.Unknown("the PCIe root of the devices of "+item.Resource+" is unknown, so the demanded alignment cannot be checked"))
 		case kubeletPicks:
 			doubts = append(doubts, unsuitable("the kubelet picks its devices with no regard to the PCIe root of the others"))
-		case !slices.Contains(roots, it.Root):
-			roots = append(roots, it.Root)
+		case !slices.Contains(roots, item.Root):
+			roots = append(roots, item.Root)
 		}
 	}
-	// The last tie is the demanded one, and the scheduler knows only of those before it.
-	ownTie := func(tie *allot.Constraint) bool { return tie.Key.Name == workload.RootKey.Name && !tie.Distinct }
-	for _, want := range d.wants {
-		free := a.free(a.all, &want)
-		tied := len(a.pod.Claims) == 1 && len(want.Ties) > 1 && slices.ContainsFunc(want.Ties[:len(want.Ties)-1], ownTie)
-		if len(roots) > 1 || a.pod.Requests[want.Request].Native && !tied && slices.ContainsFunc(free, func(it *class.Item) bool { return !slices.Contains(roots, it.Root) }) {
-			doubts = append(doubts, unsuitable("the scheduler may give "+a.name(&want)+" a device under another PCIe root"))
+	// The last constraint is the one that the caller demanded, and the scheduler knows only of those before it.
+	isOwnConstraint := func(deviceConstraint *allot.Constraint) bool {
+		return deviceConstraint.Key.Name == workload.RootKey.Name && !deviceConstraint.Distinct
+	}
+	for _, request := range d.requests {
+		free := a.free(a.all, &request)
+		tied := len(a.pod.Claims) == 1 && len(request.Ties) > 1 && slices.ContainsFunc(request.Ties[:len(request.Ties)-1], isOwnConstraint)
+		if len(roots) > 1 || a.pod.Requests[request.Request].Native && !tied && slices.ContainsFunc(free, func(item *class.Item) bool { return !slices.Contains(roots, item.Root) }) {
+			doubts = append(doubts, unsuitable("the scheduler may give "+a.name(&request)+" a device under another PCIe root"))
 		}
 	}
 	return doubts

@@ -14,31 +14,31 @@ func alike(a, b allot.DeviceRequest) bool {
 }
 
 // choiceMattered reports whether other devices for the earlier pods could leave
-// more for this one. Among like wants of equal size they cannot.
-func (a *attempt) choiceMattered(earlier, wants []allot.DeviceRequest) bool {
+// more for this one. Among like device requests of equal size they cannot.
+func (a *attempt) choiceMattered(earlier, requests []allot.DeviceRequest) bool {
 	if len(earlier) == 0 {
 		return false
 	}
-	counted := !slices.ContainsFunc(a.node.Devices, func(it class.Item) bool { return !it.Plain() })
-	return slices.ContainsFunc(slices.Concat(earlier, wants), func(w allot.DeviceRequest) bool {
-		return !alike(w, wants[0]) || w.Amount != wants[0].Amount && (!counted || w.Amount%class.One != 0)
+	counted := !slices.ContainsFunc(a.node.Devices, func(item class.Item) bool { return !item.Plain() })
+	return slices.ContainsFunc(slices.Concat(earlier, requests), func(w allot.DeviceRequest) bool {
+		return !alike(w, requests[0]) || w.Amount != requests[0].Amount && (!counted || w.Amount%class.One != 0)
 	})
 }
 
 // rearrange serves the pod together with those placed before it, which may
 // have taken devices that it needs where others would have done.
-func (a *attempt) rearrange(wants []allot.DeviceRequest) (Decision, bool) {
-	earlier := slices.Concat(a.wants...)
-	joint := allot.Problem{Stock: a.node.Devices, Wants: slices.Concat(earlier, wants), Census: a.clusterResources.census}
-	if !a.choiceMattered(earlier, wants) {
+func (a *attempt) rearrange(requests []allot.DeviceRequest) (Decision, bool) {
+	earlier := slices.Concat(a.requests...)
+	joint := allot.Problem{Stock: a.node.Devices, Wants: slices.Concat(earlier, requests), Census: a.clusterResources.deviceCounts}
+	if !a.choiceMattered(earlier, requests) {
 		return Decision{}, false
 	}
-	mayBeFar := slices.ContainsFunc(a.all[len(a.devices):], func(it class.Item) bool {
-		return slices.ContainsFunc(joint.Wants, func(want allot.DeviceRequest) bool { return want.Match(&it) != class.No })
+	mayUseMultiNode := slices.ContainsFunc(a.all[len(a.devices):], func(item class.Item) bool {
+		return slices.ContainsFunc(joint.Wants, func(request allot.DeviceRequest) bool { return request.Match(&item) != class.No })
 	})
-	if a.fixed || mayBeFar || a.Kubelet.Alignment() != (kubelet.Alignment{}) || slices.ContainsFunc(joint.Stock, func(it class.Item) bool { return it.Parent != nil }) {
+	if a.fixed || mayUseMultiNode || a.Kubelet.Alignment() != (kubelet.Alignment{}) || slices.ContainsFunc(joint.Stock, func(item class.Item) bool { return item.Parent != nil }) {
 		// A bound that leaves the constraints out may still show that nothing would help.
-		joint.Stock = slices.Concat(joint.Stock, a.clusterResources.start)
+		joint.Stock = slices.Concat(joint.Stock, a.clusterResources.multiNodeAtStart)
 		joint.Hopeful = true
 		joint.Reaches = func(d *class.Device) bool { return a.reaches(d.Reach) }
 		for w := range joint.Wants {
@@ -48,28 +48,28 @@ func (a *attempt) rearrange(wants []allot.DeviceRequest) (Decision, bool) {
 		return Decision{Unproven: allot.Solve(joint, steps).Shortage == nil || steps.Exhausted()}, false
 	}
 	for w := range earlier {
-		joint.Wants[w] = narrowed(earlier[w], func(it *class.Item) bool { return it.Origin != class.Plugin })
+		joint.Wants[w] = narrowed(earlier[w], func(item *class.Item) bool { return item.Origin != class.Plugin })
 	}
 	solution := allot.Solve(joint, a.steps)
 	if solution.Shortage != nil {
 		return Decision{}, false
 	}
-	own := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: wants, Census: joint.Census}
+	own := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: requests, Census: joint.Census}
 	picks := solution.Picks
-	regiven := make([][]Allocation, len(a.wants))
+	reallocated := make([][]Allocation, len(a.requests))
 	first := 0
-	for pod, list := range a.wants {
+	for pod, list := range a.requests {
 		for ; picks[0].Want < first+len(list); picks = picks[1:] {
-			want := &list[picks[0].Want-first]
+			request := &list[picks[0].Want-first]
 			g := Allocation{
-				Request: want.Request,
-				Want:    want,
+				Request: request.Request,
+				Want:    request,
 				Item:    joint.Stock[picks[0].Item],
 				Use:     picks[0].Use,
 				movable: true,
 			}
 			g.Slots, g.Numbers = own.Stock[picks[0].Item].Take(g.Use)
-			regiven[pod] = append(regiven[pod], g)
+			reallocated[pod] = append(reallocated[pod], g)
 		}
 		first += len(list)
 	}
@@ -77,6 +77,6 @@ func (a *attempt) rearrange(wants []allot.DeviceRequest) (Decision, bool) {
 		picks[i].Want -= first
 	}
 	d := a.take(own, picks)
-	d.regiven = regiven
+	d.reallocated = reallocated
 	return d, true
 }

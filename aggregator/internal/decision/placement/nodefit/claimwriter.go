@@ -43,19 +43,19 @@ func toYAML(object any) string {
 
 // ClaimWriter writes the claims that would obtain devices. The zero value is ready.
 type ClaimWriter struct {
-	// written spares the copies of a pod the cost of YAML.
+	// written has the manifests so far, so that the replicas of a pod share one encoding into YAML.
 	written map[string]string
 }
 
 // Manifest returns a template for the DRA devices that the pod has no claim of
 // its own for, or "" if there are none or too many for one. Each request is of a DeviceClass that has its devices,
 // narrowed by the class that was asked for.
-func (o *ClaimWriter) Manifest(pod *workload.PodSet, given []Allocation, near []int32) string {
+func (o *ClaimWriter) Manifest(pod *workload.PodSet, allocations []Allocation, near []int32) string {
 	var claim resourcev1.DeviceClaim
 	var missing []string
-	ties := map[*allot.Constraint]int{}
+	constraints := map[*allot.Constraint]int{}
 	var last *Allocation
-	for i, g := range given {
+	for i, g := range allocations {
 		if g.Item.Origin != class.DRA || pod.Requests[g.Request].Native {
 			continue
 		}
@@ -64,22 +64,22 @@ func (o *ClaimWriter) Manifest(pod *workload.PodSet, given []Allocation, near []
 			claim.Requests[len(claim.Requests)-1].Exactly.Count++
 			continue
 		}
-		last = &given[i]
+		last = &allocations[i]
 		request := resourcev1.DeviceRequest{Name: fmt.Sprint("request-", len(claim.Requests)), Exactly: exactly(g, base, near)}
 		claim.Requests = append(claim.Requests, request)
 		if base == nil && !slices.Contains(missing, g.Item.Resource) {
 			missing = append(missing, g.Item.Resource)
 		}
-		for _, tie := range g.Want.Ties {
-			if _, known := ties[tie]; !known {
-				name := qualified(g.Item.Device, tie.Key)
+		for _, deviceConstraint := range g.Want.Ties {
+			if _, known := constraints[deviceConstraint]; !known {
+				name := qualified(g.Item.Device, deviceConstraint.Key)
 				if name == "" {
 					continue
 				}
-				ties[tie] = len(claim.Constraints)
-				claim.Constraints = append(claim.Constraints, constraint(tie, name))
+				constraints[deviceConstraint] = len(claim.Constraints)
+				claim.Constraints = append(claim.Constraints, constraint(deviceConstraint, name))
 			}
-			claim.Constraints[ties[tie]].Requests = append(claim.Constraints[ties[tie]].Requests, request.Name)
+			claim.Constraints[constraints[deviceConstraint]].Requests = append(claim.Constraints[constraints[deviceConstraint]].Requests, request.Name)
 		}
 	}
 	var devices int64
@@ -169,9 +169,9 @@ func qualified(d *class.Device, key class.Key) string {
 	return ""
 }
 
-func constraint(tie *allot.Constraint, attribute string) resourcev1.DeviceConstraint {
+func constraint(deviceConstraint *allot.Constraint, attribute string) resourcev1.DeviceConstraint {
 	name := resourcev1.FullyQualifiedName(attribute)
-	if tie.Distinct {
+	if deviceConstraint.Distinct {
 		return resourcev1.DeviceConstraint{DistinctAttribute: &name}
 	}
 	return resourcev1.DeviceConstraint{MatchAttribute: &name}

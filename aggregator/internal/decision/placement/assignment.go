@@ -13,14 +13,15 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func (p *planner) placement(a assignment, given []nodefit.Allocation) *headroomv1.Placement {
-	m := p.placed(a, given)
-	m.ClaimManifest = p.claimWriter.Manifest(a.pod.PodSet, given, a.Near)
+// placement returns an assignment as the answer has it.
+func (p *planner) placement(a assignment, devices []nodefit.Allocation) *headroomv1.Placement {
+	m := p.placed(a, devices)
+	m.ClaimManifest = p.claimWriter.Manifest(a.pod.PodSet, devices, a.Near)
 	return m
 }
 
 // placed is a placement without its claim manifest.
-func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.Placement {
+func (p *planner) placed(a assignment, devices []nodefit.Allocation) *headroomv1.Placement {
 	pod := a.pod.PodSet
 	m := &headroomv1.Placement{
 		Pod:       a.podName,
@@ -41,13 +42,13 @@ func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.P
 			DeviceMemoryBytes: a.cost.MemoryBytes,
 		},
 	}
-	p.parts(a.Node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
-	for _, g := range given {
+	p.strategyParts(a.Node, a.load(), &a.Decision, func(name string, score float64) { m.Score.Parts[name] = rounded(score) })
+	for _, g := range devices {
 		if r := pod.Requests[g.Request]; r.Containers == nil && !r.Lends {
-			m.Devices = append(m.Devices, allocations(pod, g)...)
+			m.Devices = append(m.Devices, allocationMessages(pod, g)...)
 		}
 	}
-	if a.Grants == nil && given == nil {
+	if a.Grants == nil && devices == nil {
 		return m
 	}
 	for i, c := range pod.Containers {
@@ -59,17 +60,17 @@ func (p *planner) placed(a assignment, given []nodefit.Allocation) *headroomv1.P
 			container.Cpus = ""
 			container.Devices = nil
 		}
-		a.addGiven(container, i, nodefit.AllocationsOf(pod, i, given))
+		a.addDevices(container, i, nodefit.AllocationsOf(pod, i, devices))
 		m.Containers = append(m.Containers, container)
 	}
 	return m
 }
 
-func addGrant(m *headroomv1.ContainerPlacement, model *kubelet.Node, g kubelet.Grant) {
+func addGrant(m *headroomv1.ContainerPlacement, node *kubelet.Node, g kubelet.Grant) {
 	m.Cpus = g.CPUs.String()
-	m.NumaNodes = model.IDs(g.Nodes)
+	m.NumaNodes = node.IDs(g.Nodes)
 	for _, r := range g.Memory {
-		m.Memory = append(m.Memory, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: model.IDs(g.MemoryNodes)})
+		m.Memory = append(m.Memory, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: node.IDs(g.MemoryNodes)})
 	}
 	for _, granted := range g.Devices {
 		for _, slot := range granted.Slots {
@@ -77,18 +78,18 @@ func addGrant(m *headroomv1.ContainerPlacement, model *kubelet.Node, g kubelet.G
 				Resource:  granted.Resource,
 				Id:        slot.ID,
 				Device:    slot.Device,
-				NumaNodes: model.IDs(slot.Nodes),
+				NumaNodes: node.IDs(slot.Nodes),
 			})
 		}
 	}
 }
 
-// addGiven shows a device plugin's devices as the kubelet would pick them if
-// any would do, and else those that would.
-func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, given []nodefit.Allocation) {
-	for _, g := range given {
+// addDevices adds the devices that one container gets for its classes and claims. For a device plugin, it shows the
+// devices that the kubelet would pick if any of them would do, and otherwise the devices that would do.
+func (a assignment) addDevices(m *headroomv1.ContainerPlacement, container int, devices []nodefit.Allocation) {
+	for _, g := range devices {
 		if g.Item.Origin != class.Plugin {
-			m.Devices = append(m.Devices, allocations(a.pod.PodSet, g)...)
+			m.Devices = append(m.Devices, allocationMessages(a.pod.PodSet, g)...)
 			continue
 		}
 		if m.RawLimits == nil {
@@ -96,10 +97,11 @@ func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, gi
 		}
 		resource := g.Item.Resource
 		m.RawLimits[resource] = amount.Format(resource, a.pod.RawLimit(container, resource, a.Raw[container]))
-		for _, chosen := range allocations(a.pod.PodSet, g) {
-			switch i := slices.IndexFunc(m.GetDevices(), func(d *headroomv1.DeviceAllocation) bool {
+		for _, chosen := range allocationMessages(a.pod.PodSet, g) {
+			i := slices.IndexFunc(m.GetDevices(), func(d *headroomv1.DeviceAllocation) bool {
 				return d.GetResource() == resource && d.GetClass() == nil && d.GetClaim() == ""
-			}); {
+			})
+			switch {
 			case i < 0:
 				m.Devices = append(m.Devices, chosen)
 			case a.AnyWillDo(resource):
@@ -110,26 +112,26 @@ func (a assignment) addGiven(m *headroomv1.ContainerPlacement, container int, gi
 			}
 		}
 	}
-	m.NumaNodes = numaNodes(m.GetNumaNodes(), given)
+	m.NumaNodes = withNUMANodesOf(m.GetNumaNodes(), devices)
 	if a.Node.Kubelet != nil {
 		m.NumaDistance = a.Node.Kubelet.Longest(m.GetNumaNodes())
 	}
 }
 
-// allocations returns one for each slot of a device, or else one in all.
-func allocations(pod *workload.PodSet, g nodefit.Allocation) (list []*headroomv1.DeviceAllocation) {
-	it := &g.Item
+// allocationMessages returns one message for each slot of a device, or one message for a device without slots.
+func allocationMessages(pod *workload.PodSet, g nodefit.Allocation) (list []*headroomv1.DeviceAllocation) {
+	item := &g.Item
 	ids := g.Slots
 	if ids == nil {
-		ids = []string{it.ID}
+		ids = []string{item.ID}
 	}
 	for _, id := range ids {
 		m := &headroomv1.DeviceAllocation{
-			Resource:  it.Resource,
-			Pool:      it.Pool,
+			Resource:  item.Resource,
+			Pool:      item.Pool,
 			Id:        id,
-			Device:    it.ID,
-			NumaNodes: it.NUMA,
+			Device:    item.ID,
+			NumaNodes: item.NUMA,
 		}
 		if claim := pod.Requests[g.Request].Claim; claim != nil {
 			m.Claim = claim.Name
@@ -137,8 +139,8 @@ func allocations(pod *workload.PodSet, g nodefit.Allocation) (list []*headroomv1
 		if g.Want != nil && g.Want.Class != nil {
 			m.Class = classRef(g.Want.Class)
 		}
-		if it.Form == class.Many || it.Form == class.Amount {
-			m.Amount = amount.Short(amount.ClassPrefix, it.Share(g.Use))
+		if item.Form == class.Many || item.Form == class.Amount {
+			m.Amount = amount.Short(amount.ClassPrefix, item.Share(g.Use))
 		}
 		if g.Numbers != nil {
 			m.Id = numberList(g.Numbers)
@@ -147,7 +149,7 @@ func allocations(pod *workload.PodSet, g nodefit.Allocation) (list []*headroomv1
 			if m.Capacity == nil {
 				m.Capacity = map[string]string{}
 			}
-			m.Capacity[it.Capacities[i].Name] = class.Quantity(used).String()
+			m.Capacity[item.Capacities[i].Name] = class.Quantity(used).String()
 		}
 		list = append(list, m)
 	}

@@ -7,13 +7,13 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/fragment"
 )
 
-// WithGauge returns the clusterResources with which a share goes to the device where it spoils least.
+// WithGauge returns a copy under which a share of a device goes to the device where it causes the least fragmentation.
 func (c ClusterResources) WithGauge(g *fragment.Gauge) *ClusterResources {
-	c.loss = func(it *class.Item, share int64) float64 {
-		if !fragment.Counts(it) {
+	c.loss = func(item *class.Item, share int64) float64 {
+		if !fragment.Counts(item) {
 			return 0
 		}
-		return g.Loss(fragment.Take{Resource: it.Resource, Left: fragment.Left(it), Amount: share})
+		return g.Loss(fragment.Take{Resource: item.Resource, Left: fragment.Left(item), Amount: share})
 	}
 	return &c
 }
@@ -26,18 +26,18 @@ func (s *State) Free() *fragment.NodeFree {
 	return fragment.NewNodeFree(s.Kubelet.Totals, s.devices)
 }
 
-// Takes returns what the pod takes of each of the node's devices, but from plugins.
+// Takes returns what the pod takes of each of the node's devices. It leaves out the devices of device plugins.
 func (d *Decision) Takes() (takes []fragment.Take) {
 	var from []*class.Device
 	for i := range d.Allocations {
 		g := &d.Allocations[i]
-		switch it, at := &g.Item, slices.Index(from, g.Item.Device); {
-		case g.Want == nil || !fragment.Counts(it):
+		switch item, at := &g.Item, slices.Index(from, g.Item.Device); {
+		case g.Want == nil || !fragment.Counts(item):
 		case at >= 0:
-			takes[at].Amount += it.Share(g.Use)
+			takes[at].Amount += item.Share(g.Use)
 		default:
-			from = append(from, it.Device)
-			takes = append(takes, fragment.Take{Resource: it.Resource, Left: fragment.Left(it), Amount: it.Share(g.Use)})
+			from = append(from, item.Device)
+			takes = append(takes, fragment.Take{Resource: item.Resource, Left: fragment.Left(item), Amount: item.Share(g.Use)})
 		}
 	}
 	return takes
