@@ -9,7 +9,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 )
 
-// budget allows nothing until its controller has looked at it, as the API server does.
+// budget converts a PodDisruptionBudget. As in the API server, a budget allows no disruption
+// until its controller has observed the current generation.
 func budget(object *policyv1.PodDisruptionBudget) (*capacity.Budget, error) {
 	selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 )
 
+// requestTimeout bounds one page of a list, one discovery call and one write.
+const requestTimeout = time.Minute
+
 // Cluster is a client of one API server.
 type Cluster struct {
 	rest rest.Interface
@@ -39,30 +43,45 @@ func Connect(kubeconfig string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.UserAgent = "headroom"
+	config.NegotiatedSerializer = serializer.NewCodecFactory(newScheme()).WithoutConversion()
+	config.WarningHandler = rest.NoWarnings{}
+	// A rate limit here would slow the scheduler's bindings, and the API server has a limit of its own.
+	config.QPS = -1
+	client, err := rest.RESTClientFor(config)
+	return &Cluster{rest: client}, err
+}
+
+// newScheme registers only the types that Headroom reads or writes.
+// client-go's typed clients would link the types of every Kubernetes API into the binary.
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Binding{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion,
+		&corev1.Node{}, &corev1.NodeList{},
+		&corev1.Pod{}, &corev1.PodList{},
+		&corev1.Binding{},
+	)
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	scheme.AddKnownTypes(nrtv1.SchemeGroupVersion, &nrtv1.NodeResourceTopology{}, &nrtv1.NodeResourceTopologyList{})
 	scheme.AddKnownTypes(policyv1.SchemeGroupVersion, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{})
 	for _, version := range draVersions {
-		scheme.AddKnownTypes(version, &resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{}, &resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{},
-			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{}, &resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{})
+		scheme.AddKnownTypes(version,
+			&resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{},
+			&resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{},
+			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{},
+			&resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{},
+		)
 	}
 	for _, version := range taintRuleVersions {
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind+"List"), &deviceTaintRuleList{})
 	}
-	config.APIPath = "/api"
-	config.GroupVersion = &corev1.SchemeGroupVersion
-	config.UserAgent = "headroom"
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.WarningHandler = rest.NoWarnings{}
-	config.QPS = -1 // A limit here would slow the scheduler's bindings. The API server has its own.
-	client, err := rest.RESTClientFor(config)
-	return &Cluster{rest: client}, err
+	return scheme
 }
 
-// draVersions have the same JSON. The best comes first.
+// draVersions are the versions of the DRA API that Headroom reads, in order of preference. They have the same JSON.
 var draVersions = []schema.GroupVersion{resourcev1.SchemeGroupVersion, {Group: resourcev1.GroupName, Version: "v1beta2"}}
 
 func restConfig(kubeconfig string) (*rest.Config, error) {
@@ -81,26 +100,30 @@ func restConfig(kubeconfig string) (*rest.Config, error) {
 	return config, err
 }
 
-// served returns the first version that has a resource, or nil. It asks discovery,
-// since a list without the right to it is forbidden whether or not the resource exists.
-func (c *Cluster) served(ctx context.Context, resource string, versions []schema.GroupVersion) (*schema.GroupVersion, error) {
+// servedVersion returns the first of the versions that has the resource, or nil. It asks discovery,
+// because RBAC forbids a list without the right to it whether or not the resource exists.
+func (c *Cluster) servedVersion(ctx context.Context, resource string, versions []schema.GroupVersion) (*schema.GroupVersion, error) {
 	for _, version := range versions {
-		if version.Group == "" {
+		if version.Group == corev1.GroupName {
 			return &version, nil
 		}
 		var list metav1.APIResourceList
-		switch err := c.rest.Get().AbsPath("/apis", version.String()).Timeout(listTimeout).Do(ctx).Into(&list); {
-		case apierrors.IsNotFound(err):
-		case err != nil:
+		err := c.rest.Get().AbsPath("/apis", version.String()).Timeout(requestTimeout).Do(ctx).Into(&list)
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
 			return nil, err
-		case slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }):
+		}
+		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
 			return &version, nil
 		}
 	}
 	return nil, nil
 }
 
-func (c *Cluster) collection(version schema.GroupVersion, resource string, options metav1.ListOptions) *rest.Request {
+// listRequest builds the request that lists or watches a resource in all namespaces.
+func (c *Cluster) listRequest(version schema.GroupVersion, resource string, options metav1.ListOptions) *rest.Request {
 	request := c.rest.Get().SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(1)
 	if version.Group == "" {
 		return request.Resource(resource).SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON)
@@ -108,7 +131,7 @@ func (c *Cluster) collection(version schema.GroupVersion, resource string, optio
 	return request.AbsPath("/apis", version.String(), resource)
 }
 
-// Pod reads one that the watch may not have brought yet.
+// Pod reads a pod from the API server, for when the watch may not have delivered it yet.
 func (c *Cluster) Pod(ctx context.Context, namespace, name string) (*service.Pod, error) {
 	var object corev1.Pod
 	if err := c.rest.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Into(&object); err != nil {

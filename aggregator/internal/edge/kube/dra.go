@@ -14,6 +14,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -29,7 +30,11 @@ func slice(object *resourcev1.ResourceSlice) (*model.Slice, error) {
 	case spec.Pool.Name == "":
 		return nil, errors.New("spec.pool.name: missing")
 	}
-	s := &model.Slice{Pool: model.PoolName{Driver: spec.Driver, Name: spec.Pool.Name}, Generation: spec.Pool.Generation, Count: spec.Pool.ResourceSliceCount}
+	s := &model.Slice{
+		Pool:       model.PoolName{Driver: spec.Driver, Name: spec.Pool.Name},
+		Generation: spec.Pool.Generation,
+		Count:      spec.Pool.ResourceSliceCount,
+	}
 	for _, set := range spec.SharedCounters {
 		for name, counter := range set.Counters {
 			if s.Counters == nil {
@@ -38,40 +43,41 @@ func slice(object *resourcev1.ResourceSlice) (*model.Slice, error) {
 			s.Counters[class.Counter{Set: set.Name, Name: name}] = class.Thousandths(counter.Value)
 		}
 	}
-	common, err := reach(spec.NodeSelector)
+	sliceSelector, err := parseNodeSelector(spec.NodeSelector)
 	if err != nil {
 		return nil, fmt.Errorf("spec.nodeSelector: %w", err)
 	}
 	for i := range spec.Devices {
 		d := &spec.Devices[i]
-		own := model.SliceDevice{Device: device(s.Pool, &spec.Devices[i])}
-		own.Reach, err = reach(d.NodeSelector)
+		converted := model.SliceDevice{Device: device(s.Pool, &spec.Devices[i])}
+		converted.Reach, err = parseNodeSelector(d.NodeSelector)
 		if err != nil {
 			return nil, fmt.Errorf("spec.devices[%d].nodeSelector: %w", i, err)
 		}
-		own.Reach = cmp.Or(own.Reach, common)
-		own.Node = *cmp.Or(d.NodeName, spec.NodeName, new(""))
+		converted.Reach = cmp.Or(converted.Reach, sliceSelector)
+		converted.Node = ptr.Deref(cmp.Or(d.NodeName, spec.NodeName), "")
+		allNodes := ptr.Deref(cmp.Or(d.AllNodes, spec.AllNodes), false)
 		switch {
 		case d.Name == "":
 			return nil, fmt.Errorf("spec.devices[%d].name: missing", i)
-		case own.Node == "" && own.Reach == nil && !*cmp.Or(d.AllNodes, spec.AllNodes, new(false)):
+		case converted.Node == "" && converted.Reach == nil && !allNodes:
 			return nil, fmt.Errorf("spec.devices[%d]: neither it nor its slice has nodeName, nodeSelector or allNodes", i)
-		case own.Node != "" && (d.NodeName != nil || d.ConsumesCounters != nil):
-			// Its pool may turn out to span nodes.
-			own.Reach, _ = reach(named(own.Node))
+		case converted.Node != "" && (d.NodeName != nil || d.ConsumesCounters != nil):
+			// The device's pool may turn out to span nodes, and the device then needs a selector for its own node.
+			converted.Reach, _ = parseNodeSelector(selectorForNode(converted.Node))
 		}
-		s.Devices = append(s.Devices, own)
+		s.Devices = append(s.Devices, converted)
 	}
 	return s, nil
 }
 
-func named(node string) *corev1.NodeSelector {
+func selectorForNode(node string) *corev1.NodeSelector {
 	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 		MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
 	}}}
 }
 
-func reach(selector *corev1.NodeSelector) (*nodeaffinity.NodeSelector, error) {
+func parseNodeSelector(selector *corev1.NodeSelector) (*nodeaffinity.NodeSelector, error) {
 	if selector == nil {
 		return nil, nil
 	}
@@ -87,14 +93,20 @@ func device(pool model.PoolName, spec *resourcev1.Device) *class.Device {
 		Units:    1,
 		Spec:     spec,
 	}
-	first := func(name string) string {
+	smallestValue := func(name string) string {
 		var texts []string
 		for _, v := range d.Values(class.Key{Name: name}) {
 			texts = append(texts, v.Text)
 		}
-		return slices.Min(append(texts, cmp.Or(texts...)))
+		if len(texts) == 0 {
+			return ""
+		}
+		return slices.Min(texts)
 	}
-	d.Root, d.UUID, d.Address, d.MemoryBytes = first("pcieRoot"), first("uuid"), first("pciBusID"), class.Bytes(first("memory"))
+	d.Root = smallestValue("pcieRoot")
+	d.UUID = smallestValue("uuid")
+	d.Address = smallestValue("pciBusID")
+	d.MemoryBytes = class.Bytes(smallestValue("memory"))
 	for _, v := range d.AttributeValues(d.NUMAKey()) {
 		if id, err := strconv.ParseInt(v.Text, 10, 32); err == nil && id >= 0 {
 			d.NUMA = append(d.NUMA, int32(id))
@@ -115,7 +127,8 @@ func device(pool model.PoolName, spec *resourcev1.Device) *class.Device {
 	if len(spec.NodeAllocatableResources) > 0 {
 		d.Unmodelled = "the node resources that come with the devices"
 	}
-	d.Family = strings.Join([]string{pool.Driver, pool.Name, cmp.Or(counterSet, first(class.ParentKey.Name), d.UUID, d.ID)}, " ")
+	physicalDevice := cmp.Or(counterSet, smallestValue(class.ParentKey.Name), d.UUID, d.ID)
+	d.Family = strings.Join([]string{pool.Driver, pool.Name, physicalDevice}, " ")
 	if spec.AllowMultipleAllocations != nil && *spec.AllowMultipleAllocations {
 		d.Form = class.Consumable
 		for _, name := range slices.Sorted(maps.Keys(spec.Capacity)) {
@@ -138,7 +151,7 @@ func claim(object *resourcev1.ResourceClaim) (*model.Claim, error) {
 		return c, nil
 	}
 	var err error
-	c.Reach, err = reach(allocation.NodeSelector)
+	c.Reach, err = parseNodeSelector(allocation.NodeSelector)
 	if err != nil {
 		return nil, fmt.Errorf("status.allocation.nodeSelector: %w", err)
 	}

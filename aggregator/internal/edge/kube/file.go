@@ -36,7 +36,7 @@ func NewFiles(into *service.Service) *Files {
 	return &Files{into: into, loaded: map[objectKey]loadedObject{}}
 }
 
-// Load adds the objects of a file to the fleet. The notes count those that it passed over.
+// Load adds the objects of a file to the fleet. The notes count the objects that it skipped.
 func (f *Files) Load(r io.Reader, source string) (notes []string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -56,6 +56,7 @@ func (f *Files) Load(r io.Reader, source string) (notes []string, err error) {
 	return notes, err
 }
 
+// loader loads the objects of one file.
 type loader struct {
 	into             cache.Writer
 	service          *service.Service
@@ -71,43 +72,23 @@ func (l *loader) skip(what string) {
 	l.skipped[what]++
 }
 
+// add loads one object, or counts it as skipped if Headroom does not read its kind.
 func (l *loader) add(o manifest.Object) error {
-	if d, err := o.Definition(); err != nil {
+	d, err := o.Definition()
+	if err != nil {
 		return err
-	} else if d != nil {
-		l.defined[d.Kind]++
-		if l.defined[d.Kind] > model.MaxDefinitions {
-			return &manifest.Error{Place: o.Place, Problem: fmt.Sprintf("past the limit of %d of its kind", model.MaxDefinitions)}
-		}
-		latest, err := l.isLatest(manifest.Object{
-			Kind:            d.Kind,
-			Name:            d.Name,
-			ResourceVersion: o.ResourceVersion,
-			Place:           o.Place,
-		}, d.Manifest)
-		if latest {
-			d.Source = model.SourceFile
-			l.into.Define(d)
-		}
-		return err
+	}
+	if d != nil {
+		return l.definition(o, d)
 	}
 	if rule := o.NamespaceRule(); rule != "" {
 		l.into.AddNamespaceRule(cmp.Or(o.Namespace, corev1.NamespaceDefault), rule)
 		return nil
 	}
-	known, err := o.IsDRA("ResourceSlice", "ResourceClaim", "ResourceClaimTemplate")
-	switch group, _, _ := strings.Cut(o.APIVersion, "/"); o.Kind {
-	case "Node", "Pod":
-		known = o.APIVersion == "v1" || o.APIVersion == ""
-	case "NodeResourceTopology":
-		known = group == nrtv1.SchemeGroupVersion.Group
-	case taintRuleKind:
-		known = group == resourcev1.GroupName
-	case "PodDisruptionBudget":
-		known = o.APIVersion == policyv1.SchemeGroupVersion.String()
-	case manifest.NodeStateKind:
+	if o.Kind == manifest.NodeStateKind {
 		return l.nodeState(o)
 	}
+	load, known, err := l.loaderFor(o)
 	switch {
 	case err != nil:
 		return err
@@ -117,13 +98,54 @@ func (l *loader) add(o manifest.Object) error {
 	case o.Name == "":
 		return &manifest.Error{Place: o.Place, Field: "metadata.name", Problem: "missing"}
 	}
-	return map[string]func(manifest.Object) error{
-		"Node": l.node, "Pod": l.pod, "NodeResourceTopology": l.numaTotals, "PodDisruptionBudget": l.budget,
-		"ResourceSlice": l.slice, "ResourceClaim": l.claim, "ResourceClaimTemplate": l.template, taintRuleKind: l.taintRule,
-	}[o.Kind](o)
+	return load(o)
 }
 
-func problem(o manifest.Object, err error) error {
+// loaderFor returns the method that loads an object's kind, and whether Headroom reads that kind in the object's API version.
+func (l *loader) loaderFor(o manifest.Object) (load func(manifest.Object) error, known bool, _ error) {
+	isDRA, err := o.IsDRA("ResourceSlice", "ResourceClaim", "ResourceClaimTemplate")
+	if err != nil {
+		return nil, false, err
+	}
+	isCore := o.APIVersion == "v1" || o.APIVersion == ""
+	group, _, _ := strings.Cut(o.APIVersion, "/")
+	switch o.Kind {
+	case "Node":
+		return l.node, isCore, nil
+	case "Pod":
+		return l.pod, isCore, nil
+	case "NodeResourceTopology":
+		return l.numaTotals, group == nrtv1.SchemeGroupVersion.Group, nil
+	case "PodDisruptionBudget":
+		return l.budget, o.APIVersion == policyv1.SchemeGroupVersion.String(), nil
+	case "ResourceSlice":
+		return l.slice, isDRA, nil
+	case "ResourceClaim":
+		return l.claim, isDRA, nil
+	case "ResourceClaimTemplate":
+		return l.template, isDRA, nil
+	case taintRuleKind:
+		return l.taintRule, group == resourcev1.GroupName, nil
+	}
+	return nil, false, nil
+}
+
+func (l *loader) definition(o manifest.Object, d *model.Definition) error {
+	l.defined[d.Kind]++
+	if l.defined[d.Kind] > model.MaxDefinitions {
+		return &manifest.Error{Place: o.Place, Problem: fmt.Sprintf("past the limit of %d of its kind", model.MaxDefinitions)}
+	}
+	identity := manifest.Object{Kind: d.Kind, Name: d.Name, ResourceVersion: o.ResourceVersion, Place: o.Place}
+	if latest, err := l.isLatest(identity, d.Manifest); !latest {
+		return err
+	}
+	d.Source = model.SourceFile
+	l.into.Define(d)
+	return nil
+}
+
+// objectError adds the object's place in its file to an error. It returns nil for nil.
+func objectError(o manifest.Object, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -136,9 +158,9 @@ func (l *loader) node(o manifest.Object) error {
 		return err
 	}
 	if err := model.CheckName(node.Name); err != nil {
-		return problem(o, fmt.Errorf("metadata.name: %w", err))
+		return objectError(o, fmt.Errorf("metadata.name: %w", err))
 	}
-	return problem(o, l.into.SetObject(node.Name, nodeObject(&node)))
+	return objectError(o, l.into.SetObject(node.Name, nodeObject(&node)))
 }
 
 func (l *loader) pod(o manifest.Object) error {
@@ -157,7 +179,7 @@ func (l *loader) budget(o manifest.Object) error {
 	}
 	b, err := budget(&object)
 	l.service.SetBudget(cmp.Or(object.Namespace, "default"), object.Name, b)
-	return problem(o, err)
+	return objectError(o, err)
 }
 
 func (l *loader) numaTotals(o manifest.Object) error {
@@ -175,7 +197,7 @@ func (l *loader) numaTotals(o manifest.Object) error {
 		l.skip(fmt.Sprintf("of kind NodeResourceTopology that cannot be used (%v)", unusable))
 		totals = nil
 	}
-	return problem(o, l.into.SetNUMATotals(o.Name, totals))
+	return objectError(o, l.into.SetNUMATotals(o.Name, totals))
 }
 
 func (l *loader) taintRule(o manifest.Object) error {
@@ -197,7 +219,7 @@ func (l *loader) nodeState(o manifest.Object) error {
 		return err
 	}
 	if err := restore(state, l.into); err != nil {
-		return problem(o, fmt.Errorf("spec.%w", err))
+		return objectError(o, fmt.Errorf("spec.%w", err))
 	}
 	return nil
 }
@@ -211,7 +233,7 @@ func (l *loader) slice(o manifest.Object) error {
 	if err == nil {
 		l.into.SetSlice(object.Name, s)
 	}
-	return problem(o, err)
+	return objectError(o, err)
 }
 
 func (l *loader) claim(o manifest.Object) error {
@@ -219,7 +241,7 @@ func (l *loader) claim(o manifest.Object) error {
 	if latest, err := l.decode(o, &object); !latest {
 		return err
 	}
-	// What is allocated is inventory whatever it once asked for.
+	// An allocated claim uses its devices whatever it asked for, so only a pending claim must be readable.
 	if object.Status.Allocation == nil {
 		if _, err := manifest.ReadClaim(o); err != nil {
 			return err
@@ -229,7 +251,7 @@ func (l *loader) claim(o manifest.Object) error {
 	if err == nil {
 		l.into.SetClaim(model.ClaimKey(object.Namespace, object.Name, false), c)
 	}
-	return problem(o, err)
+	return objectError(o, err)
 }
 
 func (l *loader) template(o manifest.Object) error {

@@ -18,7 +18,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// The names that a NodeResourceTopology uses. The last two are our own.
+// These are the names that a NodeResourceTopology uses. The last two attributes are Headroom's own.
 const (
 	numaKind   = "Node"
 	numaPrefix = "node-"
@@ -29,16 +29,21 @@ const (
 	memoryPolicyAttribute = "memoryManagerPolicy"
 )
 
-// olderPolicies has the policy and scope of each value of the field that the attributes replace.
-var olderPolicies = map[nrtv1.TopologyManagerPolicy][2]string{
-	nrtv1.SingleNUMANodeContainerLevel: {"single-numa-node", "container"}, nrtv1.SingleNUMANodePodLevel: {"single-numa-node", "pod"},
-	nrtv1.Restricted: {"restricted"}, nrtv1.RestrictedContainerLevel: {"restricted", "container"}, nrtv1.RestrictedPodLevel: {"restricted", "pod"},
-	nrtv1.BestEffort: {"best-effort"}, nrtv1.BestEffortContainerLevel: {"best-effort", "container"}, nrtv1.BestEffortPodLevel: {"best-effort", "pod"},
-	nrtv1.None: {"none"},
+// deprecatedPolicies has the Topology Manager's settings for each value of the deprecated field topologyPolicies.
+var deprecatedPolicies = map[nrtv1.TopologyManagerPolicy]struct{ policy, scope string }{
+	nrtv1.SingleNUMANodeContainerLevel: {"single-numa-node", "container"},
+	nrtv1.SingleNUMANodePodLevel:       {"single-numa-node", "pod"},
+	nrtv1.Restricted:                   {"restricted", ""},
+	nrtv1.RestrictedContainerLevel:     {"restricted", "container"},
+	nrtv1.RestrictedPodLevel:           {"restricted", "pod"},
+	nrtv1.BestEffort:                   {"best-effort", ""},
+	nrtv1.BestEffortContainerLevel:     {"best-effort", "container"},
+	nrtv1.BestEffortPodLevel:           {"best-effort", "pod"},
+	nrtv1.None:                         {"none", ""},
 }
 
-// standIn makes up a snapshot that has the amounts of a NodeResourceTopology.
-type standIn struct {
+// snapshotBuilder builds a synthetic node snapshot that has the amounts of a NodeResourceTopology.
+type snapshotBuilder struct {
 	*headroomv1.NodeSnapshot
 	online, reserved, free cpuset.Set
 	// allocatable and available are sums over the NUMA nodes.
@@ -47,7 +52,7 @@ type standIn struct {
 
 // numaTotals converts a NodeResourceTopology. Its errors begin with the field.
 func numaTotals(object *nrtv1.NodeResourceTopology) (*model.NUMATotals, error) {
-	s := standIn{
+	s := snapshotBuilder{
 		allocatable: amount.Map{},
 		available:   amount.Map{},
 		NodeSnapshot: &headroomv1.NodeSnapshot{
@@ -56,7 +61,7 @@ func numaTotals(object *nrtv1.NodeResourceTopology) (*model.NUMATotals, error) {
 			Kubelet: &headroomv1.Kubelet{PodsKnown: true},
 		},
 	}
-	order, err := numaOrder(object.Zones)
+	order, err := numaZones(object.Zones)
 	if err != nil {
 		return nil, err
 	}
@@ -71,53 +76,58 @@ func numaTotals(object *nrtv1.NodeResourceTopology) (*model.NUMATotals, error) {
 	}
 	s.finish(object.TopologyPolicies, attributes)
 	return model.NewNUMATotals(s.NodeSnapshot, &headroomv1.PodFingerprint{
-		Value: cmp.Or(attributes[podfingerprint.Attribute], object.Annotations[podfingerprint.Annotation]), Method: attributes[podfingerprint.AttributeMethod],
+		Value:  cmp.Or(attributes[podfingerprint.Attribute], object.Annotations[podfingerprint.Annotation]),
+		Method: attributes[podfingerprint.AttributeMethod],
 	})
 }
 
-type numaEntry struct {
+// numaZone is a zone of type Node: its index among the zones, and its NUMA node id.
+type numaZone struct {
 	index int
 	id    int32
 }
 
-func numaOrder(entries nrtv1.ZoneList) (order []numaEntry, _ error) {
-	for i, entry := range entries {
-		if entry.Type != numaKind {
+// numaZones returns the zones that are NUMA nodes, in order of id.
+func numaZones(zones nrtv1.ZoneList) (order []numaZone, _ error) {
+	for i, zone := range zones {
+		if zone.Type != numaKind {
 			continue
 		}
-		id, err := strconv.ParseUint(strings.TrimPrefix(entry.Name, numaPrefix), 10, 10)
-		if err != nil || slices.ContainsFunc(order, func(e numaEntry) bool { return e.id == int32(id) }) {
-			return nil, fmt.Errorf("zones[%d].name: %.60q must be one of node-0 to node-1023, and come once", i, entry.Name)
+		id, err := strconv.ParseUint(strings.TrimPrefix(zone.Name, numaPrefix), 10, 10)
+		if err != nil || slices.ContainsFunc(order, func(e numaZone) bool { return e.id == int32(id) }) {
+			return nil, fmt.Errorf("zones[%d].name: %.60q must be one of node-0 to node-1023, and come once", i, zone.Name)
 		}
-		order = append(order, numaEntry{i, int32(id)})
+		order = append(order, numaZone{i, int32(id)})
 	}
 	if order == nil {
 		return nil, errors.New("zones: none is of type Node")
 	}
-	slices.SortFunc(order, func(a, b numaEntry) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(order, func(a, b numaZone) int { return cmp.Compare(a.id, b.id) })
 	return order, nil
 }
 
-func (s *standIn) addNUMANode(entries nrtv1.ZoneList, at numaEntry, order []numaEntry) error {
-	entry := &entries[at.index]
+func (s *snapshotBuilder) addNUMANode(zones nrtv1.ZoneList, at numaZone, order []numaZone) error {
+	zone := &zones[at.index]
 	node := &headroomv1.NumaNode{Id: at.id}
 	s.Machine.NumaNodes = append(s.Machine.NumaNodes, node)
 	costs := map[string]int64{}
-	for _, cost := range entry.Costs {
+	for _, cost := range zone.Costs {
 		costs[cost.Name] = cost.Value
 	}
 	for _, other := range order {
-		if cost, known := costs[entries[other.index].Name]; known {
+		if cost, known := costs[zones[other.index].Name]; known {
 			node.Distances = append(node.Distances, int32(cost))
 		}
 	}
 	listed := map[string]bool{}
-	for i, r := range entry.Resources {
+	for i, r := range zone.Resources {
 		of := func(q resource.Quantity) int64 { return amount.Of(r.Name, q) }
 		allocatable := of(r.Allocatable)
 		available := of(r.Available)
 		capacity := max(of(r.Capacity), allocatable)
-		if r.Available.Format == "" || r.Available.Sign() < 0 || available > allocatable || listed[r.Name] {
+		isMissing := r.Available.Format == ""
+		outOfRange := r.Available.Sign() < 0 || available > allocatable
+		if isMissing || outOfRange || listed[r.Name] {
 			return fmt.Errorf("resources[%d]: %.60q must come once, with between 0 and its allocatable available", i, r.Name)
 		}
 		listed[r.Name] = true
@@ -144,7 +154,7 @@ func (s *standIn) addNUMANode(entries nrtv1.ZoneList, at numaEntry, order []numa
 	return nil
 }
 
-func (s *standIn) addCPUs(node *headroomv1.NumaNode, capacity, allocatable, available int) {
+func (s *snapshotBuilder) addCPUs(node *headroomv1.NumaNode, capacity, allocatable, available int) {
 	ids := make([]int, capacity)
 	for i := range ids {
 		ids[i] = s.online.Len() + i
@@ -156,8 +166,8 @@ func (s *standIn) addCPUs(node *headroomv1.NumaNode, capacity, allocatable, avai
 	s.reserved = s.reserved.Union(cpuset.Of(ids[allocatable:]...))
 }
 
-// addMemory takes what is pinned to lie on one NUMA node, as it does under single-numa-node.
-func (s *standIn) addMemory(node *headroomv1.NumaNode, account *headroomv1.MemoryAccount) {
+// addMemory assumes that pinned memory lies on one NUMA node, as it does under single-numa-node.
+func (s *snapshotBuilder) addMemory(node *headroomv1.NumaNode, account *headroomv1.MemoryAccount) {
 	s.Memory = append(s.Memory, account)
 	node.MemoryBytes = node.GetMemoryBytes() + account.GetTotalBytes()
 	if account.GetExclusiveBytes() > 0 {
@@ -165,7 +175,7 @@ func (s *standIn) addMemory(node *headroomv1.NumaNode, account *headroomv1.Memor
 	}
 }
 
-func (s *standIn) addDevices(numa int32, name string, allocatable, available int64) {
+func (s *snapshotBuilder) addDevices(numa int32, name string, allocatable, available int64) {
 	for i := range allocatable {
 		slot := &headroomv1.DeviceSlot{Id: strconv.Itoa(len(s.Devices)), State: headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE, NumaNodes: []int32{numa}}
 		if i < available {
@@ -181,11 +191,11 @@ func (s *standIn) addDevices(numa int32, name string, allocatable, available int
 	}
 }
 
-func (s *standIn) finish(older []string, attributes map[string]string) {
+func (s *snapshotBuilder) finish(deprecated []string, attributes map[string]string) {
 	s.Machine.OnlineCpus = s.online.String()
 	s.Cpus = &headroomv1.CpuStates{Reserved: s.reserved.String()}
 	s.Kubelet.GrantableCpus = new(s.free.String())
-	fallback := olderPolicies[nrtv1.TopologyManagerPolicy(cmp.Or(older...))]
+	fallback := deprecatedPolicies[nrtv1.TopologyManagerPolicy(cmp.Or(deprecated...))]
 	// A kubelet tells exporters of allocatable CPUs and memory only under its static policies.
 	managed := func(resource, static, none string) string {
 		if s.allocatable[resource] > 0 {
@@ -193,15 +203,15 @@ func (s *standIn) finish(older []string, attributes map[string]string) {
 		}
 		return none
 	}
-	if policy := cmp.Or(attributes[policyAttribute], fallback[0]); policy != "" {
+	if policy := cmp.Or(attributes[policyAttribute], fallback.policy); policy != "" {
 		s.Kubelet.Policy = &headroomv1.KubeletPolicy{
 			TopologyManagerPolicy: policy,
-			TopologyManagerScope:  cmp.Or(attributes[scopeAttribute], fallback[1], "container"),
+			TopologyManagerScope:  cmp.Or(attributes[scopeAttribute], fallback.scope, "container"),
 			CpuManagerPolicy:      cmp.Or(attributes[cpuPolicyAttribute], managed(amount.CPU, "static", "none")),
 			MemoryManagerPolicy:   cmp.Or(attributes[memoryPolicyAttribute], managed(amount.Memory, "Static", "None")),
 		}
 	}
-	// These count only without a Node object, and then no pod is known to have the rest.
+	// These totals count only when there is no Node object. No pods are known then, so only what is available is allocatable.
 	if s.allocatable[amount.CPU] > 0 && s.allocatable[amount.Memory] > 0 {
 		s.Kubelet.Allocatable = map[string]string{amount.Pods: strconv.Itoa(model.MaxPods)}
 		for name, n := range s.available {

@@ -22,8 +22,13 @@ import (
 // rejectedPrefix is all that tells a kubelet's rejection from other failures, whose reasons are open-ended.
 const rejectedPrefix = "Pod was rejected: "
 
-// indexLabels give a pod's rank. The first that it has counts.
-var indexLabels = []string{"headroom.dev/rank", "leaderworkerset.sigs.k8s.io/worker-index", batchv1.JobCompletionIndexAnnotation, appsv1.PodIndexLabel}
+// indexLabels are the labels that can give a pod's rank. The first one that a pod has counts.
+var indexLabels = []string{
+	"headroom.dev/rank",
+	"leaderworkerset.sigs.k8s.io/worker-index",
+	batchv1.JobCompletionIndexAnnotation,
+	appsv1.PodIndexLabel,
+}
 
 func nodeObject(node *corev1.Node) *model.Object {
 	allocatable := node.Status.Allocatable
@@ -47,7 +52,7 @@ func nodeObject(node *corev1.Node) *model.Object {
 	return object
 }
 
-// Pod converts a pod, and gives the object the requests that the API server would.
+// Pod converts a pod. It also sets the object's default requests, as the API server would.
 func Pod(object *corev1.Pod) *service.Pod {
 	namespace := cmp.Or(object.Namespace, "default")
 	shape := workload.Shape(object)
@@ -68,7 +73,7 @@ func Pod(object *corev1.Pod) *service.Pod {
 			Workload:     workloadOf(object),
 			Pending:      object.Spec.NodeName == "" || awaitsKubelet(&object.Status),
 			Fate:         fateOf(object),
-			HoldRef:      ticketOf(object),
+			HoldRef:      holdRefOf(object),
 		},
 	}
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
@@ -80,22 +85,30 @@ func Pod(object *corev1.Pod) *service.Pod {
 		return p
 	}
 	for _, c := range object.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && p.Node == "" {
+		unschedulable := c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
+		if unschedulable && p.Node == "" {
 			p.Reason = c.Reason
 			p.Message = c.Message
 		}
 	}
-	for _, made := range object.Status.ResourceClaimStatuses {
-		if i := slices.IndexFunc(spec.GetClaims(), func(c *headroomv1.PodClaim) bool { return c.GetName() == made.Name }); i >= 0 && made.ResourceClaimName != nil {
-			spec.Claims[i] = &headroomv1.PodClaim{Name: made.Name, ResourceClaimName: *made.ResourceClaimName}
-		}
-	}
+	useGeneratedClaims(spec, object.Status.ResourceClaimStatuses)
 	p.Spec = spec
 	p.Scheduling = schedulingOf(object)
 	return p
 }
 
-// awaitsKubelet rests on a kubelet writing no status before it has decided.
+// useGeneratedClaims replaces each claim template in a spec with the ResourceClaim that was generated from it.
+func useGeneratedClaims(spec *headroomv1.PodSpec, statuses []corev1.PodResourceClaimStatus) {
+	for _, status := range statuses {
+		i := slices.IndexFunc(spec.GetClaims(), func(c *headroomv1.PodClaim) bool { return c.GetName() == status.Name })
+		if i >= 0 && status.ResourceClaimName != nil {
+			spec.Claims[i] = &headroomv1.PodClaim{Name: status.Name, ResourceClaimName: *status.ResourceClaimName}
+		}
+	}
+}
+
+// awaitsKubelet reports whether a bound pod has yet to be admitted or rejected.
+// It relies on the kubelet writing no status before it has decided.
 func awaitsKubelet(status *corev1.PodStatus) bool {
 	return status.Phase == corev1.PodPending && status.StartTime == nil && len(status.ContainerStatuses) == 0
 }
@@ -112,25 +125,29 @@ func fateOf(pod *corev1.Pod) headroomv1.PodFate {
 	return model.Staying
 }
 
-// workloadOf names a Deployment by the name of its ReplicaSet, which spares a watch on those.
+// workloadOf returns KIND/NAME of a pod's controller. It derives a Deployment from its ReplicaSet's name,
+// so that ReplicaSets need no watch.
 func workloadOf(pod *corev1.Pod) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
 		return ""
 	}
-	if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && owner.Kind == "ReplicaSet" {
+	name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if hashed && owner.Kind == "ReplicaSet" {
 		return "Deployment/" + name
 	}
 	return owner.Kind + "/" + owner.Name
 }
 
-func ticketOf(pod *corev1.Pod) *model.HoldRef {
+// holdRefOf returns the hold that a pod names, with its rank in that hold, or nil.
+func holdRefOf(pod *corev1.Pod) *model.HoldRef {
 	hold := pod.Annotations[manifest.HoldAnnotation]
 	if hold == "" {
 		return nil
 	}
 	for _, label := range indexLabels {
-		if index, err := strconv.Atoi(cmp.Or(pod.Labels[label], pod.Annotations[label])); err == nil && index >= 0 {
+		index, err := strconv.Atoi(cmp.Or(pod.Labels[label], pod.Annotations[label]))
+		if err == nil && index >= 0 {
 			return &model.HoldRef{Hold: hold, Index: index, Alias: strings.TrimSuffix(pod.GenerateName, "-")}
 		}
 	}

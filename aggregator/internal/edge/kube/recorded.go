@@ -15,7 +15,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
-// recorded is an object as history keeps it, without what changes to no effect.
+// recorded is an object as history stores it. It leaves out the metadata and status that never affect an answer.
 type recorded[Spec any] struct {
 	Kind     string                          `json:"kind"`
 	Metadata metav1.ObjectMeta               `json:"metadata"`
@@ -24,16 +24,22 @@ type recorded[Spec any] struct {
 }
 
 func encodeRecorded[Spec any](kind string, meta metav1.ObjectMeta, spec Spec, status *resourcev1.ResourceClaimStatus) []byte {
-	body, _ := json.Marshal(recorded[Spec]{kind, metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name}, spec, status}) // It was decoded a moment ago.
+	// An object that was just decoded always encodes.
+	body, _ := json.Marshal(recorded[Spec]{
+		Kind:     kind,
+		Metadata: metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name},
+		Spec:     spec,
+		Status:   status,
+	})
 	return body
 }
 
-// record replaces what history has under a key. It returns remove with the end of that added.
-func (w *watched) record(key, node string, body []byte, owner *history.Owner, remove func()) func() {
-	w.into.Record(key, node, body, owner)
+// record replaces what history has under a key. The function that it returns calls remove and ends the record.
+func (a *applier) record(key, node string, body []byte, owner *history.Owner, remove func()) func() {
+	a.into.Record(key, node, body, owner)
 	return func() {
 		remove()
-		w.into.Record(key, "", nil, nil)
+		a.into.Record(key, "", nil, nil)
 	}
 }
 
@@ -54,20 +60,21 @@ func recordedClaim(object *resourcev1.ResourceClaim, c *model.Claim) (node strin
 	return onlyNode(allocation.NodeSelector), encodeRecorded("ResourceClaim", object.ObjectMeta, object.Spec, status), owner
 }
 
-// onlyNode returns the one that a selector names, if it does.
+// onlyNode returns the name of the single node that a selector names, or "" for any other selector.
 func onlyNode(selector *corev1.NodeSelector) string {
 	if selector == nil || len(selector.NodeSelectorTerms) != 1 {
 		return ""
 	}
 	for _, field := range selector.NodeSelectorTerms[0].MatchFields {
-		if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+		matchesName := field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn
+		if matchesName && len(field.Values) == 1 {
 			return field.Values[0]
 		}
 	}
 	return ""
 }
 
-// ReadObject is a history.ObjectReader. It also takes a definition's Manifest.
+// ReadObject is a history.ObjectReader: it applies an object that history stored. The body may also be a definition's Manifest.
 func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 	var head recorded[struct{}]
 	if err := json.Unmarshal(body, &head); err != nil {
@@ -78,10 +85,10 @@ func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 	switch head.Kind {
 	case "ResourceSlice":
 		var object resourcev1.ResourceSlice
-		unreadable := json.Unmarshal(body, &object)
+		decodeErr := json.Unmarshal(body, &object)
 		s, err := slice(&object)
 		into.SetSlice(name, s)
-		return func() { into.SetSlice(name, nil) }, cmp.Or(unreadable, err)
+		return func() { into.SetSlice(name, nil) }, cmp.Or(decodeErr, err)
 	case taintRuleKind:
 		var object deviceTaintRule
 		err := json.Unmarshal(body, &object)
@@ -89,10 +96,10 @@ func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 		return func() { into.SetTaintRule(name, nil) }, err
 	case "ResourceClaim":
 		var object resourcev1.ResourceClaim
-		unreadable := json.Unmarshal(body, &object)
+		decodeErr := json.Unmarshal(body, &object)
 		c, err := claim(&object)
 		into.SetClaim(key, c)
-		return func() { into.SetClaim(key, nil) }, cmp.Or(unreadable, err)
+		return func() { into.SetClaim(key, nil) }, cmp.Or(decodeErr, err)
 	case "ResourceClaimTemplate":
 		var object resourcev1.ResourceClaimTemplate
 		err := json.Unmarshal(body, &object)

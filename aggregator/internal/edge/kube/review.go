@@ -22,7 +22,7 @@ func (c *Cluster) Review(ctx context.Context, token, audience string) (user, nod
 	body, _ := json.Marshal(review) // These types always encode.
 	text, err := c.rest.Post().AbsPath("/apis", review.APIVersion, "tokenreviews").SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
 	if err != nil {
-		fault, fix := describe(err, "create tokenreviews."+authenticationv1.GroupName)
+		fault, fix := describeError(err, "create tokenreviews."+authenticationv1.GroupName)
 		return "", "", errors.New(fault + "; " + fix)
 	}
 	if err := json.Unmarshal(text, review); err != nil {

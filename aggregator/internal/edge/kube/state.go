@@ -12,7 +12,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// restore adds a node as model.Node.State gave it. Its errors begin with the field.
+// restore adds a node from a NodeState, as model.Node.State writes it. Its errors begin with the field.
 func restore(state *headroomv1.NodeState, into cache.Writer) error {
 	name := state.GetName()
 	if err := model.CheckName(name); err != nil {

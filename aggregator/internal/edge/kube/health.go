@@ -1,0 +1,65 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/headroom/headroom/aggregator/internal/service"
+)
+
+// healthReporter tells the service and the log when the calls for one kind fail, and when they work again.
+type healthReporter struct {
+	feed service.Feed
+	into *service.Service
+	log  *slog.Logger
+	// lastLogged is the last state or fix that was logged, so that retries do not repeat it.
+	lastLogged string
+}
+
+func (h *healthReporter) reportHealthy(state string) {
+	if h.lastLogged == state {
+		return
+	}
+	h.lastLogged = state
+	h.feed.Synced = true
+	h.feed.Fault = ""
+	h.feed.Fix = ""
+	h.log.Info(state)
+	h.into.SetFeed(h.feed)
+}
+
+// reportFault reports a failed call. permission is what RBAC must allow for that call, such as "list pods".
+func (h *healthReporter) reportFault(err error, permission string) {
+	if h.feed.Fault == "" {
+		h.feed.Since = time.Now()
+	}
+	h.feed.Fault, h.feed.Fix = describeError(err, permission)
+	// The fixes are compared because an error's text can differ on each retry, for example by a port number.
+	if h.lastLogged != h.feed.Fix {
+		h.lastLogged = h.feed.Fix
+		h.log.Error("the Kubernetes API fails; trying again", "error", h.feed.Fault, "fix", h.feed.Fix)
+	}
+	h.into.SetFeed(h.feed)
+}
+
+// describeError says what went wrong with a call and how to fix it. permission is what RBAC must allow for that call.
+func describeError(err error, permission string) (fault, fix string) {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Sprintf("RBAC forbids it: %v", err), "let Headroom's account " + permission
+	case errors.Is(err, errNoCRD):
+		return err.Error(), "install that of noderesourcetopology-api"
+	case apierrors.IsUnauthorized(err):
+		return "the API server refuses the credentials", "renew the kubeconfig's, or the service account's token"
+	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err):
+		return fmt.Sprintf("the watch has expired: %v", err), "wait while all are listed again"
+	case answered:
+		return fmt.Sprintf("the API server answers with an error: %v", err), "see the API server's log"
+	}
+	return fmt.Sprintf("the API server is out of reach: %v", err), "check that it runs, and the kubeconfig's address and CA"
+}
