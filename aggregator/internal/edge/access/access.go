@@ -28,7 +28,7 @@ const AnyNode = "*"
 // ErrUnknown is wrapped by the errors for a credential that is missing or not accepted.
 var ErrUnknown = errors.New("not signed in")
 
-// Caller is whom a call comes from.
+// Caller is the sender of a call.
 type Caller struct {
 	Name string
 	Role headroomv1.Role
@@ -38,15 +38,25 @@ type Caller struct {
 
 // Has reports whether the caller may do what a role may.
 func (c Caller) Has(role headroomv1.Role) bool {
-	return c.Anonymous || c.Role == role || c.Role != Node && role != Node && c.Role > role
+	if c.Anonymous || c.Role == role {
+		return true
+	}
+	// The other roles are ordered, and each includes those below it. The role Node is outside that order.
+	if c.Role == Node || role == Node {
+		return false
+	}
+	return c.Role > role
 }
 
-// Reports reports whether the caller may speak for a node.
+// Reports reports whether the caller may send the reports of a node.
 func (c Caller) Reports(node string) bool {
-	return c.Anonymous || c.Role == Node && (c.Name == node || c.Name == AnyNode)
+	if c.Anonymous {
+		return true
+	}
+	return c.Role == Node && (c.Name == node || c.Name == AnyNode)
 }
 
-// RoleName is such as "reader".
+// RoleName returns the name by which users know a role, such as "reader".
 func RoleName(role headroomv1.Role) string {
 	return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_"))
 }
@@ -65,10 +75,10 @@ type Credentials struct {
 	Certificate *x509.Certificate
 }
 
-// Config has the ways in. With none, everyone is let in.
+// Config lists the credentials that a Guard accepts. With none, everyone is let in.
 type Config struct {
 	TokenFiles []string
-	// Certificates is set when the listeners verify those of clients.
+	// Certificates is set when the listeners verify client certificates.
 	Certificates bool
 	// SchedulerCertificateFile is the path of the certificate of the caller "scheduler". The path may be empty.
 	SchedulerCertificateFile string
@@ -77,11 +87,11 @@ type Config struct {
 	Reviewer        Reviewer
 }
 
-// Guard is safe for concurrent use.
+// Guard identifies callers by their credentials. It is safe for concurrent use.
 type Guard struct {
-	// Open is set when it asks for no credentials.
+	// Open is set when the guard asks for no credentials.
 	Open bool
-	// files are followed one by one, so that a broken one keeps no other from taking a token away.
+	// files are reloaded separately, so that a broken file does not keep another file from revoking a token.
 	files    []*reload.Files[tokens]
 	accounts *accounts
 	// scheduler is nil unless kube-scheduler has a certificate of its own.
@@ -116,7 +126,7 @@ func New(c Config, log *slog.Logger) (_ *Guard, err error) {
 	return g, err
 }
 
-func (g *Guard) listed(digest [sha256.Size]byte) (Caller, bool) {
+func (g *Guard) listed(digest Digest) (Caller, bool) {
 	for _, file := range g.files {
 		entry, known := file.Get()[digest]
 		if known {
@@ -126,7 +136,8 @@ func (g *Guard) listed(digest [sha256.Size]byte) (Caller, bool) {
 	return Caller{}, false
 }
 
-// Identify goes by the token if there is one. An error that does not wrap ErrUnknown is worth trying again after.
+// Identify returns the caller of a call. A token wins over a certificate.
+// An error that does not wrap ErrUnknown is temporary, so the call can be tried again.
 func (g *Guard) Identify(ctx context.Context, c Credentials) (Caller, error) {
 	switch {
 	case g.Open:

@@ -2,149 +2,176 @@ package access
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Audience is what a service account's token must be meant for.
+// Audience is the audience that a service account's token must have.
 const Audience = "headroom"
 
 const (
-	// acceptedFor is how long a review stands, and lastResort how long while the API server is away.
-	acceptedFor, refusedFor, lastResort = 5 * time.Minute, 10 * time.Second, time.Hour
-	maxReviews, maxRefusals             = 16, 10_000
-	reviewTimeout                       = 5 * time.Second
+	// acceptedTTL and refusedTTL are how long the result of a TokenReview is reused.
+	acceptedTTL = 5 * time.Minute
+	refusedTTL  = 10 * time.Second
+	// outageTTL is how long an accepted token stays accepted while the API server does not answer.
+	outageTTL = time.Hour
+	// outageRetryDelay is how long accepted tokens are not reviewed again after a review has failed.
+	outageRetryDelay = 10 * time.Second
+
+	maxAcceptedTokens    = 50_000
+	maxRefusedTokens     = 10_000
+	maxConcurrentReviews = 16
+	reviewTimeout        = 5 * time.Second
 )
 
 // Reviewer asks a cluster about a token.
 type Reviewer interface {
-	// Review returns no user for a token that is refused. With no audience it is the API server's own. node is the one that the token is bound to, if any.
+	// Review returns the token's user, and the node that the token is bound to, if any.
+	// The user is empty when the cluster refuses the token. An empty audience means the API server's own.
 	Review(ctx context.Context, token, audience string) (user, node string, _ error)
 }
 
-type review struct {
+// reviewResult is the outcome of reviewing a token: a caller, or the reason to refuse the token.
+type reviewResult struct {
 	caller  Caller
 	refusal error
 	at      time.Time
 }
 
+// accounts identifies callers by their service account tokens.
 type accounts struct {
 	roles    map[string]headroomv1.Role
 	reviewer Reviewer
-	turns    chan struct{}
+	// reviewSlots limits how many reviews run at once.
+	reviewSlots chan struct{}
 
+	// mu makes an update of both caches one step, and guards lastFailure.
 	mu sync.Mutex
-	// The refused are apart, so that no stranger can push a known caller out.
-	accepted, refused map[[sha256.Size]byte]review
-	// failed is when the cluster last gave no answer.
-	swept, failed time.Time
+	// Refused tokens have a cache of their own, so that unknown callers cannot evict an accepted token.
+	accepted *lru.Cache[Digest, reviewResult]
+	refused  *lru.Cache[Digest, reviewResult]
+	// lastFailure is when the API server last failed to answer a review.
+	lastFailure time.Time
 }
 
 func newAccounts(grants []string, reviewer Reviewer) (*accounts, error) {
-	a := &accounts{
-		roles:    map[string]headroomv1.Role{},
-		reviewer: reviewer,
-		turns:    make(chan struct{}, maxReviews),
-		accepted: map[[sha256.Size]byte]review{},
-		refused:  map[[sha256.Size]byte]review{},
+	roles, err := parseGrants(grants)
+	if err != nil {
+		return nil, err
 	}
+	if reviewer == nil {
+		return nil, errors.New("service accounts need a cluster to review their tokens")
+	}
+	// lru.New fails only for a size below one.
+	accepted, _ := lru.New[Digest, reviewResult](maxAcceptedTokens)
+	refused, _ := lru.New[Digest, reviewResult](maxRefusedTokens)
+	return &accounts{
+		roles:       roles,
+		reviewer:    reviewer,
+		reviewSlots: make(chan struct{}, maxConcurrentReviews),
+		accepted:    accepted,
+		refused:     refused,
+	}, nil
+}
+
+// parseGrants reads ROLE=NAMESPACE/NAME entries, and returns the roles by Kubernetes user name.
+func parseGrants(grants []string) (map[string]headroomv1.Role, error) {
+	roles := map[string]headroomv1.Role{}
 	for _, grant := range grants {
 		roleName, account, _ := strings.Cut(grant, "=")
 		namespace, name, _ := strings.Cut(account, "/")
 		role, err := roleNamed(roleName)
 		user := "system:serviceaccount:" + namespace + ":" + name
-		if err != nil || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 || a.roles[user] != 0 {
-			return nil, fmt.Errorf("service account %.300q must be ROLE=NAMESPACE/NAME, once for each account, with the role reader, scheduler, admin or node", grant)
+		validAccount := len(validation.IsDNS1123Label(namespace)) == 0 && len(validation.IsDNS1123Subdomain(name)) == 0
+		_, repeated := roles[user]
+		if err != nil || !validAccount || repeated {
+			return nil, fmt.Errorf("service account %.300q must be ROLE=NAMESPACE/NAME, once for each account, "+
+				"with the role reader, scheduler, admin or node", grant)
 		}
-		a.roles[user] = role
+		roles[user] = role
 	}
-	if reviewer == nil {
-		return nil, errors.New("service accounts need a cluster to review their tokens")
-	}
-	return a, nil
+	return roles, nil
 }
 
-func (a *accounts) identify(ctx context.Context, digest [sha256.Size]byte, token string) (Caller, error) {
+func (a *accounts) identify(ctx context.Context, digest Digest, token string) (Caller, error) {
+	// A token that is not cached gives a zero result, which is older than every TTL.
 	a.mu.Lock()
-	accepted := a.accepted[digest]
-	refused := a.refused[digest]
-	away := time.Since(a.failed) < refusedFor
+	accepted, _ := a.accepted.Get(digest)
+	refused, _ := a.refused.Get(digest)
+	inOutage := time.Since(a.lastFailure) < outageRetryDelay
 	a.mu.Unlock()
-	switch {
-	case time.Since(accepted.at) < acceptedFor, away && time.Since(accepted.at) < lastResort:
+
+	ttl := acceptedTTL
+	if inOutage {
+		ttl = outageTTL
+	}
+	if time.Since(accepted.at) < ttl {
 		return accepted.caller, nil
-	case time.Since(refused.at) < refusedFor:
+	}
+	if time.Since(refused.at) < refusedTTL {
 		return Caller{}, refused.refusal
 	}
-	r, err := a.review(ctx, token)
-	// A caller who hangs up says nothing of the cluster.
-	if err != nil && ctx.Err() == nil {
+
+	result, err := a.review(ctx, token)
+	if err == nil {
+		a.remember(digest, result)
+		return result.caller, result.refusal
+	}
+	// A review that fails because its caller has disconnected says nothing about the API server.
+	if ctx.Err() == nil {
 		a.mu.Lock()
-		a.failed = time.Now()
+		a.lastFailure = time.Now()
 		a.mu.Unlock()
 	}
-	switch {
-	case err != nil && time.Since(accepted.at) < lastResort:
+	if time.Since(accepted.at) < outageTTL {
 		return accepted.caller, nil
-	case err != nil:
-		return Caller{}, fmt.Errorf("the token could not be reviewed; try again: %w", err)
 	}
-	a.remember(digest, r)
-	return r.caller, r.refusal
+	return Caller{}, fmt.Errorf("the token could not be reviewed; try again: %w", err)
 }
 
-func (a *accounts) remember(digest [sha256.Size]byte, r review) {
+func (a *accounts) remember(digest Digest, result reviewResult) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.refused) >= maxRefusals {
-		clear(a.refused)
+	if result.refusal == nil {
+		a.accepted.Add(digest, result)
+		return
 	}
-	if time.Since(a.swept) > lastResort {
-		for digest, old := range a.accepted {
-			if time.Since(old.at) > lastResort {
-				delete(a.accepted, digest)
-			}
-		}
-		a.swept = time.Now()
-	}
-	delete(a.accepted, digest)
-	if r.refusal == nil {
-		a.accepted[digest] = r
-	} else {
-		a.refused[digest] = r
-	}
+	a.accepted.Remove(digest)
+	a.refused.Add(digest, result)
 }
 
-func (a *accounts) review(ctx context.Context, token string) (review, error) {
+// review asks the cluster about a token. An error means that the cluster gave no answer.
+func (a *accounts) review(ctx context.Context, token string) (reviewResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
 	select {
-	case a.turns <- struct{}{}:
-		defer func() { <-a.turns }()
+	case a.reviewSlots <- struct{}{}:
+		defer func() { <-a.reviewSlots }()
 	case <-ctx.Done():
-		return review{}, ctx.Err()
+		return reviewResult{}, ctx.Err()
 	}
 	user, node, err := a.reviewer.Review(ctx, token, Audience)
-	meant := user != ""
-	if err == nil && !meant {
+	hasAudience := user != ""
+	if err == nil && !hasAudience {
 		// Prometheus sends the token that it has for the API server.
 		user, node, err = a.reviewer.Review(ctx, token, "")
 	}
-	r := review{caller: Caller{Name: user, Role: a.roles[user]}, at: time.Now()}
+	r := reviewResult{caller: Caller{Name: user, Role: a.roles[user]}, at: time.Now()}
 	switch role := r.caller.Role; {
 	case user == "":
 		r.refusal = fmt.Errorf("%w: the cluster does not accept the token", ErrUnknown)
 	case role == 0:
 		r.refusal = fmt.Errorf("%w: %.300s has no role; 'headroom serve --service-account' gives it one", ErrUnknown, user)
-	case role != Reader && !meant:
+	case role != Reader && !hasAudience:
 		r.refusal = fmt.Errorf("%w: the role %s needs a token with the audience %q", ErrUnknown, RoleName(role), Audience)
 	case role == Node && (node == "" || node == AnyNode):
 		r.refusal = fmt.Errorf("%w: the token is bound to no node; it must be a pod's projected token, on Kubernetes 1.30 or later", ErrUnknown)

@@ -24,7 +24,7 @@ type SessionStore interface {
 	UISessions(context.Context) ([]Session, error)
 }
 
-// sessionCache asks the store about each session, and answers from a copy while the store is away.
+// sessionCache asks the store about each session, and answers from a copy while the store is down.
 // The UI then keeps working, as the API's reads do.
 type sessionCache struct {
 	store SessionStore
@@ -33,8 +33,8 @@ type sessionCache struct {
 	copies map[Digest]Session
 	// ended has the sessions that were ended here, and that the store may still have.
 	ended map[Digest]bool
-	// storeAway is set from a failed call until the next one that works, so that only one page waits for a timeout.
-	storeAway bool
+	// storeDown is set from a failed call until the next one that works, so that only one page waits for a timeout.
+	storeDown bool
 }
 
 func newSessionCache(store SessionStore) *sessionCache {
@@ -51,7 +51,7 @@ func (c *sessionCache) add(ctx context.Context, session Session) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.copies[session.Digest] = session
-	c.storeAway = false
+	c.storeDown = false
 	return nil
 }
 
@@ -60,12 +60,12 @@ func (c *sessionCache) find(ctx context.Context, digest Digest) *Session {
 	c.mu.Lock()
 	copied, isCopied := c.copies[digest]
 	ended := c.ended[digest]
-	storeAway := c.storeAway
+	storeDown := c.storeDown
 	c.mu.Unlock()
 	if ended {
 		return nil
 	}
-	if !storeAway {
+	if !storeDown {
 		stored, err := c.refreshOne(ctx, digest)
 		if err == nil {
 			return stored
@@ -79,7 +79,7 @@ func (c *sessionCache) find(ctx context.Context, digest Digest) *Session {
 
 // refreshOne asks the store about a session, and brings the session's copy up to date.
 func (c *sessionCache) refreshOne(ctx context.Context, digest Digest) (*Session, error) {
-	// A browser that disconnects must not cancel the lookup, or the store would be marked as away.
+	// A browser that disconnects must not cancel the lookup, or the store would be marked as down.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sessionLookupTimeout)
 	defer cancel()
 	stored, err := c.store.UISession(ctx, digest)
@@ -88,7 +88,7 @@ func (c *sessionCache) refreshOne(ctx context.Context, digest Digest) (*Session,
 	defer c.mu.Unlock()
 	switch {
 	case err != nil:
-		c.storeAway = true
+		c.storeDown = true
 	case stored == nil:
 		delete(c.copies, digest)
 	default:
@@ -142,7 +142,7 @@ func (c *sessionCache) refreshAll(ctx context.Context) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.storeAway = err != nil
+	c.storeDown = err != nil
 	if err != nil {
 		return
 	}

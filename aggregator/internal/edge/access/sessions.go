@@ -75,7 +75,7 @@ func (s *Sessions) Start(ctx context.Context, token string) (secret string, _ er
 	return secret, nil
 }
 
-// End ends a session on every replica. While the store is away, the other replicas learn of that when it is back.
+// End ends a session on every replica. While the store is down, the other replicas learn of that when it is back.
 func (s *Sessions) End(ctx context.Context, secret string) {
 	s.cache.remove(ctx, sha256.Sum256([]byte(secret)))
 }

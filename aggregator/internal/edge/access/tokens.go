@@ -12,10 +12,10 @@ import (
 	"github.com/headroom/headroom/internal/tlsfiles"
 )
 
-const shortestToken = 16
+const minTokenLength = 16
 
-// tokens is by digest, so that the time of a lookup tells nothing of any token.
-type tokens map[[sha256.Size]byte]listedToken
+// tokens has the entries of a token file by digest, so that the duration of a lookup reveals nothing about a token.
+type tokens map[Digest]listedToken
 
 // listedToken is an entry of a token file.
 type listedToken struct {
@@ -23,7 +23,7 @@ type listedToken struct {
 	line int
 }
 
-// parseTokens has errors that repeat nothing of a file, since any part of it may be a token.
+// parseTokens reads a token file. Its errors quote nothing from the file, since any part of it may be a token.
 func parseTokens(path string, content []byte) (tokens, error) {
 	entries, err := manifest.Tokens(content, path)
 	if err != nil {
@@ -60,7 +60,7 @@ func (t tokens) add(entry manifest.Token) error {
 	return nil
 }
 
-func digestOf(entry manifest.Token) (digest [sha256.Size]byte, _ error) {
+func digestOf(entry manifest.Token) (digest Digest, _ error) {
 	token := strings.TrimSpace(entry.Token.Text)
 	if (token == "") == (entry.SHA256.Text == "") {
 		return digest, fmt.Errorf("line %d: give either token or sha256", entry.Line)
@@ -70,11 +70,11 @@ func digestOf(entry manifest.Token) (digest [sha256.Size]byte, _ error) {
 		if err != nil || len(given) != sha256.Size {
 			return digest, fmt.Errorf("line %d: sha256 must be 64 hexadecimal digits", entry.SHA256.Line)
 		}
-		return [sha256.Size]byte(given), nil
+		return Digest(given), nil
 	}
-	if len(token) < shortestToken || !tlsfiles.IsToken(token) {
+	if len(token) < minTokenLength || !tlsfiles.IsToken(token) {
 		return digest, fmt.Errorf("line %d: a token must be at least %d characters of printable ASCII, without spaces; 'openssl rand -hex 24' makes one",
-			entry.Token.Line, shortestToken)
+			entry.Token.Line, minTokenLength)
 	}
 	return sha256.Sum256([]byte(token)), nil
 }

@@ -50,8 +50,8 @@ func (h host) accountFor(data string) (account, error) {
 		"run as another user, or pass --database-url", strings.Join(h.accounts, " or "))
 }
 
-// own gives the account a file or a tree, unless it has it already. Root owns
-// the data after copying it from a backup, for one.
+// own makes the account the owner of a file or a tree, unless it is the owner already.
+// Root owns the data after copying it from a backup, for example.
 func (a account) own(root string) error {
 	if !a.isOther() {
 		return nil
@@ -68,7 +68,7 @@ func (a account) own(root string) error {
 	if err != nil {
 		return err
 	}
-	// The top goes last, so that an interrupted change is taken up again.
+	// The top folder is changed last, so that the next start repeats an interrupted change.
 	for _, path := range slices.Backward(paths) {
 		if err := os.Lchown(path, int(a.credential.Uid), int(a.credential.Gid)); err != nil {
 			return err

@@ -52,8 +52,12 @@ func (h host) openCluster(ctx context.Context, f *folder, log *slog.Logger) (*cl
 		return nil, fmt.Errorf("read the password of the existing data: %w (restore that file; the data is untouched)", err)
 	}
 	c.password = strings.TrimSpace(string(password))
-	// A restore from a backup, or a volume's fsGroup, opens modes that Postgres insists are closed.
-	return c, errors.Join(c.account.own(f.path(dataFolder)), os.Chmod(f.path(dataFolder), 0o700), os.Chmod(f.path(passwordFile), 0o600))
+	// A restore from a backup, or a volume's fsGroup, can leave permissions that Postgres refuses.
+	return c, errors.Join(
+		c.account.own(f.path(dataFolder)),
+		os.Chmod(f.path(dataFolder), 0o700),
+		os.Chmod(f.path(passwordFile), 0o600),
+	)
 }
 
 // noData stands for the major version of data that does not exist yet.

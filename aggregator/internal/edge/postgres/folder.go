@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // The subfolder of the user's data folder, and what it holds.
@@ -23,16 +26,16 @@ const (
 )
 
 const (
-	// ownerGrace lets the kernel finish with an owner that was just killed.
+	// ownerGrace is the time that the kernel may need to release the lock of an aggregator that was just killed.
 	ownerGrace = time.Second
-	// leftoverWait lets the Postgres of such an owner shut down.
+	// leftoverWait is the time that a killed aggregator's Postgres may need to shut down.
 	leftoverWait = time.Minute
 )
 
 var errLocked = errors.New("locked")
 
-// folder is the subfolder, held under two locks, which tell a live owner from
-// a dead one's Postgres that is still shutting down.
+// folder is the locked subfolder. It has two locks, which tell a running aggregator from
+// a dead aggregator's Postgres that is still shutting down.
 type folder struct {
 	// owner is the lock file, locked by this process alone. It holds the
 	// process id of the last server that was started here.
@@ -72,28 +75,26 @@ func lockFolder(ctx context.Context, dir string, log *slog.Logger) (*folder, err
 	return &folder{owner: owner, handle: handle}, nil
 }
 
-// openLocked returns errLocked if another process keeps the lock past patience.
-func openLocked(ctx context.Context, path string, flag int, patience time.Duration) (*os.File, error) {
+// openLocked opens and locks a file. It returns errLocked if another process holds the lock for longer than timeout.
+func openLocked(ctx context.Context, path string, flag int, timeout time.Duration) (*os.File, error) {
 	file, err := os.OpenFile(path, flag, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
+	tryLock := func() (struct{}, error) {
 		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		switch {
-		case err == nil:
-			return file, nil
-		case !errors.Is(err, syscall.EWOULDBLOCK):
-		case ctx.Err() != nil:
-			err = ctx.Err()
-		case time.Now().Before(deadline):
-			continue
-		default:
-			err = errLocked
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return struct{}{}, errLocked
 		}
-		file.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
+		return struct{}{}, backoff.Permanent(err)
 	}
+	tries := 1 + uint(timeout/pollInterval)
+	_, err = backoff.Retry(ctx, tryLock, backoff.WithBackOff(backoff.NewConstantBackOff(pollInterval)), backoff.WithMaxTries(tries))
+	if err != nil {
+		file.Close()
+		return nil, fmt.Errorf("lock %s: %w", path, cmp.Or(ctx.Err(), err))
+	}
+	return file, nil
 }
 
 func (f *folder) unlock() {

@@ -35,9 +35,8 @@ var packagedBinFolders = []string{
 	"/opt/conda/bin",
 }
 
-// downloadPatience is for each step before the body, so that a machine without
-// a network gets its answer soon.
-const downloadPatience = 5 * time.Second
+// downloadStepTimeout bounds each step of a download before the body, so that a machine without a network fails soon.
+const downloadStepTimeout = 5 * time.Second
 
 func thisHost() host {
 	folders := filepath.SplitList(os.Getenv("PATH"))
@@ -59,9 +58,9 @@ func thisHost() host {
 		Timeout: 10 * time.Minute,
 		Transport: &http.Transport{
 			Proxy:                 http.ProxyFromEnvironment,
-			DialContext:           (&net.Dialer{Timeout: downloadPatience}).DialContext,
-			TLSHandshakeTimeout:   downloadPatience,
-			ResponseHeaderTimeout: downloadPatience,
+			DialContext:           (&net.Dialer{Timeout: downloadStepTimeout}).DialContext,
+			TLSHandshakeTimeout:   downloadStepTimeout,
+			ResponseHeaderTimeout: downloadStepTimeout,
 			DisableKeepAlives:     true,
 		},
 	}

@@ -58,7 +58,7 @@ func (h host) findInstallation(ctx context.Context, dataMajor int, a account, lo
 	return downloaded, nil
 }
 
-// bestLocal also returns a line for each installation that does not suit.
+// bestLocal returns the newest suitable local installation, and a line of text for each one that is not suitable.
 func (h host) bestLocal(ctx context.Context, dataMajor int, a account) (best installation, passedOver string) {
 	var notes strings.Builder
 	seen := map[string]bool{}

@@ -24,14 +24,14 @@ const (
 	// childrenWait bounds the wait for children that outlive a killed server.
 	childrenWait = 10 * time.Second
 
-	lastWordsLines = 10
+	keptOutputLines = 10
 )
 
-// process is a program that cannot outlive us. It shares a process group with
-// a watchdog only, so Ctrl-C reaches us and leaves us the order of shutdown.
+// process is a program that cannot outlive the aggregator. It shares a process group only with
+// its watchdog, so Ctrl-C reaches the aggregator alone, which decides the order of shutdown.
 type process struct {
-	cmd      *exec.Cmd
-	lifeline io.Closer
+	cmd           *exec.Cmd
+	watchdogStdin io.Closer
 	// exited is closed when the program, its children and the watchdog are
 	// gone. err is set by then.
 	exited chan struct{}
@@ -43,7 +43,7 @@ func startProcess(cmd *exec.Cmd, log *slog.Logger) (*process, error) {
 	watchdog := exec.Command("/bin/sh", "-c", watchdogScript)
 	watchdog.Env = []string{}
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := watchdog.StdinPipe()
+	watchdogStdin, err := watchdog.StdinPipe()
 	if err == nil {
 		err = watchdog.Start()
 	}
@@ -51,7 +51,7 @@ func startProcess(cmd *exec.Cmd, log *slog.Logger) (*process, error) {
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
 	endWatchdog := func() {
-		lifeline.Close()
+		watchdogStdin.Close()
 		_ = watchdog.Wait() // How it ends says nothing about the program.
 	}
 
@@ -66,7 +66,7 @@ func startProcess(cmd *exec.Cmd, log *slog.Logger) (*process, error) {
 		endWatchdog()
 		return nil, err
 	}
-	p := &process{cmd: cmd, lifeline: lifeline, exited: make(chan struct{})}
+	p := &process{cmd: cmd, watchdogStdin: watchdogStdin, exited: make(chan struct{})}
 	go func() {
 		if err := cmd.Wait(); err != nil {
 			p.err = fmt.Errorf("%s: %w; its last output:\n%s", name, err, strings.Join(out.last, "\n"))
@@ -77,22 +77,27 @@ func startProcess(cmd *exec.Cmd, log *slog.Logger) (*process, error) {
 	return p, nil
 }
 
-// stop asks ever more firmly until the program is gone.
+// stop asks for a fast shutdown, then for an immediate one, and then kills the program. It returns when the program is gone.
 func (p *process) stop() {
-	p.lifeline.Close()
-	for _, step := range []struct {
-		signal os.Signal
-		wait   time.Duration
-	}{{syscall.SIGINT, fastShutdownWait}, {syscall.SIGQUIT, immediateShutdownWait}} {
-		_ = p.cmd.Process.Signal(step.signal) // Fails only when it has exited.
-		select {
-		case <-p.exited:
-			return
-		case <-time.After(step.wait):
-		}
+	p.watchdogStdin.Close()
+	if p.signalAndWait(syscall.SIGINT, fastShutdownWait) {
+		return
+	}
+	if p.signalAndWait(syscall.SIGQUIT, immediateShutdownWait) {
+		return
 	}
 	_ = p.cmd.Process.Kill()
 	<-p.exited
+}
+
+func (p *process) signalAndWait(signal os.Signal, timeout time.Duration) (exited bool) {
+	_ = p.cmd.Process.Signal(signal) // This fails only when the program has exited.
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(timeout):
+		return false
+	}
 }
 
 // output logs what a program prints and keeps the last lines for its error.
@@ -117,12 +122,12 @@ func (o *output) Write(p []byte) (int, error) {
 }
 
 func (o *output) add(line string) {
-	// Errors reach the client that caused them. These have no other way out.
+	// An ERROR reaches the client that caused it. A PANIC or a WARNING is seen only in this log.
 	if strings.Contains(line, " PANIC: ") || strings.Contains(line, " WARNING: ") {
 		o.log.Warn(line)
 	} else {
 		o.log.Debug(line)
 	}
 	o.last = append(o.last, line)
-	o.last = o.last[max(0, len(o.last)-lastWordsLines):]
+	o.last = o.last[max(0, len(o.last)-keptOutputLines):]
 }

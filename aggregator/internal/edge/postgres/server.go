@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -85,26 +87,29 @@ func (s *Server) URL() string { return s.url }
 func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Stop ends every session, shuts Postgres down and waits for it. If Postgres
-// failed, now or earlier, the error holds its last words. Stop may be repeated.
+// failed, now or earlier, the error holds its last lines of output. Stop may be repeated.
 func (s *Server) Stop() error {
 	s.process.stop()
 	<-s.done
 	return s.process.err
 }
 
-// serve starts the server and returns when it accepts connections.
-func (c *cluster) serve(ctx context.Context) (*process, int, error) {
-	for attempt := 1; ; attempt++ {
-		port, err := freePort()
+// serve starts the server on a free port, and returns when the server accepts connections.
+func (c *cluster) serve(ctx context.Context) (_ *process, port int, err error) {
+	try := func() (*process, error) {
+		port, err = freePort()
 		if err != nil {
-			return nil, 0, err
+			return nil, backoff.Permanent(err)
 		}
 		p, err := c.serveOn(ctx, port)
-		// Another program can take the port before Postgres binds it.
-		if err == nil || attempt == portAttempts || !strings.Contains(err.Error(), "could not bind") {
-			return p, port, err
+		// Another program can take the port before Postgres binds it. Only Postgres's output tells that this happened.
+		if err != nil && strings.Contains(err.Error(), "could not bind") {
+			return nil, err
 		}
+		return p, backoff.Permanent(err)
 	}
+	p, err := backoff.Retry(ctx, try, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(portAttempts))
+	return p, port, err
 }
 
 func (c *cluster) serveOn(ctx context.Context, port int) (*process, error) {

@@ -14,10 +14,9 @@ import (
 const changedSince = `changed >= pg_snapshot_xmin($1::text::pg_snapshot) AND changed < pg_snapshot_xmax(pg_current_snapshot())
 	AND NOT pg_visible_in_snapshot(changed, $1::text::pg_snapshot)`
 
-// Changes reads, as of one moment, what was committed after an earlier call
-// returned a cursor, or with none all there is. It hands each changed node to
-// nodes.Take, with its snapshot, if nodes.Wants it without. It fails with
-// model.ErrReplaced if the database may lack commits that the cursor has seen.
+// Changes reads what was committed after a cursor, as of one moment. With a zero cursor it reads everything.
+// It passes each changed node to nodes.Wants without its snapshot, and each wanted node to nodes.Take with it.
+// It fails with model.ErrReplaced if the database may lack commits that the cursor has seen.
 func (s *Store) Changes(ctx context.Context, after model.Cursor, nodes model.NodeTaker) (c model.Changes, err error) {
 	c.Whole = after.Snapshot == ""
 	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
@@ -51,9 +50,10 @@ func (s *Store) Changes(ctx context.Context, after model.Cursor, nodes model.Nod
 
 func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *model.Changes, nodes model.NodeTaker) error {
 	var batch pgx.Batch
-	queue := func(query, whole string, read func(pgx.Rows) error) {
+	// queue reads the changed rows or, without a cursor, the rows that match wholeFilter.
+	queue := func(query, wholeFilter string, read func(pgx.Rows) error) {
 		if c.Whole {
-			batch.Queue(query + ` WHERE ` + whole).Query(read)
+			batch.Queue(query + ` WHERE ` + wholeFilter).Query(read)
 		} else {
 			batch.Queue(query+` WHERE `+changedSince, cursor).Query(read)
 		}
@@ -79,16 +79,24 @@ func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *model.Changes
 		c.Grants, err = pgx.CollectRows(rows, scanGrant)
 		return err
 	})
-	queue(`SELECT serial, id, CASE WHEN ended_at IS NULL THEN plan END, done, lost_places FROM holds`, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
-		c.Holds, err = pgx.CollectRows(rows, scanRevision)
+	const selectHolds = `SELECT serial, id, CASE WHEN ended_at IS NULL THEN plan END, done, lost_places FROM holds`
+	queue(selectHolds, `ended_at IS NULL`, func(rows pgx.Rows) (err error) {
+		c.Holds, err = pgx.CollectRows(rows, scanChangedHold)
 		return err
 	})
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil || wanted == nil {
 		return err
 	}
-	rows, _ := tx.Query(ctx, `SELECT name, epoch, sequence, generation, snapshot, observed_at, last_seen FROM nodes WHERE name = ANY ($1)`, wanted) // ForEachRow has its error.
-	n = model.Record{}
-	_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.Snapshot, &n.ObservedAt, &n.LastSeen}, func() error {
+	return readNodes(ctx, tx, wanted, nodes)
+}
+
+// readNodes passes the named nodes to nodes.Take, with their snapshots.
+func readNodes(ctx context.Context, tx pgx.Tx, names []string, nodes model.NodeTaker) error {
+	const query = `SELECT name, epoch, sequence, generation, snapshot, observed_at, last_seen FROM nodes WHERE name = ANY ($1)`
+	rows, _ := tx.Query(ctx, query, names) // ForEachRow returns the query's error.
+	var n model.Record
+	columns := []any{&n.Name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.Snapshot, &n.ObservedAt, &n.LastSeen}
+	_, err := pgx.ForEachRow(rows, columns, func() error {
 		nodes.Take(n)
 		return nil
 	})

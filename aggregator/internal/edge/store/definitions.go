@@ -16,7 +16,8 @@ const (
 	// definitionsLock is the advisory lock's key: "headdefs" in ASCII.
 	definitionsLock   = 0x6865616464656673
 	definitionColumns = `kind, name, revision, source, created_at, manifest FROM definitions`
-	latestDefinitions = `SELECT DISTINCT ON (kind, name) ` + definitionColumns + ` WHERE created_at <= coalesce($1::timestamptz, 'infinity') ORDER BY kind, name, revision DESC`
+	latestDefinitions = `SELECT DISTINCT ON (kind, name) ` + definitionColumns + `
+		WHERE created_at <= coalesce($1::timestamptz, 'infinity') ORDER BY kind, name, revision DESC`
 )
 
 func collectDefinitions(rows pgx.Rows, err error) ([]*model.Definition, error) {
@@ -29,8 +30,8 @@ func collectDefinitions(rows pgx.Rows, err error) ([]*model.Definition, error) {
 	})
 }
 
-// Revise commits, together, the revisions that next makes of every object's
-// latest. Callers take turns. An error from next is returned as it is.
+// Revise passes the latest revision of every definition to next, and commits the revisions that next returns in one
+// transaction. Only one Revise runs at a time, across all aggregators. An error from next is returned unwrapped.
 func (s *Store) Revise(ctx context.Context, next func(latest []*model.Definition) ([]*model.Definition, error)) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, definitionsLock); err != nil {
@@ -59,13 +60,13 @@ func (s *Store) Revise(ctx context.Context, next func(latest []*model.Definition
 	})
 }
 
-// Revisions returns all of an object's, the oldest first, with their manifests unread.
+// Revisions returns all revisions of a definition, the oldest first. Their manifests are not parsed.
 func (s *Store) Revisions(ctx context.Context, ref model.Ref) ([]*model.Definition, error) {
 	return collectDefinitions(s.pool.Query(ctx, `SELECT `+definitionColumns+` WHERE kind = $1 AND name = $2 ORDER BY revision`, ref.Kind, ref.Name))
 }
 
-// LoadDefinitions calls each with every object's revision at a time or, if that is zero, its latest, and with
-// why it cannot be read if it cannot, as after a rollback.
+// LoadDefinitions calls each with the revision that every definition had at a time, or with the latest if the time is zero.
+// each also gets the error of a manifest that cannot be parsed, as can happen after a rollback.
 func (s *Store) LoadDefinitions(ctx context.Context, at time.Time, each func(*model.Definition, error)) error {
 	latest, err := collectDefinitions(s.pool.Query(ctx, latestDefinitions, orNull(at)))
 	for _, stored := range latest {

@@ -13,7 +13,7 @@ import (
 
 const selectGrants = `SELECT hold_serial, member, node, pod, pod_uid, pod_node, ended_at IS NOT NULL, devices FROM grants`
 
-// scanGrant fails on devices that it cannot read, since to leave them out would hand them to another pod.
+// scanGrant reads a grant. It fails on devices that it cannot decode, since leaving them out would give them to another pod.
 func scanGrant(row pgx.CollectableRow) (*model.Grant, error) {
 	g := &model.Grant{Pod: &model.Pod{}}
 	var encoded []byte

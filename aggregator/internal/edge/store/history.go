@@ -18,18 +18,20 @@ type querier interface {
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 }
 
-// readIntervals has the owners, and no silences.
+// readIntervals returns the intervals that match a condition. It fills in their owners, but not their silences.
 func readIntervals(ctx context.Context, q querier, where string, args ...any) ([]*history.Interval, error) {
-	// A plan for any arguments would not know which of the filters are in use.
-	rows, _ := q.Query(ctx, `SELECT node, kind, digest, body, started_at, nullif(ended_at, 'infinity'), pod IS NOT NULL, coalesce(namespace, ''), coalesce(pod, ''),
+	// DescribeExec avoids a generic query plan, which would not know which of the filters are in use.
+	rows, _ := q.Query(ctx, `SELECT node, kind, digest, body, started_at, nullif(ended_at, 'infinity'),
+		pod IS NOT NULL, coalesce(namespace, ''), coalesce(pod, ''),
 		coalesce(cpus, ''), numa_nodes, devices, coalesce(millicpus, 0), coalesce(memory_bytes, 0) FROM history WHERE `+where,
-		append([]any{pgx.QueryExecModeDescribeExec}, args...)...) // CollectRows has its error.
+		append([]any{pgx.QueryExecModeDescribeExec}, args...)...) // CollectRows returns the query's error.
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*history.Interval, error) {
 		in := &history.Interval{}
 		o := &history.Owner{}
 		owned := false
 		var end *time.Time
-		err := row.Scan(&in.Node, &in.Kind, &in.Digest, &in.Body, &in.Start, &end, &owned, &o.Namespace, &o.Name, &o.CPUs, &o.NUMANodes, &o.Devices, &o.MilliCPUs, &o.MemoryBytes)
+		err := row.Scan(&in.Node, &in.Kind, &in.Digest, &in.Body, &in.Start, &end,
+			&owned, &o.Namespace, &o.Name, &o.CPUs, &o.NUMANodes, &o.Devices, &o.MilliCPUs, &o.MemoryBytes)
 		in.End = orZero(end)
 		if owned {
 			in.Owner = o
@@ -38,33 +40,38 @@ func readIntervals(ctx context.Context, q querier, where string, args ...any) ([
 	})
 }
 
-// Allocations returns so many of those that touch a period and come after one, which may be zero, in order of start and digest.
-func (s *Store) Allocations(ctx context.Context, filter *headroomv1.ListAllocationsRequest, since, until time.Time, after history.Interval, limit int) ([]*history.Interval, error) {
+// Allocations returns up to limit allocations that overlap a period, in order of start and digest.
+// They follow the allocation after, which is zero for the first page.
+func (s *Store) Allocations(ctx context.Context, filter *headroomv1.ListAllocationsRequest,
+	since, until time.Time, after history.Interval, limit int,
+) ([]*history.Interval, error) {
 	found, err := readIntervals(ctx, s.pool, `pod IS NOT NULL AND ended_at > $1 AND started_at <= $2
 		AND started_at >= $3 AND (started_at, digest, node) > ($3, $4, $5)
 		AND ($6 = '' OR node = $6) AND ($7 = '' OR namespace = $7) AND ($8 = '' OR pod = $8) AND ($9 = '' OR $9 = ANY (devices))
 		AND ($10::integer IS NULL OR EXISTS (SELECT FROM unnest(string_to_array(cpus, ',')) AS span
 			WHERE $10 BETWEEN split_part(span, '-', 1)::integer AND split_part(span, '-', -1)::integer))
 		ORDER BY started_at, digest, node LIMIT $11`,
-		since, until, after.Start, after.Digest, after.Node, filter.GetNode(), filter.GetNamespace(), filter.GetPod(), filter.GetDevice(), filter.Cpu, limit)
+		since, until, after.Start, after.Digest, after.Node,
+		filter.GetNode(), filter.GetNamespace(), filter.GetPod(), filter.GetDevice(), filter.Cpu, limit)
 	if err != nil {
 		return nil, fmt.Errorf("read allocations: %w", err)
 	}
 	return found, nil
 }
 
-// Intervals calls each with all that a node had at any time from start to end,
-// both included, as of one moment. What belongs to no node comes first. only,
-// unless empty, is the one node wanted.
-func (s *Store) Intervals(ctx context.Context, start, end time.Time, only string, staleAfter time.Duration, each func(node string, intervals []*history.Interval) error) error {
-	// What is still open holds only for as long as its source was heard.
+// Intervals calls each once for every node, with the intervals that overlap the period from start to end, both included.
+// The intervals that belong to no node come first. If only is not empty, it names the single node to read.
+func (s *Store) Intervals(ctx context.Context, start, end time.Time, only string, staleAfter time.Duration,
+	each func(node string, intervals []*history.Interval) error,
+) error {
+	// An interval that is still open is valid only until its source became stale.
 	rows, _ := s.pool.Query(ctx, `SELECT node, kind, body, started_at,
 			CASE WHEN ended_at < 'infinity' THEN ended_at WHEN kind >= 5 THEN (SELECT watched_at + $4 FROM history_progress) END,
 			CASE WHEN kind = 1 AND ended_at = 'infinity' THEN (SELECT last_seen + $4 FROM nodes WHERE name = node) ELSE silent_at END
 		FROM history WHERE ended_at > $1 AND started_at <= $2 AND ($3 = '' OR node IN ('', $3)) ORDER BY node COLLATE "C"`,
-		pgx.QueryExecModeDescribeExec, start, end, only, staleAfter) // Err has its error.
+		pgx.QueryExecModeDescribeExec, start, end, only, staleAfter) // Err returns the query's error.
 	defer rows.Close()
-	var own []*history.Interval
+	var ofNode []*history.Interval
 	for rows.Next() {
 		in := &history.Interval{}
 		var ended, silent *time.Time
@@ -73,21 +80,21 @@ func (s *Store) Intervals(ctx context.Context, start, end time.Time, only string
 		}
 		in.End = orZero(ended)
 		in.Silent = orZero(silent)
-		if own != nil && own[0].Node != in.Node {
-			if err := each(own[0].Node, own); err != nil {
+		if ofNode != nil && ofNode[0].Node != in.Node {
+			if err := each(ofNode[0].Node, ofNode); err != nil {
 				return err
 			}
-			own = nil
+			ofNode = nil
 		}
-		own = append(own, in)
+		ofNode = append(ofNode, in)
 	}
 	if err := rows.Err(); err != nil {
 		return fmt.Errorf("read history: %w", err)
 	}
-	if own == nil {
+	if ofNode == nil {
 		return nil
 	}
-	return each(own[0].Node, own)
+	return each(ofNode[0].Node, ofNode)
 }
 
 // Earliest returns the start of the oldest detail, or zero if there is none.
@@ -99,38 +106,38 @@ func (s *Store) Earliest(ctx context.Context) (time.Time, error) {
 	return orZero(earliest), nil
 }
 
-// RecordCluster makes these the parts that the Kubernetes API gives some nodes
-// or, if whole, all. It returns false, having only ended them all, after a time in which nothing watched.
+// RecordCluster stores the parts that the Kubernetes API now gives some nodes, or all nodes if whole is true.
+// After a time in which no aggregator watched the cluster, it only ends all open parts, and returns false.
 func (s *Store) RecordCluster(ctx context.Context, parts map[string]history.Parts, whole bool, staleAfter time.Duration) (recorded bool, err error) {
 	err = s.writeHistory(ctx, func(tx pgx.Tx, w *writes) error {
 		var watched *time.Time
 		if err := tx.QueryRow(ctx, `SELECT watched_at FROM history_progress FOR UPDATE`).Scan(&watched); err != nil {
 			return err
 		}
-		now := slices.MaxFunc([]time.Time{time.Now().Truncate(time.Microsecond), orZero(watched).Add(time.Microsecond)}, time.Time.Compare)
+		now := latest(time.Now().Truncate(time.Microsecond), orZero(watched).Add(time.Microsecond))
 		recorded = watched == nil || now.Sub(*watched) <= staleAfter
 		if !recorded {
 			w.batch.Queue(`UPDATE history SET ended_at = $1 WHERE ended_at = 'infinity' AND kind >= 5`, watched.Add(staleAfter))
 			w.batch.Queue(`UPDATE history_progress SET watched_at = NULL`)
-			w.endsAt(watched.Add(staleAfter))
+			w.needPartition(watched.Add(staleAfter))
 			return nil
 		}
 		w.batch.Queue(`UPDATE history_progress SET watched_at = $1`, now)
 		if watched == nil {
-			w.correct(now, now)
+			w.markOutdated(now, now)
 		}
 		open := map[string][]int64{}
 		names := slices.Collect(maps.Keys(parts))
 		rows, _ := tx.Query(ctx, `SELECT node, array_agg(digest) FROM history_open WHERE ($2 OR node = ANY ($1)) AND kind >= 5 GROUP BY node`,
-			pgx.QueryExecModeDescribeExec, names, whole) // eachDigests has its error.
-		err := eachDigests(func(node string, digests []int64) {
+			pgx.QueryExecModeDescribeExec, names, whole) // forEachNodeDigests returns the query's error.
+		err := forEachNodeDigests(func(node string, digests []int64) {
 			open[node] = digests
 			if parts[node] == nil && !slices.Contains(names, node) {
 				names = append(names, node)
 			}
 		})(rows)
 		for _, node := range names {
-			w.turn(node, open[node], parts[node], now, ending{}, model.Position{})
+			w.setOpenParts(node, open[node], parts[node], now, stateEnd{}, model.Position{})
 		}
 		return err
 	})

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -37,8 +36,8 @@ func scanHold(row pgx.Row, more ...any) (*model.HoldRecord, error) {
 	var ttl time.Duration
 	var lost map[int]model.LostPlace
 	err := row.Scan(append([]any{
-		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl, &h.Pods, &h.Waiting, &h.Nodes, &h.Digest, &h.CreatedBy,
-		&lost, &h.PodsUsingResources,
+		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl,
+		&h.Pods, &h.Waiting, &h.Nodes, &h.Digest, &h.CreatedBy, &lost, &h.PodsUsingResources,
 	}, more...)...)
 	if err != nil {
 		return nil, err
@@ -57,9 +56,9 @@ func scanHold(row pgx.Row, more ...any) (*model.HoldRecord, error) {
 	return h, nil
 }
 
-// TakeHold commits a hold if each of its scopes is at the generation that was
-// seen. It fails with model.ErrRaced if not, or if another has its id or key,
-// and with model.ErrOverQuota if its caller would then have more than terms.Quota.
+// TakeHold commits a hold if each of its scopes is still at the generation that was seen.
+// It fails with model.ErrRaced if a scope has moved on, or if another hold has the same id or idempotency key.
+// It fails with model.ErrOverQuota if the caller would then have more than terms.Quota.
 func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.HoldRecord, seen func(scope string) int64) (taken *model.HoldRecord, _ error) {
 	encoded, err := encodePlan(plan)
 	if err != nil {
@@ -90,11 +89,11 @@ func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.Hold
 		taken, err = scanHold(tx.QueryRow(ctx, `
 			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice, created_by)
 			VALUES ($1, $2, nullif($3, ''), $4, $5, `+holdTime+` + $5, $6, $7, $8, $9, $10) RETURNING `+holdColumns,
-			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(), len(plan.Members), slices.Compact(nodes), encoded, advice, terms.GetCreatedBy()))
+			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(),
+			len(plan.Members), slices.Compact(nodes), encoded, advice, terms.GetCreatedBy()))
 		return err
 	})
-	const uniqueViolation = "23505"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == uniqueViolation {
+	if hasSQLState(err, uniqueViolation) {
 		err = model.ErrRaced
 	}
 	if err != nil {
@@ -103,7 +102,7 @@ func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.Hold
 	return taken, nil
 }
 
-// checkQuota makes one caller's holds take turns.
+// checkQuota fails if one more hold would put its caller over quota. Its lock lets one caller take one hold at a time.
 func checkQuota(ctx context.Context, tx pgx.Tx, terms model.HoldRecord, pods int) error {
 	if terms.GetCreatedBy() == "" {
 		return nil
@@ -139,21 +138,21 @@ func (s *Store) findHold(ctx context.Context, where string, args ...any) (*model
 	return h, nil
 }
 
-// Hold returns the latest of an id with its advice, or nil.
+// Hold returns the latest hold with an id, including its advice. It returns nil if there is none.
 func (s *Store) Hold(ctx context.Context, id string) (*model.HoldRecord, error) {
 	return s.findHold(ctx, `id = $1`, id)
 }
 
-// HoldByKey is Hold for an owner's idempotency key.
+// HoldByKey is like Hold, but finds the hold by its owner and idempotency key.
 func (s *Store) HoldByKey(ctx context.Context, owner, key string) (*model.HoldRecord, error) {
 	return s.findHold(ctx, `owner = $1 AND idempotency_key = $2`, owner, key)
 }
 
-// Holds returns so many of those with a serial below one, the newest first.
+// Holds returns up to limit holds whose serial is less than below, the newest first.
 func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*model.HoldRecord, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT `+holdColumns+` FROM holds
 		WHERE serial < $1 AND ($2 OR ended_at IS NULL OR `+podsUsingResources+` > 0) AND $3 IN ('', owner) AND ($4 = '' OR $4 = ANY (nodes))
-		ORDER BY serial DESC LIMIT $5`, below, filter.GetEnded(), filter.GetOwner(), filter.GetNode(), limit) // CollectRows has its error.
+		ORDER BY serial DESC LIMIT $5`, below, filter.GetEnded(), filter.GetOwner(), filter.GetNode(), limit) // CollectRows returns the query's error.
 	holds, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*model.HoldRecord, error) { return scanHold(row) })
 	if err != nil {
 		return nil, fmt.Errorf("list holds: %w", err)
@@ -175,18 +174,19 @@ func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*model
 	return h, nil
 }
 
-// RenewHold keeps the hold's own time to live when given 0. It returns nil for one that is not active.
+// RenewHold extends a hold by ttl, or by the hold's own TTL if ttl is 0. It returns nil if the hold is not active.
 func (s *Store) RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*model.HoldRecord, error) {
 	const kept = `coalesce(nullif($3::interval, '0'), ttl)`
 	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = `+holdTime+` + `+kept, id, caller, ttl)
 }
 
-// ReleaseHold returns nil for one that is not active.
+// ReleaseHold ends a hold. It returns nil if the hold is not active.
 func (s *Store) ReleaseHold(ctx context.Context, id, caller string) (*model.HoldRecord, error) {
 	return s.changeHold(ctx, `state = 'released', ended_at = now()`, id, caller)
 }
 
-// FinishMembers notes, by serial and index, the pods that need their holds no more, and ends the holds that have no others.
+// FinishMembers records the pods that no longer need their holds, and ends each hold whose pods are all done.
+// done has the pods' UIDs by the hold's serial and the member's index.
 func (s *Store) FinishMembers(ctx context.Context, done map[int64]map[int]string) error {
 	var batch pgx.Batch
 	for _, serial := range slices.Sorted(maps.Keys(done)) {
@@ -226,15 +226,16 @@ func (s *Store) SaveLostPlaces(ctx context.Context, places map[model.MemberKey]*
 	return nil
 }
 
-// Prune deletes what has been over for long enough. The holds without advice are the extender's.
-// A hold stays for as long as it has a grant, so that users can see who has those.
+// Prune deletes the holds, grants and incidents that are past their retention. A hold without advice is the extender's.
+// A hold stays for as long as it has a grant, so that users can see who has the granted resources.
 func (s *Store) Prune(ctx context.Context, keep *history.Retention) error {
 	var batch pgx.Batch
 	batch.Queue(`DELETE FROM holds WHERE ended_at < CASE WHEN advice IS NULL THEN $1::timestamptz ELSE $2::timestamptz END
 		AND NOT EXISTS (SELECT FROM grants WHERE hold_serial = holds.serial)`, keep.Cutoff(keep.BindHolds), keep.Cutoff(keep.Holds))
 	batch.Queue(`DELETE FROM grants WHERE ended_at < $1`, keep.Cutoff(keep.Holds))
 	batch.Queue(`DELETE FROM incidents WHERE time < $1`, keep.Cutoff(keep.Incidents))
-	queuePruneGenerations(&batch) // It comes last, since it keeps holds waiting until the commit.
+	// Pruning generations comes last, because its lock keeps new holds waiting until the commit.
+	queuePruneGenerations(&batch)
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("delete old holds and incidents: %w", err)
 	}

@@ -19,13 +19,13 @@ func kindName(kind headroomv1.IncidentKind) string {
 	return strings.ToLower(strings.TrimPrefix(kind.String(), "INCIDENT_KIND_"))
 }
 
-// storable makes a pod's unchecked text fit a column and its index, and leaves any
-// proper KIND/NAME as it is. A write that Postgres refuses would be retried for ever.
+// storable makes a pod's unchecked text fit a column and its index. It leaves any valid KIND/NAME unchanged.
+// Without it, Postgres could refuse a write, which would then be retried for ever.
 func storable(text string) string {
 	return fmt.Sprintf("%.320s", strings.ReplaceAll(text, "\x00", "?"))
 }
 
-// SaveIncidents keeps the first of each kind for each pod, so aggregators may all save the same.
+// SaveIncidents stores only the first incident of each kind for a pod, so every aggregator may save the same incidents.
 func (s *Store) SaveIncidents(ctx context.Context, incidents []*headroomv1.Incident) error {
 	var batch pgx.Batch
 	for _, in := range incidents {
@@ -59,7 +59,7 @@ func (s *Store) SaveIncidents(ctx context.Context, incidents []*headroomv1.Incid
 }
 
 func (s *Store) incidents(ctx context.Context, query string, args ...any) ([]*headroomv1.Incident, error) {
-	rows, _ := s.pool.Query(ctx, query, args...) // CollectRows has its error.
+	rows, _ := s.pool.Query(ctx, query, args...) // CollectRows returns the query's error.
 	incidents, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*headroomv1.Incident, error) {
 		in := &headroomv1.Incident{}
 		var encoded []byte
@@ -74,7 +74,7 @@ func (s *Store) incidents(ctx context.Context, query string, args ...any) ([]*he
 	return incidents, nil
 }
 
-// Incident returns one whole, or nil.
+// Incident returns an incident with its evidence, or nil if there is none with that id.
 func (s *Store) Incident(ctx context.Context, id int64) (*headroomv1.Incident, error) {
 	found, err := s.incidents(ctx, `SELECT id, summary || evidence FROM incidents WHERE id = $1`, id)
 	if len(found) == 0 {
@@ -83,15 +83,15 @@ func (s *Store) Incident(ctx context.Context, id int64) (*headroomv1.Incident, e
 	return found[0], nil
 }
 
-// Incidents returns so many of those with an id below one, the newest first, without their evidence.
+// Incidents returns up to limit incidents whose id is less than below, the newest first, without their evidence.
 func (s *Store) Incidents(ctx context.Context, filter *headroomv1.ListIncidentsRequest, below int64, limit int) ([]*headroomv1.Incident, error) {
 	return s.incidents(ctx, `SELECT id, summary FROM incidents
 		WHERE id < $1 AND $2 IN ('', kind) AND $3 IN ('', namespace) AND $4 IN ('', node) ORDER BY id DESC LIMIT $5`,
 		below, kindName(filter.GetKind()), filter.GetNamespace(), filter.GetNode(), limit)
 }
 
-// Failures returns the newest rejected and unscheduled pods that have a name or
-// whose workload has, without their evidence.
+// Failures returns the newest incidents of rejected and unscheduled pods, without their evidence.
+// name is the name of the pod or of its workload.
 func (s *Store) Failures(ctx context.Context, namespace, name string, limit int) ([]*headroomv1.Incident, error) {
 	return s.incidents(ctx, `SELECT id, summary FROM incidents
 		WHERE namespace = $1 AND (pod = $2 OR split_part(workload, '/', 2) = $2) AND kind IN ('rejection', 'unscheduled')

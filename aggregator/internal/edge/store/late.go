@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -11,7 +10,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
-// neighbour is a stored state beside a late one.
+// neighbour is a stored state that comes just before or just after a state that arrived late.
 type neighbour struct {
 	Position          model.Position
 	digest            int64
@@ -22,7 +21,7 @@ type neighbour struct {
 func neighbours(ctx context.Context, tx pgx.Tx, node string, at model.Position) (before, after *neighbour, _ error) {
 	const states = `SELECT epoch, sequence, digest, started_at, nullif(ended_at, 'infinity'), heard_at FROM history WHERE node = $1 AND kind = 1 AND (epoch, sequence) `
 	rows, _ := tx.Query(ctx, `(`+states+`<= ($2, $3) ORDER BY started_at DESC LIMIT 1) UNION ALL (`+states+`> ($2, $3) ORDER BY started_at LIMIT 1)`,
-		node, at.Epoch, at.Sequence) // ForEachRow has its error.
+		node, at.Epoch, at.Sequence) // ForEachRow returns the query's error.
 	var n neighbour
 	var end, heard *time.Time
 	_, err := pgx.ForEachRow(rows, []any{&n.Position.Epoch, &n.Position.Sequence, &n.digest, &n.start, &end, &heard}, func() error {
@@ -38,21 +37,28 @@ func neighbours(ctx context.Context, tx pgx.Tx, node string, at model.Position) 
 	return before, after, err
 }
 
-// insertLate puts a state between its neighbours by position, as near to its own time as those allow.
+// insertLate puts a state that arrived late into history, between its neighbours by position.
+// The state starts as near to its own time as those neighbours allow.
 func (w *writes) insertLate(ctx context.Context, tx pgx.Tx, e *history.Entry, bounds history.Bounds) error {
 	before, after, err := neighbours(ctx, tx, e.Name, e.Position)
-	if err != nil || after == nil || before != nil && before.Position == e.Position {
+	if err != nil {
 		return err
 	}
-	earliest := bounds.Oldest
-	end := after.start
-	if before != nil && before.heard.After(earliest) {
-		earliest = before.heard.Add(time.Microsecond)
+	alreadyStored := before != nil && before.Position == e.Position
+	if after == nil || alreadyStored {
+		return nil
 	}
-	start := slices.MaxFunc([]time.Time{earliest, slices.MinFunc([]time.Time{e.Since, end.Add(-time.Microsecond)}, time.Time.Compare)}, time.Time.Compare)
-	if before != nil && before.end.After(start) {
-		end = before.end // It is earlier than the next state if the node was deleted in between.
-		w.correct(before.heard, end)
+	notBefore := bounds.Oldest
+	end := after.start
+	if before != nil && before.heard.After(notBefore) {
+		notBefore = before.heard.Add(time.Microsecond)
+	}
+	start := latest(notBefore, earliest(e.Since, end.Add(-time.Microsecond)))
+	shortensBefore := before != nil && before.end.After(start)
+	if shortensBefore {
+		// The earlier state ends before the next one starts if the node was deleted in between.
+		end = before.end
+		w.markOutdated(before.heard, end)
 	}
 	if !start.Before(end) {
 		return nil
@@ -62,12 +68,13 @@ func (w *writes) insertLate(ctx context.Context, tx pgx.Tx, e *history.Entry, bo
 		return err
 	}
 	for _, old := range stored {
-		w.batch.Queue(`DELETE FROM history WHERE node = $1 AND digest = $2 AND started_at = $3 AND ended_at = $4`, e.Name, old.Digest, old.Start, endOf(old))
+		w.batch.Queue(`DELETE FROM history WHERE node = $1 AND digest = $2 AND started_at = $3 AND ended_at = $4`,
+			e.Name, old.Digest, old.Start, endOf(old))
 	}
 	for _, in := range overlay(stored, e, start, end) {
 		w.insert(in, e.Position, time.Time{})
 	}
-	if before != nil && before.end.After(start) {
+	if shortensBefore {
 		w.batch.Queue(`UPDATE history SET ended_at = $5, silent_at = $6 WHERE node = $1 AND digest = $2 AND started_at = $3 AND ended_at = $4`,
 			e.Name, before.digest, before.start, before.end, start, orNull(bounds.SilentFrom(before.Position, e.Position, before.heard, start)))
 	}
@@ -78,8 +85,8 @@ func (w *writes) insertLate(ctx context.Context, tx pgx.Tx, e *history.Entry, bo
 		End:    end,
 		Silent: bounds.SilentFrom(e.Position, after.Position, start, end),
 	}, e.Position, start)
-	w.endsAt(start)
-	w.correct(start, end)
+	w.needPartition(start)
+	w.markOutdated(start, end)
 	return nil
 }
 
@@ -90,27 +97,35 @@ func endOf(in *history.Interval) any {
 	return in.End
 }
 
-// overlay returns the intervals once an entry's parts, but for its State, are the only ones from start to end.
+// overlay returns the intervals that replace the stored ones, so that the entry's parts are the only ones from start to end.
+// The entry's first part, its State, is left to the caller.
 func overlay(stored []*history.Interval, e *history.Entry, start, end time.Time) (result []*history.Interval) {
-	laid := map[int64]*history.Interval{}
+	added := map[int64]*history.Interval{}
 	for _, part := range e.Parts[1:] {
-		laid[part.Digest] = &history.Interval{Node: e.Name, Part: part, Start: start, End: end}
-		result = append(result, laid[part.Digest])
+		added[part.Digest] = &history.Interval{Node: e.Name, Part: part, Start: start, End: end}
+		result = append(result, added[part.Digest])
 	}
 	for _, old := range stored {
-		own := laid[old.Digest]
-		earlier := *old
-		later := *old
-		earlier.End = start
-		later.Start = end
-		if old.Start.Before(start) && own != nil {
-			own.Start = old.Start
-		} else if old.Start.Before(start) {
+		startsEarlier := old.Start.Before(start)
+		endsLater := old.End.IsZero() || old.End.After(end)
+		if same := added[old.Digest]; same != nil {
+			// The entry has this part too, so the two intervals become one.
+			if startsEarlier {
+				same.Start = old.Start
+			}
+			if endsLater {
+				same.End = old.End
+			}
+			continue
+		}
+		if startsEarlier {
+			earlier := *old
+			earlier.End = start
 			result = append(result, &earlier)
 		}
-		if outlasts := old.End.IsZero() || old.End.After(end); outlasts && own != nil {
-			own.End = old.End
-		} else if outlasts {
+		if endsLater {
+			later := *old
+			later.Start = end
 			result = append(result, &later)
 		}
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,10 +36,6 @@ func (n *storedNode) correctFutureLastSeen(bounds history.Bounds) {
 	}
 }
 
-func latest(times ...time.Time) time.Time {
-	return slices.MaxFunc(times, time.Time.Compare)
-}
-
 // A report is refused if its epoch is more than maxEpochStep above both the stored epoch and epochLimitBase. The
 // limit rises with the stored epoch, so a node's own exporter always has a later epoch to move to.
 const (
@@ -48,9 +43,10 @@ const (
 	maxEpochStep   = 1 << 20
 )
 
+// lockNodes locks and reads the rows of the named nodes. It first creates the missing rows of those in withSnapshots.
 func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (map[string]*storedNode, error) {
 	var batch pgx.Batch
-	// Every statement here goes by key. A plan that was kept from when the tables were small would read all of them.
+	// Every statement here looks rows up by key. A cached plan from when the tables were small would scan whole tables.
 	batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
 	// A row must exist to be locked. Generation 0 never outlasts the transaction.
 	batch.Queue(`INSERT INTO nodes (name, epoch, sequence, generation, snapshot, observed_at, last_seen)
@@ -74,13 +70,13 @@ func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (m
 			})
 			return err
 		})
-	batch.Queue(openDigests, withSnapshots, history.State, history.Container).Query(eachDigests(func(name string, digests []int64) { nodes[name].openDigests = digests }))
+	batch.Queue(openDigests, withSnapshots, history.State, history.Container).
+		Query(forEachNodeDigests(func(name string, digests []int64) { nodes[name].openDigests = digests }))
 	return nodes, tx.SendBatch(ctx, &batch).Close()
 }
 
-// Commit stores reports, at most one for each node, together. A state replaces
-// the stored one if its position is later. A repeat or a heartbeat refreshes
-// LastSeen. An older state that is replayed goes into history alone.
+// Commit stores reports in one transaction, at most one for each node. A state replaces the stored one if its
+// position is later. A repeat or a heartbeat refreshes LastSeen. An older state that is replayed goes only into history.
 func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds history.Bounds) ([]model.Receipt, error) {
 	receipts := make([]model.Receipt, len(entries))
 	var names, withSnapshots []string
@@ -92,12 +88,20 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 	}
 	err := s.writeHistory(ctx, func(tx pgx.Tx, w *writes) error {
 		nodes, err := lockNodes(ctx, tx, names, withSnapshots)
-		for i := 0; i < len(entries) && err == nil; i++ {
-			if stored := nodes[entries[i].Name]; stored != nil {
-				receipts[i], err = w.take(ctx, tx, &entries[i], stored, bounds)
+		if err != nil {
+			return err
+		}
+		for i := range entries {
+			stored := nodes[entries[i].Name]
+			if stored == nil {
+				continue
+			}
+			receipts[i], err = w.applyReport(ctx, tx, &entries[i], stored, bounds)
+			if err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("commit reports: %w", err)
@@ -105,7 +109,8 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 	return receipts, nil
 }
 
-func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds) (model.Receipt, error) {
+// applyReport queues the writes for one report, and returns the receipt for its exporter.
+func (w *writes) applyReport(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds) (model.Receipt, error) {
 	if e.Position.Epoch > max(stored.Position.Epoch, epochLimitBase)+maxEpochStep {
 		w.batch.Queue(`DELETE FROM nodes WHERE name = $1 AND generation = 0`, e.Name)
 		return model.Receipt{EpochTooHigh: true}, nil
@@ -113,9 +118,10 @@ func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *
 	stored.correctFutureLastSeen(bounds)
 	receipt := stored.Receipt
 	digest := e.Digest()
-	same := stored.Generation > 0 && e.Position == stored.Position
+	samePosition := stored.Generation > 0 && e.Position == stored.Position
 	clashIsOver := w.followTakeovers(e, stored)
-	unrecorded := stored.deleted != nil || stored.since == nil || clashIsOver
+	// needsSnapshot is true when history has no open state from the exporter that a heartbeat could confirm.
+	needsSnapshot := stored.deleted != nil || stored.since == nil || clashIsOver
 	if stored.takeovers.clash && e.Parts != nil && !e.Position.Before(stored.Position) {
 		var err error
 		e, receipt.StandIn, err = withStandIn(ctx, tx, e)
@@ -123,19 +129,24 @@ func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *
 			return receipt, err
 		}
 	}
+	isHeartbeat := e.Parts == nil
+	canConfirm := samePosition && !needsSnapshot
+	isNewer := stored.Generation == 0 || stored.Position.Before(e.Position)
+	isNeededAgain := samePosition && needsSnapshot && !e.Replayed
 	switch {
-	case e.Parts == nil && (!same || unrecorded):
-	case e.Parts == nil || same && digest == stored.digest && !unrecorded:
+	case canConfirm && (isHeartbeat || digest == stored.digest):
 		receipt.Current = true
 		if !e.Replayed {
 			w.touch(e, stored, bounds)
 		}
-	case stored.Generation == 0 || stored.Position.Before(e.Position) || same && unrecorded && !e.Replayed:
+	case isHeartbeat:
+		// A heartbeat that confirms nothing writes nothing, and its receipt is not current.
+	case isNewer || isNeededAgain:
 		w.replace(e, stored, digest, bounds)
 		receipt.Current = true
 		receipt.Position = e.Position
 		receipt.Generation++
-	case e.Replayed && !same:
+	case e.Replayed && !samePosition:
 		return receipt, w.insertLate(ctx, tx, e, bounds)
 	}
 	if receipt.Current && e.Usage != nil {
@@ -144,16 +155,17 @@ func (w *writes) take(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *
 	return receipt, nil
 }
 
-// touch lets other aggregators know at once of a node that is heard again after a silence.
+// touch refreshes a node's last-seen time. If the node was stale, the other aggregators are notified at once.
 func (w *writes) touch(e *history.Entry, stored *storedNode, bounds history.Bounds) {
-	back := e.LastSeen.Sub(stored.lastSeen) > bounds.StaleAfter
-	w.touched.add(e.Name, latest(stored.lastSeen, e.LastSeen), back)
-	if back {
-		w.correct(stored.lastSeen, e.LastSeen)
+	wasStale := e.LastSeen.Sub(stored.lastSeen) > bounds.StaleAfter
+	w.touched.add(e.Name, latest(stored.lastSeen, e.LastSeen), wasStale)
+	if wasStale {
+		w.markOutdated(stored.lastSeen, e.LastSeen)
 	}
 }
 
-// replace never lets a state begin before the last was known to hold, whatever its age claims.
+// replace stores a node's new state. Whatever age the report claims, the new state starts after the
+// last time at which the old state was confirmed.
 func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bounds history.Bounds) {
 	confirmed := stored.confirmed()
 	since := latest(e.Since, bounds.Oldest)
@@ -169,37 +181,35 @@ func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bou
 		observed_at = $6, last_seen = $7, since = $8, deleted_at = NULL, changed = DEFAULT WHERE name = $1`,
 		e.Name, e.Position.Epoch, e.Position.Sequence, e.Snapshot, digest, e.ObservedAt, lastSeen, since)
 	silent := bounds.SilentFrom(stored.Position, e.Position, confirmed, since)
-	w.turn(e.Name, stored.openDigests, e.Parts, since, ending{confirmed, silent}, e.Position)
+	w.setOpenParts(e.Name, stored.openDigests, e.Parts, since, stateEnd{heard: confirmed, silent: silent}, e.Position)
 	w.notify = true
-	switch known := latest(since, lastSeen).Add(bounds.StaleAfter); {
-	case stored.Generation == 0 || time.Since(since) > settled:
-		w.correct(since, known)
+	knownUntil := latest(since, lastSeen).Add(bounds.StaleAfter)
+	switch {
+	case stored.Generation == 0 || time.Since(since) > rollupDelay:
+		w.markOutdated(since, knownUntil)
 	case silent.IsZero() && since.Sub(confirmed) > bounds.StaleAfter:
-		w.correct(confirmed, known)
+		w.markOutdated(confirmed, knownUntil)
 	}
-	if stored.Generation > 0 && time.Since(since) > settled {
-		w.correct(confirmed, since)
+	if stored.Generation > 0 && time.Since(since) > rollupDelay {
+		w.markOutdated(confirmed, since)
 	}
 }
 
-func orZero(t *time.Time) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return *t
-}
-
-// LastSeen calls each with the generation of some nodes, and when any aggregator last heard them.
+// LastSeen calls each with the generation of every named node, and the time at which any aggregator last heard from it.
 func (s *Store) LastSeen(ctx context.Context, names []string, each func(model.Record)) error {
-	rows, _ := s.pool.Query(ctx, `SELECT name, generation, last_seen FROM nodes WHERE name = ANY ($1)`, names) // ForEachRow has its error.
+	rows, _ := s.pool.Query(ctx, `SELECT name, generation, last_seen FROM nodes WHERE name = ANY ($1)`, names) // ForEachRow returns the query's error.
 	var n model.Record
-	if _, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.LastSeen}, func() error { each(n); return nil }); err != nil {
+	_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.LastSeen}, func() error {
+		each(n)
+		return nil
+	})
+	if err != nil {
 		return fmt.Errorf("read when nodes were heard: %w", err)
 	}
 	return nil
 }
 
-// CorrectFutureLastSeen makes stale those of some nodes that were last seen before the clock was set back.
+// CorrectFutureLastSeen makes the named nodes stale if they were last seen before the clock was set back.
 // Otherwise a dead node would be fresh again when the clock reaches that time.
 func (s *Store) CorrectFutureLastSeen(ctx context.Context, names []string, bounds history.Bounds) error {
 	limit, stale := bounds.FutureLimit(time.Now())

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -24,13 +23,14 @@ var (
 	errNoPartition = errors.New("a partition is missing")
 )
 
-// partitions makes a table's as they are needed, and drops the old ones.
+// partitions creates one table's partitions as they are needed, and drops the old ones.
 type partitions struct {
 	table string
 	// layout names a partition by its start, and next gives its end.
 	layout string
 	next   func(time.Time) time.Time
-	known  sync.Map
+	// known has the start, in Unix seconds, of each partition that is known to exist.
+	known sync.Map
 	// afterDrop, if set, is a statement that records a drop. It takes the end of the dropped partition.
 	afterDrop string
 }
@@ -44,15 +44,14 @@ func (p *partitions) missing(starts []time.Time) (missing []time.Time) {
 	return missing
 }
 
-// noteFailure forgets what exists if a row found no partition, as after a restore.
+// noteFailure forgets which partitions exist if a row found none, as can happen after a restore.
 func (p *partitions) noteFailure(err error) {
-	const checkViolation = "23514"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == checkViolation {
+	if hasSQLState(err, checkViolation) {
 		p.known.Clear()
 	}
 }
 
-// create attaches tables that it has made apart, which holds up no reader or writer.
+// create makes each partition as a separate table and then attaches it, which blocks no reader or writer.
 func (p *partitions) create(ctx context.Context, pool *pgxpool.Pool, starts []time.Time) error {
 	for _, start := range starts {
 		name := p.table + "_" + start.Format(p.layout)
@@ -61,7 +60,8 @@ func (p *partitions) create(ctx context.Context, pool *pgxpool.Pool, starts []ti
 			if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, partitionsLock); err != nil {
 				return err
 			}
-			if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1)`, name).Scan(&exists); err != nil || exists {
+			const tableExists = `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1)`
+			if err := tx.QueryRow(ctx, tableExists, name).Scan(&exists); err != nil || exists {
 				return err
 			}
 			_, err := tx.Exec(ctx, fmt.Sprintf(`CREATE TABLE %s (LIKE %s); ALTER TABLE %[2]s ATTACH PARTITION %[1]s FOR VALUES FROM ('%[3]s') TO ('%[4]s')`,
@@ -87,22 +87,22 @@ func (p *partitions) drop(ctx context.Context, pool *pgxpool.Pool, name string, 
 	})
 }
 
-// dropBefore gives up on a table that is busy, and leaves it for the next time.
+// dropBefore drops the partitions that end by oldest. If the table is busy, it leaves the rest for the next call.
 func (p *partitions) dropBefore(ctx context.Context, pool *pgxpool.Pool, oldest time.Time) error {
-	rows, _ := pool.Query(ctx, `SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = $1::regclass`, p.table) // CollectRows has its error.
+	const listPartitions = `SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = $1::regclass`
+	rows, _ := pool.Query(ctx, listPartitions, p.table) // CollectRows returns the query's error.
 	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	for _, name := range names {
-		start, unnamed := time.Parse(p.table+"_"+p.layout, name)
-		if unnamed != nil || p.next(start).After(oldest) {
+		start, parseErr := time.Parse(p.table+"_"+p.layout, name)
+		if parseErr != nil || p.next(start).After(oldest) {
 			continue
 		}
 		p.known.Delete(start.Unix())
-		failure := p.drop(ctx, pool, name, p.next(start))
-		const lockNotAvailable = "55P03"
-		if refusal, ok := errors.AsType[*pgconn.PgError](failure); ok && refusal.Code == lockNotAvailable {
+		dropErr := p.drop(ctx, pool, name, p.next(start))
+		if hasSQLState(dropErr, lockNotAvailable) {
 			break
 		}
-		err = errors.Join(err, failure)
+		err = errors.Join(err, dropErr)
 	}
 	return err
 }

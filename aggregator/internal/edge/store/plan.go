@@ -17,9 +17,9 @@ import (
 // storedPlan is the column holds.plan. Every release must read what an earlier one wrote.
 type storedPlan struct {
 	Doubtful bool `json:"doubtful,omitempty"`
-	// Specs is PodSpecs as protobuf.
+	// Specs has the members' resources, each an encoded PodSpec.
 	Specs [][]byte `json:"specs"`
-	// Rules is PodSpecs as protobuf too.
+	// Rules has the members' scheduling rules, each an encoded PodSpec.
 	Rules   [][]byte        `json:"rules,omitempty"`
 	Members []storedMember  `json:"members"`
 	Earlier map[string]bool `json:"earlier,omitempty"`
@@ -35,11 +35,11 @@ type storedMember struct {
 	Spec    int            `json:"spec,omitempty"`
 	Rules   int            `json:"rules,omitempty"`
 	UID     string         `json:"uid,omitempty"`
-	HoldRef *storedTicket  `json:"ticket,omitempty"`
+	HoldRef *storedHoldRef `json:"ticket,omitempty"`
 	Devices []storedDevice `json:"devices,omitempty"`
 }
 
-type storedTicket struct {
+type storedHoldRef struct {
 	Hold  string `json:"hold"`
 	Index int    `json:"index"`
 	Alias string `json:"alias,omitempty"`
@@ -63,16 +63,16 @@ type storedDevice struct {
 func encodeDevices(devices []model.HeldDevice) (stored []storedDevice) {
 	for _, d := range devices {
 		device := storedDevice{
-			Resource: d.Resource,
-			Pool:     d.Pool,
-			ID:       d.ID,
-			Scope:    d.Scope,
-			Units:    d.Units,
-			Capacity: d.Capacity,
-			Variant:  d.Variant,
-			Siblings: d.Siblings,
+			Resource:     d.Resource,
+			Pool:         d.Pool,
+			ID:           d.ID,
+			Scope:        d.Scope,
+			Units:        d.Units,
+			Capacity:     d.Capacity,
+			Variant:      d.Variant,
+			Siblings:     d.Siblings,
+			InOtherPools: d.InOtherPools,
 		}
-		device.InOtherPools = d.InOtherPools
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, [2]int64{span.First, span.Last})
 		}
@@ -84,15 +84,15 @@ func encodeDevices(devices []model.HeldDevice) (stored []storedDevice) {
 func decodeDevices(stored []storedDevice) (devices []model.HeldDevice) {
 	for _, d := range stored {
 		device := model.HeldDevice{
-			Resource: d.Resource,
-			Pool:     d.Pool,
-			ID:       d.ID,
-			Scope:    d.Scope,
-			Use:      class.Use{Units: d.Units, Capacity: d.Capacity},
-			Variant:  d.Variant,
-			Siblings: d.Siblings,
+			Resource:     d.Resource,
+			Pool:         d.Pool,
+			ID:           d.ID,
+			Scope:        d.Scope,
+			Use:          class.Use{Units: d.Units, Capacity: d.Capacity},
+			Variant:      d.Variant,
+			Siblings:     d.Siblings,
+			InOtherPools: d.InOtherPools,
 		}
-		device.InOtherPools = d.InOtherPools
 		for _, span := range d.Numbers {
 			device.Numbers = append(device.Numbers, class.Span{First: span[0], Last: span[1]})
 		}
@@ -130,10 +130,10 @@ func encodePlan(p *model.Plan) ([]byte, error) {
 			ByName:    m.ByName,
 			Spec:      specs[m.Pod.ResourceSpec],
 			UID:       m.Pod.UID,
-			HoldRef:   (*storedTicket)(m.Pod.HoldRef),
+			HoldRef:   (*storedHoldRef)(m.Pod.HoldRef),
+			Rules:     rules[m.Rules],
+			Devices:   encodeDevices(m.Devices),
 		}
-		member.Rules = rules[m.Rules]
-		member.Devices = encodeDevices(m.Devices)
 		stored.Members = append(stored.Members, member)
 	}
 	return json.Marshal(stored)
@@ -178,9 +178,9 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 			Rank:      m.Rank,
 			ByName:    m.ByName,
 			Pod:       &pod,
+			Devices:   decodeDevices(m.Devices),
+			Rules:     tolerant,
 		}
-		members[i].Devices = decodeDevices(m.Devices)
-		members[i].Rules = tolerant
 		if m.Rules >= 0 && m.Rules < len(rules) {
 			members[i].Rules = rules[m.Rules]
 		}
@@ -190,8 +190,8 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 	return plan, nil
 }
 
-// scanRevision fails on a plan that it cannot read, since to leave one out would hand its room to another.
-func scanRevision(row pgx.CollectableRow) (*model.Hold, error) {
+// scanChangedHold reads a hold. It fails on a plan that it cannot decode, since leaving the hold out would give its places away.
+func scanChangedHold(row pgx.CollectableRow) (*model.Hold, error) {
 	h := &model.Hold{Plan: &model.Plan{}}
 	var plan []byte
 	if err := row.Scan(&h.Serial, &h.ID, &plan, &h.Done, &h.Lost); err != nil || plan == nil {
@@ -201,6 +201,8 @@ func scanRevision(row pgx.CollectableRow) (*model.Hold, error) {
 	if err != nil {
 		return nil, fmt.Errorf("hold %s: %w", h.ID, err)
 	}
-	decoded.Serial, h.Plan, h.Active = h.Serial, decoded, true
+	decoded.Serial = h.Serial
+	h.Plan = decoded
+	h.Active = true
 	return h, nil
 }

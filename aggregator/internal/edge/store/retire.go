@@ -28,7 +28,7 @@ func (s *Store) RetireSilentNodes(ctx context.Context, names []string, before ti
 }
 
 // RetireNode marks a node as deleted, and returns when it was last heard. Its history stays.
-// It finds no node that is deleted already.
+// found is false for a node that is unknown or already deleted.
 func (s *Store) RetireNode(ctx context.Context, name string, bounds history.Bounds) (lastSeen time.Time, found bool, _ error) {
 	err := s.retire(ctx, []string{name}, bounds, func(_ string, n *storedNode) bool {
 		lastSeen = n.lastSeen
@@ -38,9 +38,9 @@ func (s *Store) RetireNode(ctx context.Context, name string, bounds history.Boun
 	return lastSeen, found, err
 }
 
-// retire marks nodes as deleted. It calls leaves with each node's row locked, and skips a node that is deleted
-// already or for which leaves returns false.
-func (s *Store) retire(ctx context.Context, names []string, bounds history.Bounds, leaves func(name string, n *storedNode) bool) error {
+// retire marks nodes as deleted. It calls shouldRetire with each node's row locked, and skips a node that is deleted
+// already or for which shouldRetire returns false.
+func (s *Store) retire(ctx context.Context, names []string, bounds history.Bounds, shouldRetire func(name string, n *storedNode) bool) error {
 	err := s.writeHistory(ctx, func(tx pgx.Tx, w *writes) error {
 		nodes, err := lockNodes(ctx, tx, names, nil)
 		if err != nil {
@@ -48,7 +48,7 @@ func (s *Store) retire(ctx context.Context, names []string, bounds history.Bound
 		}
 		for name, n := range nodes {
 			n.correctFutureLastSeen(bounds)
-			if n.deleted == nil && leaves(name, n) {
+			if n.deleted == nil && shouldRetire(name, n) {
 				w.retire(name, n, bounds)
 			}
 		}
@@ -65,9 +65,10 @@ func (w *writes) retire(name string, n *storedNode, bounds history.Bounds) {
 	end := latest(time.Now().Truncate(time.Microsecond), confirmed.Add(time.Microsecond))
 	silent := bounds.SilentFrom(n.Position, n.Position, confirmed, end)
 	w.batch.Queue(`UPDATE nodes SET deleted_at = $2, generation = generation + 1, changed = DEFAULT WHERE name = $1`, name, end)
-	w.batch.Queue(`UPDATE history SET ended_at = $2, heard_at = CASE kind WHEN 1 THEN $3::timestamptz END, silent_at = CASE kind WHEN 1 THEN $4::timestamptz END
+	w.batch.Queue(`UPDATE history SET ended_at = $2,
+			heard_at = CASE kind WHEN 1 THEN $3::timestamptz END, silent_at = CASE kind WHEN 1 THEN $4::timestamptz END
 		WHERE ended_at = 'infinity' AND node = $1 AND kind <= $5`,
 		name, end, confirmed, orNull(silent), history.Container)
-	w.endsAt(end)
+	w.needPartition(end)
 	w.notify = true
 }

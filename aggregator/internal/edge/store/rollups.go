@@ -13,20 +13,20 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 )
 
-// usageKept is how long what each node used can be rolled up again. Later corrections keep the sums.
+// usageKept is how long each node's usage is kept, so that it can be rolled up again. A later rollup reuses the stored sums.
 const usageKept = 2 * day
 
-// figureColumns is in the order of planning's figures.
+// figureColumns has the column of each of package capacity's figures, in their order.
 var figureColumns = [capacity.FigureCount]string{
 	"capacity", "allocated", "unknown", "silent", "finished_init", "misaligned",
 	"assessed", "usable", "numa_fragments", "stranded", "slivers", "remainders", "scattered", "unhealthy", "closed", "prized",
 	"metered", "used", "idle_exclusive",
 }
 
-// DueHours returns those from oldest on whose rollups are missing or outdated,
-// the latest first. It leaves out any that has only just been corrected, since
-// more is likely to come. The recent ones fall due every so often, and all of
-// them when the labels change. Only the leader calls it.
+// DueHours returns the hours since oldest whose rollups are missing or outdated, the latest first.
+// It leaves out an hour that has only just been corrected, since more corrections are likely to follow.
+// Recent hours become due once in each period of length every, and all hours do when the labels change.
+// Only the leader calls DueHours.
 func (s *Store) DueHours(ctx context.Context, oldest time.Time, every time.Duration, labels []string) (hours []time.Time, err error) {
 	var batch pgx.Batch
 	// Usage arrives some minutes after it was measured. The query uses the earlier of Postgres's clock and this
@@ -53,7 +53,7 @@ func (s *Store) DueHours(ctx context.Context, oldest time.Time, every time.Durat
 	return hours, nil
 }
 
-// PendingHours counts those of a period that are due.
+// PendingHours counts the hours of a period whose rollups are due.
 func (s *Store) PendingHours(ctx context.Context, since, until time.Time) (count int, err error) {
 	err = s.pool.QueryRow(ctx, `SELECT count(*) FROM (SELECT hour FROM due_hours
 		UNION SELECT generate_series(date_trunc('hour', greatest(since, $1), 'UTC'), least(until, now()), '1 hour') FROM corrections) AS due
@@ -67,7 +67,7 @@ func (s *Store) PendingHours(ctx context.Context, since, until time.Time) (count
 // Usage returns what each node measured in an hour.
 func (s *Store) Usage(ctx context.Context, hour time.Time) (map[string][]capacity.Usage, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT own.node, own.namespace, own.cpus / whole.seconds, own.idle_exclusive / whole.seconds, own.memory_bytes / whole.seconds
-		FROM usage AS own JOIN usage AS whole USING (hour, node) WHERE hour = $1 AND whole.namespace = ''`, hour) // ForEachRow has its error.
+		FROM usage AS own JOIN usage AS whole USING (hour, node) WHERE hour = $1 AND whole.namespace = ''`, hour) // ForEachRow returns the query's error.
 	byNode := map[string][]capacity.Usage{}
 	node := ""
 	u := capacity.Usage{}
@@ -80,28 +80,35 @@ func (s *Store) Usage(ctx context.Context, hour time.Time) (map[string][]capacit
 	return byNode, nil
 }
 
-// SaveRollups replaces an hour's, which is then no longer due.
+// SaveRollups replaces the rollups of an hour, which is then no longer due.
 func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []capacity.Row) error {
 	if err := s.makeMonths(ctx, hour, hour); err != nil {
 		return err
 	}
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		old, _ := tx.Query(ctx, `DELETE FROM rollups WHERE hour = $1 RETURNING scope, resource, name, metered, used, idle_exclusive`, hour) // ForEachRow has its error.
+		old, _ := tx.Query(ctx, `DELETE FROM rollups WHERE hour = $1 RETURNING scope, resource, name, metered, used, idle_exclusive`, hour) // ForEachRow returns the query's error.
 		usage := map[capacity.Key][3]float64{}
 		key := capacity.Key{}
 		was := [3]float64{}
-		if _, err := pgx.ForEachRow(old, []any{&key.Scope, &key.Resource, &key.Name, &was[0], &was[1], &was[2]}, func() error { usage[key] = was; return nil }); err != nil {
+		_, err := pgx.ForEachRow(old, []any{&key.Scope, &key.Resource, &key.Name, &was[0], &was[1], &was[2]}, func() error {
+			usage[key] = was
+			return nil
+		})
+		if err != nil {
 			return err
 		}
+		// Once the nodes' own usage is gone, the old rollups are the only record of it.
+		usageIsGone := time.Since(hour) > usageKept
 		for i, row := range rows {
-			if was := usage[row.Key]; time.Since(hour) > usageKept && row.Figures[capacity.Metered] == 0 {
+			if usageIsGone && row.Figures[capacity.Metered] == 0 {
+				was := usage[row.Key]
 				copy(rows[i].Figures[capacity.Metered:], was[:])
 			}
 		}
 		if err := copyRollups(ctx, tx, rows); err != nil {
 			return err
 		}
-		_, err := tx.Exec(ctx, `DELETE FROM due_hours WHERE hour = $1`, hour)
+		_, err = tx.Exec(ctx, `DELETE FROM due_hours WHERE hour = $1`, hour)
 		return err
 	})
 	s.rollupMonths.noteFailure(err)
@@ -113,26 +120,30 @@ func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []capacity
 
 func (s *Store) makeMonths(ctx context.Context, first, last time.Time) error {
 	var months []time.Time
-	for month := time.Date(first.UTC().Year(), first.UTC().Month(), 1, 0, 0, 0, 0, time.UTC); !month.After(last); month = month.AddDate(0, 1, 0) {
+	firstMonth := time.Date(first.UTC().Year(), first.UTC().Month(), 1, 0, 0, 0, 0, time.UTC)
+	for month := firstMonth; !month.After(last); month = month.AddDate(0, 1, 0) {
 		months = append(months, month)
 	}
 	return s.rollupMonths.create(ctx, s.pool, s.rollupMonths.missing(months))
 }
 
-// keyText keeps apart, and short enough for an index, the names that nodes give. One that Postgres refused would cost the fleet its hour.
+// keyText makes a name from a node fit an index, and keeps different names different.
+// One name that Postgres refused would lose that hour's rollups for the whole fleet.
 func keyText(name string) string {
 	const longest = 800
 	if len(name) <= longest && !strings.Contains(name, "\x00") {
 		return name
 	}
-	return fmt.Sprintf("%s...%016x", plainText(strings.ToValidUTF8(name[:min(len(name), longest/4)], "")), xxhash.Sum64String(name))
+	prefix := strings.ToValidUTF8(name[:min(len(name), longest/4)], "")
+	return fmt.Sprintf("%s...%016x", replaceNUL(prefix), xxhash.Sum64String(name))
 }
 
 func copyRollups(ctx context.Context, tx pgx.Tx, rows []capacity.Row) error {
 	columns := append([]string{"hour", "scope", "resource", "name", "seconds", "peak"}, figureColumns[:]...)
 	_, err := tx.CopyFrom(ctx, pgx.Identifier{"rollups"}, columns, pgx.CopyFromSlice(len(rows), func(i int) ([]any, error) {
 		row := &rows[i]
-		values := append(make([]any, 0, len(columns)), row.Start, row.Scope, keyText(row.Resource), keyText(row.Name), float32(row.Seconds), float32(row.Peak))
+		values := make([]any, 0, len(columns))
+		values = append(values, row.Start, row.Scope, keyText(row.Resource), keyText(row.Name), float32(row.Seconds), float32(row.Peak))
 		for _, figure := range row.Figures {
 			values = append(values, float32(figure))
 		}
@@ -141,7 +152,8 @@ func copyRollups(ctx context.Context, tx pgx.Tx, rows []capacity.Row) error {
 	return err
 }
 
-// ImportRollups takes some rows, in order of time, for all of a history that has not been rolled up. What follows them stays due.
+// ImportRollups stores ready-made rollups, in order of time, for a history that has never been rolled up.
+// The hours after the last row stay due.
 func (s *Store) ImportRollups(ctx context.Context, rows []capacity.Row, labels []string) error {
 	last := rows[len(rows)-1].Start
 	if err := s.makeMonths(ctx, rows[0].Start, last); err != nil {
@@ -155,9 +167,10 @@ func (s *Store) ImportRollups(ctx context.Context, rows []capacity.Row, labels [
 	})
 }
 
-const rollupsOf = ` FROM rollups WHERE scope = $1 AND hour >= $2 AND hour < $3 AND ($4::text[] IS NULL OR resource = ANY ($4)) AND ($5::text[] IS NULL OR name = ANY ($5))`
+const rollupsOf = ` FROM rollups WHERE scope = $1 AND hour >= $2 AND hour < $3
+	AND ($4::text[] IS NULL OR resource = ANY ($4)) AND ($5::text[] IS NULL OR name = ANY ($5))`
 
-// Rollups returns a row for each key and step, in order, up to q.Limit. Its figures are means over its seconds.
+// Rollups returns a row for each key and step, in order, up to q.Limit. A row's figures are means over its seconds.
 func (s *Store) Rollups(ctx context.Context, q capacity.Query) ([]capacity.Row, error) {
 	var sums []string
 	for _, figure := range q.Figures {
@@ -170,7 +183,7 @@ func (s *Store) Rollups(ctx context.Context, q capacity.Query) ([]capacity.Row, 
 	}
 	rows, _ := s.pool.Query(ctx, `SELECT resource, name, date_bin($6, hour, $2), sum(seconds::float8), max(peak), `+percentile+`, `+strings.Join(sums, ", ")+
 		rollupsOf+` GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 LIMIT $7`,
-		pgx.QueryExecModeDescribeExec, q.Scope, q.Since, q.Until, q.Resources, q.Names, q.Step, q.Limit) // ForEachRow has its error.
+		pgx.QueryExecModeDescribeExec, q.Scope, q.Since, q.Until, q.Resources, q.Names, q.Step, q.Limit) // ForEachRow returns the query's error.
 	var found []capacity.Row
 	row := capacity.Row{Key: capacity.Key{Scope: q.Scope}}
 	targets := []any{&row.Resource, &row.Name, &row.Start, &row.Seconds, &row.Peak, &row.P95}

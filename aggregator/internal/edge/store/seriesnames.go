@@ -20,7 +20,7 @@ func (s *Store) RollupGroups(ctx context.Context, scope string) ([]string, error
 }
 
 func (s *Store) rollupNames(ctx context.Context, query, scope string) ([]string, error) {
-	rows, _ := s.pool.Query(ctx, query, scope) // CollectRows has its error.
+	rows, _ := s.pool.Query(ctx, query, scope) // CollectRows returns the query's error.
 	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return nil, fmt.Errorf("read rollups: %w", err)

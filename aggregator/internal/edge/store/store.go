@@ -20,14 +20,14 @@ import (
 // defaultConnectTimeout applies to each address, unless the URL sets connect_timeout.
 const defaultConnectTimeout = 5 * time.Second
 
-// leastConnections leaves some for reports and holds while history is read.
-const leastConnections = 10
+// minPoolSize leaves connections for reports and holds while long queries read history.
+const minPoolSize = 10
 
 // Store is a pool of connections to a migrated database. It is safe for
 // concurrent use.
 type Store struct {
 	pool *pgxpool.Pool
-	// id tells its own notifications from those of others.
+	// id is the payload of this store's notifications, which tells them from those of other aggregators.
 	id                        string
 	historyDays, rollupMonths partitions
 	refusals                  *refusalTracer
@@ -49,7 +49,7 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 		return nil, err
 	}
 	if !strings.Contains(databaseURL, "pool_max_conns") {
-		config.MaxConns = max(config.MaxConns, leastConnections)
+		config.MaxConns = max(config.MaxConns, minPoolSize)
 	}
 	tracer := &refusalTracer{}
 	config.ConnConfig.Tracer = tracer
@@ -71,7 +71,11 @@ func open(ctx context.Context, databaseURL string, migrations fs.FS, log *slog.L
 			next:      func(t time.Time) time.Time { return t.Add(day) },
 			afterDrop: `UPDATE retention SET dropped_before = greatest(dropped_before, $1)`,
 		},
-		rollupMonths: partitions{table: "rollups", layout: "200601", next: func(t time.Time) time.Time { return t.AddDate(0, 1, 0) }},
+		rollupMonths: partitions{
+			table:  "rollups",
+			layout: "200601",
+			next:   func(t time.Time) time.Time { return t.AddDate(0, 1, 0) },
+		},
 	}, nil
 }
 
@@ -83,7 +87,7 @@ func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadURL, err)
 	}
-	// Twice the timeout leaves a second address its turn.
+	// Twice the timeout leaves time to try a second address.
 	ctx, cancel := context.WithTimeout(ctx, 2*config.ConnConfig.ConnectTimeout)
 	defer cancel()
 	err = pool.Ping(ctx)
@@ -94,9 +98,9 @@ func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error)
 	return nil, explainConnectError(err, &config.ConnConfig.Config)
 }
 
-// explainConnectError makes one line of pgx's line for each attempt.
+// explainConnectError turns a failure to connect into one line without the password.
+// A refusal that only a change to the URL can fix wraps ErrBadURL.
 func explainConnectError(err error, config *pgconn.Config) error {
-	const undefinedObject, invalidName, unknownDatabase, authorizationClass = "42704", "42602", "3D000", "28"
 	server := fmt.Sprintf("Postgres at %s, port %d", config.Host, config.Port)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		switch {
@@ -113,6 +117,7 @@ func explainConnectError(err error, config *pgconn.Config) error {
 	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		err = failure.Unwrap()
 	}
+	// pgx writes a line for each attempt, such as one with TLS and one without.
 	attempts := slices.Compact(strings.Split(err.Error(), "\n"))
 	return fmt.Errorf("connect to %s: %s (is it running, and is --database-url right?)", server, strings.Join(attempts, "; "))
 }

@@ -55,7 +55,7 @@ func (s *Store) UISession(ctx context.Context, digest access.Digest) (*access.Se
 }
 
 func (s *Store) queryUISessions(ctx context.Context, query string, args ...any) ([]access.Session, error) {
-	rows, _ := s.pool.Query(ctx, query, args...) // CollectRows has its error.
+	rows, _ := s.pool.Query(ctx, query, args...) // CollectRows returns the query's error.
 	sessions, err := pgx.CollectRows(rows, scanUISession)
 	if err != nil {
 		return nil, fmt.Errorf("read sessions: %w", err)

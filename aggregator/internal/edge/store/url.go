@@ -24,28 +24,32 @@ var startsWithKeyword = regexp.MustCompile(`^[\w.]+\s*=`)
 // credentials finds a password given as a setting, or within a URL.
 var credentials = regexp.MustCompile(`(?i)(password|pwd)\s*=|://[^/]*:.*@`)
 
-// parseURL never quotes its input, nor pgx's errors, which do: in a malformed
-// URL any part may be a piece of the password.
+// parseURL parses a database URL or keyword=value settings. Its errors quote neither the input nor pgx's errors,
+// because any part of a malformed URL may be a piece of the password.
 func parseURL(databaseURL string) (*pgxpool.Config, error) {
-	databaseURL = strings.TrimSpace(databaseURL) // A secret made from a file ends in a line break.
-	scheme, rest, _ := strings.Cut(databaseURL, "://")
-	switch {
-	case scheme == "postgres" || scheme == "postgresql":
-		if hasStrayAt(rest) {
-			return nil, badURL("it is unclear where the password ends and the host begins; " + escapeAdvice)
-		}
-	case !startsWithKeyword.MatchString(databaseURL):
+	// A Secret that was made from a file ends in a line break.
+	databaseURL = strings.TrimSpace(databaseURL)
+	afterScheme, isURL := cutScheme(databaseURL)
+	if isURL && hasStrayAt(afterScheme) {
+		return nil, badURL("it is unclear where the password ends and the host begins; " + escapeAdvice)
+	}
+	if !isURL && !startsWithKeyword.MatchString(databaseURL) {
 		return nil, badURL("want postgres://USER:PASSWORD@HOST:PORT/DATABASE, or keyword=value settings")
 	}
 
 	config, err := pgxpool.ParseConfig(databaseURL)
 	if err != nil {
-		return nil, badURL(parseProblem(err))
+		return nil, badURL(findProblem(databaseURL))
 	}
-	if swallowsPassword(&config.ConnConfig.Config) {
+	if hasMisplacedPassword(&config.ConnConfig.Config) {
 		return nil, badURL("the password runs into the setting before it; look there for an empty value, a wrong separator or a whole URL")
 	}
 	return config, nil
+}
+
+func cutScheme(databaseURL string) (afterScheme string, isURL bool) {
+	scheme, afterScheme, _ := strings.Cut(databaseURL, "://")
+	return afterScheme, scheme == "postgres" || scheme == "postgresql"
 }
 
 func badURL(problem string) error {
@@ -60,7 +64,7 @@ func hasStrayAt(afterScheme string) bool {
 	if strings.Count(authority, "@") > 1 || strings.Contains(path, "@") {
 		return true
 	}
-	// Without either, the parser takes the query's first @ for the end of the password.
+	// Without a path or a user, the parser takes the query's first @ for the end of the password.
 	pastCredentials := hasPath || strings.Contains(authority, "@")
 	for setting := range strings.SplitSeq(query, "&") {
 		key, _, _ := strings.Cut(setting, "=")
@@ -72,9 +76,9 @@ func hasStrayAt(afterScheme string) bool {
 	return false
 }
 
-// swallowsPassword catches "user= password=x" and its like, where a value that
-// connection errors quote has absorbed the password.
-func swallowsPassword(config *pgconn.Config) bool {
+// hasMisplacedPassword reports whether the password has become part of a setting that connection errors quote,
+// as happens with "user= password=x".
+func hasMisplacedPassword(config *pgconn.Config) bool {
 	quoted := []string{config.User, config.Database, config.Host}
 	for _, fallback := range config.Fallbacks {
 		quoted = append(quoted, fallback.Host)
@@ -83,39 +87,4 @@ func swallowsPassword(config *pgconn.Config) bool {
 		quoted = append(quoted, value)
 	}
 	return slices.ContainsFunc(quoted, credentials.MatchString)
-}
-
-// parseProblems words pgx's complaints without the input. The first match wins.
-var parseProblems = []struct{ complaint, problem string }{
-	{"percent-encoded", "a % is not followed by the two hex digits of a character; " + escapeAdvice},
-	{"unexpected spaces", "it contains a space; " + escapeAdvice},
-	{"key/value separator", "a query parameter is not key=value; " + escapeAdvice},
-	{"IPv6", "an IPv6 host must look like [::1]:5432"},
-	{"unterminated quoted", "a single quote is not closed"},
-	{"keyword/value", "a setting is not keyword=value; " + escapeAdvice},
-	{"invalid port", "the port is not a number from 1 to 65535"},
-	{"port numbers", "the numbers of hosts and ports differ"},
-	{"sslmode", "sslmode is not disable, allow, prefer, require, verify-ca or verify-full"},
-	{"CA ", "sslrootcert does not name a readable PEM certificate"},
-	{"configure TLS", "sslcert, sslkey and sslpassword do not give a client certificate"},
-	{"read service", "the service or its file cannot be read"},
-}
-
-var settingNames = regexp.MustCompile(`\b(connect_timeout|target_session_attrs|channel_binding|require_auth|sslcertmode|` +
-	`(min|max)_protocol_version|(statement|description)_cache_capacity|default_query_exec_mode|` +
-	`pool_((min|max|min_idle)_conns|max_conn_(lifetime|lifetime_jitter|idle_time)|health_check_period))\b`)
-
-func parseProblem(err error) string {
-	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-		parseErr.ConnString = "" // Only the complaint should match.
-	}
-	for _, known := range parseProblems {
-		if strings.Contains(err.Error(), known.complaint) {
-			return known.problem
-		}
-	}
-	if name := settingNames.FindString(err.Error()); name != "" {
-		return "the value of " + name + " is not valid"
-	}
-	return "it cannot be parsed; " + escapeAdvice
 }

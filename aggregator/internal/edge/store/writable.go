@@ -12,16 +12,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// The SQLSTATE codes and classes by which Postgres refuses a write whatever its content.
-const (
-	diskFull              = "53100"
-	readOnlyTransaction   = "25006"
-	insufficientPrivilege = "42501"
-	systemErrorClass      = "58"
-	dataCorruptedClass    = "XX"
-)
+// writeRefusals are the SQLSTATE codes and classes by which Postgres refuses a write whatever its content.
+var writeRefusals = []string{diskFull, readOnlyTransaction, insufficientPrivilege, systemErrorClass, dataCorruptedClass}
 
-// refusalTracer is a pgx tracer that remembers the latest statement that failed with one of the codes above. A
+// refusalTracer is a pgx tracer that remembers the latest statement that failed with one of writeRefusals. A
 // small test write is not enough, since it can succeed on a disk that has no room for a snapshot.
 type refusalTracer struct {
 	mu     sync.Mutex
@@ -34,7 +28,7 @@ func (r *refusalTracer) note(err error) {
 	if !ok {
 		return
 	}
-	for _, prefix := range []string{diskFull, readOnlyTransaction, insufficientPrivilege, systemErrorClass, dataCorruptedClass} {
+	for _, prefix := range writeRefusals {
 		if strings.HasPrefix(refusal.Code, prefix) {
 			r.mu.Lock()
 			r.latest = refusal
@@ -72,7 +66,7 @@ func (r *refusalTracer) TraceCopyFromEnd(_ context.Context, _ *pgx.Conn, data pg
 	r.note(data.Err)
 }
 
-// RefusedWithin returns the latest refusal of a write, if there was one in so much time.
+// RefusedWithin returns the latest refusal of a write if it happened within the period, and otherwise nil.
 func (s *Store) RefusedWithin(period time.Duration) error {
 	r := s.refusals
 	r.mu.Lock()
@@ -86,7 +80,7 @@ func (s *Store) RefusedWithin(period time.Duration) error {
 // CheckWrite commits a small write.
 func (s *Store) CheckWrite(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `UPDATE write_checks SET count = count + 1`)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == readOnlyTransaction {
+	if hasSQLState(err, readOnlyTransaction) {
 		// A connection stays with its server and keeps its settings, even once a new one could write.
 		s.pool.Reset()
 	}

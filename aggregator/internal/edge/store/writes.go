@@ -12,12 +12,13 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
-// settled is how far back a write can reach and still be sure that its hour will be rolled up after it.
-const settled = time.Minute
+// rollupDelay is how old a written time can be while its hour is still sure to be rolled up later.
+// A write of an older time must mark the rollups as outdated.
+const rollupDelay = time.Minute
 
 const openDigests = `SELECT node, array_agg(digest) FROM history_open WHERE node = ANY ($1) AND kind BETWEEN $2 AND $3 GROUP BY node`
 
-func eachDigests(take func(node string, digests []int64)) func(pgx.Rows) error {
+func forEachNodeDigests(take func(node string, digests []int64)) func(pgx.Rows) error {
 	return func(rows pgx.Rows) error {
 		var node string
 		var digests []int64
@@ -35,13 +36,14 @@ type writes struct {
 	touched  touches
 	closed   closings
 	inserted [][]any
-	// days is those on which something ends.
+	// days are the days on which an interval ends. Each needs a partition of history.
 	days []time.Time
 	// since and until span the times whose rollups are outdated.
 	since, until time.Time
 	notify       bool
 }
 
+// touches has the columns of one UPDATE that refreshes last-seen times. back is true for a node that was stale.
 type touches struct {
 	names []string
 	seen  []time.Time
@@ -54,23 +56,18 @@ func (t *touches) add(name string, seen time.Time, back bool) {
 	t.back = append(t.back, back)
 }
 
+// closings has the columns of one UPDATE that ends open intervals.
 type closings struct {
 	nodes                []string
 	digests              []int64
 	ended, heard, silent []*time.Time
 }
 
-// ending is how a state ended.
-type ending struct{ heard, silent time.Time }
+// stateEnd has the time at which a state was last confirmed, and the time from which its exporter was silent, if it was.
+type stateEnd struct{ heard, silent time.Time }
 
-func orNull(t time.Time) *time.Time {
-	if t.IsZero() {
-		return nil
-	}
-	return &t
-}
-
-func (w *writes) correct(since, until time.Time) {
+// markOutdated widens the period whose rollups must be computed again.
+func (w *writes) markOutdated(since, until time.Time) {
 	if w.since.IsZero() || since.Before(w.since) {
 		w.since = since
 	}
@@ -79,26 +76,29 @@ func (w *writes) correct(since, until time.Time) {
 	}
 }
 
-func (w *writes) endsAt(t time.Time) {
+// needPartition notes that an interval ends at t, so the partition for that day must exist.
+func (w *writes) needPartition(t time.Time) {
 	if day := t.UTC().Truncate(day); !slices.Contains(w.days, day) {
 		w.days = append(w.days, day)
 	}
 }
 
-// turn makes parts a node's open ones from a time on.
-func (w *writes) turn(node string, open []int64, parts []history.Part, at time.Time, last ending, position model.Position) {
+// setOpenParts makes parts the node's open intervals from a time on. It ends the open intervals that parts
+// lacks, and starts an interval for each part that is new.
+func (w *writes) setOpenParts(node string, open []int64, parts []history.Part, at time.Time, last stateEnd, position model.Position) {
 	wanted := make(map[int64]bool, len(parts))
 	for _, part := range parts {
 		wanted[part.Digest] = true
 	}
 	for _, digest := range open {
-		if c := &w.closed; !wanted[digest] {
+		if !wanted[digest] {
+			c := &w.closed
 			c.nodes = append(c.nodes, node)
 			c.digests = append(c.digests, digest)
 			c.ended = append(c.ended, &at)
 			c.heard = append(c.heard, orNull(last.heard))
 			c.silent = append(c.silent, orNull(last.silent))
-			w.endsAt(at)
+			w.needPartition(at)
 		}
 		delete(wanted, digest)
 	}
@@ -114,15 +114,15 @@ var historyColumns = []string{
 	"namespace", "pod", "cpus", "numa_nodes", "devices", "millicpus", "memory_bytes",
 }
 
-// plainText is for what an exporter names, since Postgres refuses a NUL.
-func plainText(text string) string { return strings.ReplaceAll(text, "\x00", "\uFFFD") }
+// replaceNUL makes a name from an exporter storable, since Postgres refuses a NUL in text.
+func replaceNUL(text string) string { return strings.ReplaceAll(text, "\x00", "\uFFFD") }
 
 func (w *writes) insert(in *history.Interval, position model.Position, heard time.Time) {
 	row := make([]any, len(historyColumns))
 	copy(row, []any{in.Node, int16(in.Kind), in.Digest, in.Body, in.Start, infinity})
 	if !in.End.IsZero() {
 		row[5] = in.End
-		w.endsAt(in.End)
+		w.needPartition(in.End)
 	}
 	if in.Kind == history.State {
 		copy(row[6:], []any{position.Epoch, position.Sequence, orNull(heard), orNull(in.Silent)})
@@ -130,42 +130,43 @@ func (w *writes) insert(in *history.Interval, position model.Position, heard tim
 	if o := in.Owner; o != nil {
 		var devices []string
 		for _, id := range o.Devices {
-			devices = append(devices, plainText(id))
+			devices = append(devices, replaceNUL(id))
 		}
-		copy(row[10:], []any{plainText(o.Namespace), plainText(o.Name), o.CPUs, o.NUMANodes, devices, o.MilliCPUs, o.MemoryBytes})
+		copy(row[10:], []any{replaceNUL(o.Namespace), replaceNUL(o.Name), o.CPUs, o.NUMANodes, devices, o.MilliCPUs, o.MemoryBytes})
 	}
 	w.inserted = append(w.inserted, row)
 }
 
-// addUsage splits a period among the hours that it touches.
+// addUsage adds a report's measured usage to each of the hours that its period overlaps.
 func (w *writes) addUsage(e *history.Entry) {
 	names := []string{""}
 	cpus := []float64{0}
 	idle := []float64{0}
 	memory := []float64{0}
-	for _, own := range e.Usage.GetNamespaces() {
-		names = append(names, plainText(own.GetNamespace()))
-		cpus = append(cpus, own.GetCpus())
-		idle = append(idle, own.GetIdleExclusiveCpus())
-		memory = append(memory, float64(own.GetMemoryBytes()))
+	for _, usage := range e.Usage.GetNamespaces() {
+		names = append(names, replaceNUL(usage.GetNamespace()))
+		cpus = append(cpus, usage.GetCpus())
+		idle = append(idle, usage.GetIdleExclusiveCpus())
+		memory = append(memory, float64(usage.GetMemoryBytes()))
 	}
 	for start := e.LastSeen.Add(-e.Usage.GetPeriod().AsDuration()); start.Before(e.LastSeen); {
 		hour := start.Truncate(time.Hour)
-		end := slices.MinFunc([]time.Time{hour.Add(time.Hour), e.LastSeen}, time.Time.Compare)
+		end := earliest(hour.Add(time.Hour), e.LastSeen)
 		w.batch.Queue(`INSERT INTO usage AS stored
 			SELECT $1, $2, namespace, $3::float8, sum(cpus) * $3, sum(idle) * $3, sum(memory) * $3
 			FROM unnest($4::text[], $5::float8[], $6::float8[], $7::float8[]) AS new (namespace, cpus, idle, memory) GROUP BY namespace
 			ON CONFLICT (hour, node, namespace) DO UPDATE SET seconds = stored.seconds + $3, cpus = stored.cpus + excluded.cpus,
 				idle_exclusive = stored.idle_exclusive + excluded.idle_exclusive, memory_bytes = stored.memory_bytes + excluded.memory_bytes`,
 			hour, e.Name, end.Sub(start).Seconds(), names, cpus, idle, memory)
-		if time.Since(end) > settled {
-			w.correct(start, end)
+		if time.Since(end) > rollupDelay {
+			w.markOutdated(start, end)
 		}
 		start = end
 	}
 }
 
-// writeHistory commits what gather comes to, with at most one notification.
+// writeHistory runs gather in a transaction and commits the writes that it queued, with at most one notification.
+// If a partition is missing, writeHistory rolls back, creates the partition and runs gather again.
 func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) error) error {
 	for {
 		w := &writes{}
@@ -193,7 +194,8 @@ func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) e
 func (w *writes) send(ctx context.Context, tx pgx.Tx, sender string) error {
 	if t := w.touched; t.names != nil {
 		w.batch.Queue(`UPDATE nodes SET last_seen = seen, changed = CASE WHEN back THEN pg_current_xact_id() ELSE changed END
-			FROM unnest($1::text[], $2::timestamptz[], $3::boolean[]) AS heard (node, seen, back) WHERE name = node AND name = ANY ($1)`, t.names, t.seen, t.back)
+			FROM unnest($1::text[], $2::timestamptz[], $3::boolean[]) AS heard (node, seen, back) WHERE name = node AND name = ANY ($1)`,
+			t.names, t.seen, t.back)
 	}
 	if c := w.closed; c.nodes != nil {
 		w.batch.Queue(`UPDATE history SET ended_at = closed.at,

@@ -1,5 +1,5 @@
-// Package wire decodes protobuf from the network. Two bytes can stand for a
-// message of hundreds, so it weighs what there is before any of it is built.
+// Package wire decodes protobuf from the network. Two bytes on the wire can decode into hundreds,
+// so the package estimates the decoded size of a message before it decodes any of it.
 package wire
 
 import (
@@ -12,64 +12,68 @@ import (
 )
 
 const (
-	// maxWeight bounds the memory that a message is reckoned to take, beside its text.
-	maxWeight = 160 << 20
-	// A message weighs messageWeight and then valueWeight for each field that it could have.
-	messageWeight, valueWeight, numberWeight = 48, 16, 8
+	// maxDecodedBytes bounds the estimated memory of a decoded message, without its strings.
+	maxDecodedBytes = 160 << 20
+	// A message is estimated at messageBytes, plus valueBytes for each field of its type and each item of a list.
+	messageBytes = 48
+	valueBytes   = 16
+	// numberBytes is the estimate for one number of a packed list.
+	numberBytes = 8
 
 	maxDepth = 100
-	// harmless is a size that cannot hold more than a few megabytes' worth.
-	harmless = 32 << 10
+	// uncheckedBytes is the size up to which a message needs no estimate, since it decodes into a few megabytes at most.
+	uncheckedBytes = 32 << 10
 )
 
 var (
-	errTooHeavy = fmt.Errorf("the message has so many parts that it would pass the limit of %d MiB once decoded", maxWeight>>20)
+	errTooLarge = fmt.Errorf("the message has so many parts that it would pass the limit of %d MiB once decoded", maxDecodedBytes>>20)
 	errTooDeep  = fmt.Errorf("the message is nested deeper than the limit of %d levels", maxDepth)
 )
 
 // Limits bounds lists by the names of their fields. All the lists of one name count together.
 type Limits map[protoreflect.FullName]Limit
 
-// Limit is the most that a list can have. Of follows the number in an error, as in "pods for one node".
+// Limit is the most items that a list can have. Of follows the number in an error, as in "pods for one node".
 type Limit struct {
 	Most int
 	Of   string
 }
 
-// Decode fails on what is malformed or past a limit. Limits are sure to be checked only where that saves memory.
+// Decode decodes a message, and fails if it is malformed or past a limit. A small message may pass without a check of its lists.
 func Decode(data []byte, into proto.Message, limits Limits) error {
-	weigh := func() error {
-		s := scale{limits: limits, counts: map[protoreflect.FullName]int{}}
+	checkLimits := func() error {
+		s := sizeEstimator{limits: limits, counts: map[protoreflect.FullName]int{}}
 		return s.addMessage(data, into.ProtoReflect().Descriptor(), 1, new(int))
 	}
-	if len(data) > harmless {
-		if err := weigh(); err != nil {
+	if len(data) > uncheckedBytes {
+		if err := checkLimits(); err != nil {
 			return err
 		}
 	}
 	err := proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(data, into)
-	if err != nil && len(data) <= harmless {
-		// The decoder's own words for deep nesting name no limit.
-		return cmp.Or(weigh(), err)
+	if err != nil && len(data) <= uncheckedBytes {
+		// The decoder's error for deep nesting does not name the limit.
+		return cmp.Or(checkLimits(), err)
 	}
 	return err
 }
 
-type scale struct {
-	limits Limits
-	counts map[protoreflect.FullName]int
-	weight int
+// sizeEstimator walks an encoded message, adding up its decoded size and the lengths of its limited lists.
+type sizeEstimator struct {
+	limits       Limits
+	counts       map[protoreflect.FullName]int
+	decodedBytes int
 }
 
-// addMessage leaves what is malformed for the decoder to name, which gets no further.
-// packed counts the packed numbers so far of all that is merged into this message.
-func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, depth int, packed *int) error {
+// addMessage adds an encoded message to the estimate. It stops at malformed data, where the decoder will stop too.
+// packed counts the packed numbers in all the parts that are merged into this message.
+func (s *sizeEstimator) addMessage(data []byte, message protoreflect.MessageDescriptor, depth int, packed *int) error {
 	if depth > maxDepth {
 		return errTooDeep
 	}
 	fields := message.Fields()
-	s.weight += messageWeight + valueWeight*fields.Len()
-	for len(data) > 0 && s.weight <= maxWeight {
+	s.decodedBytes += messageBytes + valueBytes*fields.Len()
+	for len(data) > 0 && s.decodedBytes <= maxDecodedBytes {
 		number, kind, tagSize := protowire.ConsumeTag(data)
 		if tagSize < 0 {
 			return nil
@@ -85,24 +89,24 @@ func (s *scale) addMessage(data []byte, message protoreflect.MessageDescriptor, 
 		}
 		data = data[tagSize+size:]
 	}
-	if s.weight > maxWeight {
-		return errTooHeavy
+	if s.decodedBytes > maxDecodedBytes {
+		return errTooLarge
 	}
 	return nil
 }
 
-func (s *scale) addField(field protoreflect.FieldDescriptor, kind protowire.Type, value []byte, depth int, packed *int) error {
+func (s *sizeEstimator) addField(field protoreflect.FieldDescriptor, kind protowire.Type, value []byte, depth int, packed *int) error {
 	if kind == protowire.BytesType {
 		value, _ = protowire.ConsumeBytes(value)
 	}
 	if field.IsList() {
 		items := 1
-		s.weight += valueWeight
+		s.decodedBytes += valueBytes
 		if kind == protowire.BytesType && isNumber(field.Kind()) {
 			// The decoder copies the whole list again for each piece of it.
 			items = packedItems(field.Kind(), value)
 			*packed += items
-			s.weight += *packed * numberWeight
+			s.decodedBytes += *packed * numberBytes
 		}
 		if limit, limited := s.limits[field.FullName()]; limited {
 			s.counts[field.FullName()] += items
@@ -140,9 +144,10 @@ func packedItems(kind protoreflect.Kind, packed []byte) (count int) {
 	return count
 }
 
-// Field returns a copy of the encoding of a field that is a message, or nil. data has been decoded into m.
+// Field returns a copy of the encoding of a message field, or nil. data must already have been decoded into m.
 func Field(data []byte, m proto.Message, name protoreflect.Name) (encoded []byte) {
-	for wanted := m.ProtoReflect().Descriptor().Fields().ByName(name).Number(); len(data) > 0; {
+	wanted := m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
+	for len(data) > 0 {
 		number, kind, size := protowire.ConsumeField(data)
 		if number == wanted && kind == protowire.BytesType {
 			_, _, tag := protowire.ConsumeTag(data)

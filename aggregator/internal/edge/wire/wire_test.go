@@ -25,7 +25,7 @@ func field(m proto.Message, name protoreflect.Name, value []byte) []byte {
 
 func wantRefusal(t *testing.T, data []byte, into proto.Message, limits Limits, want string) {
 	t.Helper()
-	if err := Decode(data, into, limits); err == nil || !strings.Contains(err.Error(), want) || proto.Size(into) > harmless {
+	if err := Decode(data, into, limits); err == nil || !strings.Contains(err.Error(), want) || proto.Size(into) > uncheckedBytes {
 		t.Errorf("got %v with %d bytes decoded, want %q", err, proto.Size(into), want)
 	}
 }
@@ -77,20 +77,20 @@ func TestWeightIsNoLessThanWhatIsKept(t *testing.T) {
 		s.Pods = append(s.Pods, &headroomv1.Pod{Containers: []*headroomv1.Container{{Cpus: &headroomv1.CpuStates{}}}, Memory: []*headroomv1.MemoryBlock{{NumaNodes: []int32{0, 1}}}})
 	}
 	data, _ := proto.Marshal(s)
-	var weighed scale
+	var weighed sizeEstimator
 	var before, after runtime.MemStats
 	decoded := &headroomv1.NodeSnapshot{}
 	runtime.ReadMemStats(&before)
 	err := proto.Unmarshal(data, decoded)
 	runtime.ReadMemStats(&after)
 	err = cmp.Or(err, weighed.addMessage(data, s.ProtoReflect().Descriptor(), 1, new(int)))
-	if err != nil || uint64(weighed.weight) < after.TotalAlloc-before.TotalAlloc {
-		t.Errorf("weighed %d bytes and took %d, %v", weighed.weight, after.TotalAlloc-before.TotalAlloc, err)
+	if err != nil || uint64(weighed.decodedBytes) < after.TotalAlloc-before.TotalAlloc {
+		t.Errorf("weighed %d bytes and took %d, %v", weighed.decodedBytes, after.TotalAlloc-before.TotalAlloc, err)
 	}
 }
 
 func TestNesting(t *testing.T) {
-	for _, padding := range []int{0, harmless} {
+	for _, padding := range []int{0, uncheckedBytes} {
 		nested := func(depth int) []byte {
 			data := field(&headroomv1.DeclaredResource{}, "name", make([]byte, padding))
 			for range depth - 1 {
@@ -105,7 +105,7 @@ func TestNesting(t *testing.T) {
 	}
 }
 
-// The scale may count a field of the wrong type, which the decoder passes over, but never less than is built.
+// The sizeEstimator may count a field of the wrong type, which the decoder passes over, but never less than is built.
 func FuzzDecode(f *testing.F) {
 	example, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.ReportRequest{Node: "n", Snapshot: &headroomv1.NodeSnapshot{
 		Labels:  map[string]string{"a": "b"},
@@ -116,7 +116,7 @@ func FuzzDecode(f *testing.F) {
 	limits := Limits{pods: {Most: math.MaxInt}, distances: {Most: math.MaxInt}}
 	seeded.Fuzz(f, 500, []string{string(example), string(example) + string(example)}, func(t *testing.T, data string) {
 		got := &headroomv1.ReportRequest{}
-		s := scale{limits: limits, counts: map[protoreflect.FullName]int{}}
+		s := sizeEstimator{limits: limits, counts: map[protoreflect.FullName]int{}}
 		refusal := s.addMessage([]byte(data), got.ProtoReflect().Descriptor(), 1, new(int))
 		if Decode([]byte(data), got, nil) != nil {
 			return
