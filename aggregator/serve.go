@@ -51,6 +51,8 @@ type ServeConfig struct {
 	ConfigDir string
 	// Shapes have up to 32 pods in all, each with a name of its own, whose room is exported as metrics. Of a gang, its workers count.
 	Shapes []*headroomv1.PlacementRequest
+	// Pprof serves Go's profiles under /debug/pprof/, to the role admin.
+	Pprof bool
 	// Ready, if set, is called with the bound addresses once the stored fleet is loaded.
 	Ready func(httpAddress, grpcAddress string)
 }
@@ -87,6 +89,7 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		return service.Mark(ErrBadInput, err)
 	}
 	door.Pages = config.Pages
+	door.Pprof = config.Pprof
 	a.service.Quota = model.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
 	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
 	if err := folder.Check(); config.ConfigDir != "" && err != nil {

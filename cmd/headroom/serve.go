@@ -73,6 +73,7 @@ own, with the data in --data-dir.`,
 	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", nil,
 		"node `labels` to keep history by; repeatable (default: as stored, at first "+strings.Join(aggregator.DefaultGroupLabels(), ",")+")")
 	shapes := flags.StringArray("shape", nil, "export how many more of each pod in this workload `file` fit; repeatable")
+	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, to the role admin")
 	registerAccess(flags, &f.config.Access)
 	f.extender.register(cmd)
 	newLogger := cli.LogFlags(cmd)

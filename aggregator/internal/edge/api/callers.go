@@ -21,11 +21,11 @@ import (
 
 type (
 	credentialsKey struct{}
-	callingKey     struct{}
+	callInfoKey    struct{}
 )
 
-// calling is one call's caller, and what it has changed.
-type calling struct {
+// callInfo has the caller of one call, and what the call has changed, for the audit log.
+type callInfo struct {
 	access.Caller
 	changes []string
 }
@@ -38,16 +38,21 @@ func credentialsOf(authorization []string, connection *tls.ConnectionState) (c a
 		return c
 	}
 	// Some clients and proxies can send a token only as a password.
-	if _, password, basic := (&http.Request{Header: http.Header{"Authorization": authorization}}).BasicAuth(); basic {
+	request := http.Request{Header: http.Header{"Authorization": authorization}}
+	if _, password, isBasic := request.BasicAuth(); isBasic {
 		c.Token = password
-	} else if scheme, token, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {
+		return c
+	}
+	scheme, token, _ := strings.Cut(authorization[0], " ")
+	if strings.EqualFold(scheme, "Bearer") {
 		c.Token = strings.TrimSpace(token)
 	}
 	return c
 }
 
-// credentialsIn returns those of a gRPC call, or of the HTTP request behind a local one. Its own token replaces the request's.
-func credentialsIn(ctx context.Context) access.Credentials {
+// credentialsFrom returns the credentials of a gRPC call, or of the HTTP request behind an in-process call.
+// A token in the in-process call's metadata replaces the request's token.
+func credentialsFrom(ctx context.Context) access.Credentials {
 	if c, local := ctx.Value(credentialsKey{}).(access.Credentials); local {
 		if sent, _ := metadata.FromOutgoingContext(ctx); len(sent.Get("authorization")) > 0 {
 			c.Token = credentialsOf(sent.Get("authorization"), nil).Token
@@ -70,10 +75,10 @@ func (s *Server) identify(ctx context.Context) (access.Caller, error) {
 	if hasSession && !s.Guard.Open {
 		return s.Sessions.Identify(ctx, secret)
 	}
-	return s.Guard.Identify(ctx, credentialsIn(ctx))
+	return s.Guard.Identify(ctx, credentialsFrom(ctx))
 }
 
-// admit returns the caller if it has a role, and else a status.
+// admit returns the caller if the caller has the role. Its error is a gRPC status.
 func (s *Server) admit(ctx context.Context, role headroomv1.Role) (access.Caller, error) {
 	caller, err := s.identify(ctx)
 	switch {
@@ -82,12 +87,13 @@ func (s *Server) admit(ctx context.Context, role headroomv1.Role) (access.Caller
 	case err != nil:
 		return caller, status.Error(codes.Unavailable, err.Error())
 	case role != anyRole && !caller.Has(role):
-		return caller, status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s", access.RoleName(role), caller.Name, access.RoleName(caller.Role))
+		return caller, status.Errorf(codes.PermissionDenied, "this needs the role %s, and %s has the role %s",
+			access.RoleName(role), caller.Name, access.RoleName(caller.Role))
 	}
 	return caller, nil
 }
 
-func (s *Server) admitTo(ctx context.Context, method string) (access.Caller, error) {
+func (s *Server) admitToMethod(ctx context.Context, method string) (access.Caller, error) {
 	r, known := rules[method]
 	if !known {
 		return access.Caller{}, status.Errorf(codes.PermissionDenied, "%s has no rule of access", method)
@@ -95,16 +101,16 @@ func (s *Server) admitTo(ctx context.Context, method string) (access.Caller, err
 	return s.admit(ctx, r.role)
 }
 
-// callingIn takes a call that came through no server for that of an administrator.
-func callingIn(ctx context.Context) *calling {
-	if c, known := ctx.Value(callingKey{}).(*calling); known {
+// callInfoFrom returns the callInfo of a call. A call that did not come through a server, as from the CLI, is an administrator's.
+func callInfoFrom(ctx context.Context) *callInfo {
+	if c, known := ctx.Value(callInfoKey{}).(*callInfo); known {
 		return c
 	}
-	return &calling{Caller: access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}}
+	return &callInfo{Caller: access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}}
 }
 
 func holderIn(ctx context.Context) service.Holder {
-	c := callingIn(ctx)
+	c := callInfoFrom(ctx)
 	return service.Holder{
 		Name:  c.Name,
 		Admin: c.Has(access.Admin),
@@ -116,16 +122,20 @@ func holderIn(ctx context.Context) service.Holder {
 
 // GetCaller implements AccessService.
 func (Handlers) GetCaller(ctx context.Context, _ *headroomv1.GetCallerRequest) (*headroomv1.Caller, error) {
-	caller := callingIn(ctx)
+	caller := callInfoFrom(ctx)
 	return &headroomv1.Caller{Name: caller.Name, Role: caller.Role, Anonymous: caller.Anonymous}, nil
 }
 
-// definitionsIn words those that a call has changed.
-func definitionsIn(request, response any) (changes []string) {
+// changedDefinitions describes the definitions and nodes that a call has changed, for the audit log.
+func changedDefinitions(request, response any) (changes []string) {
 	switch response := response.(type) {
 	case *headroomv1.ApplyResponse:
+		if request.(*headroomv1.ApplyRequest).GetDryRun() {
+			return nil
+		}
 		for _, result := range response.GetResults() {
-			if o := result.GetObject(); !request.(*headroomv1.ApplyRequest).GetDryRun() && result.GetOutcome() != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
+			if result.GetOutcome() != headroomv1.ApplyOutcome_APPLY_OUTCOME_UNCHANGED {
+				o := result.GetObject()
 				changes = append(changes, fmt.Sprintf("%s %s at revision %d", o.GetKind(), o.GetName(), o.GetRevision()))
 			}
 		}

@@ -19,26 +19,26 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// guarded registers services so that each call passes the same checks, whether it comes over gRPC or REST.
-type guarded struct {
+// registrar registers services so that each call passes the same checks, whether it comes over gRPC or REST.
+type registrar struct {
 	*Server
 	remote *grpc.Server
 	local  localConn
 }
 
-func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
+func (r registrar) RegisterService(service *grpc.ServiceDesc, handlers any) {
 	wrapped := *service
 	wrapped.Methods = nil
 	wrapped.Streams = nil
 	for _, method := range service.Methods {
 		name := "/" + service.ServiceName + "/" + method.MethodName
-		g.local[name] = func(ctx context.Context, decode func(any) error) (any, error) {
-			return g.call(ctx, name, handlers, method.Handler, decode)
+		r.local[name] = func(ctx context.Context, decode func(any) error) (any, error) {
+			return r.call(ctx, name, handlers, method.Handler, decode)
 		}
 		wrapped.Methods = append(wrapped.Methods, grpc.MethodDesc{
 			MethodName: method.MethodName,
 			Handler: func(_ any, ctx context.Context, _ func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-				return g.callRemote(ctx, name)
+				return r.callRemote(ctx, name)
 			},
 		})
 	}
@@ -46,22 +46,22 @@ func (g guarded) RegisterService(service *grpc.ServiceDesc, handlers any) {
 		name := "/" + service.ServiceName + "/" + stream.StreamName
 		handle := stream.Handler
 		stream.Handler = func(handlers any, call grpc.ServerStream) (err error) {
-			defer g.recoverPanic(name, &err)
-			if _, err := g.admitTo(call.Context(), name); err != nil {
+			defer r.recoverPanic(name, &err)
+			if _, err := r.admitToMethod(call.Context(), name); err != nil {
 				return err
 			}
 			return handle(handlers, call)
 		}
 		wrapped.Streams = append(wrapped.Streams, stream)
 	}
-	g.remote.RegisterService(&wrapped, handlers)
+	r.remote.RegisterService(&wrapped, handlers)
 }
 
-// GetServiceInfo is for reflection.
-func (g guarded) GetServiceInfo() map[string]grpc.ServiceInfo { return g.remote.GetServiceInfo() }
+// GetServiceInfo lets the reflection service list the registered services.
+func (r registrar) GetServiceInfo() map[string]grpc.ServiceInfo { return r.remote.GetServiceInfo() }
 
 // callRemote answers a call over gRPC. It receives the request only once the caller has been let in.
-func (g guarded) callRemote(ctx context.Context, method string) (any, error) {
+func (r registrar) callRemote(ctx context.Context, method string) (any, error) {
 	// The request's reservations last until it has been answered.
 	var releases []func()
 	defer func() {
@@ -69,8 +69,8 @@ func (g guarded) callRemote(ctx context.Context, method string) (any, error) {
 			release()
 		}
 	}()
-	return g.local[method](ctx, func(request any) error {
-		data, release, err := receive(ctx, g.load.requests, checkRequestSize)
+	return r.local[method](ctx, func(request any) error {
+		data, release, err := receive(ctx, r.load.requests, checkRequestSize)
 		if errors.Is(err, io.EOF) {
 			return status.Error(codes.InvalidArgument, "the call has no request")
 		}
@@ -78,7 +78,7 @@ func (g guarded) callRemote(ctx context.Context, method string) (any, error) {
 			return err
 		}
 		releases = append(releases, release)
-		release, err = g.load.reserveParsing(ctx, int64(len(data)))
+		release, err = r.load.reserveParsing(ctx, int64(len(data)))
 		if err != nil {
 			return err
 		}
@@ -98,39 +98,47 @@ func checkRequestSize(size int64) error {
 	return nil
 }
 
+// call runs one unary RPC. It authorizes the caller before it decodes the request, and records the call's metrics.
 func (s *Server) call(ctx context.Context, method string, handlers any, handle grpc.MethodHandler, decode func(any) error) (_ any, err error) {
 	start := time.Now()
 	defer func() { s.metrics.observeCall(method, err, time.Since(start)) }()
 	defer s.recoverPanic(method, &err)
-	caller, err := s.admitTo(ctx, method)
+	caller, err := s.admitToMethod(ctx, method)
 	if err != nil {
 		return nil, err
 	}
-	c := &calling{Caller: caller}
-	return handle(handlers, context.WithValue(ctx, callingKey{}, c), decode, func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, answer grpc.UnaryHandler) (any, error) {
-		// A caller who is slow to send must keep no place from the others.
-		gate := s.load.quick
-		if rules[method].slow || asksAboutThePast(request) {
-			gate = s.load.slow
-		}
-		leave, err := gate.enter(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer leave()
-		response, err := answer(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		if rules[method] == defining {
-			c.changes = definitionsIn(request, response)
-		}
-		for _, change := range c.changes {
-			s.log.Info("changed", "by", caller.Name, "call", path.Base(method), "what", change)
-		}
-		s.warnOfStore(response.(proto.Message).ProtoReflect())
-		return response, nil
-	})
+	ctx = context.WithValue(ctx, callInfoKey{}, &callInfo{Caller: caller})
+	interceptor := func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		return s.runHandler(ctx, method, request, handler)
+	}
+	return handle(handlers, ctx, decode, interceptor)
+}
+
+// runHandler answers a decoded request within the limits on load, and logs what the call has changed.
+// The gate is entered only now, so that a caller who sends slowly does not hold a place in it.
+func (s *Server) runHandler(ctx context.Context, method string, request any, handler grpc.UnaryHandler) (any, error) {
+	gate := s.load.quick
+	if rules[method].slow || asksAboutThePast(request) {
+		gate = s.load.slow
+	}
+	leave, err := gate.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	response, err := handler(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	info := callInfoFrom(ctx)
+	if rules[method] == defining {
+		info.changes = changedDefinitions(request, response)
+	}
+	for _, change := range info.changes {
+		s.log.Info("changed", "by", info.Name, "call", path.Base(method), "what", change)
+	}
+	s.addStoreWarning(response.(proto.Message).ProtoReflect())
+	return response, nil
 }
 
 func asksAboutThePast(request any) bool {
@@ -147,7 +155,8 @@ func asksAboutThePast(request any) bool {
 	return false
 }
 
-func (s *Server) warnOfStore(response protoreflect.Message) {
+// addStoreWarning adds the warning about Postgres, if there is one, to a response that has a field for warnings.
+func (s *Server) addStoreWarning(response protoreflect.Message) {
 	if warning := s.service.StoreWarning(); warning != "" {
 		if field := response.Descriptor().Fields().ByName("warnings"); field != nil {
 			response.Mutable(field).List().Append(protoreflect.ValueOfString(warning))
@@ -155,7 +164,7 @@ func (s *Server) warnOfStore(response protoreflect.Message) {
 	}
 }
 
-// recoverPanic keeps one bad request from ending every other.
+// recoverPanic turns a panic into an error, so that one bad request does not end the process.
 func (s *Server) recoverPanic(method string, err *error) {
 	if cause := recover(); cause != nil {
 		s.log.Error("a call panicked; please report this", "method", method, "panic", cause, "stack", string(debug.Stack()))

@@ -9,32 +9,41 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// gate lets so many run, and so many more wait for so long. The rest are shed.
+// gate limits how many calls run at once, how many more may wait, and for how long. It refuses the other calls.
 type gate struct {
-	what             string
-	running, present chan struct{}
-	patience         time.Duration
+	// what names the calls in the error for overload.
+	what string
+	// running has a token for each running call, and present has one for each call that runs or waits.
+	running chan struct{}
+	present chan struct{}
+	maxWait time.Duration
 }
 
-func newGate(what string, running, waiting int, patience time.Duration) *gate {
-	return &gate{what, make(chan struct{}, running), make(chan struct{}, running+waiting), patience}
+func newGate(what string, running, waiting int, maxWait time.Duration) *gate {
+	return &gate{
+		what:    what,
+		running: make(chan struct{}, running),
+		present: make(chan struct{}, running+waiting),
+		maxWait: maxWait,
+	}
 }
 
 func overloaded(what string) error {
 	return status.Errorf(codes.ResourceExhausted, "the aggregator has too many %s; try again", what)
 }
 
+// enter waits until a call may run. The call must call leave when it ends. The error is a gRPC status.
 func (g *gate) enter(ctx context.Context) (leave func(), _ error) {
 	select {
 	case g.present <- struct{}{}:
 	default:
 		return nil, overloaded(g.what)
 	}
-	timer := time.NewTimer(g.patience)
+	timer := time.NewTimer(g.maxWait)
 	defer timer.Stop()
 	select {
 	case g.running <- struct{}{}:
-		return func() { <-g.running; <-g.present }, nil
+		return g.leave, nil
 	case <-ctx.Done():
 		<-g.present
 		return nil, status.FromContextError(ctx.Err()).Err()
@@ -44,12 +53,20 @@ func (g *gate) enter(ctx context.Context) (leave func(), _ error) {
 	}
 }
 
-// load keeps each kind of work from the others' share. Reports and slow calls may each take half of the cores.
+func (g *gate) leave() {
+	<-g.running
+	<-g.present
+}
+
+// load has separate limits for each kind of work, so that one kind cannot starve the others.
+// Reports and slow calls may each take half of the cores.
 type load struct {
+	// slow limits capacity reports, plans and questions about the past. quick limits all other RPCs.
 	quick, slow *gate
-	// A snapshot takes several times its size once it has been read, so most of a crowd waits before that.
+	// snapshots limits the snapshots that are being stored, and reading limits those that are being decoded.
+	// A decoded snapshot takes several times its size, so most snapshots wait before they are decoded.
 	snapshots, reading *gate
-	// scheduler is wide, since its calls wait for kubelets.
+	// scheduler lets many extender calls run at once, because those calls wait for kubelets.
 	scheduler *gate
 	// reports, requests and schedulerCalls bound the large messages that are being received or answered.
 	reports, requests, schedulerCalls *byteBudget
@@ -64,7 +81,7 @@ const (
 	schedulerBudgetBytes = 256 << 20
 )
 
-// maxUncommitted fills one transaction while another commits.
+// maxUncommitted is how many snapshots may wait for Postgres: enough to fill one transaction while another commits.
 const maxUncommitted = 1000
 
 func newLoad() load {

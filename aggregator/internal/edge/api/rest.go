@@ -26,21 +26,24 @@ const (
 	binaryType  = "application/x-protobuf"
 )
 
+// gateway returns the REST API, which turns each request into a call on conn.
 func (s *Server) gateway(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
 	parameters, err := readQueryParameters(openapi.Document)
 	if err != nil {
 		return nil, err
 	}
+	jsonCodec := &codec{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}
+	writeError := func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+		refuseWith(w, err)
+	}
 	rest := runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, &codec{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonCodec),
 		runtime.WithMarshalerOption(binaryType, &binaryCodec{}),
 		// curl sends a file as a form, which the fallback would take for a GET.
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithRoutingErrorHandler(refuseRoute),
-		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
-			refuseWith(w, err)
-		}),
+		runtime.WithErrorHandler(writeError),
 		runtime.WithMiddlewares(parameters.check, limitBody),
 	)
 	err = errors.Join(
@@ -61,7 +64,9 @@ func (s *Server) gateway(ctx context.Context, conn grpc.ClientConnInterface) (ht
 
 // refuse writes an error in the gateway's form.
 func refuse(w http.ResponseWriter, httpStatus int, code codes.Code, message string) {
-	body, _ := protojson.Marshal(status.New(code, strings.ToValidUTF8(message, "\uFFFD")).Proto()) // Nothing else could fail it.
+	// Only invalid UTF-8 can make a status fail to encode.
+	message = strings.ToValidUTF8(message, "\uFFFD")
+	body, _ := protojson.Marshal(status.New(code, message).Proto())
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(httpStatus)
 	fmt.Fprintf(w, "%s\n", body)

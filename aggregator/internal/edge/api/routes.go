@@ -24,9 +24,9 @@ import (
 
 const readyTimeout = 2 * time.Second
 
-// route is one that is no RPC.
+// route is an HTTP route with its access rule.
 type route struct {
-	// open needs no credentials.
+	// open is true when the route needs no credentials. Otherwise the caller needs the role.
 	open    bool
 	role    headroomv1.Role
 	handler http.Handler
@@ -34,28 +34,40 @@ type route struct {
 	maxBody int64
 }
 
-// routes is by pattern. The gateway's and the pages' own calls are checked as RPCs.
+// routes returns the HTTP routes by their ServeMux patterns.
+// The calls that the REST gateway and the web UI make are authorized again, as RPCs.
 func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (map[string]route, error) {
 	rest, err := s.gateway(ctx, conn)
-	verbs := http.NewServeMux()
+	if err != nil {
+		return nil, err
+	}
 	pages := rest
-	s.extender.Register(verbs, s.metrics.registry)
 	if s.Pages != nil {
 		pages = s.Pages(pagesConn{conn, s})
 	}
-	return map[string]route{
+	extenderMux := http.NewServeMux()
+	s.extender.Register(extenderMux, s.metrics.registry)
+	verbs := s.limitSchedulerCalls(extenderMux)
+	bind := s.refuseRemoteAnonymous(verbs)
+	metrics := promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+
+	routes := map[string]route{
 		"/":                                {open: true, handler: pages, maxBody: manifest.MaxRequestBytes},
 		"/v1/":                             {role: access.Reader, handler: rest, maxBody: manifest.MaxRequestBytes},
 		"GET /v1/caller":                   {role: anyRole, handler: withoutBody(rest)},
 		"GET /v1/report.html":              {role: access.Reader, handler: pages},
 		"GET /v1/report.csv":               {role: access.Reader, handler: pages},
-		"POST " + extender.Prefix:          {role: access.Scheduler, handler: s.gated(verbs), maxBody: extender.MaxCallBytes},
-		"POST " + extender.Prefix + "bind": {role: access.Scheduler, handler: s.notForStrangers(s.gated(verbs)), maxBody: extender.MaxCallBytes},
-		"GET /metrics":                     {role: access.Reader, handler: promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})},
+		"POST " + extender.Prefix:          {role: access.Scheduler, handler: verbs, maxBody: extender.MaxCallBytes},
+		"POST " + extender.Prefix + "bind": {role: access.Scheduler, handler: bind, maxBody: extender.MaxCallBytes},
+		"GET /metrics":                     {role: access.Reader, handler: metrics},
 		"GET /healthz":                     {open: true, handler: text("text/plain; charset=utf-8", "ok\n")},
 		"GET /readyz":                      {open: true, handler: http.HandlerFunc(s.ready)},
 		"GET /openapi.json":                {open: true, handler: text("application/json", openapi.Document)},
-	}, err
+	}
+	if s.Pprof {
+		routes["GET "+pprofPrefix] = route{role: access.Admin, handler: pprofHandler()}
+	}
+	return routes, nil
 }
 
 func withoutBody(next http.Handler) http.Handler {
@@ -72,9 +84,11 @@ func text(contentType, body string) http.Handler {
 	})
 }
 
-// handler checks who calls before any of a body is read.
+// handler serves the routes. It checks who is calling before it reads any of a body.
 func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
 	mux := http.NewServeMux()
+	// Without this check, a web page could reach an open server by pointing its own DNS name at loopback.
+	checkHost := loopback && s.Guard.Open && !s.Insecure
 	origins := http.NewCrossOriginProtection()
 	for pattern, r := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, request *http.Request) {
@@ -93,42 +107,46 @@ func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
 			w.Header().Set("Headroom-Warning", warning)
 		}
 		switch {
-		case loopback && s.Guard.Open && !s.Insecure && !isLoopback(r.Host):
-			// A web page could otherwise point its own name here.
+		case checkHost && !isLoopback(r.Host):
 			refuse(w, http.StatusForbidden, codes.PermissionDenied, fmt.Sprintf(
 				"the Host %.100q is not this machine's; behind a proxy, set up authentication or pass --insecure", r.Host))
 		case origins.Check(r) != nil:
 			refuse(w, http.StatusForbidden, codes.PermissionDenied, "a page of another origin may not send this")
 		default:
-			mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), credentialsKey{}, credentialsOf(r.Header["Authorization"], r.TLS))))
+			sent := credentialsOf(r.Header["Authorization"], r.TLS)
+			ctx := context.WithValue(r.Context(), credentialsKey{}, sent)
+			mux.ServeHTTP(w, r.WithContext(ctx))
 		}
 	})
 }
 
-// isLoopback takes a host with or without a port.
+// isLoopback reports whether a host, with or without a port, is a loopback name or address.
 func isLoopback(address string) bool {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		host = strings.Trim(address, "[]")
 	}
-	ip, _ := netip.ParseAddr(host) // What is no address is no loopback.
+	ip, _ := netip.ParseAddr(host) // A name gives the zero address, which is not loopback.
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	return ip.Unmap().IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
-// notForStrangers holds even under --insecure, since a binding uses the aggregator's own rights in the cluster.
-func (s *Server) notForStrangers(next http.Handler) http.Handler {
+// refuseRemoteAnonymous refuses an anonymous caller on another host, even under --insecure.
+// It guards binding, which uses the aggregator's own rights in the cluster.
+func (s *Server) refuseRemoteAnonymous(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		proxied := r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded")+r.Header.Get("X-Real-Ip") != ""
-		if s.Guard.Open && (proxied || !isLoopback(r.RemoteAddr) || !isLoopback(r.Host)) {
-			refuse(w, http.StatusForbidden, codes.PermissionDenied, "bind is not open to an anonymous caller on another host; give the scheduler a credential")
+		local := !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)
+		if s.Guard.Open && !local {
+			refuse(w, http.StatusForbidden, codes.PermissionDenied,
+				"bind is not open to an anonymous caller on another host; give the scheduler a credential")
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-func (s *Server) gated(next http.Handler) http.Handler {
+func (s *Server) limitSchedulerCalls(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		leave, err := s.load.scheduler.enter(r.Context())
 		if err != nil {
@@ -148,10 +166,14 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	text("text/plain; charset=utf-8", strings.Join(append([]string{"ok"}, warnings...), "\nwarning: ")+"\n").ServeHTTP(w, r)
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprintln(w, "ok")
+	for _, warning := range warnings {
+		fmt.Fprintln(w, "warning:", warning)
+	}
 }
 
-// refuseWith takes a status.
+// refuseWith writes a gRPC status as an HTTP error.
 func refuseWith(w http.ResponseWriter, err error) {
 	refusal := status.Convert(err)
 	switch refusal.Code() {

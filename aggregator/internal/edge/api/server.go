@@ -19,7 +19,6 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
-
 	"github.com/headroom/headroom/aggregator/internal/edge/extender"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -38,17 +37,19 @@ const (
 // Config says who may call a Server, and what it serves beside the API.
 type Config struct {
 	Guard *access.Guard
-	// Sessions are those of the browsers that have signed in to the pages.
+	// Sessions has the sessions of the browsers that have signed in to the web UI.
 	Sessions *access.Sessions
-	// TLS is nil for none.
+	// TLS is nil when the listeners do not use TLS.
 	TLS *tls.Config
 	// Insecure lets any Host header pass.
 	Insecure bool
-	// Pages may be nil.
+	// Pprof serves Go's profiles to the role admin.
+	Pprof bool
+	// Pages builds the web UI's handler from a client of the API. It may be nil.
 	Pages func(grpc.ClientConnInterface) http.Handler
 }
 
-// Server serves one service once.
+// Server serves the API over gRPC and HTTP. Its Serve method can be called once.
 type Server struct {
 	Config
 	load     load
@@ -59,7 +60,7 @@ type Server struct {
 	stopping chan struct{}
 }
 
-// NewServer takes a service that has been restored.
+// NewServer returns a server for a service whose stored state has been restored.
 func NewServer(s *service.Service, e *extender.Extender, config Config, log *slog.Logger) *Server {
 	return &Server{
 		Config:   config,
@@ -109,29 +110,33 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 	})
 	defer cutOff.Stop()
 	running.Go(grpcServer.GracefulStop)
-	_ = httpServer.Shutdown(context.WithoutCancel(ctx)) // Its only error is a listener's, on closing.
+	_ = httpServer.Shutdown(context.WithoutCancel(ctx)) // Shutdown can only fail to close a listener.
 	running.Wait()
 	return err
 }
 
+// register registers every service with a gRPC server, and with the in-process connection that REST and the web UI call.
 func (s *Server) register() (*grpc.Server, localConn) {
 	options := []grpc.ServerOption{
 		// This limit applies only to the health and reflection services. The function receive limits Headroom's own RPCs.
 		grpc.MaxRecvMsgSize(smallMessageBytes),
 		// gRPC would otherwise let the window of each stream grow to 16 MiB, which a caller could fill unasked.
-		grpc.StaticStreamWindowSize(smallMessageBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
+		grpc.StaticStreamWindowSize(smallMessageBytes),
+		grpc.StaticConnWindowSize(connectionWindowBytes),
 		grpc.StatsHandler(connectionTagger{}),
-		grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
 		// Each exporter has a connection of its own, which is nearly always idle.
-		grpc.ReadBufferSize(4 << 10), grpc.ConnectionTimeout(30 * time.Second),
-		// A node that loses power closes nothing.
+		grpc.ReadBufferSize(4 << 10),
+		grpc.ConnectionTimeout(30 * time.Second),
+		// Keepalives find the connection of a node that has lost power.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute}),
 		grpc.WaitForHandlers(true),
 	}
 	if s.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.TLS)))
 	}
-	g := guarded{s, grpc.NewServer(options...), localConn{}}
+	g := registrar{Server: s, remote: grpc.NewServer(options...), local: localConn{}}
 	h := Handlers{Service: s.service}
 	headroomv1.RegisterAccessServiceServer(g, h)
 	headroomv1.RegisterFleetServiceServer(g, h)

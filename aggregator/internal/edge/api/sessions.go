@@ -45,7 +45,7 @@ func (c pagesConn) createSession(ctx context.Context, reply *headroomv1.Session)
 	if err != nil || caller.Anonymous {
 		return err
 	}
-	reply.Secret, err = c.server.Sessions.Start(ctx, credentialsIn(ctx).Token)
+	reply.Secret, err = c.server.Sessions.Start(ctx, credentialsFrom(ctx).Token)
 	if err != nil {
 		c.server.log.Warn("cannot sign a browser in", "error", err)
 		return status.Error(codes.Unavailable, "signing in needs Postgres, which cannot store the session just now")
