@@ -26,9 +26,9 @@ func manualExample(t *testing.T) string {
 }
 
 func TestEveryWayOfSavingReadsAlike(t *testing.T) {
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) func(string) string {
+	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(text string) string {
-			encoded, err := unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+			encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -41,16 +41,13 @@ func TestEveryWayOfSavingReadsAlike(t *testing.T) {
 			"region:{r0}@1 map[function:ipsec](memory:2@1);region:{r1}@1 map[function:compress](memory:4@1))",
 	} {
 		for name, save := range map[string]func(string) string{
-			"clean":                   strings.Clone,
-			"no final line break":     strings.TrimSpace,
-			"byte-order mark":         func(s string) string { return "\ufeff" + s },
-			"Ctrl-Z":                  func(s string) string { return s + "\x1a" },
-			"CRLF":                    strings.NewReplacer("\n", "\r\n").Replace,
-			"CR":                      strings.NewReplacer("\n", "\r").Replace,
-			"UTF-16LE":                utf16(unicode.LittleEndian, unicode.UseBOM),
-			"UTF-16BE":                utf16(unicode.BigEndian, unicode.UseBOM),
-			"UTF-16LE without a mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-			"UTF-16BE without a mark": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+			"clean":               strings.Clone,
+			"no final line break": strings.TrimSpace,
+			"byte-order mark":     func(s string) string { return "\ufeff" + s },
+			"CRLF":                strings.NewReplacer("\n", "\r\n").Replace,
+			"CR":                  strings.NewReplacer("\n", "\r").Replace,
+			"UTF-16LE":            utf16(unicode.LittleEndian),
+			"UTF-16BE":            utf16(unicode.BigEndian),
 		} {
 			if got, err := ParseFile("f", []byte(save(text))); err != nil || show(got) != want {
 				t.Errorf("%s: got %s, %v; want %s", name, show(got), err, want)
@@ -86,6 +83,7 @@ func TestParseFileNamesLineAndField(t *testing.T) {
 		"a:x":                                     `line 1: "a:x"`,
 		"a:1\nb:{\xfc}":                           "line 2 is not UTF-8",
 		"resource:\n- name: a":                    `line 1: unknown field "resource"; known: resources`,
+		"a\x00:\x001\x00":                         "UTF-16 without a byte-order mark",
 		"resources: 4":                            "line 1: resources: want a list",
 		"resources:\n- a:1":                       "line 2: resources[0]: want fields",
 		"resources:\n-\n":                         "line 2: resources[0]: the item is empty",

@@ -1,14 +1,12 @@
 package declared
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/headroom/headroom/internal/yamlfile"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -21,15 +19,11 @@ const (
 func parseYAML(text string) ([]*headroomv1.DeclaredResource, error) {
 	var all list
 	budget := maxExpandedBytes
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return all.finish()
-		} else if err != nil {
-			return nil, syntaxError(text, err)
+	for root, err := range yamlfile.Documents([]byte(text)) {
+		if err != nil {
+			return nil, err
 		}
-		entries := value{path: "resources", budget: &budget}.at(document.Content[0], "")
+		entries := value{path: "resources", budget: &budget}.at(root, "")
 		if entries.node.Kind == yaml.MappingNode {
 			entries.path = ""
 			fields, err := entries.fields("resources")
@@ -42,23 +36,7 @@ func parseYAML(text string) ([]*headroomv1.DeclaredResource, error) {
 			return nil, err
 		}
 	}
-}
-
-// syntaxError points out the usual causes, which the parser describes poorly
-// and which may not show in an editor.
-func syntaxError(text string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	for i, line := range strings.Split(text, "\n") {
-		switch start := strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(start, "\t"):
-			return fmt.Errorf("%s (line %d is indented with a tab)", message, i+1)
-		case strings.HasPrefix(start, "```"):
-			return fmt.Errorf("%s (line %d is a Markdown fence)", message, i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Errorf("%s (line %d has a no-break space)", message, i+1)
-		}
-	}
-	return errors.New(message)
+	return all.finish()
 }
 
 // addEntries reads resources that lie on the given NUMA node, if that is known.

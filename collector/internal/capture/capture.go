@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/headroom/headroom/collector/internal/kubeletconfig"
@@ -22,6 +20,7 @@ import (
 	"github.com/headroom/headroom/collector/internal/podresources"
 	"github.com/headroom/headroom/collector/internal/source"
 	"github.com/headroom/headroom/internal/declared"
+	"github.com/headroom/headroom/internal/textfile"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -129,7 +128,7 @@ func load[T any](c *Capture, file string, parse func([]byte) (T, error)) (value 
 		return value, err
 	}
 	// PowerShell saves kubectl's output as UTF-16, or with a byte order mark.
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err = textfile.Decode(data)
 	if err != nil {
 		return value, fmt.Errorf("%s: %w", file, err)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/headroom/headroom/collector/internal/source"
 )
@@ -91,8 +90,8 @@ func readFile(root fs.FS, name string) (fields, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the kubelet's configuration: %w", err)
 	}
-	var read fields
-	if err := yaml.Unmarshal(data, &read); err != nil {
+	read, err := parseYAML(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if kind, _ := read["kind"].(string); kind != "KubeletConfiguration" {

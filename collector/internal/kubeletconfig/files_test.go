@@ -100,7 +100,7 @@ func TestRead(t *testing.T) {
 func TestUnreadableIsAFailureThatNamesTheCause(t *testing.T) {
 	for want, files := range map[string]pairs{
 		`config.yaml: kind: "" is not`:                      {usual: ""},
-		"config.yaml: error converting YAML":                {usual: kind + "a: ["},
+		"config.yaml: line 2: not valid YAML":               {usual: kind + "a: ["},
 		`config.yaml: memoryManagerPolicy: "static" is not`: {usual: kind + "memoryManagerPolicy: static"},
 		`kubeReserved.cpu: "lots" is not a quantity`:        {usual: kind + "kubeReserved: {cpu: lots}"},
 		"maxPods of type int64":                             {usual: kind + "maxPods: many"},

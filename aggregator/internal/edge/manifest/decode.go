@@ -2,201 +2,150 @@
 package manifest
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-)
-
-const (
-	maxFileBytes   = 4 << 30
-	maxObjectBytes = 32 << 20
-	maxValues      = 1_000_000
-	batchBytes     = 256 << 10
-	maxDepth       = 100
-	tooDeep        = "nested deeper than the limit of 100 levels"
+	"github.com/headroom/headroom/internal/textfile"
 )
 
 // Object is one document of a file, or one item of a list.
 type Object struct {
-	// An item of a typed list, such as a PodList, has the list's version and kind.
+	// APIVersion and Kind come from the list, for an item of a typed list such as a PodList.
 	APIVersion, Kind string
 	Namespace, Name  string
 	// ResourceVersion is empty unless the object comes from an API server.
 	ResourceVersion string
-	// Place says where it is, such as "pods.yaml: document 2 (Pod web)".
+	// Place says where the object is, such as "pods.yaml: document 2 (Pod web)".
 	Place string
 	JSON  []byte
 }
 
-// Decode calls each with every object in r, in order, holding only a few in
-// memory at a time. source names r in errors. An error from each ends it, and
-// is returned as it is. Slurm's topology.conf comes as one Topology.
+// Decode calls each with every object in r, in order. JSON is streamed, and YAML is parsed a document at a time.
+// source names r in errors. An error from each ends the reading, and is returned as it is.
+// Slurm's topology.conf comes as one Topology.
 func Decode(r io.Reader, source string, each func(Object) error) error {
-	d := decoder{source: source, each: each, document: 1}
-	defer d.waiting.close()
-	err := d.read(plainText(r, source, maxFileBytes))
-	if bad := (*Error)(nil); err == nil || errors.As(err, &bad) || d.stopped {
+	d := decoder{source: source, each: each}
+	err := d.read(textfile.NewReader(&cappedReader{r: r, source: source, left: maxFileBytes}))
+	_, isBadInput := errors.AsType[*Error](err)
+	if err == nil || isBadInput || d.callerFailed {
 		return err
 	}
 	return fmt.Errorf("read %s: %w", source, err)
 }
 
-func (d *decoder) read(in *bufio.Reader) error {
-	if !isSlurm(in) {
-		return readJSON(in, d.source, d.batch)
-	}
-	o, err := slurmObject(in, d.source)
-	if err != nil {
-		return err
-	}
-	d.stopped = true
-	return d.each(o)
-}
-
-// readJSON calls each with every batch of plain text as JSON, which each must not keep.
-func readJSON(in *bufio.Reader, source string, each func(text []byte, more bool) error) error {
-	convert := newConverter(source)
-	split := splitter{
-		in:     in,
-		source: source,
-		line:   1,
-		emit: func(b batch) error {
-			text, err := convert.toJSON(b)
-			if err != nil {
-				return err
-			}
-			return each(text, b.more)
-		},
-	}
-	return split.run()
-}
-
-// header is what every object and list starts with.
-type header struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Namespace       string `json:"namespace"`
-		Name            string `json:"name"`
-		ResourceVersion string `json:"resourceVersion"`
-		// Continue is set in each page of a list but the last.
-		Continue string `json:"continue"`
-	} `json:"metadata"`
-	Items json.RawMessage `json:"items"`
-}
-
-func readHeader(text []byte, place string) (header, error) {
-	var h header
-	if text[0] != '{' {
-		return h, &Error{Place: place, Problem: fmt.Sprintf("%s is not an object with apiVersion and kind", clip(string(text)))}
-	}
-	if kjson.Unmarshal(text, &h) == nil {
-		return h, nil
-	}
-	_, bad := decodeChecked(text, &h)
-	return h, bad.at(place)
-}
-
-func (h header) isList() bool {
-	return len(h.Items) > 0 && (h.Kind == "" || strings.HasSuffix(h.Kind, "List"))
-}
-
-func (h header) items(place string) ([]json.RawMessage, error) {
-	if h.Metadata.Continue != "" {
-		return nil, badField("metadata.continue", "is set, so this is only one page of a list; 'kubectl get' prints the whole list").at(place)
-	}
-	var items []json.RawMessage
-	if json.Unmarshal(h.Items, &items) != nil {
-		return nil, badField("items", "must be a list").at(place)
-	}
-	return items, nil
-}
-
+// decoder finds the objects in the documents of one file.
 type decoder struct {
 	source string
 	each   func(Object) error
-	// stopped says that the error is each's own.
-	stopped bool
-
-	document, itemsDone int
-	// waiting holds items that lack a kind, and those after them, until the list's own kind is read.
-	waiting spool
+	// callerFailed says that the error that ended the reading came from each.
+	callerFailed bool
+	// documentsDone counts the finished documents, and itemsDone the finished items of the current document.
+	documentsDone, itemsDone int
 }
 
-func (d *decoder) batch(text []byte, more bool) error {
-	if string(text) == "null" {
-		return nil
-	}
-	place := fmt.Sprintf("%s: document %d", d.source, d.document)
-	list := header{Kind: "List", Items: text}
-	var err error
-	if text[0] != '[' {
-		list, err = readHeader(text, place)
-		if err != nil {
-			return err
-		}
-	}
-	switch {
-	case list.isList():
-		err = d.listBatch(list, place, more)
-	case more || d.itemsDone > 0 || !d.waiting.isEmpty():
-		err = badField("items", "only a list may hold this many, and the kind %q is not one", clip(list.Kind)).at(place)
-	default:
-		err = d.object(append([]byte(nil), text...), list, header{}, place)
-	}
-	if !more {
-		d.document = d.document + 1
-		d.itemsDone = 0
-	}
-	return err
-}
-
-func (d *decoder) listBatch(list header, place string, more bool) error {
-	if list.Kind == "" && !more {
-		return badField("kind", "missing from this list; is the file cut short?").at(place)
-	}
-	items, err := list.items(place)
+// read tells the file's format by its start, and reads the file in that format.
+func (d *decoder) read(decoded io.Reader) error {
+	start, err := io.ReadAll(io.LimitReader(decoded, MaxRequestBytes+1))
 	if err != nil {
 		return err
 	}
-	typeKnown := !more || (list.Kind != "" && list.APIVersion != "")
-	next := func(item []byte) error {
-		itemPlace := fmt.Sprintf("%s, item %d", place, d.itemsDone+1)
-		h, err := readHeader(item, itemPlace)
-		if err != nil {
-			return err
-		}
-		if h.Kind == "" && !typeKnown {
-			return d.waiting.add(item)
-		}
-		d.itemsDone++
-		return d.object(item, h, list, itemPlace)
+	isJSON, err := detectJSON(start, d.source)
+	if err != nil {
+		return err
 	}
-	if typeKnown {
-		if err := d.waiting.drain(next); err != nil {
-			return err
-		}
+	whole := io.MultiReader(bytes.NewReader(start), decoded)
+	if isJSON {
+		return d.streamJSON(whole)
+	}
+	text, err := readWholeText(whole, d.source)
+	if err != nil {
+		return err
+	}
+	if !slurmStart.Match(text) {
+		return readYAML(text, d.source, d.document)
+	}
+	topology, err := slurmObject(text, d.source)
+	if err != nil {
+		return err
+	}
+	return d.emit(topology)
+}
+
+func (d *decoder) emit(o Object) error {
+	err := d.each(o)
+	d.callerFailed = err != nil
+	return err
+}
+
+func (d *decoder) documentPlace() string {
+	return fmt.Sprintf("%s: document %d", d.source, d.documentsDone+1)
+}
+
+func (d *decoder) itemPlace() string {
+	return fmt.Sprintf("%s, item %d", d.documentPlace(), d.itemsDone+1)
+}
+
+// document emits the objects of one document. A list lacks the items that have been streamed already.
+func (d *decoder) document(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	h, err := documentHeader(text, d.documentPlace())
+	switch {
+	case err != nil:
+		return err
+	case h.isList():
+		err = d.list(h)
+	case d.itemsDone > 0:
+		err = badField("items", "only a list may hold objects here, and the kind %q is not one", clip(h.Kind)).at(d.documentPlace())
+	default:
+		err = d.object(text, h, header{}, d.documentPlace())
+	}
+	d.documentsDone++
+	d.itemsDone = 0
+	return err
+}
+
+// documentHeader reads a document that is an array as a List.
+func documentHeader(text []byte, place string) (header, error) {
+	if text[0] == '[' {
+		return header{Kind: "List", Items: text}, nil
+	}
+	return readHeader(text, place)
+}
+
+func (d *decoder) list(list header) error {
+	if list.Kind == "" {
+		return badField("kind", "missing from this list; is the file cut short?").at(d.documentPlace())
+	}
+	items, err := list.items(d.documentPlace())
+	if err != nil {
+		return err
 	}
 	for _, item := range items {
-		if d.waiting.isEmpty() {
-			err = next(item)
-		} else {
-			err = d.waiting.add(item)
-		}
+		h, err := readHeader(item, d.itemPlace())
 		if err != nil {
+			return err
+		}
+		if err := d.item(item, h, list); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// object hands on one object, or each item of a list that lies within a list.
+// item emits the next item of the current document.
+func (d *decoder) item(text []byte, h, list header) error {
+	place := d.itemPlace()
+	d.itemsDone++
+	return d.object(text, h, list, place)
+}
+
+// object emits one object, or each item of a list that lies within a list.
 func (d *decoder) object(text []byte, h, list header, place string) error {
 	if h.Kind == "" {
 		h.Kind = strings.TrimSuffix(list.Kind, "List")
@@ -212,7 +161,7 @@ func (d *decoder) object(text []byte, h, list header, place string) error {
 	if name != "" && h.Metadata.Namespace != "" {
 		name = h.Metadata.Namespace + "/" + name
 	}
-	err := d.each(Object{
+	return d.emit(Object{
 		APIVersion:      h.APIVersion,
 		Kind:            h.Kind,
 		Namespace:       h.Metadata.Namespace,
@@ -221,8 +170,6 @@ func (d *decoder) object(text []byte, h, list header, place string) error {
 		Place:           fmt.Sprintf("%s (%s)", place, clip(strings.TrimSpace(h.Kind+" "+name))),
 		JSON:            text,
 	})
-	d.stopped = err != nil
-	return err
 }
 
 func (d *decoder) innerList(list header, place string) error {
@@ -236,7 +183,8 @@ func (d *decoder) innerList(list header, place string) error {
 		if err != nil {
 			return err
 		}
-		if h.isList() { // Each level would read the whole of its text again.
+		// Each further level would read the whole of its text again.
+		if h.isList() {
 			return &Error{Place: itemPlace, Problem: "lists are nested deeper than the limit of two"}
 		}
 		if err := d.object(item, h, list, itemPlace); err != nil {

@@ -59,28 +59,30 @@ func TestDecodeReadsEveryForm(t *testing.T) {
 		two          = a + "---\n" + b
 	)
 	for name, text := range map[string]string{
-		"documents":           two,
-		"no last line end":    strings.TrimSpace(two),
-		"empty documents":     "%YAML 1.1\n---\n# nothing\n---\n\n" + a + "...\n--- # next\n" + b + "---\nnull\n---\n",
-		"CRLF":                strings.ReplaceAll("# c\n"+two, "\n", "\r\n"),
-		"CR":                  strings.ReplaceAll("# c\n"+two, "\n", "\r"),
-		"byte-order marks":    "\uFEFF" + a + "\uFEFF---\n" + b,
-		"UTF-16":              utf16(t, unicode.LittleEndian, unicode.UseBOM, strings.ReplaceAll(two, "\n", "\r\n")),
-		"UTF-16 big-endian":   utf16(t, unicode.BigEndian, unicode.UseBOM, jsonA+jsonB),
-		"UTF-16 unmarked":     utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, two),
-		"Latin-1 comment":     a + "# caf\xe9\n---\n" + b,
-		"indented":            "  " + strings.ReplaceAll(a, "\n", "\n  ") + "\n---\n" + b,
-		"joined JSON":         jsonA + jsonB,
-		"JSON lines":          jsonA + "\n\uFEFF" + jsonB + "\n",
-		"JSON among YAML":     "# c\n" + jsonA + "\n---\n" + b,
-		"JSON array":          "[" + jsonA + "," + jsonB + "]",
-		"YAML sequence":       "- " + jsonA + "\n- " + jsonB,
-		"List":                `{"apiVersion":"v1","items":[` + jsonA + "," + jsonB + `],"kind":"List"}`,
-		"empty lists":         "kind: List\nitems: []\n---\nkind: PodList\nitems:\n---\n" + two,
-		"list within a list":  `{"kind":"List","items":[` + jsonA + `,{"kind":"List","items":[` + jsonB + `]}]}`,
-		"typed list":          "apiVersion: v1\nitems:\n- metadata: {name: a}\n- metadata: {name: b}\nkind: PodList\n",
-		"anchors among items": "kind: List\nitems:\n- &pod\n  apiVersion: v1\n  kind: Pod\n  metadata: {name: a}\n- <<: *pod\n  metadata: {name: b}\n",
-		"YAML in braces":      "---\n{apiVersion: v1, kind: Pod, # }\n note: it's, other: 'a''}', metadata: {name: a,},}\n---\n" + b,
+		"documents":            two,
+		"no last line end":     strings.TrimSpace(two),
+		"empty documents":      "%YAML 1.1\n---\n# nothing\n---\n\n" + a + "...\n--- # next\n" + b + "---\nnull\n---\n",
+		"CRLF":                 strings.ReplaceAll("# c\n"+two, "\n", "\r\n"),
+		"CR":                   strings.ReplaceAll("# c\n"+two, "\n", "\r"),
+		"byte-order marks":     "\uFEFF" + a + "\uFEFF---\n" + b,
+		"UTF-16":               utf16(t, unicode.LittleEndian, unicode.UseBOM, strings.ReplaceAll(two, "\n", "\r\n")),
+		"UTF-16 big-endian":    utf16(t, unicode.BigEndian, unicode.UseBOM, jsonA+jsonB),
+		"Latin-1 comment":      a + "# caf\xe9\n---\n" + b,
+		"indented":             "  " + strings.ReplaceAll(a, "\n", "\n  ") + "\n---\n" + b,
+		"joined JSON":          jsonA + jsonB,
+		"JSON lines":           jsonA + "\n" + jsonB + "\n",
+		"JSON, then YAML":      jsonA + "\n---\n" + b,
+		"JSON, trailing comma": "[" + jsonA + "," + jsonB + ",]",
+		"typed JSON list":      `{"items":[{"metadata":{"name":"a"}},` + jsonB + `],"kind":"PodList","apiVersion":"v1"}`,
+		"JSON among YAML":      "# c\n" + jsonA + "\n---\n" + b,
+		"JSON array":           "[" + jsonA + "," + jsonB + "]",
+		"YAML sequence":        "- " + jsonA + "\n- " + jsonB,
+		"List":                 `{"apiVersion":"v1","items":[` + jsonA + "," + jsonB + `],"kind":"List"}`,
+		"empty lists":          "kind: List\nitems: []\n---\nkind: PodList\nitems:\n---\n" + two,
+		"list within a list":   `{"kind":"List","items":[` + jsonA + `,{"kind":"List","items":[` + jsonB + `]}]}`,
+		"typed list":           "apiVersion: v1\nitems:\n- metadata: {name: a}\n- metadata: {name: b}\nkind: PodList\n",
+		"anchors among items":  "kind: List\nitems:\n- &pod\n  apiVersion: v1\n  kind: Pod\n  metadata: {name: a}\n- <<: *pod\n  metadata: {name: b}\n",
+		"YAML in braces":       "---\n{apiVersion: v1, kind: Pod, # }\n note: it's, other: 'a''}', metadata: {name: a,},}\n---\n" + b,
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, err := decodeAll(iotest.OneByteReader(strings.NewReader(text)))
@@ -101,30 +103,36 @@ func TestDecodeNamesWhatIsWrong(t *testing.T) {
 	}
 	smallBomb := strings.Join(strings.Split(bomb, "\n")[:6], "\n") + "\n---\n"
 	for name, c := range map[string]struct{ text, want string }{
-		"YAML syntax":         {"kind: Pod\n---\nkind: Pod\nspec: a: b\n", "f: line 4: not valid YAML"},
-		"tabs":                {"kind: Pod\nspec:\n\ta: b\n", "never tabs"},
-		"JSON syntax":         {"\n{\n\"kind\": \"Pod\"\n\"spec\": {}\n}", "f: line 4: not valid JSON"},
-		"cut JSON":            {`{"kind": "List", "items": [{"kind": "Pod"}`, "line 1: the bracket that opens here is never closed"},
-		"cut YAML list":       {"apiVersion: v1\nitems:\n- kind: Pod\n", "kind: missing from this list; is the file cut short?"},
-		"no separator":        {"kind: Pod\nkind: Job\n", `line 2: the key "kind" is repeated; is a line of --- missing`},
-		"no kind":             {"kind: Pod\n---\nspec: {}\n", "f: document 2: kind: missing"},
-		"item without kind":   {"kind: List\nitems:\n- kind: Pod\n- spec: {}\n", "f: document 1, item 2: kind: missing"},
-		"items not a list":    {"kind: List\nitems: 3\n", "items: must be a list"},
-		"three lists":         {strings.Repeat(`{"kind":"List","items":[`, 3) + "]}]}]}", "item 1.1: lists are nested deeper"},
-		"endless JSON values": {`{"a":[` + strings.Repeat("1,", maxValues) + "1]}", "limit of a million values"},
-		"endless YAML values": {"a:\n" + strings.Repeat("- 1\n", maxValues), "limit of a million values"},
-		"plain text":          {"hello", `"hello" is not an object`},
-		"binary":              {"\x7fELF\x02\x01\x00\x00", "binary data"},
-		"numeric name":        {"kind: Pod\nmetadata: {name: 12}\n", "metadata.name: must be text in quotes, not 12"},
-		"template":            {"kind: Pod\nmetadata:\n  name: {{ .Name }}\n", "not been rendered"},
-		"alias bomb":          {bomb, "aliases expand"},
-		"merge bomb":          {mergeBomb, "aliases expand"},
-		"many small bombs":    {strings.Repeat(smallBomb, 100), "aliases expand"},
-		"alias to itself":     {"kind: Pod\na: &a [*a]\n", "deeper than the limit of 100"},
-		"deep JSON":           {`{"kind":"Pod","a":` + strings.Repeat("[", 100), "deeper than the limit of 100"},
-		"deep YAML":           {"kind: Pod\na:\n" + strings.Repeat("- ", 100) + "x", "deeper than the limit of 100"},
-		"very deep YAML":      {"kind: Pod\na: " + strings.Repeat("[", 100_000), "deeper than the limit of 100"},
-		"one endless object":  {"kind: Pod\na: " + strings.Repeat("x", maxObjectBytes), "limit of 32 MiB for one object"},
+		"YAML syntax":          {"kind: Pod\n---\nkind: Pod\nspec: a: b\n", "f: line 4: not valid YAML"},
+		"tabs":                 {"kind: Pod\nspec:\n\ta: b\n", "never tabs"},
+		"JSON syntax":          {"\n{\n\"kind\": \"Pod\"\n\"spec\": {}\n}", "f: line 4: not valid JSON"},
+		"cut JSON":             {`{"kind": "List", "items": [{"kind": "Pod"}`, "line 1: a bracket is never closed"},
+		"cut YAML list":        {"apiVersion: v1\nitems:\n- kind: Pod\n", "kind: missing from this list; is the file cut short?"},
+		"no separator":         {"kind: Pod\nkind: Job\n", `line 2: the key "kind" is repeated; is a line of --- missing`},
+		"no kind":              {"kind: Pod\n---\nspec: {}\n", "f: document 2: kind: missing"},
+		"item without kind":    {"kind: List\nitems:\n- kind: Pod\n- spec: {}\n", "f: document 1, item 2: kind: missing"},
+		"items not a list":     {"kind: List\nitems: 3\n", "items: must be a list"},
+		"three lists":          {strings.Repeat(`{"kind":"List","items":[`, 3) + "]}]}]}", "item 1.1: lists are nested deeper"},
+		"endless JSON values":  {`{"a":[` + strings.Repeat("1,", maxValues) + "1]}", "limit of a million values"},
+		"endless YAML values":  {"a:\n" + strings.Repeat("- 1\n", maxValues), "limit of a million values"},
+		"plain text":           {"hello", `"hello" is not an object`},
+		"binary":               {"\x7fELF\x02\x01\x00\x00", "binary data"},
+		"UTF-16 unmarked":      {utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, "kind: Pod"), "UTF-16 without a byte-order mark"},
+		"UTF-16 unmarked JSON": {utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, `{"kind":"Pod"}`), "UTF-16 without a byte-order mark"},
+		"one page of a list":   {`{"items":[{"kind":"Pod"}],"kind":"List","metadata":{"continue":"x"}}`, "only one page"},
+		"endless JSON object":  {`{"kind":"Pod","a":"` + strings.Repeat("x", maxObjectBytes), "limit of 32 MiB for one object"},
+		"long YAML list":       {"items:\n" + strings.Repeat("- kind: Pod\n", maxValues), "kubectl get -o json"},
+		"long list, kind last": {`{"items":[` + strings.Repeat("{},", maxValues), "its own apiVersion and kind before its items"},
+		"numeric name":         {"kind: Pod\nmetadata: {name: 12}\n", "metadata.name: must be text in quotes, not 12"},
+		"template":             {"kind: Pod\nmetadata:\n  name: {{ .Name }}\n", "not been rendered"},
+		"alias bomb":           {bomb, "aliases expand"},
+		"merge bomb":           {mergeBomb, "aliases expand"},
+		"many small bombs":     {strings.Repeat(smallBomb, 100), "aliases expand"},
+		"alias to itself":      {"kind: Pod\na: &a [*a]\n", "deeper than the limit of 100"},
+		"deep JSON":            {`{"kind":"Pod","a":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + "}", "deeper than the limit of 100"},
+		"deep YAML":            {"kind: Pod\na:\n" + strings.Repeat("- ", 100) + "x", "deeper than the limit of 100"},
+		"very deep YAML":       {"kind: Pod\na: " + strings.Repeat("[", 100_000), "deeper than the limit of 100"},
+		"one endless object":   {"kind: Pod\na: " + strings.Repeat("x", maxObjectBytes), "limit of 32 MiB for one YAML document"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := decodeAll(strings.NewReader(c.text))
@@ -141,9 +149,13 @@ func TestDecodeAllowsTheDeepestNesting(t *testing.T) {
 	}
 }
 
-func TestFileLimit(t *testing.T) {
-	_, err := io.ReadAll(plainText(strings.NewReader("12345"), "f", 4))
-	wantBadInput(t, err, "f: larger than the limit of 4 GiB")
+func TestObjectWithItemsIsNoList(t *testing.T) {
+	for _, text := range []string{`{"items":["a",{"b":1}],"kind":"Menu"}`, `{"kind":"Menu","items":[{"kind":"Dish"}]}`} {
+		objects, err := decodeAll(strings.NewReader(text))
+		if err != nil || len(objects) != 1 || string(objects[0].JSON) != text {
+			t.Errorf("%s: got %s, %v", text, objects, err)
+		}
+	}
 }
 
 func TestOtherErrorsAreNotBadInput(t *testing.T) {
@@ -162,7 +174,7 @@ func TestOtherErrorsAreNotBadInput(t *testing.T) {
 
 const longListItems = 250
 
-// longList spans several batches. Its items hold text that looks like the end of one.
+// longList has items with text that looks like the end of an item or a document.
 func longList(t *testing.T, kind, itemKind string) map[string]string {
 	t.Helper()
 	var items []any
@@ -202,19 +214,39 @@ func wantLongList(t *testing.T, objects []Object, err error) {
 	}
 }
 
-func TestLongListsAreStreamed(t *testing.T) {
+func TestLongLists(t *testing.T) {
 	for form, text := range longList(t, "List", "Pod") {
 		t.Run(form, func(t *testing.T) {
+			objects, err := decodeAll(strings.NewReader(text))
+			wantLongList(t, objects, err)
+		})
+	}
+}
+
+func TestJSONListsAreStreamed(t *testing.T) {
+	const count = 600
+	padding := `"a": "` + strings.Repeat("x", 64<<10) + `"}`
+	for name, c := range map[string]struct{ start, item, end string }{
+		"kubectl's List": {`{"apiVersion": "v1", "items": [`, `{"kind": "Pod", ` + padding, `], "kind": "List"}`},
+		"a typed list":   {`{"kind": "PodList", "apiVersion": "v1", "items": [`, `{` + padding, `]}`},
+		"an array":       {`[`, `{"kind": "Pod", ` + padding, `]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			text := c.start + strings.Repeat(c.item+",\n", count-1) + c.item + c.end
 			in := strings.NewReader(text)
-			var objects []Object
-			err := Decode(in, "f", func(o Object) error {
-				objects = append(objects, o)
-				if ahead := len(text) - in.Len() - len(objects)*len(text)/longListItems; ahead > 2*batchBytes {
-					return fmt.Errorf("at item %d, %d bytes have been read ahead", len(objects), ahead)
+			seen := 0
+			err := Decode(in, "f", func(Object) error {
+				seen++
+				if ahead := len(text) - in.Len() - seen*len(c.item); ahead > MaxRequestBytes+1<<20 {
+					return fmt.Errorf("at item %d, %d bytes have been read ahead", seen, ahead)
 				}
 				return nil
 			})
-			wantLongList(t, objects, err)
+			if seen != count || err != nil {
+				t.Errorf("got %d objects, %v", seen, err)
+			}
+			_, err = decodeAll(strings.NewReader(c.start + strings.Repeat(c.item+",\n", 200) + "{x\n\n" + c.end))
+			wantBadInput(t, err, "f: line 201: not valid JSON")
 		})
 	}
 }
@@ -235,7 +267,7 @@ func TestLongListKeepsItsAnchors(t *testing.T) {
 	wantLongList(t, objects, err)
 }
 
-func TestLinesAreCountedAcrossBatches(t *testing.T) {
+func TestSyntaxErrorsInLongListsGiveTheLine(t *testing.T) {
 	lists := longList(t, "List", "Pod")
 	for form, broken := range map[string]string{
 		"YAML": strings.Replace(lists["YAML"], "name: p240", "name: p240: x", 1),

@@ -55,7 +55,7 @@ func checkAccepted(t *testing.T, request *headroomv1.PlacementRequest) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(text) > batchBytes {
+	if len(text) > 256<<10 {
 		return
 	}
 	if again, err := RequestJSON(text); err != nil || !proto.Equal(again, request) {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -223,72 +221,4 @@ func (r *requestReader) note(place string, texts ...string) {
 			r.notes = append(r.notes, place+": "+text)
 		}
 	}
-}
-
-// RequestJSON reads the body of POST /v1/advice: a PlacementRequest, either
-// bare or under the spec of an object of that kind.
-func RequestJSON(data []byte) (request *headroomv1.PlacementRequest, _ error) {
-	err := oneDocument(data, `a PlacementRequest such as {"pods": [{"containers": [{"limits": {"cpu": "2"}}]}]}`, func(text []byte) (err error) {
-		request, err = bareOrWrapped(text, bodySource)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return request, nil
-}
-
-const bodySource = "request body"
-
-func oneDocument(data []byte, example string, read func(text []byte) error) error {
-	if err := checkRequestSize(data, bodySource); err != nil {
-		return err
-	}
-	seen := false
-	err := readJSON(plainText(bytes.NewReader(data), bodySource, maxFileBytes), bodySource, func(text []byte, _ bool) error {
-		if seen {
-			return &Error{Place: bodySource, Problem: "holds more than one document"}
-		}
-		seen = true
-		return read(text)
-	})
-	if err == nil && !seen {
-		return &Error{Place: bodySource, Problem: "empty; send " + example}
-	}
-	return err
-}
-
-func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, error) {
-	tree, bad := parseTree(text)
-	if bad != nil {
-		return nil, bad.at(source)
-	}
-	members, _ := tree.(map[string]any)
-	request := &headroomv1.PlacementRequest{}
-	switch kind := members["kind"]; kind {
-	case nil:
-		if bad := decodeMessage(tree, request, ""); bad != nil {
-			return nil, bad.at(source)
-		}
-		return request, checkRequest(request, "").at(source)
-	case requestKind:
-		version, _ := members["apiVersion"].(string)
-		r := requestReader{request: request}
-		return request, r.addOwn(Object{APIVersion: version, Place: source, JSON: text})
-	default:
-		bad := wrongType("kind", requestKind, kind)
-		bad.Problem += "; Kubernetes manifests go to this route with /manifest added"
-		return nil, bad.at(source)
-	}
-}
-
-// MessageJSON reads a request body as strictly as a file. example is shown for an empty one.
-func MessageJSON(data []byte, example string, into proto.Message) error {
-	return oneDocument(data, example, func(text []byte) error {
-		tree, bad := parseTree(text)
-		if bad == nil {
-			bad = decodeMessage(tree, into, "")
-		}
-		return bad.at(bodySource)
-	})
 }

@@ -1,9 +1,7 @@
 package manifest
 
 import (
-	"bufio"
 	"cmp"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,12 +31,6 @@ var slurmKeys = map[string][]string{
 	"blocksizes": nil,
 }
 
-// isSlurm consumes nothing. An error in reading comes again to whoever reads on.
-func isSlurm(in *bufio.Reader) bool {
-	start, _ := in.Peek(in.Size())
-	return slurmStart.Match(start)
-}
-
 // A slurmLine is one switch, one block or the sizes of blocks.
 type slurmLine struct {
 	number int
@@ -58,12 +50,8 @@ type slurmFile struct {
 }
 
 // slurmObject reads a topology.conf as the Topology that it stands for.
-func slurmObject(in io.Reader, source string) (Object, error) {
-	text, err := io.ReadAll(io.LimitReader(in, MaxRequestBytes+1))
-	if err == nil {
-		err = checkRequestSize(text, source)
-	}
-	if err != nil {
+func slurmObject(text []byte, source string) (Object, error) {
+	if err := checkRequestSize(text, source); err != nil {
 		return Object{}, err
 	}
 	f := slurmFile{source: source, holder: map[string]*slurmLine{}}

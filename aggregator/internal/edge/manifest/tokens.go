@@ -1,15 +1,15 @@
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"io"
 	"slices"
-	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/headroom/headroom/internal/textfile"
+	"github.com/headroom/headroom/internal/yamlfile"
 )
 
 const (
@@ -33,14 +33,22 @@ type TokenField struct {
 // Tokens reads a token file, whose list may be empty. Its errors give a line and
 // repeat nothing of the file, since any part of it may be a secret.
 func Tokens(data []byte, source string) ([]Token, error) {
-	text, err := io.ReadAll(plainText(bytes.NewReader(data), source, MaxRequestBytes))
-	if err != nil {
+	if len(data) > MaxRequestBytes {
 		return nil, &Error{Place: source, Problem: "is not text of at most 8 MiB"}
 	}
-	documents, err := parseDocuments(text)
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, &Error{Place: source, Problem: err.Error()}
+	}
+	var documents []*yaml.Node
+	for root, err := range yamlfile.Documents(text) {
+		if syntax, failed := errors.AsType[*yamlfile.SyntaxError](err); failed {
+			// The parser's own message may quote a token.
+			return nil, badLine(source, max(syntax.Line, 1), "this is not YAML; indent with spaces, and put quotes around a value with punctuation")
+		}
+		documents = append(documents, root)
+	}
 	switch {
-	case err != nil:
-		return nil, badLine(source, lineOfSyntaxError(text, err), "this is not YAML; indent with spaces, and put quotes around a value with punctuation")
 	case len(documents) == 0:
 		return nil, badLine(source, 1, tokenFileForm)
 	case len(documents) > 1:
@@ -61,44 +69,14 @@ func Tokens(data []byte, source string) ([]Token, error) {
 	return tokens, nil
 }
 
-// parseDocuments returns the documents that are not empty.
-func parseDocuments(text []byte) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !isNullNode(document.Content[0]) {
-			documents = append(documents, document.Content[0])
-		}
-	}
-}
-
-// lineOfSyntaxError finds the first line with which the text fails in the same way. The library's
-// own message cannot be used: it may quote a token, and it often has no line, or that of the enclosing list.
-func lineOfSyntaxError(text []byte, syntaxErr error) int {
-	lines := slices.Collect(bytes.Lines(text))
-	return 1 + sort.Search(len(lines)-1, func(last int) bool {
-		_, err := parseDocuments(bytes.Join(lines[:last+1], nil))
-		return err != nil && err.Error() == syntaxErr.Error()
-	})
-}
-
-func isNullNode(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
-
 func tokenList(document *yaml.Node, source string) ([]*yaml.Node, error) {
 	fields, err := fieldsOfNode(document, source, tokenFileForm)
 	if err != nil {
 		return nil, err
 	}
 	for _, field := range fields {
-		if field.key != "tokens" || field.value.Kind != yaml.SequenceNode && !isNullNode(field.value) {
+		isList := field.value.Kind == yaml.SequenceNode || yamlfile.IsNull(field.value)
+		if field.key != "tokens" || !isList {
 			return nil, badLine(source, field.line, tokenFileForm)
 		}
 	}
@@ -123,7 +101,7 @@ func tokenEntry(entry *yaml.Node, source string) (Token, error) {
 			return Token{}, badLine(source, field.line, "an entry has only the keys name, role, token and sha256")
 		case field.value.Kind != yaml.ScalarNode:
 			return Token{}, badLine(source, field.line, "%s must be text", field.key)
-		case isNullNode(field.value):
+		case yamlfile.IsNull(field.value):
 			target.Line = field.line
 		default:
 			*target = TokenField{Text: field.value.Value, Line: field.line}

@@ -4,123 +4,108 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/headroom/headroom/internal/yamlfile"
 )
 
-// converter turns batches into JSON. The YAML library's own conversion would
-// round numbers, and would let each of many small documents expand its aliases
-// to the full.
-type converter struct {
-	source string
-	// budget is what the rest of the stream may expand to, in bytes.
-	budget int
-
-	batch      batch
-	out        []byte
-	hasAnchors bool
-}
-
-func newConverter(source string) *converter { return &converter{source: source, budget: 4 << 20} }
-
-// toJSON returns bytes that are valid until the next batch is read.
-func (c *converter) toJSON(b batch) ([]byte, error) {
-	// Most of what kubectl prints is indentation, which each later pass would scan again.
-	if compact := bytes.NewBuffer(c.out[:0]); json.Compact(compact, b.text) == nil {
-		c.out = compact.Bytes()
-		return c.out, c.checkValueCount(b, ",", "[")
+// readYAML calls each with every document that is not empty, as JSON.
+func readYAML(text []byte, source string, each func(document []byte) error) error {
+	if err := checkYAMLSize(text, source); err != nil {
+		return err
 	}
-	if err := c.checkValueCount(b, ",", "[", "\n", "- "); err != nil {
-		return nil, err
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(b.text, &document); err != nil {
-		return nil, c.syntaxError(b, err)
-	}
-	c.batch = b
-	c.out = c.out[:0]
-	c.hasAnchors = false
-	c.budget += 8 * len(b.text)
-	if len(document.Content) == 0 {
-		return []byte("null"), nil
-	}
-	if err := c.write(document.Content[0], 1); err != nil {
-		return nil, err
-	}
-	if b.more && c.hasAnchors {
-		return nil, errKeepWhole
-	}
-	return c.out, nil
-}
-
-// checkValueCount estimates from the text, since each value of two bytes takes
-// hundreds once it is parsed.
-func (c *converter) checkValueCount(b batch, separators ...string) error {
-	values := 0
-	for _, separator := range separators {
-		values += bytes.Count(b.text, []byte(separator))
-	}
-	if values > maxValues {
-		return badLine(c.source, b.line, "past the limit of a million values or lines in one object")
+	c := converter{source: source, budget: 8*len(text) + 4<<20}
+	for root, err := range yamlfile.Documents(text) {
+		if err != nil {
+			return explainYAML(err, source)
+		}
+		c.out = nil
+		if err := c.write(root, 1); err != nil {
+			return err
+		}
+		if err := each(c.out); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-var (
-	startsAsJSON = regexp.MustCompile(`^[\s\[]*\{\s*"`)
-	yamlProblem  = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-)
-
-func (c *converter) syntaxError(b batch, yamlErr error) error {
-	var syntax *json.SyntaxError
-	if startsAsJSON.Match(b.text) && errors.As(json.Unmarshal(b.text, &struct{}{}), &syntax) {
-		return badLine(c.source, b.line+bytes.Count(b.text[:max(0, syntax.Offset-1)], []byte("\n")), "not valid JSON: %v", syntax)
+func isYAML(text []byte) bool {
+	if checkYAMLSize(text, "") != nil {
+		return false
 	}
-	if bytes.IndexByte(b.text, 0) >= 0 {
-		return &Error{Place: c.source, Problem: "binary data, not YAML or JSON"}
+	for _, err := range yamlfile.Documents(text) {
+		if err != nil {
+			return false
+		}
 	}
-	parts := yamlProblem.FindStringSubmatch(yamlErr.Error())
-	line, _ := strconv.Atoi(parts[1]) // The library gives none for the first line.
-	problem := clip(parts[2])
-	switch {
-	case strings.Contains(problem, "exceeded max depth"):
-		return badLine(c.source, b.line+max(0, line-1), "%s", tooDeep)
-	case bytes.Contains(b.text, []byte("\n\t")):
-		problem += " (YAML is indented with spaces, never tabs)"
-	case bytes.Contains(b.text, []byte("{{")):
-		problem += templateHint
-	}
-	return badLine(c.source, b.line+max(0, line-1), "not valid YAML: %s", problem)
+	return true
 }
 
-const templateHint = " (is this a template that has not been rendered?)"
+// checkYAMLSize refuses a document that is too large before the parser builds it in memory,
+// where a value of two bytes takes hundreds.
+func checkYAMLSize(text []byte, source string) error {
+	var number, size, values int
+	for line := range bytes.Lines(text) {
+		number++
+		if bytes.HasPrefix(line, []byte("---")) && documentMarker.Match(line) {
+			size = 0
+			values = 0
+		}
+		size += len(line)
+		values += 1 + countJSONValues(line) + bytes.Count(line, []byte("- "))
+		if size > maxObjectBytes {
+			return badLine(source, number, "past the limit of 32 MiB for one YAML document; %s", useJSON)
+		}
+		if values > maxValues {
+			return badLine(source, number, "past the limit of a million values or lines in one YAML document; %s", useJSON)
+		}
+	}
+	return nil
+}
+
+func explainYAML(err error, source string) error {
+	syntax, isSyntax := errors.AsType[*yamlfile.SyntaxError](err)
+	if isSyntax && strings.Contains(syntax.Problem, "exceeded max depth") {
+		return badLine(source, max(syntax.Line, 1), tooDeep)
+	}
+	return &Error{Place: source, Problem: err.Error()}
+}
+
+// converter writes YAML nodes as JSON. The YAML library's own conversion would round numbers,
+// and would let each of many small documents expand its aliases to the full.
+type converter struct {
+	source string
+	// budget is how many more bytes the file may expand to.
+	budget int
+	out    []byte
+}
 
 func (c *converter) bad(n *yaml.Node, format string, args ...any) error {
-	return badLine(c.source, c.batch.line+n.Line-1, format, args...)
+	return badLine(c.source, n.Line, format, args...)
 }
 
-// visit charges for a node, and follows it if it is an alias.
-func (c *converter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
+// resolve follows a node if it is an alias, and takes the node's size from the budget.
+func (c *converter) resolve(n *yaml.Node, depth int) (*yaml.Node, error) {
 	target := n
 	if n.Kind == yaml.AliasNode {
 		target = n.Alias
 	}
-	c.hasAnchors = c.hasAnchors || target.Anchor != ""
 	c.budget -= len(target.Value) + 4
 	if c.budget < 0 {
 		return nil, c.bad(n, "YAML aliases expand to many times the size of the file")
 	}
 	if depth > maxDepth && target.Kind != yaml.ScalarNode {
-		return nil, c.bad(n, "%s", tooDeep)
+		return nil, c.bad(n, tooDeep)
 	}
 	return target, nil
 }
 
 func (c *converter) write(n *yaml.Node, depth int) error {
-	n, err := c.visit(n, depth)
+	n, err := c.resolve(n, depth)
 	if err != nil {
 		return err
 	}
@@ -150,37 +135,40 @@ func (c *converter) write(n *yaml.Node, depth int) error {
 func (c *converter) writeMembers(mapping *yaml.Node, written map[string]bool, depth int) error {
 	var merged []*yaml.Node
 	own := map[string]bool{}
-	for i := 0; i < len(mapping.Content); i += 2 {
-		key, err := c.visit(mapping.Content[i], depth)
-		value := mapping.Content[i+1]
-		switch {
-		case err != nil:
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, err := c.resolve(pair[0], depth)
+		if err != nil {
 			return err
+		}
+		value := pair[1]
+		switch {
 		case key.Kind != yaml.ScalarNode:
-			return c.bad(key, "a key must be text%s", templateHint)
+			return c.bad(key, "a key must be text (%s)", yamlfile.TemplateHint)
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
+			continue
 		case key.Tag == "!!merge":
 			merged = append(merged, value)
+			continue
 		case own[key.Value] && depth == 1:
 			return c.bad(key, "the key %q is repeated; is a line of --- missing between two documents?", clip(key.Value))
 		case own[key.Value]:
 			return c.bad(key, "the key %q is repeated", clip(key.Value))
-		case !written[key.Value]:
-			c.writeString(key.Value)
-			c.out = append(c.out, ':')
-			if err := c.write(value, depth+1); err != nil {
-				return err
-			}
-			c.out = append(c.out, ',')
-			fallthrough
-		default:
-			own[key.Value] = true
-			written[key.Value] = true
 		}
+		own[key.Value] = true
+		if written[key.Value] {
+			continue
+		}
+		written[key.Value] = true
+		c.writeString(key.Value)
+		c.out = append(c.out, ':')
+		if err := c.write(value, depth+1); err != nil {
+			return err
+		}
+		c.out = append(c.out, ',')
 	}
 	for _, n := range merged {
-		other, err := c.visit(n, depth+1)
+		other, err := c.resolve(n, depth+1)
 		if err != nil {
 			return err
 		}
@@ -204,7 +192,7 @@ func (c *converter) writeScalar(n *yaml.Node) {
 			c.out = append(c.out, n.Value...)
 			return
 		}
-		// Spellings that JSON lacks, such as .5, 0x10 and True. Infinity stays text.
+		// The library decodes the spellings that JSON lacks, such as .5, 0x10 and True. Infinity stays text.
 		var value any
 		if n.Decode(&value) == nil {
 			if text, err := json.Marshal(value); err == nil {

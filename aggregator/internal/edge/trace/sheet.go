@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/internal/textfile"
 )
 
 const (
@@ -34,13 +35,7 @@ type sheet struct {
 
 // openSheet finds the header and the separator by the columns that a file must have.
 func openSheet(r io.Reader, source string, required, optional []string) (*sheet, error) {
-	file, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
-	if err == nil && len(file) > maxFileBytes {
-		err = errors.New("larger than the limit of 256 MiB for a trace")
-	}
-	if err == nil {
-		file, err = io.ReadAll(manifest.PlainText(file))
-	}
+	file, err := readText(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
@@ -73,6 +68,21 @@ func openSheet(r io.Reader, source string, required, optional []string) (*sheet,
 		return nil, fmt.Errorf("%s: found no header with the columns %s", source, strings.Join(required, ", "))
 	}
 	return nil, fmt.Errorf("%s: row %d: the header lacks %s", source, nearest, strings.Join(missing, ", "))
+}
+
+func readText(r io.Reader) ([]byte, error) {
+	file, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(file) > maxFileBytes {
+		return nil, errors.New("larger than the limit of 256 MiB for a trace")
+	}
+	text, err := io.ReadAll(manifest.PlainText(file))
+	if err != nil {
+		return nil, err
+	}
+	return textfile.Normalize(text)
 }
 
 // bare makes "CPU Milli" equal to "cpu_milli".

@@ -70,8 +70,9 @@ func TestOnlyARowThatSumsTheOthersIsATotal(t *testing.T) {
 func TestFaultsNameTheirRowAndColumn(t *testing.T) {
 	for file, want := range map[string]string{
 		"": "t.csv: found no header with the columns name, cpu_milli",
-		"Title\nname,cpu,memory_mib,num_gpu,gpu_milli\n": "row 2: the header lacks cpu_milli",
-		"Name," + podHeader: "row 1, column name: the header has it twice",
+		"Title\nname,cpu,memory_mib,num_gpu,gpu_milli\n":  "row 2: the header lacks cpu_milli",
+		"n\x00a\x00m\x00e\x00":                            "UTF-16 without a byte-order mark",
+		"Name," + podHeader:                               "row 1, column name: the header has it twice",
 		strings.Replace(podHeader, "creation", "made", 1): "row 1, column deletion_time: needs a column creation_time",
 		cleanPods + "\nc,lots,1,0,0,,9,\n":                `row 5, column cpu_milli: "lots" is not a whole number`,
 		podHeader + "c,12.000,1,0,0,,9,\n":                `row 2, column cpu_milli: "12.000" is not`,
