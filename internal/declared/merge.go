@@ -9,7 +9,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxItems bounds a node's amounts, members and ranges together, like its devices.
+// maxItems bounds the number of a node's amounts, members and ranges together. A node's devices have the same limit.
 const maxItems = 16384
 
 var errTooMany = fmt.Errorf("more than %d amounts, members and ranges are declared", maxItems)
@@ -27,18 +27,19 @@ func Merge(lists ...[]*headroomv1.DeclaredResource) ([]*headroomv1.DeclaredResou
 }
 
 // list gathers sibling resources in the order declared. A name may repeat, as
-// when each NUMA node has some of it.
+// when each NUMA node has some of a resource.
 type list struct {
 	resources []*headroomv1.DeclaredResource
 	items     int
-	// forms is keyed by name, members by name and member.
-	forms   map[string]string
+	// forms says for each name whether it is declared as an amount, as members or as ranges.
+	forms map[string]string
+	// members has the pairs of name and member that have been declared.
 	members map[[2]string]bool
 	// alike finds the childless resource with a given name, NUMA node and attributes.
 	alike map[string]*headroomv1.DeclaredResource
 }
 
-// add takes the resource over.
+// add appends a resource, or merges it into an earlier one. The list may change the resource afterwards.
 func (l *list) add(resource *headroomv1.DeclaredResource) error {
 	if l.forms == nil {
 		l.forms = map[string]string{}
@@ -62,7 +63,7 @@ func (l *list) add(resource *headroomv1.DeclaredResource) error {
 		l.members[[2]string{name, member}] = true
 	}
 	if len(resource.Children) == 0 {
-		key := likeness(resource)
+		key := mergeKey(resource)
 		if earlier := l.alike[key]; earlier != nil {
 			return extend(earlier, resource)
 		}
@@ -73,16 +74,17 @@ func (l *list) add(resource *headroomv1.DeclaredResource) error {
 }
 
 func extend(earlier, later *headroomv1.DeclaredResource) error {
-	// Whether the second is more of it or a correction is anyone's guess.
+	// A second amount may be meant as an addition or as a correction, so it is refused.
 	if later.Scalar != "" {
-		return fmt.Errorf("%[1]s has two amounts, %[2]s and %[3]s; declare one total, or members as %[1]s:{%[2]s,%[3]s}", later.Name, earlier.Scalar, later.Scalar)
+		return fmt.Errorf("%[1]s has two amounts, %[2]s and %[3]s; declare one total, or members as %[1]s:{%[2]s,%[3]s}",
+			later.Name, earlier.Scalar, later.Scalar)
 	}
 	earlier.Members = append(earlier.Members, later.Members...)
 	earlier.Ranges = append(earlier.Ranges, later.Ranges...)
 	return nil
 }
 
-// finish tidies the ranges, and refuses a number that is in two resources of one name.
+// finish sorts and joins the ranges, and refuses a number that is in two resources of one name.
 func (l *list) finish() ([]*headroomv1.DeclaredResource, error) {
 	byName := map[string][]*headroomv1.Range{}
 	for _, resource := range l.resources {
@@ -112,7 +114,8 @@ func formOf(resource *headroomv1.DeclaredResource) string {
 	return "an amount"
 }
 
-func likeness(resource *headroomv1.DeclaredResource) string {
+// mergeKey is equal for resources that have the same name, NUMA node and attributes.
+func mergeKey(resource *headroomv1.DeclaredResource) string {
 	// fmt prints a map in order of its keys.
 	return fmt.Sprintf("%s %t %d %q", resource.Name, resource.NumaNode != nil, resource.GetNumaNode(), resource.Attributes)
 }

@@ -3,7 +3,7 @@ package declared
 import headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 
 // mesosForms gives, for each type in Mesos's JSON, the two fields that lead to
-// its value and how to read that.
+// the resource's value, and the function that reads the value.
 var mesosForms = map[string]struct {
 	outer, inner string
 	read         func(*headroomv1.DeclaredResource, value) error

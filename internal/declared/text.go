@@ -18,7 +18,7 @@ func Parse(text string) ([]*headroomv1.DeclaredResource, error) {
 	return parseLines(text)
 }
 
-// parseLines takes line breaks for semicolons, and # for the start of a comment.
+// parseLines reads Mesos's and Swarmkit's syntax. A line break counts as a semicolon, and # starts a comment.
 func parseLines(text string) ([]*headroomv1.DeclaredResource, error) {
 	var all list
 	lines := strings.Split(text, "\n")
@@ -39,7 +39,8 @@ func parseLines(text string) ([]*headroomv1.DeclaredResource, error) {
 // withoutComment cuts at a # that starts a word, so that "gpu=a#1" is not read as "gpu=a".
 func withoutComment(line string) string {
 	for i := range len(line) {
-		if line[i] == '#' && (i == 0 || strings.ContainsRune(" \t;", rune(line[i-1]))) {
+		startsWord := i == 0 || strings.ContainsRune(" \t;", rune(line[i-1]))
+		if line[i] == '#' && startsWord {
 			return line[:i]
 		}
 	}
@@ -79,12 +80,12 @@ func parseSwarmkit(term string) (*headroomv1.DeclaredResource, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	// A name such as 1e3 only looks like a number.
+	// A value such as 1e3 looks like a number, but is the name of a member.
 	if !amountPattern.MatchString(value) || strings.ContainsAny(value, "eE") {
 		return &headroomv1.DeclaredResource{Name: name, Members: []string{value}}, checkMember(value)
 	}
 	scalar, err := parseScalar(value)
-	// Swarmkit would take 2.5 for a name, which few who write it mean.
+	// Swarmkit would take 2.5 for a member's name, which is unlikely to be what the user meant.
 	if err == nil && strings.Contains(value, ".") {
 		err = fmt.Errorf("a count is whole; write %[1]s:%[2]s for an amount or %[1]s:{%[2]s} for a member", name, value)
 	}

@@ -112,8 +112,10 @@ func readRanges(resource *headroomv1.DeclaredResource, ranges value) error {
 
 func checkOneForm(resource *headroomv1.DeclaredResource, entry value, forms string) error {
 	given := 0
-	for _, size := range []int{len(resource.Scalar), len(resource.Members), len(resource.Ranges)} {
-		given += min(size, 1)
+	for _, isGiven := range []bool{resource.Scalar != "", len(resource.Members) > 0, len(resource.Ranges) > 0} {
+		if isGiven {
+			given++
+		}
 	}
 	if given != 1 {
 		return entry.errorf("%s needs exactly one of %s, and has %d", resource.Name, forms, given)
@@ -139,7 +141,7 @@ func readAttributes(resource *headroomv1.DeclaredResource, attributes value) err
 	})
 }
 
-// readNUMANode expects the resource to have its parent's NUMA node so far.
+// readNUMANode sets the resource's NUMA node. Until then the resource has its parent's NUMA node, and the two must agree.
 func readNUMANode(resource *headroomv1.DeclaredResource, numaNode value) error {
 	return numaNode.text(func(text string) error {
 		id, err := strconv.ParseUint(text, 10, 31)
@@ -160,7 +162,7 @@ func readChildren(resource *headroomv1.DeclaredResource, entries value, depth in
 	if err != nil || len(children.resources) == 0 {
 		return err
 	}
-	// With several, it would be unclear whether each has the children or all share them.
+	// With several members or units, it would be unclear whether each has the children or all share them.
 	if resource.Scalar != "1" && len(resource.Members) != 1 {
 		return entries.errorf("a resource with children is one thing: give %s one member or scalar 1, and repeat it for each", resource.Name)
 	}

@@ -28,7 +28,7 @@ func (v value) at(node *yaml.Node, step string) value {
 		node = node.Alias
 	}
 	*v.budget -= nodeBytes + len(step) + len(node.Value)
-	return value{node, strings.TrimPrefix(v.path+step, "."), v.budget}
+	return value{node: node, path: strings.TrimPrefix(v.path+step, "."), budget: v.budget}
 }
 
 func (v value) absent() bool {
@@ -61,8 +61,8 @@ func (v value) expect(kind yaml.Kind, want string) error {
 	return nil
 }
 
-// text passes a single value, as it was written, to use. Like each and pairs,
-// it does nothing with an absent value.
+// text calls use with a scalar as it was written. Like the methods each and pairs,
+// text does nothing if the value is absent.
 func (v value) text(use func(string) error) error {
 	if v.absent() {
 		return nil
@@ -73,6 +73,7 @@ func (v value) text(use func(string) error) error {
 	return v.wrap(use(v.node.Value))
 }
 
+// each calls visit with each item of a list.
 func (v value) each(visit func(value) error) error {
 	if v.absent() {
 		return nil
@@ -92,6 +93,7 @@ func (v value) each(visit func(value) error) error {
 	return nil
 }
 
+// pairs calls visit with each field of a mapping, in order.
 func (v value) pairs(visit func(key string, field value) error) error {
 	if v.absent() {
 		return nil
@@ -117,7 +119,7 @@ func (v value) pairs(visit func(key string, field value) error) error {
 	return nil
 }
 
-// fields refuses any field but the known ones.
+// fields returns a mapping's fields by name, and refuses any field but the known ones.
 func (v value) fields(known ...string) (map[string]value, error) {
 	if !v.absent() && v.node.Kind == yaml.MappingNode {
 		for pair := range slices.Chunk(v.node.Content, 2) {

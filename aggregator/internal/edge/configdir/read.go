@@ -19,6 +19,7 @@ var extensions = []string{".yaml", ".yml", ".json", ".conf"}
 // contents is one reading of the folder, by file name.
 type contents map[string]file
 
+// file has either the text of a file, or the reason why it could not be read.
 type file struct{ text, failure string }
 
 // empty reports whether there is no file.
@@ -29,7 +30,7 @@ func (f *Folder) read() (contents, error) {
 	return all, f.readInto(all, "", 0)
 }
 
-// readInto follows links to folders, which is how a ConfigMap's are mounted.
+// readInto adds the files under a folder to all. It follows links to folders, since a ConfigMap's folders are mounted as links.
 func (f *Folder) readInto(all contents, folder string, depth int) error {
 	entries, err := os.ReadDir(filepath.Join(f.Path, folder))
 	if err != nil {
@@ -55,8 +56,10 @@ func (f *Folder) readInto(all contents, folder string, depth int) error {
 				return err
 			}
 		case hasMisspelledExtension(name):
-			all[key] = file{failure: fmt.Sprintf("the extension %q looks like a misspelling of .yaml, .yml or .json; rename or remove the file", filepath.Ext(name))}
+			const problem = "the extension %q looks like a misspelling of .yaml, .yml or .json; rename or remove the file"
+			all[key] = file{failure: fmt.Sprintf(problem, filepath.Ext(name))}
 		case !slices.Contains(extensions, strings.ToLower(filepath.Ext(name))):
+			continue
 		case !info.Mode().IsRegular():
 			all[key] = file{failure: "not a plain file"}
 		default:

@@ -100,7 +100,7 @@ func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, er
 	case requestKind:
 		version, _ := members["apiVersion"].(string)
 		r := requestReader{request: request}
-		return request, r.addOwn(Object{APIVersion: version, Place: source, JSON: text})
+		return request, r.addPlacementRequest(Object{APIVersion: version, Place: source, JSON: text})
 	default:
 		bad := wrongType("kind", requestKind, kind)
 		bad.Problem += "; Kubernetes manifests go to this route with /manifest added"

@@ -17,7 +17,7 @@ const (
 	maxContainers = 128
 )
 
-// Check holds a request that came as a message to the rules for one read from a file.
+// Check validates a request that came as a message, by the same rules as a request from a file.
 func Check(request *headroomv1.PlacementRequest) error {
 	return checkRequest(request, "").at("request")
 }
@@ -42,7 +42,7 @@ func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
 		return bad
 	}
 	path = member(path, "pods")
-	if asksNothing(request) {
+	if isEmptyRequest(request) {
 		return badField(path, "needs at least one pod or gang")
 	}
 	for i, pod := range request.Pods {
@@ -54,7 +54,7 @@ func checkRequest(request *headroomv1.PlacementRequest, path string) *Error {
 	return nil
 }
 
-func asksNothing(request *headroomv1.PlacementRequest) bool {
+func isEmptyRequest(request *headroomv1.PlacementRequest) bool {
 	return len(request.Pods)+len(request.Gangs)+len(request.ResourceClaims) == 0
 }
 
@@ -68,7 +68,7 @@ func checkCount(count int32, path string) *Error {
 	return nil
 }
 
-// checkPod takes the step from a pod or container to its requests and limits,
+// checkPod validates a pod at path. resources is the path from a pod or container to its requests and limits,
 // which is ".resources" in Kubernetes and nothing in a PlacementRequest.
 func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 	if len(pod.Containers) == 0 {
@@ -83,7 +83,10 @@ func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 			return badField(containerPath+".name", "%q names an earlier container too", clip(c.Name))
 		}
 		named[c.Name] = true
-		if bad := cmp.Or(checkResources(c.Requests, c.Limits, containerPath+resources), checkPorts(c, containerPath)); bad != nil {
+		if bad := checkResources(c.Requests, c.Limits, containerPath+resources); bad != nil {
+			return bad
+		}
+		if bad := checkPorts(c, containerPath); bad != nil {
 			return bad
 		}
 	}

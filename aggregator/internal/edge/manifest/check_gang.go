@@ -22,7 +22,7 @@ func gangSize(g *headroomv1.Gang) int {
 	return size
 }
 
-// checkGangs refuses what is malformed on any fleet. Whether constraints can be met is the solver's to say.
+// checkGangs refuses gangs that are malformed on any fleet. The solver decides whether their constraints can be met.
 func checkGangs(gangs []*headroomv1.Gang, path string) *Error {
 	named := map[string]bool{}
 	pods := 0
@@ -55,7 +55,7 @@ func checkGang(g *headroomv1.Gang, path string) *Error {
 		}
 	}
 	return cmp.Or(bad, checkConstraints(g.Constraints, path+".constraints"), checkSlices(g, path+".slices"),
-		checkLimits(g, path), checkMembers(g, path))
+		checkNetworkLimits(g, path), checkMembers(g, path))
 }
 
 func checkGangPod(pod *headroomv1.PodSpec, path string) *Error {
@@ -86,24 +86,27 @@ func (s levelSet) add(level, path string) *Error {
 func checkConstraints(constraints []*headroomv1.LevelConstraint, path string) *Error {
 	levels := levelSet{}
 	for i, c := range constraints {
-		if bad := cmp.Or(levels.add(c.GetLevel(), element(path, i)+".level"), checkConstraint(c, func(field string) string {
-			return member(element(path, i), field)
-		})); bad != nil {
+		pathOf := func(field string) string { return member(element(path, i), field) }
+		if bad := levels.add(c.GetLevel(), pathOf("level")); bad != nil {
+			return bad
+		}
+		if bad := checkConstraint(c, pathOf); bad != nil {
 			return bad
 		}
 	}
 	return nil
 }
 
-// checkConstraint takes the way to each of its fields, which differs by format.
+// checkConstraint validates one constraint. pathOf gives the path of a field, which differs by the file's format.
 func checkConstraint(c *headroomv1.LevelConstraint, pathOf func(field string) string) *Error {
 	if _, known := headroomv1.Distribution_name[int32(c.GetType())]; !known {
 		return badField(pathOf("type"), "must be pack or spread, not %d", c.GetType())
 	}
-	for _, number := range []struct {
+	numbers := []struct {
 		field string
 		value *int32
-	}{{"partitions", c.Partitions}, {"min", c.Min}, {"max", c.Max}, {"factor", c.Factor}} {
+	}{{"partitions", c.Partitions}, {"min", c.Min}, {"max", c.Max}, {"factor", c.Factor}}
+	for _, number := range numbers {
 		if number.value != nil && *number.value < 1 {
 			return badField(pathOf(number.field), "must be at least 1, not %d", *number.value)
 		}
@@ -118,7 +121,10 @@ func checkSlices(g *headroomv1.Gang, path string) *Error {
 	levels := levelSet{}
 	for i, slice := range g.Slices {
 		at := element(path, i)
-		if bad := cmp.Or(levels.add(slice.GetLevel(), at+".level"), checkSliceSize(slice.GetSize(), max(g.Workers.Count, 1), at+".size")); bad != nil {
+		if bad := levels.add(slice.GetLevel(), at+".level"); bad != nil {
+			return bad
+		}
+		if bad := checkSliceSize(slice.GetSize(), max(g.Workers.Count, 1), at+".size"); bad != nil {
 			return bad
 		}
 	}
@@ -135,20 +141,25 @@ func checkSliceSize(size, workers int32, path string) *Error {
 	return nil
 }
 
-func checkLimits(g *headroomv1.Gang, path string) *Error {
+func checkNetworkLimits(g *headroomv1.Gang, path string) *Error {
 	_, err := network.ParseLink(0, g.MaxLatency, g.MinBandwidth)
 	if err == nil {
 		return nil
 	}
 	field, problem, _ := strings.Cut(err.Error(), ": ")
-	return badField(member(path, map[string]string{"latency": "maxLatency", "bandwidth": "minBandwidth"}[field]), "%s", problem)
+	if field == "latency" {
+		return badField(member(path, "maxLatency"), "%s", problem)
+	}
+	return badField(member(path, "minBandwidth"), "%s", problem)
 }
 
 func checkMembers(g *headroomv1.Gang, path string) *Error {
 	size := gangSize(g)
 	running := map[int32]bool{}
 	for i, m := range g.Running {
-		switch at, rank := element(path+".running", i), m.GetRank(); {
+		at := element(path+".running", i)
+		rank := m.GetRank()
+		switch {
 		case rank < 0 || int(rank) >= size:
 			return badField(at+".rank", "%d is not between 0 and %d", rank, size-1)
 		case running[rank]:
@@ -156,7 +167,7 @@ func checkMembers(g *headroomv1.Gang, path string) *Error {
 		case m.GetNode() == "":
 			return badField(at+".node", "missing")
 		}
-		running[m.GetRank()] = true
+		running[rank] = true
 	}
 	if len(g.MemberNames) > 0 && len(g.MemberNames) != size {
 		return badField(path+".memberNames", "has %d names for %d pods", len(g.MemberNames), size)

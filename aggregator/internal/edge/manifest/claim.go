@@ -1,9 +1,7 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,17 +12,20 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// IsDRA reports whether the object is of one of DRA's kinds. It fails for a version that has another shape.
+// IsDRA reports whether the object is of one of DRA's kinds. It fails for an API version whose fields differ from v1's.
 func (o Object) IsDRA(kinds ...string) (bool, error) {
 	group, version, _ := strings.Cut(o.APIVersion, "/")
 	if group != resourcev1.GroupName || !slices.Contains(kinds, o.Kind) {
 		return false, nil
 	}
-	if version != "v1" && version != "v1beta2" && o.Kind != class.DeviceClass {
+	hasV1Fields := version == "v1" || version == "v1beta2" || o.Kind == class.DeviceClass
+	if !hasV1Fields {
 		return true, wrongType("apiVersion", resourcev1.SchemeGroupVersion.String(), o.APIVersion).at(o.Place)
 	}
 	return true, nil
 }
+
+var knownAllocationModes = []resourcev1.DeviceAllocationMode{"", resourcev1.DeviceAllocationModeAll, resourcev1.DeviceAllocationModeExactCount}
 
 // ResourceClaim keeps the part of a claim or template that decides which devices can serve it.
 func ResourceClaim(meta metav1.ObjectMeta, spec resourcev1.DeviceClaim, template bool) *headroomv1.ResourceClaim {
@@ -33,7 +34,7 @@ func ResourceClaim(meta metav1.ObjectMeta, spec resourcev1.DeviceClaim, template
 		if len(r.DerivedAttributes) > 0 {
 			claim.UnmodelledFeatures = append(claim.UnmodelledFeatures, "derived attributes")
 		}
-		if !slices.Contains([]resourcev1.DeviceAllocationMode{"", resourcev1.DeviceAllocationModeAll, resourcev1.DeviceAllocationModeExactCount}, r.AllocationMode) {
+		if !slices.Contains(knownAllocationModes, r.AllocationMode) {
 			claim.UnmodelledFeatures = append(claim.UnmodelledFeatures, "allocation mode "+clip(string(r.AllocationMode)))
 		}
 		return deviceRequest(r)
@@ -52,7 +53,7 @@ func ResourceClaim(meta metav1.ObjectMeta, spec resourcev1.DeviceClaim, template
 				DerivedAttributes: e.DerivedAttributes,
 			})
 			if e.AdminAccess != nil && *e.AdminAccess {
-				// It needs no free device, so it must not be refused for want of one.
+				// A request for admin access needs no free device, so the lack of one must not refuse the claim.
 				claim.UnmodelledFeatures = append(claim.UnmodelledFeatures, "admin access")
 				continue
 			}
@@ -63,7 +64,8 @@ func ResourceClaim(meta metav1.ObjectMeta, spec resourcev1.DeviceClaim, template
 		claim.Requests = append(claim.Requests, request)
 	}
 	if claim.UnmodelledFeatures != nil {
-		return claim // Its constraints may be on what was left out.
+		// The claim's constraints may name a request that was left out.
+		return claim
 	}
 	for _, c := range spec.Constraints {
 		claim.Constraints = append(claim.Constraints, &headroomv1.DeviceConstraint{
@@ -119,13 +121,14 @@ func expressions(selectors []resourcev1.DeviceSelector) []string {
 	return list
 }
 
-// readClaim also returns the object's unknown fields.
+// readClaim decodes and checks a claim or a template. It also returns the object's unknown fields.
 func readClaim(o Object) (*headroomv1.ResourceClaim, []string, *Error) {
 	var claim resourcev1.ResourceClaim
 	var template resourcev1.ResourceClaimTemplate
 	target := any(&claim)
 	path := "spec.devices"
-	if o.Kind != "ResourceClaim" {
+	isTemplate := o.Kind != "ResourceClaim"
+	if isTemplate {
 		target = &template
 		path = "spec.spec.devices"
 	}
@@ -133,11 +136,11 @@ func readClaim(o Object) (*headroomv1.ResourceClaim, []string, *Error) {
 	if bad != nil {
 		return nil, nil, bad
 	}
-	if target == &template {
+	if isTemplate {
 		claim.ObjectMeta = template.ObjectMeta
 		claim.Spec = template.Spec.Spec
 	}
-	converted := ResourceClaim(claim.ObjectMeta, claim.Spec.Devices, target == &template)
+	converted := ResourceClaim(claim.ObjectMeta, claim.Spec.Devices, isTemplate)
 	bad = checkResourceClaim(converted, "metadata", path)
 	if bad != nil && len(unknown) > 0 {
 		bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
@@ -149,118 +152,4 @@ func readClaim(o Object) (*headroomv1.ResourceClaim, []string, *Error) {
 func ReadClaim(o Object) (*headroomv1.ResourceClaim, error) {
 	claim, _, bad := readClaim(o)
 	return claim, bad.at(o.Place)
-}
-
-func checkResourceClaim(claim *headroomv1.ResourceClaim, namePath, path string) *Error {
-	if claim.GetName() == "" {
-		return badField(member(namePath, "name"), "missing")
-	}
-	return checkDeviceRequests(claim.GetRequests(), claim.GetConstraints(), path)
-}
-
-func checkPodClaims(claims []*headroomv1.PodClaim, path string) *Error {
-	if len(claims) > maxContainers {
-		return badField(path, "%d claims are past the limit of %d in a pod", len(claims), maxContainers)
-	}
-	var names []string
-	for i, claim := range claims {
-		at := element(path, i)
-		name := cmp.Or(claim.GetName(), "claim")
-		if slices.Contains(names, name) {
-			return badField(at+".name", "%q names an earlier claim too", clip(name))
-		}
-		names = append(names, name)
-		if given(claim.GetResourceClaimName() != "", claim.GetResourceClaimTemplateName() != "", len(claim.GetRequests()) > 0) != 1 {
-			return badField(at, "needs exactly one of resourceClaimName, resourceClaimTemplateName and requests")
-		}
-		if bad := checkDeviceRequests(claim.GetRequests(), claim.GetConstraints(), at); bad != nil {
-			return bad
-		}
-	}
-	return nil
-}
-
-func given(fields ...bool) int {
-	return len(slices.DeleteFunc(fields, func(set bool) bool { return !set }))
-}
-
-func checkDeviceRequests(requests []*headroomv1.DeviceRequest, constraints []*headroomv1.DeviceConstraint, path string) *Error {
-	if max(len(requests), len(constraints)) > resourcev1.DeviceRequestsMaxSize {
-		return badField(path, "past the limit of %d requests, and as many constraints, in a claim", resourcev1.DeviceRequestsMaxSize)
-	}
-	var names []string
-	for i, r := range requests {
-		at := element(path+".requests", i)
-		choices := r.GetFirstAvailable()
-		if r.GetName() != "" && slices.Contains(names, r.GetName()) {
-			return badField(at+".name", "%q names an earlier request too", clip(r.GetName()))
-		}
-		names = append(names, r.GetName())
-		switch {
-		case len(choices) == 0:
-			if bad := checkDeviceRequest(r, at); bad != nil {
-				return bad
-			}
-		case len(choices) > resourcev1.FirstAvailableDeviceRequestMaxSize:
-			return badField(at+".firstAvailable", "past the limit of %d", resourcev1.FirstAvailableDeviceRequestMaxSize)
-		case selects(r) || r.GetCount() != "" || r.GetAll() || len(r.GetCapacity())+len(r.GetTolerations()) > 0:
-			return badField(at, "has firstAvailable, so it may have nothing else but a name")
-		}
-		for j, choice := range choices {
-			names = append(names, r.GetName()+"/"+choice.GetName())
-			if len(choice.GetFirstAvailable()) > 0 {
-				return badField(element(at+".firstAvailable", j), "may not have alternatives of its own")
-			}
-			if bad := checkDeviceRequest(choice, element(at+".firstAvailable", j)); bad != nil {
-				return bad
-			}
-		}
-	}
-	for i, c := range constraints {
-		at := element(path+".constraints", i)
-		if given(c.GetMatchAttribute() != "", c.GetDistinctAttribute() != "", c.GetSameParent(), c.GetSamePcieRoot()) != 1 {
-			return badField(at, "needs exactly one of matchAttribute, distinctAttribute, sameParent and samePcieRoot")
-		}
-		if j := slices.IndexFunc(c.GetRequests(), func(name string) bool { return !slices.Contains(names, name) }); j >= 0 {
-			return badField(element(at+".requests", j), "the claim has no request %q", clip(c.GetRequests()[j]))
-		}
-	}
-	return nil
-}
-
-func selects(r *headroomv1.DeviceRequest) bool {
-	return r.GetClass()+r.GetResourceName() != "" || len(r.GetResourceSelector())+len(r.GetCel()) > 0
-}
-
-func checkDeviceRequest(r *headroomv1.DeviceRequest, path string) *Error {
-	switch {
-	case !selects(r):
-		return badField(path, "needs a class or a selector")
-	case r.GetAll() && r.GetCount() != "":
-		return badField(path, "asks both for all devices and for a count")
-	case len(r.GetCel()) > resourcev1.DeviceSelectorsMaxSize:
-		return badField(path, "past the limit of %d CEL selectors", resourcev1.DeviceSelectorsMaxSize)
-	}
-	if _, err := class.NewSelector(r.GetResourceName(), r.GetResourceSelector(), r.GetCel()); err != nil {
-		return selectorError(path, err)
-	}
-	count, bad := parseQuantity(cmp.Or(r.GetCount(), "1"), path+".count")
-	if bad == nil && count.Sign() <= 0 {
-		return badField(path+".count", "%s is not above zero", r.GetCount())
-	}
-	bad = cmp.Or(bad, checkClassAmount(count, path+".count"))
-	for _, name := range slices.Sorted(maps.Keys(r.GetCapacity())) {
-		amount, badAmount := parseQuantity(r.GetCapacity()[name], member(path+".capacity", name))
-		bad = cmp.Or(bad, badAmount)
-		if bad == nil && amount.Sign() < 0 {
-			return badField(member(path+".capacity", name), "is negative")
-		}
-	}
-	return bad
-}
-
-// selectorError takes an error that begins with a field.
-func selectorError(path string, err error) *Error {
-	field, problem, _ := strings.Cut(err.Error(), ": ")
-	return &Error{Field: path + "." + field, Problem: problem}
 }

@@ -32,7 +32,8 @@ func Definitions(data []byte, source string) (list []*model.Definition, _ error)
 		case err != nil:
 			return err
 		case d == nil:
-			return badField("kind", "%s in %q cannot be applied; only %s can", clip(o.Kind), clip(o.APIVersion), strings.Join(model.Kinds, ", ")).at(o.Place)
+			kinds := strings.Join(model.Kinds, ", ")
+			return badField("kind", "%s in %q cannot be applied; only %s can", clip(o.Kind), clip(o.APIVersion), kinds).at(o.Place)
 		case seen[d.Ref]:
 			return badField("metadata.name", "an earlier %s in this file has this name too", d.Kind).at(o.Place)
 		}
@@ -46,22 +47,22 @@ func Definitions(data []byte, source string) (list []*model.Definition, _ error)
 	return list, nil
 }
 
-// Definition returns nil for an object of another kind.
+// Definition converts a class, a pool or a topology into its definition. It returns nil for an object of another kind.
 func (o Object) Definition() (*model.Definition, error) {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
-	foreign := strings.Contains(group, ".") && !strings.HasPrefix(ownAPIVersion, group)
+	inOtherGroup := strings.Contains(group, ".") && !strings.HasPrefix(ownAPIVersion, group)
 	var read func(*model.Definition) (spec any, _ *Error)
 	switch {
 	case o.Kind == class.DeviceClass && group == resourcev1.GroupName:
 		read = o.deviceClass
 		o.APIVersion = resourcev1.SchemeGroupVersion.String()
-	case o.Kind == class.ResourceClass && !foreign:
-		// The proposal's examples have no version.
+	case o.Kind == class.ResourceClass && !inOtherGroup:
+		// The examples in the Kubernetes proposal for resource classes have no apiVersion.
 		o.APIVersion = cmp.Or(o.APIVersion, ownAPIVersion)
 		read = o.resourceClass
-	case o.Kind == model.ResourcePool && !foreign:
+	case o.Kind == model.ResourcePool && !inOtherGroup:
 		read = o.resourcePool
-	case o.Kind == model.Topology && !foreign:
+	case o.Kind == model.Topology && !inOtherGroup:
 		read = o.ownTopology
 	case o.Kind == model.Topology && group == kueueGroup:
 		read = o.kueueTopology
@@ -75,13 +76,14 @@ func (o Object) Definition() (*model.Definition, error) {
 	}
 	d := &model.Definition{Ref: model.Ref{Kind: o.Kind, Name: o.Name}}
 	spec, bad := read(d)
-	o.Name = d.Name // An import may have a name of its own.
+	// An imported topology may have a name other than that of its object.
+	o.Name = d.Name
 	bad = cmp.Or(bad, o.checkName())
 	if bad != nil {
 		return nil, bad.at(o.Place)
 	}
 	d.Manifest = storedForm(o.APIVersion, o.Kind, o.Name, spec)
-	// What is stored is read again as a request, and an import can grow.
+	// The stored manifest is read again under the limit of a request, and an imported topology can be larger than its source.
 	if err := checkRequestSize(d.Manifest, o.Place+", as it would be stored"); err != nil {
 		return nil, err
 	}
@@ -127,7 +129,8 @@ func (o Object) deviceClass(d *model.Definition) (any, *Error) {
 		return nil, bad
 	}
 	// A misspelt selector would make a class of every device.
-	if i := slices.IndexFunc(unknown, func(field string) bool { return strings.HasPrefix(field, "spec.") }); i >= 0 && len(object.Spec.Selectors) == 0 {
+	i := slices.IndexFunc(unknown, func(field string) bool { return strings.HasPrefix(field, "spec.") })
+	if i >= 0 && len(object.Spec.Selectors) == 0 {
 		return nil, unknownField(unknown[i], []string{"selectors", "config", "extendedResourceName"})
 	}
 	var err error
@@ -135,7 +138,8 @@ func (o Object) deviceClass(d *model.Definition) (any, *Error) {
 	if err != nil {
 		return nil, selectorError("spec", err)
 	}
-	object.Spec.Config = nil // It is the driver's, and may hold secrets.
+	// The configuration is for the driver alone, and may hold secrets.
+	object.Spec.Config = nil
 	return object.Spec, nil
 }
 
@@ -177,17 +181,17 @@ func (o Object) resourcePool(d *model.Definition) (any, *Error) {
 	}
 	switch {
 	case err != nil:
-		// The line would be that of the spec alone.
+		// The error's line counts within the spec and not the file, so it is left out.
 		return nil, badField("spec", "%s", strings.TrimPrefix(strings.TrimPrefix(err.Error(), ": "), "line 1: "))
 	case len(d.Pool) == 0:
 		return nil, badField("spec.resources", "missing")
 	}
 	for i := range d.Pool {
-		it := &d.Pool[i]
-		it.MultiNode = true
-		it.NUMA = nil
-		it.Pool = strings.TrimSuffix(o.Name+"/"+it.Pool, "/")
-		it.Family = o.Name + " " + it.Family
+		device := &d.Pool[i]
+		device.MultiNode = true
+		device.NUMA = nil
+		device.Pool = strings.TrimSuffix(o.Name+"/"+device.Pool, "/")
+		device.Family = o.Name + " " + device.Family
 	}
 	return spec, nil
 }

@@ -20,12 +20,12 @@ func (e *Error) Error() string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-// badField leaves Place to the caller that knows the object.
+// badField returns an Error without a Place. The caller that knows the object adds the place with at.
 func badField(field, format string, args ...any) *Error {
 	return &Error{Field: field, Problem: fmt.Sprintf(format, args...)}
 }
 
-// at returns a nil error for a nil e.
+// at sets the error's Place. It returns a nil error if e is nil.
 func (e *Error) at(place string) error {
 	if e == nil {
 		return nil
@@ -38,6 +38,7 @@ func badLine(source string, line int, format string, args ...any) error {
 	return &Error{Place: fmt.Sprintf("%s: line %d", source, line), Problem: fmt.Sprintf(format, args...)}
 }
 
+// member returns the path of the field called name in the object at path.
 func member(path, name string) string {
 	if path == "" {
 		return clip(name)
@@ -45,11 +46,13 @@ func member(path, name string) string {
 	return path + "." + clip(name)
 }
 
+// element returns the path of an item of the list at path.
 func element(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }
 
 // clip keeps a message short however long the text that it quotes.
 func clip(text string) string {
-	const most = 253 // The longest name that Kubernetes allows.
+	// Kubernetes allows no longer name than this.
+	const most = 253
 	if len(text) <= most {
 		return text
 	}

@@ -38,6 +38,7 @@ func (h header) isList() bool {
 	return len(h.Items) > 0 && (h.Kind == "" || strings.HasSuffix(h.Kind, "List"))
 }
 
+// items returns the items of a list.
 func (h header) items(place string) ([]json.RawMessage, error) {
 	if h.Metadata.Continue != "" {
 		return nil, badField("metadata.continue", "is set, so this is only one page of a list; 'kubectl get' prints the whole list").at(place)

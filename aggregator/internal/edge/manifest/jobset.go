@@ -26,23 +26,25 @@ type jobSet struct {
 	} `json:"spec"`
 }
 
-// jobSetExtras are its fields that do not bear on placement.
-var jobSetExtras = []string{
+// jobSetIgnoredFields are the fields of a JobSet that do not bear on placement.
+var jobSetIgnoredFields = []string{
 	"status", "network", "successPolicy", "failurePolicy", "startupPolicy", "suspend", "coordinator", "managedBy",
 	"ttlSecondsAfterFinished", "groupName", "dependsOn",
 }
 
-// decodeSet decodes a kind of which we declare only a part, and returns the fields that are not among its extras either.
-func (r *requestReader) decodeSet(o Object, target any, extras []string) ([]string, *Error) {
+// decodePartly decodes a custom kind into a type that declares only some of its fields.
+// It notes and returns the fields that are neither declared nor ignored.
+func (r *requestReader) decodePartly(o Object, target any, ignored []string) ([]string, *Error) {
 	unknown, bad := decodeChecked(o.JSON, target)
 	unknown = slices.DeleteFunc(unknown, func(field string) bool {
-		return slices.Contains(extras, field[strings.LastIndex(field, ".")+1:])
+		return slices.Contains(ignored, field[strings.LastIndex(field, ".")+1:])
 	})
 	r.note(o.Place, unknownNotes(unknown)...)
 	return unknown, bad
 }
 
-func stem(meta metav1.ObjectMeta, kind string) string {
+// namePrefix returns the start of the names of an object's pods.
+func namePrefix(meta metav1.ObjectMeta, kind string) string {
 	return clip(cmp.Or(meta.Name, strings.TrimSuffix(meta.GenerateName, "-"), kind))
 }
 
@@ -53,25 +55,25 @@ func leaveUnevaluated(pod *headroomv1.PodSpec, key string, annotations ...map[st
 	}
 }
 
-// A replicatedJob is on its way to be a gang, or the leader of one.
+// A replicatedJob is one job of a JobSet. It becomes a gang, or the leader of a gang.
 type replicatedJob struct {
 	podSet
 	gang *headroomv1.Gang
-	// each is how many pods one replica has.
-	each int32
+	// podsPerReplica is how many pods one replica of the job has.
+	podsPerReplica int32
 }
 
-// names returns its pods' names without their random ends, which is how they find their ranks in a hold.
+// names returns the names of the job's pods without their random suffixes. A hold finds each pod's rank by that name.
 func (j replicatedJob) names() (names []string) {
 	for i := range j.pod.Count {
-		names = append(names, fmt.Sprintf("%s-%d-%d", j.pod.Name, i/j.each, i%j.each))
+		names = append(names, fmt.Sprintf("%s-%d-%d", j.pod.Name, i/j.podsPerReplica, i%j.podsPerReplica))
 	}
 	return names
 }
 
 func (r *requestReader) addJobSet(o Object) *Error {
 	var object jobSet
-	unknown, bad := r.decodeSet(o, &object, jobSetExtras)
+	unknown, bad := r.decodePartly(o, &object, jobSetIgnoredFields)
 	if bad != nil {
 		return bad
 	}
@@ -85,29 +87,33 @@ func (r *requestReader) addJobSet(o Object) *Error {
 		if bad != nil {
 			return bad
 		}
-		switch name := j.annotations[podSetGroup]; {
+		name := j.annotations[podSetGroup]
+		at, groupExists := groupAt[name]
+		switch {
 		case j.gang == nil:
 		case j.labels[sakkaraNameLabel] != "":
 			bad = r.joinSakkara(j.podSet)
 		case j.podGroup != "":
 			bad = r.joinPodGroup(j.podSet)
-		case name != "" && groupAt[name] > 0:
-			groups[groupAt[name]-1] = append(groups[groupAt[name]-1], j)
+		case name != "" && groupExists:
+			groups[at] = append(groups[at], j)
 		default:
-			groups = append(groups, []replicatedJob{j})
 			groupAt[name] = len(groups)
+			groups = append(groups, []replicatedJob{j})
 		}
 		if bad != nil {
 			return bad
 		}
 	}
-	for i := 0; i < len(groups) && bad == nil; i++ {
-		bad = r.addJobs(groups[i])
+	for _, jobs := range groups {
+		if bad := r.addJobs(jobs); bad != nil {
+			return bad
+		}
 	}
-	return bad
+	return nil
 }
 
-// replicatedJob gives no gang for a job without replicas.
+// replicatedJob reads one job of a JobSet. The result has no gang if the job has no replicas.
 func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []string, place string) (j replicatedJob, bad *Error) {
 	own := &object.Spec.ReplicatedJobs[index]
 	path := element("spec.replicatedJobs", index)
@@ -120,7 +126,7 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 		return j, nil
 	}
 	meta := object.Metadata
-	meta.Name = stem(meta, "jobset") + "-" + own.Name
+	meta.Name = namePrefix(meta, "jobset") + "-" + own.Name
 	w := job(meta, &own.Template.Spec, path+".template.spec")
 	w.controllerLabels = slices.Concat(w.controllerLabels, []string{"jobset.sigs.k8s.io/"})
 	j.podSet, bad = r.readPods(w, unknown, place)
@@ -130,13 +136,13 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	if bad := checkCount(replicas, path+".replicas"); bad != nil {
 		return j, bad
 	}
-	j.each = j.pod.Count
-	if int64(j.each)*int64(replicas) > maxPods {
+	j.podsPerReplica = j.pod.Count
+	if int64(j.podsPerReplica)*int64(replicas) > maxPods {
 		return j, badField(path+".replicas", tooManyGangPods)
 	}
 	j.pod.Count *= replicas
 	leaveUnevaluated(j.pod, jobSetExclusive, meta.Annotations, own.Template.Annotations)
-	j.gang, _, bad = j.kueueRules(j.each)
+	j.gang, _, bad = j.kueueRules(j.podsPerReplica)
 	if bad == nil {
 		j.gang.Name = meta.Name
 		j.gang.Workers = j.pod
@@ -160,7 +166,7 @@ func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 	case len(jobs) > 2 || leader.pod.Count > 1:
 		return badField(last.pathOf(podSetGroup), "a group is two jobs, of which one has a single pod")
 	case !sameLevels(leader.gang, workers.gang):
-		return last.otherLevels()
+		return last.differentLevelsError()
 	}
 	workers.gang.MemberNames = append(leader.names(), workers.names()...)
 	workers.gang.Leader = leader.pod

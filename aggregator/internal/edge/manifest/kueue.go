@@ -31,7 +31,7 @@ var podSetAnnotations = []string{podSetRequired, podSetPreferred, podSetUnconstr
 
 func (s podSet) pathOf(annotation string) string { return member(s.annotationPath, annotation) }
 
-// noteAnnotations names those that look like Kueue's and have no effect.
+// noteAnnotations adds a note for each annotation that looks like Kueue's and has no effect.
 func (r *requestReader) noteAnnotations(w workload, set podSet) {
 	for _, key := range slices.Sorted(maps.Keys(set.annotations)) {
 		if strings.HasPrefix(key, podSetPrefix) && !slices.Contains(podSetAnnotations, key) {
@@ -45,27 +45,29 @@ func (r *requestReader) noteAnnotations(w workload, set podSet) {
 	}
 }
 
-// kueueRules returns a gang with only what the annotations demand, and whether
-// they ask for one. A slice without a size has defaultSlice, unless that is 0.
-func (s podSet) kueueRules(defaultSlice int32) (rules *headroomv1.Gang, asked bool, bad *Error) {
+// kueueRules returns a gang that has only the topology rules of the annotations, and reports whether
+// the annotations ask for a gang. A slice without a size has the size defaultSlice, unless that is 0.
+func (s podSet) kueueRules(defaultSlice int32) (rules *headroomv1.Gang, isGang bool, bad *Error) {
 	a := s.annotations
 	for _, key := range podSetAnnotations {
 		if value, given := a[key]; given && value == "" {
 			return nil, false, badField(s.pathOf(key), "is empty")
 		}
 	}
+	unconstrained := false
 	if a[podSetUnconstrained] != "" {
-		asked, bad = truth(a[podSetUnconstrained], s.pathOf(podSetUnconstrained))
+		unconstrained, bad = parseBool(a[podSetUnconstrained], s.pathOf(podSetUnconstrained))
 		if bad != nil {
 			return nil, false, bad
 		}
 	}
 	rules = &headroomv1.Gang{RequiredLevel: a[podSetRequired], PreferredLevel: a[podSetPreferred]}
-	if rules.RequiredLevel != "" && rules.PreferredLevel != "" || asked && rules.RequiredLevel+rules.PreferredLevel != "" {
+	if countTrue(rules.RequiredLevel != "", rules.PreferredLevel != "", unconstrained) > 1 {
 		return nil, false, badField(s.annotationPath, "Kueue takes only one of a required, a preferred and an unconstrained topology")
 	}
 	rules.Slices, bad = s.kueueSlices(defaultSlice)
-	return rules, asked || proto.Size(rules) > 0 || a[podSetGroup] != "", bad
+	isGang = unconstrained || proto.Size(rules) > 0 || a[podSetGroup] != ""
+	return rules, isGang, bad
 }
 
 func (s podSet) kueueSlices(defaultSize int32) ([]*headroomv1.GangSlice, *Error) {
@@ -84,7 +86,7 @@ func (s podSet) kueueSlices(defaultSize int32) ([]*headroomv1.GangSlice, *Error)
 	case size == "" && defaultSize > 0:
 		size = strconv.Itoa(int(defaultSize))
 	}
-	number, bad := positive(size, s.pathOf(podSetSliceSize))
+	number, bad := parsePositive(size, s.pathOf(podSetSliceSize))
 	return []*headroomv1.GangSlice{{Level: level, Size: int32(number)}}, bad
 }
 
@@ -106,7 +108,8 @@ func nestedSlices(text, path string) (list []*headroomv1.GangSlice, _ *Error) {
 	return list, nil
 }
 
-// checkSliceSizes waits until the gang has its workers, which may be more or fewer than the set's own pods.
+// checkSliceSizes checks that each slice divides the one before it, and the first slice the workers.
+// The gang must have its workers already, who may be more or fewer than the set's own pods.
 func (s podSet) checkSliceSizes(g *headroomv1.Gang) *Error {
 	whole := g.Workers.Count
 	for i, slice := range g.Slices {
@@ -125,23 +128,23 @@ func (s podSet) checkSliceSizes(g *headroomv1.Gang) *Error {
 	return nil
 }
 
-// sameLevels reports whether two sets of one group agree. Slices are the workers' alone.
+// sameLevels reports whether two pod sets of one group ask for the same levels. Slices apply only to workers, and may differ.
 func sameLevels(a, b *headroomv1.Gang) bool {
 	return a.RequiredLevel == b.RequiredLevel && a.PreferredLevel == b.PreferredLevel
 }
 
-func (s podSet) otherLevels() *Error {
+func (s podSet) differentLevelsError() *Error {
 	return badField(s.annotationPath, "must give the same required or preferred topology as the rest of its group")
 }
 
 // addAnnotated adds a workload as plain pods, a gang, or part of a gang.
 func (r *requestReader) addAnnotated(set podSet) *Error {
-	rules, asked, bad := set.kueueRules(0)
+	rules, isGang, bad := set.kueueRules(0)
 	name := cmp.Or(set.labels[podGroupLabel], set.annotations[podSetGroup])
 	switch {
 	case bad != nil:
 		return bad
-	case !asked:
+	case !isGang:
 		r.request.Pods = append(r.request.Pods, set.pod)
 		return nil
 	case name != "":
@@ -167,7 +170,7 @@ func (r *requestReader) joinKueue(name string, set podSet, rules *headroomv1.Gan
 		g.gang.RequiredLevel = rules.RequiredLevel
 		g.gang.PreferredLevel = rules.PreferredLevel
 	case !sameLevels(g.gang, rules):
-		return set.otherLevels()
+		return set.differentLevelsError()
 	}
 	switch {
 	case len(rules.Slices) == 0:
@@ -180,7 +183,7 @@ func (r *requestReader) joinKueue(name string, set podSet, rules *headroomv1.Gan
 	if size := set.annotations[podGroupSize]; size != "" && g.size == 0 {
 		g.place = set.place
 		g.sizePath = set.pathOf(podGroupSize)
-		g.size, bad = positive(size, g.sizePath)
+		g.size, bad = parsePositive(size, g.sizePath)
 	}
 	return cmp.Or(bad, g.join(set))
 }

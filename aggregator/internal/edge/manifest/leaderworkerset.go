@@ -19,7 +19,7 @@ type leaderWorkerSet struct {
 	Spec     struct {
 		Replicas *int32 `json:"replicas"`
 		Template struct {
-			// Size counts the leader.
+			// Size is the number of pods in a replica, including the leader.
 			Size   *int32                  `json:"size"`
 			Leader *corev1.PodTemplateSpec `json:"leaderTemplate"`
 			Worker corev1.PodTemplateSpec  `json:"workerTemplate"`
@@ -27,12 +27,12 @@ type leaderWorkerSet struct {
 	} `json:"spec"`
 }
 
-// leaderWorkerExtras are its fields that do not bear on placement.
-var leaderWorkerExtras = []string{"status", "rolloutStrategy", "startupPolicy", "networkConfig", "restartPolicy", "subGroupPolicy"}
+// leaderWorkerIgnoredFields are the fields of a LeaderWorkerSet that do not bear on placement.
+var leaderWorkerIgnoredFields = []string{"status", "rolloutStrategy", "startupPolicy", "networkConfig", "restartPolicy", "subGroupPolicy"}
 
 func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	var object leaderWorkerSet
-	unknown, bad := r.decodeSet(o, &object, leaderWorkerExtras)
+	unknown, bad := r.decodePartly(o, &object, leaderWorkerIgnoredFields)
 	replicas := *cmp.Or(object.Spec.Replicas, new(int32(1)))
 	bad = cmp.Or(bad, checkCount(replicas, "spec.replicas"))
 	if bad != nil {
@@ -41,24 +41,24 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	if replicas == 0 {
 		r.note(o.Place, "spec.replicas is 0; the advice is for one replica")
 	}
-	object.Metadata.Name = stem(object.Metadata, "leaderworkerset")
-	model, bad := r.replica(&object, unknown, o.Place)
+	object.Metadata.Name = namePrefix(object.Metadata, "leaderworkerset")
+	replica, bad := r.replica(&object, unknown, o.Place)
 	if bad != nil {
 		return bad
 	}
 	replicas = max(replicas, 1)
-	if bad := r.countGangPods(int(replicas)*gangSize(model), "spec.replicas"); bad != nil {
+	if bad := r.countGangPods(int(replicas)*gangSize(replica), "spec.replicas"); bad != nil {
 		return bad
 	}
 	for i := range replicas {
-		// Replicas share their pods and slices, since a copy each would let a short file fill memory.
+		// Replicas share their pods and slices, since a copy for each replica would let a short file fill memory.
 		g := &headroomv1.Gang{
 			Name:           fmt.Sprintf("%s-%d", object.Metadata.Name, i),
-			Workers:        model.Workers,
-			Leader:         model.Leader,
-			RequiredLevel:  model.RequiredLevel,
-			PreferredLevel: model.PreferredLevel,
-			Slices:         model.Slices,
+			Workers:        replica.Workers,
+			Leader:         replica.Leader,
+			RequiredLevel:  replica.RequiredLevel,
+			PreferredLevel: replica.PreferredLevel,
+			Slices:         replica.Slices,
 		}
 		g.MemberNames = []string{g.Name}
 		for rank := 1; rank < gangSize(g); rank++ {
@@ -69,7 +69,7 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	return nil
 }
 
-// replica returns the gang that each is, without its names.
+// replica returns the gang of one replica of a LeaderWorkerSet, without names.
 func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place string) (*headroomv1.Gang, *Error) {
 	template := &object.Spec.Template
 	read := func(pods *corev1.PodTemplateSpec, field string, count int32) (podSet, *headroomv1.Gang, *Error) {
@@ -111,13 +111,13 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 	if bad != nil || count == size {
 		return g, bad
 	}
-	leader, own, bad := read(template.Leader, "leaderTemplate", 1)
+	leader, leaderRules, bad := read(template.Leader, "leaderTemplate", 1)
 	switch {
 	case bad != nil:
 		return nil, bad
-	case sameLevels(own, g):
+	case sameLevels(leaderRules, g):
 	case leader.annotations[podSetGroup] != "" && leader.annotations[podSetGroup] == set.annotations[podSetGroup]:
-		return nil, leader.otherLevels()
+		return nil, leader.differentLevelsError()
 	default:
 		r.note(place, leader.annotationPath+": the leader is placed with its workers, by their annotations")
 	}

@@ -32,7 +32,7 @@ func (o Object) intoOwn(field string, m proto.Message) *Error {
 	return decodeMessage(tree, m, field)
 }
 
-// ownSpec checks all of an object but what lies under field, and returns that.
+// ownSpec checks the object's apiVersion, metadata and top-level fields, and returns the unchecked value of field.
 func (o Object) ownSpec(field string) (any, *Error) {
 	if o.APIVersion != ownAPIVersion {
 		return nil, wrongType("apiVersion", ownAPIVersion, o.APIVersion)
@@ -128,13 +128,16 @@ func normalizeField(value any, field protoreflect.FieldDescriptor, path string) 
 		if !ok {
 			return nil, wrongType(path, "a list", value)
 		}
-		for i := 0; i < len(items) && bad == nil; i++ {
+		for i := range items {
 			items[i], bad = normalizeValue(items[i], field, element(path, i))
+			if bad != nil {
+				return nil, bad
+			}
 		}
 	default:
 		return normalizeValue(value, field, path)
 	}
-	return value, bad
+	return value, nil
 }
 
 func normalizeValue(value any, field protoreflect.FieldDescriptor, path string) (any, *Error) {
@@ -167,7 +170,8 @@ func enumName(value any, enum protoreflect.EnumDescriptor, path string) (any, *E
 	var choices []string
 	for i := range values.Len() {
 		name := string(values.Get(i).Name())
-		if given == name || prefix+given == name || given == strconv.Itoa(int(values.Get(i).Number())) {
+		number := strconv.Itoa(int(values.Get(i).Number()))
+		if given == name || prefix+given == name || given == number {
 			return name, nil
 		}
 		choices = append(choices, strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(name, prefix), "_", "-")))

@@ -14,10 +14,10 @@ const (
 	coschedulingLabel = "scheduling.x-k8s.io/pod-group"
 )
 
-// podGroupAPIs are Kubernetes's own and that of the coscheduling plugin.
+// podGroupAPIs are the API groups that have a PodGroup: Kubernetes's own, and the coscheduling plugin's.
 var podGroupAPIs = []string{"scheduling.k8s.io", "scheduling.x-k8s.io"}
 
-// podGroup has the fields of both.
+// podGroup has the fields of the PodGroups of both APIs.
 type podGroup struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
@@ -38,12 +38,12 @@ type podGroup struct {
 	} `json:"spec"`
 }
 
-// podGroupExtras are its fields that do not bear on placement.
-var podGroupExtras = []string{"status", "scheduleTimeoutSeconds", "workloadRef", "disruptionMode", "priority", "priorityClassName", "preemptionPolicy"}
+// podGroupIgnoredFields are the fields of a PodGroup that do not bear on placement.
+var podGroupIgnoredFields = []string{"status", "scheduleTimeoutSeconds", "workloadRef", "disruptionMode", "priority", "priorityClassName", "preemptionPolicy"}
 
 func (r *requestReader) addPodGroup(o Object) *Error {
 	var object podGroup
-	if _, bad := r.decodeSet(o, &object, podGroupExtras); bad != nil {
+	if _, bad := r.decodePartly(o, &object, podGroupIgnoredFields); bad != nil {
 		return bad
 	}
 	spec := &object.Spec
@@ -86,8 +86,8 @@ func (r *requestReader) joinPodGroup(set podSet) *Error {
 	return r.group(podGroupKind, set.pod.Namespace, set.podGroup, set.place).join(set)
 }
 
-// settlePodGroup reports whether the group is a gang. The pods of one that is not become plain ones.
-func (r *requestReader) settlePodGroup(g *group) (gang bool, _ error) {
+// finishPodGroup reports whether a PodGroup is a gang. If it is not, its pods join the request as plain pods.
+func (r *requestReader) finishPodGroup(g *group) (isGang bool, _ error) {
 	for _, set := range g.members {
 		if g.hasMinResources {
 			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "the minResources of PodGroup "+clip(g.gang.Name))
@@ -96,11 +96,12 @@ func (r *requestReader) settlePodGroup(g *group) (gang bool, _ error) {
 			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "PodGroup "+clip(g.gang.Name)+", which the files lack")
 		}
 	}
-	given := g.given()
+	given := g.podsInFiles()
 	switch {
 	case given == 0:
 		return false, &Error{Place: g.place, Problem: fmt.Sprintf(
-			"a PodGroup does not say what its pods ask for; add a pod or workload of its namespace with spec.schedulingGroup.podGroupName or the label %s set to %s",
+			"a PodGroup does not say what its pods ask for; add a pod or workload of its namespace "+
+				"with spec.schedulingGroup.podGroupName or the label %s set to %s",
 			coschedulingLabel, clip(g.gang.Name))}
 	case !g.defined:
 		r.note(g.place, fmt.Sprintf("this file has no PodGroup %q; the gang is the pods given", clip(g.gang.Name)))

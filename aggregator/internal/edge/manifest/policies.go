@@ -52,7 +52,7 @@ func (r *requestReader) notePolicy(o Object) bool {
 }
 
 // applyPolicies changes the pods' hard rules by what notePolicy has kept.
-// A quota without a namespace may end up in any, since kubectl can be given one.
+// A quota without a namespace may end up in any namespace, since kubectl can be given one.
 func (r *requestReader) applyPolicies() {
 	pods := slices.Clone(r.request.Pods)
 	for _, gang := range r.request.Gangs {

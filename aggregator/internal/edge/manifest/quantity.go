@@ -14,48 +14,59 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// mayHoldAbsurdNumber looks for what would keep the quantity parser busy for
+// mayHoldHugeNumber looks for what would keep the quantity parser busy for
 // minutes: an exponent of three digits, or a very long run of digits. Only the
 // end of a JSON value counts, which spares the hexadecimal ids that objects are full of.
-func mayHoldAbsurdNumber(text []byte) bool {
+func mayHoldHugeNumber(text []byte) bool {
 	const mostDigits = 64
 	digits := 0
-	for i := 0; i <= len(text); i++ {
-		if i < len(text) && '0' <= text[i] && text[i] <= '9' {
+	for i, c := range text {
+		if isDigit(c) {
 			digits++
 			if digits > mostDigits {
 				return true
 			}
 			continue
 		}
-		if digits >= 3 && (i == len(text) || !continuesWord(text[i])) {
-			before := i - digits - 1
-			if before >= 0 && (text[before] == '-' || text[before] == '+') {
-				before--
-			}
-			if before >= 0 && (text[before] == 'e' || text[before] == 'E') && (before == 0 || !isLetter(text[before-1])) {
-				return true
-			}
+		if digits >= 3 && !continuesWord(c) && startsExponent(text[:i-digits]) {
+			return true
 		}
 		digits = 0
 	}
-	return false
+	return digits >= 3 && startsExponent(text[:len(text)-digits])
 }
+
+// startsExponent reports whether digits that follow text are an exponent, as they are after "1e" or "1E-".
+func startsExponent(text []byte) bool {
+	last := len(text) - 1
+	if last >= 0 && (text[last] == '-' || text[last] == '+') {
+		last--
+	}
+	if last < 0 {
+		return false
+	}
+	endsWord := last > 0 && isLetter(text[last-1])
+	return !endsWord && (text[last] == 'e' || text[last] == 'E')
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 func continuesWord(c byte) bool { return isLetter(c) || c == '-' }
 
 func parseQuantity(text, path string) (resource.Quantity, *Error) {
-	if mayHoldAbsurdNumber([]byte(text)) {
+	if mayHoldHugeNumber([]byte(text)) {
 		return resource.Quantity{}, outOfRange(text, path)
 	}
 	amount, err := resource.ParseQuantity(text)
 	// The parser takes a unit with no number, such as "Gi", for zero.
-	if number := strings.TrimLeft(text, "+-."); err != nil || number == "" || number[0] < '0' || number[0] > '9' {
+	number := strings.TrimLeft(text, "+-.")
+	hasNumber := number != "" && isDigit(number[0])
+	if err != nil || !hasNumber {
 		return amount, badField(path, "%q is not a quantity such as 2, 500m or 4Gi", clip(text))
 	}
-	// Past this, amounts wrap round as integers and print as other numbers.
+	// Past the range of int64, amounts wrap round as integers and print as other numbers.
 	if amount.CmpInt64(math.MaxInt64) >= 0 || amount.CmpInt64(math.MinInt64) <= 0 {
 		return amount, outOfRange(text, path)
 	}
@@ -122,7 +133,7 @@ func checkClassAmount(quantity resource.Quantity, path string) *Error {
 
 // checkResources checks the requests and limits that lie under path.
 func checkResources(requests, limits map[string]string, path string) *Error {
-	asked, bad := checkAmounts(requests, member(path, "requests"))
+	requested, bad := checkAmounts(requests, member(path, "requests"))
 	if bad != nil {
 		return bad
 	}
@@ -130,8 +141,8 @@ func checkResources(requests, limits map[string]string, path string) *Error {
 	if bad != nil {
 		return bad
 	}
-	for _, name := range slices.Sorted(maps.Keys(asked)) {
-		if limit, limited := allowed[name]; limited && limit.Cmp(asked[name]) < 0 {
+	for _, name := range slices.Sorted(maps.Keys(requested)) {
+		if limit, limited := allowed[name]; limited && limit.Cmp(requested[name]) < 0 {
 			return badField(member(member(path, "requests"), name), "%s is above its limit of %s", requests[name], limits[name])
 		}
 	}

@@ -12,16 +12,17 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// NodeStateKind is that of a node with all that its kubelet is predicted from.
+// NodeStateKind is the kind of an object that holds a node, with everything needed to predict its kubelet.
 const NodeStateKind = "NodeState"
 
-// MaxRequestBytes is the largest request.
+// MaxRequestBytes is the size limit of a request, and of each file in it.
 const MaxRequestBytes = 8 << 20
 
 const (
 	maxNotes     = 50
 	requestKind  = "PlacementRequest"
-	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, JobSet, LeaderWorkerSet, PodGroup, ResourceClaim or " + requestKind
+	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, " +
+		"JobSet, LeaderWorkerSet, PodGroup, ResourceClaim or " + requestKind
 )
 
 // File is the content of a file, and the name that messages give it.
@@ -36,7 +37,7 @@ func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string
 	return RequestOfFiles([]File{{source, data}}, "")
 }
 
-// RequestOfFiles is Request for files that are applied together. Objects that name no namespace get the one given.
+// RequestOfFiles is Request for files that are applied together. Objects that name no namespace get the namespace given.
 func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementRequest, []string, error) {
 	r := requestReader{
 		request:        &headroomv1.PlacementRequest{},
@@ -65,7 +66,7 @@ func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementReques
 		return nil, nil, err
 	}
 	r.applyPolicies()
-	if asksNothing(r.request) {
+	if isEmptyRequest(r.request) {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
 			problem += "; its first object is of kind " + r.firstSkipped
@@ -85,7 +86,7 @@ func checkRequestSize(data []byte, source string) error {
 	return nil
 }
 
-// setKinds make gangs by themselves. Any version of their group is read.
+// setKinds are the kinds whose objects are gangs by themselves. Any version of their API group is read.
 var setKinds = map[string]struct {
 	apiVersion string
 	add        func(*requestReader, Object) *Error
@@ -94,6 +95,7 @@ var setKinds = map[string]struct {
 	"LeaderWorkerSet": {"leaderworkerset.x-k8s.io/v1", (*requestReader).addLeaderWorkerSet},
 }
 
+// requestReader builds one request from the objects of its files.
 type requestReader struct {
 	request      *headroomv1.PlacementRequest
 	notes        []string
@@ -119,7 +121,7 @@ func (r *requestReader) add(o Object) error {
 	r.objects++
 	o.Namespace = cmp.Or(o.Namespace, r.namespace)
 	if o.Kind == requestKind {
-		return r.addOwn(o)
+		return r.addPlacementRequest(o)
 	}
 	if r.notePolicy(o) {
 		r.firstSkipped = cmp.Or(r.firstSkipped, o.Kind)
@@ -148,18 +150,24 @@ func (r *requestReader) add(o Object) error {
 	}
 	read := workloadReaders[groupKind]
 	if read == nil {
-		kind := clip(fmt.Sprintf("%s in apiVersion %q", o.Kind, o.APIVersion))
-		// A workload under a mistaken version must not drop out of the advice.
-		for known := range workloadReaders {
-			if group, _, _ := strings.Cut(o.APIVersion, "/"); known.Kind == o.Kind && !strings.Contains(group, ".") {
-				return wrongType("apiVersion", known.WithVersion("v1").GroupVersion().String(), o.APIVersion).at(o.Place)
-			}
-		}
-		r.firstSkipped = cmp.Or(r.firstSkipped, kind)
-		r.skip(o)
-		return nil
+		return r.addUnknownKind(o)
 	}
 	return r.addWorkload(read, o).at(o.Place)
+}
+
+// addUnknownKind skips an object, unless it is a workload with a mistaken apiVersion, which must not drop out of the advice.
+func (r *requestReader) addUnknownKind(o Object) error {
+	group, _, _ := strings.Cut(o.APIVersion, "/")
+	isCustomGroup := strings.Contains(group, ".")
+	for known := range workloadReaders {
+		if known.Kind == o.Kind && !isCustomGroup {
+			return wrongType("apiVersion", known.WithVersion("v1").GroupVersion().String(), o.APIVersion).at(o.Place)
+		}
+	}
+	kind := clip(fmt.Sprintf("%s in apiVersion %q", o.Kind, o.APIVersion))
+	r.firstSkipped = cmp.Or(r.firstSkipped, kind)
+	r.skip(o)
+	return nil
 }
 
 func (r *requestReader) addWorkload(read workloadReader, o Object) *Error {
@@ -187,7 +195,7 @@ func (r *requestReader) addClaim(o Object) error {
 	return bad.at(o.Place)
 }
 
-func (r *requestReader) addOwn(o Object) error {
+func (r *requestReader) addPlacementRequest(o Object) error {
 	own := &headroomv1.PlacementRequest{}
 	if err := o.IntoOwn("spec", own); err != nil {
 		return err

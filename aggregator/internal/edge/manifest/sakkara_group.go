@@ -20,7 +20,7 @@ const (
 
 var sakkaraSettings = []string{"type", "hard", "partitions", "min", "max", "factor"}
 
-// sakkaraConstraints is the settings of each level, as text.
+// sakkaraConstraints maps each level's name to the level's settings, as text.
 type sakkaraConstraints map[string]map[string]string
 
 func (r *requestReader) addSakkaraGroup(o Object) *Error {
@@ -36,12 +36,12 @@ func (r *requestReader) addSakkaraGroup(o Object) *Error {
 	g.place = o.Place
 	g.sizePath = "data.size"
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		// Sakkara writes its results here too, so only a near miss is worth a note.
+		// Sakkara writes its results into the ConfigMap too, so only a key that resembles "constraints" gets a note.
 		if key != "constraints" && strings.HasPrefix(strings.ToLower(key), "constr") {
 			r.note(o.Place, unknownNotes([]string{member("data", key)})...)
 		}
 	}
-	g.size, bad = positive(data["size"], g.sizePath)
+	g.size, bad = parsePositive(data["size"], g.sizePath)
 	if bad != nil {
 		return bad
 	}
@@ -52,7 +52,7 @@ func (r *requestReader) addSakkaraGroup(o Object) *Error {
 	return r.constrain(g, constraints, func(level, setting string) string { return member(member("data.constraints", level), setting) })
 }
 
-func positive(text, path string) (int, *Error) {
+func parsePositive(text, path string) (int, *Error) {
 	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
 	switch {
 	case text == "":
@@ -87,7 +87,8 @@ func parseSakkaraConstraints(text, path string) (sakkaraConstraints, *Error) {
 func (r *requestReader) joinSakkara(set podSet) *Error {
 	g := r.group(sakkaraGroupLabel, set.pod.Namespace, set.labels[sakkaraNameLabel], set.place)
 	g.sakkara = true
-	switch own := definingLabels(set); {
+	own := definingLabels(set)
+	switch {
 	case len(own) == 0:
 	case g.labelled == nil:
 		g.labelled = &set
@@ -124,7 +125,7 @@ func (r *requestReader) defineByLabels(g *group) (bad *Error) {
 	labels := definingLabels(*g.labelled)
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if key == sakkaraSizeLabel {
-			g.size, bad = positive(labels[key], g.sizePath)
+			g.size, bad = parsePositive(labels[key], g.sizePath)
 			if bad != nil {
 				return bad
 			}
@@ -167,7 +168,8 @@ func sakkaraConstraint(level string, settings map[string]string, pathOf func(set
 	numbers := map[string]**int32{"partitions": &c.Partitions, "min": &c.Min, "max": &c.Max, "factor": &c.Factor}
 	for _, setting := range slices.Sorted(maps.Keys(settings)) {
 		var bad *Error
-		switch text := settings[setting]; {
+		text := settings[setting]
+		switch {
 		case setting == "type" && text == "pack":
 			c.Type = headroomv1.Distribution_DISTRIBUTION_PACK
 		case setting == "type" && text == "spread":
@@ -175,10 +177,10 @@ func sakkaraConstraint(level string, settings map[string]string, pathOf func(set
 		case setting == "type":
 			bad = wrongType(pathOf(setting), "pack or spread", text)
 		case setting == "hard":
-			c.Hard, bad = truth(text, pathOf(setting))
+			c.Hard, bad = parseBool(text, pathOf(setting))
 		case numbers[setting] != nil:
 			var number int
-			number, bad = positive(text, pathOf(setting))
+			number, bad = parsePositive(text, pathOf(setting))
 			*numbers[setting] = new(int32(number))
 		default:
 			bad = unknownField(pathOf(setting), sakkaraSettings)
@@ -190,7 +192,7 @@ func sakkaraConstraint(level string, settings map[string]string, pathOf func(set
 	return c, checkConstraint(c, pathOf)
 }
 
-func truth(text, path string) (bool, *Error) {
+func parseBool(text, path string) (bool, *Error) {
 	value, err := strconv.ParseBool(text)
 	if err != nil {
 		return false, wrongType(path, "true or false", text)

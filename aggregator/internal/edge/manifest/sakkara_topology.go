@@ -16,7 +16,8 @@ import (
 
 const sakkaraTopologyLabel = "sakkara.topology"
 
-// isConfigMapWith looks at nothing but the label, so other ConfigMaps may hold anything.
+// isConfigMapWith reports whether the object is a ConfigMap with the label.
+// It decodes only the labels, so other ConfigMaps may hold anything.
 func (o Object) isConfigMapWith(label string) bool {
 	if o.Kind != "ConfigMap" || cmp.Or(o.APIVersion, "v1") != "v1" {
 		return false
@@ -43,7 +44,7 @@ func (o Object) sakkaraTopology(d *model.Definition) (any, *Error) {
 	if bad != nil {
 		return nil, bad
 	}
-	tree := sakkaraTree{levels: levels, under: map[string]string{}}
+	tree := sakkaraTree{levels: levels, parents: map[string]string{}}
 	root, bad := tree.branch([]byte(data["tree"]), "data.tree", 0)
 	if bad != nil {
 		return nil, bad
@@ -57,7 +58,7 @@ func (o Object) sakkaraTopology(d *model.Definition) (any, *Error) {
 
 var notInName = regexp.MustCompile(`[^a-z0-9-]+`)
 
-// objectName makes free text a valid name, or else empty.
+// objectName turns free text into a valid object name. It returns "" if nothing of the text is left.
 func objectName(text string) string {
 	const most = 253
 	var parts []string
@@ -94,11 +95,11 @@ func sakkaraLevels(text string) (levels []string, _ *Error) {
 
 type sakkaraTree struct {
 	levels []string
-	// under gives the path of each node's parent.
-	under map[string]string
+	// parents gives the path of each node's parent.
+	parents map[string]string
 }
 
-// branch reads a unit whose members are of levels[depth].
+// branch reads one unit of the tree. Its members belong to levels[depth].
 func (t sakkaraTree) branch(text []byte, path string, depth int) (*headroomv1.TopologyBranch, *Error) {
 	members, bad := jsonMembers(text, path)
 	if bad != nil {
@@ -134,14 +135,14 @@ func (t sakkaraTree) addNode(node jsonMember, parent string) *Error {
 		return bad
 	case len(below) > 0:
 		return badField(path, "has %q under it, deeper than the %d levels of level-names", clip(below[0].name), len(t.levels))
-	case strings.ContainsAny(node.name, ",[] \t\n"): // A spec would read it as a hostlist.
+	case strings.ContainsAny(node.name, ",[] \t\n"): // A TopologySpec would read such a name as a hostlist.
 		return badField(path, "is not the name of a node")
-	case t.under[node.name] != "":
-		return badField(path, "this node is under %s too", t.under[node.name])
-	case len(t.under) == network.MaxNodes:
+	case t.parents[node.name] != "":
+		return badField(path, "this node is under %s too", t.parents[node.name])
+	case len(t.parents) == network.MaxNodes:
 		return badField(path, "past the limit of 100,000 nodes")
 	}
-	t.under[node.name] = parent
+	t.parents[node.name] = parent
 	return nil
 }
 
@@ -150,7 +151,7 @@ type jsonMember struct {
 	value json.RawMessage
 }
 
-// jsonMembers reads an object in its order. Decoding into a map would hide a repeated key.
+// jsonMembers returns a JSON object's members in order. Decoding into a map would hide a repeated key.
 func jsonMembers(text []byte, path string) (members []jsonMember, _ *Error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, badField(path, "missing")

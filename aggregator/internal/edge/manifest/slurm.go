@@ -19,12 +19,12 @@ const (
 )
 
 var (
-	// slurmStart matches no manifest, whose first key ends in a colon.
+	// slurmStart matches the start of a topology.conf. The first key of a manifest ends in a colon instead.
 	slurmStart   = regexp.MustCompile(`^(?:\s|#[^\n]*\n)*[A-Za-z]+[ \t]*=`)
 	slurmSetting = regexp.MustCompile(`^\s*([A-Za-z]+)\s*=\s*("[^"]*"|[^\s"]*)(?:\s+|$)`)
 )
 
-// slurmKeys gives, for the key that says what a line is, the others that it may have.
+// slurmKeys maps the first key of a line to the other keys that such a line may have.
 var slurmKeys = map[string][]string{
 	"switchname": {"nodes", "switches", "linkspeed"},
 	"blockname":  {"nodes"},
@@ -44,9 +44,10 @@ func (l *slurmLine) name() string { return l.values[l.kind] }
 type slurmFile struct {
 	source string
 	lines  []*slurmLine
-	// names counts what has been expanded, and holder gives the line of each node.
-	names  int
-	holder map[string]*slurmLine
+	// names counts the names that hostlists have expanded to.
+	names int
+	// parentOf gives the line of the leaf switch or block that each node is under.
+	parentOf map[string]*slurmLine
 }
 
 // slurmObject reads a topology.conf as the Topology that it stands for.
@@ -54,7 +55,7 @@ func slurmObject(text []byte, source string) (Object, error) {
 	if err := checkRequestSize(text, source); err != nil {
 		return Object{}, err
 	}
-	f := slurmFile{source: source, holder: map[string]*slurmLine{}}
+	f := slurmFile{source: source, parentOf: map[string]*slurmLine{}}
 	spec, err := f.topology(string(text))
 	if err != nil {
 		return Object{}, err
@@ -102,9 +103,9 @@ func (f *slurmFile) parse(text string) error {
 	var joined strings.Builder
 	number := 0
 	first := 1
-	// The added line ends one that is continued into the end of the file.
+	// The added empty line ends a last line that has a trailing backslash.
 	for line := range strings.Lines(text + "\n\n") {
-		line, _, _ = strings.Cut(strings.TrimPrefix(line, "\uFEFF"), "#")
+		line, _, _ = strings.Cut(line, "#")
 		line, continued := strings.CutSuffix(strings.TrimRightFunc(line, unicode.IsSpace), `\`)
 		joined.WriteString(line)
 		number++
@@ -146,7 +147,9 @@ func (f *slurmFile) parseLine(text string, number int) error {
 		l.values[key] = strings.Trim(setting[2], `"`)
 		text = text[len(setting[0]):]
 	}
-	if name := l.name(); l.kind != "blocksizes" && (name == "" || name != clip(name) || strings.ContainsAny(name, "[],=")) {
+	name := l.name()
+	isOneName := name != "" && name == clip(name) && !strings.ContainsAny(name, "[],=")
+	if l.kind != "blocksizes" && !isOneName {
 		return f.bad(l, "%.60q is not one name", name)
 	}
 	f.lines = append(f.lines, l)
@@ -178,15 +181,15 @@ func (f *slurmFile) expand(l *slurmLine, key string) ([]string, error) {
 	return names, nil
 }
 
-// hold puts nodes under a leaf switch or a block.
-func (f *slurmFile) hold(l *slurmLine, nodes []string) error {
+// addNodes puts nodes under a leaf switch or a block.
+func (f *slurmFile) addNodes(l *slurmLine, nodes []string) error {
 	for _, node := range nodes {
-		if other := f.holder[node]; other != nil {
+		if other := f.parentOf[node]; other != nil {
 			return f.bad(l, "node %s is under %s on line %d too", node, other.name(), other.number)
 		}
-		f.holder[node] = l
+		f.parentOf[node] = l
 	}
-	if len(f.holder) > network.MaxNodes {
+	if len(f.parentOf) > network.MaxNodes {
 		return f.bad(l, "past the limit of 100,000 nodes")
 	}
 	return nil

@@ -17,17 +17,20 @@ func (f *slurmFile) blocks() (*headroomv1.TopologySpec, error) {
 	var names []string
 	for _, l := range f.lines {
 		nodes, err := f.expand(l, "nodes")
-		if err == nil {
-			err = f.hold(l, nodes)
-		}
-		if err == nil && l.kind == "blocksizes" {
-			sizes, err = f.blockSizes(l)
-		}
 		if err != nil {
 			return nil, err
 		}
+		if err := f.addNodes(l, nodes); err != nil {
+			return nil, err
+		}
+		if l.kind == "blocksizes" {
+			sizes, err = f.blockSizes(l)
+			if err != nil {
+				return nil, err
+			}
+		}
 		if l.kind == "blockname" {
-			// A block without nodes keeps its place, which decides who is adjacent.
+			// A block without nodes keeps its place, which decides which blocks are adjacent.
 			block := &headroomv1.TopologyBranch{Name: l.name()}
 			if len(nodes) > 0 {
 				block.Nodes = []string{l.values["nodes"]}
@@ -36,9 +39,15 @@ func (f *slurmFile) blocks() (*headroomv1.TopologySpec, error) {
 			names = append(names, l.name())
 		}
 	}
-	if len(f.holder) == 0 {
+	if len(f.parentOf) == 0 {
 		return nil, f.bad(f.lines[0], "no block has nodes")
 	}
+	addLargerBlocks(spec, names, sizes)
+	return spec, nil
+}
+
+// addLargerBlocks adds a level above the named base blocks for each block size after the first.
+func addLargerBlocks(spec *headroomv1.TopologySpec, names []string, sizes []int) {
 	for i := 1; i < len(sizes); i++ {
 		var larger []*headroomv1.TopologyBranch
 		blocksEach := sizes[i] / sizes[0]
@@ -53,7 +62,6 @@ func (f *slurmFile) blocks() (*headroomv1.TopologySpec, error) {
 		spec.Tree = larger
 		spec.Levels = slices.Insert(spec.Levels, 0, &headroomv1.TopologyLevel{Name: fmt.Sprintf("block-%d", sizes[i])})
 	}
-	return spec, nil
 }
 
 func (f *slurmFile) blockSizes(l *slurmLine) (sizes []int, _ error) {
@@ -64,7 +72,9 @@ func (f *slurmFile) blockSizes(l *slurmLine) (sizes []int, _ error) {
 			return nil, f.bad(l, "BlockSizes: %.40q is not a whole number from 1", text)
 		}
 		if len(sizes) > 0 {
-			if before := sizes[len(sizes)-1]; size <= before || size%before != 0 || bits.OnesCount(uint(size/before)) != 1 {
+			before := sizes[len(sizes)-1]
+			isDoubled := size > before && size%before == 0 && bits.OnesCount(uint(size/before)) == 1
+			if !isDoubled {
 				return nil, f.bad(l, "BlockSizes: %d is not %d doubled once or more", size, before)
 			}
 		}

@@ -17,16 +17,17 @@ var slurmLevels = []string{"leaf", "spine", "core"}
 
 type slurmSwitch struct {
 	*slurmLine
-	// unit stands for all switches that have the same children. It is nil until those are read.
+	// unit stands for all switches that have the same children. It is nil until the children are read.
 	unit    *slurmUnit
 	reading bool
 }
 
+// A slurmUnit is one unit of the tree. It stands for all switches that have the same children.
 type slurmUnit struct {
-	// first is the earliest of its switches.
+	// first is the earliest line that defines one of the unit's switches.
 	first *slurmLine
 	id    int
-	// listed is the units that its switches name, and children those that it is the parent of.
+	// listed has the units that this unit's switches name. children has the listed units whose parent is this unit.
 	listed, children []*slurmUnit
 	parent           *slurmUnit
 	// height is 1 for a leaf, and 0 when other parents have all of its children.
@@ -37,7 +38,7 @@ type slurmUnit struct {
 type slurmFabric struct {
 	*slurmFile
 	switches map[string]*slurmSwitch
-	// units has each after those that it lists.
+	// units is ordered so that each unit comes after the units that it lists.
 	units      []*slurmUnit
 	byChildren map[string]*slurmUnit
 }
@@ -85,13 +86,15 @@ func (f *slurmFile) tooHigh(l *slurmLine) error {
 	return f.bad(l, "%s is past the limit of %d levels of switches", l.name(), network.MaxLevels)
 }
 
-// read gives a switch its unit. above is the way to it, for naming a cycle.
+// read gives a switch its unit. above has the switches that led to this one, so that an error can name a cycle.
 func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
 	switch {
 	case s.unit != nil:
 		return nil
 	case s.reading:
-		return f.bad(s.slurmLine, "switches form a cycle: %s", clip(strings.Join(append(above[slices.Index(above, s.name()):], s.name()), " > ")))
+		start := slices.Index(above, s.name())
+		cycle := append(slices.Clone(above[start:]), s.name())
+		return f.bad(s.slurmLine, "switches form a cycle: %s", clip(strings.Join(cycle, " > ")))
 	case len(above) > maxSwitchChain:
 		return f.tooHigh(f.switches[above[0]].slurmLine)
 	case (s.values["nodes"] == "") == (s.values["switches"] == ""):
@@ -121,7 +124,7 @@ func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
 	s.unit = &slurmUnit{first: s.slurmLine, id: len(f.units), listed: listed, height: min(len(nodes), 1)}
 	f.byChildren[key.String()] = s.unit
 	f.units = append(f.units, s.unit)
-	return f.hold(s.slurmLine, nodes)
+	return f.addNodes(s.slurmLine, nodes)
 }
 
 // readListed returns the units under a switch, each once and in a fixed order.
@@ -145,19 +148,20 @@ func inFileOrder(units []*slurmUnit) []*slurmUnit {
 	return slices.SortedFunc(slices.Values(units), func(a, b *slurmUnit) int { return a.first.number - b.first.number })
 }
 
-// chooseParents gives each unit to the first that lists it, and says where there was a choice.
+// chooseParents makes the first unit that lists a unit its parent, and returns a note for each further unit that lists it.
 func (f *slurmFabric) chooseParents() (notes []string) {
 	choices := 0
 	for _, u := range inFileOrder(f.units) {
 		for _, child := range u.listed {
 			if child.parent == nil {
-				child.parent, u.children = u, append(u.children, child)
-			} else {
-				choices++
-				if choices <= maxNotes {
-					notes = append(notes, fmt.Sprintf("line %d: switch %s is under both %s and %s; it is taken to be under %[3]s",
-						u.first.number, child.first.name(), child.parent.first.name(), u.first.name()))
-				}
+				child.parent = u
+				u.children = append(u.children, child)
+				continue
+			}
+			choices++
+			if choices <= maxNotes {
+				notes = append(notes, fmt.Sprintf("line %d: switch %s is under both %s and %s; it is taken to be under %[3]s",
+					u.first.number, child.first.name(), child.parent.first.name(), u.first.name()))
 			}
 		}
 	}
@@ -167,8 +171,8 @@ func (f *slurmFabric) chooseParents() (notes []string) {
 	return notes
 }
 
-// branches puts units at a height. One that is lower stands for itself at each
-// level between, so that it is never taken to be near its neighbours there.
+// branches converts units into the branches at one height. A lower unit is repeated at each
+// level in between, so that it never shares a branch with another unit at those levels.
 func branches(units []*slurmUnit, height int) (list []*headroomv1.TopologyBranch) {
 	for _, u := range inFileOrder(units) {
 		branch := &headroomv1.TopologyBranch{Name: u.first.name()}

@@ -23,7 +23,8 @@ func (o Object) ownTopology(d *model.Definition) (any, *Error) {
 	return defineTopology(d, spec, "spec.")
 }
 
-// defineTopology returns the spec to store. prefix leads to the spec's fields in the original.
+// defineTopology builds the definition's topology, and returns the spec to store.
+// prefix is the path of the spec's fields in the original object.
 func defineTopology(d *model.Definition, spec *headroomv1.TopologySpec, prefix string) (any, *Error) {
 	var err error
 	d.Topology, err = network.New(d.Name, spec)
@@ -34,7 +35,8 @@ func defineTopology(d *model.Definition, spec *headroomv1.TopologySpec, prefix s
 	return messageTree(spec)
 }
 
-// messageTree is for storing: protojson's spacing varies on purpose, and a tree's does not.
+// messageTree converts a message into decoded JSON for storing. A tree always encodes to the same text,
+// whereas protojson varies its spacing on purpose.
 func messageTree(spec proto.Message) (any, *Error) {
 	text, err := protojson.Marshal(spec)
 	if err != nil {

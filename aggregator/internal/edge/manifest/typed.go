@@ -18,7 +18,7 @@ import (
 // Into decodes the object into a pointer to a Kubernetes type. Unknown fields
 // are passed over, since a newer cluster prints them.
 func (o Object) Into(kubernetesObject any) error {
-	if !mayHoldAbsurdNumber(o.JSON) && kjson.Unmarshal(o.JSON, kubernetesObject) == nil {
+	if !mayHoldHugeNumber(o.JSON) && kjson.Unmarshal(o.JSON, kubernetesObject) == nil {
 		return nil
 	}
 	_, bad := decodeChecked(o.JSON, kubernetesObject)
@@ -37,7 +37,7 @@ func decodeChecked(text []byte, target any) (unknown []string, bad *Error) {
 	if bad != nil {
 		return nil, bad
 	}
-	// The tree and not the text, where a repeated key could hide an unchecked value.
+	// Decode the checked tree and not the text, in which a repeated key could hide an unchecked value.
 	if err := kjson.Unmarshal(encodeTree(tree), target); err != nil {
 		return nil, badField("", "%v", err)
 	}
@@ -88,6 +88,7 @@ func asBool(value any, path string) (any, *Error) {
 // maxListItems bounds memory: "{}" in a list of containers decodes to 400 bytes.
 const maxListItems = 100_000
 
+// typeCheck compares decoded JSON with the Go type that is to hold it, and collects the paths of unknown fields.
 type typeCheck struct {
 	unknown   []string
 	listItems int
@@ -140,10 +141,13 @@ func (c *typeCheck) list(value any, itemType reflect.Type, path string) (bad *Er
 	if c.listItems > maxListItems {
 		return badField(path, "past the limit of 100,000 list items in one object")
 	}
-	for i := 0; i < len(items) && bad == nil; i++ {
+	for i := range items {
 		items[i], bad = c.value(items[i], itemType, element(path, i))
+		if bad != nil {
+			return bad
+		}
 	}
-	return bad
+	return nil
 }
 
 func (c *typeCheck) mapping(value any, t reflect.Type, path string) (bad *Error) {
@@ -163,7 +167,8 @@ func (c *typeCheck) mapping(value any, t reflect.Type, path string) (bad *Error)
 			}
 		}
 		// Kubernetes would read an empty amount as zero.
-		if members[name] == nil && t.Kind() == reflect.Map && memberType == reflect.TypeFor[resource.Quantity]() {
+		isAmount := t.Kind() == reflect.Map && memberType == reflect.TypeFor[resource.Quantity]()
+		if isAmount && members[name] == nil {
 			return badField(member(path, name), "has no amount")
 		}
 		members[name], bad = c.value(members[name], memberType, member(path, name))

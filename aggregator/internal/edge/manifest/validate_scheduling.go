@@ -177,7 +177,7 @@ func validateNodeSelectorTerm(term corev1.NodeSelectorTerm, path string) *Error 
 	return nil
 }
 
-// validatePodAffinity also takes anti-affinity, which has the same fields.
+// validatePodAffinity validates pod affinity or anti-affinity, which have the same fields.
 func validatePodAffinity(affinity *corev1.PodAffinity, path string) *Error {
 	if affinity == nil {
 		return nil

@@ -1,10 +1,7 @@
 package manifest
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,16 +17,16 @@ import (
 type workload struct {
 	meta metav1.ObjectMeta
 	pod  corev1.PodSpec
-	// podMeta is that of the template.
+	// podMeta is the metadata of the pod template.
 	podMeta metav1.ObjectMeta
-	// count is 1 when nil.
+	// count is the number of pods. Nil means one pod.
 	count     *int32
 	everyNode bool
 	// controllerLabels has the keys of the labels that the controller adds to each pod.
 	controllerLabels []string
 	// managedBy names a controller that runs the workload in place of the usual one.
 	managedBy string
-	// Where the pod's spec and count lie in the object.
+	// podPath and countPath are the paths of the pod's spec and of the count in the object.
 	podPath, countPath string
 }
 
@@ -40,7 +37,7 @@ var (
 	jobLabels         = []string{"job-name", "controller-uid", "batch.kubernetes.io/"}
 )
 
-// A workloadReader also returns the object's unknown fields.
+// A workloadReader decodes one kind of workload. It also returns the object's unknown fields.
 type workloadReader func(text []byte) (workload, []string, *Error)
 
 var workloadReaders = map[schema.GroupKind]workloadReader{
@@ -119,7 +116,7 @@ func daemonSet(d *appsv1.DaemonSet) workload {
 	return w
 }
 
-// job counts the pods that run at once.
+// job converts a Job, whose count is the number of pods that run at once.
 func job(meta metav1.ObjectMeta, spec *batchv1.JobSpec, path string) workload {
 	w := workload{
 		meta:      meta,
@@ -170,76 +167,4 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "the unknown field "+unknownFields[at])
 	}
 	return pod
-}
-
-// A podSet is the pods of one template, with what may make them part of a gang.
-type podSet struct {
-	pod *headroomv1.PodSpec
-	// ownName is set for a Pod, whose name is not a stem to be numbered.
-	ownName             bool
-	labels, annotations map[string]string
-	// podGroup names its PodGroup, if it has one.
-	podGroup string
-	// waitsForPodGroup is set when the scheduler leaves the pods pending until their PodGroup exists.
-	waitsForPodGroup bool
-	// The paths lead to the labels and annotations in the object at place.
-	place, labelPath, annotationPath string
-}
-
-// readPods returns the pods of a workload, and notes what the user should know about them.
-func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
-	w.meta.Namespace = cmp.Or(w.meta.Namespace, r.namespace)
-	pod := w.podSpec(unknown)
-	if pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
-		r.note(place, "metadata.annotations: its pods do not get "+HoldAnnotation+" from here; put that in their template")
-	}
-	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
-		if len(pod.Containers) == 0 && len(unknown) > 0 {
-			bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
-		}
-		return podSet{}, bad
-	}
-	if bad := validatePod(&w.pod, w.podPath); bad != nil {
-		return podSet{}, bad
-	}
-	if w.pods() == 0 {
-		r.note(place, w.countPath+" is 0; the advice is for one pod")
-	}
-	pod.EveryNode = w.everyNode
-	if !w.everyNode {
-		pod.Count = max(w.pods(), 1)
-	}
-	metaPath := strings.TrimSuffix(w.podPath, "spec") + "metadata"
-	set := podSet{
-		pod:            pod,
-		ownName:        w.podPath == "spec" && w.meta.Name != "",
-		labels:         w.podMeta.Labels,
-		annotations:    w.podMeta.Annotations,
-		place:          place,
-		labelPath:      metaPath + ".labels",
-		annotationPath: metaPath + ".annotations",
-	}
-	if set.labels[sakkaraNameLabel] == "" && w.meta.Labels[sakkaraNameLabel] != "" {
-		set.labels = w.meta.Labels
-		set.labelPath = "metadata.labels"
-	}
-	set.podGroup = set.labels[coschedulingLabel]
-	if w.pod.SchedulingGroup != nil {
-		set.podGroup = textOf(w.pod.SchedulingGroup.PodGroupName)
-		set.waitsForPodGroup = true
-	}
-	r.noteAnnotations(w, set)
-	return set, nil
-}
-
-// isStatusField reports whether a field is in the status, where a newer cluster prints more that does not bear on placement.
-func isStatusField(field string) bool { return strings.HasPrefix(field, "status.") }
-
-func unknownNotes(fields []string) (notes []string) {
-	for _, field := range fields {
-		if !isStatusField(field) {
-			notes = append(notes, field+": unknown field, which the advice leaves out")
-		}
-	}
-	return notes
 }

@@ -18,19 +18,20 @@ import (
 
 const (
 	maxFileBytes = 256 << 20
-	// titleRows is how far down the header may lie.
+	// titleRows is the number of rows that are searched for the header.
 	titleRows = 50
 )
 
-// sheet reads the rows below a header, and keeps the first fault that it finds.
+// sheet reads the rows below a header, and keeps the first error that it finds.
 type sheet struct {
 	source  string
 	records *csv.Reader
 	header  []string
-	places  map[string]int
-	cells   []string
-	line    int
-	err     error
+	// places gives the index of each known column.
+	places map[string]int
+	cells  []string
+	line   int
+	err    error
 }
 
 // openSheet finds the header and the separator by the columns that a file must have.
@@ -85,8 +86,8 @@ func readText(r io.Reader) ([]byte, error) {
 	return textfile.Normalize(text)
 }
 
-// bare makes "CPU Milli" equal to "cpu_milli".
-func bare(title string) string {
+// normalizeTitle makes "CPU Milli" equal to "cpu_milli".
+func normalizeTitle(title string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -98,12 +99,14 @@ func bare(title string) string {
 func (s *sheet) locate(columns []string) {
 	s.places = map[string]int{}
 	for place, title := range s.header {
-		if i := slices.IndexFunc(columns, func(column string) bool { return bare(column) == bare(title) }); i >= 0 {
-			if s.has(columns[i]) {
-				s.fail(columns[i], "the header has it twice")
-			}
-			s.places[columns[i]] = place
+		i := slices.IndexFunc(columns, func(column string) bool { return normalizeTitle(column) == normalizeTitle(title) })
+		if i < 0 {
+			continue
 		}
+		if s.has(columns[i]) {
+			s.fail(columns[i], "the header has it twice")
+		}
+		s.places[columns[i]] = place
 	}
 }
 
@@ -116,7 +119,7 @@ func isBlank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-// next moves to the next row that is neither blank nor the header again. It reports false at the end and after a fault.
+// next moves to the next row that is neither blank nor the header again. It reports false at the end and after an error.
 func (s *sheet) next() bool {
 	for s.err == nil {
 		cells, err := s.records.Read()
@@ -128,9 +131,12 @@ func (s *sheet) next() bool {
 		}
 		s.cells = cells
 		s.line, _ = s.records.FieldPos(0)
-		if !isBlank(cells[min(len(cells), len(s.header)):]) {
+		extraCells := cells[min(len(cells), len(s.header)):]
+		if !isBlank(extraCells) {
 			s.err = fmt.Errorf("%s: row %d: has %d cells, and the header %d", s.source, s.line, len(cells), len(s.header))
-		} else if !isBlank(cells) && !slices.Equal(cells, s.header) {
+			return false
+		}
+		if !isBlank(cells) && !slices.Equal(cells, s.header) {
 			return true
 		}
 	}
@@ -143,7 +149,7 @@ func (s *sheet) fail(column, format string, args ...any) {
 	}
 }
 
-// text is empty for a column that the file or the row lacks.
+// text returns a cell of the current row. It returns "" for a column that the file or the row lacks.
 func (s *sheet) text(column string) string {
 	place, found := s.places[column]
 	if !found || place >= len(s.cells) {
@@ -156,7 +162,7 @@ func (s *sheet) text(column string) string {
 	return text
 }
 
-// wholeNumber leaves out "12.000" and "12,000", which mean 12 in one country and 12000 in the next.
+// wholeNumber does not match "12.000" and "12,000", which mean 12 in one country and 12000 in the next.
 var wholeNumber = regexp.MustCompile(`^\+?(\d+)([.,](0{1,2}|0{4,}))?$`)
 
 func (s *sheet) number(column string, most int64) int64 {

@@ -66,15 +66,15 @@ func (t *Reader) Nodes(r io.Reader, source string) (nodes []replay.Node, _ error
 	return nodes, s.err
 }
 
-// namedRows moves through a sheet, and passes over a row of totals. That takes
-// both its label and its sum, since a pod may have such a name.
+// namedRows yields the name in each row of a sheet, and skips a row of totals. Such a row must have both
+// a label such as "Total" and the sum of the rows above it, since a pod may have that name too.
 func namedRows(s *sheet, nameColumn string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var sum int64
 		for s.next() {
 			name := s.text(nameColumn)
 			cpu := s.number("cpu_milli", amount.Max)
-			if cpu == sum && slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, bare(name)) {
+			if cpu == sum && slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, normalizeTitle(name)) {
 				continue
 			}
 			sum += cpu
@@ -94,7 +94,9 @@ func cpuAndMemory(s *sheet) map[string]string {
 
 // Pods reads a list of pods. source names it in errors.
 func (t *Reader) Pods(r io.Reader, source string) (pods []replay.Pod, _ error) {
-	s, err := openSheet(r, source, []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, []string{"gpu_spec", "creation_time", "deletion_time"})
+	required := []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}
+	optional := []string{"gpu_spec", "creation_time", "deletion_time"}
+	s, err := openSheet(r, source, required, optional)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +125,9 @@ func (t *Reader) spec(s *sheet, name string) *headroomv1.PodSpec {
 	if name == "" {
 		s.fail("name", "is empty")
 	}
-	switch gpus, share := s.number("num_gpu", model.MaxDevices), s.number("gpu_milli", class.One); {
+	gpus := s.number("num_gpu", model.MaxDevices)
+	share := s.number("gpu_milli", class.One)
+	switch {
 	case (gpus == 0) != (share == 0):
 		s.fail("gpu_milli", "is %d where num_gpu is %d; both or neither must be 0", share, gpus)
 	case gpus > 1 && share < class.One:

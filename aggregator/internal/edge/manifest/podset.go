@@ -1,0 +1,81 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// A podSet is the pods of one template, with what may make them part of a gang.
+type podSet struct {
+	pod *headroomv1.PodSpec
+	// ownName is set for a Pod, whose name is used as it is and not numbered.
+	ownName             bool
+	labels, annotations map[string]string
+	// podGroup names the pods' PodGroup, if they have one.
+	podGroup string
+	// waitsForPodGroup is set when the scheduler leaves the pods pending until their PodGroup exists.
+	waitsForPodGroup bool
+	// place is that of the object. labelPath and annotationPath are the paths of the labels and annotations in it.
+	place, labelPath, annotationPath string
+}
+
+// readPods returns the pods of a workload, and notes what the user should know about them.
+func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
+	w.meta.Namespace = cmp.Or(w.meta.Namespace, r.namespace)
+	pod := w.podSpec(unknown)
+	if pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
+		r.note(place, "metadata.annotations: its pods do not get "+HoldAnnotation+" from here; put that in their template")
+	}
+	if bad := cmp.Or(checkCount(w.pods(), w.countPath), checkPod(pod, w.podPath, ".resources")); bad != nil {
+		if len(pod.Containers) == 0 && len(unknown) > 0 {
+			bad.Problem += fmt.Sprintf(" (%s is not a known field)", unknown[0])
+		}
+		return podSet{}, bad
+	}
+	if bad := validatePod(&w.pod, w.podPath); bad != nil {
+		return podSet{}, bad
+	}
+	if w.pods() == 0 {
+		r.note(place, w.countPath+" is 0; the advice is for one pod")
+	}
+	pod.EveryNode = w.everyNode
+	if !w.everyNode {
+		pod.Count = max(w.pods(), 1)
+	}
+	metaPath := strings.TrimSuffix(w.podPath, "spec") + "metadata"
+	set := podSet{
+		pod:            pod,
+		ownName:        w.podPath == "spec" && w.meta.Name != "",
+		labels:         w.podMeta.Labels,
+		annotations:    w.podMeta.Annotations,
+		place:          place,
+		labelPath:      metaPath + ".labels",
+		annotationPath: metaPath + ".annotations",
+	}
+	if set.labels[sakkaraNameLabel] == "" && w.meta.Labels[sakkaraNameLabel] != "" {
+		set.labels = w.meta.Labels
+		set.labelPath = "metadata.labels"
+	}
+	set.podGroup = set.labels[coschedulingLabel]
+	if w.pod.SchedulingGroup != nil {
+		set.podGroup = textOf(w.pod.SchedulingGroup.PodGroupName)
+		set.waitsForPodGroup = true
+	}
+	r.noteAnnotations(w, set)
+	return set, nil
+}
+
+// isStatusField reports whether a field is in the status, where a newer cluster prints more that does not bear on placement.
+func isStatusField(field string) bool { return strings.HasPrefix(field, "status.") }
+
+func unknownNotes(fields []string) (notes []string) {
+	for _, field := range fields {
+		if !isStatusField(field) {
+			notes = append(notes, field+": unknown field, which the advice leaves out")
+		}
+	}
+	return notes
+}
