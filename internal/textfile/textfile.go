@@ -33,7 +33,11 @@ func Normalize(text []byte) ([]byte, error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, ErrNotText
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	return bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n")), nil
+	for _, lineEnd := range []string{"\r\n", "\r", "\n\uFEFF"} {
+		// ReplaceAll copies the text even if it replaces nothing, and the text may be very long.
+		if bytes.Contains(text, []byte(lineEnd)) {
+			text = bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))
+		}
+	}
+	return text, nil
 }
