@@ -1,14 +1,12 @@
 package declared
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/headroom/headroom/internal/yamlfile"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -21,15 +19,11 @@ const (
 func parseYAML(text string) ([]*headroomv1.DeclaredResource, error) {
 	var all list
 	budget := maxExpandedBytes
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return all.finish()
-		} else if err != nil {
-			return nil, syntaxError(text, err)
+	for root, err := range yamlfile.Documents([]byte(text)) {
+		if err != nil {
+			return nil, err
 		}
-		entries := value{path: "resources", budget: &budget}.at(document.Content[0], "")
+		entries := value{path: "resources", budget: &budget}.at(root, "")
 		if entries.node.Kind == yaml.MappingNode {
 			entries.path = ""
 			fields, err := entries.fields("resources")
@@ -42,23 +36,7 @@ func parseYAML(text string) ([]*headroomv1.DeclaredResource, error) {
 			return nil, err
 		}
 	}
-}
-
-// syntaxError points out the usual causes, which the parser describes poorly
-// and which may not show in an editor.
-func syntaxError(text string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	for i, line := range strings.Split(text, "\n") {
-		switch start := strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(start, "\t"):
-			return fmt.Errorf("%s (line %d is indented with a tab)", message, i+1)
-		case strings.HasPrefix(start, "```"):
-			return fmt.Errorf("%s (line %d is a Markdown fence)", message, i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Errorf("%s (line %d has a no-break space)", message, i+1)
-		}
-	}
-	return errors.New(message)
+	return all.finish()
 }
 
 // addEntries reads resources that lie on the given NUMA node, if that is known.
@@ -134,8 +112,10 @@ func readRanges(resource *headroomv1.DeclaredResource, ranges value) error {
 
 func checkOneForm(resource *headroomv1.DeclaredResource, entry value, forms string) error {
 	given := 0
-	for _, size := range []int{len(resource.Scalar), len(resource.Members), len(resource.Ranges)} {
-		given += min(size, 1)
+	for _, isGiven := range []bool{resource.Scalar != "", len(resource.Members) > 0, len(resource.Ranges) > 0} {
+		if isGiven {
+			given++
+		}
 	}
 	if given != 1 {
 		return entry.errorf("%s needs exactly one of %s, and has %d", resource.Name, forms, given)
@@ -161,7 +141,7 @@ func readAttributes(resource *headroomv1.DeclaredResource, attributes value) err
 	})
 }
 
-// readNUMANode expects the resource to have its parent's NUMA node so far.
+// readNUMANode sets the resource's NUMA node. Until then the resource has its parent's NUMA node, and the two must agree.
 func readNUMANode(resource *headroomv1.DeclaredResource, numaNode value) error {
 	return numaNode.text(func(text string) error {
 		id, err := strconv.ParseUint(text, 10, 31)
@@ -182,7 +162,7 @@ func readChildren(resource *headroomv1.DeclaredResource, entries value, depth in
 	if err != nil || len(children.resources) == 0 {
 		return err
 	}
-	// With several, it would be unclear whether each has the children or all share them.
+	// With several members or units, it would be unclear whether each has the children or all share them.
 	if resource.Scalar != "1" && len(resource.Members) != 1 {
 		return entries.errorf("a resource with children is one thing: give %s one member or scalar 1, and repeat it for each", resource.Name)
 	}
