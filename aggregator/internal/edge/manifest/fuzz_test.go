@@ -23,7 +23,7 @@ func wantPlaced(t *testing.T, err error, source string) {
 	}
 }
 
-func FuzzSplitting(f *testing.F) {
+func FuzzDecode(f *testing.F) {
 	const item = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a]}\""}}`
 	examples := []string{
 		"%YAML 1.1\n---\nkind: Pod # one\nmetadata: &m {name: a}\nspec: *m\n...\n--- {kind: Node, n: 1.5, s: 'it''s'}\n",

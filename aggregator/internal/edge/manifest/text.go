@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"io"
 
 	"github.com/headroom/headroom/internal/textfile"
@@ -18,11 +17,6 @@ const (
 	tooDeep = "nested deeper than the limit of 100 levels"
 	useJSON = "a long list must be JSON, as from 'kubectl get -o json'"
 )
-
-// PlainText returns a reader of the file's text in UTF-8.
-func PlainText(file []byte) io.Reader {
-	return textfile.NewReader(bytes.NewReader(file))
-}
 
 // readWholeText reads a file that is not JSON, and so cannot be streamed.
 func readWholeText(decoded io.Reader, source string) ([]byte, error) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/internal/textfile"
 )
 
@@ -79,11 +78,7 @@ func readText(r io.Reader) ([]byte, error) {
 	if len(file) > maxFileBytes {
 		return nil, errors.New("larger than the limit of 256 MiB for a trace")
 	}
-	text, err := io.ReadAll(manifest.PlainText(file))
-	if err != nil {
-		return nil, err
-	}
-	return textfile.Normalize(text)
+	return textfile.Decode(file)
 }
 
 // normalizeTitle makes "CPU Milli" equal to "cpu_milli".
