@@ -29,7 +29,7 @@ type AccessConfig struct {
 	MaxHolds, MaxHeldPods int
 }
 
-func (c AccessConfig) checked(cluster *kube.Cluster, log *slog.Logger) (config api.Config, err error) {
+func (c AccessConfig) checked(client *kube.Cluster, log *slog.Logger) (config api.Config, err error) {
 	config.Insecure = c.Insecure
 	if c.MaxHolds < 0 || c.MaxHeldPods < 0 {
 		return config, errors.New("the limits on a caller's holds cannot be negative")
@@ -46,20 +46,20 @@ func (c AccessConfig) checked(cluster *kube.Cluster, log *slog.Logger) (config a
 			return config, fmt.Errorf("TLS: %w", err)
 		}
 	}
-	ways := access.Config{
+	methods := access.Config{
 		TokenFiles:               c.TokenFiles,
 		Certificates:             len(trustedFiles) > 0,
 		SchedulerCertificateFile: c.TLSSchedulerCertFile,
 		ServiceAccounts:          c.ServiceAccounts,
 	}
-	if cluster != nil {
-		ways.Reviewer = cluster
+	if client != nil {
+		methods.Reviewer = client
 	}
-	config.Guard, err = access.New(ways, log)
+	config.Guard, err = access.New(methods, log)
 	return config, err
 }
 
-// checkExposure refuses to let strangers in unasked.
+// checkExposure refuses an address that other hosts could call without credentials, unless Insecure is set.
 func checkExposure(protocol string, address *net.TCPAddr, config api.Config, log *slog.Logger) error {
 	switch {
 	case address.IP.IsLoopback():

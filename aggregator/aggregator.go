@@ -10,12 +10,15 @@ import (
 	"log/slog"
 	"time"
 
+	"sync/atomic"
+
 	"github.com/headroom/headroom/aggregator/internal/decision/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/api"
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -34,29 +37,39 @@ type Options struct {
 
 // Aggregator is one fleet. It is safe for concurrent use.
 type Aggregator struct {
-	service *service.Service
-	files   *kube.Files
-	log     *slog.Logger
+	cluster *cluster.Cluster
+	// services has no store until Serve replaces it.
+	services    atomic.Pointer[api.Services]
+	forgetAfter time.Duration
+	files       *kube.Files
+	log         *slog.Logger
 }
 
 // New returns an aggregator with no nodes.
 func New(opts Options) *Aggregator {
-	s := service.New(cmp.Or(opts.StaleAfter, time.Minute))
-	s.Keeping = service.Keeping{DefaultGroupLabels: DefaultGroupLabels(), ReadObject: kube.ReadObject}
-	s.ForgetAfter = cmp.Or(opts.ForgetAfter, 24*time.Hour)
-	return &Aggregator{service: s, files: kube.NewFiles(s), log: cmp.Or(opts.Log, slog.Default())}
+	c := cluster.New(time.Now, cmp.Or(opts.StaleAfter, time.Minute))
+	a := &Aggregator{
+		cluster:     c,
+		forgetAfter: cmp.Or(opts.ForgetAfter, 24*time.Hour),
+		files:       kube.NewFiles(c),
+		log:         cmp.Or(opts.Log, slog.Default()),
+	}
+	a.services.Store(inProcessServices(c))
+	return a
 }
+
+func (a *Aggregator) handlers() api.Handlers { return api.Handlers{Services: a.services.Load} }
 
 // AddSnapshot adds a node that never goes stale and is not stored. A report
 // from an exporter of the same name replaces it.
 func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
-	return install(snapshot, a.service.Fleet.AddCapture)
+	return install(snapshot, a.cluster.Fleet.AddCapture)
 }
 
 // ReplaceSnapshot is AddSnapshot for a node that may have been added before.
 // It leaves in place what an exporter has reported.
 func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
-	return install(snapshot, func(report *model.Report) error { return a.service.Fleet.SetReport(report, 0, time.Time{}) })
+	return install(snapshot, func(report *model.Report) error { return a.cluster.Fleet.SetReport(report, 0, time.Time{}) })
 }
 
 func install(snapshot *headroomv1.NodeSnapshot, put func(*model.Report) error) error {
@@ -92,49 +105,37 @@ func (a *Aggregator) AddSamples() {
 }
 
 // Fleet answers in process as a server would, with gRPC status errors.
-func (a *Aggregator) Fleet() headroomv1.FleetServiceServer { return api.Handlers{Service: a.service} }
+func (a *Aggregator) Fleet() headroomv1.FleetServiceServer { return a.handlers() }
 
 // Advice answers in process as a server would, with gRPC status errors.
-func (a *Aggregator) Advice() headroomv1.AdviceServiceServer { return api.Handlers{Service: a.service} }
+func (a *Aggregator) Advice() headroomv1.AdviceServiceServer { return a.handlers() }
 
 // Classes answers in process as a server would, with gRPC status errors.
-func (a *Aggregator) Classes() headroomv1.ClassServiceServer { return api.Handlers{Service: a.service} }
+func (a *Aggregator) Classes() headroomv1.ClassServiceServer { return a.handlers() }
 
 // Topologies answers in process as a server would, with gRPC status errors.
-func (a *Aggregator) Topologies() headroomv1.TopologyServiceServer {
-	return api.Handlers{Service: a.service}
-}
+func (a *Aggregator) Topologies() headroomv1.TopologyServiceServer { return a.handlers() }
 
 // Objects answers in process as a server would, with gRPC status errors. It
 // stores objects only while Serve runs.
-func (a *Aggregator) Objects() headroomv1.ObjectServiceServer {
-	return api.Handlers{Service: a.service}
-}
+func (a *Aggregator) Objects() headroomv1.ObjectServiceServer { return a.handlers() }
 
 // Holds answers in process as a server would, with gRPC status errors. It
 // keeps holds only while Serve runs.
-func (a *Aggregator) Holds() headroomv1.HoldServiceServer { return api.Handlers{Service: a.service} }
+func (a *Aggregator) Holds() headroomv1.HoldServiceServer { return a.handlers() }
 
 // Diagnosis answers in process as a server would, with gRPC status errors. It
 // has incidents only while Serve runs.
-func (a *Aggregator) Diagnosis() headroomv1.DiagnosisServiceServer {
-	return api.Handlers{Service: a.service}
-}
+func (a *Aggregator) Diagnosis() headroomv1.DiagnosisServiceServer { return a.handlers() }
 
-// History answers in process as a server would, with gRPC status errors. It has any only while Serve runs.
-func (a *Aggregator) History() headroomv1.HistoryServiceServer {
-	return api.Handlers{Service: a.service}
-}
+// History answers in process as a server would, with gRPC status errors. It has history only while Serve runs.
+func (a *Aggregator) History() headroomv1.HistoryServiceServer { return a.handlers() }
 
 // Reports answers in process as a server would, with gRPC status errors. Unless Serve runs, it reports on one moment.
-func (a *Aggregator) Reports() headroomv1.ReportServiceServer {
-	return api.Handlers{Service: a.service}
-}
+func (a *Aggregator) Reports() headroomv1.ReportServiceServer { return a.handlers() }
 
 // Planning answers in process as a server would, with gRPC status errors.
-func (a *Aggregator) Planning() headroomv1.PlanningServiceServer {
-	return api.Handlers{Service: a.service}
-}
+func (a *Aggregator) Planning() headroomv1.PlanningServiceServer { return a.handlers() }
 
 // ParseRequest reads the workloads and PlacementRequests of a YAML or JSON
 // file as one request. source names the file in errors and in the notes, which

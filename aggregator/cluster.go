@@ -29,7 +29,7 @@ type ExtenderConfig struct {
 	Bind bool
 }
 
-func (c ExtenderConfig) checked(cluster *kube.Cluster) (config extender.Config, err error) {
+func (c ExtenderConfig) checked(client *kube.Cluster) (config extender.Config, err error) {
 	config = extender.Config{
 		Enforce:          c.Enforce,
 		RefuseMayFail:    c.RefuseMayFail,
@@ -39,10 +39,10 @@ func (c ExtenderConfig) checked(cluster *kube.Cluster) (config extender.Config, 
 	switch {
 	case !c.Enforce && (len(c.Namespaces) > 0 || c.NodeSelector != ""):
 		return config, errors.New("namespaces and a node selector narrow enforcement, which is off")
-	case c.Bind && cluster == nil:
+	case c.Bind && client == nil:
 		return config, errors.New("binding needs a cluster to watch")
 	case c.Bind:
-		config.Binder = cluster
+		config.Binder = client
 	}
 	for _, namespace := range c.Namespaces {
 		config.Namespaces = append(config.Namespaces, namespace)
@@ -60,19 +60,19 @@ func (c ExtenderConfig) checked(cluster *kube.Cluster) (config extender.Config, 
 }
 
 func connect(kubeconfig string) (*kube.Cluster, error) {
-	cluster, err := kube.Connect(kubeconfig)
+	client, err := kube.Connect(kubeconfig)
 	if err != nil {
 		return nil, service.Mark(ErrBadInput, fmt.Errorf("kubeconfig: %w", err))
 	}
-	return cluster, nil
+	return client, nil
 }
 
 // AddCluster adds the objects that a kubeconfig's cluster has now, and does not
 // follow it. The notes say what could not be read but is not essential.
 func (a *Aggregator) AddCluster(ctx context.Context, kubeconfig string) (notes []string, _ error) {
-	cluster, err := connect(kubeconfig)
+	client, err := connect(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Read(ctx, a.service, a.log)
+	return client.Read(ctx, a.cluster, a.log)
 }

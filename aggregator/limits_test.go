@@ -24,7 +24,11 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/service/dbhealth"
+	"github.com/headroom/headroom/aggregator/internal/service/ingest"
+	"github.com/headroom/headroom/aggregator/internal/service/replica"
+	"github.com/headroom/headroom/aggregator/internal/service/retention"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -193,18 +197,21 @@ func TestAThousandClasses(t *testing.T) {
 func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
 	url := pgtest.URL(t)
 	log := slog.New(slog.DiscardHandler)
-	s := service.New(time.Minute)
+	c := cluster.New(time.Now, time.Minute)
 	db, err := store.Open(t.Context(), url, log)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	if err := s.Restore(t.Context(), db, log); err != nil {
+	keep := retention.New(time.Now, db, retention.Config{StaleAfter: time.Minute}, log)
+	follower := replica.New(time.Now, c, db, keep, log)
+	s := ingest.New(time.Now, c.Fleet, db, follower, dbhealth.New(time.Now, db, log), keep)
+	if err := errors.Join(keep.SaveChosenSettings(t.Context()), follower.CatchUp(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	known := &model.Object{}
 	for i := range cache.MaxNodes - 2 {
-		if err := s.Fleet.SetObject(fmt.Sprint("known", i), known); err != nil {
+		if err := c.Fleet.SetObject(fmt.Sprint("known", i), known); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -227,7 +234,7 @@ func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
 	defer running.Wait()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	running.Go(func() { s.Run(ctx, log) })
+	running.Go(func() { s.Run(ctx) })
 	if refused, repeated := submit(ctx, "d"), submit(ctx, "b"); !errors.Is(refused, cache.ErrFull) || repeated != nil {
 		t.Errorf("a new node got %v, and one of the fleet %v", refused, repeated)
 	}

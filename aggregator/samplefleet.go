@@ -17,7 +17,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/samplefleet"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -26,6 +26,7 @@ import (
 // sampler plays the exporters of the sample fleet.
 type sampler struct {
 	*Aggregator
+	backend   *backend
 	seed      uint64
 	sequences map[string]int64
 }
@@ -64,14 +65,14 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	var err error
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
 		var entries []history.Entry
-		entries, err = s.entriesOf(step, shadow.service.Fleet.Batch())
+		entries, err = s.entriesOf(step, shadow.cluster.Fleet.Batch())
 		if err != nil || working.Err() != nil {
 			break
 		}
 		batches <- entries
-		then := placement.Fleet{Snapshot: shadow.service.Fleet.Publish()}
+		then := placement.Fleet{Snapshot: shadow.cluster.Fleet.Publish()}
 		moments <- func() ([]capacity.Row, error) {
-			return capacity.Steady(working, then, s.service.GroupLabels(), step.Usage, step.Start, step.End)
+			return capacity.Steady(working, then, s.backend.retention.GroupLabels(), step.Usage, step.Start, step.End)
 		}
 		rejections = append(rejections, step.Rejections...)
 	}
@@ -91,7 +92,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		return err
 	}
 	const recent = 40
-	return errors.Join(db.ImportRollups(ctx, rows, s.service.GroupLabels()), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
+	return errors.Join(db.ImportRollups(ctx, rows, s.backend.retention.GroupLabels()), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
 }
 
 func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entries []history.Entry, _ error) {
@@ -136,19 +137,19 @@ func (s *sampler) beat(ctx context.Context) {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	for name, sequence := range s.sequences {
-		beat, err := s.service.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}}, nil, time.Now())
+		beat, err := s.backend.Ingest.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}}, nil, time.Now())
 		if err == nil && name != samplefleet.Silent {
-			beating.Go(func() { _, _ = s.service.Submit(ctx, beat) })
+			beating.Go(func() { _, _ = s.backend.Ingest.Submit(ctx, beat) })
 		}
 	}
 }
 
-// start needs the service to run. It returns the work that keeps the nodes current.
-func (s *sampler) start(ctx context.Context) (keep func(), _ error) {
+// start takes the sample hold, and returns a function that sends heartbeats until ctx ends. The backend must be running.
+func (s *sampler) start(ctx context.Context) (sendHeartbeats func(), _ error) {
 	s.beat(ctx)
 	workers := sample.Pod{Namespace: "research", Name: "evaluate", CPUs: 8, MemoryGiB: 64, GPUs: 1}.Spec()
 	workers.Count = 4
-	_, err := s.service.CreateHold(ctx, service.Holder{Name: "sample"}, &headroomv1.CreateHoldRequest{
+	_, err := s.backend.Holds.CreateHold(ctx, holds.Holder{Name: "sample"}, &headroomv1.CreateHoldRequest{
 		Id:      "sample-evaluation",
 		Owner:   "sample",
 		Ttl:     durationpb.New(12 * time.Hour),

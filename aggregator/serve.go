@@ -12,8 +12,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
-
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
 	"github.com/headroom/headroom/aggregator/internal/edge/api"
 	"github.com/headroom/headroom/aggregator/internal/edge/configdir"
@@ -21,7 +19,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -58,54 +58,22 @@ type ServeConfig struct {
 // Serve takes exporters' reports and answers over gRPC and REST until ctx
 // ends, which is no error. It leaves nothing running. Call it at most once.
 func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) {
-	if err := config.checkSampleFleet(); err != nil {
-		return service.Mark(ErrBadInput, err)
-	}
-	var cluster *kube.Cluster
-	if config.Kubeconfig != "" || config.InCluster {
-		cluster, err = connect(config.Kubeconfig)
-		if err != nil {
-			return err
-		}
-	} else if config.PublishNodeResourceTopology {
-		return service.Mark(ErrBadInput, errors.New("publishing NodeResourceTopology needs a cluster to watch"))
-	}
-	choices, err := config.Extender.checked(cluster)
+	s, err := a.newServing(config)
 	if err != nil {
-		return service.Mark(ErrBadInput, fmt.Errorf("extender: %w", err))
+		return err
 	}
-	a.service.Keeping.Chosen, err = config.History.checked()
-	if err != nil {
-		return service.Mark(ErrBadInput, err)
-	}
-	shapes, err := api.NewShapes(config.Shapes)
-	if err != nil {
-		return service.Mark(ErrBadInput, fmt.Errorf("shapes: %w", err))
-	}
-	door, err := config.Access.checked(cluster, a.log)
-	if err != nil {
-		return service.Mark(ErrBadInput, err)
-	}
-	door.Pages = config.Pages
-	a.service.Quota = model.Quota{Holds: cmp.Or(config.Access.MaxHolds, 1000), Pods: cmp.Or(config.Access.MaxHeldPods, 10_000)}
-	folder := &configdir.Folder{Path: config.ConfigDir, Service: a.service, Log: a.log}
-	if err := folder.Check(); config.ConfigDir != "" && err != nil {
-		return service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
-	}
-	httpListener, err := a.listen("HTTP", config.HTTPAddress, door)
+	httpListener, err := a.listen("HTTP", config.HTTPAddress, s.server)
 	if err != nil {
 		return err
 	}
 	defer httpListener.Close()
-	grpcListener, err := a.listen("gRPC", config.GRPCAddress, door)
+	grpcListener, err := a.listen("gRPC", config.GRPCAddress, s.server)
 	if err != nil {
 		return err
 	}
 	defer grpcListener.Close()
 
-	var samples *sampler
 	if config.SampleFleet != nil {
-		samples = &sampler{a, *config.SampleFleet, map[string]int64{}}
 		config.DataDir, err = os.MkdirTemp("", "headroom-sample-")
 		if err != nil {
 			return err
@@ -113,53 +81,7 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 		defer os.RemoveAll(config.DataDir)
 	}
 	err = a.withStore(ctx, config, func(ctx context.Context, db *store.Store) error {
-		if samples != nil {
-			if err := samples.fill(ctx, db); err != nil {
-				return fmt.Errorf("make the sample fleet: %w", err)
-			}
-		}
-		err := a.service.Restore(ctx, db, a.log)
-		if errors.Is(err, service.ErrInvalid) {
-			return service.Mark(ErrBadInput, err)
-		}
-		if err != nil {
-			return err
-		}
-		var watching sync.WaitGroup
-		defer watching.Wait()
-		// The calls that drain still need the work behind them.
-		behind, stop := context.WithCancel(context.WithoutCancel(ctx))
-		defer stop()
-		if config.ConfigDir != "" {
-			if err := folder.Sync(ctx); err != nil {
-				return fmt.Errorf("config folder: %w", err)
-			}
-			watching.Go(func() { folder.Watch(behind) })
-		}
-		if cluster != nil {
-			watch := cluster.Watch(a.service, a.log)
-			watching.Go(func() { watch(behind) })
-		}
-		var duties []func(context.Context)
-		if config.PublishNodeResourceTopology {
-			duties = append(duties, func(ctx context.Context) { cluster.Publish(ctx, a.service, a.log) })
-		}
-		watching.Go(func() { a.service.Run(behind, a.log, duties...) })
-		if samples != nil {
-			keep, err := samples.start(behind)
-			if err != nil {
-				return fmt.Errorf("make the sample fleet: %w", err)
-			}
-			watching.Go(keep)
-		}
-		if config.Ready != nil {
-			config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
-		}
-		door.Sessions = access.NewSessions(door.Guard, db)
-		watching.Go(func() { door.Sessions.Run(behind) })
-		server := api.NewServer(a.service, extender.New(a.service, choices), door, a.log)
-		watching.Go(func() { server.ComputeMetrics(behind, shapes) })
-		return server.Serve(ctx, httpListener, grpcListener)
+		return s.serve(ctx, db, httpListener, grpcListener)
 	})
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
@@ -167,12 +89,117 @@ func (a *Aggregator) Serve(ctx context.Context, config ServeConfig) (err error) 
 	return err
 }
 
-func (a *Aggregator) listen(protocol, address string, door api.Config) (net.Listener, error) {
+// serving is one call of Serve, with its settings checked.
+type serving struct {
+	*Aggregator
+	config ServeConfig
+	// kube is nil unless a cluster is watched.
+	kube     *kube.Cluster
+	extender extender.Config
+	history  history.Settings
+	shapes   api.Shapes
+	server   api.Config
+	folder   *configdir.Folder
+}
+
+func (a *Aggregator) newServing(config ServeConfig) (_ *serving, err error) {
+	if err := config.checkSampleFleet(); err != nil {
+		return nil, service.Mark(ErrBadInput, err)
+	}
+	s := &serving{Aggregator: a, config: config}
+	if config.Kubeconfig != "" || config.InCluster {
+		s.kube, err = connect(config.Kubeconfig)
+		if err != nil {
+			return nil, err
+		}
+	} else if config.PublishNodeResourceTopology {
+		return nil, service.Mark(ErrBadInput, errors.New("publishing NodeResourceTopology needs a cluster to watch"))
+	}
+	s.extender, err = config.Extender.checked(s.kube)
+	if err != nil {
+		return nil, service.Mark(ErrBadInput, fmt.Errorf("extender: %w", err))
+	}
+	s.history, err = config.History.checked()
+	if err != nil {
+		return nil, service.Mark(ErrBadInput, err)
+	}
+	s.shapes, err = api.NewShapes(config.Shapes)
+	if err != nil {
+		return nil, service.Mark(ErrBadInput, fmt.Errorf("shapes: %w", err))
+	}
+	s.server, err = config.Access.checked(s.kube, a.log)
+	if err != nil {
+		return nil, service.Mark(ErrBadInput, err)
+	}
+	s.server.Pages = config.Pages
+	s.folder = &configdir.Folder{Path: config.ConfigDir, Log: a.log}
+	if err := s.folder.Check(); config.ConfigDir != "" && err != nil {
+		return nil, service.Mark(ErrBadInput, fmt.Errorf("config folder: %w", err))
+	}
+	return s, nil
+}
+
+// serve loads the stored fleet, starts the background work, and answers on the listeners until ctx ends.
+func (s *serving) serve(ctx context.Context, db *store.Store, httpListener, grpcListener net.Listener) error {
+	quota := model.Quota{Holds: cmp.Or(s.config.Access.MaxHolds, 1000), Pods: cmp.Or(s.config.Access.MaxHeldPods, 10_000)}
+	backend := s.newBackend(db, s.history, quota)
+	var samples *sampler
+	if s.config.SampleFleet != nil {
+		samples = &sampler{Aggregator: s.Aggregator, backend: backend, seed: *s.config.SampleFleet, sequences: map[string]int64{}}
+		if err := samples.fill(ctx, db); err != nil {
+			return fmt.Errorf("make the sample fleet: %w", err)
+		}
+	}
+	if err := backend.restore(ctx); err != nil {
+		return err
+	}
+	s.services.Store(&backend.Services)
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	// The background work outlasts ctx, since the calls that are draining still need it.
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	if s.config.ConfigDir != "" {
+		s.folder.Service = backend.Definitions
+		if err := s.folder.Sync(ctx); err != nil {
+			return fmt.Errorf("config folder: %w", err)
+		}
+		running.Go(func() { s.folder.Watch(background) })
+	}
+	if s.kube != nil {
+		watch := s.kube.Watch(s.cluster, s.log)
+		running.Go(func() { watch(background) })
+	}
+	var duties []func(context.Context)
+	if s.config.PublishNodeResourceTopology {
+		duties = append(duties, func(ctx context.Context) { s.kube.Publish(ctx, s.cluster, s.log) })
+	}
+	running.Go(func() { backend.run(background, duties...) })
+	if samples != nil {
+		sendHeartbeats, err := samples.start(background)
+		if err != nil {
+			return fmt.Errorf("make the sample fleet: %w", err)
+		}
+		running.Go(sendHeartbeats)
+	}
+	if s.config.Ready != nil {
+		s.config.Ready(httpListener.Addr().String(), grpcListener.Addr().String())
+	}
+	s.server.Sessions = access.NewSessions(s.server.Guard, db)
+	running.Go(func() { s.server.Sessions.Run(background) })
+	schedulerExtender := extender.New(s.cluster, backend.Scheduling, backend.Recorder, s.extender)
+	server := api.NewServer(&backend.ServerServices, schedulerExtender, s.server, s.log)
+	running.Go(func() { server.ComputeMetrics(background, s.shapes) })
+	return server.Serve(ctx, httpListener, grpcListener)
+}
+
+func (a *Aggregator) listen(protocol, address string, server api.Config) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil || address == "" {
 		return nil, service.Mark(ErrBadInput, fmt.Errorf("%s address: %q is not a HOST:PORT of this machine, such as 127.0.0.1:19411", protocol, address))
 	}
-	if err := checkExposure(protocol, resolved, door, a.log); err != nil {
+	if err := checkExposure(protocol, resolved, server, a.log); err != nil {
 		return nil, service.Mark(ErrBadInput, err)
 	}
 	listener, err := net.Listen("tcp", resolved.String())

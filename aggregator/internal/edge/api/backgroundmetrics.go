@@ -50,7 +50,7 @@ func (s *Server) ComputeMetrics(ctx context.Context, shapes Shapes) {
 			name:  "shapes",
 			every: 30 * time.Second,
 			compute: func(ctx context.Context, gauge gaugeFunc) error {
-				return shapes.count(ctx, s.service, gauge)
+				return shapes.count(ctx, s.services.Advice, gauge)
 			},
 		})
 	}
@@ -68,7 +68,7 @@ func (s *Server) repeat(ctx context.Context, c *computation) {
 		start := time.Now()
 		if err := s.refresh(ctx, c); err == nil {
 			logged = ""
-		} else if ctx.Err() == nil && err.Error() != logged && s.service.Now().Partial == nil {
+		} else if ctx.Err() == nil && err.Error() != logged && s.services.Cluster.Now().Partial == nil {
 			logged = err.Error()
 			s.log.Warn("cannot compute some metrics; trying again", "computation", c.name, "error", err)
 		}

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -103,9 +103,9 @@ func callingIn(ctx context.Context) *calling {
 	return &calling{Caller: access.Caller{Name: "anonymous", Role: access.Admin, Anonymous: true}}
 }
 
-func holderIn(ctx context.Context) service.Holder {
+func holderIn(ctx context.Context) holds.Holder {
 	c := callingIn(ctx)
-	return service.Holder{
+	return holds.Holder{
 		Name:  c.Name,
 		Admin: c.Has(access.Admin),
 		Changed: func(h *headroomv1.Hold) {

@@ -148,7 +148,7 @@ func asksAboutThePast(request any) bool {
 }
 
 func (s *Server) warnOfStore(response protoreflect.Message) {
-	if warning := s.service.StoreWarning(); warning != "" {
+	if warning := s.services.StoreWarning(); warning != "" {
 		if field := response.Descriptor().Fields().ByName("warnings"); field != nil {
 			response.Mutable(field).List().Append(protoreflect.ValueOfString(warning))
 		}

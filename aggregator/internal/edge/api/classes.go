@@ -5,23 +5,26 @@ import (
 	"context"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
-	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // ListClasses implements ClassService.
 func (h Handlers) ListClasses(ctx context.Context, request *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error) {
-	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.ListClassesResponse, error) { return s.ListClasses(ctx, request) })
+	return at(ctx, h, request.GetAt(), "", func(q Queries) (*headroomv1.ListClassesResponse, error) {
+		return q.Classes.ListClasses(ctx, request)
+	})
 }
 
 // GetClass implements ClassService.
 func (h Handlers) GetClass(ctx context.Context, request *headroomv1.GetClassRequest) (*headroomv1.Class, error) {
-	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.Class, error) { return s.GetClass(ctx, request) })
+	return at(ctx, h, request.GetAt(), "", func(q Queries) (*headroomv1.Class, error) {
+		return q.Classes.GetClass(ctx, request)
+	})
 }
 
 // ExportDeviceClass implements ClassService.
 func (h Handlers) ExportDeviceClass(_ context.Context, request *headroomv1.ExportDeviceClassRequest) (*headroomv1.ExportDeviceClassResponse, error) {
-	return answer(h.Service.ExportDeviceClass(request.GetName()))
+	return answer(h.Services().Classes.ExportDeviceClass(request.GetName()))
 }
 
 // Apply implements ObjectService.
@@ -34,25 +37,25 @@ func (h Handlers) Apply(ctx context.Context, request *headroomv1.ApplyRequest) (
 	if err != nil {
 		return answer[headroomv1.ApplyResponse](nil, err)
 	}
-	return answer(h.Service.Apply(ctx, list, request.GetDryRun()))
+	return answer(h.Services().Definitions.Apply(ctx, list, request.GetDryRun()))
 }
 
 // ListObjects implements ObjectService.
 func (h Handlers) ListObjects(_ context.Context, request *headroomv1.ListObjectsRequest) (*headroomv1.ListObjectsResponse, error) {
-	return answer(h.Service.ListObjects(request.GetKind()))
+	return answer(h.Services().Definitions.ListObjects(request.GetKind()))
 }
 
 // GetObject implements ObjectService.
 func (h Handlers) GetObject(ctx context.Context, request *headroomv1.GetObjectRequest) (*headroomv1.Object, error) {
-	return answer(h.Service.GetObject(ctx, request.GetKind(), request.GetName(), request.GetRevision()))
+	return answer(h.Services().Definitions.GetObject(ctx, request.GetKind(), request.GetName(), request.GetRevision()))
 }
 
 // ListRevisions implements ObjectService.
 func (h Handlers) ListRevisions(ctx context.Context, request *headroomv1.ListRevisionsRequest) (*headroomv1.ListRevisionsResponse, error) {
-	return answer(h.Service.ListRevisions(ctx, request.GetKind(), request.GetName()))
+	return answer(h.Services().Definitions.ListRevisions(ctx, request.GetKind(), request.GetName()))
 }
 
 // DeleteObject implements ObjectService.
 func (h Handlers) DeleteObject(ctx context.Context, request *headroomv1.DeleteObjectRequest) (*headroomv1.Object, error) {
-	return answer(h.Service.DeleteObject(ctx, request.GetKind(), request.GetName()))
+	return answer(h.Services().Definitions.DeleteObject(ctx, request.GetKind(), request.GetName()))
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -38,7 +37,7 @@ var (
 )
 
 // classCollector gives the classes' availability at each scrape.
-type classCollector struct{ service *service.Service }
+type classCollector struct{ services *ServerServices }
 
 func (classCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{devicesDesc, usableDesc, spareDesc, largestDesc, byNodeDesc, byUnitDesc, byNamespaceDesc, overlapDesc, omittedDesc, countedDesc} {
@@ -49,7 +48,7 @@ func (classCollector) Describe(descs chan<- *prometheus.Desc) {
 func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), classTime)
 	defer cancel()
-	classes, err := c.service.Availability(ctx, nil, func(*class.Class) bool { return true })
+	classes, err := c.services.Classes.Availability(ctx, nil, func(*class.Class) bool { return true })
 	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	if err != nil {
 		gauge(countedDesc, 0)
@@ -57,7 +56,7 @@ func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(countedDesc, 1)
 	series := map[string]int{"node": 0, "unit": 0, "namespace": 0, "overlap": 0}
-	trees := treesOf(c.service.Fleet.Snapshot().Topologies)
+	trees := treesOf(c.services.Cluster.Fleet.Snapshot().Topologies)
 	for _, one := range classes {
 		series["unit"] += seriesPerUnit * len(sumByUnit(one, trees))
 		series["node"] += 3 * len(one.GetNodes())

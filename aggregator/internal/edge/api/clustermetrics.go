@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -21,7 +21,7 @@ var (
 )
 
 // clusterCollector reads the score, the watch and the holds at each scrape.
-type clusterCollector struct{ service *service.Service }
+type clusterCollector struct{ services *ServerServices }
 
 func (clusterCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{predictionsDesc, rejectionsDesc, droppedDesc, watchDesc, holdsDesc, racesDesc} {
@@ -30,15 +30,15 @@ func (clusterCollector) Describe(descs chan<- *prometheus.Desc) {
 }
 
 func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
-	outcomes, rejections := c.service.Scores()
-	if c.service.Watching() {
+	outcomes, rejections := c.services.Recorder.Scores()
+	if c.services.Cluster.Watching() {
 		// A series that begins at 1 would hide the first disagreement or rejection from increase().
 		for _, reason := range []string{"TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError"} {
 			rejections[reason] += 0
 		}
 		for _, verdict := range []headroomv1.Verdict{headroomv1.Verdict_VERDICT_FITS, headroomv1.Verdict_VERDICT_NO_FIT} {
 			for _, admitted := range []bool{true, false} {
-				outcomes[service.Outcome{Verdict: verdict, Basis: headroomv1.Basis_BASIS_KUBELET, Admitted: admitted}] += 0
+				outcomes[incidents.Outcome{Verdict: verdict, Basis: headroomv1.Basis_BASIS_KUBELET, Admitted: admitted}] += 0
 			}
 		}
 	}
@@ -46,7 +46,10 @@ func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 		result := "undecided"
 		kubelet := "rejected"
 		if o.Decided() {
-			result = map[bool]string{true: "agreed", false: "disagreed"}[o.Agreed()]
+			result = "disagreed"
+			if o.Agreed() {
+				result = "agreed"
+			}
 		}
 		if o.Admitted {
 			kubelet = "admitted"
@@ -56,12 +59,12 @@ func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 	for reason, count := range rejections {
 		out <- prometheus.MustNewConstMetric(rejectionsDesc, prometheus.CounterValue, float64(count), strings.ToValidUTF8(reason, "?"))
 	}
-	for _, feed := range c.service.Feeds() {
+	for _, feed := range c.services.Cluster.Feeds() {
 		out <- prometheus.MustNewConstMetric(watchDesc, prometheus.GaugeValue, oneIf(feed.Synced && feed.Fault == ""), feed.Kind)
 	}
-	out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(c.service.Dropped()))
-	out <- prometheus.MustNewConstMetric(holdsDesc, prometheus.GaugeValue, float64(c.service.Fleet.Snapshot().HoldCount()))
-	out <- prometheus.MustNewConstMetric(racesDesc, prometheus.CounterValue, float64(c.service.Races()))
+	out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(c.services.Recorder.Dropped()))
+	out <- prometheus.MustNewConstMetric(holdsDesc, prometheus.GaugeValue, float64(c.services.Cluster.Fleet.Snapshot().HoldCount()))
+	out <- prometheus.MustNewConstMetric(racesDesc, prometheus.CounterValue, float64(c.services.Holds.Races()+c.services.Scheduling.Races()))
 }
 
 // shortName gives may_fail for VERDICT_MAY_FAIL, and none for the zero value.

@@ -6,7 +6,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
 )
 
 // maxStaleSeries keeps an outage of the whole fleet from making a series of every node.
@@ -23,7 +22,7 @@ var (
 )
 
 // fleetCollector counts the fleet at each scrape.
-type fleetCollector struct{ service *service.Service }
+type fleetCollector struct{ services *ServerServices }
 
 func (fleetCollector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- nodesDesc
@@ -32,7 +31,7 @@ func (fleetCollector) Describe(descs chan<- *prometheus.Desc) {
 }
 
 func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
-	now := c.service.Now()
+	now := c.services.Cluster.Now()
 	counts := map[string]float64{"current": 0, "stale": 0, "capture": 0, "none": 0}
 	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	var stale []*model.Node

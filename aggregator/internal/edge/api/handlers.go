@@ -29,7 +29,8 @@ type Handlers struct {
 	headroomv1.UnimplementedReportServiceServer
 	headroomv1.UnimplementedPlanningServiceServer
 	headroomv1.UnimplementedAccessServiceServer
-	Service *service.Service
+	// Services returns the services to answer with. An in-process aggregator replaces them when it starts to serve.
+	Services func() *Services
 }
 
 // answer gives a failure the code that tells a caller what to do about it.
@@ -64,17 +65,21 @@ func answer[T any](value *T, err error) (*T, error) {
 
 // ListNodes implements FleetService.
 func (h Handlers) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	return at(ctx, h, request.GetAt(), "", func(s *service.Service) (*headroomv1.ListNodesResponse, error) { return s.ListNodes(request) })
+	return at(ctx, h, request.GetAt(), "", func(q Queries) (*headroomv1.ListNodesResponse, error) {
+		return q.Nodes.ListNodes(request)
+	})
 }
 
 // GetNode implements FleetService.
 func (h Handlers) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
-	return at(ctx, h, request.GetAt(), request.GetName(), func(s *service.Service) (*headroomv1.Node, error) { return s.GetNode(request.GetName()) })
+	return at(ctx, h, request.GetAt(), request.GetName(), func(q Queries) (*headroomv1.Node, error) {
+		return q.Nodes.GetNode(request.GetName())
+	})
 }
 
 // DeleteNode implements FleetService.
 func (h Handlers) DeleteNode(ctx context.Context, request *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error) {
-	return answer(h.Service.DeleteReportedNode(ctx, request.GetName()))
+	return answer(h.Services().NodeRemover.DeleteReportedNode(ctx, request.GetName()))
 }
 
 // Advise implements AdviceService.
@@ -82,7 +87,9 @@ func (h Handlers) Advise(ctx context.Context, request *headroomv1.PlacementReque
 	if err := manifest.Check(request); err != nil {
 		return answer[headroomv1.Advice](nil, err)
 	}
-	return at(ctx, h, request.GetOptions().GetAt(), "", func(s *service.Service) (*headroomv1.Advice, error) { return s.Advise(ctx, request) })
+	return at(ctx, h, request.GetOptions().GetAt(), "", func(q Queries) (*headroomv1.Advice, error) {
+		return q.Advice.Advise(ctx, request)
+	})
 }
 
 // CountFits implements AdviceService.
@@ -90,7 +97,9 @@ func (h Handlers) CountFits(ctx context.Context, request *headroomv1.PlacementRe
 	if err := manifest.Check(request); err != nil {
 		return answer[headroomv1.Fits](nil, err)
 	}
-	return at(ctx, h, request.GetOptions().GetAt(), "", func(s *service.Service) (*headroomv1.Fits, error) { return s.CountFits(ctx, request) })
+	return at(ctx, h, request.GetOptions().GetAt(), "", func(q Queries) (*headroomv1.Fits, error) {
+		return q.Advice.CountFits(ctx, request)
+	})
 }
 
 // AdviseManifest implements AdviceService.

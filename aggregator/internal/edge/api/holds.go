@@ -14,7 +14,7 @@ func (h Handlers) CreateHold(ctx context.Context, request *headroomv1.CreateHold
 	if err := manifest.Check(cmp.Or(request.GetRequest(), &headroomv1.PlacementRequest{})); err != nil {
 		return answer[headroomv1.CreateHoldResponse](nil, err)
 	}
-	return answer(h.Service.CreateHold(ctx, holderIn(ctx), request))
+	return answer(h.Services().Holds.CreateHold(ctx, holderIn(ctx), request))
 }
 
 // CreateManifestHold implements HoldService.
@@ -23,7 +23,7 @@ func (h Handlers) CreateManifestHold(ctx context.Context, file *headroomv1.Creat
 	if err != nil {
 		return answer[headroomv1.CreateHoldResponse](nil, err)
 	}
-	response, err := h.Service.CreateHold(ctx, holderIn(ctx), &headroomv1.CreateHoldRequest{
+	response, err := h.Services().Holds.CreateHold(ctx, holderIn(ctx), &headroomv1.CreateHoldRequest{
 		Request:        request,
 		Owner:          file.GetOwner(),
 		Ttl:            file.GetTtl(),
@@ -39,20 +39,20 @@ func (h Handlers) CreateManifestHold(ctx context.Context, file *headroomv1.Creat
 
 // ListHolds implements HoldService.
 func (h Handlers) ListHolds(ctx context.Context, request *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error) {
-	return answer(h.Service.ListHolds(ctx, request))
+	return answer(h.Services().Holds.ListHolds(ctx, request))
 }
 
 // GetHold implements HoldService.
 func (h Handlers) GetHold(ctx context.Context, request *headroomv1.GetHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Service.GetHold(ctx, request.GetId()))
+	return answer(h.Services().Holds.GetHold(ctx, request.GetId()))
 }
 
 // RenewHold implements HoldService.
 func (h Handlers) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Service.RenewHold(ctx, holderIn(ctx), request))
+	return answer(h.Services().Holds.RenewHold(ctx, holderIn(ctx), request))
 }
 
 // ReleaseHold implements HoldService.
 func (h Handlers) ReleaseHold(ctx context.Context, request *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Service.ReleaseHold(ctx, holderIn(ctx), request.GetId()))
+	return answer(h.Services().Holds.ReleaseHold(ctx, holderIn(ctx), request.GetId()))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
 	"github.com/headroom/headroom/aggregator/internal/edge/wire"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/ingest"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -27,17 +27,17 @@ var nodeLimits = wire.Limits{
 	"headroom.v1.Machine.cores":           {Most: model.MaxCPUs, Of: "CPUs for one node"},
 }
 
-type ingest struct {
+type ingestServer struct {
 	headroomv1.UnimplementedIngestServiceServer
 	*Server
 }
 
 // Report implements IngestService.
-func (in ingest) Report(stream headroomv1.IngestService_ReportServer) error {
+func (in ingestServer) Report(stream headroomv1.IngestService_ReportServer) error {
 	ended := make(chan error, 1)
 	busy := make(chan struct{}, 1)
 	// Only this handler's return can end a receive, so a stopping server must not wait in one.
-	go func() { ended <- in.converse(stream, busy) }()
+	go func() { ended <- in.receiveReports(stream, busy) }()
 	select {
 	case err := <-ended:
 		return err
@@ -49,8 +49,8 @@ func (in ingest) Report(stream headroomv1.IngestService_ReportServer) error {
 
 var errStopping = status.Error(codes.Unavailable, "the aggregator is stopping")
 
-// converse fills busy while it has a report in hand.
-func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy chan struct{}) error {
+// receiveReports answers a stream's reports. It fills busy while it works on one.
+func (in ingestServer) receiveReports(stream headroomv1.IngestService_ReportServer, busy chan struct{}) error {
 	for {
 		data, release, err := receive(stream.Context(), in.load.reports, checkReportSize)
 		if errors.Is(err, io.EOF) {
@@ -65,7 +65,7 @@ func (in ingest) converse(stream headroomv1.IngestService_ReportServer, busy cha
 			release()
 			return errStopping
 		}
-		response, err := in.take(stream.Context(), data)
+		response, err := in.handleReport(stream.Context(), data)
 		// A node that does not read its answer must not keep the memory.
 		release()
 		in.metrics.countReport(response)
@@ -91,13 +91,13 @@ func checkReportSize(size int64) error {
 }
 
 // countShedReport counts a report that was refused before it was received. A stream that merely broke had no report.
-func (in ingest) countShedReport(err error) {
+func (in ingestServer) countShedReport(err error) {
 	if status.Code(err) == codes.ResourceExhausted {
 		in.metrics.countReport(nil)
 	}
 }
 
-func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportResponse, err error) {
+func (in ingestServer) handleReport(ctx context.Context, data []byte) (_ *headroomv1.ReportResponse, err error) {
 	defer in.recoverPanic(headroomv1.IngestService_Report_FullMethodName, &err)
 	// A stream outlives the token that opened it.
 	caller, err := in.admit(ctx, access.Node)
@@ -116,10 +116,10 @@ func (in ingest) take(ctx context.Context, data []byte) (_ *headroomv1.ReportRes
 	if err != nil {
 		return nil, err
 	}
-	return answer(in.service.Submit(ctx, commit))
+	return answer(in.services.Ingest.Submit(ctx, commit))
 }
 
-func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte, received time.Time) (*service.Commit, error) {
+func (in ingestServer) prepare(ctx context.Context, caller access.Caller, data []byte, received time.Time) (*ingest.Commit, error) {
 	if len(data) > heartbeatBytes {
 		leave, err := in.load.reading.enter(ctx)
 		if err != nil {
@@ -134,5 +134,5 @@ func (in ingest) prepare(ctx context.Context, caller access.Caller, data []byte,
 	if !caller.Reports(report.GetNode()) {
 		return nil, status.Errorf(codes.PermissionDenied, "the credential of %s cannot report the node %.253q", caller.Name, report.GetNode())
 	}
-	return answer(in.service.Prepare(report, wire.Field(data, report, "snapshot"), received))
+	return answer(in.services.Ingest.Prepare(report, wire.Field(data, report, "snapshot"), received))
 }

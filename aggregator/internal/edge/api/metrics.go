@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"google.golang.org/grpc/status"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -20,7 +19,7 @@ type metrics struct {
 	calls    *prometheus.HistogramVec
 }
 
-func newMetrics(s *service.Service) *metrics {
+func newMetrics(s *ServerServices) *metrics {
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
 		reports: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -36,16 +35,16 @@ func newMetrics(s *service.Service) *metrics {
 	m.registry.MustRegister(m.reports, m.calls, fleetCollector{s}, classCollector{s}, clusterCollector{s},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_config_broken_files", Help: "Files of the config folder that are not applied, for an error that the log has.",
-		}, func() float64 { return float64(s.BrokenFiles.Load()) }),
+		}, func() float64 { return float64(s.Definitions.BrokenFiles.Load()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_database_up", Help: "1 if this replica could follow Postgres a moment ago.",
-		}, func() float64 { return oneIf(s.StoreFault() == nil) }),
+		}, func() float64 { return oneIf(s.Database.StoreFault() == nil) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_database_writable", Help: "0 while Postgres answers this replica but takes no writes, as when its disk is full or it is read-only.",
-		}, func() float64 { return oneIf(s.WriteFault() == nil) }),
+		}, func() float64 { return oneIf(s.Database.WriteFault() == nil) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_leader", Help: "1 on the one replica that rolls up history, expires it and publishes.",
-		}, func() float64 { return oneIf(s.Leading()) }),
+		}, func() float64 { return oneIf(s.Elector.Leading()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, outcome := range []string{"current", "superseded", "snapshot_needed", "failed"} {
 		m.reports.WithLabelValues(outcome)

@@ -45,7 +45,7 @@ func unitOf(resource string) string {
 }
 
 func (s *Server) computeRoom(ctx context.Context, gauge gaugeFunc) error {
-	now := s.service.Now()
+	now := s.services.Cluster.Now()
 	if now.Partial != nil {
 		return now.Partial
 	}
@@ -82,7 +82,7 @@ func collectFigures(f *headroomv1.Figures, gauge gaugeFunc) {
 
 func (s *Server) computeForecast(ctx context.Context, gauge gaugeFunc) error {
 	// A forecast reads its own weeks whatever the period, and a short period keeps the rest of the report cheap.
-	report, err := s.service.GetReport(ctx, &headroomv1.GetReportRequest{Since: "1d ago"})
+	report, err := s.services.Reports.GetReport(ctx, &headroomv1.GetReportRequest{Since: "1d ago"})
 	if errors.Is(err, service.ErrRefused) {
 		return nil // There is no history yet.
 	}

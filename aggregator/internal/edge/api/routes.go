@@ -89,7 +89,7 @@ func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if warning := s.service.StoreWarning(); warning != "" {
+		if warning := s.services.StoreWarning(); warning != "" {
 			w.Header().Set("Headroom-Warning", warning)
 		}
 		switch {
@@ -143,7 +143,7 @@ func (s *Server) gated(next http.Handler) http.Handler {
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()
-	warnings, err := s.service.Ready(ctx)
+	warnings, err := s.services.Ready(ctx)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return

@@ -20,17 +20,16 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
 	"github.com/headroom/headroom/aggregator/internal/edge/extender"
-	"github.com/headroom/headroom/aggregator/internal/service"
 )
 
 func newServer(t *testing.T, ways access.Config) (*Server, map[string]route) {
 	log := slog.New(slog.DiscardHandler)
-	fleet := service.New(time.Minute)
+	services := newServices(log)
 	guard, err := access.New(ways, log)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := NewServer(fleet, extender.New(fleet, extender.Config{}), Config{Guard: guard, Insecure: true, Pages: func(grpc.ClientConnInterface) http.Handler { return text("", "") }}, log)
+	s := NewServer(services, extender.New(services.Cluster, services.Scheduling, services.Recorder, extender.Config{}), Config{Guard: guard, Insecure: true, Pages: func(grpc.ClientConnInterface) http.Handler { return text("", "") }}, log)
 	_, local := s.register()
 	routes, err := s.routes(context.Background(), local)
 	if err != nil {

@@ -10,18 +10,18 @@ const anyRole = headroomv1.Role_ROLE_UNSPECIFIED
 
 type rule struct {
 	role headroomv1.Role
-	// slow is set for what reads history or searches at length.
+	// slow is set for an RPC that reads history or searches at length.
 	slow bool
 }
 
 var (
-	reading    = rule{role: access.Reader}
-	studying   = rule{role: access.Reader, slow: true}
-	scheduling = rule{role: access.Scheduler}
-	defining   = rule{role: access.Admin}
+	reading  = rule{role: access.Reader}
+	studying = rule{role: access.Reader, slow: true}
+	holding  = rule{role: access.Scheduler}
+	defining = rule{role: access.Admin}
 )
 
-// rules has every RPC. One that it lacks is refused to everyone.
+// rules has the rule of every RPC. An RPC without a rule is refused to everyone.
 var rules = map[string]rule{
 	headroomv1.AccessService_GetCaller_FullMethodName: {role: anyRole},
 	headroomv1.IngestService_Report_FullMethodName:    {role: access.Node},
@@ -58,10 +58,10 @@ var rules = map[string]rule{
 	headroomv1.PlanningService_WhatIf_FullMethodName:         studying,
 	headroomv1.PlanningService_MakeRoom_FullMethodName:       studying,
 
-	headroomv1.HoldService_CreateHold_FullMethodName:         scheduling,
-	headroomv1.HoldService_CreateManifestHold_FullMethodName: scheduling,
-	headroomv1.HoldService_RenewHold_FullMethodName:          scheduling,
-	headroomv1.HoldService_ReleaseHold_FullMethodName:        scheduling,
+	headroomv1.HoldService_CreateHold_FullMethodName:         holding,
+	headroomv1.HoldService_CreateManifestHold_FullMethodName: holding,
+	headroomv1.HoldService_RenewHold_FullMethodName:          holding,
+	headroomv1.HoldService_ReleaseHold_FullMethodName:        holding,
 
 	headroomv1.ObjectService_Apply_FullMethodName:        defining,
 	headroomv1.ObjectService_DeleteObject_FullMethodName: defining,

@@ -21,7 +21,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/extender"
-	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -52,19 +51,19 @@ type Config struct {
 type Server struct {
 	Config
 	load     load
-	service  *service.Service
+	services *ServerServices
 	extender *extender.Extender
 	log      *slog.Logger
 	metrics  *metrics
 	stopping chan struct{}
 }
 
-// NewServer takes a service that has been restored.
-func NewServer(s *service.Service, e *extender.Extender, config Config, log *slog.Logger) *Server {
+// NewServer takes services whose replica has read the store.
+func NewServer(s *ServerServices, e *extender.Extender, config Config, log *slog.Logger) *Server {
 	return &Server{
 		Config:   config,
 		load:     newLoad(),
-		service:  s,
+		services: s,
 		extender: e,
 		log:      log,
 		metrics:  newMetrics(s),
@@ -132,7 +131,7 @@ func (s *Server) register() (*grpc.Server, localConn) {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.TLS)))
 	}
 	g := guarded{s, grpc.NewServer(options...), localConn{}}
-	h := Handlers{Service: s.service}
+	h := Handlers{Services: func() *Services { return &s.services.Services }}
 	headroomv1.RegisterAccessServiceServer(g, h)
 	headroomv1.RegisterFleetServiceServer(g, h)
 	headroomv1.RegisterAdviceServiceServer(g, h)
@@ -144,7 +143,7 @@ func (s *Server) register() (*grpc.Server, localConn) {
 	headroomv1.RegisterHistoryServiceServer(g, h)
 	headroomv1.RegisterReportServiceServer(g, h)
 	headroomv1.RegisterPlanningServiceServer(g, h)
-	headroomv1.RegisterIngestServiceServer(g, ingest{Server: s})
+	headroomv1.RegisterIngestServiceServer(g, ingestServer{Server: s})
 	reflection.Register(g)
 	// Probes have no credentials.
 	grpc_health_v1.RegisterHealthServer(g.remote, health.NewServer())

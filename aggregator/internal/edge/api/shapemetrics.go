@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -74,9 +74,9 @@ func (s Shapes) addAll(request *headroomv1.PlacementRequest) error {
 	return nil
 }
 
-func (s Shapes) count(ctx context.Context, fleet *service.Service, gauge gaugeFunc) (failures error) {
+func (s Shapes) count(ctx context.Context, advisor *advice.Service, gauge gaugeFunc) (failures error) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
-		fits, err := fleet.CountFits(ctx, s[name])
+		fits, err := advisor.CountFits(ctx, s[name])
 		gauge(shapeCountedDesc, oneIf(err == nil), name)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("shape %q: %w", name, err))

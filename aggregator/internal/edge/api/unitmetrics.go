@@ -20,9 +20,9 @@ type unitKey struct {
 
 type unitDevices struct{ total, free, usable, unknown float64 }
 
-func treesOf(atlas *cache.Topologies) (trees []*network.Tree) {
-	for _, topology := range atlas.List() {
-		trees = append(trees, atlas.Tree(topology))
+func treesOf(all *cache.Topologies) (trees []*network.Tree) {
+	for _, topology := range all.List() {
+		trees = append(trees, all.Tree(topology))
 	}
 	return trees
 }

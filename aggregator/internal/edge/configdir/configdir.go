@@ -14,7 +14,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/definitions"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // Folder is one config folder.
 type Folder struct {
 	Path    string
-	Service *service.Service
+	Service *definitions.Service
 	Log     *slog.Logger
 
 	// seen is the last reading, and readings counts those in a row that were the same.

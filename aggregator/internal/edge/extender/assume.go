@@ -8,10 +8,10 @@ import (
 
 var notChosenForGroup = &placement.Finding{Verdict: noFit, Reason: "another node was chosen for this member of a PodGroup"}
 
-// assume makes the service count a pod on the nodes that passed filter, until the pod is bound.
+// assume makes the cluster count a pod on the nodes that passed filter, until the pod is bound.
 func (e *Extender) assume(o *offer, j *judgment, watched bool) {
 	if !j.passes() || !j.matters() {
-		e.service.Assume(o.pod, nil, watched)
+		e.cluster.Assume(o.pod, nil, watched)
 		return
 	}
 	var contested []int
@@ -27,12 +27,12 @@ func (e *Extender) assume(o *offer, j *judgment, watched bool) {
 	for i, index := range contested {
 		nodes[i] = o.names[index]
 	}
-	e.service.Assume(o.pod, nodes, watched)
+	e.cluster.Assume(o.pod, nodes, watched)
 
 	// The next call waits for this pod's binding to learn its node. A PodGroup's member is not bound that soon.
 	passing := len(o.names) - countRefused(j.enforced)
 	if passing > 1 && !o.pod.InPodGroup {
-		e.last.Store(&passage{pod: o.pod, at: time.Now()})
+		e.last.Store(&filteredPod{pod: o.pod, at: time.Now()})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // The results of a call to bind.
@@ -42,7 +43,7 @@ func (e *Extender) bindPod(ctx context.Context, call extenderv1.ExtenderBindingA
 	if e.Binder == nil {
 		return failed, errors.New("binding is off; start the aggregator with --extender-bind, or remove bindVerb")
 	}
-	pod := e.service.Pod(call.PodNamespace + "/" + call.PodName)
+	pod := e.cluster.Pod(call.PodNamespace + "/" + call.PodName)
 	if pod == nil || pod.ObjectUID != string(call.PodUID) {
 		pod, err = e.Binder.Pod(ctx, call.PodNamespace, call.PodName)
 		if err != nil {
@@ -59,7 +60,7 @@ func (e *Extender) bindPod(ctx context.Context, call extenderv1.ExtenderBindingA
 	if err := e.Binder.Bind(ctx, pod.Namespace, pod.BareName, pod.ObjectUID, call.Node); err != nil {
 		// Without an answer the binding may have been made, and the hold must stay.
 		if errors.Is(err, service.ErrRefused) {
-			e.service.GiveUpBinding(ctx, pod)
+			e.scheduling.GiveUpBinding(ctx, pod)
 		}
 		return failed, fmt.Errorf("bind the pod: %w", err)
 	}
@@ -68,7 +69,7 @@ func (e *Extender) bindPod(ctx context.Context, call extenderv1.ExtenderBindingA
 
 // hold takes a hold for the pod on its node, if the pod needs one. If the hold cannot be taken, the bind call
 // fails, and the scheduler's own ignorable setting decides whether the pod is bound without a hold.
-func (e *Extender) hold(ctx context.Context, pod *service.Pod, node string) (result string, _ error) {
+func (e *Extender) hold(ctx context.Context, pod *cluster.Pod, node string) (result string, _ error) {
 	if !e.enforcesOn(pod) {
 		return plain, nil
 	}
@@ -83,8 +84,8 @@ func (e *Extender) hold(ctx context.Context, pod *service.Pod, node string) (res
 	}
 	var refusal *placement.Finding
 	passes := func(found *placement.Finding) bool { return !e.refuses(found) }
-	e.service.Await(ctx, time.Now().Add(reportWait), func() bool {
-		refusal, err = e.service.HoldToBind(ctx, pod, node, passes)
+	e.cluster.Await(ctx, time.Now().Add(reportWait), func() bool {
+		refusal, err = e.scheduling.HoldToBind(ctx, pod, node, passes)
 		return refusal == nil || !refusal.Passing
 	})
 	switch {

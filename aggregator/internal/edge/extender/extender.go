@@ -21,6 +21,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/service/incidents"
+	"github.com/headroom/headroom/aggregator/internal/service/scheduling"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -52,10 +55,12 @@ type Config struct {
 // Extender is safe for concurrent use.
 type Extender struct {
 	Config
-	service *service.Service
+	cluster    *cluster.Cluster
+	scheduling *scheduling.Service
+	recorder   *incidents.Recorder
 	// last is the latest pod that passed filter on several nodes. The scheduler may still be binding it.
-	last atomic.Pointer[passage]
-	// Waits for the watch and for reports have an allowance each, so that the first cannot use up the second's.
+	last atomic.Pointer[filteredPod]
+	// Waits for the watch and for reports have an allowance each, so that waits for the watch cannot use up the time for reports.
 	forWatch, forReports allowance
 
 	calls           *prometheus.HistogramVec
@@ -65,11 +70,13 @@ type Extender struct {
 	bindingWaits    prometheus.Counter
 }
 
-// New returns one that has yet to be registered.
-func New(s *service.Service, config Config) *Extender {
+// New returns an extender that has yet to be registered.
+func New(c *cluster.Cluster, s *scheduling.Service, recorder *incidents.Recorder, config Config) *Extender {
 	e := &Extender{
-		Config:  config,
-		service: s,
+		Config:     config,
+		cluster:    c,
+		scheduling: s,
+		recorder:   recorder,
 		calls: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "headroom_extender_call_duration_seconds",
 			Help:    "Time to answer the scheduler, by verb. It includes waits for earlier pods.",
@@ -128,7 +135,7 @@ func (e *Extender) Register(mux *http.ServeMux, registry prometheus.Registerer) 
 	}
 }
 
-func decodePod(text json.RawMessage) (*service.Pod, error) {
+func decodePod(text json.RawMessage) (*cluster.Pod, error) {
 	var object corev1.Pod
 	if len(text) == 0 || string(text) == "null" {
 		return nil, errors.New("it has no Pod")
@@ -141,19 +148,19 @@ func decodePod(text json.RawMessage) (*service.Pod, error) {
 	return kube.Pod(&object), nil
 }
 
-func (e *Extender) screen(pod *service.Pod) (*service.Screening, error) {
+func (e *Extender) screen(pod *cluster.Pod) (*scheduling.Screening, error) {
 	if err := manifest.CheckPod(pod.Spec); err != nil {
 		return nil, service.Mark(service.ErrInvalid, err)
 	}
-	return e.service.NewScreening(pod)
+	return e.scheduling.NewScreening(pod)
 }
 
-func (e *Extender) enforcesOn(pod *service.Pod) bool {
+func (e *Extender) enforcesOn(pod *cluster.Pod) bool {
 	return e.Enforce && (e.Namespaces == nil || slices.Contains(e.Namespaces, pod.Namespace))
 }
 
 // enforcesAt takes the node's labels from the call, if that has them.
-func (e *Extender) enforcesAt(s *service.Screening, node string, given map[string]string) bool {
+func (e *Extender) enforcesAt(s *scheduling.Screening, node string, given map[string]string) bool {
 	if e.Nodes == nil {
 		return true
 	}

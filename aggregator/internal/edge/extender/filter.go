@@ -14,6 +14,8 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/service/scheduling"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -29,20 +31,23 @@ const (
 	maxShadowNodes   = 5
 )
 
-type passage struct {
-	pod *service.Pod
+// filteredPod is a pod that passed filter at a time.
+type filteredPod struct {
+	pod *cluster.Pod
 	at  time.Time
 }
 
 // judgment is a pod on the offered nodes at one moment.
 type judgment struct {
-	*service.Screening
+	*scheduling.Screening
 	// findings has one finding for each node that the scheduler offered.
 	findings []*placement.Finding
 	// enforced and shadow have a refusal or nil for each node.
 	enforced, shadow []*placement.Finding
-	// modelled is set when some node that passes has a model. passing is set when a refusal should end with a report.
-	modelled, passing bool
+	// modelled is set when some node that passes has a model of its kubelet.
+	modelled bool
+	// awaitsReport is set when a node's next report should end a refusal.
+	awaitsReport bool
 }
 
 func (j *judgment) passes() bool { return slices.Contains(j.enforced, nil) }
@@ -69,7 +74,7 @@ func (e *Extender) judge(ctx context.Context, o *offer) (*judgment, error) {
 			j.enforced[i] = nil
 			j.modelled = j.modelled || found.Verdict == fits || found.Verdict == mayFail
 		case enforcing && e.enforcesAt(screening, o.names[i], o.labelsOf(i)):
-			j.passing = j.passing || found.Passing
+			j.awaitsReport = j.awaitsReport || found.Passing
 		default:
 			j.enforced[i] = nil
 			j.shadow[i] = found
@@ -85,11 +90,11 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 	}
 	enforcing := e.enforcesOn(o.pod)
 	// Only a watch can tell when a pod that was let through has been bound.
-	tracking := enforcing && e.service.Watching()
-	watched := e.service.Watched(o.pod)
+	tracking := enforcing && e.cluster.Watching()
+	watched := e.cluster.Watched(o.pod)
 	j, err := e.judge(ctx, &o)
 	if tracking && err == nil {
-		j, err = e.judgeInStep(ctx, &o, j)
+		j, err = e.judgeWhenCurrent(ctx, &o, j)
 	}
 	if err != nil {
 		e.unjudged.Inc()
@@ -109,14 +114,14 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 	return o.filtered(j.enforced), nil
 }
 
-// judgeInStep waits, briefly, for what the scheduler knows and the fleet does not yet.
-func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment) (_ *judgment, err error) {
+// judgeWhenCurrent waits, briefly, for what the scheduler knows and the fleet does not yet.
+func (e *Extender) judgeWhenCurrent(ctx context.Context, o *offer, j *judgment) (_ *judgment, err error) {
 	// The scheduler asks about the next pod while the last is still being bound.
 	if last := e.last.Load(); last != nil && last.pod.ObjectUID != o.pod.ObjectUID && j.matters() {
 		deadline := last.at.Add(bindingWait)
-		if time.Now().Before(deadline) && !e.service.Placed(last.pod) {
+		if time.Now().Before(deadline) && !e.scheduling.Placed(last.pod) {
 			e.bindingWaits.Inc()
-			e.service.Await(ctx, deadline, func() bool { return e.service.Placed(last.pod) })
+			e.cluster.Await(ctx, deadline, func() bool { return e.scheduling.Placed(last.pod) })
 		}
 		j, err = e.judge(ctx, o)
 		if err != nil {
@@ -133,27 +138,27 @@ func (e *Extender) judgeInStep(ctx context.Context, o *offer, j *judgment) (_ *j
 			return over
 		}
 		// The last try after a burst is the one that counts, and by then the allowance is spent.
-		e.service.Await(ctx, end, func() bool { return !e.delaysLittle(o.pod) || look() })
+		e.cluster.Await(ctx, end, func() bool { return !e.delaysLittle(o.pod) || look() })
 		if left := time.Until(end); !over && left > 0 {
-			a.spend(left, func(deadline time.Time) { e.service.Await(ctx, deadline, look) })
+			a.spend(left, func(deadline time.Time) { e.cluster.Await(ctx, deadline, look) })
 		}
 	}
 	// The scheduler may be the first to know that a pod has ended, or that the node of a hold is lost.
 	isTemporary := func(f *placement.Finding) bool { return !f.Permanent }
 	if !j.passes() && (j.HasPlace() || slices.ContainsFunc(j.enforced, isTemporary)) {
-		retry(&e.forWatch, watchWait, func() bool { return j.passing })
+		retry(&e.forWatch, watchWait, func() bool { return j.awaitsReport })
 	}
-	if err == nil && !j.passes() && j.passing {
-		retry(&e.forReports, reportWait, func() bool { return !j.passing })
+	if err == nil && !j.passes() && j.awaitsReport {
+		retry(&e.forReports, reportWait, func() bool { return !j.awaitsReport })
 	}
 	return j, err
 }
 
 // delaysLittle reports whether few pods wait for a node, and the scheduler has tried all but this one.
-func (e *Extender) delaysLittle(pod *service.Pod) bool {
-	waiting, few := e.service.Unscheduled(shortQueue)
-	return few && !slices.ContainsFunc(waiting, func(other *service.Pod) bool {
-		return other.Reason == "" && other.ObjectUID != pod.ObjectUID && !e.service.Placed(other)
+func (e *Extender) delaysLittle(pod *cluster.Pod) bool {
+	waiting, few := e.cluster.Unscheduled(shortQueue)
+	return few && !slices.ContainsFunc(waiting, func(other *cluster.Pod) bool {
+		return other.Reason == "" && other.ObjectUID != pod.ObjectUID && !e.scheduling.Placed(other)
 	})
 }
 
@@ -193,5 +198,5 @@ func (e *Extender) noteShadow(o *offer, refusals []*placement.Finding) {
 	for _, r := range grouped {
 		reasons = append(reasons, fmt.Sprintf("%s (%d)", r.GetMessage(), r.GetNodeCount()))
 	}
-	e.service.NoteShadowRefusal(o.pod, fmt.Sprintf("would have refused %d of %d nodes: %s", countRefused(refusals), len(refusals), strings.Join(reasons, "; ")), grouped)
+	e.recorder.NoteShadowRefusal(o.pod, fmt.Sprintf("would have refused %d of %d nodes: %s", countRefused(refusals), len(refusals), strings.Join(reasons, "; ")), grouped)
 }

@@ -5,13 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/service/scheduling"
 )
 
 func TestWaitingIsFreeOnlyWhileFewPodsWaitAndNoneIsNew(t *testing.T) {
 	const refused = `{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}`
-	s := service.New(time.Minute)
-	set := func(name, node, conditions string) *service.Pod {
+	s := cluster.New(time.Now, time.Minute)
+	set := func(name, node, conditions string) *cluster.Pod {
 		pod, err := decodePod(fmt.Appendf(nil, `{"metadata": {"namespace": "n", "name": %q, "uid": %[1]q},
 			"spec": {"containers": [{"name": "app"}]}, "status": {"conditions": [%s]}}`, name, conditions))
 		if err != nil {
@@ -21,7 +22,7 @@ func TestWaitingIsFreeOnlyWhileFewPodsWaitAndNoneIsNew(t *testing.T) {
 		s.SetPod(s.Fleet.Writer, pod)
 		return pod
 	}
-	e := New(s, Config{})
+	e := New(s, scheduling.New(s, nil, nil, nil, nil), nil, Config{})
 	asked := set("asked", "", "")
 	want := func(free bool, when string) {
 		t.Helper()

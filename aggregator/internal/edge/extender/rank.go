@@ -8,7 +8,8 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/service/scheduling"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -54,7 +55,7 @@ func (e *Extender) prioritize(ctx context.Context, body []byte) ([]byte, error) 
 	return json.Marshal(scores)
 }
 
-func (e *Extender) score(s *service.Screening, node string, found *placement.Finding) int64 {
+func (e *Extender) score(s *scheduling.Screening, node string, found *placement.Finding) int64 {
 	switch {
 	case found.Verdict == noFit || found.Stale:
 		return extenderv1.MinExtenderPriority
@@ -104,12 +105,13 @@ func (e *Extender) preempt(_ context.Context, body []byte) ([]byte, error) {
 	}
 	// The reply has no way to tell of an error, so without a judgment all stay.
 	if screening, err := e.screen(pod); err == nil {
-		e.dropFutile(screening, pod, candidates)
+		e.dropUselessCandidates(screening, pod, candidates)
 	}
 	return json.Marshal(extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: candidates})
 }
 
-func (e *Extender) dropFutile(s *service.Screening, pod *service.Pod, candidates map[string]*extenderv1.MetaVictims) {
+// dropUselessCandidates removes the nodes on which the pod would still be refused once the victims had ended.
+func (e *Extender) dropUselessCandidates(s *scheduling.Screening, pod *cluster.Pod, candidates map[string]*extenderv1.MetaVictims) {
 	enforced := 0
 	shadow := 0
 	for node, victims := range candidates {

@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // offer is a call to filter or prioritize.
 type offer struct {
-	pod   *service.Pod
+	pod   *cluster.Pod
 	names []string
 	// objects and labels are nil in a call with nodeCacheCapable. The objects go back as they came.
 	objects []json.RawMessage

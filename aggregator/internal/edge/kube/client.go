@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // Cluster is a client of one API server.
@@ -109,7 +110,7 @@ func (c *Cluster) collection(version schema.GroupVersion, resource string, optio
 }
 
 // Pod reads one that the watch may not have brought yet.
-func (c *Cluster) Pod(ctx context.Context, namespace, name string) (*service.Pod, error) {
+func (c *Cluster) Pod(ctx context.Context, namespace, name string) (*cluster.Pod, error) {
 	var object corev1.Pod
 	if err := c.rest.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Into(&object); err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -26,13 +26,13 @@ const maxSkippedKinds = 20
 
 // Files loads the objects of files into one service. It is safe for concurrent use.
 type Files struct {
-	into   *service.Service
+	into   *cluster.Cluster
 	mu     sync.Mutex
 	loaded map[objectKey]loadedObject
 }
 
 // NewFiles returns a Files that has loaded no file yet.
-func NewFiles(into *service.Service) *Files {
+func NewFiles(into *cluster.Cluster) *Files {
 	return &Files{into: into, loaded: map[objectKey]loadedObject{}}
 }
 
@@ -58,7 +58,7 @@ func (f *Files) Load(r io.Reader, source string) (notes []string, err error) {
 
 type loader struct {
 	into             cache.Writer
-	service          *service.Service
+	service          *cluster.Cluster
 	file             *loadedFile
 	loaded           map[objectKey]loadedObject
 	skipped, defined map[string]int

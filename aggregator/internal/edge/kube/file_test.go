@@ -8,11 +8,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const cluster = `
+const clusterObjects = `
 apiVersion: v1
 kind: List
 items:
@@ -37,9 +37,9 @@ items:
 `
 
 func TestLoadCountsWhatTheSchedulerWould(t *testing.T) {
-	s := service.New(time.Minute)
+	s := cluster.New(time.Now, time.Minute)
 	f := s.Fleet
-	notes, err := NewFiles(s).Load(strings.NewReader(cluster), "f")
+	notes, err := NewFiles(s).Load(strings.NewReader(clusterObjects), "f")
 	if err != nil || f.Snapshot().Len() != 1 {
 		t.Fatalf("got %d nodes, %v", f.Snapshot().Len(), err)
 	}
@@ -65,14 +65,14 @@ func TestLoadNamesABadField(t *testing.T) {
 		"kind: Node\nmetadata: {name: a/b}": "metadata.name: node name",
 		"kind: Pod\nmetadata: {name: p}\nspec: {containers: [{resources: {limits: {cpu: 1e999999999}}}]}": "spec.containers[0].resources.limits.cpu",
 	} {
-		if _, err := NewFiles(service.New(time.Minute)).Load(strings.NewReader("apiVersion: v1\n"+object), "f"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := NewFiles(cluster.New(time.Now, time.Minute)).Load(strings.NewReader("apiVersion: v1\n"+object), "f"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestLoadDefinesTopologies(t *testing.T) {
-	s := service.New(time.Minute)
+	s := cluster.New(time.Now, time.Minute)
 	f := s.Fleet
 	for _, text := range []string{
 		"# rows\nSwitchName=s0 Nodes=n[1-2]",

@@ -16,7 +16,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 const numaTotalsResource = "noderesourcetopologies"
@@ -45,7 +45,7 @@ func applying[T runtime.Object](apply func(T) (func(), error)) func(runtime.Obje
 	}
 }
 
-func (c *Cluster) kinds(into *service.Service) []kind {
+func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	core := []schema.GroupVersion{corev1.SchemeGroupVersion}
 	w := &watched{Cluster: c, into: into, classes: map[string]bool{}}
 	return []kind{
@@ -57,14 +57,14 @@ func (c *Cluster) kinds(into *service.Service) []kind {
 		{"ResourceClaimTemplates", "resourceclaimtemplates", draVersions, true, applying(w.template)},
 		{"DeviceTaintRules", "devicetaintrules", taintRuleVersions, true, applying(w.taintRule)},
 		{"NodeResourceTopologies", numaTotalsResource, []schema.GroupVersion{nrtv1.SchemeGroupVersion}, true, applying(w.numaTotals)},
-		{service.BudgetsFeed, "poddisruptionbudgets", []schema.GroupVersion{policyv1.SchemeGroupVersion}, true, applying(w.budget)},
+		{cluster.BudgetsFeed, "poddisruptionbudgets", []schema.GroupVersion{policyv1.SchemeGroupVersion}, true, applying(w.budget)},
 	}
 }
 
 // watched applies the cluster's objects, those of each kind one at a time.
 type watched struct {
 	*Cluster
-	into    *service.Service
+	into    *cluster.Cluster
 	classes map[string]bool
 }
 

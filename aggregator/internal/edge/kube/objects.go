@@ -15,7 +15,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -48,11 +48,11 @@ func nodeObject(node *corev1.Node) *model.Object {
 }
 
 // Pod converts a pod, and gives the object the requests that the API server would.
-func Pod(object *corev1.Pod) *service.Pod {
+func Pod(object *corev1.Pod) *cluster.Pod {
 	namespace := cmp.Or(object.Namespace, "default")
 	shape := workload.Shape(object)
 	spec := manifest.PodSpec(object)
-	p := &service.Pod{
+	p := &cluster.Pod{
 		Namespace: namespace,
 		BareName:  object.Name,
 		ObjectUID: string(object.UID),

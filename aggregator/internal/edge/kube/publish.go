@@ -21,7 +21,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -52,9 +52,9 @@ type publication struct {
 }
 
 // Publish keeps a NodeResourceTopology for each node that has an exporter, until ctx ends. It needs Watch.
-func (c *Cluster) Publish(ctx context.Context, from *service.Service, log *slog.Logger) {
+func (c *Cluster) Publish(ctx context.Context, from *cluster.Cluster, log *slog.Logger) {
 	const name = "NodeResourceTopologies to publish"
-	h := &health{Feed: service.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
+	h := &health{Feed: cluster.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
 	nodes := map[string]*publication{}
 	for pause := publishEvery; sleep(ctx, pause); {
 		switch wrote, err := c.publishChanges(ctx, from, nodes); {
@@ -71,7 +71,7 @@ func (c *Cluster) Publish(ctx context.Context, from *service.Service, log *slog.
 
 var errNoDefinition = errors.New("the cluster lacks the CustomResourceDefinition")
 
-func (c *Cluster) publishChanges(ctx context.Context, from *service.Service, nodes map[string]*publication) (wrote bool, first error) {
+func (c *Cluster) publishChanges(ctx context.Context, from *cluster.Cluster, nodes map[string]*publication) (wrote bool, first error) {
 	now := from.Now()
 	if now.Partial != nil {
 		return false, nil

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 const (
@@ -49,7 +49,7 @@ type known struct {
 	remove          func()
 }
 
-func (c *Cluster) followers(into *service.Service, log *slog.Logger) (followers []*follower) {
+func (c *Cluster) followers(into *cluster.Cluster, log *slog.Logger) (followers []*follower) {
 	for _, k := range c.kinds(into) {
 		followers = append(followers, &follower{
 			Cluster: c,
@@ -57,16 +57,16 @@ func (c *Cluster) followers(into *service.Service, log *slog.Logger) (followers 
 			log:     log.With("kind", k.name),
 			known:   map[types.NamespacedName]known{},
 		})
-		into.SetFeed(service.Feed{Kind: k.name, Optional: k.optional})
+		into.SetFeed(cluster.Feed{Kind: k.name, Optional: k.optional})
 	}
 	return followers
 }
 
 // Read gives the service the cluster as it stands. The notes name what it could do without.
-func (c *Cluster) Read(ctx context.Context, into *service.Service, log *slog.Logger) (notes []string, _ error) {
+func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Logger) (notes []string, _ error) {
 	ctx = logr.NewContext(ctx, logr.Discard())
 	for _, f := range c.followers(into, log) {
-		feed := service.Feed{Kind: f.name, Optional: f.optional, Synced: true}
+		feed := cluster.Feed{Kind: f.name, Optional: f.optional, Synced: true}
 		if err := f.list(ctx); err != nil {
 			feed.Fault, feed.Fix = describe(err, "list "+f.qualified())
 			if !f.optional {
@@ -81,14 +81,14 @@ func (c *Cluster) Read(ctx context.Context, into *service.Service, log *slog.Log
 
 // Watch returns a function that keeps the service's cluster current until its
 // context ends. From this call on, the service refuses advice until it has all of it.
-func (c *Cluster) Watch(into *service.Service, log *slog.Logger) func(context.Context) {
+func (c *Cluster) Watch(into *cluster.Cluster, log *slog.Logger) func(context.Context) {
 	followers := c.followers(into, log)
 	return func(ctx context.Context) {
 		ctx = logr.NewContext(ctx, logr.Discard()) // Each fault is logged here, once.
 		var running sync.WaitGroup
 		for _, f := range followers {
 			running.Go(func() {
-				f.run(ctx, &health{Feed: service.Feed{Kind: f.name, Optional: f.optional}, into: into, log: f.log})
+				f.run(ctx, &health{Feed: cluster.Feed{Kind: f.name, Optional: f.optional}, into: into, log: f.log})
 			})
 		}
 		running.Wait()
@@ -228,8 +228,8 @@ func (f *follower) remove(key types.NamespacedName) {
 
 // health tells the log and the service of each change in a feed's state.
 type health struct {
-	service.Feed
-	into *service.Service
+	cluster.Feed
+	into *cluster.Cluster
 	log  *slog.Logger
 	said string
 }
