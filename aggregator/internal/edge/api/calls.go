@@ -157,7 +157,7 @@ func asksAboutThePast(request any) bool {
 
 // addStoreWarning adds the warning about Postgres, if there is one, to a response that has a field for warnings.
 func (s *Server) addStoreWarning(response protoreflect.Message) {
-	if warning := s.service.StoreWarning(); warning != "" {
+	if warning := s.services.StoreWarning(); warning != "" {
 		if field := response.Descriptor().Fields().ByName("warnings"); field != nil {
 			response.Mutable(field).List().Append(protoreflect.ValueOfString(warning))
 		}

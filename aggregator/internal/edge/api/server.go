@@ -20,7 +20,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
 	"github.com/headroom/headroom/aggregator/internal/edge/extender"
-	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -53,19 +52,19 @@ type Config struct {
 type Server struct {
 	Config
 	load     load
-	service  *service.Service
+	services *ServerServices
 	extender *extender.Extender
 	log      *slog.Logger
 	metrics  *metrics
 	stopping chan struct{}
 }
 
-// NewServer returns a server for a service whose stored state has been restored.
-func NewServer(s *service.Service, e *extender.Extender, config Config, log *slog.Logger) *Server {
+// NewServer returns a server for services whose replica has read the store.
+func NewServer(s *ServerServices, e *extender.Extender, config Config, log *slog.Logger) *Server {
 	return &Server{
 		Config:   config,
 		load:     newLoad(),
-		service:  s,
+		services: s,
 		extender: e,
 		log:      log,
 		metrics:  newMetrics(s),
@@ -137,7 +136,7 @@ func (s *Server) register() (*grpc.Server, localConn) {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.TLS)))
 	}
 	g := registrar{Server: s, remote: grpc.NewServer(options...), local: localConn{}}
-	h := Handlers{Service: s.service}
+	h := Handlers{Services: func() *Services { return &s.services.Services }}
 	headroomv1.RegisterAccessServiceServer(g, h)
 	headroomv1.RegisterFleetServiceServer(g, h)
 	headroomv1.RegisterAdviceServiceServer(g, h)
@@ -149,7 +148,7 @@ func (s *Server) register() (*grpc.Server, localConn) {
 	headroomv1.RegisterHistoryServiceServer(g, h)
 	headroomv1.RegisterReportServiceServer(g, h)
 	headroomv1.RegisterPlanningServiceServer(g, h)
-	headroomv1.RegisterIngestServiceServer(g, ingest{Server: s})
+	headroomv1.RegisterIngestServiceServer(g, ingestServer{Server: s})
 	reflection.Register(g)
 	// Probes have no credentials.
 	grpc_health_v1.RegisterHealthServer(g.remote, health.NewServer())

@@ -14,14 +14,14 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // applier converts watched objects and gives them to the service. The objects of one kind come one at a time.
 // Each of its methods for a kind follows the contract of applyFunc.
 type applier struct {
 	cluster *Cluster
-	into    *service.Service
+	into    *cluster.Cluster
 	// classes has the names of the DeviceClasses that are applied, so that their number can be limited.
 	classes map[string]bool
 }

@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // requestTimeout bounds one page of a list, one discovery call and one write.
@@ -132,7 +133,7 @@ func (c *Cluster) listRequest(version schema.GroupVersion, resource string, opti
 }
 
 // Pod reads a pod from the API server, for when the watch may not have delivered it yet.
-func (c *Cluster) Pod(ctx context.Context, namespace, name string) (*service.Pod, error) {
+func (c *Cluster) Pod(ctx context.Context, namespace, name string) (*cluster.Pod, error) {
 	var object corev1.Pod
 	if err := c.rest.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Into(&object); err != nil {
 		return nil, err

@@ -8,13 +8,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // healthReporter tells the service and the log when the calls for one kind fail, and when they work again.
 type healthReporter struct {
-	feed service.Feed
-	into *service.Service
+	feed cluster.Feed
+	into *cluster.Cluster
 	log  *slog.Logger
 	// lastLogged is the last state or fix that was logged, so that retries do not repeat it.
 	lastLogged string

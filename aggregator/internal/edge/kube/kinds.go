@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 const numaTotalsResource = "noderesourcetopologies"
@@ -44,7 +44,7 @@ func applyAs[T metav1.Object](apply func(T) (func(), error)) applyFunc {
 	}
 }
 
-func (c *Cluster) kinds(into *service.Service) []kind {
+func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	core := []schema.GroupVersion{corev1.SchemeGroupVersion}
 	a := &applier{cluster: c, into: into, classes: map[string]bool{}}
 	return []kind{
@@ -100,7 +100,7 @@ func (c *Cluster) kinds(into *service.Service) []kind {
 			apply:    applyAs(a.numaTotals),
 		},
 		{
-			name:     service.BudgetsFeed,
+			name:     cluster.BudgetsFeed,
 			resource: "poddisruptionbudgets",
 			versions: []schema.GroupVersion{policyv1.SchemeGroupVersion},
 			optional: true,

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 const (
@@ -73,9 +73,9 @@ func (p *publication) needsWrite(inCluster checksum) bool {
 }
 
 // Publish keeps a NodeResourceTopology for each node that has an exporter, until ctx ends. Watch must be running too.
-func (c *Cluster) Publish(ctx context.Context, from *service.Service, log *slog.Logger) {
+func (c *Cluster) Publish(ctx context.Context, from *cluster.Cluster, log *slog.Logger) {
 	const name = "NodeResourceTopologies to publish"
-	health := &healthReporter{feed: service.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
+	health := &healthReporter{feed: cluster.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
 	retry := &backoff.ExponentialBackOff{InitialInterval: 2 * publishEvery, Multiplier: 2, MaxInterval: maxRetryDelay}
 	nodes := map[string]*publication{}
 	delay := publishEvery
@@ -103,7 +103,7 @@ func (c *Cluster) Publish(ctx context.Context, from *service.Service, log *slog.
 var errNoCRD = errors.New("the cluster lacks the CustomResourceDefinition")
 
 // publishChanges writes each object that differs from its node's report, and reports whether it wrote any.
-func (c *Cluster) publishChanges(ctx context.Context, from *service.Service, nodes map[string]*publication) (wrote bool, _ error) {
+func (c *Cluster) publishChanges(ctx context.Context, from *cluster.Cluster, nodes map[string]*publication) (wrote bool, _ error) {
 	now := from.Now()
 	if now.Partial != nil {
 		return false, nil

@@ -12,17 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // maxRetryDelay is the longest time between two attempts to reach the API server.
 const maxRetryDelay = 8 * time.Second
 
 // Read lists the cluster's objects into the service once. Each note names an optional kind that could not be listed.
-func (c *Cluster) Read(ctx context.Context, into *service.Service, log *slog.Logger) (notes []string, _ error) {
+func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Logger) (notes []string, _ error) {
 	ctx = withoutClientLog(ctx)
 	for _, lw := range c.listWatchers(into, log) {
-		feed := service.Feed{Kind: lw.kind.name, Optional: lw.kind.optional, Synced: true}
+		feed := cluster.Feed{Kind: lw.kind.name, Optional: lw.kind.optional, Synced: true}
 		if _, err := lw.listIntoStore(ctx); err != nil {
 			feed.Fault, feed.Fix = describeError(err, "list "+lw.kind.groupResource())
 			if !lw.kind.optional {
@@ -37,7 +37,7 @@ func (c *Cluster) Read(ctx context.Context, into *service.Service, log *slog.Log
 
 // Watch returns a function that keeps the service's objects current until its context ends.
 // From the call to Watch on, the service refuses advice until every required kind has synced.
-func (c *Cluster) Watch(into *service.Service, log *slog.Logger) func(context.Context) {
+func (c *Cluster) Watch(into *cluster.Cluster, log *slog.Logger) func(context.Context) {
 	listWatchers := c.listWatchers(into, log)
 	return func(ctx context.Context) {
 		ctx = withoutClientLog(ctx)
@@ -50,11 +50,11 @@ func (c *Cluster) Watch(into *service.Service, log *slog.Logger) func(context.Co
 }
 
 // listWatchers returns a listWatcher for each kind, and tells the service that no kind has synced yet.
-func (c *Cluster) listWatchers(into *service.Service, log *slog.Logger) []*listWatcher {
+func (c *Cluster) listWatchers(into *cluster.Cluster, log *slog.Logger) []*listWatcher {
 	var all []*listWatcher
 	for _, k := range c.kinds(into) {
 		kindLog := log.With("kind", k.name)
-		feed := service.Feed{Kind: k.name, Optional: k.optional}
+		feed := cluster.Feed{Kind: k.name, Optional: k.optional}
 		into.SetFeed(feed)
 		all = append(all, &listWatcher{
 			cluster: c,

@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
 // steps receives what a reflector does, in order: each change to the store, and each line that it logs.
@@ -76,12 +76,12 @@ func reflectNodes(t *testing.T, list, watch http.HandlerFunc) steps {
 	if err := os.WriteFile(kubeconfig, fmt.Appendf(nil, format, server.URL), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cluster, err := Connect(kubeconfig)
+	client, err := Connect(kubeconfig)
 	if err != nil {
 		t.Fatal(err)
 	}
 	seen := make(steps, 100)
-	nodes := cluster.listWatchers(service.New(time.Minute), slog.New(seen))[0]
+	nodes := cluster.listWatchers(cluster.New(time.Now, time.Minute), slog.New(seen))[0]
 	nodes.store.apply = seen.apply
 	var running sync.WaitGroup
 	running.Go(func() { runReflector(t.Context(), nodes) })
