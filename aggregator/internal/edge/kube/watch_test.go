@@ -81,7 +81,7 @@ func reflectNodes(t *testing.T, list, watch http.HandlerFunc) steps {
 		t.Fatal(err)
 	}
 	seen := make(steps, 100)
-	nodes := cluster.listWatchers(cluster.New(time.Now, time.Minute), slog.New(seen))[0]
+	nodes := client.listWatchers(cluster.New(time.Now, time.Minute), slog.New(seen))[0]
 	nodes.store.apply = seen.apply
 	var running sync.WaitGroup
 	running.Go(func() { runReflector(t.Context(), nodes) })
