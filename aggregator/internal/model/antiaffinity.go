@@ -28,7 +28,7 @@ type AntiAffinityTerm struct {
 	selectsNamespaces     bool
 }
 
-// AntiAffinityTerms reads the required anti-affinity of a spec. Its errors begin with the field.
+// AntiAffinityTerms reads the required anti-affinity of a spec. An error begins with the name of the field.
 func AntiAffinityTerms(spec *headroomv1.PodSpec) ([]AntiAffinityTerm, error) {
 	if slices.Contains(spec.GetUnevaluatedRules(), unreadAntiAffinity) {
 		return []AntiAffinityTerm{{selectsNamespaces: true}}, nil
@@ -68,9 +68,13 @@ func (t *AntiAffinityTerm) MaySelect(pod *headroomv1.PodSpec) bool {
 	return t.maySelectNamespace(cmp.Or(pod.GetNamespace(), corev1.NamespaceDefault))
 }
 
+// isUnknownLabel reports whether the value of a pod's label is unknown. An entry that ends in a slash is a prefix.
 func isUnknownLabel(pod *headroomv1.PodSpec, key string) bool {
 	return slices.ContainsFunc(pod.GetUnknownLabels(), func(unknown string) bool {
-		return key == unknown || strings.HasSuffix(unknown, "/") && strings.HasPrefix(key, unknown)
+		if strings.HasSuffix(unknown, "/") {
+			return strings.HasPrefix(key, unknown)
+		}
+		return key == unknown
 	})
 }
 

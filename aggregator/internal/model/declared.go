@@ -12,10 +12,10 @@ import (
 // can rename, move, split or shrink those at any time, so the declaration that a
 // hold chose may be gone while the thing that it stood for is still in use.
 
-// declares reports whether a stock has a declared resource of a name.
-func declares(stock class.Inventory, resource string) bool {
-	return slices.ContainsFunc(stock, func(it class.Item) bool {
-		return it.Origin == class.Declared && it.Resource == resource
+// declares reports whether an inventory has a declared resource with the given name.
+func declares(inventory class.Inventory, resource string) bool {
+	return slices.ContainsFunc(inventory, func(item class.Item) bool {
+		return item.Origin == class.Declared && item.Resource == resource
 	})
 }
 
@@ -36,17 +36,17 @@ func Variant(d *class.Device) string {
 }
 
 // DeclaredSiblings returns the value of HeldDevice.Siblings for a declared item that a pod gets on a node.
-func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Inventory) []string {
+func DeclaredSiblings(chosen *class.Item, nodeDevices, multiNode class.Inventory) []string {
 	names := []string{}
-	for _, it := range nodeStock {
-		if it.Origin == class.Declared && (chosen.MultiNode || it.Resource != chosen.Resource) {
-			names = append(names, it.Resource)
+	for _, item := range nodeDevices {
+		if item.Origin == class.Declared && (chosen.MultiNode || item.Resource != chosen.Resource) {
+			names = append(names, item.Resource)
 		}
 	}
-	for _, it := range far {
-		samePool := chosen.MultiNode && poolName(it.Pool) == poolName(chosen.Pool)
-		if it.Origin == class.Declared && samePool && it.Resource != chosen.Resource {
-			names = append(names, it.Resource)
+	for _, item := range multiNode {
+		samePool := chosen.MultiNode && poolName(item.Pool) == poolName(chosen.Pool)
+		if item.Origin == class.Declared && samePool && item.Resource != chosen.Resource {
+			names = append(names, item.Resource)
 		}
 	}
 	slices.Sort(names)
@@ -54,13 +54,13 @@ func DeclaredSiblings(chosen *class.Item, nodeStock, far class.Inventory) []stri
 }
 
 // DeclaredInOtherPools returns the value of HeldDevice.InOtherPools for a declared item.
-func DeclaredInOtherPools(chosen *class.Item, far class.Inventory) (names []string) {
+func DeclaredInOtherPools(chosen *class.Item, multiNode class.Inventory) (names []string) {
 	if !chosen.MultiNode {
 		return nil
 	}
-	for _, it := range far {
-		if it.Origin == class.Declared && poolName(it.Pool) != poolName(chosen.Pool) {
-			names = append(names, it.Resource)
+	for _, item := range multiNode {
+		if item.Origin == class.Declared && poolName(item.Pool) != poolName(chosen.Pool) {
+			names = append(names, item.Resource)
 		}
 	}
 	slices.Sort(names)
@@ -68,17 +68,17 @@ func DeclaredInOtherPools(chosen *class.Item, far class.Inventory) (names []stri
 }
 
 // mayHaveMoved reports whether a declared resource may have gone from a node to a pool, or from a pool to the node.
-func (d HeldDevice) mayHaveMoved(nodeStock class.Inventory) bool {
+func (d HeldDevice) mayHaveMoved(nodeDevices class.Inventory) bool {
 	if d.Siblings == nil {
 		return false
 	}
 	if d.Scope == "" {
-		return !declares(nodeStock, d.Resource)
+		return !declares(nodeDevices, d.Resource)
 	}
-	return declares(nodeStock, d.Resource) && !slices.Contains(d.Siblings, d.Resource)
+	return declares(nodeDevices, d.Resource) && !slices.Contains(d.Siblings, d.Resource)
 }
 
-// heldAmount is a held device while it is being counted against a stock.
+// heldAmount is a held device while it is being counted against an inventory.
 type heldAmount struct {
 	KeptDevice
 	// uncounted is the part that has yet to be counted against an item, in thousandths of a unit.
@@ -96,37 +96,37 @@ func newHeldAmount(d KeptDevice) *heldAmount {
 
 // countAgainst counts as much of the held amount as it can against the items that match.
 func (h *heldAmount) countAgainst(items []*class.Item, matches func(*class.Item) bool) {
-	for _, it := range items {
+	for _, item := range items {
 		if h.uncounted <= 0 {
 			return
 		}
-		if matches(it) {
-			h.takeFrom(it)
+		if matches(item) {
+			h.takeFrom(item)
 		}
 	}
 }
 
-func (h *heldAmount) takeFrom(it *class.Item) {
+func (h *heldAmount) takeFrom(item *class.Item) {
 	unitSize := int64(class.One)
-	if it.Form == class.Amount {
+	if item.Form == class.Amount {
 		unitSize = 1
 	}
 	var use class.Use
-	if held := h.numbersIn(it); held != nil && it.Form == class.Many {
+	if held := h.numbersIn(item); held != nil && item.Form == class.Many {
 		// The numbers of a range are not interchangeable, so only the held numbers themselves are taken.
-		numbers := commonNumbers(it.Numbers, held)
+		numbers := commonNumbers(item.Numbers, held)
 		for _, span := range numbers {
 			use.Units += span.Last - span.First + 1
 		}
-		it.TakeNumbers(use, numbers)
+		item.TakeNumbers(use, numbers)
 	} else {
 		needed := (h.uncounted + unitSize - 1) / unitSize
-		use.Units = min(needed, it.Units-it.Used.Units)
-		it.Take(use)
+		use.Units = min(needed, item.Units-item.Used.Units)
+		item.Take(use)
 	}
 	if use.Units > 0 {
 		h.uncounted -= use.Units * unitSize
-		it.Holdings = append(slices.Clip(it.Holdings), class.Holding{Namespace: h.namespace, Use: use, Held: true})
+		item.Holdings = append(slices.Clip(item.Holdings), class.Holding{Namespace: h.namespace, Use: use, Held: true})
 	}
 }
 
@@ -142,35 +142,35 @@ func commonNumbers(first, second []class.Span) (common []class.Span) {
 	return common
 }
 
-// declaredIndex points into a stock's declared items.
+// declaredIndex points to the declared items of an inventory.
 type declaredIndex struct {
 	byResource map[string][]*class.Item
 	byID       map[[2]string][]*class.Item
 }
 
-func indexDeclared(stock class.Inventory) declaredIndex {
+func indexDeclared(inventory class.Inventory) declaredIndex {
 	index := declaredIndex{byResource: map[string][]*class.Item{}, byID: map[[2]string][]*class.Item{}}
-	for i := range stock {
-		it := &stock[i]
-		if it.Origin == class.Declared {
-			id := [2]string{it.Resource, it.ID}
-			index.byResource[it.Resource] = append(index.byResource[it.Resource], it)
-			index.byID[id] = append(index.byID[id], it)
+	for i := range inventory {
+		item := &inventory[i]
+		if item.Origin == class.Declared {
+			id := [2]string{item.Resource, item.ID}
+			index.byResource[item.Resource] = append(index.byResource[item.Resource], item)
+			index.byID[id] = append(index.byID[id], item)
 		}
 	}
 	return index
 }
 
-func isHealthy(it *class.Item) bool { return it.Status != class.Unhealthy }
+func isHealthy(item *class.Item) bool { return item.Status != class.Unhealthy }
 
-// keepDeclared takes held devices out of the declared items of a stock, which it changes.
+// takeDeclared marks held devices as used in the declared items of an inventory, which it changes.
 // Each step is done for all devices before the next, so that a device whose declaration
 // is gone never displaces one whose declaration is still there.
-func keepDeclared(stock class.Inventory, devices []KeptDevice) {
+func takeDeclared(inventory class.Inventory, devices []KeptDevice) {
 	if len(devices) == 0 {
 		return
 	}
-	index := indexDeclared(stock)
+	index := indexDeclared(inventory)
 	amounts := make([]*heldAmount, len(devices))
 	for i, d := range devices {
 		amounts[i] = newHeldAmount(d)
@@ -178,8 +178,9 @@ func keepDeclared(stock class.Inventory, devices []KeptDevice) {
 	// First comes the declaration that was chosen.
 	for _, h := range amounts {
 		sameID := index.byID[[2]string{h.Resource, h.ID}]
-		h.countAgainst(sameID, func(it *class.Item) bool {
-			return it.Pool == h.Pool && (len(sameID) == 1 || h.Variant == "" || h.Variant == Variant(it.Device))
+		h.countAgainst(sameID, func(item *class.Item) bool {
+			sameVariant := len(sameID) == 1 || h.Variant == "" || h.Variant == Variant(item.Device)
+			return item.Pool == h.Pool && sameVariant
 		})
 	}
 	// Then comes the same amount, member or number in another pool or under another parent.
@@ -195,21 +196,21 @@ func keepDeclared(stock class.Inventory, devices []KeptDevice) {
 		h.countAgainst(index.byResource[h.Resource], isHealthy)
 	}
 	for _, h := range amounts {
-		index.keepUnderNewNames(h)
+		index.countUnderNewNames(h)
 	}
 }
 
-// keepUnderNewNames follows a resource that was renamed or split. Any resource that has
+// countUnderNewNames follows a resource that was renamed or split. Any resource that has
 // been declared since the hold was taken may be its new name, or a part of it.
-func (index declaredIndex) keepUnderNewNames(h *heldAmount) {
+func (index declaredIndex) countUnderNewNames(h *heldAmount) {
 	if h.Siblings == nil {
 		return
 	}
-	inSamePlace := func(it *class.Item) bool {
+	inSamePlace := func(item *class.Item) bool {
 		if h.Scope == "" {
-			return !it.MultiNode
+			return !item.MultiNode
 		}
-		return it.MultiNode && poolName(it.Pool) == poolName(h.Pool)
+		return item.MultiNode && poolName(item.Pool) == poolName(h.Pool)
 	}
 	// If the name is gone from its pool or node, the whole amount may be in use under a new name there.
 	amount := h
@@ -220,8 +221,8 @@ func (index declaredIndex) keepUnderNewNames(h *heldAmount) {
 		return
 	}
 	// The pool has no new resource, so it may have been renamed too.
-	index.countAgainstEachNew(h, func(it *class.Item) bool {
-		return it.MultiNode && !slices.Contains(h.InOtherPools, it.Resource)
+	index.countAgainstEachNew(h, func(item *class.Item) bool {
+		return item.MultiNode && !slices.Contains(h.InOtherPools, item.Resource)
 	})
 }
 
@@ -232,12 +233,15 @@ func (index declaredIndex) countAgainstEachNew(h *heldAmount, matches func(*clas
 		return false
 	}
 	for name, items := range index.byResource {
-		if name == h.Resource || slices.Contains(h.Siblings, name) || !slices.ContainsFunc(items, matches) {
+		isNew := name != h.Resource && !slices.Contains(h.Siblings, name)
+		if !isNew || !slices.ContainsFunc(items, matches) {
 			continue
 		}
 		found = true
 		renamed := *h
-		renamed.countAgainst(items, func(it *class.Item) bool { return matches(it) && (it.ID == h.ID || h.hasSameNumber(it)) })
+		renamed.countAgainst(items, func(item *class.Item) bool {
+			return matches(item) && (item.ID == h.ID || h.hasSameNumber(item))
+		})
 		renamed.countAgainst(items, matches)
 	}
 	return found

@@ -18,17 +18,17 @@ func memberNumber(id string) []class.Span {
 }
 
 // hasSameNumber reports whether an item is a member that is a held number, or a range in which a held member is free.
-func (h *heldAmount) hasSameNumber(it *class.Item) bool {
+func (h *heldAmount) hasSameNumber(item *class.Item) bool {
 	if h.Numbers != nil {
-		return it.Form == class.Whole && commonNumbers(h.Numbers, memberNumber(it.ID)) != nil
+		return item.Form == class.Whole && commonNumbers(h.Numbers, memberNumber(item.ID)) != nil
 	}
-	return commonNumbers(it.Numbers, memberNumber(h.ID)) != nil
+	return commonNumbers(item.Numbers, memberNumber(h.ID)) != nil
 }
 
 // numbersIn returns the numbers that the held device stands for in a range. It returns nil if any numbers will do.
-func (h *heldAmount) numbersIn(it *class.Item) []class.Span {
+func (h *heldAmount) numbersIn(item *class.Item) []class.Span {
 	if h.Numbers != nil {
 		return h.Numbers
 	}
-	return commonNumbers(it.Numbers, memberNumber(h.ID))
+	return commonNumbers(item.Numbers, memberNumber(h.ID))
 }

@@ -9,19 +9,19 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
-// The kinds of definition that are no class. A ResourcePool is cluster-wide.
+// These are the kinds of definition that are not classes. A ResourcePool is cluster-wide.
 const (
 	ResourcePool = "ResourcePool"
 	Topology     = "Topology"
 )
 
-// Kinds is the kinds of definition.
+// Kinds lists every kind of definition.
 var Kinds = []string{class.DeviceClass, class.ResourceClass, ResourcePool, Topology}
 
-// MaxDefinitions bounds the classes of a fleet, and its objects of each other kind.
+// MaxDefinitions is the most classes that a fleet may have, and the most definitions of each other kind.
 const MaxDefinitions = 1000
 
-// The sources of definitions. A file of the config folder is SourceFolder and its name.
+// These are the sources of definitions. The source of a file in the config folder is SourceFolder followed by the file's name.
 const (
 	SourceAPI        = "api"
 	SourceFolder     = "folder:"
@@ -42,14 +42,14 @@ func (r Ref) Compare(other Ref) int {
 // Definition is one revision of something that an administrator has defined. It is immutable.
 type Definition struct {
 	Ref
-	// Revision is 0, and Created zero, unless it is stored.
+	// Revision and Created are zero unless the definition is stored.
 	Revision int64
 	Created  time.Time
 	Source   string
-	// Manifest is the object as JSON in one fixed form. It is nil in a revision that deletes.
+	// Manifest is the object as canonical JSON. It is nil in a revision that deletes the object.
 	Manifest []byte
 
-	// One of these is set.
+	// Exactly one of Class, Pool and Topology is set, according to the kind.
 	Class    *class.Class
 	Pool     class.Inventory
 	Topology *network.Topology
@@ -61,13 +61,16 @@ func (d Definition) Stored(revision int64, created time.Time) *Definition {
 	d.Created = created
 	if d.Class != nil {
 		numbered := *d.Class
-		d.Class = &numbered
 		numbered.Revision = revision
+		d.Class = &numbered
 	}
 	return &d
 }
 
 // SameRevision reports whether two stored definitions are the same revision of the same object.
 func (d *Definition) SameRevision(other *Definition) bool {
-	return d.Revision == other.Revision && d.Created.Equal(other.Created) && d.Source == other.Source && bytes.Equal(d.Manifest, other.Manifest)
+	return d.Revision == other.Revision &&
+		d.Created.Equal(other.Created) &&
+		d.Source == other.Source &&
+		bytes.Equal(d.Manifest, other.Manifest)
 }

@@ -32,13 +32,14 @@ func withTaints(device *class.Device, rules []*TaintRule) *class.Device {
 			continue
 		}
 		device = device.Clone()
-		device.Rules += fmt.Sprintf(" %q", []any{rule.Taint.Key, rule.Taint.Value, rule.Taint.Effect, fmt.Sprint(rule.SelectsByClassOrCEL)})
+		taint := rule.Taint
+		device.Rules += fmt.Sprintf(" %q", []any{taint.Key, taint.Value, taint.Effect, fmt.Sprint(rule.SelectsByClassOrCEL)})
 		if rule.SelectsByClassOrCEL {
 			device.Unmodelled = "a DeviceTaintRule that selects by class or by CEL among the devices"
 			continue
 		}
 		spec := *device.Spec
-		spec.Taints = append(slices.Clip(spec.Taints), rule.Taint)
+		spec.Taints = append(slices.Clip(spec.Taints), taint)
 		device.Spec = &spec
 	}
 	return device

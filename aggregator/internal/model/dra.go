@@ -21,34 +21,35 @@ type Slice struct {
 	Counters          map[class.Counter]int64
 }
 
-// SliceDevice is a device and its node, which is empty if several reach it.
+// SliceDevice is a device of a ResourceSlice. Node is empty if several nodes can use the device.
 type SliceDevice struct {
 	*class.Device
 	Node string
 }
 
-// Claim is a ResourceClaim or a template.
+// Claim is a ResourceClaim or a ResourceClaimTemplate.
 type Claim struct {
 	Spec *headroomv1.ResourceClaim
-	// Allocated confines its pods to the nodes that Reach selects, or to none if that is nil.
+	// Allocated is set once the claim has devices. The claim's pods can then run only on the nodes that Reach
+	// selects. A nil Reach does not restrict them.
 	Allocated bool
 	Reach     *nodeaffinity.NodeSelector
 	Results   []Allocation
-	// Pods is those that it is reserved for, as NAMESPACE/NAME.
+	// Pods lists the pods that the claim is reserved for, as NAMESPACE/NAME.
 	Pods []string
 }
 
-// Allocation is one device of a claim.
+// Allocation is one device that is allocated to a claim.
 type Allocation struct {
 	Request string
 	Pool    PoolName
 	Device  string
-	// Shared says that it has only Capacity of the device.
+	// Shared is set when the claim has only a part of the device. Capacity is that part.
 	Shared   bool
 	Capacity map[string]int64
 }
 
-// ClaimKey names a claim or a template.
+// ClaimKey returns the key that identifies a claim or a template in the fleet.
 func ClaimKey(namespace, name string, template bool) string {
 	if template {
 		name += " template"
@@ -65,7 +66,7 @@ func (n PoolName) Compare(other PoolName) int {
 type DeviceSummary struct {
 	Catalog      *class.Catalog
 	DeviceCounts *class.DeviceCounts
-	// MultiNodeDevices is the devices that several nodes reach, including those of cluster-wide pools.
+	// MultiNodeDevices lists the devices that several nodes can use, including those of cluster-wide pools.
 	MultiNodeDevices class.Inventory
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool

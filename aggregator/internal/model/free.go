@@ -18,8 +18,8 @@ type fragmentationInputs struct {
 }
 
 type matchedSelectors struct {
-	of    *Selectors
-	reach fragment.SelectorSet
+	selectors *Selectors
+	set       fragment.SelectorSet
 }
 
 // Free returns what the node has free.
@@ -32,7 +32,7 @@ func (f *Facts) Free() *fragment.NodeFree {
 	return free
 }
 
-// Selectors is a short list of node selectors. Each stands for one bit of a fragment.Reach. It is immutable.
+// Selectors is a short list of node selectors. Each stands for one bit of a fragment.SelectorSet. It is immutable.
 type Selectors struct {
 	rules    []LabelRules
 	compiled []nodeaffinity.RequiredNodeAffinity
@@ -58,17 +58,17 @@ func (s *Selectors) Matching(f *Facts) fragment.SelectorSet {
 		return 0
 	}
 	matched := f.fragmentation.matched.Load()
-	if matched != nil && matched.of == s {
-		return matched.reach
+	if matched != nil && matched.selectors == s {
+		return matched.set
 	}
-	matched = &matchedSelectors{of: s}
+	matched = &matchedSelectors{selectors: s}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: f.Labels}}
 	for i, selector := range s.compiled {
 		matches, _ := selector.Match(node) // NodeSelector has refused every selector that could fail.
 		if matches {
-			matched.reach |= 1 << i
+			matched.set |= 1 << i
 		}
 	}
 	f.fragmentation.matched.Store(matched)
-	return matched.reach
+	return matched.set
 }

@@ -17,7 +17,7 @@ func (k MemberKey) Compare(other MemberKey) int {
 	return cmp.Or(cmp.Compare(k.Serial, other.Serial), cmp.Compare(k.Index, other.Index))
 }
 
-// Key returns the key of the member that is promised.
+// Key returns the key of the member that the place is held for.
 func (p Place) Key() MemberKey { return MemberKey{Serial: p.Serial, Index: p.Index} }
 
 // Grant is the pools' amounts and declared resources that a pod has taken from
@@ -32,7 +32,7 @@ type Grant struct {
 	Devices []HeldDevice
 	// Ended is set once the pod has ended. The devices are then free.
 	Ended bool
-	// EndedByReport is set, on the way to the store, when only its node's report shows that the pod has ended.
+	// EndedByReport is set when only the node's report shows that the pod has ended. It is used only to write to the store.
 	EndedByReport bool
 	// Resumed is set when the pod was reported again after the grant had ended, until the store has recorded that.
 	Resumed bool

@@ -11,10 +11,10 @@ import (
 
 // Hold is one revision of a hold. It is immutable.
 type Hold struct {
-	// Plan has only its serial and id once the hold has ended.
+	// Plan has only its Serial and ID once the hold has ended.
 	*Plan
 	Active bool
-	// Done has, for the members that need no room kept any more, their pods' UIDs.
+	// Done has the pod's UID for each member that no longer needs its place, by the member's index.
 	Done map[int]string
 	// Lost has the members whose nodes cannot take their pods, as last recorded.
 	Lost map[int]LostPlace
@@ -27,17 +27,17 @@ type LostPlace struct {
 	Reason string `json:"reason"`
 }
 
-// Plan is what no revision of a hold changes.
+// Plan is the part of a hold that is the same in every revision.
 type Plan struct {
 	// Serial is the number that the store gives the hold.
 	Serial int64
 	ID     string
-	// Doubtful is set when it was taken on a verdict of MAY_FAIL.
+	// Doubtful is set when the hold was taken on a verdict of MAY_FAIL.
 	Doubtful bool
 	Members  []Member
 	// KeepsDeclared is set when a member has a part of a pool or of a declared resource.
 	KeepsDeclared bool
-	// Earlier has the Identity of each pod that would pass for a member, but was bound before the hold was taken.
+	// Earlier has the Identity of each pod that looks like a member, but was bound before the hold was taken.
 	Earlier map[string]bool
 	byName  map[string]int
 }
@@ -48,19 +48,19 @@ type Member struct {
 	// Namespace is empty when the request gave none.
 	Namespace, Name string
 	Rank            int
-	// ByName is set when a pod of its name, on its node, is it without a HoldRef.
+	// ByName is set when a pod with the member's name counts as the member on its node, even without a HoldRef.
 	ByName bool
-	// Pod has a UID only if it existed when the hold was taken.
+	// Pod has a UID only if the pod existed when the hold was taken.
 	Pod *Pod
 	// Rules is the pod's spec with its tolerations and node selectors. Members that are alike share one spec.
 	Rules   *headroomv1.PodSpec
 	Devices []HeldDevice
 }
 
-// HeldDevice is what was chosen of one device for a class or a claim.
+// HeldDevice is the part of one device that a hold chose for a class or a claim.
 type HeldDevice struct {
 	Resource, Pool, ID string
-	// Scope is empty unless several nodes reach it.
+	// Scope is the PoolScope of a multi-node device. It is empty for a node's own device.
 	Scope string
 	class.Use
 	Numbers []class.Span
@@ -78,8 +78,9 @@ type HeldDevice struct {
 // HoldRef is how a pod names its place in a hold.
 type HoldRef struct {
 	Hold string
-	// Index is -1 for a pod without an index label. Alias is then empty, and else its name without the random end.
+	// Index is the value of the pod's index label, or -1 if the pod has none.
 	Index int
+	// Alias is the pod's name without its random suffix. It is empty when Index is -1.
 	Alias string
 }
 
@@ -87,11 +88,11 @@ type HoldRef struct {
 type Place struct {
 	*Plan
 	Index int
-	// DoneBy is the UID of the pod that no longer needs it, if it is done.
+	// DoneBy is the UID of the member's pod, once that pod no longer needs the place.
 	DoneBy string
 }
 
-// Member returns the one that is promised.
+// Member returns the member that the place is held for.
 func (p Place) Member() *Member { return &p.Members[p.Index] }
 
 const (
@@ -101,10 +102,10 @@ const (
 	resourcePoolsScope = "pools"
 )
 
-// NodeScope names a node as something that holds race for.
+// NodeScope returns the scope of a node. Two holds conflict if they are taken at once and have a scope in common.
 func NodeScope(node string) string { return "node/" + node }
 
-// PoolScope is NodeScope for a device that several nodes reach. Parts go with their parent.
+// PoolScope returns the scope of a multi-node device. A part of a device has the scope of its parent.
 func PoolScope(d *class.Device) string {
 	for d.Parent != nil {
 		d = d.Parent
@@ -112,7 +113,7 @@ func PoolScope(d *class.Device) string {
 	return "pool/" + d.Resource + "/" + d.Pool
 }
 
-// NewPlan takes the members for its own.
+// NewPlan returns a plan that keeps the slice of members, so the caller must not change that slice afterwards.
 func NewPlan(id string, doubtful bool, members []Member) *Plan {
 	p := &Plan{ID: id, Doubtful: doubtful, Members: members, byName: make(map[string]int, len(members))}
 	for i, m := range members {
@@ -125,9 +126,9 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 }
 
 // NoteEarlier sets Earlier, from the nodes that the plan was made on and the bound pods that name the hold.
-func (p *Plan) NoteEarlier(nodes Nodes, ticketed []*Pod) {
+func (p *Plan) NoteEarlier(nodes Nodes, namingPods []*Pod) {
 	p.Earlier = map[string]bool{}
-	for _, pod := range ticketed {
+	for _, pod := range namingPods {
 		p.Earlier[pod.Identity()] = true
 	}
 	for _, pod := range UnwatchedPodsOf(nodes, p) {
@@ -143,14 +144,16 @@ func (p *Plan) NoteEarlier(nodes Nodes, ticketed []*Pod) {
 		for _, pod := range slices.Concat(node.BoundPods, cmp.Or(node.Report, &Report{}).pods) {
 			_, name, _ := strings.Cut(pod.Name, "/")
 			_, named := p.byName[pod.Name]
-			if _, bare := p.byName["/"+name]; named || bare || pod.HoldRef != nil && pod.HoldRef.Hold == p.ID {
+			_, namedWithoutNamespace := p.byName["/"+name]
+			namesHold := pod.HoldRef != nil && pod.HoldRef.Hold == p.ID
+			if named || namedWithoutNamespace || namesHold {
 				p.Earlier[pod.Identity()] = true
 			}
 		}
 	}
 }
 
-// Scopes returns each once, in order.
+// Scopes returns the scopes of the plan's nodes and multi-node devices, sorted and without duplicates.
 func (p *Plan) Scopes() (scopes []string) {
 	for _, m := range p.Members {
 		scopes = append(scopes, NodeScope(m.Node))
@@ -169,25 +172,28 @@ func (p *Plan) Scopes() (scopes []string) {
 
 // Suits reports whether a pod could be the member at an index, wherever it is bound.
 func (p *Plan) Suits(index int, pod *Pod) bool {
-	m := &p.Members[index]
-	namespace, name, _ := strings.Cut(pod.Name, "/")
-	switch t := pod.HoldRef; {
-	case m.Pod.UID != "":
-		return m.Pod.Is(pod)
-	case p.Earlier[pod.Identity()]:
-		return false
-	case t == nil || t.Hold != p.ID:
-		return m.ByName && m.Name == name && cmp.Or(m.Namespace, "default") == namespace
-	case m.Namespace != "" && m.Namespace != namespace:
-		return false
-	default:
-		for _, key := range []string{namespace + "/" + name, "/" + name, namespace + "/" + t.Alias, "/" + t.Alias} {
-			if named, found := p.byName[key]; found {
-				return named == index
-			}
-		}
-		return t.Index < 0 || t.Index == m.Rank
+	member := &p.Members[index]
+	if member.Pod.UID != "" {
+		return member.Pod.Is(pod)
 	}
+	if p.Earlier[pod.Identity()] {
+		return false
+	}
+	namespace, name, _ := strings.Cut(pod.Name, "/")
+	ref := pod.HoldRef
+	if ref == nil || ref.Hold != p.ID {
+		sameName := member.Name == name && cmp.Or(member.Namespace, "default") == namespace
+		return member.ByName && sameName
+	}
+	if member.Namespace != "" && member.Namespace != namespace {
+		return false
+	}
+	for _, key := range []string{namespace + "/" + name, "/" + name, namespace + "/" + ref.Alias, "/" + ref.Alias} {
+		if named, found := p.byName[key]; found {
+			return named == index
+		}
+	}
+	return ref.Index < 0 || ref.Index == member.Rank
 }
 
 // HoldsByName reports whether the plan has a member that was held under the pod's name, and that the pod could be.

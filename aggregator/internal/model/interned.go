@@ -3,50 +3,57 @@ package model
 import (
 	"hash/maphash"
 	"maps"
-	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// internTable keeps what was made of the maps that many pods or devices have alike, which spares the work and the memory.
+const (
+	maxInternEntries = 4096
+	// maxInternBytes is the size of the largest map that a table keeps, counting its keys and values.
+	maxInternBytes = 1024
+)
+
+var internSeed = maphash.MakeSeed()
+
+// internTable caches the result of parsing a map of strings. Many pods have equal requests and many devices have
+// equal attributes, so sharing one result saves both time and memory. It is safe for concurrent use.
 type internTable[T any] struct {
-	mu      sync.Mutex
-	entries map[uint64]internEntry[T]
+	parse   func(map[string]string) (T, error)
+	entries *lru.Cache[uint64, internEntry[T]]
 }
 
 type internEntry[T any] struct {
-	texts map[string]string
-	made  T
+	// input tells apart two maps that have the same hash.
+	input  map[string]string
+	parsed T
 }
 
-const maxCommonEntries, maxCommonBytes = 4096, 1024
+func newInternTable[T any](parse func(map[string]string) (T, error)) *internTable[T] {
+	entries, _ := lru.New[uint64, internEntry[T]](maxInternEntries) // Only a size below 1 could fail.
+	return &internTable[T]{parse: parse, entries: entries}
+}
 
-var commonSeed = maphash.MakeSeed()
-
-// of returns what build makes, or made of an equal map. Neither may be changed afterwards.
-func (c *internTable[T]) of(texts map[string]string, build func(map[string]string) (T, error)) (T, error) {
-	var digest uint64
-	bytes := 0
-	for key, value := range texts {
-		digest = digest + maphash.Comparable(commonSeed, [2]string{key, value})
-		bytes = bytes + len(key) + len(value)
+// get returns the result of parsing input, or of parsing an equal map earlier. The caller must not change the result.
+func (t *internTable[T]) get(input map[string]string) (T, error) {
+	// A sum of hashes does not depend on the order of the map's entries.
+	var hash uint64
+	size := 0
+	for key, value := range input {
+		hash += maphash.Comparable(internSeed, [2]string{key, value})
+		size += len(key) + len(value)
 	}
-	if bytes > maxCommonBytes {
-		return build(texts)
+	if size > maxInternBytes {
+		return t.parse(input)
 	}
-	c.mu.Lock()
-	entry, known := c.entries[digest]
-	c.mu.Unlock()
-	if known && maps.Equal(entry.texts, texts) {
-		return entry.made, nil
+	entry, found := t.entries.Get(hash)
+	if found && maps.Equal(entry.input, input) {
+		return entry.parsed, nil
 	}
-	texts = maps.Clone(texts)
-	made, err := build(texts)
-	if err == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.entries == nil || len(c.entries) >= maxCommonEntries {
-			c.entries = map[uint64]internEntry[T]{}
-		}
-		c.entries[digest] = internEntry[T]{texts, made}
+	input = maps.Clone(input)
+	parsed, err := t.parse(input)
+	if err != nil {
+		return parsed, err
 	}
-	return made, err
+	t.entries.Add(hash, internEntry[T]{input: input, parsed: parsed})
+	return parsed, nil
 }

@@ -39,7 +39,7 @@ func (f *Facts) mayUseMPS(resource string) bool {
 		return f.Labels[mpsLabel] == "true"
 	}
 	// Without the node's labels, the slots of MPS look the same as those of time slicing.
-	return slices.ContainsFunc(f.unreserved, func(it class.Item) bool {
-		return it.Resource == resource && it.Origin == class.Plugin && !it.Opaque && it.Units > 1
+	return slices.ContainsFunc(f.unreserved, func(item class.Item) bool {
+		return item.Resource == resource && isDescribedPluginDevice(&item) && item.Units > 1
 	})
 }

@@ -7,7 +7,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// State returns what the node's kubelet is predicted from, but for holds.
+// State returns the inputs from which the node's kubelet is predicted. It leaves out holds.
 func (n *Node) State() *headroomv1.NodeState {
 	state := n.NodeObject.State()
 	report := n.Report
@@ -25,7 +25,7 @@ func (n *Node) State() *headroomv1.NodeState {
 	return state
 }
 
-// State returns the part of a node's that comes from its Node. o may be nil.
+// State returns the part of a node's state that comes from its Node object. o may be nil.
 func (o *Object) State() *headroomv1.NodeState {
 	if o == nil {
 		return &headroomv1.NodeState{}
@@ -46,7 +46,7 @@ func (o *Object) State() *headroomv1.NodeState {
 	return state
 }
 
-// ObjectOf undoes Object.State. Its errors begin with the field.
+// ObjectOf is the inverse of Object.State. An error begins with the name of the field.
 func ObjectOf(state *headroomv1.NodeState) (*Object, error) {
 	allocatable, err := amount.Parse(state.GetAllocatable())
 	if err != nil {
@@ -65,7 +65,7 @@ func ObjectOf(state *headroomv1.NodeState) (*Object, error) {
 	}, nil
 }
 
-// Bound describes a pod of the Kubernetes API.
+// Bound returns the protobuf form of a pod that comes from the Kubernetes API.
 func (p *Pod) Bound() *headroomv1.BoundPod {
 	bound := &headroomv1.BoundPod{
 		Name:     p.Name,
@@ -77,8 +77,9 @@ func (p *Pod) Bound() *headroomv1.BoundPod {
 		Fate:     p.Fate,
 		Reported: p.Reported,
 	}
-	for _, ask := range p.Requests[1:] {
-		bound.Requests[ask.Resource] = amount.Format(ask.Resource, ask.Amount)
+	// The first request is the pod's count of 1 against the node's pods.
+	for _, request := range p.Requests[1:] {
+		bound.Requests[request.Resource] = amount.Format(request.Resource, request.Amount)
 	}
 	return bound
 }

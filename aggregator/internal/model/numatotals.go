@@ -11,19 +11,19 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxUnaccounted is how many of a node's latest pods a fingerprint is tried without.
+// maxUnaccounted is how many of a node's latest pods may be missing from a fingerprint. Every subset of them is tried.
 const maxUnaccounted = 6
 
-// NUMATotals is a NodeResourceTopology: amounts on each NUMA node, without their owners.
+// NUMATotals is a NodeResourceTopology. It has the amounts on each NUMA node, but not the pods that use them.
 type NUMATotals struct {
-	// report is of a made-up snapshot with those amounts.
+	// report is built from a synthetic snapshot with those amounts.
 	report      *Report
 	fingerprint *headroomv1.PodFingerprint
-	// Watched is set when it comes from the cluster, whose Nodes alone make the fleet.
+	// Watched is set when the totals come from a watched cluster. There, only a Node object adds a node to the fleet.
 	Watched bool
 }
 
-// NewNUMATotals takes a snapshot whose CPUs and devices have made-up names.
+// NewNUMATotals builds the totals from a synthetic snapshot, whose CPUs and devices have invented names.
 func NewNUMATotals(s *headroomv1.NodeSnapshot, fingerprint *headroomv1.PodFingerprint) (*NUMATotals, error) {
 	report, err := NewReport(s)
 	if err == nil && report.kubelet == nil {
@@ -32,7 +32,7 @@ func NewNUMATotals(s *headroomv1.NodeSnapshot, fingerprint *headroomv1.PodFinger
 	return &NUMATotals{report: report, fingerprint: fingerprint}, err
 }
 
-// Fingerprint returns that of some pods, named as NAMESPACE/NAME.
+// Fingerprint returns the fingerprint of a set of pods, which are named as NAMESPACE/NAME.
 func Fingerprint(pods []string) string {
 	sum := podfingerprint.NewFingerprint(len(pods))
 	for _, pod := range pods {
@@ -42,48 +42,64 @@ func Fingerprint(pods []string) string {
 	return sum.Sign()
 }
 
-// fill gives a report the model, and the bound pods that the amounts account for.
+// fill sets a report's kubelet model, and lists in the report the bound pods that the totals account for.
+// It returns a doubt if those pods cannot be determined.
 func (t *NUMATotals) fill(r *Report, s Sources) []kubelet.Doubt {
 	r.kubelet = t.report.kubelet
 	r.object.Allocatable = t.report.object.Allocatable
 	r.pods = slices.DeleteFunc(slices.Clone(s.BoundPods), (*Pod).HasEnded)
-	counts := func(p *Pod) bool {
-		return t.fingerprint.GetMethod() != podfingerprint.MethodWithExclusiveResources || r.kubelet.Grants(p.Shape)
-	}
-	switch {
-	case len(s.BoundPods) == 0 && (s.NodeObject == nil || !s.NodeObject.Watched):
+	if len(s.BoundPods) == 0 && !s.watched() {
 		return nil
-	case t.fingerprint.GetValue() == "":
+	}
+	if t.fingerprint.GetValue() == "" {
 		if slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending && r.kubelet.Grants(p.Shape) }) {
 			return []kubelet.Doubt{kubelet.Unknown("a pod is starting, and the NodeResourceTopology has no fingerprint to tell if it counts that")}
 		}
 		return nil
 	}
-	counted := slices.DeleteFunc(slices.Clone(r.pods), func(p *Pod) bool { return !counts(p) })
-	// The likeliest to be missing come last.
-	slices.SortStableFunc(counted, func(a, b *Pod) int { return rankOf(a.Pending) - rankOf(b.Pending) })
-	open := min(len(counted), maxUnaccounted)
-	for without := range 1 << open {
+	counted := slices.Clone(r.pods)
+	if t.fingerprint.GetMethod() == podfingerprint.MethodWithExclusiveResources {
+		counted = slices.DeleteFunc(counted, func(p *Pod) bool { return !r.kubelet.Grants(p.Shape) })
+	}
+	missing, found := t.podsMissingFromFingerprint(counted)
+	if !found {
+		return []kubelet.Doubt{kubelet.Unknown("the fingerprint of the NodeResourceTopology is not that of the node's pods")}
+	}
+	r.pods = slices.DeleteFunc(r.pods, func(p *Pod) bool { return slices.Contains(missing, p) })
+	return nil
+}
+
+// podsMissingFromFingerprint searches for the pods without which the others have the fingerprint. It reorders pods.
+func (t *NUMATotals) podsMissingFromFingerprint(pods []*Pod) (_ []*Pod, found bool) {
+	// Pending pods are the likeliest to be missing, so they come last.
+	slices.SortStableFunc(pods, pendingLast)
+	candidates := min(len(pods), maxUnaccounted)
+	// Each bit of subset leaves out one pod, counting from the end.
+	for subset := range 1 << candidates {
 		var names []string
 		var missing []*Pod
-		for i, pod := range counted {
-			if fromEnd := len(counted) - 1 - i; fromEnd < open && without>>fromEnd&1 == 1 {
+		for i, pod := range pods {
+			fromEnd := len(pods) - 1 - i
+			if fromEnd < candidates && subset&(1<<fromEnd) != 0 {
 				missing = append(missing, pod)
 			} else {
 				names = append(names, pod.Name)
 			}
 		}
 		if Fingerprint(names) == t.fingerprint.GetValue() {
-			r.pods = slices.DeleteFunc(r.pods, func(p *Pod) bool { return slices.Contains(missing, p) })
-			return nil
+			return missing, true
 		}
 	}
-	return []kubelet.Doubt{kubelet.Unknown("the fingerprint of the NodeResourceTopology is not that of the node's pods")}
+	return nil, false
 }
 
-func rankOf(set bool) int {
-	if set {
+func pendingLast(a, b *Pod) int {
+	switch {
+	case a.Pending == b.Pending:
+		return 0
+	case a.Pending:
 		return 1
+	default:
+		return -1
 	}
-	return 0
 }

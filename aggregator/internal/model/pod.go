@@ -3,15 +3,12 @@ package model
 import (
 	"slices"
 	"time"
-	"unique"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// The fates of a pod.
+// These values say whether a pod stays on its node, is leaving it, or has left it.
 const (
 	Staying     = headroomv1.PodFate_POD_FATE_UNSPECIFIED
 	Terminating = headroomv1.PodFate_POD_FATE_TERMINATING
@@ -21,16 +18,17 @@ const (
 
 // Pod is a pod on a node. It is immutable.
 type Pod struct {
-	// Name is NAMESPACE/NAME, and UID the kubelet's, where known.
+	// Name is NAMESPACE/NAME. UID is the UID that the kubelet uses for the pod, and is empty if unknown.
 	Name, UID string
 	Requests  []kubelet.Request
 	HostPorts []*headroomv1.HostPort
-	// Shape, Demand and Whole, which has its rules too, are zero for a pod that only a report tells of.
+	// Shape, ResourceSpec and FullSpec are zero for a pod that is known only from a report.
+	// ResourceSpec has only the pod's resources. FullSpec has its scheduling rules too.
 	Shape                  *kubelet.Pod
 	ResourceSpec, FullSpec EncodedSpec
-	// Labels is nil for a pod that the Kubernetes API has not told of, and for one from history.
+	// Labels is nil for a pod that does not come from the Kubernetes API, and for a pod from history.
 	Labels map[string]string
-	// AntiAffinity is its required anti-affinity.
+	// AntiAffinity is the pod's required anti-affinity.
 	AntiAffinity []AntiAffinityTerm
 	// tolerationPlugin is what the pod's tolerations show about the admission plugin ExtendedResourceToleration.
 	tolerationPlugin PluginState
@@ -39,44 +37,26 @@ type Pod struct {
 	// Pending is set until the pod is known to have been admitted.
 	Pending bool
 	Fate    headroomv1.PodFate
-	// Reported is set once a report has listed a pod of the Kubernetes API.
+	// Reported is set on a pod from the Kubernetes API once a report has listed that pod.
 	Reported bool
-	// HoldRef is nil unless it names a hold.
+	// HoldRef is nil unless the pod names a hold.
 	HoldRef *HoldRef
-	// Held is set when it is only a hold's.
+	// Held is set when the pod is not on the node yet, and only stands for a member of a hold.
 	Held bool
-	// since is when it was seen to have ended.
-	since time.Time
+	// endSeenAt is when the aggregator saw that the pod had ended.
+	endSeenAt time.Time
 
-	// Slack is how much more than Requests it may ask, where those are estimates.
+	// Slack is how much more than Requests the pod may request. Estimated is set when Requests is an estimate.
 	Slack     []kubelet.Request
 	Estimated bool
-	// onlyListed is set when neither a Pod object nor a cgroup shows that the pod lives.
-	onlyListed bool
-	// pagesKnown is set when even an estimate has its huge pages right.
-	pagesKnown bool
-	// holds says that a report shows it with grants, and served which they are.
-	holds, holdsForInit bool
-	served              []kubelet.GrantedKinds
-}
-
-// EncodedSpec is what a pod asks for, kept once for all pods that ask alike.
-type EncodedSpec struct {
-	encoded unique.Handle[string]
-	// rules is for the mix, and no part of Spec.
-	rules LabelRules
-}
-
-// EncodeResources leaves out a spec's name, rules and claims.
-func EncodeResources(s *headroomv1.PodSpec) EncodedSpec {
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&headroomv1.PodSpec{ // Only text that is no UTF-8 could fail.
-		InitContainers: withoutClaims(s.GetInitContainers()),
-		Containers:     withoutClaims(s.GetContainers()),
-		Requests:       s.GetRequests(),
-		Limits:         s.GetLimits(),
-		Overhead:       s.GetOverhead(),
-	})
-	return EncodedSpec{unique.Make(string(encoded)), labelRulesOf(s)}
+	// onlyInPodResources is set when neither a Pod object nor a cgroup shows that the pod lives.
+	onlyInPodResources bool
+	// hugePagesKnown is set when the requests for huge pages are exact, although the other requests are estimates.
+	hugePagesKnown bool
+	// hasGrants is set when a report shows the pod with exclusive CPUs, pinned memory or devices.
+	// hasInitGrants is set when an init container has pinned memory. granted lists the grants by container.
+	hasGrants, hasInitGrants bool
+	granted                  []kubelet.GrantedKinds
 }
 
 // SetRules copies the labels and scheduling rules from the pod's spec in the Kubernetes API. The pod's Requests
@@ -89,45 +69,18 @@ func (p *Pod) SetRules(spec *headroomv1.PodSpec) (err error) {
 	return err
 }
 
-// EncodeSpec returns a whole spec as a Demand. It leaves out only the name, labels, node, hold and count.
-func EncodeSpec(s *headroomv1.PodSpec) EncodedSpec {
-	whole := proto.CloneOf(s)
-	whole.Name = ""
-	whole.NodeName = ""
-	whole.Hold = ""
-	whole.Count = 0
-	whole.Labels = nil
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(whole) // Only text that is no UTF-8 could fail.
-	return EncodedSpec{encoded: unique.Make(string(encoded))}
-}
-
-func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {
-	containers = slices.Clone(containers)
-	for i, c := range containers {
-		if len(c.GetClaims()) > 0 {
-			containers[i] = proto.CloneOf(c)
-			containers[i].Claims = nil
-		}
-	}
-	return containers
-}
-
-// Spec returns a copy that the caller may change.
-func (d EncodedSpec) Spec() *headroomv1.PodSpec {
-	spec := &headroomv1.PodSpec{}
-	_ = proto.Unmarshal([]byte(d.encoded.Value()), spec) // DemandOf wrote it.
-	return spec
-}
-
-// Is reports whether two are one pod, as far as can be told.
+// Is reports whether two values describe the same pod. If either UID is unknown, only the names are compared.
 func (p *Pod) Is(other *Pod) bool {
 	return p.Name == other.Name && (p.UID == other.UID || p.UID == "" || other.UID == "")
 }
 
-// Pinned reports whether it has, or would be given, exclusive CPUs.
+// Pinned reports whether the pod has, or would be given, exclusive CPUs.
 func (p *Pod) Pinned() bool {
-	return p.Shape != nil && p.Shape.WholeCPUs() || slices.ContainsFunc(p.served, func(s kubelet.GrantedKinds) bool { return s.CPUs })
+	if p.Shape != nil && p.Shape.WholeCPUs() {
+		return true
+	}
+	return slices.ContainsFunc(p.granted, func(kinds kubelet.GrantedKinds) bool { return kinds.CPUs })
 }
 
-// HasEnded reports whether its kubelet counts it no more.
+// HasEnded reports whether the kubelet no longer counts the pod.
 func (p *Pod) HasEnded() bool { return p.Fate == Ended || p.Fate == Rejected }

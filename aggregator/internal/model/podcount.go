@@ -8,93 +8,100 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// podCounter counts each pod of a node once, whichever of its sources tell of it,
-// and gathers how the node has moved on from its report.
+// podCounter counts each pod of a node once, whichever sources list the pod.
+// It also collects the pods that have arrived or departed since the node's report.
 type podCounter struct {
 	*Facts
 	report   *Report
 	arrivals []kubelet.Arrival
-	// departures is by index in the report.
+	// departures is keyed by the pod's index in the report.
 	departures map[int]kubelet.When
-	disputes   []string
+	doubts     []string
 }
 
-func (f *Facts) count(s Sources, report *Report) *podCounter {
+// countPods sets f.Pods from the bound, held and reported pods.
+func (f *Facts) countPods(s Sources, report *Report) *podCounter {
 	c := &podCounter{Facts: f, report: report, departures: map[int]kubelet.When{}}
 	known := f.addHeldPods(s, report.pods)
 	paired := make([]bool, len(report.pods))
-	for i, at := range pair(known, report.pods) {
+	for i, at := range matchPods(known, report.pods) {
 		pod := known[i]
 		if !pod.HasEnded() {
 			f.Pods = append(f.Pods, pod)
 		}
 		if at < 0 {
-			c.addUnlisted(pod)
+			c.addUnreported(pod)
 			continue
 		}
 		paired[at] = true
-		c.addListed(pod, at)
+		c.addReported(pod, at)
 	}
-	// A file may list only some pods, so it cannot dispute a capture's own Pod objects.
-	watched := s.NodeObject != nil && s.NodeObject.Watched
+	// A file may list only some pods, so a file's list casts no doubt on a capture's own Pod objects.
+	hasLivePods := slices.ContainsFunc(s.BoundPods, func(p *Pod) bool { return !p.HasEnded() })
 	for at, pod := range report.pods {
 		if paired[at] {
 			continue
 		}
-		disputed := watched || pod.Estimated && slices.ContainsFunc(s.BoundPods, func(p *Pod) bool { return !p.HasEnded() })
-		mayHaveEnded := pod.onlyListed && report.mayListEndedPods(f.KubeletVersion)
+		missingFromAPI := s.watched() || (pod.Estimated && hasLivePods)
+		mayHaveEnded := pod.onlyInPodResources && report.mayListEndedPods(f.KubeletVersion)
 		if mayHaveEnded {
 			f.MayHaveEnded++
 		}
-		c.addUnknown(at, disputed || mayHaveEnded)
+		c.addOnlyReported(at, missingFromAPI || mayHaveEnded)
 	}
 	return c
 }
 
-func (c *podCounter) addUnlisted(pod *Pod) {
+// addUnreported handles a bound or held pod that the report does not list.
+func (c *podCounter) addUnreported(pod *Pod) {
+	gone := pod.Fate == Rejected || (pod.HasEnded() && pod.Reported)
+	if c.Kubelet == nil || gone || !c.Kubelet.Grants(pod.Shape) {
+		return
+	}
 	switch {
-	case c.Kubelet == nil || pod.Fate == Rejected || pod.HasEnded() && pod.Reported || !c.Kubelet.Grants(pod.Shape):
 	case !pod.Reported:
-		c.arrive(pod)
+		c.addArrival(pod)
 	case pod.Fate == Staying:
-		// It has finished, or the node has restarted and will admit it again.
+		// Either the pod has finished, or the node has restarted and will admit the pod again.
 		c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, MayNotStay: true})
 	}
 }
 
-func (c *podCounter) arrive(pod *Pod) {
-	past := pod.HasEnded() || !pod.Pending && pod.Fate == Staying
+func (c *podCounter) addArrival(pod *Pod) {
+	running := !pod.Pending && pod.Fate == Staying
+	past := pod.HasEnded() || running
 	c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, Past: past, MayNotStay: pod.Fate != Staying})
 }
 
-func (c *podCounter) addListed(pod *Pod, at int) {
-	listed := c.report.pods[at]
+// addReported handles a bound or held pod that the report lists at an index.
+func (c *podCounter) addReported(pod *Pod, at int) {
+	reported := c.report.pods[at]
 	switch {
-	case c.Kubelet == nil || listed.Shape != nil: // The report is a NodeResourceTopology's, which has no owners.
+	case c.Kubelet == nil || reported.Shape != nil: // A NodeResourceTopology does not say which pod has what.
 	case pod.Fate == Rejected:
 		c.departures[at] = kubelet.AtOnce
 	case pod.Fate == Ended:
 		c.departures[at] = kubelet.BeforeNew
-	case listed.Pending || pod.Pending && c.Kubelet.Owes(pod.Shape, listed.served):
-		// The report caught the kubelet halfway, so the admission is made again.
+	case reported.Pending || pod.Pending && c.Kubelet.Owes(pod.Shape, reported.granted):
+		// The report was made in the middle of the pod's admission, so the model admits the pod again.
 		c.departures[at] = kubelet.AtOnce
-		c.arrive(pod)
-	case pod.Fate == Terminating && listed.holds:
+		c.addArrival(pod)
+	case pod.Fate == Terminating && reported.hasGrants:
 		c.departures[at] = kubelet.AnyTime
-	case listed.holdsForInit:
+	case reported.hasInitGrants:
 		c.departures[at] = kubelet.OnStart
 	}
 }
 
-// addUnknown adds a pod that only the report has.
-func (c *podCounter) addUnknown(at int, mayHaveGone bool) {
+// addOnlyReported adds a pod that only the report has.
+func (c *podCounter) addOnlyReported(at int, mayHaveGone bool) {
 	pod := c.report.pods[at]
 	switch {
 	case pod.Pending:
-		c.disputes = append(c.disputes, "the kubelet is still deciding on pod "+pod.Name)
-	case mayHaveGone && pod.holds:
+		c.doubts = append(c.doubts, "the kubelet is still deciding on pod "+pod.Name)
+	case mayHaveGone && pod.hasGrants:
 		c.departures[at] = kubelet.AnyTime
-	case pod.holdsForInit:
+	case pod.hasInitGrants:
 		c.departures[at] = kubelet.OnStart
 	}
 	if mayHaveGone {
@@ -106,10 +113,10 @@ func (c *podCounter) addUnknown(at int, mayHaveGone bool) {
 	c.Pods = append(c.Pods, pod)
 }
 
-// applyPendingChanges gives the model what was gathered.
+// applyPendingChanges passes the collected arrivals, departures and doubts to the kubelet model.
 func (c *podCounter) applyPendingChanges() {
-	if len(c.disputes) > 0 {
-		c.Setting.StateDoubts = []kubelet.Doubt{kubelet.Unknown(slices.Min(c.disputes))}
+	if len(c.doubts) > 0 {
+		c.Setting.StateDoubts = []kubelet.Doubt{kubelet.Unknown(slices.Min(c.doubts))}
 	}
 	// Pods that came and went left no trace unless another was placed around them.
 	if !slices.ContainsFunc(c.arrivals, func(a kubelet.Arrival) bool { return !a.Past || !a.MayNotStay }) {
@@ -119,46 +126,47 @@ func (c *podCounter) applyPendingChanges() {
 		return
 	}
 	var snapshot *headroomv1.NodeSnapshot
-	var going []kubelet.Departure
+	var departures []kubelet.Departure
 	if len(c.departures) > 0 {
 		snapshot, _ = c.report.Snapshot() // NewReport encoded it.
 	}
 	for at, when := range c.departures {
-		going = append(going, kubelet.Departure{Pod: snapshot.GetPods()[at], When: when})
+		departures = append(departures, kubelet.Departure{Pod: snapshot.GetPods()[at], When: when})
 	}
-	c.Kubelet = c.Kubelet.WithPendingChanges(snapshot, c.KubeletVersion, c.arrivals, going)
+	c.Kubelet = c.Kubelet.WithPendingChanges(snapshot, c.KubeletVersion, c.arrivals, departures)
 }
 
+// totals sums the requests of the node's pods. Estimated requests give a lower and an upper bound.
 func (f *Facts) totals() kubelet.Totals {
 	least := amount.Map{}
 	most := amount.Map{}
 	leaving := amount.Map{}
 	for _, pod := range f.Pods {
-		for _, ask := range pod.Requests {
-			least[ask.Resource] += ask.Amount
+		for _, request := range pod.Requests {
+			least[request.Resource] += request.Amount
 			if pod.Fate == Terminating {
-				leaving[ask.Resource] += ask.Amount
+				leaving[request.Resource] += request.Amount
 			}
 		}
-		for _, ask := range slices.Concat(pod.Requests, pod.Slack) {
-			most[ask.Resource] = min(amount.Max, most[ask.Resource]+ask.Amount)
+		for _, request := range slices.Concat(pod.Requests, pod.Slack) {
+			most[request.Resource] = min(amount.Max, most[request.Resource]+request.Amount)
 		}
 	}
 	for resource := range f.Allocatable {
-		if f.MayHaveMorePods || slices.ContainsFunc(f.Pods, func(p *Pod) bool { return f.hides(p, resource) }) {
+		if f.MayHaveMorePods || slices.ContainsFunc(f.Pods, func(p *Pod) bool { return f.mayHideRequest(p, resource) }) {
 			most[resource] = amount.Max
 		}
 	}
 	return kubelet.NewTotals(f.Allocatable, least, most, leaving)
 }
 
-// hides reports whether a pod may request a resource with no trace on its node.
-func (f *Facts) hides(p *Pod, resource string) bool {
+// mayHideRequest reports whether a pod may request a resource although the node's report shows no sign of that request.
+func (f *Facts) mayHideRequest(p *Pod, resource string) bool {
 	switch {
 	case !p.Estimated, resource == amount.Pods, resource == amount.CPU, resource == amount.Memory:
 		return false
 	case amount.IsMemory(resource):
-		return !p.pagesKnown
+		return !p.hugePagesKnown
 	}
 	return f.Kubelet == nil || !f.Kubelet.Offers(resource)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
-// PodShape is a pod as the mix counts it. One with devices of several resources is one for each.
+// PodShape is a pod's requests as the least-fragmentation strategy counts them.
+// A pod with devices of several resources has one shape for each resource.
 type PodShape struct {
 	fragment.Shape
 	Rules LabelRules
@@ -19,23 +20,30 @@ type PodShape struct {
 
 // Compare orders shapes by their amounts and then by their rules.
 func (a PodShape) Compare(b PodShape) int {
-	if order := cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Amount, b.Amount), cmp.Compare(a.CPU, b.CPU), cmp.Compare(a.Memory, b.Memory)); order != 0 {
+	order := cmp.Or(
+		cmp.Compare(a.Resource, b.Resource),
+		cmp.Compare(a.Amount, b.Amount),
+		cmp.Compare(a.CPU, b.CPU),
+		cmp.Compare(a.Memory, b.Memory),
+	)
+	if order != 0 {
 		return order
 	}
 	return cmp.Compare(a.Rules.String(), b.Rules.String())
 }
 
-// shapesOf takes, in thousandths, the devices that the pod has beside those in its requests.
+// shapesOf returns a pod's shapes. devices lists the pod's devices that are not in its requests, in thousandths.
 func shapesOf(pod *Pod, devices []kubelet.Request) (shapes []PodShape) {
 	base := PodShape{Rules: pod.ResourceSpec.rules}
-	for _, ask := range pod.Requests {
+	for _, request := range pod.Requests {
 		switch {
-		case ask.Resource == amount.CPU:
-			base.CPU = ask.Amount
-		case ask.Resource == amount.Memory:
-			base.Memory = ask.Amount
-		case amount.IsExtended(ask.Resource):
-			devices = append(slices.Clip(devices), kubelet.Request{Resource: ask.Resource, Amount: min(ask.Amount, MaxDevices) * class.One})
+		case request.Resource == amount.CPU:
+			base.CPU = request.Amount
+		case request.Resource == amount.Memory:
+			base.Memory = request.Amount
+		case amount.IsExtended(request.Resource):
+			thousandths := min(request.Amount, MaxDevices) * class.One
+			devices = append(slices.Clip(devices), kubelet.Request{Resource: request.Resource, Amount: thousandths})
 		}
 	}
 	for _, d := range devices {
@@ -54,43 +62,61 @@ func shapesOf(pod *Pod, devices []kubelet.Request) (shapes []PodShape) {
 	return shapes
 }
 
-// PodShapes returns the shapes of the node's pods, the held ones included.
+// PodShapes returns the shapes of the node's pods, including the held pods.
 func (n *Node) PodShapes() (shapes []PodShape) {
 	claimed := map[string][]kubelet.Request{}
-	promised := map[*Pod][]kubelet.Request{}
 	for i := range n.Devices {
-		for _, h := range n.Devices[i].Holdings {
-			if it := &n.Devices[i]; fragment.Counts(it) && len(h.Pods) > 0 {
-				claimed[h.Pods[0]] = append(claimed[h.Pods[0]], kubelet.Request{Resource: it.Resource, Amount: it.Share(h.Use)})
+		item := &n.Devices[i]
+		for _, holding := range item.Holdings {
+			if fragment.Counts(item) && len(holding.Pods) > 0 {
+				pod := holding.Pods[0]
+				claimed[pod] = append(claimed[pod], kubelet.Request{Resource: item.Resource, Amount: item.Share(holding.Use)})
 			}
 		}
 	}
-	for i, p := range n.Places {
-		pod := cmp.Or(n.Takers[i], p.Member().Pod)
-		for _, d := range p.Member().Devices {
-			at := slices.IndexFunc(n.Devices, func(it class.Item) bool { return it.ID == d.ID && it.Pool == d.Pool && it.Resource == d.Resource })
-			if p.DoneBy == "" && at >= 0 && fragment.Counts(&n.Devices[at]) && len(d.Capacity) == len(n.Devices[at].Capacities) {
-				promised[pod] = append(promised[pod], kubelet.Request{Resource: d.Resource, Amount: n.Devices[at].Share(d.Use)})
-			}
+	held := map[*Pod][]kubelet.Request{}
+	for i, place := range n.Places {
+		if place.DoneBy == "" {
+			pod := cmp.Or(n.Takers[i], place.Member().Pod)
+			held[pod] = n.appendHeldShares(held[pod], place.Member().Devices)
 		}
 	}
 	for _, pod := range n.Pods {
 		devices := claimed[pod.Name]
 		if devices == nil || pod.Held {
-			devices = promised[pod]
+			devices = held[pod]
 		}
 		shapes = append(shapes, shapesOf(pod, devices)...)
 	}
 	return shapes
 }
 
-// WaitingShapes reads the classes that a pod asks for, which are in no requests.
+// appendHeldShares appends the share of each held device that the node still has, in thousandths.
+func (n *Node) appendHeldShares(shares []kubelet.Request, devices []HeldDevice) []kubelet.Request {
+	for _, d := range devices {
+		at := slices.IndexFunc(n.Devices, func(item class.Item) bool {
+			return item.ID == d.ID && item.Pool == d.Pool && item.Resource == d.Resource
+		})
+		if at < 0 {
+			continue
+		}
+		item := &n.Devices[at]
+		if fragment.Counts(item) && len(d.Capacity) == len(item.Capacities) {
+			shares = append(shares, kubelet.Request{Resource: d.Resource, Amount: item.Share(d.Use)})
+		}
+	}
+	return shares
+}
+
+// WaitingShapes returns the shapes of a pod that has no node yet. It reads classes from the spec, since Pod.Requests omits them.
 func WaitingShapes(pod *Pod) []PodShape {
 	var devices []kubelet.Request
 	for _, c := range pod.ResourceSpec.Spec().GetContainers() {
-		for name, text := range withLabels(c.GetLimits(), c.GetRequests()) {
-			if number, _, ok := class.ParseNumber(text); ok && amount.IsClass(name) {
-				devices = append(devices, kubelet.Request{Resource: strings.TrimPrefix(name, amount.ClassPrefix), Amount: class.Thousandths(number)})
+		for name, text := range mergeMaps(c.GetLimits(), c.GetRequests()) {
+			number, _, ok := class.ParseNumber(text)
+			if ok && amount.IsClass(name) {
+				className := strings.TrimPrefix(name, amount.ClassPrefix)
+				devices = append(devices, kubelet.Request{Resource: className, Amount: class.Thousandths(number)})
 			}
 		}
 	}

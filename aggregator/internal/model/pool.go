@@ -12,7 +12,7 @@ import (
 // Pool is one DRA pool's ResourceSlices, and the claims that have any of its devices.
 type Pool struct {
 	Name PoolName
-	// Slices is by name, and Claims is by ClaimKey.
+	// Slices is keyed by name, and Claims is keyed by ClaimKey.
 	Slices map[string]*Slice
 	Claims map[string]*Claim
 }
@@ -22,7 +22,7 @@ func (p *Pool) Devices(taintRules []*TaintRule) map[string]class.Inventory {
 	latest, complete := p.latestSlices()
 	devices, distinct := devicesOf(latest)
 	counters := countersOf(latest)
-	valid := complete && distinct && drawOnlyOn(counters, devices)
+	valid := complete && distinct && usesOnlyCounters(counters, devices)
 
 	// A counter cannot be tracked on two nodes, so all devices of a pool that shares one among nodes count as multi-node.
 	onSeveralNodes := slices.ContainsFunc(devices, func(d SliceDevice) bool { return d.Node != devices[0].Node })
@@ -94,8 +94,8 @@ func countersOf(list []*Slice) *class.Counters {
 	return counters
 }
 
-// drawOnlyOn reports whether every counter that a device draws on is one of the pool's.
-func drawOnlyOn(counters *class.Counters, devices []SliceDevice) bool {
+// usesOnlyCounters reports whether every counter that a device draws on is one of the pool's.
+func usesOnlyCounters(counters *class.Counters, devices []SliceDevice) bool {
 	for _, device := range devices {
 		for _, draw := range device.Draws {
 			if _, known := counters.Totals[draw.Counter]; !known {

@@ -18,7 +18,8 @@ func NodeSelector(spec *headroomv1.PodSpec) (nodeaffinity.RequiredNodeAffinity, 
 		required := &corev1.NodeSelector{}
 		for _, term := range spec.GetNodeAffinity() {
 			required.NodeSelectorTerms = append(required.NodeSelectorTerms, corev1.NodeSelectorTerm{
-				MatchExpressions: requirements(term.GetMatchExpressions()), MatchFields: requirements(term.GetMatchFields()),
+				MatchExpressions: requirements(term.GetMatchExpressions()),
+				MatchFields:      requirements(term.GetMatchFields()),
 			})
 		}
 		if _, err := nodeaffinity.NewNodeSelector(required, field.WithPath(field.NewPath("nodeAffinity"))); err != nil {
@@ -31,15 +32,19 @@ func NodeSelector(spec *headroomv1.PodSpec) (nodeaffinity.RequiredNodeAffinity, 
 
 func requirements(specs []*headroomv1.NodeSelectorRequirement) (out []corev1.NodeSelectorRequirement) {
 	for _, r := range specs {
-		out = append(out, corev1.NodeSelectorRequirement{Key: r.GetKey(), Operator: corev1.NodeSelectorOperator(r.GetOperator()), Values: r.GetValues()})
+		out = append(out, corev1.NodeSelectorRequirement{
+			Key:      r.GetKey(),
+			Operator: corev1.NodeSelectorOperator(r.GetOperator()),
+			Values:   r.GetValues(),
+		})
 	}
 	return out
 }
 
-// LabelRules is the labels that a pod selects nodes by, encoded. It is zero for none.
+// LabelRules is a pod's requirements on node labels, in encoded form. It is zero for a pod without any.
 type LabelRules struct{ encoded unique.Handle[string] }
 
-// labelRulesOf leaves out the names of nodes, in which all pods of a DaemonSet differ.
+// labelRulesOf returns a spec's requirements on node labels. It leaves out node names, in which all pods of a DaemonSet differ.
 func labelRulesOf(s *headroomv1.PodSpec) LabelRules {
 	var terms []*headroomv1.NodeSelectorTerm
 	for _, term := range s.GetNodeAffinity() {
@@ -50,9 +55,7 @@ func labelRulesOf(s *headroomv1.PodSpec) LabelRules {
 	if len(terms)+len(s.GetNodeSelector()) == 0 {
 		return LabelRules{}
 	}
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal( // Only text that is no UTF-8 could fail.
-		&headroomv1.PodSpec{NodeSelector: s.GetNodeSelector(), NodeAffinity: terms})
-	return LabelRules{unique.Make(string(encoded))}
+	return LabelRules{encoded: internSpec(&headroomv1.PodSpec{NodeSelector: s.GetNodeSelector(), NodeAffinity: terms})}
 }
 
 func (r LabelRules) String() string {
@@ -65,6 +68,6 @@ func (r LabelRules) String() string {
 func (r LabelRules) selector() nodeaffinity.RequiredNodeAffinity {
 	spec := &headroomv1.PodSpec{}
 	_ = proto.Unmarshal([]byte(r.String()), spec) // labelRulesOf wrote it.
-	selector, _ := NodeSelector(spec)             // A malformed one selects every node, which prices none.
+	selector, _ := NodeSelector(spec)             // A malformed selector matches every node, so it favours no node.
 	return selector
 }

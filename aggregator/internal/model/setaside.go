@@ -8,9 +8,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// CheckReport is NewReport for a snapshot from outside, whose encoding may be nil. One that no machine could have
-// is set aside whole, so that none of it reaches the fleet's sums or history.
-// Vet returns the snapshot that the report is of.
+// CheckReport is NewReport for a snapshot from outside the aggregator. encoded may be nil.
+// A snapshot that no machine could have is replaced by SetAside, so that none of it reaches the fleet's sums or history.
+// CheckReport also returns the snapshot that the report was built from.
 func CheckReport(s *headroomv1.NodeSnapshot, encoded []byte) (r *Report, _ *headroomv1.NodeSnapshot, err error) {
 	if encoded == nil {
 		r, err = NewReport(s)
@@ -27,7 +27,7 @@ func CheckReport(s *headroomv1.NodeSnapshot, encoded []byte) (r *Report, _ *head
 	return r, s, err
 }
 
-// SetAside returns a snapshot that knows only which node it is of, and has the fault as a failed source.
+// SetAside returns a snapshot that only identifies the node, and lists the fault as a failed source.
 func SetAside(s *headroomv1.NodeSnapshot, fault error) *headroomv1.NodeSnapshot {
 	blank := &headroomv1.NodeSnapshot{
 		Name:   s.GetName(),
@@ -42,9 +42,9 @@ func SetAside(s *headroomv1.NodeSnapshot, fault error) *headroomv1.NodeSnapshot 
 	if s.GetKubelet() != nil {
 		blank.Kubelet = &headroomv1.Kubelet{}
 	}
-	if own := s.GetScheduling(); own != nil {
-		blank.Scheduling = &headroomv1.Scheduling{Cordoned: own.GetCordoned(), NotReady: own.GetNotReady()}
-		blank.Scheduling.Taints = slices.DeleteFunc(slices.Clone(own.GetTaints()), func(t *headroomv1.Taint) bool {
+	if scheduling := s.GetScheduling(); scheduling != nil {
+		blank.Scheduling = &headroomv1.Scheduling{Cordoned: scheduling.GetCordoned(), NotReady: scheduling.GetNotReady()}
+		blank.Scheduling.Taints = slices.DeleteFunc(slices.Clone(scheduling.GetTaints()), func(t *headroomv1.Taint) bool {
 			return !isName(t.GetKey()) || !isName(t.GetValue()) || !isName(t.GetEffect())
 		})
 	}

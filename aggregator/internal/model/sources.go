@@ -43,6 +43,9 @@ func (s Sources) IsEmpty() bool {
 	return !s.Exists() && listed == 0 && s.NUMATotals == nil && !s.Deleted()
 }
 
+// watched reports whether the Kubernetes API lists all of the node's pods.
+func (s Sources) watched() bool { return s.NodeObject != nil && s.NodeObject.Watched }
+
 // Deleted reports whether the node's Node object was deleted lately. Its exporter is then ignored.
 func (s Sources) Deleted() bool { return !s.DeletedAt.IsZero() }
 
@@ -70,13 +73,15 @@ func (s *Sources) Heartbeat(seen time.Time) (droppedPod bool) {
 // SetPod adds or replaces a bound pod, as it was at a time. A pod that has ended
 // is kept for as long as the report may not account for its end.
 func (s *Sources) SetPod(pod Pod, at time.Time) {
-	pod.since = at
+	pod.endSeenAt = at
 	s.BoundPods = slices.Clone(s.BoundPods)
 	i := slices.IndexFunc(s.BoundPods, func(other *Pod) bool { return other.Name == pod.Name && other.UID == pod.UID })
 	switch {
 	case i < 0:
 		// A pod that had ended when it was first seen is in the report, or left the report long ago.
-		pod.Reported = pod.Reported || pod.HasEnded() && !at.IsZero()
+		if pod.HasEnded() && !at.IsZero() {
+			pod.Reported = true
+		}
 		s.BoundPods = append(s.BoundPods, &pod)
 	case !s.BoundPods[i].HasEnded() || !pod.HasEnded():
 		pod.Reported = s.BoundPods[i].Reported
@@ -99,7 +104,7 @@ func (s *Sources) reconcilePods() (droppedPod bool) {
 	if s.Report != nil {
 		listed = s.Report.pods
 	}
-	pairs := pair(s.BoundPods, listed)
+	pairs := matchPods(s.BoundPods, listed)
 	kept := make([]*Pod, 0, len(s.BoundPods))
 	for i, pod := range s.BoundPods {
 		inReport := pairs[i] >= 0
@@ -123,15 +128,15 @@ func (s *Sources) mayHaveRunBetweenReports(pod *Pod) bool {
 	if pod.Fate != Ended || pod.Reported || s.Report == nil {
 		return false
 	}
-	if pod.since.IsZero() {
+	if pod.endSeenAt.IsZero() {
 		return true
 	}
-	return !s.LastSeen.IsZero() && s.LastSeen.Sub(pod.since) < reportLag
+	return !s.LastSeen.IsZero() && s.LastSeen.Sub(pod.endSeenAt) < reportLag
 }
 
-// pair returns, for each pod, its index among the listed pods, or -1. Where a report
+// matchPods returns, for each pod, its index among the listed pods, or -1. If a report
 // has no UIDs, the earlier of two pods with one name is taken to be the listed one.
-func pair(pods, listed []*Pod) []int {
+func matchPods(pods, listed []*Pod) []int {
 	byName := make(map[string][]int, len(listed))
 	for i, pod := range listed {
 		byName[pod.Name] = append(byName[pod.Name], i)

@@ -41,24 +41,24 @@ type Receipt struct {
 	EpochTooHigh bool
 }
 
-// NodeTaker chooses the stored nodes to read, and takes them.
+// NodeTaker chooses which stored nodes to read, and receives them.
 type NodeTaker struct {
-	// Wants is given only the name, the generation, LastSeen and Deleted.
+	// Wants reports whether to read a node. Its record has only Name, Generation, LastSeen and Deleted.
 	Wants func(Record) bool
 	Take  func(Record)
 }
 
-// Changes is what the store has committed, but for nodes.
+// Changes is what the store has committed, except for nodes.
 type Changes struct {
 	Holds  []*Hold
 	Grants []*Grant
 	// Generations has the generations that changed, by scope. If it has FloorScope, it has every scope.
 	Generations map[string]int64
-	// Definitions counts their revisions. It may be 0 if none is new.
+	// Definitions counts the stored revisions of definitions. It may be 0 if no revision is new.
 	Definitions int64
 	// Whole is set when Holds has every active hold, and Grants every stored grant.
 	Whole bool
-	// Cursor is where to go on from.
+	// Cursor is the position from which to read the next changes.
 	Cursor Cursor
 	// Replaced is set when these changes are all that a replaced database holds.
 	Replaced bool
@@ -68,16 +68,16 @@ type Changes struct {
 type HoldRecord struct {
 	*headroomv1.Hold
 	Serial int64
-	// Digest tells one request from another under one idempotency key.
+	// Digest tells apart two requests that have the same idempotency key.
 	Digest []byte
-	// Quota is its caller's, when it is taken.
+	// Quota is the caller's quota. It is set only while the hold is being taken.
 	Quota Quota
 }
 
 // Quota bounds one caller's active holds.
 type Quota struct{ Holds, Pods int }
 
-// ErrOverQuota refuses a hold that would pass one.
+// ErrOverQuota refuses a hold that would exceed its caller's quota.
 var ErrOverQuota = errors.New("one caller can hold only so much")
 
 // ErrRaced refuses a hold whose advice another hold has outdated.

@@ -11,12 +11,16 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// summarize fills the part of a summary that only a snapshot tells.
+// summarize returns the part of a node's summary that comes from its snapshot.
 func summarize(s *headroomv1.NodeSnapshot) (*headroomv1.NodeSummary, error) {
 	summary := &headroomv1.NodeSummary{NumaNodes: int32(len(s.GetMachine().GetNumaNodes())), Cpus: map[string]int32{}}
 	c := s.GetCpus()
 	for state, list := range map[string]string{
-		"reserved": c.GetReserved(), "exclusive": c.GetExclusive(), "pooled": c.GetPooled(), "shared": c.GetShared(), "unknown": c.GetUnknown(),
+		"reserved":  c.GetReserved(),
+		"exclusive": c.GetExclusive(),
+		"pooled":    c.GetPooled(),
+		"shared":    c.GetShared(),
+		"unknown":   c.GetUnknown(),
 	} {
 		cpus, err := cpuset.Parse(list)
 		if err != nil {
@@ -48,12 +52,14 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 		summary = proto.CloneOf(n.Report.summary)
 	}
 	for _, pod := range f.Pods {
-		summary.HeldPods += int32(rankOf(pod.Held))
+		if pod.Held {
+			summary.HeldPods++
+		}
 	}
 	if f.Approximate {
-		own := n.NUMATotals.report.summary
-		summary.NumaNodes = own.GetNumaNodes()
-		summary.TopologyPolicy = own.GetTopologyPolicy()
+		fromTotals := n.NUMATotals.report.summary
+		summary.NumaNodes = fromTotals.GetNumaNodes()
+		summary.TopologyPolicy = fromTotals.GetTopologyPolicy()
 	}
 	if f.Setting.NoKubelet {
 		return summary
@@ -65,10 +71,11 @@ func (n *Node) Summary() *headroomv1.NodeSummary {
 	summary.Requested = map[string]string{}
 	for _, total := range f.Setting.Totals {
 		summary.Allocatable[total.Resource] = amount.Format(total.Resource, total.Allocatable)
-		if f.MayHaveMorePods || total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0 {
+		unbounded := total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0
+		if f.MayHaveMorePods || unbounded {
 			continue
 		}
-		// An estimate lies midway between its bounds, where it has two.
+		// An estimate that has an upper bound lies midway between its two bounds.
 		requested := total.Least
 		if total.Most < amount.Max {
 			requested = (total.Least + total.Most) / 2

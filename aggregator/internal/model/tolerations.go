@@ -54,11 +54,11 @@ func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
 	unreachable := indexOfToleration(tolerations, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute)
 	hasDefaults := notReady >= 0 && unreachable == notReady+1
 	state := PluginUnknown
-	for _, ask := range pod.Requests {
-		if !amount.IsExtended(ask.Resource) || strings.Contains(ask.Resource, corev1.ResourceDefaultNamespacePrefix) {
+	for _, request := range pod.Requests {
+		if !amount.IsExtended(request.Resource) || strings.Contains(request.Resource, corev1.ResourceDefaultNamespacePrefix) {
 			continue
 		}
-		at := indexOfToleration(tolerations, ask.Resource, corev1.TaintEffectNoSchedule)
+		at := indexOfToleration(tolerations, request.Resource, corev1.TaintEffectNoSchedule)
 		if at < 0 {
 			return PluginOff
 		}

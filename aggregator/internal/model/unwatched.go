@@ -50,7 +50,8 @@ func UnwatchedPodsOf(nodes Nodes, plans ...*Plan) iter.Seq2[string, *Pod] {
 		}
 		for node := range nodes.From("") {
 			for _, pod := range node.UnwatchedPods() {
-				belongs := names[pod.Name] || pod.HoldRef != nil && ids[pod.HoldRef.Hold]
+				namesPlan := pod.HoldRef != nil && ids[pod.HoldRef.Hold]
+				belongs := namesPlan || names[pod.Name]
 				if belongs && !yield(node.Name, pod) {
 					return
 				}
@@ -61,8 +62,7 @@ func UnwatchedPodsOf(nodes Nodes, plans ...*Plan) iter.Seq2[string, *Pod] {
 
 // UnwatchedPods returns the pods in the node's report, or none if a watch tells of the node's pods.
 func (s Sources) UnwatchedPods() []*Pod {
-	watched := s.NodeObject != nil && s.NodeObject.Watched
-	if watched || s.Report == nil {
+	if s.watched() || s.Report == nil {
 		return nil
 	}
 	return s.Report.pods

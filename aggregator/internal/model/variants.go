@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,12 +9,12 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// AsNew returns the node as it would be when new: ready, with only the pods
-// given, under a name, and with some labels replaced. report is its own without
-// any pods, and nil if it has none.
+// AsNew returns a copy of the node as it would be when new. The copy is ready, has the given name and only the given pods,
+// and has some labels replaced. report is the node's report without any pods, or nil if the node has no report.
 func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
 	object := n.Object
-	object.Labels = withLabels(withLabels(n.Labels, map[string]string{corev1.LabelHostname: name}), labels)
+	object.Labels = mergeMaps(n.Labels, map[string]string{corev1.LabelHostname: name})
+	maps.Copy(object.Labels, labels)
 	object.Cordoned = false
 	object.NotReady = false
 	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool {
@@ -27,11 +28,11 @@ func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string
 		s.NodeObject = nil
 	}
 	for _, pod := range pods {
-		own := *pod
-		own.Pending = false
-		own.Reported = false
-		own.Fate = Staying
-		s.BoundPods = append(s.BoundPods, &own)
+		copied := *pod
+		copied.Pending = false
+		copied.Reported = false
+		copied.Fate = Staying
+		s.BoundPods = append(s.BoundPods, &copied)
 	}
 	for _, item := range n.SliceDevices {
 		s.SliceDevices = append(s.SliceDevices, class.Item{Device: item.Device, Counters: item.Counters})
@@ -45,7 +46,7 @@ func (n *Node) Emptied() *Node {
 	if emptied == nil {
 		pods := slices.DeleteFunc(slices.Clone(n.Pods), func(pod *Pod) bool { return pod.Held })
 		emptied = n.WithoutPods()(pods)
-		emptied.Report = n.Report // Vacating gave it a decoded report, which takes far more memory.
+		emptied.Report = n.Report // WithoutPods keeps a decoded report, which takes far more memory.
 		n.emptied.Store(emptied)
 	}
 	return emptied
@@ -91,9 +92,9 @@ func (n *Node) SourcesBefore(pod *Pod) Sources {
 	s.SliceDevices = nil
 	s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID })
 	if n.Report != nil && slices.ContainsFunc(n.Report.pods, pod.Is) {
-		undone := *pod
-		undone.Fate = Rejected
-		s.BoundPods = append(s.BoundPods, &undone)
+		rejected := *pod
+		rejected.Fate = Rejected
+		s.BoundPods = append(s.BoundPods, &rejected)
 	}
 	return s
 }

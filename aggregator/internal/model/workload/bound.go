@@ -9,7 +9,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Bound undoes model.Pod.Bound. The spec has passed manifest.Check, and errors begin with the field.
+// Bound is the inverse of model.Pod.Bound. The spec must have passed manifest.Check. An error begins with the name of the field.
 func Bound(bound *headroomv1.BoundPod) (*model.Pod, error) {
 	requests, err := amount.Parse(bound.GetRequests())
 	if err != nil {

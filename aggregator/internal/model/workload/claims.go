@@ -19,11 +19,11 @@ import (
 
 // Claim is one of a pod's claims.
 type Claim struct {
-	// Name is the pod's for it.
+	// Name is the name that the pod gives the claim.
 	Name string
 	// Shared is the key of a ResourceClaim that other pods may have too.
 	Shared string
-	// Existing is set if that one is allocated already.
+	// Existing is the ResourceClaim, if that is allocated already.
 	Existing *model.Claim
 }
 
@@ -35,34 +35,41 @@ func (c *Claim) Users() int {
 	return len(c.Existing.Pods)
 }
 
+// addClaim adds a claim and its requests. The claim is either written out in the pod, or named by the pod.
 func (p *PodSet) addClaim(spec *headroomv1.PodClaim) error {
 	claim := &Claim{Name: cmp.Or(spec.GetName(), "claim")}
 	p.Claims = append(p.Claims, claim)
 	if len(spec.GetRequests()) > 0 {
 		return p.addRequests(claim, false, spec.GetRequests(), spec.GetConstraints())
 	}
+	return p.addNamedClaim(claim, spec)
+}
+
+// addNamedClaim looks up a ResourceClaim or a template, and adds its requests.
+// A claim in the request wins over the fleet's claim of that name, unless the fleet's is allocated.
+func (p *PodSet) addNamedClaim(claim *Claim, spec *headroomv1.PodClaim) error {
 	template := spec.GetResourceClaimTemplateName() != ""
 	key := model.ClaimKey(p.Spec.GetNamespace(), spec.GetResourceClaimName()+spec.GetResourceClaimTemplateName(), template)
-	known := p.names.Fleet.Claim(key)
-	named := p.names.Claims[key]
+	inFleet := p.names.Fleet.Claim(key)
+	claimSpec := p.names.Claims[key]
 	switch {
-	case known != nil && (known.Allocated || named == nil):
-		named = known.Spec
-	case named == nil:
+	case inFleet != nil && (inFleet.Allocated || claimSpec == nil):
+		claimSpec = inFleet.Spec
+	case claimSpec == nil:
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, "the claim "+key+" is neither in the request nor known to the fleet")
 		return nil
 	}
 	if !template {
 		claim.Shared = key
 	}
-	if known != nil && known.Allocated {
-		claim.Existing = known
-		for _, r := range named.GetRequests() {
+	if inFleet != nil && inFleet.Allocated {
+		claim.Existing = inFleet
+		for _, r := range claimSpec.GetRequests() {
 			p.Requests = append(p.Requests, Request{
 				Name:       r.GetName(),
 				Claim:      claim,
 				Native:     true,
-				Containers: p.usersOf(claim.Name, r.GetName()),
+				Containers: p.containersUsing(claim.Name, r.GetName()),
 			})
 		}
 		return nil
@@ -71,10 +78,10 @@ func (p *PodSet) addClaim(spec *headroomv1.PodClaim) error {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, "no ResourceSlice is known, so the claim "+key+" cannot be checked")
 		return nil
 	}
-	for _, feature := range named.GetUnmodelledFeatures() {
+	for _, feature := range claimSpec.GetUnmodelledFeatures() {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
 	}
-	if err := p.addRequests(claim, true, named.GetRequests(), named.GetConstraints()); err != nil {
+	if err := p.addRequests(claim, true, claimSpec.GetRequests(), claimSpec.GetConstraints()); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil
@@ -88,16 +95,20 @@ func (p *PodSet) containerSpecs() []*headroomv1.ContainerSpec {
 	return slices.Concat(p.Spec.GetInitContainers(), p.Spec.GetContainers())
 }
 
-// usersOf returns the containers that name a claim whole, or one request of it.
-func (p *PodSet) usersOf(claim, request string) (users []int) {
+// containersUsing returns the indexes of the containers that use a whole claim, or the given request of that claim.
+func (p *PodSet) containersUsing(claim, request string) (indexes []int) {
+	usesRequest := func(use string) bool {
+		return use == claim || strings.HasPrefix(use+"/", claim+"/"+request+"/")
+	}
 	for i, c := range p.containerSpecs() {
-		if slices.ContainsFunc(c.GetClaims(), func(use string) bool { return use == claim || strings.HasPrefix(use+"/", claim+"/"+request+"/") }) {
-			users = append(users, i)
+		if slices.ContainsFunc(c.GetClaims(), usesRequest) {
+			indexes = append(indexes, i)
 		}
 	}
-	return users
+	return indexes
 }
 
+// checkClaimUses returns an error if a container uses a claim that the pod does not have.
 func (p *PodSet) checkClaimUses() error {
 	for i, c := range p.containerSpecs() {
 		for _, use := range c.GetClaims() {
@@ -110,17 +121,18 @@ func (p *PodSet) checkClaimUses() error {
 	return nil
 }
 
+// addRequests adds the requests of one claim. native is set when the scheduler will allocate the claim.
 func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.DeviceRequest, constraints []*headroomv1.DeviceConstraint) error {
-	ties := make([]*allot.Constraint, len(constraints))
+	converted := make([]*allot.Constraint, len(constraints))
 	for i, c := range constraints {
-		ties[i] = newTie(c)
+		converted[i] = newConstraint(c)
 	}
 	for i, spec := range specs {
 		request := Request{
 			Name:       spec.GetName(),
 			Claim:      claim,
 			Native:     native,
-			Containers: p.usersOf(claim.Name, spec.GetName()),
+			Containers: p.containersUsing(claim.Name, spec.GetName()),
 		}
 		if request.Containers == nil && !native {
 			request.Containers = []int{len(p.Spec.GetInitContainers())}
@@ -130,90 +142,80 @@ func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.Devi
 			choices = specs[i : i+1]
 		}
 		for _, choice := range choices {
-			want, err := p.newWant(choice, native)
+			deviceRequest, err := p.newDeviceRequest(choice, native)
 			if err != nil {
 				return fmt.Errorf("requests[%d]: %w", i, err)
 			}
 			if native || len(request.Containers) > 1 {
 				// A device plugin gives each device to one container.
-				want.Only = func(it *class.Item) bool { return it.Origin == class.DRA || it.Origin == class.Declared && !native }
-			}
-			for j, c := range constraints {
-				if tied := c.GetRequests(); len(tied) == 0 || slices.Contains(tied, spec.GetName()) || slices.Contains(tied, spec.GetName()+"/"+choice.GetName()) {
-					want.Ties = append(want.Ties, ties[j])
+				deviceRequest.Only = func(item *class.Item) bool {
+					return item.Origin == class.DRA || (item.Origin == class.Declared && !native)
 				}
 			}
-			request.Choices = append(request.Choices, want)
+			for j, c := range constraints {
+				if constrains(c, spec.GetName(), choice.GetName()) {
+					deviceRequest.Ties = append(deviceRequest.Ties, converted[j])
+				}
+			}
+			request.Choices = append(request.Choices, deviceRequest)
 		}
 		p.Requests = append(p.Requests, request)
 	}
 	return nil
 }
 
-func (p *PodSet) newWant(spec *headroomv1.DeviceRequest, native bool) (want allot.DeviceRequest, err error) {
-	want = allot.DeviceRequest{All: spec.GetAll(), Amount: class.Thousandths(resource.MustParse(cmp.Or(spec.GetCount(), "1")))}
-	if name := spec.GetClass(); name != "" && native {
-		want.Class, err = p.names.find(name, class.DeviceClass, class.ResourceClass)
-	} else if name != "" {
-		want.Class, err = p.names.find(name, class.ResourceClass, class.DeviceClass, class.Resource)
-	}
-	if name := spec.GetResourceName(); err == nil && name != "" {
-		_, err = p.names.find(name, class.Resource)
-	}
+// newDeviceRequest converts one request, or one choice of a request.
+func (p *PodSet) newDeviceRequest(spec *headroomv1.DeviceRequest, native bool) (allot.DeviceRequest, error) {
+	deviceClass, err := p.classOfRequest(spec, native)
 	if err != nil {
-		return want, err
+		return allot.DeviceRequest{}, err
 	}
-	if want.Class != nil && native && want.Class.Kind != class.DeviceClass {
+	request := allot.DeviceRequest{
+		Class:  deviceClass,
+		All:    spec.GetAll(),
+		Amount: class.Thousandths(resource.MustParse(cmp.Or(spec.GetCount(), "1"))),
+	}
+	if name := spec.GetResourceName(); name != "" {
+		if _, err := p.names.find(name, class.Resource); err != nil {
+			return allot.DeviceRequest{}, err
+		}
+	}
+	isDeviceClassMissing := native && deviceClass != nil && deviceClass.Kind != class.DeviceClass
+	if isDeviceClassMissing {
 		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, fmt.Sprintf(
-			"no DeviceClass %s is known, only a ResourceClass; 'headroom get class %[1]s -o deviceclass' prints one", want.Class.Name))
+			"no DeviceClass %s is known, only a ResourceClass; 'headroom get class %[1]s -o deviceclass' prints one", deviceClass.Name))
 	}
 	if spec.GetResourceName() != "" || len(spec.GetResourceSelector())+len(spec.GetCel()) > 0 {
-		want.Selector, err = class.NewSelector(spec.GetResourceName(), spec.GetResourceSelector(), spec.GetCel())
+		request.Selector, err = class.NewSelector(spec.GetResourceName(), spec.GetResourceSelector(), spec.GetCel())
 		if err != nil {
-			return want, err
+			return allot.DeviceRequest{}, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.GetCapacity())) {
-		want.Capacity = append(want.Capacity, allot.Capacity{Key: class.ParseKey(name), Amount: class.Thousandths(resource.MustParse(spec.GetCapacity()[name]))})
+		request.Capacity = append(request.Capacity, allot.Capacity{
+			Key:    class.ParseKey(name),
+			Amount: class.Thousandths(resource.MustParse(spec.GetCapacity()[name])),
+		})
 	}
 	for _, t := range spec.GetTolerations() {
-		want.Tolerations = append(want.Tolerations, resourcev1.DeviceToleration{
+		request.Tolerations = append(request.Tolerations, resourcev1.DeviceToleration{
 			Key:      t.GetKey(),
 			Value:    t.GetValue(),
 			Effect:   resourcev1.DeviceTaintEffect(t.GetEffect()),
 			Operator: resourcev1.DeviceTolerationOperator(cmp.Or(t.GetOperator(), string(resourcev1.DeviceTolerationOpEqual))),
 		})
 	}
-	return want, nil
+	return request, nil
 }
 
-// RootKey is the attribute that names a device's PCIe root.
-var RootKey = class.Key{Name: "pcieRoot"}
-
-// SameRoot returns a tie to one PCIe root.
-func SameRoot() *allot.Constraint {
-	return &allot.Constraint{Name: "PCIe root", Key: RootKey, Values: func(d *class.Device) []class.Value { return textValue(d.Root) }}
-}
-
-func newTie(c *headroomv1.DeviceConstraint) *allot.Constraint {
+// classOfRequest returns the class that a request names, or nil if the request names none.
+func (p *PodSet) classOfRequest(spec *headroomv1.DeviceRequest, native bool) (*class.Class, error) {
 	switch {
-	case c.GetSamePcieRoot():
-		return SameRoot()
-	case c.GetSameParent():
-		return &allot.Constraint{Name: "parent", Key: class.ParentKey, Values: func(d *class.Device) []class.Value { return textValue(d.Family) }}
+	case spec.GetClass() == "":
+		return nil, nil
+	case native:
+		return p.names.find(spec.GetClass(), class.DeviceClass, class.ResourceClass)
+	default:
+		return p.names.find(spec.GetClass(), class.ResourceClass, class.DeviceClass, class.Resource)
 	}
-	key := class.ParseKey(c.GetMatchAttribute() + c.GetDistinctAttribute())
-	return &allot.Constraint{
-		Name:     key.String(),
-		Key:      key,
-		Distinct: c.GetDistinctAttribute() != "",
-		Values:   func(d *class.Device) []class.Value { return d.AttributeValues(key) },
-	}
-}
-
-func textValue(text string) []class.Value {
-	if text == "" {
-		return nil
-	}
-	return []class.Value{{Text: text}}
 }

@@ -11,7 +11,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// reportedContainer is a container of a pod that only its node's report tells of.
+// reportedContainer is a container of a pod that is known only from its node's report.
 type reportedContainer struct {
 	kind     headroomv1.ContainerKind
 	requests amount.Map
@@ -65,12 +65,14 @@ func containersOf(pod *headroomv1.Pod, requests amount.Map, guaranteed bool) []r
 	var containers []reportedContainer
 	hasApp := false
 	for _, c := range pod.GetContainers() {
-		own := reportedContainer{kind: c.GetKind(), requests: grantsOf(c, requests)}
-		if len(own.requests) == 0 && !guaranteed {
+		container := reportedContainer{kind: c.GetKind(), requests: grantsOf(c, requests)}
+		if len(container.requests) == 0 && !guaranteed {
 			continue
 		}
-		containers = append(containers, own)
-		hasApp = hasApp || own.keepsRunning() && own.kind != headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR
+		containers = append(containers, container)
+		if container.keepsRunning() && container.kind != headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR {
+			hasApp = true
+		}
 	}
 	if !hasApp {
 		containers = append(containers, reportedContainer{requests: amount.Map{}})
@@ -143,7 +145,8 @@ func specOfContainer(name string, requests amount.Map, guaranteed bool) *headroo
 	c := &headroomv1.ContainerSpec{Name: name, Requests: map[string]string{}, Limits: map[string]string{}}
 	for resource, n := range requests {
 		c.Requests[resource] = amount.Format(resource, n)
-		if guaranteed || resource != amount.CPU && resource != amount.Memory {
+		mayOvercommit := resource == amount.CPU || resource == amount.Memory
+		if guaranteed || !mayOvercommit {
 			c.Limits[resource] = c.Requests[resource]
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Rules is where the scheduler lets a pod go, whatever it requests.
+// Rules says on which nodes the scheduler may put a pod, whatever resources the pod requests.
 type Rules struct {
-	// LabelKeys is the node labels that the pod selects on.
+	// LabelKeys lists the keys of the node labels that the pod selects on.
 	LabelKeys []string
 	// AntiAffinity is the pod's required anti-affinity.
 	AntiAffinity []model.AntiAffinityTerm

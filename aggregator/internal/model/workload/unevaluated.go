@@ -15,7 +15,7 @@ func AntiAffinityDoubt(otherPod string) kubelet.Doubt {
 	return NotEvaluated("the required anti-affinity of " + otherPod + ", which may select this pod")
 }
 
-// IsUnevaluated reports whether a doubt is about a rule or a workload that was not evaluated, and so not about room.
+// IsUnevaluated reports whether a doubt is about a rule or a workload that was not evaluated, rather than about free resources.
 func IsUnevaluated(cause headroomv1.DoubtCause) bool {
 	return cause == headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED || cause == headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED
 }

@@ -18,14 +18,13 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// PodSet is one entry of a request. It is immutable.
+// PodSet is one entry of a request: a pod and how many copies of that pod to place. It is immutable.
 type PodSet struct {
 	Name  string
 	Count int
 	Spec  *headroomv1.PodSpec
 	Shape *kubelet.Pod
-	// Containers is the init containers and then the others, each with a name
-	// and all of its requests.
+	// Containers lists the init containers and then the app containers. Each has a name, and its requests are defaulted.
 	Containers []corev1.Container
 	HostPorts  []*headroomv1.HostPort
 	Rules
@@ -34,7 +33,7 @@ type PodSet struct {
 	names *Names
 }
 
-// New takes a spec that has passed manifest.Check. Its errors name a field of the spec.
+// New builds a pod set from a spec, which must have passed manifest.Check. An error names a field of the spec.
 func New(spec *headroomv1.PodSpec) (*PodSet, error) {
 	rules, err := newRules(spec)
 	if err != nil {
@@ -42,10 +41,11 @@ func New(spec *headroomv1.PodSpec) (*PodSet, error) {
 	}
 	spec = proto.CloneOf(spec)
 	for _, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
-		var errLimits error
 		c.Requests, err = withClassPrefix(c.GetRequests())
-		c.Limits, errLimits = withClassPrefix(c.GetLimits())
-		err = cmp.Or(err, errLimits)
+		if err != nil {
+			return nil, err
+		}
+		c.Limits, err = withClassPrefix(c.GetLimits())
 		if err != nil {
 			return nil, err
 		}
@@ -56,28 +56,30 @@ func New(spec *headroomv1.PodSpec) (*PodSet, error) {
 		HostPorts: HostPorts(spec),
 		Rules:     rules,
 	}
-	p = p.reshaped(spec)
-	return p, p.checkPodLevel()
+	p = p.withSpec(spec)
+	return p, p.checkPodLevelResources()
 }
 
-// checkPodLevel refuses a pod that gives itself less than its containers request.
-func (p *PodSet) checkPodLevel() error {
+// checkPodLevelResources returns an error if the pod-level resources are less than what the containers request.
+func (p *PodSet) checkPodLevelResources() error {
 	if len(p.Spec.GetRequests())+len(p.Spec.GetLimits()) == 0 {
 		return nil
 	}
 	inits := len(p.Spec.GetInitContainers())
-	sums := helpers.AggregateContainerRequests(
-		&corev1.Pod{Spec: corev1.PodSpec{InitContainers: p.Containers[:inits], Containers: p.Containers[inits:]}}, helpers.PodResourcesOptions{})
+	pod := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: p.Containers[:inits], Containers: p.Containers[inits:]}}
+	sums := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
-		own := cmp.Or(p.Spec.GetRequests()[string(name)], p.Spec.GetLimits()[string(name)])
-		if sum := sums[name]; own != "" && sum.Cmp(resource.MustParse(own)) > 0 {
-			return fmt.Errorf("the pod's own %s, %s, is below the %s that its containers request", name, own, &sum)
+		podLevel := cmp.Or(p.Spec.GetRequests()[string(name)], p.Spec.GetLimits()[string(name)])
+		sum := sums[name]
+		if podLevel != "" && sum.Cmp(resource.MustParse(podLevel)) > 0 {
+			return fmt.Errorf("the pod's own %s, %s, is below the %s that its containers request", name, podLevel, &sum)
 		}
 	}
 	return nil
 }
 
-func (p PodSet) reshaped(spec *headroomv1.PodSpec) *PodSet {
+// withSpec returns a copy of the pod set with another spec, and with the shape and the containers of that spec.
+func (p PodSet) withSpec(spec *headroomv1.PodSpec) *PodSet {
 	p.Spec = spec
 	p.Shape = p.shape()
 	pod := p.object()
@@ -86,16 +88,20 @@ func (p PodSet) reshaped(spec *headroomv1.PodSpec) *PodSet {
 	return &p
 }
 
+// object returns a Kubernetes Pod with the resources of the spec.
 func (p *PodSet) object() *corev1.Pod {
 	return &corev1.Pod{Spec: corev1.PodSpec{
 		InitContainers: containers(p.Spec.GetInitContainers(), "init"),
 		Containers:     containers(p.Spec.GetContainers(), "app"),
 		Overhead:       resourceList(p.Spec.GetOverhead()),
-		Resources:      &corev1.ResourceRequirements{Requests: resourceList(p.Spec.GetRequests()), Limits: resourceList(p.Spec.GetLimits())},
+		Resources: &corev1.ResourceRequirements{
+			Requests: resourceList(p.Spec.GetRequests()),
+			Limits:   resourceList(p.Spec.GetLimits()),
+		},
 	}}
 }
 
-// shape returns what the pod asks of a kubelet, but for some resources.
+// shape returns what the pod requests from a kubelet, leaving out the named resources.
 func (p *PodSet) shape(without ...string) *kubelet.Pod {
 	pod := p.object()
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
@@ -117,13 +123,14 @@ func (p *PodSet) Requested(index int, name string) int64 {
 func (p *PodSet) WithRequest(index int, name string, n int64) *PodSet {
 	spec := proto.CloneOf(p.Spec)
 	c := slices.Concat(spec.GetInitContainers(), spec.GetContainers())[index]
-	if limit, ok := p.Containers[index].Resources.Limits[corev1.ResourceName(name)]; ok && amount.Of(name, limit) == p.Requested(index, name) {
+	limit, hasLimit := p.Containers[index].Resources.Limits[corev1.ResourceName(name)]
+	if hasLimit && amount.Of(name, limit) == p.Requested(index, name) {
 		c.Limits[name] = amount.Format(name, n)
 	}
 	if _, ok := c.GetRequests()[name]; ok {
 		c.Requests[name] = amount.Format(name, n)
 	}
-	changed, _ := p.reshaped(spec).WithDevices(p.names) // It names nothing that p did not.
+	changed, _ := p.withSpec(spec).WithDevices(p.names) // The copy names the same classes and claims, so this cannot fail.
 	return changed
 }
 

@@ -9,7 +9,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// NewPod returns a pod that has yet to be admitted, from a spec that has passed manifest.Check.
+// NewPod returns a pod that has yet to be admitted. The spec must have passed manifest.Check.
 func NewPod(name string, spec *headroomv1.PodSpec) *model.Pod {
 	shape := (&PodSet{Spec: spec}).shape()
 	return &model.Pod{
@@ -22,8 +22,8 @@ func NewPod(name string, spec *headroomv1.PodSpec) *model.Pod {
 	}
 }
 
-// Resolved returns what the pod asks of its kubelet, given the raw requests
-// that stand for its classes there. It means the same however classes change.
+// Resolved returns the pod's resources with its classes replaced by device plugins' resources. raw has those
+// resources for each container, and may be nil. The result keeps its meaning when classes are redefined.
 func (p *PodSet) Resolved(raw []amount.Map) *headroomv1.PodSpec {
 	spec := model.EncodeResources(p.Spec).Spec()
 	for i, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
