@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
-
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
@@ -17,113 +15,149 @@ import (
 )
 
 const (
-	inventory = headroomv1.ChangeKind_CHANGE_KIND_INVENTORY
-	health    = headroomv1.ChangeKind_CHANGE_KIND_HEALTH
-	policy    = headroomv1.ChangeKind_CHANGE_KIND_POLICY
+	inventoryChange = headroomv1.ChangeKind_CHANGE_KIND_INVENTORY
+	healthChange    = headroomv1.ChangeKind_CHANGE_KIND_HEALTH
+	policyChange    = headroomv1.ChangeKind_CHANGE_KIND_POLICY
 )
 
+// subject is one property of a node that can change.
 type subject struct {
 	kind headroomv1.ChangeKind
 	name string
 }
 
-// facts is a node in words. One that is empty is left out.
-type facts map[subject]string
+// description has the value of each property of a node, as text. An empty value is the same as a missing one.
+type description map[subject]string
 
-// Changes compares a node, which may be nil, at two times. One last heard before the time beside it is silent.
+// Changes compares a node at two times. Either before or after may be nil.
+// staleThen and staleNow are the times before which the node's last report counts as stale.
 func Changes(before *model.Node, staleThen time.Time, after *model.Node, staleNow time.Time) (changes []*headroomv1.Change) {
 	name := cmp.Or(before, after).Name
 	if before == nil || after == nil {
-		size := func(n *model.Node) string {
-			if n == nil {
-				return ""
-			}
-			return cmp.Or(amount.Describe(n.Allocatable), "present")
-		}
 		return []*headroomv1.Change{{
 			Node:   name,
 			Kind:   headroomv1.ChangeKind_CHANGE_KIND_NODE,
-			Before: size(before),
-			After:  size(after),
+			Before: describeSize(before),
+			After:  describeSize(after),
 		}}
 	}
-	was := factsOf(before, staleThen)
-	is := factsOf(after, staleNow)
-	all := maps.Clone(was)
-	maps.Copy(all, is)
-	for _, s := range slices.SortedFunc(maps.Keys(all), func(a, b subject) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name)) }) {
-		if was[s] != is[s] {
+	old := describe(before, staleThen)
+	current := describe(after, staleNow)
+	all := maps.Clone(old)
+	maps.Copy(all, current)
+	for _, s := range slices.SortedFunc(maps.Keys(all), subject.compare) {
+		if old[s] != current[s] {
 			changes = append(changes, &headroomv1.Change{
 				Node:    name,
 				Kind:    s.kind,
 				Subject: s.name,
-				Before:  was[s],
-				After:   is[s],
+				Before:  old[s],
+				After:   current[s],
 			})
 		}
 	}
 	return changes
 }
 
-func factsOf(n *model.Node, staleBefore time.Time) facts {
-	f := facts{{policy, "kubelet"}: n.KubeletVersion, {health, "scheduling"}: strings.Join(n.Summary().GetConditions(), ", ")}
+func (s subject) compare(other subject) int {
+	return cmp.Or(cmp.Compare(s.kind, other.kind), cmp.Compare(s.name, other.name))
+}
+
+func describeSize(n *model.Node) string {
+	if n == nil {
+		return ""
+	}
+	return cmp.Or(amount.Describe(n.Allocatable), "present")
+}
+
+func describe(n *model.Node, staleBefore time.Time) description {
+	d := description{
+		{policyChange, "kubelet"}:    n.KubeletVersion,
+		{healthChange, "scheduling"}: strings.Join(n.Summary().GetConditions(), ", "),
+	}
 	for key, value := range n.Labels {
-		f[subject{headroomv1.ChangeKind_CHANGE_KIND_LABEL, key}] = cmp.Or(value, `""`)
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_LABEL, key}] = cmp.Or(value, `""`)
 	}
 	for _, taint := range n.Taints {
-		f[subject{policy, "taint " + taint.Key + ":" + string(taint.Effect)}] = cmp.Or(taint.Value, "set")
+		d[subject{policyChange, "taint " + taint.Key + ":" + string(taint.Effect)}] = cmp.Or(taint.Value, "set")
 	}
 	for resource, total := range n.Allocatable {
-		f[subject{inventory, "allocatable " + resource}] = amount.Format(resource, total)
+		d[subject{inventoryChange, "allocatable " + resource}] = amount.Format(resource, total)
 	}
 	for i := range n.Devices {
-		if it := &n.Devices[i]; !it.Opaque {
-			name := strings.ReplaceAll(it.Resource+" "+it.Pool+" "+it.ID, "  ", " ")
-			f[subject{inventory, name}] = cmp.Or(it.Attributes["model"], "present")
-			f[subject{health, name}] = map[class.Status]string{class.Unhealthy: "unhealthy", class.Unknown: "unknown"}[it.Status]
+		if !n.Devices[i].Opaque {
+			d.addDevice(&n.Devices[i])
 		}
 	}
 	for _, pod := range n.Pods {
-		f[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.Name}] = "running"
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.Name}] = "running"
 	}
 	if n.Report != nil {
-		f[subject{health, "exporter"}] = map[bool]string{false: "reporting", true: "silent"}[n.StaleAt(staleBefore)]
+		exporter := "reporting"
+		if n.StaleAt(staleBefore) {
+			exporter = "silent"
+		}
+		d[subject{healthChange, "exporter"}] = exporter
 		s, _ := n.Report.Snapshot() // NewReport encoded it.
-		f.addSnapshot(s)
+		d.addSnapshot(s)
 	}
-	return f
+	return d
 }
 
-func (f facts) addSnapshot(s *headroomv1.NodeSnapshot) {
-	f[subject{inventory, "online CPUs"}] = s.GetMachine().GetOnlineCpus()
+func (d description) addDevice(item *class.Item) {
+	name := strings.ReplaceAll(item.Resource+" "+item.Pool+" "+item.ID, "  ", " ")
+	d[subject{inventoryChange, name}] = cmp.Or(item.Attributes["model"], "present")
+	health := ""
+	if item.Status == class.Unhealthy {
+		health = "unhealthy"
+	}
+	if item.Status == class.Unknown {
+		health = "unknown"
+	}
+	d[subject{healthChange, name}] = health
+}
+
+func (d description) addSnapshot(s *headroomv1.NodeSnapshot) {
+	d[subject{inventoryChange, "online CPUs"}] = s.GetMachine().GetOnlineCpus()
 	for _, m := range s.GetMemory() {
-		f[subject{inventory, fmt.Sprintf("%s on NUMA node %d", m.GetResource(), m.GetNumaNode())}] = amount.Short(m.GetResource(), m.GetTotalBytes())
+		name := fmt.Sprintf("%s on NUMA node %d", m.GetResource(), m.GetNumaNode())
+		d[subject{inventoryChange, name}] = amount.Short(m.GetResource(), m.GetTotalBytes())
 	}
 	for _, source := range s.GetSources() {
 		if source.GetState() == headroomv1.SourceState_SOURCE_STATE_FAILED {
-			f[subject{health, "source " + source.GetName()}] = "failed"
+			d[subject{healthChange, "source " + source.GetName()}] = "failed"
 		}
 	}
-	s.GetKubelet().GetPolicy().ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		if !field.IsMap() {
-			f[subject{policy, field.JSONName()}] = value.String()
-			return true
-		}
-		value.Map().Range(func(key protoreflect.MapKey, value protoreflect.Value) bool {
-			f[subject{policy, field.JSONName() + "." + key.String()}] = value.String()
-			return true
-		})
-		return true
-	})
+	d.addPolicy(s.GetKubelet().GetPolicy())
 	for _, pod := range s.GetPods() {
-		cpus, _, devices := holdings(nil, pod)
-		words := []string{"running"}
-		if !cpus.IsEmpty() {
-			words = append(words, "on CPUs "+cpus.String())
-		}
-		for i, d := range devices {
-			words = append(words, map[bool]string{true: "with "}[i == 0]+d.GetId())
-		}
-		f[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.GetNamespace() + "/" + pod.GetName()}] = strings.Join(words, " ")
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.GetNamespace() + "/" + pod.GetName()}] = describePod(pod)
 	}
+}
+
+// addPolicy adds each field of the policy that is set, and each entry of the policy's maps.
+func (d description) addPolicy(policy *headroomv1.KubeletPolicy) {
+	for field, value := range policy.ProtoReflect().Range {
+		if !field.IsMap() {
+			d[subject{policyChange, field.JSONName()}] = value.String()
+			continue
+		}
+		for key, entry := range value.Map().Range {
+			d[subject{policyChange, field.JSONName() + "." + key.String()}] = entry.String()
+		}
+	}
+}
+
+func describePod(pod *headroomv1.Pod) string {
+	cpus, _, devices := exclusiveResources(nil, pod)
+	words := []string{"running"}
+	if !cpus.IsEmpty() {
+		words = append(words, "on CPUs "+cpus.String())
+	}
+	if len(devices) > 0 {
+		words = append(words, "with")
+	}
+	for _, device := range devices {
+		words = append(words, device.GetId())
+	}
+	return strings.Join(words, " ")
 }

@@ -12,7 +12,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// AddCluster adds what the Kubernetes API tells of a node. A pod counts from its binding until it ends.
+// AddCluster adds a node's Node object and bound pods from the Kubernetes API. A pod counts from its binding until it ends.
 func (p *Parts) AddCluster(s model.Sources) {
 	if s.NodeObject == nil || !s.NodeObject.Watched {
 		return
@@ -23,18 +23,18 @@ func (p *Parts) AddCluster(s model.Sources) {
 			continue
 		}
 		bound := pod.Bound()
-		owner := &Owner{}
 		bound.Spec = pod.FullSpec.Spec()
 		bound.Admitted = true
 		bound.Fate = model.Staying
 		bound.Reported = false
-		owner.Namespace, owner.Name, _ = strings.Cut(pod.Name, "/")
-		for _, ask := range pod.Requests {
-			switch ask.Resource {
+		namespace, name, _ := strings.Cut(pod.Name, "/")
+		owner := &Owner{Namespace: namespace, Name: name}
+		for _, request := range pod.Requests {
+			switch request.Resource {
 			case amount.CPU:
-				owner.MilliCPUs = ask.Amount
+				owner.MilliCPUs = request.Amount
 			case amount.Memory:
-				owner.MemoryBytes = ask.Amount
+				owner.MemoryBytes = request.Amount
 			}
 		}
 		p.Add(BoundPod, encode(bound), owner)
@@ -42,37 +42,37 @@ func (p *Parts) AddCluster(s model.Sources) {
 }
 
 // Allocation describes an interval that has an Owner.
-func (in *Interval) Allocation() (*headroomv1.Allocation, error) {
-	o := in.Owner
-	a := &headroomv1.Allocation{
-		Node:        in.Node,
-		Namespace:   o.Namespace,
-		Pod:         o.Name,
-		StartedAt:   timestamppb.New(in.Start),
-		Cpus:        o.CPUs,
-		NumaNodes:   o.NUMANodes,
-		FromCluster: in.Kind == BoundPod || in.Kind == Object,
+func (interval *Interval) Allocation() (*headroomv1.Allocation, error) {
+	owner := interval.Owner
+	allocation := &headroomv1.Allocation{
+		Node:        interval.Node,
+		Namespace:   owner.Namespace,
+		Pod:         owner.Name,
+		StartedAt:   timestamppb.New(interval.Start),
+		Cpus:        owner.CPUs,
+		NumaNodes:   owner.NUMANodes,
+		FromCluster: interval.Kind == BoundPod || interval.Kind == Object,
 	}
-	if !in.End.IsZero() {
-		a.EndedAt = timestamppb.New(in.End)
+	if !interval.End.IsZero() {
+		allocation.EndedAt = timestamppb.New(interval.End)
 	}
-	switch in.Kind {
+	switch interval.Kind {
 	case Object:
-		for _, id := range o.Devices {
-			a.Devices = append(a.Devices, &headroomv1.DeviceAllocation{Id: id, Device: id})
+		for _, id := range owner.Devices {
+			allocation.Devices = append(allocation.Devices, &headroomv1.DeviceAllocation{Id: id, Device: id})
 		}
-		return a, nil
+		return allocation, nil
 	case BoundPod:
 		bound := &headroomv1.BoundPod{}
-		err := proto.Unmarshal(in.Body, bound)
-		a.Uid = bound.GetUid()
-		a.Spec = bound.GetSpec()
-		return a, err
+		err := proto.Unmarshal(interval.Body, bound)
+		allocation.Uid = bound.GetUid()
+		allocation.Spec = bound.GetSpec()
+		return allocation, err
 	}
 	pod := &headroomv1.Pod{}
-	err := proto.Unmarshal(in.Body, pod)
-	_, _, a.Devices = holdings(nil, pod)
-	a.Uid = pod.GetUid()
-	a.Spec = workload.SpecOf(pod)
-	return a, err
+	err := proto.Unmarshal(interval.Body, pod)
+	_, _, allocation.Devices = exclusiveResources(nil, pod)
+	allocation.Uid = pod.GetUid()
+	allocation.Spec = workload.SpecOf(pod)
+	return allocation, err
 }

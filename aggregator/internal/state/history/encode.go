@@ -11,8 +11,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Protobuf encodes a map by reflection, which is most of the time that a snapshot takes.
-// So the maps of pods and devices are written here, after the other fields.
+// Protobuf encodes a map by reflection, which takes most of the time that encoding a snapshot needs.
+// So this file encodes the maps of pods and devices itself, after the other fields.
 var (
 	requestsField   = fieldOf(&headroomv1.Pod{}, "requests")
 	limitsField     = fieldOf(&headroomv1.Pod{}, "limits")
@@ -25,15 +25,16 @@ func fieldOf(m proto.Message, name protoreflect.Name) protowire.Number {
 	return m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
 }
 
-// encode gives equal messages equal bytes, which are never nil.
+// encode returns equal bytes for equal messages. The result is never nil.
 func encode(m proto.Message) []byte { return appendMessage([]byte{}, m) }
 
 func appendMessage(body []byte, m proto.Message) []byte {
-	body, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(body, m) // It has been encoded or decoded before.
+	// The message has been encoded or decoded before, so this cannot fail.
+	body, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(body, m)
 	return body
 }
 
-// appendPod is not safe while others read the pod.
+// appendPod appends the encoding of a pod. It changes the pod briefly, so no other goroutine may read the pod meanwhile.
 func appendPod(body []byte, pod *headroomv1.Pod) []byte {
 	requests := pod.GetRequests()
 	limits := pod.GetLimits()
@@ -42,10 +43,11 @@ func appendPod(body []byte, pod *headroomv1.Pod) []byte {
 	body = appendMessage(body, pod)
 	pod.Requests = requests
 	pod.Limits = limits
-	return appendMap(appendMap(body, requestsField, requests), limitsField, limits)
+	body = appendMap(body, requestsField, requests)
+	return appendMap(body, limitsField, limits)
 }
 
-// encodeSnapshot is not safe while others read the snapshot.
+// encodeSnapshot encodes a snapshot. It changes the snapshot briefly, so no other goroutine may read the snapshot meanwhile.
 func encodeSnapshot(s *headroomv1.NodeSnapshot) []byte {
 	devices := s.GetDevices()
 	pods := s.GetPods()
@@ -58,26 +60,35 @@ func encodeSnapshot(s *headroomv1.NodeSnapshot) []byte {
 	for _, d := range devices {
 		attributes := d.GetAttributes()
 		d.Attributes = nil
-		part = appendMap(appendMessage(part[:0], d), attributesField, attributes)
+		part = appendMessage(part[:0], d)
+		part = appendMap(part, attributesField, attributes)
 		d.Attributes = attributes
-		body = protowire.AppendBytes(protowire.AppendTag(body, devicesField, protowire.BytesType), part)
+		body = protowire.AppendTag(body, devicesField, protowire.BytesType)
+		body = protowire.AppendBytes(body, part)
 	}
 	for _, pod := range pods {
 		part = appendPod(part[:0], pod)
-		body = protowire.AppendBytes(protowire.AppendTag(body, podsField, protowire.BytesType), part)
+		body = protowire.AppendTag(body, podsField, protowire.BytesType)
+		body = protowire.AppendBytes(body, part)
 	}
 	return slices.Clone(body)
 }
 
+// appendMap appends a map field with its entries in order of key.
 func appendMap(body []byte, field protowire.Number, texts map[string]string) []byte {
 	const keyField, valueField = 1, 2
 	keys := slices.AppendSeq(make([]string, 0, 16), maps.Keys(texts))
 	slices.Sort(keys)
 	for _, key := range keys {
-		size := protowire.SizeTag(keyField) + protowire.SizeBytes(len(key)) + protowire.SizeTag(valueField) + protowire.SizeBytes(len(texts[key]))
-		body = protowire.AppendVarint(protowire.AppendTag(body, field, protowire.BytesType), uint64(size))
-		body = protowire.AppendString(protowire.AppendTag(body, keyField, protowire.BytesType), key)
-		body = protowire.AppendString(protowire.AppendTag(body, valueField, protowire.BytesType), texts[key])
+		value := texts[key]
+		keySize := protowire.SizeTag(keyField) + protowire.SizeBytes(len(key))
+		valueSize := protowire.SizeTag(valueField) + protowire.SizeBytes(len(value))
+		body = protowire.AppendTag(body, field, protowire.BytesType)
+		body = protowire.AppendVarint(body, uint64(keySize+valueSize))
+		body = protowire.AppendTag(body, keyField, protowire.BytesType)
+		body = protowire.AppendString(body, key)
+		body = protowire.AppendTag(body, valueField, protowire.BytesType)
+		body = protowire.AppendString(body, value)
 	}
 	return body
 }
