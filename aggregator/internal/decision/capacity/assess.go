@@ -3,31 +3,24 @@ package capacity
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// trial is one shape on one node.
-type trial struct {
-	*shape
-	// covered is how many the node's free amounts cover, and admitted how many of those its kubelet takes.
-	covered, admitted float64
-	// bound has, for each resource, how many it alone covers. slivers has what is too small to count.
-	bound, slivers map[string]float64
+// freeResources is what is free on one node, and how each of the fleet's pod shapes fits there.
+type freeResources struct {
+	node *model.Node
+	// free and items are keyed by resource.
+	free  map[string]float64
+	items map[string][]freeItem
+	fits  []shapeFit
 }
 
-// vacancy is what is free on one node.
-type vacancy struct {
-	node   *model.Node
-	free   map[string]float64
-	items  map[string][]freeItem
-	trials []trial
+// newFreeResources returns an empty value. node is nil for the multi-node devices.
+func newFreeResources(node *model.Node) *freeResources {
+	return &freeResources{node: node, free: map[string]float64{}, items: map[string][]freeItem{}}
 }
 
 type freeItem struct {
@@ -35,205 +28,151 @@ type freeItem struct {
 	free float64
 }
 
-// assess splits what is free on each node that reports by whether the fleet's
-// pods could use it. Each shape counts by how much of the resource its pods take.
-func assess(ctx context.Context, f placement.Fleet) (map[string]sheet, error) {
-	r := racksOf(f.Snapshot)
-	shapes := shapesOf(f.Snapshot, r)
-	sheets := map[string]sheet{}
-	type gangRack struct {
-		*shape
-		rack int32
+// assess divides what is free on each reporting node by whether the fleet's pods could use it. The result is
+// keyed by node, and has the multi-node devices under the empty name.
+func assess(ctx context.Context, fleet placement.Fleet) (map[string]nodeFigures, error) {
+	racks := racksOf(fleet.Snapshot)
+	shapes := commonShapes(fleet.Snapshot, racks)
+	type shapeInRack struct {
+		shape *shape
+		rack  int32
 	}
-	var open []*vacancy
-	inRack := map[gangRack]float64{}
-	for node := range f.From("") {
+	admittedInRack := map[shapeInRack]float64{}
+	byNode := map[string]nodeFigures{}
+	var schedulable []*freeResources
+	for node := range fleet.From("") {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if node.StaleAt(f.StaleBefore) {
+		if node.StaleAt(fleet.StaleBefore) {
 			continue
 		}
-		s := sheet{}
-		v := vacancyOf(node, s)
-		sheets[node.Name] = s
+		figures := nodeFigures{}
+		byNode[node.Name] = figures
+		r := freeResourcesOf(node, figures)
 		if node.Cordoned || node.NotReady {
-			v.share(s, func(resource string) Figures { return Figures{Closed: v.free[resource]} })
+			r.record(figures, func(resource string) Figures { return Figures{Closed: r.free[resource]} })
 			continue
 		}
-		for _, own := range shapes {
-			if t, suits := v.try(own); suits {
-				v.trials = append(v.trials, t)
-				inRack[gangRack{own, r.of(node.Name)}] += t.admitted
+		for _, s := range shapes {
+			fit, possible := r.fit(s)
+			if possible {
+				r.fits = append(r.fits, fit)
+				admittedInRack[shapeInRack{s, racks.of(node.Name)}] += fit.admitted
 			}
 		}
-		open = append(open, v)
+		schedulable = append(schedulable, r)
 	}
-	for _, v := range open {
-		v.share(sheets[v.node.Name], func(resource string) Figures {
-			return v.split(resource, func(t trial) float64 {
-				if room := inRack[gangRack{t.shape, r.of(v.node.Name)}]; t.gang > 0 && room > 0 {
-					return math.Mod(room, float64(t.gang)) / room
-				}
+	for _, r := range schedulable {
+		rack := racks.of(r.node.Name)
+		scatteredFraction := func(fit shapeFit) float64 {
+			admitted := admittedInRack[shapeInRack{fit.shape, rack}]
+			if fit.gang == 0 || admitted <= 0 {
 				return 0
-			})
-		})
+			}
+			return math.Mod(admitted, float64(fit.gang)) / admitted
+		}
+		r.record(byNode[r.node.Name], func(resource string) Figures { return r.split(resource, scatteredFraction) })
 	}
-	sheets[""] = sheet{}
-	far := &vacancy{free: map[string]float64{}, items: map[string][]freeItem{}}
-	far.addStock(f.MultiNodeDevices, sheets[""])
-	far.share(sheets[""], func(resource string) Figures { return Figures{Usable: far.free[resource]} })
-	addPrized(f.Snapshot, sheets)
-	return sheets, nil
+	byNode[""] = assessMultiNode(fleet.MultiNodeDevices)
+	addOversized(fleet.Snapshot, byNode)
+	return byNode, nil
 }
 
-func vacancyOf(node *model.Node, s sheet) *vacancy {
-	v := &vacancy{node: node, free: map[string]float64{}, items: map[string][]freeItem{}}
+// assessMultiNode counts every free multi-node device as usable.
+func assessMultiNode(devices class.Inventory) nodeFigures {
+	figures := nodeFigures{}
+	r := newFreeResources(nil)
+	r.addDevices(devices, figures)
+	r.record(figures, func(resource string) Figures { return Figures{Usable: r.free[resource]} })
+	return figures
+}
+
+// freeResourcesOf returns what is free on a node. It adds the node's unhealthy devices to figures.
+func freeResourcesOf(node *model.Node, figures nodeFigures) *freeResources {
+	r := newFreeResources(node)
+	podsKnown := !node.MayHaveMorePods && !node.Setting.NoKubelet
 	for _, total := range node.Setting.Totals {
-		if isPlain(total.Resource) && total.Allocatable > 0 && !node.MayHaveMorePods && !node.Setting.NoKubelet {
-			v.free[total.Resource] = inUnits(total.Resource, max(0, total.Allocatable-total.Least))
+		if podsKnown && isNativeResource(total.Resource) && total.Allocatable > 0 {
+			r.free[total.Resource] = toFigureUnits(total.Resource, max(0, total.Allocatable-total.Least))
 		}
 	}
-	v.addStock(node.Devices, s)
-	return v
+	r.addDevices(node.Devices, figures)
+	return r
 }
 
-func (v *vacancy) addStock(stock class.Inventory, s sheet) {
-	ledger := class.NewLedger(stock)
-	for i := range stock {
-		it := &stock[i]
-		free := devices(freeOf(it, ledger))
-		v.free[it.Resource] = v.free[it.Resource] + free
-		v.items[it.Resource] = append(v.items[it.Resource], freeItem{it, free})
-		if it.Status != class.Unhealthy && !it.Tainted(nil) {
+// addDevices adds the free part of each device. It adds the idle part of each unhealthy or tainted device to figures.
+func (r *freeResources) addDevices(inventory class.Inventory, figures nodeFigures) {
+	ledger := class.NewLedger(inventory)
+	for i := range inventory {
+		item := &inventory[i]
+		free := toDevices(freeOf(item, ledger))
+		r.free[item.Resource] += free
+		r.items[item.Resource] = append(r.items[item.Resource], freeItem{item, free})
+		if item.Status != class.Unhealthy && !item.Tainted(nil) {
 			continue
 		}
-		idle := it.Size()
-		for _, h := range it.Holdings {
-			idle -= it.Share(h.Use)
+		idle := item.Size()
+		for _, h := range item.Holdings {
+			idle -= item.Share(h.Use)
 		}
-		for _, resource := range resourcesOf(it) {
-			s.of(resource, "")[Unhealthy] += devices(max(0, idle))
+		for _, resource := range resourcesOf(item) {
+			figures.of(resource, "")[Unhealthy] += toDevices(max(0, idle))
 		}
 	}
 }
 
-// share enters each resource's split, and gives a class its devices' part of that.
-func (v *vacancy) share(s sheet, split func(resource string) Figures) {
-	for resource, free := range v.free {
+// record adds each free resource to figures, divided as split says. A class gets the part that its devices make up.
+func (r *freeResources) record(figures nodeFigures, split func(resource string) Figures) {
+	for resource, free := range r.free {
 		if free == 0 {
 			continue
 		}
-		figures := split(resource)
-		s.of(resource, "").add(&figures, 1)
-		for _, it := range v.items[resource] {
-			for _, own := range resourcesOf(it.Item)[1:] {
-				s.of(own, "").add(&figures, it.free/free)
+		parts := split(resource)
+		figures.of(resource, "").add(&parts, 1)
+		for _, item := range r.items[resource] {
+			for _, className := range resourcesOf(item.Item)[1:] {
+				figures.of(className, "").add(&parts, item.free/free)
 			}
 		}
 	}
 }
 
-// whole rounds down, but not what falls short by a rounding error.
-func whole(n float64) float64 { return math.Floor(n + 1e-6) }
-
-// try reports whether the node is one that the shape could run on at all.
-func (v *vacancy) try(s *shape) (trial, bool) {
-	t := trial{
-		shape:   s,
-		covered: v.free[amount.Pods],
-		bound:   map[string]float64{},
-		slivers: map[string]float64{},
-	}
-	for resource, takes := range s.takes {
-		total, _ := v.node.Setting.Totals.Find(resource)
-		size := inUnits(resource, total.Allocatable)
-		countable := v.free[resource]
-		if !isPlain(resource) {
-			size, countable = v.countable(resource, takes/float64(s.pieces[resource]))
-			t.slivers[resource] = v.free[resource] - countable
-		}
-		if size < takes {
-			return t, false
-		}
-		t.bound[resource] = whole(countable / takes)
-		t.covered = min(t.covered, t.bound[resource])
-	}
-	t.admitted = t.covered
-	if v.node.Kubelet == nil || !v.node.Kubelet.Grants(s.pod) {
-		return t, true
-	}
-	if t.covered > 0 {
-		t.admitted = min(t.covered, s.admittedOn(v.node, t.covered))
-	}
-	return t, true
-}
-
-// copies is how many of a shape some nodes' resource managers were seen to admit, and whether they refused the next.
-type copies struct {
-	admitted float64
-	ended    bool
-}
-
-// admittedOn counts at least as far as wanted, whatever the node's totals.
-func (s *shape) admittedOn(node *model.Node, wanted float64) float64 {
-	if s.sieve == nil {
-		s.sieve = kubelet.NewAnswerCache[*copies](s.pod)
-	}
-	c := s.sieve.AnswerOnCopies(&node.NUMAFree, func() *copies { return &copies{} })
-	if c.ended || c.admitted >= wanted {
-		return c.admitted
-	}
-	outlook := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{})
-	for c.admitted = 0; c.admitted < wanted; c.admitted++ {
-		d := outlook.Admit(s.pod, kubelet.Options{MorePodsFollow: c.admitted+1 < wanted, IgnoreTotals: true})
-		c.ended = d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT
-		if c.ended {
-			break
-		}
-		outlook = d.Next
-	}
-	return c.admitted
-}
-
-// countable returns how much of a resource the node has, and how much of that is free in pieces of a size.
-func (v *vacancy) countable(resource string, piece float64) (size, free float64) {
-	for _, it := range v.items[resource] {
-		size += devices(it.Size())
-		if it.Form == class.Many || it.Form == class.Amount {
-			free += it.free
-		} else {
-			free += min(it.free, whole(it.free/piece)*piece)
-		}
-	}
-	return size, free
-}
-
-// split takes the share of a trial's room that no whole gang could use.
-func (v *vacancy) split(resource string, scattered func(trial) float64) (sum Figures) {
-	free := v.free[resource]
-	weights := 0.0
-	for _, t := range v.trials {
-		takes := t.takes[resource]
-		if takes == 0 {
+// split divides a free resource into the figures from Usable to Scattered. It takes the mean over the shapes, weighted
+// by how much of the resource each shape's pods have. scatteredFraction gives the part of a fit that no whole gang can use.
+func (r *freeResources) split(resource string, scatteredFraction func(shapeFit) float64) (sum Figures) {
+	free := r.free[resource]
+	totalWeight := 0.0
+	for _, fit := range r.fits {
+		request := fit.requests[resource]
+		if request == 0 {
 			continue
 		}
-		weight := takes * float64(t.pods)
-		lost := scattered(t)
+		weight := request * float64(fit.pods)
+		scattered := scatteredFraction(fit)
 		sum.add(&Figures{
-			Slivers: t.slivers[resource], Remainders: max(0, free-t.slivers[resource]-t.bound[resource]*takes),
-			Stranded: (t.bound[resource] - t.covered) * takes, NUMAFragments: (t.covered - t.admitted) * takes,
-			Scattered: t.admitted * takes * lost, Usable: t.admitted * takes * (1 - lost),
+			Slivers:       fit.slivers[resource],
+			Remainders:    max(0, free-fit.slivers[resource]-fit.byResource[resource]*request),
+			Stranded:      (fit.byResource[resource] - fit.byTotals) * request,
+			NUMAFragments: (fit.byTotals - fit.admitted) * request,
+			Scattered:     fit.admitted * request * scattered,
+			Usable:        fit.admitted * request * (1 - scattered),
 		}, weight)
-		weights += weight
+		totalWeight += weight
 	}
-	if weights == 0 {
-		return Figures{Usable: free} // No pod says otherwise.
+	if totalWeight == 0 {
+		// No shape requests the resource, so nothing shows that it is unusable.
+		return Figures{Usable: free}
 	}
-	sum.Scale(1 / weights)
+	sum.Scale(1 / totalWeight)
 	return sum
 }
 
-func hasMemory(it *class.Item) bool { return it.MemoryBytes > 0 && it.Status == class.Ready }
-
-func holdsOnly(h class.Holding, pod *model.Pod) bool { return slices.Equal(h.Pods, []string{pod.Name}) }
+// freeOf returns how much of an item a pod could still get, in thousandths.
+func freeOf(item *class.Item, ledger *class.Ledger) int64 {
+	if item.Status != class.Ready || item.Tainted(nil) || ledger.Blocks(item, item.Used) {
+		return 0
+	}
+	used := item.Used.Plus(class.Use{Units: item.Due}, 1)
+	return max(0, item.Size()-item.Share(used))
+}

@@ -3,144 +3,175 @@ package capacity
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxTypes is how many of the fleet's commonest types are tried.
+// maxTypes is how many of the fleet's most common node types are tried.
 const maxTypes = 16
 
-// shop tries a request on a fleet with more nodes.
-type shop struct {
+// purchasePlanner tries a request on a fleet with added nodes. Each of types is an example node of one type.
+type purchasePlanner struct {
 	fleet   placement.Fleet
 	request *headroomv1.PlacementRequest
 	types   []*model.Node
 }
 
 // adviseWith returns the advice on the request once counts[i] nodes of each type i have been added.
-func (s *shop) adviseWith(ctx context.Context, counts []int) (*headroomv1.Advice, error) {
-	f := s.fleet
+func (p *purchasePlanner) adviseWith(ctx context.Context, counts []int) (*headroomv1.Advice, error) {
+	f := p.fleet
 	for i, count := range counts {
 		var err error
 		if count > 0 {
-			f.Snapshot, err = withCopies(f.Snapshot, s.types[i], count, nil)
+			f.Snapshot, err = withCopies(f.Snapshot, p.types[i], count, nil)
 			if err != nil {
-				return nil, badInput{err}
+				return nil, badInputError{err}
 			}
 		}
 	}
-	return advise(ctx, f, s.request)
+	return advise(ctx, f, p.request)
 }
 
 // unplaced returns how many pods have no place once counts[i] nodes of each type i have been added.
-func (s *shop) unplaced(ctx context.Context, counts []int) (int, error) {
-	advice, err := s.adviseWith(ctx, counts)
-	if placed(advice) {
+func (p *purchasePlanner) unplaced(ctx context.Context, counts []int) (int, error) {
+	advice, err := p.adviseWith(ctx, counts)
+	if allPlaced(advice) {
 		return 0, err
 	}
 	return max(1, int(advice.GetUnplaced())), err
 }
 
-// least lowers one type's count as far as leaves no more unplaced.
-func (s *shop) least(ctx context.Context, counts []int, at, unplaced int) (failure error) {
-	most := counts[at]
-	counts[at] = sort.Search(most, func(count int) bool {
-		counts[at] = count
-		left, err := s.unplaced(ctx, counts)
+// minimize lowers the count of one node type to the smallest count at which every pod is still placed.
+func (p *purchasePlanner) minimize(ctx context.Context, counts []int, nodeType int) error {
+	var failure error
+	counts[nodeType] = sort.Search(counts[nodeType], func(count int) bool {
+		counts[nodeType] = count
+		unplaced, err := p.unplaced(ctx, counts)
 		failure = cmp.Or(failure, err)
-		return left <= unplaced || failure != nil
+		return unplaced == 0 || failure != nil
 	})
 	return failure
 }
 
-// purchases returns each type that is enough alone or, if none is, one mix of them.
-func purchases(ctx context.Context, known cache.Snapshot, f placement.Fleet, request *headroomv1.PlacementRequest, like []string) (found []*headroomv1.Purchase, err error) {
-	s := &shop{fleet: f, request: request}
-	s.types, err = typesOf(known, like)
+// purchases returns a purchase for each node type that is enough alone. If no type is, it returns one mix of types,
+// or nil if no mix helps. The types come from original, which is the fleet before the scenario's changes.
+func purchases(
+	ctx context.Context, original cache.Snapshot, fleet placement.Fleet, request *headroomv1.PlacementRequest, like []string,
+) ([]*headroomv1.Purchase, error) {
+	types, err := typesOf(original, like)
 	if err != nil {
 		return nil, err
 	}
-	mix := make([]int, len(s.types))
-	short, err := s.unplaced(ctx, mix)
-	// Each node that helps takes a pod.
-	plenty := min(short, (cache.MaxNodes-f.Len())/max(1, len(s.types)))
-	for i := 0; i < len(s.types) && err == nil; i++ {
-		counts := make([]int, len(s.types))
-		counts[i] = plenty
-		var left int
-		left, err = s.unplaced(ctx, counts)
-		if err == nil && left == 0 {
-			if err := s.least(ctx, counts, i, 0); err != nil {
-				return nil, err
-			}
-			var purchase *headroomv1.Purchase
-			purchase, err = s.purchase(ctx, counts)
-			found = append(found, purchase)
+	p := &purchasePlanner{fleet: fleet, request: request, types: types}
+	unplaced, err := p.unplaced(ctx, make([]int, len(types)))
+	if err != nil {
+		return nil, err
+	}
+	// Each useful node takes at least one pod, so more nodes of a type than unplaced pods cannot help.
+	maxCount := min(unplaced, (cache.MaxNodes-fleet.Len())/max(1, len(types)))
+	found, err := p.singleTypePurchases(ctx, maxCount)
+	if err != nil || found != nil {
+		return found, err
+	}
+	return p.mixedPurchase(ctx, maxCount)
+}
+
+// singleTypePurchases returns a purchase for each node type that is enough alone. The one with the fewest nodes comes first.
+func (p *purchasePlanner) singleTypePurchases(ctx context.Context, maxCount int) ([]*headroomv1.Purchase, error) {
+	var found []*headroomv1.Purchase
+	for nodeType := range p.types {
+		counts := make([]int, len(p.types))
+		counts[nodeType] = maxCount
+		unplaced, err := p.unplaced(ctx, counts)
+		if err != nil {
+			return nil, err
 		}
-		mix[i] = plenty
+		if unplaced > 0 {
+			continue
+		}
+		if err := p.minimize(ctx, counts, nodeType); err != nil {
+			return nil, err
+		}
+		purchase, err := p.purchase(ctx, counts)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, purchase)
 	}
-	if err != nil {
+	slices.SortStableFunc(found, func(a, b *headroomv1.Purchase) int {
+		return cmp.Compare(a.GetNodes()[0].GetCount(), b.GetNodes()[0].GetCount())
+	})
+	return found, nil
+}
+
+// mixedPurchase starts with maxCount nodes of every type, and lowers each count in turn.
+// It returns a list of one purchase, or nil if all of those nodes are not enough.
+func (p *purchasePlanner) mixedPurchase(ctx context.Context, maxCount int) ([]*headroomv1.Purchase, error) {
+	counts := slices.Repeat([]int{maxCount}, len(p.types))
+	unplaced, err := p.unplaced(ctx, counts)
+	if err != nil || unplaced > 0 {
 		return nil, err
 	}
-	if found != nil {
-		slices.SortStableFunc(found, func(a, b *headroomv1.Purchase) int {
-			return int(a.GetNodes()[0].GetCount() - b.GetNodes()[0].GetCount())
-		})
-		return found, nil
-	}
-	if left, err := s.unplaced(ctx, mix); err != nil || left > 0 {
-		return nil, err
-	}
-	// The largest types are given up first.
-	order := make([]int, len(mix))
+	// The types with the most devices are lowered first.
+	order := make([]int, len(counts))
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return len(s.types[b].Devices) - len(s.types[a].Devices) })
-	for _, i := range order {
-		if err := s.least(ctx, mix, i, 0); err != nil {
+	slices.SortStableFunc(order, func(a, b int) int { return len(p.types[b].Devices) - len(p.types[a].Devices) })
+	for _, nodeType := range order {
+		if err := p.minimize(ctx, counts, nodeType); err != nil {
 			return nil, err
 		}
 	}
-	purchase, err := s.purchase(ctx, mix)
+	purchase, err := p.purchase(ctx, counts)
 	return []*headroomv1.Purchase{purchase}, err
 }
 
-// purchase describes some nodes, and the advice once they are bought.
-func (s *shop) purchase(ctx context.Context, counts []int) (*headroomv1.Purchase, error) {
-	advice, err := s.adviseWith(ctx, counts)
+// purchase describes counts[i] nodes of each type i, and the advice once those nodes are added.
+func (p *purchasePlanner) purchase(ctx context.Context, counts []int) (*headroomv1.Purchase, error) {
+	advice, err := p.adviseWith(ctx, counts)
 	if err != nil {
 		return nil, err
 	}
-	p := &headroomv1.Purchase{Verdict: advice.GetVerdict()}
+	purchase := &headroomv1.Purchase{Verdict: advice.GetVerdict()}
 	seen := map[string]bool{}
 	for _, placement := range advice.GetPlacements() {
 		for _, doubt := range placement.GetDoubts() {
 			if !seen[doubt.GetMessage()] {
 				seen[doubt.GetMessage()] = true
-				p.Doubts = append(p.Doubts, doubt)
+				purchase.Doubts = append(purchase.Doubts, doubt)
 			}
 		}
 	}
 	for i, count := range counts {
-		if _, description := typeOf(s.types[i]); count > 0 {
-			p.Nodes = append(p.Nodes, &headroomv1.PurchasedNodes{Like: s.types[i].Name, Description: description, Count: int32(count)})
+		if count <= 0 {
+			continue
 		}
+		_, description := typeOf(p.types[i])
+		purchase.Nodes = append(purchase.Nodes, &headroomv1.PurchasedNodes{
+			Like:        p.types[i].Name,
+			Description: description,
+			Count:       int32(count),
+		})
 	}
-	return p, nil
+	return purchase, nil
 }
 
-// typesOf returns the nodes named, or else one of each type.
-func typesOf(v cache.Snapshot, like []string) (types []*model.Node, _ error) {
+// typesOf returns the named nodes. If none is named, it returns one node of each of the fleet's most common types.
+func typesOf(fleet cache.Snapshot, like []string) (types []*model.Node, _ error) {
 	for i, name := range like {
-		types = append(types, v.Get(name))
+		types = append(types, fleet.Get(name))
 		if types[i] == nil || i == maxTypes {
-			return nil, badf("buyLike[%d]: %.253q must be a node of the fleet, and one of at most %d", i, name, maxTypes)
+			return nil, badInputf("buyLike[%d]: %.253q must be a node of the fleet, and one of at most %d", i, name, maxTypes)
 		}
 	}
 	if types != nil {
@@ -148,7 +179,7 @@ func typesOf(v cache.Snapshot, like []string) (types []*model.Node, _ error) {
 	}
 	first := map[string]*model.Node{}
 	counts := map[*model.Node]int{}
-	for node := range v.From("") {
+	for node := range fleet.From("") {
 		if node.Cordoned || node.NotReady || node.MayHaveMorePods {
 			continue
 		}
@@ -161,4 +192,25 @@ func typesOf(v cache.Snapshot, like []string) (types []*model.Node, _ error) {
 	}
 	slices.SortStableFunc(types, func(a, b *model.Node) int { return counts[b] - counts[a] })
 	return types[:min(len(types), maxTypes)], nil
+}
+
+// typeOf returns a key that is equal for nodes of one type, and a description of that type.
+func typeOf(node *model.Node) (key, description string) {
+	sizes := amount.Map{}
+	maps.Copy(sizes, node.Allocatable)
+	maps.DeleteFunc(sizes, func(resource string, _ int64) bool { return !isNativeResource(resource) })
+	models := map[string]bool{}
+	for i := range node.Devices {
+		item := &node.Devices[i]
+		sizes[item.Resource] += item.Size() / 1000
+		models[item.Attributes["model"]] = true
+	}
+	delete(models, "")
+	description = amount.Describe(sizes)
+	if len(models) > 0 {
+		description += " (" + strings.Join(slices.Sorted(maps.Keys(models)), ", ") + ")"
+	}
+	instanceType := cmp.Or(node.Labels["node.kubernetes.io/instance-type"], "-")
+	key = fmt.Sprint(description, instanceType, node.Summary().GetTopologyPolicy(), node.Taints)
+	return key, description
 }

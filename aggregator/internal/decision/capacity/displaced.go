@@ -1,7 +1,9 @@
 package capacity
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,7 +15,7 @@ import (
 
 // adviceKey is equal for pods that get the same advice.
 type adviceKey struct {
-	whole model.EncodedSpec
+	spec model.EncodedSpec
 	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
 	labels string
 }
@@ -29,21 +31,21 @@ func adviceKeyOf(spec *headroomv1.PodSpec, selectedLabels []string) adviceKey {
 }
 
 // selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.
-func selectedLabelsIn(view cache.Snapshot) []string {
+func selectedLabelsIn(fleet cache.Snapshot) []string {
 	var keys []string
-	for _, pod := range view.PodsWithAntiAffinity() {
+	for _, pod := range fleet.PodsWithAntiAffinity() {
 		keys = addLabelKeys(keys, pod.AntiAffinity)
 	}
 	return keys
 }
 
-// selectedLabelsWith adds to the draft's selectedLabels those that a workload's anti-affinity looks at.
-func (d *draft) selectedLabelsWith(request *headroomv1.PlacementRequest) []string {
+// selectedLabelsWith returns the fleet's selectedLabels, and also the labels that a workload's anti-affinity looks at.
+func (s *scenarioFleet) selectedLabelsWith(request *headroomv1.PlacementRequest) []string {
 	specs := slices.Clone(request.GetPods())
 	for _, gang := range request.GetGangs() {
 		specs = append(specs, gang.GetWorkers(), gang.GetLeader())
 	}
-	keys := slices.Clone(d.selectedLabels)
+	keys := slices.Clone(s.selectedLabels)
 	for _, spec := range specs {
 		terms, _ := model.AntiAffinityTerms(spec) // The advice reports a term that cannot be read.
 		keys = addLabelKeys(keys, terms)
@@ -73,7 +75,7 @@ type groupedPods struct {
 // groupAlike groups the pods that get the same advice, and puts the largest pods first.
 func groupAlike(pods []*headroomv1.PodSpec, selectedLabels []string) groupedPods {
 	type group struct {
-		size [3]int64
+		size podSize
 		pods []*headroomv1.PodSpec
 	}
 	var groups []*group
@@ -81,12 +83,12 @@ func groupAlike(pods []*headroomv1.PodSpec, selectedLabels []string) groupedPods
 	for _, pod := range pods {
 		key := adviceKeyOf(pod, selectedLabels)
 		if byKey[key] == nil {
-			byKey[key] = &group{size: sizeOf(pod)}
+			byKey[key] = &group{size: podSizeOf(pod)}
 			groups = append(groups, byKey[key])
 		}
 		byKey[key].pods = append(byKey[key].pods, pod)
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return slices.Compare(b.size[:], a.size[:]) })
+	slices.SortStableFunc(groups, func(a, b *group) int { return b.size.compare(a.size) })
 
 	var grouped groupedPods
 	for _, g := range groups {
@@ -120,4 +122,15 @@ func (g groupedPods) namePlacements(advice *headroomv1.Advice) (unplaced []strin
 	}
 	slices.Sort(unplaced)
 	return unplaced
+}
+
+// replacementSpec returns the spec of the pod that would replace a pod.
+func replacementSpec(node *model.Node, pod *model.Pod) *headroomv1.PodSpec {
+	if pod.Shape == nil {
+		return reportedSpec(node, pod)
+	}
+	spec := cmp.Or(pod.FullSpec, pod.ResourceSpec).Spec()
+	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
+	spec.Labels = pod.Labels
+	return spec
 }

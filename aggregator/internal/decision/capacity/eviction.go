@@ -17,106 +17,125 @@ import (
 // Budget is a PodDisruptionBudget.
 type Budget struct {
 	Selector labels.Selector
-	// Allowed is how many more of its pods may be evicted.
+	// Allowed is how many more of the budget's pods may be evicted.
 	Allowed int
 }
 
-// Why pods stay, to follow "they".
+// These are the reasons why pods cannot be moved. Each follows the word "they" in a warning.
 const (
-	noObject   = "have no Pod object, so it is unknown what they need; watch the cluster, or add the pods with --from"
-	fixture    = "belong to a DaemonSet or are static"
-	unowned    = "have no controller to start them again"
-	unverified = "have rules that advice does not evaluate, such as volumes or pod affinity"
-	overBudget = "are protected by a disruption budget"
-	noPlace    = "are not sure to be admitted anywhere else"
+	noPodObject      = "have no Pod object, so it is unknown what they need; watch the cluster, or add the pods with --from"
+	daemonOrStatic   = "belong to a DaemonSet or are static"
+	noController     = "have no controller to start them again"
+	unevaluatedRules = "have rules that advice does not evaluate, such as volumes or pod affinity"
+	overBudget       = "are protected by a disruption budget"
+	noPlace          = "are not sure to be admitted anywhere else"
 )
 
-// movers knows which pods can be moved.
-type movers struct {
+// evictionChecker decides which pods can be moved to another node, and caches its answers.
+type evictionChecker struct {
 	fleet     placement.Fleet
 	budgetsOf func(pod string) []*Budget
-	// stays has a reason, or nothing for a pod that may move.
-	stays map[*model.Pod]string
-	// places has up to two nodes that are sure to admit a pod.
-	places map[adviceKey][]string
+	// blockedBy has the reason why each checked pod cannot be moved. The reason is empty for a pod that can.
+	blockedBy map[*model.Pod]string
+	// destinations has, for each kind of pod, up to two nodes that are sure to admit it.
+	destinations map[adviceKey][]string
 	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
 	selectedLabels []string
 }
 
-func newMovers(f placement.Fleet, budgetsOf func(pod string) []*Budget) *movers {
-	return &movers{
+func newEvictionChecker(f placement.Fleet, budgetsOf func(pod string) []*Budget) *evictionChecker {
+	return &evictionChecker{
 		fleet:          f,
 		budgetsOf:      budgetsOf,
-		stays:          map[*model.Pod]string{},
-		places:         map[adviceKey][]string{},
+		blockedBy:      map[*model.Pod]string{},
+		destinations:   map[adviceKey][]string{},
 		selectedLabels: selectedLabelsIn(f.Snapshot),
 	}
 }
 
-// movable returns a node's, the smallest first.
-func (m *movers) movable(ctx context.Context, node *model.Node) (pods []*model.Pod, _ error) {
-	sizes := map[*model.Pod][3]int64{}
+// movable returns the pods of a node that can be moved, the smallest first.
+func (e *evictionChecker) movable(ctx context.Context, node *model.Node) (pods []*model.Pod, _ error) {
+	sizes := map[*model.Pod]podSize{}
 	for _, pod := range node.Pods {
 		if pod.Held || pod.Fate != model.Staying {
 			continue
 		}
-		if _, known := m.stays[pod]; !known {
-			reason, err := m.whyStays(ctx, node, pod)
+		if _, known := e.blockedBy[pod]; !known {
+			reason, err := e.whyBlocked(ctx, node, pod)
 			if err != nil {
 				return nil, err
 			}
-			m.stays[pod] = reason
+			e.blockedBy[pod] = reason
 		}
-		if m.stays[pod] == "" {
+		if e.blockedBy[pod] == "" {
 			pods = append(pods, pod)
-			sizes[pod] = sizeOf(specOf(node, pod))
+			sizes[pod] = podSizeOf(replacementSpec(node, pod))
 		}
 	}
-	slices.SortStableFunc(pods, func(a, b *model.Pod) int { return slices.Compare(new(sizes[a])[:], new(sizes[b])[:]) })
+	slices.SortStableFunc(pods, func(a, b *model.Pod) int { return sizes[a].compare(sizes[b]) })
 	return pods, nil
 }
 
-func (m *movers) whyStays(ctx context.Context, node *model.Node, pod *model.Pod) (string, error) {
+// whyBlocked returns the reason why a pod cannot be moved, or "" if it can.
+func (e *evictionChecker) whyBlocked(ctx context.Context, node *model.Node, pod *model.Pod) (string, error) {
 	switch {
 	case pod.Shape == nil:
-		return noObject, nil
-	case isFixture(pod):
-		return fixture, nil
+		return noPodObject, nil
+	case isDaemonOrStatic(pod):
+		return daemonOrStatic, nil
 	case pod.Workload == "":
-		return unowned, nil
-	case len(m.budgetsOf(pod.Name)) > 1 || !m.allowed(nil, []*model.Pod{pod}): // The API server refuses to evict a pod of two budgets.
+		return noController, nil
+	case len(e.budgetsOf(pod.Name)) > 1:
+		// The API server refuses to evict a pod that has two budgets.
+		return overBudget, nil
+	case !e.budgetsAllow(nil, []*model.Pod{pod}):
 		return overBudget, nil
 	}
-	spec := specOf(node, pod)
+	spec := replacementSpec(node, pod)
 	if len(spec.GetUnevaluatedHardRules())+len(spec.GetAntiAffinity()) > 0 {
-		return unverified, nil
+		return unevaluatedRules, nil
 	}
-	key := adviceKeyOf(spec, m.selectedLabels)
-	if _, known := m.places[key]; !known {
-		advice, err := advise(ctx, m.fleet, &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}, Options: &headroomv1.PlacementOptions{MaxAlternatives: new(int32(1))}})
-		if err != nil && !errors.Is(err, ErrBadInput) {
-			return "", err
-		}
-		m.places[key] = nil
-		for _, p := range slices.Concat(advice.GetPlacements(), advice.GetAlternatives()) {
-			if p.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
-				m.places[key] = append(m.places[key], p.GetNode())
-			}
-		}
+	nodes, err := e.destinationsOf(ctx, spec)
+	if err != nil {
+		return "", err
 	}
-	if !slices.ContainsFunc(m.places[key], func(other string) bool { return other != node.Name }) {
+	if !slices.ContainsFunc(nodes, func(other string) bool { return other != node.Name }) {
 		return noPlace, nil
 	}
 	return "", nil
 }
 
-// allowed reports whether the budgets let some more pods go.
-func (m *movers) allowed(chosen map[string][]*model.Pod, more []*model.Pod) bool {
-	spent := map[*Budget]int{}
-	for _, pod := range slices.Concat(append(slices.Collect(maps.Values(chosen)), more)...) {
-		for _, budget := range m.budgetsOf(pod.Name) {
-			spent[budget]++
-			if spent[budget] > budget.Allowed {
+// destinationsOf returns up to two nodes that are sure to admit a pod. One of them may be the pod's own node.
+func (e *evictionChecker) destinationsOf(ctx context.Context, spec *headroomv1.PodSpec) ([]string, error) {
+	key := adviceKeyOf(spec, e.selectedLabels)
+	if nodes, known := e.destinations[key]; known {
+		return nodes, nil
+	}
+	advice, err := advise(ctx, e.fleet, &headroomv1.PlacementRequest{
+		Pods:    []*headroomv1.PodSpec{spec},
+		Options: &headroomv1.PlacementOptions{MaxAlternatives: new(int32(1))},
+	})
+	if err != nil && !errors.Is(err, ErrBadInput) {
+		return nil, err
+	}
+	var nodes []string
+	for _, p := range slices.Concat(advice.GetPlacements(), advice.GetAlternatives()) {
+		if p.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
+			nodes = append(nodes, p.GetNode())
+		}
+	}
+	e.destinations[key] = nodes
+	return nodes, nil
+}
+
+// budgetsAllow reports whether the disruption budgets allow evicting the chosen pods and some more.
+func (e *evictionChecker) budgetsAllow(chosen map[string][]*model.Pod, more []*model.Pod) bool {
+	evictions := map[*Budget]int{}
+	lists := append(slices.Collect(maps.Values(chosen)), more)
+	for _, pod := range slices.Concat(lists...) {
+		for _, budget := range e.budgetsOf(pod.Name) {
+			evictions[budget]++
+			if evictions[budget] > budget.Allowed {
 				return false
 			}
 		}
@@ -124,9 +143,10 @@ func (m *movers) allowed(chosen map[string][]*model.Pod, more []*model.Pod) bool
 	return true
 }
 
-func (m *movers) warnings() (warnings []string) {
+// warnings counts the pods that cannot be moved, by reason.
+func (e *evictionChecker) warnings() (warnings []string) {
 	counts := map[string]int{}
-	for _, reason := range m.stays {
+	for _, reason := range e.blockedBy {
 		counts[reason]++
 	}
 	delete(counts, "")

@@ -1,5 +1,5 @@
-// Package capacity measures a fleet's capacity and waste, sums those up over
-// time, and tries out changes. It does no I/O and reads no clock.
+// Package capacity measures a fleet's capacity and waste, sums them over time, and simulates
+// changes to the fleet. It does no I/O and reads no clock.
 package capacity
 
 import (
@@ -14,26 +14,38 @@ import (
 // Figure is one thing that is measured of a resource.
 type Figure int
 
-// The figures. Those after Assessed count only as far as that is 1, and likewise those after Metered.
+// These are the figures. Rollups store them by position, so their order must not change.
 const (
 	Capacity Figure = iota
 	Allocated
+	// Unknown is capacity whose state is unknown. Silent is the capacity of nodes that did not report.
 	Unknown
 	Silent
+	// FinishedInit is kept by init containers that have finished. Misaligned belongs to pods that span NUMA nodes needlessly.
 	FinishedInit
 	Misaligned
 
+	// Assessed is the fraction of the time for which the figures from Usable to Oversized were computed.
 	Assessed
+	// The figures from Usable to Closed divide what is free, by whether and why the fleet's pods cannot use it.
 	Usable
+	// NUMAFragments fits the node's totals, but the kubelet would reject the pods.
 	NUMAFragments
+	// Stranded is on nodes that lack another resource that the pods need.
 	Stranded
+	// Slivers is in parts of shared devices that are too small for the pods.
 	Slivers
+	// Remainders is less than one pod requests.
 	Remainders
+	// Scattered is in racks that cannot take a whole gang.
 	Scattered
 	Unhealthy
+	// Closed is on nodes that are cordoned or not ready.
 	Closed
-	Prized
+	// Oversized is allocated to pods that would accept a device with less memory. The API calls this figure "prized".
+	Oversized
 
+	// Metered is the fraction of the time for which Used and IdleExclusive were measured.
 	Metered
 	Used
 	IdleExclusive
@@ -41,10 +53,10 @@ const (
 	FigureCount
 )
 
-// Figures count CPUs in cores, memory in bytes and devices in whole ones.
+// Figures has a value for each Figure. CPUs are in cores, memory is in bytes, and devices are in whole devices.
 type Figures [FigureCount]float64
 
-// Scale multiplies each.
+// Scale multiplies each figure by a factor.
 func (f *Figures) Scale(by float64) {
 	for i := range f {
 		f[i] *= by
@@ -57,15 +69,16 @@ func (f *Figures) add(other *Figures, times float64) {
 	}
 }
 
-// taken returns a figure that counts only as far as a flag is set, or nil if that never is.
-func (f *Figures) taken(figure, flag Figure) *float64 {
+// ifMeasured returns a figure's mean over the time in which it was measured, or nil if it never was.
+// flag is Assessed or Metered.
+func (f *Figures) ifMeasured(figure, flag Figure) *float64 {
 	if f[flag] == 0 {
 		return nil
 	}
 	return new(f[figure] / f[flag])
 }
 
-// The scopes. Those that end in a colon are followed by a label's key or a level's name.
+// These are the scopes that rows are grouped by. A scope that ends in a colon is followed by a label's key or a level's name.
 const (
 	ScopeFleet     = "fleet"
 	ScopeNamespace = "namespace"
@@ -78,8 +91,16 @@ const Nodes = "nodes"
 
 const deviceClassPrefix = "deviceclass.resource.kubernetes.io/"
 
+// resourceOf returns the name under which a class appears in reports.
 func resourceOf(c *class.Class) string {
-	return map[string]string{class.ResourceClass: amount.ClassPrefix, class.DeviceClass: deviceClassPrefix}[c.Kind] + c.Name
+	switch c.Kind {
+	case class.ResourceClass:
+		return amount.ClassPrefix + c.Name
+	case class.DeviceClass:
+		return deviceClassPrefix + c.Name
+	default:
+		return c.Name
+	}
 }
 
 // Spellings returns the resources that a name may stand for.
@@ -98,22 +119,22 @@ func (k Key) compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Scope, other.Scope), cmp.Compare(k.Resource, other.Resource), cmp.Compare(k.Name, other.Name))
 }
 
-// Row is a Key's figures over some time.
+// Row has the figures of one Key over a period.
 type Row struct {
 	Key
 	Start time.Time
-	// Seconds is how long some node of the group reported. The figures are means over that.
+	// Seconds is how long at least one node of the group reported. The figures are means over that time.
 	Seconds float64
-	// Peak is of five minutes of Allocated, and P95 of its hours.
+	// Peak is the highest five-minute mean of Allocated. P95 is the 95th percentile of its hourly means.
 	Peak, P95 float64
 	Figures   Figures
 }
 
-// Query asks for the rows of one scope, from and to whole hours.
+// Query asks for the rows of one scope. Since and Until are whole hours.
 type Query struct {
 	Scope        string
 	Since, Until time.Time
-	// Resources and Names are nil for all.
+	// Resources and Names select rows. A nil list selects all rows.
 	Resources, Names []string
 	Step             time.Duration
 	Figures          []Figure
@@ -121,36 +142,37 @@ type Query struct {
 	Limit            int
 }
 
-// Usage is what one namespace used on one node, as means.
+// Usage is the mean usage of one namespace on one node.
 type Usage struct {
 	Namespace                        string
 	CPUs, IdleExclusive, MemoryBytes float64
 }
 
-// share is a resource of a whole node or, with a namespace, the part that this has.
-type share struct{ resource, namespace string }
+// figureKey names a resource of a whole node or, if namespace is set, that namespace's part of the resource.
+type figureKey struct{ resource, namespace string }
 
-// sheet is one node's figures.
-type sheet map[share]*Figures
+// nodeFigures has the figures of one node.
+type nodeFigures map[figureKey]*Figures
 
-func (s sheet) of(resource, namespace string) *Figures {
-	f := s[share{resource, namespace}]
+// of returns the figures of a resource, which it adds if they are missing. namespace is empty for the whole node.
+func (figures nodeFigures) of(resource, namespace string) *Figures {
+	f := figures[figureKey{resource, namespace}]
 	if f == nil {
 		f = &Figures{}
-		s[share{resource, namespace}] = f
+		figures[figureKey{resource, namespace}] = f
 	}
 	return f
 }
 
-// own adds to a figure of both the node and, if there is one, a namespace.
-func (s sheet) own(resource, namespace string, figure Figure, n float64) {
-	s.of(resource, "")[figure] += n
+// addTo adds to a figure of the whole node, and to the same figure of a namespace if one is given.
+func (figures nodeFigures) addTo(resource, namespace string, figure Figure, n float64) {
+	figures.of(resource, "")[figure] += n
 	if namespace != "" {
-		s.of(resource, namespace)[figure] += n
+		figures.of(resource, namespace)[figure] += n
 	}
 }
 
-func inUnits(resource string, n int64) float64 {
+func toFigureUnits(resource string, n int64) float64 {
 	if resource == amount.CPU {
 		return float64(n) / amount.PerCPU
 	}

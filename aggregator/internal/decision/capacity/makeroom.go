@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -18,320 +16,239 @@ import (
 )
 
 const (
-	defaultMoves, maxMoves = 10, 1000
-	// maxPlans is how many sets of moves are put to the full test.
+	defaultMoves = 10
+	maxMoves     = 1000
+	// maxPlans is how many sets of moves one search verifies.
 	maxPlans = 50
 )
 
-// roomMaker is one search.
-type roomMaker struct {
+// moveSearch is one search for the pods to move so that a request can be placed.
+type moveSearch struct {
 	placement.Fleet
-	*movers
+	*evictionChecker
 	request *headroomv1.PlacementRequest
-	// one is a single copy of the pod that room is made for.
-	one   *headroomv1.PodSpec
-	asks  []kubelet.Request
+	// pod is a single copy of the request's pod, or of its gang's worker. podRequests is what that copy requests.
+	pod         *headroomv1.PodSpec
+	podRequests []kubelet.Request
+	// limit is the most moves that a plan may have. It falls each time a plan is found.
 	limit int
+	// plans counts the sets of moves that have been verified.
 	plans int
-	// sawUnevaluated is set once some room was unsure only because a rule was not evaluated.
-	// A second search then counts such room too, and has allowUnevaluated set.
+	// sawUnevaluated is set once a fit was uncertain only because a rule was not evaluated.
+	// A second search then accepts such fits too, and has allowUnevaluated set.
 	sawUnevaluated, allowUnevaluated bool
 }
 
-// MakeRoom takes a request that has passed manifest.Check. budgetsOf returns the disruption budgets that cover a pod.
-func MakeRoom(ctx context.Context, f placement.Fleet, ask *headroomv1.MakeRoomRequest, budgetsOf func(pod string) []*Budget) (*headroomv1.MovePlan, error) {
-	request := ask.GetRequest()
-	f, notes := withoutSilent(f)
-	m := &roomMaker{
-		Fleet:   f,
-		movers:  newMovers(f, budgetsOf),
-		request: request,
-		limit:   cmp.Or(int(ask.GetMaxMoves()), defaultMoves),
+// MakeRoom plans which pods to move so that a request can be placed. The request must have passed manifest.Check.
+// budgetsOf returns the disruption budgets that cover a pod.
+func MakeRoom(
+	ctx context.Context, fleet placement.Fleet, input *headroomv1.MakeRoomRequest, budgetsOf func(pod string) []*Budget,
+) (*headroomv1.MovePlan, error) {
+	request := input.GetRequest()
+	fleet, warnings := withoutSilent(fleet)
+	s := &moveSearch{
+		Fleet:           fleet,
+		evictionChecker: newEvictionChecker(fleet, budgetsOf),
+		request:         request,
+		limit:           cmp.Or(int(input.GetMaxMoves()), defaultMoves),
 	}
 	switch {
-	case m.limit < 0 || m.limit > maxMoves:
-		return nil, badf("maxMoves: %d is not between 1 and the limit of %d", m.limit, maxMoves)
+	case s.limit < 0 || s.limit > maxMoves:
+		return nil, badInputf("maxMoves: %d is not between 1 and the limit of %d", s.limit, maxMoves)
 	case len(request.GetPods())+len(request.GetGangs()) != 1:
-		return nil, badf("request: room is made for one pod, which may have a count, or one gang")
+		return nil, badInputf("request: room is made for one pod, which may have a count, or one gang")
 	case len(request.GetGangs()) == 1:
-		m.one = proto.CloneOf(request.GetGangs()[0].GetWorkers())
+		s.pod = proto.CloneOf(request.GetGangs()[0].GetWorkers())
 	default:
-		m.one = proto.CloneOf(request.GetPods()[0])
+		s.pod = proto.CloneOf(request.GetPods()[0])
 	}
-	m.asks = workload.NewPod("", m.one).Requests
-	m.one.Count = 1
-	m.one.EveryNode = false
-	advice, err := advise(ctx, f, request)
-	if err != nil || placed(advice) {
-		return &headroomv1.MovePlan{Advice: advice, Warnings: notes}, err
+	s.podRequests = workload.NewPod("", s.pod).Requests
+	s.pod.Count = 1
+	s.pod.EveryNode = false
+	advice, err := advise(ctx, fleet, request)
+	if err != nil || allPlaced(advice) {
+		return &headroomv1.MovePlan{Advice: advice, Warnings: warnings}, err
 	}
-	best, err := m.search(ctx)
-	if err == nil && best == nil && m.sawUnevaluated {
-		m.allowUnevaluated = true
-		m.plans = 0
-		best, err = m.search(ctx)
+	best, err := s.search(ctx)
+	if err == nil && best == nil && s.sawUnevaluated {
+		s.allowUnevaluated = true
+		s.plans = 0
+		best, err = s.search(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if best == nil {
-		best = &headroomv1.MovePlan{Advice: advice, Warnings: append([]string{fmt.Sprintf("no way was found with at most %d moves", m.limit)}, m.warnings()...)}
+		notFound := fmt.Sprintf("no way was found with at most %d moves", s.limit)
+		best = &headroomv1.MovePlan{Advice: advice, Warnings: append([]string{notFound}, s.warnings()...)}
 	}
-	best.Warnings = append(best.Warnings, notes...)
+	best.Warnings = append(best.Warnings, warnings...)
 	return best, nil
 }
 
 // search returns the shortest plan that it finds, or nil.
-func (m *roomMaker) search(ctx context.Context) (*headroomv1.MovePlan, error) {
+func (s *moveSearch) search(ctx context.Context) (*headroomv1.MovePlan, error) {
 	var best *headroomv1.MovePlan
-	for _, nodes := range m.domains() {
-		plan, err := m.within(ctx, nodes)
+	for _, nodes := range s.domains() {
+		plan, err := s.searchDomain(ctx, nodes)
 		if err != nil {
 			return nil, err
 		}
 		if plan != nil {
 			best = plan
-			m.limit = len(plan.GetMoves()) - 1
+			s.limit = len(plan.GetMoves()) - 1
 		}
-		if m.limit == 0 || m.plans >= maxPlans {
+		if s.limit == 0 || s.plans >= maxPlans {
 			break
 		}
 	}
 	return best, nil
 }
 
-// domains returns the sets of nodes of which the request must lie in one, the emptiest first.
-func (m *roomMaker) domains() (domains [][]string) {
-	eligible := func(names []string) []string {
-		candidates := m.request.GetOptions().GetCandidates()
-		return slices.DeleteFunc(names, func(name string) bool { return len(candidates) > 0 && !slices.Contains(candidates, name) })
-	}
-	for _, gang := range m.request.GetGangs() {
-		level := gang.GetRequiredLevel()
-		for _, c := range gang.GetConstraints() {
-			if c.GetHard() && c.GetType() != headroomv1.Distribution_DISTRIBUTION_SPREAD {
-				level = cmp.Or(level, c.GetLevel())
-			}
-		}
-		for _, t := range m.Topologies.List() {
-			if level == "" || t.Depth(level) <= 0 || cmp.Or(gang.GetTopology(), t.Name) != t.Name {
-				continue
-			}
-			tree := m.Topologies.Tree(t)
-			for _, unit := range tree.Units[t.Depth(level)] {
-				var names []string
-				for _, leaf := range tree.Nodes()[unit.FirstLeaf:unit.EndLeaf] {
-					names = append(names, leaf.Name)
-				}
-				domains = append(domains, eligible(names))
-			}
-			slices.SortStableFunc(domains, func(a, b []string) int { return cmp.Compare(m.nearness(b...), m.nearness(a...)) })
-			return domains
-		}
-	}
-	var names []string
-	for node := range m.From("") {
-		names = append(names, node.Name)
-	}
-	return [][]string{eligible(names)}
-}
-
-// within returns the first plan that holds up, or nil.
-func (m *roomMaker) within(ctx context.Context, names []string) (*headroomv1.MovePlan, error) {
-	// Nodes that come near to having room by their totals are tried first, and not too many of them.
-	nearness := map[string]float64{}
+// searchDomain returns the first plan for a set of nodes that passes verify, or nil.
+func (s *moveSearch) searchDomain(ctx context.Context, names []string) (*headroomv1.MovePlan, error) {
+	// Only the nodes whose free totals come closest to fitting the pod are tried, the closest first.
+	copies := map[string]float64{}
 	for _, name := range names {
-		nearness[name] = m.nearness(name)
+		copies[name] = s.copiesByTotals(name)
 	}
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(nearness[b], nearness[a]) })
-	names = names[:min(len(names), max(200, 4*m.limit))]
-	for m.plans < maxPlans {
-		chosen, err := m.choose(ctx, names)
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(copies[b], copies[a]) })
+	names = names[:min(len(names), max(200, 4*s.limit))]
+	for s.plans < maxPlans {
+		chosen, err := s.choose(ctx, names)
 		if err != nil || chosen == nil {
 			return nil, err
 		}
-		m.plans++
-		if plan, err := m.verify(ctx, chosen); plan != nil || err != nil {
+		s.plans++
+		plan, err := s.verify(ctx, chosen)
+		if plan != nil || err != nil {
 			return plan, err
 		}
 	}
 	return nil, nil
 }
 
-// choose adds the cheapest room for one more pod until the request is placed. It returns the pods to move, by node.
-func (m *roomMaker) choose(ctx context.Context, names []string) (map[string][]*model.Pod, error) {
+// choose returns the pods to move, by node, or nil if that takes too many moves. It repeatedly picks the node
+// on which the fewest moves let one more copy fit, until the whole request can be placed.
+func (s *moveSearch) choose(ctx context.Context, names []string) (map[string][]*model.Pod, error) {
 	chosen := map[string][]*model.Pod{}
+	// options has, for each node, the pods to move so that one more copy fits there.
 	options := map[string][]*model.Pod{}
-	for moves, changed := 0, names; ; {
+	moves := 0
+	changed := names
+	for {
 		var best string
 		for _, name := range names {
-			if slices.Contains(changed, name) || !m.allowed(chosen, options[name]) {
-				var err error
-				options[name], err = m.oneMore(ctx, m.Get(name), chosen)
+			if slices.Contains(changed, name) || !s.budgetsAllow(chosen, options[name]) {
+				pods, err := s.podsToFreeOneCopy(ctx, s.Get(name), chosen)
 				if err != nil {
 					return nil, err
 				}
+				options[name] = pods
 			}
-			if options[name] != nil && (best == "" || len(options[name]) < len(options[best])) {
+			if options[name] == nil {
+				continue
+			}
+			if best == "" || len(options[name]) < len(options[best]) {
 				best = name
 			}
 		}
 		moves += len(options[best])
-		if best == "" || moves > m.limit {
+		if best == "" || moves > s.limit {
 			return nil, nil
 		}
 		chosen[best] = append(chosen[best], options[best]...)
 		changed = []string{best}
-		if advice, err := advise(ctx, m.vacated(chosen), m.request); err != nil || placed(advice) {
+		advice, err := advise(ctx, s.withoutPods(chosen), s.request)
+		if err != nil || allPlaced(advice) {
 			return chosen, err
 		}
 	}
 }
 
-func (m *roomMaker) vacated(chosen map[string][]*model.Pod) placement.Fleet {
-	f := m.Fleet
+// withoutPods returns the fleet as it would be once the chosen pods had left their nodes.
+func (s *moveSearch) withoutPods(chosen map[string][]*model.Pod) placement.Fleet {
+	f := s.Fleet
 	nodes := map[string]*model.Node{}
 	for name, pods := range chosen {
-		nodes[name] = m.Get(name).WithoutPods()(pods)
+		nodes[name] = s.Get(name).WithoutPods()(pods)
 	}
 	f.Snapshot = f.WithNodes(nodes)
 	return f
 }
 
-func (m *roomMaker) room(ctx context.Context, node *model.Node) (int32, error) {
-	f := m.Fleet
-	f.Snapshot = f.WithNodes(map[string]*model.Node{node.Name: node})
-	request, err := placement.NewRequest(f, &headroomv1.PlacementRequest{
-		Pods:           []*headroomv1.PodSpec{m.one},
-		ResourceClaims: m.request.GetResourceClaims(),
-		Options:        &headroomv1.PlacementOptions{Candidates: []string{node.Name}, Alignment: m.request.GetOptions().GetAlignment()},
+// copiesThatFit returns how many copies of the pod are sure to fit on a node.
+func (s *moveSearch) copiesThatFit(ctx context.Context, node *model.Node) (int32, error) {
+	fleet := s.Fleet
+	fleet.Snapshot = fleet.WithNodes(map[string]*model.Node{node.Name: node})
+	request, err := placement.NewRequest(fleet, &headroomv1.PlacementRequest{
+		Pods:           []*headroomv1.PodSpec{s.pod},
+		ResourceClaims: s.request.GetResourceClaims(),
+		Options:        &headroomv1.PlacementOptions{Candidates: []string{node.Name}, Alignment: s.request.GetOptions().GetAlignment()},
 	})
 	if err != nil {
-		return 0, badInput{err}
+		return 0, badInputError{err}
 	}
 	fits, err := placement.CountFits(ctx, request)
 	if err != nil {
 		return 0, err
 	}
-	room := fits.GetPods()[0]
-	if room.GetPossible() == room.GetCount() {
-		return room.GetCount(), nil
+	podFits := fits.GetPods()[0]
+	if podFits.GetPossible() == podFits.GetCount() {
+		return podFits.GetCount(), nil
 	}
-	onlyUnevaluated := !slices.ContainsFunc(room.GetNodes()[0].GetDoubts(), func(doubt *headroomv1.Doubt) bool {
-		return !workload.IsUnevaluated(doubt.GetCause())
-	})
-	m.sawUnevaluated = m.sawUnevaluated || onlyUnevaluated
-	if onlyUnevaluated && m.allowUnevaluated {
-		return room.GetPossible(), nil
-	}
-	return room.GetCount(), nil
-}
-
-// oneMore returns few pods, beside those chosen, without which a node is sure to take one more copy. It returns nil if there are none.
-func (m *roomMaker) oneMore(ctx context.Context, node *model.Node, chosen map[string][]*model.Pod) ([]*model.Pod, error) {
-	without := node.WithoutPods()
-	gone := chosen[node.Name]
-	now, failure := m.room(ctx, without(gone))
-	helps := func(pods []*model.Pod) bool {
-		room, err := m.room(ctx, without(slices.Concat(gone, pods)))
-		failure = cmp.Or(failure, err)
-		return room > now
-	}
-	pods, err := m.movable(ctx, node)
-	pods = slices.DeleteFunc(pods, func(p *model.Pod) bool { return slices.Contains(gone, p) || !m.allowed(chosen, []*model.Pod{p}) })
-	if err != nil || len(pods) == 0 || !helps(pods) {
-		return nil, cmp.Or(err, failure)
-	}
-	// pods has the smallest first. One alone is best, and else the small ones are spared while they can be.
-	if at := slices.IndexFunc(pods, func(p *model.Pod) bool { return helps([]*model.Pod{p}) }); at >= 0 {
-		return pods[at : at+1], failure
-	}
-	for i := 0; i < len(pods); i++ {
-		if fewer := slices.Delete(slices.Clone(pods), i, i+1); helps(fewer) {
-			pods = fewer
-			i = i - 1
+	for _, doubt := range podFits.GetNodes()[0].GetDoubts() {
+		if !workload.IsUnevaluated(doubt.GetCause()) {
+			return podFits.GetCount(), nil
 		}
 	}
-	if !m.allowed(chosen, pods) {
-		m.stays[pods[len(pods)-1]] = overBudget
-		return m.oneMore(ctx, node, chosen)
+	s.sawUnevaluated = true
+	if s.allowUnevaluated {
+		return podFits.GetPossible(), nil
+	}
+	return podFits.GetCount(), nil
+}
+
+// podsToFreeOneCopy returns a small set of pods, besides the chosen ones, without which a node is sure to take
+// one more copy of the pod. It returns nil if there is no such set.
+func (s *moveSearch) podsToFreeOneCopy(ctx context.Context, node *model.Node, chosen map[string][]*model.Pod) ([]*model.Pod, error) {
+	nodeWithout := node.WithoutPods()
+	gone := chosen[node.Name]
+	copiesNow, failure := s.copiesThatFit(ctx, nodeWithout(gone))
+	isEnough := func(pods []*model.Pod) bool {
+		copies, err := s.copiesThatFit(ctx, nodeWithout(slices.Concat(gone, pods)))
+		failure = cmp.Or(failure, err)
+		return copies > copiesNow
+	}
+	pods, err := s.movable(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	pods = slices.DeleteFunc(pods, func(p *model.Pod) bool {
+		return slices.Contains(gone, p) || !s.budgetsAllow(chosen, []*model.Pod{p})
+	})
+	if len(pods) == 0 || !isEnough(pods) {
+		return nil, failure
+	}
+	// The best answer is a single pod. The smallest pods come first.
+	for _, pod := range pods {
+		single := []*model.Pod{pod}
+		if isEnough(single) {
+			return single, failure
+		}
+	}
+	// Otherwise each pod that need not move is dropped from the set, the smallest first.
+	for i := 0; i < len(pods); {
+		fewer := slices.Delete(slices.Clone(pods), i, i+1)
+		if isEnough(fewer) {
+			pods = fewer
+		} else {
+			i++
+		}
+	}
+	if !s.budgetsAllow(chosen, pods) {
+		s.blockedBy[pods[len(pods)-1]] = overBudget
+		return s.podsToFreeOneCopy(ctx, node, chosen)
 	}
 	return pods, failure
-}
-
-// verify places the moved pods on the fleet as it stands, but off the nodes that
-// are being cleared and those that the request is to have. If one has no sure place, it stays from now on.
-func (m *roomMaker) verify(ctx context.Context, chosen map[string][]*model.Pod) (*headroomv1.MovePlan, error) {
-	own, err := advise(ctx, m.vacated(chosen), m.request)
-	if err != nil {
-		return nil, err
-	}
-	taken := slices.Collect(maps.Keys(chosen))
-	for _, p := range own.GetPlacements() {
-		taken = append(taken, p.GetNode())
-	}
-	slices.Sort(taken)
-	taken = slices.Compact(taken)
-	type mover struct {
-		pod  *model.Pod
-		spec *headroomv1.PodSpec
-		from string
-	}
-	var all []mover
-	for _, name := range taken {
-		for _, pod := range chosen[name] {
-			all = append(all, mover{pod, keptOff(specOf(m.Get(name), pod), taken), name})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b mover) int { return slices.Compare(new(sizeOf(b.spec))[:], new(sizeOf(a.spec))[:]) })
-	request := &headroomv1.PlacementRequest{}
-	for _, one := range all {
-		request.Pods = append(request.Pods, one.spec)
-	}
-	moved, err := advise(ctx, m.Fleet, request)
-	if err != nil {
-		return nil, err
-	}
-	plan := &headroomv1.MovePlan{Advice: own, Warnings: moved.GetWarnings()}
-	for i, one := range all {
-		at := slices.IndexFunc(moved.GetPlacements(), func(p *headroomv1.Placement) bool { return int(p.GetRank()) == i })
-		if at < 0 || moved.GetPlacements()[at].GetVerdict() != headroomv1.Verdict_VERDICT_FITS {
-			m.stays[one.pod] = noPlace
-			return nil, nil
-		}
-		plan.Moves = append(plan.Moves, &headroomv1.Move{
-			Namespace: one.spec.GetNamespace(),
-			Pod:       one.spec.GetName(),
-			Workload:  one.pod.Workload,
-			From:      one.from,
-			To:        moved.GetPlacements()[at].GetNode(),
-		})
-	}
-	return plan, nil
-}
-
-// keptOff changes a spec so that it avoids some nodes.
-func keptOff(spec *headroomv1.PodSpec, nodes []string) *headroomv1.PodSpec {
-	if len(spec.GetNodeAffinity()) == 0 && len(nodes) > 0 {
-		spec.NodeAffinity = []*headroomv1.NodeSelectorTerm{{}}
-	}
-	for _, term := range spec.GetNodeAffinity() {
-		for _, node := range nodes {
-			term.MatchFields = append(term.MatchFields, &headroomv1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: "NotIn", Values: []string{node}})
-		}
-	}
-	return spec
-}
-
-// nearness is how many copies some nodes' free totals come to, with parts of one counted.
-func (m *roomMaker) nearness(names ...string) (sum float64) {
-	for _, name := range names {
-		least := float64(model.MaxPods)
-		for _, ask := range m.asks {
-			total, _ := m.Get(name).Setting.Totals.Find(ask.Resource)
-			least = min(least, float64(total.Allocatable-total.Least)/float64(ask.Amount))
-		}
-		sum += least
-	}
-	return sum
 }

@@ -11,7 +11,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func isPlain(resource string) bool {
+// isNativeResource reports whether a resource is CPU, memory, huge pages or the count of pods, rather than a device.
+func isNativeResource(resource string) bool {
 	return resource == amount.CPU || resource == amount.Pods || amount.IsMemory(resource)
 }
 
@@ -20,48 +21,51 @@ func namespaceOf(pod string) string {
 	return namespace
 }
 
-// measure returns the figures that follow from a node alone. snapshot is its report's, or nil.
-func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) sheet {
-	s := sheet{}
-	blind := node.MayHaveMorePods || node.Setting.NoKubelet
-	s.of(Nodes, "")[Capacity] = 1
+// measure returns the figures that depend only on the node itself. snapshot is the node's decoded report, or nil.
+func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) nodeFigures {
+	figures := nodeFigures{}
+	podsUnknown := node.MayHaveMorePods || node.Setting.NoKubelet
+	figures.of(Nodes, "")[Capacity] = 1
 	for _, total := range node.Setting.Totals {
-		if isPlain(total.Resource) && total.Allocatable > 0 {
-			f := s.of(total.Resource, "")
-			f[Capacity] = inUnits(total.Resource, total.Allocatable)
-			if blind {
+		if isNativeResource(total.Resource) && total.Allocatable > 0 {
+			f := figures.of(total.Resource, "")
+			f[Capacity] = toFigureUnits(total.Resource, total.Allocatable)
+			if podsUnknown {
 				f[Unknown] = f[Capacity]
 			}
 		}
 	}
-	busy := false
+	hasWorkload := false
 	for _, pod := range node.Pods {
-		for _, ask := range pod.Requests {
-			if isPlain(ask.Resource) && !pod.Held && !blind {
-				s.own(ask.Resource, namespaceOf(pod.Name), Allocated, inUnits(ask.Resource, ask.Amount))
-				busy = busy || !isFixture(pod)
+		if pod.Held || podsUnknown {
+			continue
+		}
+		for _, request := range pod.Requests {
+			if isNativeResource(request.Resource) {
+				figures.addTo(request.Resource, namespaceOf(pod.Name), Allocated, toFigureUnits(request.Resource, request.Amount))
+				hasWorkload = hasWorkload || !isDaemonOrStatic(pod)
 			}
 		}
 	}
-	if busy {
-		s.of(Nodes, "")[Allocated] = 1
+	if hasWorkload {
+		figures.of(Nodes, "")[Allocated] = 1
 	}
-	s.addStock(node.Devices)
+	figures.addDevices(node.Devices)
 	for _, pod := range snapshot.GetPods() {
-		s.addWaste(pod, node.Devices)
+		figures.addWaste(pod, node.Devices)
 	}
-	return s
+	return figures
 }
 
-// isFixture reports whether a pod belongs to its node.
-func isFixture(pod *model.Pod) bool {
+// isDaemonOrStatic reports whether a pod belongs to a DaemonSet or is a static pod. Such a pod cannot move to another node.
+func isDaemonOrStatic(pod *model.Pod) bool {
 	return strings.HasPrefix(pod.Workload, "DaemonSet/") || strings.HasPrefix(pod.Workload, "Node/")
 }
 
-// resourcesOf returns an item's own, and its classes'.
-func resourcesOf(it *class.Item) []string {
-	resources := []string{it.Resource}
-	for _, member := range it.Classes {
+// resourcesOf returns an item's resource, followed by the item's classes.
+func resourcesOf(item *class.Item) []string {
+	resources := []string{item.Resource}
+	for _, member := range item.Classes {
 		if member.Match == class.Yes {
 			resources = append(resources, resourceOf(member.Class))
 		}
@@ -69,65 +73,75 @@ func resourcesOf(it *class.Item) []string {
 	return resources
 }
 
-func devices(thousandths int64) float64 { return float64(thousandths) / class.One }
+func toDevices(thousandths int64) float64 { return float64(thousandths) / class.One }
 
-func (s sheet) addStock(stock class.Inventory) {
-	for i := range stock {
-		it := &stock[i]
-		for _, resource := range resourcesOf(it) {
-			s.of(resource, "")[Capacity] += devices(it.Size())
-			if it.Status == class.Unknown {
-				s.of(resource, "")[Unknown] += devices(it.Size())
+func (figures nodeFigures) addDevices(inventory class.Inventory) {
+	for i := range inventory {
+		item := &inventory[i]
+		for _, resource := range resourcesOf(item) {
+			figures.of(resource, "")[Capacity] += toDevices(item.Size())
+			if item.Status == class.Unknown {
+				figures.of(resource, "")[Unknown] += toDevices(item.Size())
 				continue
 			}
-			for _, h := range it.Holdings {
+			for _, h := range item.Holdings {
 				if !h.Held {
-					s.own(resource, h.Namespace, Allocated, devices(it.Share(h.Use)))
+					figures.addTo(resource, h.Namespace, Allocated, toDevices(item.Share(h.Use)))
 				}
 			}
 		}
 	}
 }
 
-func (s sheet) addWaste(pod *headroomv1.Pod, stock class.Inventory) {
+// addWaste adds what a pod's finished init containers keep, and what its misaligned containers have.
+func (figures nodeFigures) addWaste(pod *headroomv1.Pod, inventory class.Inventory) {
 	misaligned := false
 	for _, c := range pod.GetContainers() {
-		figure := Misaligned
-		if c.GetFinished() {
-			figure = FinishedInit
-		} else {
-			misaligned = misaligned || c.GetMisaligned()
-			if !c.GetMisaligned() {
-				continue
-			}
-		}
-		if cpus, _ := cpuset.Parse(c.GetCpus().GetExclusive()); !cpus.IsEmpty() { // What is malformed is empty.
-			s.own(amount.CPU, pod.GetNamespace(), figure, float64(cpus.Len()))
-		}
-		for _, block := range c.GetMemory() {
-			s.own(block.GetResource(), pod.GetNamespace(), figure, float64(block.GetBytes()))
-		}
-		for _, d := range c.GetDevices() {
-			at := slices.IndexFunc(stock, func(it class.Item) bool {
-				return it.Resource == d.GetResource() && it.ID == d.GetDevice() && it.Pool == d.GetPool()
-			})
-			if at < 0 || c.GetFinished() && passedOn(pod, d) {
-				continue
-			}
-			for _, resource := range resourcesOf(&stock[at]) {
-				s.own(resource, pod.GetNamespace(), figure, devices(stock[at].Share(class.Use{Units: 1})))
-			}
+		switch {
+		case c.GetFinished():
+			figures.addGrants(FinishedInit, pod, c, inventory)
+		case c.GetMisaligned():
+			figures.addGrants(Misaligned, pod, c, inventory)
+			misaligned = true
 		}
 	}
 	if misaligned {
-		s.own(amount.Pods, pod.GetNamespace(), Misaligned, 1)
+		figures.addTo(amount.Pods, pod.GetNamespace(), Misaligned, 1)
 	}
 }
 
-func passedOn(pod *headroomv1.Pod, d *headroomv1.DeviceAllocation) bool {
-	return slices.ContainsFunc(pod.GetContainers(), func(c *headroomv1.Container) bool {
-		return !c.GetFinished() && slices.ContainsFunc(c.GetDevices(), func(own *headroomv1.DeviceAllocation) bool {
-			return own.GetResource() == d.GetResource() && own.GetId() == d.GetId()
+// addGrants adds a container's exclusive CPUs, pinned memory and devices to a figure.
+func (figures nodeFigures) addGrants(figure Figure, pod *headroomv1.Pod, c *headroomv1.Container, inventory class.Inventory) {
+	cpus, _ := cpuset.Parse(c.GetCpus().GetExclusive()) // A malformed list is read as empty.
+	if !cpus.IsEmpty() {
+		figures.addTo(amount.CPU, pod.GetNamespace(), figure, float64(cpus.Len()))
+	}
+	for _, block := range c.GetMemory() {
+		figures.addTo(block.GetResource(), pod.GetNamespace(), figure, float64(block.GetBytes()))
+	}
+	for _, d := range c.GetDevices() {
+		if c.GetFinished() && isReused(pod, d) {
+			continue
+		}
+		at := slices.IndexFunc(inventory, func(item class.Item) bool {
+			return item.Resource == d.GetResource() && item.ID == d.GetDevice() && item.Pool == d.GetPool()
 		})
+		if at < 0 {
+			continue
+		}
+		item := &inventory[at]
+		for _, resource := range resourcesOf(item) {
+			figures.addTo(resource, pod.GetNamespace(), figure, toDevices(item.Share(class.Use{Units: 1})))
+		}
+	}
+}
+
+// isReused reports whether a container of the pod that has not finished has the device.
+func isReused(pod *headroomv1.Pod, device *headroomv1.DeviceAllocation) bool {
+	isDevice := func(other *headroomv1.DeviceAllocation) bool {
+		return other.GetResource() == device.GetResource() && other.GetId() == device.GetId()
+	}
+	return slices.ContainsFunc(pod.GetContainers(), func(c *headroomv1.Container) bool {
+		return !c.GetFinished() && slices.ContainsFunc(c.GetDevices(), isDevice)
 	})
 }

@@ -6,15 +6,15 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-// CurrentResources returns the resources that a series of the fleet could be of, as the fleet is now.
-func CurrentResources(view cache.Snapshot) map[string]bool {
+// CurrentResources returns the resources for which the fleet, as it is now, can have a series.
+func CurrentResources(fleet cache.Snapshot) map[string]bool {
 	resources := map[string]bool{amount.CPU: true, amount.Memory: true, amount.Pods: true, Nodes: true}
-	for _, c := range view.Classes() {
+	for _, c := range fleet.Classes() {
 		resources[resourceOf(c)] = true
 	}
-	for node := range view.From("") {
+	for node := range fleet.From("") {
 		for _, total := range node.Setting.Totals {
-			if isPlain(total.Resource) {
+			if isNativeResource(total.Resource) {
 				resources[total.Resource] = true
 			}
 		}
@@ -23,10 +23,10 @@ func CurrentResources(view cache.Snapshot) map[string]bool {
 }
 
 // CurrentGroups returns the groups that a scope has, as the fleet is now. labels are the server's group labels.
-func CurrentGroups(view cache.Snapshot, scope string, labels []string) map[string]bool {
+func CurrentGroups(fleet cache.Snapshot, scope string, labels []string) map[string]bool {
 	groups := map[string]bool{}
 	if scope == ScopeNamespace {
-		for node := range view.From("") {
+		for node := range fleet.From("") {
 			for _, pod := range node.Pods {
 				if !pod.Held {
 					groups[namespaceOf(pod.Name)] = true
@@ -35,8 +35,8 @@ func CurrentGroups(view cache.Snapshot, scope string, labels []string) map[strin
 		}
 		return groups
 	}
-	groupsOf := (&Rollup{Labels: labels}).grouping(view)
-	for node := range view.From("") {
+	groupsOf := (&Rollup{Labels: labels}).groupFinder(fleet)
+	for node := range fleet.From("") {
 		for _, g := range groupsOf(network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}) {
 			if g.scope == scope {
 				groups[g.name] = true

@@ -13,81 +13,143 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// offering is a node's devices of one sort.
-type offering struct {
+// nodeDevice is one device on a node. It stands for all of the node's devices that have the same memory and classes.
+type nodeDevice struct {
 	node *corev1.Node
 	item *class.Item
 }
 
-// demand is all that decides whether a pod would take a lesser device.
-type demand struct {
+// deviceName identifies a DRA device.
+type deviceName struct{ driver, pool, id string }
+
+// deviceUse has everything that decides whether a pod would accept a device with less memory than its own device has.
+type deviceUse struct {
 	pod      model.EncodedSpec
 	resource string
-	class    *class.Class
-	memory   int64
+	// class is the DeviceClass that the pod claimed, or nil.
+	class  *class.Class
+	memory int64
 }
 
-// addPrized enters the devices whose pods would as well accept one with less
-// memory that the fleet has. Only a Pod object tells what a pod would accept.
-func addPrized(v cache.Snapshot, sheets map[string]sheet) {
-	offers := map[string][]offering{}
-	for node := range v.From("") {
-		object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{Taints: node.Taints}}
-		first := map[string]int{}
-		for i := range node.Devices {
-			it := &node.Devices[i]
-			if _, begun := first[it.Resource]; !begun {
-				first[it.Resource] = len(offers[it.Resource])
-			}
-			if hasMemory(it) && !slices.ContainsFunc(offers[it.Resource][first[it.Resource]:], func(o offering) bool {
-				return o.item.MemoryBytes == it.MemoryBytes && o.item.Membership == it.Membership
-			}) {
-				offers[it.Resource] = append(offers[it.Resource], offering{object, it})
-			}
+// addOversized adds the figure Oversized: the devices whose pods would also accept another device of the fleet that
+// has less memory. It counts only pods with a Pod object, since only that object shows what a pod would accept.
+func addOversized(fleet cache.Snapshot, byNode map[string]nodeFigures) {
+	devices := distinctDevices(fleet)
+	claimed := claimedClasses(fleet)
+	acceptsSmaller := map[deviceUse]bool{}
+	isOversized := func(item *class.Item, pod *model.Pod) bool {
+		use := deviceUse{
+			pod:      pod.FullSpec,
+			resource: item.Resource,
+			class:    claimed[deviceName{item.Resource, item.Pool, item.ID}],
+			memory:   item.MemoryBytes,
 		}
+		if _, known := acceptsSmaller[use]; !known {
+			requestKnown := item.Origin == class.Plugin || use.class != nil
+			acceptsSmaller[use] = requestKnown && use.acceptsSmaller(devices[item.Resource])
+		}
+		return acceptsSmaller[use]
 	}
-	claimed := claimedClasses(v)
-	lesser := map[demand]bool{}
-	for node := range v.From("") {
+	for node := range fleet.From("") {
+		figures := byNode[node.Name]
+		if figures == nil {
+			continue
+		}
 		for i := range node.Devices {
-			it := &node.Devices[i]
-			for _, h := range it.Holdings {
-				at := slices.IndexFunc(node.Pods, func(pod *model.Pod) bool { return pod.Shape != nil && !pod.Held && holdsOnly(h, pod) })
-				if at < 0 || !hasMemory(it) || sheets[node.Name] == nil {
+			item := &node.Devices[i]
+			if !isReadyWithMemory(item) {
+				continue
+			}
+			for _, holding := range item.Holdings {
+				pod := boundPodOf(node, holding)
+				if pod == nil || !isOversized(item, pod) {
 					continue
 				}
-				d := demand{node.Pods[at].FullSpec, it.Resource, claimed[[3]string{it.Resource, it.Pool, it.ID}], it.MemoryBytes}
-				if _, known := lesser[d]; !known {
-					lesser[d] = (it.Origin == class.Plugin || d.class != nil) && d.hasLesser(offers[it.Resource])
-				}
-				for _, resource := range resourcesOf(it) {
-					if lesser[d] {
-						sheets[node.Name].own(resource, h.Namespace, Prized, devices(it.Share(h.Use)))
-					}
+				for _, resource := range resourcesOf(item) {
+					figures.addTo(resource, holding.Namespace, Oversized, toDevices(item.Share(holding.Use)))
 				}
 			}
 		}
 	}
 }
 
-func (d demand) hasLesser(offers []offering) bool {
-	pod, err := workload.New(d.pod.Spec())
-	return err == nil && slices.ContainsFunc(offers, func(o offering) bool {
-		return o.item.MemoryBytes < d.memory && (d.class == nil || o.item.In(d.class) == class.Yes) && pod.Selects(o.node) &&
-			!slices.ContainsFunc(o.node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule && !pod.Tolerates(t) })
-	})
+func isReadyWithMemory(item *class.Item) bool {
+	return item.MemoryBytes > 0 && item.Status == class.Ready
 }
 
-// claimedClasses has, by driver, pool and name, the devices that were claimed by a class and nothing more.
-func claimedClasses(v cache.Snapshot) map[[3]string]*class.Class {
-	classes := map[[3]string]*class.Class{}
-	for claim := range v.Claims() {
+// boundPodOf returns the only pod of a holding, or nil if that pod has no Pod object or the holding has several pods.
+func boundPodOf(node *model.Node, holding class.Holding) *model.Pod {
+	for _, pod := range node.Pods {
+		hasPodObject := pod.Shape != nil && !pod.Held
+		if hasPodObject && isHeldOnlyBy(holding, pod) {
+			return pod
+		}
+	}
+	return nil
+}
+
+// distinctDevices returns the ready devices whose memory is known, by resource. It leaves out a node's repeated devices.
+func distinctDevices(fleet cache.Snapshot) map[string][]nodeDevice {
+	all := map[string][]nodeDevice{}
+	for node := range fleet.From("") {
+		object := &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
+			Spec:       corev1.NodeSpec{Taints: node.Taints},
+		}
+		var distinct []*class.Item
+		for i := range node.Devices {
+			item := &node.Devices[i]
+			isRepeat := func(other *class.Item) bool {
+				return other.Resource == item.Resource && other.MemoryBytes == item.MemoryBytes && other.Membership == item.Membership
+			}
+			if isReadyWithMemory(item) && !slices.ContainsFunc(distinct, isRepeat) {
+				distinct = append(distinct, item)
+				all[item.Resource] = append(all[item.Resource], nodeDevice{node: object, item: item})
+			}
+		}
+	}
+	return all
+}
+
+// acceptsSmaller reports whether one of the devices has less memory, is in the pod's class, and is on a node that the pod may use.
+func (use deviceUse) acceptsSmaller(devices []nodeDevice) bool {
+	pod, err := workload.New(use.pod.Spec())
+	if err != nil {
+		return false
+	}
+	repelsPod := func(taint corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !pod.Tolerates(taint)
+	}
+	for _, device := range devices {
+		if device.item.MemoryBytes >= use.memory {
+			continue
+		}
+		if use.class != nil && device.item.In(use.class) != class.Yes {
+			continue
+		}
+		if pod.Selects(device.node) && !slices.ContainsFunc(device.node.Spec.Taints, repelsPod) {
+			return true
+		}
+	}
+	return false
+}
+
+// claimedClasses returns the DeviceClass of each device that was claimed by class alone, with no selector or constraint.
+func claimedClasses(fleet cache.Snapshot) map[deviceName]*class.Class {
+	classes := map[deviceName]*class.Class{}
+	for claim := range fleet.Claims() {
+		if len(claim.Spec.GetConstraints()) > 0 {
+			continue
+		}
+		requests := claim.Spec.GetRequests()
 		for _, result := range claim.Results {
-			at := slices.IndexFunc(claim.Spec.GetRequests(), func(r *headroomv1.DeviceRequest) bool {
-				return r.GetName() == result.Request && len(r.GetCel())+len(r.GetCapacity())+len(r.GetFirstAvailable()) == 0
+			at := slices.IndexFunc(requests, func(r *headroomv1.DeviceRequest) bool {
+				conditions := len(r.GetCel()) + len(r.GetCapacity()) + len(r.GetFirstAvailable())
+				return r.GetName() == result.Request && conditions == 0
 			})
-			if at >= 0 && len(claim.Spec.GetConstraints()) == 0 {
-				classes[[3]string{result.Pool.Driver, result.Pool.Name, result.Device}] = v.Class(claim.Spec.GetRequests()[at].GetClass(), class.DeviceClass)
+			if at >= 0 {
+				name := deviceName{result.Pool.Driver, result.Pool.Name, result.Device}
+				classes[name] = fleet.Class(requests[at].GetClass(), class.DeviceClass)
 			}
 		}
 	}

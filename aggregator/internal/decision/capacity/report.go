@@ -9,7 +9,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// AllFigures is for a Query.
+// AllFigures returns every Figure, for use in a Query.
 func AllFigures() (all []Figure) {
 	for figure := range FigureCount {
 		all = append(all, figure)
@@ -17,13 +17,14 @@ func AllFigures() (all []Figure) {
 	return all
 }
 
-// Section is one scope's rows for a report, each list in order.
+// Section has one scope's rows for a report. Each list is in order of key and time.
 type Section struct {
-	// Whole and Compared have one row for each key.
+	// Whole has one row for each key over the report's period. Compared has the same for the earlier period.
 	Whole, Compared []Row
-	// Timed is false for a moment, which has only Whole.
+	// Timed is false for a report on one moment, which has only Whole.
 	Timed bool
-	// Daily is for trends. Ahead, by the day, and Chart are only the fleet's.
+	// Daily has a row for each day, for trends. Ahead has a row for each day, for forecasts.
+	// Ahead and Chart are set only for the scope of the whole fleet.
 	Daily, Ahead, Chart []Row
 	ChartStep           time.Duration
 }
@@ -41,7 +42,7 @@ func Hours(rows []Row) (hours float64) {
 	return hours
 }
 
-// ByKey groups rows.
+// ByKey groups rows by their keys.
 func ByKey(rows []Row) map[Key][]Row {
 	grouped := map[Key][]Row{}
 	for _, row := range rows {
@@ -50,7 +51,7 @@ func ByKey(rows []Row) map[Key][]Row {
 	return grouped
 }
 
-// Rows takes the end of the period.
+// Rows returns the section's rows as a report shows them. until is the end of the report's period.
 func (s Section) Rows(until time.Time) (rows []*headroomv1.ReportRow) {
 	compared := ByKey(s.Compared)
 	daily := ByKey(s.Daily)
@@ -67,7 +68,8 @@ func (s Section) Rows(until time.Time) (rows []*headroomv1.ReportRow) {
 		if earlier := compared[whole.Key]; earlier != nil {
 			row.Compared = earlier[0].message(true)
 		}
-		if s.Timed && whole.Scope == ScopeFleet && whole.Resource != Nodes {
+		isFleetResource := whole.Scope == ScopeFleet && whole.Resource != Nodes
+		if s.Timed && isFleetResource {
 			row.Forecast = Forecast(ahead[whole.Key], until)
 		}
 		for _, step := range chart[whole.Key] {
@@ -76,13 +78,19 @@ func (s Section) Rows(until time.Time) (rows []*headroomv1.ReportRow) {
 		rows = append(rows, row)
 	}
 	slices.SortStableFunc(rows, func(a, b *headroomv1.ReportRow) int {
-		return cmp.Or(resourceRank(a.GetResource())-resourceRank(b.GetResource()), cmp.Compare(a.GetResource(), b.GetResource()),
-			cmp.Compare(b.GetFigures().GetAllocated(), a.GetFigures().GetAllocated()))
+		return cmp.Or(
+			compareResources(a.GetResource(), b.GetResource()),
+			cmp.Compare(b.GetFigures().GetAllocated(), a.GetFigures().GetAllocated()),
+		)
 	})
 	return rows
 }
 
-// resourceRank puts what costs most first.
+// compareResources puts the most expensive kinds of resource first, and orders each kind by name.
+func compareResources(a, b string) int {
+	return cmp.Or(cmp.Compare(resourceRank(a), resourceRank(b)), cmp.Compare(a, b))
+}
+
 func resourceRank(resource string) int {
 	switch {
 	case resource == Nodes || resource == amount.Pods:
@@ -102,13 +110,13 @@ func (r *Row) message(timed bool) *headroomv1.Figures {
 	m := &headroomv1.Figures{
 		Capacity:  f[Capacity],
 		Allocated: f[Allocated],
-		Used:      f.taken(Used, Metered),
+		Used:      f.ifMeasured(Used, Metered),
 		Unknown:   f[Unknown],
 		Silent:    f[Silent],
 		Waste:     &headroomv1.Waste{FinishedInit: f[FinishedInit], Misaligned: f[Misaligned]},
 	}
 	if r.Resource == amount.CPU {
-		m.Waste.IdleExclusive = f.taken(IdleExclusive, Metered)
+		m.Waste.IdleExclusive = f.ifMeasured(IdleExclusive, Metered)
 	}
 	if timed {
 		m.Hours = r.Seconds / time.Hour.Seconds()
@@ -121,23 +129,23 @@ func (r *Row) message(timed bool) *headroomv1.Figures {
 	if f[Assessed] == 0 {
 		return m
 	}
-	of := func(figure Figure) float64 { return *f.taken(figure, Assessed) }
-	m.Waste.Prized = of(Prized)
+	assessed := func(figure Figure) float64 { return *f.ifMeasured(figure, Assessed) }
+	m.Waste.Prized = assessed(Oversized)
 	if r.Scope == ScopeNamespace || r.Resource == Nodes {
 		return m
 	}
 	m.Room = &headroomv1.Room{
-		Usable:        of(Usable),
-		NumaFragments: of(NUMAFragments),
-		Stranded:      of(Stranded),
-		Slivers:       of(Slivers),
-		Remainders:    of(Remainders),
-		Scattered:     of(Scattered),
-		Unhealthy:     of(Unhealthy),
-		Closed:        of(Closed),
+		Usable:        assessed(Usable),
+		NumaFragments: assessed(NUMAFragments),
+		Stranded:      assessed(Stranded),
+		Slivers:       assessed(Slivers),
+		Remainders:    assessed(Remainders),
+		Scattered:     assessed(Scattered),
+		Unhealthy:     assessed(Unhealthy),
+		Closed:        assessed(Closed),
 	}
 	for figure := Usable; figure <= Closed; figure++ {
-		m.Room.Free += of(figure)
+		m.Room.Free += assessed(figure)
 	}
 	return m
 }

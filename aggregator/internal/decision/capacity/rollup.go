@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
@@ -17,169 +15,87 @@ import (
 
 const (
 	peakSpan = 5 * time.Minute
-	// A node that has been silent for so long is no longer taken to be part of the fleet.
+	// forgottenAfter is how long a node may be silent before it no longer counts as part of the fleet.
 	forgottenAfter = 24 * time.Hour
-	// maxUnits is the most that a level can have and still be rolled up.
+	// maxUnits is the most units that a topology level may have and still be rolled up.
 	maxUnits = 1000
-	// Usage is told only where this share of the group measured it.
+	// meteredShare is the share of a group that must have measured its usage for the group's usage to be shown.
 	meteredShare = 0.9
 )
 
-// span is seconds from the start of a Rollup.
-type span struct{ start, end float64 }
-
-// integral is figures times seconds.
-type integral struct {
-	Figures
-	// slots is Allocated in each peakSpan.
-	slots [time.Hour / peakSpan]float64
-	// sampled is of the end, and not multiplied by any time.
-	sampled Figures
-}
-
-func (t *integral) add(other *integral) {
-	t.Figures.add(&other.Figures, 1)
-	t.sampled.add(&other.sampled, 1)
-	for i, n := range other.slots {
-		t.slots[i] += n
-	}
-}
-
-// stay is a node for as long as it had the same labels.
-type stay struct {
-	member network.Member
-	heard  []span
-	sums   map[share]*integral
-}
-
-func (s *stay) of(key share) *integral { return integralOf(s.sums, key) }
-
-func integralOf[K comparable](sums map[K]*integral, key K) *integral {
-	if sums[key] == nil {
-		sums[key] = &integral{}
-	}
-	return sums[key]
-}
-
-// Rollup sums a fleet up over at most an hour.
+// Rollup sums a fleet's figures over at most an hour.
 type Rollup struct {
 	Start, End time.Time
-	// Labels are those to group nodes by.
+	// Labels lists the keys of the labels that nodes are grouped by.
 	Labels []string
-	// Usage is what each node used.
-	Usage map[string][]Usage
-	stays map[string][]*stay
-	// open is the latest stay. The namespaces' sums leave each when it is closed, since they far outnumber its own.
-	open       *stay
-	namespaces map[share]*integral
-	assessed   map[string]sheet
+	// Usage is what each node used, by the node's name.
+	Usage   map[string][]Usage
+	periods map[string][]*nodePeriod
+	// current is the period that Add is adding to. Its sums for namespaces move to namespaces when it is closed,
+	// since keeping them for every node would take far more memory than the node's own sums.
+	current    *nodePeriod
+	namespaces map[figureKey]*timeSum
+	assessed   map[string]nodeFigures
 	groupsOf   func(network.Member) []group
 }
 
-// Add takes one node's segments after another's, each in order.
+// Add adds one segment of history. All segments of one node must come together, in order of time.
 func (r *Rollup) Add(segment history.Segment) {
 	member := network.Member{}
-	figures := sheet{}
+	figures := nodeFigures{}
 	if node := segment.Node; node == nil {
-		figures.addStock(segment.Fleet.MultiNodeDevices)
+		figures.addDevices(segment.Fleet.MultiNodeDevices)
 	} else {
 		member = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}
 		figures = measure(node, segment.Snapshot)
 	}
-	if len(figures) == 0 || !segment.Silent.IsZero() && segment.Start.Sub(segment.Silent) > forgottenAfter {
+	silent := !segment.Silent.IsZero()
+	forgotten := silent && segment.Start.Sub(segment.Silent) > forgottenAfter
+	if len(figures) == 0 || forgotten {
 		return
 	}
-	own := r.stays[member.Name]
-	if len(own) == 0 || !maps.Equal(own[len(own)-1].member.Labels, member.Labels) {
-		r.closeStay()
-		r.open = &stay{member: member, sums: map[share]*integral{}}
-		r.stays[member.Name] = append(own, r.open)
+	periods := r.periods[member.Name]
+	if len(periods) == 0 || !maps.Equal(periods[len(periods)-1].member.Labels, member.Labels) {
+		r.closePeriod()
+		r.current = &nodePeriod{member: member, sums: map[figureKey]*timeSum{}}
+		r.periods[member.Name] = append(periods, r.current)
 	}
-	s := r.open
-	during := span{segment.Start.Sub(r.Start).Seconds(), segment.End.Sub(r.Start).Seconds()}
-	if segment.Silent.IsZero() {
-		s.heard = union(append(s.heard, during))
-	}
-	for key, f := range figures {
-		if !segment.Silent.IsZero() {
-			if key.namespace == "" {
-				s.of(key).Figures[Silent] += f[Capacity] * (during.end - during.start)
-			}
-			continue
-		}
-		sum := s.of(key)
-		sum.Figures.add(f, during.end-during.start)
-		for i := int(during.start / peakSpan.Seconds()); i < len(sum.slots); i++ {
-			sum.slots[i] += f[Allocated] * max(0, min(during.end, float64(i+1)*peakSpan.Seconds())-max(during.start, float64(i)*peakSpan.Seconds()))
-		}
+	during := span{start: segment.Start.Sub(r.Start).Seconds(), end: segment.End.Sub(r.Start).Seconds()}
+	if silent {
+		r.current.addSilent(figures, during)
+	} else {
+		r.current.addReported(figures, during)
 	}
 }
 
-func (r *Rollup) closeStay() {
-	if r.open == nil {
-		r.stays = map[string][]*stay{}
-		r.namespaces = map[share]*integral{}
+// closePeriod finishes the current period. Before the first period, it initializes the rollup instead.
+func (r *Rollup) closePeriod() {
+	if r.current == nil {
+		r.periods = map[string][]*nodePeriod{}
+		r.namespaces = map[figureKey]*timeSum{}
 		return
 	}
-	r.open.addUsage(r.Usage[r.open.member.Name])
-	own := map[share]*integral{}
-	for key, sum := range r.open.sums {
+	r.current.addUsage(r.Usage[r.current.member.Name])
+	nodeSums := map[figureKey]*timeSum{}
+	for key, sum := range r.current.sums {
 		if key.namespace == "" {
-			own[key] = sum
+			nodeSums[key] = sum
 		} else {
-			integralOf(r.namespaces, key).add(sum)
+			timeSumOf(r.namespaces, key).add(sum)
 		}
 	}
-	r.open.sums = own
-}
-
-func union(spans []span) (joined []span) {
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	for _, s := range spans {
-		if last := len(joined) - 1; last >= 0 && s.start <= joined[last].end {
-			joined[last].end = max(joined[last].end, s.end)
-		} else {
-			joined = append(joined, s)
-		}
-	}
-	return joined
-}
-
-func seconds(spans []span) (total float64) {
-	for _, s := range spans {
-		total += s.end - s.start
-	}
-	return total
-}
-
-// addUsage takes what a node measured to hold for all of the time that it reported.
-func (s *stay) addUsage(usage []Usage) {
-	if usage == nil {
-		return
-	}
-	heard := seconds(s.heard)
-	for _, u := range usage {
-		for _, namespace := range slices.Compact([]string{"", u.Namespace}) {
-			s.of(share{amount.CPU, namespace}).Figures.add(&Figures{Used: u.CPUs, IdleExclusive: u.IdleExclusive}, heard)
-			s.of(share{amount.Memory, namespace}).Figures.add(&Figures{Used: u.MemoryBytes}, heard)
-		}
-	}
-	for key, sum := range s.sums {
-		if key.resource == amount.CPU || key.resource == amount.Memory {
-			sum.Figures[Metered] = max(sum.Figures[Capacity], sum.Figures[Allocated], sum.Figures[Used])
-		}
-	}
+	r.current.sums = nodeSums
 }
 
 type group struct{ scope, name string }
 
-// grouping returns a function that gives a node's groups.
-func (r *Rollup) grouping(v cache.Snapshot) func(network.Member) []group {
+// groupFinder returns a function that gives the groups that a node belongs to.
+func (r *Rollup) groupFinder(fleet cache.Snapshot) func(network.Member) []group {
 	labels := slices.DeleteFunc(slices.Clone(r.Labels), func(key string) bool {
-		return !slices.ContainsFunc(v.Topologies.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
+		return !slices.ContainsFunc(fleet.Topologies.Members(), func(m network.Member) bool { return m.Labels[key] != "" })
 	})
-	topology := v.Topologies.List()[0]
-	units := v.Topologies.Tree(topology).Units
+	topology := fleet.Topologies.List()[0]
+	units := fleet.Topologies.Tree(topology).Units
 	return func(m network.Member) []group {
 		groups := []group{{ScopeFleet, ""}}
 		if m.Name == "" {
@@ -189,46 +105,48 @@ func (r *Rollup) grouping(v cache.Snapshot) func(network.Member) []group {
 			groups = append(groups, group{ScopeLabel + key, m.Labels[key]})
 		}
 		path, _ := topology.Path(m)
-		for depth := 0; depth < len(path) && path[depth] != "" && len(units[depth+1]) <= maxUnits; depth++ {
+		for depth, unit := range path {
+			if unit == "" || len(units[depth+1]) > maxUnits {
+				break
+			}
 			groups = append(groups, group{ScopeLevel + topology.Levels[depth].Name, strings.Join(path[:depth+1], "/")})
 		}
 		return groups
 	}
 }
 
-// Assess takes the fleet as it stood at the end, and keeps none of its nodes.
+// Assess computes the figures for what is free, from the fleet as it was at the rollup's end. It keeps none of the fleet's nodes.
 func (r *Rollup) Assess(ctx context.Context, end placement.Fleet) (err error) {
-	r.groupsOf = r.grouping(end.Snapshot)
+	r.groupsOf = r.groupFinder(end.Snapshot)
 	r.assessed, err = assess(ctx, end)
 	return err
 }
 
-// Rows comes last, after Add and Assess in either order.
+// Rows returns the rollup's result. Call it last, after Add and Assess in either order.
 func (r *Rollup) Rows() []Row {
-	r.closeStay()
-	assessed := r.assessed
-	groupsOf := r.groupsOf
-	sums := map[Key]*integral{}
-	heard := map[group][]span{}
+	r.closePeriod()
+	sums := map[Key]*timeSum{}
+	reported := map[group][]span{}
 	sampled := map[group]bool{}
-	add := func(g group, resource string, part *integral) {
-		integralOf(sums, Key{g.scope, resource, g.name}).add(part)
+	add := func(g group, resource string, part *timeSum) {
+		timeSumOf(sums, Key{g.scope, resource, g.name}).add(part)
 	}
 	for key, part := range r.namespaces {
 		add(group{ScopeNamespace, key.namespace}, key.resource, part)
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.stays)) {
-		for i, s := range r.stays[name] {
-			last := i == len(r.stays[name])-1
-			groups := groupsOf(s.member)
-			for key, f := range assessed[name] {
-				if last {
+	for _, name := range slices.Sorted(maps.Keys(r.periods)) {
+		for i, s := range r.periods[name] {
+			groups := r.groupsOf(s.member)
+			// The figures from Assess belong to the node's last period.
+			isAssessed := i == len(r.periods[name])-1 && r.assessed[name] != nil
+			if isAssessed {
+				for key, f := range r.assessed[name] {
 					s.of(key).sampled = *f
 				}
 			}
 			for _, g := range groups {
-				heard[g] = union(append(heard[g], s.heard...))
-				sampled[g] = sampled[g] || last && assessed[name] != nil
+				reported[g] = mergeSpans(append(reported[g], s.reported...))
+				sampled[g] = sampled[g] || isAssessed
 			}
 			for key, part := range s.sums {
 				if key.namespace != "" {
@@ -247,22 +165,24 @@ func (r *Rollup) Rows() []Row {
 		if key.Scope == ScopeNamespace {
 			g = group{ScopeFleet, ""}
 		}
-		if len(heard[g]) > 0 {
-			rows = append(rows, r.row(key, sums[key], seconds(heard[g]), sampled[g]))
+		if len(reported[g]) > 0 {
+			rows = append(rows, r.row(key, sums[key], seconds(reported[g]), sampled[g]))
 		}
 	}
 	return rows
 }
 
-func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row {
+// row turns a sum into means. seconds is how long the row's group reported.
+func (r *Rollup) row(key Key, sum *timeSum, seconds float64, assessed bool) Row {
 	row := Row{Key: key, Start: r.Start, Seconds: seconds, Figures: sum.Figures}
 	length := r.End.Sub(r.Start).Seconds()
 	f := &row.Figures
 	f.Scale(1 / seconds)
 	row.Peak = f[Allocated]
 	f[Silent] = sum.Figures[Silent] / length
-	for i, n := range sum.slots {
-		if within := min(peakSpan.Seconds(), length-float64(i)*peakSpan.Seconds()); within > 0 {
+	for i, n := range sum.allocated {
+		within := min(peakSpan.Seconds(), length-float64(i)*peakSpan.Seconds())
+		if within > 0 {
 			row.Peak = max(row.Peak, n/within)
 		}
 	}
@@ -278,40 +198,4 @@ func (r *Rollup) row(key Key, sum *integral, seconds float64, assessed bool) Row
 		f[Assessed] = 1
 	}
 	return row
-}
-
-// Moment returns the rows of a fleet as it stands.
-func Moment(ctx context.Context, f placement.Fleet, labels []string) ([]Row, error) {
-	return moment(ctx, f, labels, nil)
-}
-
-// Steady returns the rows of each hour in a time through which a fleet and its usage stand still.
-func Steady(ctx context.Context, f placement.Fleet, labels []string, usage map[string][]Usage, start, end time.Time) (hourly []Row, _ error) {
-	rows, err := moment(ctx, f, labels, usage)
-	for hour := start; hour.Before(end); hour = hour.Add(time.Hour) {
-		for _, row := range rows {
-			row.Start = hour
-			row.Seconds = time.Hour.Seconds()
-			hourly = append(hourly, row)
-		}
-	}
-	return hourly, err
-}
-
-func moment(ctx context.Context, f placement.Fleet, labels []string, usage map[string][]Usage) ([]Row, error) {
-	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels, Usage: usage}
-	r.Add(history.Segment{End: r.End, Fleet: f.Snapshot})
-	for node := range f.From("") {
-		segment := history.Segment{End: r.End, Fleet: f.Snapshot, Node: node}
-		if node.StaleAt(f.StaleBefore) {
-			segment.Silent = r.End
-		} else if node.Report != nil && node.Report.Wasteful {
-			segment.Snapshot, _ = node.Report.Snapshot() // NewReport encoded it.
-		}
-		r.Add(segment)
-	}
-	if err := r.Assess(ctx, f); err != nil {
-		return nil, err
-	}
-	return r.Rows(), nil
 }

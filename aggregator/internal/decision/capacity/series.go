@@ -8,7 +8,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// PointFigures are those that a Point has.
+// PointFigures lists the figures that a Point is computed from.
 var PointFigures = []Figure{Capacity, Allocated, Unknown, Silent, Assessed, Usable, Metered, Used}
 
 func (r *Row) point(step time.Duration) *headroomv1.Point {
@@ -21,12 +21,12 @@ func (r *Row) point(step time.Duration) *headroomv1.Point {
 		Peak:      r.Peak,
 		Unknown:   f[Unknown],
 		Silent:    f[Silent],
-		Usable:    f.taken(Usable, Assessed),
-		Used:      f.taken(Used, Metered),
+		Usable:    f.ifMeasured(Usable, Assessed),
+		Used:      f.ifMeasured(Used, Metered),
 	}
 }
 
-// Series takes rows in order of key and time.
+// Series returns one series for each key. The rows must be in order of key and time.
 func Series(rows []Row, step time.Duration) (all []*headroomv1.Series) {
 	for i := range rows {
 		row := &rows[i]
@@ -42,31 +42,31 @@ func Series(rows []Row, step time.Duration) (all []*headroomv1.Series) {
 	return all
 }
 
-// OverFleetsTime gives namespaces a row for each step of the fleet's, as a mean
-// over all of that, since a namespace without a row had nothing. fleet has one
-// resource, and both are in order.
+// OverFleetsTime gives each namespace a row for each of the fleet's rows, as a mean over all of the fleet's time. A
+// namespace without a row had nothing allocated. fleet must be the rows of one resource, and both lists must be in order.
 func OverFleetsTime(rows, fleet []Row) (filled []Row) {
 	for len(rows) > 0 {
 		key := rows[0].Key
-		for _, whole := range fleet {
-			row := Row{Key: key, Start: whole.Start}
-			if len(rows) > 0 && rows[0].Key == key && rows[0].Start.Equal(whole.Start) {
+		for _, fleetRow := range fleet {
+			row := Row{Key: key, Start: fleetRow.Start}
+			hasRow := len(rows) > 0 && rows[0].Key == key && rows[0].Start.Equal(fleetRow.Start)
+			if hasRow {
 				row = rows[0]
 				rows = rows[1:]
-				part := min(1, row.Seconds/whole.Seconds)
+				fraction := min(1, row.Seconds/fleetRow.Seconds)
 				f := &row.Figures
-				// In the hours that it had nothing, nothing is all that could have been measured.
+				// Assessed and Metered are not scaled, since there was nothing to measure while the namespace had nothing.
 				assessed := f[Assessed]
 				metered := f[Metered]
-				f.Scale(part)
+				f.Scale(fraction)
 				f[Assessed] = assessed
 				f[Metered] = metered
 			}
-			row.Seconds = whole.Seconds
+			row.Seconds = fleetRow.Seconds
 			filled = append(filled, row)
 		}
 		for len(rows) > 0 && rows[0].Key == key {
-			rows = rows[1:] // They were rolled up between the two readings.
+			rows = rows[1:] // These rows were rolled up after the fleet's rows were read.
 		}
 	}
 	return filled

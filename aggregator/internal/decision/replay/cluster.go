@@ -21,11 +21,11 @@ import (
 // GPU is the resource name of a node's SharedGPUs.
 const GPU = "gpu"
 
-// cluster plays the parts of the exporters and the Kubernetes API for a fleet.
+// cluster stands in for the exporters and the Kubernetes API of a simulated fleet.
 type cluster struct {
 	// fleet publishes its changes only when the next pod asks for a snapshot.
 	fleet cache.Writer
-	// kubelets has the snapshots that have one.
+	// kubelets has the snapshot of each node that has a kubelet, by name.
 	kubelets map[string]*headroomv1.NodeSnapshot
 	usage
 }
@@ -34,21 +34,27 @@ func newCluster(nodes []Node) (*cluster, error) {
 	fleet := cache.New()
 	c := &cluster{fleet: fleet.Batch(), kubelets: map[string]*headroomv1.NodeSnapshot{}}
 	for _, node := range nodes {
-		add := c.addTotals
 		if node.Snapshot != nil {
 			node.Name = node.Snapshot.GetName()
-			add = c.addSnapshot
 		}
-		err := cache.ErrTaken
-		if known := fleet.Sources(node.Name); known.Report == nil && known.NodeObject == nil {
-			err = add(node)
-		}
-		if err != nil {
+		if err := c.addNode(node, fleet.Sources(node.Name)); err != nil {
 			return nil, fmt.Errorf("node %.253q: %w", node.Name, err)
 		}
 	}
 	c.usage = newUsage(c.fleet.Publish())
 	return c, nil
+}
+
+// addNode adds a node. known is what the fleet has under the node's name already.
+func (c *cluster) addNode(node Node, known model.Sources) error {
+	switch {
+	case known.Report != nil || known.NodeObject != nil:
+		return cache.ErrTaken
+	case node.Snapshot != nil:
+		return c.addSnapshot(node)
+	default:
+		return c.addTotals(node)
+	}
 }
 
 func (c *cluster) addSnapshot(node Node) error {
@@ -68,7 +74,7 @@ func (c *cluster) report(s *headroomv1.NodeSnapshot) error {
 	return c.fleet.SetReport(report, 0, time.Time{})
 }
 
-// addTotals offers the GPUs as a DRA driver does devices that take several allocations.
+// addTotals adds a node of which only the totals are known. Its GPUs become DRA devices that allow multiple allocations.
 func (c *cluster) addTotals(node Node) error {
 	if err := model.CheckName(node.Name); err != nil {
 		return err
@@ -101,15 +107,16 @@ func (c *cluster) addTotals(node Node) error {
 	return c.fleet.SetObject(node.Name, &model.Object{Labels: node.Labels, Allocatable: allocatable, Watched: true})
 }
 
-// wait keeps a pod that found no place in the mix, and returns what takes it out.
-func (c *cluster) wait(index int, spec *headroomv1.PodSpec) (leave func()) {
+// addWaiting records a pod that found no place, so that the least-fragmentation strategy still counts its shape.
+// It returns a function that removes the pod again.
+func (c *cluster) addWaiting(index int, spec *headroomv1.PodSpec) (leave func()) {
 	key := strconv.Itoa(index)
 	c.fleet.SetWaiting(key, workload.NewPod(key, spec))
 	return func() { c.fleet.SetWaiting(key, nil) }
 }
 
-// start runs a pod where it was placed, and returns what ends it. The fleet
-// knows it by its index, since a trace may use a name twice.
+// start runs a pod where it was placed, and returns a function that ends the pod.
+// The fleet knows the pod by its index, since a trace may use a name twice.
 func (c *cluster) start(index int, choice *placement.Choice) (leave func()) {
 	node := choice.Placement.GetNode()
 	name := strconv.Itoa(index)
@@ -121,17 +128,20 @@ func (c *cluster) start(index int, choice *placement.Choice) (leave func()) {
 		Shape:        choice.Shape,
 		ResourceSpec: model.EncodeResources(choice.Pod.Spec),
 	}
-	undo := []func(){c.use(node, pod.Requests, choice.Allocations), func() { c.fleet.ForgetPod(node, pod) }}
-	if kubelet := c.kubelets[node]; kubelet != nil {
-		undo = append(undo, c.grant(kubelet, name, choice.Pod.Resolved(choice.Raw)))
+	release := c.use(node, pod.Requests, choice.Allocations)
+	undo := []func(){release, func() { c.fleet.ForgetPod(node, pod) }}
+	if snapshot := c.kubelets[node]; snapshot != nil {
+		undo = append(undo, c.admit(snapshot, name, choice.Pod.Resolved(choice.Raw)))
 	}
 	c.fleet.SetPod(node, *pod, time.Time{})
 	// A hold keeps the devices that no kubelet would report.
 	if devices := choice.Held(); devices != nil {
 		plan := model.NewPlan(name, false, []model.Member{{Node: node, Pod: pod, Devices: devices}})
-		hold := func(active bool) { c.fleet.SetHolds(model.Changes{Holds: []*model.Hold{{Plan: plan, Active: active}}}) }
-		hold(true)
-		undo = append(undo, func() { hold(false) })
+		setActive := func(active bool) {
+			c.fleet.SetHolds(model.Changes{Holds: []*model.Hold{{Plan: plan, Active: active}}})
+		}
+		setActive(true)
+		undo = append(undo, func() { setActive(false) })
 	}
 	return func() {
 		for _, step := range undo {
@@ -140,16 +150,17 @@ func (c *cluster) start(index int, choice *placement.Choice) (leave func()) {
 	}
 }
 
-// grant has a kubelet admit a pod, and returns what frees its grants.
-func (c *cluster) grant(kubelet *headroomv1.NodeSnapshot, name string, spec *headroomv1.PodSpec) (free func()) {
+// admit starts a pod on a node's snapshot as the kubelet would. It returns a function that frees the pod's grants.
+func (c *cluster) admit(snapshot *headroomv1.NodeSnapshot, name string, spec *headroomv1.PodSpec) (free func()) {
 	spec.Name = name
-	if simulate.Start(kubelet, spec) {
-		_ = c.report(kubelet) // It was sound without the pod.
+	if simulate.Start(snapshot, spec) {
+		_ = c.report(snapshot) // The snapshot was valid without the pod, so this cannot fail.
 	}
 	return func() {
-		if i := slices.IndexFunc(kubelet.GetPods(), func(p *headroomv1.Pod) bool { return p.GetName() == name }); i >= 0 {
-			simulate.Stop(kubelet, i)
-			_ = c.report(kubelet) // It was sound with the pod.
+		i := slices.IndexFunc(snapshot.GetPods(), func(p *headroomv1.Pod) bool { return p.GetName() == name })
+		if i >= 0 {
+			simulate.Stop(snapshot, i)
+			_ = c.report(snapshot) // The snapshot was valid with the pod, so this cannot fail.
 		}
 	}
 }

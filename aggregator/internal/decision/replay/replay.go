@@ -1,4 +1,4 @@
-// Package replay offers a trace's pods to the advisor one by one, on a fleet of its own that starts empty.
+// Package replay places a trace's pods one by one on a simulated fleet that starts empty.
 package replay
 
 import (
@@ -13,7 +13,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Node is a snapshot, or else a node of which only the totals are known.
+// Node is a node of the simulated fleet. Either Snapshot is set, or the other fields give the node's totals.
 type Node struct {
 	Snapshot            *headroomv1.NodeSnapshot
 	Name                string
@@ -21,13 +21,14 @@ type Node struct {
 	SharedGPUs          int
 }
 
-// Pod is one pod, which has passed manifest.Check. A zero time is unknown or never.
+// Pod is one pod of a trace. Its spec must have passed manifest.Check.
+// Arrives is zero if the time is unknown, and Leaves is zero if the pod never leaves.
 type Pod struct {
 	Spec            *headroomv1.PodSpec
 	Arrives, Leaves time.Time
 }
 
-// Run calls offered after each pod of each strategy. It fails on a malformed node, and when ctx ends.
+// Run replays the pods once for each strategy, and calls offered after each pod. It fails on a malformed node, and when ctx ends.
 func Run(ctx context.Context, nodes []Node, pods []Pod, strategies []headroomv1.Strategy, offered func()) (*headroomv1.Replay, error) {
 	answer := &headroomv1.Replay{Nodes: int32(len(nodes)), Pods: int32(len(pods))}
 	for _, strategy := range strategies {
@@ -35,7 +36,11 @@ func Run(ctx context.Context, nodes []Node, pods []Pod, strategies []headroomv1.
 		if err != nil {
 			return nil, err
 		}
-		r := &run{cluster: c, result: &headroomv1.ReplayResult{Strategy: strategy}, leaving: btree.NewBTreeG(leavesFirst)}
+		r := &run{
+			cluster: c,
+			result:  &headroomv1.ReplayResult{Strategy: strategy},
+			leaving: btree.NewBTreeG(departsBefore),
+		}
 		for i, pod := range pods {
 			placement, err := r.offer(ctx, i, pod)
 			if err != nil {
@@ -49,20 +54,20 @@ func Run(ctx context.Context, nodes []Node, pods []Pod, strategies []headroomv1.
 		r.result.PeakNodes = c.peakNodes
 		r.result.Resources = c.resources()
 		answer.Results = append(answer.Results, r.result)
-		answer.Warnings = slices.Concat(r.late.warning(), r.unknown.warning())
+		answer.Warnings = slices.Concat(r.late.warning(), r.invalid.warning())
 	}
 	return answer, nil
 }
 
-// run is the trace under one strategy.
+// run is the replay of a trace with one strategy.
 type run struct {
 	*cluster
 	result  *headroomv1.ReplayResult
 	chooser placement.Chooser
 	now     time.Time
 	leaving *btree.BTreeG[departure]
-	// late and unknown are the pods that are out of order, and that advice refuses as bad input.
-	late, unknown troubles
+	// late counts the pods that are out of order, and invalid counts the pods that advice refuses as bad input.
+	late, invalid faultCount
 }
 
 type departure struct {
@@ -71,20 +76,24 @@ type departure struct {
 	leave func()
 }
 
-func leavesFirst(a, b departure) bool {
-	return a.at.Before(b.at) || a.at.Equal(b.at) && a.index < b.index
+func departsBefore(a, b departure) bool {
+	if a.at.Equal(b.at) {
+		return a.index < b.index
+	}
+	return a.at.Before(b.at)
 }
 
-// offer returns nil for a pod that finds no place.
+// offer places one pod and starts it. It returns nil if the pod finds no place.
 func (r *run) offer(ctx context.Context, index int, pod Pod) (placed *headroomv1.Placement, _ error) {
 	r.advance(pod)
 	fleet := placement.Fleet{Snapshot: r.fleet.Publish()}
 	request, err := placement.NewRequest(fleet, &headroomv1.PlacementRequest{
-		Pods: []*headroomv1.PodSpec{pod.Spec}, Options: &headroomv1.PlacementOptions{Strategy: r.result.GetStrategy()},
+		Pods:    []*headroomv1.PodSpec{pod.Spec},
+		Options: &headroomv1.PlacementOptions{Strategy: r.result.GetStrategy()},
 	})
 	var choice *placement.Choice
 	if err != nil {
-		r.unknown.add("could not be advised on", err.Error())
+		r.invalid.add("could not be advised on", err.Error())
 	} else {
 		choice, err = r.chooser.Choose(ctx, request)
 		if err != nil {
@@ -94,7 +103,7 @@ func (r *run) offer(ctx context.Context, index int, pod Pod) (placed *headroomv1
 	var leave func()
 	if choice == nil {
 		r.result.Unplaced++
-		leave = r.wait(index, pod.Spec)
+		leave = r.addWaiting(index, pod.Spec)
 	} else {
 		placed = choice.Placement
 		leave = r.start(index, choice)
@@ -110,26 +119,30 @@ func (r *run) offer(ctx context.Context, index int, pod Pod) (placed *headroomv1
 	return placed, nil
 }
 
-// advance lets those go whose time has come when a pod arrives. The clock never runs back.
+// advance moves the clock to a pod's arrival, and ends the pods that have left by then. The clock never runs backwards.
 func (r *run) advance(pod Pod) {
 	if pod.Arrives.After(r.now) {
 		r.now = pod.Arrives
 	} else if !pod.Arrives.IsZero() && pod.Arrives.Before(r.now) {
 		r.late.add("were offered after a pod that arrived later, so sort the trace by time", pod.Spec.GetName())
 	}
-	for next, more := r.leaving.Min(); more && !next.at.After(r.now); next, more = r.leaving.Min() {
+	for {
+		next, found := r.leaving.Min()
+		if !found || next.at.After(r.now) {
+			return
+		}
 		r.leaving.Delete(next)
 		next.leave()
 	}
 }
 
-// troubles counts the pods with one fault, and keeps the first.
-type troubles struct {
+// faultCount counts the pods that have one fault, and keeps the first example.
+type faultCount struct {
 	pods         int
 	fault, first string
 }
 
-func (t *troubles) add(fault, example string) {
+func (t *faultCount) add(fault, example string) {
 	t.pods++
 	if t.pods == 1 {
 		t.fault = fault
@@ -137,7 +150,7 @@ func (t *troubles) add(fault, example string) {
 	}
 }
 
-func (t *troubles) warning() []string {
+func (t *faultCount) warning() []string {
 	if t.pods == 0 {
 		return nil
 	}

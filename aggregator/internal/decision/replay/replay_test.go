@@ -70,7 +70,7 @@ func TestEveryPodGoesWhereAdviceWouldSendIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		options := &headroomv1.PlacementOptions{Strategy: oneOf[headroomv1.Strategy](t, "strategy", 4, 4, 1, 2, 3)}
-		r := &run{cluster: c, result: &headroomv1.ReplayResult{Strategy: options.Strategy}, leaving: btree.NewBTreeG(leavesFirst)}
+		r := &run{cluster: c, result: &headroomv1.ReplayResult{Strategy: options.Strategy}, leaving: btree.NewBTreeG(departsBefore)}
 		for i := range 30 {
 			pod := drawPod(t, i)
 			r.advance(pod)

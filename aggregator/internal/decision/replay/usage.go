@@ -13,28 +13,28 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// usage follows what is allocated, in CPUs, bytes and devices.
+// usage tracks what is allocated, in cores, bytes and whole devices.
 type usage struct {
 	capacity, now, peak map[string]float64
 	podsOn              map[string]int
 	peakNodes           int32
 }
 
-func newUsage(v cache.Snapshot) usage {
+func newUsage(fleet cache.Snapshot) usage {
 	u := usage{
 		capacity: map[string]float64{},
 		now:      map[string]float64{},
 		peak:     map[string]float64{},
 		podsOn:   map[string]int{},
 	}
-	for node := range v.From("") {
+	for node := range fleet.From("") {
 		for _, total := range node.Setting.Totals {
 			u.capacity[total.Resource] += inUnits(total.Resource, total.Allocatable)
 		}
 	}
-	for _, it := range v.Items() {
-		if it.Origin != class.Plugin {
-			u.capacity[it.Resource] += float64(it.Size()) / class.One
+	for _, item := range fleet.Items() {
+		if item.Origin != class.Plugin {
+			u.capacity[item.Resource] += float64(item.Size()) / class.One
 		}
 	}
 	return u
@@ -47,15 +47,15 @@ func inUnits(resource string, n int64) float64 {
 	return float64(n)
 }
 
-// use counts a pod, and returns what takes that back.
-func (u *usage) use(node string, requests []kubelet.Request, given []nodefit.Allocation) (release func()) {
+// use counts a pod as allocated, and returns a function that releases the pod's resources.
+func (u *usage) use(node string, requests []kubelet.Request, allocations []nodefit.Allocation) (release func()) {
 	taken := map[string]float64{}
-	for _, ask := range requests[1:] {
-		taken[ask.Resource] = inUnits(ask.Resource, ask.Amount)
+	for _, request := range requests[1:] {
+		taken[request.Resource] = inUnits(request.Resource, request.Amount)
 	}
-	for _, g := range given {
-		if g.Want != nil && g.Item.Origin != class.Plugin {
-			taken[g.Item.Resource] += float64(g.Item.Share(g.Use)) / class.One
+	for _, allocation := range allocations {
+		if allocation.Want != nil && allocation.Item.Origin != class.Plugin {
+			taken[allocation.Item.Resource] += float64(allocation.Item.Share(allocation.Use)) / class.One
 		}
 	}
 	for resource, n := range taken {
@@ -76,10 +76,12 @@ func (u *usage) use(node string, requests []kubelet.Request, given []nodefit.All
 }
 
 func (u *usage) resources() (list []*headroomv1.ReplayResource) {
-	// No amount is finer than a thousandth, so this takes off only what the sums added.
+	// No amount is finer than a thousandth, so rounding removes only the errors of floating-point sums.
 	round := func(n float64) float64 { return math.Round(n*class.One) / class.One }
 	for _, name := range slices.Sorted(maps.Keys(u.peak)) {
-		if capacity, peak := round(u.capacity[name]), round(u.peak[name]); capacity > 0 {
+		capacity := round(u.capacity[name])
+		peak := round(u.peak[name])
+		if capacity > 0 {
 			list = append(list, &headroomv1.ReplayResource{
 				Resource:    name,
 				Capacity:    capacity,

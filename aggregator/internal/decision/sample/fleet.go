@@ -25,8 +25,11 @@ func Fleet() []*headroomv1.NodeSnapshot {
 
 func node(name, block string, machine Machine, pods ...Pod) *headroomv1.NodeSnapshot {
 	machine.Labels = map[string]string{
-		model.SampleLabel: "true", "kubernetes.io/hostname": name, "kubernetes.io/os": "linux",
-		"network.topology.kubernetes.io/spine": "sample-spine", "network.topology.kubernetes.io/block": "sample-" + block,
+		model.SampleLabel:                      "true",
+		"kubernetes.io/hostname":               name,
+		"kubernetes.io/os":                     "linux",
+		"network.topology.kubernetes.io/spine": "sample-spine",
+		"network.topology.kubernetes.io/block": "sample-" + block,
 	}
 	s := machine.Snapshot(name)
 	for _, pod := range pods {

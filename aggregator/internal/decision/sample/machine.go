@@ -1,5 +1,5 @@
-// Package sample makes up nodes, to try Headroom on and to test it with. Their
-// pods get what the admission model grants them.
+// Package sample builds synthetic nodes, for trying Headroom out and for tests. Their
+// pods get the resources that the kubelet model grants them.
 package sample
 
 import (
@@ -17,7 +17,7 @@ const GPU = "nvidia.com/gpu"
 
 const (
 	gibibyte = 1 << 30
-	// The first core, and this much of the first NUMA node's memory, are kept for the system.
+	// reservedBytes is reserved for the system on the first NUMA node. The first core is reserved too.
 	reservedBytes  = gibibyte
 	threads        = 2
 	gpusPerRoot    = 2
@@ -31,15 +31,14 @@ type Machine struct {
 	Labels map[string]string
 	// NUMANodes is 2 when zero.
 	NUMANodes int
-	// Cores, of two threads, MemoryGiB and GPUs are for each NUMA node.
+	// Cores, MemoryGiB and GPUs are the amounts on each NUMA node. Each core has two threads.
 	Cores, MemoryGiB, GPUs int
 	GPUModel, GPUMemory    string
-	// TopologyPolicy is single-numa-node when empty, and TopologyScope container.
+	// TopologyPolicy defaults to single-numa-node, and TopologyScope defaults to container.
 	TopologyPolicy, TopologyScope string
 }
 
-// Snapshot returns the machine without pods. As on Linux, the second threads
-// are numbered after all of the first.
+// Snapshot returns the machine without pods. As on Linux, the cores' second threads are numbered after all first threads.
 func (m Machine) Snapshot(name string) *headroomv1.NodeSnapshot {
 	nodes := cmp.Or(m.NUMANodes, 2)
 	cores := nodes * m.Cores
@@ -79,8 +78,10 @@ func (m Machine) Snapshot(name string) *headroomv1.NodeSnapshot {
 			ReservedSystemCpus:    reserved.String(),
 		},
 		Allocatable: map[string]string{
-			amount.Pods: fmt.Sprint(maxPods), amount.CPU: fmt.Sprint(free.Len()), amount.Storage: "400Gi",
-			amount.Memory: amount.Format(amount.Memory, int64(nodes*m.MemoryGiB)*gibibyte-reservedBytes),
+			amount.Pods:    fmt.Sprint(maxPods),
+			amount.CPU:     fmt.Sprint(free.Len()),
+			amount.Storage: "400Gi",
+			amount.Memory:  amount.Format(amount.Memory, int64(nodes*m.MemoryGiB)*gibibyte-reservedBytes),
 		},
 	}
 	if m.GPUs > 0 {
@@ -105,11 +106,20 @@ func (m Machine) addNUMANode(s *headroomv1.NodeSnapshot, id int32, cpus cpuset.S
 		TotalBytes:  bytes,
 		SharedBytes: bytes,
 	})
+	m.addGPUs(s, id)
+}
+
+// addGPUs adds the GPUs of the NUMA node with an id.
+func (m Machine) addGPUs(s *headroomv1.NodeSnapshot, id int32) {
 	for i := range m.GPUs {
 		gpu := fmt.Sprint("gpu", len(s.GetDevices()))
 		root := int(id)*0x20 + i/gpusPerRoot*0x08
 		attributes := map[string]string{
-			"kind": "gpu", "vendor": "nvidia", "model": m.GPUModel, "memory": m.GPUMemory, "pcieRoot": fmt.Sprintf("pci0000:%02x", root),
+			"kind":     "gpu",
+			"vendor":   "nvidia",
+			"model":    m.GPUModel,
+			"memory":   m.GPUMemory,
+			"pcieRoot": fmt.Sprintf("pci0000:%02x", root),
 		}
 		maps.DeleteFunc(attributes, func(_, value string) bool { return value == "" })
 		s.Devices = append(s.Devices, &headroomv1.Device{

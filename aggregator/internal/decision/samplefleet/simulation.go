@@ -1,5 +1,5 @@
-// Package samplefleet makes up 200 nodes and four weeks of their life. Pods go
-// to any node whose totals have room, and the admission model decides the rest.
+// Package samplefleet simulates 200 nodes for four weeks. A pod goes to any node whose
+// free totals cover it, and the kubelet model decides whether the pod is admitted.
 package samplefleet
 
 import (
@@ -19,11 +19,12 @@ import (
 )
 
 const (
-	day, week = 24 * time.Hour, 7 * 24 * time.Hour
-	span      = 4 * week
-	// The fleet changes only so often, which keeps it quick to make.
-	stepLength = 6 * time.Hour
-	lifetime   = 12 * day
+	day           = 24 * time.Hour
+	week          = 7 * day
+	historyLength = 4 * week
+	// stepLength is the time between changes to the fleet. Long steps keep the simulation quick.
+	stepLength   = 6 * time.Hour
+	meanLifetime = 12 * day
 	// Silent is the node whose exporter stops with the last step.
 	Silent = "sample-cpu-17"
 )
@@ -31,7 +32,7 @@ const (
 // Step is the fleet from one whole hour until another.
 type Step struct {
 	Start, End time.Time
-	// Changed is the nodes that differ from the step before. The next step changes them again, in place.
+	// Changed lists the nodes that differ from the previous step. The next step changes these snapshots in place.
 	Changed    []*headroomv1.NodeSnapshot
 	Usage      map[string][]capacity.Usage
 	Rejections []*headroomv1.Incident
@@ -39,119 +40,119 @@ type Step struct {
 
 type node struct {
 	*headroomv1.NodeSnapshot
-	// jobs has each pod's.
+	// jobs has the job of each of the snapshot's pods, in the same order.
 	jobs []job
 }
 
-type world struct {
+type simulation struct {
 	random *rand.Rand
 	pools  [][]*node
 	step   *Step
 }
 
-// Steps ends with one that begins at the running hour, and has no end.
+// Steps yields the fleet's history. The last step begins at the current hour, and its End is zero.
 func Steps(seed uint64, now time.Time) iter.Seq[*Step] {
 	return func(yield func(*Step) bool) {
 		last := now.UTC().Truncate(time.Hour)
-		first := last.Add(-span)
-		w := &world{random: rand.New(rand.NewPCG(seed, 0)), step: &Step{}}
+		first := last.Add(-historyLength)
+		s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), step: &Step{}}
 		rack := 0
 		for _, p := range pools {
 			var nodes []*node
 			for number := range p.racks * nodesPerRack {
 				nodes = append(nodes, &node{NodeSnapshot: p.newNode(number, rack+number/nodesPerRack)})
-				w.touch(nodes[number])
+				s.markChanged(nodes[number])
 			}
-			w.pools = append(w.pools, nodes)
-			rack = rack + p.racks
+			s.pools = append(s.pools, nodes)
+			rack += p.racks
 		}
-		for at := first; !at.After(last); at, w.step = at.Add(stepLength), &(Step{}) {
-			w.step.Start = at
+		for at := first; !at.After(last); at = at.Add(stepLength) {
+			s.step.Start = at
 			if at.Before(last) {
-				w.step.End = at.Add(stepLength)
+				s.step.End = at.Add(stepLength)
 			}
 			for i := range pools {
-				w.turn(&pools[i], w.pools[i], at.Sub(first))
+				s.adjustLoad(&pools[i], s.pools[i], at.Sub(first))
 			}
-			w.mishaps(last.Sub(at))
-			w.step.Usage = w.usage()
-			if !yield(w.step) {
+			s.injectFaults(last.Sub(at))
+			s.step.Usage = s.usage()
+			if !yield(s.step) {
 				return
 			}
+			s.step = &Step{}
 		}
 	}
 }
 
-func (w *world) touch(n *node) {
-	if !slices.Contains(w.step.Changed, n.NodeSnapshot) {
-		w.step.Changed = append(w.step.Changed, n.NodeSnapshot)
+func (s *simulation) markChanged(n *node) {
+	if !slices.Contains(s.step.Changed, n.NodeSnapshot) {
+		s.step.Changed = append(s.step.Changed, n.NodeSnapshot)
 	}
 }
 
-// size is of what a pool is judged by.
-func size(p sample.Pod) int {
+// demandOf returns the amount by which a pool's load is measured: a pod's GPUs, or its CPUs if it has no GPUs.
+func demandOf(p sample.Pod) int {
 	if p.GPUs > 0 {
 		return p.GPUs
 	}
 	return p.CPUs
 }
 
-func (p *pool) room() sample.Pod {
-	numa := max(2, p.machine.NUMANodes)
-	return sample.Pod{CPUs: 2*numa*p.machine.Cores - 2, MemoryGiB: numa*p.machine.MemoryGiB - 1, GPUs: numa * p.machine.GPUs}
-}
-
-func (w *world) turn(p *pool, nodes []*node, age time.Duration) {
-	at := w.step.Start
-	lull := 0.2 * (1 + math.Cos(2*math.Pi*float64(at.Hour()-3)/24))
+// adjustLoad ends some of a pool's pods at random, and then starts or stops pods to approach the pool's target load.
+// age is the time since the first step.
+func (s *simulation) adjustLoad(p *pool, nodes []*node, age time.Duration) {
+	at := s.step.Start
+	offPeak := 0.2 * (1 + math.Cos(2*math.Pi*float64(at.Hour()-3)/24))
 	if at.Weekday() == time.Saturday || at.Weekday() == time.Sunday {
-		lull = 1
+		offPeak = 1
 	}
-	share := p.busy + p.growth*float64(age)/float64(week) - p.swing*lull + 0.006*w.random.NormFloat64()
-	short := int(share * float64(len(nodes)*size(p.room())))
+	share := p.initialLoad + p.weeklyGrowth*float64(age)/float64(week) - p.offPeakDrop*offPeak + 0.006*s.random.NormFloat64()
+	// missing is how far the running pods are below the target.
+	missing := int(share * float64(len(nodes)*demandOf(p.allocatable())))
 	for _, n := range nodes {
 		for i, j := range slices.Backward(n.jobs) {
-			short -= size(j.Pod)
-			if w.random.Float64() < float64(stepLength)/float64(lifetime) {
-				short += w.stop(n, i)
+			missing -= demandOf(j.Pod)
+			if s.random.Float64() < float64(stepLength)/float64(meanLifetime) {
+				missing += s.stop(n, i)
 			}
 		}
 	}
 	for range 8 * len(nodes) {
-		n := nodes[w.random.IntN(len(nodes))]
-		j := p.jobs[w.random.IntN(len(p.jobs))]
+		n := nodes[s.random.IntN(len(nodes))]
+		j := p.jobs[s.random.IntN(len(p.jobs))]
 		switch {
-		case short >= size(j.Pod) && w.start(p, n, j):
-			short -= size(j.Pod)
-		case short < -size(p.room()) && len(n.jobs) > 0:
-			short += w.stop(n, len(n.jobs)-1)
+		case missing >= demandOf(j.Pod) && s.start(p, n, j):
+			missing -= demandOf(j.Pod)
+		case missing < -demandOf(p.allocatable()) && len(n.jobs) > 0:
+			missing += s.stop(n, len(n.jobs)-1)
 		}
 	}
 }
 
-func (w *world) stop(n *node, pod int) (freed int) {
-	freed = size(n.jobs[pod].Pod)
+func (s *simulation) stop(n *node, pod int) (freed int) {
+	freed = demandOf(n.jobs[pod].Pod)
 	simulate.Stop(n.NodeSnapshot, pod)
 	n.jobs = slices.Delete(n.jobs, pod, pod+1)
-	w.touch(n)
+	s.markChanged(n)
 	return freed
 }
 
-func (w *world) start(p *pool, n *node, j job) bool {
-	free := p.room()
+// start starts a job's pod on a node, and reports whether the pod runs. It records a rejection by the kubelet as an incident.
+func (s *simulation) start(p *pool, n *node, j job) bool {
+	free := p.allocatable()
 	for _, other := range append(slices.Clip(n.jobs), j) {
-		free.CPUs = free.CPUs - max(other.CPUs, other.initCPUs)
-		free.MemoryGiB = free.MemoryGiB - other.MemoryGiB
-		free.GPUs = free.GPUs - other.GPUs
+		free.CPUs -= max(other.CPUs, other.initCPUs)
+		free.MemoryGiB -= other.MemoryGiB
+		free.GPUs -= other.GPUs
 	}
 	if min(free.CPUs, free.MemoryGiB, free.GPUs) < 0 || n.GetScheduling().GetCordoned() {
 		return false
 	}
-	name := fmt.Sprintf("%s-%05x", j.Name, w.random.UintN(1<<20))
+	name := fmt.Sprintf("%s-%05x", j.Name, s.random.UintN(1<<20))
 	if !simulate.Start(n.NodeSnapshot, j.spec(name)) {
-		w.step.Rejections = append(w.step.Rejections, &headroomv1.Incident{
+		s.step.Rejections = append(s.step.Rejections, &headroomv1.Incident{
 			Kind:      headroomv1.IncidentKind_INCIDENT_KIND_REJECTION,
-			Time:      timestamppb.New(w.step.Start),
+			Time:      timestamppb.New(s.step.Start),
 			Namespace: j.Namespace,
 			Pod:       name,
 			Uid:       "sample-" + name,
@@ -164,62 +165,23 @@ func (w *world) start(p *pool, n *node, j job) bool {
 		return false
 	}
 	n.jobs = append(n.jobs, j)
-	w.touch(n)
+	s.markChanged(n)
 	return true
 }
 
-// mishaps gives an operator something to look into. before is how long it is until the last step.
-func (w *world) mishaps(before time.Duration) {
-	edit := func(name string, change func(*node)) {
-		for _, n := range slices.Concat(w.pools...) {
-			if n.GetName() == name {
-				change(n)
-				w.touch(n)
-			}
-		}
-	}
-	fail := func(n *node) {
-		for len(n.jobs) > 0 {
-			w.stop(n, 0)
-		}
-		d := n.GetDevices()[w.random.IntN(len(n.GetDevices()))]
-		d.State, d.Slots[0].State = headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY, headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY
-	}
-	switch before {
-	case 9 * day:
-		edit("sample-h100-12", fail)
-	case 3 * day:
-		edit("sample-a100-31", fail)
-	case day:
-		edit("sample-l4-08", func(n *node) { n.Scheduling.Cordoned = true })
-	case 0:
-		edit(Silent, func(n *node) { n.Labels["sample.headroom.dev/note"] = "powered-off" })
-		edit("sample-mem-05", func(n *node) {
-			n.Sources[5].State = headroomv1.SourceState_SOURCE_STATE_FAILED
-			n.Sources[5].Message = "sample: open /sys/bus/pci/devices: permission denied"
-		})
-		edit("sample-h100-03", func(n *node) {
-			for _, pod := range n.GetPods()[:min(1, len(n.GetPods()))] {
-				pod.Containers[0].Drift = true
-				pod.Containers[0].EnforcedCpus = new(n.GetMachine().GetOnlineCpus())
-			}
-		})
-	}
-}
-
-func (w *world) usage() map[string][]capacity.Usage {
+func (s *simulation) usage() map[string][]capacity.Usage {
 	all := map[string][]capacity.Usage{}
-	for _, n := range slices.Concat(w.pools...) {
-		own := []capacity.Usage{{}}
+	for _, n := range slices.Concat(s.pools...) {
+		usage := []capacity.Usage{{}}
 		for _, j := range n.jobs {
-			own = append(own, capacity.Usage{
+			usage = append(usage, capacity.Usage{
 				Namespace:     j.Namespace,
-				CPUs:          j.use * float64(j.CPUs),
-				IdleExclusive: (1 - j.use) * float64(j.CPUs),
+				CPUs:          j.utilization * float64(j.CPUs),
+				IdleExclusive: (1 - j.utilization) * float64(j.CPUs),
 				MemoryBytes:   0.7 * float64(j.MemoryGiB<<30),
 			})
 		}
-		all[n.GetName()] = own
+		all[n.GetName()] = usage
 	}
 	return all
 }

@@ -16,42 +16,63 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Start adds a pod as the snapshot's last, and reports false if the kubelet
-// would refuse it. Where the kubelet picks at random the pod gets one of the
-// outcomes, and where nothing can be predicted it counts in the totals alone.
+// Start appends a pod to the snapshot's pods. It returns false if the kubelet would reject the pod.
+// Where the kubelet picks at random, the pod gets one of the possible outcomes.
+// Where nothing can be predicted, the pod counts only in the node's totals.
 //
-// The spec has passed manifest.Check. Its classes and claims are passed over:
-// workload.Pod.Resolved turns them into what the kubelet is asked.
+// The spec must have passed manifest.Check. Start ignores its classes and claims:
+// workload.PodSet.Resolved turns those into requests to the kubelet.
 func Start(s *headroomv1.NodeSnapshot, spec *headroomv1.PodSpec) bool {
-	pod, badPod := workload.New(spec)
-	report, badNode := model.NewReport(s)
-	alone := cache.New()
-	if badPod != nil || badNode != nil || s.GetKubelet() == nil || alone.AddCapture(report) != nil {
+	pod, err := workload.New(spec)
+	if err != nil || s.GetKubelet() == nil {
 		return false
 	}
-	node := alone.Snapshot().Get(s.GetName())
-	d := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}).Admit(pod.Shape, kubelet.Options{})
-	if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+	node, err := nodeOf(s)
+	if err != nil {
+		return false
+	}
+	states := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{})
+	decision := states.Admit(pod.Shape, kubelet.Options{})
+	if decision.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
 		return false
 	}
 	started := describe(pod)
-	// The last container comes first, since CPUs that an init container passed on count for the later one.
-	for i, grant := range slices.Backward(d.Grants) {
+	// The last container comes first, since CPUs that an init container passed on belong to the later container.
+	for i, grant := range slices.Backward(decision.Grants) {
 		c := started.GetContainers()[i]
 		takeCPUs(s, c, grant.CPUs)
 		takeDevices(s, c, grant.Devices)
 		c.Misaligned = grant.MemoryNodes != 0 && grant.Nodes != grant.MemoryNodes
 	}
-	for i, grant := range d.Grants {
-		// Unlike its CPUs and devices, an init container's memory is given back when it ends.
-		if c := started.GetContainers()[i]; !c.GetFinished() {
-			for _, r := range grant.Memory {
-				pin(s, c, &headroomv1.MemoryBlock{Resource: r.Resource, Bytes: r.Bytes, NumaNodes: node.Kubelet.IDs(grant.MemoryNodes)})
-			}
+	for i, grant := range decision.Grants {
+		c := started.GetContainers()[i]
+		if c.GetFinished() {
+			// Unlike its CPUs and devices, an init container's memory is freed when the container ends.
+			continue
+		}
+		for _, request := range grant.Memory {
+			pinMemory(s, c, &headroomv1.MemoryBlock{
+				Resource:  request.Resource,
+				Bytes:     request.Bytes,
+				NumaNodes: node.Kubelet.IDs(grant.MemoryNodes),
+			})
 		}
 	}
 	s.Pods = append(s.Pods, started)
 	return true
+}
+
+// nodeOf returns the node that a snapshot describes, as it would be in a fleet of its own.
+func nodeOf(s *headroomv1.NodeSnapshot) (*model.Node, error) {
+	report, err := model.NewReport(s)
+	if err != nil {
+		return nil, err
+	}
+	fleet := cache.New()
+	if err := fleet.AddCapture(report); err != nil {
+		return nil, err
+	}
+	return fleet.Snapshot().Get(s.GetName()), nil
 }
 
 // describe returns a running pod that has been granted nothing.
@@ -63,8 +84,8 @@ func describe(pod *workload.PodSet) *headroomv1.Pod {
 		HostPorts: pod.HostPorts,
 		Requests:  map[string]string{},
 	}
-	for _, ask := range pod.Shape.Requests()[1:] {
-		p.Requests[ask.Resource] = amount.Format(ask.Resource, ask.Amount)
+	for _, request := range pod.Shape.Requests()[1:] {
+		p.Requests[request.Resource] = amount.Format(request.Resource, request.Amount)
 	}
 	if pod.QOS() == corev1.PodQOSGuaranteed {
 		p.Limits = p.GetRequests()
@@ -86,21 +107,21 @@ func takeCPUs(s *headroomv1.NodeSnapshot, c *headroomv1.Container, cpus cpuset.S
 	if cpus.IsEmpty() {
 		return
 	}
-	own := cpus.Minus(parse(s.GetCpus().GetExclusive()))
-	c.Cpus = (&headroomv1.CpuStates{Exclusive: own.String()})
+	unowned := cpus.Minus(parseCPUs(s.GetCpus().GetExclusive()))
+	c.Cpus = &headroomv1.CpuStates{Exclusive: unowned.String()}
 	c.GrantedCpus = cpus.String()
 	if !c.GetFinished() {
 		c.EnforcedCpus = new(cpus.String())
 	}
 	if s.Cpus != nil {
-		s.Cpus.Exclusive = parse(s.GetCpus().GetExclusive()).Union(cpus).String()
+		s.Cpus.Exclusive = parseCPUs(s.GetCpus().GetExclusive()).Union(cpus).String()
 	}
 	for _, list := range freeCPULists(s) {
-		*list = parse(*list).Minus(cpus).String()
+		*list = parseCPUs(*list).Minus(cpus).String()
 	}
 }
 
-// freeCPULists returns those of the snapshot's lists of ungranted CPUs that are known.
+// freeCPULists returns pointers to the snapshot's lists of ungranted CPUs. It leaves out the lists that are unknown.
 func freeCPULists(s *headroomv1.NodeSnapshot) []*string {
 	lists := []*string{s.SharedPoolCpus}
 	if s.Kubelet != nil {
@@ -112,20 +133,20 @@ func freeCPULists(s *headroomv1.NodeSnapshot) []*string {
 	return slices.DeleteFunc(lists, func(list *string) bool { return list == nil })
 }
 
-func parse(list string) cpuset.Set {
-	set, _ := cpuset.Parse(list) // What is malformed is neither taken nor freed.
+func parseCPUs(list string) cpuset.Set {
+	set, _ := cpuset.Parse(list) // A malformed list is read as empty, so its CPUs are neither taken nor freed.
 	return set
 }
 
-// pin fills the lowest NUMA node first, as the Memory Manager counts it.
-func pin(s *headroomv1.NodeSnapshot, c *headroomv1.Container, block *headroomv1.MemoryBlock) {
+// pinMemory gives a container a block of memory. It fills the lowest NUMA node first, as the Memory Manager does.
+func pinMemory(s *headroomv1.NodeSnapshot, c *headroomv1.Container, block *headroomv1.MemoryBlock) {
 	c.Memory = append(c.Memory, block)
 	bytes := block.GetBytes()
 	for _, account := range accountsOf(s, block) {
 		taken := min(bytes, account.GetSharedBytes())
-		account.SharedBytes = account.GetSharedBytes() - taken
-		account.ExclusiveBytes = account.GetExclusiveBytes() + taken
-		bytes = bytes - taken
+		account.SharedBytes -= taken
+		account.ExclusiveBytes += taken
+		bytes -= taken
 	}
 	s.Kubelet.MemoryGroups = slices.DeleteFunc(s.Kubelet.MemoryGroups, func(g *headroomv1.MemoryGroup) bool {
 		return slices.Contains(block.GetNumaNodes(), g.GetNumaNode())
@@ -135,7 +156,7 @@ func pin(s *headroomv1.NodeSnapshot, c *headroomv1.Container, block *headroomv1.
 	}
 }
 
-// accountsOf returns those that a block lies in, the lowest NUMA node first.
+// accountsOf returns the memory accounts that a block spans, the lowest NUMA node first.
 func accountsOf(s *headroomv1.NodeSnapshot, block *headroomv1.MemoryBlock) (accounts []*headroomv1.MemoryAccount) {
 	for _, node := range slices.Sorted(slices.Values(block.GetNumaNodes())) {
 		for _, account := range s.GetMemory() {
@@ -156,7 +177,7 @@ func takeDevices(s *headroomv1.NodeSnapshot, c *headroomv1.Container, grants []k
 					continue
 				}
 				d.Slots[at].State = exclusive
-				restate(d)
+				updateDeviceState(d)
 				c.Devices = append(c.Devices, &headroomv1.DeviceAllocation{
 					Resource:  d.GetResource(),
 					Id:        taken.ID,

@@ -13,11 +13,11 @@ const (
 	shared    = headroomv1.DeviceState_DEVICE_STATE_SHARED
 )
 
-// Stop takes the pod at an index out of a snapshot, and frees what it alone had.
+// Stop removes the pod at an index from a snapshot, and frees the resources that no other pod has.
 func Stop(s *headroomv1.NodeSnapshot, index int) {
 	gone := grantsOf(s.GetPods()[index])
 	s.Pods = slices.Delete(s.Pods, index, index+1)
-	// A kubelet before 1.34 lists an ended pod with what has since gone to another.
+	// A kubelet before 1.34 may list an ended pod with resources that another pod has by now.
 	kept := grantsOf(s.GetPods()...)
 	freeCPUs(s, gone.cpus.Minus(kept.cpus))
 	freeSlots(s, func(slot slotName) bool { return gone.slots[slot] && !kept.slots[slot] })
@@ -25,21 +25,20 @@ func Stop(s *headroomv1.NodeSnapshot, index int) {
 		bytes := block.GetBytes()
 		for _, account := range accountsOf(s, block) {
 			freed := min(bytes, account.GetExclusiveBytes())
-			account.SharedBytes = account.GetSharedBytes() + freed
-			account.ExclusiveBytes = account.GetExclusiveBytes() - freed
-			bytes = bytes - freed
+			account.SharedBytes += freed
+			account.ExclusiveBytes -= freed
+			bytes -= freed
 		}
 	}
 	if s.Kubelet != nil {
 		s.Kubelet.MemoryGroups = slices.DeleteFunc(s.Kubelet.MemoryGroups, func(g *headroomv1.MemoryGroup) bool {
-			return gone.pins(g.GetNumaNode()) && !kept.pins(g.GetNumaNode())
+			return gone.hasMemoryOn(g.GetNumaNode()) && !kept.hasMemoryOn(g.GetNumaNode())
 		})
 	}
 }
 
-// Empty takes every pod out of a snapshot, and frees all that the kubelet has
-// granted, to whomever. The node keeps its policy, its reservations, its
-// unhealthy devices, its containers outside Kubernetes and what is unknown of it.
+// Empty removes every pod from a snapshot, and frees everything that the kubelet has granted. The node keeps its policy,
+// its reservations, its unhealthy devices and its containers outside Kubernetes. What was unknown stays unknown.
 func Empty(s *headroomv1.NodeSnapshot) {
 	s.Pods = nil
 	s.CpuPools = nil
@@ -49,21 +48,21 @@ func Empty(s *headroomv1.NodeSnapshot) {
 	}
 	s.Kubelet.MemoryGroups = nil
 	s.Kubelet.PodsKnown = true
-	cpus := parse(s.GetCpus().GetExclusive()).Union(parse(s.GetCpus().GetPooled()))
+	cpus := parseCPUs(s.GetCpus().GetExclusive()).Union(parseCPUs(s.GetCpus().GetPooled()))
 	for _, c := range s.GetContainers() {
-		cpus = cpus.Minus(parse(c.GetCpus().GetExclusive())).Minus(parse(c.GetCpus().GetPooled()))
+		cpus = cpus.Minus(parseCPUs(c.GetCpus().GetExclusive())).Minus(parseCPUs(c.GetCpus().GetPooled()))
 	}
 	freeCPUs(s, cpus)
 	freeSlots(s, func(slotName) bool { return true })
 	for _, account := range s.GetMemory() {
-		account.SharedBytes = account.GetSharedBytes() + account.GetExclusiveBytes()
+		account.SharedBytes += account.GetExclusiveBytes()
 		account.ExclusiveBytes = 0
 	}
 }
 
 type slotName struct{ resource, pool, id string }
 
-// grants is what some pods have.
+// grants is the CPUs, memory and device slots that some pods have.
 type grants struct {
 	cpus   cpuset.Set
 	blocks []*headroomv1.MemoryBlock
@@ -73,10 +72,10 @@ type grants struct {
 func grantsOf(pods ...*headroomv1.Pod) grants {
 	g := grants{slots: map[slotName]bool{}}
 	for _, pod := range pods {
-		g.cpus = g.cpus.Union(parse(pod.GetExclusiveCpus()))
+		g.cpus = g.cpus.Union(parseCPUs(pod.GetExclusiveCpus()))
 		g.blocks = append(g.blocks, pod.GetMemory()...)
 		for _, c := range pod.GetContainers() {
-			g.cpus = g.cpus.Union(parse(c.GetGrantedCpus()))
+			g.cpus = g.cpus.Union(parseCPUs(c.GetGrantedCpus()))
 			g.blocks = append(g.blocks, c.GetMemory()...)
 			for _, d := range c.GetDevices() {
 				g.slots[slotName{d.GetResource(), d.GetPool(), d.GetId()}] = true
@@ -86,16 +85,17 @@ func grantsOf(pods ...*headroomv1.Pod) grants {
 	return g
 }
 
-func (g grants) pins(node int32) bool {
+func (g grants) hasMemoryOn(node int32) bool {
 	return slices.ContainsFunc(g.blocks, func(b *headroomv1.MemoryBlock) bool { return slices.Contains(b.GetNumaNodes(), node) })
 }
 
 func freeCPUs(s *headroomv1.NodeSnapshot, cpus cpuset.Set) {
 	if s.Cpus != nil {
-		s.Cpus.Exclusive, s.Cpus.Pooled = parse(s.GetCpus().GetExclusive()).Minus(cpus).String(), parse(s.GetCpus().GetPooled()).Minus(cpus).String()
+		s.Cpus.Exclusive = parseCPUs(s.GetCpus().GetExclusive()).Minus(cpus).String()
+		s.Cpus.Pooled = parseCPUs(s.GetCpus().GetPooled()).Minus(cpus).String()
 	}
 	for _, list := range freeCPULists(s) {
-		*list = parse(*list).Union(cpus).String()
+		*list = parseCPUs(*list).Union(cpus).String()
 	}
 }
 
@@ -108,17 +108,20 @@ func freeSlots(s *headroomv1.NodeSnapshot, freed func(slotName) bool) {
 		for _, slot := range d.GetSlots() {
 			if slot.GetState() == exclusive && freed(slotName{d.GetResource(), "", slot.GetId()}) {
 				slot.State = free
-				restate(d)
+				updateDeviceState(d)
 			}
 		}
 	}
 }
 
-// restate gives a device the state that its slots add up to, unless it is unhealthy or unknown.
-func restate(d *headroomv1.Device) {
+// updateDeviceState sets a device's state from the states of its slots, unless the device is unhealthy or unknown.
+func updateDeviceState(d *headroomv1.Device) {
+	if !slices.Contains([]headroomv1.DeviceState{free, exclusive, shared}, d.GetState()) {
+		return
+	}
+	inUse := slices.ContainsFunc(d.GetSlots(), func(slot *headroomv1.DeviceSlot) bool { return slot.GetState() == exclusive })
 	switch {
-	case !slices.Contains([]headroomv1.DeviceState{free, exclusive, shared}, d.GetState()):
-	case !slices.ContainsFunc(d.GetSlots(), func(slot *headroomv1.DeviceSlot) bool { return slot.GetState() == exclusive }):
+	case !inUse:
 		d.State = free
 	case len(d.GetSlots()) > 1:
 		d.State = shared

@@ -12,18 +12,20 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxSide bounds the nodes or devices of a matrix, which grows with their square.
-const maxSide = 200
+// maxMatrixSize is the most nodes or devices in a matrix of distances, whose size grows with the square of their number.
+const maxMatrixSize = 200
 
-// Distances measures in the first of the topologies that has all of the
-// request's nodes. Its errors begin with the field.
-func Distances(view cache.Snapshot, topologies []*network.Topology, request *headroomv1.GetDistancesRequest) (*headroomv1.Distances, error) {
-	nodes, err := chosenNodes(view, request)
+// Distances returns the distance between each two of the request's nodes, in the first topology that has all of them.
+// An error begins with the name of the field.
+func Distances(
+	fleet cache.Snapshot, topologies []*network.Topology, request *headroomv1.GetDistancesRequest,
+) (*headroomv1.Distances, error) {
+	nodes, err := chosenNodes(fleet, request)
 	if err != nil {
 		return nil, err
 	}
 	for _, topology := range topologies {
-		t := view.Topologies.Tree(topology)
+		t := fleet.Topologies.Tree(topology)
 		var leaves []int32
 		leaves, err = leavesOf(t, nodes)
 		if err != nil {
@@ -32,7 +34,10 @@ func Distances(view cache.Snapshot, topologies []*network.Topology, request *hea
 		if len(request.GetNodes()) == 0 {
 			slices.Sort(leaves)
 		}
-		distances := &headroomv1.Distances{Topology: t.Name, Sample: slices.ContainsFunc(nodes, func(name string) bool { return view.Get(name).Sample })}
+		distances := &headroomv1.Distances{
+			Topology: t.Name,
+			Sample:   slices.ContainsFunc(nodes, func(name string) bool { return fleet.Get(name).Sample }),
+		}
 		for i, a := range leaves {
 			distances.Nodes = append(distances.Nodes, t.Nodes()[a].Name)
 			for _, b := range leaves[i+1:] {
@@ -44,7 +49,8 @@ func Distances(view cache.Snapshot, topologies []*network.Topology, request *hea
 	return nil, err
 }
 
-func chosenNodes(view cache.Snapshot, request *headroomv1.GetDistancesRequest) (nodes []string, _ error) {
+// chosenNodes returns the nodes that a request names or selects by label.
+func chosenNodes(fleet cache.Snapshot, request *headroomv1.GetDistancesRequest) (nodes []string, _ error) {
 	field := "nodes"
 	nodes = request.GetNodes()
 	if text := request.GetLabelSelector(); text != "" {
@@ -56,7 +62,7 @@ func chosenNodes(view cache.Snapshot, request *headroomv1.GetDistancesRequest) (
 		if err != nil {
 			return nil, fmt.Errorf("labelSelector: %w", err)
 		}
-		for _, m := range view.Topologies.Members() {
+		for _, m := range fleet.Topologies.Members() {
 			if selector.Matches(labels.Set(m.Labels)) {
 				nodes = append(nodes, m.Name)
 			}
@@ -65,12 +71,12 @@ func chosenNodes(view cache.Snapshot, request *headroomv1.GetDistancesRequest) (
 	switch {
 	case len(nodes) < 2:
 		return nil, fmt.Errorf("%s: a distance needs two nodes, and this gives %d", field, len(nodes))
-	case len(nodes) > maxSide:
-		return nil, fmt.Errorf("%s: %d nodes are past the limit of %d for a matrix", field, len(nodes), maxSide)
+	case len(nodes) > maxMatrixSize:
+		return nil, fmt.Errorf("%s: %d nodes are past the limit of %d for a matrix", field, len(nodes), maxMatrixSize)
 	}
 	for i, name := range nodes {
 		switch {
-		case view.Get(name) == nil:
+		case fleet.Get(name) == nil:
 			return nil, fmt.Errorf("nodes: the fleet has no node %.253q", name)
 		case slices.Contains(nodes[:i], name):
 			return nil, fmt.Errorf("nodes: %q is given twice", name)
@@ -90,6 +96,7 @@ func leavesOf(t *network.Tree, nodes []string) (leaves []int32, _ error) {
 	return leaves, nil
 }
 
+// between returns the distance between two leaves of a tree.
 func between(t *network.Tree, a, b int32) *headroomv1.NodeDistance {
 	depth, unit := t.Meet(a, b)
 	d := &headroomv1.NodeDistance{

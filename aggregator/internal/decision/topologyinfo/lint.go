@@ -1,6 +1,7 @@
 package topologyinfo
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +13,8 @@ import (
 )
 
 const (
-	// named is how many examples a message gives.
-	named       = 5
+	// maxExamples is how many examples a message gives.
+	maxExamples = 5
 	maxFindings = 100
 )
 
@@ -23,13 +24,14 @@ type finding struct {
 	nodes   []string
 }
 
+// checks lists what Lint looks for in each topology. A check that is not a warning finds errors.
 var checks = []struct {
 	cause   headroomv1.FindingCause
 	warning bool
 	find    func(*network.Tree, []network.Member) []finding
 }{
-	{headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS, false, fallingLevels},
-	{headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS, false, fallingSwitches},
+	{headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS, false, levelInversions},
+	{headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS, false, switchInversions},
 	{headroomv1.FindingCause_FINDING_CAUSE_SEVERAL_PARENTS, true, severalParents},
 	{headroomv1.FindingCause_FINDING_CAUSE_IMPORT_NOTE, true, importNotes},
 	{headroomv1.FindingCause_FINDING_CAUSE_MISSING_LABEL, true, missingLabels},
@@ -37,12 +39,13 @@ var checks = []struct {
 	{headroomv1.FindingCause_FINDING_CAUSE_NOT_IN_TREE, true, notInTree},
 }
 
-// Lint checks trees, all of which were made of these members.
+// Lint checks the trees of several topologies. members lists the nodes that the trees were built from.
 func Lint(trees []*network.Tree, members []network.Member) *headroomv1.LintTopologiesResponse {
 	response := &headroomv1.LintTopologiesResponse{}
 	report := func(topology string, cause headroomv1.FindingCause, warning bool, found []finding) {
 		if len(found) > maxFindings {
-			found = append(found[:maxFindings], finding{message: fmt.Sprintf("%d more like these are left out", len(found)-maxFindings)})
+			leftOut := finding{message: fmt.Sprintf("%d more like these are left out", len(found)-maxFindings)}
+			found = append(found[:maxFindings], leftOut)
 		}
 		for _, f := range found {
 			response.Findings = append(response.Findings, &headroomv1.TopologyFinding{
@@ -51,20 +54,21 @@ func Lint(trees []*network.Tree, members []network.Member) *headroomv1.LintTopol
 				Warning:   warning,
 				Message:   f.message,
 				NodeCount: int32(len(f.nodes)),
-				Nodes:     f.nodes[:min(named, len(f.nodes))],
+				Nodes:     f.nodes[:min(maxExamples, len(f.nodes))],
 			})
 		}
 	}
 	report("", headroomv1.FindingCause_FINDING_CAUSE_UNREADABLE_ANNOTATION, false, unreadableAnnotations(members))
-	said := map[string]bool{}
+	reported := map[string]bool{}
 	for _, t := range trees {
 		response.Topologies = append(response.Topologies, t.Name)
 		for _, check := range checks {
 			found := check.find(t, members)
-			if t.Detected { // These all begin with the same regions and zones.
-				found = slices.DeleteFunc(found, func(f finding) bool { return said[f.message] })
+			if t.Detected {
+				// All detected topologies begin with the same regions and zones, so their findings would repeat.
+				found = slices.DeleteFunc(found, func(f finding) bool { return reported[f.message] })
 				for _, f := range found {
-					said[f.message] = true
+					reported[f.message] = true
 				}
 			}
 			report(t.Name, check.cause, check.warning, found)
@@ -98,84 +102,92 @@ func unreadableAnnotations(members []network.Member) []finding {
 	return faults.findings()
 }
 
-// rung is a level or a switch on the way up from a node.
-type rung struct {
+// tier is a level or a switch on the path from a node to the top of its topology.
+type tier struct {
 	name    string
 	latency time.Duration
 }
 
-// falls describes each rung that is quicker to reach than a lower one. It takes them from the top down.
-func falls(rungs []rung) (messages []string) {
-	spelt := func(r rung) string { return network.Link{Latency: r.latency}.Message().GetLatency() }
-	var slowest rung
-	for _, r := range slices.Backward(rungs) {
-		if r.latency >= slowest.latency {
-			slowest = r
-		} else if r.latency > 0 {
-			messages = append(messages, fmt.Sprintf("latency falls with height, from %s at %s to %s at %s", spelt(slowest), slowest.name, spelt(r), r.name))
+// latencyInversions describes each tier that has a lower latency than a tier below it. tiers is ordered from the top down.
+func latencyInversions(tiers []tier) (messages []string) {
+	var slowest tier
+	for _, current := range slices.Backward(tiers) {
+		if current.latency >= slowest.latency {
+			slowest = current
+		} else if current.latency > 0 {
+			messages = append(messages, fmt.Sprintf("latency falls with height, from %s to %s", slowest, current))
 		}
 	}
 	return messages
 }
 
-func fallingLevels(t *network.Tree, _ []network.Member) (found []finding) {
-	rungs := []rung{{"the whole cluster", t.Cluster.Latency}}
+func (t tier) String() string {
+	return network.Link{Latency: t.latency}.Message().GetLatency() + " at " + t.name
+}
+
+func levelInversions(t *network.Tree, _ []network.Member) (found []finding) {
+	tiers := []tier{{"the whole cluster", t.Cluster.Latency}}
 	for _, level := range t.Levels {
-		rungs = append(rungs, rung{"level " + level.Name, level.Latency})
+		tiers = append(tiers, tier{"level " + level.Name, level.Latency})
 	}
-	for _, message := range falls(rungs) {
+	for _, message := range latencyInversions(tiers) {
 		found = append(found, finding{message: message})
 	}
 	return found
 }
 
-func fallingSwitches(t *network.Tree, members []network.Member) []finding {
+func switchInversions(t *network.Tree, members []network.Member) []finding {
 	faults := nodesByMessage{}
 	for _, m := range members {
 		links, _ := network.ParseSwitches(m.Switches) // unreadableAnnotations reports the error.
 		if links == nil {
 			continue
 		}
-		var rungs []rung
+		var tiers []tier
 		path, _ := t.Path(m)
 		for i, name := range path {
-			rungs = append(rungs, rung{t.Levels[i].Name + " " + name, links[name].Latency})
+			tiers = append(tiers, tier{t.Levels[i].Name + " " + name, links[name].Latency})
 		}
-		for _, message := range falls(rungs) {
+		for _, message := range latencyInversions(tiers) {
 			faults.add(m.Name, "in the annotation %s, %s", network.SwitchesAnnotation, message)
 		}
 	}
 	return faults.findings()
 }
 
+// severalParents finds the unit names that appear under more than one parent.
 func severalParents(t *network.Tree, _ []network.Member) (found []finding) {
 	for depth := 2; depth < len(t.Levels); depth++ {
-		namesakes := map[string][]network.Unit{}
+		unitsByName := map[string][]network.Unit{}
 		for _, u := range t.Units[depth] {
 			if !u.Unknown {
-				namesakes[u.Name] = append(namesakes[u.Name], u)
+				unitsByName[u.Name] = append(unitsByName[u.Name], u)
 			}
 		}
-		for _, name := range slices.Sorted(maps.Keys(namesakes)) {
-			units := namesakes[name]
-			if len(units) < 2 {
-				continue
+		for _, name := range slices.Sorted(maps.Keys(unitsByName)) {
+			if units := unitsByName[name]; len(units) > 1 {
+				found = append(found, describeParents(t, depth, units))
 			}
-			// The smallest part comes first, since its nodes are the likeliest to be mislabelled.
-			slices.SortStableFunc(units, func(a, b network.Unit) int { return int((a.EndLeaf - a.FirstLeaf) - (b.EndLeaf - b.FirstLeaf)) })
-			var parents, nodes []string
-			for _, u := range units {
-				parents = append(parents, t.PathOf(depth-1, u.Parent))
-				nodes = append(nodes, nodesOf(t, u)...)
-			}
-			if len(parents) > named {
-				parents = append(parents[:named], "...")
-			}
-			found = append(found, finding{fmt.Sprintf("%s %s is under %d parents (%s), and counts as a different unit under each",
-				t.Levels[depth-1].Name, name, len(units), strings.Join(parents, ", ")), nodes})
 		}
 	}
 	return found
+}
+
+// describeParents returns the finding about several units at one depth that have the same name.
+func describeParents(t *network.Tree, depth int, units []network.Unit) finding {
+	// The smallest unit comes first, since its nodes are the likeliest to be mislabelled.
+	slices.SortStableFunc(units, func(a, b network.Unit) int { return cmp.Compare(a.EndLeaf-a.FirstLeaf, b.EndLeaf-b.FirstLeaf) })
+	var parents, nodes []string
+	for _, u := range units {
+		parents = append(parents, t.PathOf(depth-1, u.Parent))
+		nodes = append(nodes, nodesOf(t, u)...)
+	}
+	if len(parents) > maxExamples {
+		parents = append(parents[:maxExamples], "...")
+	}
+	message := fmt.Sprintf("%s %s is under %d parents (%s), and counts as a different unit under each",
+		t.Levels[depth-1].Name, units[0].Name, len(units), strings.Join(parents, ", "))
+	return finding{message: message, nodes: nodes}
 }
 
 func importNotes(t *network.Tree, _ []network.Member) (found []finding) {

@@ -11,26 +11,26 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// mostInSum keeps sums from overflowing.
-const mostInSum = 1 << 61
+// maxSum keeps sums of amounts from overflowing.
+const maxSum = 1 << 61
 
-// Rooms tells the room on each node.
+// Rooms gives each node's allocatable and free resources, and how many copies of some pods fit on the node.
 type Rooms struct {
-	view        cache.Snapshot
+	fleet       cache.Snapshot
 	staleBefore time.Time
 	pods        []string
-	// fits holds, for each of the pods, the nodes with room for it.
+	// fits has, for each of pods, the nodes on which that pod fits.
 	fits     []map[string]*headroomv1.NodeFits
 	warnings []string
 }
 
-// NewRooms takes the fits that were counted on the same view, or nil.
-func NewRooms(view cache.Snapshot, staleBefore time.Time, fits *headroomv1.Fits) Rooms {
-	r := Rooms{view: view, staleBefore: staleBefore, warnings: fits.GetWarnings()}
+// NewRooms takes the fits that were counted on the same snapshot of the fleet. fits may be nil.
+func NewRooms(fleet cache.Snapshot, staleBefore time.Time, fits *headroomv1.Fits) Rooms {
+	r := Rooms{fleet: fleet, staleBefore: staleBefore, warnings: fits.GetWarnings()}
 	for _, pod := range fits.GetPods() {
 		byNode := make(map[string]*headroomv1.NodeFits, len(pod.GetNodes()))
-		for _, own := range pod.GetNodes() {
-			byNode[own.GetNode()] = own
+		for _, nodeFits := range pod.GetNodes() {
+			byNode[nodeFits.GetNode()] = nodeFits
 		}
 		r.pods = append(r.pods, pod.GetPod())
 		r.fits = append(r.fits, byNode)
@@ -38,8 +38,8 @@ func NewRooms(view cache.Snapshot, staleBefore time.Time, fits *headroomv1.Fits)
 	return r
 }
 
-// room is a sum over nodes.
-type room struct {
+// unitTotals is a sum over the nodes of a topology unit.
+type unitTotals struct {
 	nodes, unavailable int32
 	allocatable, free  amount.Map
 	unknown            map[string]bool
@@ -47,95 +47,98 @@ type room struct {
 	sample             bool
 }
 
-func (r Rooms) none() *room {
-	empty := &room{allocatable: amount.Map{}, free: amount.Map{}, unknown: map[string]bool{}}
+func (r Rooms) emptyTotals() *unitTotals {
+	empty := &unitTotals{allocatable: amount.Map{}, free: amount.Map{}, unknown: map[string]bool{}}
 	for _, pod := range r.pods {
 		empty.fits = append(empty.fits, &headroomv1.UnitFits{Pod: pod})
 	}
 	return empty
 }
 
-func (r Rooms) of(name string) *room {
-	node := r.view.Get(name)
-	own := r.none()
-	own.nodes = 1
-	own.sample = node.Sample
+// of returns the totals of one node. A node that cannot take pods has nothing free.
+func (r Rooms) of(name string) *unitTotals {
+	node := r.fleet.Get(name)
+	totals := r.emptyTotals()
+	totals.nodes = 1
+	totals.sample = node.Sample
 	for i, byNode := range r.fits {
-		own.fits[i].Count = byNode[name].GetCount()
-		own.fits[i].Possible = byNode[name].GetPossible()
+		totals.fits[i].Count = byNode[name].GetCount()
+		totals.fits[i].Possible = byNode[name].GetPossible()
 	}
-	own.addTotals(node.Summary())
-	for _, it := range node.Devices {
-		if it.Origin == class.DRA && it.Plain() {
-			own.addDevice(it)
+	totals.addTotals(node.Summary())
+	for _, item := range node.Devices {
+		if item.Origin == class.DRA && item.Plain() {
+			totals.addDevice(item)
 		}
 	}
-	if node.Cordoned || node.NotReady || node.Setting.NoKubelet || node.StaleAt(r.staleBefore) {
-		own.unavailable = 1
-		own.free = nil
-		own.unknown = nil
+	schedulable := !node.Cordoned && !node.NotReady && !node.Setting.NoKubelet
+	if !schedulable || node.StaleAt(r.staleBefore) {
+		totals.unavailable = 1
+		totals.free = nil
+		totals.unknown = nil
 	}
-	return own
+	return totals
 }
 
-// addTotals goes by the summary, so that a unit agrees with the list of its nodes.
-func (r *room) addTotals(summary *headroomv1.NodeSummary) {
-	// Both were written by amount.Format.
+// addTotals reads a node's summary, so that the totals of a unit agree with the list of its nodes.
+func (t *unitTotals) addTotals(summary *headroomv1.NodeSummary) {
+	// amount.Format wrote both maps, so parsing cannot fail.
 	allocatable, _ := amount.Parse(summary.GetAllocatable())
 	requested, _ := amount.Parse(summary.GetRequested())
 	for resource, total := range allocatable {
 		if total == 0 {
 			continue
 		}
-		r.allocatable[resource] = total
+		t.allocatable[resource] = total
 		if used, known := requested[resource]; known {
-			r.free[resource] = max(0, total-used)
+			t.free[resource] = max(0, total-used)
 		} else {
-			r.unknown[resource] = true
+			t.unknown[resource] = true
 		}
 	}
 	if len(allocatable) == 0 {
-		r.unknown[amount.CPU] = true
-		r.unknown[amount.Memory] = true
+		t.unknown[amount.CPU] = true
+		t.unknown[amount.Memory] = true
 	}
 }
 
-func (r *room) addDevice(it class.Item) {
-	r.allocatable[it.Resource]++
+func (t *unitTotals) addDevice(item class.Item) {
+	t.allocatable[item.Resource]++
 	switch {
-	case it.Status == class.Unknown:
-		r.unknown[it.Resource] = true
-	case it.Status == class.Ready && it.Used.Units == 0:
-		r.free[it.Resource]++
+	case item.Status == class.Unknown:
+		t.unknown[item.Resource] = true
+	case item.Status == class.Ready && item.Used.Units == 0:
+		t.free[item.Resource]++
 	}
 }
 
-func (r *room) add(other *room) {
-	r.nodes = r.nodes + other.nodes
-	r.unavailable = r.unavailable + other.unavailable
-	r.sample = r.sample || other.sample
+func (t *unitTotals) add(other *unitTotals) {
+	t.nodes += other.nodes
+	t.unavailable += other.unavailable
+	t.sample = t.sample || other.sample
 	for resource, total := range other.allocatable {
-		r.allocatable[resource] = min(mostInSum, r.allocatable[resource]+total)
-		r.free[resource] = min(mostInSum, r.free[resource]+other.free[resource])
+		t.allocatable[resource] = min(maxSum, t.allocatable[resource]+total)
+		t.free[resource] = min(maxSum, t.free[resource]+other.free[resource])
 	}
-	maps.Copy(r.unknown, other.unknown)
-	for i, own := range other.fits {
-		r.fits[i].Count += own.GetCount()
-		r.fits[i].Possible += own.GetPossible()
+	maps.Copy(t.unknown, other.unknown)
+	for i, fits := range other.fits {
+		t.fits[i].Count += fits.GetCount()
+		t.fits[i].Possible += fits.GetPossible()
 	}
 }
 
-func (r *room) fill(u *headroomv1.TopologyUnit) *headroomv1.TopologyUnit {
-	u.Nodes = r.nodes
-	u.UnavailableNodes = r.unavailable
-	u.Sample = r.sample
-	u.Fits = r.fits
+// fill copies the totals into a unit, and returns that unit.
+func (t *unitTotals) fill(u *headroomv1.TopologyUnit) *headroomv1.TopologyUnit {
+	u.Nodes = t.nodes
+	u.UnavailableNodes = t.unavailable
+	u.Sample = t.sample
+	u.Fits = t.fits
 	u.Allocatable = map[string]string{}
 	u.Free = map[string]string{}
-	u.PartlyUnknown = slices.Sorted(maps.Keys(r.unknown))
-	for resource, total := range r.allocatable {
+	u.PartlyUnknown = slices.Sorted(maps.Keys(t.unknown))
+	for resource, total := range t.allocatable {
 		u.Allocatable[resource] = amount.Format(resource, total)
-		u.Free[resource] = amount.Format(resource, r.free[resource])
+		u.Free[resource] = amount.Format(resource, t.free[resource])
 	}
 	return u
 }

@@ -1,5 +1,5 @@
-// Package topologyinfo shows a fleet's topologies: the room in their units, what is
-// wrong with them, and the distances between and within nodes. It does no I/O.
+// Package topologyinfo describes a fleet's topologies: the free resources in their units, their
+// faults, and the distances between and within nodes. It does no I/O.
 package topologyinfo
 
 import (
@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// maxUnits bounds one answer, and glanceUnits one whose depth is left open.
-	maxUnits    = 20_000
-	glanceUnits = 100
+	// maxUnits is the most units in one answer.
+	maxUnits = 20_000
+	// overviewUnits is the most units in an answer to a request that gives no depth.
+	overviewUnits = 100
 )
 
 // Summary describes a topology without its tree.
@@ -27,28 +28,28 @@ func Summary(t *network.Tree) *headroomv1.Topology {
 		Disconnected: t.Disconnected,
 	}
 	for i, level := range t.Levels {
-		own := &headroomv1.LevelSummary{Name: level.Name, NodeLabel: level.Label, Link: level.Message()}
+		levelSummary := &headroomv1.LevelSummary{Name: level.Name, NodeLabel: level.Label, Link: level.Message()}
 		for _, u := range t.Units[i+1] {
 			if u.Unknown {
-				own.UnlabelledNodes++
+				levelSummary.UnlabelledNodes++
 			} else {
-				own.Units++
+				levelSummary.Units++
 			}
 		}
-		summary.Levels = append(summary.Levels, own)
+		summary.Levels = append(summary.Levels, levelSummary)
 	}
 	return summary
 }
 
-// Part is some of a tree: one unit and those under it, down to a depth.
+// Part is a part of a tree: one unit and the units under it, down to a depth.
 type Part struct {
 	tree        *network.Tree
 	top, bottom int
 	unit        int32
 }
 
-// NewPart takes a unit's path and a level's name, label or number, of which
-// either may be empty. Its errors begin with the field.
+// NewPart returns the part under the unit with a path. depth is a level's name, label or number.
+// Both path and depth may be empty. An error begins with the name of the field.
 func NewPart(t *network.Tree, path, depth string) (p Part, err error) {
 	p.tree = t
 	p.top, p.unit, err = findUnit(t, strings.TrimSuffix(path, "/"))
@@ -56,7 +57,7 @@ func NewPart(t *network.Tree, path, depth string) (p Part, err error) {
 		return p, err
 	}
 	if depth == "" {
-		p.bottom = p.glance()
+		p.bottom = p.overviewDepth()
 		return p, nil
 	}
 	p.bottom = t.Depth(depth)
@@ -74,41 +75,49 @@ func NewPart(t *network.Tree, path, depth string) (p Part, err error) {
 	return p, nil
 }
 
+// findUnit returns the depth and index of the unit with a path. Its error suggests units that have the path as their name.
 func findUnit(t *network.Tree, path string) (depth int, unit int32, _ error) {
-	var meant []string
+	var similar []string
 	for depth, units := range t.Units {
 		for i, u := range units {
 			if u.Unknown || !strings.HasSuffix(path, u.Name) {
 				continue
 			}
-			own := t.PathOf(depth, int32(i))
-			if own == path {
+			unitPath := t.PathOf(depth, int32(i))
+			if unitPath == path {
 				return depth, int32(i), nil
 			}
-			if u.Name == path && len(meant) < named {
-				meant = append(meant, own)
+			if u.Name == path && len(similar) < maxExamples {
+				similar = append(similar, unitPath)
 			}
 		}
 	}
 	hint := "give its whole path, with / between the levels"
-	if meant != nil {
-		hint = "give its whole path, such as " + strings.Join(meant, " or ")
+	if similar != nil {
+		hint = "give its whole path, such as " + strings.Join(similar, " or ")
 	}
 	return 0, 0, fmt.Errorf("unit: topology %s has no unit %.300q; %s", t.Name, path, hint)
 }
 
-// glance returns the greatest depth that can be taken in at once. The first
-// level of real units is shown however many there are, or nothing would be.
-func (p Part) glance() int {
+// overviewDepth returns the greatest depth at which the part is still short enough to read. The first level
+// below the top may have up to maxUnits units unless those are nodes, since otherwise nothing would be shown.
+func (p Part) overviewDepth() int {
+	nodeDepth := len(p.tree.Levels)
 	depth := p.top
-	nodes := len(p.tree.Levels)
-	for depth < nodes && (p.size(depth+1) <= glanceUnits || depth == p.top && depth+1 < nodes && p.size(depth+1) <= maxUnits) {
+	for depth < nodeDepth {
+		limit := overviewUnits
+		if depth == p.top && depth+1 < nodeDepth {
+			limit = maxUnits
+		}
+		if p.size(depth+1) > limit {
+			break
+		}
 		depth++
 	}
 	return depth
 }
 
-// size counts the units under the top one down to a depth, but for those that stand in for a missing label.
+// size counts the units under the top unit, down to a depth. It leaves out the units that stand for a missing label.
 func (p Part) size(bottom int) (count int) {
 	first := p.unit
 	end := p.unit + 1
@@ -134,62 +143,63 @@ func nodesOf(t *network.Tree, u network.Unit) (names []string) {
 	return names
 }
 
-// Draw returns the part with the room in each unit.
-func (p Part) Draw(rooms Rooms) *headroomv1.Topology {
+// Draw returns the part with the totals of each unit.
+func (p Part) Draw(nodeTotals Rooms) *headroomv1.Topology {
 	drawn := Summary(p.tree)
-	drawn.Root, _ = p.draw(rooms, p.top, p.unit)
+	drawn.Root, _ = p.draw(nodeTotals, p.top, p.unit)
 	drawn.HiddenLevels = p.tree.LevelNames()[p.bottom:]
-	drawn.Warnings = slices.Clone(rooms.warnings)
+	drawn.Warnings = slices.Clone(nodeTotals.warnings)
 	return drawn
 }
 
-func (p Part) draw(rooms Rooms, depth int, unit int32) (*headroomv1.TopologyUnit, *room) {
+func (p Part) draw(nodeTotals Rooms, depth int, unit int32) (*headroomv1.TopologyUnit, *unitTotals) {
 	t := p.tree
 	u := p.tree.Units[depth][unit]
-	sum := rooms.none()
+	sum := nodeTotals.emptyTotals()
 	drawn := &headroomv1.TopologyUnit{Name: u.Name, Path: t.PathOf(depth, unit), Link: u.Across.Message()}
 	if depth > 0 {
 		drawn.Level = t.Levels[depth-1].Name
 	}
 	if depth == p.bottom {
 		for _, node := range nodesOf(t, u) {
-			sum.add(rooms.of(node))
+			sum.add(nodeTotals.of(node))
 		}
 		return sum.fill(drawn), sum
 	}
 	var unlabelled []int32
 	for child := u.First; child < u.End; child++ {
-		if own := t.Units[depth+1][child]; own.Unknown {
-			unlabelled = append(unlabelled, own.FirstLeaf)
+		childUnit := t.Units[depth+1][child]
+		if childUnit.Unknown {
+			unlabelled = append(unlabelled, childUnit.FirstLeaf)
 			continue
 		}
-		below, own := p.draw(rooms, depth+1, child)
+		below, totals := p.draw(nodeTotals, depth+1, child)
 		drawn.Units = append(drawn.Units, below)
-		sum.add(own)
+		sum.add(totals)
 	}
 	if unlabelled != nil {
-		below, own := p.drawUnlabelled(rooms, unlabelled)
+		below, totals := p.drawUnlabelled(nodeTotals, unlabelled)
 		below.Level = t.Levels[depth].Name
 		below.Path = strings.TrimPrefix(drawn.GetPath()+"/?", "/")
 		drawn.Units = append(drawn.Units, below)
-		sum.add(own)
+		sum.add(totals)
 	}
 	return sum.fill(drawn), sum
 }
 
-// drawUnlabelled gathers the nodes that lack one label, which would else take a row each.
-func (p Part) drawUnlabelled(rooms Rooms, leaves []int32) (*headroomv1.TopologyUnit, *room) {
+// drawUnlabelled puts the nodes that lack one label into one unit. Otherwise each would take a row of its own.
+func (p Part) drawUnlabelled(nodeTotals Rooms, leaves []int32) (*headroomv1.TopologyUnit, *unitTotals) {
 	drawn := &headroomv1.TopologyUnit{Unlabelled: true}
-	sum := rooms.none()
+	sum := nodeTotals.emptyTotals()
 	lowest := len(p.tree.Levels)
 	for _, leaf := range leaves {
 		if p.bottom < lowest {
-			sum.add(rooms.of(p.tree.Nodes()[leaf].Name))
+			sum.add(nodeTotals.of(p.tree.Nodes()[leaf].Name))
 			continue
 		}
-		node, own := p.draw(rooms, lowest, leaf)
+		node, totals := p.draw(nodeTotals, lowest, leaf)
 		drawn.Units = append(drawn.Units, node)
-		sum.add(own)
+		sum.add(totals)
 	}
 	return sum.fill(drawn), sum
 }

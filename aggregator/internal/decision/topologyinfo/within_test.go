@@ -76,7 +76,7 @@ func TestChoosingDevices(t *testing.T) {
 			t.Errorf("%q: got %v", word, err)
 		}
 	}
-	for i := range maxSide {
+	for i := range maxMatrixSize {
 		s.Devices = append(s.Devices, &headroomv1.Device{Id: fmt.Sprint("vf", i)})
 	}
 	if _, err := Within(s, nil); err == nil || !strings.Contains(err.Error(), "211 are past the limit of 200") {

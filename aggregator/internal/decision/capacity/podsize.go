@@ -1,0 +1,35 @@
+package capacity
+
+import (
+	"cmp"
+
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// podSize orders pods by their devices, then by their CPUs, and then by their memory.
+type podSize struct{ devices, millicpus, memoryBytes int64 }
+
+func podSizeOf(spec *headroomv1.PodSpec) podSize {
+	size := podSize{devices: int64(len(spec.GetClaims()))}
+	for _, request := range workload.NewPod("", spec).Requests {
+		switch {
+		case request.Resource == amount.CPU:
+			size.millicpus = request.Amount
+		case request.Resource == amount.Memory:
+			size.memoryBytes = request.Amount
+		case !isNativeResource(request.Resource) && request.Resource != amount.Storage:
+			size.devices += request.Amount
+		}
+	}
+	return size
+}
+
+func (s podSize) compare(other podSize) int {
+	return cmp.Or(
+		cmp.Compare(s.devices, other.devices),
+		cmp.Compare(s.millicpus, other.millicpus),
+		cmp.Compare(s.memoryBytes, other.memoryBytes),
+	)
+}

@@ -1,0 +1,97 @@
+package capacity
+
+import (
+	"math"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// shapeFit says how many pods of one shape fit on one node.
+type shapeFit struct {
+	*shape
+	// byTotals is how many pods the node's free amounts cover. admitted is how many of those the kubelet admits.
+	byTotals, admitted float64
+	// byResource has, for each resource, how many pods that resource alone covers.
+	byResource map[string]float64
+	// slivers has, for each device resource, the free amount that is in parts too small for the shape.
+	slivers map[string]float64
+}
+
+// roundDown rounds down, but allows for the rounding errors of floating-point sums.
+func roundDown(n float64) float64 { return math.Floor(n + 1e-6) }
+
+// fit counts how many pods of a shape fit on the node. possible is false if even the empty node is too small for one.
+func (r *freeResources) fit(s *shape) (_ shapeFit, possible bool) {
+	fit := shapeFit{
+		shape:      s,
+		byTotals:   r.free[amount.Pods],
+		byResource: map[string]float64{},
+		slivers:    map[string]float64{},
+	}
+	for resource, request := range s.requests {
+		total, _ := r.node.Setting.Totals.Find(resource)
+		size := toFigureUnits(resource, total.Allocatable)
+		free := r.free[resource]
+		if !isNativeResource(resource) {
+			size, free = r.freeInParts(resource, request/float64(s.deviceCounts[resource]))
+			fit.slivers[resource] = r.free[resource] - free
+		}
+		if size < request {
+			return fit, false
+		}
+		fit.byResource[resource] = roundDown(free / request)
+		fit.byTotals = min(fit.byTotals, fit.byResource[resource])
+	}
+	fit.admitted = fit.byTotals
+	kubeletDecides := r.node.Kubelet != nil && r.node.Kubelet.Grants(s.pod)
+	if kubeletDecides && fit.byTotals > 0 {
+		fit.admitted = min(fit.byTotals, s.admittedOn(r.node, fit.byTotals))
+	}
+	return fit, true
+}
+
+// freeInParts returns how much of a device resource the node has, and how much of that is free in parts of a given size.
+func (r *freeResources) freeInParts(resource string, partSize float64) (size, free float64) {
+	for _, item := range r.items[resource] {
+		size += toDevices(item.Size())
+		if item.Form == class.Many || item.Form == class.Amount {
+			free += item.free
+		} else {
+			free += min(item.free, roundDown(item.free/partSize)*partSize)
+		}
+	}
+	return size, free
+}
+
+// admissionCount is how many pods of a shape the resource managers admit. Nodes with equal free resources share one count.
+type admissionCount struct {
+	admitted float64
+	// refusedNext is set when the count is final. Otherwise counting stopped because no more pods were needed.
+	refusedNext bool
+}
+
+// admittedOn returns how many pods of the shape a node's resource managers admit, ignoring the node's totals.
+// It may stop counting once it reaches wanted.
+func (s *shape) admittedOn(node *model.Node, wanted float64) float64 {
+	if s.admissions == nil {
+		s.admissions = kubelet.NewAnswerCache[*admissionCount](s.pod)
+	}
+	count := s.admissions.AnswerOnCopies(&node.NUMAFree, func() *admissionCount { return &admissionCount{} })
+	if count.refusedNext || count.admitted >= wanted {
+		return count.admitted
+	}
+	states := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{})
+	for count.admitted = 0; count.admitted < wanted; count.admitted++ {
+		decision := states.Admit(s.pod, kubelet.Options{MorePodsFollow: count.admitted+1 < wanted, IgnoreTotals: true})
+		count.refusedNext = decision.Verdict == headroomv1.Verdict_VERDICT_NO_FIT
+		if count.refusedNext {
+			break
+		}
+		states = decision.Next
+	}
+	return count.admitted
+}
