@@ -4,164 +4,143 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// selected fails when there are none. selection may be nil.
-func selected(v cache.Snapshot, selection *headroomv1.NodeSelection) (nodes []*model.Node, _ error) {
-	selector, err := labels.Parse(selection.GetLabelSelector())
-	if err != nil {
-		return nil, fmt.Errorf("labelSelector: %w", err)
-	}
-	for _, name := range selection.GetNames() {
-		if v.Get(name) == nil {
-			return nil, fmt.Errorf("the fleet has no node %.253q", name)
-		}
-	}
-	inUnit, err := nodesOfUnit(v, selection.GetTopology(), selection.GetUnit())
-	if err != nil {
-		return nil, err
-	}
-	for node := range v.From("") {
-		if selector.Matches(labels.Set(node.Labels)) && (inUnit == nil || inUnit[node.Name]) && (len(selection.GetNames()) == 0 || slices.Contains(selection.GetNames(), node.Name)) {
-			nodes = append(nodes, node)
-		}
-	}
-	if nodes == nil {
-		return nil, errors.New("no node matches")
-	}
-	return nodes, nil
+// scenarioFleet is a fleet with a scenario's changes applied.
+type scenarioFleet struct {
+	placement.Fleet
+	// displaced lists the pods of the nodes that were removed or given another policy.
+	displaced []*headroomv1.PodSpec
+	// withoutPodObject and withoutController count the displaced pods that lack those.
+	withoutPodObject, withoutController int
+	// changed names the nodes that were given another policy, and drained lists the pods that ran on those nodes.
+	changed []string
+	drained []*headroomv1.PodSpec
+	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
+	selectedLabels []string
 }
 
-// nodesOfUnit returns nil for no unit.
-func nodesOfUnit(v cache.Snapshot, topology, unit string) (map[string]bool, error) {
-	if unit == "" {
-		return nil, nil
+// applyScenario adds nodes, removes nodes and changes policies, in that order.
+func applyScenario(fleet placement.Fleet, scenario *headroomv1.Scenario) (*scenarioFleet, error) {
+	s := &scenarioFleet{Fleet: fleet, selectedLabels: selectedLabelsIn(fleet.Snapshot)}
+	for i, addition := range scenario.GetAdd() {
+		count := cmp.Or(int(addition.GetCount()), 1)
+		larger, err := withCopies(s.Snapshot, fleet.Get(addition.GetLike()), count, addition.GetLabels())
+		if err != nil {
+			return nil, badInputf("add[%d] (like %.60q): %w", i, addition.GetLike(), err)
+		}
+		s.Snapshot = larger
 	}
-	for _, t := range v.Topologies.List() {
-		if topology != "" && t.Name != topology {
+	for i, selection := range scenario.GetRemove() {
+		if err := s.remove(selection); err != nil {
+			return nil, badInputf("remove[%d]: %w", i, err)
+		}
+	}
+	for i, change := range scenario.GetPolicies() {
+		if err := s.changePolicy(change); err != nil {
+			return nil, badInputf("policies[%d].%w", i, err)
+		}
+	}
+	return s, nil
+}
+
+// warnings describes the displaced pods that may not start again as the advice assumes.
+func (s *scenarioFleet) warnings() (warnings []string) {
+	if s.withoutPodObject > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d displaced pods have no Pod object, so their node selectors and tolerations are unknown, as is whether a DaemonSet runs them",
+			s.withoutPodObject))
+	}
+	if s.withoutController > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"displaced pods that have no controller, so that nothing would start them again: %d", s.withoutController))
+	}
+	return warnings
+}
+
+// displace records the pods of a node that would have to start elsewhere.
+func (s *scenarioFleet) displace(node *model.Node) {
+	for _, pod := range node.Pods {
+		if isDaemonOrStatic(pod) || pod.Fate != model.Staying {
 			continue
 		}
-		tree := v.Topologies.Tree(t)
-		found := map[string]map[string]bool{}
-		for depth := 1; depth < len(t.Levels); depth++ {
-			for i, u := range tree.Units[depth] {
-				if path := tree.PathOf(depth, int32(i)); path == unit || u.Name == unit {
-					found[path] = map[string]bool{}
-					for _, leaf := range tree.Nodes()[u.FirstLeaf:u.EndLeaf] {
-						found[path][leaf.Name] = true
-					}
-				}
-			}
-		}
-		switch paths := slices.Sorted(maps.Keys(found)); {
-		case found[unit] != nil:
-			return found[unit], nil
-		case len(paths) == 1:
-			return found[paths[0]], nil
-		case len(paths) > 1:
-			return nil, fmt.Errorf("several units are named %.60q; give a path, such as %s", unit, paths[0])
+		s.displaced = append(s.displaced, replacementSpec(node, pod))
+		if pod.Shape == nil {
+			s.withoutPodObject++
+		} else if pod.Workload == "" && !pod.Held {
+			s.withoutController++
 		}
 	}
-	return nil, fmt.Errorf("there is no unit %.60q; 'headroom topology' draws them", unit)
 }
 
-// checkPolicy's errors begin with the field, or a colon.
-func checkPolicy(p *headroomv1.KubeletPolicy) error {
-	for _, field := range []struct {
-		name, value string
-		choices     []string
-	}{
-		{"topologyManagerPolicy", p.GetTopologyManagerPolicy(), []string{"none", "best-effort", "restricted", "single-numa-node"}},
-		{"topologyManagerScope", p.GetTopologyManagerScope(), []string{"container", "pod"}},
-		{"cpuManagerPolicy", p.GetCpuManagerPolicy(), []string{"none", "static"}},
-		{"memoryManagerPolicy", p.GetMemoryManagerPolicy(), []string{"None", "Static"}},
-	} {
-		if field.value != "" && !slices.Contains(field.choices, field.value) {
-			return fmt.Errorf(".%s: %.60q is not one of %s", field.name, field.value, strings.Join(field.choices, ", "))
-		}
+func (s *scenarioFleet) remove(selection *headroomv1.NodeSelection) error {
+	if proto.Size(selection) == 0 {
+		return errors.New("give names, a labelSelector or a unit")
 	}
-	if p.GetSource()+p.GetReservedSystemCpus() != "" || len(p.GetFeatureGates())+len(p.GetSystemReserved())+len(p.GetKubeReserved())+len(p.GetEvictionHard()) > 0 {
-		return errors.New(": only the managers' policies, scope and options can be changed")
+	nodes, err := selectNodes(s.Snapshot, selection)
+	if err != nil {
+		return err
 	}
-	if proto.Size(p) == 0 {
-		return errors.New(": missing")
+	gone := map[string]*model.Node{}
+	for _, node := range nodes {
+		s.displace(node)
+		gone[node.Name] = nil
 	}
-	if err := kubelet.CheckOptions(p); err != nil {
-		return fmt.Errorf(": %w", err)
-	}
+	s.Snapshot = s.WithNodes(gone)
 	return nil
 }
 
-// setPolicy takes a snapshot without pods.
-func setPolicy(s *headroomv1.NodeSnapshot, change *headroomv1.KubeletPolicy) {
-	k := s.GetKubelet()
-	if k.GetPolicy() == nil {
-		return // It stays unknown.
+func (s *scenarioFleet) changePolicy(change *headroomv1.PolicyChange) error {
+	if err := checkPolicy(change.GetPolicy()); err != nil {
+		return fmt.Errorf("policy%w", err)
 	}
-	proto.Merge(k.GetPolicy(), change)
-	switch {
-	case k.GetPolicy().GetCpuManagerPolicy() != "static":
-		k.GrantableCpus = nil
-	case k.GrantableCpus == nil:
-		online, _ := cpuset.Parse(s.GetMachine().GetOnlineCpus()) // NewReport has checked both.
-		reserved, _ := cpuset.Parse(s.GetCpus().GetReserved())
-		allocatable, _ := amount.Parse(k.GetAllocatable())
-		if reserved.IsEmpty() {
-			// The static policy turns a reserved amount into whole CPUs, from the first core on.
-			var order []int
-			for _, core := range s.GetMachine().GetCores() {
-				threads, _ := cpuset.Parse(core) // The model says so if it is malformed.
-				order = slices.AppendSeq(order, threads.All())
-			}
-			reserved = cpuset.Of(order[:min(len(order), max(1, online.Len()-int(allocatable[amount.CPU]/amount.PerCPU)))]...)
+	nodes, err := selectNodes(s.Snapshot, change.GetNodes())
+	if err != nil {
+		return fmt.Errorf("nodes: %w", err)
+	}
+	changed := map[string]*model.Node{}
+	for _, node := range nodes {
+		if node.Kubelet == nil || node.Approximate {
+			continue
 		}
-		k.GrantableCpus = new(online.Minus(reserved).String())
-		s.Cpus = &headroomv1.CpuStates{Reserved: reserved.String(), Shared: k.GetGrantableCpus()}
+		newNode, err := newNodeFactory(node, func(snapshot *headroomv1.NodeSnapshot) { setPolicy(snapshot, change.GetPolicy()) })
+		if err != nil {
+			return fmt.Errorf("policy: on %s: %w", node.Name, err)
+		}
+		before := len(s.displaced)
+		s.displace(node)
+		changed[node.Name] = newNode(node.Name, nil)
+		doubtContainers(s.displaced[before:], node, changed[node.Name])
+		s.drained = append(s.drained, s.displaced[before:]...)
+		s.changed = append(s.changed, node.Name)
 	}
+	if len(changed) == 0 {
+		return errors.New("nodes: no exporter describes the kubelet of any")
+	}
+	s.Snapshot = s.WithNodes(changed)
+	return nil
 }
 
-// sizeOf orders pods by their devices, CPUs and memory.
-func sizeOf(spec *headroomv1.PodSpec) (size [3]int64) {
-	size[0] = int64(len(spec.GetClaims()))
-	for _, ask := range workload.NewPod("", spec).Requests {
-		if !isPlain(ask.Resource) && ask.Resource != amount.Storage {
-			size[0] += ask.Amount
-		} else if at := slices.Index([]string{amount.CPU, amount.Memory}, ask.Resource); at >= 0 {
-			size[1+at] = ask.Amount
+// doubtContainers adds a hard rule to each Guaranteed pod that has several containers and no Pod object, if the
+// changed kubelet pins CPUs or memory and the old one did not. The node's report then does not show what each
+// container requests.
+func doubtContainers(specs []*headroomv1.PodSpec, before, after *model.Node) {
+	if !after.Kubelet.PinsMoreThan(before.Kubelet) {
+		return
+	}
+	for _, spec := range specs {
+		several := len(spec.GetInitContainers())+len(spec.GetContainers()) > 1
+		guaranteed := several && spec.GetContainers()[0].GetLimits()[amount.CPU] != ""
+		fromPodObject := spec.GetNeedsKubelet()
+		if guaranteed && !fromPodObject {
+			spec.UnevaluatedHardRules = append(spec.UnevaluatedHardRules, "what each container requests, which only the Pod object tells")
 		}
 	}
-	return size
-}
-
-// typeOf is equal for nodes that one would order as the same.
-func typeOf(node *model.Node) (key, description string) {
-	sizes := amount.Map{}
-	maps.Copy(sizes, node.Allocatable)
-	maps.DeleteFunc(sizes, func(resource string, _ int64) bool { return !isPlain(resource) })
-	models := map[string]bool{}
-	for i := range node.Devices {
-		it := &node.Devices[i]
-		sizes[it.Resource] += it.Size() / 1000
-		models[it.Attributes["model"]] = true
-	}
-	delete(models, "")
-	description = amount.Describe(sizes)
-	if len(models) > 0 {
-		description += " (" + strings.Join(slices.Sorted(maps.Keys(models)), ", ") + ")"
-	}
-	return fmt.Sprint(description, cmp.Or(node.Labels["node.kubernetes.io/instance-type"], "-"), node.Summary().GetTopologyPolicy(), node.Taints), description
 }
