@@ -1,0 +1,27 @@
+package kubelet_test
+
+import (
+	"testing"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// BenchmarkAdmit admits one pod with exclusive CPUs, pinned memory and GPUs to a node with two NUMA nodes.
+func BenchmarkAdmit(b *testing.B) {
+	for _, policy := range []string{"none", "best-effort", "restricted", "single-numa-node"} {
+		b.Run(policy, func(b *testing.B) {
+			snapshot := sample.Machine{Cores: 32, MemoryGiB: 256, GPUs: 4, TopologyPolicy: policy}.Snapshot("n")
+			states := outlook(b, snapshot, kubelet.Alignment{})
+			pod := shape(b, container(8, 2))
+			b.ReportAllocs()
+			for b.Loop() {
+				decision := states.Admit(pod, kubelet.Options{MorePodsFollow: true})
+				if decision.Verdict != headroomv1.Verdict_VERDICT_FITS {
+					b.Fatal(summary(decision))
+				}
+			}
+		})
+	}
+}
