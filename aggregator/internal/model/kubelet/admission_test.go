@@ -23,7 +23,7 @@ import (
 
 type failer interface{ Fatal(...any) }
 
-func outlook(t failer, s *headroomv1.NodeSnapshot, alignment kubelet.Alignment) kubelet.PossibleStates {
+func possibleStates(t failer, s *headroomv1.NodeSnapshot, alignment kubelet.Alignment) kubelet.PossibleStates {
 	report, err := model.NewReport(s)
 	if err != nil {
 		t.Fatal(err)
@@ -148,7 +148,7 @@ func TestVerdicts(t *testing.T) {
 			if c.change != nil {
 				c.change(s)
 			}
-			if got := summary(outlook(t, s, c.alignment).Admit(shape(t, c.pod), kubelet.Options{})); !strings.HasPrefix(got, c.want) {
+			if got := summary(possibleStates(t, s, c.alignment).Admit(shape(t, c.pod), kubelet.Options{})); !strings.HasPrefix(got, c.want) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
@@ -163,7 +163,7 @@ func TestManyNUMANodesAreDecided(t *testing.T) {
 		} {
 			s := sample.Machine{NUMANodes: 34, Cores: 4, MemoryGiB: 8, GPUs: 1, TopologyPolicy: policy}.Snapshot("n")
 			s.Kubelet.Policy.TopologyManagerOptions = map[string]string{"max-allowable-numa-nodes": "34"}
-			d := outlook(t, s, kubelet.Alignment{}).Admit(shape(t, prototext.Format(pod.Spec())), kubelet.Options{})
+			d := possibleStates(t, s, kubelet.Alignment{}).Admit(shape(t, prototext.Format(pod.Spec())), kubelet.Options{})
 			want := headroomv1.Verdict_VERDICT_FITS
 			if width > 1 && policy == "single-numa-node" {
 				want = headroomv1.Verdict_VERDICT_NO_FIT
@@ -184,7 +184,7 @@ func TestNothingIsGrantedTwiceAndNothingChangesInPlace(t *testing.T) {
 		}.Snapshot("n")
 		option := rapid.SampledFrom([]string{"full-pcpus-only", "distribute-cpus-across-numa", "distribute-cpus-across-cores", "align-by-socket"})
 		s.Kubelet.Policy.CpuManagerOptions = map[string]string{option.Draw(t, "option"): "true"}
-		o := outlook(t, s, kubelet.Alignment{})
+		ps := possibleStates(t, s, kubelet.Alignment{})
 		taken, _ := cpuset.Parse(s.GetCpus().GetReserved())
 		for range 8 {
 			cpus := rapid.SliceOfN(rapid.IntRange(1, 10), 1, 3).Draw(t, "cpus")
@@ -194,8 +194,8 @@ func TestNothingIsGrantedTwiceAndNothingChangesInPlace(t *testing.T) {
 				text += container(n, gpus)
 			}
 			pod := shape(t, text)
-			d := o.Admit(pod, kubelet.Options{MorePodsFollow: true})
-			if again := o.Admit(pod, kubelet.Options{Explain: true}); again.Verdict != d.Verdict {
+			d := ps.Admit(pod, kubelet.Options{MorePodsFollow: true})
+			if again := ps.Admit(pod, kubelet.Options{Explain: true}); again.Verdict != d.Verdict {
 				t.Fatalf("asked again: %s, and before: %s", summary(again), summary(d))
 			}
 			if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
@@ -210,7 +210,7 @@ func TestNothingIsGrantedTwiceAndNothingChangesInPlace(t *testing.T) {
 				}
 				taken = taken.Union(g.CPUs)
 			}
-			o = d.Next
+			ps = d.Next
 		}
 	})
 }

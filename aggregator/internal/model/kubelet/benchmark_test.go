@@ -13,7 +13,7 @@ func BenchmarkAdmit(b *testing.B) {
 	for _, policy := range []string{"none", "best-effort", "restricted", "single-numa-node"} {
 		b.Run(policy, func(b *testing.B) {
 			snapshot := sample.Machine{Cores: 32, MemoryGiB: 256, GPUs: 4, TopologyPolicy: policy}.Snapshot("n")
-			states := outlook(b, snapshot, kubelet.Alignment{})
+			states := possibleStates(b, snapshot, kubelet.Alignment{})
 			pod := shape(b, container(8, 2))
 			b.ReportAllocs()
 			for b.Loop() {

@@ -31,10 +31,12 @@ func (n *Node) Describe() string {
 		n.name(n.topology.Nodes), n.topology.Policy, scope, cpus, memory)
 }
 
-func (w *world) say(format string, args ...any) {
-	w.steps = append(slices.Clip(w.steps), fmt.Sprintf(format, args...))
+// explain adds a sentence to the steps that Options.Explain asks for.
+func (state *managerState) explain(format string, args ...any) {
+	state.steps = append(slices.Clip(state.steps), fmt.Sprintf(format, args...))
 }
 
+// name returns a set of NUMA nodes in words, such as "NUMA nodes 0-1".
 func (n *Node) name(nodes numa.Mask) string {
 	var ids []int
 	for _, id := range n.IDs(nodes) {
@@ -46,81 +48,84 @@ func (n *Node) name(nodes numa.Mask) string {
 	return fmt.Sprint("NUMA nodes ", cpuset.Of(ids...))
 }
 
-func (t *trial) describeAlignment(w *world, c Container, demands []numa.Demand, admits bool) {
+func (a *admission) describeAlignment(state *managerState, c Container, demands []numa.Demand, admits bool) {
 	who := "Container " + c.Name
-	if t.node.podScope {
+	if a.node.podScope {
 		who = "The pod"
 	}
 	if len(demands) == 0 {
-		w.say("%s states no demand to the Topology Manager.", who)
+		state.explain("%s states no demand to the Topology Manager.", who)
 		return
 	}
-	for _, d := range slices.CompactFunc(slices.Clone(demands), func(a, b numa.Demand) bool { return wanted(a) == wanted(b) }) {
-		for _, need := range d.Needs {
+	sameNeeds := func(x, y numa.Demand) bool { return describeNeeds(x) == describeNeeds(y) }
+	for _, demand := range slices.CompactFunc(slices.Clone(demands), sameNeeds) {
+		for _, need := range demand.Needs {
 			if need.Resource != "" {
-				w.say("%s needs %s, ideally %s. Free by NUMA node: %s.",
-					who, amount.Phrase(need.Resource, need.Amount), onNodes(d.Ideal), t.freeByNode(w, need))
+				state.explain("%s needs %s, ideally %s. Free by NUMA node: %s.",
+					who, amount.Phrase(need.Resource, need.Amount), onNodes(demand.PreferredWidth), a.freeByNode(state, need))
 			}
 		}
 	}
-	switch policy := t.node.topology.Policy; {
+	policy := a.node.topology.Policy
+	switch {
 	case !admits:
-		w.say("Policy %s finds no NUMA nodes that suit all of these.", policy)
-	case w.affinity.Nodes == 0:
-	case w.affinity.Preferred:
-		w.say("Policy %s chooses %s.", policy, t.node.name(w.affinity.Nodes))
+		state.explain("Policy %s finds no NUMA nodes that suit all of these.", policy)
+	case state.affinity.Nodes == 0:
+		// The policy gives the managers no affinity, so there is nothing to explain.
+	case state.affinity.Preferred:
+		state.explain("Policy %s chooses %s.", policy, a.node.name(state.affinity.Nodes))
 	default:
-		w.say("Policy %s finds no ideal choice and settles for %s.", policy, t.node.name(w.affinity.Nodes))
+		state.explain("Policy %s finds no ideal choice and settles for %s.", policy, a.node.name(state.affinity.Nodes))
 	}
 }
 
-func (t *trial) freeByNode(w *world, need numa.Need) string {
+func (a *admission) freeByNode(state *managerState, need numa.Need) string {
 	var parts []string
-	for i, id := range t.node.ids {
+	for i, id := range a.node.ids {
 		free := need.In(numa.One(i))
-		if free == 0 && len(t.node.ids) > 8 {
+		if free == 0 && len(a.node.ids) > 8 {
 			continue
 		}
 		part := fmt.Sprintf("%d has %s", id, amount.Short(need.Resource, free))
-		if amount.IsMemory(need.Resource) && w.memory.Groups[i] != 0 {
-			part += " (pinned only as " + t.node.name(w.memory.Groups[i]) + ")"
+		if amount.IsMemory(need.Resource) && state.memory.Groups[i] != 0 {
+			part += " (pinned only as " + a.node.name(state.memory.Groups[i]) + ")"
 		}
 		parts = append(parts, part)
 	}
 	return strings.Join(parts, ", ")
 }
 
-func (t *trial) describeGrant(w *world) {
-	g := w.current()
+func (a *admission) describeGrant(state *managerState) {
+	grant := state.currentGrant()
 	parts := []string{"shared CPUs"}
-	if !g.CPUs.IsEmpty() {
-		parts[0] = fmt.Sprintf("CPUs %s on %s", g.CPUs, t.node.name(t.node.layout.NodesOf(g.CPUs)))
+	if !grant.CPUs.IsEmpty() {
+		parts[0] = fmt.Sprintf("CPUs %s on %s", grant.CPUs, a.node.name(a.node.layout.NodesOf(grant.CPUs)))
 	}
-	if g.MemoryNodes != 0 {
-		parts = append(parts, "memory pinned to "+t.node.name(g.MemoryNodes))
+	if grant.MemoryNodes != 0 {
+		parts = append(parts, "memory pinned to "+a.node.name(grant.MemoryNodes))
 	}
-	for _, granted := range g.Devices {
+	for _, granted := range grant.Devices {
 		var ids []string
 		for _, slot := range granted.Slots {
 			ids = append(ids, slot.ID)
 		}
 		parts = append(parts, fmt.Sprintf("%s such as %s", granted.Resource, strings.Join(ids, ", ")))
 	}
-	w.say("Container %s gets %s.", g.Container, strings.Join(parts, "; "))
+	state.explain("Container %s gets %s.", grant.Container, strings.Join(parts, "; "))
 }
 
-func (o PossibleStates) describeTotals(p *Pod) (steps []string) {
-	if o.Totals == nil {
+func (ps PossibleStates) describeTotals(p *Pod) (steps []string) {
+	if ps.Totals == nil {
 		return nil
 	}
-	for _, ask := range p.requests {
-		total, _ := o.Totals.Find(ask.Resource)
-		left := amount.Short(ask.Resource, max(0, total.Allocatable-total.Least))
+	for _, request := range p.requests {
+		total, _ := ps.Totals.Find(request.Resource)
+		left := amount.Short(request.Resource, max(0, total.Allocatable-total.Least))
 		if total.Most != total.Least {
-			left = "between " + amount.Short(ask.Resource, max(0, total.Allocatable-total.Most)) + " and " + left
+			left = "between " + amount.Short(request.Resource, max(0, total.Allocatable-total.Most)) + " and " + left
 		}
 		steps = append(steps, fmt.Sprintf("Totals: needs %s, with %s of %s left.",
-			amount.Phrase(ask.Resource, ask.Amount), left, amount.Short(ask.Resource, total.Allocatable)))
+			amount.Phrase(request.Resource, request.Amount), left, amount.Short(request.Resource, total.Allocatable)))
 	}
 	return steps
 }

@@ -1,100 +1,104 @@
 package kubelet
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// grant serves the pod's container at an index in each world. The kubelet fails
-// first for devices, then CPUs, then memory. Which devices it picks bears on
-// neither of those, so the worlds fork last.
-func (t *trial) grant(worlds []world, index int) []world {
-	c := t.pod.containers[index]
-	worlds = t.keep(worlds, func(w *world) *Refusal {
-		for _, step := range []func(*world, Container) *Refusal{t.countDevices, t.grantCPUs, t.pinMemory} {
-			if r := step(w, c); r != nil {
+// grant gives the container at an index its resources in each state. The kubelet fails first for devices, then for
+// CPUs, then for memory. Which devices it picks affects neither CPUs nor memory, so the states branch on that pick
+// last.
+func (a *admission) grant(states []managerState, index int) []managerState {
+	c := a.pod.containers[index]
+	states = a.filter(states, func(state *managerState) *Refusal {
+		for _, step := range []func(*managerState, Container) *Refusal{a.checkDeviceCounts, a.grantCPUs, a.pinMemory} {
+			if r := step(state, c); r != nil {
 				return r
 			}
 		}
-		t.spans[index] = max(t.spans[index], t.widest(w, c).Width())
+		a.spans[index] = max(a.spans[index], a.worstCaseNodes(state, c).Width())
 		return nil
 	})
-	for _, ask := range c.Extended {
-		if pool := t.node.pool(ask.Resource); pool >= 0 && ask.Amount > 0 {
-			worlds = t.grantDevices(worlds, index, pool, int(ask.Amount))
+	for _, request := range c.Extended {
+		pool := a.node.pool(request.Resource)
+		if pool >= 0 && request.Amount > 0 {
+			states = a.grantDevices(states, index, pool, int(request.Amount))
 		}
 	}
-	return t.keep(worlds, func(w *world) *Refusal {
-		if t.Explain {
-			t.describeGrant(w)
+	return a.filter(states, func(state *managerState) *Refusal {
+		if a.Explain {
+			a.describeGrant(state)
 		}
-		return t.checkDemandedAlignment(w, c)
+		return a.checkDemandedAlignment(state, c)
 	})
 }
 
-// current returns the grant being made, which no other world shares yet.
-func (w *world) current() *Grant { return &w.grants[len(w.grants)-1] }
+// currentGrant returns the grant that is being made. No other state shares it yet.
+func (state *managerState) currentGrant() *Grant { return &state.grants[len(state.grants)-1] }
 
-func (t *trial) countDevices(w *world, c Container) *Refusal {
-	for _, ask := range c.Extended {
-		i := t.node.pool(ask.Resource)
+func (a *admission) checkDeviceCounts(state *managerState, c Container) *Refusal {
+	for _, request := range c.Extended {
+		i := a.node.pool(request.Resource)
 		if i < 0 {
 			continue
 		}
-		if room := int64(t.pools[i].Room(w.devices[i])); room < ask.Amount {
-			return new(exhausted(ask.Resource, ask.Amount, room))
+		available := int64(a.pools[i].Available(state.devices[i]))
+		if available < request.Amount {
+			return new(exhausted(request.Resource, request.Amount, available))
 		}
-		if !slices.ContainsFunc(t.node.slots[i], func(slot device.Slot) bool { return slot.Healthy }) {
+		if !a.node.hasHealthySlot(i) {
 			return &Refusal{
 				Cause:  headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED,
 				Reason: reasonUnexpected,
-				Text:   "names " + ask.Resource + ", and with none healthy even a request for 0 is refused",
+				Text:   "names " + request.Resource + ", and with none healthy even a request for 0 is refused",
 			}
 		}
 	}
 	return nil
 }
 
-func (t *trial) grantCPUs(w *world, c Container) *Refusal {
-	if c.CPUs == 0 || t.node.cpu == nil {
+func (a *admission) grantCPUs(state *managerState, c Container) *Refusal {
+	if c.CPUs == 0 || a.node.cpu == nil {
 		return nil
 	}
-	m := t.cpuManager(w)
+	manager := a.cpuManager(state)
 	need := int64(c.CPUs) * amount.PerCPU
-	if m.FullCores {
+	if manager.FullCores {
 		r := Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_PARTIAL_CORES, Reason: reasonSMT}
-		if c.CPUs%m.Threads() != 0 {
-			r.Text = fmt.Sprintf("asks for %s, but only whole cores of %d CPUs are granted", amount.Phrase(amount.CPU, need), m.Threads())
+		if c.CPUs%manager.Threads() != 0 {
+			r.Text = fmt.Sprintf("asks for %s, but only whole cores of %d CPUs are granted",
+				amount.Phrase(amount.CPU, need), manager.Threads())
 			return &r
 		}
-		if room := m.FullCoreRoom(w.cpus); room < c.CPUs {
+		if available := manager.AvailableInFullCores(state.cpus); available < c.CPUs {
 			r.Resource = amount.CPU
 			r.Need = need
-			r.Have = int64(room) * amount.PerCPU
+			r.Have = int64(available) * amount.PerCPU
 			r.Text = "in whole cores"
 			return &r
 		}
 	}
-	if room := w.cpus.Free.Len() + w.cpus.Spare.Len(); room < c.CPUs {
-		return new(exhausted(amount.CPU, need, int64(room)*amount.PerCPU))
+	available := state.cpus.Free.Len() + state.cpus.Reusable.Len()
+	if available < c.CPUs {
+		return new(exhausted(amount.CPU, need, int64(available)*amount.PerCPU))
 	}
-	g := w.current()
-	g.CPUs, w.cpus = m.Grant(w.cpus, c.CPUs, w.affinity.Nodes, c.Role == Init, t.steps)
-	g.Nodes |= m.NodesOf(g.CPUs)
-	t.miscounts = t.miscounts || g.CPUs.Len() < c.CPUs
+	grant := state.currentGrant()
+	grant.CPUs, state.cpus = manager.Grant(state.cpus, c.CPUs, state.affinity.Nodes, c.Role == Init, a.steps)
+	grant.Nodes |= manager.NodesOf(grant.CPUs)
+	if grant.CPUs.Len() < c.CPUs {
+		a.cpuManagerFault = true
+	}
 	return nil
 }
 
-func (t *trial) pinMemory(w *world, c Container) *Refusal {
-	if len(c.Memory) == 0 || t.node.memory == nil {
+func (a *admission) pinMemory(state *managerState, c Container) *Refusal {
+	if len(c.Memory) == 0 || a.node.memory == nil {
 		return nil
 	}
 	if c.OddMemory != "" {
@@ -104,110 +108,98 @@ func (t *trial) pinMemory(w *world, c Container) *Refusal {
 			Text:   "asks for " + c.OddMemory + ", which the Memory Manager cannot read as a whole number of bytes",
 		}
 	}
-	m := t.memoryManager(w)
-	nodes, err := m.Locate(w.memory, c.Memory, w.affinity, t.steps)
+	manager := a.memoryManager(state)
+	nodes, err := manager.Locate(state.memory, c.Memory, state.affinity, a.steps)
 	if err != nil {
-		return t.unpinnable(w, c, err)
+		return a.explainPinningFailure(state, c, err)
 	}
-	w.memory = m.Pin(w.memory, c.Memory, nodes, c.Role == Init)
-	g := w.current()
-	g.Memory = c.Memory
-	g.MemoryNodes = nodes
-	g.Nodes |= nodes
+	state.memory = manager.Pin(state.memory, c.Memory, nodes, c.Role == Init)
+	grant := state.currentGrant()
+	grant.Memory = c.Memory
+	grant.MemoryNodes = nodes
+	grant.Nodes |= nodes
 	return nil
 }
 
-func (t *trial) unpinnable(w *world, c Container, cause error) *Refusal {
-	m := t.node.memory
-	for _, request := range c.Memory {
-		room := m.LargestRoom(w.memory, request.Resource, numa.MaxNodes)
-		if room >= request.Bytes {
-			continue
-		}
-		r := exhausted(request.Resource, request.Bytes, room)
-		if m.Room(w.memory, request.Resource, m.Nodes) >= request.Bytes {
-			r.Cause = headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED
-			r.Text = "on NUMA nodes that can be pinned together"
-		}
-		return &r
-	}
-	text := "its memory cannot be pinned: " + cause.Error()
-	if errors.Is(cause, memory.ErrNoRoom) {
-		text = "its memory and huge pages are free only on different NUMA nodes"
-	}
-	return &Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING, Reason: reasonUnexpected, Text: text}
-}
-
-// widest returns the NUMA nodes that the container needs at worst.
-func (t *trial) widest(w *world, c Container) numa.Mask {
-	nodes := w.current().Nodes | t.floating(c)
-	for _, ask := range c.Extended {
-		if i := t.node.pool(ask.Resource); i >= 0 {
-			nodes = t.pools[i].Widen(nodes, t.pools[i].Choice(w.devices[i], int(ask.Amount), w.affinity.Nodes))
+// worstCaseNodes returns the NUMA nodes that the container needs if its devices are picked as far apart as they can
+// be.
+func (a *admission) worstCaseNodes(state *managerState, c Container) numa.Mask {
+	nodes := state.currentGrant().Nodes | a.sharedCPUNodes(c)
+	for _, request := range c.Extended {
+		if i := a.node.pool(request.Resource); i >= 0 {
+			choice := a.pools[i].Choice(state.devices[i], int(request.Amount), state.affinity.Nodes)
+			nodes = a.pools[i].Widen(nodes, choice)
 		}
 	}
 	return nodes
 }
 
-// floating returns where a container's CPUs roam if they could be exclusive
-// but this node leaves them shared.
-func (t *trial) floating(c Container) numa.Mask {
-	if c.CPUs == 0 || t.node.cpu != nil {
+// sharedCPUNodes returns the NUMA nodes on which a container runs if it qualifies for exclusive CPUs but this node
+// grants none. It returns 0 for any other container.
+func (a *admission) sharedCPUNodes(c Container) numa.Mask {
+	if c.CPUs == 0 || a.node.cpu != nil {
 		return 0
 	}
-	return t.node.layout.Populated()
+	return a.node.layout.NodesWithCPUs()
 }
 
-func (t *trial) grantDevices(worlds []world, index, pool, count int) (next []world) {
-	p := t.pools[pool]
-	init := t.pod.containers[index].Role == Init
-	forks := t.pickMatters(index, p.Resource)
-	for _, w := range worlds {
+// grantDevices returns a state for each way in which the kubelet could pick count devices of a pool for the container
+// at an index.
+func (a *admission) grantDevices(states []managerState, index, poolIndex, count int) (next []managerState) {
+	pool := a.pools[poolIndex]
+	isInit := a.pod.containers[index].Role == Init
+	pickMatters := a.pickMatters(index, pool.Resource)
+	for _, state := range states {
 		first := true
-		for pick := range p.Choice(w.devices[pool], count, w.affinity.Nodes).Picks() {
-			t.varies = t.varies || !first
-			if !first && !forks {
-				break
+		for pick := range pool.Choice(state.devices[poolIndex], count, state.affinity.Nodes).Picks() {
+			if !first {
+				a.varies = true
+				if !pickMatters {
+					break
+				}
+				if !slices.Contains(a.randomResources, pool.Resource) {
+					a.randomResources = append(a.randomResources, pool.Resource)
+				}
 			}
-			if !first && !slices.Contains(t.random, p.Resource) {
-				t.random = append(t.random, p.Resource)
-			}
-			if len(next) == maxWorlds {
-				t.overflow = true
+			if len(next) == maxStates {
+				a.tooManyStates = true
 				return nil
 			}
 			first = false
-			slots, state := p.Take(w.devices[pool], pick, init)
-			next = append(next, w.withDevices(pool, state, DeviceGrant{p.Resource, slots}))
+			slots, devices := pool.Take(state.devices[poolIndex], pick, isInit)
+			next = append(next, state.withDevices(poolIndex, devices, DeviceGrant{pool.Resource, slots}))
 		}
 	}
-	if t.alignment != (Alignment{}) {
-		return next // Worlds differ in their grants, which have yet to be checked.
+	if a.alignment != (Alignment{}) {
+		return next // States with equal keys may differ in their grants, which have yet to be checked.
 	}
-	return distinct(next)
+	return distinctStates(next)
 }
 
-func (w world) withDevices(pool int, state device.State, granted DeviceGrant) world {
-	w.setDevices(pool, state)
-	w.grants = slices.Clone(w.grants)
-	g := w.current()
-	g.Devices = append(slices.Clip(g.Devices), granted)
+// withDevices returns a copy of the state in which the current container has been granted some devices.
+func (state managerState) withDevices(pool int, devices device.State, granted DeviceGrant) managerState {
+	state.setDevices(pool, devices)
+	state.grants = slices.Clone(state.grants)
+	grant := state.currentGrant()
+	grant.Devices = append(slices.Clip(grant.Devices), granted)
 	for _, slot := range granted.Slots {
-		g.Nodes |= slot.Nodes
+		grant.Nodes |= slot.Nodes
 	}
-	return w
+	return state
 }
 
-// pickMatters reports whether anything to come can tell one pick from another.
-// If not, one outcome stands for all.
-func (t *trial) pickMatters(index int, resource string) bool {
+// pickMatters reports whether a later container, pod or check can tell one pick of devices from another. If nothing
+// can, one pick stands for all.
+func (a *admission) pickMatters(index int, resource string) bool {
 	switch {
-	case t.alignment != (Alignment{}):
+	case a.alignment != (Alignment{}):
 		return true
-	case t.node.topology.Policy == topology.None:
+	case a.node.topology.Policy == topology.None:
 		return false
-	case t.MorePodsFollow:
+	case a.MorePodsFollow:
 		return true
+	case a.node.podScope:
+		return false
 	}
-	return !t.node.podScope && slices.ContainsFunc(t.pod.containers[index+1:], func(c Container) bool { return c.asksFor(resource) })
+	return slices.ContainsFunc(a.pod.containers[index+1:], func(c Container) bool { return c.asksFor(resource) })
 }

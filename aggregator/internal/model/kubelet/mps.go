@@ -2,8 +2,6 @@ package kubelet
 
 import (
 	"slices"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // mpsDoubts returns a doubt for each MPS-shared resource of which a container asks for several slots. NVIDIA's
@@ -12,10 +10,10 @@ func (s Setting) mpsDoubts(p *Pod) []Doubt {
 	var doubts []Doubt
 	for _, resource := range s.MPSResources {
 		asksForSeveral := slices.ContainsFunc(p.containers, func(c Container) bool {
-			return slices.ContainsFunc(c.Extended, func(ask Request) bool { return ask.Resource == resource && ask.Amount > 1 })
+			return slices.ContainsFunc(c.Extended, func(r Request) bool { return r.Resource == resource && r.Amount > 1 })
 		})
 		if asksForSeveral {
-			doubts = append(doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED,
+			doubts = append(doubts, doubt(notModelled,
 				"a container asks for several slots of %s, which the device plugin refuses by default under MPS", resource))
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // defaultMaxNUMANodes is the default of max-allowable-numa-nodes.
 const defaultMaxNUMANodes = 8
 
-// configure sets the managers up, and notes a gap for whatever it does not know.
+// configure sets up the resource managers, and adds a limitation for each setting that the model does not know.
 func (n *Node) configure(policy *headroomv1.KubeletPolicy) {
 	n.configureTopology(policy)
 	n.configureCPU(policy)
@@ -26,7 +26,7 @@ func (n *Node) configure(policy *headroomv1.KubeletPolicy) {
 	case "Static":
 		n.memory = &memory.Manager{Nodes: n.topology.Nodes}
 	default:
-		n.notModelled(amount.Memory, "Memory Manager policy", name)
+		n.addUnmodelled(amount.Memory, "Memory Manager policy", name)
 	}
 	n.configureGates(policy.GetFeatureGates())
 }
@@ -42,16 +42,16 @@ func CheckOptions(policy *headroomv1.KubeletPolicy) error {
 		TopologyManagerOptions: policy.GetTopologyManagerOptions(),
 		CpuManagerOptions:      policy.GetCpuManagerOptions(),
 	})
-	for _, g := range n.gaps {
-		if g.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED {
-			return errors.New(g.Message)
+	for _, limitation := range n.limitations {
+		if limitation.Cause == notModelled {
+			return errors.New(limitation.Message)
 		}
 	}
 	return nil
 }
 
-func (n *Node) notModelled(resource, what, name string) {
-	n.addGap(resource, headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "%s %q is not modelled", what, name)
+func (n *Node) addUnmodelled(resource, what, name string) {
+	n.addLimitation(resource, notModelled, "%s %q is not modelled", what, name)
 }
 
 func (n *Node) configureTopology(policy *headroomv1.KubeletPolicy) {
@@ -61,16 +61,18 @@ func (n *Node) configureTopology(policy *headroomv1.KubeletPolicy) {
 		return
 	case topology.BestEffort, topology.Restricted, topology.SingleNUMA:
 	default:
-		n.notModelled(anyResource, "Topology Manager policy", policy.GetTopologyManagerPolicy())
+		n.addUnmodelled(anyResource, "Topology Manager policy", policy.GetTopologyManagerPolicy())
 	}
 	scope := policy.GetTopologyManagerScope()
 	n.podScope = scope == "pod"
 	if !n.podScope && scope != "container" {
-		n.notModelled(anyResource, "Topology Manager scope", scope)
+		n.addUnmodelled(anyResource, "Topology Manager scope", scope)
 	}
+	n.configureTopologyOptions(policy.GetTopologyManagerOptions())
+}
 
+func (n *Node) configureTopologyOptions(options map[string]string) {
 	maxNodes := defaultMaxNUMANodes
-	options := policy.GetTopologyManagerOptions()
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		on, errBool := strconv.ParseBool(options[name])
 		limit, errInt := strconv.Atoi(options[name])
@@ -78,23 +80,24 @@ func (n *Node) configureTopology(policy *headroomv1.KubeletPolicy) {
 		case name == "max-allowable-numa-nodes" && errInt == nil:
 			maxNodes = limit
 		case name != "prefer-closest-numa-nodes" || errBool != nil:
-			n.notModelled(anyResource, "Topology Manager option", name+"="+options[name])
+			n.addUnmodelled(anyResource, "Topology Manager option", name+"="+options[name])
 		case on && n.distances == nil:
-			n.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, "%s is set, but the NUMA distances are unknown", name)
+			n.addLimitation(anyResource, stateUnknown, "%s is set, but the NUMA distances are unknown", name)
 		case on:
 			n.topology.Closest = n.distances
 		}
 	}
 	if len(n.ids) > maxNodes {
-		n.addGap(anyResource, headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN,
-			"no kubelet starts with %d NUMA nodes and max-allowable-numa-nodes at %d, so it must have another configuration", len(n.ids), maxNodes)
+		n.addLimitation(anyResource, policyUnknown,
+			"no kubelet starts with %d NUMA nodes and max-allowable-numa-nodes at %d, so it must have another configuration",
+			len(n.ids), maxNodes)
 	}
 }
 
 func (n *Node) configureCPU(policy *headroomv1.KubeletPolicy) {
 	if name := policy.GetCpuManagerPolicy(); name != "static" {
 		if name != "none" {
-			n.notModelled(amount.CPU, "CPU Manager policy", name)
+			n.addUnmodelled(amount.CPU, "CPU Manager policy", name)
 		}
 		return
 	}
@@ -105,36 +108,38 @@ func (n *Node) configureCPU(policy *headroomv1.KubeletPolicy) {
 		"distribute-cpus-across-cores":     &n.cpu.AcrossCores,
 		"align-by-socket":                  &n.cpu.BySocket,
 		"prefer-align-cpus-by-uncorecache": &n.cpu.ByCache,
-		"strict-cpu-reservation":           new(bool), // It changes the shared pool and no grant.
+		"strict-cpu-reservation":           new(bool), // This option changes the shared pool, but no grant.
 	}
 	options := policy.GetCpuManagerOptions()
 	for _, name := range slices.Sorted(maps.Keys(options)) {
-		if on, err := strconv.ParseBool(options[name]); err == nil && switches[name] != nil {
-			*switches[name] = on
-		} else {
-			n.notModelled(amount.CPU, "CPU Manager option", name+"="+options[name])
+		on, err := strconv.ParseBool(options[name])
+		if err != nil || switches[name] == nil {
+			n.addUnmodelled(amount.CPU, "CPU Manager option", name+"="+options[name])
+			continue
 		}
+		*switches[name] = on
 	}
 }
 
-// A gate can bear on admission only if it is named for a part of it. Of those,
-// the harmless ones unlock options that are checked by name, or govern pods that already run.
+// A feature gate can affect admission only if admissionGate matches its name. Of those gates, the harmless ones either
+// enable options that are checked by name, or govern pods that already run.
 var (
-	admissionGate = regexp.MustCompile(`CPUManager|MemoryManager|TopologyManager|DevicePlugin|PodLevel|Sidecar|NUMA|^AllAlpha$`)
-	harmlessGate  = regexp.MustCompile(`Policy(Alpha|Beta)?Options$|^InPlace|^DevicePluginCDIDevices$`)
-	gatesOn       = []string{"CPUManager", "MemoryManager", "TopologyManager", "DevicePlugins", "SidecarContainers"}
+	admissionGate    = regexp.MustCompile(`CPUManager|MemoryManager|TopologyManager|DevicePlugin|PodLevel|Sidecar|NUMA|^AllAlpha$`)
+	harmlessGate     = regexp.MustCompile(`Policy(Alpha|Beta)?Options$|^InPlace|^DevicePluginCDIDevices$`)
+	gatesOnByDefault = []string{"CPUManager", "MemoryManager", "TopologyManager", "DevicePlugins", "SidecarContainers"}
 )
 
 func (n *Node) configureGates(gates map[string]bool) {
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		on := gates[name]
+		affectsAdmission := admissionGate.MatchString(name) && !harmlessGate.MatchString(name)
 		switch {
 		case name == "PodLevelResources":
 			n.podLevelGate = &on
 		case name == "PodLevelResourceManagers" && on:
-			n.notModelled(podLevelResources, "feature gate", name)
-		case admissionGate.MatchString(name) && !harmlessGate.MatchString(name) && on != slices.Contains(gatesOn, name):
-			n.notModelled(anyResource, "feature gate", name+"="+strconv.FormatBool(on))
+			n.addUnmodelled(podLevelResources, "feature gate", name)
+		case affectsAdmission && on != slices.Contains(gatesOnByDefault, name):
+			n.addUnmodelled(anyResource, "feature gate", name+"="+strconv.FormatBool(on))
 		}
 	}
 }

@@ -8,25 +8,30 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Total is one resource over a whole node.
+// Total is the allocatable and requested amount of one resource on a whole node.
 type Total struct {
 	Resource    string
 	Allocatable int64
-	// What pods have requested lies between Least and Most. Most is above
-	// Allocatable when there is no telling.
+	// Least and Most bound the amount that pods have requested. Most is above Allocatable when no upper bound is
+	// known.
 	Least, Most int64
-	// Leaving is the part of both that terminating pods request.
+	// Leaving is the part of Least and of Most that terminating pods request.
 	Leaving int64
 }
 
-// Totals is a node's resources, without the ones that it lacks. It is nil
-// when allocatable is unknown.
+// Totals lists the resources that a node has. It is nil when the node's allocatable resources are unknown.
 type Totals []Total
 
-// NewTotals pairs allocatable with the bounds on what is requested of it.
+// NewTotals pairs each allocatable amount with the bounds on how much of it is requested.
 func NewTotals(allocatable, least, most, leaving amount.Map) (totals Totals) {
 	for _, name := range slices.SortedFunc(maps.Keys(allocatable), inKubeletOrder) {
-		totals = append(totals, Total{name, allocatable[name], least[name], most[name], leaving[name]})
+		totals = append(totals, Total{
+			Resource:    name,
+			Allocatable: allocatable[name],
+			Least:       least[name],
+			Most:        most[name],
+			Leaving:     leaving[name],
+		})
 	}
 	return totals
 }
@@ -42,99 +47,109 @@ func (t Totals) Find(resource string) (Total, bool) {
 }
 
 // With returns the totals once a pod has been admitted.
-func (t Totals) With(p *Pod) Totals {
+func (t Totals) With(pod *Pod) Totals {
 	t = slices.Clone(t)
 	for i := range t {
-		for _, ask := range p.requests {
-			if ask.Resource == t[i].Resource {
-				t[i].Least += ask.Amount
-				t[i].Most += ask.Amount
+		for _, request := range pod.requests {
+			if request.Resource == t[i].Resource {
+				t[i].Least += request.Amount
+				t[i].Most += request.Amount
 			}
 		}
 	}
 	return t
 }
 
-// Cover reports whether CheckTotals would find nothing, and is quicker.
-func (t Totals) Cover(p *Pod) bool {
-	for _, ask := range p.requests {
-		if total, _ := t.Find(ask.Resource); ask.Amount > total.Allocatable-total.Most {
+// Cover reports whether CheckTotals would find no refusal and no doubt. It is quicker than CheckTotals.
+func (t Totals) Cover(pod *Pod) bool {
+	for _, request := range pod.requests {
+		total, _ := t.Find(request.Resource)
+		if request.Amount > total.Allocatable-total.Most {
 			return false
 		}
 	}
 	return true
 }
 
-// Copies returns for how many pods that ask alike CheckTotals would find
-// nothing, and past how many it is sure to refuse. n may be nil.
-func (t Totals) Copies(asks []Request, n *Node, limit int) (covered, bound int) {
+// Copies returns two counts of pods with the same requests, each at most limit. CheckTotals finds nothing wrong with
+// up to covered pods, and is sure to refuse more than bound pods. n may be nil.
+func (t Totals) Copies(requests []Request, n *Node, limit int) (covered, bound int) {
 	covered = limit
 	bound = limit
-	for _, ask := range asks {
+	for _, request := range requests {
 		if bound == 0 {
 			break
 		}
-		total, listed := t.Find(ask.Resource)
-		// Most asks are far from binding, and to multiply is quicker than to divide.
-		if ask.Amount*int64(bound) <= total.Allocatable-total.Most || ask.Amount == 0 {
+		total, listed := t.Find(request.Resource)
+		// Most requests are far from being the limit, and multiplying is quicker than dividing.
+		if request.Amount*int64(bound) <= total.Allocatable-total.Most || request.Amount == 0 {
 			continue
 		}
-		covered = min(covered, int(max(0, total.Allocatable-total.Most)/ask.Amount))
-		if len(t) > 0 && (listed || ask.Resource != amount.Storage) && (n == nil || !n.Offers(ask.Resource)) {
-			bound = min(bound, int(max(0, total.Allocatable-total.Least+total.Leaving)/ask.Amount))
+		covered = min(covered, int(max(0, total.Allocatable-total.Most)/request.Amount))
+		allocatableIsKnown := len(t) > 0 && (listed || request.Resource != amount.Storage)
+		fromPlugin := n != nil && n.Offers(request.Resource)
+		if allocatableIsKnown && !fromPlugin {
+			bound = min(bound, int(max(0, total.Allocatable-total.Least+total.Leaving)/request.Amount))
 		}
 	}
 	return min(covered, bound), bound
 }
 
 // CheckTotals compares a pod's requests with what is left, given the resource managers' decision.
-func (o PossibleStates) CheckTotals(p *Pod, d Decision, bound bool) (refusals []Refusal, doubts []Doubt) {
-	granted := d.Grants != nil && o.node != nil
-	const unknown = headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
-	if o.Totals == nil {
-		return nil, []Doubt{doubt(unknown, "the node's allocatable resources are unknown")}
+func (ps PossibleStates) CheckTotals(pod *Pod, decision Decision, bound bool) (refusals []Refusal, doubts []Doubt) {
+	if ps.Totals == nil {
+		return nil, []Doubt{doubt(stateUnknown, "the node's allocatable resources are unknown")}
 	}
-	for _, ask := range p.requests {
-		total, listed := o.Totals.Find(ask.Resource)
-		fromPlugin := granted && o.node.pool(ask.Resource) >= 0
+	granted := decision.Grants != nil && ps.node != nil
+	for _, request := range pod.requests {
+		total, listed := ps.Totals.Find(request.Resource)
+		fromPlugin := granted && ps.node.Offers(request.Resource)
+		leastFree := total.Allocatable - total.Most
+		mostFree := total.Allocatable - total.Least
 		switch {
-		case !listed && ask.Resource == amount.Storage:
-			doubts = append(doubts, doubt(unknown, "the node's allocatable %s is unknown", amount.Storage))
-		case ask.Amount <= total.Allocatable-total.Most:
-		case fromPlugin && bound: // The kubelet has the devices, and counts no further.
-		case ask.Amount > total.Allocatable-total.Least && ask.Amount <= total.Allocatable-total.Least+total.Leaving:
-			doubts = append(doubts, doubt(inFlight, "%s is left only once terminating pods have gone", amount.Phrase(ask.Resource, ask.Amount)))
+		case !listed && request.Resource == amount.Storage:
+			doubts = append(doubts, doubt(stateUnknown, "the node's allocatable %s is unknown", amount.Storage))
+		case request.Amount <= leastFree:
+			// The request certainly fits.
+		case fromPlugin && bound:
+			// The kubelet has granted the devices, and no scheduler counts them for a bound pod.
+		case request.Amount > mostFree && request.Amount <= mostFree+total.Leaving:
+			doubts = append(doubts, doubt(inFlight, "%s is left only once terminating pods have gone",
+				amount.Phrase(request.Resource, request.Amount)))
 		case fromPlugin:
 			doubts = append(doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SCHEDULER_DISAGREES,
 				"the kubelet has %s free, but the scheduler counts %d requested of %d, unhealthy ones in use among them",
-				amount.Phrase(ask.Resource, ask.Amount), total.Most, total.Allocatable))
-		case ask.Amount <= total.Allocatable-total.Least:
-			doubts = append(doubts, doubt(unknown, "what the node's pods request is not known closely enough to tell if %s is left",
-				amount.Phrase(ask.Resource, ask.Amount)))
+				amount.Phrase(request.Resource, request.Amount), total.Most, total.Allocatable))
+		case request.Amount <= mostFree:
+			doubts = append(doubts, doubt(stateUnknown, "what the node's pods request is not known closely enough to tell if %s is left",
+				amount.Phrase(request.Resource, request.Amount)))
 		default:
-			refusals = append(refusals, o.shortOf(ask, total, listed && granted))
+			refusals = append(refusals, ps.shortOf(request, total, listed && granted))
+			// The kubelet checks the other resources in no set order, so it could name any of those.
 			if slices.Contains(checkedFirst, refusals[0].Resource) {
-				return refusals, nil // Only the other resources are checked in no set order.
+				return refusals, nil
 			}
 		}
 	}
 	return refusals, doubts
 }
 
-func (o PossibleStates) shortOf(ask Request, total Total, plainScalar bool) Refusal {
+// shortOf returns the refusal for a request that exceeds what is left of a total. plainScalar is set for a resource
+// that the kubelet checks by its total alone.
+func (ps PossibleStates) shortOf(request Request, total Total, plainScalar bool) Refusal {
 	r := Refusal{
 		Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS,
 		Text:      "in all",
-		Resource:  ask.Resource,
-		Need:      ask.Amount,
+		Resource:  request.Resource,
+		Need:      request.Amount,
 		Have:      max(0, total.Allocatable-total.Least),
-		Permanent: ask.Amount > total.Allocatable,
+		Permanent: request.Amount > total.Allocatable,
 	}
-	// The kubelet leaves a resource that it has never heard of to the scheduler,
-	// and fails a device plugin's with another reason.
-	builtIn := amount.IsMemory(ask.Resource) || slices.Contains(checkedFirst, ask.Resource)
-	if !o.NoKubelet && (builtIn || plainScalar) {
-		r.Reason = reasonOutOf + ask.Resource
+	// The kubelet leaves a resource that it does not know to the scheduler, and refuses a device plugin's resource
+	// with another reason.
+	builtIn := amount.IsMemory(request.Resource) || slices.Contains(checkedFirst, request.Resource)
+	if !ps.NoKubelet && (builtIn || plainScalar) {
+		r.Reason = reasonOutOf + request.Resource
 	}
 	return r
 }

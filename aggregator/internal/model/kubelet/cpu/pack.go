@@ -7,8 +7,8 @@ import (
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
-// pack takes the largest whole units that the count allows, and the rest from
-// the fullest places, which keeps other units whole.
+// pack takes count CPUs. It takes the largest whole sockets, NUMA nodes and cores that the count allows, and the rest
+// from the fullest ones, so that the others stay whole.
 func (m Manager) pack(from cpuset.Set, count int) cpuset.Set {
 	p := m.packer(from, count)
 	p.takeWhole(p.outer())
@@ -25,20 +25,26 @@ func (m Manager) pack(from cpuset.Set, count int) cpuset.Set {
 	return from.Minus(p.free)
 }
 
-// packer tracks one pack. Its lists of units are in the kubelet's order of
-// taking: the fewest free CPUs first at each level, then the lowest id.
+// packer holds the progress of one call of pack. A unit is a socket, NUMA node, cache or core. The methods list units
+// in the order in which the kubelet takes them: at each level the fewest free CPUs first, then the lowest id.
 type packer struct {
 	Manager
 	free    cpuset.Set
 	missing int
-	// numaOutside is set when NUMA nodes contain sockets, not the reverse.
+	// numaOutside is set when NUMA nodes contain sockets, and not the reverse.
 	numaOutside bool
 }
 
 func (m Manager) packer(from cpuset.Set, count int) *packer {
-	return &packer{m, from, count, len(m.Sockets) >= m.Populated().Width()}
+	return &packer{
+		Manager:     m,
+		free:        from,
+		missing:     count,
+		numaOutside: len(m.Sockets) >= m.NodesWithCPUs().Width(),
+	}
 }
 
+// outer lists the larger of sockets and NUMA nodes.
 func (p *packer) outer() []cpuset.Set {
 	if p.numaOutside {
 		return p.appendFullestFirst(nil, p.NUMA, p.free)
@@ -46,11 +52,12 @@ func (p *packer) outer() []cpuset.Set {
 	return p.appendFullestFirst(nil, p.Sockets, p.free)
 }
 
+// inner lists the smaller of sockets and NUMA nodes.
 func (p *packer) inner() []cpuset.Set {
 	if p.numaOutside {
-		return p.within(p.outer(), p.Sockets)
+		return p.childrenOf(p.outer(), p.Sockets)
 	}
-	return p.within(p.outer(), p.NUMA)
+	return p.childrenOf(p.outer(), p.NUMA)
 }
 
 func (p *packer) numaNodes() []cpuset.Set {
@@ -67,12 +74,12 @@ func (p *packer) sockets() []cpuset.Set {
 	return p.outer()
 }
 
-func (p *packer) cores() []cpuset.Set { return p.within(p.inner(), p.Cores) }
+func (p *packer) cores() []cpuset.Set { return p.childrenOf(p.inner(), p.Cores) }
 
-func (p *packer) caches() []cpuset.Set { return p.within(p.numaNodes(), p.Caches) }
+func (p *packer) caches() []cpuset.Set { return p.childrenOf(p.numaNodes(), p.Caches) }
 
-// within lists the children of each parent in turn.
-func (p *packer) within(parents, children []cpuset.Set) (ordered []cpuset.Set) {
+// childrenOf lists the children of each parent in turn.
+func (p *packer) childrenOf(parents, children []cpuset.Set) (ordered []cpuset.Set) {
 	if p.missing == 0 {
 		return nil
 	}
@@ -83,13 +90,14 @@ func (p *packer) within(parents, children []cpuset.Set) (ordered []cpuset.Set) {
 	return ordered
 }
 
-func (p *packer) appendFullestFirst(ordered, units []cpuset.Set, among cpuset.Set) []cpuset.Set {
+// appendFullestFirst appends the units that overlap candidates, those with the fewest free CPUs first.
+func (p *packer) appendFullestFirst(ordered, units []cpuset.Set, candidates cpuset.Set) []cpuset.Set {
 	if p.missing == 0 {
 		return nil
 	}
 	before := len(ordered)
 	for _, unit := range units {
-		if unit.Overlap(among) > 0 {
+		if unit.Overlap(candidates) > 0 {
 			ordered = append(ordered, unit)
 		}
 	}
@@ -102,6 +110,7 @@ func (p *packer) take(cpus cpuset.Set) {
 	p.missing -= cpus.Len()
 }
 
+// takeWhole takes each unit that is entirely free and no larger than the number of missing CPUs.
 func (p *packer) takeWhole(units []cpuset.Set) {
 	for _, unit := range units {
 		if unit.Len() <= p.missing && unit.Within(p.free) {
@@ -110,6 +119,7 @@ func (p *packer) takeWhole(units []cpuset.Set) {
 	}
 }
 
+// takeLowest takes the missing CPUs from the units in turn, the lowest ids first.
 func (p *packer) takeLowest(units []cpuset.Set) {
 	for _, unit := range units {
 		if p.missing > 0 {
@@ -118,8 +128,8 @@ func (p *packer) takeLowest(units []cpuset.Set) {
 	}
 }
 
-// takeByCache takes whole L3 groups while a whole one is wanted, then the rest
-// from one group if its lowest cores hold exactly that.
+// takeByCache takes whole L3 caches while enough CPUs are missing to fill one. It then takes the rest from one cache,
+// if that cache's lowest cores hold exactly the missing number.
 func (p *packer) takeByCache() {
 	cacheSize := len(p.Cores) * p.Threads() / len(p.Caches)
 	for _, cache := range p.caches() {
@@ -135,10 +145,10 @@ func (p *packer) takeByCache() {
 	}
 }
 
-// shareOf returns the free CPUs of as many of a cache's lowest cores as the
-// missing CPUs would fill. Half-taken cores count, so it can fall short.
+// shareOf returns the free CPUs of as many of a cache's lowest cores as the missing CPUs would fill. Half-taken cores
+// count as cores, so the result can be too small.
 func (p *packer) shareOf(cache cpuset.Set) (share cpuset.Set) {
-	cores := (p.missing + p.Threads() - 1) / p.Threads()
+	cores := ceilDiv(p.missing, p.Threads())
 	if p.EvenCacheShares {
 		cores = p.missing / p.Threads()
 	}
@@ -146,7 +156,7 @@ func (p *packer) shareOf(cache cpuset.Set) (share cpuset.Set) {
 	for _, core := range p.Cores {
 		if cores > 0 && core.Overlap(free) > 0 {
 			share = share.Union(core.Intersect(free))
-			cores = cores - 1
+			cores--
 		}
 	}
 	if p.missing%2 == 1 && share.Len() > p.missing {

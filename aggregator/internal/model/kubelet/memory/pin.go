@@ -9,21 +9,20 @@ import (
 func (s State) clone() State {
 	s.Free = slices.Clone(s.Free)
 	s.Groups = slices.Clone(s.Groups)
-	s.Spare = slices.Clone(s.Spare)
+	s.Reusable = slices.Clone(s.Reusable)
 	for i := range s.Free {
 		s.Free[i] = slices.Clone(s.Free[i])
 	}
 	return s
 }
 
-// Pin returns the state after the requests are pinned to nodes, the lowest of
-// which fills first.
-func (m Manager) Pin(s State, requests []Request, nodes numa.Mask, init bool) State {
+// Pin returns the state after the requests are pinned to nodes. The lowest NUMA node fills first.
+func (m Manager) Pin(s State, requests []Request, nodes numa.Mask, isInit bool) State {
 	s = s.clone()
-	if init {
-		s.Fleeting |= nodes &^ s.Grouped()
+	if isInit {
+		s.InitOnly |= nodes &^ s.Grouped()
 	} else {
-		s.Fleeting &^= nodes
+		s.InitOnly &^= nodes
 	}
 	for node := range nodes.All() {
 		s.Groups[node] = nodes
@@ -33,22 +32,22 @@ func (m Manager) Pin(s State, requests []Request, nodes numa.Mask, init bool) St
 		if resource < 0 {
 			continue // Only a request of no bytes gets this far.
 		}
-		at := s.spareAt(nodes, resource)
+		at := s.reusableIndex(nodes, resource)
 		if at < 0 {
-			at = len(s.Spare)
-			s.Spare = append(s.Spare, Block{Nodes: nodes, Resource: resource})
+			at = len(s.Reusable)
+			s.Reusable = append(s.Reusable, Block{Nodes: nodes, Resource: resource})
 		}
-		spare := &s.Spare[at].Bytes
-		fresh := max(0, r.Bytes-*spare)
-		if init {
-			*spare += fresh
+		reusable := &s.Reusable[at].Bytes
+		newlyPinned := max(0, r.Bytes-*reusable)
+		if isInit {
+			*reusable += newlyPinned
 		} else {
-			*spare -= r.Bytes - fresh
+			*reusable -= r.Bytes - newlyPinned
 		}
 		for node := range nodes.All() {
-			part := min(fresh, s.Free[resource][node])
+			part := min(newlyPinned, s.Free[resource][node])
 			s.Free[resource][node] -= part
-			fresh -= part
+			newlyPinned -= part
 		}
 	}
 	return s
@@ -57,11 +56,11 @@ func (m Manager) Pin(s State, requests []Request, nodes numa.Mask, init bool) St
 // Started returns the state once the admitted pod runs. Unlike CPUs and
 // devices, memory that init containers did not pass on is then given back.
 func (m Manager) Started(s State) State {
-	return m.Release(State{Free: s.Free, Groups: s.Groups}, s.Spare, s.Fleeting)
+	return m.Release(State{Free: s.Free, Groups: s.Groups}, s.Reusable, s.InitOnly)
 }
 
-// Release gives blocks back, each to its lowest node first, and dissolves the
-// groups of the NUMA nodes that this empties.
+// Release returns the state after blocks are freed, each on its lowest NUMA node first. emptied is the NUMA nodes that
+// then have no pinned memory, and so leave their groups.
 func (m Manager) Release(s State, blocks []Block, emptied numa.Mask) State {
 	s = s.clone()
 	for _, b := range blocks {

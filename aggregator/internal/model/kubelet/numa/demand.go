@@ -7,49 +7,50 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 )
 
-// Lot is an amount that any set touching Nodes can use.
-type Lot struct {
+// LocalAmount is an amount of a resource that is local to some NUMA nodes. Any set that overlaps Nodes can use all of
+// it.
+type LocalAmount struct {
 	Nodes  Mask
 	Amount int64
 }
 
-// Need is an amount to be found among lots.
+// Need is an amount of one resource that a set of NUMA nodes must offer.
 type Need struct {
-	// Resource is empty for a need that only ties a set to certain nodes.
-	Resource string
-	Amount   int64
-	Lots     []Lot
+	// Resource is empty for a need that only forces a set to include certain NUMA nodes.
+	Resource  string
+	Amount    int64
+	Available []LocalAmount
 }
 
-// In returns how much a set can use.
+// In returns how much of the resource a set of NUMA nodes can use.
 func (n Need) In(m Mask) (amount int64) {
-	for _, lot := range n.Lots {
-		if lot.Nodes.Touches(m) {
-			amount += lot.Amount
+	for _, local := range n.Available {
+		if local.Nodes.Overlaps(m) {
+			amount += local.Amount
 		}
 	}
 	return amount
 }
 
-// Richest returns up to width nodes of among that together offer the most.
-// Where lots span nodes it may miss a slightly richer set.
-func (n Need) Richest(among Mask, width int) (richest Mask) {
+// BestNodes returns up to width candidates that together offer the most. It chooses greedily, so it may miss a
+// slightly better set when an amount is local to several nodes.
+func (n Need) BestNodes(candidates Mask, width int) (chosen Mask) {
 	for range width {
-		best := richest
-		for node := range among.All() {
-			if n.In(richest|One(node)) > n.In(best) {
-				best = richest | One(node)
+		best := chosen
+		for node := range candidates.All() {
+			if n.In(chosen|One(node)) > n.In(best) {
+				best = chosen | One(node)
 			}
 		}
-		richest = best
+		chosen = best
 	}
-	return richest
+	return chosen
 }
 
-// atMost bounds what k nodes of among can add to a set.
-func (n Need) atMost(among Mask, k int) (amount int64) {
+// upperBound returns an amount that no k of the candidates can exceed together.
+func (n Need) upperBound(candidates Mask, k int) (amount int64) {
 	amounts := make([]int64, 0, MaxNodes)
-	for node := range among.All() {
+	for node := range candidates.All() {
 		amounts = append(amounts, n.In(One(node)))
 	}
 	slices.Sort(amounts)
@@ -59,24 +60,23 @@ func (n Need) atMost(among Mask, k int) (amount int64) {
 	return amount
 }
 
-// Demand is the sets of NUMA nodes that could serve one resource of a
-// container. The kubelet lists these as hints; described by what they must
-// hold, they can be searched without visiting every set.
+// Demand describes the sets of NUMA nodes that could serve one resource of a container. The kubelet lists those sets
+// as topology hints. A Demand says instead what a set must offer, so that a search need not visit every set.
 type Demand struct {
-	// Any subset of Among that meets all Needs serves.
-	Among Mask
-	Needs []Need
-	// Also lists other sets that serve.
-	Also []Mask
-	// Ideal is the width that would do if nothing were taken. Sets of that
-	// width are preferred.
-	Ideal int
-	// AlsoPrefers, if set, prefers some wider sets too.
+	// Any subset of Candidates that has enough for all Needs satisfies the demand.
+	Candidates Mask
+	Needs      []Need
+	// OtherSets lists further sets that satisfy the demand.
+	OtherSets []Mask
+	// PreferredWidth is the number of NUMA nodes that would be enough on the empty machine. Sets of that width are
+	// preferred.
+	PreferredWidth int
+	// AlsoPrefers reports whether a set of another width is preferred too. It may be nil.
 	AlsoPrefers func(Mask) bool
 }
 
-// Meets reports whether m holds enough for every need.
-func (d Demand) Meets(m Mask) bool {
+// HasEnoughIn reports whether the NUMA nodes m offer enough for every need.
+func (d Demand) HasEnoughIn(m Mask) bool {
 	for _, need := range d.Needs {
 		if need.In(m) < need.Amount {
 			return false
@@ -85,63 +85,86 @@ func (d Demand) Meets(m Mask) bool {
 	return true
 }
 
-// Serves reports whether m is one of the demand's sets.
-func (d Demand) Serves(m Mask) bool {
-	return m != 0 && m.Within(d.Among) && d.Meets(m) || slices.Contains(d.Also, m)
+// IsSatisfiedBy reports whether m is one of the demand's sets.
+func (d Demand) IsSatisfiedBy(m Mask) bool {
+	isCandidate := m != 0 && m.Within(d.Candidates)
+	if isCandidate && d.HasEnoughIn(m) {
+		return true
+	}
+	return slices.Contains(d.OtherSets, m)
 }
 
-// Prefers reports whether m serves and is preferred.
+// Prefers reports whether m satisfies the demand and is a preferred set.
 func (d Demand) Prefers(m Mask) bool {
-	return (m.Width() == d.Ideal || d.AlsoPrefers != nil && d.AlsoPrefers(m)) && d.Serves(m)
+	preferred := m.Width() == d.PreferredWidth
+	if !preferred && d.AlsoPrefers != nil {
+		preferred = d.AlsoPrefers(m)
+	}
+	return preferred && d.IsSatisfiedBy(m)
 }
 
-// Possible reports whether any set serves.
-func (d Demand) Possible() bool { return len(d.Also) > 0 || d.Serves(d.Among) }
+// Possible reports whether any set satisfies the demand.
+func (d Demand) Possible() bool { return len(d.OtherSets) > 0 || d.IsSatisfiedBy(d.Candidates) }
 
-// Subsets yields, in rising order, the subsets of Among of one width that
-// contain including and meet the needs.
+// Subsets yields, in rising order, the subsets of Candidates that have a given width, contain including, and have
+// enough for every need.
 func (d Demand) Subsets(width int, including Mask, steps *budget.Steps) iter.Seq[Mask] {
 	return func(yield func(Mask) bool) {
-		if more := width - including.Width(); more >= 0 && including.Within(d.Among) {
-			d.grow(including, d.Among&^including, more, steps, yield)
+		more := width - including.Width()
+		if more >= 0 && including.Within(d.Candidates) {
+			d.extend(including, d.Candidates&^including, more, steps, yield)
 		}
 	}
 }
 
-// grow adds more nodes to chosen, the highest first, and reports whether to go on.
-func (d Demand) grow(chosen, among Mask, more int, steps *budget.Steps, yield func(Mask) bool) bool {
+// extend yields each set with enough for every need that consists of chosen and so many more candidates. It chooses
+// the highest node first, and reports whether the search should go on.
+func (d Demand) extend(chosen, candidates Mask, more int, steps *budget.Steps, yield func(Mask) bool) bool {
 	if !steps.Spend() {
 		return false
 	}
 	if more == 0 {
-		return !d.Meets(chosen) || yield(chosen)
+		if !d.HasEnoughIn(chosen) {
+			return true
+		}
+		return yield(chosen)
 	}
-	if among.Width() < more || more > 1 && !d.reachable(chosen, among, more) {
+	if candidates.Width() < more {
 		return true
 	}
-	for node := range among.All() {
-		if !d.grow(chosen|One(node), among&First(node), more-1, steps, yield) {
+	if more > 1 && !d.canStillSatisfy(chosen, candidates, more) {
+		return true
+	}
+	for node := range candidates.All() {
+		lower := candidates & First(node)
+		if !d.extend(chosen|One(node), lower, more-1, steps, yield) {
 			return false
 		}
 	}
 	return true
 }
 
-func (d Demand) reachable(chosen, among Mask, more int) bool {
+// canStillSatisfy reports whether adding some more candidates to chosen could give enough for every need.
+func (d Demand) canStillSatisfy(chosen, candidates Mask, more int) bool {
 	for _, need := range d.Needs {
-		if need.In(chosen)+need.atMost(among, more) < need.Amount {
+		if need.In(chosen)+need.upperBound(candidates, more) < need.Amount {
 			return false
 		}
 	}
 	return true
 }
 
-// Narrowest returns the narrowest and then lowest set that serves and contains
-// including, or 0 if there is none.
+// Narrowest returns the narrowest set that satisfies the demand and contains including, or 0 if there is none. Of
+// several equally narrow sets, it returns the lowest.
 func (d Demand) Narrowest(including Mask, steps *budget.Steps) Mask {
 	best := d.narrowestSubset(including, steps)
-	for _, m := range d.Also {
-		if including.Within(m) && (best == 0 || m.Width() < best.Width() || m.Width() == best.Width() && m < best) {
+	for _, m := range d.OtherSets {
+		if !including.Within(m) {
+			continue
+		}
+		narrower := m.Width() < best.Width()
+		lower := m.Width() == best.Width() && m < best
+		if best == 0 || narrower || lower {
 			best = m
 		}
 	}
@@ -149,10 +172,10 @@ func (d Demand) Narrowest(including Mask, steps *budget.Steps) Mask {
 }
 
 func (d Demand) narrowestSubset(including Mask, steps *budget.Steps) Mask {
-	if !d.Meets(d.Among) {
+	if !d.HasEnoughIn(d.Candidates) {
 		return 0
 	}
-	for width := 1; width <= d.Among.Width(); width++ {
+	for width := 1; width <= d.Candidates.Width(); width++ {
 		for m := range d.Subsets(width, including, steps) {
 			return m
 		}
@@ -160,11 +183,13 @@ func (d Demand) narrowestSubset(including Mask, steps *budget.Steps) Mask {
 	return 0
 }
 
-// IdealWidth returns the fewest nodes of among that meet the needs, or all of
-// them if they never do.
-func IdealWidth(among Mask, needs []Need, steps *budget.Steps) int {
-	if m := (Demand{Among: among, Needs: needs}).narrowestSubset(0, steps); m != 0 {
-		return m.Width()
+// FewestNodes returns the smallest number of candidates that have enough for the needs. If all candidates together
+// have too little, it returns their number.
+func FewestNodes(candidates Mask, needs []Need, steps *budget.Steps) int {
+	d := Demand{Candidates: candidates, Needs: needs}
+	narrowest := d.narrowestSubset(0, steps)
+	if narrowest == 0 {
+		return candidates.Width()
 	}
-	return among.Width()
+	return narrowest.Width()
 }

@@ -22,16 +22,16 @@ func First(n int) Mask { return One(n) - 1 }
 // Width returns the number of nodes.
 func (m Mask) Width() int { return bits.OnesCount64(uint64(m)) }
 
-// Lowest returns the set of m's first node.
+// Lowest returns the set that holds only m's first node.
 func (m Mask) Lowest() Mask { return m & -m }
 
-// Touches reports whether the sets share a node.
-func (m Mask) Touches(other Mask) bool { return m&other != 0 }
+// Overlaps reports whether the sets share a node.
+func (m Mask) Overlaps(other Mask) bool { return m&other != 0 }
 
 // Within reports whether every node of m is in other.
 func (m Mask) Within(other Mask) bool { return m&^other == 0 }
 
-// All yields the nodes in rising order.
+// All yields the indexes of the nodes in rising order.
 func (m Mask) All() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for rest := m; rest != 0; rest &= rest - 1 {
@@ -42,11 +42,12 @@ func (m Mask) All() iter.Seq[int] {
 	}
 }
 
-// Distances is firmware's distance between every two nodes, or nil when unknown.
+// Distances holds the distance that the firmware reports between every two NUMA nodes. It is nil when the distances
+// are unknown.
 type Distances [][]int32
 
-// Sum adds the distances of all ordered pairs in m, which ranks sets of one
-// width as their average distance does.
+// Sum adds up the distances of all ordered pairs in m. Among sets of one width, the sum ranks them as their average
+// distance does.
 func (d Distances) Sum(m Mask) (sum int64) {
 	for from := range m.All() {
 		for to := range m.All() {

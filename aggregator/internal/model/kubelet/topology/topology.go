@@ -1,5 +1,4 @@
-// Package topology predicts the NUMA nodes on which the kubelet's Topology
-// Manager settles the demands of a container or pod.
+// Package topology predicts the NUMA nodes that the kubelet's Topology Manager chooses for a container or pod.
 package topology
 
 import (
@@ -13,7 +12,7 @@ import (
 // Policy is a Topology Manager policy, as the kubelet spells it.
 type Policy string
 
-// The policies.
+// These are the Topology Manager's policies.
 const (
 	None       Policy = "none"
 	BestEffort Policy = "best-effort"
@@ -21,11 +20,11 @@ const (
 	SingleNUMA Policy = "single-numa-node"
 )
 
-// Affinity is where the resource managers are told to look first.
+// Affinity is the NUMA nodes on which the resource managers are told to allocate first.
 type Affinity struct {
-	// Nodes is 0 when they are told nothing.
+	// Nodes is 0 when the resource managers are given no affinity.
 	Nodes numa.Mask
-	// Preferred binds the Memory Manager to a set of ideal width.
+	// Preferred is set for a preferred set, which limits the Memory Manager to a set of its preferred width.
 	Preferred bool
 }
 
@@ -34,12 +33,12 @@ type Manager struct {
 	Policy Policy
 	// Nodes is all of the machine's NUMA nodes.
 	Nodes numa.Mask
-	// Closest, if set, ranks sets of equal width before their ids do.
+	// Closest is set under prefer-closest-numa-nodes. Distance then ranks sets of equal width before their ids do.
 	Closest numa.Distances
 }
 
-// Settle returns the affinity for demands, and whether the policy admits it.
-func (t Manager) Settle(demands []numa.Demand, steps *budget.Steps) (Affinity, bool) {
+// Merge returns the affinity that the policy chooses for some demands, and whether the policy admits them.
+func (t Manager) Merge(demands []numa.Demand, steps *budget.Steps) (Affinity, bool) {
 	if t.Policy == None {
 		return Affinity{}, true
 	}
@@ -53,26 +52,26 @@ func (t Manager) Settle(demands []numa.Demand, steps *budget.Steps) (Affinity, b
 	case nodes != 0:
 		return Affinity{Nodes: nodes, Preferred: true}, true
 	case t.Policy == BestEffort:
-		return Affinity{Nodes: t.compromise(demands, steps)}, true
+		return Affinity{Nodes: t.mergeBestEffort(demands, steps)}, true
 	}
 	return Affinity{}, false
 }
 
 // preferred returns the best set that every demand prefers, or 0.
 func (t Manager) preferred(demands []numa.Demand, steps *budget.Steps) numa.Mask {
-	joint := numa.Demand{Among: t.Nodes}
+	joint := numa.Demand{Candidates: t.Nodes}
 	narrowest := 1
 	widest := t.Nodes.Width()
 	if t.Policy == SingleNUMA {
 		widest = 1
 	}
 	for _, d := range demands {
-		joint.Among &= d.Among
+		joint.Candidates &= d.Candidates
 		joint.Needs = append(joint.Needs, d.Needs...)
-		joint.Also = append(joint.Also, d.Also...)
-		narrowest = max(narrowest, d.Ideal)
+		joint.OtherSets = append(joint.OtherSets, d.OtherSets...)
+		narrowest = max(narrowest, d.PreferredWidth)
 		if d.AlsoPrefers == nil {
-			widest = min(widest, d.Ideal)
+			widest = min(widest, d.PreferredWidth)
 		}
 	}
 	allPrefer := func(m numa.Mask) bool {
@@ -86,7 +85,8 @@ func (t Manager) preferred(demands []numa.Demand, steps *budget.Steps) numa.Mask
 	return 0
 }
 
-// best returns the closest or lowest of d's sets of one width that passes, or 0.
+// best returns the closest, or else the lowest, of d's sets that has a given width and passes a test. It returns 0 if
+// there is none.
 func (t Manager) best(d numa.Demand, width int, passes func(numa.Mask) bool, steps *budget.Steps) numa.Mask {
 	byDistance := t.Closest != nil && t.Policy != SingleNUMA
 	var best numa.Mask
@@ -97,17 +97,22 @@ func (t Manager) best(d numa.Demand, width int, passes func(numa.Mask) bool, ste
 			if byDistance {
 				distance = t.Closest.Sum(m)
 			}
-			better := best == 0 || distance < bestDistance || distance == bestDistance && m < best
-			if m.Width() == width && better && passes(m) {
-				best = m
-				bestDistance = distance
-				if rising && !byDistance {
-					return
-				}
+			lower := distance == bestDistance && m < best
+			better := best == 0 || distance < bestDistance || lower
+			if m.Width() != width || !better {
+				continue
+			}
+			if !passes(m) {
+				continue
+			}
+			best = m
+			bestDistance = distance
+			if rising && !byDistance {
+				return // Every later set is higher.
 			}
 		}
 	}
 	consider(d.Subsets(width, 0, steps), true)
-	consider(slices.Values(d.Also), false)
+	consider(slices.Values(d.OtherSets), false)
 	return best
 }

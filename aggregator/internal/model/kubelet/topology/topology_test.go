@@ -36,13 +36,13 @@ func exhaustive(t Manager, demands []numa.Demand) (Affinity, bool) {
 		return Affinity{}, false
 	}
 	overlaps := map[numa.Mask]bool{t.Nodes: true}
-	wanted := 0
+	targetWidth := 0
 	for _, d := range demands {
-		serving := slices.DeleteFunc(slices.Clone(sets), func(m numa.Mask) bool { return !d.Serves(m) })
+		serving := slices.DeleteFunc(slices.Clone(sets), func(m numa.Mask) bool { return !d.IsSatisfiedBy(m) })
 		if len(serving) == 0 {
 			continue
 		}
-		wanted = max(wanted, serving[0].Width())
+		targetWidth = max(targetWidth, serving[0].Width())
 		next := map[numa.Mask]bool{}
 		for common := range overlaps {
 			for _, m := range serving {
@@ -52,10 +52,10 @@ func exhaustive(t Manager, demands []numa.Demand) (Affinity, bool) {
 		overlaps = next
 	}
 	rank := func(m numa.Mask) int {
-		if m.Width() > wanted {
+		if m.Width() > targetWidth {
 			return m.Width()
 		}
-		return wanted - m.Width()
+		return targetWidth - m.Width()
 	}
 	slices.SortStableFunc(sets, func(a, b numa.Mask) int { return rank(a) - rank(b) })
 	if i := slices.IndexFunc(sets, func(m numa.Mask) bool { return overlaps[m] }); i >= 0 {
@@ -66,25 +66,25 @@ func exhaustive(t Manager, demands []numa.Demand) (Affinity, bool) {
 
 func drawDemand(t *rapid.T, nodes numa.Mask) numa.Demand {
 	mask := rapid.Map(rapid.Uint64Range(1, uint64(nodes)), func(bits uint64) numa.Mask { return numa.Mask(bits) })
-	d := numa.Demand{Among: nodes, Ideal: rapid.IntRange(1, 3).Draw(t, "ideal")}
+	d := numa.Demand{Candidates: nodes, PreferredWidth: rapid.IntRange(1, 3).Draw(t, "ideal")}
 	need := numa.Need{Amount: rapid.Int64Range(1, 8).Draw(t, "amount")}
 	for node := range nodes.All() {
-		need.Lots = append(need.Lots, numa.Lot{Nodes: numa.One(node), Amount: rapid.Int64Range(0, 4).Draw(t, "free")})
+		need.Available = append(need.Available, numa.LocalAmount{Nodes: numa.One(node), Amount: rapid.Int64Range(0, 4).Draw(t, "free")})
 	}
 	if rapid.Bool().Draw(t, "shared lot") {
-		need.Lots = append(need.Lots, numa.Lot{Nodes: mask.Draw(t, "shared by"), Amount: 2})
+		need.Available = append(need.Available, numa.LocalAmount{Nodes: mask.Draw(t, "shared by"), Amount: 2})
 	}
 	d.Needs = []numa.Need{need}
 	if group := mask.Draw(t, "group"); rapid.Bool().Draw(t, "grouped") {
-		d.Among &^= group
-		if d.Meets(group) {
-			d.Also = []numa.Mask{group}
+		d.Candidates &^= group
+		if d.HasEnoughIn(group) {
+			d.OtherSets = []numa.Mask{group}
 		}
 	}
 	return d
 }
 
-func TestSettleAgreesWithLookingAtEverySet(t *testing.T) {
+func TestMergeAgreesWithLookingAtEverySet(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		for range 20 {
 			count := rapid.IntRange(2, 6).Draw(t, "nodes")
@@ -96,7 +96,7 @@ func TestSettleAgreesWithLookingAtEverySet(t *testing.T) {
 			for range rapid.IntRange(1, 3).Draw(t, "demands") {
 				demands = append(demands, drawDemand(t, m.Nodes))
 			}
-			got, gotAdmits := m.Settle(demands, budget.Of(1e6))
+			got, gotAdmits := m.Merge(demands, budget.Of(1e6))
 			if want, admits := exhaustive(m, demands); got != want || gotAdmits != admits {
 				t.Fatalf("%+v on %+v: got %+v %v, want %+v %v", demands, m, got, gotAdmits, want, admits)
 			}

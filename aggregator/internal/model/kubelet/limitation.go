@@ -1,0 +1,74 @@
+package kubelet
+
+import (
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// limitation is something about a node that is unknown or not modelled. It affects only the pods that ask for its
+// resource.
+type limitation struct {
+	resource string
+	Doubt
+}
+
+// These values of limitation.resource stand for more than one resource.
+const (
+	// anyResource affects every pod.
+	anyResource = ""
+	// anyGrant affects the pods that the node would grant CPUs, memory or devices.
+	anyGrant = "granted"
+	// podLevelResources affects the pods that have pod-level resources.
+	podLevelResources = "pod-level"
+)
+
+func (n *Node) addLimitation(resource string, cause headroomv1.DoubtCause, format string, args ...any) {
+	n.limitations = append(n.limitations, limitation{resource, doubt(cause, format, args...)})
+}
+
+// Gaps returns every doubt that keeps the node from being predicted for at least one kind of pod.
+func (n *Node) Gaps(kubeletVersion string) []Doubt {
+	doubts := n.doubtsFor(&Pod{}, MinorVersion(kubeletVersion))
+	for _, l := range n.limitations {
+		if !slices.Contains(doubts, l.Doubt) {
+			doubts = append(doubts, l.Doubt)
+		}
+	}
+	return doubts
+}
+
+// doubtsFor returns the doubts that keep the resource managers from being predicted for a pod.
+func (n *Node) doubtsFor(p *Pod, minor int) (doubts []Doubt) {
+	if minor != 0 && minor < oldestModelled {
+		doubts = append(doubts, doubt(notModelled, "kubelet 1.%d is older than 1.%d, the oldest that is modelled", minor, oldestModelled))
+	}
+	gateIsOff := n.podLevelGate != nil && !*n.podLevelGate
+	if p.podLevel && (minor < podLevelSince || gateIsOff) {
+		doubts = append(doubts, doubt(notModelled,
+			"pod-level resources are modelled only for a kubelet known to be 1.%d or later, with the PodLevelResources gate on",
+			podLevelSince))
+	}
+	for _, l := range n.limitations {
+		applies := l.affects(p) || l.resource == anyGrant && n.Grants(p)
+		if applies && !slices.Contains(doubts, l.Doubt) {
+			doubts = append(doubts, l.Doubt)
+		}
+	}
+	return doubts
+}
+
+func (l limitation) affects(p *Pod) bool {
+	switch l.resource {
+	case anyResource:
+		return true
+	case podLevelResources:
+		return p.podLevel
+	case amount.CPU:
+		return p.peak.CPUs > 0
+	case amount.Memory:
+		return len(p.peak.Memory) > 0
+	}
+	return p.peak.asksFor(l.resource)
+}
