@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// The kinds of class. A Resource is the implicit class of a raw resource name.
+// These are the kinds of class. Resource is the kind of the implicit class of a raw resource name.
 const (
 	ResourceClass = "ResourceClass"
 	DeviceClass   = "DeviceClass"
@@ -34,30 +34,31 @@ func Compare(a, b *Class) int {
 	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
-// Catalog is the defined classes at one moment. It is immutable, and nil when there are none.
+// Catalog holds the classes that are defined at one moment. It is immutable, and nil when there are none.
 type Catalog struct {
 	classes []*Class
-	// age tells which classes a device has yet to be tested against.
-	added map[*Class]int
-	age   int
-	// memberships lets devices of the same classes share one, by its key.
+	// addedIn gives the generation of the catalog in which each class first appeared. That tells which classes a
+	// device has yet to be tested against.
+	addedIn    map[*Class]int
+	generation int
+	// memberships holds each Membership by its key, so that devices of the same classes share one.
 	memberships sync.Map
 }
 
-// With returns the catalog of another set of classes.
+// With returns the next catalog, which has the given classes. It returns c itself if the classes are the same.
 func (c *Catalog) With(classes []*Class) *Catalog {
 	classes = slices.SortedFunc(slices.Values(classes), Compare)
 	if slices.Equal(classes, c.All()) {
 		return c
 	}
-	next := &Catalog{classes: classes, added: make(map[*Class]int, len(classes)), age: 1}
+	next := &Catalog{classes: classes, addedIn: make(map[*Class]int, len(classes)), generation: 1}
 	if c != nil {
-		next.age += c.age
+		next.generation += c.generation
 	}
 	for _, class := range classes {
-		next.added[class] = next.age
-		if c != nil && c.added[class] > 0 {
-			next.added[class] = c.added[class]
+		next.addedIn[class] = next.generation
+		if c != nil && c.addedIn[class] > 0 {
+			next.addedIn[class] = c.addedIn[class]
 		}
 	}
 	return next
@@ -71,7 +72,7 @@ func (c *Catalog) All() []*Class {
 	return c.classes
 }
 
-// Find returns a class, or nil.
+// Find returns the class of a kind and name, or nil if there is none.
 func (c *Catalog) Find(kind, name string) *Class {
 	if i, found := slices.BinarySearchFunc(c.All(), &Class{Kind: kind, Name: name}, Compare); found {
 		return c.classes[i]
@@ -79,11 +80,11 @@ func (c *Catalog) Find(kind, name string) *Class {
 	return nil
 }
 
-// Membership is the defined classes that a device matches in any way.
+// Membership lists the defined classes that a device matches or may match.
 type Membership struct {
-	Classes []Member
-	age     int
-	key     string
+	Classes    []Member
+	generation int
+	key        string
 }
 
 // Member is how a device matches one class.
@@ -94,21 +95,21 @@ type Member struct {
 
 var noMembership = &Membership{}
 
-// Classify tests a device against those classes that it has not met in an
-// earlier catalog. All catalogs that see one device must descend from one.
+// Classify returns a device's membership. It tests the device only against the classes that are new since the device
+// was last classified, so all catalogs that see one device must descend from one catalog.
 func (c *Catalog) Classify(d *Device) *Membership {
 	if c == nil {
 		return noMembership
 	}
 	known := cmp.Or(d.membership.Load(), noMembership)
-	if known.age == c.age {
+	if known.generation == c.generation {
 		return known
 	}
-	m := &Membership{age: c.age}
+	m := &Membership{generation: c.generation}
 	var key strings.Builder
 	for _, class := range c.classes {
 		match := known.of(class)
-		if c.added[class] > known.age || known.age > c.age {
+		if c.addedIn[class] > known.generation || known.generation > c.generation {
 			match, _ = class.Match(d)
 		}
 		if match != No {
@@ -132,11 +133,11 @@ func (m *Membership) of(class *Class) Match {
 }
 
 // In returns how an item matches a class.
-func (it *Item) In(class *Class) Match {
+func (item *Item) In(class *Class) Match {
 	if class.Kind != Resource {
-		return it.of(class)
+		return item.of(class)
 	}
-	if class.Name == it.Resource {
+	if class.Name == item.Resource {
 		return Yes
 	}
 	return No

@@ -11,11 +11,10 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// program is one of DRA's selector expressions. The compiler gives it
-// Kubernetes's limit on the cost of a run.
+// program is a compiled DRA selector expression. The compiler gives it Kubernetes's limit on the cost of one run.
 type program struct{ cel.CompilationResult }
 
-// compiled spares a claim that is asked about again a millisecond of compiling.
+// compiled caches programs by expression, because compiling one takes about a millisecond.
 var compiled = lru.New(1024)
 
 func compile(expression string) (program, error) {
@@ -25,14 +24,16 @@ func compile(expression string) (program, error) {
 	if p, known := compiled.Get(expression); known {
 		return p.(program), nil
 	}
-	result := cel.GetCompiler(cel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: true}).CompileCELExpression(expression, cel.Options{})
+	compiler := cel.GetCompiler(cel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: true})
+	result := compiler.CompileCELExpression(expression, cel.Options{})
 	if result.Error != nil {
 		// The lines after the first draw an arrow under the expression.
 		first, _, _ := strings.Cut(result.Error.Detail, "\n")
 		return program{}, errors.New(first)
 	}
 	if result.MaxCost > resourcev1.CELSelectorExpressionMaxCost {
-		return program{}, fmt.Errorf("could cost %d, which is past the limit of %d", result.MaxCost, resourcev1.CELSelectorExpressionMaxCost)
+		return program{}, fmt.Errorf("could cost %d, which is past the limit of %d",
+			result.MaxCost, resourcev1.CELSelectorExpressionMaxCost)
 	}
 	compiled.Add(expression, program{result})
 	return program{result}, nil

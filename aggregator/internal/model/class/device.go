@@ -11,13 +11,13 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 )
 
-// One is one device, or one of an amount, in the thousandths that all amounts here count.
+// One is one device, or one unit of a scalar resource. All amounts in this package are in thousandths.
 const One = 1000
 
-// Origin is who offers a device, and so who chooses it.
+// Origin says what offers a device, which also decides what chooses the device for a pod.
 type Origin uint8
 
-// The origins.
+// These are the origins.
 const (
 	// Plugin devices are chosen by the kubelet.
 	Plugin Origin = iota
@@ -30,47 +30,47 @@ const (
 // Form is how a device is divided.
 type Form uint8
 
-// The forms.
+// These are the forms.
 const (
-	// Whole is one device, offered as Units slots. With several it is shareable.
+	// Whole is one device that is offered as Units slots. A device with several slots can be shared.
 	Whole Form = iota
-	// Many is Units like things, such as the numbers of a range.
+	// Many is Units interchangeable things, such as the numbers of a range.
 	Many
-	// Amount is a scalar of Units thousandths.
+	// Amount is a scalar resource of Units thousandths.
 	Amount
 	// Consumable is one device that takes allocations while its Capacities last.
 	Consumable
 )
 
-// Device is what does not change with use. It is immutable.
+// Device describes the properties of a device that do not change with use. It is immutable.
 type Device struct {
 	Resource, Pool, ID string
 	Origin             Origin
 	Form               Form
 	Units              int64
-	// Opaque is set when nothing is known of it but its resource.
+	// Opaque is set when nothing is known about the device except its resource.
 	Opaque bool
 
-	// Attributes is for a device that has no Spec.
+	// Attributes holds the attributes of a device that has no Spec.
 	Attributes map[string]string
 	Spec       *resourcev1.Device
-	// NUMA is empty when unknown, as are Root, UUID and Address.
+	// NUMA is empty when the NUMA nodes are unknown. So are Root, UUID and Address when they are unknown.
 	NUMA                []int32
 	Root, UUID, Address string
 	// Family is equal for a physical device and its parts.
 	Family string
-	// Parent is the declared resource that it lies in.
+	// Parent is the declared resource that contains the device.
 	Parent *Device
 	// MemoryBytes is 0 when unknown.
 	MemoryBytes int64
 
 	Capacities []Capacity
 	Draws      []Draw
-	// Reach is nil for a device of one node or of all.
+	// Reach selects the nodes that can use the device. It is nil for a device of one node or of all nodes.
 	Reach *nodeaffinity.NodeSelector
-	// Unmodelled names a feature of it that has no model.
+	// Unmodelled names a feature of the device that Headroom does not model.
 	Unmodelled string
-	// Rules encodes Capacities, Draws and taints, for telling like devices.
+	// Rules encodes Capacities, Draws and taints, so that equal devices can be recognised.
 	Rules string
 
 	membership atomic.Pointer[Membership]
@@ -105,15 +105,24 @@ func (d *Device) Clone() *Device {
 
 // Tainted reports whether the device has a taint that keeps off a request with these tolerations.
 func (d *Device) Tainted(tolerations []resourcev1.DeviceToleration) bool {
-	return d.Spec != nil && slices.ContainsFunc(d.Spec.Taints, func(taint resourcev1.DeviceTaint) bool {
-		repels := taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || taint.Effect == resourcev1.DeviceTaintEffectNoExecute
-		return repels && !slices.ContainsFunc(tolerations, func(t resourcev1.DeviceToleration) bool { return resourceclaim.ToleratesTaint(t, taint) })
-	})
+	if d.Spec == nil {
+		return false
+	}
+	for _, taint := range d.Spec.Taints {
+		if taint.Effect != resourcev1.DeviceTaintEffectNoSchedule && taint.Effect != resourcev1.DeviceTaintEffectNoExecute {
+			continue
+		}
+		tolerates := func(t resourcev1.DeviceToleration) bool { return resourceclaim.ToleratesTaint(t, taint) }
+		if !slices.ContainsFunc(tolerations, tolerates) {
+			return true
+		}
+	}
+	return false
 }
 
 // Capacity is something that a Consumable device has a limited amount of.
 type Capacity struct {
-	// Name is as its driver wrote it.
+	// Name is the capacity's name as the driver wrote it.
 	Name   string
 	Total  int64
 	Policy *resourcev1.CapacityRequestPolicy
@@ -122,7 +131,7 @@ type Capacity struct {
 // Counter names one of a pool's shared counters.
 type Counter struct{ Set, Name string }
 
-// Draw is what a device takes of a counter while it is in use.
+// Draw is how much of a shared counter a device consumes while it is in use.
 type Draw struct {
 	Counter
 	Amount int64
@@ -131,6 +140,6 @@ type Draw struct {
 // Counters is the shared counters of one pool.
 type Counters struct {
 	Totals map[Counter]int64
-	// Key is equal for equal Totals.
+	// Key is equal for two Counters with equal Totals.
 	Key string
 }

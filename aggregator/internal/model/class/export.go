@@ -33,8 +33,8 @@ func (s *Selector) Expressions() (expressions []string) {
 	return expressions
 }
 
-// expression never reads a missing key or a value of the wrong type, either of
-// which would abort scheduling.
+// expression returns the requirement in CEL. The expression never reads a missing key or a value of the wrong type,
+// because either would abort scheduling.
 func (r requirement) expression() string {
 	var attributeTests, capacityTests []string
 	for _, o := range r.operands {
@@ -42,21 +42,22 @@ func (r requirement) expression() string {
 		attributeTests = append(attributeTests, attribute...)
 		capacityTests = append(capacityTests, capacity...)
 	}
-	var places []string
+	var lookUps []string
 	if len(attributeTests) > 0 || len(r.operands) == 0 {
-		places = append(places, r.key.lookUp("device.attributes", attributeTests))
+		lookUps = append(lookUps, r.key.lookUp("device.attributes", attributeTests))
 	}
 	if len(capacityTests) > 0 || len(r.operands) == 0 {
-		places = append(places, r.key.lookUp("device.capacity", capacityTests))
+		lookUps = append(lookUps, r.key.lookUp("device.capacity", capacityTests))
 	}
-	found := "(" + strings.Join(places, " || ") + ")"
+	found := "(" + strings.Join(lookUps, " || ") + ")"
 	if r.operator == "NotIn" || r.operator == "DoesNotExist" {
 		return "!" + found
 	}
 	return found
 }
 
-// lookUp tests the key's value, called v, in one of a device's maps.
+// lookUp returns CEL that is true if one of a device's maps has the key, and the value passes any of the tests. The
+// tests call the value v.
 func (k Key) lookUp(in string, tests []string) string {
 	domain := "d"
 	if k.Domain != "" {
@@ -80,7 +81,8 @@ func (k Key) Among(numbers []int32) string {
 
 var signs = map[string]string{"Gt": ">", "GtEq": ">=", "Lt": "<", "LtEq": "<="}
 
-// tests mirrors compare and equals.
+// tests returns the CEL tests for an attribute and for a capacity that mean the same as operand.compare and
+// operand.equals.
 func (o operand) tests(operator string) (attribute, capacity []string) {
 	sign, ordered := signs[operator]
 	if !ordered {
@@ -94,7 +96,8 @@ func (o operand) tests(operator string) (attribute, capacity []string) {
 	if o.number != nil {
 		against := fmt.Sprintf(".compareTo(quantity(%q)) %s 0", o.number.String(), sign)
 		capacity = append(capacity, "v"+against)
-		attribute = append(attribute, fmt.Sprintf("%s && double(v) %s %s", is("int"), sign, strconv.FormatFloat(o.number.AsFloat64Slow(), 'e', -1, 64)))
+		asDouble := strconv.FormatFloat(o.number.AsFloat64Slow(), 'e', -1, 64)
+		attribute = append(attribute, fmt.Sprintf("%s && double(v) %s %s", is("int"), sign, asDouble))
 		if ordered || o.unit {
 			const bits = `v.replace("bps", "")`
 			attribute = append(attribute, fmt.Sprintf("%s && isQuantity(%s) && quantity(%[2]s)%s", isText, bits, against))
@@ -103,7 +106,8 @@ func (o operand) tests(operator string) (attribute, capacity []string) {
 	if o.version != nil {
 		against := fmt.Sprintf(".compareTo(semver(%q)) %s 0", o.version.String(), sign)
 		attribute = append(attribute, is(`type(semver("0.0.0"))`)+" && v"+against)
-		if isVersion := isText + " && isSemver(v, true)"; ordered {
+		if ordered {
+			isVersion := isText + " && isSemver(v, true)"
 			if o.number != nil {
 				isVersion += " && !isQuantity(v)"
 			}
@@ -113,5 +117,6 @@ func (o operand) tests(operator string) (attribute, capacity []string) {
 	return attribute, capacity
 }
 
-// is tests v's type. Kubernetes takes the cost of comparing types with == to have no bound.
+// is returns CEL that tests the type of v. It avoids ==, because Kubernetes takes the cost of comparing types that way
+// to have no bound.
 func is(celType string) string { return "dyn(type(v)) in [" + celType + "]" }

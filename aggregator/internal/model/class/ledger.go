@@ -1,11 +1,11 @@
 package class
 
-// Ledger tracks what the devices in use keep others from: shared counters,
-// and the parents and parts of declared resources.
+// Ledger tracks how devices in use block other devices: through shared counters, and as parents or parts of declared
+// resources.
 type Ledger struct {
 	drawn map[pooledCounter]int64
-	// busy is the devices in use, and holding those with a part in use.
-	busy, holding map[*Device]bool
+	// inUse is the set of devices in use, and partInUse is the set of devices that have a part in use.
+	inUse, partInUse map[*Device]bool
 }
 
 type pooledCounter struct {
@@ -13,62 +13,66 @@ type pooledCounter struct {
 	Counter
 }
 
-// NewLedger enters the use that a stock already has.
-func NewLedger(s Inventory) *Ledger {
+// NewLedger returns a ledger with the use that an inventory already has.
+func NewLedger(inventory Inventory) *Ledger {
 	l := &Ledger{}
 	nested := false
-	for i := range s {
-		nested = nested || s[i].Parent != nil
+	for i := range inventory {
+		if inventory[i].Parent != nil {
+			nested = true
+			break
+		}
 	}
 	if nested {
-		l.busy = map[*Device]bool{}
-		l.holding = map[*Device]bool{}
+		l.inUse = map[*Device]bool{}
+		l.partInUse = map[*Device]bool{}
 	}
-	for i := range s {
-		it := &s[i]
-		if it.Used.Units == 0 {
+	for i := range inventory {
+		item := &inventory[i]
+		if item.Used.Units == 0 {
 			continue
 		}
-		l.Draw(it, 1)
+		l.Draw(item, 1)
 		if nested {
-			l.busy[it.Device] = true
-			for parent := it.Parent; parent != nil; parent = parent.Parent {
-				l.holding[parent] = true
+			l.inUse[item.Device] = true
+			for parent := item.Parent; parent != nil; parent = parent.Parent {
+				l.partInUse[parent] = true
 			}
 		}
 	}
 	return l
 }
 
-// Draw enters an item's first use or, with -1, takes it back.
-func (l *Ledger) Draw(it *Item, times int64) {
-	for _, draw := range it.Draws {
+// Draw consumes an item's shared counters if times is 1, and gives them back if times is -1.
+func (l *Ledger) Draw(item *Item, times int64) {
+	for _, draw := range item.Draws {
 		if l.drawn == nil {
 			l.drawn = map[pooledCounter]int64{}
 		}
-		l.drawn[pooledCounter{it.Counters, draw.Counter}] += times * draw.Amount
+		l.drawn[pooledCounter{item.Counters, draw.Counter}] += times * draw.Amount
 	}
 }
 
-// Left returns what remains of one of the counters that an item draws on.
-func (l *Ledger) Left(it *Item, c Counter) int64 {
-	return it.Counters.Totals[c] - l.drawn[pooledCounter{it.Counters, c}]
+// Left returns what remains of a shared counter in an item's pool.
+func (l *Ledger) Left(item *Item, c Counter) int64 {
+	return item.Counters.Totals[c] - l.drawn[pooledCounter{item.Counters, c}]
 }
 
-// Blocks reports whether other devices keep an item from a first use, or a parent in use from any.
-func (l *Ledger) Blocks(it *Item, used Use) bool {
-	for parent := it.Parent; parent != nil; parent = parent.Parent {
-		if l.busy[parent] {
+// Blocks reports whether other devices keep an item from being used. A parent in use always blocks it. Exhausted
+// counters and parts in use block only its first use.
+func (l *Ledger) Blocks(item *Item, used Use) bool {
+	for parent := item.Parent; parent != nil; parent = parent.Parent {
+		if l.inUse[parent] {
 			return true
 		}
 	}
 	if used.Units > 0 {
 		return false
 	}
-	for _, draw := range it.Draws {
-		if draw.Amount > l.Left(it, draw.Counter) {
+	for _, draw := range item.Draws {
+		if draw.Amount > l.Left(item, draw.Counter) {
 			return true
 		}
 	}
-	return l.holding[it.Device]
+	return l.partInUse[item.Device]
 }

@@ -1,50 +1,50 @@
 package class
 
-// Level is how full a stock is of one class, leaving out the devices of
-// plugins, which a node's totals count.
+// Level is the size and use of an inventory's devices of one class or resource. It leaves out the devices of plugins,
+// which a node's totals count.
 type Level struct {
-	// One of Class and Resource is set, or neither for the whole stock.
+	// Either Class or Resource is set. Neither is set in the level of the whole inventory.
 	Class      *Class
 	Resource   string
 	Size, Used float64
 }
 
-// Levels is those of a classified stock.
+// Levels is all levels of one classified inventory.
 type Levels []Level
 
-// Levels returns one for each class and resource of the stock, and one for all of it.
+// Levels returns a level for each class and each resource in the inventory, and one for the whole inventory.
 func (s Inventory) Levels() (levels Levels) {
-	var places map[Level]int
-	add := func(key Level, it *Item) {
-		place, known := places[key]
+	var indexes map[Level]int
+	add := func(key Level, item *Item) {
+		index, known := indexes[key]
 		if !known {
-			place = len(levels)
+			index = len(levels)
 			levels = append(levels, key)
-			if places == nil {
-				places = map[Level]int{}
+			if indexes == nil {
+				indexes = map[Level]int{}
 			}
-			places[key] = place
+			indexes[key] = index
 		}
-		levels[place].Size += float64(it.Size())
-		levels[place].Used += float64(it.Share(it.Used))
+		levels[index].Size += float64(item.Size())
+		levels[index].Used += float64(item.Share(item.Used))
 	}
 	for i := range s {
-		it := &s[i]
-		if it.Origin == Plugin {
+		item := &s[i]
+		if item.Origin == Plugin {
 			continue
 		}
-		for _, member := range it.Classes {
+		for _, member := range item.Classes {
 			if member.Match == Yes {
-				add(Level{Class: member.Class}, it)
+				add(Level{Class: member.Class}, item)
 			}
 		}
-		add(Level{Resource: it.Resource}, it)
-		add(Level{}, it)
+		add(Level{Resource: item.Resource}, item)
+		add(Level{}, item)
 	}
 	return levels
 }
 
-// Of returns a class's level, or with nil the whole stock's.
+// Of returns the size and use of a class, or of the whole inventory if c is nil.
 func (l Levels) Of(c *Class) (size, used float64) {
 	resource := ""
 	if c != nil && c.Kind == Resource {

@@ -14,9 +14,9 @@ const maxOperands = 1000
 
 // Selector tests a device. It is immutable.
 type Selector struct {
-	// Resource is empty when any will do.
+	// Resource is the resource that a device must have, or empty if any resource is allowed.
 	Resource string
-	// OnlyDRA is set for what Kubernetes itself evaluates.
+	// OnlyDRA is set for a selector that Kubernetes itself evaluates, which therefore matches only DRA devices.
 	OnlyDRA  bool
 	terms    [][]requirement
 	programs []program
@@ -31,8 +31,8 @@ type requirement struct {
 // orderings says which results of a comparison each ordering operator takes.
 var orderings = map[string][]int{"Gt": {1}, "GtEq": {0, 1}, "Lt": {-1}, "LtEq": {-1, 0}}
 
-// NewSelector takes the fields of a ResourceClassSpec, and CEL expressions
-// that must hold too. Its errors begin with the field.
+// NewSelector builds a selector from the fields of a ResourceClassSpec, and from CEL expressions that must hold too.
+// Each error begins with the name of the field.
 func NewSelector(resource string, terms []*headroomv1.ResourceSelectorTerm, expressions []string) (*Selector, error) {
 	s := &Selector{Resource: resource, OnlyDRA: len(expressions) > 0}
 	operands := 0
@@ -68,6 +68,8 @@ func newRequirement(spec *headroomv1.ResourceSelectorRequirement) (requirement, 
 	r := requirement{key: ParseKey(strings.TrimSpace(spec.GetKey())), operator: spec.GetOperator()}
 	values := spec.GetValues()
 	ordered := orderings[r.operator] != nil
+	takesList := r.operator == "In" || r.operator == "NotIn"
+	takesOne := ordered || r.operator == "Eq"
 	switch {
 	case r.key.Name == "":
 		return r, errors.New("key: missing")
@@ -75,16 +77,17 @@ func newRequirement(spec *headroomv1.ResourceSelectorRequirement) (requirement, 
 		if len(values) > 0 {
 			return r, fmt.Errorf("values: %s takes none", r.operator)
 		}
-	case r.operator != "In" && r.operator != "NotIn" && r.operator != "Eq" && !ordered:
+	case !takesList && !takesOne:
 		return r, fmt.Errorf("operator: %.60q is not In, NotIn, Eq, Exists, DoesNotExist, Gt, GtEq, Lt or LtEq", r.operator)
 	case len(values) == 0:
 		return r, fmt.Errorf("values: missing, and %s needs one", r.operator)
-	case len(values) > 1 && r.operator != "In" && r.operator != "NotIn":
+	case len(values) > 1 && takesOne:
 		return r, fmt.Errorf("values: %s takes one, not %d", r.operator, len(values))
 	}
 	for i, text := range values {
 		o := newOperand(text)
-		if ordered && o.number == nil && o.version == nil {
+		canBeOrdered := o.number != nil || o.version != nil
+		if ordered && !canBeOrdered {
 			return r, fmt.Errorf("values[%d]: %.60q is not a quantity (30G, 16Gi), a rate (40Gbps) or a version (v1.2)", i, text)
 		}
 		r.operands = append(r.operands, o)
@@ -110,24 +113,25 @@ func (r requirement) holds(d *Device) bool {
 	})
 }
 
+// lists reports whether one of the requirement's operands equals a value.
 func (r requirement) lists(v Value) bool {
 	return slices.ContainsFunc(r.operands, func(o operand) bool { return o.equals(v) })
 }
 
-// Match is whether a device is selected.
+// Match says whether a selector selects a device.
 type Match uint8
 
-// The matches, from worst to best.
+// These are the results of matching, from worst to best.
 const (
 	No Match = iota
-	// Failed is a CEL expression's error.
+	// Failed means that a CEL expression returned an error.
 	Failed
-	// Unsure is for an opaque device that nothing rules out.
+	// Unsure means that the device is opaque, and that nothing rules it out.
 	Unsure
 	Yes
 )
 
-// Match tests a device. The error goes with Failed.
+// Match tests a device. It returns an error only together with Failed.
 func (s *Selector) Match(d *Device) (Match, error) {
 	switch {
 	case s.Resource != "" && s.Resource != d.Resource, s.OnlyDRA && d.Origin != DRA:
@@ -144,9 +148,11 @@ func (s *Selector) Match(d *Device) (Match, error) {
 		return No, nil
 	}
 	for _, p := range s.programs {
-		if matches, err := p.matches(d); err != nil {
+		matches, err := p.matches(d)
+		if err != nil {
 			return Failed, err
-		} else if !matches {
+		}
+		if !matches {
 			return No, nil
 		}
 	}

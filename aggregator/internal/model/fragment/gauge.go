@@ -9,23 +9,24 @@ import (
 )
 
 const (
-	// chances is how many pods in a row must miss what is left of a device before it counts as lost.
-	chances = 16
+	// missesUntilWasted is how many pods in a row must be too large for what is left of a device before that rest
+	// counts as wasted.
+	missesUntilWasted = 16
 	// commonShapes bounds the work for each node, however varied the pods are.
 	commonShapes = 32
 )
 
-// MaxSelectors is how many node selectors a mix tells apart.
+// MaxSelectors is how many node selectors a mix of pods can tell apart.
 const MaxSelectors = 64
 
 // SelectorSet is a set of a mix's node selectors, one bit for each.
 type SelectorSet uint64
 
-// Shape is what a pod asks for of one resource of devices, or of none.
+// Shape is a pod's request for CPUs, memory and at most one resource of devices.
 type Shape struct {
 	// Resource is empty for a pod without devices.
 	Resource string
-	// Amount is a share of one device, or whole ones.
+	// Amount is a share of one device, or a number of whole devices.
 	Amount      int64
 	CPU, Memory int64
 }
@@ -33,32 +34,33 @@ type Shape struct {
 // Demand is how many pods of one shape have come.
 type Demand struct {
 	Shape
-	// Selector is theirs, or empty if they run anywhere.
+	// Selector is the pods' node selector, or empty if they can run anywhere.
 	Selector SelectorSet
 	Pods     int64
 }
 
-// Gauge measures rooms against one mix of pods. It is immutable.
-type Gauge struct{ profiles []*profile }
+// Gauge measures the fragmentation of nodes for one mix of pods. It is immutable.
+type Gauge struct{ mixes []*resourceMix }
 
-// profile is the part of a mix that asks for one resource, or for none.
-type profile struct {
+// resourceMix describes the pods of a mix that ask for one resource of devices, or the pods that ask for no devices.
+type resourceMix struct {
 	resource string
-	// cpuPer and memoryPer are what its pods ask beside a thousandth of the resource.
+	// cpuPer and memoryPer are what those pods request, on average, for each thousandth of the resource.
 	cpuPer, memoryPer float64
-	common            []weighted
-	// sliver is, for what is left of a device, how much of that is likely to stay unused.
-	sliver [class.One + 1]float64
-	// pressure is each selector's share of the demand over its share of what is free.
-	pressure [MaxSelectors]float64
+	common            []weightedDemand
+	// expectedWaste gives, for each amount that is left of a device, how much of that amount is likely to stay unused.
+	expectedWaste [class.One + 1]float64
+	// contention gives, for each selector, its share of the demand divided by its share of what is free.
+	contention [MaxSelectors]float64
 }
 
-type weighted struct {
+type weightedDemand struct {
 	Demand
 	weight float64
 }
 
-// NewGauge takes demands in order of resource. The supply is read only if a demand has a selector.
+// NewGauge returns the gauge for some demands, which must be sorted by resource. The supply is read only if a demand
+// has a selector.
 func NewGauge(demands []Demand, supply Supply) *Gauge {
 	g := &Gauge{}
 	for len(demands) > 0 {
@@ -66,52 +68,53 @@ func NewGauge(demands []Demand, supply Supply) *Gauge {
 		if end < 0 {
 			end = len(demands)
 		}
-		p := newProfile(demands[:end])
-		if free := supply.of[p.resource]; free != nil {
+		mix := newResourceMix(demands[:end])
+		if free := supply.of[mix.resource]; free != nil {
 			for selector, within := range free.within {
-				p.pressure[selector] *= float64(free.all) / float64(max(1, within))
+				mix.contention[selector] *= float64(free.all) / float64(max(1, within))
 			}
 		}
-		g.profiles = append(g.profiles, p)
+		g.mixes = append(g.mixes, mix)
 		demands = demands[end:]
 	}
 	return g
 }
 
-func newProfile(demands []Demand) *profile {
-	p := &profile{resource: demands[0].Resource}
+func newResourceMix(demands []Demand) *resourceMix {
+	mix := &resourceMix{resource: demands[0].Resource}
 	weights := make([]float64, len(demands))
 	var asked float64
 	for i, d := range demands {
 		pods := float64(d.Pods)
 		size := float64(d.Amount)
 		weights[i] = pods
-		if p.resource == "" {
+		if mix.resource == "" {
 			// Every node has small daemons, which would outnumber the pods that matter.
 			size = float64(d.CPU)
 			weights[i] *= size
 		}
-		asked = asked + pods*size
-		p.cpuPer = p.cpuPer + pods*float64(d.CPU)
-		p.memoryPer = p.memoryPer + pods*float64(d.Memory)
+		asked += pods * size
+		mix.cpuPer += pods * float64(d.CPU)
+		mix.memoryPer += pods * float64(d.Memory)
 		if d.Selector != 0 {
-			p.pressure[bits.TrailingZeros64(uint64(d.Selector))] += pods * size
+			mix.contention[bits.TrailingZeros64(uint64(d.Selector))] += pods * size
 		}
 	}
-	p.cpuPer = p.cpuPer / asked
-	p.memoryPer = p.memoryPer / asked
-	for selector := range p.pressure {
-		p.pressure[selector] /= asked
+	mix.cpuPer = mix.cpuPer / asked
+	mix.memoryPer = mix.memoryPer / asked
+	for selector := range mix.contention {
+		mix.contention[selector] /= asked
 	}
-	if p.resource != "" {
-		p.expectSlivers(demands)
+	if mix.resource != "" {
+		mix.computeExpectedWaste(demands)
 	}
-	p.common = commonest(demands, weights)
-	return p
+	mix.common = mostCommon(demands, weights)
+	return mix
 }
 
-// commonest returns the heaviest demands, with weights that sum to 1. Of equals it takes the first.
-func commonest(demands []Demand, weights []float64) []weighted {
+// mostCommon returns the demands with the largest weights, scaled so that the weights sum to 1. Of equal demands it
+// takes the first.
+func mostCommon(demands []Demand, weights []float64) []weightedDemand {
 	heaviest := slices.Clone(weights)
 	slices.Sort(heaviest)
 	heaviest = heaviest[max(0, len(heaviest)-commonShapes):]
@@ -119,18 +122,19 @@ func commonest(demands []Demand, weights []float64) []weighted {
 	for _, weight := range heaviest {
 		sum += weight
 	}
-	common := make([]weighted, 0, len(heaviest))
+	common := make([]weightedDemand, 0, len(heaviest))
 	for i, weight := range weights {
 		if at, found := slices.BinarySearch(heaviest, weight); found {
-			common = append(common, weighted{demands[i], weight / sum})
+			common = append(common, weightedDemand{demands[i], weight / sum})
 			heaviest = slices.Delete(heaviest, at, at+1)
 		}
 	}
 	return common
 }
 
-// expectSlivers fills a device with pods drawn from the mix until none of several in a row fits.
-func (p *profile) expectSlivers(demands []Demand) {
+// computeExpectedWaste fills in expectedWaste. It assumes that a device is filled with pods drawn from the mix until
+// several in a row do not fit.
+func (mix *resourceMix) computeExpectedWaste(demands []Demand) {
 	var ofShare [class.One + 1]float64
 	var pods, fitting, missed float64
 	for _, d := range demands {
@@ -141,24 +145,24 @@ func (p *profile) expectSlivers(demands []Demand) {
 	for left := 1; left <= class.One; left++ {
 		if ofShare[left] > 0 {
 			shares = append(shares, left)
-			fitting = fitting + ofShare[left]
-			missed = math.Pow(1-fitting/pods, chances)
+			fitting += ofShare[left]
+			missed = math.Pow(1-fitting/pods, missesUntilWasted)
 		}
-		p.sliver[left] = float64(left)
+		mix.expectedWaste[left] = float64(left)
 		if fitting > 0 {
 			var after float64
 			for _, share := range shares {
-				after += ofShare[share] * p.sliver[left-share]
+				after += ofShare[share] * mix.expectedWaste[left-share]
 			}
-			p.sliver[left] = missed*float64(left) + (1-missed)*after/fitting
+			mix.expectedWaste[left] = missed*float64(left) + (1-missed)*after/fitting
 		}
 	}
 }
 
-func (g *Gauge) profile(resource string) *profile {
-	for _, p := range g.profiles {
-		if p.resource == resource {
-			return p
+func (g *Gauge) resourceMix(resource string) *resourceMix {
+	for _, mix := range g.mixes {
+		if mix.resource == resource {
+			return mix
 		}
 	}
 	return nil

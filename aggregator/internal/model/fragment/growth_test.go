@@ -10,8 +10,8 @@ import (
 
 const gpu = "gpu"
 
-func room(cpu, whole int64, parts ...int64) *NodeFree {
-	return &NodeFree{cpu: cpu, banks: []bank{{resource: gpu, size: whole + int64(len(parts)), whole: whole, parts: parts}}}
+func room(cpu, unused int64, partlyUsed ...int64) *NodeFree {
+	return &NodeFree{cpu: cpu, groups: []deviceGroup{{resource: gpu, size: unused + int64(len(partlyUsed)), unused: unused, partlyUsed: partlyUsed}}}
 }
 
 func demand(share, cpu int64, selector SelectorSet) Demand {
@@ -24,12 +24,12 @@ func TestGrowthOfEachKindOfWaste(t *testing.T) {
 	supply.Add(room(0, 2), selector, 1)
 	supply.Add(room(0, 6), 0, 1)
 	for name, c := range map[string]struct {
-		mix   []Demand
-		room  *NodeFree
-		reach SelectorSet
-		cpu   int64
-		take  Take
-		want  float64
+		mix       []Demand
+		room      *NodeFree
+		selectors SelectorSet
+		cpu       int64
+		take      Take
+		want      float64
 	}{
 		"no mix yet":               {room: room(0, 1), take: Take{gpu, 1000, 600}},
 		"a half among halves":      {mix: []Demand{demand(500, 0, 0)}, room: room(0, 1), take: Take{gpu, 1000, 500}},
@@ -39,11 +39,11 @@ func TestGrowthOfEachKindOfWaste(t *testing.T) {
 		"CPUs that a GPU needed":   {mix: []Demand{demand(1000, 4000, 0)}, room: room(8000, 2), cpu: 4000, want: riskWeight},
 		"one of a set of four":     {mix: []Demand{demand(4000, 0, 0)}, room: room(0, 4), take: Take{gpu, 1000, 1000}, want: riskWeight * 3},
 		"a GPU among the quarter that all pods select": {
-			mix: []Demand{demand(1000, 0, selector)}, room: room(0, 2), reach: selector, take: Take{gpu, 1000, 1000}, want: riskWeight * 4,
+			mix: []Demand{demand(1000, 0, selector)}, room: room(0, 2), selectors: selector, take: Take{gpu, 1000, 1000}, want: riskWeight * 4,
 		},
 		"a GPU that no pod selects": {mix: []Demand{demand(1000, 0, selector)}, room: room(0, 6), take: Take{gpu, 1000, 1000}, want: -riskWeight},
 	} {
-		got := NewGauge(c.mix, supply).Growth(c.room, c.reach, []kubelet.Request{{Resource: amount.CPU, Amount: c.cpu}}, []Take{c.take})
+		got := NewGauge(c.mix, supply).Growth(c.room, c.selectors, []kubelet.Request{{Resource: amount.CPU, Amount: c.cpu}}, []Take{c.take})
 		if math.Abs(got-c.want) > 1e-9 {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}

@@ -2,24 +2,25 @@ package fragment
 
 import "math/bits"
 
-// Supply is what is free over a fleet, of each resource of devices and of CPUs. The zero value is empty.
+// Supply is how much a fleet has free of each resource of devices, and of CPUs. The zero value is empty.
 type Supply struct{ of map[string]*free }
 
-// free is the whole, and the part that each selector reaches.
+// free is the free amount of one resource on all nodes, and on the nodes that each selector selects.
 type free struct {
 	all    int64
 	within [MaxSelectors]int64
 }
 
-// Add enters a room or, with -1, takes it back.
-func (s *Supply) Add(r *NodeFree, reach SelectorSet, times int64) {
-	s.add("", reach, times*r.cpu)
-	for i := range r.banks {
-		s.add(r.banks[i].resource, reach, times*r.banks[i].free())
+// Add adds what a node has free if times is 1, and removes it if times is -1. selectors is the selectors that select
+// the node.
+func (s *Supply) Add(node *NodeFree, selectors SelectorSet, times int64) {
+	s.add("", selectors, times*node.cpu)
+	for i := range node.groups {
+		s.add(node.groups[i].resource, selectors, times*node.groups[i].free())
 	}
 }
 
-func (s *Supply) add(resource string, reach SelectorSet, n int64) {
+func (s *Supply) add(resource string, selectors SelectorSet, n int64) {
 	if s.of == nil {
 		s.of = map[string]*free{}
 	}
@@ -27,7 +28,8 @@ func (s *Supply) add(resource string, reach SelectorSet, n int64) {
 		s.of[resource] = &free{}
 	}
 	own := s.of[resource]
-	for own.all += n; reach != 0; reach &= reach - 1 {
-		own.within[bits.TrailingZeros64(uint64(reach))] += n
+	own.all += n
+	for ; selectors != 0; selectors &= selectors - 1 {
+		own.within[bits.TrailingZeros64(uint64(selectors))] += n
 	}
 }

@@ -10,12 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// family is the labels of one labeller, from the top down, as "NAME=LABEL".
-type family struct {
+// labelFamily is the topology labels that one tool or cloud provider sets. levels lists them from the top down, as
+// "NAME=LABEL".
+type labelFamily struct {
 	name   string
 	levels []string
 }
 
+// tiers returns the levels of a family whose labels are numbered from tier-0 at the bottom.
 func tiers(prefix string) (levels []string) {
 	for tier := MaxLevels - 4; tier >= 0; tier-- {
 		levels = append(levels, fmt.Sprintf("tier-%d=%s/tier-%[1]d", tier, prefix))
@@ -23,6 +25,7 @@ func tiers(prefix string) (levels []string) {
 	return levels
 }
 
+// under returns levels whose labels are their names with a prefix.
 func under(prefix string, names ...string) (levels []string) {
 	for _, name := range names {
 		levels = append(levels, name+"="+prefix+name)
@@ -32,13 +35,19 @@ func under(prefix string, names ...string) (levels []string) {
 
 const kubernetesPrefix = "network.topology.kubernetes.io/"
 
-var families = []family{
-	// An earlier draft had a zone of its own, above its datacenter.
-	{"kubernetes", append([]string{"network-zone=" + kubernetesPrefix + "zone"}, under(kubernetesPrefix, "datacenter", "spine", "block", "accelerator")...)},
+var labelFamilies = []labelFamily{
+	// An earlier draft of these labels had a zone of its own, above its datacenter.
+	{"kubernetes", slices.Concat(
+		[]string{"network-zone=" + kubernetesPrefix + "zone"},
+		under(kubernetesPrefix, "datacenter", "spine", "block", "accelerator"),
+	)},
 	{"topograph", tiers("fabric.topograph.run")},
 	{"nvidia", under("network.topology.nvidia.com/", "core", "spine", "leaf", "accelerator")},
 	{"nvidia-tiers", tiers("network.topology.nvidia.com")},
-	{"aws", append(under("topology.k8s.aws/network-node-", "layer-1", "layer-2", "layer-3", "layer-4"), "ultraserver=topology.k8s.aws/ultraserver-id")},
+	{"aws", append(
+		under("topology.k8s.aws/network-node-", "layer-1", "layer-2", "layer-3", "layer-4"),
+		"ultraserver=topology.k8s.aws/ultraserver-id",
+	)},
 	{"gke", under("cloud.google.com/gce-topology-", "block", "subblock", "host")},
 	{"oci", []string{"block=oci.oraclecloud.com/host.network_block_id", "rack=oci.oraclecloud.com/host.rack_id"}},
 	{"sakkara", []string{"rack=sakkara.topology.rack"}},
@@ -49,9 +58,8 @@ var families = []family{
 
 var regionAndZone = []string{"region=" + corev1.LabelTopologyRegion, "zone=" + corev1.LabelTopologyZone}
 
-// Detect returns the topologies that the members' labels show, each with only
-// the levels that some node has. Those that more nodes are in come first, and
-// the last, "cluster", has at most regions and zones.
+// Detect returns the topologies that the members' labels show, each with only the levels that some node has.
+// Topologies with more nodes come first. The last one, "cluster", has at most regions and zones.
 func Detect(members []Member) (found []*Topology) {
 	labelled := map[string]int{}
 	for _, m := range members {
@@ -61,7 +69,8 @@ func Detect(members []Member) (found []*Topology) {
 	}
 	present := func(written []string) (levels []Level, nodes int) {
 		for _, level := range written {
-			if name, label, _ := strings.Cut(level, "="); labelled[label] > 0 {
+			name, label, _ := strings.Cut(level, "=")
+			if labelled[label] > 0 {
 				levels = append(levels, Level{Name: name, Label: label})
 				nodes = max(nodes, labelled[label])
 			}
@@ -70,15 +79,16 @@ func Detect(members []Member) (found []*Topology) {
 	}
 	top, _ := present(regionAndZone)
 	topology := func(name string, levels []Level) *Topology {
-		return &Topology{Name: name, Detected: true, Levels: slices.Concat(top, levels, []Level{{Name: NodeLevel, Label: corev1.LabelHostname}})}
+		nodes := []Level{{Name: NodeLevel, Label: corev1.LabelHostname}}
+		return &Topology{Name: name, Detected: true, Levels: slices.Concat(top, levels, nodes)}
 	}
-	reach := map[string]int{}
-	for _, f := range families {
+	nodeCounts := map[string]int{}
+	for _, f := range labelFamilies {
 		if levels, nodes := present(f.levels); levels != nil {
 			found = append(found, topology(f.name, levels))
-			reach[f.name] = nodes
+			nodeCounts[f.name] = nodes
 		}
 	}
-	slices.SortStableFunc(found, func(a, b *Topology) int { return cmp.Compare(reach[b.Name], reach[a.Name]) })
+	slices.SortStableFunc(found, func(a, b *Topology) int { return cmp.Compare(nodeCounts[b.Name], nodeCounts[a.Name]) })
 	return append(found, topology("cluster", nil))
 }

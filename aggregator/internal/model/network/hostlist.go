@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// MaxNodes bounds the nodes of a tree.
+// MaxNodes is the most nodes that a tree may have.
 const MaxNodes = 100_000
 
 const maxNameBytes = 253
@@ -19,13 +19,16 @@ var (
 	rangePattern = regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9}))?$`)
 )
 
-// Hostlist expands one of Slurm's, such as "n[01-03,9],login", to at most so many names.
+// Hostlist expands a Slurm hostlist, such as "n[01-03,9],login". It fails if there are more than most names.
 func Hostlist(list string, most int) (names []string, _ error) {
-	for rest := strings.TrimSpace(list); ; {
+	rest := strings.TrimSpace(list)
+	for {
 		pattern := hostPattern.FindString(rest)
 		rest = rest[len(pattern):]
-		if pattern == "" || rest != "" && rest[0] != ',' {
-			return nil, fmt.Errorf("%.80q is not a hostlist such as n[01-16,20]: a name is empty or has a space, or a bracket has no partner", list)
+		endsCleanly := rest == "" || rest[0] == ','
+		if pattern == "" || !endsCleanly {
+			return nil, fmt.Errorf("%.80q is not a hostlist such as n[01-16,20]: a name is empty or has a space, or a bracket has no partner",
+				list)
 		}
 		if err := expand("", pattern, most, &names); err != nil {
 			return nil, fmt.Errorf("hostlist %.80q: %w", list, err)
@@ -37,6 +40,7 @@ func Hostlist(list string, most int) (names []string, _ error) {
 	}
 }
 
+// expand appends to names every name that consists of done followed by an expansion of pattern.
 func expand(done, pattern string, most int, names *[]string) error {
 	before, rest, more := strings.Cut(pattern, "[")
 	done += before
@@ -55,10 +59,10 @@ func expand(done, pattern string, most int, names *[]string) error {
 		if ends == nil {
 			return fmt.Errorf("%.40q is not a number or a range", text)
 		}
-		first, _ := strconv.Atoi(ends[1]) // The pattern has vouched for both.
+		first, _ := strconv.Atoi(ends[1]) // rangePattern matches only valid numbers.
 		last, err := strconv.Atoi(ends[2])
 		if err != nil {
-			last = first
+			last = first // The text is a single number.
 		}
 		if last < first {
 			return errors.New("the range " + text + " runs backwards")

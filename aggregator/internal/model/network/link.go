@@ -11,15 +11,15 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Link is the figures of a path. Each is 0 when unknown.
+// Link describes a network path. Each field is 0 when it is unknown.
 type Link struct {
 	Hops    int
 	Latency time.Duration
-	// Bandwidth is the narrowest on the way, in bits a second.
+	// Bandwidth is the lowest bandwidth along the path, in bits per second.
 	Bandwidth float64
 }
 
-// ParseLink reads figures, of which any may be left out. Its errors begin with the field.
+// ParseLink reads a link, of which any value may be left out. Each error begins with the name of the field.
 func ParseLink(hops int32, latency, bandwidth string) (link Link, err error) {
 	link.Hops = int(hops)
 	if hops < 0 {
@@ -27,46 +27,59 @@ func ParseLink(hops int32, latency, bandwidth string) (link Link, err error) {
 	}
 	if latency != "" {
 		link.Latency, err = time.ParseDuration(strings.ReplaceAll(latency, " ", ""))
-		if err != nil || link.Latency <= 0 || link.Latency > time.Hour {
+		inRange := link.Latency > 0 && link.Latency <= time.Hour
+		if err != nil || !inRange {
 			return link, fmt.Errorf("latency: %.60q is not a time such as 2us or 1.5ms", latency)
 		}
 	}
 	if bandwidth != "" {
 		rate, unit, ok := class.ParseNumber(strings.TrimSpace(bandwidth))
 		link.Bandwidth = rate.AsFloat64Slow()
-		if !ok || !unit || link.Bandwidth < 1 {
+		isRate := ok && unit
+		if !isRate || link.Bandwidth < 1 {
 			return link, fmt.Errorf("bandwidth: %.60q is not a rate such as 400Gbps", bandwidth)
 		}
 	}
 	return link, nil
 }
 
-// Message leaves out what is unknown.
+// Message returns the link as an API message, without the values that are unknown.
 func (l Link) Message() *headroomv1.Link {
 	m := &headroomv1.Link{Hops: int32(l.Hops)}
 	if l.Latency > 0 {
 		m.Latency = strings.Replace(l.Latency.String(), "µ", "u", 1)
 	}
-	if rate, units := l.Bandwidth, []string{"", "k", "M", "G", "T"}; rate > 0 {
-		for ; rate >= 1000 && len(units) > 1; units = units[1:] {
+	if l.Bandwidth > 0 {
+		rate := l.Bandwidth
+		units := []string{"", "k", "M", "G", "T"}
+		for rate >= 1000 && len(units) > 1 {
 			rate /= 1000
+			units = units[1:]
 		}
 		m.Bandwidth = strconv.FormatFloat(rate, 'f', -1, 64) + units[0] + "bps"
 	}
 	return m
 }
 
-// Meets reports whether the figures are known to be within a limit's latency and bandwidth.
+// Meets reports whether the link is known to be within a limit's latency and bandwidth.
 func (l Link) Meets(limit Link) bool {
-	return (limit.Latency == 0 || l.Latency > 0 && l.Latency <= limit.Latency) && l.Bandwidth >= limit.Bandwidth
+	if limit.Latency != 0 {
+		known := l.Latency > 0
+		if !known || l.Latency > limit.Latency {
+			return false
+		}
+	}
+	return l.Bandwidth >= limit.Bandwidth
 }
 
-// Misses reports whether they are known not to be.
+// Misses reports whether the link is known to be outside a limit's latency or bandwidth.
 func (l Link) Misses(limit Link) bool {
-	return limit.Latency > 0 && l.Latency > limit.Latency || l.Bandwidth > 0 && l.Bandwidth < limit.Bandwidth
+	tooSlow := limit.Latency > 0 && l.Latency > limit.Latency
+	tooNarrow := l.Bandwidth > 0 && l.Bandwidth < limit.Bandwidth
+	return tooSlow || tooNarrow
 }
 
-// joined returns the path of two nodes through a switch, from theirs to it.
+// joined returns the link between two nodes through a switch, given each node's link to that switch.
 func joined(a, b Link) (both Link) {
 	if a.Hops > 0 && b.Hops > 0 {
 		both.Hops = a.Hops + b.Hops
@@ -78,7 +91,7 @@ func joined(a, b Link) (both Link) {
 	return both
 }
 
-// or fills in what l lacks.
+// or returns l with its unknown values taken from other.
 func (l Link) or(other Link) Link {
 	if l.Hops == 0 {
 		l.Hops = other.Hops
@@ -92,10 +105,10 @@ func (l Link) or(other Link) Link {
 	return l
 }
 
-// SwitchesAnnotation gives, as JSON, the figures from a node to each switch above it.
+// SwitchesAnnotation is the node annotation that gives, as JSON, the link from the node to each switch above it.
 const SwitchesAnnotation = "network.qos.kubernetes.io/switches"
 
-// ParseSwitches reads a SwitchesAnnotation into a Link by switch. It may be empty.
+// ParseSwitches reads the value of a SwitchesAnnotation, which may be empty, into a Link for each switch.
 func ParseSwitches(annotation string) (map[string]Link, error) {
 	if annotation == "" {
 		return nil, nil

@@ -16,7 +16,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// MaxLevels is the most that a topology has above its nodes.
+// MaxLevels is the most levels that a topology may have above its nodes.
 const MaxLevels = 16
 
 // NodeLevel always names the lowest level.
@@ -25,25 +25,26 @@ const NodeLevel = "node"
 // Topology is one fabric. It is immutable.
 type Topology struct {
 	Name string
-	// Detected is set when it was recognised from well-known labels.
+	// Detected is set when the topology was recognised from well-known labels.
 	Detected bool
-	// Levels is from the top down, and ends with the nodes.
+	// Levels lists the levels from the top down, and ends with the level of the nodes.
 	Levels []Level
-	// Cluster is between nodes that share no unit.
+	// Cluster is the link between nodes that share no unit.
 	Cluster      Link
 	Disconnected bool
 	Notes        []string
-	// Paths gives each node's units in a tree that is not read from labels, and else is nil.
+	// Paths gives the units above each node, for a topology that lists its tree. It is nil for a topology that is read
+	// from labels.
 	Paths map[string][]string
 }
 
-// Level is one tier. Its Link is between nodes whose lowest common unit is of it.
+// Level is one tier of a topology. Its Link is the link between nodes whose lowest common unit is at this level.
 type Level struct {
 	Name, Label string
 	Link
 }
 
-// New checks a spec. Its errors begin with the field.
+// New checks a spec and returns its topology. Each error begins with the name of the field.
 func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 	t := &Topology{Name: name, Disconnected: spec.GetDisconnected(), Notes: spec.GetNotes()}
 	explicit := len(spec.GetTree())+len(spec.GetNodes()) > 0
@@ -52,8 +53,10 @@ func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cluster.%w", err)
 	}
-	switch count := len(spec.GetLevels()); {
-	case count == 0 && !explicit && spec.GetNodeLevel() == "":
+	count := len(spec.GetLevels())
+	needsLevels := !explicit && spec.GetNodeLevel() == ""
+	switch {
+	case count == 0 && needsLevels:
 		return nil, errors.New("levels: missing")
 	case count > MaxLevels:
 		return nil, fmt.Errorf("levels: %d are past the limit of %d", count, MaxLevels)
@@ -61,11 +64,8 @@ func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 	nodes := Level{Name: cmp.Or(spec.GetNodeLevel(), NodeLevel), Label: corev1.LabelHostname}
 	for i, own := range spec.GetLevels() {
 		level, err := newLevel(own, explicit)
-		if err == nil && (level.Name == nodes.Name || level.Name == NodeLevel || level.Label == nodes.Label) {
-			err = errors.New("name: the nodes are the lowest level already")
-		}
-		if err == nil && (t.Depth(level.Name) > 0 || t.Depth(level.Label) > 0) {
-			err = fmt.Errorf("name: an earlier level is %.60q too, or has its label", level.Name)
+		if err == nil {
+			err = t.checkLevelIsNew(level, nodes)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("levels[%d].%w", i, err)
@@ -82,8 +82,9 @@ func New(name string, spec *headroomv1.TopologySpec) (*Topology, error) {
 
 func newLevel(spec *headroomv1.TopologyLevel, explicit bool) (level Level, err error) {
 	level = Level{Name: cmp.Or(spec.GetName(), path.Base(spec.GetNodeLabel())), Label: spec.GetNodeLabel()}
+	hasOnlyName := spec.GetName() != "" && level.Label == ""
 	switch {
-	case explicit && (spec.GetName() == "" || level.Label != ""):
+	case explicit && !hasOnlyName:
 		return level, errors.New("name: with a tree, a level has a name and no nodeLabel")
 	case !explicit && len(validation.IsQualifiedName(level.Label)) > 0:
 		return level, fmt.Errorf("nodeLabel: %.80q is not the key of a label", level.Label)
@@ -92,7 +93,20 @@ func newLevel(spec *headroomv1.TopologyLevel, explicit bool) (level Level, err e
 	return level, err
 }
 
-// addBranch enters the units and nodes that lie under a path. field is that of their parent, with its dot.
+// checkLevelIsNew fails if a level has the name or label of an earlier level, or of the level of the nodes.
+func (t *Topology) checkLevelIsNew(level, nodes Level) error {
+	hasNodesName := level.Name == nodes.Name || level.Name == NodeLevel
+	if hasNodesName || level.Label == nodes.Label {
+		return errors.New("name: the nodes are the lowest level already")
+	}
+	if t.Depth(level.Name) > 0 || t.Depth(level.Label) > 0 {
+		return fmt.Errorf("name: an earlier level is %.60q too, or has its label", level.Name)
+	}
+	return nil
+}
+
+// addBranch adds to Paths the units and nodes that lie under a path. field is the name of their parent's field in
+// errors, with a final dot.
 func (t *Topology) addBranch(above []string, field string, units []*headroomv1.TopologyBranch, nodes []string) error {
 	unitsField := field + "units"
 	lowest := len(above) == len(t.Levels)-1
@@ -131,9 +145,13 @@ func (t *Topology) addBranch(above []string, field string, units []*headroomv1.T
 	return nil
 }
 
-// Depth returns a level's place from 1 at the top, by its name or label, or 0 if there is none such.
+// Depth returns the depth of the level with a name or label, counting from 1 at the top. It returns 0 if there is no
+// such level.
 func (t *Topology) Depth(level string) int {
-	depth := 1 + slices.IndexFunc(t.Levels, func(l Level) bool { return level != "" && (l.Name == level || l.Label == level) })
+	if level == "" {
+		return 0
+	}
+	depth := 1 + slices.IndexFunc(t.Levels, func(l Level) bool { return l.Name == level || l.Label == level })
 	if depth == 0 && level == NodeLevel {
 		return len(t.Levels)
 	}
@@ -148,8 +166,8 @@ func (t *Topology) LevelNames() (names []string) {
 	return names
 }
 
-// Path returns a node's unit at each level above it, with "" for a label that
-// it lacks, and whether the node is part of the topology.
+// Path returns the unit above a node at each level, with "" for a label that the node lacks. included reports whether
+// the node is part of the topology.
 func (t *Topology) Path(m Member) (units []string, included bool) {
 	if t.Paths != nil {
 		units, included = t.Paths[m.Name]

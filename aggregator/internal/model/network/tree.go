@@ -10,33 +10,35 @@ import (
 type Member struct {
 	Name   string
 	Labels map[string]string
-	// Switches is its SwitchesAnnotation.
+	// Switches is the value of the node's SwitchesAnnotation.
 	Switches string
 }
 
 // Tree is a topology with a fleet's nodes in it. It is immutable.
 type Tree struct {
 	*Topology
-	// Units[0] is the root alone, Units[d] the units of Levels[d-1], and the
-	// last are the nodes, called leaves. Each unit's children lie side by side.
+	// Units lists the units at each depth. Units[0] is the root alone, Units[d] is the units of Levels[d-1], and the
+	// last entry is the nodes, which are called leaves. The children of each unit lie side by side.
 	Units [][]Unit
-	// Leaves gives the leaf of each of the members in their order, or -1.
+	// Leaves gives the leaf of each member, in the members' order, or -1 for a member outside the topology.
 	Leaves []int32
-	// switches holds each leaf's figures by switch, or is nil if none has any.
+	// switches holds each leaf's own link to each switch above it. It is nil if no leaf has any.
 	switches []map[string]Link
 	byName   map[string]int32
 }
 
-// Unit is one unit, which is its whole path.
+// Unit is one unit of a level, such as a rack. Units with the same name under different parents are different units.
 type Unit struct {
 	Name string
-	// Unknown is set for a unit that stands in for a missing label, or lies under one. It has one node.
+	// Unknown is set for a unit that stands in for a missing label, or lies under such a unit. An unknown unit has one
+	// node.
 	Unknown bool
 	Parent  int32
-	// Its children are First to End of the next depth, without End, and its leaves FirstLeaf to EndLeaf.
+	// The unit's children are the units from First up to End at the next depth, and its leaves are those from
+	// FirstLeaf up to EndLeaf. Neither range includes its end.
 	First, End, FirstLeaf, EndLeaf int32
-	// Across is the worst Link between two nodes that meet in it. Uneven is set
-	// when their own figures bear on it, so that others may have a better one.
+	// Across is the worst Link between two nodes whose lowest common unit is this one. Uneven is set when the nodes'
+	// own links affect Across, so that some pairs of nodes may have a better link.
 	Across Link
 	Uneven bool
 }
@@ -65,10 +67,7 @@ func NewTree(t *Topology, members []Member) *Tree {
 	tree.Units[0] = []Unit{{Parent: -1}}
 	var previous []string
 	for leaf, p := range sorted {
-		shared := 0
-		for previous != nil && shared < len(p.path)-1 && p.path[shared] != "" && p.path[shared] == previous[shared] {
-			shared++
-		}
+		shared := commonUnits(p.path, previous)
 		for depth := shared + 1; depth <= len(p.path); depth++ {
 			tree.add(depth, p.path[depth-1], int32(leaf))
 		}
@@ -79,18 +78,19 @@ func NewTree(t *Topology, members []Member) *Tree {
 		previous = p.path
 		tree.Leaves[p.member] = int32(leaf)
 		tree.byName[m.Name] = int32(leaf)
-		if links, _ := ParseSwitches(m.Switches); links != nil { // Lint reports one that cannot be read.
+		links, _ := ParseSwitches(m.Switches) // The topology's lint reports an annotation that cannot be read.
+		if links != nil {
 			if tree.switches == nil {
 				tree.switches = make([]map[string]Link, len(sorted))
 			}
 			tree.switches[leaf] = links
 		}
 	}
-	tree.measure()
+	tree.computeAcrossLinks()
 	return tree
 }
 
-// compareNames puts rack2 before rack10, since neighbours in number tend to be neighbours in the room.
+// compareNames puts rack2 before rack10, because racks with neighbouring numbers tend to stand side by side.
 func compareNames(a, b string) int {
 	const digits = "0123456789"
 	stemA := strings.TrimRight(a, digits)
@@ -98,6 +98,7 @@ func compareNames(a, b string) int {
 	return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
+// add appends a unit at a depth as the next child of the last unit above it. leaf is the new unit's first leaf.
 func (t *Tree) add(depth int, name string, leaf int32) {
 	parents := t.Units[depth-1]
 	index := int32(len(t.Units[depth]))
@@ -154,4 +155,19 @@ func (t *Tree) PathOf(depth int, unit int32) string {
 		unit = t.Units[depth][unit].Parent
 	}
 	return strings.Join(names, "/")
+}
+
+// commonUnits returns how many units above the node a path shares with the previous path, which may be nil. A unit
+// with a missing label is never shared.
+func commonUnits(path, previous []string) int {
+	if previous == nil {
+		return 0
+	}
+	units := path[:len(path)-1]
+	for i, name := range units {
+		if name == "" || name != previous[i] {
+			return i
+		}
+	}
+	return len(units)
 }

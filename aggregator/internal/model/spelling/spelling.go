@@ -8,18 +8,23 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// longest keeps the work small whatever was typed.
-const longest = 100
+// maxComparedBytes limits how much of a name is compared, so that a very long name costs little.
+const maxComparedBytes = 100
 
 func distance(a, b string) int {
-	return levenshtein.ComputeDistance(strings.ToLower(a[:min(len(a), longest)]), strings.ToLower(b[:min(len(b), longest)]))
+	return levenshtein.ComputeDistance(comparedPart(a), comparedPart(b))
 }
 
-// Nearest returns the known name that differs least, or "" if none is known.
+func comparedPart(name string) string {
+	return strings.ToLower(name[:min(len(name), maxComparedBytes)])
+}
+
+// Nearest returns the known name that differs least from name, or "" if no names are known.
 func Nearest(name string, known []string) (nearest string) {
 	least := -1
 	for _, candidate := range slices.Sorted(slices.Values(known)) {
-		if d := distance(name, candidate); least < 0 || d < least {
+		d := distance(name, candidate)
+		if least < 0 || d < least {
 			nearest = candidate
 			least = d
 		}
@@ -27,5 +32,5 @@ func Nearest(name string, known []string) (nearest string) {
 	return nearest
 }
 
-// Close reports whether one name could be a slip for the other.
+// Close reports whether one name could be a mistyping of the other.
 func Close(a, b string) bool { return distance(a, b) <= max(1, len(a)/3) }

@@ -1,60 +1,77 @@
 package gang
 
-// bounds is what can be told of every unit in one pass from the leaves up. Its slices are by depth and then unit.
+// bounds holds what one pass from the leaves up can tell about every unit. Its slices are indexed by depth and then by
+// unit.
 type bounds struct {
 	Problem
 	leafDepth int
-	// room is a unit's under no rule. most is at least the most that it can
-	// take, and exactly that where all rules from its depth down are loose.
-	room, most [][]int32
-	pinned     []map[int32]int
-	// led is the unit of each depth that has the leader.
-	led []int32
-	// looseFrom tells for each depth whether all rules below it are loose.
-	looseFrom []bool
-	// widest is the largest most of any leaf.
-	widest int
-	// impossible is set when the pinned alone break a rule.
+	// capacity is how many more pods a unit could take under no rule.
+	capacity [][]int32
+	// maxPods is an upper bound on the pods that a unit can have under the rules. It is exact if all rules from the
+	// unit's depth down are monotone.
+	maxPods [][]int32
+	// pinned counts the pinned members in each unit.
+	pinned []map[int32]int
+	// leaderUnit gives, for each depth, the unit that has the leader.
+	leaderUnit []int32
+	// monotoneFrom says, for each depth, whether all rules below that depth are monotone.
+	monotoneFrom []bool
+	// largestLeaf is the largest maxPods of any leaf.
+	largestLeaf int
+	// impossible is set when the pinned members alone break a rule.
 	impossible bool
 }
 
+// noLimit is larger than any real capacity, and caps sums so that they cannot overflow.
 const noLimit = 1 << 30
 
 func newBounds(p Problem) *bounds {
 	depths := len(p.Tree.Units)
 	b := &bounds{
-		Problem:   p,
-		leafDepth: depths - 1,
-		room:      make([][]int32, depths),
-		most:      make([][]int32, depths),
-		pinned:    make([]map[int32]int, depths),
-		looseFrom: make([]bool, depths),
+		Problem:      p,
+		leafDepth:    depths - 1,
+		capacity:     make([][]int32, depths),
+		maxPods:      make([][]int32, depths),
+		pinned:       make([]map[int32]int, depths),
+		monotoneFrom: make([]bool, depths),
 	}
 	b.placePinned()
-	for depth := b.leafDepth; depth >= 0; depth-- {
-		b.looseFrom[depth] = depth == b.leafDepth || b.looseFrom[depth+1] && p.Rules[depth].Loose()
-		units := p.Tree.Units[depth]
-		b.room[depth] = p.Capacity
-		b.most[depth] = make([]int32, len(units))
-		if depth == b.leafDepth {
-			copy(b.most[depth], p.Capacity)
-			for leaf, count := range b.pinned[depth] {
-				b.most[depth][leaf] += int32(count)
-			}
-		} else {
-			b.room[depth] = make([]int32, len(units))
-			for u := range units {
-				b.room[depth][u], b.most[depth][u] = b.sum(depth, int32(u))
-			}
-		}
-		b.limit(depth)
+	b.boundLeaves()
+	for depth := b.leafDepth - 1; depth >= 0; depth-- {
+		b.boundParents(depth)
 	}
 	return b
 }
 
+func (b *bounds) boundLeaves() {
+	depth := b.leafDepth
+	b.monotoneFrom[depth] = true
+	b.capacity[depth] = b.Capacity
+	b.maxPods[depth] = make([]int32, len(b.Tree.Units[depth]))
+	copy(b.maxPods[depth], b.Capacity)
+	for leaf, count := range b.pinned[depth] {
+		b.maxPods[depth][leaf] += int32(count)
+	}
+	b.applyRule(depth)
+}
+
+// boundParents computes the bounds of the units at a depth from those of their children.
+func (b *bounds) boundParents(depth int) {
+	units := len(b.Tree.Units[depth])
+	b.monotoneFrom[depth] = b.monotoneFrom[depth+1] && b.Rules[depth].Monotone()
+	b.capacity[depth] = make([]int32, units)
+	b.maxPods[depth] = make([]int32, units)
+	for u := range units {
+		b.capacity[depth][u], b.maxPods[depth][u] = b.sumChildren(depth, int32(u))
+	}
+	b.applyRule(depth)
+}
+
+// placePinned counts the pinned members in every unit, and finds the units that have the leader.
 func (b *bounds) placePinned() {
 	for _, pin := range b.Pinned {
-		for depth, u := b.leafDepth, pin.Unit; depth >= 0; depth-- {
+		u := pin.Unit
+		for depth := b.leafDepth; depth >= 0; depth-- {
 			if b.pinned[depth] == nil {
 				b.pinned[depth] = map[int32]int{}
 			}
@@ -62,12 +79,14 @@ func (b *bounds) placePinned() {
 			u = b.Tree.Units[depth][u].Parent
 		}
 	}
-	if b.Leader != nil {
-		b.led = make([]int32, b.leafDepth+1)
-		for depth, u := b.leafDepth, *b.Leader; depth >= 0; depth-- {
-			b.led[depth] = u
-			u = b.Tree.Units[depth][u].Parent
-		}
+	if b.Leader == nil {
+		return
+	}
+	b.leaderUnit = make([]int32, b.leafDepth+1)
+	u := *b.Leader
+	for depth := b.leafDepth; depth >= 0; depth-- {
+		b.leaderUnit[depth] = u
+		u = b.Tree.Units[depth][u].Parent
 	}
 }
 
@@ -81,93 +100,107 @@ func (b *bounds) pinnedIn(depth int, u int32) int {
 // single reports whether only one of a unit's children can be used.
 func (b *bounds) single(depth int, u int32) bool {
 	rule := b.Rules[depth]
-	return rule.One || rule.Partitions == 1 || b.Apart != nil && b.Apart(&b.Tree.Units[depth][u])
+	if rule.One || rule.Partitions == 1 {
+		return true
+	}
+	return b.Apart != nil && b.Apart(&b.Tree.Units[depth][u])
 }
 
-func (b *bounds) sum(depth int, u int32) (room, most int32) {
+// sumChildren returns a unit's capacity and maxPods from those of its children.
+func (b *bounds) sumChildren(depth int, u int32) (capacity, most int32) {
 	unit := &b.Tree.Units[depth][u]
 	var largest int32
-	for _, own := range b.room[depth+1][unit.First:unit.End] {
-		room = min(noLimit, room+own)
+	for _, own := range b.capacity[depth+1][unit.First:unit.End] {
+		capacity = min(noLimit, capacity+own)
 	}
-	for _, own := range b.most[depth+1][unit.First:unit.End] {
+	for _, own := range b.maxPods[depth+1][unit.First:unit.End] {
 		most = min(noLimit, most+own)
 		largest = max(largest, own)
 	}
 	if !b.single(depth, u) {
-		return room, most
+		return capacity, most
 	}
 	if pinned := b.pinnedIn(depth, u); pinned > 0 {
 		largest = 0
 		for child := unit.First; child < unit.End; child++ {
 			if b.pinnedIn(depth+1, child) == pinned {
-				largest = b.most[depth+1][child]
+				largest = b.maxPods[depth+1][child]
 			}
 		}
 	}
-	return room, largest
+	return capacity, largest
 }
 
-// limit holds the units of a depth to their level's rule.
-func (b *bounds) limit(depth int) {
+// applyRule lowers the maxPods of the units at a depth to what their level's rule allows.
+func (b *bounds) applyRule(depth int) {
 	var rule Rule
 	if depth > 0 {
 		rule = b.Rules[depth-1]
 	}
 	ceiling := int32(b.Size)
-	widest := int32(0)
+	largest := int32(0)
 	if rule.Max > 0 {
 		ceiling = min(ceiling, int32(rule.Max))
 	}
-	for u, most := range b.most[depth] {
+	for u, most := range b.maxPods[depth] {
 		most = min(most, ceiling)
-		if !rule.Loose() {
+		if !rule.Monotone() {
 			for most > 0 && !b.allows(depth, int32(u), int(most)) {
 				most--
 			}
 		}
-		b.most[depth][u] = most
-		widest = max(widest, most)
+		b.maxPods[depth][u] = most
+		largest = max(largest, most)
 	}
 	if depth == b.leafDepth {
-		b.widest = int(widest)
+		b.largestLeaf = int(largest)
 	}
 	for u, count := range b.pinned[depth] {
-		b.impossible = b.impossible || count > int(b.most[depth][u])
+		if count > int(b.maxPods[depth][u]) {
+			b.impossible = true
+		}
 	}
 }
 
-// allows reports whether a unit's own level lets it have so many pods, which is not 0.
+// allows reports whether the rule of a unit's own level lets the unit have count pods. count must not be 0.
 func (b *bounds) allows(depth int, u int32, count int) bool {
 	if depth == 0 {
 		return true
 	}
-	rule := &b.Rules[depth-1]
 	workers := count
-	if b.led != nil && b.led[depth] == u {
+	if b.leaderUnit != nil && b.leaderUnit[depth] == u {
 		workers--
 	}
-	if b.Owed != nil && workers < b.Owed[Place{depth, u}] {
+	if b.RequiredWorkers != nil && workers < b.RequiredWorkers[Place{depth, u}] {
 		return false
 	}
-	return count >= rule.Min && (rule.Max == 0 || count <= rule.Max) && (rule.Factor <= 1 || count%rule.Factor == 0) && (rule.Slice <= 1 || workers%rule.Slice == 0)
+	rule := &b.Rules[depth-1]
+	switch {
+	case count < rule.Min:
+		return false
+	case rule.Max != 0 && count > rule.Max:
+		return false
+	case rule.Factor > 1 && count%rule.Factor != 0:
+		return false
+	}
+	return rule.Slice <= 1 || workers%rule.Slice == 0
 }
 
-// window is the numbers of pods, other than 0, that a unit is asked about.
-type window struct {
+// countRange is the numbers of pods, from lo to hi, that the search considers for a unit besides 0.
+type countRange struct {
 	unit   int32
 	lo, hi int
-	// pinned is how many it has already. With any, it cannot go unused.
+	// pinned is the number of pinned members in the unit. A unit that has any cannot go unused.
 	pinned int
 }
 
-// children returns the windows of a unit's children that can be used, each as wide as it can be.
-func (b *bounds) children(depth int, u int32, into []window) []window {
+// children appends to into the widest range of each child of a unit that can take any pod.
+func (b *bounds) children(depth int, u int32, into []countRange) []countRange {
 	unit := &b.Tree.Units[depth][u]
 	for child := unit.First; child < unit.End; child++ {
-		if most := b.most[depth+1][child]; most > 0 {
+		if most := b.maxPods[depth+1][child]; most > 0 {
 			pinned := b.pinnedIn(depth+1, child)
-			into = append(into, window{child, max(1, pinned), int(most), pinned})
+			into = append(into, countRange{unit: child, lo: max(1, pinned), hi: int(most), pinned: pinned})
 		}
 	}
 	return into

@@ -7,14 +7,14 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
-// cost packs the objective of each level, and after those the room of each
-// level's used units, into words that add and compare as the whole list would.
+// cost packs several numbers into machine words, so that costs add and compare as the lists of numbers would. The
+// numbers are the objective of each level, and then the capacity of each level's used units.
 type cost interface {
 	[2]uint64 | [4]uint64 | [2 * (network.MaxLevels + 1)]uint64
 }
 
-// never marks, in a cost's first word, a number of pods that cannot be placed.
-const never = math.MaxUint64
+// infeasible in a cost's first word marks a number of pods that cannot be placed.
+const infeasible = math.MaxUint64
 
 func add[C cost](a, b C) C {
 	for i := range len(a) {
@@ -42,42 +42,43 @@ func compare[C cost](a, b C) int {
 	return 1
 }
 
-// field is the place of one number in a cost.
+// field is the position of one number in a cost.
 type field struct{ word, shift, width int }
 
-// layout has the fields by depth. Those of the root are not used.
-type layout struct {
-	objective, room []field
-	words           int
+// costLayout gives the fields of a cost, indexed by depth. The root's fields are not used.
+type costLayout struct {
+	objective, capacity []field
+	words               int
 }
 
-func newLayout(b *bounds) layout {
-	l := layout{objective: make([]field, b.leafDepth+1), room: make([]field, b.leafDepth+1), words: 1}
-	free := 63 // One bit fewer keeps a sum from ever being never.
-	next := func(largest int) field {
+func newCostLayout(b *bounds) costLayout {
+	l := costLayout{objective: make([]field, b.leafDepth+1), capacity: make([]field, b.leafDepth+1), words: 1}
+	freeBits := 63 // The top bit stays clear, so that no sum equals infeasible.
+	nextField := func(largest int) field {
 		width := bits.Len(uint(largest))
-		if width > free {
-			l.words = l.words + 1
-			free = 63
+		if width > freeBits {
+			l.words++
+			freeBits = 63
 		}
-		free -= width
-		return field{l.words - 1, free, width}
+		freeBits -= width
+		return field{l.words - 1, freeBits, width}
 	}
 	for depth := 1; depth <= b.leafDepth; depth++ {
-		l.objective[depth] = next(max(b.Size, b.Rules[depth-1].cost(b.Size)))
+		l.objective[depth] = nextField(max(b.Size, b.Rules[depth-1].cost(b.Size)))
 	}
 	for depth := 1; depth <= b.leafDepth; depth++ {
-		l.room[depth] = next(int(b.room[0][0]))
+		l.capacity[depth] = nextField(int(b.capacity[0][0]))
 	}
 	return l
 }
 
+// put returns a cost with n added to one of its fields.
 func put[C cost](c C, f field, n int) C {
 	c[f.word] += uint64(n) << f.shift
 	return c
 }
 
-// table is the least cost of each number of pods from lo on.
+// table holds the least cost of each number of pods, starting at lo.
 type table[C cost] struct {
 	lo    int
 	costs []C
@@ -86,7 +87,7 @@ type table[C cost] struct {
 func newTable[C cost](lo, hi int) table[C] {
 	t := table[C]{lo, make([]C, max(0, hi-lo+1))}
 	for i := range t.costs {
-		t.costs[i][0] = never
+		t.costs[i][0] = infeasible
 	}
 	return t
 }
@@ -97,11 +98,12 @@ func (t table[C]) at(count int) (c C, possible bool) {
 	if count < t.lo || count > t.hi() {
 		return c, false
 	}
-	return t.costs[count-t.lo], t.costs[count-t.lo][0] != never
+	return t.costs[count-t.lo], t.costs[count-t.lo][0] != infeasible
 }
 
-// offer lowers t by each of from's costs, moved up by count pods and their cost.
-func (t table[C]) offer(from table[C], count int, extra C) {
+// keepCheaper adds count pods and the cost extra to each entry of from, and stores the result in t wherever it is
+// cheaper.
+func (t table[C]) keepCheaper(from table[C], count int, extra C) {
 	first := max(from.lo, t.lo-count)
 	last := min(from.hi(), t.hi()-count)
 	if first > last {
@@ -109,11 +111,12 @@ func (t table[C]) offer(from table[C], count int, extra C) {
 	}
 	into := t.costs[first+count-t.lo:]
 	for i, c := range from.costs[first-from.lo : last-from.lo+1] {
-		if c[0] != never {
-			c = add(c, extra)
-			if less(c, into[i]) {
-				into[i] = c
-			}
+		if c[0] == infeasible {
+			continue
+		}
+		c = add(c, extra)
+		if less(c, into[i]) {
+			into[i] = c
 		}
 	}
 }

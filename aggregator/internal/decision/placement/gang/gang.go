@@ -1,9 +1,8 @@
-// Package gang splits a gang's pods among the units of a tree.
+// Package gang splits a gang's pods among the units of a topology tree, such as blocks, racks and nodes.
 //
-// The objective adds up over subtrees and is compared level by level, so the
-// best way to put each number of pods in a unit follows from the best ways for
-// its children. Most of that table is never needed: each unit is asked only
-// about the numbers that an optimal placement could give it.
+// The objective adds up over subtrees and is compared level by level. So the best way to put each number of pods in a
+// unit follows from the best ways for its children, which is dynamic programming. Most entries of a unit's table are
+// never needed: the search computes only the numbers of pods that an optimal placement could give the unit.
 package gang
 
 import (
@@ -13,38 +12,44 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
-// Rule governs how each parent's pods are split among its units of one level.
-// The zero value packs them, and a number that is 0 does not apply.
+// Rule governs how a parent's pods are split among its units of one level. The zero value packs them into as few units
+// as possible. A number that is 0 does not apply.
 type Rule struct {
+	// Spread splits the pods as evenly as possible instead of packing them.
 	Spread bool
-	// One allows only one unit.
-	One                          bool
-	Partitions, Min, Max, Factor int
-	// Slice is a Factor that does not count the leader.
+	// One allows only one unit under each parent.
+	One bool
+	// Partitions is the exact number of units to use under each parent.
+	Partitions int
+	// Min and Max bound the number of pods in each used unit.
+	Min, Max int
+	// Factor requires the number of pods in each used unit to be a multiple of it.
+	Factor int
+	// Slice is like Factor, but does not count the leader.
 	Slice int
 }
 
-// Loose reports whether whatever can be split by the rule can be with fewer pods too.
-func (r Rule) Loose() bool { return r.Partitions <= 1 && r.Min <= 1 && r.Factor <= 1 && r.Slice <= 1 }
+// Monotone reports whether the rule allows every smaller number of pods wherever it allows some number.
+func (r Rule) Monotone() bool { return max(r.Partitions, r.Min, r.Factor, r.Slice) <= 1 }
 
-// Problem is a gang and the room for it.
+// Problem is a gang and the capacity that is available for it.
 type Problem struct {
 	Tree *network.Tree
-	// Rules has one for each of the tree's levels.
+	// Rules has a rule for each of the tree's levels.
 	Rules []Rule
-	// Size includes the Pinned.
+	// Size is the number of pods in the gang, including those that are Pinned.
 	Size int
 	// Capacity is how many more pods each leaf takes.
 	Capacity []int32
-	// Pinned is the members whose leaves are given.
+	// Pinned lists the members whose leaves are already chosen.
 	Pinned []Share
-	// Leader is the leaf of a pinned member that is of no slice, or nil.
+	// Leader is the leaf of a pinned member that belongs to no slice, or nil.
 	Leader *int32
-	// Owed is the workers that a unit must have to finish the slices begun in it.
-	Owed map[Place]int
-	// Apart, if set, reports whether a unit's children are too far apart to share the gang.
+	// RequiredWorkers is the number of workers that a unit must have to finish the slices that were begun in it.
+	RequiredWorkers map[Place]int
+	// Apart reports whether a unit's children are too far apart to share the gang. It may be nil.
 	Apart func(*network.Unit) bool
-	// Stop, if set, ends the search as running out of steps does.
+	// Stop reports whether to end the search as if it had run out of steps. It may be nil.
 	Stop func() bool
 }
 
@@ -54,34 +59,37 @@ type Share struct {
 	Count int
 }
 
-// Solution is a placement, or none.
+// Solution is a placement of the gang, or the lack of one.
 type Solution struct {
-	// Shares is by leaf in order, with the Pinned. It is nil if no placement was found.
+	// Shares lists the used leaves in order, and includes the pinned members. It is nil if no placement was found.
 	Shares []Share
-	// Proved says that there is no better placement or, without Shares, none at all.
+	// Proved is set when no better placement exists or, if Shares is nil, when no placement exists at all.
 	Proved bool
 }
 
-// Solve finds the best placement or, when that takes too many steps, any that it can.
+// Solve finds the best placement. If that takes too many steps, it returns a greedy placement if there is one.
 func Solve(p Problem, steps *budget.Steps) Solution {
 	return solve(p, p.Size, steps)
 }
 
-// Largest is Solve for as many of the gang's pods as can be placed.
+// Largest is like Solve, but places as many of the gang's pods as it can.
 func Largest(p Problem, steps *budget.Steps) Solution { return solve(p, 1, steps) }
 
+// solve places as many of the gang's pods as it can, provided that this is at least least.
 func solve(p Problem, least int, steps *budget.Steps) Solution {
 	b := newBounds(p)
-	most := min(p.Size, int(b.most[0][0]))
+	most := min(p.Size, int(b.maxPods[0][0]))
 	least = max(least, b.pinnedIn(0, 0))
 	if most < least || b.impossible {
 		return Solution{Proved: true}
 	}
-	if b.looseFrom[0] {
+	if b.monotoneFrom[0] {
 		least = most
 	}
 	var shares []Share
-	switch l := newLayout(b); {
+	// The search is quickest with the smallest cost type that holds the layout.
+	l := newCostLayout(b)
+	switch {
 	case l.words <= 2:
 		shares = search[[2]uint64](b, l, least, most, steps)
 	case l.words <= 4:
@@ -97,7 +105,7 @@ func solve(p Problem, least int, steps *budget.Steps) Solution {
 	return Solution{Shares: shares, Proved: proved}
 }
 
-// Spans returns the shares of every depth, given those of the leaves.
+// Spans returns the shares of the units at every depth, given the shares of the leaves.
 func Spans(t *network.Tree, leaves []Share) [][]Share {
 	all := make([][]Share, len(t.Units))
 	all[len(all)-1] = leaves
@@ -115,7 +123,7 @@ func Spans(t *network.Tree, leaves []Share) [][]Share {
 	return all
 }
 
-// Objective returns what each level minimises, from the top down.
+// Objective returns the value that each level minimises, from the top level down.
 func (p *Problem) Objective(leaves []Share) []int {
 	costs := make([]int, len(p.Rules))
 	for level, shares := range Spans(p.Tree, leaves)[1:] {
@@ -126,6 +134,8 @@ func (p *Problem) Objective(leaves []Share) []int {
 	return costs
 }
 
+// cost returns what a unit with count pods adds to its level's objective. Counting the used units packs the pods, and
+// summing squares spreads them.
 func (r Rule) cost(count int) int {
 	if r.Spread {
 		return count * count

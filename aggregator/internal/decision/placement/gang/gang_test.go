@@ -13,7 +13,7 @@ import (
 )
 
 // problem has a level for each label.
-func problem(levels int, paths [][]string, rooms []int32, size int, rules ...Rule) Problem {
+func problem(levels int, paths [][]string, capacities []int32, size int, rules ...Rule) Problem {
 	t := &network.Topology{}
 	for level := range levels + 1 {
 		t.Levels = append(t.Levels, network.Level{Label: fmt.Sprint(level)})
@@ -26,17 +26,17 @@ func problem(levels int, paths [][]string, rooms []int32, size int, rules ...Rul
 		}
 		members = append(members, m)
 	}
-	p := Problem{Tree: network.NewTree(t, members), Rules: rules, Size: size, Capacity: make([]int32, len(rooms))}
-	for i, room := range rooms {
-		p.Capacity[p.Tree.Leaves[i]] = room
+	p := Problem{Tree: network.NewTree(t, members), Rules: rules, Size: size, Capacity: make([]int32, len(capacities))}
+	for i, capacity := range capacities {
+		p.Capacity[p.Tree.Leaves[i]] = capacity
 	}
 	return p
 }
 
 func inRacks(racks [][]int32, size int, rules ...Rule) Problem {
 	var paths [][]string
-	for rack, rooms := range racks {
-		paths = append(paths, slices.Repeat([][]string{{fmt.Sprint("r", rack)}}, len(rooms))...)
+	for rack, capacities := range racks {
+		paths = append(paths, slices.Repeat([][]string{{fmt.Sprint("r", rack)}}, len(capacities))...)
 	}
 	return problem(1, paths, slices.Concat(racks...), size, rules...)
 }
@@ -103,7 +103,7 @@ func drawProblem(t *rapid.T) Problem {
 // judge returns the objective and then the rooms of the used units above the leaves, or nil for a placement that breaks a rule.
 func judge(p Problem, leaves []Share) []int {
 	spans := Spans(p.Tree, leaves)
-	rooms := make([]int, len(p.Rules)-1)
+	capacities := make([]int, len(p.Rules)-1)
 	for level, rule := range p.Rules {
 		used := map[int32]int{}
 		for _, s := range spans[level+1] {
@@ -116,9 +116,9 @@ func judge(p Problem, leaves []Share) []int {
 			if s.Count < rule.Min || rule.Max > 0 && s.Count > rule.Max || s.Count%max(1, rule.Factor) != 0 || workers%max(1, rule.Slice) != 0 {
 				return nil
 			}
-			for _, room := range p.Capacity[unit.FirstLeaf:unit.EndLeaf] {
-				if level < len(rooms) {
-					rooms[level] += int(room)
+			for _, capacity := range p.Capacity[unit.FirstLeaf:unit.EndLeaf] {
+				if level < len(capacities) {
+					capacities[level] += int(capacity)
 				}
 			}
 		}
@@ -128,7 +128,7 @@ func judge(p Problem, leaves []Share) []int {
 			}
 		}
 	}
-	return append(p.Objective(leaves), rooms...)
+	return append(p.Objective(leaves), capacities...)
 }
 
 // every calls each with every way to put the gang in the room.
@@ -173,8 +173,8 @@ func TestSolveAgreesWithExhaustiveSearch(t *testing.T) {
 			}
 			// With too few steps an answer may be worse, or missing under strict rules, but never wrong.
 			hurried := Solve(p, budget.Of(rapid.IntRange(0, 100).Draw(t, "steps")))
-			loose := !slices.ContainsFunc(p.Rules, func(r Rule) bool { return !r.Loose() })
-			if hurried.Shares != nil && !valid[fmt.Sprint(hurried.Shares)] || hurried.Shares == nil && best != nil && (hurried.Proved || loose) ||
+			monotone := !slices.ContainsFunc(p.Rules, func(r Rule) bool { return !r.Monotone() })
+			if hurried.Shares != nil && !valid[fmt.Sprint(hurried.Shares)] || hurried.Shares == nil && best != nil && (hurried.Proved || monotone) ||
 				hurried.Proved && best != nil && !slices.Equal(judge(p, hurried.Shares), best) {
 				t.Fatalf("%+v: in a hurry got %+v", p, hurried)
 			}

@@ -2,9 +2,9 @@ package gang
 
 import "slices"
 
-// greedy appends the leaves' shares of so many pods in a unit, splitting them
-// level by level and never going back. It returns nil if that breaks a rule.
-// Under loose rules it never does, and each split is the best for its own level.
+// greedy places count pods in a unit and appends the leaves' shares. It splits the pods level by level and never
+// backtracks, so it returns nil if a split breaks a rule. Under monotone rules no split does, and each split is the
+// best for its own level.
 func (b *bounds) greedy(depth int, u int32, count int, shares []Share) []Share {
 	if !b.allows(depth, u, count) {
 		return nil
@@ -13,29 +13,28 @@ func (b *bounds) greedy(depth int, u int32, count int, shares []Share) []Share {
 		return append(shares, Share{u, count})
 	}
 	split := b.split(depth, u, count)
+	if split == nil {
+		return nil
+	}
 	for _, share := range split {
 		shares = b.greedy(depth+1, share.Unit, share.Count, shares)
 		if shares == nil {
 			return nil
 		}
 	}
-	if split == nil {
-		return nil
-	}
 	return shares
 }
 
-// grain returns what the shares of a depth's units are multiples of, and the least of them, by the rules from there down.
-func (b *bounds) grain(depth int) (step, least int) {
+// shareRule returns what the rules from a depth down require of the share of a unit at that depth. The share must be a
+// multiple of step, and no smaller than least.
+func (b *bounds) shareRule(depth int) (step, least int) {
 	step = 1
 	least = 1
 	for _, rule := range slices.Backward(b.Rules[depth-1:]) {
-		for _, factor := range []int{rule.Factor, rule.Slice} {
-			for base := step; factor > 1 && step%factor != 0 && step <= b.Size; {
-				step += base
-			}
-		}
-		least = (max(least, rule.Min) + step - 1) / step * step
+		step = commonMultiple(step, rule.Factor, b.Size)
+		step = commonMultiple(step, rule.Slice, b.Size)
+		least = max(least, rule.Min)
+		least = (least + step - 1) / step * step
 		if rule != b.Rules[depth-1] {
 			least = min(noLimit, least*max(1, rule.Partitions))
 		}
@@ -43,61 +42,97 @@ func (b *bounds) grain(depth int) (step, least int) {
 	return step, least
 }
 
+// commonMultiple returns the smallest multiple of base that factor divides, or the first multiple above limit.
+func commonMultiple(base, factor, limit int) int {
+	if factor <= 1 {
+		return base
+	}
+	multiple := base
+	for multiple%factor != 0 && multiple <= limit {
+		multiple += base
+	}
+	return multiple
+}
+
+// split divides count pods among the children of a unit, or returns nil if it finds no way to.
 func (b *bounds) split(depth int, u int32, count int) []Share {
 	rule := b.Rules[depth]
-	windows := b.children(depth, u, nil)
-	step, least := b.grain(depth + 1)
-	slices.SortStableFunc(windows, pinnedThenLargest)
-	pinned := len(windows)
-	if first := slices.IndexFunc(windows, func(c window) bool { return c.pinned == 0 }); first >= 0 {
-		pinned = first
+	ranges := b.children(depth, u, nil)
+	step, least := b.shareRule(depth + 1)
+	slices.SortStableFunc(ranges, pinnedThenLargest)
+	pinnedUnits := slices.IndexFunc(ranges, func(child countRange) bool { return child.pinned == 0 })
+	if pinnedUnits < 0 {
+		pinnedUnits = len(ranges)
 	}
+	// Use every child with pinned members, and then the largest children until the pods fit.
 	used := 0
-	room := 0
-	for ; used < len(windows) && (room < count || used < pinned); used++ {
-		room += windows[used].hi
+	capacity := 0
+	for _, child := range ranges {
+		if capacity >= count && used >= pinnedUnits {
+			break
+		}
+		capacity += child.hi
+		used++
 	}
-	switch single := b.single(depth, u); {
-	case room < count, single && (used > 1 || rule.Partitions > 1), rule.Partitions > len(windows), rule.Partitions > 0 && used > rule.Partitions:
+	single := b.single(depth, u)
+	switch {
+	case capacity < count:
+		return nil
+	case single && max(used, rule.Partitions) > 1:
 		return nil
 	case rule.Partitions > 0:
+		if rule.Partitions < used || rule.Partitions > len(ranges) {
+			return nil
+		}
 		used = rule.Partitions
 	case rule.Spread && !single:
-		used = max(used, min(len(windows), pinned+(count-b.pinnedIn(depth, u))/least))
-	case used > pinned: // The last is the tightest that takes the rest.
-		rest := max(least, count-(room-windows[used-1].hi))
-		for last := len(windows) - 1; last >= used; last-- {
-			if windows[last].hi >= rest {
-				windows[used-1] = windows[last]
+		unpinnedPods := count - b.pinnedIn(depth, u)
+		usable := min(len(ranges), pinnedUnits+unpinnedPods/least)
+		used = max(used, usable)
+	case used > pinnedUnits:
+		// Replace the last used child with the smallest child that takes the rest.
+		inOthers := capacity - ranges[used-1].hi
+		rest := max(least, count-inOthers)
+		for last := len(ranges) - 1; last >= used; last-- {
+			if ranges[last].hi >= rest {
+				ranges[used-1] = ranges[last]
 				break
 			}
 		}
 	}
-	return deal(windows[:used], count, step, least, rule.Spread)
+	return distribute(ranges[:used], count, step, least, rule.Spread)
 }
 
-// deal gives each unit its least, and then the rest in steps: to the emptiest in turn, or to one until it is full.
-func deal(windows []window, count, step, least int, spread bool) []Share {
-	shares := make([]Share, len(windows))
-	for i, c := range windows {
-		shares[i] = Share{c.unit, max(c.pinned, least)}
+// distribute gives each unit least pods, and then gives out the rest in multiples of step. If spread is set, the
+// emptiest units get a step each in turn. Otherwise each unit is filled before the next. It returns nil if that does
+// not place exactly count pods.
+func distribute(ranges []countRange, count, step, least int, spread bool) []Share {
+	shares := make([]Share, len(ranges))
+	for i, child := range ranges {
+		shares[i] = Share{child.unit, max(child.pinned, least)}
 		count -= shares[i].Count
-		if shares[i].Count > c.hi || count < 0 {
+		if shares[i].Count > child.hi || count < 0 {
 			return nil
 		}
 	}
-	for level, open := least, true; count >= step && open; level += step {
-		open = false
-		for i, c := range windows {
-			more := min(count, c.hi-shares[i].Count) / step * step
-			open = open || spread && more > 0
-			if spread && shares[i].Count > level {
-				more = 0
-			} else if spread {
+	for level := least; count >= step; level += step {
+		anyHadSpace := false
+		for i, child := range ranges {
+			more := min(count, child.hi-shares[i].Count) / step * step
+			if more > 0 {
+				anyHadSpace = true
+			}
+			if spread {
+				if shares[i].Count > level {
+					continue
+				}
 				more = min(more, step)
 			}
-			shares[i].Count = shares[i].Count + more
-			count = count - more
+			shares[i].Count += more
+			count -= more
+		}
+		if !spread || !anyHadSpace {
+			break
 		}
 	}
 	if count > 0 {

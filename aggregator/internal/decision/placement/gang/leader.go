@@ -8,151 +8,183 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
-// Leader is a member of a size of its own.
+// Leader is a member of the gang whose size differs from that of the workers.
 type Leader struct {
-	// Capacity is above 0 for the leaves that take it.
+	// Capacity is above 0 for each leaf that can take the leader.
 	Capacity []int32
-	// Beside returns a leaf's room for workers once it has.
+	// Beside returns a leaf's capacity for workers once it has the leader.
 	Beside func(leaf int32) int32
 }
 
-// stepsPerLeaf is what setting up one more search counts for.
+// stepsPerLeaf is the number of steps, for each leaf, that setting up one more search costs.
 const stepsPerLeaf = 4
 
-// SolveLed is Solve for a problem whose Size counts a leader that has no leaf
-// yet. It tries the leader on each leaf, but where the workers alone would do no
-// better than the best so far.
-func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, leaf int32) {
-	l := newLeading(p, steps)
-	guide := l.alone(Place{})
-	if guide.Shares == nil {
-		return guide.Solution, Unplaced
+// SolveLed is like Solve, for a problem whose Size counts a leader that has no leaf yet. It also returns the leader's
+// leaf. It tries the leader on each leaf, except where the workers alone would do no better than the best so far.
+func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, bestLeaf int32) {
+	ls := newLeaderSearch(p, steps)
+	workers := ls.solveWorkersIn(Place{})
+	if workers.Shares == nil {
+		return workers.Solution, Unplaced
 	}
-	type standing struct{ parent, room, beside int32 }
-	tried := map[standing]bool{}
-	room := slices.Clone(p.Capacity)
-	var least []int
-	for _, at := range nearestFirst(p.Tree, leader.Capacity, guide.Shares) {
+	// Leaves without pinned members give the same score if they are of the same kind.
+	type leafKind struct{ parent, capacity, besideLeader int32 }
+	tried := map[leafKind]bool{}
+	capacity := slices.Clone(p.Capacity)
+	var bestScore []int
+	for _, leaf := range nearestFirst(p.Tree, leader.Capacity, workers.Shares) {
 		if p.Stop != nil && p.Stop() {
-			return best, leaf
+			return best, bestLeaf
 		}
-		_, pinned := slices.BinarySearchFunc(p.Pinned, at, byUnit)
-		if l.hopeless(at, least, 0) {
+		if ls.cannotImprove(leaf, bestScore, 0) {
 			continue
 		}
-		own := standing{p.Tree.Nodes()[at].Parent, room[at], leader.Beside(at)}
-		if !pinned && (tried[own] || own.beside == 0 && l.hopeless(at, least, 1)) {
-			continue
+		kind := leafKind{
+			parent:       p.Tree.Nodes()[leaf].Parent,
+			capacity:     capacity[leaf],
+			besideLeader: leader.Beside(leaf),
 		}
-		led := p
-		tried[own] = tried[own] || !pinned
-		room[at] = own.beside
-		led.Capacity = room
-		led.Leader = &at
-		led.Pinned = append(slices.Clip(p.Pinned), Share{at, 1})
-		found := l.solve(led)
-		room[at] = own.room
-		if found.Shares != nil && (least == nil || slices.Compare(found.worth, least) < 0) {
+		_, pinned := slices.BinarySearchFunc(p.Pinned, leaf, byUnit)
+		if !pinned {
+			if tried[kind] {
+				continue
+			}
+			// A leader that leaves no capacity for workers adds one node to the placement.
+			if kind.besideLeader == 0 && ls.cannotImprove(leaf, bestScore, 1) {
+				continue
+			}
+			tried[kind] = true
+		}
+
+		capacity[leaf] = kind.besideLeader
+		withLeader := p
+		withLeader.Capacity = capacity
+		withLeader.Leader = &leaf
+		withLeader.Pinned = append(slices.Clip(p.Pinned), Share{leaf, 1})
+		found := ls.solve(withLeader)
+		capacity[leaf] = kind.capacity
+
+		better := bestScore == nil || slices.Compare(found.score, bestScore) < 0
+		if found.Shares != nil && better {
 			best.Shares = found.Shares
-			leaf = at
-			least = found.worth
+			bestLeaf = leaf
+			bestScore = found.score
 		}
 		if steps.Exhausted() {
 			break
 		}
 	}
 	best.Proved = !steps.Exhausted()
-	return best, leaf
+	return best, bestLeaf
 }
 
-// leading keeps the best that the workers alone can do within each unit.
-type leading struct {
+// leaderSearch looks for the leader's leaf. It caches the best placement of the workers alone within each unit.
+type leaderSearch struct {
 	Problem
 	steps *budget.Steps
-	// before[leaf] is the room of the leaves before it.
-	before []int
-	within map[Place]valued
+	// capacityBefore[leaf] is the total capacity of the leaves before that leaf.
+	capacityBefore []int
+	workersIn      map[Place]scoredSolution
 }
 
-// valued has the objective of each level, and then the room of the used units of each above the nodes.
-type valued struct {
+// scoredSolution is a solution with its score, of which lower is better. The score lists the objective of each level,
+// and then the capacity of the used units of each level above the nodes.
+type scoredSolution struct {
 	Solution
-	worth []int
+	score []int
 }
 
-func newLeading(p Problem, steps *budget.Steps) *leading {
-	l := &leading{Problem: p, steps: steps, before: make([]int, len(p.Capacity)+1), within: map[Place]valued{}}
-	for leaf, room := range p.Capacity {
-		l.before[leaf+1] = l.before[leaf] + int(room)
+func newLeaderSearch(p Problem, steps *budget.Steps) *leaderSearch {
+	ls := &leaderSearch{
+		Problem:        p,
+		steps:          steps,
+		capacityBefore: make([]int, len(p.Capacity)+1),
+		workersIn:      map[Place]scoredSolution{},
 	}
-	return l
+	for leaf, capacity := range p.Capacity {
+		ls.capacityBefore[leaf+1] = ls.capacityBefore[leaf] + int(capacity)
+	}
+	return ls
 }
 
-func (l *leading) solve(p Problem) valued {
-	l.steps.SpendMany(stepsPerLeaf * len(p.Capacity))
-	v := valued{Solution: Solve(p, l.steps)}
-	v.worth = p.Objective(v.Shares)
-	for depth, shares := range Spans(p.Tree, v.Shares)[1:len(p.Rules)] {
-		room := 0
+func (ls *leaderSearch) solve(p Problem) scoredSolution {
+	ls.steps.SpendMany(stepsPerLeaf * len(p.Capacity))
+	scored := scoredSolution{Solution: Solve(p, ls.steps)}
+	scored.score = p.Objective(scored.Shares)
+	for depth, shares := range Spans(p.Tree, scored.Shares)[1:len(p.Rules)] {
+		capacity := 0
 		for _, s := range shares {
 			u := &p.Tree.Units[depth+1][s.Unit]
-			room += l.before[u.EndLeaf] - l.before[u.FirstLeaf]
+			capacity += ls.capacityBefore[u.EndLeaf] - ls.capacityBefore[u.FirstLeaf]
 		}
-		v.worth = append(v.worth, room)
+		scored.score = append(scored.score, capacity)
 	}
-	return v
+	return scored
 }
 
-// alone keeps only the rules that still hold once a leader is taken away.
-func (l *leading) alone(at Place) valued {
-	v, known := l.within[at]
-	if !known {
-		p := l.Problem
-		u := &l.Tree.Units[at.Depth][at.Unit]
-		p.Size = p.Size - 1
-		p.Rules = slices.Clone(p.Rules)
-		p.Capacity = make([]int32, len(p.Capacity))
-		copy(p.Capacity[u.FirstLeaf:u.EndLeaf], l.Capacity[u.FirstLeaf:])
-		for i, r := range p.Rules {
-			p.Rules[i] = Rule{Spread: r.Spread, One: r.One, Max: r.Max, Slice: r.Slice}
-		}
-		v = l.solve(p)
-		l.within[at] = v
+// solveWorkersIn returns the best placement of the workers alone within one unit. It keeps only the rules that still
+// hold without the leader.
+func (ls *leaderSearch) solveWorkersIn(at Place) scoredSolution {
+	if scored, known := ls.workersIn[at]; known {
+		return scored
 	}
-	return v
+	unit := &ls.Tree.Units[at.Depth][at.Unit]
+	p := ls.Problem
+	p.Size--
+	p.Capacity = make([]int32, len(p.Capacity))
+	copy(p.Capacity[unit.FirstLeaf:unit.EndLeaf], ls.Capacity[unit.FirstLeaf:])
+	p.Rules = slices.Clone(p.Rules)
+	for i, r := range p.Rules {
+		p.Rules[i] = Rule{Spread: r.Spread, One: r.One, Max: r.Max, Slice: r.Slice}
+	}
+	scored := ls.solve(p)
+	ls.workersIn[at] = scored
+	return scored
 }
 
-// hopeless reports whether a leader on a leaf, adding so many nodes to its workers', cannot beat the least so far.
-func (l *leading) hopeless(leaf int32, least []int, nodes int) bool {
-	// To win, a placement must lie in one unit for as far down as the least does.
+// cannotImprove reports whether no placement with the leader on a leaf can beat bestScore, which may be nil.
+// extraNodes is the number of nodes that the leader is known to add to those of the workers.
+func (ls *leaderSearch) cannotImprove(leaf int32, bestScore []int, extraNodes int) bool {
+	// To win, a placement must lie in one unit for as many levels as the best placement does.
 	depth := 0
-	for depth < len(l.Rules)-1 && (l.Rules[depth].One || least != nil && !l.Rules[depth].Spread && least[depth] == 1) {
+	for depth < len(ls.Rules)-1 {
+		rule := ls.Rules[depth]
+		bestIsInOneUnit := bestScore != nil && !rule.Spread && bestScore[depth] == 1
+		if !rule.One && !bestIsInOneUnit {
+			break
+		}
 		depth++
 	}
-	v := l.alone(Above(l.Tree, leaf, depth))
-	if !v.Proved || v.Shares == nil || least == nil {
-		return v.Proved && v.Shares == nil
+	workers := ls.solveWorkersIn(ancestor(ls.Tree, leaf, depth))
+	switch {
+	case !workers.Proved:
+		return false
+	case workers.Shares == nil:
+		return true
+	case bestScore == nil:
+		return false
 	}
-	floor := slices.Clone(v.worth)
-	floor[len(l.Rules)-1] += nodes
-	return slices.Compare(floor, least) >= 0
+	lowerBound := slices.Clone(workers.score)
+	lowerBound[len(ls.Rules)-1] += extraNodes
+	return slices.Compare(lowerBound, bestScore) >= 0
 }
 
-// nearestFirst returns the leaves that have room, by how low they meet some used leaves, and then the tightest first.
-func nearestFirst(t *network.Tree, room []int32, used []Share) (leaves []int32) {
-	meets := make([]int, len(room))
+// nearestFirst returns the leaves that have capacity. Those that share the lowest unit with a used leaf come first,
+// and among those the ones with the least capacity.
+func nearestFirst(t *network.Tree, capacity []int32, used []Share) (leaves []int32) {
+	sharedDepth := make([]int, len(capacity))
 	for depth, shares := range Spans(t, used) {
 		for _, s := range shares {
 			for leaf := t.Units[depth][s.Unit].FirstLeaf; leaf < t.Units[depth][s.Unit].EndLeaf; leaf++ {
-				meets[leaf] = depth
+				sharedDepth[leaf] = depth
 			}
 		}
 	}
-	for leaf, n := range room {
+	for leaf, n := range capacity {
 		if n > 0 {
 			leaves = append(leaves, int32(leaf))
 		}
 	}
-	slices.SortStableFunc(leaves, func(a, b int32) int { return cmp.Or(meets[b]-meets[a], int(room[a]-room[b])) })
+	slices.SortStableFunc(leaves, func(a, b int32) int { return cmp.Or(sharedDepth[b]-sharedDepth[a], int(capacity[a]-capacity[b])) })
 	return leaves
 }

@@ -15,12 +15,12 @@ func TestLeaderIsPlacedAsWellAsByTryingEveryLeaf(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		for range 30 {
 			p := drawProblem(t)
-			p.Size = p.Size + 1
+			p.Size++
 			p.Leader = nil
 			takes := make([]int32, len(p.Capacity))
 			beside := make([]int32, len(p.Capacity))
 			var want []int
-			worth := newLeading(p, budget.Of(1e9))
+			score := newLeaderSearch(p, budget.Of(1e9))
 			led := func(leaf int32) Problem {
 				own := p
 				own.Capacity = slices.Clone(p.Capacity)
@@ -29,15 +29,15 @@ func TestLeaderIsPlacedAsWellAsByTryingEveryLeaf(t *testing.T) {
 				own.Capacity[leaf] = beside[leaf]
 				return own
 			}
-			for leaf, room := range p.Capacity {
+			for leaf, capacity := range p.Capacity {
 				takes[leaf] = rapid.Int32Range(0, 2).Draw(t, "takes")
-				beside[leaf] = rapid.Int32Range(0, room).Draw(t, "beside")
-				if v := worth.solve(led(int32(leaf))); takes[leaf] > 0 && v.Shares != nil && (want == nil || slices.Compare(v.worth, want) < 0) {
-					want = v.worth
+				beside[leaf] = rapid.Int32Range(0, capacity).Draw(t, "beside")
+				if v := score.solve(led(int32(leaf))); takes[leaf] > 0 && v.Shares != nil && (want == nil || slices.Compare(v.score, want) < 0) {
+					want = v.score
 				}
 			}
 			got, leaf := SolveLed(p, Leader{takes, func(leaf int32) int32 { return beside[leaf] }}, budget.Of(1e9))
-			if !got.Proved || (got.Shares != nil) != (want != nil) || want != nil && !slices.Equal(worth.solve(led(leaf)).worth, want) {
+			if !got.Proved || (got.Shares != nil) != (want != nil) || want != nil && !slices.Equal(score.solve(led(leaf)).score, want) {
 				t.Fatalf("%+v with a leader on %v leaving %v: got %+v at leaf %d, want a worth of %v", p, takes, beside, got, leaf, want)
 			}
 			if want != nil {

@@ -6,29 +6,31 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 )
 
-// searcher works out tables from the leaves up, and then reads the placement off them from the root down.
+// searcher computes the units' tables from the leaves up, and then reads the placement from those tables from the root
+// down.
 type searcher[C cost] struct {
 	*bounds
-	layout layout
+	layout costLayout
 	steps  *budget.Steps
 	shares []Share
-	// sizes is room to sort in.
+	// sizes is a buffer that fewest sorts in.
 	sizes []int32
 }
 
-// part is a unit with its table, its own cost included, and the children that the table was made of.
-type part[C cost] struct {
-	window
+// unitPlan is a unit with its table, which includes the unit's own cost, and the plans of the children that the table
+// was computed from.
+type unitPlan[C cost] struct {
+	countRange
 	table[C]
-	children []part[C]
-	// single is set when only one of them is used.
+	children []unitPlan[C]
+	// single is set when only one of the children is used.
 	single bool
 }
 
-// search places as many pods between least and most as it can.
-func search[C cost](b *bounds, l layout, least, most int, steps *budget.Steps) []Share {
+// search places as many pods as it can between least and most, and returns the leaves' shares.
+func search[C cost](b *bounds, l costLayout, least, most int, steps *budget.Steps) []Share {
 	s := &searcher[C]{bounds: b, layout: l, steps: steps}
-	root := s.plan(0, window{lo: least, hi: most})
+	root := s.plan(0, countRange{lo: least, hi: most})
 	for count := most; count >= least && !steps.Exhausted(); count-- {
 		if _, possible := root.at(count); possible {
 			s.assign(0, &root, count)
@@ -38,119 +40,149 @@ func search[C cost](b *bounds, l layout, least, most int, steps *budget.Steps) [
 	return s.shares
 }
 
-// spend counts a step for each byte of the costs kept, so that the budget bounds memory too.
+// spend charges the budget for storing and comparing so many costs. Each stored byte counts as a step, so that the
+// budget bounds memory too.
 func (s *searcher[C]) spend(kept, compared int) bool {
 	var c C
 	return s.steps.SpendMany(len(c) * (8*kept + compared/2))
 }
 
-// direct reports whether the best split of a unit needs no table of its children.
-func (s *searcher[C]) direct(depth int, u int32) bool {
-	return depth == s.leafDepth-1 && s.looseFrom[depth] && !s.single(depth, u)
+// needsNoChildTables reports whether a unit's table can be computed straight from the capacities of its leaves.
+func (s *searcher[C]) needsNoChildTables(depth int, u int32) bool {
+	isParentOfLeaves := depth == s.leafDepth-1
+	return isParentOfLeaves && s.monotoneFrom[depth] && !s.single(depth, u)
 }
 
-func (s *searcher[C]) plan(depth int, w window) part[C] {
-	p := part[C]{window: w}
-	if w.lo > w.hi || !s.spend(w.hi-w.lo+1, 0) {
+// plan computes a unit's table for a range of counts.
+func (s *searcher[C]) plan(depth int, counts countRange) unitPlan[C] {
+	p := unitPlan[C]{countRange: counts}
+	entries := counts.hi - counts.lo + 1
+	if entries <= 0 || !s.spend(entries, 0) {
 		return p
 	}
 	switch {
 	case depth == s.leafDepth:
-		p.table = table[C]{w.lo, make([]C, w.hi-w.lo+1)}
-	case s.direct(depth, w.unit):
-		p.table = s.directTable(depth, w)
+		p.table = table[C]{counts.lo, make([]C, entries)}
+	case s.needsNoChildTables(depth, counts.unit):
+		p.table = s.directTable(depth, counts)
 	default:
 		s.planChildren(depth, &p)
 	}
-	for i := range p.costs {
-		c := &p.costs[i]
-		count := w.lo + i
-		switch {
-		case depth == 0 || (*c)[0] == never:
-		case !s.allows(depth, w.unit, count):
-			(*c)[0] = never
-		case depth == s.leafDepth: // Ties among leaves are settled only within the parents that are chosen.
-			*c = put(*c, s.layout.objective[depth], s.Rules[depth-1].cost(count))
-		default:
-			*c = put(put(*c, s.layout.objective[depth], s.Rules[depth-1].cost(count)), s.layout.room[depth], int(s.room[depth][w.unit]))
-		}
+	if depth > 0 {
+		s.addOwnCosts(depth, counts, p.costs)
 	}
 	return p
 }
 
-func (s *searcher[C]) directTable(depth int, w window) table[C] {
-	var own [64]window
-	t := newTable[C](w.lo, w.hi)
+// addOwnCosts adds a unit's own cost to each entry of its table, and marks the counts that its level's rule forbids.
+func (s *searcher[C]) addOwnCosts(depth int, counts countRange, costs []C) {
+	for i, c := range costs {
+		if c[0] == infeasible {
+			continue
+		}
+		count := counts.lo + i
+		if !s.allows(depth, counts.unit, count) {
+			costs[i][0] = infeasible
+			continue
+		}
+		c = put(c, s.layout.objective[depth], s.Rules[depth-1].cost(count))
+		// A leaf's capacity breaks ties only within the parents that are chosen; see tightestLeaves.
+		if depth < s.leafDepth {
+			c = put(c, s.layout.capacity[depth], int(s.capacity[depth][counts.unit]))
+		}
+		costs[i] = c
+	}
+}
+
+// directTable returns the table of a unit for which needsNoChildTables is true.
+func (s *searcher[C]) directTable(depth int, counts countRange) table[C] {
+	var own [64]countRange
+	t := newTable[C](counts.lo, counts.hi)
 	f := s.layout.objective[depth+1]
-	leaves := s.children(depth, w.unit, own[:0])
+	leaves := s.children(depth, counts.unit, own[:0])
 	s.steps.SpendMany(len(leaves))
-	leastCosts(leaves, s.Rules[depth].Spread, w.lo, w.hi, func(count, objective int) {
+	leastCosts(leaves, s.Rules[depth].Spread, counts.lo, counts.hi, func(count, objective int) {
 		var c C
-		t.costs[count-w.lo] = put(c, f, objective)
+		t.costs[count-counts.lo] = put(c, f, objective)
 	})
 	return t
 }
 
-func (s *searcher[C]) planChildren(depth int, p *part[C]) {
-	if s.Stop != nil && depth < s.leafDepth-1 && s.Stop() {
+// planChildren computes a unit's table from the tables of its children.
+func (s *searcher[C]) planChildren(depth int, p *unitPlan[C]) {
+	checksStop := s.Stop != nil && depth < s.leafDepth-1
+	if checksStop && s.Stop() {
 		s.steps.SpendMany(noLimit)
 	}
-	windows, single := s.narrow(depth, p.window)
+	ranges, single := s.narrow(depth, p.countRange)
 	p.single = single
-	if !single {
-		p.children = make([]part[C], len(windows))
-		for i, w := range windows {
-			p.children[i] = s.plan(depth+1, w)
-		}
-		if rows := s.merge(p.children, p.window.lo, p.window.hi, s.Rules[depth].Partitions, false); rows != nil {
-			p.table = rows[len(rows)-1][s.Rules[depth].Partitions]
-		}
+	if single {
+		s.planOneChild(depth, p, ranges)
 		return
 	}
-	p.table = newTable[C](p.window.lo, p.window.hi)
+	p.children = make([]unitPlan[C], len(ranges))
+	for i, counts := range ranges {
+		p.children[i] = s.plan(depth+1, counts)
+	}
+	partitions := s.Rules[depth].Partitions
+	rows := s.merge(p.children, p.countRange.lo, p.countRange.hi, partitions, false)
+	if rows != nil {
+		p.table = rows[len(rows)-1][partitions]
+	}
+}
+
+// planOneChild computes the table of a unit that uses only one of its children. It tries the children in order of
+// their lower bounds. If the table has a single entry, it stops once no further child can beat that entry.
+func (s *searcher[C]) planOneChild(depth int, p *unitPlan[C], ranges []countRange) {
+	p.table = newTable[C](p.countRange.lo, p.countRange.hi)
 	if s.Rules[depth].Partitions > 1 {
 		return
 	}
 	type candidate struct {
-		window
-		floor C
+		countRange
+		lowerBound C
 	}
-	candidates := make([]candidate, len(windows))
-	for i, w := range windows {
-		candidates[i] = candidate{w, s.floor(depth+1, w)}
+	candidates := make([]candidate, len(ranges))
+	for i, counts := range ranges {
+		candidates[i] = candidate{counts, s.lowerBound(depth+1, counts)}
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return compare(a.floor, b.floor) })
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return compare(a.lowerBound, b.lowerBound) })
 	for _, c := range candidates {
-		if best, possible := p.at(p.table.lo); possible && len(p.costs) == 1 && !less(c.floor, best) {
+		best, possible := p.at(p.table.lo)
+		solved := possible && len(p.costs) == 1
+		if solved && !less(c.lowerBound, best) {
 			break
 		}
+		child := s.plan(depth+1, c.countRange)
+		p.children = append(p.children, child)
 		var none C
-		p.children = append(p.children, s.plan(depth+1, c.window))
-		p.offer(p.children[len(p.children)-1].table, 0, none)
+		p.keepCheaper(child.table, 0, none)
 	}
 }
 
-// floor returns a cost that a unit cannot beat with any number in its window.
-func (s *searcher[C]) floor(depth int, w window) (c C) {
+// lowerBound returns a cost that a unit cannot beat with any count in its range.
+func (s *searcher[C]) lowerBound(depth int, counts countRange) (c C) {
 	if depth < s.leafDepth {
-		c = put(c, s.layout.room[depth], int(s.room[depth][w.unit]))
+		c = put(c, s.layout.capacity[depth], int(s.capacity[depth][counts.unit]))
 	}
-	c = put(c, s.layout.objective[depth], s.Rules[depth-1].cost(w.lo))
-	for first, end := w.unit, w.unit+1; depth < s.leafDepth; depth++ {
+	c = put(c, s.layout.objective[depth], s.Rules[depth-1].cost(counts.lo))
+	first := counts.unit
+	end := counts.unit + 1
+	for ; depth < s.leafDepth; depth++ {
 		first = s.Tree.Units[depth][first].First
 		end = s.Tree.Units[depth][end-1].End
-		least := w.lo // A square is no less than its root.
+		least := counts.lo // A sum of squares is at least the number of pods.
 		if !s.Rules[depth].Spread {
-			least = s.fewest(depth+1, first, end, w.lo)
+			least = s.fewest(depth+1, first, end, counts.lo)
 		}
 		c = put(c, s.layout.objective[depth+1], least)
 	}
 	return c
 }
 
-// fewest returns how many of some units it takes at least to hold so many pods.
+// fewest returns how many of the units from first to end it takes, at least, to hold count pods.
 func (s *searcher[C]) fewest(depth int, first, end int32, count int) (units int) {
-	sizes := s.most[depth][first:end]
+	sizes := s.maxPods[depth][first:end]
 	s.steps.SpendMany(len(sizes))
 	if count == 1 || int(slices.Max(sizes)) >= count {
 		return 1
@@ -159,141 +191,9 @@ func (s *searcher[C]) fewest(depth int, first, end int32, count int) (units int)
 	slices.Sort(s.sizes)
 	for _, size := range slices.Backward(s.sizes) {
 		if count > 0 && size > 0 {
-			count = count - int(size)
-			units = units + 1
+			count -= int(size)
+			units++
 		}
 	}
 	return units
-}
-
-// merge adds the children one at a time. Each row has a table for every number
-// of children used or, without partitions, one for any. Unless all are to be
-// kept it returns only the last row, and nil if the steps run out.
-func (s *searcher[C]) merge(children []part[C], lo, hi, partitions int, keepAll bool) (rows [][]table[C]) {
-	if partitions > len(children) {
-		return nil
-	}
-	var soFarLeast, soFarMost, restLeast, restMost int
-	for i := range children {
-		restLeast = restLeast + children[i].pinned
-		restMost = restMost + children[i].window.hi
-	}
-	row := make([]table[C], partitions+1)
-	row[0].costs = make([]C, 1)
-	for i := range children {
-		child := &children[i]
-		if keepAll {
-			rows = append(rows, row)
-		}
-		soFarLeast = soFarLeast + child.pinned
-		soFarMost = soFarMost + child.window.hi
-		restLeast = restLeast - child.pinned
-		restMost = restMost - child.window.hi
-		first := max(soFarLeast, lo-restMost)
-		last := min(soFarMost, hi-restLeast)
-		if i == len(children)-1 {
-			first = lo
-			last = hi
-		}
-		if kept := len(row) * max(1, last-first+1); !s.spend(kept, kept*len(child.costs)) {
-			return nil
-		}
-		next := make([]table[C], len(row))
-		for used := range next {
-			var none C
-			next[used] = newTable[C](first, last)
-			if child.pinned == 0 {
-				next[used].offer(row[used], 0, none)
-			}
-			if before := used - min(1, partitions); before >= 0 {
-				for at, c := range child.costs {
-					if c[0] != never {
-						next[used].offer(row[before], child.table.lo+at, c)
-					}
-				}
-			}
-		}
-		row = next
-	}
-	if len(children) == 0 {
-		return nil
-	}
-	return append(rows, row)
-}
-
-// assign gives a unit so many pods, at the cost that its table has for them.
-func (s *searcher[C]) assign(depth int, p *part[C], count int) {
-	if s.steps.Exhausted() {
-		return
-	}
-	if depth == s.leafDepth {
-		s.shares = append(s.shares, Share{p.unit, count})
-		return
-	}
-	children := p.children
-	if depth == s.leafDepth-1 {
-		children = s.tightestLeaves(p, count)
-		if children == nil {
-			s.shares = s.greedy(depth, p.unit, count, s.shares)
-			return
-		}
-	}
-	if p.single {
-		var best *part[C]
-		var least C
-		for i := range children {
-			if c, possible := children[i].at(count); possible && (best == nil || less(c, least)) {
-				best = &children[i]
-				least = c
-			}
-		}
-		s.assign(depth+1, best, count)
-		return
-	}
-	used := s.Rules[depth].Partitions
-	step := min(1, used)
-	rows := s.merge(children, count, count, used, true)
-	// From the last child back, so that of equal ways the one with the first children wins.
-	for i := len(children) - 1; i >= 0 && rows != nil && count > 0; i-- {
-		child := &children[i]
-		want, _ := rows[i+1][used].at(count)
-		if c, possible := rows[i][used].at(count); possible && c == want && child.pinned == 0 {
-			continue
-		}
-		for share := child.table.lo; share <= child.table.hi(); share++ {
-			own, ownPossible := child.at(share)
-			if rest, possible := rows[i][used-step].at(count - share); ownPossible && possible && add(rest, own) == want {
-				s.assign(depth+1, child, share)
-				count = count - share
-				used = used - step
-				break
-			}
-		}
-	}
-}
-
-// maxTieSteps bounds the search for the tightest of equally good sets of leaves, where one good set is known.
-const maxTieSteps = 200_000
-
-// tightestLeaves returns the leaves of a chosen unit with their rooms in their costs, or nil if there are too many.
-func (s *searcher[C]) tightestLeaves(p *part[C], count int) []part[C] {
-	depth := s.leafDepth - 1
-	windows, single := s.narrow(depth, window{unit: p.unit, lo: count, hi: count})
-	p.single = single
-	if !single && s.direct(depth, p.unit) && len(windows)*count*s.widest > maxTieSteps {
-		return nil
-	}
-	leaves := make([]part[C], len(windows))
-	for i, w := range windows {
-		leaves[i] = s.plan(s.leafDepth, w)
-		for at, c := range leaves[i].costs {
-			if c[0] != never {
-				leaves[i].costs[at] = put(c, s.layout.room[s.leafDepth], int(s.Capacity[w.unit]))
-			}
-		}
-	}
-	if s.steps.Exhausted() {
-		return nil
-	}
-	return leaves
 }

@@ -24,58 +24,58 @@ func drawProblem(t *rapid.T, plain bool) Problem {
 	p := Problem{Census: &class.DeviceCounts{}}
 	counters := &class.Counters{Totals: map[class.Counter]int64{counter: rapid.Int64Range(1, 6).Draw(t, "counter")}}
 	for id := range rapid.IntRange(1, 6).Draw(t, "devices") {
-		it := item(id, class.Whole, rapid.Int64Range(1, 2).Draw(t, "slots"))
-		it.MemoryBytes = rapid.Int64Range(1, 9).Draw(t, "memory")
-		it.Root = rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "root")
+		device := item(id, class.Whole, rapid.Int64Range(1, 2).Draw(t, "slots"))
+		device.MemoryBytes = rapid.Int64Range(1, 9).Draw(t, "memory")
+		device.Root = rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "root")
 		switch sort := rapid.IntRange(0, 4).Draw(t, "sort"); {
 		case plain:
-			it.Units = 1
+			device.Units = 1
 		case sort == 1:
-			it.Form = class.Amount
-			it.Units = rapid.Int64Range(1, 5).Draw(t, "amount") * 500
+			device.Form = class.Amount
+			device.Units = rapid.Int64Range(1, 5).Draw(t, "amount") * 500
 		case sort == 2:
-			it.Form = class.Consumable
-			it.Capacities = []class.Capacity{{Name: "memory", Total: 10 * one}}
-			it.Rules = "consumable"
+			device.Form = class.Consumable
+			device.Capacities = []class.Capacity{{Name: "memory", Total: 10 * one}}
+			device.Rules = "consumable"
 			if used := rapid.Int64Range(0, 7).Draw(t, "used"); used > 0 {
-				it.Used = class.Use{Units: 1, Capacity: []int64{used * one}}
+				device.Used = class.Use{Units: 1, Capacity: []int64{used * one}}
 			}
 		case sort == 3:
-			it.Units = 1
-			it.Counters = counters
-			it.Draws = []class.Draw{{Counter: counter, Amount: rapid.Int64Range(1, 3).Draw(t, "draw")}}
-			it.Rules = fmt.Sprint(it.Draws)
+			device.Units = 1
+			device.Counters = counters
+			device.Draws = []class.Draw{{Counter: counter, Amount: rapid.Int64Range(1, 3).Draw(t, "draw")}}
+			device.Rules = fmt.Sprint(device.Draws)
 		}
-		p.Stock = append(p.Stock, it)
+		p.Stock = append(p.Stock, device)
 	}
 	root := func(d *class.Device) []class.Value { return []class.Value{{Text: d.Root}}[:len(d.Root)] }
-	ties := []*Constraint{nil, nil, nil, {Values: root}, {Values: root, Distinct: true}}
+	constraints := []*Constraint{nil, nil, nil, {Values: root}, {Values: root, Distinct: true}}
 	for range rapid.IntRange(1, 4).Draw(t, "wants") {
 		members := rapid.IntRange(1, 63).Draw(t, "members") | rapid.IntRange(0, 63).Draw(t, "more")
-		want := DeviceRequest{Amount: rapid.Int64Range(1, 2).Draw(t, "count") * one, Only: func(it *class.Item) bool { return members>>(it.ID[0]-'0')&1 == 1 }}
+		request := DeviceRequest{Amount: rapid.Int64Range(1, 2).Draw(t, "count") * one, Only: func(device *class.Item) bool { return members>>(device.ID[0]-'0')&1 == 1 }}
 		if !plain {
-			want.Amount = rapid.SampledFrom([]int64{300, 600, one, one, 1500, 2 * one}).Draw(t, "amount")
-			if tie := rapid.SampledFrom(ties).Draw(t, "tie"); tie != nil {
-				want.Ties = []*Constraint{tie}
+			request.Amount = rapid.SampledFrom([]int64{300, 600, one, one, 1500, 2 * one}).Draw(t, "amount")
+			if constraint := rapid.SampledFrom(constraints).Draw(t, "tie"); constraint != nil {
+				request.Ties = []*Constraint{constraint}
 			}
 		}
-		p.Wants = append(p.Wants, want)
+		p.Wants = append(p.Wants, request)
 	}
 	return p
 }
 
 // ways lists every set of picks that gives one want its amount, whatever room there is.
-func ways(p Problem, w, from int, missing int64) (all [][]Pick) {
+func ways(p Problem, r, from int, missing int64) (all [][]Pick) {
 	if missing == 0 {
 		return [][]Pick{nil}
 	}
 	for i := from; i < len(p.Stock); i++ {
-		it := &p.Stock[i]
-		want := &p.Wants[w]
-		portion, ok := want.portionOf(it.Device, want.Amount)
-		for times := int64(1); ok && want.Only(it) && times*portion.gives <= missing && (times == 1 || it.Form == class.Whole); times++ {
-			for _, rest := range ways(p, w, i+1, missing-times*portion.gives) {
-				all = append(all, append([]Pick{{w, i, class.Use{}.Plus(portion.Use, times)}}, rest...))
+		device := &p.Stock[i]
+		request := &p.Wants[r]
+		smallestUse, ok := request.smallestUseOf(device.Device, request.Amount)
+		for times := int64(1); ok && request.Only(device) && times*smallestUse.serves <= missing && (times == 1 || device.Form == class.Whole); times++ {
+			for _, rest := range ways(p, r, i+1, missing-times*smallestUse.serves) {
+				all = append(all, append([]Pick{{r, i, class.Use{}.Plus(smallestUse.Use, times)}}, rest...))
 			}
 		}
 	}
@@ -86,34 +86,34 @@ func valid(p Problem, picks []Pick) bool {
 	after := slices.Clone(p.Stock)
 	roots := map[*Constraint][]string{}
 	for _, pick := range picks {
-		it := &after[pick.Item]
-		want := p.Wants[pick.Want]
-		if !it.Fits(it.Used, pick.Use) {
+		device := &after[pick.Item]
+		request := p.Wants[pick.Want]
+		if !device.Fits(device.Used, pick.Use) {
 			return false
 		}
-		it.Take(pick.Use)
-		for _, tie := range want.Ties {
-			roots[tie] = append(roots[tie], it.Root)
-			if it.Form == class.Whole && want.Amount >= one && pick.Units > 1 {
-				roots[tie] = append(roots[tie], it.Root)
+		device.Take(pick.Use)
+		for _, constraint := range request.Ties {
+			roots[constraint] = append(roots[constraint], device.Root)
+			if device.Form == class.Whole && request.Amount >= one && pick.Units > 1 {
+				roots[constraint] = append(roots[constraint], device.Root)
 			}
 		}
 	}
-	for tie, list := range roots {
+	for constraint, list := range roots {
 		values := len(slices.Compact(slices.Sorted(slices.Values(list))))
-		if slices.Contains(list, "") || tie.Distinct && values < len(list) || !tie.Distinct && values > 1 {
+		if slices.Contains(list, "") || constraint.Distinct && values < len(list) || !constraint.Distinct && values > 1 {
 			return false
 		}
 	}
 	ledger := class.NewLedger(after)
-	return !slices.ContainsFunc(after, func(it class.Item) bool { return it.Draws != nil && ledger.Left(&it, counter) < 0 })
+	return !slices.ContainsFunc(after, func(device class.Item) bool { return device.Draws != nil && ledger.Left(&device, counter) < 0 })
 }
 
 func solutions(p Problem) [][]Pick {
 	all := [][]Pick{nil}
-	for w, want := range p.Wants {
+	for r, request := range p.Wants {
 		var longer [][]Pick
-		for _, way := range ways(p, w, 0, want.Amount) {
+		for _, way := range ways(p, r, 0, request.Amount) {
 			for _, picks := range all {
 				picks = slices.Concat(picks, way)
 				if valid(p, picks) {
@@ -157,15 +157,15 @@ func TestSolveAgreesWithBruteForce(t *testing.T) {
 
 // The budget would not last through a search of these.
 func TestOverlappingClassesNeedNoSearch(t *testing.T) {
-	const devices, wants = 4096, 128
+	const devices, requests = 4096, 128
 	p := Problem{Census: &class.DeviceCounts{}}
 	for id := range devices {
 		p.Stock = append(p.Stock, item(id, class.Whole, 1))
 		p.Stock[id].MemoryBytes = int64(devices - id)
 	}
-	for w := range wants {
+	for r := range requests {
 		// Each class lies within the one before it, and the last has only the devices that are offered first.
-		p.Wants = append(p.Wants, DeviceRequest{Amount: devices / wants * one, Only: func(it *class.Item) bool { return it.MemoryBytes <= int64(devices-w*devices/wants) }})
+		p.Wants = append(p.Wants, DeviceRequest{Amount: devices / requests * one, Only: func(device *class.Item) bool { return device.MemoryBytes <= int64(devices-r*devices/requests) }})
 	}
 	if got := Solve(p, budget.Of(0)); got.Shortage != nil || len(got.Picks) != devices {
 		t.Errorf("got %d picks and %+v", len(got.Picks), got.Shortage)

@@ -7,58 +7,58 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// matching assigns units of items to wants.
+// matching is a bipartite matching that assigns units of items to requests.
 type matching struct {
-	// missing is by want, and takers lists the edges to each item.
+	// missing is the number of units that each request still lacks.
 	missing []int64
 	edges   []edge
-	takers  [][]int
-	// holds lists each want's edges that have had units.
-	holds [][]int
-	// closed marks wants from which no path leads to one that is missing units. None ever will.
-	closed []bool
+	// edgesTo lists, for each item, the indexes of the edges to it.
+	edgesTo [][]int
+	// usedEdges lists, for each request, the indexes of its edges that have ever carried units.
+	usedEdges [][]int
+	// deadEnd marks the requests from which no path leads to a request that lacks units. No such path can appear later.
+	deadEnd []bool
 }
 
+// edge says that a request can use an item, and how many units of the item it has now.
 type edge struct {
-	want, item int
-	units      int64
+	request, item int
+	units         int64
 }
 
-// match serves wants of these amounts, of which 0 is none, from what is left.
-// It is exact for plain items, and for others a bound: what it refuses is impossible.
-//
-// Sets of devices that can be matched form a matroid, so offering the items
-// from least to most prized, and keeping each that can be matched, gives the
-// cheapest answer.
+// match serves requests for the given amounts from what is left of the items, and skips a request whose amount is 0.
+// The result is exact for plain items. For other items it is only a bound: a shortage is real, but picks may not be
+// valid. The sets of devices that can be matched form a matroid, so offering the items in order of preference, and
+// keeping each one that can be matched, gives the cheapest picks.
 func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) {
 	m := matching{
-		missing: make([]int64, len(amounts)),
-		takers:  make([][]int, len(s.Stock)),
-		holds:   make([][]int, len(amounts)),
-		closed:  make([]bool, len(amounts)),
+		missing:   make([]int64, len(amounts)),
+		edgesTo:   make([][]int, len(s.Stock)),
+		usedEdges: make([][]int, len(amounts)),
+		deadEnd:   make([]bool, len(amounts)),
 	}
-	for w, amount := range amounts {
+	for r, amount := range amounts {
 		if amount == 0 {
 			continue
 		}
-		var reach int64
-		m.missing[w] = (amount + class.One - 1) / class.One
-		for _, o := range options[w] {
-			if !s.open(o) {
+		var obtainable int64
+		m.missing[r] = wholeUnits(amount)
+		for _, o := range options[r] {
+			if !s.canTake(o) {
 				continue
 			}
-			m.takers[o.item] = append(m.takers[o.item], len(m.edges))
-			m.edges = append(m.edges, edge{want: w, item: o.item})
-			reach = min(class.MaxAmount, reach+o.gives*s.repeats(o))
+			m.edgesTo[o.item] = append(m.edgesTo[o.item], len(m.edges))
+			m.edges = append(m.edges, edge{request: r, item: o.item})
+			obtainable = min(class.MaxAmount, obtainable+o.serves*s.maxRepeats(o))
 		}
-		if reach < amount {
-			return nil, &Shortage{Want: w, Need: amount, Have: reach}
+		if obtainable < amount {
+			return nil, &Shortage{Want: r, Need: amount, Have: obtainable}
 		}
 	}
 	for _, i := range s.preferred {
 		supply := int64(math.MaxInt64)
-		if it := &s.Stock[i]; it.Form == class.Whole || it.Form == class.Many {
-			supply = it.Units - s.used[i].Units
+		if device := &s.Stock[i]; hasUnits(device) {
+			supply = device.Units - s.used[i].Units
 		}
 		for supply > 0 {
 			moved := m.augment(i, supply)
@@ -74,107 +74,116 @@ func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) 
 	picks := []Pick{}
 	for _, e := range m.edges {
 		if e.units > 0 {
-			picks = append(picks, Pick{e.want, e.item, class.Use{Units: e.units}})
+			picks = append(picks, Pick{e.request, e.item, class.Use{Units: e.units}})
 		}
 	}
 	return picks, nil
 }
 
-// open reports whether an option can still be taken.
-func (s *solver) open(o option) bool {
-	it := &s.Stock[o.item]
-	return it.Fits(s.used[o.item], o.Use) && (it.Draws == nil || !s.ledger.Blocks(it, s.used[o.item]))
+// canTake reports whether an option can still be taken.
+func (s *solver) canTake(o option) bool {
+	device := &s.Stock[o.item]
+	if !device.Fits(s.used[o.item], o.Use) {
+		return false
+	}
+	return device.Draws == nil || !s.ledger.Blocks(device, s.used[o.item])
 }
 
-// repeats returns how often one want could take an option.
-func (s *solver) repeats(o option) int64 {
-	if it := &s.Stock[o.item]; o.gives == class.One && (it.Form == class.Whole || it.Form == class.Many) {
-		return it.Units - s.used[o.item].Units
+// maxRepeats returns how many times one request could take an option.
+func (s *solver) maxRepeats(o option) int64 {
+	device := &s.Stock[o.item]
+	if o.serves == class.One && hasUnits(device) {
+		return device.Units - s.used[o.item].Units
 	}
 	return 1
 }
 
-// augment gives up to supply units of an item to a want that misses them, or
-// to one that can pass units of another item on. It returns how many.
+// augment gives up to supply units of an item to a request that lacks units, or to a request that can then pass units
+// of another item on. It returns the number of units given.
 func (m *matching) augment(item int, supply int64) int64 {
-	for _, e := range m.takers[item] {
-		if w := m.edges[e].want; m.missing[w] > 0 {
-			return m.move([]hop{{take: e, from: -1}}, 0, supply)
+	for _, e := range m.edgesTo[item] {
+		if r := m.edges[e].request; m.missing[r] > 0 {
+			return m.move([]pathStep{{take: e, from: -1}}, 0, supply)
 		}
 	}
-	var hops []hop
-	reach := func(item, release, from int) {
-		for _, e := range m.takers[item] {
-			if w := m.edges[e].want; !m.closed[w] {
-				m.closed[w] = true
-				hops = append(hops, hop{e, release, from})
+	var path []pathStep
+	visit := func(item, release, from int) {
+		for _, e := range m.edgesTo[item] {
+			if r := m.edges[e].request; !m.deadEnd[r] {
+				m.deadEnd[r] = true
+				path = append(path, pathStep{take: e, release: release, from: from})
 			}
 		}
 	}
-	reach(item, 0, -1)
-	for at := 0; at < len(hops); at++ { //nolint:intrange // hops grows meanwhile.
-		w := m.edges[hops[at].take].want
-		if m.missing[w] > 0 {
-			for _, h := range hops {
-				m.closed[m.edges[h.take].want] = false
+	visit(item, 0, -1)
+	for at := 0; at < len(path); at++ { //nolint:intrange // The path grows during the loop.
+		r := m.edges[path[at].take].request
+		if m.missing[r] > 0 {
+			for _, step := range path {
+				m.deadEnd[m.edges[step.take].request] = false
 			}
-			return m.move(hops, at, supply)
+			return m.move(path, at, supply)
 		}
-		for _, held := range m.holds[w] {
+		for _, held := range m.usedEdges[r] {
 			if m.edges[held].units > 0 {
-				reach(m.edges[held].item, held, at)
+				visit(m.edges[held].item, held, at)
 			}
 		}
 	}
 	return 0
 }
 
-// hop is a want taking units along one edge, which the want of an earlier hop releases along another.
-type hop struct{ take, release, from int }
+// pathStep is one step of an augmenting path. A request takes units along the edge take, so that it can release units
+// to the next step. The request of the step at index from gives those units up along the edge release. from is -1 for
+// the first step.
+type pathStep struct{ take, release, from int }
 
-func (m *matching) move(hops []hop, last int, units int64) int64 {
-	end := m.edges[hops[last].take].want
+// move shifts as many units as it can, up to units, along the path that ends at the step last. It returns the number
+// shifted.
+func (m *matching) move(path []pathStep, last int, units int64) int64 {
+	end := m.edges[path[last].take].request
 	units = min(units, m.missing[end])
-	for h := hops[last]; h.from >= 0; h = hops[h.from] {
-		units = min(units, m.edges[h.release].units)
+	for step := path[last]; step.from >= 0; step = path[step.from] {
+		units = min(units, m.edges[step.release].units)
 	}
 	m.missing[end] -= units
-	for at := last; at >= 0; at = hops[at].from {
-		h := hops[at]
-		e := &m.edges[h.take]
+	for at := last; at >= 0; at = path[at].from {
+		step := path[at]
+		e := &m.edges[step.take]
 		if e.units == 0 {
-			m.holds[e.want] = append(m.holds[e.want], h.take)
+			m.usedEdges[e.request] = append(m.usedEdges[e.request], step.take)
 		}
 		e.units += units
-		if h.from >= 0 {
-			m.edges[h.release].units -= units
+		if step.from >= 0 {
+			m.edges[step.release].units -= units
 		}
 	}
 	return units
 }
 
-// shortage finds the wants that hold what the short one could use, directly or in turn.
+// shortage describes the shortage of one request. Its rivals are the requests that hold items that it could use,
+// directly or through other requests.
 func (m *matching) shortage(short int, amount int64) *Shortage {
-	wants := []int{short}
-	seen := make([]bool, len(m.takers))
-	for at := 0; at < len(wants); at++ {
+	requests := []int{short}
+	seen := make([]bool, len(m.edgesTo))
+	for at := 0; at < len(requests); at++ {
 		for _, e := range m.edges {
-			if e.want != wants[at] || seen[e.item] {
+			if e.request != requests[at] || seen[e.item] {
 				continue
 			}
 			seen[e.item] = true
-			for _, other := range m.takers[e.item] {
-				if rival := m.edges[other]; rival.units > 0 && !slices.Contains(wants, rival.want) {
-					wants = append(wants, rival.want)
+			for _, other := range m.edgesTo[e.item] {
+				if rival := m.edges[other]; rival.units > 0 && !slices.Contains(requests, rival.request) {
+					requests = append(requests, rival.request)
 				}
 			}
 		}
 	}
-	slices.Sort(wants[1:])
+	slices.Sort(requests[1:])
 	return &Shortage{
 		Want:   short,
 		Need:   amount,
 		Have:   max(0, amount-m.missing[short]*class.One),
-		Rivals: wants[1:],
+		Rivals: requests[1:],
 	}
 }

@@ -7,238 +7,176 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// search tries devices one by one for the wants that a matching cannot serve,
-// and leaves the rest to one.
-type search struct {
+// deviceSearch tries devices one by one for the requests that a matching cannot serve, and leaves the other requests
+// to a matching.
+type deviceSearch struct {
 	*solver
 	options [][]option
-	// hard is the wants to search for, and missing what each want still lacks.
-	hard    []int
-	missing []int64
-	claimed claimed
-	// kind is equal for items that differ in nothing but their use.
+	// searched lists the requests to search for.
+	searched []int
+	// missing is the amount that each request still lacks.
+	missing    []int64
+	usedValues usedValues
+	// kind is equal for items that differ in nothing but how much of them is used.
 	kind   []int
 	result []Pick
 }
 
-// search returns nil if there is no solution among the options.
+// search returns picks that serve every request from the options, or nil if there are none.
 func (s *solver) search(options [][]option) []Pick {
-	var hard []int
-	for w, list := range options {
-		entangled := func(o option) bool { return !s.Stock[o.item].Plain() || o.Units > 1 }
-		if slices.ContainsFunc(list, entangled) || s.distinct(w) {
-			hard = append(hard, w)
+	var searched []int
+	for r, list := range options {
+		needsSearch := func(o option) bool { return !s.Stock[o.item].Plain() || o.Units > 1 }
+		if slices.ContainsFunc(list, needsSearch) || s.hasDistinctConstraint(r) {
+			searched = append(searched, r)
 		}
 	}
-	if hard == nil {
+	if searched == nil {
 		picks, _ := s.match(options, s.amounts)
 		return picks
 	}
-	// The want with the fewest ways to go fails soonest.
-	slices.SortStableFunc(hard, func(a, b int) int { return len(options[a]) - len(options[b]) })
-	x := &search{solver: s, options: options, hard: hard, missing: slices.Clone(s.amounts), claimed: claimed{}}
-	x.findKinds()
-	x.next(0)
-	return x.result
+	// The request with the fewest options comes first, because it fails soonest.
+	slices.SortStableFunc(searched, func(a, b int) int { return len(options[a]) - len(options[b]) })
+	ds := &deviceSearch{
+		solver:     s,
+		options:    options,
+		searched:   searched,
+		missing:    slices.Clone(s.amounts),
+		usedValues: usedValues{},
+	}
+	ds.findKinds()
+	ds.serveFrom(0)
+	return ds.result
 }
 
-func (s *solver) distinct(w int) bool {
-	return slices.ContainsFunc(s.Wants[w].Ties, func(tie *Constraint) bool { return tie.Distinct })
+func (s *solver) hasDistinctConstraint(r int) bool {
+	return slices.ContainsFunc(s.Wants[r].Ties, func(constraint *Constraint) bool { return constraint.Distinct })
 }
 
-func (x *search) findKinds() {
-	traits := make([]string, len(x.Stock))
+// findKinds groups the items that are interchangeable, so that the search tries only one item of each group.
+func (ds *deviceSearch) findKinds() {
+	traits := make([]string, len(ds.Stock))
 	kinds := map[string]int{}
-	nested := slices.ContainsFunc(x.preferred, func(i int) bool { return x.Stock[i].Parent != nil })
-	for w, list := range x.options {
+	nested := slices.ContainsFunc(ds.preferred, func(i int) bool { return ds.Stock[i].Parent != nil })
+	for r, list := range ds.options {
 		for _, o := range list {
-			traits[o.item] += fmt.Sprint(w, o.portion)
-			if nested || x.distinct(w) {
+			traits[o.item] += fmt.Sprint(r, o.smallestUse)
+			if nested || ds.hasDistinctConstraint(r) {
 				traits[o.item] += fmt.Sprint(" only ", o.item)
 			}
 		}
 	}
-	x.kind = make([]int, len(x.Stock))
-	for _, i := range x.preferred {
-		it := &x.Stock[i]
-		key := fmt.Sprintf("%s %d %d %q %p", traits[i], it.Form, it.Units, it.Rules, it.Counters)
+	ds.kind = make([]int, len(ds.Stock))
+	for _, i := range ds.preferred {
+		device := &ds.Stock[i]
+		key := fmt.Sprintf("%s %d %d %q %p", traits[i], device.Form, device.Units, device.Rules, device.Counters)
 		if _, known := kinds[key]; !known {
 			kinds[key] = i
 		}
-		x.kind[i] = kinds[key]
+		ds.kind[i] = kinds[key]
 	}
 }
 
-// next serves the hard wants from the nth on, and reports whether to stop.
-func (x *search) next(n int) bool {
-	if !x.steps.SpendMany(size(x.options)) {
+// serveFrom serves the searched requests from the nth on, and then all others. It reports whether the search should
+// stop.
+func (ds *deviceSearch) serveFrom(n int) bool {
+	if !ds.steps.SpendMany(optionCount(ds.options)) {
 		return true
 	}
-	rest, short := x.match(x.options, x.missing)
-	if short != nil || x.outOfCounters() || x.outOfValues() {
+	rest, short := ds.match(ds.options, ds.missing)
+	if short != nil {
 		return false
 	}
-	if n < len(x.hard) {
-		return x.take(n, x.options[x.hard[n]])
+	if ds.outOfCounters() || ds.outOfValues() {
+		return false
 	}
-	if picks := append(slices.Clone(x.picks), rest...); x.keepsDedicated(picks) {
-		x.result = picks
+	if n < len(ds.searched) {
+		return ds.tryOptions(n, ds.options[ds.searched[n]])
 	}
-	return x.result != nil
+	picks := append(slices.Clone(ds.picks), rest...)
+	if ds.respectsParents(picks) {
+		ds.result = picks
+	}
+	return ds.result != nil
 }
 
-// take tries each of some options as the nth hard want's next.
-func (x *search) take(n int, options []option) bool {
-	w := x.hard[n]
-	if x.missing[w] == 0 {
-		return x.next(n + 1)
+// tryOptions tries each of some options as the next pick of the nth searched request. It reports whether the search
+// should stop.
+func (ds *deviceSearch) tryOptions(n int, options []option) bool {
+	r := ds.searched[n]
+	if ds.missing[r] == 0 {
+		return ds.serveFrom(n + 1)
 	}
 	var tried []int
 	for at, o := range options {
-		if !x.steps.Spend() {
+		if !ds.steps.Spend() {
 			return true
 		}
-		it := &x.Stock[o.item]
-		twin := func(i int) bool {
-			return x.kind[i] == x.kind[o.item] && x.used[i].Units == x.used[o.item].Units && slices.Equal(x.used[i].Capacity, x.used[o.item].Capacity)
-		}
-		if o.gives > x.missing[w] || !x.open(o) || slices.ContainsFunc(tried, twin) {
+		if o.serves > ds.missing[r] || !ds.canTake(o) {
 			continue
 		}
-		claims, allowed := x.claimed.claims(&x.Wants[w], it.Device)
+		if slices.ContainsFunc(tried, func(other int) bool { return ds.interchangeable(other, o.item) }) {
+			continue
+		}
+		values, allowed := ds.usedValues.valuesToUse(&ds.Wants[r], ds.Stock[o.item].Device)
 		if !allowed {
 			continue
 		}
 		tried = append(tried, o.item)
-		most := min(x.repeats(o), x.missing[w]/o.gives)
-		if claims != nil {
+		most := min(ds.maxRepeats(o), ds.missing[r]/o.serves)
+		if values != nil {
 			most = 1
 		}
-		x.claimed.set(claims, true)
+		ds.usedValues.set(values, true)
 		for times := most; times > 0; times-- {
-			undo := x.pick(w, o, times)
-			stop := x.take(n, options[at+1:]) || !x.steps.Spend()
+			undo := ds.pick(r, o, times)
+			stop := ds.tryOptions(n, options[at+1:]) || !ds.steps.Spend()
 			undo()
 			if stop {
 				return true
 			}
 		}
-		x.claimed.set(claims, false)
+		ds.usedValues.set(values, false)
 	}
 	return false
 }
 
-func (x *search) pick(w int, o option, times int64) (undo func()) {
-	it := &x.Stock[o.item]
-	before := x.used[o.item]
+// interchangeable reports whether two items are of one kind and equally used.
+func (ds *deviceSearch) interchangeable(a, b int) bool {
+	if ds.kind[a] != ds.kind[b] {
+		return false
+	}
+	return ds.used[a].Units == ds.used[b].Units && slices.Equal(ds.used[a].Capacity, ds.used[b].Capacity)
+}
+
+// pick takes an option so many times for a request, and returns a function that undoes that.
+func (ds *deviceSearch) pick(r int, o option, times int64) (undo func()) {
+	device := &ds.Stock[o.item]
+	before := ds.used[o.item]
 	if before.Units == 0 {
-		x.ledger.Draw(it, 1)
+		ds.ledger.Draw(device, 1)
 	}
-	x.used[o.item] = before.Plus(o.Use, times)
-	x.picks = append(x.picks, Pick{w, o.item, class.Use{}.Plus(o.Use, times)})
-	x.missing[w] -= times * o.gives
+	ds.used[o.item] = before.Plus(o.Use, times)
+	ds.picks = append(ds.picks, Pick{r, o.item, class.Use{}.Plus(o.Use, times)})
+	ds.missing[r] -= times * o.serves
 	return func() {
-		x.missing[w] += times * o.gives
-		x.used[o.item] = before
-		x.picks = x.picks[:len(x.picks)-1]
+		ds.missing[r] += times * o.serves
+		ds.used[o.item] = before
+		ds.picks = ds.picks[:len(ds.picks)-1]
 		if before.Units == 0 {
-			x.ledger.Draw(it, -1)
+			ds.ledger.Draw(device, -1)
 		}
 	}
 }
 
-// outOfCounters compares the least that the wants must draw of each name of
-// counter with what all counters of that name have left.
-func (x *search) outOfCounters() bool {
-	type pooled struct {
-		pool *class.Counters
-		class.Counter
-	}
-	needed := map[string]float64{}
-	left := map[string]float64{}
-	counted := map[pooled]bool{}
-	for _, w := range x.hard {
-		least := map[string]int64{}
-		drawers := map[string]int{}
-		open := 0
-		for _, o := range x.options[w] {
-			it := &x.Stock[o.item]
-			if x.missing[w] == 0 || !x.open(o) {
-				continue
-			}
-			open++
-			if it.Form == class.Consumable {
-				continue // Several wants may share its one draw.
-			}
-			own := map[string]int64{}
-			for _, draw := range it.Draws {
-				own[draw.Name] += draw.Amount
-				if counter := (pooled{it.Counters, draw.Counter}); !counted[counter] {
-					counted[counter] = true
-					left[draw.Name] += float64(x.ledger.Left(it, draw.Counter))
-				}
-			}
-			for name, amount := range own {
-				drawers[name]++
-				if drawers[name] == 1 || amount < least[name] {
-					least[name] = amount
-				}
-			}
-		}
-		for name, amount := range least {
-			if drawers[name] == open {
-				needed[name] += float64(amount) * float64((x.missing[w]+class.One-1)/class.One)
-			}
-		}
-	}
-	const rounding = 1 + 1e-9
-	for name, amount := range needed {
-		if amount > left[name]*rounding {
-			return true
-		}
-	}
-	return false
-}
-
-// outOfValues reports whether a distinct tie has fewer values left than devices to find.
-func (x *search) outOfValues() bool {
-	needed := map[*Constraint]int{}
-	values := map[*Constraint]int{}
-	seen := map[claim]bool{}
-	for _, w := range x.hard {
-		for _, tie := range x.Wants[w].Ties {
-			if !tie.Distinct || x.missing[w] == 0 {
-				continue
-			}
-			least := int((x.missing[w] + class.One - 1) / class.One)
-			for _, o := range x.options[w] {
-				least = min(least, int(x.missing[w]/o.gives))
-				for _, value := range tie.Values(x.Stock[o.item].Device) {
-					if c := (claim{tie, value}); !seen[c] && !x.claimed[c] {
-						seen[c] = true
-						values[tie]++
-					}
-				}
-			}
-			needed[tie] += least
-		}
-	}
-	for tie, n := range needed {
-		if n > values[tie] {
-			return true
-		}
-	}
-	return false
-}
-
-// keepsDedicated holds a pod that takes one part of a device, such as a region,
-// to that part's own resources and the common ones, not those of another region.
-func (s *solver) keepsDedicated(picks []Pick) bool {
+// respectsParents checks picks of nested resources. A pod that takes one part of a device, such as a region, may use
+// that part's own resources and the device's common resources, but not those of another part.
+func (s *solver) respectsParents(picks []Pick) bool {
 	for _, pick := range picks {
 		for owner := s.Stock[pick.Item].Parent; owner != nil && owner.Parent != nil; owner = owner.Parent {
 			takesOwner := slices.ContainsFunc(picks, func(p Pick) bool { return s.Stock[p.Item].Device == owner })
-			takesItsLike := slices.ContainsFunc(picks, func(p Pick) bool { return s.Stock[p.Item].Resource == owner.Resource })
-			if takesItsLike && !takesOwner {
+			takesSameResource := slices.ContainsFunc(picks, func(p Pick) bool { return s.Stock[p.Item].Resource == owner.Resource })
+			if takesSameResource && !takesOwner {
 				return false
 			}
 		}

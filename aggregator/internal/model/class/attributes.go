@@ -9,7 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 )
 
-// The keys of what a device without a Spec has beside its Attributes.
+// These are the keys of the built-in attributes that a device without a Spec has beside its Attributes.
 const (
 	numaKey    = "numaNode"
 	idKey      = "id"
@@ -19,10 +19,10 @@ const (
 	standardDomain = "resource.kubernetes.io"
 )
 
-// ParentKey is the attribute under which DRA drivers name what a partition is part of.
+// ParentKey is the attribute in which DRA drivers name the device that a partition belongs to.
 var ParentKey = Key{Name: "parentUUID"}
 
-// Key names an attribute or a capacity. Without a domain it is that of any domain.
+// Key names an attribute or a capacity. A key without a domain matches that name in any domain.
 type Key struct{ Domain, Name string }
 
 // ParseKey splits DOMAIN/NAME.
@@ -35,13 +35,20 @@ func ParseKey(text string) Key {
 
 func (k Key) String() string { return strings.TrimPrefix(k.Domain+"/"+k.Name, "/") }
 
-// Names reports whether k is the key of something that a driver has written.
+// Names reports whether k matches the name of an attribute or capacity as a driver wrote it. A name without a domain
+// is in the driver's domain.
 func (k Key) Names(written, driver string) bool {
 	own := ParseKey(written)
-	return k.Name == own.Name && (k.Domain == "" || k.Domain == own.Domain || own.Domain == "" && k.Domain == driver)
+	if k.Name != own.Name {
+		return false
+	}
+	if own.Domain == "" {
+		own.Domain = driver
+	}
+	return k.Domain == "" || k.Domain == own.Domain
 }
 
-// Values returns what a device has under a key: several for a list, or where domains share a name.
+// Values returns a device's values for a key. There are several for a list, or if several domains have the name.
 func (d *Device) Values(k Key) []Value {
 	if d.Spec == nil {
 		return d.plainValues(k)
@@ -55,7 +62,8 @@ func (d *Device) Values(k Key) []Value {
 	return values
 }
 
-// NUMAKey returns the key under which a DRA device tells its NUMA node, if it does. Drivers differ.
+// NUMAKey returns the key in which a DRA device gives its NUMA node, or the zero Key if it gives none. Drivers use
+// different keys.
 func (d *Device) NUMAKey() Key {
 	for _, key := range []Key{{standardDomain, numaKey}, {Name: numaKey}, {Name: "numa"}, {Name: "numaNodeID"}} {
 		if d.AttributeValues(key) != nil {
@@ -65,7 +73,7 @@ func (d *Device) NUMAKey() Key {
 	return Key{}
 }
 
-// AttributeValues is Values without capacities.
+// AttributeValues is like Values, but leaves out capacities.
 func (d *Device) AttributeValues(k Key) (values []Value) {
 	if d.Spec == nil {
 		return d.plainValues(k)
@@ -101,7 +109,8 @@ func oneOrList[T any](one *T, list []T) []T {
 	return list
 }
 
-// plainValues takes a device's domain to be that of its resource, or Kubernetes's own.
+// plainValues returns the values of a device without a Spec. The device's domain is that of its resource, or
+// Kubernetes's own.
 func (d *Device) plainValues(k Key) (values []Value) {
 	domain, _, _ := strings.Cut(d.Resource, "/")
 	for written, text := range d.Attributes {
@@ -109,11 +118,19 @@ func (d *Device) plainValues(k Key) (values []Value) {
 			values = append(values, Value{Text, text})
 		}
 	}
-	if values != nil || d.Opaque || !k.Names(k.Name, domain) && k.Domain != standardDomain {
+	if values != nil || d.Opaque {
 		return values
 	}
+	if !k.Names(k.Name, domain) && k.Domain != standardDomain {
+		return nil
+	}
+	return d.builtInValues(k.Name)
+}
+
+// builtInValues returns the values of one of the built-in attributes.
+func (d *Device) builtInValues(name string) (values []Value) {
 	var text string
-	switch k.Name {
+	switch name {
 	case numaKey:
 		for _, id := range d.NUMA {
 			values = append(values, Value{Number, strconv.Itoa(int(id))})

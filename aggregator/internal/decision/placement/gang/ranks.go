@@ -7,19 +7,19 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
-// Unplaced is the leaf of a rank that has none yet.
+// Unplaced is the leaf of a rank that has not been placed yet.
 const Unplaced = -1
 
-// Slice keeps each run of Size workers' ranks within one unit of a depth.
+// Slice requires each run of Size consecutive workers to lie within one unit at Depth.
 type Slice struct{ Depth, Size int }
 
-// Ranks is a gang's members by rank.
+// Ranks gives the leaf of each member of a gang, by rank.
 type Ranks struct {
 	Tree   *network.Tree
 	Leaves []int32
-	// Led is set when rank 0 is a leader, which is of no slice.
+	// Led is set when rank 0 is a leader, which belongs to no slice.
 	Led bool
-	// Slices has the lowest level first, and each size divides the next.
+	// Slices lists the lowest level first. Each slice's size divides that of the next.
 	Slices []Slice
 }
 
@@ -29,8 +29,8 @@ type Place struct {
 	Unit  int32
 }
 
-// Above returns the unit of a depth that holds a leaf.
-func Above(t *network.Tree, leaf int32, depth int) Place {
+// ancestor returns the unit at a depth that contains a leaf.
+func ancestor(t *network.Tree, leaf int32, depth int) Place {
 	at := Place{len(t.Levels), leaf}
 	for at.Depth > depth {
 		at = Place{at.Depth - 1, t.Units[at.Depth][at.Unit].Parent}
@@ -45,8 +45,8 @@ func (r Ranks) firstWorker() int {
 	return 0
 }
 
-// Pin gives a problem the members that have their leaves, and reports false
-// if those already split a slice that its rules keep.
+// Pin adds the members that are already placed to a problem. It returns false if those members already split a slice
+// that the problem's rules keep together.
 func (r Ranks) Pin(p *Problem) bool {
 	counts := map[int32]int{}
 	for _, leaf := range r.Leaves {
@@ -64,19 +64,20 @@ func (r Ranks) Pin(p *Problem) bool {
 		if p.Rules[s.Depth-1].Slice == 0 {
 			continue
 		}
-		for mates := range slices.Chunk(r.Leaves[r.firstWorker():], s.Size) {
-			first := slices.IndexFunc(mates, isPlaced)
+		for members := range slices.Chunk(r.Leaves[r.firstWorker():], s.Size) {
+			first := slices.IndexFunc(members, isPlaced)
 			if first < 0 {
 				continue
 			}
-			home := Above(r.Tree, mates[first], s.Depth)
-			if slices.ContainsFunc(mates, func(leaf int32) bool { return isPlaced(leaf) && Above(r.Tree, leaf, s.Depth) != home }) {
+			sliceUnit := ancestor(r.Tree, members[first], s.Depth)
+			isOutside := func(leaf int32) bool { return isPlaced(leaf) && ancestor(r.Tree, leaf, s.Depth) != sliceUnit }
+			if slices.ContainsFunc(members, isOutside) {
 				return false
 			}
-			if p.Owed == nil {
-				p.Owed = map[Place]int{}
+			if p.RequiredWorkers == nil {
+				p.RequiredWorkers = map[Place]int{}
 			}
-			p.Owed[home] += s.Size
+			p.RequiredWorkers[sliceUnit] += s.Size
 		}
 	}
 	return true
@@ -84,8 +85,8 @@ func (r Ranks) Pin(p *Problem) bool {
 
 func isPlaced(leaf int32) bool { return leaf != Unplaced }
 
-// Fill returns every rank's leaf. Each unplaced rank takes the free place of a
-// solution that is nearest to its neighbour, so a unit is filled before it is left.
+// Fill returns the leaf of every rank under a solution's shares. Each unplaced rank takes the free place nearest to
+// the rank before it, so one unit is filled before the next is begun.
 func (r Ranks) Fill(shares []Share) []int32 {
 	leaves := slices.Clone(r.Leaves)
 	free := slices.Clone(shares)
@@ -104,16 +105,16 @@ func (r Ranks) Fill(shares []Share) []int32 {
 		}
 		for i := range run {
 			if !isPlaced(run[i]) {
-				run[i], free = r.take(free, near)
+				run[i], free = r.takeNearest(free, near)
 			}
 			near = run[i]
 		}
 	}
-	// A slice that has begun can be finished in one unit only, so it chooses first.
+	// A slice that has a placed member can be finished in only one unit, so those slices choose first.
 	for _, s := range r.Slices {
-		for mates := range slices.Chunk(leaves[r.firstWorker():], s.Size) {
-			if slices.ContainsFunc(mates, isPlaced) {
-				fill(mates)
+		for members := range slices.Chunk(leaves[r.firstWorker():], s.Size) {
+			if slices.ContainsFunc(members, isPlaced) {
+				fill(members)
 			}
 		}
 	}
@@ -123,11 +124,14 @@ func (r Ranks) Fill(shares []Share) []int32 {
 
 func byUnit(s Share, unit int32) int { return int(s.Unit - unit) }
 
-func (r Ranks) take(free []Share, near int32) (leaf int32, rest []Share) {
+// takeNearest removes from free the place that is nearest to a leaf. It returns that place's leaf and the remaining places.
+func (r Ranks) takeNearest(free []Share, near int32) (leaf int32, rest []Share) {
 	at := 0
-	for depth, u := len(r.Tree.Levels), near; depth > 0; depth-- {
+	u := near
+	for depth := len(r.Tree.Levels); depth > 0; depth-- {
 		unit := &r.Tree.Units[depth][u]
-		if i, _ := slices.BinarySearchFunc(free, unit.FirstLeaf, byUnit); i < len(free) && free[i].Unit < unit.EndLeaf {
+		i, _ := slices.BinarySearchFunc(free, unit.FirstLeaf, byUnit)
+		if i < len(free) && free[i].Unit < unit.EndLeaf {
 			at = i
 			break
 		}
