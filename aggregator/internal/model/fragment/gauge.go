@@ -100,8 +100,8 @@ func newResourceMix(demands []Demand) *resourceMix {
 			mix.contention[bits.TrailingZeros64(uint64(d.Selector))] += pods * size
 		}
 	}
-	mix.cpuPer = mix.cpuPer / asked
-	mix.memoryPer = mix.memoryPer / asked
+	mix.cpuPer /= asked
+	mix.memoryPer /= asked
 	for selector := range mix.contention {
 		mix.contention[selector] /= asked
 	}

@@ -133,9 +133,9 @@ func (m *matching) augment(item int, supply int64) int64 {
 	return 0
 }
 
-// pathStep is one step of an augmenting path. A request takes units along the edge take, so that it can release units
-// to the next step. The request of the step at index from gives those units up along the edge release. from is -1 for
-// the first step.
+// pathStep is one step of an augmenting path, in which a request takes units along the edge take. Those units come
+// from the request of the step at index from, which gives them up along the edge release. from is -1 for a first step,
+// whose units come from the item that is being offered.
 type pathStep struct{ take, release, from int }
 
 // move shifts as many units as it can, up to units, along the path that ends at the step last. It returns the number

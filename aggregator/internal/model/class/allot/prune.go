@@ -5,7 +5,7 @@ import (
 )
 
 // outOfCounters reports whether the remaining requests need more of some shared counter than is left. It adds up the
-// counters of one name over all pools, so it never rules out a solution.
+// counters of one name over all pools, so it may miss a shortage but never reports a false one.
 func (ds *deviceSearch) outOfCounters() bool {
 	type pooled struct {
 		pool *class.Counters
