@@ -8,7 +8,7 @@ export function ConfigEditor({ options, onOptionsChange }: DataSourcePluginOptio
   const setSecret = (name: keyof Secrets, value: string) =>
     onOptionsChange({
       ...options,
-      // The plugin SDK reads the certificate only when this is set.
+      // The plugin SDK reads the certificate only when tlsAuthWithCACert is set.
       jsonData: name === 'tlsCACert' ? { ...options.jsonData, tlsAuthWithCACert: value !== '' } : options.jsonData,
       secureJsonData: { ...options.secureJsonData, [name]: value },
       secureJsonFields: { ...options.secureJsonFields, [name]: false },

@@ -10,10 +10,10 @@ import {
 import { DataSourceWithBackend, getTemplateSrv } from '@grafana/runtime';
 import { lastValueFrom, type Observable } from 'rxjs';
 
-import { listFields, type Query, type Settings, textFields } from './model';
+import { listFields, type NameSource, type Query, type Settings, textFields } from './model';
 import { VariableEditor } from './VariableEditor';
 
-export class DataSource extends DataSourceWithBackend<Query, Settings> {
+export class DataSource extends DataSourceWithBackend<Query, Settings> implements NameSource {
   constructor(settings: DataSourceInstanceSettings<Settings>) {
     super(settings);
     this.variables = new Variables(this);
@@ -38,7 +38,7 @@ export class DataSource extends DataSourceWithBackend<Query, Settings> {
     return filled;
   }
 
-  /** Returns what a variable with this query would offer. */
+  /** Returns the values that a dashboard variable with this query would offer. */
   async names(query: Partial<Query>, range: TimeRange = getDefaultTimeRange()): Promise<string[]> {
     const response = await lastValueFrom(
       this.query({
@@ -61,9 +61,14 @@ export class DataSource extends DataSourceWithBackend<Query, Settings> {
   }
 }
 
-/** Gives one entry for each value of a lone variable. A value may hold commas, so nothing is split. */
+/**
+ * Expands the dashboard variables in one entry of a list field.
+ * An entry that is only a variable becomes one entry for each of the variable's values.
+ * A value may contain commas, so the text is never split.
+ */
 function expand(entry: string, scopedVars: ScopedVars): string[] {
-  if (!/^\$(\w+|\{\w+\})$/.test(entry)) {
+  const isOnlyVariable = /^\$(\w+|\{\w+\})$/.test(entry);
+  if (!isOnlyVariable) {
     return [getTemplateSrv().replace(entry, scopedVars, 'csv')];
   }
   let values: string[] = [];
@@ -71,7 +76,7 @@ function expand(entry: string, scopedVars: ScopedVars): string[] {
     values = [value].flat().map(String);
     return values.join(',');
   });
-  // An empty list would mean "all".
+  // The backend reads an empty list as "all", so a variable without values still gives one entry.
   return values.length > 0 ? values : [text];
 }
 
@@ -86,7 +91,7 @@ class Variables extends CustomVariableSupport<DataSource, Query> {
     super();
   }
 
-  // Grafana may call this without its object.
+  // This is an arrow function because Grafana may call query without binding `this`.
   query = (request: DataQueryRequest<Query>): Observable<DataQueryResponse> =>
     this.source.query({ ...request, targets: request.targets.map(asVariable) });
 }

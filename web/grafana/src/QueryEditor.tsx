@@ -26,7 +26,7 @@ export function QueryEditor({ query, onChange, onRunQuery, datasource, range }: 
     onChange({ ...query, ...fields });
     onRunQuery();
   };
-  // A panel that came from another data source may bring that one's type.
+  // A panel that came from another data source may still have that data source's query type.
   const type = queryTypes.find((known) => known === query.queryType) ?? queryTypes[0];
   const Fields = fieldsOf[type];
   return (
@@ -87,6 +87,11 @@ function Series({ form }: Props) {
 function Fits({ form }: Props) {
   const id = useId();
   const manifest = form.query.manifest ?? '';
+  const saveManifest = (text: string) => {
+    if (text !== manifest) {
+      form.change({ manifest: text || undefined });
+    }
+  };
   return (
     <>
       <Text form={form} field="cpu" label="CPUs" placeholder="8" />
@@ -102,7 +107,7 @@ function Fits({ form }: Props) {
           rows={manifest ? 10 : 2}
           defaultValue={manifest}
           placeholder="Kubernetes YAML or JSON"
-          onBlur={({ currentTarget: { value } }) => value !== manifest && form.change({ manifest: value || undefined })}
+          onBlur={(event) => saveManifest(event.currentTarget.value)}
         />
       </InlineField>
     </>

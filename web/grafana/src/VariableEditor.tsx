@@ -1,10 +1,8 @@
-import type { QueryEditorProps } from '@grafana/data';
 import { Stack } from '@grafana/ui';
 import React from 'react';
 
-import type { DataSource } from './DataSource';
 import { Choice, type Form, GroupBy, LabelSelector, Text } from './fields';
-import { type Query, variableLists } from './model';
+import { type NameSource, type Query, variableLists } from './model';
 
 export function VariableFields({ form }: { form: Form }) {
   const list = form.query.list ?? variableLists[0];
@@ -18,8 +16,14 @@ export function VariableFields({ form }: { form: Form }) {
   );
 }
 
-export function VariableEditor({ query: stored, onChange, datasource }: QueryEditorProps<DataSource, Query>) {
-  // A new variable's query is an empty string.
+interface VariableEditorProps {
+  /** Grafana passes an empty string as the query of a new variable. */
+  query: Query | string;
+  onChange: (query: Query) => void;
+  datasource: NameSource;
+}
+
+export function VariableEditor({ query: stored, onChange, datasource }: VariableEditorProps) {
   const query: Query = typeof stored === 'object' ? stored : { refId: 'variable' };
   const change = (fields: Partial<Query>) => onChange({ ...query, ...fields, queryType: 'variable' });
   return (

@@ -1,17 +1,16 @@
 import type { TimeRange } from '@grafana/data';
 import { Combobox, type ComboboxOption, InlineField, Input, MultiCombobox, RadioButtonGroup } from '@grafana/ui';
-import React, { useId } from 'react';
+import React, { type KeyboardEvent, useId } from 'react';
 
-import type { DataSource } from './DataSource';
-import type { Choices, ListField, Query, TextField } from './model';
+import type { Choices, ListField, NameSource, Query, TextField } from './model';
 
 export const labelWidth = 18;
 
-/** What every field of an editor needs. */
+/** Form holds what every field of an editor needs. */
 export interface Form {
   query: Query;
   change: (fields: Partial<Query>) => void;
-  datasource: DataSource;
+  datasource: NameSource;
   range?: TimeRange;
 }
 
@@ -31,7 +30,17 @@ export function option<Value extends string>(value: Value): { value: Value; labe
 export function Text({ form, field, label, tooltip, placeholder }: FieldProps<TextField> & { placeholder: string }) {
   const id = useId();
   const saved = form.query[field] ?? '';
-  const save = (text: string) => text.trim() !== saved && form.change({ [field]: text.trim() || undefined });
+  const save = (typed: string) => {
+    const text = typed.trim();
+    if (text !== saved) {
+      form.change({ [field]: text || undefined });
+    }
+  };
+  const saveOnEnter = (event: KeyboardEvent<HTMLInputElement>) => {
+    if (event.key === 'Enter') {
+      save(event.currentTarget.value);
+    }
+  };
   return (
     <InlineField label={label} tooltip={tooltip} labelWidth={labelWidth} htmlFor={id}>
       <Input
@@ -41,7 +50,7 @@ export function Text({ form, field, label, tooltip, placeholder }: FieldProps<Te
         defaultValue={saved}
         placeholder={placeholder}
         onBlur={(event) => save(event.currentTarget.value)}
-        onKeyDown={(event) => event.key === 'Enter' && save(event.currentTarget.value)}
+        onKeyDown={saveOnEnter}
       />
     </InlineField>
   );
@@ -65,14 +74,14 @@ export function Choice<Field extends keyof Choices>(
   );
 }
 
-/** Takes any text, and suggests what the variable query `suggest` lists. */
+/** List is a field with several values. It accepts any text, and suggests the names that the variable query `suggest` returns. */
 export function List(
   { form, field, label, tooltip, placeholder, suggest }: FieldProps<ListField> & { placeholder: string; suggest?: Partial<Query> }
 ) {
   const id = useId();
   const options = async (typed: string): Promise<ComboboxOption[]> => {
     const names = suggest ? await form.datasource.names(suggest, form.range) : [];
-    return names.filter((name) => name.toLowerCase().includes(typed.toLowerCase())).map(verbatim);
+    return names.filter((name) => name.toLowerCase().includes(typed.toLowerCase())).map(optionAsTyped);
   };
   return (
     <InlineField label={label} tooltip={tooltip} labelWidth={labelWidth} htmlFor={id}>
@@ -82,14 +91,14 @@ export function List(
         createCustomValue
         placeholder={placeholder}
         options={options}
-        value={(form.query[field] ?? []).map(verbatim)}
+        value={(form.query[field] ?? []).map(optionAsTyped)}
         onChange={(chosen) => form.change({ [field]: chosen.map(({ value }) => value) })}
       />
     </InlineField>
   );
 }
 
-function verbatim(value: string): ComboboxOption {
+function optionAsTyped(value: string): ComboboxOption {
   return { value, label: value };
 }
 

@@ -1,7 +1,7 @@
-import type { DataSourceJsonData } from '@grafana/data';
+import type { DataSourceJsonData, TimeRange } from '@grafana/data';
 import type { DataQuery } from '@grafana/schema';
 
-// The first of each list is what the backend takes when the field is absent.
+// The first value of each list is the default, which the backend uses when a query lacks the field.
 export const queryTypes = ['availability', 'series', 'fits', 'numaNodes', 'devices', 'distances', 'variable'] as const;
 export const availabilityFigures = [
   'usable', 'free', 'total', 'exclusive', 'shared', 'held', 'unhealthy', 'unknown', 'blocked', 'spare', 'largestOnNode', 'largestOnNumaNode',
@@ -13,7 +13,7 @@ export const formats = ['numbers', 'table'] as const;
 export const distanceEnds = ['nodes', 'numaNodes', 'devices'] as const;
 export const variableLists = ['nodes', 'labelValues', 'classes', 'topologies', 'resources', 'groups'] as const;
 
-// The fields that take dashboard variables.
+// Dashboard variables are expanded in these fields.
 export const textFields = [
   'kind', 'companionCpu', 'companionMemory', 'groupBy', 'step', 'cpu', 'memory', 'labelSelector', 'topology', 'label',
 ] as const;
@@ -35,6 +35,11 @@ export interface Choices {
 export interface Query extends DataQuery, Partial<Choices & Record<TextField, string> & Record<ListField, string[]>> {
   queryType?: QueryType;
   manifest?: string;
+}
+
+/** NameSource is the part of the data source that the editors use, to suggest names as the user types. */
+export interface NameSource {
+  names(query: Partial<Query>, range?: TimeRange): Promise<string[]>;
 }
 
 export interface Settings extends DataSourceJsonData {
