@@ -112,21 +112,28 @@ func (f *draFixture) load(t *testing.T) *aggregator.Aggregator {
 	return fleet
 }
 
-// compare times whole answers, of which none is kept for the next, and holds
-// them to the peer's on how many nodes fit.
-func (f *draFixture) compare(t *testing.T, peer string, fleet *aggregator.Aggregator) timings {
+// draResult is one program's answer for a claim, and the time that each run took.
+type draResult struct {
+	// Fitting is the number of nodes that can serve the claim. It is nil if the peer was stopped before it had an answer.
+	Fitting *int
+	Seconds timings
+}
+
+func (f *draFixture) askPeer(t *testing.T, peer string) draResult {
 	t.Helper()
-	var theirs struct {
-		Fitting  int
-		Seconds  timings
-		CutShort bool
-	}
-	runPeer(t, peer, f, &theirs, "7", "10s")
+	var result draResult
+	runPeer(t, peer, f, &result, "7", "10s")
+	return result
+}
+
+// askHeadroom times whole answers. No answer is kept for the next run.
+func (f *draFixture) askHeadroom(t *testing.T, fleet *aggregator.Aggregator) draResult {
+	t.Helper()
 	request, _, err := aggregator.ParseRequest(encode(t, f.Claim), "claim")
 	check(t, err)
 	var advice *headroomv1.Advice
 	runtime.GC()
-	ours := measure(301, func() {
+	seconds := measure(301, func() {
 		advice, err = fleet.Advice().Advise(t.Context(), request)
 		check(t, err)
 	})
@@ -134,12 +141,29 @@ func (f *draFixture) compare(t *testing.T, peer string, fleet *aggregator.Aggreg
 	for _, rejection := range advice.GetRejections() {
 		fitting -= int(rejection.GetNodeCount())
 	}
-	if advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL || fitting != theirs.Fitting {
-		t.Fatalf("%v on %d nodes, and the peer fits it on %d", advice.GetVerdict(), fitting, theirs.Fitting)
+	want := headroomv1.Verdict_VERDICT_FITS
+	if fitting == 0 {
+		want = headroomv1.Verdict_VERDICT_NO_FIT
 	}
-	t.Logf("fits %d of %d nodes; the peer was cut short: %v", fitting, len(f.Nodes), theirs.CutShort)
-	atLeastTimesFaster(t, ours, theirs.Seconds, 100)
-	return ours
+	if advice.GetVerdict() != want {
+		t.Fatalf("the verdict is %v with %d fitting nodes, want %v", advice.GetVerdict(), fitting, want)
+	}
+	return draResult{Fitting: &fitting, Seconds: seconds}
+}
+
+// compare fails unless both programs answer, they agree on how many nodes fit, and Headroom is 100 times faster.
+func (f *draFixture) compare(t *testing.T, peer string, fleet *aggregator.Aggregator) {
+	t.Helper()
+	theirs := f.askPeer(t, peer)
+	if theirs.Fitting == nil {
+		t.Fatal("the peer reached its time limit, so there is no answer to compare with")
+	}
+	ours := f.askHeadroom(t, fleet)
+	if *ours.Fitting != *theirs.Fitting {
+		t.Fatalf("Headroom fits the claim on %d nodes, and the peer on %d", *ours.Fitting, *theirs.Fitting)
+	}
+	t.Logf("both fit the claim on %d of %d nodes", *ours.Fitting, len(f.Nodes))
+	atLeastTimesFaster(t, ours.Seconds, theirs.Seconds, 100)
 }
 
 func TestClasses(t *testing.T) {
@@ -165,16 +189,31 @@ func TestClasses(t *testing.T) {
 		t.Logf("first %v, then %v", measure(1, list).median(), measure(21, list).median())
 	})
 
-	oneNode := func(t *testing.T, gpus int, anySize, large int64) timings {
+	oneNode := func(gpus int, anySize, large int64) *draFixture {
 		f := newDRAFixture()
 		// The large ones come first, so the first fit for the wider class is wrong.
 		f.addNode(gpus, func(gpu int) bool { return gpu < 8 })
-		return f.asking(anySize, large).compare(t, peer, f.load(t))
+		return f.asking(anySize, large)
 	}
-	t.Run("8 and 8 of 16", func(t *testing.T) { oneNode(t, 16, 8, 8) })
-	t.Run("8 and 8 of 15", func(t *testing.T) { oneNode(t, 15, 8, 8) })
+	t.Run("8 and 8 of 16", func(t *testing.T) {
+		f := oneNode(16, 8, 8)
+		f.compare(t, peer, f.load(t))
+	})
+	t.Run("8 and 8 of 15", func(t *testing.T) {
+		f := oneNode(15, 8, 8)
+		f.compare(t, peer, f.load(t))
+	})
+	// The peer cannot finish this case, so the case is no check of agreement. The right answer is known without the peer,
+	// since 31 GPUs cannot serve a claim for 32. The time at which the peer is stopped is a lower bound of its real time.
 	t.Run("32 of 31", func(t *testing.T) {
-		if took := oneNode(t, 31, 32, 0).median(); took >= time.Millisecond {
+		f := oneNode(31, 32, 0)
+		theirs := f.askPeer(t, peer)
+		ours := f.askHeadroom(t, f.load(t))
+		if *ours.Fitting != 0 {
+			t.Fatal("Headroom fits a claim for 32 GPUs on a node with 31")
+		}
+		atLeastTimesFaster(t, ours.Seconds, theirs.Seconds, 100)
+		if took := ours.Seconds.median(); took >= time.Millisecond {
 			t.Errorf("refused in %v, for a target of under 1ms", took)
 		}
 	})

@@ -3,15 +3,16 @@
 //	dra FIXTURE RUNS LIMIT
 //
 // It prints, as JSON, how many nodes can serve the fixture's claim and the
-// seconds that each sweep over all of them took. A sweep ends at the limit.
+// seconds that each sweep over all of the nodes took. A sweep that reaches the
+// limit is stopped, gives no answer, and is the last one.
 package main
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -21,6 +22,9 @@ import (
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/structured"
 )
+
+// errLimitReached means that a sweep was stopped before it had an answer for every node.
+var errLimitReached = errors.New("the time limit was reached")
 
 type fixture struct {
 	Nodes     []*corev1.Node
@@ -35,16 +39,19 @@ type classes []*resourcev1.DeviceClass
 func (c classes) List() ([]*resourcev1.DeviceClass, error) { return c, nil }
 
 func (c classes) Get(name string) (*resourcev1.DeviceClass, error) {
-	if i := slices.IndexFunc(c, func(class *resourcev1.DeviceClass) bool { return class.Name == name }); i >= 0 {
-		return c[i], nil
+	for _, class := range c {
+		if class.Name == name {
+			return class, nil
+		}
 	}
 	return nil, fmt.Errorf("no class %s", name)
 }
 
 type result struct {
-	Fitting  int
-	Seconds  []float64
-	CutShort bool
+	// Fitting is the number of nodes that can serve the claim. It is null if no sweep finished.
+	Fitting *int
+	// Seconds has the duration of each sweep, including one that was stopped at the limit.
+	Seconds []float64
 }
 
 func main() {
@@ -75,8 +82,9 @@ func run(args []string) error {
 		return err
 	}
 	state := structured.AllocatedState{
-		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
-		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
+		AllocatedDevices:         sets.New[structured.DeviceID](),
+		AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
+		AggregatedCapacity:       structured.NewConsumedCapacityCollection(),
 	}
 	for _, claim := range f.Allocated {
 		for _, r := range claim.Status.Allocation.Devices.Results {
@@ -85,37 +93,43 @@ func run(args []string) error {
 	}
 	var r result
 	compiled := cel.NewCache(10, cel.Features{EnableConsumableCapacity: true})
-	for ; runs > 0 && !r.CutShort; runs-- {
-		if err := r.sweep(&f, state, compiled, limit); err != nil {
+	for range runs {
+		start := time.Now()
+		fitting, err := countFittingNodes(&f, state, compiled, limit)
+		r.Seconds = append(r.Seconds, time.Since(start).Seconds())
+		if errors.Is(err, errLimitReached) {
+			break
+		}
+		if err != nil {
 			return err
 		}
+		r.Fitting = &fitting
 	}
 	return json.NewEncoder(os.Stdout).Encode(r)
 }
 
-func (r *result) sweep(f *fixture, state structured.AllocatedState, compiled *cel.Cache, limit time.Duration) error {
+// countFittingNodes makes one sweep: it asks the allocator about every node.
+func countFittingNodes(f *fixture, state structured.AllocatedState, compiled *cel.Cache, limit time.Duration) (int, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	start := time.Now()
-	defer func() { r.Seconds = append(r.Seconds, time.Since(start).Seconds()) }()
-	// Without these features it takes an implementation that is several times slower.
+	// Without these features, NewAllocator chooses an implementation that is several times slower.
 	features := structured.Features{ConsumableCapacity: true, DeviceBindingAndStatus: true}
 	allocator, err := structured.NewAllocator(ctx, features, state, f.Classes, f.Slices, compiled)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	r.Fitting = 0
+	fitting := 0
 	for _, node := range f.Nodes {
 		allocation, err := allocator.Allocate(ctx, node, []*resourcev1.ResourceClaim{f.Claim})
-		if r.CutShort = ctx.Err() != nil; err != nil && !r.CutShort {
-			return err
+		if ctx.Err() != nil {
+			return 0, errLimitReached
 		}
-		if r.CutShort {
-			break
+		if err != nil {
+			return 0, err
 		}
 		if allocation != nil {
-			r.Fitting++
+			fitting++
 		}
 	}
-	return nil
+	return fitting, nil
 }
