@@ -54,7 +54,7 @@ func (f *podFlags) fill(pod *headroomv1.PodSpec) ([]string, error) {
 				return nil, fmt.Errorf("%s: %w", flag.name, err)
 			}
 			if _, repeated := amounts[name]; repeated {
-				return nil, fmt.Errorf("%s: %s is listOfOne twice", flag.name, name)
+				return nil, fmt.Errorf("%s: %s is given twice", flag.name, name)
 			}
 			amounts[name] = amount
 		}
