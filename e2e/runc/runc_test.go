@@ -57,7 +57,7 @@ func TestExporterAgreesWithRunc(t *testing.T) {
 	})
 	compareWithRunc(t, page, solo, left, right)
 	busy, err := page.Sum(solo.series("exclusive_cpu_busy_seconds_total"))
-	if used := solo.statistics().CPU.Usage.Total / 1e9; err != nil || busy < used/2 { // The kernel samples it.
+	if used := float64(solo.statistics().CPU.Usage.Total) / 1e9; err != nil || busy < used/2 { // The kernel samples it.
 		t.Errorf("the exclusive CPU was busy for %g s (%v), though its owner ran for %g s", busy, err, used)
 	}
 
@@ -99,9 +99,9 @@ func compareWithRunc(t *testing.T, page scrape.Page, containers ...container) {
 		}
 		// Freezing and moving a process cost it a little time, and the kernel counts memory in batches.
 		err := errors.Join(
-			near("cpu_usage_seconds_total", stats.CPU.Usage.Total/1e9, 0.001),
-			near("cpu_throttled_seconds_total", stats.CPU.Throttling.ThrottledTime/1e9, 0.025),
-			near("resident_memory_bytes", stats.residentBytes(), heldBytes/16),
+			near("cpu_usage_seconds_total", float64(stats.CPU.Usage.Total)/1e9, 0.001),
+			near("cpu_throttled_seconds_total", float64(stats.CPU.Throttling.ThrottledTime)/1e9, 0.025),
+			near("resident_memory_bytes", residentBytes(stats), heldBytes/16),
 		)
 		if cpus := stats.CPUSet.CPUs; len(cpus) > 0 {
 			err = errors.Join(err, near("cpus", float64(len(cpus)), 0))

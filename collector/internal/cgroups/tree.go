@@ -54,27 +54,27 @@ type Container struct {
 	CPUs cpuset.Set
 	v2   bool
 	// elsewhere has its path under each v1 controller, where those differ.
-	elsewhere map[string]string
+	controllerPaths map[string]string
 }
 
 // Known is a container that its runtime has told of.
-type Known struct {
+type RuntimeContainer struct {
 	ID string
 	// Elsewhere has its path under each v1 controller, where that is another.
-	Elsewhere map[string]string
+	ControllerPaths map[string]string
 }
 
 type walker struct {
 	root      fs.FS
 	hierarchy string
-	known     map[string]Known
+	known     map[string]RuntimeContainer
 	tree      *Tree
 	strays    map[string]map[string]string // Paths by name and controller; nil until needed.
 }
 
 // Read walks the cgroups of the host whose "/" is root. known gives
 // containers, by path, whose cgroups may be named anything.
-func Read(root fs.FS, known map[string]Known) (*Tree, error) {
+func Read(root fs.FS, known map[string]RuntimeContainer) (*Tree, error) {
 	w := walker{root: root, known: known, tree: &Tree{Pods: map[string]*Pod{}}}
 	for _, marker := range []string{"cgroup.controllers", "cpuset/.", "cpu/.", "cpu,cpuacct/.", "memory/."} {
 		_, err := fs.Stat(root, path.Join(Mount, marker))
@@ -177,9 +177,9 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	}
 	container.ID = id
 	container.Runtime = runtime
-	container.elsewhere = w.known[folder].Elsewhere
+	container.controllerPaths = w.known[folder].ControllerPaths
 	if isStray && !w.tree.V2 {
-		container.elsewhere = w.findStray(name)
+		container.controllerPaths = w.findStray(name)
 	}
 	if pod != nil {
 		w.watch(folder)
@@ -254,7 +254,7 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 func (w *walker) processes(folder string) (inner string, running bool, err error) {
 	if !w.tree.V2 {
 		// On v1 cgroup.procs hides the processes of other PID namespaces.
-		count, _, err := w.text(path.Join(Mount, "pids", cmp.Or(w.known[folder].Elsewhere["pids"], folder), "pids.current"))
+		count, _, err := w.text(path.Join(Mount, "pids", cmp.Or(w.known[folder].ControllerPaths["pids"], folder), "pids.current"))
 		return folder, count != "0", err
 	}
 	pids, exists, err := w.text(path.Join(w.hierarchy, folder, "cgroup.procs"))

@@ -27,7 +27,7 @@ type Resident struct {
 func (c *Container) Usage(read ReadFunc, pageBytes int64) Usage {
 	file := func(controller, name string) []byte {
 		if controller != "" {
-			name = Mount + "/" + controller + "/" + cmp.Or(c.elsewhere[controller], c.Path) + "/" + name
+			name = Mount + "/" + controller + "/" + cmp.Or(c.controllerPaths[controller], c.Path) + "/" + name
 		} else {
 			name = Mount + "/" + c.Path + "/" + name
 		}

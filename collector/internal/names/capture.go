@@ -42,11 +42,11 @@ func (r *Runtimes) Capture(into *tree.Memory, root string, rename source.Rename,
 	errs := []error{err}
 	for _, container := range r.Containers {
 		state := runcState{ID: container.ID, CgroupPaths: map[string]string{"": "/sys/fs/cgroup/" + renameCgroup(container.Cgroup)}}
-		if len(container.Elsewhere) > 0 {
+		if len(container.ControllerPaths) > 0 {
 			state.CgroupPaths = map[string]string{"cpuset": "/sys/fs/cgroup/cpuset/" + renameCgroup(container.Cgroup)}
-			for _, controller := range slices.Sorted(maps.Keys(container.Elsewhere)) {
+			for _, controller := range slices.Sorted(maps.Keys(container.ControllerPaths)) {
 				key := strings.TrimPrefix(controller, unified)
-				state.CgroupPaths[key] = path.Join("/sys/fs/cgroup", controller, renameCgroup(container.Elsewhere[controller]))
+				state.CgroupPaths[key] = path.Join("/sys/fs/cgroup", controller, renameCgroup(container.ControllerPaths[controller]))
 			}
 		}
 		if ShortID(state.ID) == state.ID || rename.ID(state.ID) != state.ID { // Someone chose it.

@@ -21,57 +21,42 @@ const (
 	dockerDir     = "var/lib/docker/containers"
 	stateFile     = "state.json"
 	dockerFile    = "config.v2.json"
-	// unified is the v2 hierarchy of a hybrid host, which runc's state calls "".
-	unified = "unified"
 )
 
-// Runtimes is the containers that runc has started, for anyone.
+// Runtimes lists the containers that runc has started, for a user, for Docker or for containerd.
 type Runtimes struct {
 	Containers []Running
-	// Folders are those in which a change would show.
+	// Folders are the folders to watch for containers that start or stop.
 	Folders []string
 }
 
 // Running is a container as runc's state describes it.
 type Running struct {
 	ID, Runtime string
-	// Name is the one that its user knows, or in a pod the container's. It is
-	// empty for a pause container.
+	// Name is the name that the user gave the container. It is empty for a pause container.
 	Name string
 	// Pod is empty outside Kubernetes.
 	Pod Pod
-	// Cgroup is its path below the root of the cpuset hierarchy.
+	// Cgroup is the container's path below the root of the cpuset hierarchy.
 	Cgroup string
-	// Elsewhere has its path under each v1 controller, where that is another.
-	Elsewhere map[string]string
-}
-
-// runcState is the part of runc's state.json that is of use here. runc's own
-// type builds only on Linux and brings the rest of runc with it.
-type runcState struct {
-	ID          string            `json:"id"`
-	CgroupPaths map[string]string `json:"cgroup_paths"`
-	Config      struct {
-		Labels []string `json:"labels"`
-	} `json:"config"`
+	// ControllerPaths has the container's path under each cgroup v1 controller where that path differs from Cgroup.
+	ControllerPaths map[string]string
 }
 
 type dockerConfig struct{ Name string }
 
-// RuntimeReader reads runc's state. It parses a file again only when it has
-// changed. The zero value is ready.
-type RuntimeReader struct{ parsed map[version]Running }
+// RuntimeReader reads runc's state. It parses a file again only when the file has changed. The zero value is ready.
+type RuntimeReader struct{ parsed map[fileVersion]Running }
 
-type version struct {
+type fileVersion struct {
 	file     string
 	modified time.Time
 }
 
-// Read looks in the state folders of runc itself, Docker and containerd. Pods'
-// containers are many and the log folders name them too, so they are read only
-// when withPods is set.
-func (r *RuntimeReader) Read(root fs.FS, withPods bool) (*Runtimes, error) {
-	type stateDir struct{ path, runtime string }
+// stateDir is a folder in which runc keeps the state of one runtime's containers.
+type stateDir struct{ path, runtime string }
+
+func stateDirs(root fs.FS, withPods bool) []stateDir {
 	dirs := []stateDir{{runcDir, "runc"}, {dockerRuncDir, "docker"}}
 	namespaces, _ := fs.ReadDir(root, containerdDir)
 	for _, namespace := range namespaces {
@@ -79,15 +64,22 @@ func (r *RuntimeReader) Read(root fs.FS, withPods bool) (*Runtimes, error) {
 			dirs = append(dirs, stateDir{path.Join(containerdDir, namespace.Name()), "containerd"})
 		}
 	}
+	return dirs
+}
+
+// Read looks in the state folders of runc itself, Docker and containerd. The containers of pods are many and the
+// log folders name them too, so they are read only when withPods is set.
+func (r *RuntimeReader) Read(root fs.FS, withPods bool) (*Runtimes, error) {
 	found := &Runtimes{}
-	parsed := map[version]Running{}
-	for _, dir := range dirs {
+	parsed := map[fileVersion]Running{}
+	for _, dir := range stateDirs(root, withPods) {
+		// Docker's and containerd's containers show in the cgroup tree by id, so their state only adds names.
+		required := dir.path == runcDir
 		entries, err := fs.ReadDir(root, dir.path)
-		// The others' containers show in the cgroup tree anyway, if only by id.
-		if err != nil && dir.path == runcDir && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
 		if err != nil {
+			if required && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
 			continue
 		}
 		found.Folders = append(found.Folders, dir.path)
@@ -96,13 +88,13 @@ func (r *RuntimeReader) Read(root fs.FS, withPods bool) (*Runtimes, error) {
 				continue
 			}
 			folder := path.Join(dir.path, entry.Name())
-			container, err := r.readOne(root, folder, dir.runtime, parsed)
+			container, err := r.readCached(root, folder, dir.runtime, parsed)
 			switch {
-			case errors.Is(err, fs.ErrNotExist): // Starting, or just removed.
+			case errors.Is(err, fs.ErrNotExist): // The container is starting, or has just been removed.
 				found.Folders = append(found.Folders, folder)
 			case err == nil:
 				found.Containers = append(found.Containers, container)
-			case dir.path == runcDir:
+			case required:
 				return nil, err
 			}
 		}
@@ -114,87 +106,55 @@ func (r *RuntimeReader) Read(root fs.FS, withPods bool) (*Runtimes, error) {
 	return found, nil
 }
 
-func (r *RuntimeReader) readOne(root fs.FS, folder, runtime string, parsed map[version]Running) (Running, error) {
+// readCached returns the container whose state is in folder, and adds it to parsed.
+func (r *RuntimeReader) readCached(root fs.FS, folder, runtime string, parsed map[fileVersion]Running) (Running, error) {
 	file := path.Join(folder, stateFile)
 	info, err := fs.Stat(root, file)
 	if err != nil {
 		return Running{}, err
 	}
-	key := version{file, info.ModTime()}
-	container, known := r.parsed[key]
+	version := fileVersion{file, info.ModTime()}
+	container, known := r.parsed[version]
 	if !known {
-		data, err := fs.ReadFile(root, file)
+		container, err = readContainer(root, file, runtime)
 		if err != nil {
 			return Running{}, err
 		}
-		var state runcState
-		if err := json.Unmarshal(data, &state); err != nil {
-			return Running{}, fmt.Errorf("%s: %w", file, err)
-		}
-		container = state.running(runtime)
-		if runtime == "docker" && container.Pod.Name == "" {
-			var config dockerConfig
-			data, _ := fs.ReadFile(root, path.Join(dockerDir, container.ID, dockerFile))
-			if json.Unmarshal(data, &config) == nil {
-				container.Name = cmp.Or(strings.TrimPrefix(config.Name, "/"), container.Name)
-			}
-		}
 	}
-	parsed[key] = container
+	parsed[version] = container
 	return container, nil
 }
 
-// The annotations by which containerd names a pod's container.
-const (
-	namespaceLabel = "io.kubernetes.cri.sandbox-namespace"
-	podLabel       = "io.kubernetes.cri.sandbox-name"
-	containerLabel = "io.kubernetes.cri.container-name"
-)
-
-func (s runcState) running(runtime string) Running {
-	labels := map[string]string{}
-	for _, label := range s.Config.Labels {
-		key, value, _ := strings.Cut(label, "=")
-		labels[key] = value
+func readContainer(root fs.FS, file, runtime string) (Running, error) {
+	data, err := fs.ReadFile(root, file)
+	if err != nil {
+		return Running{}, err
 	}
-	container := Running{
-		ID:      s.ID,
-		Runtime: runtime,
-		Name:    ShortID(s.ID),
-		Pod: Pod{
-			Namespace: cmp.Or(labels[namespaceLabel], labels["io.kubernetes.pod.namespace"]),
-			Name:      cmp.Or(labels[podLabel], labels["io.kubernetes.pod.name"]),
-		},
+	state, err := decodeState(data)
+	if err != nil {
+		return Running{}, fmt.Errorf("%s: %w", file, err)
 	}
-	if container.Pod.Name != "" {
-		container.Name = cmp.Or(labels[containerLabel], labels["io.kubernetes.container.name"])
-		if container.Name == "POD" {
-			container.Name = ""
-		}
+	container := state.running(runtime)
+	if runtime == "docker" && container.Pod.Name == "" {
+		container.Name = cmp.Or(dockerName(root, container.ID), container.Name)
 	}
-	if v1, ok := s.CgroupPaths["cpuset"]; ok {
-		container.Cgroup = strings.TrimPrefix(v1, "/sys/fs/cgroup/cpuset/")
-		container.Elsewhere = s.pathsOtherThan(container.Cgroup)
-	} else {
-		container.Cgroup = strings.TrimPrefix(s.CgroupPaths[""], "/sys/fs/cgroup/")
-	}
-	return container
+	return container, nil
 }
 
-// pathsOtherThan is needed because by default runc puts a container below its
-// caller's cgroup, which on v1 differs by controller.
-func (s runcState) pathsOtherThan(usual string) map[string]string {
-	paths := map[string]string{}
-	for _, controller := range []string{"cpu", "cpuacct", "memory", "pids", ""} {
-		_, below, _ := strings.Cut(strings.TrimPrefix(s.CgroupPaths[controller], "/sys/fs/cgroup/"), "/")
-		if below != usual && fs.ValidPath(below) {
-			paths[cmp.Or(controller, unified)] = below
-		}
+// dockerName returns the name that Docker gave a container, or "" if the name cannot be read.
+func dockerName(root fs.FS, id string) string {
+	data, err := fs.ReadFile(root, path.Join(dockerDir, id, dockerFile))
+	if err != nil {
+		return ""
 	}
-	return paths
+	var config dockerConfig
+	if json.Unmarshal(data, &config) != nil {
+		return ""
+	}
+	return strings.TrimPrefix(config.Name, "/")
 }
 
-// ShortID shortens a generated id as Docker does, and leaves a chosen one whole.
+// ShortID shortens a generated id as Docker does. It leaves an id that a user chose whole.
 func ShortID(id string) string {
 	if len(id) == 64 {
 		return id[:12]
@@ -202,14 +162,15 @@ func ShortID(id string) string {
 	return id
 }
 
-// CgroupIDs returns the containers outside pods by their cgroup. r may be nil.
-func (r *Runtimes) CgroupIDs() map[string]cgroups.Known {
-	ids := map[string]cgroups.Known{}
-	if r != nil {
-		for _, container := range r.Containers {
-			if container.Pod.Name == "" {
-				ids[container.Cgroup] = cgroups.Known{ID: container.ID, Elsewhere: container.Elsewhere}
-			}
+// CgroupIDs returns the containers outside pods, by cgroup path. r may be nil.
+func (r *Runtimes) CgroupIDs() map[string]cgroups.RuntimeContainer {
+	ids := map[string]cgroups.RuntimeContainer{}
+	if r == nil {
+		return ids
+	}
+	for _, container := range r.Containers {
+		if container.Pod.Name == "" {
+			ids[container.Cgroup] = cgroups.RuntimeContainer{ID: container.ID, ControllerPaths: container.ControllerPaths}
 		}
 	}
 	return ids
