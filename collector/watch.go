@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/headroom/headroom/collector/internal/notify"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -13,12 +15,13 @@ import (
 const (
 	// debounce lets a burst of writes end before they are read.
 	debounce = 40 * time.Millisecond
-	// minPause between readings keeps them far below the kubelet's rate limit, which all its clients share.
+	// minPause is the least time between readings. It keeps them far below the kubelet's rate limit, which all the
+	// kubelet's clients share.
 	minPause = 200 * time.Millisecond
-	// afterChange is the wait for what follows a change without touching a file. Each
-	// further wait is backoff times as long, up to idlePoll.
-	afterChange = 500 * time.Millisecond
-	backoff     = 4
+	// afterChange is the wait before the reading that follows a change, since some effects of a change touch no file.
+	// Each further wait is pollMultiplier times as long, up to idlePoll.
+	afterChange    = 500 * time.Millisecond
+	pollMultiplier = 4
 	// blindPoll is the interval when files cannot be watched.
 	blindPoll = 700 * time.Millisecond
 	idlePoll  = 30 * time.Second
@@ -31,57 +34,77 @@ const (
 func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 	notifier := notify.New(c.resourcesFile)
 	defer notifier.Close()
-	timer := time.NewTimer(idlePoll)
-	defer timer.Stop()
-	var wasFailing bool
-	followUp := cmp.Or(c.followUp, afterChange)
-	for wait := idlePoll; ; {
+	followUps := &backoff.ExponentialBackOff{
+		InitialInterval: cmp.Or(c.followUp, afterChange),
+		MaxInterval:     idlePoll,
+		Multiplier:      pollMultiplier,
+	}
+	interval := idlePoll
+	startFollowUps := func() {
+		followUps.Reset()
+		interval = followUps.NextBackOff()
+	}
+	wasFailing := false
+	for {
 		reading := c.read(ctx)
 		if ctx.Err() != nil {
 			return // The sources did not fail: they were cut off.
 		}
-		added, complete := notifier.Follow(c.hostPaths(reading.folders))
+		addedFolders, watchesAll := notifier.Follow(c.hostPaths(reading.folders))
 		each(reading.Reading)
 
-		failing := slices.ContainsFunc(reading.Snapshot.Sources, func(source *headroomv1.Source) bool {
-			return source.State == headroomv1.SourceState_SOURCE_STATE_FAILED
-		})
-		if added || failing && !wasFailing {
-			wait = min(wait, followUp)
-		}
+		failing := hasFailedSource(reading.Snapshot)
+		beganToFail := failing && !wasFailing
 		wasFailing = failing
-		next := wait
-		switch {
-		case !complete || c.host != "" && reading.blind:
-			next = min(next, blindPoll)
-		case c.host != "" && (failing || reading.settling):
-			next = min(next, failedPoll)
-		}
-		if !reading.recheckAt.IsZero() {
-			next = min(next, time.Until(reading.recheckAt))
+		if addedFolders || beganToFail {
+			startFollowUps()
 		}
 		earliest := time.Now().Add(minPause)
-		timer.Reset(max(next, minPause))
+		wait := min(interval, c.longestWait(reading, watchesAll))
 		select {
 		case <-ctx.Done():
 			return
-		case <-timer.C:
-			wait = min(backoff*wait, idlePoll)
+		case <-time.After(max(wait, minPause)):
+			if interval < idlePoll {
+				interval = followUps.NextBackOff()
+			}
 			continue
 		case <-notifier.Changed:
-			wait = followUp
+			startFollowUps()
 		}
-		timer.Reset(max(debounce, time.Until(earliest)))
 		select {
 		case <-ctx.Done():
 			return
-		case <-timer.C:
+		case <-time.After(max(debounce, time.Until(earliest))):
 		}
 		select {
-		case <-notifier.Changed: // The coming reading covers it.
+		case <-notifier.Changed: // The next reading covers this change too.
 		default:
 		}
 	}
+}
+
+// longestWait returns how long the next reading can wait if no file changes.
+func (c *Collector) longestWait(reading watched, watchesAll bool) time.Duration {
+	isLive := c.host != ""
+	mayChangeSilently := reading.settling || hasFailedSource(reading.Snapshot)
+	wait := idlePoll
+	switch {
+	case !watchesAll, isLive && reading.blind:
+		wait = blindPoll
+	case isLive && mayChangeSilently:
+		wait = failedPoll
+	}
+	if !reading.recheckAt.IsZero() {
+		wait = min(wait, time.Until(reading.recheckAt))
+	}
+	return wait
+}
+
+func hasFailedSource(snapshot *headroomv1.NodeSnapshot) bool {
+	return slices.ContainsFunc(snapshot.Sources, func(source *headroomv1.Source) bool {
+		return source.State == headroomv1.SourceState_SOURCE_STATE_FAILED
+	})
 }
 
 func (c *Collector) hostPaths(folders []string) []string {

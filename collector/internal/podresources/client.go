@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -22,7 +23,13 @@ import (
 // SocketFile is the socket, below the kubelet's folder.
 const SocketFile = "pod-resources/kubelet.sock"
 
-const maxReplyBytes = 32 << 20
+const (
+	maxReplyBytes = 32 << 20
+	// A call that the kubelet's rate limit refuses is tried up to maxTries times. The pause between tries doubles.
+	maxTries     = 5
+	firstPause   = 20 * time.Millisecond
+	longestPause = 160 * time.Millisecond
+)
 
 // AskList calls List on the socket.
 func AskList(ctx context.Context, socket string) (*List, error) {
@@ -49,9 +56,11 @@ func AskAllocatable(ctx context.Context, socket string) (*Allocatable, error) {
 // call connects anew each time. Calls are rare, and a restarted kubelet
 // replaces its socket while the old one may still answer.
 func call[Reply any](ctx context.Context, socket string, method func(api.PodResourcesListerClient) (*Reply, error)) (*Reply, error) {
-	if _, err := os.Stat(socket); errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(socket)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, source.Absent("there is no " + socket + " (is the kubelet running, and its folder mounted?)")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w (only the kubelet's own user, usually root, may use it)", err)
 	}
 	connection, err := grpc.NewClient("passthrough:///kubelet",
@@ -64,19 +73,30 @@ func call[Reply any](ctx context.Context, socket string, method func(api.PodReso
 		return nil, err
 	}
 	defer connection.Close()
-	for pause := 20 * time.Millisecond; ; pause *= 2 {
-		reply, err := method(api.NewPodResourcesListerClient(connection))
+
+	client := api.NewPodResourcesListerClient(connection)
+	try := func() (*Reply, error) {
+		reply, err := method(client)
 		if err == nil {
 			return reply, nil
 		}
-		// All of a node's clients share one rate limit. Too large a reply has the same code.
 		failure := status.Convert(err)
-		if failure.Code() != codes.ResourceExhausted || !strings.Contains(failure.Message(), "rate limit") || pause > 200*time.Millisecond {
-			return nil, fmt.Errorf("%s: %s", socket, failure.Message())
+		err = errors.New(failure.Message())
+		if !isRateLimit(failure) {
+			return nil, backoff.Permanent(err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		return nil, err
 	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: longestPause, Multiplier: 2}
+	reply, err := backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxTries(maxTries))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", socket, err)
+	}
+	return reply, nil
+}
+
+// isRateLimit reports whether the kubelet refused a call because of the rate limit that all its clients share.
+// A reply that is too large has the same code, so only the message tells the two apart.
+func isRateLimit(failure *status.Status) bool {
+	return failure.Code() == codes.ResourceExhausted && strings.Contains(failure.Message(), "rate limit")
 }

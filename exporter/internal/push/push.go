@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -66,7 +67,7 @@ type Pusher struct {
 
 	// Only Run uses these.
 	lastReclaim time.Time
-	backoff     time.Duration
+	backoff     *backoff.ExponentialBackOff
 	lastFailure string
 
 	// keeping is held to write to the state folder.
@@ -101,11 +102,23 @@ func New(config Config, log *slog.Logger) *Pusher {
 		log:     log.With("aggregator", config.Address),
 		changed: make(chan struct{}, 1),
 		latest:  &state{},
-		backoff: firstBackoff,
+		backoff: newBackoff(),
 	}
 	p.beginEpoch()
 	p.checkStateDir()
 	return p
+}
+
+// newBackoff returns the pauses between attempts to connect. The limit on a pause doubles from firstBackoff to
+// longestBackoff. Each pause is a random time between half of the limit and the limit, so that the exporters of a
+// fleet do not all return to a restarted aggregator at once.
+func newBackoff() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval:     firstBackoff * 3 / 4,
+		MaxInterval:         longestBackoff * 3 / 4,
+		RandomizationFactor: 1.0 / 3,
+		Multiplier:          2,
+	}
 }
 
 // Offer makes snapshot the state to report, unless it equals the last one. It
@@ -171,11 +184,9 @@ func (p *Pusher) Run(ctx context.Context) {
 		}
 		p.noteFailure(err)
 		p.keepLatest()
-		// Jitter keeps a fleet from returning to a restarted aggregator as one.
-		if sleep(ctx, p.backoff/2+rand.N(p.backoff/2)) != nil {
+		if sleep(ctx, p.backoff.NextBackOff()) != nil {
 			return
 		}
-		p.backoff = min(2*p.backoff, longestBackoff)
 	}
 }
 
@@ -272,7 +283,7 @@ func (p *Pusher) noteAccepted(sent *state, report *headroomv1.ReportRequest) {
 	if p.lastFailure != "" || p.Stats().LastSuccess.IsZero() {
 		p.log.Info("reporting", "node", report.Node, "epoch", p.epoch)
 	}
-	p.backoff = firstBackoff
+	p.backoff.Reset()
 	p.lastFailure = ""
 	p.keeping.Lock()
 	defer p.keeping.Unlock()
