@@ -241,7 +241,7 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 		"kubelet-dir": {"junk", "--from good.tgz" + end}, "kubelet-insecure-tls": {"true", "--from good.tgz" + end},
 		"aggregator-tls": {"junk", end}, "aggregator-ca-file": {"junk", pushing}, "aggregator-token-file": {"absent", pushing}, "spool-size": {"junk", end},
 		"aggregator-cert-file": {"junk", pushing}, "aggregator-key-file": {"junk", pushing}, "aggregator-server-name": {"no name", pushing},
-		"once": {"junk", end}, "owner-metrics": {"junk", end}, "anonymize": {"junk", "capture"}, "output-file": {".", "capture"},
+		"once": {"junk", end}, "pprof": {"junk", end}, "owner-metrics": {"junk", end}, "anonymize": {"junk", "capture"}, "output-file": {".", "capture"},
 	}
 	help := runExporter(t, "--help").Stdout + runExporter(t, "capture", "--help").Stdout
 	flags := map[string]bool{}

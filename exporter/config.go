@@ -35,6 +35,8 @@ type ServeConfig struct {
 	ListenAddress string
 	// WebConfigFile sets up TLS and basic auth, in exporter-toolkit's format.
 	WebConfigFile string
+	// Pprof serves Go's profiles under /debug/pprof/. WebConfigFile protects them like every other route.
+	Pprof bool
 	// Aggregator is a gRPC address, HOST:PORT. When it is empty nothing is pushed.
 	Aggregator  string
 	Credentials Credentials

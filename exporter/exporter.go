@@ -50,18 +50,18 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 	}
 	defer listener.Close()
 
-	view := newView(node, cfg.Options)
+	monitor := newMonitor(node, cfg.Options)
 	if cfg.Aggregator != "" {
-		view.pusher = push.New(push.Config{
+		monitor.pusher = push.New(push.Config{
 			Address:     cfg.Aggregator,
 			StateDir:    cfg.StateDir,
 			SpoolBytes:  cmp.Or(cfg.SpoolBytes, defaultSpoolBytes),
 			Credentials: cfg.Credentials.read,
 		}, log)
-		defer view.pusher.Close()
+		defer monitor.pusher.Close()
 	}
 	server := &http.Server{
-		Handler:           view.routes(),
+		Handler:           monitor.routes(cfg.Pprof),
 		ReadHeaderTimeout: 10 * time.Second,
 		WriteTimeout:      time.Minute,
 		IdleTimeout:       10 * time.Minute,
@@ -71,10 +71,10 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer cancel()
-	workers.Go(func() { node.Watch(ctx, view.update) })
-	if view.pusher != nil {
-		workers.Go(func() { view.pusher.Run(ctx) })
-		workers.Go(func() { view.meter(ctx) })
+	workers.Go(func() { node.Watch(ctx, monitor.update) })
+	if monitor.pusher != nil {
+		workers.Go(func() { monitor.pusher.Run(ctx) })
+		workers.Go(func() { monitor.sampleUsage(ctx) })
 	}
 	workers.Go(func() {
 		<-ctx.Done()

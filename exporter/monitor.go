@@ -19,7 +19,7 @@ import (
 )
 
 // view holds the latest reading, so that a scrape never causes one.
-type view struct {
+type monitor struct {
 	node   *collector.Collector
 	opts   Options
 	pusher *push.Pusher // Nil without an aggregator.
@@ -29,25 +29,25 @@ type view struct {
 	gathering sync.Mutex
 }
 
-func newView(node *collector.Collector, opts Options) *view {
-	return &view{node: node, opts: opts, ready: make(chan struct{})}
+func newMonitor(node *collector.Collector, opts Options) *monitor {
+	return &monitor{node: node, opts: opts, ready: make(chan struct{})}
 }
 
-func (v *view) update(reading collector.Reading) {
-	if v.pusher != nil {
-		v.pusher.Offer(reading.Snapshot)
+func (m *monitor) update(reading collector.Reading) {
+	if m.pusher != nil {
+		m.pusher.Offer(reading.Snapshot)
 	}
 	var before []*headroomv1.Source
-	if previous := v.latest.Swap(&reading); previous != nil {
+	if previous := m.latest.Swap(&reading); previous != nil {
 		before = previous.Snapshot.Sources
 	} else {
-		close(v.ready)
+		close(m.ready)
 	}
-	logSourceChanges(v.opts.logger(), before, reading.Snapshot.Sources)
+	logSourceChanges(m.opts.logger(), before, reading.Snapshot.Sources)
 }
 
-// meter hands the pusher what the owners use, until ctx ends.
-func (v *view) meter(ctx context.Context) {
+// sampleUsage hands the pusher what the owners use, until ctx ends.
+func (m *monitor) sampleUsage(ctx context.Context) {
 	var meter usage.Meter
 	ticker := time.NewTicker(usage.SampleEvery)
 	defer ticker.Stop()
@@ -57,21 +57,21 @@ func (v *view) meter(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if reading := v.latest.Load(); reading != nil {
-			if means := meter.Sample(time.Now(), reading.Snapshot, v.node.Usage()); means != nil {
-				v.pusher.OfferUsage(means)
+		if reading := m.latest.Load(); reading != nil {
+			if means := meter.Sample(time.Now(), reading.Snapshot, m.node.Usage()); means != nil {
+				m.pusher.OfferUsage(means)
 			}
 		}
 	}
 }
 
 // gather is for use once v.ready is closed.
-func (v *view) gather() []*dto.MetricFamily {
-	v.gathering.Lock()
-	defer v.gathering.Unlock()
-	input := v.opts.input(*v.latest.Load(), v.node.Usage())
-	if v.pusher != nil {
-		input.Push = new(v.pusher.Stats())
+func (m *monitor) gather() []*dto.MetricFamily {
+	m.gathering.Lock()
+	defer m.gathering.Unlock()
+	input := m.opts.input(*m.latest.Load(), m.node.Usage())
+	if m.pusher != nil {
+		input.Push = new(m.pusher.Stats())
 	}
 	return metrics.Gather(input)
 }

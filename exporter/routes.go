@@ -5,6 +5,7 @@ import (
 	"html"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -27,16 +28,16 @@ const landingPage = `<!DOCTYPE html>
 <ul><li><a href="metrics">Metrics</a><li><a href="healthz">Health</a></ul>
 `
 
-func (v *view) routes() http.Handler {
+func (m *monitor) routes(withPprof bool) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// prometheus.Gatherers would check and sort every series again.
 	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		own, err := process.Gather()
-		return append(v.gather(), own...), err
+		return append(m.gather(), own...), err
 	})
 	scrape := promhttp.HandlerFor(gather, promhttp.HandlerOpts{
-		ErrorLog:            slog.NewLogLogger(v.opts.logger().Handler(), slog.LevelWarn),
+		ErrorLog:            slog.NewLogLogger(m.opts.logger().Handler(), slog.LevelWarn),
 		ErrorHandling:       promhttp.ContinueOnError,
 		MaxRequestsInFlight: maxScrapes,
 	})
@@ -45,7 +46,7 @@ func (v *view) routes() http.Handler {
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		// An empty answer before the first reading would show the node as idle.
 		select {
-		case <-v.ready:
+		case <-m.ready:
 			scrape.ServeHTTP(w, r)
 		case <-r.Context().Done():
 		}
@@ -53,7 +54,17 @@ func (v *view) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		fmt.Fprintf(w, landingPage, html.EscapeString(v.opts.Version))
+		fmt.Fprintf(w, landingPage, html.EscapeString(m.opts.Version))
 	})
+	if withPprof {
+		addPprof(mux)
+	}
 	return mux
+}
+
+// addPprof serves Go's profiles. It leaves out the command line, which says nothing about performance.
+func addPprof(mux *http.ServeMux) {
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 }

@@ -45,6 +45,7 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	flags.Lookup("owner-metrics").NoOptDefVal = "all"
 	flags.StringVar(&cfg.ListenAddress, "web.listen-address", "127.0.0.1:19410", "serve metrics on this `host:port`")
 	flags.StringVar(&cfg.WebConfigFile, "web.config.file", "", "`file` that sets up TLS and basic auth, in exporter-toolkit's format")
+	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, behind --web.config.file")
 	flags.StringVar(&cfg.Aggregator, "aggregator", "", "push to the aggregator's gRPC service at this `host:port`")
 	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(), "`folder` that keeps the order of pushes, and the spool, across restarts")
 	spoolSize := flags.String("spool-size", "64Mi", "most that the states which wait for the aggregator may take on disk, as a `size`")
