@@ -64,7 +64,7 @@ func ReadCapture(archive io.Reader, name string, opts Options) (*Collector, erro
 	return OpenCaptureFS(files, name, opts)
 }
 
-// OpenCaptureFS returns a collector of the capture in files. name is as for ReadCapture.
+// OpenCaptureFS returns a collector of the capture in files. name is used as in ReadCapture.
 func OpenCaptureFS(files fs.FS, name string, opts Options) (*Collector, error) {
 	captured, err := capture.Open(files, opts.NodeName)
 	if errors.Is(err, capture.ErrNotFound) {
@@ -104,8 +104,8 @@ func OpenCaptureFS(files fs.FS, name string, opts Options) (*Collector, error) {
 	if err := firstBroken(outcome.Facts.Errors, setup.Failures); err != nil {
 		return nil, badInput("%s: %w", name, err)
 	}
-	c.unread = new(c.account(outcome))
-	if err := checkSize(c.unread.Snapshot); err != nil {
+	c.firstReading = new(c.account(outcome))
+	if err := checkSize(c.firstReading.Snapshot); err != nil {
 		return nil, badInput("%s: %w", name, err)
 	}
 	return c, nil
@@ -126,12 +126,17 @@ func nameOfPath(path string) string {
 	return strings.ToValidUTF8(name, "?")
 }
 
-// firstBroken tells a broken capture from a capture of a broken node. A
-// kubelet's file that cannot be understood fails its source, as on the host.
+// firstBroken returns the first error which shows that the capture itself is broken, and not the node that it was
+// taken from. A kubelet's file that cannot be parsed only fails its source, as on a live host.
 func firstBroken(errs, recorded map[string]error) error {
-	own := []string{source.Machine, source.PodResources, source.Allocatable, source.Configz, source.Node, source.Pods, source.NVML}
+	// These sources come from files that are valid in every capture that Headroom writes.
+	mustParse := []string{source.Machine, source.PodResources, source.Allocatable, source.Configz, source.Node, source.Pods, source.NVML}
 	for _, name := range slices.Sorted(maps.Keys(errs)) {
-		if err := errs[name]; source.Failed(err) && recorded[name] == nil && (slices.Contains(own, name) || errors.Is(err, source.ErrLimit)) {
+		err := errs[name]
+		if !source.Failed(err) || recorded[name] != nil {
+			continue
+		}
+		if slices.Contains(mustParse, name) || errors.Is(err, source.ErrLimit) {
 			return err
 		}
 	}

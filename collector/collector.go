@@ -23,11 +23,11 @@ import (
 type Options struct {
 	// NodeName overrides every other source of the node's name.
 	NodeName string
-	// Labels are added to the Node object's, and win over them.
+	// Labels are added to the labels of the Node object, and win over them.
 	Labels map[string]string
 	// Resources declare what cannot be discovered, in Mesos or Swarmkit syntax.
 	Resources []string
-	// ResourcesFile declares more, in that syntax or YAML. It is read again when it changes.
+	// ResourcesFile declares more resources, in that syntax or in YAML. The file is read again when it changes.
 	ResourcesFile string
 
 	// The rest is for live hosts only.
@@ -41,7 +41,7 @@ type Options struct {
 	KubeletURL string
 	// APIServerURL is asked for this node's Node object.
 	APIServerURL string
-	// TokenFile holds a bearer token for both, and CAFile the authorities to trust.
+	// TokenFile holds a bearer token for the kubelet and the API server. CAFile holds the authorities to trust.
 	TokenFile, CAFile string
 	// InsecureKubeletTLS accepts any certificate from the kubelet.
 	InsecureKubeletTLS bool
@@ -54,7 +54,7 @@ var (
 	ErrNotCapture error = inputError{errors.New("not a capture")}
 )
 
-// inputError wraps ErrBadInput without saying so.
+// inputError wraps ErrBadInput, but adds no words to the message of its cause.
 type inputError struct{ cause error }
 
 func (e inputError) Error() string   { return e.cause.Error() }
@@ -66,16 +66,16 @@ func badInput(format string, args ...any) error { return inputError{fmt.Errorf(f
 type Reading struct {
 	// Snapshot is never modified afterwards, and the caller must not modify it.
 	Snapshot *headroomv1.NodeSnapshot
-	// Sources has an entry for each of the snapshot's.
+	// Sources has an entry for each source in the snapshot.
 	Sources []SourceTiming
 }
 
-// SourceTiming is what moves with time about a source, and so is not in a snapshot.
+// SourceTiming holds the times of a source. They change with every reading, so they are not in the snapshot.
 type SourceTiming struct {
 	Name string
-	// Duration is how long it took to read.
+	// Duration is how long the source took to read.
 	Duration time.Duration
-	// LastSuccess is zero when there has been none.
+	// LastSuccess is zero if the source has never been read successfully.
 	LastSuccess time.Time
 }
 
@@ -96,27 +96,27 @@ type Collector struct {
 	gatherer    *gather.Gatherer
 	history     account.History
 	lastSuccess map[string]time.Time
-	// unread is the reading that checked a capture, kept for the first caller.
-	unread *watched
+	// firstReading is the reading that validated a capture. The first call of Read returns it.
+	firstReading *watchedReading
 }
 
-// watched is a reading, and what to wait for before the next.
-type watched struct {
+// watchedReading is a reading, with what Watch needs in order to time the next one.
+type watchedReading struct {
 	Reading
-	folders   []string
-	settling  bool
-	blind     bool
-	recheckAt time.Time
+	folders       []string
+	expectsChange bool
+	filesHidden   bool
+	recheckAt     time.Time
 }
 
 // Read reads every source. It never fails as a whole.
 func (c *Collector) Read(ctx context.Context) Reading { return c.read(ctx).Reading }
 
-func (c *Collector) read(ctx context.Context) watched {
+func (c *Collector) read(ctx context.Context) watchedReading {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if first := c.unread; first != nil {
-		c.unread = nil
+	if first := c.firstReading; first != nil {
+		c.firstReading = nil
 		return *first
 	}
 	return c.account(c.gather(ctx, c.gatherer))
@@ -125,25 +125,36 @@ func (c *Collector) read(ctx context.Context) watched {
 func (c *Collector) gather(ctx context.Context, gatherer *gather.Gatherer) gather.Outcome {
 	outcome := gatherer.Gather(ctx)
 	outcome.Facts.Labels = c.labels
-	if config := outcome.Facts.Config; c.configFromFlags && config != nil && config.Source == kubeletconfig.FromFile {
+	config := outcome.Facts.Config
+	if c.configFromFlags && config != nil && config.Source == kubeletconfig.FromFile {
 		config.Source = kubeletconfig.FromFlags
 	}
 	return outcome
 }
 
-func (c *Collector) account(outcome gather.Outcome) watched {
+func (c *Collector) account(outcome gather.Outcome) watchedReading {
 	result := account.Reconcile(outcome.Facts, c.history)
 	c.history = result.History
-	c.meter.follow(result.Owners)
+	c.meter.setOwners(result.Owners)
 	reading := Reading{Snapshot: result.Snapshot}
 	now := time.Now()
 	for _, source := range result.Snapshot.Sources {
 		if source.State == headroomv1.SourceState_SOURCE_STATE_OK {
 			c.lastSuccess[source.Name] = now
 		}
-		reading.Sources = append(reading.Sources, SourceTiming{source.Name, outcome.Durations[source.Name], c.lastSuccess[source.Name]})
+		reading.Sources = append(reading.Sources, SourceTiming{
+			Name:        source.Name,
+			Duration:    outcome.Durations[source.Name],
+			LastSuccess: c.lastSuccess[source.Name],
+		})
 	}
-	return watched{reading, outcome.Folders, outcome.Settling, outcome.Blind, result.RecheckAt}
+	return watchedReading{
+		Reading:       reading,
+		folders:       outcome.Folders,
+		expectsChange: outcome.ExpectsChange,
+		filesHidden:   outcome.FilesHidden,
+		recheckAt:     result.RecheckAt,
+	}
 }
 
 // Close releases the files and connections that the collector holds.

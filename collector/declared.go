@@ -13,8 +13,8 @@ import (
 
 type resourceList = []*headroomv1.DeclaredResource
 
-// declaredSource checks the resources that opts declare and returns their
-// reader. If opts declare none, it gives those that were captured.
+// declaredSource checks the resources that opts declare, and returns a function that reads them. If opts declare no
+// resources, the function returns the captured resources.
 func declaredSource(opts Options, captured resourceList) (func(context.Context) (resourceList, error), error) {
 	var given []resourceList
 	for _, text := range opts.Resources {

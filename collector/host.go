@@ -55,12 +55,12 @@ func OpenHost(opts Options) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	kept := host.Keep()
+	openFiles := host.OpenFiles()
 	return &Collector{
 		labels:        maps.Clone(opts.Labels),
 		resourcesFile: opts.ResourcesFile,
 		host:          host,
-		meter:         &meter{read: kept.Read, kept: kept, pageBytes: int64(os.Getpagesize())},
+		meter:         &meter{read: openFiles.Read, openFiles: openFiles, pageBytes: int64(os.Getpagesize())},
 		gatherer:      &gather.Gatherer{Setup: setup},
 		lastSuccess:   map[string]time.Time{},
 		release: func() error {
@@ -70,10 +70,10 @@ func OpenHost(opts Options) (*Collector, error) {
 	}, nil
 }
 
-// hostname is in lower case, as the kubelet makes it.
+// hostname returns the host's name in lower case, which is the kubelet's default for the node's name.
 func hostname(host tree.Host) string {
 	name, _ := os.Hostname()
-	if host != "/" { // In a container that is the container's.
+	if host != "/" { // In a container, os.Hostname gives the container's name.
 		data, _ := fs.ReadFile(host, "etc/hostname")
 		first, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n")
 		name = cmp.Or(first, name)

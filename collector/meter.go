@@ -19,23 +19,25 @@ func (c *Collector) Usage() Usage { return c.meter.measure() }
 // meter turns the kernel's counters into ones that keep rising while the
 // members of the shared pool, and the CPUs of an owner, change.
 type meter struct {
-	read      cgroups.ReadFunc
-	kept      *tree.Kept // Nil for a capture.
+	read cgroups.ReadFunc
+	// openFiles is nil for a capture.
+	openFiles *tree.OpenFiles
 	pageBytes int64
 
-	// ownersMu is apart from mu so that a slow measurement holds up no reading.
+	// ownersMu is separate from mu, so that a slow measurement does not delay a reading.
 	ownersMu sync.Mutex
 	owners   []account.Owner
 
-	mu         sync.Mutex
-	closed     bool
-	pool       CPUUsage
-	containers map[string]CPUUsage // At the last measurement, by id.
+	mu     sync.Mutex
+	closed bool
+	pool   CPUUsage
+	// containers has the counters of the last measurement, by container id.
+	containers map[string]CPUUsage
 	cpuBusy    map[int]float64
 	ownerBusy  map[[3]string]float64
 }
 
-func (m *meter) follow(owners []account.Owner) {
+func (m *meter) setOwners(owners []account.Owner) {
 	m.ownersMu.Lock()
 	defer m.ownersMu.Unlock()
 	m.owners = owners
@@ -68,7 +70,7 @@ func (m *meter) measure() Usage {
 			}
 			before := m.containers[owner.Cgroup.ID]
 			if owner.Shared {
-				m.pool = m.pool.plusRise(before, measured.CPU)
+				m.pool = m.pool.plusIncrease(before, measured.CPU)
 			}
 			containers[owner.Cgroup.ID] = measured.CPU.or(before)
 		}
@@ -86,13 +88,14 @@ func (m *meter) measure() Usage {
 	}
 	m.cpuBusy = cpuBusy
 	m.ownerBusy = ownerBusy
-	if m.kept != nil {
-		m.kept.Sweep()
+	if m.openFiles != nil {
+		m.openFiles.Sweep()
 	}
 	return usage
 }
 
-// busy starts from all that the CPUs have run since boot, and then adds only what they run for the owner.
+// busy returns how long an owner's exclusive CPUs have been busy. The count starts with all that those CPUs have run
+// since boot, and then grows only while the owner has them.
 func (m *meter) busy(owner [3]string, cpus cpuset.Set, now map[int]float64) *float64 {
 	if cpus.IsEmpty() {
 		return nil
@@ -103,7 +106,8 @@ func (m *meter) busy(owner [3]string, cpus cpuset.Set, now map[int]float64) *flo
 		if !known {
 			return nil
 		}
-		if before, had := m.cpuBusy[cpu]; !seen {
+		before, had := m.cpuBusy[cpu]
+		if !seen {
 			total += seconds
 		} else if had {
 			total += max(0, seconds-before)
@@ -112,8 +116,8 @@ func (m *meter) busy(owner [3]string, cpus cpuset.Set, now map[int]float64) *flo
 	return &total
 }
 
-// plusRise returns u with what a container has used between two measurements.
-func (u CPUUsage) plusRise(before, now CPUUsage) CPUUsage {
+// plusIncrease returns u plus what a container has used between two measurements.
+func (u CPUUsage) plusIncrease(before, now CPUUsage) CPUUsage {
 	value := func(figure *float64) float64 {
 		if figure == nil {
 			return 0
@@ -135,14 +139,18 @@ func (u CPUUsage) plusRise(before, now CPUUsage) CPUUsage {
 
 // or fills in what u lacks from other.
 func (u CPUUsage) or(other CPUUsage) CPUUsage {
-	return CPUUsage{cmp.Or(u.Seconds, other.Seconds), cmp.Or(u.ThrottledSeconds, other.ThrottledSeconds), cmp.Or(u.PressureSeconds, other.PressureSeconds)}
+	return CPUUsage{
+		Seconds:          cmp.Or(u.Seconds, other.Seconds),
+		ThrottledSeconds: cmp.Or(u.ThrottledSeconds, other.ThrottledSeconds),
+		PressureSeconds:  cmp.Or(u.PressureSeconds, other.PressureSeconds),
+	}
 }
 
 func (m *meter) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
-	if m.kept != nil {
-		m.kept.Close()
+	if m.openFiles != nil {
+		m.openFiles.Close()
 	}
 }

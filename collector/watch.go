@@ -22,9 +22,9 @@ const (
 	// Each further wait is pollMultiplier times as long, up to idlePoll.
 	afterChange    = 500 * time.Millisecond
 	pollMultiplier = 4
-	// blindPoll is the interval when files cannot be watched.
-	blindPoll = 700 * time.Millisecond
-	idlePoll  = 30 * time.Second
+	// unwatchedPoll is the interval when files cannot be watched.
+	unwatchedPoll = 700 * time.Millisecond
+	idlePoll      = 30 * time.Second
 	// failedPoll is the longest interval while a source fails or is expected to change.
 	failedPoll = 5 * time.Second
 )
@@ -85,13 +85,13 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 }
 
 // longestWait returns how long the next reading can wait if no file changes.
-func (c *Collector) longestWait(reading watched, watchesAll bool) time.Duration {
+func (c *Collector) longestWait(reading watchedReading, watchesAll bool) time.Duration {
 	isLive := c.host != ""
-	mayChangeSilently := reading.settling || hasFailedSource(reading.Snapshot)
+	mayChangeSilently := reading.expectsChange || hasFailedSource(reading.Snapshot)
 	wait := idlePoll
 	switch {
-	case !watchesAll, isLive && reading.blind:
-		wait = blindPoll
+	case !watchesAll, isLive && reading.filesHidden:
+		wait = unwatchedPoll
 	case isLive && mayChangeSilently:
 		wait = failedPoll
 	}

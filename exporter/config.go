@@ -14,7 +14,10 @@ import (
 	"github.com/headroom/headroom/exporter/internal/metrics"
 )
 
-const leastSpoolBytes, defaultSpoolBytes = 4 << 10, 64 << 20
+const (
+	leastSpoolBytes   = 4 << 10
+	defaultSpoolBytes = 64 << 20
+)
 
 // Options govern the metrics. The zero value logs nothing, and names the owners
 // of exclusive CPUs or devices, in at most 2,000 series.
@@ -43,7 +46,7 @@ type ServeConfig struct {
 	// StateDir keeps the order of reports, and those not yet acknowledged, across restarts. It must be set in order to
 	// push. While the folder cannot be written, pushing goes on without a spool.
 	StateDir string
-	// SpoolBytes bounds the file of those. It is 64 MiB when zero.
+	// SpoolBytes bounds the file of reports that are not yet acknowledged. It is 64 MiB when zero.
 	SpoolBytes int64
 }
 

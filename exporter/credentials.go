@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"strings"
@@ -10,9 +11,10 @@ import (
 
 // Credentials say how to reach the aggregator. The files are read at each connection. The zero value is no TLS and no token.
 type Credentials struct {
-	// TLS is implied by each of the next four.
+	// TLS turns TLS on. CAFile, ServerName, CertFile and KeyFile each imply it.
 	TLS bool
-	// CAFile replaces the system's authorities, and ServerName the address's host in checking the aggregator's certificate.
+	// CAFile replaces the system's authorities. ServerName replaces the address's host as the name that the aggregator's
+	// certificate must have.
 	CAFile, ServerName string
 	CertFile, KeyFile  string
 	TokenFile          string
@@ -22,7 +24,8 @@ func (c Credentials) read() (config *tls.Config, token string, err error) {
 	if strings.ContainsAny(c.ServerName, " /") {
 		return nil, "", fmt.Errorf("the server name %.60q is not a host name, such as headroom.example", c.ServerName)
 	}
-	if c.TLS || c.CAFile+c.ServerName+c.CertFile+c.KeyFile != "" {
+	impliesTLS := cmp.Or(c.CAFile, c.ServerName, c.CertFile, c.KeyFile) != ""
+	if c.TLS || impliesTLS {
 		config, err = tlsfiles.Client(c.CAFile, c.CertFile, c.KeyFile)
 		if err != nil {
 			return nil, "", err

@@ -18,14 +18,16 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// view holds the latest reading, so that a scrape never causes one.
+// monitor holds the latest reading of the node, so that a scrape never causes a reading.
 type monitor struct {
-	node   *collector.Collector
-	opts   Options
-	pusher *push.Pusher // Nil without an aggregator.
+	node *collector.Collector
+	opts Options
+	// pusher is nil without an aggregator.
+	pusher *push.Pusher
 
-	latest    atomic.Pointer[collector.Reading]
-	ready     chan struct{} // Closed by the first reading.
+	latest atomic.Pointer[collector.Reading]
+	// ready is closed after the first reading.
+	ready     chan struct{}
 	gathering sync.Mutex
 }
 
@@ -38,7 +40,8 @@ func (m *monitor) update(reading collector.Reading) {
 		m.pusher.Offer(reading.Snapshot)
 	}
 	var before []*headroomv1.Source
-	if previous := m.latest.Swap(&reading); previous != nil {
+	previous := m.latest.Swap(&reading)
+	if previous != nil {
 		before = previous.Snapshot.Sources
 	} else {
 		close(m.ready)
@@ -57,15 +60,18 @@ func (m *monitor) sampleUsage(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if reading := m.latest.Load(); reading != nil {
-			if means := meter.Sample(time.Now(), reading.Snapshot, m.node.Usage()); means != nil {
-				m.pusher.OfferUsage(means)
-			}
+		reading := m.latest.Load()
+		if reading == nil {
+			continue
+		}
+		means := meter.Sample(time.Now(), reading.Snapshot, m.node.Usage())
+		if means != nil {
+			m.pusher.OfferUsage(means)
 		}
 	}
 }
 
-// gather is for use once v.ready is closed.
+// gather returns the metrics of the latest reading. Call it only after m.ready is closed.
 func (m *monitor) gather() []*dto.MetricFamily {
 	m.gathering.Lock()
 	defer m.gathering.Unlock()
@@ -76,7 +82,7 @@ func (m *monitor) gather() []*dto.MetricFamily {
 	return metrics.Gather(input)
 }
 
-// logSourceChanges gives the causes, which metrics have no room for.
+// logSourceChanges logs the sources whose state has changed, with the causes, which metrics have no room for.
 func logSourceChanges(log *slog.Logger, before, after []*headroomv1.Source) {
 	var absent []string
 	for _, source := range after {

@@ -16,7 +16,7 @@ func withoutValues(message string) string {
 	return strings.Join(strings.Fields(quotedValue.ReplaceAllString(message, " into ")), " ")
 }
 
-// toolkitLog is for exporter-toolkit, which reads the file again for each
+// toolkitLog removes quoted values from the log of exporter-toolkit, which reads the web config file again for each
 // request and logs what is wrong with it.
 type toolkitLog struct{ slog.Handler }
 

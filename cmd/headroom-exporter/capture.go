@@ -31,7 +31,7 @@ variables or secrets. Both of Headroom's programs read it with --from.`,
 		Args: cobra.NoArgs,
 	}
 	openNode := nodeFlags(cmd)
-	// Not --output: HEADROOM_OUTPUT is the other program's format.
+	// The flag is not called --output, since HEADROOM_OUTPUT sets the output format of the headroom command.
 	path := cmd.Flags().StringP("output-file", "o", "-", "write to this `file`; - is standard output")
 	anonymize := cmd.Flags().Bool("anonymize", false, "replace every name and word that is not known to be safe")
 
@@ -44,7 +44,7 @@ variables or secrets. Both of Headroom's programs read it with --from.`,
 			return markBadInput(err)
 		}
 		defer node.Close()
-		// Made whole first, so that a failed capture does not replace a good one.
+		// The whole archive is built first, so that a failed capture does not replace a good one.
 		var archive bytes.Buffer
 		if err := node.WriteCapture(cmd.Context(), &archive, *anonymize); err != nil {
 			return markBadInput(err)
@@ -75,7 +75,8 @@ func saveCapture(path string, archive []byte) error {
 	}
 	defer os.Remove(draft.Name())
 	_, err = draft.Write(archive)
-	if err := cmp.Or(err, draft.Close()); err != nil {
+	err = cmp.Or(err, draft.Close())
+	if err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), path)

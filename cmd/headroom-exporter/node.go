@@ -19,15 +19,20 @@ import (
 func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 	var opts collector.Options
 	flags := cmd.Flags()
-	from := flags.StringArray("from", nil, "read the capture at this `path`, a folder or tar(.gz), in place of this host; - is standard input")
-	flags.StringVar(&opts.NodeName, "node-name", "", "the node's `name`, which must be its name in Kubernetes (default: found on the host or in the capture)")
+	from := flags.StringArray("from", nil,
+		"read the capture at this `path`, a folder or tar(.gz), in place of this host; - is standard input")
+	flags.StringVar(&opts.NodeName, "node-name", "",
+		"the node's `name`, which must be its name in Kubernetes (default: found on the host or in the capture)")
 	labels := flags.StringSlice("label", nil, "give the node this label, as `key=value`; repeat it or separate with commas")
-	flags.StringArrayVar(&opts.Resources, "resources", nil, "declare `resources`, such as 'bandwidth:2.5;fpga:{a,b};ports:[100-200]'; repeatable")
-	flags.StringVar(&opts.ResourcesFile, "resources-file", "", "declare the resources in this `file`, which is read again when it changes")
+	flags.StringArrayVar(&opts.Resources, "resources", nil,
+		"declare `resources`, such as 'bandwidth:2.5;fpga:{a,b};ports:[100-200]'; repeatable")
+	flags.StringVar(&opts.ResourcesFile, "resources-file", "",
+		"declare the resources in this `file`, which is read again when it changes")
 
 	live := pflag.NewFlagSet("live", pflag.ContinueOnError)
 	live.StringVar(&opts.Root, "root", "", "`folder` where the host's files are, such as /host in a container (default /)")
-	live.StringVar(&opts.KubeletDir, "kubelet-dir", "", "the kubelet's `folder`, as the host sees it (default: from its flags, else /var/lib/kubelet)")
+	live.StringVar(&opts.KubeletDir, "kubelet-dir", "",
+		"the kubelet's `folder`, as the host sees it (default: from its flags, else /var/lib/kubelet)")
 	live.StringVar(&opts.KubeletURL, "kubelet-url", "", "read /configz and /pods from the kubelet at this `URL`")
 	live.StringVar(&opts.APIServerURL, "kube-api-url", "", "read this node's Node object from the API server at this `URL`")
 	live.StringVar(&opts.TokenFile, "kube-token-file", "", "`file` with a bearer token for the kubelet and the API server")
@@ -44,7 +49,9 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 			return nil, cli.BadInput(err)
 		}
 		if len(*from) == 0 {
-			if opts.KubeletURL+opts.APIServerURL == "" && opts.TokenFile+opts.CAFile != "" {
+			hasURL := opts.KubeletURL != "" || opts.APIServerURL != ""
+			hasCredentials := opts.TokenFile != "" || opts.CAFile != ""
+			if hasCredentials && !hasURL {
 				return nil, cli.BadInput(errors.New("--kube-token-file and --kube-ca-file need --kubelet-url or --kube-api-url"))
 			}
 			return collector.OpenHost(opts)
@@ -62,7 +69,8 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 // checkNodeName refuses at the start what the aggregator would refuse at each push.
 func checkNodeName(name string) error {
 	const maxBytes = 253
-	if len(name) > maxBytes || !utf8.ValidString(name) || strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl) {
+	hasBadCharacter := strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl)
+	if len(name) > maxBytes || !utf8.ValidString(name) || hasBadCharacter {
 		return fmt.Errorf("--node-name: %.60q must be at most %d bytes of UTF-8, without slashes or control characters", name, maxBytes)
 	}
 	return nil

@@ -41,17 +41,21 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	var cfg exporter.ServeConfig
 	flags := cmd.Flags()
 	once := flags.Bool("once", false, "print the metrics and exit, without serving or pushing")
-	flags.Var(ownersFlag{&cfg.Options}, "owner-metrics", "`which` containers get series: =exclusive (those with exclusive CPUs or devices), =all or =none")
+	flags.Var(ownersFlag{&cfg.Options}, "owner-metrics",
+		"`which` containers get series: =exclusive (those with exclusive CPUs or devices), =all or =none")
 	flags.Lookup("owner-metrics").NoOptDefVal = "all"
 	flags.StringVar(&cfg.ListenAddress, "web.listen-address", "127.0.0.1:19410", "serve metrics on this `host:port`")
 	flags.StringVar(&cfg.WebConfigFile, "web.config.file", "", "`file` that sets up TLS and basic auth, in exporter-toolkit's format")
 	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, behind --web.config.file")
 	flags.StringVar(&cfg.Aggregator, "aggregator", "", "push to the aggregator's gRPC service at this `host:port`")
-	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(), "`folder` that keeps the order of pushes, and the spool, across restarts")
+	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(),
+		"`folder` that keeps the order of pushes, and the spool, across restarts")
 	spoolSize := flags.String("spool-size", "64Mi", "most that the states which wait for the aggregator may take on disk, as a `size`")
 	flags.BoolVar(&cfg.Credentials.TLS, "aggregator-tls", false, "reach the aggregator over TLS; the flags for certificates imply it")
-	flags.StringVar(&cfg.Credentials.CAFile, "aggregator-ca-file", "", "trust the authorities in this `file`, in place of the system's")
-	flags.StringVar(&cfg.Credentials.ServerName, "aggregator-server-name", "", "`name` that the aggregator's certificate must have (default its host)")
+	flags.StringVar(&cfg.Credentials.CAFile, "aggregator-ca-file", "",
+		"trust the authorities in this `file`, in place of the system's")
+	flags.StringVar(&cfg.Credentials.ServerName, "aggregator-server-name", "",
+		"`name` that the aggregator's certificate must have (default its host)")
 	flags.StringVar(&cfg.Credentials.CertFile, "aggregator-cert-file", "", "show the aggregator the certificate in this `file`")
 	flags.StringVar(&cfg.Credentials.KeyFile, "aggregator-key-file", "", "`file` with that certificate's key")
 	flags.StringVar(&cfg.Credentials.TokenFile, "aggregator-token-file", "", "send the aggregator the token in this `file`")

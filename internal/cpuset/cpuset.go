@@ -21,7 +21,8 @@ const MaxID = 8191
 
 // Set is a set of ids. The zero value is empty.
 type Set struct {
-	words []uint64 // No trailing zero word, so equal sets have equal slices.
+	// words never ends in a zero word, so equal sets have equal slices.
+	words []uint64
 }
 
 // Of returns the set of ids, which must not be negative.
@@ -42,7 +43,8 @@ func Parse(list string) (Set, error) {
 	if list == "" {
 		return Set{}, nil
 	}
-	words := make([]uint64, 0, 8) // On the stack, so that a usual list allocates once.
+	// This slice stays on the stack, so that a usual list allocates only once.
+	words := make([]uint64, 0, 8)
 	for more := true; more; {
 		var span string
 		span, list, more = strings.Cut(list, ",")

@@ -10,12 +10,12 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// IsBytes reports whether a resource counts in them.
+// IsBytes reports whether a resource is counted in bytes.
 func IsBytes(resource string) bool {
 	return resource == "memory" || strings.HasPrefix(resource, "hugepages-")
 }
 
-// Name returns a resource's, without the prefix of a class.
+// Name returns a resource's name for display, without the prefix of a device class.
 func Name(resource string) string {
 	if resource == "cpu" {
 		return "CPU"
@@ -23,7 +23,7 @@ func Name(resource string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(resource, "class.headroom.dev/"), "deviceclass.resource.kubernetes.io/")
 }
 
-// Number rounds to three figures, and keeps every whole one.
+// Number rounds to three significant digits, but keeps every digit before the decimal point.
 func Number(n float64) string {
 	places := 0
 	for limit := 100.0; math.Abs(n) < limit && places < 2; limit /= 10 {
@@ -42,17 +42,17 @@ func Number(n float64) string {
 	return text
 }
 
-// Amount gives bytes a unit.
+// Amount formats an amount of a resource. An amount of bytes gets a unit such as Gi.
 func Amount(resource string, n float64) string {
 	units := []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
 	for IsBytes(resource) && math.Abs(n) >= 1024 && len(units) > 1 {
-		n = n / 1024
+		n /= 1024
 		units = units[1:]
 	}
 	return Number(n) + units[0]
 }
 
-// Phrase is such as "12.5 CPUs" or "3Gi of memory".
+// Phrase formats an amount with its resource, such as "12.5 CPUs" or "3Gi of memory".
 func Phrase(resource string, n float64) string {
 	switch {
 	case IsBytes(resource):
@@ -63,10 +63,10 @@ func Phrase(resource string, n float64) string {
 	return Number(n) + " " + Name(resource)
 }
 
-// Percent takes a share.
+// Percent formats a fraction, such as 0.25, as a whole percentage.
 func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 0, 64) + "%" }
 
-// Outlook says when a resource runs out, to follow "runs out". It is empty without a forecast.
+// Outlook says when a resource runs out, in words that follow "runs out". It returns "" without a forecast.
 func Outlook(f *headroomv1.Forecast) string {
 	date := func(t time.Time) string { return t.Format("2 Jan 2006") }
 	switch f.GetOutlook() {

@@ -1,4 +1,4 @@
-// Package reload keeps what some files hold current, as when a secret is rotated.
+// Package reload reads files again when they change, as when a secret is rotated.
 package reload
 
 import (
@@ -11,26 +11,27 @@ import (
 
 const checkEvery = time.Second
 
-// Files is safe for concurrent use.
+// Files holds a value that is parsed from some files. It is safe for concurrent use.
 type Files[T any] struct {
 	paths  []string
 	parse  func(contents [][]byte) (T, error)
 	failed func(error)
 
-	mu       sync.Mutex
-	checked  time.Time
-	contents [][]byte
-	value    T
-	fault    string
+	mu        sync.Mutex
+	checked   time.Time
+	contents  [][]byte
+	value     T
+	lastError string
 }
 
-// Open fails unless the files can be read now. failed is told once of each later fault.
+// Open fails unless the files can be read and parsed now. It calls failed once for each later error.
 func Open[T any](parse func(contents [][]byte) (T, error), failed func(error), paths ...string) (*Files[T], error) {
 	f := &Files[T]{paths: paths, parse: parse, failed: failed}
 	return f, f.read()
 }
 
-// read goes by the contents, since a mounted secret changes by a link and keeps no useful time.
+// read parses the files if their contents have changed. It compares contents, since a mounted secret is replaced
+// through a link and its modification time is of no use.
 func (f *Files[T]) read() error {
 	f.checked = time.Now()
 	contents := make([][]byte, len(f.paths))
@@ -45,24 +46,27 @@ func (f *Files[T]) read() error {
 		return nil
 	}
 	value, err := f.parse(contents)
-	if err == nil {
-		f.contents = contents
-		f.value = value
+	if err != nil {
+		return err
 	}
-	return err
+	f.contents = contents
+	f.value = value
+	return nil
 }
 
-// Get returns what the files held at most a second ago or, while they are faulty, when they last were sound.
+// Get returns the value that the files held at most a second ago. While the files are broken, it returns the last
+// good value.
 func (f *Files[T]) Get() T {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.checked) < checkEvery {
 		return f.value
 	}
-	if err := f.read(); err == nil {
-		f.fault = ""
-	} else if f.fault != err.Error() {
-		f.fault = err.Error()
+	err := f.read()
+	if err == nil {
+		f.lastError = ""
+	} else if f.lastError != err.Error() {
+		f.lastError = err.Error()
 		f.failed(err)
 	}
 	return f.value

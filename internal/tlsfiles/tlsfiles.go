@@ -14,7 +14,7 @@ import (
 	"github.com/headroom/headroom/internal/reload"
 )
 
-func pool(files []string, contents [][]byte) (*x509.CertPool, error) {
+func certPool(files []string, contents [][]byte) (*x509.CertPool, error) {
 	certificates := x509.NewCertPool()
 	for i, file := range files {
 		if !certificates.AppendCertsFromPEM(contents[i]) {
@@ -24,35 +24,40 @@ func pool(files []string, contents [][]byte) (*x509.CertPool, error) {
 	return certificates, nil
 }
 
-var errHalfPair = errors.New("a certificate and its key are needed together")
+var errIncompletePair = errors.New("a certificate and its key are needed together")
 
-// Server follows its files. With trustedFiles, a client may show a certificate,
-// which must be in one of those files or be issued by an authority in them.
+// Server returns a TLS config that reads its files again when they change. With trustedFiles, a client may show a
+// certificate, which must be in one of those files or be issued by an authority in them.
 func Server(certFile, keyFile string, trustedFiles []string, log *slog.Logger) (*tls.Config, error) {
 	if certFile == "" || keyFile == "" {
-		return nil, errHalfPair
+		return nil, errIncompletePair
 	}
 	paths := append([]string{certFile, keyFile}, trustedFiles...)
-	files, err := reload.Open(func(contents [][]byte) (*tls.Config, error) {
+	parse := func(contents [][]byte) (*tls.Config, error) {
 		pair, err := tls.X509KeyPair(contents[0], contents[1])
 		if err != nil {
 			return nil, fmt.Errorf("%s and %s: %w", certFile, keyFile, err)
 		}
-		// A resumed session would outlive the authority that vouched for its client.
-		config := &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: len(trustedFiles) > 0}
-		if len(trustedFiles) > 0 {
-			config.ClientAuth = tls.VerifyClientCertIfGiven
-			config.ClientCAs, err = pool(trustedFiles, contents[2:])
+		config := &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}}
+		if len(trustedFiles) == 0 {
+			return config, nil
 		}
+		// A resumed session would go on working after the authority of its client had been removed.
+		config.SessionTicketsDisabled = true
+		config.ClientAuth = tls.VerifyClientCertIfGiven
+		config.ClientCAs, err = certPool(trustedFiles, contents[2:])
 		return config, err
-	}, func(err error) { log.Error("keeping the earlier certificates", "error", err) }, paths...)
+	}
+	logFailure := func(err error) { log.Error("keeping the earlier certificates", "error", err) }
+	files, err := reload.Open(parse, logFailure, paths...)
 	if err != nil {
 		return nil, err
 	}
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return files.Get(), nil }}, nil
 }
 
-// Client reads its files once. Without caFile it trusts what the system does.
+// Client returns a TLS config from files that it reads once. Without caFile, the config trusts the system's
+// authorities.
 func Client(caFile, certFile, keyFile string) (*tls.Config, error) {
 	config := &tls.Config{}
 	if caFile != "" {
@@ -60,7 +65,7 @@ func Client(caFile, certFile, keyFile string) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		config.RootCAs, err = pool([]string{caFile}, [][]byte{content})
+		config.RootCAs, err = certPool([]string{caFile}, [][]byte{content})
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +74,7 @@ func Client(caFile, certFile, keyFile string) (*tls.Config, error) {
 	case certFile == "" && keyFile == "":
 		return config, nil
 	case certFile == "" || keyFile == "":
-		return nil, errHalfPair
+		return nil, errIncompletePair
 	}
 	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
 	if err != nil {
@@ -79,7 +84,7 @@ func Client(caFile, certFile, keyFile string) (*tls.Config, error) {
 	return config, nil
 }
 
-// Token reads a file that holds one, and nothing else.
+// Token reads a file that holds one bearer token and nothing else.
 func Token(file string) (string, error) {
 	content, err := os.ReadFile(file)
 	token := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
@@ -89,7 +94,7 @@ func Token(file string) (string, error) {
 	return token, err
 }
 
-// IsToken reports whether a header could carry the text as one.
+// IsToken reports whether an HTTP header could carry the text as a bearer token.
 func IsToken(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII })
 }

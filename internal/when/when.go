@@ -19,14 +19,23 @@ var (
 		"h": time.Hour, "hr": time.Hour, "hour": time.Hour, "d": Day, "day": Day, "w": 7 * Day, "week": 7 * Day,
 		"mo": 30 * Day, "month": 30 * Day, "y": 365 * Day, "year": 365 * Day,
 	}
-	layouts = []string{"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02"}
+	layouts = []string{
+		"2006-01-02T15:04:05Z07:00",
+		"2006-01-02T15:04Z07:00",
+		"2006-01-02T15:04:05Z0700",
+		"2006-01-02T15:04:05Z07",
+		"2006-01-02T15:04:05",
+		"2006-01-02T15:04",
+		"2006-01-02",
+	}
 )
 
-// Span reads such as "90m", "1d12h" or "2 weeks". A month is 30 days, and a year 365.
+// Span reads a duration such as "90m", "1d12h" or "2 weeks". A month is 30 days, and a year is 365 days.
 func Span(text string) (time.Duration, error) {
 	const longest = 100 * 365 * Day
 	var total float64
-	for rest := strings.ToLower(strings.TrimSpace(text)); ; {
+	rest := strings.ToLower(strings.TrimSpace(text))
+	for {
 		match := term.FindStringSubmatch(rest)
 		if match == nil {
 			break
@@ -37,13 +46,14 @@ func Span(text string) (time.Duration, error) {
 		}
 		number, err := strconv.ParseFloat(match[1], 64)
 		if err != nil {
-			number = 1 // "an hour"
+			number = 1 // The number is "a" or "an", as in "an hour".
 		}
-		total = total + number*float64(unit)
+		total += number * float64(unit)
 		rest = rest[len(match[0]):]
 		if !known || total > float64(longest) {
 			break
-		} else if rest == "" {
+		}
+		if rest == "" {
 			return time.Duration(total), nil
 		}
 	}
@@ -55,16 +65,28 @@ func Span(text string) (time.Duration, error) {
 func Time(text string, now time.Time) (time.Time, error) {
 	lower := strings.ToLower(strings.TrimSpace(text))
 	midnight := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location())
-	if named, known := map[string]time.Time{"now": now, "today": midnight, "yesterday": midnight.AddDate(0, 0, -1)}[lower]; known {
-		return named, nil
+	switch lower {
+	case "now":
+		return now, nil
+	case "today":
+		return midnight, nil
+	case "yesterday":
+		return midnight.AddDate(0, 0, -1), nil
 	}
-	if span, err := Span(strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(lower, "now"), "-"), "ago")); err == nil {
+	// A span before now may be written "2h", "-2h", "now-2h" or "2h ago".
+	spanText := strings.TrimPrefix(lower, "now")
+	spanText = strings.TrimPrefix(spanText, "-")
+	spanText = strings.TrimSuffix(spanText, "ago")
+	if span, err := Span(spanText); err == nil {
 		return now.Add(-span), nil
 	}
 	if seconds, err := strconv.ParseInt(lower, 10, 64); err == nil && len(lower) == len("1800000000") {
 		return time.Unix(seconds, 0), nil
 	}
-	stamp := strings.ReplaceAll(strings.Replace(strings.NewReplacer(" UTC", "Z", "/", "-").Replace(strings.ToUpper(lower)), " ", "T", 1), " ", "")
+	// Bring a text such as "2026/01/31 14:00 UTC" into the form of RFC 3339.
+	stamp := strings.NewReplacer(" UTC", "Z", "/", "-").Replace(strings.ToUpper(lower))
+	stamp = strings.Replace(stamp, " ", "T", 1)
+	stamp = strings.ReplaceAll(stamp, " ", "")
 	for _, whole := range []string{stamp, now.Format(time.DateOnly) + "T" + stamp} {
 		for _, layout := range layouts {
 			if t, err := time.ParseInLocation(layout, whole, now.Location()); err == nil {

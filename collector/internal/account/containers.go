@@ -19,23 +19,26 @@ const (
 	sidecarKind = headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR
 )
 
-// container is an owner.
+// container is a container that can own CPUs, memory and devices.
 type container struct {
-	name     string
-	pod      *pod // Nil outside Kubernetes.
-	runtime  string
-	kind     headroomv1.ContainerKind
+	name string
+	// pod is nil outside Kubernetes.
+	pod     *pod
+	runtime string
+	kind    headroomv1.ContainerKind
+	// listed is true if PodResources lists the container.
 	listed   bool
 	finished bool
 	cgroup   *cgroups.Container
-	// granted includes what it passed on to a later container. The rest is what it holds.
+	// granted includes what an init container has passed on to a later container. exclusive, pooled and slots are what
+	// the container holds now.
 	granted           grant.Grant
 	exclusive, pooled cpuset.Set
 	slots             []grant.Device
 	drift             bool
 }
 
-// enforced is empty when unknown.
+// enforced returns the cpuset of the container's cgroup. The set is empty when it is unknown.
 func (c *container) enforced() cpuset.Set {
 	if c.cgroup == nil {
 		return cpuset.Set{}
@@ -56,9 +59,13 @@ func (n *node) findContainers() {
 		p.addUnlisted()
 		p.classify()
 	}
-	if n.Cgroups == nil {
-		return
+	if n.Cgroups != nil {
+		n.findHostContainers()
 	}
+}
+
+// findHostContainers names the containers that run outside pods.
+func (n *node) findHostContainers() {
 	started := map[string]names.Running{}
 	if n.Runtimes != nil {
 		for _, running := range n.Runtimes.Containers {
@@ -69,19 +76,21 @@ func (n *node) findContainers() {
 	for i := range n.Cgroups.Containers {
 		cgroup := &n.Cgroups.Containers[i]
 		name := cmp.Or(started[cgroup.ID].Name, names.ShortID(cgroup.ID))
-		for taken[name] { // Each runtime has names of its own.
+		for taken[name] { // Two runtimes can each have a container of this name.
 			name += "'"
 		}
 		taken[name] = true
-		n.outside = append(n.outside, &container{name: name, runtime: cmp.Or(started[cgroup.ID].Runtime, cgroup.Runtime), cgroup: cgroup})
+		runtime := cmp.Or(started[cgroup.ID].Runtime, cgroup.Runtime)
+		n.hostContainers = append(n.hostContainers, &container{name: name, runtime: runtime, cgroup: cgroup})
 	}
-	slices.SortFunc(n.outside, func(a, b *container) int { return cmp.Compare(a.name, b.name) })
+	slices.SortFunc(n.hostContainers, func(a, b *container) int { return cmp.Compare(a.name, b.name) })
 }
 
-// listedCPUs returns the exclusive CPUs among those listed for a container.
-// Kubelets 1.21 and 1.22 list the whole pool for a shared one.
+// listedCPUs returns the exclusive CPUs among the CPUs that PodResources lists for a container. Kubelets 1.21 and
+// 1.22 list the whole shared pool for a container that has no exclusive CPUs.
 func (n *node) listedCPUs(cpus cpuset.Set) cpuset.Set {
-	if n.CPUs != nil && cpus.Equal(n.CPUs.Default) || cpus.Overlap(n.reservedCPUs()) > 0 {
+	isSharedPool := n.CPUs != nil && cpus.Equal(n.CPUs.Default)
+	if isSharedPool || cpus.Overlap(n.reservedCPUs()) > 0 {
 		return cpuset.Set{}
 	}
 	return cpus
@@ -102,8 +111,8 @@ func (n *node) addListed(p *pod) {
 		once = once.Union(c.granted.CPUs)
 		p.containers = append(p.containers, c)
 	}
-	// What the pod is listed with includes its containers' own. CPUs listed for
-	// several of them are the part that they share.
+	// The CPUs and memory that are listed for the pod include those of its containers. CPUs that are listed for several
+	// containers belong to the pod as a whole.
 	p.exclusive = p.listed.CPUs.Union(repeated)
 	p.memory = slices.Clone(p.listed.Memory)
 	for _, c := range p.containers {
@@ -126,29 +135,29 @@ func (p *pod) container(name string) *container {
 
 // addUnlisted adds the containers that only the state files or the cgroups show.
 func (p *pod) addUnlisted() {
-	t := p.trace
-	for _, name := range slices.Sorted(maps.Keys(t.entries)) {
+	e := p.evidence
+	for _, name := range slices.Sorted(maps.Keys(e.entries)) {
 		// What a pod holds as a whole stays the pod's when an init container has used it.
-		if entry := t.entries[name]; p.container(name) == nil && !entry.IsEmpty() {
+		if entry := e.entries[name]; p.container(name) == nil && !entry.IsEmpty() {
 			entry.CPUs = entry.CPUs.Minus(p.exclusive)
 			p.containers = append(p.containers, &container{name: name, pod: p, granted: entry})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.running)) {
+	for _, name := range slices.Sorted(maps.Keys(e.running)) {
 		if p.container(name) == nil {
 			p.containers = append(p.containers, &container{name: name, pod: p})
 		}
-		p.container(name).cgroup = t.running[name]
+		p.container(name).cgroup = e.running[name]
 	}
 }
 
 // classify tells init containers from the rest, and puts them in the order in which they start.
 func (p *pod) classify() {
 	order := map[string]int{}
-	ended := map[string]bool{}
+	succeeded := map[string]bool{}
 	// The app containers start only after every init container has ended.
 	started := false
-	if object := p.trace.object; object != nil {
+	if object := p.evidence.object; object != nil {
 		for i, spec := range slices.Concat(object.Spec.InitContainers, object.Spec.Containers) {
 			c := p.container(spec.Name)
 			order[spec.Name] = i + 1
@@ -163,7 +172,7 @@ func (p *pod) classify() {
 			}
 		}
 		for _, status := range object.Status.InitContainerStatuses {
-			ended[status.Name] = status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+			succeeded[status.Name] = status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 		}
 		started = object.Running()
 	} else if p.listed != nil && len(p.listed.Containers) > 0 {
@@ -171,13 +180,15 @@ func (p *pod) classify() {
 		started = p.container(p.listed.Containers[len(p.listed.Containers)-1].Name).cgroup != nil
 	}
 	for _, c := range p.containers {
-		if c.kind == anyKind && p.listed != nil && !c.listed && !c.granted.IsEmpty() {
+		leftOutOfList := p.listed != nil && !c.listed
+		if c.kind == anyKind && leftOutOfList && !c.granted.IsEmpty() {
 			c.kind = initKind
 			if started && c.cgroup != nil { // Kubelets before 1.30 list no sidecars.
 				c.kind = sidecarKind
 			}
 		}
-		c.finished = c.kind == initKind && c.cgroup == nil && (started || ended[c.name])
+		hasHadItsTurn := started || succeeded[c.name]
+		c.finished = c.kind == initKind && c.cgroup == nil && hasHadItsTurn
 		if c.kind == initKind && order[c.name] == 0 {
 			order[c.name] = -1
 		}
@@ -185,28 +196,28 @@ func (p *pod) classify() {
 	slices.SortStableFunc(p.containers, func(a, b *container) int { return order[a.name] - order[b.name] })
 }
 
-// containers returns every owner, those in pods first.
+// containers returns every container, those in pods first.
 func (n *node) containers() []*container {
 	var all []*container
 	for _, p := range n.pods {
 		all = append(all, p.containers...)
 	}
-	return append(all, n.outside...)
+	return append(all, n.hostContainers...)
 }
 
 func (n *node) anyContainer(is func(*container) bool) bool {
 	return slices.ContainsFunc(n.containers(), is)
 }
 
-// byPrecedence returns the owners in the order in which they win a CPU or a
-// device that several were granted. An init container passes its own on to
-// later ones, and an old kubelet lists a finished pod with another pod's.
+// byPrecedence returns the containers in the order in which they win a CPU or a device that several were granted.
+// That happens because an init container passes its grant on to later containers, and because an old kubelet lists a
+// finished pod with what another pod now holds.
 func (n *node) byPrecedence() []*container {
 	rank := func(c *container) int {
 		switch {
 		case c.listed && c.cgroup != nil:
 			return 0
-		case c.listed && n.compare(c.pod.listed, c.pod.trace) != differs:
+		case c.listed && n.compareGrants(c.pod.listed, c.pod.evidence) != differs:
 			return 1
 		case c.listed:
 			return 2

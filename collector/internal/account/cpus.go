@@ -13,7 +13,8 @@ type cpuAccount struct {
 	reserved, exclusive, pooled, shared, unknown cpuset.Set
 
 	pools []pool
-	// defaultPool is where shared containers may run. It is nil when unknown, as is grantable.
+	// defaultPool is where containers without exclusive CPUs may run, and grantable is what can still be made exclusive.
+	// Each is nil when it is unknown.
 	defaultPool, grantable *cpuset.Set
 }
 
@@ -22,7 +23,7 @@ func (n *node) accountCPUs() {
 		n.accountGrantedCPUs()
 	} else {
 		for _, p := range n.pods {
-			p.exclusive = cpuset.Set{} // Only the static policy grants any.
+			p.exclusive = cpuset.Set{} // Only the static policy grants exclusive CPUs.
 		}
 		if policy == unmanaged {
 			n.accountEnforcedCPUs()
@@ -32,8 +33,8 @@ func (n *node) accountCPUs() {
 	a.unknown = n.online.Minus(a.reserved).Minus(a.exclusive).Minus(a.pooled).Minus(a.shared)
 }
 
-// reservedCPUs holds only under the static policy, which never runs without
-// any: empty means unknown.
+// reservedCPUs returns the CPUs that the static policy reserves. That policy always reserves some, so an empty set
+// means that they are unknown.
 func (n *node) reservedCPUs() cpuset.Set {
 	switch {
 	case n.Allocatable != nil && !n.Allocatable.CPUs.IsEmpty():
@@ -61,25 +62,32 @@ func (n *node) accountGrantedCPUs() {
 	for _, p := range n.pods {
 		p.exclusive = take(p.exclusive)
 	}
-	if n.Machine == nil || n.List == nil || n.Allocatable == nil && a.reserved.IsEmpty() {
-		return
+	reservedKnown := n.Allocatable != nil || !a.reserved.IsEmpty()
+	if n.Machine != nil && n.List != nil && reservedKnown {
+		n.accountFreeCPUs(free)
 	}
+}
+
+// accountFreeCPUs decides how many of the CPUs that are neither reserved nor known to be exclusive are surely shared.
+func (n *node) accountFreeCPUs(free cpuset.Set) {
+	a := &n.cpus
 	if n.CPUs != nil {
 		// The kubelet takes back dead pods' CPUs before it admits another.
 		unheld := n.CPUs.Default
 		for owner, cpus := range n.CPUs.Entries {
-			if n.traces[owner.UID].fate == dead {
+			if n.evidenceByUID[owner.UID].liveness == dead {
 				unheld = unheld.Union(cpus)
 			}
 		}
 		a.shared = free.Intersect(unheld)
-	} else if n.complete && !n.mayHide(mayBeGuaranteed) {
+	} else if n.podsKnown && !n.mayHaveUnlistedContainer(mayBeGuaranteed) {
 		a.shared = free
 	}
-	if !a.shared.Equal(free) || n.CPUs == nil && a.shared.IsEmpty() {
+	hasNoEvidence := n.CPUs == nil && a.shared.IsEmpty()
+	if !a.shared.Equal(free) || hasNoEvidence {
 		return
 	}
-	if n.complete {
+	if n.podsKnown {
 		a.grantable = &free
 	}
 	if strict, known := n.strictReservation(); strict {
@@ -127,6 +135,7 @@ func (n *node) describeCPUs(snapshot *headroomv1.NodeSnapshot) {
 	snapshot.SplitCores = n.splitCores()
 }
 
+// splitCores returns the cores whose threads belong to more than one container, pod or pool.
 func (n *node) splitCores() []string {
 	holders := []cpuset.Set{n.cpus.shared.Union(n.cpus.reserved)}
 	for _, c := range n.containers() {
@@ -154,27 +163,28 @@ func (n *node) splitCores() []string {
 	return split
 }
 
-// statesOf returns the CPUs that an owner has in each state.
+// statesOf returns the CPUs that a container has in each state.
 func (n *node) statesOf(c *container) *headroomv1.CpuStates {
 	a := n.cpus
-	reach := c.enforced()
-	if reach.IsEmpty() && n.sharesDefaultPool(c) {
-		reach = a.shared.Union(a.unknown)
+	allowed := c.enforced()
+	if allowed.IsEmpty() && n.sharesDefaultPool(c) {
+		allowed = a.shared.Union(a.unknown)
 		if a.defaultPool != nil {
-			reach = *a.defaultPool
+			allowed = *a.defaultPool
 		}
 	}
 	return &headroomv1.CpuStates{
 		Exclusive: c.exclusive.String(),
 		Pooled:    c.pooled.String(),
-		Reserved:  reach.Intersect(a.reserved).String(),
-		Shared:    reach.Intersect(a.shared).String(),
-		Unknown:   reach.Intersect(a.unknown).String(),
+		Reserved:  allowed.Intersect(a.reserved).String(),
+		Shared:    allowed.Intersect(a.shared).String(),
+		Unknown:   allowed.Intersect(a.unknown).String(),
 	}
 }
 
-// sharesDefaultPool reports whether an owner runs, and has no CPUs of its own or its pod's.
+// sharesDefaultPool reports whether a container runs, and neither it nor its pod has exclusive or pooled CPUs.
 func (n *node) sharesDefaultPool(c *container) bool {
-	return !c.finished && c.granted.CPUs.IsEmpty() && c.exclusive.IsEmpty() && c.pooled.IsEmpty() &&
-		(c.pod == nil || c.pod.exclusive.IsEmpty())
+	hasOwnCPUs := !c.granted.CPUs.IsEmpty() || !c.exclusive.IsEmpty() || !c.pooled.IsEmpty()
+	podHasCPUs := c.pod != nil && !c.pod.exclusive.IsEmpty()
+	return !c.finished && !hasOwnCPUs && !podHasCPUs
 }

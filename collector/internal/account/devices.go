@@ -11,14 +11,14 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// describeDevices lists each physical device once, whatever offers it.
+// describeDevices lists each physical device once, whether or not a device plugin or a DRA driver offers it.
 func (n *node) describeDevices() []*headroomv1.Device {
 	inventory := n.Hardware.WithNVML(n.GPUs).WithLabels(n.Labels)
 	n.slotNodes = map[grant.Slot]cpuset.Set{}
 	devices := n.claimedDevices()
 	offered := map[string]bool{}
-	for resource, o := range n.offers {
-		ids := slices.Sorted(maps.Keys(o.slots))
+	for resource, plugin := range n.deviceResources {
+		ids := slices.Sorted(maps.Keys(plugin.slots))
 		targets := inventory.Resolve(resource, ids)
 		slotsOf := map[string][]string{}
 		for _, id := range ids {
@@ -80,7 +80,7 @@ func (n *node) offeredDevice(resource string, target hardware.Target, ids []stri
 	count := map[headroomv1.DeviceState]int{}
 	held := false
 	for _, id := range ids {
-		s := n.offers[resource].slots[id]
+		s := n.deviceResources[resource].slots[id]
 		s.device = target.ID
 		nodes = nodes.Union(s.nodes)
 		held = held || s.held
@@ -116,8 +116,8 @@ func (n *node) offeredDevice(resource string, target hardware.Target, ids []stri
 	return device
 }
 
-// claimedDevices are those of DRA drivers. The kubelet knows only the ones in
-// use, and nothing of where they are.
+// claimedDevices returns the devices of DRA drivers. The kubelet knows only the devices that are in use, and not
+// their NUMA nodes.
 func (n *node) claimedDevices() []*headroomv1.Device {
 	type claimed struct {
 		device *headroomv1.Device

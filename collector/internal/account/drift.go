@@ -9,14 +9,14 @@ import (
 // reconcileSlack is how long one pass of the CPU Manager over all containers may take.
 const reconcileSlack = 5 * time.Second
 
-// mismatch is a cpuset that is not the kubelet's, and when it was first seen.
+// mismatch is a container's cpuset that differs from what the kubelet granted, and when it was first seen.
 type mismatch struct {
 	enforced cpuset.Set
 	since    time.Time
 }
 
-// findDrift marks the containers whose cpuset the kubelet has had time to
-// correct, and returns when the next one's time is up.
+// findDrift marks the containers whose cpuset is wrong although the kubelet has had time to correct it. recheckAt is
+// when that time runs out for the next container.
 func (n *node) findDrift(before map[string]mismatch) (now map[string]mismatch, recheckAt time.Time) {
 	if n.Machine == nil || n.cpuPolicy() != static {
 		return nil, recheckAt
@@ -26,7 +26,7 @@ func (n *node) findDrift(before map[string]mismatch) (now map[string]mismatch, r
 		if !n.mismatched(c) {
 			continue
 		}
-		// A cpuset that has changed is being looked after.
+		// If the cpuset has changed, the kubelet is still working on it, so the wait starts again.
 		found, seen := before[c.cgroup.ID]
 		if !seen || !found.enforced.Equal(c.enforced()) {
 			found = mismatch{c.enforced(), n.Now}
@@ -34,7 +34,8 @@ func (n *node) findDrift(before map[string]mismatch) (now map[string]mismatch, r
 		now[c.cgroup.ID] = found
 		due := found.since.Add(n.Config.ReconcilePeriod() + reconcileSlack)
 		c.drift = n.Now.IsZero() || !n.Now.Before(due)
-		if !c.drift && (recheckAt.IsZero() || due.Before(recheckAt)) {
+		isNextDue := recheckAt.IsZero() || due.Before(recheckAt)
+		if !c.drift && isNextDue {
 			recheckAt = due
 		}
 	}
@@ -55,7 +56,7 @@ func (n *node) mismatched(c *container) bool {
 	case n.cpus.defaultPool == nil:
 		return false
 	}
-	// Dead pods' CPUs return to the pool only when the kubelet gets round to it.
+	// The CPUs of dead pods return to the pool only at the kubelet's next cleanup.
 	least := *n.cpus.defaultPool
 	if n.CPUs != nil {
 		least = least.Intersect(n.CPUs.Default)

@@ -18,8 +18,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Facts is what the sources said. One that is absent or failed leaves its field
-// nil, except that GPUs has those that NVML could read.
+// Facts is what the sources reported. A source that is absent or failed leaves its field nil, except that GPUs has
+// the GPUs that NVML could read.
 type Facts struct {
 	Name   string
 	Labels map[string]string
@@ -40,7 +40,7 @@ type Facts struct {
 	Allocated   *checkpoint.Allocated
 	Config      *kubeletconfig.Config
 	Pods        *objects.Pods
-	// Node is the last one read, even if its source has failed since.
+	// Node is the last Node object that was read, even if its source has failed since.
 	Node *objects.Node
 
 	// Errors has an entry for every source: nil, source.Absent or a fault.
@@ -51,31 +51,31 @@ type Facts struct {
 	KubeletIsNew bool
 }
 
-// History is what one reading hands to the next. The zero value is a first reading's.
+// History is what one reading hands to the next. The first reading takes the zero value.
 type History struct {
-	// Slots are those that the kubelet has offered, with their NUMA nodes. It
-	// stops describing one that turns unhealthy.
+	// Slots are the device ids that the kubelet has offered, with their NUMA nodes. They are remembered because the
+	// kubelet stops reporting an id that turns unhealthy.
 	Slots map[grant.Slot]cpuset.Set
-	// mismatches is by container id.
+	// mismatches is keyed by container id.
 	mismatches map[string]mismatch
 }
 
-// Result is the account of a node.
+// Result is what Reconcile makes of one reading.
 type Result struct {
 	Snapshot *headroomv1.NodeSnapshot
 	History  History
-	// Owners are those whose use can be measured.
+	// Owners are the containers and pods whose usage can be measured.
 	Owners []Owner
-	// RecheckAt is when time alone may change the account. Zero is never.
+	// RecheckAt is when the snapshot may change although no source does. The zero time means never.
 	RecheckAt time.Time
 }
 
-// Owner ties a name to what can be measured of it.
+// Owner is a container or a pod, with what is needed to measure its usage.
 type Owner struct {
 	Namespace, Pod, Container string
-	// Cgroup is nil when it has none.
+	// Cgroup is nil for an owner without a cgroup.
 	Cgroup    *cgroups.Container
 	Exclusive cpuset.Set
-	// Shared says that it runs in the default pool and holds no CPUs.
+	// Shared is true if the owner runs in the default pool and holds no CPUs.
 	Shared bool
 }

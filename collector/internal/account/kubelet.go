@@ -13,19 +13,19 @@ func (n *node) describeKubelet(groups []*headroomv1.MemoryGroup) *headroomv1.Kub
 	if !n.hasKubelet {
 		return nil
 	}
-	kubelet := &headroomv1.Kubelet{Allocatable: n.allocatable(), MemoryGroups: groups, PodsKnown: n.complete}
+	kubelet := &headroomv1.Kubelet{Allocatable: n.allocatable(), MemoryGroups: groups, PodsKnown: n.podsKnown}
 	if n.Node != nil {
 		kubelet.Version = n.Node.Status.NodeInfo.KubeletVersion
 	}
 	if n.cpus.grantable != nil {
 		kubelet.GrantableCpus = new(n.cpus.grantable.String())
 	}
-	for name, o := range n.offers {
-		if o.hidden > 0 {
+	for name, plugin := range n.deviceResources {
+		if plugin.hidden > 0 {
 			if kubelet.HiddenDevices == nil {
 				kubelet.HiddenDevices = map[string]int32{}
 			}
-			kubelet.HiddenDevices[name] = int32(o.hidden)
+			kubelet.HiddenDevices[name] = int32(plugin.hidden)
 		}
 	}
 	if c := n.Config; c != nil {
@@ -47,23 +47,25 @@ func (n *node) describeKubelet(groups []*headroomv1.MemoryGroup) *headroomv1.Kub
 	return kubelet
 }
 
-// allocatable is all or nothing, since a resource that is missing from it is one that the node lacks.
+// allocatable returns the node's allocatable amounts, or nil if any is unknown. A partial map would say that the node
+// lacks a resource.
 func (n *node) allocatable() map[string]string {
 	if n.Node != nil && len(n.Node.Status.Allocatable) > 0 && !n.failed(source.Node) {
 		return n.Node.Status.Allocatable.Strings()
 	}
-	if n.Config == nil || n.Allocatable == nil || n.List == nil || len(n.Machine.GetNumaNodes()) == 0 {
+	kubeletAnswered := n.Allocatable != nil && n.List != nil
+	if n.Config == nil || !kubeletAnswered || len(n.Machine.GetNumaNodes()) == 0 {
 		return nil
 	}
 	amounts := map[string]string{}
-	for name, o := range n.offers {
-		if !o.known {
+	for name, plugin := range n.deviceResources {
+		if !plugin.known {
 			return nil
 		}
-		amounts[name] = strconv.Itoa(o.healthy)
+		amounts[name] = strconv.Itoa(plugin.healthy)
 	}
 	var machineBytes int64
-	hugeBytes := map[int64]int64{} // By page size.
+	hugeBytes := map[int64]int64{} // The key is the page size.
 	for _, numa := range n.Machine.NumaNodes {
 		machineBytes += numa.MemoryBytes
 		for _, pool := range numa.HugePages {

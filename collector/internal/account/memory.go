@@ -13,20 +13,20 @@ import (
 
 const plainMemory = "memory"
 
-// bank is one type of memory on one NUMA node.
-type bank struct {
+// numaMemory identifies one type of memory on one NUMA node.
+type numaMemory struct {
 	node     int
 	resource string
 }
 
-// pinning is the Memory Manager's books once dead pods are struck out.
-type pinning struct {
-	allocatable, pinned map[bank]int64
-	// known says whether allocatable is.
+// memoryState is the Memory Manager's state without the memory of dead pods.
+type memoryState struct {
+	allocatable, pinned map[numaMemory]int64
+	// known is true if allocatable is known.
 	known bool
-	// unsure are the NUMA nodes on which more may be pinned.
-	unsure cpuset.Set
-	// groups has, for each NUMA node in use, the nodes that it serves together with.
+	// uncertain are the NUMA nodes on which more memory may be pinned than pinned says.
+	uncertain cpuset.Set
+	// groups has, for each NUMA node in use, the NUMA nodes that its memory blocks span.
 	groups map[int]cpuset.Set
 }
 
@@ -44,7 +44,11 @@ func (n *node) accountMemory() ([]*headroomv1.MemoryAccount, []*headroomv1.Memor
 		for _, pool := range numa.HugePages {
 			bytes := pool.PageBytes * pool.Pages
 			plain.TotalBytes = max(0, plain.TotalBytes-bytes)
-			accounts = append(accounts, &headroomv1.MemoryAccount{NumaNode: numa.Id, Resource: hugePagesName(pool.PageBytes), TotalBytes: bytes})
+			accounts = append(accounts, &headroomv1.MemoryAccount{
+				NumaNode:   numa.Id,
+				Resource:   hugePagesName(pool.PageBytes),
+				TotalBytes: bytes,
+			})
 		}
 	}
 	if n.memoryPolicy() == unmanaged {
@@ -53,35 +57,36 @@ func (n *node) accountMemory() ([]*headroomv1.MemoryAccount, []*headroomv1.Memor
 		}
 		return accounts, nil
 	}
-	books := n.pinningFromList()
+	state := n.memoryFromList()
 	if n.Memory != nil {
-		books = n.pinningFromState(books)
+		state = n.memoryFromCheckpoint(state)
 	}
 	for _, account := range accounts {
-		at := bank{int(account.NumaNode), account.Resource}
+		at := numaMemory{int(account.NumaNode), account.Resource}
 		rest := account.TotalBytes
-		account.ExclusiveBytes = min(rest, books.pinned[at])
+		account.ExclusiveBytes = min(rest, state.pinned[at])
 		rest -= account.ExclusiveBytes
-		if books.known {
-			account.ReservedBytes = min(rest, max(0, account.TotalBytes-books.allocatable[at]))
+		if state.known {
+			account.ReservedBytes = min(rest, max(0, account.TotalBytes-state.allocatable[at]))
 			rest -= account.ReservedBytes
 		}
-		if books.known && n.complete && !books.unsure.Has(at.node) {
+		if state.known && n.podsKnown && !state.uncertain.Has(at.node) {
 			account.SharedBytes = rest
 		} else {
 			account.UnknownBytes = rest
 		}
 	}
-	return accounts, describeGroups(books.groups)
+	return accounts, describeGroups(state.groups)
 }
 
-// pinningFromList is exact until a block spans NUMA nodes: List gives no split.
-func (n *node) pinningFromList() pinning {
-	books := pinning{allocatable: map[bank]int64{}, pinned: map[bank]int64{}, groups: map[int]cpuset.Set{}}
+// memoryFromList derives the state from PodResources. It is exact unless a block spans NUMA nodes, since List does
+// not say how such a block is split.
+func (n *node) memoryFromList() memoryState {
+	state := memoryState{allocatable: map[numaMemory]int64{}, pinned: map[numaMemory]int64{}, groups: map[int]cpuset.Set{}}
 	if n.Allocatable != nil && len(n.Allocatable.Memory) > 0 {
-		books.known = true
+		state.known = true
 		for _, block := range n.Allocatable.Memory {
-			books.allocatable[bank{block.Nodes.First(), block.Resource}] = block.Bytes
+			state.allocatable[numaMemory{block.Nodes.First(), block.Resource}] = block.Bytes
 		}
 	}
 	var blocks []grant.Block
@@ -93,97 +98,102 @@ func (n *node) pinningFromList() pinning {
 	}
 	for _, block := range blocks {
 		if block.Nodes.Len() == 1 {
-			books.pinned[bank{block.Nodes.First(), block.Resource}] += block.Bytes
+			state.pinned[numaMemory{block.Nodes.First(), block.Resource}] += block.Bytes
 		} else {
-			books.unsure = books.unsure.Union(block.Nodes)
+			state.uncertain = state.uncertain.Union(block.Nodes)
 		}
 		for id := range block.Nodes.All() {
-			books.groups[id] = books.groups[id].Union(block.Nodes)
+			state.groups[id] = state.groups[id].Union(block.Nodes)
 		}
 	}
 	// An init container gives its memory back when the next container starts.
-	if n.mayHide(func(p *pod) bool { return mayBeGuaranteed(p) && !p.pastInit() }) {
+	if n.mayHaveUnlistedContainer(func(p *pod) bool { return mayBeGuaranteed(p) && !p.pastInit() }) {
 		for id := range n.numaCPUs {
-			books.unsure = books.unsure.Union(cpuset.Of(id))
+			state.uncertain = state.uncertain.Union(cpuset.Of(id))
 		}
 	}
-	return books
+	return state
 }
 
 func (p *pod) pastInit() bool {
-	if object := p.trace.object; object != nil {
+	if object := p.evidence.object; object != nil {
 		return object.Running()
 	}
 	return len(p.containers) > 0 && p.containers[len(p.containers)-1].cgroup != nil
 }
 
-// pinningFromState gives back what dead pods pinned, as the kubelet will before
-// it admits another.
-func (n *node) pinningFromState(listed pinning) pinning {
-	books := pinning{
+// memoryFromCheckpoint derives the state from the Memory Manager's state file. It frees what dead pods pinned, as the
+// kubelet will before it admits another pod.
+func (n *node) memoryFromCheckpoint(listed memoryState) memoryState {
+	state := memoryState{
 		known:       true,
-		allocatable: map[bank]int64{},
-		pinned:      map[bank]int64{},
+		allocatable: map[numaMemory]int64{},
+		pinned:      map[numaMemory]int64{},
 		groups:      map[int]cpuset.Set{},
 	}
 	blocksOn := map[int]int{}
 	for id, numa := range n.Memory.Nodes {
 		blocksOn[id] = numa.Assignments
 		for name, table := range numa.Types {
-			books.allocatable[bank{id, name}] = table.Allocatable
-			books.pinned[bank{id, name}] = table.Pinned
+			state.allocatable[numaMemory{id, name}] = table.Allocatable
+			state.pinned[numaMemory{id, name}] = table.Pinned
 		}
 	}
 	var freed []grant.Block
-	entered := map[bank]int64{}
+	inEntries := map[numaMemory]int64{}
 	for owner, blocks := range n.Memory.Entries {
-		fate := n.traces[owner.UID].fate
-		if fate == alive {
+		liveness := n.evidenceByUID[owner.UID].liveness
+		if liveness == alive {
 			for _, block := range blocks {
 				if block.Nodes.Len() == 1 {
-					entered[bank{block.Nodes.First(), block.Resource}] += block.Bytes
+					inEntries[numaMemory{block.Nodes.First(), block.Resource}] += block.Bytes
 				}
 			}
 			continue
 		}
 		freed = append(freed, blocks...)
 		for _, block := range blocks {
-			if fate == doubtful {
-				books.unsure = books.unsure.Union(block.Nodes)
+			if liveness == maybeAlive {
+				state.uncertain = state.uncertain.Union(block.Nodes)
 			}
 		}
 	}
-	// Narrow blocks first: they can have come from nowhere else.
+	// Blocks on fewer NUMA nodes are freed first, since there is less doubt about where their bytes are.
 	grant.SortBlocks(freed)
 	slices.SortStableFunc(freed, func(a, b grant.Block) int { return a.Nodes.Len() - b.Nodes.Len() })
 	for _, block := range freed {
 		for id := range block.Nodes.All() {
-			at := bank{id, block.Resource}
-			returned := min(block.Bytes, books.pinned[at])
-			books.pinned[at] = books.pinned[at] - returned
-			block.Bytes = block.Bytes - returned
+			at := numaMemory{id, block.Resource}
+			returned := min(block.Bytes, state.pinned[at])
+			state.pinned[at] -= returned
+			block.Bytes -= returned
 			blocksOn[id]--
 		}
 	}
 	for id, numa := range n.Memory.Nodes {
 		if group, _ := grant.IDs(numa.Group); blocksOn[id] > 0 {
-			books.groups[id] = group.Union(cpuset.Of(id))
+			state.groups[id] = group.Union(cpuset.Of(id))
 		}
 	}
-	// List is ahead of the file: it has a block on a NUMA node that the file shows unused.
+	state.addNewerGrants(listed, inEntries)
+	return state
+}
+
+// addNewerGrants adds the memory that List already shows and the state file does not yet have.
+// inEntries is what the file's entries of live pods add up to.
+func (state *memoryState) addNewerGrants(listed memoryState, inEntries map[numaMemory]int64) {
 	for id, group := range listed.groups {
-		if _, inUse := books.groups[id]; !inUse {
-			books.groups[id] = group
-			books.unsure = books.unsure.Union(group)
+		if _, inUse := state.groups[id]; !inUse {
+			state.groups[id] = group
+			state.uncertain = state.uncertain.Union(group)
 		}
 	}
 	// The kubelet goes by its totals, which can drift from its entries, so only what the entries lack is added.
 	for at, bytes := range listed.pinned {
-		if bytes > entered[at] && books.groups[at.node].Len() == 1 {
-			books.pinned[at] += bytes - entered[at]
+		if bytes > inEntries[at] && state.groups[at.node].Len() == 1 {
+			state.pinned[at] += bytes - inEntries[at]
 		}
 	}
-	return books
 }
 
 func describeGroups(groups map[int]cpuset.Set) []*headroomv1.MemoryGroup {

@@ -8,13 +8,15 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// describeOwners adds the pods and containers to the snapshot, and returns those that can be measured.
+// describeOwners adds the pods and containers to the snapshot, and returns the owners whose usage can be measured.
 func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 	var owners []Owner
 	named := map[[3]string]bool{}
 	measure := func(owner Owner) {
-		// A pod and its replacement can bear one name for a moment.
-		if key := [3]string{owner.Namespace, owner.Pod, owner.Container}; !named[key] && (owner.Cgroup != nil || !owner.Exclusive.IsEmpty()) {
+		// A pod and its replacement can have the same name for a moment.
+		key := [3]string{owner.Namespace, owner.Pod, owner.Container}
+		measurable := owner.Cgroup != nil || !owner.Exclusive.IsEmpty()
+		if measurable && !named[key] {
 			named[key] = true
 			owners = append(owners, owner)
 		}
@@ -38,7 +40,7 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 		described := &headroomv1.Pod{
 			Namespace:     p.name.Namespace,
 			Name:          p.name.Name,
-			Uid:           p.trace.uid,
+			Uid:           p.evidence.uid,
 			QosClass:      p.qos(),
 			ExclusiveCpus: p.exclusive.String(),
 			Memory:        describeBlocks(p.memory),
@@ -50,13 +52,13 @@ func (n *node) describeOwners(snapshot *headroomv1.NodeSnapshot) []Owner {
 		measure(Owner{Namespace: p.name.Namespace, Pod: p.name.Name, Exclusive: p.exclusive})
 		snapshot.Pods = append(snapshot.Pods, described)
 	}
-	snapshot.Containers = describe(n.outside)
+	snapshot.Containers = describe(n.hostContainers)
 	return owners
 }
 
-// describeHold adds the hold that a pod names, and what tells the pod's place in that hold.
+// describeHold adds the hold that a pod names, and the pod's rank in that hold.
 func describeHold(p *pod, described *headroomv1.Pod) {
-	object := p.trace.object
+	object := p.evidence.object
 	if object == nil {
 		return
 	}
@@ -94,8 +96,8 @@ func describeBlocks(blocks []grant.Block) []*headroomv1.MemoryBlock {
 	return described
 }
 
-// misaligned compares the NUMA nodes of an owner's CPUs, memory and devices.
-// What has no known NUMA node, or is not the owner's own, does not count.
+// misaligned reports whether a container's CPUs, memory and devices are on different NUMA nodes. Shared resources and
+// those with no known NUMA node do not count.
 func (n *node) misaligned(c *container) bool {
 	own := c.exclusive.Union(c.pooled)
 	blocks := c.granted.Memory
@@ -122,5 +124,7 @@ func (n *node) misaligned(c *container) bool {
 		devices = devices.Union(nodes)
 	}
 	all := others.Union(devices)
-	return slices.ContainsFunc([]cpuset.Set{cpus, memory, devices}, func(nodes cpuset.Set) bool { return !nodes.IsEmpty() && !nodes.Equal(all) })
+	return slices.ContainsFunc([]cpuset.Set{cpus, memory, devices}, func(nodes cpuset.Set) bool {
+		return !nodes.IsEmpty() && !nodes.Equal(all)
+	})
 }

@@ -15,154 +15,95 @@ import (
 
 // pod is a live pod.
 type pod struct {
-	name   names.Pod
-	listed *podresources.Pod // Nil when List does not have it.
-	// trace is never nil, but has no uid when the pod could not be identified.
-	trace      *trace
+	name names.Pod
+	// listed is nil when List does not have the pod.
+	listed *podresources.Pod
+	// evidence is never nil, but has no uid when the pod could not be identified.
+	evidence   *podEvidence
 	containers []*container
-	// exclusive and memory are held as a whole and by no container alone.
+	// exclusive and memory are what the pod holds as a whole, apart from what its containers hold.
 	exclusive cpuset.Set
 	memory    []grant.Block
 }
 
-// findPods decides which pods live, and so which entries of the state files count.
+// findPods decides which pods are alive, and so which entries of the state files count.
 func (n *node) findPods() {
 	if !n.hasKubelet {
-		n.complete = true
+		n.podsKnown = true
 		return
 	}
-	unclaimed := slices.SortedFunc(maps.Values(n.traces), func(a, b *trace) int { return cmp.Compare(a.uid, b.uid) })
+	unclaimed := slices.SortedFunc(maps.Values(n.evidenceByUID), func(a, b *podEvidence) int { return cmp.Compare(a.uid, b.uid) })
 	var listed, nameless []*pod
 	if n.List != nil {
 		for i := range n.List.Pods {
 			entry := &n.List.Pods[i]
 			listed = append(listed, &pod{name: names.Pod{Namespace: entry.Namespace, Name: entry.Name}, listed: entry})
 		}
-		nameless = slices.DeleteFunc(n.identify(listed, unclaimed), n.listedInVain)
-		unclaimed = slices.DeleteFunc(unclaimed, func(t *trace) bool { return t.fate == alive })
+		nameless = slices.DeleteFunc(n.identify(listed, unclaimed), n.isListedButDead)
+		unclaimed = slices.DeleteFunc(unclaimed, func(e *podEvidence) bool { return e.liveness == alive })
 	}
-	n.complete = n.List != nil
-	for _, t := range unclaimed {
-		mayBeListed := t.name.Name == "" && slices.ContainsFunc(nameless, func(p *pod) bool { return n.couldBe(p.listed, t) })
+	n.podsKnown = n.List != nil
+	for _, e := range unclaimed {
+		mayBeListed := e.name.Name == "" && slices.ContainsFunc(nameless, func(p *pod) bool { return n.couldBe(p.listed, e) })
 		switch {
-		case n.ended(t):
+		case n.hasEnded(e):
 		case mayBeListed:
-			t.fate = doubtful
-		case n.runs(t):
+			e.liveness = maybeAlive
+		case n.isRunning(e):
 			// A kubelet that has just started lists its static pods before the others.
-			n.complete = false
-			t.fate = doubtful
-			if t.name.Name != "" {
-				t.fate = alive
-				n.pods = append(n.pods, &pod{name: t.name, trace: t})
+			n.podsKnown = false
+			e.liveness = maybeAlive
+			if e.name.Name != "" {
+				e.liveness = alive
+				n.pods = append(n.pods, &pod{name: e.name, evidence: e})
 			}
 		case n.List == nil:
-			t.fate = doubtful
+			e.liveness = maybeAlive
 		}
 	}
 	for _, p := range listed {
-		if !n.listedInVain(p) {
-			p.trace = cmp.Or(p.trace, &trace{})
+		if !n.isListedButDead(p) {
+			p.evidence = cmp.Or(p.evidence, &podEvidence{})
 			n.pods = append(n.pods, p)
-		} else if p.trace != nil {
-			p.trace.fate = dead
+		} else if p.evidence != nil {
+			p.evidence.liveness = dead
 		}
 	}
 	slices.SortStableFunc(n.pods, func(a, b *pod) int {
-		return cmp.Or(cmp.Compare(a.name.Namespace, b.name.Namespace), cmp.Compare(a.name.Name, b.name.Name), cmp.Compare(a.trace.uid, b.trace.uid))
+		return cmp.Or(compareNames(a.name, b.name), cmp.Compare(a.evidence.uid, b.evidence.uid))
 	})
 }
 
-// identify gives listed pods their traces, by name and then by content, and
-// returns those left without one.
-func (n *node) identify(listed []*pod, traces []*trace) []*pod {
-	byName := map[names.Pod][]*trace{}
-	for _, t := range traces {
-		byName[t.name] = append(byName[t.name], t)
-	}
-	anonymous := byName[names.Pod{}]
-	candidates := func(among []*trace, is func(*trace) bool) []*trace {
-		return slices.DeleteFunc(slices.Clone(among), func(t *trace) bool { return t.fate == alive || !is(t) })
-	}
-	var guessed []*trace
-	// Surest matches first, so that of two pods with one name neither takes the other's.
-	for _, match := range []func(*pod) *trace{
-		func(p *pod) *trace {
-			return n.likeliest(candidates(slices.Concat(byName[p.name], anonymous), func(t *trace) bool { return n.compare(p.listed, t) == sameUnits }))
-		},
-		func(p *pod) *trace {
-			// A dead pod of the same name leaves its log folder, but not this pod's grants.
-			return n.likeliest(candidates(byName[p.name], func(t *trace) bool {
-				return n.compare(p.listed, t) != differs || t.object != nil || n.runs(t)
-			}))
-		},
-		func(p *pod) *trace {
-			isAlike := func(t *trace) bool { return n.compare(p.listed, t) == sameMemory && n.couldBe(p.listed, t) }
-			alike := candidates(anonymous, isAlike)
-			if len(alike) == 1 && !slices.ContainsFunc(guessed, isAlike) {
-				return alike[0]
-			}
-			if len(alike) == 0 || slices.ContainsFunc(alike, func(t *trace) bool { return t.hidesFrom(p.listed) }) {
-				return nil
-			}
-			// Any of them gives the same account, but none can lend its UID or cgroup.
-			guess := n.likeliest(alike)
-			guessed = append(guessed, guess)
-			guess.fate = alive
-			return &trace{entries: guess.entries}
-		},
-	} {
-		for _, p := range listed {
-			if p.trace == nil {
-				p.trace = match(p)
-				if p.trace != nil {
-					p.trace.fate = alive
-				}
-			}
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(listed), func(p *pod) bool { return p.trace != nil })
+func compareNames(a, b names.Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// likeliest returns the trace with the most signs of life, or nil.
-func (n *node) likeliest(traces []*trace) *trace {
-	signs := func(t *trace) int {
-		switch {
-		case n.ended(t):
-			return 0
-		case t.object != nil:
-			return 4
-		case n.runs(t):
-			return 3
-		case t.name.Name != "":
-			return 2
-		}
-		return 1
-	}
-	if len(traces) == 0 {
-		return nil
-	}
-	return slices.MaxFunc(traces, func(a, b *trace) int { return signs(a) - signs(b) })
-}
-
-// listedInVain reports whether a listed pod is dead: kubelets before 1.34 list
+// isListedButDead reports whether a listed pod is dead: kubelets before 1.34 list
 // finished and rejected pods until they are deleted.
-func (n *node) listedInVain(p *pod) bool {
-	t := p.trace
+func (n *node) isListedButDead(p *pod) bool {
+	e := p.evidence
 	switch {
-	case t != nil && t.object != nil:
-		// Other grants than the ended pod's are those of a new pod of the same name.
-		return t.object.Ended() && n.compare(p.listed, t) != differs
+	case e != nil && e.object != nil:
+		// If the grants differ from the ended pod's, the listed pod is a new pod of the same name.
+		return e.object.Ended() && n.compareGrants(p.listed, e) != differs
 	case n.listsOnlyActivePods():
 		return false
-	case t != nil && t.name.Name != "":
-		// Unless it is a new pod of the same name, which has a cgroup and no log folder yet.
-		return n.ended(t) && (n.compare(p.listed, t) == sameUnits ||
-			!n.anyTrace(func(other *trace) bool { return other.name.Name == "" && other.cgroup != nil }))
+	case e != nil && e.name.Name != "":
+		if !n.hasEnded(e) {
+			return false
+		}
+		if n.compareGrants(p.listed, e) == sameCPUsOrDevices {
+			return true
+		}
+		// A new pod of the same name would have a cgroup, but no log folder to name it yet.
+		return !n.anyEvidence(func(other *podEvidence) bool { return other.name.Name == "" && other.cgroup != nil })
 	}
-	// It has no Pod object, and no sign of having run on a host that would show one.
-	wouldShow := n.Logs != nil || n.Cgroups == nil && !n.failed(source.Cgroups)
-	return n.kubeletMinor() > 0 && n.Pods != nil && wouldShow && (t == nil || t.cgroup == nil)
+	// The pod has no Pod object. It is dead if nothing shows that it ran, on a host that would show that.
+	knowsEveryPod := n.kubeletMinor() > 0 && n.Pods != nil
+	hasNoCgroups := n.Cgroups == nil && !n.failed(source.Cgroups)
+	wouldShow := n.Logs != nil || hasNoCgroups
+	hasCgroup := e != nil && e.cgroup != nil
+	return knowsEveryPod && wouldShow && !hasCgroup
 }
 
 func (n *node) listsOnlyActivePods() bool {
@@ -182,11 +123,16 @@ func (n *node) kubeletMinor() (minor int) {
 	return minor
 }
 
-// mayHide reports whether a live pod could have an init container that List leaves out.
-func (n *node) mayHide(isCandidate func(*pod) bool) bool {
+// mayHaveUnlistedContainer reports whether a live pod could have an init container that List leaves out.
+func (n *node) mayHaveUnlistedContainer(isCandidate func(*pod) bool) bool {
 	return slices.ContainsFunc(n.pods, func(p *pod) bool {
-		object := p.trace.object
-		return isCandidate(p) && (object == nil || p.listed == nil ||
-			len(object.Spec.InitContainers)+len(object.Spec.Containers) > len(p.listed.Containers))
+		if !isCandidate(p) {
+			return false
+		}
+		object := p.evidence.object
+		if object == nil || p.listed == nil {
+			return true
+		}
+		return len(object.Spec.InitContainers)+len(object.Spec.Containers) > len(p.listed.Containers)
 	})
 }

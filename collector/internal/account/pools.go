@@ -17,38 +17,46 @@ type pool struct {
 	members []*container
 }
 
-// tenant is a running container's cgroup. owner is nil when it has no name.
-type tenant struct {
-	owner *container
-	trace *trace
-	cpus  cpuset.Set
+// cpuUser is the cgroup of a running container, with the CPUs that it may use. owner is nil when the container's name
+// is unknown.
+type cpuUser struct {
+	owner    *container
+	evidence *podEvidence
+	cpus     cpuset.Set
 }
 
 // accountEnforcedCPUs derives the states from cgroups where no kubelet grants
 // CPUs, as under an NRI policy or on a host with plain containers.
 func (n *node) accountEnforcedCPUs() {
-	if n.Machine == nil || n.failed(source.Cgroups) || !n.hasKubelet && n.failed(source.Runtimes) {
+	mayMissContainers := !n.hasKubelet && n.failed(source.Runtimes)
+	if n.Machine == nil || n.failed(source.Cgroups) || mayMissContainers {
 		return
 	}
 	a := &n.cpus
-	tenants := n.tenants()
-	open := n.openCPUs(tenants)
+	cpuUsers := n.cpuUsers()
+	defaultPool := n.defaultPoolCPUs(cpuUsers)
 	var claimed, nameless cpuset.Set
-	for _, t := range tenants {
-		claimed = claimed.Union(t.cpus)
-		if t.owner == nil {
-			nameless = nameless.Union(t.cpus)
+	for _, user := range cpuUsers {
+		claimed = claimed.Union(user.cpus)
+		if user.owner == nil {
+			nameless = nameless.Union(user.cpus)
 		}
 	}
-	a.shared = n.online.Minus(claimed).Union(open)
-	if nameless.Within(open) {
+	a.shared = n.online.Minus(claimed).Union(defaultPool)
+	if nameless.Within(defaultPool) {
 		a.defaultPool = new(a.shared)
 	}
+	n.findPools(cpuUsers, defaultPool.Union(nameless))
+}
 
-	// CPUs belong together when the same tenants may use them.
+// findPools groups the CPUs that the same containers may use, except those in skip.
+// A group with one container is exclusive, and a group with more is a pool.
+func (n *node) findPools(cpuUsers []cpuUser, skip cpuset.Set) {
+	a := &n.cpus
+	// For each CPU, users has the indexes of its containers, packed into bytes so that they can be a map's key.
 	users := map[int][]byte{}
-	for i, t := range tenants {
-		for cpu := range t.cpus.Minus(open).Minus(nameless).All() {
+	for i, user := range cpuUsers {
+		for cpu := range user.cpus.Minus(skip).All() {
 			users[cpu] = binary.BigEndian.AppendUint32(users[cpu], uint32(i))
 		}
 	}
@@ -59,7 +67,7 @@ func (n *node) accountEnforcedCPUs() {
 	for _, ids := range together {
 		found := pool{cpus: cpuset.Of(ids...)}
 		for index := range slices.Chunk(users[ids[0]], 4) {
-			found.members = append(found.members, tenants[binary.BigEndian.Uint32(index)].owner)
+			found.members = append(found.members, cpuUsers[binary.BigEndian.Uint32(index)].owner)
 		}
 		if len(found.members) == 1 {
 			found.members[0].exclusive = found.cpus
@@ -75,82 +83,84 @@ func (n *node) accountEnforcedCPUs() {
 	slices.SortFunc(a.pools, func(a, b pool) int { return a.cpus.First() - b.cpus.First() })
 }
 
-// tenants leaves out pause containers, and on Kubernetes whatever is outside
-// pods: like the system's daemons, no policy confines it.
-func (n *node) tenants() []tenant {
-	var tenants []tenant
+// cpuUsers returns the running containers. It leaves out pause containers. On Kubernetes it also leaves out the
+// containers outside pods, since no policy confines them.
+func (n *node) cpuUsers() []cpuUser {
+	var cpuUsers []cpuUser
 	owners := map[*cgroups.Container]*container{}
 	for _, c := range n.containers() {
 		owners[c.cgroup] = c
 	}
-	add := func(cgroup *cgroups.Container, t *trace) {
+	add := func(cgroup *cgroups.Container, e *podEvidence) {
 		cpus := cgroup.CPUs.Intersect(n.online)
 		if cgroup.CPUs.IsEmpty() {
 			cpus = n.online
 		}
-		tenants = append(tenants, tenant{owners[cgroup], t, cpus})
+		cpuUsers = append(cpuUsers, cpuUser{owners[cgroup], e, cpus})
 	}
 	if !n.hasKubelet {
-		for _, c := range n.outside {
+		for _, c := range n.hostContainers {
 			add(c.cgroup, nil)
 		}
-		return tenants
+		return cpuUsers
 	}
-	traces := slices.SortedFunc(maps.Values(n.traces), func(a, b *trace) int {
-		return cmp.Or(cmp.Compare(a.name.Namespace, b.name.Namespace), cmp.Compare(a.name.Name, b.name.Name), cmp.Compare(a.uid, b.uid))
+	sorted := slices.SortedFunc(maps.Values(n.evidenceByUID), func(a, b *podEvidence) int {
+		return cmp.Or(compareNames(a.name, b.name), cmp.Compare(a.uid, b.uid))
 	})
-	for _, t := range traces {
-		if t.fate == dead {
+	for _, e := range sorted {
+		if e.liveness == dead {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(t.running)) {
-			add(t.running[name], t)
+		for _, name := range slices.Sorted(maps.Keys(e.running)) {
+			add(e.running[name], e)
 		}
-		// One unnamed cgroup is the pause container's: the widest, as nothing pins it.
-		widestFirst := slices.SortedStableFunc(slices.Values(t.unnamed), func(a, b *cgroups.Container) int { return b.CPUs.Len() - a.CPUs.Len() })
+		// One unnamed cgroup belongs to the pause container. Nothing pins that container, so it has the widest cpuset.
+		widestFirst := slices.SortedStableFunc(slices.Values(e.unnamed), func(a, b *cgroups.Container) int {
+			return b.CPUs.Len() - a.CPUs.Len()
+		})
 		for _, cgroup := range widestFirst[min(1, len(widestFirst)):] {
-			add(cgroup, t)
+			add(cgroup, e)
 		}
 	}
-	return tenants
+	return cpuUsers
 }
 
-// openCPUs returns the CPUs of the default pool that tenants run on: those of
-// unconfined ones and, on Kubernetes, the cpuset that ordinary pods get.
-func (n *node) openCPUs(tenants []tenant) cpuset.Set {
-	type crowd struct {
+// defaultPoolCPUs returns the CPUs of the default pool that containers run on. These are the CPUs of unconfined
+// containers or else, on Kubernetes, the cpuset that ordinary pods get.
+func (n *node) defaultPoolCPUs(cpuUsers []cpuUser) cpuset.Set {
+	type cpusetGroup struct {
 		cpus       cpuset.Set
-		pods       map[*trace]bool
-		bestEffort int // 1 if any pod is.
+		pods       map[*podEvidence]bool
+		bestEffort int // It is 1 if any of the pods is BestEffort.
 		ordinary   bool
 	}
-	var open cpuset.Set
-	var crowds []*crowd
-	byCPUs := map[string]*crowd{}
-	for _, t := range tenants {
-		if t.cpus.Equal(n.online) || t.cpus.Equal(n.Cgroups.RootCPUs) {
-			open = open.Union(t.cpus)
+	var defaultPool cpuset.Set
+	var groups []*cpusetGroup
+	byCPUs := map[string]*cpusetGroup{}
+	for _, user := range cpuUsers {
+		if user.cpus.Equal(n.online) || user.cpus.Equal(n.Cgroups.RootCPUs) {
+			defaultPool = defaultPool.Union(user.cpus)
 		}
-		if t.trace == nil {
+		if user.evidence == nil {
 			continue
 		}
-		key := t.cpus.String()
+		key := user.cpus.String()
 		if byCPUs[key] == nil {
-			byCPUs[key] = &crowd{cpus: t.cpus, pods: map[*trace]bool{}}
-			crowds = append(crowds, byCPUs[key])
+			byCPUs[key] = &cpusetGroup{cpus: user.cpus, pods: map[*podEvidence]bool{}}
+			groups = append(groups, byCPUs[key])
 		}
 		c := byCPUs[key]
-		c.pods[t.trace] = true
-		if t.trace.cgroup.QoS == cgroups.BestEffort {
+		c.pods[user.evidence] = true
+		if user.evidence.cgroup.QoS == cgroups.BestEffort {
 			c.bestEffort = 1
 		}
-		c.ordinary = c.ordinary || len(c.pods) > 1 || t.trace.cgroup.QoS != cgroups.Guaranteed
+		c.ordinary = c.ordinary || len(c.pods) > 1 || user.evidence.cgroup.QoS != cgroups.Guaranteed
 	}
-	crowds = slices.DeleteFunc(crowds, func(c *crowd) bool { return !c.ordinary })
-	if len(crowds) == 0 || !open.IsEmpty() {
-		return open
+	groups = slices.DeleteFunc(groups, func(c *cpusetGroup) bool { return !c.ordinary })
+	if len(groups) == 0 || !defaultPool.IsEmpty() {
+		return defaultPool
 	}
-	return slices.MaxFunc(crowds, func(a, b *crowd) int {
+	return slices.MaxFunc(groups, func(a, b *cpusetGroup) int {
 		return cmp.Or(a.bestEffort-b.bestEffort, len(a.pods)-len(b.pods), a.cpus.Len()-b.cpus.Len())
 	}).cpus
 }

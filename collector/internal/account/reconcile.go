@@ -14,25 +14,29 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// node is an account in the making. Each step of Reconcile fills in a part.
+// node holds what has been worked out about a node so far. Each step of Reconcile fills in a part.
 type node struct {
 	Facts
 	hasKubelet bool
 	online     cpuset.Set
 	numaCPUs   map[int]cpuset.Set
 
-	traces map[string]*trace // By pod UID.
-	pods   []*pod            // Live ones.
-	// complete says that no live pod is missing from pods.
-	complete bool
-	outside  []*container
+	// evidenceByUID has an entry for each pod UID that any source mentions.
+	evidenceByUID map[string]*podEvidence
+	// pods are the pods that are alive.
+	pods []*pod
+	// podsKnown is true if no live pod is missing from pods.
+	podsKnown bool
+	// hostContainers are the containers outside pods.
+	hostContainers []*container
 
-	cpus      cpuAccount
-	offers    map[string]*offer // By resource.
-	slotNodes map[grant.Slot]cpuset.Set
+	cpus cpuAccount
+	// deviceResources is keyed by resource name.
+	deviceResources map[string]*deviceResource
+	slotNodes       map[grant.Slot]cpuset.Set
 }
 
-// Reconcile makes the account of a node. It changes neither argument.
+// Reconcile makes the snapshot of a node from what its sources reported. It changes neither argument.
 func Reconcile(facts Facts, before History) Result {
 	n := &node{Facts: facts, online: cpuset.MustParse(facts.Machine.GetOnlineCpus()), numaCPUs: map[int]cpuset.Set{}}
 	n.Errors = maps.Clone(facts.Errors)
@@ -45,7 +49,7 @@ func Reconcile(facts Facts, before History) Result {
 	}
 	maps.Copy(n.Labels, facts.Labels)
 
-	n.collectTraces()
+	n.collectEvidence()
 	n.crossCheck()
 	n.findPods()
 	n.findContainers()
@@ -72,12 +76,9 @@ func Reconcile(facts Facts, before History) Result {
 	return result
 }
 
-// crossCheck fails the sources that answered but that the others contradict.
+// crossCheck marks a source as failed if it answered, but the other sources contradict it.
 func (n *node) crossCheck() {
-	n.hasKubelet = n.List != nil || n.Allocatable != nil || n.CPUs != nil || n.Memory != nil || n.Devices != nil ||
-		n.Pods != nil || n.Node != nil || n.Config != nil && n.Errors[source.Configz] == nil ||
-		slices.ContainsFunc([]string{source.PodResources, source.CPUManager, source.Pods}, n.failed) ||
-		n.anyTrace(func(t *trace) bool { return t.cgroup != nil })
+	n.hasKubelet = n.showsKubelet()
 	if !n.hasKubelet {
 		return
 	}
@@ -96,10 +97,24 @@ func (n *node) crossCheck() {
 	if n.List == nil || len(n.List.Pods) > 0 {
 		return
 	}
-	if starting || n.anyTrace(n.runs) || n.KubeletIsNew && n.anyTrace(func(t *trace) bool { return !n.ended(t) }) {
+	mayHavePods := n.KubeletIsNew && n.anyEvidence(func(e *podEvidence) bool { return !n.hasEnded(e) })
+	if starting || mayHavePods || n.anyEvidence(n.isRunning) {
 		n.List = nil
 		n.Errors[source.PodResources] = errors.New("the kubelet lists no pods although it has some, as it does while it starts")
 	}
+}
+
+// showsKubelet reports whether any source shows that this host is a Kubernetes node.
+func (n *node) showsKubelet() bool {
+	hasPodResources := n.List != nil || n.Allocatable != nil
+	hasStateFiles := n.CPUs != nil || n.Memory != nil || n.Devices != nil
+	hasObjects := n.Pods != nil || n.Node != nil
+	servesConfig := n.Config != nil && n.Errors[source.Configz] == nil
+	if hasPodResources || hasStateFiles || hasObjects || servesConfig {
+		return true
+	}
+	kubeletSourceFailed := slices.ContainsFunc([]string{source.PodResources, source.CPUManager, source.Pods}, n.failed)
+	return kubeletSourceFailed || n.anyEvidence(func(e *podEvidence) bool { return e.cgroup != nil })
 }
 
 func (n *node) failed(name string) bool { return source.Failed(n.Errors[name]) }
@@ -119,56 +134,6 @@ func (n *node) checkConfig() error {
 		return fmt.Errorf(advice, "None", "PodResources", "Static")
 	}
 	return nil
-}
-
-// policy is whether a resource manager pins anything.
-type policy int
-
-const (
-	undetermined policy = iota
-	unmanaged
-	static
-)
-
-func policyNamed(name string) policy {
-	if strings.EqualFold(name, "static") {
-		return static
-	}
-	return unmanaged
-}
-
-func (n *node) cpuPolicy() policy {
-	if n.CPUs != nil {
-		return policyNamed(n.CPUs.Policy)
-	}
-	if n.Config != nil {
-		return policyNamed(n.Config.CPUManagerPolicy)
-	}
-	return n.policyShown(func(g grant.Grant) bool { return !g.CPUs.IsEmpty() })
-}
-
-func (n *node) memoryPolicy() policy {
-	if n.Memory != nil {
-		return policyNamed(n.Memory.Policy)
-	}
-	if n.Config != nil {
-		return policyNamed(n.Config.MemoryManagerPolicy)
-	}
-	return n.policyShown(func(g grant.Grant) bool { return len(g.Memory) > 0 })
-}
-
-// policyShown infers a policy from whether PodResources has any of the resource.
-func (n *node) policyShown(has func(grant.Grant) bool) policy {
-	switch {
-	case !n.hasKubelet:
-		return unmanaged
-	case n.Allocatable != nil && has(n.Allocatable.Grant), n.anyContainer(func(c *container) bool { return has(c.granted) }),
-		slices.ContainsFunc(n.pods, func(p *pod) bool { return p.listed != nil && has(p.listed.Grant) }):
-		return static
-	case n.Allocatable != nil && n.List != nil && !n.KubeletIsNew:
-		return unmanaged
-	}
-	return undetermined
 }
 
 func (n *node) describeSources() []*headroomv1.Source {

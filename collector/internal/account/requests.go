@@ -9,22 +9,23 @@ import (
 )
 
 func (p *pod) qos() string {
-	switch t := p.trace; {
-	case t.object != nil && t.object.Status.QOSClass != "":
-		return t.object.Status.QOSClass
-	case t.cgroup != nil:
-		return t.cgroup.QoS
+	e := p.evidence
+	switch {
+	case e.object != nil && e.object.Status.QOSClass != "":
+		return e.object.Status.QOSClass
+	case e.cgroup != nil:
+		return e.cgroup.QoS
 	}
 	for _, c := range p.containers {
 		if !c.granted.CPUs.IsEmpty() || len(c.granted.Memory) > 0 {
-			return cgroups.Guaranteed // No other pod has anything pinned.
+			return cgroups.Guaranteed // Only Guaranteed pods have pinned CPUs or memory.
 		}
 	}
 	return ""
 }
 
 func (n *node) describeRequests(p *pod, described *headroomv1.Pod) {
-	if object := p.trace.object; object != nil {
+	if object := p.evidence.object; object != nil {
 		described.Requests = object.Requests().Strings()
 		described.Limits = object.Limits().Strings()
 		for _, port := range object.HostPorts() {
@@ -32,13 +33,18 @@ func (n *node) describeRequests(p *pod, described *headroomv1.Pod) {
 		}
 		return
 	}
+	n.estimateRequests(p, described)
+}
+
+// estimateRequests describes the requests and limits of a pod whose Pod object is unknown.
+func (n *node) estimateRequests(p *pod, described *headroomv1.Pod) {
 	requests := n.leastRequests(p)
 	limits := objects.Resources{}
 	cpu := requests["cpu"]
 	memory := requests[plainMemory]
 	bounds := &headroomv1.RequestBounds{MinMillicpus: cpu.MilliValue(), MinMemoryBytes: memory.Value()}
 	millicpus := bounds.MinMillicpus
-	if cgroup := p.trace.cgroup; cgroup != nil {
+	if cgroup := p.evidence.cgroup; cgroup != nil {
 		narrow(bounds, cgroup)
 		millicpus = likeliestMillicpus(bounds, millicpus)
 		if cgroup.Limits.Millicpus > 0 {
@@ -73,7 +79,7 @@ func (n *node) leastRequests(p *pod) objects.Resources {
 		for _, device := range c.slots {
 			held.Add(objects.Resources{device.Resource: *resource.NewQuantity(1, resource.DecimalSI)})
 		}
-		if c.kind == initKind { // The kubelet need not reuse all that these had, so adding them could overstate.
+		if c.kind == initKind { // The kubelet need not reuse an init container's grant, so a sum could be too high.
 			continue
 		}
 		cpus = cpus.Union(c.exclusive)
@@ -86,7 +92,7 @@ func (n *node) leastRequests(p *pod) objects.Resources {
 	}
 	if n.Allocated != nil {
 		recorded := objects.Resources{}
-		for _, container := range n.Allocated.Entries[p.trace.uid].ContainerResources {
+		for _, container := range n.Allocated.Entries[p.evidence.uid].ContainerResources {
 			recorded.Add(container.Requests)
 		}
 		held.RaiseTo(recorded)
@@ -104,9 +110,11 @@ func narrow(bounds *headroomv1.RequestBounds, cgroup *cgroups.Pod) {
 	least, most, bounded := cgroup.Limits.RequestedMillicpus()
 	bounds.MinMillicpus = max(bounds.MinMillicpus, least)
 	// A Guaranteed pod requests its limit, and the quota is finer than the weight.
-	if limit := cgroup.Limits.Millicpus; cgroup.QoS == cgroups.Guaranteed && limit > minQuotaMillicpus && limit >= bounds.MinMillicpus && limit <= most {
-		bounds.MinMillicpus = limit
-		most = limit
+	cpuLimit := cgroup.Limits.Millicpus
+	withinBounds := cpuLimit >= bounds.MinMillicpus && cpuLimit <= most
+	if cgroup.QoS == cgroups.Guaranteed && cpuLimit > minQuotaMillicpus && withinBounds {
+		bounds.MinMillicpus = cpuLimit
+		most = cpuLimit
 	}
 	if bounded && most >= bounds.MinMillicpus {
 		bounds.MaxMillicpus = &most
@@ -124,13 +132,13 @@ func narrow(bounds *headroomv1.RequestBounds, cgroup *cgroups.Pod) {
 	}
 }
 
-// minQuotaMillicpus is what every lower limit is raised to.
+// minQuotaMillicpus is the lowest CPU quota. The kubelet raises a lower limit to it.
 const minQuotaMillicpus = 10
 
-// likeliestMillicpus picks from the bounds the amount that other evidence gave,
-// or else the roundest, as people write requests.
-func likeliestMillicpus(bounds *headroomv1.RequestBounds, evidence int64) int64 {
-	if evidence == bounds.MinMillicpus || bounds.MaxMillicpus == nil {
+// likeliestMillicpus picks a CPU request within the bounds. It prefers known, which comes from the pod's grants, and
+// otherwise the roundest amount, since people write round requests.
+func likeliestMillicpus(bounds *headroomv1.RequestBounds, known int64) int64 {
+	if known == bounds.MinMillicpus || bounds.MaxMillicpus == nil {
 		return bounds.MinMillicpus
 	}
 	for _, step := range []int64{1000, 100, 50, 10} {

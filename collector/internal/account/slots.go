@@ -14,15 +14,18 @@ const (
 	deviceUnknown   = headroomv1.DeviceState_DEVICE_STATE_UNKNOWN
 )
 
-// offer is one resource of a device plugin.
-type offer struct {
-	slots   map[string]*slot // By id.
+// deviceResource is one extended resource of a device plugin.
+type deviceResource struct {
+	// slots is keyed by device id.
+	slots   map[string]*slot
 	healthy int
 	// known is false when the kubelet does not say which slots are healthy.
-	known  bool
+	known bool
+	// hidden counts the device ids that exist, but that PodResources does not report.
 	hidden int
 }
 
+// slot is one device id of a device plugin. A shared device has several.
 type slot struct {
 	nodes         cpuset.Set
 	healthy, held bool
@@ -31,32 +34,32 @@ type slot struct {
 	device string
 }
 
-func (n *node) offer(resource string) *offer {
-	if n.offers[resource] == nil {
-		n.offers[resource] = &offer{slots: map[string]*slot{}}
+func (n *node) deviceResource(resource string) *deviceResource {
+	if n.deviceResources[resource] == nil {
+		n.deviceResources[resource] = &deviceResource{slots: map[string]*slot{}}
 	}
-	return n.offers[resource]
+	return n.deviceResources[resource]
 }
 
 func (n *node) slot(device grant.Device) *slot {
-	slots := n.offer(device.Resource).slots
+	slots := n.deviceResource(device.Resource).slots
 	if slots[device.ID] == nil {
 		slots[device.ID] = &slot{nodes: device.Nodes}
 	}
 	return slots[device.ID]
 }
 
-// accountSlots settles the state and the owner of every device plugin's ids,
-// and returns those to remember.
+// accountSlots decides the state and the owner of every device id. It returns the ids for the next reading to
+// remember.
 func (n *node) accountSlots(seen map[grant.Slot]cpuset.Set) map[grant.Slot]cpuset.Set {
-	n.offers = map[string]*offer{}
+	n.deviceResources = map[string]*deviceResource{}
 	if !n.hasKubelet {
 		return nil
 	}
 	if n.Allocatable != nil {
 		for _, device := range n.Allocatable.Devices {
 			n.slot(device).healthy = true
-			n.offer(device.Resource).healthy++
+			n.deviceResource(device.Resource).healthy++
 		}
 	}
 	for _, c := range n.byPrecedence() {
@@ -72,34 +75,36 @@ func (n *node) accountSlots(seen map[grant.Slot]cpuset.Set) map[grant.Slot]cpuse
 		registered = n.Devices.Registered
 	}
 	for resource := range registered {
-		n.offer(resource)
+		n.deviceResource(resource)
 	}
-	n.recall(seen, registered)
+	n.addFormerSlots(seen, registered)
 
 	inDoubt := n.slotsInDoubt()
-	ownersKnown := n.complete && (n.Devices != nil || !n.mayHide(func(*pod) bool { return true }))
+	ownersKnown := n.podsKnown && (n.Devices != nil || !n.mayHaveUnlistedContainer(func(*pod) bool { return true }))
+	allSourcesAnswered := n.Allocatable != nil && n.List != nil && n.Devices != nil
 	remembered := map[grant.Slot]cpuset.Set{}
-	for resource, o := range n.offers {
+	for resource, plugin := range n.deviceResources {
 		// After a restart the kubelet offers nothing of a resource until its plugin is back.
-		o.known = o.healthy > 0 || n.Allocatable != nil && n.List != nil && n.Devices != nil && len(registered[resource]) == 0
-		if !o.known {
+		plugin.known = plugin.healthy > 0 || (allSourcesAnswered && len(registered[resource]) == 0)
+		if !plugin.known {
 			for _, id := range registered[resource] {
 				n.slot(grant.Device{Slot: grant.Slot{Resource: resource, ID: id}})
 			}
 		}
-		for id, s := range o.slots {
+		for id, s := range plugin.slots {
 			key := grant.Slot{Resource: resource, ID: id}
 			switch {
-			case o.known && !s.healthy:
+			case plugin.known && !s.healthy:
 				s.state = deviceUnhealthy
 			case s.held:
 				s.state = deviceExclusive
-			case o.known && ownersKnown && !inDoubt[key]:
+			case plugin.known && ownersKnown && !inDoubt[key]:
 				s.state = deviceFree
 			default:
 				s.state = deviceUnknown
 			}
-			if _, before := seen[key]; before || s.healthy || s.held {
+			_, seenBefore := seen[key]
+			if seenBefore || s.healthy || s.held {
 				remembered[key] = s.nodes
 			}
 		}
@@ -108,24 +113,26 @@ func (n *node) accountSlots(seen map[grant.Slot]cpuset.Set) map[grant.Slot]cpuse
 	return remembered
 }
 
-// recall adds the slots that were offered once and are no longer described,
-// unless they are gone rather than unhealthy.
-func (n *node) recall(seen map[grant.Slot]cpuset.Set, registered map[string][]string) {
+// addFormerSlots adds the ids that the kubelet offered earlier and no longer reports, which means that they are
+// unhealthy. It skips the ids that are gone for good.
+func (n *node) addFormerSlots(seen map[grant.Slot]cpuset.Set, registered map[string][]string) {
 	gone := map[string]bool{}
-	for resource, o := range n.offers {
+	for resource, plugin := range n.deviceResources {
 		// New ids mean a plugin that was set up anew, as when a GPU is partitioned.
-		for id, s := range o.slots {
+		for id, s := range plugin.slots {
 			if _, before := seen[grant.Slot{Resource: resource, ID: id}]; s.healthy && !before {
 				gone[resource] = true
 			}
 		}
-		if capacity, known := n.capacity(resource); known && o.healthy > 0 && capacity == o.healthy {
+		capacity, known := n.capacity(resource)
+		if known && plugin.healthy > 0 && capacity == plugin.healthy {
 			gone[resource] = true
 		}
 	}
 	for key, nodes := range seen {
 		_, stillRegistered := registered[key.Resource]
-		if withdrawn := n.Devices != nil && n.Allocatable != nil && !stillRegistered; !withdrawn && !gone[key.Resource] {
+		withdrawn := n.Devices != nil && n.Allocatable != nil && !stillRegistered
+		if !withdrawn && !gone[key.Resource] {
 			n.slot(grant.Device{Slot: key, Nodes: nodes})
 		}
 	}
@@ -141,11 +148,11 @@ func (n *node) capacity(resource string) (count int, known bool) {
 
 func (n *node) slotsInDoubt() map[grant.Slot]bool {
 	inDoubt := map[grant.Slot]bool{}
-	for _, t := range n.traces {
-		if t.fate != doubtful {
+	for _, e := range n.evidenceByUID {
+		if e.liveness != maybeAlive {
 			continue
 		}
-		for _, entry := range t.entries {
+		for _, entry := range e.entries {
 			for _, device := range entry.Devices {
 				inDoubt[device.Slot] = true
 			}
@@ -154,7 +161,7 @@ func (n *node) slotsInDoubt() map[grant.Slot]bool {
 	return inDoubt
 }
 
-// countHidden counts the devices that only the checkpoint or the Node's capacity tells of.
+// countHidden counts the device ids that show only in the checkpoint or in the Node's capacity.
 func (n *node) countHidden(registered map[string][]string) {
 	mentioned := map[grant.Slot]bool{}
 	for resource, ids := range registered {
@@ -170,13 +177,13 @@ func (n *node) countHidden(registered map[string][]string) {
 		}
 	}
 	for key := range mentioned {
-		if o := n.offers[key.Resource]; o != nil && o.slots[key.ID] == nil {
-			o.hidden++
+		if plugin := n.deviceResources[key.Resource]; plugin != nil && plugin.slots[key.ID] == nil {
+			plugin.hidden++
 		}
 	}
-	for resource, o := range n.offers {
+	for resource, plugin := range n.deviceResources {
 		if capacity, known := n.capacity(resource); known {
-			o.hidden = max(0, capacity-len(o.slots))
+			plugin.hidden = max(0, capacity-len(plugin.slots))
 		}
 	}
 }

@@ -25,9 +25,9 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// IsVerbatim reports whether a file is copied as it is. These are the kernel's
-// own. Any other is written anew from the fields that were read, so that no
-// environment, command line or token can come along.
+// IsVerbatim reports whether a capture copies a file as it is, which it does only for the kernel's files. Any other
+// file is written anew from the fields that were read, so that no environment, command line or token can get into the
+// capture.
 func IsVerbatim(name string) bool {
 	return strings.HasPrefix(name, "sys/") || strings.HasPrefix(name, "proc/driver/nvidia/") ||
 		name == sysfs.StatFile || name == "proc/meminfo"
@@ -36,9 +36,9 @@ func IsVerbatim(name string) bool {
 // Contents is one reading of a node.
 type Contents struct {
 	Facts account.Facts
-	// Sources are the snapshot's, which has failed those that others contradict.
+	// Sources are the snapshot's sources. A source that the others contradict is marked as failed there.
 	Sources []*headroomv1.Source
-	// Verbatim are the files that were read and are IsVerbatim.
+	// Verbatim has the files that were read and for which IsVerbatim is true.
 	Verbatim  *tree.Memory
 	PageBytes int64
 }

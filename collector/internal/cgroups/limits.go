@@ -17,7 +17,7 @@ const (
 	noMemoryLimit = 1 << 62
 )
 
-// Limits is what the kubelet set on a pod's cgroup. Zero is unknown or unlimited.
+// Limits is what the kubelet set on a pod's cgroup. A zero field means unknown or unlimited.
 type Limits struct {
 	// MinShares and MaxShares bound the CPU shares, of which v2 keeps only a coarse weight.
 	MinShares, MaxShares int64
@@ -25,19 +25,21 @@ type Limits struct {
 	MemoryBytes          int64
 }
 
-// RequestedMillicpus returns the range of CPU requests that give these shares.
-// bounded is false when they are unknown or as high as they go.
+// RequestedMillicpus returns the range of CPU requests that give these shares. bounded is false when the shares are
+// unknown or at their maximum.
 func (l Limits) RequestedMillicpus() (least, most int64, bounded bool) {
 	if l.MinShares > minShares {
 		least = ceilDiv(l.MinShares*1000, 1024)
 	}
-	return least, ceilDiv((l.MaxShares+1)*1000, 1024) - 1, l.MaxShares > 0 && l.MaxShares < maxShares
+	most = ceilDiv((l.MaxShares+1)*1000, 1024) - 1
+	bounded = l.MaxShares > 0 && l.MaxShares < maxShares
+	return least, most, bounded
 }
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
 
-// sharesOfWeight undoes the kubelet's linear mapping. Runtimes have moved to
-// another one, which is why only pod cgroups are decoded.
+// sharesOfWeight returns the range of CPU shares that the kubelet's linear formula maps to a weight. Runtimes use
+// another formula for containers, so only the weights of pod cgroups are decoded.
 func sharesOfWeight(weight int64) (least, most int64) {
 	first := func(weight int64) int64 { return minShares + ceilDiv((weight-1)*(maxShares-minShares), maxWeight-1) }
 	return first(weight), min(maxShares, first(weight+1)-1)

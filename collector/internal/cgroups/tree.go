@@ -23,20 +23,20 @@ const maxDepth = 24
 // Tree is the pods and running containers of a host.
 type Tree struct {
 	V2 bool
-	// RootCPUs is what a container without a cpuset may run on. Empty when unknown.
+	// RootCPUs is what a container without a cpuset may run on. It is empty when unknown.
 	RootCPUs cpuset.Set
-	// Pods is by UID.
+	// Pods is keyed by pod UID.
 	Pods map[string]*Pod
-	// Containers are those outside pods.
+	// Containers are the containers outside pods.
 	Containers []Container
-	// Folders are those in which a change to any of the above would show.
+	// Folders are the folders to watch for changes to the tree.
 	Folders []string
 }
 
 // Pod is a pod's cgroup.
 type Pod struct {
 	UID, QoS string
-	// Nested says that it lies inside a container, so may be another node's, as under kind.
+	// Nested is true if the pod's cgroup is inside a container. Such a pod may belong to another node, as under kind.
 	Nested bool
 	Limits Limits
 	// Containers include the pause container, whose cgroup looks like any other.
@@ -46,21 +46,21 @@ type Pod struct {
 // Container is the cgroup of a running container.
 type Container struct {
 	ID string
-	// Runtime is empty when the cgroup's name does not tell.
+	// Runtime is empty when the cgroup's name does not identify the runtime.
 	Runtime string
-	// Path is below the hierarchy's root.
+	// Path is the cgroup's path below the root of the hierarchy.
 	Path string
-	// CPUs is what it may run on. Empty when no cpuset applies.
+	// CPUs is what the container may run on. It is empty when no cpuset applies.
 	CPUs cpuset.Set
 	v2   bool
-	// elsewhere has its path under each v1 controller, where those differ.
+	// controllerPaths has the container's path under each v1 controller where that path differs from Path.
 	controllerPaths map[string]string
 }
 
-// Known is a container that its runtime has told of.
+// RuntimeContainer is a container that is known from its runtime's state.
 type RuntimeContainer struct {
 	ID string
-	// Elsewhere has its path under each v1 controller, where that is another.
+	// ControllerPaths has the container's path under each v1 controller where that path differs from its cpuset path.
 	ControllerPaths map[string]string
 }
 
@@ -69,11 +69,12 @@ type walker struct {
 	hierarchy string
 	known     map[string]RuntimeContainer
 	tree      *Tree
-	strays    map[string]map[string]string // Paths by name and controller; nil until needed.
+	// mismatchedPaths has the results of findMismatched, by cgroup name and controller. It is nil until it is needed.
+	mismatchedPaths map[string]map[string]string
 }
 
-// Read walks the cgroups of the host whose "/" is root. known gives
-// containers, by path, whose cgroups may be named anything.
+// Read walks the cgroups of the host whose "/" is root. known lists, by cgroup path, the containers whose cgroups may
+// have any name.
 func Read(root fs.FS, known map[string]RuntimeContainer) (*Tree, error) {
 	w := walker{root: root, known: known, tree: &Tree{Pods: map[string]*Pod{}}}
 	for _, marker := range []string{"cgroup.controllers", "cpuset/.", "cpu/.", "cpu,cpuacct/.", "memory/."} {
@@ -144,19 +145,13 @@ func (w *walker) watch(folder string) {
 func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	name := path.Base(folder)
 	id, runtime, isContainer := containerOf(name)
-	uid, qos, strayID, isStray := strayOf(name)
-	if isStray {
+	uid, qos, mismatchedID, isMismatched := mismatchedDriverOf(name)
+	if isMismatched {
 		pod = w.pod(uid, qos, nested)
-		id = strayID
+		id = mismatchedID
 		isContainer = true
 	} else if uid, qos, isPod := podOf(folder); isPod && pod == nil {
-		pod = w.pod(uid, qos, nested)
-		var err error
-		pod.Limits, err = w.limits(folder)
-		if err != nil {
-			return err
-		}
-		return w.walk(folder, pod, nested)
+		return w.visitPod(folder, w.pod(uid, qos, nested), nested)
 	}
 	if known, isKnown := w.known[folder]; isKnown && pod == nil {
 		id = known.ID
@@ -178,8 +173,8 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	container.ID = id
 	container.Runtime = runtime
 	container.controllerPaths = w.known[folder].ControllerPaths
-	if isStray && !w.tree.V2 {
-		container.controllerPaths = w.findStray(name)
+	if isMismatched && !w.tree.V2 {
+		container.controllerPaths = w.findMismatched(name)
 	}
 	if pod != nil {
 		w.watch(folder)
@@ -194,26 +189,36 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 	return w.walk(folder, nil, true)
 }
 
-// findStray looks under the other controllers, where a stray has other parents.
-func (w *walker) findStray(name string) map[string]string {
-	if w.strays == nil {
-		w.strays = map[string]map[string]string{}
+func (w *walker) visitPod(folder string, pod *Pod, nested bool) error {
+	limits, err := w.limits(folder)
+	if err != nil {
+		return err
+	}
+	pod.Limits = limits
+	return w.walk(folder, pod, nested)
+}
+
+// findMismatched returns, by controller, the paths of a cgroup that mismatchedDriverOf recognises. Such a cgroup has
+// a different parent under each v1 controller.
+func (w *walker) findMismatched(name string) map[string]string {
+	if w.mismatchedPaths == nil {
+		w.mismatchedPaths = map[string]map[string]string{}
 		for _, controller := range []string{"cpu", "cpuacct", "memory", "unified"} {
 			top := path.Join(Mount, controller)
 			// A folder that cannot be listed costs only some figures of usage.
 			_ = fs.WalkDir(w.root, top, func(folder string, entry fs.DirEntry, _ error) error {
-				if _, _, _, isStray := strayOf(path.Base(folder)); !isStray || !entry.IsDir() {
+				if _, _, _, isMismatched := mismatchedDriverOf(path.Base(folder)); !isMismatched || !entry.IsDir() {
 					return nil
 				}
-				if w.strays[entry.Name()] == nil {
-					w.strays[entry.Name()] = map[string]string{}
+				if w.mismatchedPaths[entry.Name()] == nil {
+					w.mismatchedPaths[entry.Name()] = map[string]string{}
 				}
-				w.strays[entry.Name()][controller] = strings.TrimPrefix(folder, top+"/")
+				w.mismatchedPaths[entry.Name()][controller] = strings.TrimPrefix(folder, top+"/")
 				return fs.SkipDir
 			})
 		}
 	}
-	return w.strays[name]
+	return w.mismatchedPaths[name]
 }
 
 func (w *walker) pod(uid, qos string, nested bool) *Pod {
@@ -228,7 +233,7 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 	if err != nil || !running {
 		return found, false, err
 	}
-	// Without the controller a cgroup is bound by the nearest one above it.
+	// A cgroup without the cpuset controller is limited by the nearest parent that has it.
 	for at := inner; found.CPUs.IsEmpty() && at != "."; at = path.Dir(at) {
 		found.CPUs, err = w.ownCPUs(at)
 		if err != nil {
@@ -248,9 +253,8 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 	return found, true, nil
 }
 
-// processes tells whether a container's cgroup has any, and which cgroup they
-// are in: crun keeps them one level further down. A cgroup that does not say
-// counts as running.
+// processes reports whether a container's cgroup has processes, and which cgroup they are in, since crun keeps them
+// one level further down. A cgroup whose files do not say counts as running.
 func (w *walker) processes(folder string) (inner string, running bool, err error) {
 	if !w.tree.V2 {
 		// On v1 cgroup.procs hides the processes of other PID namespaces.

@@ -7,10 +7,10 @@ import (
 	"strconv"
 )
 
-// ReadFunc reads a file below the host's root. What it returns lasts until its next call.
+// ReadFunc reads a file below the host's root. The returned bytes are valid until the next call.
 type ReadFunc func(name string) ([]byte, error)
 
-// Usage is what a container has used. What the host does not tell is nil.
+// Usage is what a container has used. A counter that the host does not have is nil.
 type Usage struct {
 	CPUSeconds, ThrottledSeconds, PressureSeconds *float64
 	// Resident is in order of NUMA node.
@@ -23,7 +23,7 @@ type Resident struct {
 	Bytes    int64
 }
 
-// Usage reads the container's counters. pageBytes is the unit of some on v1.
+// Usage reads the container's counters. pageBytes is the page size, in which cgroup v1 counts memory per NUMA node.
 func (c *Container) Usage(read ReadFunc, pageBytes int64) Usage {
 	file := func(controller, name string) []byte {
 		if controller != "" {
@@ -31,7 +31,7 @@ func (c *Container) Usage(read ReadFunc, pageBytes int64) Usage {
 		} else {
 			name = Mount + "/" + c.Path + "/" + name
 		}
-		data, _ := read(name) // It may have ended, or lack the controller.
+		data, _ := read(name) // The container may have ended, or its cgroup may lack the controller.
 		return data
 	}
 	var usage Usage
@@ -41,7 +41,8 @@ func (c *Container) Usage(read ReadFunc, pageBytes int64) Usage {
 		usage.ThrottledSeconds = seconds(lineAfter(stat, "throttled_usec "), 1e6)
 		usage.PressureSeconds = pressure(file("", "cpu.pressure"))
 		stat = file("", "memory.numa_stat")
-		usage.Resident = addResident(addResident(nil, lineAfter(stat, "anon "), 1), lineAfter(stat, "file "), 1)
+		usage.Resident = addResident(nil, lineAfter(stat, "anon "), 1)
+		usage.Resident = addResident(usage.Resident, lineAfter(stat, "file "), 1)
 		return usage
 	}
 	usage.CPUSeconds = seconds(file("cpuacct", "cpuacct.usage"), 1e9)

@@ -24,7 +24,7 @@ const (
 
 var errLayout = errors.New("the layout is not one that this version of Headroom knows")
 
-// Owner is a container of the pod with a UID.
+// Owner identifies a container by its pod's UID and its name.
 type Owner struct{ UID, Container string }
 
 // decode also reads the newer layout, which wraps the state as a string in "data".
@@ -65,7 +65,8 @@ func ParseCPUs(data []byte) (*CPUs, error) {
 		return nil, err
 	}
 	state.Policy = state.file.PolicyName
-	if state.Policy != "none" && state.Policy != "static" || state.file.DefaultCPUSet == nil {
+	knownPolicy := state.Policy == "none" || state.Policy == "static"
+	if !knownPolicy || state.file.DefaultCPUSet == nil {
 		return nil, errLayout
 	}
 	state.Default, err = cpuset.Parse(*state.file.DefaultCPUSet)
@@ -95,9 +96,9 @@ type Memory struct {
 type MemoryNode struct {
 	// Assignments counts the blocks that touch the node.
 	Assignments int `json:"numberOfAssignments"`
-	// Types is by resource.
+	// Types is keyed by resource name.
 	Types map[string]MemoryTable `json:"memoryMap"`
-	// Group is the NUMA nodes that it serves together with, itself included.
+	// Group lists the NUMA nodes that this node's memory blocks span, the node itself included.
 	Group []int64 `json:"cells"`
 }
 
@@ -127,7 +128,8 @@ func ParseMemory(data []byte) (*Memory, error) {
 	}
 	state.Policy = state.file.PolicyName
 	state.Nodes = state.file.MachineState
-	if state.Policy != "None" && (state.Policy != "Static" || len(state.Nodes) == 0) {
+	isStatic := state.Policy == "Static" && len(state.Nodes) > 0
+	if state.Policy != "None" && !isStatic {
 		return nil, errLayout
 	}
 	isSize := func(bytes int64) bool { return bytes >= 0 && bytes <= grant.MaxBytes }
@@ -162,7 +164,7 @@ func ParseMemory(data []byte) (*Memory, error) {
 
 // Devices is the Device Manager's state.
 type Devices struct {
-	// Registered is, by resource, the ids that were healthy when it was written.
+	// Registered has, for each resource, the device ids that were healthy when the file was written.
 	Registered map[string][]string
 	Entries    map[Owner][]grant.Device
 	file       deviceFile
@@ -202,7 +204,8 @@ func ParseDevices(data []byte) (*Devices, error) {
 				return nil, fmt.Errorf("Data.PodDeviceEntries[%d].DeviceIDs: %.40q is not a NUMA node", i, key)
 			}
 			for _, id := range ids {
-				state.Entries[owner] = append(state.Entries[owner], grant.Device{Slot: grant.Slot{Resource: entry.ResourceName, ID: id}, Nodes: nodes})
+				slot := grant.Slot{Resource: entry.ResourceName, ID: id}
+				state.Entries[owner] = append(state.Entries[owner], grant.Device{Slot: slot, Nodes: nodes})
 			}
 		}
 	}

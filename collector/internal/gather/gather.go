@@ -1,4 +1,4 @@
-// Package gather reads every source of a node, so that none can stop another.
+// Package gather reads every source of a node, so that a source that fails or hangs does not stop the others.
 package gather
 
 import (
@@ -29,15 +29,15 @@ const DefaultKubeletDir = "var/lib/kubelet"
 
 const (
 	forever = time.Duration(math.MaxInt64)
-	// startup is how long after making its socket a kubelet may still list no pods.
-	startup = 5 * time.Second
-	// slowChange is how often the Node object and NVML are asked while nothing hints at a change.
-	slowChange = time.Minute
+	// kubeletStartup is how long after making its socket a kubelet may still list no pods.
+	kubeletStartup = 5 * time.Second
+	// slowPoll is how often the Node object and NVML are asked while nothing hints at a change.
+	slowPoll = time.Minute
 	// nodeLag is how long a kubelet may take to tell the API server of its devices.
 	nodeLag = 15 * time.Second
 )
 
-// Services is what a live host is asked for, and a capture keeps beside its files.
+// Services are the APIs that a live host answers. A capture stores their replies beside its files.
 type Services interface {
 	List(ctx context.Context, socket string) (*podresources.List, error)
 	Allocatable(ctx context.Context, socket string) (*podresources.Allocatable, error)
@@ -53,11 +53,11 @@ type Setup struct {
 	Root     fs.FS
 	Services Services
 	Declared func(context.Context) ([]*headroomv1.DeclaredResource, error)
-	// NodeName wins over what the kubelet calls the node, and that over DefaultName.
+	// NodeName wins over the kubelet's name for the node. DefaultName is used when there is neither.
 	NodeName, DefaultName string
 	// KubeletDir is below Root. When empty it is found from the kubelet's flags.
 	KubeletDir string
-	// Timeout is for each source. A capture has none.
+	// Timeout limits the read of each source. It is 0 for a capture.
 	Timeout time.Duration
 	// Failures are the sources that failed when a capture was made.
 	Failures map[string]error
@@ -66,27 +66,29 @@ type Setup struct {
 // Gatherer reads one node again and again. It is not safe for concurrent use.
 type Gatherer struct {
 	Setup
-	patience sync.Map // Of *patience, by source.
+	// sourceStatus maps the name of a source to its *sourceStatus.
+	sourceStatus sync.Map
 
 	machine  sysfs.Reader
 	hardware hardware.Reader
 	runtimes names.RuntimeReader
 
-	kubelet         incarnation
-	configz, config cached[*kubeletconfig.Config]
-	node            cached[*objects.Node]
-	gpus            cached[[]nvml.GPU]
-	lastNode        *objects.Node
-	lastDeclared    []*headroomv1.DeclaredResource
-	offered         *podresources.Allocatable
-	offersChanged   time.Time
+	kubelet          kubeletRun
+	configz, config  cached[*kubeletconfig.Config]
+	node             cached[*objects.Node]
+	gpus             cached[[]nvml.GPU]
+	lastNode         *objects.Node
+	lastDeclared     []*headroomv1.DeclaredResource
+	lastAllocatable  *podresources.Allocatable
+	devicesChangedAt time.Time
 }
 
-// incarnation is one run of the kubelet, during which its flags and configuration hold.
-type incarnation struct {
-	dir     string
-	flags   kubeletconfig.Flags
-	started time.Time // Zero when there is no socket.
+// kubeletRun is one run of the kubelet, during which its flags and configuration do not change.
+type kubeletRun struct {
+	dir   string
+	flags kubeletconfig.Flags
+	// started is when the kubelet made its socket. It is zero when there is no socket.
+	started time.Time
 }
 
 // Outcome is one reading of every source.
@@ -95,35 +97,36 @@ type Outcome struct {
 	Durations map[string]time.Duration
 	// Folders, below the root, are where a change to the node would show.
 	Folders []string
-	// Settling says that a source is expected to change without any sign in Folders.
-	Settling bool
-	// Blind says that a kubelet answers but that its files are out of sight.
-	Blind bool
+	// ExpectsChange is true if a source is expected to change without any event in Folders.
+	ExpectsChange bool
+	// FilesHidden is true if a kubelet answers, but its state files cannot be seen.
+	FilesHidden bool
 }
 
 // Gather reads every source.
 func (g *Gatherer) Gather(ctx context.Context) Outcome {
-	r := &round{Gatherer: g, ctx: ctx, errors: map[string]error{}, durations: map[string]time.Duration{}}
+	r := &reading{Gatherer: g, ctx: ctx, errors: map[string]error{}, durations: map[string]time.Duration{}}
 	var facts account.Facts
 	g.findKubelet(r)
 	if g.Timeout > 0 {
 		facts.Now = time.Now()
-		facts.KubeletIsNew = !g.kubelet.started.IsZero() && facts.Now.Sub(g.kubelet.started).Abs() < startup
+		facts.KubeletIsNew = !g.kubelet.started.IsZero() && facts.Now.Sub(g.kubelet.started).Abs() < kubeletStartup
 	}
 	name := cmp.Or(g.NodeName, g.kubelet.flags.NodeName(), g.DefaultName)
-	maxAge := slowChange
-	if time.Since(g.offersChanged) < nodeLag {
+	maxAge := slowPoll
+	if time.Since(g.devicesChangedAt) < nodeLag {
 		maxAge = time.Second
 	}
 
 	var others sync.WaitGroup
-	others.Go(func() { facts.Machine = ask(r, source.Machine, withRoot(g.Root, g.machine.Read)) })
-	others.Go(func() { facts.Hardware = ask(r, source.PCI, g.readHardware) })
+	others.Go(func() { facts.Machine = readSource(r, source.Machine, withRoot(g.Root, g.machine.Read)) })
+	others.Go(func() { facts.Hardware = readSource(r, source.PCI, g.readHardware) })
 	// When one GPU fails, NVML still describes the others.
-	others.Go(func() { facts.GPUs = g.gpus.get(r, source.NVML, max(maxAge, startup), g.Services.GPUs) })
+	others.Go(func() { facts.GPUs = g.gpus.get(r, source.NVML, max(maxAge, kubeletStartup), g.Services.GPUs) })
 	others.Go(func() {
-		// While a file is being rewritten or the API server is away, what they said last still holds.
-		if declared := ask(r, source.Declared, g.Declared); !source.Failed(r.errorOf(source.Declared)) {
+		// While a file is being rewritten or the API server is away, the last good value still holds.
+		declared := readSource(r, source.Declared, g.Declared)
+		if !source.Failed(r.errorOf(source.Declared)) {
 			g.lastDeclared = declared
 		}
 	})
@@ -133,7 +136,7 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 	})
 	socket := path.Join(g.kubelet.dir, podresources.SocketFile)
 	others.Go(func() {
-		facts.Allocatable = ask(r, source.Allocatable, func(ctx context.Context) (*podresources.Allocatable, error) {
+		facts.Allocatable = readSource(r, source.Allocatable, func(ctx context.Context) (*podresources.Allocatable, error) {
 			return g.Services.Allocatable(ctx, socket)
 		})
 	})
@@ -145,11 +148,22 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 	g.readOwners(r, &facts, socket, podLogDir)
 	others.Wait()
 
-	g.noteOffers(facts.Allocatable)
+	g.noteDeviceChanges(facts.Allocatable)
 	facts.Node = g.lastNode
 	facts.Declared = g.lastDeclared
 	facts.Errors = r.errors
 	facts.Name = cmp.Or(g.NodeName, reportedName(facts), name)
+	nodeIsBehind := facts.Node != nil && time.Since(g.devicesChangedAt) < nodeLag
+	return Outcome{
+		Facts:         facts,
+		Durations:     r.durations,
+		Folders:       g.foldersToWatch(facts, podLogDir),
+		ExpectsChange: facts.KubeletIsNew || nodeIsBehind,
+		FilesHidden:   facts.List != nil && source.IsAbsent(r.errors[source.CPUManager]),
+	}
+}
+
+func (g *Gatherer) foldersToWatch(facts account.Facts, podLogDir string) []string {
 	folders := []string{podLogDir, names.ContainerLogDir}
 	for _, folder := range []string{".", "device-plugins", "pod-resources", "pods"} {
 		folders = append(folders, path.Join(g.kubelet.dir, folder))
@@ -160,9 +174,7 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 	if facts.Runtimes != nil {
 		folders = append(folders, facts.Runtimes.Folders...)
 	}
-	settling := facts.KubeletIsNew || facts.Node != nil && time.Since(g.offersChanged) < nodeLag
-	blind := facts.List != nil && source.IsAbsent(r.errors[source.CPUManager])
-	return Outcome{Facts: facts, Durations: r.durations, Folders: folders, Settling: settling, Blind: blind}
+	return folders
 }
 
 func withRoot[T any](root fs.FS, read func(fs.FS) (T, error)) func(context.Context) (T, error) {
@@ -189,14 +201,20 @@ func (g *Gatherer) readHardware(context.Context) (*hardware.Inventory, error) {
 	return inventory, err
 }
 
-// readOwners goes from the kubelet's list to what a pod gets later in its
-// life, so that whatever is listed is found in the rest.
-func (g *Gatherer) readOwners(r *round, facts *account.Facts, socket, podLogDir string) {
+// readOwners reads the kubelet's list first, and then the sources in which a pod appears later in its life. That way,
+// every listed pod is found in the other sources.
+func (g *Gatherer) readOwners(r *reading, facts *account.Facts, socket, podLogDir string) {
 	g.readGrants(r, facts, socket)
-	facts.Pods = ask(r, source.Pods, g.Services.Pods)
-	facts.Logs = ask(r, source.PodLogs, func(context.Context) (*names.Logs, error) { return names.ReadLogs(g.Root, podLogDir) })
+	facts.Pods = readSource(r, source.Pods, g.Services.Pods)
+	facts.Logs = readSource(r, source.PodLogs, func(context.Context) (*names.Logs, error) {
+		return names.ReadLogs(g.Root, podLogDir)
+	})
 	unnamed := facts.Pods == nil && (facts.Logs == nil || len(facts.Logs.Containers) == 0)
-	facts.Runtimes = ask(r, source.Runtimes, func(context.Context) (*names.Runtimes, error) { return g.runtimes.Read(g.Root, unnamed) })
+	facts.Runtimes = readSource(r, source.Runtimes, func(context.Context) (*names.Runtimes, error) {
+		return g.runtimes.Read(g.Root, unnamed)
+	})
 	known := facts.Runtimes.CgroupIDs()
-	facts.Cgroups = ask(r, source.Cgroups, func(context.Context) (*cgroups.Tree, error) { return cgroups.Read(g.Root, known) })
+	facts.Cgroups = readSource(r, source.Cgroups, func(context.Context) (*cgroups.Tree, error) {
+		return cgroups.Read(g.Root, known)
+	})
 }

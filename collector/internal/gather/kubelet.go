@@ -18,16 +18,17 @@ import (
 	"github.com/headroom/headroom/collector/internal/source"
 )
 
-// findKubelet notices a new kubelet by its socket. The running one's files may
-// be edited long before it restarts and reads them.
-func (g *Gatherer) findKubelet(r *round) {
-	const step = "kubelet_process" // Guarded like a source, but reported as none.
+// findKubelet notices by its socket that the kubelet has restarted. The configuration is read again only then, since
+// its files may be edited long before the kubelet restarts and reads them.
+func (g *Gatherer) findKubelet(r *reading) {
+	// This step has a timeout like a source, but the snapshot does not list it.
+	const step = "kubelet_process"
 	known := g.kubelet
-	found := ask(r, step, func(context.Context) (incarnation, error) {
+	found := readSource(r, step, func(context.Context) (kubeletRun, error) {
 		if !known.started.IsZero() && g.socketTime(known.dir).Equal(known.started) {
 			return known, nil
 		}
-		found := incarnation{dir: cmp.Or(g.KubeletDir, DefaultKubeletDir)}
+		found := kubeletRun{dir: cmp.Or(g.KubeletDir, DefaultKubeletDir)}
 		found.flags = kubeletconfig.FindFlags(g.Root, found.dir)
 		if dir, given := found.flags.Path("root-dir"); given && g.KubeletDir == "" {
 			found.dir = dir
@@ -41,7 +42,8 @@ func (g *Gatherer) findKubelet(r *round) {
 	delete(r.errors, step)
 	g.kubelet.dir = cmp.Or(g.kubelet.dir, g.KubeletDir, DefaultKubeletDir)
 	if g.kubelet.started.IsZero() || !g.kubelet.started.Equal(known.started) {
-		g.configz.at, g.config.at = time.Time{}, time.Time{}
+		g.configz.at = time.Time{}
+		g.config.at = time.Time{}
 	}
 }
 
@@ -53,7 +55,7 @@ func (g *Gatherer) socketTime(kubeletDir string) time.Time {
 	return info.ModTime()
 }
 
-func (g *Gatherer) readConfig(r *round) *kubeletconfig.Config {
+func (g *Gatherer) readConfig(r *reading) *kubeletconfig.Config {
 	if served := g.configz.get(r, source.Configz, forever, g.Services.Configz); served != nil {
 		r.record(source.KubeletConfig, 0, g.Failures[source.KubeletConfig])
 		return served
@@ -67,13 +69,17 @@ func (g *Gatherer) readConfig(r *round) *kubeletconfig.Config {
 // stateFiles are the contents of the resource managers' files at one moment.
 type stateFiles struct{ cpu, memory, devices []byte }
 
-// readGrants reads List between two equal readings of the state files, since an
-// entry that List does not explain is taken for a dead pod's.
-func (g *Gatherer) readGrants(r *round, facts *account.Facts, socket string) {
+func (f stateFiles) equal(other stateFiles) bool {
+	return bytes.Equal(f.cpu, other.cpu) && bytes.Equal(f.memory, other.memory) && bytes.Equal(f.devices, other.devices)
+}
+
+// readGrants calls List between two equal readings of the state files. Otherwise a new pod's entry, which List does
+// not yet have, would be taken for the entry of a dead pod.
+func (g *Gatherer) readGrants(r *reading, facts *account.Facts, socket string) {
 	const attempts = 3
 	dir := g.kubelet.dir
 	load := func(name, file string) []byte {
-		return ask(r, name, func(context.Context) ([]byte, error) { return source.ReadFile(g.Root, path.Join(dir, file)) })
+		return readSource(r, name, func(context.Context) ([]byte, error) { return source.ReadFile(g.Root, path.Join(dir, file)) })
 	}
 	loadAll := func() stateFiles {
 		return stateFiles{
@@ -83,12 +89,13 @@ func (g *Gatherer) readGrants(r *round, facts *account.Facts, socket string) {
 		}
 	}
 	files := loadAll()
-	for attempt := 1; ; attempt++ {
-		facts.List = ask(r, source.PodResources, func(ctx context.Context) (*podresources.List, error) { return g.Services.List(ctx, socket) })
+	for range attempts {
+		facts.List = readSource(r, source.PodResources, func(ctx context.Context) (*podresources.List, error) {
+			return g.Services.List(ctx, socket)
+		})
 		before := files
 		files = loadAll()
-		if facts.List == nil || attempt == attempts ||
-			bytes.Equal(files.cpu, before.cpu) && bytes.Equal(files.memory, before.memory) && bytes.Equal(files.devices, before.devices) {
+		if facts.List == nil || files.equal(before) {
 			break
 		}
 	}
@@ -99,7 +106,7 @@ func (g *Gatherer) readGrants(r *round, facts *account.Facts, socket string) {
 	facts.Allocated = parse(r, source.AllocatedPods, path.Join(dir, checkpoint.AllocatedFile), allocated, checkpoint.ParseAllocated)
 }
 
-func parse[State any](r *round, name, file string, data []byte, parser func([]byte) (*State, error)) *State {
+func parse[State any](r *reading, name, file string, data []byte, parser func([]byte) (*State, error)) *State {
 	if r.errorOf(name) != nil {
 		return nil
 	}
@@ -113,14 +120,14 @@ func parse[State any](r *round, name, file string, data []byte, parser func([]by
 	return state
 }
 
-// noteOffers remembers when the devices last changed, after which the Node
-// object and NVML are about to.
-func (g *Gatherer) noteOffers(now *podresources.Allocatable) {
+// noteDeviceChanges remembers when the allocatable devices last changed. The Node object and NVML change soon after.
+func (g *Gatherer) noteDeviceChanges(now *podresources.Allocatable) {
 	if now == nil {
 		return
 	}
-	if g.offered != nil && !slices.EqualFunc(now.Devices, g.offered.Devices, func(a, b grant.Device) bool { return a.Slot == b.Slot }) {
-		g.offersChanged = time.Now()
+	sameSlot := func(a, b grant.Device) bool { return a.Slot == b.Slot }
+	if g.lastAllocatable != nil && !slices.EqualFunc(now.Devices, g.lastAllocatable.Devices, sameSlot) {
+		g.devicesChangedAt = time.Now()
 	}
-	g.offered = now
+	g.lastAllocatable = now
 }

@@ -77,7 +77,7 @@ func MergeDevices(devices []Device) []Device {
 // Claim is a device that a DRA driver allocated.
 type Claim struct {
 	Driver, Pool, Device string
-	// Name is the ResourceClaim's, as NAMESPACE/NAME.
+	// Name is the name of the ResourceClaim, as NAMESPACE/NAME.
 	Name string
 	// Shareable says that the claim has only a share of the device.
 	Shareable bool
@@ -95,7 +95,7 @@ func IDs(ids []int64) (cpuset.Set, error) {
 	return cpuset.Of(checked...), nil
 }
 
-// Nodes is IDs for NUMA nodes, where -1 stands for no locality.
+// Nodes is like IDs, but for NUMA nodes, where -1 means that there is no NUMA locality.
 func Nodes(ids []int64) (cpuset.Set, error) {
 	return IDs(slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return id == -1 }))
 }

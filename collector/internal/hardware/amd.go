@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// amdGPU is what the amdgpu driver has told of a GPU.
+// amdGPU is what the amdgpu driver reports about a GPU.
 type amdGPU struct {
 	model string
 	bytes uint64
@@ -16,7 +16,7 @@ type amdGPU struct {
 }
 
 type amdPartition struct {
-	// name is such as "amdgpu_xcp_3". The first partition has none.
+	// name is the name of a platform device, such as "amdgpu_xcp_3". The first partition has no name.
 	name  string
 	bytes uint64
 }

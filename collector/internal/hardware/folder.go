@@ -24,13 +24,13 @@ func (f folder) read(name string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// text is valid UTF-8, which protobuf demands and firmware does not promise.
+// text returns a file's content as valid UTF-8, which protobuf demands and firmware does not promise.
 func (f folder) text(name string) string {
 	text, _ := f.read(name)
 	return strings.ToValidUTF8(text, "?")
 }
 
-// number is 0 when the file does not hold a positive one.
+// number returns the positive number in a file, or 0 if the file holds none.
 func (f folder) number(name string) uint64 {
 	return parseNumber(f.text(name))
 }

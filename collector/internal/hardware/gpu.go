@@ -2,7 +2,7 @@ package hardware
 
 // describeGPU adds what a GPU's driver tells, and returns the other names that
 // device plugins know the GPU by.
-func (b *binding) describeGPU(device *Device, dir folder) (aliases []string) {
+func (b *driverInfo) describeGPU(device *Device, dir folder) (aliases []string) {
 	switch b.driver {
 	case "amdgpu":
 		b.amd.describe(device, dir)

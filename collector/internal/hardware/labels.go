@@ -29,7 +29,11 @@ func (inv *Inventory) WithLabels(nodeLabels map[string]string) *Inventory {
 	product, _ := labels.product()
 	for _, gpu := range gpus {
 		// The labels describe one model, even on a node that has several.
-		if gpu.hasModelName() && sameModel(gpu.Attributes[attrModel], product) || !gpu.hasModelName() && alike {
+		labelsApply := alike
+		if gpu.hasModelName() {
+			labelsApply = sameModel(gpu.Attributes[attrModel], product)
+		}
+		if labelsApply {
 			gpu = gpu.clone()
 			labels.describeGPU(&gpu)
 			inv.add(gpu)

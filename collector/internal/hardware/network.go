@@ -27,7 +27,7 @@ type port struct {
 }
 
 // describeNetwork reports a card by its best port.
-func (b *binding) describeNetwork(device *Device, dir folder) {
+func (b *driverInfo) describeNetwork(device *Device, dir folder) {
 	ports, rdma := infiniBandPorts(dir.sub("infiniband"))
 	if rdma {
 		device.set(attrRDMA, "true")
@@ -41,7 +41,9 @@ func (b *binding) describeNetwork(device *Device, dir folder) {
 	}
 	best := port{switchedOff: true}
 	for _, p := range ports {
-		best = port{best.up || p.up, best.switchedOff && p.switchedOff, max(best.megabits, p.megabits)}
+		best.up = best.up || p.up
+		best.switchedOff = best.switchedOff && p.switchedOff
+		best.megabits = max(best.megabits, p.megabits)
 	}
 	if best.up {
 		device.set(attrLinkState, linkUp)
@@ -75,7 +77,8 @@ func infiniBandPorts(adapters folder) (ports []port, rdma bool) {
 				continue
 			}
 			// The files read "4: ACTIVE", "56 Gb/sec (4X FDR)" and "3: Disabled".
-			switch state := dir.text("state"); {
+			state := dir.text("state")
+			switch {
 			case strings.Contains(state, "ACTIVE"):
 				rate, _, _ := strings.Cut(dir.text("rate"), " ")
 				gigabits, _ := strconv.ParseFloat(rate, 64)
@@ -90,12 +93,13 @@ func infiniBandPorts(adapters folder) (ports []port, rdma bool) {
 
 // interfacePorts reads a card's network interfaces. With ethernetOnly it skips
 // IP over InfiniBand, which may be off while the port beneath it works.
-func (b *binding) interfacePorts(card folder, ethernetOnly bool) []port {
+func (b *driverInfo) interfacePorts(card folder, ethernetOnly bool) []port {
 	const (
 		typeEthernet = 1
 		flagUp       = 1
 		// Drivers write -1 for an unknown speed, and older ones write it unsigned.
-		unknownSpeed16, unknownSpeed32 = 1<<16 - 1, 1<<32 - 1
+		unknownSpeed16 = 1<<16 - 1
+		unknownSpeed32 = 1<<32 - 1
 	)
 	interfaces := card.sub("net")
 	if b.driver == "virtio-pci" {
@@ -125,7 +129,7 @@ func (b *binding) interfacePorts(card folder, ethernetOnly bool) []port {
 }
 
 // findUplinks leaves out representors, which can be up while the cable is out.
-func (b *binding) findUplinks(interfaces folder) []string {
+func (b *driverInfo) findUplinks(interfaces folder) []string {
 	names := interfaces.names("")
 	if len(names) < 2 {
 		return names
@@ -156,7 +160,7 @@ func addSubfunctions(root fs.FS, inv *Inventory) {
 		}
 		if parent, ok := inv.devices[path.Base(path.Dir(bus.follow(name).path))]; ok {
 			child := parent.partition(name, partitionSubfunction)
-			takeAfter(&child, parent)
+			inheritFromParent(&child, parent)
 			inv.add(child)
 		}
 	}

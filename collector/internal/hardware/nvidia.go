@@ -8,7 +8,7 @@ import (
 	"github.com/headroom/headroom/collector/internal/nvml"
 )
 
-// nvidiaGPU is what proc/driver/nvidia has told of a GPU.
+// nvidiaGPU is what proc/driver/nvidia reports about a GPU.
 type nvidiaGPU struct {
 	model, uuid, minor string
 	excluded           bool
@@ -39,8 +39,13 @@ func (g *nvidiaGPU) describe(device *Device, dir folder) (aliases []string) {
 
 func readNVIDIAInformation(dir folder) nvidiaGPU {
 	fields := dir.fields("information", ":")
-	gpu := nvidiaGPU{fields["Model"], fields["GPU UUID"], fields["Device Minor"], fields["GPU Excluded"] == "Yes"}
-	// The driver prints these until it has first started the GPU.
+	gpu := nvidiaGPU{
+		model:    fields["Model"],
+		uuid:     fields["GPU UUID"],
+		minor:    fields["Device Minor"],
+		excluded: fields["GPU Excluded"] == "Yes",
+	}
+	// The driver prints placeholders for the UUID and the model until it has first started the GPU.
 	if strings.Contains(gpu.uuid, "?") {
 		gpu.uuid = ""
 	}
@@ -72,7 +77,7 @@ func (inv *Inventory) WithNVML(gpus []nvml.GPU) *Inventory {
 	}
 	inv = inv.edit()
 	for _, gpu := range gpus {
-		device := inv.startFrom(gpu)
+		device := inv.copyOfKnownGPU(gpu)
 		device.UUID = gpu.UUID
 		device.setModel(gpu.Model, sourceNVML)
 		device.setMemory(gpu.MemoryBytes, sourceNVML)
@@ -96,8 +101,8 @@ func (inv *Inventory) WithNVML(gpus []nvml.GPU) *Inventory {
 	return inv
 }
 
-// startFrom returns a copy of what is already known of a GPU.
-func (inv *Inventory) startFrom(gpu nvml.GPU) Device {
+// copyOfKnownGPU returns a copy of what is already known of a GPU.
+func (inv *Inventory) copyOfKnownGPU(gpu nvml.GPU) Device {
 	for _, name := range []string{gpu.PCIAddress, gpu.UUID} {
 		if device, ok := inv.find(name); ok {
 			return device.clone()
@@ -121,8 +126,10 @@ func (inv *Inventory) nvidiaGPUs() []Device {
 	var gpus []Device
 	for _, device := range inv.devices {
 		driver := device.Attributes[attrDriver]
-		if device.Kind == kindGPU && device.Attributes[attrVendorID] == vendorNVIDIA &&
-			device.Attributes[attrPartition] != partitionMIG && (driver == "nvidia" || driver == "") {
+		isNVIDIAGPU := device.Kind == kindGPU && device.Attributes[attrVendorID] == vendorNVIDIA
+		isWhole := device.Attributes[attrPartition] != partitionMIG
+		mayUseDriver := driver == "nvidia" || driver == ""
+		if isNVIDIAGPU && isWhole && mayUseDriver {
 			gpus = append(gpus, device)
 		}
 	}

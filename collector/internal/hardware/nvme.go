@@ -5,7 +5,7 @@ import "regexp"
 // namespacePattern matches "nvme0n1" and, with multipathing, "nvme0c0n1".
 var namespacePattern = regexp.MustCompile(`^nvme\d+(c\d+)?n\d+$`)
 
-// drive is what the nvme driver has told of a controller.
+// drive is what the nvme driver reports about a controller.
 type drive struct {
 	controller string
 	model      string
@@ -26,7 +26,7 @@ func (d *drive) describe(device *Device, dir folder) {
 	if d.bytes > 0 {
 		device.set(attrCapacity, mebibytes(d.bytes))
 	}
-	// "resetting" and "connecting" pass by themselves.
+	// The states "resetting" and "connecting" end by themselves, so they are not faults.
 	switch state := controller.text("state"); state {
 	case "dead", "deleting", "deleting (no IO)":
 		device.setFault("controller " + state)

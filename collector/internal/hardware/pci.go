@@ -44,7 +44,7 @@ var consoleVendors = map[string]bool{
 // pcieGenerations is keyed by transfers a second, in billions.
 var pcieGenerations = map[string]string{"2.5": "1", "5": "2", "8": "3", "16": "4", "32": "5", "64": "6", "128": "7"}
 
-// kindOf takes a 24-bit PCI class code: class, subclass and interface.
+// kindOf returns the kind of device for a 24-bit PCI class code, which holds the class, subclass and interface.
 func kindOf(class uint64, vendor string) string {
 	base := class >> 16
 	subclass := class >> 8
@@ -66,7 +66,7 @@ func kindOf(class uint64, vendor string) string {
 	return kindOther
 }
 
-// identify reads what stays the same while a function is plugged in.
+// identify reads the properties that stay the same while a PCI function is plugged in.
 func identify(dir folder, address string) (Device, error) {
 	classText, err := dir.read("class")
 	if err != nil {

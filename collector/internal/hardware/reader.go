@@ -19,14 +19,14 @@ type Reader struct {
 
 // function is what is remembered of one PCI function until its driver changes.
 type function struct {
-	path     string
-	identity Device
-	bound    binding
+	path       string
+	identity   Device
+	driverInfo driverInfo
 }
 
-// binding is what a driver has told. A driver shows in sysfs before it has
-// finished probing, so whatever is still empty is asked for again.
-type binding struct {
+// driverInfo is what a PCI function's driver has reported. A driver shows in sysfs before it has finished probing, so
+// a field that is still empty is read again.
+type driverInfo struct {
 	driver string
 	nvidia nvidiaGPU
 	amd    amdGPU
@@ -55,7 +55,7 @@ func (r *Reader) Read(root fs.FS) (*Inventory, error) {
 			f.describe(root, inv)
 		}
 	}
-	// Parents first: a virtual function takes after its parent.
+	// Virtual functions come last, since they inherit from their parents.
 	for _, f := range virtual {
 		f.describe(root, inv)
 	}
@@ -77,10 +77,10 @@ func (r *Reader) rescan(root fs.FS) error {
 		if f == nil && !pciAddressPattern.MatchString(address) {
 			continue
 		}
-		if f == nil || f.rebound(root) {
+		if f == nil || f.driverChanged(root) {
 			f, err = readFunction(root, address)
 			if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) {
-				continue // Unplugged since the listing.
+				continue // The device was unplugged after the folder was listed.
 			}
 			if err != nil {
 				return fmt.Errorf("PCI device %s: %w", address, err)
@@ -100,16 +100,16 @@ func readFunction(root fs.FS, address string) (*function, error) {
 	}
 	f := &function{path: dir.path, identity: identity}
 	if identity.Kind != kindOther {
-		f.bound.driver = dir.linkName("driver")
-		f.identity.set(attrDriver, f.bound.driver)
+		f.driverInfo.driver = dir.linkName("driver")
+		f.identity.set(attrDriver, f.driverInfo.driver)
 	}
 	return f, nil
 }
 
-// rebound reports whether the driver has changed. That also catches a virtual
-// function first seen before the kernel had linked it to its parent.
-func (f *function) rebound(root fs.FS) bool {
-	return f.identity.Kind != kindOther && folder{root, f.path}.linkName("driver") != f.bound.driver
+// driverChanged reports whether the function has another driver now. That also catches a virtual function that was
+// first seen before the kernel had linked it to its parent.
+func (f *function) driverChanged(root fs.FS) bool {
+	return f.identity.Kind != kindOther && folder{root, f.path}.linkName("driver") != f.driverInfo.driver
 }
 
 // describe adds the function to inv as it is now.
@@ -117,26 +117,27 @@ func (f *function) describe(root fs.FS, inv *Inventory) {
 	dir := folder{root, f.path}
 	device := f.identity.clone()
 	var aliases []string
-	switch parent, isVirtual := inv.devices[device.Parent]; {
+	parent, isVirtual := inv.devices[device.Parent]
+	switch {
 	case device.Kind == kindGPU:
-		aliases = f.bound.describeGPU(&device, dir)
+		aliases = f.driverInfo.describeGPU(&device, dir)
 		if isVirtual {
-			takeAfter(&device, parent)
+			inheritFromParent(&device, parent)
 		}
 	case isVirtual:
-		takeAfter(&device, parent)
+		inheritFromParent(&device, parent)
 	case device.Kind == kindNIC, device.Kind == kindInfiniBand:
-		f.bound.describeNetwork(&device, dir)
+		f.driverInfo.describeNetwork(&device, dir)
 	case device.Kind == kindNVMe:
-		f.bound.drive.describe(&device, dir)
+		f.driverInfo.drive.describe(&device, dir)
 	}
 	inv.add(device, aliases...)
-	f.bound.amd.addPartitions(inv, device)
+	f.driverInfo.amd.addPartitions(inv, device)
 }
 
-// takeAfter gives a virtual function or subfunction its parent's links and
-// health. Its own are out of sight once it is bound to vfio-pci or moved into a pod.
-func takeAfter(child *Device, parent Device) {
+// inheritFromParent gives a virtual function or subfunction the links and health of its parent. The child's own
+// cannot be read once it is bound to vfio-pci or moved into a pod.
+func inheritFromParent(child *Device, parent Device) {
 	for _, key := range []string{attrLinkState, attrLinkSpeed, attrRDMA, attrPCIeGeneration, attrPCIeWidth} {
 		child.set(key, parent.Attributes[key])
 	}

@@ -19,7 +19,7 @@ type Target struct {
 }
 
 var (
-	// NVIDIA's replicas and GKE's shared GPUs.
+	// replicaPattern matches the ids of NVIDIA's replicas and of GKE's shared GPUs.
 	replicaPattern = regexp.MustCompile(`^(.+?)(?:::\d+|/vgpu\d+)$`)
 	// Intel's plugin numbers slots even on a card that is not shared.
 	intelSlotPattern = regexp.MustCompile(`^(card\d+)-\d+$`)
@@ -29,8 +29,8 @@ var (
 	gkeGPUPattern    = regexp.MustCompile(`^nvidia\d+$`)
 )
 
-// Resolve has an entry for each of a resource's ids. Ids with the same
-// Target.ID are slots of one shared device.
+// Resolve returns a Target for each device id of a resource. Ids with the same Target.ID are slots of one shared
+// device.
 func (inv *Inventory) Resolve(resource string, pluginIDs []string) map[string]Target {
 	if inv == nil {
 		inv = &Inventory{}
@@ -60,8 +60,10 @@ func (inv *Inventory) withoutSlot(resource, id string) string {
 	}
 	// The shared RDMA plugin numbers the slots of one pool of cards. Other
 	// plugins number whole devices, so only the resource's name tells them apart.
-	if numberPattern.MatchString(id) && (strings.HasPrefix(resource, "rdma/") ||
-		strings.Contains(resource, "rdma_shared") || strings.Contains(resource, "hca_shared")) {
+	isSharedRDMA := strings.HasPrefix(resource, "rdma/") ||
+		strings.Contains(resource, "rdma_shared") ||
+		strings.Contains(resource, "hca_shared")
+	if isSharedRDMA && numberPattern.MatchString(id) {
 		return path.Base(resource)
 	}
 	return id
@@ -74,21 +76,21 @@ func (inv *Inventory) locate(resource, id string) *Device {
 		}
 	}
 	if match := oldMIGPattern.FindStringSubmatch(id); match != nil {
-		return inv.migAt(resource, id, match[1], match[2], match[3])
+		return inv.findMIG(resource, id, match[1], match[2], match[3])
 	}
 	// GKE makes one compute instance in each GPU instance.
 	if match := gkeMIGPattern.FindStringSubmatch(id); match != nil {
-		return inv.migAt(resource, id, match[1], match[2], "0")
+		return inv.findMIG(resource, id, match[1], match[2], "0")
 	}
 	isUUID := strings.HasPrefix(id, "GPU-")
 	switch {
 	case strings.HasPrefix(id, "MIG-"):
-		instance := inv.migIn(inv.anyOf(inv.partitionedGPUs()), resource, id)
+		instance := inv.estimateMIG(inv.commonProperties(inv.partitionedGPUs()), resource, id)
 		instance.UUID = id
 		return instance
 	// Other makers' GPUs have such UUIDs too.
 	case isUUID && strings.HasPrefix(resource, labelPrefix), gkeGPUPattern.MatchString(id):
-		gpu := inv.anyOf(inv.unnamedGPUs())
+		gpu := inv.commonProperties(inv.unnamedGPUs())
 		gpu.ID = id
 		gpu.PCIAddress = ""
 		if isUUID {
@@ -99,31 +101,31 @@ func (inv *Inventory) locate(resource, id string) *Device {
 	return nil
 }
 
-// migAt finds a MIG instance whose id names its GPU.
-func (inv *Inventory) migAt(resource, id, gpuName, gpuInstance, computeInstance string) *Device {
+// findMIG finds a MIG instance whose id names its GPU.
+func (inv *Inventory) findMIG(resource, id, gpuName, gpuInstance, computeInstance string) *Device {
 	gpu, ok := inv.find(gpuName)
 	if !ok {
-		return inv.migIn(inv.anyOf(inv.unnamedGPUs()), resource, id)
+		return inv.estimateMIG(inv.commonProperties(inv.unnamedGPUs()), resource, id)
 	}
 	if instance, ok := inv.find(migAlias(gpu, gpuInstance, computeInstance)); ok {
 		return &instance
 	}
-	return inv.migIn(gpu, resource, id)
+	return inv.estimateMIG(gpu, resource, id)
 }
 
-// migIn describes a MIG instance that NVML has not.
-func (inv *Inventory) migIn(gpu Device, resource, id string) *Device {
+// estimateMIG describes a MIG instance that NVML did not report, from its GPU and the node labels.
+func (inv *Inventory) estimateMIG(gpu Device, resource, id string) *Device {
 	instance := gpu.partition(id, partitionMIG)
 	inv.labels.describeMIG(&instance, resource)
 	return &instance
 }
 
-// unnamedGPUs are those that an unknown UUID could belong to.
+// unnamedGPUs returns the GPUs that an unknown UUID could belong to.
 func (inv *Inventory) unnamedGPUs() []Device {
 	return slices.DeleteFunc(inv.nvidiaGPUs(), func(gpu Device) bool { return gpu.UUID != "" })
 }
 
-// partitionedGPUs are those that an unknown MIG instance could belong to.
+// partitionedGPUs returns the GPUs that an unknown MIG instance could belong to.
 func (inv *Inventory) partitionedGPUs() []Device {
 	gpus := inv.nvidiaGPUs()
 	partitioned := slices.DeleteFunc(slices.Clone(gpus), func(gpu Device) bool { return gpu.Attributes[attrMIGInstances] == "" })
@@ -133,8 +135,8 @@ func (inv *Inventory) partitionedGPUs() []Device {
 	return partitioned
 }
 
-// anyOf describes an NVIDIA GPU by what is true whichever candidate it is.
-func (inv *Inventory) anyOf(candidates []Device) Device {
+// commonProperties describes an NVIDIA GPU by what all the candidates have in common.
+func (inv *Inventory) commonProperties(candidates []Device) Device {
 	if len(candidates) == 0 {
 		gpu := unplacedNVIDIAGPU("")
 		inv.labels.describeGPU(&gpu)

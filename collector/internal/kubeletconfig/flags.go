@@ -12,8 +12,7 @@ import (
 
 // Flags is a kubelet's command line.
 type Flags struct {
-	// Complete says that they are the running process's, so a flag that is
-	// missing was not given.
+	// Complete is true if the flags come from the running process, so that a missing flag was not given.
 	Complete bool
 	values   map[string][]string
 }
@@ -47,7 +46,7 @@ func findProcess(root fs.FS) []string {
 		if name, _ := fs.ReadFile(root, folder+"/comm"); strings.TrimSpace(string(name)) != "kubelet" {
 			continue
 		}
-		// One with mounts of its own, as under kind, is another node's, and its paths are not ours.
+		// A kubelet in its own mount namespace, as under kind, belongs to another node, and its paths do not apply here.
 		if mounts, _ := fs.ReadLink(root, folder+"/ns/mnt"); mounts != hostMounts {
 			continue
 		}

@@ -37,7 +37,7 @@ func NewEndpoint(address string, credentials Credentials) (*Endpoint, error) {
 	}
 	// No error repeats the address, which could hold a password.
 	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" || base.RawQuery != "" || base.Fragment != "" {
+	if err != nil || !isBaseURL(base) {
 		return nil, errors.New("not of the form https://HOST:PORT")
 	}
 	if base.User != nil {
@@ -47,8 +47,9 @@ func NewEndpoint(address string, credentials Credentials) (*Endpoint, error) {
 	if _, err := endpoint.token(); err != nil {
 		return nil, err
 	}
-	if base.Scheme == "http" && base.Hostname() != "localhost" && !net.ParseIP(base.Hostname()).IsLoopback() {
-		endpoint.tokenFile = "" // It would cross the network in the clear.
+	isLoopback := base.Hostname() == "localhost" || net.ParseIP(base.Hostname()).IsLoopback()
+	if base.Scheme == "http" && !isLoopback {
+		endpoint.tokenFile = "" // The token would cross the network in the clear.
 	}
 	trust := &tls.Config{InsecureSkipVerify: credentials.SkipVerify}
 	if credentials.CAFile != "" {
@@ -66,6 +67,12 @@ func NewEndpoint(address string, credentials Credentials) (*Endpoint, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return endpoint, nil
+}
+
+func isBaseURL(address *url.URL) bool {
+	isHTTP := address.Scheme == "https" || address.Scheme == "http"
+	endsWithPath := address.RawQuery == "" && address.Fragment == ""
+	return isHTTP && address.Host != "" && endsWithPath
 }
 
 // token reads the file each time, because Kubernetes rotates it.
@@ -86,9 +93,11 @@ func get[T any](ctx context.Context, e *Endpoint, route string, parse func(io.Re
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
-	if token, err := e.token(); err != nil {
+	token, err := e.token()
+	if err != nil {
 		return nil, err
-	} else if token != "" {
+	}
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := e.client.Do(request)

@@ -41,26 +41,40 @@ func (r *Runtimes) Capture(into *tree.Memory, root string, rename source.Rename,
 	_, err := into.Put(path.Join(root, runcDir), fs.ModeDir, nil)
 	errs := []error{err}
 	for _, container := range r.Containers {
-		state := runcState{ID: container.ID, CgroupPaths: map[string]string{"": "/sys/fs/cgroup/" + renameCgroup(container.Cgroup)}}
-		if len(container.ControllerPaths) > 0 {
-			state.CgroupPaths = map[string]string{"cpuset": "/sys/fs/cgroup/cpuset/" + renameCgroup(container.Cgroup)}
-			for _, controller := range slices.Sorted(maps.Keys(container.ControllerPaths)) {
-				key := strings.TrimPrefix(controller, unified)
-				state.CgroupPaths[key] = path.Join("/sys/fs/cgroup", controller, renameCgroup(container.ControllerPaths[controller]))
-			}
-		}
-		if ShortID(state.ID) == state.ID || rename.ID(state.ID) != state.ID { // Someone chose it.
+		state := runcState{ID: container.ID, CgroupPaths: container.capturedCgroupPaths(renameCgroup)}
+		userChoseID := ShortID(state.ID) == state.ID || rename.ID(state.ID) != state.ID
+		if userChoseID {
 			state.ID = rename("container", state.ID)
 		}
-		folder := map[string]string{"runc": runcDir, "docker": dockerRuncDir, "containerd": containerdDir + "/default"}[container.Runtime]
-		if pod := container.Pod.renamed(rename); pod.Name != "" {
+		pod := container.Pod.renamed(rename)
+		if pod.Name != "" {
 			state.Config.Labels = []string{
-				namespaceLabel + "=" + pod.Namespace, podLabel + "=" + pod.Name, containerLabel + "=" + rename("container", container.Name),
+				namespaceLabel + "=" + pod.Namespace,
+				podLabel + "=" + pod.Name,
+				containerLabel + "=" + rename("container", container.Name),
 			}
 		} else if container.Name != ShortID(container.ID) {
-			errs = append(errs, into.PutJSON(path.Join(root, dockerDir, state.ID, dockerFile), dockerConfig{"/" + rename("container", container.Name)}))
+			config := dockerConfig{Name: "/" + rename("container", container.Name)}
+			errs = append(errs, into.PutJSON(path.Join(root, dockerDir, state.ID, dockerFile), config))
 		}
-		errs = append(errs, into.PutJSON(path.Join(root, folder, state.ID, stateFile), state))
+		errs = append(errs, into.PutJSON(path.Join(root, capturedStateDirs[container.Runtime], state.ID, stateFile), state))
 	}
 	return errors.Join(errs...)
+}
+
+// capturedStateDirs says where a capture keeps the state of each runtime's containers.
+var capturedStateDirs = map[string]string{"runc": runcDir, "docker": dockerRuncDir, "containerd": containerdDir + "/default"}
+
+// capturedCgroupPaths returns the container's cgroup paths in the form that runc's state has.
+func (c Running) capturedCgroupPaths(renameCgroup func(string) string) map[string]string {
+	cgroup := renameCgroup(c.Cgroup)
+	if len(c.ControllerPaths) == 0 {
+		return map[string]string{"": cgroupMount + cgroup}
+	}
+	paths := map[string]string{"cpuset": cgroupMount + "cpuset/" + cgroup}
+	for _, controller := range slices.Sorted(maps.Keys(c.ControllerPaths)) {
+		key := strings.TrimPrefix(controller, unified)
+		paths[key] = path.Join(cgroupMount, controller, renameCgroup(c.ControllerPaths[controller]))
+	}
+	return paths
 }

@@ -25,12 +25,12 @@ type Container struct {
 	Name string
 }
 
-// Logs is what the log folders name. They outlive their pods and containers,
-// and pause containers have none.
+// Logs has the names in the kubelet's log folders. Log folders outlive their pods and containers, and pause
+// containers have none.
 type Logs struct {
-	// Pods is by UID.
+	// Pods is keyed by pod UID.
 	Pods map[string]Pod
-	// Containers is by id.
+	// Containers is keyed by container id.
 	Containers map[string]Container
 }
 

@@ -14,9 +14,11 @@ import (
 
 // Notifier watches a changing set of folders, and perhaps one more file.
 type Notifier struct {
-	// Changed has a value when something has changed since it was last received from.
+	// Changed receives a value when a watched file changes. Changes that come before that value is taken add no more
+	// values.
 	Changed chan struct{}
-	watcher *fsnotify.Watcher // Nil when the kernel refused one.
+	// watcher is nil when the kernel refused to create one.
+	watcher *fsnotify.Watcher
 	file    string
 	done    chan struct{}
 }
@@ -32,29 +34,32 @@ func New(file string) *Notifier {
 		return n
 	}
 	n.watcher = watcher
-	go func() {
-		defer close(n.done)
-		for {
-			select {
-			case event, open := <-watcher.Events:
-				if !open {
-					return
-				}
-				if !n.matters(event) {
-					continue
-				}
-			case _, open := <-watcher.Errors: // Events were lost.
-				if !open {
-					return
-				}
+	go n.forwardEvents()
+	return n
+}
+
+// forwardEvents signals Changed for each event that matters, until the watcher is closed.
+func (n *Notifier) forwardEvents() {
+	defer close(n.done)
+	for {
+		select {
+		case event, open := <-n.watcher.Events:
+			if !open {
+				return
 			}
-			select {
-			case n.Changed <- struct{}{}:
-			default:
+			if !n.matters(event) {
+				continue
+			}
+		case _, open := <-n.watcher.Errors: // An error means that events were lost, so anything may have changed.
+			if !open {
+				return
 			}
 		}
-	}()
-	return n
+		select {
+		case n.Changed <- struct{}{}:
+		default:
+		}
+	}
 }
 
 func (n *Notifier) matters(event fsnotify.Event) bool {
@@ -72,15 +77,14 @@ func (n *Notifier) matters(event fsnotify.Event) bool {
 	case "cpuset.cpus", "cgroup.events":
 		return true
 	case "cpu.weight", "cpu.shares", "cpu.max", "cpu.cfs_quota_us", "memory.max", "memory.limit_in_bytes":
-		// A pod was resized. The kubelet rewrites those of the QoS classes every minute.
+		// A pod was resized. The kubelet also rewrites these files for the QoS classes, every minute.
 		return cgroups.IsPod(filepath.Dir(event.Name))
 	}
 	return false
 }
 
-// Follow watches just these folders, of which some may not exist. added says
-// that some are new, and may have changed unseen. complete is false when a
-// change could go unnoticed from now on.
+// Follow watches exactly these folders, some of which may not exist. added is true if some folders are newly watched,
+// and so may have changed unseen. complete is false if a change could go unnoticed from now on.
 func (n *Notifier) Follow(folders []string) (added, complete bool) {
 	if n.watcher == nil {
 		return false, false
@@ -97,8 +101,11 @@ func (n *Notifier) Follow(folders []string) (added, complete bool) {
 		if _, watched := wanted[folder]; !watched {
 			err := n.watcher.Add(folder)
 			added = added || err == nil
-			// What may not be watched may not be read either.
-			complete = complete && (err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
+			// A folder that is missing or forbidden cannot be read either, so no change in it would show.
+			unreadable := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+			if err != nil && !unreadable {
+				complete = false
+			}
 		}
 		wanted[folder] = true
 	}

@@ -72,7 +72,7 @@ func (q *query) required(what string, status nvml.Return) bool {
 	return status == nvml.SUCCESS
 }
 
-// optional is required for what a GPU may lack, or hide from an unprivileged caller.
+// optional is like required, but accepts that a GPU lacks a feature or hides it from an unprivileged caller.
 func (q *query) optional(what string, status nvml.Return) bool {
 	switch status {
 	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_NO_PERMISSION, nvml.ERROR_FUNCTION_NOT_FOUND:
@@ -92,7 +92,8 @@ func (q *query) gpu(index int) (gpu GPU, switched bool) {
 	if !q.required("handle", status) {
 		return GPU{}, false
 	}
-	if gpu.UUID, status = device.GetUUID(); !q.required("UUID", status) {
+	gpu.UUID, status = device.GetUUID()
+	if !q.required("UUID", status) {
 		return GPU{}, false
 	}
 	if info, status := device.GetPciInfo(); q.optional("PCI address", status) {

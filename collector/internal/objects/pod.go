@@ -148,7 +148,7 @@ func (p *Pods) NodeNames() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// UID returns the UID that the kubelet uses, which for a static pod is not its mirror's.
+// UID returns the UID that the kubelet uses. For a static pod, that differs from the UID of its mirror pod.
 func (p *Pod) UID() string {
 	return cmp.Or(p.Metadata.Annotations.Mirror, p.Metadata.Annotations.ConfigHash, p.Metadata.UID)
 }
@@ -164,7 +164,7 @@ func (p *Pod) Statuses() []ContainerStatus {
 	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
 }
 
-// HostPorts returns the ports that the pod's lasting containers take on the node.
+// HostPorts returns the host ports that the pod's app containers and sidecars take.
 func (p *Pod) HostPorts() []Port {
 	var taken []Port
 	sidecars := slices.DeleteFunc(slices.Clone(p.Spec.InitContainers), func(c Container) bool { return !c.IsSidecar() })

@@ -12,7 +12,14 @@ const StatFile = "proc/stat"
 // all. Waiting for I/O and time stolen by a hypervisor do not count.
 func BusySeconds(stat []byte) map[int]float64 {
 	const ticksPerSecond = 100 // USER_HZ, on every architecture that Go runs on.
-	const user, nice, system, irq, softIRQ = 1, 2, 3, 6, 7
+	// These are the columns of a CPU's line.
+	const (
+		user    = 1
+		nice    = 2
+		system  = 3
+		irq     = 6
+		softIRQ = 7
+	)
 	busy := map[int]float64{}
 	for line := range bytes.Lines(stat) {
 		if !bytes.HasPrefix(line, []byte("cpu")) {

@@ -78,8 +78,10 @@ func readOnline(root fs.FS) (online, offline cpuset.Set, err error) {
 	}
 	if online.IsEmpty() {
 		for cpu := range present.All() {
-			state, _ := readText(root, cpuFolder(cpu)+"/online") // Only CPUs that can go offline have it.
-			if _, err := fs.Stat(root, cpuFolder(cpu)+"/topology"); state == "1" || state == "" && err == nil {
+			state, _ := readText(root, cpuFolder(cpu)+"/online") // Only CPUs that can go offline have this file.
+			_, errTopology := fs.Stat(root, cpuFolder(cpu)+"/topology")
+			alwaysOnline := state == "" && errTopology == nil
+			if state == "1" || alwaysOnline {
 				online = online.Union(cpuset.Of(cpu))
 			}
 		}
@@ -135,7 +137,7 @@ func readLayout(root fs.FS, online cpuset.Set) (*layout, error) {
 }
 
 func readL3(root fs.FS, cpu int) (id int, sharers cpuset.Set, err error) {
-	for _, index := range []int{3, 2, 4, 1, 0} { // Likeliest first.
+	for _, index := range []int{3, 2, 4, 1, 0} { // The likeliest index comes first.
 		cache := fmt.Sprintf("%s/cache/index%d", cpuFolder(cpu), index)
 		if level, _ := readText(root, cache+"/level"); level == "3" {
 			id, errID := readID(root, cache+"/id")

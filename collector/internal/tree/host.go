@@ -11,8 +11,8 @@ import (
 	"syscall"
 )
 
-// Host is the folder where a live host's "/" is. An absolute link in it leads
-// to that host's files, not to those of the container that reads them.
+// Host is the folder where a live host's "/" is mounted. An absolute link in the folder leads to the host's files,
+// and not to the files of the container that reads them.
 type Host string
 
 // Path returns where one of the host's files is.
@@ -88,7 +88,7 @@ func readAll(fd int, data []byte) ([]byte, error) {
 	return nil, syscall.EFBIG
 }
 
-// resolve follows the links in name as if files were "/", and reports each.
+// resolve follows the links in name as if files were "/", and calls onLink for each link.
 func resolve(files fs.FS, name string, onLink func(name, target string)) string {
 	at := "/"
 	rest := strings.Split(name, "/")

@@ -29,7 +29,7 @@ var (
 	detailAttributes = []string{"pcieGeneration", "pcieWidth", "partition", "profile", "nvlinkPeers", "clique", "modelSource", "memorySource", "fault"}
 )
 
-func addAttributes(s *sheet, d *headroomv1.Device) {
+func addAttributes(s *seriesSet, d *headroomv1.Device) {
 	setQuantity := func(f *family, text string, scale float64) {
 		if quantity, err := resource.ParseQuantity(text); err == nil {
 			s.set(f, scale*quantity.AsApproximateFloat64(), d.Id, d.Resource, d.Pool)

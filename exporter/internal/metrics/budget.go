@@ -11,9 +11,9 @@ import (
 type Owners int
 
 const (
-	// ExclusiveOwners are those of exclusive CPUs or devices, as far as ownerBudget goes.
+	// ExclusiveOwners gives series to the owners of exclusive CPUs or devices, up to ownerBudget.
 	ExclusiveOwners Owners = iota
-	// AllOwners has no budget.
+	// AllOwners gives series to every owner, with no budget.
 	AllOwners
 	// NoOwners leaves out every metric that names pods or containers.
 	NoOwners
@@ -63,7 +63,8 @@ func exclusiveOwners(n node) map[owner]priority {
 	return owners
 }
 
-// trimToBudget deletes whole owners, since part of one would pass for all that it has. It returns how many.
+// trimToBudget deletes owners until their series fit the budget, and returns how many it deleted. It deletes whole
+// owners, since some of an owner's series would look like all of them.
 func trimToBudget(owners map[owner]priority, series map[owner]int) (omitted int) {
 	left := ownerBudget
 	for _, name := range slices.SortedFunc(maps.Keys(owners), func(a, b owner) int {

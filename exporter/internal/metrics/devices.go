@@ -50,7 +50,7 @@ func deviceState(state headroomv1.DeviceState) string {
 
 type deviceKey struct{ resource, pool, id string }
 
-func addDevices(s *sheet, n node) {
+func addDevices(s *seriesSet, n node) {
 	devices := make(map[deviceKey]*headroomv1.Device, len(n.Devices))
 	for _, d := range n.Devices {
 		devices[deviceKey{d.Resource, d.Pool, d.Id}] = d
@@ -78,8 +78,9 @@ func deviceLabels(d *headroomv1.Device) []string {
 	return []string{d.Id, d.Resource, d.Pool, d.Uuid, d.PciAddress, d.Parent, numaLabel(d.NumaNodes...), deviceState(d.State)}
 }
 
-func addAllocations(s *sheet, n node, devices map[deviceKey]*headroomv1.Device) {
-	inUse := map[deviceKey]bool{} // By slot; false if only finished containers have it.
+func addAllocations(s *seriesSet, n node, devices map[deviceKey]*headroomv1.Device) {
+	// inUse is keyed by slot. The value is false if only finished containers have the slot.
+	inUse := map[deviceKey]bool{}
 	for pod, container := range n.containers() {
 		namespace := pod.GetNamespace()
 		podName := pod.GetName()
@@ -119,7 +120,8 @@ func addAllocations(s *sheet, n node, devices map[deviceKey]*headroomv1.Device) 
 	}
 }
 
-// declaredNUMALabel is "unknown" for a NUMA node that the machine is known to lack.
+// declaredNUMALabel returns the label for a declared NUMA node. The label is "unknown" if the machine is known to
+// lack that NUMA node.
 func declaredNUMALabel(n node, id int32) string {
 	present := n.GetMachine().GetNumaNodes()
 	hasID := func(numa *headroomv1.NumaNode) bool { return numa.Id == id }
@@ -129,8 +131,8 @@ func declaredNUMALabel(n node, id int32) string {
 	return numaLabel(id)
 }
 
-// addDeclared puts a resource that names no NUMA node on its parent's.
-func addDeclared(s *sheet, n node, resources []*headroomv1.DeclaredResource, parent, parentNUMA string) {
+// addDeclared adds the declared resources. A resource that names no NUMA node gets its parent's NUMA node.
+func addDeclared(s *seriesSet, n node, resources []*headroomv1.DeclaredResource, parent, parentNUMA string) {
 	for _, r := range resources {
 		numa := parentNUMA
 		if r.NumaNode != nil {

@@ -38,7 +38,7 @@ var (
 		"Live pods.")
 )
 
-func addKubelet(s *sheet, n node) {
+func addKubelet(s *seriesSet, n node) {
 	kubelet := n.Kubelet
 	if kubelet == nil {
 		return
@@ -78,14 +78,14 @@ func addKubelet(s *sheet, n node) {
 
 // addAmounts appends each entry's name and unit to labels. It leaves out an
 // amount that is neither a quantity nor a percentage.
-func addAmounts(s *sheet, f *family, amounts map[string]string, labels ...string) {
+func addAmounts(s *seriesSet, f *family, amounts map[string]string, labels ...string) {
 	for name, text := range sorted(amounts) {
 		if digits, isPercentage := strings.CutSuffix(text, "%"); isPercentage {
 			if percent, err := strconv.ParseFloat(digits, 64); err == nil {
 				s.set(f, percent/100, append(labels, name, "ratio")...)
 			}
 		} else if quantity, err := resource.ParseQuantity(text); err == nil {
-			// Through decimal text, since AsApproximateFloat64 makes 700m 0.7000000000000001.
+			// The amount goes through decimal text, since AsApproximateFloat64 turns 700m into 0.7000000000000001.
 			amount, _ := strconv.ParseFloat(quantity.AsDec().String(), 64)
 			s.set(f, amount, append(labels, name, unitOf(name))...)
 		}

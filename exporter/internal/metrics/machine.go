@@ -42,7 +42,7 @@ var (
 		"numa_node", "to_numa_node")
 )
 
-func addMachine(s *sheet, n node) {
+func addMachine(s *seriesSet, n node) {
 	s.set(nodeInfo, 1, n.Name)
 	for _, account := range n.Memory {
 		numa := numaLabel(account.NumaNode)
@@ -78,14 +78,15 @@ func addMachine(s *sheet, n node) {
 	addDistances(s, machine.NumaNodes)
 }
 
-// setUnlessNone is for parts that every machine has, where none means untold.
-func setUnlessNone(s *sheet, f *family, count int) {
+// setUnlessNone sets the count of a part that every machine has. A count of 0 means that it is unknown, so no series
+// is set.
+func setUnlessNone(s *seriesSet, f *family, count int) {
 	if count > 0 {
 		s.set(f, float64(count))
 	}
 }
 
-func countPerNUMA(s *sheet, n node, f *family, cpus cpuset.Set) {
+func countPerNUMA(s *seriesSet, n node, f *family, cpus cpuset.Set) {
 	for _, numa := range n.numa {
 		s.set(f, float64(numa.cpus.Overlap(cpus)), numa.name)
 	}
@@ -101,7 +102,7 @@ func firstThreads(cores []string) cpuset.Set {
 	return cpuset.Of(firsts...)
 }
 
-func addDistances(s *sheet, all []*headroomv1.NumaNode) {
+func addDistances(s *seriesSet, all []*headroomv1.NumaNode) {
 	origins := slices.DeleteFunc(slices.Clone(all), func(numa *headroomv1.NumaNode) bool {
 		return numa.Cpus == "" || len(numa.Distances) != len(all)
 	})

@@ -24,14 +24,14 @@ type namedCPUs struct {
 
 func newNode(snapshot *headroomv1.NodeSnapshot) node {
 	n := node{NodeSnapshot: snapshot}
-	homeless := cpuset.MustParse(n.GetMachine().GetOnlineCpus())
+	unassigned := cpuset.MustParse(n.GetMachine().GetOnlineCpus())
 	for _, numa := range n.GetMachine().GetNumaNodes() {
-		cpus := cpuset.MustParse(numa.Cpus).Intersect(homeless)
+		cpus := cpuset.MustParse(numa.Cpus).Intersect(unassigned)
 		n.numa = append(n.numa, namedCPUs{numaLabel(numa.Id), cpus})
-		homeless = homeless.Minus(cpus)
+		unassigned = unassigned.Minus(cpus)
 	}
-	if !homeless.IsEmpty() {
-		n.numa = append(n.numa, namedCPUs{unknown, homeless})
+	if !unassigned.IsEmpty() {
+		n.numa = append(n.numa, namedCPUs{unknown, unassigned})
 	}
 	return n
 }
@@ -74,7 +74,9 @@ func (n node) containers() iter.Seq2[*headroomv1.Pod, *headroomv1.Container] {
 
 // ownersKnown reports whether a count over the node's owners can be trusted.
 func (n node) ownersKnown() bool {
-	return n.Cpus != nil && n.Cpus.Unknown == "" && (n.Kubelet == nil || n.Kubelet.PodsKnown)
+	cpusKnown := n.Cpus != nil && n.Cpus.Unknown == ""
+	podsKnown := n.Kubelet == nil || n.Kubelet.PodsKnown
+	return cpusKnown && podsKnown
 }
 
 func (n node) sourceOK(name string) bool {

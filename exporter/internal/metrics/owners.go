@@ -56,7 +56,7 @@ var containerKinds = map[headroomv1.ContainerKind]string{
 	headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR: "sidecar",
 }
 
-func addOwners(s *sheet, n node) {
+func addOwners(s *seriesSet, n node) {
 	for _, pod := range n.Pods {
 		addHoldings(s, n, pod, "", &headroomv1.CpuStates{Exclusive: pod.ExclusiveCpus}, pod.Memory)
 	}
@@ -96,7 +96,7 @@ func addOwners(s *sheet, n node) {
 	}
 }
 
-func addHoldings(s *sheet, n node, pod *headroomv1.Pod, container string, cpus *headroomv1.CpuStates, memory []*headroomv1.MemoryBlock) {
+func addHoldings(s *seriesSet, n node, pod *headroomv1.Pod, container string, cpus *headroomv1.CpuStates, memory []*headroomv1.MemoryBlock) {
 	for _, state := range cpuStates(cpus) {
 		for numa, count := range n.byNUMA(state.cpus) {
 			s.add(containerCPUs, count, pod.GetNamespace(), pod.GetName(), container, numa, state.name)
@@ -107,7 +107,7 @@ func addHoldings(s *sheet, n node, pod *headroomv1.Pod, container string, cpus *
 	}
 }
 
-func addOwnerUsage(s *sheet, owners []collector.OwnerUsage) {
+func addOwnerUsage(s *seriesSet, owners []collector.OwnerUsage) {
 	for _, owner := range owners {
 		containerUsage.add(s, owner.CPU, owner.Namespace, owner.Pod, owner.Container)
 		s.addKnown(containerBusy, owner.ExclusiveBusySeconds, owner.Namespace, owner.Pod, owner.Container)
@@ -119,7 +119,7 @@ func addOwnerUsage(s *sheet, owners []collector.OwnerUsage) {
 
 type cpuUsageFamilies struct{ seconds, throttled, pressure *family }
 
-func (f cpuUsageFamilies) add(s *sheet, usage collector.CPUUsage, labels ...string) {
+func (f cpuUsageFamilies) add(s *seriesSet, usage collector.CPUUsage, labels ...string) {
 	s.addKnown(f.seconds, usage.Seconds, labels...)
 	s.addKnown(f.throttled, usage.ThrottledSeconds, labels...)
 	s.addKnown(f.pressure, usage.PressureSeconds, labels...)

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/headroom/headroom/collector"
 	"github.com/headroom/headroom/internal/cpuset"
@@ -36,7 +35,7 @@ var (
 		"One member of a closed pool.", "cpu_pool", "namespace", "pod", "container")
 )
 
-func addPools(s *sheet, n node, usage collector.CPUUsage) {
+func addPools(s *seriesSet, n node, usage collector.CPUUsage) {
 	if n.SharedPoolCpus != nil {
 		s.set(sharedCPUs, float64(cpuset.MustParse(*n.SharedPoolCpus).Len()))
 	}
@@ -57,11 +56,11 @@ func addPools(s *sheet, n node, usage collector.CPUUsage) {
 
 // addSharedDemand adds nothing if one pod's demand is unknown: a partial sum
 // would pass for a lightly loaded pool.
-func addSharedDemand(s *sheet, pods []*headroomv1.Pod) {
-	// In thousandths of a CPU, which sum exactly.
-	requests := map[bool]int64{}
-	limits := map[bool]int64{}
-	counts := map[bool]float64{}
+func addSharedDemand(s *seriesSet, pods []*headroomv1.Pod) {
+	// The sums are in thousandths of a CPU, which add up exactly.
+	type demand struct{ requests, limits int64 }
+	var exact, estimated demand
+	var podsWithLimit, podsWithoutLimit float64
 	for _, pod := range pods {
 		if !slices.ContainsFunc(pod.Containers, runsInSharedPool) {
 			continue
@@ -71,18 +70,26 @@ func addSharedDemand(s *sheet, pods []*headroomv1.Pod) {
 			return
 		}
 		held, heldByFinished := exclusiveMillis(pod)
-		// An init container's request can hide those of the others in the pod's.
-		estimated := pod.RequestBounds != nil || heldByFinished
-		requests[estimated] += max(request-held, 0)
+		sum := &exact
+		// An init container's request can be so large that the pod's request says nothing of the other containers.
+		if pod.RequestBounds != nil || heldByFinished {
+			sum = &estimated
+		}
 		limit, limited := millis(pod.Limits["cpu"])
-		limits[estimated] += max(limit-held, 0)
-		counts[limited]++
+		sum.requests += max(request-held, 0)
+		sum.limits += max(limit-held, 0)
+		if limited {
+			podsWithLimit++
+		} else {
+			podsWithoutLimit++
+		}
 	}
-	for _, which := range []bool{false, true} {
-		s.set(sharedRequests, float64(requests[which])/1000, strconv.FormatBool(which))
-		s.set(sharedLimits, float64(limits[which])/1000, strconv.FormatBool(which))
-		s.set(sharedPods, counts[which], strconv.FormatBool(which))
-	}
+	s.set(sharedRequests, float64(exact.requests)/1000, "false")
+	s.set(sharedRequests, float64(estimated.requests)/1000, "true")
+	s.set(sharedLimits, float64(exact.limits)/1000, "false")
+	s.set(sharedLimits, float64(estimated.limits)/1000, "true")
+	s.set(sharedPods, podsWithoutLimit, "false")
+	s.set(sharedPods, podsWithLimit, "true")
 }
 
 func runsInSharedPool(container *headroomv1.Container) bool {
@@ -94,7 +101,9 @@ func exclusiveMillis(pod *headroomv1.Pod) (held int64, heldByFinished bool) {
 	for _, container := range pod.Containers {
 		own := cpuset.MustParse(container.Cpus.GetExclusive())
 		cpus = cpus.Union(own)
-		heldByFinished = heldByFinished || container.Finished && !own.IsEmpty()
+		if container.Finished && !own.IsEmpty() {
+			heldByFinished = true
+		}
 	}
 	return 1000 * int64(cpus.Len()), heldByFinished
 }

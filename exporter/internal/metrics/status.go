@@ -42,7 +42,7 @@ var (
 		"When the aggregator last accepted a report. No series until then.")
 )
 
-func addStatus(s *sheet, in Input) {
+func addStatus(s *seriesSet, in Input) {
 	s.set(buildInfo, 1, in.Version, runtime.Version())
 	for _, source := range in.Reading.Snapshot.Sources {
 		absent := source.State == headroomv1.SourceState_SOURCE_STATE_ABSENT
@@ -71,7 +71,7 @@ func addStatus(s *sheet, in Input) {
 	}
 }
 
-func setTimestamp(s *sheet, f *family, at time.Time, labels ...string) {
+func setTimestamp(s *seriesSet, f *family, at time.Time, labels ...string) {
 	if !at.IsZero() {
 		s.set(f, float64(at.UnixMilli())/1000, labels...)
 	}

@@ -5,19 +5,13 @@ package push
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
-	"math"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/headroom/headroom/exporter/internal/spool"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -33,11 +27,11 @@ const (
 	reclaimInterval = 30 * time.Second
 )
 
-// Stats is how pushing has gone since the start.
+// Stats says how pushing has gone since the exporter started.
 type Stats struct {
-	// Connected is whether the open stream has had a reply.
+	// Connected is true if the open stream has had a reply.
 	Connected bool
-	// Pending is whether the aggregator has yet to accept the latest state.
+	// Pending is true if the aggregator has yet to accept the latest state.
 	Pending bool
 	// Snapshots, Heartbeats and Replayed count accepted reports.
 	Snapshots, Heartbeats, Replayed int64
@@ -53,7 +47,8 @@ type Stats struct {
 type Config struct {
 	Address, StateDir string
 	SpoolBytes        int64
-	// Credentials is asked at each connection, so that rotated files are used. It returns nil for no TLS, and may be nil.
+	// Credentials is called for each connection, so that rotated files are used. A nil config means no TLS. The function
+	// may be nil.
 	Credentials func() (_ *tls.Config, token string, _ error)
 }
 
@@ -65,30 +60,32 @@ type Pusher struct {
 	dialOptions []grpc.DialOption
 	changed     chan struct{}
 
-	// Only Run uses these.
-	lastReclaim time.Time
+	// Only Run uses these fields, so they need no lock.
+	lastAdvance time.Time
 	backoff     *backoff.ExponentialBackOff
 	lastFailure string
 
-	// keeping is held to write to the state folder.
-	keeping sync.Mutex
+	// stateDirMu lets one goroutine at a time write to the state folder.
+	stateDirMu sync.Mutex
 
-	mu       sync.Mutex
-	epoch    int64
-	latest   *state
-	accepted int64 // The sequence that the aggregator holds; 0 when in doubt.
+	mu     sync.Mutex
+	epoch  int64
+	latest *state
+	// accepted is the sequence number that the aggregator holds. It is 0 when that is unknown.
+	accepted int64
 	stats    Stats
 	// unspooled counts the states that were replaced while the spool could not take them.
 	unspooled int64
-	// usage waits for the next report.
+	// usage is sent with the next report.
 	usage *headroomv1.Usage
 }
 
+// state is one snapshot of the node, and how far it has been delivered.
 type state struct {
 	snapshot   *headroomv1.NodeSnapshot
 	sequence   int64
 	observedAt time.Time
-	// acknowledged is set once the aggregator has had it, and record once the spool has.
+	// acknowledged is set once the aggregator has accepted the state. record is set once the state is in the spool.
 	acknowledged bool
 	record       *spool.Record
 }
@@ -127,18 +124,18 @@ func (p *Pusher) Offer(snapshot *headroomv1.NodeSnapshot) {
 	p.mu.Lock()
 	last := p.latest
 	if proto.Equal(snapshot, last.snapshot) {
-		last.snapshot = snapshot // Frees the older of two equal copies.
+		last.snapshot = snapshot // This frees the older of the two equal copies.
 		p.mu.Unlock()
 		return
 	}
 	p.latest = &state{snapshot: snapshot, sequence: last.sequence + 1, observedAt: time.Now()}
-	away := p.stats.Failures > 0 && !p.stats.Connected
+	disconnected := p.stats.Failures > 0 && !p.stats.Connected
 	p.mu.Unlock()
-	if !p.keep(last) {
+	if !p.spoolState(last) {
 		p.update(func() { p.unspooled++ })
 	}
-	if away {
-		p.keepLatest()
+	if disconnected {
+		p.spoolLatest()
 	}
 	select {
 	case p.changed <- struct{}{}:
@@ -148,14 +145,14 @@ func (p *Pusher) Offer(snapshot *headroomv1.NodeSnapshot) {
 
 // Close spools what has not been acknowledged. Call it once Run has returned and no more is offered.
 func (p *Pusher) Close() error {
-	p.keepLatest()
+	p.spoolLatest()
 	return p.spool.Close()
 }
 
 // OfferUsage has the next report carry usage, which is sent at most once.
 func (p *Pusher) OfferUsage(usage *headroomv1.Usage) { p.update(func() { p.usage = usage }) }
 
-// Stats returns the figures so far.
+// Stats returns the counters and the state of the connection.
 func (p *Pusher) Stats() Stats {
 	kept := p.spool.Stats()
 	p.mu.Lock()
@@ -178,139 +175,16 @@ func (p *Pusher) Run(ctx context.Context) {
 		return
 	}
 	for {
-		err := p.converse(ctx)
+		err := p.reportUntilFailure(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		p.noteFailure(err)
-		p.keepLatest()
+		p.spoolLatest()
 		if sleep(ctx, p.backoff.NextBackOff()) != nil {
 			return
 		}
 	}
-}
-
-// converse reports over one stream until it fails.
-func (p *Pusher) converse(ctx context.Context) error {
-	s, err := openStream(ctx, p.Config, p.dialOptions)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	for replayAt := time.Now().Add(rand.N(replayWithin)); ; {
-		sent, report := p.nextReport()
-		reply, err := s.exchange(report)
-		if err != nil {
-			return err
-		}
-		switch outcome := reply.GetOutcome(); {
-		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT:
-			p.noteAccepted(sent, report)
-			if err := p.idle(s, &replayAt); err != nil {
-				return err
-			}
-		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED && report.Snapshot == nil:
-			p.update(func() {
-				p.accepted = 0
-				p.stats.Connected = true
-			})
-		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED:
-			p.update(func() {
-				p.accepted = 0
-				p.stats.Connected = true
-				p.stats.Superseded++
-			})
-			if err := p.reclaim(s.ctx, report.Node, reply.GetCurrent().GetEpoch()); err != nil {
-				return err
-			}
-		default:
-			return fmt.Errorf("unexpected reply %v", outcome)
-		}
-	}
-}
-
-// nextReport is a heartbeat if the aggregator should hold the latest state,
-// even on a new stream: that spares a restarted one the whole fleet's snapshots.
-func (p *Pusher) nextReport() (*state, *headroomv1.ReportRequest) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	select {
-	case <-p.changed: // This report covers it.
-	default:
-	}
-	report := p.reportOf(p.latest)
-	report.Usage = p.usage
-	p.usage = nil
-	if p.accepted != p.latest.sequence {
-		report.Snapshot = p.latest.snapshot
-	}
-	return p.latest, report
-}
-
-// reportOf returns a state's heartbeat. It needs the lock.
-func (p *Pusher) reportOf(s *state) *headroomv1.ReportRequest {
-	return &headroomv1.ReportRequest{
-		Node:       s.snapshot.GetName(),
-		Position:   &headroomv1.Position{Epoch: p.epoch, Sequence: s.sequence},
-		ObservedAt: timestamppb.New(s.observedAt),
-		Age:        durationpb.New(time.Since(s.observedAt)),
-	}
-}
-
-// reclaim moves past the epoch that the aggregator holds for node.
-func (p *Pusher) reclaim(ctx context.Context, node string, theirs int64) error {
-	highest := max(p.epoch, theirs)
-	if highest == math.MaxInt64 {
-		return fmt.Errorf("no epoch comes after the aggregator's %d", theirs)
-	}
-	if since := time.Since(p.lastReclaim); since < 4*reclaimInterval {
-		p.log.Warn("another exporter reports under this node's name; give each its own --node-name", "node", node)
-		if err := sleep(ctx, reclaimInterval-since); err != nil {
-			return err
-		}
-	} else {
-		p.log.Info("the aggregator holds a later state; moving past its epoch", "node", node, "epoch", theirs)
-	}
-	p.update(func() {
-		p.epoch = highest + 1
-		p.lastReclaim = time.Now()
-	})
-	p.checkStateDir()
-	return nil
-}
-
-func (p *Pusher) noteAccepted(sent *state, report *headroomv1.ReportRequest) {
-	if p.lastFailure != "" || p.Stats().LastSuccess.IsZero() {
-		p.log.Info("reporting", "node", report.Node, "epoch", p.epoch)
-	}
-	p.backoff.Reset()
-	p.lastFailure = ""
-	p.keeping.Lock()
-	defer p.keeping.Unlock()
-	p.spool.Remove(sent.record, false)
-	p.update(func() {
-		sent.acknowledged = true
-		p.accepted = report.Position.Sequence
-		p.stats.Connected = true
-		p.stats.LastSuccess = time.Now()
-		if report.Snapshot != nil {
-			p.stats.Snapshots++
-		} else {
-			p.stats.Heartbeats++
-		}
-	})
-}
-
-// noteFailure warns once for each kind of failure in an outage.
-func (p *Pusher) noteFailure(err error) {
-	level := slog.LevelDebug
-	kind := status.Code(err).String()
-	if kind != p.lastFailure {
-		level = slog.LevelWarn
-		p.lastFailure = kind
-	}
-	p.log.Log(context.Background(), level, "cannot report; retrying", "error", err)
-	p.update(func() { p.stats.Connected = false; p.stats.Failures++ })
 }
 
 func (p *Pusher) update(change func()) {

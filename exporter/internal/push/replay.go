@@ -14,17 +14,19 @@ import (
 )
 
 const (
-	// replayWithin and replayEvery spread a whole fleet's spools, and let its current states go first.
+	// The replay starts at a random time within replayWithin, and pauses for up to replayEvery between states. That
+	// spreads out the spools of a whole fleet, and lets every node's current state go first.
 	replayWithin = 5 * time.Second
 	replayEvery  = 100 * time.Millisecond
 )
 
-// keep puts a state in the spool, unless it is there or the aggregator has it. It reports false if the spool failed.
-func (p *Pusher) keep(s *state) bool {
-	p.keeping.Lock()
-	defer p.keeping.Unlock()
+// spoolState puts a state in the spool, unless it is there already or the aggregator has it. It reports false if the
+// spool failed.
+func (p *Pusher) spoolState(s *state) bool {
+	p.stateDirMu.Lock()
+	defer p.stateDirMu.Unlock()
 	p.mu.Lock()
-	report := p.reportOf(s)
+	report := p.heartbeatFor(s)
 	wanted := s.snapshot != nil && !s.acknowledged && s.record == nil
 	report.Snapshot = s.snapshot
 	report.Age = nil
@@ -41,15 +43,15 @@ func (p *Pusher) keep(s *state) bool {
 	return true
 }
 
-func (p *Pusher) keepLatest() {
+func (p *Pusher) spoolLatest() {
 	p.mu.Lock()
 	latest := p.latest
 	p.mu.Unlock()
-	p.keep(latest)
+	p.spoolState(latest)
 }
 
 // idle replays the spool until the node changes or a heartbeat is due.
-func (p *Pusher) idle(s *stream, replayAt *time.Time) error {
+func (p *Pusher) replayUntilNextReport(s *stream, replayAt *time.Time) error {
 	heartbeat := time.NewTimer(heartbeatInterval)
 	defer heartbeat.Stop()
 	for {
@@ -62,7 +64,7 @@ func (p *Pusher) idle(s *stream, replayAt *time.Time) error {
 			if !time.Now().After(*replayAt) || replay == nil {
 				return nil
 			}
-			// A node that never rests must still get through its spool.
+			// A node that changes all the time must still replay its spool.
 			return p.replayNewest(s, replayAt)
 		case <-heartbeat.C:
 			return nil
@@ -85,8 +87,10 @@ func (p *Pusher) replayNewest(s *stream, next *time.Time) error {
 	report.Replayed = true
 	report.Age = durationpb.New(max(0, time.Since(record.Since)))
 	_, err := s.exchange(report)
-	// The current state has just been taken, so these refusals are of the old one itself.
-	if code := status.Code(err); err == nil || code == codes.InvalidArgument || code == codes.PermissionDenied || proto.Size(report) > maxMessageBytes {
+	// The aggregator has just accepted the current state, so these codes refuse the old state, and not the exporter.
+	code := status.Code(err)
+	refused := code == codes.InvalidArgument || code == codes.PermissionDenied
+	if err == nil || refused || proto.Size(report) > maxMessageBytes {
 		p.spool.Remove(record, err != nil)
 	}
 	*next = time.Now().Add(rand.N(replayEvery))

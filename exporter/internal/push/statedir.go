@@ -34,8 +34,8 @@ func (p *Pusher) watchStateDir(ctx context.Context) {
 
 // checkStateDir stores the epoch and opens the spool, if either is still to be done, and notes how that went.
 func (p *Pusher) checkStateDir() {
-	p.keeping.Lock()
-	defer p.keeping.Unlock()
+	p.stateDirMu.Lock()
+	defer p.stateDirMu.Unlock()
 	p.mu.Lock()
 	epoch := p.epoch
 	p.mu.Unlock()
@@ -48,7 +48,7 @@ func (p *Pusher) checkStateDir() {
 	p.noteSpoolError(errors.Join(epochErr, p.spool.Check()))
 }
 
-// noteSpoolError logs when spooling begins to fail, and when it works again. The caller holds p.keeping.
+// noteSpoolError logs when spooling begins to fail, and when it works again. The caller holds p.stateDirMu.
 func (p *Pusher) noteSpoolError(err error) {
 	wasFailing := p.Stats().SpoolFailing
 	switch {

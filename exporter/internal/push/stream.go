@@ -28,7 +28,7 @@ var errNoReply = fmt.Errorf("no reply in %v", replyTimeout)
 // each attempt looks the name up again, gets away from a hung replica, and
 // keeps gRPC's own backoff from adding to ours.
 type stream struct {
-	// ctx ends, with the cause, when the stream is of no more use.
+	// ctx is cancelled, with the cause, when the stream fails or is closed.
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	conn     *grpc.ClientConn
@@ -61,7 +61,7 @@ func openStream(ctx context.Context, config Config, options []grpc.DialOption) (
 	}
 	s := &stream{conn: conn, replies: make(chan *headroomv1.ReportResponse)}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	defer s.watchdog().Stop()
+	defer s.startReplyTimer().Stop()
 	s.call, err = headroomv1.NewIngestServiceClient(conn).Report(s.ctx)
 	if err != nil {
 		s.cancel(err)
@@ -72,7 +72,7 @@ func openStream(ctx context.Context, config Config, options []grpc.DialOption) (
 	return s, nil
 }
 
-func (s *stream) watchdog() *time.Timer {
+func (s *stream) startReplyTimer() *time.Timer {
 	return time.AfterFunc(replyTimeout, func() { s.cancel(errNoReply) })
 }
 
@@ -97,8 +97,8 @@ func (s *stream) receive() {
 
 // exchange sends one report and waits for its reply.
 func (s *stream) exchange(report *headroomv1.ReportRequest) (*headroomv1.ReportResponse, error) {
-	defer s.watchdog().Stop()
-	// After io.EOF it is the receiver that learns the cause.
+	defer s.startReplyTimer().Stop()
+	// If Send returns io.EOF, the receiver gets the real cause.
 	if err := s.call.Send(report); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}

@@ -10,11 +10,8 @@ package spool
 
 import (
 	"bytes"
-	"compress/flate"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
@@ -22,48 +19,36 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
-	// The name has the version, so that an older exporter leaves a newer one's spool alone.
-	fileName   = "spool.v1"
-	firstLine  = "headroom spool 1\n"
-	headBytes  = 16
-	maxMessage = 17 << 20
+	// fileName includes the version, so that an older exporter leaves the spool of a newer one alone.
+	fileName  = "spool.v1"
+	firstLine = "headroom spool 1\n"
+	// firstOffset is where the first record begins.
+	firstOffset = int64(len(firstLine))
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Record is one state in the spool.
-type Record struct {
-	// Since also has the monotonic clock's reading, unless an earlier process wrote the record.
-	Since        time.Time
-	offset, size int64
-	done         bool
-}
-
-// Stats is how a spool stands.
+// Stats says how much a spool holds and how much it has lost.
 type Stats struct {
 	States int
 	Bytes  int64
-	// Dropped counts the states that were lost since it was opened.
+	// Dropped counts the states that were lost since the spool was opened.
 	Dropped int64
 }
 
-// Spool is safe for concurrent use.
+// Spool is a bounded file of states. It is safe for concurrent use.
 type Spool struct {
 	path  string
 	limit int64
 
 	mu sync.Mutex
-	// file is nil until it could be opened.
+	// file is nil until the file could be opened.
 	file    *os.File
 	records []*Record
 	dropped int64
-	// refusedBytes is the size of the last state that the disk refused, until it takes one again.
+	// refusedBytes is the size of the last state that the disk refused. It is 0 again once the disk accepts a state.
 	refusedBytes int64
 }
 
@@ -95,26 +80,25 @@ func (s *Spool) open() error {
 	return nil
 }
 
+// scan finds the records in the file, and cuts the file off after the last whole one.
 func (s *Spool) scan() error {
 	info, err := s.file.Stat()
 	if err != nil {
 		return err
 	}
-	for head := make([]byte, headBytes); ; {
-		offset := s.end()
-		if _, err := s.file.ReadAt(head, offset); err != nil {
-			break
-		}
-		size, sum := headBytes+int64(binary.LittleEndian.Uint32(head[4:])), crc32.New(castagnoli)
-		if read, err := io.Copy(sum, io.NewSectionReader(s.file, offset+4, size-4)); err != nil {
+	for {
+		record, err := recordAt(s.file, s.end())
+		if err != nil {
 			return err
-		} else if read != size-4 || sum.Sum32() != binary.LittleEndian.Uint32(head) {
+		}
+		if record == nil {
 			break
 		}
-		s.records = append(s.records, &Record{Since: time.Unix(0, int64(binary.LittleEndian.Uint64(head[8:]))), offset: offset, size: size})
+		s.records = append(s.records, record)
 	}
 	_, err = s.file.WriteAt([]byte(firstLine), 0)
-	if err := errors.Join(err, s.file.Truncate(s.end())); err != nil {
+	err = errors.Join(err, s.file.Truncate(s.end()))
+	if err != nil {
 		return err
 	}
 	if info.Size() > s.end() {
@@ -123,9 +107,10 @@ func (s *Spool) scan() error {
 	return nil
 }
 
+// end returns the offset at which the next record will begin.
 func (s *Spool) end() int64 {
 	if len(s.records) == 0 {
-		return int64(len(firstLine))
+		return firstOffset
 	}
 	last := s.records[len(s.records)-1]
 	return last.offset + last.size
@@ -134,130 +119,148 @@ func (s *Spool) end() int64 {
 // Add returns once the state is on disk. When the spool is full, it drops the older half of the states.
 func (s *Spool) Add(report *headroomv1.ReportRequest, since time.Time) (*Record, error) {
 	encoded, err := encode(report, since)
+	if err != nil {
+		return nil, err
+	}
 	size := int64(len(encoded))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.open(); err != nil {
 		return nil, err
 	}
-	switch {
-	case err != nil:
-	case int64(len(firstLine))+size > s.limit:
-		err = fmt.Errorf("a state of %d bytes does not fit a spool of %d", size, s.limit)
-	case s.end()+size > s.limit:
-		err = s.keepNewest(min(s.limit/2, s.limit-size-int64(len(firstLine))))
-	}
-	if err == nil {
-		_, err = s.file.WriteAt(encoded, s.end())
-		s.refusedBytes = 0
-		if err != nil {
-			s.refusedBytes = size
-		}
-	}
-	if err = errors.Join(err, s.file.Sync()); err != nil {
-		return nil, errors.Join(err, s.file.Truncate(s.end()))
-	}
-	r := &Record{Since: since, offset: s.end(), size: size}
-	s.records = append(s.records, r)
-	return r, nil
-}
-
-func encode(report *headroomv1.ReportRequest, since time.Time) ([]byte, error) {
-	message, err := proto.Marshal(report)
-	if err != nil {
+	if err := s.makeRoom(size); err != nil {
 		return nil, err
 	}
-	buffer := bytes.NewBuffer(make([]byte, headBytes))
-	deflater, _ := flate.NewWriter(buffer, flate.BestSpeed) // The level is valid, and a buffer takes all.
-	_, _ = deflater.Write(message)
-	_ = deflater.Close()
-	record := buffer.Bytes()
-	binary.LittleEndian.PutUint32(record[4:], uint32(len(record)-headBytes))
-	binary.LittleEndian.PutUint64(record[8:], uint64(since.UnixNano()))
-	binary.LittleEndian.PutUint32(record, crc32.Checksum(record[4:], castagnoli))
+	if err := s.write(encoded); err != nil {
+		return nil, err
+	}
+	record := &Record{Since: since, offset: s.end(), size: size}
+	s.records = append(s.records, record)
 	return record, nil
 }
 
-// keepNewest replaces the file whole, so that a crash leaves the old or the new one.
-func (s *Spool) keepNewest(room int64) error {
-	first := len(s.records)
-	for first > 0 && s.end()-s.records[first-1].offset <= room {
-		first--
+// makeRoom drops old states if a record of this size would not fit within the limit.
+func (s *Spool) makeRoom(size int64) error {
+	if firstOffset+size > s.limit {
+		return fmt.Errorf("a state of %d bytes does not fit a spool of %d", size, s.limit)
 	}
+	if s.end()+size <= s.limit {
+		return nil
+	}
+	return s.keepNewest(min(s.limit/2, s.limit-size-firstOffset))
+}
+
+// write puts a record at the end of the file and waits for the disk. If that fails, it takes the record out again.
+func (s *Spool) write(encoded []byte) error {
+	_, err := s.file.WriteAt(encoded, s.end())
+	s.refusedBytes = 0
+	if err != nil {
+		s.refusedBytes = int64(len(encoded))
+	}
+	err = errors.Join(err, s.file.Sync())
+	if err != nil {
+		return errors.Join(err, s.file.Truncate(s.end()))
+	}
+	return nil
+}
+
+// keepNewest keeps as many of the newest records as fit in maxBytes, and drops the others.
+func (s *Spool) keepNewest(maxBytes int64) error {
+	first := len(s.records)
 	from := s.end()
-	if first < len(s.records) {
+	for first > 0 && s.end()-s.records[first-1].offset <= maxBytes {
+		first--
 		from = s.records[first].offset
 	}
+	if err := s.replaceFile(from); err != nil {
+		return err
+	}
+	for _, record := range s.records[:first] {
+		if !record.removed {
+			record.removed = true
+			s.dropped++
+		}
+	}
+	s.records = slices.Delete(s.records, 0, first)
+	for _, record := range s.records {
+		record.offset -= from - firstOffset
+	}
+	return nil
+}
+
+// replaceFile copies the records from an offset onwards to a new file, and renames that file over the spool.
+// A crash therefore leaves either the old file or the new one.
+func (s *Spool) replaceFile(from int64) error {
 	draft, err := os.OpenFile(s.path+".new", os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(draft, io.MultiReader(bytes.NewBufferString(firstLine), io.NewSectionReader(s.file, from, s.end()-from)))
-	if err = errors.Join(err, draft.Sync()); err == nil {
+	kept := io.NewSectionReader(s.file, from, s.end()-from)
+	_, err = io.Copy(draft, io.MultiReader(bytes.NewBufferString(firstLine), kept))
+	err = errors.Join(err, draft.Sync())
+	if err == nil {
 		err = os.Rename(draft.Name(), s.path)
 	}
 	if err != nil {
 		return errors.Join(err, draft.Close(), os.Remove(draft.Name()))
 	}
-	for i, r := range s.records {
-		if r.offset -= from - int64(len(firstLine)); i < first && !r.done {
-			r.done, s.dropped = true, s.dropped+1
-		}
-	}
 	s.file.Close()
-	s.file, s.records = draft, slices.Delete(s.records, 0, first)
+	s.file = draft
 	return nil
 }
 
-// Newest returns the latest state that waits, or nil. It drops one that cannot be read.
+// Newest returns the latest state that waits, or nil. It drops a state that cannot be read.
 func (s *Spool) Newest() (*Record, *headroomv1.ReportRequest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.records) > 0 {
-		r, report := s.records[len(s.records)-1], &headroomv1.ReportRequest{}
-		message, err := io.ReadAll(io.LimitReader(flate.NewReader(io.NewSectionReader(s.file, r.offset+headBytes, r.size-headBytes)), maxMessage))
-		if err == nil && proto.Unmarshal(message, report) == nil {
-			return r, report
+		record := s.records[len(s.records)-1]
+		report, err := record.decode(s.file)
+		if err == nil {
+			return record, report
 		}
 		s.dropped++
-		s.remove(r)
+		s.remove(record)
 	}
 	return nil, nil
 }
 
-// Remove takes out a record, which may be nil. lost counts it as dropped.
-func (s *Spool) Remove(r *Record, lost bool) {
+// Remove takes a record out of the spool. The record may be nil. If lost is set, the state counts as dropped.
+func (s *Spool) Remove(record *Record, lost bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r == nil || r.done {
+	if record == nil || record.removed {
 		return
 	}
-	if s.remove(r); lost {
+	s.remove(record)
+	if lost {
 		s.dropped++
 	}
 }
 
-func (s *Spool) remove(r *Record) {
-	for r.done = true; len(s.records) > 0 && s.records[len(s.records)-1].done; {
+// remove marks a record as removed, and cuts the removed records off the end of the file.
+func (s *Spool) remove(record *Record) {
+	record.removed = true
+	for len(s.records) > 0 && s.records[len(s.records)-1].removed {
 		s.records = s.records[:len(s.records)-1]
 	}
-	_ = s.file.Truncate(s.end()) // What stays is sent again, which does no harm.
+	_ = s.file.Truncate(s.end()) // If this fails, the next process sends the states again, which does no harm.
 }
 
-// Stats returns the figures.
+// Stats returns the spool's current size and losses.
 func (s *Spool) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := Stats{Bytes: s.end(), Dropped: s.dropped}
 	for _, r := range s.records {
-		if !r.done {
+		if !r.removed {
 			stats.States++
 		}
 	}
 	return stats
 }
 
-// Close leaves what waits for the next process.
+// Close closes the file. The states that still wait stay in it for the next process.
 func (s *Spool) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

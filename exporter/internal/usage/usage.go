@@ -25,41 +25,43 @@ type owner struct{ namespace, pod, container string }
 type Meter struct {
 	began, sampled time.Time
 	last           map[owner]collector.OwnerUsage
-	// sums has CPU seconds, and moved is set once any counter has risen.
-	sums  map[string]*headroomv1.NamespaceUsage
-	moved bool
+	// sums has the CPU seconds of each namespace in this period.
+	sums map[string]*headroomv1.NamespaceUsage
+	// anyRose is set once any CPU counter has risen in this period.
+	anyRose bool
 }
 
-// Sample returns the means of a period at its end, and else nil. A node whose counters stand still, as a capture's do, has none.
+// Sample returns the means of a period when the period ends, and otherwise nil. A node whose counters stand still, as
+// a capture's do, has no means.
 func (m *Meter) Sample(now time.Time, snapshot *headroomv1.NodeSnapshot, measured collector.Usage) *headroomv1.Usage {
 	if m.last == nil || now.Sub(m.sampled) > period {
 		*m = Meter{began: now, sampled: now, sums: map[string]*headroomv1.NamespaceUsage{}}
 	}
-	current := make(map[owner]collector.OwnerUsage, len(measured.Owners))
+	latest := make(map[owner]collector.OwnerUsage, len(measured.Owners))
 	exclusive := exclusiveCPUs(snapshot)
 	for _, sum := range m.sums {
 		sum.MemoryBytes = 0
 	}
-	for _, is := range measured.Owners {
-		key := owner{is.Namespace, is.Pod, is.Container}
-		current[key] = is
-		if m.sums[is.Namespace] == nil {
-			m.sums[is.Namespace] = &headroomv1.NamespaceUsage{Namespace: is.Namespace}
+	for _, current := range measured.Owners {
+		key := owner{current.Namespace, current.Pod, current.Container}
+		latest[key] = current
+		if m.sums[current.Namespace] == nil {
+			m.sums[current.Namespace] = &headroomv1.NamespaceUsage{Namespace: current.Namespace}
 		}
-		sum := m.sums[is.Namespace]
-		was := m.last[key]
-		if ran, known := rise(was.CPU.Seconds, is.CPU.Seconds); known {
+		sum := m.sums[current.Namespace]
+		before := m.last[key]
+		if ran, known := rise(before.CPU.Seconds, current.CPU.Seconds); known {
 			sum.Cpus = sum.GetCpus() + ran
-			m.moved = m.moved || ran > 0
+			m.anyRose = m.anyRose || ran > 0
 		}
-		if busy, known := rise(was.ExclusiveBusySeconds, is.ExclusiveBusySeconds); known {
+		if busy, known := rise(before.ExclusiveBusySeconds, current.ExclusiveBusySeconds); known {
 			sum.IdleExclusiveCpus += max(0, float64(exclusive[key])*now.Sub(m.sampled).Seconds()-busy)
 		}
-		for _, resident := range is.Resident {
+		for _, resident := range current.Resident {
 			sum.MemoryBytes += resident.Bytes
 		}
 	}
-	m.last = current
+	m.last = latest
 	m.sampled = now
 	if now.Sub(m.began) < period-SampleEvery/2 {
 		return nil
@@ -68,7 +70,7 @@ func (m *Meter) Sample(now time.Time, snapshot *headroomv1.NodeSnapshot, measure
 }
 
 func (m *Meter) finish() (means *headroomv1.Usage) {
-	if length := m.sampled.Sub(m.began); m.moved {
+	if length := m.sampled.Sub(m.began); m.anyRose {
 		means = &headroomv1.Usage{Period: durationpb.New(length)}
 		for _, namespace := range slices.Sorted(maps.Keys(m.sums)) {
 			sum := m.sums[namespace]
@@ -79,11 +81,12 @@ func (m *Meter) finish() (means *headroomv1.Usage) {
 	}
 	m.began = m.sampled
 	m.sums = map[string]*headroomv1.NamespaceUsage{}
-	m.moved = false
+	m.anyRose = false
 	return means
 }
 
-// rise is unknown for a counter that fell, as when its container restarted.
+// rise returns how much a counter has risen. The rise is unknown if the counter fell, as when its container
+// restarted.
 func rise(before, now *float64) (float64, bool) {
 	if before == nil || now == nil || *now < *before {
 		return 0, false
@@ -94,7 +97,7 @@ func rise(before, now *float64) (float64, bool) {
 func exclusiveCPUs(s *headroomv1.NodeSnapshot) map[owner]int {
 	counts := map[owner]int{}
 	count := func(key owner, list string) {
-		cpus, _ := cpuset.Parse(list) // The collector wrote it.
+		cpus, _ := cpuset.Parse(list) // The collector wrote the list, so it parses.
 		counts[key] = cpus.Len()
 	}
 	for _, pod := range append(slices.Clip(s.GetPods()), &headroomv1.Pod{Containers: s.GetContainers()}) {

@@ -27,18 +27,18 @@ type Input struct {
 // Gather returns the metrics for in. It cannot fail, whatever the names in it.
 func Gather(in Input) []*dto.MetricFamily {
 	node := newNode(in.Reading.Snapshot)
-	var s *sheet
+	var s *seriesSet
 	if in.Owners == ExclusiveOwners {
 		owners := exclusiveOwners(node)
 		shows := func(name owner) bool { return owners[name] != 0 }
-		s = fill(in, node, shows)
+		s = collectSeries(in, node, shows)
 		omitted := trimToBudget(owners, s.ownerSeries)
 		if omitted > 0 {
-			s = fill(in, node, shows)
+			s = collectSeries(in, node, shows)
 		}
 		s.set(omittedOwners, float64(omitted))
 	} else {
-		s = fill(in, node, func(owner) bool { return in.Owners == AllOwners })
+		s = collectSeries(in, node, func(owner) bool { return in.Owners == AllOwners })
 	}
 
 	var families []*dto.MetricFamily
@@ -57,8 +57,8 @@ func Gather(in Input) []*dto.MetricFamily {
 	return families
 }
 
-func fill(in Input, node node, shows func(owner) bool) *sheet {
-	s := &sheet{
+func collectSeries(in Input, node node, shows func(owner) bool) *seriesSet {
+	s := &seriesSet{
 		shows:       shows,
 		ownerSeries: map[owner]int{},
 		tables:      map[*family]*table{},
@@ -86,18 +86,18 @@ type family struct {
 	name, help string
 	kind       dto.MetricType
 	labels     []string
-	// ownerAt is where an owner's three labels begin, or -1.
-	ownerAt int
+	// ownerLabelsAt is the index at which the labels namespace, pod and container begin, or -1.
+	ownerLabelsAt int
 }
 
 // metric declares a counter if name ends in _total, and else a gauge.
 func (s *section) metric(name, help string, labels ...string) *family {
 	f := &family{
-		name:    name,
-		help:    help,
-		kind:    dto.MetricType_GAUGE,
-		labels:  labels,
-		ownerAt: slices.Index(labels, "namespace"),
+		name:          name,
+		help:          help,
+		kind:          dto.MetricType_GAUGE,
+		labels:        labels,
+		ownerLabelsAt: slices.Index(labels, "namespace"),
 	}
 	if strings.HasSuffix(name, "_total") {
 		f.kind = dto.MetricType_COUNTER
@@ -106,14 +106,15 @@ func (s *section) metric(name, help string, labels ...string) *family {
 	return f
 }
 
-// sheet collects one scrape's series. It stands in for a registry of constant
+// seriesSet collects one scrape's series. It stands in for a registry of constant
 // metrics, which fails a scrape on a repeated label set or on invalid UTF-8.
-type sheet struct {
+type seriesSet struct {
 	shows       func(owner) bool
 	ownerSeries map[owner]int
 	tables      map[*family]*table
-	pairs       map[[2]string]*dto.LabelPair // Shared, since owners' names recur in many series.
-	key         []byte
+	// pairs lets series share their label pairs, since the names of owners recur in many series.
+	pairs map[[2]string]*dto.LabelPair
+	key   []byte
 }
 
 type table struct {
@@ -122,25 +123,25 @@ type table struct {
 }
 
 // add adds to a series, so that owners or devices with equal labels sum up.
-func (s *sheet) add(f *family, amount float64, labels ...string) { *s.value(f, labels) += amount }
+func (s *seriesSet) add(f *family, amount float64, labels ...string) { *s.value(f, labels) += amount }
 
-// set is for series whose values make no sense summed.
-func (s *sheet) set(f *family, value float64, labels ...string) { *s.value(f, labels) = value }
+// set replaces the value of a series. It is for values that make no sense when summed.
+func (s *seriesSet) set(f *family, value float64, labels ...string) { *s.value(f, labels) = value }
 
 // addKnown leaves the series out when amount is nil.
-func (s *sheet) addKnown(f *family, amount *float64, labels ...string) {
+func (s *seriesSet) addKnown(f *family, amount *float64, labels ...string) {
 	if amount != nil {
 		s.add(f, *amount, labels...)
 	}
 }
 
-func (s *sheet) value(f *family, labels []string) *float64 {
+func (s *seriesSet) value(f *family, labels []string) *float64 {
 	s.key = s.key[:0]
 	for i, label := range labels {
 		labels[i] = validText(label)
 		s.key = append(append(s.key, labels[i]...), 0xff) // Valid UTF-8 has no such byte.
 	}
-	if f.ownerAt >= 0 && !s.shows(owner(labels[f.ownerAt:])) {
+	if f.ownerLabelsAt >= 0 && !s.shows(owner(labels[f.ownerLabelsAt:])) {
 		return new(float64)
 	}
 	t := s.tables[f]
@@ -152,8 +153,8 @@ func (s *sheet) value(f *family, labels []string) *float64 {
 		return value
 	}
 
-	if f.ownerAt >= 0 {
-		s.ownerSeries[owner(labels[f.ownerAt:])]++
+	if f.ownerLabelsAt >= 0 {
+		s.ownerSeries[owner(labels[f.ownerLabelsAt:])]++
 	}
 	value := new(float64)
 	series := &dto.Metric{Label: make([]*dto.LabelPair, len(f.labels))}
@@ -170,7 +171,7 @@ func (s *sheet) value(f *family, labels []string) *float64 {
 	return value
 }
 
-func (s *sheet) pair(name *string, value string) *dto.LabelPair {
+func (s *seriesSet) pair(name *string, value string) *dto.LabelPair {
 	key := [2]string{*name, value}
 	pair := s.pairs[key]
 	if pair == nil {

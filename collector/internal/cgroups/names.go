@@ -54,8 +54,8 @@ var runtimePrefixes = map[string]string{
 	"libpod-":         "podman",
 }
 
-// containerOf recognises a container's cgroup by its name. A monitor's, such as
-// crio-conmon-ID, has an unknown prefix and does not pass.
+// containerOf recognises a container's cgroup by its name. The cgroup of a monitor process, such as crio-conmon-ID,
+// has an unknown prefix and is not recognised.
 func containerOf(name string) (id, runtime string, ok bool) {
 	const idLength = 64
 	name = strings.TrimSuffix(name, ".scope")
@@ -67,9 +67,9 @@ func containerOf(name string) (id, runtime string, ok bool) {
 	return id, runtime, ok && strings.Trim(id, "0123456789abcdef") == ""
 }
 
-// strayOf recognises POD.slice:RUNTIME:ID, which a runtime on the cgroupfs
-// driver makes, anywhere, for a kubelet on the systemd driver.
-func strayOf(name string) (uid, qos, id string, ok bool) {
+// mismatchedDriverOf recognises a container's cgroup named POD.slice:RUNTIME:ID. A runtime on the cgroupfs driver
+// makes such a cgroup, outside the pod's cgroup, when the kubelet uses the systemd driver.
+func mismatchedDriverOf(name string) (uid, qos, id string, ok bool) {
 	slice, rest, found := strings.Cut(name, ":")
 	if !found {
 		return "", "", "", false
@@ -83,10 +83,10 @@ func strayOf(name string) (uid, qos, id string, ok bool) {
 func IsGenerated(folder string) bool {
 	name := path.Base(folder)
 	_, _, isContainer := containerOf(name)
-	_, _, _, isStray := strayOf(name)
+	_, _, _, isMismatched := mismatchedDriverOf(name)
 	switch strings.TrimSuffix(name[strings.LastIndex(name, "-")+1:], ".slice") {
 	case "kubepods", "burstable", "besteffort":
 		return strings.Contains(folder, "kubepods")
 	}
-	return IsPod(folder) || isContainer || isStray || name == "docker"
+	return IsPod(folder) || isContainer || isMismatched || name == "docker"
 }
