@@ -18,36 +18,39 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// view holds the latest reading, so that a scrape never causes one.
-type view struct {
-	node   *collector.Collector
-	opts   Options
-	pusher *push.Pusher // Nil without an aggregator.
+// monitor holds the latest reading of the node, so that a scrape never causes a reading.
+type monitor struct {
+	node *collector.Collector
+	opts Options
+	// pusher is nil without an aggregator.
+	pusher *push.Pusher
 
-	latest    atomic.Pointer[collector.Reading]
-	ready     chan struct{} // Closed by the first reading.
+	latest atomic.Pointer[collector.Reading]
+	// ready is closed after the first reading.
+	ready     chan struct{}
 	gathering sync.Mutex
 }
 
-func newView(node *collector.Collector, opts Options) *view {
-	return &view{node: node, opts: opts, ready: make(chan struct{})}
+func newMonitor(node *collector.Collector, opts Options) *monitor {
+	return &monitor{node: node, opts: opts, ready: make(chan struct{})}
 }
 
-func (v *view) update(reading collector.Reading) {
-	if v.pusher != nil {
-		v.pusher.Offer(reading.Snapshot)
+func (m *monitor) update(reading collector.Reading) {
+	if m.pusher != nil {
+		m.pusher.Offer(reading.Snapshot)
 	}
 	var before []*headroomv1.Source
-	if previous := v.latest.Swap(&reading); previous != nil {
+	previous := m.latest.Swap(&reading)
+	if previous != nil {
 		before = previous.Snapshot.Sources
 	} else {
-		close(v.ready)
+		close(m.ready)
 	}
-	logSourceChanges(v.opts.logger(), before, reading.Snapshot.Sources)
+	logSourceChanges(m.opts.logger(), before, reading.Snapshot.Sources)
 }
 
-// meter hands the pusher what the owners use, until ctx ends.
-func (v *view) meter(ctx context.Context) {
+// sampleUsage hands the pusher what the owners use, until ctx ends.
+func (m *monitor) sampleUsage(ctx context.Context) {
 	var meter usage.Meter
 	ticker := time.NewTicker(usage.SampleEvery)
 	defer ticker.Stop()
@@ -57,26 +60,29 @@ func (v *view) meter(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if reading := v.latest.Load(); reading != nil {
-			if means := meter.Sample(time.Now(), reading.Snapshot, v.node.Usage()); means != nil {
-				v.pusher.OfferUsage(means)
-			}
+		reading := m.latest.Load()
+		if reading == nil {
+			continue
+		}
+		means := meter.Sample(time.Now(), reading.Snapshot, m.node.Usage())
+		if means != nil {
+			m.pusher.OfferUsage(means)
 		}
 	}
 }
 
-// gather is for use once v.ready is closed.
-func (v *view) gather() []*dto.MetricFamily {
-	v.gathering.Lock()
-	defer v.gathering.Unlock()
-	input := v.opts.input(*v.latest.Load(), v.node.Usage())
-	if v.pusher != nil {
-		input.Push = new(v.pusher.Stats())
+// gather returns the metrics of the latest reading. Call it only after m.ready is closed.
+func (m *monitor) gather() []*dto.MetricFamily {
+	m.gathering.Lock()
+	defer m.gathering.Unlock()
+	input := m.opts.input(*m.latest.Load(), m.node.Usage())
+	if m.pusher != nil {
+		input.Push = new(m.pusher.Stats())
 	}
 	return metrics.Gather(input)
 }
 
-// logSourceChanges gives the causes, which metrics have no room for.
+// logSourceChanges logs the sources whose state has changed, with the causes, which metrics have no room for.
 func logSourceChanges(log *slog.Logger, before, after []*headroomv1.Source) {
 	var absent []string
 	for _, source := range after {
