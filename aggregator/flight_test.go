@@ -117,13 +117,13 @@ func TestVerdictsHoldInEveryOrder(t *testing.T) {
 		going := []string(nil)
 		for i := range rapid.IntRange(0, 3).Draw(r, "residents") {
 			if p := draw(fmt.Sprint("r", i)); sample.Start(s, p) && len(going) < 2 && rapid.Bool().Draw(r, "terminating") {
-				objects = objects + podObject(p, "n", terminating, running)
+				objects += podObject(p, "n", terminating, running)
 				going = append(going, p.Name)
 			}
 		}
 		for i := range rapid.IntRange(1, 2).Draw(r, "bound") {
 			p := draw(fmt.Sprint("b", i))
-			objects = objects + podObject(p, "n", "", justBound)
+			objects += podObject(p, "n", "", justBound)
 			coming = append(coming, p)
 		}
 		var seen outcomes

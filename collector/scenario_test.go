@@ -273,9 +273,9 @@ func (n node) putState(f files) {
 				memory[p.id()][name] = []object{{"numaAffinity": b.nodes, "type": "memory", "size": b.bytes}}
 				for _, id := range b.nodes {
 					taken := min(free[id], b.bytes)
-					free[id] = free[id] - taken
-					b.bytes = b.bytes - taken
-					blocks[id] = blocks[id] + 1
+					free[id] -= taken
+					b.bytes -= taken
+					blocks[id]++
 					cells[id] = b.nodes
 				}
 			}

@@ -30,7 +30,7 @@ func FuzzDeviceFiles(f *testing.F) {
 	}
 	seeded.FuzzFiles(f, 300, files, func(t *testing.T, name, content string) {
 		changed := maps.Clone(h.MapFS)
-		changed[name] = (&fstest.MapFile{Data: []byte(content), Mode: changed[name].Mode})
+		changed[name] = &fstest.MapFile{Data: []byte(content), Mode: changed[name].Mode}
 		if changed[name].Mode != 0 && content != files[name] {
 			return // MapFS follows a loop of links for ever.
 		}

@@ -128,8 +128,8 @@ func (c *Config) Withheld(machineBytes int64) (millicpus, memoryBytes int64) {
 	for _, amounts := range []map[string]string{c.SystemReserved, c.KubeReserved} {
 		cpu, _ := objects.ParseQuantity(amounts["cpu"])
 		memory, _ := objects.ParseQuantity(amounts["memory"])
-		millicpus = millicpus + cpu.MilliValue()
-		memoryBytes = memoryBytes + memory.Value()
+		millicpus += cpu.MilliValue()
+		memoryBytes += memory.Value()
 	}
 	if c.ReservedSystemCPUs != "" { // It replaces both amounts.
 		millicpus = int64(cpuset.MustParse(c.ReservedSystemCPUs).Len()) * 1000

@@ -80,7 +80,7 @@ func startCrowd(t *testing.T, address string, nodes int, period time.Duration) *
 				if !time.Now().Before(change) {
 					node.Step(running)
 					report.Snapshot = node.Snapshot
-					report.Position.Sequence = report.Position.Sequence + 1
+					report.Position.Sequence++
 				}
 			}
 		})

@@ -84,8 +84,8 @@ func TestEveryPodGoesWhereAdviceWouldSendIt(t *testing.T) {
 			refused++
 			if len(advice.Placements) > 0 {
 				want = advice.Placements[0]
-				placed = placed + 1
-				refused = refused - 1
+				placed++
+				refused--
 				want.Rank = int32(i)
 				want.ClaimManifest = ""
 			}
