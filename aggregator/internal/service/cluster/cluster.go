@@ -22,7 +22,7 @@ type Cluster struct {
 	staleAfter time.Duration
 	shapes     *placement.ShapeCache
 
-	feeds   feeds
+	watches watchStates
 	pods    pods
 	budgets budgets
 	records records

@@ -43,7 +43,7 @@ func (s *Service) ListAllocations(ctx context.Context, request *headroomv1.ListA
 	if oldest := s.retention.Bounds().Oldest; request.GetSince() != "" && since.Before(oldest) || until.Before(oldest) {
 		page.Warnings = []string{"what ended before " + input.Stamp(oldest) + " may have expired"}
 	}
-	// Nothing found under a mistyped name would read as nobody having had it.
+	// Without a warning, an empty list for a mistyped name would suggest that the node had no allocations.
 	if node := request.GetNode(); node != "" && len(found) == 0 && s.cluster.Fleet.Snapshot().Get(node) == nil {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("the fleet has no node %.253q now; check the name", node))
 	}

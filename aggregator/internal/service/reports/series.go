@@ -37,7 +37,7 @@ func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRe
 	if err != nil {
 		return nil, err
 	}
-	// This comes first, or an hour could be corrected after it was read and pass for settled.
+	// Pending hours are counted first. Otherwise an hour that is corrected after it was read would be reported as final.
 	pending, err := s.store.PendingHours(ctx, p.since, p.until)
 	if err != nil {
 		return nil, service.Mark(service.ErrUnavailable, err)

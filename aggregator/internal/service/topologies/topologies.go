@@ -26,7 +26,7 @@ type Service struct{ cluster *cluster.Cluster }
 // New returns a service that answers from a cluster, at the time of the cluster's clock.
 func New(c *cluster.Cluster) *Service { return &Service{cluster: c} }
 
-// topologiesNamed returns one topology or, for an empty name, all.
+// topologiesNamed returns one topology or, for an empty name, all topologies.
 func (s *Service) topologiesNamed(snapshot cache.Snapshot, name string) ([]*network.Topology, error) {
 	all := snapshot.Topologies.List()
 	if err := s.cluster.CheckSynced(); err != nil || name == "" {
@@ -108,7 +108,7 @@ func podsWithin(part topologyinfo.Part, request *headroomv1.PlacementRequest) *h
 	return plain
 }
 
-// LintTopologies checks one topology or, for an empty name, all.
+// LintTopologies checks one topology or, for an empty name, all topologies.
 func (s *Service) LintTopologies(ctx context.Context, name string) (*headroomv1.LintTopologiesResponse, error) {
 	snapshot := s.cluster.Fleet.Snapshot()
 	trees, err := s.treesNamed(ctx, snapshot, name)

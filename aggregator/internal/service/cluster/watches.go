@@ -25,8 +25,8 @@ type Feed struct {
 	Since      time.Time
 }
 
-// feeds is safe for concurrent use. It is empty unless a cluster is watched.
-type feeds struct {
+// watchStates has the Feed of each kind. It is safe for concurrent use, and is empty unless a cluster is watched.
+type watchStates struct {
 	mu   sync.RWMutex
 	list []Feed
 }
@@ -34,13 +34,13 @@ type feeds struct {
 // SetFeed adds or replaces the state of a kind.
 func (c *Cluster) SetFeed(feed Feed) {
 	c.Fleet.Publish() // The kind's first list was a batch.
-	c.feeds.mu.Lock()
-	defer c.feeds.mu.Unlock()
-	c.feeds.list = slices.Clone(c.feeds.list)
-	if i := slices.IndexFunc(c.feeds.list, func(f Feed) bool { return f.Kind == feed.Kind }); i >= 0 {
-		c.feeds.list[i] = feed
+	c.watches.mu.Lock()
+	defer c.watches.mu.Unlock()
+	c.watches.list = slices.Clone(c.watches.list)
+	if i := slices.IndexFunc(c.watches.list, func(f Feed) bool { return f.Kind == feed.Kind }); i >= 0 {
+		c.watches.list[i] = feed
 	} else {
-		c.feeds.list = append(c.feeds.list, feed)
+		c.watches.list = append(c.watches.list, feed)
 	}
 	c.Announce()
 }
@@ -57,9 +57,9 @@ func (c *Cluster) WriterFor(kind string) cache.Writer {
 
 // Feeds returns the state of each kind. The returned list never changes.
 func (c *Cluster) Feeds() []Feed {
-	c.feeds.mu.RLock()
-	defer c.feeds.mu.RUnlock()
-	return c.feeds.list
+	c.watches.mu.RLock()
+	defer c.watches.mu.RUnlock()
+	return c.watches.list
 }
 
 // Watching reports whether a cluster is watched.
