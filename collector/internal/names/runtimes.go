@@ -130,8 +130,8 @@ func readContainer(root fs.FS, file, runtime string) (Running, error) {
 	if err != nil {
 		return Running{}, err
 	}
-	state, err := decodeState(data)
-	if err != nil {
+	var state runcState
+	if err := json.Unmarshal(data, &state); err != nil {
 		return Running{}, fmt.Errorf("%s: %w", file, err)
 	}
 	container := state.running(runtime)

@@ -20,7 +20,9 @@ const (
 	containerLabel = "io.kubernetes.cri.container-name"
 )
 
-// runcState is the part of runc's state.json that Headroom uses, and the only part that it writes to a capture.
+// runcState is the part of runc's state.json that Headroom uses, and the only part that it writes to a capture. Tests
+// compare it with runc's own libcontainer.State, which builds only on Linux and would take the exporter past its
+// memory limit.
 type runcState struct {
 	ID          string            `json:"id"`
 	CgroupPaths map[string]string `json:"cgroup_paths"`

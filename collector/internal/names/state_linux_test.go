@@ -9,7 +9,8 @@ import (
 	"github.com/opencontainers/runc/libcontainer/utils"
 )
 
-func stateOfRunc(t *testing.T) (libcontainer.State, []byte) {
+// writeAndRead encodes a state with runc's own type, and decodes it with ours.
+func writeAndRead(t *testing.T) (libcontainer.State, runcState) {
 	t.Helper()
 	var state libcontainer.State
 	state.ID = "db"
@@ -22,15 +23,15 @@ func stateOfRunc(t *testing.T) (libcontainer.State, []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return state, data
+	var ours runcState
+	if err := json.Unmarshal(data, &ours); err != nil {
+		t.Fatal(err)
+	}
+	return state, ours
 }
 
 func TestStateOfRuncNamesTheContainer(t *testing.T) {
-	_, data := stateOfRunc(t)
-	state, err := decodeState(data)
-	if err != nil {
-		t.Fatal(err)
-	}
+	_, state := writeAndRead(t)
 	want := Running{
 		ID:              "db",
 		Runtime:         "containerd",
@@ -44,43 +45,10 @@ func TestStateOfRuncNamesTheContainer(t *testing.T) {
 	}
 }
 
-// Captures are written with runcState, and on macOS they are read with it too.
-func TestCapturedFieldsAgreeWithRunc(t *testing.T) {
-	original, data := stateOfRunc(t)
-	var portable runcState
-	if err := json.Unmarshal(data, &portable); err != nil {
-		t.Fatal(err)
-	}
-	want, err := decodeState(data)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(want, portable); diff != "" {
-		t.Errorf("fields (-runc +ours):\n%s", diff)
-	}
+func TestAnnotationsAgreeWithRunc(t *testing.T) {
+	original, state := writeAndRead(t)
 	_, annotations := utils.Annotations(original.Config.Labels)
-	if diff := cmp.Diff(annotations, portable.annotations()); diff != "" {
+	if diff := cmp.Diff(annotations, state.annotations()); diff != "" {
 		t.Errorf("annotations (-runc +ours):\n%s", diff)
-	}
-}
-
-func TestFieldOfAnotherType(t *testing.T) {
-	const paths = `"cgroup_paths":{"":"/sys/fs/cgroup/db"}`
-	for name, test := range map[string]struct {
-		state   string
-		refused bool
-	}{
-		"an unused field": {state: `{"id":"db","config":{"cgroups":{"memory_swappiness":-1}},` + paths + `}`},
-		"the id":          {state: `{"id":7,` + paths + `}`, refused: true},
-		"the labels":      {state: `{"id":"db","config":{"labels":{"a":"b"}},` + paths + `}`, refused: true},
-		"the paths":       {state: `{"id":"db","cgroup_paths":"/sys/fs/cgroup/db"}`, refused: true},
-	} {
-		state, err := decodeState([]byte(test.state))
-		if (err != nil) != test.refused {
-			t.Errorf("%s: the error is %v", name, err)
-		}
-		if err == nil && state.running("runc").Cgroup != "db" {
-			t.Errorf("%s: the cgroup is lost: %+v", name, state)
-		}
 	}
 }
