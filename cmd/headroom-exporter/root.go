@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -61,6 +62,9 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	flags.StringVar(&cfg.Credentials.TokenFile, "aggregator-token-file", "", "send the aggregator the token in this `file`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if !cfg.Pprof {
+			runtime.MemProfileRate = 0 // Sampling the heap costs memory, and only --pprof serves the samples.
+		}
 		cfg.Log, err = newLogger()
 		if err != nil {
 			return err
