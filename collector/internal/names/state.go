@@ -21,7 +21,7 @@ const (
 )
 
 // runcState is the part of runc's state.json that Headroom uses, and the only part that it writes to a capture. Tests
-// compare it with runc's own libcontainer.State, which builds only on Linux and would add about 1 MiB to the
+// compare it with runc's own libcontainer.State, which builds only on Linux and would add up to 1 MiB to the
 // exporter's resident memory.
 type runcState struct {
 	ID          string            `json:"id"`
