@@ -23,8 +23,15 @@ func registerAccess(flags *pflag.FlagSet, c *aggregator.AccessConfig) {
 	flags.IntVar(&c.MaxHeldPods, "max-held-pods", 10_000, "`number` of pods that those may be for")
 }
 
-// serverFlags say which server to ask, and as whom.
-type serverFlags struct{ address, token, tokenFile, caFile, certFile, keyFile string }
+// serverFlags give the address of the server and the credentials to use there.
+type serverFlags struct {
+	address   string
+	token     string
+	tokenFile string
+	caFile    string
+	certFile  string
+	keyFile   string
+}
 
 func (f *serverFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.address, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
@@ -35,25 +42,40 @@ func (f *serverFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.keyFile, "key-file", "", "`file` with that certificate's key")
 }
 
-func (f *serverFlags) client() (_ *client.Client, err error) {
-	signIn := client.Credentials{Token: f.token}
-	if f.token == "" && f.tokenFile != "" {
-		signIn.Token, err = tlsfiles.Token(f.tokenFile)
-		if err != nil {
-			return nil, fmt.Errorf("--token-file: %w", err)
-		}
-	} else if f.token != "" && !tlsfiles.IsToken(f.token) {
-		return nil, errors.New("--token: a token is printable ASCII, without spaces")
+func (f *serverFlags) client() (*client.Client, error) {
+	token, err := f.readToken()
+	if err != nil {
+		return nil, err
 	}
-	if f.caFile+f.certFile+f.keyFile != "" {
-		signIn.TLS, err = tlsfiles.Client(f.caFile, f.certFile, f.keyFile)
+	credentials := client.Credentials{Token: token}
+	hasTLSFiles := f.caFile != "" || f.certFile != "" || f.keyFile != ""
+	if hasTLSFiles {
+		credentials.TLS, err = tlsfiles.Client(f.caFile, f.certFile, f.keyFile)
 		if err != nil {
 			return nil, err
 		}
 	}
-	server, err := client.New(f.address, signIn)
+	server, err := client.New(f.address, credentials)
 	if err != nil {
 		return nil, fmt.Errorf("--server: %w", err)
 	}
 	return server, nil
+}
+
+// readToken returns the value of --token, or else the content of --token-file. Without either flag, the token is empty.
+func (f *serverFlags) readToken() (string, error) {
+	if f.token != "" {
+		if !tlsfiles.IsToken(f.token) {
+			return "", errors.New("--token: a token is printable ASCII, without spaces")
+		}
+		return f.token, nil
+	}
+	if f.tokenFile == "" {
+		return "", nil
+	}
+	token, err := tlsfiles.Token(f.tokenFile)
+	if err != nil {
+		return "", fmt.Errorf("--token-file: %w", err)
+	}
+	return token, nil
 }

@@ -47,7 +47,8 @@ Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 			return err
 		}
 		forLauncher := q.format.value == "hostfile" || q.format.value == "affinity"
-		if forLauncher && (len(request.Gangs) == 0 || len(request.Pods) > 0) {
+		onlyGangs := len(request.Gangs) > 0 && len(request.Pods) == 0
+		if forLauncher && !onlyGangs {
 			return cli.BadInput(fmt.Errorf("-o %s is for gangs alone; --gang makes one of a workload", q.format.value))
 		}
 		fleet, err := q.open(cmd)
@@ -71,7 +72,8 @@ Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 	return cmd
 }
 
-// printForLauncher keeps standard output to what a program can use, which without a fit is nothing.
+// printForLauncher prints a hostfile or an affinity. A program reads standard output, so doubts and warnings
+// go to standard error, and standard output stays empty when the gang does not fit.
 func printForLauncher(cmd *cobra.Command, advice *headroomv1.Advice, format string) (err error) {
 	if advice.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
 		cmd.PrintErr(render.Style{}.Advice(advice))
@@ -94,59 +96,6 @@ func printForLauncher(cmd *cobra.Command, advice *headroomv1.Advice, format stri
 	}
 	_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 	return err
-}
-
-func fitsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "fits",
-		Short: "Count how many more of a pod would be admitted",
-		Long: `Count how many more of a pod would be admitted, one after another, on each node
-and in all, and say what runs out first. The pod is given as for 'headroom advise'.
-
-Exit codes: 0 at least one of every pod fits, 3 some pod has no room, 4 some pod
-has only room that may fail.`,
-		Example: `  headroom fits -f pod.yaml
-  headroom fits --cpus 16 --memory 64Gi --hugepages 1Gi=8Gi
-  headroom fits -f pod.yaml --candidates worker-1,worker-2 -o json`,
-		Args:              onlyFlags,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
-	var flags requestFlags
-	q := newQuery(cmd, func(q *query, _ []string) error {
-		request, notes, err := flags.build(cmd, q)
-		if err != nil {
-			return err
-		}
-		fleet, err := q.open(cmd)
-		if err != nil {
-			return err
-		}
-		fits, err := fleet.CountFits(cmd.Context(), request)
-		if err != nil {
-			return err
-		}
-		fits.Warnings = slices.Concat(notes, fits.Warnings)
-		if err := q.print(cmd, fits, func(style render.Style) string { return style.Fits(fits) }); err != nil {
-			return err
-		}
-		return exitFor(worstVerdict(fits))
-	}).withAt(cmd)
-	flags.register(cmd, q)
-	return cmd
-}
-
-func worstVerdict(fits *headroomv1.Fits) headroomv1.Verdict {
-	verdict := headroomv1.Verdict_VERDICT_FITS
-	for _, pod := range fits.Pods {
-		switch {
-		case pod.Count > 0:
-		case pod.Possible > 0:
-			verdict = headroomv1.Verdict_VERDICT_MAY_FAIL
-		default:
-			return headroomv1.Verdict_VERDICT_NO_FIT
-		}
-	}
-	return verdict
 }
 
 func exitFor(verdict headroomv1.Verdict) error {

@@ -36,6 +36,6 @@ func oneOf(options []string) string {
 }
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
-	// This fails only for a flag that is missing or already has completions.
+	// Registration fails only for a flag that is missing or already has completions.
 	_ = cmd.RegisterFlagCompletionFunc(name, complete)
 }

@@ -31,21 +31,27 @@ A free device is usable if a pod could start with it, one core and 1Gi of memory
 	cmd.Flags().StringVar(&companion.Memory, "memory", "", "`amount` of memory that a usable device needs beside it (default 1Gi)")
 	kind := cmd.Flags().String("kind", "", "`kind` of class, where several have the name: ResourceClass, DeviceClass or Resource")
 	q := newQuery(cmd, func(q *query, args []string) error {
-		if _, err := (&podFlags{cpus: companion.GetCpu(), memory: companion.GetMemory()}).fill(&headroomv1.PodSpec{}); err != nil {
+		// The amounts are checked in the same way as those of a pod.
+		amounts := podFlags{cpus: companion.GetCpu(), memory: companion.GetMemory()}
+		if _, err := amounts.fill(&headroomv1.PodSpec{}); err != nil {
 			return cli.BadInput(err)
 		}
-		if *kind != "" && len(args) == 0 || len(args) == 1 && args[0] == "" {
+		kindWithoutName := *kind != "" && len(args) == 0
+		emptyName := len(args) == 1 && args[0] == ""
+		if kindWithoutName || emptyName {
 			return cli.BadInput(errors.New("give the name of a class, as 'headroom classes' lists them"))
 		}
 		if len(args) == 0 {
-			return ask(cmd, q, service.ListClasses, &headroomv1.ListClassesRequest{Companion: companion, At: q.at}, render.Style.Classes)
+			request := &headroomv1.ListClassesRequest{Companion: companion, At: q.at}
+			return callAndPrint(cmd, q, service.ListClasses, request, render.Style.Classes)
 		}
-		return ask(cmd, q, service.GetClass, &headroomv1.GetClassRequest{
+		request := &headroomv1.GetClassRequest{
 			Name:      args[0],
 			Kind:      *kind,
 			Companion: companion,
 			At:        q.at,
-		}, render.Style.Class)
+		}
+		return callAndPrint(cmd, q, service.GetClass, request, render.Style.Class)
 	}).withAt(cmd)
 	cmd.ValidArgsFunction = q.completion(func(ctx context.Context, fleet service) (names []string) {
 		list, _ := fleet.ListClasses(ctx, &headroomv1.ListClassesRequest{}) // A shell has no place to show an error.

@@ -29,28 +29,22 @@ A DEVICE is an id, PCI address, UUID, resource or kind. Without any, all are sho
 	topology := cmd.Flags().String("topology", "", "`name` of the topology to measure in (default the first that has all of the nodes)")
 	within := cmd.Flags().String("within", "", "measure inside this `node`")
 	q := newQuery(cmd, func(q *query, args []string) error {
+		hasNetworkFlags := *selector != "" || *topology != ""
+		byNames := len(args) >= 2 && *selector == ""
+		bySelector := len(args) == 0 && *selector != ""
+		choosesNodes := byNames || bySelector
 		switch {
-		case *within != "" && *selector+*topology != "":
+		case *within != "" && hasNetworkFlags:
 			return cli.BadInput(errors.New("--within is about one node, so it takes neither --selector nor --topology"))
-		case *within == "" && (*selector != "") == (len(args) > 0), *within == "" && len(args) == 1:
+		case *within == "" && !choosesNodes:
 			return cli.BadInput(errors.New("give either two or more nodes, or -l SELECTOR, or --within NODE"))
 		}
-		fleet, err := q.open(cmd)
-		if err != nil {
-			return err
-		}
 		if *within != "" {
-			inside, err := fleet.GetDistancesWithin(cmd.Context(), &headroomv1.GetDistancesWithinRequest{Name: *within, Devices: args})
-			if err != nil {
-				return err
-			}
-			return q.print(cmd, inside, func(style render.Style) string { return style.Within(inside) })
+			request := &headroomv1.GetDistancesWithinRequest{Name: *within, Devices: args}
+			return callAndPrint(cmd, q, service.GetDistancesWithin, request, render.Style.Within)
 		}
-		distances, err := fleet.GetDistances(cmd.Context(), &headroomv1.GetDistancesRequest{Nodes: args, LabelSelector: *selector, Topology: *topology})
-		if err != nil {
-			return err
-		}
-		return q.print(cmd, distances, func(style render.Style) string { return style.Distances(distances) })
+		request := &headroomv1.GetDistancesRequest{Nodes: args, LabelSelector: *selector, Topology: *topology}
+		return callAndPrint(cmd, q, service.GetDistances, request, render.Style.Distances)
 	})
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if *within != "" {

@@ -8,8 +8,11 @@ import (
 
 // extenderFlags say how the aggregator answers kube-scheduler.
 type extenderFlags struct {
-	config                              aggregator.ExtenderConfig
-	mode, mayFail, noExporter, strategy choice
+	config     aggregator.ExtenderConfig
+	mode       choice
+	mayFail    choice
+	noExporter choice
+	strategy   choice
 }
 
 func (f *extenderFlags) register(cmd *cobra.Command) {

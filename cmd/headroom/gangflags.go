@@ -16,22 +16,23 @@ import (
 type gangFlags struct {
 	wanted  bool
 	running []string
-	// over holds the fields that flags set.
-	over headroomv1.Gang
+	// overrides holds the fields that flags set. They replace the same fields of each gang in the request.
+	overrides headroomv1.Gang
 }
 
 func (f *gangFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.wanted, "gang", false, "place all of the pods near each other, or none; the other flags for gangs imply it")
-	flags.StringVar(&f.over.Topology, "topology", "", "`name` of the topology to place the gang in (default the first that has its levels)")
-	flags.StringVar(&f.over.RequiredLevel, "require-level", "", "keep the gang within one unit of this `level`, such as block")
-	flags.StringVar(&f.over.PreferredLevel, "prefer-level", "", "keep the gang within as few units of this `level` as can be")
-	flags.StringVar(&f.over.MaxLatency, "max-latency", "", "longest `time` between any two of the gang's nodes, such as 10us")
-	flags.StringVar(&f.over.MinBandwidth, "min-bandwidth", "", "least `rate` between any two of the gang's nodes, such as 100Gbps")
+	flags.StringVar(&f.overrides.Topology, "topology", "", "`name` of the topology to place the gang in (default the first that has its levels)")
+	flags.StringVar(&f.overrides.RequiredLevel, "require-level", "", "keep the gang within one unit of this `level`, such as block")
+	flags.StringVar(&f.overrides.PreferredLevel, "prefer-level", "", "keep the gang within as few units of this `level` as can be")
+	flags.StringVar(&f.overrides.MaxLatency, "max-latency", "", "longest `time` between any two of the gang's nodes, such as 10us")
+	flags.StringVar(&f.overrides.MinBandwidth, "min-bandwidth", "", "least `rate` between any two of the gang's nodes, such as 100Gbps")
 	flags.StringSliceVar(&f.running, "running", nil, "a member of the gang that runs already, as `RANK=NODE`; repeatable")
 }
 
 func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
-	if !f.wanted && len(f.running) == 0 && proto.Size(&f.over) == 0 {
+	anyFlagSet := f.wanted || len(f.running) > 0 || proto.Size(&f.overrides) > 0
+	if !anyFlagSet {
 		return nil
 	}
 	if len(request.Gangs) == 0 {
@@ -45,7 +46,7 @@ func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
 		request.Pods = nil
 	}
 	for _, gang := range request.Gangs {
-		proto.Merge(gang, &f.over)
+		proto.Merge(gang, &f.overrides)
 	}
 	if len(f.running) == 0 {
 		return nil
@@ -69,8 +70,8 @@ func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
 // resize sets the number of a gang's workers.
 func resize(gang *headroomv1.Gang, count int32) {
 	if gang.Workers != nil && max(1, gang.Workers.Count) != count {
-		// The names were those of the old ranks.
-		gang.Workers.Count = count
+		// The member names belonged to the ranks of the old size.
 		gang.MemberNames = nil
+		gang.Workers.Count = count
 	}
 }

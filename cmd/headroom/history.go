@@ -42,14 +42,15 @@ Kubernetes API did.`,
 		if flags.Changed("cpu") {
 			request.Cpu = cpu
 		}
-		if namespace, pod, both := strings.Cut(request.GetPod(), "/"); both && request.GetNamespace() == "" {
+		if namespace, pod, hasNamespace := strings.Cut(request.GetPod(), "/"); hasNamespace && request.GetNamespace() == "" {
 			request.Namespace = namespace
 			request.Pod = pod
 		}
+		hasPeriod := request.GetSince() != "" || request.GetUntil() != ""
 		switch {
 		case *limit < 0:
 			return cli.BadInput(fmt.Errorf("--limit: %d is negative", *limit))
-		case q.at != "" && request.GetSince()+request.GetUntil() != "":
+		case q.at != "" && hasPeriod:
 			return cli.BadInput(errors.New("give either --at, or --since and --until"))
 		case q.at != "":
 			request.Since = q.at
@@ -69,8 +70,10 @@ Kubernetes API did.`,
 	return cmd
 }
 
-// listAllocations returns all for a limit of 0.
-func listAllocations(ctx context.Context, fleet service, request *headroomv1.ListAllocationsRequest, limit int) (*headroomv1.ListAllocationsResponse, error) {
+// listAllocations reads pages until it has limit allocations. A limit of 0 means all allocations.
+func listAllocations(
+	ctx context.Context, fleet service, request *headroomv1.ListAllocationsRequest, limit int,
+) (*headroomv1.ListAllocationsResponse, error) {
 	const largestPage = 5000
 	all := &headroomv1.ListAllocationsResponse{}
 	for {
@@ -107,7 +110,7 @@ times. What came and went in between is in 'headroom history'.`,
 	timeVar(cmd, &request.Until, "until", "the later `time` (default now)")
 	cmd.Flags().StringVar(&request.Node, "node", "", "compare only this `node`")
 	q := newServerQuery(cmd, func(q *query, _ []string) error {
-		return ask(cmd, q, service.ListChanges, request, render.Style.Changes)
+		return callAndPrint(cmd, q, service.ListChanges, request, render.Style.Changes)
 	})
 	completeFlag(cmd, "node", q.completion(nodeNames))
 	return cmd
@@ -138,7 +141,7 @@ a class. The table sums each series up; -o json has every point.`,
 		if step > 0 {
 			request.Step = durationpb.New(step)
 		}
-		return ask(cmd, q, service.GetSeries, request, render.Style.Series)
+		return callAndPrint(cmd, q, service.GetSeries, request, render.Style.Series)
 	})
 	return cmd
 }

@@ -59,13 +59,17 @@ Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 		response.Advice = cmp.Or(response.Advice, &headroomv1.Advice{})
 		response.Advice.Warnings = slices.Concat(notes, response.Advice.Warnings)
 		err = q.print(cmd, response, func(style render.Style) string { return style.Hold(response.Hold, response.Advice) })
-		switch {
-		case response.Hold == nil:
-			return cmp.Or(err, exitFor(response.Advice.Verdict))
-		case response.Hold.State == headroomv1.HoldState_HOLD_STATE_EXPIRED, response.Hold.State == headroomv1.HoldState_HOLD_STATE_RELEASED:
-			return cmp.Or(err, errors.New("the hold of this idempotency key has ended, so no room is kept; use a new key"))
+		if err != nil {
+			return err
 		}
-		return err
+		if response.Hold == nil {
+			return exitFor(response.Advice.Verdict)
+		}
+		state := response.Hold.State
+		if state == headroomv1.HoldState_HOLD_STATE_EXPIRED || state == headroomv1.HoldState_HOLD_STATE_RELEASED {
+			return errors.New("the hold of this idempotency key has ended, so no room is kept; use a new key")
+		}
+		return nil
 	})
 	flags.register(cmd, q)
 	flags.registerRanking(cmd, q)
@@ -139,7 +143,7 @@ func renewCommand() *cobra.Command {
 		Example: "  headroom renew training --ttl 30m",
 	}
 	ttl := cmd.Flags().Duration("ttl", 0, "how long from now they last (default each hold's own)")
-	return changingHolds(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
+	return runForEachHold(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
 		request := &headroomv1.RenewHoldRequest{Id: id}
 		if cmd.Flags().Changed("ttl") {
 			request.Ttl = durationpb.New(*ttl)
@@ -150,22 +154,26 @@ func renewCommand() *cobra.Command {
 
 func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "release ID...", Short: "Give back the room of some holds", Example: "  headroom release training"}
-	return changingHolds(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
+	return runForEachHold(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
 		return fleet.ReleaseHold(cmd.Context(), &headroomv1.ReleaseHoldRequest{Id: id})
 	})
 }
 
-// changingHolds goes on past a hold that fails, so that one lost hold does not cost the others.
-func changingHolds(cmd *cobra.Command, change func(fleet service, id string) (*headroomv1.Hold, error)) *cobra.Command {
+// runForEachHold makes cmd call change for each hold ID among its arguments.
+// A failure does not stop the command, so that one missing hold does not keep the others from being changed.
+func runForEachHold(cmd *cobra.Command, change func(fleet service, id string) (*headroomv1.Hold, error)) *cobra.Command {
 	cmd.Args = cobra.MinimumNArgs(1)
 	q := newServerQuery(cmd, func(q *query, ids []string) error {
-		fleet, failure := q.open(cmd)
-		if failure != nil {
-			return failure
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return err
 		}
+		// The first failure decides the exit code. Later failures are only printed.
+		var failure error
 		var holds []*headroomv1.Hold
 		for _, id := range ids {
-			switch hold, err := change(fleet, id); {
+			hold, err := change(fleet, id)
+			switch {
 			case err == nil:
 				holds = append(holds, hold)
 			case failure == nil:

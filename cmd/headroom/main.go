@@ -34,11 +34,14 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2`,
 	}
 	root.AddCommand(
-		serveCommand(), nodesCommand(), nodeCommand(), adviseCommand(), fitsCommand(), classesCommand(),
-		topologyCommand(), distanceCommand(), applyCommand(), getCommand(), deleteCommand(),
-		replayCommand(),
-		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(), whyCommand(), incidentsCommand(), doctorCommand(),
-		historyCommand(), changesCommand(), seriesCommand(), reportCommand(), whatIfCommand(), makeRoomCommand(),
+		serveCommand(),
+		nodesCommand(), nodeCommand(), classesCommand(), topologyCommand(), distanceCommand(),
+		adviseCommand(), fitsCommand(),
+		applyCommand(), getCommand(), deleteCommand(),
+		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(),
+		whyCommand(), incidentsCommand(), doctorCommand(),
+		historyCommand(), changesCommand(), seriesCommand(),
+		reportCommand(), whatIfCommand(), makeRoomCommand(), replayCommand(),
 	)
 	makeErrorsPrintable(root.Commands())
 	os.Exit(cli.Run(root))
@@ -52,7 +55,7 @@ func makeErrorsPrintable(commands []*cobra.Command) {
 	}
 }
 
-// printableError keeps its cause, which may carry an exit code.
+// printableError is an error with a text that is safe for a terminal. It wraps its cause, which may carry an exit code.
 type printableError struct {
 	text  string
 	cause error
@@ -72,12 +75,12 @@ func forTerminal(err error) error {
 	switch answer.Code() {
 	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.AlreadyExists:
 		return cli.BadInput(printable)
-	default:
-		if errors.Is(err, aggregator.ErrBadInput) || errors.Is(err, collector.ErrBadInput) || errors.Is(err, load.ErrBadPath) {
-			return cli.BadInput(printable)
-		}
-		return printable
 	}
+	isBadFile := errors.Is(err, aggregator.ErrBadInput) || errors.Is(err, collector.ErrBadInput) || errors.Is(err, load.ErrBadPath)
+	if isBadFile {
+		return cli.BadInput(printable)
+	}
+	return printable
 }
 
 // interruptible lets Ctrl-C end work that no context reaches, such as a read

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -48,7 +47,11 @@ Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
 			return err
 		}
 		plan.Warnings = slices.Concat(notes, plan.GetWarnings())
-		return cmp.Or(q.print(cmd, plan, func(style render.Style) string { return style.Moves(plan) }), exitFor(plan.GetAdvice().GetVerdict()))
+		err = q.print(cmd, plan, func(style render.Style) string { return style.Moves(plan) })
+		if err != nil {
+			return err
+		}
+		return exitFor(plan.GetAdvice().GetVerdict())
 	})
 	flags.register(cmd, q)
 	flags.registerRanking(cmd, q)

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headroom/headroom/cmd/headroom/internal/render"
-	"github.com/headroom/headroom/cmd/internal/cli"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -29,7 +26,7 @@ func nodesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		list, err := listAll(cmd.Context(), fleet, *selector, q.at)
+		list, err := listNodes(cmd.Context(), fleet, *selector, q.at)
 		if err != nil {
 			return err
 		}
@@ -40,7 +37,7 @@ func nodesCommand() *cobra.Command {
 	return cmd
 }
 
-func listAll(ctx context.Context, fleet service, selector, at string) (*headroomv1.ListNodesResponse, error) {
+func listNodes(ctx context.Context, fleet service, selector, at string) (*headroomv1.ListNodesResponse, error) {
 	request := &headroomv1.ListNodesRequest{PageSize: 5000, LabelSelector: selector, At: at}
 	var nodes []*headroomv1.Node
 	for {
@@ -71,7 +68,8 @@ func nodeCommand() *cobra.Command {
 		},
 	}
 	q := newQuery(cmd, func(q *query, args []string) error {
-		return ask(cmd, q, service.GetNode, &headroomv1.GetNodeRequest{Name: args[0], At: q.at}, func(style render.Style, node *headroomv1.Node) string {
+		request := &headroomv1.GetNodeRequest{Name: args[0], At: q.at}
+		return callAndPrint(cmd, q, service.GetNode, request, func(style render.Style, node *headroomv1.Node) string {
 			return style.Node(node) + style.Warnings(node.GetWarnings())
 		})
 	}).withAt(cmd)
@@ -79,36 +77,8 @@ func nodeCommand() *cobra.Command {
 	return cmd
 }
 
-// deleteNodes stops at the first node that cannot be deleted, and prints those before it.
-func deleteNodes(cmd *cobra.Command, q *query, names []string) error {
-	if slices.Contains(names, "") {
-		return cli.BadInput(errors.New("give the name of each node, as 'headroom nodes' lists them"))
-	}
-	fleet, err := q.open(cmd)
-	if err != nil {
-		return err
-	}
-	deleted := &headroomv1.ListNodesResponse{}
-	for _, name := range names {
-		var response *headroomv1.DeleteNodeResponse
-		response, err = fleet.DeleteNode(cmd.Context(), &headroomv1.DeleteNodeRequest{Name: name})
-		if err != nil {
-			break
-		}
-		deleted.Nodes = append(deleted.Nodes, &headroomv1.Node{Name: response.GetName()})
-		deleted.Warnings = append(deleted.Warnings, response.GetWarnings()...)
-	}
-	if len(deleted.GetNodes()) == 0 {
-		return err
-	}
-	printErr := q.print(cmd, deleted, func(style render.Style) string {
-		return style.DeletedNodes(deleted.GetNodes()) + style.Warnings(deleted.GetWarnings())
-	})
-	return cmp.Or(printErr, err)
-}
-
 func nodeNames(ctx context.Context, fleet service) (names []string) {
-	list, _ := listAll(ctx, fleet, "", "") // A shell has no place to show an error.
+	list, _ := listNodes(ctx, fleet, "", "") // A shell has no place to show an error.
 	for _, node := range list.GetNodes() {
 		names = append(names, node.Name)
 	}

@@ -15,8 +15,11 @@ import (
 
 // podFlags describe a pod of one container whose requests equal its limits.
 type podFlags struct {
-	cpus, memory                string
-	hugePages, devices, classes []string
+	cpus      string
+	memory    string
+	hugePages []string
+	devices   []string
+	classes   []string
 }
 
 func (f *podFlags) register(flags *pflag.FlagSet) {
@@ -31,7 +34,7 @@ func (f *podFlags) isSet() bool {
 	return f.cpus != "" || f.memory != "" || len(f.hugePages)+len(f.devices)+len(f.classes) > 0
 }
 
-// fill gives pod its container, and returns notes on what that implies.
+// fill gives pod its one container. It returns a note if the pod is not Guaranteed.
 func (f *podFlags) fill(pod *headroomv1.PodSpec) ([]string, error) {
 	amounts := map[string]string{}
 	for _, flag := range []struct {
@@ -39,8 +42,8 @@ func (f *podFlags) fill(pod *headroomv1.PodSpec) ([]string, error) {
 		values []string
 		parse  func(string) (resource, amount string, err error)
 	}{
-		{"--cpus", given(f.cpus), parseCPUs},
-		{"--memory", given(f.memory), parseMemory},
+		{"--cpus", listOfOne(f.cpus), parseCPUs},
+		{"--memory", listOfOne(f.memory), parseMemory},
 		{"--hugepages", f.hugePages, parseHugePages},
 		{"--device", f.devices, parseDevice},
 		{"--class", f.classes, parseClass},
@@ -70,14 +73,15 @@ func (f *podFlags) fill(pod *headroomv1.PodSpec) ([]string, error) {
 	return nil, nil
 }
 
-func given(value string) []string {
+// listOfOne returns a flag's value as a list, which is empty if the flag was not given.
+func listOfOne(value string) []string {
 	if value == "" {
 		return nil
 	}
 	return []string{value}
 }
 
-// The patterns are narrower than Kubernetes's quantities, to catch such slips as 512m of memory.
+// These patterns accept less than Kubernetes's quantities do, to catch mistakes such as 512m of memory.
 var (
 	cpuAmount   = regexp.MustCompile(`^(\d{1,9}m?|\d{0,9}\.\d{1,3})$`)
 	classAmount = regexp.MustCompile(`^(\d{1,12}m|\d{0,12}\.?\d{1,3}([kMGT]|[KMGT]i)?)$`)
@@ -106,8 +110,9 @@ func parseHugePages(text string) (name, amount string, err error) {
 	sizeText, amount, _ := strings.Cut(strings.TrimPrefix(text, "hugepages-"), "=")
 	size, sizeOK := parseAmount(sizeText, byteAmount)
 	total, totalOK := parseAmount(amount, byteAmount)
+	wellFormed := sizeOK && totalOK && !total.IsZero()
 	switch {
-	case !sizeOK || !totalOK || total.IsZero():
+	case !wellFormed:
 		return "", "", fmt.Errorf("%q is not SIZE=AMOUNT, such as 2Mi=512Mi or 1Gi=8Gi", text)
 	case bits.OnesCount64(uint64(size.Value())) != 1:
 		return "", "", fmt.Errorf("%s is not a page size such as 2Mi or 1Gi", sizeText)
@@ -118,8 +123,8 @@ func parseHugePages(text string) (name, amount string, err error) {
 }
 
 func parseDevice(text string) (name, amount string, err error) {
-	name, amount, counted := strings.Cut(text, "=")
-	if !counted {
+	name, amount, hasAmount := strings.Cut(text, "=")
+	if !hasAmount {
 		amount = "1"
 	}
 	if domain, rest, _ := strings.Cut(name, "/"); domain == "" || rest == "" {
@@ -132,11 +137,13 @@ func parseDevice(text string) (name, amount string, err error) {
 }
 
 func parseClass(text string) (name, amount string, err error) {
-	name, amount, counted := strings.Cut(text, "=")
-	if !counted {
+	name, amount, hasAmount := strings.Cut(text, "=")
+	if !hasAmount {
 		amount = "1"
 	}
-	if quantity, ok := parseAmount(amount, classAmount); name == "" || !ok || quantity.IsZero() {
+	quantity, ok := parseAmount(amount, classAmount)
+	wellFormed := name != "" && ok && !quantity.IsZero()
+	if !wellFormed {
 		return "", "", fmt.Errorf("%q is not NAME=AMOUNT, such as gpu.high.mem=2, or 0.5 for half a device", text)
 	}
 	const prefix = "class.headroom.dev/"

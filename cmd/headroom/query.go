@@ -17,66 +17,9 @@ import (
 	"github.com/headroom/headroom/cmd/headroom/internal/load"
 	"github.com/headroom/headroom/cmd/headroom/internal/render"
 	"github.com/headroom/headroom/cmd/internal/cli"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// service is a server's API, or the same code run in this process.
-type service interface {
-	ListNodes(context.Context, *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error)
-	GetNode(context.Context, *headroomv1.GetNodeRequest) (*headroomv1.Node, error)
-	DeleteNode(context.Context, *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error)
-	Advise(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Advice, error)
-	CountFits(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Fits, error)
-
-	ListClasses(context.Context, *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error)
-	GetClass(context.Context, *headroomv1.GetClassRequest) (*headroomv1.Class, error)
-	ExportDeviceClass(context.Context, *headroomv1.ExportDeviceClassRequest) (*headroomv1.ExportDeviceClassResponse, error)
-
-	Apply(context.Context, *headroomv1.ApplyRequest) (*headroomv1.ApplyResponse, error)
-	ListObjects(context.Context, *headroomv1.ListObjectsRequest) (*headroomv1.ListObjectsResponse, error)
-	GetObject(context.Context, *headroomv1.GetObjectRequest) (*headroomv1.Object, error)
-	ListRevisions(context.Context, *headroomv1.ListRevisionsRequest) (*headroomv1.ListRevisionsResponse, error)
-	DeleteObject(context.Context, *headroomv1.DeleteObjectRequest) (*headroomv1.Object, error)
-
-	ListTopologies(context.Context, *headroomv1.ListTopologiesRequest) (*headroomv1.ListTopologiesResponse, error)
-	GetTopology(context.Context, *headroomv1.GetTopologyRequest) (*headroomv1.Topology, error)
-	CountTopologyFits(context.Context, *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error)
-	LintTopologies(context.Context, *headroomv1.LintTopologiesRequest) (*headroomv1.LintTopologiesResponse, error)
-	GetDistances(context.Context, *headroomv1.GetDistancesRequest) (*headroomv1.Distances, error)
-	GetDistancesWithin(context.Context, *headroomv1.GetDistancesWithinRequest) (*headroomv1.DistancesWithin, error)
-
-	CreateHold(context.Context, *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error)
-	ListHolds(context.Context, *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error)
-	GetHold(context.Context, *headroomv1.GetHoldRequest) (*headroomv1.Hold, error)
-	RenewHold(context.Context, *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error)
-	ReleaseHold(context.Context, *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error)
-
-	Explain(context.Context, *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error)
-	ListIncidents(context.Context, *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error)
-	GetIncident(context.Context, *headroomv1.GetIncidentRequest) (*headroomv1.Incident, error)
-	Diagnose(context.Context, *headroomv1.DiagnoseRequest) (*headroomv1.DiagnoseResponse, error)
-
-	ListAllocations(context.Context, *headroomv1.ListAllocationsRequest) (*headroomv1.ListAllocationsResponse, error)
-	ListChanges(context.Context, *headroomv1.ListChangesRequest) (*headroomv1.ListChangesResponse, error)
-	GetSeries(context.Context, *headroomv1.GetSeriesRequest) (*headroomv1.GetSeriesResponse, error)
-	GetReport(context.Context, *headroomv1.GetReportRequest) (*headroomv1.Report, error)
-	WhatIf(context.Context, *headroomv1.Scenario) (*headroomv1.Outcome, error)
-	MakeRoom(context.Context, *headroomv1.MakeRoomRequest) (*headroomv1.MovePlan, error)
-}
-
-type inProcess struct {
-	headroomv1.FleetServiceServer
-	headroomv1.AdviceServiceServer
-	headroomv1.ClassServiceServer
-	headroomv1.ObjectServiceServer
-	headroomv1.TopologyServiceServer
-	headroomv1.HoldServiceServer
-	headroomv1.DiagnosisServiceServer
-	headroomv1.HistoryServiceServer
-	headroomv1.ReportServiceServer
-	headroomv1.PlanningServiceServer
-}
-
+// fileFlags name the captures and object files that a fleet is read from.
 type fileFlags struct {
 	paths    []string
 	nodeName string
@@ -102,45 +45,52 @@ type query struct {
 	files      fileFlags
 	kubeconfig string
 	format     *choice
-	// at is empty for now.
+	// at is the time of --at, in RFC 3339. It is empty when the question is about the present.
 	at string
 }
 
-// newQuery adds the shared flags to cmd, and makes ask its work.
-func newQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreFormats ...string) *query {
-	q := newServerQuery(cmd, ask, moreFormats...)
+// newQuery adds the shared flags to cmd, and makes cmd call run.
+func newQuery(cmd *cobra.Command, run func(q *query, args []string) error, moreFormats ...string) *query {
+	q := newServerQuery(cmd, run, moreFormats...)
 	q.files.register(cmd, "answer from this capture, object file or folder at `path` and ask no server; repeatable, - for standard input")
 	cmd.Flags().StringVar(&q.kubeconfig, "kubeconfig", "", "read the cluster in this `file` once, and ask no server")
 	return q
 }
 
-// newServerQuery is newQuery for what only a server can answer.
-func newServerQuery(cmd *cobra.Command, ask func(q *query, args []string) error, moreFormats ...string) *query {
+// newServerQuery is like newQuery, but adds neither --from nor --kubeconfig. It is for questions that only a server can answer.
+func newServerQuery(cmd *cobra.Command, run func(q *query, args []string) error, moreFormats ...string) *query {
 	q := &query{format: &choice{options: append([]string{"table", "json", "yaml"}, moreFormats...), value: "table"}}
 	q.server.register(cmd.Flags())
 	q.format.register(cmd, "output", "o", "`format` of the answer")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return interruptible(cmd.Context(), func() error { return ask(q, args) })
+		return interruptible(cmd.Context(), func() error { return run(q, args) })
 	}
 	return q
 }
 
+// open returns the service that the flags choose: a server, or an aggregator in this process.
 func (q *query) open(cmd *cobra.Command) (service, error) {
-	// The variable may be meant for a server that runs beside this command.
-	if q.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") && (cmd.Flags().Changed("server") || len(q.files.paths) > 0) {
+	hasFiles := len(q.files.paths) > 0
+	hasOtherSource := hasFiles || cmd.Flags().Changed("server")
+	// HEADROOM_KUBECONFIG may be meant for a server that runs beside this command, so another source takes precedence.
+	if hasOtherSource && q.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") {
 		q.kubeconfig = ""
 	}
-	switch {
-	case len(q.files.paths) > 0:
-	case q.files.nodeName != "":
+	if q.files.nodeName != "" && !hasFiles {
 		return nil, cli.BadInput(errors.New("--node-name names the node in a capture, so it needs --from"))
-	case q.kubeconfig == "":
-		server, err := q.server.client()
-		if err != nil {
-			return nil, cli.BadInput(err)
-		}
-		return server, nil
 	}
+	if hasFiles || q.kubeconfig != "" {
+		return q.openInProcess(cmd)
+	}
+	server, err := q.server.client()
+	if err != nil {
+		return nil, cli.BadInput(err)
+	}
+	return server, nil
+}
+
+// openInProcess reads the files of --from and the cluster of --kubeconfig into a new aggregator.
+func (q *query) openInProcess(cmd *cobra.Command) (service, error) {
 	fleet := aggregator.New(aggregator.Options{Log: slog.New(slog.DiscardHandler)})
 	note := func(note string) { cmd.PrintErrln("note:", render.Safe(note)) }
 	if err := q.files.load(cmd, fleet, note); err != nil {
@@ -156,8 +106,16 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 		}
 	}
 	return inProcess{
-		fleet.Fleet(), fleet.Advice(), fleet.Classes(), fleet.Objects(), fleet.Topologies(), fleet.Holds(), fleet.Diagnosis(),
-		fleet.History(), fleet.Reports(), fleet.Planning(),
+		FleetServiceServer:     fleet.Fleet(),
+		AdviceServiceServer:    fleet.Advice(),
+		ClassServiceServer:     fleet.Classes(),
+		ObjectServiceServer:    fleet.Objects(),
+		TopologyServiceServer:  fleet.Topologies(),
+		HoldServiceServer:      fleet.Holds(),
+		DiagnosisServiceServer: fleet.Diagnosis(),
+		HistoryServiceServer:   fleet.History(),
+		ReportServiceServer:    fleet.Reports(),
+		PlanningServiceServer:  fleet.Planning(),
 	}, nil
 }
 
@@ -172,19 +130,24 @@ func (q *query) print(cmd *cobra.Command, answer proto.Message, table func(rende
 		colour := term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 		text = []byte(table(render.Style{Colour: colour}))
 		if q.at != "" {
-			at, _ := time.Parse(time.RFC3339, q.at) // The flag wrote it.
+			at, _ := time.Parse(time.RFC3339, q.at) // timeFlag wrote q.at in this format.
 			cmd.PrintErrln("As of", at.Local().Format("Mon 2006-01-02 15:04:05 MST")+":")
 		}
 	}
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(text)
+	if err != nil {
+		return err
 	}
+	_, err = cmd.OutOrStdout().Write(text)
 	return err
 }
 
-// ask makes one call, and prints its answer.
-func ask[Request any, Answer proto.Message](
-	cmd *cobra.Command, q *query, call func(service, context.Context, Request) (Answer, error), request Request, table func(render.Style, Answer) string,
+// callAndPrint opens the service, makes one call, and prints the answer.
+func callAndPrint[Request any, Answer proto.Message](
+	cmd *cobra.Command,
+	q *query,
+	call func(service, context.Context, Request) (Answer, error),
+	request Request,
+	table func(render.Style, Answer) string,
 ) error {
 	fleet, err := q.open(cmd)
 	if err != nil {
@@ -197,11 +160,16 @@ func ask[Request any, Answer proto.Message](
 	return q.print(cmd, answer, func(style render.Style) string { return table(style, answer) })
 }
 
-// completion offers nothing rather than keep the shell waiting.
+// completion makes a shell completion from a function that lists names.
+// If the service fails or is slow, the completion offers nothing, so that the shell is not kept waiting.
 func (q *query) completion(names func(context.Context, service) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		// Completion runs before flags are filled from their variables.
-		if cli.BindEnvironment(cmd.Flags()) != nil || len(args) > 0 || slices.Contains(q.files.paths, "-") {
+		if cli.BindEnvironment(cmd.Flags()) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		readsStdin := slices.Contains(q.files.paths, "-")
+		if len(args) > 0 || readsStdin {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
@@ -210,7 +178,7 @@ func (q *query) completion(names func(context.Context, service) []string) cobra.
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		unfit := func(name string) bool { return !strings.HasPrefix(name, prefix) || render.Safe(name) != name }
-		return slices.DeleteFunc(names(ctx, fleet), unfit), cobra.ShellCompDirectiveNoFileComp
+		skip := func(name string) bool { return !strings.HasPrefix(name, prefix) || render.Safe(name) != name }
+		return slices.DeleteFunc(names(ctx, fleet), skip), cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -19,9 +19,11 @@ import (
 )
 
 type replayFlags struct {
-	nodes, pods  string
-	since, until string
-	strategies   []string
+	nodes      string
+	pods       string
+	since      string
+	until      string
+	strategies []string
 }
 
 func replayCommand() *cobra.Command {
@@ -59,7 +61,7 @@ func (f *replayFlags) run(cmd *cobra.Command, q *query) error {
 	if err != nil {
 		return err
 	}
-	// A replay keeps little and makes much garbage, so this trades some memory for a fifth of its time.
+	// A replay has a small heap and makes much garbage. Collecting less often costs some memory and saves a fifth of the time.
 	cli.PreferGCPercent(300)
 	answer, err := trace.Replay(cmd.Context(), chosen, progressBar(cmd.ErrOrStderr()))
 	if err != nil {
@@ -87,10 +89,10 @@ func (f *replayFlags) chosen() (chosen []headroomv1.Strategy, _ error) {
 
 func (f *replayFlags) trace(cmd *cobra.Command, q *query) (trace aggregator.Trace, notes []string, err error) {
 	switch {
-	case f.since+f.until == "":
+	case f.since == "" && f.until == "":
 		trace, err = f.read(cmd.InOrStdin())
 		return trace, nil, cli.BadInput(err)
-	case f.nodes+f.pods != "":
+	case f.nodes != "" || f.pods != "":
 		return trace, nil, cli.BadInput(errors.New("give either --nodes and --pods, or --since"))
 	}
 	fleet, err := q.open(cmd)

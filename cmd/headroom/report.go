@@ -34,12 +34,14 @@ is read once, it covers that moment and leaves out what needs history.
 		if err != nil {
 			return err
 		}
-		switch report, err := fleet.GetReport(cmd.Context(), request); {
-		case err != nil:
+		report, err := fleet.GetReport(cmd.Context(), request)
+		if err != nil {
 			return err
-		case q.format.value == "csv":
+		}
+		switch q.format.value {
+		case "csv":
 			return ui.WriteReportCSV(cmd.OutOrStdout(), report)
-		case q.format.value == "html":
+		case "html":
 			return ui.WriteReportHTML(cmd.OutOrStdout(), report)
 		default:
 			return q.print(cmd, report, func(style render.Style) string { return style.Report(report) })

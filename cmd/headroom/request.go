@@ -39,10 +39,11 @@ type requestFlags struct {
 	candidates []string
 	alignment  []string
 
-	count, alternatives int32
-	strategy            choice
-	explain             string
-	gang                gangFlags
+	count        int32
+	alternatives int32
+	strategy     choice
+	explain      string
+	gang         gangFlags
 }
 
 func (f *requestFlags) register(cmd *cobra.Command, q *query) {
@@ -57,7 +58,7 @@ func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 	completeFlag(cmd, "align", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// registerRanking adds the flags that bear on choosing nodes and not on counting room.
+// registerRanking adds the flags that affect which nodes are chosen. A command that only counts pods does not need them.
 func (f *requestFlags) registerRanking(cmd *cobra.Command, q *query) {
 	flags := cmd.Flags()
 	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod, or of a gang's workers (default 1, or what the file says)")
@@ -77,7 +78,7 @@ func onlyFlags(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// build also returns notes on what it assumed or passed over.
+// build makes the request from the files or the pod flags. It also returns notes on what it assumed or skipped.
 func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.PlacementRequest, []string, error) {
 	request := &headroomv1.PlacementRequest{Options: &headroomv1.PlacementOptions{}}
 	var notes []string
@@ -93,11 +94,14 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	default:
 		err = errors.New("give a workload: -f FILE, or flags such as --cpus 8 --memory 32Gi")
 	}
-	request.Options.At = cmp.Or(q.at, request.Options.GetAt())
-	if err == nil {
-		err = f.override(request, cmd.Flags().Changed)
+	if err != nil {
+		return nil, nil, cli.BadInput(err)
 	}
-	return request, notes, cli.BadInput(err)
+	request.Options.At = cmp.Or(q.at, request.Options.GetAt())
+	if err := f.override(request, cmd.Flags().Changed); err != nil {
+		return nil, nil, cli.BadInput(err)
+	}
+	return request, notes, nil
 }
 
 func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.Reader, stdinTaken bool) ([]string, error) {
@@ -121,18 +125,19 @@ func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.
 	return notes, nil
 }
 
-// readRequest stops just past the size that the parser refuses, so an endless input ends too.
+// readRequest reads a file, or standard input for "-". It stops one byte past the parser's size limit,
+// so that the parser refuses an endless input.
 func readRequest(path string, stdin io.Reader) ([]byte, error) {
-	const enough = 8<<20 + 1
+	const maxBytes = 8<<20 + 1
 	if path == "-" {
-		return io.ReadAll(io.LimitReader(stdin, enough))
+		return io.ReadAll(io.LimitReader(stdin, maxBytes))
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, enough))
+	return io.ReadAll(io.LimitReader(file, maxBytes))
 }
 
 func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func(flag string) bool) error {
@@ -159,7 +164,7 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 		options.MaxAlternatives = &f.alternatives
 	}
 	if isSet("candidates") {
-		// An empty list means the whole fleet, which a script with no nodes left does not mean.
+		// The API reads an empty list as the whole fleet. A script that has run out of nodes does not mean that.
 		options.Candidates = slices.DeleteFunc(f.candidates, func(name string) bool { return name == "" })
 		if len(options.Candidates) == 0 {
 			return errors.New("--candidates: the list is empty")

@@ -42,7 +42,7 @@ func (f spanFlag) Set(value string) (err error) {
 	return err
 }
 
-// withAt lets a command ask about the past.
+// withAt adds the --at flag, with which a command asks about the past.
 func (q *query) withAt(cmd *cobra.Command) *query {
 	timeVar(cmd, &q.at, "at", "answer as the fleet stood at this `time`, such as 2026-01-31T14:00:00Z, \"2026-01-31 14:00\" or \"2h ago\"")
 	return q

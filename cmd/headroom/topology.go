@@ -38,7 +38,9 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 			At:    q.at,
 		}
 		var notes []string
-		if len(flags.files)+len(flags.candidates)+len(flags.alignment) > 0 || flags.pod.isSet() {
+		hasWorkload := len(flags.files) > 0 || flags.pod.isSet()
+		hasWorkloadOptions := len(flags.candidates) > 0 || len(flags.alignment) > 0
+		if hasWorkload || hasWorkloadOptions {
 			request.Workload, notes, err = flags.build(cmd, q)
 			if err != nil {
 				return err
@@ -59,15 +61,15 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 			}
 			request.Name = list.GetTopologies()[0].GetName()
 		}
-		drawn, err := drawTopology(cmd.Context(), fleet, request)
+		tree, err := getTopologyTree(cmd.Context(), fleet, request)
 		if err != nil {
 			return err
 		}
-		drawn.Warnings = slices.Concat(notes, drawn.GetWarnings())
+		tree.Warnings = slices.Concat(notes, tree.GetWarnings())
 		if len(list.GetTopologies()) == 0 {
-			return q.print(cmd, drawn, func(style render.Style) string { return style.Topology(drawn) })
+			return q.print(cmd, tree, func(style render.Style) string { return style.Topology(tree) })
 		}
-		list.Topologies[0] = drawn
+		list.Topologies[0] = tree
 		return q.print(cmd, list, func(style render.Style) string { return style.Topologies(list) })
 	}).withAt(cmd)
 	flags.register(cmd, q)
@@ -76,7 +78,7 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 	return cmd
 }
 
-func drawTopology(ctx context.Context, fleet service, request *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error) {
+func getTopologyTree(ctx context.Context, fleet service, request *headroomv1.CountTopologyFitsRequest) (*headroomv1.Topology, error) {
 	if request.GetWorkload() != nil {
 		return fleet.CountTopologyFits(ctx, request)
 	}
@@ -110,10 +112,14 @@ Exit codes: 0 nothing found, 1 findings.`,
 		if err != nil {
 			return err
 		}
-		if err := q.print(cmd, lint, func(style render.Style) string { return style.Findings(lint) }); err != nil || len(lint.GetFindings()) == 0 {
+		err = q.print(cmd, lint, func(style render.Style) string { return style.Findings(lint) })
+		if err != nil {
 			return err
 		}
-		return cli.Exit(cli.ExitFailure)
+		if len(lint.GetFindings()) > 0 {
+			return cli.Exit(cli.ExitFailure)
+		}
+		return nil
 	})
 	cmd.ValidArgsFunction = q.completion(topologyNames)
 	return cmd

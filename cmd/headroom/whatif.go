@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,11 +15,17 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
+// scenarioFlags describe the changes that what-if makes to its copy of the fleet.
 type scenarioFlags struct {
-	add, remove, removeSelectors, units, policies, workloads []string
-	addLabels                                                map[string]string
-	policySelector                                           string
-	request                                                  requestFlags
+	add             []string
+	addLabels       map[string]string
+	remove          []string
+	removeSelectors []string
+	units           []string
+	policies        []string
+	policySelector  string
+	workloads       []string
+	request         requestFlags
 }
 
 func whatIfCommand() *cobra.Command {
@@ -66,7 +71,11 @@ Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
 			return err
 		}
 		outcome.Warnings = slices.Concat(notes, outcome.GetWarnings())
-		return cmp.Or(q.print(cmd, outcome, func(style render.Style) string { return style.Outcome(outcome) }), exitFor(outcome.GetAdvice().GetVerdict()))
+		err = q.print(cmd, outcome, func(style render.Style) string { return style.Outcome(outcome) })
+		if err != nil {
+			return err
+		}
+		return exitFor(outcome.GetAdvice().GetVerdict())
 	})
 	f.request.register(cmd, q)
 	f.request.registerRanking(cmd, q)
@@ -76,14 +85,15 @@ Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
 	return cmd
 }
 
-// counted splits NAME=COUNT, where the count is 1 if left out.
-func counted(flag, text string) (string, int32, error) {
+// splitCount splits NAME=COUNT, where the count is 1 if left out.
+func splitCount(flag, text string) (string, int32, error) {
 	at := strings.LastIndex(text, "=")
 	if at < 0 {
 		return text, 1, nil
 	}
 	count, err := strconv.ParseInt(text[at+1:], 10, 32)
-	if err != nil || count < 1 || count > 100_000 {
+	inRange := count >= 1 && count <= 100_000
+	if err != nil || !inRange {
 		return "", 0, fmt.Errorf("--%s: the count in %q is not a number from 1 to 100000", flag, text)
 	}
 	return text[:at], int32(count), nil
@@ -92,7 +102,7 @@ func counted(flag, text string) (string, int32, error) {
 func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *query) (notes []string, err error) {
 	for _, text := range f.add {
 		addition := &headroomv1.NodeAddition{Labels: f.addLabels}
-		addition.Like, addition.Count, err = counted("add", text)
+		addition.Like, addition.Count, err = splitCount("add", text)
 		if err != nil {
 			return nil, err
 		}
@@ -115,18 +125,25 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 		s.Policies = []*headroomv1.PolicyChange{{Policy: policy, Nodes: &headroomv1.NodeSelection{LabelSelector: f.policySelector}}}
 	}
 	s.Workload, notes, err = f.workload(cmd, q)
-	s.Buy = s.GetBuy() || len(s.GetBuyLike()) > 0
-	switch {
-	case err != nil:
-	case f.policySelector != "" && f.policies == nil, len(f.addLabels) > 0 && f.add == nil:
-		err = errors.New("--policy-selector needs --policy, and --add-label needs --add")
-	case len(s.GetAdd())+len(s.GetRemove())+len(s.GetPolicies()) == 0 && s.GetWorkload() == nil:
-		err = errors.New("give something to try, such as --remove-unit RACK, --add NODE=4 or -f FILE")
+	if err != nil {
+		return nil, err
 	}
-	return notes, err
+	s.Buy = s.GetBuy() || len(s.GetBuyLike()) > 0
+
+	selectorWithoutPolicy := f.policySelector != "" && f.policies == nil
+	labelsWithoutNodes := len(f.addLabels) > 0 && f.add == nil
+	if selectorWithoutPolicy || labelsWithoutNodes {
+		return nil, errors.New("--policy-selector needs --policy, and --add-label needs --add")
+	}
+	changesNodes := len(s.GetAdd()) > 0 || len(s.GetRemove()) > 0 || len(s.GetPolicies()) > 0
+	if !changesNodes && s.GetWorkload() == nil {
+		return nil, errors.New("give something to try, such as --remove-unit RACK, --add NODE=4 or -f FILE")
+	}
+	return notes, nil
 }
 
-// workload uses up the flags for files and for a pod.
+// workload merges -f, the pod flags and each --workload into one request, which is nil if none of them was given.
+// It overwrites the files and the pod in f.request, so it can be called only once.
 func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroomv1.PlacementRequest, notes []string, err error) {
 	if len(f.request.files) > 0 || f.request.pod.isSet() {
 		request, notes, err = f.request.build(cmd, q)
@@ -135,7 +152,7 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 		}
 	}
 	for _, text := range f.workloads {
-		path, count, err := counted("workload", text)
+		path, count, err := splitCount("workload", text)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -159,7 +176,7 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 	return request, notes, nil
 }
 
-// multiply asks for so many of each pod, and of each gang.
+// multiply makes the request ask for count copies of each pod and of each gang.
 func multiply(request *headroomv1.PlacementRequest, count int32) {
 	for _, pod := range request.GetPods() {
 		pod.Count = count
@@ -176,25 +193,32 @@ func multiply(request *headroomv1.PlacementRequest, count int32) {
 	}
 }
 
-// policyOf takes settings as a kubelet's config file names them.
+// policyOf parses the values of --policy. Settings have the names that they have in a kubelet's config file.
 func policyOf(settings []string) (*headroomv1.KubeletPolicy, error) {
-	p := &headroomv1.KubeletPolicy{TopologyManagerOptions: map[string]string{}, CpuManagerOptions: map[string]string{}}
+	policy := &headroomv1.KubeletPolicy{TopologyManagerOptions: map[string]string{}, CpuManagerOptions: map[string]string{}}
 	fields := map[string]*string{
-		"topologyManagerPolicy": &p.TopologyManagerPolicy, "topologyManagerScope": &p.TopologyManagerScope,
-		"cpuManagerPolicy": &p.CpuManagerPolicy, "memoryManagerPolicy": &p.MemoryManagerPolicy,
+		"topologyManagerPolicy": &policy.TopologyManagerPolicy,
+		"topologyManagerScope":  &policy.TopologyManagerScope,
+		"cpuManagerPolicy":      &policy.CpuManagerPolicy,
+		"memoryManagerPolicy":   &policy.MemoryManagerPolicy,
 	}
-	options := map[string]map[string]string{"topologyManagerPolicyOptions": p.TopologyManagerOptions, "cpuManagerPolicyOptions": p.CpuManagerOptions}
+	options := map[string]map[string]string{
+		"topologyManagerPolicyOptions": policy.TopologyManagerOptions,
+		"cpuManagerPolicyOptions":      policy.CpuManagerOptions,
+	}
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
-		switch group, option, _ := strings.Cut(name, "."); {
+		group, option, _ := strings.Cut(name, ".")
+		isOption := option != "" && options[group] != nil
+		switch {
 		case value != "" && fields[name] != nil:
 			*fields[name] = value
-		case value != "" && option != "" && options[group] != nil:
+		case value != "" && isOption:
 			options[group][option] = value
 		default:
 			return nil, fmt.Errorf("--policy: %q is not SETTING=VALUE for topologyManagerPolicy, topologyManagerScope, cpuManagerPolicy, "+
 				"memoryManagerPolicy, topologyManagerPolicyOptions.NAME or cpuManagerPolicyOptions.NAME", setting)
 		}
 	}
-	return p, nil
+	return policy, nil
 }

@@ -25,7 +25,7 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.cause }
 
-// BadInput marks err as the user's to fix, for exit code 2. It keeps nil as nil.
+// BadInput marks err as the user's to fix, for exit code 2. If err is nil, BadInput returns nil.
 func BadInput(err error) error {
 	if err == nil {
 		return nil

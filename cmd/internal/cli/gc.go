@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 )
 
-// PreferGCPercent sets how far the heap grows between collections, unless GOGC does.
+// PreferGCPercent sets how far the heap grows between collections, unless the GOGC variable is set.
 func PreferGCPercent(percent int) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percent)

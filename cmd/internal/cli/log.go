@@ -32,6 +32,6 @@ func LogFlags(cmd *cobra.Command) func() (*slog.Logger, error) {
 }
 
 func completeWith(cmd *cobra.Command, flag string, choices ...string) {
-	// This fails only for a flag that is missing or already has completions.
+	// Registration fails only for a flag that is missing or already has completions.
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }

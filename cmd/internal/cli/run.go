@@ -36,9 +36,10 @@ func Run(root *cobra.Command) int {
 	if err == nil {
 		return 0
 	}
-	exit, chosen := errors.AsType[*exitError](err)
+	exit, hasCode := errors.AsType[*exitError](err)
 	switch {
-	case chosen:
+	case hasCode:
+		// The command chose the exit code itself.
 	case started:
 		exit = &exitError{code: ExitFailure, cause: err}
 	default:
@@ -55,12 +56,11 @@ func Run(root *cobra.Command) int {
 // subcommands, and set started when their own work begins.
 func prepare(cmd *cobra.Command, started *bool) {
 	checkArgs := cmd.Args
-	switch {
-	case checkArgs != nil:
-	case cmd.HasSubCommands():
-		checkArgs = refuseUnknownCommand
-	default:
+	if checkArgs == nil {
 		checkArgs = cobra.ArbitraryArgs
+		if cmd.HasSubCommands() {
+			checkArgs = refuseUnknownCommand
+		}
 	}
 	// Args is the first hook that cobra calls after it parses flags.
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -91,14 +91,15 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 	if args[0] == "true" || args[0] == "false" {
 		return fmt.Errorf("stray %q; a switch takes its value as --flag=%[1]s", args[0])
 	}
-	var bare string
+	var flagWithoutValue string
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Value.Type() != "bool" && flag.NoOptDefVal != "" && flag.Value.String() == flag.NoOptDefVal {
-			bare = flag.Name
+		valueIsOptional := flag.Value.Type() != "bool" && flag.NoOptDefVal != ""
+		if valueIsOptional && flag.Value.String() == flag.NoOptDefVal {
+			flagWithoutValue = flag.Name
 		}
 	})
-	if bare != "" {
-		return fmt.Errorf("stray %q; write --%s=%[1]s", args[0], bare)
+	if flagWithoutValue != "" {
+		return fmt.Errorf("stray %q; write --%s=%[1]s", args[0], flagWithoutValue)
 	}
 	cmd.SuggestionsMinimumDistance = 2
 	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
@@ -107,19 +108,25 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("unknown command %q", args[0])
 }
 
-// BindEnvironment sets, say, --web.listen-address from HEADROOM_WEB_LISTEN_ADDRESS.
+// BindEnvironment sets each flag that the command line left out from its variable.
+// For example, --web.listen-address is set from HEADROOM_WEB_LISTEN_ADDRESS.
 func BindEnvironment(flags *pflag.FlagSet) error {
 	var failure error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		// Scripts often set HEADROOM_VERSION for ends of their own.
-		if flag.Changed || flag.Name == "help" || flag.Name == "version" || failure != nil {
+		if flag.Changed || failure != nil {
+			return
+		}
+		// Scripts often set HEADROOM_VERSION for their own purposes.
+		if flag.Name == "help" || flag.Name == "version" {
 			return
 		}
 		variable := "HEADROOM_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag.Name))
-		if value := os.Getenv(variable); value != "" {
-			if err := flags.Set(flag.Name, value); err != nil {
-				failure = fmt.Errorf("%s: %w", variable, err)
-			}
+		value := os.Getenv(variable)
+		if value == "" {
+			return
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			failure = fmt.Errorf("%s: %w", variable, err)
 		}
 	})
 	return failure

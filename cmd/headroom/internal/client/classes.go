@@ -19,7 +19,9 @@ func (c *Client) ListClasses(ctx context.Context, request *headroomv1.ListClasse
 // GetClass returns one class's availability, also by node.
 func (c *Client) GetClass(ctx context.Context, request *headroomv1.GetClassRequest) (*headroomv1.Class, error) {
 	class := &headroomv1.Class{}
-	return class, c.get(ctx, "/v1/classes/"+strings.ReplaceAll(url.PathEscape(request.GetName()), "%2F", "/"), request, class, "name")
+	// The route takes the slash in a name such as nvidia.com/gpu unescaped.
+	name := strings.ReplaceAll(url.PathEscape(request.GetName()), "%2F", "/")
+	return class, c.get(ctx, "/v1/classes/"+name, request, class, "name")
 }
 
 // ExportDeviceClass returns a class as a DeviceClass.
@@ -58,7 +60,7 @@ func (c *Client) ListRevisions(ctx context.Context, request *headroomv1.ListRevi
 	return list, c.call(ctx, http.MethodGet, objectRoute(request.GetKind(), request.GetName())+"/revisions", nil, list)
 }
 
-// DeleteObject ends an object.
+// DeleteObject deletes an object, and keeps its revisions.
 func (c *Client) DeleteObject(ctx context.Context, request *headroomv1.DeleteObjectRequest) (*headroomv1.Object, error) {
 	object := &headroomv1.Object{}
 	return object, c.call(ctx, http.MethodDelete, objectRoute(request.GetKind(), request.GetName()), nil, object)

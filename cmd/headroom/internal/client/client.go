@@ -19,75 +19,62 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
-	// patience outlasts the server's own search budgets.
-	patience       = 5 * time.Minute
+	// requestTimeout is longer than any of the server's own time limits for a search.
+	requestTimeout = 5 * time.Minute
 	maxAnswerBytes = 1 << 30
 	binaryType     = "application/x-protobuf"
 )
 
-// Client asks one server.
+// Client calls the REST API of one aggregator.
 type Client struct {
 	base  *url.URL
 	http  http.Client
 	token string
 }
 
-// Credentials may be empty.
+// Credentials identify the caller to the server. They are empty for a server without authentication.
 type Credentials struct {
 	Token string
-	// TLS also makes an address without a scheme one of https.
+	// If TLS is set, an address without a scheme uses https.
 	TLS *tls.Config
 }
 
-// New takes HOST:PORT or an http(s) URL, which may have a path and a password.
-func New(address string, signIn Credentials) (*Client, error) {
+// New returns a client for an address. The address is HOST:PORT, or an http(s) URL that may have a path and a password.
+func New(address string, credentials Credentials) (*Client, error) {
 	if !strings.Contains(address, "://") {
-		address = map[bool]string{false: "http://", true: "https://"}[signIn.TLS != nil] + address
+		scheme := "http://"
+		if credentials.TLS != nil {
+			scheme = "https://"
+		}
+		address = scheme + address
 	}
 	base, err := url.Parse(strings.TrimRight(address, "/"))
-	// Neither the address nor the parser's error is quoted: they may hold a password.
-	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") ||
-		base.RawQuery != "" || base.Fragment != "" || strings.Contains(base.Path, "@") {
+	if err != nil || !isBaseURL(base) {
+		// The message quotes neither the address nor the parser's error, since they may contain a password.
 		return nil, errors.New("want HOST:PORT or a URL such as https://headroom.example.com")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = signIn.TLS
-	return &Client{base: base, token: signIn.Token, http: http.Client{Timeout: patience, Transport: transport}}, nil
+	transport.TLSClientConfig = credentials.TLS
+	return &Client{
+		base:  base,
+		token: credentials.Token,
+		http:  http.Client{Timeout: requestTimeout, Transport: transport},
+	}, nil
 }
 
-// ListNodes returns one page of nodes.
-func (c *Client) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	page := &headroomv1.ListNodesResponse{}
-	return page, c.get(ctx, "/v1/nodes", request, page)
-}
-
-// GetNode returns all that is known of one node.
-func (c *Client) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
-	node := &headroomv1.Node{}
-	return node, c.get(ctx, "/v1/nodes/"+url.PathEscape(request.GetName()), request, node, "name")
-}
-
-// DeleteNode takes a node out of the fleet.
-func (c *Client) DeleteNode(ctx context.Context, request *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error) {
-	deleted := &headroomv1.DeleteNodeResponse{}
-	return deleted, c.call(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(request.GetName()), nil, deleted)
-}
-
-// Advise says where the pods would start.
-func (c *Client) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
-	advice := &headroomv1.Advice{}
-	return advice, c.post(ctx, "/v1/advice", request, advice)
-}
-
-// CountFits says how many more of each pod would be admitted.
-func (c *Client) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
-	fits := &headroomv1.Fits{}
-	return fits, c.post(ctx, "/v1/fits", request, fits)
+// isBaseURL reports whether the API's routes can be appended to u.
+func isBaseURL(u *url.URL) bool {
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return false
+	}
+	if u.RawQuery != "" || u.Fragment != "" {
+		return false
+	}
+	// An @ in the path is the sign of a password with an unescaped slash.
+	return u.Host != "" && !strings.Contains(u.Path, "@")
 }
 
 func (c *Client) post(ctx context.Context, route string, request, answer proto.Message) error {
@@ -149,11 +136,13 @@ func (c *Client) refusal(httpStatus string, body []byte) error {
 		Code    codes.Code
 		Message string
 	}
-	if json.Unmarshal(body, &refusal) != nil || refusal.Code == codes.OK || refusal.Message == "" {
-		if bytes.Contains(body, []byte("HTTPS server")) {
-			return fmt.Errorf("%s serves TLS; begin --server with https://", c.base.Redacted())
-		}
-		return fmt.Errorf("%s answered %s; is --server the aggregator's REST address?", c.base.Redacted(), httpStatus)
+	err := json.Unmarshal(body, &refusal)
+	isFromHeadroom := err == nil && refusal.Code != codes.OK && refusal.Message != ""
+	if isFromHeadroom {
+		return status.Error(refusal.Code, refusal.Message)
 	}
-	return status.Error(refusal.Code, refusal.Message)
+	if bytes.Contains(body, []byte("HTTPS server")) {
+		return fmt.Errorf("%s serves TLS; begin --server with https://", c.base.Redacted())
+	}
+	return fmt.Errorf("%s answered %s; is --server the aggregator's REST address?", c.base.Redacted(), httpStatus)
 }

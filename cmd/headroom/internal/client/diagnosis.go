@@ -20,7 +20,7 @@ func (c *Client) ListIncidents(ctx context.Context, request *headroomv1.ListInci
 	return page, c.get(ctx, "/v1/incidents", request, page)
 }
 
-// GetIncident returns one whole.
+// GetIncident returns one incident with all of its details.
 func (c *Client) GetIncident(ctx context.Context, request *headroomv1.GetIncidentRequest) (*headroomv1.Incident, error) {
 	incident := &headroomv1.Incident{}
 	return incident, c.call(ctx, http.MethodGet, "/v1/incidents/"+strconv.FormatInt(request.GetId(), 10), nil, incident)

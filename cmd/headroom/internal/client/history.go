@@ -6,13 +6,13 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// ListAllocations returns one page of who had what.
+// ListAllocations returns one page of past and present allocations.
 func (c *Client) ListAllocations(ctx context.Context, request *headroomv1.ListAllocationsRequest) (*headroomv1.ListAllocationsResponse, error) {
 	page := &headroomv1.ListAllocationsResponse{}
 	return page, c.get(ctx, "/v1/allocations", request, page)
 }
 
-// ListChanges compares two times.
+// ListChanges returns how the fleet differs between two times.
 func (c *Client) ListChanges(ctx context.Context, request *headroomv1.ListChangesRequest) (*headroomv1.ListChangesResponse, error) {
 	changes := &headroomv1.ListChangesResponse{}
 	return changes, c.get(ctx, "/v1/changes", request, changes)

@@ -8,7 +8,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// CreateHold advises and keeps the room.
+// CreateHold places a workload and reserves the resources that it needs.
 func (c *Client) CreateHold(ctx context.Context, request *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error) {
 	response := &headroomv1.CreateHoldResponse{}
 	return response, c.post(ctx, "/v1/holds", request, response)
@@ -28,13 +28,13 @@ func (c *Client) GetHold(ctx context.Context, request *headroomv1.GetHoldRequest
 	return hold, c.call(ctx, http.MethodGet, holdRoute(request.GetId()), nil, hold)
 }
 
-// RenewHold starts a hold's time again.
+// RenewHold restarts a hold's time to live.
 func (c *Client) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
 	hold := &headroomv1.Hold{}
 	return hold, c.post(ctx, holdRoute(request.GetId())+"/renew", request, hold)
 }
 
-// ReleaseHold gives a hold's room back.
+// ReleaseHold frees the resources that a hold reserves.
 func (c *Client) ReleaseHold(ctx context.Context, request *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error) {
 	hold := &headroomv1.Hold{}
 	return hold, c.call(ctx, http.MethodDelete, holdRoute(request.GetId()), nil, hold)

@@ -11,12 +11,12 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
-// get sends a request's fields as the query, but for those that the route has.
+// get sends a request's fields as query parameters, except for the fields named in inRoute, which are part of the path.
 func (c *Client) get(ctx context.Context, route string, request, answer proto.Message, inRoute ...string) error {
 	return c.call(ctx, http.MethodGet, route+queryOf(request, inRoute...), nil, answer)
 }
 
-// queryOf leaves out what is not set, which an older server may not know.
+// queryOf encodes a request as a query string. It leaves out unset fields, which an older server may not know.
 func queryOf(request proto.Message, without ...string) string {
 	query := url.Values{}
 	addFields(query, "", request.ProtoReflect(), without)
@@ -25,8 +25,11 @@ func queryOf(request proto.Message, without ...string) string {
 
 func addFields(query url.Values, prefix string, m protoreflect.Message, without []string) {
 	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch name := prefix + field.JSONName(); {
-		case slices.Contains(without, name):
+		name := prefix + field.JSONName()
+		if slices.Contains(without, name) {
+			return true
+		}
+		switch {
 		case field.IsList():
 			for i := range value.List().Len() {
 				query.Add(name, value.List().Get(i).String())

@@ -21,24 +21,24 @@ import (
 // ErrBadPath is wrapped by errors in the paths themselves, as against their content.
 var ErrBadPath = errors.New("--from")
 
-// Fleet takes what is read.
+// Fleet receives the snapshots and objects that are read.
 type Fleet interface {
 	AddSnapshot(*headroomv1.NodeSnapshot) error
 	AddObjects(r io.Reader, source string) (notes []string, err error)
 }
 
-// Options says where the files go.
+// Options say how Paths reads the files, and which fleet receives their content.
 type Options struct {
 	Fleet Fleet
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// NodeName, if set, names the node of the one capture among the paths.
 	NodeName string
-	// Note is told of what is passed over.
+	// Note is called with a message for each thing that is skipped.
 	Note func(string)
 }
 
-// Name is what messages call a path.
+// Name returns the name of a path for use in messages.
 func Name(path string) string {
 	if path == "-" {
 		return "standard input"
@@ -46,7 +46,7 @@ func Name(path string) string {
 	return path
 }
 
-// Paths reads each path as what its content shows it to be.
+// Paths reads each path into the fleet. The content, not the name, decides whether a path is a capture or holds objects.
 func Paths(ctx context.Context, paths []string, opts Options) error {
 	if first := slices.Index(paths, "-"); first >= 0 && slices.Contains(paths[first+1:], "-") {
 		return fmt.Errorf("%w: standard input can be read only once", ErrBadPath)
@@ -84,7 +84,8 @@ func (l *loader) path(ctx context.Context, path string) error {
 	capture, err := collector.OpenCapture(path, collector.Options{NodeName: l.NodeName})
 	if errors.Is(err, collector.ErrNotCapture) {
 		return l.folder(ctx, path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return l.capture(ctx, capture, path)
@@ -92,29 +93,31 @@ func (l *loader) path(ctx context.Context, path string) error {
 
 var readableEndings = []string{".yaml", ".yml", ".json", ".conf", ".tar", ".tgz"}
 
-// folder goes by names, since a folder of manifests often holds a README too.
+// folder reads the files in dir. It chooses them by their endings, since a folder of manifests often holds a README too.
 func (l *loader) folder(ctx context.Context, dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrBadPath, err)
 	}
-	var files, passedOver []string
+	var files, skipped []string
 	for _, entry := range entries {
 		name := entry.Name()
-		switch {
-		case strings.HasPrefix(name, "."):
-		case !entry.IsDir() && slices.Contains(readableEndings, filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))):
+		if strings.HasPrefix(name, ".") {
+			continue
+		}
+		ending := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+		if !entry.IsDir() && slices.Contains(readableEndings, ending) {
 			files = append(files, filepath.Join(dir, name))
-		default:
-			passedOver = append(passedOver, name)
+		} else {
+			skipped = append(skipped, name)
 		}
 	}
 	if len(files) == 0 {
 		return fmt.Errorf("%w: %s is no capture (it has no root/ or sys/) and holds no file that ends in %s",
 			ErrBadPath, dir, strings.Join(readableEndings, ", "))
 	}
-	if len(passedOver) > 0 {
-		l.Note(fmt.Sprintf("%s: passed over subfolders and files of other types, %d in all, such as %s", dir, len(passedOver), passedOver[0]))
+	if len(skipped) > 0 {
+		l.Note(fmt.Sprintf("%s: passed over subfolders and files of other types, %d in all, such as %s", dir, len(skipped), skipped[0]))
 	}
 	for _, file := range files {
 		if err := l.path(ctx, file); err != nil {
@@ -136,7 +139,8 @@ func (l *loader) stream(ctx context.Context, r io.Reader, path string) error {
 		return fmt.Errorf("%w: %s is empty", ErrBadPath, Name(path))
 	}
 	if isArchive(start) {
-		capture, err := collector.ReadCapture(buffered, strings.Replace(Name(path), Name("-"), "stdin", 1), collector.Options{NodeName: l.NodeName})
+		name := strings.Replace(Name(path), Name("-"), "stdin", 1)
+		capture, err := collector.ReadCapture(buffered, name, collector.Options{NodeName: l.NodeName})
 		if err != nil {
 			return err
 		}
@@ -170,20 +174,32 @@ func (u unzipped) Read(p []byte) (int, error) {
 
 var gzipMagic = []byte{0x1f, 0x8b}
 
-// isArchive also claims bzip2, xz, zstd and zip, for the collector to say what to do with them.
+// otherArchiveMagics are the first bytes of bzip2, xz, zstd and zip files.
+var otherArchiveMagics = []string{"BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd", "PK\x03\x04"}
+
+// isArchive reports whether the first bytes of a file are those of a tar archive, which may be gzipped.
+// It also accepts the other archive formats, so that the collector can tell the user what to do with them.
 func isArchive(start []byte) bool {
 	if bytes.HasPrefix(start, gzipMagic) {
 		inner, err := gzip.NewReader(bytes.NewReader(start))
 		if err != nil {
 			return false
 		}
-		start, _ = io.ReadAll(io.LimitReader(inner, 512)) // Whatever could be read decides.
+		// The compressed stream is cut off, so an error is expected. The bytes before the error are enough.
+		start, _ = io.ReadAll(io.LimitReader(inner, 512))
+	}
+	for _, magic := range otherArchiveMagics {
+		if bytes.HasPrefix(start, []byte(magic)) {
+			return true
+		}
 	}
 	const tarMagicOffset = 257
-	return len(start) > tarMagicOffset && bytes.HasPrefix(start[tarMagicOffset:], []byte("ustar")) && bytes.IndexByte(start[:tarMagicOffset], 0) >= 0 ||
-		slices.ContainsFunc([]string{"BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd", "PK\x03\x04"}, func(magic string) bool {
-			return bytes.HasPrefix(start, []byte(magic))
-		})
+	if len(start) <= tarMagicOffset {
+		return false
+	}
+	// A tar header pads its fields with zero bytes, which a text file does not have.
+	hasZeroByte := bytes.IndexByte(start[:tarMagicOffset], 0) >= 0
+	return hasZeroByte && bytes.HasPrefix(start[tarMagicOffset:], []byte("ustar"))
 }
 
 func (l *loader) capture(ctx context.Context, capture *collector.Collector, path string) error {

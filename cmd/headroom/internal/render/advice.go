@@ -16,8 +16,11 @@ var verdicts = map[headroomv1.Verdict]span{
 	headroomv1.Verdict_VERDICT_MAY_FAIL: {"may fail", yellow},
 }
 
-// bases qualifies a verdict or a count that no model of the kubelet stands behind.
-var bases = map[headroomv1.Basis]string{headroomv1.Basis_BASIS_TOTALS: " by totals", headroomv1.Basis_BASIS_NUMA_TOTALS: " by NUMA totals"}
+// bases has the words that are added to a verdict or a count which was reached without the kubelet model.
+var bases = map[headroomv1.Basis]string{
+	headroomv1.Basis_BASIS_TOTALS:      " by totals",
+	headroomv1.Basis_BASIS_NUMA_TOTALS: " by NUMA totals",
+}
 
 // Advice gives the verdict first, then where the pods go and why other nodes refuse.
 func (s Style) Advice(advice *headroomv1.Advice) string {
@@ -26,7 +29,7 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	for _, gang := range advice.Gangs {
 		p.gang(gang, advice.Placements)
 	}
-	p.placements(advice.Placements, unlistedGangs(advice.Gangs))
+	p.placements(advice.Placements, largeGangs(advice.Gangs))
 	if miss := advice.NearestMiss; miss != nil {
 		p.list("Nearest miss: "+miss.Node, []string{miss.Message})
 	}
@@ -65,29 +68,16 @@ func verdictOf(placement *headroomv1.Placement) span {
 	return verdict
 }
 
-func (p *page) placements(placements []*headroomv1.Placement, unlistedGangs map[string]bool) {
+// placements writes a row for each container, except for the pods of large gangs.
+func (p *page) placements(placements []*headroomv1.Placement, isLargeGang map[string]bool) {
 	var rows [][]span
 	varies := false
 	for _, placement := range placements {
-		if unlistedGangs[placement.Gang] {
+		if isLargeGang[placement.Gang] {
 			continue
 		}
-		lead := []span{
-			text(when(len(placements) > 1 || placement.Gang != "", fmt.Sprint(placement.Rank))), text(join("/", placement.Namespace, placement.Pod)),
-			text(nodeName(placement.Node, placement.Sample)), verdictOf(placement),
-		}
-		containers := placement.Containers
-		if len(containers) == 0 {
-			containers = []*headroomv1.ContainerPlacement{{}}
-		}
-		for _, c := range containers {
-			cpus := cmp.Or(c.Cpus, when(placement.Basis == headroomv1.Basis_BASIS_KUBELET && c.Name != "", "shared"))
-			numa := numbers(c.NumaNodes, ",") + when(len(c.NumaNodes) > 1 && c.NumaDistance > 0, fmt.Sprintf(" (distance %d)", c.NumaDistance))
-			rows = append(rows, slices.Concat(lead, []span{text(c.Name), text(numa), text(cpus), text(memoryBlocks(c.Memory)), text(deviceIDs(c.Devices))}))
-		}
-		if len(placement.Devices) > 0 {
-			rows = append(rows, slices.Concat(lead, []span{text("(pod)"), {}, {}, {}, text(deviceIDs(placement.Devices))}))
-		}
+		showRank := len(placements) > 1 || placement.Gang != ""
+		rows = append(rows, placementRows(placement, showRank)...)
 		varies = varies || placement.Varies
 	}
 	if len(rows) > 0 {
@@ -98,21 +88,53 @@ func (p *page) placements(placements []*headroomv1.Placement, unlistedGangs map[
 		p.line(span{"The kubelet's random pick of devices, or pods in flight, can lead to other CPUs or NUMA nodes.", faint})
 	}
 	p.list("Why it may fail", Doubts(placements))
-	p.obtaining(placements)
+	p.requestsForClasses(placements)
 }
 
-// Doubts gives each reason once, with the first few nodes that it is about.
+// placementRows returns a row for each container of a pod, and one more if the pod as a whole gets devices.
+func placementRows(placement *headroomv1.Placement, showRank bool) [][]span {
+	podCells := []span{
+		text(when(showRank, fmt.Sprint(placement.Rank))),
+		text(join("/", placement.Namespace, placement.Pod)),
+		text(nodeName(placement.Node, placement.Sample)),
+		verdictOf(placement),
+	}
+	containers := placement.Containers
+	if len(containers) == 0 {
+		containers = []*headroomv1.ContainerPlacement{{}}
+	}
+	var rows [][]span
+	for _, c := range containers {
+		cpus := c.Cpus
+		isModelled := placement.Basis == headroomv1.Basis_BASIS_KUBELET && c.Name != ""
+		if cpus == "" && isModelled {
+			cpus = "shared"
+		}
+		numa := numbers(c.NumaNodes, ",")
+		if len(c.NumaNodes) > 1 && c.NumaDistance > 0 {
+			numa += fmt.Sprintf(" (distance %d)", c.NumaDistance)
+		}
+		containerCells := []span{text(c.Name), text(numa), text(cpus), text(memoryBlocks(c.Memory)), text(deviceIDs(c.Devices))}
+		rows = append(rows, slices.Concat(podCells, containerCells))
+	}
+	if len(placement.Devices) > 0 {
+		rows = append(rows, slices.Concat(podCells, []span{text("(pod)"), {}, {}, {}, text(deviceIDs(placement.Devices))}))
+	}
+	return rows
+}
+
+// Doubts returns a line for each distinct doubt, with the first few nodes that the doubt is about.
 func Doubts(placements []*headroomv1.Placement) (lines []string) {
 	var messages []string
 	nodes := map[string][]string{}
-	said := map[[2]string]bool{}
+	seen := map[[2]string]bool{}
 	for _, placement := range placements {
 		for _, doubt := range placement.Doubts {
 			if nodes[doubt.Message] == nil {
 				messages = append(messages, doubt.Message)
 			}
-			if key := [2]string{placement.Node, doubt.Message}; !said[key] {
-				said[key] = true
+			if key := [2]string{placement.Node, doubt.Message}; !seen[key] {
+				seen[key] = true
 				nodes[doubt.Message] = append(nodes[doubt.Message], placement.Node)
 			}
 		}
@@ -123,21 +145,21 @@ func Doubts(placements []*headroomv1.Placement) (lines []string) {
 	return lines
 }
 
-// obtaining gives the raw requests and claims that stand for the classes, each once.
-func (p *page) obtaining(placements []*headroomv1.Placement) {
+// requestsForClasses writes the limits and claims with which a pod asks Kubernetes for the devices of its classes.
+func (p *page) requestsForClasses(placements []*headroomv1.Placement) {
 	var lines []string
-	said := map[string]bool{}
-	say := func(text string) {
-		if !said[text] && text != "" {
-			said[text] = true
+	seen := map[string]bool{}
+	addOnce := func(text string) {
+		if !seen[text] && text != "" {
+			seen[text] = true
 			lines = append(lines, strings.Split(strings.TrimSpace(text), "\n")...)
 		}
 	}
 	for _, placement := range placements {
 		for _, c := range placement.Containers {
-			say(wrap("limits of container "+c.Name+": ", strings.Join(pairs(c.RawLimits), " "), ""))
+			addOnce(wrap("limits of container "+c.Name+": ", strings.Join(pairs(c.RawLimits), " "), ""))
 		}
-		say(wrap("---\n", placement.ClaimManifest, ""))
+		addOnce(wrap("---\n", placement.ClaimManifest, ""))
 	}
 	p.list("A class is advice only. To get these devices, ask Kubernetes for", lines)
 }
@@ -158,24 +180,34 @@ func (p *page) refusals(rejections []*headroomv1.Rejection) {
 	}
 }
 
-// ranking sets the runners-up beside the node that the first pod got.
+// ranking compares the node of the first pod with the next best nodes.
 func (p *page) ranking(advice *headroomv1.Advice) {
 	if len(advice.Alternatives) == 0 {
 		return
 	}
 	var rows [][]span
-	for _, placement := range slices.Concat(advice.Placements[:min(1, len(advice.Placements))], advice.Alternatives) {
-		var parts []string
-		score := placement.Score
-		for _, name := range slices.Sorted(maps.Keys(score.GetParts())) {
-			parts = append(parts, fmt.Sprintf("%s %.0f", name, score.Parts[name]))
-		}
-		rows = append(rows, []span{
-			text(nodeName(placement.Node, placement.Sample)), verdictOf(placement),
-			textf("%.0f", score.GetAlignment()), text(when(score.GetScarcity() > 0, fmt.Sprintf("%.3g", score.GetScarcity()))),
-			text(when(score.GetDeviceMemoryBytes() > 0, size(score.GetDeviceMemoryBytes()))), textf("%.0f%s", score.GetStrategy(), wrap(" (", strings.Join(parts, ", "), ")")),
-		})
+	if len(advice.Placements) > 0 {
+		rows = append(rows, scoreRow(advice.Placements[0]))
+	}
+	for _, alternative := range advice.Alternatives {
+		rows = append(rows, scoreRow(alternative))
 	}
 	p.heading("Best nodes" + when(len(advice.Placements) > 1, " for the first pod"))
 	p.table("  ", []string{"NODE", "VERDICT", "ALIGNMENT", "SCARCITY", "DEVICE MEMORY", "STRATEGY"}, rows)
+}
+
+func scoreRow(placement *headroomv1.Placement) []span {
+	score := placement.Score
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(score.GetParts())) {
+		parts = append(parts, fmt.Sprintf("%s %.0f", name, score.Parts[name]))
+	}
+	return []span{
+		text(nodeName(placement.Node, placement.Sample)),
+		verdictOf(placement),
+		textf("%.0f", score.GetAlignment()),
+		text(when(score.GetScarcity() > 0, fmt.Sprintf("%.3g", score.GetScarcity()))),
+		text(when(score.GetDeviceMemoryBytes() > 0, size(score.GetDeviceMemoryBytes()))),
+		textf("%.0f%s", score.GetStrategy(), wrap(" (", strings.Join(parts, ", "), ")")),
+	}
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,8 +11,8 @@ import (
 
 func fraction(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
-// rare leaves a column out of a table while no row needs it.
-func rare(n float64) span { return text(when(n != 0, fraction(n))) }
+// blankIfZero returns an empty cell for zero, so that a table leaves out a column of zeros.
+func blankIfZero(n float64) span { return text(when(n != 0, fraction(n))) }
 
 var availabilityHeader = []string{"TOTAL", "EXCLUSIVE", "SHARED", "HELD", "UNHEALTHY", "UNKNOWN", "BLOCKED", "FREE", "USABLE", "LARGEST"}
 
@@ -21,9 +22,15 @@ func availabilityRow(a *headroomv1.Availability) []span {
 		usable.colour = yellow
 	}
 	return []span{
-		text(fraction(a.GetTotal())), text(fraction(a.GetExclusive())),
+		text(fraction(a.GetTotal())),
+		text(fraction(a.GetExclusive())),
 		text(fraction(a.GetShared()) + when(a.GetSpare() > 0, " ("+fraction(a.GetSpare())+" spare)")),
-		text(fraction(a.GetHeld())), text(fraction(a.GetUnhealthy())), rare(a.GetUnknown()), rare(a.GetBlocked()), text(fraction(a.GetFree())), usable,
+		text(fraction(a.GetHeld())),
+		text(fraction(a.GetUnhealthy())),
+		blankIfZero(a.GetUnknown()),
+		blankIfZero(a.GetBlocked()),
+		text(fraction(a.GetFree())),
+		usable,
 		text(fraction(a.GetLargestOnNumaNode()) + "/" + fraction(a.GetLargestOnNode())),
 	}
 }
@@ -36,8 +43,9 @@ func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
 	var rows [][]span
 	var overlaps []string
 	for _, c := range list.GetClasses() {
-		rows = append(rows, slices.Concat([]span{text(nodeName(c.GetName(), c.GetSample())), text(c.GetKind())}, availabilityRow(c.GetAvailability())))
-		// Raw resources cannot overlap each other, so the other classes' lines tell all.
+		nameCells := []span{text(nodeName(c.GetName(), c.GetSample())), text(c.GetKind())}
+		rows = append(rows, slices.Concat(nameCells, availabilityRow(c.GetAvailability())))
+		// Raw resources cannot overlap each other, so the lines of the other classes list every overlap.
 		if c.GetKind() != "Resource" && len(c.GetOverlaps()) > 0 {
 			var others []string
 			for _, o := range c.GetOverlaps() {
@@ -58,13 +66,18 @@ func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
 	return p.out.String()
 }
 
-// Class gives one class in all, by node and by namespace.
+// Class shows the availability of one class in total, by node and by namespace.
 func (s Style) Class(c *headroomv1.Class) string {
 	p := &page{style: s}
-	p.heading(nodeName(c.GetName(), c.GetSample()), text(": "+c.GetKind()+when(c.GetRevision() > 0, ", revision "+strconv.FormatInt(c.GetRevision(), 10))))
+	kind := c.GetKind()
+	if c.GetRevision() > 0 {
+		kind += ", revision " + strconv.FormatInt(c.GetRevision(), 10)
+	}
+	p.heading(nodeName(c.GetName(), c.GetSample()), text(": "+kind))
 	rows := [][]span{slices.Concat([]span{{"all", bold}}, availabilityRow(c.GetAvailability()))}
 	for _, n := range c.GetNodes() {
-		rows = append(rows, slices.Concat([]span{text(n.GetNode() + when(n.GetNode() == "", "(several nodes)"))}, availabilityRow(n.GetAvailability())))
+		node := cmp.Or(n.GetNode(), "(several nodes)")
+		rows = append(rows, slices.Concat([]span{text(node)}, availabilityRow(n.GetAvailability())))
 	}
 	p.line()
 	p.table("", slices.Concat([]string{"NODE"}, availabilityHeader), rows)
@@ -78,7 +91,12 @@ func (s Style) Class(c *headroomv1.Class) string {
 	p.titled("By namespace", []string{"NAMESPACE", "EXCLUSIVE", "SHARED"}, rows)
 	rows = nil
 	for _, o := range c.GetOverlaps() {
-		rows = append(rows, []span{text(o.GetClass().GetName()), text(o.GetClass().GetKind()), text(fraction(o.GetTotal())), text(fraction(o.GetFree()))})
+		rows = append(rows, []span{
+			text(o.GetClass().GetName()),
+			text(o.GetClass().GetKind()),
+			text(fraction(o.GetTotal())),
+			text(fraction(o.GetFree())),
+		})
 	}
 	p.titled("Devices in common", []string{"CLASS", "KIND", "TOTAL", "FREE"}, rows)
 	return p.out.String()

@@ -25,20 +25,24 @@ func podState(e *headroomv1.PodExplanation) span {
 	return span{"no node", yellow}
 }
 
-// Explanations gives each pod's story, and tells one that several share only once.
+// Explanations says why each pod has not started. If several pods have the same explanation, it is written only for the first.
 func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
 	p := &page{style: s}
-	told := map[string]string{}
+	firstPodWith := map[string]string{}
 	for _, e := range response.Pods {
 		p.heading(e.Namespace+"/"+e.Pod, text(wrap(" (", e.Workload, ")")+": "), podState(e), text(when(e.Deleted, ", deleted")))
-		story := join("\n", e.Reason, e.Message, e.Summary)
-		if first, known := told[story]; known {
+		explanation := join("\n", e.Reason, e.Message, e.Summary)
+		if first, known := firstPodWith[explanation]; known {
 			p.line(span{"  As " + first + ".", faint})
 			continue
 		}
-		told[story] = e.Pod
-		if said := join(": ", e.Reason, e.Message); said != "" {
-			p.line(span{"  The " + cmp.Or(when(e.Node != "", "kubelet"), "scheduler") + " says: ", faint}, text(said))
+		firstPodWith[explanation] = e.Pod
+		if message := join(": ", e.Reason, e.Message); message != "" {
+			component := "scheduler"
+			if e.Node != "" {
+				component = "kubelet"
+			}
+			p.line(span{"  The " + component + " says: ", faint}, text(message))
 		}
 		p.line(text("  " + e.Summary))
 		if e.Node == "" && len(e.Advice.GetRejections()) > 1 {
@@ -63,7 +67,7 @@ func incidentKind(incident *headroomv1.Incident) string {
 	return enumWord(incident.Kind, "INCIDENT_KIND_")
 }
 
-// Incidents is a table with a row for each.
+// Incidents returns a table with a row for each incident.
 func (s Style) Incidents(list *headroomv1.ListIncidentsResponse) string {
 	const longest = 100
 	p := &page{style: s}
@@ -74,8 +78,14 @@ func (s Style) Incidents(list *headroomv1.ListIncidentsResponse) string {
 	for _, in := range list.Incidents {
 		what := cmp.Or(in.Reason, in.Message, "admitted")
 		rows = append(rows, []span{
-			textf("%d", in.Id), text(moment(in.Time)), text(incidentKind(in)), text(in.Namespace + "/" + in.Pod), text(in.Workload), text(in.Node),
-			verdictOf(&headroomv1.Placement{Verdict: in.Predicted, Basis: in.Basis}), textf("%.*s%s", longest, what, when(width(what) > longest, "...")),
+			textf("%d", in.Id),
+			text(moment(in.Time)),
+			text(incidentKind(in)),
+			text(in.Namespace + "/" + in.Pod),
+			text(in.Workload),
+			text(in.Node),
+			verdictOf(&headroomv1.Placement{Verdict: in.Predicted, Basis: in.Basis}),
+			textf("%.*s%s", longest, what, when(width(what) > longest, "...")),
 		})
 	}
 	p.table("", []string{"ID", "TIME", "KIND", "POD", "WORKLOAD", "NODE", "PREDICTED", "WHAT HAPPENED"}, rows)
@@ -85,19 +95,23 @@ func (s Style) Incidents(list *headroomv1.ListIncidentsResponse) string {
 	return p.out.String()
 }
 
-// Incident gives one, and the advice as things stood.
+// Incident shows one incident, and the advice for its pod at the time of the incident.
 func (s Style) Incident(in *headroomv1.Incident) string {
 	p := &page{style: s}
 	p.heading(fmt.Sprintf("Incident %d", in.Id), text(": "+incidentKind(in)+" at "+moment(in.Time)))
 	var rows [][]span
-	for _, row := range [][2]string{
-		{"Pod", in.Namespace + "/" + in.Pod}, {"Workload", in.Workload}, {"Node", in.Node},
+	reproduce := fmt.Sprintf("headroom incidents %d -o evidence > e.yaml; headroom advise --from e.yaml -f e.yaml", in.Id)
+	fields := []struct{ title, value string }{
+		{"Pod", in.Namespace + "/" + in.Pod},
+		{"Workload", in.Workload},
+		{"Node", in.Node},
 		{"Predicted", verdictOf(&headroomv1.Placement{Verdict: in.Predicted, Basis: in.Basis}).text},
 		{"What happened", cmp.Or(join(": ", in.Reason, in.Message), "its kubelet admitted it")},
-		{"To reproduce", when(in.NodeState != nil, fmt.Sprintf("headroom incidents %d -o evidence > e.yaml; headroom advise --from e.yaml -f e.yaml", in.Id))},
-	} {
-		if row[1] != "" {
-			rows = append(rows, []span{text(row[0]), text(row[1])})
+		{"To reproduce", when(in.NodeState != nil, reproduce)},
+	}
+	for _, field := range fields {
+		if field.value != "" {
+			rows = append(rows, []span{text(field.title), text(field.value)})
 		}
 	}
 	p.table("  ", nil, rows)
@@ -112,16 +126,23 @@ func (s Style) Incident(in *headroomv1.Incident) string {
 // Evidence is an incident's node and request as one YAML file, which both --from and -f read.
 func Evidence(in *headroomv1.Incident) ([]byte, error) {
 	var documents []string
-	for _, object := range []struct {
+	objects := []struct {
 		kind, name string
 		spec       proto.Message
-	}{{"NodeState", in.Node, in.NodeState}, {"PlacementRequest", in.Pod, in.Request}} {
+	}{
+		{"NodeState", in.Node, in.NodeState},
+		{"PlacementRequest", in.Pod, in.Request},
+	}
+	for _, object := range objects {
 		spec, err := protojson.Marshal(object.spec)
 		if err != nil {
 			return nil, err
 		}
 		document, err := yaml.Marshal(map[string]any{
-			"apiVersion": "headroom.dev/v1", "kind": object.kind, "metadata": map[string]string{"name": object.name}, "spec": json.RawMessage(spec),
+			"apiVersion": "headroom.dev/v1",
+			"kind":       object.kind,
+			"metadata":   map[string]string{"name": object.name},
+			"spec":       json.RawMessage(spec),
 		})
 		if err != nil {
 			return nil, err
@@ -131,14 +152,18 @@ func Evidence(in *headroomv1.Incident) ([]byte, error) {
 	return []byte(strings.Join(documents, "---\n")), nil
 }
 
-// Problems gives each with its nodes and its fix.
+// Problems lists each problem with its nodes and its fix.
 func (s Style) Problems(response *headroomv1.DiagnoseResponse) string {
 	p := &page{style: s}
 	if len(response.Problems) == 0 {
 		p.line(span{"No problems", green}, text(" on "+count(response.Nodes, "node")+"."))
 	}
 	for _, problem := range response.Problems {
-		p.heading(cmp.Or(when(len(problem.Nodes) > 0, count(len(problem.Nodes), "node")), "The aggregator")+": ", span{problem.Message, yellow})
+		subject := "The aggregator"
+		if len(problem.Nodes) > 0 {
+			subject = count(len(problem.Nodes), "node")
+		}
+		p.heading(subject+": ", span{problem.Message, yellow})
 		if len(problem.Nodes) > 0 {
 			p.line(span{"  " + firstFew(problem.Nodes), faint})
 		}

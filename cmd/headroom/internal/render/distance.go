@@ -10,7 +10,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Distances spells out the path of two nodes. More make a matrix of keys, with a row for what each key means.
+// Distances describes the path between two nodes. For more nodes it draws a matrix of letters, with a legend for the letters.
 func (s Style) Distances(d *headroomv1.Distances) string {
 	p := &page{style: s}
 	nodes := d.GetNodes()
@@ -38,18 +38,25 @@ func (s Style) Distances(d *headroomv1.Distances) string {
 		cells.set(slices.Index(nodes, pair.GetFrom()), slices.Index(nodes, pair.GetTo()), keys[meaning])
 	}
 	p.heading(count(len(nodes), "node"), where)
-	var leads [][]span
+	var rowHeadings [][]span
 	for _, node := range nodes {
-		leads = append(leads, []span{text(node)})
+		rowHeadings = append(rowHeadings, []span{text(node)})
 	}
-	p.matrix([]string{"NODE"}, leads, cells)
+	p.matrix([]string{"NODE"}, rowHeadings, cells)
 	p.line()
 	p.table("  ", []string{"KEY", "COMMON LEVEL", "HOPS", "LATENCY", "BANDWIDTH"}, legend)
 	return p.out.String()
 }
 
 func commonLevel(pair *headroomv1.NodeDistance) string {
-	return cmp.Or(pair.GetLevel(), "none") + when(pair.GetUncertain(), ", or lower: a label is missing") + when(pair.GetDisconnected(), ", and no path")
+	level := cmp.Or(pair.GetLevel(), "none")
+	if pair.GetUncertain() {
+		level += ", or lower: a label is missing"
+	}
+	if pair.GetDisconnected() {
+		level += ", and no path"
+	}
+	return level
 }
 
 func knownFigures(link *headroomv1.Link) []span {
@@ -62,7 +69,7 @@ func knownFigures(link *headroomv1.Link) []span {
 	return all
 }
 
-// letters counts a, b, ... z, aa, ab.
+// letters returns element n of the sequence a, b, ... z, aa, ab, and so on.
 func letters(n int) string {
 	last := string(rune('a' + n%26))
 	if n < 26 {
@@ -71,7 +78,7 @@ func letters(n int) string {
 	return letters(n/26-1) + last
 }
 
-// matrix is square, and the same both ways.
+// matrix is a square, symmetric table of cells.
 type matrix [][]span
 
 func newMatrix(side int) matrix {
@@ -85,17 +92,18 @@ func newMatrix(side int) matrix {
 
 func (m matrix) set(i, j int, cell string) {
 	if min(i, j) >= 0 && max(i, j) < len(m) {
-		m[i][j], m[j][i] = text(cell), text(cell)
+		m[i][j] = text(cell)
+		m[j][i] = text(cell)
 	}
 }
 
 // matrix heads its columns with the rows' numbers, since names would make it too wide.
-func (p *page) matrix(header []string, leads [][]span, cells matrix) {
+func (p *page) matrix(header []string, rowHeadings [][]span, cells matrix) {
 	header = append([]string{"#"}, header...)
 	var rows [][]span
-	for i, lead := range leads {
+	for i, heading := range rowHeadings {
 		header = append(header, strconv.Itoa(i+1))
-		rows = append(rows, slices.Concat([]span{{strconv.Itoa(i + 1), faint}}, lead, cells[i]))
+		rows = append(rows, slices.Concat([]span{{strconv.Itoa(i + 1), faint}}, heading, cells[i]))
 	}
 	p.table("  ", header, rows)
 }
@@ -127,7 +135,11 @@ func (s Style) Within(w *headroomv1.DistancesWithin) string {
 		header = append(header, fmt.Sprint(node.GetId()))
 		rows = append(rows, row)
 	}
-	p.heading("NUMA distances of "+nodeName(w.GetNode(), w.GetSample()), text(cmp.Or(when(rows == nil, ": unknown"), ", where 10 is local")))
+	remark := ", where 10 is local"
+	if rows == nil {
+		remark = ": unknown"
+	}
+	p.heading("NUMA distances of "+nodeName(w.GetNode(), w.GetSample()), text(remark))
 	p.table("  ", header, rows)
 
 	cells := newMatrix(len(w.GetDevices()))
@@ -136,14 +148,17 @@ func (s Style) Within(w *headroomv1.DistancesWithin) string {
 		used[pair.GetPath()] = true
 		cells.set(int(pair.GetFrom()), int(pair.GetTo()), devicePaths[pair.GetPath()].key)
 	}
-	var leads, legend [][]span
+	var rowHeadings, legend [][]span
 	for _, d := range w.GetDevices() {
-		leads = append(leads, []span{
-			text(d.GetResource()), text(d.GetId()), text(when(d.GetPciAddress() != d.GetId(), d.GetPciAddress())), text(cmp.Or(numbers(d.GetNumaNodes(), ","), "?")),
+		rowHeadings = append(rowHeadings, []span{
+			text(d.GetResource()),
+			text(d.GetId()),
+			text(when(d.GetPciAddress() != d.GetId(), d.GetPciAddress())),
+			text(cmp.Or(numbers(d.GetNumaNodes(), ","), "?")),
 		})
 	}
-	p.heading("Paths between devices", text(when(leads == nil, ": it has no devices")))
-	p.matrix([]string{"RESOURCE", "ID", "ADDRESS", "NUMA"}, leads, cells)
+	p.heading("Paths between devices", text(when(rowHeadings == nil, ": it has no devices")))
+	p.matrix([]string{"RESOURCE", "ID", "ADDRESS", "NUMA"}, rowHeadings, cells)
 	for _, path := range slices.Sorted(maps.Keys(used)) {
 		legend = append(legend, []span{text(devicePaths[path].key), {devicePaths[path].meaning, faint}})
 	}

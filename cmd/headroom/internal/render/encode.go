@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// JSON has the same fields as the REST API.
+// JSON encodes a message with the same fields as the REST API.
 func JSON(m proto.Message) ([]byte, error) {
 	compact, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(m)
 	if err != nil {
@@ -21,7 +21,7 @@ func JSON(m proto.Message) ([]byte, error) {
 	if err := json.Indent(&indented, compact, "", "  "); err != nil {
 		return nil, err
 	}
-	// JSON lets DEL, the C1 controls and direction marks stand bare, and terminals act on them.
+	// JSON does not escape DEL, the C1 controls or direction marks, and terminals act on those characters.
 	safe := make([]byte, 0, indented.Len()+1)
 	for _, r := range indented.String() {
 		if r >= 0x7f && r <= 0xffff && isHidden(r) {
@@ -33,7 +33,7 @@ func JSON(m proto.Message) ([]byte, error) {
 	return append(safe, '\n'), nil
 }
 
-// YAML has the same fields as JSON, in alphabetical order as kubectl prints them.
+// YAML encodes a message with the same fields as JSON, in alphabetical order as kubectl prints them.
 func YAML(m proto.Message) ([]byte, error) {
 	text, err := JSON(m)
 	if err != nil {

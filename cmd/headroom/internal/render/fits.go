@@ -7,7 +7,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Fits gives each pod's total, its room on each node, and what runs out.
+// Fits shows how many copies of each pod fit in total and on each node, and what runs out first.
 func (s Style) Fits(fits *headroomv1.Fits) string {
 	p := &page{style: s}
 	for _, pod := range fits.Pods {
@@ -15,7 +15,8 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 		if pod.Count == 0 {
 			total = span{"no " + when(pod.Possible > 0, "certain ") + "room", red}
 		}
-		p.heading(pod.Pod+": ", total, span{when(pod.Possible > pod.Count, fmt.Sprintf(", or up to %d counting those that may fail", pod.Possible)), yellow})
+		possible := when(pod.Possible > pod.Count, fmt.Sprintf(", or up to %d counting those that may fail", pod.Possible))
+		p.heading(pod.Pod+": ", total, span{possible, yellow})
 		uncertain := slices.ContainsFunc(pod.Nodes, func(node *headroomv1.NodeFits) bool { return node.Possible > node.Count })
 		var rows [][]span
 		var doubts []string
@@ -23,7 +24,8 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 			rows = append(rows, []span{
 				text(nodeName(node.Node, node.Sample)),
 				textf("%d%s", node.Count, bases[node.Basis]),
-				text(when(uncertain, fmt.Sprint(node.Possible))), text(node.Limit.GetMessage()),
+				text(when(uncertain, fmt.Sprint(node.Possible))),
+				text(node.Limit.GetMessage()),
 			})
 			for _, doubt := range node.Doubts {
 				doubts = append(doubts, node.Node+": "+doubt.Message)

@@ -3,16 +3,14 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// mostListed is the largest gang whose pods get a row each.
-const mostListed = 16
+// maxListedPods is the size of the largest gang whose pods get a row each.
+const maxListedPods = 16
 
 // host is one node's part of a gang.
 type host struct {
@@ -20,23 +18,23 @@ type host struct {
 	ranks []int
 }
 
-// hostsOf is in order of first rank.
+// hostsOf groups a gang's ranks by node. The nodes are in order of their lowest ranks.
 func hostsOf(gang *headroomv1.GangAdvice) (hosts []host) {
-	places := map[string]int{}
+	indexes := map[string]int{}
 	for rank, node := range gang.GetNodes() {
-		if _, seen := places[node]; !seen {
-			places[node] = len(hosts)
+		if _, seen := indexes[node]; !seen {
+			indexes[node] = len(hosts)
 			hosts = append(hosts, host{node: node})
 		}
-		hosts[places[node]].ranks = append(hosts[places[node]].ranks, rank)
+		hosts[indexes[node]].ranks = append(hosts[indexes[node]].ranks, rank)
 	}
 	return hosts
 }
 
-func (h host) unbroken() bool { return h.ranks[len(h.ranks)-1]-h.ranks[0] == len(h.ranks)-1 }
+func (h host) hasConsecutiveRanks() bool { return h.ranks[len(h.ranks)-1]-h.ranks[0] == len(h.ranks)-1 }
 
-// runs writes the ranks as in "0-3,8".
-func (h host) runs() string {
+// rankRanges writes the ranks as in "0-3,8".
+func (h host) rankRanges() string {
 	var parts []string
 	first := 0
 	for i, rank := range h.ranks {
@@ -48,25 +46,35 @@ func (h host) runs() string {
 	return strings.Join(parts, ",")
 }
 
-// unlistedGangs returns the names of those that are too large for a row for each pod.
-func unlistedGangs(gangs []*headroomv1.GangAdvice) map[string]bool {
+// largeGangs says for the name of each gang whether the gang is too large to have a row for each pod.
+func largeGangs(gangs []*headroomv1.GangAdvice) map[string]bool {
 	large := map[string]bool{}
 	for _, gang := range gangs {
-		large[gang.GetName()] = len(gang.GetNodes()) > mostListed
+		large[gang.GetName()] = len(gang.GetNodes()) > maxListedPods
 	}
 	return large
 }
 
 func (p *page) gang(gang *headroomv1.GangAdvice, placements []*headroomv1.Placement) {
 	verdict := cmp.Or(verdicts[gang.GetVerdict()], text("unknown verdict"))
-	p.heading("Gang "+gang.GetName(), text(wrap(" in topology ", gang.GetTopology(), "")+": "), verdict,
-		text(when(gang.GetOptimal() && len(gang.GetNodes()) > 0, ", optimal")), span{when(!gang.GetOptimal() && len(gang.GetNodes()) > 0, ", not proved optimal"), yellow})
+	var quality span
+	if len(gang.GetNodes()) > 0 {
+		quality = span{", not proved optimal", yellow}
+		if gang.GetOptimal() {
+			quality = text(", optimal")
+		}
+	}
+	p.heading("Gang "+gang.GetName(), text(wrap(" in topology ", gang.GetTopology(), "")+": "), verdict, quality)
 	if gang.GetMessage() != "" {
 		p.line(text("  " + gang.GetMessage()))
 	}
 	if r := gang.GetRefusal(); r != nil {
+		most := when(r.GetFitsUnproved(), "at least ") + count(r.GetFits(), "pod")
+		if r.GetFits() > 0 {
+			most += ", in " + cmp.Or(r.GetUnit(), "the whole topology")
+		}
 		p.table("  ", nil, [][]span{
-			{text("most that fit"), text(when(r.GetFitsUnproved(), "at least ") + count(r.GetFits(), "pod") + when(r.GetFits() > 0, ", in "+cmp.Or(r.GetUnit(), "the whole topology")))},
+			{text("most that fit"), text(most)},
 			{text("room in all"), text(count(r.GetRoom(), "pod") + ", under no constraint")},
 			{text("what binds"), text(cmp.Or(strings.Join(r.GetBinding(), "; "), "the room itself"))},
 		})
@@ -92,70 +100,34 @@ func (p *page) gang(gang *headroomv1.GangAdvice, placements []*headroomv1.Placem
 		p.line()
 	}
 	p.table("  ", []string{"RANKS", "NODE", "PODS", "RUNNING", "VERDICT"}, rows)
-	if len(gang.GetNodes()) > mostListed {
+	if len(gang.GetNodes()) > maxListedPods {
 		p.line(span{"  -o json has each pod's CPUs and devices.", faint})
 	}
 }
 
-// row takes the gang's placements, which its running members lack.
+// row returns the table row for a node. byRank has the gang's placements, and a rank without a placement is already running.
 func (h host) row(byRank map[int]*headroomv1.Placement) []span {
 	var worst *headroomv1.Placement
-	running := host{}
+	var running host
 	for _, rank := range h.ranks {
-		if own := byRank[rank]; own == nil {
+		placement := byRank[rank]
+		if placement == nil {
 			running.ranks = append(running.ranks, rank)
-		} else if worst == nil || own.GetVerdict() != headroomv1.Verdict_VERDICT_FITS {
-			worst = own
-		}
-	}
-	row := []span{text(h.runs()), text(nodeName(h.node, worst.GetSample())), textf("%d", len(h.ranks)), text(running.runs()), {}}
-	if worst != nil {
-		row[len(row)-1] = verdictOf(worst)
-	}
-	return row
-}
-
-// hostName is what a launcher reads as one host, and never as an option or a comment.
-var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
-
-// Hostfile lists each gang's nodes in order of rank, as MPI launchers read them.
-func Hostfile(gangs []*headroomv1.GangAdvice) (string, error) {
-	p := &page{}
-	for _, gang := range gangs {
-		hosts := hostsOf(gang)
-		if i := slices.IndexFunc(hosts, func(h host) bool { return !hostName.MatchString(h.node) }); i >= 0 {
-			return "", fmt.Errorf("node %q has a name that a hostfile cannot hold; use -o json", hosts[i].node)
-		}
-		if len(gangs) > 1 {
-			p.line(text("# gang " + gang.GetName()))
-		}
-		// Slots can be given only once for a host, so scattered ranks take a line each.
-		if slices.ContainsFunc(hosts, func(h host) bool { return !h.unbroken() }) {
-			for _, node := range gang.GetNodes() {
-				p.line(text(node))
-			}
 			continue
 		}
-		for _, h := range hosts {
-			p.line(textf("%s slots=%d", h.node, len(h.ranks)))
+		if worst == nil || placement.GetVerdict() != headroomv1.Verdict_VERDICT_FITS {
+			worst = placement
 		}
 	}
-	return p.out.String(), nil
-}
-
-// Affinity gives, for each gang, the YAML of a pod's spec that keeps it to the gang's nodes.
-func Affinity(gangs []*headroomv1.GangAdvice) string {
-	p := &page{}
-	for i, gang := range gangs {
-		if i > 0 {
-			p.line(text("---"))
-		}
-		p.line(text("# gang " + gang.GetName()))
-		p.out.WriteString("affinity:\n  nodeAffinity:\n    requiredDuringSchedulingIgnoredDuringExecution:\n      nodeSelectorTerms:\n")
-		// The hostname label need not be the node's name, and a field takes only one value.
-		for _, h := range hostsOf(gang) {
-			p.line(textf("      - matchFields: [{key: metadata.name, operator: In, values: [%+q]}] # ranks %s", h.node, h.runs()))
-		}
+	var verdict span
+	if worst != nil {
+		verdict = verdictOf(worst)
 	}
-	return p.out.String()
+	return []span{
+		text(h.rankRanges()),
+		text(nodeName(h.node, worst.GetSample())),
+		textf("%d", len(h.ranks)),
+		text(running.rankRanges()),
+		verdict,
+	}
 }

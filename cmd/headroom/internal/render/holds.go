@@ -13,7 +13,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// enumWord is "shadow refusal" for INCIDENT_KIND_SHADOW_REFUSAL.
+// enumWord returns an enum's value in words, such as "shadow refusal" for INCIDENT_KIND_SHADOW_REFUSAL.
 func enumWord(value fmt.Stringer, prefix string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
 }
@@ -45,7 +45,7 @@ func (p *page) holdNotes(hold *headroomv1.Hold) {
 	}
 }
 
-// Holds is a table with a row for each.
+// Holds returns a table with a row for each hold.
 func (s Style) Holds(holds []*headroomv1.Hold) string {
 	p := &page{style: s}
 	if len(holds) == 0 {
@@ -54,8 +54,13 @@ func (s Style) Holds(holds []*headroomv1.Hold) string {
 	var rows [][]span
 	for _, hold := range holds {
 		rows = append(rows, []span{
-			text(hold.Id), holdState(hold), text(hold.Owner), textf("%d", hold.Pods), textf("%d", hold.Waiting),
-			text(moment(cmp.Or(hold.EndedAt, hold.ExpiresAt))), text(firstFew(hold.Nodes)),
+			text(hold.Id),
+			holdState(hold),
+			text(hold.Owner),
+			textf("%d", hold.Pods),
+			textf("%d", hold.Waiting),
+			text(moment(cmp.Or(hold.EndedAt, hold.ExpiresAt))),
+			text(firstFew(hold.Nodes)),
 		})
 	}
 	p.table("", []string{"ID", "STATE", "OWNER", "PODS", "WAITING", "UNTIL", "NODES"}, rows)
@@ -65,12 +70,13 @@ func (s Style) Holds(holds []*headroomv1.Hold) string {
 	return p.out.String()
 }
 
-// Hold gives a hold, or that none was taken, and then the advice.
+// Hold shows a hold, or says that none was taken, and then shows the advice.
 func (s Style) Hold(hold *headroomv1.Hold, advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	switch {
 	case hold == nil:
-		p.heading("Nothing is held.", text(when(advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL, " --allow-may-fail holds a place that may fail.")))
+		mayFail := advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL
+		p.heading("Nothing is held.", text(when(mayFail, " --allow-may-fail holds a place that may fail.")))
 	case hold.EndedAt != nil:
 		p.heading("Hold "+hold.Id, text(" of "+hold.Owner+" has been "), holdState(hold), text(" since "+moment(hold.EndedAt)+"."))
 	default:

@@ -54,7 +54,9 @@ func (p *page) overview(node *headroomv1.Node) {
 	if kubelet := snapshot.GetKubelet(); kubelet != nil {
 		add("Kubelet", join(", ", kubelet.Version, when(kubelet.Policy == nil, "policy unknown")))
 		if policy := kubelet.Policy; policy != nil {
-			add("Topology policy", join(", ", policy.TopologyManagerPolicy, wrap("", policy.TopologyManagerScope, " scope"), join(", ", pairs(policy.TopologyManagerOptions)...)))
+			scope := wrap("", policy.TopologyManagerScope, " scope")
+			options := join(", ", pairs(policy.TopologyManagerOptions)...)
+			add("Topology policy", join(", ", policy.TopologyManagerPolicy, scope, options))
 			add("CPU policy", join(", ", policy.CpuManagerPolicy, join(", ", pairs(policy.CpuManagerOptions)...)))
 			add("Memory policy", policy.MemoryManagerPolicy)
 		}
@@ -100,15 +102,23 @@ func (p *page) devices(snapshot *headroomv1.NodeSnapshot) {
 	var rows [][]span
 	for _, d := range snapshot.Devices {
 		state := cmp.Or(deviceStates[d.State], text("unknown"))
-		if len(d.Slots) > 1 {
-			free := slices.DeleteFunc(slices.Clone(d.Slots), func(slot *headroomv1.DeviceSlot) bool {
-				return slot.State != headroomv1.DeviceState_DEVICE_STATE_FREE
-			})
-			state.text += when(d.State != headroomv1.DeviceState_DEVICE_STATE_UNKNOWN, fmt.Sprintf(", %d of %d slots free", len(free), len(d.Slots)))
+		if len(d.Slots) > 1 && d.State != headroomv1.DeviceState_DEVICE_STATE_UNKNOWN {
+			free := 0
+			for _, slot := range d.Slots {
+				if slot.State == headroomv1.DeviceState_DEVICE_STATE_FREE {
+					free++
+				}
+			}
+			state.text += fmt.Sprintf(", %d of %d slots free", free, len(d.Slots))
 		}
 		rows = append(rows, []span{
-			text(d.Resource), text(join("/", d.Pool, d.Id)), text(cmp.Or(numbers(d.NumaNodes, ","), "unknown")), state,
-			text(when(d.PciAddress != d.Id, d.PciAddress)), text(d.Attributes["model"]), text(join(", ", holders[key{d.Resource, d.Pool, d.Id}]...)),
+			text(d.Resource),
+			text(join("/", d.Pool, d.Id)),
+			text(cmp.Or(numbers(d.NumaNodes, ","), "unknown")),
+			state,
+			text(when(d.PciAddress != d.Id, d.PciAddress)),
+			text(d.Attributes["model"]),
+			text(join(", ", holders[key{d.Resource, d.Pool, d.Id}]...)),
 		})
 	}
 	p.heading("Devices")

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Nodes is a table with a row for each node.
+// Nodes returns a table with a row for each node.
 func (s Style) Nodes(nodes []*headroomv1.Node) string {
 	p := page{style: s}
 	if len(nodes) == 0 {
@@ -18,47 +17,67 @@ func (s Style) Nodes(nodes []*headroomv1.Node) string {
 		return p.out.String()
 	}
 	var rows [][]span
-	estimated := false
-	compared := false
+	anyEstimated := false
+	anyAllocatable := false
 	for _, node := range nodes {
-		summary := node.GetSummary()
-		estimated = estimated || summary.GetRequestsEstimated()
-		compared = compared || len(summary.GetAllocatable()) > 0
-		var cpus int32
-		for _, n := range summary.GetCpus() {
-			cpus += n
-		}
-		exclusive := when(cpus > 0, fmt.Sprint(summary.GetCpus()["exclusive"]))
-		if summary.GetCpus()["unknown"] > 0 {
-			exclusive = "unknown"
-		}
-		rows = append(rows, []span{
-			text(nodeName(node.Name, node.Sample)),
-			status(node),
-			text(when(summary.GetNumaNodes() > 0, fmt.Sprint(summary.GetNumaNodes()))),
-			text(cmp.Or(requested(summary, "cpu"), when(cpus > 0, fmt.Sprint(cpus)))),
-			text(exclusive),
-			text(cmp.Or(requested(summary, "memory"), when(summary.GetMemoryBytes() > 0, size(summary.GetMemoryBytes())))),
-			text(when(summary.GetPods() > 0 || len(summary.GetAllocatable()) > 0, fmt.Sprint(summary.GetPods())) + when(summary.GetHeldPods() > 0, fmt.Sprintf(" +%d held", summary.GetHeldPods()))),
-			text(summary.GetTopologyPolicy()),
-			text(requestedOf(summary, func(name string) bool { return strings.Contains(name, "/") })),
-		})
+		anyEstimated = anyEstimated || node.GetSummary().GetRequestsEstimated()
+		anyAllocatable = anyAllocatable || len(node.GetSummary().GetAllocatable()) > 0
+		rows = append(rows, nodeRow(node))
 	}
 	p.table("", []string{"NAME", "STATUS", "NUMA", "CPU", "EXCLUSIVE", "MEMORY", "PODS", "POLICY", "DEVICES"}, rows)
-	if compared {
+	if anyAllocatable {
 		p.line()
-		p.line(span{"Amounts are requested/allocatable." + when(estimated, " ~ marks an estimate from cgroups."), faint})
+		p.line(span{"Amounts are requested/allocatable." + when(anyEstimated, " ~ marks an estimate from cgroups."), faint})
 	}
 	return p.out.String()
 }
 
+func nodeRow(node *headroomv1.Node) []span {
+	summary := node.GetSummary()
+	var cpus int32
+	for _, n := range summary.GetCpus() {
+		cpus += n
+	}
+	exclusive := when(cpus > 0, fmt.Sprint(summary.GetCpus()["exclusive"]))
+	if summary.GetCpus()["unknown"] > 0 {
+		exclusive = "unknown"
+	}
+	// Without an allocatable amount, a cell shows the size of the machine.
+	cpu := requested(summary, "cpu")
+	if cpu == "" && cpus > 0 {
+		cpu = fmt.Sprint(cpus)
+	}
+	memory := requested(summary, "memory")
+	if memory == "" && summary.GetMemoryBytes() > 0 {
+		memory = size(summary.GetMemoryBytes())
+	}
+	pods := ""
+	if summary.GetPods() > 0 || len(summary.GetAllocatable()) > 0 {
+		pods = fmt.Sprint(summary.GetPods())
+	}
+	if summary.GetHeldPods() > 0 {
+		pods += fmt.Sprintf(" +%d held", summary.GetHeldPods())
+	}
+	return []span{
+		text(nodeName(node.Name, node.Sample)),
+		status(node),
+		text(when(summary.GetNumaNodes() > 0, fmt.Sprint(summary.GetNumaNodes()))),
+		text(cpu),
+		text(exclusive),
+		text(memory),
+		text(pods),
+		text(summary.GetTopologyPolicy()),
+		text(requestedOf(summary, func(name string) bool { return strings.Contains(name, "/") })),
+	}
+}
+
 func status(node *headroomv1.Node) span {
 	summary := node.GetSummary()
-	troubles := join(", ", when(node.Stale, "stale"), strings.Join(summary.GetConditions(), ", "),
+	problems := join(", ", when(node.Stale, "stale"), strings.Join(summary.GetConditions(), ", "),
 		wrap("failed: ", strings.Join(summary.GetFailedSources(), " "), ""))
 	switch {
-	case troubles != "":
-		return span{troubles, yellow}
+	case problems != "":
+		return span{problems, yellow}
 	case summary.GetNumaNodes() == 0:
 		return text("totals only")
 	case len(summary.GetCpus()) == 0 && node.Snapshot == nil:
@@ -69,17 +88,18 @@ func status(node *headroomv1.Node) span {
 	return span{"ok", green}
 }
 
-// requested is empty where the node's allocatable amount is unknown.
+// requested returns "requested/allocatable" for a resource, or nothing if the node's allocatable amount is unknown.
 func requested(summary *headroomv1.NodeSummary, name string) string {
 	allocatable, known := summary.GetAllocatable()[name]
 	if !known {
 		return ""
 	}
 	used := amount(name, summary.Requested[name])
+	isCPUOrMemory := name == "cpu" || name == "memory"
 	switch {
 	case len(summary.Requested) == 0 && len(summary.FailedSources) > 0:
 		used = "?"
-	case summary.RequestsEstimated && (name == "cpu" || name == "memory"):
+	case summary.RequestsEstimated && isCPUOrMemory:
 		used = "~" + used
 	}
 	return used + "/" + amount(name, allocatable)

@@ -34,7 +34,7 @@ type cpusInState struct {
 	cpus cpuset.Set
 }
 
-// cpusOf takes a list that does not parse as empty: the aggregator has checked them all.
+// cpusOf parses a CPU list. It ignores errors, because the aggregator has checked every list.
 func cpusOf(list string) cpuset.Set {
 	cpus, _ := cpuset.Parse(list)
 	return cpus
@@ -47,19 +47,23 @@ func (p *page) numaNodes(snapshot *headroomv1.NodeSnapshot) {
 		return
 	}
 	states := []cpusInState{
-		{reserved, cpusOf(held.GetReserved())}, {exclusive, cpusOf(held.GetExclusive())}, {pooled, cpusOf(held.GetPooled())},
-		{shared, cpusOf(held.GetShared())}, {unknown, cpusOf(held.GetUnknown())},
+		{reserved, cpusOf(held.GetReserved())},
+		{exclusive, cpusOf(held.GetExclusive())},
+		{pooled, cpusOf(held.GetPooled())},
+		{shared, cpusOf(held.GetShared())},
+		{unknown, cpusOf(held.GetUnknown())},
 	}
 	var cores []cpuset.Set
 	for _, core := range machine.Cores {
 		cores = append(cores, cpusOf(core))
 	}
-	elsewhere := cpusOf(machine.OnlineCpus)
+	withoutNUMANode := cpusOf(machine.OnlineCpus)
 	for _, numa := range machine.NumaNodes {
 		cpus := cpusOf(numa.Cpus)
-		elsewhere = elsewhere.Minus(cpus)
-		p.heading(fmt.Sprint("NUMA node ", numa.Id), text("  "+join(", ",
-			count(cpus.Len(), "CPU"), size(numa.MemoryBytes), when(len(numa.Distances) > 1, "distances "+numbers(numa.Distances, " ")))))
+		withoutNUMANode = withoutNUMANode.Minus(cpus)
+		distances := when(len(numa.Distances) > 1, "distances "+numbers(numa.Distances, " "))
+		summary := join(", ", count(cpus.Len(), "CPU"), size(numa.MemoryBytes), distances)
+		p.heading(fmt.Sprint("NUMA node ", numa.Id), text("  "+summary))
 		p.cpus(cpus, cores, states)
 		for _, account := range snapshot.Memory {
 			if account.NumaNode == numa.Id && account.TotalBytes > 0 {
@@ -67,9 +71,9 @@ func (p *page) numaNodes(snapshot *headroomv1.NodeSnapshot) {
 			}
 		}
 	}
-	if !elsewhere.IsEmpty() {
-		p.heading("NUMA node unknown", text("  "+count(elsewhere.Len(), "CPU")))
-		p.cpus(elsewhere, cores, states)
+	if !withoutNUMANode.IsEmpty() {
+		p.heading("NUMA node unknown", text("  "+count(withoutNUMANode.Len(), "CPU")))
+		p.cpus(withoutNUMANode, cores, states)
 	}
 }
 
@@ -90,7 +94,11 @@ func (p *page) cpus(cpus cpuset.Set, cores []cpuset.Set, states []cpusInState) {
 	}
 	title := "CPUs"
 	for block := range slices.Chunk(columns, coresPerRow) {
-		for thread := 0; slices.ContainsFunc(block, func(core []int) bool { return thread < len(core) }); thread++ {
+		threads := 0
+		for _, core := range block {
+			threads = max(threads, len(core))
+		}
+		for thread := range threads {
 			p.line(append([]span{label(title)}, threadRow(block, thread, states)...)...)
 			title = ""
 		}
@@ -126,7 +134,12 @@ func (p *page) memory(account *headroomv1.MemoryAccount) {
 	parts := []struct {
 		state
 		bytes int64
-	}{{reserved, account.ReservedBytes}, {exclusive, account.ExclusiveBytes}, {shared, account.SharedBytes}, {unknown, account.UnknownBytes}}
+	}{
+		{reserved, account.ReservedBytes},
+		{exclusive, account.ExclusiveBytes},
+		{shared, account.SharedBytes},
+		{unknown, account.UnknownBytes},
+	}
 	bar := []span{label(account.Resource), text("[")}
 	var figures []string
 	var sum float64
@@ -136,7 +149,7 @@ func (p *page) memory(account *headroomv1.MemoryAccount) {
 			continue
 		}
 		sum += float64(part.bytes)
-		// Even a sliver gets one mark, while there is room.
+		// Even a very small part gets one mark, unless the bar is full.
 		end := min(barWidth, max(drawn+1, int(sum/float64(account.TotalBytes)*barWidth+0.5)))
 		bar = append(bar, span{strings.Repeat(part.mark.text, end-drawn), part.mark.colour})
 		figures = append(figures, size(part.bytes)+" "+part.name)

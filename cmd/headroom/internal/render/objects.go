@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -22,8 +21,12 @@ func (s Style) Objects(objects []*headroomv1.Object) string {
 	var rows [][]span
 	for _, o := range objects {
 		rows = append(rows, []span{
-			text(o.GetName()), text(o.GetKind()), revision(o), text(o.GetSource()),
-			text(when(o.GetCreatedAt() != nil, o.GetCreatedAt().AsTime().Format(time.RFC3339))), text(gist(o.GetManifest())),
+			text(o.GetName()),
+			text(o.GetKind()),
+			revision(o),
+			text(o.GetSource()),
+			text(moment(o.GetCreatedAt())),
+			text(summarize(o.GetManifest())),
 		})
 	}
 	p.table("", []string{"NAME", "KIND", "REVISION", "SOURCE", "SINCE", "DEFINITION"}, rows)
@@ -33,34 +36,55 @@ func (s Style) Objects(objects []*headroomv1.Object) string {
 	return p.out.String()
 }
 
-// gist says in a short line what a manifest defines.
-func gist(manifest *structpb.Struct) string {
+// summarize says in one short line what a manifest defines.
+func summarize(manifest *structpb.Struct) string {
 	if manifest == nil {
 		return "deleted"
 	}
-	field := func(v *structpb.Value, name string) *structpb.Value { return v.GetStructValue().GetFields()[name] }
-	each := func(v *structpb.Value, separator string, describe func(*structpb.Value) string) string {
-		var parts []string
-		for _, item := range v.GetListValue().GetValues() {
-			parts = append(parts, describe(item))
-		}
-		return strings.Join(parts, separator)
-	}
 	spec := manifest.GetFields()["spec"]
-	terms := each(field(spec, "resourceSelector"), " or ", func(term *structpb.Value) string {
-		return each(field(term, "matchExpressions"), " and ", func(e *structpb.Value) string {
-			return join(" ", field(e, "key").GetStringValue(), field(e, "operator").GetStringValue(), each(field(e, "values"), ",", (*structpb.Value).GetStringValue))
-		})
-	})
-	line := []rune(strings.Join(strings.Fields(join(": ", field(spec, "resourceName").GetStringValue(), terms,
-		each(field(spec, "selectors"), " && ", func(s *structpb.Value) string { return field(field(s, "cel"), "expression").GetStringValue() }),
-		each(field(spec, "levels"), " > ", func(l *structpb.Value) string {
-			return cmp.Or(field(l, "name").GetStringValue(), field(l, "nodeLabel").GetStringValue())
+	summary := join(": ",
+		field(spec, "resourceName").GetStringValue(),
+		joinList(field(spec, "resourceSelector"), " or ", describeSelectorTerm),
+		joinList(field(spec, "selectors"), " && ", func(selector *structpb.Value) string {
+			return field(field(selector, "cel"), "expression").GetStringValue()
 		}),
-		each(field(spec, "nodes"), ",", (*structpb.Value).GetStringValue),
-		each(field(spec, "resources"), ", ", func(r *structpb.Value) string { return field(r, "name").GetStringValue() }))), " "))
-	const most = 70
-	return string(line[:min(len(line), most)]) + when(len(line) > most, "...")
+		joinList(field(spec, "levels"), " > ", func(level *structpb.Value) string {
+			return cmp.Or(field(level, "name").GetStringValue(), field(level, "nodeLabel").GetStringValue())
+		}),
+		joinList(field(spec, "nodes"), ",", (*structpb.Value).GetStringValue),
+		joinList(field(spec, "resources"), ", ", func(resource *structpb.Value) string {
+			return field(resource, "name").GetStringValue()
+		}),
+	)
+	const maxRunes = 70
+	line := []rune(strings.Join(strings.Fields(summary), " "))
+	if len(line) > maxRunes {
+		return string(line[:maxRunes]) + "..."
+	}
+	return string(line)
+}
+
+func describeSelectorTerm(term *structpb.Value) string {
+	return joinList(field(term, "matchExpressions"), " and ", func(expression *structpb.Value) string {
+		key := field(expression, "key").GetStringValue()
+		operator := field(expression, "operator").GetStringValue()
+		values := joinList(field(expression, "values"), ",", (*structpb.Value).GetStringValue)
+		return join(" ", key, operator, values)
+	})
+}
+
+// field returns a field of a JSON object, or nil if there is no such field.
+func field(object *structpb.Value, name string) *structpb.Value {
+	return object.GetStructValue().GetFields()[name]
+}
+
+// joinList describes each item of a JSON list, and joins the descriptions.
+func joinList(list *structpb.Value, separator string, describe func(*structpb.Value) string) string {
+	var parts []string
+	for _, item := range list.GetListValue().GetValues() {
+		parts = append(parts, describe(item))
+	}
+	return strings.Join(parts, separator)
 }
 
 // Manifests returns objects as they can be applied again: one alone, or a List.
@@ -73,7 +97,8 @@ func Manifests(objects []*headroomv1.Object, asList bool) *structpb.Struct {
 		}
 		manifest := proto.CloneOf(o.GetManifest())
 		if metadata := manifest.GetFields()["metadata"].GetStructValue(); metadata != nil && o.GetRevision() > 0 {
-			annotations := &structpb.Struct{Fields: map[string]*structpb.Value{"headroom.dev/revision": structpb.NewStringValue(fmt.Sprint(o.GetRevision()))}}
+			number := structpb.NewStringValue(fmt.Sprint(o.GetRevision()))
+			annotations := &structpb.Struct{Fields: map[string]*structpb.Value{"headroom.dev/revision": number}}
 			metadata.Fields["annotations"] = structpb.NewStructValue(annotations)
 		}
 		if !asList {
@@ -82,7 +107,9 @@ func Manifests(objects []*headroomv1.Object, asList bool) *structpb.Struct {
 		items.Values = append(items.Values, structpb.NewStructValue(manifest))
 	}
 	return &structpb.Struct{Fields: map[string]*structpb.Value{
-		"apiVersion": structpb.NewStringValue("v1"), "kind": structpb.NewStringValue("List"), "items": structpb.NewListValue(items),
+		"apiVersion": structpb.NewStringValue("v1"),
+		"kind":       structpb.NewStringValue("List"),
+		"items":      structpb.NewListValue(items),
 	}}
 }
 
@@ -95,14 +122,24 @@ func (s Style) Applied(response *headroomv1.ApplyResponse, dryRun bool) string {
 		outcome := strings.ToLower(strings.TrimPrefix(r.GetOutcome().String(), "APPLY_OUTCOME_"))
 		matches := count(r.GetDeviceCount(), "device") + when(r.GetNodeCount() > 0, " on "+count(r.GetNodeCount(), "node"))
 		rows = append(rows, []span{
-			text(o.GetName()), text(o.GetKind()), text(when(dryRun, "would be ") + outcome), revision(o), text(when(strings.HasSuffix(o.GetKind(), "Class"), matches)),
+			text(o.GetName()),
+			text(o.GetKind()),
+			text(when(dryRun, "would be ") + outcome),
+			revision(o),
+			text(when(strings.HasSuffix(o.GetKind(), "Class"), matches)),
 		})
 	}
 	p.table("", []string{"NAME", "KIND", "OUTCOME", "REVISION", "MATCHES"}, rows)
 	for _, r := range response.GetResults() {
 		rows = nil
 		for _, d := range r.GetDevices() {
-			rows = append(rows, []span{text(d.GetNode()), text(d.GetResource()), text(d.GetPool()), text(d.GetId()), text(strings.Join(pairs(d.GetAttributes()), " "))})
+			rows = append(rows, []span{
+				text(d.GetNode()),
+				text(d.GetResource()),
+				text(d.GetPool()),
+				text(d.GetId()),
+				text(strings.Join(pairs(d.GetAttributes()), " ")),
+			})
 		}
 		title := "Devices of " + r.GetObject().GetName() + when(len(rows) < int(r.GetDeviceCount()), fmt.Sprintf(" (%d rows)", len(rows)))
 		p.titled(title, []string{"NODE", "RESOURCE", "POOL", "ID", "VALUES"}, rows)

@@ -9,8 +9,8 @@ type owner struct {
 	container *headroomv1.Container
 }
 
-// allOwners gives a pod an entry of its own where it holds something as a
-// whole, or none of its containers is known.
+// allOwners returns an owner for each container. A pod is an owner too if it has
+// pod-level CPUs or memory, or if none of its containers is known.
 func allOwners(snapshot *headroomv1.NodeSnapshot) []owner {
 	var owners []owner
 	for _, pod := range snapshot.Pods {
@@ -18,7 +18,8 @@ func allOwners(snapshot *headroomv1.NodeSnapshot) []owner {
 		if name == "" {
 			name = "pod " + pod.Uid
 		}
-		if pod.ExclusiveCpus != "" || len(pod.Memory) > 0 || len(pod.Containers) == 0 {
+		hasPodLevelResources := pod.ExclusiveCpus != "" || len(pod.Memory) > 0
+		if hasPodLevelResources || len(pod.Containers) == 0 {
 			whole := &headroomv1.Container{Cpus: &headroomv1.CpuStates{Exclusive: pod.ExclusiveCpus}, Memory: pod.Memory}
 			owners = append(owners, owner{name, pod.QosClass, whole})
 		}
@@ -36,7 +37,14 @@ func (p *page) owners(snapshot *headroomv1.NodeSnapshot) {
 	var rows [][]span
 	for _, o := range allOwners(snapshot) {
 		c := o.container
-		rows = append(rows, []span{text(o.name), text(o.qos), text(heldCPUs(c.Cpus)), text(memoryBlocks(c.Memory)), text(deviceIDs(c.Devices)), remarks(c)})
+		rows = append(rows, []span{
+			text(o.name),
+			text(o.qos),
+			text(heldCPUs(c.Cpus)),
+			text(memoryBlocks(c.Memory)),
+			text(deviceIDs(c.Devices)),
+			remarks(c),
+		})
 	}
 	incomplete := snapshot.Kubelet != nil && !snapshot.Kubelet.PodsKnown
 	p.heading("Owners", span{when(incomplete, " (a failed source may be hiding pods)"), yellow})
@@ -47,10 +55,17 @@ func (p *page) owners(snapshot *headroomv1.NodeSnapshot) {
 }
 
 func heldCPUs(cpus *headroomv1.CpuStates) string {
-	// The shared pool takes in the reserved CPUs, so they are named only when they are all that an owner has.
-	return join(", ", wrap("", cpus.GetExclusive(), " exclusive"), wrap("", cpus.GetPooled(), " pooled"),
-		when(cpus.GetShared() != "", "shared"), when(cpus.GetShared() == "", wrap("", cpus.GetReserved(), " reserved")),
-		wrap("", cpus.GetUnknown(), " unknown"))
+	// The shared pool includes the reserved CPUs, so reserved CPUs are named only for an owner that is not in the shared pool.
+	nonExclusive := "shared"
+	if cpus.GetShared() == "" {
+		nonExclusive = wrap("", cpus.GetReserved(), " reserved")
+	}
+	return join(", ",
+		wrap("", cpus.GetExclusive(), " exclusive"),
+		wrap("", cpus.GetPooled(), " pooled"),
+		nonExclusive,
+		wrap("", cpus.GetUnknown(), " unknown"),
+	)
 }
 
 func remarks(c *headroomv1.Container) span {
@@ -66,7 +81,8 @@ func remarks(c *headroomv1.Container) span {
 	}
 	notes := text(join("; ", kind, c.Runtime, when(c.Misaligned, "misaligned"),
 		when(c.Drift, "drift"+wrap(": its cgroup allows CPUs ", c.GetEnforcedCpus(), ""))))
-	if c.Drift || c.Misaligned || (c.Finished && holds) {
+	needsAttention := c.Drift || c.Misaligned || (c.Finished && holds)
+	if needsAttention {
 		notes.colour = yellow
 	}
 	return notes

@@ -73,7 +73,8 @@ type page struct {
 
 func (p *page) line(spans ...span) {
 	for _, s := range spans {
-		if p.style.Colour && s.colour != plain && s.text != "" {
+		hasColouredText := s.colour != plain && s.text != ""
+		if p.style.Colour && hasColouredText {
 			fmt.Fprintf(&p.out, "\x1b[%sm%s\x1b[0m", s.colour, Safe(s.text))
 		} else {
 			p.out.WriteString(Safe(s.text))
@@ -89,7 +90,7 @@ func (p *page) heading(title string, rest ...span) {
 	p.line(append([]span{{title, bold}}, rest...)...)
 }
 
-// list writes nothing when there are no items.
+// list writes a heading and its items. It writes nothing when there are no items.
 func (p *page) list(title string, items []string) {
 	if len(items) > 0 {
 		p.heading(title)
@@ -99,14 +100,14 @@ func (p *page) list(title string, items []string) {
 	}
 }
 
-// Warnings is to follow other text, and is empty without any.
+// Warnings returns a section to append to other output. The section is empty if there are no warnings.
 func (s Style) Warnings(warnings []string) string {
 	p := &page{style: s}
 	p.list("Warnings", warnings)
 	return wrap("\n", p.out.String(), "")
 }
 
-// titled writes nothing when there are no rows.
+// titled writes a heading and a table. It writes nothing when there are no rows.
 func (p *page) titled(title string, header []string, rows [][]span) {
 	if len(rows) > 0 {
 		p.heading(title)

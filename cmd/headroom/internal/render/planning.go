@@ -8,10 +8,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// mostReportRows keeps a summary to a few screens.
-const mostReportRows = 40
+// maxReportRows limits each table, so that the report fits on a few screens.
+const maxReportRows = 40
 
-// Report is the findings, and then the tables.
+// Report shows the findings of a capacity report, and then its tables.
 func (s Style) Report(report *headroomv1.Report) string {
 	p := &page{style: s}
 	p.heading("Capacity report" + when(report.GetSample(), " (sample)"))
@@ -25,14 +25,18 @@ func (s Style) Report(report *headroomv1.Report) string {
 	}
 	for _, t := range figure.TablesOf(report).All() {
 		var rows [][]span
-		for _, cells := range t.Rows[:min(len(t.Rows), mostReportRows)] {
+		for _, cells := range t.Rows[:min(len(t.Rows), maxReportRows)] {
 			row := make([]span, len(cells))
 			for i, cell := range cells {
 				row[i] = text(cell)
 			}
 			rows = append(rows, row)
 		}
-		p.titled(t.Title, strings.Split(strings.ToUpper(strings.Join(t.Header, "\n")), "\n"), rows)
+		var header []string
+		for _, title := range t.Header {
+			header = append(header, strings.ToUpper(title))
+		}
+		p.titled(t.Title, header, rows)
 		if len(rows) < len(t.Rows) {
 			p.line(span{fmt.Sprintf("  and %d more, which -o html and -o csv have", len(t.Rows)-len(rows)), faint})
 		}
@@ -50,14 +54,20 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 	} else {
 		p.verdict(advice)
 	}
-	p.line(textf("The fleet goes from %s to %d, and %s must start again.", count(o.GetNodesBefore(), "node"), o.GetNodesAfter(), count(o.GetDisplaced(), "pod")))
+	p.line(textf("The fleet goes from %s to %d, and %s must start again.",
+		count(o.GetNodesBefore(), "node"), o.GetNodesAfter(), count(o.GetDisplaced(), "pod")))
 	if o.GetDrained() > 0 {
-		p.line(textf("Under the new policy, the changed nodes alone would take back %d of their %s.", o.GetTakenBack(), count(o.GetDrained(), "pod")))
+		p.line(textf("Under the new policy, the changed nodes alone would take back %d of their %s.",
+			o.GetTakenBack(), count(o.GetDrained(), "pod")))
 	}
 	var rows [][]span
 	for _, c := range o.GetCapacity() {
 		if c.GetBefore() != c.GetAfter() {
-			rows = append(rows, []span{text(figure.Name(c.GetResource())), text(figure.Amount(c.GetResource(), c.GetBefore())), text(figure.Amount(c.GetResource(), c.GetAfter()))})
+			rows = append(rows, []span{
+				text(figure.Name(c.GetResource())),
+				text(figure.Amount(c.GetResource(), c.GetBefore())),
+				text(figure.Amount(c.GetResource(), c.GetAfter())),
+			})
 		}
 	}
 	p.titled("Capacity", []string{"RESOURCE", "BEFORE", "AFTER"}, rows)
@@ -97,7 +107,8 @@ func (s Style) Moves(plan *headroomv1.MovePlan) string {
 	p := &page{style: s}
 	switch {
 	case len(plan.GetMoves()) > 0:
-		p.heading("Move "+count(len(plan.GetMoves()), "pod")+".", text(" The scheduler chooses each one's node anew; TO is one that would admit it."))
+		p.heading("Move "+count(len(plan.GetMoves()), "pod")+".",
+			text(" The scheduler chooses each one's node anew; TO is one that would admit it."))
 	case plan.GetAdvice().GetVerdict() == headroomv1.Verdict_VERDICT_NO_FIT:
 		p.heading("No moves were found that make room.")
 	default:

@@ -8,7 +8,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Replay compares the strategies, a row for each.
+// Replay returns a table with a row for each strategy.
 func (s Style) Replay(replay *headroomv1.Replay) string {
 	p := &page{style: s}
 	p.heading(fmt.Sprintf("%s on %s", count(int(replay.Pods), "pod"), count(int(replay.Nodes), "node")))
@@ -23,15 +23,18 @@ func (s Style) Replay(replay *headroomv1.Replay) string {
 	var rows [][]span
 	for _, result := range replay.Results {
 		row := []span{
-			text(strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(result.Strategy.String(), "STRATEGY_")), "_", "-")),
-			textf("%d", result.Placed), text(when(result.MayFail > 0, fmt.Sprint(result.MayFail))), textf("%d", result.Unplaced), textf("%d", result.PeakNodes),
+			text(strings.ReplaceAll(enumWord(result.Strategy, "STRATEGY_"), " ", "-")),
+			textf("%d", result.Placed),
+			text(when(result.MayFail > 0, fmt.Sprint(result.MayFail))),
+			textf("%d", result.Unplaced),
+			textf("%d", result.PeakNodes),
+		}
+		peakPercent := map[string]float64{}
+		for _, r := range result.Resources {
+			peakPercent[r.Resource] = r.PeakPercent
 		}
 		for _, name := range resources {
-			var percent float64
-			if i := slices.IndexFunc(result.Resources, func(r *headroomv1.ReplayResource) bool { return r.Resource == name }); i >= 0 {
-				percent = result.Resources[i].PeakPercent
-			}
-			row = append(row, textf("%.2f%%", percent))
+			row = append(row, textf("%.2f%%", peakPercent[name]))
 		}
 		rows = append(rows, row)
 	}
@@ -49,7 +52,8 @@ func (s Style) Replay(replay *headroomv1.Replay) string {
 
 // Progress draws a bar over the terminal's current line, and at 100 percent clears the line.
 func Progress(percent int) string {
-	const clearLine, cells = "\r\x1b[K", 40
+	const clearLine = "\r\x1b[K"
+	const cells = 40
 	if percent >= 100 {
 		return clearLine
 	}

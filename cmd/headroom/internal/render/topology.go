@@ -10,7 +10,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Topologies lists them all, and then draws those that have their trees.
+// Topologies lists the topologies, and then draws each one whose tree is in the response.
 func (s Style) Topologies(list *headroomv1.ListTopologiesResponse) string {
 	p := &page{style: s}
 	var rows [][]span
@@ -19,7 +19,11 @@ func (s Style) Topologies(list *headroomv1.ListTopologiesResponse) string {
 		for _, level := range t.GetLevels() {
 			levels = append(levels, fmt.Sprintf("%s (%d)", level.GetName(), level.GetUnits()))
 		}
-		rows = append(rows, []span{text(t.GetName()), text(cmp.Or(when(t.GetDetected(), "detected"), "defined")), text(strings.Join(levels, " > "))})
+		origin := "defined"
+		if t.GetDetected() {
+			origin = "detected"
+		}
+		rows = append(rows, []span{text(t.GetName()), text(origin), text(strings.Join(levels, " > "))})
 	}
 	p.table("", []string{"TOPOLOGY", "ORIGIN", "LEVELS"}, rows)
 	for _, t := range list.GetTopologies() {
@@ -30,7 +34,7 @@ func (s Style) Topologies(list *headroomv1.ListTopologiesResponse) string {
 	return p.out.String()
 }
 
-// Topology gives the levels with their figures, and the tree with the room in each unit.
+// Topology shows the levels with their hops, latency and bandwidth, and then the tree with each unit's free resources.
 func (s Style) Topology(t *headroomv1.Topology) string {
 	p := &page{style: s}
 	p.topology(t)
@@ -64,7 +68,10 @@ func (p *page) topology(t *headroomv1.Topology) {
 		header = append(header, "FITS"+when(len(root.GetFits()) > 1, " "+pod.GetPod()))
 	}
 	for _, name := range resources {
-		header = append(header, cmp.Or(when(name == "cpu" || name == "memory", strings.ToUpper(name)), name))
+		if name == "cpu" || name == "memory" {
+			name = strings.ToUpper(name)
+		}
+		header = append(header, name)
 	}
 	rows = unitRows(root, cmp.Or(root.GetPath(), t.GetName()), "", resources)
 	p.titled("Room, as free/allocatable"+when(root.GetSample(), " (has sample nodes)"), header, rows)
@@ -80,40 +87,75 @@ func (p *page) topology(t *headroomv1.Topology) {
 	p.list("Warnings", t.GetWarnings())
 }
 
-// shownResources is CPUs, memory and devices. JSON has the others too.
+// shownResources returns the resources that get a column: CPU, memory and devices. JSON output has the others too.
 func shownResources(root *headroomv1.TopologyUnit) []string {
-	devices := slices.DeleteFunc(slices.Sorted(maps.Keys(root.GetAllocatable())), func(name string) bool { return !strings.ContainsAny(name, "./") })
-	return append([]string{"cpu", "memory"}, devices...)
+	resources := []string{"cpu", "memory"}
+	for _, name := range slices.Sorted(maps.Keys(root.GetAllocatable())) {
+		if strings.ContainsAny(name, "./") {
+			resources = append(resources, name)
+		}
+	}
+	return resources
 }
 
-// unitRows takes the unit's own first cell, and the lines to the left of its children's.
-func unitRows(u *headroomv1.TopologyUnit, title, lines string, resources []string) [][]span {
-	row := []span{
-		{title, colour(when(u.GetUnlabelled(), string(yellow)))}, {u.GetLevel(), faint},
-		textf("%d%s", u.GetNodes(), when(u.GetUnavailableNodes() > 0, fmt.Sprintf(" (%d out)", u.GetUnavailableNodes()))),
-	}
-	for _, pod := range u.GetFits() {
-		row = append(row, span{fmt.Sprint(pod.GetCount(), when(pod.GetPossible() > pod.GetCount(), fmt.Sprintf(" to %d", pod.GetPossible()))), colour(when(pod.GetCount() > 0, string(green)))})
-	}
-	for _, name := range resources {
-		total, has := u.GetAllocatable()[name]
-		unknown := slices.Contains(u.GetPartlyUnknown(), name)
-		row = append(row, text(cmp.Or(when(has, amount(name, u.GetFree()[name])+when(unknown, "+?")+"/"+amount(name, total)), when(unknown, "?"))))
-	}
-	rows := [][]span{row}
-	for i, child := range u.GetUnits() {
+// unitRows returns the rows of a unit and of all units below it.
+// title is the first cell of the unit's row, and indent is the tree lines to the left of its children.
+func unitRows(unit *headroomv1.TopologyUnit, title, indent string, resources []string) [][]span {
+	rows := [][]span{unitRow(unit, title, resources)}
+	for i, child := range unit.GetUnits() {
 		branch := "├─ "
 		below := "│  "
-		if i == len(u.GetUnits())-1 {
+		if i == len(unit.GetUnits())-1 {
 			branch = "└─ "
 			below = "   "
 		}
-		rows = append(rows, unitRows(child, lines+branch+cmp.Or(when(child.GetUnlabelled(), "(no label)"), child.GetName()), lines+below, resources)...)
+		name := child.GetName()
+		if child.GetUnlabelled() {
+			name = "(no label)"
+		}
+		rows = append(rows, unitRows(child, indent+branch+name, indent+below, resources)...)
 	}
 	return rows
 }
 
-// Findings gives each with its nodes, or says that there are none.
+func unitRow(unit *headroomv1.TopologyUnit, title string, resources []string) []span {
+	name := text(title)
+	if unit.GetUnlabelled() {
+		name.colour = yellow
+	}
+	nodes := textf("%d", unit.GetNodes())
+	if unit.GetUnavailableNodes() > 0 {
+		nodes.text += fmt.Sprintf(" (%d out)", unit.GetUnavailableNodes())
+	}
+	row := []span{name, {unit.GetLevel(), faint}, nodes}
+	for _, pod := range unit.GetFits() {
+		fits := textf("%d", pod.GetCount())
+		if pod.GetPossible() > pod.GetCount() {
+			fits.text += fmt.Sprintf(" to %d", pod.GetPossible())
+		}
+		if pod.GetCount() > 0 {
+			fits.colour = green
+		}
+		row = append(row, fits)
+	}
+	for _, resource := range resources {
+		row = append(row, text(freeOfAllocatable(unit, resource)))
+	}
+	return row
+}
+
+// freeOfAllocatable returns "free/allocatable", with a question mark if the free amount of some nodes is unknown.
+func freeOfAllocatable(unit *headroomv1.TopologyUnit, resource string) string {
+	partlyUnknown := slices.Contains(unit.GetPartlyUnknown(), resource)
+	allocatable, has := unit.GetAllocatable()[resource]
+	if !has {
+		return when(partlyUnknown, "?")
+	}
+	free := amount(resource, unit.GetFree()[resource]) + when(partlyUnknown, "+?")
+	return free + "/" + amount(resource, allocatable)
+}
+
+// Findings lists each finding with its nodes, or says that there are none.
 func (s Style) Findings(lint *headroomv1.LintTopologiesResponse) string {
 	p := &page{style: s}
 	for _, f := range lint.GetFindings() {

@@ -14,16 +14,20 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// size rounds to three figures. JSON has the exact number.
+// size formats bytes with a binary unit, rounded to three significant digits. JSON output has the exact number.
 func size(bytes int64) string {
 	amount := float64(bytes)
 	units := []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
-	for ; math.Abs(amount) >= 1024; units = units[1:] {
+	for math.Abs(amount) >= 1024 {
 		amount /= 1024
+		units = units[1:]
 	}
 	scale := 1.0
-	for limit := 100.0; limit >= 10 && amount < limit; limit /= 10 {
-		scale *= 10
+	switch {
+	case amount < 10:
+		scale = 100
+	case amount < 100:
+		scale = 10
 	}
 	return strconv.FormatFloat(math.Round(amount*scale)/scale, 'f', -1, 64) + units[0]
 }
@@ -68,11 +72,12 @@ func numbers(ids []int32, separator string) string {
 	return strings.Join(parts, separator)
 }
 
-// join leaves out empty parts.
+// join is like strings.Join, but leaves out empty parts.
 func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }
 
+// when returns text if the condition holds, and otherwise an empty string.
 func when(condition bool, text string) string {
 	if condition {
 		return text
@@ -80,7 +85,7 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-// wrap puts text between before and after, unless it is empty.
+// wrap puts text between before and after, and returns nothing for an empty text.
 func wrap(before, text, after string) string { return when(text != "", before+text+after) }
 
 func pairs[V any](values map[string]V) []string {
@@ -96,7 +101,9 @@ func nodeName(name string, sample bool) string { return name + when(sample, " (s
 func memoryBlocks(blocks []*headroomv1.MemoryBlock) string {
 	var parts []string
 	for _, block := range blocks {
-		parts = append(parts, join(" ", size(block.Bytes), when(block.Resource != "memory", block.Resource), wrap("on ", numbers(block.NumaNodes, "+"), "")))
+		hugePages := when(block.Resource != "memory", block.Resource)
+		numaNodes := wrap("on ", numbers(block.NumaNodes, "+"), "")
+		parts = append(parts, join(" ", size(block.Bytes), hugePages, numaNodes))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -1,0 +1,19 @@
+package client
+
+import (
+	"context"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Advise says where the pods would start.
+func (c *Client) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
+	advice := &headroomv1.Advice{}
+	return advice, c.post(ctx, "/v1/advice", request, advice)
+}
+
+// CountFits says how many more of each pod would be admitted.
+func (c *Client) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
+	fits := &headroomv1.Fits{}
+	return fits, c.post(ctx, "/v1/fits", request, fits)
+}
