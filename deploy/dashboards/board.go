@@ -42,9 +42,21 @@ func selected(value string) dashboard.VariableOption {
 
 //nolint:staticcheck // The classic model is deprecated, but it is the one that older Grafanas read too.
 func (b board) builder() *dashboard.DashboardBuilder {
-	d := dashboard.NewDashboardBuilder("Headroom / "+b.title).Uid(b.uid).Description(b.description).Tags(append([]string{"headroom"}, b.tags...)).
-		Time("now-"+b.since, "now").Timezone("browser").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).Variables(b.variables).
-		Link(dashboard.NewDashboardLinkBuilder("Headroom").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{"headroom"}).AsDropdown(true).KeepTime(true))
+	otherDashboards := dashboard.NewDashboardLinkBuilder("Headroom").
+		Type(dashboard.DashboardLinkTypeDashboards).
+		Tags([]string{"headroom"}).
+		AsDropdown(true).
+		KeepTime(true)
+	d := dashboard.NewDashboardBuilder("Headroom / "+b.title).
+		Uid(b.uid).
+		Description(b.description).
+		Tags(append([]string{"headroom"}, b.tags...)).
+		Time("now-"+b.since, "now").
+		Timezone("browser").
+		Refresh("1m").
+		Tooltip(dashboard.DashboardCursorSyncCrosshair).
+		Variables(b.variables).
+		Link(otherDashboards)
 	var id, top uint32
 	for _, line := range b.lines {
 		place := dashboard.GridPos{Y: top, W: gridWidth / uint32(len(line))}
@@ -53,7 +65,7 @@ func (b board) builder() *dashboard.DashboardBuilder {
 			d.WithPanel(placed{p, id, place})
 			place.X += place.W
 		}
-		first, _ := line[0].Build() // The dashboard has its error.
+		first, _ := line[0].Build() // Building the dashboard reports any error in the panel.
 		top += heightOf(first)
 	}
 	return d

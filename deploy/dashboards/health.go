@@ -2,7 +2,7 @@ package main
 
 import "fmt"
 
-// ownRate is of work that each replica does for itself.
+// ownRate returns a query for the rate of work that each replica does for itself.
 func ownRate(by, selector string) string {
 	return fmt.Sprintf("sum by (instance, %s) (rate(%s[$__rate_interval]))", by, selector)
 }

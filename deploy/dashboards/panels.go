@@ -10,7 +10,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
 )
 
-// Grafana's names of units.
+// These are Grafana's names for units.
 const (
 	plain     = "short"
 	ratio     = "percentunit"
@@ -20,18 +20,34 @@ const (
 )
 
 // stateColours is from Okabe and Ito's palette, which is safe for colour blindness.
-var stateColours = [][2]string{
-	{"exclusive", "#0072B2"}, {"pooled", "#CC79A7"}, {"shared", "#56B4E9"}, {"free", "#009E73"}, {"usable", "#009E73"},
-	{"reserved", "#E69F00"}, {"held", "#E69F00"}, {"blocked", "#F0E442"}, {"unhealthy", "#D55E00"}, {"unknown", "#999999"},
+var stateColours = []struct{ state, colour string }{
+	{"exclusive", "#0072B2"},
+	{"pooled", "#CC79A7"},
+	{"shared", "#56B4E9"},
+	{"free", "#009E73"},
+	{"usable", "#009E73"},
+	{"reserved", "#E69F00"},
+	{"held", "#E69F00"},
+	{"blocked", "#F0E442"},
+	{"unhealthy", "#D55E00"},
+	{"unknown", "#999999"},
 }
 
+// figure returns a panel that shows the latest value of one query.
 func figure(title, description, unit, expr string) *stat.PanelBuilder {
-	return stat.NewPanelBuilder().Title(title).Description(description).Datasource(prometheusSource).Unit(unit).NoValue("unknown").
-		GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeNone).
-		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).WithTarget(query{expr: expr}.target(0).Instant())
+	return stat.NewPanelBuilder().
+		Title(title).
+		Description(description).
+		Datasource(prometheusSource).
+		Unit(unit).
+		NoValue("unknown").
+		GraphMode(common.BigValueGraphModeNone).
+		ColorMode(common.BigValueColorModeNone).
+		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
+		WithTarget(query{expr: expr}.target(0).Instant())
 }
 
-// fault is a count that should be zero.
+// fault returns a panel for a count that should be zero. Any other value is coloured.
 func fault(title, description, expr string) *stat.PanelBuilder {
 	steps := []dashboard.Threshold{{Color: "text"}, {Color: "#D55E00", Value: new(1.0)}}
 	return figure(title, description, plain, expr).ColorMode(common.BigValueColorModeValue).
@@ -39,9 +55,19 @@ func fault(title, description, expr string) *stat.PanelBuilder {
 }
 
 func emptyGraph(title, description, unit string) *timeseries.PanelBuilder {
-	return timeseries.NewPanelBuilder().Title(title).Description(description).Unit(unit).Min(0).ShowPoints(common.VisibilityModeNever).
-		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(true).DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom)).
-		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
+	legend := common.NewVizLegendOptionsBuilder().
+		ShowLegend(true).
+		DisplayMode(common.LegendDisplayModeList).
+		Placement(common.LegendPlacementBottom)
+	tooltip := common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)
+	return timeseries.NewPanelBuilder().
+		Title(title).
+		Description(description).
+		Unit(unit).
+		Min(0).
+		ShowPoints(common.VisibilityModeNever).
+		Legend(legend).
+		Tooltip(tooltip)
 }
 
 func graph(title, description, unit string, queries ...query) *timeseries.PanelBuilder {
@@ -59,8 +85,9 @@ func stacked(p *timeseries.PanelBuilder) *timeseries.PanelBuilder {
 // states stacks series whose legends end in a state, which has the same colour everywhere.
 func states(title, description, unit string, queries ...query) *timeseries.PanelBuilder {
 	p := stacked(graph(title, description, unit, queries...))
-	for _, own := range stateColours {
-		p.OverrideByRegexp("/(^| )"+own[0]+"$/", []dashboard.DynamicConfigValue{{Id: "color", Value: map[string]string{"mode": "fixed", "fixedColor": own[1]}}})
+	for _, entry := range stateColours {
+		colour := map[string]string{"mode": "fixed", "fixedColor": entry.colour}
+		p.OverrideByRegexp("/(^| )"+entry.state+"$/", []dashboard.DynamicConfigValue{{Id: "color", Value: colour}})
 	}
 	return p
 }
@@ -68,7 +95,7 @@ func states(title, description, unit string, queries ...query) *timeseries.Panel
 // column is a query whose series have the same labels as those of the table's other columns.
 type column struct{ heading, unit, expr string }
 
-// list has a row for each set of labels, sorted by its first column of figures. A column without a heading is hidden.
+// list returns a table with a row for each set of labels, sorted by its first column. A column without a heading is hidden.
 func list(title, description string, columns ...column) *table.PanelBuilder {
 	p := table.NewPanelBuilder().Title(title).Description(description).Datasource(prometheusSource).Filterable(true)
 	headings := map[string]string{}
@@ -93,7 +120,8 @@ func list(title, description string, columns ...column) *table.PanelBuilder {
 		"title": "Node and NUMA",
 		"url":   "/d/" + nodeUID + "?var-node=${__value.text:percentencode}&${datasource:queryparam}&${cluster:queryparam}&${__url_time_range}",
 	}
+	organize := map[string]any{"excludeByName": hidden, "renameByName": headings}
 	return p.OverrideByName("node", []dashboard.DynamicConfigValue{{Id: "links", Value: []any{toNode}}}).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "merge", Options: map[string]any{}}).
-		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: map[string]any{"excludeByName": hidden, "renameByName": headings}})
+		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: organize})
 }

@@ -10,7 +10,7 @@ import (
 
 var (
 	prometheusSource = chosenSource("prometheus")
-	// matchers are short for what nearly every selector has.
+	// matchers expands @cluster and @node to the label matchers that nearly every selector needs.
 	matchers = strings.NewReplacer("@cluster", `cluster=~"$cluster"`, "@node", `cluster=~"$cluster", node="$node"`)
 )
 
@@ -36,11 +36,16 @@ func total(by, labels, series string) string {
 
 func labelVariable(title, label, selector string) *dashboard.QueryVariableBuilder {
 	text := fmt.Sprintf("label_values(%s, %s)", matchers.Replace(selector), label)
-	return dashboard.NewQueryVariableBuilder(label).Label(title).Datasource(prometheusSource).Query(dashboard.StringOrMap{String: &text}).Definition(text).
-		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc)
+	return dashboard.NewQueryVariableBuilder(label).
+		Label(title).
+		Datasource(prometheusSource).
+		Query(dashboard.StringOrMap{String: &text}).
+		Definition(text).
+		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).
+		Sort(dashboard.VariableSortAlphabeticalAsc)
 }
 
-// orAll also matches series that lack the label.
+// orAll adds the choice "All" to a variable, and selects it. "All" also matches series that lack the label.
 func orAll(v *dashboard.QueryVariableBuilder) variable {
 	return v.IncludeAll(true).AllValue(".*").Current(selected("$__all"))
 }

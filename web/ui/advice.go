@@ -13,16 +13,17 @@ import (
 )
 
 const (
-	drawnNodes, listedPods = 4, 200
-	// longestLink is of a manifest that proxies would still pass in a query.
-	longestLink = 2500
+	maxDrawnNodes = 4
+	maxListedPods = 200
+	// maxManifestInLink is the length of the longest manifest that proxies still accept in a query string.
+	maxManifestInLink = 2500
 )
 
 type adviceView struct {
 	Classes []*headroomv1.Class
 	*headroomv1.Advice
 	Drawn []drawnNode
-	// Link is to this answer, where it came by POST and is short enough for one.
+	// Link leads to the same answer by GET. It is set for a manifest that is short enough for a query string.
 	Link string
 }
 
@@ -32,7 +33,8 @@ type drawnNode struct {
 }
 
 func (s *site) advicePage(ctx context.Context, v *visit) (any, error) {
-	classes, _ := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{}) // The question itself fails alike.
+	// If this call fails, the call for advice fails in the same way and reports the error.
+	classes, _ := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{})
 	a := &adviceView{Classes: classes.GetClasses()}
 	if err := v.request.ParseForm(); err != nil {
 		if status.Code(err) == codes.ResourceExhausted {
@@ -41,20 +43,23 @@ func (s *site) advicePage(ctx context.Context, v *visit) (any, error) {
 		return a, status.Errorf(codes.InvalidArgument, "the form cannot be read, or its manifest is past the limit of 8 MiB: %v", err)
 	}
 	v.Query = v.request.Form
-	options := &headroomv1.PlacementOptions{At: v.Get("at"), Strategy: headroomv1.Strategy(headroomv1.Strategy_value["STRATEGY_"+strings.ToUpper(v.Get("strategy"))])}
+	strategy := headroomv1.Strategy_value["STRATEGY_"+strings.ToUpper(v.Get("strategy"))]
+	options := &headroomv1.PlacementOptions{At: v.Get("at"), Strategy: headroomv1.Strategy(strategy)}
 	var err error
-	switch manifest := v.Get("manifest"); {
+	switch {
 	case v.Query.Has("manifest"):
-		if len(manifest) < longestLink {
+		manifest := v.Get("manifest")
+		if len(manifest) < maxManifestInLink {
 			a.Link = v.With()
 		}
 		a.Advice, err = s.advice.AdviseManifest(ctx, &headroomv1.ManifestRequest{Manifest: []byte(manifest), Options: options})
 	case v.Query.Has("cpus"):
 		var request *headroomv1.PlacementRequest
 		request, err = requestOf(v, options)
-		if err == nil {
-			a.Advice, err = s.advice.Advise(ctx, request)
+		if err != nil {
+			return a, err
 		}
+		a.Advice, err = s.advice.Advise(ctx, request)
 	}
 	if err != nil {
 		return a, err
@@ -62,38 +67,55 @@ func (s *site) advicePage(ctx context.Context, v *visit) (any, error) {
 	return a, s.drawPlacements(ctx, a, v.Get("at"))
 }
 
-// requestOf takes the short form, which is for one container whose requests equal its limits.
+// requestOf makes a request from the short form, which describes one container whose requests equal its limits.
 func requestOf(v *visit, options *headroomv1.PlacementOptions) (*headroomv1.PlacementRequest, error) {
-	limits := map[string]string{}
-	for resource, field := range map[string]string{"cpu": "cpus", "memory": "memory", "class.headroom.dev/" + v.Get("class"): "devices"} {
-		if text := strings.TrimSpace(v.Get(field)); text != "" && text != "0" && (field != "devices" || v.Get("class") != "") {
-			limits[resource] = text
-		}
-	}
-	// A raw resource is asked for as a manifest would.
-	if amount, asked := limits["class.headroom.dev/"+v.Get("class")]; asked && strings.Contains(v.Get("class"), "/") {
-		delete(limits, "class.headroom.dev/"+v.Get("class"))
-		limits[v.Get("class")] = amount
-	}
-	if memory := limits["memory"]; memory != "" && quantity(memory) > 0 && quantity(memory) < 1<<20 {
-		return nil, status.Errorf(codes.InvalidArgument, "memory: %s is too few bytes to start a container; give a unit, as in 32Gi", memory)
+	limits := limitsOf(v)
+	if bytes := quantity(limits["memory"]); bytes > 0 && bytes < 1<<20 {
+		return nil, status.Errorf(codes.InvalidArgument,
+			"memory: %s is too few bytes to start a container; give a unit, as in 32Gi", limits["memory"])
 	}
 	copies, err := strconv.ParseInt(strings.TrimSpace(v.Get("count")), 10, 32)
-	if v.Get("count") != "" && (err != nil || copies < 1) {
+	isValidCount := err == nil && copies >= 1
+	if v.Get("count") != "" && !isValidCount {
 		return nil, status.Errorf(codes.InvalidArgument, "pods: %.20q is not a number from 1 up", v.Get("count"))
 	}
-	pod := &headroomv1.PodSpec{Name: "pod", Count: int32(copies), Containers: []*headroomv1.ContainerSpec{{Name: "app", Limits: limits}}}
+	pod := &headroomv1.PodSpec{
+		Name:       "pod",
+		Count:      int32(copies),
+		Containers: []*headroomv1.ContainerSpec{{Name: "app", Limits: limits}},
+	}
 	if v.Get("gang") != "" {
 		return &headroomv1.PlacementRequest{Gangs: []*headroomv1.Gang{{Workers: pod}}, Options: options}, nil
 	}
 	return &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{pod}, Options: options}, nil
 }
 
+// limitsOf returns the container's limits from the short form. It leaves out fields that are empty or 0.
+func limitsOf(v *visit) map[string]string {
+	limits := map[string]string{}
+	add := func(resource, field string) {
+		amount := strings.TrimSpace(v.Get(field))
+		if amount != "" && amount != "0" {
+			limits[resource] = amount
+		}
+	}
+	add("cpu", "cpus")
+	add("memory", "memory")
+	class := v.Get("class")
+	if strings.Contains(class, "/") {
+		// A raw resource, such as nvidia.com/gpu, is requested by its own name, as in a manifest.
+		add(class, "devices")
+	} else if class != "" {
+		add("class.headroom.dev/"+class, "devices")
+	}
+	return limits
+}
+
 // drawPlacements draws the first nodes that are used or, if none is, the one that comes closest.
 func (s *site) drawPlacements(ctx context.Context, a *adviceView, at string) error {
 	var names []string
 	for _, p := range a.GetPlacements() {
-		if len(names) < drawnNodes && !slices.Contains(names, p.GetNode()) {
+		if len(names) < maxDrawnNodes && !slices.Contains(names, p.GetNode()) {
 			names = append(names, p.GetNode())
 		}
 	}
@@ -105,14 +127,21 @@ func (s *site) drawPlacements(ctx context.Context, a *adviceView, at string) err
 		if err != nil {
 			return err
 		}
-		if own := slices.DeleteFunc(slices.Clone(a.GetPlacements()), func(p *headroomv1.Placement) bool { return p.GetNode() != name }); node.GetSnapshot() != nil {
-			a.Drawn = append(a.Drawn, drawnNode{name, machineOf(node.GetSnapshot(), own)})
+		if node.GetSnapshot() == nil {
+			continue
 		}
+		var onNode []*headroomv1.Placement
+		for _, p := range a.GetPlacements() {
+			if p.GetNode() == name {
+				onNode = append(onNode, p)
+			}
+		}
+		a.Drawn = append(a.Drawn, drawnNode{name, machineOf(node.GetSnapshot(), onNode)})
 	}
 	return nil
 }
 
-// firstPlacements keeps a table to what a page can show.
+// firstPlacements returns as many placements as the table on a page can show.
 func firstPlacements(placements []*headroomv1.Placement) []*headroomv1.Placement {
-	return placements[:min(len(placements), listedPods)]
+	return placements[:min(len(placements), maxListedPods)]
 }

@@ -12,13 +12,17 @@ import (
 
 // attention is one thing that an operator should look into.
 type attention struct {
-	Grave            bool
-	Text, Next, Link string
-	Nodes            []string
-	More             int
+	Critical bool
+	Text     string
+	// Next says what to do, and Link leads to the page for that, if there is one.
+	Next string
+	Link string
+	// Nodes names the first few nodes that are affected, and More counts the rest.
+	Nodes []string
+	More  int
 }
 
-func about(nodes []string, text, next string) attention {
+func attentionForNodes(nodes []string, text, next string) attention {
 	const most = 4
 	return attention{
 		Text:  text,
@@ -28,40 +32,83 @@ func about(nodes []string, text, next string) attention {
 	}
 }
 
-// attention puts what is grave first.
-func (s *site) attention(ctx context.Context, f *fleetView, unhealthy []string) (all []attention, _ error) {
-	const scarce = 0.05
+// attention lists what an operator should look into, with the critical items first.
+// If the diagnosis fails, the other items are returned together with the error.
+func (s *site) attention(ctx context.Context, f *fleetView, unhealthyNodes []string) ([]attention, error) {
 	diagnosis, err := s.diagnosis.Diagnose(ctx, &headroomv1.DiagnoseRequest{})
-	for _, p := range diagnosis.GetProblems() {
-		a := about(p.GetNodes(), p.GetMessage(), p.GetFix())
-		a.Grave = len(p.GetNodes()) == 0 || p.GetKind() == headroomv1.ProblemKind_PROBLEM_KIND_STALE_REPORT
-		if len(p.GetNodes()) > 0 {
-			a.Text = count(len(p.GetNodes()), "node") + ": " + a.Text
-		}
-		all = append(all, a)
+	all := slices.Concat(problemItems(diagnosis.GetProblems()), scarceClassItems(f.Classes))
+	if unhealthyNodes != nil {
+		text := count(len(unhealthyNodes), "node") + ": a device is unhealthy"
+		all = append(all, attentionForNodes(unhealthyNodes, text, "look at the device plugin's log, and at dmesg"))
 	}
-	for _, c := range f.Classes {
-		if a := c.GetAvailability(); a.GetTotal() > a.GetUnknown() && a.GetUsable() <= scarce*a.GetTotal() {
-			all = append(all, attention{
-				Grave: a.GetUsable() == 0,
-				Link:  classLink(c),
-				Next:  "see who has it",
-				Text:  fmt.Sprintf("%s has %s usable of %s", c.GetName(), figure.Number(a.GetUsable()), figure.Number(a.GetTotal())),
+	if text := s.describeRecentRejections(ctx); text != "" {
+		all = append(all, attention{Text: text, Next: "see why", Link: "/rejections"})
+	}
+	var critical, others []attention
+	for _, item := range all {
+		if item.Critical {
+			critical = append(critical, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return slices.Concat(critical, others), err
+}
+
+func problemItems(problems []*headroomv1.Problem) []attention {
+	var items []attention
+	for _, problem := range problems {
+		nodes := problem.GetNodes()
+		item := attentionForNodes(nodes, problem.GetMessage(), problem.GetFix())
+		// A problem without nodes is a problem of the aggregator itself.
+		item.Critical = len(nodes) == 0 || problem.GetKind() == headroomv1.ProblemKind_PROBLEM_KIND_STALE_REPORT
+		if len(nodes) > 0 {
+			item.Text = count(len(nodes), "node") + ": " + item.Text
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+// scarceClassItems returns an item for each class of which at most 5% is usable.
+func scarceClassItems(classes []*headroomv1.Class) []attention {
+	const scarce = 0.05
+	var items []attention
+	for _, class := range classes {
+		a := class.GetAvailability()
+		isKnown := a.GetTotal() > a.GetUnknown()
+		if isKnown && a.GetUsable() <= scarce*a.GetTotal() {
+			items = append(items, attention{
+				Critical: a.GetUsable() == 0,
+				Link:     classLink(class),
+				Next:     "see who has it",
+				Text:     fmt.Sprintf("%s has %s usable of %s", class.GetName(), figure.Number(a.GetUsable()), figure.Number(a.GetTotal())),
 			})
 		}
 	}
-	if unhealthy != nil {
-		all = append(all, about(unhealthy, count(len(unhealthy), "node")+": a device is unhealthy", "look at the device plugin's log, and at dmesg"))
-	}
-	const enough = 100
-	// Without Postgres there are none to list, and the diagnosis says so.
-	listing, cancel := context.WithTimeout(ctx, time.Second)
+	return items
+}
+
+// describeRecentRejections says how many pods the kubelets rejected in the last day. It returns nothing if there were none.
+func (s *site) describeRecentRejections(ctx context.Context) string {
+	const limit = 100
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	incidents, _ := s.diagnosis.ListIncidents(listing, &headroomv1.ListIncidentsRequest{Kind: headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, PageSize: enough})
-	if recent := slices.DeleteFunc(incidents.GetIncidents(), func(in *headroomv1.Incident) bool { return time.Since(in.GetTime().AsTime()) > 24*time.Hour }); len(recent) > 0 {
-		text := "kubelets rejected " + map[bool]string{true: "at least "}[len(recent) == enough] + count(len(recent), "pod") + " in the last day"
-		all = append(all, attention{Text: text, Next: "see why", Link: "/rejections"})
+	request := &headroomv1.ListIncidentsRequest{Kind: headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, PageSize: limit}
+	// This call fails while Postgres is unavailable, which the diagnosis already reports.
+	list, _ := s.diagnosis.ListIncidents(ctx, request)
+	recent := 0
+	for _, incident := range list.GetIncidents() {
+		if time.Since(incident.GetTime().AsTime()) <= 24*time.Hour {
+			recent++
+		}
 	}
-	slices.SortStableFunc(all, func(a, b attention) int { return map[bool]int{true: 1}[b.Grave] - map[bool]int{true: 1}[a.Grave] })
-	return all, err
+	if recent == 0 {
+		return ""
+	}
+	pods := count(recent, "pod")
+	if recent == limit {
+		pods = "at least " + pods
+	}
+	return "kubelets rejected " + pods + " in the last day"
 }

@@ -10,8 +10,13 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// A chart's plot, in the units of its viewBox.
-const plotLeft, plotRight, plotTop, plotBottom = 52.0, 472.0, 10.0, 160.0
+// These are the edges of a chart's plot, in the units of its viewBox.
+const (
+	plotLeft   = 52.0
+	plotRight  = 472.0
+	plotTop    = 10.0
+	plotBottom = 160.0
+)
 
 // chart is one series as SVG paths, which break wherever no node reported. Style sheets give it its colours.
 type chart struct {
@@ -25,7 +30,7 @@ type tick struct {
 	Label string
 }
 
-// chartOf takes points in order, of which there is at least one.
+// chartOf draws a series. There must be at least one point, and the points must be sorted by time.
 func chartOf(title, resource string, points []*headroomv1.Point, step time.Duration) chart {
 	last := points[len(points)-1]
 	since := points[0].GetTime().AsTime()
@@ -44,13 +49,15 @@ func chartOf(title, resource string, points []*headroomv1.Point, step time.Durat
 		var path strings.Builder
 		for i, p := range points {
 			start := p.GetTime().AsTime()
-			if first := i == 0 || start.Sub(points[i-1].GetTime().AsTime()) > step; first && closed {
+			afterGap := i == 0 || start.Sub(points[i-1].GetTime().AsTime()) > step
+			beforeGap := i+1 == len(points) || points[i+1].GetTime().AsTime().Sub(start) > step
+			if afterGap && closed {
 				fmt.Fprintf(&path, "M%.1f %.1f", x(start), plotBottom)
-			} else if first {
+			} else if afterGap {
 				fmt.Fprintf(&path, "M%.1f %.1f", x(start), y(value(p)))
 			}
 			fmt.Fprintf(&path, "V%.1fH%.1f", y(value(p)), x(start.Add(step)))
-			if closed && (i+1 == len(points) || points[i+1].GetTime().AsTime().Sub(start) > step) {
+			if beforeGap && closed {
 				fmt.Fprintf(&path, "V%.1fZ", plotBottom)
 			}
 		}
@@ -65,7 +72,8 @@ func chartOf(title, resource string, points []*headroomv1.Point, step time.Durat
 		Times:     timeTicks(since, until, x),
 	}
 	if last.GetCapacity() > 0 {
-		c.Summary, c.Capacity = c.Summary+" of "+figure.Amount(resource, last.GetCapacity()), trace(false, (*headroomv1.Point).GetCapacity)
+		c.Summary += " of " + figure.Amount(resource, last.GetCapacity())
+		c.Capacity = trace(false, (*headroomv1.Point).GetCapacity)
 	}
 	for n := 0.0; n < top+level/2; n += level {
 		c.Levels = append(c.Levels, tick{math.Round(y(n)), figure.Amount(resource, n)})
@@ -91,7 +99,8 @@ func roundLevel(n float64, bytes bool) float64 {
 }
 
 func timeTicks(since, until time.Time, x func(time.Time) float64) (ticks []tick) {
-	const day, most = 24 * time.Hour, 6
+	const day = 24 * time.Hour
+	const most = 6
 	every := (until.Sub(since)/most + day - 1).Truncate(day)
 	layout := "2 Jan"
 	for _, hours := range []time.Duration{12, 6, 3, 1} {
@@ -103,32 +112,12 @@ func timeTicks(since, until time.Time, x func(time.Time) float64) (ticks []tick)
 	if every > 40*day {
 		layout = "Jan 2006"
 	}
-	for t := since.Add(min(every, day) - 1).Truncate(min(every, day)); t.Before(until); t = t.Add(every) {
+	rounding := min(every, day)
+	first := since.Add(rounding - 1).Truncate(rounding)
+	for t := first; t.Before(until); t = t.Add(every) {
 		if x(t) < plotRight-20 {
 			ticks = append(ticks, tick{math.Round(x(t)), t.Format(layout)})
 		}
 	}
 	return ticks
-}
-
-// bar is parts side by side, in percent of its width.
-type bar struct {
-	Title, Summary string
-	Parts          []part
-}
-
-type part struct {
-	Class, Label string
-	X, Width     float64
-}
-
-func (b *bar) add(class, label string, n, whole float64) {
-	if n <= 0 || whole <= 0 {
-		return
-	}
-	p := part{Class: class, Label: label, Width: math.Round(1e4*n/whole) / 100}
-	if last := len(b.Parts) - 1; last >= 0 {
-		p.X = math.Round(100*(b.Parts[last].X+b.Parts[last].Width)) / 100
-	}
-	b.Parts = append(b.Parts, p)
 }

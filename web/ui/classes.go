@@ -34,7 +34,7 @@ func classRowOf(name, kind, link string, a *headroomv1.Availability) classRow {
 	return r
 }
 
-// Allocated counts the shared with the exclusive.
+// Allocated is the sum of the exclusive and the shared amounts.
 func (r classRow) Allocated() float64 { return r.GetExclusive() + r.GetShared() }
 
 func companionOf(v *visit) *headroomv1.Companion {
@@ -51,14 +51,6 @@ func (s *site) classesPage(ctx context.Context, v *visit) (any, error) {
 	return rows, err
 }
 
-func (v *visit) warn(warnings []string) {
-	for _, warning := range warnings {
-		if !slices.Contains(v.Warnings, warning) {
-			v.Warnings = append(v.Warnings, warning)
-		}
-	}
-}
-
 type classView struct {
 	*headroomv1.Class
 	Whole, Roomiest []classRow
@@ -67,7 +59,11 @@ type classView struct {
 
 func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
 	const most = 50
-	class, err := s.classes.GetClass(ctx, &headroomv1.GetClassRequest{Name: v.request.PathValue("name"), Kind: v.Get("kind"), Companion: companionOf(v)})
+	class, err := s.classes.GetClass(ctx, &headroomv1.GetClassRequest{
+		Name:      v.request.PathValue("name"),
+		Kind:      v.Get("kind"),
+		Companion: companionOf(v),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -75,16 +71,20 @@ func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
 	nodes := slices.SortedStableFunc(slices.Values(class.GetNodes()), func(a, b *headroomv1.NodeAvailability) int {
 		return cmp.Compare(b.GetAvailability().GetUsable(), a.GetAvailability().GetUsable())
 	})
-	for _, own := range nodes[:min(len(nodes), most)] {
-		row := classRowOf("reached by several nodes", "", "", own.GetAvailability())
-		if own.GetNode() != "" {
-			row.Name = own.GetNode()
-			row.Link = nodeLink(own.GetNode(), "")
+	for _, node := range nodes[:min(len(nodes), most)] {
+		row := classRowOf("reached by several nodes", "", "", node.GetAvailability())
+		if node.GetNode() != "" {
+			row.Name = node.GetNode()
+			row.Link = nodeLink(node.GetNode(), "")
 		}
 		c.Roomiest = append(c.Roomiest, row)
 	}
-	// The page is worth having without its history.
-	series, _ := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{Since: "28d ago", Resources: []string{class.GetName()}, Step: chartStep(28)})
+	// If history cannot be read, the page is shown without charts.
+	series, _ := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{
+		Since:     "28d ago",
+		Resources: []string{class.GetName()},
+		Step:      chartStep(28),
+	})
 	v.Title = class.GetName()
 	c.Charts = chartsOf(series)
 	return c, nil

@@ -14,10 +14,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// formula matches wherever a spreadsheet could begin a cell, whichever separator it goes by.
+// formula matches the start of a formula wherever a spreadsheet could begin a cell, whichever separator the spreadsheet uses.
 var formula = regexp.MustCompile(`(^|[;,\t\r\n])([ "]*[=+\-@＝＋－＠])`)
 
-func plainCell(text string) string {
+func escapeFormulas(text string) string {
 	text = formula.ReplaceAllString(text, "$1'$2")
 	if strings.IndexAny(text, "\t\r\n") == 0 {
 		return "'" + text
@@ -27,51 +27,89 @@ func plainCell(text string) string {
 
 type field struct{ column, value string }
 
+// fieldsOf returns the columns of one CSV record with their values. An unknown value is empty. row is nil for the header.
 func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
 	f := row.GetFigures()
-	forecast := row.GetForecast()
-	number := func(n float64, known bool) string {
-		if !known {
-			return ""
-		}
-		return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(n, 'f', 3, 64), "0"), ".")
-	}
-	date := func(t *timestamppb.Timestamp) string {
-		return map[bool]string{true: t.AsTime().Format(time.DateOnly)}[t != nil]
-	}
-	timed := f.GetHours() > 0
-	ofNodes := section != "namespace"
+	room := f.GetRoom()
 	waste := f.GetWaste()
+	forecast := row.GetForecast()
+	hasHours := f.GetHours() > 0
+	hasNodes := section != "namespace"
+	outlook := ""
+	if forecast != nil {
+		outlook = strings.ToLower(strings.TrimPrefix(forecast.GetOutlook().String(), "FORECAST_OUTLOOK_"))
+	}
 	fields := []field{
-		{"section", section}, {"resource", plainCell(row.GetResource())}, {"group", plainCell(row.GetGroup())}, {"hours", number(f.GetHours(), timed)},
-		{"capacity", number(f.GetCapacity(), ofNodes)}, {"allocated", number(f.GetAllocated(), true)}, {"allocated_hours", number(f.GetAllocatedHours(), timed)},
-		{"peak", number(f.GetPeak(), f != nil && f.Peak != nil)}, {"p95", number(f.GetP95(), f != nil && f.P95 != nil)}, {"used", number(f.GetUsed(), f != nil && f.Used != nil)},
-		{"unknown", number(f.GetUnknown(), ofNodes)}, {"silent", number(f.GetSilent(), ofNodes)},
-		{"compared_allocated", number(row.GetCompared().GetAllocated(), row.GetCompared() != nil)},
-		{"trend_per_week", number(row.GetTrendPerWeek(), row != nil && row.TrendPerWeek != nil)},
-		{"free", number(f.GetRoom().GetFree(), f.GetRoom() != nil)}, {"usable", number(f.GetRoom().GetUsable(), f.GetRoom() != nil)},
+		{"section", section},
+		{"resource", escapeFormulas(row.GetResource())},
+		{"group", escapeFormulas(row.GetGroup())},
+		{"hours", csvNumber(f.GetHours(), hasHours)},
+		{"capacity", csvNumber(f.GetCapacity(), hasNodes)},
+		{"allocated", csvNumber(f.GetAllocated(), true)},
+		{"allocated_hours", csvNumber(f.GetAllocatedHours(), hasHours)},
+		{"peak", csvNumber(f.GetPeak(), f != nil && f.Peak != nil)},
+		{"p95", csvNumber(f.GetP95(), f != nil && f.P95 != nil)},
+		{"used", csvNumber(f.GetUsed(), f != nil && f.Used != nil)},
+		{"unknown", csvNumber(f.GetUnknown(), hasNodes)},
+		{"silent", csvNumber(f.GetSilent(), hasNodes)},
+		{"compared_allocated", csvNumber(row.GetCompared().GetAllocated(), row.GetCompared() != nil)},
+		{"trend_per_week", csvNumber(row.GetTrendPerWeek(), row != nil && row.TrendPerWeek != nil)},
+		{"free", csvNumber(room.GetFree(), room != nil)},
+		{"usable", csvNumber(room.GetUsable(), room != nil)},
 	}
 	for _, loss := range figure.Losses {
-		fields = append(fields, field{strings.ReplaceAll(strings.ToLower(loss.Name), " ", "_"), number(loss.Of(f.GetRoom()), f.GetRoom() != nil)})
+		column := strings.ReplaceAll(strings.ToLower(loss.Name), " ", "_")
+		fields = append(fields, field{column, csvNumber(loss.Of(room), room != nil)})
 	}
 	return append(fields,
-		field{"idle_exclusive", number(waste.GetIdleExclusive(), waste != nil && waste.IdleExclusive != nil)}, field{"finished_init", number(waste.GetFinishedInit(), true)},
-		field{"misaligned", number(waste.GetMisaligned(), true)}, field{"prized", number(waste.GetPrized(), true)},
-		field{"outlook", map[bool]string{true: strings.ToLower(strings.TrimPrefix(forecast.GetOutlook().String(), "FORECAST_OUTLOOK_"))}[forecast != nil]},
-		field{"runs_out_earliest", date(forecast.GetEarliest())}, field{"runs_out_expected", date(forecast.GetExpected())}, field{"runs_out_latest", date(forecast.GetLatest())},
-		field{"backtest_error", number(forecast.GetBacktestError(), forecast.GetBacktestError() > 0)}, field{"sample", strconv.FormatBool(sample)})
+		field{"idle_exclusive", csvNumber(waste.GetIdleExclusive(), waste != nil && waste.IdleExclusive != nil)},
+		field{"finished_init", csvNumber(waste.GetFinishedInit(), true)},
+		field{"misaligned", csvNumber(waste.GetMisaligned(), true)},
+		field{"prized", csvNumber(waste.GetPrized(), true)},
+		field{"outlook", outlook},
+		field{"runs_out_earliest", csvDate(forecast.GetEarliest())},
+		field{"runs_out_expected", csvDate(forecast.GetExpected())},
+		field{"runs_out_latest", csvDate(forecast.GetLatest())},
+		field{"backtest_error", csvNumber(forecast.GetBacktestError(), forecast.GetBacktestError() > 0)},
+		field{"sample", strconv.FormatBool(sample)},
+	)
+}
+
+// csvNumber formats a number with at most three decimals.
+func csvNumber(n float64, known bool) string {
+	if !known {
+		return ""
+	}
+	text := strconv.FormatFloat(n, 'f', 3, 64)
+	return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+}
+
+func csvDate(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return ""
+	}
+	return t.AsTime().Format(time.DateOnly)
 }
 
 // WriteReportCSV writes a report's figures as one table. No name in it can be taken for a formula.
 func WriteReportCSV(w io.Writer, report *headroomv1.Report) error {
-	records := [][]string{nil}
+	var header []string
 	for _, c := range fieldsOf("", nil, false) {
-		records[0] = append(records[0], c.column)
+		header = append(header, c.column)
 	}
-	for i, rows := range [][]*headroomv1.ReportRow{report.GetResources(), report.GetGroups(), report.GetNamespaces()} {
-		for _, row := range rows {
+	records := [][]string{header}
+	sections := []struct {
+		name string
+		rows []*headroomv1.ReportRow
+	}{
+		{"fleet", report.GetResources()},
+		{"group", report.GetGroups()},
+		{"namespace", report.GetNamespaces()},
+	}
+	for _, section := range sections {
+		for _, row := range section.rows {
 			var record []string
-			for _, c := range fieldsOf([]string{"fleet", "group", "namespace"}[i], row, report.GetSample()) {
+			for _, c := range fieldsOf(section.name, row, report.GetSample()) {
 				record = append(record, c.value)
 			}
 			records = append(records, record)

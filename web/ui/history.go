@@ -17,7 +17,7 @@ import (
 
 const pageSize = 100
 
-// chartStep gives some days about as many points as a chart has room for.
+// chartStep returns a step at which a period of so many days has about as many points as a chart can show.
 func chartStep(days int) *durationpb.Duration {
 	return durationpb.New(time.Duration(1+days/10) * time.Hour)
 }
@@ -25,7 +25,13 @@ func chartStep(days int) *durationpb.Duration {
 func chartsOf(response *headroomv1.GetSeriesResponse) (charts []chart) {
 	for _, series := range response.GetSeries() {
 		title := strings.TrimSuffix(figure.Name(series.GetResource())+" · "+series.GetGroup(), " · ")
-		if resource := series.GetResource(); len(charts) < 2*maxCharts && (resource != "pods" && resource != "nodes" || len(response.GetSeries()) == 1) {
+		resource := series.GetResource()
+		// The counts of pods and nodes get a chart only when there is no other series.
+		isCount := resource == "pods" || resource == "nodes"
+		if isCount && len(response.GetSeries()) > 1 {
+			continue
+		}
+		if len(charts) < 2*maxCharts {
 			charts = append(charts, chartOf(title, resource, series.GetPoints(), response.GetStep().AsDuration()))
 		}
 	}
@@ -33,7 +39,7 @@ func chartsOf(response *headroomv1.GetSeriesResponse) (charts []chart) {
 }
 
 func (s *site) seriesPage(ctx context.Context, v *visit) (any, error) {
-	days, _ := strconv.Atoi(v.Get("days")) // What is no number is the default.
+	days, _ := strconv.Atoi(v.Get("days")) // A value that is not a number gives 0, and so the default.
 	if days < 1 || days > 3650 {
 		days = 7
 	}
@@ -81,50 +87,14 @@ func (s *site) ownersPage(ctx context.Context, v *visit) (any, error) {
 func (s *site) changesPage(ctx context.Context, v *visit) (any, error) {
 	const most = 1000
 	v.Query.Set("since", cmp.Or(v.Get("since"), v.Ago(24)))
-	list, err := s.history.ListChanges(ctx, &headroomv1.ListChangesRequest{Since: v.Get("since"), Until: v.Get("until"), Node: strings.TrimSpace(v.Get("node"))})
+	list, err := s.history.ListChanges(ctx, &headroomv1.ListChangesRequest{
+		Since: v.Get("since"),
+		Until: v.Get("until"),
+		Node:  strings.TrimSpace(v.Get("node")),
+	})
 	if more := len(list.GetChanges()) - most; more > 0 {
 		list.Changes = list.GetChanges()[:most]
 		list.Omitted = list.GetOmitted() + int32(more)
 	}
 	return list, err
-}
-
-func (s *site) holdsPage(ctx context.Context, v *visit) (any, error) {
-	return s.holds.ListHolds(ctx, &headroomv1.ListHoldsRequest{Ended: v.Get("ended") != "", PageSize: pageSize, PageToken: v.Get("page")})
-}
-
-func (s *site) holdPage(ctx context.Context, v *visit) (any, error) {
-	hold, err := s.holds.GetHold(ctx, &headroomv1.GetHoldRequest{Id: v.request.PathValue("name")})
-	if err != nil {
-		return nil, err
-	}
-	v.Title = "Hold " + hold.GetId()
-	return hold, nil
-}
-
-func (s *site) rejectionsPage(ctx context.Context, v *visit) (any, error) {
-	return s.diagnosis.ListIncidents(ctx, &headroomv1.ListIncidentsRequest{
-		Kind:      headroomv1.IncidentKind(headroomv1.IncidentKind_value["INCIDENT_KIND_"+strings.ToUpper(v.Get("kind"))]),
-		Namespace: strings.TrimSpace(v.Get("namespace")),
-		Node:      strings.TrimSpace(v.Get("node")),
-		PageSize:  pageSize,
-		PageToken: v.Get("page"),
-	})
-}
-
-func (s *site) rejectionPage(ctx context.Context, v *visit) (any, error) {
-	id, _ := strconv.ParseInt(v.request.PathValue("name"), 10, 64) // There is no incident 0.
-	in, err := s.diagnosis.GetIncident(ctx, &headroomv1.GetIncidentRequest{Id: id})
-	if err != nil {
-		return nil, err
-	}
-	view := struct {
-		*headroomv1.Incident
-		Machine *machine
-	}{Incident: in}
-	v.Title = in.GetNamespace() + "/" + in.GetPod()
-	if in.GetNodeState().GetSnapshot() != nil {
-		view.Machine = machineOf(in.GetNodeState().GetSnapshot(), nil)
-	}
-	return view, nil
 }

@@ -11,15 +11,15 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// ownerHues is how many the style sheet has. A letter tells the owners of one hue apart.
+// ownerHues is the number of owner colours in the style sheet. Owners with the same colour have different letters.
 const ownerHues = 6
 
 // machine is a picture of a node.
 type machine struct {
 	Sockets []*socket
-	// Elsewhere is the devices that lie on no one NUMA node.
+	// Elsewhere lists the devices that are not on exactly one known NUMA node.
 	Elsewhere []device
-	// Owners have something of their own, and Sharers nothing.
+	// Owners have exclusive CPUs, pinned memory, devices or a note. Sharers are the other pods and containers.
 	Owners, Sharers []*owner
 }
 
@@ -31,13 +31,13 @@ type socket struct {
 type numaNode struct {
 	ID      int32
 	Summary string
-	// Cores has the threads of each.
+	// Cores has, for each core, a mark for each of its threads.
 	Cores   [][]mark
 	Memory  []bar
 	Devices []device
 }
 
-// mark is a thread, or an owner's badge.
+// mark is how a CPU thread or an owner's badge is drawn.
 type mark struct{ Class, Letter, Title string }
 
 type device struct {
@@ -54,11 +54,11 @@ type owner struct {
 }
 
 func cpusOf(list string) cpuset.Set {
-	cpus, _ := cpuset.Parse(list) // What is malformed is not drawn.
+	cpus, _ := cpuset.Parse(list) // A malformed list gives no CPUs to draw.
 	return cpus
 }
 
-// machineOf also draws what some placements would be granted.
+// machineOf draws a node from its snapshot. It also marks the CPUs, memory and devices that the placements would get.
 func machineOf(s *headroomv1.NodeSnapshot, placements []*headroomv1.Placement) *machine {
 	m := &machine{}
 	for _, p := range placements {
@@ -79,18 +79,28 @@ func machineOf(s *headroomv1.NodeSnapshot, placements []*headroomv1.Placement) *
 		m.addNUMANode(s, node)
 	}
 	for _, d := range s.GetDevices() {
-		if len(d.GetNumaNodes()) != 1 || !slices.ContainsFunc(s.GetMachine().GetNumaNodes(), func(n *headroomv1.NumaNode) bool { return n.GetId() == d.GetNumaNodes()[0] }) {
+		hasDevice := func(node *headroomv1.NumaNode) bool { return isOnlyOn(d, node) }
+		if !slices.ContainsFunc(s.GetMachine().GetNumaNodes(), hasDevice) {
 			m.Elsewhere = append(m.Elsewhere, m.deviceOf(d))
 		}
 	}
 	return m
 }
 
+// isOnlyOn reports whether a device is on this NUMA node and on no other.
+func isOnlyOn(d *headroomv1.Device, node *headroomv1.NumaNode) bool {
+	return slices.Equal(d.GetNumaNodes(), []int32{node.GetId()})
+}
+
 func (o *owner) add(cpus string, memory []*headroomv1.MemoryBlock, devices []*headroomv1.DeviceAllocation) {
 	o.cpus = o.cpus.Union(cpusOf(cpus))
 	o.devices = append(o.devices, devices...)
 	for _, block := range memory {
-		o.Memory = strings.TrimPrefix(fmt.Sprintf("%s, %s on %s", o.Memory, figure.Amount("memory", float64(block.GetBytes())), strings.Trim(fmt.Sprint(block.GetNumaNodes()), "[]")), ", ")
+		if o.Memory != "" {
+			o.Memory += ", "
+		}
+		numaNodes := strings.Trim(fmt.Sprint(block.GetNumaNodes()), "[]")
+		o.Memory += figure.Amount("memory", float64(block.GetBytes())) + " on " + numaNodes
 	}
 	for _, d := range devices {
 		o.Devices = strings.TrimSpace(o.Devices + " " + d.GetId())
@@ -115,11 +125,13 @@ func (m *machine) addOwner(name string, pod *headroomv1.Pod, placed int) {
 		if c.GetMisaligned() {
 			o.Notes = append(o.Notes, c.GetName()+" spans NUMA nodes")
 		}
-		if c.GetFinished() && (c.GetCpus().GetExclusive() != "" || len(c.GetDevices()) > 0) {
+		hasGrant := c.GetCpus().GetExclusive() != "" || len(c.GetDevices()) > 0
+		if c.GetFinished() && hasGrant {
 			o.Notes = append(o.Notes, c.GetName()+" has finished, and keeps its grant")
 		}
 	}
-	if o.CPUs+o.Memory+o.Devices == "" && o.Notes == nil {
+	ownsSomething := o.CPUs != "" || o.Memory != "" || o.Devices != ""
+	if !ownsSomething && o.Notes == nil {
 		m.Sharers = append(m.Sharers, o)
 		return
 	}
@@ -141,7 +153,8 @@ func (m *machine) addNUMANode(s *headroomv1.NodeSnapshot, node *headroomv1.NumaN
 		var threads []mark
 		for cpu := range cpusOf(core).Intersect(cpus).All() {
 			thread := mark{"unknown", "?", "unknown"}
-			switch at := slices.IndexFunc(m.Owners, func(o *owner) bool { return o.cpus.Has(cpu) }); {
+			at := slices.IndexFunc(m.Owners, func(o *owner) bool { return o.cpus.Has(cpu) })
+			switch {
 			case reserved.Has(cpu):
 				thread = mark{"reserved", "", "reserved for the system"}
 			case pooled.Has(cpu):
@@ -166,14 +179,11 @@ func (m *machine) addNUMANode(s *headroomv1.NodeSnapshot, node *headroomv1.NumaN
 		}
 	}
 	for _, d := range s.GetDevices() {
-		if slices.Equal(d.GetNumaNodes(), []int32{node.GetId()}) {
+		if isOnlyOn(d, node) {
 			n.Devices = append(n.Devices, m.deviceOf(d))
 		}
 	}
-	name := map[bool]string{true: "Without CPUs", false: "Socket unknown"}[cpus.IsEmpty()]
-	if at := slices.IndexFunc(s.GetMachine().GetSockets(), func(g *headroomv1.CpuGroup) bool { return cpusOf(g.GetCpus()).Overlap(cpus) > 0 }); at >= 0 {
-		name = fmt.Sprint("Socket ", s.GetMachine().GetSockets()[at].GetId())
-	}
+	name := socketName(s.GetMachine(), cpus)
 	at := slices.IndexFunc(m.Sockets, func(other *socket) bool { return other.Name == name })
 	if at < 0 {
 		at = len(m.Sockets)
@@ -182,26 +192,43 @@ func (m *machine) addNUMANode(s *headroomv1.NodeSnapshot, node *headroomv1.NumaN
 	m.Sockets[at].NUMA = append(m.Sockets[at].NUMA, n)
 }
 
+// socketName returns the heading under which a NUMA node with these CPUs is drawn.
+func socketName(m *headroomv1.Machine, cpus cpuset.Set) string {
+	if cpus.IsEmpty() {
+		return "Without CPUs"
+	}
+	for _, socket := range m.GetSockets() {
+		if cpusOf(socket.GetCpus()).Overlap(cpus) > 0 {
+			return fmt.Sprint("Socket ", socket.GetId())
+		}
+	}
+	return "Socket unknown"
+}
+
 func memoryBar(a *headroomv1.MemoryAccount) bar {
 	size := func(bytes int64) string { return figure.Amount("memory", float64(bytes)) }
 	b := bar{Title: a.GetResource(), Summary: size(a.GetExclusiveBytes()) + " pinned of " + size(a.GetTotalBytes())}
-	for i, bytes := range []int64{a.GetReservedBytes(), a.GetExclusiveBytes(), a.GetUnknownBytes()} {
-		b.add([]string{"reserved", "allocated", "unknown"}[i], []string{"reserved ", "pinned ", "unknown "}[i]+size(bytes), float64(bytes), float64(a.GetTotalBytes()))
+	add := func(class, label string, bytes int64) {
+		b.add(class, label+" "+size(bytes), float64(bytes), float64(a.GetTotalBytes()))
 	}
+	add("reserved", "reserved", a.GetReservedBytes())
+	add("allocated", "pinned", a.GetExclusiveBytes())
+	add("unknown", "unknown", a.GetUnknownBytes())
 	return b
 }
 
 func (m *machine) deviceOf(d *headroomv1.Device) device {
 	attributes := d.GetAttributes()
-	shown := device{
-		Name:   d.GetId(),
-		State:  word(d.GetState(), 2),
-		Detail: strings.Join(strings.Fields(cmp.Or(attributes["model"], d.GetResource())+" "+attributes["memory"]+" "+strings.TrimPrefix(d.GetPciAddress(), d.GetId())), " "),
+	model := cmp.Or(attributes["model"], d.GetResource())
+	// The PCI address is left out when it is the same as the ID.
+	address := strings.TrimPrefix(d.GetPciAddress(), d.GetId())
+	details := strings.Fields(model + " " + attributes["memory"] + " " + address)
+	shown := device{Name: d.GetId(), State: word(d.GetState(), 2), Detail: strings.Join(details, " ")}
+	isThisDevice := func(a *headroomv1.DeviceAllocation) bool {
+		return a.GetResource() == d.GetResource() && cmp.Or(a.GetDevice(), a.GetId()) == d.GetId()
 	}
 	for _, o := range m.Owners {
-		if slices.ContainsFunc(o.devices, func(own *headroomv1.DeviceAllocation) bool {
-			return own.GetResource() == d.GetResource() && cmp.Or(own.GetDevice(), own.GetId()) == d.GetId()
-		}) {
+		if slices.ContainsFunc(o.devices, isThisDevice) {
 			shown.Owners = append(shown.Owners, o.mark)
 		}
 	}

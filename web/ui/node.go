@@ -10,8 +10,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// mostInMatrix is how many devices a table of each two can show.
-const mostInMatrix = 16
+// maxDevicesInMatrix is the largest number of devices for which the page shows the paths between them.
+const maxDevicesInMatrix = 16
 
 type nodeView struct {
 	Name string
@@ -31,7 +31,10 @@ func (s *site) nodePage(ctx context.Context, v *visit) (any, error) {
 	summary := n.GetSummary()
 	for _, resource := range slices.Sorted(maps.Keys(summary.GetAllocatable())) {
 		requested, known := summary.GetRequested()[resource]
-		if size := quantity(summary.GetAllocatable()[resource]); size > 0 && known && resource != "ephemeral-storage" {
+		if !known || resource == "ephemeral-storage" {
+			continue
+		}
+		if size := quantity(summary.GetAllocatable()[resource]); size > 0 {
 			b := bar{Title: figure.Name(resource), Summary: figure.Amount(resource, quantity(requested)) + " of " + figure.Amount(resource, size)}
 			b.add("allocated", "requested", min(size, quantity(requested)), size)
 			n.Totals = append(n.Totals, b)
@@ -41,8 +44,9 @@ func (s *site) nodePage(ctx context.Context, v *visit) (any, error) {
 	if snapshot == nil {
 		return n, err
 	}
-	n.Machine, n.NUMA = machineOf(snapshot, nil), numaDistances(snapshot.GetMachine())
-	if devices := len(snapshot.GetDevices()); devices > 1 && devices <= mostInMatrix {
+	n.Machine = machineOf(snapshot, nil)
+	n.NUMA = numaDistances(snapshot.GetMachine())
+	if devices := len(snapshot.GetDevices()); devices > 1 && devices <= maxDevicesInMatrix {
 		within, err := s.topologies.GetDistancesWithin(ctx, &headroomv1.GetDistancesWithinRequest{Name: n.Name, At: v.Get("at")})
 		n.Devices = devicePaths(within)
 		return n, err
@@ -66,9 +70,14 @@ func numaDistances(m *headroomv1.Machine) figure.Table {
 }
 
 var pathNames = map[headroomv1.DevicePath]string{
-	headroomv1.DevicePath_DEVICE_PATH_SAME_DEVICE: "device", headroomv1.DevicePath_DEVICE_PATH_NVLINK: "NVLink", headroomv1.DevicePath_DEVICE_PATH_PCIE_SWITCH: "switch",
-	headroomv1.DevicePath_DEVICE_PATH_PCIE_ROOT: "root", headroomv1.DevicePath_DEVICE_PATH_NUMA_NODE: "NUMA", headroomv1.DevicePath_DEVICE_PATH_SAME_SOCKET: "socket",
-	headroomv1.DevicePath_DEVICE_PATH_ACROSS_SOCKETS: "far", headroomv1.DevicePath_DEVICE_PATH_UNKNOWN: "?",
+	headroomv1.DevicePath_DEVICE_PATH_SAME_DEVICE:    "device",
+	headroomv1.DevicePath_DEVICE_PATH_NVLINK:         "NVLink",
+	headroomv1.DevicePath_DEVICE_PATH_PCIE_SWITCH:    "switch",
+	headroomv1.DevicePath_DEVICE_PATH_PCIE_ROOT:      "root",
+	headroomv1.DevicePath_DEVICE_PATH_NUMA_NODE:      "NUMA",
+	headroomv1.DevicePath_DEVICE_PATH_SAME_SOCKET:    "socket",
+	headroomv1.DevicePath_DEVICE_PATH_ACROSS_SOCKETS: "far",
+	headroomv1.DevicePath_DEVICE_PATH_UNKNOWN:        "?",
 }
 
 func devicePaths(within *headroomv1.DistancesWithin) figure.Table {
@@ -85,7 +94,9 @@ func devicePaths(within *headroomv1.DistancesWithin) figure.Table {
 		t.Rows = append(t.Rows, row)
 	}
 	for _, pair := range within.GetPairs() {
-		t.Rows[pair.GetFrom()][1+pair.GetTo()], t.Rows[pair.GetTo()][1+pair.GetFrom()] = pathNames[pair.GetPath()], pathNames[pair.GetPath()]
+		path := pathNames[pair.GetPath()]
+		t.Rows[pair.GetFrom()][1+pair.GetTo()] = path
+		t.Rows[pair.GetTo()][1+pair.GetFrom()] = path
 	}
 	return t
 }

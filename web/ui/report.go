@@ -39,10 +39,14 @@ func reportViewOf(r *headroomv1.Report) reportView {
 func (v *reportView) addBar(row *headroomv1.ReportRow) {
 	f := row.GetFigures()
 	resource := row.GetResource()
-	b := bar{Title: figure.Name(resource), Summary: fmt.Sprintf("%s usable of %s free", figure.Amount(resource, f.GetRoom().GetUsable()), figure.Amount(resource, f.GetRoom().GetFree()))}
+	usable := figure.Amount(resource, f.GetRoom().GetUsable())
+	free := figure.Amount(resource, f.GetRoom().GetFree())
+	b := bar{Title: figure.Name(resource), Summary: usable + " usable of " + free + " free"}
+	whole := max(f.GetCapacity(), f.GetAllocated()+f.GetRoom().GetFree()+f.GetUnknown())
+	// The X of a legend entry is its position in the bar, by which the legend is sorted.
 	order := 0.0
 	add := func(class, name string, n float64) {
-		b.add(class, name+": "+figure.Amount(resource, n), n, max(f.GetCapacity(), f.GetAllocated()+f.GetRoom().GetFree()+f.GetUnknown()))
+		b.add(class, name+": "+figure.Amount(resource, n), n, whole)
 		order++
 		if n > 0 && !slices.ContainsFunc(v.Legend, func(p part) bool { return p.Class == class }) {
 			v.Legend = append(v.Legend, part{Class: class, Label: name, X: order})

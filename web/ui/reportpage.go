@@ -18,13 +18,21 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// reportRequestOf refuses a parameter that it does not know, which would silently change the question.
+// reportRequestOf makes a request from query parameters. It refuses an unknown parameter,
+// because ignoring a misspelt one would silently give another report.
 func reportRequestOf(query url.Values) (*headroomv1.GetReportRequest, error) {
 	r := &headroomv1.GetReportRequest{}
-	fields := map[string]*string{"since": &r.Since, "until": &r.Until, "compareSince": &r.CompareSince, "compareUntil": &r.CompareUntil, "groupBy": &r.GroupBy}
+	fields := map[string]*string{
+		"since":        &r.Since,
+		"until":        &r.Until,
+		"compareSince": &r.CompareSince,
+		"compareUntil": &r.CompareUntil,
+		"groupBy":      &r.GroupBy,
+	}
 	for name := range query {
 		if fields[name] == nil {
-			return nil, status.Errorf(codes.InvalidArgument, "unknown query parameter %.60q; this route takes %s", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+			known := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
+			return nil, status.Errorf(codes.InvalidArgument, "unknown query parameter %.60q; this route takes %s", name, known)
 		}
 		*fields[name] = strings.TrimSpace(query.Get(name))
 	}
@@ -71,9 +79,13 @@ func (s *site) download(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, faultOf(err).Cause, faultOf(err).status)
 		return
 	}
-	name := "headroom-" + map[bool]string{true: "sample-"}[report.GetSample()] + "report-" + time.Now().UTC().Format(time.DateOnly) + path.Ext(r.URL.Path)
+	prefix := "headroom-report-"
+	if report.GetSample() {
+		prefix = "headroom-sample-report-"
+	}
+	name := prefix + time.Now().UTC().Format(time.DateOnly) + path.Ext(r.URL.Path)
 	w.Header().Set("Content-Type", contentType+"; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", reportPolicy)
 	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-	_, _ = file.WriteTo(w) // The browser has gone.
+	_, _ = file.WriteTo(w) // The write fails only if the browser has disconnected.
 }

@@ -18,7 +18,7 @@ const (
 	// sessionCookie holds the secret of a session, which only these pages accept.
 	sessionCookie = "headroom_session"
 	themeCookie   = "headroom_theme"
-	// maxFormBytes holds the largest manifest in a form's encoding.
+	// maxFormBytes is enough for a manifest of 8 MiB, which URL encoding can make three times as long.
 	maxFormBytes = 3*8<<20 + 4096
 )
 
@@ -47,17 +47,26 @@ func setCookie(w http.ResponseWriter, r *http.Request, name, value string, secon
 // smallForm reads a form that anyone may send. It stays below the size for which the server reserves memory.
 func smallForm(w http.ResponseWriter, r *http.Request) url.Values {
 	r.Body = http.MaxBytesReader(w, r.Body, 48<<10)
-	_ = r.ParseForm() // What cannot be read is an empty form.
+	_ = r.ParseForm() // A form that cannot be read is treated as empty.
 	return r.PostForm
 }
 
-// goOn follows a form's next, if that stays on this site.
-func goOn(w http.ResponseWriter, r *http.Request, next string) {
+// redirectWithinSite redirects to next, or to the home page if next could lead to another site.
+func redirectWithinSite(w http.ResponseWriter, r *http.Request, next string) {
 	target, err := url.Parse(next)
-	if err != nil || target.Scheme+target.Host != "" || !strings.HasPrefix(target.Path, "/") || strings.Contains(target.Path, "//") || strings.Contains(target.Path, `\`) {
+	if err != nil || !isLocalPath(target) {
 		target = &url.URL{Path: "/"}
 	}
 	http.Redirect(w, r, target.RequestURI(), http.StatusSeeOther)
+}
+
+func isLocalPath(u *url.URL) bool {
+	if u.Scheme != "" || u.Host != "" {
+		return false
+	}
+	// Browsers can read a double slash or a backslash as the start of a host name.
+	mayNameHost := strings.Contains(u.Path, "//") || strings.Contains(u.Path, `\`)
+	return strings.HasPrefix(u.Path, "/") && !mayNameHost
 }
 
 func showSignIn(w http.ResponseWriter, r *http.Request, next string, refusal *fault) {
@@ -81,7 +90,7 @@ func (s *site) signIn(w http.ResponseWriter, r *http.Request) {
 	}
 	s.endSession(r)
 	setCookie(w, r, sessionCookie, session.GetSecret(), int(session.GetLifetime().GetSeconds()))
-	goOn(w, r, form.Get("next"))
+	redirectWithinSite(w, r, form.Get("next"))
 }
 
 func (s *site) startSession(ctx context.Context, token string) (*headroomv1.Session, error) {
@@ -96,7 +105,7 @@ func (s *site) startSession(ctx context.Context, token string) (*headroomv1.Sess
 func (s *site) endSession(r *http.Request) {
 	cookie, err := r.Cookie(sessionCookie)
 	if err == nil {
-		// The call cannot fail: while Postgres is away, the aggregator keeps trying by itself.
+		// The call cannot fail: while Postgres is unavailable, the aggregator keeps trying by itself.
 		_, _ = s.sessions.DeleteSession(r.Context(), &headroomv1.DeleteSessionRequest{Secret: cookie.Value})
 	}
 }
@@ -110,6 +119,10 @@ func (s *site) signOut(w http.ResponseWriter, r *http.Request) {
 func setTheme(w http.ResponseWriter, r *http.Request) {
 	const aYear = 365 * 24 * 60 * 60
 	form := smallForm(w, r)
-	setCookie(w, r, themeCookie, map[string]string{"light": "light", "dark": "dark"}[form.Get("theme")], aYear)
-	goOn(w, r, form.Get("next"))
+	theme := form.Get("theme")
+	if theme != "light" && theme != "dark" {
+		theme = ""
+	}
+	setCookie(w, r, themeCookie, theme, aYear)
+	redirectWithinSite(w, r, form.Get("next"))
 }

@@ -1,11 +1,8 @@
 package ui
 
 import (
-	"bytes"
 	"context"
-	"html/template"
 	"net/http"
-	"net/url"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -14,10 +11,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// The pages run no script, and take nothing from another origin.
+// policy is the Content-Security-Policy. The pages run no script, and load nothing from another origin.
 const policy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// site is the API, as the pages use it.
+// site has the API clients that the pages call.
 type site struct {
 	access     headroomv1.AccessServiceClient
 	sessions   headroomv1.SessionServiceClient
@@ -82,60 +79,12 @@ func Pages(api grpc.ClientConnInterface) http.Handler {
 
 type page struct {
 	section, template string
-	// fill returns what the template shows. If it fails and has something all the same, such as a form, both are shown.
+	// fill returns the data for the template. If fill returns both data and an error, the page shows both.
 	fill func(context.Context, *visit) (any, error)
-}
-
-// visit is one request, and what the frame around every page shows.
-type visit struct {
-	request *http.Request
-	Query   url.Values
-
-	Title, Section, Theme string
-	Caller                *headroomv1.Caller
-	Sample                bool
-	Warnings              []string
-	Fault                 *fault
-	Data                  any
-	Body                  template.HTML
-}
-
-type fault struct {
-	status       int
-	Title, Cause string
-	Next         string
-}
-
-func faultOf(err error) *fault {
-	refusal := status.Convert(err)
-	f := map[codes.Code]fault{
-		codes.InvalidArgument:    {status: http.StatusBadRequest, Title: "That could not be read", Next: "Correct it and send it again."},
-		codes.FailedPrecondition: {status: http.StatusBadRequest, Title: "There is no answer to that", Next: "Choose another time, or leave the time empty for now."},
-		codes.NotFound:           {status: http.StatusNotFound, Title: "Not found", Next: "Check the name, or search from the Fleet page."},
-		codes.Unauthenticated:    {status: http.StatusUnauthorized, Title: "That token was not accepted", Next: "Check that all of it was pasted."},
-		codes.PermissionDenied:   {status: http.StatusForbidden, Title: "Not allowed", Next: "Sign out, and sign in with a token that has the role reader."},
-		codes.ResourceExhausted:  {status: http.StatusTooManyRequests, Title: "Headroom is busy", Next: "Reload in a moment."},
-		codes.Unavailable:        {status: http.StatusServiceUnavailable, Title: "Not available just now", Next: "Reload in a moment. If it lasts, 'headroom doctor' says what is amiss."},
-	}[refusal.Code()]
-	f.Cause = refusal.Message()
-	if f.status == 0 {
-		f.status = http.StatusInternalServerError
-		f.Title = "Something failed"
-		f.Next = "Reload. If it fails again, the aggregator's log has the details."
-	}
-	return &f
 }
 
 func missingPage(context.Context, *visit) (any, error) {
 	return nil, status.Error(codes.NotFound, "there is no such page; /openapi.json lists the API's routes")
-}
-
-func newVisit(r *http.Request, section string) *visit {
-	v := &visit{request: r, Query: r.URL.Query(), Title: section, Section: section}
-	if theme, err := r.Cookie(themeCookie); err == nil && (theme.Value == "light" || theme.Value == "dark") {
-		v.Theme = theme.Value
-	}
-	return v
 }
 
 func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
@@ -149,7 +98,8 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
 	}
 	samples, failure := s.nodes.ListNodes(ctx, &headroomv1.ListNodesRequest{PageSize: 1, LabelSelector: "headroom.dev/sample=true"})
 	if status.Code(failure) == codes.PermissionDenied {
-		err = failure // No form is read for such a caller. For any other cause, the page's own call fails alike.
+		// The form of a caller without permission is never read. Any other failure recurs in the page's own call.
+		err = failure
 	}
 	v.Sample = len(samples.GetNodes()) > 0
 	v.Warnings = samples.GetWarnings()
@@ -161,46 +111,4 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
 		v.Fault = faultOf(err)
 	}
 	v.render(w, p.template)
-}
-
-func (v *visit) render(w http.ResponseWriter, name string) {
-	var body, whole bytes.Buffer
-	if v.Data == nil {
-		name = "fault-only"
-	}
-	err := templates.ExecuteTemplate(&body, name, v)
-	v.Body = template.HTML(body.String())
-	if err == nil { // A template has escaped it.
-		err = templates.ExecuteTemplate(&whole, "frame", v)
-	}
-	if err != nil {
-		http.Error(w, "a fault in Headroom's pages: "+err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Cache-Control", "no-store")
-	if v.Fault != nil {
-		w.WriteHeader(v.Fault.status)
-	}
-	_, _ = whole.WriteTo(w) // The browser has gone.
-}
-
-// Sections is the navigation.
-func (*visit) Sections() [][2]string {
-	return [][2]string{{"Fleet", "/"}, {"Classes", "/classes"}, {"Advice", "/advice"}, {"Holds", "/holds"}, {"Rejections", "/rejections"}, {"History", "/history"}, {"Report", "/report"}}
-}
-
-// Get returns a parameter of the query.
-func (v *visit) Get(name string) string { return v.Query.Get(name) }
-
-// Path is the page's.
-func (v *visit) Path() string { return v.request.URL.EscapedPath() }
-
-// With returns this view's link with some parameters replaced, and those that are empty left out.
-func (v *visit) With(pairs ...string) string {
-	var all []string
-	for name := range v.Query {
-		all = append(all, name, v.Get(name))
-	}
-	return link(v.Path(), append(all, pairs...)...)
 }

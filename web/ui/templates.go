@@ -14,19 +14,27 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// reportStyle is what a report's file has inside it.
+// reportStyle is the style sheet that is included in a downloaded report.
 var reportStyle = func() string {
-	base, _ := files.ReadFile("static/base.css") // It is embedded.
+	base, _ := files.ReadFile("static/base.css") // The file is embedded, so the read cannot fail.
 	return string(base)
 }()
 
 var reportPolicy = func() string {
 	digest := sha256.Sum256([]byte(reportStyle))
-	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'; img-src data:; base-uri 'none'; form-action 'none'"
+	hash := base64.StdEncoding.EncodeToString(digest[:])
+	return "default-src 'none'; style-src 'sha256-" + hash + "'; img-src data:; base-uri 'none'; form-action 'none'"
 }()
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"reportStyle":     func() template.CSS { return template.CSS(reportStyle) },
-	"firstPlacements": firstPlacements, "link": link, "nodeLink": nodeLink, "escape": url.PathEscape, "stamp": stamp, "word": word, "number": figure.Number, "join": strings.Join,
-	"reportPolicy": func() string { return reportPolicy },
+	"firstPlacements": firstPlacements,
+	"link":            link,
+	"nodeLink":        nodeLink,
+	"escape":          url.PathEscape,
+	"stamp":           stamp,
+	"word":            word,
+	"number":          figure.Number,
+	"join":            strings.Join,
+	"reportPolicy":    func() string { return reportPolicy },
 }).ParseFS(files, "templates/*.html"))
