@@ -27,7 +27,7 @@ var availabilityFigures = []figure[*headroomv1.Availability]{
 }
 
 func availability(ctx context.Context, c *client, q query) (answer, error) {
-	counts, err := newTally(q, availabilityFigures, "usable", "class", "kind")
+	counts, err := newCountTable(q, availabilityFigures, "usable", "class", "kind")
 	if err != nil {
 		return answer{}, err
 	}
@@ -48,7 +48,8 @@ func availability(ctx context.Context, c *client, q query) (answer, error) {
 		var detail headroomv1.Class
 		params.Set("kind", class.GetKind())
 		// The route takes the slashes of a resource's name as they are.
-		if err := c.get(ctx, "/v1/classes/"+strings.ReplaceAll(url.PathEscape(class.GetName()), "%2F", "/"), params, &detail); err != nil {
+		path := "/v1/classes/" + strings.ReplaceAll(url.PathEscape(class.GetName()), "%2F", "/")
+		if err := c.get(ctx, path, params, &detail); err != nil {
 			return answer{}, err
 		}
 		for _, node := range detail.GetNodes() {
@@ -58,7 +59,8 @@ func availability(ctx context.Context, c *client, q query) (answer, error) {
 	return answer{counts.frames(), slices.ContainsFunc(classes, (*headroomv1.Class).GetSample), list.GetWarnings()}, nil
 }
 
-// selectClasses refuses a name that matches nothing, or a misspelt alert would never fire.
+// selectClasses returns the classes that the query names. A name that matches no class is an error,
+// because an alert with a misspelt name would otherwise never fire.
 func selectClasses(all []*headroomv1.Class, q query) ([]*headroomv1.Class, error) {
 	if q.Kind != "" {
 		if _, err := choose("kind", q.Kind, map[string]struct{}{"ResourceClass": {}, "DeviceClass": {}, "Resource": {}}); err != nil {
@@ -68,8 +70,11 @@ func selectClasses(all []*headroomv1.Class, q query) ([]*headroomv1.Class, error
 	var selected []*headroomv1.Class
 	found := map[string]bool{}
 	for _, class := range all {
-		if (q.Kind == "" || class.GetKind() == q.Kind) && (len(q.Classes) == 0 || slices.Contains(q.Classes, class.GetName())) {
-			selected, found[class.GetName()] = append(selected, class), true
+		matchesKind := q.Kind == "" || class.GetKind() == q.Kind
+		matchesName := len(q.Classes) == 0 || slices.Contains(q.Classes, class.GetName())
+		if matchesKind && matchesName {
+			selected = append(selected, class)
+			found[class.GetName()] = true
 		}
 	}
 	for _, name := range q.Classes {

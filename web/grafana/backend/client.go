@@ -21,11 +21,12 @@ const maxAnswerBytes = 256 << 20
 
 // client calls an aggregator's REST API.
 type client struct {
-	http        *http.Client
-	base, token string
+	http  *http.Client
+	base  string
+	token string
 }
 
-// callError is a refusal by the aggregator or, as a bad gateway, the lack of an answer.
+// callError is a failed call to the aggregator. If there was no usable answer, its status is 502 Bad Gateway.
 type callError struct {
 	status  int
 	message string
@@ -39,7 +40,7 @@ func noAnswer(format string, args ...any) error {
 
 func newClient(ctx context.Context, settings backend.DataSourceInstanceSettings) (*client, error) {
 	base, err := url.Parse(strings.TrimSpace(settings.URL))
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil || base.RawQuery+base.Fragment != "" {
+	if err != nil || !isBaseURL(base) {
 		return nil, errors.New("URL: give the aggregator's REST address, such as http://localhost:19411, without credentials or a query")
 	}
 	options, err := settings.HTTPClientOptions(ctx)
@@ -52,7 +53,22 @@ func newClient(ctx context.Context, settings backend.DataSourceInstanceSettings)
 	}
 	// The API never redirects, and the token is for this address alone.
 	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client{httpClient, strings.TrimRight(base.String(), "/"), strings.TrimSpace(settings.DecryptedSecureJSONData["token"])}, nil
+	return &client{
+		http:  httpClient,
+		base:  strings.TrimRight(base.String(), "/"),
+		token: strings.TrimSpace(settings.DecryptedSecureJSONData["token"]),
+	}, nil
+}
+
+// isBaseURL reports whether u is an HTTP address without credentials, to which the API's routes can be appended.
+func isBaseURL(u *url.URL) bool {
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return false
+	}
+	if u.RawQuery != "" || u.Fragment != "" {
+		return false
+	}
+	return u.Host != "" && u.User == nil
 }
 
 func (c *client) get(ctx context.Context, path string, params url.Values, into proto.Message) error {
@@ -102,7 +118,8 @@ func refusal(response *http.Response, reply []byte) error {
 	if json.Unmarshal(reply, &status) != nil || status.Message == "" {
 		status.Message = fmt.Sprintf("%s: %.300s", response.Status, bytes.ToValidUTF8(bytes.TrimSpace(reply), nil))
 	}
-	switch code := response.StatusCode; {
+	code := response.StatusCode
+	switch {
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		status.Message += " (the data source needs a token with the role reader)"
 	case code < http.StatusBadRequest:

@@ -33,16 +33,16 @@ func deviceTable(ctx context.Context, c *client, q query) (answer, error) {
 	return nodeTable(nodes,
 		column("node", rows, func(r deviceRow) string { return r.node }),
 		column("resource", rows, deviceRow.GetResource),
-		column("pool", rows, func(r deviceRow) *string { return known(r.GetPool()) }),
+		column("pool", rows, func(r deviceRow) *string { return nullIfZero(r.GetPool()) }),
 		column("device", rows, deviceRow.GetId),
 		column("state", rows, func(r deviceRow) string { return word(r.GetState(), "DEVICE_STATE_") }),
 		column("numaNodes", rows, func(r deviceRow) *string {
-			return known(strings.Join(mapped(r.GetNumaNodes(), func(id int32) string { return strconv.Itoa(int(id)) }), ","))
+			return nullIfZero(strings.Join(mapped(r.GetNumaNodes(), func(id int32) string { return strconv.Itoa(int(id)) }), ","))
 		}),
-		column("owners", rows, func(r deviceRow) *string { return known(strings.Join(r.owners, ", ")) }),
-		column("model", rows, func(r deviceRow) *string { return known(r.GetAttributes()["model"]) }),
-		column("pciAddress", rows, func(r deviceRow) *string { return known(r.GetPciAddress()) }),
-		column("uuid", rows, func(r deviceRow) *string { return known(r.GetUuid()) }),
+		column("owners", rows, func(r deviceRow) *string { return nullIfZero(strings.Join(r.owners, ", ")) }),
+		column("model", rows, func(r deviceRow) *string { return nullIfZero(r.GetAttributes()["model"]) }),
+		column("pciAddress", rows, func(r deviceRow) *string { return nullIfZero(r.GetPciAddress()) }),
+		column("uuid", rows, func(r deviceRow) *string { return nullIfZero(r.GetUuid()) }),
 	), nil
 }
 
@@ -53,7 +53,8 @@ func deviceOwners(snapshot *headroomv1.NodeSnapshot) map[deviceKey][]string {
 	owners := map[deviceKey][]string{}
 	add := func(owner string, container *headroomv1.Container) {
 		for _, a := range container.GetDevices() {
-			if key := (deviceKey{a.GetResource(), a.GetPool(), cmp.Or(a.GetDevice(), a.GetId())}); !slices.Contains(owners[key], owner) {
+			key := deviceKey{a.GetResource(), a.GetPool(), cmp.Or(a.GetDevice(), a.GetId())}
+			if !slices.Contains(owners[key], owner) {
 				owners[key] = append(owners[key], owner)
 			}
 		}

@@ -19,7 +19,9 @@ const samePath = "same"
 
 func distances(ctx context.Context, c *client, q query) (answer, error) {
 	measure, err := choose("between", cmp.Or(q.Between, "nodes"), map[string]answerer{
-		"nodes": nodeDistances, "numaNodes": numaDistances, "devices": deviceDistances,
+		"nodes":     nodeDistances,
+		"numaNodes": numaDistances,
+		"devices":   deviceDistances,
 	})
 	if err != nil {
 		return answer{}, err
@@ -27,18 +29,22 @@ func distances(ctx context.Context, c *client, q query) (answer, error) {
 	return measure(ctx, c, q)
 }
 
-// matrix has a row from each name to each, itself included, so that Grafana lays out both axes in one order.
+// matrix returns the "from" and "to" columns of a table with a row for each ordered pair of names, and the cell of each row.
+// Each name is also paired with itself, so that Grafana lays out both axes in the same order.
 func matrix[Cell any](names []string, cell func(from, to int) Cell) (ends []*data.Field, cells []Cell) {
 	var froms, tos []string
 	for i, from := range names {
 		for j, to := range names {
-			froms, tos, cells = append(froms, from), append(tos, to), append(cells, cell(i, j))
+			froms = append(froms, from)
+			tos = append(tos, to)
+			cells = append(cells, cell(i, j))
 		}
 	}
 	return []*data.Field{data.NewField("from", nil, froms), data.NewField("to", nil, tos)}, cells
 }
 
-// symmetric is the matrix of pairs that are given once each: the first name with all after it, then the second, and so on.
+// symmetric makes a matrix from a list that has each pair once.
+// The list pairs the first name with each later name, then the second name with each later name, and so on.
 func symmetric[Pair any](names []string, pairs []*Pair) ([]*data.Field, []*Pair, error) {
 	n := len(names)
 	if len(pairs) != n*(n-1)/2 {
@@ -48,15 +54,18 @@ func symmetric[Pair any](names []string, pairs []*Pair) ([]*data.Field, []*Pair,
 		if from == to {
 			return nil
 		}
-		low, high := min(from, to), max(from, to)
-		return pairs[low*n-low*(low+1)/2+high-low-1]
+		low := min(from, to)
+		high := max(from, to)
+		pairsOfEarlierNames := low*n - low*(low+1)/2
+		return pairs[pairsOfEarlierNames+high-low-1]
 	})
 	return ends, cells, nil
 }
 
 func nodeDistances(ctx context.Context, c *client, q query) (answer, error) {
 	var reply headroomv1.Distances
-	if err := c.get(ctx, "/v1/distances", url.Values{"nodes": q.Nodes, "labelSelector": {q.LabelSelector}, "topology": {q.Topology}}, &reply); err != nil {
+	params := url.Values{"nodes": q.Nodes, "labelSelector": {q.LabelSelector}, "topology": {q.Topology}}
+	if err := c.get(ctx, "/v1/distances", params, &reply); err != nil {
 		return answer{}, err
 	}
 	ends, pairs, err := symmetric(reply.GetNodes(), reply.GetPairs())
@@ -65,11 +74,11 @@ func nodeDistances(ctx context.Context, c *client, q query) (answer, error) {
 	}
 	type pair = *headroomv1.NodeDistance
 	return answer{sample: reply.GetSample(), frames: table(append(ends,
-		column("hops", pairs, func(p pair) *int32 { return known(p.GetLink().GetHops()) }),
+		column("hops", pairs, func(p pair) *int32 { return nullIfZero(p.GetLink().GetHops()) }),
 		withUnit("s", column("latencySeconds", pairs, func(p pair) *float64 { return seconds(p.GetLink().GetLatency()) })),
 		withUnit("bps", column("bandwidthBitsPerSecond", pairs, func(p pair) *float64 { return bitsPerSecond(p.GetLink().GetBandwidth()) })),
-		column("level", pairs, func(p pair) *string { return known(p.GetLevel()) }),
-		column("unit", pairs, func(p pair) *string { return known(p.GetUnit()) }),
+		column("level", pairs, func(p pair) *string { return nullIfZero(p.GetLevel()) }),
+		column("unit", pairs, func(p pair) *string { return nullIfZero(p.GetUnit()) }),
 		column("path", pairs, certainty),
 	)...)}, nil
 }
@@ -129,7 +138,7 @@ func numaDistances(ctx context.Context, c *client, q query) (answer, error) {
 		}
 		return 0
 	})
-	return nodeTable([]*headroomv1.Node{&node}, append(ends, column("distance", cells, known[int32]))...), nil
+	return nodeTable([]*headroomv1.Node{&node}, append(ends, column("distance", cells, nullIfZero[int32]))...), nil
 }
 
 func deviceDistances(ctx context.Context, c *client, q query) (answer, error) {
@@ -152,6 +161,6 @@ func deviceDistances(ctx context.Context, c *client, q query) (answer, error) {
 			}
 			return word(p.GetPath(), "DEVICE_PATH_")
 		}),
-		column("numaDistance", pairs, func(p *headroomv1.DeviceDistance) *int32 { return known(p.GetNumaDistance()) }),
+		column("numaDistance", pairs, func(p *headroomv1.DeviceDistance) *int32 { return nullIfZero(p.GetNumaDistance()) }),
 	)...)}, nil
 }

@@ -12,19 +12,19 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// room is that of the fleet or of one node.
-type room struct {
+// fitCount says how many more copies of a pod fit in the fleet or on one node, and what runs out first.
+type fitCount struct {
 	count, possible int32
 	limit           *headroomv1.Rejection
 }
 
-var roomFigures = []figure[room]{
-	{"count", func(r room) float64 { return float64(r.count) }},
-	{"possible", func(r room) float64 { return float64(r.possible) }},
+var fitsFigures = []figure[fitCount]{
+	{"count", func(r fitCount) float64 { return float64(r.count) }},
+	{"possible", func(r fitCount) float64 { return float64(r.possible) }},
 }
 
 func fits(ctx context.Context, c *client, q query) (answer, error) {
-	counts, err := newTally(q, roomFigures, "count", "pod")
+	counts, err := newCountTable(q, fitsFigures, "count", "pod")
 	if err != nil {
 		return answer{}, err
 	}
@@ -40,30 +40,33 @@ func fits(ctx context.Context, c *client, q query) (answer, error) {
 	for i, pod := range reply.GetPods() {
 		if counts.byNode {
 			for _, node := range pod.GetNodes() {
-				counts.add(room{node.GetCount(), node.GetPossible(), node.GetLimit()}, names[i], node.GetNode())
+				counts.add(fitCount{node.GetCount(), node.GetPossible(), node.GetLimit()}, names[i], node.GetNode())
 			}
 			continue
 		}
-		whole := room{count: pod.GetCount(), possible: pod.GetPossible()}
+		whole := fitCount{count: pod.GetCount(), possible: pod.GetPossible()}
 		if limits := pod.GetLimits(); len(limits) > 0 {
 			whole.limit = limits[0]
 		}
 		counts.add(whole, names[i])
 	}
-	limit := column("limit", counts.rows, func(row tallyRow[room]) *string { return known(row.count.limit.GetMessage()) })
-	// The reply marks only the nodes that have room, and a count of 0 can be made up too.
+	limit := column("limit", counts.rows, func(row countRow[fitCount]) *string { return nullIfZero(row.count.limit.GetMessage()) })
+	// The reply lists only the nodes on which the pod fits, so it cannot show whether a count of 0 comes from sample nodes.
 	sample, err := c.hasSamples(ctx)
 	return answer{counts.frames(limit), sample, reply.GetWarnings()}, err
 }
 
 func fitsRequest(q query) (path string, body []byte, err error) {
 	limits, err := podLimits(q)
-	switch hasManifest := strings.TrimSpace(q.Manifest) != ""; {
-	case err != nil:
+	if err != nil {
 		return "", nil, err
-	case hasManifest == (len(limits) > 0):
+	}
+	hasManifest := strings.TrimSpace(q.Manifest) != ""
+	hasLimits := len(limits) > 0
+	if hasManifest == hasLimits {
 		return "", nil, errors.New("give either a manifest, or cpu, memory and devices")
-	case hasManifest:
+	}
+	if hasManifest {
 		return "/v1/fits/manifest", []byte(q.Manifest), nil
 	}
 	body, err = protojson.Marshal(&headroomv1.PlacementRequest{
@@ -74,14 +77,17 @@ func fitsRequest(q query) (path string, body []byte, err error) {
 
 func podLimits(q query) (map[string]string, error) {
 	limits := map[string]string{}
-	for name, amount := range map[string]string{"cpu": q.CPU, "memory": q.Memory} {
-		if amount != "" {
-			limits[name] = amount
-		}
+	if q.CPU != "" {
+		limits["cpu"] = q.CPU
+	}
+	if q.Memory != "" {
+		limits["memory"] = q.Memory
 	}
 	for _, device := range q.Devices {
 		name, count, _ := strings.Cut(device, "=")
-		if name, count = strings.TrimSpace(name), strings.TrimSpace(count); name == "" || count == "" {
+		name = strings.TrimSpace(name)
+		count = strings.TrimSpace(count)
+		if name == "" || count == "" {
 			return nil, fmt.Errorf("devices: %.253q is not NAME=COUNT, such as nvidia.com/gpu=1", device)
 		}
 		if limits[name] != "" {

@@ -9,14 +9,15 @@ import (
 
 const sampleNotice = "Sample data: some of these nodes are made up, and describe no real machine."
 
-// answer has at least one frame.
+// answer is the result of one query. It has at least one frame.
 type answer struct {
 	frames   data.Frames
 	sample   bool
 	warnings []string
 }
 
-// withNotices marks each frame of a sample, since a panel may show any one alone.
+// withNotices returns the frames with the warnings attached.
+// The notice about sample data goes on every frame, since a panel may show only one of the frames.
 func (a answer) withNotices() data.Frames {
 	if a.sample {
 		for _, frame := range a.frames {
@@ -29,7 +30,7 @@ func (a answer) withNotices() data.Frames {
 	return a.frames
 }
 
-// typed follows Grafana's data plane contract, in which "no data" is one frame without fields.
+// typed marks frames with their type. In Grafana's data plane contract, "no data" is one frame without fields.
 func typed(kind data.FrameType, frames data.Frames) data.Frames {
 	if len(frames) == 0 {
 		frames = data.Frames{data.NewFrame("")}
@@ -60,8 +61,8 @@ func withUnit(unit string, field *data.Field) *data.Field {
 	return field.SetConfig(&data.FieldConfig{Unit: unit})
 }
 
-// known turns the zero that the API uses for "unknown" into null.
-func known[T comparable](value T) *T {
+// nullIfZero turns the zero that the API uses for "unknown" into null.
+func nullIfZero[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
@@ -76,7 +77,8 @@ func legend(parts ...string) string {
 
 // distinct numbers the repeats of a name, since Grafana would merge or refuse them.
 func distinct(names []string) []string {
-	taken, result := map[string]bool{}, make([]string, len(names))
+	taken := map[string]bool{}
+	result := make([]string, len(names))
 	for i, name := range names {
 		result[i] = name
 		for n := 2; taken[result[i]]; n++ {

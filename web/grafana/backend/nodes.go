@@ -15,12 +15,13 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxTableNodes bounds a table, since each of its nodes takes a call.
+// maxTableNodes limits the size of a table, since each node in it takes a call to the aggregator.
 const maxTableNodes = 200
 
 func (c *client) nodePage(ctx context.Context, selector string, size int, token string) (*headroomv1.ListNodesResponse, error) {
 	page := &headroomv1.ListNodesResponse{}
-	return page, c.get(ctx, "/v1/nodes", url.Values{"labelSelector": {selector}, "pageSize": {strconv.Itoa(size)}, "pageToken": {token}}, page)
+	params := url.Values{"labelSelector": {selector}, "pageSize": {strconv.Itoa(size)}, "pageToken": {token}}
+	return page, c.get(ctx, "/v1/nodes", params, page)
 }
 
 func (c *client) hasSamples(ctx context.Context) (bool, error) {
@@ -28,7 +29,7 @@ func (c *client) hasSamples(ctx context.Context) (bool, error) {
 	return len(page.GetNodes()) > 0, err
 }
 
-// nodePath refuses what would lead to another route.
+// nodePath returns the API path of a node. It refuses a name that would lead to another route.
 func nodePath(name string) (string, error) {
 	if strings.Trim(name, ".") == "" || strings.Contains(name, "/") {
 		return "", fmt.Errorf("nodes: %.253q is not a node's name", name)
@@ -76,7 +77,7 @@ func (c *client) tableNodes(ctx context.Context, q query) ([]*headroomv1.Node, e
 	return nodes, calls.Wait()
 }
 
-// nodeTable says which of the table's nodes are not to be taken at their word.
+// nodeTable returns a table about nodes, with warnings that name the nodes whose data is stale or incomplete.
 func nodeTable(nodes []*headroomv1.Node, columns ...*data.Field) answer {
 	a := answer{frames: table(columns...), sample: slices.ContainsFunc(nodes, (*headroomv1.Node).GetSample)}
 	for _, node := range nodes {

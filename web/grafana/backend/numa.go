@@ -15,7 +15,7 @@ import (
 type numaRow struct {
 	node, id string
 	cpus     cpuset.CPUSet
-	// states has a set for each of cpuStates. It and memory are nil when the node does not tell.
+	// states has a set for each of cpuStates. Both states and memory are nil when the node does not report them.
 	states []cpuset.CPUSet
 	memory *headroomv1.MemoryAccount
 }
@@ -38,11 +38,11 @@ func numaTable(ctx context.Context, c *client, q query) (answer, error) {
 	}
 	var rows []numaRow
 	for _, node := range nodes {
-		own, err := numaRows(node)
+		nodeRows, err := numaRows(node)
 		if err != nil {
 			return answer{}, fmt.Errorf("node %s: %w", node.GetName(), err)
 		}
-		rows = append(rows, own...)
+		rows = append(rows, nodeRows...)
 	}
 	columns := []*data.Field{
 		column("node", rows, func(r numaRow) string { return r.node }),
@@ -74,7 +74,7 @@ func numaTable(ctx context.Context, c *client, q query) (answer, error) {
 	)...), nil
 }
 
-// numaRows ends with the NUMA node "unknown" if some CPUs are in no other.
+// numaRows returns a row for each NUMA node. CPUs that are in no NUMA node get a last row, with the ID "unknown".
 func numaRows(node *headroomv1.Node) (rows []numaRow, err error) {
 	parse := func(list string) cpuset.CPUSet {
 		set, bad := cpuset.Parse(list)
@@ -96,7 +96,8 @@ func numaRows(node *headroomv1.Node) (rows []numaRow, err error) {
 				row.memory = account
 			}
 		}
-		rows, unplaced = append(rows, row), unplaced.Difference(row.cpus)
+		rows = append(rows, row)
+		unplaced = unplaced.Difference(row.cpus)
 	}
 	if !unplaced.IsEmpty() {
 		rows = append(rows, numaRow{node: node.GetName(), id: "unknown", cpus: unplaced, states: states})

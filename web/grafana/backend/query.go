@@ -51,16 +51,22 @@ type query struct {
 type answerer func(context.Context, *client, query) (answer, error)
 
 var queryTypes = map[string]answerer{
-	"availability": availability, "series": series, "fits": fits,
-	"numaNodes": numaTable, "devices": deviceTable, "distances": distances, "variable": variable,
+	"availability": availability,
+	"series":       series,
+	"fits":         fits,
+	"numaNodes":    numaTable,
+	"devices":      deviceTable,
+	"distances":    distances,
+	"variable":     variable,
 }
 
-// parseQuery passes over unknown fields, since Grafana adds its own.
+// parseQuery ignores unknown fields, since Grafana adds its own.
 func parseQuery(raw backend.DataQuery) (query, error) {
 	q := query{period: raw.TimeRange, interval: raw.Interval}
 	if err := json.Unmarshal(raw.JSON, &q); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-			return q, fmt.Errorf("%s: want %s, not a JSON %s", wrong.Field, strings.Replace(wrong.Type.String(), "[]", "a list of ", 1), wrong.Value)
+			want := strings.Replace(wrong.Type.String(), "[]", "a list of ", 1)
+			return q, fmt.Errorf("%s: want %s, not a JSON %s", wrong.Field, want, wrong.Value)
 		}
 		return q, fmt.Errorf("the query is not a JSON object: %w", err)
 	}

@@ -14,10 +14,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// maxSeriesValues counts nulls too, which the aggregator's limit on points does not.
+// maxSeriesValues limits the values in one answer. Unlike the aggregator's limit on points, it counts nulls too.
 const maxSeriesValues = 1_000_000
 
-// pointFigure reads one figure of a point. A namespace has none of those that are ofNodes.
+// pointFigure reads one figure of a point. If ofNodes is set, the figure describes nodes, so a namespace does not have it.
 type pointFigure struct {
 	of      func(*headroomv1.Point) *float64
 	ofNodes bool
@@ -42,7 +42,8 @@ func series(ctx context.Context, c *client, q query) (answer, error) {
 	}
 	step := q.interval
 	if q.Step != "" {
-		if step, err = gtime.ParseDuration(q.Step); err != nil || step <= 0 {
+		step, err = gtime.ParseDuration(q.Step)
+		if err != nil || step <= 0 {
 			return answer{}, fmt.Errorf("step: %.100q is not a span such as 6h or 1d", q.Step)
 		}
 	}
@@ -70,7 +71,10 @@ func series(ctx context.Context, c *client, q query) (answer, error) {
 		starts := data.NewField("time", nil, times)
 		starts.Config = &data.FieldConfig{Interval: float64(reply.GetStep().AsDuration().Milliseconds())}
 		values := data.NewField(name, labels, valuesAt(times, s, figure))
-		values.Config = &data.FieldConfig{DisplayNameFromDS: legend(s.GetGroup(), s.GetResource(), name), Unit: seriesUnit(s.GetResource(), name)}
+		values.Config = &data.FieldConfig{
+			DisplayNameFromDS: legend(s.GetGroup(), s.GetResource(), name),
+			Unit:              seriesUnit(s.GetResource(), name),
+		}
 		a.frames = append(a.frames, data.NewFrame("", starts, values))
 	}
 	a.frames = typed(data.FrameTypeTimeSeriesMulti, a.frames)
@@ -106,10 +110,18 @@ func stepTimes(q query, reply *headroomv1.GetSeriesResponse) (times []time.Time,
 	if first.IsZero() || step <= 0 {
 		return nil, nil
 	}
-	first = first.Add(-max(0, first.Sub(q.period.From.Truncate(time.Hour))) / step * step)
-	for at, now := first, time.Now(); !at.After(last) || at.Before(q.period.To) && at.Before(now); at = at.Add(step) {
-		if times = append(times, at); len(times)*len(reply.GetSeries()) > maxSeriesValues {
-			return nil, fmt.Errorf("the answer would be past the limit of %d values; ask for a longer step, or fewer resources or groups", maxSeriesValues)
+	// The first time is moved back by whole steps, to the start of the range.
+	gap := max(0, first.Sub(q.period.From.Truncate(time.Hour)))
+	first = first.Add(-gap.Truncate(step))
+	end := q.period.To
+	if now := time.Now(); now.Before(end) {
+		end = now
+	}
+	for at := first; !at.After(last) || at.Before(end); at = at.Add(step) {
+		times = append(times, at)
+		if len(times)*len(reply.GetSeries()) > maxSeriesValues {
+			return nil, fmt.Errorf("the answer would be past the limit of %d values; ask for a longer step, or fewer resources or groups",
+				maxSeriesValues)
 		}
 	}
 	return times, nil

@@ -13,11 +13,11 @@ import (
 // source is one data source. Grafana makes another when its settings change.
 type source struct {
 	client *client
-	// badSettings is told in each answer. From newSource, it would reach the user as a fault of the plugin.
+	// badSettings is returned for each query. If newSource returned this error, Grafana would show it as a fault of the plugin.
 	badSettings error
 }
 
-// The SDK finds these at run time, and would pass over a wrong signature.
+// The SDK looks for these interfaces at run time, and would silently ignore a method with the wrong signature.
 var (
 	_ backend.CheckHealthHandler    = (*source)(nil)
 	_ backend.QueryDataHandler      = (*source)(nil)
@@ -29,7 +29,7 @@ func newSource(ctx context.Context, settings backend.DataSourceInstanceSettings)
 	return &source{c, err}, nil
 }
 
-// Dispose ends a data source that has been replaced.
+// Dispose closes the connections of a data source that has been replaced.
 func (s *source) Dispose() {
 	if s.client != nil {
 		s.client.http.CloseIdleConnections()
@@ -38,16 +38,19 @@ func (s *source) Dispose() {
 
 // CheckHealth answers "Save & test".
 func (s *source) CheckHealth(ctx context.Context, _ *backend.CheckHealthRequest) (*backend.CheckHealthResult, error) {
+	sample, err := s.probe(ctx)
+	if err != nil {
+		// Grafana expects a failed check in the result, not as an error.
+		return &backend.CheckHealthResult{Status: backend.HealthStatusError, Message: err.Error()}, nil
+	}
 	result := &backend.CheckHealthResult{Status: backend.HealthStatusOk, Message: "Headroom is ready."}
-	if sample, err := s.probe(ctx); err != nil {
-		result.Status, result.Message = backend.HealthStatusError, err.Error()
-	} else if sample {
+	if sample {
 		result.Message += " " + sampleNotice
 	}
 	return result, nil
 }
 
-// probe asks for nodes too, since /readyz needs no token.
+// probe checks that the aggregator is ready. It also lists nodes, since /readyz does not check the token.
 func (s *source) probe(ctx context.Context) (sample bool, err error) {
 	if s.badSettings != nil {
 		return false, s.badSettings
@@ -58,7 +61,7 @@ func (s *source) probe(ctx context.Context) (sample bool, err error) {
 	return s.client.hasSamples(ctx)
 }
 
-// QueryData answers each query alone, so one that fails leaves the rest.
+// QueryData answers each query separately, so that one failed query does not affect the others.
 func (s *source) QueryData(ctx context.Context, request *backend.QueryDataRequest) (*backend.QueryDataResponse, error) {
 	response := backend.NewQueryDataResponse()
 	for _, raw := range request.Queries {
@@ -82,7 +85,7 @@ func (s *source) respond(ctx context.Context, raw backend.DataQuery) backend.Dat
 	return backend.DataResponse{Frames: a.withNotices()}
 }
 
-// failed blames the query or the settings, unless the call to the aggregator failed.
+// failed returns the response for an error. The status is Bad Request, unless a call to the aggregator failed.
 func failed(err error) backend.DataResponse {
 	status := backend.StatusBadRequest
 	if call, ok := errors.AsType[*callError](err); ok {

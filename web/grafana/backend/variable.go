@@ -16,8 +16,12 @@ type lister func(context.Context, *client, query) ([]string, error)
 
 func variable(ctx context.Context, c *client, q query) (answer, error) {
 	list, err := choose("list", cmp.Or(q.List, "nodes"), map[string]lister{
-		"nodes": nodeNames, "labelValues": labelValues, "classes": classNames, "topologies": topologyNames,
-		"resources": historyResources, "groups": historyGroups,
+		"nodes":       nodeNames,
+		"labelValues": labelValues,
+		"classes":     classNames,
+		"topologies":  topologyNames,
+		"resources":   historyResources,
+		"groups":      historyGroups,
 	})
 	if err != nil {
 		return answer{}, err
@@ -33,7 +37,8 @@ func variable(ctx context.Context, c *client, q query) (answer, error) {
 
 func (c *client) eachNode(ctx context.Context, selector string, visit func(*headroomv1.Node)) error {
 	const largestPage = 5000
-	for token := ""; ; {
+	token := ""
+	for {
 		page, err := c.nodePage(ctx, selector, largestPage, token)
 		if err != nil {
 			return err
@@ -41,7 +46,8 @@ func (c *client) eachNode(ctx context.Context, selector string, visit func(*head
 		for _, node := range page.GetNodes() {
 			visit(node)
 		}
-		if token = page.GetNextPageToken(); token == "" {
+		token = page.GetNextPageToken()
+		if token == "" {
 			return nil
 		}
 	}

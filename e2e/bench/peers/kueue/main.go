@@ -48,21 +48,21 @@ type pod struct {
 
 type gang struct {
 	Count int32
-	// At most one is set, to one of the levels.
+	// At most one of Required and Preferred is set. Its value is one of the levels.
 	Required, Preferred string
 }
 
 type query struct {
 	Gone []string
 	Come []pod
-	// Requests are each gang member's. Without them the query only changes the fleet.
+	// Requests are the resources of each gang member. A query without requests only changes the fleet.
 	Requests corev1.ResourceList
 }
 
 type answer struct {
 	ChangeSeconds, SnapshotSeconds, SearchSeconds float64
 	Placed                                        int32
-	// Units is how many the gang uses of each level.
+	// Units has, for each level, the number of units that the gang uses.
 	Units   []int
 	Failure string
 }
@@ -112,19 +112,22 @@ func run(args []string) error {
 }
 
 func (f *fixture) load(ctx context.Context) (*scheduler.Cache, error) {
-	cache, meta := scheduler.New(emptyCluster{}), metav1.ObjectMeta{Name: name}
+	cache := scheduler.New(emptyCluster{})
+	meta := metav1.ObjectMeta{Name: name}
 	topology := &kueue.Topology{ObjectMeta: meta}
 	for _, label := range f.Levels {
 		topology.Spec.Levels = append(topology.Spec.Levels, kueue.TopologyLevel{NodeLabel: label})
 	}
 	cache.AddOrUpdateTopology(logr.Discard(), topology)
-	cache.AddOrUpdateResourceFlavor(logr.Discard(), &kueue.ResourceFlavor{ObjectMeta: meta, Spec: kueue.ResourceFlavorSpec{TopologyName: new(kueue.TopologyReference(name))}})
+	flavor := &kueue.ResourceFlavor{ObjectMeta: meta, Spec: kueue.ResourceFlavorSpec{TopologyName: new(kueue.TopologyReference(name))}}
+	cache.AddOrUpdateResourceFlavor(logr.Discard(), flavor)
 	// The search reads no quota, so the queue only has to use the flavor.
 	group := kueue.ResourceGroup{
 		CoveredResources: []corev1.ResourceName{corev1.ResourceCPU},
 		Flavors:          []kueue.FlavorQuotas{{Name: name, Resources: []kueue.ResourceQuota{{Name: corev1.ResourceCPU}}}},
 	}
-	if err := cache.AddClusterQueue(ctx, &kueue.ClusterQueue{ObjectMeta: meta, Spec: kueue.ClusterQueueSpec{ResourceGroups: []kueue.ResourceGroup{group}}}); err != nil {
+	queue := &kueue.ClusterQueue{ObjectMeta: meta, Spec: kueue.ClusterQueueSpec{ResourceGroups: []kueue.ResourceGroup{group}}}
+	if err := cache.AddClusterQueue(ctx, queue); err != nil {
 		return nil, err
 	}
 	for _, n := range f.Nodes {
@@ -141,7 +144,7 @@ func podSpec(node string, requests corev1.ResourceList) corev1.PodSpec {
 	return corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: requests}}}}
 }
 
-// apply returns the cache's own time, which leaves out making the objects.
+// apply removes and adds the query's pods. It returns the time spent in the cache, without the time to make the objects.
 func (q query) apply(cache *scheduler.Cache) time.Duration {
 	var come []*corev1.Pod
 	for _, p := range q.Come {
@@ -186,7 +189,8 @@ func (f *fixture) place(ctx context.Context, cache *scheduler.Cache, each corev1
 	start = time.Now()
 	result := queue.TASFlavors[name].FindTopologyAssignmentsForFlavor(requests)[name]
 	a.SearchSeconds = time.Since(start).Seconds()
-	if a.Failure = result.FailureReason; a.Failure != "" {
+	a.Failure = result.FailureReason
+	if a.Failure != "" {
 		return nil
 	}
 	used := map[string]bool{}
@@ -198,7 +202,7 @@ func (f *fixture) place(ctx context.Context, cache *scheduler.Cache, each corev1
 	return nil
 }
 
-// units takes a label's value to name one unit, whatever its parent.
+// units counts, for each level, the units that contain the hosts. Each label value is one unit, whatever its parent is.
 func (f *fixture) units(hosts map[string]bool) (counts []int) {
 	for _, label := range f.Levels {
 		used := map[string]bool{}

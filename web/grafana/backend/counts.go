@@ -13,22 +13,22 @@ type figure[Count any] struct {
 	of   func(Count) float64
 }
 
-// tally is labelled counts, shown as numbers that alerts accept or as a table of every figure.
-type tally[Count any] struct {
+// countTable collects labelled counts. It shows them either as numbers that alerts accept, or as a table of every figure.
+type countTable[Count any] struct {
 	byNode, asTable bool
 	figures         []figure[Count]
 	chosen          figure[Count]
 	labelNames      []string
-	rows            []tallyRow[Count]
+	rows            []countRow[Count]
 }
 
-type tallyRow[Count any] struct {
+type countRow[Count any] struct {
 	labels []string
 	count  Count
 }
 
-// newTally reads the query's figure, by and format. By node, "node" is the last label.
-func newTally[Count any](q query, figures []figure[Count], defaultFigure string, labelNames ...string) (*tally[Count], error) {
+// newCountTable reads the query's fields figure, by and format. When counts are by node, "node" is added as the last label.
+func newCountTable[Count any](q query, figures []figure[Count], defaultFigure string, labelNames ...string) (*countTable[Count], error) {
 	named := map[string]figure[Count]{}
 	for _, f := range figures {
 		named[f.name] = f
@@ -39,29 +39,38 @@ func newTally[Count any](q query, figures []figure[Count], defaultFigure string,
 	if byNode {
 		labelNames = append(labelNames, "node")
 	}
-	return &tally[Count]{byNode: byNode, asTable: asTable, figures: figures, chosen: chosen, labelNames: labelNames}, errors.Join(badFigure, badBy, badFormat)
+	if err := errors.Join(badFigure, badBy, badFormat); err != nil {
+		return nil, err
+	}
+	return &countTable[Count]{
+		byNode:     byNode,
+		asTable:    asTable,
+		figures:    figures,
+		chosen:     chosen,
+		labelNames: labelNames,
+	}, nil
 }
 
-func (t *tally[Count]) add(count Count, labels ...string) {
-	t.rows = append(t.rows, tallyRow[Count]{labels, count})
+func (t *countTable[Count]) add(count Count, labels ...string) {
+	t.rows = append(t.rows, countRow[Count]{labels, count})
 }
 
-// frames ends a table with the extra columns.
-func (t *tally[Count]) frames(extra ...*data.Field) data.Frames {
+// frames returns the counts in the query's format. In the table format, the extra columns come last.
+func (t *countTable[Count]) frames(extra ...*data.Field) data.Frames {
 	if !t.asTable {
 		return t.numbers()
 	}
 	var columns []*data.Field
 	for i, name := range t.labelNames {
-		columns = append(columns, column(name, t.rows, func(row tallyRow[Count]) string { return row.labels[i] }))
+		columns = append(columns, column(name, t.rows, func(row countRow[Count]) string { return row.labels[i] }))
 	}
 	for _, f := range t.figures {
-		columns = append(columns, column(f.name, t.rows, func(row tallyRow[Count]) float64 { return f.of(row.count) }))
+		columns = append(columns, column(f.name, t.rows, func(row countRow[Count]) float64 { return f.of(row.count) }))
 	}
 	return table(append(columns, extra...)...)
 }
 
-func (t *tally[Count]) numbers() data.Frames {
+func (t *countTable[Count]) numbers() data.Frames {
 	var frames data.Frames
 	for _, row := range t.rows {
 		labels := data.Labels{}
