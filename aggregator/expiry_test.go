@@ -44,6 +44,7 @@ func databaseWithClock(t *testing.T) string {
 }
 
 func TestTimeInWhichOwnersCannotRenewDoesNotCount(t *testing.T) {
+	t.Parallel()
 	const (
 		holdRequest = "id=j&ttl=3s"
 		outage      = 4 * time.Second
@@ -97,6 +98,7 @@ func TestTimeInWhichOwnersCannotRenewDoesNotCount(t *testing.T) {
 }
 
 func TestRenewalThatAFailoverLostDoesNotCostTheHold(t *testing.T) {
+	t.Parallel()
 	url := databaseWithClock(t)
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: url})
 	s.reportNode(1, machine("n"))
@@ -128,6 +130,7 @@ func awaitTrue(t *testing.T, url, query string) {
 }
 
 func TestCountsOfHoldsArePrunedWithTheHolds(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	s := serve(t, quiet(), config)
 	s.reportNode(1, machine("n"))

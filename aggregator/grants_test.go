@@ -65,6 +65,7 @@ func holdLastLicence(t *testing.T) (*server, *apiServer, aggregator.ServeConfig)
 }
 
 func TestLicenceStaysTakenUntilItsPodEnds(t *testing.T) {
+	t.Parallel()
 	s, cluster, config := holdLastLicence(t)
 	pod := cpus("p", 1)
 	cluster.send("ADDED", podObject(pod, "n1", namesHoldJ, running))
@@ -95,6 +96,7 @@ func TestLicenceStaysTakenUntilItsPodEnds(t *testing.T) {
 }
 
 func TestLicenceOfABoundPodOutlivesItsHold(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ node, state string }{
 		"released before the node reports the pod": {"n1", "HOLD_STATE_RELEASED"},
 		"expired before the node reports the pod":  {"n1", "HOLD_STATE_EXPIRED"},
@@ -119,6 +121,7 @@ func TestLicenceOfABoundPodOutlivesItsHold(t *testing.T) {
 }
 
 func TestLicenceFollowsAPodThatStartsAndEndsWhileNoAggregatorRuns(t *testing.T) {
+	t.Parallel()
 	s, cluster, config := holdLastLicence(t)
 	s.stop()
 	pod := podObject(cpus("p", 1), "n2", namesHoldJ, running)
@@ -134,6 +137,7 @@ func TestLicenceFollowsAPodThatStartsAndEndsWhileNoAggregatorRuns(t *testing.T) 
 }
 
 func TestDeclaredResourceStaysTakenWhileTheExporterReportsItsPod(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	s.reportNode(1, nodeDeclaring(t, "licence:1"))
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: p},
@@ -154,6 +158,7 @@ func (s *server) wantFree(resource string, amount int) {
 }
 
 func TestHeldAmountsFollowAChangedPool(t *testing.T) {
+	t.Parallel()
 	const (
 		amount  = "{name: licence, scalar: 4}"
 		members = "{name: licence, members: [a, b, c, d]}"
@@ -217,6 +222,7 @@ func TestHeldAmountsFollowAChangedPool(t *testing.T) {
 }
 
 func TestHeldAmountsFollowAChangedDeclaration(t *testing.T) {
+	t.Parallel()
 	const pooled = "{name: licence, scalar: 4}"
 	start := func(t *testing.T, resources string) *server {
 		s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
@@ -253,6 +259,7 @@ func TestHeldAmountsFollowAChangedDeclaration(t *testing.T) {
 }
 
 func TestHeldAmountsSpareOtherPoolsWhenTheirsIsDeleted(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	s := serve(t, fleetWith(t, "", machine("n1")), config)
 	s.expect(
@@ -265,6 +272,7 @@ func TestHeldAmountsSpareOtherPoolsWhenTheirsIsDeleted(t *testing.T) {
 }
 
 func TestHeldAmountsKeepTheirNumbers(t *testing.T) {
+	t.Parallel()
 	// Each case holds 4101, which is the only number, and then declares 4100 before it.
 	for name, c := range map[string]struct{ before, after, resource string }{
 		"range to members":         {"{name: vlan, ranges: [4101-4101]}", `{name: vlan, members: ["4100", "4101"]}`, "vlan"},

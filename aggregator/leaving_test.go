@@ -41,6 +41,7 @@ func (s *server) sendHeartbeats(node string) {
 }
 
 func TestDeletedNodeLeavesEveryReplicaAndStaysInHistory(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	log := &sharedLog{}
 	first := serve(t, aggregator.New(aggregator.Options{Log: slog.New(slog.NewTextHandler(log, nil))}), config)
@@ -65,6 +66,7 @@ func TestDeletedNodeLeavesEveryReplicaAndStaysInHistory(t *testing.T) {
 }
 
 func TestDeletedNodeComesBackIfItsExporterStillReports(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	s.wantOutcome(state(1, 1, "a"), "CURRENT", "a")
 	s.expect(exchange{"DELETE /v1/nodes/n", "", 200, "the node comes back with its next report"}, lacksNode("n"))
@@ -73,6 +75,7 @@ func TestDeletedNodeComesBackIfItsExporterStillReports(t *testing.T) {
 }
 
 func TestOnlyANodeThatComesFromAnExporterCanBeDeleted(t *testing.T) {
+	t.Parallel()
 	watcher, _ := watching(t, aggregator.ServeConfig{})
 	watcher.expect(exchange{"DELETE /v1/nodes/n1", "", 400, "kubectl delete node n1"}, hasNode("n1"))
 
@@ -87,6 +90,7 @@ func TestOnlyANodeThatComesFromAnExporterCanBeDeleted(t *testing.T) {
 }
 
 func TestNodeLeavesAfterADayOfSilenceAndComesBackByReporting(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	first := serve(t, withShortStaleAfter(), config)
 	second := serve(t, withShortStaleAfter(), config)
@@ -103,6 +107,7 @@ func TestNodeLeavesAfterADayOfSilenceAndComesBackByReporting(t *testing.T) {
 }
 
 func TestSilentNodeStaysWhileTheClusterHasIt(t *testing.T) {
+	t.Parallel()
 	cluster := startAPIServer(t, clusterNode("n1"))
 	s := serve(t, withShortStaleAfter(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Kubeconfig: cluster.kubeconfig})
 	s.await(isReady)
@@ -115,6 +120,7 @@ func TestSilentNodeStaysWhileTheClusterHasIt(t *testing.T) {
 
 // To an aggregator, a long outage and a clock that jumped forward look alike.
 func TestHealthyNodeDoesNotLeaveAfterALongOutage(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	before := serve(t, quiet(), config)
 	before.reportNode(1, machine("healthy"))

@@ -86,6 +86,7 @@ func mayFailFor(manifest string) exchange {
 }
 
 func TestNodeWithTwoExportersMayFailOnEveryReplica(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{
 		DatabaseURL: pgtest.URL(t),
 		Extender:    aggregator.ExtenderConfig{Enforce: true, RefuseMayFail: true},
@@ -132,6 +133,7 @@ func TestNodeWithTwoExportersMayFailOnEveryReplica(t *testing.T) {
 }
 
 func TestClashOutranksTheSizeInANodeObject(t *testing.T) {
+	t.Parallel()
 	cluster := startAPIServer(t, clusterNode("n1"))
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t), Kubeconfig: cluster.kubeconfig})
 	s.await(isReady)
@@ -141,6 +143,7 @@ func TestClashOutranksTheSizeInANodeObject(t *testing.T) {
 }
 
 func TestClashIsFoundWithoutHeartbeatsAndAmongManyExporters(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	var exporters []*scriptedExporter
 	for _, pod := range []string{"a", "b", "c", "d"} {
@@ -153,6 +156,7 @@ func TestClashIsFoundWithoutHeartbeatsAndAmongManyExporters(t *testing.T) {
 }
 
 func TestClashEndsOnceOneExporterHasReportedAloneForAMinute(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	first := serve(t, quiet(), config)
 	second := serve(t, quiet(), config)
@@ -180,6 +184,7 @@ func TestClashEndsOnceOneExporterHasReportedAloneForAMinute(t *testing.T) {
 }
 
 func TestOneExporterAfterAnotherIsNoClash(t *testing.T) {
+	t.Parallel()
 	busy := machine("n", cpus("a", 2))
 	for name, story := range map[string]func(s *server, old *scriptedExporter){
 		"restarts": func(s *server, _ *scriptedExporter) {

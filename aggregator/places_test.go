@@ -9,19 +9,20 @@ import (
 
 var enforcing = aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true}}
 
-func nodeWithSpec(name, spec string) string {
-	return strings.Replace(clusterNode(name), "status:", "spec: {"+spec+"}, status:", 1)
+func n1WithSpec(spec string) string {
+	return strings.Replace(clusterNode("n1"), "status:", "spec: {"+spec+"}, status:", 1)
 }
 
 const repairTaint = "taints: [{key: repair, effect: NoSchedule}]"
 
 func TestPodStartsElsewhereWhenItsHoldsNodeIsLost(t *testing.T) {
+	t.Parallel()
 	notReady := strings.Replace(clusterNode("n1"), "status: {", `status: {conditions: [{type: Ready, status: "False"}], `, 1)
 	for name, c := range map[string]struct{ event, node, reason string }{
 		"deleted":   {"DELETED", clusterNode("n1"), "the node has been deleted"},
-		"cordoned":  {"MODIFIED", nodeWithSpec("n1", "unschedulable: true"), "the node is cordoned"},
+		"cordoned":  {"MODIFIED", n1WithSpec("unschedulable: true"), "the node is cordoned"},
 		"not ready": {"MODIFIED", notReady, "the node is not ready"},
-		"tainted":   {"MODIFIED", nodeWithSpec("n1", repairTaint), "does not tolerate taint repair"},
+		"tainted":   {"MODIFIED", n1WithSpec(repairTaint), "does not tolerate taint repair"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, cluster := watching(t, enforcing)
@@ -52,9 +53,10 @@ func TestPodStartsElsewhereWhenItsHoldsNodeIsLost(t *testing.T) {
 }
 
 func TestPlaceComesBackWithItsNode(t *testing.T) {
+	t.Parallel()
 	s, cluster := watching(t, enforcing)
 	s.expect(exchange{holding("id=j"), asks(1), 200, active})
-	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", "unschedulable: true"))
+	cluster.send("MODIFIED", clusterNode("n2"), n1WithSpec("unschedulable: true"))
 	s.await(exchange{"GET /v1/holds/j", "", 200, `"node":"n1","reason":"the node is cordoned"`})
 	cluster.send("MODIFIED", clusterNode("n1"))
 	s.await(exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`})
@@ -63,11 +65,12 @@ func TestPlaceComesBackWithItsNode(t *testing.T) {
 }
 
 func TestToleratedTaintLosesNoPlace(t *testing.T) {
+	t.Parallel()
 	s, cluster := watching(t, enforcing)
 	pod := podObject(cpus("p", 1), "", namesHoldJ, justBound)
 	pod = strings.Replace(pod, "containers:", "tolerations: [{key: repair, operator: Exists}], containers:", 1)
 	s.expect(exchange{holding("id=j"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
-	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", repairTaint))
+	cluster.send("MODIFIED", clusterNode("n2"), n1WithSpec(repairTaint))
 	s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
 	s.expect(
 		exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`},
@@ -76,10 +79,11 @@ func TestToleratedTaintLosesNoPlace(t *testing.T) {
 }
 
 func TestTaintThatARuntimeClassMayTolerateLosesNoPlace(t *testing.T) {
+	t.Parallel()
 	s, cluster := watching(t, enforcing)
 	pod := `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: kata, containers: [{name: app}]}}`
 	s.expect(exchange{holding("id=j&allowMayFail=true"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
-	cluster.send("MODIFIED", clusterNode("n2"), nodeWithSpec("n1", repairTaint))
+	cluster.send("MODIFIED", clusterNode("n2"), n1WithSpec(repairTaint))
 	s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
 	s.expect(exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`})
 }

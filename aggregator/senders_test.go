@@ -55,6 +55,7 @@ func (s *server) stall(streams int) <-chan string {
 }
 
 func TestSlowSenderKeepsNoOneElseWaiting(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	// If each of these got its turn at the budget, a report behind them would be shed long before its own.
 	ended := s.stall(100)
@@ -65,6 +66,7 @@ func TestSlowSenderKeepsNoOneElseWaiting(t *testing.T) {
 }
 
 func TestSmallReportsPassWhileSlowSendersHaveTheWholeBudget(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	for range 50 {
 		s.stall(1)
@@ -74,6 +76,7 @@ func TestSmallReportsPassWhileSlowSendersHaveTheWholeBudget(t *testing.T) {
 }
 
 func TestIdleStreamsReserveNothing(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	var streams []headroomv1.IngestService_ReportClient
 	// One connection has at most 1,024 streams.

@@ -20,6 +20,7 @@ func setClockBack(t *testing.T, url string) {
 }
 
 func TestDeadNodeGoesStaleAfterTheClockWasSetBack(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	running := serve(t, withShortStaleAfter(), config)
 	running.wantOutcome(state(1, 1, "a"), "CURRENT", "a")
@@ -31,6 +32,7 @@ func TestDeadNodeGoesStaleAfterTheClockWasSetBack(t *testing.T) {
 }
 
 func TestDeadNodeStaysStaleWhenTheClockReachesItsLastSeenTime(t *testing.T) {
+	t.Parallel()
 	config := aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)}
 	before := serve(t, quiet(), config)
 	before.wantOutcome(state(1, 1, "a"), "CURRENT", "a")
@@ -45,6 +47,7 @@ func TestDeadNodeStaysStaleWhenTheClockReachesItsLastSeenTime(t *testing.T) {
 }
 
 func TestReportsCountAfterTheClockWasSetBack(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		sequence int64
 		label    string
@@ -71,6 +74,7 @@ func TestReportsCountAfterTheClockWasSetBack(t *testing.T) {
 }
 
 func TestEpochFromBeforeTheClockWasSetBackHasALaterOne(t *testing.T) {
+	t.Parallel()
 	s := serve(t, quiet(), aggregator.ServeConfig{DatabaseURL: pgtest.URL(t)})
 	ahead := time.Now().Add(time.Hour).UnixNano()
 	s.wantOutcome(state(ahead, 1, "a"), "CURRENT", "a")

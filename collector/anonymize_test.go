@@ -18,9 +18,8 @@ import (
 
 const gpuUUID = "GPU-5e1f0a3c-abcd-4f00-beef-0123456789ab"
 
-func (f files) link(name, target string) files {
+func (f files) link(name, target string) {
 	f[name] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(target)}
-	return f
 }
 
 // pci adds a PCI function below a folder of sys/devices, and returns the function's folder.

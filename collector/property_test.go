@@ -155,7 +155,7 @@ func TestMissingSourcesNeverFreeWhatIsHeld(t *testing.T) {
 				if !p.gone {
 					heldCPUs = heldCPUs.Union(cpus)
 					heldSlots = append(heldSlots, c.gpus...)
-					heldBytes += gi*int64(len(c.memory))
+					heldBytes += gi * int64(len(c.memory))
 				}
 			}
 			n.pods = append(n.pods, p)

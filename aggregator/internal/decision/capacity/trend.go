@@ -41,7 +41,7 @@ func fitTrend(days []observation) (t trend, ok bool) {
 	for _, o := range days {
 		mean := t.weekdayMeans[o.day%week]
 		distance := float64(o.day) - mean.day
-		dayVariation += math.Pow(distance, 2)
+		dayVariation += distance * distance
 		covariation += distance * (o.value - mean.value)
 	}
 	t.slope = covariation / dayVariation

@@ -86,7 +86,7 @@ func (p *planner) addAlternatives(pod *podInfo, best []nodeScore) {
 		e := p.evaluate(best[i].node.Name, best[i].node, pod)
 		e.Doubt(pod.unevaluated...)
 		alternative := assignment{evaluation: e, pod: pod, podName: replicaName(pod, 0)}
-		p.advice.Alternatives = append(p.advice.Alternatives, p.placement(alternative, e.Decision.Allocations))
+		p.advice.Alternatives = append(p.advice.Alternatives, p.placement(alternative, e.Allocations))
 	}
 }
 

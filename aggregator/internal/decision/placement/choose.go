@@ -66,6 +66,6 @@ func (c *Chooser) Choose(ctx context.Context, r *Request) (*Choice, error) {
 	if scan.aborts != nil {
 		chosen.Doubt(*scan.aborts)
 	}
-	placement := scan.placed(assignment{evaluation: chosen, pod: pod, podName: pod.Name}, chosen.Decision.Allocations)
+	placement := scan.placed(assignment{evaluation: chosen, pod: pod, podName: pod.Name}, chosen.Allocations)
 	return &Choice{Placement: placement, Pod: pod.PodSet, Decision: chosen.Decision}, ctx.Err()
 }

@@ -106,7 +106,7 @@ func (p *planner) devicesOf(a assignment) []nodefit.Allocation {
 	if len(a.pod.Requests) == 0 {
 		return nil
 	}
-	return p.assumed[a.Name].State.AllocationsByPod[len(a.Assumed)]
+	return p.assumed[a.Name].AllocationsByPod[len(a.Assumed)]
 }
 
 func (p *planner) warn(warning string) { p.advice.Warnings = append(p.advice.Warnings, warning) }

@@ -67,7 +67,7 @@ func (s *nodeScan) run(ctx context.Context, rows iter.Seq[*index.Row]) error {
 
 func (s *nodeScan) refuse(e *evaluation) {
 	s.refused.add(e.Name, e.Refusals...)
-	byLayout := e.candidateNode.orderMatters(s.pod) && slices.Contains(causesOfLayout, e.Refusals[0].Cause)
+	byLayout := e.orderMatters(s.pod) && slices.Contains(causesOfLayout, e.Refusals[0].Cause)
 	s.dependsOnOrder = s.dependsOnOrder || e.Unproven || byLayout
 }
 

@@ -37,7 +37,7 @@ func TestMisspelledExtensionIsBroken(t *testing.T) {
 }
 
 func TestOtherFilesAreIgnored(t *testing.T) {
-	for _, name := range strings.Fields("README.md OWNERS a.yaml.bak a.yaml.disabled a.yaml~ a.xml a.toml a.html a.js a.jsonl a.jsonnet") {
+	for name := range strings.FieldsSeq("README.md OWNERS a.yaml.bak a.yaml.disabled a.yaml~ a.xml a.toml a.html a.js a.jsonl a.jsonnet") {
 		if got := readAlone(t, name, ""); len(got) > 0 {
 			t.Errorf("%s: got %v", name, got)
 		}

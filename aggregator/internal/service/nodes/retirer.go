@@ -107,7 +107,8 @@ func (n *silentNodes) forget(ctx context.Context) error {
 	earlier := n.noticed
 	n.noticed = map[string]time.Time{}
 	now := n.cluster.Now()
-	if now.Partial != nil || now.Lost != "" || n.storeFault() != nil {
+	knowsFleet := now.Partial == nil && now.Lost == "" && n.storeFault() == nil
+	if !knowsFleet {
 		return nil
 	}
 	cutoff := n.now().Add(-max(n.forgetAfter, n.cluster.StaleAfter()))
