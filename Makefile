@@ -40,9 +40,9 @@ rm -r dist/headroom-$1-$2
 endef
 
 # TESTFLAGS=-race adds the race detector, which alone needs cgo.
-# The parallel tests mostly wait on timers, so more of them run at once than there are cores.
+# Package e2e takes longest, so it starts first. Many tests wait on timers, so more of them run at once than there are cores.
 test:
-	$(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -parallel 4 $(TESTFLAGS) ./...
+	$(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -p 3 -parallel 4 $(TESTFLAGS) ./e2e ./...
 ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
 endif

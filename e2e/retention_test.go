@@ -97,7 +97,7 @@ func TestRetentionIsShortenedOnlyByAFlag(t *testing.T) {
 // The dump is of a release that stored no retention, and its history ended in January 2026.
 func TestUpgradeKeepsHistoryThatIsOlderThanTheDefault(t *testing.T) {
 	db := database.Start(t, "")
-	dump := filepath.Join(programs.Root(), "aggregator", "internal", "store", "testdata", "format-5.sql")
+	dump := filepath.Join(programs.Root(), "aggregator", "internal", "edge", "store", "testdata", "format-5.sql")
 	runPostgresTool(t, "psql", "--set", "ON_ERROR_STOP=1", "--file", dump, db.URL())
 	db.Scan(`UPDATE history_progress SET rolled_until = now()`) // That release ran until a moment ago.
 
