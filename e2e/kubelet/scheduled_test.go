@@ -49,7 +49,6 @@ func (f *fleet) startPool(t *testing.T, name string, policies ...lab.Policy) *po
 }
 
 func (p *pool) confine(spec corev1.PodSpec) corev1.PodSpec {
-	spec.SchedulerName = p.name
 	spec.NodeSelector = map[string]string{"pool": p.name}
 	spec.DNSPolicy = corev1.DNSDefault
 	spec.TerminationGracePeriodSeconds = new(int64(1))
@@ -66,7 +65,7 @@ func (p *pool) startScheduler(t *testing.T, edit func(string) string) {
 	if edit != nil {
 		config = edit(config)
 	}
-	scheduler, err := p.StartScheduler(p.name, fmt.Appendf(nil, "leaderElection: {leaderElect: false}\nprofiles: [{schedulerName: %s}]\n%s", p.name, config))
+	scheduler, err := p.StartScheduler(p.name, []byte("leaderElection: {leaderElect: false}\n"+config))
 	check(t, err)
 	t.Cleanup(scheduler.Stop)
 }

@@ -45,8 +45,8 @@ func (s *candidateNode) refusalByTotals(pod *workload.PodSet) *kubelet.Refusal {
 	for _, earlier := range s.Assumed {
 		totals = totals.With(earlier.Shape)
 	}
-	outlook := kubelet.TotalsOnly(nil, kubelet.Setting{Totals: totals})
-	refusals, _ := outlook.CheckTotals(pod.Shape, kubelet.Decision{}, false)
+	states := kubelet.TotalsOnly(nil, kubelet.Setting{Totals: totals})
+	refusals, _ := states.CheckTotals(pod.Shape, kubelet.Decision{}, false)
 	if len(refusals) == 0 {
 		return nil
 	}
