@@ -50,7 +50,7 @@ endif
 # These packages start goroutines or share state between them. Package aggregator tests the services, the API and the watch.
 CONCURRENT := ./aggregator $(addprefix ./aggregator/internal/,edge/access edge/api edge/extender edge/store service/... state/cache) ./collector ./exporter/...
 test-race:
-	CGO_ENABLED=1 go test -race -timeout 30m $(CONCURRENT)
+	CGO_ENABLED=1 go test -race -parallel 4 -timeout 30m $(CONCURRENT)
 
 # Without cgo, it shares what the programs and the linter have compiled.
 test-kubelet:
