@@ -57,7 +57,6 @@ func namingHoldJ(snapshot *headroomv1.NodeSnapshot) *headroomv1.NodeSnapshot {
 }
 
 func TestLicenceHoldWaitsForASilentNode(t *testing.T) {
-	t.Parallel()
 	start := func(t *testing.T) *server {
 		s, _ := serveOneLicence(t, machine("n2"))
 		s.expect(exchange{holding("id=j&ttl=1s"), licensedPod, 200, active}, exchange{holding("id=plain&ttl=1s"), asks(1), 200, active})
@@ -86,7 +85,6 @@ func TestLicenceHoldWaitsForASilentNode(t *testing.T) {
 }
 
 func TestLicenceGoesToAReportedPod(t *testing.T) {
-	t.Parallel()
 	for name, report := range map[string]*headroomv1.NodeSnapshot{
 		"held by name, on another node":  machine("n2", cpus("p", 1)),
 		"names the hold":                 namingHoldJ(machine("n1", cpus("q", 1))),
@@ -105,7 +103,6 @@ func TestLicenceGoesToAReportedPod(t *testing.T) {
 }
 
 func TestLicenceIsNotTakenByAPodFromBeforeTheHold(t *testing.T) {
-	t.Parallel()
 	s, _ := serveOneLicence(t, namingHoldJ(machine("n2", cpus("p", 1), cpus("q", 1))))
 	s.expect(exchange{holding("id=j"), licensedPod, 200, active})
 	time.Sleep(twoReviews)
@@ -113,7 +110,6 @@ func TestLicenceIsNotTakenByAPodFromBeforeTheHold(t *testing.T) {
 }
 
 func TestLicenceOutlastsAReportFromASecondExporter(t *testing.T) {
-	t.Parallel()
 	s, config := runLicensedPod(t)
 	newExporter(s, 2, machine("n1")).report()
 	time.Sleep(twoReviews)
@@ -125,7 +121,6 @@ func TestLicenceOutlastsAReportFromASecondExporter(t *testing.T) {
 }
 
 func TestLicenceIsTakenAgainWhenItsPodIsReportedAgain(t *testing.T) {
-	t.Parallel()
 	for name, losePod := range map[string]func(*server){
 		"the node was deleted":    func(s *server) { s.expect(exchange{"DELETE /v1/nodes/n1", "", 200, "n1"}) },
 		"a report lacked the pod": func(s *server) { s.reportNode(3, machine("n1")) },
