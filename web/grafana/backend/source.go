@@ -39,12 +39,13 @@ func (s *source) Dispose() {
 // CheckHealth answers "Save & test".
 func (s *source) CheckHealth(ctx context.Context, _ *backend.CheckHealthRequest) (*backend.CheckHealthResult, error) {
 	sample, err := s.probe(ctx)
-	if err != nil {
-		// Grafana expects a failed check in the result, not as an error.
-		return &backend.CheckHealthResult{Status: backend.HealthStatusError, Message: err.Error()}, nil
-	}
 	result := &backend.CheckHealthResult{Status: backend.HealthStatusOk, Message: "Headroom is ready."}
-	if sample {
+	switch {
+	case err != nil:
+		// Grafana expects a failed check in the result, not as an error.
+		result.Status = backend.HealthStatusError
+		result.Message = err.Error()
+	case sample:
 		result.Message += " " + sampleNotice
 	}
 	return result, nil
