@@ -16,7 +16,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Bounds on the search for a nearest miss, which is a courtesy and must stay cheap.
+// These constants bound the search for a nearest miss. The verdict does not depend on that search, so it must stay cheap.
 const (
 	missNodes     = 5
 	missResidents = 48
@@ -28,7 +28,7 @@ const (
 	linearSteps = 256
 )
 
-// closeness is the share of the short amount that a node has.
+// closeness ranks a node that refused the pod by the share that it has of the amount that the pod lacks there.
 func closeness(o *evaluation) float64 {
 	r := o.Refusals[0]
 	share := 1.0 // Every amount is there, only not in the right shape.
@@ -203,7 +203,7 @@ func largest(most int, passes func(int) bool) int {
 	return 0
 }
 
-// stepOf returns the unit in which a request can shrink and stay what it is.
+// stepOf returns the step by which a request is lowered, so that whole CPUs and whole huge pages stay whole.
 func stepOf(name string, asked int64) int64 {
 	size, isPages := strings.CutPrefix(name, "hugepages-")
 	switch {
@@ -232,7 +232,7 @@ func (m *missSearch) podsToFree() []string {
 		return m.try(m.newCandidate(o.Name, without(gone)), m.pod).Verdict == fits
 	}
 
-	// Pods that hold the most of what is short, and then of all that is wanted, matter most.
+	// The heaviest pods have the most of the resource that is short, and then of the other resources that the new pod requests.
 	weight := func(p *model.Pod) (w float64) {
 		for _, held := range p.Requests {
 			for _, ask := range m.pod.Shape.Requests() {

@@ -39,14 +39,14 @@ func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*headroomv1.Ad
 	return advice, members, nil
 }
 
-// Doubtful reports whether advice may fail for more than that a host has no kubelet.
+// Doubtful reports whether advice has any doubt other than that a host runs no kubelet.
 func Doubtful(advice *headroomv1.Advice) bool {
 	return slices.ContainsFunc(advice.GetPlacements(), func(p *headroomv1.Placement) bool {
 		return slices.ContainsFunc(p.GetDoubts(), func(d *headroomv1.Doubt) bool { return d.GetCause() != headroomv1.DoubtCause_DOUBT_CAUSE_NO_KUBELET })
 	})
 }
 
-// members also reports whether every pod that asks for devices has some.
+// members returns the hold's member for each placed pod. named is false if no devices could be named for a pod that asks for some.
 func (p *planner) members() (members []model.Member, named bool) {
 	type asked struct {
 		pod *podInfo
@@ -92,8 +92,8 @@ func (p *planner) members() (members []model.Member, named bool) {
 	return members, named
 }
 
-// withNodeRules copies the node name, node selector, node affinity and tolerations of from into spec, and returns
-// spec.
+// withNodeRules copies into spec the fields of another spec that decide which nodes the pod may go to, and returns spec.
+// These include the fields that say whether the pod may still be given tolerations.
 func withNodeRules(spec, from *headroomv1.PodSpec) *headroomv1.PodSpec {
 	spec.NodeName = from.GetNodeName()
 	spec.NodeSelector = from.GetNodeSelector()
