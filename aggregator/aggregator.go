@@ -8,14 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
-	"sync/atomic"
-
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/api"
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -73,7 +73,7 @@ func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
 }
 
 func install(snapshot *headroomv1.NodeSnapshot, put func(*model.Report) error) error {
-	report, _, err := model.CheckReport(snapshot, nil)
+	report, _, err := nodereport.Check(snapshot, nil)
 	if err == nil {
 		err = put(report)
 	}

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/api"
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
-	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/edge/wording"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/dbhealth"
 	"github.com/headroom/headroom/aggregator/internal/service/definitions"
@@ -45,7 +46,7 @@ type backend struct {
 }
 
 // newBackend connects the services to each other and to Postgres. It reads nothing and starts nothing.
-func (a *Aggregator) newBackend(db *store.Store, settings history.Settings, quota model.Quota) *backend {
+func (a *Aggregator) newBackend(db *store.Store, settings history.Settings, quota holds.Quota) *backend {
 	c := a.cluster
 	b := &backend{db: db, log: a.log, forgetAfter: a.forgetAfter}
 	b.Cluster = c
@@ -65,7 +66,7 @@ func (a *Aggregator) newBackend(db *store.Store, settings history.Settings, quot
 	b.NodeRemover = nodes.NewRemover(time.Now, c, db, b.replica, b.Database, b.retention)
 	b.retirer = nodes.NewRetirer(time.Now, c, db, b.retention, b.replica.Wake)
 
-	b.tracker = holds.NewTracker(time.Now, c, db, b.replica, b.Database)
+	b.tracker = holds.NewTracker(time.Now, c, db, b.replica, b.Database, wording.LostPlace)
 	b.replica.Reloading.Subscribe(b.tracker.DropChangesToLostHolds)
 	b.Holds = holds.New(c, db, b.replica, b.Database, b.tracker, quota)
 	b.Scheduling = scheduling.New(c, db, b.Holds, b.replica, b.Database)
@@ -73,7 +74,7 @@ func (a *Aggregator) newBackend(db *store.Store, settings history.Settings, quot
 	b.Recorder = incidents.NewRecorder(time.Now, c, db, b.replica.Wake)
 	b.Incidents = incidents.New(db, b.Database)
 	b.Diagnosis = diagnosis.New(c, db, b.Database, unwatchedHint)
-	b.Past = past.New(time.Now, c, db, b.Database, b.retention, kube.ReadObject)
+	b.Past = past.New(time.Now, c, db, edgehistory.NewReplayer(db, kube.ReadObject), b.Database, b.retention)
 	b.Reports = reports.New(time.Now, c, db, b.Database, b.retention)
 	return b
 }

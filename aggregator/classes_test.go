@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/internal/declared"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )

@@ -10,6 +10,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/edge/extender"
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -34,7 +35,13 @@ func (c ExtenderConfig) checked(client *kube.Cluster) (config extender.Config, e
 		Enforce:          c.Enforce,
 		RefuseMayFail:    c.RefuseMayFail,
 		RefuseNoExporter: c.RefuseNoExporter,
-		Strategy:         c.Strategy,
+	}
+	if c.Strategy != headroomv1.Strategy_STRATEGY_UNSPECIFIED {
+		strategy, err := message.ParseStrategy(c.Strategy)
+		if err != nil {
+			return config, err
+		}
+		config.Strategy = &strategy
 	}
 	switch {
 	case !c.Enforce && (len(c.Namespaces) > 0 || c.NodeSelector != ""):

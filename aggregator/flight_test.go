@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/simulate"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
 	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/simulate"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 

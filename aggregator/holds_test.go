@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/internal/declared"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )

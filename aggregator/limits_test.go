@@ -20,8 +20,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	edgemessage "github.com/headroom/headroom/aggregator/internal/edge/message"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -216,9 +217,10 @@ func TestNewNodesOfOneBatchStopAtTheLimitOfTheFleet(t *testing.T) {
 		}
 	}
 	submit := func(ctx context.Context, name string) error {
-		commit, err := s.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1}, Snapshot: machine(name)}, nil, time.Now())
+		request := &headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1}, Snapshot: machine(name)}
+		entry, report, err := edgemessage.HistoryEntry(request, nil, time.Now())
 		if err == nil {
-			_, err = s.Submit(ctx, commit)
+			_, err = s.Submit(ctx, entry, report)
 		}
 		return err
 	}

@@ -22,8 +22,8 @@ import (
 
 	"github.com/headroom/headroom/aggregator"
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )

@@ -7,7 +7,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/edge/api"
-	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -20,7 +19,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/reports"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // These errors say what an aggregator cannot do until Serve gives it Postgres.
@@ -42,10 +40,10 @@ func inProcessServices(c *cluster.Cluster) *api.Services {
 		Queries:     api.NewQueries(c),
 		Definitions: definitions.New(time.Now, c.Fleet, noStore{errNoObjects}, unstoredDefinitions{c.Fleet}, noReplica{}, noFaults{}),
 		Diagnosis:   diagnosis.New(c, noHolds, noFaults{}, diagnosis.NoPodsHint),
-		Holds:       holds.New(c, noHolds, noReplica{}, noHolds, noHolds, model.Quota{}),
+		Holds:       holds.New(c, noHolds, noReplica{}, noHolds, noHolds, holds.Quota{}),
 		Incidents:   incidents.New(noHolds, noHolds),
 		NodeRemover: nodes.NewRemover(time.Now, c, noDeletion, noReplica{}, noDeletion, noRetention{}),
-		Past:        past.New(time.Now, c, noHistory, noHistory, noRetention{}, kube.ReadObject),
+		Past:        past.New(time.Now, c, noHistory, noHistory, noHistory, noRetention{}),
 		Reports:     reports.New(time.Now, c, noHistory, noFaults{}, noRetention{}),
 	}
 }
@@ -67,8 +65,9 @@ func (noReplica) Reloads() int64                { return 0 }
 // noFaults is the health of the store for the services that can give some answers without one.
 type noFaults struct{}
 
-func (noFaults) CheckStore() error               { return nil }
-func (noFaults) Problems() []*headroomv1.Problem { return nil }
+func (noFaults) CheckStore() error { return nil }
+func (noFaults) StoreFault() error { return nil }
+func (noFaults) WriteFault() error { return nil }
 
 // noRetention keeps no history.
 type noRetention struct{}
@@ -79,7 +78,7 @@ func (noRetention) GroupLabels() []string  { return DefaultGroupLabels() }
 // noStore refuses with its error. The one exception is Failures, so that the cluster's own pods can be explained.
 type noStore struct{ err error }
 
-func (noStore) Failures(context.Context, string, string, int) ([]*headroomv1.Incident, error) {
+func (noStore) Failures(context.Context, string, string, int) ([]*incidents.Incident, error) {
 	return nil, nil
 }
 
@@ -91,35 +90,35 @@ func (s noStore) ExpireDue(context.Context) error {
 	return s.err
 }
 
-func (s noStore) TakeHold(context.Context, *model.Plan, model.HoldRecord, func(string) int64) (*model.HoldRecord, error) {
+func (s noStore) TakeHold(context.Context, holds.Proposal, func(string) int64) (*holds.Record, error) {
 	return nil, s.err
 }
 
-func (s noStore) Hold(context.Context, string) (*model.HoldRecord, error) {
+func (s noStore) Hold(context.Context, string) (*holds.Record, error) {
 	return nil, s.err
 }
 
-func (s noStore) HoldByKey(context.Context, string, string) (*model.HoldRecord, error) {
+func (s noStore) HoldByKey(context.Context, string, string) (*holds.Record, error) {
 	return nil, s.err
 }
 
-func (s noStore) Holds(context.Context, *headroomv1.ListHoldsRequest, int64, int) ([]*model.HoldRecord, error) {
+func (s noStore) Holds(context.Context, holds.Filter, int64, int) ([]*holds.Record, error) {
 	return nil, s.err
 }
 
-func (s noStore) RenewHold(context.Context, string, string, time.Duration) (*model.HoldRecord, error) {
+func (s noStore) RenewHold(context.Context, string, string, time.Duration) (*holds.Record, error) {
 	return nil, s.err
 }
 
-func (s noStore) ReleaseHold(context.Context, string, string) (*model.HoldRecord, error) {
+func (s noStore) ReleaseHold(context.Context, string, string) (*holds.Record, error) {
 	return nil, s.err
 }
 
-func (s noStore) Incident(context.Context, int64) (*headroomv1.Incident, error) {
+func (s noStore) Incident(context.Context, int64) (*incidents.Incident, error) {
 	return nil, s.err
 }
 
-func (s noStore) Incidents(context.Context, *headroomv1.ListIncidentsRequest, int64, int) ([]*headroomv1.Incident, error) {
+func (s noStore) Incidents(context.Context, incidents.Filter, int64, int) ([]*incidents.Incident, error) {
 	return nil, s.err
 }
 
@@ -143,11 +142,11 @@ func (s noStore) Earliest(context.Context) (time.Time, error) {
 	return time.Time{}, s.err
 }
 
-func (s noStore) Intervals(context.Context, time.Time, time.Time, string, time.Duration, func(string, []*history.Interval) error) error {
+func (s noStore) Replay(context.Context, history.Replay, time.Duration, cache.Writer) error {
 	return s.err
 }
 
-func (s noStore) Allocations(context.Context, *headroomv1.ListAllocationsRequest, time.Time, time.Time, history.Interval, int) ([]*history.Interval, error) {
+func (s noStore) Allocations(context.Context, history.AllocationQuery) ([]*history.Interval, error) {
 	return nil, s.err
 }
 

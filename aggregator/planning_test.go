@@ -13,9 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/simulate"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -241,7 +242,7 @@ func TestWhatIfThePolicyChangedKeepsContainersApartAndNamesPods(t *testing.T) {
 	} {
 		pod := message(t, &headroomv1.PodSpec{}, spec)
 		pod.Namespace = "ns"
-		if !simulate.Start(node, pod) {
+		if !simulate.Start(node, podspec.Parse(pod)) {
 			t.Fatalf("%s does not fit", spec)
 		}
 	}
@@ -265,7 +266,7 @@ func TestWhatIfCPUsBecameExclusiveDoubtsContainersThatNoGrantTellsApart(t *testi
 	node := sample.Machine{Cores: 8, MemoryGiB: 16}.Snapshot("n")
 	node.Kubelet.Policy.CpuManagerPolicy = "none"
 	node.Kubelet.GrantableCpus = nil
-	simulate.Start(node, message(t, &headroomv1.PodSpec{}, "containers: [{limits: {cpu: '10', memory: 1Gi}}, {limits: {cpu: '10', memory: 1Gi}}]"))
+	simulate.Start(node, podspec.Parse(message(t, &headroomv1.PodSpec{}, "containers: [{limits: {cpu: '10', memory: 1Gi}}, {limits: {cpu: '10', memory: 1Gi}}]")))
 	outcome, err := fleetWith(t, "", node).Planning().WhatIf(t.Context(), message(t, &headroomv1.Scenario{}, "policies: [{policy: {cpuManagerPolicy: static}}]"))
 	if err != nil {
 		t.Fatal(err)

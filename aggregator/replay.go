@@ -7,8 +7,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/replay"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/replay"
 	"github.com/headroom/headroom/aggregator/internal/edge/trace"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -62,11 +62,6 @@ func ReadTrace(nodes io.Reader, nodesSource string, pods io.Reader, podsSource s
 // Replay places the pods as advice would, once under each strategy, and skips
 // those that fit nowhere. progress may be nil; it is told how many of all the offers have been made.
 func (t Trace) Replay(ctx context.Context, strategies []headroomv1.Strategy, progress func(done, total int)) (*headroomv1.Replay, error) {
-	for _, strategy := range strategies {
-		if _, known := headroomv1.Strategy_name[int32(strategy)]; !known {
-			return nil, service.Mark(ErrBadInput, fmt.Errorf("%d is not a strategy", strategy))
-		}
-	}
 	nodes := make([]replay.Node, len(t.Nodes))
 	pods := make([]replay.Pod, len(t.Pods))
 	for i, node := range t.Nodes {

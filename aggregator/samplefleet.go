@@ -13,11 +13,15 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/samplefleet"
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/samplefleet"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/holds"
+	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -61,7 +65,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		}
 		return nil
 	})
-	var rejections []*headroomv1.Incident
+	var rejections []*incidents.Unsaved
 	var err error
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
 		var entries []history.Entry
@@ -98,7 +102,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entries []history.Entry, _ error) {
 	for _, changed := range step.Changed {
 		snapshot := proto.CloneOf(changed)
-		report, err := model.NewReport(snapshot)
+		report, err := nodereport.New(snapshot)
 		if err == nil {
 			err = shadow.SetReport(report, 0, time.Time{})
 		}
@@ -115,7 +119,7 @@ func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entrie
 				ObservedAt: step.Start,
 				LastSeen:   step.Start,
 			},
-			Parts:    history.Split(snapshot, at),
+			Parts:    edgehistory.Split(snapshot, at),
 			Since:    step.Start,
 			Replayed: true,
 		})
@@ -137,10 +141,13 @@ func (s *sampler) beat(ctx context.Context) {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	for name, sequence := range s.sequences {
-		beat, err := s.backend.Ingest.Prepare(&headroomv1.ReportRequest{Node: name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}}, nil, time.Now())
-		if err == nil && name != samplefleet.Silent {
-			beating.Go(func() { _, _ = s.backend.Ingest.Submit(ctx, beat) })
+		if name == samplefleet.Silent {
+			continue
 		}
+		now := time.Now().Truncate(time.Microsecond)
+		position := model.Position{Epoch: 1, Sequence: sequence}
+		heartbeat := history.Entry{Record: model.Record{Name: name, Position: position, LastSeen: now}}
+		beating.Go(func() { _, _ = s.backend.Ingest.Submit(ctx, heartbeat, nil) })
 	}
 }
 
@@ -149,12 +156,15 @@ func (s *sampler) start(ctx context.Context) (sendHeartbeats func(), _ error) {
 	s.beat(ctx)
 	workers := sample.Pod{Namespace: "research", Name: "evaluate", CPUs: 8, MemoryGiB: 64, GPUs: 1}.Spec()
 	workers.Count = 4
-	_, err := s.backend.Holds.CreateHold(ctx, holds.Holder{Name: "sample"}, &headroomv1.CreateHoldRequest{
+	request, err := message.ParseHoldRequest(&headroomv1.CreateHoldRequest{
 		Id:      "sample-evaluation",
 		Owner:   "sample",
 		Ttl:     durationpb.New(12 * time.Hour),
 		Request: &headroomv1.PlacementRequest{Gangs: []*headroomv1.Gang{{Workers: workers}}},
 	})
+	if err == nil {
+		_, err = s.backend.Holds.CreateHold(ctx, holds.Holder{Name: "sample"}, request)
+	}
 	return func() {
 		for {
 			select {

@@ -19,8 +19,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres"
 	"github.com/headroom/headroom/aggregator/internal/edge/store"
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -144,7 +144,7 @@ func (a *Aggregator) newServing(config ServeConfig) (_ *serving, err error) {
 
 // serve loads the stored fleet, starts the background work, and answers on the listeners until ctx ends.
 func (s *serving) serve(ctx context.Context, db *store.Store, httpListener, grpcListener net.Listener) error {
-	quota := model.Quota{Holds: cmp.Or(s.config.Access.MaxHolds, 1000), Pods: cmp.Or(s.config.Access.MaxHeldPods, 10_000)}
+	quota := holds.Quota{Holds: cmp.Or(s.config.Access.MaxHolds, 1000), Pods: cmp.Or(s.config.Access.MaxHeldPods, 10_000)}
 	backend := s.newBackend(db, s.history, quota)
 	var samples *sampler
 	if s.config.SampleFleet != nil {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 

@@ -88,6 +88,16 @@ func TestAggregatorLayersImportDownwards(t *testing.T) {
 	}
 }
 
+func TestOnlyTheAggregatorsEdgeImportsProtobuf(t *testing.T) {
+	for _, layer := range []string{"model", "state", "decision", "service"} {
+		for _, path := range goList(t, "-f", `{{join .Imports "\n"}}`, "./aggregator/internal/"+layer+"/...") {
+			if strings.HasPrefix(path, module+"proto/") || strings.HasPrefix(path, "google.golang.org/") {
+				t.Errorf("a package of layer %s imports %s", layer, path)
+			}
+		}
+	}
+}
+
 func TestExporterLinksNeitherClientGoNorPgx(t *testing.T) {
 	for _, path := range goList(t, "-deps", "./cmd/headroom-exporter") {
 		if strings.HasPrefix(path, "k8s.io/client-go") || strings.HasPrefix(path, "github.com/jackc/") {

@@ -66,8 +66,8 @@ func Phrase(resource string, n float64) string {
 // Percent formats a fraction, such as 0.25, as a whole percentage.
 func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 0, 64) + "%" }
 
-// Outlook says when a resource runs out, in words that follow "runs out". It returns "" without a forecast.
-func Outlook(f *headroomv1.Forecast) string {
+// WhenRunsOut says when a resource runs out, in words that follow "runs out". It returns "" without a forecast.
+func WhenRunsOut(f *headroomv1.Forecast) string {
 	date := func(t time.Time) string { return t.Format("2 Jan 2006") }
 	switch f.GetOutlook() {
 	case headroomv1.ForecastOutlook_FORECAST_OUTLOOK_UNSPECIFIED:

@@ -69,18 +69,18 @@ func Countable(rows []*headroomv1.ReportRow) []*headroomv1.ReportRow {
 }
 
 // Tables has the parts of a report. A table without rows should not be shown.
-type Tables struct{ Capacity, Outlook, Room, Waste, Groups, Namespaces, Shapes Table }
+type Tables struct{ Capacity, Forecast, Room, Waste, Groups, Namespaces, Shapes Table }
 
 // All returns the tables in the order in which a report shows them.
 func (t Tables) All() []Table {
-	return []Table{t.Capacity, t.Outlook, t.Room, t.Waste, t.Groups, t.Namespaces, t.Shapes}
+	return []Table{t.Capacity, t.Forecast, t.Room, t.Waste, t.Groups, t.Namespaces, t.Shapes}
 }
 
 // TablesOf formats a report as tables.
 func TablesOf(r *headroomv1.Report) Tables {
 	return Tables{
 		Capacity:   capacityTable(r),
-		Outlook:    forecastTable(r),
+		Forecast:   forecastTable(r),
 		Room:       usableTable(r),
 		Waste:      wasteTable(r),
 		Groups:     groupTable(r),
@@ -103,7 +103,7 @@ func capacityTable(r *headroomv1.Report) Table {
 func forecastTable(r *headroomv1.Report) Table {
 	const note = "When the daily peak reaches capacity, allowing for the weekly cycle. " +
 		"The error is this method's on past weeks, a week ahead."
-	runsOut := column{"Runs out", func(row *headroomv1.ReportRow) string { return Outlook(row.GetForecast()) }}
+	runsOut := column{"Runs out", func(row *headroomv1.ReportRow) string { return WhenRunsOut(row.GetForecast()) }}
 	backtestError := column{"Error", func(row *headroomv1.ReportRow) string {
 		switch row.GetForecast().GetOutlook() {
 		case headroomv1.ForecastOutlook_FORECAST_OUTLOOK_LASTS, headroomv1.ForecastOutlook_FORECAST_OUTLOOK_RUNS_OUT:

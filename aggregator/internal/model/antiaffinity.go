@@ -8,8 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"k8s.io/utils/ptr"
 )
 
 // unreadAntiAffinity is how history of database format 5 names a pod's anti-affinity,
@@ -29,29 +28,29 @@ type AntiAffinityTerm struct {
 }
 
 // AntiAffinityTerms reads the required anti-affinity of a spec. An error begins with the name of the field.
-func AntiAffinityTerms(spec *headroomv1.PodSpec) ([]AntiAffinityTerm, error) {
-	if slices.Contains(spec.GetUnevaluatedRules(), unreadAntiAffinity) {
+func AntiAffinityTerms(spec *PodSpec) ([]AntiAffinityTerm, error) {
+	if slices.Contains(spec.UnevaluatedRules, unreadAntiAffinity) {
 		return []AntiAffinityTerm{{selectsNamespaces: true}}, nil
 	}
 	var terms []AntiAffinityTerm
-	for i, given := range spec.GetAntiAffinity() {
-		podRequirements, err := labels.ParseToRequirements(given.GetLabelSelector())
+	for i, given := range spec.AntiAffinity {
+		podRequirements, err := labels.ParseToRequirements(given.LabelSelector)
 		if err != nil {
 			return nil, fmt.Errorf("antiAffinity[%d].labelSelector: %w", i, err)
 		}
-		namespaceRequirements, err := labels.ParseToRequirements(given.GetNamespaceSelector())
+		namespaceRequirements, err := labels.ParseToRequirements(ptr.Deref(given.NamespaceSelector, ""))
 		if err != nil {
 			return nil, fmt.Errorf("antiAffinity[%d].namespaceSelector: %w", i, err)
 		}
 		term := AntiAffinityTerm{
-			TopologyKey:           given.GetTopologyKey(),
+			TopologyKey:           given.TopologyKey,
 			podRequirements:       podRequirements,
-			namespaces:            given.GetNamespaces(),
+			namespaces:            given.Namespaces,
 			namespaceRequirements: namespaceRequirements,
 			selectsNamespaces:     given.NamespaceSelector != nil,
 		}
 		if len(term.namespaces) == 0 && !term.selectsNamespaces {
-			term.namespaces = []string{cmp.Or(spec.GetNamespace(), corev1.NamespaceDefault)}
+			term.namespaces = []string{cmp.Or(spec.Namespace, corev1.NamespaceDefault)}
 		}
 		terms = append(terms, term)
 	}
@@ -59,18 +58,18 @@ func AntiAffinityTerms(spec *headroomv1.PodSpec) ([]AntiAffinityTerm, error) {
 }
 
 // MaySelect reports whether the term selects a pod, or could for some values of the labels that are not known.
-func (t *AntiAffinityTerm) MaySelect(pod *headroomv1.PodSpec) bool {
+func (t *AntiAffinityTerm) MaySelect(pod *PodSpec) bool {
 	for _, requirement := range t.podRequirements {
-		if !requirement.Matches(labels.Set(pod.GetLabels())) && !isUnknownLabel(pod, requirement.Key()) {
+		if !requirement.Matches(labels.Set(pod.Labels)) && !isUnknownLabel(pod, requirement.Key()) {
 			return false
 		}
 	}
-	return t.maySelectNamespace(cmp.Or(pod.GetNamespace(), corev1.NamespaceDefault))
+	return t.maySelectNamespace(cmp.Or(pod.Namespace, corev1.NamespaceDefault))
 }
 
 // isUnknownLabel reports whether the value of a pod's label is unknown. An entry that ends in a slash is a prefix.
-func isUnknownLabel(pod *headroomv1.PodSpec, key string) bool {
-	return slices.ContainsFunc(pod.GetUnknownLabels(), func(unknown string) bool {
+func isUnknownLabel(pod *PodSpec, key string) bool {
+	return slices.ContainsFunc(pod.UnknownLabels, func(unknown string) bool {
 		if strings.HasSuffix(unknown, "/") {
 			return strings.HasPrefix(key, unknown)
 		}

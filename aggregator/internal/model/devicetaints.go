@@ -35,7 +35,7 @@ func withTaints(device *class.Device, rules []*TaintRule) *class.Device {
 		taint := rule.Taint
 		device.Rules += fmt.Sprintf(" %q", []any{taint.Key, taint.Value, taint.Effect, fmt.Sprint(rule.SelectsByClassOrCEL)})
 		if rule.SelectsByClassOrCEL {
-			device.Unmodelled = "a DeviceTaintRule that selects by class or by CEL among the devices"
+			device.MayBeTainted = true
 			continue
 		}
 		spec := *device.Spec

@@ -6,7 +6,6 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // PoolName identifies a DRA pool.
@@ -29,12 +28,12 @@ type SliceDevice struct {
 
 // Claim is a ResourceClaim or a ResourceClaimTemplate.
 type Claim struct {
-	Spec *headroomv1.ResourceClaim
+	Spec *ClaimSpec
 	// Allocated is set once the claim has devices. The claim's pods can then run only on the nodes that Reach
 	// selects. A nil Reach does not restrict them.
-	Allocated bool
-	Reach     *nodeaffinity.NodeSelector
-	Results   []Allocation
+	Allocated    bool
+	NodeSelector *nodeaffinity.NodeSelector
+	Results      []Allocation
 	// Pods lists the pods that the claim is reserved for, as NAMESPACE/NAME.
 	Pods []string
 }

@@ -1,64 +1,41 @@
 package model
 
 import (
-	"slices"
+	"cmp"
 	"unique"
 
-	"google.golang.org/protobuf/proto"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/go-json-experiment/json"
 )
 
-// EncodedSpec is a pod's spec in encoded form. Pods with equal specs share one copy.
-type EncodedSpec struct {
-	encoded unique.Handle[string]
-	// rules is the pod's node selectors, which PodShapes reads. Spec does not return them.
-	rules LabelRules
+// EncodedSpec is a pod's spec without its name, labels, node, hold and count. It takes far less memory than a PodSpec,
+// because pods with equal specs share one copy. It can be compared with ==.
+type EncodedSpec struct{ encoded unique.Handle[string] }
+
+// EncodeSpec encodes a spec.
+func EncodeSpec(s PodSpec) EncodedSpec {
+	s.Name = ""
+	s.NodeName = ""
+	s.Hold = ""
+	s.Count = 0
+	s.Labels = nil
+	// Only text that is not UTF-8 could fail, and no reader of specs lets such text through.
+	encoded, _ := json.Marshal(&s, json.Deterministic(true), json.OmitZeroStructFields(true))
+	return EncodedSpec{encoded: unique.Make(string(encoded))}
 }
 
-// EncodeResources encodes a spec without its name, scheduling rules and claims.
-func EncodeResources(s *headroomv1.PodSpec) EncodedSpec {
-	resources := &headroomv1.PodSpec{
-		InitContainers: withoutClaims(s.GetInitContainers()),
-		Containers:     withoutClaims(s.GetContainers()),
-		Requests:       s.GetRequests(),
-		Limits:         s.GetLimits(),
-		Overhead:       s.GetOverhead(),
-	}
-	return EncodedSpec{encoded: internSpec(resources), rules: labelRulesOf(s)}
-}
-
-// internSpec returns the encoding of a spec, of which all equal specs share one copy.
-func internSpec(s *headroomv1.PodSpec) unique.Handle[string] {
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(s) // Only text that is not UTF-8 could fail.
-	return unique.Make(string(encoded))
-}
-
-// EncodeSpec encodes a whole spec. It leaves out only the name, labels, node, hold and count.
-func EncodeSpec(s *headroomv1.PodSpec) EncodedSpec {
-	whole := proto.CloneOf(s)
-	whole.Name = ""
-	whole.NodeName = ""
-	whole.Hold = ""
-	whole.Count = 0
-	whole.Labels = nil
-	return EncodedSpec{encoded: internSpec(whole)}
-}
-
-func withoutClaims(containers []*headroomv1.ContainerSpec) []*headroomv1.ContainerSpec {
-	containers = slices.Clone(containers)
-	for i, c := range containers {
-		if len(c.GetClaims()) > 0 {
-			containers[i] = proto.CloneOf(c)
-			containers[i].Claims = nil
-		}
-	}
-	return containers
-}
-
-// Spec decodes the spec. The caller may change the result.
-func (d EncodedSpec) Spec() *headroomv1.PodSpec {
-	spec := &headroomv1.PodSpec{}
-	_ = proto.Unmarshal([]byte(d.encoded.Value()), spec) // internSpec encoded these bytes.
+// Decode returns the spec. The caller may change the result.
+func (e EncodedSpec) Decode() *PodSpec {
+	spec := &PodSpec{}
+	_ = json.Unmarshal([]byte(e.encoded.Value()), spec) // EncodeSpec wrote these bytes.
 	return spec
+}
+
+// Compare orders specs by their encodings. The zero value comes first.
+func (e EncodedSpec) Compare(other EncodedSpec) int { return cmp.Compare(e.text(), other.text()) }
+
+func (e EncodedSpec) text() string {
+	if e == (EncodedSpec{}) {
+		return ""
+	}
+	return e.encoded.Value()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Facts is the result of merging a node's sources. Where a report and the Kubernetes API disagree, the API wins.
@@ -50,16 +51,16 @@ type Facts struct {
 }
 
 // usableReport returns the report to build the kubelet model from. That report may be empty.
-func (s Sources) usableReport() (_ *Report, approximate bool, _ []kubelet.Doubt) {
+func (s Sources) usableReport() (_ *Report, approximate bool, _ []reason.Doubt) {
 	report := cmp.Or(s.Report, &Report{})
 	isKubernetesNode := s.NodeObject != nil || s.NUMATotals != nil
-	if report.kubelet != nil || !isKubernetesNode {
+	if report.Kubelet != nil || !isKubernetesNode {
 		return report, false, nil
 	}
 	// The node has a kubelet that no exporter sees, so only the report's labels and declared resources are of use.
 	report = &Report{
-		object:  Object{Labels: report.object.Labels},
-		devices: slices.DeleteFunc(slices.Clone(report.devices), hasPCIAddress),
+		Object:  Object{Labels: report.Object.Labels},
+		Devices: slices.DeleteFunc(slices.Clone(report.Devices), hasPCIAddress),
 	}
 	if s.NUMATotals == nil {
 		return report, false, nil
@@ -72,28 +73,28 @@ func (s Sources) usableReport() (_ *Report, approximate bool, _ []kubelet.Doubt)
 func merge(name string, s Sources, buildInventory func(reported class.Inventory) deviceInventory) *Facts {
 	report, approximate, doubts := s.usableReport()
 	f := &Facts{
-		Object:          report.object,
-		Kubelet:         report.kubelet,
+		Object:          report.Object,
+		Kubelet:         report.Kubelet,
 		Approximate:     approximate,
-		MayHaveMorePods: report.podsHidden,
-		ObjectKnown:     s.NodeObject != nil || report.objectKnown,
-		deviceInventory: buildInventory(report.devices),
-		Setting:         kubelet.Setting{NoKubelet: report.kubelet == nil && s.NodeObject == nil, StateDoubts: doubts},
+		MayHaveMorePods: report.PodsHidden,
+		ObjectKnown:     s.NodeObject != nil || report.ObjectKnown,
+		deviceInventory: buildInventory(report.Devices),
+		Setting:         kubelet.Setting{NoKubelet: report.Kubelet == nil && s.NodeObject == nil, StateDoubts: doubts},
 	}
 	if object := s.NodeObject; object != nil {
 		f.Object = *object
-		f.KubeletVersion = cmp.Or(object.KubeletVersion, report.object.KubeletVersion)
+		f.KubeletVersion = cmp.Or(object.KubeletVersion, report.Object.KubeletVersion)
 		if len(object.Allocatable) == 0 {
-			f.Allocatable = report.object.Allocatable
+			f.Allocatable = report.Object.Allocatable
 		}
-		if s.Report != nil && !report.objectKnown {
-			f.Labels = mergeMaps(report.object.Labels, object.Labels)
+		if s.Report != nil && !report.ObjectKnown {
+			f.Labels = mergeMaps(report.Object.Labels, object.Labels)
 		}
 	}
 	if !f.ObjectKnown {
 		f.Labels = mergeMaps(map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}, f.Labels)
 	}
-	if s.Report != nil && s.Report.isStandIn() {
+	if s.Report != nil && s.Report.hasFailed(SourceNameClash) {
 		f.markNameClash()
 	}
 	f.Sample = f.Labels[SampleLabel] == "true"
@@ -111,9 +112,19 @@ func merge(name string, s Sources, buildInventory func(reported class.Inventory)
 func hasPCIAddress(item class.Item) bool { return item.Address != "" }
 
 // mergeMaps returns a new map with the entries of base and overrides. overrides wins where both have a key.
-func mergeMaps(base, overrides map[string]string) map[string]string {
-	merged := make(map[string]string, len(base)+len(overrides))
+func mergeMaps[K comparable, V any](base, overrides map[K]V) map[K]V {
+	merged := make(map[K]V, len(base)+len(overrides))
 	maps.Copy(merged, base)
 	maps.Copy(merged, overrides)
 	return merged
+}
+
+// markNameClash leaves nothing certain about the machine. Even the size in the
+// Node object is dropped, since two kubelets with one name write it in turn.
+func (f *Facts) markNameClash() {
+	f.NameClash = true
+	f.Allocatable = nil
+	// With NoKubelet set, advice would assume that all of the node's labels are known.
+	f.Setting.NoKubelet = false
+	f.Setting.StateDoubts = []reason.Doubt{reason.NameClash{}}
 }

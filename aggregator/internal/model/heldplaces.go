@@ -34,7 +34,7 @@ func (f *Facts) addHeldPods(s Sources, reported []*Pod) []*Pod {
 				if !matches(member, pod) || hasPlace[podOfHold{place.Plan, pod.Identity()}] {
 					return false
 				}
-				return place.Suits(place.Index, pod)
+				return place.MayBeMember(place.Index, pod)
 			})
 			if at >= 0 {
 				f.Takers[i] = candidates[at]
@@ -82,14 +82,14 @@ func (n *Node) AccountsFor(pod *Pod) bool {
 	if pod.HasEnded() || !hasExporter {
 		return true
 	}
-	at := slices.IndexFunc(n.Report.pods, pod.Is)
-	if at < 0 || n.Report.pods[at].Pending {
+	at := slices.IndexFunc(n.Report.Pods, pod.Is)
+	if at < 0 || n.Report.Pods[at].Pending {
 		return false
 	}
 	if pod.Shape == nil || !pod.Pending {
 		return true
 	}
-	return !n.Kubelet.Owes(pod.Shape, n.Report.pods[at].granted)
+	return !n.Kubelet.HasYetToGrant(pod.Shape, n.Report.Pods[at].Grants)
 }
 
 // HasHeldPods reports whether a hold reserves resources on the node for a pod that the scheduler does not know of.

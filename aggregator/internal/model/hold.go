@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Hold is one revision of a hold. It is immutable.
@@ -37,9 +36,9 @@ type Plan struct {
 	Members  []Member
 	// KeepsDeclared is set when a member has a part of a pool or of a declared resource.
 	KeepsDeclared bool
-	// Earlier has the Identity of each pod that looks like a member, but was bound before the hold was taken.
-	Earlier map[string]bool
-	byName  map[string]int
+	// EarlierPods has the Identity of each pod that looks like a member, but was bound before the hold was taken.
+	EarlierPods map[string]bool
+	byName      map[string]int
 }
 
 // Member is one pod of a hold.
@@ -53,7 +52,7 @@ type Member struct {
 	// Pod has a UID only if the pod existed when the hold was taken.
 	Pod *Pod
 	// Rules is the pod's spec with its tolerations and node selectors. Members that are alike share one spec.
-	Rules   *headroomv1.PodSpec
+	Rules   *PodSpec
 	Devices []HeldDevice
 }
 
@@ -125,14 +124,14 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 	return p
 }
 
-// NoteEarlier sets Earlier, from the nodes that the plan was made on and the bound pods that name the hold.
-func (p *Plan) NoteEarlier(nodes Nodes, namingPods []*Pod) {
-	p.Earlier = map[string]bool{}
+// SetEarlierPods sets Earlier, from the nodes that the plan was made on and the bound pods that name the hold.
+func (p *Plan) SetEarlierPods(nodes Nodes, namingPods []*Pod) {
+	p.EarlierPods = map[string]bool{}
 	for _, pod := range namingPods {
-		p.Earlier[pod.Identity()] = true
+		p.EarlierPods[pod.Identity()] = true
 	}
 	for _, pod := range UnwatchedPodsOf(nodes, p) {
-		p.Earlier[pod.Identity()] = true
+		p.EarlierPods[pod.Identity()] = true
 	}
 	seen := map[string]bool{}
 	for _, m := range p.Members {
@@ -141,13 +140,13 @@ func (p *Plan) NoteEarlier(nodes Nodes, namingPods []*Pod) {
 			continue
 		}
 		seen[m.Node] = true
-		for _, pod := range slices.Concat(node.BoundPods, cmp.Or(node.Report, &Report{}).pods) {
+		for _, pod := range slices.Concat(node.BoundPods, cmp.Or(node.Report, &Report{}).Pods) {
 			_, name, _ := strings.Cut(pod.Name, "/")
 			_, named := p.byName[pod.Name]
 			_, namedWithoutNamespace := p.byName["/"+name]
 			namesHold := pod.HoldRef != nil && pod.HoldRef.Hold == p.ID
 			if named || namedWithoutNamespace || namesHold {
-				p.Earlier[pod.Identity()] = true
+				p.EarlierPods[pod.Identity()] = true
 			}
 		}
 	}
@@ -170,13 +169,13 @@ func (p *Plan) Scopes() (scopes []string) {
 	return slices.Compact(scopes)
 }
 
-// Suits reports whether a pod could be the member at an index, wherever it is bound.
-func (p *Plan) Suits(index int, pod *Pod) bool {
+// MayBeMember reports whether a pod could be the member at an index, wherever it is bound.
+func (p *Plan) MayBeMember(index int, pod *Pod) bool {
 	member := &p.Members[index]
 	if member.Pod.UID != "" {
 		return member.Pod.Is(pod)
 	}
-	if p.Earlier[pod.Identity()] {
+	if p.EarlierPods[pod.Identity()] {
 		return false
 	}
 	namespace, name, _ := strings.Cut(pod.Name, "/")
@@ -201,7 +200,7 @@ func (p *Plan) HoldsByName(pod *Pod) bool {
 	_, name, _ := strings.Cut(pod.Name, "/")
 	for _, key := range []string{pod.Name, "/" + name} {
 		i, named := p.byName[key]
-		if named && p.Members[i].ByName && p.Suits(i, pod) {
+		if named && p.Members[i].ByName && p.MayBeMember(i, pod) {
 			return true
 		}
 	}

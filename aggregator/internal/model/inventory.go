@@ -10,8 +10,11 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
-// opaqueDevice stands for devices of which only the resource and the count are known.
-func opaqueDevice(resource string, units int64) *class.Device {
+// deviceName identifies a device on a node.
+type deviceName struct{ resource, pool, id string }
+
+// OpaqueDevice stands for devices of which only the resource and the count are known.
+func OpaqueDevice(resource string, units int64) *class.Device {
 	return &class.Device{
 		Resource: resource,
 		Form:     class.Many,
@@ -65,7 +68,7 @@ func (c *podCounter) setDevices(s Sources) {
 		inventory = slices.Clone(inventory)
 		c.markDepartures(inventory)
 		TakeKept(inventory, own)
-		c.markDue(inventory, own)
+		c.markReserved(inventory, own)
 	}
 	for _, total := range c.Setting.Totals {
 		if !amount.IsExtended(total.Resource) || total.Allocatable <= 0 {
@@ -87,7 +90,7 @@ func (c *podCounter) setDevices(s Sources) {
 // It leaves DRA devices alone, since claims outlast their pods.
 func (c *podCounter) markDepartures(inventory class.Inventory) {
 	for at, when := range c.departures {
-		isDeparting := func(name string) bool { return name == c.report.pods[at].Name }
+		isDeparting := func(name string) bool { return name == c.report.Pods[at].Name }
 		hasDeparting := func(h class.Holding) bool { return slices.ContainsFunc(h.Pods, isDeparting) }
 		for i := range inventory {
 			item := &inventory[i]
@@ -107,7 +110,7 @@ func (c *podCounter) markDepartures(inventory class.Inventory) {
 // countedItem returns an item for an extended resource that is known only from the node's totals.
 func (f *Facts) countedItem(resource string) class.Item {
 	total, _ := f.Setting.Totals.Find(resource)
-	item := class.Item{Device: opaqueDevice(resource, total.Allocatable)}
+	item := class.Item{Device: OpaqueDevice(resource, total.Allocatable)}
 	if total.Most != total.Least {
 		item.Status = class.Unknown
 	}
@@ -136,18 +139,18 @@ func Classify(inventory class.Inventory, catalog *class.Catalog) class.Inventory
 	return inventory
 }
 
-// markDue reserves device plugins' devices for the pods that the report does not list yet.
+// markReserved reserves device plugins' devices for the pods that the report does not list yet.
 // The devices that a hold chose for a class are reserved before the others.
-func (c *podCounter) markDue(inventory class.Inventory, chosen []KeptDevice) {
-	due := map[string]int64{}
+func (c *podCounter) markReserved(inventory class.Inventory, chosen []KeptDevice) {
+	needed := map[string]int64{}
 	for _, arrival := range c.arrivals {
 		for _, request := range arrival.Pod.Requests() {
 			if !arrival.MayNotStay && strings.Contains(request.Resource, "/") {
-				due[request.Resource] += request.Amount
+				needed[request.Resource] += request.Amount
 			}
 		}
 	}
-	if len(due) == 0 {
+	if len(needed) == 0 {
 		return
 	}
 	for _, onlyChosen := range []bool{true, false} {
@@ -160,10 +163,10 @@ func (c *podCounter) markDue(inventory class.Inventory, chosen []KeptDevice) {
 			if onlyChosen && !slices.ContainsFunc(chosen, isItem) {
 				continue
 			}
-			free := item.Units - item.Used.Units - item.Due
-			units := max(0, min(due[item.Resource], free))
-			item.Due += units
-			due[item.Resource] -= units
+			free := item.Units - item.Used.Units - item.Reserved
+			units := max(0, min(needed[item.Resource], free))
+			item.Reserved += units
+			needed[item.Resource] -= units
 		}
 	}
 }

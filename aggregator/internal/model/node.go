@@ -10,6 +10,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
 // SampleLabel has the value "true" on a node of the sample fleet, which is not a real machine.
@@ -64,4 +65,12 @@ func (n *Node) OnlyReported() bool {
 // StaleAt reports whether the node's exporter was last heard before a time.
 func (n *Node) StaleAt(cutoff time.Time) bool {
 	return !n.LastSeen.IsZero() && n.LastSeen.Before(cutoff)
+}
+
+// KubeletPolicy returns how the node's kubelet is configured. The result is zero if that is unknown.
+func (n *Node) KubeletPolicy() kubelet.Policy {
+	if n.Kubelet == nil || n.Kubelet.Description().Policy == nil {
+		return kubelet.Policy{}
+	}
+	return *n.Kubelet.Description().Policy
 }

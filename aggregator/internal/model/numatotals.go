@@ -1,14 +1,12 @@
 package model
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/k8stopologyawareschedwg/podfingerprint"
 
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // maxUnaccounted is how many of a node's latest pods may be missing from a fingerprint. Every subset of them is tried.
@@ -16,20 +14,19 @@ const maxUnaccounted = 6
 
 // NUMATotals is a NodeResourceTopology. It has the amounts on each NUMA node, but not the pods that use them.
 type NUMATotals struct {
-	// report is built from a synthetic snapshot with those amounts.
-	report      *Report
-	fingerprint *headroomv1.PodFingerprint
+	// Report is made up from those amounts, so its CPUs and devices have invented names. It has a kubelet.
+	Report *Report
+	// Fingerprint is zero if the object has none.
+	Fingerprint PodFingerprint
 	// Watched is set when the totals come from a watched cluster. There, only a Node object adds a node to the fleet.
 	Watched bool
 }
 
-// NewNUMATotals builds the totals from a synthetic snapshot, whose CPUs and devices have invented names.
-func NewNUMATotals(s *headroomv1.NodeSnapshot, fingerprint *headroomv1.PodFingerprint) (*NUMATotals, error) {
-	report, err := NewReport(s)
-	if err == nil && report.kubelet == nil {
-		err = errors.New("it describes no kubelet")
-	}
-	return &NUMATotals{report: report, fingerprint: fingerprint}, err
+// PodFingerprint is a hash of the pods that a NodeResourceTopology accounts for.
+type PodFingerprint struct {
+	Value string
+	// Method says whether the hash covers all pods, or only those with exclusive resources.
+	Method string
 }
 
 // Fingerprint returns the fingerprint of a set of pods, which are named as NAMESPACE/NAME.
@@ -44,28 +41,28 @@ func Fingerprint(pods []string) string {
 
 // fill sets a report's kubelet model, and lists in the report the bound pods that the totals account for.
 // It returns a doubt if those pods cannot be determined.
-func (t *NUMATotals) fill(r *Report, s Sources) []kubelet.Doubt {
-	r.kubelet = t.report.kubelet
-	r.object.Allocatable = t.report.object.Allocatable
-	r.pods = slices.DeleteFunc(slices.Clone(s.BoundPods), (*Pod).HasEnded)
+func (t *NUMATotals) fill(r *Report, s Sources) []reason.Doubt {
+	r.Kubelet = t.Report.Kubelet
+	r.Object.Allocatable = t.Report.Object.Allocatable
+	r.Pods = slices.DeleteFunc(slices.Clone(s.BoundPods), (*Pod).HasEnded)
 	if len(s.BoundPods) == 0 && !s.watched() {
 		return nil
 	}
-	if t.fingerprint.GetValue() == "" {
-		if slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending && r.kubelet.Grants(p.Shape) }) {
-			return []kubelet.Doubt{kubelet.Unknown("a pod is starting, and the NodeResourceTopology has no fingerprint to tell if it counts that")}
+	if t.Fingerprint.Value == "" {
+		if slices.ContainsFunc(r.Pods, func(p *Pod) bool { return p.Pending && r.Kubelet.Grants(p.Shape) }) {
+			return []reason.Doubt{reason.FingerprintMissing{}}
 		}
 		return nil
 	}
-	counted := slices.Clone(r.pods)
-	if t.fingerprint.GetMethod() == podfingerprint.MethodWithExclusiveResources {
-		counted = slices.DeleteFunc(counted, func(p *Pod) bool { return !r.kubelet.Grants(p.Shape) })
+	counted := slices.Clone(r.Pods)
+	if t.Fingerprint.Method == podfingerprint.MethodWithExclusiveResources {
+		counted = slices.DeleteFunc(counted, func(p *Pod) bool { return !r.Kubelet.Grants(p.Shape) })
 	}
 	missing, found := t.podsMissingFromFingerprint(counted)
 	if !found {
-		return []kubelet.Doubt{kubelet.Unknown("the fingerprint of the NodeResourceTopology is not that of the node's pods")}
+		return []reason.Doubt{reason.FingerprintMismatch{}}
 	}
-	r.pods = slices.DeleteFunc(r.pods, func(p *Pod) bool { return slices.Contains(missing, p) })
+	r.Pods = slices.DeleteFunc(r.Pods, func(p *Pod) bool { return slices.Contains(missing, p) })
 	return nil
 }
 
@@ -86,7 +83,7 @@ func (t *NUMATotals) podsMissingFromFingerprint(pods []*Pod) (_ []*Pod, found bo
 				names = append(names, pod.Name)
 			}
 		}
-		if Fingerprint(names) == t.fingerprint.GetValue() {
+		if Fingerprint(names) == t.Fingerprint.Value {
 			return missing, true
 		}
 	}

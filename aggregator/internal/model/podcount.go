@@ -5,7 +5,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // podCounter counts each pod of a node once, whichever sources list the pod.
@@ -16,15 +16,16 @@ type podCounter struct {
 	arrivals []kubelet.Arrival
 	// departures is keyed by the pod's index in the report.
 	departures map[int]kubelet.When
-	doubts     []string
+	// admitting names the reported pods on which the kubelet is still deciding.
+	admitting []string
 }
 
 // countPods sets f.Pods from the bound, held and reported pods.
 func (f *Facts) countPods(s Sources, report *Report) *podCounter {
 	c := &podCounter{Facts: f, report: report, departures: map[int]kubelet.When{}}
-	known := f.addHeldPods(s, report.pods)
-	paired := make([]bool, len(report.pods))
-	for i, at := range matchPods(known, report.pods) {
+	known := f.addHeldPods(s, report.Pods)
+	paired := make([]bool, len(report.Pods))
+	for i, at := range matchPods(known, report.Pods) {
 		pod := known[i]
 		if !pod.HasEnded() {
 			f.Pods = append(f.Pods, pod)
@@ -38,12 +39,12 @@ func (f *Facts) countPods(s Sources, report *Report) *podCounter {
 	}
 	// A file may list only some pods, so a file's list casts no doubt on a capture's own Pod objects.
 	hasLivePods := slices.ContainsFunc(s.BoundPods, func(p *Pod) bool { return !p.HasEnded() })
-	for at, pod := range report.pods {
+	for at, pod := range report.Pods {
 		if paired[at] {
 			continue
 		}
 		missingFromAPI := s.watched() || (pod.Estimated && hasLivePods)
-		mayHaveEnded := pod.onlyInPodResources && report.mayListEndedPods(f.KubeletVersion)
+		mayHaveEnded := pod.OnlyInPodResources && report.mayListEndedPods(f.KubeletVersion)
 		if mayHaveEnded {
 			f.MayHaveEnded++
 		}
@@ -61,47 +62,47 @@ func (c *podCounter) addUnreported(pod *Pod) {
 	switch {
 	case !pod.Reported:
 		c.addArrival(pod)
-	case pod.Fate == Staying:
+	case pod.Fate == Active:
 		// Either the pod has finished, or the node has restarted and will admit the pod again.
 		c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, MayNotStay: true})
 	}
 }
 
 func (c *podCounter) addArrival(pod *Pod) {
-	running := !pod.Pending && pod.Fate == Staying
+	running := !pod.Pending && pod.Fate == Active
 	past := pod.HasEnded() || running
-	c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, Past: past, MayNotStay: pod.Fate != Staying})
+	c.arrivals = append(c.arrivals, kubelet.Arrival{Pod: pod.Shape, Past: past, MayNotStay: pod.Fate != Active})
 }
 
 // addReported handles a bound or held pod that the report lists at an index.
 func (c *podCounter) addReported(pod *Pod, at int) {
-	reported := c.report.pods[at]
+	reported := c.report.Pods[at]
 	switch {
 	case c.Kubelet == nil || reported.Shape != nil: // A NodeResourceTopology does not say which pod has what.
 	case pod.Fate == Rejected:
 		c.departures[at] = kubelet.AtOnce
 	case pod.Fate == Ended:
 		c.departures[at] = kubelet.BeforeNew
-	case reported.Pending || pod.Pending && c.Kubelet.Owes(pod.Shape, reported.granted):
+	case reported.Pending || pod.Pending && c.Kubelet.HasYetToGrant(pod.Shape, reported.Grants):
 		// The report was made in the middle of the pod's admission, so the model admits the pod again.
 		c.departures[at] = kubelet.AtOnce
 		c.addArrival(pod)
-	case pod.Fate == Terminating && reported.hasGrants:
+	case pod.Fate == Terminating && reported.Grants.Any():
 		c.departures[at] = kubelet.AnyTime
-	case reported.hasInitGrants:
+	case reported.Grants.HasInitMemory():
 		c.departures[at] = kubelet.OnStart
 	}
 }
 
 // addOnlyReported adds a pod that only the report has.
 func (c *podCounter) addOnlyReported(at int, mayHaveGone bool) {
-	pod := c.report.pods[at]
+	pod := c.report.Pods[at]
 	switch {
 	case pod.Pending:
-		c.doubts = append(c.doubts, "the kubelet is still deciding on pod "+pod.Name)
-	case mayHaveGone && pod.hasGrants:
+		c.admitting = append(c.admitting, pod.Name)
+	case mayHaveGone && pod.Grants.Any():
 		c.departures[at] = kubelet.AnyTime
-	case pod.hasInitGrants:
+	case pod.Grants.HasInitMemory():
 		c.departures[at] = kubelet.OnStart
 	}
 	if mayHaveGone {
@@ -115,8 +116,8 @@ func (c *podCounter) addOnlyReported(at int, mayHaveGone bool) {
 
 // applyPendingChanges passes the collected arrivals, departures and doubts to the kubelet model.
 func (c *podCounter) applyPendingChanges() {
-	if len(c.doubts) > 0 {
-		c.Setting.StateDoubts = []kubelet.Doubt{kubelet.Unknown(slices.Min(c.doubts))}
+	if len(c.admitting) > 0 {
+		c.Setting.StateDoubts = []reason.Doubt{reason.StillAdmitting{Pod: slices.Min(c.admitting)}}
 	}
 	// Pods that came and went left no trace unless another was placed around them.
 	if !slices.ContainsFunc(c.arrivals, func(a kubelet.Arrival) bool { return !a.Past || !a.MayNotStay }) {
@@ -125,15 +126,22 @@ func (c *podCounter) applyPendingChanges() {
 	if c.Kubelet == nil || len(c.arrivals)+len(c.departures) == 0 {
 		return
 	}
-	var snapshot *headroomv1.NodeSnapshot
-	var departures []kubelet.Departure
-	if len(c.departures) > 0 {
-		snapshot, _ = c.report.Snapshot() // NewReport encoded it.
+	c.Kubelet = c.Kubelet.WithPendingChanges(c.KubeletVersion, c.arrivals, c.reportedPods())
+}
+
+// reportedPods returns when each pod of the report releases its grants. It returns nil if no pod does.
+func (c *podCounter) reportedPods() []kubelet.ReportedPod {
+	if len(c.departures) == 0 {
+		return nil
+	}
+	pods := make([]kubelet.ReportedPod, len(c.report.Pods))
+	for at, pod := range c.report.Pods {
+		pods[at] = kubelet.ReportedPod{Grants: pod.Grants, Releases: kubelet.Never}
 	}
 	for at, when := range c.departures {
-		departures = append(departures, kubelet.Departure{Pod: snapshot.GetPods()[at], When: when})
+		pods[at].Releases = when
 	}
-	c.Kubelet = c.Kubelet.WithPendingChanges(snapshot, c.KubeletVersion, c.arrivals, departures)
+	return pods
 }
 
 // totals sums the requests of the node's pods. Estimated requests give a lower and an upper bound.
@@ -166,7 +174,7 @@ func (f *Facts) mayHideRequest(p *Pod, resource string) bool {
 	case !p.Estimated, resource == amount.Pods, resource == amount.CPU, resource == amount.Memory:
 		return false
 	case amount.IsMemory(resource):
-		return !p.hugePagesKnown
+		return !p.HugePagesKnown
 	}
 	return f.Kubelet == nil || !f.Kubelet.Offers(resource)
 }

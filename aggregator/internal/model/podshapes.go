@@ -29,12 +29,12 @@ func (a PodShape) Compare(b PodShape) int {
 	if order != 0 {
 		return order
 	}
-	return cmp.Compare(a.Rules.String(), b.Rules.String())
+	return a.Rules.Compare(b.Rules)
 }
 
 // shapesOf returns a pod's shapes. devices lists the pod's devices that are not in its requests, in thousandths.
 func shapesOf(pod *Pod, devices []kubelet.Request) (shapes []PodShape) {
-	base := PodShape{Rules: pod.ResourceSpec.rules}
+	base := PodShape{Rules: pod.LabelRules}
 	for _, request := range pod.Requests {
 		switch {
 		case request.Resource == amount.CPU:
@@ -111,12 +111,11 @@ func (n *Node) appendHeldShares(shares []kubelet.Request, devices []HeldDevice) 
 // WaitingShapes returns the shapes of a pod that has no node yet. It reads classes from the spec, since Pod.Requests omits them.
 func WaitingShapes(pod *Pod) []PodShape {
 	var devices []kubelet.Request
-	for _, c := range pod.ResourceSpec.Spec().GetContainers() {
-		for name, text := range mergeMaps(c.GetLimits(), c.GetRequests()) {
-			number, _, ok := class.ParseNumber(text)
-			if ok && amount.IsClass(name) {
-				className := strings.TrimPrefix(name, amount.ClassPrefix)
-				devices = append(devices, kubelet.Request{Resource: className, Amount: class.Thousandths(number)})
+	for _, c := range pod.Spec.Decode().Containers {
+		for name, quantity := range mergeMaps(c.Limits, c.Requests) {
+			if amount.IsClass(string(name)) {
+				className := strings.TrimPrefix(string(name), amount.ClassPrefix)
+				devices = append(devices, kubelet.Request{Resource: className, Amount: class.Thousandths(quantity)})
 			}
 		}
 	}

@@ -120,7 +120,7 @@ func (p *Pool) addAllocations(items class.Inventory) {
 				continue
 			}
 			addHolding(item, class.Holding{
-				Namespace: cmp.Or(claim.Spec.GetNamespace(), "default"),
+				Namespace: cmp.Or(claim.Spec.Namespace, "default"),
 				Pods:      claim.Pods,
 				Use:       result.use(item.Device),
 			})

@@ -1,20 +1,13 @@
 package model
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
-	"google.golang.org/protobuf/proto"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	"github.com/headroom/headroom/internal/cpuset"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // These are the limits for one node.
@@ -29,28 +22,39 @@ const (
 	MaxHostContainers = 4096
 )
 
-// Report is an exporter's snapshot of a node, parsed into the form that advice uses.
+// Report is what an exporter has told of its node. It is immutable.
 type Report struct {
 	Name string
-	// Encoded is the snapshot in protobuf. It takes a fraction of the decoded snapshot's memory,
-	// and only a request about this one node needs the decoded snapshot.
+	// Encoded is the report as it is stored. Only the edge can read it. It is nil in a report that is short-lived or made up.
 	Encoded []byte
-	// Wasteful is set when a container is misaligned, or has finished and keeps its grant.
-	Wasteful bool
-
-	// decoded is set only in a short-lived report.
-	decoded     *headroomv1.NodeSnapshot
-	kubelet     *kubelet.Node
-	object      Object
-	objectKnown bool
-	pods        []*Pod
-	podsHidden  bool
-	// listsOnlyActivePods is the feature gate KubeletPodResourcesListUseActivePods, or nil if the kubelet's
-	// configuration does not set it.
-	listsOnlyActivePods *bool
-	devices             class.Inventory
-	summary             *headroomv1.NodeSummary
+	// Object has the labels and what is allocatable. ObjectKnown is set when the exporter has read the Node object too.
+	Object      Object
+	ObjectKnown bool
+	// Kubelet is nil on a host that runs no kubelet.
+	Kubelet *kubelet.Node
+	Pods    []*Pod
+	// PodsHidden is set while a failed source may be hiding some of the kubelet's pods.
+	PodsHidden    bool
+	Devices       class.Inventory
+	CPUs          CPUCounts
+	NUMANodes     int
+	MemoryBytes   int64
+	FailedSources []FailedSource
 }
+
+// CPUCounts is how many of a machine's online CPUs are in each state.
+type CPUCounts struct{ Reserved, Exclusive, Pooled, Shared, Unknown int }
+
+// FailedSource is a source of facts that an exporter could not read.
+type FailedSource struct{ Name, Error string }
+
+// A placeholder report has one of these as its only source.
+const (
+	// SourceSetAside marks the placeholder for a report that no machine could have given.
+	SourceSetAside = "snapshot"
+	// SourceNameClash marks the placeholder for a node whose name several exporters report under.
+	SourceNameClash = "node_name"
+)
 
 // CheckName returns an error for a node name that cannot be used in a route, a table or the store.
 func CheckName(name string) error {
@@ -61,147 +65,30 @@ func CheckName(name string) error {
 	return nil
 }
 
-// NewReport parses a snapshot. It fails if the snapshot is malformed or exceeds a limit.
-func NewReport(s *headroomv1.NodeSnapshot) (*Report, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
-	return ReportOf(s, encoded)
-}
+// IsValid reports whether the report is an exporter's own, and not a placeholder.
+func (r *Report) IsValid() bool { return !r.hasFailed(SourceNameClash) && !r.hasFailed(SourceSetAside) }
 
-// ReportOf is NewReport for a caller that has the snapshot's encoding already, which saves half of the work.
-// If encoded is nil, the report keeps the decoded snapshot, and must be short-lived.
-func ReportOf(s *headroomv1.NodeSnapshot, encoded []byte) (_ *Report, err error) {
-	if err := CheckName(s.GetName()); err != nil {
-		return nil, err
-	}
-	r := &Report{Name: s.GetName(), Encoded: encoded, object: Object{Labels: s.GetLabels()}}
-	if encoded == nil {
-		r.decoded = s
-	}
-	r.summary, err = summarize(s)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkLimits(s, len(r.Encoded)); err != nil {
-		return nil, err
-	}
-	r.devices, err = reportedDevices(s)
-	if err != nil {
-		return nil, err
-	}
-	if s.GetKubelet() == nil {
-		r.readHost()
-		return r, nil
-	}
-	return r, r.readKubernetes(s)
-}
-
-// DecodeReport builds a report from the Encoded field of an earlier report.
-func DecodeReport(encoded []byte) (*Report, error) {
-	s, err := (&Report{Encoded: encoded}).Snapshot()
-	if err != nil {
-		return nil, err
-	}
-	return ReportOf(s, encoded)
-}
-
-// Snapshot decodes the report.
-func (r *Report) Snapshot() (*headroomv1.NodeSnapshot, error) {
-	if r.decoded != nil {
-		return r.decoded, nil
-	}
-	s := &headroomv1.NodeSnapshot{}
-	if err := proto.Unmarshal(r.Encoded, s); err != nil {
-		return nil, fmt.Errorf("decode snapshot: %w", err)
-	}
-	return s, nil
-}
-
-func checkLimits(s *headroomv1.NodeSnapshot, bytes int) error {
-	online, err := cpuset.Parse(s.GetMachine().GetOnlineCpus())
-	if err != nil {
-		return fmt.Errorf("machine.onlineCpus: %w", err)
-	}
-	checkLimit := func(count, limit int, what string) error {
-		if count <= limit {
-			return nil
-		}
-		return fmt.Errorf("%d %s are past the limit of %d for one node", count, what, limit)
-	}
-	return errors.Join(
-		checkLimit(bytes, MaxSnapshotBytes, "bytes of snapshot"),
-		checkLimit(online.Len(), MaxCPUs, "CPUs"),
-		checkLimit(len(s.GetMachine().GetNumaNodes()), MaxNUMANodes, "NUMA nodes"),
-		checkLimit(len(s.GetDevices()), MaxDevices, "devices"),
-		checkLimit(len(s.GetPods()), MaxPods, "pods"),
-		checkLimit(len(s.GetContainers()), MaxHostContainers, "containers outside Kubernetes"),
-		checkLimit(len(s.GetMachine().GetCores()), MaxCPUs, "cores"),
-	)
-}
-
-// readHost sets what is allocatable on a host without a kubelet. Only cpusets reserve anything on such a host.
-func (r *Report) readHost() {
-	if r.summary.GetNumaNodes() <= 0 {
-		return
-	}
-	cpus := r.summary.GetCpus()["shared"] + r.summary.GetCpus()["unknown"]
-	r.object.Allocatable = amount.Map{
-		amount.Pods:   MaxPods,
-		amount.CPU:    int64(cpus) * amount.PerCPU,
-		amount.Memory: r.summary.GetMemoryBytes(),
-	}
-}
-
-func (r *Report) readKubernetes(s *headroomv1.NodeSnapshot) (err error) {
-	k := s.GetKubelet()
-	scheduling := s.GetScheduling()
-	r.kubelet, err = kubelet.New(s)
-	if err != nil {
-		return err
-	}
-	r.object.Allocatable, err = amount.Parse(k.GetAllocatable())
-	if err != nil {
-		return fmt.Errorf("kubelet.allocatable.%w", err)
-	}
-	r.object.KubeletVersion = k.GetVersion()
-	r.podsHidden = !k.GetPodsKnown()
-	r.objectKnown = scheduling != nil
-	r.object.Cordoned = scheduling.GetCordoned()
-	r.object.NotReady = scheduling.GetNotReady()
-	r.object.Taints = Taints(scheduling)
-	if on, set := k.GetPolicy().GetFeatureGates()["KubeletPodResourcesListUseActivePods"]; set {
-		r.listsOnlyActivePods = &on
-	}
-	return r.readPods(s)
-}
-
-// Taints converts a node's taints to the Kubernetes type.
-func Taints(scheduling *headroomv1.Scheduling) (taints []corev1.Taint) {
-	for _, t := range scheduling.GetTaints() {
-		taints = append(taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
-	}
-	return taints
+func (r *Report) hasFailed(source string) bool {
+	return slices.ContainsFunc(r.FailedSources, func(failed FailedSource) bool { return failed.Name == source })
 }
 
 // Accounted returns the report's pods as NAMESPACE/NAME. whole is set if the list is complete and every pod is admitted.
 func (r *Report) Accounted() (pods []string, whole bool) {
-	for _, pod := range r.pods {
+	for _, pod := range r.Pods {
 		pods = append(pods, pod.Name)
 	}
-	listComplete := r.kubelet != nil && !r.podsHidden
-	anyPending := slices.ContainsFunc(r.pods, func(p *Pod) bool { return p.Pending })
+	listComplete := r.Kubelet != nil && !r.PodsHidden
+	anyPending := slices.ContainsFunc(r.Pods, func(p *Pod) bool { return p.Pending })
 	return pods, listComplete && !anyPending
 }
 
-// FailedSources returns the sources that the exporter could not read for this snapshot.
-func (r *Report) FailedSources() []*headroomv1.Source {
-	if len(r.summary.GetFailedSources()) == 0 {
-		return nil
+// mayListEndedPods reports whether PodResources may go on listing a pod that has
+// finished or was rejected, as it does before Kubernetes 1.34.
+func (r *Report) mayListEndedPods(kubeletVersion string) bool {
+	if policy := r.Kubelet.Description().Policy; policy != nil {
+		if listsOnlyActive, set := policy.FeatureGates["KubeletPodResourcesListUseActivePods"]; set {
+			return !listsOnlyActive
+		}
 	}
-	s, _ := r.Snapshot() // NewReport encoded it.
-	return slices.DeleteFunc(s.GetSources(), func(source *headroomv1.Source) bool {
-		return source.GetState() != headroomv1.SourceState_SOURCE_STATE_FAILED
-	})
+	return kubelet.MinorVersion(kubeletVersion) < 34
 }

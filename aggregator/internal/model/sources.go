@@ -102,7 +102,7 @@ func (s *Sources) reconcilePods() (droppedPod bool) {
 	}
 	var listed []*Pod
 	if s.Report != nil {
-		listed = s.Report.pods
+		listed = s.Report.Pods
 	}
 	pairs := matchPods(s.BoundPods, listed)
 	kept := make([]*Pod, 0, len(s.BoundPods))

@@ -3,8 +3,6 @@ package model
 import (
 	"errors"
 	"time"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Position orders one node's states: by epoch, then by sequence.
@@ -45,7 +43,8 @@ type Receipt struct {
 type NodeTaker struct {
 	// Wants reports whether to read a node. Its record has only Name, Generation, LastSeen and Deleted.
 	Wants func(Record) bool
-	Take  func(Record)
+	// Take receives a wanted node. report is nil for a deleted node, and for one whose snapshot is unreadable.
+	Take func(stored Record, report *Report, unreadable error)
 }
 
 // Changes is what the store has committed, except for nodes.
@@ -63,22 +62,6 @@ type Changes struct {
 	// Replaced is set when these changes are all that a replaced database holds.
 	Replaced bool
 }
-
-// HoldRecord is a hold as it is stored and shown.
-type HoldRecord struct {
-	*headroomv1.Hold
-	Serial int64
-	// Digest tells apart two requests that have the same idempotency key.
-	Digest []byte
-	// Quota is the caller's quota. It is set only while the hold is being taken.
-	Quota Quota
-}
-
-// Quota bounds one caller's active holds.
-type Quota struct{ Holds, Pods int }
-
-// ErrOverQuota refuses a hold that would exceed its caller's quota.
-var ErrOverQuota = errors.New("one caller can hold only so much")
 
 // ErrRaced refuses a hold whose advice another hold has outdated.
 var ErrRaced = errors.New("another hold was taken first")

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // PluginState says whether the API server runs the admission plugin ExtendedResourceToleration,
@@ -45,11 +44,11 @@ func isManaged(node *Facts) bool {
 // People write the same toleration by hand, so it proves nothing by itself. But the API server
 // appends its default NoExecute tolerations first, so one that follows those is the plugin's,
 // unless the pod's runtime class or queue may have added it.
-func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
-	if !spec.GetCreated() {
+func tolerationPluginOf(pod *Pod, spec *PodSpec) PluginState {
+	if !spec.Created {
 		return PluginUnknown
 	}
-	tolerations := spec.GetTolerations()
+	tolerations := spec.Tolerations
 	notReady := indexOfToleration(tolerations, corev1.TaintNodeNotReady, corev1.TaintEffectNoExecute)
 	unreachable := indexOfToleration(tolerations, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute)
 	hasDefaults := notReady >= 0 && unreachable == notReady+1
@@ -62,15 +61,15 @@ func tolerationPluginOf(pod *Pod, spec *headroomv1.PodSpec) PluginState {
 		if at < 0 {
 			return PluginOff
 		}
-		if hasDefaults && at > unreachable && !spec.GetGetsTolerations() {
+		if hasDefaults && at > unreachable && !spec.GetsTolerations {
 			state = PluginOn
 		}
 	}
 	return state
 }
 
-func indexOfToleration(tolerations []*headroomv1.Toleration, key string, effect corev1.TaintEffect) int {
-	return slices.IndexFunc(tolerations, func(t *headroomv1.Toleration) bool {
-		return t.GetKey() == key && t.GetOperator() == string(corev1.TolerationOpExists) && t.GetEffect() == string(effect)
+func indexOfToleration(tolerations []corev1.Toleration, key string, effect corev1.TaintEffect) int {
+	return slices.IndexFunc(tolerations, func(t corev1.Toleration) bool {
+		return t.Key == key && t.Operator == corev1.TolerationOpExists && t.Effect == effect
 	})
 }

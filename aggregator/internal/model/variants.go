@@ -24,14 +24,14 @@ func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string
 	if n.Setting.NoKubelet {
 		host := *report
 		s.Report = &host
-		host.object.Labels = object.Labels
+		host.Object.Labels = object.Labels
 		s.NodeObject = nil
 	}
 	for _, pod := range pods {
 		copied := *pod
 		copied.Pending = false
 		copied.Reported = false
-		copied.Fate = Staying
+		copied.Fate = Active
 		s.BoundPods = append(s.BoundPods, &copied)
 	}
 	for _, item := range n.SliceDevices {
@@ -45,8 +45,7 @@ func (n *Node) Emptied() *Node {
 	emptied := n.emptied.Load()
 	if emptied == nil {
 		pods := slices.DeleteFunc(slices.Clone(n.Pods), func(pod *Pod) bool { return pod.Held })
-		emptied = n.WithoutPods()(pods)
-		emptied.Report = n.Report // WithoutPods keeps a decoded report, which takes far more memory.
+		emptied = n.WithoutPods(pods)
 		n.emptied.Store(emptied)
 	}
 	return emptied
@@ -58,30 +57,21 @@ func (n *Node) withSources(s Sources, devices deviceInventory) *Node {
 	return &Node{Name: n.Name, Sources: s, Facts: facts}
 }
 
-// WithoutPods returns a function that gives the node as it would be once some of its pods had ended.
-// The report is decoded only once, however often the function is called.
-func (n *Node) WithoutPods() func(gone []*Pod) *Node {
-	sources := n.Sources
-	if n.Report != nil {
-		decoded := *n.Report
-		decoded.decoded, _ = n.Report.Snapshot() // NewReport encoded it.
-		sources.Report = &decoded
+// WithoutPods returns the node as it would be once some of its pods had ended.
+func (n *Node) WithoutPods(gone []*Pod) *Node {
+	s := n.Sources
+	s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), func(p *Pod) bool { return slices.ContainsFunc(gone, p.Is) })
+	for _, pod := range gone {
+		ended := *pod
+		ended.Fate = Ended
+		ended.Reported = true
+		s.BoundPods = append(s.BoundPods, &ended)
 	}
-	return func(gone []*Pod) *Node {
-		s := sources
-		s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), func(p *Pod) bool { return slices.ContainsFunc(gone, p.Is) })
-		for _, pod := range gone {
-			ended := *pod
-			ended.Fate = Ended
-			ended.Reported = true
-			s.BoundPods = append(s.BoundPods, &ended)
-		}
-		devices := n.deviceInventory
-		devices.unreserved = devices.unreserved.Without(func(name string) bool {
-			return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name })
-		})
-		return n.withSources(s, devices)
-	}
+	devices := n.deviceInventory
+	devices.unreserved = devices.unreserved.Without(func(name string) bool {
+		return slices.ContainsFunc(gone, func(p *Pod) bool { return p.Name == name })
+	})
+	return n.withSources(s, devices)
 }
 
 // SourcesBefore returns the node's sources as they were before a pod came to it.
@@ -91,7 +81,7 @@ func (n *Node) SourcesBefore(pod *Pod) Sources {
 	s.Places = nil
 	s.SliceDevices = nil
 	s.BoundPods = slices.DeleteFunc(slices.Clone(s.BoundPods), func(p *Pod) bool { return p.Name == pod.Name && p.UID == pod.UID })
-	if n.Report != nil && slices.ContainsFunc(n.Report.pods, pod.Is) {
+	if n.Report != nil && slices.ContainsFunc(n.Report.Pods, pod.Is) {
 		rejected := *pod
 		rejected.Fate = Rejected
 		s.BoundPods = append(s.BoundPods, &rejected)

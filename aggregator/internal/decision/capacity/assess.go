@@ -6,6 +6,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
@@ -93,7 +94,7 @@ func freeResourcesOf(node *model.Node, figures nodeFigures) *freeResources {
 	r := newFreeResources(node)
 	podsKnown := !node.MayHaveMorePods && !node.Setting.NoKubelet
 	for _, total := range node.Setting.Totals {
-		if podsKnown && isNativeResource(total.Resource) && total.Allocatable > 0 {
+		if podsKnown && amount.IsNative(total.Resource) && total.Allocatable > 0 {
 			r.free[total.Resource] = toFigureUnits(total.Resource, max(0, total.Allocatable-total.Least))
 		}
 	}
@@ -173,6 +174,6 @@ func freeOf(item *class.Item, ledger *class.Ledger) int64 {
 	if item.Status != class.Ready || item.Tainted(nil) || ledger.Blocks(item, item.Used) {
 		return 0
 	}
-	used := item.Used.Plus(class.Use{Units: item.Due}, 1)
+	used := item.Used.Plus(class.Use{Units: item.Reserved}, 1)
 	return max(0, item.Size()-item.Share(used))
 }

@@ -1,5 +1,4 @@
-// Package capacity measures a fleet's capacity and waste, sums them over time, and simulates
-// changes to the fleet. It does no I/O and reads no clock.
+// Package capacity measures a fleet's capacity and waste, and sums them over time. It does no I/O and reads no clock.
 package capacity
 
 import (
@@ -53,6 +52,14 @@ const (
 	FigureCount
 )
 
+// AllFigures returns every Figure, for use in a Query.
+func AllFigures() (all []Figure) {
+	for figure := range FigureCount {
+		all = append(all, figure)
+	}
+	return all
+}
+
 // Figures has a value for each Figure. CPUs are in cores, memory is in bytes, and devices are in whole devices.
 type Figures [FigureCount]float64
 
@@ -69,13 +76,34 @@ func (f *Figures) add(other *Figures, times float64) {
 	}
 }
 
-// ifMeasured returns a figure's mean over the time in which it was measured, or nil if it never was.
-// flag is Assessed or Metered.
-func (f *Figures) ifMeasured(figure, flag Figure) *float64 {
-	if f[flag] == 0 {
-		return nil
+// measuredFraction returns the fraction of the time for which a figure was measured.
+func (f *Figures) measuredFraction(figure Figure) float64 {
+	switch {
+	case figure >= Usable && figure <= Oversized:
+		return f[Assessed]
+	case figure == Used || figure == IdleExclusive:
+		return f[Metered]
 	}
-	return new(f[figure] / f[flag])
+	return 1
+}
+
+// Measured reports whether a figure was measured at any time.
+func (f *Figures) Measured(figure Figure) bool { return f.measuredFraction(figure) != 0 }
+
+// Mean returns a figure's mean over the time in which it was measured, or 0 if it never was.
+func (f *Figures) Mean(figure Figure) float64 {
+	if !f.Measured(figure) {
+		return 0
+	}
+	return f[figure] / f.measuredFraction(figure)
+}
+
+// Free returns the mean amount that no pod has, whether the fleet's pods could use it or not.
+func (f *Figures) Free() (free float64) {
+	for figure := Usable; figure <= Closed; figure++ {
+		free += f.Mean(figure)
+	}
+	return free
 }
 
 // These are the scopes that rows are grouped by. A scope that ends in a colon is followed by a label's key or a level's name.
@@ -128,6 +156,15 @@ type Row struct {
 	// Peak is the highest five-minute mean of Allocated. P95 is the 95th percentile of its hourly means.
 	Peak, P95 float64
 	Figures   Figures
+}
+
+// Hours returns how long at least one node of the row's group reported.
+func (r *Row) Hours() float64 { return r.Seconds / time.Hour.Seconds() }
+
+// HasFreeFigures reports whether the row has the figures from Usable to Closed. A namespace and the resource Nodes never do.
+func (r *Row) HasFreeFigures() bool {
+	canBeFree := r.Scope != ScopeNamespace && r.Resource != Nodes
+	return canBeFree && r.Figures.Measured(Usable)
 }
 
 // Query asks for the rows of one scope. Since and Until are whole hours.

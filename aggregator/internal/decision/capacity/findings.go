@@ -1,168 +1,156 @@
 package capacity
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	"github.com/headroom/headroom/internal/figure"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
 	// minFindingSize is the share of a resource below which a finding is left out.
 	minFindingSize = 0.01
-	maxFindings    = 12
-	urgentWithin   = 90 * day
+	// minNotableChange is the share of the capacity by which the allocation must change to give a finding.
+	minNotableChange = 0.05
+	// A resource that runs out within urgentWithin gets a size above 1, so that it comes before every share of a capacity.
+	urgentWithin = 90 * day
+	// fullSize is the size of the finding that a resource has run out already.
+	fullSize = 2
 )
 
-// findingWriter adds the findings about one row to a report.
-type findingWriter struct {
-	report *headroomv1.Report
-	row    *headroomv1.ReportRow
+var (
+	// unusableFigures are the parts of what is free that the fleet's pods cannot use.
+	unusableFigures = []Figure{NUMAFragments, Stranded, Slivers, Remainders, Scattered, Unhealthy, Closed}
+	// wasteFigures are the parts of what is allocated that the pods do not need.
+	wasteFigures = []Figure{IdleExclusive, FinishedInit, Misaligned, Oversized}
+)
+
+// Finding is one notable thing about a resource of the whole fleet.
+type Finding struct {
+	Resource string
+	// Size says how much the finding matters. It is a share of the capacity, except for FullyAllocated and RunningOut.
+	Size  float64
+	Cause FindingCause
 }
 
-// AddFindings adds sentences about the notable figures in a report's rows. The largest finding comes first.
-func AddFindings(report *headroomv1.Report) {
-	for _, row := range report.GetResources() {
-		w := findingWriter{report, row}
-		w.addUnknown()
-		if row.GetResource() == Nodes {
-			continue
-		}
-		w.addForecast()
-		// Findings about a class would repeat those about its devices, and findings about pods would repeat those about CPUs.
-		if !isClass(row.GetResource()) && row.GetResource() != amount.Pods {
-			w.addUnusable()
-			w.addWaste()
-			w.addChange()
-		}
+// FindingCause is one of SilentNodes, FullyAllocated, RunningOut, Loss and AllocationChange.
+type FindingCause interface{ isFindingCause() }
+
+// SilentNodes says that some nodes did not report.
+type SilentNodes struct{ Nodes float64 }
+
+// FullyAllocated says that the resource has run out within the last week.
+type FullyAllocated struct{}
+
+// RunningOut says that the resource is expected to run out.
+type RunningOut struct{ Forecast Forecast }
+
+// Loss is an amount of the resource that is in an unknown state, is free but unusable, or is allocated but wasted.
+type Loss struct {
+	// Figure says how the amount is lost.
+	Figure Figure
+	Amount float64
+	// Namespace wastes the most, and NamespaceShare is its share of Amount. Both are set only for waste.
+	Namespace      string
+	NamespaceShare float64
+}
+
+// AllocationChange says that the mean allocation differs notably from that of the earlier period.
+type AllocationChange struct{ From, To float64 }
+
+func (SilentNodes) isFindingCause()      {}
+func (FullyAllocated) isFindingCause()   {}
+func (RunningOut) isFindingCause()       {}
+func (Loss) isFindingCause()             {}
+func (AllocationChange) isFindingCause() {}
+
+// Findings returns what is notable in a report's rows for the whole fleet, in the order of those rows.
+// until is the end of the report's period.
+func Findings(resources, namespaces []ReportRow, until time.Time) []Finding {
+	var findings []Finding
+	for i := range resources {
+		findings = append(findings, findingsOfRow(&resources[i], namespaces, until)...)
 	}
-	slices.SortStableFunc(report.Findings, func(a, b *headroomv1.ReportFinding) int {
-		return cmp.Or(cmp.Compare(b.GetSize(), a.GetSize()), cmp.Compare(a.GetText(), b.GetText()))
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		// A share of a capacity of zero is infinite or NaN.
+		isNotable := f.Size >= minFindingSize && !math.IsInf(f.Size, 0)
+		return !isNotable
 	})
-	report.Findings = report.GetFindings()[:min(len(report.GetFindings()), maxFindings)]
 }
 
-// add adds a finding, unless it is too small. size orders the findings, and is usually a share of the capacity.
-func (w findingWriter) add(size float64, format string, args ...any) {
-	if size >= minFindingSize && !math.IsInf(size, 0) {
-		w.report.Findings = append(w.report.Findings, &headroomv1.ReportFinding{
-			Text:     fmt.Sprintf(format, args...),
-			Resource: w.row.GetResource(),
-			Size:     size,
-		})
+// findingsOfRow returns the findings about one resource, however small they are.
+func findingsOfRow(row *ReportRow, namespaces []ReportRow, until time.Time) []Finding {
+	if row.Resource == Nodes {
+		silent := row.Figures[Silent]
+		return []Finding{{Resource: Nodes, Size: silent / (silent + row.Figures[Capacity]), Cause: SilentNodes{Nodes: silent}}}
 	}
+	findings := forecastFindings(row, until)
+	// Other findings about pods would repeat those about CPUs.
+	if row.Resource == amount.Pods {
+		return findings
+	}
+	findings = append(findings, lossFinding(row, Loss{Figure: Unknown, Amount: row.Figures[Unknown]}))
+	// Other findings about a class would repeat those about its devices.
+	if isClass(row.Resource) {
+		return findings
+	}
+	for _, figure := range unusableFigures {
+		findings = append(findings, lossFinding(row, Loss{Figure: figure, Amount: row.Figures.Mean(figure)}))
+	}
+	for _, figure := range wasteFigures {
+		findings = append(findings, lossFinding(row, wasteOf(row, figure, namespaces)))
+	}
+	return append(findings, changeFindings(row)...)
 }
 
-// addShare adds a finding that begins with an amount and its share of the capacity, and ends with predicate.
-func (w findingWriter) addShare(n float64, predicate string) {
-	capacity := w.row.GetFigures().GetCapacity()
-	if capacity <= 0 {
-		return
-	}
-	resource := w.row.GetResource()
-	quantity := figure.Amount(resource, n)
-	if w.report.GetSince() != nil {
-		quantity += " on average"
-	}
-	w.add(n/capacity, "%s of %s capacity (%s) %s.", figure.Percent(n/capacity), figure.Name(resource), quantity, predicate)
-}
-
-func (w findingWriter) addUnknown() {
-	figures := w.row.GetFigures()
-	switch w.row.GetResource() {
-	case Nodes:
-		silent := figures.GetSilent()
-		w.add(silent/(silent+figures.GetCapacity()),
-			"%s did not report, and are left out of every figure. 'headroom doctor' lists those that are silent now.",
-			figure.Phrase(Nodes, silent))
-	case amount.Pods:
-	default:
-		w.addShare(figures.GetUnknown(), "is in an unknown state, and counts as neither allocated nor free")
-	}
-}
-
-func (w findingWriter) addForecast() {
-	forecast := w.row.GetForecast()
-	name := figure.Name(w.row.GetResource())
-	// A forecast within urgentWithin gets a size above 1, so that it comes before every share of the capacity.
+func forecastFindings(row *ReportRow, until time.Time) []Finding {
+	forecast := row.Forecast
 	switch {
-	case forecast.GetOutlook() == headroomv1.ForecastOutlook_FORECAST_OUTLOOK_FULL:
-		w.add(2, "%s has been fully allocated in the last week.", name)
-	case forecast.GetExpected() != nil:
-		wait := forecast.GetExpected().AsTime().Sub(w.report.GetUntil().AsTime())
-		size := urgentWithin.Hours() / (urgentWithin + max(0, wait)).Hours() / 10
-		if wait < urgentWithin {
-			size = 2 - max(0, wait).Hours()/urgentWithin.Hours()
-		}
-		w.add(size, "%s runs out %s, if its daily peak goes on growing. On past weeks this forecast was off by %s.",
-			name, figure.Outlook(forecast), figure.Phrase(w.row.GetResource(), forecast.GetBacktestError()))
+	case forecast == nil:
+		return nil
+	case forecast.Outlook == ForecastFull:
+		return []Finding{{Resource: row.Resource, Size: fullSize, Cause: FullyAllocated{}}}
+	case forecast.Expected.IsZero():
+		return nil
 	}
+	wait := max(0, forecast.Expected.Sub(until))
+	size := urgentWithin.Hours() / (urgentWithin + wait).Hours() / 10
+	if wait < urgentWithin {
+		size = fullSize - wait.Hours()/urgentWithin.Hours()
+	}
+	return []Finding{{Resource: row.Resource, Size: size, Cause: RunningOut{Forecast: *forecast}}}
 }
 
-func (w findingWriter) addUnusable() {
-	free := w.row.GetFigures().GetRoom()
-	w.addShare(free.GetNumaFragments(),
-		"is free only in NUMA fragments: the node's totals have room for the pods that run here, and its kubelet would reject them")
-	w.addShare(free.GetStranded(), "is stranded on nodes that lack the CPUs, memory or devices to go with it")
-	w.addShare(free.GetSlivers(), "is left in slivers of shared devices, too small for the pods that run here")
-	w.addShare(free.GetRemainders(), "is left over in amounts smaller than the pods that run here ask of one node")
-	w.addShare(free.GetScattered(), "is scattered over racks, so that no whole gang fits in one")
-	w.addShare(free.GetUnhealthy(), "is unhealthy")
-	w.addShare(free.GetClosed(), "is free on nodes that are cordoned or not ready")
+func lossFinding(row *ReportRow, loss Loss) Finding {
+	return Finding{Resource: row.Resource, Size: loss.Amount / row.Figures[Capacity], Cause: loss}
 }
 
-func (w findingWriter) addWaste() {
-	w.addWasteOf((*headroomv1.Waste).GetIdleExclusive, "is held exclusively and runs nothing")
-	w.addWasteOf((*headroomv1.Waste).GetFinishedInit, "is kept by init containers that have finished")
-	w.addWasteOf((*headroomv1.Waste).GetMisaligned, "is held by pods that span NUMA nodes needlessly")
-	w.addWasteOf((*headroomv1.Waste).GetPrized, "is held by pods that would accept a device with less memory")
-}
-
-// addWasteOf adds a finding about one kind of waste, and names the namespace that has the most of it.
-func (w findingWriter) addWasteOf(amountOf func(*headroomv1.Waste) float64, predicate string) {
-	total := amountOf(w.row.GetFigures().GetWaste())
+// wasteOf returns one kind of waste of a resource, with the namespace that has the most of it.
+func wasteOf(row *ReportRow, figure Figure, namespaces []ReportRow) Loss {
+	loss := Loss{Figure: figure, Amount: row.Figures.Mean(figure)}
 	var largest float64
-	var namespace string
-	for _, row := range w.report.GetNamespaces() {
-		wasted := amountOf(row.GetFigures().GetWaste())
-		if row.GetResource() == w.row.GetResource() && wasted > largest {
+	for i := range namespaces {
+		namespace := &namespaces[i]
+		wasted := namespace.Figures.Mean(figure)
+		if namespace.Resource == row.Resource && wasted > largest {
 			largest = wasted
-			namespace = row.GetGroup()
+			loss.Namespace = namespace.Name
+			loss.NamespaceShare = min(1, wasted/loss.Amount)
 		}
 	}
-	if namespace != "" {
-		predicate += fmt.Sprintf(", %s of that in namespace %s", figure.Percent(min(1, largest/total)), namespace)
-	}
-	w.addShare(total, predicate)
+	return loss
 }
 
-// addChange adds a finding if the allocation differs notably from that of the earlier period.
-func (w findingWriter) addChange() {
-	const notable = 0.05
-	current := w.row.GetFigures()
-	earlier := w.row.GetCompared()
+func changeFindings(row *ReportRow) []Finding {
 	// If the earlier period has only a few hours, the time of day would look like a change.
-	if earlier == nil || earlier.GetHours() < min(current.GetHours()/2, week*day.Hours()) {
-		return
+	if row.Compared == nil || row.Compared.Hours() < min(row.Hours()/2, week*day.Hours()) {
+		return nil
 	}
-	change := (current.GetAllocated() - earlier.GetAllocated()) / current.GetCapacity()
-	if math.Abs(change) < notable {
-		return
+	change := AllocationChange{From: row.Compared.Figures[Allocated], To: row.Figures[Allocated]}
+	size := math.Abs((change.To - change.From) / row.Figures[Capacity])
+	if size < minNotableChange {
+		return nil
 	}
-	direction := "fell"
-	if change > 0 {
-		direction = "rose"
-	}
-	resource := w.row.GetResource()
-	from := figure.Amount(resource, earlier.GetAllocated())
-	to := figure.Amount(resource, current.GetAllocated())
-	since := strings.TrimSuffix(w.report.GetCompareSince().AsTime().Format(time.DateTime), " 00:00:00")
-	w.add(math.Abs(change), "Allocation of %s %s from %s to %s, against the period from %s.",
-		figure.Name(resource), direction, from, to, since)
+	return []Finding{{Resource: row.Resource, Size: size, Cause: change}}
 }

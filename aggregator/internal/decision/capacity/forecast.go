@@ -1,21 +1,16 @@
 package capacity
 
-import (
-	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
-)
+import "time"
 
 const (
 	day = 24 * time.Hour
 	// week is in days.
 	week = 7
 	// A trend needs each weekday twice, and a forecast needs a third week to be tested on.
-	fitDays      = 14
-	forecastDays = 21
-	horizonDays  = 730
+	minTrendDays    = 14
+	minForecastDays = 21
+	// horizonDays is how far ahead a forecast looks.
+	horizonDays = 730
 	// A day is used only if nodes reported for minCoverage of it, and at most maxUnseenShare of the capacity was silent or unknown.
 	minCoverage    = 0.9
 	maxUnseenShare = 0.1
@@ -25,6 +20,31 @@ const (
 
 // ForecastSpan is how much history a forecast uses.
 const ForecastSpan = 12 * week * day
+
+// ForecastOutlook is the conclusion of a Forecast.
+type ForecastOutlook int
+
+const (
+	// ForecastTooLittleHistory means that too few days are reliable, or that none of them is recent.
+	ForecastTooLittleHistory ForecastOutlook = iota
+	// ForecastLasts means that the resource does not run out within two years, even at the earliest.
+	ForecastLasts
+	// ForecastRunsOut means that the resource may run out within two years.
+	ForecastRunsOut
+	// ForecastFull means that the resource has been fully allocated within the last week.
+	ForecastFull
+)
+
+// Forecast says when the daily peak of a resource's allocation reaches the capacity.
+type Forecast struct {
+	Outlook ForecastOutlook
+	// Each of these days is zero unless the outlook is ForecastRunsOut and the day is within two years.
+	Earliest, Expected, Latest time.Time
+	// BacktestError is the mean error of the same method on past weeks, in the resource's unit.
+	BacktestError float64
+	// Days is how many days of history were reliable.
+	Days int
+}
 
 func dayOf(t time.Time) int { return int(t.Unix() / int64(day.Seconds())) }
 
@@ -51,44 +71,47 @@ func trendPerWeek(daily []Row) *float64 {
 	return new(t.slope * week)
 }
 
-// Forecast predicts when the daily peak will reach the latest capacity. daily has one key's row for each day up to now.
-func Forecast(daily []Row, now time.Time) *headroomv1.Forecast {
+// ForecastOf predicts when the daily peak will reach the latest capacity. daily has one key's row for each day up to now.
+func ForecastOf(daily []Row, now time.Time) Forecast {
 	days := reliableDays(daily, func(r *Row) float64 { return r.Peak })
-	f := &headroomv1.Forecast{Outlook: headroomv1.ForecastOutlook_FORECAST_OUTLOOK_TOO_LITTLE_HISTORY, Days: int32(len(days))}
+	forecast := Forecast{Outlook: ForecastTooLittleHistory, Days: len(days)}
 	if len(daily) == 0 {
-		return f
+		return forecast
 	}
 	latest := daily[len(daily)-1].Figures
 	today := dayOf(now)
 	limit := fullShare * (latest[Capacity] + latest[Silent])
-	for _, o := range days {
-		inLastWeek := o.day >= today-week
-		if inLastWeek && limit > 0 && o.value >= limit {
-			f.Outlook = headroomv1.ForecastOutlook_FORECAST_OUTLOOK_FULL
-			return f
+	for _, peak := range days {
+		inLastWeek := peak.day >= today-week
+		wasFull := limit > 0 && peak.value >= limit
+		if inLastWeek && wasFull {
+			forecast.Outlook = ForecastFull
+			return forecast
 		}
 	}
 	t, fitted := fitTrend(days)
 	backtestError, tested := backtest(days)
-	hasRecentHistory := len(days) >= forecastDays && days[len(days)-1].day >= today-week
-	if !fitted || !tested || !hasRecentHistory {
-		return f
+	hasRecentHistory := len(days) >= minForecastDays && days[len(days)-1].day >= today-week
+	canPredict := fitted && tested && hasRecentHistory
+	if !canPredict {
+		return forecast
 	}
-	dayReached := func(slope, margin float64) *timestamppb.Timestamp {
+	dayReached := func(slope, margin float64) time.Time {
 		for d := today; d <= today+horizonDays; d++ {
 			if t.at(d, slope)+margin >= limit {
-				return timestamppb.New(time.Unix(0, 0).Add(time.Duration(d) * day))
+				return time.Unix(0, 0).UTC().Add(time.Duration(d) * day)
 			}
 		}
-		return nil
+		return time.Time{}
 	}
-	f.BacktestError = backtestError
-	f.Outlook = headroomv1.ForecastOutlook_FORECAST_OUTLOOK_LASTS
-	f.Earliest = dayReached(t.slope+2*t.slopeError, backtestError)
-	if f.Earliest != nil {
-		f.Outlook = headroomv1.ForecastOutlook_FORECAST_OUTLOOK_RUNS_OUT
-		f.Expected = dayReached(t.slope, 0)
-		f.Latest = dayReached(t.slope-2*t.slopeError, -backtestError)
+	forecast.BacktestError = backtestError
+	forecast.Earliest = dayReached(t.slope+2*t.slopeError, backtestError)
+	if forecast.Earliest.IsZero() {
+		forecast.Outlook = ForecastLasts
+		return forecast
 	}
-	return f
+	forecast.Outlook = ForecastRunsOut
+	forecast.Expected = dayReached(t.slope, 0)
+	forecast.Latest = dayReached(t.slope-2*t.slopeError, -backtestError)
+	return forecast
 }

@@ -91,7 +91,6 @@ func moveToGangShape(s *shape, size int, byKey map[string]*shape) {
 		byKey[key] = &shape{
 			key:          key,
 			pod:          s.pod,
-			node:         s.node,
 			example:      s.example,
 			requests:     s.requests,
 			deviceCounts: s.deviceCounts,

@@ -7,27 +7,21 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/internal/cpuset"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
-
-// isNativeResource reports whether a resource is CPU, memory, huge pages or the count of pods, rather than a device.
-func isNativeResource(resource string) bool {
-	return resource == amount.CPU || resource == amount.Pods || amount.IsMemory(resource)
-}
 
 func namespaceOf(pod string) string {
 	namespace, _, _ := strings.Cut(pod, "/")
 	return namespace
 }
 
-// measure returns the figures that depend only on the node itself. snapshot is the node's decoded report, or nil.
-func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) nodeFigures {
+// measure returns the figures that depend only on the node itself.
+func measure(node *model.Node) nodeFigures {
 	figures := nodeFigures{}
 	podsUnknown := node.MayHaveMorePods || node.Setting.NoKubelet
 	figures.of(Nodes, "")[Capacity] = 1
 	for _, total := range node.Setting.Totals {
-		if isNativeResource(total.Resource) && total.Allocatable > 0 {
+		if amount.IsNative(total.Resource) && total.Allocatable > 0 {
 			f := figures.of(total.Resource, "")
 			f[Capacity] = toFigureUnits(total.Resource, total.Allocatable)
 			if podsUnknown {
@@ -41,9 +35,9 @@ func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) nodeFigures {
 			continue
 		}
 		for _, request := range pod.Requests {
-			if isNativeResource(request.Resource) {
+			if amount.IsNative(request.Resource) {
 				figures.addTo(request.Resource, namespaceOf(pod.Name), Allocated, toFigureUnits(request.Resource, request.Amount))
-				hasWorkload = hasWorkload || !isDaemonOrStatic(pod)
+				hasWorkload = hasWorkload || !pod.BelongsToNode()
 			}
 		}
 	}
@@ -51,15 +45,12 @@ func measure(node *model.Node, snapshot *headroomv1.NodeSnapshot) nodeFigures {
 		figures.of(Nodes, "")[Allocated] = 1
 	}
 	figures.addDevices(node.Devices)
-	for _, pod := range snapshot.GetPods() {
-		figures.addWaste(pod, node.Devices)
+	if node.Report != nil {
+		for _, pod := range node.Report.Pods {
+			figures.addWaste(pod, node.Devices)
+		}
 	}
 	return figures
-}
-
-// isDaemonOrStatic reports whether a pod belongs to a DaemonSet or is a static pod. Such a pod cannot move to another node.
-func isDaemonOrStatic(pod *model.Pod) bool {
-	return strings.HasPrefix(pod.Workload, "DaemonSet/") || strings.HasPrefix(pod.Workload, "Node/")
 }
 
 // resourcesOf returns an item's resource, followed by the item's classes.
@@ -94,54 +85,54 @@ func (figures nodeFigures) addDevices(inventory class.Inventory) {
 }
 
 // addWaste adds what a pod's finished init containers keep, and what its misaligned containers have.
-func (figures nodeFigures) addWaste(pod *headroomv1.Pod, inventory class.Inventory) {
+func (figures nodeFigures) addWaste(pod *model.Pod, inventory class.Inventory) {
 	misaligned := false
-	for _, c := range pod.GetContainers() {
+	for _, c := range pod.Grants.ByContainer() {
 		switch {
-		case c.GetFinished():
+		case c.Finished:
 			figures.addGrants(FinishedInit, pod, c, inventory)
-		case c.GetMisaligned():
+		case c.Misaligned:
 			figures.addGrants(Misaligned, pod, c, inventory)
 			misaligned = true
 		}
 	}
 	if misaligned {
-		figures.addTo(amount.Pods, pod.GetNamespace(), Misaligned, 1)
+		figures.addTo(amount.Pods, namespaceOf(pod.Name), Misaligned, 1)
 	}
 }
 
 // addGrants adds a container's exclusive CPUs, pinned memory and devices to a figure.
-func (figures nodeFigures) addGrants(figure Figure, pod *headroomv1.Pod, c *headroomv1.Container, inventory class.Inventory) {
-	cpus, _ := cpuset.Parse(c.GetCpus().GetExclusive()) // A malformed list is read as empty.
-	if !cpus.IsEmpty() {
-		figures.addTo(amount.CPU, pod.GetNamespace(), figure, float64(cpus.Len()))
+func (figures nodeFigures) addGrants(figure Figure, pod *model.Pod, c kubelet.ContainerGrants, inventory class.Inventory) {
+	namespace := namespaceOf(pod.Name)
+	if c.OwnCPUs > 0 {
+		figures.addTo(amount.CPU, namespace, figure, float64(c.OwnCPUs))
 	}
-	for _, block := range c.GetMemory() {
-		figures.addTo(block.GetResource(), pod.GetNamespace(), figure, float64(block.GetBytes()))
+	for _, block := range c.Memory {
+		figures.addTo(block.Resource, namespace, figure, float64(block.Bytes))
 	}
-	for _, d := range c.GetDevices() {
-		if c.GetFinished() && isReused(pod, d) {
+	for _, d := range c.Devices {
+		if c.Finished && isReused(pod, d) {
 			continue
 		}
 		at := slices.IndexFunc(inventory, func(item class.Item) bool {
-			return item.Resource == d.GetResource() && item.ID == d.GetDevice() && item.Pool == d.GetPool()
+			return item.Resource == d.Resource && item.ID == d.Device && item.Pool == d.Pool
 		})
 		if at < 0 {
 			continue
 		}
 		item := &inventory[at]
 		for _, resource := range resourcesOf(item) {
-			figures.addTo(resource, pod.GetNamespace(), figure, toDevices(item.Share(class.Use{Units: 1})))
+			figures.addTo(resource, namespace, figure, toDevices(item.Share(class.Use{Units: 1})))
 		}
 	}
 }
 
 // isReused reports whether a container of the pod that has not finished has the device.
-func isReused(pod *headroomv1.Pod, device *headroomv1.DeviceAllocation) bool {
-	isDevice := func(other *headroomv1.DeviceAllocation) bool {
-		return other.GetResource() == device.GetResource() && other.GetId() == device.GetId()
+func isReused(pod *model.Pod, device kubelet.AssignedDevice) bool {
+	isDevice := func(other kubelet.AssignedDevice) bool {
+		return other.Resource == device.Resource && other.ID == device.ID
 	}
-	return slices.ContainsFunc(pod.GetContainers(), func(c *headroomv1.Container) bool {
-		return !c.GetFinished() && slices.ContainsFunc(c.GetDevices(), isDevice)
+	return slices.ContainsFunc(pod.Grants.ByContainer(), func(c kubelet.ContainerGrants) bool {
+		return !c.Finished && slices.ContainsFunc(c.Devices, isDevice)
 	})
 }

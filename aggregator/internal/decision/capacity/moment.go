@@ -35,8 +35,6 @@ func rowsOfMoment(ctx context.Context, f placement.Fleet, labels []string, usage
 		segment := history.Segment{End: r.End, Fleet: f.Snapshot, Node: node}
 		if node.StaleAt(f.StaleBefore) {
 			segment.Silent = r.End
-		} else if node.Report != nil && node.Report.Wasteful {
-			segment.Snapshot, _ = node.Report.Snapshot() // NewReport encoded it.
 		}
 		r.Add(segment)
 	}

@@ -14,7 +14,7 @@ func CurrentResources(fleet cache.Snapshot) map[string]bool {
 	}
 	for node := range fleet.From("") {
 		for _, total := range node.Setting.Totals {
-			if isNativeResource(total.Resource) {
+			if amount.IsNative(total.Resource) {
 				resources[total.Resource] = true
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // nodeDevice is one device on a node. It stands for all of the node's devices that have the same memory and classes.
@@ -39,7 +38,7 @@ func addOversized(fleet cache.Snapshot, byNode map[string]nodeFigures) {
 	acceptsSmaller := map[deviceUse]bool{}
 	isOversized := func(item *class.Item, pod *model.Pod) bool {
 		use := deviceUse{
-			pod:      pod.FullSpec,
+			pod:      pod.Spec,
 			resource: item.Resource,
 			class:    claimed[deviceName{item.Resource, item.Pool, item.ID}],
 			memory:   item.MemoryBytes,
@@ -113,7 +112,7 @@ func distinctDevices(fleet cache.Snapshot) map[string][]nodeDevice {
 
 // acceptsSmaller reports whether one of the devices has less memory, is in the pod's class, and is on a node that the pod may use.
 func (use deviceUse) acceptsSmaller(devices []nodeDevice) bool {
-	pod, err := workload.New(use.pod.Spec())
+	pod, err := workload.New(use.pod.Decode())
 	if err != nil {
 		return false
 	}
@@ -138,18 +137,18 @@ func (use deviceUse) acceptsSmaller(devices []nodeDevice) bool {
 func claimedClasses(fleet cache.Snapshot) map[deviceName]*class.Class {
 	classes := map[deviceName]*class.Class{}
 	for claim := range fleet.Claims() {
-		if len(claim.Spec.GetConstraints()) > 0 {
+		if len(claim.Spec.Constraints) > 0 {
 			continue
 		}
-		requests := claim.Spec.GetRequests()
+		requests := claim.Spec.Requests
 		for _, result := range claim.Results {
-			at := slices.IndexFunc(requests, func(r *headroomv1.DeviceRequest) bool {
-				conditions := len(r.GetCel()) + len(r.GetCapacity()) + len(r.GetFirstAvailable())
-				return r.GetName() == result.Request && conditions == 0
+			at := slices.IndexFunc(requests, func(r model.DeviceRequest) bool {
+				conditions := len(r.CEL) + len(r.Capacity) + len(r.FirstAvailable)
+				return r.Name == result.Request && conditions == 0
 			})
 			if at >= 0 {
 				name := deviceName{result.Pool.Driver, result.Pool.Name, result.Device}
-				classes[name] = fleet.Class(requests[at].GetClass(), class.DeviceClass)
+				classes[name] = fleet.Class(requests[at].Class, class.DeviceClass)
 			}
 		}
 	}

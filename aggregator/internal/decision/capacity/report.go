@@ -6,40 +6,41 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-// AllFigures returns every Figure, for use in a Query.
-func AllFigures() (all []Figure) {
-	for figure := range FigureCount {
-		all = append(all, figure)
-	}
-	return all
-}
 
 // Section has one scope's rows for a report. Each list is in order of key and time.
 type Section struct {
 	// Whole has one row for each key over the report's period. Compared has the same for the earlier period.
 	Whole, Compared []Row
-	// Timed is false for a report on one moment, which has only Whole.
+	// Timed is false for a section on one moment, which has only Whole.
 	Timed bool
-	// Daily has a row for each day, for trends. Ahead has a row for each day, for forecasts.
-	// Ahead and Chart are set only for the scope of the whole fleet.
-	Daily, Ahead, Chart []Row
-	ChartStep           time.Duration
+	// TrendDays has a row for each day of the period, up to the length of ForecastSpan.
+	TrendDays []Row
+	// ForecastDays has a row for each day of the ForecastSpan that ends with the period.
+	// It is set only for the scope of the whole fleet.
+	ForecastDays []Row
+	// Chart has a row for each step of the report's charts. It is set only for the scope of the whole fleet.
+	Chart []Row
+}
+
+// ReportRow is one resource in one group or namespace of a report.
+type ReportRow struct {
+	// Row covers the report's whole period.
+	Row
+	// Timed is false for a row on one moment, whose Seconds, Peak and P95 mean nothing.
+	Timed bool
+	// Compared is nil if the earlier period has no history.
+	Compared *Row
+	// TrendPerWeek is how much the mean allocation grows in a week. It is nil if there is too little history.
+	TrendPerWeek *float64
+	// Forecast and Chart are set only for the whole fleet. The resource Nodes has no forecast.
+	Forecast *Forecast
+	Chart    []Row
 }
 
 // Within returns the rows of one scope.
 func Within(rows []Row, scope string) []Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Scope != scope })
-}
-
-// Hours returns the longest time that any row covers.
-func Hours(rows []Row) (hours float64) {
-	for _, row := range rows {
-		hours = max(hours, row.Seconds/time.Hour.Seconds())
-	}
-	return hours
 }
 
 // ByKey groups rows by their keys.
@@ -51,36 +52,39 @@ func ByKey(rows []Row) map[Key][]Row {
 	return grouped
 }
 
-// Rows returns the section's rows as a report shows them. until is the end of the report's period.
-func (s Section) Rows(until time.Time) (rows []*headroomv1.ReportRow) {
+// MomentRows returns the rows of one scope of a Moment, in the order of a report.
+func MomentRows(moment []Row, scope string) []ReportRow {
+	return Section{Whole: Within(moment, scope)}.Rows(time.Time{})
+}
+
+// Rows returns the section's rows by resource, with the largest allocation first. until is the end of the report's period.
+func (s Section) Rows(until time.Time) []ReportRow {
 	compared := ByKey(s.Compared)
-	daily := ByKey(s.Daily)
-	ahead := ByKey(s.Ahead)
+	trendDays := ByKey(s.TrendDays)
+	forecastDays := ByKey(s.ForecastDays)
 	chart := ByKey(s.Chart)
-	for i := range s.Whole {
-		whole := &s.Whole[i]
-		row := &headroomv1.ReportRow{
-			Resource:     whole.Resource,
-			Group:        whole.Name,
-			Figures:      whole.message(s.Timed),
-			TrendPerWeek: trendPerWeek(daily[whole.Key]),
+	var rows []ReportRow
+	for _, whole := range s.Whole {
+		row := ReportRow{
+			Row:          whole,
+			Timed:        s.Timed,
+			TrendPerWeek: trendPerWeek(trendDays[whole.Key]),
+			Chart:        chart[whole.Key],
 		}
-		if earlier := compared[whole.Key]; earlier != nil {
-			row.Compared = earlier[0].message(true)
+		earlier := compared[whole.Key]
+		if len(earlier) > 0 {
+			row.Compared = &earlier[0]
 		}
 		isFleetResource := whole.Scope == ScopeFleet && whole.Resource != Nodes
 		if s.Timed && isFleetResource {
-			row.Forecast = Forecast(ahead[whole.Key], until)
-		}
-		for _, step := range chart[whole.Key] {
-			row.Points = append(row.Points, step.point(s.ChartStep))
+			row.Forecast = new(ForecastOf(forecastDays[whole.Key], until))
 		}
 		rows = append(rows, row)
 	}
-	slices.SortStableFunc(rows, func(a, b *headroomv1.ReportRow) int {
+	slices.SortStableFunc(rows, func(a, b ReportRow) int {
 		return cmp.Or(
-			compareResources(a.GetResource(), b.GetResource()),
-			cmp.Compare(b.GetFigures().GetAllocated(), a.GetFigures().GetAllocated()),
+			compareResources(a.Resource, b.Resource),
+			cmp.Compare(b.Figures[Allocated], a.Figures[Allocated]),
 		)
 	})
 	return rows
@@ -103,49 +107,4 @@ func resourceRank(resource string) int {
 		return 1
 	}
 	return 0
-}
-
-func (r *Row) message(timed bool) *headroomv1.Figures {
-	f := &r.Figures
-	m := &headroomv1.Figures{
-		Capacity:  f[Capacity],
-		Allocated: f[Allocated],
-		Used:      f.ifMeasured(Used, Metered),
-		Unknown:   f[Unknown],
-		Silent:    f[Silent],
-		Waste:     &headroomv1.Waste{FinishedInit: f[FinishedInit], Misaligned: f[Misaligned]},
-	}
-	if r.Resource == amount.CPU {
-		m.Waste.IdleExclusive = f.ifMeasured(IdleExclusive, Metered)
-	}
-	if timed {
-		m.Hours = r.Seconds / time.Hour.Seconds()
-		m.AllocatedHours = m.GetAllocated() * m.GetHours()
-		m.Peak = new(r.Peak)
-	}
-	if timed && r.Scope != ScopeNamespace {
-		m.P95 = new(r.P95)
-	}
-	if f[Assessed] == 0 {
-		return m
-	}
-	assessed := func(figure Figure) float64 { return *f.ifMeasured(figure, Assessed) }
-	m.Waste.Prized = assessed(Oversized)
-	if r.Scope == ScopeNamespace || r.Resource == Nodes {
-		return m
-	}
-	m.Room = &headroomv1.Room{
-		Usable:        assessed(Usable),
-		NumaFragments: assessed(NUMAFragments),
-		Stranded:      assessed(Stranded),
-		Slivers:       assessed(Slivers),
-		Remainders:    assessed(Remainders),
-		Scattered:     assessed(Scattered),
-		Unhealthy:     assessed(Unhealthy),
-		Closed:        assessed(Closed),
-	}
-	for figure := Usable; figure <= Closed; figure++ {
-		m.Room.Free += assessed(figure)
-	}
-	return m
 }

@@ -47,7 +47,7 @@ func (r *Rollup) Add(segment history.Segment) {
 		figures.addDevices(segment.Fleet.MultiNodeDevices)
 	} else {
 		member = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}
-		figures = measure(node, segment.Snapshot)
+		figures = measure(node)
 	}
 	silent := !segment.Silent.IsZero()
 	forgotten := silent && segment.Start.Sub(segment.Silent) > forgottenAfter

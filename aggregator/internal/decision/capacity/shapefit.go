@@ -3,11 +3,8 @@ package capacity
 import (
 	"math"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // shapeFit says how many pods of one shape fit on one node.
@@ -36,7 +33,7 @@ func (r *freeResources) fit(s *shape) (_ shapeFit, possible bool) {
 		total, _ := r.node.Setting.Totals.Find(resource)
 		size := toFigureUnits(resource, total.Allocatable)
 		free := r.free[resource]
-		if !isNativeResource(resource) {
+		if !amount.IsNative(resource) {
 			size, free = r.freeInParts(resource, request/float64(s.deviceCounts[resource]))
 			fit.slivers[resource] = r.free[resource] - free
 		}
@@ -49,7 +46,7 @@ func (r *freeResources) fit(s *shape) (_ shapeFit, possible bool) {
 	fit.admitted = fit.byTotals
 	kubeletDecides := r.node.Kubelet != nil && r.node.Kubelet.Grants(s.pod)
 	if kubeletDecides && fit.byTotals > 0 {
-		fit.admitted = min(fit.byTotals, s.admittedOn(r.node, fit.byTotals))
+		fit.admitted = float64(s.copies.Count(r.node, int(fit.byTotals)))
 	}
 	return fit, true
 }
@@ -65,33 +62,4 @@ func (r *freeResources) freeInParts(resource string, partSize float64) (size, fr
 		}
 	}
 	return size, free
-}
-
-// admissionCount is how many pods of a shape the resource managers admit. Nodes with equal free resources share one count.
-type admissionCount struct {
-	admitted float64
-	// refusedNext is set when the count is final. Otherwise counting stopped because no more pods were needed.
-	refusedNext bool
-}
-
-// admittedOn returns how many pods of the shape a node's resource managers admit, ignoring the node's totals.
-// It may stop counting once it reaches wanted.
-func (s *shape) admittedOn(node *model.Node, wanted float64) float64 {
-	if s.admissions == nil {
-		s.admissions = kubelet.NewAnswerCache[*admissionCount](s.pod)
-	}
-	count := s.admissions.AnswerOnCopies(&node.NUMAFree, func() *admissionCount { return &admissionCount{} })
-	if count.refusedNext || count.admitted >= wanted {
-		return count.admitted
-	}
-	states := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{})
-	for count.admitted = 0; count.admitted < wanted; count.admitted++ {
-		decision := states.Admit(s.pod, kubelet.Options{MorePodsFollow: count.admitted+1 < wanted, IgnoreTotals: true})
-		count.refusedNext = decision.Verdict == headroomv1.Verdict_VERDICT_NO_FIT
-		if count.refusedNext {
-			break
-		}
-		states = decision.Next
-	}
-	return count.admitted
 }

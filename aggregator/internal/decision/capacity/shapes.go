@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // shapesPerResource is how many shapes are used to assess a resource. They are the shapes whose pods have the most of it.
@@ -23,10 +21,8 @@ const shapesPerResource = 5
 // shape is a group of running pods with equal requests.
 type shape struct {
 	key string
-	// pod is what one of the pods requests from a kubelet. If the pods are known only from reports,
-	// it is computed from example, which runs on node.
+	// pod is what one of the pods requests from a kubelet. If the pods are known only from reports, it is computed from example.
 	pod     *kubelet.Pod
-	node    *model.Node
 	example *model.Pod
 	// requests is what one pod has of each resource, in the units of Figures.
 	requests map[string]float64
@@ -34,37 +30,49 @@ type shape struct {
 	deviceCounts map[string]int
 	pods         int
 	// gang is how many of the pods run together in one rack, or 0 if they are not a gang.
-	gang       int
-	admissions *kubelet.AnswerCache[*admissionCount]
+	gang int
+	// copies is set only for the shapes that commonShapes returns.
+	copies *placement.CopyCounter
 }
 
-func (s *shape) message() *headroomv1.PodShape {
-	native := amount.Map{}
-	phrases := []string{}
+// PodShape describes a group of running pods with equal requests.
+type PodShape struct {
+	// Requests is what one pod requests of CPU, memory, huge pages and the count of pods.
+	Requests amount.Map
+	// Devices is how many devices of each resource one pod has. A part of a shared device is a fraction.
+	Devices map[string]float64
+	// WholeCPUs is set if a container qualifies for exclusive CPUs.
+	WholeCPUs bool
+	Pods      int
+	// GangSize is how many of the pods run together in one rack, or 0 if they are not a gang.
+	GangSize int
+}
+
+func (s *shape) podShape() PodShape {
+	described := PodShape{
+		Requests:  amount.Map{},
+		Devices:   map[string]float64{},
+		WholeCPUs: s.pod.WholeCPUs(),
+		Pods:      s.pods,
+		GangSize:  s.gang,
+	}
 	for _, request := range s.pod.Requests() {
-		if isNativeResource(request.Resource) {
-			native[request.Resource] = request.Amount
+		if amount.IsNative(request.Resource) {
+			described.Requests[request.Resource] = request.Amount
 		}
 	}
-	if text := amount.Describe(native); text != "" {
-		phrases = append(phrases, text)
+	for resource := range s.deviceCounts {
+		described.Devices[resource] = s.requests[resource]
 	}
-	for _, resource := range slices.Sorted(maps.Keys(s.deviceCounts)) {
-		phrases = append(phrases, strconv.FormatFloat(s.requests[resource], 'g', 3, 64)+" "+resource)
-	}
-	description := strings.Join(phrases, ", ")
-	if s.pod.WholeCPUs() {
-		description += " (Guaranteed)"
-	}
-	return &headroomv1.PodShape{Description: description, Pods: int32(s.pods), GangSize: int32(s.gang)}
+	return described
 }
 
 // Shapes returns the pod shapes against which a fleet's free resources are assessed.
-func Shapes(fleet cache.Snapshot) (messages []*headroomv1.PodShape) {
+func Shapes(fleet cache.Snapshot) (shapes []PodShape) {
 	for _, s := range commonShapes(fleet, racksOf(fleet)) {
-		messages = append(messages, s.message())
+		shapes = append(shapes, s.podShape())
 	}
-	return messages
+	return shapes
 }
 
 // commonShapes returns the shapes that represent what a fleet runs. The shape with the most pods comes first.
@@ -97,8 +105,9 @@ func commonShapes(fleet cache.Snapshot, r racks) []*shape {
 	chosen := largestShapes(slices.Collect(maps.Values(byKey)))
 	for _, s := range chosen {
 		if s.pod == nil {
-			s.pod = workload.NewPod("", reportedSpec(s.node, s.example)).Shape
+			s.pod = workload.NewPod("", workload.SpecOf(s.example)).Shape
 		}
+		s.copies = placement.NewCopyCounter(s.pod)
 	}
 	return chosen
 }
@@ -106,13 +115,13 @@ func commonShapes(fleet cache.Snapshot, r racks) []*shape {
 // findOrAddShape returns a pod's shape from byKey, to which it adds a new shape.
 // It returns nil for a pod that says nothing about what future pods will request.
 func findOrAddShape(node *model.Node, pod *model.Pod, byKey map[string]*shape) *shape {
-	if pod.Held || isDaemonOrStatic(pod) || len(pod.Requests) == 0 {
+	if pod.Held || pod.BelongsToNode() || len(pod.Requests) == 0 {
 		return nil
 	}
 	requests := map[string]float64{}
 	deviceCounts := map[string]int{}
 	for _, request := range pod.Requests[1:] {
-		if isNativeResource(request.Resource) {
+		if amount.IsNative(request.Resource) {
 			requests[request.Resource] = toFigureUnits(request.Resource, request.Amount)
 		}
 	}
@@ -127,24 +136,13 @@ func findOrAddShape(node *model.Node, pod *model.Pod, byKey map[string]*shape) *
 	}
 	key := fmt.Sprint(requests, deviceCounts, pod.Pinned())
 	if byKey[key] == nil {
-		byKey[key] = &shape{key: key, pod: pod.Shape, requests: requests, deviceCounts: deviceCounts}
-		if pod.Shape == nil {
-			byKey[key].node = node
-			byKey[key].example = pod
-		}
+		byKey[key] = &shape{key: key, pod: pod.Shape, example: pod, requests: requests, deviceCounts: deviceCounts}
 	}
 	return byKey[key]
 }
 
 func isHeldOnlyBy(holding class.Holding, pod *model.Pod) bool {
 	return len(holding.Pods) == 1 && holding.Pods[0] == pod.Name
-}
-
-// reportedSpec returns the spec of a pod that is known only from its node's report.
-func reportedSpec(node *model.Node, pod *model.Pod) *headroomv1.PodSpec {
-	s, _ := node.Report.Snapshot() // NewReport encoded it.
-	at := slices.IndexFunc(s.GetPods(), func(p *headroomv1.Pod) bool { return p.GetNamespace()+"/"+p.GetName() == pod.Name })
-	return workload.SpecOf(s.GetPods()[at])
 }
 
 // largestShapes returns, for each resource, the shapes whose pods have the most of that resource.

@@ -4,6 +4,7 @@ import (
 	"math"
 )
 
+// observation is a value on one day. Days are counted from the Unix epoch.
 type observation struct {
 	day   int
 	value float64
@@ -63,7 +64,7 @@ func fitTrend(days []observation) (t trend, ok bool) {
 // backtest fits a trend to the history up to each earlier day, and returns the mean error over the week after that day.
 func backtest(days []observation) (mean float64, ok bool) {
 	var count float64
-	for known := fitDays; known+week <= len(days); known++ {
+	for known := minTrendDays; known+week <= len(days); known++ {
 		t, fitted := fitTrend(days[:known])
 		if !fitted {
 			continue

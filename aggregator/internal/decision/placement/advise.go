@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Advise places the request's gangs and then its other pods, in order, each at the best place for it.
 // It fails only when ctx ends.
-func Advise(ctx context.Context, r *Request) (*headroomv1.Advice, error) {
+func Advise(ctx context.Context, r *Request) (*Advice, error) {
 	p := newPlanner(r)
 	if err := p.placeAll(ctx); err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func (p *planner) placeAll(ctx context.Context) error {
 	}
 	for i, pod := range p.pods {
 		place := p.placeReplicas
-		if pod.Spec.GetEveryNode() {
+		if pod.Spec.EveryNode {
 			place = p.placeOnEveryNode
 		}
 		isLast := i == len(p.pods)-1
@@ -44,7 +44,7 @@ func (p *planner) isFirstPod() bool { return p.nextRank == 0 && p.gangs == nil }
 // placeReplicas puts each replica of a pod on the node that is best for it. isLast says that no other pod follows the replicas.
 func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, isLast bool) error {
 	replicasShareDevices := pod.Shares() && pod.Count > 1
-	limit := pod.Count + p.alternatives
+	limit := pod.Count + p.Alternatives
 	if replicasShareDevices {
 		limit = math.MaxInt // Placing one replica can change any other node's score.
 	}
@@ -53,7 +53,7 @@ func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, isLast bool) 
 		return err
 	}
 	if p.isFirstPod() {
-		p.advice.Rejections = scan.refused.messages("the best")
+		p.advice.Rejections = scan.refused.rejections()
 		p.addAlternatives(pod, scan.best)
 	}
 	// Where a shared claim is allocated decides what room the claim's other pods have.
@@ -68,7 +68,7 @@ func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, isLast bool) 
 			return p.giveUp(ctx, scan, pod.Count-replica)
 		}
 		if scan.aborts != nil {
-			chosen.Doubt(*scan.aborts)
+			chosen.Doubt(scan.aborts)
 		}
 		isLastReplica := replica == pod.Count-1
 		p.accept(chosen, pod, replica, isLast && isLastReplica)
@@ -82,11 +82,11 @@ func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, isLast bool) 
 
 // addAlternatives lists the nodes after the best one.
 func (p *planner) addAlternatives(pod *podInfo, best []nodeScore) {
-	for i := 1; i < len(best) && i <= p.alternatives; i++ {
-		e := p.evaluate(best[i].node.Name, best[i].node, pod)
+	for i := 1; i < len(best) && i <= p.Alternatives; i++ {
+		e := p.evaluate(best[i].name, p.fleet.Get(best[i].name), pod)
 		e.Doubt(pod.unevaluated...)
 		alternative := assignment{evaluation: e, pod: pod, podName: replicaName(pod, 0)}
-		p.advice.Alternatives = append(p.advice.Alternatives, p.placement(alternative, e.Allocations))
+		p.advice.Alternatives = append(p.advice.Alternatives, p.placement(alternative))
 	}
 }
 
@@ -102,19 +102,19 @@ func (p *planner) placeOnEveryNode(ctx context.Context, pod *podInfo, isLast boo
 			return err
 		}
 		e := p.evaluate(row.Name, row.Node, pod)
-		if e.Verdict != noFit {
+		if e.Verdict != reason.NoFit {
 			p.accept(e, pod, 0, isLast)
 			placed++
 			continue
 		}
 		allNodes.refuse(e)
-		if !pod.filters.FilterRow(row).Ineligible() {
+		if !pod.filters.Filter(e.NodeInfo).Ineligible() {
 			eligibleNodes.refuse(e)
 			unplaced++
 		}
 	}
 	if isFirst {
-		p.advice.Rejections = allNodes.refused.messages("the best")
+		p.advice.Rejections = allNodes.refused.rejections()
 	}
 	switch {
 	case unplaced > 0:
@@ -133,7 +133,7 @@ func (p *planner) accept(e *evaluation, pod *podInfo, replica int, isLast bool) 
 	if !isLast {
 		// Tracking every choice of devices that the kubelet may make costs more, and can run out of budget.
 		tracked := e.filter(pod, p.clusterResources, morePodsFollow)
-		if tracked.Verdict != noFit {
+		if tracked.Verdict != reason.NoFit {
 			decision = tracked
 		}
 	}
@@ -141,7 +141,7 @@ func (p *planner) accept(e *evaluation, pod *podInfo, replica int, isLast bool) 
 }
 
 func replicaName(pod *podInfo, replica int) string {
-	if pod.Count == 1 || pod.Spec.GetEveryNode() {
+	if pod.Count == 1 || pod.Spec.EveryNode {
 		return pod.Name
 	}
 	return fmt.Sprintf("%s-%d", pod.Name, replica)
@@ -157,8 +157,8 @@ func (p *planner) giveUp(ctx context.Context, scan *nodeScan, unplaced int) erro
 		}
 		proven = !fitsAlone
 	}
-	isFirstUnplaced := p.advice.GetUnplaced() == 0
-	isFirstProven := proven && p.advice.GetVerdict() != noFit
+	isFirstUnplaced := p.advice.Unplaced == 0
+	isFirstProven := proven && p.advice.Verdict != reason.NoFit
 	if isFirstUnplaced || isFirstProven {
 		p.advice.Rejections = p.rejections(scan.pod, &scan.refused)
 		miss, err := p.nearestMiss(ctx, scan.pod, &scan.refused)
@@ -167,14 +167,14 @@ func (p *planner) giveUp(ctx context.Context, scan *nodeScan, unplaced int) erro
 		}
 		p.advice.NearestMiss = miss
 	}
-	p.advice.Unplaced += int32(unplaced)
+	p.advice.Unplaced += unplaced
 	p.nextRank += unplaced
 	if proven {
-		p.advice.Verdict = noFit
+		p.advice.Verdict = reason.NoFit
 		return nil
 	}
-	p.lowerVerdict(mayFail)
-	p.warn(scan.pod.Name + " has room alone but not beside the pods before it; other places and orders were not tried, and may leave room")
+	p.lowerVerdict(reason.MayFail)
+	p.warn(reason.FitsOnlyAlone{Pod: scan.pod.Name})
 	return nil
 }
 
@@ -186,7 +186,7 @@ func (p *planner) fitsAlone(ctx context.Context, pod *podInfo) (bool, error) {
 	}
 	total := 0
 	for _, capacity := range capacities {
-		mustHaveReplica := pod.Spec.GetEveryNode() && !pod.filters.Filter(capacity.NodeInfo).Ineligible()
+		mustHaveReplica := pod.Spec.EveryNode && !pod.filters.Filter(capacity.NodeInfo).Ineligible()
 		if mustHaveReplica && capacity.possible == 0 {
 			return false, nil
 		}

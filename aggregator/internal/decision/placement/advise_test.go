@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/encoding/prototext"
@@ -15,81 +14,15 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-type snapshot = *headroomv1.NodeSnapshot
-
-type failer interface{ Fatal(...any) }
-
-var now = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// node has two NUMA nodes of 16 CPUs and 2 GPUs. Two CPUs of the first are reserved.
-func node(name, policy string, pods ...sample.Pod) snapshot {
-	s := sample.Machine{Cores: 8, MemoryGiB: 32, GPUs: 2, TopologyPolicy: policy, Labels: map[string]string{"rack": name}}.Snapshot(name)
-	for _, pod := range pods {
-		if !sample.Start(s, pod) {
-			panic(fmt.Sprint(pod, " does not fit"))
-		}
-	}
-	return s
-}
-
-func resident(name string, cpus, gpus int) sample.Pod {
-	return sample.Pod{Namespace: "ns", Name: name, CPUs: cpus, MemoryGiB: 1, GPUs: gpus}
-}
-
-// fleetOf makes a node stale if its name says so.
-func fleetOf(t failer, snapshots ...snapshot) *cache.Cache {
-	f := cache.New()
-	for _, s := range snapshots {
-		seen := now
-		if strings.HasPrefix(s.GetName(), "stale") {
-			seen = now.Add(-time.Hour)
-		}
-		if err := f.SetReport(must(model.NewReport(s)), 1, seen); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return f
-}
-
-func request(t failer, f Fleet, text string) *Request {
-	message := &headroomv1.PlacementRequest{}
-	if err := prototext.Unmarshal([]byte(text), message); err != nil {
-		t.Fatal(err)
-	}
-	return must(NewRequest(f, message))
-}
-
-func pod(cpus, gpus int, fields string) string {
-	spec := sample.Pod{CPUs: cpus, MemoryGiB: 1, GPUs: gpus}.Spec()
-	return "pods {" + prototext.Format(spec) + fields + "} "
-}
-
-func advise(t failer, f *cache.Cache, text string) *headroomv1.Advice {
-	return must(Advise(context.Background(), request(t, Fleet{Snapshot: f.Snapshot(), StaleBefore: now.Add(-time.Minute)}, text)))
-}
-
-func nodesOf(placements ...*headroomv1.Placement) (names []string) {
-	for _, p := range placements {
-		names = append(names, p.GetNode())
-	}
-	return names
-}
 
 func TestRanking(t *testing.T) {
 	split := []sample.Pod{resident("a", 12, 0), resident("b", 12, 0)}
@@ -241,8 +174,8 @@ func TestStaleNodeIsRefusedOnlyForWhatCannotHaveChanged(t *testing.T) {
 
 func TestNodeThatTheWatchedClusterLacksIsRefused(t *testing.T) {
 	f := fleetOf(t, node("n", ""))
-	advice := must(Advise(t.Context(), request(t, Fleet{Snapshot: f.Snapshot(), Watching: true}, pod(2, 0, ""))))
-	if advice.GetVerdict() != noFit {
+	advice := answer(request(t, placement.Fleet{Snapshot: f.Snapshot(), Watching: true}, pod(2, 0, "")))
+	if advice.Verdict != noFit {
 		t.Errorf("got %v", advice)
 	}
 }
@@ -263,9 +196,9 @@ func TestOrderOfUnlikePodsIsNotTakenForGranted(t *testing.T) {
 }
 
 func TestPodBelowItsContainersIsRefused(t *testing.T) {
-	spec := sample.Pod{CPUs: 4, MemoryGiB: 1}.Spec()
-	spec.Requests = map[string]string{"cpu": "1"}
-	if _, err := NewRequest(Fleet{Snapshot: fleetOf(t).Snapshot()}, &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{spec}}); err == nil || !strings.Contains(err.Error(), "cpu, 1, is below the 4") {
+	pod := scenario.Pod("p").CPUs(4).With(`requests {key: "cpu" value: "1"}`)
+	_, err := placement.NewRequest(placement.Fleet{Snapshot: fleetOf(t).Snapshot()}, placement.QueryFor(pod.Spec()))
+	if err == nil || !strings.Contains(err.Error(), "cpu, 1, is below the 4") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -287,9 +220,9 @@ func TestAdviceStopsWhenTheCallerLeaves(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	leave()
 	nodes := fleetOf(t, node("n", ""))
-	r := request(t, Fleet{Snapshot: nodes.Snapshot()}, pod(1, 0, ""))
-	_, adviseErr := Advise(ctx, r)
-	_, fitsErr := CountFits(ctx, r)
+	r := request(t, placement.Fleet{Snapshot: nodes.Snapshot()}, pod(1, 0, ""))
+	_, adviseErr := placement.Advise(ctx, r)
+	_, fitsErr := placement.CountFits(ctx, r)
 	if !errors.Is(adviseErr, context.Canceled) || !errors.Is(fitsErr, context.Canceled) {
 		t.Errorf("got %v and %v", adviseErr, fitsErr)
 	}
@@ -315,17 +248,17 @@ func TestCountIsHowManyStartOneAfterAnother(t *testing.T) {
 		nodes := drawNodes(t)
 		p := drawPod(t, "new")
 		f := fleetOf(t, nodes...)
-		counted := must(CountFits(context.Background(), request(t, Fleet{Snapshot: f.Snapshot()}, pod(p.CPUs, p.GPUs, "")))).GetPods()[0]
-		var started int32
+		counted := must(placement.CountFits(context.Background(), request(t, placement.Fleet{Snapshot: f.Snapshot()}, pod(p.CPUs, p.GPUs, "")))).Pods[0]
+		started := 0
 		for _, s := range nodes {
 			for sample.Start(s, p) {
 				started++
 			}
 		}
-		if started < counted.GetCount() || started > counted.GetPossible() {
+		if started < counted.Sure || started > counted.Possible {
 			t.Fatalf("%d started, but the count was %v", started, counted)
 		}
-		if advice := advise(t, f, pod(p.CPUs, p.GPUs, fmt.Sprint("count: ", counted.GetPossible()+1))); advice.GetVerdict() != noFit {
+		if advice := advise(t, f, pod(p.CPUs, p.GPUs, fmt.Sprint("count: ", counted.Possible+1))); advice.GetVerdict() != noFit {
 			t.Fatalf("one more than %v got %v", counted, advice)
 		}
 	})
@@ -353,9 +286,7 @@ func TestAnswerIgnoresTheOrderOfArrivalAndItsNearestMissFits(t *testing.T) {
 }
 
 func TestSharedDecisionsEqualThoseOfEachNode(t *testing.T) {
-	selector := must(class.NewSelector("", []*headroomv1.ResourceSelectorTerm{{
-		MatchExpressions: []*headroomv1.ResourceSelectorRequirement{{Key: "memory", Operator: "Gt", Values: []string{"4G"}}},
-	}}, nil))
+	selector := must(class.NewSelector("", []class.SelectorTerm{{{Key: "memory", Operator: "Gt", Values: []string{"4G"}}}}, nil))
 	seeded.Check(t, func(t *rapid.T) {
 		var nodes []snapshot
 		for _, s := range drawNodes(t) {
@@ -378,9 +309,9 @@ func TestSharedDecisionsEqualThoseOfEachNode(t *testing.T) {
 			text = strings.ReplaceAll(text, sample.GPU, "large")
 		}
 		text += "options {" + rapid.SampledFrom([]string{"", "max_alternatives: 0", "strategy: STRATEGY_SPREAD", "strategy: STRATEGY_LEAST_FRAGMENTATION", "alignment: ALIGNMENT_SINGLE_NUMA"}).Draw(t, "options") + "}"
-		slow := request(t, Fleet{Snapshot: f.Snapshot()}, text)
-		slow.askEveryNode = true
-		if diff := cmp.Diff(must(Advise(context.Background(), slow)), advise(t, f, text), protocmp.Transform()); diff != "" {
+		slow := request(t, placement.Fleet{Snapshot: f.Snapshot()}, text)
+		slow.AskEveryNode()
+		if diff := cmp.Diff(answer(slow), advise(t, f, text), protocmp.Transform()); diff != "" {
 			t.Fatal(diff)
 		}
 	})

@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"fmt"
@@ -6,9 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/scenario"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 func BenchmarkAdvise(b *testing.B) {
@@ -23,17 +25,18 @@ func BenchmarkAdvise(b *testing.B) {
 	}
 	nodeCache := scenario.Fleet(nodes...)
 	defineFabric(nodeCache)
-	fleet := Fleet{Snapshot: nodeCache.Snapshot(), Shapes: NewShapeCache()}
+	fleet := placement.Fleet{Snapshot: nodeCache.Snapshot(), Shapes: placement.NewShapeCache()}
 	pod := scenario.Pod("p").CPUs(8).GPUs(1).With(`tolerations {operator: "Exists"}`)
-	for name, message := range map[string]*headroomv1.PlacementRequest{
-		"one pod":           {Pods: []*headroomv1.PodSpec{pod.Spec()}},
-		"a node selector":   {Pods: []*headroomv1.PodSpec{pod.With(`node_selector {key: "zone" value: "1"}`).Spec()}},
-		"16 pods in a rack": {Gangs: []*headroomv1.Gang{{Workers: pod.With(`count: 16`).Spec(), RequiredLevel: "rack"}}},
+	gang := &workload.Gang{Workers: pod.With(`count: 16`).Spec(), RequiredLevel: "rack"}
+	for name, query := range map[string]placement.Query{
+		"one pod":           placement.QueryFor(pod.Spec()),
+		"a node selector":   placement.QueryFor(pod.With(`node_selector {key: "zone" value: "1"}`).Spec()),
+		"16 pods in a rack": {Workload: workload.Workload{Gangs: []*workload.Gang{gang}}},
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				advice := must(Advise(b.Context(), must(NewRequest(fleet, message))))
-				if advice.GetVerdict() != fits {
+				advice := must(placement.Advise(b.Context(), must(placement.NewRequest(fleet, query))))
+				if advice.Verdict != reason.Fits {
 					b.Fatal(advice)
 				}
 			}

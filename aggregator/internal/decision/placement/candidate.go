@@ -8,7 +8,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // morePodsFollow asks the kubelet model for a state that further pods can be admitted to.
@@ -26,7 +25,7 @@ type candidateNode struct {
 func (r *Request) newCandidate(name string, node *model.Node) *candidateNode {
 	c := &candidateNode{NodeInfo: r.cluster.NodeInfo(name, node)}
 	if node != nil {
-		c.State = nodefit.New(node, r.alignment)
+		c.State = nodefit.New(node, r.Alignment)
 	}
 	return c
 }
@@ -54,14 +53,6 @@ func (c candidateNode) assume(pod *podInfo, decision nodefit.Decision) *candidat
 	c.State = c.After(decision)
 	c.Assumed = append(slices.Clip(c.Assumed), pod.PodSet)
 	return &c
-}
-
-// causesOfLayout are the refusals that depend on where earlier pods' resources lie, and not only on how many those are.
-var causesOfLayout = []headroomv1.RejectionCause{
-	headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED,
-	headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_MISMATCH,
-	headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING,
-	headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND,
 }
 
 // orderMatters reports whether the node's resource managers serve both a pod and a different pod before it.

@@ -2,55 +2,62 @@ package placement
 
 import (
 	"context"
-	"strings"
-	"unique"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Finding is what one node has against a pod that a scheduler has found room for.
+// It is the same for all nodes with the same problem, so that the scheduler can count nodes by reason.
 type Finding struct {
-	// Verdict is unspecified when nothing describes the node's kubelet.
-	Verdict headroomv1.Verdict
-	// Reason is short, and is the same for all nodes with the same problem.
-	Reason string
-	// Permanent is set when ending the node's pods would not help.
-	Permanent bool
-	// Passing is set for a doubt that can end as the node's report catches up.
-	Passing bool
-	// Stale is set when the node's exporter is silent.
-	Stale bool
+	// Verdict is zero when nothing describes the node's kubelet.
+	Verdict reason.Verdict
+	// Refusal is zero unless the verdict is NoFit. It does not say how much the node has.
+	Refusal reason.Refusal
+	// BesideHolds is set on a refusal that counts what holds keep.
+	BesideHolds bool
+	// BesideUnbound is set on a refusal that counts pods that the scheduler has placed and not yet bound.
+	BesideUnbound bool
+	// Doubt is zero unless the verdict is MayFail.
+	Doubt reason.DoubtKind
 	// Alignment is the alignment part of the node's score.
 	Alignment float64
 }
 
+// Stale reports whether the pod may fail because the node's exporter is silent.
+func (f *Finding) Stale() bool { return f.Doubt == reason.DoubtStaleReport }
+
+// Transient reports whether the doubt can end as the node's report catches up. A report that
+// catches the kubelet starting or ending a pod leaves the state unknown until the next report.
+func (f *Finding) Transient() bool {
+	return f.Doubt == reason.DoubtPodsInFlight || f.Doubt == reason.DoubtStateUnknown
+}
+
 var (
-	noKubeletModel = &Finding{Reason: "no exporter describes the kubelet"}
-	silentExporter = &Finding{Verdict: mayFail, Stale: true, Reason: "may fail, since the node's exporter is silent"}
+	noKubeletModel = &Finding{}
+	nothingToCheck = &Finding{Verdict: reason.Fits, Alignment: FullScore}
+	silentExporter = &Finding{Verdict: reason.MayFail, Doubt: reason.DoubtStaleReport}
 )
 
 // ExtenderCheck judges only what a scheduler cannot: the kubelet's resource managers, and the room that holds keep.
 // It applies none of the rules, because the scheduler has applied those, and its knowledge of the cluster may be fresher.
 // It is not safe for concurrent use.
 type ExtenderCheck struct {
-	spec *headroomv1.PodSpec
+	spec *model.PodSpec
 	// withoutClaims is the pod as a kubelet sees it. The pod's claims matter only where they compete with a hold.
 	withoutClaims *workload.PodSet
-	// findings has each distinct finding once, so that callers can compare findings by pointer.
+	// findings has each distinct finding once, so that callers can group findings by pointer.
 	findings map[Finding]*Finding
 }
 
-// NewExtenderCheck takes a spec that has passed manifest.Check.
-func NewExtenderCheck(spec *headroomv1.PodSpec) (*ExtenderCheck, error) {
-	pod, err := workload.New(model.EncodeResources(spec).Spec())
+// NewExtenderCheck returns the check for one pod.
+func NewExtenderCheck(spec *model.PodSpec) (*ExtenderCheck, error) {
+	pod, err := workload.New(spec.OnlyResources())
 	if err != nil {
 		return nil, err
 	}
@@ -62,40 +69,66 @@ func (c *ExtenderCheck) Managed() bool { return c.withoutClaims.Shape.Managed() 
 
 // ClaimsCompeteWithHolds reports whether the pod's ResourceClaims may compete with holds for multi-node devices.
 func (c *ExtenderCheck) ClaimsCompeteWithHolds(snapshot cache.Snapshot) bool {
-	return snapshot.MultiNodeHeld && len(c.spec.GetClaims()) > 0
+	return snapshot.MultiNodeHeld && len(c.spec.Claims) > 0
 }
 
 // Nodes returns a finding for each name. It fails only when ctx ends.
 func (c *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
-	bySignature := map[unique.Handle[string]]*Finding{}
-	var lookup *index.NameLookup
-	if len(names) > 1 && f.Shapes != nil {
-		known := f.Shapes.borrow(c.withoutClaims, kubelet.Alignment{})
-		defer f.Shapes.giveBack(known)
-		known.dropUnusedFindings(f.Index)
-		bySignature = known.findings
-		lookup = &f.Shapes.nodes
-	}
-	byNUMAFree := kubelet.NewAnswerCache[*Finding](c.withoutClaims.Shape)
-	claimsCompete := c.ClaimsCompeteWithHolds(f.Snapshot)
 	findings := make([]*Finding, len(names))
-	for i, entry := range lookup.Named(f.Index, names) {
-		if i%256 == 0 && ctx.Err() != nil {
-			return nil, ctx.Err()
+	if !c.ClaimsCompeteWithHolds(f.Snapshot) && !isSmallPartOf(&f, len(names)) {
+		if err := c.fillFromTable(ctx, f, names, findings); err != nil {
+			return nil, err
 		}
-		needsOwnFinding := claimsCompete || entry.HasHeldPods || !entry.Modelled || entry.StaleAt(f.StaleBefore)
-		if needsOwnFinding {
-			findings[i] = c.Node(f, entry.Node)
+	}
+	for i, name := range names {
+		if findings[i] != nil {
 			continue
 		}
-		findings[i] = byNUMAFree.Answer(&entry.NUMAFree, func() *Finding {
-			if bySignature[entry.KubeletSignature] == nil {
-				bySignature[entry.KubeletSignature] = c.Node(f, entry.Node)
-			}
-			return bySignature[entry.KubeletSignature]
-		})
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		findings[i] = c.Node(f, f.Get(name))
 	}
 	return findings, nil
+}
+
+// fillFromTable sets the finding of each named node that shares its decision with others.
+func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []string, findings []*Finding) error {
+	alike := f.None()
+	numbers := make([]int, len(names))
+	for i, name := range names {
+		numbers[i] = f.Number(name)
+		if numbers[i] != index.NoNumber {
+			alike.Set(uint(numbers[i]))
+		}
+	}
+	alike.InPlaceDifference(f.Stale(f.StaleBefore))
+
+	table := f.Shapes.borrow(c.withoutClaims, kubelet.Alignment{}, nodefit.NewClusterResources(f.Snapshot))
+	defer f.Shapes.giveBack(table)
+	byDecision := map[*sharedDecision]*Finding{}
+	err := table.findings.Fill(f.Index, alike, func(row *index.Row) (*Finding, error) {
+		switch {
+		case row.HasHeldPods:
+			return nil, nil
+		case !row.Modelled:
+			return c.withoutModel(), nil
+		}
+		decision := table.similarDecisionOf(row)
+		if byDecision[decision] == nil {
+			byDecision[decision] = c.findingOf(row.Node, c.withoutClaims, &decision.Decision, false)
+		}
+		return byDecision[decision], table.checkContext(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	for i, number := range numbers {
+		if number != index.NoNumber && alike.Test(uint(number)) {
+			findings[i] = table.findings.Values()[number]
+		}
+	}
+	return nil
 }
 
 // Node judges one node. The node may be nil, or a variant of one of the fleet's nodes.
@@ -110,25 +143,27 @@ func (c *ExtenderCheck) Node(f Fleet, node *model.Node) *Finding {
 	}
 	state := nodefit.New(node, kubelet.Alignment{})
 	decision := state.Admit(pod, nodefit.NewClusterResources(f.Snapshot), kubelet.Options{IgnoreTotals: !competesWithHolds})
-	refusedForGood := decision.Verdict == noFit && decision.Refusals[0].Permanent
-	restsOnStaleReport := node.StaleAt(f.StaleBefore) && node.Kubelet != nil && node.Kubelet.Grants(pod.Shape)
-	finding := Finding{Verdict: decision.Verdict, Alignment: alignmentScore(node, pod, &decision)}
+
+	refusedForGood := decision.Verdict == reason.NoFit && decision.Refusals[0].Permanent
+	restsOnReport := node.Kubelet != nil && node.Kubelet.Grants(pod.Shape)
 	switch {
-	case restsOnStaleReport && !refusedForGood:
+	case restsOnReport && node.StaleAt(f.StaleBefore) && !refusedForGood:
 		return silentExporter
-	case decision.Verdict == noFit:
-		finding.Reason = decision.Refusals[0].Wanting()
-		finding.Permanent = refusedForGood
-		if competesWithHolds {
-			finding.Reason += " beside what is held"
-		}
-	case node.Kubelet == nil:
+	case node.Kubelet == nil && decision.Verdict != reason.NoFit:
 		return c.withoutModel()
-	case decision.Verdict == mayFail:
-		doubt := decision.Doubts[0]
-		finding.Reason = "may fail, " + shortDoubt(doubt)
-		// A report that catches the kubelet starting or ending a pod leaves the state unknown until the next report.
-		finding.Passing = doubt.Cause == inFlight || doubt.Cause == headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN
+	}
+	return c.findingOf(node, pod, &decision, competesWithHolds)
+}
+
+func (c *ExtenderCheck) findingOf(node *model.Node, pod *workload.PodSet, decision *nodefit.Decision, besideHolds bool) *Finding {
+	finding := Finding{Verdict: decision.Verdict, Alignment: alignmentScore(node, pod, decision)}
+	switch decision.Verdict {
+	case reason.NoFit:
+		finding.Refusal = decision.Refusals[0]
+		finding.Refusal.Have = 0
+		finding.BesideHolds = besideHolds
+	case reason.MayFail:
+		finding.Doubt = decision.Doubts[0].DoubtKind()
 	}
 	if c.findings[finding] == nil {
 		c.findings[finding] = &finding
@@ -141,13 +176,13 @@ func (c *ExtenderCheck) withoutModel() *Finding {
 	if c.Managed() {
 		return noKubeletModel
 	}
-	return &Finding{Verdict: fits, Alignment: FullScore}
+	return nothingToCheck
 }
 
 func (c *ExtenderCheck) withClaims(snapshot cache.Snapshot) *workload.PodSet {
-	spec := proto.CloneOf(c.spec)
+	spec := *c.spec
 	spec.UnmodelledFeatures = nil
-	pod, err := workload.New(spec)
+	pod, err := workload.New(&spec)
 	if err == nil {
 		pod, err = pod.WithDevices(&workload.Names{Fleet: snapshot})
 	}
@@ -157,25 +192,8 @@ func (c *ExtenderCheck) withClaims(snapshot cache.Snapshot) *workload.PodSet {
 	return pod
 }
 
-// shortDoubt leaves out what differs from node to node, so that the scheduler can count nodes by reason.
-func shortDoubt(d kubelet.Doubt) string {
-	switch d.Cause {
-	case headroomv1.DoubtCause_DOUBT_CAUSE_RANDOM_DEVICE_CHOICE:
-		return "depending on which devices the kubelet picks"
-	case inFlight:
-		return "while other pods start or end"
-	case headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN:
-		return "since the kubelet's policy is unknown"
-	case headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN:
-		return "since the node's state is not fully known"
-	case headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED:
-		return "since the kubelet has a setting that is not modelled"
-	}
-	return "for " + strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(d.Cause.String(), "DOUBT_CAUSE_")), "_", " ")
-}
-
 // Strategy returns a node's score by its totals.
-func (c *ExtenderCheck) Strategy(f Fleet, name string, strategy headroomv1.Strategy) float64 {
+func (c *ExtenderCheck) Strategy(f Fleet, name string, strategy Strategy) float64 {
 	row := f.Row(name)
 	if row.Node == nil {
 		return 0

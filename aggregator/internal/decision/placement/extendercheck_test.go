@@ -1,7 +1,6 @@
-package placement
+package placement_test
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -11,9 +10,13 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/seeded"
@@ -35,14 +38,14 @@ func drawCrowded(t *rapid.T, number int, policy string) snapshot {
 	return s
 }
 
-func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
+func TestCheckingManyNodesGivesTheFindingOfEach(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes := cache.New()
 		names := []string{"absent"}
 		policy := rapid.SampledFrom([]string{"single-numa-node", "single-numa-node", "restricted"}).Draw(t, "policy")
 		for i := range 30 {
 			s := drawCrowded(t, i, policy)
-			report, err := model.NewReport(s)
+			report, err := nodereport.New(s)
 			if err == nil {
 				err = nodes.AddCapture(report)
 			}
@@ -51,24 +54,24 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		memo := NewShapeCache()
+		shapes := placement.NewShapeCache()
 		for round := range 3 {
-			// The roster must follow a node that changes, and one that comes.
-			report, err := model.NewReport(sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: round}.Snapshot(names[2-round]))
+			// The shape cache must follow a node that changes, and one that comes.
+			report, err := nodereport.New(sample.Machine{Cores: 4, MemoryGiB: 8, GPUs: round}.Snapshot(names[2-round]))
 			if err == nil {
 				err = nodes.SetReport(report, 0, time.Time{})
 			}
 			if err != nil {
 				t.Fatal(err)
 			}
-			f := Fleet{Snapshot: nodes.Snapshot(), Shapes: memo}
-			screen, err := NewExtenderCheck(drawSmall(t, 9).Spec())
+			f := placement.Fleet{Snapshot: nodes.Snapshot(), Shapes: shapes}
+			check, err := placement.NewExtenderCheck(podspec.Parse(drawSmall(t, 9).Spec()))
 			if err != nil {
 				t.Fatal(err)
 			}
-			findings, _ := screen.Nodes(t.Context(), f, names)
+			findings, _ := check.Nodes(t.Context(), f, names)
 			for i, name := range names {
-				if alone := screen.Node(f, f.Get(name)); *alone != *findings[i] {
+				if alone := check.Node(f, f.Get(name)); *alone != *findings[i] {
 					t.Fatalf("%s: alone %+v, among others %+v", name, alone, findings[i])
 				}
 			}
@@ -76,55 +79,55 @@ func TestScreeningManyNodesIsScreeningEach(t *testing.T) {
 	})
 }
 
-// The nodes differ in their kinds and agree in their outlines, and the memo outlives some of them.
-func TestRememberedDecisionsEqualThoseOfEachNode(t *testing.T) {
+// The nodes differ in their signatures, many have enough free on the same NUMA nodes, and half of them change between two questions.
+func TestCachedDecisionsEqualThoseOfEachNode(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes := cache.New()
-		memo := NewShapeCache()
+		shapes := placement.NewShapeCache()
 		wanted := []sample.Pod{drawSmall(t, 9), drawSmall(t, 9)}
 		for round := range 6 {
 			for i := round % 2; i < 16; i += 1 + round%2 {
-				if err := nodes.SetReport(must(model.NewReport(drawCrowded(t, i, "single-numa-node"))), 0, time.Time{}); err != nil {
+				if err := nodes.SetReport(must(nodereport.New(drawCrowded(t, i, "single-numa-node"))), 0, time.Time{}); err != nil {
 					t.Fatal(err)
 				}
 			}
 			strategy := rapid.SampledFrom([]headroomv1.Strategy{0, headroomv1.Strategy_STRATEGY_SPREAD, headroomv1.Strategy_STRATEGY_LEAST_NUMA}).Draw(t, "strategy")
 			text := fmt.Sprintf("pods {%s} options {strategy: %s}", prototext.Format(wanted[round/2%2].Spec()), strategy)
-			slow := request(t, Fleet{Snapshot: nodes.Snapshot()}, text)
-			slow.askEveryNode = true
-			want := must(Advise(context.Background(), slow))
-			if diff := cmp.Diff(want, must(Advise(context.Background(), request(t, Fleet{Snapshot: nodes.Snapshot(), Shapes: memo}, text))), protocmp.Transform()); diff != "" {
+			slow := request(t, placement.Fleet{Snapshot: nodes.Snapshot()}, text)
+			slow.AskEveryNode()
+			want := answer(slow)
+			if diff := cmp.Diff(want, answer(request(t, placement.Fleet{Snapshot: nodes.Snapshot(), Shapes: shapes}, text)), protocmp.Transform()); diff != "" {
 				t.Fatal(diff)
 			}
 		}
 	})
 }
 
-func TestNodesThatASieveTakesForOneAdmitAsManyCopies(t *testing.T) {
+func TestNodesThatShareAnAnswerAdmitAsManyCopies(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		pod := must(workload.New(drawSmall(t, 4).Spec())).Shape
-		sieve := kubelet.NewAnswerCache[int](pod)
+		pod := must(workload.New(podspec.Parse(drawSmall(t, 4).Spec()))).Shape
+		answers := kubelet.NewAnswerCache[int](pod)
 		for i := range 43 {
 			node := fleetOf(t, drawCrowded(t, i, "single-numa-node")).Snapshot().Get(fmt.Sprint("n", i))
 			admitted := 0
 			for o := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}); ; admitted++ {
 				d := o.Admit(pod, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
 				o = d.Next
-				if d.Verdict == noFit {
+				if d.Verdict == reason.NoFit {
 					break
 				}
 			}
-			if shared := sieve.AnswerOnCopies(&node.NUMAFree, func() int { return admitted }); shared != admitted {
+			if shared := answers.AnswerOnCopies(&node.NUMAFree, func() int { return admitted }); shared != admitted {
 				t.Fatalf("%s admits %d, and an earlier node %d", node.Name, admitted, shared)
 			}
 		}
 	})
 }
 
-func TestDoubtsThatAReportCanEndArePassing(t *testing.T) {
+func TestDoubtsThatAReportCanEndAreTransient(t *testing.T) {
 	for name, c := range map[string]struct {
-		change  func(snapshot)
-		passing bool
+		change    func(snapshot)
+		transient bool
 	}{
 		"the pods are not all known": {func(s snapshot) { s.Kubelet.PodsKnown = false }, true},
 		"the grants are not known":   {func(s snapshot) { s.Kubelet.GrantableCpus = nil }, true},
@@ -133,12 +136,12 @@ func TestDoubtsThatAReportCanEndArePassing(t *testing.T) {
 		nodes := cache.New()
 		s := sample.Machine{Cores: 4, MemoryGiB: 8}.Snapshot("n")
 		c.change(s)
-		if err := nodes.AddCapture(must(model.NewReport(s))); err != nil {
+		if err := nodes.AddCapture(must(nodereport.New(s))); err != nil {
 			t.Fatal(err)
 		}
-		f := Fleet{Snapshot: nodes.Snapshot()}
-		found := must(NewExtenderCheck(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())).Node(f, f.Get("n"))
-		if found.Verdict != mayFail || found.Passing != c.passing {
+		f := placement.Fleet{Snapshot: nodes.Snapshot()}
+		found := must(placement.NewExtenderCheck(scenario.Pod("p").CPUs(2).Spec())).Node(f, f.Get("n"))
+		if found.Verdict != reason.MayFail || found.Transient() != c.transient {
 			t.Errorf("%s: %+v", name, found)
 		}
 	}

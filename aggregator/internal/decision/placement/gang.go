@@ -3,21 +3,21 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // podGang is a Gang that has been checked against the fleet.
 type podGang struct {
 	// spec is the gang as the request has it.
-	spec    *headroomv1.Gang
+	spec    *workload.Gang
 	name    string
 	workers *podInfo
 	// leader is nil for a gang without one.
@@ -37,29 +37,29 @@ type podGang struct {
 }
 
 // admitGang checks a gang and its pods. Its errors begin with the field.
-func (r *Request) admitGang(spec *headroomv1.Gang) (*podGang, error) {
-	workersSpec := proto.CloneOf(spec.GetWorkers())
-	workersSpec.Name = cmp.Or(workersSpec.GetName(), spec.GetName())
+func (r *Request) admitGang(spec *workload.Gang) (*podGang, error) {
+	workersSpec := new(*spec.Workers)
+	workersSpec.Name = cmp.Or(workersSpec.Name, spec.Name)
 	workers, err := r.admit(workersSpec)
 	if err != nil {
 		return nil, fmt.Errorf("workers: %w", err)
 	}
 	g := podGang{
 		spec:    spec,
-		name:    cmp.Or(spec.GetName(), workers.Name),
+		name:    cmp.Or(spec.Name, workers.Name),
 		workers: workers,
 		uniform: true,
 		size:    workers.Count,
 	}
-	if spec.GetLeader() != nil {
-		leaderSpec := proto.CloneOf(spec.GetLeader())
-		leaderSpec.Name = cmp.Or(leaderSpec.GetName(), g.name+"-leader")
+	if spec.Leader != nil {
+		leaderSpec := new(*spec.Leader)
+		leaderSpec.Name = cmp.Or(leaderSpec.Name, g.name+"-leader")
 		g.leader, err = r.admit(leaderSpec)
 		if err != nil {
 			return nil, fmt.Errorf("leader: %w", err)
 		}
 		g.size++
-		g.uniform = len(spec.GetSlices()) == 0 && sameButForNameAndCount(leaderSpec, workersSpec)
+		g.uniform = len(spec.Slices) == 0 && sameButForNameAndCount(leaderSpec, workersSpec)
 	}
 	topology, err := topologyFor(spec, r.fleet.Topologies.List())
 	if err != nil {
@@ -68,17 +68,15 @@ func (r *Request) admitGang(spec *headroomv1.Gang) (*podGang, error) {
 	return g.inTree(r.fleet.Topologies.Tree(topology), r.fleet.Snapshot)
 }
 
-func sameButForNameAndCount(a, b *headroomv1.PodSpec) bool {
-	a = proto.CloneOf(a)
-	a.Name = b.GetName()
-	a.Count = b.GetCount()
-	return proto.Equal(a, b)
+func sameButForNameAndCount(a, b *model.PodSpec) bool {
+	sameUnencoded := a.NodeName == b.NodeName && a.Hold == b.Hold && maps.Equal(a.Labels, b.Labels)
+	return sameUnencoded && model.EncodeSpec(*a) == model.EncodeSpec(*b)
 }
 
 // inTree returns a copy of the gang whose constraints and running members refer to the levels and leaves of one tree.
 func (g podGang) inTree(tree *network.Tree, snapshot cache.Snapshot) (*podGang, error) {
 	g.tree = tree
-	g.preferred = tree.Depth(g.spec.GetPreferredLevel())
+	g.preferred = tree.Depth(g.spec.PreferredLevel)
 	g.constraints = nil
 	g.ranks = gang.Ranks{}
 	if err := g.readConstraints(g.spec); err != nil {
@@ -87,19 +85,19 @@ func (g podGang) inTree(tree *network.Tree, snapshot cache.Snapshot) (*podGang, 
 	return &g, g.readRunningMembers(g.spec, snapshot)
 }
 
-func (g *podGang) readRunningMembers(spec *headroomv1.Gang, snapshot cache.Snapshot) error {
+func (g *podGang) readRunningMembers(spec *workload.Gang, snapshot cache.Snapshot) error {
 	g.ranks.Tree = g.tree
-	g.ranks.Led = g.leader != nil
+	g.ranks.HasLeader = g.leader != nil
 	g.ranks.Leaves = slices.Repeat([]int32{gang.Unplaced}, g.size)
-	for i, m := range spec.GetRunning() {
-		leaf, found := g.tree.Leaf(m.GetNode())
+	for i, m := range spec.Running {
+		leaf, found := g.tree.Leaf(m.Node)
 		switch {
-		case snapshot.Get(m.GetNode()) == nil:
-			return fmt.Errorf("running[%d].node: the fleet has no node %.253q", i, m.GetNode())
+		case snapshot.Get(m.Node) == nil:
+			return fmt.Errorf("running[%d].node: the fleet has no node %.253q", i, m.Node)
 		case !found:
-			return fmt.Errorf("running[%d].node: topology %s has no node %q", i, g.tree.Name, m.GetNode())
+			return fmt.Errorf("running[%d].node: topology %s has no node %q", i, g.tree.Name, m.Node)
 		}
-		g.ranks.Leaves[m.GetRank()] = leaf
+		g.ranks.Leaves[m.Rank] = leaf
 	}
 	return nil
 }
@@ -114,8 +112,8 @@ func (g *podGang) member(rank int) (pod *podInfo, name string) {
 		pod = g.leader
 	}
 	switch {
-	case g.spec.GetMemberNames() != nil:
-		return pod, g.spec.GetMemberNames()[rank]
+	case len(g.spec.MemberNames) > 0:
+		return pod, g.spec.MemberNames[rank]
 	case isLeader || g.size == 1:
 		return pod, pod.Name
 	}

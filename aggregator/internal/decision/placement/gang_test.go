@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"context"
@@ -14,20 +14,23 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/seeded"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 func defineFabric(f *cache.Cache) {
-	spec := &headroomv1.TopologySpec{Levels: []*headroomv1.TopologyLevel{
-		{Name: "block", NodeLabel: "block", Latency: "5us"}, {Name: "rack", NodeLabel: "rack", Latency: "2us", Bandwidth: "400Gbps"},
+	fabric := &network.Topology{Name: "fabric", Levels: []network.Level{
+		{Name: "block", Label: "block", Link: network.Link{Latency: 5 * time.Microsecond}},
+		{Name: "rack", Label: "rack", Link: network.Link{Latency: 2 * time.Microsecond, Bandwidth: 400e9}},
+		{Name: network.NodeLevel, Label: "kubernetes.io/hostname"},
 	}}
-	f.Define(&model.Definition{Ref: model.Ref{Kind: "Topology", Name: "fabric"}, Manifest: []byte("{}"), Topology: must(network.New("fabric", spec))})
+	f.Define(&model.Definition{Ref: model.Ref{Kind: "Topology", Name: "fabric"}, Manifest: []byte("{}"), Topology: fabric})
 }
 
 // racks takes nodes such as "a12:3": in block a and rack 1, with 3 CPUs. "?" is a missing label.
@@ -174,11 +177,7 @@ func TestGangErrors(t *testing.T) {
 		running(0, "z"):         `gangs[0].running[0].node: the fleet has no node "z"`,
 		`slices {level: "block" size: 3} slices {level: "rack" size: 2}`: "gangs[0].slices[1]: slices of 2 in a rack do not nest in slices of 3 in a block",
 	} {
-		message := &headroomv1.PlacementRequest{}
-		if err := prototext.Unmarshal([]byte(gangOf(6, fields)), message); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := NewRequest(Fleet{Snapshot: view}, message); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := placement.NewRequest(placement.Fleet{Snapshot: view}, query(t, gangOf(6, fields))); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", fields, err, want)
 		}
 	}
@@ -197,16 +196,15 @@ func TestGangStopsWithItsCaller(t *testing.T) {
 	f := racks(t, "a11:4")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Advise(ctx, request(t, Fleet{Snapshot: f.Snapshot()}, gangOf(2, ""))); !errors.Is(err, context.Canceled) {
+	if _, err := placement.Advise(ctx, request(t, placement.Fleet{Snapshot: f.Snapshot()}, gangOf(2, ""))); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
-// The slow way has no memo, no runs and no replays.
-func TestRememberedGangAnswersEqualFreshOnes(t *testing.T) {
+func TestCachedGangAnswersEqualFreshOnes(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		f := cache.New()
-		memo := NewShapeCache()
+		shapes := placement.NewShapeCache()
 		defineFabric(f)
 		change := func(i int) {
 			s := node(fmt.Sprint("n", i), rapid.SampledFrom([]string{"", "", "none", "restricted"}).Draw(t, "policy"))
@@ -222,7 +220,7 @@ func TestRememberedGangAnswersEqualFreshOnes(t *testing.T) {
 			s.Kubelet.Allocatable["pods"] = rapid.SampledFrom([]string{"3", "110"}).Draw(t, "pods")
 			s.Kubelet.Allocatable["nvidia.com/gpu"] = rapid.SampledFrom([]string{"4", "4", "2"}).Draw(t, "gpus")
 			seen := now.Add(-time.Duration(rapid.SampledFrom([]int{0, 0, 0, 9}).Draw(t, "silence")) * time.Minute)
-			if err := f.SetReport(must(model.NewReport(s)), 1, seen); err != nil {
+			if err := f.SetReport(must(nodereport.New(s)), 1, seen); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -236,12 +234,12 @@ func TestRememberedGangAnswersEqualFreshOnes(t *testing.T) {
 			change(rapid.IntRange(0, 4).Draw(t, "changed"))
 			text := fmt.Sprintf("gangs {workers {count: %d %s} %s}", rapid.IntRange(1, 9).Draw(t, "count"), spec(),
 				rapid.SampledFrom([]string{"", `required_level: "rack"`, "leader {" + spec() + "}"}).Draw(t, "terms"))
-			at := Fleet{Snapshot: f.Snapshot(), StaleBefore: now.Add(-time.Minute)}
+			at := placement.Fleet{Snapshot: f.Snapshot(), StaleBefore: now.Add(-time.Minute)}
 			slow := request(t, at, text)
-			slow.askEveryNode = true
-			want := must(Advise(context.Background(), slow))
-			at.Shapes = memo
-			if diff := cmp.Diff(want, must(Advise(context.Background(), request(t, at, text))), protocmp.Transform()); diff != "" {
+			slow.AskEveryNode()
+			want := answer(slow)
+			at.Shapes = shapes
+			if diff := cmp.Diff(want, answer(request(t, at, text)), protocmp.Transform()); diff != "" {
 				t.Fatal(diff)
 			}
 		}

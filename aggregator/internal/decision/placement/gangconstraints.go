@@ -6,13 +6,14 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // gangConstraint is one of a gang's constraints. A refusal can name it, and can try a search without it.
 type gangConstraint struct {
-	// text is empty for a constraint that rules out no place.
-	text  string
+	// limit is zero for a constraint that rules out no place.
+	limit reason.GangLimit
 	apply func(*gangRules)
 }
 
@@ -39,76 +40,88 @@ func (g *podGang) rulesWithout(skipped int) gangRules {
 	return all
 }
 
-func (g *podGang) addConstraint(apply func(*gangRules), format string, args ...any) {
-	g.constraints = append(g.constraints, gangConstraint{text: fmt.Sprintf(format, args...), apply: apply})
+func (g *podGang) addConstraint(limit reason.GangLimit, apply func(*gangRules)) {
+	g.constraints = append(g.constraints, gangConstraint{limit: limit, apply: apply})
 }
 
-func (g *podGang) readConstraints(spec *headroomv1.Gang) error {
-	if depth := g.tree.Depth(spec.GetRequiredLevel()); depth > 0 {
-		g.addConstraint(func(all *gangRules) {
-			for level := range depth {
+func (g *podGang) readConstraints(spec *workload.Gang) error {
+	requiredDepth := g.tree.Depth(spec.RequiredLevel)
+	if requiredDepth > 0 {
+		g.addConstraint(reason.GangLimit{Kind: reason.AllInOneUnit, Level: g.levelName(requiredDepth)}, func(all *gangRules) {
+			for level := range requiredDepth {
 				all.rules[level].One = true
 			}
-		}, "all in one %s", g.levelName(depth))
+		})
 	}
 	if g.tree.Disconnected {
-		g.addConstraint(func(all *gangRules) { all.rules[0].One = true }, "all in one %s, since no link joins two", g.levelName(1))
+		limit := reason.GangLimit{Kind: reason.NoLinkBetweenUnits, Level: g.levelName(1)}
+		g.addConstraint(limit, func(all *gangRules) { all.rules[0].One = true })
 	}
 	constrained := map[int]bool{}
-	for i, c := range spec.GetConstraints() {
-		depth := g.tree.Depth(c.GetLevel())
+	for i, c := range spec.Constraints {
+		depth := g.tree.Depth(c.Level)
 		if constrained[depth] {
 			return fmt.Errorf("constraints[%d].level: an earlier entry is for level %q too", i, g.levelName(depth))
 		}
 		constrained[depth] = true
 		g.readLevelConstraint(c, depth)
 	}
-	limit, _ := network.ParseLink(0, spec.GetMaxLatency(), spec.GetMinBandwidth()) // manifest.Check has checked both.
-	if limit.Latency > 0 {
-		g.addConstraint(func(all *gangRules) { all.limit.Latency = limit.Latency }, "a latency of at most %s", spec.GetMaxLatency())
+	if err := g.readLinkLimits(spec); err != nil {
+		return err
 	}
-	if limit.Bandwidth > 0 {
-		g.addConstraint(func(all *gangRules) { all.limit.Bandwidth = limit.Bandwidth }, "a bandwidth of at least %s", spec.GetMinBandwidth())
-	}
-	return g.readSlices(spec.GetSlices())
+	return g.readSlices(spec.Slices)
 }
 
-func (g *podGang) readLevelConstraint(c *headroomv1.LevelConstraint, depth int) {
-	level := g.levelName(depth)
-	rule := func(apply func(*gang.Rule), format string, args ...any) {
-		g.addConstraint(func(all *gangRules) { apply(&all.rules[depth-1]) }, format, args...)
+func (g *podGang) readLinkLimits(spec *workload.Gang) error {
+	link, err := network.ParseLink(0, spec.MaxLatency, spec.MinBandwidth)
+	if err != nil {
+		return err
 	}
-	within := "in all"
-	if depth > 1 {
-		within = "in each " + g.levelName(depth-1) + " used"
+	if link.Latency > 0 {
+		limit := reason.GangLimit{Kind: reason.MaxLatency, Bound: spec.MaxLatency}
+		g.addConstraint(limit, func(all *gangRules) { all.limit.Latency = link.Latency })
 	}
-	spread := c.GetType() == headroomv1.Distribution_DISTRIBUTION_SPREAD
-	if spread {
-		rule(func(r *gang.Rule) { r.Spread = true }, "")
+	if link.Bandwidth > 0 {
+		limit := reason.GangLimit{Kind: reason.MinBandwidth, Bound: spec.MinBandwidth}
+		g.addConstraint(limit, func(all *gangRules) { all.limit.Bandwidth = link.Bandwidth })
 	}
-	if n := int(c.GetPartitions()); n > 0 {
-		rule(func(r *gang.Rule) { r.Partitions = n }, "exactly %d of level %s %s", n, level, within)
+	return nil
+}
+
+func (g *podGang) readLevelConstraint(c workload.LevelConstraint, depth int) {
+	add := func(kind reason.GangLimitKind, count int, apply func(*gang.Rule)) {
+		limit := reason.GangLimit{Kind: kind, Level: g.levelName(depth), Count: count}
+		if depth > 1 {
+			limit.Parent = g.levelName(depth - 1)
+		}
+		g.addConstraint(limit, func(all *gangRules) { apply(&all.rules[depth-1]) })
 	}
-	if n := int(c.GetMin()); n > 0 {
-		rule(func(r *gang.Rule) { r.Min = n }, "at least %d pods in each %s used", n, level)
+	if c.Spread {
+		g.addConstraint(reason.GangLimit{}, func(all *gangRules) { all.rules[depth-1].Spread = true })
 	}
-	if n := int(c.GetMax()); n > 0 {
-		rule(func(r *gang.Rule) { r.Max = n }, "at most %d pods in each %s", n, level)
+	if c.Partitions > 0 {
+		add(reason.UnitsPerParent, c.Partitions, func(r *gang.Rule) { r.Partitions = c.Partitions })
 	}
-	if n := int(c.GetFactor()); n > 0 {
-		rule(func(r *gang.Rule) { r.Factor = n }, "a multiple of %d pods in each %s", n, level)
+	if c.Min > 0 {
+		add(reason.MinPodsPerUnit, c.Min, func(r *gang.Rule) { r.Min = c.Min })
+	}
+	if c.Max > 0 {
+		add(reason.MaxPodsPerUnit, c.Max, func(r *gang.Rule) { r.Max = c.Max })
+	}
+	if c.Factor > 0 {
+		add(reason.MultiplePerUnit, c.Factor, func(r *gang.Rule) { r.Factor = c.Factor })
 	}
 	switch {
-	case c.GetHard() && spread:
-		rule(func(r *gang.Rule) { r.Max = 1 }, "one pod in each %s", level)
-	case c.GetHard():
-		rule(func(r *gang.Rule) { r.One = true }, "one %s %s", level, within)
+	case c.Hard && c.Spread:
+		add(reason.OnePodPerUnit, 0, func(r *gang.Rule) { r.Max = 1 })
+	case c.Hard:
+		add(reason.OneUnitPerParent, 0, func(r *gang.Rule) { r.One = true })
 	}
 }
 
-func (g *podGang) readSlices(list []*headroomv1.GangSlice) error {
+func (g *podGang) readSlices(list []workload.Slice) error {
 	for i, s := range list {
-		own := gang.Slice{Depth: g.tree.Depth(s.GetLevel()), Size: int(s.GetSize())}
+		own := gang.Slice{Depth: g.tree.Depth(s.Level), Size: s.Size}
 		for _, other := range g.ranks.Slices {
 			upper := own
 			lower := other
@@ -122,7 +135,8 @@ func (g *podGang) readSlices(list []*headroomv1.GangSlice) error {
 			}
 		}
 		g.ranks.Slices = append(g.ranks.Slices, own)
-		g.addConstraint(func(all *gangRules) { all.rules[own.Depth-1].Slice = own.Size }, "slices of %d within one %s each", own.Size, g.levelName(own.Depth))
+		limit := reason.GangLimit{Kind: reason.SlicePerUnit, Level: g.levelName(own.Depth), Count: own.Size}
+		g.addConstraint(limit, func(all *gangRules) { all.rules[own.Depth-1].Slice = own.Size })
 	}
 	slices.SortFunc(g.ranks.Slices, func(a, b gang.Slice) int { return b.Depth - a.Depth })
 	return nil

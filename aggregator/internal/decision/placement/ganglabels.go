@@ -1,11 +1,10 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
@@ -31,11 +30,10 @@ func (g *podGang) withoutSkippedLevels(snapshot cache.Snapshot) (*podGang, error
 }
 
 // ignoredLevelDoubts returns a doubt for each topology level that was ignored to find the place.
-func (g *podGang) ignoredLevelDoubts() []kubelet.Doubt {
-	var doubts []kubelet.Doubt
+func (g *podGang) ignoredLevelDoubts() []reason.Doubt {
+	var doubts []reason.Doubt
 	for _, level := range g.ignoredLevels {
-		message := fmt.Sprintf("only some nodes have the label %s, so units of one name below it were taken to be the same", level.Label)
-		doubts = append(doubts, kubelet.Unknown(message))
+		doubts = append(doubts, reason.LevelIgnored{Label: level.Label})
 	}
 	return doubts
 }

@@ -2,19 +2,16 @@ package placement
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // placeGang places all of a gang's pods or none. isLast says that no other pod follows the gang.
 func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error {
-	answer := &headroomv1.GangAdvice{Name: g.name, Topology: g.tree.Name}
+	answer := &GangAdvice{Name: g.name, Topology: g.tree.Name, Size: g.size}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
 	search, err := p.newGangSearch(ctx, g)
 	if err != nil {
@@ -49,7 +46,7 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 }
 
 // acceptGang puts the gang's pods in the place that was found.
-func (s *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, isLast bool) error {
+func (s *gangSearch) acceptGang(answer *GangAdvice, found foundPlace, isLast bool) error {
 	leaves := found.ranks.Fill(found.Shares)
 	earlierAssignments := len(s.assignments)
 	doubts := append(s.gang.ignoredLevelDoubts(), s.gang.networkDoubts(found)...)
@@ -57,22 +54,19 @@ func (s *gangSearch) acceptGang(answer *headroomv1.GangAdvice, found gangPlace, 
 		return s.refuseShared(answer)
 	}
 	s.hadChoice = true
-	answer.Verdict = fits
-	isDoubtful := func(a assignment) bool { return a.Verdict == mayFail }
+	answer.Verdict = reason.Fits
+	isDoubtful := func(a assignment) bool { return a.Verdict == reason.MayFail }
 	if doubts != nil || slices.ContainsFunc(s.assignments[earlierAssignments:], isDoubtful) {
-		answer.Verdict = mayFail
+		answer.Verdict = reason.MayFail
 	}
-	s.lowerVerdict(answer.GetVerdict())
-	for _, leaf := range leaves {
-		answer.Nodes = append(answer.Nodes, s.gang.nodeAt(leaf))
-	}
-	s.gang.describePlace(answer, found, doubts)
+	s.lowerVerdict(answer.Verdict)
+	answer.Place = s.gang.describePlace(found, leaves, doubts)
 	return s.ctx.Err()
 }
 
 // assumeMembers filters and assumes each member that is not running, in order of rank. leaves has each rank's node.
 // If the devices that nodes share run out, it leaves the planner as it was and reports false.
-func (s *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, isLast bool) bool {
+func (s *gangSearch) assumeMembers(leaves []int32, doubts []reason.Doubt, isLast bool) bool {
 	restore := s.checkpoint()
 	s.assignments = slices.Grow(s.assignments, len(leaves))
 	// readers has nil for a node whose decisions must be made again.
@@ -95,7 +89,7 @@ func (s *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, isLas
 		} else {
 			node := s.candidateAt(leaf)
 			e = &evaluation{candidateNode: node, Decision: node.filter(pod, s.clusterResources, morePodsFollow)}
-			if e.Verdict == noFit {
+			if e.Verdict == reason.NoFit {
 				restore()
 				return false
 			}
@@ -111,8 +105,8 @@ func (s *gangSearch) assumeMembers(leaves []int32, doubts []kubelet.Doubt, isLas
 // checkpoint returns a function that undoes every record and assume that follows.
 func (p *planner) checkpoint() (restore func()) {
 	before := *p
-	verdict := p.advice.GetVerdict()
-	basis := p.advice.GetBasis()
+	verdict := p.advice.Verdict
+	basis := p.advice.Basis
 	p.assumed = maps.Clone(p.assumed)
 	return func() {
 		*p = before
@@ -122,22 +116,20 @@ func (p *planner) checkpoint() (restore func()) {
 }
 
 // networkDoubts says what is unknown of the network at a place.
-func (g *podGang) networkDoubts(found gangPlace) []kubelet.Doubt {
-	var doubts []kubelet.Doubt
+func (g *podGang) networkDoubts(found foundPlace) []reason.Doubt {
+	var doubts []reason.Doubt
 	all := g.allRules()
 	if depth := all.lowestCountedDepth(); depth > 0 && len(found.Shares) > 1 {
 		for _, share := range gang.Spans(g.tree, found.Shares)[depth] {
 			unit := g.tree.Units[depth][share.Unit]
 			if unit.Unknown {
-				const format = "node %s lacks a label, so it may share its %s with another"
-				doubts = append(doubts, kubelet.Unknown(fmt.Sprintf(format, g.nodeAt(unit.FirstLeaf), g.levelName(depth))))
+				doubts = append(doubts, reason.UnitUnknown{Node: g.nodeAt(unit.FirstLeaf), Level: g.levelName(depth)})
 				break
 			}
 		}
 	}
-	if breach := g.breach(leavesOf(found.Shares), all); breach != nil {
-		const format = "the path between %s and %s is not known to be within the limit"
-		doubts = append(doubts, kubelet.Unknown(fmt.Sprintf(format, g.nodeAt(breach.B), g.nodeAt(breach.A))))
+	if violation := g.violation(leavesOf(found.Shares), all); violation != nil {
+		doubts = append(doubts, reason.PathUnknown{From: g.nodeAt(violation.B), To: g.nodeAt(violation.A)})
 	}
 	return doubts
 }
@@ -146,41 +138,26 @@ func (g *podGang) networkDoubts(found gangPlace) []kubelet.Doubt {
 func (g *podGang) nodeAt(leaf int32) string { return g.tree.Nodes()[leaf].Name }
 
 // smallestUnit returns the smallest unit that contains all nodes of a place.
-func (g *podGang) smallestUnit(shares []gang.Share) gang.Place {
+func (g *podGang) smallestUnit(shares []gang.Share) Unit {
 	depth, unit := g.tree.Meet(shares[0].Unit, shares[len(shares)-1].Unit)
-	return gang.Place{Depth: depth, Unit: unit}
-}
-
-func (g *podGang) describeUnit(unit gang.Place) string {
-	if unit.Depth == 0 {
-		return "topology " + g.tree.Name
+	if depth == 0 {
+		return Unit{}
 	}
-	return g.levelName(unit.Depth) + " " + g.tree.PathOf(unit.Depth, unit.Unit)
+	return Unit{Level: g.levelName(depth), Path: g.tree.PathOf(depth, unit)}
 }
 
-func (g *podGang) describePlace(answer *headroomv1.GangAdvice, found gangPlace, doubts []kubelet.Doubt) {
+// describePlace returns a place as an answer has it. leaves has each rank's node.
+func (g *podGang) describePlace(found foundPlace, leaves []int32, doubts []reason.Doubt) *GangPlace {
+	place := &GangPlace{Unit: g.smallestUnit(found.Shares), Optimal: found.Proved, Doubts: doubts}
+	for _, leaf := range leaves {
+		place.Nodes = append(place.Nodes, g.nodeAt(leaf))
+	}
 	unitsByDepth := gang.Spans(g.tree, found.Shares)
 	for depth := 1; depth < len(unitsByDepth); depth++ {
-		answer.Levels = append(answer.Levels, &headroomv1.LevelUse{Level: g.levelName(depth), Units: int32(len(unitsByDepth[depth]))})
+		place.Levels = append(place.Levels, LevelUse{Level: g.levelName(depth), Units: len(unitsByDepth[depth])})
 	}
-	parts := []string{counted(g.size, "pod") + " in " + g.describeUnit(g.smallestUnit(found.Shares))}
-	if units := len(unitsByDepth[g.preferred]); units > 1 {
-		parts = append(parts, fmt.Sprintf("one %s was preferred, and it takes %d", g.levelName(g.preferred), units))
+	if g.preferred > 0 {
+		place.Preferred = place.Levels[g.preferred-1]
 	}
-	for _, doubt := range doubts {
-		parts = append(parts, doubt.Message)
-	}
-	if !found.Proved {
-		parts = append(parts, "not every place could be tried, so a better one may exist")
-	}
-	answer.Optimal = found.Proved
-	answer.Message = strings.Join(parts, "; ")
-}
-
-// counted returns a number with its noun, such as "3 pods".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+	return place
 }

@@ -1,22 +1,20 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // refuse answers for a gang that found no place. proved says that every place was ruled out.
-func (s *gangSearch) refuse(answer *headroomv1.GangAdvice, proved bool) error {
+func (s *gangSearch) refuse(answer *GangAdvice, proved bool) error {
 	all := s.gang.allRules()
-	refusal, where := s.largestPart(all)
+	refusal := s.largestPart(all)
 	answer.Refusal = refusal
 	if !proved {
-		return s.giveUpGang(answer, mayFail, "no place was found, but not every one could be tried")
+		return s.giveUpGang(answer, SearchIncomplete)
 	}
 	if s.hadChoice {
 		alone, err := newPlanner(s.Request).newGangSearch(s.ctx, s.gang)
@@ -24,58 +22,40 @@ func (s *gangSearch) refuse(answer *headroomv1.GangAdvice, proved bool) error {
 			return err
 		}
 		defer alone.returnDecisions()
-		if found := alone.best(all); found.Shares != nil || !found.Proved {
-			return s.giveUpGang(answer, mayFail, "it has no room beside the gangs before it, but may have in another order, which was not tried")
+		found := alone.best(all)
+		if found.Shares != nil || !found.Proved {
+			return s.giveUpGang(answer, OnlyInOtherOrder)
 		}
 	}
 	refusal.Binding = s.bindingConstraints()
-	return s.giveUpGang(answer, noFit, s.describeRefusal(refusal, where))
-}
-
-func (s *gangSearch) describeRefusal(refusal *headroomv1.GangRefusal, where string) string {
-	message := fmt.Sprintf("%d of its %s fit", refusal.GetFits(), counted(s.gang.size, "pod"))
-	switch {
-	case refusal.GetFitsUnproved() && refusal.GetFits() == 0:
-		message = "how many of its pods fit could not be counted"
-	case refusal.GetFitsUnproved():
-		message = "at least " + message + ", in " + where
-	case refusal.GetFits() > 0:
-		message += ", in " + where
-	}
-	if len(refusal.GetBinding()) == 0 {
-		message += fmt.Sprintf("; the nodes have room for %d in all", refusal.GetRoom())
-	} else {
-		message += "; what binds is " + strings.Join(refusal.GetBinding(), ", and ")
-	}
-	if nodes := s.unlabelledNodesWithRoom(); nodes > 0 && len(refusal.GetBinding()) > 0 {
-		message += fmt.Sprintf("; for lack of a label, %s with room could not be taken as near any other", counted(nodes, "node"))
-	}
-	if nodes := s.fleet.Len() - len(s.gang.tree.Nodes()); nodes > 0 {
-		message += fmt.Sprintf("; topology %s leaves out %s of the fleet", s.gang.tree.Name, counted(nodes, "node"))
-	}
-	return message
+	refusal.UnlabelledNodes = s.countUnlabelledNodes()
+	refusal.NodesOutside = s.fleet.Len() - len(s.gang.tree.Nodes())
+	return s.giveUpGang(answer, NoPlace)
 }
 
 // refuseShared answers for a gang whose nodes each had room, but not all at once.
-func (s *gangSearch) refuseShared(answer *headroomv1.GangAdvice) error {
+func (s *gangSearch) refuseShared(answer *GangAdvice) error {
 	workers := s.gang.workers
 	capacities, err := s.countCapacities(s.ctx, workers, s.gang.size)
 	if err != nil {
 		return err
 	}
-	room := 0
+	copies := 0
 	for _, capacity := range capacities {
-		room += capacity.possible
+		copies += capacity.possible
 	}
 	missing := countUnplaced(s.gang.ranks.Leaves[s.gang.size-workers.Count:])
 	running := workers.Count - missing
-	const binding = "the devices or claims that its pods share"
-	answer.Refusal = &headroomv1.GangRefusal{Room: int32(room + running), FitsUnproved: true, Binding: []string{binding}}
-	if room >= missing {
-		return s.giveUpGang(answer, mayFail, binding+" do not reach over its best place, and others were not tried")
+	answer.Refusal = &GangRefusal{
+		Unconstrained: copies + running,
+		FitsUnproved:  true,
+		Binding:       []reason.GangLimit{{Kind: reason.SharedDevices}},
+		Workers:       workers.Count,
 	}
-	message := fmt.Sprintf("at most %d of its %s fit; what binds is %s", room+running, counted(workers.Count, "worker"), binding)
-	return s.giveUpGang(answer, noFit, message)
+	if copies >= missing {
+		return s.giveUpGang(answer, SharedDevicesOutOfReach)
+	}
+	return s.giveUpGang(answer, TooFewSharedDevices)
 }
 
 func countUnplaced(leaves []int32) int {
@@ -89,12 +69,15 @@ func countUnplaced(leaves []int32) int {
 }
 
 // giveUpGang records a gang that was not placed. For the request's first unplaced pods, it also says why nodes refuse them.
-func (s *gangSearch) giveUpGang(answer *headroomv1.GangAdvice, verdict headroomv1.Verdict, message string) error {
-	answer.Verdict = verdict
-	answer.Message = message
-	isFirstUnplaced := s.advice.GetUnplaced() == 0
-	s.advice.Unplaced += int32(countUnplaced(s.gang.ranks.Leaves))
-	s.lowerVerdict(verdict)
+func (s *gangSearch) giveUpGang(answer *GangAdvice, cause GangCause) error {
+	answer.Refusal.Cause = cause
+	answer.Verdict = reason.MayFail
+	if cause == NoPlace || cause == TooFewSharedDevices {
+		answer.Verdict = reason.NoFit
+	}
+	isFirstUnplaced := s.advice.Unplaced == 0
+	s.advice.Unplaced += countUnplaced(s.gang.ranks.Leaves)
+	s.lowerVerdict(answer.Verdict)
 	if !isFirstUnplaced {
 		return s.ctx.Err()
 	}
@@ -117,59 +100,59 @@ func (s *gangSearch) noNodeTakesLeader() bool { return s.leader != nil && s.lead
 
 // largestPart finds how many of the gang's pods fit under some rules, and names the unit in which they do.
 // It leaves out a leader that differs from the workers and is not running.
-func (s *gangSearch) largestPart(all gangRules) (refusal *headroomv1.GangRefusal, where string) {
+func (s *gangSearch) largestPart(all gangRules) *GangRefusal {
 	problem, solvable := s.problem(all, possible)
-	refusal = &headroomv1.GangRefusal{Room: int32(s.workers.total())}
+	refusal := &GangRefusal{Unconstrained: s.workers.total()}
 	for _, running := range problem.Pinned {
-		refusal.Room += int32(running.Count)
+		refusal.Unconstrained += running.Count
 	}
 	if !solvable {
-		return refusal, ""
+		return refusal
 	}
 	if s.leader != nil {
 		problem.Size--
 	}
 	found := gang.Largest(problem, budget.Of(maxGangSteps))
-	if breach := s.gang.breach(leavesOf(found.Shares), all); breach != nil && breach.Certain {
+	if violation := s.gang.violation(leavesOf(found.Shares), all); violation != nil && violation.Certain {
 		found = gang.Solution{}
 	}
 	refusal.FitsUnproved = !found.Proved
 	if found.Shares == nil {
-		return refusal, ""
+		return refusal
 	}
 	for _, share := range found.Shares {
-		refusal.Fits += int32(share.Count)
+		refusal.Fits += share.Count
 	}
-	unit := s.gang.smallestUnit(found.Shares)
-	refusal.Unit = s.gang.tree.PathOf(unit.Depth, unit.Unit)
-	return refusal, s.gang.describeUnit(unit)
+	refusal.Unit = s.gang.smallestUnit(found.Shares)
+	return refusal
 }
 
 // bindingConstraints returns each constraint without which the gang would have a place. If no single one is to blame,
 // it returns all of them. It returns none if the nodes lack room even without any constraint.
-func (s *gangSearch) bindingConstraints() []string {
+func (s *gangSearch) bindingConstraints() []reason.GangLimit {
 	if s.noNodeTakesLeader() {
-		return []string{"the leader, which no node takes"}
+		return []reason.GangLimit{{Kind: reason.LeaderFitsNowhere}}
 	}
 	noRules := s.gang.noRules()
-	if unconstrained := s.solve(noRules, possible); unconstrained.Shares == nil && unconstrained.Proved {
+	unconstrained := s.solve(noRules, possible)
+	if unconstrained.Shares == nil && unconstrained.Proved {
 		if s.leader == nil {
 			return nil
 		}
-		withoutLeader, _ := s.largestPart(noRules)
-		if int(withoutLeader.GetFits()) == s.gang.size-1 {
-			return []string{"the leader, which takes room that the workers need"}
+		withoutLeader := s.largestPart(noRules)
+		if withoutLeader.Fits == s.gang.size-1 {
+			return []reason.GangLimit{{Kind: reason.LeaderTakesWorkersRoom}}
 		}
 		return nil
 	}
-	var named, binding []string
+	var named, binding []reason.GangLimit
 	for i, constraint := range s.gang.constraints {
-		if constraint.text == "" {
+		if constraint.limit == (reason.GangLimit{}) {
 			continue
 		}
-		named = append(named, constraint.text)
+		named = append(named, constraint.limit)
 		if s.solve(s.gang.rulesWithout(i), possible).Shares != nil {
-			binding = append(binding, constraint.text)
+			binding = append(binding, constraint.limit)
 		}
 	}
 	if binding == nil {
@@ -178,7 +161,8 @@ func (s *gangSearch) bindingConstraints() []string {
 	return slices.Compact(binding)
 }
 
-func (s *gangSearch) unlabelledNodesWithRoom() int {
+// countUnlabelledNodes counts the nodes that would take a worker, but lack a label of the topology.
+func (s *gangSearch) countUnlabelledNodes() int {
 	tree := s.gang.tree
 	nodes := 0
 	for _, unit := range tree.Units[len(tree.Levels)-1] {

@@ -7,6 +7,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 const (
@@ -38,8 +39,8 @@ type gangSearch struct {
 	besideLeader map[int32]nodeCapacity
 }
 
-// gangPlace is the best place that was found. Its Shares are nil if none was found.
-type gangPlace struct {
+// foundPlace is the best place that was found. Its Shares are nil if none was found.
+type foundPlace struct {
 	gang.Solution
 	// ranks has the leaves of the running members and of the leader.
 	ranks gang.Ranks
@@ -62,9 +63,9 @@ func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, e
 
 // returnDecisions gives the ShapeCache back what the search borrowed.
 func (s *gangSearch) returnDecisions() {
-	s.fleet.Shapes.giveBack(s.workers.known)
+	s.fleet.Shapes.giveBack(s.workers.table)
 	if s.leader != nil {
-		s.fleet.Shapes.giveBack(s.leader.known)
+		s.fleet.Shapes.giveBack(s.leader.table)
 	}
 }
 
@@ -74,7 +75,7 @@ func (s *gangSearch) candidateAt(leaf int32) *candidateNode {
 }
 
 // best prefers any sure place to a place that is only possible.
-func (s *gangSearch) best(all gangRules) gangPlace {
+func (s *gangSearch) best(all gangRules) foundPlace {
 	surePlace := s.solve(all, sure)
 	if surePlace.Shares != nil {
 		return surePlace
@@ -88,9 +89,9 @@ func (s *gangSearch) best(all gangRules) gangPlace {
 
 // solve checks each place against the latency and bandwidth of its nodes' own links. If a place breaks
 // a limit, solve tries again without the nodes to blame, and what it then finds is not proved to be the best.
-func (s *gangSearch) solve(all gangRules, c certainty) gangPlace {
+func (s *gangSearch) solve(all gangRules, c certainty) foundPlace {
 	running := s.gang.runningLeaves()
-	if breach := s.gang.breach(running, all); breach != nil && breach.Certain {
+	if violation := s.gang.violation(running, all); violation != nil && violation.Certain {
 		return s.provedNoPlace()
 	}
 	canBeLeftOut := func(leaf int32) bool {
@@ -101,24 +102,24 @@ func (s *gangSearch) solve(all gangRules, c certainty) gangPlace {
 	for range maxGangRetries {
 		found := s.solveOnce(all, c, steps)
 		found.Proved = found.Proved && all.excludedLeaves == nil
-		breach := s.gang.breach(leavesOf(found.Shares), all)
-		if breach == nil || !breach.Certain && c == possible {
+		violation := s.gang.violation(leavesOf(found.Shares), all)
+		if violation == nil || !violation.Certain && c == possible {
 			return found
 		}
-		toBlame := s.gang.tree.Culprits(breach, all.limit, canBeLeftOut)
+		toBlame := s.gang.tree.LeavesToExclude(violation, all.limit, canBeLeftOut)
 		if toBlame == nil {
 			break
 		}
 		all.excludedLeaves = append(slices.Clip(all.excludedLeaves), toBlame...)
 	}
-	return gangPlace{ranks: s.gang.ranks}
+	return foundPlace{ranks: s.gang.ranks}
 }
 
-func (s *gangSearch) provedNoPlace() gangPlace {
-	return gangPlace{Solution: gang.Solution{Proved: true}, ranks: s.gang.ranks}
+func (s *gangSearch) provedNoPlace() foundPlace {
+	return foundPlace{Solution: gang.Solution{Proved: true}, ranks: s.gang.ranks}
 }
 
-func (s *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) gangPlace {
+func (s *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) foundPlace {
 	problem, solvable := s.problem(all, c)
 	breaksFactor := func(rule gang.Rule) bool { return rule.Factor > 0 && problem.Size%rule.Factor != 0 }
 	if !solvable || slices.ContainsFunc(problem.Rules, breaksFactor) {
@@ -126,15 +127,15 @@ func (s *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) 
 	}
 	ranks := s.gang.ranks
 	if s.leader == nil {
-		return gangPlace{Solution: gang.Solve(problem, steps), ranks: ranks}
+		return foundPlace{Solution: gang.Solve(problem, steps), ranks: ranks}
 	}
 	leader := gang.Leader{
 		Capacity: s.usableCapacity(all, c, s.leader),
 		Beside:   func(leaf int32) int32 { return s.workersBesideLeader(leaf, c) },
 	}
-	solution, leaderLeaf := gang.SolveLed(problem, leader, steps)
+	solution, leaderLeaf := gang.SolveWithLeader(problem, leader, steps)
 	ranks.Leaves = slices.Concat([]int32{leaderLeaf}, ranks.Leaves[1:])
-	return gangPlace{Solution: solution, ranks: ranks}
+	return foundPlace{Solution: solution, ranks: ranks}
 }
 
 // problem states the search for the solver. It reports false if the running members alone break a slice.
@@ -147,9 +148,9 @@ func (s *gangSearch) problem(all gangRules, c certainty) (_ gang.Problem, solvab
 		Stop:     func() bool { return s.ctx.Err() != nil },
 	}
 	if all.limit != (network.Link{}) {
-		severed := s.gang.tree.Severed(all.limit)
+		outsideLimit := s.gang.tree.UnitsOutsideLimit(all.limit)
 		problem.Apart = func(unit *network.Unit) bool {
-			if severed[unit] {
+			if outsideLimit[unit] {
 				return true
 			}
 			if unit.Uneven {
@@ -191,7 +192,7 @@ func (s *gangSearch) workersBesideLeader(leaf int32, c certainty) int32 {
 	if !known {
 		node := s.candidateAt(leaf)
 		decision := node.filter(s.gang.leader, s.clusterResources, morePodsFollow)
-		if decision.Verdict != noFit {
+		if decision.Verdict != reason.NoFit {
 			withLeader := node.assume(s.gang.leader, decision)
 			capacity, _ = countCopies(s.ctx, withLeader, s.gang.workers, decision.Cluster, s.gang.size) // The caller checks ctx.
 		}
@@ -233,10 +234,10 @@ func (g *podGang) runningLeaves() []int32 {
 	return slices.Compact(leaves)
 }
 
-// breach returns two of some leaves that are not known to be within the gang's limits on latency and bandwidth, or nil.
-func (g *podGang) breach(leaves []int32, all gangRules) *network.Breach {
+// violation returns two of some leaves that are not known to be within the gang's limits on latency and bandwidth, or nil.
+func (g *podGang) violation(leaves []int32, all gangRules) *network.LimitViolation {
 	if all.limit == (network.Link{}) {
 		return nil
 	}
-	return g.tree.Breach(leaves, all.limit)
+	return g.tree.FindViolation(leaves, all.limit)
 }

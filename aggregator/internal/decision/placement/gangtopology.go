@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model/network"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // topologyFor returns the topology that a gang names, or else the first one that has every level and figure that the gang asks for.
-func topologyFor(spec *headroomv1.Gang, all []*network.Topology) (*network.Topology, error) {
-	if spec.GetTopology() != "" {
-		named, err := topologyNamed(spec.GetTopology(), all)
+func topologyFor(spec *workload.Gang, all []*network.Topology) (*network.Topology, error) {
+	if spec.Topology != "" {
+		named, err := topologyNamed(spec.Topology, all)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +47,7 @@ func topologyNamed(name string, all []*network.Topology) (*network.Topology, err
 }
 
 // withLevelsOf returns the topologies that have every level that a gang names. It is an error if none has.
-func withLevelsOf(spec *headroomv1.Gang, all []*network.Topology) ([]*network.Topology, error) {
+func withLevelsOf(spec *workload.Gang, all []*network.Topology) ([]*network.Topology, error) {
 	suitable := slices.Clone(all)
 	for _, level := range levelsNamed(spec) {
 		hasLevel := func(t *network.Topology) bool { return t.Depth(level.name) > 0 }
@@ -64,21 +64,21 @@ func withLevelsOf(spec *headroomv1.Gang, all []*network.Topology) ([]*network.To
 	return suitable, nil
 }
 
-func lacksRunningMember(topology *network.Topology, spec *headroomv1.Gang) bool {
+func lacksRunningMember(topology *network.Topology, spec *workload.Gang) bool {
 	if topology.Paths == nil {
 		return false
 	}
-	return slices.ContainsFunc(spec.GetRunning(), func(member *headroomv1.RunningMember) bool {
-		_, found := topology.Paths[member.GetNode()]
+	return slices.ContainsFunc(spec.Running, func(member workload.RunningMember) bool {
+		_, found := topology.Paths[member.Node]
 		return !found
 	})
 }
 
 // hasFiguresFor reports whether some level of a topology gives the latency and the bandwidth that a gang has limits on.
-func hasFiguresFor(topology *network.Topology, spec *headroomv1.Gang) bool {
+func hasFiguresFor(topology *network.Topology, spec *workload.Gang) bool {
 	return slices.ContainsFunc(topology.Levels, func(level network.Level) bool {
-		lacksLatency := spec.GetMaxLatency() != "" && level.Latency <= 0
-		lacksBandwidth := spec.GetMinBandwidth() != "" && level.Bandwidth <= 0
+		lacksLatency := spec.MaxLatency != "" && level.Latency <= 0
+		lacksBandwidth := spec.MinBandwidth != "" && level.Bandwidth <= 0
 		return !lacksLatency && !lacksBandwidth
 	})
 }
@@ -86,19 +86,19 @@ func hasFiguresFor(topology *network.Topology, spec *headroomv1.Gang) bool {
 // namedLevel is a level's name, and the field of the gang that has it.
 type namedLevel struct{ field, name string }
 
-func levelsNamed(spec *headroomv1.Gang) []namedLevel {
+func levelsNamed(spec *workload.Gang) []namedLevel {
 	var levels []namedLevel
-	if spec.GetRequiredLevel() != "" {
-		levels = append(levels, namedLevel{field: "requiredLevel", name: spec.GetRequiredLevel()})
+	if spec.RequiredLevel != "" {
+		levels = append(levels, namedLevel{field: "requiredLevel", name: spec.RequiredLevel})
 	}
-	if spec.GetPreferredLevel() != "" {
-		levels = append(levels, namedLevel{field: "preferredLevel", name: spec.GetPreferredLevel()})
+	if spec.PreferredLevel != "" {
+		levels = append(levels, namedLevel{field: "preferredLevel", name: spec.PreferredLevel})
 	}
-	for i, constraint := range spec.GetConstraints() {
-		levels = append(levels, namedLevel{field: fmt.Sprintf("constraints[%d].level", i), name: constraint.GetLevel()})
+	for i, constraint := range spec.Constraints {
+		levels = append(levels, namedLevel{field: fmt.Sprintf("constraints[%d].level", i), name: constraint.Level})
 	}
-	for i, slice := range spec.GetSlices() {
-		levels = append(levels, namedLevel{field: fmt.Sprintf("slices[%d].level", i), name: slice.GetLevel()})
+	for i, slice := range spec.Slices {
+		levels = append(levels, namedLevel{field: fmt.Sprintf("slices[%d].level", i), name: slice.Level})
 	}
 	return levels
 }

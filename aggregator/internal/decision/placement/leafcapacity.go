@@ -2,12 +2,11 @@ package placement
 
 import (
 	"context"
-	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -17,8 +16,9 @@ type leafCapacity struct {
 	// sure counts the copies that fit, and possible also those that may fail.
 	sure     []int32
 	possible []int32
-	// known is borrowed from the ShapeCache. It is nil when each node must be asked on its own.
-	known *shapeDecisions
+	// alike is the nodes that share their decisions. table is borrowed from the ShapeCache, and is nil if no node does.
+	alike *index.NodeSet
+	table *shapeTable
 }
 
 func (c *leafCapacity) total() int {
@@ -29,25 +29,32 @@ func (c *leafCapacity) total() int {
 	return sum
 }
 
-// countLeaves returns each node's capacity. Devices that several nodes reach count for each of them, so the capacities may not all hold at once.
+// copyCount is how many copies of a pod one node takes, apart from the rules.
+type copyCount struct {
+	sure, possible int32
+	// alone is set, in place of the counts, if the node must be asked on its own.
+	alone bool
+}
+
+// countLeaves returns each node's capacity. Devices that several nodes reach count for each of them, so the
+// capacities may not all hold at once. The caller must give the capacity's table back to the ShapeCache.
 func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podInfo) (*leafCapacity, error) {
+	nodes := p.narrow(pod, p.candidateSet(), func(string, reason.Refusal) {})
+	if pod.Shares() {
+		nodes = narrowed{alike: p.fleet.None(), alone: nodes.alone.Union(nodes.alike)}
+	}
 	capacity := &leafCapacity{
 		pod:      pod,
 		sure:     make([]int32, len(tree.Nodes())),
 		possible: make([]int32, len(tree.Nodes())),
+		alike:    nodes.alike,
 	}
-	if p.canShareDecisions(pod) && !pod.namesNode() && !pod.Shares() {
-		capacity.known = p.fleet.Shapes.borrow(pod.PodSet, p.alignment)
+	if err := p.countAlike(ctx, tree, capacity, nodes); err != nil {
+		return nil, err
 	}
-	for row := range p.rows() {
-		leaf, inTree := leafOf(tree, row)
-		if !inTree {
-			continue
-		}
-		sequence, copies := p.sequenceOf(ctx, row, capacity)
-		if sequence != nil {
-			capacity.sure[leaf] = int32(min(copies, sequence.sure))
-			capacity.possible[leaf] = int32(copies)
+	for row := range p.fleet.RowsIn(nodes.alone) {
+		leaf := tree.Leaves[row.Number]
+		if leaf < 0 {
 			continue
 		}
 		own, err := countCopies(ctx, p.candidate(row.Name, row.Node), pod, p.clusterResources, model.MaxPods)
@@ -60,87 +67,35 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 	return capacity, ctx.Err()
 }
 
-func leafOf(tree *network.Tree, row *index.Row) (leaf int32, inTree bool) {
-	if row.Number == index.NoNumber {
-		leaf, found := tree.Leaf(row.Name)
-		return leaf, found && leaf >= 0
+// countAlike sets the capacities of the nodes that share their decisions. It moves those that turn out not to into nodes.alone.
+func (p *planner) countAlike(ctx context.Context, tree *network.Tree, capacity *leafCapacity, nodes narrowed) error {
+	if nodes.alike.None() {
+		return nil
 	}
-	leaf = tree.Leaves[row.Number]
-	return leaf, leaf >= 0
-}
-
-// copySequence is the decisions of the nodes with one signature on one copy of a pod after another, apart from their totals.
-type copySequence struct {
-	// model is the kubelet of the node on which the decisions were made.
-	model     *kubelet.Node
-	state     nodefit.State
-	decisions []kubelet.Decision
-	// sure counts the first decisions that have no doubt.
-	sure int
-	// requests is the most that any copy asks for. flexible is set when that may depend on a node's totals.
-	requests []kubelet.Request
-	flexible bool
-	// ended is set once a copy has been refused.
-	ended bool
-}
-
-// sequenceOf returns a node's sequence, and how many of its copies the node's totals allow.
-// It returns nil if the node must be asked on its own.
-func (p *planner) sequenceOf(ctx context.Context, row *index.Row, capacity *leafCapacity) (_ *copySequence, copies int) {
-	pod := capacity.pod
-	known := capacity.known
-	hasAssumedPods := len(p.assumed) > 0 && p.assumed[row.Name] != nil
-	if known == nil || hasAssumedPods || row.StaleAt(p.fleet.StaleBefore) || !pod.filters.FilterRow(row).Passed() {
-		return nil, 0
-	}
-	signature := signatureOf(row, pod)
-	sequence := known.sequences[signature]
-	if sequence == nil {
-		sequence = &copySequence{model: row.Node.Kubelet, state: nodefit.New(row.Node, p.alignment), requests: pod.Shape.Requests()}
-		known.sequences[signature] = sequence
-		known.sequenceSteps++
-	}
-	limit := model.MaxPods
-	if sequence.ended {
-		limit = len(sequence.decisions)
-	}
-	surelyCovered, atMost := row.Totals().Copies(sequence.requests, sequence.model, limit)
-	for !sequence.ended && len(sequence.decisions) < atMost {
-		if ctx.Err() != nil {
-			return nil, 0
+	table := p.fleet.Shapes.borrow(capacity.pod.PodSet, p.Alignment, p.clusterResources)
+	capacity.table = table
+	err := table.copyCounts.Fill(p.fleet.Index, nodes.alike, func(row *index.Row) (copyCount, error) {
+		sequence, copies, err := table.sequenceOf(ctx, row)
+		if sequence == nil {
+			return copyCount{alone: true}, err
 		}
-		sequence.addCopy(pod, p.clusterResources)
-		known.sequenceSteps++
-		if sequence.flexible {
-			surelyCovered, _ = row.Totals().Copies(sequence.requests, sequence.model, model.MaxPods)
+		return copyCount{sure: int32(min(copies, sequence.sure)), possible: int32(copies)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	counts := table.copyCounts.Values()
+	for number := range nodes.alike.EachSet() {
+		leaf := tree.Leaves[number]
+		switch {
+		case counts[number].alone:
+			nodes.alone.Set(number)
+		case leaf >= 0:
+			capacity.sure[leaf] = counts[number].sure
+			capacity.possible[leaf] = counts[number].possible
 		}
 	}
-	copies = min(atMost, len(sequence.decisions))
-	// Totals that cut a flexible sequence short might have led to other devices.
-	cutShort := !sequence.ended || surelyCovered < len(sequence.decisions)
-	if surelyCovered < copies || sequence.flexible && cutShort {
-		return nil, 0
-	}
-	return sequence, copies
-}
-
-func (s *copySequence) addCopy(pod *podInfo, clusterResources *nodefit.ClusterResources) {
-	decision := s.state.Admit(pod.PodSet, clusterResources, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
-	s.flexible = s.flexible || decision.Flexible
-	if decision.Verdict == noFit {
-		s.ended = true
-		s.state = nodefit.State{}
-		return
-	}
-	if decision.Verdict == fits && s.sure == len(s.decisions) {
-		s.sure++
-	}
-	if decision.Shape != pod.Shape {
-		s.requests = slices.Concat(s.requests, decision.Shape.Requests())
-	}
-	s.state = s.state.After(decision)
-	decision.Next = kubelet.PossibleStates{}
-	s.decisions = append(s.decisions, decision.Decision)
+	return nil
 }
 
 // sequenceReader gives one node the decisions of its signature without making them again. No other pod can follow those.
@@ -152,11 +107,11 @@ type sequenceReader struct {
 
 // readSequence returns nil for a node whose decisions must be made again.
 func (p *planner) readSequence(ctx context.Context, name string, capacity *leafCapacity) *sequenceReader {
-	if len(capacity.pod.Requests) > 0 {
+	if len(capacity.pod.Requests) > 0 || !capacity.alike.Test(uint(p.fleet.Number(name))) {
 		return nil
 	}
 	row := p.fleet.Row(name)
-	sequence, _ := p.sequenceOf(ctx, &row, capacity)
+	sequence, _, _ := capacity.table.sequenceOf(ctx, &row) // The caller checks ctx.
 	if sequence == nil {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,49 +9,42 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/spelling"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// rejections returns the messages that say why nodes refuse a pod. If the pod requests a resource that no node
-// has, that message comes first, because a kubelet reports only its first failure, and correcting that failure
-// would not help.
-func (r *Request) rejections(pod *podInfo, refused *refusals) []*headroomv1.Rejection {
-	f := r.fleet
-	rejections := refused.messages("the best")
-	missing, found := missingResource(f, pod)
+// rejections says why nodes refuse a pod. If the pod requests a resource that no node has, that comes first,
+// because a kubelet reports only its first failure, and correcting that failure would not help.
+func (r *Request) rejections(pod *podInfo, refused *refusals) []Rejection {
+	rejections := refused.rejections()
+	missing, found := missingResource(r.fleet, pod)
 	if !found || len(rejections) == 0 {
 		return rejections
 	}
-	first := &headroomv1.Rejection{
-		Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS,
-		Resource:  missing.Resource,
-		Needed:    amount.Format(missing.Resource, missing.Amount),
-		Available: "0",
-		Message:   describeMissing(f, missing),
-	}
+	cause := reason.NoNodeHasResource{Similar: similarResource(r.fleet, missing.Resource)}
+	first := Rejection{Refusal: reason.Refusal{Cause: cause, Resource: missing.Resource, Need: missing.Amount}}
 	for row := range r.rows() {
 		first.NodeCount++
 		if len(first.Nodes) < namedNodes {
 			first.Nodes = append(first.Nodes, row.Name)
 		}
 	}
-	others := slices.DeleteFunc(rejections, func(other *headroomv1.Rejection) bool {
-		return other.GetResource() == missing.Resource && other.GetKubeletReason() == ""
+	others := slices.DeleteFunc(rejections, func(other Rejection) bool {
+		return other.Resource == missing.Resource && other.KubeletReason == ""
 	})
-	return append([]*headroomv1.Rejection{first}, others...)
+	return append([]Rejection{first}, others...)
 }
 
 // missingResource returns a request for a device or for huge pages that no node of the fleet lists.
 // It returns none for a pod that names its node, because only that node's kubelet decides.
 func missingResource(f *Fleet, pod *podInfo) (kubelet.Request, bool) {
-	if pod.Spec.GetNodeName() != "" {
+	if pod.Spec.NodeName != "" {
 		return kubelet.Request{}, false
 	}
-	for _, ask := range pod.Shape.Requests() {
-		optional := amount.IsExtended(ask.Resource) || strings.HasPrefix(ask.Resource, corev1.ResourceHugePagesPrefix)
-		if optional && !anyNodeMayHave(f, ask.Resource) {
-			return ask, true
+	for _, request := range pod.Shape.Requests() {
+		optional := amount.IsExtended(request.Resource) || strings.HasPrefix(request.Resource, corev1.ResourceHugePagesPrefix)
+		if optional && !anyNodeMayHave(f, request.Resource) {
+			return request, true
 		}
 	}
 	return kubelet.Request{}, false
@@ -68,11 +60,11 @@ func anyNodeMayHave(f *Fleet, resource string) bool {
 	return f.DeviceCounts.Resources[resource] > 0
 }
 
-func describeMissing(f *Fleet, missing kubelet.Request) string {
-	text := fmt.Sprintf("needs %s, and no node has that resource", amount.Phrase(missing.Resource, missing.Amount))
-	nearest := spelling.Nearest(missing.Resource, slices.Collect(maps.Keys(f.DeviceCounts.Resources)))
-	if nearest != "" && spelling.Close(missing.Resource, nearest) {
-		text += fmt.Sprintf("; did you mean %s?", nearest)
+// similarResource returns the fleet's device resource whose name may have been meant by another, or "".
+func similarResource(f *Fleet, name string) string {
+	nearest := spelling.Nearest(name, slices.Collect(maps.Keys(f.DeviceCounts.Resources)))
+	if !spelling.Close(name, nearest) {
+		return ""
 	}
-	return text
+	return nearest
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // planner places the pods of one request, one after another, and collects the answer.
@@ -15,8 +15,7 @@ type planner struct {
 	assumed     map[string]*candidateNode
 	usedNodes   []*model.Node
 	assignments []assignment
-	claimWriter nodefit.ClaimWriter
-	advice      *headroomv1.Advice
+	advice      *Advice
 	// nextRank is the rank of the next pod outside a gang.
 	nextRank int
 	// hadChoice is set once a pod has been placed that could have gone elsewhere.
@@ -30,7 +29,7 @@ func newPlanner(r *Request) *planner {
 		Request:          r,
 		clusterResources: r.newClusterResources(),
 		assumed:          map[string]*candidateNode{},
-		advice:           &headroomv1.Advice{Verdict: fits},
+		advice:           &Advice{Verdict: reason.Fits},
 	}
 }
 
@@ -41,7 +40,7 @@ type evaluation struct {
 	score
 }
 
-func (e *evaluation) nodeScore() nodeScore { return nodeScore{score: e.score, node: e.Node} }
+func (e *evaluation) nodeScore() nodeScore { return nodeScore{score: e.score, name: e.Name} }
 
 // assignment is one pod on the node that was chosen for it.
 type assignment struct {
@@ -65,14 +64,14 @@ func (p *planner) candidate(name string, node *model.Node) *candidateNode {
 func (p *planner) evaluate(name string, node *model.Node, pod *podInfo) *evaluation {
 	candidate := p.candidate(name, node)
 	e := &evaluation{candidateNode: candidate, Decision: candidate.filter(pod, p.clusterResources, kubelet.Options{})}
-	if e.Verdict != noFit {
+	if e.Verdict != reason.NoFit {
 		p.setScore(e, pod)
 	}
 	return e
 }
 
 func (p *planner) setScore(e *evaluation, pod *podInfo) {
-	e.score = scoreWithoutStrategy(e.NodeInfo, pod, &e.Decision)
+	e.score = scoreWithoutStrategy(e.NodeInfo, pod.PodSet, &e.Decision)
 	e.strategy = p.strategyScore(e.Node, e.load(), &e.Decision)
 }
 
@@ -80,7 +79,7 @@ func (p *planner) setScore(e *evaluation, pod *podInfo) {
 func (p *planner) record(a assignment) {
 	a.Doubt(a.pod.unevaluated...)
 	p.assignments = append(p.assignments, a)
-	p.advice.Basis = max(p.advice.GetBasis(), BasisOf(a.Node))
+	p.advice.Basis = max(p.advice.Basis, BasisOf(a.Node))
 	p.lowerVerdict(a.Verdict)
 	if len(a.Assumed) == 0 {
 		p.usedNodes = append(p.usedNodes, a.Node)
@@ -95,8 +94,8 @@ func (p *planner) assume(node *candidateNode, pod *podInfo, decision nodefit.Dec
 }
 
 // lowerVerdict keeps the worse of the answer's verdict and another.
-func (p *planner) lowerVerdict(verdict headroomv1.Verdict) {
-	if verdict == noFit || p.advice.GetVerdict() == fits {
+func (p *planner) lowerVerdict(verdict reason.Verdict) {
+	if verdict == reason.NoFit || p.advice.Verdict == reason.Fits {
 		p.advice.Verdict = verdict
 	}
 }
@@ -109,23 +108,42 @@ func (p *planner) devicesOf(a assignment) []nodefit.Allocation {
 	return p.assumed[a.Name].AllocationsByPod[len(a.Assumed)]
 }
 
-func (p *planner) warn(warning string) { p.advice.Warnings = append(p.advice.Warnings, warning) }
+// placement returns an assignment as an answer has it.
+func (p *planner) placement(a assignment) *Placement {
+	score := Score{Alignment: a.alignment, Strategy: a.strategy, Parts: map[string]float64{}}
+	p.strategyParts(a.Node, a.load(), &a.Decision, func(name string, part float64) { score.Parts[name] = rounded(part) })
+	return &Placement{
+		Name:     a.podName,
+		Gang:     a.gang,
+		Rank:     a.rank,
+		Pod:      a.pod.PodSet,
+		Node:     a.Node,
+		Decision: &a.Decision,
+		Score:    score,
+	}
+}
+
+func (p *planner) warn(warning reason.Warning) {
+	p.advice.Warnings = append(p.advice.Warnings, warning)
+}
 
 // finish completes the answer.
-func (p *planner) finish() *headroomv1.Advice {
+func (p *planner) finish() *Advice {
 	for _, a := range p.assignments {
-		p.advice.Placements = append(p.advice.Placements, p.placement(a, p.devicesOf(a)))
+		placement := p.placement(a)
+		placement.Allocations = p.devicesOf(a)
+		p.advice.Placements = append(p.advice.Placements, placement)
 	}
-	if p.advice.GetUnplaced() > 0 && p.fleet.HoldCount() > 0 {
-		p.warn("holds keep some of the fleet's room; 'headroom holds' lists them")
+	if p.advice.Unplaced > 0 && p.fleet.HoldCount() > 0 {
+		p.warn(reason.HoldsKeepRoom{})
 	}
-	if p.advice.GetVerdict() != noFit {
+	if p.advice.Verdict != reason.NoFit {
 		p.advice.NearestMiss = nil
 	}
 	if p.orderMatters {
-		p.warn("unlike pods share a node, and in another order than the one given its kubelet may refuse some")
+		p.warn(reason.OrderMatters{})
 	}
-	if p.explain != "" {
+	if p.Explain != "" {
 		p.advice.Explanation = p.explanation()
 	}
 	p.advice.Warnings = append(p.advice.Warnings, p.warnings(p.usedNodes)...)

@@ -8,9 +8,8 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // maxNamedDoubts bounds how many hard rules, and how many skipped workloads, each placement of a pod names.
@@ -22,7 +21,7 @@ type podInfo struct {
 	filters *rules.Filters
 	// unevaluated has the doubts that hold on every node. They are added to an answer
 	// after its nodes are chosen, so that nodes still rank by their own doubts.
-	unevaluated []kubelet.Doubt
+	unevaluated []reason.Doubt
 }
 
 // withRequest returns the pod with one container's request for a resource changed. No rule reads amounts, so the filters stay.
@@ -32,7 +31,7 @@ func (p podInfo) withRequest(container int, resource string, quantity int64) *po
 }
 
 // namesNode reports whether the pod has spec.nodeName, so that no scheduler sees it.
-func (p *podInfo) namesNode() bool { return p.Spec.GetNodeName() != "" }
+func (p *podInfo) namesNode() bool { return p.Spec.NodeName != "" }
 
 // noteUnevaluated sets the doubts that hold on every node for each pod of the request.
 func (r *Request) noteUnevaluated(skippedWorkloads []string) {
@@ -41,19 +40,19 @@ func (r *Request) noteUnevaluated(skippedWorkloads []string) {
 		if !pod.namesNode() {
 			pod.noteAntiAffinity(withAntiAffinity)
 		}
-		hardRules := pod.Spec.GetUnevaluatedHardRules()
+		hardRules := pod.Spec.UnevaluatedHardRules
 		for _, rule := range hardRules[:min(len(hardRules), maxNamedDoubts)] {
-			pod.unevaluated = append(pod.unevaluated, workload.NotEvaluated(rule))
+			pod.unevaluated = append(pod.unevaluated, reason.NotEvaluated{Rule: rule})
 		}
-		namespaceRule := r.fleet.NamespaceRule(cmp.Or(pod.Spec.GetNamespace(), corev1.NamespaceDefault))
-		if namespaceRule != "" && !pod.Spec.GetCreated() {
-			pod.unevaluated = append(pod.unevaluated, workload.NotEvaluated(namespaceRule))
+		if pod.Spec.ContainersEstimated {
+			pod.unevaluated = append(pod.unevaluated, reason.ContainerRequestsUnknown{})
+		}
+		namespaceRule := r.fleet.NamespaceRule(cmp.Or(pod.Spec.Namespace, corev1.NamespaceDefault))
+		if namespaceRule != "" && !pod.Spec.Created {
+			pod.unevaluated = append(pod.unevaluated, reason.NotEvaluated{Rule: namespaceRule})
 		}
 		for _, name := range skippedWorkloads[:min(len(skippedWorkloads), maxNamedDoubts)] {
-			pod.unevaluated = append(pod.unevaluated, kubelet.Doubt{
-				Cause:   headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED,
-				Message: name + " was skipped, and its pods need room too",
-			})
+			pod.unevaluated = append(pod.unevaluated, reason.WorkloadNotRead{Workload: name})
 		}
 	}
 }
@@ -61,13 +60,13 @@ func (r *Request) noteUnevaluated(skippedWorkloads []string) {
 // noteAntiAffinity doubts a pod for its own anti-affinity, or else for that of another pod of its request.
 func (p *podInfo) noteAntiAffinity(withAntiAffinity []*podInfo) {
 	if len(p.AntiAffinity) > 0 {
-		p.unevaluated = append(p.unevaluated, workload.NotEvaluated("required pod anti-affinity"))
+		p.unevaluated = append(p.unevaluated, reason.OwnAntiAffinity{})
 		return
 	}
 	maySelect := func(term model.AntiAffinityTerm) bool { return term.MaySelect(p.Spec) }
 	for _, other := range withAntiAffinity {
 		if slices.ContainsFunc(other.AntiAffinity, maySelect) {
-			p.unevaluated = append(p.unevaluated, workload.AntiAffinityDoubt(other.Name))
+			p.unevaluated = append(p.unevaluated, reason.AntiAffinityOf{Pod: other.Name})
 			return
 		}
 	}

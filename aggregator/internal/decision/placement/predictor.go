@@ -1,11 +1,9 @@
 package placement
 
 import (
-	"iter"
 	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/fragment"
@@ -20,14 +18,15 @@ type scorePredictor struct {
 	shape fragment.Shape
 	// decision has only the fields that the strategies pack and spread read.
 	decision nodefit.Decision
-	// scores has noRoom for free amounts that are too small for the pod.
-	scores    map[freeKey]float64
-	best      *model.Node
+	// scores has doesNotFit for free amounts that are too small for the pod.
+	scores map[freeKey]float64
+	// best is the number of the best node so far, or index.NoNumber.
+	best      int
 	bestScore float64
 }
 
-// noRoom is below every score.
-const noRoom = -1
+// doesNotFit is below every score.
+const doesNotFit = -1
 
 // freeKey is equal for nodes that get the same score.
 type freeKey struct {
@@ -37,7 +36,7 @@ type freeKey struct {
 
 // newScorePredictor returns nil for a scan whose scores cannot be predicted. It clears scores and then uses it.
 func newScorePredictor(scan *nodeScan, scores map[freeKey]float64) *scorePredictor {
-	if scan.shared == nil || scan.alignment.SingleNUMA || len(scan.candidates) > 0 {
+	if !scan.canShareDecisions(scan.pod) || scan.Alignment.SingleNUMA || len(scan.Candidates) > 0 {
 		return nil
 	}
 	shape, isSimple := simpleShapeOf(scan.pod)
@@ -50,7 +49,8 @@ func newScorePredictor(scan *nodeScan, scores map[freeKey]float64) *scorePredict
 		shape:     shape,
 		decision:  nodefit.Decision{Shape: scan.pod.Shape},
 		scores:    scores,
-		bestScore: noRoom,
+		best:      index.NoNumber,
+		bestScore: doesNotFit,
 	}
 	for _, request := range scan.pod.Requests {
 		choice := &request.Choices[0]
@@ -61,7 +61,7 @@ func newScorePredictor(scan *nodeScan, scores map[freeKey]float64) *scorePredict
 
 // simpleShapeOf reports true for a pod that asks for one share of a device, whole devices of one resource, or no device.
 func simpleShapeOf(pod *podInfo) (shape fragment.Shape, isSimple bool) {
-	if len(pod.Requests) > 1 || len(pod.Claims)+len(pod.Either)+len(pod.Loans)+len(pod.Unknowns) > 0 {
+	if len(pod.Requests) > 1 || len(pod.Claims)+len(pod.PluginOrClass)+len(pod.Loans)+len(pod.Unknowns) > 0 {
 		return shape, false
 	}
 	for _, request := range pod.Shape.Requests() {
@@ -86,25 +86,22 @@ func simpleShapeOf(pod *podInfo) (shape fragment.Shape, isSimple bool) {
 	return shape, true
 }
 
-// shortlist yields the nodes whose scores cannot be predicted, and then the best of the others.
-func (p *scorePredictor) shortlist(nodes []index.FreeRow) iter.Seq[*index.Row] {
-	return func(yield func(*index.Row) bool) {
-		for i := range nodes {
-			if p.predict(&nodes[i]) {
-				continue
-			}
-			if !yield(new(p.fleet.Row(nodes[i].Node.Name))) {
-				return
-			}
-		}
-		if p.best != nil {
-			yield(new(p.fleet.Row(p.best.Name)))
+// shortlist returns the nodes whose scores cannot be predicted, and the best of the others.
+func (p *scorePredictor) shortlist(rows []index.FreeRow) *index.NodeSet {
+	nodes := p.fleet.None()
+	for number := range rows {
+		if !p.predict(number, &rows[number]) {
+			nodes.Set(uint(number))
 		}
 	}
+	if p.best != index.NoNumber {
+		nodes.Set(uint(p.best))
+	}
+	return nodes
 }
 
 // predict notes a node if it is the best so far. It reports false for a node that must be asked on its own.
-func (p *scorePredictor) predict(row *index.FreeRow) bool {
+func (p *scorePredictor) predict(number int, row *index.FreeRow) bool {
 	isPlain := row.Even && !row.NoKubelet && !row.Modelled && !row.Sample
 	if !isPlain || row.StaleAt(p.fleet.StaleBefore) {
 		return false
@@ -123,7 +120,7 @@ func (p *scorePredictor) predict(row *index.FreeRow) bool {
 	}
 	result := p.pod.filters.Filter(p.cluster.NodeInfo(row.Node.Name, row.Node))
 	if result.Passed() {
-		p.best = row.Node
+		p.best = number
 		p.bestScore = score
 	}
 	return result.Doubts == nil
@@ -132,7 +129,7 @@ func (p *scorePredictor) predict(row *index.FreeRow) bool {
 func (p *scorePredictor) score(row *index.FreeRow) float64 {
 	node := row.Node
 	if !row.Holds(&p.shape) || !node.Setting.Totals.Cover(p.pod.Shape) {
-		return noRoom
+		return doesNotFit
 	}
 	if p.mix == nil {
 		return p.strategyScore(node, load{totals: node.Setting.Totals, levels: node.Levels}, &p.decision)

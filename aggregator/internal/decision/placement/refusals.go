@@ -2,94 +2,110 @@ package placement
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// refusals groups the refusals that differ only in how much the node has. The zero value is empty.
+// namedNodes is how many nodes a rejection names.
+const namedNodes = 5
+
+// refusals groups the refusals that differ only in how much the node has. The order in which nodes
+// are added makes no difference. The zero value is empty.
 type refusals struct {
-	groups []*refusalGroup
-	byKind map[kubelet.Refusal]*refusalGroup
+	byKind map[reason.Refusal]*refusalGroup
 }
 
 type refusalGroup struct {
-	kubelet.Refusal
+	kind  reason.Refusal
 	count int
-	// closest is the few nodes that have the most. Of nodes that have the same, the first to refuse is kept.
+	// closest is the few nodes that have the most. Of nodes that have the same, the first by name are kept.
 	closest []refusingNode
+	// firstNode is the group's first node by name, and position is the index of this refusal among that node's.
+	firstNode string
+	position  int
 }
 
 type refusingNode struct {
-	node string
+	name string
 	have int64
 }
 
-func (r *refusals) groupOf(kind kubelet.Refusal) *refusalGroup {
-	kind.Have = 0
-	kind.Permanent = false
-	g := r.byKind[kind]
-	if g == nil {
-		g = &refusalGroup{Refusal: kind}
+func (a refusingNode) isCloserThan(b refusingNode) bool {
+	if a.have != b.have {
+		return a.have > b.have
+	}
+	return a.name < b.name
+}
+
+// withoutNodeDetails returns what the refusals of one group have in common.
+func withoutNodeDetails(refusal reason.Refusal) reason.Refusal {
+	refusal.Have = 0
+	refusal.Permanent = false
+	return refusal
+}
+
+func (r *refusals) groupOf(refusal reason.Refusal) *refusalGroup {
+	kind := withoutNodeDetails(refusal)
+	group := r.byKind[kind]
+	if group == nil {
+		group = &refusalGroup{kind: kind}
 		if r.byKind == nil {
-			r.byKind = map[kubelet.Refusal]*refusalGroup{}
+			r.byKind = map[reason.Refusal]*refusalGroup{}
 		}
-		r.byKind[kind] = g
-		r.groups = append(r.groups, g)
+		r.byKind[kind] = group
 	}
-	return g
+	return group
 }
 
-func (r *refusals) add(node string, list ...kubelet.Refusal) {
-	for _, one := range list {
-		r.groupOf(one).add(node, one.Have)
+func (r *refusals) add(node string, list ...reason.Refusal) {
+	for position, refusal := range list {
+		r.groupOf(refusal).add(node, refusal.Have, position)
 	}
 }
 
-func (g *refusalGroup) add(node string, have int64) {
+func (g *refusalGroup) add(name string, have int64, position int) {
+	if g.count == 0 || name < g.firstNode {
+		g.firstNode = name
+		g.position = position
+	}
 	g.count++
+	node := refusingNode{name: name, have: have}
 	at := len(g.closest)
-	for at > 0 && g.closest[at-1].have < have {
+	for at > 0 && node.isCloserThan(g.closest[at-1]) {
 		at--
 	}
 	if at < namedNodes {
-		g.closest = slices.Insert(g.closest[:min(len(g.closest), namedNodes-1)], at, refusingNode{node: node, have: have})
+		kept := g.closest[:min(len(g.closest), namedNodes-1)]
+		g.closest = slices.Insert(kept, at, node)
 	}
 }
 
 // closest returns the closest nodes of every group, in order of name.
-func (r *refusals) closest() (nodes []string) {
-	for _, g := range r.groups {
-		for _, m := range g.closest {
-			nodes = append(nodes, m.node)
+func (r *refusals) closest() []string {
+	var nodes []string
+	for _, group := range r.byKind {
+		for _, node := range group.closest {
+			nodes = append(nodes, node.name)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(nodes)))
 }
 
-// messages returns one rejection for each group, the largest group first. holder is the words for the node that has the most.
-func (r *refusals) messages(holder string) (messages []*headroomv1.Rejection) {
-	for _, g := range r.groups {
-		best := g.Refusal
-		best.Have = g.closest[0].have
-		m := &headroomv1.Rejection{
-			Cause:         g.Cause,
-			KubeletReason: g.Reason,
-			Resource:      g.Resource,
-			NodeCount:     int32(g.count),
-			Message:       best.Message(holder),
-		}
-		if g.Resource != "" {
-			m.Needed = amount.Format(g.Resource, g.Need)
-			m.Available = amount.Format(g.Resource, best.Have)
-		}
-		for _, member := range g.closest {
-			m.Nodes = append(m.Nodes, member.node)
-		}
-		messages = append(messages, m)
+// rejections returns one rejection for each group, with the largest group first.
+func (r *refusals) rejections() []Rejection {
+	largestFirst := func(a, b *refusalGroup) int {
+		return cmp.Or(b.count-a.count, cmp.Compare(a.firstNode, b.firstNode), a.position-b.position)
 	}
-	slices.SortStableFunc(messages, func(a, b *headroomv1.Rejection) int { return cmp.Compare(b.GetNodeCount(), a.GetNodeCount()) })
-	return messages
+	var rejections []Rejection
+	for _, group := range slices.SortedFunc(maps.Values(r.byKind), largestFirst) {
+		rejection := Rejection{Refusal: group.kind, NodeCount: group.count}
+		rejection.Have = group.closest[0].have
+		for _, node := range group.closest {
+			rejection.Nodes = append(rejection.Nodes, node.name)
+		}
+		rejections = append(rejections, rejection)
+	}
+	return rejections
 }

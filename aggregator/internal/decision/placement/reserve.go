@@ -6,147 +6,148 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Reserve is Advise, and also returns the members of a hold on the answer. There
 // are none unless every pod has a place that is sure or, if allowed, one that may fail.
-func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*headroomv1.Advice, []model.Member, error) {
+func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []model.Member, error) {
 	p := newPlanner(r)
 	if err := p.placeAll(ctx); err != nil {
 		return nil, nil, err
 	}
-	if p.advice.GetVerdict() == noFit || p.advice.GetUnplaced() > 0 || len(p.assignments) == 0 {
+	if !p.advice.AllPlaced() || len(p.assignments) == 0 {
 		return p.finish(), nil, nil
 	}
-	members, named := p.members()
+	members := p.members()
 	if p.orderMatters {
 		p.doubtOrder(members)
 	}
 	advice := p.finish()
-	if !named {
-		advice.Warnings = append(advice.Warnings, "not held: no devices could be named for some of the pods")
+	if slices.ContainsFunc(advice.Placements, lacksNamedDevices) {
+		advice.Warnings = append(advice.Warnings, reason.DevicesNotNamed{})
 		return advice, nil, nil
 	}
-	if !allowMayFail && Doubtful(advice) {
+	if !allowMayFail && advice.Doubtful() {
 		return advice, nil, nil
 	}
 	return advice, members, nil
 }
 
-// Doubtful reports whether advice has any doubt other than that a host runs no kubelet.
-func Doubtful(advice *headroomv1.Advice) bool {
-	return slices.ContainsFunc(advice.GetPlacements(), func(p *headroomv1.Placement) bool {
-		return slices.ContainsFunc(p.GetDoubts(), func(d *headroomv1.Doubt) bool { return d.GetCause() != headroomv1.DoubtCause_DOUBT_CAUSE_NO_KUBELET })
-	})
+// lacksNamedDevices reports whether a pod asks for devices by class or claim, and none could be chosen.
+func lacksNamedDevices(p *Placement) bool {
+	return len(p.Pod.Requests) > 0 && p.Allocations == nil && p.Raw == nil
 }
 
-// members returns the hold's member for each placed pod. named is false if no devices could be named for a pod that asks for some.
-func (p *planner) members() (members []model.Member, named bool) {
-	type asked struct {
+// members returns the hold's member for each placed pod.
+func (p *planner) members() []model.Member {
+	// The replicas that ask the same of device plugins share one pod and one spec.
+	type variant struct {
 		pod *podInfo
 		raw string
 	}
-	named = true
-	pods := map[asked]*model.Pod{}
-	rules := map[asked]*headroomv1.PodSpec{}
+	pods := map[variant]*model.Pod{}
+	specs := map[variant]*model.PodSpec{}
+	var members []model.Member
 	for _, a := range p.assignments {
-		key := asked{a.pod, fmt.Sprint(a.Raw)}
+		key := variant{pod: a.pod, raw: fmt.Sprint(a.Raw)}
 		if pods[key] == nil {
-			pods[key] = workload.NewPod("", a.pod.Resolved(a.Raw))
-			rules[key] = withNodeRules(a.pod.Resolved(a.Raw), a.pod.Spec)
+			resolved := a.pod.Resolved(a.Raw)
+			pods[key] = workload.NewPod("", resolved)
+			specs[key] = withNodeRules(*resolved, a.pod.Spec)
 		}
-		own := *pods[key]
-		namespace := a.pod.Spec.GetNamespace()
-		own.Name = cmp.Or(namespace, "default") + "/" + a.podName
-		own.Held = true
-		m := model.Member{
+		pod := *pods[key]
+		pod.Name = cmp.Or(a.pod.Spec.Namespace, corev1.NamespaceDefault) + "/" + a.podName
+		pod.Held = true
+		members = append(members, model.Member{
 			Node:      a.Name,
-			Namespace: namespace,
+			Namespace: a.pod.Spec.Namespace,
 			Name:      a.podName,
 			Rank:      a.rank,
-			ByName:    a.pod.Spec.GetNeedsKubelet(),
-			Pod:       &own,
-			Rules:     rules[key],
-		}
-		given := p.devicesOf(a)
-		named = named && (len(a.pod.Requests) == 0 || given != nil || a.Raw != nil)
-		for _, g := range given {
-			if g.Want == nil {
-				continue
-			}
-			device := heldDevice(g)
-			if g.Item.Origin == class.Declared {
-				device.Siblings = model.DeclaredSiblings(&g.Item, a.Node.Devices, p.fleet.MultiNodeDevices)
-				device.InOtherPools = model.DeclaredInOtherPools(&g.Item, p.fleet.MultiNodeDevices)
-			}
-			m.Devices = append(m.Devices, device)
-		}
-		members = append(members, m)
+			ByName:    a.pod.Spec.NeedsKubelet,
+			Pod:       &pod,
+			Rules:     specs[key],
+			Devices:   p.heldDevices(a),
+		})
 	}
-	return members, named
+	return members
 }
 
-// withNodeRules copies into spec the fields of another spec that decide which nodes the pod may go to, and returns spec.
+// withNodeRules returns a spec with the fields of another spec that decide which nodes the pod may go to.
 // These include the fields that say whether the pod may still be given tolerations.
-func withNodeRules(spec, from *headroomv1.PodSpec) *headroomv1.PodSpec {
-	spec.NodeName = from.GetNodeName()
-	spec.NodeSelector = from.GetNodeSelector()
-	spec.NodeAffinity = from.GetNodeAffinity()
-	spec.Tolerations = from.GetTolerations()
-	spec.GetsTolerations = from.GetGetsTolerations()
-	spec.Created = from.GetCreated()
-	spec.EveryNode = from.GetEveryNode()
-	return spec
+func withNodeRules(spec model.PodSpec, from *model.PodSpec) *model.PodSpec {
+	spec.NodeName = from.NodeName
+	spec.NodeSelector = from.NodeSelector
+	spec.NodeAffinity = from.NodeAffinity
+	spec.Tolerations = from.Tolerations
+	spec.GetsTolerations = from.GetsTolerations
+	spec.Created = from.Created
+	spec.EveryNode = from.EveryNode
+	return &spec
 }
 
-func heldDevice(g nodefit.Allocation) model.HeldDevice {
-	d := model.HeldDevice{
-		Resource: g.Item.Resource,
-		Pool:     g.Item.Pool,
-		ID:       g.Item.ID,
-		Use:      g.Use,
-		Numbers:  g.Numbers,
-		Variant:  model.Variant(g.Item.Device),
+// heldDevices returns the devices that were chosen for a pod's classes and claims.
+func (p *planner) heldDevices(a assignment) []model.HeldDevice {
+	var devices []model.HeldDevice
+	for _, allocation := range p.devicesOf(a) {
+		if allocation.Choice == nil {
+			continue
+		}
+		device := allocation.Held()
+		if allocation.Item.Origin == class.Declared {
+			device.Siblings = model.DeclaredSiblings(&allocation.Item, a.Node.Devices, p.fleet.MultiNodeDevices)
+			device.InOtherPools = model.DeclaredInOtherPools(&allocation.Item, p.fleet.MultiNodeDevices)
+		}
+		devices = append(devices, device)
 	}
-	if g.Item.MultiNode {
-		d.Scope = model.PoolScope(g.Item.Device)
-	}
-	return d
+	return devices
 }
 
 // doubtOrder doubts each pod that its kubelet may refuse when the node's pods
 // come in another order than the request's, as those of a hold can.
 func (p *planner) doubtOrder(members []model.Member) {
-	type tried struct {
+	type shapeOnNode struct {
 		node  string
 		shape *kubelet.Pod
 	}
-	byNode := map[string][]*model.Pod{}
-	sure := map[tried]bool{}
-	for _, m := range members {
-		byNode[m.Node] = append(byNode[m.Node], m.Pod)
+	podsByNode := map[string][]*model.Pod{}
+	for _, member := range members {
+		podsByNode[member.Node] = append(podsByNode[member.Node], member.Pod)
 	}
+	isSure := map[shapeOnNode]bool{}
 	for i, a := range p.assignments {
-		own := members[i].Pod
-		key := tried{a.Name, own.Shape}
-		if _, known := sure[key]; !known {
-			node := a.Node.WithPendingPods(slices.DeleteFunc(slices.Clone(byNode[a.Name]), func(other *model.Pod) bool { return other == own }))
-			d := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}).Admit(own.Shape, kubelet.Options{IgnoreTotals: true})
-			sure[key] = node.Kubelet == nil || d.Verdict == fits
+		pod := members[i].Pod
+		key := shapeOnNode{node: a.Name, shape: pod.Shape}
+		if _, known := isSure[key]; !known {
+			isSure[key] = fitsInAnyOrder(a.Node, pod, podsByNode[a.Name])
 		}
-		if !sure[key] && a.Verdict == fits {
-			a.Doubt(kubelet.Doubt{Cause: inFlight, Message: "it depends on the order in which the hold's pods reach the kubelet"})
-			p.lowerVerdict(mayFail)
-			if g := slices.IndexFunc(p.advice.GetGangs(), func(g *headroomv1.GangAdvice) bool { return g.GetName() == a.gang }); g >= 0 {
-				p.advice.Gangs[g].Verdict = mayFail
-			}
+		if isSure[key] || a.Verdict != reason.Fits {
+			continue
+		}
+		a.Doubt(reason.DependsOnHoldOrder{})
+		p.lowerVerdict(reason.MayFail)
+		gang := slices.IndexFunc(p.advice.Gangs, func(g *GangAdvice) bool { return g.Name == a.gang })
+		if gang >= 0 {
+			p.advice.Gangs[gang].Verdict = reason.MayFail
 		}
 	}
 	p.orderMatters = false
+}
+
+// fitsInAnyOrder reports whether a node's resource managers admit one of some pods, whichever of the others come first.
+func fitsInAnyOrder(node *model.Node, pod *model.Pod, all []*model.Pod) bool {
+	if node.Kubelet == nil {
+		return true
+	}
+	others := slices.DeleteFunc(slices.Clone(all), func(other *model.Pod) bool { return other == pod })
+	state := nodefit.New(node.WithPendingPods(others), kubelet.Alignment{})
+	decision := state.Admit(&workload.PodSet{Shape: pod.Shape}, nil, kubelet.Options{IgnoreTotals: true})
+	return decision.Verdict == reason.Fits
 }

@@ -1,13 +1,12 @@
 package placement
 
 import (
-	"cmp"
 	"container/heap"
 	"context"
-	"iter"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -15,9 +14,6 @@ import (
 type nodeScan struct {
 	*planner
 	pod *podInfo
-	// shared is nil when each node must be asked on its own.
-	shared *sharedDecisions
-
 	// best has at most limit nodes once the scan is done. It is then a heap.
 	best  ranking
 	limit int
@@ -29,45 +25,58 @@ type nodeScan struct {
 	// dependsOnOrder is set when a node refuses the pod because of where the request's earlier pods lie.
 	dependsOnOrder bool
 	// aborts is a selector's failure on some node, which stops the scheduler on every node.
-	aborts *kubelet.Doubt
+	aborts reason.Doubt
+	// abortsOn is the node of that failure. Of several, it is the first by name.
+	abortsOn string
 }
 
 // scanNodes asks every node about a pod, and leaves the best nodes in order.
 func (p *planner) scanNodes(ctx context.Context, pod *podInfo, limit int) (*nodeScan, error) {
 	scan := &nodeScan{planner: p, pod: pod, limit: limit}
-	if p.canShareDecisions(pod) {
-		known := p.fleet.Shapes.borrow(pod.PodSet, p.alignment)
-		defer p.fleet.Shapes.giveBack(known)
-		known.dropUnusedDecisions(p.fleet.Index)
-		scan.shared = newSharedDecisions(pod, known)
-	}
-	return scan, scan.run(ctx, p.rows())
+	return scan, scan.run(ctx, p.candidateSet())
 }
 
-func (s *nodeScan) run(ctx context.Context, rows iter.Seq[*index.Row]) error {
-	for row := range rows {
-		hasAssumedPods := len(s.assumed) > 0 && s.assumed[row.Name] != nil
-		if s.shared != nil && row.Node != nil && !hasAssumedPods && s.addBySignature(ctx, row) {
-			continue
-		}
+func (s *nodeScan) run(ctx context.Context, wanted *index.NodeSet) error {
+	nodes := s.narrow(s.pod, wanted, func(node string, refusal reason.Refusal) { s.refused.add(node, refusal) })
+	if err := s.addAlike(ctx, nodes); err != nil {
+		return err
+	}
+	for row := range s.fleet.RowsIn(nodes.alone) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		e := s.evaluate(row.Name, row.Node, s.pod)
-		s.aborts = cmp.Or(s.aborts, e.Aborts)
-		if e.Verdict == noFit {
-			s.refuse(e)
-		} else {
-			s.add(e.nodeScore())
+		s.ask(row.Name, row.Node)
+	}
+	for _, name := range s.Candidates {
+		if s.fleet.Number(name) == index.NoNumber {
+			s.ask(name, nil)
 		}
 	}
 	s.cutToLimit()
 	return nil
 }
 
+// ask filters and scores one node on its own.
+func (s *nodeScan) ask(name string, node *model.Node) {
+	e := s.evaluate(name, node, s.pod)
+	s.noteAborts(name, e.Aborts)
+	if e.Verdict == reason.NoFit {
+		s.refuse(e)
+	} else {
+		s.add(e.nodeScore())
+	}
+}
+
+func (s *nodeScan) noteAborts(node string, failure reason.Doubt) {
+	if failure != nil && (s.aborts == nil || node < s.abortsOn) {
+		s.aborts = failure
+		s.abortsOn = node
+	}
+}
+
 func (s *nodeScan) refuse(e *evaluation) {
 	s.refused.add(e.Name, e.Refusals...)
-	byLayout := e.orderMatters(s.pod) && slices.Contains(causesOfLayout, e.Refusals[0].Cause)
+	byLayout := e.orderMatters(s.pod) && e.Refusals[0].DependsOnLayout()
 	s.dependsOnOrder = s.dependsOnOrder || e.Unproven || byLayout
 }
 
@@ -95,10 +104,10 @@ func (s *nodeScan) takeBest(ctx context.Context) (*evaluation, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		node := heap.Pop(&s.best).(nodeScore).node
-		e := s.evaluate(node.Name, node, s.pod)
+		name := heap.Pop(&s.best).(nodeScore).name
+		e := s.evaluate(name, s.fleet.Get(name), s.pod)
 		stillBest := len(s.best) == 0 || bestFirst(e.nodeScore(), s.best[0]) < 0
-		if e.Verdict != noFit && stillBest {
+		if e.Verdict != reason.NoFit && stillBest {
 			return e, nil
 		}
 		s.putBack(e)
@@ -108,7 +117,7 @@ func (s *nodeScan) takeBest(ctx context.Context) (*evaluation, error) {
 
 // putBack returns a node that takeBest removed, with its latest evaluation.
 func (s *nodeScan) putBack(e *evaluation) {
-	if e.Verdict == noFit {
+	if e.Verdict == reason.NoFit {
 		s.refuse(e)
 		return
 	}

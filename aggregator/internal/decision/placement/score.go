@@ -3,13 +3,12 @@ package placement
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
@@ -27,7 +26,7 @@ type score struct {
 // nodeScore is one node with its score.
 type nodeScore struct {
 	score
-	node *model.Node
+	name string
 }
 
 // bestFirst orders nodes by score, and nodes with equal scores by name.
@@ -42,14 +41,14 @@ func bestFirst(a, b nodeScore) int {
 	case a.strategy != b.strategy:
 		return cmp.Compare(b.strategy, a.strategy)
 	}
-	return cmp.Compare(a.node.Name, b.node.Name)
+	return cmp.Compare(a.name, b.name)
 }
 
 // scoreWithoutStrategy returns the parts of a score that do not depend on a node's totals.
-func scoreWithoutStrategy(info rules.NodeInfo, pod *podInfo, decision *nodefit.Decision) score {
+func scoreWithoutStrategy(info rules.NodeInfo, pod *workload.PodSet, decision *nodefit.Decision) score {
 	return score{
 		trust:     trustScore(info, decision),
-		alignment: alignmentScore(info.Node, pod.PodSet, decision),
+		alignment: alignmentScore(info.Node, pod, decision),
 		cost:      decision.Cost,
 	}
 }
@@ -58,7 +57,7 @@ func scoreWithoutStrategy(info rules.NodeInfo, pod *podInfo, decision *nodefit.D
 func trustScore(info rules.NodeInfo, decision *nodefit.Decision) int {
 	weaknesses := [...]bool{
 		info.Stale,
-		decision.Verdict != fits,
+		decision.Verdict != reason.Fits,
 		decision.Grants == nil,
 		info.Node.Kubelet == nil,
 		info.Node.Approximate,
@@ -84,27 +83,11 @@ func alignmentScore(node *model.Node, pod *workload.PodSet, decision *nodefit.De
 		span := grant.Span
 		if decision.Allocations != nil {
 			devices := nodefit.AllocationsOf(pod, container, decision.Allocations)
-			span = max(span, len(withNUMANodesOf(node.Kubelet.IDs(grant.Nodes), devices)))
+			span = max(span, len(nodefit.WithNUMANodesOf(node.Kubelet.IDs(grant.Nodes), devices)))
 		}
 		sum += FullScore / float64(span*len(decision.Grants))
 	}
 	return rounded(sum)
-}
-
-// withNUMANodesOf adds to a list of NUMA nodes those of the devices that the kubelet does not choose.
-func withNUMANodesOf(numaNodes []int32, devices []nodefit.Allocation) []int32 {
-	isListed := func(id int32) bool { return slices.Contains(numaNodes, id) }
-	for i := range devices {
-		item := &devices[i].Item
-		if item.Origin == class.Plugin || len(item.NUMA) == 0 {
-			continue
-		}
-		if !slices.ContainsFunc(item.NUMA, isListed) {
-			numaNodes = append(numaNodes, item.NUMA[0])
-		}
-	}
-	slices.Sort(numaNodes)
-	return numaNodes
 }
 
 // rounded keeps two decimals, so that the score that users see is the score that decides.

@@ -9,7 +9,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // localDistance is the distance that firmware gives from a NUMA node to itself.
@@ -42,10 +41,10 @@ func (r *Request) strategyScore(node *model.Node, before load, decision *nodefit
 }
 
 func (r *Request) strategyParts(node *model.Node, before load, decision *nodefit.Decision, add addPart) {
-	switch r.strategy {
-	case headroomv1.Strategy_STRATEGY_LEAST_NUMA:
+	switch r.Strategy {
+	case LeastNUMA:
 		leastNUMAParts(node, decision, add)
-	case headroomv1.Strategy_STRATEGY_LEAST_FRAGMENTATION:
+	case LeastFragmentation:
 		free := node.Free()
 		if before.state != nil {
 			free = before.state.Free()
@@ -77,7 +76,7 @@ func (r *Request) fullnessParts(before load, decision *nodefit.Decision, add add
 }
 
 func (r *Request) fullnessScore(share float64) float64 {
-	if r.strategy == headroomv1.Strategy_STRATEGY_SPREAD {
+	if r.Strategy == Spread {
 		return FullScore * (1 - min(1, share))
 	}
 	return FullScore * min(1, share)
@@ -100,7 +99,7 @@ func leastNUMAParts(node *model.Node, decision *nodefit.Decision, add addPart) {
 		span = max(span, grant.Span, granted.Width())
 	}
 	if decision.Allocations != nil {
-		span = max(span, len(withNUMANodesOf(node.Kubelet.IDs(granted), decision.Allocations)))
+		span = max(span, len(nodefit.WithNUMANodesOf(node.Kubelet.IDs(granted), decision.Allocations)))
 	}
 	add("numaNodes", FullScore/float64(span))
 	distance := node.Kubelet.Distances().Longest(granted)

@@ -2,161 +2,127 @@ package topologyinfo
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model/network"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const (
-	// maxExamples is how many examples a message gives.
-	maxExamples = 5
-	maxFindings = 100
-)
-
-// finding is a TopologyFinding without its topology and cause.
-type finding struct {
-	message string
-	nodes   []string
+// checks lists what Lint looks for in each topology.
+var checks = []func(*network.Tree, []network.Member) []Finding{
+	levelInversions,
+	switchInversions,
+	severalParents,
+	importNotes,
+	missingLabels,
+	notInFleet,
+	notInTree,
 }
 
-// checks lists what Lint looks for in each topology. A check that is not a warning finds errors.
-var checks = []struct {
-	cause   headroomv1.FindingCause
-	warning bool
-	find    func(*network.Tree, []network.Member) []finding
-}{
-	{headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS, false, levelInversions},
-	{headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS, false, switchInversions},
-	{headroomv1.FindingCause_FINDING_CAUSE_SEVERAL_PARENTS, true, severalParents},
-	{headroomv1.FindingCause_FINDING_CAUSE_IMPORT_NOTE, true, importNotes},
-	{headroomv1.FindingCause_FINDING_CAUSE_MISSING_LABEL, true, missingLabels},
-	{headroomv1.FindingCause_FINDING_CAUSE_NOT_IN_FLEET, true, notInFleet},
-	{headroomv1.FindingCause_FINDING_CAUSE_NOT_IN_TREE, true, notInTree},
+// LintResult is the outcome of checking some topologies.
+type LintResult struct {
+	// Topologies has the names of the topologies that were checked.
+	Topologies []string
+	Groups     []FindingGroup
 }
 
 // Lint checks the trees of several topologies. members lists the nodes that the trees were built from.
-func Lint(trees []*network.Tree, members []network.Member) *headroomv1.LintTopologiesResponse {
-	response := &headroomv1.LintTopologiesResponse{}
-	report := func(topology string, cause headroomv1.FindingCause, warning bool, found []finding) {
-		if len(found) > maxFindings {
-			leftOut := finding{message: fmt.Sprintf("%d more like these are left out", len(found)-maxFindings)}
-			found = append(found[:maxFindings], leftOut)
-		}
-		for _, f := range found {
-			response.Findings = append(response.Findings, &headroomv1.TopologyFinding{
-				Topology:  topology,
-				Cause:     cause,
-				Warning:   warning,
-				Message:   f.message,
-				NodeCount: int32(len(f.nodes)),
-				Nodes:     f.nodes[:min(maxExamples, len(f.nodes))],
-			})
-		}
-	}
-	report("", headroomv1.FindingCause_FINDING_CAUSE_UNREADABLE_ANNOTATION, false, unreadableAnnotations(members))
-	reported := map[string]bool{}
-	for _, t := range trees {
-		response.Topologies = append(response.Topologies, t.Name)
+func Lint(trees []*network.Tree, members []network.Member) LintResult {
+	var result LintResult
+	result.add(nil, unreadableAnnotations(members))
+	for _, tree := range trees {
+		result.Topologies = append(result.Topologies, tree.Name)
 		for _, check := range checks {
-			found := check.find(t, members)
-			if t.Detected {
-				// All detected topologies begin with the same regions and zones, so their findings would repeat.
-				found = slices.DeleteFunc(found, func(f finding) bool { return reported[f.message] })
-				for _, f := range found {
-					reported[f.message] = true
-				}
-			}
-			report(t.Name, check.cause, check.warning, found)
+			result.add(tree.Topology, check(tree, members))
 		}
 	}
-	return response
+	return result
 }
 
-// nodesByMessage gathers the nodes that have the same fault.
-type nodesByMessage map[string][]string
-
-func (n nodesByMessage) add(node, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	n[message] = append(n[message], node)
-}
-
-func (n nodesByMessage) findings() (found []finding) {
-	for _, message := range slices.Sorted(maps.Keys(n)) {
-		found = append(found, finding{message, n[message]})
+func (r *LintResult) add(topology *network.Topology, findings []Finding) {
+	if len(findings) > 0 {
+		r.Groups = append(r.Groups, FindingGroup{Topology: topology, Findings: findings})
 	}
-	return found
 }
 
-func unreadableAnnotations(members []network.Member) []finding {
-	faults := nodesByMessage{}
+// nodeFindings gathers the nodes that have the same cause into one finding. The zero value is empty.
+type nodeFindings struct {
+	list    []Finding
+	indexOf map[Cause]int
+}
+
+// add records that a node has a cause, which must be comparable.
+func (f *nodeFindings) add(node string, cause Cause) {
+	if f.indexOf == nil {
+		f.indexOf = map[Cause]int{}
+	}
+	i, known := f.indexOf[cause]
+	if !known {
+		i = len(f.list)
+		f.indexOf[cause] = i
+		f.list = append(f.list, Finding{Cause: cause})
+	}
+	f.list[i].Nodes = append(f.list[i].Nodes, node)
+}
+
+func unreadableAnnotations(members []network.Member) []Finding {
+	var found nodeFindings
 	for _, m := range members {
 		if _, err := network.ParseSwitches(m.Switches); err != nil {
-			faults.add(m.Name, "the annotation %s is passed over: %v", network.SwitchesAnnotation, err)
+			found.add(m.Name, UnreadableAnnotation{ParseError: err.Error()})
 		}
 	}
-	return faults.findings()
+	return found.list
 }
 
-// tier is a level or a switch on the path from a node to the top of its topology.
-type tier struct {
-	name    string
-	latency time.Duration
-}
+// inversion is an upper tier that has less latency than a lower tier.
+type inversion struct{ Lower, Upper Tier }
 
-// latencyInversions describes each tier that has a lower latency than a tier below it. tiers is ordered from the top down.
-func latencyInversions(tiers []tier) (messages []string) {
-	var slowest tier
+// latencyInversions finds each tier that has less latency than a tier below it. tiers is ordered from the top down.
+func latencyInversions(tiers []Tier) (inversions []inversion) {
+	var slowest Tier
 	for _, current := range slices.Backward(tiers) {
-		if current.latency >= slowest.latency {
+		if current.Latency >= slowest.Latency {
 			slowest = current
-		} else if current.latency > 0 {
-			messages = append(messages, fmt.Sprintf("latency falls with height, from %s to %s", slowest, current))
+		} else if current.Latency > 0 {
+			inversions = append(inversions, inversion{Lower: slowest, Upper: current})
 		}
 	}
-	return messages
+	return inversions
 }
 
-func (t tier) String() string {
-	return network.Link{Latency: t.latency}.Message().GetLatency() + " at " + t.name
-}
-
-func levelInversions(t *network.Tree, _ []network.Member) (found []finding) {
-	tiers := []tier{{"the whole cluster", t.Cluster.Latency}}
+func levelInversions(t *network.Tree, _ []network.Member) (found []Finding) {
+	tiers := []Tier{{Latency: t.Cluster.Latency}}
 	for _, level := range t.Levels {
-		tiers = append(tiers, tier{"level " + level.Name, level.Latency})
+		tiers = append(tiers, Tier{Level: level.Name, Latency: level.Latency})
 	}
-	for _, message := range latencyInversions(tiers) {
-		found = append(found, finding{message: message})
+	for _, inverted := range latencyInversions(tiers) {
+		found = append(found, Finding{Cause: LevelLatencyFalls(inverted)})
 	}
 	return found
 }
 
-func switchInversions(t *network.Tree, members []network.Member) []finding {
-	faults := nodesByMessage{}
+func switchInversions(t *network.Tree, members []network.Member) []Finding {
+	var found nodeFindings
 	for _, m := range members {
 		links, _ := network.ParseSwitches(m.Switches) // unreadableAnnotations reports the error.
 		if links == nil {
 			continue
 		}
-		var tiers []tier
+		var tiers []Tier
 		path, _ := t.Path(m)
 		for i, name := range path {
-			tiers = append(tiers, tier{t.Levels[i].Name + " " + name, links[name].Latency})
+			tiers = append(tiers, Tier{Level: t.Levels[i].Name, Switch: name, Latency: links[name].Latency})
 		}
-		for _, message := range latencyInversions(tiers) {
-			faults.add(m.Name, "in the annotation %s, %s", network.SwitchesAnnotation, message)
+		for _, inverted := range latencyInversions(tiers) {
+			found.add(m.Name, SwitchLatencyFalls(inverted))
 		}
 	}
-	return faults.findings()
+	return found.list
 }
 
 // severalParents finds the unit names that appear under more than one parent.
-func severalParents(t *network.Tree, _ []network.Member) (found []finding) {
+func severalParents(t *network.Tree, _ []network.Member) (found []Finding) {
 	for depth := 2; depth < len(t.Levels); depth++ {
 		unitsByName := map[string][]network.Unit{}
 		for _, u := range t.Units[depth] {
@@ -165,67 +131,65 @@ func severalParents(t *network.Tree, _ []network.Member) (found []finding) {
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(unitsByName)) {
-			if units := unitsByName[name]; len(units) > 1 {
-				found = append(found, describeParents(t, depth, units))
+			units := unitsByName[name]
+			if len(units) > 1 {
+				found = append(found, sameNameFinding(t, depth, units))
 			}
 		}
 	}
 	return found
 }
 
-// describeParents returns the finding about several units at one depth that have the same name.
-func describeParents(t *network.Tree, depth int, units []network.Unit) finding {
+// sameNameFinding returns the finding about several units at one depth that have the same name.
+func sameNameFinding(t *network.Tree, depth int, units []network.Unit) Finding {
 	// The smallest unit comes first, since its nodes are the likeliest to be mislabelled.
 	slices.SortStableFunc(units, func(a, b network.Unit) int { return cmp.Compare(a.EndLeaf-a.FirstLeaf, b.EndLeaf-b.FirstLeaf) })
-	var parents, nodes []string
+	cause := SeveralParents{Level: t.Levels[depth-1].Name, Unit: units[0].Name}
+	var nodes []string
 	for _, u := range units {
-		parents = append(parents, t.PathOf(depth-1, u.Parent))
+		cause.Parents = append(cause.Parents, t.PathOf(depth-1, u.Parent))
 		nodes = append(nodes, nodesOf(t, u)...)
 	}
-	if len(parents) > maxExamples {
-		parents = append(parents[:maxExamples], "...")
-	}
-	message := fmt.Sprintf("%s %s is under %d parents (%s), and counts as a different unit under each",
-		t.Levels[depth-1].Name, units[0].Name, len(units), strings.Join(parents, ", "))
-	return finding{message: message, nodes: nodes}
+	return Finding{Cause: cause, Nodes: nodes}
 }
 
-func importNotes(t *network.Tree, _ []network.Member) (found []finding) {
+func importNotes(t *network.Tree, _ []network.Member) (found []Finding) {
 	for _, note := range t.Notes {
-		found = append(found, finding{message: note})
+		found = append(found, Finding{Cause: ImportNote{Note: note}})
 	}
 	return found
 }
 
-func missingLabels(t *network.Tree, members []network.Member) []finding {
-	faults := nodesByMessage{}
+func missingLabels(t *network.Tree, members []network.Member) []Finding {
+	var found nodeFindings
 	for _, m := range members {
 		path, _ := t.Path(m)
 		for i, name := range path {
 			if name == "" {
-				faults.add(m.Name, "a node without the label %s is in no %s, and near no other", t.Levels[i].Label, t.Levels[i].Name)
+				found.add(m.Name, MissingLabel{Level: t.Levels[i].Name, Label: t.Levels[i].Label})
 			}
 		}
 	}
-	return faults.findings()
+	return found.list
 }
 
-func notInFleet(t *network.Tree, _ []network.Member) []finding {
-	faults := nodesByMessage{}
+func notInFleet(t *network.Tree, _ []network.Member) []Finding {
+	var found nodeFindings
 	for _, name := range slices.Sorted(maps.Keys(t.Paths)) {
-		if _, present := t.Leaf(name); !present {
-			faults.add(name, "the tree names nodes that the fleet lacks")
+		_, present := t.Leaf(name)
+		if !present {
+			found.add(name, NotInFleet{})
 		}
 	}
-	return faults.findings()
+	return found.list
 }
 
-func notInTree(t *network.Tree, members []network.Member) []finding {
-	faults := nodesByMessage{}
+func notInTree(t *network.Tree, members []network.Member) []Finding {
+	var found nodeFindings
 	for i, m := range members {
 		if t.Leaves[i] < 0 {
-			faults.add(m.Name, "the tree leaves out nodes of the fleet, so its gangs cannot use them")
+			found.add(m.Name, NotInTree{})
 		}
 	}
-	return faults.findings()
+	return found.list
 }

@@ -14,16 +14,19 @@ const restRatio = 20
 
 var (
 	computedDesc = prometheus.NewDesc("headroom_computation_success",
-		"1 if the latest background computation of the shapes, the room or the forecast worked. If not, its series are left out.", []string{"computation"}, nil)
-	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds", "When the latest one began.", []string{"computation"}, nil)
-	computedInDesc = prometheus.NewDesc("headroom_computation_duration_seconds", "How long the latest one took.", []string{"computation"}, nil)
+		"1 if the latest background computation of the shapes, the room or the forecast worked. If not, its series are left out.",
+		[]string{"computation"}, nil)
+	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds",
+		"When the latest one began.", []string{"computation"}, nil)
+	computedInDesc = prometheus.NewDesc("headroom_computation_duration_seconds",
+		"How long the latest one took.", []string{"computation"}, nil)
 )
 
-// computation is metrics that take too long for a scrape.
+// computation computes some metrics in the background, since they take too long for a scrape.
 type computation struct {
 	name  string
 	every time.Duration
-	// compute's gauges are served even if it then fails, so it gives only what it knows.
+	// compute must set only the gauges whose values it knows, since they are served even if it then fails.
 	compute func(context.Context, gaugeFunc) error
 	latest  atomic.Pointer[[]prometheus.Metric]
 }
@@ -62,14 +65,19 @@ func (s *Server) ComputeMetrics(ctx context.Context, shapes Shapes) {
 	running.Wait()
 }
 
-// repeat pauses only briefly at first, while the fleet is still filling.
+// repeat runs a computation until ctx ends. It pauses only briefly at first, while the fleet is still filling.
 func (s *Server) repeat(ctx context.Context, c *computation) {
-	for pause, logged := time.Second, ""; ; pause = min(2*pause, c.every) {
+	lastLogged := ""
+	for pause := time.Second; ; pause = min(2*pause, c.every) {
 		start := time.Now()
-		if err := s.refresh(ctx, c); err == nil {
-			logged = ""
-		} else if ctx.Err() == nil && err.Error() != logged && s.services.Cluster.Now().Partial == nil {
-			logged = err.Error()
+		err := s.refresh(ctx, c)
+		switch {
+		case err == nil:
+			lastLogged = ""
+		case ctx.Err() != nil || s.services.Cluster.Now().Partial != nil:
+			// A computation is expected to fail while the server stops, and before the cluster has been read.
+		case err.Error() != lastLogged:
+			lastLogged = err.Error()
 			s.log.Warn("cannot compute some metrics; trying again", "computation", c.name, "error", err)
 		}
 		select {

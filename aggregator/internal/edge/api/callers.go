@@ -114,8 +114,8 @@ func holderIn(ctx context.Context) holds.Holder {
 	return holds.Holder{
 		Name:  c.Name,
 		Admin: c.Has(access.Admin),
-		Changed: func(h *headroomv1.Hold) {
-			c.changes = append(c.changes, fmt.Sprintf("hold %s of %s, for %d pods", h.GetId(), h.GetOwner(), h.GetPods()))
+		Changed: func(h *holds.Record) {
+			c.changes = append(c.changes, fmt.Sprintf("hold %s of %s, for %d pods", h.ID, h.Owner, h.Pods))
 		},
 	}
 }

@@ -6,14 +6,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
 	// maxDetailSeries bounds each metric that has a series per node, unit, namespace or pair of classes.
 	maxDetailSeries = 50_000
-	// classTime is under Prometheus's default timeout. What a scrape leaves undone, the next carries on.
+	// classTime is under Prometheus's default timeout. The next scrape counts the nodes that one scrape has no time for.
 	classTime = 5 * time.Second
 )
 
@@ -40,7 +40,11 @@ var (
 type classCollector struct{ services *ServerServices }
 
 func (classCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{devicesDesc, usableDesc, spareDesc, largestDesc, byNodeDesc, byUnitDesc, byNamespaceDesc, overlapDesc, omittedDesc, countedDesc} {
+	for _, desc := range []*prometheus.Desc{
+		devicesDesc, usableDesc, spareDesc, largestDesc,
+		byNodeDesc, byUnitDesc, byNamespaceDesc, overlapDesc,
+		omittedDesc, countedDesc,
+	} {
 		descs <- desc
 	}
 }
@@ -48,13 +52,18 @@ func (classCollector) Describe(descs chan<- *prometheus.Desc) {
 func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), classTime)
 	defer cancel()
-	classes, err := c.services.Classes.Availability(ctx, nil, func(*class.Class) bool { return true })
+	counted, err := c.services.Classes.ListByNode(ctx)
 	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
 	if err != nil {
 		gauge(countedDesc, 0)
 		return
 	}
 	gauge(countedDesc, 1)
+	// The metrics are read from the API's messages, so that both give the same figures in whole devices.
+	var classes []*headroomv1.Class
+	for _, one := range counted {
+		classes = append(classes, message.ClassAvailability(one))
+	}
 	series := map[string]int{"node": 0, "unit": 0, "namespace": 0, "overlap": 0}
 	trees := treesOf(c.services.Cluster.Fleet.Snapshot().Topologies)
 	for _, one := range classes {
@@ -91,7 +100,8 @@ func collectClass(c *headroomv1.Class, omitted map[string]int, gauge gaugeFunc) 
 	gauge(largestDesc, a.GetLargestOnNode(), "node")
 	gauge(largestDesc, a.GetLargestOnNumaNode(), "numa_node")
 	for _, n := range c.GetNodes() {
-		if own := n.GetAvailability(); omitted["node"] == 0 {
+		if omitted["node"] == 0 {
+			own := n.GetAvailability()
 			gauge(byNodeDesc, own.GetTotal(), n.GetNode(), "total")
 			gauge(byNodeDesc, own.GetFree(), n.GetNode(), "free")
 			gauge(byNodeDesc, own.GetUsable(), n.GetNode(), "usable")

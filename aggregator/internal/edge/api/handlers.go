@@ -2,9 +2,7 @@
 package api
 
 import (
-	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -33,10 +31,18 @@ type Handlers struct {
 	Services func() *Services
 }
 
-// answer gives a failure the code that tells a caller what to do about it.
-func answer[T any](value *T, err error) (*T, error) {
+// answer returns a response, or else its failure as a gRPC status.
+func answer[T any](response *T, err error) (*T, error) {
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return response, nil
+}
+
+// grpcError gives a failure the code that tells a caller what to do about it. It returns nil for nil.
+func grpcError(err error) error {
 	if err == nil {
-		return value, nil
+		return nil
 	}
 	code := status.FromContextError(err).Code()
 	_, badManifest := errors.AsType[*manifest.Error](err)
@@ -60,82 +66,5 @@ func answer[T any](value *T, err error) (*T, error) {
 	case code == codes.Unknown:
 		code = codes.Internal
 	}
-	return nil, status.Error(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
-}
-
-// ListNodes implements FleetService.
-func (h Handlers) ListNodes(ctx context.Context, request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	return at(ctx, h, request.GetAt(), "", func(q Queries) (*headroomv1.ListNodesResponse, error) {
-		return q.Nodes.ListNodes(request)
-	})
-}
-
-// GetNode implements FleetService.
-func (h Handlers) GetNode(ctx context.Context, request *headroomv1.GetNodeRequest) (*headroomv1.Node, error) {
-	return at(ctx, h, request.GetAt(), request.GetName(), func(q Queries) (*headroomv1.Node, error) {
-		return q.Nodes.GetNode(request.GetName())
-	})
-}
-
-// DeleteNode implements FleetService.
-func (h Handlers) DeleteNode(ctx context.Context, request *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error) {
-	return answer(h.Services().NodeRemover.DeleteReportedNode(ctx, request.GetName()))
-}
-
-// Advise implements AdviceService.
-func (h Handlers) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
-	if err := manifest.Check(request); err != nil {
-		return answer[headroomv1.Advice](nil, err)
-	}
-	return at(ctx, h, request.GetOptions().GetAt(), "", func(q Queries) (*headroomv1.Advice, error) {
-		return q.Advice.Advise(ctx, request)
-	})
-}
-
-// CountFits implements AdviceService.
-func (h Handlers) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
-	if err := manifest.Check(request); err != nil {
-		return answer[headroomv1.Fits](nil, err)
-	}
-	return at(ctx, h, request.GetOptions().GetAt(), "", func(q Queries) (*headroomv1.Fits, error) {
-		return q.Advice.CountFits(ctx, request)
-	})
-}
-
-// AdviseManifest implements AdviceService.
-func (h Handlers) AdviseManifest(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.Advice, error) {
-	request, notes, err := readManifest(file)
-	if err != nil {
-		return answer[headroomv1.Advice](nil, err)
-	}
-	advice, err := h.Advise(ctx, request)
-	if err == nil {
-		advice.Warnings = slices.Concat(notes, advice.GetWarnings())
-	}
-	return advice, err
-}
-
-// CountManifestFits implements AdviceService.
-func (h Handlers) CountManifestFits(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.Fits, error) {
-	request, notes, err := readManifest(file)
-	if err != nil {
-		return answer[headroomv1.Fits](nil, err)
-	}
-	fits, err := h.CountFits(ctx, request)
-	if err == nil {
-		fits.Warnings = slices.Concat(notes, fits.GetWarnings())
-	}
-	return fits, err
-}
-
-func readManifest(file *headroomv1.ManifestRequest) (*headroomv1.PlacementRequest, []string, error) {
-	request, notes, err := manifest.Request(file.GetManifest(), "manifest")
-	if err != nil {
-		return nil, nil, err
-	}
-	if request.Options == nil {
-		request.Options = &headroomv1.PlacementOptions{}
-	}
-	shareFields(request.GetOptions(), file.GetOptions())
-	return request, notes, nil
+	return status.Error(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
 }

@@ -1,29 +1,35 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // CreateHold implements HoldService.
 func (h Handlers) CreateHold(ctx context.Context, request *headroomv1.CreateHoldRequest) (*headroomv1.CreateHoldResponse, error) {
-	if err := manifest.Check(cmp.Or(request.GetRequest(), &headroomv1.PlacementRequest{})); err != nil {
-		return answer[headroomv1.CreateHoldResponse](nil, err)
+	parsed, err := message.ParseHoldRequest(request)
+	if err != nil {
+		return nil, grpcError(err)
 	}
-	return answer(h.Services().Holds.CreateHold(ctx, holderIn(ctx), request))
+	result, err := h.Services().Holds.CreateHold(ctx, holderIn(ctx), parsed)
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return answer(message.CreateHoldResponse(result))
 }
 
 // CreateManifestHold implements HoldService.
-func (h Handlers) CreateManifestHold(ctx context.Context, file *headroomv1.CreateManifestHoldRequest) (*headroomv1.CreateHoldResponse, error) {
+func (h Handlers) CreateManifestHold(
+	ctx context.Context, file *headroomv1.CreateManifestHoldRequest,
+) (*headroomv1.CreateHoldResponse, error) {
 	request, notes, err := readManifest(&headroomv1.ManifestRequest{Manifest: file.GetManifest(), Options: file.GetOptions()})
 	if err != nil {
-		return answer[headroomv1.CreateHoldResponse](nil, err)
+		return nil, grpcError(err)
 	}
-	response, err := h.Services().Holds.CreateHold(ctx, holderIn(ctx), &headroomv1.CreateHoldRequest{
+	response, err := h.CreateHold(ctx, &headroomv1.CreateHoldRequest{
 		Request:        request,
 		Owner:          file.GetOwner(),
 		Ttl:            file.GetTtl(),
@@ -34,25 +40,38 @@ func (h Handlers) CreateManifestHold(ctx context.Context, file *headroomv1.Creat
 	if err == nil {
 		response.Advice.Warnings = slices.Concat(notes, response.GetAdvice().GetWarnings())
 	}
-	return answer(response, err)
+	return response, err
 }
 
 // ListHolds implements HoldService.
 func (h Handlers) ListHolds(ctx context.Context, request *headroomv1.ListHoldsRequest) (*headroomv1.ListHoldsResponse, error) {
-	return answer(h.Services().Holds.ListHolds(ctx, request))
+	records, nextPageToken, err := h.Services().Holds.ListHolds(ctx, message.ParseHoldFilter(request), request)
+	return answer(message.ListHoldsResponse(records, nextPageToken), err)
 }
 
 // GetHold implements HoldService.
 func (h Handlers) GetHold(ctx context.Context, request *headroomv1.GetHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Services().Holds.GetHold(ctx, request.GetId()))
+	record, err := h.Services().Holds.GetHold(ctx, request.GetId())
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return answer(message.HoldWithAdvice(record))
 }
 
 // RenewHold implements HoldService.
 func (h Handlers) RenewHold(ctx context.Context, request *headroomv1.RenewHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Services().Holds.RenewHold(ctx, holderIn(ctx), request))
+	record, err := h.Services().Holds.RenewHold(ctx, holderIn(ctx), request.GetId(), message.ParseHoldTTL(request.GetTtl()))
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.Hold(record), nil
 }
 
 // ReleaseHold implements HoldService.
 func (h Handlers) ReleaseHold(ctx context.Context, request *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error) {
-	return answer(h.Services().Holds.ReleaseHold(ctx, holderIn(ctx), request.GetId()))
+	record, err := h.Services().Holds.ReleaseHold(ctx, holderIn(ctx), request.GetId())
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.Hold(record), nil
 }

@@ -10,9 +10,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	"github.com/headroom/headroom/aggregator/internal/edge/wire"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service/ingest"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -74,7 +75,8 @@ func (in ingestServer) receiveReports(stream headroomv1.IngestService_ReportServ
 		}
 		<-busy
 		if err != nil {
-			if code := status.Code(err); code == codes.InvalidArgument || code == codes.PermissionDenied {
+			code := status.Code(err)
+			if code == codes.InvalidArgument || code == codes.PermissionDenied {
 				in.log.Warn("refused a report", "error", status.Convert(err).Message())
 			}
 			return err
@@ -85,7 +87,8 @@ func (in ingestServer) receiveReports(stream headroomv1.IngestService_ReportServ
 func checkReportSize(size int64) error {
 	const most = model.MaxSnapshotBytes + envelopeBytes
 	if size > most {
-		return status.Errorf(codes.ResourceExhausted, "a report of %d bytes is past the limit of %d MiB for a snapshot", size, model.MaxSnapshotBytes>>20)
+		return status.Errorf(codes.ResourceExhausted,
+			"a report of %d bytes is past the limit of %d MiB for a snapshot", size, model.MaxSnapshotBytes>>20)
 	}
 	return nil
 }
@@ -112,27 +115,47 @@ func (in ingestServer) handleReport(ctx context.Context, data []byte) (_ *headro
 		}
 		defer leave()
 	}
-	commit, err := in.prepare(ctx, caller, data, received)
+	entry, report, err := in.parseReport(ctx, caller, data, received)
 	if err != nil {
 		return nil, err
 	}
-	return answer(in.services.Ingest.Submit(ctx, commit))
+	result, err := in.services.Ingest.Submit(ctx, entry, report)
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.ReportResponse(result), nil
 }
 
-func (in ingestServer) prepare(ctx context.Context, caller access.Caller, data []byte, received time.Time) (*ingest.Commit, error) {
+// parseReport decodes and checks a report. Its errors are gRPC statuses.
+func (in ingestServer) parseReport(
+	ctx context.Context, caller access.Caller, data []byte, received time.Time,
+) (history.Entry, *model.Report, error) {
 	if len(data) > heartbeatBytes {
 		leave, err := in.load.reading.enter(ctx)
 		if err != nil {
-			return nil, err
+			return history.Entry{}, nil, err
 		}
 		defer leave()
 	}
-	report := &headroomv1.ReportRequest{}
-	if err := wire.Decode(data, report, nodeLimits); err != nil {
+	request, err := decodeReport(caller, data)
+	if err != nil {
+		return history.Entry{}, nil, err
+	}
+	// Parsing a snapshot is most of a report's cost, so it is skipped while the report could not be stored.
+	if err := in.services.Database.CheckStore(); err != nil {
+		return history.Entry{}, nil, grpcError(err)
+	}
+	entry, report, err := message.HistoryEntry(request, wire.Field(data, request, "snapshot"), received)
+	return entry, report, grpcError(err)
+}
+
+func decodeReport(caller access.Caller, data []byte) (*headroomv1.ReportRequest, error) {
+	request := &headroomv1.ReportRequest{}
+	if err := wire.Decode(data, request, nodeLimits); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "a report of %s: %v", caller.Name, err)
 	}
-	if !caller.Reports(report.GetNode()) {
-		return nil, status.Errorf(codes.PermissionDenied, "the credential of %s cannot report the node %.253q", caller.Name, report.GetNode())
+	if !caller.Reports(request.GetNode()) {
+		return nil, status.Errorf(codes.PermissionDenied, "the credential of %s cannot report the node %.253q", caller.Name, request.GetNode())
 	}
-	return answer(in.services.Ingest.Prepare(report, wire.Field(data, report, "snapshot"), received))
+	return request, grpcError(message.CheckReportRequest(request))
 }

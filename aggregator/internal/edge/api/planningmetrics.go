@@ -3,16 +3,14 @@ package api
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/service"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/service/reports"
 )
 
 func resourceDesc(name, help string, labels ...string) *prometheus.Desc {
@@ -24,14 +22,41 @@ var (
 	allocatedDesc = resourceDesc("allocated", "What pods have of that.")
 	unknownDesc   = resourceDesc("unknown", "Capacity of which it is unknown who has it.")
 	silentDesc    = resourceDesc("silent", "What stale nodes last had. It is not in the capacity.")
-	freeDesc      = resourceDesc("free", "What no pod has: usable by the pods that the fleet runs, or else by the cause that it is not.", "cause")
-	wastedDesc    = resourceDesc("wasted", "Parts of what is allocated, which may overlap: finished_init, misaligned or prized.", "cause")
+	freeDesc      = resourceDesc("free",
+		"What no pod has: usable by the pods that the fleet runs, or else by the cause that it is not.", "cause")
+	wastedDesc = resourceDesc("wasted", "Parts of what is allocated, which may overlap: finished_init, misaligned or prized.", "cause")
 
-	outlookDesc = prometheus.NewDesc("headroom_forecast_info",
+	forecastDesc = prometheus.NewDesc("headroom_forecast_info",
 		"A resource's outlook: too_little_history, lasts, runs_out or full.", []string{"resource", "outlook"}, nil)
 	runsOutDesc = prometheus.NewDesc("headroom_forecast_exhaustion_timestamp_seconds",
-		"When the daily peak reaches the capacity, at the earliest, as expected and at the latest. No series if that is over two years off.",
+		"When the daily peak reaches the capacity, at the earliest, as expected and at the latest. "+
+			"No series if that is over two years off.",
 		[]string{"resource", "estimate"}, nil)
+)
+
+// These maps give the values of the labels "cause" and "outlook".
+var (
+	freeCauseLabels = map[capacity.Figure]string{
+		capacity.Usable:        "usable",
+		capacity.NUMAFragments: "numa_fragments",
+		capacity.Stranded:      "stranded",
+		capacity.Slivers:       "slivers",
+		capacity.Remainders:    "remainders",
+		capacity.Scattered:     "scattered",
+		capacity.Unhealthy:     "unhealthy",
+		capacity.Closed:        "closed",
+	}
+	wasteCauseLabels = map[capacity.Figure]string{
+		capacity.FinishedInit: "finished_init",
+		capacity.Misaligned:   "misaligned",
+		capacity.Oversized:    "prized",
+	}
+	forecastOutlookLabels = map[capacity.ForecastOutlook]string{
+		capacity.ForecastTooLittleHistory: "too_little_history",
+		capacity.ForecastLasts:            "lasts",
+		capacity.ForecastRunsOut:          "runs_out",
+		capacity.ForecastFull:             "full",
+	}
 )
 
 func unitOf(resource string) string {
@@ -50,53 +75,58 @@ func (s *Server) computeRoom(ctx context.Context, gauge gaugeFunc) error {
 		return now.Partial
 	}
 	rows, err := capacity.Moment(ctx, now, nil)
-	for _, row := range (capacity.Section{Whole: capacity.Within(rows, capacity.ScopeFleet)}).Rows(time.Time{}) {
-		collectFigures(row.GetFigures(), gauge.with(row.GetResource(), unitOf(row.GetResource())))
+	if err != nil {
+		return err
 	}
-	return err
+	for _, row := range capacity.Within(rows, capacity.ScopeFleet) {
+		collectFigures(&row, gauge.with(row.Resource, unitOf(row.Resource)))
+	}
+	return nil
 }
 
-func collectFigures(f *headroomv1.Figures, gauge gaugeFunc) {
-	gauge(capacityDesc, f.GetCapacity())
-	gauge(unknownDesc, f.GetUnknown())
-	gauge(silentDesc, f.GetSilent())
-	if f.GetUnknown() >= f.GetCapacity() {
+func collectFigures(row *capacity.Row, gauge gaugeFunc) {
+	figures := &row.Figures
+	gauge(capacityDesc, figures[capacity.Capacity])
+	gauge(unknownDesc, figures[capacity.Unknown])
+	gauge(silentDesc, figures[capacity.Silent])
+	if figures[capacity.Unknown] >= figures[capacity.Capacity] {
 		return
 	}
-	gauge(allocatedDesc, f.GetAllocated())
-	room := f.GetRoom()
-	waste := f.GetWaste()
-	if room == nil {
+	gauge(allocatedDesc, figures[capacity.Allocated])
+	if !row.HasFreeFigures() {
 		return
 	}
-	for cause, free := range map[string]float64{
-		"usable": room.GetUsable(), "numa_fragments": room.GetNumaFragments(), "stranded": room.GetStranded(), "slivers": room.GetSlivers(),
-		"remainders": room.GetRemainders(), "scattered": room.GetScattered(), "unhealthy": room.GetUnhealthy(), "closed": room.GetClosed(),
-	} {
-		gauge(freeDesc, free, cause)
+	for figure, cause := range freeCauseLabels {
+		gauge(freeDesc, figures.Mean(figure), cause)
 	}
-	gauge(wastedDesc, waste.GetFinishedInit(), "finished_init")
-	gauge(wastedDesc, waste.GetMisaligned(), "misaligned")
-	gauge(wastedDesc, waste.GetPrized(), "prized")
+	for figure, cause := range wasteCauseLabels {
+		gauge(wastedDesc, figures.Mean(figure), cause)
+	}
 }
 
 func (s *Server) computeForecast(ctx context.Context, gauge gaugeFunc) error {
 	// A forecast reads its own weeks whatever the period, and a short period keeps the rest of the report cheap.
-	report, err := s.services.Reports.GetReport(ctx, &headroomv1.GetReportRequest{Since: "1d ago"})
+	report, err := s.services.Reports.GetReport(ctx, reports.ReportRequest{Since: "1d ago"})
 	if errors.Is(err, service.ErrRefused) {
 		return nil // There is no history yet.
 	}
-	for _, row := range report.GetResources() {
-		f := row.GetForecast()
-		if f == nil {
-			continue
-		}
-		gauge(outlookDesc, 1, row.GetResource(), strings.ToLower(strings.TrimPrefix(f.GetOutlook().String(), "FORECAST_OUTLOOK_")))
-		for estimate, at := range map[string]*timestamppb.Timestamp{"earliest": f.GetEarliest(), "expected": f.GetExpected(), "latest": f.GetLatest()} {
-			if at != nil {
-				gauge(runsOutDesc, float64(at.GetSeconds()), row.GetResource(), estimate)
-			}
+	if err != nil {
+		return err
+	}
+	for _, row := range report.Resources {
+		if row.Forecast != nil {
+			collectForecast(row.Forecast, gauge.with(row.Resource))
 		}
 	}
-	return err
+	return nil
+}
+
+func collectForecast(forecast *capacity.Forecast, gauge gaugeFunc) {
+	gauge(forecastDesc, 1, forecastOutlookLabels[forecast.Outlook])
+	estimates := map[string]time.Time{"earliest": forecast.Earliest, "expected": forecast.Expected, "latest": forecast.Latest}
+	for estimate, day := range estimates {
+		if !day.IsZero() {
+			gauge(runsOutDesc, float64(day.Unix()), estimate)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	"github.com/headroom/headroom/aggregator/internal/service/classes"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -65,14 +66,17 @@ type ServerServices struct {
 }
 
 // StoreWarning is empty while Postgres answers and takes writes.
-func (s *ServerServices) StoreWarning() string { return s.Database.StoreWarning() }
+func (s *ServerServices) StoreWarning() string { return message.DatabaseWarning(s.Database.Status()) }
 
 // Ready fails while the server cannot give advice. The warnings name the faults that it can work without.
 func (s *ServerServices) Ready(ctx context.Context) (warnings []string, _ error) {
 	// A fault of Postgres is only a warning, since every replica would fail alike and advice goes on from memory.
-	if warning := s.Database.ProbeWarning(ctx); warning != "" {
+	if warning := message.DatabaseWarning(s.Database.Probe(ctx)); warning != "" {
 		warnings = append(warnings, warning)
 	}
-	clusterWarnings, err := s.Cluster.Ready()
-	return append(warnings, clusterWarnings...), err
+	failingOptional, err := s.Cluster.Ready()
+	for _, watch := range failingOptional {
+		warnings = append(warnings, watch.Err().Error())
+	}
+	return warnings, err
 }

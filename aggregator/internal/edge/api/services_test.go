@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/dbhealth"
@@ -33,7 +32,7 @@ func newServices(log *slog.Logger) *ServerServices {
 		Services: Services{
 			Queries:     NewQueries(c),
 			Definitions: definitions.New(time.Now, c.Fleet, nil, nil, nil, health),
-			Holds:       holds.New(c, nil, nil, health, nil, model.Quota{}),
+			Holds:       holds.New(c, nil, nil, health, nil, holds.Quota{}),
 			Reports:     reports.New(time.Now, c, noHistory{}, health, retention.New(time.Now, nil, retention.Config{}, log)),
 		},
 		Cluster:    c,

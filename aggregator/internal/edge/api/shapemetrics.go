@@ -9,9 +9,11 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -26,14 +28,14 @@ var (
 		"1 if a configured shape could be counted, and 0 for an error that the log has.", []string{"shape"}, nil)
 )
 
-// Shapes has a request of one pod under each name.
-type Shapes map[string]*headroomv1.PlacementRequest
+// Shapes has a query for one pod under each name.
+type Shapes map[string]placement.Query
 
 // NewShapes makes one of each pod, and of each gang's workers.
 func NewShapes(requests []*headroomv1.PlacementRequest) (Shapes, error) {
 	shapes := Shapes{}
 	for _, request := range requests {
-		if err := shapes.addAll(proto.CloneOf(cmp.Or(request, &headroomv1.PlacementRequest{}))); err != nil {
+		if err := shapes.addAll(request); err != nil {
 			return nil, err
 		}
 	}
@@ -41,34 +43,33 @@ func NewShapes(requests []*headroomv1.PlacementRequest) (Shapes, error) {
 }
 
 func (s Shapes) addAll(request *headroomv1.PlacementRequest) error {
-	if err := manifest.Check(request); err != nil {
+	query, err := message.ParseQuery(request)
+	if err != nil {
 		return err
 	}
-	pods := request.GetPods()
-	for _, gang := range request.GetGangs() {
-		workers := gang.GetWorkers()
-		workers.Name = cmp.Or(gang.GetName(), workers.GetName())
-		pods = append(pods, workers)
+	pods := query.Pods
+	for _, gang := range query.Gangs {
+		gang.Workers.Name = cmp.Or(gang.Name, gang.Workers.Name)
+		pods = append(pods, gang.Workers)
 	}
 	if len(pods) == 0 {
 		return errors.New("a claim alone is no shape; add the pod that uses it")
 	}
 	for _, pod := range pods {
-		name := pod.GetName()
+		name := pod.Name
 		switch {
 		case name == "":
 			return errors.New("a pod has no name, which its metrics need")
-		case s[name] != nil:
+		case s[name].Pods != nil:
 			return fmt.Errorf("two are named %.253q", name)
 		case request.GetOptions().GetAt() != "":
 			return fmt.Errorf("%.253q has options.at, but is counted on the fleet as it stands", name)
 		case len(s) == maxShapes:
 			return fmt.Errorf("%.253q is past the limit of %d", name, maxShapes)
 		}
-		s[name] = &headroomv1.PlacementRequest{
-			Pods:           []*headroomv1.PodSpec{pod},
-			ResourceClaims: request.GetResourceClaims(),
-			Options:        &headroomv1.PlacementOptions{Candidates: request.GetOptions().GetCandidates(), Alignment: request.GetOptions().GetAlignment()},
+		s[name] = placement.Query{
+			Workload: workload.Workload{Pods: []*model.PodSpec{pod}, Claims: query.Claims},
+			Options:  placement.Options{Candidates: query.Candidates, Alignment: query.Alignment},
 		}
 	}
 	return nil
@@ -82,9 +83,9 @@ func (s Shapes) count(ctx context.Context, advisor *advice.Service, gauge gaugeF
 			failures = errors.Join(failures, fmt.Errorf("shape %q: %w", name, err))
 			continue
 		}
-		room := fits.GetPods()[0]
-		gauge(shapePodsDesc, float64(room.GetCount()), name, "fits")
-		gauge(shapePodsDesc, float64(room.GetPossible()-room.GetCount()), name, "may_fail")
+		pod := fits.Pods[0]
+		gauge(shapePodsDesc, float64(pod.Sure), name, "fits")
+		gauge(shapePodsDesc, float64(pod.Possible-pod.Sure), name, "may_fail")
 	}
 	return failures
 }

@@ -6,7 +6,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-var byUnitDesc = classDesc("unit_devices", "A topology unit's total, free, usable and unknown devices of a class. Each level counts every device again.",
+var byUnitDesc = classDesc("unit_devices",
+	"A topology unit's total, free, usable and unknown devices of a class. Each level counts every device again.",
 	"topology", "level", "unit", "state")
 
 const seriesPerUnit = 4
@@ -41,7 +42,11 @@ func sumByUnit(c *headroomv1.Class, trees []*network.Tree) map[unitKey]unitDevic
 				key := unitKey{tree, depth, index}
 				a := n.GetAvailability()
 				sum := sums[key]
-				sums[key] = unitDevices{sum.total + a.GetTotal(), sum.free + a.GetFree(), sum.usable + a.GetUsable(), sum.unknown + a.GetUnknown()}
+				sum.total += a.GetTotal()
+				sum.free += a.GetFree()
+				sum.usable += a.GetUsable()
+				sum.unknown += a.GetUnknown()
+				sums[key] = sum
 			}
 		}
 	}

@@ -64,7 +64,8 @@ func (f *Folder) Sync(ctx context.Context) error {
 		return err
 	}
 	if f.seen.empty() && len(f.deletable) > 0 {
-		f.Log.Warn("the config folder is empty, so its stored objects stay; to delete them all, add a file that has only a comment", "objects", len(f.deletable))
+		f.Log.Warn("the config folder is empty, so its stored objects stay; to delete them all, add a file that has only a comment",
+			"objects", len(f.deletable))
 	}
 	wanted, _ := f.parse()
 	return f.store(ctx, wanted, nil)
@@ -82,7 +83,8 @@ func (f *Folder) Watch(ctx context.Context) {
 		}
 		err := f.poll(ctx)
 		failure := fmt.Sprint(err)
-		if err != nil && failure != f.lastFailure && ctx.Err() == nil {
+		isNewFailure := err != nil && failure != f.lastFailure
+		if isNewFailure && ctx.Err() == nil {
 			f.Log.Error("the config folder is not applied; its objects stay as they are", "error", err)
 		}
 		f.lastFailure = failure
@@ -90,7 +92,8 @@ func (f *Folder) Watch(ctx context.Context) {
 }
 
 func (f *Folder) poll(ctx context.Context) error {
-	if reloads := f.Service.Reloads(); reloads != f.reloads {
+	reloads := f.Service.Reloads()
+	if reloads != f.reloads {
 		// The database may have lost changes to the folder, deletions among them.
 		f.reloads = reloads
 		f.synced = nil
@@ -163,15 +166,18 @@ func (f *Folder) parse() (wanted []*model.Definition, broken bool) {
 	definedIn := map[model.Ref]string{}
 	for _, name := range slices.Sorted(maps.Keys(f.seen)) {
 		list, err := manifest.Definitions([]byte(f.seen[name].text), name)
-		if failure := f.seen[name].failure; failure != "" {
+		failure := f.seen[name].failure
+		if failure != "" {
 			err = errors.New(failure)
 		}
-		if i := slices.IndexFunc(list, func(d *model.Definition) bool { return definedIn[d.Ref] != "" }); i >= 0 {
+		i := slices.IndexFunc(list, func(d *model.Definition) bool { return definedIn[d.Ref] != "" })
+		if i >= 0 {
 			err = fmt.Errorf("%s is in %s too", list[i].Ref, definedIn[list[i].Ref])
 		}
 		if err != nil {
 			brokenFiles++
-			f.Log.Error("nothing in a file of the config folder is applied, and no object is deleted until it is fixed", "file", name, "error", err)
+			f.Log.Error("nothing in a file of the config folder is applied, and no object is deleted until it is fixed",
+				"file", name, "error", err)
 			continue
 		}
 		for _, d := range list {
@@ -185,7 +191,7 @@ func (f *Folder) parse() (wanted []*model.Definition, broken bool) {
 }
 
 func (f *Folder) store(ctx context.Context, wanted []*model.Definition, removed []model.Ref) error {
-	changed, err := f.Service.SyncFolder(ctx, wanted, removed)
+	revisions, err := f.Service.SyncFolder(ctx, wanted, removed)
 	if err != nil {
 		return err
 	}
@@ -195,7 +201,11 @@ func (f *Folder) store(ctx context.Context, wanted []*model.Definition, removed 
 	for _, ref := range removed {
 		delete(f.deletable, ref)
 	}
-	for _, change := range changed {
+	for _, revision := range revisions {
+		change := fmt.Sprint(revision.Ref, " at revision ", revision.Revision)
+		if revision.Manifest == nil {
+			change = fmt.Sprint(revision.Ref, " deleted")
+		}
 		f.Log.Info("applied the config folder", "change", change)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -93,7 +94,7 @@ func (a *applier) template(object *resourcev1.ResourceClaimTemplate) (func(), er
 	key := model.ClaimKey(object.Namespace, object.Name, true)
 	spec := manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)
 	body := encodeRecorded("ResourceClaimTemplate", object.ObjectMeta, object.Spec, nil)
-	remove := a.setClaim("ResourceClaimTemplates", key, &model.Claim{Spec: spec})
+	remove := a.setClaim("ResourceClaimTemplates", key, &model.Claim{Spec: podspec.ParseClaim(spec)})
 	return a.record(key, "", body, nil, remove), nil
 }
 

@@ -147,7 +147,8 @@ func (c *Cluster) Bind(ctx context.Context, namespace, name, uid, node string) e
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(uid)},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}).Do(ctx).Error()
-	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok && answer.Status().Code < http.StatusInternalServerError {
+	answer, ok := errors.AsType[*apierrors.StatusError](err)
+	if ok && answer.Status().Code < http.StatusInternalServerError {
 		return service.Mark(service.ErrRefused, err)
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
@@ -50,21 +51,21 @@ func slice(object *resourcev1.ResourceSlice) (*model.Slice, error) {
 	for i := range spec.Devices {
 		d := &spec.Devices[i]
 		converted := model.SliceDevice{Device: device(s.Pool, &spec.Devices[i])}
-		converted.Reach, err = parseNodeSelector(d.NodeSelector)
+		converted.NodeSelector, err = parseNodeSelector(d.NodeSelector)
 		if err != nil {
 			return nil, fmt.Errorf("spec.devices[%d].nodeSelector: %w", i, err)
 		}
-		converted.Reach = cmp.Or(converted.Reach, sliceSelector)
+		converted.NodeSelector = cmp.Or(converted.NodeSelector, sliceSelector)
 		converted.Node = ptr.Deref(cmp.Or(d.NodeName, spec.NodeName), "")
 		allNodes := ptr.Deref(cmp.Or(d.AllNodes, spec.AllNodes), false)
 		switch {
 		case d.Name == "":
 			return nil, fmt.Errorf("spec.devices[%d].name: missing", i)
-		case converted.Node == "" && converted.Reach == nil && !allNodes:
+		case converted.Node == "" && converted.NodeSelector == nil && !allNodes:
 			return nil, fmt.Errorf("spec.devices[%d]: neither it nor its slice has nodeName, nodeSelector or allNodes", i)
 		case converted.Node != "" && (d.NodeName != nil || d.ConsumesCounters != nil):
 			// The device's pool may turn out to span nodes, and the device then needs a selector for its own node.
-			converted.Reach, _ = parseNodeSelector(selectorForNode(converted.Node))
+			converted.NodeSelector, _ = parseNodeSelector(selectorForNode(converted.Node))
 		}
 		s.Devices = append(s.Devices, converted)
 	}
@@ -136,7 +137,8 @@ func device(pool model.PoolName, spec *resourcev1.Device) *class.Device {
 			d.Capacities = append(d.Capacities, class.Capacity{Name: string(name), Total: class.Thousandths(c.Value), Policy: c.RequestPolicy})
 		}
 	}
-	if d.Capacities != nil || d.Draws != nil || spec.Taints != nil {
+	hasRules := d.Capacities != nil || d.Draws != nil || spec.Taints != nil
+	if hasRules {
 		rules, _ := json.Marshal([]any{d.Capacities, d.Draws, spec.Taints}) // These types always encode.
 		d.Rules = string(rules)
 	}
@@ -145,13 +147,13 @@ func device(pool model.PoolName, spec *resourcev1.Device) *class.Device {
 
 // claim converts a ResourceClaim. Its errors begin with the field.
 func claim(object *resourcev1.ResourceClaim) (*model.Claim, error) {
-	c := &model.Claim{Spec: manifest.ResourceClaim(object.ObjectMeta, object.Spec.Devices, false)}
+	c := &model.Claim{Spec: podspec.ParseClaim(manifest.ResourceClaim(object.ObjectMeta, object.Spec.Devices, false))}
 	allocation := object.Status.Allocation
 	if allocation == nil {
 		return c, nil
 	}
 	var err error
-	c.Reach, err = parseNodeSelector(allocation.NodeSelector)
+	c.NodeSelector, err = parseNodeSelector(allocation.NodeSelector)
 	if err != nil {
 		return nil, fmt.Errorf("status.allocation.nodeSelector: %w", err)
 	}

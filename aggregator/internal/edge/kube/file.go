@@ -15,6 +15,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
@@ -81,7 +82,8 @@ func (l *loader) add(o manifest.Object) error {
 	if d != nil {
 		return l.definition(o, d)
 	}
-	if rule := o.NamespaceRule(); rule != "" {
+	rule := o.NamespaceRule()
+	if rule != "" {
 		l.into.AddNamespaceRule(cmp.Or(o.Namespace, corev1.NamespaceDefault), rule)
 		return nil
 	}
@@ -260,7 +262,7 @@ func (l *loader) template(o manifest.Object) error {
 	}
 	spec, err := manifest.ReadClaim(o)
 	if err == nil {
-		l.into.SetClaim(model.ClaimKey(o.Namespace, o.Name, true), &model.Claim{Spec: spec})
+		l.into.SetClaim(model.ClaimKey(o.Namespace, o.Name, true), &model.Claim{Spec: podspec.ParseClaim(spec)})
 	}
 	return err
 }

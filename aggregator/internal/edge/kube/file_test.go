@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -51,7 +52,7 @@ func TestLoadCountsWhatTheSchedulerWould(t *testing.T) {
 		Allocatable: map[string]string{"cpu": "8", "pods": "110"}, Requested: map[string]string{"cpu": "4100m", "pods": "2"},
 	}
 	node := f.Snapshot().Get("n1")
-	if diff := cmp.Diff(wantNotes, notes) + cmp.Diff(want, node.Summary(), protocmp.Transform()); diff != "" {
+	if diff := cmp.Diff(wantNotes, notes) + cmp.Diff(want, nodereport.Summary(node), protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
 	if static := node.BoundPods[1]; static.UID != "hash" || len(static.HostPorts) != 1 {

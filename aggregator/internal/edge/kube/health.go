@@ -13,37 +13,37 @@ import (
 
 // healthReporter tells the service and the log when the calls for one kind fail, and when they work again.
 type healthReporter struct {
-	feed cluster.Feed
-	into *cluster.Cluster
-	log  *slog.Logger
-	// lastLogged is the last state or fix that was logged, so that retries do not repeat it.
+	state cluster.WatchState
+	into  *cluster.Cluster
+	log   *slog.Logger
+	// lastLogged is the last activity or fix that was logged, so that retries do not repeat it.
 	lastLogged string
 }
 
-func (h *healthReporter) reportHealthy(state string) {
-	if h.lastLogged == state {
+func (h *healthReporter) reportHealthy(activity string) {
+	if h.lastLogged == activity {
 		return
 	}
-	h.lastLogged = state
-	h.feed.Synced = true
-	h.feed.Fault = ""
-	h.feed.Fix = ""
-	h.log.Info(state)
-	h.into.SetFeed(h.feed)
+	h.lastLogged = activity
+	h.state.Synced = true
+	h.state.Fault = ""
+	h.state.Fix = ""
+	h.log.Info(activity)
+	h.into.SetWatchState(h.state)
 }
 
 // reportFault reports a failed call. permission is what RBAC must allow for that call, such as "list pods".
 func (h *healthReporter) reportFault(err error, permission string) {
-	if h.feed.Fault == "" {
-		h.feed.Since = time.Now()
+	if h.state.Fault == "" {
+		h.state.Since = time.Now()
 	}
-	h.feed.Fault, h.feed.Fix = describeError(err, permission)
+	h.state.Fault, h.state.Fix = describeError(err, permission)
 	// The fixes are compared because an error's text can differ on each retry, for example by a port number.
-	if h.lastLogged != h.feed.Fix {
-		h.lastLogged = h.feed.Fix
-		h.log.Error("the Kubernetes API fails; trying again", "error", h.feed.Fault, "fix", h.feed.Fix)
+	if h.lastLogged != h.state.Fix {
+		h.lastLogged = h.state.Fix
+		h.log.Error("the Kubernetes API fails; trying again", "error", h.state.Fault, "fix", h.state.Fix)
 	}
-	h.into.SetFeed(h.feed)
+	h.into.SetWatchState(h.state)
 }
 
 // describeError says what went wrong with a call and how to fix it. permission is what RBAC must allow for that call.

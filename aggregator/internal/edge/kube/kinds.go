@@ -100,7 +100,7 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			apply:    applyAs(a.numaTotals),
 		},
 		{
-			name:     cluster.BudgetsFeed,
+			name:     cluster.BudgetsKind,
 			resource: "poddisruptionbudgets",
 			versions: []schema.GroupVersion{policyv1.SchemeGroupVersion},
 			optional: true,

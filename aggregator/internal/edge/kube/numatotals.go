@@ -12,6 +12,7 @@ import (
 	"github.com/k8stopologyawareschedwg/podfingerprint"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/internal/cpuset"
@@ -75,7 +76,7 @@ func numaTotals(object *nrtv1.NodeResourceTopology) (*model.NUMATotals, error) {
 		attributes[a.Name] = a.Value
 	}
 	s.finish(object.TopologyPolicies, attributes)
-	return model.NewNUMATotals(s.NodeSnapshot, &headroomv1.PodFingerprint{
+	return nodereport.NUMATotals(s.NodeSnapshot, &headroomv1.PodFingerprint{
 		Value:  cmp.Or(attributes[podfingerprint.Attribute], object.Annotations[podfingerprint.Annotation]),
 		Method: attributes[podfingerprint.AttributeMethod],
 	})
@@ -115,7 +116,8 @@ func (s *snapshotBuilder) addNUMANode(zones nrtv1.ZoneList, at numaZone, order [
 		costs[cost.Name] = cost.Value
 	}
 	for _, other := range order {
-		if cost, known := costs[zones[other.index].Name]; known {
+		cost, known := costs[zones[other.index].Name]
+		if known {
 			node.Distances = append(node.Distances, int32(cost))
 		}
 	}
@@ -127,7 +129,8 @@ func (s *snapshotBuilder) addNUMANode(zones nrtv1.ZoneList, at numaZone, order [
 		capacity := max(of(r.Capacity), allocatable)
 		isMissing := r.Available.Format == ""
 		outOfRange := r.Available.Sign() < 0 || available > allocatable
-		if isMissing || outOfRange || listed[r.Name] {
+		invalid := isMissing || outOfRange || listed[r.Name]
+		if invalid {
 			return fmt.Errorf("resources[%d]: %.60q must come once, with between 0 and its allocatable available", i, r.Name)
 		}
 		listed[r.Name] = true
@@ -177,7 +180,11 @@ func (s *snapshotBuilder) addMemory(node *headroomv1.NumaNode, account *headroom
 
 func (s *snapshotBuilder) addDevices(numa int32, name string, allocatable, available int64) {
 	for i := range allocatable {
-		slot := &headroomv1.DeviceSlot{Id: strconv.Itoa(len(s.Devices)), State: headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE, NumaNodes: []int32{numa}}
+		slot := &headroomv1.DeviceSlot{
+			Id:        strconv.Itoa(len(s.Devices)),
+			State:     headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE,
+			NumaNodes: []int32{numa},
+		}
 		if i < available {
 			slot.State = headroomv1.DeviceState_DEVICE_STATE_FREE
 		}
@@ -203,7 +210,8 @@ func (s *snapshotBuilder) finish(deprecated []string, attributes map[string]stri
 		}
 		return none
 	}
-	if policy := cmp.Or(attributes[policyAttribute], fallback.policy); policy != "" {
+	policy := cmp.Or(attributes[policyAttribute], fallback.policy)
+	if policy != "" {
 		s.Kubelet.Policy = &headroomv1.KubeletPolicy{
 			TopologyManagerPolicy: policy,
 			TopologyManagerScope:  cmp.Or(attributes[scopeAttribute], fallback.scope, "container"),

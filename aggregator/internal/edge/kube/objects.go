@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // rejectedPrefix is all that tells a kubelet's rejection from other failures, whose reasons are open-ended.
@@ -56,7 +56,7 @@ func nodeObject(node *corev1.Node) *model.Object {
 func Pod(object *corev1.Pod) *cluster.Pod {
 	namespace := cmp.Or(object.Namespace, "default")
 	shape := workload.Shape(object)
-	spec := manifest.PodSpec(object)
+	spec := podspec.Parse(manifest.PodSpec(object))
 	p := &cluster.Pod{
 		Namespace: namespace,
 		BareName:  object.Name,
@@ -65,15 +65,16 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 		Pod: &model.Pod{
 			Name: namespace + "/" + object.Name,
 			// The kubelet knows a static pod by the hash that its mirror carries.
-			UID:          cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
-			Requests:     shape.Requests(),
-			HostPorts:    workload.HostPorts(spec),
-			Shape:        shape,
-			ResourceSpec: model.EncodeResources(spec),
-			Workload:     workloadOf(object),
-			Pending:      object.Spec.NodeName == "" || awaitsKubelet(&object.Status),
-			Fate:         fateOf(object),
-			HoldRef:      holdRefOf(object),
+			UID:        cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID)),
+			Requests:   shape.Requests(),
+			HostPorts:  spec.HostPorts(),
+			Shape:      shape,
+			Spec:       model.EncodeSpec(*spec),
+			LabelRules: model.LabelRulesOf(spec),
+			Workload:   workloadOf(object),
+			Pending:    object.Spec.NodeName == "" || awaitsKubelet(&object.Status),
+			Fate:       fateOf(object),
+			HoldRef:    holdRefOf(object),
 		},
 	}
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
@@ -92,17 +93,17 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 		}
 	}
 	useGeneratedClaims(spec, object.Status.ResourceClaimStatuses)
-	p.Spec = spec
+	p.PendingSpec = spec
 	p.Scheduling = schedulingOf(object)
 	return p
 }
 
 // useGeneratedClaims replaces each claim template in a spec with the ResourceClaim that was generated from it.
-func useGeneratedClaims(spec *headroomv1.PodSpec, statuses []corev1.PodResourceClaimStatus) {
+func useGeneratedClaims(spec *model.PodSpec, statuses []corev1.PodResourceClaimStatus) {
 	for _, status := range statuses {
-		i := slices.IndexFunc(spec.GetClaims(), func(c *headroomv1.PodClaim) bool { return c.GetName() == status.Name })
+		i := slices.IndexFunc(spec.Claims, func(c model.PodClaim) bool { return c.Name == status.Name })
 		if i >= 0 && status.ResourceClaimName != nil {
-			spec.Claims[i] = &headroomv1.PodClaim{Name: status.Name, ResourceClaimName: *status.ResourceClaimName}
+			spec.Claims[i] = model.PodClaim{Name: status.Name, ResourceClaimName: *status.ResourceClaimName}
 		}
 	}
 }
@@ -113,8 +114,9 @@ func awaitsKubelet(status *corev1.PodStatus) bool {
 	return status.Phase == corev1.PodPending && status.StartTime == nil && len(status.ContainerStatuses) == 0
 }
 
-func fateOf(pod *corev1.Pod) headroomv1.PodFate {
-	switch phase := pod.Status.Phase; {
+func fateOf(pod *corev1.Pod) model.Fate {
+	phase := pod.Status.Phase
+	switch {
 	case phase == corev1.PodFailed && strings.HasPrefix(pod.Status.Message, rejectedPrefix):
 		return model.Rejected
 	case phase == corev1.PodFailed || phase == corev1.PodSucceeded:
@@ -122,7 +124,7 @@ func fateOf(pod *corev1.Pod) headroomv1.PodFate {
 	case pod.DeletionTimestamp != nil:
 		return model.Terminating
 	}
-	return model.Staying
+	return model.Active
 }
 
 // workloadOf returns KIND/NAME of a pod's controller. It derives a Deployment from its ReplicaSet's name,

@@ -78,7 +78,8 @@ func (s *objectStore) keepOnly(listed sets.Set[types.NamespacedName]) {
 }
 
 func (s *objectStore) remove(name types.NamespacedName) {
-	if old, found := s.applied[name]; found {
+	old, found := s.applied[name]
+	if found {
 		old.remove()
 		delete(s.applied, name)
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,7 +54,8 @@ func (p *publication) update(node *model.Node) {
 	}
 	p.report = node.Report
 	p.wanted = checksum{}
-	if object := numaTotalsOf(node); object != nil {
+	object := numaTotalsOf(node)
+	if object != nil {
 		p.wanted = digest(object)
 	}
 }
@@ -75,7 +75,7 @@ func (p *publication) needsWrite(inCluster checksum) bool {
 // Publish keeps a NodeResourceTopology for each node that has an exporter, until ctx ends. Watch must be running too.
 func (c *Cluster) Publish(ctx context.Context, from *cluster.Cluster, log *slog.Logger) {
 	const name = "NodeResourceTopologies to publish"
-	health := &healthReporter{feed: cluster.Feed{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
+	health := &healthReporter{state: cluster.WatchState{Kind: name, Optional: true}, into: from, log: log.With("kind", name)}
 	retry := &backoff.ExponentialBackOff{InitialInterval: 2 * publishEvery, Multiplier: 2, MaxInterval: maxRetryDelay}
 	nodes := map[string]*publication{}
 	delay := publishEvery
@@ -113,7 +113,8 @@ func (c *Cluster) publishChanges(ctx context.Context, from *cluster.Cluster, nod
 	for node := range now.From("") {
 		hasExporter := node.Generation != 0 && node.Report != nil
 		inCluster := node.UID != ""
-		if !hasExporter || !inCluster || node.StaleAt(now.StaleBefore) {
+		publishable := hasExporter && inCluster && !node.StaleAt(now.StaleBefore)
+		if !publishable {
 			continue
 		}
 		p := cmp.Or(nodes[node.Name], &publication{})

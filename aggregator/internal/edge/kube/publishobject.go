@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/internal/cpuset"
@@ -21,10 +22,11 @@ import (
 // because the object has no way to say that an amount is unknown.
 func numaTotalsOf(node *model.Node) *nrtv1.NodeResourceTopology {
 	pods, allPodsKnown := node.Report.Accounted()
-	s, _ := node.Report.Snapshot() // NewReport encoded the snapshot, so it decodes.
+	s, _ := nodereport.Snapshot(node.Report) // nodereport.New encoded the snapshot, so it decodes.
 	policy := s.GetKubelet().GetPolicy()
 	numaNodes := s.GetMachine().GetNumaNodes()
-	if !allPodsKnown || policy == nil || len(numaNodes) == 0 {
+	fullyKnown := allPodsKnown && policy != nil && len(numaNodes) > 0
+	if !fullyKnown {
 		return nil
 	}
 	object := &nrtv1.NodeResourceTopology{
@@ -67,7 +69,7 @@ type amounts struct{ capacity, allocatable, available int64 }
 // amountsOn returns the resources of one NUMA node, and whether all of their amounts are known.
 func amountsOn(s *headroomv1.NodeSnapshot, numa *headroomv1.NumaNode) (list nrtv1.ResourceInfoList, known bool) {
 	parse := func(list string) cpuset.Set {
-		set, _ := cpuset.Parse(list) // NewReport has checked every CPU list.
+		set, _ := cpuset.Parse(list) // nodereport.New has checked every CPU list.
 		return set
 	}
 	cpus := parse(numa.GetCpus())

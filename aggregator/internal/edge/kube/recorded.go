@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
@@ -50,7 +51,8 @@ func recordedClaim(object *resourcev1.ResourceClaim, c *model.Claim) (node strin
 		return "", nil, nil
 	}
 	owner = &history.Owner{Namespace: object.Namespace, Name: object.Name}
-	if users := object.Status.ReservedFor; len(users) == 1 {
+	users := object.Status.ReservedFor
+	if len(users) == 1 {
 		owner.Name = users[0].Name
 	}
 	for _, result := range c.Results {
@@ -74,7 +76,7 @@ func onlyNode(selector *corev1.NodeSelector) string {
 	return ""
 }
 
-// ReadObject is a history.ObjectReader: it applies an object that history stored. The body may also be a definition's Manifest.
+// ReadObject is the ObjectReader of edge/history: it applies an object that history stored. The body may also be a definition's Manifest.
 func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 	var head recorded[struct{}]
 	if err := json.Unmarshal(body, &head); err != nil {
@@ -103,7 +105,7 @@ func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 	case "ResourceClaimTemplate":
 		var object resourcev1.ResourceClaimTemplate
 		err := json.Unmarshal(body, &object)
-		into.SetClaim(key, &model.Claim{Spec: manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true)})
+		into.SetClaim(key, &model.Claim{Spec: podspec.ParseClaim(manifest.ResourceClaim(object.ObjectMeta, object.Spec.Spec.Devices, true))})
 		return func() { into.SetClaim(key, nil) }, err
 	}
 	list, err := manifest.Definitions(body, "history")

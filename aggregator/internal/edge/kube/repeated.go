@@ -62,7 +62,8 @@ func (l *loader) isLatest(o manifest.Object, content []byte) (bool, error) {
 	}
 	order, err := resourceversion.CompareResourceVersion(this.resourceVersion, earlier.resourceVersion)
 	if err != nil || order == 0 {
-		problem := fmt.Sprintf("%s has this %s too, with other content, and no resourceVersion tells which is newer; keep one", earlier.file.source, o.Kind)
+		problem := fmt.Sprintf("%s has this %s too, with other content, and no resourceVersion tells which is newer; keep one",
+			earlier.file.source, o.Kind)
 		return false, &manifest.Error{Place: o.Place, Problem: problem}
 	}
 	l.skip("in favour of a copy with a newer resourceVersion")

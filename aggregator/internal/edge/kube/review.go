@@ -20,7 +20,12 @@ func (c *Cluster) Review(ctx context.Context, token, audience string) (user, nod
 	review.APIVersion = authenticationv1.SchemeGroupVersion.String()
 	review.Kind = "TokenReview"
 	body, _ := json.Marshal(review) // These types always encode.
-	text, err := c.rest.Post().AbsPath("/apis", review.APIVersion, "tokenreviews").SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
+	text, err := c.rest.Post().
+		AbsPath("/apis", review.APIVersion, "tokenreviews").
+		SetHeader("Content-Type", "application/json").
+		Body(body).
+		Do(ctx).
+		Raw()
 	if err != nil {
 		fault, fix := describeError(err, "create tokenreviews."+authenticationv1.GroupName)
 		return "", "", errors.New(fault + "; " + fix)
@@ -28,8 +33,10 @@ func (c *Cluster) Review(ctx context.Context, token, audience string) (user, nod
 	if err := json.Unmarshal(text, review); err != nil {
 		return "", "", err
 	}
+	status := review.Status
 	// An authenticator that knows nothing of audiences accepts a token whatever it is meant for.
-	if status := review.Status; status.Authenticated && (audience == "" || slices.Contains(status.Audiences, audience)) {
+	rightAudience := audience == "" || slices.Contains(status.Audiences, audience)
+	if status.Authenticated && rightAudience {
 		user = status.User.Username
 		if len(status.User.Extra[nodeNameKey]) == 1 {
 			node = status.User.Extra[nodeNameKey][0]

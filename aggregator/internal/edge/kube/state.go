@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// restore adds a node from a NodeState, as model.Node.State writes it. Its errors begin with the field.
+// restore adds a node from a NodeState, as nodereport.State writes it. Its errors begin with the field.
 func restore(state *headroomv1.NodeState, into cache.Writer) error {
 	name := state.GetName()
 	if err := model.CheckName(name); err != nil {
@@ -22,7 +22,7 @@ func restore(state *headroomv1.NodeState, into cache.Writer) error {
 		return fmt.Errorf("snapshot: %w", err)
 	}
 	if state.GetScheduling() != nil {
-		object, err := model.ObjectOf(state)
+		object, err := nodereport.ParseObject(state)
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func restore(state *headroomv1.NodeState, into cache.Writer) error {
 		if err := manifest.CheckPod(bound.GetSpec()); err != nil {
 			return fmt.Errorf("pods[%d].%w", i, err)
 		}
-		pod, err := workload.Bound(bound)
+		pod, err := nodereport.ParseBoundPod(bound)
 		if err != nil {
 			return fmt.Errorf("pods[%d].%w", i, err)
 		}
@@ -48,19 +48,20 @@ func restore(state *headroomv1.NodeState, into cache.Writer) error {
 }
 
 func restoreSnapshot(state *headroomv1.NodeState, into cache.Writer) error {
-	switch snapshot := state.GetSnapshot(); {
+	snapshot := state.GetSnapshot()
+	switch {
 	case snapshot == nil:
 		return nil
 	case snapshot.GetName() != state.GetName():
 		return fmt.Errorf("it is that of %.60q", snapshot.GetName())
 	case state.GetFingerprint() != nil:
-		totals, err := model.NewNUMATotals(snapshot, state.GetFingerprint())
+		totals, err := nodereport.NUMATotals(snapshot, state.GetFingerprint())
 		if err != nil {
 			return err
 		}
 		return into.SetNUMATotals(state.GetName(), totals)
 	default:
-		report, _, err := model.CheckReport(snapshot, nil)
+		report, _, err := nodereport.Check(snapshot, nil)
 		if err != nil {
 			return err
 		}

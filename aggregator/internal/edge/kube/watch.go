@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"math"
 	"sync"
@@ -22,15 +21,15 @@ const maxRetryDelay = 8 * time.Second
 func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Logger) (notes []string, _ error) {
 	ctx = withoutClientLog(ctx)
 	for _, lw := range c.listWatchers(into, log) {
-		feed := cluster.Feed{Kind: lw.kind.name, Optional: lw.kind.optional, Synced: true}
+		state := cluster.WatchState{Kind: lw.kind.name, Optional: lw.kind.optional, Synced: true}
 		if _, err := lw.listIntoStore(ctx); err != nil {
-			feed.Fault, feed.Fix = describeError(err, "list "+lw.kind.groupResource())
+			state.Fault, state.Fix = describeError(err, "list "+lw.kind.groupResource())
 			if !lw.kind.optional {
-				return nil, errors.New(feed.Trouble())
+				return nil, state.Err()
 			}
-			notes = append(notes, feed.Trouble())
+			notes = append(notes, state.Err().Error())
 		}
-		into.SetFeed(feed)
+		into.SetWatchState(state)
 	}
 	return notes, nil
 }
@@ -54,13 +53,13 @@ func (c *Cluster) listWatchers(into *cluster.Cluster, log *slog.Logger) []*listW
 	var all []*listWatcher
 	for _, k := range c.kinds(into) {
 		kindLog := log.With("kind", k.name)
-		feed := cluster.Feed{Kind: k.name, Optional: k.optional}
-		into.SetFeed(feed)
+		state := cluster.WatchState{Kind: k.name, Optional: k.optional}
+		into.SetWatchState(state)
 		all = append(all, &listWatcher{
 			cluster: c,
 			kind:    k,
 			store:   newObjectStore(k.apply, kindLog),
-			health:  &healthReporter{feed: feed, into: into, log: kindLog},
+			health:  &healthReporter{state: state, into: into, log: kindLog},
 		})
 	}
 	return all

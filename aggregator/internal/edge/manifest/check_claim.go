@@ -8,6 +8,7 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -121,7 +122,7 @@ func checkDeviceRequest(r *headroomv1.DeviceRequest, path string) *Error {
 	case len(r.GetCel()) > resourcev1.DeviceSelectorsMaxSize:
 		return badField(path, "past the limit of %d CEL selectors", resourcev1.DeviceSelectorsMaxSize)
 	}
-	if _, err := class.NewSelector(r.GetResourceName(), r.GetResourceSelector(), r.GetCel()); err != nil {
+	if _, err := class.NewSelector(r.GetResourceName(), podspec.ParseResourceSelector(r.GetResourceSelector()), r.GetCel()); err != nil {
 		return selectorError(path, err)
 	}
 	count, bad := parseQuantity(cmp.Or(r.GetCount(), "1"), path+".count")

@@ -13,6 +13,8 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
@@ -114,7 +116,7 @@ func (o Object) resourceClass(d *model.Definition) (any, *Error) {
 	if spec.GetResourceName() == "" && len(spec.GetResourceSelector()) == 0 {
 		return nil, badField("spec", "needs a resourceName, a resourceSelector or both")
 	}
-	selector, err := class.NewSelector(spec.GetResourceName(), spec.GetResourceSelector(), nil)
+	selector, err := class.NewSelector(spec.GetResourceName(), podspec.ParseResourceSelector(spec.GetResourceSelector()), nil)
 	if err != nil {
 		return nil, selectorError("spec", err)
 	}
@@ -168,7 +170,8 @@ func (o Object) resourcePool(d *model.Definition) (any, *Error) {
 	if bad != nil {
 		return nil, bad
 	}
-	if _, ok := spec.(map[string]any); !ok {
+	_, isMapping := spec.(map[string]any)
+	if !isMapping {
 		return nil, wrongType("spec", "a mapping with resources", spec)
 	}
 	text, err := json.Marshal(spec)
@@ -177,7 +180,7 @@ func (o Object) resourcePool(d *model.Definition) (any, *Error) {
 	}
 	resources, err := declared.ParseFile("", text)
 	if err == nil {
-		d.Pool, err = model.DeclaredDevices(resources)
+		d.Pool, err = nodereport.DeclaredDevices(resources)
 	}
 	switch {
 	case err != nil:

@@ -160,7 +160,8 @@ func jsonMembers(text []byte, path string) (members []jsonMember, _ *Error) {
 		return nil, badField(path, "is not JSON: %v", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
+	open, _ := decoder.Token()
+	if open != json.Delim('{') {
 		return nil, badField(path, "must be a JSON object, not %s", clip(string(text)))
 	}
 	named := map[string]bool{}

@@ -184,7 +184,8 @@ func (f *slurmFile) expand(l *slurmLine, key string) ([]string, error) {
 // addNodes puts nodes under a leaf switch or a block.
 func (f *slurmFile) addNodes(l *slurmLine, nodes []string) error {
 	for _, node := range nodes {
-		if other := f.parentOf[node]; other != nil {
+		other := f.parentOf[node]
+		if other != nil {
 			return f.bad(l, "node %s is under %s on line %d too", node, other.name(), other.number)
 		}
 		f.parentOf[node] = l

@@ -54,7 +54,8 @@ func addLargerBlocks(spec *headroomv1.TopologySpec, names []string, sizes []int)
 		for units := range slices.Chunk(spec.Tree, sizes[i]/sizes[i-1]) {
 			first := len(larger) * blocksEach
 			name := names[first]
-			if last := min(first+blocksEach, len(names)) - 1; last > first {
+			last := min(first+blocksEach, len(names)) - 1
+			if last > first {
 				name += ".." + names[last]
 			}
 			larger = append(larger, &headroomv1.TopologyBranch{Name: name, Units: units})

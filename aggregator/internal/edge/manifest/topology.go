@@ -27,7 +27,7 @@ func (o Object) ownTopology(d *model.Definition) (any, *Error) {
 // prefix is the path of the spec's fields in the original object.
 func defineTopology(d *model.Definition, spec *headroomv1.TopologySpec, prefix string) (any, *Error) {
 	var err error
-	d.Topology, err = network.New(d.Name, spec)
+	d.Topology, err = topologyFromSpec(d.Name, spec)
 	if err != nil {
 		field, problem, _ := strings.Cut(err.Error(), ": ")
 		return nil, badField(prefix+field, "%s", problem)

@@ -4,14 +4,13 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 func TestHoldsExpireOnASlowPostgresAndNotInOutages(t *testing.T) {
@@ -27,10 +26,10 @@ func TestHoldsExpireOnASlowPostgresAndNotInOutages(t *testing.T) {
 			s := openStore(t, url)
 			replica := cache.New()
 			replica.SetHolds(must[model.Changes](t)(s.Changes(t.Context(), model.Cursor{}, model.NodeTaker{})))
-			member := model.Member{Node: "n", Name: "p", Pod: workload.NewPod("", sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec())}
+			member := model.Member{Node: "n", Name: "p", Pod: workload.NewPod("", podspec.Parse(sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec()))}
 			plan := model.NewPlan("h", false, []model.Member{member})
-			terms := model.HoldRecord{Hold: &headroomv1.Hold{Ttl: durationpb.New(5 * time.Second)}}
-			must[*model.HoldRecord](t)(s.TakeHold(t.Context(), plan, terms, replica.Snapshot().Generation))
+			proposal := holds.Proposal{Plan: plan, Terms: holds.Terms{TTL: 5 * time.Second}}
+			must[*holds.Record](t)(s.TakeHold(t.Context(), proposal, replica.Snapshot().Generation))
 			for range 10 {
 				// Moving the stored times back is the same as letting that much time pass.
 				execute(t, url, `UPDATE hold_clock SET checked_at = checked_at - interval '`+c.gap+`';

@@ -17,12 +17,20 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/simulate"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
+	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -56,10 +64,16 @@ func fillEveryTable(t *testing.T, s *Store) {
 	check(s.Revise(t.Context(), func([]*model.Definition) ([]*model.Definition, error) {
 		return []*model.Definition{classes[0].Stored(1, dumpTime)}, nil
 	}))
-	plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.NewPod("", sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())}})
-	terms := model.HoldRecord{Quota: model.Quota{Holds: 1, Pods: 1}, Hold: &headroomv1.Hold{Owner: "me", CreatedBy: "ann", Advice: &headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}}}
-	must[*model.HoldRecord](t)(s.TakeHold(t.Context(), plan, terms, func(string) int64 { return 0 }))
-	check(s.SaveIncidents(t.Context(), []*headroomv1.Incident{{Kind: headroomv1.IncidentKind_INCIDENT_KIND_REJECTION, Pod: "wide", NodeState: &headroomv1.NodeState{Name: "n"}}}))
+	plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.NewPod("", podspec.Parse(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec()))}})
+	proposal := holds.Proposal{
+		Terms:  holds.Terms{Owner: "me", CreatedBy: "ann"},
+		Plan:   plan,
+		Quota:  holds.Quota{Holds: 1, Pods: 1},
+		Advice: &placement.Advice{Verdict: reason.Fits},
+	}
+	must[*holds.Record](t)(s.TakeHold(t.Context(), proposal, func(string) int64 { return 0 }))
+	rejection := incidents.Incident{Kind: incidents.Rejection, Time: dumpTime, Pod: "wide"}
+	check(s.SaveIncidents(t.Context(), []*incidents.Unsaved{{Incident: rejection, Spec: &model.PodSpec{}, NodeBefore: &model.Node{Name: "n", Facts: &model.Facts{}}}}))
 	check(s.SaveRollups(t.Context(), dumpTime, []capacity.Row{{Key: capacity.Key{Scope: capacity.ScopeFleet, Resource: "cpu"}, Start: dumpTime, Seconds: 3600, Figures: capacity.Figures{6, 2}}}))
 }
 
@@ -71,20 +85,21 @@ func contents(t *testing.T, s *Store) (lines []string) {
 	}
 	stored := load(t, s)
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
-		report := must[*model.Report](t)(model.DecodeReport(stored[name].Snapshot))
-		say("node", name, stored[name].Position, pods(must[*headroomv1.NodeSnapshot](t)(report.Snapshot())), "was", pods(snapshotAt(t, s, name, dumpTime)))
+		report := must[*model.Report](t)(nodereport.Decode(stored[name].Snapshot))
+		say("node", name, stored[name].Position, pods(must[*headroomv1.NodeSnapshot](t)(nodereport.Snapshot(report))), "was", pods(snapshotAt(t, s, name, dumpTime)))
 	}
-	for _, in := range must[[]*history.Interval](t)(s.Allocations(t.Context(), &headroomv1.ListAllocationsRequest{}, time.Time{}, time.Now(), history.Interval{}, 10)) {
-		a := must[*headroomv1.Allocation](t)(in.Allocation())
+	for _, in := range must[[]*history.Interval](t)(s.Allocations(t.Context(), history.AllocationQuery{Until: time.Now(), Limit: 10})) {
+		a := must[*headroomv1.Allocation](t)(edgehistory.Allocation(in))
 		say("allocation", a.Pod, a.Cpus, a.Devices[0].Id, a.StartedAt.AsTime().Sub(dumpTime), a.EndedAt != nil)
 	}
 	must[int](t)(0, s.LoadDefinitions(t.Context(), time.Time{}, func(d *model.Definition, err error) { say(d.Ref, d.Revision, d.Class != nil, err) }))
 	for _, h := range must[model.Changes](t)(s.Changes(t.Context(), model.Cursor{}, model.NodeTaker{Wants: func(model.Record) bool { return false }})).Holds {
-		record := must[*model.HoldRecord](t)(s.Hold(t.Context(), h.ID))
+		record := must[*headroomv1.Hold](t)(message.HoldWithAdvice(must[*holds.Record](t)(s.Hold(t.Context(), h.ID))))
 		say("hold", h.ID, h.Members[0].Node, h.Members[0].Pod.Requests, record.Owner, record.CreatedBy, record.Advice.Verdict)
 	}
-	for _, in := range must[[]*headroomv1.Incident](t)(s.Incidents(t.Context(), &headroomv1.ListIncidentsRequest{}, math.MaxInt64, 10)) {
-		say("incident", in.Pod, must[*headroomv1.Incident](t)(s.Incident(t.Context(), in.Id)).NodeState.Name)
+	for _, in := range must[[]*incidents.Incident](t)(s.Incidents(t.Context(), incidents.Filter{}, math.MaxInt64, 10)) {
+		whole := must[*incidents.Incident](t)(s.Incident(t.Context(), in.ID))
+		say("incident", in.Pod, must[*headroomv1.Incident](t)(message.IncidentWithEvidence(whole)).NodeState.Name)
 	}
 	query := capacity.Query{Scope: capacity.ScopeFleet, Since: dumpTime, Until: dumpTime.Add(day), Step: time.Hour, Figures: capacity.AllFigures(), Limit: 10}
 	for _, row := range must[[]capacity.Row](t)(s.Rollups(t.Context(), query)) {

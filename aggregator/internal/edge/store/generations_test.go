@@ -5,13 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 func TestOutdatedAdviceLosesAlsoAfterPruning(t *testing.T) {
@@ -25,9 +26,9 @@ func TestOutdatedAdviceLosesAlsoAfterPruning(t *testing.T) {
 		return replica.Snapshot()
 	}
 	take := func(view cache.Snapshot) error {
-		member := model.Member{Node: "n", Name: "p", Pod: workload.NewPod("", sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec())}
+		member := model.Member{Node: "n", Name: "p", Pod: workload.NewPod("", podspec.Parse(sample.Pod{CPUs: 1, MemoryGiB: 1}.Spec()))}
 		plan := model.NewPlan("h", false, []model.Member{member})
-		_, err := s.TakeHold(t.Context(), plan, model.HoldRecord{Hold: &headroomv1.Hold{}}, view.Generation)
+		_, err := s.TakeHold(t.Context(), holds.Proposal{Plan: plan}, view.Generation)
 		return err
 	}
 	var outdated []cache.Snapshot
@@ -45,7 +46,7 @@ func TestOutdatedAdviceLosesAlsoAfterPruning(t *testing.T) {
 			if err := take(view); err != nil {
 				t.Fatalf("current advice got %v", err)
 			}
-			must[*model.HoldRecord](t)(s.ReleaseHold(t.Context(), "h", ""))
+			must[*holds.Record](t)(s.ReleaseHold(t.Context(), "h", ""))
 			outdated = append(outdated, view)
 			wantAllToLose("after a hold")
 		}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 type querier interface {
@@ -40,19 +40,16 @@ func readIntervals(ctx context.Context, q querier, where string, args ...any) ([
 	})
 }
 
-// Allocations returns up to limit allocations that overlap a period, in order of start and digest.
-// They follow the allocation after, which is zero for the first page.
-func (s *Store) Allocations(ctx context.Context, filter *headroomv1.ListAllocationsRequest,
-	since, until time.Time, after history.Interval, limit int,
-) ([]*history.Interval, error) {
+// Allocations returns the allocations that a query selects, in order of start, digest and node.
+func (s *Store) Allocations(ctx context.Context, q history.AllocationQuery) ([]*history.Interval, error) {
 	found, err := readIntervals(ctx, s.pool, `pod IS NOT NULL AND ended_at > $1 AND started_at <= $2
 		AND started_at >= $3 AND (started_at, digest, node) > ($3, $4, $5)
 		AND ($6 = '' OR node = $6) AND ($7 = '' OR namespace = $7) AND ($8 = '' OR pod = $8) AND ($9 = '' OR $9 = ANY (devices))
 		AND ($10::integer IS NULL OR EXISTS (SELECT FROM unnest(string_to_array(cpus, ',')) AS span
 			WHERE $10 BETWEEN split_part(span, '-', 1)::integer AND split_part(span, '-', -1)::integer))
 		ORDER BY started_at, digest, node LIMIT $11`,
-		since, until, after.Start, after.Digest, after.Node,
-		filter.GetNode(), filter.GetNamespace(), filter.GetPod(), filter.GetDevice(), filter.Cpu, limit)
+		q.Since, q.Until, q.After.Start, q.After.Digest, q.After.Node,
+		q.Node, q.Namespace, q.Pod, q.Device, q.CPU, q.Limit)
 	if err != nil {
 		return nil, fmt.Errorf("read allocations: %w", err)
 	}
@@ -106,9 +103,15 @@ func (s *Store) Earliest(ctx context.Context) (time.Time, error) {
 	return orZero(earliest), nil
 }
 
-// RecordCluster stores the parts that the Kubernetes API now gives some nodes, or all nodes if whole is true.
+// RecordCluster stores what the Kubernetes API now says about some nodes, or about all nodes if whole is true.
 // After a time in which no aggregator watched the cluster, it only ends all open parts, and returns false.
-func (s *Store) RecordCluster(ctx context.Context, parts map[string]history.Parts, whole bool, staleAfter time.Duration) (recorded bool, err error) {
+func (s *Store) RecordCluster(
+	ctx context.Context, nodes map[string]history.WatchedNode, whole bool, staleAfter time.Duration,
+) (recorded bool, err error) {
+	parts := make(map[string][]history.Part, len(nodes))
+	for name, node := range nodes {
+		parts[name] = edgehistory.SplitWatched(node)
+	}
 	err = s.writeHistory(ctx, func(tx pgx.Tx, w *writes) error {
 		var watched *time.Time
 		if err := tx.QueryRow(ctx, `SELECT watched_at FROM history_progress FOR UPDATE`).Scan(&watched); err != nil {

@@ -13,9 +13,10 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/simulate"
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	"github.com/headroom/headroom/internal/seeded"
@@ -53,13 +54,13 @@ func entryOf(state timed, sequence int, replayed bool) history.Entry {
 	position := at(1, int64(sequence))
 	return history.Entry{
 		Record: model.Record{Name: state.snapshot.Name, Position: position, Snapshot: encoded, LastSeen: state.since},
-		Since:  state.since, Replayed: replayed, Parts: history.Split(proto.CloneOf(state.snapshot), position),
+		Since:  state.since, Replayed: replayed, Parts: edgehistory.Split(proto.CloneOf(state.snapshot), position),
 	}
 }
 
 func snapshotAt(t rapid.TB, s *Store, name string, at time.Time) (snapshot *headroomv1.NodeSnapshot) {
 	if err := s.Intervals(context.Background(), at, at, name, time.Minute, func(_ string, intervals []*history.Interval) (err error) {
-		snapshot, err = history.Join(intervals)
+		snapshot, err = edgehistory.Join(intervals)
 		return err
 	}); err != nil {
 		t.Fatal(err)

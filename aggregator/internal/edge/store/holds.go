@@ -6,17 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // callersLock is the first key of each caller's advisory lock: "hold" in ASCII.
@@ -28,45 +26,39 @@ const podsUsingResources = `(SELECT count(*) FROM grants WHERE hold_serial = hol
 const holdColumns = `serial, id, owner, coalesce(idempotency_key, ''), state, created_at, expires_at, ended_at, ttl, pods,
 	pods - (SELECT count(*) FROM jsonb_object_keys(done)), nodes, digest, created_by, lost_places, ` + podsUsingResources
 
-func scanHold(row pgx.Row, more ...any) (*model.HoldRecord, error) {
-	h := &model.HoldRecord{Hold: &headroomv1.Hold{}}
-	var state string
-	var created, expires time.Time
+// scanHold reads holdColumns into a record, and any further columns into more.
+func scanHold(row pgx.Row, more ...any) (*holds.Record, error) {
+	h := &holds.Record{}
 	var ended *time.Time
-	var ttl time.Duration
 	var lost map[int]model.LostPlace
 	err := row.Scan(append([]any{
-		&h.Serial, &h.Id, &h.Owner, &h.IdempotencyKey, &state, &created, &expires, &ended, &ttl,
+		&h.Serial, &h.ID, &h.Owner, &h.IdempotencyKey, &h.State, &h.CreatedAt, &h.ExpiresAt, &ended, &h.TTL,
 		&h.Pods, &h.Waiting, &h.Nodes, &h.Digest, &h.CreatedBy, &lost, &h.PodsUsingResources,
 	}, more...)...)
 	if err != nil {
 		return nil, err
 	}
-	h.State = headroomv1.HoldState(headroomv1.HoldState_value["HOLD_STATE_"+strings.ToUpper(state)])
-	h.CreatedAt = timestamppb.New(created)
-	h.ExpiresAt = timestamppb.New(expires)
-	h.Ttl = durationpb.New(ttl)
 	if ended != nil {
-		h.EndedAt = timestamppb.New(*ended)
+		h.EndedAt = *ended
 	}
 	for _, index := range slices.Sorted(maps.Keys(lost)) {
-		place := lost[index]
-		h.LostPlaces = append(h.LostPlaces, &headroomv1.LostPlace{Pod: place.Pod, Node: place.Node, Reason: place.Reason})
+		h.LostPlaces = append(h.LostPlaces, lost[index])
 	}
 	return h, nil
 }
 
 // TakeHold commits a hold if each of its scopes is still at the generation that was seen.
 // It fails with model.ErrRaced if a scope has moved on, or if another hold has the same id or idempotency key.
-// It fails with model.ErrOverQuota if the caller would then have more than terms.Quota.
-func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.HoldRecord, seen func(scope string) int64) (taken *model.HoldRecord, _ error) {
+// It fails with holds.ErrOverQuota if the caller would then have more than proposal.Quota.
+func (s *Store) TakeHold(ctx context.Context, proposal holds.Proposal, seen func(scope string) int64) (taken *holds.Record, _ error) {
+	plan := proposal.Plan
 	encoded, err := encodePlan(plan)
 	if err != nil {
 		return nil, err
 	}
 	var advice []byte
-	if terms.Advice != nil {
-		advice, err = proto.Marshal(terms.GetAdvice())
+	if proposal.Advice != nil {
+		advice, err = proto.Marshal(message.Advice(proposal.Advice))
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +72,7 @@ func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.Hold
 		if err := checkIdentity(ctx, tx, seen(model.DatabaseScope)); err != nil {
 			return err
 		}
-		if err := checkQuota(ctx, tx, terms, len(plan.Members)); err != nil {
+		if err := checkQuota(ctx, tx, proposal); err != nil {
 			return err
 		}
 		if err := advanceGenerations(ctx, tx, plan.Scopes(), seen); err != nil {
@@ -89,8 +81,8 @@ func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.Hold
 		taken, err = scanHold(tx.QueryRow(ctx, `
 			INSERT INTO holds (id, owner, idempotency_key, digest, ttl, expires_at, pods, nodes, plan, advice, created_by)
 			VALUES ($1, $2, nullif($3, ''), $4, $5, `+holdTime+` + $5, $6, $7, $8, $9, $10) RETURNING `+holdColumns,
-			plan.ID, terms.GetOwner(), terms.GetIdempotencyKey(), terms.Digest, terms.GetTtl().AsDuration(),
-			len(plan.Members), slices.Compact(nodes), encoded, advice, terms.GetCreatedBy()))
+			plan.ID, proposal.Owner, proposal.IdempotencyKey, proposal.Digest, proposal.TTL,
+			len(plan.Members), slices.Compact(nodes), encoded, advice, proposal.CreatedBy))
 		return err
 	})
 	if hasSQLState(err, uniqueViolation) {
@@ -103,66 +95,66 @@ func (s *Store) TakeHold(ctx context.Context, plan *model.Plan, terms model.Hold
 }
 
 // checkQuota fails if one more hold would put its caller over quota. Its lock lets one caller take one hold at a time.
-func checkQuota(ctx context.Context, tx pgx.Tx, terms model.HoldRecord, pods int) error {
-	if terms.GetCreatedBy() == "" {
+func checkQuota(ctx context.Context, tx pgx.Tx, proposal holds.Proposal) error {
+	if proposal.CreatedBy == "" {
 		return nil
 	}
-	var holds, held int
+	var activeHolds, heldPods int
 	var batch pgx.Batch
-	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, callersLock, terms.GetCreatedBy())
-	batch.Queue(`SELECT count(*), coalesce(sum(pods), 0) FROM holds WHERE created_by = $1 AND ended_at IS NULL`, terms.GetCreatedBy()).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&holds, &held) })
+	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, callersLock, proposal.CreatedBy)
+	batch.Queue(`SELECT count(*), coalesce(sum(pods), 0) FROM holds WHERE created_by = $1 AND ended_at IS NULL`, proposal.CreatedBy).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&activeHolds, &heldPods) })
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
 	}
-	if holds+1 > terms.Quota.Holds || held+pods > terms.Quota.Pods {
+	quota := proposal.Quota
+	if activeHolds+1 > quota.Holds || heldPods+len(proposal.Plan.Members) > quota.Pods {
 		return fmt.Errorf("%w: %s has %d holds for %d pods, and the limit is %d holds and %d pods; release some",
-			model.ErrOverQuota, terms.GetCreatedBy(), holds, held, terms.Quota.Holds, terms.Quota.Pods)
+			holds.ErrOverQuota, proposal.CreatedBy, activeHolds, heldPods, quota.Holds, quota.Pods)
 	}
 	return nil
 }
 
-func (s *Store) findHold(ctx context.Context, where string, args ...any) (*model.HoldRecord, error) {
+func (s *Store) findHold(ctx context.Context, where string, args ...any) (*holds.Record, error) {
 	var advice []byte
-	h, err := scanHold(s.pool.QueryRow(ctx, `SELECT `+holdColumns+`, advice FROM holds WHERE `+where+` ORDER BY serial DESC LIMIT 1`, args...), &advice)
+	row := s.pool.QueryRow(ctx, `SELECT `+holdColumns+`, advice FROM holds WHERE `+where+` ORDER BY serial DESC LIMIT 1`, args...)
+	h, err := scanHold(row, &advice)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
-	}
-	if err == nil && advice != nil {
-		h.Advice = &headroomv1.Advice{}
-		err = proto.Unmarshal(advice, h.GetAdvice())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read a hold: %w", err)
 	}
+	h.EncodedAdvice = advice
 	return h, nil
 }
 
 // Hold returns the latest hold with an id, including its advice. It returns nil if there is none.
-func (s *Store) Hold(ctx context.Context, id string) (*model.HoldRecord, error) {
+func (s *Store) Hold(ctx context.Context, id string) (*holds.Record, error) {
 	return s.findHold(ctx, `id = $1`, id)
 }
 
 // HoldByKey is like Hold, but finds the hold by its owner and idempotency key.
-func (s *Store) HoldByKey(ctx context.Context, owner, key string) (*model.HoldRecord, error) {
+func (s *Store) HoldByKey(ctx context.Context, owner, key string) (*holds.Record, error) {
 	return s.findHold(ctx, `owner = $1 AND idempotency_key = $2`, owner, key)
 }
 
 // Holds returns up to limit holds whose serial is less than below, the newest first.
-func (s *Store) Holds(ctx context.Context, filter *headroomv1.ListHoldsRequest, below int64, limit int) ([]*model.HoldRecord, error) {
+func (s *Store) Holds(ctx context.Context, filter holds.Filter, below int64, limit int) ([]*holds.Record, error) {
+	// CollectRows returns the query's error.
 	rows, _ := s.pool.Query(ctx, `SELECT `+holdColumns+` FROM holds
 		WHERE serial < $1 AND ($2 OR ended_at IS NULL OR `+podsUsingResources+` > 0) AND $3 IN ('', owner) AND ($4 = '' OR $4 = ANY (nodes))
-		ORDER BY serial DESC LIMIT $5`, below, filter.GetEnded(), filter.GetOwner(), filter.GetNode(), limit) // CollectRows returns the query's error.
-	holds, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*model.HoldRecord, error) { return scanHold(row) })
+		ORDER BY serial DESC LIMIT $5`, below, filter.IncludeEnded, filter.Owner, filter.Node, limit)
+	records, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*holds.Record, error) { return scanHold(row) })
 	if err != nil {
 		return nil, fmt.Errorf("list holds: %w", err)
 	}
-	return holds, nil
+	return records, nil
 }
 
 // changeHold updates the hold whose id is $1. It returns nil if that hold is not active, or if $2 names a caller
 // other than the one who took the hold.
-func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*model.HoldRecord, error) {
+func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*holds.Record, error) {
 	h, err := scanHold(s.pool.QueryRow(ctx, `UPDATE holds SET changed = DEFAULT, `+set+`
 		WHERE id = $1 AND ended_at IS NULL AND $2 IN ('', created_by) RETURNING `+holdColumns, args...))
 	switch {
@@ -175,13 +167,13 @@ func (s *Store) changeHold(ctx context.Context, set string, args ...any) (*model
 }
 
 // RenewHold extends a hold by ttl, or by the hold's own TTL if ttl is 0. It returns nil if the hold is not active.
-func (s *Store) RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*model.HoldRecord, error) {
+func (s *Store) RenewHold(ctx context.Context, id, caller string, ttl time.Duration) (*holds.Record, error) {
 	const kept = `coalesce(nullif($3::interval, '0'), ttl)`
 	return s.changeHold(ctx, `ttl = `+kept+`, expires_at = `+holdTime+` + `+kept, id, caller, ttl)
 }
 
 // ReleaseHold ends a hold. It returns nil if the hold is not active.
-func (s *Store) ReleaseHold(ctx context.Context, id, caller string) (*model.HoldRecord, error) {
+func (s *Store) ReleaseHold(ctx context.Context, id, caller string) (*holds.Record, error) {
 	return s.changeHold(ctx, `state = 'released', ended_at = now()`, id, caller)
 }
 
@@ -218,7 +210,8 @@ func (s *Store) SaveLostPlaces(ctx context.Context, places map[model.MemberKey]*
 	}
 	var batch pgx.Batch
 	for _, serial := range slices.Sorted(maps.Keys(changes)) {
-		batch.Queue(`UPDATE holds SET changed = DEFAULT, lost_places = jsonb_strip_nulls(lost_places || $2) WHERE serial = $1`, serial, changes[serial])
+		batch.Queue(`UPDATE holds SET changed = DEFAULT, lost_places = jsonb_strip_nulls(lost_places || $2) WHERE serial = $1`,
+			serial, changes[serial])
 	}
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("save the places that holds have lost: %w", err)

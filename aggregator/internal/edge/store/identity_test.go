@@ -4,11 +4,12 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/service/holds"
 )
 
 func TestHoldAdvisedBeforeARestoreLosesItsRace(t *testing.T) {
@@ -18,9 +19,9 @@ func TestHoldAdvisedBeforeARestoreLosesItsRace(t *testing.T) {
 		return must[model.Changes](t)(s.Changes(t.Context(), model.Cursor{}, model.NodeTaker{}))
 	}
 	take := func(seen model.Changes) error {
-		plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.NewPod("", sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())}})
-		terms := model.HoldRecord{Hold: &headroomv1.Hold{Owner: "me"}}
-		_, err := s.TakeHold(t.Context(), plan, terms, func(scope string) int64 { return seen.Generations[scope] })
+		plan := model.NewPlan("held", false, []model.Member{{Node: "n", Name: "next", Pod: workload.NewPod("", podspec.Parse(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec()))}})
+		proposal := holds.Proposal{Plan: plan, Terms: holds.Terms{Owner: "me"}}
+		_, err := s.TakeHold(t.Context(), proposal, func(scope string) int64 { return seen.Generations[scope] })
 		return err
 	}
 	before := read()

@@ -19,8 +19,10 @@ type neighbour struct {
 
 // neighbours returns the node's states at or before a position, and after it. Either may be nil.
 func neighbours(ctx context.Context, tx pgx.Tx, node string, at model.Position) (before, after *neighbour, _ error) {
-	const states = `SELECT epoch, sequence, digest, started_at, nullif(ended_at, 'infinity'), heard_at FROM history WHERE node = $1 AND kind = 1 AND (epoch, sequence) `
-	rows, _ := tx.Query(ctx, `(`+states+`<= ($2, $3) ORDER BY started_at DESC LIMIT 1) UNION ALL (`+states+`> ($2, $3) ORDER BY started_at LIMIT 1)`,
+	const states = `SELECT epoch, sequence, digest, started_at, nullif(ended_at, 'infinity'), heard_at
+		FROM history WHERE node = $1 AND kind = 1 AND (epoch, sequence) `
+	rows, _ := tx.Query(ctx, `(`+states+`<= ($2, $3) ORDER BY started_at DESC LIMIT 1)
+		UNION ALL (`+states+`> ($2, $3) ORDER BY started_at LIMIT 1)`,
 		node, at.Epoch, at.Sequence) // ForEachRow returns the query's error.
 	var n neighbour
 	var end, heard *time.Time
@@ -75,8 +77,9 @@ func (w *writes) insertLate(ctx context.Context, tx pgx.Tx, e *history.Entry, bo
 		w.insert(in, e.Position, time.Time{})
 	}
 	if shortensBefore {
+		silent := bounds.SilentFrom(before.Position, e.Position, before.heard, start)
 		w.batch.Queue(`UPDATE history SET ended_at = $5, silent_at = $6 WHERE node = $1 AND digest = $2 AND started_at = $3 AND ended_at = $4`,
-			e.Name, before.digest, before.start, before.end, start, orNull(bounds.SilentFrom(before.Position, e.Position, before.heard, start)))
+			e.Name, before.digest, before.start, before.end, start, orNull(silent))
 	}
 	w.insert(&history.Interval{
 		Node:   e.Name,
@@ -108,7 +111,8 @@ func overlay(stored []*history.Interval, e *history.Entry, start, end time.Time)
 	for _, old := range stored {
 		startsEarlier := old.Start.Before(start)
 		endsLater := old.End.IsZero() || old.End.After(end)
-		if same := added[old.Digest]; same != nil {
+		same := added[old.Digest]
+		if same != nil {
 			// The entry has this part too, so the two intervals become one.
 			if startsEarlier {
 				same.Start = old.Start

@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -65,7 +67,7 @@ func (w *writes) followTakeovers(e *history.Entry, stored *storedNode) (clashIsO
 	switch {
 	case e.Position.Epoch > stored.Position.Epoch:
 		if isSnapshot {
-			t.noteTakeover(now, e.DigestAt(stored.Position) != stored.digest)
+			t.noteTakeover(now, edgehistory.DigestAt(e, stored.Position) != stored.digest)
 		}
 	case e.Position.Epoch < stored.Position.Epoch:
 		// An exporter that has lost its state folder also begins with an old epoch.
@@ -96,15 +98,15 @@ func withStandIn(ctx context.Context, tx pgx.Tx, e *history.Entry) (*history.Ent
 	if err := errors.Join(proto.Unmarshal(e.Snapshot, &reported), proto.Unmarshal(encoded, &stored)); err != nil {
 		return nil, nil, fmt.Errorf("snapshot of %s: %w", e.Name, err)
 	}
-	standIn := model.StandIn(&reported, &stored)
-	report, err := model.NewReport(standIn)
+	standIn := nodereport.StandIn(&reported, &stored)
+	report, err := nodereport.New(standIn)
 	if err != nil {
 		return nil, nil, err
 	}
 	replaced := *e
 	replaced.Snapshot = report.Encoded
 	// Without a position, the stand-in is one interval in history for the whole clash.
-	replaced.Parts = history.Split(standIn, model.Position{})
+	replaced.Parts = edgehistory.Split(standIn, model.Position{})
 	replaced.Usage = nil
 	return &replaced, report, nil
 }

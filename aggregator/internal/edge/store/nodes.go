@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
@@ -51,7 +52,8 @@ func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (m
 	// A row must exist to be locked. Generation 0 never outlasts the transaction.
 	batch.Queue(`INSERT INTO nodes (name, epoch, sequence, generation, snapshot, observed_at, last_seen)
 		SELECT name, 0, 0, 0, '', now(), now() FROM unnest($1::text[]) AS new (name)
-		WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = new.name AND nodes.name = ANY ($1)) ORDER BY name ON CONFLICT DO NOTHING`, withSnapshots)
+		WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = new.name AND nodes.name = ANY ($1))
+		ORDER BY name ON CONFLICT DO NOTHING`, withSnapshots)
 	nodes := make(map[string]*storedNode, len(names))
 	batch.Queue(`SELECT name, epoch, sequence, generation, digest, last_seen, since, deleted_at, taken_over_at, contested, name_clash
 		FROM nodes WHERE name = ANY ($1) ORDER BY name FOR UPDATE`, names).
@@ -110,19 +112,22 @@ func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds hist
 }
 
 // applyReport queues the writes for one report, and returns the receipt for its exporter.
-func (w *writes) applyReport(ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds) (model.Receipt, error) {
+func (w *writes) applyReport(
+	ctx context.Context, tx pgx.Tx, e *history.Entry, stored *storedNode, bounds history.Bounds,
+) (model.Receipt, error) {
 	if e.Position.Epoch > max(stored.Position.Epoch, epochLimitBase)+maxEpochStep {
 		w.batch.Queue(`DELETE FROM nodes WHERE name = $1 AND generation = 0`, e.Name)
 		return model.Receipt{EpochTooHigh: true}, nil
 	}
 	stored.correctFutureLastSeen(bounds)
 	receipt := stored.Receipt
-	digest := e.Digest()
+	digest := edgehistory.Digest(e)
 	samePosition := stored.Generation > 0 && e.Position == stored.Position
 	clashIsOver := w.followTakeovers(e, stored)
 	// needsSnapshot is true when history has no open state from the exporter that a heartbeat could confirm.
 	needsSnapshot := stored.deleted != nil || stored.since == nil || clashIsOver
-	if stored.takeovers.clash && e.Parts != nil && !e.Position.Before(stored.Position) {
+	needsStandIn := stored.takeovers.clash && e.Parts != nil && !e.Position.Before(stored.Position)
+	if needsStandIn {
 		var err error
 		e, receipt.StandIn, err = withStandIn(ctx, tx, e)
 		if err != nil {
@@ -197,7 +202,8 @@ func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bou
 
 // LastSeen calls each with the generation of every named node, and the time at which any aggregator last heard from it.
 func (s *Store) LastSeen(ctx context.Context, names []string, each func(model.Record)) error {
-	rows, _ := s.pool.Query(ctx, `SELECT name, generation, last_seen FROM nodes WHERE name = ANY ($1)`, names) // ForEachRow returns the query's error.
+	const query = `SELECT name, generation, last_seen FROM nodes WHERE name = ANY ($1)`
+	rows, _ := s.pool.Query(ctx, query, names) // ForEachRow returns the query's error.
 	var n model.Record
 	_, err := pgx.ForEachRow(rows, []any{&n.Name, &n.Generation, &n.LastSeen}, func() error {
 		each(n)

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
@@ -47,7 +48,7 @@ func state(epoch, sequence int64, snapshot string, observed, seen int) model.Rec
 
 func save(t *testing.T, s *Store, n model.Record) model.Receipt {
 	t.Helper()
-	return commit(t, s, history.Entry{Record: n, Since: n.LastSeen, Parts: history.Split(&headroomv1.NodeSnapshot{Name: fmt.Sprintf("%.8x", n.Snapshot)}, n.Position)})
+	return commit(t, s, history.Entry{Record: n, Since: n.LastSeen, Parts: edgehistory.Split(&headroomv1.NodeSnapshot{Name: fmt.Sprintf("%.8x", n.Snapshot)}, n.Position)})
 }
 
 func commit(t rapid.TB, s *Store, e history.Entry) model.Receipt {
@@ -63,7 +64,7 @@ func commit(t rapid.TB, s *Store, e history.Entry) model.Receipt {
 func load(t *testing.T, s *Store) map[string]model.Record {
 	t.Helper()
 	nodes := map[string]model.Record{}
-	all := model.NodeTaker{Wants: func(model.Record) bool { return true }, Take: func(n model.Record) { nodes[n.Name] = n }}
+	all := model.NodeTaker{Wants: func(model.Record) bool { return true }, Take: func(n model.Record, _ *model.Report, _ error) { nodes[n.Name] = n }}
 	if _, err := s.Changes(t.Context(), model.Cursor{}, all); err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
@@ -102,24 +104,24 @@ func decodeDevices(stored []storedDevice) (devices []model.HeldDevice) {
 }
 
 func encodePlan(p *model.Plan) ([]byte, error) {
-	stored := storedPlan{Doubtful: p.Doubtful, Earlier: p.Earlier}
+	stored := storedPlan{Doubtful: p.Doubtful, Earlier: p.EarlierPods}
 	specs := map[model.EncodedSpec]int{}
-	rules := map[*headroomv1.PodSpec]int{}
+	rules := map[*model.PodSpec]int{}
 	for _, m := range p.Members {
 		if _, known := rules[m.Rules]; !known && m.Rules != nil {
-			encoded, err := proto.Marshal(m.Rules)
+			encoded, err := proto.Marshal(podspec.Message(m.Rules))
 			if err != nil {
 				return nil, err
 			}
 			rules[m.Rules] = len(stored.Rules)
 			stored.Rules = append(stored.Rules, encoded)
 		}
-		if _, known := specs[m.Pod.ResourceSpec]; !known {
-			spec, err := proto.Marshal(m.Pod.ResourceSpec.Spec())
+		if _, known := specs[m.Pod.Spec]; !known {
+			spec, err := proto.Marshal(podspec.Message(m.Pod.Spec.Decode().OnlyResources()))
 			if err != nil {
 				return nil, err
 			}
-			specs[m.Pod.ResourceSpec] = len(stored.Specs)
+			specs[m.Pod.Spec] = len(stored.Specs)
 			stored.Specs = append(stored.Specs, spec)
 		}
 		member := storedMember{
@@ -128,7 +130,7 @@ func encodePlan(p *model.Plan) ([]byte, error) {
 			Name:      m.Name,
 			Rank:      m.Rank,
 			ByName:    m.ByName,
-			Spec:      specs[m.Pod.ResourceSpec],
+			Spec:      specs[m.Pod.Spec],
 			UID:       m.Pod.UID,
 			HoldRef:   (*storedHoldRef)(m.Pod.HoldRef),
 			Rules:     rules[m.Rules],
@@ -139,6 +141,14 @@ func encodePlan(p *model.Plan) ([]byte, error) {
 	return json.Marshal(stored)
 }
 
+func decodeSpec(encoded []byte) (*model.PodSpec, error) {
+	spec := &headroomv1.PodSpec{}
+	if err := proto.Unmarshal(encoded, spec); err != nil {
+		return nil, err
+	}
+	return podspec.Parse(spec), nil
+}
+
 func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 	var stored storedPlan
 	if err := json.Unmarshal(encoded, &stored); err != nil {
@@ -146,21 +156,22 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 	}
 	pods := make([]*model.Pod, len(stored.Specs))
 	for i, encoded := range stored.Specs {
-		spec := &headroomv1.PodSpec{}
-		if err := proto.Unmarshal(encoded, spec); err != nil {
+		spec, err := decodeSpec(encoded)
+		if err != nil {
 			return nil, err
 		}
 		pods[i] = workload.NewPod("", spec)
 	}
-	rules := make([]*headroomv1.PodSpec, len(stored.Rules))
+	rules := make([]*model.PodSpec, len(stored.Rules))
 	for i, encoded := range stored.Rules {
-		rules[i] = &headroomv1.PodSpec{}
-		if err := proto.Unmarshal(encoded, rules[i]); err != nil {
+		spec, err := decodeSpec(encoded)
+		if err != nil {
 			return nil, err
 		}
+		rules[i] = spec
 	}
 	// A pod whose rules were not stored is taken to tolerate every taint.
-	tolerant := &headroomv1.PodSpec{Tolerations: []*headroomv1.Toleration{{Operator: "Exists"}}}
+	tolerant := &model.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
 	members := make([]model.Member, len(stored.Members))
 	for i, m := range stored.Members {
 		if m.Spec < 0 || m.Spec >= len(pods) {
@@ -186,7 +197,7 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 		}
 	}
 	plan := model.NewPlan(id, stored.Doubtful, members)
-	plan.Earlier = stored.Earlier
+	plan.EarlierPods = stored.Earlier
 	return plan, nil
 }
 

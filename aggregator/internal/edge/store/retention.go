@@ -58,7 +58,8 @@ func (s *Store) CheckClock(ctx context.Context, now time.Time) (gap time.Duratio
 			return err
 		}
 		var batch pgx.Batch
-		if step := current.Sub(last); step > longestClockStep {
+		step := current.Sub(last)
+		if step > longestClockStep {
 			gap = step
 			batch.Queue(`INSERT INTO clock_gaps VALUES ($1, $2)`, last, current)
 		}

@@ -33,7 +33,8 @@ func (s *Store) DueHours(ctx context.Context, oldest time.Time, every time.Durat
 	// process's, and allows for a clock that was set back.
 	now := time.Now()
 	batch.Queue(`WITH clock AS (SELECT least(now(), $4) AS now),
-		was AS (SELECT * FROM history_progress, clock WHERE rolled_until NOT BETWEEN now - $2::interval AND now + $2::interval OR group_labels <> $3),
+		was AS (SELECT * FROM history_progress, clock WHERE rolled_until NOT BETWEEN now - $2::interval AND now + $2::interval
+			OR group_labels <> $3),
 		moved AS (UPDATE history_progress SET rolled_until = was.now, group_labels = $3 FROM was)
 		INSERT INTO corrections SELECT CASE
 			WHEN group_labels = $3 THEN least(rolled_until, now) - interval '7 minutes'
@@ -41,12 +42,14 @@ func (s *Store) DueHours(ctx context.Context, oldest time.Time, every time.Durat
 		END, now FROM was`,
 		oldest, every, append([]string{}, labels...), now)
 	batch.Queue(`WITH taken AS (DELETE FROM corrections RETURNING *),
-		marked AS (SELECT DISTINCT generate_series(date_trunc('hour', greatest(since, $1::timestamptz + interval '1 hour'), 'UTC'), least(until, now(), $2), '1 hour') AS hour FROM taken),
+		marked AS (SELECT DISTINCT generate_series(date_trunc('hour', greatest(since, $1::timestamptz + interval '1 hour'), 'UTC'),
+			least(until, now(), $2), '1 hour') AS hour FROM taken),
 		added AS (INSERT INTO due_hours SELECT * FROM marked ON CONFLICT DO NOTHING)
-		SELECT hour FROM due_hours WHERE hour NOT IN (SELECT * FROM marked) ORDER BY hour DESC`, oldest, now).Query(func(rows pgx.Rows) (err error) {
-		hours, err = pgx.CollectRows(rows, pgx.RowTo[time.Time])
-		return err
-	})
+		SELECT hour FROM due_hours WHERE hour NOT IN (SELECT * FROM marked) ORDER BY hour DESC`, oldest, now).
+		Query(func(rows pgx.Rows) (err error) {
+			hours, err = pgx.CollectRows(rows, pgx.RowTo[time.Time])
+			return err
+		})
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return nil, fmt.Errorf("find the hours to roll up: %w", err)
 	}
@@ -66,8 +69,10 @@ func (s *Store) PendingHours(ctx context.Context, since, until time.Time) (count
 
 // Usage returns what each node measured in an hour.
 func (s *Store) Usage(ctx context.Context, hour time.Time) (map[string][]capacity.Usage, error) {
-	rows, _ := s.pool.Query(ctx, `SELECT own.node, own.namespace, own.cpus / whole.seconds, own.idle_exclusive / whole.seconds, own.memory_bytes / whole.seconds
-		FROM usage AS own JOIN usage AS whole USING (hour, node) WHERE hour = $1 AND whole.namespace = ''`, hour) // ForEachRow returns the query's error.
+	rows, _ := s.pool.Query(ctx, `SELECT own.node, own.namespace, own.cpus / whole.seconds, own.idle_exclusive / whole.seconds,
+			own.memory_bytes / whole.seconds
+		FROM usage AS own JOIN usage AS whole USING (hour, node)
+		WHERE hour = $1 AND whole.namespace = ''`, hour) // ForEachRow returns the query's error.
 	byNode := map[string][]capacity.Usage{}
 	node := ""
 	u := capacity.Usage{}
@@ -86,7 +91,8 @@ func (s *Store) SaveRollups(ctx context.Context, hour time.Time, rows []capacity
 		return err
 	}
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		old, _ := tx.Query(ctx, `DELETE FROM rollups WHERE hour = $1 RETURNING scope, resource, name, metered, used, idle_exclusive`, hour) // ForEachRow returns the query's error.
+		old, _ := tx.Query(ctx, `DELETE FROM rollups WHERE hour = $1
+			RETURNING scope, resource, name, metered, used, idle_exclusive`, hour) // ForEachRow returns the query's error.
 		usage := map[capacity.Key][3]float64{}
 		key := capacity.Key{}
 		was := [3]float64{}
@@ -181,9 +187,11 @@ func (s *Store) Rollups(ctx context.Context, q capacity.Query) ([]capacity.Row, 
 	if q.Percentile {
 		percentile = "percentile_disc(0.95) WITHIN GROUP (ORDER BY allocated)"
 	}
-	rows, _ := s.pool.Query(ctx, `SELECT resource, name, date_bin($6, hour, $2), sum(seconds::float8), max(peak), `+percentile+`, `+strings.Join(sums, ", ")+
+	rows, _ := s.pool.Query(ctx, `SELECT resource, name, date_bin($6, hour, $2), sum(seconds::float8), max(peak), `+
+		percentile+`, `+strings.Join(sums, ", ")+
 		rollupsOf+` GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 LIMIT $7`,
-		pgx.QueryExecModeDescribeExec, q.Scope, q.Since, q.Until, q.Resources, q.Names, q.Step, q.Limit) // ForEachRow returns the query's error.
+		pgx.QueryExecModeDescribeExec,
+		q.Scope, q.Since, q.Until, q.Resources, q.Names, q.Step, q.Limit) // ForEachRow returns the query's error.
 	var found []capacity.Row
 	row := capacity.Row{Key: capacity.Key{Scope: q.Scope}}
 	targets := []any{&row.Resource, &row.Name, &row.Start, &row.Seconds, &row.Peak, &row.P95}

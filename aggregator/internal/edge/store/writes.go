@@ -78,8 +78,9 @@ func (w *writes) markOutdated(since, until time.Time) {
 
 // needPartition notes that an interval ends at t, so the partition for that day must exist.
 func (w *writes) needPartition(t time.Time) {
-	if day := t.UTC().Truncate(day); !slices.Contains(w.days, day) {
-		w.days = append(w.days, day)
+	midnight := t.UTC().Truncate(day)
+	if !slices.Contains(w.days, midnight) {
+		w.days = append(w.days, midnight)
 	}
 }
 
@@ -127,7 +128,8 @@ func (w *writes) insert(in *history.Interval, position model.Position, heard tim
 	if in.Kind == history.State {
 		copy(row[6:], []any{position.Epoch, position.Sequence, orNull(heard), orNull(in.Silent)})
 	}
-	if o := in.Owner; o != nil {
+	o := in.Owner
+	if o != nil {
 		var devices []string
 		for _, id := range o.Devices {
 			devices = append(devices, replaceNUL(id))
@@ -143,13 +145,13 @@ func (w *writes) addUsage(e *history.Entry) {
 	cpus := []float64{0}
 	idle := []float64{0}
 	memory := []float64{0}
-	for _, usage := range e.Usage.GetNamespaces() {
-		names = append(names, replaceNUL(usage.GetNamespace()))
-		cpus = append(cpus, usage.GetCpus())
-		idle = append(idle, usage.GetIdleExclusiveCpus())
-		memory = append(memory, float64(usage.GetMemoryBytes()))
+	for _, usage := range e.Usage.Namespaces {
+		names = append(names, replaceNUL(usage.Namespace))
+		cpus = append(cpus, usage.CPUs)
+		idle = append(idle, usage.IdleExclusiveCPUs)
+		memory = append(memory, float64(usage.MemoryBytes))
 	}
-	for start := e.LastSeen.Add(-e.Usage.GetPeriod().AsDuration()); start.Before(e.LastSeen); {
+	for start := e.LastSeen.Add(-e.Usage.Period); start.Before(e.LastSeen); {
 		hour := start.Truncate(time.Hour)
 		end := earliest(hour.Add(time.Hour), e.LastSeen)
 		w.batch.Queue(`INSERT INTO usage AS stored
@@ -192,15 +194,18 @@ func (s *Store) writeHistory(ctx context.Context, gather func(pgx.Tx, *writes) e
 }
 
 func (w *writes) send(ctx context.Context, tx pgx.Tx, sender string) error {
-	if t := w.touched; t.names != nil {
+	t := w.touched
+	if t.names != nil {
 		w.batch.Queue(`UPDATE nodes SET last_seen = seen, changed = CASE WHEN back THEN pg_current_xact_id() ELSE changed END
 			FROM unnest($1::text[], $2::timestamptz[], $3::boolean[]) AS heard (node, seen, back) WHERE name = node AND name = ANY ($1)`,
 			t.names, t.seen, t.back)
 	}
-	if c := w.closed; c.nodes != nil {
+	c := w.closed
+	if c.nodes != nil {
 		w.batch.Queue(`UPDATE history SET ended_at = closed.at,
 				heard_at = CASE kind WHEN 1 THEN heard END, silent_at = CASE kind WHEN 1 THEN silent END
-			FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::timestamptz[]) AS closed (node, digest, at, heard, silent)
+			FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::timestamptz[])
+				AS closed (node, digest, at, heard, silent)
 			WHERE ended_at = 'infinity' AND history.node = ANY ($1) AND history.node = closed.node AND history.digest = closed.digest`,
 			c.nodes, c.digests, c.ended, c.heard, c.silent)
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/replay"
+	"github.com/headroom/headroom/aggregator/internal/edge/replay"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"

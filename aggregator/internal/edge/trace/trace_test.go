@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/replay"
+	"github.com/headroom/headroom/aggregator/internal/edge/replay"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 

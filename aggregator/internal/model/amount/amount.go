@@ -35,6 +35,9 @@ type Map map[string]int64
 // IsMemory reports whether a resource is memory or a size of huge pages.
 func IsMemory(name string) bool { return name == Memory || strings.HasPrefix(name, hugePagesPrefix) }
 
+// IsNative reports whether a resource is CPU, memory, huge pages or the count of pods, rather than a device or storage.
+func IsNative(name string) bool { return name == CPU || name == Pods || IsMemory(name) }
+
 // IsExtended reports whether a resource is a vendor's, such as a device plugin's.
 func IsExtended(name string) bool { return strings.Contains(name, "/") && !IsClass(name) }
 
@@ -46,20 +49,22 @@ func IsClass(name string) bool {
 	if strings.Contains(name, "/") {
 		return false
 	}
-	builtIn := name == CPU || name == Pods || isBytes(name)
+	builtIn := name == CPU || name == Pods || IsBytes(name)
 	return !builtIn
 }
 
-func inThousandths(name string) bool { return name == CPU || strings.HasPrefix(name, ClassPrefix) }
+// InThousandths reports whether the amounts of a resource are in thousandths.
+func InThousandths(name string) bool { return name == CPU || strings.HasPrefix(name, ClassPrefix) }
 
-func isBytes(name string) bool { return IsMemory(name) || name == Storage }
+// IsBytes reports whether the amounts of a resource are in bytes.
+func IsBytes(name string) bool { return IsMemory(name) || name == Storage }
 
 // tooCostlyToParse matches a quantity with a large exponent or very many digits, because the parser's time grows with
 // both.
 var tooCostlyToParse = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
 
 func largest(name string) resource.Quantity {
-	if inThousandths(name) {
+	if InThousandths(name) {
 		return *resource.NewMilliQuantity(Max, resource.DecimalSI)
 	}
 	return *resource.NewQuantity(Max, resource.BinarySI)
@@ -72,7 +77,7 @@ func Of(name string, q resource.Quantity) int64 {
 		return 0
 	case q.Cmp(largest(name)) > 0:
 		return Max
-	case inThousandths(name):
+	case InThousandths(name):
 		return q.MilliValue()
 	}
 	return q.Value()

@@ -4,6 +4,7 @@ package class
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -66,10 +67,12 @@ type Device struct {
 
 	Capacities []Capacity
 	Draws      []Draw
-	// Reach selects the nodes that can use the device. It is nil for a device of one node or of all nodes.
-	Reach *nodeaffinity.NodeSelector
+	// NodeSelector selects the nodes that can use the device. It is nil for a device of one node or of all nodes.
+	NodeSelector *nodeaffinity.NodeSelector
 	// Unmodelled names a feature of the device that Headroom does not model.
 	Unmodelled string
+	// MayBeTainted is set when a DeviceTaintRule may select the device by class or by CEL, which is not modelled.
+	MayBeTainted bool
 	// Rules encodes Capacities, Draws and taints, so that equal devices can be recognised.
 	Rules string
 
@@ -79,27 +82,28 @@ type Device struct {
 // Clone returns a copy that the caller may change until it shares the copy.
 func (d *Device) Clone() *Device {
 	return &Device{
-		Resource:    d.Resource,
-		Pool:        d.Pool,
-		ID:          d.ID,
-		Origin:      d.Origin,
-		Form:        d.Form,
-		Units:       d.Units,
-		Opaque:      d.Opaque,
-		Attributes:  d.Attributes,
-		Spec:        d.Spec,
-		NUMA:        d.NUMA,
-		Root:        d.Root,
-		UUID:        d.UUID,
-		Address:     d.Address,
-		Family:      d.Family,
-		Parent:      d.Parent,
-		MemoryBytes: d.MemoryBytes,
-		Capacities:  d.Capacities,
-		Draws:       d.Draws,
-		Reach:       d.Reach,
-		Unmodelled:  d.Unmodelled,
-		Rules:       d.Rules,
+		Resource:     d.Resource,
+		Pool:         d.Pool,
+		ID:           d.ID,
+		Origin:       d.Origin,
+		Form:         d.Form,
+		Units:        d.Units,
+		Opaque:       d.Opaque,
+		Attributes:   d.Attributes,
+		Spec:         d.Spec,
+		NUMA:         d.NUMA,
+		Root:         d.Root,
+		UUID:         d.UUID,
+		Address:      d.Address,
+		Family:       d.Family,
+		Parent:       d.Parent,
+		MemoryBytes:  d.MemoryBytes,
+		Capacities:   d.Capacities,
+		Draws:        d.Draws,
+		NodeSelector: d.NodeSelector,
+		Unmodelled:   d.Unmodelled,
+		MayBeTainted: d.MayBeTainted,
+		Rules:        d.Rules,
 	}
 }
 
@@ -142,4 +146,18 @@ type Counters struct {
 	Totals map[Counter]int64
 	// Key is equal for two Counters with equal Totals.
 	Key string
+}
+
+// QualifiedName returns a key with the domain that the device has it under, or "" if the device lacks the key.
+func (d *Device) QualifiedName(key Key) string {
+	for _, written := range slices.Sorted(slices.Values(d.Keys())) {
+		if !key.Names(written, d.Resource) {
+			continue
+		}
+		if strings.Contains(written, "/") {
+			return written
+		}
+		return d.Resource + "/" + written
+	}
+	return ""
 }

@@ -35,7 +35,7 @@ func (s *Selector) Expressions() (expressions []string) {
 
 // expression returns the requirement in CEL. The expression never reads a missing key or a value of the wrong type,
 // because either would abort scheduling.
-func (r requirement) expression() string {
+func (r compiledRequirement) expression() string {
 	var attributeTests, capacityTests []string
 	for _, o := range r.operands {
 		attribute, capacity := o.tests(r.operator)

@@ -34,7 +34,7 @@ func (s Inventory) Signature(byNUMANode bool) string {
 	for i := range s {
 		item := &s[i]
 		// A device plugin's resource still exists on the node when none of it is free.
-		irrelevant := !item.HasRoom() && item.Origin != Plugin
+		irrelevant := !item.HasFreeUnits() && item.Origin != Plugin
 		if allPlain && irrelevant {
 			continue
 		}
@@ -63,7 +63,7 @@ func (s Inventory) appendSignature(b []byte, item *Item, byNUMANode bool) []byte
 	text(item.Unmodelled)
 	text(item.key)
 	number(int64(item.Origin), int64(item.Form), int64(item.Status))
-	number(item.Units, item.Used.Units, item.Due, item.MemoryBytes)
+	number(item.Units, item.Used.Units, item.Reserved, item.MemoryBytes)
 	number(int64(len(item.Used.Capacity)))
 	number(item.Used.Capacity...)
 	if byNUMANode {

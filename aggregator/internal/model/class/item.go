@@ -54,9 +54,9 @@ type Item struct {
 	// Used is how much of the device is taken. It includes the unhealthy slots of a device that is Ready.
 	Used     Use
 	Holdings []Holding
-	// Due is the units of a device plugin's device that are set aside for pods that have not started. They are not in
+	// Reserved is the units of a device plugin's device that are set aside for pods that have not started. They are not in
 	// Used, because the kubelet may pick other devices.
-	Due int64
+	Reserved int64
 	// Leaving is set when one of the device's owners may have ended.
 	Leaving bool
 	// Slots and Numbers name the units that are free, where units have names.
@@ -111,8 +111,8 @@ func (d *Device) Fits(used, more Use) bool {
 	return true
 }
 
-// HasRoom reports whether any of the item may still be free.
-func (item *Item) HasRoom() bool {
+// HasFreeUnits reports whether any of the item may still be free.
+func (item *Item) HasFreeUnits() bool {
 	return item.Status != Unhealthy && (item.Form == Consumable || item.Used.Units < item.Units)
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // maxOperands bounds the work of matching one device.
@@ -18,11 +16,11 @@ type Selector struct {
 	Resource string
 	// OnlyDRA is set for a selector that Kubernetes itself evaluates, which therefore matches only DRA devices.
 	OnlyDRA  bool
-	terms    [][]requirement
+	terms    [][]compiledRequirement
 	programs []program
 }
 
-type requirement struct {
+type compiledRequirement struct {
 	key      Key
 	operator string
 	operands []operand
@@ -31,18 +29,28 @@ type requirement struct {
 // orderings says which results of a comparison each ordering operator takes.
 var orderings = map[string][]int{"Gt": {1}, "GtEq": {0, 1}, "Lt": {-1}, "LtEq": {-1, 0}}
 
+// SelectorTerm matches a device that meets all of its requirements.
+type SelectorTerm []Requirement
+
+// Requirement tests one attribute or capacity of a device, as a ResourceClass writes it.
+type Requirement struct {
+	Key      string
+	Operator string
+	Values   []string
+}
+
 // NewSelector builds a selector from the fields of a ResourceClassSpec, and from CEL expressions that must hold too.
 // Each error begins with the name of the field.
-func NewSelector(resource string, terms []*headroomv1.ResourceSelectorTerm, expressions []string) (*Selector, error) {
+func NewSelector(resource string, terms []SelectorTerm, expressions []string) (*Selector, error) {
 	s := &Selector{Resource: resource, OnlyDRA: len(expressions) > 0}
 	operands := 0
 	for i, term := range terms {
-		if len(term.GetMatchExpressions()) == 0 {
+		if len(term) == 0 {
 			return nil, fmt.Errorf("resourceSelector[%d].matchExpressions: missing", i)
 		}
-		var all []requirement
-		for j, expression := range term.GetMatchExpressions() {
-			operands += max(1, len(expression.GetValues()))
+		var all []compiledRequirement
+		for j, expression := range term {
+			operands += max(1, len(expression.Values))
 			if operands > maxOperands {
 				return nil, fmt.Errorf("resourceSelector: more than the limit of %d expressions and values", maxOperands)
 			}
@@ -64,9 +72,9 @@ func NewSelector(resource string, terms []*headroomv1.ResourceSelectorTerm, expr
 	return s, nil
 }
 
-func newRequirement(spec *headroomv1.ResourceSelectorRequirement) (requirement, error) {
-	r := requirement{key: ParseKey(strings.TrimSpace(spec.GetKey())), operator: spec.GetOperator()}
-	values := spec.GetValues()
+func newRequirement(spec Requirement) (compiledRequirement, error) {
+	r := compiledRequirement{key: ParseKey(strings.TrimSpace(spec.Key)), operator: spec.Operator}
+	values := spec.Values
 	ordered := orderings[r.operator] != nil
 	takesList := r.operator == "In" || r.operator == "NotIn"
 	takesOne := ordered || r.operator == "Eq"
@@ -95,7 +103,7 @@ func newRequirement(spec *headroomv1.ResourceSelectorRequirement) (requirement, 
 	return r, nil
 }
 
-func (r requirement) holds(d *Device) bool {
+func (r compiledRequirement) holds(d *Device) bool {
 	values := d.Values(r.key)
 	switch r.operator {
 	case "Exists":
@@ -114,7 +122,7 @@ func (r requirement) holds(d *Device) bool {
 }
 
 // lists reports whether one of the requirement's operands equals a value.
-func (r requirement) lists(v Value) bool {
+func (r compiledRequirement) lists(v Value) bool {
 	return slices.ContainsFunc(r.operands, func(o operand) bool { return o.equals(v) })
 }
 
@@ -141,8 +149,8 @@ func (s *Selector) Match(d *Device) (Match, error) {
 	case d.Opaque:
 		return Unsure, nil
 	}
-	meets := func(term []requirement) bool {
-		return !slices.ContainsFunc(term, func(r requirement) bool { return !r.holds(d) })
+	meets := func(term []compiledRequirement) bool {
+		return !slices.ContainsFunc(term, func(r compiledRequirement) bool { return !r.holds(d) })
 	}
 	if len(s.terms) > 0 && !slices.ContainsFunc(s.terms, meets) {
 		return No, nil

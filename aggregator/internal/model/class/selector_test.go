@@ -9,16 +9,15 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/internal/seeded"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // terms reads "KEY OPERATOR VALUE..." joined by " and " and " or ".
-func terms(text string) (all []*headroomv1.ResourceSelectorTerm) {
+func terms(text string) (all []SelectorTerm) {
 	for alternative := range strings.SplitSeq(text, " or ") {
-		term := &headroomv1.ResourceSelectorTerm{}
+		var term SelectorTerm
 		for expression := range strings.SplitSeq(alternative, " and ") {
 			words := strings.Fields(expression)
-			term.MatchExpressions = append(term.MatchExpressions, &headroomv1.ResourceSelectorRequirement{Key: words[0], Operator: words[1], Values: words[2:]})
+			term = append(term, Requirement{Key: words[0], Operator: words[1], Values: words[2:]})
 		}
 		all = append(all, term)
 	}

@@ -126,7 +126,7 @@ func isEven(item *class.Item) bool {
 	capacity := item.Capacities[0]
 	divisible := capacity.Total == class.One && capacity.Policy == nil
 	independent := item.Draws == nil && item.Parent == nil
-	undescribed := item.Spec == nil && item.MemoryBytes == 0 && item.Unmodelled == ""
+	undescribed := item.Spec == nil && item.MemoryBytes == 0 && item.Unmodelled == "" && !item.MayBeTainted
 	return divisible && independent && undescribed && len(item.Classes) == 0
 }
 

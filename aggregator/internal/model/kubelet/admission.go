@@ -2,12 +2,11 @@ package kubelet
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/cpu"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // These limits bound one decision. maxSteps counts steps of the search among sets of NUMA nodes, and maxStates counts
@@ -37,8 +36,8 @@ type admission struct {
 	randomResources []string
 
 	// refusals has one refusal for each reason, and refusedSteps explains the first.
-	refusals     []Refusal
-	refusedSteps []string
+	refusals     []reason.Refusal
+	refusedSteps []reason.Step
 	// refusedUnder marks each set of assumptions under which some state refused the pod.
 	refusedUnder [assumptionsLimit]bool
 }
@@ -60,10 +59,10 @@ func (a *admission) run() Decision {
 		states[i].commonNodes = a.node.topology.Nodes
 	}
 	if a.node.podScope {
-		states = a.filter(states, func(state *managerState) *Refusal { return a.align(state, a.pod.peak) })
+		states = a.filter(states, func(state *managerState) *reason.Refusal { return a.align(state, a.pod.peak) })
 	}
 	for i, c := range a.pod.containers {
-		states = a.filter(states, func(state *managerState) *Refusal {
+		states = a.filter(states, func(state *managerState) *reason.Refusal {
 			state.grants = append(slices.Clip(state.grants), Grant{Container: c.Name})
 			if a.node.podScope {
 				return nil
@@ -73,12 +72,10 @@ func (a *admission) run() Decision {
 		states = a.grant(states, i)
 	}
 	if a.tooManyStates || a.steps.Exhausted() {
-		return a.unpredictable(doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET,
-			"the kubelet has too many choices of NUMA nodes or devices to try them all"))
+		return a.unpredictable(reason.TooManyKubeletChoices{})
 	}
 	if a.cpuManagerFault {
-		return a.unpredictable(doubt(notModelled,
-			"under distribute-cpus-across-numa the kubelet would settle on a NUMA node that lacks the CPUs"))
+		return a.unpredictable(reason.CPUManagerFault{})
 	}
 	if len(states) == 0 {
 		return noFit(a.refusals, a.refusedSteps)
@@ -87,7 +84,7 @@ func (a *admission) run() Decision {
 }
 
 // filter applies a step to each state, and returns the states in which the step does not refuse the pod.
-func (a *admission) filter(states []managerState, step func(*managerState) *Refusal) []managerState {
+func (a *admission) filter(states []managerState, step func(*managerState) *reason.Refusal) []managerState {
 	kept := states[:0]
 	for i := range states {
 		refusal := step(&states[i])
@@ -101,12 +98,12 @@ func (a *admission) filter(states []managerState, step func(*managerState) *Refu
 }
 
 // refuse records that a state refuses the pod.
-func (a *admission) refuse(state *managerState, r Refusal) {
+func (a *admission) refuse(state *managerState, r reason.Refusal) {
 	if len(a.refusals) == 0 {
 		a.refusedSteps = state.steps
 	}
 	a.refusedUnder[state.assumptions] = true
-	if !slices.ContainsFunc(a.refusals, func(other Refusal) bool { return other.Reason == r.Reason }) {
+	if !slices.ContainsFunc(a.refusals, func(other reason.Refusal) bool { return other.KubeletReason == r.KubeletReason }) {
 		a.refusals = append(a.refusals, r)
 	}
 }
@@ -129,8 +126,7 @@ func (a *admission) admitted(states []managerState) Decision {
 	}
 	unlocated := slices.IndexFunc(states, func(state managerState) bool { return state.unlocatedResource != "" })
 	if unlocated >= 0 {
-		decision.Doubts = append(decision.Doubts, doubt(stateUnknown,
-			"where its %s lies is unknown, so the demanded alignment cannot be checked", states[unlocated].unlocatedResource))
+		decision.Doubts = append(decision.Doubts, reason.SlotLocationUnknown{Resource: states[unlocated].unlocatedResource})
 	}
 	for i := range states {
 		if !decision.Varies {
@@ -152,7 +148,7 @@ func samePlace(a, b Grant) bool {
 // finishPod moves a state on to the time when the pod's init containers have ended.
 func (a *admission) finishPod(state *managerState) {
 	state.cpus = cpu.State{Free: state.cpus.Free}
-	if a.node.InFlight() {
+	if a.node.HasPendingChanges() {
 		a.addReleasesOfPod(state)
 	} else if a.node.memory != nil {
 		state.memory = a.node.memory.Started(state.memory)
@@ -164,23 +160,21 @@ func (a *admission) finishPod(state *managerState) {
 }
 
 // explainUncertainty returns the doubt that says why some states admit the pod and others do not.
-func (a *admission) explainUncertainty(admitted []managerState) Doubt {
-	r := a.refusals[0]
-	failure := strings.TrimPrefix(r.Reason+": "+r.Message("the node then"), ": ")
-	if a.node.InFlight() {
-		return doubt(inFlight, "it depends on when other pods start or end on the node, and on the devices that they get (%s)", failure)
+func (a *admission) explainUncertainty(admitted []managerState) reason.Doubt {
+	refusal := a.refusals[0]
+	if a.node.HasPendingChanges() {
+		return reason.DependsOnPendingPods{Refusal: refusal}
 	}
 	if slices.ContainsFunc(admitted, func(state managerState) bool { return a.refusedUnder[state.assumptions] }) {
-		picked := "earlier pods' devices"
-		if len(a.randomResources) > 0 {
-			picked = strings.Join(a.randomResources, " and ")
-		}
-		return doubt(headroomv1.DoubtCause_DOUBT_CAUSE_RANDOM_DEVICE_CHOICE,
-			"the kubelet picks %s at random, and some picks fail (%s)", picked, failure)
+		return reason.RandomDevicePick{Resources: reason.ListOf(a.randomResources...), Refusal: refusal}
 	}
 	refused := assumptions(slices.Index(a.refusedUnder[:], true))
-	return doubt(stateUnknown,
-		"it depends on %s, which the node has not told (%s)", unknownFacts(refused^admitted[0].assumptions), failure)
+	differing := refused ^ admitted[0].assumptions
+	return reason.DependsOnUnreported{
+		KubeletVersion:   differing&(mixesGroups|evenCacheShares) != 0,
+		UnhealthyDevices: differing&hiddenDevicesAreLocal != 0,
+		Refusal:          refusal,
+	}
 }
 
 // cpuManager returns the node's CPU Manager under a state's assumptions.

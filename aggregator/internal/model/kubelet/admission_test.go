@@ -9,9 +9,12 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/wording"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/cpuset"
@@ -24,7 +27,7 @@ import (
 type failer interface{ Fatal(...any) }
 
 func possibleStates(t failer, s *headroomv1.NodeSnapshot, alignment kubelet.Alignment) kubelet.PossibleStates {
-	report, err := model.NewReport(s)
+	report, err := nodereport.New(s)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +52,7 @@ func shape(t failer, text string) *kubelet.Pod {
 	if err := prototext.Unmarshal([]byte(text), spec); err != nil {
 		t.Fatal(err)
 	}
-	pod, err := workload.New(spec)
+	pod, err := workload.New(podspec.Parse(spec))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,12 +60,12 @@ func shape(t failer, text string) *kubelet.Pod {
 }
 
 func summary(d kubelet.Decision) string {
-	parts := []string{strings.TrimPrefix(d.Verdict.String(), "VERDICT_")}
+	parts := []string{strings.TrimPrefix(headroomv1.Verdict(d.Verdict).String(), "VERDICT_")}
 	for _, doubt := range d.Doubts {
-		parts = append(parts, strings.TrimPrefix(doubt.Cause.String(), "DOUBT_CAUSE_"), doubt.Message)
+		parts = append(parts, strings.TrimPrefix(headroomv1.DoubtCause(doubt.DoubtKind()).String(), "DOUBT_CAUSE_"), wording.Doubt(doubt))
 	}
-	if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
-		parts = append(parts, d.Refusals[0].Reason, d.Refusals[0].Message("it"))
+	if d.Verdict == reason.NoFit {
+		parts = append(parts, d.Refusals[0].KubeletReason, wording.Refusal(d.Refusals[0], "it"))
 	}
 	return strings.Join(parts, ": ")
 }
@@ -164,9 +167,9 @@ func TestManyNUMANodesAreDecided(t *testing.T) {
 			s := sample.Machine{NUMANodes: 34, Cores: 4, MemoryGiB: 8, GPUs: 1, TopologyPolicy: policy}.Snapshot("n")
 			s.Kubelet.Policy.TopologyManagerOptions = map[string]string{"max-allowable-numa-nodes": "34"}
 			d := possibleStates(t, s, kubelet.Alignment{}).Admit(shape(t, prototext.Format(pod.Spec())), kubelet.Options{})
-			want := headroomv1.Verdict_VERDICT_FITS
+			want := reason.Fits
 			if width > 1 && policy == "single-numa-node" {
-				want = headroomv1.Verdict_VERDICT_NO_FIT
+				want = reason.NoFit
 			}
 			if d.Verdict != want || d.Grants != nil && d.Grants[0].Nodes.Width() != width {
 				t.Errorf("%s, %+v: got %s with %+v", policy, pod, summary(d), d.Grants)
@@ -198,10 +201,10 @@ func TestNothingIsGrantedTwiceAndNothingChangesInPlace(t *testing.T) {
 			if again := ps.Admit(pod, kubelet.Options{Explain: true}); again.Verdict != d.Verdict {
 				t.Fatalf("asked again: %s, and before: %s", summary(again), summary(d))
 			}
-			if d.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+			if d.Verdict == reason.NoFit {
 				continue
 			}
-			if d.Verdict != headroomv1.Verdict_VERDICT_FITS || d.Varies {
+			if d.Verdict != reason.Fits || d.Varies {
 				return // From here on the outcomes shown may belong to different histories.
 			}
 			for i, g := range d.Grants {

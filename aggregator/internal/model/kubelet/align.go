@@ -5,11 +5,12 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // align runs the Topology Manager for one container, or for the whole pod under the pod scope. It stores the chosen
 // affinity in the state.
-func (a *admission) align(state *managerState, c Container) *Refusal {
+func (a *admission) align(state *managerState, c Container) *reason.Refusal {
 	if a.node.topology.Policy == topology.None {
 		return nil
 	}
@@ -17,13 +18,13 @@ func (a *admission) align(state *managerState, c Container) *Refusal {
 	affinity, admits := a.node.topology.Merge(demands, a.steps)
 	state.affinity = affinity
 	if a.Explain {
-		a.describeAlignment(state, c, demands, admits)
+		a.explainAlignment(state, c, demands, admits)
 	}
 	if admits {
 		return nil
 	}
 	r := a.explainMisalignment(state, demands)
-	r.Reason = ReasonTopology
+	r.KubeletReason = ReasonTopology
 	return &r
 }
 
@@ -44,7 +45,7 @@ func (a *admission) demands(state *managerState, c Container) (demands []numa.De
 		demand := a.pools[i].Demand(state.devices[i], int(request.Amount), hidden, a.node.topology.Nodes, a.steps)
 		demands = append(demands, demand)
 	}
-	if a.node.pinsMemory(&c) && c.OddMemory == "" {
+	if a.node.pinsMemory(&c) && !c.hasFractionalMemory() {
 		// Memory that fits nowhere states no demand, and fails later when it is pinned. Otherwise each type of memory
 		// states the same demand, so that each type counts in a best-effort merge.
 		demand := a.node.memory.Demand(state.memory, c.Memory, a.steps)

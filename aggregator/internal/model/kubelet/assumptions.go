@@ -1,10 +1,6 @@
 package kubelet
 
-import (
-	"strings"
-
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
-)
+import "github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
 
 // assumptions is a set of bits that gives a value to each fact that a node has not reported.
 type assumptions uint8
@@ -54,16 +50,4 @@ func (n *Node) possibleAssumptions(minor int) []assumptions {
 		}
 	}
 	return possible
-}
-
-// unknownFacts names, for a message, the facts in which two sets of assumptions differ.
-func unknownFacts(differing assumptions) string {
-	var facts []string
-	if differing&(mixesGroups|evenCacheShares) != 0 {
-		facts = append(facts, "the kubelet's version")
-	}
-	if differing&hiddenDevicesAreLocal != 0 {
-		facts = append(facts, "the NUMA nodes of unhealthy devices")
-	}
-	return strings.Join(facts, " and ")
 }

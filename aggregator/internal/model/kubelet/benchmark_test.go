@@ -3,9 +3,9 @@ package kubelet_test
 import (
 	"testing"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // BenchmarkAdmit admits one pod with exclusive CPUs, pinned memory and GPUs to a node with two NUMA nodes.
@@ -18,7 +18,7 @@ func BenchmarkAdmit(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				decision := states.Admit(pod, kubelet.Options{MorePodsFollow: true})
-				if decision.Verdict != headroomv1.Verdict_VERDICT_FITS {
+				if decision.Verdict != reason.Fits {
 					b.Fatal(summary(decision))
 				}
 			}

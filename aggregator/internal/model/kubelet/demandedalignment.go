@@ -2,24 +2,21 @@ package kubelet
 
 import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // checkDemandedAlignment refuses the latest grant if it lacks the alignment that the request demands. The kubelet
 // knows nothing of that demand, so the demand changes none of the kubelet's choices.
-func (a *admission) checkDemandedAlignment(state *managerState, c Container) *Refusal {
-	var text string
+func (a *admission) checkDemandedAlignment(state *managerState, c Container) *reason.Refusal {
 	switch {
 	case a.alignment.SingleNUMA && a.sharedCPUNodes(c).Width() > 1:
-		text = "must lie on one NUMA node, but the kubelet grants no exclusive CPUs"
+		return &reason.Refusal{Cause: reason.CPUsNotExclusive{}}
 	case a.alignment.SingleNUMA && !a.staysOnOneNUMANode(state):
-		text = "must lie on one NUMA node, but the kubelet would spread it over several"
+		return &reason.Refusal{Cause: reason.SeveralNUMANodes{}}
 	case a.alignment.PCIeRoot && !state.staysUnderOnePCIeRoot():
-		text = "must have its devices under one PCIe root, but the kubelet would pick them under several"
-	default:
-		return nil
+		return &reason.Refusal{Cause: reason.SeveralPCIeRoots{}}
 	}
-	return &Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND, Text: text}
+	return nil
 }
 
 // staysOnOneNUMANode reports whether the pod's grants, including the latest, still have a NUMA node in common. A

@@ -7,7 +7,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/internal/cpuset"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // heldResources is a set of CPUs, memory and devices that are released together.
@@ -24,22 +23,21 @@ func (held heldResources) isEmpty() bool {
 
 // addDepartures records what the departing pods release. It frees nothing that a pod that stays also holds, because a
 // kubelet before 1.34 lists an ended pod with resources that have since gone to another pod.
-func (n *Node) addDepartures(s *headroomv1.NodeSnapshot, departures []Departure) {
-	if len(departures) == 0 {
+func (n *Node) addDepartures(reported []ReportedPod) {
+	if reported == nil {
 		n.pending.pinned = n.initialMemory.Grouped()
 		return
 	}
 	var stays heldResources
-	for _, pod := range s.GetPods() {
-		permanent, initOnly := n.resourcesOf(pod)
-		i := slices.IndexFunc(departures, func(d Departure) bool { return d.Pod == pod })
-		switch {
-		case i < 0:
+	for _, pod := range reported {
+		permanent, initOnly := n.resourcesOf(pod.Grants)
+		switch pod.Releases {
+		case Never:
 			permanent.blocks = append(permanent.blocks, initOnly.blocks...)
-		case departures[i].When == OnStart:
+		case OnStart:
 			n.pending.leaving = append(n.pending.leaving, initOnly)
 		default:
-			when := departures[i].When
+			when := pod.Releases
 			if when == BeforeNew && len(n.pending.arrivals) == 0 {
 				when = AtOnce
 			}
@@ -71,42 +69,39 @@ func nodesOf(blocks []memory.Block) (nodes numa.Mask) {
 
 // resourcesOf returns what a pod holds for as long as it lives, and what it holds only until its init containers have
 // ended.
-func (n *Node) resourcesOf(pod *headroomv1.Pod) (permanent, initOnly heldResources) {
-	permanent.cpus = n.addCPUs(permanent.cpus, pod.GetExclusiveCpus())
-	permanent.blocks = n.appendBlocks(permanent.blocks, pod.GetMemory())
-	for _, c := range pod.GetContainers() {
-		permanent.cpus = n.addCPUs(permanent.cpus, c.GetGrantedCpus())
-		if c.GetKind() == headroomv1.ContainerKind_CONTAINER_KIND_INIT {
-			initOnly.blocks = n.appendBlocks(initOnly.blocks, c.GetMemory())
+func (n *Node) resourcesOf(pod *PodGrants) (permanent, initOnly heldResources) {
+	if pod == nil {
+		return permanent, initOnly
+	}
+	cpus := pod.CPUs
+	permanent.blocks = n.appendBlocks(permanent.blocks, pod.Memory)
+	for _, c := range pod.Containers {
+		cpus = cpus.Union(c.CPUs)
+		if c.Role == Init {
+			initOnly.blocks = n.appendBlocks(initOnly.blocks, c.Memory)
 		} else {
-			permanent.blocks = n.appendBlocks(permanent.blocks, c.GetMemory())
+			permanent.blocks = n.appendBlocks(permanent.blocks, c.Memory)
 		}
-		for _, d := range c.GetDevices() {
-			permanent.devices = append(permanent.devices, DeviceGrant{d.GetResource(), []device.Slot{{ID: d.GetId()}}})
+		for _, d := range c.Devices {
+			permanent.devices = append(permanent.devices, DeviceGrant{Resource: d.Resource, Slots: []device.Slot{{ID: d.ID}}})
 		}
+	}
+	if n.cpu != nil {
+		permanent.cpus = cpus
 	}
 	return permanent, initOnly
 }
 
-// addCPUs adds a reported CPU list to a set. It skips a malformed list, so that those CPUs are never freed.
-func (n *Node) addCPUs(cpus cpuset.Set, list string) cpuset.Set {
-	parsed, err := cpuset.Parse(list)
-	if err != nil || n.cpu == nil {
-		return cpus
-	}
-	return cpus.Union(parsed)
-}
-
 // appendBlocks appends those reported blocks whose resource and NUMA nodes the Memory Manager knows.
-func (n *Node) appendBlocks(blocks []memory.Block, reported []*headroomv1.MemoryBlock) []memory.Block {
+func (n *Node) appendBlocks(blocks []memory.Block, reported []MemoryBlock) []memory.Block {
 	if n.memory == nil {
 		return blocks
 	}
 	for _, block := range reported {
-		nodes, known := n.mask(block.GetNumaNodes()...)
-		resource := slices.Index(n.memory.Resources, block.GetResource())
+		nodes, known := n.mask(block.NUMANodes...)
+		resource := slices.Index(n.memory.Resources, block.Resource)
 		if known && resource >= 0 {
-			blocks = append(blocks, memory.Block{Nodes: nodes, Resource: resource, Bytes: block.GetBytes()})
+			blocks = append(blocks, memory.Block{Nodes: nodes, Resource: resource, Bytes: block.Bytes})
 		}
 	}
 	return blocks

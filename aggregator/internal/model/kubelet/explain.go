@@ -1,131 +1,112 @@
 package kubelet
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
-	"github.com/headroom/headroom/internal/cpuset"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// Describe names the node's policies in a sentence.
-func (n *Node) Describe() string {
+// This file has the steps that Options.Explain asks for.
+
+// maxListedNUMANodes is the most NUMA nodes for which a step also lists those that have nothing free.
+const maxListedNUMANodes = 8
+
+// PolicyStep returns the step that names the node's policies.
+func (n *Node) PolicyStep() reason.Step {
 	if n.layout == nil {
-		return "The kubelet's policies cannot be modelled."
+		return reason.PoliciesUnmodelled{}
 	}
-	scope := "container"
-	cpus := "none"
-	memory := "None"
-	if n.podScope {
-		scope = "pod"
+	return reason.Policies{
+		NUMANodes:      n.ids,
+		TopologyPolicy: string(n.topology.Policy),
+		PodScope:       n.podScope,
+		StaticCPUs:     n.cpu != nil,
+		StaticMemory:   n.memory != nil,
 	}
-	if n.cpu != nil {
-		cpus = "static"
-	}
-	if n.memory != nil {
-		memory = "Static"
-	}
-	return fmt.Sprintf("The kubelet has %s, Topology Manager policy %s in %s scope, CPU Manager %s and Memory Manager %s.",
-		n.name(n.topology.Nodes), n.topology.Policy, scope, cpus, memory)
 }
 
-// explain adds a sentence to the steps that Options.Explain asks for.
-func (state *managerState) explain(format string, args ...any) {
-	state.steps = append(slices.Clip(state.steps), fmt.Sprintf(format, args...))
+func (state *managerState) addStep(step reason.Step) {
+	state.steps = append(slices.Clip(state.steps), step)
 }
 
-// name returns a set of NUMA nodes in words, such as "NUMA nodes 0-1".
-func (n *Node) name(nodes numa.Mask) string {
-	var ids []int
-	for _, id := range n.IDs(nodes) {
-		ids = append(ids, int(id))
-	}
-	if len(ids) == 1 {
-		return fmt.Sprint("NUMA node ", ids[0])
-	}
-	return fmt.Sprint("NUMA nodes ", cpuset.Of(ids...))
-}
-
-func (a *admission) describeAlignment(state *managerState, c Container, demands []numa.Demand, admits bool) {
-	who := "Container " + c.Name
-	if a.node.podScope {
-		who = "The pod"
-	}
+func (a *admission) explainAlignment(state *managerState, c Container, demands []numa.Demand, admits bool) {
 	if len(demands) == 0 {
-		state.explain("%s states no demand to the Topology Manager.", who)
+		state.addStep(reason.NoDemand{Container: c.Name})
 		return
 	}
-	sameNeeds := func(x, y numa.Demand) bool { return describeNeeds(x) == describeNeeds(y) }
+	sameNeeds := func(x, y numa.Demand) bool { return amountsOf(x) == amountsOf(y) }
 	for _, demand := range slices.CompactFunc(slices.Clone(demands), sameNeeds) {
 		for _, need := range demand.Needs {
-			if need.Resource != "" {
-				state.explain("%s needs %s, ideally %s. Free by NUMA node: %s.",
-					who, amount.Phrase(need.Resource, need.Amount), onNodes(demand.PreferredWidth), a.freeByNode(state, need))
+			if need.Resource == "" {
+				continue
 			}
+			state.addStep(reason.Demand{
+				Container:      c.Name,
+				Need:           reason.Amount{Resource: need.Resource, Amount: need.Amount},
+				IdealNUMANodes: demand.PreferredWidth,
+				Free:           a.freeByNUMANode(state, need),
+			})
 		}
 	}
-	policy := a.node.topology.Policy
+	policy := string(a.node.topology.Policy)
 	switch {
 	case !admits:
-		state.explain("Policy %s finds no NUMA nodes that suit all of these.", policy)
-	case state.affinity.Nodes == 0:
-		// The policy gives the managers no affinity, so there is nothing to explain.
-	case state.affinity.Preferred:
-		state.explain("Policy %s chooses %s.", policy, a.node.name(state.affinity.Nodes))
-	default:
-		state.explain("Policy %s finds no ideal choice and settles for %s.", policy, a.node.name(state.affinity.Nodes))
+		state.addStep(reason.Affinity{TopologyPolicy: policy})
+	case state.affinity.Nodes != 0:
+		chosen := a.node.IDs(state.affinity.Nodes)
+		state.addStep(reason.Affinity{TopologyPolicy: policy, NUMANodes: chosen, Preferred: state.affinity.Preferred})
 	}
 }
 
-func (a *admission) freeByNode(state *managerState, need numa.Need) string {
-	var parts []string
+func (a *admission) freeByNUMANode(state *managerState, need numa.Need) []reason.FreeOnNUMANode {
+	var list []reason.FreeOnNUMANode
 	for i, id := range a.node.ids {
-		free := need.In(numa.One(i))
-		if free == 0 && len(a.node.ids) > 8 {
+		free := reason.FreeOnNUMANode{ID: id, Amount: need.In(numa.One(i))}
+		if free.Amount == 0 && len(a.node.ids) > maxListedNUMANodes {
 			continue
 		}
-		part := fmt.Sprintf("%d has %s", id, amount.Short(need.Resource, free))
-		if amount.IsMemory(need.Resource) && state.memory.Groups[i] != 0 {
-			part += " (pinned only as " + a.node.name(state.memory.Groups[i]) + ")"
+		if amount.IsMemory(need.Resource) {
+			free.PinnedAs = a.node.IDs(state.memory.Groups[i])
 		}
-		parts = append(parts, part)
+		list = append(list, free)
 	}
-	return strings.Join(parts, ", ")
+	return list
 }
 
-func (a *admission) describeGrant(state *managerState) {
+func (a *admission) explainGrant(state *managerState) {
 	grant := state.currentGrant()
-	parts := []string{"shared CPUs"}
-	if !grant.CPUs.IsEmpty() {
-		parts[0] = fmt.Sprintf("CPUs %s on %s", grant.CPUs, a.node.name(a.node.layout.NodesOf(grant.CPUs)))
-	}
-	if grant.MemoryNodes != 0 {
-		parts = append(parts, "memory pinned to "+a.node.name(grant.MemoryNodes))
+	step := reason.Granted{
+		Container:       grant.Container,
+		CPUs:            grant.CPUs,
+		CPUNUMANodes:    a.node.IDs(a.node.layout.NodesOf(grant.CPUs)),
+		MemoryNUMANodes: a.node.IDs(grant.MemoryNodes),
 	}
 	for _, granted := range grant.Devices {
-		var ids []string
+		devices := reason.GrantedDevices{Resource: granted.Resource}
 		for _, slot := range granted.Slots {
-			ids = append(ids, slot.ID)
+			devices.IDs = append(devices.IDs, slot.ID)
 		}
-		parts = append(parts, fmt.Sprintf("%s such as %s", granted.Resource, strings.Join(ids, ", ")))
+		step.Devices = append(step.Devices, devices)
 	}
-	state.explain("Container %s gets %s.", grant.Container, strings.Join(parts, "; "))
+	state.addStep(step)
 }
 
-func (ps PossibleStates) describeTotals(p *Pod) (steps []string) {
+func (ps PossibleStates) explainTotals(p *Pod) []reason.Step {
 	if ps.Totals == nil {
 		return nil
 	}
+	var steps []reason.Step
 	for _, request := range p.requests {
 		total, _ := ps.Totals.Find(request.Resource)
-		left := amount.Short(request.Resource, max(0, total.Allocatable-total.Least))
-		if total.Most != total.Least {
-			left = "between " + amount.Short(request.Resource, max(0, total.Allocatable-total.Most)) + " and " + left
-		}
-		steps = append(steps, fmt.Sprintf("Totals: needs %s, with %s of %s left.",
-			amount.Phrase(request.Resource, request.Amount), left, amount.Short(request.Resource, total.Allocatable)))
+		steps = append(steps, reason.TotalLeft{
+			Need:        reason.Amount(request),
+			Estimated:   total.Most != total.Least,
+			LeastLeft:   max(0, total.Allocatable-total.Most),
+			MostLeft:    max(0, total.Allocatable-total.Least),
+			Allocatable: total.Allocatable,
+		})
 	}
 	return steps
 }

@@ -1,14 +1,13 @@
 package kubelet
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // grant gives the container at an index its resources in each state. The kubelet fails first for devices, then for
@@ -16,8 +15,8 @@ import (
 // last.
 func (a *admission) grant(states []managerState, index int) []managerState {
 	c := a.pod.containers[index]
-	states = a.filter(states, func(state *managerState) *Refusal {
-		for _, step := range []func(*managerState, Container) *Refusal{a.checkDeviceCounts, a.grantCPUs, a.pinMemory} {
+	states = a.filter(states, func(state *managerState) *reason.Refusal {
+		for _, step := range []func(*managerState, Container) *reason.Refusal{a.checkDeviceCounts, a.grantCPUs, a.pinMemory} {
 			if r := step(state, c); r != nil {
 				return r
 			}
@@ -31,9 +30,9 @@ func (a *admission) grant(states []managerState, index int) []managerState {
 			states = a.grantDevices(states, index, pool, int(request.Amount))
 		}
 	}
-	return a.filter(states, func(state *managerState) *Refusal {
+	return a.filter(states, func(state *managerState) *reason.Refusal {
 		if a.Explain {
-			a.describeGrant(state)
+			a.explainGrant(state)
 		}
 		return a.checkDemandedAlignment(state, c)
 	})
@@ -42,7 +41,7 @@ func (a *admission) grant(states []managerState, index int) []managerState {
 // currentGrant returns the grant that is being made. No other state shares it yet.
 func (state *managerState) currentGrant() *Grant { return &state.grants[len(state.grants)-1] }
 
-func (a *admission) checkDeviceCounts(state *managerState, c Container) *Refusal {
+func (a *admission) checkDeviceCounts(state *managerState, c Container) *reason.Refusal {
 	for _, request := range c.Extended {
 		i := a.node.pool(request.Resource)
 		if i < 0 {
@@ -53,35 +52,31 @@ func (a *admission) checkDeviceCounts(state *managerState, c Container) *Refusal
 			return new(exhausted(request.Resource, request.Amount, available))
 		}
 		if !a.node.hasHealthySlot(i) {
-			return &Refusal{
-				Cause:  headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED,
-				Reason: reasonUnexpected,
-				Text:   "names " + request.Resource + ", and with none healthy even a request for 0 is refused",
-			}
+			return &reason.Refusal{Cause: reason.NoHealthyDevice{Resource: request.Resource}, KubeletReason: reasonUnexpected}
 		}
 	}
 	return nil
 }
 
-func (a *admission) grantCPUs(state *managerState, c Container) *Refusal {
+func (a *admission) grantCPUs(state *managerState, c Container) *reason.Refusal {
 	if c.CPUs == 0 || a.node.cpu == nil {
 		return nil
 	}
 	manager := a.cpuManager(state)
 	need := int64(c.CPUs) * amount.PerCPU
 	if manager.FullCores {
-		r := Refusal{Cause: headroomv1.RejectionCause_REJECTION_CAUSE_PARTIAL_CORES, Reason: reasonSMT}
 		if c.CPUs%manager.Threads() != 0 {
-			r.Text = fmt.Sprintf("asks for %s, but only whole cores of %d CPUs are granted",
-				amount.Phrase(amount.CPU, need), manager.Threads())
-			return &r
+			return &reason.Refusal{Cause: reason.PartOfCore{Millicpus: need, ThreadsPerCore: manager.Threads()}, KubeletReason: reasonSMT}
 		}
-		if available := manager.AvailableInFullCores(state.cpus); available < c.CPUs {
-			r.Resource = amount.CPU
-			r.Need = need
-			r.Have = int64(available) * amount.PerCPU
-			r.Text = "in whole cores"
-			return &r
+		inWholeCores := manager.AvailableInFullCores(state.cpus)
+		if inWholeCores < c.CPUs {
+			return &reason.Refusal{
+				Cause:         reason.TooFewWholeCores{},
+				KubeletReason: reasonSMT,
+				Resource:      amount.CPU,
+				Need:          need,
+				Have:          int64(inWholeCores) * amount.PerCPU,
+			}
 		}
 	}
 	available := state.cpus.Free.Len() + state.cpus.Reusable.Len()
@@ -97,21 +92,17 @@ func (a *admission) grantCPUs(state *managerState, c Container) *Refusal {
 	return nil
 }
 
-func (a *admission) pinMemory(state *managerState, c Container) *Refusal {
+func (a *admission) pinMemory(state *managerState, c Container) *reason.Refusal {
 	if len(c.Memory) == 0 || a.node.memory == nil {
 		return nil
 	}
-	if c.OddMemory != "" {
-		return &Refusal{
-			Cause:  headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING,
-			Reason: reasonUnexpected,
-			Text:   "asks for " + c.OddMemory + ", which the Memory Manager cannot read as a whole number of bytes",
-		}
+	if c.hasFractionalMemory() {
+		return &reason.Refusal{Cause: c.FractionalMemory, KubeletReason: reasonUnexpected}
 	}
 	manager := a.memoryManager(state)
-	nodes, err := manager.Locate(state.memory, c.Memory, state.affinity, a.steps)
-	if err != nil {
-		return a.explainPinningFailure(state, c, err)
+	nodes, cause := manager.Locate(state.memory, c.Memory, state.affinity, a.steps)
+	if cause != nil {
+		return a.explainPinningFailure(state, c, cause)
 	}
 	state.memory = manager.Pin(state.memory, c.Memory, nodes, c.Role == Init)
 	grant := state.currentGrant()

@@ -2,8 +2,10 @@ package kubelet
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
@@ -20,6 +22,9 @@ func (key *keyBuilder) text(text string) {
 	key.begin('t', len(text))
 	key.bytes = append(key.bytes, text...)
 }
+
+// doubt adds a doubt's type and all of its fields.
+func (key *keyBuilder) doubt(doubt reason.Doubt) { key.text(fmt.Sprintf("%#v", doubt)) }
 
 func (key *keyBuilder) flags(flags ...bool) {
 	bits := 0

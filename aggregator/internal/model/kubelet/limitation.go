@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // limitation is something about a node that is unknown or not modelled. It affects only the pods that ask for its
 // resource.
 type limitation struct {
 	resource string
-	Doubt
+	doubt    reason.Doubt
 }
 
 // These values of limitation.resource stand for more than one resource.
@@ -24,36 +24,34 @@ const (
 	podLevelResources = "pod-level"
 )
 
-func (n *Node) addLimitation(resource string, cause headroomv1.DoubtCause, format string, args ...any) {
-	n.limitations = append(n.limitations, limitation{resource, doubt(cause, format, args...)})
+func (n *Node) addLimitation(resource string, doubt reason.Doubt) {
+	n.limitations = append(n.limitations, limitation{resource: resource, doubt: doubt})
 }
 
-// Gaps returns every doubt that keeps the node from being predicted for at least one kind of pod.
-func (n *Node) Gaps(kubeletVersion string) []Doubt {
+// Limitations returns every doubt that keeps the node from being predicted for at least one kind of pod.
+func (n *Node) Limitations(kubeletVersion string) []reason.Doubt {
 	doubts := n.doubtsFor(&Pod{}, MinorVersion(kubeletVersion))
 	for _, l := range n.limitations {
-		if !slices.Contains(doubts, l.Doubt) {
-			doubts = append(doubts, l.Doubt)
+		if !slices.Contains(doubts, l.doubt) {
+			doubts = append(doubts, l.doubt)
 		}
 	}
 	return doubts
 }
 
 // doubtsFor returns the doubts that keep the resource managers from being predicted for a pod.
-func (n *Node) doubtsFor(p *Pod, minor int) (doubts []Doubt) {
+func (n *Node) doubtsFor(p *Pod, minor int) (doubts []reason.Doubt) {
 	if minor != 0 && minor < oldestModelled {
-		doubts = append(doubts, doubt(notModelled, "kubelet 1.%d is older than 1.%d, the oldest that is modelled", minor, oldestModelled))
+		doubts = append(doubts, reason.KubeletTooOld{Minor: minor, OldestModelled: oldestModelled})
 	}
 	gateIsOff := n.podLevelGate != nil && !*n.podLevelGate
 	if p.podLevel && (minor < podLevelSince || gateIsOff) {
-		doubts = append(doubts, doubt(notModelled,
-			"pod-level resources are modelled only for a kubelet known to be 1.%d or later, with the PodLevelResources gate on",
-			podLevelSince))
+		doubts = append(doubts, reason.PodLevelResources{ModelledSince: podLevelSince})
 	}
 	for _, l := range n.limitations {
 		applies := l.affects(p) || l.resource == anyGrant && n.Grants(p)
-		if applies && !slices.Contains(doubts, l.Doubt) {
-			doubts = append(doubts, l.Doubt)
+		if applies && !slices.Contains(doubts, l.doubt) {
+			doubts = append(doubts, l.doubt)
 		}
 	}
 	return doubts

@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // managerState is one state that the CPU, Memory and Device Managers may be in. It is copied by value, so its slices
@@ -35,7 +36,7 @@ type podProgress struct {
 	unlocatedResource string
 
 	grants []Grant
-	steps  []string
+	steps  []reason.Step
 }
 
 func (state *managerState) setDevices(pool int, s device.State) {

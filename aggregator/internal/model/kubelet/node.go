@@ -12,6 +12,8 @@ import (
 
 // Node is one kubelet's resource managers at one moment. It is immutable.
 type Node struct {
+	description *Description
+
 	// ids lists the ids of the NUMA nodes in rising order. A numa.Mask holds indexes into this list.
 	ids       []int32
 	distances numa.Distances
@@ -114,29 +116,4 @@ func (n *Node) PinsMoreThan(other *Node) bool {
 	pinsCPUs := n.cpu != nil && other.cpu == nil
 	pinsMemory := n.memory != nil && other.memory == nil
 	return pinsCPUs || pinsMemory
-}
-
-// GrantedKinds is what one container is known to have been granted.
-type GrantedKinds struct {
-	Container             string
-	CPUs, Memory, Devices bool
-}
-
-// Owes reports whether an app container of the pod has yet to be granted something that the node would grant it.
-func (n *Node) Owes(p *Pod, granted []GrantedKinds) bool {
-	isDevice := func(r Request) bool { return r.Amount > 0 && n.Offers(r.Resource) }
-	return slices.ContainsFunc(p.containers, func(c Container) bool {
-		if c.Role != App {
-			return false
-		}
-		var has GrantedKinds
-		i := slices.IndexFunc(granted, func(g GrantedKinds) bool { return g.Container == c.Name })
-		if i >= 0 {
-			has = granted[i]
-		}
-		lacksCPUs := !has.CPUs && n.grantsCPUs(&c)
-		lacksMemory := !has.Memory && n.pinsMemory(&c)
-		lacksDevices := !has.Devices && slices.ContainsFunc(c.Extended, isDevice)
-		return lacksCPUs || lacksMemory || lacksDevices
-	})
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Arrival is a pod that is not in the snapshot, but that the kubelet has admitted or may yet admit.
@@ -18,13 +17,13 @@ type Arrival struct {
 	MayNotStay bool
 }
 
-// Departure is a pod in the snapshot whose grants have been released, or may be.
-type Departure struct {
-	Pod *headroomv1.Pod
-	When
+// ReportedPod is a pod in the snapshot, and the point at which it releases its grants.
+type ReportedPod struct {
+	Grants   *PodGrants
+	Releases When
 }
 
-// When says at which point a Departure releases its grants.
+// When says at which point a ReportedPod releases its grants.
 type When uint8
 
 // These are the points at which grants can be released.
@@ -37,6 +36,8 @@ const (
 	AtOnce
 	// OnStart is like AnyTime, but releases only the memory of the pod's init containers.
 	OnStart
+	// Never is for a pod that stays.
+	Never
 )
 
 // pendingChanges is what has happened or will happen to a node since its snapshot.
@@ -60,8 +61,8 @@ type arrivalGroup struct {
 }
 
 // WithPendingChanges returns a copy of the node that also knows what has happened since its snapshot, or may yet
-// happen. s is the snapshot that New built the node from. It is read only if there are departures.
-func (n *Node) WithPendingChanges(s *headroomv1.NodeSnapshot, kubeletVersion string, arrivals []Arrival, departures []Departure) *Node {
+// happen. reported is nil if no pod releases anything, and otherwise has every pod of the snapshot.
+func (n *Node) WithPendingChanges(kubeletVersion string, arrivals []Arrival, reported []ReportedPod) *Node {
 	if n.layout == nil {
 		return n
 	}
@@ -72,7 +73,7 @@ func (n *Node) WithPendingChanges(s *headroomv1.NodeSnapshot, kubeletVersion str
 		next.addArrival(arrival, MinorVersion(kubeletVersion))
 	}
 	slices.SortFunc(pending.arrivals, func(a, b arrivalGroup) int { return cmp.Compare(a.key, b.key) })
-	next.addDepartures(s, departures)
+	next.addDepartures(reported)
 	pending.reachable = sync.OnceValue(func() reachableStates {
 		return NewPossibleStates(&next, Setting{KubeletVersion: kubeletVersion}, Alignment{}).findReachableStates()
 	})
@@ -86,7 +87,7 @@ func (n *Node) WithPendingChanges(s *headroomv1.NodeSnapshot, kubeletVersion str
 // any later pod.
 func (n *Node) addArrival(arrival Arrival, minor int) {
 	for _, d := range n.doubtsFor(arrival.Pod, minor) {
-		added := limitation{anyGrant, d}
+		added := limitation{resource: anyGrant, doubt: d}
 		if !slices.Contains(n.limitations, added) {
 			n.limitations = append(slices.Clip(n.limitations), added)
 		}
@@ -103,8 +104,8 @@ func (n *Node) addArrival(arrival Arrival, minor int) {
 	n.pending.arrivals = append(n.pending.arrivals, arrivalGroup{Arrival: arrival, key: key, count: 1})
 }
 
-// InFlight reports whether the node's state depends on more than its snapshot. n may be nil.
-func (n *Node) InFlight() bool {
+// HasPendingChanges reports whether the node's state depends on more than its snapshot. n may be nil.
+func (n *Node) HasPendingChanges() bool {
 	if n == nil || n.pending == nil {
 		return false
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // reachableStates is every state in which a new pod may find a node that has pending changes.
@@ -14,7 +14,7 @@ type reachableStates struct {
 	// safe is set for each of the pending arrivals that is admitted in every order.
 	safe []bool
 	// doubts says why states is empty.
-	doubts []Doubt
+	doubts []reason.Doubt
 }
 
 // orderSearch applies the remaining arrivals and releases to states in every possible order.
@@ -28,7 +28,7 @@ type orderSearch struct {
 	// refused marks the arrivals that some state refused.
 	refused []bool
 	// doubts is set when the search had to give up.
-	doubts []Doubt
+	doubts []reason.Doubt
 }
 
 // tryEveryOrder finds every state that the remaining changes can lead to from the given states.
@@ -70,7 +70,7 @@ func (search *orderSearch) admitArrival(state managerState, index int) {
 	a := newAdmission(ps, arrival.Pod, Options{MorePodsFollow: true})
 	a.arrival = arrival.Arrival
 	decision := a.run()
-	if decision.Verdict != headroomv1.Verdict_VERDICT_NO_FIT && decision.Grants == nil {
+	if decision.Verdict != reason.NoFit && decision.Grants == nil {
 		search.doubts = decision.Doubts
 		return
 	}
@@ -93,7 +93,7 @@ func (search *orderSearch) add(state managerState) {
 	switch {
 	case search.seen[key]:
 	case len(search.states) == maxStates:
-		search.doubts = []Doubt{doubt(inFlight, "too many pods are starting or ending on the node to try every order")}
+		search.doubts = []reason.Doubt{reason.TooManyPendingPods{}}
 	default:
 		search.seen[key] = true
 		search.states = append(search.states, state)
@@ -137,7 +137,7 @@ func (ps PossibleStates) findReachableStates() reachableStates {
 	}
 	states := slices.DeleteFunc(search.states, func(state managerState) bool { return !ps.isReadyForNewPod(state) })
 	if len(states) == 0 {
-		return reachableStates{doubts: []Doubt{doubt(inFlight, "a pod runs that the node's last report leaves no room for")}}
+		return reachableStates{doubts: []reason.Doubt{reason.RunningPodHasNoRoom{}}}
 	}
 	reachable := reachableStates{states: ps.likeliestFirst(slices.Clone(states))}
 	for i, arrival := range ps.node.pending.arrivals {
@@ -177,15 +177,12 @@ func (ps PossibleStates) admitWithPendingChanges(pod *Pod, opts Options) Decisio
 	if ps.outstandingArrivals(decision.Next.states[0]) > 0 {
 		// No order admits both the pod and all of the arrivals.
 		if decision.Refusals == nil {
-			decision.Refusals = []Refusal{{
-				Cause: headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED,
-				Text:  "would take the room of a pod that is held or bound",
-			}}
+			decision.Refusals = []reason.Refusal{{Cause: reason.DisplacesPendingPod{}}}
 		}
 		return noFit(decision.Refusals, decision.Steps)
 	}
 	if decision.Doubts == nil && search.refusedSafeArrival() {
-		decision.Doubts = []Doubt{doubt(inFlight, "should it reach the kubelet first, a pod that is held or bound may be refused")}
+		decision.Doubts = []reason.Doubt{reason.MayDisplacePendingPod{}}
 	}
 	return decision
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Role is a container's part in its pod.
@@ -34,8 +35,8 @@ type Container struct {
 	CPUs int
 	// Memory is empty unless the container qualifies for pinned memory.
 	Memory []memory.Request
-	// OddMemory is a memory request that is not a whole number of bytes, such as "1.1Gi".
-	OddMemory string
+	// FractionalMemory is zero unless a request in Memory, such as "1.1Gi", is not a whole number of bytes.
+	FractionalMemory reason.FractionalBytes
 	// Extended may name resources that no device plugin offers.
 	Extended []Request
 }
@@ -102,6 +103,8 @@ func (p *Pod) Managed() bool {
 	return pinnable || p.podLevel || len(p.peak.Extended) > 0
 }
 
+func (c Container) hasFractionalMemory() bool { return c.FractionalMemory.Resource != "" }
+
 func (c Container) asksFor(resource string) bool {
 	return slices.ContainsFunc(c.Extended, func(a Request) bool { return a.Resource == resource })
 }
@@ -136,7 +139,7 @@ func peakOf(containers []Container) Container {
 				usedByApps[request.Resource] = true
 			}
 		}
-		result.OddMemory = cmp.Or(result.OddMemory, c.OddMemory)
+		result.FractionalMemory = cmp.Or(result.FractionalMemory, c.FractionalMemory)
 	}
 	for _, name := range slices.Sorted(maps.Keys(peak)) {
 		switch {

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,64 +10,76 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/cpu"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
+
+// Policy is the part of a kubelet's configuration that governs CPUs, memory and devices. Its values are the kubelet's own.
+type Policy struct {
+	TopologyPolicy  string
+	TopologyScope   string
+	TopologyOptions map[string]string
+	CPUPolicy       string
+	CPUOptions      map[string]string
+	MemoryPolicy    string
+	// FeatureGates has only the gates that the configuration sets.
+	FeatureGates map[string]bool
+}
 
 // defaultMaxNUMANodes is the default of max-allowable-numa-nodes.
 const defaultMaxNUMANodes = 8
 
 // configure sets up the resource managers, and adds a limitation for each setting that the model does not know.
-func (n *Node) configure(policy *headroomv1.KubeletPolicy) {
+func (n *Node) configure(policy *Policy) {
 	n.configureTopology(policy)
 	n.configureCPU(policy)
-	switch name := policy.GetMemoryManagerPolicy(); name {
+	switch policy.MemoryPolicy {
 	case "None":
 	case "Static":
 		n.memory = &memory.Manager{Nodes: n.topology.Nodes}
 	default:
-		n.addUnmodelled(amount.Memory, "Memory Manager policy", name)
+		n.addUnmodelled(amount.Memory, reason.MemoryManagerPolicy, policy.MemoryPolicy)
 	}
-	n.configureGates(policy.GetFeatureGates())
+	n.configureGates(policy.FeatureGates)
 }
 
-// CheckOptions fails on an option of the Topology or CPU Manager that is not modelled.
-func CheckOptions(policy *headroomv1.KubeletPolicy) error {
+// UnmodelledOption returns the first of a policy's options for the Topology or CPU Manager that the model does not know.
+func (p *Policy) UnmodelledOption() (_ reason.UnmodelledSetting, found bool) {
 	var n Node
-	n.configure(&headroomv1.KubeletPolicy{
-		TopologyManagerPolicy:  string(topology.Restricted),
-		TopologyManagerScope:   "pod",
-		CpuManagerPolicy:       "static",
-		MemoryManagerPolicy:    "None",
-		TopologyManagerOptions: policy.GetTopologyManagerOptions(),
-		CpuManagerOptions:      policy.GetCpuManagerOptions(),
+	n.configure(&Policy{
+		TopologyPolicy:  string(topology.Restricted),
+		TopologyScope:   "pod",
+		TopologyOptions: p.TopologyOptions,
+		CPUPolicy:       "static",
+		CPUOptions:      p.CPUOptions,
+		MemoryPolicy:    "None",
 	})
 	for _, limitation := range n.limitations {
-		if limitation.Cause == notModelled {
-			return errors.New(limitation.Message)
+		if option, isOption := limitation.doubt.(reason.UnmodelledSetting); isOption {
+			return option, true
 		}
 	}
-	return nil
+	return reason.UnmodelledSetting{}, false
 }
 
-func (n *Node) addUnmodelled(resource, what, name string) {
-	n.addLimitation(resource, notModelled, "%s %q is not modelled", what, name)
+func (n *Node) addUnmodelled(resource string, setting reason.Setting, value string) {
+	n.addLimitation(resource, reason.UnmodelledSetting{Setting: setting, Value: value})
 }
 
-func (n *Node) configureTopology(policy *headroomv1.KubeletPolicy) {
-	n.topology.Policy = topology.Policy(policy.GetTopologyManagerPolicy())
+func (n *Node) configureTopology(policy *Policy) {
+	n.topology.Policy = topology.Policy(policy.TopologyPolicy)
 	switch n.topology.Policy {
 	case topology.None:
 		return
 	case topology.BestEffort, topology.Restricted, topology.SingleNUMA:
 	default:
-		n.addUnmodelled(anyResource, "Topology Manager policy", policy.GetTopologyManagerPolicy())
+		n.addUnmodelled(anyResource, reason.TopologyManagerPolicy, policy.TopologyPolicy)
 	}
-	scope := policy.GetTopologyManagerScope()
+	scope := policy.TopologyScope
 	n.podScope = scope == "pod"
 	if !n.podScope && scope != "container" {
-		n.addUnmodelled(anyResource, "Topology Manager scope", scope)
+		n.addUnmodelled(anyResource, reason.TopologyManagerScope, scope)
 	}
-	n.configureTopologyOptions(policy.GetTopologyManagerOptions())
+	n.configureTopologyOptions(policy.TopologyOptions)
 }
 
 func (n *Node) configureTopologyOptions(options map[string]string) {
@@ -80,24 +91,22 @@ func (n *Node) configureTopologyOptions(options map[string]string) {
 		case name == "max-allowable-numa-nodes" && errInt == nil:
 			maxNodes = limit
 		case name != "prefer-closest-numa-nodes" || errBool != nil:
-			n.addUnmodelled(anyResource, "Topology Manager option", name+"="+options[name])
+			n.addUnmodelled(anyResource, reason.TopologyManagerOption, name+"="+options[name])
 		case on && n.distances == nil:
-			n.addLimitation(anyResource, stateUnknown, "%s is set, but the NUMA distances are unknown", name)
+			n.addLimitation(anyResource, reason.DistancesUnknown{Option: name})
 		case on:
 			n.topology.Closest = n.distances
 		}
 	}
 	if len(n.ids) > maxNodes {
-		n.addLimitation(anyResource, policyUnknown,
-			"no kubelet starts with %d NUMA nodes and max-allowable-numa-nodes at %d, so it must have another configuration",
-			len(n.ids), maxNodes)
+		n.addLimitation(anyResource, reason.PolicyImpossible{NUMANodes: len(n.ids), MaxAllowed: maxNodes})
 	}
 }
 
-func (n *Node) configureCPU(policy *headroomv1.KubeletPolicy) {
-	if name := policy.GetCpuManagerPolicy(); name != "static" {
-		if name != "none" {
-			n.addUnmodelled(amount.CPU, "CPU Manager policy", name)
+func (n *Node) configureCPU(policy *Policy) {
+	if policy.CPUPolicy != "static" {
+		if policy.CPUPolicy != "none" {
+			n.addUnmodelled(amount.CPU, reason.CPUManagerPolicy, policy.CPUPolicy)
 		}
 		return
 	}
@@ -110,11 +119,11 @@ func (n *Node) configureCPU(policy *headroomv1.KubeletPolicy) {
 		"prefer-align-cpus-by-uncorecache": &n.cpu.ByCache,
 		"strict-cpu-reservation":           new(bool), // This option changes the shared pool, but no grant.
 	}
-	options := policy.GetCpuManagerOptions()
+	options := policy.CPUOptions
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		on, err := strconv.ParseBool(options[name])
 		if err != nil || switches[name] == nil {
-			n.addUnmodelled(amount.CPU, "CPU Manager option", name+"="+options[name])
+			n.addUnmodelled(amount.CPU, reason.CPUManagerOption, name+"="+options[name])
 			continue
 		}
 		*switches[name] = on
@@ -137,9 +146,9 @@ func (n *Node) configureGates(gates map[string]bool) {
 		case name == "PodLevelResources":
 			n.podLevelGate = &on
 		case name == "PodLevelResourceManagers" && on:
-			n.addUnmodelled(podLevelResources, "feature gate", name)
+			n.addUnmodelled(podLevelResources, reason.FeatureGate, name)
 		case affectsAdmission && on != slices.Contains(gatesOnByDefault, name):
-			n.addUnmodelled(anyResource, "feature gate", name+"="+strconv.FormatBool(on))
+			n.addUnmodelled(anyResource, reason.FeatureGate, name+"="+strconv.FormatBool(on))
 		}
 	}
 }

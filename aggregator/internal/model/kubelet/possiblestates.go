@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Setting is everything that affects admission apart from the state of the resource managers.
@@ -14,7 +14,7 @@ type Setting struct {
 	KubeletVersion string
 	NoKubelet      bool
 	// StateDoubts lists the reasons why the resource managers may no longer be as the snapshot shows them.
-	StateDoubts []Doubt
+	StateDoubts []reason.Doubt
 	// MPSResources lists the resources whose devices NVIDIA's plugin shares, or may share, by MPS.
 	MPSResources []string
 }
@@ -82,17 +82,17 @@ type Options struct {
 // checked, so the managers' refusal is returned when both would fail.
 func (ps PossibleStates) Admit(pod *Pod, opts Options) Decision {
 	decision := ps.runManagers(pod, opts)
-	if decision.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+	if decision.Verdict == reason.NoFit {
 		return ps.finishRefusal(pod, opts, decision)
 	}
 
-	var refusals []Refusal
-	var doubts []Doubt
+	var refusals []reason.Refusal
+	var doubts []reason.Doubt
 	if !opts.IgnoreTotals {
 		refusals, doubts = ps.CheckTotals(pod, decision, opts.Bound)
 	}
 	if opts.Explain {
-		decision.Steps = append(decision.Steps, ps.describeTotals(pod)...)
+		decision.Steps = append(decision.Steps, ps.explainTotals(pod)...)
 	}
 	if len(refusals) > 0 {
 		return noFit(append(refusals, decision.Refusals...), decision.Steps)
@@ -100,12 +100,11 @@ func (ps PossibleStates) Admit(pod *Pod, opts Options) Decision {
 	decision.Doubts = append(decision.Doubts, doubts...)
 	decision.Doubts = append(decision.Doubts, ps.mpsDoubts(pod)...)
 	if ps.NoKubelet {
-		decision.Doubts = append(decision.Doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_NO_KUBELET,
-			"the host runs no kubelet, so nothing accounts for what its other work has been promised"))
+		decision.Doubts = append(decision.Doubts, reason.HostWithoutKubelet{})
 	}
-	decision.Verdict = headroomv1.Verdict_VERDICT_FITS
+	decision.Verdict = reason.Fits
 	if len(decision.Doubts) > 0 {
-		decision.Verdict = headroomv1.Verdict_VERDICT_MAY_FAIL
+		decision.Verdict = reason.MayFail
 	}
 	decision.Next.Totals = ps.Totals.With(pod)
 	return decision
@@ -117,7 +116,7 @@ func (ps PossibleStates) finishRefusal(pod *Pod, opts Options, refused Decision)
 	if ps.alignment != (Alignment{}) {
 		ps.alignment = Alignment{}
 		unaligned := ps.Admit(pod, opts)
-		if unaligned.Verdict == headroomv1.Verdict_VERDICT_NO_FIT {
+		if unaligned.Verdict == reason.NoFit {
 			return unaligned
 		}
 	}
@@ -142,8 +141,7 @@ func (ps PossibleStates) tooSmallFor(pod *Pod) bool {
 func (ps PossibleStates) runManagers(pod *Pod, opts Options) Decision {
 	switch {
 	case ps.node == nil && ps.alignment != (Alignment{}):
-		return ps.unpredictable(doubt(stateUnknown,
-			"no kubelet's state is known for this node, so the demanded alignment cannot be checked"))
+		return ps.unpredictable(reason.NoKubeletState{})
 	case ps.node == nil || !pod.Managed():
 		decision := Decision{Next: ps, Grants: make([]Grant, len(pod.containers))}
 		for i, c := range pod.containers {
@@ -159,7 +157,7 @@ func (ps PossibleStates) runManagers(pod *Pod, opts Options) Decision {
 		return ps.unpredictable(doubts...)
 	}
 	switch {
-	case !ps.node.InFlight():
+	case !ps.node.HasPendingChanges():
 		return newAdmission(ps, pod, opts).run()
 	case ps.node.Grants(pod):
 		return ps.admitWithPendingChanges(pod, opts)
@@ -174,7 +172,7 @@ func (ps PossibleStates) runManagers(pod *Pod, opts Options) Decision {
 
 // unpredictable returns the decision for a node whose resource managers cannot be predicted. The doubts then hold for
 // every later pod too.
-func (ps PossibleStates) unpredictable(doubts ...Doubt) Decision {
+func (ps PossibleStates) unpredictable(doubts ...reason.Doubt) Decision {
 	ps.StateDoubts = doubts
 	return Decision{Doubts: slices.Clone(doubts), Next: ps}
 }

@@ -17,7 +17,7 @@ func (n *Node) Signature(setting Setting) string {
 	key.text(setting.KubeletVersion)
 	key.flags(setting.NoKubelet, n != nil)
 	for _, d := range setting.StateDoubts {
-		key.text(d.Message)
+		key.doubt(d)
 	}
 	for _, resource := range setting.MPSResources {
 		key.text(resource)
@@ -27,7 +27,7 @@ func (n *Node) Signature(setting Setting) string {
 	}
 	for _, limitation := range n.limitations {
 		key.text(limitation.resource)
-		key.text(limitation.Message)
+		key.doubt(limitation.doubt)
 	}
 	if n.layout != nil {
 		n.signMachine(key)
@@ -90,12 +90,27 @@ func (n *Node) signPendingChanges(key *keyBuilder) {
 	}
 }
 
+// Key returns a string that is equal for two pods on which every node makes the same decision.
+func (p *Pod) Key() string {
+	key := &keyBuilder{}
+	p.sign(key)
+	for _, c := range p.containers {
+		key.text(c.Name)
+	}
+	for _, request := range p.requests {
+		key.text(request.Resource)
+		numbers(key, []int64{request.Amount})
+	}
+	return string(key.bytes)
+}
+
 // sign adds to a key everything that the resource managers see of a pod.
 func (p *Pod) sign(key *keyBuilder) {
 	key.flags(p.podLevel)
 	for _, c := range p.containers {
 		numbers(key, []int{int(c.Role), c.CPUs, len(c.Memory), len(c.Extended)})
-		key.text(c.OddMemory)
+		key.text(c.FractionalMemory.Resource)
+		key.text(c.FractionalMemory.Bytes)
 		for _, r := range c.Memory {
 			key.text(r.Resource)
 			numbers(key, []int64{r.Bytes})

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Total is the allocatable and requested amount of one resource on a whole node.
@@ -96,9 +96,9 @@ func (t Totals) Copies(requests []Request, n *Node, limit int) (covered, bound i
 }
 
 // CheckTotals compares a pod's requests with what is left, given the resource managers' decision.
-func (ps PossibleStates) CheckTotals(pod *Pod, decision Decision, bound bool) (refusals []Refusal, doubts []Doubt) {
+func (ps PossibleStates) CheckTotals(pod *Pod, decision Decision, bound bool) (refusals []reason.Refusal, doubts []reason.Doubt) {
 	if ps.Totals == nil {
-		return nil, []Doubt{doubt(stateUnknown, "the node's allocatable resources are unknown")}
+		return nil, []reason.Doubt{reason.AllocatableUnknown{}}
 	}
 	granted := decision.Grants != nil && ps.node != nil
 	for _, request := range pod.requests {
@@ -108,21 +108,21 @@ func (ps PossibleStates) CheckTotals(pod *Pod, decision Decision, bound bool) (r
 		mostFree := total.Allocatable - total.Least
 		switch {
 		case !listed && request.Resource == amount.Storage:
-			doubts = append(doubts, doubt(stateUnknown, "the node's allocatable %s is unknown", amount.Storage))
+			doubts = append(doubts, reason.AllocatableUnknown{Resource: amount.Storage})
 		case request.Amount <= leastFree:
 			// The request certainly fits.
 		case fromPlugin && bound:
 			// The kubelet has granted the devices, and no scheduler counts them for a bound pod.
 		case request.Amount > mostFree && request.Amount <= mostFree+total.Leaving:
-			doubts = append(doubts, doubt(inFlight, "%s is left only once terminating pods have gone",
-				amount.Phrase(request.Resource, request.Amount)))
+			doubts = append(doubts, reason.WaitsForTerminatingPods{Need: reason.Amount(request)})
 		case fromPlugin:
-			doubts = append(doubts, doubt(headroomv1.DoubtCause_DOUBT_CAUSE_SCHEDULER_DISAGREES,
-				"the kubelet has %s free, but the scheduler counts %d requested of %d, unhealthy ones in use among them",
-				amount.Phrase(request.Resource, request.Amount), total.Most, total.Allocatable))
+			doubts = append(doubts, reason.SchedulerCountsMore{
+				Need:        reason.Amount(request),
+				Requested:   total.Most,
+				Allocatable: total.Allocatable,
+			})
 		case request.Amount <= mostFree:
-			doubts = append(doubts, doubt(stateUnknown, "what the node's pods request is not known closely enough to tell if %s is left",
-				amount.Phrase(request.Resource, request.Amount)))
+			doubts = append(doubts, reason.RequestsInexact{Need: reason.Amount(request)})
 		default:
 			refusals = append(refusals, ps.shortOf(request, total, listed && granted))
 			// The kubelet checks the other resources in no set order, so it could name any of those.
@@ -136,10 +136,9 @@ func (ps PossibleStates) CheckTotals(pod *Pod, decision Decision, bound bool) (r
 
 // shortOf returns the refusal for a request that exceeds what is left of a total. plainScalar is set for a resource
 // that the kubelet checks by its total alone.
-func (ps PossibleStates) shortOf(request Request, total Total, plainScalar bool) Refusal {
-	r := Refusal{
-		Cause:     headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS,
-		Text:      "in all",
+func (ps PossibleStates) shortOf(request Request, total Total, plainScalar bool) reason.Refusal {
+	r := reason.Refusal{
+		Cause:     reason.TotalTooSmall{},
 		Resource:  request.Resource,
 		Need:      request.Amount,
 		Have:      max(0, total.Allocatable-total.Least),
@@ -149,7 +148,7 @@ func (ps PossibleStates) shortOf(request Request, total Total, plainScalar bool)
 	// with another reason.
 	builtIn := amount.IsMemory(request.Resource) || slices.Contains(checkedFirst, request.Resource)
 	if !ps.NoKubelet && (builtIn || plainScalar) {
-		r.Reason = reasonOutOf + request.Resource
+		r.KubeletReason = reasonOutOf + request.Resource
 	}
 	return r
 }

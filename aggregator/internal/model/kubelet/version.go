@@ -1,9 +1,10 @@
 package kubelet
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // These are the minor versions of Kubernetes that the model covers. The model was compared with real kubelets up to
@@ -25,11 +26,8 @@ func MinorVersion(version string) int {
 	return minor
 }
 
-// Caveat returns a warning if a kubelet is newer than any that the model was compared with, and "" otherwise.
-func Caveat(kubeletVersion string) string {
-	if MinorVersion(kubeletVersion) <= newestCompared {
-		return ""
-	}
-	return fmt.Sprintf("kubelet %s is taken to decide as 1.%d does, the newest that advice was compared with",
-		kubeletVersion, newestCompared)
+// Caveat returns a caveat for a kubelet that is newer than any that the model was compared with.
+func Caveat(kubeletVersion string) (_ reason.Caveat, isNewer bool) {
+	caveat := reason.Caveat{Kind: reason.NewerKubelet, KubeletVersion: kubeletVersion, NewestCompared: newestCompared}
+	return caveat, MinorVersion(kubeletVersion) > newestCompared
 }

@@ -84,7 +84,8 @@ func Detect(members []Member) (found []*Topology) {
 	}
 	nodeCounts := map[string]int{}
 	for _, f := range labelFamilies {
-		if levels, nodes := present(f.levels); levels != nil {
+		levels, nodes := present(f.levels)
+		if levels != nil {
 			found = append(found, topology(f.name, levels))
 			nodeCounts[f.name] = nodes
 		}

@@ -6,17 +6,17 @@ import (
 	"time"
 )
 
-// Severed returns the Uneven units in which every two nodes that meet there are known to miss a limit.
-func (t *Tree) Severed(limit Link) map[*Unit]bool {
-	severed := map[*Unit]bool{}
+// UnitsOutsideLimit returns the Uneven units in which every two nodes that meet there are known to miss a limit.
+func (t *Tree) UnitsOutsideLimit(limit Link) map[*Unit]bool {
+	outside := map[*Unit]bool{}
 	for depth, units := range t.Units[:len(t.Levels)] {
 		for i := range units {
 			if units[i].Uneven {
-				severed[&units[i]] = t.allPairsMiss(&units[i], depth, limit)
+				outside[&units[i]] = t.allPairsMiss(&units[i], depth, limit)
 			}
 		}
 	}
-	return severed
+	return outside
 }
 
 // allPairsMiss reports whether every two nodes under different children of a unit are known to miss a limit.
@@ -42,15 +42,15 @@ func (t *Tree) allPairsMiss(u *Unit, depth int, limit Link) bool {
 	return Link{Latency: lowest[0] + lowest[1]}.Misses(limit)
 }
 
-// Breach is a pair of nodes whose link is not known to be within a limit.
-type Breach struct {
+// LimitViolation is a pair of nodes whose link is not known to be within a limit.
+type LimitViolation struct {
 	A, B int32
 	// Certain is set when the link is known to miss the limit.
 	Certain bool
 }
 
-// Breach returns a breach among some sorted leaves, or nil if there is none. It prefers a certain breach.
-func (t *Tree) Breach(leaves []int32, limit Link) (found *Breach) {
+// FindViolation returns a violation among some sorted leaves, or nil if there is none. It prefers a certain violation.
+func (t *Tree) FindViolation(leaves []int32, limit Link) (found *LimitViolation) {
 	for depth, units := range t.Units[:len(t.Levels)] {
 		for _, u := range units {
 			first, _ := slices.BinarySearch(leaves, u.FirstLeaf)
@@ -61,10 +61,10 @@ func (t *Tree) Breach(leaves []int32, limit Link) (found *Breach) {
 			for a, b := range t.extremePairs(leaves[first:end], depth) {
 				link, best := t.linkThrough(a, b, depth)
 				if best.Misses(limit) {
-					return &Breach{a, b, true}
+					return &LimitViolation{A: a, B: b, Certain: true}
 				}
 				if found == nil && !link.Meets(limit) {
-					found = &Breach{A: a, B: b}
+					found = &LimitViolation{A: a, B: b}
 				}
 			}
 		}
@@ -72,11 +72,11 @@ func (t *Tree) Breach(leaves []int32, limit Link) (found *Breach) {
 	return found
 }
 
-// Culprits returns the leaves to exclude in order to mend a certain breach. It takes the worse of the breach's two
-// leaves that can be excluded, and returns every leaf of their unit that can be excluded and has an uplink at least as
-// bad.
-func (t *Tree) Culprits(breach *Breach, limit Link, canExclude func(leaf int32) bool) (leaves []int32) {
-	depth, unit := t.Meet(breach.A, breach.B)
+// LeavesToExclude returns the leaves to exclude in order to mend a certain violation. It takes the worse of the
+// violation's two leaves that can be excluded, and returns every leaf of their unit that can be excluded and has an
+// uplink at least as bad.
+func (t *Tree) LeavesToExclude(violation *LimitViolation, limit Link, canExclude func(leaf int32) bool) (leaves []int32) {
+	depth, unit := t.Meet(violation.A, violation.B)
 	uplinkCost := func(leaf int32) time.Duration {
 		_, worst := t.uplink(leaf, depth)
 		if worst.Misses(limit) {
@@ -85,7 +85,7 @@ func (t *Tree) Culprits(breach *Breach, limit Link, canExclude func(leaf int32) 
 		return worst.Latency
 	}
 	least := time.Duration(-1)
-	for _, leaf := range []int32{breach.A, breach.B} {
+	for _, leaf := range []int32{violation.A, violation.B} {
 		if canExclude(leaf) {
 			least = max(least, uplinkCost(leaf))
 		}

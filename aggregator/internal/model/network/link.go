@@ -3,12 +3,10 @@ package network
 import (
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Link describes a network path. Each field is 0 when it is unknown.
@@ -41,24 +39,6 @@ func ParseLink(hops int32, latency, bandwidth string) (link Link, err error) {
 		}
 	}
 	return link, nil
-}
-
-// Message returns the link as an API message, without the values that are unknown.
-func (l Link) Message() *headroomv1.Link {
-	m := &headroomv1.Link{Hops: int32(l.Hops)}
-	if l.Latency > 0 {
-		m.Latency = strings.Replace(l.Latency.String(), "µ", "u", 1)
-	}
-	if l.Bandwidth > 0 {
-		rate := l.Bandwidth
-		units := []string{"", "k", "M", "G", "T"}
-		for rate >= 1000 && len(units) > 1 {
-			rate /= 1000
-			units = units[1:]
-		}
-		m.Bandwidth = strconv.FormatFloat(rate, 'f', -1, 64) + units[0] + "bps"
-	}
-	return m
 }
 
 // Meets reports whether the link is known to be within a limit's latency and bandwidth.

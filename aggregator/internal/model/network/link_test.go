@@ -8,20 +8,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func TestLinkIsReadAndWritten(t *testing.T) {
+func TestParseLink(t *testing.T) {
 	for _, c := range []struct {
 		latency, bandwidth string
 		want               Link
-		written            string
 	}{
-		{"", "", Link{}, " "},
-		{"2us", "400Gbps", Link{Latency: 2 * time.Microsecond, Bandwidth: 400e9}, "2us 400Gbps"},
-		{"1500 µs", "1600Gbps", Link{Latency: 1500 * time.Microsecond, Bandwidth: 1.6e12}, "1.5ms 1.6Tbps"},
-		{"600ns", "100Mbps", Link{Latency: 600, Bandwidth: 1e8}, "600ns 100Mbps"},
+		{"", "", Link{}},
+		{"2us", "400Gbps", Link{Latency: 2 * time.Microsecond, Bandwidth: 400e9}},
+		{"1500 µs", "1600Gbps", Link{Latency: 1500 * time.Microsecond, Bandwidth: 1.6e12}},
+		{"600ns", "100Mbps", Link{Latency: 600, Bandwidth: 1e8}},
 	} {
 		got, err := ParseLink(0, c.latency, c.bandwidth)
-		if written := got.Message().GetLatency() + " " + got.Message().GetBandwidth(); err != nil || got != c.want || written != c.written {
-			t.Errorf("%+v: got %+v, written %q, %v", c, got, written, err)
+		if err != nil || got != c.want {
+			t.Errorf("%+v: got %+v, %v", c, got, err)
 		}
 	}
 }

@@ -3,32 +3,19 @@ package network
 import (
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"google.golang.org/protobuf/encoding/prototext"
-
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func topologyOf(t *testing.T, text string) (*Topology, error) {
-	t.Helper()
-	spec := &headroomv1.TopologySpec{}
-	if err := prototext.Unmarshal([]byte(text), spec); err != nil {
-		t.Fatal(err)
-	}
-	return New("t", spec)
-}
+var nodeLevel = Level{Name: NodeLevel, Label: "kubernetes.io/hostname"}
 
-func treeOf(t *testing.T, text string, members ...Member) *Tree {
-	t.Helper()
-	topology, err := topologyOf(t, text)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return NewTree(topology, members)
+func treeOf(topology *Topology, members ...Member) *Tree { return NewTree(topology, members) }
+
+func withSwitches(m Member, switches string) Member {
+	m.Switches = switches
+	return m
 }
 
 func leafPaths(tree *Tree) (paths []string) {
@@ -38,17 +25,20 @@ func leafPaths(tree *Tree) (paths []string) {
 	return paths
 }
 
-const blocksAndRacks = `cluster {hops: 6} levels {node_label: "b" hops: 4 latency: "5us" bandwidth: "400Gbps"} levels {node_label: "r" hops: 2 latency: "2us" bandwidth: "200Gbps"}`
+var blocksAndRacks = &Topology{
+	Cluster: Link{Hops: 6},
+	Levels: []Level{
+		{Name: "block", Label: "b", Link: Link{4, 5 * time.Microsecond, 400e9}},
+		{Name: "rack", Label: "r", Link: Link{2, 2 * time.Microsecond, 200e9}},
+		nodeLevel,
+	},
+}
 
 func TestFiguresBetweenNodes(t *testing.T) {
-	switched := func(m Member, switches string) Member {
-		m.Switches = switches
-		return m
-	}
-	tree := treeOf(t, blocksAndRacks,
+	tree := treeOf(blocksAndRacks,
 		member("a", "b=1 r=1"), member("b", "b=1 r=1"), member("c", "b=1 r=2"), member("d", "b=2 r=1"), member("e", "b=1"), member("f", "b=1"),
-		switched(member("g", "b=3 r=s"), `{"s": {"distance": 1, "latency": "3us", "bandwidth": "40Gbps"}}`),
-		switched(member("h", "b=3 r=s"), `{"s": {"distance": 2, "bandwidth": "10Gbps"}}`))
+		withSwitches(member("g", "b=3 r=s"), `{"s": {"distance": 1, "latency": "3us", "bandwidth": "40Gbps"}}`),
+		withSwitches(member("h", "b=3 r=s"), `{"s": {"distance": 2, "bandwidth": "10Gbps"}}`))
 	const us = time.Microsecond
 	for pair, want := range map[string]Link{
 		"ab": {2, 2 * us, 200e9},
@@ -71,15 +61,20 @@ func TestFiguresBetweenNodes(t *testing.T) {
 }
 
 func TestUnitsAreInOrderOfNumber(t *testing.T) {
-	tree := treeOf(t, blocksAndRacks, member("n10", "b=x r=r2"), member("n9", "b=x r=r2"), member("n1", "b=x r=r10"), member("n0", "r=r2"))
+	tree := treeOf(blocksAndRacks, member("n10", "b=x r=r2"), member("n9", "b=x r=r2"), member("n1", "b=x r=r10"), member("n0", "r=r2"))
 	if diff := cmp.Diff([]string{"?/r2/n0", "x/r2/n9", "x/r2/n10", "x/r10/n1"}, leafPaths(tree)) + cmp.Diff([]int32{2, 1, 3, 0}, tree.Leaves); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestExplicitTreeHasOnlyItsOwnNodes(t *testing.T) {
-	tree := treeOf(t, `disconnected: true cluster {hops: 9} levels {name: "switch"} tree {name: "s1" nodes: "n[1-2]"} tree {name: "s2" nodes: ["n3", "gone"]}`,
-		member("n1", ""), member("n3", ""), member("other", ""))
+	topology := &Topology{
+		Disconnected: true,
+		Cluster:      Link{Hops: 9},
+		Levels:       []Level{{Name: "switch"}, nodeLevel},
+		Paths:        map[string][]string{"n1": {"s1"}, "n2": {"s1"}, "n3": {"s2"}, "gone": {"s2"}},
+	}
+	tree := treeOf(topology, member("n1", ""), member("n3", ""), member("other", ""))
 	if diff := cmp.Diff([]string{"s1/n1", "s2/n3"}, leafPaths(tree)) + cmp.Diff([]int32{0, 1, -1}, tree.Leaves) + cmp.Diff(Link{}, tree.Between(0, 1)); diff != "" {
 		t.Error(diff)
 	}
@@ -96,7 +91,7 @@ func TestNodesMeetWhereTheirKnownLabelsStopAgreeing(t *testing.T) {
 		}
 		members = append(members, m)
 	}
-	tree := treeOf(t, `levels {node_label: "x"} levels {node_label: "y"} levels {node_label: "z"}`, members...)
+	tree := NewTree(&Topology{Levels: []Level{{Label: "x"}, {Label: "y"}, {Label: "z"}, nodeLevel}}, members)
 	for i, a := range members {
 		for j, b := range members[:i] {
 			want := 0
@@ -110,30 +105,6 @@ func TestNodesMeetWhereTheirKnownLabelsStopAgreeing(t *testing.T) {
 			if u := tree.Units[depth][unit]; depth != want || tree.MayMeetLower(first, second) != hidden || min(first, second) < u.FirstLeaf || max(first, second) >= u.EndLeaf {
 				t.Fatalf("%v and %v meet at depth %d in %+v, want %d", a, b, depth, u, want)
 			}
-		}
-	}
-}
-
-func TestBadTopologiesNameTheirField(t *testing.T) {
-	const one = `levels {name: "s"} `
-	for spec, want := range map[string]string{
-		``: "levels: missing",
-		strings.Repeat(`levels {node_label: "a"}`, 17):            "levels: 17 are past the limit of 16",
-		`levels {node_label: "a b"}`:                              "levels[0].nodeLabel",
-		`levels {node_label: "x.io/a"} levels {node_label: "a"}`:  "levels[1].name: an earlier level",
-		`levels {name: "node" node_label: "a"}`:                   "levels[0].name: the nodes are",
-		`levels {node_label: "a" latency: "soon"}`:                "levels[0].latency",
-		`cluster {hops: -1} levels {node_label: "a"}`:             "cluster.hops",
-		`levels {node_label: "a"} tree {name: "a"}`:               "levels[0].name: with a tree",
-		one + `tree {name: "a" units {name: "b"}}`:                "tree[0].units: deeper",
-		one + `nodes: "n"`:                                        "nodes: only units of the lowest level, s,",
-		one + `tree {name: "a"} tree {name: "a"}`:                 "tree[1].name",
-		one + `tree {name: "a" nodes: "n["}`:                      "tree[0].nodes[0]:",
-		one + `tree {name: "a" nodes: ["n[1-2]", "n[2-3]"]}`:      `tree[0].nodes[1]: node "n2" is under "a" too`,
-		one + `tree {name: "a" nodes: ["n[1-99999]", "m[1-2]"] }`: "tree[0].nodes[1]: hostlist",
-	} {
-		if _, err := topologyOf(t, spec); err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("%.80s: got %v, want %q", spec, err, want)
 		}
 	}
 }

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Claim is one of a pod's claims.
@@ -36,27 +35,27 @@ func (c *Claim) Users() int {
 }
 
 // addClaim adds a claim and its requests. The claim is either written out in the pod, or named by the pod.
-func (p *PodSet) addClaim(spec *headroomv1.PodClaim) error {
-	claim := &Claim{Name: cmp.Or(spec.GetName(), "claim")}
+func (p *PodSet) addClaim(spec model.PodClaim) error {
+	claim := &Claim{Name: cmp.Or(spec.Name, "claim")}
 	p.Claims = append(p.Claims, claim)
-	if len(spec.GetRequests()) > 0 {
-		return p.addRequests(claim, false, spec.GetRequests(), spec.GetConstraints())
+	if len(spec.Requests) > 0 {
+		return p.addRequests(claim, false, spec.Requests, spec.Constraints)
 	}
 	return p.addNamedClaim(claim, spec)
 }
 
 // addNamedClaim looks up a ResourceClaim or a template, and adds its requests.
 // A claim in the request wins over the fleet's claim of that name, unless the fleet's is allocated.
-func (p *PodSet) addNamedClaim(claim *Claim, spec *headroomv1.PodClaim) error {
-	template := spec.GetResourceClaimTemplateName() != ""
-	key := model.ClaimKey(p.Spec.GetNamespace(), spec.GetResourceClaimName()+spec.GetResourceClaimTemplateName(), template)
+func (p *PodSet) addNamedClaim(claim *Claim, spec model.PodClaim) error {
+	template := spec.ResourceClaimTemplateName != ""
+	key := model.ClaimKey(p.Spec.Namespace, spec.ResourceClaimName+spec.ResourceClaimTemplateName, template)
 	inFleet := p.names.Fleet.Claim(key)
 	claimSpec := p.names.Claims[key]
 	switch {
 	case inFleet != nil && (inFleet.Allocated || claimSpec == nil):
 		claimSpec = inFleet.Spec
 	case claimSpec == nil:
-		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, "the claim "+key+" is neither in the request nor known to the fleet")
+		p.addUnknown(reason.ClaimUnknown{Claim: key})
 		return nil
 	}
 	if !template {
@@ -64,44 +63,38 @@ func (p *PodSet) addNamedClaim(claim *Claim, spec *headroomv1.PodClaim) error {
 	}
 	if inFleet != nil && inFleet.Allocated {
 		claim.Existing = inFleet
-		for _, r := range claimSpec.GetRequests() {
+		for _, r := range claimSpec.Requests {
 			p.Requests = append(p.Requests, Request{
-				Name:       r.GetName(),
+				Name:       r.Name,
 				Claim:      claim,
 				Native:     true,
-				Containers: p.containersUsing(claim.Name, r.GetName()),
+				Containers: p.containersUsing(claim.Name, r.Name),
 			})
 		}
 		return nil
 	}
 	if !p.names.Fleet.DeviceSummary().HasSlices {
-		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, "no ResourceSlice is known, so the claim "+key+" cannot be checked")
+		p.addUnknown(reason.NoResourceSlices{Claim: key})
 		return nil
 	}
-	for _, feature := range claimSpec.GetUnmodelledFeatures() {
-		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
+	for _, feature := range claimSpec.UnmodelledFeatures {
+		p.addUnknown(reason.UnmodelledFeature{Feature: feature})
 	}
-	if err := p.addRequests(claim, true, claimSpec.GetRequests(), claimSpec.GetConstraints()); err != nil {
+	if err := p.addRequests(claim, true, claimSpec.Requests, claimSpec.Constraints); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil
 }
 
-func (p *PodSet) addUnknown(cause headroomv1.DoubtCause, message string) {
-	p.Unknowns = append(p.Unknowns, kubelet.Doubt{Cause: cause, Message: message})
-}
-
-func (p *PodSet) containerSpecs() []*headroomv1.ContainerSpec {
-	return slices.Concat(p.Spec.GetInitContainers(), p.Spec.GetContainers())
-}
+func (p *PodSet) addUnknown(doubt reason.Doubt) { p.Unknowns = append(p.Unknowns, doubt) }
 
 // containersUsing returns the indexes of the containers that use a whole claim, or the given request of that claim.
 func (p *PodSet) containersUsing(claim, request string) (indexes []int) {
 	usesRequest := func(use string) bool {
 		return use == claim || strings.HasPrefix(use+"/", claim+"/"+request+"/")
 	}
-	for i, c := range p.containerSpecs() {
-		if slices.ContainsFunc(c.GetClaims(), usesRequest) {
+	for i, c := range p.Spec.AllContainers() {
+		if slices.ContainsFunc(c.Claims, usesRequest) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -110,8 +103,8 @@ func (p *PodSet) containersUsing(claim, request string) (indexes []int) {
 
 // checkClaimUses returns an error if a container uses a claim that the pod does not have.
 func (p *PodSet) checkClaimUses() error {
-	for i, c := range p.containerSpecs() {
-		for _, use := range c.GetClaims() {
+	for i, c := range p.Spec.AllContainers() {
+		for _, use := range c.Claims {
 			name, _, _ := strings.Cut(use, "/")
 			if !slices.ContainsFunc(p.Claims, func(claim *Claim) bool { return claim.Name == name }) {
 				return fmt.Errorf("container %s: claims: the pod has no claim %.253q", p.Containers[i].Name, name)
@@ -122,22 +115,22 @@ func (p *PodSet) checkClaimUses() error {
 }
 
 // addRequests adds the requests of one claim. native is set when the scheduler will allocate the claim.
-func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.DeviceRequest, constraints []*headroomv1.DeviceConstraint) error {
+func (p *PodSet) addRequests(claim *Claim, native bool, specs []model.DeviceRequest, constraints []model.DeviceConstraint) error {
 	converted := make([]*allot.Constraint, len(constraints))
 	for i, c := range constraints {
 		converted[i] = newConstraint(c)
 	}
 	for i, spec := range specs {
 		request := Request{
-			Name:       spec.GetName(),
+			Name:       spec.Name,
 			Claim:      claim,
 			Native:     native,
-			Containers: p.containersUsing(claim.Name, spec.GetName()),
+			Containers: p.containersUsing(claim.Name, spec.Name),
 		}
 		if request.Containers == nil && !native {
-			request.Containers = []int{len(p.Spec.GetInitContainers())}
+			request.Containers = []int{len(p.Spec.InitContainers)}
 		}
-		choices := spec.GetFirstAvailable()
+		choices := spec.FirstAvailable
 		if len(choices) == 0 {
 			choices = specs[i : i+1]
 		}
@@ -153,8 +146,8 @@ func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.Devi
 				}
 			}
 			for j, c := range constraints {
-				if constrains(c, spec.GetName(), choice.GetName()) {
-					deviceRequest.Ties = append(deviceRequest.Ties, converted[j])
+				if constrains(c, spec.Name, choice.Name) {
+					deviceRequest.Constraints = append(deviceRequest.Constraints, converted[j])
 				}
 			}
 			request.Choices = append(request.Choices, deviceRequest)
@@ -165,57 +158,59 @@ func (p *PodSet) addRequests(claim *Claim, native bool, specs []*headroomv1.Devi
 }
 
 // newDeviceRequest converts one request, or one choice of a request.
-func (p *PodSet) newDeviceRequest(spec *headroomv1.DeviceRequest, native bool) (allot.DeviceRequest, error) {
+func (p *PodSet) newDeviceRequest(spec model.DeviceRequest, native bool) (allot.DeviceRequest, error) {
 	deviceClass, err := p.classOfRequest(spec, native)
 	if err != nil {
 		return allot.DeviceRequest{}, err
 	}
 	request := allot.DeviceRequest{
 		Class:  deviceClass,
-		All:    spec.GetAll(),
-		Amount: class.Thousandths(resource.MustParse(cmp.Or(spec.GetCount(), "1"))),
+		All:    spec.All,
+		Amount: class.One,
 	}
-	if name := spec.GetResourceName(); name != "" {
+	if spec.Count != nil {
+		request.Amount = class.Thousandths(*spec.Count)
+	}
+	if name := spec.ResourceName; name != "" {
 		if _, err := p.names.find(name, class.Resource); err != nil {
 			return allot.DeviceRequest{}, err
 		}
 	}
 	isDeviceClassMissing := native && deviceClass != nil && deviceClass.Kind != class.DeviceClass
 	if isDeviceClassMissing {
-		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN, fmt.Sprintf(
-			"no DeviceClass %s is known, only a ResourceClass; 'headroom get class %[1]s -o deviceclass' prints one", deviceClass.Name))
+		p.addUnknown(reason.DeviceClassUnknown{Class: deviceClass.Name})
 	}
-	if spec.GetResourceName() != "" || len(spec.GetResourceSelector())+len(spec.GetCel()) > 0 {
-		request.Selector, err = class.NewSelector(spec.GetResourceName(), spec.GetResourceSelector(), spec.GetCel())
+	if spec.ResourceName != "" || len(spec.ResourceSelector)+len(spec.CEL) > 0 {
+		request.Selector, err = class.NewSelector(spec.ResourceName, spec.ResourceSelector, spec.CEL)
 		if err != nil {
 			return allot.DeviceRequest{}, err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(spec.GetCapacity())) {
+	for _, name := range slices.Sorted(maps.Keys(spec.Capacity)) {
 		request.Capacity = append(request.Capacity, allot.Capacity{
-			Key:    class.ParseKey(name),
-			Amount: class.Thousandths(resource.MustParse(spec.GetCapacity()[name])),
+			Key:    class.ParseKey(string(name)),
+			Amount: class.Thousandths(spec.Capacity[name]),
 		})
 	}
-	for _, t := range spec.GetTolerations() {
+	for _, t := range spec.Tolerations {
 		request.Tolerations = append(request.Tolerations, resourcev1.DeviceToleration{
-			Key:      t.GetKey(),
-			Value:    t.GetValue(),
-			Effect:   resourcev1.DeviceTaintEffect(t.GetEffect()),
-			Operator: resourcev1.DeviceTolerationOperator(cmp.Or(t.GetOperator(), string(resourcev1.DeviceTolerationOpEqual))),
+			Key:      t.Key,
+			Value:    t.Value,
+			Effect:   resourcev1.DeviceTaintEffect(t.Effect),
+			Operator: resourcev1.DeviceTolerationOperator(cmp.Or(t.Operator, corev1.TolerationOpEqual)),
 		})
 	}
 	return request, nil
 }
 
 // classOfRequest returns the class that a request names, or nil if the request names none.
-func (p *PodSet) classOfRequest(spec *headroomv1.DeviceRequest, native bool) (*class.Class, error) {
+func (p *PodSet) classOfRequest(spec model.DeviceRequest, native bool) (*class.Class, error) {
 	switch {
-	case spec.GetClass() == "":
+	case spec.Class == "":
 		return nil, nil
 	case native:
-		return p.names.find(spec.GetClass(), class.DeviceClass, class.ResourceClass)
+		return p.names.find(spec.Class, class.DeviceClass, class.ResourceClass)
 	default:
-		return p.names.find(spec.GetClass(), class.ResourceClass, class.DeviceClass, class.Resource)
+		return p.names.find(spec.Class, class.ResourceClass, class.DeviceClass, class.Resource)
 	}
 }

@@ -3,9 +3,9 @@ package workload
 import (
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // RootKey is the attribute that names a device's PCIe root.
@@ -20,29 +20,29 @@ func SameRoot() *allot.Constraint {
 	}
 }
 
-func newConstraint(c *headroomv1.DeviceConstraint) *allot.Constraint {
+func newConstraint(c model.DeviceConstraint) *allot.Constraint {
 	switch {
-	case c.GetSamePcieRoot():
+	case c.SamePCIeRoot:
 		return SameRoot()
-	case c.GetSameParent():
+	case c.SameParent:
 		return &allot.Constraint{
 			Name:   "parent",
 			Key:    class.ParentKey,
 			Values: func(d *class.Device) []class.Value { return textValue(d.Family) },
 		}
 	}
-	key := class.ParseKey(c.GetMatchAttribute() + c.GetDistinctAttribute())
+	key := class.ParseKey(c.MatchAttribute + c.DistinctAttribute)
 	return &allot.Constraint{
 		Name:     key.String(),
 		Key:      key,
-		Distinct: c.GetDistinctAttribute() != "",
+		Distinct: c.DistinctAttribute != "",
 		Values:   func(d *class.Device) []class.Value { return d.AttributeValues(key) },
 	}
 }
 
 // constrains reports whether a constraint applies to one choice of a request.
-func constrains(c *headroomv1.DeviceConstraint, request, choice string) bool {
-	names := c.GetRequests()
+func constrains(c model.DeviceConstraint, request, choice string) bool {
+	names := c.Requests
 	if len(names) == 0 {
 		return true
 	}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Devices is what a pod asks for by class, selector or claim.
@@ -18,11 +18,11 @@ type Devices struct {
 	Requests []Request
 	Claims   []*Claim
 	Loans    []Loan
-	// Either lists the extended resources that a device plugin provides on the nodes that have such a plugin,
+	// PluginOrClass lists the extended resources that a device plugin provides on the nodes that have such a plugin,
 	// and that a class provides on the other nodes.
-	Either []string
+	PluginOrClass []string
 	// Unknowns lists the doubts that apply to the pod on every node.
-	Unknowns []kubelet.Doubt
+	Unknowns []reason.Doubt
 	// ByClass is set when only a device's classes and state decide whether the device suits the pod.
 	ByClass bool
 	// MultiNode is set when a multi-node device may suit the pod.
@@ -54,13 +54,13 @@ type Loan struct {
 func (p PodSet) WithDevices(names *Names) (*PodSet, error) {
 	p.Devices = Devices{}
 	p.names = names
-	for _, feature := range p.Spec.GetUnmodelledFeatures() {
-		p.addUnknown(headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, "not modelled: "+feature)
+	for _, feature := range p.Spec.UnmodelledFeatures {
+		p.addUnknown(reason.UnmodelledFeature{Feature: feature})
 	}
 	if err := p.addLimits(); err != nil {
 		return nil, err
 	}
-	for i, spec := range p.Spec.GetClaims() {
+	for i, spec := range p.Spec.Claims {
 		if err := p.addClaim(spec); err != nil {
 			return nil, fmt.Errorf("claims[%d]: %w", i, err)
 		}
@@ -69,8 +69,8 @@ func (p PodSet) WithDevices(names *Names) (*PodSet, error) {
 		return nil, err
 	}
 	p.summarizeRequests(names.Fleet.DeviceSummary())
-	if p.Either != nil {
-		p.Shape = p.shape(p.Either...)
+	if p.PluginOrClass != nil {
+		p.Shape = p.shape(p.PluginOrClass...)
 	}
 	return &p, nil
 }
@@ -85,7 +85,7 @@ func (p *PodSet) summarizeRequests(fleet model.DeviceSummary) {
 			if mayUseMultiNodeDevice(choice, fleet) {
 				p.MultiNode = true
 			}
-			hasConditions := choice.Selector != nil || choice.Ties != nil || choice.Capacity != nil
+			hasConditions := choice.Selector != nil || choice.Constraints != nil || choice.Capacity != nil
 			if hasConditions || choice.All {
 				onlyClasses = false
 			}
@@ -108,7 +108,7 @@ func (p *PodSet) Shares() bool {
 
 // RawLimit returns a container's whole limit for a device plugin's resource. added is what the container's classes add on a node.
 func (p *PodSet) RawLimit(container int, resource string, added amount.Map) int64 {
-	if slices.Contains(p.Either, resource) {
+	if slices.Contains(p.PluginOrClass, resource) {
 		return added[resource]
 	}
 	return added[resource] + p.Requested(container, resource)
@@ -136,4 +136,9 @@ func (p *PodSet) Label(choice *allot.DeviceRequest) string {
 		request := p.Requests[choice.Request]
 		return amount.ClassPrefix + cmp.Or(request.Name, request.Claim.Name)
 	}
+}
+
+// RequestName returns a device request's Label without its prefix.
+func (p *PodSet) RequestName(choice *allot.DeviceRequest) string {
+	return strings.TrimPrefix(p.Label(choice), amount.ClassPrefix)
 }

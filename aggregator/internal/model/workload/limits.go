@@ -1,11 +1,14 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
@@ -31,7 +34,7 @@ func (p *PodSet) addLimit(name string, deviceClass *class.Class, native bool) {
 	scale := int64(1)
 	if !amount.IsClass(name) {
 		scale = class.One
-		p.Either = append(p.Either, name)
+		p.PluginOrClass = append(p.PluginOrClass, name)
 	}
 	add := func(thousandths int64, lends bool, containers ...int) {
 		p.Requests = append(p.Requests, Request{
@@ -51,7 +54,7 @@ func (p *PodSet) addLimit(name string, deviceClass *class.Class, native bool) {
 			continue
 		}
 		switch {
-		case i >= len(p.Spec.GetInitContainers()):
+		case i >= len(p.Spec.InitContainers):
 			add(thousandths, true, i)
 			appTotal += thousandths
 		case isSidecar(c):
@@ -95,23 +98,32 @@ func (p *PodSet) classFor(resource string) (_ *class.Class, native bool, _ error
 		return matching[0], true, nil
 	}
 	// The scheduler knows nothing of declared resources.
-	if p.names.Fleet.DeviceSummary().DeviceCounts.WithoutPlugin[resource] > 0 && !p.Spec.GetNeedsKubelet() {
+	if p.names.Fleet.DeviceSummary().DeviceCounts.WithoutPlugin[resource] > 0 && !p.Spec.NeedsKubelet {
 		return class.Implicit(resource), false, nil
 	}
 	return nil, false, nil
 }
 
-// withClassPrefix returns a copy of the amounts in which the name of every class has amount.ClassPrefix.
-func withClassPrefix(amounts map[string]string) (map[string]string, error) {
-	renamed := make(map[string]string, len(amounts))
-	for name, text := range amounts {
-		if amount.IsClass(name) {
-			name = amount.ClassPrefix + strings.TrimPrefix(name, amount.ClassPrefix)
+// withClassPrefixes returns a copy of a spec in which the name of every class has amount.ClassPrefix.
+func withClassPrefixes(spec *model.PodSpec) (*model.PodSpec, error) {
+	var failure error
+	rename := func(amounts corev1.ResourceList) corev1.ResourceList {
+		renamed := make(corev1.ResourceList, len(amounts))
+		for name, quantity := range amounts {
+			if amount.IsClass(string(name)) {
+				name = corev1.ResourceName(amount.ClassPrefix + strings.TrimPrefix(string(name), amount.ClassPrefix))
+			}
+			if _, twice := renamed[name]; twice {
+				failure = cmp.Or(failure, fmt.Errorf("%.253s is asked for twice, with and without its prefix", name))
+			}
+			renamed[name] = quantity
 		}
-		if _, twice := renamed[name]; twice {
-			return nil, fmt.Errorf("%.253s is asked for twice, with and without its prefix", name)
-		}
-		renamed[name] = text
+		return renamed
 	}
-	return renamed, nil
+	spec = spec.WithContainers(func(_ int, c model.ContainerSpec) model.ContainerSpec {
+		c.Requests = rename(c.Requests)
+		c.Limits = rename(c.Limits)
+		return c
+	})
+	return spec, failure
 }

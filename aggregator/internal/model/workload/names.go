@@ -7,14 +7,13 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/spelling"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Names is where the classes and claims that a pod names are looked up.
 type Names struct {
 	Fleet Fleet
 	// Claims has the claims and templates that came with the request, keyed by model.ClaimKey.
-	Claims map[string]*headroomv1.ResourceClaim
+	Claims map[string]*model.ClaimSpec
 }
 
 // Fleet is the classes and claims of a fleet at one moment.

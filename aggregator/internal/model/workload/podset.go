@@ -8,52 +8,43 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // PodSet is one entry of a request: a pod and how many copies of that pod to place. It is immutable.
 type PodSet struct {
 	Name  string
 	Count int
-	Spec  *headroomv1.PodSpec
+	Spec  *model.PodSpec
 	Shape *kubelet.Pod
 	// Containers lists the init containers and then the app containers. Each has a name, and its requests are defaulted.
 	Containers []corev1.Container
-	HostPorts  []*headroomv1.HostPort
+	HostPorts  []model.HostPort
 	Rules
 	Devices
 
 	names *Names
 }
 
-// New builds a pod set from a spec, which must have passed manifest.Check. An error names a field of the spec.
-func New(spec *headroomv1.PodSpec) (*PodSet, error) {
+// New builds a pod set from a spec. An error names a field of the spec.
+func New(spec *model.PodSpec) (*PodSet, error) {
 	rules, err := newRules(spec)
 	if err != nil {
 		return nil, err
 	}
-	spec = proto.CloneOf(spec)
-	for _, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
-		c.Requests, err = withClassPrefix(c.GetRequests())
-		if err != nil {
-			return nil, err
-		}
-		c.Limits, err = withClassPrefix(c.GetLimits())
-		if err != nil {
-			return nil, err
-		}
+	spec, err = withClassPrefixes(spec)
+	if err != nil {
+		return nil, err
 	}
 	p := &PodSet{
-		Name:      cmp.Or(spec.GetName(), "pod"),
-		Count:     max(1, int(spec.GetCount())),
-		HostPorts: HostPorts(spec),
+		Name:      cmp.Or(spec.Name, "pod"),
+		Count:     max(1, spec.Count),
+		HostPorts: spec.HostPorts(),
 		Rules:     rules,
 	}
 	p = p.withSpec(spec)
@@ -62,24 +53,27 @@ func New(spec *headroomv1.PodSpec) (*PodSet, error) {
 
 // checkPodLevelResources returns an error if the pod-level resources are less than what the containers request.
 func (p *PodSet) checkPodLevelResources() error {
-	if len(p.Spec.GetRequests())+len(p.Spec.GetLimits()) == 0 {
+	if len(p.Spec.Requests)+len(p.Spec.Limits) == 0 {
 		return nil
 	}
-	inits := len(p.Spec.GetInitContainers())
+	inits := len(p.Spec.InitContainers)
 	pod := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: p.Containers[:inits], Containers: p.Containers[inits:]}}
 	sums := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
-		podLevel := cmp.Or(p.Spec.GetRequests()[string(name)], p.Spec.GetLimits()[string(name)])
+		podLevel, isSet := p.Spec.Requests[name]
+		if !isSet {
+			podLevel, isSet = p.Spec.Limits[name]
+		}
 		sum := sums[name]
-		if podLevel != "" && sum.Cmp(resource.MustParse(podLevel)) > 0 {
-			return fmt.Errorf("the pod's own %s, %s, is below the %s that its containers request", name, podLevel, &sum)
+		if isSet && sum.Cmp(podLevel) > 0 {
+			return fmt.Errorf("the pod's own %s, %s, is below the %s that its containers request", name, &podLevel, &sum)
 		}
 	}
 	return nil
 }
 
 // withSpec returns a copy of the pod set with another spec, and with the shape and the containers of that spec.
-func (p PodSet) withSpec(spec *headroomv1.PodSpec) *PodSet {
+func (p PodSet) withSpec(spec *model.PodSpec) *PodSet {
 	p.Spec = spec
 	p.Shape = p.shape()
 	pod := p.object()
@@ -88,15 +82,15 @@ func (p PodSet) withSpec(spec *headroomv1.PodSpec) *PodSet {
 	return &p
 }
 
-// object returns a Kubernetes Pod with the resources of the spec.
+// object returns a Kubernetes Pod with the resources of the spec. The caller may change the result.
 func (p *PodSet) object() *corev1.Pod {
 	return &corev1.Pod{Spec: corev1.PodSpec{
-		InitContainers: containers(p.Spec.GetInitContainers(), "init"),
-		Containers:     containers(p.Spec.GetContainers(), "app"),
-		Overhead:       resourceList(p.Spec.GetOverhead()),
+		InitContainers: containers(p.Spec.InitContainers, "init"),
+		Containers:     containers(p.Spec.Containers, "app"),
+		Overhead:       maps.Clone(p.Spec.Overhead),
 		Resources: &corev1.ResourceRequirements{
-			Requests: resourceList(p.Spec.GetRequests()),
-			Limits:   resourceList(p.Spec.GetLimits()),
+			Requests: maps.Clone(p.Spec.Requests),
+			Limits:   maps.Clone(p.Spec.Limits),
 		},
 	}}
 }
@@ -121,42 +115,41 @@ func (p *PodSet) Requested(index int, name string) int64 {
 // WithRequest returns the pod with one container's request changed. A limit that
 // equalled the request follows it, which keeps the quality of service.
 func (p *PodSet) WithRequest(index int, name string, n int64) *PodSet {
-	spec := proto.CloneOf(p.Spec)
-	c := slices.Concat(spec.GetInitContainers(), spec.GetContainers())[index]
-	limit, hasLimit := p.Containers[index].Resources.Limits[corev1.ResourceName(name)]
-	if hasLimit && amount.Of(name, limit) == p.Requested(index, name) {
-		c.Limits[name] = amount.Format(name, n)
-	}
-	if _, ok := c.GetRequests()[name]; ok {
-		c.Requests[name] = amount.Format(name, n)
-	}
+	key := corev1.ResourceName(name)
+	spec := p.Spec.WithContainers(func(i int, c model.ContainerSpec) model.ContainerSpec {
+		if i != index {
+			return c
+		}
+		limit, hasLimit := c.Limits[key]
+		if hasLimit && amount.Of(name, limit) == p.Requested(index, name) {
+			c.Limits = maps.Clone(c.Limits)
+			c.Limits[key] = amount.Quantity(name, n)
+		}
+		if _, hasRequest := c.Requests[key]; hasRequest {
+			c.Requests = maps.Clone(c.Requests)
+			c.Requests[key] = amount.Quantity(name, n)
+		}
+		return c
+	})
 	changed, _ := p.withSpec(spec).WithDevices(p.names) // The copy names the same classes and claims, so this cannot fail.
 	return changed
 }
 
-func containers(specs []*headroomv1.ContainerSpec, defaultName string) (out []corev1.Container) {
+func containers(specs []model.ContainerSpec, defaultName string) (out []corev1.Container) {
 	for i, spec := range specs {
 		c := corev1.Container{
-			Name:      spec.GetName(),
-			Resources: corev1.ResourceRequirements{Requests: resourceList(spec.GetRequests()), Limits: resourceList(spec.GetLimits())},
+			Name:      spec.Name,
+			Resources: corev1.ResourceRequirements{Requests: maps.Clone(spec.Requests), Limits: maps.Clone(spec.Limits)},
 		}
 		if c.Name == "" && len(specs) == 1 {
 			c.Name = defaultName
 		} else if c.Name == "" {
 			c.Name = fmt.Sprintf("%s-%d", defaultName, i)
 		}
-		if spec.GetSidecar() {
+		if spec.Sidecar {
 			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		}
 		out = append(out, c)
 	}
 	return out
-}
-
-func resourceList(quantities map[string]string) corev1.ResourceList {
-	list := make(corev1.ResourceList, len(quantities))
-	for name, text := range quantities {
-		list[corev1.ResourceName(name)] = resource.MustParse(text)
-	}
-	return list
 }

@@ -3,95 +3,90 @@ package workload
 import (
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
-	"github.com/headroom/headroom/internal/cpuset"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
 // reportedContainer is a container of a pod that is known only from its node's report.
 type reportedContainer struct {
-	kind     headroomv1.ContainerKind
+	role     kubelet.Role
 	requests amount.Map
 }
 
 // keepsRunning reports whether the container is an app container or a sidecar.
 func (c reportedContainer) keepsRunning() bool {
-	return c.kind != headroomv1.ContainerKind_CONTAINER_KIND_INIT
+	return c.role != kubelet.Init
 }
 
-// SpecOf returns what a pod asked for, as far as its node's report tells. The spec has no rules.
+// SpecOf returns what a pod of a report asked for, as far as that report tells. The spec has no rules.
 //
 // A report has the whole pod's requests and each container's grants. So each container asks
 // for what it was granted, and the rest is divided among the containers without such a grant.
-func SpecOf(pod *headroomv1.Pod) *headroomv1.PodSpec {
-	requests, _ := amount.Parse(pod.GetRequests()) // A malformed amount is read as 0.
-	maps.DeleteFunc(requests, func(name string, n int64) bool { return n == 0 || amount.IsClass(name) || name == amount.Pods })
-	guaranteed := pod.GetQosClass() == string(corev1.PodQOSGuaranteed)
-
-	containers := containersOf(pod, requests, guaranteed)
-	if len(containers) == 1 {
-		return &headroomv1.PodSpec{
-			Name:       pod.GetName(),
-			Namespace:  pod.GetNamespace(),
-			Containers: []*headroomv1.ContainerSpec{specOfContainer("app", requests, guaranteed)},
+func SpecOf(pod *model.Pod) *model.PodSpec {
+	requests := amount.Map{}
+	for _, request := range pod.ReportedRequests {
+		if !amount.IsClass(request.Resource) && request.Resource != amount.Pods {
+			requests[request.Resource] = request.Amount
 		}
 	}
-	spec := &headroomv1.PodSpec{Name: pod.GetName(), Namespace: pod.GetNamespace(), Overhead: map[string]string{}}
+	spec := &model.PodSpec{}
+	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
+	containers := containersOf(pod, requests)
+	if len(containers) == 1 {
+		spec.Containers = []model.ContainerSpec{specOfContainer("app", requests, pod.Guaranteed)}
+		return spec
+	}
+	spec.Overhead = corev1.ResourceList{}
 	for resource, total := range requests {
-		rest := divide(containers, resource, total, guaranteed)
+		rest := divide(containers, resource, total, pod.Guaranteed)
 		if rest > 0 {
-			spec.Overhead[resource] = amount.Format(resource, rest)
+			spec.Overhead[corev1.ResourceName(resource)] = amount.Quantity(resource, rest)
 		}
 	}
 	for _, c := range containers {
-		switch c.kind {
-		case headroomv1.ContainerKind_CONTAINER_KIND_INIT, headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR:
-			converted := specOfContainer(fmt.Sprint("init-", len(spec.InitContainers)), c.requests, guaranteed)
-			converted.Sidecar = c.keepsRunning()
-			spec.InitContainers = append(spec.InitContainers, converted)
-		default:
-			spec.Containers = append(spec.Containers, specOfContainer(fmt.Sprint("app-", len(spec.Containers)), c.requests, guaranteed))
+		if c.role == kubelet.App {
+			spec.Containers = append(spec.Containers, specOfContainer(fmt.Sprint("app-", len(spec.Containers)), c.requests, pod.Guaranteed))
+			continue
 		}
+		converted := specOfContainer(fmt.Sprint("init-", len(spec.InitContainers)), c.requests, pod.Guaranteed)
+		converted.Sidecar = c.role == kubelet.Sidecar
+		spec.InitContainers = append(spec.InitContainers, converted)
 	}
 	return spec
 }
 
 // containersOf returns the containers that a resource manager would tell apart, each with what it was granted.
 // At least one of them is an app container.
-func containersOf(pod *headroomv1.Pod, requests amount.Map, guaranteed bool) []reportedContainer {
+func containersOf(pod *model.Pod, requests amount.Map) []reportedContainer {
 	var containers []reportedContainer
-	hasApp := false
-	for _, c := range pod.GetContainers() {
-		container := reportedContainer{kind: c.GetKind(), requests: grantsOf(c, requests)}
-		if len(container.requests) == 0 && !guaranteed {
-			continue
-		}
-		containers = append(containers, container)
-		if container.keepsRunning() && container.kind != headroomv1.ContainerKind_CONTAINER_KIND_SIDECAR {
-			hasApp = true
+	for _, c := range pod.Grants.ByContainer() {
+		container := reportedContainer{role: c.Role, requests: grantsOf(c, requests)}
+		if len(container.requests) > 0 || pod.Guaranteed {
+			containers = append(containers, container)
 		}
 	}
-	if !hasApp {
-		containers = append(containers, reportedContainer{requests: amount.Map{}})
+	if !slices.ContainsFunc(containers, func(c reportedContainer) bool { return c.role == kubelet.App }) {
+		containers = append(containers, reportedContainer{role: kubelet.App, requests: amount.Map{}})
 	}
 	return containers
 }
 
 // grantsOf returns a container's grants of the resources that its pod requests.
-func grantsOf(c *headroomv1.Container, requests amount.Map) amount.Map {
-	granted := amount.Map{}
-	cpus, _ := cpuset.Parse(c.GetGrantedCpus()) // A malformed set is read as empty.
-	granted[amount.CPU] = int64(cpus.Len()) * amount.PerCPU
-	for _, block := range c.GetMemory() {
-		if amount.IsMemory(block.GetResource()) {
-			granted[block.GetResource()] += min(max(0, block.GetBytes()), amount.Max)
+func grantsOf(c kubelet.ContainerGrants, requests amount.Map) amount.Map {
+	granted := amount.Map{amount.CPU: int64(c.CPUs.Len()) * amount.PerCPU}
+	for _, block := range c.Memory {
+		if amount.IsMemory(block.Resource) {
+			granted[block.Resource] += min(max(0, block.Bytes), amount.Max)
 		}
 	}
-	for _, device := range c.GetDevices() {
-		granted[device.GetResource()]++
+	for _, device := range c.Devices {
+		granted[device.Resource]++
 	}
 	maps.DeleteFunc(granted, func(resource string, n int64) bool { return n == 0 || requests[resource] == 0 })
 	return granted
@@ -141,13 +136,14 @@ func evenShare(resource string, total int64, containers int) int64 {
 	return share
 }
 
-func specOfContainer(name string, requests amount.Map, guaranteed bool) *headroomv1.ContainerSpec {
-	c := &headroomv1.ContainerSpec{Name: name, Requests: map[string]string{}, Limits: map[string]string{}}
+func specOfContainer(name string, requests amount.Map, guaranteed bool) model.ContainerSpec {
+	c := model.ContainerSpec{Name: name, Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	for resource, n := range requests {
-		c.Requests[resource] = amount.Format(resource, n)
+		key := corev1.ResourceName(resource)
+		c.Requests[key] = amount.Quantity(resource, n)
 		mayOvercommit := resource == amount.CPU || resource == amount.Memory
 		if guaranteed || !mayOvercommit {
-			c.Limits[resource] = c.Requests[resource]
+			c.Limits[key] = c.Requests[key]
 		}
 	}
 	return c

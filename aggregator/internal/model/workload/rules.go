@@ -11,7 +11,6 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Rules says on which nodes the scheduler may put a pod, whatever resources the pod requests.
@@ -24,11 +23,11 @@ type Rules struct {
 	tolerations  []corev1.Toleration
 }
 
-func newRules(spec *headroomv1.PodSpec) (Rules, error) {
-	r := Rules{LabelKeys: slices.Sorted(maps.Keys(spec.GetNodeSelector()))}
-	for _, term := range spec.GetNodeAffinity() {
-		for _, expression := range term.GetMatchExpressions() {
-			r.LabelKeys = append(r.LabelKeys, expression.GetKey())
+func newRules(spec *model.PodSpec) (Rules, error) {
+	r := Rules{LabelKeys: slices.Sorted(maps.Keys(spec.NodeSelector)), tolerations: spec.Tolerations}
+	for _, term := range spec.NodeAffinity {
+		for _, expression := range term.MatchExpressions {
+			r.LabelKeys = append(r.LabelKeys, expression.Key)
 		}
 	}
 	var err error
@@ -41,19 +40,13 @@ func newRules(spec *headroomv1.PodSpec) (Rules, error) {
 		return Rules{}, err
 	}
 
-	for i, t := range spec.GetTolerations() {
-		if !slices.Contains([]string{"", "Equal", "Exists", "Lt", "Gt"}, t.GetOperator()) {
-			return Rules{}, fmt.Errorf("tolerations[%d].operator: %q is not Equal, Exists, Lt or Gt", i, t.GetOperator())
+	for i, t := range spec.Tolerations {
+		if !slices.Contains([]corev1.TolerationOperator{"", "Equal", "Exists", "Lt", "Gt"}, t.Operator) {
+			return Rules{}, fmt.Errorf("tolerations[%d].operator: %q is not Equal, Exists, Lt or Gt", i, t.Operator)
 		}
-		if !slices.Contains([]string{"", "NoSchedule", "PreferNoSchedule", "NoExecute"}, t.GetEffect()) {
-			return Rules{}, fmt.Errorf("tolerations[%d].effect: %q is not NoSchedule, PreferNoSchedule or NoExecute", i, t.GetEffect())
+		if !slices.Contains([]corev1.TaintEffect{"", "NoSchedule", "PreferNoSchedule", "NoExecute"}, t.Effect) {
+			return Rules{}, fmt.Errorf("tolerations[%d].effect: %q is not NoSchedule, PreferNoSchedule or NoExecute", i, t.Effect)
 		}
-		r.tolerations = append(r.tolerations, corev1.Toleration{
-			Key:      t.GetKey(),
-			Operator: corev1.TolerationOperator(t.GetOperator()),
-			Value:    t.GetValue(),
-			Effect:   corev1.TaintEffect(t.GetEffect()),
-		})
 	}
 	return r, nil
 }
@@ -67,19 +60,4 @@ func (r Rules) Selects(node *corev1.Node) bool {
 // Tolerates reports whether the pod tolerates a taint.
 func (r Rules) Tolerates(taint corev1.Taint) bool {
 	return helpers.TolerationsTolerateTaint(logr.Discard(), r.tolerations, &taint, true)
-}
-
-// HostPorts returns the ports that a running pod takes.
-func HostPorts(spec *headroomv1.PodSpec) (ports []*headroomv1.HostPort) {
-	for i, c := range slices.Concat(spec.GetInitContainers(), spec.GetContainers()) {
-		if i < len(spec.GetInitContainers()) && !c.GetSidecar() {
-			continue
-		}
-		for _, port := range c.GetHostPorts() {
-			if port.GetPort() > 0 {
-				ports = append(ports, port)
-			}
-		}
-	}
-	return ports
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Shape returns what a pod asks of a kubelet, after giving it the defaults
@@ -116,7 +117,7 @@ func kubeletContainer(c corev1.Container, role kubelet.Role, pinned bool) kubele
 		case pinned && amount.IsMemory(name):
 			converted.Memory = append(converted.Memory, memory.Request{Resource: name, Bytes: n})
 			if n < amount.Max && quantity.CmpInt64(n) != 0 {
-				converted.OddMemory = quantity.AsDec().String() + " bytes of " + name
+				converted.FractionalMemory = reason.FractionalBytes{Resource: name, Bytes: quantity.AsDec().String()}
 			}
 		}
 	}

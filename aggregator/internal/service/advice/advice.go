@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/holdplaces"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Service is safe for concurrent use.
@@ -19,47 +19,46 @@ type Service struct{ cluster *cluster.Cluster }
 // New returns a service that answers from a cluster, at the time of the cluster's clock.
 func New(c *cluster.Cluster) *Service { return &Service{cluster: c} }
 
-// Advise says where a request's pods would start. The request must have passed manifest.Check.
-func (s *Service) Advise(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
-	return adviseOn(ctx, FleetFor(s.cluster, request), request)
+// Advise says where a workload's pods would start.
+func (s *Service) Advise(ctx context.Context, query placement.Query) (*placement.Advice, error) {
+	return adviseOn(ctx, FleetFor(s.cluster, query.Workload), query)
 }
 
-func adviseOn(ctx context.Context, now placement.Fleet, request *headroomv1.PlacementRequest) (*headroomv1.Advice, error) {
-	checked, err := Check(request, now)
+func adviseOn(ctx context.Context, now placement.Fleet, query placement.Query) (*placement.Advice, error) {
+	request, err := NewRequest(now, query)
 	if err != nil {
 		return nil, err
 	}
-	return work.Bounded(ctx, func(ctx context.Context) (*headroomv1.Advice, error) { return placement.Advise(ctx, checked) })
+	return work.Bounded(ctx, func(ctx context.Context) (*placement.Advice, error) { return placement.Advise(ctx, request) })
 }
 
-// CountFits says how many of a request's pods would start. The request must have passed manifest.Check.
-func (s *Service) CountFits(ctx context.Context, request *headroomv1.PlacementRequest) (*headroomv1.Fits, error) {
-	now := FleetFor(s.cluster, request)
-	checked, err := Check(request, now)
+// CountFits says how many of a workload's pods would start.
+func (s *Service) CountFits(ctx context.Context, query placement.Query) (*placement.Fits, error) {
+	request, err := NewRequest(FleetFor(s.cluster, query.Workload), query)
 	if err != nil {
 		return nil, err
 	}
-	return work.Bounded(ctx, func(ctx context.Context) (*headroomv1.Fits, error) { return placement.CountFits(ctx, checked) })
+	return work.Bounded(ctx, func(ctx context.Context) (*placement.Fits, error) { return placement.CountFits(ctx, request) })
 }
 
-// FleetFor returns the fleet in which the room of the request's own holds is free.
-func FleetFor(c *cluster.Cluster, request *headroomv1.PlacementRequest) placement.Fleet {
+// FleetFor returns the fleet in which the room of the workload's own holds is free.
+func FleetFor(c *cluster.Cluster, w workload.Workload) placement.Fleet {
 	now := c.Now()
-	now.Snapshot = holdplaces.FreeHolds(now.Snapshot, holdplaces.HoldsNamed(request)...)
+	now.Snapshot = holdplaces.FreeHolds(now.Snapshot, holdplaces.HoldsNamed(w)...)
 	return now
 }
 
-// Check resolves a request against a fleet. It refuses a fleet that lacks part of the cluster.
-func Check(request *headroomv1.PlacementRequest, now placement.Fleet) (*placement.Request, error) {
+// NewRequest checks a query against a fleet. It refuses a fleet that lacks part of the cluster.
+func NewRequest(now placement.Fleet, query placement.Query) (*placement.Request, error) {
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
-	checked, err := placement.NewRequest(now, request)
+	request, err := placement.NewRequest(now, query)
 	if err != nil {
 		return nil, service.Mark(service.ErrInvalid, err)
 	}
-	if name := request.GetOptions().GetExplain(); name != "" && now.Get(name) == nil {
-		return nil, service.Mark(service.ErrInvalid, fmt.Errorf("options.explain: the fleet has no node %.253q", name))
+	if query.Explain != "" && now.Get(query.Explain) == nil {
+		return nil, service.Mark(service.ErrInvalid, fmt.Errorf("options.explain: the fleet has no node %.253q", query.Explain))
 	}
-	return checked, nil
+	return request, nil
 }

@@ -6,25 +6,25 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 )
 
-// BudgetsFeed is the Kind of the feed that brings disruption budgets.
-const BudgetsFeed = "PodDisruptionBudgets"
+// BudgetsKind is the Kind of the watch that brings disruption budgets.
+const BudgetsKind = "PodDisruptionBudgets"
 
 // budgets has the disruption budgets by namespace and name.
 type budgets struct {
 	mu     sync.Mutex
-	byName map[string]map[string]*capacity.Budget
+	byName map[string]map[string]*whatif.Budget
 }
 
 // SetBudget sets or, with nil, removes a disruption budget.
-func (c *Cluster) SetBudget(namespace, name string, budget *capacity.Budget) {
+func (c *Cluster) SetBudget(namespace, name string, budget *whatif.Budget) {
 	b := &c.budgets
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byName[namespace] == nil {
-		b.byName[namespace] = map[string]*capacity.Budget{}
+		b.byName[namespace] = map[string]*whatif.Budget{}
 	}
 	b.byName[namespace][name] = budget
 	if budget == nil {
@@ -36,8 +36,8 @@ func (c *Cluster) SetBudget(namespace, name string, budget *capacity.Budget) {
 }
 
 // Budgets returns a function that finds the disruption budgets of a pod as they stand now, and whether there are any.
-func (c *Cluster) Budgets() (func(pod string) []*capacity.Budget, bool) {
-	all := map[string][]*capacity.Budget{}
+func (c *Cluster) Budgets() (func(pod string) []*whatif.Budget, bool) {
+	all := map[string][]*whatif.Budget{}
 	c.budgets.mu.Lock()
 	defer c.budgets.mu.Unlock()
 	for namespace, own := range c.budgets.byName {
@@ -45,10 +45,11 @@ func (c *Cluster) Budgets() (func(pod string) []*capacity.Budget, bool) {
 			all[namespace] = append(all[namespace], budget)
 		}
 	}
-	return func(name string) (covering []*capacity.Budget) {
+	return func(name string) (covering []*whatif.Budget) {
 		namespace, _, _ := strings.Cut(name, "/")
 		for _, budget := range all[namespace] {
-			if pod := c.Pod(name); pod == nil || budget.Selector.Matches(labels.Set(pod.Labels)) {
+			pod := c.Pod(name)
+			if pod == nil || budget.Selector.Matches(labels.Set(pod.Labels)) {
 				covering = append(covering, budget)
 			}
 		}

@@ -5,8 +5,8 @@ package cluster
 import (
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
@@ -56,7 +56,7 @@ func New(now func() time.Time, staleAfter time.Duration) *Cluster {
 		staleAfter: staleAfter,
 		shapes:     placement.NewShapeCache(),
 		pods:       newPods(),
-		budgets:    budgets{byName: map[string]map[string]*capacity.Budget{}},
+		budgets:    budgets{byName: map[string]map[string]*whatif.Budget{}},
 		records:    newRecords(),
 	}
 }

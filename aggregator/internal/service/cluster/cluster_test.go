@@ -18,16 +18,16 @@ func TestNodesGoStaleByTheClustersClock(t *testing.T) {
 	}
 }
 
-func TestFirstListIsOneBatchThatSetFeedPublishes(t *testing.T) {
+func TestFirstListIsOneBatchThatSetWatchStatePublishes(t *testing.T) {
 	c := New(time.Now, time.Minute)
-	c.SetFeed(Feed{Kind: "Nodes"})
+	c.SetWatchState(WatchState{Kind: "Nodes"})
 	if err := c.SetNode(c.WriterFor("Nodes"), "a", &model.Object{Watched: true}); err != nil {
 		t.Fatal(err)
 	}
 	if now := c.Now(); now.Len() != 0 || !errors.Is(now.Partial, service.ErrUnavailable) {
 		t.Errorf("during the list: %d nodes, %v", now.Len(), now.Partial)
 	}
-	c.SetFeed(Feed{Kind: "Nodes", Synced: true})
+	c.SetWatchState(WatchState{Kind: "Nodes", Synced: true})
 	if now := c.Now(); now.Len() != 1 || now.Partial != nil {
 		t.Errorf("after the list: %d nodes, %v", now.Len(), now.Partial)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Pod is a Pod of the Kubernetes API, bound or not. It is immutable.
@@ -17,29 +16,49 @@ type Pod struct {
 	// ObjectUID differs from UID for the mirror of a static pod.
 	ObjectUID string
 	Node      string
-	// Spec is nil once the pod has been admitted.
-	Spec *headroomv1.PodSpec
+	// PendingSpec is the whole spec, with the pod's name and labels. It is nil once the pod has been admitted.
+	PendingSpec *model.PodSpec
 	// Reason and Message are the scheduler's while it finds no node, or the kubelet's on rejecting it.
 	Reason, Message string
 	Scheduling
 }
 
-func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == model.Staying }
+func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == model.Active }
+
+// replaces reports whether p is another pod than the old pod of its name. A bound pod never changes its node.
+func (p *Pod) replaces(old *Pod) bool {
+	changedNode := old.Node != "" && old.Node != p.Node
+	return old.ObjectUID != p.ObjectUID || changedNode
+}
 
 // IsMirror reports whether the pod is the mirror of a static pod.
 func (p *Pod) IsMirror() bool { return p.ObjectUID != p.UID }
 
+// PodState is how far a pod has come on its way to running. A later state has a greater value.
+type PodState int
+
+const (
+	// PodUnscheduled is the state of a pod that has no node.
+	PodUnscheduled PodState = iota
+	// PodBound is the state of a pod whose kubelet has yet to decide.
+	PodBound
+	// PodAdmitted is the state of a pod that its kubelet has admitted.
+	PodAdmitted
+	// PodRejected is the state of a pod that its kubelet has rejected.
+	PodRejected
+)
+
 // State returns how far the pod has come on its way to running.
-func (p *Pod) State() headroomv1.PodState {
+func (p *Pod) State() PodState {
 	switch {
 	case p.Node == "":
-		return headroomv1.PodState_POD_STATE_UNSCHEDULED
+		return PodUnscheduled
 	case p.Fate == model.Rejected:
-		return headroomv1.PodState_POD_STATE_REJECTED
+		return PodRejected
 	case p.Pending:
-		return headroomv1.PodState_POD_STATE_BOUND
+		return PodBound
 	}
-	return headroomv1.PodState_POD_STATE_ADMITTED
+	return PodAdmitted
 }
 
 // pods has the cluster's pods by NAMESPACE/NAME.
@@ -96,13 +115,12 @@ func (c *Cluster) Unscheduled(limit int) (_ []*Pod, few bool) {
 // SetPod adds or replaces a pod. One caller at a time may change pods.
 func (c *Cluster) SetPod(w cache.Writer, p *Pod) {
 	old := c.Pod(p.Name)
-	replaced := old != nil && (old.ObjectUID != p.ObjectUID || old.Node != "" && old.Node != p.Node)
-	if replaced {
+	if old != nil && p.replaces(old) {
 		c.RemovePod(w, old)
 		old = nil
 	}
 	// What a claim will take is unknown until it is allocated.
-	if p.awaitsNode() && len(p.Spec.GetClaims()) == 0 {
+	if p.awaitsNode() && len(p.PendingSpec.Claims) == 0 {
 		w.SetWaiting(p.Name, p.Pod)
 	} else {
 		w.SetWaiting(p.Name, nil)

@@ -38,7 +38,8 @@ func (c *Cluster) Record(key, node string, body []byte, owner *history.Owner) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.changed[node] = true
-	if was, known := r.nodeOf[key]; known {
+	was, known := r.nodeOf[key]
+	if known {
 		delete(r.nodeOf, key)
 		delete(r.objects[was], key)
 		if len(r.objects[was]) == 0 {
@@ -56,14 +57,14 @@ func (c *Cluster) Record(key, node string, body []byte, owner *history.Owner) {
 	r.objects[node][key] = history.Part{Body: body, Owner: owner}
 }
 
-// TakeChangedParts returns what history must record of each node that has changed since the last call. With all set, it
+// TakeChangedNodes returns what history must record of each node that has changed since the last call. With all set, it
 // returns every node.
-func (c *Cluster) TakeChangedParts(all bool) map[string]history.Parts {
+func (c *Cluster) TakeChangedNodes(all bool) map[string]history.WatchedNode {
 	var names []string
 	if all {
 		names = c.Fleet.Names()
 	}
-	parts := map[string]history.Parts{}
+	nodes := map[string]history.WatchedNode{}
 	c.records.mu.Lock()
 	names = slices.AppendSeq(names, maps.Keys(c.records.changed))
 	if all {
@@ -71,16 +72,12 @@ func (c *Cluster) TakeChangedParts(all bool) map[string]history.Parts {
 	}
 	clear(c.records.changed)
 	for _, name := range names {
-		var own history.Parts
-		for _, object := range c.records.objects[name] {
-			own.Add(history.Object, object.Body, object.Owner)
-		}
-		parts[name] = own
+		nodes[name] = history.WatchedNode{Objects: slices.Collect(maps.Values(c.records.objects[name]))}
 	}
 	c.records.mu.Unlock()
-	for name, own := range parts {
-		own.AddCluster(c.Fleet.Sources(name))
-		parts[name] = own
+	for name, node := range nodes {
+		node.Sources = c.Fleet.Sources(name)
+		nodes[name] = node
 	}
-	return parts
+	return nodes
 }

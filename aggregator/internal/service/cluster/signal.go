@@ -33,7 +33,7 @@ func (s *signal) subscribe() <-chan struct{} {
 // Announce wakes the callers of Await. Call it after a change to the fleet has been published.
 func (c *Cluster) Announce() { c.changes.announce() }
 
-// Await calls done now and after each change to pods, reports, holds or feeds,
+// Await calls done now and after each change to pods, reports, holds or the state of a watch,
 // until it returns true, the deadline passes or ctx ends.
 func (c *Cluster) Await(ctx context.Context, deadline time.Time, done func() bool) {
 	timer := time.NewTimer(deadline.Sub(c.now()))

@@ -67,7 +67,8 @@ func (c *Cluster) Assume(p *Pod, nodes []string, watched bool) {
 	seen := known != nil && known.ObjectUID == p.ObjectUID
 	deleted := watched && !seen
 	noLongerWaiting := seen && !known.awaitsNode()
-	if len(nodes) == 0 || deleted || noLongerWaiting {
+	mayStillBeBound := len(nodes) > 0 && !deleted && !noLongerWaiting
+	if !mayStillBeBound {
 		return
 	}
 	if seen {
@@ -133,7 +134,8 @@ func (c *Cluster) OtherUnboundPods(p *Pod) (unbound []UnboundPod) {
 	defer c.pods.mu.RUnlock()
 	counted := map[string]bool{p.Name: true}
 	for name, a := range c.pods.assumed {
-		if !counted[name] && len(a.nodes) > 0 && c.now().Sub(a.since) < a.lifetime() {
+		stillAssumed := len(a.nodes) > 0 && c.now().Sub(a.since) < a.lifetime()
+		if !counted[name] && stillAssumed {
 			counted[name] = true
 			unbound = append(unbound, UnboundPod{Pod: a.pod, Nodes: a.nodes})
 		}

@@ -10,11 +10,10 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Feed is the state of one kind of object that is read from the Kubernetes API, or written to it.
-type Feed struct {
+// WatchState is the state of one kind of object that is read from the Kubernetes API, or written to it.
+type WatchState struct {
 	Kind string
 	// Optional is set when advice is sound without this kind.
 	Optional bool
@@ -25,105 +24,106 @@ type Feed struct {
 	Since      time.Time
 }
 
-// watchStates has the Feed of each kind. It is safe for concurrent use, and is empty unless a cluster is watched.
+// watchStates has the WatchState of each kind. It is safe for concurrent use, and is empty unless a cluster is watched.
 type watchStates struct {
 	mu   sync.RWMutex
-	list []Feed
+	list []WatchState
 }
 
-// SetFeed adds or replaces the state of a kind.
-func (c *Cluster) SetFeed(feed Feed) {
+// SetWatchState adds or replaces the state of a kind.
+func (c *Cluster) SetWatchState(state WatchState) {
 	c.Fleet.Publish() // The kind's first list was a batch.
 	c.watches.mu.Lock()
 	defer c.watches.mu.Unlock()
 	c.watches.list = slices.Clone(c.watches.list)
-	if i := slices.IndexFunc(c.watches.list, func(f Feed) bool { return f.Kind == feed.Kind }); i >= 0 {
-		c.watches.list[i] = feed
+	i := slices.IndexFunc(c.watches.list, func(watch WatchState) bool { return watch.Kind == state.Kind })
+	if i >= 0 {
+		c.watches.list[i] = state
 	} else {
-		c.watches.list = append(c.watches.list, feed)
+		c.watches.list = append(c.watches.list, state)
 	}
 	c.Announce()
 }
 
 // WriterFor returns the writer for a kind's objects. Until the kind has been listed once, its changes are one batch,
-// which SetFeed publishes.
+// which SetWatchState publishes.
 func (c *Cluster) WriterFor(kind string) cache.Writer {
-	listing := slices.ContainsFunc(c.Feeds(), func(feed Feed) bool { return feed.Kind == kind && !feed.Synced })
+	listing := slices.ContainsFunc(c.WatchStates(), func(state WatchState) bool { return state.Kind == kind && !state.Synced })
 	if listing {
 		return c.Fleet.Batch()
 	}
 	return c.Fleet.Writer
 }
 
-// Feeds returns the state of each kind. The returned list never changes.
-func (c *Cluster) Feeds() []Feed {
+// WatchStates returns the state of each kind. The returned list never changes.
+func (c *Cluster) WatchStates() []WatchState {
 	c.watches.mu.RLock()
 	defer c.watches.mu.RUnlock()
 	return c.watches.list
 }
 
 // Watching reports whether a cluster is watched.
-func (c *Cluster) Watching() bool { return len(c.Feeds()) > 0 }
+func (c *Cluster) Watching() bool { return len(c.WatchStates()) > 0 }
 
-// Trouble returns the fault and its fix in one line.
-func (f Feed) Trouble() string {
-	return fmt.Sprintf("%s of the Kubernetes API: %s; %s", f.Kind, f.Fault, f.Fix)
+// Err returns the fault and its fix, or nil if the kind has no fault.
+func (w WatchState) Err() error {
+	if w.Fault == "" {
+		return nil
+	}
+	return fmt.Errorf("%s of the Kubernetes API: %s; %s", w.Kind, w.Fault, w.Fix)
 }
 
 // CheckSynced refuses an answer that would rest on only part of the cluster.
 func (c *Cluster) CheckSynced() error {
 	var waiting error
-	for _, f := range c.Feeds() {
-		switch {
-		case f.Synced || f.Optional && f.Fault != "":
-		case f.Fault != "":
-			return service.Mark(service.ErrUnavailable, errors.New("the cluster has not been read yet: "+f.Trouble()))
-		default:
-			waiting = cmp.Or(waiting, fmt.Errorf("the cluster's %s have not all been read yet; try again", f.Kind))
+	for _, watch := range c.WatchStates() {
+		skipped := watch.Optional && watch.Fault != ""
+		if watch.Synced || skipped {
+			continue
 		}
+		if watch.Fault != "" {
+			return service.Mark(service.ErrUnavailable, fmt.Errorf("the cluster has not been read yet: %w", watch.Err()))
+		}
+		waiting = cmp.Or(waiting, fmt.Errorf("the cluster's %s have not all been read yet; try again", watch.Kind))
 	}
 	return service.Mark(service.ErrUnavailable, waiting)
 }
 
-// Lost says which of the cluster's objects are no longer followed. It is empty while all are.
-func (c *Cluster) Lost() string {
-	for _, f := range c.Feeds() {
-		if f.Fault != "" && !f.Optional {
-			return fmt.Sprintf("the cluster's %s have not been followed since %s", f.Kind, f.Since.UTC().Format(time.RFC3339))
+// lostWatchError says since when a kind of object has not been followed. It is comparable, so that it can be part of a doubt.
+type lostWatchError struct {
+	kind  string
+	since time.Time
+}
+
+func (e lostWatchError) Error() string {
+	return fmt.Sprintf("the cluster's %s have not been followed since %s", e.kind, e.since.UTC().Format(time.RFC3339))
+}
+
+// Lost says which of the cluster's objects are no longer followed. It is nil while all are.
+func (c *Cluster) Lost() error {
+	for _, watch := range c.WatchStates() {
+		if watch.Fault != "" && !watch.Optional {
+			return lostWatchError{kind: watch.Kind, since: watch.Since}
 		}
 	}
-	return ""
+	return nil
 }
 
 // IsCurrent reports whether the watch is synced and connected. It is true if no cluster is watched.
-func (c *Cluster) IsCurrent() bool { return c.CheckSynced() == nil && c.Lost() == "" }
+func (c *Cluster) IsCurrent() bool { return c.CheckSynced() == nil && c.Lost() == nil }
 
-// Ready fails while a kind that advice needs is not followed. The warnings name the optional kinds that have a fault.
-func (c *Cluster) Ready() (warnings []string, _ error) {
+// Ready fails while a kind that advice needs is not followed. It also returns the optional kinds that have a fault.
+func (c *Cluster) Ready() (failingOptional []WatchState, _ error) {
 	var faults []error
-	for _, f := range c.Feeds() {
+	for _, watch := range c.WatchStates() {
 		switch {
-		case f.Fault != "" && f.Optional:
-			warnings = append(warnings, f.Trouble())
-		case f.Fault != "":
-			faults = append(faults, errors.New(f.Trouble()))
-		case !f.Synced:
-			faults = append(faults, fmt.Errorf("the cluster's %s have not all been read yet", f.Kind))
+		case watch.Fault != "" && watch.Optional:
+			failingOptional = append(failingOptional, watch)
+		case watch.Fault != "":
+			faults = append(faults, watch.Err())
+		case !watch.Synced:
+			faults = append(faults, fmt.Errorf("the cluster's %s have not all been read yet", watch.Kind))
 		}
 	}
-	return warnings, errors.Join(faults...)
-}
-
-// Problems returns one problem for each kind that has a fault.
-func (c *Cluster) Problems() (problems []*headroomv1.Problem) {
-	for _, f := range c.Feeds() {
-		if f.Fault != "" {
-			problems = append(problems, &headroomv1.Problem{
-				Kind:    headroomv1.ProblemKind_PROBLEM_KIND_KUBERNETES_API,
-				Message: f.Kind + ": " + f.Fault,
-				Fix:     f.Fix,
-			})
-		}
-	}
-	return problems
+	return failingOptional, errors.Join(faults...)
 }

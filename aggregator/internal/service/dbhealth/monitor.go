@@ -9,10 +9,19 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/service"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const awayWarning = "Postgres is away: answers come from memory, and lack what has changed since it went"
+// Status says whether Postgres can be used.
+type Status int
+
+const (
+	// Healthy means that Postgres answers and takes writes.
+	Healthy Status = iota
+	// Away means that Postgres does not answer.
+	Away
+	// NoWrites means that Postgres answers, but does not take writes.
+	NoWrites
+)
 
 // Store can be asked whether it answers and takes writes.
 type Store interface {
@@ -74,37 +83,26 @@ func (m *Monitor) CheckStore() error {
 	return nil
 }
 
-// StoreWarning is empty while the store answers and takes writes.
-func (m *Monitor) StoreWarning() string {
+// Status returns the status that the store had a moment ago.
+func (m *Monitor) Status() Status {
 	if m.away.Load() {
-		return awayWarning
+		return Away
 	}
-	if m.WriteFault() != nil {
-		return writeWarning
-	}
-	return ""
+	return m.writeStatus()
 }
 
-// ProbeWarning is like StoreWarning, but asks the store now whether it answers.
-func (m *Monitor) ProbeWarning(ctx context.Context) string {
+// Probe is like Status, but asks the store now whether it answers.
+func (m *Monitor) Probe(ctx context.Context) Status {
 	if m.store.Ping(ctx) != nil {
-		return awayWarning
+		return Away
 	}
-	if m.WriteFault() != nil {
-		return writeWarning
-	}
-	return ""
+	return m.writeStatus()
 }
 
-// Problems returns what is wrong with the store, and how to fix it.
-func (m *Monitor) Problems() []*headroomv1.Problem {
-	var problems []*headroomv1.Problem
-	if err := m.StoreFault(); err != nil {
-		problems = append(problems, &headroomv1.Problem{
-			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_DATABASE,
-			Message: err.Error(),
-			Fix:     "start Postgres, or check --database-url; the aggregator reconnects by itself",
-		})
+// writeStatus returns the status of a store that answers.
+func (m *Monitor) writeStatus() Status {
+	if m.WriteFault() != nil {
+		return NoWrites
 	}
-	return append(problems, m.writeProblems()...)
+	return Healthy
 }

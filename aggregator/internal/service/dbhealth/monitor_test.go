@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/headroom/headroom/aggregator/internal/service"
 )
 
@@ -41,12 +43,36 @@ func TestSecondFailedWriteIsAFault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := New(time.Now, &fakeStore{writeErr: errors.New("read-only")}, slog.New(slog.DiscardHandler))
 		go m.WatchWrites(t.Context())
-		for _, want := range []string{"", writeWarning} {
+		for _, want := range []Status{Healthy, NoWrites} {
 			time.Sleep(checkWriteEvery)
 			synctest.Wait()
-			if got := m.StoreWarning(); got != want {
-				t.Errorf("got %q, want %q", got, want)
+			if got := m.Status(); got != want {
+				t.Errorf("got %v, want %v", got, want)
 			}
+		}
+	})
+}
+
+func TestProbeAsksTheStoreNow(t *testing.T) {
+	m := New(time.Now, &fakeStore{pingErr: errors.New("refused")}, slog.New(slog.DiscardHandler))
+	if m.Status() != Healthy || m.Probe(t.Context()) != Away {
+		t.Errorf("the status is %v, and the probe gives %v", m.Status(), m.Probe(t.Context()))
+	}
+}
+
+func TestTwoCommitsInARowThatTimeOutAreAFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := New(time.Now, &fakeStore{}, slog.New(slog.DiscardHandler))
+		go m.WatchWrites(t.Context())
+		var got []Status
+		for _, result := range []error{context.DeadlineExceeded, context.DeadlineExceeded, nil} {
+			m.NoteCommit(result)
+			time.Sleep(checkWriteEvery)
+			synctest.Wait()
+			got = append(got, m.Probe(t.Context()))
+		}
+		if diff := cmp.Diff([]Status{Healthy, NoWrites, Healthy}, got); diff != "" {
+			t.Error(diff)
 		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/service/work"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -20,9 +19,6 @@ const (
 	checkSpaceEvery = time.Minute
 	// refusalFaultPeriod is how long a refused write counts as a fault. An exporter tries again sooner than that.
 	refusalFaultPeriod = 12 * time.Second
-
-	cannotWrite  = "Postgres does not take writes"
-	writeWarning = cannotWrite + ": reports, holds and definitions cannot be stored; 'headroom doctor' has the cause"
 )
 
 // writeChecker finds out whether a Postgres that answers also takes writes. One goroutine uses it.
@@ -49,7 +45,7 @@ func (m *Monitor) WatchWrites(ctx context.Context) {
 		before := m.WriteFault()
 		m.writeFault.Store(&fault)
 		if fault != nil && before == nil {
-			m.log.Error(cannotWrite+"; reports, holds and definitions cannot be stored", "error", fault)
+			m.log.Error("Postgres does not take writes; reports, holds and definitions cannot be stored", "error", fault)
 		}
 		if fault == nil && before != nil {
 			m.log.Info("Postgres takes writes again")
@@ -70,7 +66,8 @@ func (c *writeChecker) check(ctx context.Context) error {
 	failedTwice := err != nil && (c.lastFailed || m.WriteFault() != nil)
 	c.lastFailed = err != nil
 
-	if refusal := m.store.RefusedWithin(refusalFaultPeriod); refusal != nil {
+	refusal := m.store.RefusedWithin(refusalFaultPeriod)
+	if refusal != nil {
 		return refusal
 	}
 	if !failedTwice {
@@ -105,16 +102,4 @@ func (m *Monitor) WriteFault() error {
 		return *err
 	}
 	return nil
-}
-
-func (m *Monitor) writeProblems() []*headroomv1.Problem {
-	err := m.WriteFault()
-	if err == nil || m.away.Load() {
-		return nil
-	}
-	return []*headroomv1.Problem{{
-		Kind:    headroomv1.ProblemKind_PROBLEM_KIND_DATABASE,
-		Message: cannotWrite + ": " + err.Error(),
-		Fix:     "free space on Postgres's disk, point --database-url at the primary, or look for a lock or a missing synchronous standby; the aggregator recovers by itself",
-	}}
 }

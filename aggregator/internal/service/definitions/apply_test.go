@@ -3,38 +3,188 @@ package definitions
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/availability"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/service"
-	"github.com/headroom/headroom/aggregator/internal/service/servicetest"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
+// fakeStore keeps revisions in memory. It is also its own replica and health.
 type fakeStore struct {
-	Store
-	latest []*model.Definition
+	fleet     *cache.Cache
+	revisions []*model.Definition
+	// unhealthy fails CheckStore, and failure fails each query.
+	unhealthy, failure error
 }
 
 func (f *fakeStore) Revise(_ context.Context, next func([]*model.Definition) ([]*model.Definition, error)) error {
-	_, err := next(f.latest)
+	if f.failure != nil {
+		return f.failure
+	}
+	latest := map[model.Ref]*model.Definition{}
+	for _, d := range f.revisions {
+		latest[d.Ref] = d
+	}
+	added, err := next(slices.Collect(maps.Values(latest)))
+	if err == nil {
+		f.revisions = append(f.revisions, added...)
+	}
 	return err
 }
 
-func TestOnlyObjectsFromTheAPICanBeDeletedThroughIt(t *testing.T) {
-	now := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
-	kind := model.Kinds[0]
-	db := &fakeStore{latest: []*model.Definition{
-		{Ref: model.Ref{Kind: kind, Name: "applied"}, Revision: 3, Source: model.SourceAPI, Manifest: []byte("{}")},
-		{Ref: model.Ref{Kind: kind, Name: "filed"}, Revision: 1, Source: model.SourceFolder + "a.yaml", Manifest: []byte("{}")},
+func (f *fakeStore) Revisions(_ context.Context, ref model.Ref) ([]*model.Definition, error) {
+	return slices.DeleteFunc(slices.Clone(f.revisions), func(d *model.Definition) bool { return d.Ref != ref }), f.failure
+}
+
+func (f *fakeStore) CatchUp(context.Context) error {
+	f.fleet.Define(f.revisions...)
+	return nil
+}
+
+func (f *fakeStore) Reloads() int64 { return 0 }
+
+func (f *fakeStore) CheckStore() error { return f.unhealthy }
+
+func pool(name, manifest string) *model.Definition {
+	return &model.Definition{Ref: model.Ref{Kind: model.ResourcePool, Name: name}, Manifest: []byte(manifest), Source: model.SourceAPI}
+}
+
+// newService returns a service that has stored the pool "applied" at revision 2, and the pool "filed" of the config folder.
+func newService() (*Service, *fakeStore) {
+	earlier := scenario.Now.Add(-time.Hour)
+	db := &fakeStore{fleet: cache.New(), revisions: []*model.Definition{
+		pool("applied", "old").Stored(1, earlier),
+		pool("applied", "same").Stored(2, earlier),
+		fromFolder(pool("filed", "same")).Stored(1, earlier),
 	}}
-	s := New(func() time.Time { return now }, cache.New(), db, db, servicetest.Healthy{}, servicetest.Healthy{})
-	got, err := s.DeleteObject(t.Context(), kind, "applied")
-	if err != nil || got.GetRevision() != 4 || !got.GetCreatedAt().AsTime().Equal(now) {
-		t.Errorf("got %v, %v", got, err)
+	db.fleet.Define(db.revisions...)
+	return New(func() time.Time { return scenario.Now }, db.fleet, db, db, db, db), db
+}
+
+func fromFolder(d *model.Definition) *model.Definition {
+	d.Source = model.SourceFolder + "a.yaml"
+	return d
+}
+
+// describe writes each definition as NAME@REVISION, its source, its age and its manifest.
+func describe(list ...*model.Definition) (lines []string) {
+	for _, d := range list {
+		lines = append(lines, fmt.Sprintf("%s@%d %s %v %s", d.Name, d.Revision, d.Source, scenario.Now.Sub(d.Created), d.Manifest))
 	}
-	if _, err := s.DeleteObject(t.Context(), kind, "filed"); !errors.Is(err, service.ErrRefused) {
-		t.Errorf("an object of the config folder: got %v", err)
+	return lines
+}
+
+func TestApply(t *testing.T) {
+	for name, c := range map[string]struct {
+		definition *model.Definition
+		outcome    Outcome
+		want       string
+	}{
+		"a new name":                    {pool("new", "x"), Created, "new@1 api 0s x"},
+		"another manifest":              {pool("applied", "x"), Changed, "applied@3 api 0s x"},
+		"the same manifest":             {pool("applied", "same"), Unchanged, "applied@2 api 1h0m0s same"},
+		"the same as the config folder": {pool("filed", "same"), Unchanged, "filed@1 folder:a.yaml 1h0m0s same"},
+	} {
+		s, _ := newService()
+		results, err := s.Apply(t.Context(), []*model.Definition{c.definition}, false)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		inForce := s.Fleet.Snapshot().Definition(c.definition.Ref)
+		diff := cmp.Diff([]string{c.want, c.want}, describe(results[0].Definition, inForce)) + cmp.Diff(c.outcome, results[0].Outcome)
+		if diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestDryRunPreviewsAClassAndStoresNothing(t *testing.T) {
+	s, db := newService()
+	empty := &model.Definition{
+		Ref:      model.Ref{Kind: class.ResourceClass, Name: "empty"},
+		Manifest: []byte("x"),
+		Class:    &class.Class{Kind: class.ResourceClass, Name: "empty", Selector: &class.Selector{}},
+	}
+	results, err := s.Apply(t.Context(), []*model.Definition{empty}, true)
+	if err != nil || len(db.revisions) != 3 {
+		t.Fatalf("got %v, with %d revisions stored", err, len(db.revisions))
+	}
+	if diff := cmp.Diff(availability.Preview{Warnings: []availability.Warning{availability.NoMatch{}}}, results[0].Preview); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestApplyTellsOfAnUnstoredDefinitionThatStaysInForce(t *testing.T) {
+	s, _ := newService()
+	unstored := pool("new", "x")
+	unstored.Source = model.SourceFile
+	s.Fleet.Define(unstored)
+	results, err := s.Apply(t.Context(), []*model.Definition{pool("new", "y"), pool("applied", "y")}, false)
+	if err != nil || results[0].HiddenBy != unstored || results[1].HiddenBy != nil {
+		t.Errorf("got %+v, %v", results, err)
+	}
+}
+
+func TestOneRefusedDefinitionStoresNone(t *testing.T) {
+	s, db := newService()
+	_, err := s.Apply(t.Context(), []*model.Definition{pool("new", "x"), pool("filed", "x")}, false)
+	if !errors.Is(err, service.ErrRefused) || len(db.revisions) != 3 {
+		t.Errorf("got %v, with %d revisions stored", err, len(db.revisions))
+	}
+}
+
+func TestDeletionMakesRoomUnderTheLimit(t *testing.T) {
+	s, _ := newService()
+	var list []*model.Definition
+	for i := range model.MaxDefinitions - 1 {
+		list = append(list, fromFolder(pool(fmt.Sprint("p", i), "x")))
+	}
+	if _, err := s.SyncFolder(t.Context(), list, nil); !errors.Is(err, service.ErrInvalid) {
+		t.Errorf("past the limit: got %v", err)
+	}
+	if _, err := s.SyncFolder(t.Context(), list, []model.Ref{pool("filed", "").Ref}); err != nil {
+		t.Errorf("at the limit: got %v", err)
+	}
+}
+
+func TestSyncFolderDeletesOnlyWhatComesFromAFolder(t *testing.T) {
+	s, _ := newService()
+	removed := []model.Ref{pool("applied", "").Ref, pool("filed", "").Ref}
+	added, err := s.SyncFolder(t.Context(), []*model.Definition{fromFolder(pool("new", "x"))}, removed)
+	if diff := cmp.Diff([]string{"new@1 folder:a.yaml 0s x", "filed@2 folder:a.yaml 0s "}, describe(added...)); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestSyncFolderTakesOverAnEqualDefinitionFromTheAPI(t *testing.T) {
+	s, _ := newService()
+	list := []*model.Definition{fromFolder(pool("applied", "same")), fromFolder(pool("filed", "same"))}
+	added, err := s.SyncFolder(t.Context(), list, nil)
+	if diff := cmp.Diff([]string{"applied@3 folder:a.yaml 0s same"}, describe(added...)); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestDeleteAddsARevisionWithoutAManifest(t *testing.T) {
+	s, _ := newService()
+	deletion, err := s.Delete(t.Context(), model.ResourcePool, "applied")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"applied@3 api 0s "}, describe(deletion)); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := s.Get(t.Context(), model.ResourcePool, "applied", 0); !errors.Is(err, service.ErrNotFound) {
+		t.Errorf("after the deletion: got %v", err)
 	}
 }

@@ -9,14 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/types/known/structpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Reviser changes definitions. It calls next with the latest revision of each, and commits the revisions that next returns.
@@ -64,61 +61,64 @@ func (s *Service) Reloads() int64 { return s.replica.Reloads() }
 
 // kindNamed returns the kind of a name, which may be in any letter case.
 func kindNamed(name string) (string, error) {
-	if i := slices.IndexFunc(model.Kinds, func(kind string) bool { return strings.EqualFold(kind, name) }); i >= 0 {
-		return model.Kinds[i], nil
+	for _, kind := range model.Kinds {
+		if strings.EqualFold(kind, name) {
+			return kind, nil
+		}
 	}
 	return "", service.Mark(service.ErrInvalid, fmt.Errorf("kind: %.60q is not one of %s", name, strings.Join(model.Kinds, ", ")))
 }
 
+// refOf checks a kind and a name. A name that no definition could have is not found.
 func refOf(kind, name string) (model.Ref, error) {
 	kind, err := kindNamed(kind)
-	if err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		err = service.Mark(service.ErrNotFound, fmt.Errorf("there is no %s %.253q", kind, name))
+	if err != nil {
+		return model.Ref{}, err
 	}
-	return model.Ref{Kind: kind, Name: name}, err
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return model.Ref{}, service.Mark(service.ErrNotFound, fmt.Errorf("there is no %s %.253q", kind, name))
+	}
+	return model.Ref{Kind: kind, Name: name}, nil
 }
 
-// ListObjects returns the current definitions of a kind. For an empty kind it returns all definitions.
-func (s *Service) ListObjects(kind string) (_ *headroomv1.ListObjectsResponse, err error) {
-	if kind != "" {
-		kind, err = kindNamed(kind)
-		if err != nil {
-			return nil, err
-		}
+// List returns the current definitions of a kind. For an empty kind it returns all definitions.
+func (s *Service) List(kind string) ([]*model.Definition, error) {
+	all := slices.Clone(s.Fleet.Snapshot().Definitions)
+	if kind == "" {
+		return all, nil
 	}
-	response := &headroomv1.ListObjectsResponse{}
-	for _, d := range s.Fleet.Snapshot().Definitions {
-		if kind == "" || d.Kind == kind {
-			response.Objects = append(response.Objects, describeObject(d))
-		}
+	kind, err := kindNamed(kind)
+	if err != nil {
+		return nil, err
 	}
-	return response, nil
+	return slices.DeleteFunc(all, func(d *model.Definition) bool { return d.Kind != kind }), nil
 }
 
-// GetObject returns a definition at a revision. For revision 0 it returns the current definition.
-func (s *Service) GetObject(ctx context.Context, kind, name string, revision int64) (*headroomv1.Object, error) {
+// Get returns a definition at a revision. For revision 0 it returns the current definition.
+func (s *Service) Get(ctx context.Context, kind, name string, revision int64) (*model.Definition, error) {
 	ref, err := refOf(kind, name)
 	if err != nil {
 		return nil, err
 	}
 	if revision == 0 {
-		if d := s.Fleet.Snapshot().Definition(ref); d != nil {
-			return describeObject(d), nil
+		current := s.Fleet.Snapshot().Definition(ref)
+		if current == nil {
+			return nil, service.Mark(service.ErrNotFound, fmt.Errorf("there is no %s", ref))
 		}
-		return nil, service.Mark(service.ErrNotFound, fmt.Errorf("there is no %s", ref))
+		return current, nil
 	}
-	stored, err := s.ListRevisions(ctx, kind, name)
+	revisions, err := s.Revisions(ctx, kind, name)
 	if err != nil {
 		return nil, err
 	}
-	if count := int64(len(stored.GetRevisions())); revision < 0 || revision > count {
-		return nil, service.Mark(service.ErrNotFound, fmt.Errorf("%s has revisions 1 to %d", ref, count))
+	if revision < 0 || revision > int64(len(revisions)) {
+		return nil, service.Mark(service.ErrNotFound, fmt.Errorf("%s has revisions 1 to %d", ref, len(revisions)))
 	}
-	return stored.GetRevisions()[revision-1], nil
+	return revisions[revision-1], nil
 }
 
-// ListRevisions returns a definition's history.
-func (s *Service) ListRevisions(ctx context.Context, kind, name string) (*headroomv1.ListRevisionsResponse, error) {
+// Revisions returns a definition's history, beginning with the oldest revision.
+func (s *Service) Revisions(ctx context.Context, kind, name string) ([]*model.Definition, error) {
 	ref, err := refOf(kind, name)
 	if err != nil {
 		return nil, err
@@ -133,21 +133,5 @@ func (s *Service) ListRevisions(ctx context.Context, kind, name string) (*headro
 	if len(revisions) == 0 {
 		return nil, service.Mark(service.ErrNotFound, fmt.Errorf("no %s was ever stored", ref))
 	}
-	response := &headroomv1.ListRevisionsResponse{}
-	for _, d := range revisions {
-		response.Revisions = append(response.Revisions, describeObject(d))
-	}
-	return response, nil
-}
-
-func describeObject(d *model.Definition) *headroomv1.Object {
-	object := &headroomv1.Object{Kind: d.Kind, Name: d.Name, Revision: d.Revision, Source: d.Source}
-	if !d.Created.IsZero() {
-		object.CreatedAt = timestamppb.New(d.Created)
-	}
-	manifest := &structpb.Struct{}
-	if manifest.UnmarshalJSON(d.Manifest) == nil {
-		object.Manifest = manifest
-	}
-	return object
+	return revisions, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
@@ -13,8 +12,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -23,164 +22,129 @@ const (
 	maxFailures = 5000
 )
 
-// subject is one pod to explain, from the cluster, the store or both.
-type subject struct {
-	live   *cluster.Pod
-	stored *headroomv1.Incident
+// Target names a pod or a workload.
+type Target struct {
+	// Namespace is "default" if it is empty.
+	Namespace string
+	// Kind is "Pod" or a workload's kind, in any letter case. An empty Kind matches every kind.
+	Kind string
+	Name string
 }
 
-func (s subject) State() headroomv1.PodState {
-	switch {
-	case s.live != nil:
-		return s.live.State()
-	case s.stored.GetNode() == "":
-		return headroomv1.PodState_POD_STATE_UNSCHEDULED
-	}
-	return headroomv1.PodState_POD_STATE_REJECTED
+// matches reports whether a pod of the target's namespace is the target, or belongs to it. workload is KIND/NAME.
+func (t Target) matches(pod, workload string) bool {
+	workloadKind, workloadName, _ := strings.Cut(workload, "/")
+	isPod := pod == t.Name && t.allowsKind("Pod")
+	isWorkload := workloadName == t.Name && t.allowsKind(workloadKind)
+	return isPod || isWorkload
 }
 
-// rank orders the subjects, with the pods that still wait first.
-func (s subject) rank() int {
-	switch state := s.State(); {
-	case state == headroomv1.PodState_POD_STATE_ADMITTED:
-		return 3
-	case s.live == nil:
-		return 2
-	case state == headroomv1.PodState_POD_STATE_REJECTED:
-		return 1
-	}
-	return 0
+func (t Target) allowsKind(kind string) bool { return t.Kind == "" || strings.EqualFold(t.Kind, kind) }
+
+// Explanation is what has become of one pod.
+type Explanation struct {
+	// Incident is the pod's stored incident, whose evidence has the advice. If the store has no incident of the pod,
+	// Incident only describes the pod, and its ID is 0.
+	Incident incidents.Incident
+	State    cluster.PodState
+	// Deleted is set when the cluster no longer has the pod.
+	Deleted bool
+	// Advice is the advice on a pod that has no stored incident. It is nil if no advice can be given.
+	Advice *placement.Advice
+	// InvalidSpec says why a waiting pod's spec was refused as input for advice.
+	InvalidSpec error
 }
 
-// Explain says why a pod, or the pods of a workload, have not started.
-func (s *Service) Explain(ctx context.Context, request *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error) {
-	namespace := cmp.Or(request.GetNamespace(), "default")
-	kind := request.GetKind()
-	name := request.GetName()
-	if name == "" {
-		return nil, service.Mark(service.ErrInvalid, errors.New("name: missing; give that of a pod or a workload"))
+// Explain says why a pod, or the pods of a workload, have not started. omitted counts the pods past the limit.
+func (s *Service) Explain(ctx context.Context, target Target) (_ []Explanation, omitted int, _ error) {
+	target.Namespace = cmp.Or(target.Namespace, "default")
+	if target.Name == "" {
+		return nil, 0, service.Mark(service.ErrInvalid, errors.New("name: missing; give that of a pod or a workload"))
 	}
-	if err := cmp.Or(input.CheckText("namespace", namespace), input.CheckText("kind", kind), input.CheckText("name", name), s.cluster.CheckSynced()); err != nil {
-		return nil, err
-	}
-	subjects, err := s.subjects(ctx, namespace, kind, name)
+	err := cmp.Or(
+		input.CheckText("namespace", target.Namespace),
+		input.CheckText("kind", target.Kind),
+		input.CheckText("name", target.Name),
+		s.cluster.CheckSynced(),
+	)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if len(subjects) == 0 {
-		what := "pod or workload"
-		if kind != "" {
-			what = strings.ToLower(kind)
-		}
-		hint := NoPodsHint
-		if !s.cluster.Watching() {
-			hint = s.unwatchedHint
-		}
-		return nil, service.Mark(service.ErrNotFound, fmt.Errorf("no %s %q is known in namespace %q: %s", what, name, namespace, hint))
-	}
-	response := &headroomv1.ExplainResponse{Omitted: int32(max(0, len(subjects)-maxExplained))}
-	type alike struct {
-		workload string
-		demand   model.EncodedSpec
-	}
-	advised := map[alike]*headroomv1.Advice{}
-	for _, one := range subjects[:min(len(subjects), maxExplained)] {
-		e, err := s.explain(ctx, one, func(p *cluster.Pod) (_ *headroomv1.Advice, err error) {
-			// A DaemonSet's pods differ in their nodes, and a hold's in their places.
-			key := alike{workload: p.Workload, demand: p.ResourceSpec}
-			if advised[key] == nil || p.HoldRef != nil || len(p.Spec.GetNodeAffinity()) > 0 {
-				advised[key], err = advice.New(s.cluster).ForWaitingPod(ctx, p)
-			}
-			return advised[key], err
-		})
-		if err != nil {
-			return nil, err
-		}
-		response.Pods = append(response.Pods, e)
-	}
-	return response, nil
-}
-
-// subjects returns the cluster's pods and the stored incidents that a name matches, in the order of rank.
-func (s *Service) subjects(ctx context.Context, namespace, kind, name string) ([]subject, error) {
-	matches := func(pod, workload string) bool {
-		workloadKind, workloadName, _ := strings.Cut(workload, "/")
-		isPod := pod == name && (kind == "" || strings.EqualFold(kind, "Pod"))
-		isWorkload := workloadName == name && (kind == "" || strings.EqualFold(kind, workloadKind))
-		return isPod || isWorkload
-	}
-	live := s.cluster.PodsWhere(func(p *cluster.Pod) bool { return p.Namespace == namespace && matches(p.BareName, p.Workload) })
-	slices.SortFunc(live, func(a, b *cluster.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	var subjects []subject
-	for _, p := range live {
-		subjects = append(subjects, subject{live: p})
-	}
-	if err := s.health.CheckStore(); err != nil {
-		return nil, err
-	}
-	stored, err := s.store.Failures(ctx, namespace, name, maxFailures)
+	pods, err := s.findPods(ctx, target)
 	if err != nil {
-		return nil, service.Mark(service.ErrUnavailable, err)
+		return nil, 0, err
 	}
-	for _, incident := range stored {
-		at := slices.IndexFunc(live, func(p *cluster.Pod) bool { return p.ObjectUID == incident.GetUid() })
-		if at >= 0 {
-			subjects[at].stored = incident
-		} else if matches(incident.GetPod(), incident.GetWorkload()) {
-			subjects = append(subjects, subject{stored: incident})
+	if len(pods) == 0 {
+		return nil, 0, s.notFound(target)
+	}
+	explanations := make([]Explanation, min(len(pods), maxExplained))
+	advised := adviceByShape{}
+	for i := range explanations {
+		explanations[i], err = s.explain(ctx, pods[i], advised)
+		if err != nil {
+			return nil, 0, err
 		}
 	}
-	slices.SortStableFunc(subjects, func(a, b subject) int { return a.rank() - b.rank() })
-	return subjects, nil
+	return explanations, len(pods) - len(explanations), nil
 }
 
-func (s *Service) explain(ctx context.Context, one subject, adviseWaiting func(*cluster.Pod) (*headroomv1.Advice, error)) (*headroomv1.PodExplanation, error) {
-	in := one.stored
-	if in == nil {
-		in = &headroomv1.Incident{
-			Namespace: one.live.Namespace,
-			Pod:       one.live.BareName,
-			Workload:  one.live.Workload,
-			Node:      one.live.Node,
-			Reason:    one.live.Reason,
-			Message:   one.live.Message,
-		}
+func (s *Service) notFound(target Target) error {
+	what := cmp.Or(strings.ToLower(target.Kind), "pod or workload")
+	hint := NoPodsHint
+	if !s.cluster.Watching() {
+		hint = s.unwatchedHint
 	}
-	e := &headroomv1.PodExplanation{
-		Namespace: in.GetNamespace(),
-		Pod:       in.GetPod(),
-		Workload:  in.GetWorkload(),
-		State:     one.State(),
-		Deleted:   one.live == nil,
-		Node:      in.GetNode(),
-		Reason:    in.GetReason(),
-		Message:   in.GetMessage(),
-		Incident:  in.GetId(),
-		Time:      in.GetTime(),
-	}
-	switch {
-	case one.stored != nil:
-		whole, err := s.store.Incident(ctx, in.GetId())
+	return service.Mark(service.ErrNotFound, fmt.Errorf("no %s %q is known in namespace %q: %s", what, target.Name, target.Namespace, hint))
+}
+
+func (s *Service) explain(ctx context.Context, pod knownPod, advised adviceByShape) (Explanation, error) {
+	e := Explanation{State: pod.state(), Deleted: pod.live == nil}
+	if pod.stored != nil {
+		withEvidence, err := s.store.Incident(ctx, pod.stored.ID)
 		if err != nil {
-			return nil, service.Mark(service.ErrUnavailable, err)
+			return e, service.Mark(service.ErrUnavailable, err)
 		}
-		e.Advice = whole.GetAdvice()
-	case e.GetState() == headroomv1.PodState_POD_STATE_UNSCHEDULED:
+		// The incident may have been pruned since it was listed.
+		e.Incident = *cmp.Or(withEvidence, pod.stored)
+		return e, nil
+	}
+
+	e.Incident = incidents.Describe(pod.live)
+	switch e.State {
+	case cluster.PodUnscheduled:
 		var err error
-		e.Advice, err = adviseWaiting(one.live)
+		e.Advice, err = s.adviseWaiting(ctx, pod.live, advised)
 		if errors.Is(err, service.ErrInvalid) {
-			e.Summary = "No advice can be given on it: " + err.Error() + "."
+			e.InvalidSpec = err
 			return e, nil
 		}
-		if err != nil {
-			return nil, err
-		}
-	case e.GetState() != headroomv1.PodState_POD_STATE_ADMITTED:
+		return e, err
+	case cluster.PodBound, cluster.PodRejected:
 		now := s.cluster.Now()
-		if node := now.Get(e.GetNode()); node != nil {
-			_, e.Advice = advice.BeforeAdmission(ctx, node, now.StaleBefore, one.live)
+		node := now.Get(pod.live.Node)
+		if node != nil {
+			_, e.Advice = advice.BeforeAdmission(ctx, node, now.StaleBefore, pod.live)
 		}
 	}
-	e.Summary = placement.Summarize(e, in.GetPredicted() != headroomv1.Verdict_VERDICT_UNSPECIFIED)
 	return e, nil
+}
+
+// podShape is equal for the pods of one workload that have the same spec.
+type podShape struct {
+	workload string
+	spec     model.EncodedSpec
+}
+
+// adviceByShape lets the waiting pods of one shape share their advice.
+type adviceByShape map[podShape]*placement.Advice
+
+func (s *Service) adviseWaiting(ctx context.Context, p *cluster.Pod, advised adviceByShape) (*placement.Advice, error) {
+	shape := podShape{workload: p.Workload, spec: p.Spec}
+	// The pods of a hold differ in their places.
+	if advised[shape] != nil && p.HoldRef == nil {
+		return advised[shape], nil
+	}
+	own, err := advice.New(s.cluster).ForWaitingPod(ctx, p)
+	advised[shape] = own
+	return own, err
 }

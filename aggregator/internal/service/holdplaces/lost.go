@@ -1,20 +1,16 @@
 package holdplaces
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // A place in a hold is lost while its node cannot take its pod, however much
 // room it has: the node was deleted, cordoned, tainted or relabelled, or is not ready.
 
 // SplitLost separates the places that a pod can go to from those that it cannot.
-func SplitLost(now placement.Fleet, places []model.Place, spec *headroomv1.PodSpec) (usable, lost []model.Place) {
+func SplitLost(now placement.Fleet, places []model.Place, spec *model.PodSpec) (usable, lost []model.Place) {
 	if len(places) == 0 {
 		return nil, nil
 	}
@@ -23,7 +19,7 @@ func SplitLost(now placement.Fleet, places []model.Place, spec *headroomv1.PodSp
 		return places, nil // The scheduler applies the rules that Headroom cannot read.
 	}
 	for _, place := range places {
-		if rules.WhyIneligible(place.Member().Node) == "" {
+		if rules.WhyIneligible(place.Member().Node) == nil {
 			usable = append(usable, place)
 		} else {
 			lost = append(lost, place)
@@ -32,10 +28,10 @@ func SplitLost(now placement.Fleet, places []model.Place, spec *headroomv1.PodSp
 	return usable, lost
 }
 
-// Lost returns the places of a hold that still wait for their pods and are lost, by index.
-func Lost(now placement.Fleet, h *model.Hold) map[int]model.LostPlace {
-	lost := map[int]model.LostPlace{}
-	rulesBySpec := map[*headroomv1.PodSpec]placement.NodeRules{}
+// Lost says, by index, why each of a hold's places is lost. It looks only at the places that still wait for their pods.
+func Lost(now placement.Fleet, h *model.Hold) map[int]reason.Cause {
+	lost := map[int]reason.Cause{}
+	rulesBySpec := map[*model.PodSpec]placement.NodeRules{}
 	for i, m := range h.Members {
 		if h.Done[i] != "" || now.Taker(model.Place{Plan: h.Plan, Index: i}) != nil {
 			continue
@@ -49,33 +45,10 @@ func Lost(now placement.Fleet, h *model.Hold) map[int]model.LostPlace {
 			}
 			rulesBySpec[m.Rules] = rules
 		}
-		if reason := rules.WhyIneligible(m.Node); reason != "" {
-			lost[i] = model.LostPlace{Pod: m.Name, Node: m.Node, Reason: reason}
+		cause := rules.WhyIneligible(m.Node)
+		if cause != nil {
+			lost[i] = cause
 		}
 	}
 	return lost
-}
-
-// Problems returns one problem for each hold and reason.
-func Problems(now placement.Fleet) (problems []*headroomv1.Problem) {
-	if now.Partial != nil {
-		return nil
-	}
-	for _, h := range slices.DeleteFunc(now.Holds(), IsBindHold) {
-		nodesByReason := map[string][]string{}
-		for _, place := range Lost(now, h) {
-			nodesByReason[place.Reason] = append(nodesByReason[place.Reason], place.Node)
-		}
-		for _, reason := range slices.Sorted(maps.Keys(nodesByReason)) {
-			nodes := nodesByReason[reason]
-			slices.Sort(nodes)
-			problems = append(problems, &headroomv1.Problem{
-				Kind:    headroomv1.ProblemKind_PROBLEM_KIND_LOST_PLACE,
-				Message: fmt.Sprintf("hold %s has lost a place, since %s", h.ID, reason),
-				Fix:     fmt.Sprintf("its pod is scheduled as any other; to keep room for it elsewhere, run 'headroom release %s' and take the hold again", h.ID),
-				Nodes:   slices.Compact(nodes),
-			})
-		}
-	}
-	return problems
 }

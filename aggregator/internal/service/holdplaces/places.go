@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // BindPrefix begins the id of each hold that the extender takes to bind a pod.
@@ -17,15 +17,11 @@ const BindPrefix = "bind-"
 // IsBindHold reports whether the extender took a hold to bind a pod.
 func IsBindHold(h *model.Hold) bool { return strings.HasPrefix(h.ID, BindPrefix) }
 
-// HoldsNamed returns the ids of the holds that a request's pods name, each id once.
-func HoldsNamed(request *headroomv1.PlacementRequest) (ids []string) {
-	specs := slices.Clone(request.GetPods())
-	for _, g := range request.GetGangs() {
-		specs = append(specs, g.GetWorkers(), g.GetLeader())
-	}
-	for _, spec := range specs {
-		if spec.GetHold() != "" {
-			ids = append(ids, spec.GetHold())
+// HoldsNamed returns the ids of the holds that a workload's pods name, each id once.
+func HoldsNamed(w workload.Workload) (ids []string) {
+	for _, spec := range w.Specs() {
+		if spec.Hold != "" {
+			ids = append(ids, spec.Hold)
 		}
 	}
 	slices.Sort(ids)
@@ -36,15 +32,20 @@ func HoldsNamed(request *headroomv1.PlacementRequest) (ids []string) {
 // places ask for the same resources as the pod, it returns only those.
 func Open(snapshot cache.Snapshot, pod *model.Pod) (open []model.Place) {
 	h := snapshot.HoldFor(pod)
-	if h == nil || IsBindHold(h) || slices.Contains(slices.Collect(maps.Values(h.Done)), pod.Identity()) {
+	if h == nil || IsBindHold(h) {
+		return nil
+	}
+	alreadyDone := slices.Contains(slices.Collect(maps.Values(h.Done)), pod.Identity())
+	if alreadyDone {
 		return nil
 	}
 	for i := range h.Members {
-		if h.Done[i] != "" || !h.Suits(i, pod) {
+		if h.Done[i] != "" || !h.MayBeMember(i, pod) {
 			continue
 		}
 		place := model.Place{Plan: h.Plan, Index: i}
-		if taker := snapshot.Taker(place); taker == nil || taker.Is(pod) {
+		taker := snapshot.Taker(place)
+		if taker == nil || taker.Is(pod) {
 			open = append(open, place)
 		}
 	}
@@ -61,7 +62,8 @@ func Open(snapshot cache.Snapshot, pod *model.Pod) (open []model.Place) {
 // FreeHolds returns the snapshot in which the room of some holds is free.
 func FreeHolds(snapshot cache.Snapshot, ids ...string) cache.Snapshot {
 	for _, id := range ids {
-		if h := snapshot.Hold(id); h != nil {
+		h := snapshot.Hold(id)
+		if h != nil {
 			var nodes []string
 			for _, m := range h.Members {
 				nodes = append(nodes, m.Node)

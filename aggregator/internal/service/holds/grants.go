@@ -89,7 +89,8 @@ func (t *Tracker) endGrants() {
 
 // hasEnded reports whether the pod of a grant is known to have ended.
 func (t *Tracker) hasEnded(g *model.Grant) bool {
-	if watched := t.cluster.Pod(g.Pod.Name); watched != nil && watched.Is(g.Pod) {
+	watched := t.cluster.Pod(g.Pod.Name)
+	if watched != nil && watched.Is(g.Pod) {
 		t.grantChecks.noteSeen(g.MemberKey)
 		return watched.HasEnded()
 	}

@@ -1,96 +1,103 @@
 package holds
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/service"
-	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	"github.com/headroom/headroom/aggregator/internal/service/servicetest"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/servicetest"
 )
 
-// fakeStore loses a number of races, and logs its writes. It is the replica, the health and the expirer too.
+var errAway = errors.New("away")
+
+// fakeStore keeps holds in a list. It is the replica, the health and the expirer too.
 type fakeStore struct {
-	Store
 	servicetest.Healthy
-	races     int
-	grantsErr error
-	writes    []string
+	// takeErrs has the results of the next calls of TakeHold.
+	takeErrs  []error
+	proposals []Proposal
+	records   []*Record
 }
 
-func (f *fakeStore) TakeHold(_ context.Context, _ *model.Plan, terms model.HoldRecord, _ func(string) int64) (*model.HoldRecord, error) {
-	if f.races > 0 {
-		f.races--
-		return nil, model.ErrRaced
+func (f *fakeStore) TakeHold(_ context.Context, proposal Proposal, _ func(string) int64) (*Record, error) {
+	if len(f.takeErrs) > 0 {
+		err := f.takeErrs[0]
+		f.takeErrs = f.takeErrs[1:]
+		return nil, err
 	}
-	return &terms, nil
+	record := &Record{Terms: proposal.Terms, Serial: int64(len(f.records) + 1), ID: proposal.Plan.ID, State: Active}
+	f.proposals = append(f.proposals, proposal)
+	f.records = append(f.records, record)
+	return record, nil
 }
 
-func (f *fakeStore) SaveGrants(context.Context, []*model.Grant) error {
-	f.writes = append(f.writes, "grants")
-	return f.grantsErr
-}
-
-func (f *fakeStore) FinishMembers(context.Context, map[int64]map[int]string) error {
-	f.writes = append(f.writes, "finish")
+func (f *fakeStore) find(match func(*Record) bool) *Record {
+	if i := slices.IndexFunc(f.records, match); i >= 0 {
+		return f.records[i]
+	}
 	return nil
 }
 
-func (f *fakeStore) ExpireHolds(context.Context, map[int64]time.Duration) error {
-	f.writes = append(f.writes, "expire")
-	return nil
+func (f *fakeStore) Hold(_ context.Context, id string) (*Record, error) {
+	return f.find(func(r *Record) bool { return r.ID == id }), nil
 }
 
-func (*fakeStore) SaveLostPlaces(context.Context, map[model.MemberKey]*model.LostPlace) error {
-	return nil
+func (f *fakeStore) HoldByKey(_ context.Context, owner, key string) (*Record, error) {
+	return f.find(func(r *Record) bool { return r.Owner == owner && r.IdempotencyKey == key }), nil
 }
-func (*fakeStore) ExpireDue(context.Context) error { return nil }
-func (*fakeStore) Wake()                           {}
-func (*fakeStore) MarkOutdated()                   {}
 
-func TestHoldThatLosesARaceIsTriedAgainUpToALimit(t *testing.T) {
-	c := servicetest.Cluster(t)
-	for races, want := range map[int]error{maxRaces: nil, maxRaces + 1: service.ErrContended} {
-		db := &fakeStore{races: races}
-		s := New(c, db, db, db, db, model.Quota{})
-		got, err := s.CreateHold(t.Context(), Holder{}, &headroomv1.CreateHoldRequest{Owner: "me", Request: servicetest.Request(1)})
-		if !errors.Is(err, want) || (got.GetHold() != nil) != (want == nil) || s.Races() != int64(races) {
-			t.Errorf("%d races: got %v, %v, and counted %d", races, got.GetHold(), err, s.Races())
+func (f *fakeStore) Holds(_ context.Context, filter Filter, below int64, limit int) (found []*Record, _ error) {
+	for _, r := range slices.Backward(f.records) {
+		if r.Serial < below && r.Owner == filter.Owner {
+			found = append(found, r)
 		}
 	}
+	return found[:min(limit, len(found))], nil
 }
 
-func TestNothingEndsAHoldBeforeItsGrantsAreStored(t *testing.T) {
-	db := &fakeStore{grantsErr: errors.New("away")}
-	tracker := NewTracker(time.Now, cluster.New(time.Now, time.Minute), db, db, db)
-	tracker.pending.setGrant(&model.Grant{MemberKey: model.MemberKey{Serial: 1}})
-	tracker.queueFinish(model.Place{Plan: &model.Plan{Serial: 1}}, "pod")
-	endHolds := func() error {
-		_, err := tracker.SaveFinished(t.Context())
-		return errors.Join(err, tracker.ExpireDue(t.Context()))
-	}
-	if err := endHolds(); err == nil || !slices.Equal(db.writes, []string{"grants", "grants"}) {
-		t.Errorf("while grants fail: wrote %q, %v", db.writes, err)
-	}
-	*db = fakeStore{}
-	if err := endHolds(); err != nil || !slices.Equal(db.writes, []string{"grants", "finish", "expire"}) {
-		t.Errorf("afterwards: wrote %q, %v", db.writes, err)
-	}
+func (f *fakeStore) changeable(id, caller string) *Record {
+	return f.find(func(r *Record) bool {
+		return r.ID == id && r.State == Active && cmp.Or(caller, r.CreatedBy) == r.CreatedBy
+	})
 }
 
-func TestChangesToAHoldThatTheDatabaseLostAreNotStored(t *testing.T) {
-	db := &fakeStore{}
-	tracker := NewTracker(time.Now, cluster.New(time.Now, time.Minute), db, db, db)
-	tracker.pending.setGrant(&model.Grant{MemberKey: model.MemberKey{Serial: 1}})
-	tracker.queueFinish(model.Place{Plan: &model.Plan{Serial: 1}}, "pod")
-	tracker.DropChangesToLostHolds(model.Changes{})
-	_, err := tracker.SaveFinished(t.Context())
-	if err := errors.Join(err, tracker.ExpireDue(t.Context())); err != nil || !slices.Equal(db.writes, []string{"expire"}) {
-		t.Errorf("wrote %q, %v", db.writes, err)
+func (f *fakeStore) RenewHold(_ context.Context, id, caller string, ttl time.Duration) (*Record, error) {
+	r := f.changeable(id, caller)
+	if r != nil {
+		r.TTL = cmp.Or(ttl, r.TTL)
+	}
+	return r, nil
+}
+
+func (f *fakeStore) ReleaseHold(_ context.Context, id, caller string) (*Record, error) {
+	r := f.changeable(id, caller)
+	if r != nil {
+		r.State = Released
+		r.EndedAt = scenario.Now
+	}
+	return r, nil
+}
+
+func (*fakeStore) ExpireDue(context.Context) error { return nil }
+
+func newService(db *fakeStore) *Service {
+	c := servicetest.ClusterOf(scenario.Node("a").Exporter(sample.Machine{Cores: 4, MemoryGiB: 32}))
+	return New(c, db, db, db, db, Quota{Holds: 3, Pods: 7})
+}
+
+func requestFor(pod scenario.PodBuilder) Request {
+	return Request{Owner: "me", Query: placement.QueryFor(pod.Spec())}
+}
+
+func wantError(t *testing.T, err, kind error, text string) {
+	t.Helper()
+	if !errors.Is(err, kind) || err.Error() != text {
+		t.Errorf("got %v, want %q as %v", err, text, kind)
 	}
 }

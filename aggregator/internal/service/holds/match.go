@@ -25,8 +25,8 @@ func (t *Tracker) SettleChangedNodes() {
 }
 
 // finishWhere gives a grant to each pod that has taken up a place on a node. It finishes the places whose pods need
-// them no more, as needless decides.
-func (t *Tracker) finishWhere(name string, needless func(*model.Node, *model.Pod) bool) {
+// them no more, as isFinished decides.
+func (t *Tracker) finishWhere(name string, isFinished func(*model.Node, *model.Pod) bool) {
 	snapshot := t.cluster.Fleet.Publish() // The change that touched the node may be part of a batch.
 	node := snapshot.Get(name)
 	if node == nil {
@@ -37,7 +37,7 @@ func (t *Tracker) finishWhere(name string, needless func(*model.Node, *model.Pod
 			continue
 		}
 		t.grant(snapshot, node.Places[i], taker, name)
-		if needless(node, taker) {
+		if isFinished(node, taker) {
 			t.queueFinish(node.Places[i], taker.Identity())
 		}
 	}
@@ -68,14 +68,17 @@ func (t *Tracker) boundWithoutPlace(snapshot cache.Snapshot, holds []*model.Hold
 	var plans []*model.Plan
 	for _, h := range holds {
 		plans = append(plans, h.Plan)
-		maps.Copy(settled, h.Earlier)
+		maps.Copy(settled, h.EarlierPods)
 		for i, m := range h.Members {
 			if m.ByName {
 				named[cmp.Or(m.Namespace, "default")+"/"+m.Name] = true
 			}
 			if h.Done[i] != "" {
 				settled[h.Done[i]] = true
-			} else if taker := snapshot.Taker(model.Place{Plan: h.Plan, Index: i}); taker != nil {
+				continue
+			}
+			taker := snapshot.Taker(model.Place{Plan: h.Plan, Index: i})
+			if taker != nil {
 				settled[taker.Identity()] = true
 			}
 		}
@@ -86,7 +89,8 @@ func (t *Tracker) boundWithoutPlace(snapshot cache.Snapshot, holds []*model.Hold
 		}
 	}
 	bound = append(bound, t.cluster.PodsWhere(func(p *cluster.Pod) bool {
-		belongs := named[p.Name] || p.HoldRef != nil && snapshot.Hold(p.HoldRef.Hold) != nil
+		namesActiveHold := p.HoldRef != nil && snapshot.Hold(p.HoldRef.Hold) != nil
+		belongs := named[p.Name] || namesActiveHold
 		return belongs && p.Node != "" && !settled[p.Identity()]
 	})...)
 	slices.SortFunc(bound, func(a, b *cluster.Pod) int { return strings.Compare(a.Name, b.Name) })
@@ -118,14 +122,22 @@ func (t *Tracker) giveUpPlaceOfMisplacedPod(p *cluster.Pod) {
 		return
 	}
 	// A lost place is given up first, since the others are still of use to the hold's other pods.
-	lost := holdplaces.Lost(now, now.Hold(open[0].ID))
-	usable := slices.DeleteFunc(slices.Clone(open), func(place model.Place) bool { return lost[place.Index].Reason != "" })
-	unusable := slices.DeleteFunc(open, func(place model.Place) bool { return lost[place.Index].Reason == "" })
+	lost := t.lostPlaces(now, now.Hold(open[0].ID))
+	var usable, unusable []model.Place
+	for _, place := range open {
+		_, isLost := lost[place.Index]
+		if isLost {
+			unusable = append(unusable, place)
+		} else {
+			usable = append(usable, place)
+		}
+	}
 	place, found := t.pending.placeToGiveUp(slices.Concat(unusable, usable), p.Identity())
 	if !found {
 		return
 	}
-	if why, isLost := lost[place.Index]; isLost {
+	why, isLost := lost[place.Index]
+	if isLost {
 		t.pending.setLostPlace(place.Key(), &why)
 	}
 	t.grant(now.Snapshot, place, p.Pod, p.Node)

@@ -24,12 +24,14 @@ func (t *Tracker) silenceByHold() map[int64]time.Duration {
 				continue
 			}
 			place := model.Place{Plan: h.Plan, Index: i}
-			if taker := snapshot.Taker(place); taker != nil {
+			taker := snapshot.Taker(place)
+			if taker != nil {
 				// The report may be newer than the last call of SettleChangedNodes, and the grant must be saved before the hold expires.
 				t.grant(snapshot, place, taker, m.Node)
 				continue
 			}
-			if silence := t.silenceOf(node); silence > silences[h.Serial] {
+			silence := t.silenceOf(node)
+			if silence > silences[h.Serial] {
 				silences[h.Serial] = silence
 			}
 		}
@@ -40,10 +42,11 @@ func (t *Tracker) silenceByHold() map[int64]time.Duration {
 // silenceOf returns for how long nothing has told of a node's pods. It is 0 for a node
 // in a watched cluster, for a capture, and for a host that has no kubelet to start pods.
 func (t *Tracker) silenceOf(node *model.Node) time.Duration {
-	if node.Watched || node.LastSeen.IsZero() || node.Setting.NoKubelet {
+	dependsOnExporter := !node.Watched && !node.LastSeen.IsZero() && !node.Setting.NoKubelet
+	if !dependsOnExporter {
 		return 0
 	}
-	if !node.Report.Believed() {
+	if !node.Report.IsValid() {
 		return untilBelieved
 	}
 	return t.now().Sub(node.LastSeen)

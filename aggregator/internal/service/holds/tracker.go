@@ -9,6 +9,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/holdplaces"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
@@ -45,6 +46,8 @@ type Tracker struct {
 	store   TrackerStore
 	replica TrackerReplica
 	health  Health
+	// describe words the cause of a lost place, which is stored as a sentence.
+	describe func(reason.Cause) string
 
 	// placesMu lets one goroutine at a time match pods with the places of holds.
 	placesMu    sync.Mutex
@@ -53,13 +56,16 @@ type Tracker struct {
 }
 
 // NewTracker returns a tracker that follows the cluster's changes from now on.
-func NewTracker(now func() time.Time, c *cluster.Cluster, store TrackerStore, replica TrackerReplica, health Health) *Tracker {
+func NewTracker(
+	now func() time.Time, c *cluster.Cluster, store TrackerStore, replica TrackerReplica, health Health, describe func(reason.Cause) string,
+) *Tracker {
 	t := &Tracker{
 		now:         now,
 		cluster:     c,
 		store:       store,
 		replica:     replica,
 		health:      health,
+		describe:    describe,
 		pending:     newPendingChanges(),
 		grantChecks: grantChecks{from: map[model.MemberKey]time.Time{}},
 	}
@@ -153,7 +159,7 @@ func (t *Tracker) reviewHolds(ctx context.Context, leading bool) error {
 
 // noteLostPlaces queues what has changed about a hold's places since it was stored.
 func (t *Tracker) noteLostPlaces(now placement.Fleet, h *model.Hold) {
-	lost := holdplaces.Lost(now, h)
+	lost := t.lostPlaces(now, h)
 	for i, place := range lost {
 		if h.Lost[i] != place {
 			t.pending.setLostPlace(model.MemberKey{Serial: h.Serial, Index: i}, &place)
@@ -166,4 +172,14 @@ func (t *Tracker) noteLostPlaces(now placement.Fleet, h *model.Hold) {
 			t.pending.setLostPlace(model.MemberKey{Serial: h.Serial, Index: i}, nil)
 		}
 	}
+}
+
+// lostPlaces returns a hold's lost places in the form in which they are stored, by index.
+func (t *Tracker) lostPlaces(now placement.Fleet, h *model.Hold) map[int]model.LostPlace {
+	places := map[int]model.LostPlace{}
+	for i, cause := range holdplaces.Lost(now, h) {
+		member := &h.Members[i]
+		places[i] = model.LostPlace{Pod: member.Name, Node: member.Node, Reason: t.describe(cause)}
+	}
+	return places
 }

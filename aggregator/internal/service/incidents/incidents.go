@@ -9,13 +9,12 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Store has the incidents that were recorded.
 type Store interface {
-	Incident(ctx context.Context, id int64) (*headroomv1.Incident, error)
-	Incidents(ctx context.Context, filter *headroomv1.ListIncidentsRequest, below int64, limit int) ([]*headroomv1.Incident, error)
+	Incident(ctx context.Context, id int64) (*Incident, error)
+	Incidents(ctx context.Context, filter Filter, below int64, limit int) ([]*Incident, error)
 }
 
 // Health says whether the store can be used.
@@ -32,26 +31,29 @@ type Service struct {
 // New returns a service that reads from a store.
 func New(store Store, health Health) *Service { return &Service{store: store, health: health} }
 
-// ListIncidents returns a page of incidents.
-func (s *Service) ListIncidents(ctx context.Context, request *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error) {
-	if err := cmp.Or(input.CheckText("namespace", request.GetNamespace()), input.CheckText("node", request.GetNode()), s.health.CheckStore()); err != nil {
-		return nil, err
+// ListIncidents returns a page of incidents without their evidence, the newest first.
+func (s *Service) ListIncidents(ctx context.Context, filter Filter, page input.PageRequest) (_ []*Incident, nextToken string, _ error) {
+	err := cmp.Or(input.CheckText("namespace", filter.Namespace), input.CheckText("node", filter.Node), s.health.CheckStore())
+	if err != nil {
+		return nil, "", err
 	}
-	incidents, next, err := input.StoredPage(request, (*headroomv1.Incident).GetId,
-		func(below int64, limit int) ([]*headroomv1.Incident, error) {
-			return s.store.Incidents(ctx, request, below, limit)
-		})
-	return &headroomv1.ListIncidentsResponse{Incidents: incidents, NextPageToken: next}, err
+	idOf := func(incident *Incident) int64 { return incident.ID }
+	return input.StoredPage(page, idOf, func(below int64, limit int) ([]*Incident, error) {
+		return s.store.Incidents(ctx, filter, below, limit)
+	})
 }
 
 // GetIncident returns an incident with its evidence.
-func (s *Service) GetIncident(ctx context.Context, id int64) (*headroomv1.Incident, error) {
+func (s *Service) GetIncident(ctx context.Context, id int64) (*Incident, error) {
 	if err := s.health.CheckStore(); err != nil {
 		return nil, err
 	}
 	incident, err := s.store.Incident(ctx, id)
+	if err != nil {
+		return nil, service.Mark(service.ErrUnavailable, err)
+	}
 	if incident == nil {
-		return nil, cmp.Or(service.Mark(service.ErrUnavailable, err), service.Mark(service.ErrNotFound, fmt.Errorf("there is no incident %d", id)))
+		return nil, service.Mark(service.ErrNotFound, fmt.Errorf("there is no incident %d", id))
 	}
 	return incident, nil
 }

@@ -6,11 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -22,10 +19,10 @@ const (
 
 // RecorderStore commits incidents.
 type RecorderStore interface {
-	SaveIncidents(context.Context, []*headroomv1.Incident) error
+	SaveIncidents(context.Context, []*Unsaved) error
 }
 
-// Recorder is safe for concurrent use.
+// Recorder scores predictions and queues incidents for the store. It is safe for concurrent use.
 type Recorder struct {
 	now     func() time.Time
 	cluster *cluster.Cluster
@@ -39,7 +36,7 @@ type Recorder struct {
 	dropped atomic.Int64
 
 	mu      sync.Mutex
-	unsaved []*headroomv1.Incident
+	unsaved []*Unsaved
 }
 
 // NewRecorder returns a recorder that follows the cluster's pods from now on. It calls wake when there is something to save.
@@ -82,7 +79,7 @@ func (r *Recorder) queueTask(task func(context.Context)) {
 	}
 }
 
-func (r *Recorder) queueIncident(incident *headroomv1.Incident) {
+func (r *Recorder) queueIncident(incident *Unsaved) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.unsaved) < maxUnsaved {
@@ -114,36 +111,30 @@ func (r *Recorder) Save(ctx context.Context) (changed bool, _ error) {
 // Dropped returns how many pods were not scored or not recorded because a queue was full.
 func (r *Recorder) Dropped() int64 { return r.dropped.Load() }
 
-func (r *Recorder) newIncident(kind headroomv1.IncidentKind, p *cluster.Pod) *headroomv1.Incident {
-	return &headroomv1.Incident{
-		Kind:      kind,
-		Time:      timestamppb.New(r.now()),
-		Namespace: p.Namespace,
-		Pod:       p.BareName,
-		Uid:       p.ObjectUID,
-		Workload:  p.Workload,
-		Node:      p.Node,
-		Reason:    p.Reason,
-		Message:   p.Message,
-	}
+func (r *Recorder) newIncident(kind Kind, p *cluster.Pod) *Unsaved {
+	incident := &Unsaved{Incident: Describe(p)}
+	incident.Kind = kind
+	incident.Time = r.now()
+	return incident
 }
 
 // noteUnscheduled keeps why a deleted pod found no node, for whoever asks later.
 func (r *Recorder) noteUnscheduled(p *cluster.Pod) {
-	incident := r.newIncident(headroomv1.IncidentKind_INCIDENT_KIND_UNSCHEDULED, p)
-	incident.Request = &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}}
+	incident := r.newIncident(Unscheduled, p)
+	incident.Spec = p.PendingSpec
 	r.queueTask(func(ctx context.Context) {
-		incident.Advice, _ = advice.New(r.cluster).ForWaitingPod(ctx, p) // The scheduler's words are worth keeping without the advice.
+		// If no advice can be given, the scheduler's message is still worth keeping.
+		incident.Advice, _ = advice.New(r.cluster).ForWaitingPod(ctx, p)
 		r.queueIncident(incident)
 	})
 }
 
 // NoteShadowRefusal stores what the extender would have refused.
-func (r *Recorder) NoteShadowRefusal(p *cluster.Pod, message string, rejections []*headroomv1.Rejection) {
-	incident := r.newIncident(headroomv1.IncidentKind_INCIDENT_KIND_SHADOW_REFUSAL, p)
+func (r *Recorder) NoteShadowRefusal(p *cluster.Pod, message string, refused []RefusedNodes) {
+	incident := r.newIncident(ShadowRefusal, p)
 	incident.Reason = ""
 	incident.Message = message
-	incident.Request = &headroomv1.PlacementRequest{Pods: []*headroomv1.PodSpec{p.Spec}}
-	incident.Advice = &headroomv1.Advice{Rejections: rejections}
+	incident.Spec = p.PendingSpec
+	incident.RefusedNodes = refused
 	r.queueIncident(incident)
 }

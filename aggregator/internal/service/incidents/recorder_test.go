@@ -8,15 +8,14 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 type fakeStore struct {
 	err   error
-	saved []*headroomv1.Incident
+	saved []*Unsaved
 }
 
-func (f *fakeStore) SaveIncidents(_ context.Context, incidents []*headroomv1.Incident) error {
+func (f *fakeStore) SaveIncidents(_ context.Context, incidents []*Unsaved) error {
 	if f.err == nil {
 		f.saved = append(f.saved, incidents...)
 	}
@@ -42,7 +41,7 @@ func TestIncidentsWaitForTheStoreUpToALimit(t *testing.T) {
 	if len(db.saved) != maxUnsaved || r.Dropped() != 1 {
 		t.Fatalf("saved %d and dropped %d", len(db.saved), r.Dropped())
 	}
-	if got := db.saved[0].GetTime().AsTime(); !got.Equal(now) {
+	if got := db.saved[0].Time; !got.Equal(now) {
 		t.Errorf("got the time %v", got)
 	}
 }

@@ -5,9 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // maxReasons bounds a metric's labels, since the reason OutOfX names a resource.
@@ -15,19 +16,19 @@ const maxReasons = 50
 
 // Outcome is a prediction beside what the kubelet did.
 type Outcome struct {
-	// Verdict and Basis are unspecified when the binding was not seen in time.
-	Verdict  headroomv1.Verdict
-	Basis    headroomv1.Basis
+	// Verdict and Basis are zero when the binding was not seen in time.
+	Verdict  reason.Verdict
+	Basis    placement.Basis
 	Admitted bool
 }
 
 // Decided reports whether the prediction could be wrong.
 func (o Outcome) Decided() bool {
-	return o.Verdict == headroomv1.Verdict_VERDICT_FITS || o.Verdict == headroomv1.Verdict_VERDICT_NO_FIT
+	return o.Verdict == reason.Fits || o.Verdict == reason.NoFit
 }
 
 // Agreed reports whether a Decided prediction came true.
-func (o Outcome) Agreed() bool { return o.Admitted == (o.Verdict == headroomv1.Verdict_VERDICT_FITS) }
+func (o Outcome) Agreed() bool { return o.Admitted == (o.Verdict == reason.Fits) }
 
 // prediction is a node as it stood when a pod was bound to it.
 type prediction struct {
@@ -74,13 +75,13 @@ func (c *scores) countOutcome(outcome Outcome) {
 	c.outcomes[outcome]++
 }
 
-func (c *scores) countRejection(reason string) {
+func (c *scores) countRejection(kubeletReason string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.rejections[reason] == 0 && len(c.rejections) >= maxReasons {
-		reason = "Other"
+	if c.rejections[kubeletReason] == 0 && len(c.rejections) >= maxReasons {
+		kubeletReason = "Other"
 	}
-	c.rejections[reason]++
+	c.rejections[kubeletReason]++
 }
 
 // Scores returns how often each outcome has come, and each reason for a rejection.

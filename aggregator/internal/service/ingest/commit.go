@@ -12,7 +12,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/work"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -26,20 +25,20 @@ const (
 
 // Run commits the queued reports until ctx ends. Call it once.
 func (s *Service) Run(ctx context.Context) {
-	var next *Commit
+	var next *queuedReport
 	for {
 		if next == nil {
 			select {
-			case next = <-s.commits:
+			case next = <-s.queue:
 			case <-ctx.Done():
 				return
 			}
 		}
 		began := s.now()
-		var batch []*Commit
+		var batch []*queuedReport
 		batch, next = s.gather(next)
 		s.replica.WithoutReload(func() { s.commit(ctx, s.withinNodeLimit(batch)) })
-		if next == nil && len(s.commits) < maxBatch {
+		if next == nil && len(s.queue) < maxBatch {
 			work.Sleep(ctx, commitEvery-s.now().Sub(began))
 		}
 	}
@@ -47,7 +46,7 @@ func (s *Service) Run(ctx context.Context) {
 
 // gather returns a batch of next and the queued reports, with at most one report for each node. left is a report that
 // was taken from the queue and must begin the next batch.
-func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
+func (s *Service) gather(next *queuedReport) (batch []*queuedReport, left *queuedReport) {
 	nodes := map[string]bool{}
 	bytes := 0
 	for !nodes[next.entry.Name] && len(batch) < maxBatch && bytes < maxBatchBytes {
@@ -55,7 +54,7 @@ func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
 		nodes[next.entry.Name] = true
 		bytes += len(next.entry.Snapshot)
 		select {
-		case next = <-s.commits:
+		case next = <-s.queue:
 		default:
 			return batch, nil
 		}
@@ -64,83 +63,96 @@ func (s *Service) gather(next *Commit) (batch []*Commit, left *Commit) {
 }
 
 // withinNodeLimit refuses the new nodes that the fleet has no room for, before they are stored.
-func (s *Service) withinNodeLimit(batch []*Commit) []*Commit {
-	room := s.fleet.NodesUntilFull()
-	if room >= len(batch) {
+func (s *Service) withinNodeLimit(batch []*queuedReport) []*queuedReport {
+	freeSlots := s.fleet.NodesUntilFull()
+	if freeSlots >= len(batch) {
 		return batch
 	}
-	return slices.DeleteFunc(batch, func(c *Commit) bool {
-		if c.report == nil || s.fleet.Sources(c.entry.Name).Exists() {
+	return slices.DeleteFunc(batch, func(queued *queuedReport) bool {
+		if queued.report == nil || s.fleet.Sources(queued.entry.Name).Exists() {
 			return false
 		}
-		room--
-		if room < 0 {
-			c.err = cache.ErrFull
-			close(c.done)
+		freeSlots--
+		if freeSlots < 0 {
+			queued.err = cache.ErrFull
+			close(queued.done)
 		}
-		return room < 0
+		return freeSlots < 0
 	})
 }
 
-func (s *Service) commit(ctx context.Context, batch []*Commit) {
+func (s *Service) commit(ctx context.Context, batch []*queuedReport) {
 	if len(batch) == 0 {
 		return
 	}
 	entries := make([]history.Entry, len(batch))
-	for i, c := range batch {
-		entries[i] = c.entry
+	for i, queued := range batch {
+		entries[i] = queued.entry
 	}
 	limited, cancel := context.WithTimeout(ctx, dbhealth.CommitTimeout)
 	defer cancel()
 	receipts, err := s.store.Commit(limited, entries, s.retention.Bounds())
 	s.health.NoteCommit(err)
-	if err != nil && len(batch) > 1 && s.store.Ping(limited) == nil {
+	batchFailed := err != nil && len(batch) > 1
+	if batchFailed && s.store.Ping(limited) == nil {
 		// If Postgres refuses one node's report, the other reports must still be committed.
 		s.commit(ctx, batch[:len(batch)/2])
 		s.commit(ctx, batch[len(batch)/2:])
 		return
 	}
-	for i, c := range batch {
-		c.err = service.Mark(service.ErrUnavailable, err)
+	for i, queued := range batch {
+		queued.err = service.Mark(service.ErrUnavailable, err)
 		if err == nil {
-			c.overtaken = receipts[i].Current && receipts[i].Generation < s.fleet.Sources(c.entry.Name).Generation
-			c.response, c.err = s.apply(c, receipts[i])
+			queued.fleetIsAhead = receipts[i].Current && receipts[i].Generation < s.fleet.Sources(queued.entry.Name).Generation
+			queued.result, queued.err = s.apply(queued, receipts[i])
 		}
 	}
 	s.replica.PublishReports()
-	for _, c := range batch {
-		close(c.done)
+	for _, queued := range batch {
+		close(queued.done)
 	}
 }
 
+var errEpochTooHigh = service.Mark(service.ErrInvalid,
+	errors.New("position.epoch: too high, which would leave the node no later epoch; remove the exporter's epoch file"))
+
 // apply gives the fleet what the store has made of a report. The caller must publish the change.
-func (s *Service) apply(c *Commit, receipt model.Receipt) (*headroomv1.ReportResponse, error) {
+func (s *Service) apply(queued *queuedReport, receipt model.Receipt) (Result, error) {
 	if receipt.EpochTooHigh {
-		return nil, service.Mark(service.ErrInvalid, errors.New("position.epoch: too high, which would leave the node no later epoch; remove the exporter's epoch file"))
+		return Result{}, errEpochTooHigh
 	}
 	if receipt.StandIn != nil {
-		c.report = receipt.StandIn
+		queued.report = receipt.StandIn
 	}
-	response := &headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT}
-	e := &c.entry
-	if receipt.Generation > 0 {
-		response.Current = &headroomv1.Position{Epoch: receipt.Position.Epoch, Sequence: receipt.Position.Sequence}
-	}
+	result := Result{Position: receipt.Position, HasPosition: receipt.Generation > 0}
 	var err error
 	switch {
-	case e.Replayed:
-		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_RECORDED
-		if receipt.Current && receipt.Generation > s.fleet.Sources(e.Name).Generation {
-			err = s.replica.SetReport(c.report, receipt.Generation, e.Since)
+	case queued.entry.Replayed:
+		result.Outcome = Recorded
+		if receipt.Current && receipt.Generation > s.fleet.Sources(queued.entry.Name).Generation {
+			err = s.replica.SetReport(queued.report, receipt.Generation, queued.entry.Since)
 		}
-	case c.report != nil && receipt.Current:
-		err = s.replica.SetReport(c.report, receipt.Generation, e.LastSeen)
-	case receipt.Current && s.fleet.Batch().Heartbeat(e.Name, receipt.Generation, e.LastSeen):
-	case c.report != nil || receipt.Generation > 0 && e.Position.Before(receipt.Position):
-		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED
+	case queued.report == nil:
+		result.Outcome = s.applyHeartbeat(&queued.entry, receipt)
+	case receipt.Current:
+		result.Outcome = Current
+		err = s.replica.SetReport(queued.report, receipt.Generation, queued.entry.LastSeen)
 	default:
-		// The store lacks the state after a deletion or a name clash. Memory lacks it if the reply to a commit was lost.
-		response.Outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED
+		result.Outcome = Superseded
 	}
-	return response, err
+	return result, err
+}
+
+func (s *Service) applyHeartbeat(entry *history.Entry, receipt model.Receipt) Outcome {
+	if receipt.Current {
+		fleetHasState := s.fleet.Batch().Heartbeat(entry.Name, receipt.Generation, entry.LastSeen)
+		if fleetHasState {
+			return Current
+		}
+	}
+	if receipt.Generation > 0 && entry.Position.Before(receipt.Position) {
+		return Superseded
+	}
+	// The store lacks the state after a deletion or a name clash. Memory lacks it if the reply to a commit was lost.
+	return SnapshotNeeded
 }

@@ -1,4 +1,4 @@
-// Package ingest checks exporters' reports, commits them in batches, and then gives them to the fleet.
+// Package ingest commits exporters' checked reports in batches, and then gives the reports to the fleet.
 package ingest
 
 import (
@@ -10,7 +10,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Store commits reports.
@@ -46,8 +45,8 @@ type Service struct {
 	replica   Replica
 	health    Health
 	retention Retention
-	// commits has the reports that wait for a transaction.
-	commits chan *Commit
+	// queue has the reports that wait for a transaction.
+	queue chan *queuedReport
 }
 
 // New returns a service that queues reports. Run commits them.
@@ -59,47 +58,70 @@ func New(now func() time.Time, fleet *cache.Cache, store Store, replica Replica,
 		replica:   replica,
 		health:    health,
 		retention: retention,
-		commits:   make(chan *Commit, maxQueued),
+		queue:     make(chan *queuedReport, maxQueued),
 	}
 }
 
-// Commit is one report on its way to the store.
-type Commit struct {
+// Outcome says what became of a report.
+type Outcome int
+
+const (
+	// Current means that the reported state is the node's current state.
+	Current Outcome = iota + 1
+	// Recorded means that a replayed state is in history.
+	Recorded
+	// Superseded means that the store has another state, at the same position or a later one.
+	Superseded
+	// SnapshotNeeded means that a heartbeat could not be confirmed, so the exporter must send its snapshot.
+	SnapshotNeeded
+)
+
+// Result is the answer to a report.
+type Result struct {
+	Outcome Outcome
+	// Position is the position of the node's current state. It has a meaning only if HasPosition is set.
+	Position    model.Position
+	HasPosition bool
+}
+
+// queuedReport is one report on its way to the store.
+type queuedReport struct {
 	entry history.Entry
 	// report is nil in a heartbeat.
 	report *model.Report
 
-	done     chan struct{}
-	response *headroomv1.ReportResponse
-	err      error
-	// overtaken is set when the fleet has a later generation than the store gave the report.
+	// done is closed once the fields below are set.
+	done   chan struct{}
+	result Result
+	err    error
+	// fleetIsAhead is set when the fleet has a later generation than the store gave the report.
 	// Either a later report has come, or the database has lost commits.
-	overtaken bool
+	fleetIsAhead bool
 }
 
-// Submit commits a report, and only then applies and acknowledges it.
-func (s *Service) Submit(ctx context.Context, c *Commit) (*headroomv1.ReportResponse, error) {
-	at := c.entry.Position
-	if s.fleet.Sources(c.entry.Name).Deleted() && !c.entry.Replayed {
+// Submit commits an entry, and only then gives its report to the fleet and returns. report is nil for a heartbeat.
+func (s *Service) Submit(ctx context.Context, entry history.Entry, report *model.Report) (Result, error) {
+	if err := s.health.CheckStore(); err != nil {
+		return Result{}, err
+	}
+	if s.fleet.Sources(entry.Name).Deleted() && !entry.Replayed {
 		// If the Node comes back, the answer to the next heartbeat asks for the snapshot.
-		return &headroomv1.ReportResponse{
-			Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT,
-			Current: &headroomv1.Position{Epoch: at.Epoch, Sequence: at.Sequence},
-		}, nil
+		return Result{Outcome: Current, Position: entry.Position, HasPosition: true}, nil
 	}
+	queued := &queuedReport{entry: entry, report: report, done: make(chan struct{})}
 	select {
-	case s.commits <- c:
+	case s.queue <- queued:
 	default:
-		return nil, service.Mark(service.ErrOverloaded, errors.New("too many reports wait for Postgres; try again"))
+		return Result{}, service.Mark(service.ErrOverloaded, errors.New("too many reports wait for Postgres; try again"))
 	}
 	select {
-	case <-c.done:
-		if c.overtaken {
+	case <-queued.done:
+		if queued.fleetIsAhead {
 			// The report is stored. If CatchUp fails, the next round of the replica reads the change.
 			_ = s.replica.CatchUp(ctx)
 		}
-		return c.response, c.err
+		return queued.result, queued.err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return Result{}, ctx.Err()
 	}
 }

@@ -16,7 +16,8 @@ const maxTextBytes = 253
 // CheckText refuses a field's text if it is too long or has control characters.
 func CheckText(field, text string) error {
 	if len(text) > maxTextBytes || strings.ContainsFunc(text, unicode.IsControl) {
-		return service.Mark(service.ErrInvalid, fmt.Errorf("%s: %.60q must be at most %d bytes, without control characters", field, text, maxTextBytes))
+		err := fmt.Errorf("%s: %.60q must be at most %d bytes, without control characters", field, text, maxTextBytes)
+		return service.Mark(service.ErrInvalid, err)
 	}
 	return nil
 }

@@ -3,19 +3,14 @@ package nodes
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
-	"maps"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	"github.com/headroom/headroom/aggregator/internal/service/input"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Service is safe for concurrent use.
@@ -24,67 +19,51 @@ type Service struct{ cluster *cluster.Cluster }
 // New returns a service that answers from a cluster, at the time of the cluster's clock.
 func New(c *cluster.Cluster) *Service { return &Service{cluster: c} }
 
-// ListNodes returns a page of nodes. Its token is the next name, so nodes that
-// come and go between pages cause no others to be missed or repeated.
-func (s *Service) ListNodes(request *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
-	size, err := input.PageSize(request)
-	if err != nil {
-		return nil, err
-	}
-	first, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
-	if err != nil {
-		return nil, input.ErrPageToken
-	}
-	selector, err := labels.Parse(request.GetLabelSelector())
-	if err != nil {
-		return nil, service.Mark(service.ErrInvalid, fmt.Errorf("labelSelector: %w", err))
-	}
-	now := s.cluster.Now()
-	page := &headroomv1.ListNodesResponse{}
-	for node := range now.From(string(first)) {
-		if !selector.Matches(labels.Set(node.Labels)) {
-			continue
-		}
-		if len(page.Nodes) == size {
-			page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(node.Name))
-			break
-		}
-		page.Nodes = append(page.Nodes, describe(node, now.StaleBefore))
-	}
-	return page, nil
+// Query asks for one page of nodes.
+type Query struct {
+	Selector labels.Selector
+	// From is the name at which the page begins. It is empty for the first page.
+	From  string
+	Limit int
 }
 
-// GetNode returns a node with its snapshot.
-func (s *Service) GetNode(name string) (*headroomv1.Node, error) {
+// Page is some nodes, in order of name.
+type Page struct {
+	Nodes []*model.Node
+	// A node that was last heard before StaleBefore is stale.
+	StaleBefore time.Time
+	// Next is the name at which the next page begins. It is empty on the last page.
+	Next string
+}
+
+// List returns a page of nodes. Pages begin at a name, so nodes that come and go
+// between pages cause no other nodes to be missed or repeated.
+func (s *Service) List(query Query) Page {
 	now := s.cluster.Now()
-	node := now.Get(name)
+	page := Page{StaleBefore: now.StaleBefore}
+	for node := range now.From(query.From) {
+		if !query.Selector.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		if len(page.Nodes) == query.Limit {
+			page.Next = node.Name
+			break
+		}
+		page.Nodes = append(page.Nodes, node)
+	}
+	return page
+}
+
+// Get returns a node, and whether the node's report is stale.
+func (s *Service) Get(name string) (node *model.Node, stale bool, _ error) {
+	now := s.cluster.Now()
+	node = now.Get(name)
 	if node == nil {
-		return nil, cmp.Or(s.cluster.CheckSynced(), noSuchNode(name))
+		return nil, false, cmp.Or(s.cluster.CheckSynced(), noSuchNode(name))
 	}
-	described := describe(node, now.StaleBefore)
-	if node.Report == nil {
-		return described, nil
-	}
-	var err error
-	described.Snapshot, err = node.Report.Snapshot()
-	return described, err
+	return node, node.StaleAt(now.StaleBefore), nil
 }
 
 func noSuchNode(name string) error {
 	return service.Mark(service.ErrNotFound, fmt.Errorf("the fleet has no node %.253q", name))
-}
-
-func describe(node *model.Node, staleBefore time.Time) *headroomv1.Node {
-	facts := node.Facts
-	described := &headroomv1.Node{
-		Name:    node.Name,
-		Labels:  maps.Clone(facts.Labels),
-		Sample:  facts.Sample,
-		Stale:   node.StaleAt(staleBefore),
-		Summary: node.Summary(),
-	}
-	if !node.LastSeen.IsZero() {
-		described.LastSeen = timestamppb.New(node.LastSeen)
-	}
-	return described
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // RemoverStore deletes a node's stored report.
@@ -43,12 +42,18 @@ type Remover struct {
 }
 
 // NewRemover returns a remover for the nodes of a cluster.
-func NewRemover(now func() time.Time, c *cluster.Cluster, store RemoverStore, replica Replica, health Health, retention Retention) *Remover {
+func NewRemover(
+	now func() time.Time, c *cluster.Cluster, store RemoverStore, replica Replica, health Health, retention Retention,
+) *Remover {
 	return &Remover{now: now, cluster: c, store: store, replica: replica, health: health, retention: retention}
 }
 
+// RecentlyHeard warns that a deleted node's exporter may still run. Its next report would bring the node back.
+type RecentlyHeard struct{ Ago time.Duration }
+
 // DeleteReportedNode takes a node that an exporter reported out of the fleet, on every replica.
-func (r *Remover) DeleteReportedNode(ctx context.Context, name string) (*headroomv1.DeleteNodeResponse, error) {
+// The warning is nil if the node was stale.
+func (r *Remover) DeleteReportedNode(ctx context.Context, name string) (warning *RecentlyHeard, _ error) {
 	if err := r.checkDeletable(name); err != nil {
 		return nil, err
 	}
@@ -61,13 +66,11 @@ func (r *Remover) DeleteReportedNode(ctx context.Context, name string) (*headroo
 	if !found {
 		return nil, noSuchNode(name)
 	}
-	response := &headroomv1.DeleteNodeResponse{Name: name}
-	if silence := r.now().Sub(lastSeen); silence < r.cluster.StaleAfter() {
-		response.Warnings = []string{fmt.Sprintf(
-			"the exporter of %s was heard %v ago; unless it has been stopped, the node comes back with its next report",
-			name, max(0, silence).Round(time.Second))}
+	silence := r.now().Sub(lastSeen)
+	if silence >= r.cluster.StaleAfter() {
+		return nil, nil
 	}
-	return response, nil
+	return &RecentlyHeard{Ago: max(0, silence)}, nil
 }
 
 // checkDeletable refuses a node that something other than an exporter keeps in the fleet.
@@ -83,12 +86,14 @@ func (r *Remover) checkDeletable(name string) error {
 	}
 	sources := r.cluster.Fleet.Sources(name)
 	if sources.NodeObject != nil && sources.NodeObject.Watched {
-		return service.Mark(service.ErrRefused, fmt.Errorf("the watched cluster has the Node %s, and the node leaves when that is deleted: kubectl delete node %[1]s", name))
+		return service.Mark(service.ErrRefused,
+			fmt.Errorf("the watched cluster has the Node %s, and the node leaves when that is deleted: kubectl delete node %[1]s", name))
 	}
 	captured := sources.Report != nil && sources.Generation == 0
 	sources.Report = nil
 	if captured || sources.Exists() {
-		return service.Mark(service.ErrRefused, fmt.Errorf("the node %s comes from the server's --from files or samples; restart the server without it", name))
+		return service.Mark(service.ErrRefused,
+			fmt.Errorf("the node %s comes from the server's --from files or samples; restart the server without it", name))
 	}
 	return nil
 }

@@ -40,7 +40,8 @@ type Retirer struct {
 func NewRetirer(now func() time.Time, c *cluster.Cluster, store RetirerStore, retention Retention, wake func()) *Retirer {
 	r := &Retirer{now: now, cluster: c, store: store, retention: retention, wake: wake, unsaved: map[string]int64{}}
 	c.Events.NodeDeleting.Subscribe(func(name string) {
-		if generation := c.Fleet.Sources(name).Generation; generation > 0 {
+		generation := c.Fleet.Sources(name).Generation
+		if generation > 0 {
 			r.queue(name, generation)
 		}
 	})
@@ -107,7 +108,7 @@ func (n *silentNodes) forget(ctx context.Context) error {
 	earlier := n.noticed
 	n.noticed = map[string]time.Time{}
 	now := n.cluster.Now()
-	knowsFleet := now.Partial == nil && now.Lost == "" && n.storeFault() == nil
+	knowsFleet := now.Partial == nil && now.Lost == nil && n.storeFault() == nil
 	if !knowsFleet {
 		return nil
 	}

@@ -14,21 +14,23 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// clockSlack is how far ahead a caller's now may be.
-const clockSlack = time.Minute
+// ClockSlack is how far ahead of the aggregator's clock a caller's clock may be.
+const ClockSlack = time.Minute
 
 // Store has the history of the fleet.
 type Store interface {
 	Earliest(context.Context) (time.Time, error)
 	LoadDefinitions(ctx context.Context, at time.Time, each func(*model.Definition, error)) error
-	Intervals(ctx context.Context, start, end time.Time, only string, staleAfter time.Duration,
-		each func(node string, intervals []*history.Interval) error) error
-	Allocations(ctx context.Context, filter *headroomv1.ListAllocationsRequest, since, until time.Time,
-		after history.Interval, limit int) ([]*history.Interval, error)
+	Allocations(context.Context, history.AllocationQuery) ([]*history.Interval, error)
+}
+
+// Replayer applies a period of the stored history to a fleet.
+type Replayer interface {
+	Replay(ctx context.Context, request history.Replay, staleAfter time.Duration, into cache.Writer) error
 }
 
 // Health says whether the store can be used.
@@ -43,23 +45,23 @@ type Retention interface {
 
 // Service is safe for concurrent use.
 type Service struct {
-	now        func() time.Time
-	cluster    *cluster.Cluster
-	store      Store
-	health     Health
-	retention  Retention
-	readObject history.ObjectReader
+	now       func() time.Time
+	cluster   *cluster.Cluster
+	store     Store
+	replayer  Replayer
+	health    Health
+	retention Retention
 }
 
-// New returns a service for the history of a cluster. readObject reads the Kubernetes objects that history has stored.
-func New(now func() time.Time, c *cluster.Cluster, store Store, health Health, retention Retention, readObject history.ObjectReader) *Service {
+// New returns a service for the history of a cluster.
+func New(now func() time.Time, c *cluster.Cluster, store Store, replayer Replayer, health Health, retention Retention) *Service {
 	return &Service{
-		now:        now,
-		cluster:    c,
-		store:      store,
-		health:     health,
-		retention:  retention,
-		readObject: readObject,
+		now:       now,
+		cluster:   c,
+		store:     store,
+		replayer:  replayer,
+		health:    health,
+		retention: retention,
 	}
 }
 
@@ -71,23 +73,33 @@ func (s *Service) detailTime(ctx context.Context, field, text string) (time.Time
 	switch {
 	case err != nil:
 		return t, err
-	case t.After(now.Add(clockSlack)):
+	case t.After(now.Add(ClockSlack)):
 		return t, service.Mark(service.ErrInvalid, fmt.Errorf("%s: %s has not come yet", field, input.Stamp(t)))
 	case t.After(now):
 		t = now
 	}
 	earliest, err := s.store.Earliest(ctx)
-	switch oldest := s.retention.Bounds().Oldest; {
-	case err != nil:
+	if err != nil {
 		return t, service.Mark(service.ErrUnavailable, err)
-	case earliest.IsZero():
-		return t, service.Mark(service.ErrRefused, errors.New("there is no history yet: it comes from exporters and a watched cluster, not from captures"))
-	case t.Before(oldest) && earliest.Before(oldest):
-		return t, service.Mark(service.ErrRefused, fmt.Errorf("%s: detail is kept only from %s on; series and reports reach further", field, input.Stamp(oldest.Add(time.Second))))
-	case t.Before(earliest):
-		return t, service.Mark(service.ErrRefused, fmt.Errorf("%s: history begins at %s", field, input.Stamp(earliest.Add(time.Second-time.Microsecond))))
 	}
-	return t, nil
+	oldest := s.retention.Bounds().Oldest
+	switch {
+	case earliest.IsZero():
+		err = errors.New("there is no history yet: it comes from exporters and a watched cluster, not from captures")
+	case t.Before(oldest) && earliest.Before(oldest):
+		err = fmt.Errorf("%s: detail is kept only from %s on; series and reports reach further", field, input.Stamp(oldest.Add(time.Second)))
+	case t.Before(earliest):
+		err = fmt.Errorf("%s: history begins at %s", field, input.Stamp(earliest.Add(time.Second-time.Microsecond)))
+	}
+	return t, service.Mark(service.ErrRefused, err)
+}
+
+// checkPeriod refuses a period that ends before it begins.
+func checkPeriod(since, until time.Time) error {
+	if until.Before(since) {
+		return service.Mark(service.ErrInvalid, fmt.Errorf("since: %s is after until, %s", input.Stamp(since), input.Stamp(until)))
+	}
+	return nil
 }
 
 // At returns the cluster as it stood at a time, with its clock stopped there. Unless only is empty, the cluster has
@@ -98,41 +110,44 @@ func (s *Service) At(ctx context.Context, text, only string) (*cluster.Cluster, 
 	if err != nil {
 		return nil, err
 	}
-	return s.Replay(ctx, only, history.Replay{Start: t, End: t})
+	return s.Replay(ctx, history.Replay{Node: only, Start: t, End: t})
 }
 
-// Replay runs r on a new fleet and the stored history, and returns the cluster as it stood at r's end.
-func (s *Service) Replay(ctx context.Context, only string, r history.Replay) (*cluster.Cluster, error) {
-	then := cluster.New(func() time.Time { return r.End }, s.cluster.StaleAfter())
+// Replay applies a period of history to a new fleet, and returns the cluster as it stood at the period's end.
+func (s *Service) Replay(ctx context.Context, request history.Replay) (*cluster.Cluster, error) {
+	then := cluster.New(func() time.Time { return request.End }, s.cluster.StaleAfter())
 	batch := then.Fleet.Batch()
 	defer batch.Publish()
-	err := s.store.LoadDefinitions(ctx, r.End, func(d *model.Definition, unreadable error) {
-		if unreadable == nil {
-			batch.Define(d)
-		}
-	})
-	// Files have no history, and stand for all time.
-	for _, d := range s.cluster.Fleet.Snapshot().Definitions {
-		if d.Source == model.SourceFile && err == nil {
-			_, err = s.readObject(d.Manifest, batch)
-		}
+	if err := s.loadDefinitions(ctx, request.End, batch); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, service.Mark(service.ErrUnavailable, err)
+	if err := s.replayer.Replay(ctx, request, s.cluster.StaleAfter(), batch); err != nil {
+		return nil, err
 	}
-	r.Bounds = s.retention.Bounds()
-	r.Fleet = batch
-	r.ReadObject = s.readObject
-	var unreadable error
-	err = s.store.Intervals(ctx, r.Start, r.End, only, s.cluster.StaleAfter(), func(node string, intervals []*history.Interval) error {
-		unreadable = r.Node(node, intervals)
-		return unreadable
-	})
-	if err != nil {
-		return nil, cmp.Or(unreadable, service.Mark(service.ErrUnavailable, err))
-	}
-	if slices.ContainsFunc(then.Fleet.Names(), func(name string) bool { return then.Fleet.Sources(name).NodeObject != nil }) {
-		then.SetFeed(cluster.Feed{Kind: "Nodes", Synced: true})
+	hasNodeObject := func(name string) bool { return then.Fleet.Sources(name).NodeObject != nil }
+	if slices.ContainsFunc(then.Fleet.Names(), hasNodeObject) {
+		then.SetWatchState(cluster.WatchState{Kind: "Nodes", Synced: true})
 	}
 	return then, nil
+}
+
+// loadDefinitions gives a fleet the classes, pools and topologies that were defined at a time.
+func (s *Service) loadDefinitions(ctx context.Context, at time.Time, into cache.Writer) error {
+	err := s.store.LoadDefinitions(ctx, at, func(definition *model.Definition, unreadable error) {
+		if unreadable == nil {
+			into.Define(definition)
+		}
+	})
+	if err != nil {
+		return service.Mark(service.ErrUnavailable, err)
+	}
+	// Files have no history, so their definitions stand for all time, as if the watched cluster had always had them.
+	for _, definition := range s.cluster.Fleet.Snapshot().Definitions {
+		if definition.Source == model.SourceFile {
+			recorded := *definition
+			recorded.Source = model.SourceKubernetes
+			into.Define(&recorded)
+		}
+	}
+	return nil
 }

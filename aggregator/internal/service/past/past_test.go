@@ -3,47 +3,138 @@ package past
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/servicetest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	"github.com/headroom/headroom/aggregator/internal/service/servicetest"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
-// fakeStore has an empty history that begins at a time.
-type fakeStore struct {
-	Store
-	earliest time.Time
+func clock() time.Time { return scenario.Now }
+
+func clusterOf(now func() time.Time, members ...scenario.NodeBuilder) *cluster.Cluster {
+	c := cluster.New(now, time.Minute)
+	for _, node := range members {
+		node.AddTo(c.Fleet.Writer)
+	}
+	return c
 }
 
-func (f fakeStore) Earliest(context.Context) (time.Time, error) { return f.earliest, nil }
+func ago(hours int) time.Time { return scenario.Now.Add(-time.Duration(hours) * time.Hour) }
 
-func (fakeStore) LoadDefinitions(context.Context, time.Time, func(*model.Definition, error)) error {
+// fakeHistory is the store, the replayer and the retention.
+type fakeHistory struct {
+	earliest, oldest time.Time
+	// fleets has the nodes of each time.
+	fleets      map[time.Time][]string
+	definitions []*model.Definition
+	allocations []*history.Interval
+	err         error
+}
+
+func (f fakeHistory) Earliest(context.Context) (time.Time, error) { return f.earliest, f.err }
+func (f fakeHistory) Bounds() history.Bounds                      { return history.Bounds{Oldest: f.oldest} }
+
+func (f fakeHistory) LoadDefinitions(_ context.Context, _ time.Time, each func(*model.Definition, error)) error {
+	for _, definition := range f.definitions {
+		each(definition, nil)
+	}
+	each(poolFrom("unreadable", model.SourceAPI), errors.New("unreadable"))
+	return f.err
+}
+
+func (f fakeHistory) Allocations(_ context.Context, query history.AllocationQuery) ([]*history.Interval, error) {
+	return f.allocations[:min(query.Limit, len(f.allocations))], f.err
+}
+
+func (f fakeHistory) Replay(_ context.Context, request history.Replay, _ time.Duration, into cache.Writer) error {
+	for _, name := range f.fleets[request.End] {
+		if request.Node == "" || request.Node == name {
+			scenario.Node(name).AddTo(into)
+		}
+	}
 	return nil
 }
 
-func (fakeStore) Intervals(context.Context, time.Time, time.Time, string, time.Duration, func(string, []*history.Interval) error) error {
-	return nil
+func (f fakeHistory) serve(members ...scenario.NodeBuilder) *Service {
+	return New(clock, clusterOf(clock, members...), f, f, servicetest.Healthy{}, f)
 }
 
-func TestPastClusterHasItsClockStoppedWithinHistory(t *testing.T) {
-	now := time.Date(2020, 1, 1, 12, 0, 0, 0, time.UTC)
-	clock := func() time.Time { return now }
-	db := fakeStore{earliest: now.Add(-2 * time.Hour)}
-	s := New(clock, cluster.New(clock, time.Minute), db, servicetest.Healthy{}, servicetest.Healthy{}, nil)
+func poolFrom(name, source string) *model.Definition {
+	return &model.Definition{Ref: model.Ref{Kind: model.ResourcePool, Name: name}, Source: source, Manifest: []byte("{}")}
+}
+
+func TestPastClusterHasTheNodesDefinitionsAndClockOfItsTime(t *testing.T) {
+	s := fakeHistory{
+		earliest:    ago(2),
+		fleets:      map[time.Time][]string{ago(1): {"a"}},
+		definitions: []*model.Definition{poolFrom("stored", model.SourceAPI)},
+	}.serve(scenario.Node("b"))
+	s.cluster.Fleet.Define(poolFrom("file", model.SourceFile), poolFrom("later", model.SourceKubernetes))
 	then, err := s.At(t.Context(), "1h ago", "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := then.Now().StaleBefore, now.Add(-time.Hour-time.Minute); !got.Equal(want) {
-		t.Errorf("nodes are stale before %v, want %v", got, want)
+	fleet := then.Now()
+	var pools []string
+	for _, definition := range fleet.Definitions {
+		pools = append(pools, definition.Name)
 	}
-	for text, want := range map[string]error{"3h ago": service.ErrRefused, "2020-01-02T00:00:00Z": service.ErrInvalid} {
-		if _, err := s.At(t.Context(), text, ""); !errors.Is(err, want) {
-			t.Errorf("%s: got %v, want %v", text, err, want)
+	diff := cmp.Diff([]string{"a"}, then.Fleet.Names()) + cmp.Diff([]string{"file", "stored"}, pools) +
+		cmp.Diff(ago(1).Add(-time.Minute), fleet.StaleBefore) + cmp.Diff(true, fleet.Watching)
+	if diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTimesThatCannotBeRebuilt(t *testing.T) {
+	for _, test := range []struct {
+		history fakeHistory
+		at      string
+		kind    error
+		text    string
+	}{
+		{fakeHistory{earliest: ago(2)}, "3h ago", service.ErrRefused, "at: history begins at 2026-01-01T10:00:00Z"},
+		{fakeHistory{earliest: ago(2)}, "2026-01-01T12:01:01Z", service.ErrInvalid, "at: 2026-01-01T12:01:01Z has not come yet"},
+		{fakeHistory{earliest: ago(9), oldest: ago(2)}, "3h ago", service.ErrRefused, "at: detail is kept only from 2026-01-01T10:00:01Z on"},
+		{fakeHistory{}, "3h ago", service.ErrRefused, "there is no history yet"},
+		{fakeHistory{err: errors.New("away")}, "3h ago", service.ErrUnavailable, "away"},
+	} {
+		_, err := test.history.serve().At(t.Context(), test.at, "")
+		if !errors.Is(err, test.kind) || !strings.HasPrefix(err.Error(), test.text) {
+			t.Errorf("got %v, want %v: %s", err, test.kind, test.text)
+		}
+	}
+}
+
+func TestCompare(t *testing.T) {
+	s := fakeHistory{earliest: ago(9), fleets: map[time.Time][]string{ago(2): {"c", "b"}, ago(0): {"b", "a"}}}.serve()
+	// A time within the clock slack is the present.
+	got, err := s.Compare(t.Context(), "2h ago", "2026-01-01T12:00:30Z", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"a", "b", "c"}, got.Names) + cmp.Diff([]time.Time{ago(2), ago(0)}, []time.Time{got.Since, got.Until}); diff != "" {
+		t.Error(diff)
+	}
+	if got.Before.Get("c") == nil || got.After.Get("a") == nil {
+		t.Error("the two fleets are not those of the two times")
+	}
+	for arguments, want := range map[[3]string]error{
+		{"", "", ""}:             service.ErrInvalid,
+		{"1h ago", "2h ago", ""}: service.ErrInvalid,
+		{"2h ago", "", "other"}:  service.ErrNotFound,
+	} {
+		if _, err := s.Compare(t.Context(), arguments[0], arguments[1], arguments[2]); !errors.Is(err, want) {
+			t.Errorf("%q: got %v, want %v", arguments, err, want)
 		}
 	}
 }

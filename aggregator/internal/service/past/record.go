@@ -14,7 +14,7 @@ const recordEvery = time.Second
 
 // ClusterStore keeps the history of the watched cluster.
 type ClusterStore interface {
-	RecordCluster(ctx context.Context, parts map[string]history.Parts, whole bool, staleAfter time.Duration) (recorded bool, _ error)
+	RecordCluster(ctx context.Context, nodes map[string]history.WatchedNode, whole bool, staleAfter time.Duration) (recorded bool, _ error)
 }
 
 // RecordCluster stores the changes to the watched cluster until ctx ends. Only the leader runs it.
@@ -38,14 +38,15 @@ func (r *recording) record(ctx context.Context) error {
 	if nothingToRecord || !r.cluster.IsCurrent() {
 		return nil
 	}
-	parts := r.cluster.TakeChangedParts(r.whole)
+	nodes := r.cluster.TakeChangedNodes(r.whole)
 	recordedLately := r.now().Sub(r.last) < r.cluster.StaleAfter()/4
-	if len(parts) == 0 && !r.whole && recordedLately {
+	unchanged := len(nodes) == 0 && !r.whole
+	if unchanged && recordedLately {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, work.MaxTime)
 	defer cancel()
-	recorded, err := r.store.RecordCluster(ctx, parts, r.whole, r.cluster.StaleAfter())
+	recorded, err := r.store.RecordCluster(ctx, nodes, r.whole, r.cluster.StaleAfter())
 	r.whole = !recorded
 	r.last = r.now()
 	return err

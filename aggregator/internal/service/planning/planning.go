@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Service is safe for concurrent use.
@@ -23,41 +24,42 @@ func New(c *cluster.Cluster) *Service { return &Service{cluster: c} }
 // plan runs a search within the time limit, and marks bad input as such.
 func plan[T any](ctx context.Context, search func(context.Context) (T, error)) (T, error) {
 	answer, err := work.Bounded(ctx, search)
-	if errors.Is(err, capacity.ErrBadInput) {
+	if errors.Is(err, whatif.ErrBadInput) {
 		err = service.Mark(service.ErrInvalid, err)
 	}
 	return answer, err
 }
 
-// WhatIf says what a scenario would change. The scenario's workload must be nil or have passed manifest.Check.
-func (s *Service) WhatIf(ctx context.Context, scenario *headroomv1.Scenario) (*headroomv1.Outcome, error) {
-	now := advice.FleetFor(s.cluster, scenario.GetWorkload())
+// WhatIf says what a scenario would change.
+func (s *Service) WhatIf(ctx context.Context, scenario whatif.Scenario) (*whatif.Outcome, error) {
+	now := advice.FleetFor(s.cluster, scenario.Query.Workload)
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
-	return plan(ctx, func(ctx context.Context) (*headroomv1.Outcome, error) { return capacity.WhatIf(ctx, now, scenario) })
+	return plan(ctx, func(ctx context.Context) (*whatif.Outcome, error) { return whatif.Apply(ctx, now, scenario) })
 }
 
-// MakeRoom says which pods to move so that a workload fits. The workload must have passed manifest.Check.
-func (s *Service) MakeRoom(ctx context.Context, request *headroomv1.MakeRoomRequest) (*headroomv1.MovePlan, error) {
-	if request.GetRequest().GetOptions().GetAt() != "" {
-		return nil, service.Mark(service.ErrInvalid, errors.New("options.at: room can be made only now"))
-	}
-	now := advice.FleetFor(s.cluster, request.GetRequest())
+// MakeRoom says which pods to move so that a workload fits. maxMoves is 0 for the default.
+func (s *Service) MakeRoom(ctx context.Context, query placement.Query, maxMoves int) (*whatif.MovePlan, error) {
+	now := advice.FleetFor(s.cluster, query.Workload)
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
-	for _, f := range s.cluster.Feeds() {
-		if f.Kind == cluster.BudgetsFeed && f.Fault != "" {
-			return nil, service.Mark(service.ErrUnavailable, fmt.Errorf("no pod is moved while the disruption budgets are unknown: %s", f.Trouble()))
+	for _, watch := range s.cluster.WatchStates() {
+		if watch.Kind == cluster.BudgetsKind && watch.Fault != "" {
+			err := fmt.Errorf("no pod is moved while the disruption budgets are unknown: %w", watch.Err())
+			return nil, service.Mark(service.ErrUnavailable, err)
 		}
 	}
 	budgetsOf, hasBudgets := s.cluster.Budgets()
-	moves, err := plan(ctx, func(ctx context.Context) (*headroomv1.MovePlan, error) {
-		return capacity.MakeRoom(ctx, now, request, budgetsOf)
+	found, err := plan(ctx, func(ctx context.Context) (*whatif.MovePlan, error) {
+		return whatif.MakeRoom(ctx, now, query, maxMoves, budgetsOf)
 	})
-	if len(moves.GetMoves()) > 0 && !hasBudgets && !now.Watching {
-		moves.Warnings = append(moves.Warnings, "no disruption budgets were given; if the cluster has any, add 'kubectl get pdb -A -o json'")
+	if err != nil {
+		return nil, err
 	}
-	return moves, err
+	if len(found.Moves) > 0 && !hasBudgets && !now.Watching {
+		found.Warnings = append(found.Warnings, reason.NoBudgetsGiven{})
+	}
+	return found, nil
 }

@@ -5,16 +5,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/servicetest"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
-	"github.com/headroom/headroom/aggregator/internal/service/servicetest"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 func TestNoPodIsMovedWhileDisruptionBudgetsAreUnknown(t *testing.T) {
 	c := servicetest.Cluster(t)
-	c.SetFeed(cluster.Feed{Kind: cluster.BudgetsFeed, Optional: true, Fault: "forbidden"})
-	_, err := New(c).MakeRoom(t.Context(), &headroomv1.MakeRoomRequest{Request: servicetest.Request(1)})
+	c.SetWatchState(cluster.WatchState{Kind: cluster.BudgetsKind, Optional: true, Fault: "forbidden"})
+	_, err := New(c).MakeRoom(t.Context(), servicetest.Query(1), 0)
 	if !errors.Is(err, service.ErrUnavailable) || !strings.Contains(err.Error(), "disruption budgets are unknown") {
 		t.Errorf("got %v", err)
 	}

@@ -29,10 +29,12 @@ func (r *Replica) followHeartbeats(ctx context.Context) error {
 
 // applyLastSeen gives the fleet a stored heartbeat that is newer than its own. The caller must publish the change.
 func (r *Replica) applyLastSeen(stored model.Record) {
-	if limit, _ := r.retention.Bounds().FutureLimit(r.now()); stored.LastSeen.After(limit) {
+	limit, _ := r.retention.Bounds().FutureLimit(r.now())
+	if stored.LastSeen.After(limit) {
 		return
 	}
-	if known := r.cluster.Fleet.Sources(stored.Name); known.Generation == stored.Generation && stored.LastSeen.After(known.LastSeen) {
+	known := r.cluster.Fleet.Sources(stored.Name)
+	if known.Generation == stored.Generation && stored.LastSeen.After(known.LastSeen) {
 		r.cluster.Fleet.Batch().Heartbeat(stored.Name, stored.Generation, stored.LastSeen)
 	}
 }
@@ -40,7 +42,8 @@ func (r *Replica) applyLastSeen(stored model.Record) {
 // wants reports whether the fleet needs a stored node's snapshot. first is set for the first reading of the store.
 func (r *Replica) wants(stored model.Record, first bool) bool {
 	known := r.cluster.Fleet.Sources(stored.Name)
-	if first && known.Report != nil && !stored.Deleted {
+	hiddenByCapture := first && known.Report != nil && !stored.Deleted
+	if hiddenByCapture {
 		r.log.Warn("serving a capture in place of the stored node, until its exporter reports", "node", stored.Name)
 		return false
 	}
@@ -48,16 +51,17 @@ func (r *Replica) wants(stored model.Record, first bool) bool {
 	if known.Report == nil && !stored.Deleted {
 		return stored.Generation >= known.Generation
 	}
-	return stored.Generation > known.Generation && (!stored.Deleted || known.Generation > 0)
+	nothingToDelete := stored.Deleted && known.Generation == 0
+	return stored.Generation > known.Generation && !nothingToDelete
 }
 
 // takeNode applies a stored node. It leaves out a node that cannot be read, so that the other nodes still load.
-func (r *Replica) takeNode(stored model.Record) {
+func (r *Replica) takeNode(stored model.Record, report *model.Report, unreadable error) {
 	if stored.Deleted {
 		r.cluster.Fleet.Batch().DropReport(stored.Name, stored.Generation)
 		return
 	}
-	report, err := model.DecodeReport(stored.Snapshot)
+	err := unreadable
 	if err == nil {
 		err = r.SetReport(report, stored.Generation, stored.LastSeen)
 	}

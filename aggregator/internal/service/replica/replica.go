@@ -135,7 +135,8 @@ func (r *Replica) readChanges(ctx context.Context, p *position) error {
 // applyChanges gives the fleet the holds of a reading, and moves the cursor past that reading.
 func (r *Replica) applyChanges(p *position, changes model.Changes) {
 	p.cursor = changes.Cursor
-	if changes.Whole || len(changes.Holds)+len(changes.Grants)+len(changes.Generations) > 0 {
+	changedRecords := len(changes.Holds) + len(changes.Grants) + len(changes.Generations)
+	if changes.Whole || changedRecords > 0 {
 		r.cluster.Fleet.SetHolds(changes)
 		for _, h := range changes.Holds {
 			for _, m := range h.Members {

@@ -78,7 +78,8 @@ func (r *Replica) Run(ctx context.Context, health Health, round Round) {
 			round.Tidy()
 			tidied = r.now()
 		}
-		if ctx.Err() == nil && (ticked || err != nil) {
+		worthNoting := ticked || err != nil
+		if worthNoting && ctx.Err() == nil {
 			health.NoteRound(ctx, err)
 		}
 	}
@@ -89,7 +90,8 @@ func (r *Replica) saveAndRead(ctx context.Context, round Round, ticked bool) err
 	defer cancel()
 	changed, err := round.save(ctx)
 	outdated := r.outdated.Swap(false)
-	if outdated || ticked || changed {
+	mustRead := outdated || ticked || changed
+	if mustRead {
 		err = errors.Join(err, r.CatchUp(ctx))
 	}
 	return err

@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,100 +8,138 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/when"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
-	defaultPoints = 10_000
-	maxPoints     = 100_000
-	maxFilters    = 1000
+	defaultSeriesPeriod = 7 * when.Day
+	defaultPoints       = 10_000
+	maxPoints           = 100_000
+	maxFilters          = 1000
 )
 
+// SeriesRequest asks for time series. Each field may be empty.
+type SeriesRequest struct {
+	// The times are text, since a time such as "7d ago" depends on the service's clock.
+	Since, Until string
+	// GroupBy is "namespace", a group label, or a level of the first topology. It is empty for the whole fleet.
+	GroupBy string
+	// Resources and Groups select series. An empty list selects all series.
+	Resources, Groups []string
+	Step              time.Duration
+}
+
+// Series has the points of some time series.
+type Series struct {
+	// Rows has a row for each point, in order of resource, group and time.
+	Rows []capacity.Row
+	Step time.Duration
+	// PendingHours counts the hours whose rollups are still to be made or corrected.
+	PendingHours int
+	// Sample is set if the fleet has a made-up node.
+	Sample bool
+}
+
 // GetSeries returns time series. It lengthens their step until the points are few enough.
-func (s *Service) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRequest) (*headroomv1.GetSeriesResponse, error) {
+func (s *Service) GetSeries(ctx context.Context, request SeriesRequest) (*Series, error) {
 	snapshot := s.cluster.Fleet.Snapshot()
-	p, err := periodOf(s.now(), "", request.GetSince(), request.GetUntil(), s.now(), 7*when.Day)
+	now := s.now()
+	period, err := requestedPeriod(request.Since, request.Until).parse(now, now, defaultSeriesPeriod)
 	if err != nil {
 		return nil, err
 	}
-	q, err := s.seriesQuery(request, p, snapshot)
-	err = cmp.Or(err, s.health.CheckStore())
+	query, err := s.seriesQuery(request, period, snapshot)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.health.CheckStore(); err != nil {
 		return nil, err
 	}
 	// Pending hours are counted first. Otherwise an hour that is corrected after it was read would be reported as final.
-	pending, err := s.store.PendingHours(ctx, p.since, p.until)
+	pending, err := s.store.PendingHours(ctx, period.Since, period.Until)
 	if err != nil {
 		return nil, service.Mark(service.ErrUnavailable, err)
 	}
-	count, err := s.store.CountSeries(ctx, q)
-	if err != nil {
-		return nil, service.Mark(service.ErrUnavailable, err)
-	}
-	var rows []capacity.Row
-	for asked := q.Step; ; count *= 2 {
-		q.Step = max(asked, p.stepFor(q.Limit/max(1, count)))
-		if asked == 0 {
-			q.Step = p.stepFor(defaultPoints / max(1, count))
-		}
-		rows, err = s.seriesRows(ctx, q)
-		if !errors.Is(err, errTooManyPoints) || q.Step >= p.length() {
-			break
-		}
-		count = max(1, count)
-	}
+	rows, step, err := s.readWithinPointLimit(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	err = s.checkSeriesNames(ctx, request, q.Scope, rows, snapshot)
-	if err != nil {
+	if err := s.checkSeriesNames(ctx, request, query.Scope, rows, snapshot); err != nil {
 		return nil, err
 	}
-	return &headroomv1.GetSeriesResponse{
-		Series:       capacity.Series(rows, q.Step),
-		Step:         durationpb.New(q.Step),
-		PendingHours: int32(pending),
-		Sample:       isSample(snapshot),
+	return &Series{Rows: rows, Step: step, PendingHours: pending, Sample: isSample(snapshot)}, nil
+}
+
+// readWithinPointLimit reads a query's rows, and returns the step that it used. The query's own step may be zero or too short.
+func (s *Service) readWithinPointLimit(ctx context.Context, query capacity.Query) ([]capacity.Row, time.Duration, error) {
+	seriesCount, err := s.store.CountSeries(ctx, query)
+	if err != nil {
+		return nil, 0, service.Mark(service.ErrUnavailable, err)
+	}
+	seriesCount = max(1, seriesCount)
+	period := Period{Since: query.Since, Until: query.Until}
+	requestedStep := query.Step
+	points := maxPoints
+	if requestedStep == 0 {
+		points = defaultPoints
+	}
+	for {
+		query.Step = max(requestedStep, period.stepFor(points/seriesCount))
+		rows, err := s.readRows(ctx, query)
+		if !errors.Is(err, errTooManyPoints) || query.Step >= period.length() {
+			return rows, query.Step, err
+		}
+		// The store counts the series of the latest hour only, and earlier hours can have more.
+		seriesCount *= 2
+	}
+}
+
+// seriesQuery checks a request, and returns its query. The query's step is the requested one, rounded up to hours.
+func (s *Service) seriesQuery(request SeriesRequest, period Period, snapshot cache.Snapshot) (capacity.Query, error) {
+	scope := s.scopeOf(request.GroupBy, snapshot)
+	var problem error
+	switch {
+	case request.Step < 0:
+		problem = errors.New("step: negative")
+	case len(request.Resources)+len(request.Groups) > maxFilters:
+		problem = fmt.Errorf("resources and groups: past the limit of %d", maxFilters)
+	case scope == capacity.ScopeFleet && len(request.Groups) > 0:
+		problem = errors.New("groups: needs groupBy, which says what they are groups of")
+	case scope == "":
+		choices := strings.Join(s.seriesGroupings(snapshot), ", ")
+		problem = fmt.Errorf("groupBy: %.253q is not one of %s; 'headroom serve --group-label' adds a label", request.GroupBy, choices)
+	}
+	if problem != nil {
+		return capacity.Query{}, service.Mark(service.ErrInvalid, problem)
+	}
+	for _, name := range slices.Concat(request.Resources, request.Groups) {
+		if err := input.CheckText("resources and groups", name); err != nil {
+			return capacity.Query{}, err
+		}
+	}
+	var resources []string
+	for _, name := range request.Resources {
+		resources = append(resources, capacity.Spellings(name)...)
+	}
+	step := min(request.Step, period.length())
+	return capacity.Query{
+		Scope:     scope,
+		Since:     period.Since,
+		Until:     period.Until,
+		Resources: resources,
+		Names:     request.Groups,
+		Step:      (step + time.Hour - 1).Truncate(time.Hour),
+		Figures:   capacity.PointFigures,
+		Limit:     maxPoints,
 	}, nil
 }
 
-func (s *Service) seriesQuery(request *headroomv1.GetSeriesRequest, p period, snapshot cache.Snapshot) (capacity.Query, error) {
-	step := min(request.GetStep().AsDuration(), p.length())
-	q := capacity.Query{
-		Scope:   s.scopeOf(request.GetGroupBy(), snapshot),
-		Since:   p.since,
-		Until:   p.until,
-		Names:   request.GetGroups(),
-		Step:    (step + time.Hour - 1).Truncate(time.Hour),
-		Figures: capacity.PointFigures,
-		Limit:   maxPoints,
-	}
-	switch {
-	case step < 0:
-		return q, service.Mark(service.ErrInvalid, errors.New("step: negative"))
-	case len(request.GetResources())+len(q.Names) > maxFilters:
-		return q, service.Mark(service.ErrInvalid, fmt.Errorf("resources and groups: past the limit of %d", maxFilters))
-	case q.Scope == capacity.ScopeFleet && len(q.Names) > 0:
-		return q, service.Mark(service.ErrInvalid, errors.New("groups: needs groupBy, which says what they are groups of"))
-	case q.Scope == "":
-		choices := append([]string{capacity.ScopeNamespace}, s.retention.GroupLabels()...)
-		levels := snapshot.Topologies.List()[0].LevelNames()
-		choices = append(choices, levels[:len(levels)-1]...)
-		return q, service.Mark(service.ErrInvalid, fmt.Errorf("groupBy: %.253q is not one of %s; 'headroom serve --group-label' adds a label", request.GetGroupBy(), strings.Join(choices, ", ")))
-	}
-	var err error
-	for _, name := range slices.Concat(request.GetResources(), q.Names) {
-		err = cmp.Or(err, input.CheckText("resources and groups", name))
-	}
-	for _, name := range request.GetResources() {
-		q.Resources = append(q.Resources, capacity.Spellings(name)...)
-	}
-	return q, err
+// seriesGroupings returns what series can be grouped by. The lowest level is left out, since its units are single nodes.
+func (s *Service) seriesGroupings(snapshot cache.Snapshot) []string {
+	levels := snapshot.Topologies.List()[0].LevelNames()
+	return slices.Concat([]string{capacity.ScopeNamespace}, s.retention.GroupLabels(), levels[:len(levels)-1])
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/spelling"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // maxListedNames is how many of the existing names an error lists.
@@ -19,18 +18,20 @@ const maxListedNames = 30
 
 // checkSeriesNames fails on a resource or group that is neither in the fleet now nor anywhere in history.
 // rows are the request's answer. A name that has a row needs no look-up.
-func (s *Service) checkSeriesNames(ctx context.Context, request *headroomv1.GetSeriesRequest, scope string, rows []capacity.Row, snapshot cache.Snapshot) error {
+func (s *Service) checkSeriesNames(
+	ctx context.Context, request SeriesRequest, scope string, rows []capacity.Row, snapshot cache.Snapshot,
+) error {
 	resources := map[string]bool{}
 	groups := map[string]bool{}
 	for i := range rows {
 		resources[rows[i].Resource] = true
 		groups[rows[i].Name] = true
 	}
-	err := s.checkSeriesResources(ctx, request.GetResources(), resources, snapshot)
+	err := s.checkSeriesResources(ctx, request.Resources, resources, snapshot)
 	if err != nil {
 		return err
 	}
-	return s.checkSeriesGroups(ctx, request.GetGroups(), groups, scope, snapshot)
+	return s.checkSeriesGroups(ctx, request.Groups, groups, scope, snapshot)
 }
 
 func (s *Service) checkSeriesResources(ctx context.Context, asked []string, known map[string]bool, snapshot cache.Snapshot) error {
@@ -55,7 +56,9 @@ func (s *Service) checkSeriesResources(ctx context.Context, asked []string, know
 	return unknownSeriesName("resources", asked[at], known)
 }
 
-func (s *Service) checkSeriesGroups(ctx context.Context, asked []string, known map[string]bool, scope string, snapshot cache.Snapshot) error {
+func (s *Service) checkSeriesGroups(
+	ctx context.Context, asked []string, known map[string]bool, scope string, snapshot cache.Snapshot,
+) error {
 	isUnknown := func(name string) bool { return !known[name] }
 	if !slices.ContainsFunc(asked, isUnknown) {
 		return nil

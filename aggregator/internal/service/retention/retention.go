@@ -68,10 +68,12 @@ func (s *Service) BindHolds() time.Duration { return s.stored.Load().BindHolds }
 
 // GroupLabels returns the node labels that rollups are grouped by.
 func (s *Service) GroupLabels() []string {
-	if stored := s.stored.Load().GroupLabels; stored != nil {
+	stored := s.stored.Load().GroupLabels
+	if stored != nil {
 		return stored
 	}
-	if chosen := s.config.Chosen.GroupLabels; chosen != nil {
+	chosen := s.config.Chosen.GroupLabels
+	if chosen != nil {
 		return chosen
 	}
 	return s.config.DefaultGroupLabels
@@ -88,14 +90,17 @@ func (s *Service) SaveChosenSettings(ctx context.Context) error {
 		return err
 	}
 	chosen := s.config.Chosen
-	if chosen.Detail == 0 && chosen.Rollups != 0 && chosen.Rollups < stored.Detail {
-		return service.Mark(service.ErrInvalid, fmt.Errorf("rollups must be kept for at least as long as detail, %s; give --keep-detail too", inDays(stored.Detail)))
+	onlyRollupsChosen := chosen.Detail == 0 && chosen.Rollups != 0
+	if onlyRollupsChosen && chosen.Rollups < stored.Detail {
+		err := fmt.Errorf("rollups must be kept for at least as long as detail, %s; give --keep-detail too", inDays(stored.Detail))
+		return service.Mark(service.ErrInvalid, err)
 	}
 	current, err := s.saveSettings(ctx, stored, chosen)
 	if err != nil {
 		return err
 	}
-	s.log.Info("keeping history; --keep-detail and --keep-rollups change this", "detail", inDays(current.Detail), "rollups", inDays(current.Rollups))
+	s.log.Info("keeping history; --keep-detail and --keep-rollups change this",
+		"detail", inDays(current.Detail), "rollups", inDays(current.Rollups))
 	return nil
 }
 
@@ -104,7 +109,8 @@ func (s *Service) saveSettings(ctx context.Context, stored *history.Retention, w
 	newDetail := wanted.Detail != 0 && wanted.Detail != stored.Detail
 	newRollups := wanted.Rollups != 0 && wanted.Rollups != stored.Rollups
 	newLabels := wanted.GroupLabels != nil && (stored.GroupLabels == nil || !slices.Equal(wanted.GroupLabels, stored.GroupLabels))
-	if newDetail || newRollups || newLabels {
+	changed := newDetail || newRollups || newLabels
+	if changed {
 		if err := s.store.SaveSettings(ctx, wanted); err != nil {
 			return nil, err
 		}

@@ -31,7 +31,7 @@ type Store interface {
 
 // History replays the stored history.
 type History interface {
-	Replay(ctx context.Context, only string, r history.Replay) (*cluster.Cluster, error)
+	Replay(ctx context.Context, r history.Replay) (*cluster.Cluster, error)
 }
 
 // Retention says how far back history is kept, and which labels rollups are grouped by.
@@ -102,7 +102,8 @@ func (r *Roller) rollDueHours(ctx context.Context) error {
 
 func (r *Roller) rollHour(ctx context.Context, hour time.Time) error {
 	rollup := &capacity.Rollup{Start: hour, End: hour.Add(time.Hour), Labels: r.retention.GroupLabels()}
-	if now := r.now().Truncate(time.Microsecond); now.Before(rollup.End) {
+	now := r.now().Truncate(time.Microsecond)
+	if now.Before(rollup.End) {
 		rollup.End = now
 	}
 	if !rollup.Start.Before(rollup.End) {
@@ -120,7 +121,7 @@ func (r *Roller) rollHour(ctx context.Context, hour time.Time) error {
 			return err
 		}
 	}
-	end, err := r.history.Replay(ctx, "", history.Replay{Start: rollup.Start, End: rollup.End, Each: rollup.Add, Forgetful: recent})
+	end, err := r.history.Replay(ctx, history.Replay{Start: rollup.Start, End: rollup.End, Each: rollup.Add, SegmentsOnly: recent})
 	if err == nil && !recent {
 		err = rollup.Assess(ctx, end.Now())
 	}

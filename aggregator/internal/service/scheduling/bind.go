@@ -6,15 +6,12 @@ import (
 	"hash/maphash"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/holdplaces"
 	"github.com/headroom/headroom/aggregator/internal/service/holds"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -42,7 +39,9 @@ func (s *Service) Placed(p *cluster.Pod) bool {
 // HoldToBind judges a pod on its node again. It returns the finding if that does
 // not pass, and otherwise holds the pod's room there. It fails if Postgres does
 // not confirm the hold in time, since another aggregator could then book the same room.
-func (s *Service) HoldToBind(ctx context.Context, p *cluster.Pod, node string, passes func(*placement.Finding) bool) (refusal *placement.Finding, _ error) {
+func (s *Service) HoldToBind(
+	ctx context.Context, p *cluster.Pod, node string, passes func(*placement.Finding) bool,
+) (refusal *placement.Finding, _ error) {
 	lock := &s.nodeLocks[maphash.String(s.seed, node)%uint64(len(s.nodeLocks))]
 	lock.Lock()
 	defer lock.Unlock()
@@ -55,8 +54,10 @@ func (s *Service) HoldToBind(ctx context.Context, p *cluster.Pod, node string, p
 	held := *p.Pod
 	held.Held = true
 	member := model.Member{Node: node, Namespace: p.Namespace, Name: p.BareName, Pod: &held}
-	plan := model.NewPlan(holdplaces.BindPrefix+p.ObjectUID, false, []model.Member{member})
-	terms := model.HoldRecord{Hold: &headroomv1.Hold{Owner: bindOwner, Ttl: durationpb.New(bindTTL)}}
+	proposal := holds.Proposal{
+		Terms: holds.Terms{Owner: bindOwner, TTL: bindTTL},
+		Plan:  model.NewPlan(holdplaces.BindPrefix+p.ObjectUID, false, []model.Member{member}),
+	}
 	for {
 		// An earlier try may have left a hold, even one that it was told had failed.
 		s.GiveUpBinding(ctx, p)
@@ -69,7 +70,7 @@ func (s *Service) HoldToBind(ctx context.Context, p *cluster.Pod, node string, p
 		if !passes(found) {
 			return found, nil
 		}
-		_, err = s.store.TakeHold(ctx, plan, terms, screening.Generation)
+		_, err = s.store.TakeHold(ctx, proposal, screening.Generation)
 		if err == nil {
 			_ = s.replica.CatchUp(ctx) // The hold is stored. If CatchUp fails, the next round of the replica reads it.
 			return nil, nil

@@ -7,20 +7,18 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/holds"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Store decides between two holds that want the same room.
 type Store interface {
-	TakeHold(ctx context.Context, plan *model.Plan, terms model.HoldRecord, seen func(scope string) int64) (*model.HoldRecord, error)
+	TakeHold(ctx context.Context, proposal holds.Proposal, seen func(scope string) int64) (*holds.Record, error)
 }
 
 // Releaser ends holds.
 type Releaser interface {
-	ReleaseHold(ctx context.Context, by holds.Holder, id string) (*headroomv1.Hold, error)
+	ReleaseHold(ctx context.Context, by holds.Holder, id string) (*holds.Record, error)
 }
 
 // Replica brings the fleet up to date with the store.

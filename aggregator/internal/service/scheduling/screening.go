@@ -2,19 +2,17 @@ package scheduling
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/holdplaces"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Screening judges one pod against the fleet at one moment, for a call of the scheduler.
@@ -38,10 +36,10 @@ func (s *Service) newScreening(p *cluster.Pod, unbound []cluster.UnboundPod) (*S
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
-	if now.Lost != "" {
-		return nil, service.Mark(service.ErrUnavailable, errors.New(now.Lost))
+	if now.Lost != nil {
+		return nil, service.Mark(service.ErrUnavailable, now.Lost)
 	}
-	screen, err := placement.NewExtenderCheck(p.Spec)
+	check, err := placement.NewExtenderCheck(p.PendingSpec)
 	if err != nil {
 		return nil, service.Mark(service.ErrInvalid, err)
 	}
@@ -58,11 +56,11 @@ func (s *Service) newScreening(p *cluster.Pod, unbound []cluster.UnboundPod) (*S
 	}
 	now.Snapshot = holdplaces.FreeHolds(now.Snapshot, holdplaces.BindPrefix+p.ObjectUID)
 	open := withoutTaken(now.Snapshot, holdplaces.Open(now.Snapshot, p.Pod), certain)
-	places, lost := holdplaces.SplitLost(now, open, p.Spec)
+	places, lost := holdplaces.SplitLost(now, open, p.PendingSpec)
 	if len(places) == 0 {
 		now.Snapshot = holdplaces.FreeFirst(now.Snapshot, lost)
 	}
-	return &Screening{Fleet: now, ExtenderCheck: screen, places: places, unbound: possible}, nil
+	return &Screening{Fleet: now, ExtenderCheck: check, places: places, unbound: possible}, nil
 }
 
 // withoutTaken leaves out the places that unbound pods are about to take up.
@@ -95,15 +93,16 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*placement.Fin
 	if err != nil || len(c.unbound) == 0 {
 		return findings, err
 	}
-	// An unbound pod whose node is unknown counts on many nodes. Nodes of the same kind with the same unbound pods
-	// share one finding.
-	type alike struct {
-		kind unique.Handle[string]
-		pods string
+	// An unbound pod whose node is unknown counts on many nodes. Nodes with the same kubelet signature and the same
+	// unbound pods share one finding.
+	type nodeState struct {
+		signature unique.Handle[string]
+		pods      string
 	}
-	shared := map[alike]*placement.Finding{}
+	shared := map[nodeState]*placement.Finding{}
 	for i, name := range names {
-		unboundPodsMatter := len(c.unbound[name]) > 0 && findings[i].Verdict != headroomv1.Verdict_VERDICT_NO_FIT && !findings[i].Stale && c.CompetesForRoom(name)
+		settled := findings[i].Verdict == reason.NoFit || findings[i].Stale()
+		unboundPodsMatter := len(c.unbound[name]) > 0 && !settled && c.CompetesForRoom(name)
 		if !unboundPodsMatter {
 			continue
 		}
@@ -112,7 +111,7 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*placement.Fin
 			findings[i] = c.JudgeWithout(name, nil)
 			continue
 		}
-		key := alike{kind: row.KubeletSignature, pods: joinNames(c.unbound.comingTo(row.Node))}
+		key := nodeState{signature: row.KubeletSignature, pods: joinNames(c.unbound.comingTo(row.Node))}
 		if shared[key] == nil {
 			shared[key] = c.JudgeWithout(name, nil)
 		}
@@ -147,11 +146,11 @@ func (c *Screening) judgePlaces(names []string) []*placement.Finding {
 }
 
 func (c *Screening) elsewhere() *placement.Finding {
-	where := "other nodes"
+	cause := reason.HeldElsewhere{Hold: c.places[0].ID}
 	if len(c.places) == 1 {
-		where = c.places[0].Member().Node
+		cause.Node = c.places[0].Member().Node
 	}
-	return &placement.Finding{Verdict: headroomv1.Verdict_VERDICT_NO_FIT, Permanent: true, Reason: fmt.Sprintf("hold %s keeps its place on %s", c.places[0].ID, where)}
+	return &placement.Finding{Verdict: reason.NoFit, Refusal: reason.Refusal{Cause: cause, Permanent: true}}
 }
 
 // JudgeWithout judges one node as it would be once the pods of some UIDs had ended.
@@ -169,19 +168,30 @@ func (c *Screening) JudgeWithout(name string, victims []string) *placement.Findi
 	}
 	if len(victims) > 0 {
 		gone := slices.DeleteFunc(slices.Clone(node.Pods), func(p *model.Pod) bool { return p.Held || !slices.Contains(victims, p.UID) })
-		node = node.WithoutPods()(gone)
+		node = node.WithoutPods(gone)
 	}
 	expecting := c.unbound.addTo(node)
 	found := c.Node(f, expecting)
-	lacksRoom := found.Verdict == headroomv1.Verdict_VERDICT_NO_FIT && !found.Permanent
+	lacksRoom := found.Verdict == reason.NoFit && !found.Refusal.Permanent
+	victimsUnknown := len(victims) > 0 && node.Approximate && !node.HasHeldPods()
 	switch {
-	case lacksRoom && len(victims) > 0 && node.Approximate && !node.HasHeldPods():
-		return &placement.Finding{Verdict: headroomv1.Verdict_VERDICT_MAY_FAIL, Reason: "may fail, since a NodeResourceTopology does not tell what the victims have"}
+	case lacksRoom && victimsUnknown:
+		// A NodeResourceTopology does not tell what the victims have.
+		return &placement.Finding{Verdict: reason.MayFail, Doubt: reason.DoubtStateUnknown}
 	case lacksRoom && expecting != node:
-		return &placement.Finding{Verdict: headroomv1.Verdict_VERDICT_NO_FIT, Reason: found.Reason + ", counting pods that are not yet bound"}
-	case at >= 0 && found.Verdict != headroomv1.Verdict_VERDICT_NO_FIT && (c.places[at].Doubtful || found.Verdict != headroomv1.Verdict_VERDICT_MAY_FAIL):
-		// Whoever took the hold accepted this node.
-		return &placement.Finding{Verdict: headroomv1.Verdict_VERDICT_FITS, Alignment: found.Alignment}
+		besideUnbound := *found
+		besideUnbound.BesideUnbound = true
+		return &besideUnbound
+	case at >= 0 && holderAccepted(c.places[at], found):
+		return &placement.Finding{Verdict: reason.Fits, Alignment: found.Alignment}
 	}
 	return found
+}
+
+// holderAccepted reports whether whoever took a hold has accepted a finding on the node of one of its places.
+func holderAccepted(place model.Place, found *placement.Finding) bool {
+	if found.Verdict == reason.MayFail {
+		return place.Doubtful
+	}
+	return found.Verdict != reason.NoFit
 }

@@ -14,7 +14,8 @@ func Bounded[T any](ctx context.Context, task func(context.Context) (T, error)) 
 	limited, cancel := context.WithTimeout(ctx, MaxTime)
 	defer cancel()
 	answer, err := task(limited)
-	if limited.Err() != nil && ctx.Err() == nil && err != nil {
+	reachedLimit := limited.Err() != nil && ctx.Err() == nil
+	if reachedLimit && err != nil {
 		err = fmt.Errorf("no answer within the limit of %v; ask about fewer pods or candidates: %w", MaxTime, err)
 	}
 	return answer, err

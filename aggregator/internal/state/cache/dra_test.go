@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
@@ -18,7 +18,7 @@ func sliceOn(node string) *model.Slice {
 }
 
 func describeDevices(s cache.Snapshot) string {
-	text := fmt.Sprintf("counted %d, strays %d:", s.DeviceCounts.Resources[gpuPool.Driver], s.Strays)
+	text := fmt.Sprintf("counted %d, strays %d:", s.DeviceCounts.Resources[gpuPool.Driver], s.SlicesWithoutNode)
 	for node, item := range s.Items() {
 		text += fmt.Sprintf(" %s on %q has %d used", item.ID, node, item.Used.Units)
 	}
@@ -27,7 +27,7 @@ func describeDevices(s cache.Snapshot) string {
 
 func TestDevicesFollowSlicesAndClaims(t *testing.T) {
 	fleet := scenario.Fleet(scenario.Node("a"))
-	claim := &model.Claim{Allocated: true, Results: []model.Allocation{{Pool: gpuPool, Device: "gpu-0"}}}
+	claim := &model.Claim{Spec: &model.ClaimSpec{}, Allocated: true, Results: []model.Allocation{{Pool: gpuPool, Device: "gpu-0"}}}
 	for _, step := range []struct {
 		change func()
 		want   string

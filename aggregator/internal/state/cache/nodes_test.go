@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
@@ -24,7 +26,7 @@ func snapshot(pods ...string) *headroomv1.NodeSnapshot {
 
 func setReport(t *testing.T, f *cache.Cache, s *headroomv1.NodeSnapshot, generation int64) {
 	t.Helper()
-	report, err := model.NewReport(s)
+	report, err := nodereport.New(s)
 	if err == nil {
 		err = f.SetReport(report, generation, time.Unix(generation, 0))
 	}
@@ -35,7 +37,7 @@ func setReport(t *testing.T, f *cache.Cache, s *headroomv1.NodeSnapshot, generat
 
 func bound(t *testing.T, name, uid string) *model.Pod {
 	t.Helper()
-	pod, err := workload.New(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec())
+	pod, err := workload.New(podspec.Parse(sample.Pod{CPUs: 2, MemoryGiB: 1}.Spec()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,7 +50,7 @@ func TestViewStaysAsItWasAndAnOlderGenerationLoses(t *testing.T) {
 	before := f.Snapshot()
 	setReport(t, f, snapshot("a", "b"), 3)
 	setReport(t, f, snapshot("a"), 2)
-	if then, now := before.Get("n").Summary().GetPods(), f.Snapshot().Get("n").Summary().GetPods(); then != 0 || now != 2 {
+	if then, now := nodereport.Summary(before.Get("n")).GetPods(), nodereport.Summary(f.Snapshot().Get("n")).GetPods(); then != 0 || now != 2 {
 		t.Errorf("got %d pods then and %d now, want 0 and 2", then, now)
 	}
 	if f.Heartbeat("n", 2, time.Unix(9, 0)) || !f.Snapshot().Get("n").StaleAt(time.Unix(5, 0)) {
@@ -79,8 +81,8 @@ func TestEachPodCountsOnce(t *testing.T) {
 		}
 		setReport(t, f, snapshot("a"), 1)
 		node := f.Snapshot().Get("n")
-		if got := node.Summary().GetRequested()[amount.CPU]; got != c.cpus || node.Kubelet.InFlight() != c.unsettled {
-			t.Errorf("%s: got %s CPUs, and in flight %v", name, got, node.Kubelet.InFlight())
+		if got := nodereport.Summary(node).GetRequested()[amount.CPU]; got != c.cpus || node.Kubelet.HasPendingChanges() != c.unsettled {
+			t.Errorf("%s: got %s CPUs, and in flight %v", name, got, node.Kubelet.HasPendingChanges())
 		}
 	}
 }
@@ -103,7 +105,7 @@ func TestPodThatIsListedBeforeItsGrantsUnsettlesTheNode(t *testing.T) {
 		pod.Pending = c.pending
 		setReport(t, f, s, 1)
 		f.SetPod("n", *pod, time.Time{})
-		if inFlight := f.Snapshot().Get("n").Kubelet.InFlight(); inFlight != c.unsettled {
+		if inFlight := f.Snapshot().Get("n").Kubelet.HasPendingChanges(); inFlight != c.unsettled {
 			t.Errorf("%s: in flight is %v", name, inFlight)
 		}
 	}
@@ -116,7 +118,7 @@ func TestPodThatTheWatchLacksMayHaveGone(t *testing.T) {
 		if err := f.SetObject("n", &model.Object{Watched: watched}); err != nil {
 			t.Fatal(err)
 		}
-		if inFlight := f.Snapshot().Get("n").Kubelet.InFlight(); inFlight != watched {
+		if inFlight := f.Snapshot().Get("n").Kubelet.HasPendingChanges(); inFlight != watched {
 			t.Errorf("watched %v: in flight is %v", watched, inFlight)
 		}
 	}
@@ -153,7 +155,7 @@ func TestMalformedSnapshotIsRefusedByName(t *testing.T) {
 	} {
 		spoilt := snapshot("a")
 		spoil(spoilt)
-		if _, err := model.NewReport(spoilt); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := nodereport.New(spoilt); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

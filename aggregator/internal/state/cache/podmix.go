@@ -156,10 +156,9 @@ func commonestRules(counts []*shapeCount) []model.LabelRules {
 			pods[count.Rules] += count.pods
 		}
 	}
-	byText := func(a, b model.LabelRules) int { return cmp.Compare(a.String(), b.String()) }
-	mostPodsFirst := func(a, b model.LabelRules) int { return cmp.Or(cmp.Compare(pods[b], pods[a]), byText(a, b)) }
+	mostPodsFirst := func(a, b model.LabelRules) int { return cmp.Or(cmp.Compare(pods[b], pods[a]), a.Compare(b)) }
 	rules := slices.SortedFunc(maps.Keys(pods), mostPodsFirst)
 	rules = rules[:min(len(rules), fragment.MaxSelectors)]
-	slices.SortFunc(rules, byText)
+	slices.SortFunc(rules, model.LabelRules.Compare)
 	return rules
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
@@ -39,7 +40,7 @@ func TestMixDependsOnTheViewAloneAndNotOnWhenItWasAskedFor(t *testing.T) {
 			if gpuModel != "" {
 				spec.NodeSelector = map[string]string{"model": gpuModel}
 			}
-			pod := workload.NewPod(fmt.Sprint("ns/", rapid.IntRange(0, 3).Draw(t, "pod")), spec)
+			pod := workload.NewPod(fmt.Sprint("ns/", rapid.IntRange(0, 3).Draw(t, "pod")), podspec.Parse(spec))
 			object := &model.Object{Labels: map[string]string{"model": gpuModel}, Allocatable: amount.Map{amount.CPU: 32000, amount.Memory: 1 << 36, sample.GPU: 8}}
 			addNode := func(f *cache.Cache) { _ = f.SetObject(node, object) }
 			addPod := func(f *cache.Cache) { f.SetPod(node, *pod, time.Time{}) }

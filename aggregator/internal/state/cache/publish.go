@@ -124,7 +124,7 @@ func (p *publication) finish() *Snapshot {
 	next.Index = p.nodes.Done()
 	next.DeviceCounts = p.deviceCounts.Apply(next.DeviceCounts)
 	next.HasSlices = len(c.dra.slices) > 0
-	next.Strays = c.strayCount
+	next.SlicesWithoutNode = c.strayCount
 	next.claims = c.dra.claims.Copy()
 	next.holds = c.holds.Copy()
 	next.generations = c.generations.Copy()

@@ -26,8 +26,8 @@ type Snapshot struct {
 	Topologies  *Topologies
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
-	// Strays counts the nodes that have ResourceSlices and are not in the fleet.
-	Strays int
+	// SlicesWithoutNode counts the nodes that have ResourceSlices and are not in the fleet.
+	SlicesWithoutNode int
 
 	claims         *btree.Map[string, *model.Claim]
 	holds          *btree.Map[string, *model.Hold]

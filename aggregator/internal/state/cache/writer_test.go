@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/sample"
-	"github.com/headroom/headroom/aggregator/internal/decision/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 )
 
 func TestBatchIsSeenOnlyOnceItIsPublished(t *testing.T) {

@@ -3,6 +3,8 @@ package history
 import (
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestCutoffDoesNotCountGaps(t *testing.T) {
@@ -20,6 +22,16 @@ func TestCutoffDoesNotCountGaps(t *testing.T) {
 		r := Retention{CheckedAt: day(1000), Gaps: c.gaps}
 		if got := r.Cutoff(30 * 24 * time.Hour); !got.Equal(day(c.want)) {
 			t.Errorf("%s: got %v, want %v", name, got, day(c.want))
+		}
+	}
+}
+
+func TestDetailIsNotWholeBeforeWhatWasDropped(t *testing.T) {
+	r := Retention{CheckedAt: second(100), Detail: 30 * time.Second}
+	for dropped, want := range map[int]int{0: 70, 80: 80} {
+		r.DroppedBefore = second(dropped)
+		if diff := cmp.Diff(second(want), r.OldestDetail()); diff != "" {
+			t.Errorf("dropped before second %d: %s", dropped, diff)
 		}
 	}
 }

@@ -3,9 +3,13 @@ package index
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
+
+// lastVersion is the last Row.version that was given out, in any index.
+var lastVersion atomic.Uint64
 
 // Editor makes one index from another. It is not safe for concurrent use.
 type Editor struct {
@@ -29,6 +33,8 @@ func (x *Index) Overlay() *Editor {
 	next := &Index{
 		rows:             x.rows.Copy(),
 		withAntiAffinity: x.withAntiAffinity.Copy(),
+		byLastSeen:       x.byLastSeen.Copy(),
+		numbering:        x.numbering,
 		labels:           x.labels,
 		conditions:       x.conditions,
 	}
@@ -37,13 +43,24 @@ func (x *Index) Overlay() *Editor {
 
 // Set adds a node, or replaces the node of the same name.
 func (e *Editor) Set(node *model.Node) {
-	replaced, _ := e.next.rows.Set(node.Name, rowOf(node))
+	replaced := e.next.Row(node.Name)
 	old := replaced.Node
+	sameFacts := old != nil && old.Facts == node.Facts
+	row := rowOf(node)
+	row.version = replaced.version
+	if !sameFacts {
+		row.version = lastVersion.Add(1)
+	}
+	e.next.rows.Set(node.Name, row)
 	e.record(node.Name)
+	e.moveLastSeen(node.Name, replaced.lastSeen, row.lastSeen)
+	if old == nil {
+		e.next.numbering = &numbering{}
+	}
 	if old == nil || !sameConditions(old, node) {
 		e.next.conditions = &conditionSets{}
 	}
-	if old != nil && old.Facts == node.Facts {
+	if sameFacts {
 		return
 	}
 	if old == nil || old.Switches != node.Switches || !maps.Equal(old.Labels, node.Labels) {
@@ -59,15 +76,30 @@ func (e *Editor) Set(node *model.Node) {
 
 // Delete removes the node of a name, if there is one.
 func (e *Editor) Delete(name string) {
-	_, found := e.next.rows.Delete(name)
+	row, found := e.next.rows.Delete(name)
 	if !found {
 		return
 	}
 	e.record(name)
+	e.moveLastSeen(name, row.lastSeen, 0)
 	e.next.withAntiAffinity.Delete(name)
+	e.next.numbering = &numbering{}
 	e.next.labels = &labelSets{}
 	e.next.conditions = &conditionSets{}
 	e.moved = true
+}
+
+// moveLastSeen changes when a node was last heard. A time of 0 means that no exporter reports the node.
+func (e *Editor) moveLastSeen(name string, from, to int64) {
+	if from == to {
+		return
+	}
+	if from != 0 {
+		e.next.byLastSeen.Delete(lastSeen{at: from, name: name})
+	}
+	if to != 0 {
+		e.next.byLastSeen.Set(lastSeen{at: to, name: name})
+	}
 }
 
 func (e *Editor) record(name string) {

@@ -1,5 +1,6 @@
 // Package index keeps a fleet's nodes in the form that a pass over all of them
-// reads, and finds sets of nodes by label, taint and condition.
+// reads, and finds sets of nodes by label, taint, condition and age of report.
+// A Column keeps a result for each node, so that a repeated question costs only the nodes that have changed.
 //
 // An Index is immutable. An Editor makes the next one, which shares all that did not change.
 package index
@@ -21,9 +22,13 @@ type Index struct {
 	rows *btree.Map[string, Row]
 	// withAntiAffinity names the nodes on which a pod has required anti-affinity.
 	withAntiAffinity *btree.Set[string]
-	// copyMu is held to copy the two trees, because copying a tree writes to it.
+	// byLastSeen has the nodes that exporters report, with the one that has been silent longest first.
+	byLastSeen *btree.BTreeG[lastSeen]
+	// copyMu is held to copy the trees, because copying a tree writes to it.
 	copyMu sync.Mutex
 
+	// numbering is shared with earlier indexes until a node comes or goes.
+	numbering *numbering
 	// labels is shared with earlier indexes until a node comes, goes or is relabelled.
 	labels *labelSets
 	// conditions is shared with earlier indexes until a node comes or goes, or its taints or conditions change.
@@ -37,6 +42,8 @@ func New() *Index {
 	return &Index{
 		rows:             btree.NewMap[string, Row](rowDegree),
 		withAntiAffinity: &btree.Set[string]{},
+		byLastSeen:       btree.NewBTreeGOptions(lastSeen.before, btree.Options{Degree: lastSeenDegree, NoLocks: true}),
+		numbering:        &numbering{},
 		labels:           &labelSets{},
 		conditions:       &conditionSets{},
 	}

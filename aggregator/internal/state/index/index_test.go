@@ -8,7 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -105,23 +106,65 @@ func TestTablesGiveTheNodesOfAnyIndex(t *testing.T) {
 	// The tables must also cope with an overlay, and with going back in time.
 	indexes = append(indexes, overlay.Done(), indexes[3], indexes[0])
 
-	var lookup index.NameLookup
+	var column index.Column[*model.Facts]
 	var free index.FreeTable
-	names := []string{"c", "b", "a", "missing"}
 	for step, x := range indexes {
-		for i, entry := range lookup.Named(x, names) {
-			if entry.Node != x.Get(names[i]) {
-				t.Errorf("step %d: the lookup has another node %s", step, names[i])
-			}
-		}
+		_ = column.Fill(x, x.All(), func(row *index.Row) (*model.Facts, error) { return row.Node.Facts, nil })
 		free.Update(x, nil)
 		if len(free.Rows()) != x.Len() {
 			t.Fatalf("step %d: the table has %d rows for %d nodes", step, len(free.Rows()), x.Len())
 		}
 		for row := range x.Rows() {
+			if column.Values()[row.Number] != row.Node.Facts {
+				t.Errorf("step %d: the column has the value of another node %s", step, row.Name)
+			}
+			if x.Number(row.Name) != row.Number || x.Names()[row.Number] != row.Name {
+				t.Errorf("step %d: node %s has two numbers", step, row.Name)
+			}
 			if free.Rows()[row.Number].Node != row.Node {
 				t.Errorf("step %d: the table has another node %s", step, row.Name)
 			}
 		}
+	}
+}
+
+func TestColumnComputesOnlyWantedNodesThatHaveChanged(t *testing.T) {
+	fleet := scenario.Fleet(scenario.Node("b"), scenario.Node("c"), scenario.Node("unwanted"))
+	var column index.Column[bool]
+	for _, step := range []struct {
+		change func()
+		want   []string
+	}{
+		{func() {}, []string{"b", "c"}},
+		{func() {}, nil},
+		{func() { scenario.Node("c").Cordoned().AddTo(fleet.Writer) }, []string{"c"}},
+		{func() { scenario.Node("a").AddTo(fleet.Writer) }, []string{"a"}},
+		{func() { fleet.DeleteNode("b", scenario.Now) }, nil},
+	} {
+		step.change()
+		x := fleet.Snapshot().Index
+		var computed []string
+		err := column.Fill(x, x.Named(slices.Values([]string{"a", "b", "c"})), func(row *index.Row) (bool, error) {
+			computed = append(computed, row.Name)
+			return true, nil
+		})
+		if err != nil || !slices.Equal(computed, step.want) {
+			t.Errorf("computed %v, want %v (%v)", computed, step.want, err)
+		}
+	}
+}
+
+func TestStaleHasOnlyTheNodesWhoseExportersAreSilent(t *testing.T) {
+	fleet := scenario.Fleet(scenario.Node("a").Stale(), scenario.Node("b").OnlyReported(), scenario.Node("c").Stale(), scenario.Node("d"))
+	stale := func() []string {
+		x := fleet.Snapshot().Index
+		return namesIn(x, x.Stale(scenario.StaleBefore))
+	}
+	if diff := cmp.Diff([]string{"a", "c"}, stale()); diff != "" {
+		t.Error(diff)
+	}
+	scenario.Node("a").OnlyReported().AddTo(fleet.Writer)
+	if diff := cmp.Diff([]string{"c"}, stale()); diff != "" {
+		t.Errorf("after a report: %s", diff)
 	}
 }

@@ -22,6 +22,9 @@ type Row struct {
 	// DeviceSignature is copied from the node.
 	DeviceSignature unique.Handle[string]
 
+	// version is equal only for two rows of one node with the same facts.
+	version uint64
+
 	// A count is -1 when the node has more totals or levels than a row holds.
 	totalCount int8
 	levelCount int8
@@ -29,10 +32,10 @@ type Row struct {
 	levels     [4]class.Level
 }
 
-// Header is the part of a Row that is also kept in the other tables of this package.
+// Header is the part of a Row that a FreeTable keeps too.
 type Header struct {
 	Node *model.Node
-	// KubeletSignature, Sample, Approximate, Reserved and NoKubelet are copied from the node.
+	// KubeletSignature, Sample, Approximate, HasHeldPods and NoKubelet are copied from the node.
 	KubeletSignature unique.Handle[string]
 	Sample           bool
 	Approximate      bool

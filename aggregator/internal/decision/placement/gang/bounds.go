@@ -120,7 +120,8 @@ func (b *bounds) sumChildren(depth int, u int32) (capacity, most int32) {
 	if !b.single(depth, u) {
 		return capacity, most
 	}
-	if pinned := b.pinnedIn(depth, u); pinned > 0 {
+	pinned := b.pinnedIn(depth, u)
+	if pinned > 0 {
 		largest = 0
 		for child := unit.First; child < unit.End; child++ {
 			if b.pinnedIn(depth+1, child) == pinned {
@@ -198,7 +199,8 @@ type countRange struct {
 func (b *bounds) children(depth int, u int32, into []countRange) []countRange {
 	unit := &b.Tree.Units[depth][u]
 	for child := unit.First; child < unit.End; child++ {
-		if most := b.maxPods[depth+1][child]; most > 0 {
+		most := b.maxPods[depth+1][child]
+		if most > 0 {
 			pinned := b.pinnedIn(depth+1, child)
 			into = append(into, countRange{unit: child, lo: max(1, pinned), hi: int(most), pinned: pinned})
 		}

@@ -19,9 +19,9 @@ type Leader struct {
 // stepsPerLeaf is the number of steps, for each leaf, that setting up one more search costs.
 const stepsPerLeaf = 4
 
-// SolveLed is like Solve, for a problem whose Size counts a leader that has no leaf yet. It also returns the leader's
+// SolveWithLeader is like Solve, for a problem whose Size counts a leader that has no leaf yet. It also returns the leader's
 // leaf. It tries the leader on each leaf, except where the workers alone would do no better than the best so far.
-func SolveLed(p Problem, leader Leader, steps *budget.Steps) (best Solution, bestLeaf int32) {
+func SolveWithLeader(p Problem, leader Leader, steps *budget.Steps) (best Solution, bestLeaf int32) {
 	ls := newLeaderSearch(p, steps)
 	workers := ls.solveWorkersIn(Place{})
 	if workers.Shares == nil {
@@ -125,7 +125,8 @@ func (ls *leaderSearch) solve(p Problem) scoredSolution {
 // solveWorkersIn returns the best placement of the workers alone within one unit. It keeps only the rules that still
 // hold without the leader.
 func (ls *leaderSearch) solveWorkersIn(at Place) scoredSolution {
-	if scored, known := ls.workersIn[at]; known {
+	scored, known := ls.workersIn[at]
+	if known {
 		return scored
 	}
 	unit := &ls.Tree.Units[at.Depth][at.Unit]
@@ -137,7 +138,7 @@ func (ls *leaderSearch) solveWorkersIn(at Place) scoredSolution {
 	for i, r := range p.Rules {
 		p.Rules[i] = Rule{Spread: r.Spread, One: r.One, Max: r.Max, Slice: r.Slice}
 	}
-	scored := ls.solve(p)
+	scored = ls.solve(p)
 	ls.workersIn[at] = scored
 	return scored
 }

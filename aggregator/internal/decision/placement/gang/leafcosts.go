@@ -58,7 +58,8 @@ func leastCosts(leaves []countRange, spread bool, lo, hi int, each func(count, o
 
 // pinnedThenLargest orders the units with pinned members first, and then by falling capacity.
 func pinnedThenLargest(a, b countRange) int {
-	if used := min(1, b.pinned) - min(1, a.pinned); used != 0 {
+	used := min(1, b.pinned) - min(1, a.pinned)
+	if used != 0 {
 		return used
 	}
 	return b.hi - a.hi

@@ -17,8 +17,8 @@ type Slice struct{ Depth, Size int }
 type Ranks struct {
 	Tree   *network.Tree
 	Leaves []int32
-	// Led is set when rank 0 is a leader, which belongs to no slice.
-	Led bool
+	// HasLeader is set when rank 0 is a leader, which belongs to no slice.
+	HasLeader bool
 	// Slices lists the lowest level first. Each slice's size divides that of the next.
 	Slices []Slice
 }
@@ -39,7 +39,7 @@ func ancestor(t *network.Tree, leaf int32, depth int) Place {
 }
 
 func (r Ranks) firstWorker() int {
-	if r.Led {
+	if r.HasLeader {
 		return 1
 	}
 	return 0
@@ -57,7 +57,7 @@ func (r Ranks) Pin(p *Problem) bool {
 	for _, leaf := range slices.Sorted(maps.Keys(counts)) {
 		p.Pinned = append(p.Pinned, Share{leaf, counts[leaf]})
 	}
-	if r.Led && r.Leaves[0] != Unplaced {
+	if r.HasLeader && r.Leaves[0] != Unplaced {
 		p.Leader = &r.Leaves[0]
 	}
 	for _, s := range r.Slices {

@@ -32,7 +32,8 @@ func search[C cost](b *bounds, l costLayout, least, most int, steps *budget.Step
 	s := &searcher[C]{bounds: b, layout: l, steps: steps}
 	root := s.plan(0, countRange{lo: least, hi: most})
 	for count := most; count >= least && !steps.Exhausted(); count-- {
-		if _, possible := root.at(count); possible {
+		_, possible := root.at(count)
+		if possible {
 			s.assign(0, &root, count)
 			break
 		}

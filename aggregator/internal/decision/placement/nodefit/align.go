@@ -9,8 +9,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // underOneRoot adds a constraint that keeps PCI devices under one PCIe root, if the caller demands that.
@@ -20,25 +20,33 @@ func (a *attempt) underOneRoot(requests []allot.DeviceRequest) []allot.DeviceReq
 		return requests
 	}
 	requests = slices.Clone(requests)
-	deviceConstraint := workload.SameRoot()
-	for w := range requests {
-		if slices.ContainsFunc(a.free(a.all, &requests[w]), func(item *class.Item) bool { return item.Origin != class.Plugin && item.Root != "" }) {
-			requests[w].Ties = append(slices.Clip(requests[w].Ties), deviceConstraint)
+	sameRoot := workload.SameRoot()
+	hasRoot := func(item *class.Item) bool { return item.Origin != class.Plugin && item.Root != "" }
+	for i := range requests {
+		if slices.ContainsFunc(a.free(a.all, &requests[i]), hasRoot) {
+			requests[i].Constraints = append(slices.Clip(requests[i].Constraints), sameRoot)
 		}
 	}
 	return requests
 }
 
-// outside reports whether a device that the kubelet does not align is known to lie beyond some NUMA nodes.
-func outside(item *class.Item, nodes []int32) bool {
-	return item.Origin != class.Plugin && len(item.NUMA) > 0 && !slices.ContainsFunc(item.NUMA, func(id int32) bool { return slices.Contains(nodes, id) })
+// liesOutside reports whether a device that the kubelet does not align is known to lie on none of some NUMA nodes.
+func liesOutside(item *class.Item, numaNodes []int32) bool {
+	if item.Origin == class.Plugin || len(item.NUMA) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(item.NUMA, func(id int32) bool { return slices.Contains(numaNodes, id) })
 }
 
-// granted returns the NUMA nodes of what the kubelet grants.
-func (a *attempt) granted(d Decision) []int32 {
+func anyLiesOutside(allocations []Allocation, numaNodes []int32) bool {
+	return slices.ContainsFunc(allocations, func(allocation Allocation) bool { return liesOutside(&allocation.Item, numaNodes) })
+}
+
+// grantedNUMANodes returns the NUMA nodes of what the kubelet grants.
+func (a *attempt) grantedNUMANodes(d Decision) []int32 {
 	var nodes numa.Mask
-	for _, g := range d.Grants {
-		nodes |= g.Nodes
+	for _, grant := range d.Grants {
+		nodes |= grant.Nodes
 	}
 	if nodes == 0 {
 		return nil
@@ -46,34 +54,37 @@ func (a *attempt) granted(d Decision) []int32 {
 	return a.node.Kubelet.IDs(nodes)
 }
 
-// align moves the devices beside the pod's CPUs and memory if it can, and
-// refuses the pod if it must and cannot.
+// align moves the pod's devices beside its CPUs and memory if it can. It refuses the pod if that is demanded and impossible.
 func (a *attempt) align(p allot.Problem, d Decision) Decision {
-	if d.Verdict == noFit {
+	if d.Verdict == reason.NoFit {
 		return d
 	}
-	granted := a.granted(d)
+	granted := a.grantedNUMANodes(d)
 	demanded := a.Kubelet.Alignment()
 	if demanded.PCIeRoot {
 		d.Doubt(a.rootDoubts(d)...)
 	}
 	if demanded.SingleNUMA {
-		return a.onOneNode(p, d, granted)
+		return a.onOneNUMANode(p, d, granted)
 	}
-	if granted != nil && slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return !a.pod.Requests[g.Request].Native && outside(&g.Item, granted) }) {
-		if near, ok := a.within(p, d, granted, false); ok {
-			return near
-		}
+	couldBeCloser := func(allocation Allocation) bool {
+		return !a.pod.Requests[allocation.Request].Native && liesOutside(&allocation.Item, granted)
+	}
+	if granted == nil || !slices.ContainsFunc(d.Allocations, couldBeCloser) {
+		return d
+	}
+	if near, found := a.within(p, d, granted, false); found {
+		return near
 	}
 	return d
 }
 
-// within serves the device requests again on some NUMA nodes, asking the same of the kubelet.
-func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative bool) (Decision, bool) {
-	p.Wants = slices.Clone(p.Wants)
-	for w, request := range p.Wants {
-		if alsoNative || !a.pod.Requests[request.Request].Native {
-			p.Wants[w] = narrowed(request, func(item *class.Item) bool { return !outside(item, nodes) })
+// within serves the device requests again on some NUMA nodes. The result must ask the same of the kubelet as d does.
+func (a *attempt) within(p allot.Problem, d Decision, numaNodes []int32, alsoNative bool) (_ Decision, found bool) {
+	p.Requests = slices.Clone(p.Requests)
+	for i, request := range p.Requests {
+		if alsoNative || !a.isNative(&request) {
+			p.Requests[i] = narrowed(request, func(item *class.Item) bool { return !liesOutside(item, numaNodes) })
 		}
 	}
 	solution := allot.Solve(p, a.steps)
@@ -83,14 +94,15 @@ func (a *attempt) within(p allot.Problem, d Decision, nodes []int32, alsoNative 
 	near := a.take(p, solution.Picks)
 	near.Decision = d.Decision
 	near.Shape = d.Shape
-	near.Near = nodes
+	near.Near = numaNodes
 	near.requests = d.requests
 	return near, slices.EqualFunc(near.Raw, d.Raw, maps.Equal[amount.Map, amount.Map])
 }
 
-func (a *attempt) onOneNode(p allot.Problem, d Decision, numaNodes []int32) Decision {
-	if !slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return outside(&g.Item, nil) }) {
-		d.Doubt(a.unlocated(d)...)
+// onOneNUMANode puts all of the pod's devices on one of some NUMA nodes. numaNodes is nil if any NUMA node will do.
+func (a *attempt) onOneNUMANode(p allot.Problem, d Decision, numaNodes []int32) Decision {
+	if !anyLiesOutside(d.Allocations, nil) {
+		d.Doubt(unlocatedDoubts(d)...)
 		return d
 	}
 	if numaNodes == nil {
@@ -99,68 +111,80 @@ func (a *attempt) onOneNode(p allot.Problem, d Decision, numaNodes []int32) Deci
 		}
 		numaNodes = slices.Compact(slices.Sorted(slices.Values(numaNodes)))
 	}
-	for _, numaNode := range numaNodes {
-		nodes := []int32{numaNode}
-		near, ok := a.within(p, d, nodes, true)
-		if !ok || slices.ContainsFunc(a.before, func(g Allocation) bool { return outside(&g.Item, nodes) }) {
+	for _, id := range numaNodes {
+		one := []int32{id}
+		near, found := a.within(p, d, one, true)
+		if !found || anyLiesOutside(a.allocated, one) {
 			continue
 		}
-		near.Doubt(a.unlocated(near)...)
+		near.Doubt(unlocatedDoubts(near)...)
 		if d.Varies {
-			near.Doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
+			near.Doubt(reason.KubeletPickDecidesNUMANode{})
 		}
-		for _, request := range p.Wants {
-			if a.pod.Requests[request.Request].Native && slices.ContainsFunc(a.free(a.all, &request), func(item *class.Item) bool { return outside(item, nodes) }) {
-				near.Doubt(unsuitable("the scheduler may give " + a.name(&request) + " a device on another NUMA node"))
+		isElsewhere := func(item *class.Item) bool { return liesOutside(item, one) }
+		for _, request := range p.Requests {
+			if a.isNative(&request) && slices.ContainsFunc(a.free(a.all, &request), isElsewhere) {
+				near.Doubt(reason.SchedulerMayPickOtherNUMANode{Request: a.pod.RequestName(&request)})
 			}
 		}
 		return near
 	}
 	if d.Varies {
-		d.Doubt(unsuitable("the kubelet's random pick of devices decides on which NUMA node the others must lie"))
+		d.Doubt(reason.KubeletPickDecidesNUMANode{})
 		return d
 	}
-	refused := Refused(kubelet.Refusal{
-		Cause: headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND,
-		Text:  "must lie on one NUMA node, but its devices are not free on the one that it would get",
-	})
+	refused := Refused(reason.Refusal{Cause: reason.DevicesOnOtherNUMANode{}})
 	refused.Raw = d.Raw
 	return refused
 }
 
-func (a *attempt) unlocated(d Decision) (doubts []kubelet.Doubt) {
-	for _, g := range d.Allocations {
-		if g.Item.Origin == class.DRA && !g.Item.MultiNode && len(g.Item.NUMA) == 0 {
-			doubts = append(doubts, kubelet.Unknown("where the devices of "+g.Item.Resource+" lie is unknown, so the demanded alignment cannot be checked"))
+// unlocatedDoubts returns a doubt for each of a decision's DRA devices whose NUMA node is unknown.
+func unlocatedDoubts(d Decision) []reason.Doubt {
+	var doubts []reason.Doubt
+	for _, allocation := range d.Allocations {
+		item := allocation.Item
+		isOwnDRADevice := item.Origin == class.DRA && !item.MultiNode
+		if isOwnDRADevice && len(item.NUMA) == 0 {
+			doubts = append(doubts, reason.DeviceNUMANodeUnknown{Resource: item.Resource})
 		}
 	}
 	return doubts
 }
 
-func (a *attempt) rootDoubts(d Decision) (doubts []kubelet.Doubt) {
-	kubeletPicks := slices.ContainsFunc(d.Grants, func(g kubelet.Grant) bool { return len(g.Devices) > 0 })
+// rootDoubts says why the pod's devices may not all lie under one PCIe root.
+func (a *attempt) rootDoubts(d Decision) []reason.Doubt {
+	kubeletPicks := slices.ContainsFunc(d.Grants, func(grant kubelet.Grant) bool { return len(grant.Devices) > 0 })
+	var doubts []reason.Doubt
 	var roots []string
-	for _, g := range d.Allocations {
-		switch item := g.Item; {
-		case item.Origin == class.Plugin, item.Root == "" && (item.MultiNode || item.Origin == class.Declared):
+	for _, allocation := range d.Allocations {
+		item := allocation.Item
+		isNotPCI := item.Root == "" && (item.MultiNode || item.Origin == class.Declared)
+		switch {
+		case item.Origin == class.Plugin, isNotPCI:
 		case item.Root == "":
-			doubts = append(doubts, kubelet.Unknown("the PCIe root of the devices of "+item.Resource+" is unknown, so the demanded alignment cannot be checked"))
+			doubts = append(doubts, reason.PCIeRootUnknown{Resource: item.Resource})
 		case kubeletPicks:
-			doubts = append(doubts, unsuitable("the kubelet picks its devices with no regard to the PCIe root of the others"))
+			doubts = append(doubts, reason.KubeletIgnoresPCIeRoot{})
 		case !slices.Contains(roots, item.Root):
 			roots = append(roots, item.Root)
 		}
 	}
-	// The last constraint is the one that the caller demanded, and the scheduler knows only of those before it.
-	isOwnConstraint := func(deviceConstraint *allot.Constraint) bool {
-		return deviceConstraint.Key.Name == workload.RootKey.Name && !deviceConstraint.Distinct
-	}
+	hasOtherRoot := func(item *class.Item) bool { return !slices.Contains(roots, item.Root) }
 	for _, request := range d.requests {
-		free := a.free(a.all, &request)
-		tied := len(a.pod.Claims) == 1 && len(request.Ties) > 1 && slices.ContainsFunc(request.Ties[:len(request.Ties)-1], isOwnConstraint)
-		if len(roots) > 1 || a.pod.Requests[request.Request].Native && !tied && slices.ContainsFunc(free, func(item *class.Item) bool { return !slices.Contains(roots, item.Root) }) {
-			doubts = append(doubts, unsuitable("the scheduler may give "+a.name(&request)+" a device under another PCIe root"))
+		schedulerIsFree := a.isNative(&request) && !a.claimDemandsOneRoot(request)
+		if len(roots) > 1 || schedulerIsFree && slices.ContainsFunc(a.free(a.all, &request), hasOtherRoot) {
+			doubts = append(doubts, reason.SchedulerMayPickOtherPCIeRoot{Request: a.pod.RequestName(&request)})
 		}
 	}
 	return doubts
+}
+
+// claimDemandsOneRoot reports whether the pod's only claim has its own constraint that keeps a request under one PCIe root.
+func (a *attempt) claimDemandsOneRoot(request allot.DeviceRequest) bool {
+	if len(a.pod.Claims) != 1 || len(request.Constraints) < 2 {
+		return false
+	}
+	// The last constraint is the one that the caller demanded, and the scheduler knows only of those before it.
+	own := request.Constraints[:len(request.Constraints)-1]
+	return slices.ContainsFunc(own, func(c *allot.Constraint) bool { return c.Key.Name == workload.RootKey.Name && !c.Distinct })
 }

@@ -1,7 +1,6 @@
 package nodefit
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
@@ -32,47 +32,57 @@ type allocatedClaim struct {
 }
 
 // NewClusterResources returns a fleet's shared resources before any pod of the request is placed.
-func NewClusterResources(v cache.Snapshot) *ClusterResources {
-	return &ClusterResources{deviceCounts: v.DeviceCounts, multiNode: v.MultiNodeDevices, multiNodeAtStart: v.MultiNodeDevices}
+func NewClusterResources(s cache.Snapshot) *ClusterResources {
+	return &ClusterResources{deviceCounts: s.DeviceCounts, multiNode: s.MultiNodeDevices, multiNodeAtStart: s.MultiNodeDevices}
 }
 
 // HasAllocatedClaims reports whether any shared claim has been allocated.
 func (c *ClusterResources) HasAllocatedClaims() bool { return len(c.claims) > 0 }
 
-// shared returns the devices of the pod's claims that are allocated already,
-// or why it cannot have them on this node.
-func (a *attempt) shared() (allocations []Allocation, refusal string) {
+// allocatedClaims returns the devices of the pod's claims that are allocated already, or why the pod cannot have them on this node.
+func (a *attempt) allocatedClaims() ([]Allocation, reason.Cause) {
+	var allocations []Allocation
 	for _, claim := range a.pod.Claims {
-		var devices []Allocation
-		unreachable := "the claim " + claim.Shared + " has devices that the node cannot reach"
-		switch earlier, allocated := a.clusterResources.claims[claim.Shared]; {
-		case earlier.pods+claim.Users() >= resourcev1.ResourceClaimReservedForMaxSize:
-			return nil, fmt.Sprintf("the claim %s serves at most %d pods", claim.Shared, resourcev1.ResourceClaimReservedForMaxSize)
-		case claim.Existing != nil && !a.reaches(claim.Existing.Reach):
-			return nil, unreachable
-		case claim.Existing != nil:
-			devices = a.existing(claim.Existing)
-		case !allocated:
-			continue
-		case earlier.node != "" && earlier.node != a.node.Name,
-			slices.ContainsFunc(earlier.allocations, func(g Allocation) bool { return !a.reaches(g.Item.Reach) }):
-			return nil, unreachable
-		default:
-			devices = earlier.allocations
+		devices, cause := a.devicesOfClaim(claim)
+		if cause != nil {
+			return nil, cause
 		}
-		for _, g := range devices {
-			g.Want = nil
-			g.movable = false
-			g.Request = slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool { return r.Claim == claim && r.Name == g.name })
-			if g.Request >= 0 {
-				allocations = append(allocations, g)
+		for _, allocation := range devices {
+			allocation.Choice = nil
+			allocation.movable = false
+			allocation.Request = slices.IndexFunc(a.pod.Requests, func(r workload.Request) bool {
+				return r.Claim == claim && r.Name == allocation.name
+			})
+			if allocation.Request >= 0 {
+				allocations = append(allocations, allocation)
 			}
 		}
 	}
-	return allocations, ""
+	return allocations, nil
 }
 
-func (a *attempt) existing(claim *model.Claim) (allocations []Allocation) {
+// devicesOfClaim returns the devices that the cluster or an earlier pod of the request has allocated to a claim.
+func (a *attempt) devicesOfClaim(claim *workload.Claim) ([]Allocation, reason.Cause) {
+	earlier := a.clusterResources.claims[claim.Shared]
+	if earlier.pods+claim.Users() >= resourcev1.ResourceClaimReservedForMaxSize {
+		return nil, reason.ClaimFull{Claim: claim.Shared, MaxPods: resourcev1.ResourceClaimReservedForMaxSize}
+	}
+	if claim.Existing != nil {
+		if !a.reaches(claim.Existing.NodeSelector) {
+			return nil, reason.ClaimUnreachable{Claim: claim.Shared}
+		}
+		return a.existing(claim.Existing), nil
+	}
+	onOtherNode := earlier.node != "" && earlier.node != a.node.Name
+	isUnreachable := func(allocation Allocation) bool { return !a.reaches(allocation.Item.NodeSelector) }
+	if onOtherNode || slices.ContainsFunc(earlier.allocations, isUnreachable) {
+		return nil, reason.ClaimUnreachable{Claim: claim.Shared}
+	}
+	return earlier.allocations, nil
+}
+
+func (a *attempt) existing(claim *model.Claim) []Allocation {
+	var allocations []Allocation
 	for _, result := range claim.Results {
 		item := class.Item{Device: &class.Device{
 			Resource: result.Pool.Driver,
@@ -80,10 +90,11 @@ func (a *attempt) existing(claim *model.Claim) (allocations []Allocation) {
 			ID:       result.Device,
 			Origin:   class.DRA,
 		}}
-		if i := slices.IndexFunc(a.devices, func(own class.Item) bool {
+		at := slices.IndexFunc(a.devices, func(own class.Item) bool {
 			return own.ID == item.ID && own.Pool == item.Pool && own.Resource == item.Resource
-		}); i >= 0 {
-			item = a.devices[i]
+		})
+		if at >= 0 {
+			item = a.devices[at]
 		}
 		allocations = append(allocations, Allocation{name: result.Request, Item: item, Use: class.Use{Units: 1}})
 	}
@@ -93,7 +104,7 @@ func (a *attempt) existing(claim *model.Claim) (allocations []Allocation) {
 // clusterResourcesAfter returns the shared resources without the multi-node devices and the shared claims that a pod takes.
 func (a *attempt) clusterResourcesAfter(multiNode class.Inventory, allocations []Allocation) *ClusterResources {
 	next := *a.clusterResources
-	if slices.ContainsFunc(allocations, func(g Allocation) bool { return g.Want != nil && g.Item.MultiNode }) {
+	if slices.ContainsFunc(allocations, func(allocation Allocation) bool { return allocation.Choice != nil && allocation.Item.MultiNode }) {
 		next.multiNode = multiNode
 	}
 	for _, claim := range a.pod.Claims {
@@ -101,17 +112,17 @@ func (a *attempt) clusterResourcesAfter(multiNode class.Inventory, allocations [
 			continue
 		}
 		next.claims = maps.Collect(maps.All(next.claims))
-		s := next.claims[claim.Shared]
-		for _, g := range allocations {
-			if g.Want != nil && a.pod.Requests[g.Request].Claim == claim {
-				s.allocations = append(s.allocations, g)
-				if !g.Item.MultiNode {
-					s.node = a.node.Name
+		shared := next.claims[claim.Shared]
+		for _, allocation := range allocations {
+			if allocation.Choice != nil && a.pod.Requests[allocation.Request].Claim == claim {
+				shared.allocations = append(shared.allocations, allocation)
+				if !allocation.Item.MultiNode {
+					shared.node = a.node.Name
 				}
 			}
 		}
-		s.pods++
-		next.claims[claim.Shared] = s
+		shared.pods++
+		next.claims[claim.Shared] = shared
 	}
 	return &next
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Decision is what a node would do with a pod.
@@ -27,7 +28,7 @@ type Decision struct {
 	// Unproven is set on a refusal that other devices for the earlier pods might lift.
 	Unproven bool
 	// Aborts is a selector's failure that stops the scheduler on every node.
-	Aborts *kubelet.Doubt
+	Aborts reason.Doubt
 	// Cluster is what the pod leaves of the resources that pods share across nodes.
 	Cluster *ClusterResources
 
@@ -58,18 +59,24 @@ func (d *Decision) WithoutState() Decision {
 		Cost:        d.Cost,
 		Fill:        d.Fill,
 		Flexible:    d.Flexible,
+		Aborts:      d.Aborts,
 	}
 	bare.Next = kubelet.PossibleStates{}
 	return bare
 }
 
+// Refused returns the decision to refuse a pod.
+func Refused(r reason.Refusal) Decision {
+	return Decision{Decision: kubelet.Decision{Verdict: reason.NoFit, Refusals: []reason.Refusal{r}}}
+}
+
 // Doubt adds doubts to a decision that takes the pod, which makes its verdict MAY_FAIL.
-func (d *Decision) Doubt(doubts ...kubelet.Doubt) {
-	if d.Verdict == noFit {
+func (d *Decision) Doubt(doubts ...reason.Doubt) {
+	if d.Verdict == reason.NoFit {
 		return
 	}
 	for _, doubt := range doubts {
-		d.Verdict = mayFail
+		d.Verdict = reason.MayFail
 		if !slices.Contains(d.Doubts, doubt) {
 			d.Doubts = append(slices.Clip(d.Doubts), doubt)
 		}

@@ -1,169 +1,200 @@
 package nodefit
 
 import (
-	"fmt"
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func unsuitable(message string) kubelet.Doubt {
-	return kubelet.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES, Message: message}
-}
-
-// unknowns names what is not known of the devices that were chosen.
-func (a *attempt) unknowns(d Decision) (doubts []kubelet.Doubt) {
-	for _, g := range d.Allocations {
-		switch item := &g.Item; {
-		case g.Want == nil:
+// unknowns says what is not known of the devices that were chosen.
+func (a *attempt) unknowns(d Decision) []reason.Doubt {
+	var doubts []reason.Doubt
+	for _, allocation := range d.Allocations {
+		item := &allocation.Item
+		switch {
+		case allocation.Choice == nil:
+		case item.MayBeTainted:
+			doubts = append(doubts, reason.DeviceTaintRuleUnmodelled{Resource: item.Resource})
 		case item.Unmodelled != "":
-			doubts = append(doubts, kubelet.Doubt{Cause: headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED, Message: "not modelled: " + item.Unmodelled + " of " + item.Resource})
+			doubts = append(doubts, reason.UnmodelledDevice{Resource: item.Resource, Feature: item.Unmodelled})
 		case item.Status == class.Unknown:
-			doubts = append(doubts, kubelet.Unknown("whether the devices of "+item.Resource+" are free is unknown"))
-		case item.Opaque && g.Want.Match(item) == class.Unsure:
-			doubts = append(doubts, kubelet.Unknown(fmt.Sprintf("no exporter describes the devices of %s, so they may not be of %s", item.Resource, a.name(g.Want))))
+			doubts = append(doubts, reason.DeviceStateUnknown{Resource: item.Resource})
+		case item.Opaque && allocation.Choice.Match(item) == class.Unsure:
+			doubts = append(doubts, reason.DevicesUndescribed{Resource: item.Resource, Request: a.pod.RequestName(allocation.Choice)})
 		}
 	}
 	return doubts
 }
 
-// doubtKubeletsChoice doubts a raw resource unless every device that the kubelet
-// could pick of it would do. It goes by the node as it stood, since the
-// request's earlier pods may have got any of them.
+// doubtKubeletsChoice doubts a device plugin's resource unless every device that the kubelet could pick of it would do.
+// It goes by the node as it stood, since the request's earlier pods may have got any of those devices.
 func (a *attempt) doubtKubeletsChoice(d *Decision) {
-	for _, g := range d.Allocations {
-		if g.Item.Origin != class.Plugin || g.Item.Opaque {
+	for _, allocation := range d.Allocations {
+		if allocation.Item.Origin != class.Plugin || allocation.Item.Opaque {
 			continue
 		}
-		var free []*class.Item
-		var units int64
-		for i := range a.node.Devices {
-			if item := &a.node.Devices[i]; item.Origin == class.Plugin && item.Resource == g.Item.Resource && (item.HasRoom() || item.Leaving) {
-				free = append(free, item)
-				units += max(1, item.Units-item.Used.Units)
-			}
-		}
-		fault := ""
-		switch {
-		case slices.ContainsFunc(free, func(item *class.Item) bool { return g.Want.Match(item) != class.Yes }):
-			fault = "covers free devices both in and out of " + a.name(g.Want)
-		case g.Units > 1 && g.Want.Amount < class.One && len(free) > 1:
-			fault = "has free slots on several devices, and " + a.name(g.Want) + " needs its own on one"
-		default:
-			if i := slices.IndexFunc(g.Want.Ties, func(deviceConstraint *allot.Constraint) bool {
-				return !keptByAny(deviceConstraint, free, d.Allocations)
-			}); i >= 0 {
-				fault = "covers free devices that break the constraint on " + g.Want.Ties[i].Name
-			}
-		}
-		if fault == "" {
+		resource := allocation.Item.Resource
+		free, units := a.pickable(resource)
+		doubt := a.unsuitablePick(allocation, free, d.Allocations)
+		if doubt == nil {
 			continue
 		}
-		d.particular = append(d.particular, g.Item.Resource)
-		if len(a.AllocationsByPod) > 0 || !a.oneContainerTakes(d, g.Item.Resource, units) {
-			d.Doubt(unsuitable(g.Item.Resource + " " + fault + ", and the kubelet chooses among them itself"))
+		d.particular = append(d.particular, resource)
+		if len(a.AllocationsByPod) > 0 || !a.oneContainerTakes(d, resource, units) {
+			d.Doubt(doubt)
 		}
 	}
 }
 
-// oneContainerTakes reports whether the kubelet has no choice at all.
-func (a *attempt) oneContainerTakes(d *Decision, resource string, units int64) bool {
-	requesters := 0
-	all := false
-	for i, raw := range d.Raw {
-		if asked := a.pod.RawLimit(i, resource, raw); asked > 0 {
-			requesters++
-			all = asked == units
+// pickable returns the devices of a device plugin's resource that the kubelet could pick, and the number of their units.
+func (a *attempt) pickable(resource string) (items []*class.Item, units int64) {
+	for i := range a.node.Devices {
+		item := &a.node.Devices[i]
+		mayBeFree := item.HasFreeUnits() || item.Leaving
+		if pluginResource(item) == resource && mayBeFree {
+			items = append(items, item)
+			units += max(1, item.Units-item.Used.Units)
 		}
 	}
-	return requesters == 1 && all
+	return items, units
 }
 
-// keptByAny reports whether a constraint holds whichever of the free devices are picked.
-func keptByAny(deviceConstraint *allot.Constraint, free []*class.Item, allocations []Allocation) bool {
-	var tied int64
-	candidates := slices.Clone(free)
-	for _, g := range allocations {
-		if g.Want != nil && slices.Contains(g.Want.Ties, deviceConstraint) {
-			tied += g.Units
-			if g.Item.Resource != free[0].Resource {
-				candidates = append(candidates, &g.Item)
-			}
-		}
+// unsuitablePick says how the kubelet's pick among the free devices could fail to serve an allocation, or returns nil.
+func (a *attempt) unsuitablePick(allocation Allocation, free []*class.Item, all []Allocation) reason.Doubt {
+	resource := allocation.Item.Resource
+	choice := allocation.Choice
+	if slices.ContainsFunc(free, func(item *class.Item) bool { return choice.Match(item) != class.Yes }) {
+		return reason.KubeletMayPickOutsideClass{Resource: resource, Request: a.pod.RequestName(choice)}
 	}
-	holders := map[class.Value]int{}
-	for _, item := range candidates {
-		values := deviceConstraint.Values(item.Device)
-		if len(values) == 0 || deviceConstraint.Distinct && tied > 1 && item.Units-item.Used.Units > 1 {
-			return false
-		}
-		for _, value := range values {
-			holders[value]++
-		}
+	needsSlotsOfOneDevice := allocation.Units > 1 && choice.Amount < class.One
+	if needsSlotsOfOneDevice && len(free) > 1 {
+		return reason.KubeletMayPickSeveralDevices{Resource: resource, Request: a.pod.RequestName(choice)}
 	}
-	for _, n := range holders {
-		if deviceConstraint.Distinct && n > 1 || !deviceConstraint.Distinct && n == len(candidates) {
-			return !deviceConstraint.Distinct || tied == 1
-		}
-	}
-	return deviceConstraint.Distinct || tied == 1
-}
-
-// claimPastLimit returns a ResourceClaim that would have more devices than one can.
-func (a *attempt) claimPastLimit(d Decision) *workload.Claim {
-	sizes := map[*workload.Claim]int{}
-	for _, g := range d.Allocations {
-		if r := a.pod.Requests[g.Request]; r.Native && r.Claim != nil {
-			sizes[r.Claim]++
-			if sizes[r.Claim] > resourcev1.AllocationResultsMaxSize {
-				return r.Claim
-			}
+	for _, constraint := range choice.Constraints {
+		if !keptByAnyPick(constraint, free, all) {
+			return reason.KubeletMayBreakConstraint{Resource: resource, Attribute: constraint.Name}
 		}
 	}
 	return nil
 }
 
-// schedulersChoice doubts a decision that holds only if the scheduler chooses the same devices. The scheduler takes the first that fit.
-func (a *attempt) schedulersChoice(d Decision) (doubts []kubelet.Doubt) {
-	for w := range d.scheduled {
-		request := &d.scheduled[w]
-		if a.opts.Bound {
-			doubts = append(doubts, kubelet.Unknown("a pod that names its node passes the scheduler by, so nothing may allocate its claim"))
-		}
-		if request.All && slices.ContainsFunc(a.all, func(item class.Item) bool { return item.Origin == class.DRA && item.Status == class.Unknown }) {
-			doubts = append(doubts, kubelet.Unknown("all devices are wanted while a pool of the node is incomplete"))
-		}
-		var units, competing int64
-		free := a.free(a.node.Devices, request)
-		for _, item := range free {
-			units += item.Size() - item.Share(item.Used)
-		}
-		unlike := false
-		for _, earlier := range a.scheduled {
-			if slices.ContainsFunc(free, func(item *class.Item) bool { return earlier.Match(item) == class.Yes }) {
-				competing += earlier.Amount
-				unlike = unlike || !alike(earlier, *request)
-			}
-		}
-		if unlike && units-competing < request.Amount {
-			doubts = append(doubts, unsuitable("the scheduler may give an earlier pod the devices that "+a.name(request)+" needs"))
+// oneContainerTakes reports whether one container takes all free units of a resource, which leaves the kubelet no choice.
+func (a *attempt) oneContainerTakes(d *Decision, resource string, units int64) bool {
+	requesters := 0
+	takesAll := false
+	for i, raw := range d.Raw {
+		asked := a.pod.RawLimit(i, resource, raw)
+		if asked > 0 {
+			requesters++
+			takesAll = asked == units
 		}
 	}
-	for _, g := range d.Allocations {
-		if g.Want == nil || g.Item.Origin != class.DRA || a.pod.Requests[g.Request].Native {
+	return requesters == 1 && takesAll
+}
+
+// keptByAnyPick reports whether a constraint holds whichever of the free devices are picked.
+func keptByAnyPick(constraint *allot.Constraint, free []*class.Item, allocations []Allocation) bool {
+	var constrainedUnits int64
+	candidates := slices.Clone(free)
+	for _, allocation := range allocations {
+		if allocation.Choice == nil || !slices.Contains(allocation.Choice.Constraints, constraint) {
 			continue
 		}
-		for _, deviceConstraint := range g.Want.Ties {
-			if qualified(g.Item.Device, deviceConstraint.Key) == "" {
-				doubts = append(doubts, unsuitable("no attribute of "+g.Item.Resource+" lets a claim demand the same "+deviceConstraint.Name))
+		constrainedUnits += allocation.Units
+		if allocation.Item.Resource != free[0].Resource {
+			candidates = append(candidates, &allocation.Item)
+		}
+	}
+	devicesByValue := map[class.Value]int{}
+	for _, item := range candidates {
+		values := constraint.Values(item.Device)
+		mayBePickedTwice := constrainedUnits > 1 && item.Units-item.Used.Units > 1
+		if len(values) == 0 || constraint.Distinct && mayBePickedTwice {
+			return false
+		}
+		for _, value := range values {
+			devicesByValue[value]++
+		}
+	}
+	commonest := 0
+	for _, devices := range devicesByValue {
+		commonest = max(commonest, devices)
+	}
+	switch {
+	case constrainedUnits == 1:
+		return true
+	case constraint.Distinct:
+		return commonest <= 1
+	}
+	return commonest >= len(candidates)
+}
+
+// claimPastLimit returns a ResourceClaim that would have more devices than Kubernetes allows, or nil.
+func (a *attempt) claimPastLimit(d Decision) *workload.Claim {
+	sizes := map[*workload.Claim]int{}
+	for _, allocation := range d.Allocations {
+		request := a.pod.Requests[allocation.Request]
+		if !request.Native || request.Claim == nil {
+			continue
+		}
+		sizes[request.Claim]++
+		if sizes[request.Claim] > resourcev1.AllocationResultsMaxSize {
+			return request.Claim
+		}
+	}
+	return nil
+}
+
+// schedulerDoubts doubts a decision that holds only if the scheduler chooses the same devices. The scheduler takes the first that fit.
+func (a *attempt) schedulerDoubts(d Decision) []reason.Doubt {
+	var doubts []reason.Doubt
+	isInIncompletePool := func(item class.Item) bool { return item.Origin == class.DRA && item.Status == class.Unknown }
+	for i := range d.scheduled {
+		request := &d.scheduled[i]
+		if a.opts.Bound {
+			doubts = append(doubts, reason.ClaimWithoutScheduler{})
+		}
+		if request.All && slices.ContainsFunc(a.all, isInIncompletePool) {
+			doubts = append(doubts, reason.PoolIncomplete{})
+		}
+		if a.earlierPodsMayTake(request) {
+			doubts = append(doubts, reason.EarlierPodMayTakeDevices{Request: a.pod.RequestName(request)})
+		}
+	}
+	for _, allocation := range d.Allocations {
+		if allocation.Choice == nil || allocation.Item.Origin != class.DRA || a.isNative(allocation.Choice) {
+			continue
+		}
+		for _, constraint := range allocation.Choice.Constraints {
+			if allocation.Item.QualifiedName(constraint.Key) == "" {
+				doubts = append(doubts, reason.AttributeMissing{Resource: allocation.Item.Resource, Attribute: constraint.Name})
 			}
 		}
 	}
 	return doubts
+}
+
+// earlierPodsMayTake reports whether the scheduler's choice for unlike earlier requests could leave too little for a request.
+func (a *attempt) earlierPodsMayTake(request *allot.DeviceRequest) bool {
+	free := a.free(a.node.Devices, request)
+	var left int64
+	for _, item := range free {
+		left += item.Size() - item.Share(item.Used)
+	}
+	anyUnlike := false
+	for _, earlier := range a.scheduled {
+		if !slices.ContainsFunc(free, func(item *class.Item) bool { return earlier.Match(item) == class.Yes }) {
+			continue
+		}
+		left -= earlier.Amount
+		if !alike(earlier, *request) {
+			anyUnlike = true
+		}
+	}
+	return anyUnlike && left < request.Amount
 }

@@ -30,14 +30,16 @@ func (s *State) Free() *fragment.NodeFree {
 func (d *Decision) Takes() (takes []fragment.Take) {
 	var from []*class.Device
 	for i := range d.Allocations {
-		g := &d.Allocations[i]
-		switch item, at := &g.Item, slices.Index(from, g.Item.Device); {
-		case g.Want == nil || !fragment.Counts(item):
+		allocation := &d.Allocations[i]
+		item := &allocation.Item
+		at := slices.Index(from, item.Device)
+		switch {
+		case allocation.Choice == nil || !fragment.Counts(item):
 		case at >= 0:
-			takes[at].Amount += item.Share(g.Use)
+			takes[at].Amount += item.Share(allocation.Use)
 		default:
 			from = append(from, item.Device)
-			takes = append(takes, fragment.Take{Resource: item.Resource, Left: fragment.Left(item), Amount: item.Share(g.Use)})
+			takes = append(takes, fragment.Take{Resource: item.Resource, Left: fragment.Left(item), Amount: item.Share(allocation.Use)})
 		}
 	}
 	return takes

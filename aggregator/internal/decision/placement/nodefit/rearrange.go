@@ -9,8 +9,10 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
+// alike reports whether two requests match the same devices.
 func alike(a, b allot.DeviceRequest) bool {
-	return a.Class == b.Class && a.Selector == b.Selector && slices.Equal(a.Capacity, b.Capacity) && slices.Equal(a.Tolerations, b.Tolerations)
+	sameSelection := a.Class == b.Class && a.Selector == b.Selector
+	return sameSelection && slices.Equal(a.Capacity, b.Capacity) && slices.Equal(a.Tolerations, b.Tolerations)
 }
 
 // choiceMattered reports whether other devices for the earlier pods could leave
@@ -19,64 +21,89 @@ func (a *attempt) choiceMattered(earlier, requests []allot.DeviceRequest) bool {
 	if len(earlier) == 0 {
 		return false
 	}
-	counted := !slices.ContainsFunc(a.node.Devices, func(item class.Item) bool { return !item.Plain() })
-	return slices.ContainsFunc(slices.Concat(earlier, requests), func(w allot.DeviceRequest) bool {
-		return !alike(w, requests[0]) || w.Amount != requests[0].Amount && (!counted || w.Amount%class.One != 0)
+	allPlain := !slices.ContainsFunc(a.node.Devices, func(item class.Item) bool { return !item.Plain() })
+	return slices.ContainsFunc(slices.Concat(earlier, requests), func(request allot.DeviceRequest) bool {
+		onlyCounts := allPlain && request.Amount%class.One == 0
+		sizeMatters := request.Amount != requests[0].Amount && !onlyCounts
+		return sizeMatters || !alike(request, requests[0])
 	})
 }
 
 // rearrange serves the pod together with those placed before it, which may
 // have taken devices that it needs where others would have done.
-func (a *attempt) rearrange(requests []allot.DeviceRequest) (Decision, bool) {
+func (a *attempt) rearrange(requests []allot.DeviceRequest) (_ Decision, found bool) {
 	earlier := slices.Concat(a.requests...)
-	joint := allot.Problem{Stock: a.node.Devices, Wants: slices.Concat(earlier, requests), Census: a.clusterResources.deviceCounts}
 	if !a.choiceMattered(earlier, requests) {
 		return Decision{}, false
 	}
-	mayUseMultiNode := slices.ContainsFunc(a.all[len(a.devices):], func(item class.Item) bool {
-		return slices.ContainsFunc(joint.Wants, func(request allot.DeviceRequest) bool { return request.Match(&item) != class.No })
-	})
-	if a.fixed || mayUseMultiNode || a.Kubelet.Alignment() != (kubelet.Alignment{}) || slices.ContainsFunc(joint.Stock, func(item class.Item) bool { return item.Parent != nil }) {
-		// A bound that leaves the constraints out may still show that nothing would help.
-		joint.Stock = slices.Concat(joint.Stock, a.clusterResources.multiNodeAtStart)
-		joint.Hopeful = true
-		joint.Reaches = func(d *class.Device) bool { return a.reaches(d.Reach) }
-		for w := range joint.Wants {
-			joint.Wants[w].Ties = nil
-		}
-		steps := budget.Of(maxSteps)
-		return Decision{Unproven: allot.Solve(joint, steps).Shortage == nil || steps.Exhausted()}, false
+	joint := allot.Problem{
+		Inventory:    a.node.Devices,
+		Requests:     slices.Concat(earlier, requests),
+		DeviceCounts: a.clusterResources.deviceCounts,
 	}
-	for w := range earlier {
-		joint.Wants[w] = narrowed(earlier[w], func(item *class.Item) bool { return item.Origin != class.Plugin })
+	if !a.canRearrange(joint) {
+		return Decision{Unproven: a.mayHaveSolution(joint)}, false
+	}
+	for i := range earlier {
+		joint.Requests[i] = narrowed(earlier[i], func(item *class.Item) bool { return item.Origin != class.Plugin })
 	}
 	solution := allot.Solve(joint, a.steps)
 	if solution.Shortage != nil {
 		return Decision{}, false
 	}
-	own := allot.Problem{Stock: slices.Clone(joint.Stock), Wants: requests, Census: joint.Census}
-	picks := solution.Picks
+	return a.takeJoint(joint, solution.Picks, requests), true
+}
+
+// canRearrange reports whether all of the earlier pods' devices can be exchanged for others of the node.
+func (a *attempt) canRearrange(joint allot.Problem) bool {
+	if a.fixed || a.Kubelet.Alignment() != (kubelet.Alignment{}) {
+		return false
+	}
+	mayUseMultiNode := slices.ContainsFunc(a.all[len(a.devices):], func(item class.Item) bool {
+		return slices.ContainsFunc(joint.Requests, func(request allot.DeviceRequest) bool { return request.Match(&item) != class.No })
+	})
+	hasParts := slices.ContainsFunc(joint.Inventory, func(item class.Item) bool { return item.Parent != nil })
+	return !mayUseMultiNode && !hasParts
+}
+
+// mayHaveSolution solves a problem without its constraints, which may still show that no choice of devices would help.
+func (a *attempt) mayHaveSolution(joint allot.Problem) bool {
+	joint.Inventory = slices.Concat(joint.Inventory, a.clusterResources.multiNodeAtStart)
+	joint.AllowUnknown = true
+	joint.Reaches = func(d *class.Device) bool { return a.reaches(d.NodeSelector) }
+	for i := range joint.Requests {
+		joint.Requests[i].Constraints = nil
+	}
+	steps := budget.Of(maxSteps)
+	return allot.Solve(joint, steps).Shortage == nil || steps.Exhausted()
+}
+
+// takeJoint divides the picks of a joint problem among the earlier pods and this pod, whose requests come last.
+func (a *attempt) takeJoint(joint allot.Problem, picks []allot.Pick, requests []allot.DeviceRequest) Decision {
+	own := allot.Problem{Inventory: slices.Clone(joint.Inventory), Requests: requests, DeviceCounts: joint.DeviceCounts}
 	reallocated := make([][]Allocation, len(a.requests))
 	first := 0
-	for pod, list := range a.requests {
-		for ; picks[0].Want < first+len(list); picks = picks[1:] {
-			request := &list[picks[0].Want-first]
-			g := Allocation{
-				Request: request.Request,
-				Want:    request,
-				Item:    joint.Stock[picks[0].Item],
-				Use:     picks[0].Use,
+	for pod, ofPod := range a.requests {
+		for picks[0].Request < first+len(ofPod) {
+			pick := picks[0]
+			picks = picks[1:]
+			choice := &ofPod[pick.Request-first]
+			allocation := Allocation{
+				Request: choice.Request,
+				Choice:  choice,
+				Item:    joint.Inventory[pick.Item],
+				Use:     pick.Use,
 				movable: true,
 			}
-			g.Slots, g.Numbers = own.Stock[picks[0].Item].Take(g.Use)
-			reallocated[pod] = append(reallocated[pod], g)
+			allocation.Slots, allocation.Numbers = own.Inventory[pick.Item].Take(pick.Use)
+			reallocated[pod] = append(reallocated[pod], allocation)
 		}
-		first += len(list)
+		first += len(ofPod)
 	}
 	for i := range picks {
-		picks[i].Want -= first
+		picks[i].Request -= first
 	}
 	d := a.take(own, picks)
 	d.reallocated = reallocated
-	return d, true
+	return d
 }

@@ -15,13 +15,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
-)
-
-const (
-	fits    = headroomv1.Verdict_VERDICT_FITS
-	noFit   = headroomv1.Verdict_VERDICT_NO_FIT
-	mayFail = headroomv1.Verdict_VERDICT_MAY_FAIL
 )
 
 // State is a node with the pods that a request has placed on it so far. It is immutable.
@@ -75,7 +68,7 @@ func (s *State) Admit(pod *workload.PodSet, clusterResources *ClusterResources, 
 	return d
 }
 
-// After returns the node with a pod admitted. Only a decision that was made as
+// After returns the node with a pod admitted. Only a decision that was made with
 // MorePodsFollow leaves a state that more pods can be admitted to.
 func (s State) After(d Decision) State {
 	s.Kubelet = d.Next
@@ -87,7 +80,7 @@ func (s State) After(d Decision) State {
 	}
 	s.AllocationsByPod = append(slices.Clip(s.AllocationsByPod), d.Allocations)
 	s.requests = append(slices.Clip(s.requests), d.requests)
-	s.fixed = s.fixed || slices.ContainsFunc(d.Allocations, func(g Allocation) bool { return !g.movable })
+	s.fixed = s.fixed || slices.ContainsFunc(d.Allocations, func(allocation Allocation) bool { return !allocation.movable })
 	s.scheduled = append(slices.Clip(s.scheduled), d.scheduled...)
 	return s
 }

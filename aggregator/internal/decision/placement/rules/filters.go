@@ -47,24 +47,16 @@ func (f *Filters) Filter(node NodeInfo) Result {
 	return combined
 }
 
-// FilterRow is Filter for a node with no pods assumed on it. It uses the index to skip the nodes that no rule has anything against.
-func (f *Filters) FilterRow(row *index.Row) Result {
-	if row.Number != index.NoNumber && f.AllIndexed() {
-		if f.suspects == nil {
-			f.suspects = f.findSuspects()
-		}
-		if !f.suspects.Test(uint(row.Number)) {
-			return Result{}
-		}
+// Suspects returns every node with no pods assumed on it that some rule may refuse or doubt. It must not be called
+// unless AllIndexed. The caller must not change the set.
+func (f *Filters) Suspects() *index.NodeSet {
+	if f.suspects != nil {
+		return f.suspects
 	}
-	return f.Filter(f.cluster.NodeInfo(row.Name, row.Node))
-}
-
-func (f *Filters) findSuspects() *index.NodeSet {
 	nodes := f.cluster.Index
-	suspects := nodes.None()
+	f.suspects = nodes.None()
 	for _, filter := range f.indexed {
-		suspects.InPlaceUnion(filter.Suspects(nodes))
+		f.suspects.InPlaceUnion(filter.Suspects(nodes))
 	}
-	return suspects
+	return f.suspects
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
@@ -65,7 +66,7 @@ func (f *antiAffinityFilter) Filter(info NodeInfo) Result {
 		where, inDomain := domainOf(info.Node.Labels, key)
 		running := f.podByDomain[where]
 		if inDomain && running != "" {
-			result.Doubts = append(result.Doubts, workload.AntiAffinityDoubt(running))
+			result.Doubts = append(result.Doubts, reason.AntiAffinityOf{Pod: running})
 		}
 	}
 	return result

@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // NeedsKubelet keeps the pods of a Kubernetes manifest off Linux hosts that run no kubelet.
@@ -11,7 +11,7 @@ type NeedsKubelet struct{}
 
 // PreFilter applies to a pod that comes from a manifest.
 func (NeedsKubelet) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
-	if !pod.Spec.GetNeedsKubelet() {
+	if !pod.Spec.NeedsKubelet {
 		return nil
 	}
 	return kubeletFilter{}
@@ -21,9 +21,15 @@ type kubeletFilter struct{}
 
 func (kubeletFilter) Filter(info NodeInfo) Result {
 	if info.Node.Setting.NoKubelet {
-		return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_NO_KUBELET, "", "the host runs no kubelet")
+		return ineligible(NotKubernetesNode{})
 	}
 	return Result{}
 }
 
 func (kubeletFilter) Suspects(nodes *index.Index) *index.NodeSet { return nodes.With(index.NoKubelet) }
+
+// NotKubernetesNode means that the host runs no kubelet.
+type NotKubernetesNode struct{}
+
+// RefusalKind implements reason.Cause.
+func (NotKubernetesNode) RefusalKind() reason.RefusalKind { return reason.RefusedNoKubelet }

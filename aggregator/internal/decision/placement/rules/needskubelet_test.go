@@ -9,16 +9,16 @@ func TestNeedsKubelet(t *testing.T) {
 		"a manifest on a Linux host": {
 			node: plainNode.LinuxHost(),
 			pod:  plainPod.With(`needs_kubelet: true`),
-			want: "refused: the host runs no kubelet",
+			want: NotKubernetesNode{},
 		},
 		"a manifest on a Kubernetes node": {
 			node: plainNode,
 			pod:  plainPod.With(`needs_kubelet: true`),
-			want: "passes",
+			want: nil,
 		},
 		"flags on a Linux host": {
 			node: plainNode.LinuxHost(),
-			want: "passes",
+			want: nil,
 		},
 	})
 }

@@ -5,10 +5,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // NodeAffinity refuses a node that does not match the pod's node selector or required node affinity.
@@ -17,7 +16,7 @@ type NodeAffinity struct{}
 
 // PreFilter applies to a pod that has a node selector or required node affinity.
 func (NodeAffinity) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
-	if len(pod.Spec.GetNodeSelector())+len(pod.Spec.GetNodeAffinity()) == 0 {
+	if len(pod.Spec.NodeSelector)+len(pod.Spec.NodeAffinity) == 0 {
 		return nil
 	}
 	return affinityFilter{pod: pod}
@@ -29,15 +28,14 @@ func (f affinityFilter) Filter(info NodeInfo) Result {
 	if info.Node.LabelsUnknown() {
 		for _, key := range f.pod.LabelKeys {
 			if _, known := info.Node.Labels[key]; !known {
-				return doubted(kubelet.Unknown("without its Node object, the node's label " + key + " is unknown"))
+				return doubted(LabelUnknown{Key: key})
 			}
 		}
 	}
 	if f.pod.Selects(nodeObject(info.Name, info.Node.Labels)) {
 		return Result{}
 	}
-	const text = "the node does not match the pod's node selector or affinity"
-	return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "NodeAffinity", text)
+	return Result{Refusal: &reason.Refusal{Cause: SelectorMismatch{}, KubeletReason: "NodeAffinity", Permanent: true}}
 }
 
 func nodeObject(name string, labels map[string]string) *corev1.Node {
@@ -46,10 +44,10 @@ func nodeObject(name string, labels map[string]string) *corev1.Node {
 
 func (f affinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
 	matching := nodes.All()
-	for key, wanted := range f.pod.Spec.GetNodeSelector() {
+	for key, wanted := range f.pod.Spec.NodeSelector {
 		matching.InPlaceIntersection(nodes.WithLabel(key, func(value string, found bool) bool { return found && value == wanted }))
 	}
-	if terms := f.pod.Spec.GetNodeAffinity(); len(terms) > 0 {
+	if terms := f.pod.Spec.NodeAffinity; len(terms) > 0 {
 		matchingAnyTerm := nodes.None()
 		for _, term := range terms {
 			matchingAnyTerm.InPlaceUnion(surelyMatching(nodes, term))
@@ -60,20 +58,20 @@ func (f affinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
 }
 
 // surelyMatching returns the nodes that the index shows to match one term. The index has no set for a node's name.
-func surelyMatching(nodes *index.Index, term *headroomv1.NodeSelectorTerm) *index.NodeSet {
-	if len(term.GetMatchFields()) > 0 || len(term.GetMatchExpressions()) == 0 {
+func surelyMatching(nodes *index.Index, term corev1.NodeSelectorTerm) *index.NodeSet {
+	if len(term.MatchFields) > 0 || len(term.MatchExpressions) == 0 {
 		return nodes.None()
 	}
 	matching := nodes.All()
-	for _, expression := range term.GetMatchExpressions() {
-		alone := &headroomv1.NodeSelectorTerm{MatchExpressions: []*headroomv1.NodeSelectorRequirement{expression}}
+	for _, expression := range term.MatchExpressions {
+		alone := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{expression}}
 		// The whole term has been compiled before, so neither call below can fail.
-		selector, _ := model.NodeSelector(&headroomv1.PodSpec{NodeAffinity: []*headroomv1.NodeSelectorTerm{alone}})
+		selector, _ := model.NodeSelector(&model.PodSpec{NodeAffinity: []corev1.NodeSelectorTerm{alone}})
 		node := nodeObject("", map[string]string{})
-		matching.InPlaceIntersection(nodes.WithLabel(expression.GetKey(), func(value string, found bool) bool {
+		matching.InPlaceIntersection(nodes.WithLabel(expression.Key, func(value string, found bool) bool {
 			clear(node.Labels)
 			if found {
-				node.Labels[expression.GetKey()] = value
+				node.Labels[expression.Key] = value
 			}
 			matches, _ := selector.Match(node)
 			return matches
@@ -81,3 +79,15 @@ func surelyMatching(nodes *index.Index, term *headroomv1.NodeSelectorTerm) *inde
 	}
 	return matching
 }
+
+// SelectorMismatch means that the node does not match the pod's node selector or required affinity.
+type SelectorMismatch struct{}
+
+// RefusalKind implements reason.Cause.
+func (SelectorMismatch) RefusalKind() reason.RefusalKind { return reason.RefusedNodeSelector }
+
+// LabelUnknown means that the pod selects on a label that only the missing Node object could tell.
+type LabelUnknown struct{ Key string }
+
+// DoubtKind implements reason.Doubt.
+func (LabelUnknown) DoubtKind() reason.DoubtKind { return reason.DoubtStateUnknown }

@@ -9,27 +9,27 @@ func TestNodeAffinity(t *testing.T) {
 		"selected": {
 			node: plainNode.Label("zone", "a"),
 			pod:  plainPod.With(`node_selector {key: "zone" value: "a"}`),
-			want: "passes",
+			want: nil,
 		},
 		"not selected": {
 			node: plainNode.Label("zone", "b"),
 			pod:  plainPod.With(`node_selector {key: "zone" value: "a"}`),
-			want: "refused: the node does not match",
+			want: SelectorMismatch{},
 		},
 		"labels unknown": {
 			node: plainNode.OnlyReported(),
 			pod:  plainPod.With(`node_selector {key: "zone" value: "a"}`),
-			want: "doubted: without its Node object, the node's label zone",
+			want: LabelUnknown{Key: "zone"},
 		},
 		"selected by name": {
 			node: plainNode,
 			pod:  plainPod.With(`node_affinity {match_fields {key: "metadata.name" operator: "In" values: "n"}}`),
-			want: "passes",
+			want: nil,
 		},
 		"excluded by affinity": {
 			node: plainNode.Label("zone", "a"),
 			pod:  plainPod.With(`node_affinity {match_expressions {key: "zone" operator: "NotIn" values: "a"}}`),
-			want: "refused",
+			want: SelectorMismatch{},
 		},
 	})
 }

@@ -3,7 +3,7 @@ package rules
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
@@ -22,12 +22,11 @@ type conditionFilter struct{ pod *workload.PodSet }
 func (f conditionFilter) Filter(info NodeInfo) Result {
 	var result Result
 	if info.Node.NotReady {
-		result.Doubts = append(result.Doubts, kubelet.Unknown("the node is not ready"))
+		result.Doubts = append(result.Doubts, ToleratedNotReady{})
 	}
 	for _, taint := range info.Node.Taints {
 		if f.kubeletMayReject(taint) {
-			message := "the node has the taint " + taint.Key + ", and while that lasts its kubelet may admit only critical pods"
-			result.Doubts = append(result.Doubts, kubelet.Unknown(message))
+			result.Doubts = append(result.Doubts, UnderPressure{Taint: taint.Key})
 		}
 	}
 	return result
@@ -47,3 +46,15 @@ func (f conditionFilter) kubeletMayReject(taint corev1.Taint) bool {
 func (f conditionFilter) Suspects(nodes *index.Index) *index.NodeSet {
 	return nodes.With(index.NotReady).Union(nodes.WithTaint(f.kubeletMayReject))
 }
+
+// ToleratedNotReady means that the pod may be sent to a node that is not ready.
+type ToleratedNotReady struct{}
+
+// DoubtKind implements reason.Doubt.
+func (ToleratedNotReady) DoubtKind() reason.DoubtKind { return reason.DoubtStateUnknown }
+
+// UnderPressure means that the node has a taint under which its kubelet may admit only critical pods.
+type UnderPressure struct{ Taint string }
+
+// DoubtKind implements reason.Doubt.
+func (UnderPressure) DoubtKind() reason.DoubtKind { return reason.DoubtStateUnknown }

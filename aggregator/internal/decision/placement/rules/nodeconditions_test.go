@@ -11,21 +11,21 @@ func TestNodeConditions(t *testing.T) {
 		"not ready": {
 			node: plainNode.NotReady(),
 			pod:  plainPod.With(`tolerations {operator: "Exists"}`),
-			want: "doubted: the node is not ready",
+			want: ToleratedNotReady{},
 		},
 		"disk pressure, although tolerated": {
 			node: plainNode.Taint(corev1.TaintNodeDiskPressure, corev1.TaintEffectNoSchedule),
 			pod:  plainPod.With(`tolerations {operator: "Exists"}`),
-			want: "doubted: the node has the taint",
+			want: UnderPressure{Taint: corev1.TaintNodeDiskPressure},
 		},
 		"memory pressure, tolerated": {
 			node: plainNode.Taint(corev1.TaintNodeMemoryPressure, corev1.TaintEffectNoSchedule),
 			pod:  plainPod.With(`tolerations {operator: "Exists"}`),
-			want: "passes",
+			want: nil,
 		},
 		"memory pressure, not tolerated": {
 			node: plainNode.Taint(corev1.TaintNodeMemoryPressure, corev1.TaintEffectNoSchedule),
-			want: "doubted",
+			want: UnderPressure{Taint: corev1.TaintNodeMemoryPressure},
 		},
 	})
 }

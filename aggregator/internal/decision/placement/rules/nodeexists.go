@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // NodeExists refuses a candidate that the fleet lacks, and a node that an exporter reports but the watched cluster lacks.
@@ -17,12 +17,11 @@ func (NodeExists) PreFilter(cluster *Cluster, _ *workload.PodSet) Filter {
 type existsFilter struct{ watching bool }
 
 func (f existsFilter) Filter(info NodeInfo) Result {
-	const cause = headroomv1.RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE
 	if info.Node == nil {
-		return ineligible(cause, "", "the fleet has no node of this name")
+		return ineligible(NotInFleet{})
 	}
 	if f.watching && info.Node.OnlyReported() {
-		return ineligible(cause, "", "the cluster has no Node of this name")
+		return ineligible(NotInCluster{})
 	}
 	return Result{}
 }
@@ -33,3 +32,15 @@ func (f existsFilter) Suspects(nodes *index.Index) *index.NodeSet {
 	}
 	return nodes.With(index.OnlyReported)
 }
+
+// NotInFleet means that the fleet has no node of the name.
+type NotInFleet struct{}
+
+// RefusalKind implements reason.Cause.
+func (NotInFleet) RefusalKind() reason.RefusalKind { return reason.RefusedUnknownNode }
+
+// NotInCluster means that the watched cluster has no Node of the name.
+type NotInCluster struct{}
+
+// RefusalKind implements reason.Cause.
+func (NotInCluster) RefusalKind() reason.RefusalKind { return reason.RefusedUnknownNode }

@@ -3,28 +3,28 @@ package rules
 import (
 	"testing"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 )
 
 func TestNodeExists(t *testing.T) {
 	checkRule(t, NodeExists{}, map[string]ruleCase{
 		"the fleet lacks the node": {
 			node: scenario.Node("other"),
-			want: "refused: the fleet has no node",
+			want: NotInFleet{},
 		},
 		"only an exporter reports it, without a watch": {
 			node: plainNode.OnlyReported(),
-			want: "passes",
+			want: nil,
 		},
 		"the watched cluster lacks it": {
 			node:    plainNode.OnlyReported(),
 			cluster: Cluster{Watching: true},
-			want:    "refused: the cluster has no Node",
+			want:    NotInCluster{},
 		},
 		"a Linux host beside a watched cluster": {
 			node:    plainNode.LinuxHost(),
 			cluster: Cluster{Watching: true},
-			want:    "passes",
+			want:    nil,
 		},
 	})
 }

@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // NodeName refuses every node but the one that a pod's spec.nodeName names.
@@ -14,7 +14,7 @@ func (NodeName) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	if !namesNode(pod) {
 		return nil
 	}
-	return nameFilter{name: pod.Spec.GetNodeName()}
+	return nameFilter{name: pod.Spec.NodeName}
 }
 
 type nameFilter struct{ name string }
@@ -23,7 +23,13 @@ func (f nameFilter) Filter(info NodeInfo) Result {
 	if info.Name == f.name {
 		return Result{}
 	}
-	return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR, "", "the pod names another node, "+f.name)
+	return ineligible(NamesOtherNode{Node: f.name})
 }
 
 func (nameFilter) Suspects(nodes *index.Index) *index.NodeSet { return nodes.All() }
+
+// NamesOtherNode means that the pod's spec.nodeName is another node's.
+type NamesOtherNode struct{ Node string }
+
+// RefusalKind implements reason.Cause.
+func (NamesOtherNode) RefusalKind() reason.RefusalKind { return reason.RefusedNodeSelector }

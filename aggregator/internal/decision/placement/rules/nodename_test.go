@@ -9,12 +9,12 @@ func TestNodeName(t *testing.T) {
 		"names this node": {
 			node: plainNode,
 			pod:  plainPod.With(`node_name: "n"`),
-			want: "passes",
+			want: nil,
 		},
 		"names another node": {
 			node: plainNode,
 			pod:  plainPod.With(`node_name: "m"`),
-			want: "refused: the pod names another node, m",
+			want: NamesOtherNode{Node: "m"},
 		},
 	})
 }

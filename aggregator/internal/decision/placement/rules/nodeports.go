@@ -2,13 +2,11 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // NodePorts refuses a node on which one of the pod's host ports is taken. It doubts a node whose pods' ports are unknown.
@@ -22,29 +20,25 @@ func (NodePorts) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	return portFilter{ports: pod.HostPorts}
 }
 
-type portFilter struct{ ports []*headroomv1.HostPort }
+type portFilter struct{ ports []model.HostPort }
 
 func (f portFilter) Filter(info NodeInfo) Result {
 	taken := takenPorts(info)
 	for _, port := range f.ports {
-		if slices.ContainsFunc(taken, func(other *headroomv1.HostPort) bool { return conflict(port, other) }) {
-			return Result{Refusal: &kubelet.Refusal{
-				Cause:  headroomv1.RejectionCause_REJECTION_CAUSE_HOST_PORT,
-				Reason: "NodePorts",
-				Text:   fmt.Sprintf("host port %d is taken", port.GetPort()),
-			}}
+		if slices.ContainsFunc(taken, func(other model.HostPort) bool { return conflict(port, other) }) {
+			return Result{Refusal: &reason.Refusal{Cause: HostPortTaken{Port: port.Port}, KubeletReason: "NodePorts"}}
 		}
 	}
 	lacksPodObject := func(pod *model.Pod) bool { return pod.Estimated }
 	if info.Node.MayHaveMorePods || slices.ContainsFunc(info.Node.Pods, lacksPodObject) {
-		return doubted(kubelet.Unknown("without their Pod objects, the host ports of the node's pods are unknown"))
+		return doubted(HostPortsUnknown{})
 	}
 	return Result{}
 }
 
 // takenPorts returns the ports that are known to be taken. A pod that only a stale report lists may have ended since.
-func takenPorts(info NodeInfo) []*headroomv1.HostPort {
-	var taken []*headroomv1.HostPort
+func takenPorts(info NodeInfo) []model.HostPort {
+	var taken []model.HostPort
 	for _, pod := range info.Assumed {
 		taken = append(taken, pod.HostPorts...)
 	}
@@ -58,12 +52,24 @@ func takenPorts(info NodeInfo) []*headroomv1.HostPort {
 }
 
 // conflict reports whether two host ports cannot both be taken.
-func conflict(a, b *headroomv1.HostPort) bool {
-	samePort := a.GetPort() == b.GetPort() && cmp.Or(a.GetProtocol(), "TCP") == cmp.Or(b.GetProtocol(), "TCP")
-	sameAddress := onAllAddresses(a) || onAllAddresses(b) || a.GetIp() == b.GetIp()
+func conflict(a, b model.HostPort) bool {
+	samePort := a.Port == b.Port && cmp.Or(a.Protocol, "TCP") == cmp.Or(b.Protocol, "TCP")
+	sameAddress := onAllAddresses(a) || onAllAddresses(b) || a.IP == b.IP
 	return samePort && sameAddress
 }
 
-func onAllAddresses(port *headroomv1.HostPort) bool {
-	return port.GetIp() == "" || port.GetIp() == "0.0.0.0"
+func onAllAddresses(port model.HostPort) bool {
+	return port.IP == "" || port.IP == "0.0.0.0"
 }
+
+// HostPortTaken means that another pod has one of the host ports.
+type HostPortTaken struct{ Port int32 }
+
+// RefusalKind implements reason.Cause.
+func (HostPortTaken) RefusalKind() reason.RefusalKind { return reason.RefusedHostPort }
+
+// HostPortsUnknown means that some of the node's pods have no Pod object to tell their host ports.
+type HostPortsUnknown struct{}
+
+// DoubtKind implements reason.Doubt.
+func (HostPortsUnknown) DoubtKind() reason.DoubtKind { return reason.DoubtStateUnknown }

@@ -3,9 +3,9 @@ package rules
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // NodeUnschedulable refuses a node that is not ready or is cordoned, unless the pod tolerates the taint that stands for that.
@@ -23,10 +23,10 @@ type unschedulableFilter struct{ pod *workload.PodSet }
 
 func (f unschedulableFilter) Filter(info NodeInfo) Result {
 	if info.Node.NotReady && !f.tolerates(corev1.TaintNodeNotReady) {
-		return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_NOT_READY, "", "the node is not ready")
+		return ineligible(NotReady{})
 	}
 	if info.Node.Cordoned && !f.tolerates(corev1.TaintNodeUnschedulable) {
-		return ineligible(headroomv1.RejectionCause_REJECTION_CAUSE_CORDONED, "", "the node is cordoned")
+		return ineligible(Cordoned{})
 	}
 	return Result{}
 }
@@ -38,3 +38,15 @@ func (f unschedulableFilter) tolerates(key string) bool {
 func (unschedulableFilter) Suspects(nodes *index.Index) *index.NodeSet {
 	return nodes.With(index.NotReady).Union(nodes.With(index.Cordoned))
 }
+
+// NotReady means that the node is not ready.
+type NotReady struct{}
+
+// RefusalKind implements reason.Cause.
+func (NotReady) RefusalKind() reason.RefusalKind { return reason.RefusedNotReady }
+
+// Cordoned means that the node is cordoned.
+type Cordoned struct{}
+
+// RefusalKind implements reason.Cause.
+func (Cordoned) RefusalKind() reason.RefusalKind { return reason.RefusedCordoned }

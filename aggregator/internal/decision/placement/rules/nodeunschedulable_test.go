@@ -8,21 +8,21 @@ func TestNodeUnschedulable(t *testing.T) {
 	checkRule(t, NodeUnschedulable{}, map[string]ruleCase{
 		"cordoned": {
 			node: plainNode.Cordoned(),
-			want: "refused: the node is cordoned",
+			want: Cordoned{},
 		},
 		"not ready": {
 			node: plainNode.NotReady(),
-			want: "refused: the node is not ready",
+			want: NotReady{},
 		},
 		"the pod tolerates the cordon": {
 			node: plainNode.Cordoned(),
 			pod:  plainPod.With(`tolerations {key: "node.kubernetes.io/unschedulable" operator: "Exists"}`),
-			want: "passes",
+			want: nil,
 		},
 		"the pod names the cordoned node": {
 			node: plainNode.Cordoned(),
 			pod:  plainPod.With(`node_name: "n"`),
-			want: "passes",
+			want: nil,
 		},
 	})
 }

@@ -8,11 +8,10 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // all is the rules in the order in which they run. A node is refused for the first rule that it breaks.
@@ -55,8 +54,8 @@ type Cluster struct {
 	StaleBefore time.Time
 	// Watching is set when the fleet has every Node of a cluster.
 	Watching bool
-	// Lost says why the cluster's objects may be out of date. It is empty while they are current.
-	Lost string
+	// Lost says why the cluster's objects may be out of date. It is nil while they are current.
+	Lost error
 }
 
 // NodeInfo is one node as rules see it.
@@ -76,7 +75,7 @@ func (c *Cluster) NodeInfo(name string, node *model.Node) NodeInfo {
 	info := NodeInfo{Name: name, Node: node}
 	if node != nil {
 		info.Stale = node.StaleAt(c.StaleBefore)
-		info.PodsWatched = node.Watched && c.Lost == ""
+		info.PodsWatched = node.Watched && c.Lost == nil
 	}
 	return info
 }
@@ -84,9 +83,9 @@ func (c *Cluster) NodeInfo(name string, node *model.Node) NodeInfo {
 // Result is what rules have against one node. The zero value lets the pod through.
 type Result struct {
 	// Refusal is nil unless the pod cannot go to the node.
-	Refusal *kubelet.Refusal
+	Refusal *reason.Refusal
 	// Doubts is what could not be checked. Any doubt makes the verdict MAY_FAIL.
-	Doubts []kubelet.Doubt
+	Doubts []reason.Doubt
 }
 
 // Passed reports whether the result has neither a refusal nor a doubt.
@@ -95,13 +94,12 @@ func (r Result) Passed() bool { return r.Refusal == nil && r.Doubts == nil }
 // Ineligible reports whether the node would refuse the pod even if all of the node's pods ended.
 func (r Result) Ineligible() bool { return r.Refusal != nil && r.Refusal.Permanent }
 
-// ineligible returns a refusal that holds however empty the node is. kubeletReason is
-// the reason with which a kubelet would reject the pod, or "" if only the scheduler applies the rule.
-func ineligible(cause headroomv1.RejectionCause, kubeletReason, text string) Result {
-	return Result{Refusal: &kubelet.Refusal{Cause: cause, Reason: kubeletReason, Text: text, Permanent: true}}
+// ineligible returns a refusal that holds however empty the node is, for a rule that only the scheduler applies.
+func ineligible(cause reason.Cause) Result {
+	return Result{Refusal: &reason.Refusal{Cause: cause, Permanent: true}}
 }
 
-func doubted(doubt kubelet.Doubt) Result { return Result{Doubts: []kubelet.Doubt{doubt}} }
+func doubted(doubt reason.Doubt) Result { return Result{Doubts: []reason.Doubt{doubt}} }
 
 // namesNode reports whether a pod has spec.nodeName. No scheduler sees such a pod, so only the kubelet's rules apply to it.
-func namesNode(pod *workload.PodSet) bool { return pod.Spec.GetNodeName() != "" }
+func namesNode(pod *workload.PodSet) bool { return pod.Spec.NodeName != "" }

@@ -1,15 +1,14 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
-	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/scenario"
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/internal/seeded"
 )
 
@@ -21,13 +20,14 @@ type ruleCase struct {
 	pod     scenario.PodBuilder
 	assumed []scenario.PodBuilder
 	cluster Cluster
-	// want is "passes", or the start of "refused: TEXT" or of "doubted: TEXT".
-	want string
+	// want is the cause of the refusal, or else the first doubt. It is nil if the node passes.
+	want any
 }
 
 var (
-	plainNode = scenario.Node("n")
-	plainPod  = scenario.Pod("p")
+	plainNode    = scenario.Node("n")
+	plainPod     = scenario.Pod("p")
+	errWatchDown = errors.New("the watch is down")
 )
 
 func checkRule(t *testing.T, rule Rule, cases map[string]ruleCase) {
@@ -47,28 +47,28 @@ func checkRule(t *testing.T, rule Rule, cases map[string]ruleCase) {
 			if filter := rule.PreFilter(&c.cluster, c.pod.PodSet()); filter != nil {
 				result = filter.Filter(info)
 			}
-			if got := describe(result); !strings.HasPrefix(got, c.want) {
-				t.Errorf("got %q, want %q", got, c.want)
+			if got := firstReason(result); got != c.want {
+				t.Errorf("got %#v, want %#v", got, c.want)
 			}
 		})
 	}
 }
 
-func describe(result Result) string {
+func firstReason(result Result) any {
 	switch {
 	case result.Refusal != nil:
-		return "refused: " + result.Refusal.Text
+		return result.Refusal.Cause
 	case result.Doubts != nil:
-		return "doubted: " + result.Doubts[0].Message
+		return result.Doubts[0]
 	}
-	return "passes"
+	return nil
 }
 
 func TestFirstRefusalHidesDoubtsAndLaterRefusals(t *testing.T) {
 	node := plainNode.Watched().Cordoned().Taint("repair", corev1.TaintEffectNoSchedule)
-	cluster := &Cluster{Snapshot: scenario.Fleet(node).Snapshot(), Lost: "the watch is down"}
+	cluster := &Cluster{Snapshot: scenario.Fleet(node).Snapshot(), Lost: errWatchDown}
 	got := PreFilter(cluster, plainPod.PodSet()).Filter(cluster.NodeInfo("n", cluster.Get("n")))
-	if describe(got) != "refused: the node is cordoned" || got.Doubts != nil || !got.Ineligible() {
+	if firstReason(got) != (Cordoned{}) || got.Doubts != nil || !got.Ineligible() {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -125,7 +125,7 @@ func drawPod(t *rapid.T) scenario.PodBuilder {
 	return pod
 }
 
-func TestIndexGivesTheResultOfAskingEachNode(t *testing.T) {
+func TestEveryNodeThatIsNoSuspectPasses(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		fleet := scenario.Fleet()
 		for range 12 {
@@ -138,13 +138,13 @@ func TestIndexGivesTheResultOfAskingEachNode(t *testing.T) {
 			cluster := &Cluster{
 				Snapshot: fleet.Snapshot(),
 				Watching: rapid.Bool().Draw(t, "watching"),
-				Lost:     rapid.SampledFrom([]string{"", "", "the watch is down"}).Draw(t, "lost"),
+				Lost:     rapid.SampledFrom([]error{nil, nil, errWatchDown}).Draw(t, "lost"),
 			}
 			filters := PreFilter(cluster, drawPod(t).PodSet())
 			for row := range cluster.Rows() {
-				want := filters.Filter(cluster.NodeInfo(row.Name, row.Node))
-				if diff := cmp.Diff(want, filters.FilterRow(row)); diff != "" {
-					t.Fatalf("node %s: %s", row.Name, diff)
+				result := filters.Filter(cluster.NodeInfo(row.Name, row.Node))
+				if !result.Passed() && !filters.Suspects().Test(uint(row.Number)) {
+					t.Fatalf("node %s is no suspect, and got %#v", row.Name, firstReason(result))
 				}
 			}
 		}

@@ -10,10 +10,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // conditionTaintPrefix begins the taints that Kubernetes gives a node for a condition, such as disk pressure.
@@ -29,7 +28,7 @@ func (TaintToleration) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter 
 		pod:    pod,
 		plugin: cluster.ExtendedResourceToleration(),
 		// The DaemonSet controller chooses nodes by the template's own tolerations.
-		tolerationsFinal: pod.Spec.GetCreated() || pod.Spec.GetEveryNode(),
+		tolerationsFinal: pod.Spec.Created || pod.Spec.EveryNode,
 	}
 }
 
@@ -42,7 +41,7 @@ type taintFilter struct {
 }
 
 func (f *taintFilter) Filter(info NodeInfo) Result {
-	var doubts []kubelet.Doubt
+	var doubts []reason.Doubt
 	for _, taint := range info.Node.Taints {
 		if !f.repels(taint) {
 			continue
@@ -67,21 +66,20 @@ func (f *taintFilter) repels(taint corev1.Taint) bool {
 
 // checkUntolerated decides on a taint that the pod's own tolerations do not cover.
 func (f *taintFilter) checkUntolerated(node *model.Node, taint corev1.Taint) Result {
-	const cause = headroomv1.RejectionCause_REJECTION_CAUSE_TAINT
-	mayGetAnyToleration := !f.tolerationsFinal && f.pod.Spec.GetGetsTolerations()
+	name := taint.ToString()
+	mayGetAnyToleration := !f.tolerationsFinal && f.pod.Spec.GetsTolerations
 	if mayGetAnyToleration && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
-		return doubted(workload.NotEvaluated("whether the pod's runtime class or queue tolerates taint " + taint.ToString()))
+		return doubted(RuntimeClassMayTolerate{Taint: name})
 	}
-	text := "the pod does not tolerate taint " + taint.ToString()
 	if taint.Effect == corev1.TaintEffectNoExecute {
-		return ineligible(cause, "TaintToleration", text)
+		return Result{Refusal: &reason.Refusal{Cause: UntoleratedTaint{Taint: name}, KubeletReason: "TaintToleration", Permanent: true}}
 	}
 	mayRequest, requests := f.requestsResource(node, taint.Key)
 	if !mayRequest || f.tolerationsFinal || f.plugin == model.PluginOff {
-		return ineligible(cause, "", text)
+		return ineligible(UntoleratedTaint{Taint: name})
 	}
 	if !requests || f.plugin == model.PluginUnknown {
-		return doubted(workload.NotEvaluated("whether the API server's ExtendedResourceToleration plugin lets the pod tolerate taint " + taint.ToString()))
+		return doubted(PluginMayTolerate{Taint: name})
 	}
 	return Result{}
 }
@@ -114,3 +112,21 @@ func (f *taintFilter) requestsResource(node *model.Node, resource string) (maybe
 	}
 	return maybe, false
 }
+
+// UntoleratedTaint means that the pod does not tolerate a taint, which is written as KEY=VALUE:EFFECT.
+type UntoleratedTaint struct{ Taint string }
+
+// RefusalKind implements reason.Cause.
+func (UntoleratedTaint) RefusalKind() reason.RefusalKind { return reason.RefusedTaint }
+
+// RuntimeClassMayTolerate means that the pod's runtime class or queue may add a toleration for a taint.
+type RuntimeClassMayTolerate struct{ Taint string }
+
+// DoubtKind implements reason.Doubt.
+func (RuntimeClassMayTolerate) DoubtKind() reason.DoubtKind { return reason.DoubtRuleNotEvaluated }
+
+// PluginMayTolerate means that the admission plugin ExtendedResourceToleration may add a toleration for a taint.
+type PluginMayTolerate struct{ Taint string }
+
+// DoubtKind implements reason.Doubt.
+func (PluginMayTolerate) DoubtKind() reason.DoubtKind { return reason.DoubtRuleNotEvaluated }

@@ -21,7 +21,7 @@ func item(id int, form class.Form, units int64) class.Item {
 }
 
 func drawProblem(t *rapid.T, plain bool) Problem {
-	p := Problem{Census: &class.DeviceCounts{}}
+	p := Problem{DeviceCounts: &class.DeviceCounts{}}
 	counters := &class.Counters{Totals: map[class.Counter]int64{counter: rapid.Int64Range(1, 6).Draw(t, "counter")}}
 	for id := range rapid.IntRange(1, 6).Draw(t, "devices") {
 		device := item(id, class.Whole, rapid.Int64Range(1, 2).Draw(t, "slots"))
@@ -46,7 +46,7 @@ func drawProblem(t *rapid.T, plain bool) Problem {
 			device.Draws = []class.Draw{{Counter: counter, Amount: rapid.Int64Range(1, 3).Draw(t, "draw")}}
 			device.Rules = fmt.Sprint(device.Draws)
 		}
-		p.Stock = append(p.Stock, device)
+		p.Inventory = append(p.Inventory, device)
 	}
 	root := func(d *class.Device) []class.Value { return []class.Value{{Text: d.Root}}[:len(d.Root)] }
 	constraints := []*Constraint{nil, nil, nil, {Values: root}, {Values: root, Distinct: true}}
@@ -56,10 +56,10 @@ func drawProblem(t *rapid.T, plain bool) Problem {
 		if !plain {
 			request.Amount = rapid.SampledFrom([]int64{300, 600, one, one, 1500, 2 * one}).Draw(t, "amount")
 			if constraint := rapid.SampledFrom(constraints).Draw(t, "tie"); constraint != nil {
-				request.Ties = []*Constraint{constraint}
+				request.Constraints = []*Constraint{constraint}
 			}
 		}
-		p.Wants = append(p.Wants, request)
+		p.Requests = append(p.Requests, request)
 	}
 	return p
 }
@@ -69,9 +69,9 @@ func ways(p Problem, r, from int, missing int64) (all [][]Pick) {
 	if missing == 0 {
 		return [][]Pick{nil}
 	}
-	for i := from; i < len(p.Stock); i++ {
-		device := &p.Stock[i]
-		request := &p.Wants[r]
+	for i := from; i < len(p.Inventory); i++ {
+		device := &p.Inventory[i]
+		request := &p.Requests[r]
 		smallestUse, ok := request.smallestUseOf(device.Device, request.Amount)
 		for times := int64(1); ok && request.Only(device) && times*smallestUse.serves <= missing && (times == 1 || device.Form == class.Whole); times++ {
 			for _, rest := range ways(p, r, i+1, missing-times*smallestUse.serves) {
@@ -83,16 +83,16 @@ func ways(p Problem, r, from int, missing int64) (all [][]Pick) {
 }
 
 func valid(p Problem, picks []Pick) bool {
-	after := slices.Clone(p.Stock)
+	after := slices.Clone(p.Inventory)
 	roots := map[*Constraint][]string{}
 	for _, pick := range picks {
 		device := &after[pick.Item]
-		request := p.Wants[pick.Want]
+		request := p.Requests[pick.Request]
 		if !device.Fits(device.Used, pick.Use) {
 			return false
 		}
 		device.Take(pick.Use)
-		for _, constraint := range request.Ties {
+		for _, constraint := range request.Constraints {
 			roots[constraint] = append(roots[constraint], device.Root)
 			if device.Form == class.Whole && request.Amount >= one && pick.Units > 1 {
 				roots[constraint] = append(roots[constraint], device.Root)
@@ -111,7 +111,7 @@ func valid(p Problem, picks []Pick) bool {
 
 func solutions(p Problem) [][]Pick {
 	all := [][]Pick{nil}
-	for r, request := range p.Wants {
+	for r, request := range p.Requests {
 		var longer [][]Pick
 		for _, way := range ways(p, r, 0, request.Amount) {
 			for _, picks := range all {
@@ -158,20 +158,20 @@ func TestSolveAgreesWithBruteForce(t *testing.T) {
 // The budget would not last through a search of these.
 func TestOverlappingClassesNeedNoSearch(t *testing.T) {
 	const devices, requests = 4096, 128
-	p := Problem{Census: &class.DeviceCounts{}}
+	p := Problem{DeviceCounts: &class.DeviceCounts{}}
 	for id := range devices {
-		p.Stock = append(p.Stock, item(id, class.Whole, 1))
-		p.Stock[id].MemoryBytes = int64(devices - id)
+		p.Inventory = append(p.Inventory, item(id, class.Whole, 1))
+		p.Inventory[id].MemoryBytes = int64(devices - id)
 	}
 	for r := range requests {
 		// Each class lies within the one before it, and the last has only the devices that are offered first.
-		p.Wants = append(p.Wants, DeviceRequest{Amount: devices / requests * one, Only: func(device *class.Item) bool { return device.MemoryBytes <= int64(devices-r*devices/requests) }})
+		p.Requests = append(p.Requests, DeviceRequest{Amount: devices / requests * one, Only: func(device *class.Item) bool { return device.MemoryBytes <= int64(devices-r*devices/requests) }})
 	}
 	if got := Solve(p, budget.Of(0)); got.Shortage != nil || len(got.Picks) != devices {
 		t.Errorf("got %d picks and %+v", len(got.Picks), got.Shortage)
 	}
-	p.Wants[0].Amount += one
-	if got := Solve(p, budget.Of(0)).Shortage; got == nil || got.Want < 0 || got.Need-got.Have != one {
+	p.Requests[0].Amount += one
+	if got := Solve(p, budget.Of(0)).Shortage; got == nil || got.Request < 0 || got.Need-got.Have != one {
 		t.Errorf("with one too many: got %+v", got)
 	}
 }

@@ -27,9 +27,9 @@ func BenchmarkSolve(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			problem := Problem{
-				Stock:  devices,
-				Wants:  []DeviceRequest{{Amount: 4 * one, Ties: c.constraints}},
-				Census: &class.DeviceCounts{},
+				Inventory:    devices,
+				Requests:     []DeviceRequest{{Amount: 4 * one, Constraints: c.constraints}},
+				DeviceCounts: &class.DeviceCounts{},
 			}
 			b.ReportAllocs()
 			for b.Loop() {

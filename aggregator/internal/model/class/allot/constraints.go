@@ -15,8 +15,8 @@ const maxAlternatives = 64
 // that it finds, or nil.
 func (s *solver) cheapestUnderConstraints(options [][]option) (best []Pick) {
 	var constraints []*Constraint
-	for _, request := range s.Wants {
-		for _, constraint := range request.Ties {
+	for _, request := range s.Requests {
+		for _, constraint := range request.Constraints {
 			if !constraint.Distinct && !slices.Contains(constraints, constraint) {
 				constraints = append(constraints, constraint)
 			}
@@ -63,16 +63,16 @@ func optionCount(options [][]option) (n int) {
 // value of the most preferred device comes first.
 func (s *solver) byValue(constraint *Constraint, options [][]option) (narrowed [][][]option) {
 	positions := map[class.Value]int{}
-	first := slices.IndexFunc(s.Wants, func(request DeviceRequest) bool { return slices.Contains(request.Ties, constraint) })
-	for r := first; r < len(s.Wants); r++ {
-		if !slices.Contains(s.Wants[r].Ties, constraint) {
+	first := slices.IndexFunc(s.Requests, func(request DeviceRequest) bool { return slices.Contains(request.Constraints, constraint) })
+	for r := first; r < len(s.Requests); r++ {
+		if !slices.Contains(s.Requests[r].Constraints, constraint) {
 			continue
 		}
 		for _, forValue := range narrowed {
 			forValue[r] = nil
 		}
 		for _, o := range options[r] {
-			for _, value := range sorted(constraint.Values(s.Stock[o.item].Device)) {
+			for _, value := range sorted(constraint.Values(s.Inventory[o.item].Device)) {
 				position, known := positions[value]
 				if !known && r == first {
 					position = len(narrowed)
@@ -106,7 +106,7 @@ type constraintValue struct {
 // valuesToUse returns the values that a request would use up by taking a device. ok is false if the request may not
 // take the device.
 func (c usedValues) valuesToUse(request *DeviceRequest, d *class.Device) (taken []constraintValue, ok bool) {
-	for _, constraint := range request.Ties {
+	for _, constraint := range request.Constraints {
 		if !constraint.Distinct {
 			continue
 		}

@@ -20,12 +20,12 @@ func (p *Problem) Cost(picks []Pick) (c Cost) {
 	const precision = 1e6 // Scarcity is summed as integers, so that the order of the picks does not matter.
 	var scarcity int64
 	for _, pick := range picks {
-		device := &p.Stock[pick.Item]
+		device := &p.Inventory[pick.Item]
 		times := int64(1)
 		if device.Opaque {
 			times = pick.Units
 		}
-		scarcity += times * int64(p.Census.Scarcity(device)*precision)
+		scarcity += times * int64(p.DeviceCounts.Scarcity(device)*precision)
 		c.MemoryBytes += device.MemoryBytes
 	}
 	c.Scarcity = float64(scarcity) / precision

@@ -33,7 +33,7 @@ type edge struct {
 func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) {
 	m := matching{
 		missing:   make([]int64, len(amounts)),
-		edgesTo:   make([][]int, len(s.Stock)),
+		edgesTo:   make([][]int, len(s.Inventory)),
 		usedEdges: make([][]int, len(amounts)),
 		deadEnd:   make([]bool, len(amounts)),
 	}
@@ -52,12 +52,12 @@ func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) 
 			obtainable = min(class.MaxAmount, obtainable+o.serves*s.maxRepeats(o))
 		}
 		if obtainable < amount {
-			return nil, &Shortage{Want: r, Need: amount, Have: obtainable}
+			return nil, &Shortage{Request: r, Need: amount, Have: obtainable}
 		}
 	}
 	for _, i := range s.preferred {
 		supply := int64(math.MaxInt64)
-		if device := &s.Stock[i]; hasUnits(device) {
+		if device := &s.Inventory[i]; hasUnits(device) {
 			supply = device.Units - s.used[i].Units
 		}
 		for supply > 0 {
@@ -82,7 +82,7 @@ func (s *solver) match(options [][]option, amounts []int64) ([]Pick, *Shortage) 
 
 // canTake reports whether an option can still be taken.
 func (s *solver) canTake(o option) bool {
-	device := &s.Stock[o.item]
+	device := &s.Inventory[o.item]
 	if !device.Fits(s.used[o.item], o.Use) {
 		return false
 	}
@@ -91,7 +91,7 @@ func (s *solver) canTake(o option) bool {
 
 // maxRepeats returns how many times one request could take an option.
 func (s *solver) maxRepeats(o option) int64 {
-	device := &s.Stock[o.item]
+	device := &s.Inventory[o.item]
 	if o.serves == class.One && hasUnits(device) {
 		return device.Units - s.used[o.item].Units
 	}
@@ -181,9 +181,9 @@ func (m *matching) shortage(short int, amount int64) *Shortage {
 	}
 	slices.Sort(requests[1:])
 	return &Shortage{
-		Want:   short,
-		Need:   amount,
-		Have:   max(0, amount-m.missing[short]*class.One),
-		Rivals: requests[1:],
+		Request:   short,
+		Need:      amount,
+		Have:      max(0, amount-m.missing[short]*class.One),
+		Competing: requests[1:],
 	}
 }

@@ -16,13 +16,13 @@ type option struct {
 // findOptions returns the options of each request and sets s.amounts. It records in the solution a shortage of the
 // first request without options, and any doubt or CEL failure.
 func (s *solver) findOptions(solution *Solution) [][]option {
-	options := make([][]option, len(s.Wants))
-	s.amounts = make([]int64, len(s.Wants))
-	for r := range s.Wants {
+	options := make([][]option, len(s.Requests))
+	s.amounts = make([]int64, len(s.Requests))
+	for r := range s.Requests {
 		var largestLeft int64
 		options[r], s.amounts[r], largestLeft = s.optionsFor(r, solution)
 		if options[r] == nil && solution.Shortage == nil {
-			solution.Shortage = &Shortage{Want: r, Need: s.amounts[r], Have: largestLeft}
+			solution.Shortage = &Shortage{Request: r, Need: s.amounts[r], Have: largestLeft}
 		}
 	}
 	return options
@@ -31,15 +31,15 @@ func (s *solver) findOptions(solution *Solution) [][]option {
 // optionsFor returns the options and the amount of the request at an index. largestLeft is the most that is left of a
 // device that matches but has too little.
 func (s *solver) optionsFor(r int, solution *Solution) (options []option, amount, largestLeft int64) {
-	request := &s.Wants[r]
+	request := &s.Requests[r]
 	amount = request.Amount
 	if request.All {
 		amount = class.One
 	}
 	var matchingUnits int64
-	for i := range s.Stock {
-		device := &s.Stock[i]
-		full := !device.HasRoom()
+	for i := range s.Inventory {
+		device := &s.Inventory[i]
+		full := !device.HasFreeUnits()
 		if full && !request.All {
 			continue
 		}
@@ -52,7 +52,7 @@ func (s *solver) optionsFor(r int, solution *Solution) (options []option, amount
 		}
 		if match == class.Failed {
 			solution.Failed = device
-			solution.FailedWant = r
+			solution.FailedRequest = r
 			continue
 		}
 		if hasUnits(device) {
@@ -67,7 +67,7 @@ func (s *solver) optionsFor(r int, solution *Solution) (options []option, amount
 			continue
 		}
 		uncertain := match == class.Unsure || device.Status == class.Unknown
-		if uncertain && !s.Hopeful {
+		if uncertain && !s.AllowUnknown {
 			solution.Doubtful = true
 			continue
 		}
@@ -99,9 +99,9 @@ func unusedSize(device *class.Item) int64 { return device.Size() - device.Share(
 // come before multi-node devices, common before scarce, and small before large. Among equals, the least Loss comes
 // first and then the fullest device, which keeps the others whole.
 func (s *solver) rankItems(options [][]option) {
-	s.rank = make([]int, len(s.Stock))
-	scarcity := make([]float64, len(s.Stock))
-	loss := make([]float64, len(s.Stock))
+	s.rank = make([]int, len(s.Inventory))
+	scarcity := make([]float64, len(s.Inventory))
+	loss := make([]float64, len(s.Inventory))
 	for _, list := range options {
 		for _, o := range list {
 			// Until the items are sorted, rank only marks those that have been seen.
@@ -109,17 +109,17 @@ func (s *solver) rankItems(options [][]option) {
 				continue
 			}
 			s.rank[o.item] = 1
-			device := &s.Stock[o.item]
+			device := &s.Inventory[o.item]
 			s.preferred = append(s.preferred, o.item)
-			scarcity[o.item] = s.Census.Scarcity(device)
+			scarcity[o.item] = s.DeviceCounts.Scarcity(device)
 			if s.Loss != nil {
 				loss[o.item] = s.Loss(device, device.Share(o.Use))
 			}
 		}
 	}
 	slices.SortFunc(s.preferred, func(i, j int) int {
-		a := &s.Stock[i]
-		b := &s.Stock[j]
+		a := &s.Inventory[i]
+		b := &s.Inventory[j]
 		order := cmp.Or(
 			falseFirst(a.MultiNode, b.MultiNode),
 			cmp.Compare(scarcity[i], scarcity[j]),

@@ -27,7 +27,7 @@ func (ds *deviceSearch) outOfCounters() bool {
 				continue
 			}
 			takeable++
-			device := &ds.Stock[o.item]
+			device := &ds.Inventory[o.item]
 			if device.Form == class.Consumable {
 				continue // Several requests may share the one draw of a Consumable device.
 			}
@@ -68,14 +68,14 @@ func (ds *deviceSearch) outOfValues() bool {
 	values := map[*Constraint]int{}
 	seen := map[constraintValue]bool{}
 	for _, r := range ds.searched {
-		for _, constraint := range ds.Wants[r].Ties {
+		for _, constraint := range ds.Requests[r].Constraints {
 			if !constraint.Distinct || ds.missing[r] == 0 {
 				continue
 			}
 			least := int(wholeUnits(ds.missing[r]))
 			for _, o := range ds.options[r] {
 				least = min(least, int(ds.missing[r]/o.serves))
-				for _, value := range constraint.Values(ds.Stock[o.item].Device) {
+				for _, value := range constraint.Values(ds.Inventory[o.item].Device) {
 					c := constraintValue{constraint, value}
 					if !seen[c] && !ds.usedValues[c] {
 						seen[c] = true

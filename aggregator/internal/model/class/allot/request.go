@@ -26,7 +26,7 @@ type DeviceRequest struct {
 	// Capacity is the least that each device must have. It is also what the request uses up of a Consumable device.
 	Capacity    []Capacity
 	Tolerations []resourcev1.DeviceToleration
-	Ties        []*Constraint
+	Constraints []*Constraint
 	// Only narrows the devices further. It may be nil.
 	Only func(*class.Item) bool
 	// Request is a number by which the caller knows the request.

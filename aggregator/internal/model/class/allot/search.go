@@ -26,7 +26,7 @@ type deviceSearch struct {
 func (s *solver) search(options [][]option) []Pick {
 	var searched []int
 	for r, list := range options {
-		needsSearch := func(o option) bool { return !s.Stock[o.item].Plain() || o.Units > 1 }
+		needsSearch := func(o option) bool { return !s.Inventory[o.item].Plain() || o.Units > 1 }
 		if slices.ContainsFunc(list, needsSearch) || s.hasDistinctConstraint(r) {
 			searched = append(searched, r)
 		}
@@ -50,14 +50,14 @@ func (s *solver) search(options [][]option) []Pick {
 }
 
 func (s *solver) hasDistinctConstraint(r int) bool {
-	return slices.ContainsFunc(s.Wants[r].Ties, func(constraint *Constraint) bool { return constraint.Distinct })
+	return slices.ContainsFunc(s.Requests[r].Constraints, func(constraint *Constraint) bool { return constraint.Distinct })
 }
 
 // findKinds groups the items that are interchangeable, so that the search tries only one item of each group.
 func (ds *deviceSearch) findKinds() {
-	traits := make([]string, len(ds.Stock))
+	traits := make([]string, len(ds.Inventory))
 	kinds := map[string]int{}
-	nested := slices.ContainsFunc(ds.preferred, func(i int) bool { return ds.Stock[i].Parent != nil })
+	nested := slices.ContainsFunc(ds.preferred, func(i int) bool { return ds.Inventory[i].Parent != nil })
 	for r, list := range ds.options {
 		for _, o := range list {
 			traits[o.item] += fmt.Sprint(r, o.smallestUse)
@@ -66,9 +66,9 @@ func (ds *deviceSearch) findKinds() {
 			}
 		}
 	}
-	ds.kind = make([]int, len(ds.Stock))
+	ds.kind = make([]int, len(ds.Inventory))
 	for _, i := range ds.preferred {
-		device := &ds.Stock[i]
+		device := &ds.Inventory[i]
 		key := fmt.Sprintf("%s %d %d %q %p", traits[i], device.Form, device.Units, device.Rules, device.Counters)
 		if _, known := kinds[key]; !known {
 			kinds[key] = i
@@ -118,7 +118,7 @@ func (ds *deviceSearch) tryOptions(n int, options []option) bool {
 		if slices.ContainsFunc(tried, func(other int) bool { return ds.interchangeable(other, o.item) }) {
 			continue
 		}
-		values, allowed := ds.usedValues.valuesToUse(&ds.Wants[r], ds.Stock[o.item].Device)
+		values, allowed := ds.usedValues.valuesToUse(&ds.Requests[r], ds.Inventory[o.item].Device)
 		if !allowed {
 			continue
 		}
@@ -151,7 +151,7 @@ func (ds *deviceSearch) interchangeable(a, b int) bool {
 
 // pick takes an option so many times for a request, and returns a function that undoes that.
 func (ds *deviceSearch) pick(r int, o option, times int64) (undo func()) {
-	device := &ds.Stock[o.item]
+	device := &ds.Inventory[o.item]
 	before := ds.used[o.item]
 	if before.Units == 0 {
 		ds.ledger.Draw(device, 1)
@@ -173,9 +173,9 @@ func (ds *deviceSearch) pick(r int, o option, times int64) (undo func()) {
 // that part's own resources and the device's common resources, but not those of another part.
 func (s *solver) respectsParents(picks []Pick) bool {
 	for _, pick := range picks {
-		for owner := s.Stock[pick.Item].Parent; owner != nil && owner.Parent != nil; owner = owner.Parent {
-			takesOwner := slices.ContainsFunc(picks, func(p Pick) bool { return s.Stock[p.Item].Device == owner })
-			takesSameResource := slices.ContainsFunc(picks, func(p Pick) bool { return s.Stock[p.Item].Resource == owner.Resource })
+		for owner := s.Inventory[pick.Item].Parent; owner != nil && owner.Parent != nil; owner = owner.Parent {
+			takesOwner := slices.ContainsFunc(picks, func(p Pick) bool { return s.Inventory[p.Item].Device == owner })
+			takesSameResource := slices.ContainsFunc(picks, func(p Pick) bool { return s.Inventory[p.Item].Resource == owner.Resource })
 			if takesSameResource && !takesOwner {
 				return false
 			}

@@ -10,13 +10,13 @@ import (
 
 // Problem is a pod's requests and the devices that may serve them.
 type Problem struct {
-	Stock  class.Inventory
-	Wants  []DeviceRequest
-	Census *class.DeviceCounts
+	Inventory    class.Inventory
+	Requests     []DeviceRequest
+	DeviceCounts *class.DeviceCounts
 	// Reaches reports whether the node can use a multi-node device.
 	Reaches func(*class.Device) bool
-	// Hopeful also allows devices whose state or attributes are unknown.
-	Hopeful bool
+	// AllowUnknown also allows devices whose state or attributes are unknown.
+	AllowUnknown bool
 	// Loss returns the cost of taking a share of a device, which orders devices that are equally scarce. It may be
 	// nil.
 	Loss func(device *class.Item, share int64) float64
@@ -24,18 +24,18 @@ type Problem struct {
 
 // Pick is what one request takes of one item. Want and Item are indexes into the problem's Wants and Stock.
 type Pick struct {
-	Want, Item int
+	Request, Item int
 	class.Use
 }
 
 // Shortage says why a problem has no solution.
 type Shortage struct {
-	// Want is the index of the request that cannot be served, or -1 when amounts alone do not explain the failure.
-	Want int
+	// Request is the index of the request that cannot be served, or -1 when amounts alone do not explain the failure.
+	Request int
 	// Need is the amount that the request asks for, and Have the most that it could get.
 	Need, Have int64
-	// Rivals lists the other requests that compete for the same devices.
-	Rivals []int
+	// Competing lists the other requests that compete for the same devices.
+	Competing []int
 }
 
 // Solution has either Picks or a Shortage.
@@ -45,8 +45,8 @@ type Solution struct {
 	// Doubtful is set when a Hopeful problem would have had more devices to choose from.
 	Doubtful bool
 	// Failed is a free item on which a request's CEL expression fails, and FailedWant is the index of that request.
-	Failed     *class.Item
-	FailedWant int
+	Failed        *class.Item
+	FailedRequest int
 }
 
 // solver holds a problem's state while choices are tried and undone.
@@ -69,11 +69,11 @@ func Solve(p Problem, steps *budget.Steps) Solution {
 	s := &solver{
 		Problem: p,
 		steps:   steps,
-		ledger:  class.NewLedger(p.Stock),
-		used:    make([]class.Use, len(p.Stock)),
+		ledger:  class.NewLedger(p.Inventory),
+		used:    make([]class.Use, len(p.Inventory)),
 	}
-	for i := range p.Stock {
-		s.used[i] = p.Stock[i].Used
+	for i := range p.Inventory {
+		s.used[i] = p.Inventory[i].Used
 	}
 	var solution Solution
 	options := s.findOptions(&solution)
@@ -87,8 +87,8 @@ func Solve(p Problem, steps *budget.Steps) Solution {
 	}
 	solution.Picks = s.cheapestUnderConstraints(options)
 	if solution.Picks == nil {
-		solution.Shortage = &Shortage{Want: -1}
+		solution.Shortage = &Shortage{Request: -1}
 	}
-	slices.SortFunc(solution.Picks, func(a, b Pick) int { return cmp.Or(a.Want-b.Want, a.Item-b.Item) })
+	slices.SortFunc(solution.Picks, func(a, b Pick) int { return cmp.Or(a.Request-b.Request, a.Item-b.Item) })
 	return solution
 }

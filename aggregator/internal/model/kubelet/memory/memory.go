@@ -2,20 +2,12 @@
 package memory
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
-)
-
-// These errors are the ways in which pinning fails.
-var (
-	ErrNoCapacity = errors.New("no usable set of NUMA nodes holds it")
-	ErrCannotGrow = errors.New("no usable set of NUMA nodes both holds it and contains those chosen for the rest")
-	ErrTooWide    = errors.New("it would span more NUMA nodes than its size calls for")
-	ErrMixesGroup = errors.New("it would span NUMA nodes that already hold memory pinned to another set")
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Request is a number of bytes of "memory" or of one size of huge pages.
@@ -142,8 +134,8 @@ func (m Manager) MostAvailable(s State, resource string, width int) int64 {
 	return largest
 }
 
-// Locate returns the NUMA nodes that the requests are pinned to under an affinity.
-func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity, steps *budget.Steps) (numa.Mask, error) {
+// Locate returns the NUMA nodes that the requests are pinned to under an affinity, or else why they cannot be pinned.
+func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity, steps *budget.Steps) (numa.Mask, reason.Cause) {
 	d := m.Demand(s, requests, steps)
 	nodes := affinity.Nodes
 	// An affinity that has enough free memory is obeyed even if it is not one of the demand's sets.
@@ -151,16 +143,16 @@ func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity,
 		nodes = d.Narrowest(nodes, steps)
 		switch {
 		case !d.Possible():
-			return 0, ErrNoCapacity
+			return 0, reason.MemoryFreeOnlyApart{}
 		case nodes == 0:
-			return 0, ErrCannotGrow
+			return 0, reason.MemoryElsewhere{}
 		case affinity.Preferred && nodes.Width() != d.PreferredWidth:
-			return 0, ErrTooWide
+			return 0, reason.MemoryTooWide{}
 		}
 	}
 	mixesGroups := nodes.Width() > 1 && !s.respectsGroups(nodes)
 	if mixesGroups && !m.MixesGroups {
-		return 0, ErrMixesGroup
+		return 0, reason.MemoryMixesGroups{}
 	}
 	return nodes, nil
 }

@@ -1,13 +1,13 @@
 package memory
 
 import (
-	"errors"
 	"slices"
 	"testing"
 
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // threeNodes returns an empty machine with 10 bytes on each of three NUMA nodes.
@@ -27,18 +27,18 @@ func TestLocate(t *testing.T) {
 		bytes       int64
 		affinity    topology.Affinity
 		want        numa.Mask
-		wantErr     error
+		wantCause   reason.Cause
 	}{
 		"the lowest node that has enough":     {bytes: 10, want: 0b001},
 		"the affinity":                        {bytes: 10, affinity: topology.Affinity{Nodes: 0b100}, want: 0b100},
 		"an affinity that is too small grows": {bytes: 15, affinity: topology.Affinity{Nodes: 0b100}, want: 0b101},
 		"a node in a group joins no other":    {pinned: onFirstNode, bytes: 15, want: 0b110},
-		"free memory that no set can use":     {pinned: onFirstNode, bytes: 25, wantErr: ErrNoCapacity},
-		"an affinity that cannot grow":        {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b001}, wantErr: ErrCannotGrow},
+		"free memory that no set can use":     {pinned: onFirstNode, bytes: 25, wantCause: reason.MemoryFreeOnlyApart{}},
+		"an affinity that cannot grow":        {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b001}, wantCause: reason.MemoryElsewhere{}},
 		"a preferred affinity stays narrow": {
-			pinned: onFirstTwoNodes, bytes: 5, affinity: topology.Affinity{Nodes: 0b001, Preferred: true}, wantErr: ErrTooWide,
+			pinned: onFirstTwoNodes, bytes: 5, affinity: topology.Affinity{Nodes: 0b001, Preferred: true}, wantCause: reason.MemoryTooWide{},
 		},
-		"an affinity across groups": {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b011}, wantErr: ErrMixesGroup},
+		"an affinity across groups": {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b011}, wantCause: reason.MemoryMixesGroups{}},
 		"an affinity across groups, before Kubernetes 1.32": {
 			pinned: onFirstNode, mixesGroups: true, bytes: 15, affinity: topology.Affinity{Nodes: 0b011}, want: 0b011,
 		},
@@ -49,9 +49,9 @@ func TestLocate(t *testing.T) {
 			for _, block := range c.pinned {
 				state = m.Started(m.Pin(state, request(block.Bytes), block.Nodes, false))
 			}
-			got, err := m.Locate(state, request(c.bytes), c.affinity, budget.Of(1000))
-			if got != c.want || !errors.Is(err, c.wantErr) {
-				t.Errorf("got %b and error %v, want %b and error %v", got, err, c.want, c.wantErr)
+			got, cause := m.Locate(state, request(c.bytes), c.affinity, budget.Of(1000))
+			if got != c.want || cause != c.wantCause {
+				t.Errorf("got %b and cause %T, want %b and cause %T", got, cause, c.want, c.wantCause)
 			}
 		})
 	}

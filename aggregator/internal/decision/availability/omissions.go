@@ -1,0 +1,32 @@
+package availability
+
+import (
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+)
+
+// Omissions says which devices the counts of the classes leave out.
+type Omissions struct {
+	// NodesNotInFleet counts the nodes that have ResourceSlices and are not in the fleet.
+	NodesNotInFleet int
+	// SelectorFailures has one entry for each class whose selector fails on a device.
+	SelectorFailures []SelectorFailure
+}
+
+// FindOmissions returns the omissions of a fleet.
+func FindOmissions(snapshot cache.Snapshot) Omissions {
+	omissions := Omissions{NodesNotInFleet: snapshot.SlicesWithoutNode}
+	listed := map[*class.Class]bool{}
+	for _, item := range snapshot.Items() {
+		for _, member := range item.Classes {
+			if member.Match != class.Failed || listed[member.Class] {
+				continue
+			}
+			listed[member.Class] = true
+			_, err := member.Class.Match(item.Device)
+			failure := SelectorFailure{Class: member.Class, Device: item.Device, Err: err}
+			omissions.SelectorFailures = append(omissions.SelectorFailures, failure)
+		}
+	}
+	return omissions
+}

@@ -1,0 +1,48 @@
+package placement
+
+import (
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+)
+
+// DefaultAlternatives is how many runners-up an answer has, unless the caller asks for another number.
+const DefaultAlternatives = 4
+
+// Query asks where a workload would start.
+type Query struct {
+	workload.Workload
+	Options
+}
+
+// Options narrows and shapes an answer.
+type Options struct {
+	// Candidates is the only nodes to choose from. It is empty for the whole fleet.
+	Candidates []string
+	Strategy   Strategy
+	// Alignment is demanded whatever a node's policy is.
+	Alignment kubelet.Alignment
+	// Alternatives is how many runners-up to return for the first pod.
+	Alternatives int
+	// Explain names the node whose decision on the first pod the answer walks through, or is empty.
+	Explain string
+}
+
+// Strategy is how to choose among nodes that are otherwise equally good.
+type Strategy int
+
+const (
+	// Pack chooses the fullest node, which keeps whole nodes free.
+	Pack Strategy = iota
+	// Spread chooses the emptiest node.
+	Spread
+	// LeastNUMA chooses the node on which the pod takes the fewest and closest NUMA nodes.
+	LeastNUMA
+	// LeastFragmentation chooses the node on which the pod adds least to what pods like the fleet's own could not use.
+	LeastFragmentation
+)
+
+// QueryFor returns the query for some pods with the default options.
+func QueryFor(pods ...*model.PodSpec) Query {
+	return Query{Workload: workload.Workload{Pods: pods}, Options: Options{Alternatives: DefaultAlternatives}}
+}

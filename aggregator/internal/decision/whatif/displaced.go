@@ -1,0 +1,130 @@
+package whatif
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+)
+
+// adviceKey is equal for pods that get the same advice.
+type adviceKey struct {
+	spec model.EncodedSpec
+	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
+	labels string
+}
+
+func adviceKeyOf(spec *model.PodSpec, selectedLabels []string) adviceKey {
+	selected := labels.Set{}
+	for _, key := range selectedLabels {
+		if value, has := spec.Labels[key]; has {
+			selected[key] = value
+		}
+	}
+	return adviceKey{model.EncodeSpec(*spec), selected.String()}
+}
+
+// selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.
+func selectedLabelsIn(fleet cache.Snapshot) []string {
+	var keys []string
+	for _, pod := range fleet.PodsWithAntiAffinity() {
+		keys = addLabelKeys(keys, pod.AntiAffinity)
+	}
+	return keys
+}
+
+// selectedLabelsWith returns the fleet's selectedLabels, and also the labels that a workload's anti-affinity looks at.
+func (s *scenarioFleet) selectedLabelsWith(w workload.Workload) []string {
+	keys := slices.Clone(s.selectedLabels)
+	for _, spec := range w.Specs() {
+		terms, _ := model.AntiAffinityTerms(spec) // The advice reports a term that cannot be read.
+		keys = addLabelKeys(keys, terms)
+	}
+	return keys
+}
+
+func addLabelKeys(keys []string, terms []model.AntiAffinityTerm) []string {
+	for i := range terms {
+		for _, key := range terms[i].LabelKeys() {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+// groupedPods has the displaced pods in the form that the first entries of a request take.
+type groupedPods struct {
+	// specs has one entry, with a count, for the pods that are alike.
+	specs []*model.PodSpec
+	// byRank has each pod at the rank that advice gives it.
+	byRank []*model.PodSpec
+}
+
+// groupAlike groups the pods that get the same advice, and puts the largest pods first.
+func groupAlike(pods []*model.PodSpec, selectedLabels []string) groupedPods {
+	type group struct {
+		size podSize
+		pods []*model.PodSpec
+	}
+	var groups []*group
+	byKey := map[adviceKey]*group{}
+	for _, pod := range pods {
+		key := adviceKeyOf(pod, selectedLabels)
+		if byKey[key] == nil {
+			byKey[key] = &group{size: podSizeOf(pod)}
+			groups = append(groups, byKey[key])
+		}
+		byKey[key].pods = append(byKey[key].pods, pod)
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return b.size.compare(a.size) })
+
+	var grouped groupedPods
+	for _, g := range groups {
+		spec := new(*g.pods[0])
+		spec.Count = len(g.pods)
+		grouped.specs = append(grouped.specs, spec)
+		grouped.byRank = append(grouped.byRank, g.pods...)
+	}
+	return grouped
+}
+
+// namePlacements gives each placement of the pods its pod's own name, and returns the pods that have no placement.
+func (g groupedPods) namePlacements(advice *placement.Advice) (unplaced []string) {
+	isPlaced := make([]bool, len(g.byRank))
+	for _, p := range advice.Placements {
+		if p.Gang == "" && p.Rank < len(g.byRank) {
+			p.Name = g.byRank[p.Rank].Name
+			isPlaced[p.Rank] = true
+		}
+	}
+	if len(g.byRank) > 0 {
+		for _, alternative := range advice.Alternatives {
+			alternative.Name = g.byRank[0].Name
+		}
+	}
+	for rank, pod := range g.byRank {
+		if !isPlaced[rank] {
+			unplaced = append(unplaced, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	slices.Sort(unplaced)
+	return unplaced
+}
+
+// replacementSpec returns the spec of the pod that would replace a pod.
+func replacementSpec(pod *model.Pod) *model.PodSpec {
+	if pod.Shape == nil {
+		return workload.SpecOf(pod)
+	}
+	spec := pod.Spec.Decode()
+	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
+	spec.Labels = pod.Labels
+	return spec
+}

@@ -1,0 +1,140 @@
+package whatif
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+)
+
+const (
+	defaultMoves = 10
+	maxMoves     = 1000
+	// maxPlans is how many sets of moves one search verifies.
+	maxPlans = 50
+)
+
+// MovePlan is the pods to move so that a workload can be placed.
+type MovePlan struct {
+	// Advice is on the workload once the pods have moved. If no plan was found, it is on the fleet as it is.
+	Advice   *placement.Advice
+	Moves    []Move
+	Warnings []reason.Warning
+}
+
+// Move is one pod to evict, and a node that is sure to admit its replacement.
+type Move struct {
+	Pod      *model.Pod
+	From, To string
+}
+
+// moveSearch is one search for the pods to move so that a request can be placed.
+type moveSearch struct {
+	placement.Fleet
+	*evictionChecker
+	query placement.Query
+	// pod is a single copy of the request's pod, or of its gang's worker. podRequests is what that copy requests.
+	pod         *model.PodSpec
+	podRequests []kubelet.Request
+	// limit is the most moves that a plan may have. It falls each time a plan is found.
+	limit int
+	// plans counts the sets of moves that have been verified.
+	plans int
+	// sawUnevaluated is set once a fit was uncertain only because a rule was not evaluated.
+	// A second search then accepts such fits too, and has allowUnevaluated set.
+	sawUnevaluated, allowUnevaluated bool
+}
+
+// MakeRoom plans which pods to move so that a workload can be placed. limit is the most moves, or 0 for the default.
+// budgetsOf returns the disruption budgets that cover a pod.
+func MakeRoom(
+	ctx context.Context, fleet placement.Fleet, query placement.Query, limit int, budgetsOf func(pod string) []*Budget,
+) (*MovePlan, error) {
+	if limit < 0 || limit > maxMoves {
+		return nil, badInputf("maxMoves: %d is not between 1 and the limit of %d", limit, maxMoves)
+	}
+	if len(query.Pods)+len(query.Gangs) != 1 {
+		return nil, badInputf("request: room is made for one pod, which may have a count, or one gang")
+	}
+	fleet, warnings := withoutSilent(fleet)
+	advice, err := advise(ctx, fleet, query)
+	if err != nil {
+		return nil, err
+	}
+	if advice.AllPlaced() {
+		return &MovePlan{Advice: advice, Warnings: warnings}, nil
+	}
+
+	pod := *query.Specs()[0]
+	pod.Count = 1
+	pod.EveryNode = false
+	s := &moveSearch{
+		Fleet:           fleet,
+		evictionChecker: newEvictionChecker(fleet, budgetsOf),
+		query:           query,
+		pod:             &pod,
+		podRequests:     workload.NewPod("", &pod).Requests,
+		limit:           cmp.Or(limit, defaultMoves),
+	}
+	best, err := s.search(ctx)
+	if err == nil && best == nil && s.sawUnevaluated {
+		s.allowUnevaluated = true
+		s.plans = 0
+		best, err = s.search(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if best == nil {
+		best = &MovePlan{Advice: advice, Warnings: append([]reason.Warning{reason.NoPlanFound{MaxMoves: s.limit}}, s.warnings()...)}
+	}
+	best.Warnings = append(best.Warnings, warnings...)
+	return best, nil
+}
+
+// search returns the shortest plan that it finds, or nil.
+func (s *moveSearch) search(ctx context.Context) (*MovePlan, error) {
+	var best *MovePlan
+	for _, nodes := range s.domains() {
+		plan, err := s.searchDomain(ctx, nodes)
+		if err != nil {
+			return nil, err
+		}
+		if plan != nil {
+			best = plan
+			s.limit = len(plan.Moves) - 1
+		}
+		if s.limit == 0 || s.plans >= maxPlans {
+			break
+		}
+	}
+	return best, nil
+}
+
+// searchDomain returns the first plan for a set of nodes that passes verify, or nil.
+func (s *moveSearch) searchDomain(ctx context.Context, names []string) (*MovePlan, error) {
+	// Only the nodes whose free totals come closest to fitting the pod are tried, the closest first.
+	copies := map[string]float64{}
+	for _, name := range names {
+		copies[name] = s.copiesByTotals(name)
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(copies[b], copies[a]) })
+	names = names[:min(len(names), max(200, 4*s.limit))]
+	for s.plans < maxPlans {
+		chosen, err := s.choose(ctx, names)
+		if err != nil || chosen == nil {
+			return nil, err
+		}
+		s.plans++
+		plan, err := s.verify(ctx, chosen)
+		if plan != nil || err != nil {
+			return plan, err
+		}
+	}
+	return nil, nil
+}

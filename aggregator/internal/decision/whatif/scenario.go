@@ -1,0 +1,162 @@
+package whatif
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+)
+
+// Scenario is changes to a fleet, and a workload to place on the result.
+type Scenario struct {
+	Add      []NodeAddition
+	Remove   []NodeSelection
+	Policies []PolicyChange
+	// Query may have no pods.
+	Query placement.Query
+	// Buy asks which nodes to add if some pods have no place. BuyLike names the nodes to copy, or is empty for the commonest types.
+	Buy     bool
+	BuyLike []string
+}
+
+// NodeAddition is copies of one node, without its pods. A Count of 0 means 1.
+type NodeAddition struct {
+	Like  string
+	Count int
+	// Labels replace those of the node that is copied.
+	Labels map[string]string
+}
+
+// PolicyChange drains some nodes and changes their kubelets' policy. The policy's empty fields change nothing.
+type PolicyChange struct {
+	Nodes  NodeSelection
+	Policy kubelet.Policy
+}
+
+// scenarioFleet is a fleet with a scenario's changes applied.
+type scenarioFleet struct {
+	placement.Fleet
+	// displaced lists the pods of the nodes that were removed or given another policy.
+	displaced []*model.PodSpec
+	// withoutPodObject and withoutController count the displaced pods that lack those.
+	withoutPodObject, withoutController int
+	// changed names the nodes that were given another policy, and drained lists the pods that ran on those nodes.
+	changed []string
+	drained []*model.PodSpec
+	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
+	selectedLabels []string
+}
+
+// applyScenario adds nodes, removes nodes and changes policies, in that order.
+func applyScenario(fleet placement.Fleet, scenario Scenario) (*scenarioFleet, error) {
+	s := &scenarioFleet{Fleet: fleet, selectedLabels: selectedLabelsIn(fleet.Snapshot)}
+	for i, addition := range scenario.Add {
+		count := cmp.Or(addition.Count, 1)
+		larger, err := withCopies(s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)
+		if err != nil {
+			return nil, badInputf("add[%d] (like %.60q): %w", i, addition.Like, err)
+		}
+		s.Snapshot = larger
+	}
+	for i, selection := range scenario.Remove {
+		if err := s.remove(selection); err != nil {
+			return nil, badInputf("remove[%d]: %w", i, err)
+		}
+	}
+	for i, change := range scenario.Policies {
+		if err := s.changePolicy(change); err != nil {
+			return nil, badInputf("policies[%d].%w", i, err)
+		}
+	}
+	return s, nil
+}
+
+// warnings describes the displaced pods that may not start again as the advice assumes.
+func (s *scenarioFleet) warnings() (warnings []reason.Warning) {
+	if s.withoutPodObject > 0 {
+		warnings = append(warnings, reason.DisplacedWithoutPodObject{Pods: s.withoutPodObject})
+	}
+	if s.withoutController > 0 {
+		warnings = append(warnings, reason.DisplacedWithoutController{Pods: s.withoutController})
+	}
+	return warnings
+}
+
+// displace records the pods of a node that would have to start elsewhere.
+func (s *scenarioFleet) displace(node *model.Node) {
+	for _, pod := range node.Pods {
+		if pod.BelongsToNode() || pod.Fate != model.Active {
+			continue
+		}
+		s.displaced = append(s.displaced, replacementSpec(pod))
+		if pod.Shape == nil {
+			s.withoutPodObject++
+		} else if pod.Workload == "" && !pod.Held {
+			s.withoutController++
+		}
+	}
+}
+
+func (s *scenarioFleet) remove(selection NodeSelection) error {
+	if len(selection.Names) == 0 && selection.LabelSelector == "" && selection.Unit == "" {
+		return errors.New("give names, a labelSelector or a unit")
+	}
+	nodes, err := selectNodes(s.Snapshot, selection)
+	if err != nil {
+		return err
+	}
+	gone := map[string]*model.Node{}
+	for _, node := range nodes {
+		s.displace(node)
+		gone[node.Name] = nil
+	}
+	s.Snapshot = s.WithNodes(gone)
+	return nil
+}
+
+func (s *scenarioFleet) changePolicy(change PolicyChange) error {
+	nodes, err := selectNodes(s.Snapshot, change.Nodes)
+	if err != nil {
+		return fmt.Errorf("nodes: %w", err)
+	}
+	changed := map[string]*model.Node{}
+	for _, node := range nodes {
+		if node.Kubelet == nil || node.Approximate {
+			continue
+		}
+		before := len(s.displaced)
+		s.displace(node)
+		changed[node.Name] = newNodeLike(node, node.Name, node.Report.WithoutPods().WithPolicy(change.Policy), nil)
+		doubtContainers(s.displaced[before:], node, changed[node.Name])
+		s.drained = append(s.drained, s.displaced[before:]...)
+		s.changed = append(s.changed, node.Name)
+	}
+	if len(changed) == 0 {
+		return errors.New("nodes: no exporter describes the kubelet of any")
+	}
+	s.Snapshot = s.WithNodes(changed)
+	return nil
+}
+
+// doubtContainers sets ContainersEstimated on each Guaranteed pod that has several containers and no Pod object, if the
+// changed kubelet pins CPUs or memory and the old one did not. The node's report then does not show what each
+// container requests.
+func doubtContainers(specs []*model.PodSpec, before, after *model.Node) {
+	if !after.Kubelet.PinsMoreThan(before.Kubelet) {
+		return
+	}
+	for _, spec := range specs {
+		fromPodObject := spec.NeedsKubelet
+		if fromPodObject || len(spec.AllContainers()) < 2 {
+			continue
+		}
+		_, guaranteed := spec.Containers[0].Limits[corev1.ResourceCPU]
+		spec.ContainersEstimated = guaranteed
+	}
+}

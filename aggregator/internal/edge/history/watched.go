@@ -1,0 +1,44 @@
+package history
+
+import (
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// SplitWatched encodes a node's DRA objects, Node object and bound pods. A pod counts from its binding until it ends.
+func SplitWatched(node history.WatchedNode) []history.Part {
+	var parts partList
+	for _, object := range node.Objects {
+		parts.add(history.Object, object.Body, object.Owner)
+	}
+	s := node.Sources
+	if s.NodeObject == nil || !s.NodeObject.Watched {
+		return parts
+	}
+	parts.add(history.NodeObject, encode(nodereport.ObjectState(s.NodeObject)), nil)
+	for _, pod := range s.BoundPods {
+		if pod.HasEnded() {
+			continue
+		}
+		bound := nodereport.BoundPod(pod, pod.Spec.Decode())
+		bound.Admitted = true
+		bound.Fate = headroomv1.PodFate_POD_FATE_UNSPECIFIED
+		bound.Reported = false
+		namespace, name, _ := strings.Cut(pod.Name, "/")
+		owner := &history.Owner{Namespace: namespace, Name: name}
+		for _, request := range pod.Requests {
+			switch request.Resource {
+			case amount.CPU:
+				owner.MilliCPUs = request.Amount
+			case amount.Memory:
+				owner.MemoryBytes = request.Amount
+			}
+		}
+		parts.add(history.BoundPod, encode(bound), owner)
+	}
+	return parts
+}

@@ -1,0 +1,90 @@
+package message
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/availability"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// ClassCompanion converts a request's companion, which may be nil.
+func ClassCompanion(m *headroomv1.Companion) availability.Companion {
+	return availability.Companion{CPU: m.GetCpu(), Memory: m.GetMemory()}
+}
+
+// ClassList converts the availability of all classes, and warns of the devices that the counts leave out.
+func ClassList(classes []*availability.Class, omissions availability.Omissions) *headroomv1.ListClassesResponse {
+	response := &headroomv1.ListClassesResponse{}
+	for _, c := range classes {
+		response.Classes = append(response.Classes, ClassAvailability(c))
+	}
+	if omissions.NodesNotInFleet > 0 {
+		const format = "the ResourceSlices of %d nodes are left out, since the fleet lacks their Nodes"
+		response.Warnings = append(response.Warnings, fmt.Sprintf(format, omissions.NodesNotInFleet))
+	}
+	for _, failure := range omissions.SelectorFailures {
+		warning := fmt.Sprintf("%s %s: %s", failure.Class.Kind, failure.Class.Name, classWarning(failure))
+		response.Warnings = append(response.Warnings, warning)
+	}
+	return response
+}
+
+// ClassAvailability converts the availability of one class.
+func ClassAvailability(c *availability.Class) *headroomv1.Class {
+	m := &headroomv1.Class{
+		Kind:         c.Kind,
+		Name:         c.Name,
+		Revision:     c.Revision,
+		Availability: classCounts(c.Counts),
+		Sample:       c.Sample,
+		Namespaces:   classUseByNamespace(c.Namespaces),
+	}
+	for _, node := range c.Nodes {
+		m.Nodes = append(m.Nodes, &headroomv1.NodeAvailability{Node: node.Node, Availability: classCounts(node.Counts)})
+	}
+	for _, overlap := range c.Overlaps {
+		m.Overlaps = append(m.Overlaps, &headroomv1.ClassOverlap{
+			Class: &headroomv1.ClassRef{Kind: overlap.Other.Kind, Name: overlap.Other.Name, Revision: overlap.Other.Revision},
+			Total: overlap.Counts.Total / class.One,
+			Free:  overlap.Counts.Free / class.One,
+		})
+	}
+	return m
+}
+
+// classCounts converts thousandths of a device to whole devices.
+func classCounts(c availability.Counts) *headroomv1.Availability {
+	return &headroomv1.Availability{
+		Total:             c.Total / class.One,
+		Exclusive:         c.Exclusive / class.One,
+		Shared:            c.Shared / class.One,
+		Held:              c.Held / class.One,
+		Unhealthy:         c.Unhealthy / class.One,
+		Unknown:           c.Unknown / class.One,
+		Blocked:           c.Blocked / class.One,
+		Free:              c.Free / class.One,
+		Spare:             c.Spare / class.One,
+		Usable:            c.Usable / class.One,
+		LargestOnNode:     c.LargestOnNode / class.One,
+		LargestOnNumaNode: c.LargestOnNUMANode / class.One,
+	}
+}
+
+// classUseByNamespace lists the namespaces that use a class, beginning with the one that uses the most.
+func classUseByNamespace(byNamespace map[string]availability.Counts) (list []*headroomv1.NamespaceUse) {
+	for namespace, use := range byNamespace {
+		list = append(list, &headroomv1.NamespaceUse{
+			Namespace: namespace,
+			Exclusive: use.Exclusive / class.One,
+			Shared:    use.Shared / class.One,
+		})
+	}
+	slices.SortFunc(list, func(a, b *headroomv1.NamespaceUse) int {
+		byUse := cmp.Compare(b.GetExclusive()+b.GetShared(), a.GetExclusive()+a.GetShared())
+		return cmp.Or(byUse, cmp.Compare(a.GetNamespace(), b.GetNamespace()))
+	})
+	return list
+}

@@ -1,0 +1,71 @@
+package message
+
+import (
+	"testing"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// The edge converts these enumerations by number.
+func TestEnumerationsHaveTheNumbersOfTheAPI(t *testing.T) {
+	checked := map[protoreflect.EnumDescriptor]int{}
+	for _, pair := range []struct {
+		own int
+		api protoreflect.Enum
+	}{
+		{int(reason.DoubtRandomDeviceChoice), headroomv1.DoubtCause_DOUBT_CAUSE_RANDOM_DEVICE_CHOICE},
+		{int(reason.DoubtStaleReport), headroomv1.DoubtCause_DOUBT_CAUSE_STALE_REPORT},
+		{int(reason.DoubtPolicyUnknown), headroomv1.DoubtCause_DOUBT_CAUSE_POLICY_UNKNOWN},
+		{int(reason.DoubtStateUnknown), headroomv1.DoubtCause_DOUBT_CAUSE_STATE_UNKNOWN},
+		{int(reason.DoubtNotModelled), headroomv1.DoubtCause_DOUBT_CAUSE_NOT_MODELLED},
+		{int(reason.DoubtSearchBudget), headroomv1.DoubtCause_DOUBT_CAUSE_SEARCH_BUDGET},
+		{int(reason.DoubtNoKubelet), headroomv1.DoubtCause_DOUBT_CAUSE_NO_KUBELET},
+		{int(reason.DoubtSchedulerDisagrees), headroomv1.DoubtCause_DOUBT_CAUSE_SCHEDULER_DISAGREES},
+		{int(reason.DoubtUnsuitableDevices), headroomv1.DoubtCause_DOUBT_CAUSE_UNSUITABLE_DEVICES},
+		{int(reason.DoubtSelectorError), headroomv1.DoubtCause_DOUBT_CAUSE_SELECTOR_ERROR},
+		{int(reason.DoubtPodsInFlight), headroomv1.DoubtCause_DOUBT_CAUSE_PODS_IN_FLIGHT},
+		{int(reason.DoubtRuleNotEvaluated), headroomv1.DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED},
+		{int(reason.DoubtWorkloadSkipped), headroomv1.DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED},
+		{int(reason.RefusedNodeTotals), headroomv1.RejectionCause_REJECTION_CAUSE_NODE_TOTALS},
+		{int(reason.RefusedNUMAFragmented), headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_FRAGMENTED},
+		{int(reason.RefusedNUMAMismatch), headroomv1.RejectionCause_REJECTION_CAUSE_NUMA_MISMATCH},
+		{int(reason.RefusedPartialCores), headroomv1.RejectionCause_REJECTION_CAUSE_PARTIAL_CORES},
+		{int(reason.RefusedExhausted), headroomv1.RejectionCause_REJECTION_CAUSE_EXHAUSTED},
+		{int(reason.RefusedMemoryPinning), headroomv1.RejectionCause_REJECTION_CAUSE_MEMORY_PINNING},
+		{int(reason.RefusedAlignmentDemand), headroomv1.RejectionCause_REJECTION_CAUSE_ALIGNMENT_DEMAND},
+		{int(reason.RefusedNodeSelector), headroomv1.RejectionCause_REJECTION_CAUSE_NODE_SELECTOR},
+		{int(reason.RefusedTaint), headroomv1.RejectionCause_REJECTION_CAUSE_TAINT},
+		{int(reason.RefusedHostPort), headroomv1.RejectionCause_REJECTION_CAUSE_HOST_PORT},
+		{int(reason.RefusedCordoned), headroomv1.RejectionCause_REJECTION_CAUSE_CORDONED},
+		{int(reason.RefusedNotReady), headroomv1.RejectionCause_REJECTION_CAUSE_NOT_READY},
+		{int(reason.RefusedUnknownNode), headroomv1.RejectionCause_REJECTION_CAUSE_UNKNOWN_NODE},
+		{int(reason.RefusedNoKubelet), headroomv1.RejectionCause_REJECTION_CAUSE_NO_KUBELET},
+		{int(reason.RefusedClassExhausted), headroomv1.RejectionCause_REJECTION_CAUSE_CLASS_EXHAUSTED},
+		{int(reason.RefusedDeviceConstraint), headroomv1.RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT},
+		{int(reason.RefusedClaimElsewhere), headroomv1.RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE},
+		{int(reason.Fits), headroomv1.Verdict_VERDICT_FITS},
+		{int(reason.NoFit), headroomv1.Verdict_VERDICT_NO_FIT},
+		{int(reason.MayFail), headroomv1.Verdict_VERDICT_MAY_FAIL},
+		{int(placement.BasisKubelet), headroomv1.Basis_BASIS_KUBELET},
+		{int(placement.BasisNUMATotals), headroomv1.Basis_BASIS_NUMA_TOTALS},
+		{int(placement.BasisTotals), headroomv1.Basis_BASIS_TOTALS},
+		{int(model.Terminating), headroomv1.PodFate_POD_FATE_TERMINATING},
+		{int(model.Ended), headroomv1.PodFate_POD_FATE_ENDED},
+		{int(model.Rejected), headroomv1.PodFate_POD_FATE_REJECTED},
+	} {
+		if pair.own != int(pair.api.Number()) {
+			t.Errorf("%v is %d in the API and %d in the model", pair.api, pair.api.Number(), pair.own)
+		}
+		checked[pair.api.Descriptor()]++
+	}
+	for enum, count := range checked {
+		if specified := enum.Values().Len() - 1; count != specified {
+			t.Errorf("%s has %d values, and this test lists %d", enum.Name(), specified, count)
+		}
+	}
+}

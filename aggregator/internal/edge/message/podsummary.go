@@ -1,0 +1,71 @@
+package message
+
+import (
+	"fmt"
+	"strings"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// summarizePod words a pod's state and advice. bindingSeen is set when the advice is from the moment of the pod's binding.
+func summarizePod(e *headroomv1.PodExplanation, bindingSeen bool) string {
+	advice := e.GetAdvice()
+	switch {
+	case e.GetState() == headroomv1.PodState_POD_STATE_ADMITTED:
+		return "Its kubelet admitted it, so if it has not started, the cause lies after admission: 'kubectl describe pod' shows it."
+	case advice == nil && e.GetNode() != "":
+		return "The fleet knew too little of its node to say more."
+	case advice == nil:
+		return "No advice could be given on it."
+	case e.GetState() == headroomv1.PodState_POD_STATE_UNSCHEDULED && e.GetDeleted():
+		return "It was deleted while it waited, and this is how things stood. " + summarizeWaitingPod(advice)
+	case e.GetState() == headroomv1.PodState_POD_STATE_UNSCHEDULED:
+		return summarizeWaitingPod(advice)
+	case e.GetState() == headroomv1.PodState_POD_STATE_BOUND:
+		return "Its kubelet has yet to answer. " + summarizeBoundPod(advice, "As the node stands")
+	case !bindingSeen:
+		return summarizeBoundPod(advice, "The binding was not seen; as the node stood later")
+	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS && advice.GetBasis() == headroomv1.Basis_BASIS_KUBELET:
+		return "Headroom predicted that it would be admitted, and was wrong. The incident has the state that reproduces this."
+	}
+	return summarizeBoundPod(advice, "As the node stood")
+}
+
+func firstDoubtOfPod(advice *headroomv1.Advice) string {
+	for _, p := range advice.GetPlacements() {
+		doubts := p.GetDoubts()
+		if len(doubts) > 0 {
+			return doubts[0].GetMessage()
+		}
+	}
+	return strings.Join(advice.GetWarnings(), "; ")
+}
+
+func summarizeBoundPod(advice *headroomv1.Advice, when string) string {
+	switch {
+	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_NO_FIT:
+		return fmt.Sprintf("%s, it does not fit: %s.", when, advice.GetNearestMiss().GetMessage())
+	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL:
+		return fmt.Sprintf("%s, it may fail: %s.", when, firstDoubtOfPod(advice))
+	case advice.GetBasis() != headroomv1.Basis_BASIS_KUBELET:
+		return when + ", the totals have room for it. Only an exporter on the node could tell more."
+	}
+	return when + ", it fits."
+}
+
+func summarizeWaitingPod(advice *headroomv1.Advice) string {
+	placements := advice.GetPlacements()
+	rejections := advice.GetRejections()
+	switch {
+	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS:
+		return fmt.Sprintf("It fits on %s, so the scheduler has yet to try again, or knows something that Headroom was not given.",
+			placements[0].GetNode())
+	case len(placements) > 0:
+		return fmt.Sprintf("No node is sure to admit it. On %s it may fail: %s.", placements[0].GetNode(), firstDoubtOfPod(advice))
+	case len(rejections) == 0:
+		return "The fleet has no nodes."
+	case rejections[0].GetNodeCount() == 1:
+		return fmt.Sprintf("No node has room for it. On 1 node: %s.", rejections[0].GetMessage())
+	}
+	return fmt.Sprintf("No node has room for it. On %d nodes: %s.", rejections[0].GetNodeCount(), rejections[0].GetMessage())
+}

@@ -1,0 +1,78 @@
+package nodereport
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// Check is New for a snapshot from outside the aggregator. encoded may be nil.
+// A snapshot that no machine could have is replaced by SetAside, so that none of it reaches the fleet's sums or history.
+// Check also returns the snapshot that the report was built from.
+func Check(s *headroomv1.NodeSnapshot, encoded []byte) (r *model.Report, _ *headroomv1.NodeSnapshot, err error) {
+	if encoded == nil {
+		r, err = New(s)
+	} else {
+		r, err = Parse(s, encoded)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if fault := validateSnapshot(s, r); fault != nil {
+		s = SetAside(s, fault)
+		r, err = New(s)
+	}
+	return r, s, err
+}
+
+// SetAside returns a snapshot that only identifies the node, and lists the fault as a failed source.
+func SetAside(s *headroomv1.NodeSnapshot, fault error) *headroomv1.NodeSnapshot {
+	blank := &headroomv1.NodeSnapshot{
+		Name:   s.GetName(),
+		Labels: maps.Clone(s.GetLabels()),
+		Sources: []*headroomv1.Source{{
+			Name:    model.SourceSetAside,
+			State:   headroomv1.SourceState_SOURCE_STATE_FAILED,
+			Message: fault.Error(),
+		}},
+	}
+	maps.DeleteFunc(blank.Labels, func(key, value string) bool { return !isName(key) || !isName(value) })
+	if s.GetKubelet() != nil {
+		blank.Kubelet = &headroomv1.Kubelet{}
+	}
+	if scheduling := s.GetScheduling(); scheduling != nil {
+		blank.Scheduling = &headroomv1.Scheduling{Cordoned: scheduling.GetCordoned(), NotReady: scheduling.GetNotReady()}
+		blank.Scheduling.Taints = slices.DeleteFunc(slices.Clone(scheduling.GetTaints()), func(t *headroomv1.Taint) bool {
+			return !isName(t.GetKey()) || !isName(t.GetValue()) || !isName(t.GetEffect())
+		})
+	}
+	return blank
+}
+
+// NameClash is the error of the only source in a StandIn.
+const NameClash = "more than one exporter reports under the node's name"
+
+// StandIn returns the snapshot of a node that more than one exporter reports.
+// Of two exporters' snapshots it keeps only the labels on which they agree, and whether either has a kubelet.
+func StandIn(one, other *headroomv1.NodeSnapshot) *headroomv1.NodeSnapshot {
+	labels := maps.Clone(one.GetLabels())
+	maps.DeleteFunc(labels, func(key, value string) bool {
+		otherValue, found := other.GetLabels()[key]
+		return !found || otherValue != value
+	})
+	standIn := &headroomv1.NodeSnapshot{
+		Name:   one.GetName(),
+		Labels: labels,
+		Sources: []*headroomv1.Source{{
+			Name:    model.SourceNameClash,
+			State:   headroomv1.SourceState_SOURCE_STATE_FAILED,
+			Message: NameClash,
+		}},
+	}
+	if one.GetKubelet() != nil || other.GetKubelet() != nil {
+		standIn.Kubelet = &headroomv1.Kubelet{}
+	}
+	return standIn
+}

@@ -1,0 +1,107 @@
+package wording
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+)
+
+// namedNodes is how many nodes a warning names.
+const namedNodes = 5
+
+// Warnings says what an answer leaves out or assumes.
+func Warnings(warnings []reason.Warning) []string {
+	var sentences []string
+	for _, w := range warnings {
+		sentences = append(sentences, cmp.Or(adviceWarning(w), planningWarning(w), fromName(w)))
+	}
+	return sentences
+}
+
+func adviceWarning(w reason.Warning) string {
+	const likeAnyPod = ", so it is scheduled as any other pod"
+	switch w := w.(type) {
+	case reason.EmptyFleet:
+		return "the fleet has no nodes"
+	case reason.ObjectsOutdated:
+		return w.Err.Error()
+	case reason.SoftRulesNotEvaluated:
+		return w.Pod + ": " + notEvaluated + strings.Join(w.Rules, "; ")
+	case reason.CPUsShared:
+		return w.Pod + ": only whole CPUs of a Guaranteed pod can be kept on one NUMA node; its CPUs are shared"
+	case reason.FitsOnlyAlone:
+		return w.Pod + " has room alone but not beside the pods before it; other places and orders were not tried, and may leave room"
+	case reason.OrderMatters:
+		return "unlike pods share a node, and in another order than the one given its kubelet may refuse some"
+	case reason.HoldsKeepRoom:
+		return "holds keep some of the fleet's room; 'headroom holds' lists them"
+	case reason.DevicesNotNamed:
+		return "not held: no devices could be named for some of the pods"
+	case reason.HoldKeepsPlace:
+		return "hold " + w.Hold + " keeps its place, so no other node was considered"
+	case reason.HoldLostPlace:
+		return "hold " + w.Hold + " has lost its place on " + w.Node + likeAnyPod
+	case reason.HoldHasNoPlace:
+		return fmt.Sprintf("no active hold %.253q has a place for it", w.Hold) + likeAnyPod
+	case reason.NodeCaveat:
+		return firstNodes(w.Nodes) + ": " + caveat(w.Caveat)
+	}
+	return ""
+}
+
+func firstNodes(nodes []string) string {
+	if len(nodes) <= namedNodes {
+		return strings.Join(nodes, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(nodes[:namedNodes], ", "), len(nodes)-namedNodes)
+}
+
+var caveats = map[reason.CaveatKind]string{
+	reason.SampleNode:       "sample data, which describes no real machine",
+	reason.TotalsOnly:       "judged on node totals alone, since no exporter describes the kubelet, which may still refuse the pod",
+	reason.AssumedEmpty:     "no pod is known there, so the node is taken to be empty",
+	reason.NUMATotalsOnly:   "judged on a NodeResourceTopology, which does not tell the kubelet's options, so it may still refuse the pod",
+	reason.NoNodeObject:     "no Node object is known, so taints, cordons and readiness are not checked",
+	reason.MayListEndedPods: "a kubelet before 1.34 also lists pods that have ended, and no cgroup or Pod object shows which of its pods live",
+}
+
+func caveat(c reason.Caveat) string {
+	if c.Kind == reason.NewerKubelet {
+		const format = "kubelet %s is taken to decide as 1.%d does, the newest that advice was compared with"
+		return fmt.Sprintf(format, c.KubeletVersion, c.NewestCompared)
+	}
+	return caveats[c.Kind]
+}
+
+// whyPodsStay has the words that follow "because they".
+var whyPodsStay = map[reason.Immovable]string{
+	reason.NoOtherPlace:        "are not sure to be admitted anywhere else",
+	reason.OverBudget:          "are protected by a disruption budget",
+	reason.DaemonOrStatic:      "belong to a DaemonSet or are static",
+	reason.NoPodObject:         "have no Pod object, so it is unknown what they need; watch the cluster, or add the pods with --from",
+	reason.NoController:        "have no controller to start them again",
+	reason.HasUnevaluatedRules: "have rules that advice does not evaluate, such as volumes or pod affinity",
+}
+
+func planningWarning(w reason.Warning) string {
+	switch w := w.(type) {
+	case reason.SilentNodesLeftOut:
+		return fmt.Sprintf("nodes that are left out because their exporters are silent: %d", w.Nodes)
+	case reason.DisplacedWithoutPodObject:
+		const unknown = "so their node selectors and tolerations are unknown, as is whether a DaemonSet runs them"
+		return fmt.Sprintf("%d displaced pods have no Pod object, %s", w.Pods, unknown)
+	case reason.DisplacedWithoutController:
+		return fmt.Sprintf("displaced pods that have no controller, so that nothing would start them again: %d", w.Pods)
+	case reason.NoPurchaseHelps:
+		return "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack"
+	case reason.NoPlanFound:
+		return fmt.Sprintf("no way was found with at most %d moves", w.MaxMoves)
+	case reason.NoBudgetsGiven:
+		return "no disruption budgets were given; if the cluster has any, add 'kubectl get pdb -A -o json'"
+	case reason.PodsStay:
+		return fmt.Sprintf("pods that stay because they %s: %d", whyPodsStay[w.Because], w.Pods)
+	}
+	return ""
+}

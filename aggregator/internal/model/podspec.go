@@ -1,0 +1,130 @@
+package model
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// PodSpec is the part of a Kubernetes pod that decides where it can start. Its fields mean what they do in Kubernetes.
+// A copy shares its slices and maps, so replace those and never change them.
+type PodSpec struct {
+	// Name and Namespace are empty if the request gave none.
+	Name      string
+	Namespace string
+	// Count is how many such pods are asked for. 0 means 1.
+	Count int
+	// EveryNode asks for one pod on each eligible node in place of Count, as a DaemonSet does.
+	EveryNode bool
+
+	InitContainers []ContainerSpec
+	Containers     []ContainerSpec
+	// Requests and Limits are the pod-level resources.
+	Requests corev1.ResourceList
+	Limits   corev1.ResourceList
+	Overhead corev1.ResourceList
+	Claims   []PodClaim
+	// ContainersEstimated is set when only the sum of the containers' requests is known, and that could decide.
+	ContainersEstimated bool
+
+	NodeName     string
+	NodeSelector map[string]string
+	// NodeAffinity is the required node affinity. A node must match one of its terms.
+	NodeAffinity []corev1.NodeSelectorTerm
+	Tolerations  []corev1.Toleration
+	// AntiAffinity is the required pod anti-affinity.
+	AntiAffinity []PodAffinityTerm
+	Labels       map[string]string
+	// UnknownLabels has the keys of the labels that a controller has yet to add. A key that ends in a slash is a prefix.
+	UnknownLabels []string
+
+	// NeedsKubelet keeps the pod off hosts that run no kubelet. It is set for a Kubernetes manifest.
+	NeedsKubelet bool
+	// Created is set once the API server has admitted the pod, after which it adds no more tolerations.
+	Created bool
+	// GetsTolerations is set when the pod has a runtime class or a queue, which can add tolerations.
+	GetsTolerations bool
+	// Hold is the id of the hold that keeps room for the pod, or is empty.
+	Hold string
+
+	// UnevaluatedRules cannot keep the pod from starting, and UnevaluatedHardRules can. A kubelet may refuse UnmodelledFeatures.
+	// Each entry names something in the pod's manifest.
+	UnevaluatedRules     []string
+	UnevaluatedHardRules []string
+	UnmodelledFeatures   []string
+}
+
+// ContainerSpec is what one container asks for.
+type ContainerSpec struct {
+	Name     string
+	Requests corev1.ResourceList
+	Limits   corev1.ResourceList
+	// Sidecar is set on an init container that keeps running.
+	Sidecar   bool
+	HostPorts []HostPort
+	// Claims lists the pod's claims that the container uses, as CLAIM or CLAIM/REQUEST.
+	Claims []string
+}
+
+// HostPort is a port that a container takes on its node.
+type HostPort struct {
+	Port int32
+	// An empty Protocol means TCP, and an empty IP means every address.
+	Protocol string
+	IP       string
+}
+
+// PodAffinityTerm selects pods, and names the node label that groups their nodes. Its selectors are in Kubernetes's text form.
+type PodAffinityTerm struct {
+	LabelSelector string
+	// With no Namespaces and no NamespaceSelector, the term selects in the pod's own namespace.
+	Namespaces        []string
+	NamespaceSelector *string
+	TopologyKey       string
+}
+
+// AllContainers returns the init containers and then the app containers, in a new slice.
+func (s *PodSpec) AllContainers() []ContainerSpec {
+	return slices.Concat(s.InitContainers, s.Containers)
+}
+
+// WithContainers returns a copy of the spec in which each container is replaced. index counts as in AllContainers.
+func (s PodSpec) WithContainers(replace func(index int, c ContainerSpec) ContainerSpec) *PodSpec {
+	all := s.AllContainers()
+	for i, c := range all {
+		all[i] = replace(i, c)
+	}
+	inits := len(s.InitContainers)
+	s.InitContainers = all[:inits:inits]
+	s.Containers = all[inits:]
+	return &s
+}
+
+// OnlyResources returns the spec without its name, its scheduling rules and its claims.
+func (s *PodSpec) OnlyResources() *PodSpec {
+	resources := PodSpec{
+		InitContainers: s.InitContainers,
+		Containers:     s.Containers,
+		Requests:       s.Requests,
+		Limits:         s.Limits,
+		Overhead:       s.Overhead,
+	}
+	return resources.WithContainers(func(_ int, c ContainerSpec) ContainerSpec {
+		c.Claims = nil
+		return c
+	})
+}
+
+// HostPorts returns the ports that the pod takes while it runs.
+func (s *PodSpec) HostPorts() []HostPort {
+	var ports []HostPort
+	for i, c := range s.AllContainers() {
+		endsBeforeApps := i < len(s.InitContainers) && !c.Sidecar
+		for _, port := range c.HostPorts {
+			if port.Port > 0 && !endsBeforeApps {
+				ports = append(ports, port)
+			}
+		}
+	}
+	return ports
+}
