@@ -42,10 +42,10 @@ func TestPreviewCountsAndWarns(t *testing.T) {
 		want     Preview
 	}{
 		"a sound class":  {hasKey(t, "model"), Preview{DeviceCount: 8, NodeCount: 2}},
-		"a misspelt key": {hasKey(t, "modle"), Preview{Warnings: []Warning{UnknownKey{"modle", "model"}}}},
+		"a misspelt key": {hasKey(t, "modell"), Preview{Warnings: []Warning{UnknownKey{"modell", "model"}}}},
 		"a misspelt key with a domain": {
-			hasKey(t, "nvidia.com/modle"),
-			Preview{Warnings: []Warning{UnknownKey{"nvidia.com/modle", "nvidia.com/model"}}},
+			hasKey(t, "nvidia.com/modell"),
+			Preview{Warnings: []Warning{UnknownKey{"nvidia.com/modell", "nvidia.com/model"}}},
 		},
 		"a misspelt resource": {
 			&class.Selector{Resource: "nvidia.com/gpus"},

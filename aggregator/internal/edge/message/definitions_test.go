@@ -20,14 +20,14 @@ func TestWarningsAboutAppliedDefinitionsAreWorded(t *testing.T) {
 		{Change: change("a"), HiddenBy: &model.Definition{Source: model.SourceFile}},
 		{Change: change("b"), Preview: availability.Preview{Warnings: []availability.Warning{
 			availability.UnknownResource{Name: "gpus"},
-			availability.UnknownKey{Key: "modle", Nearest: "model"},
+			availability.UnknownKey{Key: "modell", Nearest: "model"},
 			availability.SelectorFailure{Device: &class.Device{Resource: "gpu", ID: "g0"}, Err: errors.New("no such key")},
 			availability.NoMatch{},
 		}}},
 	})
 	want := []string{
 		`ResourceClass b: no device has the resource name "gpus"`,
-		`ResourceClass b: no device has the key "modle"; the nearest is "model"`,
+		`ResourceClass b: no device has the key "modell"; the nearest is "model"`,
 		"ResourceClass b: its selector fails on g0 of gpu: no such key",
 		"ResourceClass b: matches no device",
 		"ResourceClass a: hidden by another of this name, whose source is file",

@@ -51,7 +51,7 @@ func podExplanation(explanation diagnosis.Explanation) (*headroomv1.PodExplanati
 	}
 	if explanation.InvalidSpec != nil {
 		pod.Summary = "No advice can be given on it: " + explanation.InvalidSpec.Error() + "."
-		return pod, nil
+		return pod, nil //nolint:nilerr // The fault of the pod's spec is part of the answer.
 	}
 	if explanation.Advice != nil {
 		pod.Advice = Advice(explanation.Advice)

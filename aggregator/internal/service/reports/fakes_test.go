@@ -20,7 +20,7 @@ import (
 
 const blockLabel = "network.topology.kubernetes.io/block"
 
-var errAway = errors.New("Postgres is away")
+var errAway = errors.New("the database is away")
 
 // fakeStore is the store, its health and its retention. It sums hourly rows into steps as Postgres does.
 type fakeStore struct {
