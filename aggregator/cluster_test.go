@@ -144,7 +144,7 @@ func TestWhyOutlivesThePod(t *testing.T) {
 	questions := []exchange{
 		{"GET /v1/explanation?name=web&kind=deployment", "", 200, "As the node stood, it does not fit: needs 17 CPUs on one NUMA node"},
 		{"GET /v1/explanation?name=wide", "", 200, "TopologyAffinityError"},
-		{"GET /v1/explanation?name=waiting", "", 200, "No node has room for it. On 1 node: needs 18 CPUs on one NUMA node"},
+		{"GET /v1/explanation?name=waiting", "", 200, "No node can take it. On 1 node: needs 18 CPUs on one NUMA node"},
 		{"GET /v1/explanation?name=web&kind=job", "", 404, "no job"},
 		{"GET /v1/explanation?name=web&namespace=other", "", 404, "no pod or workload"},
 	}

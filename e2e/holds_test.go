@@ -154,7 +154,7 @@ status: {phase: Failed, reason: OutOfcpu, message: "Pod was rejected: too few"}
 	const from = " --from fleet.yaml --from pods.yaml"
 	expectCLI(t, []cliCase{
 		{"why wide -n ml" + from, 0, "The scheduler says: Unschedulable: none of 1100"},
-		{"why pod wide -n ml" + from, 0, "No node has room for it"},
+		{"why pod wide -n ml" + from, 0, "No node can take it"},
 		{"why deploy/web" + from, 0, "(Deployment/web): rejected by n0001"},
 		{"why deployments.apps/web" + from, 0, "The kubelet says: OutOfcpu: too few"},
 		{"why wide" + from, 2, `in namespace "default"`},

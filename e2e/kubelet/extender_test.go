@@ -97,7 +97,7 @@ func TestWorkloadsUnderTheRealScheduler(t *testing.T) {
 	t.Run("a refusal is in the pod's status, and why explains it", func(t *testing.T) {
 		p.create(t, "/apis/apps/v1/namespaces/jobs/deployments", p.workload(t, "apps/v1", "Deployment", "wide", "selector: {matchLabels: {app: wide}}", "labels: {app: wide}", guaranteed(18, 0)))
 		p.await(t, "/v1/explanation?namespace=jobs&name=wide", "Headroom: needs 18 CPUs on one NUMA node")
-		wantIn(t, p.run(t, 0, "", "why", "deploy/wide", "-n", "jobs"), "(Deployment/wide): no node", "No node has room for it")
+		wantIn(t, p.run(t, 0, "", "why", "deploy/wide", "-n", "jobs"), "(Deployment/wide): no node", "No node can take it")
 	})
 	t.Run("a rejection outlives its pod, and can be reproduced", func(t *testing.T) {
 		spec := guaranteed(18, 0)

@@ -19,7 +19,8 @@ type Advice struct {
 	Unplaced   int
 	// Alternatives is the runners-up for the first pod, the best first.
 	Alternatives []*Placement
-	// Rejections says why nodes refuse the first pod that found no place or, if all did, the first pod.
+	// Rejections says why nodes refuse the first pod that is proved not to fit. Without such a pod, it is about
+	// the first pod that found no place, or else about the first pod.
 	Rejections []Rejection
 	// NearestMiss is nil unless the verdict is NoFit.
 	NearestMiss *NearestMiss
@@ -63,7 +64,7 @@ type Score struct {
 
 // Rejection is the nodes that refuse a pod for one cause.
 type Rejection struct {
-	// Refusal has the most that any of the nodes has.
+	// The Have of Refusal is the largest amount among the nodes.
 	reason.Refusal
 	NodeCount int
 	// Nodes names a few of the nodes, with the one that has the most first.

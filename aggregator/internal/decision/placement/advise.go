@@ -67,8 +67,8 @@ func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, isLast bool) 
 		if chosen == nil {
 			return p.giveUp(ctx, scan, pod.Count-replica)
 		}
-		if scan.aborts != nil {
-			chosen.Doubt(scan.aborts)
+		if scan.selectorError != nil {
+			chosen.Doubt(scan.selectorError)
 		}
 		isLastReplica := replica == pod.Count-1
 		p.accept(chosen, pod, replica, isLast && isLastReplica)

@@ -316,3 +316,14 @@ func TestSharedDecisionsEqualThoseOfEachNode(t *testing.T) {
 		}
 	})
 }
+
+func TestNearestMissPrefersANodeThatTheRequestHasNotFilled(t *testing.T) {
+	nodes := []scenario.NodeBuilder{scenario.Node("z").Running(scenario.Pod("old").CPUs(16))}
+	for i := range 5 {
+		nodes = append(nodes, scenario.Node(fmt.Sprint("a", i)))
+	}
+	miss := advise(t, scenario.Fleet(nodes...), pod(16, 0, "count: 6")).GetNearestMiss()
+	if !slices.Equal(miss.GetPodsToFree(), []string{"default/old"}) {
+		t.Errorf("got %v", miss)
+	}
+}

@@ -13,8 +13,8 @@ type Chooser struct {
 	scores map[freeKey]float64
 }
 
-// Choose returns the place that Advise gives the request's first pod, or nil if
-// it has none. It is quicker, because it gives no reasons. It fails only when ctx ends.
+// Choose returns the place that Advise gives a request of one pod and no gang, or nil if
+// the pod has none. It is quicker, because it gives no reasons. It fails only when ctx ends.
 func (c *Chooser) Choose(ctx context.Context, r *Request) (*Placement, error) {
 	pod := r.pods[0]
 	scan := &nodeScan{planner: newPlanner(r), pod: pod, limit: 1}
@@ -26,8 +26,8 @@ func (c *Chooser) Choose(ctx context.Context, r *Request) (*Placement, error) {
 		return nil, err
 	}
 	chosen.Doubt(pod.unevaluated...)
-	if scan.aborts != nil {
-		chosen.Doubt(scan.aborts)
+	if scan.selectorError != nil {
+		chosen.Doubt(scan.selectorError)
 	}
 	return scan.placement(assignment{evaluation: chosen, pod: pod, podName: pod.Name}), ctx.Err()
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
-// copySequence is the decisions of the nodes with one signature on one copy of a pod after another, apart from their totals.
+// copySequence records the kubelet's decision on each successive copy of a pod.
+// It ignores allocatable, so nodes with the same signature can share it.
 type copySequence struct {
 	// model is the kubelet of the node on which the decisions were made.
 	model     *kubelet.Node
@@ -20,9 +21,9 @@ type copySequence struct {
 	decisions []kubelet.Decision
 	// sure counts the first decisions that have no doubt.
 	sure int
-	// requests is the most that any copy asks for. flexible is set when that may depend on a node's totals.
-	requests []kubelet.Request
-	flexible bool
+	// requests is the most that any copy asks for. dependsOnTotals is set when that may depend on a node's totals.
+	requests        []kubelet.Request
+	dependsOnTotals bool
 	// ended is set once a copy has been refused.
 	ended bool
 }
@@ -33,7 +34,7 @@ func newCopySequence(node *model.Node, pod *workload.PodSet, alignment kubelet.A
 
 func (s *copySequence) addCopy(pod *workload.PodSet, clusterResources *nodefit.ClusterResources) {
 	decision := s.state.Admit(pod, clusterResources, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
-	s.flexible = s.flexible || decision.Flexible
+	s.dependsOnTotals = s.dependsOnTotals || decision.Flexible
 	if decision.Verdict == reason.NoFit {
 		s.ended = true
 		s.state = nodefit.State{}
@@ -58,7 +59,7 @@ func (t *shapeTable) sequenceOf(ctx context.Context, row *index.Row) (_ *copySeq
 	if sequence == nil {
 		sequence = newCopySequence(row.Node, t.pod, t.key.alignment)
 		t.sequences[signature] = sequence
-		t.made++
+		t.decisionCount++
 	}
 	limit := model.MaxPods
 	if sequence.ended {
@@ -70,15 +71,15 @@ func (t *shapeTable) sequenceOf(ctx context.Context, row *index.Row) (_ *copySeq
 			return nil, 0, err
 		}
 		sequence.addCopy(t.pod, t.clusterResources)
-		t.made++
-		if sequence.flexible {
+		t.decisionCount++
+		if sequence.dependsOnTotals {
 			surelyCovered, _ = row.Totals().Copies(sequence.requests, sequence.model, model.MaxPods)
 		}
 	}
 	copies = min(atMost, len(sequence.decisions))
 	// Totals that cut a flexible sequence short might have led to other devices.
 	cutShort := !sequence.ended || surelyCovered < len(sequence.decisions)
-	if surelyCovered < copies || sequence.flexible && cutShort {
+	if surelyCovered < copies || sequence.dependsOnTotals && cutShort {
 		return nil, 0, nil
 	}
 	return sequence, copies, nil

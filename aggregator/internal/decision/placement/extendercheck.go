@@ -94,27 +94,27 @@ func (c *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string) ([]*
 
 // fillFromTable sets the finding of each named node that shares its decision with others.
 func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []string, findings []*Finding) error {
-	alike := f.None()
+	sharing := f.EmptySet()
 	numbers := make([]int, len(names))
 	for i, name := range names {
 		numbers[i] = f.Number(name)
 		if numbers[i] != index.NoNumber {
-			alike.Set(uint(numbers[i]))
+			sharing.Set(uint(numbers[i]))
 		}
 	}
-	alike.InPlaceDifference(f.Stale(f.StaleBefore))
+	sharing.InPlaceDifference(f.Stale(f.StaleBefore))
 
 	table := f.Shapes.borrow(c.withoutClaims, kubelet.Alignment{}, nodefit.NewClusterResources(f.Snapshot))
 	defer f.Shapes.giveBack(table)
 	byDecision := map[*sharedDecision]*Finding{}
-	err := table.findings.Fill(f.Index, alike, func(row *index.Row) (*Finding, error) {
+	err := table.findings.Fill(f.Index, sharing, func(row *index.Row) (*Finding, error) {
 		switch {
 		case row.HasHeldPods:
 			return nil, nil
 		case !row.Modelled:
 			return c.withoutModel(), nil
 		}
-		decision := table.similarDecisionOf(row)
+		decision := table.decisionIgnoringAmounts(row)
 		if byDecision[decision] == nil {
 			byDecision[decision] = c.findingOf(row.Node, c.withoutClaims, &decision.Decision, false)
 		}
@@ -124,7 +124,7 @@ func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []stri
 		return err
 	}
 	for i, number := range numbers {
-		if number != index.NoNumber && alike.Test(uint(number)) {
+		if number != index.NoNumber && sharing.Test(uint(number)) {
 			findings[i] = table.findings.Values()[number]
 		}
 	}

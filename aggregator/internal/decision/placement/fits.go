@@ -62,7 +62,7 @@ func (r *Request) podFits(pod *podInfo, capacities []nodeCapacity) PodFits {
 	total := PodFits{Pod: pod.Name}
 	var limits refusals
 	for _, capacity := range capacities {
-		limits.add(capacity.Name, capacity.limit...)
+		limits.add(capacity.Name, false, capacity.limit...)
 		if capacity.possible == 0 {
 			continue
 		}

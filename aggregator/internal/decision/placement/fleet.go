@@ -1,7 +1,7 @@
 // Package placement says where in a fleet a request's pods would start.
 // It does no I/O and reads no clock, so the same input gives the same answer.
 //
-// Every question goes through the same stages:
+// Advice goes through these stages. Every other question uses those of them that it needs.
 //
 //	admit      request.go    checks each pod, and looks up the classes and claims that it names
 //	prefilter  rules         each rule reads the pod and the snapshot once
@@ -27,7 +27,7 @@ type Fleet struct {
 	StaleBefore time.Time
 	// Watching is set when the fleet has every Node of a cluster.
 	Watching bool
-	// Partial is set while the snapshot may lack some of the cluster. No advice is given on such a fleet.
+	// Partial is set while the snapshot may lack some of the cluster. Callers must check it before they ask for advice.
 	Partial error
 	// Lost says why the cluster's objects may be out of date. It is nil while they are current.
 	Lost error
@@ -39,10 +39,10 @@ func (f *Fleet) cluster() *rules.Cluster {
 	return &rules.Cluster{Snapshot: f.Snapshot, StaleBefore: f.StaleBefore, Watching: f.Watching, Lost: f.Lost}
 }
 
-// Foreign reports whether an exporter reports a Kubernetes node that the watched cluster lacks.
-func (f *Fleet) Foreign(node *model.Node) bool { return f.Watching && node.OnlyReported() }
+// NotInCluster reports whether an exporter reports a Kubernetes node that the watched cluster lacks.
+func (f *Fleet) NotInCluster(node *model.Node) bool { return f.Watching && node.OnlyReported() }
 
 // TakesPods reports whether a pod that tolerates a node's own taints could be sent to the node.
 func (f *Fleet) TakesPods(node *model.Node) bool {
-	return !node.StaleAt(f.StaleBefore) && !f.Foreign(node) && !node.Cordoned && !node.NotReady
+	return !node.StaleAt(f.StaleBefore) && !f.NotInCluster(node) && !node.Cordoned && !node.NotReady
 }

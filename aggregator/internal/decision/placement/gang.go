@@ -36,11 +36,11 @@ type podGang struct {
 	ignoredLevels []network.Level
 }
 
-// admitGang checks a gang and its pods. Its errors begin with the field.
-func (r *Request) admitGang(spec *workload.Gang) (*podGang, error) {
+// prepareGang checks a gang and its pods. Its errors begin with the field.
+func (r *Request) prepareGang(spec *workload.Gang) (*podGang, error) {
 	workersSpec := new(*spec.Workers)
 	workersSpec.Name = cmp.Or(workersSpec.Name, spec.Name)
-	workers, err := r.admit(workersSpec)
+	workers, err := r.preparePod(workersSpec)
 	if err != nil {
 		return nil, fmt.Errorf("workers: %w", err)
 	}
@@ -54,7 +54,7 @@ func (r *Request) admitGang(spec *workload.Gang) (*podGang, error) {
 	if spec.Leader != nil {
 		leaderSpec := new(*spec.Leader)
 		leaderSpec.Name = cmp.Or(leaderSpec.Name, g.name+"-leader")
-		g.leader, err = r.admit(leaderSpec)
+		g.leader, err = r.preparePod(leaderSpec)
 		if err != nil {
 			return nil, fmt.Errorf("leader: %w", err)
 		}

@@ -107,7 +107,7 @@ func TestGangRefusals(t *testing.T) {
 		},
 		"unlabelled nodes are not one rack": {
 			"a?1:2 a?2:2", gangOf(3, `required_level: "rack"`), "2 of its 3 pods fit, in node a/?/a?1; what binds is all in one rack; " +
-				"for lack of a label, 2 nodes with room could not be taken as near any other",
+				"a topology label is missing on 2 nodes with room",
 		},
 		"latency":   {"a11:2 a21:2", gangOf(3, `max_latency: "3us"`), "2 of its 3 pods fit, in node a/1/a11; what binds is a latency of at most 3us"},
 		"no leader": {"a11:2", gangOf(1, "leader {"+cpus(3)+"}"), "1 of its 2 pods fit, in node a/1/a11; what binds is the leader, which no node takes"},

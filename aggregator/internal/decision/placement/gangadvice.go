@@ -47,9 +47,9 @@ type GangRefusal struct {
 	FitsUnproved bool
 	// Unconstrained is how many of the pods the nodes take in all, under no constraint.
 	Unconstrained int
-	// Binding has each limit without which the gang would fit, or all of them if no single one is to blame.
+	// Blocking has each limit without which the gang would fit, or all of them if no single one is to blame.
 	// It is empty if the nodes take too few pods even without any.
-	Binding []reason.GangLimit
+	Blocking []reason.GangLimit
 	// Workers is set only for TooFewSharedDevices.
 	Workers int
 	// UnlabelledNodes counts the nodes that would take a pod, but lack a label of the topology.

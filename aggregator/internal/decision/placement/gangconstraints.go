@@ -14,23 +14,25 @@ import (
 type gangConstraint struct {
 	// limit is zero for a constraint that rules out no place.
 	limit reason.GangLimit
-	apply func(*gangRules)
+	apply func(*solverRules)
 }
 
-// gangRules is some of a gang's constraints, in the form that the solver takes.
-type gangRules struct {
+// solverRules is some of a gang's constraints, in the form that the solver takes.
+type solverRules struct {
 	// rules has one rule for each level of the tree.
 	rules          []gang.Rule
 	limit          network.Link
 	excludedLeaves []int32
 }
 
-func (g *podGang) noRules() gangRules { return gangRules{rules: make([]gang.Rule, len(g.tree.Levels))} }
+func (g *podGang) noRules() solverRules {
+	return solverRules{rules: make([]gang.Rule, len(g.tree.Levels))}
+}
 
-func (g *podGang) allRules() gangRules { return g.rulesWithout(-1) }
+func (g *podGang) allRules() solverRules { return g.rulesWithout(-1) }
 
 // rulesWithout returns the rules of all constraints but the one at an index.
-func (g *podGang) rulesWithout(skipped int) gangRules {
+func (g *podGang) rulesWithout(skipped int) solverRules {
 	all := g.noRules()
 	for i, constraint := range g.constraints {
 		if i != skipped {
@@ -40,14 +42,14 @@ func (g *podGang) rulesWithout(skipped int) gangRules {
 	return all
 }
 
-func (g *podGang) addConstraint(limit reason.GangLimit, apply func(*gangRules)) {
+func (g *podGang) addConstraint(limit reason.GangLimit, apply func(*solverRules)) {
 	g.constraints = append(g.constraints, gangConstraint{limit: limit, apply: apply})
 }
 
 func (g *podGang) readConstraints(spec *workload.Gang) error {
 	requiredDepth := g.tree.Depth(spec.RequiredLevel)
 	if requiredDepth > 0 {
-		g.addConstraint(reason.GangLimit{Kind: reason.AllInOneUnit, Level: g.levelName(requiredDepth)}, func(all *gangRules) {
+		g.addConstraint(reason.GangLimit{Kind: reason.AllInOneUnit, Level: g.levelName(requiredDepth)}, func(all *solverRules) {
 			for level := range requiredDepth {
 				all.rules[level].One = true
 			}
@@ -55,7 +57,7 @@ func (g *podGang) readConstraints(spec *workload.Gang) error {
 	}
 	if g.tree.Disconnected {
 		limit := reason.GangLimit{Kind: reason.NoLinkBetweenUnits, Level: g.levelName(1)}
-		g.addConstraint(limit, func(all *gangRules) { all.rules[0].One = true })
+		g.addConstraint(limit, func(all *solverRules) { all.rules[0].One = true })
 	}
 	constrained := map[int]bool{}
 	for i, c := range spec.Constraints {
@@ -79,11 +81,11 @@ func (g *podGang) readLinkLimits(spec *workload.Gang) error {
 	}
 	if link.Latency > 0 {
 		limit := reason.GangLimit{Kind: reason.MaxLatency, Bound: spec.MaxLatency}
-		g.addConstraint(limit, func(all *gangRules) { all.limit.Latency = link.Latency })
+		g.addConstraint(limit, func(all *solverRules) { all.limit.Latency = link.Latency })
 	}
 	if link.Bandwidth > 0 {
 		limit := reason.GangLimit{Kind: reason.MinBandwidth, Bound: spec.MinBandwidth}
-		g.addConstraint(limit, func(all *gangRules) { all.limit.Bandwidth = link.Bandwidth })
+		g.addConstraint(limit, func(all *solverRules) { all.limit.Bandwidth = link.Bandwidth })
 	}
 	return nil
 }
@@ -94,10 +96,10 @@ func (g *podGang) readLevelConstraint(c workload.LevelConstraint, depth int) {
 		if depth > 1 {
 			limit.Parent = g.levelName(depth - 1)
 		}
-		g.addConstraint(limit, func(all *gangRules) { apply(&all.rules[depth-1]) })
+		g.addConstraint(limit, func(all *solverRules) { apply(&all.rules[depth-1]) })
 	}
 	if c.Spread {
-		g.addConstraint(reason.GangLimit{}, func(all *gangRules) { all.rules[depth-1].Spread = true })
+		g.addConstraint(reason.GangLimit{}, func(all *solverRules) { all.rules[depth-1].Spread = true })
 	}
 	if c.Partitions > 0 {
 		add(reason.UnitsPerParent, c.Partitions, func(r *gang.Rule) { r.Partitions = c.Partitions })
@@ -136,7 +138,7 @@ func (g *podGang) readSlices(list []workload.Slice) error {
 		}
 		g.ranks.Slices = append(g.ranks.Slices, own)
 		limit := reason.GangLimit{Kind: reason.SlicePerUnit, Level: g.levelName(own.Depth), Count: own.Size}
-		g.addConstraint(limit, func(all *gangRules) { all.rules[own.Depth-1].Slice = own.Size })
+		g.addConstraint(limit, func(all *solverRules) { all.rules[own.Depth-1].Slice = own.Size })
 	}
 	slices.SortFunc(g.ranks.Slices, func(a, b gang.Slice) int { return b.Depth - a.Depth })
 	return nil

@@ -17,7 +17,7 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 	if err != nil {
 		return err
 	}
-	defer search.returnDecisions()
+	defer search.releaseShapeTables()
 	found := search.best(g.allRules())
 	if err := ctx.Err(); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 	if err != nil {
 		return err
 	}
-	defer retry.returnDecisions()
+	defer retry.releaseShapeTables()
 	foundOnRetry := retry.best(inShorterTree.allRules())
 	if foundOnRetry.Shares == nil {
 		return search.refuse(answer, found.Proved && foundOnRetry.Proved)

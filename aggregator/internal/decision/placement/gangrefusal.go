@@ -21,13 +21,13 @@ func (s *gangSearch) refuse(answer *GangAdvice, proved bool) error {
 		if err != nil {
 			return err
 		}
-		defer alone.returnDecisions()
+		defer alone.releaseShapeTables()
 		found := alone.best(all)
 		if found.Shares != nil || !found.Proved {
 			return s.giveUpGang(answer, OnlyInOtherOrder)
 		}
 	}
-	refusal.Binding = s.bindingConstraints()
+	refusal.Blocking = s.blockingConstraints()
 	refusal.UnlabelledNodes = s.countUnlabelledNodes()
 	refusal.NodesOutside = s.fleet.Len() - len(s.gang.tree.Nodes())
 	return s.giveUpGang(answer, NoPlace)
@@ -49,7 +49,7 @@ func (s *gangSearch) refuseShared(answer *GangAdvice) error {
 	answer.Refusal = &GangRefusal{
 		Unconstrained: copies + running,
 		FitsUnproved:  true,
-		Binding:       []reason.GangLimit{{Kind: reason.SharedDevices}},
+		Blocking:      []reason.GangLimit{{Kind: reason.SharedDevices}},
 		Workers:       workers.Count,
 	}
 	if copies >= missing {
@@ -100,7 +100,7 @@ func (s *gangSearch) noNodeTakesLeader() bool { return s.leader != nil && s.lead
 
 // largestPart finds how many of the gang's pods fit under some rules, and names the unit in which they do.
 // It leaves out a leader that differs from the workers and is not running.
-func (s *gangSearch) largestPart(all gangRules) *GangRefusal {
+func (s *gangSearch) largestPart(all solverRules) *GangRefusal {
 	problem, solvable := s.problem(all, possible)
 	refusal := &GangRefusal{Unconstrained: s.workers.total()}
 	for _, running := range problem.Pinned {
@@ -127,9 +127,9 @@ func (s *gangSearch) largestPart(all gangRules) *GangRefusal {
 	return refusal
 }
 
-// bindingConstraints returns each constraint without which the gang would have a place. If no single one is to blame,
+// blockingConstraints returns each constraint without which the gang would have a place. If no single one is to blame,
 // it returns all of them. It returns none if the nodes lack room even without any constraint.
-func (s *gangSearch) bindingConstraints() []reason.GangLimit {
+func (s *gangSearch) blockingConstraints() []reason.GangLimit {
 	if s.noNodeTakesLeader() {
 		return []reason.GangLimit{{Kind: reason.LeaderFitsNowhere}}
 	}
@@ -145,20 +145,20 @@ func (s *gangSearch) bindingConstraints() []reason.GangLimit {
 		}
 		return nil
 	}
-	var named, binding []reason.GangLimit
+	var named, blocking []reason.GangLimit
 	for i, constraint := range s.gang.constraints {
 		if constraint.limit == (reason.GangLimit{}) {
 			continue
 		}
 		named = append(named, constraint.limit)
 		if s.solve(s.gang.rulesWithout(i), possible).Shares != nil {
-			binding = append(binding, constraint.limit)
+			blocking = append(blocking, constraint.limit)
 		}
 	}
-	if binding == nil {
+	if blocking == nil {
 		return named
 	}
-	return slices.Compact(binding)
+	return slices.Compact(blocking)
 }
 
 // countUnlabelledNodes counts the nodes that would take a worker, but lack a label of the topology.

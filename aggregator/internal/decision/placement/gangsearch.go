@@ -46,7 +46,7 @@ type foundPlace struct {
 	ranks gang.Ranks
 }
 
-// newGangSearch counts what each node takes of the gang's pods. The caller must call returnDecisions when it is done.
+// newGangSearch counts what each node takes of the gang's pods. The caller must call releaseShapeTables when it is done.
 func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, error) {
 	workers, err := p.countLeaves(ctx, g.tree, g.workers)
 	if err != nil {
@@ -61,8 +61,8 @@ func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, e
 	return s, err
 }
 
-// returnDecisions gives the ShapeCache back what the search borrowed.
-func (s *gangSearch) returnDecisions() {
+// releaseShapeTables gives the ShapeCache back what the search borrowed.
+func (s *gangSearch) releaseShapeTables() {
 	s.fleet.Shapes.giveBack(s.workers.table)
 	if s.leader != nil {
 		s.fleet.Shapes.giveBack(s.leader.table)
@@ -75,7 +75,7 @@ func (s *gangSearch) candidateAt(leaf int32) *candidateNode {
 }
 
 // best prefers any sure place to a place that is only possible.
-func (s *gangSearch) best(all gangRules) foundPlace {
+func (s *gangSearch) best(all solverRules) foundPlace {
 	surePlace := s.solve(all, sure)
 	if surePlace.Shares != nil {
 		return surePlace
@@ -89,7 +89,7 @@ func (s *gangSearch) best(all gangRules) foundPlace {
 
 // solve checks each place against the latency and bandwidth of its nodes' own links. If a place breaks
 // a limit, solve tries again without the nodes to blame, and what it then finds is not proved to be the best.
-func (s *gangSearch) solve(all gangRules, c certainty) foundPlace {
+func (s *gangSearch) solve(all solverRules, c certainty) foundPlace {
 	running := s.gang.runningLeaves()
 	if violation := s.gang.violation(running, all); violation != nil && violation.Certain {
 		return s.provedNoPlace()
@@ -119,7 +119,7 @@ func (s *gangSearch) provedNoPlace() foundPlace {
 	return foundPlace{Solution: gang.Solution{Proved: true}, ranks: s.gang.ranks}
 }
 
-func (s *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) foundPlace {
+func (s *gangSearch) solveOnce(all solverRules, c certainty, steps *budget.Steps) foundPlace {
 	problem, solvable := s.problem(all, c)
 	breaksFactor := func(rule gang.Rule) bool { return rule.Factor > 0 && problem.Size%rule.Factor != 0 }
 	if !solvable || slices.ContainsFunc(problem.Rules, breaksFactor) {
@@ -139,7 +139,7 @@ func (s *gangSearch) solveOnce(all gangRules, c certainty, steps *budget.Steps) 
 }
 
 // problem states the search for the solver. It reports false if the running members alone break a slice.
-func (s *gangSearch) problem(all gangRules, c certainty) (_ gang.Problem, solvable bool) {
+func (s *gangSearch) problem(all solverRules, c certainty) (_ gang.Problem, solvable bool) {
 	problem := gang.Problem{
 		Tree:     s.gang.tree,
 		Rules:    all.rules,
@@ -165,7 +165,7 @@ func (s *gangSearch) problem(all gangRules, c certainty) (_ gang.Problem, solvab
 
 // usableCapacity returns each leaf's capacity, with none for the excluded leaves. For a sure
 // place it also gives none to the nodes whose missing label hides whether a rule is kept.
-func (s *gangSearch) usableCapacity(all gangRules, c certainty, leaves *leafCapacity) []int32 {
+func (s *gangSearch) usableCapacity(all solverRules, c certainty, leaves *leafCapacity) []int32 {
 	capacity := leaves.possible
 	depth := 0
 	if c == sure {
@@ -204,8 +204,8 @@ func (s *gangSearch) workersBesideLeader(leaf int32, c certainty) int32 {
 	return int32(capacity.atMost(s.gang.workers, s.gang.size))
 }
 
-// lowestCountedDepth returns the lowest depth above the nodes at which a rule could be broken if two units were really one.
-func (all gangRules) lowestCountedDepth() int {
+// lowestCountedDepth returns the deepest level above the nodes at which a missing label could hide a broken constraint.
+func (all solverRules) lowestCountedDepth() int {
 	for level, rule := range slices.Backward(all.rules) {
 		aboveNodes := level < len(all.rules)-1
 		if aboveNodes && (rule.Max > 0 || rule.Partitions > 1) {
@@ -235,7 +235,7 @@ func (g *podGang) runningLeaves() []int32 {
 }
 
 // violation returns two of some leaves that are not known to be within the gang's limits on latency and bandwidth, or nil.
-func (g *podGang) violation(leaves []int32, all gangRules) *network.LimitViolation {
+func (g *podGang) violation(leaves []int32, all solverRules) *network.LimitViolation {
 	if all.limit == (network.Link{}) {
 		return nil
 	}

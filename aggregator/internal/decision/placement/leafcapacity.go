@@ -16,9 +16,9 @@ type leafCapacity struct {
 	// sure counts the copies that fit, and possible also those that may fail.
 	sure     []int32
 	possible []int32
-	// alike is the nodes that share their decisions. table is borrowed from the ShapeCache, and is nil if no node does.
-	alike *index.NodeSet
-	table *shapeTable
+	// sharing is the nodes that share their decisions. table is borrowed from the ShapeCache, and is nil if no node does.
+	sharing *index.NodeSet
+	table   *shapeTable
 }
 
 func (c *leafCapacity) total() int {
@@ -32,8 +32,8 @@ func (c *leafCapacity) total() int {
 // copyCount is how many copies of a pod one node takes, apart from the rules.
 type copyCount struct {
 	sure, possible int32
-	// alone is set, in place of the counts, if the node must be asked on its own.
-	alone bool
+	// individual is set, in place of the counts, if the node must be asked on its own.
+	individual bool
 }
 
 // countLeaves returns each node's capacity. Devices that several nodes reach count for each of them, so the
@@ -41,18 +41,18 @@ type copyCount struct {
 func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podInfo) (*leafCapacity, error) {
 	nodes := p.narrow(pod, p.candidateSet(), func(string, reason.Refusal) {})
 	if pod.Shares() {
-		nodes = narrowed{alike: p.fleet.None(), alone: nodes.alone.Union(nodes.alike)}
+		nodes = narrowed{sharing: p.fleet.EmptySet(), individual: nodes.individual.Union(nodes.sharing)}
 	}
 	capacity := &leafCapacity{
 		pod:      pod,
 		sure:     make([]int32, len(tree.Nodes())),
 		possible: make([]int32, len(tree.Nodes())),
-		alike:    nodes.alike,
+		sharing:  nodes.sharing,
 	}
-	if err := p.countAlike(ctx, tree, capacity, nodes); err != nil {
+	if err := p.countSharing(ctx, tree, capacity, nodes); err != nil {
 		return nil, err
 	}
-	for row := range p.fleet.RowsIn(nodes.alone) {
+	for row := range p.fleet.RowsIn(nodes.individual) {
 		leaf := tree.Leaves[row.Number]
 		if leaf < 0 {
 			continue
@@ -67,17 +67,17 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 	return capacity, ctx.Err()
 }
 
-// countAlike sets the capacities of the nodes that share their decisions. It moves those that turn out not to into nodes.alone.
-func (p *planner) countAlike(ctx context.Context, tree *network.Tree, capacity *leafCapacity, nodes narrowed) error {
-	if nodes.alike.None() {
+// countSharing sets the capacities of the nodes that share their decisions. It moves the nodes that need their own decision into nodes.individual.
+func (p *planner) countSharing(ctx context.Context, tree *network.Tree, capacity *leafCapacity, nodes narrowed) error {
+	if nodes.sharing.None() {
 		return nil
 	}
 	table := p.fleet.Shapes.borrow(capacity.pod.PodSet, p.Alignment, p.clusterResources)
 	capacity.table = table
-	err := table.copyCounts.Fill(p.fleet.Index, nodes.alike, func(row *index.Row) (copyCount, error) {
+	err := table.copyCounts.Fill(p.fleet.Index, nodes.sharing, func(row *index.Row) (copyCount, error) {
 		sequence, copies, err := table.sequenceOf(ctx, row)
 		if sequence == nil {
-			return copyCount{alone: true}, err
+			return copyCount{individual: true}, err
 		}
 		return copyCount{sure: int32(min(copies, sequence.sure)), possible: int32(copies)}, nil
 	})
@@ -85,11 +85,11 @@ func (p *planner) countAlike(ctx context.Context, tree *network.Tree, capacity *
 		return err
 	}
 	counts := table.copyCounts.Values()
-	for number := range nodes.alike.EachSet() {
+	for number := range nodes.sharing.EachSet() {
 		leaf := tree.Leaves[number]
 		switch {
-		case counts[number].alone:
-			nodes.alone.Set(number)
+		case counts[number].individual:
+			nodes.individual.Set(number)
 		case leaf >= 0:
 			capacity.sure[leaf] = counts[number].sure
 			capacity.possible[leaf] = counts[number].possible
@@ -98,7 +98,7 @@ func (p *planner) countAlike(ctx context.Context, tree *network.Tree, capacity *
 	return nil
 }
 
-// sequenceReader gives one node the decisions of its signature without making them again. No other pod can follow those.
+// sequenceReader gives one node the decisions of its signature without making them again. Use it only for the request's last pods.
 type sequenceReader struct {
 	sequence *copySequence
 	node     *candidateNode
@@ -107,7 +107,7 @@ type sequenceReader struct {
 
 // readSequence returns nil for a node whose decisions must be made again.
 func (p *planner) readSequence(ctx context.Context, name string, capacity *leafCapacity) *sequenceReader {
-	if len(capacity.pod.Requests) > 0 || !capacity.alike.Test(uint(p.fleet.Number(name))) {
+	if len(capacity.pod.Requests) > 0 || !capacity.sharing.Test(uint(p.fleet.Number(name))) {
 		return nil
 	}
 	row := p.fleet.Row(name)

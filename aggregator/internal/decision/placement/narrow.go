@@ -7,46 +7,46 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
-// minSharedFraction is the part of the fleet below which asking each node is quicker than keeping a column for all nodes.
-const minSharedFraction = 32
+// smallPartDivisor sets a bound: below 1/32 of the fleet, asking each node is quicker than keeping a column for all nodes.
+const smallPartDivisor = 32
 
 // narrowed is the nodes that the rules have not refused.
 type narrowed struct {
-	// alike is the nodes that no rule has anything against, and that may share their decisions.
-	alike *index.NodeSet
-	// alone is the nodes that must each be asked, rules included.
-	alone *index.NodeSet
+	// sharing is the nodes that no rule has anything against, and that may share their decisions.
+	sharing *index.NodeSet
+	// individual is the nodes that must each be asked, rules included.
+	individual *index.NodeSet
 }
 
 // narrow applies the rules to a set of nodes, and calls refused for each node that they refuse.
 // It asks the rules only about the nodes that the index does not show to pass.
 func (p *planner) narrow(pod *podInfo, wanted *index.NodeSet, refused func(node string, refusal reason.Refusal)) narrowed {
 	if p.askEveryNode || !pod.filters.AllIndexed() {
-		return narrowed{alike: p.fleet.None(), alone: wanted.Clone()}
+		return narrowed{sharing: p.fleet.EmptySet(), individual: wanted.Clone()}
 	}
-	alone := p.fleet.Stale(p.fleet.StaleBefore)
-	alone.InPlaceUnion(p.fleet.Named(maps.Keys(p.assumed)))
-	alone.InPlaceIntersection(wanted)
-	alike := wanted.Difference(alone)
-	for row := range p.fleet.RowsIn(alike.Intersection(pod.filters.Suspects())) {
+	individual := p.fleet.Stale(p.fleet.StaleBefore)
+	individual.InPlaceUnion(p.fleet.Named(maps.Keys(p.assumed)))
+	individual.InPlaceIntersection(wanted)
+	sharing := wanted.Difference(individual)
+	for row := range p.fleet.RowsIn(sharing.Intersection(pod.filters.Suspects())) {
 		result := pod.filters.Filter(p.cluster.NodeInfo(row.Name, row.Node))
 		if result.Passed() {
 			continue
 		}
-		alike.Clear(uint(row.Number))
+		sharing.Clear(uint(row.Number))
 		if result.Refusal != nil {
 			refused(row.Name, *result.Refusal)
 		} else {
-			alone.Set(uint(row.Number))
+			individual.Set(uint(row.Number))
 		}
 	}
-	if !p.canShareDecisions(pod) || isSmallPartOf(p.fleet, int(alike.Count())) {
-		return narrowed{alike: p.fleet.None(), alone: alone.Union(alike)}
+	if !p.canShareDecisions(pod) || isSmallPartOf(p.fleet, int(sharing.Count())) {
+		return narrowed{sharing: p.fleet.EmptySet(), individual: individual.Union(sharing)}
 	}
-	return narrowed{alike: alike, alone: alone}
+	return narrowed{sharing: sharing, individual: individual}
 }
 
-func isSmallPartOf(fleet *Fleet, nodes int) bool { return nodes*minSharedFraction < fleet.Len() }
+func isSmallPartOf(fleet *Fleet, nodes int) bool { return nodes*smallPartDivisor < fleet.Len() }
 
 // canShareDecisions reports whether nodes with one signature decide alike on a pod.
 func (p *planner) canShareDecisions(pod *podInfo) bool {

@@ -86,7 +86,7 @@ func (p *planner) closestRefusals(pod *podInfo, all *refusals) []*evaluation {
 		}
 	}
 	slices.SortFunc(closest, func(a, b *evaluation) int {
-		return cmp.Or(cmp.Compare(closeness(b), closeness(a)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(closeness(b), closeness(a)), len(a.Assumed)-len(b.Assumed), cmp.Compare(a.Name, b.Name))
 	})
 	return closest[:min(len(closest), maxMissNodes)]
 }

@@ -21,7 +21,7 @@ func (m *missSearch) podsToFree() []string {
 		return nil
 	}
 	m.tries = 0
-	pods := m.heaviestPods()
+	pods := m.largestPods()
 	for _, lightest := range slices.Backward(pods) {
 		if m.fitsWithout([]*model.Pod{lightest}) {
 			return []string{lightest.Name}
@@ -55,9 +55,9 @@ func (m *missSearch) namesOfNeeded(gone []*model.Pod) []string {
 	return names
 }
 
-// heaviestPods returns the node's pods that have the most of the resource that is short, and then
+// largestPods returns the node's pods that have the most of the resource that is short, and then
 // of the other resources that the refused pod requests. The heaviest comes first.
-func (m *missSearch) heaviestPods() []*model.Pod {
+func (m *missSearch) largestPods() []*model.Pod {
 	pods := slices.DeleteFunc(slices.Clone(m.refused.Node.Pods), func(pod *model.Pod) bool { return pod.Held })
 	slices.SortFunc(pods, func(a, b *model.Pod) int {
 		return cmp.Or(cmp.Compare(m.weightOf(b), m.weightOf(a)), cmp.Compare(a.Name, b.Name))

@@ -88,7 +88,7 @@ func simpleShapeOf(pod *podInfo) (shape fragment.Shape, isSimple bool) {
 
 // shortlist returns the nodes whose scores cannot be predicted, and the best of the others.
 func (p *scorePredictor) shortlist(rows []index.FreeRow) *index.NodeSet {
-	nodes := p.fleet.None()
+	nodes := p.fleet.EmptySet()
 	for number := range rows {
 		if !p.predict(number, &rows[number]) {
 			nodes.Set(uint(number))

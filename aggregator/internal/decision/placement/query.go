@@ -38,7 +38,7 @@ const (
 	Spread
 	// LeastNUMA chooses the node on which the pod takes the fewest and closest NUMA nodes.
 	LeastNUMA
-	// LeastFragmentation chooses the node on which the pod adds least to what pods like the fleet's own could not use.
+	// LeastFragmentation chooses the node that leaves the least capacity unusable by the fleet's typical pods.
 	LeastFragmentation
 )
 

@@ -30,11 +30,16 @@ type refusalGroup struct {
 type refusingNode struct {
 	name string
 	have int64
+	// filled is set when the request has placed pods on the node. A nearest miss has less to suggest there.
+	filled bool
 }
 
 func (a refusingNode) isCloserThan(b refusingNode) bool {
 	if a.have != b.have {
 		return a.have > b.have
+	}
+	if a.filled != b.filled {
+		return b.filled
 	}
 	return a.name < b.name
 }
@@ -59,19 +64,18 @@ func (r *refusals) groupOf(refusal reason.Refusal) *refusalGroup {
 	return group
 }
 
-func (r *refusals) add(node string, list ...reason.Refusal) {
+func (r *refusals) add(node string, filled bool, list ...reason.Refusal) {
 	for position, refusal := range list {
-		r.groupOf(refusal).add(node, refusal.Have, position)
+		r.groupOf(refusal).add(refusingNode{name: node, have: refusal.Have, filled: filled}, position)
 	}
 }
 
-func (g *refusalGroup) add(name string, have int64, position int) {
-	if g.count == 0 || name < g.firstNode {
-		g.firstNode = name
+func (g *refusalGroup) add(node refusingNode, position int) {
+	if g.count == 0 || node.name < g.firstNode {
+		g.firstNode = node.name
 		g.position = position
 	}
 	g.count++
-	node := refusingNode{name: name, have: have}
 	at := len(g.closest)
 	for at > 0 && node.isCloserThan(g.closest[at-1]) {
 		at--

@@ -49,14 +49,14 @@ func NewRequest(f Fleet, query Query) (*Request, error) {
 		r.names.Claims[model.ClaimKey(claim.Namespace, claim.Name, claim.Template)] = claim
 	}
 	for i, spec := range query.Gangs {
-		g, err := r.admitGang(spec)
+		g, err := r.prepareGang(spec)
 		if err != nil {
 			return nil, fmt.Errorf("gangs[%d].%w", i, err)
 		}
 		r.gangs = append(r.gangs, g)
 	}
 	for i, spec := range podsOutsideGangs(query.Workload) {
-		pod, err := r.admit(spec)
+		pod, err := r.preparePod(spec)
 		if err != nil {
 			return nil, fmt.Errorf("pods[%d] (%s): %w", i, spec.Name, err)
 		}
@@ -67,8 +67,8 @@ func NewRequest(f Fleet, query Query) (*Request, error) {
 	return r, nil
 }
 
-// admit checks one pod of the request, and prepares the rules for it.
-func (r *Request) admit(spec *model.PodSpec) (*podInfo, error) {
+// preparePod checks one pod of the request, and prepares the rules for it.
+func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 	pod, err := workload.New(spec)
 	if err != nil {
 		return nil, err

@@ -24,10 +24,10 @@ type nodeScan struct {
 	refused refusals
 	// dependsOnOrder is set when a node refuses the pod because of where the request's earlier pods lie.
 	dependsOnOrder bool
-	// aborts is a selector's failure on some node, which stops the scheduler on every node.
-	aborts reason.Doubt
-	// abortsOn is the node of that failure. Of several, it is the first by name.
-	abortsOn string
+	// selectorError is a selector's failure on some node, which stops the scheduler on every node.
+	selectorError reason.Doubt
+	// selectorErrorNode is the node of that failure. Of several, it is the first by name.
+	selectorErrorNode string
 }
 
 // scanNodes asks every node about a pod, and leaves the best nodes in order.
@@ -37,11 +37,11 @@ func (p *planner) scanNodes(ctx context.Context, pod *podInfo, limit int) (*node
 }
 
 func (s *nodeScan) run(ctx context.Context, wanted *index.NodeSet) error {
-	nodes := s.narrow(s.pod, wanted, func(node string, refusal reason.Refusal) { s.refused.add(node, refusal) })
-	if err := s.addAlike(ctx, nodes); err != nil {
+	nodes := s.narrow(s.pod, wanted, func(node string, refusal reason.Refusal) { s.refused.add(node, false, refusal) })
+	if err := s.addSharing(ctx, nodes); err != nil {
 		return err
 	}
-	for row := range s.fleet.RowsIn(nodes.alone) {
+	for row := range s.fleet.RowsIn(nodes.individual) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (s *nodeScan) run(ctx context.Context, wanted *index.NodeSet) error {
 // ask filters and scores one node on its own.
 func (s *nodeScan) ask(name string, node *model.Node) {
 	e := s.evaluate(name, node, s.pod)
-	s.noteAborts(name, e.Aborts)
+	s.noteSelectorError(name, e.Aborts)
 	if e.Verdict == reason.NoFit {
 		s.refuse(e)
 	} else {
@@ -67,15 +67,15 @@ func (s *nodeScan) ask(name string, node *model.Node) {
 	}
 }
 
-func (s *nodeScan) noteAborts(node string, failure reason.Doubt) {
-	if failure != nil && (s.aborts == nil || node < s.abortsOn) {
-		s.aborts = failure
-		s.abortsOn = node
+func (s *nodeScan) noteSelectorError(node string, failure reason.Doubt) {
+	if failure != nil && (s.selectorError == nil || node < s.selectorErrorNode) {
+		s.selectorError = failure
+		s.selectorErrorNode = node
 	}
 }
 
 func (s *nodeScan) refuse(e *evaluation) {
-	s.refused.add(e.Name, e.Refusals...)
+	s.refused.add(e.Name, len(e.Assumed) > 0, e.Refusals...)
 	byLayout := e.orderMatters(s.pod) && e.Refusals[0].DependsOnLayout()
 	s.dependsOnOrder = s.dependsOnOrder || e.Unproven || byLayout
 }

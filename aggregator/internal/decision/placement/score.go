@@ -53,9 +53,9 @@ func scoreWithoutStrategy(info rules.NodeInfo, pod *workload.PodSet, decision *n
 	}
 }
 
-// trustScore is higher the more a decision can be relied on. Each weakness outweighs all that come after it in the list.
+// trustScore is higher the more a decision can be relied on. Each uncertainty outweighs all that come after it in the list.
 func trustScore(info rules.NodeInfo, decision *nodefit.Decision) int {
-	weaknesses := [...]bool{
+	uncertainties := [...]bool{
 		info.Stale,
 		decision.Verdict != reason.Fits,
 		decision.Grants == nil,
@@ -64,9 +64,9 @@ func trustScore(info rules.NodeInfo, decision *nodefit.Decision) int {
 		info.Node.Sample,
 	}
 	trust := 0
-	for _, weak := range weaknesses {
+	for _, uncertain := range uncertainties {
 		trust <<= 1
-		if !weak {
+		if !uncertain {
 			trust++
 		}
 	}

@@ -27,8 +27,8 @@ type shapeTable struct {
 	// byNUMAFree shares a decision among nodes with different signatures that have enough free on the same NUMA nodes.
 	byNUMAFree *kubelet.AnswerCache[*sharedDecision]
 	sequences  map[nodeSignature]*copySequence
-	// made counts the decisions in the three fields above, and madeAtLastCheck is its value when ctx was last checked.
-	made, madeAtLastCheck int
+	// decisionCount counts the decisions in the three fields above, and countAtLastCheck is its value when ctx was last checked.
+	decisionCount, countAtLastCheck int
 	// refusals has each kind of refusal once, by its refusalID less 1.
 	refusals   []reason.Refusal
 	refusalIDs map[reason.Refusal]refusalID
@@ -37,8 +37,8 @@ type shapeTable struct {
 	firstCopies map[Strategy]*index.Column[firstCopy]
 	copyCounts  index.Column[copyCount]
 	findings    index.Column[*Finding]
-	// inColumns bounds the decisions that only the columns still refer to.
-	inColumns int
+	// keptByColumns bounds the decisions that only the columns still refer to.
+	keptByColumns int
 }
 
 func newShapeTable(key shapeKey) *shapeTable {
@@ -79,14 +79,14 @@ type sharedDecision struct {
 	refusal refusalID
 }
 
-// decisionOf returns a decision that has the node's own verdict, score, doubts and refusals.
-func (t *shapeTable) decisionOf(row *index.Row) *sharedDecision {
+// exactDecision returns a decision that has the node's own verdict, score, doubts and refusals.
+func (t *shapeTable) exactDecision(row *index.Row) *sharedDecision {
 	signature := t.signatureOf(row)
 	if known := t.decisions[signature]; known != nil {
 		return known
 	}
-	own := func() *sharedDecision { return t.ownDecisionOf(row) }
-	decision := t.similarDecisionOf(row)
+	own := func() *sharedDecision { return t.decisionBySignature(row) }
+	decision := t.decisionIgnoringAmounts(row)
 	switch {
 	case decision.sample != row.Sample || len(decision.Refusals) > 1:
 		decision = own()
@@ -101,23 +101,23 @@ func (t *shapeTable) decisionOf(row *index.Row) *sharedDecision {
 	return decision
 }
 
-// similarDecisionOf is like decisionOf, but the amounts that the node has in its refusals may be another node's.
-func (t *shapeTable) similarDecisionOf(row *index.Row) *sharedDecision {
+// decisionIgnoringAmounts is like exactDecision, but the amounts that the node has in its refusals may be another node's.
+func (t *shapeTable) decisionIgnoringAmounts(row *index.Row) *sharedDecision {
 	if !t.canShareByNUMAFree(row) {
-		return t.ownDecisionOf(row)
+		return t.decisionBySignature(row)
 	}
 	if t.byNUMAFree == nil {
 		t.byNUMAFree = kubelet.NewAnswerCache[*sharedDecision](t.pod.Shape)
 	}
-	return t.byNUMAFree.Answer(&row.Node.NUMAFree, func() *sharedDecision { return t.ownDecisionOf(row) })
+	return t.byNUMAFree.Answer(&row.Node.NUMAFree, func() *sharedDecision { return t.decisionBySignature(row) })
 }
 
 func (t *shapeTable) canShareByNUMAFree(row *index.Row) bool {
 	return len(t.pod.Requests) == 0 && !t.key.alignment.SingleNUMA && !row.Approximate
 }
 
-// ownDecisionOf returns the decision of the node's signature, and makes it if there is none yet.
-func (t *shapeTable) ownDecisionOf(row *index.Row) *sharedDecision {
+// decisionBySignature returns the decision of the node's signature, and makes it if there is none yet.
+func (t *shapeTable) decisionBySignature(row *index.Row) *sharedDecision {
 	signature := t.signatureOf(row)
 	if known := t.decisions[signature]; known != nil {
 		return known
@@ -134,16 +134,16 @@ func (t *shapeTable) ownDecisionOf(row *index.Row) *sharedDecision {
 		shared.refusal = t.idOf(decision.Refusals[0])
 	}
 	t.decisions[signature] = shared
-	t.made++
+	t.decisionCount++
 	return shared
 }
 
 // checkContext returns the error of ctx. It looks only after a decision has been made, since all else is quick.
 func (t *shapeTable) checkContext(ctx context.Context) error {
-	if t.made == t.madeAtLastCheck {
+	if t.decisionCount == t.countAtLastCheck {
 		return nil
 	}
-	t.madeAtLastCheck = t.made
+	t.countAtLastCheck = t.decisionCount
 	return ctx.Err()
 }
 
@@ -180,7 +180,7 @@ func (t *shapeTable) size() int {
 	for _, column := range t.firstCopies {
 		cells += len(column.Values())
 	}
-	return t.made + t.inColumns + cells/cellsPerDecision
+	return t.decisionCount + t.keptByColumns + cells/cellsPerDecision
 }
 
 // minSignatures is how many signatures a table may keep however small its fleet is.
@@ -196,8 +196,8 @@ func (t *shapeTable) dropOldSignatures() {
 	if nodes == 0 || max(len(t.decisions), len(t.sequences)) <= 2*nodes+minSignatures {
 		return
 	}
-	t.inColumns = min(nodes, t.inColumns+t.made)
-	t.made = 0
+	t.keptByColumns = min(nodes, t.keptByColumns+t.decisionCount)
+	t.decisionCount = 0
 	t.decisions = map[nodeSignature]*sharedDecision{}
 	t.sequences = map[nodeSignature]*copySequence{}
 	t.byNUMAFree = nil

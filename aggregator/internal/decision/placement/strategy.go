@@ -18,7 +18,7 @@ const localDistance = 10
 type load struct {
 	totals kubelet.Totals
 	levels class.Levels
-	// state is nil for a node on which the request has placed no pod.
+	// state is nil when the caller has only the node's row.
 	state *nodefit.State
 }
 

@@ -42,7 +42,7 @@ func (p *purchasePlanner) adviseWith(ctx context.Context, counts []int) (*placem
 	for i, count := range counts {
 		var err error
 		if count > 0 {
-			f.Snapshot, err = withCopies(f.Snapshot, p.types[i], count, nil)
+			f.Snapshot, err = withNewNodes(f.Snapshot, p.types[i], count, nil)
 			if err != nil {
 				return nil, badInputError{err}
 			}

@@ -16,8 +16,8 @@ func newNodeLike(node *model.Node, name string, report *model.Report, labels map
 	return node.AsNew(name, report, daemons, labels)
 }
 
-// withCopies returns the fleet with count more nodes that are like a node, but empty and with all devices healthy.
-func withCopies(fleet cache.Snapshot, node *model.Node, count int, labels map[string]string) (cache.Snapshot, error) {
+// withNewNodes returns the fleet with count more nodes that are like a node, but empty and with all devices healthy.
+func withNewNodes(fleet cache.Snapshot, node *model.Node, count int, labels map[string]string) (cache.Snapshot, error) {
 	if node == nil {
 		return fleet, errors.New("the fleet has no such node")
 	}

@@ -58,7 +58,7 @@ func applyScenario(fleet placement.Fleet, scenario Scenario) (*scenarioFleet, er
 	s := &scenarioFleet{Fleet: fleet, selectedLabels: selectedLabelsIn(fleet.Snapshot)}
 	for i, addition := range scenario.Add {
 		count := cmp.Or(addition.Count, 1)
-		larger, err := withCopies(s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)
+		larger, err := withNewNodes(s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)
 		if err != nil {
 			return nil, badInputf("add[%d] (like %.60q): %w", i, addition.Like, err)
 		}

@@ -21,7 +21,8 @@ type Outcome struct {
 	// UnplacedPods names those that found no place, as NAMESPACE/NAME.
 	Displaced    int
 	UnplacedPods []string
-	// Drained counts the pods of the nodes that were given another policy. NotTakenBack names those that no such node would admit again.
+	// Drained counts the pods of the nodes that were given another policy. NotTakenBack names
+	// those that found no place when all of the drained pods were placed on the changed nodes.
 	Drained      int
 	NotTakenBack []string
 	// Purchases is empty unless the scenario asks what to buy and some pod has no place.

@@ -101,7 +101,7 @@ func gangAdvice(gang *placement.GangAdvice) *headroomv1.GangAdvice {
 			Fits:         int32(refusal.Fits),
 			Unit:         refusal.Unit.Path,
 			Room:         int32(refusal.Unconstrained),
-			Binding:      wording.GangLimits(refusal.Binding),
+			Binding:      wording.GangLimits(refusal.Blocking),
 			FitsUnproved: refusal.FitsUnproved,
 		}
 		return m

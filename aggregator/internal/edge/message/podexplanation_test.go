@@ -43,8 +43,8 @@ func TestSummaryOfAPod(t *testing.T) {
 		},
 		"It was deleted while it waited, and this is how things stood. The fleet has no nodes.": deleted,
 
-		"No node has room for it. On 1 node: full.":           waiting(`rejections {node_count: 1 message: "full"}`),
-		"No node has room for it. On 2 nodes: full.":          waiting(`rejections {node_count: 2 message: "full"}`),
+		"No node can take it. On 1 node: full.":               waiting(`rejections {node_count: 1 message: "full"}`),
+		"No node can take it. On 2 nodes: full.":              waiting(`rejections {node_count: 2 message: "full"}`),
 		"No node is sure to admit it. On a it may fail: why.": waiting(`placements {node: "a" doubts {message: "why"}}`),
 		"The binding was not seen; as the node stood later, it does not fit: why.": rejected(
 			headroomv1.Verdict_VERDICT_UNSPECIFIED, `verdict: VERDICT_NO_FIT nearest_miss {message: "why"}`),

@@ -65,7 +65,7 @@ func summarizeWaitingPod(advice *headroomv1.Advice) string {
 	case len(rejections) == 0:
 		return "The fleet has no nodes."
 	case rejections[0].GetNodeCount() == 1:
-		return fmt.Sprintf("No node has room for it. On 1 node: %s.", rejections[0].GetMessage())
+		return fmt.Sprintf("No node can take it. On 1 node: %s.", rejections[0].GetMessage())
 	}
-	return fmt.Sprintf("No node has room for it. On %d nodes: %s.", rejections[0].GetNodeCount(), rejections[0].GetMessage())
+	return fmt.Sprintf("No node can take it. On %d nodes: %s.", rejections[0].GetNodeCount(), rejections[0].GetMessage())
 }

@@ -91,7 +91,7 @@ func problemOfCause(cause diagnosis.Cause) *headroomv1.Problem {
 	case diagnosis.StaleReport:
 		return &headroomv1.Problem{
 			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_STALE_REPORT,
-			Message: "the exporter has fallen silent",
+			Message: "the exporter has stopped reporting",
 			Fix: "check that it runs and can reach the aggregator's gRPC address; " +
 				"if the node is gone for good, delete its Node or run 'headroom delete node'",
 		}
@@ -130,7 +130,7 @@ func problemOfCause(cause diagnosis.Cause) *headroomv1.Problem {
 		return &headroomv1.Problem{
 			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_NOT_MODELLED,
 			Message: wording.Doubt(cause.Doubt),
-			Fix:     "expect MAY_FAIL for the pods that this bears on, or keep the node out of the extender's --extender-nodes",
+			Fix:     "expect MAY_FAIL for the the affected pods, or keep the node out of the extender's --extender-nodes",
 		}
 	}
 	panic(fmt.Sprintf("the cause %T has no message", cause))

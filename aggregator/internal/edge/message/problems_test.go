@@ -27,7 +27,7 @@ func TestEachProblemHasAMessageAndAFix(t *testing.T) {
 		{diagnosis.NoExporter{}, "NO_EXPORTER", "no exporter reports, so advice rests on node totals", "run headroom-exporter"},
 		{diagnosis.NoExporter{HasNUMATotals: true},
 			"NO_EXPORTER", "no exporter reports, so advice rests on a NodeResourceTopology", "run headroom-exporter"},
-		{diagnosis.StaleReport{}, "STALE_REPORT", "the exporter has fallen silent", "check that it runs"},
+		{diagnosis.StaleReport{}, "STALE_REPORT", "the exporter has stopped reporting", "check that it runs"},
 		{diagnosis.NameClash{},
 			"NAME_CLASH", "more than one exporter reports under the node's name, so none of their reports is used", "give each exporter"},
 		{diagnosis.UnknownNode{}, "UNKNOWN_NODE", "an exporter reports a node that the cluster lacks", "set its --node-name"},

@@ -183,7 +183,7 @@ func deviceDoubt(d reason.Doubt) string {
 	case reason.DeviceClassUnknown:
 		return fmt.Sprintf("no DeviceClass %s is known, only a ResourceClass; 'headroom get class %[1]s -o deviceclass' prints one", d.Class)
 	case reason.ClaimWithoutScheduler:
-		return "a pod that names its node passes the scheduler by, so nothing may allocate its claim"
+		return "a pod that names its node bypasses the scheduler, so its claim may never be allocated"
 	case reason.PoolIncomplete:
 		return "all devices are wanted while a pool of the node is incomplete"
 	case reason.DeviceStateUnknown:

@@ -13,7 +13,7 @@ var shortDoubts = map[reason.DoubtKind]string{
 	reason.DoubtStaleReport:        "since the node's exporter is silent",
 	reason.DoubtPolicyUnknown:      "since the kubelet's policy is unknown",
 	reason.DoubtStateUnknown:       "since the node's state is not fully known",
-	reason.DoubtNotModelled:        "since the kubelet has a setting that is not modelled",
+	reason.DoubtNotModelled:        "since the node or the pod uses a feature that is not modelled",
 	reason.DoubtSearchBudget:       "since there are too many choices to try them all",
 	reason.DoubtNoKubelet:          "since the host runs no kubelet",
 	reason.DoubtSchedulerDisagrees: "since the scheduler counts more devices in use than the kubelet",

@@ -21,7 +21,7 @@ func Gang(g *placement.GangAdvice) string {
 	case placement.OnlyInOtherOrder:
 		return "it has no room beside the gangs before it, but may have in another order, which was not tried"
 	case placement.SharedDevicesOutOfReach:
-		return sharedDevices + " do not reach over its best place, and others were not tried"
+		return sharedDevices + " cannot be reached from every chosen node, and no other nodes were tried"
 	case placement.TooFewSharedDevices:
 		workers := counted(g.Refusal.Workers, "worker")
 		return fmt.Sprintf("at most %d of its %s fit; what binds is %s", g.Refusal.Unconstrained, workers, sharedDevices)
@@ -62,13 +62,13 @@ func gangWithoutPlace(g *placement.GangAdvice) string {
 	case refusal.Fits > 0:
 		text += ", in " + unitName(g, refusal.Unit)
 	}
-	if len(refusal.Binding) == 0 {
+	if len(refusal.Blocking) == 0 {
 		text += fmt.Sprintf("; the nodes have room for %d in all", refusal.Unconstrained)
 	} else {
-		text += "; what binds is " + strings.Join(GangLimits(refusal.Binding), ", and ")
+		text += "; what binds is " + strings.Join(GangLimits(refusal.Blocking), ", and ")
 	}
-	if refusal.UnlabelledNodes > 0 && len(refusal.Binding) > 0 {
-		text += "; for lack of a label, " + counted(refusal.UnlabelledNodes, "node") + " with room could not be taken as near any other"
+	if refusal.UnlabelledNodes > 0 && len(refusal.Blocking) > 0 {
+		text += "; a topology label is missing on " + counted(refusal.UnlabelledNodes, "node") + " with room"
 	}
 	if refusal.NodesOutside > 0 {
 		text += fmt.Sprintf("; topology %s leaves out %s of the fleet", g.Topology, counted(refusal.NodesOutside, "node"))

@@ -32,7 +32,7 @@ func shortage(r reason.Refusal) string {
 		return " in all"
 	case reason.TooFewFree:
 		return tooFewFree(r.Resource)
-	case reason.Scattered:
+	case reason.TooFewOnNUMANodes:
 		return " " + onNUMANodes(c.NUMANodes)
 	case reason.DevicesWithoutNUMANode:
 		return " on NUMA nodes, and the free devices that name no NUMA node cannot be aligned"
@@ -90,17 +90,17 @@ func kubeletCause(c reason.Cause) string {
 		return "names " + c.Resource + ", and with none healthy even a request for 0 is refused"
 	case reason.DisplacesPendingPod:
 		return "would take the room of a pod that is held or bound"
-	case reason.FreeOnlyApart:
-		return freeOnlyApart(c)
+	case reason.NoCommonNUMANodes:
+		return noCommonNUMANodes(c)
 	case reason.PartOfCore:
 		return fmt.Sprintf("asks for %s, but only whole cores of %d CPUs are granted", Amount(amount.CPU, c.Millicpus), c.ThreadsPerCore)
 	case reason.FractionalBytes:
 		return fmt.Sprintf("asks for %s bytes of %s, which the Memory Manager cannot read as a whole number of bytes", c.Bytes, c.Resource)
-	case reason.MemoryFreeOnlyApart:
+	case reason.MemoryAndHugePagesApart:
 		return "its memory and huge pages are free only on different NUMA nodes"
-	case reason.MemoryElsewhere:
+	case reason.MemoryOutsideAffinity:
 		return cannotPin + "no usable set of NUMA nodes both holds it and contains those chosen for the rest"
-	case reason.MemoryTooWide:
+	case reason.MemorySpansTooManyNUMANodes:
 		return cannotPin + "it would span more NUMA nodes than its size calls for"
 	case reason.MemoryMixesGroups:
 		return cannotPin + "it would span NUMA nodes that already hold memory pinned to another set"
@@ -114,7 +114,7 @@ func kubeletCause(c reason.Cause) string {
 	return ""
 }
 
-func freeOnlyApart(c reason.FreeOnlyApart) string {
+func noCommonNUMANodes(c reason.NoCommonNUMANodes) string {
 	demands := c.Demands.Items()
 	var needs, needsWithWidths []string
 	for _, demand := range demands {

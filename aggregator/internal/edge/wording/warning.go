@@ -34,7 +34,7 @@ func adviceWarning(w reason.Warning) string {
 	case reason.FitsOnlyAlone:
 		return w.Pod + " has room alone but not beside the pods before it; other places and orders were not tried, and may leave room"
 	case reason.OrderMatters:
-		return "unlike pods share a node, and in another order than the one given its kubelet may refuse some"
+		return "pods with different requests share a node, and in another order than the one given its kubelet may refuse some"
 	case reason.HoldsKeepRoom:
 		return "holds keep some of the fleet's room; 'headroom holds' lists them"
 	case reason.DevicesNotNamed:

@@ -99,7 +99,7 @@ func TestRefusals(t *testing.T) {
 	for want, refusal := range map[string]reason.Refusal{
 		"node is in maintenance":                          {Cause: NodeIsInMaintenance{}},
 		"host port 80 is taken":                           {Cause: rules.HostPortTaken{Port: 80}},
-		"needs 14 CPUs on one NUMA node; the best has 12": {Cause: reason.Scattered{NUMANodes: 1}, Resource: "cpu", Need: 14000, Have: 12000},
+		"needs 14 CPUs on one NUMA node; the best has 12": {Cause: reason.TooFewOnNUMANodes{NUMANodes: 1}, Resource: "cpu", Need: 14000, Have: 12000},
 	} {
 		if got := Refusal(refusal, "the best"); got != want {
 			t.Errorf("got %q, want %q", got, want)

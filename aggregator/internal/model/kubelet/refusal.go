@@ -25,7 +25,7 @@ func (a *admission) explainMisalignment(state *managerState, demands []numa.Dema
 			have := a.mostAvailable(state, demand, need, width)
 			if need.Resource != "" && have < need.Amount {
 				return reason.Refusal{
-					Cause:    reason.Scattered{NUMANodes: width},
+					Cause:    reason.TooFewOnNUMANodes{NUMANodes: width},
 					Resource: need.Resource,
 					Need:     need.Amount,
 					Have:     have,
@@ -33,7 +33,7 @@ func (a *admission) explainMisalignment(state *managerState, demands []numa.Dema
 			}
 		}
 	}
-	return reason.Refusal{Cause: freeOnlyApart(demands)}
+	return reason.Refusal{Cause: noCommonNUMANodes(demands)}
 }
 
 // explainShortage returns the refusal for a demand that all NUMA nodes together cannot meet.
@@ -64,9 +64,9 @@ func (a *admission) mostAvailable(state *managerState, demand numa.Demand, need 
 	return need.In(need.BestNodes(demand.Candidates, width))
 }
 
-// freeOnlyApart returns the cause for demands that can each be met, but not on the same NUMA nodes.
-func freeOnlyApart(demands []numa.Demand) reason.FreeOnlyApart {
-	var cause reason.FreeOnlyApart
+// noCommonNUMANodes returns the cause for demands that can each be met, but not on the same NUMA nodes.
+func noCommonNUMANodes(demands []numa.Demand) reason.NoCommonNUMANodes {
+	var cause reason.NoCommonNUMANodes
 	var distinct []reason.NUMADemand
 	for _, demand := range demands {
 		needs := amountsOf(demand)

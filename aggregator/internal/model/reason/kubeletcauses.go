@@ -18,8 +18,8 @@ type NoHealthyDevice struct {
 // DisplacesPendingPod means that the pod would take what a held or bound pod needs.
 type DisplacesPendingPod struct{ exhausted }
 
-// Scattered means that no set of so many NUMA nodes has enough of the refusal's resource.
-type Scattered struct {
+// TooFewOnNUMANodes means that no set of so many NUMA nodes has enough of the refusal's resource.
+type TooFewOnNUMANodes struct {
 	numaFragmented
 	NUMANodes int
 }
@@ -30,8 +30,8 @@ type DevicesWithoutNUMANode struct{ numaFragmented }
 // NotPinnableTogether means that enough memory is free only on NUMA nodes that cannot be pinned as one group.
 type NotPinnableTogether struct{ numaFragmented }
 
-// FreeOnlyApart means that each demand can be met, but not all on the same NUMA nodes.
-type FreeOnlyApart struct {
+// NoCommonNUMANodes means that each demand can be met, but not all on the same NUMA nodes.
+type NoCommonNUMANodes struct {
 	numaMismatch
 	Demands List[NUMADemand]
 	// DifferentWidths is set when the demands call for different numbers of NUMA nodes.
@@ -64,14 +64,14 @@ type FractionalBytes struct {
 	Bytes string
 }
 
-// MemoryFreeOnlyApart means that memory and huge pages are free only on different NUMA nodes.
-type MemoryFreeOnlyApart struct{ memoryPinning }
+// MemoryAndHugePagesApart means that memory and huge pages are free only on different NUMA nodes.
+type MemoryAndHugePagesApart struct{ memoryPinning }
 
-// MemoryElsewhere means that no set of NUMA nodes that holds the memory contains those that the Topology Manager chose.
-type MemoryElsewhere struct{ memoryPinning }
+// MemoryOutsideAffinity means that no set of NUMA nodes that holds the memory contains those that the Topology Manager chose.
+type MemoryOutsideAffinity struct{ memoryPinning }
 
-// MemoryTooWide means that the memory would span more NUMA nodes than its size calls for.
-type MemoryTooWide struct{ memoryPinning }
+// MemorySpansTooManyNUMANodes means that the memory would span more NUMA nodes than its size calls for.
+type MemorySpansTooManyNUMANodes struct{ memoryPinning }
 
 // MemoryMixesGroups means that the memory would span NUMA nodes that are pinned as part of another group.
 type MemoryMixesGroups struct{ memoryPinning }

@@ -36,7 +36,7 @@ type FitsOnlyAlone struct {
 	Pod string
 }
 
-// OrderMatters warns that unlike pods share a node, whose kubelet may refuse some if they come in another order.
+// OrderMatters warns that pods with different requests share a node, whose kubelet may refuse some if they come in another order.
 type OrderMatters struct{ warning }
 
 // HoldsKeepRoom warns that holds keep some of the room that unplaced pods might have had.

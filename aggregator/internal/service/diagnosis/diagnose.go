@@ -100,7 +100,7 @@ func causesOn(now *placement.Fleet, node *model.Node) (causes []Cause) {
 		causes = append(causes, StaleReport{})
 	case node.NameClash:
 		causes = append(causes, NameClash{})
-	case now.Foreign(node):
+	case now.NotInCluster(node):
 		causes = append(causes, UnknownNode{})
 	}
 	if node.NameClash {

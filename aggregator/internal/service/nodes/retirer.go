@@ -77,7 +77,7 @@ func (r *Retirer) Tidy() {
 	if r.cluster.Watching() && r.cluster.IsCurrent() {
 		now := r.cluster.Now()
 		for node := range now.From("") {
-			if now.Foreign(node) && node.StaleAt(now.StaleBefore) {
+			if now.NotInCluster(node) && node.StaleAt(now.StaleBefore) {
 				r.queue(node.Name, node.Generation)
 			}
 		}

@@ -22,7 +22,7 @@ func (s Snapshot) WithNodes(nodes map[string]*model.Node) Snapshot {
 	}
 	s.Index = overlay.Done()
 	s.DeviceCounts = deviceCounts.Apply(s.DeviceCounts)
-	if overlay.Moved() {
+	if overlay.TopologyChanged() {
 		s.Topologies = newTopologies(s.Index, s.Definitions)
 	}
 	return s

@@ -30,7 +30,7 @@ func (c *Cache) publish() {
 	}
 
 	next := p.finish()
-	if p.nodes.Moved() || redefined || next.Topologies == nil {
+	if p.nodes.TopologyChanged() || redefined || next.Topologies == nil {
 		next.Topologies = newTopologies(next.Index, next.Definitions)
 	}
 	c.published.Store(next)

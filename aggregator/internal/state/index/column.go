@@ -59,7 +59,7 @@ func (c *Column[T]) renumber(x *Index) {
 	old := *c
 	*c = Column[T]{
 		numbering: x.numbering,
-		known:     x.None(),
+		known:     x.EmptySet(),
 		versions:  make([]uint64, x.Len()),
 		values:    make([]T, x.Len()),
 	}

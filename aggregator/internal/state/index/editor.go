@@ -13,9 +13,9 @@ var lastVersion atomic.Uint64
 
 // Editor makes one index from another. It is not safe for concurrent use.
 type Editor struct {
-	next    *Index
-	overlay bool
-	moved   bool
+	next            *Index
+	overlay         bool
+	topologyChanged bool
 }
 
 // Next returns an editor for the index that follows this one in time. Only the cache's writer may call it.
@@ -26,7 +26,7 @@ func (x *Index) Next() *Editor {
 	return e
 }
 
-// Overlay returns an editor for a fleet that never was, such as one in a what-if question.
+// Overlay returns an editor for a hypothetical fleet, such as one in a what-if question.
 func (x *Index) Overlay() *Editor {
 	x.copyMu.Lock()
 	defer x.copyMu.Unlock()
@@ -65,7 +65,7 @@ func (e *Editor) Set(node *model.Node) {
 	}
 	if old == nil || old.Switches != node.Switches || !maps.Equal(old.Labels, node.Labels) {
 		e.next.labels = &labelSets{}
-		e.moved = true
+		e.topologyChanged = true
 	}
 	if slices.ContainsFunc(node.Pods, hasAntiAffinity) {
 		e.next.withAntiAffinity.Insert(node.Name)
@@ -86,7 +86,7 @@ func (e *Editor) Delete(name string) {
 	e.next.numbering = &numbering{}
 	e.next.labels = &labelSets{}
 	e.next.conditions = &conditionSets{}
-	e.moved = true
+	e.topologyChanged = true
 }
 
 // moveLastSeen changes when a node was last heard. A time of 0 means that no exporter reports the node.
@@ -108,8 +108,8 @@ func (e *Editor) record(name string) {
 	}
 }
 
-// Moved reports whether a node has come or gone, or has changed its labels or its switches.
-func (e *Editor) Moved() bool { return e.moved }
+// TopologyChanged reports whether a node has come or gone, or has changed its labels or its switches.
+func (e *Editor) TopologyChanged() bool { return e.topologyChanged }
 
 // Done returns the edited index. The editor must not change it afterwards.
 func (e *Editor) Done() *Index { return e.next }

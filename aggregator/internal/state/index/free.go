@@ -10,7 +10,7 @@ type FreeRow struct {
 	fragment.NodeFree
 	// Selectors says which of the table's selectors match the node.
 	Selectors fragment.SelectorSet
-	Header
+	Summary
 }
 
 // FreeTable keeps what each node has free in one slice, and updates only the nodes that the journal names.
@@ -76,7 +76,7 @@ func (t *FreeTable) count(row *Row) FreeRow {
 	free := FreeRow{
 		NodeFree:  *row.Node.Free(),
 		Selectors: t.selectors.Matching(row.Node.Facts),
-		Header:    row.Header,
+		Summary:   row.Summary,
 	}
 	t.supply.Add(&free.NodeFree, free.Selectors, 1)
 	return free

@@ -43,7 +43,7 @@ func (x *Index) Number(name string) int {
 
 // Named returns the nodes that have some names. It skips a name that the index lacks.
 func (x *Index) Named(names iter.Seq[string]) *NodeSet {
-	set := x.None()
+	set := x.EmptySet()
 	for name := range names {
 		number := x.Number(name)
 		if number != NoNumber {

@@ -9,7 +9,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 )
 
-// NoNumber is the Number of a row that was looked up by name.
+// NoNumber stands for a missing node number. A row that was looked up by name has it too.
 const NoNumber = -1
 
 // Row is a copy of the fields that a pass over the whole fleet reads of one node. Rows lie side by side
@@ -18,7 +18,7 @@ type Row struct {
 	Name string
 	// Number is the node's position in order of name, and its bit in a NodeSet.
 	Number int
-	Header
+	Summary
 	// DeviceSignature is copied from the node.
 	DeviceSignature unique.Handle[string]
 
@@ -32,8 +32,8 @@ type Row struct {
 	levels     [4]class.Level
 }
 
-// Header is the part of a Row that a FreeTable keeps too.
-type Header struct {
+// Summary is the part of a Row that a FreeTable keeps too.
+type Summary struct {
 	Node *model.Node
 	// KubeletSignature, Sample, Approximate, HasHeldPods and NoKubelet are copied from the node.
 	KubeletSignature unique.Handle[string]
@@ -52,7 +52,7 @@ func rowOf(node *model.Node) Row {
 		Name:            node.Name,
 		DeviceSignature: node.DeviceSignature,
 		levelCount:      -1,
-		Header: Header{
+		Summary: Summary{
 			Node:             node,
 			KubeletSignature: node.KubeletSignature,
 			Sample:           node.Sample,
@@ -101,6 +101,6 @@ func (r *Row) Levels() class.Levels {
 }
 
 // StaleAt reports whether the node's exporter was last heard before a time.
-func (h *Header) StaleAt(cutoff time.Time) bool {
+func (h *Summary) StaleAt(cutoff time.Time) bool {
 	return h.lastSeen != 0 && time.Unix(0, h.lastSeen).Before(cutoff)
 }

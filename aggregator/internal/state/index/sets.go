@@ -14,11 +14,11 @@ import (
 // Each method of Index that returns a set returns a new one, which the caller may change.
 type NodeSet = bitset.BitSet
 
-// None returns the empty set.
-func (x *Index) None() *NodeSet { return bitset.New(uint(x.Len())) }
+// EmptySet returns the empty set.
+func (x *Index) EmptySet() *NodeSet { return bitset.New(uint(x.Len())) }
 
 // All returns the set of all nodes.
-func (x *Index) All() *NodeSet { return x.None().SetAll() }
+func (x *Index) All() *NodeSet { return x.EmptySet().SetAll() }
 
 // numbers lists nodes by Row.Number. It takes less memory than a NodeSet
 // for a label such as the host name, each of whose values has one node.
@@ -48,7 +48,7 @@ const maxLabelKeys = 64
 // and once with found set to false if some node lacks the label.
 func (x *Index) WithLabel(key string, test func(value string, found bool) bool) *NodeSet {
 	nodes := x.nodesByValue(key)
-	set := x.None()
+	set := x.EmptySet()
 	for value, list := range nodes.labelled {
 		if test(value, true) {
 			list.addTo(set)
@@ -134,7 +134,7 @@ func (x *Index) conditionSets() *conditionSets {
 	sets.once.Do(func() {
 		sets.byTaint = map[corev1.Taint]numbers{}
 		for condition := range conditionCount {
-			sets.byCondition[condition] = x.None()
+			sets.byCondition[condition] = x.EmptySet()
 		}
 		for row := range x.Rows() {
 			for condition, holds := range conditionsOf(row.Node) {
@@ -156,7 +156,7 @@ func (x *Index) With(condition Condition) *NodeSet {
 
 // WithTaint returns the nodes that have a taint that passes a test. The test runs once for each distinct taint.
 func (x *Index) WithTaint(test func(corev1.Taint) bool) *NodeSet {
-	set := x.None()
+	set := x.EmptySet()
 	for taint, list := range x.conditionSets().byTaint {
 		if test(taint) {
 			list.addTo(set)

@@ -54,7 +54,7 @@ func (f *Filters) Suspects() *index.NodeSet {
 		return f.suspects
 	}
 	nodes := f.cluster.Index
-	f.suspects = nodes.None()
+	f.suspects = nodes.EmptySet()
 	for _, filter := range f.indexed {
 		f.suspects.InPlaceUnion(filter.Suspects(nodes))
 	}

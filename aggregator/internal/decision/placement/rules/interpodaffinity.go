@@ -73,7 +73,7 @@ func (f *antiAffinityFilter) Filter(info NodeInfo) Result {
 }
 
 func (f *antiAffinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
-	suspects := nodes.None()
+	suspects := nodes.EmptySet()
 	for _, key := range f.topologyKeys {
 		suspects.InPlaceUnion(nodes.WithLabel(key, func(value string, _ bool) bool {
 			return f.podByDomain[domain{key: key, value: value}] != ""

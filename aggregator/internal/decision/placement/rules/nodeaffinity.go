@@ -48,7 +48,7 @@ func (f affinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
 		matching.InPlaceIntersection(nodes.WithLabel(key, func(value string, found bool) bool { return found && value == wanted }))
 	}
 	if terms := f.pod.Spec.NodeAffinity; len(terms) > 0 {
-		matchingAnyTerm := nodes.None()
+		matchingAnyTerm := nodes.EmptySet()
 		for _, term := range terms {
 			matchingAnyTerm.InPlaceUnion(surelyMatching(nodes, term))
 		}
@@ -60,7 +60,7 @@ func (f affinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
 // surelyMatching returns the nodes that the index shows to match one term. The index has no set for a node's name.
 func surelyMatching(nodes *index.Index, term corev1.NodeSelectorTerm) *index.NodeSet {
 	if len(term.MatchFields) > 0 || len(term.MatchExpressions) == 0 {
-		return nodes.None()
+		return nodes.EmptySet()
 	}
 	matching := nodes.All()
 	for _, expression := range term.MatchExpressions {

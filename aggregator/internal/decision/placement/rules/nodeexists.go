@@ -28,7 +28,7 @@ func (f existsFilter) Filter(info NodeInfo) Result {
 
 func (f existsFilter) Suspects(nodes *index.Index) *index.NodeSet {
 	if !f.watching {
-		return nodes.None()
+		return nodes.EmptySet()
 	}
 	return nodes.With(index.OnlyReported)
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,9 @@ var (
 
 func checkRule(t *testing.T, rule Rule, cases map[string]ruleCase) {
 	t.Helper()
+	if !slices.Contains(all, rule) {
+		t.Errorf("%T is not in the list of rules", rule)
+	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			if c.pod == (scenario.PodBuilder{}) {

@@ -143,11 +143,11 @@ func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity,
 		nodes = d.Narrowest(nodes, steps)
 		switch {
 		case !d.Possible():
-			return 0, reason.MemoryFreeOnlyApart{}
+			return 0, reason.MemoryAndHugePagesApart{}
 		case nodes == 0:
-			return 0, reason.MemoryElsewhere{}
+			return 0, reason.MemoryOutsideAffinity{}
 		case affinity.Preferred && nodes.Width() != d.PreferredWidth:
-			return 0, reason.MemoryTooWide{}
+			return 0, reason.MemorySpansTooManyNUMANodes{}
 		}
 	}
 	mixesGroups := nodes.Width() > 1 && !s.respectsGroups(nodes)

@@ -33,10 +33,10 @@ func TestLocate(t *testing.T) {
 		"the affinity":                        {bytes: 10, affinity: topology.Affinity{Nodes: 0b100}, want: 0b100},
 		"an affinity that is too small grows": {bytes: 15, affinity: topology.Affinity{Nodes: 0b100}, want: 0b101},
 		"a node in a group joins no other":    {pinned: onFirstNode, bytes: 15, want: 0b110},
-		"free memory that no set can use":     {pinned: onFirstNode, bytes: 25, wantCause: reason.MemoryFreeOnlyApart{}},
-		"an affinity that cannot grow":        {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b001}, wantCause: reason.MemoryElsewhere{}},
+		"free memory that no set can use":     {pinned: onFirstNode, bytes: 25, wantCause: reason.MemoryAndHugePagesApart{}},
+		"an affinity that cannot grow":        {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b001}, wantCause: reason.MemoryOutsideAffinity{}},
 		"a preferred affinity stays narrow": {
-			pinned: onFirstTwoNodes, bytes: 5, affinity: topology.Affinity{Nodes: 0b001, Preferred: true}, wantCause: reason.MemoryTooWide{},
+			pinned: onFirstTwoNodes, bytes: 5, affinity: topology.Affinity{Nodes: 0b001, Preferred: true}, wantCause: reason.MemorySpansTooManyNUMANodes{},
 		},
 		"an affinity across groups": {pinned: onFirstNode, bytes: 15, affinity: topology.Affinity{Nodes: 0b011}, wantCause: reason.MemoryMixesGroups{}},
 		"an affinity across groups, before Kubernetes 1.32": {

@@ -19,15 +19,15 @@ type firstCopy struct {
 	have    int64
 }
 
-// addAlike adds the nodes that share their decisions to the scan. It moves those that turn out not to into nodes.alone.
-func (s *nodeScan) addAlike(ctx context.Context, nodes narrowed) error {
-	if nodes.alike.None() {
+// addSharing adds the nodes that share their decisions to the scan. It moves the nodes that need their own decision into nodes.individual.
+func (s *nodeScan) addSharing(ctx context.Context, nodes narrowed) error {
+	if nodes.sharing.None() {
 		return nil
 	}
 	table := s.fleet.Shapes.borrow(s.pod.PodSet, s.Alignment, s.clusterResources)
 	defer s.fleet.Shapes.giveBack(table)
 	column := table.firstCopiesUnder(s.Strategy)
-	err := column.Fill(s.fleet.Index, nodes.alike, func(row *index.Row) (firstCopy, error) {
+	err := column.Fill(s.fleet.Index, nodes.sharing, func(row *index.Row) (firstCopy, error) {
 		return s.firstCopyOn(row, table), table.checkContext(ctx)
 	})
 	if err != nil {
@@ -36,33 +36,33 @@ func (s *nodeScan) addAlike(ctx context.Context, nodes narrowed) error {
 	names := s.fleet.Names()
 	copies := column.Values()
 	groups := make([]*refusalGroup, len(table.refusals)+1)
-	for number := range nodes.alike.EachSet() {
+	for number := range nodes.sharing.EachSet() {
 		first := &copies[number]
 		name := names[number]
 		switch {
 		case first.decision == nil:
-			nodes.alone.Set(number)
+			nodes.individual.Set(number)
 			continue
 		case first.refusal != 0:
 			if groups[first.refusal] == nil {
 				groups[first.refusal] = s.refused.groupOf(table.refusal(first.refusal))
 			}
-			groups[first.refusal].add(name, first.have, 0)
+			groups[first.refusal].add(refusingNode{name: name, have: first.have}, 0)
 		case first.decision.Verdict == reason.NoFit:
-			s.refused.add(name, first.decision.Refusals...)
+			s.refused.add(name, false, first.decision.Refusals...)
 		default:
 			node := nodeScore{score: first.decision.score, name: name}
 			node.strategy = first.strategy
 			s.add(node)
 		}
-		s.noteAborts(name, first.decision.Aborts)
+		s.noteSelectorError(name, first.decision.Aborts)
 	}
 	return nil
 }
 
 // firstCopyOn combines the decision that a node shares with the node's own totals.
 func (s *nodeScan) firstCopyOn(row *index.Row, table *shapeTable) firstCopy {
-	decision := table.decisionOf(row)
+	decision := table.exactDecision(row)
 	if decision.Verdict == reason.NoFit {
 		// In these two cases, the node's totals can decide which refusal comes first.
 		if s.Alignment.SingleNUMA || decision.Flexible {
