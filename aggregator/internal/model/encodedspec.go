@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// EncodedSpec is a pod's spec without its name, labels, node, hold and count. It takes far less memory than a PodSpec,
+// EncodedSpec is a pod's spec without its name, labels, node, hold, count and update. It takes far less memory than a PodSpec,
 // because pods with equal specs share one copy. It can be compared with ==.
 type EncodedSpec struct{ encoded unique.Handle[string] }
 
@@ -18,6 +18,7 @@ func EncodeSpec(s PodSpec) EncodedSpec {
 	s.Hold = ""
 	s.Count = 0
 	s.Labels = nil
+	s.Update = nil
 	// Only text that is not UTF-8 could fail, and no reader of specs lets such text through.
 	encoded, _ := json.Marshal(&s, json.Deterministic(true), json.OmitZeroStructFields(true))
 	return EncodedSpec{encoded: unique.Make(string(encoded))}

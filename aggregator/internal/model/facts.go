@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"sync/atomic"
 	"unique"
@@ -32,6 +33,8 @@ type Facts struct {
 	// MayHaveEnded counts the pods that are known only from the PodResources list of a kubelet before 1.34. Such
 	// a kubelet also lists pods that have ended.
 	MayHaveEnded int
+	// LowestPriority is the lowest priority among Pods, or the highest possible one if there are none.
+	LowestPriority int32
 	// Takers has, for each of the node's Places, the pod that has taken the place, or nil.
 	Takers []*Pod
 	// Devices lists the devices that only this node can use.
@@ -99,6 +102,10 @@ func merge(name string, s Sources, buildInventory func(reported class.Inventory)
 	}
 	f.Sample = f.Labels[SampleLabel] == "true"
 	counter := f.countPods(s, report)
+	f.LowestPriority = math.MaxInt32
+	for _, pod := range f.Pods {
+		f.LowestPriority = min(f.LowestPriority, pod.Priority)
+	}
 	f.Setting.Totals = f.totals()
 	f.Setting.KubeletVersion = f.KubeletVersion
 	f.Setting.MPSResources = f.mpsResources()

@@ -36,6 +36,8 @@ type Plan struct {
 	Members  []Member
 	// KeepsDeclared is set when a member has a part of a pool or of a declared resource.
 	KeepsDeclared bool
+	// BearsOnOtherNodes is set on a new plan that could conflict with a hold on other nodes, by affinity, volumes or a quota.
+	BearsOnOtherNodes bool
 	// EarlierPods has the Identity of each pod that looks like a member, but was bound before the hold was taken.
 	EarlierPods map[string]bool
 	byName      map[string]int
@@ -51,7 +53,7 @@ type Member struct {
 	ByName bool
 	// Pod has a UID only if the pod existed when the hold was taken.
 	Pod *Pod
-	// Rules is the pod's spec with its tolerations and node selectors. Members that are alike share one spec.
+	// Rules is the pod's spec with its labels and scheduling rules. Members that are alike share one spec.
 	Rules   *PodSpec
 	Devices []HeldDevice
 }
@@ -99,6 +101,8 @@ const (
 	FloorScope = "floor"
 	// resourcePoolsScope is common to all ResourcePools, since two aggregators may know one pool by two names.
 	resourcePoolsScope = "pools"
+	// podRulesScope is common to the holds whose pods bear on other nodes than their own.
+	podRulesScope = "pod-rules"
 )
 
 // NodeScope returns the scope of a node. Two holds conflict if they are taken at once and have a scope in common.
@@ -124,7 +128,7 @@ func NewPlan(id string, doubtful bool, members []Member) *Plan {
 	return p
 }
 
-// SetEarlierPods sets Earlier, from the nodes that the plan was made on and the bound pods that name the hold.
+// SetEarlierPods sets EarlierPods, from the nodes that the plan was made on and the bound pods that name the hold.
 func (p *Plan) SetEarlierPods(nodes Nodes, namingPods []*Pod) {
 	p.EarlierPods = map[string]bool{}
 	for _, pod := range namingPods {
@@ -164,6 +168,9 @@ func (p *Plan) Scopes() (scopes []string) {
 				scopes = append(scopes, resourcePoolsScope)
 			}
 		}
+	}
+	if p.BearsOnOtherNodes {
+		scopes = append(scopes, podRulesScope)
 	}
 	slices.Sort(scopes)
 	return slices.Compact(scopes)

@@ -5,7 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 )
 
 // Fate says whether a pod stays on its node, is leaving it, or has left it.
@@ -42,10 +46,19 @@ type Pod struct {
 	Shape      *kubelet.Pod
 	Spec       EncodedSpec
 	LabelRules LabelRules
-	// Labels is nil for a pod that does not come from the Kubernetes API, and for a pod from history.
-	Labels map[string]string
-	// AntiAffinity is the pod's required anti-affinity.
-	AntiAffinity []AntiAffinityTerm
+	// LabelsKnown is set when Labels has all of the pod's labels, apart from UnknownLabels.
+	LabelsKnown   bool
+	Labels        map[string]string
+	UnknownLabels []string
+	AffinityTerms []AffinityTerm
+	// VolumeClaims names the PersistentVolumeClaims that the pod mounts.
+	VolumeClaims []string
+	Priority     int32
+	// StartedAt is in Unix seconds. It is 0 for a pod that has not started.
+	StartedAt int64
+	// NominatedNode is the node that the scheduler keeps for a pod that is not bound yet.
+	NominatedNode  string
+	TemplateDigest TemplateDigest
 	// tolerationPlugin is what the pod's tolerations show about the admission plugin ExtendedResourceToleration.
 	tolerationPlugin PluginState
 	// endSeenAt is when the aggregator saw that the pod had ended.
@@ -67,13 +80,28 @@ type Pod struct {
 	HugePagesKnown bool
 }
 
-// SetRules copies the labels and the anti-affinity from the pod's spec in the Kubernetes API. The pod's Requests
+// SetRules copies from the pod's spec what the scheduler's rules read of other pods. The pod's Requests
 // must be set already. Its errors begin with the field.
 func (p *Pod) SetRules(spec *PodSpec) (err error) {
+	p.LabelsKnown = true
 	p.Labels = spec.Labels
+	p.UnknownLabels = spec.UnknownLabels
+	p.Priority = ptr.Deref(spec.Priority, 0)
+	p.VolumeClaims = nil
+	for _, volume := range spec.Volumes {
+		if volume.ClaimName != "" {
+			p.VolumeClaims = append(p.VolumeClaims, volume.ClaimName)
+		}
+	}
 	p.tolerationPlugin = tolerationPluginOf(p, spec)
-	p.AntiAffinity, err = AntiAffinityTerms(spec)
+	p.AffinityTerms, err = AffinityTerms(spec)
 	return err
+}
+
+// Namespace returns the namespace in the pod's name.
+func (p *Pod) Namespace() string {
+	namespace, _, _ := strings.Cut(p.Name, "/")
+	return namespace
 }
 
 // Is reports whether two values describe the same pod. If either UID is unknown, only the names are compared.
@@ -95,4 +123,15 @@ func (p *Pod) HasEnded() bool { return p.Fate == Ended || p.Fate == Rejected }
 // BelongsToNode reports whether the pod is a DaemonSet's or is static. Such a pod cannot move to another node.
 func (p *Pod) BelongsToNode() bool {
 	return strings.HasPrefix(p.Workload, "DaemonSet/") || strings.HasPrefix(p.Workload, "Node/")
+}
+
+// Budgets returns the disruption budgets that cover the pod. Every budget of its namespace may cover a pod whose labels are unknown.
+func (p *Pod) Budgets(objects *kubeobject.Store) []*kubeobject.DisruptionBudget {
+	var covering []*kubeobject.DisruptionBudget
+	for budget := range kubeobject.List[*kubeobject.DisruptionBudget](objects, p.Namespace()) {
+		if !p.LabelsKnown || budget.Selector.Matches(labels.Set(p.Labels)) {
+			covering = append(covering, budget)
+		}
+	}
+	return covering
 }

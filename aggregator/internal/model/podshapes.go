@@ -110,8 +110,12 @@ func (n *Node) appendHeldShares(shares []kubelet.Request, devices []HeldDevice) 
 
 // WaitingShapes returns the shapes of a pod that has no node yet. It reads classes from the spec, since Pod.Requests omits them.
 func WaitingShapes(pod *Pod) []PodShape {
+	spec := pod.Spec.Decode()
+	if len(spec.Claims) > 0 {
+		return nil // What a claim will take is unknown until it is allocated.
+	}
 	var devices []kubelet.Request
-	for _, c := range pod.Spec.Decode().Containers {
+	for _, c := range spec.Containers {
 		for name, quantity := range mergeMaps(c.Limits, c.Requests) {
 			if amount.IsClass(string(name)) {
 				className := strings.TrimPrefix(string(name), amount.ClassPrefix)

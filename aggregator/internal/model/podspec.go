@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,19 +31,36 @@ type PodSpec struct {
 	NodeName     string
 	NodeSelector map[string]string
 	// NodeAffinity is the required node affinity. A node must match one of its terms.
-	NodeAffinity []corev1.NodeSelectorTerm
-	Tolerations  []corev1.Toleration
-	// AntiAffinity is the required pod anti-affinity.
+	NodeAffinity          []corev1.NodeSelectorTerm
+	Tolerations           []corev1.Toleration
+	PreferredNodeAffinity []corev1.PreferredSchedulingTerm
+	// ExcludedNodes names nodes that the pod must not go to. Unlike node affinity, it does not change the domains of Spread.
+	ExcludedNodes []string
+	// Affinity and AntiAffinity have both required and preferred terms.
+	Affinity     []PodAffinityTerm
 	AntiAffinity []PodAffinityTerm
+	Spread       []SpreadConstraint
+	Volumes      []PodVolume
 	Labels       map[string]string
-	// UnknownLabels has the keys of the labels that a controller has yet to add. A key that ends in a slash is a prefix.
+	// UnknownLabels has the keys of the labels that a controller has yet to add. Their values may differ from pod to pod.
 	UnknownLabels []string
+
+	RuntimeClass  string
+	PriorityClass string
+	// Priority and PreemptionPolicy are nil and empty until admission sets them.
+	Priority         *int32
+	PreemptionPolicy corev1.PreemptionPolicy
+	SchedulingGates  []string
+	// HasDeadline is set for a pod with activeDeadlineSeconds, by which a quota can select pods.
+	HasDeadline bool
+	// Update is nil unless the pods replace those of a workload that may be running.
+	Update *Update
 
 	// NeedsKubelet keeps the pod off hosts that run no kubelet. It is set for a Kubernetes manifest.
 	NeedsKubelet bool
-	// Created is set once the API server has admitted the pod, after which it adds no more tolerations.
+	// Created is set once the API server has admitted the pod, after which no defaults and no quotas apply to it.
 	Created bool
-	// GetsTolerations is set when the pod has a runtime class or a queue, which can add tolerations.
+	// GetsTolerations is set when the pod waits in a queue, or has a runtime class that is not known. Both can add tolerations.
 	GetsTolerations bool
 	// Hold is the id of the hold that keeps room for the pod, or is empty.
 	Hold string
@@ -74,14 +92,8 @@ type HostPort struct {
 	IP       string
 }
 
-// PodAffinityTerm selects pods, and names the node label that groups their nodes. Its selectors are in Kubernetes's text form.
-type PodAffinityTerm struct {
-	LabelSelector string
-	// With no Namespaces and no NamespaceSelector, the term selects in the pod's own namespace.
-	Namespaces        []string
-	NamespaceSelector *string
-	TopologyKey       string
-}
+// NamespaceOrDefault returns the namespace that the pod is created in.
+func (s *PodSpec) NamespaceOrDefault() string { return cmp.Or(s.Namespace, corev1.NamespaceDefault) }
 
 // AllContainers returns the init containers and then the app containers, in a new slice.
 func (s *PodSpec) AllContainers() []ContainerSpec {

@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 )
 
 func TestAntiAffinitySelectsByLabelAndNamespace(t *testing.T) {
@@ -14,28 +16,32 @@ func TestAntiAffinitySelectsByLabelAndNamespace(t *testing.T) {
 	for name, test := range map[string]struct {
 		namespaceSelector *string
 		pod               model.PodSpec
-		want              bool
+		want              model.Match
 	}{
-		"a matching pod":                           {pod: model.PodSpec{Labels: web}, want: true},
+		"a matching pod":                           {pod: model.PodSpec{Labels: web}, want: model.Yes},
 		"a pod without the label":                  {},
 		"a pod in another namespace":               {pod: model.PodSpec{Namespace: "other", Labels: web}},
-		"a label that a controller has yet to add": {pod: model.PodSpec{UnknownLabels: []string{"app"}}, want: true},
+		"a label that a controller has yet to add": {pod: model.PodSpec{UnknownLabels: []string{"app"}}, want: model.Maybe},
 		"an empty selector selects every namespace": {
 			namespaceSelector: new(""),
 			pod:               model.PodSpec{Namespace: "other", Labels: web},
-			want:              true,
+			want:              model.Yes,
 		},
 		"a selector of another namespace's name": {
 			namespaceSelector: new("kubernetes.io/metadata.name=shop"),
 			pod:               model.PodSpec{Labels: web},
 		},
 	} {
-		term := model.PodAffinityTerm{LabelSelector: "app=web", NamespaceSelector: test.namespaceSelector}
-		terms, err := model.AntiAffinityTerms(&model.PodSpec{AntiAffinity: []model.PodAffinityTerm{term}})
+		term := model.PodAffinityTerm{LabelSelector: new("app=web"), NamespaceSelector: test.namespaceSelector}
+		terms, err := model.AffinityTerms(&model.PodSpec{AntiAffinity: []model.PodAffinityTerm{term}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, name, terms[0].MaySelect(&test.pod), test.want)
+		pod := &model.Pod{Name: test.pod.NamespaceOrDefault() + "/p"}
+		if err := pod.SetRules(&test.pod); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, name, terms[0].Selects(pod, kubeobject.NewStore()), test.want)
 	}
 }
 
@@ -78,5 +84,19 @@ func TestOrderOfTolerationsShowsTheAdmissionPlugin(t *testing.T) {
 		node := nodeFrom(model.Sources{NodeObject: &model.Object{}, BoundPods: []*model.Pod{pod}})
 		expect(t, name+": on", node.ShowsTolerationPlugin(model.PluginOn), test.on)
 		expect(t, name+": off", node.ShowsTolerationPlugin(model.PluginOff), test.off)
+	}
+}
+
+func TestBudgetCoversThePodsThatItSelectsAndUnknownPodsOfItsNamespace(t *testing.T) {
+	selected := map[string]string{"app": "db"}
+	budget := &kubeobject.DisruptionBudget{Meta: kubeobject.Meta{Namespace: "ns", Name: "db"}, Selector: labels.SelectorFromSet(selected)}
+	objects := kubeobject.NewStore().With(budget)
+	for pod, want := range map[*model.Pod]int{
+		{Name: "ns/selected", LabelsKnown: true, Labels: selected}: 1,
+		{Name: "ns/other", LabelsKnown: true}:                      0,
+		{Name: "ns/unknown"}:                                       1,
+		{Name: "elsewhere/unknown"}:                                0,
+	} {
+		expect(t, pod.Name, len(pod.Budgets(objects)), want)
 	}
 }

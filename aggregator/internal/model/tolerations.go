@@ -20,6 +20,9 @@ const (
 	PluginOff
 )
 
+// QueueLabel names the Kueue queue of a pod or a workload.
+const QueueLabel = "kueue.x-k8s.io/queue-name"
+
 // managedNodeLabels mark the nodes of AKS and EKS, whose API servers run the plugin.
 var managedNodeLabels = []string{"kubernetes.azure.com/cluster", "eks.amazonaws.com/nodegroup", "eks.amazonaws.com/compute-type"}
 
@@ -61,7 +64,7 @@ func tolerationPluginOf(pod *Pod, spec *PodSpec) PluginState {
 		if at < 0 {
 			return PluginOff
 		}
-		if hasDefaults && at > unreachable && !spec.GetsTolerations {
+		if hasDefaults && at > unreachable && spec.Labels[QueueLabel] == "" && spec.RuntimeClass == "" {
 			state = PluginOn
 		}
 	}

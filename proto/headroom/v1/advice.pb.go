@@ -164,6 +164,16 @@ const (
 	DoubtCause_DOUBT_CAUSE_RULE_NOT_EVALUATED DoubtCause = 12
 	// The files have a workload that could not be read, and that needs room too.
 	DoubtCause_DOUBT_CAUSE_WORKLOAD_SKIPPED DoubtCause = 13
+	// The pod starts only once the scheduler has evicted the placement's victims.
+	DoubtCause_DOUBT_CAUSE_PREEMPTION DoubtCause = 14
+	// The pod needs a claim, a volume or a class that Headroom was not given.
+	DoubtCause_DOUBT_CAUSE_OBJECT_MISSING DoubtCause = 15
+	// A volume may be made elsewhere, or may fail to be made, attached or mounted.
+	DoubtCause_DOUBT_CAUSE_VOLUME DoubtCause = 16
+	// The scheduler ignores the pod until its scheduling gates are removed.
+	DoubtCause_DOUBT_CAUSE_SCHEDULING_GATED DoubtCause = 17
+	// It depends on a choice that the scheduler, a controller or the API server makes.
+	DoubtCause_DOUBT_CAUSE_CLUSTER_CHOICE DoubtCause = 18
 )
 
 // Enum value maps for DoubtCause.
@@ -183,6 +193,11 @@ var (
 		11: "DOUBT_CAUSE_PODS_IN_FLIGHT",
 		12: "DOUBT_CAUSE_RULE_NOT_EVALUATED",
 		13: "DOUBT_CAUSE_WORKLOAD_SKIPPED",
+		14: "DOUBT_CAUSE_PREEMPTION",
+		15: "DOUBT_CAUSE_OBJECT_MISSING",
+		16: "DOUBT_CAUSE_VOLUME",
+		17: "DOUBT_CAUSE_SCHEDULING_GATED",
+		18: "DOUBT_CAUSE_CLUSTER_CHOICE",
 	}
 	DoubtCause_value = map[string]int32{
 		"DOUBT_CAUSE_UNSPECIFIED":          0,
@@ -199,6 +214,11 @@ var (
 		"DOUBT_CAUSE_PODS_IN_FLIGHT":       11,
 		"DOUBT_CAUSE_RULE_NOT_EVALUATED":   12,
 		"DOUBT_CAUSE_WORKLOAD_SKIPPED":     13,
+		"DOUBT_CAUSE_PREEMPTION":           14,
+		"DOUBT_CAUSE_OBJECT_MISSING":       15,
+		"DOUBT_CAUSE_VOLUME":               16,
+		"DOUBT_CAUSE_SCHEDULING_GATED":     17,
+		"DOUBT_CAUSE_CLUSTER_CHOICE":       18,
 	}
 )
 
@@ -264,6 +284,15 @@ const (
 	RejectionCause_REJECTION_CAUSE_DEVICE_CONSTRAINT RejectionCause = 16
 	// A claim that the pod shares has devices that the node cannot reach.
 	RejectionCause_REJECTION_CAUSE_CLAIM_ELSEWHERE RejectionCause = 17
+	// The API server refuses the pod, for a LimitRange, its class or its namespace.
+	RejectionCause_REJECTION_CAUSE_ADMISSION RejectionCause = 18
+	RejectionCause_REJECTION_CAUSE_QUOTA     RejectionCause = 19
+	// The watched cluster lacks a claim, a volume or a class that the pod needs.
+	RejectionCause_REJECTION_CAUSE_OBJECT_MISSING    RejectionCause = 20
+	RejectionCause_REJECTION_CAUSE_POD_AFFINITY      RejectionCause = 21
+	RejectionCause_REJECTION_CAUSE_POD_ANTI_AFFINITY RejectionCause = 22
+	RejectionCause_REJECTION_CAUSE_TOPOLOGY_SPREAD   RejectionCause = 23
+	RejectionCause_REJECTION_CAUSE_VOLUME            RejectionCause = 24
 )
 
 // Enum value maps for RejectionCause.
@@ -287,6 +316,13 @@ var (
 		15: "REJECTION_CAUSE_CLASS_EXHAUSTED",
 		16: "REJECTION_CAUSE_DEVICE_CONSTRAINT",
 		17: "REJECTION_CAUSE_CLAIM_ELSEWHERE",
+		18: "REJECTION_CAUSE_ADMISSION",
+		19: "REJECTION_CAUSE_QUOTA",
+		20: "REJECTION_CAUSE_OBJECT_MISSING",
+		21: "REJECTION_CAUSE_POD_AFFINITY",
+		22: "REJECTION_CAUSE_POD_ANTI_AFFINITY",
+		23: "REJECTION_CAUSE_TOPOLOGY_SPREAD",
+		24: "REJECTION_CAUSE_VOLUME",
 	}
 	RejectionCause_value = map[string]int32{
 		"REJECTION_CAUSE_UNSPECIFIED":       0,
@@ -307,6 +343,13 @@ var (
 		"REJECTION_CAUSE_CLASS_EXHAUSTED":   15,
 		"REJECTION_CAUSE_DEVICE_CONSTRAINT": 16,
 		"REJECTION_CAUSE_CLAIM_ELSEWHERE":   17,
+		"REJECTION_CAUSE_ADMISSION":         18,
+		"REJECTION_CAUSE_QUOTA":             19,
+		"REJECTION_CAUSE_OBJECT_MISSING":    20,
+		"REJECTION_CAUSE_POD_AFFINITY":      21,
+		"REJECTION_CAUSE_POD_ANTI_AFFINITY": 22,
+		"REJECTION_CAUSE_TOPOLOGY_SPREAD":   23,
+		"REJECTION_CAUSE_VOLUME":            24,
 	}
 )
 
@@ -413,7 +456,13 @@ type Advice struct {
 	// Pods that found no place.
 	Unplaced int32 `protobuf:"varint,9,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
 	// One for each of the request's gangs, whose pods are among the placements.
-	Gangs         []*GangAdvice `protobuf:"bytes,10,rep,name=gangs,proto3" json:"gangs,omitempty"`
+	Gangs []*GangAdvice `protobuf:"bytes,10,rep,name=gangs,proto3" json:"gangs,omitempty"`
+	// One for each workload that has pods already. Only its new pods are among the placements.
+	Updates []*UpdateAdvice `protobuf:"bytes,11,rep,name=updates,proto3" json:"updates,omitempty"`
+	// The kinds of object, beside nodes and pods, that were watched or given,
+	// such as "ResourceQuota". The cluster is taken to have none of the others,
+	// unless a pod names one.
+	GivenKinds    []string `protobuf:"bytes,12,rep,name=given_kinds,json=givenKinds,proto3" json:"given_kinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +567,117 @@ func (x *Advice) GetGangs() []*GangAdvice {
 	return nil
 }
 
+func (x *Advice) GetUpdates() []*UpdateAdvice {
+	if x != nil {
+		return x.Updates
+	}
+	return nil
+}
+
+func (x *Advice) GetGivenKinds() []string {
+	if x != nil {
+		return x.GivenKinds
+	}
+	return nil
+}
+
+// UpdateAdvice is how a workload that has pods already would be updated.
+type UpdateAdvice struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// As KIND/NAME.
+	Workload string `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	// Running pods that stay, and those that are replaced.
+	Kept     int32 `protobuf:"varint,3,opt,name=kept,proto3" json:"kept,omitempty"`
+	Replaced int32 `protobuf:"varint,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	// New pods that have a place.
+	Started int32 `protobuf:"varint,5,opt,name=started,proto3" json:"started,omitempty"`
+	// The new pod, counted from 1, at which the update stalls. 0 if it finishes.
+	StallsAt      int32  `protobuf:"varint,6,opt,name=stalls_at,json=stallsAt,proto3" json:"stalls_at,omitempty"`
+	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAdvice) Reset() {
+	*x = UpdateAdvice{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAdvice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAdvice) ProtoMessage() {}
+
+func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAdvice.ProtoReflect.Descriptor instead.
+func (*UpdateAdvice) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *UpdateAdvice) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *UpdateAdvice) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *UpdateAdvice) GetKept() int32 {
+	if x != nil {
+		return x.Kept
+	}
+	return 0
+}
+
+func (x *UpdateAdvice) GetReplaced() int32 {
+	if x != nil {
+		return x.Replaced
+	}
+	return 0
+}
+
+func (x *UpdateAdvice) GetStarted() int32 {
+	if x != nil {
+		return x.Started
+	}
+	return 0
+}
+
+func (x *UpdateAdvice) GetStallsAt() int32 {
+	if x != nil {
+		return x.StallsAt
+	}
+	return 0
+}
+
+func (x *UpdateAdvice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // GangAdvice is how one gang lies in its topology, or why it cannot.
 type GangAdvice struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -539,7 +699,7 @@ type GangAdvice struct {
 
 func (x *GangAdvice) Reset() {
 	*x = GangAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +711,7 @@ func (x *GangAdvice) String() string {
 func (*GangAdvice) ProtoMessage() {}
 
 func (x *GangAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +724,7 @@ func (x *GangAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangAdvice.ProtoReflect.Descriptor instead.
 func (*GangAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GangAdvice) GetName() string {
@@ -634,7 +794,7 @@ type LevelUse struct {
 
 func (x *LevelUse) Reset() {
 	*x = LevelUse{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +806,7 @@ func (x *LevelUse) String() string {
 func (*LevelUse) ProtoMessage() {}
 
 func (x *LevelUse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +819,7 @@ func (x *LevelUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelUse.ProtoReflect.Descriptor instead.
 func (*LevelUse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LevelUse) GetLevel() string {
@@ -696,7 +856,7 @@ type GangRefusal struct {
 
 func (x *GangRefusal) Reset() {
 	*x = GangRefusal{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +868,7 @@ func (x *GangRefusal) String() string {
 func (*GangRefusal) ProtoMessage() {}
 
 func (x *GangRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +881,7 @@ func (x *GangRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangRefusal.ProtoReflect.Descriptor instead.
 func (*GangRefusal) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GangRefusal) GetFits() int32 {
@@ -786,14 +946,16 @@ type Placement struct {
 	// ResourceClaimTemplate that would obtain them, and any DeviceClass it needs.
 	ClaimManifest string `protobuf:"bytes,13,opt,name=claim_manifest,json=claimManifest,proto3" json:"claim_manifest,omitempty"`
 	// The name of its gang, if it has one.
-	Gang          string `protobuf:"bytes,14,opt,name=gang,proto3" json:"gang,omitempty"`
+	Gang string `protobuf:"bytes,14,opt,name=gang,proto3" json:"gang,omitempty"`
+	// The pods, as NAMESPACE/NAME, that the scheduler would evict for this one.
+	Victims       []string `protobuf:"bytes,15,rep,name=victims,proto3" json:"victims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +967,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +980,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Placement) GetPod() string {
@@ -919,6 +1081,13 @@ func (x *Placement) GetGang() string {
 	return ""
 }
 
+func (x *Placement) GetVictims() []string {
+	if x != nil {
+		return x.Victims
+	}
+	return nil
+}
+
 // ContainerPlacement is what one container would be granted.
 type ContainerPlacement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -942,7 +1111,7 @@ type ContainerPlacement struct {
 
 func (x *ContainerPlacement) Reset() {
 	*x = ContainerPlacement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1123,7 @@ func (x *ContainerPlacement) String() string {
 func (*ContainerPlacement) ProtoMessage() {}
 
 func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1136,7 @@ func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerPlacement.ProtoReflect.Descriptor instead.
 func (*ContainerPlacement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ContainerPlacement) GetName() string {
@@ -1020,8 +1189,9 @@ func (x *ContainerPlacement) GetRawLimits() map[string]string {
 }
 
 // Score orders the nodes with the same verdict and basis: by alignment,
-// scarcity, device memory, strategy and then name. Alignment, strategy and its
-// parts run from 0 to 100, and higher is better.
+// preference, scarcity, device memory, strategy, use of empty racks and then
+// name. Alignment, preference, strategy and its parts run from 0 to 100, and
+// higher is better.
 type Score struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 100 when every container lies on one NUMA node.
@@ -1034,13 +1204,16 @@ type Score struct {
 	Scarcity float64 `protobuf:"fixed64,4,opt,name=scarcity,proto3" json:"scarcity,omitempty"`
 	// The memory of those devices. Lower is better.
 	DeviceMemoryBytes int64 `protobuf:"varint,5,opt,name=device_memory_bytes,json=deviceMemoryBytes,proto3" json:"device_memory_bytes,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// How well the node meets the pod's soft rules, compared with the nodes that
+	// are equal to it so far. 0 if no soft rule applies.
+	Preference    float64 `protobuf:"fixed64,6,opt,name=preference,proto3" json:"preference,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1225,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1238,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Score) GetAlignment() float64 {
@@ -1103,6 +1276,13 @@ func (x *Score) GetDeviceMemoryBytes() int64 {
 	return 0
 }
 
+func (x *Score) GetPreference() float64 {
+	if x != nil {
+		return x.Preference
+	}
+	return 0
+}
+
 // Doubt is one reason for MAY_FAIL.
 type Doubt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1114,7 +1294,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1306,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1319,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Doubt) GetCause() DoubtCause {
@@ -1179,7 +1359,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1371,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1384,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Rejection) GetCause() RejectionCause {
@@ -1280,7 +1460,7 @@ type NearestMiss struct {
 
 func (x *NearestMiss) Reset() {
 	*x = NearestMiss{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1472,7 @@ func (x *NearestMiss) String() string {
 func (*NearestMiss) ProtoMessage() {}
 
 func (x *NearestMiss) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1485,7 @@ func (x *NearestMiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NearestMiss.ProtoReflect.Descriptor instead.
 func (*NearestMiss) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NearestMiss) GetNode() string {
@@ -1349,7 +1529,7 @@ type SmallerRequest struct {
 
 func (x *SmallerRequest) Reset() {
 	*x = SmallerRequest{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1541,7 @@ func (x *SmallerRequest) String() string {
 func (*SmallerRequest) ProtoMessage() {}
 
 func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1554,7 @@ func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SmallerRequest.ProtoReflect.Descriptor instead.
 func (*SmallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SmallerRequest) GetContainer() string {
@@ -1409,15 +1589,17 @@ func (x *SmallerRequest) GetFits() string {
 type Fits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each is counted alone on the fleet as it stands, so counts cannot be added.
-	Pods          []*PodFits `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
-	Warnings      []string   `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Pods     []*PodFits `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	Warnings []string   `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// As in Advice.
+	GivenKinds    []string `protobuf:"bytes,3,rep,name=given_kinds,json=givenKinds,proto3" json:"given_kinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Fits) Reset() {
 	*x = Fits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1429,7 +1611,7 @@ func (x *Fits) String() string {
 func (*Fits) ProtoMessage() {}
 
 func (x *Fits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1624,7 @@ func (x *Fits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fits.ProtoReflect.Descriptor instead.
 func (*Fits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Fits) GetPods() []*PodFits {
@@ -1459,6 +1641,13 @@ func (x *Fits) GetWarnings() []string {
 	return nil
 }
 
+func (x *Fits) GetGivenKinds() []string {
+	if x != nil {
+		return x.GivenKinds
+	}
+	return nil
+}
+
 // PodFits is the room for one pod, admitted one copy after another.
 type PodFits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1467,7 +1656,8 @@ type PodFits struct {
 	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// The most that could be, counting those that may fail.
 	Possible int32 `protobuf:"varint,3,opt,name=possible,proto3" json:"possible,omitempty"`
-	// Nodes with room, the roomiest first.
+	// Nodes with room, the roomiest first. Each has its room if the copies went
+	// only there, so count and possible can be less than the sums over the nodes.
 	Nodes []*NodeFits `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// What runs out first, over all nodes, the commonest first.
 	Limits        []*Rejection `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
@@ -1477,7 +1667,7 @@ type PodFits struct {
 
 func (x *PodFits) Reset() {
 	*x = PodFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1679,7 @@ func (x *PodFits) String() string {
 func (*PodFits) ProtoMessage() {}
 
 func (x *PodFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1692,7 @@ func (x *PodFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodFits.ProtoReflect.Descriptor instead.
 func (*PodFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PodFits) GetPod() string {
@@ -1558,7 +1748,7 @@ type NodeFits struct {
 
 func (x *NodeFits) Reset() {
 	*x = NodeFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1760,7 @@ func (x *NodeFits) String() string {
 func (*NodeFits) ProtoMessage() {}
 
 func (x *NodeFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1773,7 @@ func (x *NodeFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeFits.ProtoReflect.Descriptor instead.
 func (*NodeFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NodeFits) GetNode() string {
@@ -1642,7 +1832,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x18headroom/v1/advice.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x19headroom/v1/request.proto\"f\n" +
 	"\x0fManifestRequest\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\fR\bmanifest\x127\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xd4\x03\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xaa\x04\n" +
 	"\x06Advice\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12(\n" +
 	"\x05basis\x18\x02 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x126\n" +
@@ -1658,7 +1848,18 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\vexplanation\x18\b \x03(\tR\vexplanation\x12\x1a\n" +
 	"\bunplaced\x18\t \x01(\x05R\bunplaced\x12-\n" +
 	"\x05gangs\x18\n" +
-	" \x03(\v2\x17.headroom.v1.GangAdviceR\x05gangs\"\x99\x02\n" +
+	" \x03(\v2\x17.headroom.v1.GangAdviceR\x05gangs\x123\n" +
+	"\aupdates\x18\v \x03(\v2\x19.headroom.v1.UpdateAdviceR\aupdates\x12\x1f\n" +
+	"\vgiven_kinds\x18\f \x03(\tR\n" +
+	"givenKinds\"\xc9\x01\n" +
+	"\fUpdateAdvice\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bworkload\x18\x02 \x01(\tR\bworkload\x12\x12\n" +
+	"\x04kept\x18\x03 \x01(\x05R\x04kept\x12\x1a\n" +
+	"\breplaced\x18\x04 \x01(\x05R\breplaced\x12\x18\n" +
+	"\astarted\x18\x05 \x01(\x05R\astarted\x12\x1b\n" +
+	"\tstalls_at\x18\x06 \x01(\x05R\bstallsAt\x12\x18\n" +
+	"\amessage\x18\a \x01(\tR\amessage\"\x99\x02\n" +
 	"\n" +
 	"GangAdvice\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -1677,7 +1878,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x12\n" +
 	"\x04room\x18\x03 \x01(\x05R\x04room\x12\x18\n" +
 	"\abinding\x18\x04 \x03(\tR\abinding\x12#\n" +
-	"\rfits_unproved\x18\x05 \x01(\bR\ffitsUnproved\"\xf8\x03\n" +
+	"\rfits_unproved\x18\x05 \x01(\bR\ffitsUnproved\"\x92\x04\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1695,7 +1896,8 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x06sample\x18\v \x01(\bR\x06sample\x127\n" +
 	"\adevices\x18\f \x03(\v2\x1d.headroom.v1.DeviceAllocationR\adevices\x12%\n" +
 	"\x0eclaim_manifest\x18\r \x01(\tR\rclaimManifest\x12\x12\n" +
-	"\x04gang\x18\x0e \x01(\tR\x04gang\"\xf8\x02\n" +
+	"\x04gang\x18\x0e \x01(\tR\x04gang\x12\x18\n" +
+	"\avictims\x18\x0f \x03(\tR\avictims\"\xf8\x02\n" +
 	"\x12ContainerPlacement\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\tR\x04cpus\x12\x1d\n" +
@@ -1708,13 +1910,16 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"raw_limits\x18\a \x03(\v2..headroom.v1.ContainerPlacement.RawLimitsEntryR\trawLimits\x1a<\n" +
 	"\x0eRawLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x02\n" +
 	"\x05Score\x12\x1c\n" +
 	"\talignment\x18\x01 \x01(\x01R\talignment\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\x01R\bstrategy\x123\n" +
 	"\x05parts\x18\x03 \x03(\v2\x1d.headroom.v1.Score.PartsEntryR\x05parts\x12\x1a\n" +
 	"\bscarcity\x18\x04 \x01(\x01R\bscarcity\x12.\n" +
-	"\x13device_memory_bytes\x18\x05 \x01(\x03R\x11deviceMemoryBytes\x1a8\n" +
+	"\x13device_memory_bytes\x18\x05 \x01(\x03R\x11deviceMemoryBytes\x12\x1e\n" +
+	"\n" +
+	"preference\x18\x06 \x01(\x01R\n" +
+	"preference\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1742,10 +1947,12 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x14\n" +
 	"\x05asked\x18\x03 \x01(\tR\x05asked\x12\x12\n" +
-	"\x04fits\x18\x04 \x01(\tR\x04fits\"L\n" +
+	"\x04fits\x18\x04 \x01(\tR\x04fits\"m\n" +
 	"\x04Fits\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodFitsR\x04pods\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xaa\x01\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\x12\x1f\n" +
+	"\vgiven_kinds\x18\x03 \x03(\tR\n" +
+	"givenKinds\"\xaa\x01\n" +
 	"\aPodFits\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x1a\n" +
@@ -1769,7 +1976,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x11BASIS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rBASIS_KUBELET\x10\x01\x12\x15\n" +
 	"\x11BASIS_NUMA_TOTALS\x10\x02\x12\x10\n" +
-	"\fBASIS_TOTALS\x10\x03*\xd4\x03\n" +
+	"\fBASIS_TOTALS\x10\x03*\xea\x04\n" +
 	"\n" +
 	"DoubtCause\x12\x1b\n" +
 	"\x17DOUBT_CAUSE_UNSPECIFIED\x10\x00\x12$\n" +
@@ -1786,7 +1993,12 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x12\x1e\n" +
 	"\x1aDOUBT_CAUSE_PODS_IN_FLIGHT\x10\v\x12\"\n" +
 	"\x1eDOUBT_CAUSE_RULE_NOT_EVALUATED\x10\f\x12 \n" +
-	"\x1cDOUBT_CAUSE_WORKLOAD_SKIPPED\x10\r*\xf3\x04\n" +
+	"\x1cDOUBT_CAUSE_WORKLOAD_SKIPPED\x10\r\x12\x1a\n" +
+	"\x16DOUBT_CAUSE_PREEMPTION\x10\x0e\x12\x1e\n" +
+	"\x1aDOUBT_CAUSE_OBJECT_MISSING\x10\x0f\x12\x16\n" +
+	"\x12DOUBT_CAUSE_VOLUME\x10\x10\x12 \n" +
+	"\x1cDOUBT_CAUSE_SCHEDULING_GATED\x10\x11\x12\x1e\n" +
+	"\x1aDOUBT_CAUSE_CLUSTER_CHOICE\x10\x12*\xdb\x06\n" +
 	"\x0eRejectionCause\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bREJECTION_CAUSE_NODE_TOTALS\x10\x01\x12#\n" +
@@ -1806,7 +2018,14 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x1aREJECTION_CAUSE_NO_KUBELET\x10\x0e\x12#\n" +
 	"\x1fREJECTION_CAUSE_CLASS_EXHAUSTED\x10\x0f\x12%\n" +
 	"!REJECTION_CAUSE_DEVICE_CONSTRAINT\x10\x10\x12#\n" +
-	"\x1fREJECTION_CAUSE_CLAIM_ELSEWHERE\x10\x112\x97\x02\n" +
+	"\x1fREJECTION_CAUSE_CLAIM_ELSEWHERE\x10\x11\x12\x1d\n" +
+	"\x19REJECTION_CAUSE_ADMISSION\x10\x12\x12\x19\n" +
+	"\x15REJECTION_CAUSE_QUOTA\x10\x13\x12\"\n" +
+	"\x1eREJECTION_CAUSE_OBJECT_MISSING\x10\x14\x12 \n" +
+	"\x1cREJECTION_CAUSE_POD_AFFINITY\x10\x15\x12%\n" +
+	"!REJECTION_CAUSE_POD_ANTI_AFFINITY\x10\x16\x12#\n" +
+	"\x1fREJECTION_CAUSE_TOPOLOGY_SPREAD\x10\x17\x12\x1a\n" +
+	"\x16REJECTION_CAUSE_VOLUME\x10\x182\x97\x02\n" +
 	"\rAdviceService\x12<\n" +
 	"\x06Advise\x12\x1d.headroom.v1.PlacementRequest\x1a\x13.headroom.v1.Advice\x12C\n" +
 	"\x0eAdviseManifest\x12\x1c.headroom.v1.ManifestRequest\x1a\x13.headroom.v1.Advice\x12=\n" +
@@ -1826,7 +2045,7 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_headroom_v1_advice_proto_goTypes = []any{
 	(Verdict)(0),               // 0: headroom.v1.Verdict
 	(Basis)(0),                 // 1: headroom.v1.Basis
@@ -1834,70 +2053,72 @@ var file_headroom_v1_advice_proto_goTypes = []any{
 	(RejectionCause)(0),        // 3: headroom.v1.RejectionCause
 	(*ManifestRequest)(nil),    // 4: headroom.v1.ManifestRequest
 	(*Advice)(nil),             // 5: headroom.v1.Advice
-	(*GangAdvice)(nil),         // 6: headroom.v1.GangAdvice
-	(*LevelUse)(nil),           // 7: headroom.v1.LevelUse
-	(*GangRefusal)(nil),        // 8: headroom.v1.GangRefusal
-	(*Placement)(nil),          // 9: headroom.v1.Placement
-	(*ContainerPlacement)(nil), // 10: headroom.v1.ContainerPlacement
-	(*Score)(nil),              // 11: headroom.v1.Score
-	(*Doubt)(nil),              // 12: headroom.v1.Doubt
-	(*Rejection)(nil),          // 13: headroom.v1.Rejection
-	(*NearestMiss)(nil),        // 14: headroom.v1.NearestMiss
-	(*SmallerRequest)(nil),     // 15: headroom.v1.SmallerRequest
-	(*Fits)(nil),               // 16: headroom.v1.Fits
-	(*PodFits)(nil),            // 17: headroom.v1.PodFits
-	(*NodeFits)(nil),           // 18: headroom.v1.NodeFits
-	nil,                        // 19: headroom.v1.ContainerPlacement.RawLimitsEntry
-	nil,                        // 20: headroom.v1.Score.PartsEntry
-	(*PlacementOptions)(nil),   // 21: headroom.v1.PlacementOptions
-	(*DeviceAllocation)(nil),   // 22: headroom.v1.DeviceAllocation
-	(*MemoryBlock)(nil),        // 23: headroom.v1.MemoryBlock
-	(*PlacementRequest)(nil),   // 24: headroom.v1.PlacementRequest
+	(*UpdateAdvice)(nil),       // 6: headroom.v1.UpdateAdvice
+	(*GangAdvice)(nil),         // 7: headroom.v1.GangAdvice
+	(*LevelUse)(nil),           // 8: headroom.v1.LevelUse
+	(*GangRefusal)(nil),        // 9: headroom.v1.GangRefusal
+	(*Placement)(nil),          // 10: headroom.v1.Placement
+	(*ContainerPlacement)(nil), // 11: headroom.v1.ContainerPlacement
+	(*Score)(nil),              // 12: headroom.v1.Score
+	(*Doubt)(nil),              // 13: headroom.v1.Doubt
+	(*Rejection)(nil),          // 14: headroom.v1.Rejection
+	(*NearestMiss)(nil),        // 15: headroom.v1.NearestMiss
+	(*SmallerRequest)(nil),     // 16: headroom.v1.SmallerRequest
+	(*Fits)(nil),               // 17: headroom.v1.Fits
+	(*PodFits)(nil),            // 18: headroom.v1.PodFits
+	(*NodeFits)(nil),           // 19: headroom.v1.NodeFits
+	nil,                        // 20: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                        // 21: headroom.v1.Score.PartsEntry
+	(*PlacementOptions)(nil),   // 22: headroom.v1.PlacementOptions
+	(*DeviceAllocation)(nil),   // 23: headroom.v1.DeviceAllocation
+	(*MemoryBlock)(nil),        // 24: headroom.v1.MemoryBlock
+	(*PlacementRequest)(nil),   // 25: headroom.v1.PlacementRequest
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	21, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	22, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
 	0,  // 1: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
 	1,  // 2: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
-	9,  // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
-	9,  // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
-	13, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
-	14, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
-	6,  // 7: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
-	0,  // 8: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
-	7,  // 9: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
-	8,  // 10: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
-	10, // 11: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
-	0,  // 12: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
-	1,  // 13: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
-	12, // 14: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
-	11, // 15: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	22, // 16: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
-	23, // 17: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	22, // 18: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	19, // 19: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
-	20, // 20: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	2,  // 21: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	3,  // 22: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	15, // 23: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	17, // 24: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	18, // 25: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	13, // 26: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	1,  // 27: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	13, // 28: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	12, // 29: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	24, // 30: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	4,  // 31: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	24, // 32: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	4,  // 33: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	5,  // 34: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	5,  // 35: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	16, // 36: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	16, // 37: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	34, // [34:38] is the sub-list for method output_type
-	30, // [30:34] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	10, // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
+	10, // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
+	14, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
+	15, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
+	7,  // 7: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
+	6,  // 8: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
+	0,  // 9: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
+	8,  // 10: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
+	9,  // 11: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
+	11, // 12: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
+	0,  // 13: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
+	1,  // 14: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
+	13, // 15: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
+	12, // 16: headroom.v1.Placement.score:type_name -> headroom.v1.Score
+	23, // 17: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	24, // 18: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	23, // 19: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	20, // 20: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	21, // 21: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	2,  // 22: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	3,  // 23: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	16, // 24: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	18, // 25: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	19, // 26: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	14, // 27: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	1,  // 28: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	14, // 29: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	13, // 30: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	25, // 31: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	4,  // 32: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	25, // 33: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	4,  // 34: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	5,  // 35: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	5,  // 36: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	17, // 37: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	17, // 38: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	35, // [35:39] is the sub-list for method output_type
+	31, // [31:35] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -1913,7 +2134,7 @@ func file_headroom_v1_advice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,8 @@ const (
 	PodState_POD_STATE_BOUND    PodState = 2
 	PodState_POD_STATE_ADMITTED PodState = 3
 	PodState_POD_STATE_REJECTED PodState = 4
+	// The workload has yet to get the pod, so it has no name.
+	PodState_POD_STATE_NOT_CREATED PodState = 5
 )
 
 // Enum value maps for PodState.
@@ -43,6 +45,7 @@ var (
 		2: "POD_STATE_BOUND",
 		3: "POD_STATE_ADMITTED",
 		4: "POD_STATE_REJECTED",
+		5: "POD_STATE_NOT_CREATED",
 	}
 	PodState_value = map[string]int32{
 		"POD_STATE_UNSPECIFIED": 0,
@@ -50,6 +53,7 @@ var (
 		"POD_STATE_BOUND":       2,
 		"POD_STATE_ADMITTED":    3,
 		"POD_STATE_REJECTED":    4,
+		"POD_STATE_NOT_CREATED": 5,
 	}
 )
 
@@ -881,7 +885,9 @@ type BoundPod struct {
 	// A snapshot has listed it.
 	Reported bool `protobuf:"varint,7,opt,name=reported,proto3" json:"reported,omitempty"`
 	// As KIND/NAME. Empty for a pod without a controller.
-	Workload      string `protobuf:"bytes,8,opt,name=workload,proto3" json:"workload,omitempty"`
+	Workload string `protobuf:"bytes,8,opt,name=workload,proto3" json:"workload,omitempty"`
+	// The spec has the pod's labels.
+	LabelsKnown   bool `protobuf:"varint,9,opt,name=labels_known,json=labelsKnown,proto3" json:"labels_known,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -970,6 +976,13 @@ func (x *BoundPod) GetWorkload() string {
 		return x.Workload
 	}
 	return ""
+}
+
+func (x *BoundPod) GetLabelsKnown() bool {
+	if x != nil {
+		return x.LabelsKnown
+	}
+	return false
 }
 
 // ListIncidentsRequest asks for one page of incidents.
@@ -1377,7 +1390,7 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +
 	"\x0ePodFingerprint\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x16\n" +
-	"\x06method\x18\x02 \x01(\tR\x06method\"\xd6\x02\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\"\xf9\x02\n" +
 	"\bBoundPod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12(\n" +
@@ -1386,7 +1399,8 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\badmitted\x18\x05 \x01(\bR\badmitted\x12(\n" +
 	"\x04fate\x18\x06 \x01(\x0e2\x14.headroom.v1.PodFateR\x04fate\x12\x1a\n" +
 	"\breported\x18\a \x01(\bR\breported\x12\x1a\n" +
-	"\bworkload\x18\b \x01(\tR\bworkload\x1a;\n" +
+	"\bworkload\x18\b \x01(\tR\bworkload\x12!\n" +
+	"\flabels_known\x18\t \x01(\bR\vlabelsKnown\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
@@ -1410,13 +1424,14 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.headroom.v1.ProblemKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
 	"\x03fix\x18\x03 \x01(\tR\x03fix\x12\x14\n" +
-	"\x05nodes\x18\x04 \x03(\tR\x05nodes*\x85\x01\n" +
+	"\x05nodes\x18\x04 \x03(\tR\x05nodes*\xa0\x01\n" +
 	"\bPodState\x12\x19\n" +
 	"\x15POD_STATE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15POD_STATE_UNSCHEDULED\x10\x01\x12\x13\n" +
 	"\x0fPOD_STATE_BOUND\x10\x02\x12\x16\n" +
 	"\x12POD_STATE_ADMITTED\x10\x03\x12\x16\n" +
-	"\x12POD_STATE_REJECTED\x10\x04*\xab\x01\n" +
+	"\x12POD_STATE_REJECTED\x10\x04\x12\x19\n" +
+	"\x15POD_STATE_NOT_CREATED\x10\x05*\xab\x01\n" +
 	"\fIncidentKind\x12\x1d\n" +
 	"\x19INCIDENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17INCIDENT_KIND_REJECTION\x10\x01\x12\x1e\n" +

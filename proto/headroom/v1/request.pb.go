@@ -9,6 +9,7 @@ package headroomv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -200,8 +201,11 @@ type PlacementRequest struct {
 	// Objects of the original files that may start pods and could not be read,
 	// such as "RayCluster train". Each makes the verdict MAY_FAIL at best.
 	SkippedWorkloads []string `protobuf:"bytes,5,rep,name=skipped_workloads,json=skippedWorkloads,proto3" json:"skipped_workloads,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Kubernetes objects that are applied together with the pods, such as a
+	// PersistentVolumeClaim, a PriorityClass or a ResourceQuota.
+	Objects       []*structpb.Struct `protobuf:"bytes,6,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PlacementRequest) Reset() {
@@ -269,6 +273,13 @@ func (x *PlacementRequest) GetSkippedWorkloads() []string {
 	return nil
 }
 
+func (x *PlacementRequest) GetObjects() []*structpb.Struct {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
 // Gang is pods that are placed together or not at all. A level is named by its
 // name or its node label, and "node" is the lowest.
 type Gang struct {
@@ -294,7 +305,8 @@ type Gang struct {
 	// The members that run already. The others are placed near them.
 	Running []*RunningMember `protobuf:"bytes,11,rep,name=running,proto3" json:"running,omitempty"`
 	// The pods' names by rank, where they have their own.
-	MemberNames   []string `protobuf:"bytes,12,rep,name=member_names,json=memberNames,proto3" json:"member_names,omitempty"`
+	MemberNames   []string           `protobuf:"bytes,12,rep,name=member_names,json=memberNames,proto3" json:"member_names,omitempty"`
+	Exclusive     *ExclusiveTopology `protobuf:"bytes,13,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +425,77 @@ func (x *Gang) GetMemberNames() []string {
 	return nil
 }
 
+func (x *Gang) GetExclusive() *ExclusiveTopology {
+	if x != nil {
+		return x.Exclusive
+	}
+	return nil
+}
+
+// ExclusiveTopology keeps a gang within one value of a node label, and keeps
+// other such gangs out of it, as JobSet and LeaderWorkerSet can.
+type ExclusiveTopology struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	TopologyKey string                 `protobuf:"bytes,1,opt,name=topology_key,json=topologyKey,proto3" json:"topology_key,omitempty"`
+	// The pod label whose value tells one such gang from another.
+	GroupLabel string `protobuf:"bytes,2,opt,name=group_label,json=groupLabel,proto3" json:"group_label,omitempty"`
+	// The gangs of other namespaces are kept out too.
+	AllNamespaces bool `protobuf:"varint,3,opt,name=all_namespaces,json=allNamespaces,proto3" json:"all_namespaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExclusiveTopology) Reset() {
+	*x = ExclusiveTopology{}
+	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExclusiveTopology) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExclusiveTopology) ProtoMessage() {}
+
+func (x *ExclusiveTopology) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExclusiveTopology.ProtoReflect.Descriptor instead.
+func (*ExclusiveTopology) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ExclusiveTopology) GetTopologyKey() string {
+	if x != nil {
+		return x.TopologyKey
+	}
+	return ""
+}
+
+func (x *ExclusiveTopology) GetGroupLabel() string {
+	if x != nil {
+		return x.GroupLabel
+	}
+	return ""
+}
+
+func (x *ExclusiveTopology) GetAllNamespaces() bool {
+	if x != nil {
+		return x.AllNamespaces
+	}
+	return false
+}
+
 // LevelConstraint governs how each parent's pods are split among its units of one level.
 type LevelConstraint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -433,7 +516,7 @@ type LevelConstraint struct {
 
 func (x *LevelConstraint) Reset() {
 	*x = LevelConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	mi := &file_headroom_v1_request_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +528,7 @@ func (x *LevelConstraint) String() string {
 func (*LevelConstraint) ProtoMessage() {}
 
 func (x *LevelConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	mi := &file_headroom_v1_request_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +541,7 @@ func (x *LevelConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelConstraint.ProtoReflect.Descriptor instead.
 func (*LevelConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LevelConstraint) GetLevel() string {
@@ -521,7 +604,7 @@ type GangSlice struct {
 
 func (x *GangSlice) Reset() {
 	*x = GangSlice{}
-	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +616,7 @@ func (x *GangSlice) String() string {
 func (*GangSlice) ProtoMessage() {}
 
 func (x *GangSlice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +629,7 @@ func (x *GangSlice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangSlice.ProtoReflect.Descriptor instead.
 func (*GangSlice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GangSlice) GetLevel() string {
@@ -574,7 +657,7 @@ type RunningMember struct {
 
 func (x *RunningMember) Reset() {
 	*x = RunningMember{}
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +669,7 @@ func (x *RunningMember) String() string {
 func (*RunningMember) ProtoMessage() {}
 
 func (x *RunningMember) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +682,7 @@ func (x *RunningMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningMember.ProtoReflect.Descriptor instead.
 func (*RunningMember) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunningMember) GetRank() int32 {
@@ -638,7 +721,7 @@ type PlacementOptions struct {
 
 func (x *PlacementOptions) Reset() {
 	*x = PlacementOptions{}
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +733,7 @@ func (x *PlacementOptions) String() string {
 func (*PlacementOptions) ProtoMessage() {}
 
 func (x *PlacementOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +746,7 @@ func (x *PlacementOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementOptions.ProtoReflect.Descriptor instead.
 func (*PlacementOptions) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PlacementOptions) GetCandidates() []string {
@@ -745,27 +828,41 @@ type PodSpec struct {
 	// Rules of the original manifest that advice does not evaluate, and that can
 	// keep the pod from starting. Each makes the verdict MAY_FAIL at best.
 	UnevaluatedHardRules []string `protobuf:"bytes,19,rep,name=unevaluated_hard_rules,json=unevaluatedHardRules,proto3" json:"unevaluated_hard_rules,omitempty"`
-	// Other pods' anti-affinity selects the pod by these labels.
+	// Affinity terms and spread constraints select the pod by these labels.
 	Labels map[string]string `protobuf:"bytes,20,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The keys of labels whose values are not known yet, such as those that a
-	// controller adds. An entry that ends in a slash stands for all keys with
-	// that prefix.
+	// controller gives each pod.
 	UnknownLabels []string `protobuf:"bytes,21,rep,name=unknown_labels,json=unknownLabels,proto3" json:"unknown_labels,omitempty"`
-	// Required anti-affinity. Advice does not evaluate it, so the pod is MAY_FAIL
-	// at best, and so is a pod that one of the terms selects.
+	// Both required and preferred terms.
 	AntiAffinity []*PodAffinityTerm `protobuf:"bytes,22,rep,name=anti_affinity,json=antiAffinity,proto3" json:"anti_affinity,omitempty"`
-	// The API server has admitted the pod already, so it adds no more tolerations.
+	// The API server has admitted the pod already, so no defaults and no quotas apply.
 	Created bool `protobuf:"varint,23,opt,name=created,proto3" json:"created,omitempty"`
-	// The pod has a runtime class or a queue, which can add tolerations. Until the
-	// pod is created, a taint then makes the verdict MAY_FAIL and not NO_FIT.
+	// A queue may yet add tolerations to the pod. A taint then makes the verdict
+	// MAY_FAIL and not NO_FIT.
 	GetsTolerations bool `protobuf:"varint,24,opt,name=gets_tolerations,json=getsTolerations,proto3" json:"gets_tolerations,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Both required and preferred terms.
+	Affinity              []*PodAffinityTerm   `protobuf:"bytes,25,rep,name=affinity,proto3" json:"affinity,omitempty"`
+	PreferredNodeAffinity []*PreferredNodeTerm `protobuf:"bytes,26,rep,name=preferred_node_affinity,json=preferredNodeAffinity,proto3" json:"preferred_node_affinity,omitempty"`
+	Spread                []*SpreadConstraint  `protobuf:"bytes,27,rep,name=spread,proto3" json:"spread,omitempty"`
+	// Only those that some nodes may be unable to serve.
+	Volumes       []*PodVolume `protobuf:"bytes,28,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	RuntimeClass  string       `protobuf:"bytes,29,opt,name=runtime_class,json=runtimeClass,proto3" json:"runtime_class,omitempty"`
+	PriorityClass string       `protobuf:"bytes,30,opt,name=priority_class,json=priorityClass,proto3" json:"priority_class,omitempty"`
+	// Unless the pod is created, these two must be absent or equal those of its class.
+	Priority         *int32   `protobuf:"varint,31,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	PreemptionPolicy string   `protobuf:"bytes,32,opt,name=preemption_policy,json=preemptionPolicy,proto3" json:"preemption_policy,omitempty"`
+	SchedulingGates  []string `protobuf:"bytes,33,rep,name=scheduling_gates,json=schedulingGates,proto3" json:"scheduling_gates,omitempty"`
+	// The pod has activeDeadlineSeconds, by which a quota can select pods.
+	HasDeadline bool `protobuf:"varint,34,opt,name=has_deadline,json=hasDeadline,proto3" json:"has_deadline,omitempty"`
+	// The pods belong to a workload that may be running. Advice then counts only the change.
+	Update        *WorkloadUpdate `protobuf:"bytes,35,opt,name=update,proto3" json:"update,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
 	*x = PodSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +874,7 @@ func (x *PodSpec) String() string {
 func (*PodSpec) ProtoMessage() {}
 
 func (x *PodSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +887,7 @@ func (x *PodSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSpec.ProtoReflect.Descriptor instead.
 func (*PodSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PodSpec) GetName() string {
@@ -961,23 +1058,105 @@ func (x *PodSpec) GetGetsTolerations() bool {
 	return false
 }
 
+func (x *PodSpec) GetAffinity() []*PodAffinityTerm {
+	if x != nil {
+		return x.Affinity
+	}
+	return nil
+}
+
+func (x *PodSpec) GetPreferredNodeAffinity() []*PreferredNodeTerm {
+	if x != nil {
+		return x.PreferredNodeAffinity
+	}
+	return nil
+}
+
+func (x *PodSpec) GetSpread() []*SpreadConstraint {
+	if x != nil {
+		return x.Spread
+	}
+	return nil
+}
+
+func (x *PodSpec) GetVolumes() []*PodVolume {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+func (x *PodSpec) GetRuntimeClass() string {
+	if x != nil {
+		return x.RuntimeClass
+	}
+	return ""
+}
+
+func (x *PodSpec) GetPriorityClass() string {
+	if x != nil {
+		return x.PriorityClass
+	}
+	return ""
+}
+
+func (x *PodSpec) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *PodSpec) GetPreemptionPolicy() string {
+	if x != nil {
+		return x.PreemptionPolicy
+	}
+	return ""
+}
+
+func (x *PodSpec) GetSchedulingGates() []string {
+	if x != nil {
+		return x.SchedulingGates
+	}
+	return nil
+}
+
+func (x *PodSpec) GetHasDeadline() bool {
+	if x != nil {
+		return x.HasDeadline
+	}
+	return false
+}
+
+func (x *PodSpec) GetUpdate() *WorkloadUpdate {
+	if x != nil {
+		return x.Update
+	}
+	return nil
+}
+
 // PodAffinityTerm selects pods, and names the node label that groups their nodes.
 type PodAffinityTerm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A Kubernetes label selector, such as "app=web". An empty one selects all pods.
-	LabelSelector string `protobuf:"bytes,1,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
+	// A Kubernetes label selector, such as "app=web". An empty one selects all
+	// pods, and an absent one selects none.
+	LabelSelector *string `protobuf:"bytes,1,opt,name=label_selector,json=labelSelector,proto3,oneof" json:"label_selector,omitempty"`
 	// With no namespaces and no namespace_selector, the pod's own namespace.
 	Namespaces []string `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	// An empty selector selects all namespaces.
-	NamespaceSelector *string `protobuf:"bytes,3,opt,name=namespace_selector,json=namespaceSelector,proto3,oneof" json:"namespace_selector,omitempty"`
-	TopologyKey       string  `protobuf:"bytes,4,opt,name=topology_key,json=topologyKey,proto3" json:"topology_key,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	NamespaceSelector *string  `protobuf:"bytes,3,opt,name=namespace_selector,json=namespaceSelector,proto3,oneof" json:"namespace_selector,omitempty"`
+	TopologyKey       string   `protobuf:"bytes,4,opt,name=topology_key,json=topologyKey,proto3" json:"topology_key,omitempty"`
+	MatchLabelKeys    []string `protobuf:"bytes,5,rep,name=match_label_keys,json=matchLabelKeys,proto3" json:"match_label_keys,omitempty"`
+	MismatchLabelKeys []string `protobuf:"bytes,6,rep,name=mismatch_label_keys,json=mismatchLabelKeys,proto3" json:"mismatch_label_keys,omitempty"`
+	// From 1 to 100 for a preferred term. Absent for a required one.
+	Weight        int32 `protobuf:"varint,7,opt,name=weight,proto3" json:"weight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodAffinityTerm) Reset() {
 	*x = PodAffinityTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1168,7 @@ func (x *PodAffinityTerm) String() string {
 func (*PodAffinityTerm) ProtoMessage() {}
 
 func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,12 +1181,12 @@ func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodAffinityTerm.ProtoReflect.Descriptor instead.
 func (*PodAffinityTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PodAffinityTerm) GetLabelSelector() string {
-	if x != nil {
-		return x.LabelSelector
+	if x != nil && x.LabelSelector != nil {
+		return *x.LabelSelector
 	}
 	return ""
 }
@@ -1033,6 +1212,452 @@ func (x *PodAffinityTerm) GetTopologyKey() string {
 	return ""
 }
 
+func (x *PodAffinityTerm) GetMatchLabelKeys() []string {
+	if x != nil {
+		return x.MatchLabelKeys
+	}
+	return nil
+}
+
+func (x *PodAffinityTerm) GetMismatchLabelKeys() []string {
+	if x != nil {
+		return x.MismatchLabelKeys
+	}
+	return nil
+}
+
+func (x *PodAffinityTerm) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+// PreferredNodeTerm is one term of preferred node affinity.
+type PreferredNodeTerm struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Weight        int32                  `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
+	Preference    *NodeSelectorTerm      `protobuf:"bytes,2,opt,name=preference,proto3" json:"preference,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreferredNodeTerm) Reset() {
+	*x = PreferredNodeTerm{}
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreferredNodeTerm) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreferredNodeTerm) ProtoMessage() {}
+
+func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreferredNodeTerm.ProtoReflect.Descriptor instead.
+func (*PreferredNodeTerm) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PreferredNodeTerm) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *PreferredNodeTerm) GetPreference() *NodeSelectorTerm {
+	if x != nil {
+		return x.Preference
+	}
+	return nil
+}
+
+// SpreadConstraint is a topology spread constraint.
+type SpreadConstraint struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	TopologyKey string                 `protobuf:"bytes,1,opt,name=topology_key,json=topologyKey,proto3" json:"topology_key,omitempty"`
+	// As in PodAffinityTerm.
+	LabelSelector  *string  `protobuf:"bytes,2,opt,name=label_selector,json=labelSelector,proto3,oneof" json:"label_selector,omitempty"`
+	MatchLabelKeys []string `protobuf:"bytes,3,rep,name=match_label_keys,json=matchLabelKeys,proto3" json:"match_label_keys,omitempty"`
+	MaxSkew        int32    `protobuf:"varint,4,opt,name=max_skew,json=maxSkew,proto3" json:"max_skew,omitempty"`
+	MinDomains     int32    `protobuf:"varint,5,opt,name=min_domains,json=minDomains,proto3" json:"min_domains,omitempty"`
+	// The constraint only ranks nodes.
+	ScheduleAnyway bool `protobuf:"varint,6,opt,name=schedule_anyway,json=scheduleAnyway,proto3" json:"schedule_anyway,omitempty"`
+	// These stand for nodeAffinityPolicy: Ignore and nodeTaintsPolicy: Honor.
+	IgnoreNodeAffinity bool `protobuf:"varint,7,opt,name=ignore_node_affinity,json=ignoreNodeAffinity,proto3" json:"ignore_node_affinity,omitempty"`
+	HonorTaints        bool `protobuf:"varint,8,opt,name=honor_taints,json=honorTaints,proto3" json:"honor_taints,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *SpreadConstraint) Reset() {
+	*x = SpreadConstraint{}
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpreadConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpreadConstraint) ProtoMessage() {}
+
+func (x *SpreadConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpreadConstraint.ProtoReflect.Descriptor instead.
+func (*SpreadConstraint) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SpreadConstraint) GetTopologyKey() string {
+	if x != nil {
+		return x.TopologyKey
+	}
+	return ""
+}
+
+func (x *SpreadConstraint) GetLabelSelector() string {
+	if x != nil && x.LabelSelector != nil {
+		return *x.LabelSelector
+	}
+	return ""
+}
+
+func (x *SpreadConstraint) GetMatchLabelKeys() []string {
+	if x != nil {
+		return x.MatchLabelKeys
+	}
+	return nil
+}
+
+func (x *SpreadConstraint) GetMaxSkew() int32 {
+	if x != nil {
+		return x.MaxSkew
+	}
+	return 0
+}
+
+func (x *SpreadConstraint) GetMinDomains() int32 {
+	if x != nil {
+		return x.MinDomains
+	}
+	return 0
+}
+
+func (x *SpreadConstraint) GetScheduleAnyway() bool {
+	if x != nil {
+		return x.ScheduleAnyway
+	}
+	return false
+}
+
+func (x *SpreadConstraint) GetIgnoreNodeAffinity() bool {
+	if x != nil {
+		return x.IgnoreNodeAffinity
+	}
+	return false
+}
+
+func (x *SpreadConstraint) GetHonorTaints() bool {
+	if x != nil {
+		return x.HonorTaints
+	}
+	return false
+}
+
+// PodVolume is a volume of a pod. It has a claim_name, a template or a driver.
+type PodVolume struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A PersistentVolumeClaim in the pod's namespace.
+	ClaimName string `protobuf:"bytes,2,opt,name=claim_name,json=claimName,proto3" json:"claim_name,omitempty"`
+	// Each pod gets a new claim like this, unless claim_name is one that exists.
+	Template *VolumeRequest `protobuf:"bytes,3,opt,name=template,proto3" json:"template,omitempty"`
+	// The claim is a StatefulSet's, so a pod takes that of its ordinal if it exists.
+	KeptByOrdinal bool `protobuf:"varint,4,opt,name=kept_by_ordinal,json=keptByOrdinal,proto3" json:"kept_by_ordinal,omitempty"`
+	// The CSI driver of a volume that has no claim.
+	Driver        string `protobuf:"bytes,5,opt,name=driver,proto3" json:"driver,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodVolume) Reset() {
+	*x = PodVolume{}
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodVolume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodVolume) ProtoMessage() {}
+
+func (x *PodVolume) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodVolume.ProtoReflect.Descriptor instead.
+func (*PodVolume) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PodVolume) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PodVolume) GetClaimName() string {
+	if x != nil {
+		return x.ClaimName
+	}
+	return ""
+}
+
+func (x *PodVolume) GetTemplate() *VolumeRequest {
+	if x != nil {
+		return x.Template
+	}
+	return nil
+}
+
+func (x *PodVolume) GetKeptByOrdinal() bool {
+	if x != nil {
+		return x.KeptByOrdinal
+	}
+	return false
+}
+
+func (x *PodVolume) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
+// VolumeRequest is what a claim asks of a volume.
+type VolumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The default class when absent.
+	StorageClass *string  `protobuf:"bytes,1,opt,name=storage_class,json=storageClass,proto3,oneof" json:"storage_class,omitempty"`
+	AccessModes  []string `protobuf:"bytes,2,rep,name=access_modes,json=accessModes,proto3" json:"access_modes,omitempty"`
+	Bytes        int64    `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The claim has volumeMode: Block.
+	Block bool `protobuf:"varint,4,opt,name=block,proto3" json:"block,omitempty"`
+	// A label selector for volumes.
+	Selector      string `protobuf:"bytes,5,opt,name=selector,proto3" json:"selector,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VolumeRequest) Reset() {
+	*x = VolumeRequest{}
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VolumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VolumeRequest) ProtoMessage() {}
+
+func (x *VolumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VolumeRequest.ProtoReflect.Descriptor instead.
+func (*VolumeRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *VolumeRequest) GetStorageClass() string {
+	if x != nil && x.StorageClass != nil {
+		return *x.StorageClass
+	}
+	return ""
+}
+
+func (x *VolumeRequest) GetAccessModes() []string {
+	if x != nil {
+		return x.AccessModes
+	}
+	return nil
+}
+
+func (x *VolumeRequest) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *VolumeRequest) GetBlock() bool {
+	if x != nil {
+		return x.Block
+	}
+	return false
+}
+
+func (x *VolumeRequest) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+// WorkloadUpdate says how a workload's controller replaces the pods that it runs already.
+type WorkloadUpdate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As KIND/NAME. A pod without a controller is Pod/NAME.
+	Workload string `protobuf:"bytes,1,opt,name=workload,proto3" json:"workload,omitempty"`
+	// A label selector for its pods, if another controller owns them.
+	Selector string `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	// RollingUpdate, Recreate or OnDelete.
+	Strategy string `protobuf:"bytes,3,opt,name=strategy,proto3" json:"strategy,omitempty"`
+	// In pods.
+	MaxSurge       int32 `protobuf:"varint,4,opt,name=max_surge,json=maxSurge,proto3" json:"max_surge,omitempty"`
+	MaxUnavailable int32 `protobuf:"varint,5,opt,name=max_unavailable,json=maxUnavailable,proto3" json:"max_unavailable,omitempty"`
+	// These two are a StatefulSet's.
+	FirstOrdinal int32 `protobuf:"varint,6,opt,name=first_ordinal,json=firstOrdinal,proto3" json:"first_ordinal,omitempty"`
+	Partition    int32 `protobuf:"varint,7,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Hashes of the template's settings. A running pod that has them all is kept.
+	TemplateDigest []byte `protobuf:"bytes,8,opt,name=template_digest,json=templateDigest,proto3" json:"template_digest,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *WorkloadUpdate) Reset() {
+	*x = WorkloadUpdate{}
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkloadUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkloadUpdate) ProtoMessage() {}
+
+func (x *WorkloadUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkloadUpdate.ProtoReflect.Descriptor instead.
+func (*WorkloadUpdate) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *WorkloadUpdate) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *WorkloadUpdate) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+func (x *WorkloadUpdate) GetStrategy() string {
+	if x != nil {
+		return x.Strategy
+	}
+	return ""
+}
+
+func (x *WorkloadUpdate) GetMaxSurge() int32 {
+	if x != nil {
+		return x.MaxSurge
+	}
+	return 0
+}
+
+func (x *WorkloadUpdate) GetMaxUnavailable() int32 {
+	if x != nil {
+		return x.MaxUnavailable
+	}
+	return 0
+}
+
+func (x *WorkloadUpdate) GetFirstOrdinal() int32 {
+	if x != nil {
+		return x.FirstOrdinal
+	}
+	return 0
+}
+
+func (x *WorkloadUpdate) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *WorkloadUpdate) GetTemplateDigest() []byte {
+	if x != nil {
+		return x.TemplateDigest
+	}
+	return nil
+}
+
 // ContainerSpec is what one container asks for.
 type ContainerSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1052,7 +1677,7 @@ type ContainerSpec struct {
 
 func (x *ContainerSpec) Reset() {
 	*x = ContainerSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1689,7 @@ func (x *ContainerSpec) String() string {
 func (*ContainerSpec) ProtoMessage() {}
 
 func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1702,7 @@ func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpec.ProtoReflect.Descriptor instead.
 func (*ContainerSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ContainerSpec) GetName() string {
@@ -1142,7 +1767,7 @@ type PodClaim struct {
 
 func (x *PodClaim) Reset() {
 	*x = PodClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1779,7 @@ func (x *PodClaim) String() string {
 func (*PodClaim) ProtoMessage() {}
 
 func (x *PodClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1792,7 @@ func (x *PodClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodClaim.ProtoReflect.Descriptor instead.
 func (*PodClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PodClaim) GetName() string {
@@ -1221,7 +1846,7 @@ type ResourceClaim struct {
 
 func (x *ResourceClaim) Reset() {
 	*x = ResourceClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1858,7 @@ func (x *ResourceClaim) String() string {
 func (*ResourceClaim) ProtoMessage() {}
 
 func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1871,7 @@ func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceClaim.ProtoReflect.Descriptor instead.
 func (*ResourceClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResourceClaim) GetName() string {
@@ -1320,7 +1945,7 @@ type DeviceRequest struct {
 
 func (x *DeviceRequest) Reset() {
 	*x = DeviceRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1957,7 @@ func (x *DeviceRequest) String() string {
 func (*DeviceRequest) ProtoMessage() {}
 
 func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1970,7 @@ func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceRequest.ProtoReflect.Descriptor instead.
 func (*DeviceRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeviceRequest) GetName() string {
@@ -1437,7 +2062,7 @@ type DeviceConstraint struct {
 
 func (x *DeviceConstraint) Reset() {
 	*x = DeviceConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +2074,7 @@ func (x *DeviceConstraint) String() string {
 func (*DeviceConstraint) ProtoMessage() {}
 
 func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +2087,7 @@ func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceConstraint.ProtoReflect.Descriptor instead.
 func (*DeviceConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeviceConstraint) GetRequests() []string {
@@ -1511,7 +2136,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +2148,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +2161,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -1565,7 +2190,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +2202,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +2215,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -1627,7 +2252,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[15]
+	mi := &file_headroom_v1_request_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1639,7 +2264,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[15]
+	mi := &file_headroom_v1_request_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1652,7 +2277,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Toleration) GetKey() string {
@@ -1687,13 +2312,14 @@ var File_headroom_v1_request_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\x90\x02\n" +
+	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xc3\x02\n" +
 	"\x10PlacementRequest\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodSpecR\x04pods\x127\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\x12C\n" +
 	"\x0fresource_claims\x18\x03 \x03(\v2\x1a.headroom.v1.ResourceClaimR\x0eresourceClaims\x12'\n" +
 	"\x05gangs\x18\x04 \x03(\v2\x11.headroom.v1.GangR\x05gangs\x12+\n" +
-	"\x11skipped_workloads\x18\x05 \x03(\tR\x10skippedWorkloads\"\xf3\x03\n" +
+	"\x11skipped_workloads\x18\x05 \x03(\tR\x10skippedWorkloads\x121\n" +
+	"\aobjects\x18\x06 \x03(\v2\x17.google.protobuf.StructR\aobjects\"\xb1\x04\n" +
 	"\x04Gang\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\aworkers\x18\x02 \x01(\v2\x14.headroom.v1.PodSpecR\aworkers\x12,\n" +
@@ -1708,7 +2334,13 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\rmin_bandwidth\x18\n" +
 	" \x01(\tR\fminBandwidth\x124\n" +
 	"\arunning\x18\v \x03(\v2\x1a.headroom.v1.RunningMemberR\arunning\x12!\n" +
-	"\fmember_names\x18\f \x03(\tR\vmemberNames\"\x84\x02\n" +
+	"\fmember_names\x18\f \x03(\tR\vmemberNames\x12<\n" +
+	"\texclusive\x18\r \x01(\v2\x1e.headroom.v1.ExclusiveTopologyR\texclusive\"~\n" +
+	"\x11ExclusiveTopology\x12!\n" +
+	"\ftopology_key\x18\x01 \x01(\tR\vtopologyKey\x12\x1f\n" +
+	"\vgroup_label\x18\x02 \x01(\tR\n" +
+	"groupLabel\x12%\n" +
+	"\x0eall_namespaces\x18\x03 \x01(\bR\rallNamespaces\"\x84\x02\n" +
 	"\x0fLevelConstraint\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\x12-\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x19.headroom.v1.DistributionR\x04type\x12\x12\n" +
@@ -1738,7 +2370,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
-	"\x11_max_alternatives\"\xaa\v\n" +
+	"\x11_max_alternatives\"\xcf\x0f\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1767,7 +2399,18 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x0eunknown_labels\x18\x15 \x03(\tR\runknownLabels\x12A\n" +
 	"\ranti_affinity\x18\x16 \x03(\v2\x1c.headroom.v1.PodAffinityTermR\fantiAffinity\x12\x18\n" +
 	"\acreated\x18\x17 \x01(\bR\acreated\x12)\n" +
-	"\x10gets_tolerations\x18\x18 \x01(\bR\x0fgetsTolerations\x1a;\n" +
+	"\x10gets_tolerations\x18\x18 \x01(\bR\x0fgetsTolerations\x128\n" +
+	"\baffinity\x18\x19 \x03(\v2\x1c.headroom.v1.PodAffinityTermR\baffinity\x12V\n" +
+	"\x17preferred_node_affinity\x18\x1a \x03(\v2\x1e.headroom.v1.PreferredNodeTermR\x15preferredNodeAffinity\x125\n" +
+	"\x06spread\x18\x1b \x03(\v2\x1d.headroom.v1.SpreadConstraintR\x06spread\x120\n" +
+	"\avolumes\x18\x1c \x03(\v2\x16.headroom.v1.PodVolumeR\avolumes\x12#\n" +
+	"\rruntime_class\x18\x1d \x01(\tR\fruntimeClass\x12%\n" +
+	"\x0epriority_class\x18\x1e \x01(\tR\rpriorityClass\x12\x1f\n" +
+	"\bpriority\x18\x1f \x01(\x05H\x00R\bpriority\x88\x01\x01\x12+\n" +
+	"\x11preemption_policy\x18  \x01(\tR\x10preemptionPolicy\x12)\n" +
+	"\x10scheduling_gates\x18! \x03(\tR\x0fschedulingGates\x12!\n" +
+	"\fhas_deadline\x18\" \x01(\bR\vhasDeadline\x123\n" +
+	"\x06update\x18# \x01(\v2\x1b.headroom.v1.WorkloadUpdateR\x06update\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -1782,15 +2425,59 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
-	"\x0fPodAffinityTerm\x12%\n" +
-	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x1e\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\t_priority\"\xd0\x02\n" +
+	"\x0fPodAffinityTerm\x12*\n" +
+	"\x0elabel_selector\x18\x01 \x01(\tH\x00R\rlabelSelector\x88\x01\x01\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x02 \x03(\tR\n" +
 	"namespaces\x122\n" +
-	"\x12namespace_selector\x18\x03 \x01(\tH\x00R\x11namespaceSelector\x88\x01\x01\x12!\n" +
-	"\ftopology_key\x18\x04 \x01(\tR\vtopologyKeyB\x15\n" +
-	"\x13_namespace_selector\"\x89\x03\n" +
+	"\x12namespace_selector\x18\x03 \x01(\tH\x01R\x11namespaceSelector\x88\x01\x01\x12!\n" +
+	"\ftopology_key\x18\x04 \x01(\tR\vtopologyKey\x12(\n" +
+	"\x10match_label_keys\x18\x05 \x03(\tR\x0ematchLabelKeys\x12.\n" +
+	"\x13mismatch_label_keys\x18\x06 \x03(\tR\x11mismatchLabelKeys\x12\x16\n" +
+	"\x06weight\x18\a \x01(\x05R\x06weightB\x11\n" +
+	"\x0f_label_selectorB\x15\n" +
+	"\x13_namespace_selector\"j\n" +
+	"\x11PreferredNodeTerm\x12\x16\n" +
+	"\x06weight\x18\x01 \x01(\x05R\x06weight\x12=\n" +
+	"\n" +
+	"preference\x18\x02 \x01(\v2\x1d.headroom.v1.NodeSelectorTermR\n" +
+	"preference\"\xd8\x02\n" +
+	"\x10SpreadConstraint\x12!\n" +
+	"\ftopology_key\x18\x01 \x01(\tR\vtopologyKey\x12*\n" +
+	"\x0elabel_selector\x18\x02 \x01(\tH\x00R\rlabelSelector\x88\x01\x01\x12(\n" +
+	"\x10match_label_keys\x18\x03 \x03(\tR\x0ematchLabelKeys\x12\x19\n" +
+	"\bmax_skew\x18\x04 \x01(\x05R\amaxSkew\x12\x1f\n" +
+	"\vmin_domains\x18\x05 \x01(\x05R\n" +
+	"minDomains\x12'\n" +
+	"\x0fschedule_anyway\x18\x06 \x01(\bR\x0escheduleAnyway\x120\n" +
+	"\x14ignore_node_affinity\x18\a \x01(\bR\x12ignoreNodeAffinity\x12!\n" +
+	"\fhonor_taints\x18\b \x01(\bR\vhonorTaintsB\x11\n" +
+	"\x0f_label_selector\"\xb6\x01\n" +
+	"\tPodVolume\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"claim_name\x18\x02 \x01(\tR\tclaimName\x126\n" +
+	"\btemplate\x18\x03 \x01(\v2\x1a.headroom.v1.VolumeRequestR\btemplate\x12&\n" +
+	"\x0fkept_by_ordinal\x18\x04 \x01(\bR\rkeptByOrdinal\x12\x16\n" +
+	"\x06driver\x18\x05 \x01(\tR\x06driver\"\xb6\x01\n" +
+	"\rVolumeRequest\x12(\n" +
+	"\rstorage_class\x18\x01 \x01(\tH\x00R\fstorageClass\x88\x01\x01\x12!\n" +
+	"\faccess_modes\x18\x02 \x03(\tR\vaccessModes\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x14\n" +
+	"\x05block\x18\x04 \x01(\bR\x05block\x12\x1a\n" +
+	"\bselector\x18\x05 \x01(\tR\bselectorB\x10\n" +
+	"\x0e_storage_class\"\x96\x02\n" +
+	"\x0eWorkloadUpdate\x12\x1a\n" +
+	"\bworkload\x18\x01 \x01(\tR\bworkload\x12\x1a\n" +
+	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1a\n" +
+	"\bstrategy\x18\x03 \x01(\tR\bstrategy\x12\x1b\n" +
+	"\tmax_surge\x18\x04 \x01(\x05R\bmaxSurge\x12'\n" +
+	"\x0fmax_unavailable\x18\x05 \x01(\x05R\x0emaxUnavailable\x12#\n" +
+	"\rfirst_ordinal\x18\x06 \x01(\x05R\ffirstOrdinal\x12\x1c\n" +
+	"\tpartition\x18\a \x01(\x05R\tpartition\x12'\n" +
+	"\x0ftemplate_digest\x18\b \x01(\fR\x0etemplateDigest\"\x89\x03\n" +
 	"\rContainerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12D\n" +
 	"\brequests\x18\x02 \x03(\v2(.headroom.v1.ContainerSpec.RequestsEntryR\brequests\x12>\n" +
@@ -1881,80 +2568,96 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_headroom_v1_request_proto_goTypes = []any{
 	(Distribution)(0),               // 0: headroom.v1.Distribution
 	(Strategy)(0),                   // 1: headroom.v1.Strategy
 	(Alignment)(0),                  // 2: headroom.v1.Alignment
 	(*PlacementRequest)(nil),        // 3: headroom.v1.PlacementRequest
 	(*Gang)(nil),                    // 4: headroom.v1.Gang
-	(*LevelConstraint)(nil),         // 5: headroom.v1.LevelConstraint
-	(*GangSlice)(nil),               // 6: headroom.v1.GangSlice
-	(*RunningMember)(nil),           // 7: headroom.v1.RunningMember
-	(*PlacementOptions)(nil),        // 8: headroom.v1.PlacementOptions
-	(*PodSpec)(nil),                 // 9: headroom.v1.PodSpec
-	(*PodAffinityTerm)(nil),         // 10: headroom.v1.PodAffinityTerm
-	(*ContainerSpec)(nil),           // 11: headroom.v1.ContainerSpec
-	(*PodClaim)(nil),                // 12: headroom.v1.PodClaim
-	(*ResourceClaim)(nil),           // 13: headroom.v1.ResourceClaim
-	(*DeviceRequest)(nil),           // 14: headroom.v1.DeviceRequest
-	(*DeviceConstraint)(nil),        // 15: headroom.v1.DeviceConstraint
-	(*NodeSelectorTerm)(nil),        // 16: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 17: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 18: headroom.v1.Toleration
-	nil,                             // 19: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 20: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 21: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 22: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 23: headroom.v1.PodSpec.LabelsEntry
-	nil,                             // 24: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 25: headroom.v1.ContainerSpec.LimitsEntry
-	nil,                             // 26: headroom.v1.DeviceRequest.CapacityEntry
-	(*HostPort)(nil),                // 27: headroom.v1.HostPort
-	(*ResourceSelectorTerm)(nil),    // 28: headroom.v1.ResourceSelectorTerm
+	(*ExclusiveTopology)(nil),       // 5: headroom.v1.ExclusiveTopology
+	(*LevelConstraint)(nil),         // 6: headroom.v1.LevelConstraint
+	(*GangSlice)(nil),               // 7: headroom.v1.GangSlice
+	(*RunningMember)(nil),           // 8: headroom.v1.RunningMember
+	(*PlacementOptions)(nil),        // 9: headroom.v1.PlacementOptions
+	(*PodSpec)(nil),                 // 10: headroom.v1.PodSpec
+	(*PodAffinityTerm)(nil),         // 11: headroom.v1.PodAffinityTerm
+	(*PreferredNodeTerm)(nil),       // 12: headroom.v1.PreferredNodeTerm
+	(*SpreadConstraint)(nil),        // 13: headroom.v1.SpreadConstraint
+	(*PodVolume)(nil),               // 14: headroom.v1.PodVolume
+	(*VolumeRequest)(nil),           // 15: headroom.v1.VolumeRequest
+	(*WorkloadUpdate)(nil),          // 16: headroom.v1.WorkloadUpdate
+	(*ContainerSpec)(nil),           // 17: headroom.v1.ContainerSpec
+	(*PodClaim)(nil),                // 18: headroom.v1.PodClaim
+	(*ResourceClaim)(nil),           // 19: headroom.v1.ResourceClaim
+	(*DeviceRequest)(nil),           // 20: headroom.v1.DeviceRequest
+	(*DeviceConstraint)(nil),        // 21: headroom.v1.DeviceConstraint
+	(*NodeSelectorTerm)(nil),        // 22: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 23: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 24: headroom.v1.Toleration
+	nil,                             // 25: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 26: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 27: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 28: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 29: headroom.v1.PodSpec.LabelsEntry
+	nil,                             // 30: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 31: headroom.v1.ContainerSpec.LimitsEntry
+	nil,                             // 32: headroom.v1.DeviceRequest.CapacityEntry
+	(*structpb.Struct)(nil),         // 33: google.protobuf.Struct
+	(*HostPort)(nil),                // 34: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 35: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
-	9,  // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
-	8,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
-	13, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
+	10, // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
+	9,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
+	19, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
 	4,  // 3: headroom.v1.PlacementRequest.gangs:type_name -> headroom.v1.Gang
-	9,  // 4: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
-	9,  // 5: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
-	5,  // 6: headroom.v1.Gang.constraints:type_name -> headroom.v1.LevelConstraint
-	6,  // 7: headroom.v1.Gang.slices:type_name -> headroom.v1.GangSlice
-	7,  // 8: headroom.v1.Gang.running:type_name -> headroom.v1.RunningMember
-	0,  // 9: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
-	1,  // 10: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
-	2,  // 11: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
-	11, // 12: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
-	11, // 13: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	19, // 14: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	20, // 15: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	21, // 16: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	22, // 17: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	16, // 18: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	18, // 19: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	12, // 20: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
-	23, // 21: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
-	10, // 22: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
-	24, // 23: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	25, // 24: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	27, // 25: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	14, // 26: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
-	15, // 27: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	14, // 28: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
-	15, // 29: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	28, // 30: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
-	26, // 31: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
-	18, // 32: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
-	14, // 33: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
-	17, // 34: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	17, // 35: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	33, // 4: headroom.v1.PlacementRequest.objects:type_name -> google.protobuf.Struct
+	10, // 5: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
+	10, // 6: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
+	6,  // 7: headroom.v1.Gang.constraints:type_name -> headroom.v1.LevelConstraint
+	7,  // 8: headroom.v1.Gang.slices:type_name -> headroom.v1.GangSlice
+	8,  // 9: headroom.v1.Gang.running:type_name -> headroom.v1.RunningMember
+	5,  // 10: headroom.v1.Gang.exclusive:type_name -> headroom.v1.ExclusiveTopology
+	0,  // 11: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
+	1,  // 12: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
+	2,  // 13: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
+	17, // 14: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
+	17, // 15: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
+	25, // 16: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	26, // 17: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	27, // 18: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	28, // 19: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	22, // 20: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	24, // 21: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	18, // 22: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
+	29, // 23: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
+	11, // 24: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
+	11, // 25: headroom.v1.PodSpec.affinity:type_name -> headroom.v1.PodAffinityTerm
+	12, // 26: headroom.v1.PodSpec.preferred_node_affinity:type_name -> headroom.v1.PreferredNodeTerm
+	13, // 27: headroom.v1.PodSpec.spread:type_name -> headroom.v1.SpreadConstraint
+	14, // 28: headroom.v1.PodSpec.volumes:type_name -> headroom.v1.PodVolume
+	16, // 29: headroom.v1.PodSpec.update:type_name -> headroom.v1.WorkloadUpdate
+	22, // 30: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
+	15, // 31: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
+	30, // 32: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	31, // 33: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	34, // 34: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	20, // 35: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	21, // 36: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	20, // 37: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	21, // 38: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	35, // 39: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	32, // 40: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	24, // 41: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	20, // 42: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	23, // 43: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	23, // 44: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -1964,16 +2667,19 @@ func file_headroom_v1_request_proto_init() {
 	}
 	file_headroom_v1_owner_proto_init()
 	file_headroom_v1_selector_proto_init()
-	file_headroom_v1_request_proto_msgTypes[2].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[5].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[3].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[6].OneofWrappers = []any{}
 	file_headroom_v1_request_proto_msgTypes[7].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[8].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[10].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,14 +25,23 @@ type Advice struct {
 	// NearestMiss is nil unless the verdict is NoFit.
 	NearestMiss *NearestMiss
 	// Gangs has one entry for each gang. The gangs' pods are among the placements.
-	Gangs    []*GangAdvice
+	Gangs []*GangAdvice
+	// Updates has one entry for each workload that has pods already.
+	Updates  []*UpdateAdvice
 	Warnings []reason.Warning
+	// GivenKinds has the kinds of object, beside nodes and pods, that were watched or given.
+	GivenKinds []string
 	// Explanation is nil unless the query asked for one.
 	Explanation *Explanation
 }
 
 // AllPlaced reports whether every pod has a place, sure or not.
 func (a *Advice) AllPlaced() bool { return a.Unplaced == 0 && a.Verdict != reason.NoFit }
+
+// Preempts reports whether any pod starts only by evicting others.
+func (a *Advice) Preempts() bool {
+	return slices.ContainsFunc(a.Placements, func(p *Placement) bool { return len(p.Victims) > 0 })
+}
 
 // Doubtful reports whether a placement has any doubt other than that its host runs no kubelet.
 func (a *Advice) Doubtful() bool {
@@ -52,11 +61,15 @@ type Placement struct {
 	// Decision has the verdict, the doubts, the kubelet's grants and the devices.
 	*nodefit.Decision
 	Score Score
+	// Victims is the pods that the scheduler would evict for this pod.
+	Victims []*model.Pod
 }
 
 // Score is the parts of a node's score that an answer shows, beside the Cost of its devices.
 type Score struct {
 	Alignment float64
+	// Preference is 0 for a pod to which no soft rule applies.
+	Preference float64
 	// Strategy is the mean of Parts.
 	Strategy float64
 	Parts    map[string]float64

@@ -7,6 +7,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
@@ -19,6 +21,10 @@ type candidateNode struct {
 	nodefit.State
 	// emptied is set on a stale node that has been given pods. It has those pods and none of the node's own.
 	emptied *nodefit.State
+	// grantedNUMANodes has the NUMA nodes that each assumed pod was granted.
+	grantedNUMANodes []numa.Mask
+	// grantsUnknown is set when other pods have stopped since, and the assumed pods' grants could not be carried over.
+	grantsUnknown bool
 }
 
 // newCandidate returns a node, which may be nil, with none of the request's pods on it.
@@ -30,14 +36,39 @@ func (r *Request) newCandidate(name string, node *model.Node) *candidateNode {
 	return c
 }
 
-// filter decides whether the node takes a pod. The scheduler's rules come first, and then the devices and the kubelet.
+// filter decides whether the node takes a pod, by every rule.
 func (c *candidateNode) filter(pod *podInfo, clusterResources *nodefit.ClusterResources, opts kubelet.Options) nodefit.Decision {
+	if refusal := pod.filters.Gate().Refusal; refusal != nil {
+		return nodefit.Refused(*refusal)
+	}
+	return c.withCounted(pod, c.filterLocally(pod, clusterResources, opts))
+}
+
+// withCounted adds to a decision what the rules that count the pods of other nodes have against the node.
+func (c *candidateNode) withCounted(pod *podInfo, decision nodefit.Decision) nodefit.Decision {
+	if decision.Verdict == reason.NoFit {
+		return decision
+	}
+	result := pod.filters.FilterCounted(c.NodeInfo)
+	if result.Refusal != nil {
+		return nodefit.Refused(*result.Refusal)
+	}
+	decision.Doubt(result.Doubts...)
+	return decision
+}
+
+// filterLocally decides by what the node itself has. The scheduler's rules come first, and then the devices and the kubelet.
+func (c *candidateNode) filterLocally(pod *podInfo, clusterResources *nodefit.ClusterResources, opts kubelet.Options) nodefit.Decision {
 	result := pod.filters.Filter(c.NodeInfo)
 	if result.Refusal != nil {
 		return nodefit.Refused(*result.Refusal)
 	}
 	opts.Bound = pod.namesNode()
 	decision := c.Admit(pod.PodSet, clusterResources, opts)
+	if c.grantsUnknown && c.Node.Kubelet.Grants(pod.Shape) {
+		decision.Unproven = true
+		decision.Doubt(reason.GrantsUnknownAfterStop{})
+	}
 	if c.Stale {
 		return c.decideStale(pod.PodSet, clusterResources, decision, result.Doubts)
 	}
@@ -51,6 +82,7 @@ func (c candidateNode) assume(pod *podInfo, decision nodefit.Decision) *candidat
 		c.emptied = c.emptiedWith(pod.PodSet, decision.Cluster)
 	}
 	c.State = c.After(decision)
+	c.grantedNUMANodes = append(slices.Clip(c.grantedNUMANodes), numaNodesOf(decision))
 	c.Assumed = append(slices.Clip(c.Assumed), pod.PodSet)
 	return &c
 }
@@ -63,4 +95,12 @@ func (c *candidateNode) orderMatters(pod *podInfo) bool {
 	return slices.ContainsFunc(c.Assumed, func(earlier *workload.PodSet) bool {
 		return c.Node.Kubelet.Grants(earlier.Shape) && !earlier.Shape.Like(pod.Shape)
 	})
+}
+
+func numaNodesOf(decision nodefit.Decision) numa.Mask {
+	var granted numa.Mask
+	for _, grant := range decision.Grants {
+		granted |= grant.Nodes
+	}
+	return granted
 }

@@ -14,14 +14,16 @@ type Chooser struct {
 }
 
 // Choose returns the place that Advise gives a request of one pod and no gang, or nil if
-// the pod has none. It is quicker, because it gives no reasons. It fails only when ctx ends.
+// the pod has none. It is quicker, because it gives no reasons and never preempts. It fails only when ctx ends.
 func (c *Chooser) Choose(ctx context.Context, r *Request) (*Placement, error) {
-	pod := r.pods[0]
-	scan := &nodeScan{planner: newPlanner(r), pod: pod, limit: 1}
+	p := newPlanner(r)
+	p.Alternatives = 0
+	pod := p.prefilter(r.pods[0])
+	scan := p.newScan(pod, 1)
 	if err := scan.run(ctx, c.shortlist(scan)); err != nil {
 		return nil, err
 	}
-	chosen, err := scan.takeBest(ctx)
+	chosen, _, err := scan.takeBest(ctx)
 	if chosen == nil {
 		return nil, err
 	}

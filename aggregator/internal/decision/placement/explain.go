@@ -8,7 +8,7 @@ import (
 // explanation walks through one node's decision on the first pod.
 func (r *Request) explanation() *Explanation {
 	node := r.newCandidate(r.Explain, r.fleet.Get(r.Explain))
-	pod := r.allPods[0]
+	pod := r.prefilter(r.allPods[0])
 	decision := node.filter(pod, r.newClusterResources(), kubelet.Options{Explain: true})
 	decision.Doubt(pod.unevaluated...)
 	e := &Explanation{Pod: pod.Name, Node: node.Name, Verdict: decision.Verdict, Doubts: decision.Doubts}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -15,12 +16,15 @@ type Fits struct {
 	// Each pod is counted alone on the fleet as it stands, so the counts cannot be added.
 	Pods     []PodFits
 	Warnings []reason.Warning
+	// GivenKinds is as in Advice.
+	GivenKinds []string
 }
 
 // PodFits says how many copies of one pod would be admitted, one after another.
 type PodFits struct {
 	Pod string
 	// Sure counts the copies that fit, and Possible also those that may fail.
+	// A node's own counts hold if the copies go only there, so the totals can be less than their sums.
 	Sure, Possible int
 	// Nodes has the nodes that take any copy, with the one that takes the most first.
 	Nodes []NodeFits
@@ -42,7 +46,9 @@ type NodeFits struct {
 func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 	answer := &Fits{}
 	used := map[string]*model.Node{}
+	answer.GivenKinds = r.fleet.Objects.Kinds()
 	for _, pod := range r.allPods {
+		pod = r.prefilter(pod)
 		capacities, err := r.countCapacities(ctx, pod, model.MaxPods)
 		if err != nil {
 			return nil, err
@@ -61,7 +67,12 @@ func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 func (r *Request) podFits(pod *podInfo, capacities []nodeCapacity) PodFits {
 	total := PodFits{Pod: pod.Name}
 	var limits refusals
+	hasCountingRules := pod.filters.Counts() || pod.filters.HasGates()
+	doubtsOnEachNode := slices.Concat(pod.unevaluated, pod.provisionerDoubts())
 	for _, capacity := range capacities {
+		if hasCountingRules {
+			capacity = capacity.underCountingRules(pod.filters)
+		}
 		limits.add(capacity.Name, false, capacity.limit...)
 		if capacity.possible == 0 {
 			continue
@@ -70,13 +81,25 @@ func (r *Request) podFits(pod *podInfo, capacities []nodeCapacity) PodFits {
 		if capacity.limit != nil {
 			onNode.Limit = capacity.limit[0]
 		}
-		if len(pod.unevaluated) > 0 {
+		if len(doubtsOnEachNode) > 0 {
 			onNode.Sure = 0
-			onNode.Doubts = slices.Concat(pod.unevaluated, capacity.doubts)
+			onNode.Doubts = nil
+			for _, doubt := range slices.Concat(doubtsOnEachNode, capacity.doubts) {
+				if !slices.Contains(onNode.Doubts, doubt) {
+					onNode.Doubts = append(onNode.Doubts, doubt)
+				}
+			}
 		}
 		total.Sure += onNode.Sure
 		total.Possible += onNode.Possible
 		total.Nodes = append(total.Nodes, onNode)
+	}
+	if hasCountingRules {
+		total.Possible = mostInAll(pod.filters, capacities, math.MaxInt)
+		total.Sure = 0
+	}
+	if hasCountingRules && len(pod.unevaluated) == 0 {
+		total.Sure, _ = countUnderChoice(pod.filters, roomsOf(capacities, sure), sure, total.Possible)
 	}
 	slices.SortFunc(total.Nodes, func(a, b NodeFits) int {
 		return cmp.Or(b.Sure-a.Sure, b.Possible-a.Possible, cmp.Compare(a.Node.Name, b.Node.Name))

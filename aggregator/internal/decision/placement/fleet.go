@@ -3,12 +3,13 @@
 //
 // Advice goes through these stages. Every other question uses those of them that it needs.
 //
-//	admit      request.go    checks each pod, and looks up the classes and claims that it names
+//	admit      request.go    gives each pod the API server's defaults, and looks up the classes and claims that it names
 //	prefilter  rules         each rule reads the pod and the snapshot once
 //	filter     narrow.go     the rules narrow the set of nodes, with the index
 //	           candidate.go  applies the rules, and then nodefit's devices and kubelet, to one node
 //	           shapetable.go shares that work among nodes in the same state, and among questions
 //	score      score.go      orders the nodes that pass
+//	preempt    preempt.go    finds pods to evict, if no node passes
 //	assume     candidate.go  adds the pod to its node, so that the next pod sees it
 package placement
 

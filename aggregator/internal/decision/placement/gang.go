@@ -38,7 +38,8 @@ type podGang struct {
 
 // prepareGang checks a gang and its pods. Its errors begin with the field.
 func (r *Request) prepareGang(spec *workload.Gang) (*podGang, error) {
-	workersSpec := new(*spec.Workers)
+	group := model.GeneratedLabelValue(spec.Workers.Namespace + "/" + cmp.Or(spec.Name, spec.Workers.Name))
+	workersSpec := spec.Exclusive.Apply(*spec.Workers, group)
 	workersSpec.Name = cmp.Or(workersSpec.Name, spec.Name)
 	workers, err := r.preparePod(workersSpec)
 	if err != nil {
@@ -52,7 +53,7 @@ func (r *Request) prepareGang(spec *workload.Gang) (*podGang, error) {
 		size:    workers.Count,
 	}
 	if spec.Leader != nil {
-		leaderSpec := new(*spec.Leader)
+		leaderSpec := spec.Exclusive.Apply(*spec.Leader, group)
 		leaderSpec.Name = cmp.Or(leaderSpec.Name, g.name+"-leader")
 		g.leader, err = r.preparePod(leaderSpec)
 		if err != nil {
@@ -118,4 +119,22 @@ func (g *podGang) member(rank int) (pod *podInfo, name string) {
 		return pod, pod.Name
 	}
 	return pod, pod.Name + "-" + strconv.Itoa(rank)
+}
+
+// pods returns the gang's leader, if it has one, and its workers.
+func (g *podGang) pods() []*podInfo {
+	if g.leader == nil {
+		return []*podInfo{g.workers}
+	}
+	return []*podInfo{g.leader, g.workers}
+}
+
+// prefilterGang returns a copy of a gang with the rules of its pods prepared.
+func (r *Request) prefilterGang(g *podGang) *podGang {
+	prepared := *g
+	prepared.workers = r.prefilter(g.workers)
+	if g.leader != nil {
+		prepared.leader = r.prefilter(g.leader)
+	}
+	return &prepared
 }

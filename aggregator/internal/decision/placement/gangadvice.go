@@ -50,6 +50,8 @@ type GangRefusal struct {
 	// Blocking has each limit without which the gang would fit, or all of them if no single one is to blame.
 	// It is empty if the nodes take too few pods even without any.
 	Blocking []reason.GangLimit
+	// ByAPIServer is set only for NotAdmitted.
+	ByAPIServer reason.Refusal
 	// Workers is set only for TooFewSharedDevices.
 	Workers int
 	// UnlabelledNodes counts the nodes that would take a pod, but lack a label of the topology.
@@ -71,4 +73,6 @@ const (
 	TooFewSharedDevices
 	// SharedDevicesOutOfReach means that those do not reach over the gang's best place, and no other place was tried.
 	SharedDevicesOutOfReach
+	// NotAdmitted means that some of the pods could not be created, or lack an object that they need.
+	NotAdmitted
 )

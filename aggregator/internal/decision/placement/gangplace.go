@@ -2,117 +2,100 @@ package placement
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
 // placeGang places all of a gang's pods or none. isLast says that no other pod follows the gang.
 func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error {
 	answer := &GangAdvice{Name: g.name, Topology: g.tree.Name, Size: g.size}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
+	updateDoubts := p.stopOldMembers(g)
 	search, err := p.newGangSearch(ctx, g)
 	if err != nil {
 		return err
 	}
 	defer search.releaseShapeTables()
-	found := search.best(g.allRules())
+	if refusal := search.refusalByGates(); refusal != nil {
+		return search.refuseByGate(answer, *refusal)
+	}
+	found := search.bestUnderPodRules()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if found.Shares != nil {
-		return search.acceptGang(answer, found, isLast)
+		return search.acceptGang(answer, found, updateDoubts, isLast)
 	}
-
 	inShorterTree, err := g.withoutSkippedLevels(p.fleet.Snapshot)
 	if err != nil {
 		return err
 	}
-	if inShorterTree == nil {
-		return search.refuse(answer, found.Proved)
+	if inShorterTree != nil {
+		retry, err := p.newGangSearch(ctx, inShorterTree)
+		if err != nil {
+			return err
+		}
+		defer retry.releaseShapeTables()
+		foundOnRetry := retry.bestUnderPodRules()
+		if foundOnRetry.Shares != nil {
+			return retry.acceptGang(answer, foundOnRetry, updateDoubts, isLast)
+		}
+		found.Proved = found.Proved && foundOnRetry.Proved
 	}
-	retry, err := p.newGangSearch(ctx, inShorterTree)
-	if err != nil {
+	preempted, err := search.placeByPreempting(answer, updateDoubts)
+	if preempted || err != nil {
 		return err
 	}
-	defer retry.releaseShapeTables()
-	foundOnRetry := retry.best(inShorterTree.allRules())
-	if foundOnRetry.Shares == nil {
-		return search.refuse(answer, found.Proved && foundOnRetry.Proved)
-	}
-	return retry.acceptGang(answer, foundOnRetry, isLast)
+	return search.refuse(answer, found)
 }
 
-// acceptGang puts the gang's pods in the place that was found.
-func (s *gangSearch) acceptGang(answer *GangAdvice, found foundPlace, isLast bool) error {
-	leaves := found.ranks.Fill(found.Shares)
-	earlierAssignments := len(s.assignments)
-	doubts := append(s.gang.ignoredLevelDoubts(), s.gang.networkDoubts(found)...)
-	if !s.assumeMembers(leaves, doubts, isLast) {
-		return s.refuseShared(answer)
-	}
-	s.hadChoice = true
-	answer.Verdict = reason.Fits
-	isDoubtful := func(a assignment) bool { return a.Verdict == reason.MayFail }
-	if doubts != nil || slices.ContainsFunc(s.assignments[earlierAssignments:], isDoubtful) {
-		answer.Verdict = reason.MayFail
-	}
-	s.lowerVerdict(answer.Verdict)
-	answer.Place = s.gang.describePlace(found, leaves, doubts)
-	return s.ctx.Err()
-}
-
-// assumeMembers filters and assumes each member that is not running, in order of rank. leaves has each rank's node.
-// If the devices that nodes share run out, it leaves the planner as it was and reports false.
-func (s *gangSearch) assumeMembers(leaves []int32, doubts []reason.Doubt, isLast bool) bool {
-	restore := s.checkpoint()
-	s.assignments = slices.Grow(s.assignments, len(leaves))
-	// readers has nil for a node whose decisions must be made again.
-	readers := map[int32]*sequenceReader{}
-	for rank, leaf := range leaves {
-		if s.gang.ranks.Leaves[rank] != gang.Unplaced || s.ctx.Err() != nil {
+// stopOldMembers stops the pods that a gang's workload has already, since a gang is replaced as a whole.
+// It returns a doubt if the workload's strategy keeps old pods running beside new ones.
+func (p *planner) stopOldMembers(g *podGang) (doubts []reason.Doubt) {
+	for _, pod := range g.pods() {
+		running := p.startUpdate(pod)
+		if running == nil || len(g.spec.Running) > 0 {
 			continue
 		}
-		pod, name := s.gang.member(rank)
-		reader, nodeHasMember := readers[leaf]
-		isLikeWorkers := rank > 0 || s.gang.uniform
-		if !nodeHasMember && isLast && isLikeWorkers {
-			reader = s.readSequence(s.ctx, s.gang.nodeAt(leaf), s.workers)
+		// The gangs of one workload have the same old pods.
+		old := slices.DeleteFunc(slices.Concat(running.current, running.old), func(old index.PodOnNode) bool {
+			return !slices.ContainsFunc(p.fleet.Get(p.fleet.Names()[old.Node]).Pods, old.Is)
+		})
+		p.stopOldPods(old)
+		if len(old) > 0 {
+			p.reportUpdate(pod, &runningWorkload{Update: &model.Update{Workload: running.Workload, Strategy: model.Recreate}, old: old}, 0, 0)
 		}
-		readers[leaf] = reader
-
-		var e *evaluation
-		if reader != nil {
-			e = reader.next()
-		} else {
-			node := s.candidateAt(leaf)
-			e = &evaluation{candidateNode: node, Decision: node.filter(pod, s.clusterResources, morePodsFollow)}
-			if e.Verdict == reason.NoFit {
-				restore()
-				return false
-			}
-			s.assume(node, pod, e.Decision)
+		if running.Strategy == model.RollingUpdate && running.MaxUnavailable == 0 && len(running.old) > 0 {
+			doubts = []reason.Doubt{reason.NotEvaluated{Rule: "room for new groups of " + running.Workload + " beside its old ones"}}
 		}
-		e.Doubt(doubts...)
-		s.setScore(e, pod)
-		s.record(assignment{evaluation: e, pod: pod, rank: rank, podName: name, gang: s.gang.name})
 	}
-	return true
+	return doubts
 }
 
-// checkpoint returns a function that undoes every record and assume that follows.
-func (p *planner) checkpoint() (restore func()) {
-	before := *p
-	verdict := p.advice.Verdict
-	basis := p.advice.Basis
-	p.assumed = maps.Clone(p.assumed)
-	return func() {
-		*p = before
-		p.advice.Verdict = verdict
-		p.advice.Basis = basis
+// placeByPreempting finds a place on the fleet without its pods of a lower priority, and evicts only what the members need there.
+func (s *gangSearch) placeByPreempting(answer *GangAdvice, doubts []reason.Doubt) (placed bool, _ error) {
+	if !s.mayPreempt(s.gang.workers) {
+		return false, nil
 	}
+	emptied := s.fork()
+	emptied.removePods(emptied.podsBelow(s.gang.workers.priority()))
+	search, err := emptied.newGangSearch(s.ctx, s.gang)
+	if err != nil {
+		return false, err
+	}
+	defer search.releaseShapeTables()
+	found := search.bestUnderPodRules()
+	if found.Shares == nil {
+		return false, s.ctx.Err()
+	}
+	found.Proved = false // The scheduler preempts for one pod at a time, and does not know the gang.
+	leaves := found.ranks.Fill(found.Shares)
+	order, _ := search.memberOrder(leaves)
+	return s.assumeGang(answer, found, members{leaves: leaves, order: order, doubts: doubts, preempt: true}), s.ctx.Err()
 }
 
 // networkDoubts says what is unknown of the network at a place.

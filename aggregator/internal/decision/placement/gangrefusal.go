@@ -1,36 +1,74 @@
 package placement
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
-// refuse answers for a gang that found no place. proved says that every place was ruled out.
-func (s *gangSearch) refuse(answer *GangAdvice, proved bool) error {
-	all := s.gang.allRules()
-	refusal := s.largestPart(all)
+// refuse answers for a gang that found no place.
+func (s *gangSearch) refuse(answer *GangAdvice, notFound foundPlace) error {
+	refusal := s.largestPart(s.gang.allRules())
 	answer.Refusal = refusal
-	if !proved {
+	if notFound.breaksPodRules {
+		refusal.Fits = notFound.mostUnderPodRules + s.gang.size - countUnplaced(s.gang.ranks.Leaves)
+		refusal.Unit = Unit{}
+		refusal.FitsUnproved = !notFound.Proved
+	}
+	if !notFound.Proved {
 		return s.giveUpGang(answer, SearchIncomplete)
 	}
-	if s.hadChoice {
-		alone, err := newPlanner(s.Request).newGangSearch(s.ctx, s.gang)
+	if s.hadChoice && !s.followsOnlyItsLike() {
+		alone, err := newPlanner(s.withoutPlaced()).newGangSearch(s.ctx, s.gang)
 		if err != nil {
 			return err
 		}
 		defer alone.releaseShapeTables()
-		found := alone.best(all)
+		found := alone.bestUnderPodRules()
 		if found.Shares != nil || !found.Proved {
 			return s.giveUpGang(answer, OnlyInOtherOrder)
 		}
 	}
-	refusal.Blocking = s.blockingConstraints()
+	if !notFound.breaksPodRules {
+		refusal.Blocking = s.blockingConstraints()
+	}
+	if notFound.breaksPodRules || refusal.Blocking == nil && s.workers.limitedByRules {
+		refusal.Blocking = []reason.GangLimit{{Kind: reason.PodRules}}
+	}
 	refusal.UnlabelledNodes = s.countUnlabelledNodes()
 	refusal.NodesOutside = s.fleet.Len() - len(s.gang.tree.Nodes())
 	return s.giveUpGang(answer, NoPlace)
+}
+
+// followsOnlyItsLike reports whether the gang has exclusive topology, and each gang before it differs only in its names.
+// Each of those has then taken one domain that would have done for this gang, and no other choice could leave it one.
+func (s *gangSearch) followsOnlyItsLike() bool {
+	withoutNames := func(g workload.Gang) workload.Gang {
+		g.Name = ""
+		g.MemberNames = nil
+		return g
+	}
+	own := withoutNames(*s.gang.spec)
+	differs := func(g *podGang) bool { return !reflect.DeepEqual(withoutNames(*g.spec), own) }
+	return own.Exclusive.TopologyKey != "" && !slices.ContainsFunc(s.gangs[:len(s.advice.Gangs)], differs)
+}
+
+// refuseByGate answers for a gang of which the API server would refuse a member.
+func (s *gangSearch) refuseByGate(answer *GangAdvice, refusal reason.Refusal) error {
+	answer.Verdict = reason.NoFit
+	answer.Refusal = &GangRefusal{Cause: NotAdmitted, Unconstrained: s.workers.total(), ByAPIServer: refusal}
+	if s.advice.Verdict != reason.NoFit {
+		refused := s.refuseEverywhere(refusal)
+		s.advice.Rejections = refused.rejections()
+		s.advice.NearestMiss = nil
+	}
+	s.advice.Unplaced += countUnplaced(s.gang.ranks.Leaves)
+	s.lowerVerdict(reason.NoFit)
+	return s.ctx.Err()
 }
 
 // refuseShared answers for a gang whose nodes each had room, but not all at once.
@@ -82,16 +120,18 @@ func (s *gangSearch) giveUpGang(answer *GangAdvice, cause GangCause) error {
 		return s.ctx.Err()
 	}
 	capacity := s.workers
+	pod := s.gang.workers
 	if s.noNodeTakesLeader() {
 		capacity = s.leader
+		pod = s.gang.leader
 	}
-	scan, err := s.scanNodes(s.ctx, capacity.pod, 1)
+	scan, err := s.scanNodes(s.ctx, pod, 1)
 	if err != nil {
 		return err
 	}
-	s.advice.Rejections = s.rejections(capacity.pod, &scan.refused)
+	s.advice.Rejections = s.rejections(pod, &scan.refused)
 	if capacity.total() == 0 {
-		s.advice.NearestMiss, err = s.nearestMiss(s.ctx, capacity.pod, &scan.refused)
+		s.advice.NearestMiss, err = s.nearestMiss(s.ctx, pod, &scan.refused)
 	}
 	return err
 }

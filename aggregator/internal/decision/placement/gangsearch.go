@@ -37,6 +37,8 @@ type gangSearch struct {
 	leader *leafCapacity
 	// besideLeader has, by leaf, how many workers a node takes once it has taken the leader.
 	besideLeader map[int32]nodeCapacity
+	// workerLimits is nil, or has the most workers that each leaf may be given.
+	workerLimits []int32
 }
 
 // foundPlace is the best place that was found. Its Shares are nil if none was found.
@@ -44,10 +46,14 @@ type foundPlace struct {
 	gang.Solution
 	// ranks has the leaves of the running members and of the leader.
 	ranks gang.Ranks
+	// breaksPodRules is set when places were found, and each broke the pods' own rules. mostUnderPodRules is then how many members those let start.
+	breaksPodRules    bool
+	mostUnderPodRules int
 }
 
 // newGangSearch counts what each node takes of the gang's pods. The caller must call releaseShapeTables when it is done.
 func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, error) {
+	g = p.prefilterGang(g)
 	workers, err := p.countLeaves(ctx, g.tree, g.workers)
 	if err != nil {
 		return nil, err
@@ -191,17 +197,23 @@ func (s *gangSearch) workersBesideLeader(leaf int32, c certainty) int32 {
 	capacity, known := s.besideLeader[leaf]
 	if !known {
 		node := s.candidateAt(leaf)
-		decision := node.filter(s.gang.leader, s.clusterResources, morePodsFollow)
+		decision := node.filterLocally(s.gang.leader, s.clusterResources, morePodsFollow)
 		if decision.Verdict != reason.NoFit {
 			withLeader := node.assume(s.gang.leader, decision)
 			capacity, _ = countCopies(s.ctx, withLeader, s.gang.workers, decision.Cluster, s.gang.size) // The caller checks ctx.
+			capacity.possible = capacity.atMost(s.gang.workers, s.gang.size)
+			capacity = s.limitBesideLeader(capacity)
 		}
 		s.besideLeader[leaf] = capacity
 	}
+	workers := int32(capacity.possible)
 	if c == sure {
-		return int32(capacity.sure)
+		workers = int32(capacity.sure)
 	}
-	return int32(capacity.atMost(s.gang.workers, s.gang.size))
+	if s.workerLimits != nil {
+		return min(workers, s.workerLimits[leaf])
+	}
+	return workers
 }
 
 // lowestCountedDepth returns the deepest level above the nodes at which a missing label could hide a broken constraint.

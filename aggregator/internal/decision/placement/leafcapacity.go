@@ -19,6 +19,8 @@ type leafCapacity struct {
 	// sharing is the nodes that share their decisions. table is borrowed from the ShapeCache, and is nil if no node does.
 	sharing *index.NodeSet
 	table   *shapeTable
+	// limitedByRules is set when affinity or volumes have lowered some node's capacity.
+	limitedByRules bool
 }
 
 func (c *leafCapacity) total() int {
@@ -64,7 +66,26 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 		capacity.sure[leaf] = int32(own.sure)
 		capacity.possible[leaf] = int32(own.atMost(pod, model.MaxPods))
 	}
+	capacity.limitByLastingRules(tree)
 	return capacity, ctx.Err()
+}
+
+// limitByLastingRules lowers each node's capacity to what the counting rules would allow if all copies went to that node.
+// It leaves out the rules that copies on other nodes could satisfy.
+func (c *leafCapacity) limitByLastingRules(tree *network.Tree) {
+	lasting := c.pod.filters.Lasting()
+	if !lasting.Counts() {
+		return
+	}
+	for node, leaf := range tree.Leaves {
+		if leaf < 0 || c.possible[leaf] == 0 {
+			continue
+		}
+		room := int(c.possible[leaf])
+		c.sure[leaf] = int32(countCopiesIn(lasting, []nodeRoom{{node: node, copies: int(c.sure[leaf])}}, sure, room))
+		c.possible[leaf] = int32(countCopiesIn(lasting, []nodeRoom{{node: node, copies: room}}, possible, room))
+		c.limitedByRules = c.limitedByRules || int(c.possible[leaf]) < room
+	}
 }
 
 // countSharing sets the capacities of the nodes that share their decisions. It moves the nodes that need their own decision into nodes.individual.

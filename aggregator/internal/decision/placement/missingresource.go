@@ -18,7 +18,7 @@ import (
 func (r *Request) rejections(pod *podInfo, refused *refusals) []Rejection {
 	rejections := refused.rejections()
 	missing, found := missingResource(r.fleet, pod)
-	if !found || len(rejections) == 0 {
+	if !found || len(rejections) == 0 || pod.filters.Gate().Refusal != nil {
 		return rejections
 	}
 	cause := reason.NoNodeHasResource{Similar: similarResource(r.fleet, missing.Resource)}

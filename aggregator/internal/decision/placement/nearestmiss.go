@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/admission"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
@@ -50,7 +51,7 @@ func closeness(e *evaluation) float64 {
 
 // nearestMiss looks on the closest nodes for a change after which the pod was seen to fit.
 func (p *planner) nearestMiss(ctx context.Context, pod *podInfo, all *refusals) (*NearestMiss, error) {
-	if _, missing := missingResource(p.fleet, pod); missing {
+	if _, missing := missingResource(p.fleet, pod); missing || pod.filters.Gate().Refusal != nil {
 		return nil, nil // No node comes close.
 	}
 	var fallback *NearestMiss
@@ -109,6 +110,9 @@ func (m *missSearch) try(node *candidateNode, pod *podInfo) nodefit.Decision {
 	m.tries += len(pod.Containers)
 	if m.exhausted() {
 		return nodefit.Decision{Decision: kubelet.Decision{Verdict: reason.MayFail}}
+	}
+	if cause := admission.CheckLimitRanges(pod.PodSet, m.fleet.Objects); cause != nil && !pod.Spec.Created {
+		return nodefit.Refused(reason.Refusal{Cause: cause, Resource: m.refused.Refusals[0].Resource})
 	}
 	decision := node.filter(pod, m.clusterResources, kubelet.Options{})
 	onlyUnevaluated := decision.Verdict == reason.MayFail

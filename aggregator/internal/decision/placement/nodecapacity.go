@@ -25,6 +25,7 @@ type nodeCapacity struct {
 }
 
 // countCapacities counts up to enough copies on each node, as if the request had no other pods.
+// It leaves out the gates and the rules that count the pods of other nodes.
 // Devices that several nodes reach count only once, for the nodes with the most room first.
 func (r *Request) countCapacities(ctx context.Context, pod *podInfo, enough int) ([]nodeCapacity, error) {
 	clusterResources := nodefit.NewClusterResources(r.fleet.Snapshot)
@@ -58,7 +59,7 @@ func countCopies(ctx context.Context, node *candidateNode, pod *podInfo, cluster
 		if err := ctx.Err(); err != nil {
 			return nodeCapacity{}, err
 		}
-		decision := node.filter(pod, capacity.clusterResources, morePodsFollow)
+		decision := node.filterLocally(pod, capacity.clusterResources, morePodsFollow)
 		if decision.Verdict == reason.NoFit {
 			capacity.limit = decision.Refusals
 			break

@@ -25,7 +25,11 @@ func NewNodeRules(f Fleet, spec *model.PodSpec) (NodeRules, error) {
 
 // WhyIneligible returns why the pod cannot go to a node, or nil if it can.
 func (r NodeRules) WhyIneligible(name string) reason.Cause {
-	result := r.filters.Filter(r.cluster.NodeInfo(name, r.cluster.Get(name)))
+	node := r.cluster.NodeInfo(name, r.cluster.Get(name))
+	result := r.filters.Filter(node)
+	if result.Refusal == nil {
+		result = r.filters.FilterCounted(node)
+	}
 	if !result.Ineligible() {
 		return nil
 	}

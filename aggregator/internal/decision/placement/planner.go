@@ -1,10 +1,16 @@
 package placement
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
 // planner places the pods of one request, one after another, and collects the answer.
@@ -16,8 +22,16 @@ type planner struct {
 	usedNodes   []*model.Node
 	assignments []assignment
 	advice      *Advice
-	// nextRank is the rank of the next pod outside a gang.
-	nextRank int
+	// unplaced counts, by a pod's position, its replicas that found no node.
+	unplaced map[int]int
+	// within is nil unless the planner is trying what happens if the pods can go only to those nodes.
+	within *index.NodeSet
+	// emptyUnits is nil until a pod's score needs it.
+	emptyUnits *cache.EmptyUnits
+	// evictions counts the victims of each disruption budget so far.
+	evictions map[*kubeobject.DisruptionBudget]int
+	// forHold is set when the pods will be kept to the nodes that are chosen for them, in room that is free now.
+	forHold bool
 	// hadChoice is set once a pod has been placed that could have gone elsewhere.
 	hadChoice bool
 	// orderMatters is set once different pods share one kubelet's resource managers.
@@ -26,11 +40,35 @@ type planner struct {
 
 func newPlanner(r *Request) *planner {
 	return &planner{
-		Request:          r,
+		Request:          r.clone(),
+		unplaced:         map[int]int{},
+		evictions:        map[*kubeobject.DisruptionBudget]int{},
 		clusterResources: r.newClusterResources(),
 		assumed:          map[string]*candidateNode{},
 		advice:           &Advice{Verdict: reason.Fits},
 	}
+}
+
+// fork returns a planner that can go on without changing this one. Assigning the fork to *p keeps what it has done.
+func (p *planner) fork() *planner {
+	fork := *p
+	fork.Request = p.Request.clone()
+	fork.assumed = maps.Clone(p.assumed)
+	fork.unplaced = maps.Clone(p.unplaced)
+	fork.evictions = maps.Clone(p.evictions)
+	fork.usedNodes = slices.Clip(p.usedNodes)
+	fork.assignments = slices.Clip(p.assignments)
+	fork.advice = new(*p.advice)
+	fork.advice.Warnings = slices.Clip(p.advice.Warnings)
+	return &fork
+}
+
+// wantedNodes returns the nodes that the next pod may be given.
+func (p *planner) wantedNodes() *index.NodeSet {
+	if p.within == nil {
+		return p.candidateSet()
+	}
+	return p.within.Intersection(p.candidateSet())
 }
 
 // evaluation is one node's decision on one pod, with the node's score if it takes the pod.
@@ -38,9 +76,11 @@ type evaluation struct {
 	*candidateNode
 	nodefit.Decision
 	score
+	preference float64
+	victims    []*model.Pod
 }
 
-func (e *evaluation) nodeScore() nodeScore { return nodeScore{score: e.score, name: e.Name} }
+func (e *evaluation) nodeScore() nodeScore { return nodeScore{score: e.score, node: e.Number} }
 
 // assignment is one pod on the node that was chosen for it.
 type assignment struct {
@@ -63,7 +103,11 @@ func (p *planner) candidate(name string, node *model.Node) *candidateNode {
 // evaluate filters and scores one node. node is nil for a candidate that the fleet lacks.
 func (p *planner) evaluate(name string, node *model.Node, pod *podInfo) *evaluation {
 	candidate := p.candidate(name, node)
-	e := &evaluation{candidateNode: candidate, Decision: candidate.filter(pod, p.clusterResources, kubelet.Options{})}
+	return p.scored(candidate, pod, candidate.filter(pod, p.clusterResources, kubelet.Options{}))
+}
+
+func (p *planner) scored(candidate *candidateNode, pod *podInfo, decision nodefit.Decision) *evaluation {
+	e := &evaluation{candidateNode: candidate, Decision: decision}
 	if e.Verdict != reason.NoFit {
 		p.setScore(e, pod)
 	}
@@ -91,6 +135,20 @@ func (p *planner) assume(node *candidateNode, pod *podInfo, decision nodefit.Dec
 	p.orderMatters = p.orderMatters || node.orderMatters(pod)
 	p.assumed[node.Name] = node.assume(pod, decision)
 	p.clusterResources = decision.Cluster
+	placed := pod.filters.Place(node.Number)
+	pod.filters.Count(placed, 1)
+	p.cluster.Placed = append(p.cluster.Placed, placed)
+	if p.emptyUnits != nil {
+		p.emptyUnits = p.emptyUnits.With(node.Number)
+	}
+}
+
+// doubtSince adds a doubt to each assignment from a position on.
+func (p *planner) doubtSince(first int, doubt reason.Doubt) {
+	for _, a := range p.assignments[first:] {
+		a.Doubt(doubt)
+		p.lowerVerdict(reason.MayFail)
+	}
 }
 
 // lowerVerdict keeps the worse of the answer's verdict and another.
@@ -110,7 +168,7 @@ func (p *planner) devicesOf(a assignment) []nodefit.Allocation {
 
 // placement returns an assignment as an answer has it.
 func (p *planner) placement(a assignment) *Placement {
-	score := Score{Alignment: a.alignment, Strategy: a.strategy, Parts: map[string]float64{}}
+	score := Score{Alignment: a.alignment, Preference: a.preference, Strategy: a.strategy, Parts: map[string]float64{}}
 	p.strategyParts(a.Node, a.load(), &a.Decision, func(name string, part float64) { score.Parts[name] = rounded(part) })
 	return &Placement{
 		Name:     a.podName,
@@ -120,6 +178,7 @@ func (p *planner) placement(a assignment) *Placement {
 		Node:     a.Node,
 		Decision: &a.Decision,
 		Score:    score,
+		Victims:  a.victims,
 	}
 }
 
@@ -143,9 +202,7 @@ func (p *planner) finish() *Advice {
 	if p.orderMatters {
 		p.warn(reason.OrderMatters{})
 	}
-	if p.Explain != "" {
-		p.advice.Explanation = p.explanation()
-	}
+	p.advice.GivenKinds = p.fleet.Objects.Kinds()
 	p.advice.Warnings = append(p.advice.Warnings, p.warnings(p.usedNodes)...)
 	return p.advice
 }

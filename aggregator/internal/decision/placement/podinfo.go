@@ -1,10 +1,7 @@
 package placement
 
 import (
-	"cmp"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -18,13 +15,44 @@ const maxNamedDoubts = 10
 // podInfo is one pod of a request, with the rules that apply to it.
 type podInfo struct {
 	*workload.PodSet
+	// filters is nil except in a copy that prefilter has made.
 	filters *rules.Filters
 	// unevaluated has the doubts that hold on every node. They are added to an answer
 	// after its nodes are chosen, so that nodes still rank by their own doubts.
 	unevaluated []reason.Doubt
+	// position is the pod's index among the request's pods outside gangs.
+	position        int
+	priorityUnknown bool
+	// running is nil unless the pod's workload has pods already.
+	running *runningWorkload
 }
 
-// withRequest returns the pod with one container's request for a resource changed. No rule reads amounts, so the filters stay.
+// prefilter returns a copy of a pod with the rules prepared, as the fleet stands with the pods that have been placed so far.
+func (r *Request) prefilter(pod *podInfo) *podInfo {
+	prepared := *pod
+	prepared.filters = rules.PreFilter(r.cluster, pod.PodSet)
+	if pod.filters == nil {
+		prepared.unevaluated = slices.Concat(pod.unevaluated, prepared.filters.Gate().Doubts)
+	}
+	return &prepared
+}
+
+// withoutPlaced returns the request as it would be if none of its pods had been placed yet.
+func (r *Request) withoutPlaced() *Request {
+	alone := r.clone()
+	alone.cluster.Placed = nil
+	return alone
+}
+
+// withVolumes returns a copy of the pod with other volumes.
+func (p podInfo) withVolumes(volumes []model.PodVolume) *podInfo {
+	p.PodSet = new(*p.PodSet)
+	p.Spec = new(*p.Spec)
+	p.Spec.Volumes = volumes
+	return &p
+}
+
+// withRequest returns the pod with one container's request for a resource changed. No rule about nodes reads amounts, so the filters stay.
 func (p podInfo) withRequest(container int, resource string, quantity int64) *podInfo {
 	p.PodSet = p.WithRequest(container, resource, quantity)
 	return &p
@@ -35,10 +63,9 @@ func (p *podInfo) namesNode() bool { return p.Spec.NodeName != "" }
 
 // noteUnevaluated sets the doubts that hold on every node for each pod of the request.
 func (r *Request) noteUnevaluated(skippedWorkloads []string) {
-	withAntiAffinity := slices.DeleteFunc(slices.Clone(r.allPods), func(pod *podInfo) bool { return len(pod.AntiAffinity) == 0 })
 	for _, pod := range r.allPods {
-		if !pod.namesNode() {
-			pod.noteAntiAffinity(withAntiAffinity)
+		if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
+			pod.unevaluated = append(pod.unevaluated, reason.SchedulingGated{Gates: reason.ListOf(gates[:min(len(gates), maxNamedDoubts)]...)})
 		}
 		hardRules := pod.Spec.UnevaluatedHardRules
 		for _, rule := range hardRules[:min(len(hardRules), maxNamedDoubts)] {
@@ -47,27 +74,8 @@ func (r *Request) noteUnevaluated(skippedWorkloads []string) {
 		if pod.Spec.ContainersEstimated {
 			pod.unevaluated = append(pod.unevaluated, reason.ContainerRequestsUnknown{})
 		}
-		namespaceRule := r.fleet.NamespaceRule(cmp.Or(pod.Spec.Namespace, corev1.NamespaceDefault))
-		if namespaceRule != "" && !pod.Spec.Created {
-			pod.unevaluated = append(pod.unevaluated, reason.NotEvaluated{Rule: namespaceRule})
-		}
 		for _, name := range skippedWorkloads[:min(len(skippedWorkloads), maxNamedDoubts)] {
 			pod.unevaluated = append(pod.unevaluated, reason.WorkloadNotRead{Workload: name})
-		}
-	}
-}
-
-// noteAntiAffinity doubts a pod for its own anti-affinity, or else for that of another pod of its request.
-func (p *podInfo) noteAntiAffinity(withAntiAffinity []*podInfo) {
-	if len(p.AntiAffinity) > 0 {
-		p.unevaluated = append(p.unevaluated, reason.OwnAntiAffinity{})
-		return
-	}
-	maySelect := func(term model.AntiAffinityTerm) bool { return term.MaySelect(p.Spec) }
-	for _, other := range withAntiAffinity {
-		if slices.ContainsFunc(other.AntiAffinity, maySelect) {
-			p.unevaluated = append(p.unevaluated, reason.AntiAffinityOf{Pod: other.Name})
-			return
 		}
 	}
 }

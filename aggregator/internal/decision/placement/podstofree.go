@@ -37,6 +37,8 @@ func (m *missSearch) podsToFree() []string {
 
 func (m *missSearch) fitsWithout(gone []*model.Pod) bool {
 	node := m.newCandidate(m.refused.Name, m.refused.Node.WithoutPods(gone))
+	countPods(m.pod.filters, node.Number, gone, -1)
+	defer countPods(m.pod.filters, node.Number, gone, 1)
 	return m.try(node, m.pod).Verdict == reason.Fits
 }
 
@@ -58,7 +60,7 @@ func (m *missSearch) namesOfNeeded(gone []*model.Pod) []string {
 // largestPods returns the node's pods that have the most of the resource that is short, and then
 // of the other resources that the refused pod requests. The heaviest comes first.
 func (m *missSearch) largestPods() []*model.Pod {
-	pods := slices.DeleteFunc(slices.Clone(m.refused.Node.Pods), func(pod *model.Pod) bool { return pod.Held })
+	pods := slices.DeleteFunc(slices.Clone(m.refused.Node.Pods), func(pod *model.Pod) bool { return pod.Held || pod.NominatedNode != "" })
 	slices.SortFunc(pods, func(a, b *model.Pod) int {
 		return cmp.Or(cmp.Compare(m.weightOf(b), m.weightOf(a)), cmp.Compare(a.Name, b.Name))
 	})

@@ -39,6 +39,9 @@ func newScorePredictor(scan *nodeScan, scores map[freeKey]float64) *scorePredict
 	if !scan.canShareDecisions(scan.pod) || scan.Alignment.SingleNUMA || len(scan.Candidates) > 0 {
 		return nil
 	}
+	if scan.pod.filters.Counts() || scan.pod.filters.HasPreferences() {
+		return nil
+	}
 	shape, isSimple := simpleShapeOf(scan.pod)
 	if !isSimple {
 		return nil
@@ -115,7 +118,9 @@ func (p *scorePredictor) predict(number int, row *index.FreeRow) bool {
 		score = p.score(row)
 		p.scores[key] = score
 	}
-	if score <= p.bestScore { // Of nodes with equal scores the first by name wins, and nodes come in that order.
+	// Of nodes that are equal in both, the first by name wins, and nodes come in that order.
+	opensFewerUnits := p.best != index.NoNumber && p.emptyUnits.Around(number) < p.emptyUnits.Around(p.best)
+	if score < p.bestScore || score == p.bestScore && !opensFewerUnits {
 		return true
 	}
 	result := p.pod.filters.Filter(p.cluster.NodeInfo(row.Node.Name, row.Node))

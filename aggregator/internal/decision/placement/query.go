@@ -26,6 +26,8 @@ type Options struct {
 	Alternatives int
 	// Explain names the node whose decision on the first pod the answer walks through, or is empty.
 	Explain string
+	// NoPreemption treats every pod as one that never preempts.
+	NoPreemption bool
 }
 
 // Strategy is how to choose among nodes that are otherwise equally good.

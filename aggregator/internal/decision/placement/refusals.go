@@ -30,6 +30,8 @@ type refusalGroup struct {
 type refusingNode struct {
 	name string
 	have int64
+	// cause has the node's own details. It is nil if the group's cause has none.
+	cause reason.Cause
 	// filled is set when the request has placed pods on the node. A nearest miss has less to suggest there.
 	filled bool
 }
@@ -48,6 +50,9 @@ func (a refusingNode) isCloserThan(b refusingNode) bool {
 func withoutNodeDetails(refusal reason.Refusal) reason.Refusal {
 	refusal.Have = 0
 	refusal.Permanent = false
+	if specific, isSpecific := refusal.Cause.(reason.NodeSpecific); isSpecific {
+		refusal.Cause = specific.WithoutNodeDetails()
+	}
 	return refusal
 }
 
@@ -66,7 +71,7 @@ func (r *refusals) groupOf(refusal reason.Refusal) *refusalGroup {
 
 func (r *refusals) add(node string, filled bool, list ...reason.Refusal) {
 	for position, refusal := range list {
-		r.groupOf(refusal).add(refusingNode{name: node, have: refusal.Have, filled: filled}, position)
+		r.groupOf(refusal).add(refusingNode{name: node, have: refusal.Have, cause: refusal.Cause, filled: filled}, position)
 	}
 }
 
@@ -84,6 +89,11 @@ func (g *refusalGroup) add(node refusingNode, position int) {
 		kept := g.closest[:min(len(g.closest), namedNodes-1)]
 		g.closest = slices.Insert(kept, at, node)
 	}
+}
+
+// wouldName reports whether a node could be one of those that the group names. It is for a group in which no amount is short.
+func (g *refusalGroup) wouldName(node refusingNode) bool {
+	return len(g.closest) < namedNodes || node.isCloserThan(g.closest[namedNodes-1]) || node.name < g.firstNode
 }
 
 // closest returns the closest nodes of every group, in order of name.
@@ -106,6 +116,7 @@ func (r *refusals) rejections() []Rejection {
 	for _, group := range slices.SortedFunc(maps.Values(r.byKind), largestFirst) {
 		rejection := Rejection{Refusal: group.kind, NodeCount: group.count}
 		rejection.Have = group.closest[0].have
+		rejection.Cause = cmp.Or(group.closest[0].cause, rejection.Cause)
 		for _, node := range group.closest {
 			rejection.Nodes = append(rejection.Nodes, node.name)
 		}

@@ -5,9 +5,11 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/admission"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
@@ -30,6 +32,8 @@ type Request struct {
 	podCount int
 	names    *workload.Names
 
+	// podWarnings has what admission has warned of.
+	podWarnings []reason.Warning
 	// mix is nil unless the strategy is LeastFragmentation.
 	mix *cache.PodMix
 	// askEveryNode turns every shortcut off. Tests compare the answers with and without it.
@@ -38,12 +42,14 @@ type Request struct {
 
 // NewRequest checks a query against a fleet. Its errors name the field.
 func NewRequest(f Fleet, query Query) (*Request, error) {
+	f.Objects = f.Objects.Applied(query.Objects)
 	r := &Request{
 		Options: query.Options,
 		fleet:   &f,
 		cluster: f.cluster(),
 		names:   &workload.Names{Fleet: f.Snapshot, Claims: map[string]*model.ClaimSpec{}},
 	}
+	r.cluster.Running = map[string]bool{}
 	r.Candidates = slices.Compact(slices.Sorted(slices.Values(r.Candidates)))
 	for _, claim := range query.Claims {
 		r.names.Claims[model.ClaimKey(claim.Namespace, claim.Name, claim.Template)] = claim
@@ -60,20 +66,30 @@ func NewRequest(f Fleet, query Query) (*Request, error) {
 		if err != nil {
 			return nil, fmt.Errorf("pods[%d] (%s): %w", i, spec.Name, err)
 		}
+		pod.position = i
 		r.pods = append(r.pods, pod)
 	}
 	r.noteUnevaluated(query.Skipped)
+	r.addNominees()
 	r.setStrategy(query.Strategy, f.Snapshot)
 	return r, nil
 }
 
-// preparePod checks one pod of the request, and prepares the rules for it.
+// preparePod checks one pod of the request, and gives it what the API server would.
 func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
-	pod, err := workload.New(spec)
+	running, err := findRunning(spec, r.fleet.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	pod, err = pod.WithDevices(r.names)
+	if running != nil {
+		r.cluster.Running[spec.NamespaceOrDefault()+"/"+spec.Update.Workload] = true
+		spec = running.withCurrentLabels(spec)
+	}
+	admitted, err := admission.Admit(spec, r.fleet.Objects)
+	if err != nil {
+		return nil, err
+	}
+	pod, err := admitted.Pod.WithDevices(r.names)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +97,17 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 	if r.podCount > maxPods {
 		return nil, fmt.Errorf("more than the limit of %d pods in one request", maxPods)
 	}
-	info := &podInfo{PodSet: pod, filters: rules.PreFilter(r.cluster, pod)}
+	info := &podInfo{PodSet: pod, unevaluated: admitted.Doubts, priorityUnknown: admitted.PriorityUnknown, running: running}
 	r.allPods = append(r.allPods, info)
+	r.cluster.Requested = append(r.cluster.Requested, pod.Pod)
+	if len(pod.Pod.AffinityTerms) > 0 {
+		r.cluster.WithTerms = append(r.cluster.WithTerms, pod.Pod)
+	}
+	for _, warning := range admitted.Warnings {
+		if !slices.Contains(r.podWarnings, warning) {
+			r.podWarnings = append(r.podWarnings, warning)
+		}
+	}
 	return info, nil
 }
 
@@ -153,4 +178,20 @@ func (r *Request) rows() iter.Seq[*index.Row] {
 			}
 		}
 	}
+}
+
+// replaceNodes changes some of the fleet's nodes for the rest of the request. They must keep their labels.
+func (r *Request) replaceNodes(nodes map[string]*model.Node) {
+	r.fleet.Snapshot = r.fleet.WithNodes(nodes)
+	r.cluster.Snapshot = r.fleet.Snapshot
+}
+
+// clone returns a request whose fleet can be changed without changing this one's.
+func (r *Request) clone() *Request {
+	copied := *r
+	copied.fleet = new(*r.fleet)
+	copied.cluster = new(*r.cluster)
+	copied.cluster.Placed = slices.Clip(r.cluster.Placed)
+	copied.cluster.Stopped = slices.Clip(r.cluster.Stopped)
+	return &copied
 }

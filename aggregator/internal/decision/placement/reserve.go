@@ -20,6 +20,7 @@ import (
 // are none unless every pod has a place that is sure or, if allowed, one that may fail.
 func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []model.Member, error) {
 	p := newPlanner(r)
+	p.forHold = true
 	if err := p.placeAll(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -41,6 +42,15 @@ func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []mod
 	return advice, members, nil
 }
 
+// BearsOnOtherNodes reports whether a hold on the request could conflict with one that is taken at the same time on other nodes.
+// Any pod with labels could be selected by the other hold's anti-affinity or spread constraint.
+func (r *Request) BearsOnOtherNodes() bool {
+	return slices.ContainsFunc(r.allPods, func(pod *podInfo) bool {
+		spec := pod.Spec
+		return len(spec.Labels)+len(pod.Pod.AffinityTerms)+len(spec.Volumes) > 0 || r.prefilter(pod).filters.HasGates()
+	})
+}
+
 // lacksNamedDevices reports whether a pod asks for devices by class or claim, and none could be chosen.
 func lacksNamedDevices(p *Placement) bool {
 	return len(p.Pod.Requests) > 0 && p.Allocations == nil && p.Raw == nil
@@ -50,18 +60,19 @@ func lacksNamedDevices(p *Placement) bool {
 func (p *planner) members() []model.Member {
 	// The replicas that ask the same of device plugins share one pod and one spec.
 	type variant struct {
-		pod *podInfo
+		pod *workload.PodSet
 		raw string
 	}
 	pods := map[variant]*model.Pod{}
 	specs := map[variant]*model.PodSpec{}
 	var members []model.Member
 	for _, a := range p.assignments {
-		key := variant{pod: a.pod, raw: fmt.Sprint(a.Raw)}
+		key := variant{pod: a.pod.PodSet, raw: fmt.Sprint(a.Raw)}
 		if pods[key] == nil {
 			resolved := a.pod.Resolved(a.Raw)
 			pods[key] = workload.NewPod("", resolved)
 			specs[key] = withNodeRules(*resolved, a.pod.Spec)
+			_ = pods[key].SetRules(specs[key]) // The request's own copy of these rules has been read.
 		}
 		pod := *pods[key]
 		pod.Name = cmp.Or(a.pod.Spec.Namespace, corev1.NamespaceDefault) + "/" + a.podName
@@ -81,7 +92,7 @@ func (p *planner) members() []model.Member {
 }
 
 // withNodeRules returns a spec with the fields of another spec that decide which nodes the pod may go to.
-// These include the fields that say whether the pod may still be given tolerations.
+// These include the fields that say whether the pod may still be given tolerations, and those that other pods' rules and quotas read.
 func withNodeRules(spec model.PodSpec, from *model.PodSpec) *model.PodSpec {
 	spec.NodeName = from.NodeName
 	spec.NodeSelector = from.NodeSelector
@@ -90,6 +101,15 @@ func withNodeRules(spec model.PodSpec, from *model.PodSpec) *model.PodSpec {
 	spec.GetsTolerations = from.GetsTolerations
 	spec.Created = from.Created
 	spec.EveryNode = from.EveryNode
+	spec.Namespace = from.Namespace
+	spec.Labels = from.Labels
+	spec.UnknownLabels = from.UnknownLabels
+	spec.Affinity = from.Affinity
+	spec.AntiAffinity = from.AntiAffinity
+	spec.Volumes = from.Volumes
+	spec.PriorityClass = from.PriorityClass
+	spec.Priority = from.Priority
+	spec.HasDeadline = from.HasDeadline
 	return &spec
 }
 

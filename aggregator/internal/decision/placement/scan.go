@@ -1,12 +1,15 @@
 package placement
 
 import (
-	"container/heap"
 	"context"
+	"math"
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -14,14 +17,19 @@ import (
 type nodeScan struct {
 	*planner
 	pod *podInfo
-	// best has at most limit nodes once the scan is done. It is then a heap.
-	best  ranking
-	limit int
-	// cutoff is the worst node that best kept when it was last cut to its limit.
+	// found has the nodes that have room for the pod, while the scan runs. ranking has the best of them afterwards.
+	found   []nodeScore
+	ranking []*nodeScore
+	// limit is how many nodes to keep. cutoff is the worst node that found kept when it was last cut to that limit.
+	limit  int
 	cutoff *nodeScore
-	// passed counts the nodes that take the pod, including those that best dropped.
+	// severalReplicas is set when one replica can lift a rule's refusal for the next.
+	severalReplicas bool
+	// passed counts the nodes that take the pod, including those that were not kept.
 	passed  int
 	refused refusals
+	// refusedByCounting has the group of each rules.Counted.Refuser.
+	refusedByCounting []*refusalGroup
 	// dependsOnOrder is set when a node refuses the pod because of where the request's earlier pods lie.
 	dependsOnOrder bool
 	// selectorError is a selector's failure on some node, which stops the scheduler on every node.
@@ -30,13 +38,44 @@ type nodeScan struct {
 	selectorErrorNode string
 }
 
-// scanNodes asks every node about a pod, and leaves the best nodes in order.
-func (p *planner) scanNodes(ctx context.Context, pod *podInfo, limit int) (*nodeScan, error) {
-	scan := &nodeScan{planner: p, pod: pod, limit: limit}
-	return scan, scan.run(ctx, p.candidateSet())
+// scanNodes asks every node about a pod, and keeps enough of the best nodes for some replicas and the alternatives.
+func (p *planner) scanNodes(ctx context.Context, pod *podInfo, replicas int) (*nodeScan, error) {
+	scan := p.newScan(pod, replicas)
+	return scan, scan.run(ctx, p.wantedNodes())
+}
+
+func (p *planner) newScan(pod *podInfo, replicas int) *nodeScan {
+	if p.emptyUnits == nil {
+		p.emptyUnits = p.findEmptyUnits()
+	}
+	scan := &nodeScan{planner: p, pod: pod, limit: replicas + p.Alternatives, severalReplicas: replicas > 1}
+	replicasChangeOtherNodes := pod.Shares() || pod.filters.Counts() || p.emptyUnits.Any()
+	if replicas > 1 && replicasChangeOtherNodes || pod.filters.HasPreferences() {
+		scan.limit = math.MaxInt
+	}
+	return scan
+}
+
+// findEmptyUnits returns the racks and other units that neither the fleet's pods nor the request's use. The strategy Spread ignores them.
+func (p *planner) findEmptyUnits() *cache.EmptyUnits {
+	if p.Strategy == Spread {
+		return &cache.EmptyUnits{}
+	}
+	units := p.fleet.EmptyUnits()
+	for _, pod := range p.cluster.Placed {
+		units = units.With(pod.Node)
+	}
+	return units
 }
 
 func (s *nodeScan) run(ctx context.Context, wanted *index.NodeSet) error {
+	if refusal := s.pod.filters.Gate().Refusal; refusal != nil {
+		s.refused = s.refuseEverywhere(*refusal)
+		return ctx.Err()
+	}
+	if s.limit == math.MaxInt {
+		s.found = make([]nodeScore, 0, wanted.Count())
+	}
 	nodes := s.narrow(s.pod, wanted, func(node string, refusal reason.Refusal) { s.refused.add(node, false, refusal) })
 	if err := s.addSharing(ctx, nodes); err != nil {
 		return err
@@ -52,18 +91,42 @@ func (s *nodeScan) run(ctx context.Context, wanted *index.NodeSet) error {
 			s.ask(name, nil)
 		}
 	}
-	s.cutToLimit()
+	s.ranking = make([]*nodeScore, len(s.found))
+	for i := range s.found {
+		s.ranking[i] = &s.found[i]
+	}
+	slices.SortFunc(s.ranking, bestFirst)
+	s.ranking = s.ranking[:min(len(s.ranking), s.limit)]
 	return nil
+}
+
+// refuseEverywhere gives every node the same refusal.
+func (r *Request) refuseEverywhere(refusal reason.Refusal) refusals {
+	var all refusals
+	group := all.groupOf(refusal)
+	for row := range r.rows() {
+		group.add(refusingNode{name: row.Name}, 0)
+	}
+	if group.count == 0 {
+		return refusals{}
+	}
+	return all
+}
+
+// evaluateLocally is evaluate without the gates and the rules that count the pods of other nodes.
+func (s *nodeScan) evaluateLocally(name string, node *model.Node) *evaluation {
+	candidate := s.candidate(name, node)
+	return s.scored(candidate, s.pod, candidate.filterLocally(s.pod, s.clusterResources, kubelet.Options{}))
 }
 
 // ask filters and scores one node on its own.
 func (s *nodeScan) ask(name string, node *model.Node) {
-	e := s.evaluate(name, node, s.pod)
+	e := s.evaluateLocally(name, node)
 	s.noteSelectorError(name, e.Aborts)
 	if e.Verdict == reason.NoFit {
 		s.refuse(e)
 	} else {
-		s.add(e.nodeScore())
+		s.add(e.nodeScore(), name)
 	}
 }
 
@@ -80,46 +143,58 @@ func (s *nodeScan) refuse(e *evaluation) {
 	s.dependsOnOrder = s.dependsOnOrder || e.Unproven || byLayout
 }
 
-func (s *nodeScan) add(node nodeScore) {
-	s.passed++
-	if s.cutoff != nil && bestFirst(node, *s.cutoff) > 0 {
+// complete adds to a node's score what does not depend on the node alone. It returns what the counting rules say of the node.
+func (s *nodeScan) complete(node *nodeScore) rules.Counted {
+	node.emptyUnits = s.emptyUnits.Around(node.node)
+	if !s.pod.filters.Counts() {
+		return rules.Counted{Verdict: reason.Fits}
+	}
+	counted := s.pod.filters.CountedAt(node.node)
+	if counted.Verdict == reason.MayFail {
+		node.trust &^= verdictTrust
+	}
+	return counted
+}
+
+// add takes a node that has room for the pod.
+func (s *nodeScan) add(node nodeScore, name string) {
+	counted := s.complete(&node)
+	if counted.Verdict == reason.NoFit {
+		s.refuseByCounting(node.node, name, counted)
+		if !counted.MayLift || !s.severalReplicas {
+			return
+		}
+	} else {
+		s.passed++
+	}
+	if s.cutoff != nil && bestFirst(&node, s.cutoff) > 0 {
 		return
 	}
-	s.best = append(s.best, node)
-	if len(s.best)/2 > s.limit {
-		s.cutToLimit()
-		s.cutoff = new(s.best[s.limit-1])
+	s.found = append(s.found, node)
+	if len(s.found)/2 > s.limit {
+		slices.SortFunc(s.found, func(a, b nodeScore) int { return bestFirst(&a, &b) })
+		s.found = s.found[:s.limit]
+		s.cutoff = new(s.found[s.limit-1])
 	}
 }
 
-func (s *nodeScan) cutToLimit() {
-	slices.SortFunc(s.best, bestFirst) // A sorted slice is also a heap.
-	s.best = s.best[:min(len(s.best), s.limit)]
-}
-
-// takeBest removes and returns the best node, or nil if none is left. It evaluates
-// the node again first, because the pods that were placed since the scan can have changed its score.
-func (s *nodeScan) takeBest(ctx context.Context) (*evaluation, error) {
-	for len(s.best) > 0 {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		name := heap.Pop(&s.best).(nodeScore).name
-		e := s.evaluate(name, s.fleet.Get(name), s.pod)
-		stillBest := len(s.best) == 0 || bestFirst(e.nodeScore(), s.best[0]) < 0
-		if e.Verdict != reason.NoFit && stillBest {
-			return e, nil
-		}
-		s.putBack(e)
+// refuseByCounting counts a refusal. It asks the rule for its reason only if the answer may name the node.
+func (s *nodeScan) refuseByCounting(node int, name string, counted rules.Counted) {
+	for counted.Refuser >= len(s.refusedByCounting) {
+		s.refusedByCounting = append(s.refusedByCounting, nil)
 	}
-	return nil, ctx.Err()
-}
-
-// putBack returns a node that takeBest removed, with its latest evaluation.
-func (s *nodeScan) putBack(e *evaluation) {
-	if e.Verdict == reason.NoFit {
-		s.refuse(e)
+	refusing := refusingNode{name: name}
+	group := s.refusedByCounting[counted.Refuser]
+	if group != nil && !group.wouldName(refusing) {
+		group.count++
 		return
 	}
-	heap.Push(&s.best, e.nodeScore())
+	refusal := s.pod.filters.FilterCounted(s.cluster.NodeAt(node)).Refusal
+	refusing.cause = refusal.Cause
+	refusing.filled = s.assumed[name] != nil
+	group = s.refused.groupOf(*refusal)
+	group.add(refusing, 0)
+	if counted.Refuser > 0 {
+		s.refusedByCounting[counted.Refuser] = group
+	}
 }

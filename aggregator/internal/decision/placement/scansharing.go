@@ -51,9 +51,9 @@ func (s *nodeScan) addSharing(ctx context.Context, nodes narrowed) error {
 		case first.decision.Verdict == reason.NoFit:
 			s.refused.add(name, false, first.decision.Refusals...)
 		default:
-			node := nodeScore{score: first.decision.score, name: name}
+			node := nodeScore{score: first.decision.score, node: int(number)}
 			node.strategy = first.strategy
-			s.add(node)
+			s.add(node, name)
 		}
 		s.noteSelectorError(name, first.decision.Aborts)
 	}

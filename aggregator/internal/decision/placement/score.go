@@ -16,21 +16,25 @@ import (
 const FullScore = 100
 
 // score is how good a node is for a pod that the node takes. Its fields are compared in order.
+// A pod's soft rules rank between alignment and cost. They are not part of a score, because they compare nodes with each other.
 type score struct {
 	trust     int
 	alignment float64
 	cost      allot.Cost
 	strategy  float64
+	// emptyUnits counts the racks and other units that the pod would be the first to use.
+	emptyUnits uint8
 }
 
 // nodeScore is one node with its score.
 type nodeScore struct {
 	score
-	name string
+	// node is the node's number. Numbers are in order of name.
+	node int
 }
 
 // bestFirst orders nodes by score, and nodes with equal scores by name.
-func bestFirst(a, b nodeScore) int {
+func bestFirst(a, b *nodeScore) int {
 	switch {
 	case a.trust != b.trust:
 		return b.trust - a.trust
@@ -40,8 +44,10 @@ func bestFirst(a, b nodeScore) int {
 		return a.cost.Compare(b.cost)
 	case a.strategy != b.strategy:
 		return cmp.Compare(b.strategy, a.strategy)
+	case a.emptyUnits != b.emptyUnits:
+		return cmp.Compare(a.emptyUnits, b.emptyUnits)
 	}
-	return cmp.Compare(a.name, b.name)
+	return a.node - b.node
 }
 
 // scoreWithoutStrategy returns the parts of a score that do not depend on a node's totals.
@@ -73,6 +79,9 @@ func trustScore(info rules.NodeInfo, decision *nodefit.Decision) int {
 	return trust
 }
 
+// verdictTrust is the part of a trustScore that a verdict of FITS earns.
+const verdictTrust = 1 << 4
+
 // alignmentScore is FullScore when each container lies on one NUMA node. It is 0 when the kubelet's grants are unknown.
 func alignmentScore(node *model.Node, pod *workload.PodSet, decision *nodefit.Decision) float64 {
 	if node.Kubelet == nil {
@@ -92,17 +101,3 @@ func alignmentScore(node *model.Node, pod *workload.PodSet, decision *nodefit.De
 
 // rounded keeps two decimals, so that the score that users see is the score that decides.
 func rounded(score float64) float64 { return math.Round(score*100) / 100 }
-
-// ranking is a heap with the best node on top.
-type ranking []nodeScore
-
-func (r ranking) Len() int           { return len(r) }
-func (r ranking) Less(i, j int) bool { return bestFirst(r[i], r[j]) < 0 }
-func (r ranking) Swap(i, j int)      { r[i], r[j] = r[j], r[i] }
-func (r *ranking) Push(b any)        { *r = append(*r, b.(nodeScore)) }
-
-func (r *ranking) Pop() any {
-	last := (*r)[len(*r)-1]
-	*r = (*r)[:len(*r)-1]
-	return last
-}

@@ -27,6 +27,9 @@ type SmallerRequest struct {
 
 // smallerRequests lowers one request after another until the pod fits. It returns nil if that does not help.
 func (m *missSearch) smallerRequests() []SmallerRequest {
+	if m.pod.filters.Filter(m.refused.NodeInfo).Refusal != nil || m.pod.filters.FilterCounted(m.refused.NodeInfo).Refusal != nil {
+		return nil // No amount changes what those rules say.
+	}
 	pod := m.pod
 	decision := m.refused.Decision
 	for range maxLoweredRequests {

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"slices"
+
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
@@ -8,7 +10,7 @@ import (
 
 // warnings says what an answer that uses some nodes leaves out.
 func (r *Request) warnings(used []*model.Node) []reason.Warning {
-	var warnings []reason.Warning
+	warnings := slices.Clone(r.podWarnings)
 	if r.fleet.Len() == 0 {
 		warnings = append(warnings, reason.EmptyFleet{})
 	}

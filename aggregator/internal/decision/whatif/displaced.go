@@ -9,13 +9,12 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // adviceKey is equal for pods that get the same advice.
 type adviceKey struct {
 	spec model.EncodedSpec
-	// labels has only the labels that some anti-affinity looks at. Many others differ from pod to pod.
+	// labels has only the labels that some rule looks at. Many others differ from pod to pod.
 	labels string
 }
 
@@ -29,34 +28,13 @@ func adviceKeyOf(spec *model.PodSpec, selectedLabels []string) adviceKey {
 	return adviceKey{model.EncodeSpec(*spec), selected.String()}
 }
 
-// selectedLabelsIn returns the keys of the pod labels that the anti-affinity of the fleet's pods looks at.
-func selectedLabelsIn(fleet cache.Snapshot) []string {
-	var keys []string
-	for _, pod := range fleet.PodsWithAntiAffinity() {
-		keys = addLabelKeys(keys, pod.AntiAffinity)
-	}
-	return keys
-}
-
-// selectedLabelsWith returns the fleet's selectedLabels, and also the labels that a workload's anti-affinity looks at.
+// selectedLabelsWith returns the fleet's selectedLabels, and also the labels that the rules of a workload and of the displaced pods look at.
 func (s *scenarioFleet) selectedLabelsWith(w workload.Workload) []string {
 	keys := slices.Clone(s.selectedLabels)
-	for _, spec := range w.Specs() {
-		terms, _ := model.AntiAffinityTerms(spec) // The advice reports a term that cannot be read.
-		keys = addLabelKeys(keys, terms)
+	for _, spec := range slices.Concat(w.Specs(), s.displaced) {
+		keys = append(keys, model.SelectedLabels(spec)...)
 	}
-	return keys
-}
-
-func addLabelKeys(keys []string, terms []model.AntiAffinityTerm) []string {
-	for i := range terms {
-		for _, key := range terms[i].LabelKeys() {
-			if !slices.Contains(keys, key) {
-				keys = append(keys, key)
-			}
-		}
-	}
-	return keys
+	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
 
 // groupedPods has the displaced pods in the form that the first entries of a request take.
@@ -126,5 +104,10 @@ func replacementSpec(pod *model.Pod) *model.PodSpec {
 	spec := pod.Spec.Decode()
 	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
 	spec.Labels = pod.Labels
+	for i, volume := range spec.Volumes {
+		if volume.Template != nil {
+			spec.Volumes[i].ClaimName = "" // An ephemeral volume's claim is deleted with its pod.
+		}
+	}
 	return spec
 }

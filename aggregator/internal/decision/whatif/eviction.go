@@ -6,39 +6,29 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// Budget is a PodDisruptionBudget.
-type Budget struct {
-	Selector labels.Selector
-	// Allowed is how many more of the budget's pods may be evicted.
-	Allowed int
-}
-
 // evictionChecker decides which pods can be moved to another node, and caches its answers.
 type evictionChecker struct {
-	fleet     placement.Fleet
-	budgetsOf func(pod string) []*Budget
+	fleet placement.Fleet
 	// blockedBy has the reason why each checked pod cannot be moved. The reason is 0 for a pod that can.
 	blockedBy map[*model.Pod]reason.Immovable
 	// destinations has, for each kind of pod, up to two nodes that are sure to admit it.
 	destinations map[adviceKey][]string
-	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
+	// selectedLabels has the keys of the pod labels that some affinity term looks at.
 	selectedLabels []string
 }
 
-func newEvictionChecker(f placement.Fleet, budgetsOf func(pod string) []*Budget) *evictionChecker {
+func newEvictionChecker(f placement.Fleet) *evictionChecker {
 	return &evictionChecker{
 		fleet:          f,
-		budgetsOf:      budgetsOf,
 		blockedBy:      map[*model.Pod]reason.Immovable{},
 		destinations:   map[adviceKey][]string{},
-		selectedLabels: selectedLabelsIn(f.Snapshot),
+		selectedLabels: f.SelectedLabels(),
 	}
 }
 
@@ -74,17 +64,17 @@ func (e *evictionChecker) whyBlocked(ctx context.Context, node *model.Node, pod 
 		return reason.DaemonOrStatic, nil
 	case pod.Workload == "":
 		return reason.NoController, nil
-	case len(e.budgetsOf(pod.Name)) > 1:
+	case len(pod.Budgets(e.fleet.Objects)) > 1:
 		// The API server refuses to evict a pod that has two budgets.
 		return reason.OverBudget, nil
 	case !e.budgetsAllow(nil, []*model.Pod{pod}):
 		return reason.OverBudget, nil
 	}
 	spec := replacementSpec(pod)
-	if len(spec.UnevaluatedHardRules)+len(spec.AntiAffinity) > 0 {
+	if len(spec.UnevaluatedHardRules) > 0 {
 		return reason.HasUnevaluatedRules, nil
 	}
-	nodes, err := e.destinationsOf(ctx, spec)
+	nodes, err := e.destinationsOf(ctx, node, pod)
 	if err != nil {
 		return 0, err
 	}
@@ -95,14 +85,21 @@ func (e *evictionChecker) whyBlocked(ctx context.Context, node *model.Node, pod 
 }
 
 // destinationsOf returns up to two nodes that are sure to admit a pod. One of them may be the pod's own node.
-func (e *evictionChecker) destinationsOf(ctx context.Context, spec *model.PodSpec) ([]string, error) {
+func (e *evictionChecker) destinationsOf(ctx context.Context, node *model.Node, pod *model.Pod) ([]string, error) {
+	spec := replacementSpec(pod)
 	key := adviceKeyOf(spec, e.selectedLabels)
-	if nodes, known := e.destinations[key]; known {
+	fleet := e.fleet
+	// The pod itself could be in the way of its replacement's rules, so the answer then holds for this pod only.
+	hasOwnRules := len(pod.AffinityTerms)+len(spec.Spread)+len(pod.VolumeClaims) > 0
+	if hasOwnRules {
+		fleet.Snapshot = fleet.WithNodes(map[string]*model.Node{node.Name: node.WithoutPods([]*model.Pod{pod})})
+	} else if nodes, known := e.destinations[key]; known {
 		return nodes, nil
 	}
 	query := placement.QueryFor(spec)
+	query.NoPreemption = true
 	query.Alternatives = 1
-	advice, err := advise(ctx, e.fleet, query)
+	advice, err := advise(ctx, fleet, query)
 	if errors.Is(err, ErrBadInput) {
 		return nil, nil // The pod names a class that the fleet no longer has.
 	}
@@ -121,10 +118,10 @@ func (e *evictionChecker) destinationsOf(ctx context.Context, spec *model.PodSpe
 
 // budgetsAllow reports whether the disruption budgets allow evicting the chosen pods and some more.
 func (e *evictionChecker) budgetsAllow(chosen map[string][]*model.Pod, more []*model.Pod) bool {
-	evictions := map[*Budget]int{}
+	evictions := map[*kubeobject.DisruptionBudget]int{}
 	lists := append(slices.Collect(maps.Values(chosen)), more)
 	for _, pod := range slices.Concat(lists...) {
-		for _, budget := range e.budgetsOf(pod.Name) {
+		for _, budget := range pod.Budgets(e.fleet.Objects) {
 			evictions[budget]++
 			if evictions[budget] > budget.Allowed {
 				return false

@@ -51,16 +51,15 @@ type moveSearch struct {
 }
 
 // MakeRoom plans which pods to move so that a workload can be placed. limit is the most moves, or 0 for the default.
-// budgetsOf returns the disruption budgets that cover a pod.
-func MakeRoom(
-	ctx context.Context, fleet placement.Fleet, query placement.Query, limit int, budgetsOf func(pod string) []*Budget,
-) (*MovePlan, error) {
+func MakeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int) (*MovePlan, error) {
 	if limit < 0 || limit > maxMoves {
 		return nil, badInputf("maxMoves: %d is not between 1 and the limit of %d", limit, maxMoves)
 	}
 	if len(query.Pods)+len(query.Gangs) != 1 {
 		return nil, badInputf("request: room is made for one pod, which may have a count, or one gang")
 	}
+	query.NoPreemption = true
+	fleet.Objects = fleet.Objects.Applied(query.Objects)
 	fleet, warnings := withoutSilent(fleet)
 	advice, err := advise(ctx, fleet, query)
 	if err != nil {
@@ -72,10 +71,11 @@ func MakeRoom(
 
 	pod := *query.Specs()[0]
 	pod.Count = 1
+	pod.Update = nil
 	pod.EveryNode = false
 	s := &moveSearch{
 		Fleet:           fleet,
-		evictionChecker: newEvictionChecker(fleet, budgetsOf),
+		evictionChecker: newEvictionChecker(fleet),
 		query:           query,
 		pod:             &pod,
 		podRequests:     workload.NewPod("", &pod).Requests,

@@ -8,22 +8,25 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-// budgetsForAll gives every pod the same disruption budgets. Each number is how many evictions one budget allows.
-func budgetsForAll(allowed ...int) func(string) []*whatif.Budget {
-	var budgets []*whatif.Budget
-	for _, evictions := range allowed {
-		budgets = append(budgets, &whatif.Budget{Allowed: evictions})
+// withBudgets gives every pod the same disruption budgets. Each number is how many evictions one budget allows.
+func withBudgets(fleet *cache.Cache, allowed []int) *cache.Cache {
+	for i, evictions := range allowed {
+		meta := kubeobject.Meta{Namespace: "default", Name: fmt.Sprint("budget-", i)}
+		fleet.SetKubeObject(&kubeobject.DisruptionBudget{Meta: meta, Selector: labels.Everything(), Allowed: evictions})
 	}
-	return func(string) []*whatif.Budget { return budgets }
+	return fleet
 }
 
 // daemon returns a pod of a DaemonSet, which can never be moved.
@@ -96,7 +99,7 @@ func TestMakeRoom(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			plan, err := whatif.MakeRoom(t.Context(), viewOf(cacheOf(c.nodes...)), c.query, c.limit, budgetsForAll(c.budgets...))
+			plan, err := whatif.MakeRoom(t.Context(), viewOf(withBudgets(cacheOf(c.nodes...), c.budgets)), c.query, c.limit)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -127,9 +130,9 @@ func TestPodThatCannotBeMovedIsCountedInAWarning(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The new pod needs all of the node "a", and the node "b" is empty.
-			fleet := viewOf(cacheOf(nodeIn("r1", "a", c.pod), nodeIn("r2", "b")))
+			fleet := viewOf(withBudgets(cacheOf(nodeIn("r1", "a", c.pod), nodeIn("r2", "b")), c.budgets))
 			query := queryFor(scenario.Pod("new").CPUs(16).With(`node_selector {key: "rack" value: "r1"}`))
-			plan, err := whatif.MakeRoom(t.Context(), fleet, query, 0, budgetsForAll(c.budgets...))
+			plan, err := whatif.MakeRoom(t.Context(), fleet, query, 0)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -151,7 +154,7 @@ func TestMakeRoomRefusesBadInput(t *testing.T) {
 		"maxMoves: 1001":           {query: queryFor(pod), limit: 1001},
 		"room is made for one pod": {query: queryFor(pod, pod)},
 	} {
-		_, err := whatif.MakeRoom(t.Context(), viewOf(cacheOf(nodeIn("r1", "a"))), c.query, c.limit, budgetsForAll())
+		_, err := whatif.MakeRoom(t.Context(), viewOf(cacheOf(nodeIn("r1", "a"))), c.query, c.limit)
 		if !errors.Is(err, whatif.ErrBadInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want bad input that says %q", err, want)
 		}

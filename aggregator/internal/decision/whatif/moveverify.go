@@ -5,16 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// verify finds a new node for each chosen pod on the fleet as it is. The new node is never one that is being cleared,
-// or one that the workload will use. If a pod has no certain place, verify marks that pod as blocked and returns nil.
+// verify finds a new node for each chosen pod once the workload has started. The new node is never one that is being
+// cleared, or one that the workload will use. If a pod has no certain place, verify marks that pod as blocked and returns nil.
 func (s *moveSearch) verify(ctx context.Context, chosen map[string][]*model.Pod) (*MovePlan, error) {
 	workloadAdvice, err := advise(ctx, s.withoutPods(chosen), s.query)
 	if err != nil {
@@ -38,9 +35,13 @@ func (s *moveSearch) verify(ctx context.Context, chosen map[string][]*model.Pod)
 	slices.SortStableFunc(moves, func(a, b Move) int { return sizes[b.Pod].compare(sizes[a.Pod]) })
 	var replacements []*model.PodSpec
 	for _, move := range moves {
-		replacements = append(replacements, avoidNodes(replacementSpec(move.Pod), excluded))
+		spec := replacementSpec(move.Pod)
+		spec.ExcludedNodes = excluded
+		replacements = append(replacements, spec)
 	}
-	moveAdvice, err := advise(ctx, s.Fleet, placement.QueryFor(replacements...))
+	query := placement.QueryFor(replacements...)
+	query.NoPreemption = true
+	moveAdvice, err := advise(ctx, withPlaced(s.withoutPods(chosen), workloadAdvice), query)
 	if err != nil {
 		return nil, err
 	}
@@ -55,20 +56,19 @@ func (s *moveSearch) verify(ctx context.Context, chosen map[string][]*model.Pod)
 	return &MovePlan{Advice: workloadAdvice, Moves: moves, Warnings: moveAdvice.Warnings}, nil
 }
 
-// avoidNodes changes a spec's node affinity so that it excludes some nodes, and returns that spec.
-func avoidNodes(spec *model.PodSpec, nodes []string) *model.PodSpec {
-	if len(spec.NodeAffinity) == 0 {
-		spec.NodeAffinity = []corev1.NodeSelectorTerm{{}}
+// withPlaced returns a fleet with the pods of some advice on their nodes, so that other pods' rules see them.
+func withPlaced(fleet placement.Fleet, advice *placement.Advice) placement.Fleet {
+	pods := map[string][]*model.Pod{}
+	for _, p := range advice.Placements {
+		pod := *p.Pod.Pod
+		pod.Shape = p.Shape
+		pod.Pending = true
+		pods[p.Node.Name] = append(pods[p.Node.Name], &pod)
 	}
-	for i := range spec.NodeAffinity {
-		term := &spec.NodeAffinity[i]
-		for _, node := range nodes {
-			term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{
-				Key:      metav1.ObjectNameField,
-				Operator: corev1.NodeSelectorOpNotIn,
-				Values:   []string{node},
-			})
-		}
+	nodes := map[string]*model.Node{}
+	for name, placed := range pods {
+		nodes[name] = fleet.Get(name).WithPendingPods(placed)
 	}
-	return spec
+	fleet.Snapshot = fleet.WithNodes(nodes)
+	return fleet
 }

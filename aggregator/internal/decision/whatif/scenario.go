@@ -49,13 +49,13 @@ type scenarioFleet struct {
 	// changed names the nodes that were given another policy, and drained lists the pods that ran on those nodes.
 	changed []string
 	drained []*model.PodSpec
-	// selectedLabels has the keys of the pod labels that some anti-affinity looks at.
+	// selectedLabels has the keys of the pod labels that some affinity term looks at.
 	selectedLabels []string
 }
 
 // applyScenario adds nodes, removes nodes and changes policies, in that order.
 func applyScenario(fleet placement.Fleet, scenario Scenario) (*scenarioFleet, error) {
-	s := &scenarioFleet{Fleet: fleet, selectedLabels: selectedLabelsIn(fleet.Snapshot)}
+	s := &scenarioFleet{Fleet: fleet, selectedLabels: fleet.SelectedLabels()}
 	for i, addition := range scenario.Add {
 		count := cmp.Or(addition.Count, 1)
 		larger, err := withNewNodes(s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)

@@ -9,6 +9,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // Outcome is what a scenario would change.
@@ -53,6 +54,7 @@ func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outc
 	}
 
 	query := scenario.Query
+	query.NoPreemption = scenario.Buy
 	displaced := groupAlike(s.displaced, s.selectedLabelsWith(query.Workload))
 	query.Pods = slices.Concat(displaced.specs, query.Pods)
 	if len(query.Pods)+len(query.Gangs)+len(query.Claims) == 0 {
@@ -84,9 +86,10 @@ func (s *scenarioFleet) readmitDrained(ctx context.Context) (unplaced []string, 
 	if s.drained == nil {
 		return nil, nil
 	}
-	drained := groupAlike(s.drained, s.selectedLabels)
+	drained := groupAlike(s.drained, s.selectedLabelsWith(workload.Workload{}))
 	query := placement.QueryFor(drained.specs...)
 	query.Candidates = s.changed
+	query.NoPreemption = true
 	advice, err := advise(ctx, s.Fleet, query)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,10 @@ func SplitWatched(node history.WatchedNode) []history.Part {
 		if pod.HasEnded() {
 			continue
 		}
-		bound := nodereport.BoundPod(pod, pod.Spec.Decode())
+		spec := pod.Spec.Decode()
+		spec.Labels = pod.Labels
+		bound := nodereport.BoundPod(pod, spec)
+		bound.LabelsKnown = true
 		bound.Admitted = true
 		bound.Fate = headroomv1.PodFate_POD_FATE_UNSPECIFIED
 		bound.Reported = false

@@ -7,7 +7,6 @@ import (
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
@@ -104,14 +103,6 @@ func (a *applier) taintRule(object *deviceTaintRule) (func(), error) {
 	body := encodeRecorded(taintRuleKind, object.ObjectMeta, object.Spec, nil)
 	remove := func() { a.into.WriterFor("DeviceTaintRules").SetTaintRule(name, nil) }
 	return a.record("taint rule "+name, "", body, nil, remove), nil
-}
-
-func (a *applier) budget(object *policyv1.PodDisruptionBudget) (func(), error) {
-	namespace := object.Namespace
-	name := object.Name
-	b, err := budget(object)
-	a.into.SetBudget(namespace, name, b)
-	return func() { a.into.SetBudget(namespace, name, nil) }, err
 }
 
 func (a *applier) setClaim(kind, key string, c *model.Claim) (remove func()) {

@@ -13,7 +13,6 @@ import (
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
@@ -66,7 +66,9 @@ func newScheme() *runtime.Scheme {
 	)
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	scheme.AddKnownTypes(nrtv1.SchemeGroupVersion, &nrtv1.NodeResourceTopology{}, &nrtv1.NodeResourceTopologyList{})
-	scheme.AddKnownTypes(policyv1.SchemeGroupVersion, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{})
+	for _, kind := range objectkind.All {
+		scheme.AddKnownTypes(kind.Version, kind.Empty, kind.EmptyList)
+	}
 	for _, version := range draVersions {
 		scheme.AddKnownTypes(version,
 			&resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{},

@@ -11,10 +11,10 @@ import (
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -30,11 +30,15 @@ type Files struct {
 	into   *cluster.Cluster
 	mu     sync.Mutex
 	loaded map[objectKey]loadedObject
+	// workloads has the JSON of each workload, which only explains why it lacks pods.
+	workloads map[objectKey][]byte
 }
 
 // NewFiles returns a Files that has loaded no file yet.
 func NewFiles(into *cluster.Cluster) *Files {
-	return &Files{into: into, loaded: map[objectKey]loadedObject{}}
+	f := &Files{into: into, loaded: map[objectKey]loadedObject{}, workloads: map[objectKey][]byte{}}
+	into.AddWorkloadSource(f.findWorkload)
+	return f
 }
 
 // Load adds the objects of a file to the fleet. The notes count the objects that it skipped.
@@ -42,12 +46,13 @@ func (f *Files) Load(r io.Reader, source string) (notes []string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	l := loader{
-		into:    f.into.Fleet.Batch(),
-		service: f.into,
-		file:    &loadedFile{source},
-		loaded:  f.loaded,
-		skipped: map[string]int{},
-		defined: map[string]int{},
+		into:      f.into.Fleet.Batch(),
+		service:   f.into,
+		file:      &loadedFile{source},
+		loaded:    f.loaded,
+		workloads: f.workloads,
+		skipped:   map[string]int{},
+		defined:   map[string]int{},
 	}
 	defer l.into.Publish()
 	err = manifest.Decode(r, source, l.add)
@@ -63,6 +68,7 @@ type loader struct {
 	service          *cluster.Cluster
 	file             *loadedFile
 	loaded           map[objectKey]loadedObject
+	workloads        map[objectKey][]byte
 	skipped, defined map[string]int
 }
 
@@ -81,11 +87,6 @@ func (l *loader) add(o manifest.Object) error {
 	}
 	if d != nil {
 		return l.definition(o, d)
-	}
-	rule := o.NamespaceRule()
-	if rule != "" {
-		l.into.AddNamespaceRule(cmp.Or(o.Namespace, corev1.NamespaceDefault), rule)
-		return nil
 	}
 	if o.Kind == manifest.NodeStateKind {
 		return l.nodeState(o)
@@ -109,6 +110,12 @@ func (l *loader) loaderFor(o manifest.Object) (load func(manifest.Object) error,
 	if err != nil {
 		return nil, false, err
 	}
+	if kind := objectkind.Find(o.APIVersion, o.Kind); kind != nil {
+		return func(o manifest.Object) error { return l.kubeObject(o, kind) }, true, nil
+	}
+	if isWorkloadKind(o) {
+		return l.workload, true, nil
+	}
 	isCore := o.APIVersion == "v1" || o.APIVersion == ""
 	group, _, _ := strings.Cut(o.APIVersion, "/")
 	switch o.Kind {
@@ -118,8 +125,6 @@ func (l *loader) loaderFor(o manifest.Object) (load func(manifest.Object) error,
 		return l.pod, isCore, nil
 	case "NodeResourceTopology":
 		return l.numaTotals, group == nrtv1.SchemeGroupVersion.Group, nil
-	case "PodDisruptionBudget":
-		return l.budget, o.APIVersion == policyv1.SchemeGroupVersion.String(), nil
 	case "ResourceSlice":
 		return l.slice, isDRA, nil
 	case "ResourceClaim":
@@ -172,16 +177,6 @@ func (l *loader) pod(o manifest.Object) error {
 	}
 	l.service.SetPod(l.into, Pod(&pod))
 	return nil
-}
-
-func (l *loader) budget(o manifest.Object) error {
-	var object policyv1.PodDisruptionBudget
-	if latest, err := l.decode(o, &object); !latest {
-		return err
-	}
-	b, err := budget(&object)
-	l.service.SetBudget(cmp.Or(object.Namespace, "default"), object.Name, b)
-	return objectError(o, err)
 }
 
 func (l *loader) numaTotals(o manifest.Object) error {

@@ -5,10 +5,10 @@ import (
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
@@ -18,6 +18,8 @@ const numaTotalsResource = "noderesourcetopologies"
 type kind struct {
 	name     string
 	resource string
+	// objectKind is empty unless package kubeobject has the kind.
+	objectKind string
 	// versions are the API versions that may serve the kind, in order of preference.
 	versions []schema.GroupVersion
 	// optional is true when advice is sound without the kind.
@@ -47,7 +49,7 @@ func applyAs[T metav1.Object](apply func(T) (func(), error)) applyFunc {
 func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	core := []schema.GroupVersion{corev1.SchemeGroupVersion}
 	a := &applier{cluster: c, into: into, classes: map[string]bool{}}
-	return []kind{
+	kinds := []kind{
 		{
 			name:     "Nodes",
 			resource: "nodes",
@@ -99,12 +101,9 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			optional: true,
 			apply:    applyAs(a.numaTotals),
 		},
-		{
-			name:     cluster.BudgetsKind,
-			resource: "poddisruptionbudgets",
-			versions: []schema.GroupVersion{policyv1.SchemeGroupVersion},
-			optional: true,
-			apply:    applyAs(a.budget),
-		},
 	}
+	for _, of := range objectkind.All {
+		kinds = append(kinds, a.watchedKind(of))
+	}
+	return kinds
 }

@@ -22,6 +22,9 @@ import (
 // rejectedPrefix is all that tells a kubelet's rejection from other failures, whose reasons are open-ended.
 const rejectedPrefix = "Pod was rejected: "
 
+// coschedulingLabel names the PodGroup of a pod for the coscheduling plugin.
+const coschedulingLabel = "scheduling.x-k8s.io/pod-group"
+
 // indexLabels are the labels that can give a pod's rank. The first one that a pod has counts.
 var indexLabels = []string{
 	"headroom.dev/rank",
@@ -69,7 +72,6 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 			Requests:   shape.Requests(),
 			HostPorts:  spec.HostPorts(),
 			Shape:      shape,
-			Spec:       model.EncodeSpec(*spec),
 			LabelRules: model.LabelRulesOf(spec),
 			Workload:   workloadOf(object),
 			Pending:    object.Spec.NodeName == "" || awaitsKubelet(&object.Status),
@@ -78,6 +80,17 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 		},
 	}
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
+	spec.Created = true  // The cluster has the pod, even if its file leaves out the UID.
+	p.Spec = model.EncodeSpec(*spec)
+	if p.Workload != "" {
+		p.TemplateDigest = manifest.TemplateDigest(&object.ObjectMeta, &object.Spec)
+	}
+	if object.Status.StartTime != nil {
+		p.StartedAt = object.Status.StartTime.Unix()
+	}
+	if p.Node == "" {
+		p.NominatedNode = object.Status.NominatedNodeName
+	}
 	switch {
 	case p.Fate == model.Rejected:
 		p.Reason = object.Status.Reason
@@ -94,7 +107,7 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 	}
 	useGeneratedClaims(spec, object.Status.ResourceClaimStatuses)
 	p.PendingSpec = spec
-	p.Scheduling = schedulingOf(object)
+	p.InPodGroup = object.Spec.SchedulingGroup != nil || object.Labels[coschedulingLabel] != ""
 	return p
 }
 

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
@@ -81,6 +82,9 @@ func ReadObject(body []byte, into cache.Writer) (remove func(), _ error) {
 	var head recorded[struct{}]
 	if err := json.Unmarshal(body, &head); err != nil {
 		return nil, err
+	}
+	if objectkind.Find("", head.Kind) != nil {
+		return readKubeObject(body, into)
 	}
 	name := head.Metadata.Name
 	key := model.ClaimKey(head.Metadata.Namespace, head.Metadata.Name, head.Kind == "ResourceClaimTemplate")

@@ -21,12 +21,13 @@ const maxRetryDelay = 8 * time.Second
 func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Logger) (notes []string, _ error) {
 	ctx = withoutClientLog(ctx)
 	for _, lw := range c.listWatchers(into, log) {
-		state := cluster.WatchState{Kind: lw.kind.name, Optional: lw.kind.optional, Synced: true}
+		state := cluster.WatchState{Kind: lw.kind.name, ObjectKind: lw.kind.objectKind, Optional: lw.kind.optional, Synced: true}
 		if _, err := lw.listIntoStore(ctx); err != nil {
 			state.Fault, state.Fix = describeError(err, "list "+lw.kind.groupResource())
 			if !lw.kind.optional {
 				return nil, state.Err()
 			}
+			state.Synced = false
 			notes = append(notes, state.Err().Error())
 		}
 		into.SetWatchState(state)
@@ -50,10 +51,11 @@ func (c *Cluster) Watch(into *cluster.Cluster, log *slog.Logger) func(context.Co
 
 // listWatchers returns a listWatcher for each kind, and tells the service that no kind has synced yet.
 func (c *Cluster) listWatchers(into *cluster.Cluster, log *slog.Logger) []*listWatcher {
+	into.AddWorkloadSource(c.findWorkload)
 	var all []*listWatcher
 	for _, k := range c.kinds(into) {
 		kindLog := log.With("kind", k.name)
-		state := cluster.WatchState{Kind: k.name, Optional: k.optional}
+		state := cluster.WatchState{Kind: k.name, ObjectKind: k.objectKind, Optional: k.optional}
 		into.SetWatchState(state)
 		all = append(all, &listWatcher{
 			cluster: c,

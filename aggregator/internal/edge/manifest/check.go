@@ -100,6 +100,10 @@ func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 	if resources != "" {
 		claims = ".resourceClaims"
 	}
+	if resources == "" {
+		// A manifest's rules are validated under their own field names.
+		bad = cmp.Or(bad, checkRuleCounts(pod, path), checkPodRules(pod, path))
+	}
 	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources), checkPodClaims(pod.Claims, path+claims))
 }
 

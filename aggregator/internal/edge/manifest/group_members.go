@@ -22,6 +22,11 @@ func (g *group) fillGang() error {
 	g.gang.Workers = proto.CloneOf(members[len(members)-1].pod)
 	g.gang.Workers.Name = g.gang.Name
 	g.gang.Workers.Count = int32(g.size)
+	if len(members) > 1 {
+		// The workers stand for several workloads, so they update none.
+		g.gang.Workers.Update = nil
+		members[0].pod.Update = nil
+	}
 	if leads {
 		g.gang.Leader = members[0].pod
 		g.gang.Workers.Count--
@@ -73,7 +78,7 @@ func findDifferent(members []podSet, skipped int) int {
 	return -1
 }
 
-// alike reports whether two pods are the same apart from their names, counts, labels and unevaluated rules.
+// alike reports whether two pods are the same apart from their names, counts, labels, gates and unevaluated rules.
 func alike(a, b *headroomv1.PodSpec) bool {
 	b = proto.CloneOf(b)
 	b.Name = a.Name
@@ -83,6 +88,8 @@ func alike(a, b *headroomv1.PodSpec) bool {
 	b.UnknownLabels = a.UnknownLabels
 	b.UnevaluatedHardRules = a.UnevaluatedHardRules
 	b.Created = a.Created
+	b.Update = a.Update
+	b.SchedulingGates = a.SchedulingGates
 	b.GetsTolerations = a.GetsTolerations
 	return proto.Equal(a, b)
 }
@@ -102,6 +109,9 @@ func addMember(workers, member *headroomv1.PodSpec) {
 	}
 	slices.Sort(unknown)
 	workers.UnknownLabels = slices.Compact(unknown)
+	if len(workers.SchedulingGates) == 0 {
+		workers.SchedulingGates = member.SchedulingGates
+	}
 	workers.Created = workers.Created && member.Created
 	workers.GetsTolerations = workers.GetsTolerations || member.GetsTolerations
 	for _, rule := range member.UnevaluatedHardRules {

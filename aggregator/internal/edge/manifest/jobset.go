@@ -8,11 +8,17 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const jobSetExclusive = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+const (
+	jobSetExclusive = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+	// jobSetNodeSelector makes the controller use labels and taints that an administrator has put on the nodes, in place of affinity.
+	jobSetNodeSelector = "alpha.jobset.sigs.k8s.io/node-selector"
+)
 
 type jobSet struct {
 	metav1.TypeMeta
@@ -48,19 +54,30 @@ func namePrefix(meta metav1.ObjectMeta, kind string) string {
 	return clip(cmp.Or(meta.Name, strings.TrimSuffix(meta.GenerateName, "-"), kind))
 }
 
-// leaveUnevaluated gives a pod a hard rule for exclusive placement, if any of the annotation maps has the key.
-func leaveUnevaluated(pod *headroomv1.PodSpec, key string, annotations ...map[string]string) {
-	if slices.ContainsFunc(annotations, func(a map[string]string) bool { return a[key] != "" }) {
-		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "exclusive placement by "+key)
-	}
-}
-
 // A replicatedJob is one job of a JobSet. It becomes a gang, or the leader of a gang.
 type replicatedJob struct {
 	podSet
 	gang *headroomv1.Gang
 	// podsPerReplica is how many pods one replica of the job has.
 	podsPerReplica int32
+	// exclusiveKey is the node label of which each replica has one value to itself. It may be empty.
+	exclusiveKey string
+}
+
+func (j *replicatedJob) leaveExclusiveUnevaluated() {
+	if j.exclusiveKey != "" {
+		j.pod.UnevaluatedHardRules = append(j.pod.UnevaluatedHardRules, "exclusive placement by "+jobSetExclusive)
+		j.exclusiveKey = ""
+	}
+}
+
+// selectorFor returns a selector for some labels. It returns none if a value is not valid, since no pod can then have it.
+func selectorFor(set labels.Set) string {
+	selector, err := labels.ValidatedSelectorFromSet(set)
+	if err != nil {
+		return ""
+	}
+	return selector.String()
 }
 
 // names returns the names of the job's pods without their random suffixes. A hold finds each pod's rank by that name.
@@ -128,7 +145,11 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	meta := object.Metadata
 	meta.Name = namePrefix(meta, "jobset") + "-" + own.Name
 	w := job(meta, &own.Template.Spec, path+".template.spec")
-	w.controllerLabels = slices.Concat(w.controllerLabels, []string{"jobset.sigs.k8s.io/"})
+	w.controllerLabels = jobSetLabels(object.Metadata.Name, own.Name)
+	w.update = updateOf("JobSet", object.Metadata, model.Recreate)
+	if w.update != nil {
+		w.update.Selector = selectorFor(w.controllerLabels.known)
+	}
 	j.podSet, bad = r.readPods(w, unknown, place)
 	if bad != nil {
 		return j, bad
@@ -141,7 +162,11 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 		return j, badField(path+".replicas", tooManyGangPods)
 	}
 	j.pod.Count *= replicas
-	leaveUnevaluated(j.pod, jobSetExclusive, meta.Annotations, own.Template.Annotations)
+	annotations := labels.Merge(meta.Annotations, own.Template.Annotations)
+	j.exclusiveKey = annotations[jobSetExclusive]
+	if _, bySelector := annotations[jobSetNodeSelector]; bySelector || j.labels[sakkaraNameLabel]+j.podGroup+j.annotations[podSetGroup] != "" {
+		j.leaveExclusiveUnevaluated()
+	}
 	j.gang, _, bad = j.kueueRules(j.podsPerReplica)
 	if bad == nil {
 		j.gang.Name = meta.Name
@@ -153,6 +178,9 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 // addJobs adds one job, or the leader and workers of one group.
 func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 	last := jobs[len(jobs)-1]
+	if len(jobs) == 1 && last.exclusiveKey != "" {
+		return r.addExclusiveJobs(last)
+	}
 	if len(jobs) == 1 {
 		last.gang.MemberNames = last.names()
 		return r.addGang(last.gang, last.podSet)
@@ -171,4 +199,29 @@ func (r *requestReader) addJobs(jobs []replicatedJob) *Error {
 	workers.gang.MemberNames = append(leader.names(), workers.names()...)
 	workers.gang.Leader = leader.pod
 	return r.addGang(workers.gang, workers.podSet)
+}
+
+// addExclusiveJobs adds a gang for each replica of a job, since each has a topology domain to itself.
+func (r *requestReader) addExclusiveJobs(j replicatedJob) *Error {
+	names := j.names()
+	replicas := j.pod.Count / j.podsPerReplica
+	if replicas > 1 && j.gang.RequiredLevel != "" && j.gang.RequiredLevel != j.exclusiveKey {
+		j.pod.UnevaluatedHardRules = append(j.pod.UnevaluatedHardRules, "one "+clip(j.gang.RequiredLevel)+" for all of its exclusive jobs")
+	}
+	j.pod.Count = j.podsPerReplica
+	for i := range replicas {
+		g := &headroomv1.Gang{
+			Name:           fmt.Sprintf("%s-%d", j.gang.Name, i),
+			Workers:        j.pod,
+			RequiredLevel:  j.gang.RequiredLevel,
+			PreferredLevel: j.gang.PreferredLevel,
+			Slices:         j.gang.Slices,
+			MemberNames:    names[i*j.podsPerReplica : (i+1)*j.podsPerReplica],
+			Exclusive:      &headroomv1.ExclusiveTopology{TopologyKey: j.exclusiveKey, GroupLabel: jobSetPrefix + "job-key", AllNamespaces: true},
+		}
+		if bad := r.addGang(g, j.podSet); bad != nil {
+			return bad
+		}
+	}
+	return nil
 }

@@ -3,11 +3,13 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -24,11 +26,17 @@ type leaderWorkerSet struct {
 			Leader *corev1.PodTemplateSpec `json:"leaderTemplate"`
 			Worker corev1.PodTemplateSpec  `json:"workerTemplate"`
 		} `json:"leaderWorkerTemplate"`
+		Rollout struct {
+			Limits struct {
+				MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
+				MaxSurge       *intstr.IntOrString `json:"maxSurge"`
+			} `json:"rollingUpdateConfiguration"`
+		} `json:"rolloutStrategy"`
 	} `json:"spec"`
 }
 
 // leaderWorkerIgnoredFields are the fields of a LeaderWorkerSet that do not bear on placement.
-var leaderWorkerIgnoredFields = []string{"status", "rolloutStrategy", "startupPolicy", "networkConfig", "restartPolicy", "subGroupPolicy"}
+var leaderWorkerIgnoredFields = []string{"status", "type", "partition", "startupPolicy", "networkConfig", "restartPolicy", "subGroupPolicy"}
 
 func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	var object leaderWorkerSet
@@ -60,6 +68,9 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 			PreferredLevel: replica.PreferredLevel,
 			Slices:         replica.Slices,
 		}
+		if key := object.Metadata.Annotations[leaderWorkerPrefix+"exclusive-topology"]; key != "" {
+			g.Exclusive = &headroomv1.ExclusiveTopology{TopologyKey: key, GroupLabel: leaderWorkerPrefix + "group-key"}
+		}
 		g.MemberNames = []string{g.Name}
 		for rank := 1; rank < gangSize(g); rank++ {
 			g.MemberNames = append(g.MemberNames, fmt.Sprintf("%s-%d", g.Name, rank))
@@ -76,13 +87,14 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 		w := replicated(object.Metadata, *pods, &count)
 		w.podPath = leaderWorkerPath + "." + field + ".spec"
 		w.countPath = leaderWorkerPath + ".size"
-		w.controllerLabels = slices.Concat(statefulSetLabels, []string{"leaderworkerset.sigs.k8s.io/"})
+		w.controllerLabels = leaderWorkerLabels(object.Metadata.Name)
+		w.update, w.badStrategy = object.update()
 		set, bad := r.readPods(w, unknown, place)
 		if bad != nil {
 			return set, nil, bad
 		}
-		for _, key := range []string{"exclusive-topology", "subgroup-exclusive-topology"} {
-			leaveUnevaluated(set.pod, "leaderworkerset.sigs.k8s.io/"+key, object.Metadata.Annotations)
+		if key := leaderWorkerPrefix + "subgroup-exclusive-topology"; object.Metadata.Annotations[key] != "" {
+			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "exclusive placement by "+key)
 		}
 		g, _, bad := set.kueueRules(0)
 		if bad == nil {
@@ -123,4 +135,16 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 	}
 	g.Leader = leader.pod
 	return g, nil
+}
+
+func (object *leaderWorkerSet) update() (*headroomv1.WorkloadUpdate, *Error) {
+	update := updateOf("LeaderWorkerSet", object.Metadata, model.RollingUpdate)
+	update.Selector = selectorFor(leaderWorkerLabels(object.Metadata.Name).known)
+	given := object.Spec.Rollout.Limits
+	limits := rollingUpdate{
+		maxSurge:       ptr.Deref(given.MaxSurge, intstr.FromInt32(0)),
+		maxUnavailable: ptr.Deref(given.MaxUnavailable, intstr.FromInt32(1)),
+		path:           "spec.rolloutStrategy.rollingUpdateConfiguration",
+	}
+	return update, limits.applyTo(update, ptr.Deref(object.Spec.Replicas, 1))
 }

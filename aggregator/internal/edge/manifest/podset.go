@@ -35,7 +35,7 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 		}
 		return podSet{}, bad
 	}
-	if bad := validatePod(&w.pod, w.podPath); bad != nil {
+	if bad := cmp.Or(validatePod(&w.pod, w.podPath), w.badStrategy, checkRuleCounts(pod, w.podPath)); bad != nil {
 		return podSet{}, bad
 	}
 	if w.pods() == 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -25,15 +26,24 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		NodeName:             spec.NodeName,
 		NodeSelector:         spec.NodeSelector,
 		NodeAffinity:         requiredNodeAffinity(spec.Affinity),
-		UnevaluatedRules:     softRules(spec),
 		UnevaluatedHardRules: hardRules(pod),
 		Labels:               pod.Labels,
-		AntiAffinity:         antiAffinityTerms(spec.Affinity),
+		Spread:               spreadConstraints(spec.TopologySpreadConstraints),
+		Volumes:              podVolumes(pod),
+		RuntimeClass:         textOf(spec.RuntimeClassName),
+		PriorityClass:        spec.PriorityClassName,
+		Priority:             spec.Priority,
+		PreemptionPolicy:     string(ptr.Deref(spec.PreemptionPolicy, "")),
+		HasDeadline:          spec.ActiveDeadlineSeconds != nil,
 		Created:              wasCreated(pod),
-		GetsTolerations:      getsTolerations(pod),
+		GetsTolerations:      waitsInQueue(pod),
 		NeedsKubelet:         true,
 		Hold:                 pod.Annotations[HoldAnnotation],
 		UnmodelledFeatures:   unmodelledFeatures(spec),
+	}
+	addAffinity(out, spec.Affinity)
+	for _, gate := range spec.SchedulingGates {
+		out.SchedulingGates = append(out.SchedulingGates, gate.Name)
 	}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]

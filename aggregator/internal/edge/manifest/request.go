@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -40,11 +41,9 @@ func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string
 // RequestOfFiles is Request for files that are applied together. Objects that name no namespace get the namespace given.
 func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementRequest, []string, error) {
 	r := requestReader{
-		request:        &headroomv1.PlacementRequest{},
-		namespace:      namespace,
-		groupNamed:     map[groupKey]*group{},
-		namespaceRules: map[string]string{},
-		satisfiedRules: map[string]bool{},
+		request:    &headroomv1.PlacementRequest{},
+		namespace:  namespace,
+		groupNamed: map[groupKey]*group{},
 	}
 	var names []string
 	for _, file := range files {
@@ -65,7 +64,6 @@ func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementReques
 	if err := r.finishGangs(); err != nil {
 		return nil, nil, err
 	}
-	r.applyPolicies()
 	if isEmptyRequest(r.request) {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
@@ -101,10 +99,6 @@ type requestReader struct {
 	notes        []string
 	notesLeftOut int
 	firstSkipped string
-	// namespaceRules has one NamespaceRule for each namespace that the files have any for.
-	namespaceRules map[string]string
-	// satisfiedRules has the hard rules that an object of the files satisfies.
-	satisfiedRules map[string]bool
 	// namespace is the default for objects that name no namespace. It may be empty.
 	namespace string
 	// objects counts the objects in the file that is being read.
@@ -123,9 +117,8 @@ func (r *requestReader) add(o Object) error {
 	if o.Kind == requestKind {
 		return r.addPlacementRequest(o)
 	}
-	if r.notePolicy(o) {
-		r.firstSkipped = cmp.Or(r.firstSkipped, o.Kind)
-		return nil
+	if kind := objectkind.Find(o.APIVersion, o.Kind); kind != nil {
+		return r.addObject(o, kind)
 	}
 	if isClaim, err := o.IsDRA("ResourceClaim", "ResourceClaimTemplate"); isClaim {
 		return cmp.Or(err, r.addClaim(o))
@@ -218,6 +211,7 @@ func (r *requestReader) addPlacementRequest(o Object) error {
 	r.request.Pods = append(r.request.Pods, own.Pods...)
 	r.request.ResourceClaims = append(r.request.ResourceClaims, own.ResourceClaims...)
 	r.request.SkippedWorkloads = append(r.request.SkippedWorkloads, own.SkippedWorkloads...)
+	r.request.Objects = append(r.request.Objects, own.Objects...)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -20,42 +21,49 @@ type workload struct {
 	// podMeta is the metadata of the pod template.
 	podMeta metav1.ObjectMeta
 	// count is the number of pods. Nil means one pod.
-	count     *int32
-	everyNode bool
-	// controllerLabels has the keys of the labels that the controller adds to each pod.
-	controllerLabels []string
+	count            *int32
+	everyNode        bool
+	controllerLabels controllerLabels
+	// claimTemplates is a StatefulSet's.
+	claimTemplates []corev1.PersistentVolumeClaim
+	// update is nil for a kind that makes new pods each time, and badStrategy is set if its fields are invalid.
+	update      *headroomv1.WorkloadUpdate
+	badStrategy *Error
 	// managedBy names a controller that runs the workload in place of the usual one.
 	managedBy string
 	// podPath and countPath are the paths of the pod's spec and of the count in the object.
 	podPath, countPath string
 }
 
-// The keys of the labels that controllers add to their pods, as PodSpec.UnknownLabels has them.
-var (
-	statefulSetLabels = []string{appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel}
-	daemonSetLabels   = []string{appsv1.ControllerRevisionHashLabelKey, "pod-template-generation"}
-	jobLabels         = []string{"job-name", "controller-uid", "batch.kubernetes.io/"}
-)
-
 // A workloadReader decodes one kind of workload. It also returns the object's unknown fields.
 type workloadReader func(text []byte) (workload, []string, *Error)
 
 var workloadReaders = map[schema.GroupKind]workloadReader{
 	{Kind: "Pod"}: reader(func(p *corev1.Pod) workload {
-		return workload{meta: p.ObjectMeta, pod: p.Spec, podMeta: p.ObjectMeta, podPath: "spec"}
+		w := workload{meta: p.ObjectMeta, pod: p.Spec, podMeta: p.ObjectMeta, podPath: "spec"}
+		w.update = updateOf("Pod", p.ObjectMeta, model.Recreate)
+		return w
 	}),
 	{Group: "apps", Kind: "Deployment"}: reader(func(d *appsv1.Deployment) workload {
 		w := replicated(d.ObjectMeta, d.Spec.Template, d.Spec.Replicas)
-		w.controllerLabels = []string{appsv1.DefaultDeploymentUniqueLabelKey}
+		w.controllerLabels = deploymentLabels
+		w.setDeploymentStrategy(d.Spec.Strategy)
 		return w
 	}),
 	{Group: "apps", Kind: "ReplicaSet"}: reader(func(r *appsv1.ReplicaSet) workload {
-		return replicated(r.ObjectMeta, r.Spec.Template, r.Spec.Replicas)
+		w := replicated(r.ObjectMeta, r.Spec.Template, r.Spec.Replicas)
+		w.update = updateOf("ReplicaSet", r.ObjectMeta, model.OnDelete)
+		return w
 	}),
 	{Group: "apps", Kind: "StatefulSet"}: reader(statefulSet),
 	{Group: "apps", Kind: "DaemonSet"}:   reader(daemonSet),
 	{Group: "batch", Kind: "Job"}: reader(func(j *batchv1.Job) workload {
-		return job(j.ObjectMeta, &j.Spec, "spec")
+		w := job(j.ObjectMeta, &j.Spec, "spec")
+		w.update = updateOf("Job", j.ObjectMeta, model.OnDelete)
+		if j.Name != "" {
+			w.controllerLabels.known = labels.Set{"job-name": j.Name, batchv1.JobNameLabel: j.Name}
+		}
+		return w
 	}),
 	{Group: "batch", Kind: "CronJob"}: reader(func(c *batchv1.CronJob) workload {
 		meta := c.ObjectMeta
@@ -88,12 +96,8 @@ func replicated(meta metav1.ObjectMeta, template corev1.PodTemplateSpec, replica
 func statefulSet(s *appsv1.StatefulSet) workload {
 	w := replicated(s.ObjectMeta, s.Spec.Template, s.Spec.Replicas)
 	w.controllerLabels = statefulSetLabels
-	for i := range s.Spec.VolumeClaimTemplates {
-		w.pod.Volumes = append(w.pod.Volumes, corev1.Volume{
-			Name:         s.Spec.VolumeClaimTemplates[i].Name,
-			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}},
-		})
-	}
+	w.claimTemplates = s.Spec.VolumeClaimTemplates
+	w.setStatefulSetStrategy(&s.Spec)
 	return w
 }
 
@@ -102,6 +106,7 @@ func daemonSet(d *appsv1.DaemonSet) workload {
 	w := replicated(d.ObjectMeta, d.Spec.Template, nil)
 	w.everyNode = true
 	w.controllerLabels = daemonSetLabels
+	w.setDaemonSetStrategy(d.Spec.UpdateStrategy)
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
 			w.pod.Tolerations = append(w.pod.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
@@ -151,7 +156,20 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 	object.GenerateName = w.meta.GenerateName
 	object.Namespace = w.meta.Namespace
 	pod := PodSpec(object)
-	pod.UnknownLabels = w.controllerLabels
+	w.controllerLabels.addTo(pod)
+	for i := range w.claimTemplates {
+		claim := &w.claimTemplates[i]
+		pod.Volumes = slices.DeleteFunc(pod.Volumes, func(volume *headroomv1.PodVolume) bool { return volume.Name == claim.Name })
+		volume := &headroomv1.PodVolume{Name: claim.Name, Template: claimTemplate(claim.ObjectMeta, &claim.Spec), KeptByOrdinal: true}
+		pod.Volumes = append(pod.Volumes, volume)
+	}
+	// A workload without replicas is advised on as one new pod.
+	if w.update != nil && w.pods() > 0 {
+		pod.Update = w.update
+		if w.update.Strategy != string(model.OnDelete) && w.podPath != "spec" {
+			pod.Update.TemplateDigest = []byte(TemplateDigest(&w.podMeta, w.comparableSpec()))
+		}
+	}
 
 	queue := w.meta.Labels[queueLabel]
 	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
@@ -167,4 +185,14 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "the unknown field "+unknownFields[at])
 	}
 	return pod
+}
+
+// comparableSpec returns the template's spec without what its controller replaces in each pod.
+func (w *workload) comparableSpec() *corev1.PodSpec {
+	spec := w.pod
+	if w.everyNode && spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		spec.Affinity = spec.Affinity.DeepCopy()
+		spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+	}
+	return &spec
 }

@@ -21,6 +21,7 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 		NearestMiss: nearestMiss(advice.NearestMiss),
 		Warnings:    wording.Warnings(advice.Warnings),
 		Explanation: wording.Explanation(advice.Explanation),
+		GivenKinds:  advice.GivenKinds,
 	}
 	claims := claimWriter{}
 	withClaimManifest := func(p *placement.Placement) *headroomv1.Placement {
@@ -36,6 +37,24 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 	}
 	for _, gang := range advice.Gangs {
 		m.Gangs = append(m.Gangs, gangAdvice(gang))
+	}
+	for _, update := range advice.Updates {
+		m.Updates = append(m.Updates, updateAdvice(update))
+	}
+	return m
+}
+
+func updateAdvice(update *placement.UpdateAdvice) *headroomv1.UpdateAdvice {
+	m := &headroomv1.UpdateAdvice{
+		Namespace: update.Namespace,
+		Workload:  update.Workload,
+		Kept:      int32(update.Kept),
+		Replaced:  int32(update.Replaced),
+		Started:   int32(update.Started),
+		Message:   wording.Update(update),
+	}
+	if update.Waiting > 0 {
+		m.StallsAt = m.Started + 1
 	}
 	return m
 }

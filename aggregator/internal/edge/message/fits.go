@@ -8,7 +8,7 @@ import (
 
 // Fits converts how many more of some pods would be admitted.
 func Fits(fits *placement.Fits) *headroomv1.Fits {
-	m := &headroomv1.Fits{Warnings: wording.Warnings(fits.Warnings)}
+	m := &headroomv1.Fits{Warnings: wording.Warnings(fits.Warnings), GivenKinds: fits.GivenKinds}
 	for _, pod := range fits.Pods {
 		podFits := &headroomv1.PodFits{
 			Pod:      pod.Pod,

@@ -30,11 +30,15 @@ func Placement(p *placement.Placement) *headroomv1.Placement {
 		Sample:    p.Node.Sample,
 		Score: &headroomv1.Score{
 			Alignment:         p.Score.Alignment,
+			Preference:        p.Score.Preference,
 			Strategy:          p.Score.Strategy,
 			Parts:             p.Score.Parts,
 			Scarcity:          p.Cost.Scarcity,
 			DeviceMemoryBytes: p.Cost.MemoryBytes,
 		},
+	}
+	for _, victim := range p.Victims {
+		m.Victims = append(m.Victims, victim.Name)
 	}
 	for _, allocation := range p.Allocations {
 		request := p.Pod.Requests[allocation.Request]

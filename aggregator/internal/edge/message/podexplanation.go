@@ -49,6 +49,9 @@ func podExplanation(explanation diagnosis.Explanation) (*headroomv1.PodExplanati
 		Incident:  incident.GetId(),
 		Time:      incident.GetTime(),
 	}
+	if explanation.NotCreated {
+		pod.State = headroomv1.PodState_POD_STATE_NOT_CREATED
+	}
 	if explanation.InvalidSpec != nil {
 		pod.Summary = "No advice can be given on it: " + explanation.InvalidSpec.Error() + "."
 		return pod, nil //nolint:nilerr // The fault of the pod's spec is part of the answer.

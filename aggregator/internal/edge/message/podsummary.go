@@ -13,6 +13,8 @@ func summarizePod(e *headroomv1.PodExplanation, bindingSeen bool) string {
 	switch {
 	case e.GetState() == headroomv1.PodState_POD_STATE_ADMITTED:
 		return "Its kubelet admitted it, so if it has not started, the cause lies after admission: 'kubectl describe pod' shows it."
+	case e.GetState() == headroomv1.PodState_POD_STATE_NOT_CREATED:
+		return summarizeMissingPod(advice)
 	case advice == nil && e.GetNode() != "":
 		return "The fleet knew too little of its node to say more."
 	case advice == nil:
@@ -53,6 +55,19 @@ func summarizeBoundPod(advice *headroomv1.Advice, when string) string {
 	return when + ", it fits."
 }
 
+func summarizeMissingPod(advice *headroomv1.Advice) string {
+	const start = "The workload's next pod does not exist"
+	switch {
+	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS:
+		return start + ", although it would fit. The workload may be suspended or have no replicas; 'kubectl describe' shows its events."
+	case advice.GetUnplaced() == 0:
+		return start + ", and may fail: " + firstDoubtOfPod(advice) + "."
+	case len(advice.GetRejections()) == 0:
+		return start + ", and the fleet has no nodes."
+	}
+	return start + ", and would not start: " + advice.GetRejections()[0].GetMessage() + "."
+}
+
 func summarizeWaitingPod(advice *headroomv1.Advice) string {
 	placements := advice.GetPlacements()
 	rejections := advice.GetRejections()
@@ -60,6 +75,8 @@ func summarizeWaitingPod(advice *headroomv1.Advice) string {
 	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS:
 		return fmt.Sprintf("It fits on %s, so the scheduler has yet to try again, or knows something that Headroom was not given.",
 			placements[0].GetNode())
+	case len(placements) > 0 && len(placements[0].GetVictims()) > 0:
+		return "It waits for the scheduler to make room: " + firstDoubtOfPod(advice) + "."
 	case len(placements) > 0:
 		return fmt.Sprintf("No node is sure to admit it. On %s it may fail: %s.", placements[0].GetNode(), firstDoubtOfPod(advice))
 	case len(rejections) == 0:

@@ -2,11 +2,15 @@ package message
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -31,7 +35,23 @@ func ParseQuery(request *headroomv1.PlacementRequest) (placement.Query, error) {
 	if err != nil {
 		return placement.Query{}, service.Mark(service.ErrInvalid, err)
 	}
-	return placement.Query{Workload: parseWorkload(request), Options: options}, nil
+	query := placement.Query{Workload: parseWorkload(request), Options: options}
+	for i, given := range request.GetObjects() {
+		object, err := parseObject(given)
+		if err != nil {
+			return placement.Query{}, service.Mark(service.ErrInvalid, fmt.Errorf("objects[%d]: %w", i, err))
+		}
+		query.Objects = append(query.Objects, object)
+	}
+	return query, nil
+}
+
+func parseObject(given *structpb.Struct) (kubeobject.Object, error) {
+	text, err := json.Marshal(given.AsMap())
+	if err != nil {
+		return nil, err
+	}
+	return manifest.KubeObject(text)
 }
 
 // ParseStrategy converts a strategy. An unspecified one is placement.Pack.
@@ -98,6 +118,11 @@ func parseGang(m *headroomv1.Gang) *workload.Gang {
 		MaxLatency:     m.GetMaxLatency(),
 		MinBandwidth:   m.GetMinBandwidth(),
 		MemberNames:    m.GetMemberNames(),
+		Exclusive: workload.ExclusiveTopology{
+			TopologyKey:   m.GetExclusive().GetTopologyKey(),
+			GroupLabel:    m.GetExclusive().GetGroupLabel(),
+			AllNamespaces: m.GetExclusive().GetAllNamespaces(),
+		},
 	}
 	if m.GetLeader() != nil {
 		gang.Leader = podspec.Parse(m.GetLeader())

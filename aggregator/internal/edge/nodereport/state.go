@@ -111,5 +111,6 @@ func ParseBoundPod(bound *headroomv1.BoundPod) (*model.Pod, error) {
 	if err := pod.SetRules(spec); err != nil {
 		return nil, fmt.Errorf("spec.%w", err)
 	}
+	pod.LabelsKnown = bound.GetLabelsKnown()
 	return pod, nil
 }

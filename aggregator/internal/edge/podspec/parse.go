@@ -2,6 +2,8 @@
 package podspec
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -12,30 +14,41 @@ import (
 // Parse converts a spec that has passed manifest.Check. A quantity that is malformed nonetheless is read as 0.
 func Parse(m *headroomv1.PodSpec) *model.PodSpec {
 	return &model.PodSpec{
-		Name:                 m.GetName(),
-		Namespace:            m.GetNamespace(),
-		Count:                int(m.GetCount()),
-		EveryNode:            m.GetEveryNode(),
-		InitContainers:       convertEach(m.GetInitContainers(), parseContainer),
-		Containers:           convertEach(m.GetContainers(), parseContainer),
-		Requests:             parseResources(m.GetRequests()),
-		Limits:               parseResources(m.GetLimits()),
-		Overhead:             parseResources(m.GetOverhead()),
-		Claims:               convertEach(m.GetClaims(), parsePodClaim),
-		NodeName:             m.GetNodeName(),
-		NodeSelector:         m.GetNodeSelector(),
-		NodeAffinity:         convertEach(m.GetNodeAffinity(), parseNodeSelectorTerm),
-		Tolerations:          convertEach(m.GetTolerations(), parseToleration),
-		AntiAffinity:         convertEach(m.GetAntiAffinity(), parsePodAffinityTerm),
-		Labels:               m.GetLabels(),
-		UnknownLabels:        m.GetUnknownLabels(),
-		NeedsKubelet:         m.GetNeedsKubelet(),
-		Created:              m.GetCreated(),
-		GetsTolerations:      m.GetGetsTolerations(),
-		Hold:                 m.GetHold(),
-		UnevaluatedRules:     m.GetUnevaluatedRules(),
-		UnevaluatedHardRules: m.GetUnevaluatedHardRules(),
-		UnmodelledFeatures:   m.GetUnmodelledFeatures(),
+		Name:                  m.GetName(),
+		Namespace:             m.GetNamespace(),
+		Count:                 int(m.GetCount()),
+		EveryNode:             m.GetEveryNode(),
+		InitContainers:        convertEach(m.GetInitContainers(), parseContainer),
+		Containers:            convertEach(m.GetContainers(), parseContainer),
+		Requests:              parseResources(m.GetRequests()),
+		Limits:                parseResources(m.GetLimits()),
+		Overhead:              parseResources(m.GetOverhead()),
+		Claims:                convertEach(m.GetClaims(), parsePodClaim),
+		NodeName:              m.GetNodeName(),
+		NodeSelector:          m.GetNodeSelector(),
+		NodeAffinity:          convertEach(m.GetNodeAffinity(), parseNodeSelectorTerm),
+		Tolerations:           convertEach(m.GetTolerations(), parseToleration),
+		AntiAffinity:          convertEach(m.GetAntiAffinity(), parsePodAffinityTerm),
+		Affinity:              convertEach(m.GetAffinity(), parsePodAffinityTerm),
+		PreferredNodeAffinity: convertEach(m.GetPreferredNodeAffinity(), parsePreferredNodeTerm),
+		Spread:                convertEach(m.GetSpread(), parseSpreadConstraint),
+		Volumes:               convertEach(m.GetVolumes(), parseVolume),
+		RuntimeClass:          m.GetRuntimeClass(),
+		PriorityClass:         m.GetPriorityClass(),
+		Priority:              cmp.Or(m, &headroomv1.PodSpec{}).Priority,
+		PreemptionPolicy:      corev1.PreemptionPolicy(m.GetPreemptionPolicy()),
+		SchedulingGates:       m.GetSchedulingGates(),
+		HasDeadline:           m.GetHasDeadline(),
+		Update:                parseUpdate(m.GetUpdate()),
+		Labels:                m.GetLabels(),
+		UnknownLabels:         m.GetUnknownLabels(),
+		NeedsKubelet:          m.GetNeedsKubelet(),
+		Created:               m.GetCreated(),
+		GetsTolerations:       m.GetGetsTolerations(),
+		Hold:                  m.GetHold(),
+		UnevaluatedRules:      m.GetUnevaluatedRules(),
+		UnevaluatedHardRules:  m.GetUnevaluatedHardRules(),
+		UnmodelledFeatures:    m.GetUnmodelledFeatures(),
 	}
 }
 
@@ -106,14 +119,5 @@ func parseToleration(m *headroomv1.Toleration) corev1.Toleration {
 		Operator: corev1.TolerationOperator(m.GetOperator()),
 		Value:    m.GetValue(),
 		Effect:   corev1.TaintEffect(m.GetEffect()),
-	}
-}
-
-func parsePodAffinityTerm(m *headroomv1.PodAffinityTerm) model.PodAffinityTerm {
-	return model.PodAffinityTerm{
-		LabelSelector:     m.GetLabelSelector(),
-		Namespaces:        m.GetNamespaces(),
-		NamespaceSelector: m.NamespaceSelector,
-		TopologyKey:       m.GetTopologyKey(),
 	}
 }

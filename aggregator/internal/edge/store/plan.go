@@ -194,6 +194,7 @@ func decodePlan(id string, encoded []byte) (*model.Plan, error) {
 		}
 		if m.Rules >= 0 && m.Rules < len(rules) {
 			members[i].Rules = rules[m.Rules]
+			_ = pod.SetRules(rules[m.Rules]) // A term that a later release wrote and this one cannot read is left out.
 		}
 	}
 	plan := model.NewPlan(id, stored.Doubtful, members)

@@ -17,7 +17,10 @@ const (
 
 // Doubt says why a pod may fail.
 func Doubt(d reason.Doubt) string {
-	return cmp.Or(ruleDoubt(d), requestDoubt(d), reportDoubt(d), kubeletDoubt(d), deviceDoubt(d), deviceChoiceDoubt(d), fromName(d))
+	return cmp.Or(
+		ruleDoubt(d), podRuleDoubt(d), volumeDoubt(d), admissionDoubt(d), preemptionDoubt(d), requestDoubt(d),
+		reportDoubt(d), kubeletDoubt(d), deviceDoubt(d), deviceChoiceDoubt(d), fromName(d),
+	)
 }
 
 func requestDoubt(d reason.Doubt) string {
@@ -26,10 +29,6 @@ func requestDoubt(d reason.Doubt) string {
 		return notModelled + d.Feature
 	case reason.NotEvaluated:
 		return notEvaluated + d.Rule
-	case reason.OwnAntiAffinity:
-		return notEvaluated + "required pod anti-affinity"
-	case reason.AntiAffinityOf:
-		return notEvaluated + "the required anti-affinity of " + d.Pod + ", which may select this pod"
 	case reason.ContainerRequestsUnknown:
 		return notEvaluated + "what each container requests, which only the Pod object tells"
 	case reason.WorkloadNotRead:

@@ -18,6 +18,8 @@ func Gang(g *placement.GangAdvice) string {
 	switch g.Refusal.Cause {
 	case placement.SearchIncomplete:
 		return "no place was found, but not every one could be tried"
+	case placement.NotAdmitted:
+		return "not all of its pods can start: " + Refusal(g.Refusal.ByAPIServer, "")
 	case placement.OnlyInOtherOrder:
 		return "it has no room beside the gangs before it, but may have in another order, which was not tried"
 	case placement.SharedDevicesOutOfReach:
@@ -117,6 +119,8 @@ func gangLimit(l reason.GangLimit) string {
 		return "the leader, which no node takes"
 	case reason.LeaderTakesWorkersRoom:
 		return "the leader, which takes room that the workers need"
+	case reason.PodRules:
+		return "its pods' affinity, spread constraints or volumes"
 	case reason.SharedDevices:
 		return sharedDevices
 	}

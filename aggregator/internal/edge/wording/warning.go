@@ -15,7 +15,7 @@ const namedNodes = 5
 func Warnings(warnings []reason.Warning) []string {
 	var sentences []string
 	for _, w := range warnings {
-		sentences = append(sentences, cmp.Or(adviceWarning(w), planningWarning(w), fromName(w)))
+		sentences = append(sentences, cmp.Or(adviceWarning(w), ruleWarning(w), planningWarning(w), fromName(w)))
 	}
 	return sentences
 }
@@ -82,7 +82,7 @@ var whyPodsStay = map[reason.Immovable]string{
 	reason.DaemonOrStatic:      "belong to a DaemonSet or are static",
 	reason.NoPodObject:         "have no Pod object, so it is unknown what they need; watch the cluster, or add the pods with --from",
 	reason.NoController:        "have no controller to start them again",
-	reason.HasUnevaluatedRules: "have rules that advice does not evaluate, such as volumes or pod affinity",
+	reason.HasUnevaluatedRules: "have rules that advice does not evaluate, such as another scheduler's",
 }
 
 func planningWarning(w reason.Warning) string {

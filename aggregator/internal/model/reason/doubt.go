@@ -23,12 +23,20 @@ const (
 	DoubtPodsInFlight
 	DoubtRuleNotEvaluated
 	DoubtWorkloadSkipped
+	DoubtPreemption
+	DoubtObjectMissing
+	DoubtVolume
+	DoubtSchedulingGated
+	DoubtClusterChoice
 )
 
 // IsUnevaluated reports whether a doubt is about a rule or a workload that was not evaluated, rather than about free resources.
 func IsUnevaluated(doubt Doubt) bool {
-	kind := doubt.DoubtKind()
-	return kind == DoubtRuleNotEvaluated || kind == DoubtWorkloadSkipped
+	switch doubt.DoubtKind() {
+	case DoubtRuleNotEvaluated, DoubtWorkloadSkipped, DoubtObjectMissing, DoubtSchedulingGated:
+		return true
+	}
+	return false
 }
 
 // A reason embeds one of these types to say of which kind it is.
@@ -46,6 +54,10 @@ type (
 	podsInFlight       struct{}
 	ruleNotEvaluated   struct{}
 	workloadSkipped    struct{}
+	preemption         struct{}
+	objectMissing      struct{}
+	schedulingGated    struct{}
+	clusterChoice      struct{}
 )
 
 func (randomDeviceChoice) DoubtKind() DoubtKind { return DoubtRandomDeviceChoice }
@@ -61,3 +73,7 @@ func (selectorError) DoubtKind() DoubtKind      { return DoubtSelectorError }
 func (podsInFlight) DoubtKind() DoubtKind       { return DoubtPodsInFlight }
 func (ruleNotEvaluated) DoubtKind() DoubtKind   { return DoubtRuleNotEvaluated }
 func (workloadSkipped) DoubtKind() DoubtKind    { return DoubtWorkloadSkipped }
+func (preemption) DoubtKind() DoubtKind         { return DoubtPreemption }
+func (objectMissing) DoubtKind() DoubtKind      { return DoubtObjectMissing }
+func (schedulingGated) DoubtKind() DoubtKind    { return DoubtSchedulingGated }
+func (clusterChoice) DoubtKind() DoubtKind      { return DoubtClusterChoice }

@@ -65,4 +65,6 @@ const (
 	LeaderTakesWorkersRoom
 	// SharedDevices means that the devices or claims that the pods share run out.
 	SharedDevices
+	// PodRules is the pods' affinity, anti-affinity, spread constraints and volumes.
+	PodRules
 )

@@ -18,6 +18,12 @@ type Cause interface {
 	RefusalKind() RefusalKind
 }
 
+// NodeSpecific is a Cause with fields that differ from node to node, such as the pod that is in the way.
+type NodeSpecific interface {
+	// WithoutNodeDetails returns the cause with those fields cleared, so that nodes can be counted by it.
+	WithoutNodeDetails() Cause
+}
+
 // RefusalKind is a group of causes. The API's RejectionCause has the same numbers, and describes each value.
 type RefusalKind int
 
@@ -40,6 +46,13 @@ const (
 	RefusedClassExhausted
 	RefusedDeviceConstraint
 	RefusedClaimElsewhere
+	RefusedAdmission
+	RefusedQuota
+	RefusedObjectMissing
+	RefusedPodAffinity
+	RefusedPodAntiAffinity
+	RefusedTopologySpread
+	RefusedVolume
 )
 
 // DependsOnLayout reports whether the refusal depends on where other pods' resources lie, and not only on how many those are.
@@ -53,25 +66,29 @@ func (r Refusal) DependsOnLayout() bool {
 
 // A reason embeds one of these types to say of which kind it is.
 type (
-	nodeTotals       struct{}
-	numaFragmented   struct{}
-	numaMismatch     struct{}
-	partialCores     struct{}
-	exhausted        struct{}
-	memoryPinning    struct{}
-	alignmentDemand  struct{}
-	classExhausted   struct{}
-	deviceConstraint struct{}
-	claimElsewhere   struct{}
+	nodeTotals         struct{}
+	numaFragmented     struct{}
+	numaMismatch       struct{}
+	partialCores       struct{}
+	exhausted          struct{}
+	memoryPinning      struct{}
+	alignmentDemand    struct{}
+	classExhausted     struct{}
+	deviceConstraint   struct{}
+	claimElsewhere     struct{}
+	admission          struct{}
+	objectDoesNotExist struct{}
 )
 
-func (nodeTotals) RefusalKind() RefusalKind       { return RefusedNodeTotals }
-func (numaFragmented) RefusalKind() RefusalKind   { return RefusedNUMAFragmented }
-func (numaMismatch) RefusalKind() RefusalKind     { return RefusedNUMAMismatch }
-func (partialCores) RefusalKind() RefusalKind     { return RefusedPartialCores }
-func (exhausted) RefusalKind() RefusalKind        { return RefusedExhausted }
-func (memoryPinning) RefusalKind() RefusalKind    { return RefusedMemoryPinning }
-func (alignmentDemand) RefusalKind() RefusalKind  { return RefusedAlignmentDemand }
-func (classExhausted) RefusalKind() RefusalKind   { return RefusedClassExhausted }
-func (deviceConstraint) RefusalKind() RefusalKind { return RefusedDeviceConstraint }
-func (claimElsewhere) RefusalKind() RefusalKind   { return RefusedClaimElsewhere }
+func (nodeTotals) RefusalKind() RefusalKind         { return RefusedNodeTotals }
+func (numaFragmented) RefusalKind() RefusalKind     { return RefusedNUMAFragmented }
+func (numaMismatch) RefusalKind() RefusalKind       { return RefusedNUMAMismatch }
+func (partialCores) RefusalKind() RefusalKind       { return RefusedPartialCores }
+func (exhausted) RefusalKind() RefusalKind          { return RefusedExhausted }
+func (memoryPinning) RefusalKind() RefusalKind      { return RefusedMemoryPinning }
+func (alignmentDemand) RefusalKind() RefusalKind    { return RefusedAlignmentDemand }
+func (classExhausted) RefusalKind() RefusalKind     { return RefusedClassExhausted }
+func (deviceConstraint) RefusalKind() RefusalKind   { return RefusedDeviceConstraint }
+func (claimElsewhere) RefusalKind() RefusalKind     { return RefusedClaimElsewhere }
+func (admission) RefusalKind() RefusalKind          { return RefusedAdmission }
+func (objectDoesNotExist) RefusalKind() RefusalKind { return RefusedObjectMissing }

@@ -34,15 +34,6 @@ type NotEvaluated struct {
 	Rule string
 }
 
-// OwnAntiAffinity means that the pod's required anti-affinity was not evaluated.
-type OwnAntiAffinity struct{ ruleNotEvaluated }
-
-// AntiAffinityOf means that another pod's required anti-affinity may select this pod.
-type AntiAffinityOf struct {
-	ruleNotEvaluated
-	Pod string
-}
-
 // ContainerRequestsUnknown means that only the sum of the containers' requests is known.
 type ContainerRequestsUnknown struct{ ruleNotEvaluated }
 
@@ -69,3 +60,9 @@ type WatchLost struct {
 	// Err must be comparable.
 	Err error
 }
+
+// RepelledByHeldPod means that required anti-affinity keeps the pod away from a pod that a hold keeps room for.
+type RepelledByHeldPod struct{}
+
+// RefusalKind implements Cause.
+func (RepelledByHeldPod) RefusalKind() RefusalKind { return RefusedPodAntiAffinity }

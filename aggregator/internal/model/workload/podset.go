@@ -14,7 +14,11 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
+
+// defaultName is the name of a pod whose spec has none.
+const defaultName = "pod"
 
 // PodSet is one entry of a request: a pod and how many copies of that pod to place. It is immutable.
 type PodSet struct {
@@ -25,6 +29,8 @@ type PodSet struct {
 	// Containers lists the init containers and then the app containers. Each has a name, and its requests are defaulted.
 	Containers []corev1.Container
 	HostPorts  []model.HostPort
+	// Refusal is nil unless the API server refuses the pod, whatever else its namespace has.
+	Refusal reason.Cause
 	Rules
 	Devices
 
@@ -42,7 +48,7 @@ func New(spec *model.PodSpec) (*PodSet, error) {
 		return nil, err
 	}
 	p := &PodSet{
-		Name:      cmp.Or(spec.Name, "pod"),
+		Name:      cmp.Or(spec.Name, defaultName),
 		Count:     max(1, spec.Count),
 		HostPorts: spec.HostPorts(),
 		Rules:     rules,
@@ -107,6 +113,22 @@ func (p *PodSet) shape(without ...string) *kubelet.Pod {
 	return Shape(pod)
 }
 
+// Totals returns the whole pod's requests and limits, as a quota counts them.
+func (p *PodSet) Totals() (requests, limits corev1.ResourceList) {
+	return p.totals(helpers.PodResourcesOptions{})
+}
+
+// TotalsWithoutOverhead returns the whole pod's requests and limits, as a LimitRange counts them.
+func (p *PodSet) TotalsWithoutOverhead() (requests, limits corev1.ResourceList) {
+	return p.totals(helpers.PodResourcesOptions{ExcludeOverhead: true})
+}
+
+func (p *PodSet) totals(options helpers.PodResourcesOptions) (requests, limits corev1.ResourceList) {
+	pod := p.object()
+	defaultRequests(pod)
+	return helpers.PodRequests(pod, options), helpers.PodLimits(pod, options)
+}
+
 // Requested returns how much of a resource the container at an index requests.
 func (p *PodSet) Requested(index int, name string) int64 {
 	return amount.Of(name, p.Containers[index].Resources.Requests[corev1.ResourceName(name)])
@@ -135,16 +157,16 @@ func (p *PodSet) WithRequest(index int, name string, n int64) *PodSet {
 	return changed
 }
 
-func containers(specs []model.ContainerSpec, defaultName string) (out []corev1.Container) {
+func containers(specs []model.ContainerSpec, prefix string) (out []corev1.Container) {
 	for i, spec := range specs {
 		c := corev1.Container{
 			Name:      spec.Name,
 			Resources: corev1.ResourceRequirements{Requests: maps.Clone(spec.Requests), Limits: maps.Clone(spec.Limits)},
 		}
 		if c.Name == "" && len(specs) == 1 {
-			c.Name = defaultName
+			c.Name = prefix
 		} else if c.Name == "" {
-			c.Name = fmt.Sprintf("%s-%d", defaultName, i)
+			c.Name = fmt.Sprintf("%s-%d", prefix, i)
 		}
 		if spec.Sidecar {
 			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,10 +18,12 @@ import (
 type Rules struct {
 	// LabelKeys lists the keys of the node labels that the pod selects on.
 	LabelKeys []string
-	// AntiAffinity is the pod's required anti-affinity.
-	AntiAffinity []model.AntiAffinityTerm
-	affinity     nodeaffinity.RequiredNodeAffinity
-	tolerations  []corev1.Toleration
+	// Pod is the pod as the rules of other pods see it. It has no requests.
+	Pod *model.Pod
+	// SpreadSelectors has the selector of each of the spec's spread constraints.
+	SpreadSelectors []model.PodSelector
+	affinity        nodeaffinity.RequiredNodeAffinity
+	tolerations     []corev1.Toleration
 }
 
 func newRules(spec *model.PodSpec) (Rules, error) {
@@ -35,9 +38,16 @@ func newRules(spec *model.PodSpec) (Rules, error) {
 	if err != nil {
 		return Rules{}, err
 	}
-	r.AntiAffinity, err = model.AntiAffinityTerms(spec)
-	if err != nil {
+	r.Pod = &model.Pod{Name: spec.NamespaceOrDefault() + "/" + cmp.Or(spec.Name, defaultName)}
+	if err := r.Pod.SetRules(spec); err != nil {
 		return Rules{}, err
+	}
+	for i, constraint := range spec.Spread {
+		selector, err := model.NewPodSelector(constraint.LabelSelector, spec, constraint.MatchLabelKeys, nil)
+		if err != nil {
+			return Rules{}, fmt.Errorf("spread[%d].labelSelector: %w", i, err)
+		}
+		r.SpreadSelectors = append(r.SpreadSelectors, selector)
 	}
 
 	for i, t := range spec.Tolerations {

@@ -33,7 +33,11 @@ func Shape(pod *corev1.Pod) *kubelet.Pod {
 	for _, c := range pod.Spec.Containers {
 		containers = append(containers, kubeletContainer(c, kubelet.App, pinned))
 	}
-	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true})
+	// While a pod or a container is being resized, the larger of its old and new requests counts.
+	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
 	// Classes are not part of any node's allocatable.
 	maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return amount.IsClass(string(name)) })
 	return kubelet.NewPod(containers, Amounts(requests), podLevel)

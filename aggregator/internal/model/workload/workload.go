@@ -3,7 +3,10 @@ package workload
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 )
 
 // Workload is the pods that one request asks about.
@@ -13,6 +16,8 @@ type Workload struct {
 	Pods  []*model.PodSpec
 	// Claims has the ResourceClaims and templates that came with the request. In a workload without pods, each stands for a pod.
 	Claims []*model.ClaimSpec
+	// Objects has the quotas, classes, volumes and other objects that are applied together with the pods.
+	Objects []kubeobject.Object
 	// Skipped names the objects of the request's files that may start pods and could not be read.
 	Skipped []string
 }
@@ -36,6 +41,37 @@ type Gang struct {
 	Running                  []RunningMember
 	// MemberNames has the pods' names by rank, if the pods have their own.
 	MemberNames []string
+	// Exclusive is zero unless the gang has a topology domain to itself.
+	Exclusive ExclusiveTopology
+}
+
+// ExclusiveTopology keeps a gang's pods within one value of a node label, and keeps other exclusive gangs out of it.
+type ExclusiveTopology struct {
+	TopologyKey string
+	// GroupLabel is the pod label whose value tells one such gang from another.
+	GroupLabel string
+	// AllNamespaces is set when the gangs of other namespaces are kept out too.
+	AllNamespaces bool
+}
+
+// Apply returns the spec of a gang's pod with the label and the terms that its controller's webhook adds.
+func (e ExclusiveTopology) Apply(spec model.PodSpec, group string) *model.PodSpec {
+	if e.TopologyKey == "" {
+		return &spec
+	}
+	spec.Labels = labels.Merge(spec.Labels, labels.Set{e.GroupLabel: group})
+	spec.UnknownLabels = slices.DeleteFunc(slices.Clone(spec.UnknownLabels), func(key string) bool { return key == e.GroupLabel })
+	term := model.PodAffinityTerm{LabelSelector: new(e.GroupLabel), TopologyKey: e.TopologyKey}
+	if e.AllNamespaces {
+		term.NamespaceSelector = new("")
+	}
+	sameGroup := term
+	sameGroup.MatchLabelKeys = []string{e.GroupLabel}
+	spec.Affinity = append(slices.Clip(spec.Affinity), sameGroup)
+	otherGroups := term
+	otherGroups.MismatchLabelKeys = []string{e.GroupLabel}
+	spec.AntiAffinity = append(slices.Clip(spec.AntiAffinity), otherGroups)
+	return &spec
 }
 
 // LevelConstraint governs how each parent's pods are split among its units of one level. A number that is 0 sets no limit.

@@ -62,6 +62,10 @@ func KubeletSpec(p *cluster.Pod) *model.PodSpec {
 	// The scheduler has checked the hard rules already, and the kubelet does not.
 	spec.UnevaluatedHardRules = nil
 	spec.AntiAffinity = nil
+	spec.Affinity = nil
+	spec.Spread = nil
+	spec.PreferredNodeAffinity = nil
+	spec.Volumes = nil
 	spec.Labels = nil
 	return spec
 }

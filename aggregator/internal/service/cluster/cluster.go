@@ -1,4 +1,4 @@
-// Package cluster keeps the fleet together with what the Kubernetes API tells of it: pods, disruption budgets and the
+// Package cluster keeps the fleet together with what the Kubernetes API tells of it: pods and the
 // state of each watch. It uses no store.
 package cluster
 
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
-	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
@@ -22,11 +21,11 @@ type Cluster struct {
 	staleAfter time.Duration
 	shapes     *placement.ShapeCache
 
-	watches watchStates
-	pods    pods
-	budgets budgets
-	records records
-	changes signal
+	watches         watchStates
+	pods            pods
+	workloadSources workloadSources
+	records         records
+	changes         signal
 }
 
 // Events let other services act on a change at the exact point at which it happens.
@@ -56,7 +55,6 @@ func New(now func() time.Time, staleAfter time.Duration) *Cluster {
 		staleAfter: staleAfter,
 		shapes:     placement.NewShapeCache(),
 		pods:       newPods(),
-		budgets:    budgets{byName: map[string]map[string]*whatif.Budget{}},
 		records:    newRecords(),
 	}
 }

@@ -20,7 +20,7 @@ type Pod struct {
 	PendingSpec *model.PodSpec
 	// Reason and Message are the scheduler's while it finds no node, or the kubelet's on rejecting it.
 	Reason, Message string
-	Scheduling
+	InPodGroup      bool
 }
 
 func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == model.Active }
@@ -119,8 +119,7 @@ func (c *Cluster) SetPod(w cache.Writer, p *Pod) {
 		c.RemovePod(w, old)
 		old = nil
 	}
-	// What a claim will take is unknown until it is allocated.
-	if p.awaitsNode() && len(p.PendingSpec.Claims) == 0 {
+	if p.awaitsNode() {
 		w.SetWaiting(p.Name, p.Pod)
 	} else {
 		w.SetWaiting(p.Name, nil)

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
@@ -79,24 +77,5 @@ func TestNodesOnWhichAnAssumedPodCounts(t *testing.T) {
 		if diff := cmp.Diff(test.want, got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
-	}
-}
-
-func TestBudgetCoversThePodsThatItSelectsAndUnknownPodsOfItsNamespace(t *testing.T) {
-	c := New(time.Now, time.Minute)
-	selected := waitingPod("selected")
-	selected.Labels = map[string]string{"app": "db"}
-	c.SetPod(c.Fleet.Writer, selected)
-	c.SetPod(c.Fleet.Writer, waitingPod("other"))
-	c.SetBudget("ns", "db", &whatif.Budget{Selector: labels.SelectorFromSet(selected.Labels)})
-	budgetsOf, _ := c.Budgets()
-	for pod, want := range map[string]int{"ns/selected": 1, "ns/other": 0, "ns/unknown": 1, "elsewhere/unknown": 0} {
-		if got := len(budgetsOf(pod)); got != want {
-			t.Errorf("%s has %d budgets, want %d", pod, got, want)
-		}
-	}
-	c.SetBudget("ns", "db", nil)
-	if _, left := c.Budgets(); left {
-		t.Error("the budget was not removed")
 	}
 }

@@ -16,13 +16,6 @@ const (
 	bindingTime = 2 * time.Second
 )
 
-// Scheduling has the fields of a Pod that decide how it counts before it is bound.
-type Scheduling struct {
-	Priority      int32
-	NominatedNode string
-	InPodGroup    bool
-}
-
 // assumedPod is a pod that filter has let through, and that is not yet bound.
 // The scheduler counts it on the node that it chose, but does not say which that is.
 type assumedPod struct {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
@@ -15,6 +16,8 @@ import (
 // WatchState is the state of one kind of object that is read from the Kubernetes API, or written to it.
 type WatchState struct {
 	Kind string
+	// ObjectKind is the kind's name in package kubeobject. It is empty for other kinds.
+	ObjectKind string
 	// Optional is set when advice is sound without this kind.
 	Optional bool
 	// Synced is set once the fleet has had all objects of this kind.
@@ -32,6 +35,13 @@ type watchStates struct {
 
 // SetWatchState adds or replaces the state of a kind.
 func (c *Cluster) SetWatchState(state WatchState) {
+	switch {
+	case state.ObjectKind == "" || !state.Synced:
+	case state.Fault == "":
+		c.Fleet.SetCoverage(state.ObjectKind, kubeobject.Complete)
+	default:
+		c.Fleet.SetCoverage(state.ObjectKind, kubeobject.Outdated)
+	}
 	c.Fleet.Publish() // The kind's first list was a batch.
 	c.watches.mu.Lock()
 	defer c.watches.mu.Unlock()

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
@@ -47,6 +49,8 @@ type Explanation struct {
 	// Incident only describes the pod, and its ID is 0.
 	Incident incidents.Incident
 	State    cluster.PodState
+	// NotCreated is set when the explanation is of a workload's next pod, which does not exist.
+	NotCreated bool
 	// Deleted is set when the cluster no longer has the pod.
 	Deleted bool
 	// Advice is the advice on a pod that has no stored incident. It is nil if no advice can be given.
@@ -74,8 +78,9 @@ func (s *Service) Explain(ctx context.Context, target Target) (_ []Explanation, 
 	if err != nil {
 		return nil, 0, err
 	}
-	if len(pods) == 0 {
-		return nil, 0, s.notFound(target)
+	notCreated, lookupErr := s.explainMissingPods(ctx, target, pods)
+	if len(pods) == 0 && notCreated == nil {
+		return nil, 0, s.notFound(target, lookupErr)
 	}
 	explanations := make([]Explanation, min(len(pods), maxExplained))
 	advised := adviceByShape{}
@@ -85,14 +90,18 @@ func (s *Service) Explain(ctx context.Context, target Target) (_ []Explanation, 
 			return nil, 0, err
 		}
 	}
-	return explanations, len(pods) - len(explanations), nil
+	return append(notCreated, explanations...), len(pods) - len(explanations), nil
 }
 
-func (s *Service) notFound(target Target) error {
+// notFound takes the error with which the search for a workload failed, or nil.
+func (s *Service) notFound(target Target, lookupErr error) error {
 	what := cmp.Or(strings.ToLower(target.Kind), "pod or workload")
 	hint := NoPodsHint
 	if !s.cluster.Watching() {
 		hint = s.unwatchedHint
+	}
+	if lookupErr != nil {
+		hint += ". A workload of that name could not be read: " + lookupErr.Error()
 	}
 	return service.Mark(service.ErrNotFound, fmt.Errorf("no %s %q is known in namespace %q: %s", what, target.Name, target.Namespace, hint))
 }
@@ -133,6 +142,8 @@ func (s *Service) explain(ctx context.Context, pod knownPod, advised adviceBySha
 type podShape struct {
 	workload string
 	spec     model.EncodedSpec
+	// labels counts only for a fleet or a pod with rules that select by labels.
+	labels string
 }
 
 // adviceByShape lets the waiting pods of one shape share their advice.
@@ -140,8 +151,11 @@ type adviceByShape map[podShape]*placement.Advice
 
 func (s *Service) adviseWaiting(ctx context.Context, p *cluster.Pod, advised adviceByShape) (*placement.Advice, error) {
 	shape := podShape{workload: p.Workload, spec: p.Spec}
+	if len(model.SelectedLabels(p.PendingSpec)) > 0 || len(s.cluster.Fleet.Snapshot().TermsMaybeSelecting(p.Pod)) > 0 {
+		shape.labels = labels.Set(p.Labels).String()
+	}
 	// The pods of a hold differ in their places.
-	if advised[shape] != nil && p.HoldRef == nil {
+	if advised[shape] != nil && p.HoldRef == nil && p.NominatedNode == "" {
 		return advised[shape], nil
 	}
 	own, err := advice.New(s.cluster).ForWaitingPod(ctx, p)

@@ -8,12 +8,15 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
 )
+
+var budgetKind = new(kubeobject.DisruptionBudget).Kind()
 
 // Service is safe for concurrent use.
 type Service struct{ cluster *cluster.Cluster }
@@ -46,19 +49,18 @@ func (s *Service) MakeRoom(ctx context.Context, query placement.Query, maxMoves 
 		return nil, now.Partial
 	}
 	for _, watch := range s.cluster.WatchStates() {
-		if watch.Kind == cluster.BudgetsKind && watch.Fault != "" {
+		if watch.ObjectKind == budgetKind && watch.Fault != "" {
 			err := fmt.Errorf("no pod is moved while the disruption budgets are unknown: %w", watch.Err())
 			return nil, service.Mark(service.ErrUnavailable, err)
 		}
 	}
-	budgetsOf, hasBudgets := s.cluster.Budgets()
 	found, err := plan(ctx, func(ctx context.Context) (*whatif.MovePlan, error) {
-		return whatif.MakeRoom(ctx, now, query, maxMoves, budgetsOf)
+		return whatif.MakeRoom(ctx, now, query, maxMoves)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if len(found.Moves) > 0 && !hasBudgets && !now.Watching {
+	if len(found.Moves) > 0 && !now.Objects.Applied(query.Objects).Knows(budgetKind) && !now.Watching {
 		found.Warnings = append(found.Warnings, reason.NoBudgetsGiven{})
 	}
 	return found, nil

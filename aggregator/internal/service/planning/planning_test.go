@@ -12,7 +12,7 @@ import (
 
 func TestNoPodIsMovedWhileDisruptionBudgetsAreUnknown(t *testing.T) {
 	c := servicetest.Cluster(t)
-	c.SetWatchState(cluster.WatchState{Kind: cluster.BudgetsKind, Optional: true, Fault: "forbidden"})
+	c.SetWatchState(cluster.WatchState{Kind: "PodDisruptionBudgets", ObjectKind: budgetKind, Optional: true, Fault: "forbidden"})
 	_, err := New(c).MakeRoom(t.Context(), servicetest.Query(1), 0)
 	if !errors.Is(err, service.ErrUnavailable) || !strings.Contains(err.Error(), "disruption budgets are unknown") {
 		t.Errorf("got %v", err)

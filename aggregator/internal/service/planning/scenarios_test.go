@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/edge/servicetest"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -41,7 +42,7 @@ func TestMakeRoomMovesAPodAndWarnsOfMissingBudgets(t *testing.T) {
 	for _, hasBudgets := range []bool{false, true} {
 		c := partlyUsedCluster()
 		if hasBudgets {
-			c.SetBudget("other", "budget", &whatif.Budget{})
+			c.Fleet.SetKubeObject(&kubeobject.DisruptionBudget{Meta: kubeobject.Meta{Namespace: "other", Name: "budget"}})
 		}
 		plan, err := planning.New(c).MakeRoom(t.Context(), servicetest.Query(16), 0)
 		if err != nil {

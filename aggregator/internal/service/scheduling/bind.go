@@ -53,6 +53,7 @@ func (s *Service) HoldToBind(
 
 	held := *p.Pod
 	held.Held = true
+	held.NominatedNode = ""
 	member := model.Member{Node: node, Namespace: p.Namespace, Name: p.BareName, Pod: &held}
 	proposal := holds.Proposal{
 		Terms: holds.Terms{Owner: bindOwner, TTL: bindTTL},

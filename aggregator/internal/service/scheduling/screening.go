@@ -90,8 +90,12 @@ func (c *Screening) Judge(ctx context.Context, names []string) ([]*placement.Fin
 		return c.judgePlaces(names), ctx.Err()
 	}
 	findings, err := c.Nodes(ctx, c.Fleet, names)
-	if err != nil || len(c.unbound) == 0 {
-		return findings, err
+	if err != nil {
+		return nil, err
+	}
+	c.RefuseBesideHeldPods(c.Fleet, names, findings)
+	if len(c.unbound) == 0 {
+		return findings, nil
 	}
 	// An unbound pod whose node is unknown counts on many nodes. Nodes with the same kubelet signature and the same
 	// unbound pods share one finding.

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -56,11 +57,13 @@ type Cache struct {
 	endedGrants map[string][]endedGrant
 	generations btree.Map[string, int64]
 	// multiNodeKept has, by node, what holds and grants keep of the devices that several nodes reach.
-	multiNodeKept  map[string][]model.KeptDevice
-	namespaceRules btree.Map[string, string]
+	multiNodeKept map[string][]model.KeptDevice
+	objects       *kubeobject.Store
 	// waiting has the pods that have no node yet.
 	waiting        btree.Map[string, *model.Pod]
 	waitingJournal index.Journal
+	// nominated has those of the waiting pods that have a nominated node.
+	nominated btree.Map[string, *model.Pod]
 }
 
 // nodeChange says how much of a node must be worked out again for the next snapshot.
@@ -81,6 +84,7 @@ func New() *Cache {
 		definitions:   newDefinitions(),
 		grants:        map[model.MemberKey]*model.Grant{},
 		endedGrants:   map[string][]endedGrant{},
+		objects:       kubeobject.NewStore(),
 		multiNodeKept: map[string][]model.KeptDevice{},
 	}
 	c.Writer = Writer{cache: c, publishes: true}

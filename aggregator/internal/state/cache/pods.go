@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"strings"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -34,27 +35,34 @@ func (w Writer) SetWaiting(key string, pod *model.Pod) {
 		c.waiting.Set(key, pod)
 	}
 	c.waitingJournal.Add(key)
+	if pod == nil || pod.NominatedNode == "" {
+		c.nominated.Delete(key)
+	} else {
+		c.nominated.Set(key, pod)
+	}
 }
+
+// WaitingPods returns the pods of a namespace that have no node yet. It finds those whose keys are NAMESPACE/NAME.
+func (s Snapshot) WaitingPods(namespace string) []*model.Pod {
+	var pods []*model.Pod
+	s.waiting.Ascend(namespace+"/", func(key string, pod *model.Pod) bool {
+		inNamespace := strings.HasPrefix(key, namespace+"/")
+		if inNamespace {
+			pods = append(pods, pod)
+		}
+		return inNamespace
+	})
+	return pods
+}
+
+// NominatedPods returns the waiting pods that have a nominated node.
+func (s Snapshot) NominatedPods() []*model.Pod { return s.nominated.Values() }
 
 func (c *Cache) isWaiting(key string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, found := c.waiting.Get(key)
 	return found
-}
-
-// AddNamespaceRule notes a ResourceQuota or a LimitRange that bears on the new pods of a namespace, and is not evaluated.
-// One rule is enough for the verdict, so a namespace keeps only its last.
-func (w Writer) AddNamespaceRule(namespace, rule string) {
-	c := w.begin()
-	defer w.end()
-	c.namespaceRules.Set(namespace, rule)
-}
-
-// NamespaceRule returns what AddNamespaceRule noted for a namespace, or "".
-func (s Snapshot) NamespaceRule(namespace string) string {
-	rule, _ := s.namespaceRules.Get(namespace)
-	return rule
 }
 
 // pluginEvidence counts the nodes that show the admission plugin ExtendedResourceToleration to be on, and those that show it to be off.

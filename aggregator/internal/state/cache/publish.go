@@ -128,8 +128,10 @@ func (p *publication) finish() *Snapshot {
 	next.claims = c.dra.claims.Copy()
 	next.holds = c.holds.Copy()
 	next.generations = c.generations.Copy()
-	next.namespaceRules = c.namespaceRules.Copy()
-	next.mix = c.mixCounter.lazyMix(next.Index, c.waiting.Copy(), c.waitingJournal)
+	next.Objects = c.objects
+	next.waiting = c.waiting.Copy()
+	next.nominated = c.nominated.Copy()
+	next.mix = c.mixCounter.lazyMix(next.Index, next.waiting, c.waitingJournal)
 	if p.multiNodeChanged {
 		next.multiNodeKept = maps.Clone(c.multiNodeKept)
 		next.takeKeptDevices()

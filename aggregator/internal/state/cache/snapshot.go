@@ -8,6 +8,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -24,15 +25,17 @@ type Snapshot struct {
 	// Definitions is in order of kind and name.
 	Definitions []*model.Definition
 	Topologies  *Topologies
+	Objects     *kubeobject.Store
 	// HasSlices is set once any ResourceSlice is known.
 	HasSlices bool
 	// SlicesWithoutNode counts the nodes that have ResourceSlices and are not in the fleet.
 	SlicesWithoutNode int
 
-	claims         *btree.Map[string, *model.Claim]
-	holds          *btree.Map[string, *model.Hold]
-	generations    *btree.Map[string, int64]
-	namespaceRules *btree.Map[string, string]
+	claims      *btree.Map[string, *model.Claim]
+	holds       *btree.Map[string, *model.Hold]
+	generations *btree.Map[string, int64]
+	waiting     *btree.Map[string, *model.Pod]
+	nominated   *btree.Map[string, *model.Pod]
 	// multiNodeWithoutHolds is the multi-node devices before multiNodeKept is taken from them.
 	multiNodeWithoutHolds class.Inventory
 	multiNodeKept         map[string][]model.KeptDevice

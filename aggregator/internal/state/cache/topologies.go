@@ -3,6 +3,7 @@ package cache
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
@@ -19,6 +20,8 @@ type Topologies struct {
 
 	mu    sync.Mutex
 	trees map[*network.Topology]*network.Tree
+	// lastEmptyUnits is the latest result of Snapshot.EmptyUnits.
+	lastEmptyUnits atomic.Pointer[EmptyUnits]
 }
 
 func newTopologies(nodes *index.Index, definitions []*model.Definition) *Topologies {

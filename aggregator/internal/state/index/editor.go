@@ -2,7 +2,6 @@ package index
 
 import (
 	"maps"
-	"slices"
 	"sync/atomic"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -31,12 +30,14 @@ func (x *Index) Overlay() *Editor {
 	x.copyMu.Lock()
 	defer x.copyMu.Unlock()
 	next := &Index{
-		rows:             x.rows.Copy(),
-		withAntiAffinity: x.withAntiAffinity.Copy(),
-		byLastSeen:       x.byLastSeen.Copy(),
-		numbering:        x.numbering,
-		labels:           x.labels,
-		conditions:       x.conditions,
+		rows:              x.rows.Copy(),
+		pods:              x.pods.Copy(),
+		withUnknownLabels: x.withUnknownLabels.Copy(),
+		inUse:             x.inUse,
+		byLastSeen:        x.byLastSeen.Copy(),
+		numbering:         x.numbering,
+		labels:            x.labels,
+		conditions:        x.conditions,
 	}
 	return &Editor{next: next, overlay: true}
 }
@@ -67,11 +68,14 @@ func (e *Editor) Set(node *model.Node) {
 		e.next.labels = &labelSets{}
 		e.topologyChanged = true
 	}
-	if slices.ContainsFunc(node.Pods, hasAntiAffinity) {
-		e.next.withAntiAffinity.Insert(node.Name)
-	} else {
-		e.next.withAntiAffinity.Delete(node.Name)
+	if old == nil || replaced.inUse != row.inUse {
+		e.next.inUse = &inUseSet{}
 	}
+	var oldPods []*model.Pod
+	if old != nil {
+		oldPods = old.Pods
+	}
+	e.replacePods(node.Name, oldPods, node.Pods)
 }
 
 // Delete removes the node of a name, if there is one.
@@ -82,7 +86,8 @@ func (e *Editor) Delete(name string) {
 	}
 	e.record(name)
 	e.moveLastSeen(name, row.lastSeen, 0)
-	e.next.withAntiAffinity.Delete(name)
+	e.replacePods(name, row.Node.Pods, nil)
+	e.next.inUse = &inUseSet{}
 	e.next.numbering = &numbering{}
 	e.next.labels = &labelSets{}
 	e.next.conditions = &conditionSets{}

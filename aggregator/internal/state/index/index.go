@@ -1,5 +1,6 @@
 // Package index keeps a fleet's nodes in the form that a pass over all of them
 // reads, and finds sets of nodes by label, taint, condition and age of report.
+// It also finds the pods that an affinity term selects, and the terms that select a pod.
 // A Column keeps a result for each node, so that a repeated question costs only the nodes that have changed.
 //
 // An Index is immutable. An Editor makes the next one, which shares all that did not change.
@@ -20,8 +21,10 @@ const rowDegree = 6
 // Index is the nodes of a fleet at one moment. It is safe for concurrent use.
 type Index struct {
 	rows *btree.Map[string, Row]
-	// withAntiAffinity names the nodes on which a pod has required anti-affinity.
-	withAntiAffinity *btree.Set[string]
+	// pods finds pods by their labels, affinity terms, workloads and claims.
+	pods *btree.BTreeG[podEntry]
+	// withUnknownLabels names the nodes that have a pod whose labels are not all known.
+	withUnknownLabels *btree.Set[string]
 	// byLastSeen has the nodes that exporters report, with the one that has been silent longest first.
 	byLastSeen *btree.BTreeG[lastSeen]
 	// copyMu is held to copy the trees, because copying a tree writes to it.
@@ -33,6 +36,8 @@ type Index struct {
 	labels *labelSets
 	// conditions is shared with earlier indexes until a node comes or goes, or its taints or conditions change.
 	conditions *conditionSets
+	// inUse is shared with earlier indexes until a node comes, goes, is first used or is emptied.
+	inUse *inUseSet
 	// journal is empty in an overlay.
 	journal Journal
 }
@@ -40,12 +45,14 @@ type Index struct {
 // New returns an index without nodes.
 func New() *Index {
 	return &Index{
-		rows:             btree.NewMap[string, Row](rowDegree),
-		withAntiAffinity: &btree.Set[string]{},
-		byLastSeen:       btree.NewBTreeGOptions(lastSeen.before, btree.Options{Degree: lastSeenDegree, NoLocks: true}),
-		numbering:        &numbering{},
-		labels:           &labelSets{},
-		conditions:       &conditionSets{},
+		rows:              btree.NewMap[string, Row](rowDegree),
+		pods:              btree.NewBTreeGOptions(podEntry.before, btree.Options{Degree: podDegree, NoLocks: true}),
+		withUnknownLabels: &btree.Set[string]{},
+		inUse:             &inUseSet{},
+		byLastSeen:        btree.NewBTreeGOptions(lastSeen.before, btree.Options{Degree: lastSeenDegree, NoLocks: true}),
+		numbering:         &numbering{},
+		labels:            &labelSets{},
+		conditions:        &conditionSets{},
 	}
 }
 
@@ -86,20 +93,3 @@ func (x *Index) Row(name string) Row {
 
 // Journal returns the names of the nodes that changed on the way to this index.
 func (x *Index) Journal() Journal { return x.journal }
-
-// PodsWithAntiAffinity yields each pod that has required anti-affinity, with its node.
-func (x *Index) PodsWithAntiAffinity() iter.Seq2[*model.Node, *model.Pod] {
-	return func(yield func(*model.Node, *model.Pod) bool) {
-		x.withAntiAffinity.Scan(func(name string) bool {
-			node := x.Get(name)
-			for _, pod := range node.Pods {
-				if hasAntiAffinity(pod) && !yield(node, pod) {
-					return false
-				}
-			}
-			return true
-		})
-	}
-}
-
-func hasAntiAffinity(pod *model.Pod) bool { return len(pod.AntiAffinity) > 0 }

@@ -54,12 +54,14 @@ func TestSetsFollowChangesAndEarlierIndexesStay(t *testing.T) {
 }
 
 func TestPodsWithAntiAffinityComeAndGo(t *testing.T) {
-	lonely := scenario.Pod("lonely").With(`anti_affinity {topology_key: "zone"}`)
+	lonely := scenario.Pod("lonely").With(`anti_affinity {topology_key: "zone" label_selector: ""}`)
 	fleet := scenario.Fleet(scenario.Node("a").Running(lonely, scenario.Pod("plain")), scenario.Node("b").Running(lonely))
 	list := func() (pods []string) {
-		for node, pod := range fleet.Snapshot().PodsWithAntiAffinity() {
-			pods = append(pods, node.Name+" "+pod.Name)
+		snapshot := fleet.Snapshot()
+		for _, term := range snapshot.TermsMaybeSelecting(scenario.Pod("new").Bound()) {
+			pods = append(pods, snapshot.Names()[term.Node]+" "+term.Name)
 		}
+		slices.Sort(pods)
 		return pods
 	}
 	if diff := cmp.Diff([]string{"a default/lonely", "b default/lonely"}, list()); diff != "" {

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"slices"
 	"time"
 	"unique"
 
@@ -25,6 +26,8 @@ type Row struct {
 	// version is equal only for two rows of one node with the same facts.
 	version uint64
 
+	// inUse is set when the node has a pod that could run elsewhere.
+	inUse bool
 	// A count is -1 when the node has more totals or levels than a row holds.
 	totalCount int8
 	levelCount int8
@@ -52,6 +55,7 @@ func rowOf(node *model.Node) Row {
 		Name:            node.Name,
 		DeviceSignature: node.DeviceSignature,
 		levelCount:      -1,
+		inUse:           slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return !pod.BelongsToNode() }),
 		Summary: Summary{
 			Node:             node,
 			KubeletSignature: node.KubeletSignature,

@@ -20,68 +20,6 @@ func (x *Index) EmptySet() *NodeSet { return bitset.New(uint(x.Len())) }
 // All returns the set of all nodes.
 func (x *Index) All() *NodeSet { return x.EmptySet().SetAll() }
 
-// numbers lists nodes by Row.Number. It takes less memory than a NodeSet
-// for a label such as the host name, each of whose values has one node.
-type numbers []uint32
-
-func (list numbers) addTo(set *NodeSet) {
-	for _, number := range list {
-		set.Set(uint(number))
-	}
-}
-
-// labelSets has the nodes by label. A key's nodes are listed when a question first uses that key.
-type labelSets struct {
-	mu    sync.Mutex
-	byKey map[string]*nodesByValue
-}
-
-type nodesByValue struct {
-	labelled   map[string]numbers
-	unlabelled numbers
-}
-
-// maxLabelKeys bounds the memory that questions about many different keys can take.
-const maxLabelKeys = 64
-
-// WithLabel returns the nodes whose value for a label key passes a test. The test runs once for each distinct value,
-// and once with found set to false if some node lacks the label.
-func (x *Index) WithLabel(key string, test func(value string, found bool) bool) *NodeSet {
-	nodes := x.nodesByValue(key)
-	set := x.EmptySet()
-	for value, list := range nodes.labelled {
-		if test(value, true) {
-			list.addTo(set)
-		}
-	}
-	if len(nodes.unlabelled) > 0 && test("", false) {
-		nodes.unlabelled.addTo(set)
-	}
-	return set
-}
-
-func (x *Index) nodesByValue(key string) *nodesByValue {
-	x.labels.mu.Lock()
-	defer x.labels.mu.Unlock()
-	if known := x.labels.byKey[key]; known != nil {
-		return known
-	}
-	nodes := &nodesByValue{labelled: map[string]numbers{}}
-	for row := range x.Rows() {
-		value, found := row.Node.Labels[key]
-		if found {
-			nodes.labelled[value] = append(nodes.labelled[value], uint32(row.Number))
-		} else {
-			nodes.unlabelled = append(nodes.unlabelled, uint32(row.Number))
-		}
-	}
-	if x.labels.byKey == nil || len(x.labels.byKey) == maxLabelKeys {
-		x.labels.byKey = map[string]*nodesByValue{}
-	}
-	x.labels.byKey[key] = nodes
-	return nodes
-}
-
 // Condition is a fact about a node that a scheduling rule reads, other than a label or a taint.
 type Condition int
 
@@ -126,13 +64,13 @@ func withoutTime(taint corev1.Taint) corev1.Taint {
 type conditionSets struct {
 	once        sync.Once
 	byCondition [conditionCount]*NodeSet
-	byTaint     map[corev1.Taint]numbers
+	byTaint     map[corev1.Taint]Numbers
 }
 
 func (x *Index) conditionSets() *conditionSets {
 	sets := x.conditions
 	sets.once.Do(func() {
-		sets.byTaint = map[corev1.Taint]numbers{}
+		sets.byTaint = map[corev1.Taint]Numbers{}
 		for condition := range conditionCount {
 			sets.byCondition[condition] = x.EmptySet()
 		}

@@ -26,6 +26,9 @@ var bases = map[headroomv1.Basis]string{
 func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	p.verdict(advice)
+	for _, update := range advice.Updates {
+		p.line(text(update.Namespace + "/" + update.Workload + " " + update.Message))
+	}
 	for _, gang := range advice.Gangs {
 		p.gang(gang, advice.Placements)
 	}
@@ -37,7 +40,14 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	p.ranking(advice)
 	p.list("Explanation", advice.Explanation)
 	p.list("Warnings", advice.Warnings)
+	p.givenKinds(advice.GivenKinds)
 	return p.out.String()
+}
+
+// givenKinds says which kinds of object the answer rests on, since the cluster is taken to have no others.
+func (p *page) givenKinds(kinds []string) {
+	p.line()
+	p.line(span{"Read beside nodes and pods: " + cmp.Or(strings.Join(kinds, ", "), "no quotas, limit ranges, classes or volumes") + ".", faint})
 }
 
 func (p *page) verdict(advice *headroomv1.Advice) {
@@ -53,6 +63,8 @@ func (p *page) verdict(advice *headroomv1.Advice) {
 	switch {
 	case len(nodes) == 0 && advice.Unplaced > 0:
 		placed = "no place for " + count(advice.Unplaced, "pod")
+	case len(nodes) == 0 && advice.Verdict == headroomv1.Verdict_VERDICT_FITS:
+		placed = "no new pod is needed"
 	case len(nodes) == 0:
 		placed = "no node is eligible"
 	case advice.Unplaced > 0:
@@ -193,7 +205,7 @@ func (p *page) ranking(advice *headroomv1.Advice) {
 		rows = append(rows, scoreRow(alternative))
 	}
 	p.heading("Best nodes" + when(len(advice.Placements) > 1, " for the first pod"))
-	p.table("  ", []string{"NODE", "VERDICT", "ALIGNMENT", "SCARCITY", "DEVICE MEMORY", "STRATEGY"}, rows)
+	p.table("  ", []string{"NODE", "VERDICT", "ALIGNMENT", "PREFERENCE", "SCARCITY", "DEVICE MEMORY", "STRATEGY"}, rows)
 }
 
 func scoreRow(placement *headroomv1.Placement) []span {
@@ -206,6 +218,7 @@ func scoreRow(placement *headroomv1.Placement) []span {
 		text(nodeName(placement.Node, placement.Sample)),
 		verdictOf(placement),
 		textf("%.0f", score.GetAlignment()),
+		text(when(score.GetPreference() > 0, fmt.Sprintf("%.0f", score.GetPreference()))),
 		text(when(score.GetScarcity() > 0, fmt.Sprintf("%.3g", score.GetScarcity()))),
 		text(when(score.GetDeviceMemoryBytes() > 0, size(score.GetDeviceMemoryBytes()))),
 		textf("%.0f%s", score.GetStrategy(), wrap(" (", strings.Join(parts, ", "), ")")),

@@ -21,6 +21,8 @@ func podState(e *headroomv1.PodExplanation) span {
 		return span{"rejected by " + e.Node, red}
 	case headroomv1.PodState_POD_STATE_BOUND:
 		return span{"bound to " + e.Node, yellow}
+	case headroomv1.PodState_POD_STATE_NOT_CREATED:
+		return span{"a pod is missing", yellow}
 	}
 	return span{"no node", yellow}
 }
@@ -30,13 +32,15 @@ func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
 	p := &page{style: s}
 	firstPodWith := map[string]string{}
 	for _, e := range response.Pods {
-		p.heading(e.Namespace+"/"+e.Pod, text(wrap(" (", e.Workload, ")")+": "), podState(e), text(when(e.Deleted, ", deleted")))
+		name := cmp.Or(e.Pod, e.Workload)
+		owner := when(e.Pod != "", wrap(" (", e.Workload, ")"))
+		p.heading(e.Namespace+"/"+name, text(owner+": "), podState(e), text(when(e.Deleted, ", deleted")))
 		explanation := join("\n", e.Reason, e.Message, e.Summary)
 		if first, known := firstPodWith[explanation]; known {
 			p.line(span{"  As " + first + ".", faint})
 			continue
 		}
-		firstPodWith[explanation] = e.Pod
+		firstPodWith[explanation] = name
 		if message := join(": ", e.Reason, e.Message); message != "" {
 			component := "scheduler"
 			if e.Node != "" {

@@ -20,7 +20,9 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 		uncertain := slices.ContainsFunc(pod.Nodes, func(node *headroomv1.NodeFits) bool { return node.Possible > node.Count })
 		var rows [][]span
 		var doubts []string
+		sumOfRows := int64(0)
 		for _, node := range pod.Nodes {
+			sumOfRows += int64(node.Count)
 			rows = append(rows, []span{
 				text(nodeName(node.Node, node.Sample)),
 				textf("%d%s", node.Count, bases[node.Basis]),
@@ -35,6 +37,9 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 			p.line()
 		}
 		p.table("", []string{"NODE", "FITS", "AT MOST", "THE NEXT ONE"}, rows)
+		if sumOfRows > int64(pod.Count) {
+			p.line(span{"A node's row is its room if the pods went only there. The pod's rules or a quota allow fewer in all.", faint})
+		}
 		p.list("Why some may fail", doubts)
 		p.rejections("What runs out first", pod.Limits)
 	}
@@ -43,5 +48,6 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 		p.line(span{"Each pod is counted alone, so the counts cannot be added.", faint})
 	}
 	p.list("Warnings", fits.Warnings)
+	p.givenKinds(fits.GivenKinds)
 	return p.out.String()
 }

@@ -43,18 +43,23 @@ func nodeObject(name string, labels map[string]string) *corev1.Node {
 }
 
 func (f affinityFilter) Suspects(nodes *index.Index) *index.NodeSet {
+	return surelySelected(nodes, f.pod).Complement().Union(nodes.With(index.LabelsUnknown))
+}
+
+// surelySelected returns the nodes that the index shows to match a pod's node selector and required affinity.
+func surelySelected(nodes *index.Index, pod *workload.PodSet) *index.NodeSet {
 	matching := nodes.All()
-	for key, wanted := range f.pod.Spec.NodeSelector {
+	for key, wanted := range pod.Spec.NodeSelector {
 		matching.InPlaceIntersection(nodes.WithLabel(key, func(value string, found bool) bool { return found && value == wanted }))
 	}
-	if terms := f.pod.Spec.NodeAffinity; len(terms) > 0 {
+	if terms := pod.Spec.NodeAffinity; len(terms) > 0 {
 		matchingAnyTerm := nodes.EmptySet()
 		for _, term := range terms {
 			matchingAnyTerm.InPlaceUnion(surelyMatching(nodes, term))
 		}
 		matching.InPlaceIntersection(matchingAnyTerm)
 	}
-	return matching.Complement().Union(nodes.With(index.LabelsUnknown))
+	return matching
 }
 
 // surelyMatching returns the nodes that the index shows to match one term. The index has no set for a node's name.
@@ -65,8 +70,10 @@ func surelyMatching(nodes *index.Index, term corev1.NodeSelectorTerm) *index.Nod
 	matching := nodes.All()
 	for _, expression := range term.MatchExpressions {
 		alone := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{expression}}
-		// The whole term has been compiled before, so neither call below can fail.
-		selector, _ := model.NodeSelector(&model.PodSpec{NodeAffinity: []corev1.NodeSelectorTerm{alone}})
+		selector, err := model.NodeSelector(&model.PodSpec{NodeAffinity: []corev1.NodeSelectorTerm{alone}})
+		if err != nil {
+			return nodes.EmptySet() // Only a preferred term can be malformed here.
+		}
 		node := nodeObject("", map[string]string{})
 		matching.InPlaceIntersection(nodes.WithLabel(expression.Key, func(value string, found bool) bool {
 			clear(node.Labels)

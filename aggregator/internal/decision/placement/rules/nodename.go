@@ -1,21 +1,45 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
-// NodeName refuses every node but the one that a pod's spec.nodeName names.
+// NodeName refuses every node but the one that a pod's spec.nodeName names. It also refuses the nodes that a pod must leave.
 type NodeName struct{}
 
-// PreFilter applies to a pod that names its node.
+// PreFilter applies to a pod that names its node, or names nodes to avoid.
 func (NodeName) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
-	if !namesNode(pod) {
-		return nil
+	switch {
+	case namesNode(pod):
+		return nameFilter{name: pod.Spec.NodeName}
+	case len(pod.Spec.ExcludedNodes) > 0:
+		return exclusionFilter{names: pod.Spec.ExcludedNodes}
 	}
-	return nameFilter{name: pod.Spec.NodeName}
+	return nil
 }
+
+type exclusionFilter struct{ names []string }
+
+func (f exclusionFilter) Filter(info NodeInfo) Result {
+	if slices.Contains(f.names, info.Name) {
+		return ineligible(NodeIsExcluded{})
+	}
+	return Result{}
+}
+
+func (f exclusionFilter) Suspects(nodes *index.Index) *index.NodeSet {
+	return nodes.Named(slices.Values(f.names))
+}
+
+// NodeIsExcluded means that the pod must not go to the node.
+type NodeIsExcluded struct{}
+
+// RefusalKind implements reason.Cause.
+func (NodeIsExcluded) RefusalKind() reason.RefusalKind { return reason.RefusedNodeSelector }
 
 type nameFilter struct{ name string }
 

@@ -30,7 +30,7 @@ func (f portFilter) Filter(info NodeInfo) Result {
 		}
 	}
 	lacksPodObject := func(pod *model.Pod) bool { return pod.Estimated }
-	if info.Node.MayHaveMorePods || slices.ContainsFunc(info.Node.Pods, lacksPodObject) {
+	if info.Node.MayHaveMorePods || slices.ContainsFunc(info.Pods, lacksPodObject) {
 		return doubted(HostPortsUnknown{})
 	}
 	return Result{}
@@ -42,7 +42,7 @@ func takenPorts(info NodeInfo) []model.HostPort {
 	for _, pod := range info.Assumed {
 		taken = append(taken, pod.HostPorts...)
 	}
-	for _, pod := range info.Node.Pods {
+	for _, pod := range info.Pods {
 		seenByWatch := info.PodsWatched && pod.Shape != nil
 		if !info.Stale || pod.Held || seenByWatch {
 			taken = append(taken, pod.HostPorts...)

@@ -1,31 +1,36 @@
-// Package rules holds the scheduler's rules for which nodes a pod may go to, one rule in each file.
+// Package rules holds the rules for which nodes a pod may go to, and which it prefers, one rule in each file.
 // What a node has free is not a rule: package nodefit decides that, after every rule has passed.
 //
 // To add a rule, write its file and its test, and add one line to the list in this file.
 package rules
 
 import (
-	"time"
-
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
-	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
 // all is the rules in the order in which they run. A node is refused for the first rule that it breaks.
 var all = []Rule{
-	NodeExists{}, // This rule must come first, because the others take the node to exist.
+	Admitted{},
+	ResourceQuota{},
+	VolumeObjects{},
+	NodeExists{}, // This rule must come before all that read a node, because those take the node to exist.
 	NodeName{},
 	NeedsKubelet{},
 	NodeUnschedulable{},
 	TaintToleration{},
-	InterPodAffinity{},
 	WatchCurrent{},
 	NodeConditions{},
 	NodeAffinity{},
 	NodePorts{},
+	NominatedPods{},
+	NodeVolumeLimits{},
+	VolumeBinding{},
+	VolumeRestrictions{},
+	PodTopologySpread{},
+	PodAffinity{},
+	PodAntiAffinity{},
 }
 
 // Rule is one rule for placing pods.
@@ -47,37 +52,32 @@ type IndexedFilter interface {
 	Suspects(nodes *index.Index) *index.NodeSet
 }
 
-// Cluster is what rules read about the whole fleet.
-type Cluster struct {
-	cache.Snapshot
-	// A node that was last heard before StaleBefore is stale.
-	StaleBefore time.Time
-	// Watching is set when the fleet has every Node of a cluster.
-	Watching bool
-	// Lost says why the cluster's objects may be out of date. It is nil while they are current.
-	Lost error
+// CountingFilter is a Filter whose result on one node depends on the pods of other nodes.
+// It is asked about a node only once that node has room for the pod.
+type CountingFilter interface {
+	Filter
+	// Count adds a pod to the fleet with a delta of 1, and takes it out again with -1.
+	Count(pod PlacedPod, delta int)
 }
 
-// NodeInfo is one node as rules see it.
-type NodeInfo struct {
-	Name string
-	// Node is nil if the fleet has no node of this name.
-	Node  *model.Node
-	Stale bool
-	// PodsWatched is set when a current watch tells which pods the node has.
-	PodsWatched bool
-	// Assumed is the pods that the same request has already placed on the node.
-	Assumed []*workload.PodSet
+// Gate is a CountingFilter whose result is the same on every node. It does not read its NodeInfo.
+type Gate interface {
+	CountingFilter
+	isGate()
 }
 
-// NodeInfo describes a node, which may be nil, with no pods assumed on it.
-func (c *Cluster) NodeInfo(name string, node *model.Node) NodeInfo {
-	info := NodeInfo{Name: name, Node: node}
-	if node != nil {
-		info.Stale = node.StaleAt(c.StaleBefore)
-		info.PodsWatched = node.Watched && c.Lost == nil
+// filterList lets one rule return several filters. Each of them is then asked on its own.
+type filterList []Filter
+
+// Filter returns the first refusal, or else all doubts.
+func (list filterList) Filter(node NodeInfo) Result { return firstRefusal(list, node) }
+
+// asFilter returns nil for an empty list.
+func (list filterList) asFilter() Filter {
+	if len(list) == 0 {
+		return nil
 	}
-	return info
+	return list
 }
 
 // Result is what rules have against one node. The zero value lets the pod through.
@@ -91,6 +91,17 @@ type Result struct {
 // Passed reports whether the result has neither a refusal nor a doubt.
 func (r Result) Passed() bool { return r.Refusal == nil && r.Doubts == nil }
 
+// Verdict returns the best verdict that a pod can have with this result.
+func (r Result) Verdict() reason.Verdict {
+	switch {
+	case r.Refusal != nil:
+		return reason.NoFit
+	case r.Doubts != nil:
+		return reason.MayFail
+	}
+	return reason.Fits
+}
+
 // Ineligible reports whether the node would refuse the pod even if all of the node's pods ended.
 func (r Result) Ineligible() bool { return r.Refusal != nil && r.Refusal.Permanent }
 
@@ -98,6 +109,9 @@ func (r Result) Ineligible() bool { return r.Refusal != nil && r.Refusal.Permane
 func ineligible(cause reason.Cause) Result {
 	return Result{Refusal: &reason.Refusal{Cause: cause, Permanent: true}}
 }
+
+// refused returns a refusal that other pods are the cause of.
+func refused(cause reason.Cause) Result { return Result{Refusal: &reason.Refusal{Cause: cause}} }
 
 func doubted(doubt reason.Doubt) Result { return Result{Doubts: []reason.Doubt{doubt}} }
 

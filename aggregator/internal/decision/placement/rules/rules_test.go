@@ -97,7 +97,7 @@ func drawNode(t *rapid.T, name string) scenario.NodeBuilder {
 			return n.Taint(corev1.TaintNodeDiskPressure, corev1.TaintEffectNoSchedule)
 		},
 		func(n scenario.NodeBuilder) scenario.NodeBuilder {
-			return n.Label("zone", "a").Running(avoidsWebInZone)
+			return n.Label("zone", "a").Running(scenario.Pod("db").With(`anti_affinity {topology_key: "zone" label_selector: "app=web"}`))
 		},
 	}
 	node := scenario.Node(name)

@@ -36,7 +36,7 @@ type taintFilter struct {
 	pod *workload.PodSet
 	// plugin says whether the API server runs the admission plugin ExtendedResourceToleration.
 	plugin model.PluginState
-	// tolerationsFinal is set when nothing will add a toleration before the pod's node is chosen.
+	// tolerationsFinal is set when the API server will add no toleration before the pod's node is chosen.
 	tolerationsFinal bool
 }
 
@@ -67,7 +67,7 @@ func (f *taintFilter) repels(taint corev1.Taint) bool {
 // checkUntolerated decides on a taint that the pod's own tolerations do not cover.
 func (f *taintFilter) checkUntolerated(node *model.Node, taint corev1.Taint) Result {
 	name := taint.ToString()
-	mayGetAnyToleration := !f.tolerationsFinal && f.pod.Spec.GetsTolerations
+	mayGetAnyToleration := f.pod.Spec.GetsTolerations && !f.pod.Spec.EveryNode
 	if mayGetAnyToleration && !strings.HasPrefix(taint.Key, conditionTaintPrefix) {
 		return doubted(RuntimeClassMayTolerate{Taint: name})
 	}

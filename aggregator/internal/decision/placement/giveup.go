@@ -1,0 +1,86 @@
+package placement
+
+import (
+	"context"
+
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+)
+
+// demand is some replicas that must all start for the request to fit.
+type demand struct {
+	pod   *podInfo
+	count int
+}
+
+// giveUp records replicas that found no node. The verdict is NO_FIT only if no other choice for the earlier pods could have helped.
+// That is also so if one of the demands cannot be met even on a fleet without the request's other pods.
+func (p *planner) giveUp(ctx context.Context, scan *nodeScan, unplaced int, demands ...demand) error {
+	pod := scan.pod
+	_, orderIndependent := pod.filters.OrderIndependent()
+	proven := !p.hadChoice && !scan.dependsOnOrder && orderIndependent
+	for _, d := range demands {
+		if proven {
+			break
+		}
+		mayFit, err := p.mayFitAlone(ctx, d)
+		if err != nil {
+			return err
+		}
+		proven = !mayFit
+	}
+	isFirstUnplaced := p.advice.Unplaced == 0
+	isFirstProven := proven && p.advice.Verdict != reason.NoFit
+	if isFirstUnplaced || isFirstProven {
+		if err := p.explainRefusal(ctx, scan); err != nil {
+			return err
+		}
+	}
+	p.advice.Unplaced += unplaced
+	p.unplaced[pod.position] += unplaced
+	switch {
+	case proven:
+		p.advice.Verdict = reason.NoFit
+	case orderIndependent:
+		p.lowerVerdict(reason.MayFail)
+		p.warn(reason.FitsOnlyAlone{Pod: pod.Name})
+	default:
+		p.lowerVerdict(reason.MayFail)
+		p.warn(reason.ReplicasFitOnlyInSomeOrder{Pod: pod.Name})
+	}
+	return nil
+}
+
+// explainRefusal sets the answer's rejections and nearest miss from a scan that has no node left.
+func (p *planner) explainRefusal(ctx context.Context, scan *nodeScan) (err error) {
+	pod := scan.pod
+	if (pod.filters.Counts() || pod.filters.HasGates()) && !pod.Spec.EveryNode {
+		// Each replica has changed what those rules say of other nodes.
+		scan, err = p.scanNodes(ctx, pod, 1)
+		if err != nil {
+			return err
+		}
+	}
+	p.advice.Rejections = p.rejections(pod, &scan.refused)
+	p.advice.NearestMiss, err = p.nearestMiss(ctx, pod, &scan.refused)
+	return err
+}
+
+// mayFitAlone reports whether some replicas might start if the request had placed no pods.
+func (p *planner) mayFitAlone(ctx context.Context, d demand) (bool, error) {
+	alone := newPlanner(p.withoutPlaced())
+	alone.forHold = p.forHold
+	if p.mayPreempt(d.pod) {
+		alone.removePods(alone.podsBelow(d.pod.priority()))
+	}
+	pod := alone.prefilter(d.pod)
+	capacities, err := alone.countCapacities(ctx, pod, d.count)
+	if err != nil {
+		return false, err
+	}
+	if pod.Spec.EveryNode {
+		for i := range capacities {
+			capacities[i].possible = min(1, capacities[i].possible)
+		}
+	}
+	return mostInAll(pod.filters, capacities, d.count) >= d.count, nil
+}

@@ -1,0 +1,43 @@
+package placement
+
+import (
+	"math"
+	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+)
+
+// addNominees puts each nominated pod on its node. The scheduler keeps that room from pods of the same or a lower priority.
+func (r *Request) addNominees() {
+	nominees := r.fleet.NominatedPods()
+	if len(nominees) == 0 {
+		return
+	}
+	highest := int32(math.MinInt32)
+	for _, pod := range r.allPods {
+		highest = max(highest, pod.Pod.Priority)
+	}
+	byNode := map[string][]*model.Pod{}
+	for _, nominee := range nominees {
+		node := r.fleet.Get(nominee.NominatedNode)
+		switch {
+		case node == nil || r.asksAbout(nominee) || slices.ContainsFunc(node.Pods, nominee.Is):
+		case nominee.Priority < highest:
+			r.cluster.UncountedNominees = append(r.cluster.UncountedNominees, nominee)
+		default:
+			byNode[node.Name] = append(byNode[node.Name], nominee)
+		}
+	}
+	nodes := map[string]*model.Node{}
+	for name, pods := range byNode {
+		nodes[name] = r.fleet.Get(name).WithPendingPods(pods)
+	}
+	r.replaceNodes(nodes)
+}
+
+// asksAbout reports whether a waiting pod is one of the request's own.
+func (r *Request) asksAbout(waiting *model.Pod) bool {
+	return slices.ContainsFunc(r.allPods, func(pod *podInfo) bool {
+		return pod.Pod.Name == waiting.Name || pod.running != nil && slices.Contains(pod.running.waiting, waiting)
+	})
+}

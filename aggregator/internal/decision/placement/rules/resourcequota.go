@@ -1,0 +1,258 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/admission"
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
+)
+
+// ResourceQuota refuses a pod that would take its namespace past a quota, together with the claims that are created for it.
+type ResourceQuota struct{}
+
+// PreFilter applies to a pod that has yet to be created. It returns a gate for each quota whose scopes the pod is in.
+func (ResourceQuota) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
+	if pod.Spec.Created {
+		return nil
+	}
+	var gates filterList
+	for quota := range kubeobject.List[*kubeobject.ResourceQuota](cluster.Objects, pod.Pod.Namespace()) {
+		if !inScopes(pod, quota.Scopes) {
+			continue
+		}
+		if container, name := missingAmount(pod, quota); container != "" {
+			return fixedGate{result: ineligible(QuotaNeedsAmount{Quota: quota.Name, Container: container, Resource: string(name)})}
+		}
+		gates = append(gates, newQuotaGate(cluster, pod, quota))
+	}
+	return gates.asFilter()
+}
+
+type quotaGate struct {
+	cluster *Cluster
+	quota   *kubeobject.ResourceQuota
+	pod     *workload.PodSet
+	// names has the quota's resources in order.
+	names      []corev1.ResourceName
+	hard, used usage
+	charges    map[*workload.PodSet][]charge
+	// sharers counts the placed pods that share each object that is created only once.
+	sharers map[string]int
+	doubts  []reason.Doubt
+}
+
+// charge is what a pod, or an object that is created for it, takes of a quota.
+type charge struct {
+	usage usage
+	// shared names the object if it is created only once for all pods that need it.
+	shared string
+}
+
+func newQuotaGate(cluster *Cluster, pod *workload.PodSet, quota *kubeobject.ResourceQuota) *quotaGate {
+	g := &quotaGate{
+		cluster: cluster,
+		quota:   quota,
+		pod:     pod,
+		names:   slices.Sorted(maps.Keys(quota.Hard)),
+		hard:    usage{},
+		used:    usage{},
+		charges: map[*workload.PodSet][]charge{},
+		sharers: map[string]int{},
+	}
+	for name, quantity := range quota.Hard {
+		g.hard[name] = amount.Of(unitOf(name), quantity)
+	}
+	g.setUsed()
+	inNamespace := func(spec *model.PodSpec) bool { return spec.NamespaceOrDefault() == quota.Namespace }
+	for _, held := range cluster.heldPods(inNamespace) {
+		g.Count(held, 1)
+	}
+	g.noteDoubts()
+	return g
+}
+
+// setUsed takes what is used from the quota's status. It counts the known pods and claims for what the status lacks.
+func (g *quotaGate) setUsed() {
+	podSets := podSetsBySpec{}
+	isUncounted := func(name corev1.ResourceName) bool { return g.quota.Used[name].Format == "" }
+	counted := usage{}
+	if slices.ContainsFunc(g.names, isUncounted) {
+		counted = g.countKnownObjects(podSets)
+	}
+	stopped := usage{}
+	for _, pod := range g.cluster.Stopped {
+		g.addPod(stopped, pod, podSets)
+	}
+	for _, name := range g.names {
+		if isUncounted(name) {
+			g.used[name] = counted[name]
+		} else {
+			g.used[name] = max(0, amount.Of(unitOf(name), g.quota.Used[name])-stopped[name])
+		}
+	}
+}
+
+func (g *quotaGate) countKnownObjects(podSets podSetsBySpec) usage {
+	sum := usage{}
+	stopped := sets.New(g.cluster.Stopped...)
+	for pod := range g.cluster.AllPods() {
+		if !pod.Held && pod.NominatedNode == "" && !stopped.Has(pod.Pod) {
+			g.addPod(sum, pod.Pod, podSets)
+		}
+	}
+	for _, pod := range g.cluster.WaitingPods(g.quota.Namespace) {
+		if !stopped.Has(pod) {
+			g.addPod(sum, pod, podSets)
+		}
+	}
+	for claim := range kubeobject.List[*kubeobject.VolumeClaim](g.cluster.Objects, g.quota.Namespace) {
+		if !claim.New {
+			sum.add(claimUsage(&claim.VolumeRequest, g.cluster.Objects), 1)
+		}
+	}
+	return sum
+}
+
+// addPod adds a pod of the fleet to a sum, if the quota counts that pod.
+func (g *quotaGate) addPod(sum usage, pod *model.Pod, podSets podSetsBySpec) {
+	if pod.Namespace() != g.quota.Namespace {
+		return
+	}
+	if set := podSets.of(pod); set != nil && inScopes(set, g.quota.Scopes) {
+		sum.add(podUsage(set), 1)
+	}
+}
+
+func (u usage) add(more usage, times int) {
+	for name, n := range more {
+		u[name] = min(amount.Max, u[name]+n*int64(times))
+	}
+}
+
+func (g *quotaGate) noteDoubts() {
+	lookup := kubeobject.Lookup{Store: g.cluster.Objects}
+	lookup.Use(g.quota)
+	needed := g.needed()
+	for _, name := range g.names {
+		countsDeviceClaims := strings.HasSuffix(string(name), deviceClassName) || name == "count/resourceclaims.resource.k8s.io"
+		switch {
+		case countsDeviceClaims && len(g.pod.Spec.Claims) > 0:
+			lookup.Doubt(reason.NotEvaluated{Rule: string(name) + " of ResourceQuota " + g.quota.Name})
+		case g.quota.FromHistory && needed[name] > 0:
+			lookup.Doubt(QuotaUseNotKept{Quota: g.quota.Name})
+		}
+	}
+	g.doubts = lookup.Doubts
+}
+
+// chargesOf returns what one replica of a pod set takes of the quota.
+func (g *quotaGate) chargesOf(pod *workload.PodSet) []charge {
+	if charges, known := g.charges[pod]; known {
+		return charges
+	}
+	var charges []charge
+	if pod.Pod.Namespace() == g.quota.Namespace && !pod.Spec.Created && inScopes(pod, g.quota.Scopes) {
+		charges = append(g.chargesOfObjects(pod), charge{usage: podUsage(pod)})
+	}
+	g.charges[pod] = charges
+	return charges
+}
+
+// chargesOfObjects returns the charges of a pod's new claims, and of its workload unless that runs already.
+func (g *quotaGate) chargesOfObjects(pod *workload.PodSet) []charge {
+	var charges []charge
+	for _, volume := range pod.Spec.Volumes {
+		if request := admission.NewClaimOf(volume, pod.Spec, g.cluster.Objects); request != nil {
+			charges = append(charges, charge{usage: claimUsage(request, g.cluster.Objects), shared: volume.ClaimName})
+		}
+	}
+	if update := pod.Spec.Update; update != nil && !g.cluster.Running[pod.Pod.Namespace()+"/"+update.Workload] {
+		kind, _, _ := strings.Cut(update.Workload, "/")
+		objects := usage{}
+		for _, name := range workloadCounts[kind] {
+			objects[name] = 1
+		}
+		charges = append(charges, charge{usage: objects, shared: update.Workload})
+	}
+	return charges
+}
+
+// Count ignores the pods of the fleet. Evicting one frees no quota in time, since a pod is created before it preempts.
+func (g *quotaGate) Count(pod PlacedPod, delta int) {
+	if pod.Set == nil {
+		return
+	}
+	for _, c := range g.chargesOf(pod.Set) {
+		if c.shared == "" {
+			g.used.add(c.usage, delta)
+			continue
+		}
+		existed := g.sharers[c.shared] > 0
+		g.sharers[c.shared] += delta
+		if existed != (g.sharers[c.shared] > 0) {
+			g.used.add(c.usage, delta)
+		}
+	}
+}
+
+// needed returns what one more replica takes.
+func (g *quotaGate) needed() usage {
+	sum := usage{}
+	for _, c := range g.chargesOf(g.pod) {
+		if g.sharers[c.shared] == 0 {
+			sum.add(c.usage, 1)
+		}
+	}
+	return sum
+}
+
+func (g *quotaGate) Filter(NodeInfo) Result {
+	needed := g.needed()
+	for _, name := range g.names {
+		if needed[name] > 0 && g.used[name]+needed[name] > g.hard[name] {
+			return ineligible(QuotaExceeded{
+				Quota:    g.quota.Name,
+				Resource: string(name),
+				Unit:     unitOf(name),
+				Need:     needed[name],
+				Used:     g.used[name],
+				Hard:     g.hard[name],
+			})
+		}
+	}
+	return Result{Doubts: g.doubts}
+}
+
+func (*quotaGate) isGate() {}
+
+// QuotaExceeded means that a ResourceQuota has too little left.
+type QuotaExceeded struct {
+	Quota, Resource string
+	// Unit is the resource in whose units the amounts are. Used includes the request's earlier pods.
+	Unit             string
+	Need, Used, Hard int64
+}
+
+// RefusalKind implements reason.Cause.
+func (QuotaExceeded) RefusalKind() reason.RefusalKind { return reason.RefusedQuota }
+
+// QuotaNeedsAmount means that a ResourceQuota counts a request or a limit that a container lacks.
+type QuotaNeedsAmount struct{ Quota, Container, Resource string }
+
+// RefusalKind implements reason.Cause.
+func (QuotaNeedsAmount) RefusalKind() reason.RefusalKind { return reason.RefusedQuota }
+
+// QuotaUseNotKept means that history does not tell how much of a quota was used.
+type QuotaUseNotKept struct{ Quota string }
+
+// DoubtKind implements reason.Doubt.
+func (QuotaUseNotKept) DoubtKind() reason.DoubtKind { return reason.DoubtStateUnknown }

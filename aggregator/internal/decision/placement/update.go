@@ -1,0 +1,118 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
+)
+
+// This file finds the pods that a workload has already, so that advice counts only the change.
+
+// UpdateAdvice says how a workload that has pods already would be updated.
+type UpdateAdvice struct {
+	Namespace string
+	// Workload is KIND/NAME.
+	Workload string
+	Strategy model.UpdateStrategy
+	// Kept counts the running pods that stay, and Replaced those that go.
+	Kept, Replaced int
+	// Started counts the new pods that have a place, and Waiting those that have none.
+	Started, Waiting int
+}
+
+// runningWorkload is the pods that a workload has already.
+type runningWorkload struct {
+	*model.Update
+	// current has the pods that the controller keeps, and old those that it replaces. Both are in order of name.
+	current, old []index.PodOnNode
+	// waiting has the pods without a node. The request's replicas stand for them.
+	waiting []*model.Pod
+}
+
+// findRunning returns nil for a workload that has no pods.
+func findRunning(spec *model.PodSpec, fleet cache.Snapshot) (*runningWorkload, error) {
+	update := spec.Update
+	if update == nil {
+		return nil, nil
+	}
+	namespace := spec.NamespaceOrDefault()
+	pods := fleet.PodsOfWorkload(namespace, update.Workload)
+	belongs := func(pod *model.Pod) bool { return pod.Workload == update.Workload }
+	if update.Selector != "" {
+		selector, err := model.NewPodSelector(&update.Selector, spec, nil, nil)
+		if err != nil {
+			return nil, fmt.Errorf("update.selector: %w", err)
+		}
+		belongs = func(pod *model.Pod) bool { return pod.Namespace() == namespace && selector.Match(pod) == model.Yes }
+		pods = slices.DeleteFunc(fleet.PodsMaybeSelected(&selector), func(pod index.PodOnNode) bool { return !belongs(pod.Pod) })
+	}
+	slices.SortFunc(pods, func(a, b index.PodOnNode) int { return cmp.Compare(a.Name, b.Name) })
+	running := &runningWorkload{Update: update}
+	for _, pod := range pods {
+		switch {
+		case pod.Held || pod.Fate != model.Active:
+		case update.Strategy == model.OnDelete || pod.TemplateDigest.Includes(update.TemplateDigest):
+			running.current = append(running.current, pod)
+		default:
+			running.old = append(running.old, pod)
+		}
+	}
+	running.waiting = slices.DeleteFunc(fleet.WaitingPods(namespace), func(pod *model.Pod) bool {
+		isSamePod := pod.Workload == "" && "Pod/"+strings.TrimPrefix(pod.Name, namespace+"/") == update.Workload
+		return !belongs(pod) && !isSamePod
+	})
+	if len(running.current)+len(running.old)+len(running.waiting) == 0 {
+		return nil, nil
+	}
+	return running, nil
+}
+
+// withCurrentLabels gives a template whose pods run already the labels that the controller generated for those pods.
+func (w *runningWorkload) withCurrentLabels(spec *model.PodSpec) *model.PodSpec {
+	if len(w.current) == 0 {
+		return spec
+	}
+	relabelled := *spec
+	relabelled.Labels = maps.Clone(spec.Labels)
+	for key, value := range spec.Labels {
+		if actual, has := w.current[0].Labels[key]; has && model.IsGeneratedLabelValue(value) {
+			relabelled.Labels[key] = actual
+		}
+	}
+	return &relabelled
+}
+
+// startUpdate returns the pods that a pod's workload has already, or nil. A hold needs room that is free now, so it updates nothing.
+func (p *planner) startUpdate(pod *podInfo) *runningWorkload {
+	if pod.running == nil || p.forHold {
+		return nil
+	}
+	for _, waiting := range pod.running.waiting {
+		if !slices.Contains(p.cluster.Stopped, waiting) {
+			p.cluster.Stopped = append(p.cluster.Stopped, waiting)
+		}
+	}
+	return pod.running
+}
+
+// reportUpdate adds an update to the answer. running may be nil.
+func (p *planner) reportUpdate(pod *podInfo, running *runningWorkload, started, waiting int) {
+	if running == nil || len(running.current)+len(running.old) == 0 {
+		return
+	}
+	p.advice.Updates = append(slices.Clip(p.advice.Updates), &UpdateAdvice{
+		Namespace: pod.Pod.Namespace(),
+		Workload:  running.Workload,
+		Strategy:  running.Strategy,
+		Kept:      len(running.current),
+		Replaced:  len(running.old),
+		Started:   started,
+		Waiting:   waiting,
+	})
+}

@@ -1,0 +1,62 @@
+package wording
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+)
+
+// This file has the sentences of preemption and of updates.
+
+// Update says how a workload that has pods already would be updated.
+func Update(u *placement.UpdateAdvice) string {
+	var parts []string
+	if u.Kept > 0 {
+		parts = append(parts, "keeps "+counted(u.Kept, "running pod"))
+	}
+	if u.Replaced > 0 {
+		parts = append(parts, fmt.Sprintf("replaces %s by %s", counted(u.Replaced, "running pod"), u.Strategy))
+	}
+	switch {
+	case u.Waiting > 0:
+		parts = append(parts, fmt.Sprintf("stalls at new replica %d of %d", u.Started+1, u.Started+u.Waiting))
+	case u.Started > 0:
+		parts = append(parts, "starts "+counted(u.Started, "new pod"))
+	case u.Replaced == 0:
+		parts = append(parts, "needs no new pod")
+	}
+	return strings.Join(parts, ", and ")
+}
+
+func preemptionDoubt(d reason.Doubt) string {
+	switch d := d.(type) {
+	case reason.NeedsPreemption:
+		text := fmt.Sprintf("it starts on %s only by preempting %s", d.Node, strings.Join(d.Victims.Items(), ", "))
+		if d.OverBudget > 0 {
+			text += ", which breaks a disruption budget"
+		}
+		return text
+	case reason.SchedulerPrefersRejectingNode:
+		return "unless Headroom's extender enforces, the scheduler prefers " + d.Node + ", whose kubelet would reject the pod"
+	case reason.GrantsUnknownAfterStop:
+		return "new pods reach the node before old ones stop, so it is unknown which NUMA nodes are then free"
+	case reason.DependsOnStopOrder:
+		return "the rollout stalls if the controller stops the old pods in another order"
+	}
+	return ""
+}
+
+func ruleWarning(w reason.Warning) string {
+	switch w := w.(type) {
+	case reason.PreemptionDoesNotHelp:
+		const format = "the scheduler would preempt %s on %s, and the kubelet would still reject the pod: %s"
+		return fmt.Sprintf(format, strings.Join(w.Victims.Items(), ", "), w.Node, Refusal(w.Refusal, "it"))
+	case reason.ReplicasFitOnlyInSomeOrder:
+		return w.Pod + ": its rules depend on where earlier pods go; other places were not tried, and may let more replicas start"
+	case reason.NamespaceDoesNotExist:
+		return "the cluster has no namespace " + w.Namespace + "; the advice is for a new one"
+	}
+	return ""
+}

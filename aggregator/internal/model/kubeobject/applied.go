@@ -1,0 +1,41 @@
+package kubeobject
+
+// Applied returns the store as it would be once some manifests had been applied.
+// An object that exists already keeps what controllers have written to it.
+func (s *Store) Applied(objects []Object) *Store {
+	if len(objects) == 0 {
+		return s
+	}
+	applied := make([]Object, len(objects))
+	for i, object := range objects {
+		applied[i] = s.afterApplying(object)
+	}
+	return s.With(applied...)
+}
+
+func (s *Store) afterApplying(object Object) Object {
+	switch object := object.(type) {
+	case *ResourceQuota:
+		if old := Get[*ResourceQuota](s, object.Namespace, object.Name); old != nil {
+			quota := *object
+			quota.Used = old.Used
+			return &quota
+		}
+	case *VolumeClaim:
+		if old := Get[*VolumeClaim](s, object.Namespace, object.Name); old != nil {
+			return old
+		}
+		claim := *object
+		claim.New = true
+		return &claim
+	case *Volume:
+		if old := Get[*Volume](s, "", object.Name); old != nil {
+			return old
+		}
+	case *DisruptionBudget:
+		if old := Get[*DisruptionBudget](s, object.Namespace, object.Name); old != nil {
+			return old
+		}
+	}
+	return object
+}

@@ -1,0 +1,114 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
+)
+
+// This file has the parts of a PodSpec that refer to other pods and objects. Selectors are in Kubernetes's text form.
+
+// PodAffinityTerm selects pods, and names the node label that groups their nodes.
+type PodAffinityTerm struct {
+	// LabelSelector is nil for a term that selects no pod.
+	LabelSelector *string
+	// A selected pod must share the values of MatchLabelKeys with the term's own pod, and differ in those of MismatchLabelKeys.
+	MatchLabelKeys, MismatchLabelKeys []string
+	// With no Namespaces and no NamespaceSelector, the term selects in the pod's own namespace.
+	Namespaces        []string
+	NamespaceSelector *string
+	TopologyKey       string
+	// Weight is 0 for a required term.
+	Weight int32
+}
+
+// SpreadConstraint is a topology spread constraint.
+type SpreadConstraint struct {
+	TopologyKey string
+	// LabelSelector is nil for a constraint that selects no pod.
+	LabelSelector  *string
+	MatchLabelKeys []string
+	MaxSkew        int32
+	MinDomains     int32
+	ScheduleAnyway bool
+	// IgnoreNodeAffinity and HonorTaints are set when the two node inclusion policies differ from their defaults.
+	IgnoreNodeAffinity bool
+	HonorTaints        bool
+}
+
+// PodVolume is a volume that only some nodes can serve.
+type PodVolume struct {
+	Name string
+	// ClaimName is empty while a pod has yet to get its own claim from Template.
+	ClaimName string
+	// Template is set for a generic ephemeral volume, and for a StatefulSet's claim template.
+	Template *kubeobject.VolumeRequest
+	// KeptByOrdinal is set for a StatefulSet's claim, which outlives its pod.
+	KeptByOrdinal bool
+	// Driver is set only for a CSI volume without a claim.
+	Driver string
+}
+
+// Update says how a workload's controller replaces the pods that it runs already.
+type Update struct {
+	// Workload is KIND/NAME.
+	Workload string
+	// Selector finds the workload's pods, if another controller owns them. Otherwise it is empty.
+	Selector string
+	Strategy UpdateStrategy
+	// MaxSurge and MaxUnavailable are numbers of pods.
+	MaxSurge, MaxUnavailable int
+	// A StatefulSet's pods are numbered from FirstOrdinal. Its first Partition pods are not updated.
+	FirstOrdinal, Partition int
+	TemplateDigest          TemplateDigest
+}
+
+// UpdateStrategy has the names that Kubernetes gives the strategies.
+type UpdateStrategy string
+
+const (
+	// RollingUpdate replaces a few pods at a time.
+	RollingUpdate UpdateStrategy = "RollingUpdate"
+	// Recreate stops every old pod before it starts a new one.
+	Recreate UpdateStrategy = "Recreate"
+	// OnDelete leaves running pods as they are.
+	OnDelete UpdateStrategy = "OnDelete"
+)
+
+// TemplateDigest has a hash of DigestPartBytes bytes for each setting of a pod or a template, such as one variable.
+// It is empty if the settings are unknown.
+type TemplateDigest string
+
+// DigestPartBytes is the size of one hash in a TemplateDigest.
+const DigestPartBytes = 4
+
+// Includes reports whether a pod has every setting of a template. Admission adds to a pod, so the pod may have more.
+func (pod TemplateDigest) Includes(template TemplateDigest) bool {
+	if pod == "" || template == "" {
+		return false
+	}
+	parts := map[TemplateDigest]bool{}
+	for ; len(pod) >= DigestPartBytes; pod = pod[DigestPartBytes:] {
+		parts[pod[:DigestPartBytes]] = true
+	}
+	for ; len(template) >= DigestPartBytes; template = template[DigestPartBytes:] {
+		if !parts[template[:DigestPartBytes]] {
+			return false
+		}
+	}
+	return true
+}
+
+// GeneratedLabelValue stands in for a hash or a UID that a controller will give a workload's pods as a label.
+// It differs from workload to workload, and from every value that a running pod has.
+func GeneratedLabelValue(workload string) string {
+	return fmt.Sprintf("%s%x", generatedPrefix, xxhash.Sum64String(workload))
+}
+
+// IsGeneratedLabelValue reports whether a value comes from GeneratedLabelValue.
+func IsGeneratedLabelValue(value string) bool { return strings.HasPrefix(value, generatedPrefix) }
+
+const generatedPrefix = "to-be-generated-"
