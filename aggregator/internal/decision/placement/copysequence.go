@@ -51,9 +51,8 @@ func (s *copySequence) addCopy(pod *workload.PodSet, clusterResources *nodefit.C
 	s.decisions = append(s.decisions, decision.Decision)
 }
 
-// sequenceOf returns a node's sequence, and how many of its copies the node's totals allow.
-// The sequence is nil if the node must be asked on its own.
-func (t *shapeTable) sequenceOf(ctx context.Context, row *index.Row) (_ *copySequence, copies int, _ error) {
+// sequenceOf returns the sequence of a node's signature, which may have no copy yet.
+func (t *shapeTable) sequenceOf(row *index.Row) *copySequence {
 	signature := t.signatureOf(row)
 	sequence := t.sequences[signature]
 	if sequence == nil {
@@ -61,6 +60,29 @@ func (t *shapeTable) sequenceOf(ctx context.Context, row *index.Row) (_ *copySeq
 		t.sequences[signature] = sequence
 		t.decisionCount++
 	}
+	return sequence
+}
+
+// countCopies returns how many copies a node's resource managers and totals allow.
+func (t *shapeTable) countCopies(ctx context.Context, row *index.Row) (copyCount, error) {
+	if !t.canShareByNUMAFree(row) || len(t.pod.Unknowns) > 0 {
+		return t.countBySequence(ctx, row)
+	}
+	copies, known := t.freeReader.Copies(&row.NUMAFree, 1)
+	if !known {
+		return t.countBySequence(ctx, row)
+	}
+	if copies == 0 {
+		return copyCount{}, nil
+	}
+	surelyCovered, atMost := row.Totals().Copies(t.pod.Shape.Requests(), row.NUMAFree.Kubelet(), model.MaxPods)
+	copies, _ = t.freeReader.Copies(&row.NUMAFree, atMost)
+	return copyCount{sure: int32(copies), possible: int32(copies), individual: surelyCovered < copies}, nil
+}
+
+// countBySequence is countCopies for a node on which only the full model of the kubelet can tell.
+func (t *shapeTable) countBySequence(ctx context.Context, row *index.Row) (copyCount, error) {
+	sequence := t.sequenceOf(row)
 	limit := model.MaxPods
 	if sequence.ended {
 		limit = len(sequence.decisions)
@@ -68,7 +90,7 @@ func (t *shapeTable) sequenceOf(ctx context.Context, row *index.Row) (_ *copySeq
 	surelyCovered, atMost := row.Totals().Copies(sequence.requests, sequence.model, limit)
 	for !sequence.ended && len(sequence.decisions) < atMost {
 		if err := ctx.Err(); err != nil {
-			return nil, 0, err
+			return copyCount{}, err
 		}
 		sequence.addCopy(t.pod, t.clusterResources)
 		t.decisionCount++
@@ -76,34 +98,11 @@ func (t *shapeTable) sequenceOf(ctx context.Context, row *index.Row) (_ *copySeq
 			surelyCovered, _ = row.Totals().Copies(sequence.requests, sequence.model, model.MaxPods)
 		}
 	}
-	copies = min(atMost, len(sequence.decisions))
+	copies := min(atMost, len(sequence.decisions))
 	// Totals that cut a flexible sequence short might have led to other devices.
 	cutShort := !sequence.ended || surelyCovered < len(sequence.decisions)
 	if surelyCovered < copies || sequence.dependsOnTotals && cutShort {
-		return nil, 0, nil
+		return copyCount{individual: true}, nil
 	}
-	return sequence, copies, nil
-}
-
-// CopyCounter counts the copies of one pod that nodes' resource managers admit, whatever the nodes' totals and rules say.
-// It is not safe for concurrent use.
-type CopyCounter struct {
-	pod       *workload.PodSet
-	sequences *kubelet.AnswerCache[*copySequence]
-}
-
-// NewCopyCounter returns a counter for a pod that asks for no class or claim.
-func NewCopyCounter(shape *kubelet.Pod) *CopyCounter {
-	return &CopyCounter{pod: &workload.PodSet{Shape: shape}, sequences: kubelet.NewAnswerCache[*copySequence](shape)}
-}
-
-// Count returns how many copies a node admits or may admit, up to a limit.
-func (c *CopyCounter) Count(node *model.Node, limit int) int {
-	sequence := c.sequences.AnswerOnCopies(&node.NUMAFree, func() *copySequence {
-		return newCopySequence(node, c.pod, kubelet.Alignment{})
-	})
-	for !sequence.ended && len(sequence.decisions) < limit {
-		sequence.addCopy(c.pod, nil)
-	}
-	return min(limit, len(sequence.decisions))
+	return copyCount{sure: int32(min(copies, sequence.sure)), possible: int32(copies)}, nil
 }

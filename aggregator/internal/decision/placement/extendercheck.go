@@ -72,11 +72,21 @@ func (c *ExtenderCheck) ClaimsCompeteWithHolds(snapshot cache.Snapshot) bool {
 	return snapshot.MultiNodeHeld && len(c.spec.Claims) > 0
 }
 
+// Detail says which fields of a Finding a caller reads.
+type Detail int
+
+const (
+	// WithoutAlignment is quicker, since more nodes can share a finding. A finding's Alignment may then be another node's.
+	WithoutAlignment Detail = iota
+	// WithAlignment asks for every field.
+	WithAlignment
+)
+
 // Nodes returns a finding for each name. It fails only when ctx ends.
-func (c *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string) ([]*Finding, error) {
+func (c *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string, detail Detail) ([]*Finding, error) {
 	findings := make([]*Finding, len(names))
 	if !c.ClaimsCompeteWithHolds(f.Snapshot) && !isSmallPartOf(&f, len(names)) {
-		if err := c.fillFromTable(ctx, f, names, findings); err != nil {
+		if err := c.fillFromTable(ctx, f, names, detail, findings); err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +103,7 @@ func (c *ExtenderCheck) Nodes(ctx context.Context, f Fleet, names []string) ([]*
 }
 
 // fillFromTable sets the finding of each named node that shares its decision with others.
-func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []string, findings []*Finding) error {
+func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []string, detail Detail, findings []*Finding) error {
 	sharing := f.EmptySet()
 	numbers := make([]int, len(names))
 	for i, name := range names {
@@ -107,14 +117,20 @@ func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []stri
 	table := f.Shapes.borrow(c.withoutClaims, kubelet.Alignment{}, nodefit.NewClusterResources(f.Snapshot))
 	defer f.Shapes.giveBack(table)
 	byDecision := map[*sharedDecision]*Finding{}
-	err := table.findings.Fill(f.Index, sharing, func(row *index.Row) (*Finding, error) {
+	column := &table.verdicts
+	decide := table.decisionIgnoringScore
+	if detail == WithAlignment {
+		column = &table.findings
+		decide = table.decisionIgnoringAmounts
+	}
+	err := column.Fill(f.Index, sharing, func(row *index.Row) (*Finding, error) {
 		switch {
 		case row.HasHeldPods:
 			return nil, nil
 		case !row.Modelled:
 			return c.withoutModel(), nil
 		}
-		decision := table.decisionIgnoringAmounts(row)
+		decision := decide(row)
 		if byDecision[decision] == nil {
 			byDecision[decision] = c.findingOf(row.Node, c.withoutClaims, &decision.Decision, false)
 		}
@@ -125,7 +141,7 @@ func (c *ExtenderCheck) fillFromTable(ctx context.Context, f Fleet, names []stri
 	}
 	for i, number := range numbers {
 		if number != index.NoNumber && sharing.Test(uint(number)) {
-			findings[i] = table.findings.Values()[number]
+			findings[i] = column.Values()[number]
 		}
 	}
 	return nil

@@ -15,9 +15,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -42,7 +40,7 @@ func TestCheckingManyNodesGivesTheFindingOfEach(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes := cache.New()
 		names := []string{"absent"}
-		policy := rapid.SampledFrom([]string{"single-numa-node", "single-numa-node", "restricted"}).Draw(t, "policy")
+		policy := rapid.SampledFrom([]string{"single-numa-node", "restricted", "best-effort", "none"}).Draw(t, "policy")
 		for i := range 30 {
 			s := drawCrowded(t, i, policy)
 			report, err := nodereport.New(s)
@@ -69,10 +67,16 @@ func TestCheckingManyNodesGivesTheFindingOfEach(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			findings, _ := check.Nodes(t.Context(), f, names)
+			findings, _ := check.Nodes(t.Context(), f, names, placement.WithAlignment)
+			verdicts, _ := check.Nodes(t.Context(), f, names, placement.WithoutAlignment)
 			for i, name := range names {
-				if alone := check.Node(f, f.Get(name)); *alone != *findings[i] {
+				alone := *check.Node(f, f.Get(name))
+				if alone != *findings[i] {
 					t.Fatalf("%s: alone %+v, among others %+v", name, alone, findings[i])
+				}
+				alone.Alignment = verdicts[i].Alignment
+				if alone != *verdicts[i] {
+					t.Fatalf("%s: alone %+v, among others and without alignment %+v", name, alone, verdicts[i])
 				}
 			}
 		}
@@ -98,27 +102,6 @@ func TestCachedDecisionsEqualThoseOfEachNode(t *testing.T) {
 			want := answer(slow)
 			if diff := cmp.Diff(want, answer(request(t, placement.Fleet{Snapshot: nodes.Snapshot(), Shapes: shapes}, text)), protocmp.Transform()); diff != "" {
 				t.Fatal(diff)
-			}
-		}
-	})
-}
-
-func TestNodesThatShareAnAnswerAdmitAsManyCopies(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
-		pod := must(workload.New(podspec.Parse(drawSmall(t, 4).Spec()))).Shape
-		answers := kubelet.NewAnswerCache[int](pod)
-		for i := range 43 {
-			node := fleetOf(t, drawCrowded(t, i, "single-numa-node")).Snapshot().Get(fmt.Sprint("n", i))
-			admitted := 0
-			for o := kubelet.NewPossibleStates(node.Kubelet, node.Setting, kubelet.Alignment{}); ; admitted++ {
-				d := o.Admit(pod, kubelet.Options{MorePodsFollow: true, IgnoreTotals: true})
-				o = d.Next
-				if d.Verdict == reason.NoFit {
-					break
-				}
-			}
-			if shared := answers.AnswerOnCopies(&node.NUMAFree, func() int { return admitted }); shared != admitted {
-				t.Fatalf("%s admits %d, and an earlier node %d", node.Name, admitted, shared)
 			}
 		}
 	})

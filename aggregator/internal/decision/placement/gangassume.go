@@ -73,7 +73,7 @@ func (s *gangSearch) assumeMembers(m members) bool {
 		reader, nodeHasMember := readers[leaf]
 		isLikeWorkers := rank > 0 || s.gang.uniform
 		if !nodeHasMember && mayReuseDecisions && isLikeWorkers {
-			reader = s.readSequence(s.ctx, s.gang.nodeAt(leaf), s.workers)
+			reader = s.readSequence(s.nodeNumber(leaf), s.workers)
 		}
 		readers[leaf] = reader
 		var e *evaluation

@@ -3,7 +3,6 @@ package placement
 import (
 	"context"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
@@ -34,7 +33,7 @@ func (c *leafCapacity) total() int {
 // copyCount is how many copies of a pod one node takes, apart from the rules.
 type copyCount struct {
 	sure, possible int32
-	// individual is set, in place of the counts, if the node must be asked on its own.
+	// individual is set if the node must be asked on its own. The counts then mean nothing.
 	individual bool
 }
 
@@ -96,11 +95,7 @@ func (p *planner) countSharing(ctx context.Context, tree *network.Tree, capacity
 	table := p.fleet.Shapes.borrow(capacity.pod.PodSet, p.Alignment, p.clusterResources)
 	capacity.table = table
 	err := table.copyCounts.Fill(p.fleet.Index, nodes.sharing, func(row *index.Row) (copyCount, error) {
-		sequence, copies, err := table.sequenceOf(ctx, row)
-		if sequence == nil {
-			return copyCount{individual: true}, err
-		}
-		return copyCount{sure: int32(min(copies, sequence.sure)), possible: int32(copies)}, nil
+		return table.countCopies(ctx, row)
 	})
 	if err != nil {
 		return err
@@ -117,37 +112,4 @@ func (p *planner) countSharing(ctx context.Context, tree *network.Tree, capacity
 		}
 	}
 	return nil
-}
-
-// sequenceReader gives one node the decisions of its signature without making them again. Use it only for the request's last pods.
-type sequenceReader struct {
-	sequence *copySequence
-	node     *candidateNode
-	pod      *podInfo
-}
-
-// readSequence returns nil for a node whose decisions must be made again.
-func (p *planner) readSequence(ctx context.Context, name string, capacity *leafCapacity) *sequenceReader {
-	if len(capacity.pod.Requests) > 0 || !capacity.sharing.Test(uint(p.fleet.Number(name))) {
-		return nil
-	}
-	row := p.fleet.Row(name)
-	sequence, _, _ := capacity.table.sequenceOf(ctx, &row) // The caller checks ctx.
-	if sequence == nil {
-		return nil
-	}
-	node := &candidateNode{NodeInfo: p.cluster.NodeInfo(name, row.Node), State: nodefit.TotalsOnly(row.Node)}
-	return &sequenceReader{sequence: sequence, node: node, pod: capacity.pod}
-}
-
-// next returns the decision on the next copy, and assumes that copy on the node.
-func (r *sequenceReader) next() *evaluation {
-	decision := r.sequence.decisions[len(r.node.Assumed)]
-	decision.Grants = r.node.Node.Kubelet.Renamed(decision.Grants, r.sequence.model)
-	e := &evaluation{candidateNode: r.node, Decision: nodefit.Decision{Decision: decision, Shape: r.pod.Shape}}
-	after := *r.node
-	after.Kubelet.Totals = after.Kubelet.Totals.With(r.pod.Shape)
-	after.Assumed = append(after.Assumed, r.pod.PodSet)
-	r.node = &after
-	return e
 }

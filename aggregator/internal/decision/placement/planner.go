@@ -78,6 +78,8 @@ type evaluation struct {
 	score
 	preference float64
 	victims    []*model.Pod
+	// tracksEveryState is set when the decision was made with morePodsFollow.
+	tracksEveryState bool
 }
 
 func (e *evaluation) nodeScore() nodeScore { return nodeScore{score: e.score, node: e.Number} }

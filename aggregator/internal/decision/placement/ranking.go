@@ -92,8 +92,7 @@ func (s *nodeScan) takeBest(ctx context.Context) (_ *evaluation, position int, _
 // refresh evaluates the node at a position again, and moves or removes it if its score has changed.
 func (s *nodeScan) refresh(position int) (_ *evaluation, changed bool) {
 	entry := s.ranking[position]
-	name := s.fleet.Names()[entry.node]
-	e := s.evaluateLocally(name, s.fleet.Get(name))
+	e := s.evaluateForReplica(entry.node)
 	if e.Verdict == reason.NoFit {
 		s.refuse(e)
 		s.remove(position)
@@ -144,4 +143,20 @@ func (s *nodeScan) move(position int) {
 	passed, _ := slices.BinarySearchFunc(s.ranking[position+1:], entry, bestFirst)
 	copy(s.ranking[position:], s.ranking[position+1:position+1+passed])
 	s.ranking[position+passed] = entry
+}
+
+// evaluateForReplica is evaluateLocally for a node that is about to get a replica. If more replicas
+// follow, it tries for a decision that they can be admitted after, which spares deciding twice.
+func (s *nodeScan) evaluateForReplica(number int) *evaluation {
+	row := s.fleet.RowAt(number)
+	if s.severalReplicas {
+		candidate := s.candidate(row.Name, row.Node)
+		decision := candidate.filterLocally(s.pod, s.clusterResources, morePodsFollow)
+		if decision.Verdict == reason.Fits {
+			e := s.scored(candidate, s.pod, decision)
+			e.tracksEveryState = true
+			return e
+		}
+	}
+	return s.evaluateLocally(row.Name, row.Node)
 }

@@ -144,7 +144,7 @@ func (p *planner) accept(e *evaluation, pod *podInfo, replica int, isLast bool) 
 	p.record(assignment{evaluation: e, pod: pod, podName: replicaName(pod, replica)})
 	decision := e.Decision
 	// Tracking every choice of devices that the kubelet may make costs more, and can run out of budget.
-	if !isLast {
+	if !isLast && !e.tracksEveryState {
 		tracked := e.filterLocally(pod, p.clusterResources, morePodsFollow)
 		if tracked.Verdict != reason.NoFit {
 			decision = tracked

@@ -41,6 +41,10 @@ func (c *ShapeCache) borrow(pod *workload.PodSet, alignment kubelet.Alignment, c
 	if table == nil {
 		table = newShapeTable(key)
 	}
+	if table.byNUMAFree == nil {
+		table.byNUMAFree = kubelet.NewAnswerCache[*sharedDecision](pod.Shape)
+		table.freeReader = kubelet.NewFreeReader(pod.Shape)
+	}
 	table.pod = pod
 	table.clusterResources = clusterResources
 	return table

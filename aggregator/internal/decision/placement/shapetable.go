@@ -26,6 +26,7 @@ type shapeTable struct {
 	decisions map[nodeSignature]*sharedDecision
 	// byNUMAFree shares a decision among nodes with different signatures that have enough free on the same NUMA nodes.
 	byNUMAFree *kubelet.AnswerCache[*sharedDecision]
+	freeReader *kubelet.FreeReader
 	sequences  map[nodeSignature]*copySequence
 	// decisionCount counts the decisions in the three fields above, and countAtLastCheck is its value when ctx was last checked.
 	decisionCount, countAtLastCheck int
@@ -33,9 +34,10 @@ type shapeTable struct {
 	refusals   []reason.Refusal
 	refusalIDs map[reason.Refusal]refusalID
 
-	// firstCopies serves advice, copyCounts serves gangs, and findings serves the extender.
+	// firstCopies serves advice, and copyCounts serves gangs. verdicts and findings serve the extender's filter and prioritize.
 	firstCopies map[Strategy]*index.Column[firstCopy]
 	copyCounts  index.Column[copyCount]
+	verdicts    index.Column[*Finding]
 	findings    index.Column[*Finding]
 	// keptByColumns bounds the decisions that only the columns still refer to.
 	keptByColumns int
@@ -92,7 +94,7 @@ func (t *shapeTable) exactDecision(row *index.Row) *sharedDecision {
 		decision = own()
 	case decision.Verdict == reason.NoFit && t.canShareByNUMAFree(row):
 		// A refusal gives the amount that the node has, so it is shared only among nodes that have the same.
-		decision = t.byNUMAFree.AnswerAlikeIn(decision.Refusals[0].Resource, &row.Node.NUMAFree, own)
+		decision = t.byNUMAFree.AnswerAlikeIn(decision.Refusals[0].Resource, &row.NUMAFree, own)
 		if decision.sample != row.Sample {
 			decision = own()
 		}
@@ -106,14 +108,19 @@ func (t *shapeTable) decisionIgnoringAmounts(row *index.Row) *sharedDecision {
 	if !t.canShareByNUMAFree(row) {
 		return t.decisionBySignature(row)
 	}
-	if t.byNUMAFree == nil {
-		t.byNUMAFree = kubelet.NewAnswerCache[*sharedDecision](t.pod.Shape)
+	return t.byNUMAFree.Answer(&row.NUMAFree, func() *sharedDecision { return t.decisionBySignature(row) })
+}
+
+// decisionIgnoringScore is like decisionIgnoringAmounts, but the score may be another node's too.
+func (t *shapeTable) decisionIgnoringScore(row *index.Row) *sharedDecision {
+	if !t.canShareByNUMAFree(row) {
+		return t.decisionBySignature(row)
 	}
-	return t.byNUMAFree.Answer(&row.Node.NUMAFree, func() *sharedDecision { return t.decisionBySignature(row) })
+	return t.byNUMAFree.Verdict(&row.NUMAFree, func() *sharedDecision { return t.decisionBySignature(row) })
 }
 
 func (t *shapeTable) canShareByNUMAFree(row *index.Row) bool {
-	return len(t.pod.Requests) == 0 && !t.key.alignment.SingleNUMA && !row.Approximate
+	return len(t.pod.Requests) == 0 && t.key.alignment == (kubelet.Alignment{}) && !row.Approximate
 }
 
 // decisionBySignature returns the decision of the node's signature, and makes it if there is none yet.
@@ -176,7 +183,7 @@ const cellsPerDecision = 24
 
 // size returns about how much memory the table takes, counted in decisions.
 func (t *shapeTable) size() int {
-	cells := len(t.decisions) + len(t.copyCounts.Values()) + len(t.findings.Values())
+	cells := len(t.decisions) + len(t.copyCounts.Values()) + len(t.verdicts.Values()) + len(t.findings.Values())
 	for _, column := range t.firstCopies {
 		cells += len(column.Values())
 	}
@@ -189,7 +196,7 @@ const minSignatures = 64
 // dropOldSignatures forgets all signatures once most of them must be of states that no node is in any more.
 // The columns keep their values, so only the nodes that change later are decided again.
 func (t *shapeTable) dropOldSignatures() {
-	nodes := max(len(t.copyCounts.Values()), len(t.findings.Values()))
+	nodes := max(len(t.copyCounts.Values()), len(t.verdicts.Values()), len(t.findings.Values()))
 	for _, column := range t.firstCopies {
 		nodes = max(nodes, len(column.Values()))
 	}
@@ -201,4 +208,5 @@ func (t *shapeTable) dropOldSignatures() {
 	t.decisions = map[nodeSignature]*sharedDecision{}
 	t.sequences = map[nodeSignature]*copySequence{}
 	t.byNUMAFree = nil
+	t.freeReader = nil
 }

@@ -76,7 +76,7 @@ func (e *Extender) filterNodes(ctx context.Context, args *extenderArgs) (*filter
 	if err != nil {
 		return nil, err
 	}
-	findings, err := screening.Judge(ctx, args.names)
+	findings, err := screening.Judge(ctx, args.names, placement.WithoutAlignment)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func (e *Extender) prioritize(ctx context.Context, body []byte) ([]byte, error) 
 	if err != nil || !e.enforcesForPod(args.pod) {
 		return json.Marshal(scores)
 	}
-	findings, err := screening.Judge(ctx, args.names)
+	findings, err := screening.Judge(ctx, args.names, placement.WithAlignment)
 	if err != nil {
 		return nil, err
 	}

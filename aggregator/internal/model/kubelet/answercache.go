@@ -3,33 +3,20 @@ package kubelet
 import (
 	"encoding/binary"
 	"slices"
-	"strings"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 )
 
-// AnswerCache keeps one answer for all nodes whose NUMAFree a pod cannot tell apart. It is not safe for concurrent
-// use.
+// AnswerCache keeps one answer for all nodes whose NUMAFree a pod cannot tell apart. It is not safe for concurrent use.
 type AnswerCache[T any] struct {
-	pod     *Pod
-	layouts map[unique.Handle[numaLayout]]*layoutAnswers[T]
+	reader  *FreeReader
+	answers map[*numaNeeds]map[string]T
 	key     []byte
-}
-
-// layoutAnswers holds the cached answers for the nodes of one numaLayout.
-type layoutAnswers[T any] struct {
-	numaNodes int
-	resources []string
-	needs     []int64
-	// exact is set for each resource that is memory, because refusals for memory depend on the exact amounts.
-	exact   []bool
-	answers map[string]T
 }
 
 // NewAnswerCache returns an empty cache for a pod.
 func NewAnswerCache[T any](p *Pod) *AnswerCache[T] {
-	return &AnswerCache[T]{pod: p, layouts: map[unique.Handle[numaLayout]]*layoutAnswers[T]{}}
+	return &AnswerCache[T]{reader: NewFreeReader(p), answers: map[*numaNeeds]map[string]T{}}
 }
 
 // Answer returns the result of compute. It reuses the result for an earlier node that gives the pod the same verdict,
@@ -41,51 +28,65 @@ func (cache *AnswerCache[T]) Answer(node *NUMAFree, compute func() T) T {
 // AnswerAlikeIn is like Answer, but reuses a result only between nodes that also have the same free amounts of one
 // resource. Those nodes have the same numbers in a refusal for that resource.
 func (cache *AnswerCache[T]) AnswerAlikeIn(resource string, node *NUMAFree, compute func() T) T {
-	layout := cache.answersFor(node)
-	if layout == nil {
+	needs := cache.reader.load(node)
+	if needs == nil || !needs.aligned {
 		return compute()
 	}
-	// The key holds only what the answer can depend on. For most resources, that is whether each NUMA node has enough,
-	// and whether all NUMA nodes together have.
-	exactIndex := slices.Index(layout.resources, resource)
-	cache.key = append(cache.key[:0], 'a')
-	cache.key = binary.AppendVarint(cache.key, int64(exactIndex))
-	for i, need := range layout.needs {
-		var sum int64
-		for _, free := range node.free(i, layout.numaNodes) {
-			sum += min(free, need)
-			switch {
-			case i == exactIndex:
-				cache.key = binary.AppendVarint(cache.key, free)
-			case layout.exact[i]:
-				cache.key = binary.AppendVarint(cache.key, min(free, need)-need)
-			default:
-				cache.key = append(cache.key, shortageFlag(free, need))
-			}
-		}
-		cache.key = append(cache.key, shortageFlag(sum, need))
-	}
-	return layout.answer(cache.key, compute)
+	return cache.answer(needs, slices.Index(needs.resources, resource), compute)
 }
 
-// AnswerOnCopies returns the result of compute. It reuses the result for an earlier node whose resource managers admit
-// as many copies of the pod.
-func (cache *AnswerCache[T]) AnswerOnCopies(node *NUMAFree, compute func() T) T {
-	layout := cache.answersFor(node)
-	if layout == nil {
+// Verdict is like Answer, but the earlier node may give the pod other spans. Nodes that do not align can then share a result too.
+func (cache *AnswerCache[T]) Verdict(node *NUMAFree, compute func() T) T {
+	needs := cache.reader.load(node)
+	if needs == nil {
 		return compute()
 	}
-	cache.key = append(cache.key[:0], 'c')
-	for numaNode := range layout.numaNodes {
-		copies := int64(amount.Max)
-		for i, need := range layout.needs {
-			if need > 0 {
-				copies = min(copies, node.free(i, layout.numaNodes)[numaNode]/need)
-			}
+	return cache.answer(needs, -1, compute)
+}
+
+// answer looks up the node that the reader has loaded. exactResource is the index of a resource whose amounts must be equal, or -1.
+func (cache *AnswerCache[T]) answer(needs *numaNeeds, exactResource int, compute func() T) T {
+	cache.key = binary.AppendVarint(cache.key[:0], int64(exactResource))
+	for _, group := range needs.groups {
+		for _, one := range group.needs {
+			cache.addToKey(needs, one, one.resource == exactResource)
 		}
-		cache.key = binary.AppendVarint(cache.key, copies)
+		if !needs.take(cache.reader.free, group) {
+			break
+		}
 	}
-	return layout.answer(cache.key, compute)
+
+	answers := cache.answers[needs]
+	if answers == nil {
+		answers = map[string]T{}
+		cache.answers[needs] = answers
+	}
+	answer, known := answers[string(cache.key)]
+	if !known {
+		answer = compute()
+		answers[string(cache.key)] = answer
+	}
+	return answer
+}
+
+// addToKey adds only what an answer can depend on. For most resources, that is whether each NUMA node has
+// enough, and whether all NUMA nodes together have. A refusal for memory depends on how much is missing.
+func (cache *AnswerCache[T]) addToKey(needs *numaNeeds, one need, exact bool) {
+	amounts := needs.freeOf(cache.reader.free, one)
+	cache.key = append(cache.key, shortageFlag(total(amounts), one.amount))
+	if !one.local && !exact {
+		return
+	}
+	for _, free := range amounts {
+		switch {
+		case exact:
+			cache.key = binary.AppendVarint(cache.key, free)
+		case free < one.amount && amount.IsMemory(needs.resources[one.resource]):
+			cache.key = binary.AppendVarint(cache.key, free-one.amount)
+		default:
+			cache.key = append(cache.key, shortageFlag(free, one.amount))
+		}
+	}
 }
 
 // shortageFlag returns 1 if free is less than need, and 0 otherwise.
@@ -94,43 +95,4 @@ func shortageFlag(free, need int64) byte {
 		return 1
 	}
 	return 0
-}
-
-func (layout *layoutAnswers[T]) answer(key []byte, compute func() T) T {
-	answer, known := layout.answers[string(key)]
-	if !known {
-		answer = compute()
-		layout.answers[string(key)] = answer
-	}
-	return answer
-}
-
-// answersFor returns the cached answers for a node's layout, or nil if the node's answer cannot be shared.
-func (cache *AnswerCache[T]) answersFor(node *NUMAFree) *layoutAnswers[T] {
-	if node.layout == (unique.Handle[numaLayout]{}) || len(cache.pod.containers) != 1 {
-		return nil
-	}
-	if layout := cache.layouts[node.layout]; layout != nil {
-		return layout
-	}
-	c := cache.pod.containers[0]
-	description := node.layout.Value()
-	layout := &layoutAnswers[T]{
-		numaNodes: description.numaNodes,
-		resources: strings.FieldsFunc(description.resources, func(r rune) bool { return r == 0 }),
-		answers:   map[string]T{},
-	}
-	needs := amount.Map{amount.CPU: int64(c.CPUs)}
-	for _, r := range c.Memory {
-		needs[r.Resource] = r.Bytes
-	}
-	for _, request := range c.Extended {
-		needs[request.Resource] = request.Amount
-	}
-	for _, resource := range layout.resources {
-		layout.needs = append(layout.needs, needs[resource])
-		layout.exact = append(layout.exact, amount.IsMemory(resource))
-	}
-	cache.layouts[node.layout] = layout
-	return layout
 }

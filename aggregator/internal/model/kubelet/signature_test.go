@@ -42,17 +42,17 @@ func TestGrantsAreRenamedForANodeWithTheSameSignature(t *testing.T) {
 }
 
 func TestNodesWithEnoughOnTheSameNUMANodesShareAnAnswer(t *testing.T) {
-	answers := kubelet.NewAnswerCache[string](podOf(4, 0))
+	answers := kubelet.NewAnswerCache[string](podOf(4, 1))
 	for _, step := range []struct {
-		name                        string
-		usedCPUs                    int
-		wantVerdictOf, wantCopiesOf string
+		name          string
+		usedCPUs      int
+		wantVerdictOf string
 	}{
-		{"6 and 8 free", 0, "6 and 8 free", "6 and 8 free"},
-		{"4 and 8 free", 2, "6 and 8 free", "6 and 8 free"},
-		{"2 and 8 free", 4, "2 and 8 free", "2 and 8 free"},
-		{"0 and 8 free", 6, "2 and 8 free", "2 and 8 free"},
-		{"6 and 0 free", 8, "6 and 0 free", "6 and 0 free"},
+		{"6 and 8 free", 0, "6 and 8 free"},
+		{"4 and 8 free", 2, "6 and 8 free"},
+		{"2 and 8 free", 4, "2 and 8 free"},
+		{"0 and 8 free", 6, "2 and 8 free"},
+		{"6 and 0 free", 8, "6 and 0 free"},
 	} {
 		node := nodeRunning(t)
 		description := node.Description()
@@ -63,6 +63,5 @@ func TestNodesWithEnoughOnTheSameNUMANodesShareAnAnswer(t *testing.T) {
 		free := kubelet.New(description).NUMAFree(node.setting)
 		compute := func() string { return step.name }
 		expect(t, step.name+": verdict", answers.Answer(&free, compute), step.wantVerdictOf)
-		expect(t, step.name+": copies", answers.AnswerOnCopies(&free, compute), step.wantCopiesOf)
 	}
 }

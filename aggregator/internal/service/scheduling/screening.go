@@ -85,11 +85,11 @@ func (c *Screening) CompetesForRoom(name string) bool {
 }
 
 // Judge returns a finding for each node.
-func (c *Screening) Judge(ctx context.Context, names []string) ([]*placement.Finding, error) {
+func (c *Screening) Judge(ctx context.Context, names []string, detail placement.Detail) ([]*placement.Finding, error) {
 	if c.HasPlace() {
 		return c.judgePlaces(names), ctx.Err()
 	}
-	findings, err := c.Nodes(ctx, c.Fleet, names)
+	findings, err := c.Nodes(ctx, c.Fleet, names, detail)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/edge/servicetest"
@@ -73,7 +74,7 @@ func TestNodesThatPass(t *testing.T) {
 			c.Assume(test.other, test.otherOn, false)
 		}
 		names := []string{"a", "b", "c"}
-		findings, err := screen(t, c, test.pod).Judge(t.Context(), names)
+		findings, err := screen(t, c, test.pod).Judge(t.Context(), names, placement.WithAlignment)
 		var got []string
 		for i, found := range findings {
 			if found.Verdict == fits {

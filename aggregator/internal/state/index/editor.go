@@ -47,7 +47,7 @@ func (e *Editor) Set(node *model.Node) {
 	replaced := e.next.Row(node.Name)
 	old := replaced.Node
 	sameFacts := old != nil && old.Facts == node.Facts
-	row := rowOf(node)
+	row := valuesOf(node)
 	row.version = replaced.version
 	if !sameFacts {
 		row.version = lastVersion.Add(1)

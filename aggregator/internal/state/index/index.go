@@ -7,6 +7,7 @@
 package index
 
 import (
+	"cmp"
 	"iter"
 	"sync"
 
@@ -15,12 +16,12 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
-// rowDegree is low because rows are large, and a change copies all rows in the same leaf of the tree.
-const rowDegree = 6
+// rowDegree is low because a change copies one node of the tree on each level.
+const rowDegree = 8
 
 // Index is the nodes of a fleet at one moment. It is safe for concurrent use.
 type Index struct {
-	rows *btree.Map[string, Row]
+	rows *btree.Map[string, *rowValues]
 	// pods finds pods by their labels, affinity terms, workloads and claims.
 	pods *btree.BTreeG[podEntry]
 	// withUnknownLabels names the nodes that have a pod whose labels are not all known.
@@ -45,7 +46,7 @@ type Index struct {
 // New returns an index without nodes.
 func New() *Index {
 	return &Index{
-		rows:              btree.NewMap[string, Row](rowDegree),
+		rows:              btree.NewMap[string, *rowValues](rowDegree),
 		pods:              btree.NewBTreeGOptions(podEntry.before, btree.Options{Degree: podDegree, NoLocks: true}),
 		withUnknownLabels: &btree.Set[string]{},
 		inUse:             &inUseSet{},
@@ -65,7 +66,7 @@ func (x *Index) Get(name string) *model.Node { return x.Row(name).Node }
 // From yields the nodes from a name on, in order of name.
 func (x *Index) From(name string) iter.Seq[*model.Node] {
 	return func(yield func(*model.Node) bool) {
-		x.rows.Ascend(name, func(_ string, row Row) bool { return yield(row.Node) })
+		x.rows.Ascend(name, func(_ string, values *rowValues) bool { return yield(values.Node) })
 	}
 }
 
@@ -74,9 +75,8 @@ func (x *Index) Rows() iter.Seq[*Row] {
 	return func(yield func(*Row) bool) {
 		row := new(Row)
 		number := 0
-		x.rows.Scan(func(_ string, stored Row) bool {
-			*row = stored
-			row.Number = number
+		x.rows.Scan(func(name string, values *rowValues) bool {
+			*row = Row{Name: name, Number: number, rowValues: values}
 			number++
 			return yield(row)
 		})
@@ -85,10 +85,14 @@ func (x *Index) Rows() iter.Seq[*Row] {
 
 // Row returns one node's row, without its number. The row's Node is nil if the index has no node of that name.
 func (x *Index) Row(name string) Row {
-	row, _ := x.rows.Get(name)
-	row.Name = name
-	row.Number = NoNumber
-	return row
+	values, _ := x.rows.Get(name)
+	return Row{Name: name, Number: NoNumber, rowValues: cmp.Or(values, noValues)}
+}
+
+// RowAt returns the row of the node of a number.
+func (x *Index) RowAt(number int) Row {
+	name, values, _ := x.rows.GetAt(number)
+	return Row{Name: name, Number: number, rowValues: values}
 }
 
 // Journal returns the names of the nodes that changed on the way to this index.

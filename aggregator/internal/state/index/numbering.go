@@ -70,8 +70,7 @@ func (x *Index) RowsIn(set *NodeSet) iter.Seq[*Row] {
 		}
 		row := new(Row)
 		for number := range set.EachSet() {
-			*row = x.Row(x.Names()[number])
-			row.Number = int(number)
+			*row = x.RowAt(int(number))
 			if !yield(row) {
 				return
 			}

@@ -13,19 +13,23 @@ import (
 // NoNumber stands for a missing node number. A row that was looked up by name has it too.
 const NoNumber = -1
 
-// Row is a copy of the fields that a pass over the whole fleet reads of one node. Rows lie side by side
-// in memory, because following one pointer for each node of a large fleet takes longer than all the rest.
+// Row is one node of an index.
 type Row struct {
 	Name string
 	// Number is the node's position in order of name, and its bit in a NodeSet.
 	Number int
-	Summary
-	// DeviceSignature is copied from the node.
-	DeviceSignature unique.Handle[string]
+	*rowValues
+}
 
+// rowValues is a copy of the fields that a pass over the whole fleet reads of one node. They lie side by side
+// in memory, because following several pointers for each node of a large fleet takes longer than all the rest.
+type rowValues struct {
+	Summary
+	// DeviceSignature and NUMAFree are copied from the node.
+	DeviceSignature unique.Handle[string]
+	NUMAFree        kubelet.NUMAFree
 	// version is equal only for two rows of one node with the same facts.
 	version uint64
-
 	// inUse is set when the node has a pod that could run elsewhere.
 	inUse bool
 	// A count is -1 when the node has more totals or levels than a row holds.
@@ -34,6 +38,9 @@ type Row struct {
 	totals     [6]kubelet.Total
 	levels     [4]class.Level
 }
+
+// noValues stands for a node that the index lacks.
+var noValues = &rowValues{}
 
 // Summary is the part of a Row that a FreeTable keeps too.
 type Summary struct {
@@ -50,10 +57,10 @@ type Summary struct {
 	lastSeen int64
 }
 
-func rowOf(node *model.Node) Row {
-	row := Row{
-		Name:            node.Name,
+func valuesOf(node *model.Node) *rowValues {
+	row := &rowValues{
 		DeviceSignature: node.DeviceSignature,
+		NUMAFree:        node.NUMAFree,
 		levelCount:      -1,
 		inUse:           slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return !pod.BelongsToNode() }),
 		Summary: Summary{

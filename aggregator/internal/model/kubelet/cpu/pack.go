@@ -113,6 +113,9 @@ func (p *packer) take(cpus cpuset.Set) {
 // takeWhole takes each unit that is entirely free and no larger than the number of missing CPUs.
 func (p *packer) takeWhole(units []cpuset.Set) {
 	for _, unit := range units {
+		if p.missing == 0 {
+			return
+		}
 		if unit.Len() <= p.missing && unit.Within(p.free) {
 			p.take(unit)
 		}
