@@ -7,12 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/headroom/headroom/e2e/kubelet/internal/labtest"
 	"github.com/headroom/headroom/e2e/lab"
 	"github.com/headroom/headroom/e2e/lab/recording"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -21,24 +21,11 @@ import (
 // podsPerNode is about the fewest that crowd a node.
 const podsPerNode = 15
 
-func numberFromEnv(t *testing.T, name string, fallback uint64) uint64 {
-	t.Helper()
-	text := os.Getenv(name)
-	if text == "" {
-		return fallback
-	}
-	number, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		t.Fatalf("%s is %q, which is not a whole number", name, text)
-	}
-	return number
-}
-
 func TestAdviceAgreesWithLiveKubelets(t *testing.T) {
 	f := startFleet(t)
 	scenarios := lab.Scenarios()
-	seed := numberFromEnv(t, "HEADROOM_LAB_SEED", rand.Uint64N(1e9))
-	pods := int(numberFromEnv(t, "HEADROOM_LAB_PODS", uint64(podsPerNode*len(scenarios))))
+	seed := labtest.NumberFromEnv(t, "HEADROOM_LAB_SEED", rand.Uint64N(1e9))
+	pods := int(labtest.NumberFromEnv(t, "HEADROOM_LAB_PODS", uint64(podsPerNode*len(scenarios))))
 	if pods <= 0 {
 		t.Fatal("HEADROOM_LAB_PODS must be at least 1")
 	}

@@ -7,14 +7,12 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"sync"
 	"testing"
 
-	"github.com/headroom/headroom/e2e/internal/programs"
+	"github.com/headroom/headroom/e2e/kubelet/internal/labtest"
 	"github.com/headroom/headroom/e2e/lab"
 )
 
@@ -22,7 +20,7 @@ import (
 var hostLacks error
 
 func TestMain(m *testing.M) {
-	if err := lab.Enter(downloadModules); errors.Is(err, lab.ErrHostLacks) && os.Getenv("HEADROOM_TEST_STRICT") != "1" {
+	if err := lab.Enter(labtest.DownloadModules); errors.Is(err, lab.ErrHostLacks) && os.Getenv("HEADROOM_TEST_STRICT") != "1" {
 		hostLacks = err
 	} else if err != nil {
 		log.Fatal(err)
@@ -32,17 +30,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
-}
-
-// downloadModules fetches what the programs are built from, since the lab has no network.
-func downloadModules() error {
-	cmd := exec.Command("go", "list", "-deps", "./cmd/...")
-	cmd.Dir = programs.Root()
-	cmd.Stderr = os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("download the programs' modules: %w", err)
-	}
-	return nil
 }
 
 var startCluster = sync.OnceValues(func() (*lab.Cluster, error) { return lab.StartCluster(context.Background()) })

@@ -35,14 +35,27 @@ type Cluster struct {
 	ca        []byte
 	nodes     atomic.Int32
 	apiServer *Process
+	// disabledAdmission names an admission plugin that is off, beside those that wait for controllers.
+	disabledAdmission string
 }
 
 // StartCluster starts the lab's one control plane, and waits until it is ready.
+// The RuntimeClass admission plugin is off, so that a pod can state its own overhead.
 func StartCluster(ctx context.Context) (*Cluster, error) {
+	return startCluster(ctx, "RuntimeClass")
+}
+
+// StartSchedulingCluster is StartCluster for tests of the API server's and the scheduler's rules.
+// RuntimeClasses apply as in any cluster. Volumes and claims get no finalizers, because no controller would remove them.
+func StartSchedulingCluster(ctx context.Context) (*Cluster, error) {
+	return startCluster(ctx, "StorageObjectInUseProtection")
+}
+
+func startCluster(ctx context.Context, disabledAdmission string) (*Cluster, error) {
 	if os.Getpid() != 1 || LogDir() == "" {
 		return nil, errors.New("not inside the lab: call Enter first")
 	}
-	c := &Cluster{Kubeconfig: filepath.Join(stateDir, "kubeconfig"), token: rand.Text()}
+	c := &Cluster{Kubeconfig: filepath.Join(stateDir, "kubeconfig"), token: rand.Text(), disabledAdmission: disabledAdmission}
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err
@@ -75,8 +88,8 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 		// A Service's address is on loopback, so it leads to whatever listens on its port, with no proxy.
 		"--service-cluster-ip-range", "127.96.0.0/24", "--bind-address", "0.0.0.0", "--secure-port", "443",
 		"--service-account-issuer", "lab", "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
-		// The first two wait for controllers. Without the third, a pod can state its own overhead.
-		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition,RuntimeClass",
+		// The first two plugins wait for controllers.
+		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition,"+c.disabledAdmission,
 		"--enable-admission-plugins", "ExtendedResourceToleration",
 	))
 	if err != nil {
@@ -114,6 +127,7 @@ func (c *Cluster) StartScheduler(name string, config []byte) (*Process, error) {
 func (c *Cluster) StartControllers() (*Process, error) {
 	return Start("kube-controller-manager", exec.Command("kube-controller-manager", "--kubeconfig", c.Kubeconfig,
 		"--controllers", "job,deployment,replicaset,daemonset,disruption,root-ca-cert-publisher",
+		"--kube-api-qps", "500", "--kube-api-burst", "500",
 		"--leader-elect=false", "--secure-port", "0", "--flex-volume-plugin-dir", filepath.Join(stateDir, "volume-plugins")))
 }
 
