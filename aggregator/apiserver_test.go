@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,12 +14,16 @@ import (
 	"sync"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 )
 
-// apiServer has Nodes and Pods, and no DRA API. It makes the faults and the
-// kubelets' mistakes that e2e/kubelet cannot get from real ones.
+// apiServer has Nodes, Pods, Deployments and the kinds of package objectkind, and no DRA API.
+// It makes the faults and the kubelets' mistakes that e2e/kubelet cannot get from real ones.
 type apiServer struct {
 	t          *testing.T
 	kubeconfig string
@@ -30,6 +33,8 @@ type apiServer struct {
 	events  []event
 	// Watches from before oldest have expired. refusal, unless 0, answers every call.
 	oldest, refusal int
+	// forbidden has the resources that RBAC does not let the client read.
+	forbidden []string
 }
 
 type event struct {
@@ -76,36 +81,68 @@ func refuseWith(code int) string {
 	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": %q}`, code, http.StatusText(code))
 }
 
+// servedAt returns the kind that is listed at a path, and the resources that discovery gives there. Both can be empty.
+func servedAt(urlPath string) (listed schema.GroupVersionKind, resources []metav1.APIResource) {
+	core := schema.GroupVersion{Version: "v1"}
+	kinds := []*objectkind.Kind{{Name: "Node", Plural: "Nodes", Version: core}, {Name: "Pod", Plural: "Pods", Version: core}}
+	for _, kind := range append(kinds, objectkind.All...) {
+		if strings.HasSuffix(urlPath, "/"+kind.Version.String()+"/"+kind.Resource()) {
+			listed = kind.Version.WithKind(kind.Name)
+		}
+		if urlPath == "/apis/"+kind.Version.String() {
+			resources = append(resources, metav1.APIResource{Name: kind.Resource()})
+		}
+	}
+	return listed, resources
+}
+
+// currentObjects returns the objects of a kind that some events leave, by NAMESPACE/NAME.
+func currentObjects(events []event, kind string) map[string]*unstructured.Unstructured {
+	current := map[string]*unstructured.Unstructured{}
+	for _, e := range events {
+		if e.Object.GetKind() != kind {
+			continue
+		}
+		name := e.Object.GetNamespace() + "/" + e.Object.GetName()
+		current[name] = e.Object
+		if e.Type == "DELETED" {
+			delete(current, name)
+		}
+	}
+	return current
+}
+
 func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	kind := map[string]string{"nodes": "Node", "pods": "Pod"}[path.Base(r.URL.Path)]
+	kind, resources := servedAt(r.URL.Path)
 	a.mu.Lock()
 	events := a.events
 	refusal := a.refusal
+	if slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(part string) bool { return slices.Contains(a.forbidden, part) }) {
+		refusal = http.StatusForbidden
+	}
 	a.mu.Unlock()
+	_, afterNamespaces, _ := strings.Cut(r.URL.Path, "/apis/apps/v1/namespaces/")
+	deployment := currentObjects(events, "Deployment")[strings.Replace(afterNamespaces, "/deployments/", "/", 1)]
 	switch {
 	case refusal != 0:
 		w.WriteHeader(refusal)
 		fmt.Fprint(w, refuseWith(refusal))
 	case strings.HasSuffix(r.URL.Path, "/binding"):
 		w.WriteHeader(http.StatusCreated)
-	case kind == "":
+	case deployment != nil:
+		_ = json.NewEncoder(w).Encode(deployment)
+	case resources != nil:
+		listKind := metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}
+		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{TypeMeta: listKind, APIResources: resources})
+	case kind.Empty():
 		w.WriteHeader(http.StatusNotFound)
 	case r.URL.Query().Has("watch"):
-		a.watch(w, r, kind)
+		a.watch(w, r, kind.Kind)
 	default:
-		current := map[string]*unstructured.Unstructured{}
-		for _, e := range events {
-			if e.Object.GetKind() != kind {
-				continue
-			}
-			current[e.Object.GetName()] = e.Object
-			if e.Type == "DELETED" {
-				delete(current, e.Object.GetName())
-			}
-		}
-		items, _ := json.Marshal(slices.Collect(maps.Values(current)))
-		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "%sList", "metadata": {"resourceVersion": "%d"}, "items": %s}`, kind, len(events), items)
+		items, _ := json.Marshal(slices.Collect(maps.Values(currentObjects(events, kind.Kind))))
+		const list = `{"apiVersion": "%s", "kind": "%sList", "metadata": {"resourceVersion": "%d"}, "items": %s}`
+		fmt.Fprintf(w, list, kind.GroupVersion(), kind.Kind, len(events), items)
 	}
 }
 

@@ -48,21 +48,33 @@ func wantVerdict(t *testing.T, advice *headroomv1.Advice, verdict, words string)
 	}
 }
 
-func TestHardRulesAreDoubtsAndSoftRulesAreNot(t *testing.T) {
+// wantRefused checks that the verdict is NO_FIT, and that a refusal has some words.
+func wantRefused(t *testing.T, advice *headroomv1.Advice, words string) {
+	t.Helper()
+	var refusals []string
+	for _, rejection := range advice.GetRejections() {
+		refusals = append(refusals, rejection.GetMessage())
+	}
+	if advice.GetVerdict() != headroomv1.Verdict_VERDICT_NO_FIT || !strings.Contains(strings.Join(refusals, "; "), words) {
+		t.Errorf("got %v with the refusals %q, want NO_FIT with %q", advice.GetVerdict(), refusals, words)
+	}
+}
+
+func TestOnlyUnevaluatedRulesAndMissingObjectsAreDoubts(t *testing.T) {
 	a := fleetWith(t, host("a1")+host("b1"))
 	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: %s}]"
 	const job = "template: {spec: {template: {spec: {containers: [{name: c}]}}}}"
 	for name, c := range map[string]struct{ workload, doubt string }{
 		"no rule":             {deployment(3, ""), ""},
-		"anti-affinity":       {deployment(3, antiAffinity(webOnHost)), "required pod anti-affinity"},
-		"affinity":            {deployment(1, "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"+webOnHost+"}]}}"), "required pod affinity"},
-		"hard spread":         {deployment(1, fmt.Sprintf(spread, "DoNotSchedule")), "DoNotSchedule"},
+		"anti-affinity":       {deployment(2, antiAffinity(webOnHost)), ""},
+		"affinity":            {deployment(1, "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"+webOnHost+"}]}}"), ""},
+		"hard spread":         {deployment(1, fmt.Sprintf(spread, "DoNotSchedule")), ""},
 		"soft spread":         {deployment(1, fmt.Sprintf(spread, "ScheduleAnyway")), ""},
-		"a claim":             {deployment(1, "volumes: [{name: v, persistentVolumeClaim: {claimName: weights}}]"), "claim weights"},
-		"an ephemeral one":    {deployment(1, "volumes: [{name: scratch, ephemeral: {}}]"), "volume scratch"},
+		"a claim":             {deployment(1, "volumes: [{name: v, persistentVolumeClaim: {claimName: weights}}]"), "PersistentVolumeClaim default/weights was not given"},
+		"an ephemeral one":    {deployment(1, "volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {}}}}]"), "StorageClass, and none was given"},
 		"an emptyDir":         {deployment(1, "volumes: [{name: v, emptyDir: {}}]"), ""},
-		"a runtime class":     {deployment(1, "runtimeClassName: kata"), "runtime class kata"},
-		"a priority class":    {deployment(1, "priorityClassName: high"), "priority class high"},
+		"a runtime class":     {deployment(1, "runtimeClassName: kata"), "RuntimeClass kata was not given"},
+		"a priority class":    {deployment(1, "priorityClassName: high"), "PriorityClass high was not given"},
 		"a built-in one":      {deployment(1, "priorityClassName: system-node-critical"), ""},
 		"a gate":              {deployment(1, "schedulingGates: [{name: g}]"), "scheduling gates"},
 		"a scheduler":         {deployment(1, "schedulerName: other"), "scheduler other"},
@@ -70,7 +82,6 @@ func TestHardRulesAreDoubtsAndSoftRulesAreNot(t *testing.T) {
 		"a queue":             {podManifest("p", "labels: {kueue.x-k8s.io/queue-name: team}", ""), "queue team"},
 		"a network":           {podManifest("p", "annotations: {k8s.v1.cni.cncf.io/networks: sriov}", ""), "networks sriov"},
 		"part of a GPU":       {podManifest("p", "annotations: {gpu-fraction: '0.5'}", ""), "gpu-fraction"},
-		"a priority alone":    {deployment(1, "priority: 1000"), "without a priority class"},
 		"a class in the file": {deployment(1, "priorityClassName: high") + object("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 1"), ""},
 		"a missing PodGroup":  {deployment(1, "schedulingGroup: {podGroupName: g}"), "PodGroup g"},
 		"a wrong indent":      {strings.Replace(deployment(1, ""), "replicas: 1", "nodeSelector: {a: b}", 1), "unknown field spec.nodeSelector"},
@@ -81,7 +92,7 @@ func TestHardRulesAreDoubtsAndSoftRulesAreNot(t *testing.T) {
 		},
 		"an exclusive topology": {
 			object("jobset.x-k8s.io/v1alpha2", "JobSet", "s, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: zone}", "spec: {replicatedJobs: [{name: j, "+job+"}]}"),
-			"exclusive placement",
+			"",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,8 +114,14 @@ func TestHardRulesAreDoubtsAndSoftRulesAreNot(t *testing.T) {
 	}
 }
 
+func TestRulesThatRefuse(t *testing.T) {
+	a := fleetWith(t, host("a1")+host("b1"))
+	wantRefused(t, adviseOn(t, a, deployment(3, antiAffinity(webOnHost))), "its anti-affinity keeps it from pods")
+	wantRefused(t, adviseOn(t, a, deployment(1, "priority: 1000")), "sets priority without a PriorityClass")
+}
+
 func TestHardRulesHideNeitherARefusalNorItsNearestMiss(t *testing.T) {
-	tooLarge := strings.Replace(deployment(1, antiAffinity(webOnHost)), "cpu: '1'", "cpu: '9'", 1)
+	tooLarge := strings.Replace(deployment(1, "schedulerName: other"), "cpu: '1'", "cpu: '9'", 1)
 	advice := adviseOn(t, fleetWith(t, host("a1")), tooLarge)
 	wantVerdict(t, advice, "NO_FIT", "")
 	if got := advice.GetNearestMiss().GetMessage(); !strings.HasSuffix(got, "with cpu at 8, not 9, in container c, if what was not evaluated allows it") {
@@ -144,7 +161,8 @@ func TestAntiAffinityOfOtherPods(t *testing.T) {
 				case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS:
 					sureOn = append(sureOn, node)
 				case advice.GetUnplaced() == 0:
-					wantVerdict(t, advice, "MAY_FAIL", "anti-affinity of "+c.namespace+"/running")
+					// Only the labels of a namespace that the files lack can leave the answer open.
+					wantVerdict(t, advice, "MAY_FAIL", "depends on ml/running, and on labels of pods or namespaces that are not known")
 				}
 			}
 			if got := strings.Join(sureOn, " "); got != c.sureOn {
@@ -157,25 +175,25 @@ func TestAntiAffinityOfOtherPods(t *testing.T) {
 
 func TestAntiAffinityWithinARequestOrAGang(t *testing.T) {
 	advice := adviseOn(t, fleetWith(t, host("a1")), podManifest("first", "", antiAffinity(webOnHost))+deployment(1, ""))
-	if got := advice.GetPlacements()[1]; got.GetVerdict() != headroomv1.Verdict_VERDICT_MAY_FAIL {
-		t.Errorf("the pod that the first one selects is %v", got)
-	}
+	wantRefused(t, advice, "the anti-affinity of pods such as default/first")
 
 	// Only the first member has the label, and one spec stands for all of the workers.
 	const inGroup = "scheduling.x-k8s.io/pod-group: g"
 	gang := podManifest("m0", "labels: {app: web, "+inGroup+"}", "") + podManifest("m1", "labels: {"+inGroup+"}", "")
 	a := fleetWith(t, host("a1")+podManifest("running", "", "nodeName: a1, "+antiAffinity(webOnHost)))
-	wantVerdict(t, adviseOn(t, a, gang), "MAY_FAIL", "anti-affinity of default/running")
+	if got := adviseOn(t, a, gang); got.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
+		t.Errorf("a gang with a member that is repelled from the only node fits: %v", got)
+	}
 }
 
 func TestHardRulesInHoldsAndTheExtender(t *testing.T) {
 	running := podManifest("running", "uid: running", "nodeName: n1, "+antiAffinity("topologyKey: name, labelSelector: {matchLabels: {app: web}}"))
 	s, cluster := watching(t, aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true, RefuseMayFail: true}}, running)
 	withClaim := podManifest("p", "uid: p, namespace: default", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}], "+antiAffinity(webOnHost))
-	for _, workload := range []string{withClaim, deployment(1, "")} {
+	for workload, verdict := range map[string]string{deployment(1, ""): noFit, podManifest("p", "", "schedulerName: other"): mayFail} {
 		_, answer := s.call("POST", "/v1/holds/manifest?owner=me", workload)
-		if !strings.Contains(answer, "VERDICT_MAY_FAIL") || strings.Contains(answer, "HOLD_STATE_ACTIVE") {
-			t.Errorf("got %s, want MAY_FAIL and no hold", answer)
+		if !strings.Contains(answer, verdict) || strings.Contains(answer, "HOLD_STATE_ACTIVE") {
+			t.Errorf("got %s, want %s and no hold", answer, verdict)
 		}
 	}
 	s.expect(exchange{holding("id=other"), asks(2), 200, active})
@@ -199,12 +217,12 @@ func TestHardRulesInPlans(t *testing.T) {
 	}
 	const drain = "remove: [{names: [a1]}]"
 	nodes := host("a1") + host("b1")
-	wantVerdict(t, whatIf(nodes+owned("p", "", "nodeName: a1, volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]"), drain).GetAdvice(), "MAY_FAIL", "claim c")
+	wantVerdict(t, whatIf(nodes+owned("p", "", "nodeName: a1, volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]"), drain).GetAdvice(), "MAY_FAIL", "PersistentVolumeClaim default/c was not given")
 	wantVerdict(t, whatIf(nodes+repelling+owned("p", "app: db", "nodeName: a1"), drain).GetAdvice(), "FITS", "")
 	both := owned("p", "app: db", "nodeName: a1") + owned("q", "app: web", "nodeName: a1")
-	wantVerdict(t, whatIf(nodes+repelling+both, drain).GetAdvice(), "MAY_FAIL", "anti-affinity of default/repelling")
+	wantRefused(t, whatIf(nodes+repelling+both, drain).GetAdvice(), "anti-affinity of pods such as default/repelling")
 
-	// No move is sure, since the only other node may repel the pod.
+	// No move helps, since the only other node repels the pod.
 	a := fleetWith(t, nodes+repelling+owned("q", "app: web", "nodeName: a1"))
 	plan, err := a.Planning().MakeRoom(t.Context(), message(t, &headroomv1.MakeRoomRequest{}, "request: "+wanting(1, 8)))
 	if err != nil || len(plan.GetMoves()) > 0 {
@@ -221,9 +239,9 @@ func TestHardRulesInPlans(t *testing.T) {
 	if err != nil || len(plan.GetMoves()) != 1 {
 		t.Errorf("got %v, %v; want one move", plan.GetMoves(), err)
 	}
-	wantVerdict(t, plan.GetAdvice(), "MAY_FAIL", "runtime class kata")
+	wantVerdict(t, plan.GetAdvice(), "MAY_FAIL", "RuntimeClass kata was not given")
 	outcome, err := a.Planning().WhatIf(t.Context(), &headroomv1.Scenario{Workload: large, Buy: true})
-	if got := fmt.Sprint(outcome.GetPurchases()); err != nil || !strings.Contains(got, "VERDICT_MAY_FAIL") || !strings.Contains(got, "runtime class kata") {
+	if got := fmt.Sprint(outcome.GetPurchases()); err != nil || !strings.Contains(got, "VERDICT_MAY_FAIL") || !strings.Contains(got, "RuntimeClass kata was not given") {
 		t.Errorf("got %s, %v; want a purchase that may fail", got, err)
 	}
 }
@@ -258,14 +276,14 @@ func TestSkippedWorkloadsAreDoubts(t *testing.T) {
 	}
 }
 
-func TestQuotasAndLimitRangesThatWereGivenAreDoubts(t *testing.T) {
+func TestQuotasAndLimitRangesApplyInTheirNamespaces(t *testing.T) {
 	quota := object("v1", "ResourceQuota", "compute, namespace: ml", "spec: {hard: {pods: '0'}}")
 	a := fleetWith(t, host("a1")+quota)
-	wantVerdict(t, adviseOn(t, a, podManifest("p", "namespace: ml", "")), "MAY_FAIL", "ResourceQuota compute")
+	wantRefused(t, adviseOn(t, a, podManifest("p", "namespace: ml", "")), "ResourceQuota compute has 0 of 0 left")
 	wantVerdict(t, adviseOn(t, a, podManifest("p", "namespace: web", "")), "FITS", "")
 
-	limits := object("v1", "LimitRange", "defaults", "spec: {limits: []}")
-	wantVerdict(t, adviseOn(t, a, deployment(1, "")+limits), "MAY_FAIL", "LimitRange defaults")
+	limits := object("v1", "LimitRange", "defaults", "spec: {limits: [{type: Container, max: {cpu: 500m}}]}")
+	wantRefused(t, adviseOn(t, a, deployment(1, "")+limits), "LimitRange")
 	wantVerdict(t, adviseOn(t, fleetWith(t, host("a1")), deployment(1, "")+quota), "FITS", "")
 }
 
@@ -282,7 +300,7 @@ func TestFilesThatAreAppliedTogetherBearOnEachOther(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantVerdict(t, advice, "MAY_FAIL", "ResourceQuota compute")
+	wantRefused(t, advice, "ResourceQuota compute")
 }
 
 func TestNodesRankByTheirOwnDoubts(t *testing.T) {
@@ -292,7 +310,7 @@ func TestNodesRankByTheirOwnDoubts(t *testing.T) {
 	daemons := strings.NewReplacer("Deployment", "DaemonSet", "replicas: 1, ", "").Replace(deployment(1, "runtimeClassName: kata"))
 	for _, workload := range []string{deployment(2, "runtimeClassName: kata"), gang, daemons} {
 		advice := adviseOn(t, a, workload)
-		wantVerdict(t, advice, "MAY_FAIL", "runtime class kata")
+		wantVerdict(t, advice, "MAY_FAIL", "RuntimeClass kata was not given")
 		for _, placement := range advice.GetPlacements() {
 			if placement.GetNode() != "b1" {
 				t.Errorf("%s is placed on the tainted node", workload)

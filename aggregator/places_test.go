@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/headroom/headroom/aggregator"
+	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 )
 
 var enforcing = aggregator.ServeConfig{Extender: aggregator.ExtenderConfig{Enforce: true}}
@@ -80,10 +81,18 @@ func TestToleratedTaintLosesNoPlace(t *testing.T) {
 
 func TestTaintThatARuntimeClassMayTolerateLosesNoPlace(t *testing.T) {
 	t.Parallel()
-	s, cluster := watching(t, enforcing)
+	kata := object("node.k8s.io/v1", "RuntimeClass", "kata", "handler: kata, scheduling: {tolerations: [{operator: Exists}]}")
 	pod := `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: kata, containers: [{name: app}]}}`
-	s.expect(exchange{holding("id=j&allowMayFail=true"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
-	cluster.send("MODIFIED", clusterNode("n2"), n1WithSpec(repairTaint))
-	s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
-	s.expect(exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`})
+	for name, forbidden := range map[string][]string{"the class tolerates it": nil, "the class cannot be read": {"runtimeclasses"}} {
+		t.Run(name, func(t *testing.T) {
+			cluster := startAPIServer(t, clusterNode("n1"), kata)
+			cluster.edit(func() { cluster.forbidden = forbidden })
+			s := serveCluster(t, cluster, pgtest.URL(t))
+			s.reportNode(1, machine("n1"))
+			s.expect(exchange{holding("id=j&allowMayFail=true"), pod, 200, active}, exchange{holding("id=intolerant"), asks(1), 200, active})
+			cluster.send("MODIFIED", clusterNode("n2"), n1WithSpec(repairTaint))
+			s.await(exchange{"GET /v1/holds/intolerant", "", 200, "does not tolerate"})
+			s.expect(exchange{"GET /v1/holds/j", "", 200, `"lostPlaces":[]`})
+		})
+	}
 }

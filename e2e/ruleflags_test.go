@@ -30,7 +30,7 @@ func TestFlagsGiveAPodRules(t *testing.T) {
 		"--node-selector pool=ml --tolerate team=ml:NoSchedule": 0,
 		"--node-selector pool=ml --tolerate team=web":           3,
 		"--node-selector pool=ml --tolerate team:NoExecute":     3,
-		"--node-selector pool=web -n shop":                      4,
+		"--node-selector pool=web -n shop":                      3,
 		"--node-selector pool":                                  2,
 		"--node-selector pool=ml,pool=web":                      2,
 		"--tolerate team:Never":                                 2,

@@ -51,6 +51,11 @@ func (f *ruleFlags) apply(request *headroomv1.PlacementRequest) error {
 		if len(selector) > 0 {
 			pod.NodeSelector = labels.Merge(pod.GetNodeSelector(), selector)
 		}
+		changesTemplate := len(tolerations)+len(selector) > 0
+		if changesTemplate && pod.Update != nil {
+			// Without a digest, no running pod counts as having the template.
+			pod.Update.TemplateDigest = nil
+		}
 	}
 	for _, claim := range request.GetResourceClaims() {
 		claim.Namespace = cmp.Or(claim.GetNamespace(), f.namespace)

@@ -182,6 +182,10 @@ func multiply(request *headroomv1.PlacementRequest, count int32) {
 		pod.Count = count
 		pod.EveryNode = false
 	}
+	// The copies come on top of any pods that the workload runs already, so they update none.
+	for pod := range podSpecsOf(request) {
+		pod.Update = nil
+	}
 	for _, gang := range request.GetGangs() {
 		for i := int32(2); i <= count; i++ {
 			another := proto.CloneOf(gang)

@@ -207,14 +207,27 @@ func (r *fleetReplay) boundPod(body []byte) (*model.Pod, error) {
 	bound.Uid = ""
 	key := string(encode(bound))
 	if r.podTemplates[key] == nil {
+		restoreEmptySelectors(bound)
 		template, err := nodereport.ParseBoundPod(bound)
 		if err != nil {
 			return nil, err
 		}
+		template.TemplateDigest = model.TemplateDigest(bound.GetSpec().GetUpdate().GetTemplateDigest())
 		r.podTemplates[key] = template
 	}
 	pod := *r.podTemplates[key]
 	pod.Name = name
 	pod.UID = uid
 	return &pod, nil
+}
+
+// restoreEmptySelectors corrects a pod that was recorded by a release that kept no labels. Such a release
+// left out an empty selector, which selects every pod. An absent selector now selects no pod.
+func restoreEmptySelectors(bound *headroomv1.BoundPod) {
+	if bound.GetLabelsKnown() {
+		return
+	}
+	for _, term := range bound.GetSpec().GetAntiAffinity() {
+		term.LabelSelector = new(term.GetLabelSelector())
+	}
 }

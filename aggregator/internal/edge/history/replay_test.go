@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
 
 	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
@@ -14,6 +15,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 var (
@@ -90,6 +92,32 @@ func TestWatchedNodeComesBackAsItWasRecorded(t *testing.T) {
 	}
 	if len(got.BoundPods) != 1 || got.BoundPods[0].Name != "default/web" {
 		t.Errorf("got the pods %v", got.BoundPods)
+	}
+}
+
+// An earlier release recorded no labels, and no selector for a term that selects every pod.
+func TestPodThatAnEarlierReleaseRecordedStillRepelsEveryPod(t *testing.T) {
+	var stored oneNode
+	node := scenario.Fleet(scenario.Node("n").Watched()).Snapshot().Get("n")
+	for _, part := range edgehistory.SplitWatched(history.WatchedNode{Sources: node.Sources}) {
+		stored = append(stored, &history.Interval{Node: "n", Part: part})
+	}
+	body, err := proto.Marshal(&headroomv1.BoundPod{Name: "default/alone", Admitted: true, Spec: &headroomv1.PodSpec{
+		Containers:   []*headroomv1.ContainerSpec{{Name: "c"}},
+		AntiAffinity: []*headroomv1.PodAffinityTerm{{TopologyKey: "zone"}},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored = append(stored, &history.Interval{Node: "n", Part: history.Part{Kind: history.BoundPod, Body: body}})
+	fleet, err := replay(t, stored, history.Replay{Start: minute(0), End: minute(0)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pod := fleet.Get("n").BoundPods[0]
+	selector := pod.Spec.Decode().AntiAffinity[0].LabelSelector
+	if pod.LabelsKnown || selector == nil || *selector != "" {
+		t.Errorf("the labels are known: %t; the selector is %v", pod.LabelsKnown, selector)
 	}
 }
 

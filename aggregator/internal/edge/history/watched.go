@@ -28,6 +28,10 @@ func SplitWatched(node history.WatchedNode) []history.Part {
 		spec.Labels = pod.Labels
 		bound := nodereport.BoundPod(pod, spec)
 		bound.LabelsKnown = true
+		if pod.TemplateDigest != "" {
+			// The digest tells advice at an earlier time whether a workload's manifest would replace the pod.
+			bound.Spec.Update = &headroomv1.WorkloadUpdate{TemplateDigest: []byte(pod.TemplateDigest)}
+		}
 		bound.Admitted = true
 		bound.Fate = headroomv1.PodFate_POD_FATE_UNSPECIFIED
 		bound.Reported = false

@@ -32,12 +32,12 @@ func (h *healthReporter) reportHealthy(activity string) {
 	h.into.SetWatchState(h.state)
 }
 
-// reportFault reports a failed call. permission is what RBAC must allow for that call, such as "list pods".
-func (h *healthReporter) reportFault(err error, permission string) {
+// reportFault reports a failed call. needed is what RBAC must allow for that call.
+func (h *healthReporter) reportFault(err error, needed permission) {
 	if h.state.Fault == "" {
 		h.state.Since = time.Now()
 	}
-	h.state.Fault, h.state.Fix = describeError(err, permission)
+	h.state.Fault, h.state.Fix = describeError(err, needed)
 	// The fixes are compared because an error's text can differ on each retry, for example by a port number.
 	if h.lastLogged != h.state.Fix {
 		h.lastLogged = h.state.Fix
@@ -46,12 +46,12 @@ func (h *healthReporter) reportFault(err error, permission string) {
 	h.into.SetWatchState(h.state)
 }
 
-// describeError says what went wrong with a call and how to fix it. permission is what RBAC must allow for that call.
-func describeError(err error, permission string) (fault, fix string) {
+// describeError says what went wrong with a call and how to fix it. needed is what RBAC must allow for that call.
+func describeError(err error, needed permission) (fault, fix string) {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Sprintf("RBAC forbids it: %v", err), "let Headroom's account " + permission
+		return fmt.Sprintf("RBAC forbids it: %v", err), needed.fix()
 	case errors.Is(err, errNoCRD):
 		return err.Error(), "install that of noderesourcetopology-api"
 	case apierrors.IsUnauthorized(err):

@@ -31,8 +31,8 @@ type kind struct {
 // That function must not refer to the object, or the whole object stays in memory.
 type applyFunc func(metav1.Object) (remove func(), _ error)
 
-func (k kind) groupResource() string {
-	return schema.GroupResource{Group: k.versions[0].Group, Resource: k.resource}.String()
+func (k kind) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: k.versions[0].Group, Resource: k.resource}
 }
 
 // applyAs makes an applyFunc from a function that takes one type of object.

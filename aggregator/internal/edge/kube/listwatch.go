@@ -167,7 +167,7 @@ func forwardEvents(ctx context.Context, source watch.Interface, events chan<- wa
 // reportFault reports a failed list or watch, unless the cause is that Headroom is stopping.
 func (lw *listWatcher) reportFault(ctx context.Context, err error) {
 	if ctx.Err() == nil {
-		lw.health.reportFault(err, "list and watch "+lw.kind.groupResource())
+		lw.health.reportFault(err, permissionTo(lw.kind.groupResource(), "list", "watch"))
 	}
 }
 

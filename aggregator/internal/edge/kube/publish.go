@@ -90,7 +90,8 @@ func (c *Cluster) Publish(ctx context.Context, from *cluster.Cluster, log *slog.
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			health.reportFault(err, "create and patch "+numaTotalsResource+"."+nrtv1.SchemeGroupVersion.Group)
+			topologies := nrtv1.SchemeGroupVersion.WithResource(numaTotalsResource).GroupResource()
+			health.reportFault(err, permissionTo(topologies, "create", "patch"))
 			delay = retry.NextBackOff()
 		case wrote:
 			health.reportHealthy("publishing")

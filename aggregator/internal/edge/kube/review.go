@@ -27,7 +27,8 @@ func (c *Cluster) Review(ctx context.Context, token, audience string) (user, nod
 		Do(ctx).
 		Raw()
 	if err != nil {
-		fault, fix := describeError(err, "create tokenreviews."+authenticationv1.GroupName)
+		reviews := authenticationv1.SchemeGroupVersion.WithResource("tokenreviews").GroupResource()
+		fault, fix := describeError(err, permissionTo(reviews, "create"))
 		return "", "", errors.New(fault + "; " + fix)
 	}
 	if err := json.Unmarshal(text, review); err != nil {

@@ -23,7 +23,7 @@ func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Log
 	for _, lw := range c.listWatchers(into, log) {
 		state := cluster.WatchState{Kind: lw.kind.name, ObjectKind: lw.kind.objectKind, Optional: lw.kind.optional, Synced: true}
 		if _, err := lw.listIntoStore(ctx); err != nil {
-			state.Fault, state.Fix = describeError(err, "list "+lw.kind.groupResource())
+			state.Fault, state.Fix = describeError(err, permissionTo(lw.kind.groupResource(), "list"))
 			if !lw.kind.optional {
 				return nil, state.Err()
 			}

@@ -146,7 +146,7 @@ func TestBrokenWatchIsReportedAndFollowedByAList(t *testing.T) {
 		firstWatch http.HandlerFunc
 		want       []string
 	}{
-		"forbidden":           {refusal(403), []string{"fix: let Headroom's account list and watch nodes"}},
+		"forbidden":           {refusal(403), []string{"fix: " + permissionTo(corev1.Resource("nodes"), "list", "watch").fix()}},
 		"throttled":           {refusal(429), []string{"fix: see the API server's log"}},
 		"throttled once open": {errorEvent(429), []string{opened, "fix: see the API server's log"}},
 		"expired":             {errorEvent(410), []string{opened, "fix: wait while all are listed again"}},

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
@@ -28,6 +29,11 @@ var workloadKinds = []workloadKind{
 	{name: "DaemonSet", groupVersion: "apps/v1"},
 	{name: "Job", groupVersion: "batch/v1"},
 	{name: "ReplicaSet", groupVersion: "apps/v1"},
+}
+
+func (k workloadKind) groupResource() schema.GroupResource {
+	group, _, _ := strings.Cut(k.groupVersion, "/")
+	return schema.GroupResource{Group: group, Resource: strings.ToLower(k.name) + "s"}
 }
 
 func isWorkloadKind(o manifest.Object) bool {
@@ -63,14 +69,14 @@ func (c *Cluster) findWorkload(ctx context.Context, namespace, kind, name string
 		return nil, nil
 	}
 	return findAmongKinds(kind, name, func(k workloadKind) ([]byte, error) {
-		resource := strings.ToLower(k.name) + "s"
-		request := c.rest.Get().AbsPath("/apis", k.groupVersion, "namespaces", namespace, resource, name)
+		resource := k.groupResource()
+		request := c.rest.Get().AbsPath("/apis", k.groupVersion, "namespaces", namespace, resource.Resource, name)
 		text, err := request.Timeout(requestTimeout).MaxRetries(0).Do(ctx).Raw()
 		if apierrors.IsNotFound(err) {
 			return nil, nil
 		}
 		if err != nil {
-			fault, fix := describeError(err, "get "+resource)
+			fault, fix := describeError(err, permissionTo(resource, "get"))
 			return nil, errors.New(fault + "; " + fix)
 		}
 		return text, nil

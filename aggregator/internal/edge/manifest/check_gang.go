@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -55,7 +56,22 @@ func checkGang(g *headroomv1.Gang, path string) *Error {
 		}
 	}
 	return cmp.Or(bad, checkConstraints(g.Constraints, path+".constraints"), checkSlices(g, path+".slices"),
-		checkNetworkLimits(g, path), checkMembers(g, path))
+		checkNetworkLimits(g, path), checkMembers(g, path), checkExclusive(g.Exclusive, path+".exclusive"))
+}
+
+func checkExclusive(exclusive *headroomv1.ExclusiveTopology, path string) *Error {
+	switch {
+	case exclusive == nil:
+		return nil
+	case exclusive.TopologyKey == "":
+		return badField(path+".topologyKey", "missing")
+	case exclusive.GroupLabel == "":
+		return badField(path+".groupLabel", "missing")
+	}
+	return cmp.Or(
+		checkFormat(exclusive.TopologyKey, path+".topologyKey", validation.IsQualifiedName),
+		checkFormat(exclusive.GroupLabel, path+".groupLabel", validation.IsQualifiedName),
+	)
 }
 
 func checkGangPod(pod *headroomv1.PodSpec, path string) *Error {

@@ -2,9 +2,11 @@ package manifest
 
 import (
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +55,9 @@ func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.Templat
 	d.addIfSet("runtimeClass", textOf(spec.RuntimeClassName))
 	d.addIfSet("scheduler", spec.SchedulerName)
 	d.addIfSet("gracePeriod", number(ptr.Deref(spec.TerminationGracePeriodSeconds, 0)))
+	if spec.HostNetwork {
+		d.add("hostNetwork")
+	}
 	if spec.Resources != nil {
 		d.addResources("", spec.Resources)
 	}
@@ -62,8 +67,8 @@ func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.Templat
 	for _, claim := range spec.ResourceClaims {
 		d.add("resourceClaim", claim.Name, textOf(claim.ResourceClaimName), textOf(claim.ResourceClaimTemplateName))
 	}
-	for _, c := range spec.TopologySpreadConstraints {
-		d.add("spread", c.TopologyKey, number(c.MaxSkew), number(ptr.Deref(c.MinDomains, 0)), string(c.WhenUnsatisfiable))
+	for _, constraint := range spreadConstraints(spec.TopologySpreadConstraints) {
+		d.addSpread(constraint)
 	}
 	for i := range spec.Volumes {
 		d.add("volume", spec.Volumes[i].Name, sourceName(&spec.Volumes[i].VolumeSource))
@@ -93,23 +98,36 @@ func sourceName(source *corev1.VolumeSource) string {
 	return ""
 }
 
+func (d *digester) addSpread(c *headroomv1.SpreadConstraint) {
+	selector := c.GetLabelSelector()
+	if len(c.MatchLabelKeys) > 0 {
+		selector = "" // The API server adds to the selector.
+	}
+	policies := fmt.Sprint(c.ScheduleAnyway, c.IgnoreNodeAffinity, c.HonorTaints)
+	d.add("spread", c.TopologyKey, number(c.MaxSkew), number(c.MinDomains), policies, selector)
+}
+
 func (d *digester) addAffinity(affinity *corev1.Affinity) {
 	var converted headroomv1.PodSpec
 	addAffinity(&converted, affinity)
 	for _, term := range converted.Affinity {
-		d.add("affinity", term.TopologyKey, number(term.Weight), ownSelector(term))
+		d.add("affinity", term.TopologyKey, number(term.Weight), ownSelector(term), namespacesOf(term))
 	}
 	for _, term := range converted.AntiAffinity {
-		d.add("antiAffinity", term.TopologyKey, number(term.Weight), ownSelector(term))
+		d.add("antiAffinity", term.TopologyKey, number(term.Weight), ownSelector(term), namespacesOf(term))
 	}
-	nodeTerms := requiredNodeAffinity(affinity)
+	for _, term := range requiredNodeAffinity(affinity) {
+		d.addNodeTerm(term, 0)
+	}
 	for _, term := range converted.PreferredNodeAffinity {
-		nodeTerms = append(nodeTerms, term.Preference)
+		d.addNodeTerm(term.Preference, term.Weight)
 	}
-	for _, term := range nodeTerms {
-		for _, r := range term.MatchExpressions {
-			d.add(slices.Concat([]string{"nodeAffinity", r.Key, r.Operator}, r.Values)...)
-		}
+}
+
+// addNodeTerm takes the weight 0 for a required term.
+func (d *digester) addNodeTerm(term *headroomv1.NodeSelectorTerm, weight int32) {
+	for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+		d.add(slices.Concat([]string{"nodeAffinity", number(weight), r.Key, r.Operator}, r.Values)...)
 	}
 }
 
@@ -119,6 +137,14 @@ func ownSelector(term *headroomv1.PodAffinityTerm) string {
 		return ""
 	}
 	return term.GetLabelSelector()
+}
+
+func namespacesOf(term *headroomv1.PodAffinityTerm) string {
+	names := strings.Join(term.Namespaces, ",")
+	if term.NamespaceSelector == nil {
+		return names
+	}
+	return names + " and those that match " + term.GetNamespaceSelector()
 }
 
 func (d *digester) addResources(container string, resources *corev1.ResourceRequirements) {

@@ -151,9 +151,9 @@ func TestGangs(t *testing.T) {
 		},
 		"JobSet, exclusive and misspelt": {
 			text: strings.NewReplacer("name: w", "name: w, annotations: {"+jobSetExclusive+": rack}", "replicas", "replica").Replace(jobSetOf(replicatedJobOf("a", 2, 1))),
-			want: `gangs {name: "w-a" member_names: "w-a-0-0" workers {name: "w-a" count: 1 needs_kubelet: true ` + appContainer +
-				`unevaluated_hard_rules: "the unknown field spec.replicatedJobs[0].replica" ` +
-				`unevaluated_hard_rules: "exclusive placement by alpha.jobset.sigs.k8s.io/exclusive-topology"}}`,
+			want: `gangs {name: "w-a-0" member_names: "w-a-0-0" workers {name: "w-a" count: 1 needs_kubelet: true ` + appContainer +
+				`unevaluated_hard_rules: "the unknown field spec.replicatedJobs[0].replica"} ` +
+				`exclusive {topology_key: "rack" group_label: "jobset.sigs.k8s.io/job-key" all_namespaces: true}}`,
 			notes: []string{"f: document 1 (JobSet w): spec.replicatedJobs[0].replica: unknown field, which the advice leaves out"},
 		},
 		"LeaderWorkerSet": {

@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -164,6 +165,9 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	j.pod.Count *= replicas
 	annotations := labels.Merge(meta.Annotations, own.Template.Annotations)
 	j.exclusiveKey = annotations[jobSetExclusive]
+	if bad := checkOptional(j.exclusiveKey, "metadata.annotations."+jobSetExclusive, validation.IsQualifiedName); bad != nil {
+		return j, bad
+	}
 	if _, bySelector := annotations[jobSetNodeSelector]; bySelector || j.labels[sakkaraNameLabel]+j.podGroup+j.annotations[podSetGroup] != "" {
 		j.leaveExclusiveUnevaluated()
 	}

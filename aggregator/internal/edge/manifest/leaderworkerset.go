@@ -7,13 +7,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const leaderWorkerPath = "spec.leaderWorkerTemplate"
+const (
+	leaderWorkerPath      = "spec.leaderWorkerTemplate"
+	leaderWorkerExclusive = leaderWorkerPrefix + "exclusive-topology"
+)
 
 type leaderWorkerSet struct {
 	metav1.TypeMeta
@@ -42,7 +46,12 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 	var object leaderWorkerSet
 	unknown, bad := r.decodePartly(o, &object, leaderWorkerIgnoredFields)
 	replicas := *cmp.Or(object.Spec.Replicas, new(int32(1)))
-	bad = cmp.Or(bad, checkCount(replicas, "spec.replicas"))
+	exclusiveKey := object.Metadata.Annotations[leaderWorkerExclusive]
+	bad = cmp.Or(
+		bad,
+		checkCount(replicas, "spec.replicas"),
+		checkOptional(exclusiveKey, "metadata.annotations."+leaderWorkerExclusive, validation.IsQualifiedName),
+	)
 	if bad != nil {
 		return bad
 	}
@@ -68,8 +77,8 @@ func (r *requestReader) addLeaderWorkerSet(o Object) *Error {
 			PreferredLevel: replica.PreferredLevel,
 			Slices:         replica.Slices,
 		}
-		if key := object.Metadata.Annotations[leaderWorkerPrefix+"exclusive-topology"]; key != "" {
-			g.Exclusive = &headroomv1.ExclusiveTopology{TopologyKey: key, GroupLabel: leaderWorkerPrefix + "group-key"}
+		if exclusiveKey != "" {
+			g.Exclusive = &headroomv1.ExclusiveTopology{TopologyKey: exclusiveKey, GroupLabel: leaderWorkerPrefix + "group-key"}
 		}
 		g.MemberNames = []string{g.Name}
 		for rank := 1; rank < gangSize(g); rank++ {

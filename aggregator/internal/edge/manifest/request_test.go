@@ -35,8 +35,9 @@ func wantRequest(t *testing.T, got *headroomv1.PlacementRequest, text string) {
 		t.Fatal(err)
 	}
 	// TestAntiAffinityOfOtherPods in package aggregator tests the labels, by the verdicts that they lead to.
-	labels := protocmp.IgnoreFields(&headroomv1.PodSpec{}, "labels", "unknown_labels")
-	if diff := cmp.Diff(want, got, protocmp.Transform(), labels); diff != "" {
+	// TestUpdateStrategies tests the update.
+	testedElsewhere := protocmp.IgnoreFields(&headroomv1.PodSpec{}, "labels", "unknown_labels", "update")
+	if diff := cmp.Diff(want, got, protocmp.Transform(), testedElsewhere); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -66,7 +67,7 @@ func TestRequest(t *testing.T) {
 		"a newer pod status": {text: podWith("") + "status: {news: 1}", want: counted("1")},
 		"StatefulSet": {
 			text: object("apps/v1", "StatefulSet", "volumeClaimTemplates: [{metadata: {name: data}}], "+template),
-			want: one(appContainer + `unevaluated_hard_rules: "where volume data can be mounted"`),
+			want: one(appContainer + `volumes {name: "data" template {} kept_by_ordinal: true}`),
 		},
 		"DaemonSet": {
 			text: object("apps/v1", "DaemonSet", "template: {spec: {hostNetwork: yes, containers: [{ports: [{containerPort: 53, protocol: UDP}]}]}}"),
@@ -112,7 +113,7 @@ func TestRequest(t *testing.T) {
 					{matchExpressions: [{key: r, operator: In, values: [x]}], matchFields: [{key: metadata.name, operator: NotIn, values: [m]}]}]}}}`),
 			want: one(appContainer + `node_name: "n" node_selector {key: "a" value: "b"} overhead {key: "cpu" value: "100m"} limits {key: "cpu" value: "4"}
 				claims {name: "gpu" resource_claim_name: "c"} tolerations {key: "k" operator: "Equal" value: "v" effect: "NoSchedule"}
-				unevaluated_hard_rules: "the overhead and node selector of runtime class kata" gets_tolerations: true
+				runtime_class: "kata"
 				init_containers [{name: "i"}, {name: "s" sidecar: true host_ports {port: 80 ip: "::1"}}]
 				node_affinity {match_expressions {key: "r" operator: "In" values: "x"} match_fields {key: "metadata.name" operator: "NotIn" values: "m"}}`),
 		},
@@ -120,7 +121,7 @@ func TestRequest(t *testing.T) {
 			text: podWith("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{}]}}}"),
 			want: one(appContainer + "node_affinity {}"),
 		},
-		"unevaluated rules": {
+		"evaluated and unevaluated rules": {
 			text: podWith(`affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: k}]},
 				podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: k}}]},
 				nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}},
@@ -128,10 +129,10 @@ func TestRequest(t *testing.T) {
 				volumes: [{name: v, persistentVolumeClaim: {claimName: c}}], schedulingGates: [{name: g}],
 				runtimeClassName: kata, priorityClassName: high, schedulerName: volcano, os: {name: windows},
 				securityContext: {sysctls: [{name: net.ipv4.tcp_syncookies}, {name: net.core.somaxconn}]}`),
-			want: one(appContainer + `unevaluated_rules: ["preferred pod anti-affinity", "preferred node affinity", "preemption by priority class high"]
-				unevaluated_hard_rules: ["required pod affinity", "topology spread constraints with DoNotSchedule", "scheduling gates",
-				"the rules of scheduler volcano", "where volume v (claim c) can be mounted", "the overhead and node selector of runtime class kata",
-				"whether priority class high exists"] gets_tolerations: true
+			want: one(appContainer + `unevaluated_hard_rules: "the rules of scheduler volcano"
+				affinity {topology_key: "k"} anti_affinity {topology_key: "k" weight: 1} preferred_node_affinity {weight: 1 preference {}}
+				spread {topology_key: "k" max_skew: 1} volumes {name: "v" claim_name: "c"} scheduling_gates: "g"
+				runtime_class: "kata" priority_class: "high"
 				unmodelled_features: ["the operating system windows", "sysctls that the kubelet may forbid (net.core.somaxconn)"]`),
 		},
 		"PlacementRequest": {

@@ -39,6 +39,9 @@ func (r rollingUpdate) applyTo(update *headroomv1.WorkloadUpdate, replicas int32
 	if err != nil || unavailable < 0 {
 		return badField(r.path+".maxUnavailable", "%q is not a number or a percentage from 0 up", clip(r.maxUnavailable.String()))
 	}
+	if isZero(r.maxSurge) && isZero(r.maxUnavailable) {
+		return badField(r.path+".maxUnavailable", "must not be 0 when maxSurge is 0")
+	}
 	// Rounding can bring both limits to 0, and the controller then replaces one pod at a time.
 	if surge == 0 {
 		unavailable = max(1, unavailable)
@@ -50,6 +53,12 @@ func (r rollingUpdate) applyTo(update *headroomv1.WorkloadUpdate, replicas int32
 	return nil
 }
 
+// isZero reports whether a limit is written as 0 or as 0%.
+func isZero(limit intstr.IntOrString) bool {
+	ofHundred, err := intstr.GetScaledValueFromIntOrPercent(&limit, 100, true)
+	return err == nil && ofHundred == 0
+}
+
 // setStrategy gives the workload its update. name is the strategy's type as the object has it at a path, and may be empty.
 func (w *workload) setStrategy(kind, name, path string, other model.UpdateStrategy) {
 	strategy := cmp.Or(model.UpdateStrategy(name), model.RollingUpdate)
@@ -59,6 +68,9 @@ func (w *workload) setStrategy(kind, name, path string, other model.UpdateStrate
 
 func (w *workload) setDeploymentStrategy(strategy appsv1.DeploymentStrategy) {
 	w.setStrategy("Deployment", string(strategy.Type), "spec.strategy", model.Recreate)
+	if strategy.Type == appsv1.RecreateDeploymentStrategyType && strategy.RollingUpdate != nil {
+		w.badStrategy = badField("spec.strategy.rollingUpdate", "cannot be set when the type is Recreate")
+	}
 	given := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
 	quarter := intstr.FromString("25%")
 	limits := rollingUpdate{
@@ -71,6 +83,9 @@ func (w *workload) setDeploymentStrategy(strategy appsv1.DeploymentStrategy) {
 
 func (w *workload) setDaemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) {
 	w.setStrategy("DaemonSet", string(strategy.Type), "spec.updateStrategy", model.OnDelete)
+	if strategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		return
+	}
 	given := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{})
 	limits := rollingUpdate{
 		maxSurge:       ptr.Deref(given.MaxSurge, intstr.FromInt32(0)),
@@ -91,5 +106,11 @@ func (w *workload) setStatefulSetStrategy(spec *appsv1.StatefulSetSpec) {
 	}
 	if spec.UpdateStrategy.RollingUpdate != nil {
 		w.update.Partition = ptr.Deref(spec.UpdateStrategy.RollingUpdate.Partition, 0)
+	}
+	switch {
+	case w.update.FirstOrdinal < 0:
+		w.badStrategy = badField("spec.ordinals.start", "%d is negative", w.update.FirstOrdinal)
+	case w.update.Partition < 0:
+		w.badStrategy = badField("spec.updateStrategy.rollingUpdate.partition", "%d is negative", w.update.Partition)
 	}
 }

@@ -29,6 +29,7 @@ func validateScheduling(spec *corev1.PodSpec, path string) *Error {
 		validatePodAffinity((*corev1.PodAffinity)(affinity.PodAntiAffinity), path+".affinity.podAntiAffinity"),
 		validateSpreadConstraints(spec.TopologySpreadConstraints, path+".topologySpreadConstraints"),
 		validateSchedulingGates(spec, path),
+		validateEphemeralVolumes(spec.Volumes, path+".volumes"),
 	)
 }
 
@@ -260,6 +261,23 @@ func validateSchedulingGates(spec *corev1.PodSpec, path string) *Error {
 		}
 		seen[gate.Name] = true
 		if bad := checkFormat(gate.Name, own, validation.IsQualifiedName); bad != nil {
+			return bad
+		}
+	}
+	return nil
+}
+
+func validateEphemeralVolumes(volumes []corev1.Volume, path string) *Error {
+	for i := range volumes {
+		ephemeral := volumes[i].Ephemeral
+		if ephemeral == nil {
+			continue
+		}
+		own := element(path, i) + ".ephemeral.volumeClaimTemplate"
+		if ephemeral.VolumeClaimTemplate == nil {
+			return badField(own, "missing")
+		}
+		if bad := checkLabelSelector(ephemeral.VolumeClaimTemplate.Spec.Selector, own+".spec.selector"); bad != nil {
 			return bad
 		}
 	}

@@ -190,6 +190,9 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 // comparableSpec returns the template's spec without what its controller replaces in each pod.
 func (w *workload) comparableSpec() *corev1.PodSpec {
 	spec := w.pod
+	spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(volume corev1.Volume) bool {
+		return slices.ContainsFunc(w.claimTemplates, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == volume.Name })
+	})
 	if w.everyNode && spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		spec.Affinity = spec.Affinity.DeepCopy()
 		spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,7 @@ func walkSource(t *testing.T, folder string, visit func(ast.Node)) {
 func reasonsWithFields(t *testing.T, folder string) []string {
 	isReason := map[string]bool{}
 	hasField := map[string]bool{}
+	embeds := map[string][]string{}
 	walkSource(t, folder, func(node ast.Node) {
 		switch node := node.(type) {
 		case *ast.FuncDecl:
@@ -49,15 +51,16 @@ func reasonsWithFields(t *testing.T, folder string) []string {
 				embedded, isLocal := field.Type.(*ast.Ident)
 				if field.Names != nil {
 					hasField[node.Name.Name] = true
-				} else if isLocal && !embedded.IsExported() {
-					isReason[node.Name.Name] = true
+				} else if isLocal {
+					embeds[node.Name.Name] = append(embeds[node.Name.Name], embedded.Name)
 				}
 			}
 		}
 	})
 	var names []string
-	for name := range isReason {
-		if hasField[name] {
+	for name := range hasField {
+		embedsKind := slices.ContainsFunc(embeds[name], func(embedded string) bool { return isReason[embedded] })
+		if isReason[name] || embedsKind {
 			names = append(names, name)
 		}
 	}

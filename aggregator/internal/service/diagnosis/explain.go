@@ -154,8 +154,11 @@ func (s *Service) adviseWaiting(ctx context.Context, p *cluster.Pod, advised adv
 	if len(model.SelectedLabels(p.PendingSpec)) > 0 || len(s.cluster.Fleet.Snapshot().TermsMaybeSelecting(p.Pod)) > 0 {
 		shape.labels = labels.Set(p.Labels).String()
 	}
-	// The pods of a hold differ in their places.
-	if advised[shape] != nil && p.HoldRef == nil && p.NominatedNode == "" {
+	// A pod of a hold and a nominated pod each have a place of their own, so they share no advice.
+	if p.HoldRef != nil || p.NominatedNode != "" {
+		return advice.New(s.cluster).ForWaitingPod(ctx, p)
+	}
+	if advised[shape] != nil {
 		return advised[shape], nil
 	}
 	own, err := advice.New(s.cluster).ForWaitingPod(ctx, p)

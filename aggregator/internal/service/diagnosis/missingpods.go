@@ -13,25 +13,24 @@ import (
 // explainMissingPods explains a workload that has no pods, or whose next pod the API server would refuse.
 // It returns nothing for any other target. known is the target's pods.
 func (s *Service) explainMissingPods(ctx context.Context, target Target, known []knownPod) ([]Explanation, error) {
-	live := 0
+	somePodHasEnded := false
 	for _, pod := range known {
 		if pod.live != nil && pod.live.BareName == target.Name {
 			return nil, nil
 		}
-		if pod.live != nil && !pod.live.HasEnded() {
-			live++
+		if pod.live == nil || pod.live.HasEnded() {
+			somePodHasEnded = true
 		}
 	}
 	found, err := s.cluster.FindWorkload(ctx, target.Namespace, target.Kind, target.Name)
 	if found == nil || err != nil {
 		return nil, err
 	}
-	spec := found.Query.Specs()[0]
 	// A Job whose pods have ended may want no more.
-	mayWantMore := spec.EveryNode || live < spec.Count && !strings.HasPrefix(found.Name, "Job/")
-	if len(known) > 0 && !mayWantMore {
+	if somePodHasEnded && strings.HasPrefix(found.Name, "Job/") {
 		return nil, nil
 	}
+	// Even a workload that has all of its replicas can lack a pod, since a rollout creates more.
 	advised, err := advice.New(s.cluster).Advise(ctx, found.Query)
 	if err != nil || len(known) > 0 && !isRefusedOnCreation(advised) {
 		return nil, err

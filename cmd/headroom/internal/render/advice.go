@@ -26,9 +26,7 @@ var bases = map[headroomv1.Basis]string{
 func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	p.verdict(advice)
-	for _, update := range advice.Updates {
-		p.line(text(update.Namespace + "/" + update.Workload + " " + update.Message))
-	}
+	p.updates(advice.Updates)
 	for _, gang := range advice.Gangs {
 		p.gang(gang, advice.Placements)
 	}
@@ -42,6 +40,13 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	p.list("Warnings", advice.Warnings)
 	p.givenKinds(advice.GivenKinds)
 	return p.out.String()
+}
+
+// updates says what would happen to each workload that has pods already.
+func (p *page) updates(updates []*headroomv1.UpdateAdvice) {
+	for _, update := range updates {
+		p.line(text(update.Namespace + "/" + update.Workload + " " + update.Message))
+	}
 }
 
 // givenKinds says which kinds of object the answer rests on, since the cluster is taken to have no others.
@@ -63,7 +68,7 @@ func (p *page) verdict(advice *headroomv1.Advice) {
 	switch {
 	case len(nodes) == 0 && advice.Unplaced > 0:
 		placed = "no place for " + count(advice.Unplaced, "pod")
-	case len(nodes) == 0 && advice.Verdict == headroomv1.Verdict_VERDICT_FITS:
+	case len(nodes) == 0 && (len(advice.Updates) > 0 || advice.Verdict == headroomv1.Verdict_VERDICT_FITS):
 		placed = "no new pod is needed"
 	case len(nodes) == 0:
 		placed = "no node is eligible"

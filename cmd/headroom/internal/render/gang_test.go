@@ -61,7 +61,7 @@ func TestLargeGangTakesARowForEachNode(t *testing.T) {
 		advice.Placements = append(advice.Placements, &headroomv1.Placement{Gang: "g", Rank: rank, Node: node, Doubts: []*headroomv1.Doubt{{Message: "stale"}}})
 	}
 	got := Style{}.Advice(advice)
-	if lines := strings.Count(got, "\n"); lines > 64+10 || !strings.Contains(got, "504-511  n63   8") || !strings.Contains(got, "n4 and 59 more: stale") {
+	if lines := strings.Count(got, "\n"); lines > 64+12 || !strings.Contains(got, "504-511  n63   8") || !strings.Contains(got, "n4 and 59 more: stale") {
 		t.Errorf("%d lines:\n%s", lines, got)
 	}
 }

@@ -54,6 +54,7 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 	} else {
 		p.verdict(advice)
 	}
+	p.updates(advice.GetUpdates())
 	p.line(textf("The fleet goes from %s to %d, and %s must start again.",
 		count(o.GetNodesBefore(), "node"), o.GetNodesAfter(), count(o.GetDisplaced(), "pod")))
 	if o.GetDrained() > 0 {
@@ -91,6 +92,7 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 	}
 	p.list("To make it all fit, buy"+when(len(ways) > 1, " one of"), ways)
 	p.list("Warnings", append(o.GetWarnings(), advice.GetWarnings()...))
+	p.givenKinds(advice.GetGivenKinds())
 	return p.out.String()
 }
 

@@ -1,0 +1,42 @@
+package ui
+
+import (
+	"strings"
+	"testing"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
+	preempting := &headroomv1.Advice{
+		Verdict:    headroomv1.Verdict_VERDICT_MAY_FAIL,
+		GivenKinds: []string{"PriorityClass", "ResourceQuota"},
+		Updates:    []*headroomv1.UpdateAdvice{{Namespace: "shop", Workload: "Deployment/<web>", Message: "keeps 2 running pods"}},
+		Placements: []*headroomv1.Placement{{
+			Node:       "a",
+			Verdict:    headroomv1.Verdict_VERDICT_MAY_FAIL,
+			Basis:      headroomv1.Basis_BASIS_TOTALS,
+			Containers: []*headroomv1.ContainerPlacement{{Name: "c"}},
+			Doubts:     []*headroomv1.Doubt{{Message: "it starts on a only by preempting ml/train"}},
+		}},
+	}
+	for _, c := range []struct {
+		advice *headroomv1.Advice
+		want   string
+	}{
+		{preempting, "<b>shop/Deployment/&lt;web&gt;</b> keeps 2 running pods."},
+		{preempting, "only by preempting ml/train"},
+		{preempting, "Read beside nodes and pods: PriorityClass, ResourceQuota."},
+		{&headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}, "no quotas, limit ranges, classes or volumes."},
+	} {
+		var page strings.Builder
+		for _, name := range []string{"verdict", "answer"} {
+			if err := templates.ExecuteTemplate(&page, name, c.advice); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !strings.Contains(page.String(), c.want) {
+			t.Errorf("the page lacks %q:\n%s", c.want, &page)
+		}
+	}
+}
