@@ -38,7 +38,7 @@ func racks(t failer, nodes string) *cache.Cache {
 	f := cache.New()
 	defineFabric(f)
 	for node := range strings.FieldsSeq(nodes) {
-		labels := map[string]string{"block": node[:1]}
+		labels := map[string]string{"block": node[:1], hostname: node[:3]}
 		if node[1] != '?' {
 			labels["rack"] = node[1:2]
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
 // demand is some replicas that must all start for the request to fit.
@@ -17,12 +18,13 @@ type demand struct {
 func (p *planner) giveUp(ctx context.Context, scan *nodeScan, unplaced int, demands ...demand) error {
 	pod := scan.pod
 	_, orderIndependent := pod.filters.OrderIndependent()
-	proven := !p.hadChoice && !scan.dependsOnOrder && orderIndependent
+	mayStop := p.podsThatOtherUpdatesMayStop(pod)
+	proven := !p.hadChoice && !scan.dependsOnOrder && orderIndependent && len(mayStop) == 0
 	for _, d := range demands {
 		if proven {
 			break
 		}
-		mayFit, err := p.mayFitAlone(ctx, d)
+		mayFit, err := p.mayFitAlone(ctx, d, mayStop)
 		if err != nil {
 			return err
 		}
@@ -65,10 +67,11 @@ func (p *planner) explainRefusal(ctx context.Context, scan *nodeScan) (err error
 	return err
 }
 
-// mayFitAlone reports whether some replicas might start if the request had placed no pods.
-func (p *planner) mayFitAlone(ctx context.Context, d demand) (bool, error) {
+// mayFitAlone reports whether some replicas might start if the request had placed no pods, and some running pods had stopped.
+func (p *planner) mayFitAlone(ctx context.Context, d demand, stopped []index.PodOnNode) (bool, error) {
 	alone := newPlanner(p.withoutPlaced())
 	alone.forHold = p.forHold
+	alone.stopOldPods(stopped)
 	if p.mayPreempt(d.pod) {
 		alone.removePods(alone.podsBelow(d.pod.priority()))
 	}

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"math"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -13,16 +12,12 @@ func (r *Request) addNominees() {
 	if len(nominees) == 0 {
 		return
 	}
-	highest := int32(math.MinInt32)
-	for _, pod := range r.allPods {
-		highest = max(highest, pod.Pod.Priority)
-	}
 	byNode := map[string][]*model.Pod{}
 	for _, nominee := range nominees {
 		node := r.fleet.Get(nominee.NominatedNode)
 		switch {
 		case node == nil || r.asksAbout(nominee) || slices.ContainsFunc(node.Pods, nominee.Is):
-		case nominee.Priority < highest:
+		case r.mayIgnore(nominee):
 			r.cluster.UncountedNominees = append(r.cluster.UncountedNominees, nominee)
 		default:
 			byNode[node.Name] = append(byNode[node.Name], nominee)
@@ -33,6 +28,12 @@ func (r *Request) addNominees() {
 		nodes[name] = r.fleet.Get(name).WithPendingPods(pods)
 	}
 	r.replaceNodes(nodes)
+}
+
+// mayIgnore reports whether some pod of the request may take a nominated pod's room. A pod that names its node
+// always may, because the kubelet does not know of nominations.
+func (r *Request) mayIgnore(nominee *model.Pod) bool {
+	return slices.ContainsFunc(r.allPods, func(pod *podInfo) bool { return pod.namesNode() || pod.priority() > nominee.Priority })
 }
 
 // asksAbout reports whether a waiting pod is one of the request's own.

@@ -154,6 +154,9 @@ func (p *planner) accept(e *evaluation, pod *podInfo, replica int, isLast bool) 
 }
 
 func replicaName(pod *podInfo, replica int) string {
+	if isStatefulSet(pod) {
+		return fmt.Sprintf("%s-%d", pod.Name, pod.Spec.Update.FirstOrdinal+replica)
+	}
 	if pod.Count == 1 || pod.Spec.EveryNode {
 		return pod.Name
 	}

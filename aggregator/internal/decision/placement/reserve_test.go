@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
@@ -105,7 +106,16 @@ func TestMemberKeepsThePodsNodeRules(t *testing.T) {
 		t.Fatalf("got %d members and the error %v, want one member", len(members), err)
 	}
 	rules := members[0].Rules
-	if rules.NodeSelector["rack"] != "n" || len(rules.Tolerations) != 1 || !members[0].Pod.Held {
-		t.Errorf("got the rules %+v, want a held pod with the selector and the toleration", rules)
+	if rules.NodeSelector["rack"] != "n" || !members[0].Pod.Held {
+		t.Errorf("got the rules %+v, want a held pod with the selector", rules)
+	}
+	// The API server adds the last two to every pod.
+	want := []corev1.Toleration{
+		{Key: "k"},
+		{Key: corev1.TaintNodeNotReady, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute},
+		{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute},
+	}
+	if diff := cmp.Diff(want, rules.Tolerations); diff != "" {
+		t.Error(diff)
 	}
 }

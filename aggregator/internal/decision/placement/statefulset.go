@@ -2,7 +2,6 @@ package placement
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,7 +102,7 @@ func (p *planner) stepFor(pod *podInfo, replica int, hasRun bool) ordinalStep {
 	anyExists := false
 	for i, volume := range volumes {
 		if volume.KeptByOrdinal {
-			volumes[i].ClaimName = fmt.Sprintf("%s-%s-%d", volume.Name, pod.Name, pod.Spec.Update.FirstOrdinal+replica)
+			volumes[i].ClaimName = volume.Name + "-" + replicaName(pod, replica)
 			if hasRun {
 				volumes[i].Template = nil // The claims exist, even if Headroom was not given them.
 			}

@@ -73,14 +73,16 @@ func roomsOf(capacities []nodeCapacity, c certainty) []nodeRoom {
 	return rooms
 }
 
-// countUnderChoice returns the fewest and the most copies that start, over the outcomes of the pod's first open choice.
+// countUnderChoice returns the fewest and the most copies that start, over the outcomes of one of the pod's open choices.
 func countUnderChoice(filters *rules.Filters, rooms []nodeRoom, c certainty, enough int) (fewest, most int) {
 	choices := filters.Choices()
 	if len(choices) == 0 {
 		count := countCopiesIn(filters, rooms, c, enough)
 		return count, count
 	}
-	choice := choices[0]
+	// Only the scheduler's choice of a domain limits the most copies, so that choice goes before a provisioner's.
+	byScheduler := slices.IndexFunc(choices, func(choice rules.Choice) bool { return !choice.ByProvisioner })
+	choice := choices[max(0, byScheduler)]
 	copies := map[int]int{}
 	for _, room := range rooms {
 		copies[room.node] = room.copies

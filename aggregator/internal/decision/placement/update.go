@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
@@ -99,6 +101,26 @@ func (p *planner) startUpdate(pod *podInfo) *runningWorkload {
 		}
 	}
 	return pod.running
+}
+
+// podsThatOtherUpdatesMayStop returns the running pods whose room the request's other workloads may yet free. Those are the old pods
+// of a workload that has not been updated yet, and every pod of a workload that is scaled down, since its controller chooses among them.
+func (p *planner) podsThatOtherUpdatesMayStop(own *podInfo) []index.PodOnNode {
+	if p.forHold {
+		return nil
+	}
+	var pods []index.PodOnNode
+	for _, other := range p.pods {
+		if other.running == nil || other.position == own.position {
+			continue
+		}
+		pods = append(pods, other.running.old...)
+		if len(other.running.current) > other.Count && !other.Spec.EveryNode {
+			pods = append(pods, other.running.current...)
+		}
+	}
+	stopped := sets.New(p.cluster.Stopped...)
+	return slices.DeleteFunc(pods, func(pod index.PodOnNode) bool { return stopped.Has(pod.Pod) })
 }
 
 // reportUpdate adds an update to the answer. running may be nil.

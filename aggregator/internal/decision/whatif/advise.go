@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
@@ -19,23 +21,61 @@ func (b badInputError) Unwrap() []error { return []error{ErrBadInput, b.error} }
 
 func badInputf(format string, args ...any) error { return badInputError{fmt.Errorf(format, args...)} }
 
-// withoutSilent removes the stale nodes from a fleet. Advice would put on such a node any pod that fits the empty node.
-func withoutSilent(fleet placement.Fleet) (_ placement.Fleet, _ []reason.Warning) {
-	silent := map[string]*model.Node{}
-	for node := range fleet.From("") {
-		if node.StaleAt(fleet.StaleBefore) {
-			silent[node.Name] = nil
-		}
+// silentNodes names the stale nodes of a fleet.
+func silentNodes(fleet placement.Fleet) (names []string) {
+	for row := range fleet.RowsIn(fleet.Stale(fleet.StaleBefore)) {
+		names = append(names, row.Name)
 	}
-	if len(silent) == 0 {
-		return fleet, nil
-	}
-	fleet.Snapshot = fleet.WithNodes(silent)
-	return fleet, []reason.Warning{reason.SilentNodesLeftOut{Nodes: len(silent)}}
+	return names
 }
 
+// silenceWarnings says how many nodes are given no pod because they are stale.
+func silenceWarnings(fleet placement.Fleet) []reason.Warning {
+	silent := silentNodes(fleet)
+	if silent == nil {
+		return nil
+	}
+	return []reason.Warning{reason.SilentNodesLeftOut{Nodes: len(silent)}}
+}
+
+// keptOff returns a copy of a query whose pods must not go to some nodes.
+func keptOff(nodes []string, query placement.Query) placement.Query {
+	exclude := func(spec *model.PodSpec) *model.PodSpec {
+		if spec == nil {
+			return nil
+		}
+		copied := *spec
+		copied.ExcludedNodes = slices.Concat(spec.ExcludedNodes, nodes)
+		return &copied
+	}
+	query.Pods = slices.Clone(query.Pods)
+	for i, spec := range query.Pods {
+		query.Pods[i] = exclude(spec)
+	}
+	query.Gangs = slices.Clone(query.Gangs)
+	for i, gang := range query.Gangs {
+		copied := *gang
+		copied.Workers = exclude(gang.Workers)
+		copied.Leader = exclude(gang.Leader)
+		query.Gangs[i] = &copied
+	}
+	return query
+}
+
+// withObjectsOf returns a fleet with a query's objects applied. The quotas of the query's namespaces
+// have their use counted, so that it still includes the pods that are taken off their nodes later.
+func withObjectsOf(fleet placement.Fleet, query placement.Query) placement.Fleet {
+	fleet.Objects = fleet.Objects.Applied(query.Objects)
+	for _, spec := range query.Specs() {
+		fleet.Objects = rules.ObjectsWithQuotaUse(fleet.Snapshot, spec.NamespaceOrDefault())
+	}
+	return fleet
+}
+
+// advise keeps the pods off stale nodes, on which advice would put any pod that fits the empty node.
+// Those nodes stay in the fleet, because the scheduler still counts their pods and their topology domains.
 func advise(ctx context.Context, fleet placement.Fleet, query placement.Query) (*placement.Advice, error) {
-	request, err := placement.NewRequest(fleet, query)
+	request, err := placement.NewRequest(fleet, keptOff(silentNodes(fleet), query))
 	if err != nil {
 		return nil, badInputError{err}
 	}

@@ -59,8 +59,8 @@ func MakeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query,
 		return nil, badInputf("request: room is made for one pod, which may have a count, or one gang")
 	}
 	query.NoPreemption = true
-	fleet.Objects = fleet.Objects.Applied(query.Objects)
-	fleet, warnings := withoutSilent(fleet)
+	fleet = withObjectsOf(fleet, query)
+	warnings := silenceWarnings(fleet)
 	advice, err := advise(ctx, fleet, query)
 	if err != nil {
 		return nil, err

@@ -54,8 +54,9 @@ func (s *moveSearch) domainsAt(tree *network.Tree, depth int) (domains [][]strin
 	return domains
 }
 
-// onlyCandidates removes the nodes that the request's list of candidates excludes.
+// onlyCandidates removes the stale nodes, and those that the request's list of candidates excludes.
 func (s *moveSearch) onlyCandidates(names []string) []string {
+	names = slices.DeleteFunc(names, func(name string) bool { return s.Get(name).StaleAt(s.StaleBefore) })
 	candidates := s.query.Candidates
 	if len(candidates) == 0 {
 		return names

@@ -33,6 +33,7 @@ type Outcome struct {
 
 // Apply changes a fleet as a scenario says, and places the displaced pods and the scenario's workload.
 func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outcome, error) {
+	fleet = withObjectsOf(fleet, scenario.Query)
 	s, err := applyScenario(fleet, scenario)
 	if err != nil {
 		return nil, err
@@ -45,9 +46,7 @@ func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outc
 		Capacity:    capacity.Changes(fleet.Snapshot, s.Snapshot),
 		Warnings:    s.warnings(),
 	}
-	reporting, warnings := withoutSilent(s.Fleet)
-	s.Fleet = reporting
-	outcome.Warnings = append(outcome.Warnings, warnings...)
+	outcome.Warnings = append(outcome.Warnings, silenceWarnings(s.Fleet)...)
 	outcome.NotTakenBack, err = s.readmitDrained(ctx)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 )
 
 // NominatedPods doubts a node that is kept for a nominated pod that the snapshot does not count there.
-// That happens only when the request's pods have different priorities, and some of them outrank that pod.
+// That happens only when some pod of the request may outrank that pod, or bypasses the scheduler.
 type NominatedPods struct{}
 
 // PreFilter applies to a pod that must leave room for such a nominated pod.

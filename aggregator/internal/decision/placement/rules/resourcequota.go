@@ -14,6 +14,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // ResourceQuota refuses a pod that would take its namespace past a quota, together with the claims that are created for it.
@@ -99,6 +100,23 @@ func (g *quotaGate) setUsed() {
 			g.used[name] = max(0, amount.Of(unitOf(name), g.quota.Used[name])-stopped[name])
 		}
 	}
+}
+
+// ObjectsWithQuotaUse returns a fleet's objects with the use of one namespace's quotas filled in, as the quota controller would.
+// A caller that takes pods off their nodes needs it, because the replacements of those pods use the quota again.
+func ObjectsWithQuotaUse(fleet cache.Snapshot, namespace string) *kubeobject.Store {
+	objects := fleet.Objects
+	for quota := range kubeobject.List[*kubeobject.ResourceQuota](fleet.Objects, namespace) {
+		g := &quotaGate{cluster: &Cluster{Snapshot: fleet}, quota: quota, names: slices.Collect(maps.Keys(quota.Hard)), used: usage{}}
+		g.setUsed()
+		counted := *quota
+		counted.Used = corev1.ResourceList{}
+		for name, n := range g.used {
+			counted.Used[name] = amount.Quantity(unitOf(name), n)
+		}
+		objects = objects.With(&counted)
+	}
+	return objects
 }
 
 func (g *quotaGate) countKnownObjects(podSets podSetsBySpec) usage {

@@ -20,16 +20,31 @@ type ruleCase struct {
 	// pod is a plain pod if it is left out.
 	pod     scenario.PodBuilder
 	assumed []scenario.PodBuilder
-	cluster Cluster
+	// earlier has the node of each replica of the pod that the request has placed already.
+	earlier []string
+	// objects has manifests. They are all that a watched cluster has, unless fromFiles is set.
+	objects   []string
+	fromFiles bool
+	cluster   Cluster
 	// want is the cause of the refusal, or else the first doubt. It is nil if the node passes.
 	want any
 }
 
 var (
-	plainNode    = scenario.Node("n")
-	plainPod     = scenario.Pod("p")
+	plainNode = scenario.Node("n")
+	plainPod  = scenario.Pod("p")
+
+	// inZoneA is the node that a case asks about. Its neighbour is in the same zone.
+	inZoneA   = plainNode.Label("zone", "a")
+	neighbour = scenario.Node("neighbour").Label("zone", "a")
+	inZoneB   = scenario.Node("far").Label("zone", "b")
+	webPod    = scenario.Pod("web").Label("app", "web")
+	dbPod     = scenario.Pod("db").Label("app", "db")
+
 	errWatchDown = errors.New("the watch is down")
 )
+
+func nodeList(list ...scenario.NodeBuilder) []scenario.NodeBuilder { return list }
 
 func checkRule(t *testing.T, rule Rule, cases map[string]ruleCase) {
 	t.Helper()
@@ -41,14 +56,25 @@ func checkRule(t *testing.T, rule Rule, cases map[string]ruleCase) {
 			if c.pod == (scenario.PodBuilder{}) {
 				c.pod = plainPod
 			}
-			c.cluster.Snapshot = scenario.Fleet(append(c.others, c.node)...).Snapshot()
+			fleet := scenario.Fleet(append(c.others, c.node)...)
+			scenario.AddObjects(fleet, c.objects...)
+			if !c.fromFiles {
+				scenario.WatchAllKinds(fleet)
+			}
+			c.cluster.Snapshot = fleet.Snapshot()
 			c.cluster.StaleBefore = scenario.StaleBefore
 			info := c.cluster.NodeInfo("n", c.cluster.Get("n"))
 			for _, pod := range c.assumed {
 				info.Assumed = append(info.Assumed, pod.PodSet())
 			}
 			var result Result
-			if filter := rule.PreFilter(&c.cluster, c.pod.PodSet()); filter != nil {
+			filters := &Filters{cluster: &c.cluster, pod: c.pod.PodSet()}
+			filter := rule.PreFilter(&c.cluster, filters.pod)
+			filters.add(filter)
+			for _, node := range c.earlier {
+				filters.Count(filters.Place(c.cluster.Number(node)), 1)
+			}
+			if filter != nil {
 				result = filter.Filter(info)
 			}
 			if got := firstReason(result); got != c.want {
@@ -121,6 +147,7 @@ func drawPod(t *rapid.T) scenario.PodBuilder {
 		`node_affinity {match_expressions {key: "zone" operator: "Exists"} match_expressions {key: "size" operator: "Gt" values: "5"}}`,
 		`node_affinity {match_fields {key: "metadata.name" operator: "In" values: "n2"}}`,
 		`node_affinity {}`,
+		`spread {topology_key: "zone" label_selector: "app=web" max_skew: 1}`,
 	}
 	pod := plainPod
 	for _, field := range rapid.SliceOfN(rapid.SampledFrom(fields), 0, 3).Draw(t, "pod") {
