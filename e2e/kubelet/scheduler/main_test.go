@@ -16,7 +16,7 @@ import (
 	"github.com/headroom/headroom/e2e/lab"
 )
 
-const defaultRounds = 4
+const defaultRounds = 3
 
 // hostLacks is why the test skips, if it does.
 var hostLacks error

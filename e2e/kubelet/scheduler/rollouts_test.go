@@ -8,7 +8,10 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const recreate = "type: Recreate"
+const (
+	recreate     = "type: Recreate"
+	withoutSurge = "rollingUpdate: {maxSurge: 0, maxUnavailable: 1}"
+)
 
 // compareRollouts updates Deployments that fill all or most of a small cluster.
 func compareRollouts(c *testCluster, r random) {
@@ -35,7 +38,7 @@ func compareRollouts(c *testCluster, r random) {
 		old.strategy = r.pick(recreate, "",
 			"rollingUpdate: {maxSurge: 1, maxUnavailable: 0}",
 			"rollingUpdate: {maxSurge: 50%, maxUnavailable: 10%}",
-			"rollingUpdate: {maxSurge: 0, maxUnavailable: 1}",
+			withoutSurge,
 			"rollingUpdate: {maxSurge: 2, maxUnavailable: 50%}",
 		)
 		c.compareUpdate(r, old, change)
@@ -93,6 +96,10 @@ func (c *testCluster) compareRollout(feature string, old, updated deployment) {
 	// Where old and new pods differ in size, it matters which old pod the controller stops first, and where the scheduler puts a new one.
 	// Headroom then names the furthest that the rollout can get.
 	orderMatters := updated.cpus != old.cpus && updated.strategy != recreate
+	// When the template changes and the replicas grow at once, the controller scales the old ReplicaSet up first.
+	// Its added pods and the new pods of a surge then compete for the free room.
+	surges := updated.strategy != recreate && updated.strategy != withoutSurge
+	podsCompete := surges && kept == 0 && updated.replicas > old.replicas
 	switch {
 	case int(update.Kept) != kept || int(update.Replaced) != old.replicas-kept:
 		d.judgement = wrong
@@ -100,7 +107,7 @@ func (c *testCluster) compareRollout(feature string, old, updated deployment) {
 		d.judgement = open
 	case advice.Verdict != wantVerdict:
 		d.judgement = wrong
-	case orderMatters && int(update.StallsAt) > stallsAt:
+	case orderMatters && int(update.StallsAt) > stallsAt, podsCompete && int(update.StallsAt) != stallsAt:
 		d.judgement = open
 	case int(update.StallsAt) != stallsAt || int(update.Started) != started || len(advice.Placements) != started:
 		d.judgement = wrong
