@@ -26,7 +26,7 @@ func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
 	}{
 		{preempting, "<b>shop/Deployment/&lt;web&gt;</b> keeps 2 running pods."},
 		{preempting, "only by preempting ml/train"},
-		{preempting, "Read beside nodes and pods: PriorityClass, ResourceQuota."},
+		{preempting, "Kinds read, besides Nodes and Pods: PriorityClass, ResourceQuota."},
 		{&headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}, "no quotas, limit ranges, classes or volumes."},
 	} {
 		var page strings.Builder

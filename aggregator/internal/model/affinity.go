@@ -77,11 +77,11 @@ func newAffinityTerm(given PodAffinityTerm, spec *PodSpec) (AffinityTerm, error)
 	return term, nil
 }
 
-// Repels reports whether the term is one of required anti-affinity.
-func (t *AffinityTerm) Repels() bool { return t.Anti && t.Weight == 0 }
+// IsRequiredAntiAffinity reports whether the term is one of required anti-affinity.
+func (t *AffinityTerm) IsRequiredAntiAffinity() bool { return t.Anti && t.Weight == 0 }
 
-// Attracts reports whether the term is one of required affinity.
-func (t *AffinityTerm) Attracts() bool { return !t.Anti && t.Weight == 0 }
+// IsRequiredAffinity reports whether the term is one of required affinity.
+func (t *AffinityTerm) IsRequiredAffinity() bool { return !t.Anti && t.Weight == 0 }
 
 // Selects says whether the term selects a pod. objects has the labels of namespaces.
 func (t *AffinityTerm) Selects(pod *Pod, objects *kubeobject.Store) Match {

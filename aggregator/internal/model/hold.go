@@ -36,8 +36,8 @@ type Plan struct {
 	Members  []Member
 	// KeepsDeclared is set when a member has a part of a pool or of a declared resource.
 	KeepsDeclared bool
-	// BearsOnOtherNodes is set on a new plan that could conflict with a hold on other nodes, by affinity, volumes or a quota.
-	BearsOnOtherNodes bool
+	// MayConflictAcrossNodes is set on a new plan that could conflict with a hold on other nodes, by affinity, volumes or a quota.
+	MayConflictAcrossNodes bool
 	// EarlierPods has the Identity of each pod that looks like a member, but was bound before the hold was taken.
 	EarlierPods map[string]bool
 	byName      map[string]int
@@ -169,7 +169,7 @@ func (p *Plan) Scopes() (scopes []string) {
 			}
 		}
 	}
-	if p.BearsOnOtherNodes {
+	if p.MayConflictAcrossNodes {
 		scopes = append(scopes, podRulesScope)
 	}
 	slices.Sort(scopes)

@@ -64,6 +64,8 @@ type Update struct {
 	// A StatefulSet's pods are numbered from FirstOrdinal. Its first Partition pods are not updated.
 	FirstOrdinal, Partition int
 	TemplateDigest          TemplateDigest
+	// ScalesToZero is set when the workload is to have no replicas.
+	ScalesToZero bool
 }
 
 // UpdateStrategy has the names that Kubernetes gives the strategies.
@@ -77,30 +79,6 @@ const (
 	// OnDelete leaves running pods as they are.
 	OnDelete UpdateStrategy = "OnDelete"
 )
-
-// TemplateDigest has a hash of DigestPartBytes bytes for each setting of a pod or a template, such as one variable.
-// It is empty if the settings are unknown.
-type TemplateDigest string
-
-// DigestPartBytes is the size of one hash in a TemplateDigest.
-const DigestPartBytes = 4
-
-// Includes reports whether a pod has every setting of a template. Admission adds to a pod, so the pod may have more.
-func (pod TemplateDigest) Includes(template TemplateDigest) bool {
-	if pod == "" || template == "" {
-		return false
-	}
-	parts := map[TemplateDigest]bool{}
-	for ; len(pod) >= DigestPartBytes; pod = pod[DigestPartBytes:] {
-		parts[pod[:DigestPartBytes]] = true
-	}
-	for ; len(template) >= DigestPartBytes; template = template[DigestPartBytes:] {
-		if !parts[template[:DigestPartBytes]] {
-			return false
-		}
-	}
-	return true
-}
 
 // GeneratedLabelValue stands in for a hash or a UID that a controller will give a workload's pods as a label.
 // It differs from workload to workload, and from every value that a running pod has.

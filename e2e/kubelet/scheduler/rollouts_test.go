@@ -107,6 +107,8 @@ func (c *testCluster) compareRollout(feature string, old, updated deployment) {
 		d.judgement = open
 	case advice.Verdict != wantVerdict:
 		d.judgement = wrong
+	case update.MayStallAt < update.StallsAt && int(update.MayStallAt) <= stallsAt && stallsAt <= int(update.StallsAt):
+		// The replica lies in the range that Headroom gave.
 	case orderMatters && int(update.StallsAt) > stallsAt, podsCompete && int(update.StallsAt) != stallsAt:
 		d.judgement = open
 	case int(update.StallsAt) != stallsAt || int(update.Started) != started || len(advice.Placements) != started:

@@ -592,9 +592,11 @@ type UpdateAdvice struct {
 	Replaced int32 `protobuf:"varint,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	// New pods that have a place.
 	Started int32 `protobuf:"varint,5,opt,name=started,proto3" json:"started,omitempty"`
-	// The new pod, counted from 1, at which the update stalls. 0 if it finishes.
-	StallsAt      int32  `protobuf:"varint,6,opt,name=stalls_at,json=stallsAt,proto3" json:"stalls_at,omitempty"`
-	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	// The new pod, counted from 1, at which the update stalls at the latest. 0 if it can finish.
+	StallsAt int32  `protobuf:"varint,6,opt,name=stalls_at,json=stallsAt,proto3" json:"stalls_at,omitempty"`
+	Message  string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	// The earliest such pod, over the controller's choices that were tried. 0 if the update finishes under each.
+	MayStallAt    int32 `protobuf:"varint,8,opt,name=may_stall_at,json=mayStallAt,proto3" json:"may_stall_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +678,13 @@ func (x *UpdateAdvice) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *UpdateAdvice) GetMayStallAt() int32 {
+	if x != nil {
+		return x.MayStallAt
+	}
+	return 0
 }
 
 // GangAdvice is how one gang lies in its topology, or why it cannot.
@@ -1851,7 +1860,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	" \x03(\v2\x17.headroom.v1.GangAdviceR\x05gangs\x123\n" +
 	"\aupdates\x18\v \x03(\v2\x19.headroom.v1.UpdateAdviceR\aupdates\x12\x1f\n" +
 	"\vgiven_kinds\x18\f \x03(\tR\n" +
-	"givenKinds\"\xc9\x01\n" +
+	"givenKinds\"\xeb\x01\n" +
 	"\fUpdateAdvice\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x12\x12\n" +
@@ -1859,7 +1868,9 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\breplaced\x18\x04 \x01(\x05R\breplaced\x12\x18\n" +
 	"\astarted\x18\x05 \x01(\x05R\astarted\x12\x1b\n" +
 	"\tstalls_at\x18\x06 \x01(\x05R\bstallsAt\x12\x18\n" +
-	"\amessage\x18\a \x01(\tR\amessage\"\x99\x02\n" +
+	"\amessage\x18\a \x01(\tR\amessage\x12 \n" +
+	"\fmay_stall_at\x18\b \x01(\x05R\n" +
+	"mayStallAt\"\x99\x02\n" +
 	"\n" +
 	"GangAdvice\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +

@@ -1566,10 +1566,12 @@ type WorkloadUpdate struct {
 	// These two are a StatefulSet's.
 	FirstOrdinal int32 `protobuf:"varint,6,opt,name=first_ordinal,json=firstOrdinal,proto3" json:"first_ordinal,omitempty"`
 	Partition    int32 `protobuf:"varint,7,opt,name=partition,proto3" json:"partition,omitempty"`
-	// Hashes of the template's settings. A running pod that has them all is kept.
+	// Hashes of the template's settings. A running pod that has the same is kept.
 	TemplateDigest []byte `protobuf:"bytes,8,opt,name=template_digest,json=templateDigest,proto3" json:"template_digest,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The workload is to have no replicas. If it has pods, they stop and none is placed.
+	ScalesToZero  bool `protobuf:"varint,9,opt,name=scales_to_zero,json=scalesToZero,proto3" json:"scales_to_zero,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkloadUpdate) Reset() {
@@ -1656,6 +1658,13 @@ func (x *WorkloadUpdate) GetTemplateDigest() []byte {
 		return x.TemplateDigest
 	}
 	return nil
+}
+
+func (x *WorkloadUpdate) GetScalesToZero() bool {
+	if x != nil {
+		return x.ScalesToZero
+	}
+	return false
 }
 
 // ContainerSpec is what one container asks for.
@@ -2468,7 +2477,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x14\n" +
 	"\x05block\x18\x04 \x01(\bR\x05block\x12\x1a\n" +
 	"\bselector\x18\x05 \x01(\tR\bselectorB\x10\n" +
-	"\x0e_storage_class\"\x96\x02\n" +
+	"\x0e_storage_class\"\xbc\x02\n" +
 	"\x0eWorkloadUpdate\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\tR\bworkload\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1a\n" +
@@ -2477,7 +2486,8 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x0fmax_unavailable\x18\x05 \x01(\x05R\x0emaxUnavailable\x12#\n" +
 	"\rfirst_ordinal\x18\x06 \x01(\x05R\ffirstOrdinal\x12\x1c\n" +
 	"\tpartition\x18\a \x01(\x05R\tpartition\x12'\n" +
-	"\x0ftemplate_digest\x18\b \x01(\fR\x0etemplateDigest\"\x89\x03\n" +
+	"\x0ftemplate_digest\x18\b \x01(\fR\x0etemplateDigest\x12$\n" +
+	"\x0escales_to_zero\x18\t \x01(\bR\fscalesToZero\"\x89\x03\n" +
 	"\rContainerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12D\n" +
 	"\brequests\x18\x02 \x03(\v2(.headroom.v1.ContainerSpec.RequestsEntryR\brequests\x12>\n" +

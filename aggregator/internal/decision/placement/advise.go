@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // Advise places the request's gangs and then its other pods, in order, each at the best place for it.
@@ -14,6 +15,24 @@ func Advise(ctx context.Context, r *Request) (*Advice, error) {
 	if err := p.placeAll(ctx); err != nil {
 		return nil, err
 	}
+	if r.ifReplaced == nil {
+		return p.finish(), nil
+	}
+
+	replacing := newPlanner(r.ifReplaced)
+	if err := replacing.placeAll(ctx); err != nil {
+		return nil, err
+	}
+	doubt := reason.MayBeReplaced{Workload: r.ambiguousWorkload()}
+	if replacing.advice.Verdict != p.advice.Verdict {
+		// The answer shows the outcome that is worse, since that is the one to act on.
+		if p.advice.Verdict == reason.Fits || replacing.advice.Verdict == reason.NoFit {
+			p = replacing
+		}
+		p.advice.Verdict = reason.MayFail
+		p.doubtSince(0, doubt)
+	}
+	p.warn(reason.TemplateMayHaveChanged{Workload: doubt.Workload})
 	return p.finish(), nil
 }
 
@@ -48,7 +67,7 @@ func (p *planner) podsInOrder() []*podInfo {
 			return
 		}
 		visited[pod.position] = true
-		at := slices.IndexFunc(pod.Pod.AffinityTerms, func(term model.AffinityTerm) bool { return term.Attracts() })
+		at := slices.IndexFunc(pod.Pod.AffinityTerms, func(term model.AffinityTerm) bool { return term.IsRequiredAffinity() })
 		if at >= 0 {
 			for _, other := range p.pods {
 				if pod.Pod.AffinityTerms[at].Selects(other.Pod, p.fleet.Objects) != model.No {
@@ -86,6 +105,9 @@ func (p *planner) isFirstPod() bool {
 func (p *planner) placePod(ctx context.Context, pod *podInfo, isLast bool) error {
 	running := p.startUpdate(pod)
 	switch {
+	case running != nil && running.ScalesToZero:
+		p.scaleToZero(pod, running)
+		return nil
 	case pod.Spec.EveryNode:
 		return p.placeOnEveryNode(ctx, pod, running, isLast)
 	case isStatefulSet(pod):
@@ -97,5 +119,5 @@ func (p *planner) placePod(ctx context.Context, pod *podInfo, isLast bool) error
 	if err != nil || result.placed == pod.Count {
 		return err
 	}
-	return p.giveUp(ctx, result.scan, pod.Count-result.placed, demand{pod: pod, count: pod.Count})
+	return p.recordUnplaced(ctx, result.scan, pod.Count-result.placed, demand{pod: pod, count: pod.Count})
 }

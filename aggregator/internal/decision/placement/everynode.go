@@ -46,9 +46,9 @@ func (p *planner) placeOnEveryNode(ctx context.Context, pod *podInfo, running *r
 	p.reportUpdate(pod, running, placed, unplaced)
 	switch {
 	case unplaced > 0:
-		return p.giveUp(ctx, eligibleNodes, unplaced, demand{pod: pod, count: placed + unplaced})
+		return p.recordUnplaced(ctx, eligibleNodes, unplaced, demand{pod: pod, count: placed + unplaced})
 	case placed == 0 && len(hasCurrentPod) == 0:
-		return p.giveUp(ctx, allNodes, 1, demand{pod: pod, count: 1})
+		return p.recordUnplaced(ctx, allNodes, 1, demand{pod: pod, count: 1})
 	}
 	return nil
 }

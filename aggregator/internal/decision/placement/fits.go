@@ -95,15 +95,20 @@ func (r *Request) podFits(pod *podInfo, capacities []nodeCapacity) PodFits {
 		total.Nodes = append(total.Nodes, onNode)
 	}
 	if hasCountingRules {
-		total.Possible = mostInAll(pod.filters, capacities, math.MaxInt)
+		total.Possible = maxTotalCopies(pod.filters, capacities, math.MaxInt)
 		total.Sure = 0
 	}
 	if hasCountingRules && len(pod.unevaluated) == 0 {
-		total.Sure, _ = countUnderChoice(pod.filters, roomsOf(capacities, sure), sure, total.Possible)
+		total.Sure, _ = countUnderChoice(pod.filters, nodesWithRoom(capacities, sure), sure, total.Possible)
 	}
 	slices.SortFunc(total.Nodes, func(a, b NodeFits) int {
 		return cmp.Or(b.Sure-a.Sure, b.Possible-a.Possible, cmp.Compare(a.Node.Name, b.Node.Name))
 	})
 	total.Limits = r.rejections(pod, &limits)
+	if refusal := refusalOfAllNodes(pod.filters, capacities, total.Possible); refusal != nil && total.Possible > 0 {
+		everywhere := r.refuseEverywhere(*refusal)
+		others := slices.DeleteFunc(total.Limits, func(limit Rejection) bool { return limit.Cause.RefusalKind() == refusal.Cause.RefusalKind() })
+		total.Limits = append(everywhere.rejections(), others...)
+	}
 	return total
 }

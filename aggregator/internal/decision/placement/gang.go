@@ -17,9 +17,11 @@ import (
 // podGang is a Gang that has been checked against the fleet.
 type podGang struct {
 	// spec is the gang as the request has it.
-	spec    *workload.Gang
-	name    string
-	workers *podInfo
+	spec *workload.Gang
+	name string
+	// position is the gang's index in the request.
+	position int
+	workers  *podInfo
 	// leader is nil for a gang without one.
 	leader *podInfo
 	// uniform is set when any member could take the place of any other.

@@ -2,16 +2,16 @@ package placement
 
 import (
 	"context"
-	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
-	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
 // placeGang places all of a gang's pods or none. isLast says that no other pod follows the gang.
 func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error {
+	if p.keepRunningGang(g) {
+		return nil
+	}
 	answer := &GangAdvice{Name: g.name, Topology: g.tree.Name, Size: g.size}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
 	updateDoubts := p.stopOldMembers(g)
@@ -53,36 +53,13 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 	return search.refuse(answer, found)
 }
 
-// stopOldMembers stops the pods that a gang's workload has already, since a gang is replaced as a whole.
-// It returns a doubt if the workload's strategy keeps old pods running beside new ones.
-func (p *planner) stopOldMembers(g *podGang) (doubts []reason.Doubt) {
-	for _, pod := range g.pods() {
-		running := p.startUpdate(pod)
-		if running == nil || len(g.spec.Running) > 0 {
-			continue
-		}
-		// The gangs of one workload have the same old pods.
-		old := slices.DeleteFunc(slices.Concat(running.current, running.old), func(old index.PodOnNode) bool {
-			return !slices.ContainsFunc(p.fleet.Get(p.fleet.Names()[old.Node]).Pods, old.Is)
-		})
-		p.stopOldPods(old)
-		if len(old) > 0 {
-			p.reportUpdate(pod, &runningWorkload{Update: &model.Update{Workload: running.Workload, Strategy: model.Recreate}, old: old}, 0, 0)
-		}
-		if running.Strategy == model.RollingUpdate && running.MaxUnavailable == 0 && len(running.old) > 0 {
-			doubts = []reason.Doubt{reason.NotEvaluated{Rule: "room for new groups of " + running.Workload + " beside its old ones"}}
-		}
-	}
-	return doubts
-}
-
 // placeByPreempting finds a place on the fleet without its pods of a lower priority, and evicts only what the members need there.
 func (s *gangSearch) placeByPreempting(answer *GangAdvice, doubts []reason.Doubt) (placed bool, _ error) {
 	if !s.mayPreempt(s.gang.workers) {
 		return false, nil
 	}
 	emptied := s.fork()
-	emptied.removePods(emptied.podsBelow(s.gang.workers.priority()))
+	emptied.removePods(emptied.lowerPriorityPods(s.gang.workers.priority()))
 	search, err := emptied.newGangSearch(s.ctx, s.gang)
 	if err != nil {
 		return false, err

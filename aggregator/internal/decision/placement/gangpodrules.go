@@ -9,7 +9,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// This file holds a gang to its pods' own rules, such as anti-affinity and spread constraints, which the solver does not know.
+// This file applies the pods' own rules to a gang, such as anti-affinity and spread constraints, which the solver does not know.
 
 func (g *podGang) hasCountingRules() bool {
 	return slices.ContainsFunc(g.pods(), func(pod *podInfo) bool { return pod.filters.Counts() })
@@ -117,7 +117,7 @@ func (s *gangSearch) keepsPodRules(found foundPlace) bool {
 
 // limitBesideLeader lowers the workers on the leader's node to what their rules allow there.
 func (s *gangSearch) limitBesideLeader(capacity nodeCapacity) nodeCapacity {
-	lasting := s.gang.workers.filters.Lasting()
+	lasting := s.gang.workers.filters.WithoutLiftable()
 	if !lasting.Counts() {
 		return capacity
 	}

@@ -54,7 +54,7 @@ func (s *gangSearch) followsOnlyItsLike() bool {
 	}
 	own := withoutNames(*s.gang.spec)
 	differs := func(g *podGang) bool { return !reflect.DeepEqual(withoutNames(*g.spec), own) }
-	return own.Exclusive.TopologyKey != "" && !slices.ContainsFunc(s.gangs[:len(s.advice.Gangs)], differs)
+	return own.Exclusive.TopologyKey != "" && !slices.ContainsFunc(s.gangs[:s.gang.position], differs)
 }
 
 // refuseByGate answers for a gang of which the API server would refuse a member.

@@ -13,7 +13,7 @@ type region struct {
 	leaves []int32
 	// room is how many workers those nodes take in all.
 	room int
-	// isMaximal is set on regions of which any place lies within one, so that ruling all of them out rules out every place.
+	// Every valid place lies inside one of the regions that have isMaximal set, so ruling all of them out rules out every place.
 	isMaximal bool
 	// isAffinityDomain is set when the pods' affinity keeps them within the region.
 	isAffinityDomain bool
@@ -81,7 +81,7 @@ func (s *gangSearch) missingWorkers() int {
 func (s *gangSearch) bestInRegion(r region) foundPlace {
 	wanted := s.missingWorkers()
 	// Other pods of the request could satisfy the workers' affinity or even out their spread.
-	canProve := !s.gang.workers.filters.DependsOnOtherSets() || s.gang.leader != nil
+	canProve := !s.gang.workers.filters.DependsOnOtherPodSets() || s.gang.leader != nil
 	if r.isAffinityDomain && r.room >= wanted {
 		found := s.bestWithin(s.roomIn(r), r.leaves)
 		if found.Shares == nil {
@@ -140,7 +140,7 @@ func (s *gangSearch) chooseNodes(r region, wanted int) (limits, leaderLeaves []i
 		defer filters.Count(leader, -1)
 	}
 	placed := placeCopies(filters, rooms, possible, wanted)
-	uncount(filters, placed)
+	removeCopies(filters, placed)
 	if len(placed) < wanted {
 		return nil, nil, len(placed)
 	}

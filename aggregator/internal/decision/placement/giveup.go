@@ -13,9 +13,9 @@ type demand struct {
 	count int
 }
 
-// giveUp records replicas that found no node. The verdict is NO_FIT only if no other choice for the earlier pods could have helped.
+// recordUnplaced records replicas that found no node. The verdict is NO_FIT only if no other choice for the earlier pods could have helped.
 // That is also so if one of the demands cannot be met even on a fleet without the request's other pods.
-func (p *planner) giveUp(ctx context.Context, scan *nodeScan, unplaced int, demands ...demand) error {
+func (p *planner) recordUnplaced(ctx context.Context, scan *nodeScan, unplaced int, demands ...demand) error {
 	pod := scan.pod
 	_, orderIndependent := pod.filters.OrderIndependent()
 	mayStop := p.podsThatOtherUpdatesMayStop(pod)
@@ -42,6 +42,9 @@ func (p *planner) giveUp(ctx context.Context, scan *nodeScan, unplaced int, dema
 	switch {
 	case proven:
 		p.advice.Verdict = reason.NoFit
+	case len(mayStop) > 0:
+		p.lowerVerdict(reason.MayFail)
+		p.warn(reason.FitsOnceOthersStop{Pod: pod.Name})
 	case orderIndependent:
 		p.lowerVerdict(reason.MayFail)
 		p.warn(reason.FitsOnlyAlone{Pod: pod.Name})
@@ -73,7 +76,7 @@ func (p *planner) mayFitAlone(ctx context.Context, d demand, stopped []index.Pod
 	alone.forHold = p.forHold
 	alone.stopOldPods(stopped)
 	if p.mayPreempt(d.pod) {
-		alone.removePods(alone.podsBelow(d.pod.priority()))
+		alone.removePods(alone.lowerPriorityPods(d.pod.priority()))
 	}
 	pod := alone.prefilter(d.pod)
 	capacities, err := alone.countCapacities(ctx, pod, d.count)
@@ -85,5 +88,5 @@ func (p *planner) mayFitAlone(ctx context.Context, d demand, stopped []index.Pod
 			capacities[i].possible = min(1, capacities[i].possible)
 		}
 	}
-	return mostInAll(pod.filters, capacities, d.count) >= d.count, nil
+	return maxTotalCopies(pod.filters, capacities, d.count) >= d.count, nil
 }

@@ -21,7 +21,7 @@ func (c *ExtenderCheck) RefuseBesideHeldPods(f Fleet, names []string, findings [
 	if !filters.Counts() {
 		return
 	}
-	repelled := &Finding{Verdict: reason.NoFit, Refusal: reason.Refusal{Cause: reason.RepelledByHeldPod{}, Permanent: true}}
+	repelled := &Finding{Verdict: reason.NoFit, Refusal: reason.Refusal{Cause: reason.ConflictsWithHeldPod{}, Permanent: true}}
 	for i, name := range names {
 		number := f.Number(name)
 		if number != index.NoNumber && filters.CountedAt(number).Verdict == reason.NoFit {

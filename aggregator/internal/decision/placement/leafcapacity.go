@@ -72,7 +72,7 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 // limitByLastingRules lowers each node's capacity to what the counting rules would allow if all copies went to that node.
 // It leaves out the rules that copies on other nodes could satisfy.
 func (c *leafCapacity) limitByLastingRules(tree *network.Tree) {
-	lasting := c.pod.filters.Lasting()
+	lasting := c.pod.filters.WithoutLiftable()
 	if !lasting.Counts() {
 		return
 	}

@@ -16,9 +16,9 @@ func (r *Request) addNominees() {
 	for _, nominee := range nominees {
 		node := r.fleet.Get(nominee.NominatedNode)
 		switch {
-		case node == nil || r.asksAbout(nominee) || slices.ContainsFunc(node.Pods, nominee.Is):
+		case node == nil || r.isOwnPod(nominee) || slices.ContainsFunc(node.Pods, nominee.Is):
 		case r.mayIgnore(nominee):
-			r.cluster.UncountedNominees = append(r.cluster.UncountedNominees, nominee)
+			r.cluster.NominatedPodsNotOnNodes = append(r.cluster.NominatedPodsNotOnNodes, nominee)
 		default:
 			byNode[node.Name] = append(byNode[node.Name], nominee)
 		}
@@ -36,8 +36,8 @@ func (r *Request) mayIgnore(nominee *model.Pod) bool {
 	return slices.ContainsFunc(r.allPods, func(pod *podInfo) bool { return pod.namesNode() || pod.priority() > nominee.Priority })
 }
 
-// asksAbout reports whether a waiting pod is one of the request's own.
-func (r *Request) asksAbout(waiting *model.Pod) bool {
+// isOwnPod reports whether a waiting pod is one of the request's own.
+func (r *Request) isOwnPod(waiting *model.Pod) bool {
 	return slices.ContainsFunc(r.allPods, func(pod *podInfo) bool {
 		return pod.Pod.Name == waiting.Name || pod.running != nil && slices.Contains(pod.running.waiting, waiting)
 	})

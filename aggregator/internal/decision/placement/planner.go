@@ -30,6 +30,8 @@ type planner struct {
 	emptyUnits *cache.EmptyUnits
 	// evictions counts the victims of each disruption budget so far.
 	evictions map[*kubeobject.DisruptionBudget]int
+	// keptMembers counts the running pods that gangs have been found to stand for. It is replaced and never changed.
+	keptMembers map[runningKey]int
 	// forHold is set when the pods will be kept to the nodes that are chosen for them, in room that is free now.
 	forHold bool
 	// hadChoice is set once a pod has been placed that could have gone elsewhere.
@@ -128,7 +130,7 @@ func (p *planner) record(a assignment) {
 	p.advice.Basis = max(p.advice.Basis, BasisOf(a.Node))
 	p.lowerVerdict(a.Verdict)
 	if len(a.Assumed) == 0 {
-		p.usedNodes = append(p.usedNodes, a.Node)
+		p.usedNodes = append(p.usedNodes, p.original.Get(a.Name))
 	}
 }
 

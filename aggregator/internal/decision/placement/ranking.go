@@ -111,7 +111,7 @@ func (s *nodeScan) refresh(position int) (_ *evaluation, changed bool) {
 // afterPlacing follows a replica that has gone to the node at a position. unitsBefore is the empty units before that.
 func (s *nodeScan) afterPlacing(position int, unitsBefore *cache.EmptyUnits) {
 	counted := s.pod.filters.CountedAt(s.ranking[position].node)
-	if counted.Verdict == reason.NoFit && !counted.MayLift {
+	if counted.Verdict == reason.NoFit && !counted.LaterPodsCanSatisfy {
 		s.remove(position)
 	} else {
 		s.refresh(position)

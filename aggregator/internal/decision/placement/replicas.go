@@ -29,17 +29,17 @@ func (p *planner) placeReplicas(ctx context.Context, pod *podInfo, replicas repl
 		return replicas.count == 1 && !choice.ByProvisioner
 	})
 	if len(choices) == 0 {
-		return p.placeInTurn(ctx, prepared, replicas)
+		return p.placeOneByOne(ctx, prepared, replicas)
 	}
-	return p.placeUnderChoices(ctx, pod, replicas, choices)
+	return p.placeForEachOutcome(ctx, pod, replicas, choices)
 }
 
-// placeUnderChoices tries each outcome of the first choice. The replicas are sure to start only if they do under every outcome.
-func (p *planner) placeUnderChoices(ctx context.Context, pod *podInfo, replicas replicaRange, choices []rules.Choice) (replicaResult, error) {
+// placeForEachOutcome tries each outcome of the first choice. The replicas are sure to start only if they do under every outcome.
+func (p *planner) placeForEachOutcome(ctx context.Context, pod *podInfo, replicas replicaRange, choices []rules.Choice) (replicaResult, error) {
 	choice := choices[0]
 	firstAssignment := len(p.assignments)
 	best := p.fork()
-	result, err := best.placeInTurn(ctx, best.prefilter(pod), replicas)
+	result, err := best.placeOneByOne(ctx, best.prefilter(pod), replicas)
 	if err != nil {
 		return result, err
 	}
@@ -52,7 +52,7 @@ func (p *planner) placeUnderChoices(ctx context.Context, pod *podInfo, replicas 
 		trial := p.fork()
 		trial.within = p.fleet.SetOf(place)
 		trial.advice.Verdict = reason.Fits
-		tried, err := trial.placeInTurn(ctx, trial.prefilter(pod), replicas)
+		tried, err := trial.placeOneByOne(ctx, trial.prefilter(pod), replicas)
 		if err != nil {
 			return tried, err
 		}
@@ -77,8 +77,8 @@ func (p *planner) placeUnderChoices(ctx context.Context, pod *podInfo, replicas 
 	return result, nil
 }
 
-// placeInTurn puts each replica on the node that is best for it. The pod must have been prefiltered.
-func (p *planner) placeInTurn(ctx context.Context, pod *podInfo, replicas replicaRange) (replicaResult, error) {
+// placeOneByOne puts each replica on the node that is best for it. The pod must have been prefiltered.
+func (p *planner) placeOneByOne(ctx context.Context, pod *podInfo, replicas replicaRange) (replicaResult, error) {
 	scan, err := p.scanNodes(ctx, pod, replicas.count)
 	if err != nil {
 		return replicaResult{}, err

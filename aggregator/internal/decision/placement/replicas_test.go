@@ -90,7 +90,7 @@ func TestEachReplicaSeesTheEarlierOnes(t *testing.T) {
 			pods:       withVolume,
 			want:       reason.MayFail,
 			wantPlaces: []string{"web on a"},
-			wantReason: rules.VolumeNotMadeYet{Claim: "data"},
+			wantReason: rules.VolumeNotProvisionedYet{Claim: "data"},
 		},
 		"all Immediate volumes may be made in one zone, which the spread constraint does not allow": {
 			nodes:      threeNodes,
@@ -98,7 +98,7 @@ func TestEachReplicaSeesTheEarlierOnes(t *testing.T) {
 			pods:       podList(withVolume[0].Count(2).Spreads("app=web", "zone")),
 			want:       reason.MayFail,
 			wantPlaces: []string{"web-0 on a", "web-1 on c"},
-			wantReason: rules.VolumeNotMadeYet{Claim: "data"},
+			wantReason: rules.VolumeNotProvisionedYet{Claim: "data"},
 		},
 	})
 }

@@ -21,8 +21,10 @@ const maxPods = 100_000
 type Request struct {
 	// Options has its candidates in order of name, each once.
 	Options
-	fleet   *Fleet
-	cluster *rules.Cluster
+	// original is the fleet before the request has changed any node.
+	original *index.Index
+	fleet    *Fleet
+	cluster  *rules.Cluster
 
 	gangs []*podGang
 	// pods is the pods outside gangs.
@@ -36,18 +38,44 @@ type Request struct {
 	podWarnings []reason.Warning
 	// mix is nil unless the strategy is LeastFragmentation.
 	mix *cache.PodMix
+	// leastMatch is how well a running pod must match its workload's template to be kept.
+	leastMatch model.Match
+	// ifReplaced is nil unless it is unknown whether some running pods would be replaced.
+	// This request then takes them to be kept, and ifReplaced takes them to be replaced.
+	ifReplaced *Request
 	// askEveryNode turns every shortcut off. Tests compare the answers with and without it.
 	askEveryNode bool
 }
 
 // NewRequest checks a query against a fleet. Its errors name the field.
 func NewRequest(f Fleet, query Query) (*Request, error) {
+	r, err := newRequest(f, query, model.Maybe)
+	if err != nil || r.ambiguousWorkload() == "" {
+		return r, err
+	}
+	r.ifReplaced, err = newRequest(f, query, model.Yes)
+	return r, err
+}
+
+// ambiguousWorkload returns a workload of which it is unknown whether its running pods have the request's template, or "".
+func (r *Request) ambiguousWorkload() string {
+	for _, pod := range r.allPods {
+		if pod.running != nil && pod.running.isAmbiguous {
+			return pod.running.Workload
+		}
+	}
+	return ""
+}
+
+func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) {
 	f.Objects = f.Objects.Applied(query.Objects)
 	r := &Request{
-		Options: query.Options,
-		fleet:   &f,
-		cluster: f.cluster(),
-		names:   &workload.Names{Fleet: f.Snapshot, Claims: map[string]*model.ClaimSpec{}},
+		Options:    query.Options,
+		leastMatch: leastMatch,
+		original:   f.Index,
+		fleet:      &f,
+		cluster:    f.cluster(),
+		names:      &workload.Names{Fleet: f.Snapshot, Claims: map[string]*model.ClaimSpec{}},
 	}
 	r.cluster.Running = map[string]bool{}
 	r.Candidates = slices.Compact(slices.Sorted(slices.Values(r.Candidates)))
@@ -59,6 +87,7 @@ func NewRequest(f Fleet, query Query) (*Request, error) {
 		if err != nil {
 			return nil, fmt.Errorf("gangs[%d].%w", i, err)
 		}
+		g.position = i
 		r.gangs = append(r.gangs, g)
 	}
 	for i, spec := range podsOutsideGangs(query.Workload) {
@@ -77,7 +106,7 @@ func NewRequest(f Fleet, query Query) (*Request, error) {
 
 // preparePod checks one pod of the request, and gives it what the API server would.
 func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
-	running, err := findRunning(spec, r.fleet.Snapshot)
+	running, err := findRunning(spec, r.fleet.Snapshot, r.leastMatch)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +130,7 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 	r.allPods = append(r.allPods, info)
 	r.cluster.Requested = append(r.cluster.Requested, pod.Pod)
 	if len(pod.Pod.AffinityTerms) > 0 {
-		r.cluster.WithTerms = append(r.cluster.WithTerms, pod.Pod)
+		r.cluster.RequestedWithAffinity = append(r.cluster.RequestedWithAffinity, pod.Pod)
 	}
 	for _, warning := range admitted.Warnings {
 		if !slices.Contains(r.podWarnings, warning) {
@@ -192,6 +221,9 @@ func (r *Request) clone() *Request {
 	copied.fleet = new(*r.fleet)
 	copied.cluster = new(*r.cluster)
 	copied.cluster.Placed = slices.Clip(r.cluster.Placed)
+	copied.cluster.Started = slices.Clip(r.cluster.Started)
+	copied.cluster.Requested = slices.Clip(r.cluster.Requested)
+	copied.cluster.RequestedWithAffinity = slices.Clip(r.cluster.RequestedWithAffinity)
 	copied.cluster.Stopped = slices.Clip(r.cluster.Stopped)
 	return &copied
 }

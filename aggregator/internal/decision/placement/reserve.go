@@ -42,9 +42,9 @@ func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []mod
 	return advice, members, nil
 }
 
-// BearsOnOtherNodes reports whether a hold on the request could conflict with one that is taken at the same time on other nodes.
+// MayConflictAcrossNodes reports whether a hold on the request could conflict with one that is taken at the same time on other nodes.
 // Any pod with labels could be selected by the other hold's anti-affinity or spread constraint.
-func (r *Request) BearsOnOtherNodes() bool {
+func (r *Request) MayConflictAcrossNodes() bool {
 	return slices.ContainsFunc(r.allPods, func(pod *podInfo) bool {
 		spec := pod.Spec
 		return len(spec.Labels)+len(pod.Pod.AffinityTerms)+len(spec.Volumes) > 0 || r.prefilter(pod).filters.HasGates()

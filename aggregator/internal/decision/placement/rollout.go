@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
@@ -26,33 +27,59 @@ type rolloutResult struct {
 // Which old pod the controller stops next depends on what Headroom does not know, such as how long each has been
 // ready. So it tries the order that helps new pods most and the one that helps least, and doubts a rollout that needs the first.
 func (p *planner) rollOut(ctx context.Context, pod *podInfo, running *runningWorkload) error {
-	wanted := max(0, pod.Count-len(running.current))
-	orders, err := p.stopOrders(ctx, pod, running)
+	results, err := p.tryRollouts(ctx, pod, running)
 	if err != nil {
 		return err
 	}
+	byProgress := func(a, b rolloutResult) int { return a.started - b.started }
+	best := slices.MaxFunc(results, byProgress)
+	worst := slices.MinFunc(results, byProgress)
+
 	firstAssignment := len(p.assignments)
-	var best rolloutResult
-	someStall := false
-	for i, order := range orders {
-		result, err := p.fork().rollOutInOrder(ctx, pod, running, order)
-		if err != nil {
-			return err
-		}
-		someStall = someStall || result.stalled != nil
-		if i == 0 || result.started > best.started {
-			best = result
-		}
-	}
 	*p = *best.planner
-	p.reportUpdate(pod, running, best.started, wanted-best.started)
-	if best.stalled != nil {
-		return p.giveUp(ctx, best.stalled, wanted-best.started, demand{pod: pod, count: best.started + 1})
+	unplaced := max(0, pod.Count-len(running.current)) - best.started
+	update := p.reportUpdate(pod, running, best.started, unplaced)
+	if worst.stalled == nil {
+		return nil
 	}
-	if someStall {
+	update.MayStallAt = worst.started + 1
+
+	isJob := strings.HasPrefix(running.Workload, "Job/")
+	switch {
+	case best.stalled == nil:
 		p.doubtSince(firstAssignment, reason.DependsOnStopOrder{})
+		return nil
+	case isJob && best.started >= len(running.waiting):
+		p.advice.Unplaced += unplaced
+		p.lowerVerdict(reason.MayFail)
+		p.warn(reason.JobMayHaveFinishedPods{Workload: running.Workload})
+		return nil
 	}
-	return nil
+	return p.recordUnplaced(ctx, best.stalled, unplaced, demand{pod: pod, count: best.started + 1})
+}
+
+// tryRollouts returns the outcome of each way in which the controller may go that is worth trying.
+func (p *planner) tryRollouts(ctx context.Context, pod *podInfo, running *runningWorkload) ([]rolloutResult, error) {
+	var results []rolloutResult
+	for _, extra := range running.extraOldPods(pod.Count) {
+		start := p.fork()
+		scaled, err := start.scaleUpOldPods(ctx, running, extra)
+		if err != nil {
+			return nil, err
+		}
+		orders, err := start.stopOrders(ctx, pod, scaled)
+		if err != nil {
+			return nil, err
+		}
+		for _, order := range orders {
+			result, err := start.fork().rollOutInOrder(ctx, pod, scaled, order)
+			if err != nil {
+				return nil, err
+			}
+			results = append(results, result)
+		}
+	}
+	return results, nil
 }
 
 // oldPodsKept returns how many old pods must still run once some pods of the new template are available.

@@ -2,10 +2,13 @@ package placement_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // These are the digests of a workload's template before and after an update.
@@ -118,4 +121,63 @@ func TestDeploymentRollout(t *testing.T) {
 			wantUpdate: finished,
 		},
 	})
+}
+
+func TestUpdatesThatDependOnWhatThePodsDoNotShow(t *testing.T) {
+	const deployment = "Deployment/web"
+	const surge = `strategy: "RollingUpdate" max_surge: 1`
+	// The pod has one setting more than the new template.
+	withMore := scenario.Pod("x").CPUs(10).OwnedBy(deployment, newTemplate+"xtra")
+	checkAdvice(t, map[string]adviceCase{
+		"a removed setting may start a rollout that stalls": {
+			nodes:      nodeList(nodeA.Running(withMore)),
+			pods:       podList(updating(webPod.CPUs(10), deployment, surge)),
+			want:       reason.MayFail,
+			wantReason: reason.TemplateMayHaveChanged{Workload: deployment},
+			wantUpdate: "0 kept, 1 replaced, 0 started, 1 waiting",
+		},
+		"a removed setting does not matter where a rollout has room": {
+			nodes:      nodeList(nodeA.Running(withMore), nodeB),
+			pods:       podList(updating(webPod.CPUs(10), deployment, surge)),
+			want:       reason.Fits,
+			wantUpdate: "1 kept, 0 replaced, 0 started, 0 waiting",
+		},
+		"a Job's other pods may have finished": {
+			nodes:      nodeList(nodeA.Running(scenario.Pod("x").CPUs(10).OwnedBy("Job/web", ""))),
+			pods:       podList(updating(webPod.Count(2).CPUs(10), "Job/web", `strategy: "OnDelete"`)),
+			want:       reason.MayFail,
+			wantReason: reason.JobMayHaveFinishedPods{Workload: "Job/web"},
+			wantUpdate: "1 kept, 0 replaced, 0 started, 1 waiting",
+		},
+		"scaling to zero needs no room": {
+			nodes:      nodeList(nodeA.Running(withMore.CPUs(16).OwnedBy(deployment, newTemplate))),
+			pods:       podList(updating(webPod.CPUs(20), deployment, surge+" scales_to_zero: true")),
+			want:       reason.Fits,
+			wantUpdate: "0 kept, 1 replaced, 0 started, 0 waiting",
+		},
+		"the old template is scaled up before the new one starts": {
+			// A second old pod takes the 8 free CPUs, and two pods of four are too few for the controller to stop one.
+			nodes:      nodeList(nodeA.Running(scenario.Pod("x").CPUs(8).OwnedBy(deployment, oldTemplate))),
+			pods:       podList(updating(webPod.Count(4).CPUs(1), deployment, `strategy: "RollingUpdate" max_unavailable: 1`)),
+			want:       reason.NoFit,
+			wantUpdate: "0 kept, 1 replaced, 0 started, 4 waiting",
+		},
+	})
+}
+
+func TestGangThatRunsUnchangedNeedsNoRoom(t *testing.T) {
+	const set = "LeaderWorkerSet/web"
+	member := func(name string) scenario.PodBuilder { return scenario.Pod(name).CPUs(8).OwnedBy(set, newTemplate) }
+	fleet := scenario.Fleet(nodeA.Running(member("x"), member("y")), nodeB)
+	for groups, wantPlaces := range map[int][]string{1: nil, 2: {"web-0 on b", "web-1 on b"}} {
+		var query placement.Query
+		for i := range groups {
+			workers := updating(webPod.Count(2).CPUs(8), set, `strategy: "RollingUpdate" max_unavailable: 1`)
+			query.Gangs = append(query.Gangs, &workload.Gang{Name: fmt.Sprint("group-", i), Workers: workers.Spec()})
+		}
+		advice := must(placement.Advise(t.Context(), must(placement.NewRequest(placement.Fleet{Snapshot: fleet.Snapshot()}, query))))
+		if got := describePlaces(advice); advice.Verdict != reason.Fits || !slices.Equal(got, wantPlaces) {
+			t.Errorf("%d groups: got %v with %v, want FITS with %v", groups, advice.Verdict, got, wantPlaces)
+		}
+	}
 }

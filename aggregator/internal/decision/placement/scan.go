@@ -28,7 +28,7 @@ type nodeScan struct {
 	// passed counts the nodes that take the pod, including those that were not kept.
 	passed  int
 	refused refusals
-	// refusedByCounting has the group of each rules.Counted.Refuser.
+	// refusedByCounting has the group of each rules.Counted.RefusingFilter.
 	refusedByCounting []*refusalGroup
 	// dependsOnOrder is set when a node refuses the pod because of where the request's earlier pods lie.
 	dependsOnOrder bool
@@ -161,7 +161,7 @@ func (s *nodeScan) add(node nodeScore, name string) {
 	counted := s.complete(&node)
 	if counted.Verdict == reason.NoFit {
 		s.refuseByCounting(node.node, name, counted)
-		if !counted.MayLift || !s.severalReplicas {
+		if !counted.LaterPodsCanSatisfy || !s.severalReplicas {
 			return
 		}
 	} else {
@@ -180,11 +180,11 @@ func (s *nodeScan) add(node nodeScore, name string) {
 
 // refuseByCounting counts a refusal. It asks the rule for its reason only if the answer may name the node.
 func (s *nodeScan) refuseByCounting(node int, name string, counted rules.Counted) {
-	for counted.Refuser >= len(s.refusedByCounting) {
+	for counted.RefusingFilter >= len(s.refusedByCounting) {
 		s.refusedByCounting = append(s.refusedByCounting, nil)
 	}
 	refusing := refusingNode{name: name}
-	group := s.refusedByCounting[counted.Refuser]
+	group := s.refusedByCounting[counted.RefusingFilter]
 	if group != nil && !group.wouldName(refusing) {
 		group.count++
 		return
@@ -194,7 +194,7 @@ func (s *nodeScan) refuseByCounting(node int, name string, counted rules.Counted
 	refusing.filled = s.assumed[name] != nil
 	group = s.refused.groupOf(*refusal)
 	group.add(refusing, 0)
-	if counted.Refuser > 0 {
-		s.refusedByCounting[counted.Refuser] = group
+	if counted.RefusingFilter > 0 {
+		s.refusedByCounting[counted.RefusingFilter] = group
 	}
 }

@@ -108,7 +108,7 @@ func describePlaces(advice *placement.Advice) (places []string) {
 func describeUpdates(advice *placement.Advice) string {
 	var updates []string
 	for _, u := range advice.Updates {
-		updates = append(updates, fmt.Sprintf("%d kept, %d replaced, %d started, %d waiting", u.Kept, u.Replaced, u.Started, u.Waiting))
+		updates = append(updates, fmt.Sprintf("%d kept, %d replaced, %d started, %d waiting", u.Kept, u.Replaced, u.Started, u.Unplaced))
 	}
 	return strings.Join(updates, "; ")
 }

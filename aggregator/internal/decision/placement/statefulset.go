@@ -46,7 +46,7 @@ func (p *planner) placeStatefulSet(ctx context.Context, pod *podInfo, running *r
 		p.reportUpdate(pod, changed, started, wanted-started)
 		withoutClaims := pod.withVolumes(slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), isKeptByOrdinal))
 		own := demand{pod: step.pod, count: step.count}
-		return p.giveUp(ctx, result.scan, wanted-started, own, demand{pod: withoutClaims, count: started + 1})
+		return p.recordUnplaced(ctx, result.scan, wanted-started, own, demand{pod: withoutClaims, count: started + 1})
 	}
 	p.reportUpdate(pod, changed, started, 0)
 	return nil

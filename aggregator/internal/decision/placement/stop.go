@@ -73,3 +73,12 @@ func countPods(filters *rules.Filters, node int, pods []*model.Pod, delta int) {
 		filters.Count(rules.PlacedPod{PodOnNode: index.PodOnNode{Pod: pod, Node: node}}, delta)
 	}
 }
+
+// addPod puts a pod on a node as if it ran there already.
+func (p *planner) addPod(name string, pod *model.Pod) {
+	p.replaceNodes(map[string]*model.Node{name: p.fleet.Get(name).WithPendingPods([]*model.Pod{pod})})
+	p.cluster.Started = append(p.cluster.Started, pod)
+	if p.assumed[name] != nil {
+		p.assumed[name] = p.candidateWithout(name, nil)
+	}
+}

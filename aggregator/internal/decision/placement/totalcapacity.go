@@ -19,7 +19,7 @@ func (c certainty) allowed(verdict reason.Verdict) bool {
 }
 
 // placeCopies counts up to enough copies in the filters, each on the first node that has room and that the rules allow.
-// It goes round the nodes until none takes another copy. The caller must give the result to uncount.
+// It goes round the nodes until none takes another copy. The caller must give the result to removeCopies.
 func placeCopies(filters *rules.Filters, rooms []nodeRoom, c certainty, enough int) []rules.PlacedPod {
 	var placed []rules.PlacedPod
 	rooms = slices.Clone(rooms)
@@ -42,7 +42,7 @@ func placeCopies(filters *rules.Filters, rooms []nodeRoom, c certainty, enough i
 	return placed
 }
 
-func uncount(filters *rules.Filters, placed []rules.PlacedPod) {
+func removeCopies(filters *rules.Filters, placed []rules.PlacedPod) {
 	for _, pod := range slices.Backward(placed) {
 		filters.Count(pod, -1)
 	}
@@ -51,13 +51,13 @@ func uncount(filters *rules.Filters, placed []rules.PlacedPod) {
 // countCopiesIn returns how many copies placeCopies places, and leaves the filters as they were.
 func countCopiesIn(filters *rules.Filters, rooms []nodeRoom, c certainty, enough int) int {
 	placed := placeCopies(filters, rooms, c, enough)
-	uncount(filters, placed)
+	removeCopies(filters, placed)
 	return len(placed)
 }
 
-// roomsOf returns the nodes that have room. Their order mixes the domains, so that
+// nodesWithRoom returns the nodes that have room. Their order mixes the domains, so that
 // a spread constraint lets many copies through on each round.
-func roomsOf(capacities []nodeCapacity, c certainty) []nodeRoom {
+func nodesWithRoom(capacities []nodeCapacity, c certainty) []nodeRoom {
 	var rooms []nodeRoom
 	for _, capacity := range capacities {
 		room := nodeRoom{node: capacity.Number, copies: capacity.possible}
@@ -112,9 +112,9 @@ func countUnderChoice(filters *rules.Filters, rooms []nodeRoom, c certainty, eno
 	return fewest, most
 }
 
-// mostInAll returns an upper bound of the copies that the nodes take together, whichever nodes the first copies go to.
-func mostInAll(filters *rules.Filters, capacities []nodeCapacity, enough int) int {
-	rooms := roomsOf(capacities, possible)
+// maxTotalCopies returns an upper bound of the copies that the nodes take together, whichever nodes the first copies go to.
+func maxTotalCopies(filters *rules.Filters, capacities []nodeCapacity, enough int) int {
+	rooms := nodesWithRoom(capacities, possible)
 	bound := countCopiesIn(filters.OnlyGates(), rooms, possible, enough)
 	sets, _ := filters.OrderIndependent()
 	for _, some := range sets {
@@ -131,7 +131,7 @@ func (c nodeCapacity) underCountingRules(filters *rules.Filters) nodeCapacity {
 	// nextResult returns what the rules say of the copy after those that a certainty allows.
 	nextResult := func(room int, level certainty) (copies int, next rules.Result) {
 		placed := placeCopies(filters, []nodeRoom{{node: c.Number, copies: room}}, level, room)
-		defer uncount(filters, placed)
+		defer removeCopies(filters, placed)
 		if len(placed) == room {
 			return room, rules.Result{}
 		}
@@ -153,4 +153,15 @@ func (c nodeCapacity) underCountingRules(filters *rules.Filters) nodeCapacity {
 		c.doubts = nil
 	}
 	return c
+}
+
+// refusalOfAllNodes returns why a quota refuses the copy after the first few, or nil if none does.
+func refusalOfAllNodes(filters *rules.Filters, capacities []nodeCapacity, copies int) *reason.Refusal {
+	if !filters.HasGates() {
+		return nil
+	}
+	gates := filters.OnlyGates()
+	placed := placeCopies(gates, nodesWithRoom(capacities, possible), possible, copies)
+	defer removeCopies(gates, placed)
+	return gates.Gate().Refusal
 }

@@ -22,10 +22,14 @@ type UpdateAdvice struct {
 	// Workload is KIND/NAME.
 	Workload string
 	Strategy model.UpdateStrategy
+	// ScalesToZero is set when the running pods stop and none follows them.
+	ScalesToZero bool
 	// Kept counts the running pods that stay, and Replaced those that go.
 	Kept, Replaced int
-	// Started counts the new pods that have a place, and Waiting those that have none.
-	Started, Waiting int
+	// Started counts the new pods that have a place, and Unplaced those that have none.
+	Started, Unplaced int
+	// MayStallAt is the earliest new pod, counted from 1, that may find no place. It is 0 if the update is sure to finish.
+	MayStallAt int
 }
 
 // runningWorkload is the pods that a workload has already.
@@ -35,10 +39,12 @@ type runningWorkload struct {
 	current, old []index.PodOnNode
 	// waiting has the pods without a node. The request's replicas stand for them.
 	waiting []*model.Pod
+	// isAmbiguous is set when it is unknown whether some pod was made from the template.
+	isAmbiguous bool
 }
 
-// findRunning returns nil for a workload that has no pods.
-func findRunning(spec *model.PodSpec, fleet cache.Snapshot) (*runningWorkload, error) {
+// findRunning returns nil for a workload that has no pods. A pod is current if it matches the template at least as well as leastMatch.
+func findRunning(spec *model.PodSpec, fleet cache.Snapshot, leastMatch model.Match) (*runningWorkload, error) {
 	update := spec.Update
 	if update == nil {
 		return nil, nil
@@ -57,11 +63,17 @@ func findRunning(spec *model.PodSpec, fleet cache.Snapshot) (*runningWorkload, e
 	slices.SortFunc(pods, func(a, b index.PodOnNode) int { return cmp.Compare(a.Name, b.Name) })
 	running := &runningWorkload{Update: update}
 	for _, pod := range pods {
-		switch {
-		case pod.Held || pod.Fate != model.Active:
-		case update.Strategy == model.OnDelete || pod.TemplateDigest.Includes(update.TemplateDigest):
+		if pod.Held || pod.Fate != model.Active {
+			continue
+		}
+		match := pod.TemplateDigest.IsFrom(update.TemplateDigest)
+		if update.Strategy == model.OnDelete {
+			match = model.Yes
+		}
+		running.isAmbiguous = running.isAmbiguous || match == model.Maybe
+		if match >= leastMatch {
 			running.current = append(running.current, pod)
-		default:
+		} else {
 			running.old = append(running.old, pod)
 		}
 	}
@@ -90,7 +102,8 @@ func (w *runningWorkload) withCurrentLabels(spec *model.PodSpec) *model.PodSpec 
 	return &relabelled
 }
 
-// startUpdate returns the pods that a pod's workload has already, or nil. A hold needs room that is free now, so it updates nothing.
+// startUpdate returns the pods that a pod's workload has already, or nil, and frees the quota of those that wait.
+// A hold needs room that is free now, so it updates nothing.
 func (p *planner) startUpdate(pod *podInfo) *runningWorkload {
 	if pod.running == nil || p.forHold {
 		return nil
@@ -115,7 +128,8 @@ func (p *planner) podsThatOtherUpdatesMayStop(own *podInfo) []index.PodOnNode {
 			continue
 		}
 		pods = append(pods, other.running.old...)
-		if len(other.running.current) > other.Count && !other.Spec.EveryNode {
+		scalesDown := len(other.running.current) > other.Count || other.running.ScalesToZero
+		if scalesDown && !other.Spec.EveryNode {
 			pods = append(pods, other.running.current...)
 		}
 	}
@@ -123,18 +137,31 @@ func (p *planner) podsThatOtherUpdatesMayStop(own *podInfo) []index.PodOnNode {
 	return slices.DeleteFunc(pods, func(pod index.PodOnNode) bool { return stopped.Has(pod.Pod) })
 }
 
-// reportUpdate adds an update to the answer. running may be nil.
-func (p *planner) reportUpdate(pod *podInfo, running *runningWorkload, started, waiting int) {
+// scaleToZero stops all of a workload's pods.
+func (p *planner) scaleToZero(pod *podInfo, running *runningWorkload) {
+	all := slices.Concat(running.current, running.old)
+	p.stopOldPods(all)
+	p.reportUpdate(pod, &runningWorkload{Update: running.Update, old: all}, 0, 0)
+}
+
+// reportUpdate adds an update to the answer, unless the workload has no running pod. It returns that update. running may be nil.
+func (p *planner) reportUpdate(pod *podInfo, running *runningWorkload, started, unplaced int) *UpdateAdvice {
 	if running == nil || len(running.current)+len(running.old) == 0 {
-		return
+		return &UpdateAdvice{}
 	}
-	p.advice.Updates = append(slices.Clip(p.advice.Updates), &UpdateAdvice{
-		Namespace: pod.Pod.Namespace(),
-		Workload:  running.Workload,
-		Strategy:  running.Strategy,
-		Kept:      len(running.current),
-		Replaced:  len(running.old),
-		Started:   started,
-		Waiting:   waiting,
-	})
+	update := &UpdateAdvice{
+		Namespace:    pod.Pod.Namespace(),
+		Workload:     running.Workload,
+		Strategy:     running.Strategy,
+		ScalesToZero: running.ScalesToZero,
+		Kept:         len(running.current),
+		Replaced:     len(running.old),
+		Started:      started,
+		Unplaced:     unplaced,
+	}
+	if unplaced > 0 {
+		update.MayStallAt = started + 1
+	}
+	p.advice.Updates = append(slices.Clip(p.advice.Updates), update)
+	return update
 }

@@ -45,8 +45,8 @@ func canBeEvicted(pod *model.Pod, priority int32) bool {
 	return pod.Priority < priority && !pod.Held && pod.NominatedNode == ""
 }
 
-// podsBelow returns every pod that a pod of some priority could evict.
-func (p *planner) podsBelow(priority int32) []index.PodOnNode {
+// lowerPriorityPods returns every pod that a pod of some priority could evict.
+func (p *planner) lowerPriorityPods(priority int32) []index.PodOnNode {
 	var pods []index.PodOnNode
 	for pod := range p.fleet.AllPods() {
 		if canBeEvicted(pod.Pod, priority) {

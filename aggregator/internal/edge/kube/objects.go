@@ -82,9 +82,7 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.
 	spec.Created = true  // The cluster has the pod, even if its file leaves out the UID.
 	p.Spec = model.EncodeSpec(*spec)
-	if p.Workload != "" {
-		p.TemplateDigest = manifest.TemplateDigest(&object.ObjectMeta, &object.Spec)
-	}
+	p.TemplateDigest = manifest.TemplateDigest(&object.ObjectMeta, &object.Spec)
 	if object.Status.StartTime != nil {
 		p.StartedAt = object.Status.StartTime.Unix()
 	}

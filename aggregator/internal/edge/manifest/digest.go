@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,26 +19,29 @@ import (
 // digester hashes the settings of a pod or a template, one by one.
 type digester struct{ parts []byte }
 
-func (d *digester) add(words ...string) {
+func (d *digester) add(words ...string) { d.addSetting(false, words...) }
+
+// addSetting takes whether the cluster usually gives a pod the setting although its template lacks it.
+func (d *digester) addSetting(isUsuallyAdded bool, words ...string) {
 	var hash xxhash.Digest
 	hash.Reset()
 	for _, word := range words {
 		_, _ = hash.WriteString(word) // Writing to a hash cannot fail.
 		_, _ = hash.WriteString("\x00")
 	}
-	d.parts = binary.LittleEndian.AppendUint32(d.parts, uint32(hash.Sum64()))
+	d.parts = model.AppendSetting(d.parts, uint32(hash.Sum64()), isUsuallyAdded)
 }
 
-func (d *digester) addMap(what string, entries map[string]string) {
+func (d *digester) addMap(what string, entries map[string]string, isUsuallyAdded func(key string) bool) {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		d.add(what, key, entries[key])
+		d.addSetting(isUsuallyAdded(key), what, key, entries[key])
 	}
 }
 
 // addIfSet leaves out a setting that is empty, since the API server may give the pod a default for it.
-func (d *digester) addIfSet(what, value string) {
+func (d *digester) addIfSet(what, value string, defaults ...string) {
 	if value != "" && value != "0" {
-		d.add(what, value)
+		d.addSetting(slices.Contains(defaults, value), what, value)
 	}
 }
 
@@ -47,22 +49,32 @@ func (d *digester) addIfSet(what, value string) {
 // It leaves out whatever the API server and the controllers change on the way from a template to a pod.
 func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.TemplateDigest {
 	var d digester
-	d.addMap("label", meta.Labels)
-	d.addMap("annotation", meta.Annotations)
-	d.addMap("nodeSelector", spec.NodeSelector)
-	d.addIfSet("serviceAccount", spec.ServiceAccountName)
+	d.addMap("label", meta.Labels, isAddedKey)
+	d.addMap("annotation", meta.Annotations, isAddedKey)
+	d.addMap("nodeSelector", spec.NodeSelector, never)
+	d.addIfSet("serviceAccount", spec.ServiceAccountName, "default")
 	d.addIfSet("priorityClass", spec.PriorityClassName)
 	d.addIfSet("runtimeClass", textOf(spec.RuntimeClassName))
-	d.addIfSet("scheduler", spec.SchedulerName)
-	d.addIfSet("gracePeriod", number(ptr.Deref(spec.TerminationGracePeriodSeconds, 0)))
-	if spec.HostNetwork {
-		d.add("hostNetwork")
+	d.addIfSet("scheduler", spec.SchedulerName, corev1.DefaultSchedulerName)
+	d.addIfSet("gracePeriod", number(ptr.Deref(spec.TerminationGracePeriodSeconds, 0)), "30")
+	d.addIfSet("dnsPolicy", string(spec.DNSPolicy), string(corev1.DNSClusterFirst))
+	if spec.HostNetwork || spec.HostIPC || spec.HostPID {
+		d.add("hostNamespaces", fmt.Sprint(spec.HostNetwork, spec.HostIPC, spec.HostPID))
+	}
+	if spec.SecurityContext != nil {
+		d.addIfSet("securityContext", encoded(spec.SecurityContext))
+	}
+	for _, secret := range spec.ImagePullSecrets {
+		d.add("imagePullSecret", secret.Name)
+	}
+	for _, alias := range spec.HostAliases {
+		d.add("hostAlias", encoded(&alias))
 	}
 	if spec.Resources != nil {
 		d.addResources("", spec.Resources)
 	}
 	for _, t := range spec.Tolerations {
-		d.add("toleration", t.Key, t.Value, string(t.Effect))
+		d.addSetting(strings.HasPrefix(t.Key, "node.kubernetes.io/"), "toleration", t.Key, t.Value, string(t.Effect))
 	}
 	for _, claim := range spec.ResourceClaims {
 		d.add("resourceClaim", claim.Name, textOf(claim.ResourceClaimName), textOf(claim.ResourceClaimTemplateName))
@@ -71,7 +83,10 @@ func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.Templat
 		d.addSpread(constraint)
 	}
 	for i := range spec.Volumes {
-		d.add("volume", spec.Volumes[i].Name, sourceName(&spec.Volumes[i].VolumeSource))
+		volume := &spec.Volumes[i]
+		// A StatefulSet's controller adds a volume for each claim template.
+		isUsuallyAdded := isTokenVolume(volume.Name) || isClaimOfOrdinal(volume, meta.Name)
+		d.addSetting(isUsuallyAdded, "volume", volume.Name, sourceName(&volume.VolumeSource))
 	}
 	d.addAffinity(spec.Affinity)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -94,6 +109,8 @@ func sourceName(source *corev1.VolumeSource) string {
 		return source.Secret.SecretName
 	case source.HostPath != nil:
 		return source.HostPath.Path
+	case source.EmptyDir != nil:
+		return encoded(source.EmptyDir)
 	}
 	return ""
 }
@@ -127,7 +144,8 @@ func (d *digester) addAffinity(affinity *corev1.Affinity) {
 // addNodeTerm takes the weight 0 for a required term.
 func (d *digester) addNodeTerm(term *headroomv1.NodeSelectorTerm, weight int32) {
 	for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-		d.add(slices.Concat([]string{"nodeAffinity", number(weight), r.Key, r.Operator}, r.Values)...)
+		namesDaemonSetsNode := r.Key == metav1.ObjectNameField
+		d.addSetting(namesDaemonSetsNode, slices.Concat([]string{"nodeAffinity", number(weight), r.Key, r.Operator}, r.Values)...)
 	}
 }
 
@@ -148,8 +166,10 @@ func namespacesOf(term *headroomv1.PodAffinityTerm) string {
 }
 
 func (d *digester) addResources(container string, resources *corev1.ResourceRequirements) {
-	d.addMap(container+" request", amounts(resources.Requests))
-	d.addMap(container+" limit", amounts(resources.Limits))
+	requests := amounts(resources.Requests)
+	limits := amounts(resources.Limits)
+	d.addMap(container+" request", requests, func(name string) bool { return requests[name] == limits[name] })
+	d.addMap(container+" limit", limits, never)
 }
 
 func (d *digester) addContainer(c *corev1.Container) {
@@ -162,15 +182,19 @@ func (d *digester) addContainer(c *corev1.Container) {
 		d.add(c.Name, "envFrom", from.String())
 	}
 	for _, mount := range c.VolumeMounts {
-		d.add(c.Name, "mount", mount.Name, mount.MountPath, mount.SubPath)
+		d.addSetting(isTokenVolume(mount.Name), c.Name, "mount", mount.Name, mount.MountPath, mount.SubPath)
 	}
 	for _, port := range c.Ports {
 		d.add(c.Name, "port", number(port.ContainerPort))
-		d.addIfSet(c.Name+" hostPort", number(port.HostPort))
+		d.addIfSet(c.Name+" hostPort", number(port.HostPort), number(port.ContainerPort))
 	}
 	if c.SecurityContext != nil {
-		encoded, _ := c.SecurityContext.Marshal() // An object that was decoded always encodes.
-		d.add(c.Name, "securityContext", string(encoded))
+		d.add(c.Name, "securityContext", encoded(c.SecurityContext))
+	}
+	d.addIfSet(c.Name+" imagePullPolicy", string(c.ImagePullPolicy), string(corev1.PullAlways), string(corev1.PullIfNotPresent))
+	if c.Lifecycle != nil {
+		d.addHook(c.Name+" postStart", c.Lifecycle.PostStart)
+		d.addHook(c.Name+" preStop", c.Lifecycle.PreStop)
 	}
 	d.addProbe(c.Name+" liveness", c.LivenessProbe)
 	d.addProbe(c.Name+" readiness", c.ReadinessProbe)
@@ -196,13 +220,29 @@ func (d *digester) addProbe(what string, probe *corev1.Probe) {
 	}
 	d.add(what)
 	d.addIfSet(what+" delay", number(probe.InitialDelaySeconds))
-	d.addIfSet(what+" period", number(probe.PeriodSeconds))
-	d.addIfSet(what+" timeout", number(probe.TimeoutSeconds))
-	d.addIfSet(what+" failures", number(probe.FailureThreshold))
+	d.addIfSet(what+" period", number(probe.PeriodSeconds), "10")
+	d.addIfSet(what+" timeout", number(probe.TimeoutSeconds), "1")
+	d.addIfSet(what+" failures", number(probe.FailureThreshold), "3")
 	if probe.HTTPGet != nil {
-		d.addIfSet(what+" path", probe.HTTPGet.Path)
+		d.addIfSet(what+" path", probe.HTTPGet.Path, "/")
 	}
 	if probe.Exec != nil {
 		d.add(append([]string{what}, probe.Exec.Command...)...)
 	}
+}
+
+func (d *digester) addHook(what string, hook *corev1.LifecycleHandler) {
+	switch {
+	case hook == nil:
+	case hook.HTTPGet != nil:
+		d.add(what, hook.HTTPGet.Port.String())
+		d.addIfSet(what+" path", hook.HTTPGet.Path, "/")
+	default:
+		d.add(what, encoded(hook))
+	}
+}
+
+func encoded(part interface{ Marshal() ([]byte, error) }) string {
+	bytes, _ := part.Marshal() // An object that was decoded always encodes.
+	return string(bytes)
 }

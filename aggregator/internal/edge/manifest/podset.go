@@ -39,7 +39,7 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 		return podSet{}, bad
 	}
 	if w.pods() == 0 {
-		r.note(place, w.countPath+" is 0; the advice is for one pod")
+		r.note(place, w.countPath+" is 0; unless the workload has pods to stop, the advice is for one pod")
 	}
 	pod.EveryNode = w.everyNode
 	if !w.everyNode {

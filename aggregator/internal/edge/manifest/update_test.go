@@ -141,12 +141,18 @@ func TestTemplateDigestTellsWhetherAStoredPodIsCurrent(t *testing.T) {
 	if err := yaml.UnmarshalStrict([]byte(storedPod), &pod); err != nil {
 		t.Fatal(err)
 	}
-	isCurrent := func(template string) bool {
+	matchOf := func(template string) model.Match {
 		set := object("apps/v1", "StatefulSet", "volumeClaimTemplates: [{metadata: {name: data}}], template: "+template)
 		digest := model.TemplateDigest(firstUpdate(mustRead(t, set)).TemplateDigest)
-		return TemplateDigest(&pod.ObjectMeta, &pod.Spec).Includes(digest)
+		return TemplateDigest(&pod.ObjectMeta, &pod.Spec).IsFrom(digest)
 	}
-	if !isCurrent(writtenTemplate) {
+	isCurrent := func(template string) bool { return matchOf(template) != model.No }
+	for _, removed := range []string{"tolerations: [{key: team, value: ml}],", "ports: [{containerPort: 80}],", "readinessProbe: {httpGet: {port: 80}},"} {
+		if got := matchOf(strings.Replace(writtenTemplate, removed, "", 1)); got != model.Maybe {
+			t.Errorf("without %s the match is %v, want Maybe", removed, got)
+		}
+	}
+	if matchOf(writtenTemplate) != model.Yes {
 		t.Error("the pod does not match the template that it was made from")
 	}
 	for old, changed := range map[string]string{

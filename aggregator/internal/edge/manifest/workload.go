@@ -163,10 +163,10 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 		volume := &headroomv1.PodVolume{Name: claim.Name, Template: claimTemplate(claim.ObjectMeta, &claim.Spec), KeptByOrdinal: true}
 		pod.Volumes = append(pod.Volumes, volume)
 	}
-	// A workload without replicas is advised on as one new pod.
-	if w.update != nil && w.pods() > 0 {
+	if w.update != nil {
 		pod.Update = w.update
-		if w.update.Strategy != string(model.OnDelete) && w.podPath != "spec" {
+		pod.Update.ScalesToZero = w.pods() == 0
+		if w.update.Strategy != string(model.OnDelete) {
 			pod.Update.TemplateDigest = []byte(TemplateDigest(&w.podMeta, w.comparableSpec()))
 		}
 	}

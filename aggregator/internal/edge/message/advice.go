@@ -46,14 +46,15 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 
 func updateAdvice(update *placement.UpdateAdvice) *headroomv1.UpdateAdvice {
 	m := &headroomv1.UpdateAdvice{
-		Namespace: update.Namespace,
-		Workload:  update.Workload,
-		Kept:      int32(update.Kept),
-		Replaced:  int32(update.Replaced),
-		Started:   int32(update.Started),
-		Message:   wording.Update(update),
+		Namespace:  update.Namespace,
+		Workload:   update.Workload,
+		Kept:       int32(update.Kept),
+		Replaced:   int32(update.Replaced),
+		Started:    int32(update.Started),
+		Message:    wording.Update(update),
+		MayStallAt: int32(update.MayStallAt),
 	}
-	if update.Waiting > 0 {
+	if update.Unplaced > 0 {
 		m.StallsAt = m.Started + 1
 	}
 	return m

@@ -112,6 +112,7 @@ func parseUpdate(m *headroomv1.WorkloadUpdate) *model.Update {
 		FirstOrdinal:   int(m.GetFirstOrdinal()),
 		Partition:      int(m.GetPartition()),
 		TemplateDigest: model.TemplateDigest(m.GetTemplateDigest()),
+		ScalesToZero:   m.GetScalesToZero(),
 	}
 }
 
@@ -128,5 +129,6 @@ func updateMessage(update *model.Update) *headroomv1.WorkloadUpdate {
 		FirstOrdinal:   int32(update.FirstOrdinal),
 		Partition:      int32(update.Partition),
 		TemplateDigest: []byte(update.TemplateDigest),
+		ScalesToZero:   update.ScalesToZero,
 	}
 }

@@ -11,15 +11,15 @@ import (
 
 func podRuleCause(c reason.Cause) string {
 	switch c := c.(type) {
-	case rules.Repelled:
+	case rules.AntiAffinityConflict:
 		domain := c.TopologyKey + "=" + c.Domain
 		if c.OwnTerm {
 			return fmt.Sprintf("its anti-affinity keeps it from pods such as %s, at %s", c.Pod, domain)
 		}
 		return fmt.Sprintf("the anti-affinity of pods such as %s, at %s, keeps it away", c.Pod, domain)
-	case reason.RepelledByHeldPod:
+	case reason.ConflictsWithHeldPod:
 		return "anti-affinity keeps it away from a pod that a hold keeps room for"
-	case rules.NoPodToJoin:
+	case rules.AffinityNotMet:
 		if c.NoneAnywhere {
 			return fmt.Sprintf("its affinity needs a pod that matches %q on a node with the label %s, and there is none", c.Selector, c.TopologyKey)
 		}
@@ -38,7 +38,7 @@ func podRuleCause(c reason.Cause) string {
 
 func podRuleDoubt(d reason.Doubt) string {
 	switch d := d.(type) {
-	case rules.PodMayCount:
+	case rules.DependsOnUncertainPod:
 		return d.Rule + " depends on " + podThatMayCount(d)
 	case rules.FirstReplicaDecides:
 		return "its affinity keeps all replicas in the first one's " + d.TopologyKey + ", and the scheduler may choose one without room for all"
@@ -48,7 +48,7 @@ func podRuleDoubt(d reason.Doubt) string {
 	return ""
 }
 
-func podThatMayCount(d rules.PodMayCount) string {
+func podThatMayCount(d rules.DependsOnUncertainPod) string {
 	switch {
 	case d.Pod == "":
 		return "pods that are nominated, or on labels that are not known"

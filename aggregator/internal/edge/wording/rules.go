@@ -17,6 +17,8 @@ func ruleCause(c reason.Cause) string {
 		return "the cluster has no Node of this name"
 	case rules.NamesOtherNode:
 		return "the pod names another node, " + c.Node
+	case rules.NodeIsExcluded:
+		return "the node is left out, because it is being cleared or its exporter is silent"
 	case rules.NotKubernetesNode:
 		return "the host runs no kubelet"
 	case rules.NotReady:

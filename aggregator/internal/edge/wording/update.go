@@ -16,12 +16,17 @@ func Update(u *placement.UpdateAdvice) string {
 	if u.Kept > 0 {
 		parts = append(parts, "keeps "+counted(u.Kept, "running pod"))
 	}
+	if u.Replaced > 0 && u.ScalesToZero {
+		return "stops " + counted(u.Replaced, "running pod")
+	}
 	if u.Replaced > 0 {
 		parts = append(parts, fmt.Sprintf("replaces %s by %s", counted(u.Replaced, "running pod"), u.Strategy))
 	}
 	switch {
-	case u.Waiting > 0:
-		parts = append(parts, fmt.Sprintf("stalls at new replica %d of %d", u.Started+1, u.Started+u.Waiting))
+	case u.Unplaced > 0 && u.MayStallAt <= u.Started:
+		parts = append(parts, fmt.Sprintf("stalls between new replicas %d and %d of %d", u.MayStallAt, u.Started+1, u.Started+u.Unplaced))
+	case u.Unplaced > 0:
+		parts = append(parts, fmt.Sprintf("stalls at new replica %d of %d", u.Started+1, u.Started+u.Unplaced))
 	case u.Started > 0:
 		parts = append(parts, "starts "+counted(u.Started, "new pod"))
 	case u.Replaced == 0:
@@ -43,7 +48,9 @@ func preemptionDoubt(d reason.Doubt) string {
 	case reason.GrantsUnknownAfterStop:
 		return "new pods reach the node before old ones stop, so it is unknown which NUMA nodes are then free"
 	case reason.DependsOnStopOrder:
-		return "the rollout stalls if the controller stops the old pods in another order"
+		return "the rollout stalls if the controller stops or adds old pods in another order"
+	case reason.MayBeReplaced:
+		return "it depends on whether the running pods of " + d.Workload + " are replaced"
 	}
 	return ""
 }
@@ -55,6 +62,13 @@ func ruleWarning(w reason.Warning) string {
 		return fmt.Sprintf(format, strings.Join(w.Victims.Items(), ", "), w.Node, Refusal(w.Refusal, "it"))
 	case reason.ReplicasFitOnlyInSomeOrder:
 		return w.Pod + ": its rules depend on where earlier pods go; other places were not tried, and may let more replicas start"
+	case reason.TemplateMayHaveChanged:
+		return "the running pods of " + w.Workload + " may have settings that the template lacks. " +
+			"If a webhook added those, the pods stay; if the template lost them, the pods are replaced. The verdict covers both"
+	case reason.JobMayHaveFinishedPods:
+		return w.Workload + " runs fewer pods than its parallelism, and there is no room for more; it needs none if its other pods have finished"
+	case reason.FitsOnceOthersStop:
+		return w.Pod + ": it has room only if another workload of the request stops the right pods"
 	case reason.NamespaceDoesNotExist:
 		return "the cluster has no namespace " + w.Namespace + "; the advice is for a new one"
 	}

@@ -19,9 +19,9 @@ func volumeCause(c reason.Cause) string {
 		return "claim " + c.Claim + " is being deleted"
 	case rules.VolumeOfAnotherClaim:
 		return fmt.Sprintf("claim %s names volume %s, which is bound to claim %s", c.Claim, c.Volume, c.Other)
-	case rules.VolumeOutOfReach:
+	case rules.VolumeNodeAffinityConflict:
 		return fmt.Sprintf("volume %s of claim %s is only at %s", c.Volume, c.Claim, c.Where)
-	case rules.VolumeMadeElsewhere:
+	case rules.VolumeProvisionedElsewhere:
 		return fmt.Sprintf("the volume of claim %s is made for node %s", c.Claim, c.Node)
 	case rules.ClaimWaitsForScheduler:
 		return "claim " + c.Claim + " gets its volume only when the scheduler places a pod, and this pod names its node"
@@ -41,7 +41,7 @@ func volumeCause(c reason.Cause) string {
 
 func volumeDoubt(d reason.Doubt) string {
 	switch d := d.(type) {
-	case rules.VolumeNotMadeYet:
+	case rules.VolumeNotProvisionedYet:
 		return "claim " + d.Claim + " has no volume yet, and may get one where the pod cannot start"
 	case rules.CapacityMayRunOut:
 		return fmt.Sprintf("claim %s and those before it need more of StorageClass %s than its driver has left there", d.Claim, d.Class)

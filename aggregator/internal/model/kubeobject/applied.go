@@ -19,6 +19,7 @@ func (s *Store) afterApplying(object Object) Object {
 		if old := Get[*ResourceQuota](s, object.Namespace, object.Name); old != nil {
 			quota := *object
 			quota.Used = old.Used
+			quota.FromHistory = old.FromHistory
 			return &quota
 		}
 	case *VolumeClaim:

@@ -61,8 +61,8 @@ type WatchLost struct {
 	Err error
 }
 
-// RepelledByHeldPod means that required anti-affinity keeps the pod away from a pod that a hold keeps room for.
-type RepelledByHeldPod struct{}
+// ConflictsWithHeldPod means that required anti-affinity keeps the pod away from a pod that a hold keeps room for.
+type ConflictsWithHeldPod struct{}
 
 // RefusalKind implements Cause.
-func (RepelledByHeldPod) RefusalKind() RefusalKind { return RefusedPodAntiAffinity }
+func (ConflictsWithHeldPod) RefusalKind() RefusalKind { return RefusedPodAntiAffinity }

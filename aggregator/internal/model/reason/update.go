@@ -37,3 +37,27 @@ type ReplicasFitOnlyInSomeOrder struct {
 	warning
 	Pod string
 }
+
+// MayBeReplaced means that the verdict depends on whether a workload's running pods have the request's template.
+type MayBeReplaced struct {
+	clusterChoice
+	Workload string
+}
+
+// TemplateMayHaveChanged warns that a workload's running pods have settings that its template lacks, or that their settings are unknown.
+type TemplateMayHaveChanged struct {
+	warning
+	Workload string
+}
+
+// JobMayHaveFinishedPods warns that a running Job may need fewer new pods than its parallelism.
+type JobMayHaveFinishedPods struct {
+	warning
+	Workload string
+}
+
+// FitsOnceOthersStop warns that a pod has room only if another workload of the request stops the right pods in time.
+type FitsOnceOthersStop struct {
+	warning
+	Pod string
+}

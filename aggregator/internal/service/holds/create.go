@@ -93,7 +93,7 @@ func (s *Service) tryHold(ctx context.Context, by Holder, request Request, id st
 		}
 	}
 	plan := model.NewPlan(id, advised.Doubtful(), members)
-	plan.BearsOnOtherNodes = checked.BearsOnOtherNodes()
+	plan.MayConflictAcrossNodes = checked.MayConflictAcrossNodes()
 	plan.SetEarlierPods(now, s.boundPodsNaming(id))
 	taken, err := s.store.TakeHold(ctx, Proposal{Terms: terms, Plan: plan, Quota: s.quota, Advice: advised}, now.Generation)
 	switch {

@@ -52,7 +52,7 @@ func (p *page) updates(updates []*headroomv1.UpdateAdvice) {
 // givenKinds says which kinds of object the answer rests on, since the cluster is taken to have no others.
 func (p *page) givenKinds(kinds []string) {
 	p.line()
-	p.line(span{"Read beside nodes and pods: " + cmp.Or(strings.Join(kinds, ", "), "no quotas, limit ranges, classes or volumes") + ".", faint})
+	p.line(span{"Kinds read, besides Nodes and Pods: " + cmp.Or(strings.Join(kinds, ", "), "no quotas, limit ranges, classes or volumes") + ".", faint})
 }
 
 func (p *page) verdict(advice *headroomv1.Advice) {

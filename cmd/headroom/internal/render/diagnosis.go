@@ -22,7 +22,7 @@ func podState(e *headroomv1.PodExplanation) span {
 	case headroomv1.PodState_POD_STATE_BOUND:
 		return span{"bound to " + e.Node, yellow}
 	case headroomv1.PodState_POD_STATE_NOT_CREATED:
-		return span{"a pod is missing", yellow}
+		return span{"pod not created", yellow}
 	}
 	return span{"no node", yellow}
 }

@@ -20,7 +20,7 @@ func CheckLimitRanges(pod *workload.PodSet, objects *kubeobject.Store) reason.Ca
 	for limitRange := range kubeobject.List[*kubeobject.LimitRange](objects, pod.Spec.NamespaceOrDefault()) {
 		for _, item := range limitRange.Items {
 			for _, subject := range subjectsOf(pod, item.Type, objects) {
-				broken, found := brokenBound(item, subject.ResourceRequirements)
+				broken, found := violatedBound(item, subject.ResourceRequirements)
 				if found {
 					broken.LimitRange = limitRange.Name
 					broken.Subject = string(item.Type)
@@ -74,7 +74,7 @@ func NewClaimOf(volume model.PodVolume, spec *model.PodSpec, objects *kubeobject
 	return nil
 }
 
-func brokenBound(item corev1.LimitRangeItem, own corev1.ResourceRequirements) (_ reason.OutsideLimitRange, found bool) {
+func violatedBound(item corev1.LimitRangeItem, own corev1.ResourceRequirements) (_ reason.OutsideLimitRange, found bool) {
 	for _, bound := range []struct {
 		name    reason.LimitBound
 		allowed corev1.ResourceList

@@ -15,15 +15,15 @@ import (
 // containerDefaults is what a namespace's LimitRanges give a container that lacks a request or a limit.
 type containerDefaults struct {
 	values corev1.ResourceList
-	// from names the LimitRange of each value, and rival names one that has another value.
-	from, rival map[corev1.ResourceName]string
+	// from names the LimitRange of each value, and conflicting names one that has another value.
+	from, conflicting map[corev1.ResourceName]string
 }
 
 func newContainerDefaults() containerDefaults {
 	return containerDefaults{
-		values: corev1.ResourceList{},
-		from:   map[corev1.ResourceName]string{},
-		rival:  map[corev1.ResourceName]string{},
+		values:      corev1.ResourceList{},
+		from:        map[corev1.ResourceName]string{},
+		conflicting: map[corev1.ResourceName]string{},
 	}
 }
 
@@ -34,7 +34,7 @@ func (d containerDefaults) add(limitRange string, values corev1.ResourceList) {
 			d.values[name] = value
 			d.from[name] = limitRange
 		} else if !earlier.Equal(value) {
-			d.rival[name] = limitRange
+			d.conflicting[name] = limitRange
 		}
 	}
 }
@@ -56,7 +56,7 @@ func (a *admitter) applyLimitRangeDefaults(given *workload.PodSet) {
 		return
 	}
 	a.spec = *given.Spec.WithContainers(func(i int, c model.ContainerSpec) model.ContainerSpec {
-		// A limit that the container has itself stands for its request before any LimitRange is read.
+		// The API server copies a container's own limit to its request before it reads any LimitRange.
 		own := given.Containers[i]
 		c.Requests = a.withDefaults(own.Resources.Requests, requests)
 		c.Limits = a.withDefaults(own.Resources.Limits, limits)
@@ -73,8 +73,8 @@ func (a *admitter) withDefaults(own corev1.ResourceList, defaults containerDefau
 			continue
 		}
 		filled[name] = defaults.values[name]
-		if rival := defaults.rival[name]; rival != "" {
-			a.Doubt(reason.LimitRangesDisagree{First: defaults.from[name], Second: rival, Resource: string(name)})
+		if conflicting := defaults.conflicting[name]; conflicting != "" {
+			a.Doubt(reason.LimitRangesDisagree{First: defaults.from[name], Second: conflicting, Resource: string(name)})
 		}
 	}
 	return filled

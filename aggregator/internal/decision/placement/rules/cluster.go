@@ -28,16 +28,17 @@ type Cluster struct {
 	// Lost says why the cluster's objects may be out of date. It is nil while they are current.
 	Lost error
 
-	// Requested has one pod for each pod set of the request. WithTerms has those of them that have affinity terms.
-	Requested, WithTerms []*model.Pod
+	// Requested has one pod for each pod set of the request. RequestedWithAffinity has those of them that have affinity terms.
+	Requested, RequestedWithAffinity []*model.Pod
 	// Running has the request's workloads that have pods already, as NAMESPACE/KIND/NAME.
 	Running map[string]bool
 	// Placed is the pods that the request has placed so far. The snapshot does not have them.
 	Placed []PlacedPod
-	// Stopped is the pods that the request has stopped, and that quotas still count.
-	Stopped []*model.Pod
-	// UncountedNominees is the nominated pods that the snapshot's nodes lack, although some of the request's pods must leave them room.
-	UncountedNominees []*model.Pod
+	// Stopped is the pods that the request has taken out of the snapshot, and Started is those that it has added.
+	// A quota's status knows of neither change.
+	Stopped, Started []*model.Pod
+	// NominatedPodsNotOnNodes is the nominated pods that the snapshot's nodes lack, although some of the request's pods must leave them room.
+	NominatedPodsNotOnNodes []*model.Pod
 }
 
 // NodeInfo is one node as rules see it.

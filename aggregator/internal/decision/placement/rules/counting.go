@@ -14,10 +14,10 @@ type domainFilter interface {
 	CountingFilter
 	// verdictAt is a quick form of Filter.
 	verdictAt(node int) reason.Verdict
-	// mayLift reports whether placing more pods can lift a refusal.
-	mayLift() bool
-	// bearsOnOtherNodes reports whether a replica on one node changes the result on another.
-	bearsOnOtherNodes() bool
+	// laterPodsCanSatisfy reports whether placing more pods can lift a refusal.
+	laterPodsCanSatisfy() bool
+	// affectsOtherNodes reports whether a replica on one node changes the result on another.
+	affectsOtherNodes() bool
 }
 
 // Counts reports whether any rule but the gates counts the pods of other nodes.
@@ -32,10 +32,10 @@ func (f *Filters) FilterCounted(node NodeInfo) Result { return firstRefusal(f.co
 // Counted is the outcome of FilterCounted without its reasons.
 type Counted struct {
 	Verdict reason.Verdict
-	// Refuser numbers the filter that refuses, from 1. Nodes with the same Refuser have the same kind of refusal. It is 0 if that is not known.
-	Refuser int
-	// MayLift is set on a refusal that more pods can lift.
-	MayLift bool
+	// RefusingFilter numbers the filter that refuses, from 1. Nodes with the same RefusingFilter have the same kind of refusal. It is 0 if that is not known.
+	RefusingFilter int
+	// LaterPodsCanSatisfy is set on a refusal that more pods can lift.
+	LaterPodsCanSatisfy bool
 }
 
 // CountedAt is a quick form of FilterCounted.
@@ -51,7 +51,7 @@ func (f *Filters) CountedAt(node int) Counted {
 		}
 		switch {
 		case verdict == reason.NoFit && isByDomain:
-			return Counted{Verdict: verdict, Refuser: i + 1, MayLift: byDomain.mayLift()}
+			return Counted{Verdict: verdict, RefusingFilter: i + 1, LaterPodsCanSatisfy: byDomain.laterPodsCanSatisfy()}
 		case verdict == reason.NoFit:
 			return Counted{Verdict: verdict}
 		case verdict == reason.MayFail:
@@ -94,32 +94,32 @@ func (f *Filters) only(keep func(CountingFilter) bool) *Filters {
 	return &some
 }
 
-// Lasting returns the filters whose refusals no later pod can lift. What they allow is an upper bound.
-func (f *Filters) Lasting() *Filters {
+// WithoutLiftable returns the filters whose refusals no later pod can lift. What they allow is an upper bound.
+func (f *Filters) WithoutLiftable() *Filters {
 	return f.only(func(filter CountingFilter) bool {
 		byDomain, isByDomain := filter.(domainFilter)
-		return !isByDomain || !byDomain.mayLift()
+		return !isByDomain || !byDomain.laterPodsCanSatisfy()
 	})
 }
 
 // spansNodes reports whether a replica on one node changes a filter's result on another.
 func spansNodes(filter CountingFilter) bool {
-	spanning, tells := filter.(interface{ bearsOnOtherNodes() bool })
-	return tells && spanning.bearsOnOtherNodes()
+	spanning, tells := filter.(interface{ affectsOtherNodes() bool })
+	return tells && spanning.affectsOtherNodes()
 }
 
 // OrderIndependent returns sets of the filters, each of which lets the same number of replicas start whichever
 // nodes the first replicas go to. Each of those numbers is an upper bound. exact is set if one set has every filter.
 //
-// That is so for the rules that bear on one node together with one other rule about domains.
+// The number does not depend on the order when at most one filter affects other nodes.
 func (f *Filters) OrderIndependent() (sets []*Filters, exact bool) {
-	isLocal := func(filter CountingFilter) bool { return !spansNodes(filter) && !dependsOnOtherSets(filter) }
+	isLocal := func(filter CountingFilter) bool { return !spansNodes(filter) && !dependsOnOtherPodSets(filter) }
 	exact = true
 	for _, spanning := range f.counting {
 		_, isByDomain := spanning.(domainFilter)
 		switch {
 		case isLocal(spanning):
-		case isByDomain && !dependsOnOtherSets(spanning):
+		case isByDomain && !dependsOnOtherPodSets(spanning):
 			sets = append(sets, f.only(func(filter CountingFilter) bool { return filter == spanning || isLocal(filter) }))
 		default:
 			exact = false
@@ -131,15 +131,15 @@ func (f *Filters) OrderIndependent() (sets []*Filters, exact bool) {
 	return sets, exact && len(sets) == 1
 }
 
-// dependsOnOtherSets reports whether other pods of the request can make a filter allow more.
-func dependsOnOtherSets(filter CountingFilter) bool {
-	dependent, tells := filter.(interface{ selectsOtherSets() bool })
-	return tells && dependent.selectsOtherSets()
+// dependsOnOtherPodSets reports whether other pods of the request can make a filter allow more.
+func dependsOnOtherPodSets(filter CountingFilter) bool {
+	dependent, tells := filter.(interface{ selectsOtherPodSets() bool })
+	return tells && dependent.selectsOtherPodSets()
 }
 
-// DependsOnOtherSets reports whether the pod may fit only once other pods of the request have started.
-func (f *Filters) DependsOnOtherSets() bool {
-	return slices.ContainsFunc(f.counting, dependsOnOtherSets)
+// DependsOnOtherPodSets reports whether the pod may fit only once other pods of the request have started.
+func (f *Filters) DependsOnOtherPodSets() bool {
+	return slices.ContainsFunc(f.counting, dependsOnOtherPodSets)
 }
 
 // Choice is a choice that the cluster makes once, and that keeps all of a pod's replicas to some nodes.

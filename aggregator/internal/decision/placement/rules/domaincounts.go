@@ -51,9 +51,9 @@ func (c *domainCounts) domainUnknown(node int) bool {
 	return c.OfNode[node] == index.NoDomain && c.labelsUnknown.Test(uint(node))
 }
 
-// presence says whether a pod will be on its node when the scheduler decides on the new pod.
+// willBeOnNode says whether a pod will be on its node when the scheduler decides on the new pod.
 // The scheduler counts a nominated pod only on the nominated node itself.
-func presence(pod *model.Pod, domains *index.Domains) model.Match {
+func willBeOnNode(pod *model.Pod, domains *index.Domains) model.Match {
 	if pod.Fate == model.Terminating || pod.NominatedNode != "" && !domains.AreNodes() {
 		return model.Maybe
 	}
@@ -74,15 +74,15 @@ func (m *lastMatch) of(pod *model.Pod, selects func(*model.Pod) model.Match) mod
 	return m.match
 }
 
-// selectsOtherSet reports whether a test may select a pod set of the request other than one pod's own.
-func (c *Cluster) selectsOtherSet(own *workload.PodSet, selects func(*model.Pod) model.Match) bool {
+// selectsOtherPodSet reports whether a test may select a pod set of the request other than one pod's own.
+func (c *Cluster) selectsOtherPodSet(own *workload.PodSet, selects func(*model.Pod) model.Match) bool {
 	return slices.ContainsFunc(c.Requested, func(other *model.Pod) bool {
 		return other != own.Pod && selects(other) != model.No
 	})
 }
 
-// PodMayCount means that a rule's outcome depends on a pod that may or may not count.
-type PodMayCount struct {
+// DependsOnUncertainPod means that a rule's outcome depends on a pod that may or may not count.
+type DependsOnUncertainPod struct {
 	// Rule is the rule's name in Kubernetes.
 	Rule string
 	// Pod is empty if no one pod is the cause.
@@ -93,7 +93,7 @@ type PodMayCount struct {
 }
 
 // DoubtKind implements reason.Doubt.
-func (d PodMayCount) DoubtKind() reason.DoubtKind {
+func (d DependsOnUncertainPod) DoubtKind() reason.DoubtKind {
 	if d.Terminating || d.NotStarted {
 		return reason.DoubtPodsInFlight
 	}
@@ -103,9 +103,9 @@ func (d PodMayCount) DoubtKind() reason.DoubtKind {
 // mayCount returns the doubt about a pod, which may be nil.
 func mayCount(rule string, pod *model.Pod) Result {
 	if pod == nil {
-		return doubted(PodMayCount{Rule: rule})
+		return doubted(DependsOnUncertainPod{Rule: rule})
 	}
-	return doubted(PodMayCount{
+	return doubted(DependsOnUncertainPod{
 		Rule:        rule,
 		Pod:         pod.Name,
 		Terminating: pod.Fate == model.Terminating,

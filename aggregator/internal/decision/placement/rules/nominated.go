@@ -15,7 +15,7 @@ type NominatedPods struct{}
 // PreFilter applies to a pod that must leave room for such a nominated pod.
 func (NominatedPods) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 	filter := nomineeFilter{}
-	for _, nominee := range cluster.UncountedNominees {
+	for _, nominee := range cluster.NominatedPodsNotOnNodes {
 		if nominee.Priority >= pod.Pod.Priority && !namesNode(pod) {
 			filter[nominee.NominatedNode] = nominee.Name
 		}

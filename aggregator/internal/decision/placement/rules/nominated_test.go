@@ -9,7 +9,7 @@ import (
 
 func TestNominatedPods(t *testing.T) {
 	nominatedTo := func(node string) Cluster {
-		return Cluster{UncountedNominees: []*model.Pod{scenario.Pod("waiting").Priority(10).Nominated(node).Bound()}}
+		return Cluster{NominatedPodsNotOnNodes: []*model.Pod{scenario.Pod("waiting").Priority(10).Nominated(node).Bound()}}
 	}
 	kept := KeptForNominee{Pod: "default/waiting"}
 	checkRule(t, NominatedPods{}, map[string]ruleCase{

@@ -18,9 +18,9 @@ type PodAffinity struct{}
 
 // PreFilter applies to a pod that has required affinity, and that the scheduler places.
 func (PodAffinity) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
-	f := &attractFilter{objects: cluster.Objects}
+	f := &podAffinityFilter{objects: cluster.Objects}
 	for i := range pod.Pod.AffinityTerms {
-		if term := &pod.Pod.AffinityTerms[i]; term.Attracts() {
+		if term := &pod.Pod.AffinityTerms[i]; term.IsRequiredAffinity() {
 			f.terms = append(f.terms, term)
 			f.counts = append(f.counts, newDomainCounts(cluster, term.TopologyKey))
 		}
@@ -29,14 +29,14 @@ func (PodAffinity) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 		return nil
 	}
 	f.selectsItself = f.selects(pod.Pod)
-	f.selectsOthers = cluster.selectsOtherSet(pod, f.selects)
+	f.selectsOthers = cluster.selectsOtherPodSet(pod, f.selects)
 	for _, other := range cluster.PodsMaybeSelected(&f.terms[0].Pods) {
 		f.Count(PlacedPod{PodOnNode: other}, 1)
 	}
 	return f
 }
 
-type attractFilter struct {
+type podAffinityFilter struct {
 	objects *kubeobject.Store
 	terms   []*model.AffinityTerm
 	// counts has one entry for each term.
@@ -48,7 +48,7 @@ type attractFilter struct {
 	sure, terminating, unsure int
 }
 
-func (f *attractFilter) selects(pod *model.Pod) model.Match {
+func (f *podAffinityFilter) selects(pod *model.Pod) model.Match {
 	match := model.Yes
 	for _, term := range f.terms {
 		match = min(match, term.Selects(pod, f.objects))
@@ -56,7 +56,7 @@ func (f *attractFilter) selects(pod *model.Pod) model.Match {
 	return match
 }
 
-func (f *attractFilter) Count(pod PlacedPod, delta int) {
+func (f *podAffinityFilter) Count(pod PlacedPod, delta int) {
 	match := f.last.of(pod.Pod, f.selects)
 	inAnyDomain := slices.ContainsFunc(f.counts, func(c *domainCounts) bool { return c.OfNode[pod.Node] != index.NoDomain })
 	if match == model.No || !inAnyDomain {
@@ -77,7 +77,7 @@ func (f *attractFilter) Count(pod PlacedPod, delta int) {
 	}
 }
 
-func (f *attractFilter) verdictAt(node int) reason.Verdict {
+func (f *podAffinityFilter) verdictAt(node int) reason.Verdict {
 	surelyFound := true
 	possiblyFound := true
 	for _, counts := range f.counts {
@@ -102,7 +102,7 @@ func (f *attractFilter) verdictAt(node int) reason.Verdict {
 	return reason.NoFit
 }
 
-func (f *attractFilter) Filter(info NodeInfo) Result {
+func (f *podAffinityFilter) Filter(info NodeInfo) Result {
 	verdict := f.verdictAt(info.Number)
 	if verdict == reason.Fits {
 		return Result{}
@@ -116,22 +116,22 @@ func (f *attractFilter) Filter(info NodeInfo) Result {
 	domain := counts.OfNode[info.Number]
 	switch {
 	case verdict == reason.NoFit:
-		return refused(NoPodToJoin{Selector: f.terms[at].Pods.String(), TopologyKey: counts.Key, NoneAnywhere: f.sure == 0})
+		return refused(AffinityNotMet{Selector: f.terms[at].Pods.String(), TopologyKey: counts.Key, NoneAnywhere: f.sure == 0})
 	case domain == index.NoDomain:
 		return doubted(LabelUnknown{Key: counts.Key})
 	}
 	return mayCount("pod affinity", cmp.Or(counts.example[domain], cmp.Or(counts.example...)))
 }
 
-func (f *attractFilter) mayLift() bool { return f.selectsOthers }
+func (f *podAffinityFilter) laterPodsCanSatisfy() bool { return f.selectsOthers }
 
-func (f *attractFilter) selectsOtherSets() bool { return f.selectsOthers }
+func (f *podAffinityFilter) selectsOtherPodSets() bool { return f.selectsOthers }
 
-// bearsOnOtherNodes is false although the first replica decides the domain of the others, because choices covers that.
-func (*attractFilter) bearsOnOtherNodes() bool { return false }
+// affectsOtherNodes is false although the first replica decides the domain of the others, because choices covers that.
+func (*podAffinityFilter) affectsOtherNodes() bool { return false }
 
 // choices returns the domains that the first pod of a group may choose from.
-func (f *attractFilter) choices() []Choice {
+func (f *podAffinityFilter) choices() []Choice {
 	if f.selectsItself == model.No || f.sure > 0 {
 		return nil
 	}
@@ -157,15 +157,15 @@ func (f *attractFilter) choices() []Choice {
 	return []Choice{choice}
 }
 
-// NoPodToJoin means that the node's domain has no pod that the pod's required affinity selects.
-type NoPodToJoin struct {
+// AffinityNotMet means that the node's domain has no pod that the pod's required affinity selects.
+type AffinityNotMet struct {
 	Selector, TopologyKey string
 	// NoneAnywhere is set when no node has such a pod.
 	NoneAnywhere bool
 }
 
 // RefusalKind implements reason.Cause.
-func (NoPodToJoin) RefusalKind() reason.RefusalKind { return reason.RefusedPodAffinity }
+func (AffinityNotMet) RefusalKind() reason.RefusalKind { return reason.RefusedPodAffinity }
 
 // FirstReplicaDecides means that the replicas must share a domain, and only some domains have room for all of them.
 type FirstReplicaDecides struct{ TopologyKey string }

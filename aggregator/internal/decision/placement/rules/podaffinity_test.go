@@ -12,9 +12,9 @@ import (
 func TestPodAffinity(t *testing.T) {
 	besideDB := plainPod.Joins("app=db", "zone")
 	group := webPod.Joins("app=web", "zone")
-	noDBHere := NoPodToJoin{Selector: "app=db", TopologyKey: "zone"}
-	noDBAnywhere := NoPodToJoin{Selector: "app=db", TopologyKey: "zone", NoneAnywhere: true}
-	noWebHere := NoPodToJoin{Selector: "app=web", TopologyKey: "zone"}
+	noDBHere := AffinityNotMet{Selector: "app=db", TopologyKey: "zone"}
+	noDBAnywhere := AffinityNotMet{Selector: "app=db", TopologyKey: "zone", NoneAnywhere: true}
+	noWebHere := AffinityNotMet{Selector: "app=web", TopologyKey: "zone"}
 	dbOfTeam := inZoneA.Running(dbPod.Namespace("team"))
 	inPaidNamespaces := plainPod.With(`affinity {label_selector: "app=db" topology_key: "zone" namespace_selector: "plan=paid"}`)
 	checkRule(t, PodAffinity{}, map[string]ruleCase{
@@ -43,25 +43,25 @@ func TestPodAffinity(t *testing.T) {
 			node:      dbOfTeam,
 			fromFiles: true,
 			pod:       inPaidNamespaces,
-			want:      PodMayCount{Rule: "pod affinity", Pod: "team/db"},
+			want:      DependsOnUncertainPod{Rule: "pod affinity", Pod: "team/db"},
 		},
 		"matchLabelKeys leaves out another version": {
 			node: inZoneA.Running(dbPod.Label("version", "1")),
 			pod:  plainPod.Label("version", "2").With(`affinity {label_selector: "app=db" topology_key: "zone" match_label_keys: "version"}`),
-			want: NoPodToJoin{Selector: "app=db,version in (2)", TopologyKey: "zone", NoneAnywhere: true},
+			want: AffinityNotMet{Selector: "app=db,version in (2)", TopologyKey: "zone", NoneAnywhere: true},
 		},
 		"one pod must match every term":            {node: inZoneA.Running(dbPod, webPod), pod: besideDB.Joins("app=web", "zone"), want: noDBAnywhere},
 		"the first pod of a group may go anywhere": {node: inZoneA, pod: group, want: nil},
 		"even the first pod needs the topology key": {
 			node: plainNode,
 			pod:  group,
-			want: NoPodToJoin{Selector: "app=web", TopologyKey: "zone", NoneAnywhere: true},
+			want: AffinityNotMet{Selector: "app=web", TopologyKey: "zone", NoneAnywhere: true},
 		},
 		"the second pod must join the first": {node: inZoneA, others: nodeList(inZoneB), pod: group, earlier: []string{"far"}, want: noWebHere},
 		"the selected pod may be gone in time": {
 			node: inZoneA.Running(dbPod.Terminating()),
 			pod:  besideDB,
-			want: PodMayCount{Rule: "pod affinity", Pod: "default/db", Terminating: true},
+			want: DependsOnUncertainPod{Rule: "pod affinity", Pod: "default/db", Terminating: true},
 		},
 		"the kubelet ignores affinity": {node: inZoneA, pod: besideDB.With(`node_name: "n"`), want: nil},
 	})

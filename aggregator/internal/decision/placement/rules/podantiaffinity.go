@@ -34,28 +34,28 @@ func AntiAffinityOfHeldPods(cluster *Cluster, pod *workload.PodSet) *Filters {
 func antiAffinityFilters(cluster *Cluster, pod *workload.PodSet, counts func(*model.Pod) bool) Filter {
 	var filters filterList
 	for i := range pod.Pod.AffinityTerms {
-		if term := &pod.Pod.AffinityTerms[i]; term.Repels() {
+		if term := &pod.Pod.AffinityTerms[i]; term.IsRequiredAntiAffinity() {
 			filters = append(filters, newOwnTermFilter(cluster, pod, term, counts))
 		}
 	}
 	return append(filters, filtersForOthersTerms(cluster, pod, counts)...).asFilter()
 }
 
-// repelFilter refuses the domains that have a pod that conflicts with the new pod.
-type repelFilter struct {
+// antiAffinityFilter refuses the domains that have a pod that conflicts with the new pod.
+type antiAffinityFilter struct {
 	counts    *domainCounts
 	conflicts func(*model.Pod) model.Match
 	last      lastMatch
 	// ownTerm is set when the anti-affinity is the new pod's.
 	ownTerm bool
-	// repelsItself is set when the new pod's replicas may conflict with each other.
-	repelsItself bool
+	// conflictsWithItself is set when the new pod's replicas may conflict with each other.
+	conflictsWithItself bool
 }
 
-func newOwnTermFilter(cluster *Cluster, pod *workload.PodSet, term *model.AffinityTerm, counts func(*model.Pod) bool) *repelFilter {
-	f := &repelFilter{counts: newDomainCounts(cluster, term.TopologyKey), ownTerm: true}
+func newOwnTermFilter(cluster *Cluster, pod *workload.PodSet, term *model.AffinityTerm, counts func(*model.Pod) bool) *antiAffinityFilter {
+	f := &antiAffinityFilter{counts: newDomainCounts(cluster, term.TopologyKey), ownTerm: true}
 	f.conflicts = func(other *model.Pod) model.Match { return term.Selects(other, cluster.Objects) }
-	f.repelsItself = f.conflicts(pod.Pod) != model.No
+	f.conflictsWithItself = f.conflicts(pod.Pod) != model.No
 	for _, other := range cluster.PodsMaybeSelected(&term.Pods) {
 		if counts(other.Pod) {
 			f.Count(PlacedPod{PodOnNode: other}, 1)
@@ -66,9 +66,9 @@ func newOwnTermFilter(cluster *Cluster, pod *workload.PodSet, term *model.Affini
 
 func filtersForOthersTerms(cluster *Cluster, pod *workload.PodSet, counts func(*model.Pod) bool) filterList {
 	var filters filterList
-	byKey := map[string]*repelFilter{}
-	filterFor := func(term *model.AffinityTerm) *repelFilter {
-		if !term.Repels() || term.Selects(pod.Pod, cluster.Objects) == model.No {
+	byKey := map[string]*antiAffinityFilter{}
+	filterFor := func(term *model.AffinityTerm) *antiAffinityFilter {
+		if !term.IsRequiredAntiAffinity() || term.Selects(pod.Pod, cluster.Objects) == model.No {
 			return nil
 		}
 		if byKey[term.TopologyKey] == nil {
@@ -80,7 +80,7 @@ func filtersForOthersTerms(cluster *Cluster, pod *workload.PodSet, counts func(*
 	// A pod with several such terms on one key counts once, so that evicting it takes it out again.
 	type podUnderKey struct {
 		index.PodOnNode
-		filter *repelFilter
+		filter *antiAffinityFilter
 	}
 	counted := map[podUnderKey]bool{}
 	for _, found := range cluster.TermsMaybeSelecting(pod.Pod) {
@@ -96,7 +96,7 @@ func filtersForOthersTerms(cluster *Cluster, pod *workload.PodSet, counts func(*
 		}
 		key.filter.Count(PlacedPod{PodOnNode: found.PodOnNode}, 1)
 	}
-	for _, other := range cluster.WithTerms {
+	for _, other := range cluster.RequestedWithAffinity {
 		for i := range other.AffinityTerms {
 			if other != pod.Pod {
 				filterFor(&other.AffinityTerms[i])
@@ -104,31 +104,33 @@ func filtersForOthersTerms(cluster *Cluster, pod *workload.PodSet, counts func(*
 		}
 	}
 	// The index's order differs from run to run.
-	slices.SortFunc(filters, func(a, b Filter) int { return cmp.Compare(a.(*repelFilter).counts.Key, b.(*repelFilter).counts.Key) })
+	slices.SortFunc(filters, func(a, b Filter) int {
+		return cmp.Compare(a.(*antiAffinityFilter).counts.Key, b.(*antiAffinityFilter).counts.Key)
+	})
 	return filters
 }
 
-func newOthersTermsFilter(cluster *Cluster, pod *workload.PodSet, key string) *repelFilter {
+func newOthersTermsFilter(cluster *Cluster, pod *workload.PodSet, key string) *antiAffinityFilter {
 	conflicts := func(other *model.Pod) model.Match {
 		match := model.No
 		for i := range other.AffinityTerms {
 			term := &other.AffinityTerms[i]
 			// The pod's own terms have their own filters.
-			if term.Repels() && term.TopologyKey == key && other != pod.Pod {
+			if term.IsRequiredAntiAffinity() && term.TopologyKey == key && other != pod.Pod {
 				match = max(match, term.Selects(pod.Pod, cluster.Objects))
 			}
 		}
 		return match
 	}
-	return &repelFilter{counts: newDomainCounts(cluster, key), conflicts: conflicts}
+	return &antiAffinityFilter{counts: newDomainCounts(cluster, key), conflicts: conflicts}
 }
 
-func (f *repelFilter) Count(pod PlacedPod, delta int) {
-	match := min(f.last.of(pod.Pod, f.conflicts), presence(pod.Pod, f.counts.Domains))
+func (f *antiAffinityFilter) Count(pod PlacedPod, delta int) {
+	match := min(f.last.of(pod.Pod, f.conflicts), willBeOnNode(pod.Pod, f.counts.Domains))
 	f.counts.add(pod.PodOnNode, match, delta)
 }
 
-func (f *repelFilter) verdictAt(node int) reason.Verdict {
+func (f *antiAffinityFilter) verdictAt(node int) reason.Verdict {
 	domain := f.counts.OfNode[node]
 	switch {
 	case domain == index.NoDomain && f.counts.domainUnknown(node):
@@ -141,7 +143,7 @@ func (f *repelFilter) verdictAt(node int) reason.Verdict {
 	return reason.NoFit
 }
 
-func (f *repelFilter) Filter(info NodeInfo) Result {
+func (f *antiAffinityFilter) Filter(info NodeInfo) Result {
 	verdict := f.verdictAt(info.Number)
 	domain := f.counts.OfNode[info.Number]
 	switch {
@@ -152,7 +154,7 @@ func (f *repelFilter) Filter(info NodeInfo) Result {
 	case verdict == reason.MayFail:
 		return mayCount("pod anti-affinity", f.counts.example[domain])
 	}
-	return refused(Repelled{
+	return refused(AntiAffinityConflict{
 		OwnTerm:     f.ownTerm,
 		TopologyKey: f.counts.Key,
 		Domain:      f.counts.Values[domain],
@@ -160,12 +162,14 @@ func (f *repelFilter) Filter(info NodeInfo) Result {
 	})
 }
 
-func (*repelFilter) mayLift() bool { return false }
+func (*antiAffinityFilter) laterPodsCanSatisfy() bool { return false }
 
-func (f *repelFilter) bearsOnOtherNodes() bool { return f.repelsItself && !f.counts.AreNodes() }
+func (f *antiAffinityFilter) affectsOtherNodes() bool {
+	return f.conflictsWithItself && !f.counts.AreNodes()
+}
 
-// Repelled means that required anti-affinity keeps the pod out of a domain that has another pod.
-type Repelled struct {
+// AntiAffinityConflict means that required anti-affinity keeps the pod out of a domain that has another pod.
+type AntiAffinityConflict struct {
 	// OwnTerm is set when the anti-affinity is the new pod's, and not the other pod's.
 	OwnTerm             bool
 	TopologyKey, Domain string
@@ -173,9 +177,9 @@ type Repelled struct {
 }
 
 // RefusalKind implements reason.Cause.
-func (Repelled) RefusalKind() reason.RefusalKind { return reason.RefusedPodAntiAffinity }
+func (AntiAffinityConflict) RefusalKind() reason.RefusalKind { return reason.RefusedPodAntiAffinity }
 
 // WithoutNodeDetails implements reason.NodeSpecific.
-func (c Repelled) WithoutNodeDetails() reason.Cause {
-	return Repelled{OwnTerm: c.OwnTerm, TopologyKey: c.TopologyKey}
+func (c AntiAffinityConflict) WithoutNodeDetails() reason.Cause {
+	return AntiAffinityConflict{OwnTerm: c.OwnTerm, TopologyKey: c.TopologyKey}
 }

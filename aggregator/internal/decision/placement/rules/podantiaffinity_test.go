@@ -6,7 +6,7 @@ import (
 
 func TestPodAntiAffinity(t *testing.T) {
 	awayFromDB := plainPod.Avoids("app=db", "zone")
-	byOwnTerm := Repelled{OwnTerm: true, TopologyKey: "zone", Domain: "a", Pod: "default/db"}
+	byOwnTerm := AntiAffinityConflict{OwnTerm: true, TopologyKey: "zone", Domain: "a", Pod: "default/db"}
 	dbThatAvoidsWeb := dbPod.Avoids("app=web", "zone")
 	otherTenants := plainPod.Label("tenant", "x").With(`anti_affinity {label_selector: "tenant" topology_key: "zone" mismatch_label_keys: "tenant"}`)
 	checkRule(t, PodAntiAffinity{}, map[string]ruleCase{
@@ -17,7 +17,7 @@ func TestPodAntiAffinity(t *testing.T) {
 		"an empty namespace selector selects every namespace": {
 			node: inZoneA.Running(dbPod.Namespace("team")),
 			pod:  plainPod.With(`anti_affinity {label_selector: "app=db" topology_key: "zone" namespace_selector: ""}`),
-			want: Repelled{OwnTerm: true, TopologyKey: "zone", Domain: "a", Pod: "team/db"},
+			want: AntiAffinityConflict{OwnTerm: true, TopologyKey: "zone", Domain: "a", Pod: "team/db"},
 		},
 		"an empty selector selects every pod":    {node: inZoneA.Running(dbPod), pod: plainPod.Avoids("", "zone"), want: byOwnTerm},
 		"a term without a selector selects none": {node: inZoneA.Running(dbPod), pod: plainPod.With(`anti_affinity {topology_key: "zone"}`), want: nil},
@@ -30,13 +30,13 @@ func TestPodAntiAffinity(t *testing.T) {
 			node:   inZoneA,
 			others: nodeList(neighbour.Running(dbThatAvoidsWeb)),
 			pod:    webPod,
-			want:   Repelled{TopologyKey: "zone", Domain: "a", Pod: "default/db"},
+			want:   AntiAffinityConflict{TopologyKey: "zone", Domain: "a", Pod: "default/db"},
 		},
 		"a running pod's term looks in that pod's namespace": {node: inZoneA.Running(dbThatAvoidsWeb.Namespace("team")), pod: webPod, want: nil},
 		"a running pod's term selects a label that has yet to be generated": {
 			node: inZoneA.Running(dbThatAvoidsWeb),
 			pod:  plainPod.With(`unknown_labels: "app"`),
-			want: PodMayCount{Rule: "pod anti-affinity", Pod: "default/db"},
+			want: DependsOnUncertainPod{Rule: "pod anti-affinity", Pod: "default/db"},
 		},
 		"mismatchLabelKeys repels another tenant":  {node: inZoneA.Running(dbPod.Label("tenant", "y")), pod: otherTenants, want: byOwnTerm},
 		"mismatchLabelKeys allows the same tenant": {node: inZoneA.Running(dbPod.Label("tenant", "x")), pod: otherTenants, want: nil},
@@ -50,7 +50,7 @@ func TestPodAntiAffinity(t *testing.T) {
 		"the selected pod may be gone in time": {
 			node: inZoneA.Running(dbPod.Terminating()),
 			pod:  awayFromDB,
-			want: PodMayCount{Rule: "pod anti-affinity", Pod: "default/db", Terminating: true},
+			want: DependsOnUncertainPod{Rule: "pod anti-affinity", Pod: "default/db", Terminating: true},
 		},
 		"the node's labels are unknown":     {node: plainNode.OnlyReported(), pod: awayFromDB, want: LabelUnknown{Key: "zone"}},
 		"the kubelet ignores anti-affinity": {node: inZoneA.Running(dbPod), pod: awayFromDB.With(`node_name: "n"`), want: nil},

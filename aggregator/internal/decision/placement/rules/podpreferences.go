@@ -96,7 +96,7 @@ func newPodAffinityScorer(cluster *Cluster, pod *workload.PodSet) scorer {
 	prefersPod := func(term model.AffinityTerm) bool {
 		return term.Weight != 0 && term.Selects(pod.Pod, cluster.Objects) == model.Yes
 	}
-	for _, other := range cluster.WithTerms {
+	for _, other := range cluster.RequestedWithAffinity {
 		applies = applies || slices.ContainsFunc(other.AffinityTerms, prefersPod)
 	}
 	if !applies && s.sums == nil {

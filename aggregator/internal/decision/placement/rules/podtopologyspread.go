@@ -56,7 +56,7 @@ type skewFilter struct {
 func newSkewFilter(cluster *Cluster, pod *workload.PodSet, position int) *skewFilter {
 	f := &skewFilter{spreadCounts: newSpreadCounts(cluster, pod, position)}
 	f.selectsItself = f.selector.Match(pod.Pod)
-	f.selectsOthers = cluster.selectsOtherSet(pod, f.selects)
+	f.selectsOthers = cluster.selectsOtherPodSet(pod, f.selects)
 	isIncluded := func(node uint32) bool { return f.included.Test(uint(node)) }
 	domains := int32(0)
 	for domain, nodes := range f.Nodes {
@@ -134,11 +134,11 @@ func (f *skewFilter) Filter(info NodeInfo) Result {
 	return refused(cause)
 }
 
-func (*skewFilter) mayLift() bool { return true }
+func (*skewFilter) laterPodsCanSatisfy() bool { return true }
 
-func (f *skewFilter) bearsOnOtherNodes() bool { return f.selectsItself != model.No }
+func (f *skewFilter) affectsOtherNodes() bool { return f.selectsItself != model.No }
 
-func (f *skewFilter) selectsOtherSets() bool { return f.selectsOthers }
+func (f *skewFilter) selectsOtherPodSets() bool { return f.selectsOthers }
 
 // minimum follows the lowest of some counts that change by one at a time.
 type minimum struct {

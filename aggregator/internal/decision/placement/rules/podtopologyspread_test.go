@@ -66,7 +66,7 @@ func TestPodTopologySpread(t *testing.T) {
 			node:   oneWeb,
 			others: nodeList(scenario.Node("unknown").OnlyReported()),
 			pod:    spread,
-			want:   PodMayCount{Rule: "topology spread"},
+			want:   DependsOnUncertainPod{Rule: "topology spread"},
 		},
 		"ScheduleAnyway refuses nothing": {node: oneWeb, others: emptyZone, pod: spreadWith("max_skew: 1 schedule_anyway: true"), want: nil},
 	})

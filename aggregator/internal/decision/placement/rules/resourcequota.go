@@ -84,20 +84,24 @@ func newQuotaGate(cluster *Cluster, pod *workload.PodSet, quota *kubeobject.Reso
 // setUsed takes what is used from the quota's status. It counts the known pods and claims for what the status lacks.
 func (g *quotaGate) setUsed() {
 	podSets := podSetsBySpec{}
-	isUncounted := func(name corev1.ResourceName) bool { return g.quota.Used[name].Format == "" }
+	isMissingFromStatus := func(name corev1.ResourceName) bool { return g.quota.Used[name].Format == "" }
 	counted := usage{}
-	if slices.ContainsFunc(g.names, isUncounted) {
+	if slices.ContainsFunc(g.names, isMissingFromStatus) {
 		counted = g.countKnownObjects(podSets)
+	}
+	started := usage{}
+	for _, pod := range g.cluster.Started {
+		g.addPod(started, pod, podSets)
 	}
 	stopped := usage{}
 	for _, pod := range g.cluster.Stopped {
 		g.addPod(stopped, pod, podSets)
 	}
 	for _, name := range g.names {
-		if isUncounted(name) {
+		if isMissingFromStatus(name) {
 			g.used[name] = counted[name]
 		} else {
-			g.used[name] = max(0, amount.Of(unitOf(name), g.quota.Used[name])-stopped[name])
+			g.used[name] = max(0, amount.Of(unitOf(name), g.quota.Used[name])+started[name]-stopped[name])
 		}
 	}
 }

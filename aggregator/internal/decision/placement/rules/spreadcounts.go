@@ -52,7 +52,7 @@ func (c *spreadCounts) matchOn(pod index.PodOnNode) model.Match {
 	if !c.included.Test(uint(pod.Node)) {
 		return model.No
 	}
-	return min(c.last.of(pod.Pod, c.selects), presence(pod.Pod, c.Domains))
+	return min(c.last.of(pod.Pod, c.selects), willBeOnNode(pod.Pod, c.Domains))
 }
 
 // includedNodes returns the nodes whose pods and domains a constraint counts. Such a node has the topology key

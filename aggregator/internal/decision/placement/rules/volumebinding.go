@@ -29,11 +29,11 @@ func (VolumeBinding) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 		capacityTaken:     map[*kubeobject.StorageCapacity]int64{},
 		shared:            map[kubeobject.Meta]*sharedBinding{},
 	}
-	f.claims = f.withOptions(claims)
+	f.claims = f.bindableClaims(claims)
 	if f.claims == nil {
 		return nil
 	}
-	if slices.ContainsFunc(f.claims, func(claim *claimOptions) bool { return claim.volume == nil }) {
+	if slices.ContainsFunc(f.claims, func(claim *bindableClaim) bool { return claim.volume == nil }) {
 		f.countHeldPods()
 	}
 	return f
@@ -42,7 +42,7 @@ func (VolumeBinding) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 type bindingFilter struct {
 	cluster *Cluster
 	// claims has the smallest claim first, which is the order in which the scheduler matches them.
-	claims            []*claimOptions
+	claims            []*bindableClaim
 	bypassesScheduler bool
 	// These have what earlier pods have taken.
 	volumesTaken  map[*kubeobject.Volume]int
@@ -50,23 +50,23 @@ type bindingFilter struct {
 	shared        map[kubeobject.Meta]*sharedBinding
 }
 
-// claimOptions is a claim with the ways in which it can get a volume. Only podClaim is set for a bound claim.
-type claimOptions struct {
+// bindableClaim is a claim with the ways in which it can get a volume. Only podClaim is set for a bound claim.
+type bindableClaim struct {
 	*podClaim
 	free freeVolumes
 	// reach and capacities are for a class that has a provisioner. capacities counts only if checksCapacity is set.
-	reach          provisionedReach
+	reach          accessibleTopology
 	checksCapacity bool
 	capacities     []*kubeobject.StorageCapacity
 }
 
-func (c *claimOptions) canProvision() bool { return c.class != nil && c.class.Provisioner != "" }
+func (c *bindableClaim) canProvision() bool { return c.class != nil && c.class.Provisioner != "" }
 
-func (c *claimOptions) waitsForPod() bool { return c.class != nil && c.class.WaitForFirstConsumer }
+func (c *bindableClaim) waitsForPod() bool { return c.class != nil && c.class.WaitForFirstConsumer }
 
 // binding is the volume that an unbound claim gets when its first pod goes to a node.
 type binding struct {
-	claim *claimOptions
+	claim *bindableClaim
 	node  *model.Node
 	// volume is nil for a volume that a provisioner makes. capacity is what that volume is made from, or nil.
 	volume   *kubeobject.Volume
@@ -79,12 +79,12 @@ type sharedBinding struct {
 	pods int
 }
 
-// withOptions leaves out the claims whose volumes every node reaches.
-func (f *bindingFilter) withOptions(claims []*podClaim) []*claimOptions {
+// bindableClaims leaves out the claims whose volumes every node reaches.
+func (f *bindingFilter) bindableClaims(claims []*podClaim) []*bindableClaim {
 	objects := f.cluster.Objects
-	var all []*claimOptions
+	var all []*bindableClaim
 	for _, claim := range claims {
-		options := &claimOptions{podClaim: claim}
+		options := &bindableClaim{podClaim: claim}
 		if claim.volume != nil && !isRestricted(claim.volume) {
 			continue
 		}
@@ -93,11 +93,11 @@ func (f *bindingFilter) withOptions(claims []*podClaim) []*claimOptions {
 			options.free = freeVolumesFor(claim, objects)
 		}
 		if options.canProvision() {
-			options.reach = reachOf(claim.class, objects)
+			options.reach = accessibleTopologyOf(claim.class, objects)
 			options.capacities, options.checksCapacity = capacitiesOf(claim.class, objects)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *claimOptions) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	slices.SortStableFunc(all, func(a, b *bindableClaim) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	return all
 }
 
@@ -116,11 +116,11 @@ func capacitiesOf(class *kubeobject.StorageClass, objects *kubeobject.Store) (ca
 
 // countHeldPods takes the volumes that the pods of holds will get.
 func (f *bindingFilter) countHeldPods() {
-	claimsBySet := map[*workload.PodSet][]*claimOptions{}
+	claimsBySet := map[*workload.PodSet][]*bindableClaim{}
 	for _, held := range f.cluster.heldPods(func(spec *model.PodSpec) bool { return len(spec.Volumes) > 0 }) {
 		if _, known := claimsBySet[held.Set]; !known {
 			claims, _ := claimsOf(f.cluster.Objects, held.Set.Spec)
-			claimsBySet[held.Set] = f.withOptions(claims)
+			claimsBySet[held.Set] = f.bindableClaims(claims)
 		}
 		held.bindings, _ = f.bind(f.cluster.NodeAt(held.Node), claimsBySet[held.Set])
 		f.Count(held, 1)
@@ -129,7 +129,7 @@ func (f *bindingFilter) countHeldPods() {
 
 func (f *bindingFilter) Count(pod PlacedPod, delta int) {
 	for _, b := range pod.bindings {
-		if !b.claim.perReplica && !f.countSharer(b, delta) {
+		if !b.claim.perReplica && !f.countPodOfSharedClaim(b, delta) {
 			continue
 		}
 		if b.volume != nil {
@@ -141,8 +141,8 @@ func (f *bindingFilter) Count(pod PlacedPod, delta int) {
 	}
 }
 
-// countSharer counts a pod of a shared claim. It reports whether that pod is the first to come or the last to go.
-func (f *bindingFilter) countSharer(b binding, delta int) bool {
+// countPodOfSharedClaim counts a pod of a shared claim. It reports whether that pod is the first to come or the last to go.
+func (f *bindingFilter) countPodOfSharedClaim(b binding, delta int) bool {
 	shared := f.shared[b.claim.Meta]
 	if shared == nil {
 		f.shared[b.claim.Meta] = &sharedBinding{binding: b, pods: delta}
@@ -164,7 +164,7 @@ func (f *bindingFilter) Filter(info NodeInfo) Result {
 }
 
 // bind returns the volumes that some claims would get if their pod went to a node.
-func (f *bindingFilter) bind(info NodeInfo, claims []*claimOptions) ([]binding, Result) {
+func (f *bindingFilter) bind(info NodeInfo, claims []*bindableClaim) ([]binding, Result) {
 	var bindings []binding
 	var doubts []reason.Doubt
 	for _, claim := range claims {
@@ -189,11 +189,11 @@ func (f *bindingFilter) bind(info NodeInfo, claims []*claimOptions) ([]binding, 
 	return bindings, Result{Doubts: doubts}
 }
 
-func checkReach(node *model.Node, claim *claimOptions, volume *kubeobject.Volume) Result {
+func checkReach(node *model.Node, claim *bindableClaim, volume *kubeobject.Volume) Result {
 	if reaches(node, volume) {
 		return Result{}
 	}
-	return ineligible(VolumeOutOfReach{Claim: claim.Name, Volume: volume.Name, Where: cmp.Or(volume.Where, zoneOf(volume))})
+	return ineligible(VolumeNodeAffinityConflict{Claim: claim.Name, Volume: volume.Name, Where: cmp.Or(volume.Where, zoneOf(volume))})
 }
 
 func checkEarlierBinding(node *model.Node, earlier binding) Result {
@@ -204,19 +204,19 @@ func checkEarlierBinding(node *model.Node, earlier binding) Result {
 	case reach.placeOf(node) == reach.placeOf(earlier.node):
 		return Result{}
 	case reach.unknown:
-		return doubted(VolumeNotMadeYet{Claim: earlier.claim.Name})
+		return doubted(VolumeNotProvisionedYet{Claim: earlier.claim.Name})
 	}
-	return refused(VolumeMadeElsewhere{Claim: earlier.claim.Name, Node: earlier.node.Name})
+	return refused(VolumeProvisionedElsewhere{Claim: earlier.claim.Name, Node: earlier.node.Name})
 }
 
 // bindOne finds a volume for an unbound claim. others has the bindings of the pod's other claims.
-func (f *bindingFilter) bindOne(node *model.Node, claim *claimOptions, others []binding) (binding, Result) {
+func (f *bindingFilter) bindOne(node *model.Node, claim *bindableClaim, others []binding) (binding, Result) {
 	chosen := binding{claim: claim, node: node}
 	switch {
 	case claim.waitsForPod() && f.bypassesScheduler:
 		return chosen, ineligible(ClaimWaitsForScheduler{Claim: claim.Name})
 	case claim.SelectedNode != "" && claim.SelectedNode != node.Name:
-		return chosen, ineligible(VolumeMadeElsewhere{Claim: claim.Name, Node: claim.SelectedNode})
+		return chosen, ineligible(VolumeProvisionedElsewhere{Claim: claim.Name, Node: claim.SelectedNode})
 	case claim.SelectedNode == "":
 		chosen.volume = claim.free.smallestFor(node, func(volume *kubeobject.Volume) bool {
 			return f.volumesTaken[volume] > 0 || slices.ContainsFunc(others, func(b binding) bool { return b.volume == volume })
@@ -270,9 +270,9 @@ func (f *bindingFilter) takeCapacity(chosen binding, others []binding) (binding,
 	return chosen, refused(TooLittleStorage{Claim: claim.Name, Class: claim.className(), Bytes: claim.Bytes, Largest: largest})
 }
 
-// bearsOnOtherNodes reports whether replicas share a claim, or compete for free volumes that several nodes reach.
-func (f *bindingFilter) bearsOnOtherNodes() bool {
-	return slices.ContainsFunc(f.claims, func(claim *claimOptions) bool {
+// affectsOtherNodes reports whether replicas share a claim, or compete for free volumes that several nodes reach.
+func (f *bindingFilter) affectsOtherNodes() bool {
+	return slices.ContainsFunc(f.claims, func(claim *bindableClaim) bool {
 		return claim.volume == nil && (!claim.perReplica || len(claim.free.others) > 0)
 	})
 }
@@ -286,14 +286,14 @@ func (f *bindingFilter) choices() []Choice {
 		}
 		places := f.placesOf(claim)
 		if len(places) > 1 {
-			choices = append(choices, Choice{Places: places, ByProvisioner: true, Doubt: VolumeNotMadeYet{Claim: claim.Name}})
+			choices = append(choices, Choice{Places: places, ByProvisioner: true, Doubt: VolumeNotProvisionedYet{Claim: claim.Name}})
 		}
 	}
 	return choices
 }
 
 // placesOf returns the nodes that reach each volume that a claim may get. A free volume is taken before one is made.
-func (f *bindingFilter) placesOf(claim *claimOptions) []index.Numbers {
+func (f *bindingFilter) placesOf(claim *bindableClaim) []index.Numbers {
 	byPlace := map[string]index.Numbers{}
 	for row := range f.cluster.Rows() {
 		volumes := slices.Concat(claim.free.onHost[row.Node.Labels[corev1.LabelHostname]], claim.free.others)

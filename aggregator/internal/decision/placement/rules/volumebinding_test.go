@@ -41,13 +41,13 @@ func TestVolumeBindingOfBoundClaims(t *testing.T) {
 			node:    plainNode,
 			pod:     withData,
 			objects: onFar,
-			want:    VolumeOutOfReach{Claim: "data", Volume: "disk", Where: "kubernetes.io/hostname=far"},
+			want:    VolumeNodeAffinityConflict{Claim: "data", Volume: "disk", Where: "kubernetes.io/hostname=far"},
 		},
 		"the volume's label names another zone": {
 			node:    zoned,
 			pod:     withData,
 			objects: inZones("b"),
-			want:    VolumeOutOfReach{Claim: "data", Volume: "disk", Where: "topology.kubernetes.io/zone=b"},
+			want:    VolumeNodeAffinityConflict{Claim: "data", Volume: "disk", Where: "topology.kubernetes.io/zone=b"},
 		},
 		"the volume's label names two zones": {node: zoned, pod: withData, objects: inZones("b__a"), want: nil},
 		"a node without zone labels passes":  {node: plainNode, pod: withData, objects: inZones("b"), want: nil},
@@ -85,7 +85,7 @@ func TestVolumeBindingToFreeVolumes(t *testing.T) {
 			pod:     withData,
 			objects: local(small, scenario.LocalVolume("other", "far", "10Gi"), unboundClaim("storageClassName: local")),
 			earlier: []string{"far"},
-			want:    VolumeOutOfReach{Claim: "data", Volume: "other", Where: "kubernetes.io/hostname=far"},
+			want:    VolumeNodeAffinityConflict{Claim: "data", Volume: "other", Where: "kubernetes.io/hostname=far"},
 		},
 		"the files have no volumes": {node: plainNode, pod: pod, objects: local(), fromFiles: true, want: reason.ObjectNotGiven{Kind: "PersistentVolume"}},
 		"nodeName bypasses the scheduler, so the claim stays pending": {
@@ -157,14 +157,14 @@ func TestVolumeBindingByAProvisioner(t *testing.T) {
 			pod:     withData,
 			objects: zonal,
 			earlier: []string{"far"},
-			want:    VolumeMadeElsewhere{Claim: "data", Node: "far"},
+			want:    VolumeProvisionedElsewhere{Claim: "data", Node: "far"},
 		},
 	})
 }
 
 func TestImmediateClaimMayGetItsVolumeInAnyAllowedZone(t *testing.T) {
 	// The nodes are numbered by name: far, n, neighbour.
-	eitherZone := []Choice{{Places: []index.Numbers{{1, 2}, {0}}, ByProvisioner: true, Doubt: VolumeNotMadeYet{Claim: "data"}}}
+	eitherZone := []Choice{{Places: []index.Numbers{{1, 2}, {0}}, ByProvisioner: true, Doubt: VolumeNotProvisionedYet{Claim: "data"}}}
 	for name, c := range map[string]struct {
 		objects []string
 		want    []Choice

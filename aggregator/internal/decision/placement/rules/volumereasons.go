@@ -4,17 +4,17 @@ import "github.com/headroom/headroom/aggregator/internal/model/reason"
 
 // This file has the reasons of the rule VolumeBinding.
 
-// VolumeOutOfReach means that a claim's volume is only on the nodes that Where selects.
-type VolumeOutOfReach struct{ Claim, Volume, Where string }
+// VolumeNodeAffinityConflict means that a claim's volume is only on the nodes that Where selects.
+type VolumeNodeAffinityConflict struct{ Claim, Volume, Where string }
 
 // RefusalKind implements reason.Cause.
-func (VolumeOutOfReach) RefusalKind() reason.RefusalKind { return reason.RefusedVolume }
+func (VolumeNodeAffinityConflict) RefusalKind() reason.RefusalKind { return reason.RefusedVolume }
 
-// VolumeMadeElsewhere means that a claim's volume is made for another node, and this node does not reach it.
-type VolumeMadeElsewhere struct{ Claim, Node string }
+// VolumeProvisionedElsewhere means that a claim's volume is made for another node, and this node does not reach it.
+type VolumeProvisionedElsewhere struct{ Claim, Node string }
 
 // RefusalKind implements reason.Cause.
-func (VolumeMadeElsewhere) RefusalKind() reason.RefusalKind { return reason.RefusedVolume }
+func (VolumeProvisionedElsewhere) RefusalKind() reason.RefusalKind { return reason.RefusedVolume }
 
 // ClaimWaitsForScheduler means that a claim gets its volume only when the scheduler places a pod, and the pod names its node.
 type ClaimWaitsForScheduler struct{ Claim string }
@@ -53,11 +53,11 @@ func (c TooLittleStorage) WithoutNodeDetails() reason.Cause {
 	return c
 }
 
-// VolumeNotMadeYet means that a claim has no volume yet, and may get one where the pod cannot start.
-type VolumeNotMadeYet struct{ Claim string }
+// VolumeNotProvisionedYet means that a claim has no volume yet, and may get one where the pod cannot start.
+type VolumeNotProvisionedYet struct{ Claim string }
 
 // DoubtKind implements reason.Doubt.
-func (VolumeNotMadeYet) DoubtKind() reason.DoubtKind { return reason.DoubtVolume }
+func (VolumeNotProvisionedYet) DoubtKind() reason.DoubtKind { return reason.DoubtVolume }
 
 // CapacityMayRunOut means that the request's claims together ask for more storage than the driver has published.
 type CapacityMayRunOut struct{ Claim, Class string }

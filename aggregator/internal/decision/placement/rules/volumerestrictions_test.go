@@ -31,7 +31,7 @@ func TestVolumeRestrictions(t *testing.T) {
 			node:    plainNode.Running(user.Terminating()),
 			pod:     withData,
 			objects: onePod,
-			want:    PodMayCount{Rule: "ReadWriteOncePod", Pod: "default/db", Terminating: true},
+			want:    DependsOnUncertainPod{Rule: "ReadWriteOncePod", Pod: "default/db", Terminating: true},
 		},
 		"another namespace has a claim of the same name": {node: plainNode.Running(user.Namespace("team")), pod: withData, objects: onePod, want: nil},
 		"ReadWriteOnce, used on the node":                {node: plainNode.Running(user), pod: withData, objects: withMode("ReadWriteOnce"), want: nil},

@@ -132,21 +132,21 @@ func (v freeVolumes) smallestFor(node *model.Node, isTaken func(*kubeobject.Volu
 
 func (v freeVolumes) isEmpty() bool { return len(v.onHost)+len(v.others) == 0 }
 
-// provisionedReach says which nodes will reach a volume that has yet to be made.
-type provisionedReach struct {
+// accessibleTopology says which nodes will reach a volume that has yet to be made.
+type accessibleTopology struct {
 	// keys is the node labels in which those nodes agree. It is empty for a volume that all nodes reach.
 	keys []string
 	// unknown is set when nothing tells how the driver places its volumes.
 	unknown bool
 }
 
-// reachOf finds a class's topology keys in its driver's CSINodes, or else in its allowedTopologies.
-func reachOf(class *kubeobject.StorageClass, objects *kubeobject.Store) provisionedReach {
+// accessibleTopologyOf finds a class's topology keys in its driver's CSINodes, or else in its allowedTopologies.
+func accessibleTopologyOf(class *kubeobject.StorageClass, objects *kubeobject.Store) accessibleTopology {
 	registered := false
 	for node := range kubeobject.List[*kubeobject.CSINode](objects, "") {
 		driver, has := node.Drivers[class.Provisioner]
 		if len(driver.TopologyKeys) > 0 {
-			return provisionedReach{keys: driver.TopologyKeys}
+			return accessibleTopology{keys: driver.TopologyKeys}
 		}
 		registered = registered || has
 	}
@@ -157,18 +157,18 @@ func reachOf(class *kubeobject.StorageClass, objects *kubeobject.Store) provisio
 		}
 	}
 	if keys != nil {
-		return provisionedReach{keys: keys}
+		return accessibleTopology{keys: keys}
 	}
 	for volume := range kubeobject.List[*kubeobject.Volume](objects, "") {
 		if volume.Driver == class.Provisioner && isRestricted(volume) {
-			return provisionedReach{unknown: true}
+			return accessibleTopology{unknown: true}
 		}
 	}
-	return provisionedReach{unknown: !registered}
+	return accessibleTopology{unknown: !registered}
 }
 
 // placeOf returns a text that is equal for the nodes that are sure to reach the same volumes.
-func (r provisionedReach) placeOf(node *model.Node) string {
+func (r accessibleTopology) placeOf(node *model.Node) string {
 	if r.unknown {
 		return node.Name
 	}

@@ -1,0 +1,90 @@
+package placement
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/state/index"
+)
+
+// This file applies a gang to the pods that its workload has already.
+
+// runningKey tells apart the running pods that different gangs stand for. The gangs of one LeaderWorkerSet have the same key.
+type runningKey struct{ namespace, workload, selector string }
+
+func runningKeyOf(pod *podInfo) runningKey {
+	return runningKey{namespace: pod.Pod.Namespace(), workload: pod.running.Workload, selector: pod.running.Selector}
+}
+
+// keepRunningGang reports whether the gang's workload has running pods of the same templates that no earlier gang stands for.
+// The controller then starts nothing for the gang.
+func (p *planner) keepRunningGang(g *podGang) bool {
+	if p.forHold || len(g.spec.Running) > 0 {
+		return false
+	}
+	current := map[runningKey]sets.Set[*model.Pod]{}
+	all := map[runningKey]int{}
+	needed := map[runningKey]int{}
+	for _, pod := range g.pods() {
+		if pod.running == nil {
+			return false
+		}
+		key := runningKeyOf(pod)
+		if current[key] == nil {
+			current[key] = sets.New[*model.Pod]()
+		}
+		for _, running := range pod.running.current {
+			current[key].Insert(running.Pod)
+		}
+		all[key] = len(pod.running.current) + len(pod.running.old)
+		needed[key] += pod.Count
+	}
+	for key, count := range needed {
+		isUnchanged := len(current[key]) == all[key] && all[key]%count == 0
+		if !isUnchanged {
+			return false
+		}
+		if p.keptMembers[key]+count > all[key] {
+			return false
+		}
+	}
+
+	p.keptMembers = maps.Collect(maps.All(p.keptMembers))
+	for key, count := range needed {
+		if p.keptMembers[key] == 0 {
+			p.advice.Updates = append(slices.Clip(p.advice.Updates), &UpdateAdvice{Namespace: key.namespace, Workload: key.workload, Kept: all[key]})
+		}
+		p.keptMembers[key] += count
+	}
+	return true
+}
+
+// stopOldMembers stops the pods that a gang's workload has already, since a gang is replaced as a whole.
+// It returns a doubt if the workload's strategy keeps old pods running beside new ones.
+func (p *planner) stopOldMembers(g *podGang) (doubts []reason.Doubt) {
+	for _, pod := range g.pods() {
+		running := p.startUpdate(pod)
+		if running == nil || len(g.spec.Running) > 0 {
+			continue
+		}
+		if p.keptMembers[runningKeyOf(pod)] > 0 {
+			continue // The gang is added to a workload that is otherwise unchanged.
+		}
+		// The gangs of one workload have the same old pods.
+		old := slices.DeleteFunc(slices.Concat(running.current, running.old), func(old index.PodOnNode) bool {
+			return !slices.ContainsFunc(p.fleet.Get(p.fleet.Names()[old.Node]).Pods, old.Is)
+		})
+		p.stopOldPods(old)
+		if len(old) > 0 {
+			p.reportUpdate(pod, &runningWorkload{Update: &model.Update{Workload: running.Workload, Strategy: model.Recreate}, old: old}, 0, 0)
+		}
+		if running.Strategy == model.RollingUpdate && running.MaxUnavailable == 0 && len(running.old) > 0 {
+			doubts = []reason.Doubt{reason.NotEvaluated{Rule: "room for new groups of " + running.Workload + " beside its old ones"}}
+		}
+	}
+	return doubts
+}
