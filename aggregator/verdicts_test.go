@@ -135,7 +135,7 @@ func TestTaintOfAnExtendedResource(t *testing.T) {
 		return strings.Replace(podManifest("p", metadata, spec), "requests: {cpu: '1'}", "limits: {nvidia.com/gpu: 1}", 1)
 	}
 	running := func(tolerations string) string {
-		return gpuPod("uid: u", "nodeName: n1, tolerations: ["+tolerations+"]")
+		return strings.Replace(gpuPod("uid: u", "nodeName: n1, tolerations: ["+tolerations+"]"), "name: p", "name: running", 1)
 	}
 	plain := node("", "v1.34.1")
 	gke := node("cloud.google.com/gke-nodepool: a", "v1.33.5-gke.1000")

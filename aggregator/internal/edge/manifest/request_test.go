@@ -76,7 +76,7 @@ func TestRequest(t *testing.T) {
 		},
 		"no replicas": {
 			text: object("apps/v1", "Deployment", "replicas: 0, "+template), want: counted("1"),
-			notes: []string{"f: document 1 (Deployment w): spec.replicas is 0; the advice is for one pod"},
+			notes: []string{"f: document 1 (Deployment w): spec.replicas is 0; unless the workload has pods to stop, the advice is for one pod"},
 		},
 		"other kinds": {
 			text: object("v1", "Service", "") + "---\n" + podWith("") + "---\n" + object("batch.volcano.sh/v1alpha1", "Job", "") + "---\n" + podWith(""),

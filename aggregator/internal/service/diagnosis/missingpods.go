@@ -40,7 +40,7 @@ func (s *Service) explainMissingPods(ctx context.Context, target Target, known [
 }
 
 func isRefusedOnCreation(advised *placement.Advice) bool {
-	if advised.Verdict != reason.NoFit || len(advised.Rejections) == 0 {
+	if advised.Unplaced == 0 || len(advised.Rejections) == 0 {
 		return false
 	}
 	kind := advised.Rejections[0].Cause.RefusalKind()
