@@ -19,6 +19,8 @@ func EncodeSpec(s PodSpec) EncodedSpec {
 	s.Count = 0
 	s.Labels = nil
 	s.Update = nil
+	s.Elastic = nil
+	s.StartsAfter = nil
 	// Only text that is not UTF-8 could fail, and no reader of specs lets such text through.
 	encoded, _ := json.Marshal(&s, json.Deterministic(true), json.OmitZeroStructFields(true))
 	return EncodedSpec{encoded: unique.Make(string(encoded))}

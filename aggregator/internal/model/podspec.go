@@ -55,6 +55,12 @@ type PodSpec struct {
 	HasDeadline bool
 	// Update is nil unless the pods replace those of a workload that may be running.
 	Update *Update
+	// Queue is nil unless Kueue admits the pods.
+	Queue *QueueRequest
+	// Elastic is nil unless the workload can run with another number of such pods than Count.
+	Elastic *ElasticRange
+	// StartsAfter names the request's pods of the same namespace that must have completed before these start.
+	StartsAfter []string
 
 	// NeedsKubelet keeps the pod off hosts that run no kubelet. It is set for a Kubernetes manifest.
 	NeedsKubelet bool
@@ -139,4 +145,10 @@ func (s *PodSpec) HostPorts() []HostPort {
 		}
 	}
 	return ports
+}
+
+// ElasticRange is how few and how many pods a workload can run with.
+type ElasticRange struct {
+	// Max is 0 for a workload that does not grow past its count. Step is how many pods come and go at a time, and 0 means 1.
+	Min, Max, Step int
 }

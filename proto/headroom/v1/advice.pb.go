@@ -462,7 +462,9 @@ type Advice struct {
 	// The kinds of object, beside nodes and pods, that were watched or given,
 	// such as "ResourceQuota". The cluster is taken to have none of the others,
 	// unless a pod names one.
-	GivenKinds    []string `protobuf:"bytes,12,rep,name=given_kinds,json=givenKinds,proto3" json:"given_kinds,omitempty"`
+	GivenKinds []string `protobuf:"bytes,12,rep,name=given_kinds,json=givenKinds,proto3" json:"given_kinds,omitempty"`
+	// One for each pod that has an elastic range.
+	Elastic       []*ElasticAdvice `protobuf:"bytes,13,rep,name=elastic,proto3" json:"elastic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -581,6 +583,100 @@ func (x *Advice) GetGivenKinds() []string {
 	return nil
 }
 
+func (x *Advice) GetElastic() []*ElasticAdvice {
+	if x != nil {
+		return x.Elastic
+	}
+	return nil
+}
+
+// ElasticAdvice is how many of an elastic workload's pods would start.
+type ElasticAdvice struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Pod       string                 `protobuf:"bytes,2,opt,name=pod,proto3" json:"pod,omitempty"`
+	Min       int32                  `protobuf:"varint,3,opt,name=min,proto3" json:"min,omitempty"`
+	Max       int32                  `protobuf:"varint,4,opt,name=max,proto3" json:"max,omitempty"`
+	// From min to max, or 0 if the workload would not start. The placements have
+	// no more than the count that was asked for.
+	Starts        int32  `protobuf:"varint,5,opt,name=starts,proto3" json:"starts,omitempty"`
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ElasticAdvice) Reset() {
+	*x = ElasticAdvice{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ElasticAdvice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ElasticAdvice) ProtoMessage() {}
+
+func (x *ElasticAdvice) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ElasticAdvice.ProtoReflect.Descriptor instead.
+func (*ElasticAdvice) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ElasticAdvice) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ElasticAdvice) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *ElasticAdvice) GetMin() int32 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *ElasticAdvice) GetMax() int32 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *ElasticAdvice) GetStarts() int32 {
+	if x != nil {
+		return x.Starts
+	}
+	return 0
+}
+
+func (x *ElasticAdvice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // UpdateAdvice is how a workload that has pods already would be updated.
 type UpdateAdvice struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -603,7 +699,7 @@ type UpdateAdvice struct {
 
 func (x *UpdateAdvice) Reset() {
 	*x = UpdateAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +711,7 @@ func (x *UpdateAdvice) String() string {
 func (*UpdateAdvice) ProtoMessage() {}
 
 func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +724,7 @@ func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAdvice.ProtoReflect.Descriptor instead.
 func (*UpdateAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *UpdateAdvice) GetNamespace() string {
@@ -701,14 +797,16 @@ type GangAdvice struct {
 	// Every member's node by rank, the running ones included.
 	Nodes []string `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// Set when it has no place.
-	Refusal       *GangRefusal `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal *GangRefusal `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// The name of the group that it is a pod set of, if any.
+	Group         string `protobuf:"bytes,9,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GangAdvice) Reset() {
 	*x = GangAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +818,7 @@ func (x *GangAdvice) String() string {
 func (*GangAdvice) ProtoMessage() {}
 
 func (x *GangAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +831,7 @@ func (x *GangAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangAdvice.ProtoReflect.Descriptor instead.
 func (*GangAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GangAdvice) GetName() string {
@@ -792,6 +890,13 @@ func (x *GangAdvice) GetRefusal() *GangRefusal {
 	return nil
 }
 
+func (x *GangAdvice) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // LevelUse is the units of one level that a gang uses.
 type LevelUse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -803,7 +908,7 @@ type LevelUse struct {
 
 func (x *LevelUse) Reset() {
 	*x = LevelUse{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +920,7 @@ func (x *LevelUse) String() string {
 func (*LevelUse) ProtoMessage() {}
 
 func (x *LevelUse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +933,7 @@ func (x *LevelUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelUse.ProtoReflect.Descriptor instead.
 func (*LevelUse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LevelUse) GetLevel() string {
@@ -865,7 +970,7 @@ type GangRefusal struct {
 
 func (x *GangRefusal) Reset() {
 	*x = GangRefusal{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +982,7 @@ func (x *GangRefusal) String() string {
 func (*GangRefusal) ProtoMessage() {}
 
 func (x *GangRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +995,7 @@ func (x *GangRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangRefusal.ProtoReflect.Descriptor instead.
 func (*GangRefusal) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GangRefusal) GetFits() int32 {
@@ -964,7 +1069,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1081,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1094,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Placement) GetPod() string {
@@ -1120,7 +1225,7 @@ type ContainerPlacement struct {
 
 func (x *ContainerPlacement) Reset() {
 	*x = ContainerPlacement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1237,7 @@ func (x *ContainerPlacement) String() string {
 func (*ContainerPlacement) ProtoMessage() {}
 
 func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1250,7 @@ func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerPlacement.ProtoReflect.Descriptor instead.
 func (*ContainerPlacement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ContainerPlacement) GetName() string {
@@ -1222,7 +1327,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1339,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1352,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Score) GetAlignment() float64 {
@@ -1303,7 +1408,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1420,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1433,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Doubt) GetCause() DoubtCause {
@@ -1368,7 +1473,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1485,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1498,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Rejection) GetCause() RejectionCause {
@@ -1469,7 +1574,7 @@ type NearestMiss struct {
 
 func (x *NearestMiss) Reset() {
 	*x = NearestMiss{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1586,7 @@ func (x *NearestMiss) String() string {
 func (*NearestMiss) ProtoMessage() {}
 
 func (x *NearestMiss) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1599,7 @@ func (x *NearestMiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NearestMiss.ProtoReflect.Descriptor instead.
 func (*NearestMiss) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NearestMiss) GetNode() string {
@@ -1538,7 +1643,7 @@ type SmallerRequest struct {
 
 func (x *SmallerRequest) Reset() {
 	*x = SmallerRequest{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1655,7 @@ func (x *SmallerRequest) String() string {
 func (*SmallerRequest) ProtoMessage() {}
 
 func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1668,7 @@ func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SmallerRequest.ProtoReflect.Descriptor instead.
 func (*SmallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SmallerRequest) GetContainer() string {
@@ -1608,7 +1713,7 @@ type Fits struct {
 
 func (x *Fits) Reset() {
 	*x = Fits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1725,7 @@ func (x *Fits) String() string {
 func (*Fits) ProtoMessage() {}
 
 func (x *Fits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1738,7 @@ func (x *Fits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fits.ProtoReflect.Descriptor instead.
 func (*Fits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Fits) GetPods() []*PodFits {
@@ -1676,7 +1781,7 @@ type PodFits struct {
 
 func (x *PodFits) Reset() {
 	*x = PodFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1793,7 @@ func (x *PodFits) String() string {
 func (*PodFits) ProtoMessage() {}
 
 func (x *PodFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1806,7 @@ func (x *PodFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodFits.ProtoReflect.Descriptor instead.
 func (*PodFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PodFits) GetPod() string {
@@ -1757,7 +1862,7 @@ type NodeFits struct {
 
 func (x *NodeFits) Reset() {
 	*x = NodeFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[15]
+	mi := &file_headroom_v1_advice_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +1874,7 @@ func (x *NodeFits) String() string {
 func (*NodeFits) ProtoMessage() {}
 
 func (x *NodeFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[15]
+	mi := &file_headroom_v1_advice_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +1887,7 @@ func (x *NodeFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeFits.ProtoReflect.Descriptor instead.
 func (*NodeFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *NodeFits) GetNode() string {
@@ -1841,7 +1946,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x18headroom/v1/advice.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x19headroom/v1/request.proto\"f\n" +
 	"\x0fManifestRequest\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\fR\bmanifest\x127\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xaa\x04\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xe0\x04\n" +
 	"\x06Advice\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12(\n" +
 	"\x05basis\x18\x02 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x126\n" +
@@ -1860,7 +1965,15 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	" \x03(\v2\x17.headroom.v1.GangAdviceR\x05gangs\x123\n" +
 	"\aupdates\x18\v \x03(\v2\x19.headroom.v1.UpdateAdviceR\aupdates\x12\x1f\n" +
 	"\vgiven_kinds\x18\f \x03(\tR\n" +
-	"givenKinds\"\xeb\x01\n" +
+	"givenKinds\x124\n" +
+	"\aelastic\x18\r \x03(\v2\x1a.headroom.v1.ElasticAdviceR\aelastic\"\x95\x01\n" +
+	"\rElasticAdvice\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x10\n" +
+	"\x03min\x18\x03 \x01(\x05R\x03min\x12\x10\n" +
+	"\x03max\x18\x04 \x01(\x05R\x03max\x12\x16\n" +
+	"\x06starts\x18\x05 \x01(\x05R\x06starts\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"\xeb\x01\n" +
 	"\fUpdateAdvice\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x12\x12\n" +
@@ -1870,7 +1983,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\tstalls_at\x18\x06 \x01(\x05R\bstallsAt\x12\x18\n" +
 	"\amessage\x18\a \x01(\tR\amessage\x12 \n" +
 	"\fmay_stall_at\x18\b \x01(\x05R\n" +
-	"mayStallAt\"\x99\x02\n" +
+	"mayStallAt\"\xaf\x02\n" +
 	"\n" +
 	"GangAdvice\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -1880,7 +1993,8 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12-\n" +
 	"\x06levels\x18\x06 \x03(\v2\x15.headroom.v1.LevelUseR\x06levels\x12\x14\n" +
 	"\x05nodes\x18\a \x03(\tR\x05nodes\x122\n" +
-	"\arefusal\x18\b \x01(\v2\x18.headroom.v1.GangRefusalR\arefusal\"6\n" +
+	"\arefusal\x18\b \x01(\v2\x18.headroom.v1.GangRefusalR\arefusal\x12\x14\n" +
+	"\x05group\x18\t \x01(\tR\x05group\"6\n" +
 	"\bLevelUse\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\x12\x14\n" +
 	"\x05units\x18\x02 \x01(\x05R\x05units\"\x88\x01\n" +
@@ -2056,7 +2170,7 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_headroom_v1_advice_proto_goTypes = []any{
 	(Verdict)(0),               // 0: headroom.v1.Verdict
 	(Basis)(0),                 // 1: headroom.v1.Basis
@@ -2064,72 +2178,74 @@ var file_headroom_v1_advice_proto_goTypes = []any{
 	(RejectionCause)(0),        // 3: headroom.v1.RejectionCause
 	(*ManifestRequest)(nil),    // 4: headroom.v1.ManifestRequest
 	(*Advice)(nil),             // 5: headroom.v1.Advice
-	(*UpdateAdvice)(nil),       // 6: headroom.v1.UpdateAdvice
-	(*GangAdvice)(nil),         // 7: headroom.v1.GangAdvice
-	(*LevelUse)(nil),           // 8: headroom.v1.LevelUse
-	(*GangRefusal)(nil),        // 9: headroom.v1.GangRefusal
-	(*Placement)(nil),          // 10: headroom.v1.Placement
-	(*ContainerPlacement)(nil), // 11: headroom.v1.ContainerPlacement
-	(*Score)(nil),              // 12: headroom.v1.Score
-	(*Doubt)(nil),              // 13: headroom.v1.Doubt
-	(*Rejection)(nil),          // 14: headroom.v1.Rejection
-	(*NearestMiss)(nil),        // 15: headroom.v1.NearestMiss
-	(*SmallerRequest)(nil),     // 16: headroom.v1.SmallerRequest
-	(*Fits)(nil),               // 17: headroom.v1.Fits
-	(*PodFits)(nil),            // 18: headroom.v1.PodFits
-	(*NodeFits)(nil),           // 19: headroom.v1.NodeFits
-	nil,                        // 20: headroom.v1.ContainerPlacement.RawLimitsEntry
-	nil,                        // 21: headroom.v1.Score.PartsEntry
-	(*PlacementOptions)(nil),   // 22: headroom.v1.PlacementOptions
-	(*DeviceAllocation)(nil),   // 23: headroom.v1.DeviceAllocation
-	(*MemoryBlock)(nil),        // 24: headroom.v1.MemoryBlock
-	(*PlacementRequest)(nil),   // 25: headroom.v1.PlacementRequest
+	(*ElasticAdvice)(nil),      // 6: headroom.v1.ElasticAdvice
+	(*UpdateAdvice)(nil),       // 7: headroom.v1.UpdateAdvice
+	(*GangAdvice)(nil),         // 8: headroom.v1.GangAdvice
+	(*LevelUse)(nil),           // 9: headroom.v1.LevelUse
+	(*GangRefusal)(nil),        // 10: headroom.v1.GangRefusal
+	(*Placement)(nil),          // 11: headroom.v1.Placement
+	(*ContainerPlacement)(nil), // 12: headroom.v1.ContainerPlacement
+	(*Score)(nil),              // 13: headroom.v1.Score
+	(*Doubt)(nil),              // 14: headroom.v1.Doubt
+	(*Rejection)(nil),          // 15: headroom.v1.Rejection
+	(*NearestMiss)(nil),        // 16: headroom.v1.NearestMiss
+	(*SmallerRequest)(nil),     // 17: headroom.v1.SmallerRequest
+	(*Fits)(nil),               // 18: headroom.v1.Fits
+	(*PodFits)(nil),            // 19: headroom.v1.PodFits
+	(*NodeFits)(nil),           // 20: headroom.v1.NodeFits
+	nil,                        // 21: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                        // 22: headroom.v1.Score.PartsEntry
+	(*PlacementOptions)(nil),   // 23: headroom.v1.PlacementOptions
+	(*DeviceAllocation)(nil),   // 24: headroom.v1.DeviceAllocation
+	(*MemoryBlock)(nil),        // 25: headroom.v1.MemoryBlock
+	(*PlacementRequest)(nil),   // 26: headroom.v1.PlacementRequest
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	22, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	23, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
 	0,  // 1: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
 	1,  // 2: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
-	10, // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
-	10, // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
-	14, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
-	15, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
-	7,  // 7: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
-	6,  // 8: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
-	0,  // 9: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
-	8,  // 10: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
-	9,  // 11: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
-	11, // 12: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
-	0,  // 13: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
-	1,  // 14: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
-	13, // 15: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
-	12, // 16: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	23, // 17: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
-	24, // 18: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	23, // 19: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	20, // 20: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
-	21, // 21: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	2,  // 22: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	3,  // 23: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	16, // 24: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	18, // 25: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	19, // 26: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	14, // 27: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	1,  // 28: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	14, // 29: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	13, // 30: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	25, // 31: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	4,  // 32: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	25, // 33: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	4,  // 34: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	5,  // 35: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	5,  // 36: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	17, // 37: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	17, // 38: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	35, // [35:39] is the sub-list for method output_type
-	31, // [31:35] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	11, // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
+	11, // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
+	15, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
+	16, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
+	8,  // 7: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
+	7,  // 8: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
+	6,  // 9: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
+	0,  // 10: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
+	9,  // 11: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
+	10, // 12: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
+	12, // 13: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
+	0,  // 14: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
+	1,  // 15: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
+	14, // 16: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
+	13, // 17: headroom.v1.Placement.score:type_name -> headroom.v1.Score
+	24, // 18: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	25, // 19: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	24, // 20: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	21, // 21: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	22, // 22: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	2,  // 23: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	3,  // 24: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	17, // 25: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	19, // 26: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	20, // 27: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	15, // 28: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	1,  // 29: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	15, // 30: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	14, // 31: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	26, // 32: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	4,  // 33: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	26, // 34: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	4,  // 35: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	5,  // 36: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	5,  // 37: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	18, // 38: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	18, // 39: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	36, // [36:40] is the sub-list for method output_type
+	32, // [32:36] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -2145,7 +2261,7 @@ func file_headroom_v1_advice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

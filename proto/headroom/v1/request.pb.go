@@ -187,6 +187,59 @@ func (Alignment) EnumDescriptor() ([]byte, []int) {
 	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
 }
 
+// QueueUnit is which pods get their quota together.
+type QueueUnit int32
+
+const (
+	// All pods with the same namespace and workload.
+	QueueUnit_QUEUE_UNIT_UNSPECIFIED QueueUnit = 0
+	// The pods of one gang, as for a LeaderWorkerSet.
+	QueueUnit_QUEUE_UNIT_GANG QueueUnit = 1
+	// Each pod alone, as for a Deployment.
+	QueueUnit_QUEUE_UNIT_POD QueueUnit = 2
+)
+
+// Enum value maps for QueueUnit.
+var (
+	QueueUnit_name = map[int32]string{
+		0: "QUEUE_UNIT_UNSPECIFIED",
+		1: "QUEUE_UNIT_GANG",
+		2: "QUEUE_UNIT_POD",
+	}
+	QueueUnit_value = map[string]int32{
+		"QUEUE_UNIT_UNSPECIFIED": 0,
+		"QUEUE_UNIT_GANG":        1,
+		"QUEUE_UNIT_POD":         2,
+	}
+)
+
+func (x QueueUnit) Enum() *QueueUnit {
+	p := new(QueueUnit)
+	*p = x
+	return p
+}
+
+func (x QueueUnit) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueUnit) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_request_proto_enumTypes[3].Descriptor()
+}
+
+func (QueueUnit) Type() protoreflect.EnumType {
+	return &file_headroom_v1_request_proto_enumTypes[3]
+}
+
+func (x QueueUnit) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use QueueUnit.Descriptor instead.
+func (QueueUnit) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
+}
+
 // PlacementRequest asks where pods would start.
 type PlacementRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -305,8 +358,10 @@ type Gang struct {
 	// The members that run already. The others are placed near them.
 	Running []*RunningMember `protobuf:"bytes,11,rep,name=running,proto3" json:"running,omitempty"`
 	// The pods' names by rank, where they have their own.
-	MemberNames   []string           `protobuf:"bytes,12,rep,name=member_names,json=memberNames,proto3" json:"member_names,omitempty"`
-	Exclusive     *ExclusiveTopology `protobuf:"bytes,13,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	MemberNames []string           `protobuf:"bytes,12,rep,name=member_names,json=memberNames,proto3" json:"member_names,omitempty"`
+	Exclusive   *ExclusiveTopology `protobuf:"bytes,13,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	// Makes this gang one pod set of a larger gang.
+	Group         *GangGroup `protobuf:"bytes,14,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -432,6 +487,87 @@ func (x *Gang) GetExclusive() *ExclusiveTopology {
 	return nil
 }
 
+func (x *Gang) GetGroup() *GangGroup {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+// GangGroup joins the gangs that have the same group name into one gang of
+// unlike pod sets. They are placed together or not at all, each under its own
+// constraints. The other fields must be equal for all of them.
+type GangGroup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The pods of all sets lie in one unit of this level.
+	RequiredLevel string `protobuf:"bytes,2,opt,name=required_level,json=requiredLevel,proto3" json:"required_level,omitempty"`
+	// The same if possible.
+	PreferredLevel string `protobuf:"bytes,3,opt,name=preferred_level,json=preferredLevel,proto3" json:"preferred_level,omitempty"`
+	// The fewest pods of all sets together with which the group starts, if its sets are elastic.
+	MinPods       int32 `protobuf:"varint,4,opt,name=min_pods,json=minPods,proto3" json:"min_pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GangGroup) Reset() {
+	*x = GangGroup{}
+	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GangGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GangGroup) ProtoMessage() {}
+
+func (x *GangGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GangGroup.ProtoReflect.Descriptor instead.
+func (*GangGroup) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GangGroup) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GangGroup) GetRequiredLevel() string {
+	if x != nil {
+		return x.RequiredLevel
+	}
+	return ""
+}
+
+func (x *GangGroup) GetPreferredLevel() string {
+	if x != nil {
+		return x.PreferredLevel
+	}
+	return ""
+}
+
+func (x *GangGroup) GetMinPods() int32 {
+	if x != nil {
+		return x.MinPods
+	}
+	return 0
+}
+
 // ExclusiveTopology keeps a gang within one value of a node label, and keeps
 // other such gangs out of it, as JobSet and LeaderWorkerSet can.
 type ExclusiveTopology struct {
@@ -447,7 +583,7 @@ type ExclusiveTopology struct {
 
 func (x *ExclusiveTopology) Reset() {
 	*x = ExclusiveTopology{}
-	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	mi := &file_headroom_v1_request_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +595,7 @@ func (x *ExclusiveTopology) String() string {
 func (*ExclusiveTopology) ProtoMessage() {}
 
 func (x *ExclusiveTopology) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[2]
+	mi := &file_headroom_v1_request_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +608,7 @@ func (x *ExclusiveTopology) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExclusiveTopology.ProtoReflect.Descriptor instead.
 func (*ExclusiveTopology) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ExclusiveTopology) GetTopologyKey() string {
@@ -516,7 +652,7 @@ type LevelConstraint struct {
 
 func (x *LevelConstraint) Reset() {
 	*x = LevelConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +664,7 @@ func (x *LevelConstraint) String() string {
 func (*LevelConstraint) ProtoMessage() {}
 
 func (x *LevelConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[3]
+	mi := &file_headroom_v1_request_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +677,7 @@ func (x *LevelConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelConstraint.ProtoReflect.Descriptor instead.
 func (*LevelConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LevelConstraint) GetLevel() string {
@@ -604,7 +740,7 @@ type GangSlice struct {
 
 func (x *GangSlice) Reset() {
 	*x = GangSlice{}
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +752,7 @@ func (x *GangSlice) String() string {
 func (*GangSlice) ProtoMessage() {}
 
 func (x *GangSlice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[4]
+	mi := &file_headroom_v1_request_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +765,7 @@ func (x *GangSlice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangSlice.ProtoReflect.Descriptor instead.
 func (*GangSlice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GangSlice) GetLevel() string {
@@ -657,7 +793,7 @@ type RunningMember struct {
 
 func (x *RunningMember) Reset() {
 	*x = RunningMember{}
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +805,7 @@ func (x *RunningMember) String() string {
 func (*RunningMember) ProtoMessage() {}
 
 func (x *RunningMember) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[5]
+	mi := &file_headroom_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +818,7 @@ func (x *RunningMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningMember.ProtoReflect.Descriptor instead.
 func (*RunningMember) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunningMember) GetRank() int32 {
@@ -721,7 +857,7 @@ type PlacementOptions struct {
 
 func (x *PlacementOptions) Reset() {
 	*x = PlacementOptions{}
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +869,7 @@ func (x *PlacementOptions) String() string {
 func (*PlacementOptions) ProtoMessage() {}
 
 func (x *PlacementOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[6]
+	mi := &file_headroom_v1_request_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +882,7 @@ func (x *PlacementOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementOptions.ProtoReflect.Descriptor instead.
 func (*PlacementOptions) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PlacementOptions) GetCandidates() []string {
@@ -855,14 +991,21 @@ type PodSpec struct {
 	// The pod has activeDeadlineSeconds, by which a quota can select pods.
 	HasDeadline bool `protobuf:"varint,34,opt,name=has_deadline,json=hasDeadline,proto3" json:"has_deadline,omitempty"`
 	// The pods belong to a workload that may be running. Advice then counts only the change.
-	Update        *WorkloadUpdate `protobuf:"bytes,35,opt,name=update,proto3" json:"update,omitempty"`
+	Update *WorkloadUpdate `protobuf:"bytes,35,opt,name=update,proto3" json:"update,omitempty"`
+	// Absent for pods that no Kueue queue admits.
+	Queue *QueueRequest `protobuf:"bytes,36,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Absent unless the workload can run with another number of such pods than count.
+	Elastic *ElasticRange `protobuf:"bytes,37,opt,name=elastic,proto3" json:"elastic,omitempty"`
+	// The names of the request's pods, in the same namespace, that must have
+	// completed before these start. The two need no room at the same time.
+	StartsAfter   []string `protobuf:"bytes,38,rep,name=starts_after,json=startsAfter,proto3" json:"starts_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
 	*x = PodSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +1017,7 @@ func (x *PodSpec) String() string {
 func (*PodSpec) ProtoMessage() {}
 
 func (x *PodSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[7]
+	mi := &file_headroom_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +1030,7 @@ func (x *PodSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSpec.ProtoReflect.Descriptor instead.
 func (*PodSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PodSpec) GetName() string {
@@ -1135,6 +1278,172 @@ func (x *PodSpec) GetUpdate() *WorkloadUpdate {
 	return nil
 }
 
+func (x *PodSpec) GetQueue() *QueueRequest {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+func (x *PodSpec) GetElastic() *ElasticRange {
+	if x != nil {
+		return x.Elastic
+	}
+	return nil
+}
+
+func (x *PodSpec) GetStartsAfter() []string {
+	if x != nil {
+		return x.StartsAfter
+	}
+	return nil
+}
+
+// ElasticRange is how few and how many pods a workload can run with.
+type ElasticRange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workload starts once so many do. From 0 up to count.
+	Min int32 `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
+	// Absent if the workload does not grow past count.
+	Max int32 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	// Pods come and go so many at a time. 1 when absent.
+	Step          int32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ElasticRange) Reset() {
+	*x = ElasticRange{}
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ElasticRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ElasticRange) ProtoMessage() {}
+
+func (x *ElasticRange) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ElasticRange.ProtoReflect.Descriptor instead.
+func (*ElasticRange) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ElasticRange) GetMin() int32 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *ElasticRange) GetMax() int32 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *ElasticRange) GetStep() int32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+// QueueRequest says how pods are admitted by Kueue.
+type QueueRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A LocalQueue in the pods' namespace.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The object that is queued, as KIND/NAME.
+	Workload string    `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	Unit     QueueUnit `protobuf:"varint,3,opt,name=unit,proto3,enum=headroom.v1.QueueUnit" json:"unit,omitempty"`
+	// A WorkloadPriorityClass.
+	PriorityClass string `protobuf:"bytes,4,opt,name=priority_class,json=priorityClass,proto3" json:"priority_class,omitempty"`
+	// The pods' annotations ask for topology-aware scheduling.
+	WantsTopology bool `protobuf:"varint,5,opt,name=wants_topology,json=wantsTopology,proto3" json:"wants_topology,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueRequest) Reset() {
+	*x = QueueRequest{}
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueRequest) ProtoMessage() {}
+
+func (x *QueueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueRequest.ProtoReflect.Descriptor instead.
+func (*QueueRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *QueueRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *QueueRequest) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *QueueRequest) GetUnit() QueueUnit {
+	if x != nil {
+		return x.Unit
+	}
+	return QueueUnit_QUEUE_UNIT_UNSPECIFIED
+}
+
+func (x *QueueRequest) GetPriorityClass() string {
+	if x != nil {
+		return x.PriorityClass
+	}
+	return ""
+}
+
+func (x *QueueRequest) GetWantsTopology() bool {
+	if x != nil {
+		return x.WantsTopology
+	}
+	return false
+}
+
 // PodAffinityTerm selects pods, and names the node label that groups their nodes.
 type PodAffinityTerm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1156,7 +1465,7 @@ type PodAffinityTerm struct {
 
 func (x *PodAffinityTerm) Reset() {
 	*x = PodAffinityTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1477,7 @@ func (x *PodAffinityTerm) String() string {
 func (*PodAffinityTerm) ProtoMessage() {}
 
 func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[8]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1490,7 @@ func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodAffinityTerm.ProtoReflect.Descriptor instead.
 func (*PodAffinityTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PodAffinityTerm) GetLabelSelector() string {
@@ -1244,7 +1553,7 @@ type PreferredNodeTerm struct {
 
 func (x *PreferredNodeTerm) Reset() {
 	*x = PreferredNodeTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1565,7 @@ func (x *PreferredNodeTerm) String() string {
 func (*PreferredNodeTerm) ProtoMessage() {}
 
 func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1578,7 @@ func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreferredNodeTerm.ProtoReflect.Descriptor instead.
 func (*PreferredNodeTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PreferredNodeTerm) GetWeight() int32 {
@@ -1306,7 +1615,7 @@ type SpreadConstraint struct {
 
 func (x *SpreadConstraint) Reset() {
 	*x = SpreadConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1627,7 @@ func (x *SpreadConstraint) String() string {
 func (*SpreadConstraint) ProtoMessage() {}
 
 func (x *SpreadConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1640,7 @@ func (x *SpreadConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpreadConstraint.ProtoReflect.Descriptor instead.
 func (*SpreadConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SpreadConstraint) GetTopologyKey() string {
@@ -1408,7 +1717,7 @@ type PodVolume struct {
 
 func (x *PodVolume) Reset() {
 	*x = PodVolume{}
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1729,7 @@ func (x *PodVolume) String() string {
 func (*PodVolume) ProtoMessage() {}
 
 func (x *PodVolume) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1742,7 @@ func (x *PodVolume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodVolume.ProtoReflect.Descriptor instead.
 func (*PodVolume) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PodVolume) GetName() string {
@@ -1488,7 +1797,7 @@ type VolumeRequest struct {
 
 func (x *VolumeRequest) Reset() {
 	*x = VolumeRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1809,7 @@ func (x *VolumeRequest) String() string {
 func (*VolumeRequest) ProtoMessage() {}
 
 func (x *VolumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1822,7 @@ func (x *VolumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumeRequest.ProtoReflect.Descriptor instead.
 func (*VolumeRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *VolumeRequest) GetStorageClass() string {
@@ -1576,7 +1885,7 @@ type WorkloadUpdate struct {
 
 func (x *WorkloadUpdate) Reset() {
 	*x = WorkloadUpdate{}
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1897,7 @@ func (x *WorkloadUpdate) String() string {
 func (*WorkloadUpdate) ProtoMessage() {}
 
 func (x *WorkloadUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +1910,7 @@ func (x *WorkloadUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadUpdate.ProtoReflect.Descriptor instead.
 func (*WorkloadUpdate) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WorkloadUpdate) GetWorkload() string {
@@ -1686,7 +1995,7 @@ type ContainerSpec struct {
 
 func (x *ContainerSpec) Reset() {
 	*x = ContainerSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +2007,7 @@ func (x *ContainerSpec) String() string {
 func (*ContainerSpec) ProtoMessage() {}
 
 func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +2020,7 @@ func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpec.ProtoReflect.Descriptor instead.
 func (*ContainerSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ContainerSpec) GetName() string {
@@ -1776,7 +2085,7 @@ type PodClaim struct {
 
 func (x *PodClaim) Reset() {
 	*x = PodClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[15]
+	mi := &file_headroom_v1_request_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +2097,7 @@ func (x *PodClaim) String() string {
 func (*PodClaim) ProtoMessage() {}
 
 func (x *PodClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[15]
+	mi := &file_headroom_v1_request_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +2110,7 @@ func (x *PodClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodClaim.ProtoReflect.Descriptor instead.
 func (*PodClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PodClaim) GetName() string {
@@ -1855,7 +2164,7 @@ type ResourceClaim struct {
 
 func (x *ResourceClaim) Reset() {
 	*x = ResourceClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[16]
+	mi := &file_headroom_v1_request_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +2176,7 @@ func (x *ResourceClaim) String() string {
 func (*ResourceClaim) ProtoMessage() {}
 
 func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[16]
+	mi := &file_headroom_v1_request_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +2189,7 @@ func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceClaim.ProtoReflect.Descriptor instead.
 func (*ResourceClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResourceClaim) GetName() string {
@@ -1954,7 +2263,7 @@ type DeviceRequest struct {
 
 func (x *DeviceRequest) Reset() {
 	*x = DeviceRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[17]
+	mi := &file_headroom_v1_request_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2275,7 @@ func (x *DeviceRequest) String() string {
 func (*DeviceRequest) ProtoMessage() {}
 
 func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[17]
+	mi := &file_headroom_v1_request_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2288,7 @@ func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceRequest.ProtoReflect.Descriptor instead.
 func (*DeviceRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{17}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DeviceRequest) GetName() string {
@@ -2071,7 +2380,7 @@ type DeviceConstraint struct {
 
 func (x *DeviceConstraint) Reset() {
 	*x = DeviceConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[18]
+	mi := &file_headroom_v1_request_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2392,7 @@ func (x *DeviceConstraint) String() string {
 func (*DeviceConstraint) ProtoMessage() {}
 
 func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[18]
+	mi := &file_headroom_v1_request_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2405,7 @@ func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceConstraint.ProtoReflect.Descriptor instead.
 func (*DeviceConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{18}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeviceConstraint) GetRequests() []string {
@@ -2145,7 +2454,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[19]
+	mi := &file_headroom_v1_request_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2157,7 +2466,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[19]
+	mi := &file_headroom_v1_request_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2170,7 +2479,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{19}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -2199,7 +2508,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[20]
+	mi := &file_headroom_v1_request_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2211,7 +2520,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[20]
+	mi := &file_headroom_v1_request_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2224,7 +2533,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{20}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -2261,7 +2570,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[21]
+	mi := &file_headroom_v1_request_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2582,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[21]
+	mi := &file_headroom_v1_request_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2595,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{21}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Toleration) GetKey() string {
@@ -2328,7 +2637,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x0fresource_claims\x18\x03 \x03(\v2\x1a.headroom.v1.ResourceClaimR\x0eresourceClaims\x12'\n" +
 	"\x05gangs\x18\x04 \x03(\v2\x11.headroom.v1.GangR\x05gangs\x12+\n" +
 	"\x11skipped_workloads\x18\x05 \x03(\tR\x10skippedWorkloads\x121\n" +
-	"\aobjects\x18\x06 \x03(\v2\x17.google.protobuf.StructR\aobjects\"\xb1\x04\n" +
+	"\aobjects\x18\x06 \x03(\v2\x17.google.protobuf.StructR\aobjects\"\xdf\x04\n" +
 	"\x04Gang\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\aworkers\x18\x02 \x01(\v2\x14.headroom.v1.PodSpecR\aworkers\x12,\n" +
@@ -2344,7 +2653,13 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	" \x01(\tR\fminBandwidth\x124\n" +
 	"\arunning\x18\v \x03(\v2\x1a.headroom.v1.RunningMemberR\arunning\x12!\n" +
 	"\fmember_names\x18\f \x03(\tR\vmemberNames\x12<\n" +
-	"\texclusive\x18\r \x01(\v2\x1e.headroom.v1.ExclusiveTopologyR\texclusive\"~\n" +
+	"\texclusive\x18\r \x01(\v2\x1e.headroom.v1.ExclusiveTopologyR\texclusive\x12,\n" +
+	"\x05group\x18\x0e \x01(\v2\x16.headroom.v1.GangGroupR\x05group\"\x8a\x01\n" +
+	"\tGangGroup\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
+	"\x0erequired_level\x18\x02 \x01(\tR\rrequiredLevel\x12'\n" +
+	"\x0fpreferred_level\x18\x03 \x01(\tR\x0epreferredLevel\x12\x19\n" +
+	"\bmin_pods\x18\x04 \x01(\x05R\aminPods\"~\n" +
 	"\x11ExclusiveTopology\x12!\n" +
 	"\ftopology_key\x18\x01 \x01(\tR\vtopologyKey\x12\x1f\n" +
 	"\vgroup_label\x18\x02 \x01(\tR\n" +
@@ -2379,7 +2694,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
-	"\x11_max_alternatives\"\xcf\x0f\n" +
+	"\x11_max_alternatives\"\xd8\x10\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -2419,7 +2734,10 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x11preemption_policy\x18  \x01(\tR\x10preemptionPolicy\x12)\n" +
 	"\x10scheduling_gates\x18! \x03(\tR\x0fschedulingGates\x12!\n" +
 	"\fhas_deadline\x18\" \x01(\bR\vhasDeadline\x123\n" +
-	"\x06update\x18# \x01(\v2\x1b.headroom.v1.WorkloadUpdateR\x06update\x1a;\n" +
+	"\x06update\x18# \x01(\v2\x1b.headroom.v1.WorkloadUpdateR\x06update\x12/\n" +
+	"\x05queue\x18$ \x01(\v2\x19.headroom.v1.QueueRequestR\x05queue\x123\n" +
+	"\aelastic\x18% \x01(\v2\x19.headroom.v1.ElasticRangeR\aelastic\x12!\n" +
+	"\fstarts_after\x18& \x03(\tR\vstartsAfter\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2435,7 +2753,17 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
-	"\t_priority\"\xd0\x02\n" +
+	"\t_priority\"F\n" +
+	"\fElasticRange\x12\x10\n" +
+	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\x05R\x04step\"\xb8\x01\n" +
+	"\fQueueRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bworkload\x18\x02 \x01(\tR\bworkload\x12*\n" +
+	"\x04unit\x18\x03 \x01(\x0e2\x16.headroom.v1.QueueUnitR\x04unit\x12%\n" +
+	"\x0epriority_class\x18\x04 \x01(\tR\rpriorityClass\x12%\n" +
+	"\x0ewants_topology\x18\x05 \x01(\bR\rwantsTopology\"\xd0\x02\n" +
 	"\x0fPodAffinityTerm\x12*\n" +
 	"\x0elabel_selector\x18\x01 \x01(\tH\x00R\rlabelSelector\x88\x01\x01\x12\x1e\n" +
 	"\n" +
@@ -2563,7 +2891,11 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\tAlignment\x12\x19\n" +
 	"\x15ALIGNMENT_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15ALIGNMENT_SINGLE_NUMA\x10\x01\x12\x17\n" +
-	"\x13ALIGNMENT_PCIE_ROOT\x10\x02B@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\x13ALIGNMENT_PCIE_ROOT\x10\x02*P\n" +
+	"\tQueueUnit\x12\x1a\n" +
+	"\x16QUEUE_UNIT_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fQUEUE_UNIT_GANG\x10\x01\x12\x12\n" +
+	"\x0eQUEUE_UNIT_POD\x10\x02B@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_request_proto_rawDescOnce sync.Once
@@ -2577,97 +2909,105 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_request_proto_rawDescData
 }
 
-var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_headroom_v1_request_proto_goTypes = []any{
 	(Distribution)(0),               // 0: headroom.v1.Distribution
 	(Strategy)(0),                   // 1: headroom.v1.Strategy
 	(Alignment)(0),                  // 2: headroom.v1.Alignment
-	(*PlacementRequest)(nil),        // 3: headroom.v1.PlacementRequest
-	(*Gang)(nil),                    // 4: headroom.v1.Gang
-	(*ExclusiveTopology)(nil),       // 5: headroom.v1.ExclusiveTopology
-	(*LevelConstraint)(nil),         // 6: headroom.v1.LevelConstraint
-	(*GangSlice)(nil),               // 7: headroom.v1.GangSlice
-	(*RunningMember)(nil),           // 8: headroom.v1.RunningMember
-	(*PlacementOptions)(nil),        // 9: headroom.v1.PlacementOptions
-	(*PodSpec)(nil),                 // 10: headroom.v1.PodSpec
-	(*PodAffinityTerm)(nil),         // 11: headroom.v1.PodAffinityTerm
-	(*PreferredNodeTerm)(nil),       // 12: headroom.v1.PreferredNodeTerm
-	(*SpreadConstraint)(nil),        // 13: headroom.v1.SpreadConstraint
-	(*PodVolume)(nil),               // 14: headroom.v1.PodVolume
-	(*VolumeRequest)(nil),           // 15: headroom.v1.VolumeRequest
-	(*WorkloadUpdate)(nil),          // 16: headroom.v1.WorkloadUpdate
-	(*ContainerSpec)(nil),           // 17: headroom.v1.ContainerSpec
-	(*PodClaim)(nil),                // 18: headroom.v1.PodClaim
-	(*ResourceClaim)(nil),           // 19: headroom.v1.ResourceClaim
-	(*DeviceRequest)(nil),           // 20: headroom.v1.DeviceRequest
-	(*DeviceConstraint)(nil),        // 21: headroom.v1.DeviceConstraint
-	(*NodeSelectorTerm)(nil),        // 22: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 23: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 24: headroom.v1.Toleration
-	nil,                             // 25: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 26: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 27: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 28: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 29: headroom.v1.PodSpec.LabelsEntry
-	nil,                             // 30: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 31: headroom.v1.ContainerSpec.LimitsEntry
-	nil,                             // 32: headroom.v1.DeviceRequest.CapacityEntry
-	(*structpb.Struct)(nil),         // 33: google.protobuf.Struct
-	(*HostPort)(nil),                // 34: headroom.v1.HostPort
-	(*ResourceSelectorTerm)(nil),    // 35: headroom.v1.ResourceSelectorTerm
+	(QueueUnit)(0),                  // 3: headroom.v1.QueueUnit
+	(*PlacementRequest)(nil),        // 4: headroom.v1.PlacementRequest
+	(*Gang)(nil),                    // 5: headroom.v1.Gang
+	(*GangGroup)(nil),               // 6: headroom.v1.GangGroup
+	(*ExclusiveTopology)(nil),       // 7: headroom.v1.ExclusiveTopology
+	(*LevelConstraint)(nil),         // 8: headroom.v1.LevelConstraint
+	(*GangSlice)(nil),               // 9: headroom.v1.GangSlice
+	(*RunningMember)(nil),           // 10: headroom.v1.RunningMember
+	(*PlacementOptions)(nil),        // 11: headroom.v1.PlacementOptions
+	(*PodSpec)(nil),                 // 12: headroom.v1.PodSpec
+	(*ElasticRange)(nil),            // 13: headroom.v1.ElasticRange
+	(*QueueRequest)(nil),            // 14: headroom.v1.QueueRequest
+	(*PodAffinityTerm)(nil),         // 15: headroom.v1.PodAffinityTerm
+	(*PreferredNodeTerm)(nil),       // 16: headroom.v1.PreferredNodeTerm
+	(*SpreadConstraint)(nil),        // 17: headroom.v1.SpreadConstraint
+	(*PodVolume)(nil),               // 18: headroom.v1.PodVolume
+	(*VolumeRequest)(nil),           // 19: headroom.v1.VolumeRequest
+	(*WorkloadUpdate)(nil),          // 20: headroom.v1.WorkloadUpdate
+	(*ContainerSpec)(nil),           // 21: headroom.v1.ContainerSpec
+	(*PodClaim)(nil),                // 22: headroom.v1.PodClaim
+	(*ResourceClaim)(nil),           // 23: headroom.v1.ResourceClaim
+	(*DeviceRequest)(nil),           // 24: headroom.v1.DeviceRequest
+	(*DeviceConstraint)(nil),        // 25: headroom.v1.DeviceConstraint
+	(*NodeSelectorTerm)(nil),        // 26: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 27: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 28: headroom.v1.Toleration
+	nil,                             // 29: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 30: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 31: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 32: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 33: headroom.v1.PodSpec.LabelsEntry
+	nil,                             // 34: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 35: headroom.v1.ContainerSpec.LimitsEntry
+	nil,                             // 36: headroom.v1.DeviceRequest.CapacityEntry
+	(*structpb.Struct)(nil),         // 37: google.protobuf.Struct
+	(*HostPort)(nil),                // 38: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 39: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
-	10, // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
-	9,  // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
-	19, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
-	4,  // 3: headroom.v1.PlacementRequest.gangs:type_name -> headroom.v1.Gang
-	33, // 4: headroom.v1.PlacementRequest.objects:type_name -> google.protobuf.Struct
-	10, // 5: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
-	10, // 6: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
-	6,  // 7: headroom.v1.Gang.constraints:type_name -> headroom.v1.LevelConstraint
-	7,  // 8: headroom.v1.Gang.slices:type_name -> headroom.v1.GangSlice
-	8,  // 9: headroom.v1.Gang.running:type_name -> headroom.v1.RunningMember
-	5,  // 10: headroom.v1.Gang.exclusive:type_name -> headroom.v1.ExclusiveTopology
-	0,  // 11: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
-	1,  // 12: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
-	2,  // 13: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
-	17, // 14: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
-	17, // 15: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	25, // 16: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	26, // 17: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	27, // 18: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	28, // 19: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	22, // 20: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	24, // 21: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	18, // 22: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
-	29, // 23: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
-	11, // 24: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
-	11, // 25: headroom.v1.PodSpec.affinity:type_name -> headroom.v1.PodAffinityTerm
-	12, // 26: headroom.v1.PodSpec.preferred_node_affinity:type_name -> headroom.v1.PreferredNodeTerm
-	13, // 27: headroom.v1.PodSpec.spread:type_name -> headroom.v1.SpreadConstraint
-	14, // 28: headroom.v1.PodSpec.volumes:type_name -> headroom.v1.PodVolume
-	16, // 29: headroom.v1.PodSpec.update:type_name -> headroom.v1.WorkloadUpdate
-	22, // 30: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
-	15, // 31: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
-	30, // 32: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	31, // 33: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	34, // 34: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	20, // 35: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
-	21, // 36: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	20, // 37: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
-	21, // 38: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	35, // 39: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
-	32, // 40: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
-	24, // 41: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
-	20, // 42: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
-	23, // 43: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	23, // 44: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	12, // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
+	11, // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
+	23, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
+	5,  // 3: headroom.v1.PlacementRequest.gangs:type_name -> headroom.v1.Gang
+	37, // 4: headroom.v1.PlacementRequest.objects:type_name -> google.protobuf.Struct
+	12, // 5: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
+	12, // 6: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
+	8,  // 7: headroom.v1.Gang.constraints:type_name -> headroom.v1.LevelConstraint
+	9,  // 8: headroom.v1.Gang.slices:type_name -> headroom.v1.GangSlice
+	10, // 9: headroom.v1.Gang.running:type_name -> headroom.v1.RunningMember
+	7,  // 10: headroom.v1.Gang.exclusive:type_name -> headroom.v1.ExclusiveTopology
+	6,  // 11: headroom.v1.Gang.group:type_name -> headroom.v1.GangGroup
+	0,  // 12: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
+	1,  // 13: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
+	2,  // 14: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
+	21, // 15: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
+	21, // 16: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
+	29, // 17: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	30, // 18: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	31, // 19: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	32, // 20: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	26, // 21: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	28, // 22: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	22, // 23: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
+	33, // 24: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
+	15, // 25: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
+	15, // 26: headroom.v1.PodSpec.affinity:type_name -> headroom.v1.PodAffinityTerm
+	16, // 27: headroom.v1.PodSpec.preferred_node_affinity:type_name -> headroom.v1.PreferredNodeTerm
+	17, // 28: headroom.v1.PodSpec.spread:type_name -> headroom.v1.SpreadConstraint
+	18, // 29: headroom.v1.PodSpec.volumes:type_name -> headroom.v1.PodVolume
+	20, // 30: headroom.v1.PodSpec.update:type_name -> headroom.v1.WorkloadUpdate
+	14, // 31: headroom.v1.PodSpec.queue:type_name -> headroom.v1.QueueRequest
+	13, // 32: headroom.v1.PodSpec.elastic:type_name -> headroom.v1.ElasticRange
+	3,  // 33: headroom.v1.QueueRequest.unit:type_name -> headroom.v1.QueueUnit
+	26, // 34: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
+	19, // 35: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
+	34, // 36: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	35, // 37: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	38, // 38: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	24, // 39: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	25, // 40: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	24, // 41: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	25, // 42: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	39, // 43: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	36, // 44: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	28, // 45: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	24, // 46: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	27, // 47: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	27, // 48: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -2677,19 +3017,19 @@ func file_headroom_v1_request_proto_init() {
 	}
 	file_headroom_v1_owner_proto_init()
 	file_headroom_v1_selector_proto_init()
-	file_headroom_v1_request_proto_msgTypes[3].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[6].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[4].OneofWrappers = []any{}
 	file_headroom_v1_request_proto_msgTypes[7].OneofWrappers = []any{}
 	file_headroom_v1_request_proto_msgTypes[8].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[10].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[12].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[11].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[13].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   30,
+			NumEnums:      4,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -102,7 +102,7 @@ func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 	}
 	if resources == "" {
 		// A manifest's rules are validated under their own field names.
-		bad = cmp.Or(bad, checkRuleCounts(pod, path), checkPodRules(pod, path))
+		bad = cmp.Or(bad, checkRuleCounts(pod, path), checkPodRules(pod, path), checkElastic(pod, path+".elastic"))
 	}
 	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources), checkPodClaims(pod.Claims, path+claims))
 }
@@ -130,4 +130,20 @@ func containers(pod *headroomv1.PodSpec, path string) iter.Seq2[string, *headroo
 			}
 		}
 	}
+}
+
+func checkElastic(pod *headroomv1.PodSpec, path string) *Error {
+	elastic := pod.GetElastic()
+	count := max(pod.GetCount(), 1)
+	switch {
+	case elastic == nil:
+		return nil
+	case pod.GetEveryNode():
+		return badField(path, "needs a count")
+	case elastic.GetMin() < 0 || elastic.GetMin() > count:
+		return badField(path+".min", "%d is not between 0 and the count of %d", elastic.GetMin(), count)
+	case elastic.GetMax() != 0 && elastic.GetMax() < count:
+		return badField(path+".max", "%d is below the count of %d", elastic.GetMax(), count)
+	}
+	return cmp.Or(checkCount(elastic.GetMax(), path+".max"), checkCount(elastic.GetStep(), path+".step"))
 }

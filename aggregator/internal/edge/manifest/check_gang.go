@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -26,9 +27,13 @@ func gangSize(g *headroomv1.Gang) int {
 // checkGangs refuses gangs that are malformed on any fleet. The solver decides whether their constraints can be met.
 func checkGangs(gangs []*headroomv1.Gang, path string) *Error {
 	named := map[string]bool{}
+	groups := map[string]*headroomv1.GangGroup{}
 	pods := 0
 	for i, g := range gangs {
 		at := element(path, i)
+		if bad := checkGroup(g.GetGroup(), groups, at+".group"); bad != nil {
+			return bad
+		}
 		if bad := checkGang(g, at); bad != nil {
 			return bad
 		}
@@ -57,6 +62,20 @@ func checkGang(g *headroomv1.Gang, path string) *Error {
 	}
 	return cmp.Or(bad, checkConstraints(g.Constraints, path+".constraints"), checkSlices(g, path+".slices"),
 		checkNetworkLimits(g, path), checkMembers(g, path), checkExclusive(g.Exclusive, path+".exclusive"))
+}
+
+// checkGroup takes the groups of earlier gangs by name, and adds to them. group may be nil.
+func checkGroup(group *headroomv1.GangGroup, earlier map[string]*headroomv1.GangGroup, path string) *Error {
+	switch {
+	case group == nil:
+		return nil
+	case group.GetName() == "":
+		return badField(path+".name", "missing")
+	case earlier[group.GetName()] != nil && !proto.Equal(group, earlier[group.GetName()]):
+		return badField(path, "differs from group %q of an earlier gang", clip(group.GetName()))
+	}
+	earlier[group.GetName()] = group
+	return checkCount(group.GetMinPods(), path+".minPods")
 }
 
 func checkExclusive(exclusive *headroomv1.ExclusiveTopology, path string) *Error {

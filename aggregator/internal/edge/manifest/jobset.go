@@ -146,6 +146,7 @@ func (r *requestReader) replicatedJob(object *jobSet, index int, unknown []strin
 	meta := object.Metadata
 	meta.Name = namePrefix(meta, "jobset") + "-" + own.Name
 	w := job(meta, &own.Template.Spec, path+".template.spec")
+	w.owner = "JobSet/" + namePrefix(object.Metadata, "jobset")
 	w.controllerLabels = jobSetLabels(object.Metadata.Name, own.Name)
 	w.update = updateOf("JobSet", object.Metadata, model.Recreate)
 	if w.update != nil {

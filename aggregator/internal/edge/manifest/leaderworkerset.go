@@ -96,6 +96,8 @@ func (r *requestReader) replica(object *leaderWorkerSet, unknown []string, place
 		w := replicated(object.Metadata, *pods, &count)
 		w.podPath = leaderWorkerPath + "." + field + ".spec"
 		w.countPath = leaderWorkerPath + ".size"
+		w.owner = "LeaderWorkerSet/" + object.Metadata.Name
+		w.queueUnit = headroomv1.QueueUnit_QUEUE_UNIT_GANG
 		w.controllerLabels = leaderWorkerLabels(object.Metadata.Name)
 		w.update, w.badStrategy = object.update()
 		set, bad := r.readPods(w, unknown, place)

@@ -168,6 +168,7 @@ func (r *requestReader) addWorkload(read workloadReader, o Object) *Error {
 	if bad != nil {
 		return bad
 	}
+	w.owner = o.Kind + "/" + namePrefix(w.meta, strings.ToLower(o.Kind))
 	r.note(o.Place, unknownNotes(unknown)...)
 	set, bad := r.readPods(w, unknown, o.Place)
 	switch {

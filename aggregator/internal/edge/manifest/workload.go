@@ -16,8 +16,11 @@ import (
 
 // workload is what the kinds that make pods have in common.
 type workload struct {
-	meta metav1.ObjectMeta
-	pod  corev1.PodSpec
+	// owner is the object that the user applies, as KIND/NAME. queueUnit says which of its pods Kueue admits together.
+	owner     string
+	queueUnit headroomv1.QueueUnit
+	meta      metav1.ObjectMeta
+	pod       corev1.PodSpec
 	// podMeta is the metadata of the pod template.
 	podMeta metav1.ObjectMeta
 	// count is the number of pods. Nil means one pod.
@@ -47,6 +50,7 @@ var workloadReaders = map[schema.GroupKind]workloadReader{
 	{Group: "apps", Kind: "Deployment"}: reader(func(d *appsv1.Deployment) workload {
 		w := replicated(d.ObjectMeta, d.Spec.Template, d.Spec.Replicas)
 		w.controllerLabels = deploymentLabels
+		w.queueUnit = headroomv1.QueueUnit_QUEUE_UNIT_POD
 		w.setDeploymentStrategy(d.Spec.Strategy)
 		return w
 	}),
@@ -171,6 +175,7 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 		}
 	}
 
+	pod.Queue = w.queueRequest(object)
 	queue := w.meta.Labels[queueLabel]
 	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))

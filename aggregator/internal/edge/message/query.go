@@ -118,6 +118,12 @@ func parseGang(m *headroomv1.Gang) *workload.Gang {
 		MaxLatency:     m.GetMaxLatency(),
 		MinBandwidth:   m.GetMinBandwidth(),
 		MemberNames:    m.GetMemberNames(),
+		Group: workload.GangGroup{
+			Name:           m.GetGroup().GetName(),
+			RequiredLevel:  m.GetGroup().GetRequiredLevel(),
+			PreferredLevel: m.GetGroup().GetPreferredLevel(),
+			MinPods:        int(m.GetGroup().GetMinPods()),
+		},
 		Exclusive: workload.ExclusiveTopology{
 			TopologyKey:   m.GetExclusive().GetTopologyKey(),
 			GroupLabel:    m.GetExclusive().GetGroupLabel(),

@@ -43,6 +43,17 @@ type Gang struct {
 	MemberNames []string
 	// Exclusive is zero unless the gang has a topology domain to itself.
 	Exclusive ExclusiveTopology
+	// Group is zero unless the gang is one pod set of a larger gang.
+	Group GangGroup
+}
+
+// GangGroup joins the gangs that have the same group name. They are placed together or not at all.
+type GangGroup struct {
+	Name string
+	// The pods of all sets must lie in one unit of RequiredLevel, and should lie in one of PreferredLevel.
+	RequiredLevel, PreferredLevel string
+	// MinPods is the fewest pods of all sets together with which the group starts, if its sets are elastic.
+	MinPods int
 }
 
 // ExclusiveTopology keeps a gang's pods within one value of a node label, and keeps other exclusive gangs out of it.
