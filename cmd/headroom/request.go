@@ -151,6 +151,10 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 		}
 		for _, pod := range request.Pods {
 			pod.Count = f.count
+			if pod.Update != nil {
+				pod.Update.KeepsReplicas = false
+				pod.Update.ScalesToZero = false
+			}
 			pod.EveryNode = false
 		}
 		for _, gang := range request.Gangs {

@@ -56,6 +56,8 @@ type Pod struct {
 	Priority     int32
 	// StartedAt is in Unix seconds. It is 0 for a pod that has not started.
 	StartedAt int64
+	// NotReady is set when the pod's status says that it is not ready.
+	NotReady bool
 	// NominatedNode is the node that the scheduler keeps for a pod that is not bound yet.
 	NominatedNode  string
 	TemplateDigest TemplateDigest

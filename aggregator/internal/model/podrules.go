@@ -59,13 +59,36 @@ type Update struct {
 	// Selector finds the workload's pods, if another controller owns them. Otherwise it is empty.
 	Selector string
 	Strategy UpdateStrategy
-	// MaxSurge and MaxUnavailable are numbers of pods.
-	MaxSurge, MaxUnavailable int
+	// MaxSurge and MaxUnavailable are numbers of pods, or percentages of the replicas.
+	MaxSurge, MaxUnavailable             int
+	SurgeIsPercent, UnavailableIsPercent bool
+	// KeepsReplicas is set when a workload that has pods is to keep their number.
+	KeepsReplicas bool
+	// Parallel is set for a StatefulSet that does not wait for each pod before it starts the next.
+	Parallel bool
 	// A StatefulSet's pods are numbered from FirstOrdinal. Its first Partition pods are not updated.
 	FirstOrdinal, Partition int
 	TemplateDigest          TemplateDigest
 	// ScalesToZero is set when the workload is to have no replicas.
 	ScalesToZero bool
+}
+
+// InPods returns the update with its limits as numbers of pods.
+func (u Update) InPods(replicas int) *Update {
+	const hundred = 100
+	if u.SurgeIsPercent {
+		u.MaxSurge = (u.MaxSurge*replicas + hundred - 1) / hundred
+	}
+	if u.UnavailableIsPercent {
+		u.MaxUnavailable = u.MaxUnavailable * replicas / hundred
+	}
+	// Rounding can bring both limits to 0, and the controller then replaces one pod at a time.
+	if u.MaxSurge == 0 && u.Strategy == RollingUpdate {
+		u.MaxUnavailable = max(1, u.MaxUnavailable)
+	}
+	u.SurgeIsPercent = false
+	u.UnavailableIsPercent = false
+	return &u
 }
 
 // UpdateStrategy has the names that Kubernetes gives the strategies.

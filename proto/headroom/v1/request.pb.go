@@ -1869,7 +1869,7 @@ type WorkloadUpdate struct {
 	Selector string `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
 	// RollingUpdate, Recreate or OnDelete.
 	Strategy string `protobuf:"bytes,3,opt,name=strategy,proto3" json:"strategy,omitempty"`
-	// In pods.
+	// In pods, unless the fields at the end say otherwise.
 	MaxSurge       int32 `protobuf:"varint,4,opt,name=max_surge,json=maxSurge,proto3" json:"max_surge,omitempty"`
 	MaxUnavailable int32 `protobuf:"varint,5,opt,name=max_unavailable,json=maxUnavailable,proto3" json:"max_unavailable,omitempty"`
 	// These two are a StatefulSet's.
@@ -1878,7 +1878,14 @@ type WorkloadUpdate struct {
 	// Hashes of the template's settings. A running pod that has the same is kept.
 	TemplateDigest []byte `protobuf:"bytes,8,opt,name=template_digest,json=templateDigest,proto3" json:"template_digest,omitempty"`
 	// The workload is to have no replicas. If it has pods, they stop and none is placed.
-	ScalesToZero  bool `protobuf:"varint,9,opt,name=scales_to_zero,json=scalesToZero,proto3" json:"scales_to_zero,omitempty"`
+	ScalesToZero bool `protobuf:"varint,9,opt,name=scales_to_zero,json=scalesToZero,proto3" json:"scales_to_zero,omitempty"`
+	// The manifest has no replicas, so a workload that has pods keeps their number.
+	KeepsReplicas bool `protobuf:"varint,10,opt,name=keeps_replicas,json=keepsReplicas,proto3" json:"keeps_replicas,omitempty"`
+	// These make max_surge and max_unavailable percentages of the replicas.
+	SurgeIsPercent       bool `protobuf:"varint,11,opt,name=surge_is_percent,json=surgeIsPercent,proto3" json:"surge_is_percent,omitempty"`
+	UnavailableIsPercent bool `protobuf:"varint,12,opt,name=unavailable_is_percent,json=unavailableIsPercent,proto3" json:"unavailable_is_percent,omitempty"`
+	// A StatefulSet with podManagementPolicy: Parallel.
+	Parallel      bool `protobuf:"varint,13,opt,name=parallel,proto3" json:"parallel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1972,6 +1979,34 @@ func (x *WorkloadUpdate) GetTemplateDigest() []byte {
 func (x *WorkloadUpdate) GetScalesToZero() bool {
 	if x != nil {
 		return x.ScalesToZero
+	}
+	return false
+}
+
+func (x *WorkloadUpdate) GetKeepsReplicas() bool {
+	if x != nil {
+		return x.KeepsReplicas
+	}
+	return false
+}
+
+func (x *WorkloadUpdate) GetSurgeIsPercent() bool {
+	if x != nil {
+		return x.SurgeIsPercent
+	}
+	return false
+}
+
+func (x *WorkloadUpdate) GetUnavailableIsPercent() bool {
+	if x != nil {
+		return x.UnavailableIsPercent
+	}
+	return false
+}
+
+func (x *WorkloadUpdate) GetParallel() bool {
+	if x != nil {
+		return x.Parallel
 	}
 	return false
 }
@@ -2805,7 +2840,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x14\n" +
 	"\x05block\x18\x04 \x01(\bR\x05block\x12\x1a\n" +
 	"\bselector\x18\x05 \x01(\tR\bselectorB\x10\n" +
-	"\x0e_storage_class\"\xbc\x02\n" +
+	"\x0e_storage_class\"\xdf\x03\n" +
 	"\x0eWorkloadUpdate\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\tR\bworkload\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1a\n" +
@@ -2815,7 +2850,12 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\rfirst_ordinal\x18\x06 \x01(\x05R\ffirstOrdinal\x12\x1c\n" +
 	"\tpartition\x18\a \x01(\x05R\tpartition\x12'\n" +
 	"\x0ftemplate_digest\x18\b \x01(\fR\x0etemplateDigest\x12$\n" +
-	"\x0escales_to_zero\x18\t \x01(\bR\fscalesToZero\"\x89\x03\n" +
+	"\x0escales_to_zero\x18\t \x01(\bR\fscalesToZero\x12%\n" +
+	"\x0ekeeps_replicas\x18\n" +
+	" \x01(\bR\rkeepsReplicas\x12(\n" +
+	"\x10surge_is_percent\x18\v \x01(\bR\x0esurgeIsPercent\x124\n" +
+	"\x16unavailable_is_percent\x18\f \x01(\bR\x14unavailableIsPercent\x12\x1a\n" +
+	"\bparallel\x18\r \x01(\bR\bparallel\"\x89\x03\n" +
 	"\rContainerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12D\n" +
 	"\brequests\x18\x02 \x03(\v2(.headroom.v1.ContainerSpec.RequestsEntryR\brequests\x12>\n" +

@@ -27,7 +27,9 @@ type Advice struct {
 	// Gangs has one entry for each gang. The gangs' pods are among the placements.
 	Gangs []*GangAdvice
 	// Updates has one entry for each workload that has pods already.
-	Updates  []*UpdateAdvice
+	Updates []*UpdateAdvice
+	// Elastic has one entry for each pod that has an elastic range.
+	Elastic  []*ElasticAdvice
 	Warnings []reason.Warning
 	// GivenKinds has the kinds of object, beside nodes and pods, that were watched or given.
 	GivenKinds []string
@@ -37,6 +39,24 @@ type Advice struct {
 
 // AllPlaced reports whether every pod has a place, sure or not.
 func (a *Advice) AllPlaced() bool { return a.Unplaced == 0 && a.Verdict != reason.NoFit }
+
+// setUncertain makes the verdict MayFail, whatever it was.
+func (a *Advice) setUncertain() {
+	a.Verdict = reason.MayFail
+	a.NearestMiss = nil
+	for _, gang := range a.Gangs {
+		if gang.Verdict == reason.NoFit {
+			gang.Verdict = reason.MayFail
+		}
+	}
+}
+
+// lowerVerdict keeps the worse of the answer's verdict and another.
+func (a *Advice) lowerVerdict(verdict reason.Verdict) {
+	if verdict == reason.NoFit || a.Verdict == reason.Fits {
+		a.Verdict = verdict
+	}
+}
 
 // Preempts reports whether any pod starts only by evicting others.
 func (a *Advice) Preempts() bool {
@@ -63,6 +83,7 @@ type Placement struct {
 	Score Score
 	// Victims is the pods that the scheduler would evict for this pod.
 	Victims []*model.Pod
+	set     setKey
 }
 
 // Score is the parts of a node's score that an answer shows, beside the Cost of its devices.

@@ -151,8 +151,7 @@ func TestSeveralPods(t *testing.T) {
 		"on every node":      {pod(2, 0, "every_node: true"), fits, []string{"a", "b"}},
 		"on selected nodes":  {pod(2, 0, `every_node: true node_selector {key: "rack" value: "b"}`), fits, []string{"b"}},
 		"never, after a fit": {pod(2, 0, "") + pod(18, 0, ""), noFit, []string{"a"}},
-		// Had the first two gone to b, the last would fit: NO_FIT would be wrong.
-		"another order might do": {pod(12, 0, "count: 2") + pod(12, 0, `node_name: "a"`), mayFail, []string{"a", "a"}},
+		"another order does": {pod(12, 0, "count: 2") + pod(12, 0, `node_name: "a"`), fits, []string{"a", "b", "a"}},
 	} {
 		advice := advise(t, f, c.text)
 		if got := nodesOf(advice.GetPlacements()...); advice.GetVerdict() != c.verdict || !slices.Equal(got, c.nodes) {
@@ -184,7 +183,7 @@ func TestOrderOfUnlikePodsIsNotTakenForGranted(t *testing.T) {
 	f := fleetOf(t, node("n", ""))
 	small := pod(4, 0, "count: 2")
 	large := pod(10, 0, "count: 2")
-	if got := advise(t, f, small+large); got.GetVerdict() != mayFail {
+	if got := advise(t, f, small+large); got.GetVerdict() != fits || !strings.Contains(fmt.Sprint(got.GetWarnings()), "in another order") {
 		t.Errorf("small first: got %v", got)
 	}
 	if got := advise(t, f, large+small); got.GetVerdict() != fits || !strings.Contains(fmt.Sprint(got.GetWarnings()), "in another order") {

@@ -19,9 +19,13 @@ type podGang struct {
 	// spec is the gang as the request has it.
 	spec *workload.Gang
 	name string
-	// position is the gang's index in the request.
-	position int
-	workers  *podInfo
+	// position is the gang's index in the request. firstAlike is that of the first gang in a run of gangs that differ only in their names.
+	position, firstAlike int
+	// group is nil unless the gang is one pod set of a larger gang.
+	group *gangGroup
+	// unchangedPods counts the running pods of each of the gang's workloads. It is nil unless all of those pods stay.
+	unchangedPods map[runningKey]int
+	workers       *podInfo
 	// leader is nil for a gang without one.
 	leader *podInfo
 	// uniform is set when any member could take the place of any other.
@@ -64,11 +68,50 @@ func (r *Request) prepareGang(spec *workload.Gang) (*podGang, error) {
 		g.size++
 		g.uniform = len(spec.Slices) == 0 && sameButForNameAndCount(leaderSpec, workersSpec)
 	}
+	g.unchangedPods = g.countUnchangedPods()
 	topology, err := topologyFor(spec, r.fleet.Topologies.List())
 	if err != nil {
 		return nil, err
 	}
 	return g.inTree(r.fleet.Topologies.Tree(topology), r.fleet.Snapshot)
+}
+
+// prepareGangs checks the gangs of a query, and their groups.
+func (r *Request) prepareGangs(specs []*workload.Gang) error {
+	groups := map[string]*gangGroup{"": nil}
+	for i, spec := range specs {
+		g, err := r.prepareNextGang(spec)
+		if _, known := groups[spec.Group.Name]; !known && err == nil {
+			groups[spec.Group.Name], err = r.prepareGroup(spec)
+		}
+		if err != nil {
+			return fmt.Errorf("gangs[%d].%w", i, err)
+		}
+		g.position = i
+		g.group = groups[spec.Group.Name]
+		r.gangs = append(r.gangs, g)
+	}
+	return nil
+}
+
+// prepareNextGang is prepareGang, but a gang that is like the one before it shares that gang's pods.
+func (r *Request) prepareNextGang(spec *workload.Gang) (*podGang, error) {
+	firstAlike := len(r.gangs)
+	if firstAlike > 0 && areAlike(*r.gangs[firstAlike-1].spec, *spec) {
+		firstAlike = r.gangs[firstAlike-1].firstAlike
+	}
+	// The pods of gangs with exclusive topology differ in a label.
+	if firstAlike == len(r.gangs) || spec.Exclusive.TopologyKey != "" {
+		g, err := r.prepareGang(spec)
+		if err == nil {
+			g.firstAlike = firstAlike
+		}
+		return g, err
+	}
+	g := *r.gangs[firstAlike]
+	g.spec = spec
+	g.name = cmp.Or(spec.Name, g.workers.Name)
+	return &g, r.addToPodCount(g.size)
 }
 
 func sameButForNameAndCount(a, b *model.PodSpec) bool {

@@ -134,7 +134,6 @@ func TestGangDoubts(t *testing.T) {
 		"unknown bandwidth": {"a11:1 a21:1", gangOf(2, `min_bandwidth: "1Gbps"`), "between a11 and a21 is not known to be within the limit"},
 		"unknown rack":      {"a11:1 a?1:1", gangOf(2, `constraints {level: "rack" type: DISTRIBUTION_SPREAD hard: true}`), "a?1 lacks a label"},
 		"unknown parent":    {"a11:1 a?1:1", gangOf(2, `constraints {level: "node" hard: true}`), "a?1 lacks a label"},
-		"another order":     {"a11:3 a21:1 a31:1", gangOf(2, `name: "x"`) + gangOf(3, `required_level: "rack"`), "in another order"},
 	} {
 		advice := advise(t, racks(t, c.nodes), c.request)
 		if g := advice.GetGangs()[len(advice.GetGangs())-1]; advice.GetVerdict() != mayFail || !strings.Contains(g.GetMessage(), c.want) {

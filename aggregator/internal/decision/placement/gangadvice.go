@@ -11,6 +11,10 @@ type GangAdvice struct {
 	Verdict reason.Verdict
 	Place   *GangPlace
 	Refusal *GangRefusal
+	// Group is empty unless the gang is one pod set of a larger gang.
+	Group string
+	// position is the gang's index in the request.
+	position int
 }
 
 // GangPlace is where a gang's pods go.
@@ -52,6 +56,8 @@ type GangRefusal struct {
 	Blocking []reason.GangLimit
 	// ByAPIServer is set only for NotAdmitted.
 	ByAPIServer reason.Refusal
+	// GroupLevel is set only for GroupInNoOneUnit.
+	GroupLevel string
 	// Workers is set only for TooFewSharedDevices.
 	Workers int
 	// UnlabelledNodes counts the nodes that would take a pod, but lack a label of the topology.
@@ -75,4 +81,10 @@ const (
 	SharedDevicesOutOfReach
 	// NotAdmitted means that some of the pods could not be created, or lack an object that they need.
 	NotAdmitted
+	// NoPlaceBesideOthers means that the gang has a place alone, but the request's pods have none together.
+	NoPlaceBesideOthers
+	// OtherSetRefused means that another pod set of the gang's group has no place.
+	OtherSetRefused
+	// GroupInNoOneUnit means that the pod sets of the gang's group have places, but none was found in one unit of its required level.
+	GroupInNoOneUnit
 )

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
@@ -22,6 +23,7 @@ type members struct {
 func (s *gangSearch) acceptGang(answer *GangAdvice, found foundPlace, doubts []reason.Doubt, isLast bool) error {
 	leaves := found.ranks.Fill(found.Shares)
 	order, _ := s.memberOrder(leaves)
+	doubts = slices.Concat(doubts, s.exclusiveDoubts())
 	if !s.assumeGang(answer, found, members{leaves: leaves, order: order, doubts: doubts, isLast: isLast}) {
 		return s.refuseShared(answer)
 	}
@@ -30,12 +32,12 @@ func (s *gangSearch) acceptGang(answer *GangAdvice, found foundPlace, doubts []r
 
 // assumeGang records the members and completes the gang's answer. If a member is refused, it leaves the planner as it was and reports false.
 func (s *gangSearch) assumeGang(answer *GangAdvice, found foundPlace, m members) bool {
-	before := s.fork()
+	undo := s.checkpoint(m.leaves)
 	earlierAssignments := len(s.assignments)
 	networkDoubts := append(s.gang.ignoredLevelDoubts(), s.gang.networkDoubts(found)...)
 	m.doubts = slices.Concat(networkDoubts, m.doubts, s.gang.provisionerDoubts())
 	if !s.assumeMembers(m) {
-		*s.planner = *before
+		undo()
 		s.gang = s.prefilterGang(s.gang)
 		return false
 	}
@@ -48,10 +50,37 @@ func (s *gangSearch) assumeGang(answer *GangAdvice, found foundPlace, m members)
 	}
 	s.lowerVerdict(answer.Verdict)
 	answer.Place = s.gang.describePlace(found, m.leaves, networkDoubts)
-	if s.gang.hasOwnPreferences() {
+	if s.gang.hasOwnPreferences() && s.gang.firstAlike == s.gang.position {
 		s.warn(reason.SoftRulesNotEvaluated{Pod: s.gang.name, Rules: []string{"preferred affinity and ScheduleAnyway, since a gang goes by its topology"}})
 	}
 	return true
+}
+
+// checkpoint returns a function that undoes the placing of pods on some leaves. It copies far less than a fork does.
+func (s *gangSearch) checkpoint(leaves []int32) (undo func()) {
+	p := s.planner
+	saved := *p
+	saved.evictions = maps.Clone(p.evictions)
+	fleet := *p.fleet
+	cluster := *p.cluster
+	advice := *p.advice
+	candidates := map[string]*candidateNode{}
+	for _, leaf := range leaves {
+		name := s.gang.nodeAt(leaf)
+		candidates[name] = p.assumed[name]
+	}
+	return func() {
+		*p = saved
+		*p.fleet = fleet
+		*p.cluster = cluster
+		*p.advice = advice
+		for name, candidate := range candidates {
+			p.assumed[name] = candidate
+			if candidate == nil {
+				delete(p.assumed, name)
+			}
+		}
+	}
 }
 
 // assumeMembers filters and assumes each member in turn. It reports false if one is refused, as when the devices that nodes share run out.
@@ -87,7 +116,7 @@ func (s *gangSearch) assumeMembers(m members) bool {
 		}
 		e.Doubt(m.doubts...)
 		s.setScore(e, pod)
-		s.record(assignment{evaluation: e, pod: pod, rank: rank, podName: name, gang: s.gang.name})
+		s.record(assignment{evaluation: e, pod: pod, set: s.gang.keyOf(pod), rank: rank, podName: name, gang: s.gang.name})
 	}
 	return true
 }

@@ -12,9 +12,20 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 	if p.keepRunningGang(g) {
 		return nil
 	}
-	answer := &GangAdvice{Name: g.name, Topology: g.tree.Name, Size: g.size}
+	answer := &GangAdvice{Name: g.name, Group: g.spec.Group.Name, Topology: g.tree.Name, Size: g.size, position: g.position}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
-	updateDoubts := p.stopOldMembers(g)
+	if p.lastGang == nil || p.lastGang.firstAlike != g.firstAlike {
+		p.placedOtherThanGang = p.placedOtherThanGang || p.lastGang != nil
+		p.lastGang = &triedGang{firstAlike: g.firstAlike, updateDoubts: p.stopOldMembers(g), rooms: map[roomKey]*savedRoom{}}
+	}
+	if earlier := p.lastGang.answer; earlier != nil && earlier.Refusal != nil && p.limits == nil {
+		answer.Verdict = earlier.Verdict
+		answer.Refusal = new(*earlier.Refusal)
+		p.advice.Unplaced += g.size
+		return nil
+	}
+	p.lastGang.answer = answer
+	updateDoubts := p.lastGang.updateDoubts
 	search, err := p.newGangSearch(ctx, g)
 	if err != nil {
 		return err
@@ -23,7 +34,7 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 	if refusal := search.refusalByGates(); refusal != nil {
 		return search.refuseByGate(answer, *refusal)
 	}
-	found := search.bestUnderPodRules()
+	found := search.bestAllowed()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -40,7 +51,7 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 			return err
 		}
 		defer retry.releaseShapeTables()
-		foundOnRetry := retry.bestUnderPodRules()
+		foundOnRetry := retry.bestAllowed()
 		if foundOnRetry.Shares != nil {
 			return retry.acceptGang(answer, foundOnRetry, updateDoubts, isLast)
 		}
@@ -65,7 +76,7 @@ func (s *gangSearch) placeByPreempting(answer *GangAdvice, doubts []reason.Doubt
 		return false, err
 	}
 	defer search.releaseShapeTables()
-	found := search.bestUnderPodRules()
+	found := search.bestAllowed()
 	if found.Shares == nil {
 		return false, s.ctx.Err()
 	}

@@ -1,13 +1,11 @@
 package placement
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // refuse answers for a gang that found no place.
@@ -23,12 +21,14 @@ func (s *gangSearch) refuse(answer *GangAdvice, notFound foundPlace) error {
 		return s.giveUpGang(answer, SearchIncomplete)
 	}
 	if s.hadChoice && !s.followsOnlyItsLike() {
-		alone, err := newPlanner(s.withoutPlaced()).newGangSearch(s.ctx, s.gang)
+		start := newPlanner(s.withoutPlaced())
+		start.within = s.within
+		alone, err := start.newGangSearch(s.ctx, s.gang)
 		if err != nil {
 			return err
 		}
 		defer alone.releaseShapeTables()
-		found := alone.bestUnderPodRules()
+		found := alone.bestAllowed()
 		if found.Shares != nil || !found.Proved {
 			return s.giveUpGang(answer, OnlyInOtherOrder)
 		}
@@ -44,17 +44,16 @@ func (s *gangSearch) refuse(answer *GangAdvice, notFound foundPlace) error {
 	return s.giveUpGang(answer, NoPlace)
 }
 
-// followsOnlyItsLike reports whether the gang has exclusive topology, and each gang before it differs only in its names.
-// Each of those has then taken one domain that would have done for this gang, and no other choice could leave it one.
+// followsOnlyItsLike reports whether only like gangs came before this one, and no other places for those could leave it one.
+// That is so if each has a domain to itself, or if each takes any room within one unit and so leaves the same amount there.
 func (s *gangSearch) followsOnlyItsLike() bool {
-	withoutNames := func(g workload.Gang) workload.Gang {
-		g.Name = ""
-		g.MemberNames = nil
-		return g
+	g := s.gang
+	if s.placedOtherThanGang {
+		return false
 	}
-	own := withoutNames(*s.gang.spec)
-	differs := func(g *podGang) bool { return !reflect.DeepEqual(withoutNames(*g.spec), own) }
-	return own.Exclusive.TopologyKey != "" && !slices.ContainsFunc(s.gangs[:s.gang.position], differs)
+	onlyOneUnit := !slices.ContainsFunc(g.constraints, func(c gangConstraint) bool { return c.limit.Kind != reason.AllInOneUnit })
+	takesAnyRoom := onlyOneUnit && g.uniform && !g.hasCountingRules() && !g.workers.Shares()
+	return takesAnyRoom || g.spec.Exclusive.TopologyKey != ""
 }
 
 // refuseByGate answers for a gang of which the API server would refuse a member.

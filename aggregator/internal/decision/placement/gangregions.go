@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
@@ -174,4 +175,21 @@ func (c leafCapacity) atMost(limits []int32) *leafCapacity {
 		c.possible[leaf] = min(c.possible[leaf], limit)
 	}
 	return &c
+}
+
+// exclusiveDoubts doubts a gang with exclusive topology if the scheduler may send its first pod to a domain that lacks room for the rest.
+// A hold and a required level each choose the domain for the whole gang.
+func (s *gangSearch) exclusiveDoubts() []reason.Doubt {
+	spec := s.gang.spec
+	if spec.Exclusive.TopologyKey == "" || s.forHold || spec.RequiredLevel != "" {
+		return nil
+	}
+	first := cmp.Or(s.leader, s.workers)
+	takesFirstPod := func(leaf int32) bool { return first.possible[leaf] > 0 }
+	for _, r := range s.regions() {
+		if r.isAffinityDomain && r.room < s.missingWorkers() && slices.ContainsFunc(r.leaves, takesFirstPod) {
+			return []reason.Doubt{rules.FirstReplicaDecides{TopologyKey: spec.Exclusive.TopologyKey}}
+		}
+	}
+	return nil
 }

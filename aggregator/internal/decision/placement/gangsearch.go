@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/gang"
@@ -54,7 +55,7 @@ type foundPlace struct {
 // newGangSearch counts what each node takes of the gang's pods. The caller must call releaseShapeTables when it is done.
 func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, error) {
 	g = p.prefilterGang(g)
-	workers, err := p.countLeaves(ctx, g.tree, g.workers)
+	workers, err := p.roomFor(ctx, g, g.workers)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +63,8 @@ func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, e
 	if g.uniform || g.ranks.Leaves[0] != gang.Unplaced {
 		return s, nil
 	}
-	s.besideLeader = map[int32]nodeCapacity{}
-	s.leader, err = p.countLeaves(ctx, g.tree, g.leader)
+	s.leader, err = p.roomFor(ctx, g, g.leader)
+	s.besideLeader = p.besideLeaderOf(g)
 	return s, err
 }
 
@@ -78,6 +79,44 @@ func (s *gangSearch) releaseShapeTables() {
 func (s *gangSearch) candidateAt(leaf int32) *candidateNode {
 	name := s.gang.nodeAt(leaf)
 	return s.candidate(name, s.fleet.Get(name))
+}
+
+// bestAllowed returns the best place on the nodes that the planner is kept to. That place is optimal only if no other nodes have a better one.
+func (s *gangSearch) bestAllowed() foundPlace {
+	workerLimits := s.leafLimits(s.gang.workers)
+	if workerLimits == nil {
+		return s.bestUnderPodRules()
+	}
+	unlimited := s.best(s.gang.allRules())
+	s.workerLimits = workerLimits
+	s.workers = s.workers.atMost(workerLimits)
+	if s.leader != nil {
+		s.leader = s.leader.atMost(s.leafLimits(s.gang.leader))
+	}
+	found := s.bestUnderPodRules()
+	if found.Shares != nil {
+		found.Proved = unlimited.Proved && unlimited.Shares != nil && s.usesAsFewUnits(found, unlimited)
+	}
+	return found
+}
+
+// leafLimits returns the most copies of one of the gang's pods that each leaf may get, or nil if the planner has no such limits.
+func (s *gangSearch) leafLimits(pod *podInfo) []int32 {
+	counts := s.limits[s.gang.keyOf(pod)]
+	if counts == nil && s.within == nil {
+		return nil
+	}
+	limits := make([]int32, len(s.gang.tree.Nodes()))
+	for node, leaf := range s.gang.tree.Leaves {
+		switch {
+		case leaf < 0, s.within != nil && !s.within.Test(uint(node)):
+		case counts == nil:
+			limits[leaf] = math.MaxInt32
+		default:
+			limits[leaf] = int32(counts[node])
+		}
+	}
+	return limits
 }
 
 // best prefers any sure place to a place that is only possible.

@@ -20,18 +20,14 @@ func runningKeyOf(pod *podInfo) runningKey {
 	return runningKey{namespace: pod.Pod.Namespace(), workload: pod.running.Workload, selector: pod.running.Selector}
 }
 
-// keepRunningGang reports whether the gang's workload has running pods of the same templates that no earlier gang stands for.
-// The controller then starts nothing for the gang.
-func (p *planner) keepRunningGang(g *podGang) bool {
-	if p.forHold || len(g.spec.Running) > 0 {
-		return false
-	}
+// countUnchangedPods returns nil unless each of the gang's pod sets has running pods, all of those
+// have one of the gang's templates, and they make up a whole number of such gangs.
+func (g *podGang) countUnchangedPods() map[runningKey]int {
 	current := map[runningKey]sets.Set[*model.Pod]{}
 	all := map[runningKey]int{}
-	needed := map[runningKey]int{}
 	for _, pod := range g.pods() {
-		if pod.running == nil {
-			return false
+		if pod.running == nil || len(g.spec.Running) > 0 {
+			return nil
 		}
 		key := runningKeyOf(pod)
 		if current[key] == nil {
@@ -41,24 +37,44 @@ func (p *planner) keepRunningGang(g *podGang) bool {
 			current[key].Insert(running.Pod)
 		}
 		all[key] = len(pod.running.current) + len(pod.running.old)
-		needed[key] += pod.Count
 	}
-	for key, count := range needed {
-		isUnchanged := len(current[key]) == all[key] && all[key]%count == 0
-		if !isUnchanged {
-			return false
+	for key, count := range g.podsByWorkload() {
+		if len(current[key]) != all[key] || all[key]%count != 0 {
+			return nil
 		}
-		if p.keptMembers[key]+count > all[key] {
+	}
+	return all
+}
+
+func (g *podGang) podsByWorkload() map[runningKey]int {
+	counts := map[runningKey]int{}
+	for _, pod := range g.pods() {
+		counts[runningKeyOf(pod)] += pod.Count
+	}
+	return counts
+}
+
+// keepRunningGang reports whether the gang's workload has unchanged pods that no earlier gang stands for.
+// The controller then starts nothing for the gang.
+func (p *planner) keepRunningGang(g *podGang) bool {
+	if p.forHold || g.unchangedPods == nil {
+		return false
+	}
+	needed := g.podsByWorkload()
+	for key, count := range needed {
+		if p.keptMembers[key]+count > g.unchangedPods[key] {
 			return false
 		}
 	}
 
 	p.keptMembers = maps.Collect(maps.All(p.keptMembers))
-	for key, count := range needed {
+	for _, pod := range g.pods() {
+		key := runningKeyOf(pod)
 		if p.keptMembers[key] == 0 {
-			p.advice.Updates = append(slices.Clip(p.advice.Updates), &UpdateAdvice{Namespace: key.namespace, Workload: key.workload, Kept: all[key]})
+			kept := &UpdateAdvice{Namespace: key.namespace, Workload: key.workload, Kept: g.unchangedPods[key]}
+			p.advice.Updates = append(slices.Clip(p.advice.Updates), kept)
 		}
-		p.keptMembers[key] += count
+		p.keptMembers[key] += pod.Count
 	}
 	return true
 }
@@ -82,7 +98,7 @@ func (p *planner) stopOldMembers(g *podGang) (doubts []reason.Doubt) {
 		if len(old) > 0 {
 			p.reportUpdate(pod, &runningWorkload{Update: &model.Update{Workload: running.Workload, Strategy: model.Recreate}, old: old}, 0, 0)
 		}
-		if running.Strategy == model.RollingUpdate && running.MaxUnavailable == 0 && len(running.old) > 0 {
+		if running.Strategy == model.RollingUpdate && pod.Spec.Update.MaxUnavailable == 0 && len(running.old) > 0 {
 			doubts = []reason.Doubt{reason.NotEvaluated{Rule: "room for new groups of " + running.Workload + " beside its old ones"}}
 		}
 	}

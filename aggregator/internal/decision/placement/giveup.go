@@ -20,6 +20,8 @@ func (p *planner) recordUnplaced(ctx context.Context, scan *nodeScan, unplaced i
 	_, orderIndependent := pod.filters.OrderIndependent()
 	mayStop := p.podsThatOtherUpdatesMayStop(pod)
 	proven := !p.hadChoice && !scan.dependsOnOrder && orderIndependent && len(mayStop) == 0
+	// A quota counts the same wherever the earlier pods have gone.
+	proven = proven || pod.filters.Gate().Refusal != nil && len(mayStop) == 0 && pod.running == nil
 	for _, d := range demands {
 		if proven {
 			break

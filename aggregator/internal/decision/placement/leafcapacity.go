@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
@@ -40,6 +41,15 @@ type copyCount struct {
 // countLeaves returns each node's capacity. Devices that several nodes reach count for each of them, so the
 // capacities may not all hold at once. The caller must give the capacity's table back to the ShapeCache.
 func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podInfo) (*leafCapacity, error) {
+	capacity, err := p.countLeavesLocally(ctx, tree, pod)
+	if err != nil {
+		return nil, err
+	}
+	return capacity.underLastingRules(tree), nil
+}
+
+// countLeavesLocally is countLeaves without the rules that count the pods of other nodes.
+func (p *planner) countLeavesLocally(ctx context.Context, tree *network.Tree, pod *podInfo) (*leafCapacity, error) {
 	nodes := p.narrow(pod, p.candidateSet(), func(string, reason.Refusal) {})
 	if pod.Shares() {
 		nodes = narrowed{sharing: p.fleet.EmptySet(), individual: nodes.individual.Union(nodes.sharing)}
@@ -53,29 +63,36 @@ func (p *planner) countLeaves(ctx context.Context, tree *network.Tree, pod *podI
 	if err := p.countSharing(ctx, tree, capacity, nodes); err != nil {
 		return nil, err
 	}
-	for row := range p.fleet.RowsIn(nodes.individual) {
+	return capacity, p.countEach(ctx, tree, capacity, nodes.individual)
+}
+
+// countEach sets the capacities of some nodes by asking each of them.
+func (p *planner) countEach(ctx context.Context, tree *network.Tree, capacity *leafCapacity, nodes *index.NodeSet) error {
+	pod := capacity.pod
+	for row := range p.fleet.RowsIn(nodes) {
 		leaf := tree.Leaves[row.Number]
 		if leaf < 0 {
 			continue
 		}
 		own, err := countCopies(ctx, p.candidate(row.Name, row.Node), pod, p.clusterResources, model.MaxPods)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		capacity.sure[leaf] = int32(own.sure)
 		capacity.possible[leaf] = int32(own.atMost(pod, model.MaxPods))
 	}
-	capacity.limitByLastingRules(tree)
-	return capacity, ctx.Err()
+	return ctx.Err()
 }
 
-// limitByLastingRules lowers each node's capacity to what the counting rules would allow if all copies went to that node.
+// underLastingRules returns each node's capacity lowered to what the counting rules would allow if all copies went to that node.
 // It leaves out the rules that copies on other nodes could satisfy.
-func (c *leafCapacity) limitByLastingRules(tree *network.Tree) {
+func (c leafCapacity) underLastingRules(tree *network.Tree) *leafCapacity {
 	lasting := c.pod.filters.WithoutLiftable()
 	if !lasting.Counts() {
-		return
+		return &c
 	}
+	c.sure = slices.Clone(c.sure)
+	c.possible = slices.Clone(c.possible)
 	for node, leaf := range tree.Leaves {
 		if leaf < 0 || c.possible[leaf] == 0 {
 			continue
@@ -85,6 +102,7 @@ func (c *leafCapacity) limitByLastingRules(tree *network.Tree) {
 		c.possible[leaf] = int32(countCopiesIn(lasting, []nodeRoom{{node: node, copies: room}}, possible, room))
 		c.limitedByRules = c.limitedByRules || int(c.possible[leaf]) < room
 	}
+	return &c
 }
 
 // countSharing sets the capacities of the nodes that share their decisions. It moves the nodes that need their own decision into nodes.individual.

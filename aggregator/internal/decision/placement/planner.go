@@ -26,6 +26,13 @@ type planner struct {
 	unplaced map[int]int
 	// within is nil unless the planner is trying what happens if the pods can go only to those nodes.
 	within *index.NodeSet
+	// limits keeps some pod sets to so many pods on each node. It is replaced and never changed.
+	limits map[setKey]nodeCounts
+	budget *searchBudget
+	// lastGang is the gang that was tried last, with what the next gang can reuse if it is alike. It may be nil.
+	lastGang *triedGang
+	// placedOtherThanGang is set once anything has been tried but gangs that are all alike.
+	placedOtherThanGang bool
 	// emptyUnits is nil until a pod's score needs it.
 	emptyUnits *cache.EmptyUnits
 	// evictions counts the victims of each disruption budget so far.
@@ -44,6 +51,7 @@ func newPlanner(r *Request) *planner {
 	return &planner{
 		Request:          r.clone(),
 		unplaced:         map[int]int{},
+		budget:           newSearchBudget(),
 		evictions:        map[*kubeobject.DisruptionBudget]int{},
 		clusterResources: r.newClusterResources(),
 		assumed:          map[string]*candidateNode{},
@@ -62,7 +70,33 @@ func (p *planner) fork() *planner {
 	fork.assignments = slices.Clip(p.assignments)
 	fork.advice = new(*p.advice)
 	fork.advice.Warnings = slices.Clip(p.advice.Warnings)
+	fork.advice.Gangs = slices.Clip(p.advice.Gangs)
+	fork.placedOtherThanGang = p.placedOtherThanGang || p.lastGang != nil
+	fork.lastGang = nil
 	return &fork
+}
+
+// trial returns a fork whose answer has only what the fork itself goes on to place.
+func (p *planner) trial() *planner {
+	trial := p.fork()
+	trial.advice = &Advice{Verdict: reason.Fits}
+	return trial
+}
+
+// adopt keeps what a trial has placed, all of whose pods have a place.
+func (p *planner) adopt(trial *planner) {
+	advice := p.advice
+	advice.lowerVerdict(trial.advice.Verdict)
+	advice.Basis = max(advice.Basis, trial.advice.Basis)
+	advice.Gangs = append(advice.Gangs, trial.advice.Gangs...)
+	advice.Updates = slices.Concat(advice.Updates, trial.advice.Updates)
+	advice.Warnings = append(advice.Warnings, trial.advice.Warnings...)
+
+	trial.advice = advice
+	trial.within = p.within
+	trial.NoPreemption = p.NoPreemption
+	trial.placedOtherThanGang = true
+	*p = *trial
 }
 
 // wantedNodes returns the nodes that the next pod may be given.
@@ -90,6 +124,7 @@ func (e *evaluation) nodeScore() nodeScore { return nodeScore{score: e.score, no
 type assignment struct {
 	*evaluation
 	pod  *podInfo
+	set  setKey
 	rank int
 	// podName is the replica's own name. gang is empty for a pod outside a gang.
 	podName string
@@ -130,7 +165,7 @@ func (p *planner) record(a assignment) {
 	p.advice.Basis = max(p.advice.Basis, BasisOf(a.Node))
 	p.lowerVerdict(a.Verdict)
 	if len(a.Assumed) == 0 {
-		p.usedNodes = append(p.usedNodes, p.original.Get(a.Name))
+		p.usedNodes = append(p.usedNodes, p.givenFleet.Get(a.Name))
 	}
 }
 
@@ -155,12 +190,7 @@ func (p *planner) doubtSince(first int, doubt reason.Doubt) {
 	}
 }
 
-// lowerVerdict keeps the worse of the answer's verdict and another.
-func (p *planner) lowerVerdict(verdict reason.Verdict) {
-	if verdict == reason.NoFit || p.advice.Verdict == reason.Fits {
-		p.advice.Verdict = verdict
-	}
-}
+func (p *planner) lowerVerdict(verdict reason.Verdict) { p.advice.lowerVerdict(verdict) }
 
 // devicesOf returns a pod's devices. They are final only once all pods are placed, because a later pod can change them.
 func (p *planner) devicesOf(a assignment) []nodefit.Allocation {
@@ -183,6 +213,7 @@ func (p *planner) placement(a assignment) *Placement {
 		Decision: &a.Decision,
 		Score:    score,
 		Victims:  a.victims,
+		set:      a.set,
 	}
 }
 

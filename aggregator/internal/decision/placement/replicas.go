@@ -50,7 +50,7 @@ func (p *planner) placeForEachOutcome(ctx context.Context, pod *podInfo, replica
 			break
 		}
 		trial := p.fork()
-		trial.within = p.fleet.SetOf(place)
+		trial.within = p.fleet.SetOf(place).Intersection(p.wantedNodes())
 		trial.advice.Verdict = reason.Fits
 		tried, err := trial.placeOneByOne(ctx, trial.prefilter(pod), replicas)
 		if err != nil {
@@ -60,7 +60,7 @@ func (p *planner) placeForEachOutcome(ctx context.Context, pod *podInfo, replica
 		canBeChosen := choice.ByProvisioner || tried.placed > 0 && !p.forHold
 		mayFail = mayFail || canBeChosen && (!allPlaced || trial.advice.Verdict != reason.Fits && best.advice.Verdict == reason.Fits)
 		if allPlaced && result.placed < replicas.count {
-			trial.within = nil
+			trial.within = p.within
 			trial.hadChoice = true
 			trial.lowerVerdict(p.advice.Verdict)
 			best = trial
@@ -141,7 +141,7 @@ func (s *nodeScan) alternatives() []*Placement {
 
 // accept gives one replica its node. isLast says that no pod follows it.
 func (p *planner) accept(e *evaluation, pod *podInfo, replica int, isLast bool) {
-	p.record(assignment{evaluation: e, pod: pod, podName: replicaName(pod, replica)})
+	p.record(assignment{evaluation: e, pod: pod, set: podKey(pod), podName: replicaName(pod, replica)})
 	decision := e.Decision
 	// Tracking every choice of devices that the kubelet may make costs more, and can run out of budget.
 	if !isLast && !e.tracksEveryState {

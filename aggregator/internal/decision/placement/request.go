@@ -21,10 +21,11 @@ const maxPods = 100_000
 type Request struct {
 	// Options has its candidates in order of name, each once.
 	Options
-	// original is the fleet before the request has changed any node.
-	original *index.Index
-	fleet    *Fleet
-	cluster  *rules.Cluster
+	// givenFleet and givenQuery are what the request was made from.
+	givenFleet Fleet
+	givenQuery Query
+	fleet      *Fleet
+	cluster    *rules.Cluster
 
 	gangs []*podGang
 	// pods is the pods outside gangs.
@@ -36,6 +37,8 @@ type Request struct {
 
 	// podWarnings has what admission has warned of.
 	podWarnings []reason.Warning
+	// stages has each set of pods that can run at the same time. It is nil if all pods do.
+	stages []stage
 	// mix is nil unless the strategy is LeastFragmentation.
 	mix *cache.PodMix
 	// leastMatch is how well a running pod must match its workload's template to be kept.
@@ -68,11 +71,13 @@ func (r *Request) ambiguousWorkload() string {
 }
 
 func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) {
+	given := f
 	f.Objects = f.Objects.Applied(query.Objects)
 	r := &Request{
 		Options:    query.Options,
+		givenFleet: given,
+		givenQuery: query,
 		leastMatch: leastMatch,
-		original:   f.Index,
 		fleet:      &f,
 		cluster:    f.cluster(),
 		names:      &workload.Names{Fleet: f.Snapshot, Claims: map[string]*model.ClaimSpec{}},
@@ -82,13 +87,8 @@ func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) 
 	for _, claim := range query.Claims {
 		r.names.Claims[model.ClaimKey(claim.Namespace, claim.Name, claim.Template)] = claim
 	}
-	for i, spec := range query.Gangs {
-		g, err := r.prepareGang(spec)
-		if err != nil {
-			return nil, fmt.Errorf("gangs[%d].%w", i, err)
-		}
-		g.position = i
-		r.gangs = append(r.gangs, g)
+	if err := r.prepareGangs(query.Gangs); err != nil {
+		return nil, err
 	}
 	for i, spec := range podsOutsideGangs(query.Workload) {
 		pod, err := r.preparePod(spec)
@@ -101,7 +101,7 @@ func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) 
 	r.noteUnevaluated(query.Skipped)
 	r.addNominees()
 	r.setStrategy(query.Strategy, f.Snapshot)
-	return r, nil
+	return r, r.findStages()
 }
 
 // preparePod checks one pod of the request, and gives it what the API server would.
@@ -112,7 +112,10 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 	}
 	if running != nil {
 		r.cluster.Running[spec.NamespaceOrDefault()+"/"+spec.Update.Workload] = true
-		spec = running.withCurrentLabels(spec)
+		spec = new(*running.withCurrentLabels(spec))
+		if running.KeepsReplicas {
+			spec.Count = running.replicas(spec)
+		}
 	}
 	admitted, err := admission.Admit(spec, r.fleet.Objects)
 	if err != nil {
@@ -122,13 +125,12 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.podCount += pod.Count
-	if r.podCount > maxPods {
-		return nil, fmt.Errorf("more than the limit of %d pods in one request", maxPods)
+	if err := r.addToPodCount(pod.Count); err != nil {
+		return nil, err
 	}
 	info := &podInfo{PodSet: pod, unevaluated: admitted.Doubts, priorityUnknown: admitted.PriorityUnknown, running: running}
 	r.allPods = append(r.allPods, info)
-	r.cluster.Requested = append(r.cluster.Requested, pod.Pod)
+	r.cluster.RequestedSets = append(r.cluster.RequestedSets, pod)
 	if len(pod.Pod.AffinityTerms) > 0 {
 		r.cluster.RequestedWithAffinity = append(r.cluster.RequestedWithAffinity, pod.Pod)
 	}
@@ -138,6 +140,14 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 		}
 	}
 	return info, nil
+}
+
+func (r *Request) addToPodCount(pods int) error {
+	r.podCount += pods
+	if r.podCount > maxPods {
+		return fmt.Errorf("more than the limit of %d pods in one request", maxPods)
+	}
+	return nil
 }
 
 // podsOutsideGangs returns a workload's pods. A workload that has only claims gets one pod for each claim.
@@ -222,7 +232,7 @@ func (r *Request) clone() *Request {
 	copied.cluster = new(*r.cluster)
 	copied.cluster.Placed = slices.Clip(r.cluster.Placed)
 	copied.cluster.Started = slices.Clip(r.cluster.Started)
-	copied.cluster.Requested = slices.Clip(r.cluster.Requested)
+	copied.cluster.RequestedSets = slices.Clip(r.cluster.RequestedSets)
 	copied.cluster.RequestedWithAffinity = slices.Clip(r.cluster.RequestedWithAffinity)
 	copied.cluster.Stopped = slices.Clip(r.cluster.Stopped)
 	return &copied

@@ -21,7 +21,8 @@ import (
 func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []model.Member, error) {
 	p := newPlanner(r)
 	p.forHold = true
-	if err := p.placeAll(ctx); err != nil {
+	p, err := p.placeAll(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	if !p.advice.AllPlaced() || len(p.assignments) == 0 {

@@ -29,19 +29,16 @@ func (w *runningWorkload) extraOldPods(replicas int) []int {
 
 // scaleUpOldPods puts up to count copies of an old pod on the fleet. It returns the workload with those that found a place.
 func (p *planner) scaleUpOldPods(ctx context.Context, running *runningWorkload, count int) (*runningWorkload, error) {
-	if count == 0 || running.old[0].Shape == nil {
+	if count == 0 {
 		return running, nil
 	}
 	example := running.old[0].Pod
-	spec := example.Spec.Decode()
-	spec.Labels = example.Labels
+	pod := p.templateOf(example)
+	if pod == nil {
+		return running, nil
+	}
 	trial := p.fork()
 	trial.NoPreemption = true
-	trial.allPods = slices.Clip(trial.allPods)
-	pod, err := trial.preparePod(spec)
-	if err != nil {
-		return running, nil //nolint:nilerr // A pod whose claims are gone cannot be copied by its controller either.
-	}
 	if _, err := trial.placeReplicas(ctx, pod, replicaRange{count: count}); err != nil {
 		return nil, err
 	}

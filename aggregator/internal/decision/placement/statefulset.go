@@ -85,6 +85,9 @@ func (p *planner) ordinalSteps(pod *podInfo, running *runningWorkload) (steps []
 			continue
 		}
 		step := p.stepFor(pod, replica, false)
+		if replica < update.Partition && running != nil && len(running.old) > 0 {
+			step.pod = p.withOldTemplate(step.pod, running.old[0].Pod)
+		}
 		if last := len(steps) - 1; last >= 0 && steps[last].pod == step.pod && steps[last].first+steps[last].count == replica {
 			steps[last].count++
 		} else {
@@ -113,4 +116,18 @@ func (p *planner) stepFor(pod *podInfo, replica int, hasRun bool) ordinalStep {
 		step.pod = pod.withVolumes(volumes)
 	}
 	return step
+}
+
+// withOldTemplate returns the pod of an ordinal below the partition, which the controller makes from the old revision.
+func (p *planner) withOldTemplate(pod *podInfo, old *model.Pod) *podInfo {
+	template := p.templateOf(old)
+	if template == nil {
+		return pod
+	}
+	template = template.withVolumes(pod.Spec.Volumes)
+	template.Spec.Update = pod.Spec.Update
+	template.Spec.Namespace = pod.Spec.Namespace
+	template.Name = pod.Name
+	template.position = pod.position
+	return template
 }

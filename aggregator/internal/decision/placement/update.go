@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
@@ -84,7 +86,53 @@ func findRunning(spec *model.PodSpec, fleet cache.Snapshot, leastMatch model.Mat
 	if len(running.current)+len(running.old)+len(running.waiting) == 0 {
 		return nil, nil
 	}
+	running.Update = update.InPods(running.replicas(spec))
 	return running, nil
+}
+
+// replicas returns how many pods the workload is to have.
+func (w *runningWorkload) replicas(spec *model.PodSpec) int {
+	if w.KeepsReplicas || spec.EveryNode {
+		return len(w.current) + len(w.old) + len(w.waiting)
+	}
+	return max(1, spec.Count)
+}
+
+// blockingPod returns a pod that the controller waits for before it goes on with the update, or nil.
+func (w *runningWorkload) blockingPod(replicas int) *model.Pod {
+	isOrdered := strings.HasPrefix(w.Workload, "StatefulSet/") && !w.Parallel
+	for _, pod := range w.waiting {
+		isOutdated := w.TemplateDigest != "" && pod.TemplateDigest.IsFrom(w.TemplateDigest) == model.No
+		if isOutdated && (isOrdered || w.Strategy == model.OnDelete) {
+			return pod
+		}
+	}
+	var mustBeReady []index.PodOnNode
+	switch {
+	case isOrdered && len(w.current) < replicas:
+		mustBeReady = slices.Concat(w.current, w.old)
+	case w.Strategy == model.RollingUpdate && len(w.old) > 0:
+		mustBeReady = w.current
+	}
+	for _, pod := range mustBeReady {
+		if pod.NotReady {
+			return pod.Pod
+		}
+	}
+	return nil
+}
+
+// templateOf returns a pod like one that runs. It returns nil if that pod's spec is unknown or its claims are gone.
+func (r *Request) templateOf(example *model.Pod) *podInfo {
+	if example.Shape == nil {
+		return nil
+	}
+	spec := example.Spec.Decode()
+	spec.Labels = example.Labels
+	scratch := r.clone()
+	scratch.allPods = nil
+	pod, _ := scratch.preparePod(spec)
+	return pod
 }
 
 // withCurrentLabels gives a template whose pods run already the labels that the controller generated for those pods.
@@ -135,6 +183,28 @@ func (p *planner) podsThatOtherUpdatesMayStop(own *podInfo) []index.PodOnNode {
 	}
 	stopped := sets.New(p.cluster.Stopped...)
 	return slices.DeleteFunc(pods, func(pod index.PodOnNode) bool { return stopped.Has(pod.Pod) })
+}
+
+// update places the new pods of a workload that has pods already.
+func (p *planner) update(ctx context.Context, pod *podInfo, running *runningWorkload, isLast bool) (err error) {
+	firstAssignment := len(p.assignments)
+	switch {
+	case running.ScalesToZero:
+		p.scaleToZero(pod, running)
+		return nil
+	case pod.Spec.EveryNode:
+		err = p.placeOnEveryNode(ctx, pod, running, isLast)
+	case isStatefulSet(pod):
+		err = p.placeStatefulSet(ctx, pod, running, isLast)
+	default:
+		err = p.rollOut(ctx, pod, running)
+	}
+	if blocking := running.blockingPod(pod.Count); blocking != nil {
+		p.doubtSince(firstAssignment, reason.UpdateWaitsForPod{Workload: running.Workload, Pod: blocking.Name})
+		p.lowerVerdict(reason.MayFail)
+		p.warn(reason.UpdateIsBlocked{Workload: running.Workload, Pod: blocking.Name})
+	}
+	return err
 }
 
 // scaleToZero stops all of a workload's pods.

@@ -83,6 +83,9 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 	spec.Created = true  // The cluster has the pod, even if its file leaves out the UID.
 	p.Spec = model.EncodeSpec(*spec)
 	p.TemplateDigest = manifest.TemplateDigest(&object.ObjectMeta, &object.Spec)
+	p.NotReady = slices.ContainsFunc(object.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse
+	})
 	if object.Status.StartTime != nil {
 		p.StartedAt = object.Status.StartTime.Unix()
 	}

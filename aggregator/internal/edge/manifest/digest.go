@@ -86,7 +86,7 @@ func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.Templat
 		volume := &spec.Volumes[i]
 		// A StatefulSet's controller adds a volume for each claim template.
 		isUsuallyAdded := isTokenVolume(volume.Name) || isClaimOfOrdinal(volume, meta.Name)
-		d.addSetting(isUsuallyAdded, "volume", volume.Name, sourceName(&volume.VolumeSource))
+		d.addSetting(isUsuallyAdded, "volume", volume.Name, describeSource(&volume.VolumeSource))
 	}
 	d.addAffinity(spec.Affinity)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -99,20 +99,40 @@ func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.Templat
 
 func number[T int32 | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
 
-func sourceName(source *corev1.VolumeSource) string {
+// describeSource returns the fields of a volume's source that the API server gives no defaults.
+func describeSource(source *corev1.VolumeSource) string {
 	switch {
-	case source.PersistentVolumeClaim != nil:
-		return source.PersistentVolumeClaim.ClaimName
 	case source.ConfigMap != nil:
-		return source.ConfigMap.Name
+		return fmt.Sprint(source.ConfigMap.Name, len(source.ConfigMap.Items))
 	case source.Secret != nil:
-		return source.Secret.SecretName
+		return fmt.Sprint(source.Secret.SecretName, len(source.Secret.Items))
 	case source.HostPath != nil:
 		return source.HostPath.Path
+	case source.PersistentVolumeClaim != nil, source.NFS != nil, source.CSI != nil:
+		return encoded(source)
 	case source.EmptyDir != nil:
 		return encoded(source.EmptyDir)
+	case source.Image != nil:
+		return source.Image.Reference
+	case source.Projected != nil:
+		return projectedNames(source.Projected)
+	case *source == corev1.VolumeSource{}:
+		return encoded(&corev1.EmptyDirVolumeSource{})
 	}
 	return ""
+}
+
+func projectedNames(volume *corev1.ProjectedVolumeSource) string {
+	var names []string
+	for _, source := range volume.Sources {
+		switch {
+		case source.ConfigMap != nil:
+			names = append(names, source.ConfigMap.Name)
+		case source.Secret != nil:
+			names = append(names, source.Secret.Name)
+		}
+	}
+	return strings.Join(names, " ")
 }
 
 func (d *digester) addSpread(c *headroomv1.SpreadConstraint) {
@@ -182,7 +202,7 @@ func (d *digester) addContainer(c *corev1.Container) {
 		d.add(c.Name, "envFrom", from.String())
 	}
 	for _, mount := range c.VolumeMounts {
-		d.addSetting(isTokenVolume(mount.Name), c.Name, "mount", mount.Name, mount.MountPath, mount.SubPath)
+		d.addSetting(isTokenVolume(mount.Name), c.Name, "mount", mount.Name, mount.MountPath, mount.SubPath, strconv.FormatBool(mount.ReadOnly))
 	}
 	for _, port := range c.Ports {
 		d.add(c.Name, "port", number(port.ContainerPort))
@@ -223,7 +243,14 @@ func (d *digester) addProbe(what string, probe *corev1.Probe) {
 	d.addIfSet(what+" period", number(probe.PeriodSeconds), "10")
 	d.addIfSet(what+" timeout", number(probe.TimeoutSeconds), "1")
 	d.addIfSet(what+" failures", number(probe.FailureThreshold), "3")
+	if probe.TCPSocket != nil {
+		d.add(what, "tcp", probe.TCPSocket.Port.String())
+	}
+	if probe.GRPC != nil {
+		d.add(what, "grpc", number(probe.GRPC.Port))
+	}
 	if probe.HTTPGet != nil {
+		d.add(what, "http", probe.HTTPGet.Port.String())
 		d.addIfSet(what+" path", probe.HTTPGet.Path, "/")
 	}
 	if probe.Exec != nil {

@@ -157,5 +157,5 @@ func (object *leaderWorkerSet) update() (*headroomv1.WorkloadUpdate, *Error) {
 		maxUnavailable: ptr.Deref(given.MaxUnavailable, intstr.FromInt32(1)),
 		path:           "spec.rolloutStrategy.rollingUpdateConfiguration",
 	}
-	return update, limits.applyTo(update, ptr.Deref(object.Spec.Replicas, 1))
+	return update, limits.applyTo(update)
 }

@@ -29,34 +29,27 @@ type rollingUpdate struct {
 	path string
 }
 
-// applyTo sets the limits as numbers of pods. update may be nil.
-func (r rollingUpdate) applyTo(update *headroomv1.WorkloadUpdate, replicas int32) *Error {
-	surge, err := intstr.GetScaledValueFromIntOrPercent(&r.maxSurge, int(replicas), true)
+// applyTo sets the limits. update may be nil.
+func (r rollingUpdate) applyTo(update *headroomv1.WorkloadUpdate) *Error {
+	const hundred = 100
+	surge, err := intstr.GetScaledValueFromIntOrPercent(&r.maxSurge, hundred, true)
 	if err != nil || surge < 0 {
 		return badField(r.path+".maxSurge", "%q is not a number or a percentage from 0 up", clip(r.maxSurge.String()))
 	}
-	unavailable, err := intstr.GetScaledValueFromIntOrPercent(&r.maxUnavailable, int(replicas), false)
+	unavailable, err := intstr.GetScaledValueFromIntOrPercent(&r.maxUnavailable, hundred, false)
 	if err != nil || unavailable < 0 {
 		return badField(r.path+".maxUnavailable", "%q is not a number or a percentage from 0 up", clip(r.maxUnavailable.String()))
 	}
-	if isZero(r.maxSurge) && isZero(r.maxUnavailable) {
+	if surge == 0 && unavailable == 0 {
 		return badField(r.path+".maxUnavailable", "must not be 0 when maxSurge is 0")
-	}
-	// Rounding can bring both limits to 0, and the controller then replaces one pod at a time.
-	if surge == 0 {
-		unavailable = max(1, unavailable)
 	}
 	if update != nil {
 		update.MaxSurge = int32(min(surge, maxPods))
 		update.MaxUnavailable = int32(min(unavailable, maxPods))
+		update.SurgeIsPercent = r.maxSurge.Type == intstr.String
+		update.UnavailableIsPercent = r.maxUnavailable.Type == intstr.String
 	}
 	return nil
-}
-
-// isZero reports whether a limit is written as 0 or as 0%.
-func isZero(limit intstr.IntOrString) bool {
-	ofHundred, err := intstr.GetScaledValueFromIntOrPercent(&limit, 100, true)
-	return err == nil && ofHundred == 0
 }
 
 // setStrategy gives the workload its update. name is the strategy's type as the object has it at a path, and may be empty.
@@ -78,7 +71,7 @@ func (w *workload) setDeploymentStrategy(strategy appsv1.DeploymentStrategy) {
 		maxUnavailable: ptr.Deref(given.MaxUnavailable, quarter),
 		path:           "spec.strategy.rollingUpdate",
 	}
-	w.badStrategy = cmp.Or(w.badStrategy, limits.applyTo(w.update, max(0, w.pods())))
+	w.badStrategy = cmp.Or(w.badStrategy, limits.applyTo(w.update))
 }
 
 func (w *workload) setDaemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) {
@@ -92,8 +85,7 @@ func (w *workload) setDaemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy)
 		maxUnavailable: ptr.Deref(given.MaxUnavailable, intstr.FromInt32(1)),
 		path:           "spec.updateStrategy.rollingUpdate",
 	}
-	// The number of nodes is not known here, so a percentage counts as at least one pod.
-	w.badStrategy = cmp.Or(w.badStrategy, limits.applyTo(w.update, 1))
+	w.badStrategy = cmp.Or(w.badStrategy, limits.applyTo(w.update))
 }
 
 func (w *workload) setStatefulSetStrategy(spec *appsv1.StatefulSetSpec) {
@@ -101,6 +93,7 @@ func (w *workload) setStatefulSetStrategy(spec *appsv1.StatefulSetSpec) {
 	if w.update == nil {
 		return
 	}
+	w.update.Parallel = spec.PodManagementPolicy == appsv1.ParallelPodManagement
 	if spec.Ordinals != nil {
 		w.update.FirstOrdinal = spec.Ordinals.Start
 	}

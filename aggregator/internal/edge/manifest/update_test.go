@@ -19,27 +19,29 @@ func appsObject(kind, spec string) string { return object("apps/v1", kind, templ
 func TestUpdateStrategies(t *testing.T) {
 	const rolling = `workload: "Deployment/w" strategy: "RollingUpdate" `
 	for name, c := range map[string]struct{ text, want string }{
-		"a quarter of the replicas, with the surge rounded up": {appsObject("Deployment", "replicas: 10"), rolling + "max_surge: 3 max_unavailable: 2"},
-		"three replicas all stay available":                    {appsObject("Deployment", "replicas: 3"), rolling + "max_surge: 1"},
+		"a quarter of the replicas by default": {
+			appsObject("Deployment", "replicas: 10"),
+			rolling + "max_surge: 25 max_unavailable: 25 surge_is_percent: true unavailable_is_percent: true",
+		},
 		"a percentage and a number": {
 			appsObject("Deployment", "replicas: 10, strategy: {rollingUpdate: {maxSurge: 55%, maxUnavailable: 4}}"),
-			rolling + "max_surge: 6 max_unavailable: 4",
-		},
-		"limits that round to zero replace one pod at a time": {
-			appsObject("Deployment", "replicas: 3, strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}}"),
-			rolling + "max_unavailable: 1",
+			rolling + "max_surge: 55 surge_is_percent: true max_unavailable: 4",
 		},
 		"a StatefulSet": {
-			appsObject("StatefulSet", "ordinals: {start: 5}, updateStrategy: {rollingUpdate: {partition: 2}}"),
-			`workload: "StatefulSet/w" strategy: "RollingUpdate" first_ordinal: 5 partition: 2`,
+			appsObject("StatefulSet", "podManagementPolicy: Parallel, ordinals: {start: 5}, updateStrategy: {rollingUpdate: {partition: 2}}"),
+			`workload: "StatefulSet/w" strategy: "RollingUpdate" first_ordinal: 5 partition: 2 parallel: true keeps_replicas: true`,
 		},
 		"a DaemonSet": {appsObject("DaemonSet", ""), `workload: "DaemonSet/w" strategy: "RollingUpdate" max_unavailable: 1`},
 		"a DaemonSet that surges": {
 			appsObject("DaemonSet", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"),
 			`workload: "DaemonSet/w" strategy: "RollingUpdate" max_surge: 1`,
 		},
-		"OnDelete":                          {appsObject("DaemonSet", "updateStrategy: {type: OnDelete}"), `workload: "DaemonSet/w" strategy: "OnDelete"`},
-		"a ReplicaSet keeps its pods":       {appsObject("ReplicaSet", ""), `workload: "ReplicaSet/w" strategy: "OnDelete"`},
+		"OnDelete":                    {appsObject("DaemonSet", "updateStrategy: {type: OnDelete}"), `workload: "DaemonSet/w" strategy: "OnDelete"`},
+		"a ReplicaSet keeps its pods": {appsObject("ReplicaSet", ""), `workload: "ReplicaSet/w" strategy: "OnDelete" keeps_replicas: true`},
+		"a paused Deployment keeps its pods": {
+			appsObject("Deployment", "replicas: 2, paused: true, strategy: {type: Recreate}"),
+			`workload: "Deployment/w" strategy: "OnDelete"`,
+		},
 		"a Job keeps its pods":              {object("batch/v1", "Job", template), `workload: "Job/w" strategy: "OnDelete"`},
 		"a Pod is replaced":                 {podWith(""), `workload: "Pod/w" strategy: "Recreate"`},
 		"a CronJob makes new pods each run": {object("batch/v1", "CronJob", "jobTemplate: {spec: {"+template+"}}"), ""},

@@ -32,6 +32,8 @@ type workload struct {
 	// update is nil for a kind that makes new pods each time, and badStrategy is set if its fields are invalid.
 	update      *headroomv1.WorkloadUpdate
 	badStrategy *Error
+	// paused is set for a Deployment whose controller starts no rollout.
+	paused bool
 	// managedBy names a controller that runs the workload in place of the usual one.
 	managedBy string
 	// podPath and countPath are the paths of the pod's spec and of the count in the object.
@@ -52,6 +54,7 @@ var workloadReaders = map[schema.GroupKind]workloadReader{
 		w.controllerLabels = deploymentLabels
 		w.queueUnit = headroomv1.QueueUnit_QUEUE_UNIT_POD
 		w.setDeploymentStrategy(d.Spec.Strategy)
+		w.paused = d.Spec.Paused
 		return w
 	}),
 	{Group: "apps", Kind: "ReplicaSet"}: reader(func(r *appsv1.ReplicaSet) workload {
@@ -170,9 +173,8 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 	if w.update != nil {
 		pod.Update = w.update
 		pod.Update.ScalesToZero = w.pods() == 0
-		if w.update.Strategy != string(model.OnDelete) {
-			pod.Update.TemplateDigest = []byte(TemplateDigest(&w.podMeta, w.comparableSpec()))
-		}
+		pod.Update.KeepsReplicas = w.count == nil && w.countPath == "spec.replicas" && !w.everyNode
+		pod.Update.TemplateDigest = []byte(TemplateDigest(&w.podMeta, w.comparableSpec()))
 	}
 
 	pod.Queue = w.queueRequest(object)
@@ -180,6 +182,12 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))
 		pod.GetsTolerations = true
+	}
+	if w.paused {
+		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "spec.paused, under which no pod of a new template is created")
+	}
+	if w.paused && pod.Update != nil {
+		pod.Update.Strategy = string(model.OnDelete)
 	}
 	if w.managedBy != "" {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "where the controller "+clip(w.managedBy)+" runs it")

@@ -38,6 +38,16 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 	for _, gang := range advice.Gangs {
 		m.Gangs = append(m.Gangs, gangAdvice(gang))
 	}
+	for _, elastic := range advice.Elastic {
+		m.Elastic = append(m.Elastic, &headroomv1.ElasticAdvice{
+			Namespace: elastic.Namespace,
+			Pod:       elastic.Pod,
+			Min:       int32(elastic.Min),
+			Max:       int32(elastic.Max),
+			Starts:    int32(elastic.Starts),
+			Message:   wording.Elastic(elastic),
+		})
+	}
 	for _, update := range advice.Updates {
 		m.Updates = append(m.Updates, updateAdvice(update))
 	}
@@ -112,6 +122,7 @@ func nearestMiss(miss *placement.NearestMiss) *headroomv1.NearestMiss {
 func gangAdvice(gang *placement.GangAdvice) *headroomv1.GangAdvice {
 	m := &headroomv1.GangAdvice{
 		Name:     gang.Name,
+		Group:    gang.Group,
 		Topology: gang.Topology,
 		Verdict:  headroomv1.Verdict(gang.Verdict),
 		Message:  wording.Gang(gang),

@@ -104,15 +104,19 @@ func parseUpdate(m *headroomv1.WorkloadUpdate) *model.Update {
 		return nil
 	}
 	return &model.Update{
-		Workload:       m.GetWorkload(),
-		Selector:       m.GetSelector(),
-		Strategy:       model.UpdateStrategy(m.GetStrategy()),
-		MaxSurge:       int(m.GetMaxSurge()),
-		MaxUnavailable: int(m.GetMaxUnavailable()),
-		FirstOrdinal:   int(m.GetFirstOrdinal()),
-		Partition:      int(m.GetPartition()),
-		TemplateDigest: model.TemplateDigest(m.GetTemplateDigest()),
-		ScalesToZero:   m.GetScalesToZero(),
+		Workload:             m.GetWorkload(),
+		Selector:             m.GetSelector(),
+		Strategy:             model.UpdateStrategy(m.GetStrategy()),
+		MaxSurge:             int(m.GetMaxSurge()),
+		MaxUnavailable:       int(m.GetMaxUnavailable()),
+		FirstOrdinal:         int(m.GetFirstOrdinal()),
+		Partition:            int(m.GetPartition()),
+		TemplateDigest:       model.TemplateDigest(m.GetTemplateDigest()),
+		ScalesToZero:         m.GetScalesToZero(),
+		KeepsReplicas:        m.GetKeepsReplicas(),
+		SurgeIsPercent:       m.GetSurgeIsPercent(),
+		UnavailableIsPercent: m.GetUnavailableIsPercent(),
+		Parallel:             m.GetParallel(),
 	}
 }
 
@@ -121,14 +125,18 @@ func updateMessage(update *model.Update) *headroomv1.WorkloadUpdate {
 		return nil
 	}
 	return &headroomv1.WorkloadUpdate{
-		Workload:       update.Workload,
-		Selector:       update.Selector,
-		Strategy:       string(update.Strategy),
-		MaxSurge:       int32(update.MaxSurge),
-		MaxUnavailable: int32(update.MaxUnavailable),
-		FirstOrdinal:   int32(update.FirstOrdinal),
-		Partition:      int32(update.Partition),
-		TemplateDigest: []byte(update.TemplateDigest),
-		ScalesToZero:   update.ScalesToZero,
+		Workload:             update.Workload,
+		Selector:             update.Selector,
+		Strategy:             string(update.Strategy),
+		MaxSurge:             int32(update.MaxSurge),
+		MaxUnavailable:       int32(update.MaxUnavailable),
+		FirstOrdinal:         int32(update.FirstOrdinal),
+		Partition:            int32(update.Partition),
+		TemplateDigest:       []byte(update.TemplateDigest),
+		ScalesToZero:         update.ScalesToZero,
+		KeepsReplicas:        update.KeepsReplicas,
+		SurgeIsPercent:       update.SurgeIsPercent,
+		UnavailableIsPercent: update.UnavailableIsPercent,
+		Parallel:             update.Parallel,
 	}
 }

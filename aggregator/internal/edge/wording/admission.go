@@ -74,6 +74,8 @@ func admissionDoubt(d reason.Doubt) string {
 		return fmt.Sprintf("LimitRanges %s and %s have different defaults for %s, and the API server may apply either", d.First, d.Second, d.Resource)
 	case reason.SchedulingGated:
 		return "the scheduler ignores it until its scheduling gates are removed: " + strings.Join(d.Gates.Items(), ", ")
+	case rules.QuotaMayRefuseObject:
+		return fmt.Sprintf("ResourceQuota %s allows %d of %s, which is too few unless the workload's objects exist already", d.Quota, d.Hard, d.Resource)
 	case rules.QuotaUseNotKept:
 		return "history does not tell how much of ResourceQuota " + d.Quota + " was used"
 	}

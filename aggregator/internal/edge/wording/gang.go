@@ -21,7 +21,13 @@ func Gang(g *placement.GangAdvice) string {
 	case placement.NotAdmitted:
 		return "not all of its pods can start: " + Refusal(g.Refusal.ByAPIServer, "")
 	case placement.OnlyInOtherOrder:
-		return "it has no room beside the gangs before it, but may have in another order, which was not tried"
+		return "it has no room beside the pods before it, and not every other way to place them could be tried"
+	case placement.NoPlaceBesideOthers:
+		return "it has room alone, but there is no way to place it together with the other pods"
+	case placement.OtherSetRefused:
+		return "it starts only together with the other pod sets of " + g.Group + ", and one of those has no place"
+	case placement.GroupInNoOneUnit:
+		return "no one " + g.Refusal.GroupLevel + " was found with room for all pod sets of " + g.Group
 	case placement.SharedDevicesOutOfReach:
 		return sharedDevices + " cannot be reached from every chosen node, and no other nodes were tried"
 	case placement.TooFewSharedDevices:
@@ -125,4 +131,16 @@ func gangLimit(l reason.GangLimit) string {
 		return sharedDevices
 	}
 	return ""
+}
+
+// Elastic says how many of an elastic workload's pods would start.
+func Elastic(e *placement.ElasticAdvice) string {
+	span := fmt.Sprintf("its range of %d to %d", e.Min, e.Max)
+	switch {
+	case e.IsLowerBound:
+		return fmt.Sprintf("at least %d of %s would start", e.Starts, span)
+	case e.Starts == 0:
+		return "none of " + span + " would start"
+	}
+	return fmt.Sprintf("%d of %s would start", e.Starts, span)
 }

@@ -49,6 +49,8 @@ func preemptionDoubt(d reason.Doubt) string {
 		return "new pods reach the node before old ones stop, so it is unknown which NUMA nodes are then free"
 	case reason.DependsOnStopOrder:
 		return "the rollout stalls if the controller stops or adds old pods in another order"
+	case reason.UpdateWaitsForPod:
+		return d.Workload + " waits for " + d.Pod
 	case reason.MayBeReplaced:
 		return "it depends on whether the running pods of " + d.Workload + " are replaced"
 	}
@@ -65,6 +67,12 @@ func ruleWarning(w reason.Warning) string {
 	case reason.TemplateMayHaveChanged:
 		return "the running pods of " + w.Workload + " may have settings that the template lacks. " +
 			"If a webhook added those, the pods stay; if the template lost them, the pods are replaced. The verdict covers both"
+	case reason.UpdateIsBlocked:
+		return w.Workload + " goes on only once its pod " + w.Pod + " is ready. If that pod has an older template, delete it after the update"
+	case reason.StagesNotAllTried:
+		return "the pods that start after others complete can overlap in too many ways to try them all"
+	case reason.StageFitsOnlyAlone:
+		return "each stage has room, but no place was found for the pods that run through several stages which leaves room in all of them"
 	case reason.JobMayHaveFinishedPods:
 		return w.Workload + " runs fewer pods than its parallelism, and there is no room for more; it needs none if its other pods have finished"
 	case reason.FitsOnceOthersStop:

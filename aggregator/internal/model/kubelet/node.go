@@ -117,3 +117,12 @@ func (n *Node) PinsMoreThan(other *Node) bool {
 	pinsMemory := n.memory != nil && other.memory == nil
 	return pinsCPUs || pinsMemory
 }
+
+// FreeSlots returns how many slots of a device plugin's resource are free, or may become free as pods end.
+func (n *Node) FreeSlots(resource string) int {
+	free := 0
+	for _, kind := range n.pools[n.pool(resource)].Kinds {
+		free += len(kind.Free)
+	}
+	return free
+}

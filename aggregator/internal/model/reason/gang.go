@@ -68,3 +68,9 @@ const (
 	// PodRules is the pods' affinity, anti-affinity, spread constraints and volumes.
 	PodRules
 )
+
+// StagesNotAllTried warns that only some of the sets of pods that can run at once were placed.
+type StagesNotAllTried struct{ warning }
+
+// StageFitsOnlyAlone warns that a stage has no room beside the places that pods have from another stage.
+type StageFitsOnlyAlone struct{ warning }

@@ -61,3 +61,15 @@ type FitsOnceOthersStop struct {
 	warning
 	Pod string
 }
+
+// UpdateWaitsForPod means that a controller goes on with an update only once one of its pods is ready or has been deleted.
+type UpdateWaitsForPod struct {
+	clusterChoice
+	Workload, Pod string
+}
+
+// UpdateIsBlocked warns of the same, also where the answer has no placement to doubt.
+type UpdateIsBlocked struct {
+	warning
+	Workload, Pod string
+}

@@ -27,6 +27,9 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	p.verdict(advice)
 	p.updates(advice.Updates)
+	for _, elastic := range advice.Elastic {
+		p.line(text(elastic.Pod + ": " + elastic.Message))
+	}
 	for _, gang := range advice.Gangs {
 		p.gang(gang, advice.Placements)
 	}

@@ -28,8 +28,9 @@ type Cluster struct {
 	// Lost says why the cluster's objects may be out of date. It is nil while they are current.
 	Lost error
 
-	// Requested has one pod for each pod set of the request. RequestedWithAffinity has those of them that have affinity terms.
-	Requested, RequestedWithAffinity []*model.Pod
+	// RequestedSets has the request's pod sets. RequestedWithAffinity has a pod of each of those that have affinity terms.
+	RequestedSets         []*workload.PodSet
+	RequestedWithAffinity []*model.Pod
 	// Running has the request's workloads that have pods already, as NAMESPACE/KIND/NAME.
 	Running map[string]bool
 	// Placed is the pods that the request has placed so far. The snapshot does not have them.

@@ -76,8 +76,8 @@ func (m *lastMatch) of(pod *model.Pod, selects func(*model.Pod) model.Match) mod
 
 // selectsOtherPodSet reports whether a test may select a pod set of the request other than one pod's own.
 func (c *Cluster) selectsOtherPodSet(own *workload.PodSet, selects func(*model.Pod) model.Match) bool {
-	return slices.ContainsFunc(c.Requested, func(other *model.Pod) bool {
-		return other != own.Pod && selects(other) != model.No
+	return slices.ContainsFunc(c.RequestedSets, func(other *workload.PodSet) bool {
+		return other.Pod != own.Pod && selects(other.Pod) != model.No
 	})
 }
 

@@ -18,13 +18,13 @@ const (
 	deviceClassName = ".deviceclass.resource.k8s.io/devices"
 )
 
-// workloadCounts has, for each kind of workload, the names under which a quota counts the objects that creating it makes.
-var workloadCounts = map[string][]corev1.ResourceName{
-	"Deployment":  {"count/deployments.apps", "count/replicasets.apps"},
-	"ReplicaSet":  {"count/replicasets.apps"},
-	"StatefulSet": {"count/statefulsets.apps"},
-	"DaemonSet":   {"count/daemonsets.apps"},
-	"Job":         {"count/jobs.batch"},
+// workloadCounts has the name under which a quota counts each kind of workload.
+var workloadCounts = map[string]corev1.ResourceName{
+	"Deployment":  "count/deployments.apps",
+	"ReplicaSet":  "count/replicasets.apps",
+	"StatefulSet": "count/statefulsets.apps",
+	"DaemonSet":   "count/daemonsets.apps",
+	"Job":         "count/jobs.batch",
 }
 
 // usage is amounts under the names that quotas have for them. CPU is in thousandths.

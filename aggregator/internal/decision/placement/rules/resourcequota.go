@@ -169,11 +169,41 @@ func (g *quotaGate) noteDoubts() {
 		switch {
 		case countsDeviceClaims && len(g.pod.Spec.Claims) > 0:
 			lookup.Doubt(reason.NotEvaluated{Rule: string(name) + " of ResourceQuota " + g.quota.Name})
+		case g.used[name]+g.mostNewObjects(name) > g.hard[name] && g.mostNewObjects(name) > 0:
+			lookup.Doubt(QuotaMayRefuseObject{Quota: g.quota.Name, Resource: string(name), Hard: g.hard[name]})
 		case g.quota.FromHistory && needed[name] > 0:
 			lookup.Doubt(QuotaUseNotKept{Quota: g.quota.Name})
 		}
 	}
 	g.doubts = lookup.Doubts
+}
+
+// mostNewObjects returns how many objects the pod's workload may add under one of the quota's names.
+// Only its pods show that a workload exists, so one without pods may or may not be new.
+func (g *quotaGate) mostNewObjects(name corev1.ResourceName) int64 {
+	update := g.pod.Spec.Update
+	if update == nil {
+		return 0
+	}
+	kind, _, _ := strings.Cut(update.Workload, "/")
+	hasPods := g.cluster.Running[g.quota.Namespace+"/"+update.Workload]
+	switch {
+	case kind == "Deployment" && name == "count/replicasets.apps":
+		return 1
+	case hasPods:
+		return 0
+	case kind == "JobSet" && name == "count/jobs.batch":
+		jobs := 0
+		for _, pod := range g.cluster.RequestedSets {
+			if pod.Spec.Update != nil && pod.Spec.Update.Workload == update.Workload {
+				jobs += pod.Count
+			}
+		}
+		return int64(jobs)
+	case workloadCounts[kind] == name:
+		return 1
+	}
+	return 0
 }
 
 // chargesOf returns what one replica of a pod set takes of the quota.
@@ -189,7 +219,7 @@ func (g *quotaGate) chargesOf(pod *workload.PodSet) []charge {
 	return charges
 }
 
-// chargesOfObjects returns the charges of a pod's new claims, and of its workload unless that runs already.
+// chargesOfObjects returns the charges of a pod's new claims, and of the other claims that are applied together with it.
 func (g *quotaGate) chargesOfObjects(pod *workload.PodSet) []charge {
 	var charges []charge
 	for _, volume := range pod.Spec.Volumes {
@@ -197,13 +227,11 @@ func (g *quotaGate) chargesOfObjects(pod *workload.PodSet) []charge {
 			charges = append(charges, charge{usage: claimUsage(request, g.cluster.Objects), shared: volume.ClaimName})
 		}
 	}
-	if update := pod.Spec.Update; update != nil && !g.cluster.Running[pod.Pod.Namespace()+"/"+update.Workload] {
-		kind, _, _ := strings.Cut(update.Workload, "/")
-		objects := usage{}
-		for _, name := range workloadCounts[kind] {
-			objects[name] = 1
+	for claim := range kubeobject.List[*kubeobject.VolumeClaim](g.cluster.Objects, g.quota.Namespace) {
+		isMounted := slices.ContainsFunc(charges, func(c charge) bool { return c.shared == claim.Name })
+		if claim.New && !isMounted {
+			charges = append(charges, charge{usage: claimUsage(&claim.VolumeRequest, g.cluster.Objects), shared: claim.Name})
 		}
-		charges = append(charges, charge{usage: objects, shared: update.Workload})
 	}
 	return charges
 }
@@ -255,26 +283,3 @@ func (g *quotaGate) Filter(NodeInfo) Result {
 }
 
 func (*quotaGate) isGate() {}
-
-// QuotaExceeded means that a ResourceQuota has too little left.
-type QuotaExceeded struct {
-	Quota, Resource string
-	// Unit is the resource in whose units the amounts are. Used includes the request's earlier pods.
-	Unit             string
-	Need, Used, Hard int64
-}
-
-// RefusalKind implements reason.Cause.
-func (QuotaExceeded) RefusalKind() reason.RefusalKind { return reason.RefusedQuota }
-
-// QuotaNeedsAmount means that a ResourceQuota counts a request or a limit that a container lacks.
-type QuotaNeedsAmount struct{ Quota, Container, Resource string }
-
-// RefusalKind implements reason.Cause.
-func (QuotaNeedsAmount) RefusalKind() reason.RefusalKind { return reason.RefusedQuota }
-
-// QuotaUseNotKept means that history does not tell how much of a quota was used.
-type QuotaUseNotKept struct{ Quota string }
-
-// DoubtKind implements reason.Doubt.
-func (QuotaUseNotKept) DoubtKind() reason.DoubtKind { return reason.DoubtStateUnknown }

@@ -101,11 +101,11 @@ func TestResourceQuota(t *testing.T) {
 			pod:     plainPod.Mounts("data"),
 			want:    nil,
 		},
-		"a new Deployment counts": {
+		"a Deployment without pods may be new": {
 			node:    plainNode,
 			objects: usedQuota("count/deployments.apps: 1", "count/deployments.apps: 1"),
 			pod:     newDeployment,
-			want:    countExceeded("count/deployments.apps", 1, 1, 1),
+			want:    QuotaMayRefuseObject{Quota: "quota", Resource: "count/deployments.apps", Hard: 1},
 		},
 		"a new Deployment counts once for all of its replicas": {
 			node:    plainNode,
