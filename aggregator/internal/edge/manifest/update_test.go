@@ -39,8 +39,8 @@ func TestUpdateStrategies(t *testing.T) {
 		"OnDelete":                    {appsObject("DaemonSet", "updateStrategy: {type: OnDelete}"), `workload: "DaemonSet/w" strategy: "OnDelete"`},
 		"a ReplicaSet keeps its pods": {appsObject("ReplicaSet", ""), `workload: "ReplicaSet/w" strategy: "OnDelete" keeps_replicas: true`},
 		"a paused Deployment keeps its pods": {
-			appsObject("Deployment", "replicas: 2, paused: true, strategy: {type: Recreate}"),
-			`workload: "Deployment/w" strategy: "OnDelete"`,
+			appsObject("Deployment", "replicas: 2, paused: true"),
+			`workload: "Deployment/w" strategy: "OnDelete" max_surge: 25 max_unavailable: 25 surge_is_percent: true unavailable_is_percent: true`,
 		},
 		"a Job keeps its pods":              {object("batch/v1", "Job", template), `workload: "Job/w" strategy: "OnDelete"`},
 		"a Pod is replaced":                 {podWith(""), `workload: "Pod/w" strategy: "Recreate"`},

@@ -69,18 +69,19 @@ type Solution struct {
 
 // Solve finds the best placement. If that takes too many steps, it returns a greedy placement if there is one.
 func Solve(p Problem, steps *budget.Steps) Solution {
-	return solve(p, p.Size, steps)
+	return newBounds(p).solve(Place{}, p.Size, steps)
 }
 
 // Largest is like Solve, but places as many of the gang's pods as it can.
-func Largest(p Problem, steps *budget.Steps) Solution { return solve(p, 1, steps) }
+func Largest(p Problem, steps *budget.Steps) Solution { return newBounds(p).solve(Place{}, 1, steps) }
 
-// solve places as many of the gang's pods as it can, provided that this is at least least.
-func solve(p Problem, least int, steps *budget.Steps) Solution {
-	b := newBounds(p)
-	most := min(p.Size, int(b.maxPods[0][0]))
+// solve places as many of the gang's pods as it can within one unit, provided that this is at least least.
+// It ignores the rules of the levels above that unit.
+func (b *bounds) solve(at Place, least int, steps *budget.Steps) Solution {
+	most := min(b.Size, int(b.maxPods[at.Depth][at.Unit]))
 	least = max(least, b.pinnedIn(0, 0))
-	if most < least || b.impossible {
+	hasAllPinned := b.pinnedIn(at.Depth, at.Unit) == b.pinnedIn(0, 0)
+	if most < least || b.impossible || !hasAllPinned {
 		return Solution{Proved: true}
 	}
 	if b.monotoneFrom[0] {
@@ -91,15 +92,15 @@ func solve(p Problem, least int, steps *budget.Steps) Solution {
 	l := newCostLayout(b)
 	switch {
 	case l.words <= 2:
-		shares = search[[2]uint64](b, l, least, most, steps)
+		shares = search[[2]uint64](b, l, at, least, most, steps)
 	case l.words <= 4:
-		shares = search[[4]uint64](b, l, least, most, steps)
+		shares = search[[4]uint64](b, l, at, least, most, steps)
 	default:
-		shares = search[[2 * (network.MaxLevels + 1)]uint64](b, l, least, most, steps)
+		shares = search[[2 * (network.MaxLevels + 1)]uint64](b, l, at, least, most, steps)
 	}
 	proved := !steps.Exhausted()
 	if !proved {
-		shares = b.greedy(0, 0, most, nil)
+		shares = b.greedy(at.Depth, at.Unit, most, nil)
 	}
 	slices.SortFunc(shares, func(a, b Share) int { return int(a.Unit - b.Unit) })
 	return Solution{Shares: shares, Proved: proved}

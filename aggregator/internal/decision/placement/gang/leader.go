@@ -1,11 +1,9 @@
 package gang
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
-	"github.com/headroom/headroom/aggregator/internal/model/network"
 )
 
 // Leader is a member of the gang whose size differs from that of the workers.
@@ -19,73 +17,22 @@ type Leader struct {
 // stepsPerLeaf is the number of steps, for each leaf, that setting up one more search costs.
 const stepsPerLeaf = 4
 
-// SolveWithLeader is like Solve, for a problem whose Size counts a leader that has no leaf yet. It also returns the leader's
-// leaf. It tries the leader on each leaf, except where the workers alone would do no better than the best so far.
-func SolveWithLeader(p Problem, leader Leader, steps *budget.Steps) (best Solution, bestLeaf int32) {
-	ls := newLeaderSearch(p, steps)
-	workers := ls.solveWorkersIn(Place{})
-	if workers.Shares == nil {
-		return workers.Solution, Unplaced
-	}
-	// Leaves without pinned members give the same score if they are of the same kind.
-	type leafKind struct{ parent, capacity, besideLeader int32 }
-	tried := map[leafKind]bool{}
-	capacity := slices.Clone(p.Capacity)
-	var bestScore []int
-	for _, leaf := range nearestFirst(p.Tree, leader.Capacity, workers.Shares) {
-		if p.Stop != nil && p.Stop() {
-			return best, bestLeaf
-		}
-		if ls.cannotImprove(leaf, bestScore, 0) {
-			continue
-		}
-		kind := leafKind{
-			parent:       p.Tree.Nodes()[leaf].Parent,
-			capacity:     capacity[leaf],
-			besideLeader: leader.Beside(leaf),
-		}
-		_, pinned := slices.BinarySearchFunc(p.Pinned, leaf, byUnit)
-		if !pinned {
-			if tried[kind] {
-				continue
-			}
-			// A leader that leaves no capacity for workers adds one node to the placement.
-			if kind.besideLeader == 0 && ls.cannotImprove(leaf, bestScore, 1) {
-				continue
-			}
-			tried[kind] = true
-		}
-
-		capacity[leaf] = kind.besideLeader
-		withLeader := p
-		withLeader.Capacity = capacity
-		withLeader.Leader = &leaf
-		withLeader.Pinned = append(slices.Clip(p.Pinned), Share{leaf, 1})
-		found := ls.solve(withLeader)
-		capacity[leaf] = kind.capacity
-
-		better := bestScore == nil || slices.Compare(found.score, bestScore) < 0
-		if found.Shares != nil && better {
-			best.Shares = found.Shares
-			bestLeaf = leaf
-			bestScore = found.score
-		}
-		if steps.Exhausted() {
-			break
-		}
-	}
-	best.Proved = !steps.Exhausted()
-	return best, bestLeaf
-}
-
-// leaderSearch looks for the leader's leaf. It caches the best placement of the workers alone within each unit.
+// leaderSearch looks for the leader's leaf.
 type leaderSearch struct {
 	Problem
-	steps *budget.Steps
-	// capacityBefore[leaf] is the total capacity of the leaves before that leaf.
-	capacityBefore []int
-	workersIn      map[Place]scoredSolution
+	leader Leader
+	steps  *budget.Steps
+	// workers is the problem of the workers alone. workersIn has its best placement within some units.
+	workers   *bounds
+	workersIn map[Place]scoredSolution
+	tried     map[leafKind]bool
+	// best has no score until a placement has been found.
+	best     scoredSolution
+	bestLeaf int32
 }
+
+// leafKind is equal for leaves without pinned members on which the leader gives the same score.
+type leafKind struct{ parent, capacity, besideLeader int32 }
 
 // scoredSolution is a solution with its score, of which lower is better. The score lists the objective of each level,
 // and then the capacity of the used units of each level above the nodes.
@@ -94,67 +41,144 @@ type scoredSolution struct {
 	score []int
 }
 
-func newLeaderSearch(p Problem, steps *budget.Steps) *leaderSearch {
+// SolveWithLeader is like Solve, for a problem whose Size counts a leader that has no leaf yet. It also returns the leader's
+// leaf. It tries the leader on each leaf, except where the workers alone would do no better than the best so far.
+// The leaves that share the lowest unit with the workers' own best placement come first.
+func SolveWithLeader(p Problem, leader Leader, steps *budget.Steps) (best Solution, bestLeaf int32) {
 	ls := &leaderSearch{
-		Problem:        p,
-		steps:          steps,
-		capacityBefore: make([]int, len(p.Capacity)+1),
-		workersIn:      map[Place]scoredSolution{},
+		Problem:   p,
+		leader:    leader,
+		steps:     steps,
+		workers:   newBounds(withoutLeader(p)),
+		workersIn: map[Place]scoredSolution{},
+		tried:     map[leafKind]bool{},
 	}
-	for leaf, capacity := range p.Capacity {
-		ls.capacityBefore[leaf+1] = ls.capacityBefore[leaf] + int(capacity)
+	workers := ls.solveWorkersIn(Place{})
+	if workers.Shares == nil {
+		return workers.Solution, Unplaced
 	}
-	return ls
-}
-
-func (ls *leaderSearch) solve(p Problem) scoredSolution {
-	ls.steps.SpendMany(stepsPerLeaf * len(p.Capacity))
-	scored := scoredSolution{Solution: Solve(p, ls.steps)}
-	scored.score = p.Objective(scored.Shares)
-	for depth, shares := range Spans(p.Tree, scored.Shares)[1:len(p.Rules)] {
-		capacity := 0
-		for _, s := range shares {
-			u := &p.Tree.Units[depth+1][s.Unit]
-			capacity += ls.capacityBefore[u.EndLeaf] - ls.capacityBefore[u.FirstLeaf]
+	ls.Capacity = slices.Clone(p.Capacity)
+	seen := make([]bool, len(p.Capacity))
+	for depth, used := range slices.Backward(Spans(p.Tree, workers.Shares)) {
+		if workers.Proved && slices.Equal(ls.best.score, workers.score) {
+			break
 		}
-		scored.score = append(scored.score, capacity)
+		for _, leaf := range ls.promisingLeaves(depth, used, seen) {
+			if steps.Exhausted() || p.Stop != nil && p.Stop() {
+				return Solution{Shares: ls.best.Shares}, ls.bestLeaf
+			}
+			ls.tryLeaf(leaf)
+		}
 	}
-	return scored
+	return Solution{Shares: ls.best.Shares, Proved: !steps.Exhausted()}, ls.bestLeaf
 }
 
-// solveWorkersIn returns the best placement of the workers alone within one unit. It keeps only the rules that still
-// hold without the leader.
-func (ls *leaderSearch) solveWorkersIn(at Place) scoredSolution {
-	scored, known := ls.workersIn[at]
-	if known {
-		return scored
-	}
-	unit := &ls.Tree.Units[at.Depth][at.Unit]
-	p := ls.Problem
+// withoutLeader returns the problem of the workers alone. It keeps only the rules that still hold for them.
+func withoutLeader(p Problem) Problem {
 	p.Size--
-	p.Capacity = make([]int32, len(p.Capacity))
-	copy(p.Capacity[unit.FirstLeaf:unit.EndLeaf], ls.Capacity[unit.FirstLeaf:])
 	p.Rules = slices.Clone(p.Rules)
 	for i, r := range p.Rules {
 		p.Rules[i] = Rule{Spread: r.Spread, One: r.One, Max: r.Max, Slice: r.Slice}
 	}
-	scored = ls.solve(p)
-	ls.workersIn[at] = scored
+	return p
+}
+
+// promisingLeaves returns the unseen leaves of some units on which the leader could improve the score, with the least capacity first.
+func (ls *leaderSearch) promisingLeaves(depth int, units []Share, seen []bool) (leaves []int32) {
+	for _, share := range units {
+		unit := &ls.Tree.Units[depth][share.Unit]
+		parent := int32(-1)
+		promising := false
+		for leaf := unit.FirstLeaf; leaf < unit.EndLeaf; leaf++ {
+			if seen[leaf] || ls.leader.Capacity[leaf] == 0 {
+				continue
+			}
+			seen[leaf] = true
+			if own := ls.Tree.Nodes()[leaf].Parent; own != parent {
+				parent = own
+				promising = !ls.cannotImprove(leaf, noLimit)
+			}
+			if promising {
+				leaves = append(leaves, leaf)
+			}
+		}
+	}
+	slices.SortStableFunc(leaves, func(a, b int32) int { return int(ls.leader.Capacity[a] - ls.leader.Capacity[b]) })
+	return leaves
+}
+
+// tryLeaf solves the problem with the leader on a leaf, unless that cannot improve the score.
+func (ls *leaderSearch) tryLeaf(leaf int32) {
+	if ls.cannotImprove(leaf, noLimit) {
+		return
+	}
+	kind := leafKind{
+		parent:       ls.Tree.Nodes()[leaf].Parent,
+		capacity:     ls.Capacity[leaf],
+		besideLeader: ls.leader.Beside(leaf),
+	}
+	if ls.workers.pinnedIn(ls.workers.leafDepth, leaf) == 0 {
+		if ls.tried[kind] || ls.cannotImprove(leaf, int(kind.besideLeader)) {
+			return
+		}
+		ls.tried[kind] = true
+	}
+
+	withLeader := ls.Problem
+	withLeader.Leader = &leaf
+	withLeader.Pinned = append(slices.Clip(ls.Pinned), Share{leaf, 1})
+	ls.steps.SpendMany(stepsPerLeaf * len(ls.Capacity))
+	ls.Capacity[leaf] = kind.besideLeader
+	found := ls.scored(Solve(withLeader, ls.steps))
+	ls.Capacity[leaf] = kind.capacity
+
+	isBetter := ls.best.score == nil || slices.Compare(found.score, ls.best.score) < 0
+	if found.Shares != nil && isBetter {
+		ls.best = found
+		ls.bestLeaf = leaf
+	}
+}
+
+func (ls *leaderSearch) scored(solution Solution) scoredSolution {
+	if solution.Shares == nil {
+		return scoredSolution{Solution: solution}
+	}
+	score := ls.Objective(solution.Shares)
+	for depth, shares := range Spans(ls.Tree, solution.Shares)[1:len(ls.Rules)] {
+		capacity := 0
+		for _, s := range shares {
+			capacity += int(ls.workers.capacity[depth+1][s.Unit])
+		}
+		score = append(score, capacity)
+	}
+	return scoredSolution{Solution: solution, score: score}
+}
+
+// solveWorkersIn returns the best placement of the workers alone within one unit.
+func (ls *leaderSearch) solveWorkersIn(at Place) scoredSolution {
+	scored, known := ls.workersIn[at]
+	if !known {
+		scored = ls.scored(ls.workers.solve(at, ls.workers.Size, ls.steps))
+		ls.workersIn[at] = scored
+	}
 	return scored
 }
 
-// cannotImprove reports whether no placement with the leader on a leaf can beat bestScore, which may be nil.
-// extraNodes is the number of nodes that the leader is known to add to those of the workers.
-func (ls *leaderSearch) cannotImprove(leaf int32, bestScore []int, extraNodes int) bool {
+// cannotImprove reports whether no placement with the leader on a leaf can beat the best so far, if at most so many workers fit beside the leader.
+func (ls *leaderSearch) cannotImprove(leaf int32, besideLeader int) bool {
 	// To win, a placement must lie in one unit for as many levels as the best placement does.
+	nodeLevel := len(ls.Rules) - 1
 	depth := 0
-	for depth < len(ls.Rules)-1 {
+	for depth < nodeLevel {
 		rule := ls.Rules[depth]
-		bestIsInOneUnit := bestScore != nil && !rule.Spread && bestScore[depth] == 1
+		bestIsInOneUnit := ls.best.score != nil && !rule.Spread && ls.best.score[depth] == 1
 		if !rule.One && !bestIsInOneUnit {
 			break
 		}
 		depth++
+	}
+	if ls.losesOnCapacity(leaf, depth) {
+		return true
 	}
 	workers := ls.solveWorkersIn(ancestor(ls.Tree, leaf, depth))
 	switch {
@@ -162,30 +186,38 @@ func (ls *leaderSearch) cannotImprove(leaf int32, bestScore []int, extraNodes in
 		return false
 	case workers.Shares == nil:
 		return true
-	case bestScore == nil:
+	case ls.best.score == nil:
 		return false
 	}
-	lowerBound := slices.Clone(workers.score)
-	lowerBound[len(ls.Rules)-1] += extraNodes
-	return slices.Compare(lowerBound, bestScore) >= 0
+
+	lowerBound := workers.score
+	switch {
+	case besideLeader == 0:
+		// A leader that leaves no capacity for workers adds one node to the placement.
+		lowerBound = slices.Clone(lowerBound)
+		lowerBound[nodeLevel]++
+	case depth == nodeLevel && besideLeader < ls.workers.Size:
+		// Within one parent of leaves, only the number of nodes can differ. The other workers need nodes of their own.
+		otherNodes := (ls.workers.Size - besideLeader + ls.workers.largestLeaf - 1) / ls.workers.largestLeaf
+		lowerBound = slices.Clone(lowerBound)
+		lowerBound[nodeLevel] = max(lowerBound[nodeLevel], 1+otherNodes)
+	}
+	return slices.Compare(lowerBound, ls.best.score) >= 0
 }
 
-// nearestFirst returns the leaves that have capacity. Those that share the lowest unit with a used leaf come first,
-// and among those the ones with the least capacity.
-func nearestFirst(t *network.Tree, capacity []int32, used []Share) (leaves []int32) {
-	sharedDepth := make([]int, len(capacity))
-	for depth, shares := range Spans(t, used) {
-		for _, s := range shares {
-			for leaf := t.Units[depth][s.Unit].FirstLeaf; leaf < t.Units[depth][s.Unit].EndLeaf; leaf++ {
-				sharedDepth[leaf] = depth
-			}
+// losesOnCapacity reports whether the best placement has an objective that none can beat, and lies in
+// tighter units than a leaf's ancestors down to a depth. It saves solving the problem in most units.
+func (ls *leaderSearch) losesOnCapacity(leaf int32, depth int) bool {
+	levels := len(ls.Rules)
+	anywhere := ls.workersIn[Place{}]
+	if ls.best.score == nil || !anywhere.Proved || !slices.Equal(ls.best.score[:levels], anywhere.score[:levels]) {
+		return false
+	}
+	for level, best := range ls.best.score[levels:][:depth] {
+		at := ancestor(ls.Tree, leaf, level+1)
+		if own := int(ls.workers.capacity[at.Depth][at.Unit]); own != best {
+			return own > best
 		}
 	}
-	for leaf, n := range capacity {
-		if n > 0 {
-			leaves = append(leaves, int32(leaf))
-		}
-	}
-	slices.SortStableFunc(leaves, func(a, b int32) int { return cmp.Or(sharedDepth[b]-sharedDepth[a], int(capacity[a]-capacity[b])) })
-	return leaves
+	return depth == levels-1
 }

@@ -27,14 +27,14 @@ type unitPlan[C cost] struct {
 	single bool
 }
 
-// search places as many pods as it can between least and most, and returns the leaves' shares.
-func search[C cost](b *bounds, l costLayout, least, most int, steps *budget.Steps) []Share {
+// search places as many pods in a unit as it can between least and most, and returns the leaves' shares.
+func search[C cost](b *bounds, l costLayout, at Place, least, most int, steps *budget.Steps) []Share {
 	s := &searcher[C]{bounds: b, layout: l, steps: steps}
-	root := s.plan(0, countRange{lo: least, hi: most})
+	root := s.plan(at.Depth, countRange{unit: at.Unit, lo: least, hi: most})
 	for count := most; count >= least && !steps.Exhausted(); count-- {
 		_, possible := root.at(count)
 		if possible {
-			s.assign(0, &root, count)
+			s.assign(at.Depth, &root, count)
 			break
 		}
 	}
