@@ -67,7 +67,7 @@ var (
 	mayCall = map[string][]string{
 		"GetCaller": append([]string{"n"}, readers...), "Report": {"n"}, "Apply DeleteObject DeleteNode": {"admin"},
 		"CreateHold CreateManifestHold RenewHold ReleaseHold": schedulers,
-		"ListNodes GetNode Advise AdviseManifest CountFits CountManifestFits ListClasses GetClass ExportDeviceClass ListObjects GetObject ListRevisions " +
+		"ListNodes GetNode Advise AdviseManifest CountFits CountManifestFits ReadManifests ListClasses GetClass ExportDeviceClass ListObjects GetObject ListRevisions " +
 			"ListTopologies GetTopology CountTopologyFits LintTopologies GetDistances GetDistancesWithin ListHolds GetHold Explain ListIncidents GetIncident " +
 			"Diagnose ListAllocations ListChanges GetSeries GetReport WhatIf MakeRoom": readers,
 	}

@@ -22,6 +22,9 @@ http:
     - selector: headroom.v1.AdviceService.CountManifestFits
       post: /v1/fits/manifest
       body: manifest
+    - selector: headroom.v1.AdviceService.ReadManifests
+      post: /v1/manifests/read
+      body: "*"
     - selector: headroom.v1.ClassService.ListClasses
       get: /v1/classes
     - selector: headroom.v1.ClassService.GetClass

@@ -13,10 +13,11 @@ import (
 const (
 	ResourcePool = "ResourcePool"
 	Topology     = "Topology"
+	WorkloadKind = "WorkloadKind"
 )
 
 // Kinds lists every kind of definition.
-var Kinds = []string{class.DeviceClass, class.ResourceClass, ResourcePool, Topology}
+var Kinds = []string{class.DeviceClass, class.ResourceClass, ResourcePool, Topology, WorkloadKind}
 
 // MaxDefinitions is the most classes that a fleet may have, and the most definitions of each other kind.
 const MaxDefinitions = 1000
@@ -49,10 +50,12 @@ type Definition struct {
 	// Manifest is the object as canonical JSON. It is nil in a revision that deletes the object.
 	Manifest []byte
 
-	// Exactly one of Class, Pool and Topology is set, according to the kind.
+	// Exactly one of Class, Pool, Topology and Describes is set, according to the kind.
 	Class    *class.Class
 	Pool     class.Inventory
 	Topology *network.Topology
+	// Describes is the custom kind that a WorkloadKind is about, as KIND.GROUP.
+	Describes string
 }
 
 // Stored returns the definition as a revision in the store.

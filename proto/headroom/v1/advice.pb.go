@@ -380,6 +380,177 @@ func (RejectionCause) EnumDescriptor() ([]byte, []int) {
 	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
 }
 
+// ReadManifestsRequest is files that would be applied together.
+type ReadManifestsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Files []*ManifestFile        `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	// For the objects that name none.
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Read them as the fleet stood at this time, written as in HistoryService. Now when absent.
+	At            string `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadManifestsRequest) Reset() {
+	*x = ReadManifestsRequest{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadManifestsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadManifestsRequest) ProtoMessage() {}
+
+func (x *ReadManifestsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadManifestsRequest.ProtoReflect.Descriptor instead.
+func (*ReadManifestsRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ReadManifestsRequest) GetFiles() []*ManifestFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *ReadManifestsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ReadManifestsRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
+// ManifestFile is one file of YAML or JSON.
+type ManifestFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What errors and notes call the file.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Content       []byte `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ManifestFile) Reset() {
+	*x = ManifestFile{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ManifestFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ManifestFile) ProtoMessage() {}
+
+func (x *ManifestFile) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ManifestFile.ProtoReflect.Descriptor instead.
+func (*ManifestFile) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ManifestFile) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ManifestFile) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+// ReadManifestsResponse is what the files ask for.
+type ReadManifestsResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Request *PlacementRequest      `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// What was assumed or passed over.
+	Notes         []string `protobuf:"bytes,2,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadManifestsResponse) Reset() {
+	*x = ReadManifestsResponse{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadManifestsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadManifestsResponse) ProtoMessage() {}
+
+func (x *ReadManifestsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadManifestsResponse.ProtoReflect.Descriptor instead.
+func (*ReadManifestsResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ReadManifestsResponse) GetRequest() *PlacementRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *ReadManifestsResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // ManifestRequest is a file of workloads or one of kind PlacementRequest.
 type ManifestRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -393,7 +564,7 @@ type ManifestRequest struct {
 
 func (x *ManifestRequest) Reset() {
 	*x = ManifestRequest{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[0]
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +576,7 @@ func (x *ManifestRequest) String() string {
 func (*ManifestRequest) ProtoMessage() {}
 
 func (x *ManifestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[0]
+	mi := &file_headroom_v1_advice_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +589,7 @@ func (x *ManifestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestRequest.ProtoReflect.Descriptor instead.
 func (*ManifestRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{0}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ManifestRequest) GetManifest() []byte {
@@ -471,7 +642,7 @@ type Advice struct {
 
 func (x *Advice) Reset() {
 	*x = Advice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[1]
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +654,7 @@ func (x *Advice) String() string {
 func (*Advice) ProtoMessage() {}
 
 func (x *Advice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[1]
+	mi := &file_headroom_v1_advice_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +667,7 @@ func (x *Advice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advice.ProtoReflect.Descriptor instead.
 func (*Advice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Advice) GetVerdict() Verdict {
@@ -607,7 +778,7 @@ type ElasticAdvice struct {
 
 func (x *ElasticAdvice) Reset() {
 	*x = ElasticAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +790,7 @@ func (x *ElasticAdvice) String() string {
 func (*ElasticAdvice) ProtoMessage() {}
 
 func (x *ElasticAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[2]
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +803,7 @@ func (x *ElasticAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ElasticAdvice.ProtoReflect.Descriptor instead.
 func (*ElasticAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ElasticAdvice) GetNamespace() string {
@@ -699,7 +870,7 @@ type UpdateAdvice struct {
 
 func (x *UpdateAdvice) Reset() {
 	*x = UpdateAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +882,7 @@ func (x *UpdateAdvice) String() string {
 func (*UpdateAdvice) ProtoMessage() {}
 
 func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[3]
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +895,7 @@ func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAdvice.ProtoReflect.Descriptor instead.
 func (*UpdateAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UpdateAdvice) GetNamespace() string {
@@ -806,7 +977,7 @@ type GangAdvice struct {
 
 func (x *GangAdvice) Reset() {
 	*x = GangAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +989,7 @@ func (x *GangAdvice) String() string {
 func (*GangAdvice) ProtoMessage() {}
 
 func (x *GangAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[4]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1002,7 @@ func (x *GangAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangAdvice.ProtoReflect.Descriptor instead.
 func (*GangAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GangAdvice) GetName() string {
@@ -908,7 +1079,7 @@ type LevelUse struct {
 
 func (x *LevelUse) Reset() {
 	*x = LevelUse{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1091,7 @@ func (x *LevelUse) String() string {
 func (*LevelUse) ProtoMessage() {}
 
 func (x *LevelUse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1104,7 @@ func (x *LevelUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelUse.ProtoReflect.Descriptor instead.
 func (*LevelUse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LevelUse) GetLevel() string {
@@ -970,7 +1141,7 @@ type GangRefusal struct {
 
 func (x *GangRefusal) Reset() {
 	*x = GangRefusal{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1153,7 @@ func (x *GangRefusal) String() string {
 func (*GangRefusal) ProtoMessage() {}
 
 func (x *GangRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1166,7 @@ func (x *GangRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangRefusal.ProtoReflect.Descriptor instead.
 func (*GangRefusal) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GangRefusal) GetFits() int32 {
@@ -1069,7 +1240,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1252,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1265,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Placement) GetPod() string {
@@ -1225,7 +1396,7 @@ type ContainerPlacement struct {
 
 func (x *ContainerPlacement) Reset() {
 	*x = ContainerPlacement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1408,7 @@ func (x *ContainerPlacement) String() string {
 func (*ContainerPlacement) ProtoMessage() {}
 
 func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1421,7 @@ func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerPlacement.ProtoReflect.Descriptor instead.
 func (*ContainerPlacement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ContainerPlacement) GetName() string {
@@ -1327,7 +1498,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1510,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1523,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Score) GetAlignment() float64 {
@@ -1408,7 +1579,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1591,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1604,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Doubt) GetCause() DoubtCause {
@@ -1473,7 +1644,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1656,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1669,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Rejection) GetCause() RejectionCause {
@@ -1574,7 +1745,7 @@ type NearestMiss struct {
 
 func (x *NearestMiss) Reset() {
 	*x = NearestMiss{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1757,7 @@ func (x *NearestMiss) String() string {
 func (*NearestMiss) ProtoMessage() {}
 
 func (x *NearestMiss) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1770,7 @@ func (x *NearestMiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NearestMiss.ProtoReflect.Descriptor instead.
 func (*NearestMiss) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NearestMiss) GetNode() string {
@@ -1643,7 +1814,7 @@ type SmallerRequest struct {
 
 func (x *SmallerRequest) Reset() {
 	*x = SmallerRequest{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1826,7 @@ func (x *SmallerRequest) String() string {
 func (*SmallerRequest) ProtoMessage() {}
 
 func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1839,7 @@ func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SmallerRequest.ProtoReflect.Descriptor instead.
 func (*SmallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SmallerRequest) GetContainer() string {
@@ -1713,7 +1884,7 @@ type Fits struct {
 
 func (x *Fits) Reset() {
 	*x = Fits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1896,7 @@ func (x *Fits) String() string {
 func (*Fits) ProtoMessage() {}
 
 func (x *Fits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1909,7 @@ func (x *Fits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fits.ProtoReflect.Descriptor instead.
 func (*Fits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Fits) GetPods() []*PodFits {
@@ -1781,7 +1952,7 @@ type PodFits struct {
 
 func (x *PodFits) Reset() {
 	*x = PodFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[15]
+	mi := &file_headroom_v1_advice_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1964,7 @@ func (x *PodFits) String() string {
 func (*PodFits) ProtoMessage() {}
 
 func (x *PodFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[15]
+	mi := &file_headroom_v1_advice_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1977,7 @@ func (x *PodFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodFits.ProtoReflect.Descriptor instead.
 func (*PodFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PodFits) GetPod() string {
@@ -1862,7 +2033,7 @@ type NodeFits struct {
 
 func (x *NodeFits) Reset() {
 	*x = NodeFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[16]
+	mi := &file_headroom_v1_advice_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +2045,7 @@ func (x *NodeFits) String() string {
 func (*NodeFits) ProtoMessage() {}
 
 func (x *NodeFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[16]
+	mi := &file_headroom_v1_advice_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2058,7 @@ func (x *NodeFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeFits.ProtoReflect.Descriptor instead.
 func (*NodeFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NodeFits) GetNode() string {
@@ -1943,7 +2114,17 @@ var File_headroom_v1_advice_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/advice.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x19headroom/v1/request.proto\"f\n" +
+	"\x18headroom/v1/advice.proto\x12\vheadroom.v1\x1a\x17headroom/v1/owner.proto\x1a\x19headroom/v1/request.proto\"u\n" +
+	"\x14ReadManifestsRequest\x12/\n" +
+	"\x05files\x18\x01 \x03(\v2\x19.headroom.v1.ManifestFileR\x05files\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02at\x18\x03 \x01(\tR\x02at\"<\n" +
+	"\fManifestFile\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"f\n" +
+	"\x15ReadManifestsResponse\x127\n" +
+	"\arequest\x18\x01 \x01(\v2\x1d.headroom.v1.PlacementRequestR\arequest\x12\x14\n" +
+	"\x05notes\x18\x02 \x03(\tR\x05notes\"f\n" +
 	"\x0fManifestRequest\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\fR\bmanifest\x127\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xe0\x04\n" +
@@ -2150,12 +2331,13 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x1cREJECTION_CAUSE_POD_AFFINITY\x10\x15\x12%\n" +
 	"!REJECTION_CAUSE_POD_ANTI_AFFINITY\x10\x16\x12#\n" +
 	"\x1fREJECTION_CAUSE_TOPOLOGY_SPREAD\x10\x17\x12\x1a\n" +
-	"\x16REJECTION_CAUSE_VOLUME\x10\x182\x97\x02\n" +
+	"\x16REJECTION_CAUSE_VOLUME\x10\x182\xef\x02\n" +
 	"\rAdviceService\x12<\n" +
 	"\x06Advise\x12\x1d.headroom.v1.PlacementRequest\x1a\x13.headroom.v1.Advice\x12C\n" +
 	"\x0eAdviseManifest\x12\x1c.headroom.v1.ManifestRequest\x1a\x13.headroom.v1.Advice\x12=\n" +
 	"\tCountFits\x12\x1d.headroom.v1.PlacementRequest\x1a\x11.headroom.v1.Fits\x12D\n" +
-	"\x11CountManifestFits\x12\x1c.headroom.v1.ManifestRequest\x1a\x11.headroom.v1.FitsB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\x11CountManifestFits\x12\x1c.headroom.v1.ManifestRequest\x1a\x11.headroom.v1.Fits\x12V\n" +
+	"\rReadManifests\x12!.headroom.v1.ReadManifestsRequest\x1a\".headroom.v1.ReadManifestsResponseB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_advice_proto_rawDescOnce sync.Once
@@ -2170,82 +2352,89 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_headroom_v1_advice_proto_goTypes = []any{
-	(Verdict)(0),               // 0: headroom.v1.Verdict
-	(Basis)(0),                 // 1: headroom.v1.Basis
-	(DoubtCause)(0),            // 2: headroom.v1.DoubtCause
-	(RejectionCause)(0),        // 3: headroom.v1.RejectionCause
-	(*ManifestRequest)(nil),    // 4: headroom.v1.ManifestRequest
-	(*Advice)(nil),             // 5: headroom.v1.Advice
-	(*ElasticAdvice)(nil),      // 6: headroom.v1.ElasticAdvice
-	(*UpdateAdvice)(nil),       // 7: headroom.v1.UpdateAdvice
-	(*GangAdvice)(nil),         // 8: headroom.v1.GangAdvice
-	(*LevelUse)(nil),           // 9: headroom.v1.LevelUse
-	(*GangRefusal)(nil),        // 10: headroom.v1.GangRefusal
-	(*Placement)(nil),          // 11: headroom.v1.Placement
-	(*ContainerPlacement)(nil), // 12: headroom.v1.ContainerPlacement
-	(*Score)(nil),              // 13: headroom.v1.Score
-	(*Doubt)(nil),              // 14: headroom.v1.Doubt
-	(*Rejection)(nil),          // 15: headroom.v1.Rejection
-	(*NearestMiss)(nil),        // 16: headroom.v1.NearestMiss
-	(*SmallerRequest)(nil),     // 17: headroom.v1.SmallerRequest
-	(*Fits)(nil),               // 18: headroom.v1.Fits
-	(*PodFits)(nil),            // 19: headroom.v1.PodFits
-	(*NodeFits)(nil),           // 20: headroom.v1.NodeFits
-	nil,                        // 21: headroom.v1.ContainerPlacement.RawLimitsEntry
-	nil,                        // 22: headroom.v1.Score.PartsEntry
-	(*PlacementOptions)(nil),   // 23: headroom.v1.PlacementOptions
-	(*DeviceAllocation)(nil),   // 24: headroom.v1.DeviceAllocation
-	(*MemoryBlock)(nil),        // 25: headroom.v1.MemoryBlock
-	(*PlacementRequest)(nil),   // 26: headroom.v1.PlacementRequest
+	(Verdict)(0),                  // 0: headroom.v1.Verdict
+	(Basis)(0),                    // 1: headroom.v1.Basis
+	(DoubtCause)(0),               // 2: headroom.v1.DoubtCause
+	(RejectionCause)(0),           // 3: headroom.v1.RejectionCause
+	(*ReadManifestsRequest)(nil),  // 4: headroom.v1.ReadManifestsRequest
+	(*ManifestFile)(nil),          // 5: headroom.v1.ManifestFile
+	(*ReadManifestsResponse)(nil), // 6: headroom.v1.ReadManifestsResponse
+	(*ManifestRequest)(nil),       // 7: headroom.v1.ManifestRequest
+	(*Advice)(nil),                // 8: headroom.v1.Advice
+	(*ElasticAdvice)(nil),         // 9: headroom.v1.ElasticAdvice
+	(*UpdateAdvice)(nil),          // 10: headroom.v1.UpdateAdvice
+	(*GangAdvice)(nil),            // 11: headroom.v1.GangAdvice
+	(*LevelUse)(nil),              // 12: headroom.v1.LevelUse
+	(*GangRefusal)(nil),           // 13: headroom.v1.GangRefusal
+	(*Placement)(nil),             // 14: headroom.v1.Placement
+	(*ContainerPlacement)(nil),    // 15: headroom.v1.ContainerPlacement
+	(*Score)(nil),                 // 16: headroom.v1.Score
+	(*Doubt)(nil),                 // 17: headroom.v1.Doubt
+	(*Rejection)(nil),             // 18: headroom.v1.Rejection
+	(*NearestMiss)(nil),           // 19: headroom.v1.NearestMiss
+	(*SmallerRequest)(nil),        // 20: headroom.v1.SmallerRequest
+	(*Fits)(nil),                  // 21: headroom.v1.Fits
+	(*PodFits)(nil),               // 22: headroom.v1.PodFits
+	(*NodeFits)(nil),              // 23: headroom.v1.NodeFits
+	nil,                           // 24: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                           // 25: headroom.v1.Score.PartsEntry
+	(*PlacementRequest)(nil),      // 26: headroom.v1.PlacementRequest
+	(*PlacementOptions)(nil),      // 27: headroom.v1.PlacementOptions
+	(*DeviceAllocation)(nil),      // 28: headroom.v1.DeviceAllocation
+	(*MemoryBlock)(nil),           // 29: headroom.v1.MemoryBlock
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	23, // 0: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
-	0,  // 1: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
-	1,  // 2: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
-	11, // 3: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
-	11, // 4: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
-	15, // 5: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
-	16, // 6: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
-	8,  // 7: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
-	7,  // 8: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
-	6,  // 9: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
-	0,  // 10: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
-	9,  // 11: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
-	10, // 12: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
-	12, // 13: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
-	0,  // 14: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
-	1,  // 15: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
-	14, // 16: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
-	13, // 17: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	24, // 18: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
-	25, // 19: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	24, // 20: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	21, // 21: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
-	22, // 22: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	2,  // 23: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	3,  // 24: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	17, // 25: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	19, // 26: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	20, // 27: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	15, // 28: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	1,  // 29: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	15, // 30: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	14, // 31: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	26, // 32: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	4,  // 33: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	26, // 34: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	4,  // 35: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	5,  // 36: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	5,  // 37: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	18, // 38: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	18, // 39: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	36, // [36:40] is the sub-list for method output_type
-	32, // [32:36] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	5,  // 0: headroom.v1.ReadManifestsRequest.files:type_name -> headroom.v1.ManifestFile
+	26, // 1: headroom.v1.ReadManifestsResponse.request:type_name -> headroom.v1.PlacementRequest
+	27, // 2: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	0,  // 3: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
+	1,  // 4: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
+	14, // 5: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
+	14, // 6: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
+	18, // 7: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
+	19, // 8: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
+	11, // 9: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
+	10, // 10: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
+	9,  // 11: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
+	0,  // 12: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
+	12, // 13: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
+	13, // 14: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
+	15, // 15: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
+	0,  // 16: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
+	1,  // 17: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
+	17, // 18: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
+	16, // 19: headroom.v1.Placement.score:type_name -> headroom.v1.Score
+	28, // 20: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	29, // 21: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	28, // 22: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	24, // 23: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	25, // 24: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	2,  // 25: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	3,  // 26: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	20, // 27: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	22, // 28: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	23, // 29: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	18, // 30: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	1,  // 31: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	18, // 32: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	17, // 33: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	26, // 34: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	7,  // 35: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	26, // 36: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	7,  // 37: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	4,  // 38: headroom.v1.AdviceService.ReadManifests:input_type -> headroom.v1.ReadManifestsRequest
+	8,  // 39: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	8,  // 40: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	21, // 41: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	21, // 42: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	6,  // 43: headroom.v1.AdviceService.ReadManifests:output_type -> headroom.v1.ReadManifestsResponse
+	39, // [39:44] is the sub-list for method output_type
+	34, // [34:39] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -2261,7 +2450,7 @@ func file_headroom_v1_advice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

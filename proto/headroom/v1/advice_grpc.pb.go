@@ -23,6 +23,7 @@ const (
 	AdviceService_AdviseManifest_FullMethodName    = "/headroom.v1.AdviceService/AdviseManifest"
 	AdviceService_CountFits_FullMethodName         = "/headroom.v1.AdviceService/CountFits"
 	AdviceService_CountManifestFits_FullMethodName = "/headroom.v1.AdviceService/CountManifestFits"
+	AdviceService_ReadManifests_FullMethodName     = "/headroom.v1.AdviceService/ReadManifests"
 )
 
 // AdviceServiceClient is the client API for AdviceService service.
@@ -39,6 +40,9 @@ type AdviceServiceClient interface {
 	CountFits(ctx context.Context, in *PlacementRequest, opts ...grpc.CallOption) (*Fits, error)
 	// CountManifestFits is CountFits for Kubernetes YAML or JSON.
 	CountManifestFits(ctx context.Context, in *ManifestRequest, opts ...grpc.CallOption) (*Fits, error)
+	// ReadManifests converts files into a request, with the WorkloadKinds and
+	// the runtimes that the fleet has. It changes nothing.
+	ReadManifests(ctx context.Context, in *ReadManifestsRequest, opts ...grpc.CallOption) (*ReadManifestsResponse, error)
 }
 
 type adviceServiceClient struct {
@@ -89,6 +93,16 @@ func (c *adviceServiceClient) CountManifestFits(ctx context.Context, in *Manifes
 	return out, nil
 }
 
+func (c *adviceServiceClient) ReadManifests(ctx context.Context, in *ReadManifestsRequest, opts ...grpc.CallOption) (*ReadManifestsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadManifestsResponse)
+	err := c.cc.Invoke(ctx, AdviceService_ReadManifests_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdviceServiceServer is the server API for AdviceService service.
 // All implementations must embed UnimplementedAdviceServiceServer
 // for forward compatibility.
@@ -103,6 +117,9 @@ type AdviceServiceServer interface {
 	CountFits(context.Context, *PlacementRequest) (*Fits, error)
 	// CountManifestFits is CountFits for Kubernetes YAML or JSON.
 	CountManifestFits(context.Context, *ManifestRequest) (*Fits, error)
+	// ReadManifests converts files into a request, with the WorkloadKinds and
+	// the runtimes that the fleet has. It changes nothing.
+	ReadManifests(context.Context, *ReadManifestsRequest) (*ReadManifestsResponse, error)
 	mustEmbedUnimplementedAdviceServiceServer()
 }
 
@@ -124,6 +141,9 @@ func (UnimplementedAdviceServiceServer) CountFits(context.Context, *PlacementReq
 }
 func (UnimplementedAdviceServiceServer) CountManifestFits(context.Context, *ManifestRequest) (*Fits, error) {
 	return nil, status.Error(codes.Unimplemented, "method CountManifestFits not implemented")
+}
+func (UnimplementedAdviceServiceServer) ReadManifests(context.Context, *ReadManifestsRequest) (*ReadManifestsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadManifests not implemented")
 }
 func (UnimplementedAdviceServiceServer) mustEmbedUnimplementedAdviceServiceServer() {}
 func (UnimplementedAdviceServiceServer) testEmbeddedByValue()                       {}
@@ -218,6 +238,24 @@ func _AdviceService_CountManifestFits_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdviceService_ReadManifests_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadManifestsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdviceServiceServer).ReadManifests(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdviceService_ReadManifests_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdviceServiceServer).ReadManifests(ctx, req.(*ReadManifestsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdviceService_ServiceDesc is the grpc.ServiceDesc for AdviceService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -240,6 +278,10 @@ var AdviceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CountManifestFits",
 			Handler:    _AdviceService_CountManifestFits_Handler,
+		},
+		{
+			MethodName: "ReadManifests",
+			Handler:    _AdviceService_ReadManifests_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -31,7 +31,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // ObjectService keeps what administrators define: ResourceClasses,
-// DeviceClasses, ResourcePools and Topologies. A kind may be written in any letter case.
+// DeviceClasses, ResourcePools, Topologies and WorkloadKinds. A kind may be
+// written in any letter case.
 type ObjectServiceClient interface {
 	// Apply creates or replaces all of the objects in a file, or none.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
@@ -108,7 +109,8 @@ func (c *objectServiceClient) DeleteObject(ctx context.Context, in *DeleteObject
 // for forward compatibility.
 //
 // ObjectService keeps what administrators define: ResourceClasses,
-// DeviceClasses, ResourcePools and Topologies. A kind may be written in any letter case.
+// DeviceClasses, ResourcePools, Topologies and WorkloadKinds. A kind may be
+// written in any letter case.
 type ObjectServiceServer interface {
 	// Apply creates or replaces all of the objects in a file, or none.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)

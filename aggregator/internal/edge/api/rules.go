@@ -32,6 +32,7 @@ var rules = map[string]rule{
 	headroomv1.AdviceService_AdviseManifest_FullMethodName:       reading,
 	headroomv1.AdviceService_CountFits_FullMethodName:            reading,
 	headroomv1.AdviceService_CountManifestFits_FullMethodName:    reading,
+	headroomv1.AdviceService_ReadManifests_FullMethodName:        reading,
 	headroomv1.ClassService_ListClasses_FullMethodName:           reading,
 	headroomv1.ClassService_GetClass_FullMethodName:              reading,
 	headroomv1.ClassService_ExportDeviceClass_FullMethodName:     reading,
