@@ -23,7 +23,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
@@ -66,8 +65,11 @@ func newScheme() *runtime.Scheme {
 	)
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	scheme.AddKnownTypes(nrtv1.SchemeGroupVersion, &nrtv1.NodeResourceTopology{}, &nrtv1.NodeResourceTopologyList{})
-	for _, kind := range objectkind.All {
-		scheme.AddKnownTypes(kind.Version, kind.Empty, kind.EmptyList)
+	for _, kind := range objectKinds {
+		for _, version := range kind.Versions {
+			scheme.AddKnownTypeWithName(version.WithKind(kind.Name), kind.Empty)
+			scheme.AddKnownTypeWithName(version.WithKind(kind.Name+"List"), kind.EmptyList)
+		}
 	}
 	for _, version := range draVersions {
 		scheme.AddKnownTypes(version,

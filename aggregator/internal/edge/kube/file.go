@@ -14,7 +14,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
-	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
@@ -110,7 +109,7 @@ func (l *loader) loaderFor(o manifest.Object) (load func(manifest.Object) error,
 	if err != nil {
 		return nil, false, err
 	}
-	if kind := objectkind.Find(o.APIVersion, o.Kind); kind != nil {
+	if kind := objectKindOf(o); kind != nil {
 		return func(o manifest.Object) error { return l.kubeObject(o, kind) }, true, nil
 	}
 	if isWorkloadKind(o) {

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
@@ -24,6 +23,8 @@ type kind struct {
 	versions []schema.GroupVersion
 	// optional is true when advice is sound without the kind.
 	optional bool
+	// isCustom is as in objectkind.Kind.
+	isCustom bool
 	apply    applyFunc
 }
 
@@ -102,7 +103,7 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			apply:    applyAs(a.numaTotals),
 		},
 	}
-	for _, of := range objectkind.All {
+	for _, of := range objectKinds {
 		kinds = append(kinds, a.watchedKind(of))
 	}
 	return kinds

@@ -1,10 +1,11 @@
 package kube
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
@@ -14,13 +15,27 @@ import (
 
 // This file brings in the kinds of package objectkind, from the watch, from files and from history.
 
+// objectKinds has every kind that the watch and a fleet's files bring into the store of package kubeobject.
+var objectKinds = append(slices.Clone(objectkind.All), kueueWorkloadKind)
+
+// objectKindOf returns the kind of an object among objectKinds, or nil.
+func objectKindOf(o manifest.Object) *objectkind.Kind {
+	for _, kind := range objectKinds {
+		if kind.Is(o.APIVersion, o.Kind) {
+			return kind
+		}
+	}
+	return nil
+}
+
 // watchedKind returns an object kind for the watch. Advice goes on without it, as it does with files that lack it.
 func (a *applier) watchedKind(of *objectkind.Kind) kind {
 	return kind{
 		name:       of.Plural,
 		objectKind: of.Name,
 		resource:   of.Resource(),
-		versions:   []schema.GroupVersion{of.Version},
+		versions:   of.Versions,
+		isCustom:   of.IsCustom,
 		optional:   true,
 		apply:      func(object metav1.Object) (func(), error) { return a.kubeObject(of, object.(runtime.Object)) },
 	}

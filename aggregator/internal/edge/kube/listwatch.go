@@ -23,6 +23,8 @@ const (
 	watchTimeout = 5 * time.Minute
 	// shortWatch is client-go's limit: a watch that ends sooner, with no event, has failed.
 	shortWatch = time.Second
+	// maxDiscoveryDelay is the longest wait before Headroom looks again for a kind that the cluster does not serve.
+	maxDiscoveryDelay = time.Minute
 )
 
 var (
@@ -42,6 +44,8 @@ type listWatcher struct {
 	health  *healthReporter
 	// version is the API version of the last list. It is nil while the cluster does not serve the kind.
 	version *schema.GroupVersion
+	// discoveryDelay is how long to wait before the next list. It is 0 while the cluster serves the kind.
+	discoveryDelay time.Duration
 
 	// listing is held during a list, and forwarding counts the open watches. waitUntilIdle waits for both.
 	listing    sync.Mutex
@@ -55,21 +59,32 @@ func (*listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
 func (lw *listWatcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	lw.listing.Lock()
 	defer lw.listing.Unlock()
+	select {
+	case <-time.After(lw.discoveryDelay):
+	case <-ctx.Done():
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	lastDelay := lw.discoveryDelay
+	lw.discoveryDelay = 0
 	resourceVersion, err := lw.listIntoStore(ctx)
 	if err != nil {
 		lw.reportFault(ctx, err)
 		return nil, errListAgain
 	}
+	lw.health.state.NotInstalled = lw.isNotInstalled()
 	if lw.version == nil {
 		// The next list finds the kind if it has been installed by then.
+		lw.discoveryDelay = min(2*lastDelay+firstRetryDelay, maxDiscoveryDelay)
 		lw.health.reportHealthy("the cluster does not serve this kind")
 		return nil, errListAgain
 	}
 	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: resourceVersion}}, nil
 }
+
+// isNotInstalled reports whether the last list found that the cluster lacks the kind's CRD.
+func (lw *listWatcher) isNotInstalled() bool { return lw.kind.isCustom && lw.version == nil }
 
 // listIntoStore makes the store match the cluster, and returns the resource version of the list.
 // It converts one page at a time, so it never holds a whole cluster's objects.

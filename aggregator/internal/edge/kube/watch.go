@@ -14,8 +14,11 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
-// maxRetryDelay is the longest time between two attempts to reach the API server.
-const maxRetryDelay = 8 * time.Second
+// These are the shortest and the longest time between two attempts to reach the API server.
+const (
+	firstRetryDelay = 125 * time.Millisecond
+	maxRetryDelay   = 8 * time.Second
+)
 
 // Read lists the cluster's objects into the service once. Each note names an optional kind that could not be listed.
 func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Logger) (notes []string, _ error) {
@@ -30,6 +33,7 @@ func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Log
 			state.Synced = false
 			notes = append(notes, state.Err().Error())
 		}
+		state.NotInstalled = state.Synced && lw.isNotInstalled()
 		into.SetWatchState(state)
 	}
 	return notes, nil
@@ -74,7 +78,7 @@ func runReflector(ctx context.Context, lw *listWatcher) {
 	reflector := toolscache.NewReflectorWithOptions(lw, nil, lw.store, toolscache.ReflectorOptions{
 		Name: lw.kind.name,
 		Backoff: &wait.Backoff{
-			Duration: 125 * time.Millisecond,
+			Duration: firstRetryDelay,
 			Factor:   2,
 			Steps:    math.MaxInt32,
 			// The jitter is added after the cap, and can double a delay.

@@ -26,14 +26,17 @@ import (
 // Kind is one kind of object.
 type Kind struct {
 	Name, Plural string
-	Version      schema.GroupVersion
+	// Versions has the API versions that are read, in order of preference. They are all of one group.
+	Versions   []schema.GroupVersion
+	Namespaced bool
+	// IsCustom is set for a kind that a cluster has only if its CRD is installed.
+	IsCustom bool
 	// InHistory is set for a kind that has few objects, which seldom change.
 	InHistory bool
 	// Empty and EmptyList have the kind's API types. They must not be changed.
 	Empty, EmptyList runtime.Object
 
-	namespaced bool
-	convert    func(runtime.Object) (kubeobject.Object, error)
+	convert func(runtime.Object) (kubeobject.Object, error)
 }
 
 // All has every kind.
@@ -41,7 +44,7 @@ var All = []*Kind{
 	{
 		Name:      "Namespace",
 		Plural:    "Namespaces",
-		Version:   corev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{corev1.SchemeGroupVersion},
 		InHistory: true,
 		Empty:     &corev1.Namespace{},
 		EmptyList: &corev1.NamespaceList{},
@@ -50,8 +53,8 @@ var All = []*Kind{
 	{
 		Name:       "LimitRange",
 		Plural:     "LimitRanges",
-		Version:    corev1.SchemeGroupVersion,
-		namespaced: true,
+		Versions:   []schema.GroupVersion{corev1.SchemeGroupVersion},
+		Namespaced: true,
 		InHistory:  true,
 		Empty:      &corev1.LimitRange{},
 		EmptyList:  &corev1.LimitRangeList{},
@@ -60,8 +63,8 @@ var All = []*Kind{
 	{
 		Name:       "ResourceQuota",
 		Plural:     "ResourceQuotas",
-		Version:    corev1.SchemeGroupVersion,
-		namespaced: true,
+		Versions:   []schema.GroupVersion{corev1.SchemeGroupVersion},
+		Namespaced: true,
 		InHistory:  true,
 		Empty:      &corev1.ResourceQuota{},
 		EmptyList:  &corev1.ResourceQuotaList{},
@@ -70,7 +73,7 @@ var All = []*Kind{
 	{
 		Name:      "RuntimeClass",
 		Plural:    "RuntimeClasses",
-		Version:   nodev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{nodev1.SchemeGroupVersion},
 		InHistory: true,
 		Empty:     &nodev1.RuntimeClass{},
 		EmptyList: &nodev1.RuntimeClassList{},
@@ -79,7 +82,7 @@ var All = []*Kind{
 	{
 		Name:      "PriorityClass",
 		Plural:    "PriorityClasses",
-		Version:   schedulingv1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{schedulingv1.SchemeGroupVersion},
 		InHistory: true,
 		Empty:     &schedulingv1.PriorityClass{},
 		EmptyList: &schedulingv1.PriorityClassList{},
@@ -88,8 +91,8 @@ var All = []*Kind{
 	{
 		Name:       "PodDisruptionBudget",
 		Plural:     "PodDisruptionBudgets",
-		Version:    policyv1.SchemeGroupVersion,
-		namespaced: true,
+		Versions:   []schema.GroupVersion{policyv1.SchemeGroupVersion},
+		Namespaced: true,
 		Empty:      &policyv1.PodDisruptionBudget{},
 		EmptyList:  &policyv1.PodDisruptionBudgetList{},
 		convert:    convertAs(disruptionBudget),
@@ -97,8 +100,8 @@ var All = []*Kind{
 	{
 		Name:       "PersistentVolumeClaim",
 		Plural:     "PersistentVolumeClaims",
-		Version:    corev1.SchemeGroupVersion,
-		namespaced: true,
+		Versions:   []schema.GroupVersion{corev1.SchemeGroupVersion},
+		Namespaced: true,
 		Empty:      &corev1.PersistentVolumeClaim{},
 		EmptyList:  &corev1.PersistentVolumeClaimList{},
 		convert:    convertAs(volumeClaim),
@@ -106,7 +109,7 @@ var All = []*Kind{
 	{
 		Name:      "PersistentVolume",
 		Plural:    "PersistentVolumes",
-		Version:   corev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{corev1.SchemeGroupVersion},
 		Empty:     &corev1.PersistentVolume{},
 		EmptyList: &corev1.PersistentVolumeList{},
 		convert:   convertAs(volume),
@@ -114,7 +117,7 @@ var All = []*Kind{
 	{
 		Name:      "StorageClass",
 		Plural:    "StorageClasses",
-		Version:   storagev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{storagev1.SchemeGroupVersion},
 		Empty:     &storagev1.StorageClass{},
 		EmptyList: &storagev1.StorageClassList{},
 		convert:   convertAs(storageClass),
@@ -122,7 +125,7 @@ var All = []*Kind{
 	{
 		Name:      "CSINode",
 		Plural:    "CSINodes",
-		Version:   storagev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{storagev1.SchemeGroupVersion},
 		Empty:     &storagev1.CSINode{},
 		EmptyList: &storagev1.CSINodeList{},
 		convert:   convertAs(csiNode),
@@ -130,7 +133,7 @@ var All = []*Kind{
 	{
 		Name:      "CSIDriver",
 		Plural:    "CSIDrivers",
-		Version:   storagev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{storagev1.SchemeGroupVersion},
 		Empty:     &storagev1.CSIDriver{},
 		EmptyList: &storagev1.CSIDriverList{},
 		convert:   convertAs(csiDriver),
@@ -138,8 +141,8 @@ var All = []*Kind{
 	{
 		Name:       "CSIStorageCapacity",
 		Plural:     "CSIStorageCapacities",
-		Version:    storagev1.SchemeGroupVersion,
-		namespaced: true,
+		Versions:   []schema.GroupVersion{storagev1.SchemeGroupVersion},
+		Namespaced: true,
 		Empty:      &storagev1.CSIStorageCapacity{},
 		EmptyList:  &storagev1.CSIStorageCapacityList{},
 		convert:    convertAs(storageCapacity),
@@ -147,11 +150,16 @@ var All = []*Kind{
 	{
 		Name:      "VolumeAttachment",
 		Plural:    "VolumeAttachments",
-		Version:   storagev1.SchemeGroupVersion,
+		Versions:  []schema.GroupVersion{storagev1.SchemeGroupVersion},
 		Empty:     &storagev1.VolumeAttachment{},
 		EmptyList: &storagev1.VolumeAttachmentList{},
 		convert:   convertAs(volumeAttachment),
 	},
+	Custom(Kind{Name: "LocalQueue", Plural: "LocalQueues", Versions: KueueVersions, Namespaced: true}, localQueue),
+	Custom(Kind{Name: "ClusterQueue", Plural: "ClusterQueues", Versions: KueueVersions}, clusterQueue),
+	Custom(Kind{Name: "ResourceFlavor", Plural: "ResourceFlavors", Versions: KueueVersions}, resourceFlavor),
+	Custom(Kind{Name: "Cohort", Plural: "Cohorts", Versions: KueueVersions}, cohort),
+	Custom(Kind{Name: "WorkloadPriorityClass", Plural: "WorkloadPriorityClasses", Versions: KueueVersions}, workloadPriorityClass),
 }
 
 func convertAs[T runtime.Object](convert func(T) (kubeobject.Object, error)) func(runtime.Object) (kubeobject.Object, error) {
@@ -166,13 +174,20 @@ func convertAs[T runtime.Object](convert func(T) (kubeobject.Object, error)) fun
 
 // Find returns the kind of an object, or nil. The apiVersion may be missing.
 func Find(apiVersion, kind string) *Kind {
-	at := slices.IndexFunc(All, func(k *Kind) bool {
-		return k.Name == kind && (apiVersion == "" || apiVersion == k.Version.String())
-	})
+	at := slices.IndexFunc(All, func(k *Kind) bool { return k.Is(apiVersion, kind) })
 	if at < 0 {
 		return nil
 	}
 	return All[at]
+}
+
+// Is reports whether an object is of the kind. The apiVersion may be missing.
+func (k *Kind) Is(apiVersion, kind string) bool {
+	if k.Name != kind {
+		return false
+	}
+	isVersion := func(version schema.GroupVersion) bool { return version.String() == apiVersion }
+	return apiVersion == "" || slices.ContainsFunc(k.Versions, isVersion)
 }
 
 // Resource returns the kind's name in URLs and in RBAC rules.
@@ -187,7 +202,7 @@ func (k *Kind) Convert(object runtime.Object) (kubeobject.Object, error) {
 	if meta.GetName() == "" {
 		return nil, errors.New("metadata.name: missing")
 	}
-	if k.namespaced {
+	if k.Namespaced {
 		meta.SetNamespace(cmp.Or(meta.GetNamespace(), corev1.NamespaceDefault))
 	} else {
 		meta.SetNamespace("")
@@ -198,7 +213,7 @@ func (k *Kind) Convert(object runtime.Object) (kubeobject.Object, error) {
 // Encode returns an object as JSON, without the metadata that no answer depends on.
 func (k *Kind) Encode(object runtime.Object) []byte {
 	object = object.DeepCopyObject()
-	object.GetObjectKind().SetGroupVersionKind(k.Version.WithKind(k.Name))
+	object.GetObjectKind().SetGroupVersionKind(k.Versions[0].WithKind(k.Name))
 	meta := object.(metav1.Object)
 	meta.SetManagedFields(nil)
 	meta.SetResourceVersion("")

@@ -22,6 +22,8 @@ type WatchState struct {
 	Optional bool
 	// Synced is set once the fleet has had all objects of this kind.
 	Synced bool
+	// NotInstalled is set while the cluster lacks the CRD of ObjectKind.
+	NotInstalled bool
 	// Fault says why the kind is not being followed, Fix says what to do, and Since is when the fault began.
 	Fault, Fix string
 	Since      time.Time
@@ -37,6 +39,9 @@ type watchStates struct {
 func (c *Cluster) SetWatchState(state WatchState) {
 	switch {
 	case state.ObjectKind == "" || !state.Synced:
+	case state.NotInstalled:
+		// Without its controller, it is unknown what becomes of a pod that names such an object.
+		c.Fleet.SetCoverage(state.ObjectKind, kubeobject.FromFiles)
 	case state.Fault == "":
 		c.Fleet.SetCoverage(state.ObjectKind, kubeobject.Complete)
 	default:
