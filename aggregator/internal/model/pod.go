@@ -53,7 +53,9 @@ type Pod struct {
 	AffinityTerms []AffinityTerm
 	// VolumeClaims names the PersistentVolumeClaims that the pod mounts.
 	VolumeClaims []string
-	Priority     int32
+	// GPUShare is nil unless the pod asks the KAI scheduler for part of a GPU.
+	GPUShare *GPUShare
+	Priority int32
 	// StartedAt is in Unix seconds. It is 0 for a pod that has not started.
 	StartedAt int64
 	// NominatedNode is the node that the scheduler keeps for a pod that is not bound yet.
@@ -87,6 +89,7 @@ func (p *Pod) SetRules(spec *PodSpec) (err error) {
 	p.Labels = spec.Labels
 	p.UnknownLabels = spec.UnknownLabels
 	p.Priority = ptr.Deref(spec.Priority, 0)
+	p.GPUShare = spec.GPUShare
 	p.VolumeClaims = nil
 	for _, volume := range spec.Volumes {
 		if volume.ClaimName != "" {

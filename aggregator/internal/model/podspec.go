@@ -25,6 +25,10 @@ type PodSpec struct {
 	Limits   corev1.ResourceList
 	Overhead corev1.ResourceList
 	Claims   []PodClaim
+	// Networks names the pod's Multus networks, each as NAME or NAMESPACE/NAME.
+	Networks []string
+	// GPUShare is nil unless the pod asks the KAI scheduler for part of a GPU.
+	GPUShare *GPUShare
 	// ContainersEstimated is set when only the sum of the containers' requests is known, and that could decide.
 	ContainersEstimated bool
 
@@ -126,6 +130,7 @@ func (s *PodSpec) OnlyResources() *PodSpec {
 		Requests:       s.Requests,
 		Limits:         s.Limits,
 		Overhead:       s.Overhead,
+		GPUShare:       s.GPUShare,
 	}
 	return resources.WithContainers(func(_ int, c ContainerSpec) ContainerSpec {
 		c.Claims = nil

@@ -998,7 +998,12 @@ type PodSpec struct {
 	Elastic *ElasticRange `protobuf:"bytes,37,opt,name=elastic,proto3" json:"elastic,omitempty"`
 	// The names of the request's pods, in the same namespace, that must have
 	// completed before these start. The two need no room at the same time.
-	StartsAfter   []string `protobuf:"bytes,38,rep,name=starts_after,json=startsAfter,proto3" json:"starts_after,omitempty"`
+	StartsAfter []string `protobuf:"bytes,38,rep,name=starts_after,json=startsAfter,proto3" json:"starts_after,omitempty"`
+	// The Multus networks that the pod attaches to, each as NAME or NAMESPACE/NAME.
+	// A network's NetworkAttachmentDefinition can add a resource to the pod.
+	Networks []string `protobuf:"bytes,40,rep,name=networks,proto3" json:"networks,omitempty"`
+	// Absent unless the pod asks the KAI scheduler for part of a GPU.
+	GpuShare      *GPUShare `protobuf:"bytes,41,opt,name=gpu_share,json=gpuShare,proto3" json:"gpu_share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1299,6 +1304,84 @@ func (x *PodSpec) GetStartsAfter() []string {
 	return nil
 }
 
+func (x *PodSpec) GetNetworks() []string {
+	if x != nil {
+		return x.Networks
+	}
+	return nil
+}
+
+func (x *PodSpec) GetGpuShare() *GPUShare {
+	if x != nil {
+		return x.GpuShare
+	}
+	return nil
+}
+
+// GPUShare is part of a GPU, which the KAI scheduler lets several pods use.
+// Exactly one of fraction and memory_mib is set.
+type GPUShare struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The part of the GPU's memory, above 0 and below 1.
+	Fraction  float64 `protobuf:"fixed64,1,opt,name=fraction,proto3" json:"fraction,omitempty"`
+	MemoryMib int64   `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	// On how many different GPUs the pod needs such a share. 1 when absent.
+	Devices       int32 `protobuf:"varint,3,opt,name=devices,proto3" json:"devices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GPUShare) Reset() {
+	*x = GPUShare{}
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GPUShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GPUShare) ProtoMessage() {}
+
+func (x *GPUShare) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GPUShare.ProtoReflect.Descriptor instead.
+func (*GPUShare) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GPUShare) GetFraction() float64 {
+	if x != nil {
+		return x.Fraction
+	}
+	return 0
+}
+
+func (x *GPUShare) GetMemoryMib() int64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *GPUShare) GetDevices() int32 {
+	if x != nil {
+		return x.Devices
+	}
+	return 0
+}
+
 // ElasticRange is how few and how many pods a workload can run with.
 type ElasticRange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1314,7 +1397,7 @@ type ElasticRange struct {
 
 func (x *ElasticRange) Reset() {
 	*x = ElasticRange{}
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1409,7 @@ func (x *ElasticRange) String() string {
 func (*ElasticRange) ProtoMessage() {}
 
 func (x *ElasticRange) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[9]
+	mi := &file_headroom_v1_request_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1422,7 @@ func (x *ElasticRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ElasticRange.ProtoReflect.Descriptor instead.
 func (*ElasticRange) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ElasticRange) GetMin() int32 {
@@ -1381,7 +1464,7 @@ type QueueRequest struct {
 
 func (x *QueueRequest) Reset() {
 	*x = QueueRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1476,7 @@ func (x *QueueRequest) String() string {
 func (*QueueRequest) ProtoMessage() {}
 
 func (x *QueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[10]
+	mi := &file_headroom_v1_request_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1489,7 @@ func (x *QueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueRequest.ProtoReflect.Descriptor instead.
 func (*QueueRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *QueueRequest) GetName() string {
@@ -1465,7 +1548,7 @@ type PodAffinityTerm struct {
 
 func (x *PodAffinityTerm) Reset() {
 	*x = PodAffinityTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1560,7 @@ func (x *PodAffinityTerm) String() string {
 func (*PodAffinityTerm) ProtoMessage() {}
 
 func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[11]
+	mi := &file_headroom_v1_request_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1573,7 @@ func (x *PodAffinityTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodAffinityTerm.ProtoReflect.Descriptor instead.
 func (*PodAffinityTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PodAffinityTerm) GetLabelSelector() string {
@@ -1553,7 +1636,7 @@ type PreferredNodeTerm struct {
 
 func (x *PreferredNodeTerm) Reset() {
 	*x = PreferredNodeTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1648,7 @@ func (x *PreferredNodeTerm) String() string {
 func (*PreferredNodeTerm) ProtoMessage() {}
 
 func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[12]
+	mi := &file_headroom_v1_request_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1661,7 @@ func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreferredNodeTerm.ProtoReflect.Descriptor instead.
 func (*PreferredNodeTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PreferredNodeTerm) GetWeight() int32 {
@@ -1615,7 +1698,7 @@ type SpreadConstraint struct {
 
 func (x *SpreadConstraint) Reset() {
 	*x = SpreadConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1710,7 @@ func (x *SpreadConstraint) String() string {
 func (*SpreadConstraint) ProtoMessage() {}
 
 func (x *SpreadConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[13]
+	mi := &file_headroom_v1_request_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1723,7 @@ func (x *SpreadConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpreadConstraint.ProtoReflect.Descriptor instead.
 func (*SpreadConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SpreadConstraint) GetTopologyKey() string {
@@ -1717,7 +1800,7 @@ type PodVolume struct {
 
 func (x *PodVolume) Reset() {
 	*x = PodVolume{}
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1812,7 @@ func (x *PodVolume) String() string {
 func (*PodVolume) ProtoMessage() {}
 
 func (x *PodVolume) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[14]
+	mi := &file_headroom_v1_request_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1825,7 @@ func (x *PodVolume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodVolume.ProtoReflect.Descriptor instead.
 func (*PodVolume) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PodVolume) GetName() string {
@@ -1797,7 +1880,7 @@ type VolumeRequest struct {
 
 func (x *VolumeRequest) Reset() {
 	*x = VolumeRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[15]
+	mi := &file_headroom_v1_request_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1809,7 +1892,7 @@ func (x *VolumeRequest) String() string {
 func (*VolumeRequest) ProtoMessage() {}
 
 func (x *VolumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[15]
+	mi := &file_headroom_v1_request_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1822,7 +1905,7 @@ func (x *VolumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumeRequest.ProtoReflect.Descriptor instead.
 func (*VolumeRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *VolumeRequest) GetStorageClass() string {
@@ -1885,7 +1968,7 @@ type WorkloadUpdate struct {
 
 func (x *WorkloadUpdate) Reset() {
 	*x = WorkloadUpdate{}
-	mi := &file_headroom_v1_request_proto_msgTypes[16]
+	mi := &file_headroom_v1_request_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +1980,7 @@ func (x *WorkloadUpdate) String() string {
 func (*WorkloadUpdate) ProtoMessage() {}
 
 func (x *WorkloadUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[16]
+	mi := &file_headroom_v1_request_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +1993,7 @@ func (x *WorkloadUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadUpdate.ProtoReflect.Descriptor instead.
 func (*WorkloadUpdate) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WorkloadUpdate) GetWorkload() string {
@@ -1995,7 +2078,7 @@ type ContainerSpec struct {
 
 func (x *ContainerSpec) Reset() {
 	*x = ContainerSpec{}
-	mi := &file_headroom_v1_request_proto_msgTypes[17]
+	mi := &file_headroom_v1_request_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2090,7 @@ func (x *ContainerSpec) String() string {
 func (*ContainerSpec) ProtoMessage() {}
 
 func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[17]
+	mi := &file_headroom_v1_request_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2103,7 @@ func (x *ContainerSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerSpec.ProtoReflect.Descriptor instead.
 func (*ContainerSpec) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{17}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ContainerSpec) GetName() string {
@@ -2085,7 +2168,7 @@ type PodClaim struct {
 
 func (x *PodClaim) Reset() {
 	*x = PodClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[18]
+	mi := &file_headroom_v1_request_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2180,7 @@ func (x *PodClaim) String() string {
 func (*PodClaim) ProtoMessage() {}
 
 func (x *PodClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[18]
+	mi := &file_headroom_v1_request_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2193,7 @@ func (x *PodClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodClaim.ProtoReflect.Descriptor instead.
 func (*PodClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{18}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PodClaim) GetName() string {
@@ -2164,7 +2247,7 @@ type ResourceClaim struct {
 
 func (x *ResourceClaim) Reset() {
 	*x = ResourceClaim{}
-	mi := &file_headroom_v1_request_proto_msgTypes[19]
+	mi := &file_headroom_v1_request_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2176,7 +2259,7 @@ func (x *ResourceClaim) String() string {
 func (*ResourceClaim) ProtoMessage() {}
 
 func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[19]
+	mi := &file_headroom_v1_request_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2189,7 +2272,7 @@ func (x *ResourceClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceClaim.ProtoReflect.Descriptor instead.
 func (*ResourceClaim) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{19}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResourceClaim) GetName() string {
@@ -2263,7 +2346,7 @@ type DeviceRequest struct {
 
 func (x *DeviceRequest) Reset() {
 	*x = DeviceRequest{}
-	mi := &file_headroom_v1_request_proto_msgTypes[20]
+	mi := &file_headroom_v1_request_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2358,7 @@ func (x *DeviceRequest) String() string {
 func (*DeviceRequest) ProtoMessage() {}
 
 func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[20]
+	mi := &file_headroom_v1_request_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2371,7 @@ func (x *DeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceRequest.ProtoReflect.Descriptor instead.
 func (*DeviceRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{20}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeviceRequest) GetName() string {
@@ -2380,7 +2463,7 @@ type DeviceConstraint struct {
 
 func (x *DeviceConstraint) Reset() {
 	*x = DeviceConstraint{}
-	mi := &file_headroom_v1_request_proto_msgTypes[21]
+	mi := &file_headroom_v1_request_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2392,7 +2475,7 @@ func (x *DeviceConstraint) String() string {
 func (*DeviceConstraint) ProtoMessage() {}
 
 func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[21]
+	mi := &file_headroom_v1_request_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2405,7 +2488,7 @@ func (x *DeviceConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceConstraint.ProtoReflect.Descriptor instead.
 func (*DeviceConstraint) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{21}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeviceConstraint) GetRequests() []string {
@@ -2454,7 +2537,7 @@ type NodeSelectorTerm struct {
 
 func (x *NodeSelectorTerm) Reset() {
 	*x = NodeSelectorTerm{}
-	mi := &file_headroom_v1_request_proto_msgTypes[22]
+	mi := &file_headroom_v1_request_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2466,7 +2549,7 @@ func (x *NodeSelectorTerm) String() string {
 func (*NodeSelectorTerm) ProtoMessage() {}
 
 func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[22]
+	mi := &file_headroom_v1_request_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2479,7 +2562,7 @@ func (x *NodeSelectorTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorTerm.ProtoReflect.Descriptor instead.
 func (*NodeSelectorTerm) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{22}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NodeSelectorTerm) GetMatchExpressions() []*NodeSelectorRequirement {
@@ -2508,7 +2591,7 @@ type NodeSelectorRequirement struct {
 
 func (x *NodeSelectorRequirement) Reset() {
 	*x = NodeSelectorRequirement{}
-	mi := &file_headroom_v1_request_proto_msgTypes[23]
+	mi := &file_headroom_v1_request_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2603,7 @@ func (x *NodeSelectorRequirement) String() string {
 func (*NodeSelectorRequirement) ProtoMessage() {}
 
 func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[23]
+	mi := &file_headroom_v1_request_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2533,7 +2616,7 @@ func (x *NodeSelectorRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSelectorRequirement.ProtoReflect.Descriptor instead.
 func (*NodeSelectorRequirement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{23}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NodeSelectorRequirement) GetKey() string {
@@ -2570,7 +2653,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_headroom_v1_request_proto_msgTypes[24]
+	mi := &file_headroom_v1_request_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2582,7 +2665,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_request_proto_msgTypes[24]
+	mi := &file_headroom_v1_request_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2595,7 +2678,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_request_proto_rawDescGZIP(), []int{24}
+	return file_headroom_v1_request_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Toleration) GetKey() string {
@@ -2694,7 +2777,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
-	"\x11_max_alternatives\"\xd8\x10\n" +
+	"\x11_max_alternatives\"\xa8\x11\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -2737,7 +2820,9 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x06update\x18# \x01(\v2\x1b.headroom.v1.WorkloadUpdateR\x06update\x12/\n" +
 	"\x05queue\x18$ \x01(\v2\x19.headroom.v1.QueueRequestR\x05queue\x123\n" +
 	"\aelastic\x18% \x01(\v2\x19.headroom.v1.ElasticRangeR\aelastic\x12!\n" +
-	"\fstarts_after\x18& \x03(\tR\vstartsAfter\x1a;\n" +
+	"\fstarts_after\x18& \x03(\tR\vstartsAfter\x12\x1a\n" +
+	"\bnetworks\x18( \x03(\tR\bnetworks\x122\n" +
+	"\tgpu_share\x18) \x01(\v2\x15.headroom.v1.GPUShareR\bgpuShare\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2753,7 +2838,12 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
-	"\t_priority\"F\n" +
+	"\t_priority\"_\n" +
+	"\bGPUShare\x12\x1a\n" +
+	"\bfraction\x18\x01 \x01(\x01R\bfraction\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\x02 \x01(\x03R\tmemoryMib\x12\x18\n" +
+	"\adevices\x18\x03 \x01(\x05R\adevices\"F\n" +
 	"\fElasticRange\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x05R\x03max\x12\x12\n" +
@@ -2910,7 +3000,7 @@ func file_headroom_v1_request_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_headroom_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_headroom_v1_request_proto_goTypes = []any{
 	(Distribution)(0),               // 0: headroom.v1.Distribution
 	(Strategy)(0),                   // 1: headroom.v1.Strategy
@@ -2925,40 +3015,41 @@ var file_headroom_v1_request_proto_goTypes = []any{
 	(*RunningMember)(nil),           // 10: headroom.v1.RunningMember
 	(*PlacementOptions)(nil),        // 11: headroom.v1.PlacementOptions
 	(*PodSpec)(nil),                 // 12: headroom.v1.PodSpec
-	(*ElasticRange)(nil),            // 13: headroom.v1.ElasticRange
-	(*QueueRequest)(nil),            // 14: headroom.v1.QueueRequest
-	(*PodAffinityTerm)(nil),         // 15: headroom.v1.PodAffinityTerm
-	(*PreferredNodeTerm)(nil),       // 16: headroom.v1.PreferredNodeTerm
-	(*SpreadConstraint)(nil),        // 17: headroom.v1.SpreadConstraint
-	(*PodVolume)(nil),               // 18: headroom.v1.PodVolume
-	(*VolumeRequest)(nil),           // 19: headroom.v1.VolumeRequest
-	(*WorkloadUpdate)(nil),          // 20: headroom.v1.WorkloadUpdate
-	(*ContainerSpec)(nil),           // 21: headroom.v1.ContainerSpec
-	(*PodClaim)(nil),                // 22: headroom.v1.PodClaim
-	(*ResourceClaim)(nil),           // 23: headroom.v1.ResourceClaim
-	(*DeviceRequest)(nil),           // 24: headroom.v1.DeviceRequest
-	(*DeviceConstraint)(nil),        // 25: headroom.v1.DeviceConstraint
-	(*NodeSelectorTerm)(nil),        // 26: headroom.v1.NodeSelectorTerm
-	(*NodeSelectorRequirement)(nil), // 27: headroom.v1.NodeSelectorRequirement
-	(*Toleration)(nil),              // 28: headroom.v1.Toleration
-	nil,                             // 29: headroom.v1.PodSpec.RequestsEntry
-	nil,                             // 30: headroom.v1.PodSpec.LimitsEntry
-	nil,                             // 31: headroom.v1.PodSpec.OverheadEntry
-	nil,                             // 32: headroom.v1.PodSpec.NodeSelectorEntry
-	nil,                             // 33: headroom.v1.PodSpec.LabelsEntry
-	nil,                             // 34: headroom.v1.ContainerSpec.RequestsEntry
-	nil,                             // 35: headroom.v1.ContainerSpec.LimitsEntry
-	nil,                             // 36: headroom.v1.DeviceRequest.CapacityEntry
-	(*structpb.Struct)(nil),         // 37: google.protobuf.Struct
-	(*HostPort)(nil),                // 38: headroom.v1.HostPort
-	(*ResourceSelectorTerm)(nil),    // 39: headroom.v1.ResourceSelectorTerm
+	(*GPUShare)(nil),                // 13: headroom.v1.GPUShare
+	(*ElasticRange)(nil),            // 14: headroom.v1.ElasticRange
+	(*QueueRequest)(nil),            // 15: headroom.v1.QueueRequest
+	(*PodAffinityTerm)(nil),         // 16: headroom.v1.PodAffinityTerm
+	(*PreferredNodeTerm)(nil),       // 17: headroom.v1.PreferredNodeTerm
+	(*SpreadConstraint)(nil),        // 18: headroom.v1.SpreadConstraint
+	(*PodVolume)(nil),               // 19: headroom.v1.PodVolume
+	(*VolumeRequest)(nil),           // 20: headroom.v1.VolumeRequest
+	(*WorkloadUpdate)(nil),          // 21: headroom.v1.WorkloadUpdate
+	(*ContainerSpec)(nil),           // 22: headroom.v1.ContainerSpec
+	(*PodClaim)(nil),                // 23: headroom.v1.PodClaim
+	(*ResourceClaim)(nil),           // 24: headroom.v1.ResourceClaim
+	(*DeviceRequest)(nil),           // 25: headroom.v1.DeviceRequest
+	(*DeviceConstraint)(nil),        // 26: headroom.v1.DeviceConstraint
+	(*NodeSelectorTerm)(nil),        // 27: headroom.v1.NodeSelectorTerm
+	(*NodeSelectorRequirement)(nil), // 28: headroom.v1.NodeSelectorRequirement
+	(*Toleration)(nil),              // 29: headroom.v1.Toleration
+	nil,                             // 30: headroom.v1.PodSpec.RequestsEntry
+	nil,                             // 31: headroom.v1.PodSpec.LimitsEntry
+	nil,                             // 32: headroom.v1.PodSpec.OverheadEntry
+	nil,                             // 33: headroom.v1.PodSpec.NodeSelectorEntry
+	nil,                             // 34: headroom.v1.PodSpec.LabelsEntry
+	nil,                             // 35: headroom.v1.ContainerSpec.RequestsEntry
+	nil,                             // 36: headroom.v1.ContainerSpec.LimitsEntry
+	nil,                             // 37: headroom.v1.DeviceRequest.CapacityEntry
+	(*structpb.Struct)(nil),         // 38: google.protobuf.Struct
+	(*HostPort)(nil),                // 39: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 40: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
 	12, // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
 	11, // 1: headroom.v1.PlacementRequest.options:type_name -> headroom.v1.PlacementOptions
-	23, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
+	24, // 2: headroom.v1.PlacementRequest.resource_claims:type_name -> headroom.v1.ResourceClaim
 	5,  // 3: headroom.v1.PlacementRequest.gangs:type_name -> headroom.v1.Gang
-	37, // 4: headroom.v1.PlacementRequest.objects:type_name -> google.protobuf.Struct
+	38, // 4: headroom.v1.PlacementRequest.objects:type_name -> google.protobuf.Struct
 	12, // 5: headroom.v1.Gang.workers:type_name -> headroom.v1.PodSpec
 	12, // 6: headroom.v1.Gang.leader:type_name -> headroom.v1.PodSpec
 	8,  // 7: headroom.v1.Gang.constraints:type_name -> headroom.v1.LevelConstraint
@@ -2969,45 +3060,46 @@ var file_headroom_v1_request_proto_depIdxs = []int32{
 	0,  // 12: headroom.v1.LevelConstraint.type:type_name -> headroom.v1.Distribution
 	1,  // 13: headroom.v1.PlacementOptions.strategy:type_name -> headroom.v1.Strategy
 	2,  // 14: headroom.v1.PlacementOptions.alignment:type_name -> headroom.v1.Alignment
-	21, // 15: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
-	21, // 16: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
-	29, // 17: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
-	30, // 18: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
-	31, // 19: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
-	32, // 20: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
-	26, // 21: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
-	28, // 22: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
-	22, // 23: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
-	33, // 24: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
-	15, // 25: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
-	15, // 26: headroom.v1.PodSpec.affinity:type_name -> headroom.v1.PodAffinityTerm
-	16, // 27: headroom.v1.PodSpec.preferred_node_affinity:type_name -> headroom.v1.PreferredNodeTerm
-	17, // 28: headroom.v1.PodSpec.spread:type_name -> headroom.v1.SpreadConstraint
-	18, // 29: headroom.v1.PodSpec.volumes:type_name -> headroom.v1.PodVolume
-	20, // 30: headroom.v1.PodSpec.update:type_name -> headroom.v1.WorkloadUpdate
-	14, // 31: headroom.v1.PodSpec.queue:type_name -> headroom.v1.QueueRequest
-	13, // 32: headroom.v1.PodSpec.elastic:type_name -> headroom.v1.ElasticRange
-	3,  // 33: headroom.v1.QueueRequest.unit:type_name -> headroom.v1.QueueUnit
-	26, // 34: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
-	19, // 35: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
-	34, // 36: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	35, // 37: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	38, // 38: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	24, // 39: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
-	25, // 40: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	24, // 41: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
-	25, // 42: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	39, // 43: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
-	36, // 44: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
-	28, // 45: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
-	24, // 46: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
-	27, // 47: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	27, // 48: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	22, // 15: headroom.v1.PodSpec.init_containers:type_name -> headroom.v1.ContainerSpec
+	22, // 16: headroom.v1.PodSpec.containers:type_name -> headroom.v1.ContainerSpec
+	30, // 17: headroom.v1.PodSpec.requests:type_name -> headroom.v1.PodSpec.RequestsEntry
+	31, // 18: headroom.v1.PodSpec.limits:type_name -> headroom.v1.PodSpec.LimitsEntry
+	32, // 19: headroom.v1.PodSpec.overhead:type_name -> headroom.v1.PodSpec.OverheadEntry
+	33, // 20: headroom.v1.PodSpec.node_selector:type_name -> headroom.v1.PodSpec.NodeSelectorEntry
+	27, // 21: headroom.v1.PodSpec.node_affinity:type_name -> headroom.v1.NodeSelectorTerm
+	29, // 22: headroom.v1.PodSpec.tolerations:type_name -> headroom.v1.Toleration
+	23, // 23: headroom.v1.PodSpec.claims:type_name -> headroom.v1.PodClaim
+	34, // 24: headroom.v1.PodSpec.labels:type_name -> headroom.v1.PodSpec.LabelsEntry
+	16, // 25: headroom.v1.PodSpec.anti_affinity:type_name -> headroom.v1.PodAffinityTerm
+	16, // 26: headroom.v1.PodSpec.affinity:type_name -> headroom.v1.PodAffinityTerm
+	17, // 27: headroom.v1.PodSpec.preferred_node_affinity:type_name -> headroom.v1.PreferredNodeTerm
+	18, // 28: headroom.v1.PodSpec.spread:type_name -> headroom.v1.SpreadConstraint
+	19, // 29: headroom.v1.PodSpec.volumes:type_name -> headroom.v1.PodVolume
+	21, // 30: headroom.v1.PodSpec.update:type_name -> headroom.v1.WorkloadUpdate
+	15, // 31: headroom.v1.PodSpec.queue:type_name -> headroom.v1.QueueRequest
+	14, // 32: headroom.v1.PodSpec.elastic:type_name -> headroom.v1.ElasticRange
+	13, // 33: headroom.v1.PodSpec.gpu_share:type_name -> headroom.v1.GPUShare
+	3,  // 34: headroom.v1.QueueRequest.unit:type_name -> headroom.v1.QueueUnit
+	27, // 35: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
+	20, // 36: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
+	35, // 37: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	36, // 38: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	39, // 39: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	25, // 40: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	26, // 41: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	25, // 42: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	26, // 43: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	40, // 44: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	37, // 45: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	29, // 46: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	25, // 47: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	28, // 48: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	28, // 49: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -3020,16 +3112,16 @@ func file_headroom_v1_request_proto_init() {
 	file_headroom_v1_request_proto_msgTypes[4].OneofWrappers = []any{}
 	file_headroom_v1_request_proto_msgTypes[7].OneofWrappers = []any{}
 	file_headroom_v1_request_proto_msgTypes[8].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[11].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[13].OneofWrappers = []any{}
-	file_headroom_v1_request_proto_msgTypes[15].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[12].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[14].OneofWrappers = []any{}
+	file_headroom_v1_request_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_request_proto_rawDesc), len(file_headroom_v1_request_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

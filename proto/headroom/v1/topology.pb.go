@@ -38,9 +38,12 @@ type TopologySpec struct {
 	// Nothing joins the top level's units, so a gang must stay within one.
 	Disconnected bool `protobuf:"varint,6,opt,name=disconnected,proto3" json:"disconnected,omitempty"`
 	// What an import had to settle, which lint reports.
-	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Notes []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
+	// A gang that names no topology tries this one before the others, apart from
+	// one that is called "default".
+	ClusterDefault bool `protobuf:"varint,8,opt,name=cluster_default,json=clusterDefault,proto3" json:"cluster_default,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *TopologySpec) Reset() {
@@ -120,6 +123,13 @@ func (x *TopologySpec) GetNotes() []string {
 		return x.Notes
 	}
 	return nil
+}
+
+func (x *TopologySpec) GetClusterDefault() bool {
+	if x != nil {
+		return x.ClusterDefault
+	}
+	return false
 }
 
 // TopologyLevel is one tier, such as racks. Its figures are those between two
@@ -333,7 +343,7 @@ var File_headroom_v1_topology_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_topology_proto_rawDesc = "" +
 	"\n" +
-	"\x1aheadroom/v1/topology.proto\x12\vheadroom.v1\"\x8f\x02\n" +
+	"\x1aheadroom/v1/topology.proto\x12\vheadroom.v1\"\xb8\x02\n" +
 	"\fTopologySpec\x122\n" +
 	"\x06levels\x18\x01 \x03(\v2\x1a.headroom.v1.TopologyLevelR\x06levels\x12+\n" +
 	"\acluster\x18\x02 \x01(\v2\x11.headroom.v1.LinkR\acluster\x12/\n" +
@@ -342,7 +352,8 @@ const file_headroom_v1_topology_proto_rawDesc = "" +
 	"\n" +
 	"node_level\x18\x05 \x01(\tR\tnodeLevel\x12\"\n" +
 	"\fdisconnected\x18\x06 \x01(\bR\fdisconnected\x12\x14\n" +
-	"\x05notes\x18\a \x03(\tR\x05notes\"\x8e\x01\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\x12'\n" +
+	"\x0fcluster_default\x18\b \x01(\bR\x0eclusterDefault\"\x8e\x01\n" +
 	"\rTopologyLevel\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +

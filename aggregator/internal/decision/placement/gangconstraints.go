@@ -62,6 +62,9 @@ func (g *podGang) readConstraints(spec *workload.Gang) error {
 	constrained := map[int]bool{}
 	for i, c := range spec.Constraints {
 		depth := g.tree.Depth(c.Level)
+		if depth == 0 {
+			continue // The level is the whole topology, which is one unit.
+		}
 		if constrained[depth] {
 			return fmt.Errorf("constraints[%d].level: an earlier entry is for level %q too", i, g.levelName(depth))
 		}
@@ -124,6 +127,9 @@ func (g *podGang) readLevelConstraint(c workload.LevelConstraint, depth int) {
 func (g *podGang) readSlices(list []workload.Slice) error {
 	for i, s := range list {
 		own := gang.Slice{Depth: g.tree.Depth(s.Level), Size: s.Size}
+		if own.Depth == 0 {
+			continue // The level is the whole topology, which holds every slice.
+		}
 		for _, other := range g.ranks.Slices {
 			upper := own
 			lower := other

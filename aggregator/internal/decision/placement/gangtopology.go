@@ -50,7 +50,7 @@ func topologyNamed(name string, all []*network.Topology) (*network.Topology, err
 func withLevelsOf(spec *workload.Gang, all []*network.Topology) ([]*network.Topology, error) {
 	suitable := slices.Clone(all)
 	for _, level := range levelsNamed(spec) {
-		hasLevel := func(t *network.Topology) bool { return t.Depth(level.name) > 0 }
+		hasLevel := func(t *network.Topology) bool { return t.HasLevel(level.name) }
 		suitable = slices.DeleteFunc(suitable, func(t *network.Topology) bool { return !hasLevel(t) })
 		if len(suitable) > 0 {
 			continue

@@ -68,7 +68,7 @@ func (r *Request) ambiguousWorkload() string {
 }
 
 func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) {
-	f.Objects = f.Objects.Applied(query.Objects)
+	f.Snapshot = f.WithApplied(query.Objects)
 	r := &Request{
 		Options:    query.Options,
 		leastMatch: leastMatch,
@@ -129,6 +129,9 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 	info := &podInfo{PodSet: pod, unevaluated: admitted.Doubts, priorityUnknown: admitted.PriorityUnknown, running: running}
 	r.allPods = append(r.allPods, info)
 	r.cluster.Requested = append(r.cluster.Requested, pod.Pod)
+	if pod.Spec.GPUShare != nil {
+		r.cluster.SharesGPUs = true
+	}
 	if len(pod.Pod.AffinityTerms) > 0 {
 		r.cluster.RequestedWithAffinity = append(r.cluster.RequestedWithAffinity, pod.Pod)
 	}

@@ -71,7 +71,8 @@ func newScheme() *runtime.Scheme {
 			scheme.AddKnownTypeWithName(version.WithKind(kind.Name+"List"), kind.EmptyList)
 		}
 	}
-	for _, version := range draVersions {
+	addDRAV1beta1(scheme)
+	for _, version := range draVersionsLikeV1 {
 		scheme.AddKnownTypes(version,
 			&resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{},
 			&resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{},
@@ -86,8 +87,8 @@ func newScheme() *runtime.Scheme {
 	return scheme
 }
 
-// draVersions are the versions of the DRA API that Headroom reads, in order of preference. They have the same JSON.
-var draVersions = []schema.GroupVersion{resourcev1.SchemeGroupVersion, {Group: resourcev1.GroupName, Version: "v1beta2"}}
+// draVersionsLikeV1 are the versions of the DRA API that have the JSON of v1, in order of preference.
+var draVersionsLikeV1 = []schema.GroupVersion{resourcev1.SchemeGroupVersion, {Group: resourcev1.GroupName, Version: "v1beta2"}}
 
 func restConfig(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" {

@@ -73,20 +73,20 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			name:     "ResourceSlices",
 			resource: "resourceslices",
 			versions: draVersions,
-			apply:    applyAs(a.slice),
+			apply:    applyAsV1(a.slice),
 		},
 		{
 			name:     "ResourceClaims",
 			resource: "resourceclaims",
 			versions: draVersions,
-			apply:    applyAs(a.claim),
+			apply:    applyAsV1(a.claim),
 		},
 		{
 			name:     "ResourceClaimTemplates",
 			resource: "resourceclaimtemplates",
 			versions: draVersions,
 			optional: true,
-			apply:    applyAs(a.template),
+			apply:    applyAsV1(a.template),
 		},
 		{
 			name:     "DeviceTaintRules",

@@ -15,7 +15,7 @@ import (
 const taintRuleKind = "DeviceTaintRule"
 
 // taintRuleVersions are the API versions that may serve DeviceTaintRules, in order of preference.
-var taintRuleVersions = append(slices.Clone(draVersions), schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1alpha3"})
+var taintRuleVersions = append(slices.Clone(draVersionsLikeV1), schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1alpha3"})
 
 // deviceTaintRule has the fields of every version. The type in k8s.io/api
 // lacks two fields of the selector that Kubernetes 1.33 and 1.34 have.

@@ -102,6 +102,7 @@ func checkPod(pod *headroomv1.PodSpec, path, resources string) *Error {
 	}
 	if resources == "" {
 		// A manifest's rules are validated under their own field names.
+		bad = cmp.Or(bad, checkNetworks(pod.Networks, path+".networks"), checkGPUShare(pod.GpuShare, path+".gpuShare"))
 		bad = cmp.Or(bad, checkRuleCounts(pod, path), checkPodRules(pod, path), checkElastic(pod, path+".elastic"))
 	}
 	return cmp.Or(bad, checkResources(pod.Requests, pod.Limits, path+resources), checkPodClaims(pod.Claims, path+claims))

@@ -13,6 +13,7 @@ import (
 )
 
 // IsDRA reports whether the object is of one of DRA's kinds. It fails for an API version whose fields differ from v1's.
+// Decode has converted the objects of v1beta1 already.
 func (o Object) IsDRA(kinds ...string) (bool, error) {
 	group, version, _ := strings.Cut(o.APIVersion, "/")
 	if group != resourcev1.GroupName || !slices.Contains(kinds, o.Kind) {

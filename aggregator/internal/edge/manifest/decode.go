@@ -26,7 +26,7 @@ type Object struct {
 
 // Decode calls each with every object in r, in order. JSON is streamed, and YAML is parsed a document at a time.
 // source names r in errors. An error from each ends the reading, and is returned as it is.
-// Slurm's topology.conf comes as one Topology.
+// Slurm's topology.conf comes as one Topology, and its topology.yaml as one for each entry. DRA's v1beta1 comes as v1.
 func Decode(r io.Reader, source string, each func(Object) error) error {
 	d := decoder{source: source, each: each}
 	err := d.read(textfile.NewReader(&cappedReader{r: r, source: source, left: maxFileBytes}))
@@ -98,6 +98,8 @@ func (d *decoder) document(text []byte) error {
 	switch {
 	case err != nil:
 		return err
+	case isSlurmYAML(text):
+		err = d.slurmYAML(text)
 	case h.isList():
 		err = d.list(h)
 	case d.itemsDone > 0:
@@ -161,7 +163,7 @@ func (d *decoder) object(text []byte, h, list header, place string) error {
 	if name != "" && h.Metadata.Namespace != "" {
 		name = h.Metadata.Namespace + "/" + name
 	}
-	return d.emit(Object{
+	o := Object{
 		APIVersion:      h.APIVersion,
 		Kind:            h.Kind,
 		Namespace:       h.Metadata.Namespace,
@@ -169,7 +171,12 @@ func (d *decoder) object(text []byte, h, list header, place string) error {
 		ResourceVersion: h.Metadata.ResourceVersion,
 		Place:           fmt.Sprintf("%s (%s)", place, clip(strings.TrimSpace(h.Kind+" "+name))),
 		JSON:            text,
-	})
+	}
+	o, err := o.WithV1DRAFields()
+	if err != nil {
+		return err
+	}
+	return d.emit(o)
 }
 
 func (d *decoder) innerList(list header, place string) error {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -46,6 +48,9 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 		pod.Count = max(w.pods(), 1)
 	}
 	metaPath := strings.TrimSuffix(w.podPath, "spec") + "metadata"
+	if bad := validateAnnotations(&corev1.Pod{ObjectMeta: w.podMeta, Spec: w.pod}, metaPath+".annotations"); bad != nil {
+		return podSet{}, bad
+	}
 	set := podSet{
 		pod:            pod,
 		ownName:        w.podPath == "spec" && w.meta.Name != "",

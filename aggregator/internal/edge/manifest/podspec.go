@@ -23,6 +23,8 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 		Name:                 cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
 		Namespace:            pod.Namespace,
 		Overhead:             amounts(spec.Overhead),
+		Networks:             podNetworks(pod),
+		GpuShare:             podGPUShare(pod),
 		NodeName:             spec.NodeName,
 		NodeSelector:         spec.NodeSelector,
 		NodeAffinity:         requiredNodeAffinity(spec.Affinity),
@@ -154,4 +156,11 @@ func unmodelledFeatures(spec *corev1.PodSpec) (features []string) {
 		features = append(features, fmt.Sprintf("sysctls that the kubelet may forbid (%s)", clip(strings.Join(unsafe, ", "))))
 	}
 	return features
+}
+
+// validateAnnotations checks the annotations by which a pod asks for networks or for part of a GPU. They lie at path.
+func validateAnnotations(pod *corev1.Pod, path string) *Error {
+	_, badNetworks := parseNetworks(pod.Annotations[networksAnnotation], member(path, networksAnnotation))
+	_, badShare := parseGPUShare(pod, path)
+	return cmp.Or(badNetworks, badShare)
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,9 +32,11 @@ var slurmKeys = map[string][]string{
 	"blocksizes": nil,
 }
 
-// A slurmLine is one switch, one block or the sizes of blocks.
+// A slurmLine is one switch, one block or the sizes of blocks. In a topology.yaml it is one entry of a list.
 type slurmLine struct {
+	// number gives the order in the file. place is for messages, such as "line 3" or "tree.switches[2]".
 	number int
+	place  string
 	// kind is one of slurmKeys. Keys are in lower case.
 	kind   string
 	values map[string]string
@@ -44,6 +47,8 @@ func (l *slurmLine) name() string { return l.values[l.kind] }
 type slurmFile struct {
 	source string
 	lines  []*slurmLine
+	// allowsEmptySwitches is set for a topology.yaml, to whose switches nodes can be added while Slurm runs.
+	allowsEmptySwitches bool
 	// names counts the names that hostlists have expanded to.
 	names int
 	// parentOf gives the line of the leaf switch or block that each node is under.
@@ -56,28 +61,33 @@ func slurmObject(text []byte, source string) (Object, error) {
 		return Object{}, err
 	}
 	f := slurmFile{source: source, parentOf: map[string]*slurmLine{}}
-	spec, err := f.topology(string(text))
+	if err := f.parse(string(text)); err != nil {
+		return Object{}, err
+	}
+	spec, err := f.topology()
 	if err != nil {
 		return Object{}, err
 	}
+	return topologyObject(slurmName, spec, source)
+}
+
+func topologyObject(name string, spec *headroomv1.TopologySpec, place string) (Object, error) {
 	tree, bad := messageTree(spec)
 	return Object{
 		APIVersion: ownAPIVersion,
 		Kind:       model.Topology,
-		Name:       slurmName,
-		Place:      source,
-		JSON:       storedForm(ownAPIVersion, model.Topology, slurmName, tree),
-	}, bad.at(source)
+		Name:       name,
+		Place:      place,
+		JSON:       storedForm(ownAPIVersion, model.Topology, name, tree),
+	}, bad.at(place)
 }
 
 func (f *slurmFile) bad(l *slurmLine, format string, args ...any) error {
-	return badLine(f.source, l.number, format, args...)
+	return &Error{Place: f.source + ": " + l.place, Problem: fmt.Sprintf(format, args...)}
 }
 
-func (f *slurmFile) topology(text string) (*headroomv1.TopologySpec, error) {
-	if err := f.parse(text); err != nil {
-		return nil, err
-	}
+// topology converts the file's lines, of which there is at least one.
+func (f *slurmFile) topology() (*headroomv1.TopologySpec, error) {
 	isTree := f.lines[0].kind == "switchname"
 	earlier := map[string]*slurmLine{}
 	for _, l := range f.lines {
@@ -87,9 +97,9 @@ func (f *slurmFile) topology(text string) (*headroomv1.TopologySpec, error) {
 		}
 		switch {
 		case isTree != (l.kind == "switchname"):
-			return nil, f.bad(l, "a file describes switches or blocks, and line %d has begun with the other", f.lines[0].number)
+			return nil, f.bad(l, "a file describes switches or blocks, and %s has begun with the other", f.lines[0].place)
 		case earlier[key] != nil:
-			return nil, f.bad(l, "line %d defines %s too", earlier[key].number, clip(cmp.Or(key, "BlockSizes")))
+			return nil, f.bad(l, "%s defines %s too", earlier[key].place, clip(cmp.Or(key, "BlockSizes")))
 		}
 		earlier[key] = l
 	}
@@ -125,7 +135,7 @@ func (f *slurmFile) parseLine(text string, number int) error {
 	if text == "" {
 		return nil
 	}
-	l := &slurmLine{number: number, values: map[string]string{}}
+	l := &slurmLine{number: number, place: fmt.Sprintf("line %d", number), values: map[string]string{}}
 	for text != "" {
 		setting := slurmSetting.FindStringSubmatch(text)
 		if setting == nil {
@@ -147,6 +157,10 @@ func (f *slurmFile) parseLine(text string, number int) error {
 		l.values[key] = strings.Trim(setting[2], `"`)
 		text = text[len(setting[0]):]
 	}
+	return f.addLine(l)
+}
+
+func (f *slurmFile) addLine(l *slurmLine) error {
 	name := l.name()
 	isOneName := name != "" && name == clip(name) && !strings.ContainsAny(name, "[],=")
 	if l.kind != "blocksizes" && !isOneName {
@@ -186,7 +200,7 @@ func (f *slurmFile) addNodes(l *slurmLine, nodes []string) error {
 	for _, node := range nodes {
 		other := f.parentOf[node]
 		if other != nil {
-			return f.bad(l, "node %s is under %s on line %d too", node, other.name(), other.number)
+			return f.bad(l, "node %s is under %s on %s too", node, other.name(), other.place)
 		}
 		f.parentOf[node] = l
 	}

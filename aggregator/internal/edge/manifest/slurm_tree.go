@@ -88,6 +88,8 @@ func (f *slurmFile) tooHigh(l *slurmLine) error {
 
 // read gives a switch its unit. above has the switches that led to this one, so that an error can name a cycle.
 func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
+	hasNodes := s.values["nodes"] != ""
+	hasSwitches := s.values["switches"] != ""
 	switch {
 	case s.unit != nil:
 		return nil
@@ -97,7 +99,9 @@ func (f *slurmFabric) read(s *slurmSwitch, above []string) error {
 		return f.bad(s.slurmLine, "switches form a cycle: %s", clip(strings.Join(cycle, " > ")))
 	case len(above) > maxSwitchChain:
 		return f.tooHigh(f.switches[above[0]].slurmLine)
-	case (s.values["nodes"] == "") == (s.values["switches"] == ""):
+	case hasNodes && hasSwitches:
+		return f.bad(s.slurmLine, "%s needs either nodes or switches under it, and has both", s.name())
+	case !hasNodes && !hasSwitches && !f.allowsEmptySwitches:
 		return f.bad(s.slurmLine, "%s needs either Nodes or Switches", s.name())
 	}
 	s.reading = true
@@ -160,8 +164,8 @@ func (f *slurmFabric) chooseParents() (notes []string) {
 			}
 			choices++
 			if choices <= maxNotes {
-				notes = append(notes, fmt.Sprintf("line %d: switch %s is under both %s and %s; it is taken to be under %[3]s",
-					u.first.number, child.first.name(), child.parent.first.name(), u.first.name()))
+				notes = append(notes, fmt.Sprintf("%s: switch %s is under both %s and %s; it is taken to be under %[3]s",
+					u.first.place, child.first.name(), child.parent.first.name(), u.first.name()))
 			}
 		}
 	}

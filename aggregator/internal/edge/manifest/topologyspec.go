@@ -17,7 +17,12 @@ import (
 
 // topologyFromSpec checks a spec and returns its topology. Each error begins with the name of the field.
 func topologyFromSpec(name string, spec *headroomv1.TopologySpec) (*network.Topology, error) {
-	t := &network.Topology{Name: name, Disconnected: spec.GetDisconnected(), Notes: spec.GetNotes()}
+	t := &network.Topology{
+		Name:           name,
+		ClusterDefault: spec.GetClusterDefault(),
+		Disconnected:   spec.GetDisconnected(),
+		Notes:          spec.GetNotes(),
+	}
 	explicit := len(spec.GetTree())+len(spec.GetNodes()) > 0
 	cluster := spec.GetCluster()
 	var err error

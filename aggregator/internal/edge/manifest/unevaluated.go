@@ -8,13 +8,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
-const (
-	queueLabel         = model.QueueLabel
-	networksAnnotation = "k8s.v1.cni.cncf.io/networks"
-)
-
-// gpuShareAnnotations are how a pod asks the KAI scheduler for part of a GPU.
-var gpuShareAnnotations = []string{"gpu-fraction", "gpu-memory"}
+const queueLabel = model.QueueLabel
 
 // wasCreated reports whether a pod comes from the API server, which gives each pod a UID.
 func wasCreated(pod *corev1.Pod) bool { return pod.UID != "" }
@@ -36,17 +30,13 @@ func hardRules(pod *corev1.Pod) []string {
 			rules = append(rules, "where volume "+clip(volume.Name)+" can be mounted")
 		}
 	}
-	for _, key := range gpuShareAnnotations {
-		if pod.Annotations[key] != "" {
-			rules = append(rules, "the share of a GPU in the annotation "+key)
+	for _, key := range []string{gpuFractionAnnotation, gpuMemoryAnnotation} {
+		if pod.Annotations[key] != "" && isKnownScheduler(pod) {
+			rules = append(rules, "the annotation "+key+", which gives the pod no GPU unless its scheduler is KAI")
 		}
 	}
 	if waitsInQueue(pod) {
 		rules = append(rules, queueRule(pod.Labels[queueLabel]))
-	}
-	networks := strings.Join(strings.Fields(pod.Annotations[networksAnnotation]), " ")
-	if networks != "" && !wasCreated(pod) {
-		rules = append(rules, "the devices that the networks "+clip(networks)+" need")
 	}
 	return rules
 }

@@ -36,7 +36,9 @@ type Kind struct {
 	// Empty and EmptyList have the kind's API types. They must not be changed.
 	Empty, EmptyList runtime.Object
 
-	convert func(runtime.Object) (kubeobject.Object, error)
+	// resource is empty if the name in URLs is Plural in lower case.
+	resource string
+	convert  func(runtime.Object) (kubeobject.Object, error)
 }
 
 // All has every kind.
@@ -160,6 +162,8 @@ var All = []*Kind{
 	Custom(Kind{Name: "ResourceFlavor", Plural: "ResourceFlavors", Versions: KueueVersions}, resourceFlavor),
 	Custom(Kind{Name: "Cohort", Plural: "Cohorts", Versions: KueueVersions}, cohort),
 	Custom(Kind{Name: "WorkloadPriorityClass", Plural: "WorkloadPriorityClasses", Versions: KueueVersions}, workloadPriorityClass),
+	networkAttachmentDefinitionKind,
+	hyperNodeKind,
 }
 
 func convertAs[T runtime.Object](convert func(T) (kubeobject.Object, error)) func(runtime.Object) (kubeobject.Object, error) {
@@ -191,7 +195,7 @@ func (k *Kind) Is(apiVersion, kind string) bool {
 }
 
 // Resource returns the kind's name in URLs and in RBAC rules.
-func (k *Kind) Resource() string { return strings.ToLower(k.Plural) }
+func (k *Kind) Resource() string { return cmp.Or(k.resource, strings.ToLower(k.Plural)) }
 
 // New returns an object of the kind's API type, to decode into.
 func (k *Kind) New() runtime.Object { return k.Empty.DeepCopyObject() }

@@ -25,7 +25,14 @@ const (
 )
 
 // annotationsRead has every annotation that this package reads.
-var annotationsRead = []string{defaultClassAnnotation, betaDefaultClassAnnotation, corev1.BetaStorageClassAnnotation, volumehelpers.AnnSelectedNode}
+var annotationsRead = []string{
+	defaultClassAnnotation,
+	betaDefaultClassAnnotation,
+	corev1.BetaStorageClassAnnotation,
+	volumehelpers.AnnSelectedNode,
+	networkResourceAnnotation,
+	networkNodeSelectorAnnotation,
+}
 
 // These CSI drivers have taken over from in-tree plugins.
 const (

@@ -20,6 +20,8 @@ func Message(s *model.PodSpec) *headroomv1.PodSpec {
 		Limits:                formatResources(s.Limits),
 		Overhead:              formatResources(s.Overhead),
 		Claims:                convertEach(s.Claims, podClaimMessage),
+		Networks:              s.Networks,
+		GpuShare:              gpuShareMessage(s.GPUShare),
 		NodeName:              s.NodeName,
 		NodeSelector:          s.NodeSelector,
 		NodeAffinity:          convertEach(s.NodeAffinity, nodeSelectorTermMessage),

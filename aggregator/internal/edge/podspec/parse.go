@@ -24,6 +24,8 @@ func Parse(m *headroomv1.PodSpec) *model.PodSpec {
 		Limits:                parseResources(m.GetLimits()),
 		Overhead:              parseResources(m.GetOverhead()),
 		Claims:                convertEach(m.GetClaims(), parsePodClaim),
+		Networks:              m.GetNetworks(),
+		GPUShare:              parseGPUShare(m.GetGpuShare()),
 		NodeName:              m.GetNodeName(),
 		NodeSelector:          m.GetNodeSelector(),
 		NodeAffinity:          convertEach(m.GetNodeAffinity(), parseNodeSelectorTerm),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
@@ -31,6 +32,14 @@ func ruleCause(c reason.Cause) string {
 		return "the node does not match the pod's node selector or affinity"
 	case rules.HostPortTaken:
 		return fmt.Sprintf("host port %d is taken", c.Port)
+	case rules.NoGPUToShare:
+		return "the pod asks for part of a GPU, and the node has no " + model.SharedGPUResource
+	case rules.GPUMemoryTooSmall:
+		return fmt.Sprintf("the pod asks for %d MiB of a GPU, and KAI counts %d MiB on each of the node's GPUs", c.NeedMiB, c.HaveMiB)
+	case rules.NoRoomForGPUShare:
+		return fmt.Sprintf("too few GPUs have room for the pod's share: it needs %d, and the node has %d", c.Need, c.Have)
+	case rules.GPUsAreShared:
+		return "pods that ask for part of a GPU leave too few whole GPUs"
 	}
 	return ""
 }
@@ -45,6 +54,10 @@ func ruleDoubt(d reason.Doubt) string {
 		return "the node has the taint " + d.Taint + ", and while that lasts its kubelet may admit only critical pods"
 	case rules.HostPortsUnknown:
 		return "without their Pod objects, the host ports of the node's pods are unknown"
+	case rules.GPUMemoryUnknown:
+		return "without the node's label " + model.GPUMemoryLabel + ", it is unknown what part of a GPU the annotation gpu-memory takes"
+	case rules.SharedGPUUseUnknown:
+		return "whether the node's GPUs have room depends on pods that are ending, or whose Pod objects are missing"
 	case rules.RuntimeClassMayTolerate:
 		return notEvaluated + "whether the pod's runtime class or queue tolerates taint " + d.Taint
 	case rules.PluginMayTolerate:

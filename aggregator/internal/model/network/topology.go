@@ -17,6 +17,8 @@ type Topology struct {
 	Name string
 	// Detected is set when the topology was recognised from well-known labels.
 	Detected bool
+	// ClusterDefault is set when the topology comes before others, for a gang that names no topology.
+	ClusterDefault bool
 	// Levels lists the levels from the top down, and ends with the level of the nodes.
 	Levels []Level
 	// Cluster is the link between nodes that share no unit.
@@ -26,6 +28,11 @@ type Topology struct {
 	// Paths gives the units above each node, for a topology that lists its tree. It is nil for a topology that is read
 	// from labels.
 	Paths map[string][]string
+
+	// tiers has Volcano's tier for each level above the nodes, and tierNames has the tier of each tierName.
+	// Both are nil unless the topology is made of HyperNodes.
+	tiers     []int
+	tierNames map[string]int
 }
 
 // Level is one tier of a topology. Its Link is the link between nodes whose lowest common unit is at this level.
@@ -44,7 +51,16 @@ func (t *Topology) Depth(level string) int {
 	if depth == 0 && level == NodeLevel {
 		return len(t.Levels)
 	}
+	if depth == 0 {
+		return t.tierDepth(level)
+	}
 	return depth
+}
+
+// HasLevel reports whether a gang may name a level. That includes a tier above the highest HyperNode, which is the whole
+// topology and has the depth 0.
+func (t *Topology) HasLevel(level string) bool {
+	return t.Depth(level) > 0 || t.isAboveAllTiers(level)
 }
 
 // LevelNames returns the levels' names from the top down.

@@ -19,6 +19,7 @@ func NewPod(name string, spec *model.PodSpec) *model.Pod {
 		Shape:      shape,
 		Spec:       model.EncodeSpec(*spec),
 		LabelRules: model.LabelRulesOf(spec),
+		GPUShare:   spec.GPUShare,
 		Pending:    true,
 	}
 }

@@ -59,6 +59,8 @@ type Cache struct {
 	// multiNodeKept has, by node, what holds and grants keep of the devices that several nodes reach.
 	multiNodeKept map[string][]model.KeptDevice
 	objects       *kubeobject.Store
+	// hyperNodesChanged is set while the published topologies lack a change to a HyperNode.
+	hyperNodesChanged bool
 	// waiting has the pods that have no node yet.
 	waiting        btree.Map[string, *model.Pod]
 	waitingJournal index.Journal

@@ -7,6 +7,9 @@ func (w Writer) SetKubeObject(object kubeobject.Object) {
 	c := w.begin()
 	defer w.end()
 	c.objects = c.objects.With(object)
+	if object.Kind() == kubeobject.HyperNodeKind {
+		c.hyperNodesChanged = true
+	}
 }
 
 // DeleteKubeObject removes an object that SetKubeObject has added.
@@ -14,6 +17,9 @@ func (w Writer) DeleteKubeObject(key kubeobject.Key) {
 	c := w.begin()
 	defer w.end()
 	c.objects = c.objects.Without(key)
+	if key.Kind == kubeobject.HyperNodeKind {
+		c.hyperNodesChanged = true
+	}
 }
 
 // SetCoverage notes how much of a kind of object the cache has.

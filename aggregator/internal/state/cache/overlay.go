@@ -6,6 +6,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 )
 
 // WithNodes returns an overlay on the snapshot in which some nodes are added or replaced. A nil node is removed.
@@ -23,7 +24,17 @@ func (s Snapshot) WithNodes(nodes map[string]*model.Node) Snapshot {
 	s.Index = overlay.Done()
 	s.DeviceCounts = deviceCounts.Apply(s.DeviceCounts)
 	if overlay.TopologyChanged() {
-		s.Topologies = newTopologies(s.Index, s.Definitions)
+		s.Topologies = newTopologies(s.Index, s.Definitions, s.Objects)
+	}
+	return s
+}
+
+// WithApplied returns an overlay on the snapshot in which some manifests have been applied.
+func (s Snapshot) WithApplied(objects []kubeobject.Object) Snapshot {
+	s.Objects = s.Objects.Applied(objects)
+	isHyperNode := func(object kubeobject.Object) bool { return object.Kind() == kubeobject.HyperNodeKind }
+	if slices.ContainsFunc(objects, isHyperNode) {
+		s.Topologies = newTopologies(s.Index, s.Definitions, s.Objects)
 	}
 	return s
 }

@@ -30,9 +30,10 @@ func (c *Cache) publish() {
 	}
 
 	next := p.finish()
-	if p.nodes.TopologyChanged() || redefined || next.Topologies == nil {
-		next.Topologies = newTopologies(next.Index, next.Definitions)
+	if p.nodes.TopologyChanged() || redefined || c.hyperNodesChanged || next.Topologies == nil {
+		next.Topologies = newTopologies(next.Index, next.Definitions, next.Objects)
 	}
+	c.hyperNodesChanged = false
 	c.published.Store(next)
 	c.unpublished = false
 	// Clearing a map that was once large would leave it slow to range over.

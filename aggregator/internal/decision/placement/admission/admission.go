@@ -43,6 +43,7 @@ func Admit(spec *model.PodSpec, objects *kubeobject.Store) (Result, error) {
 	a.applyPriorityClass()
 	a.addDefaultTolerations()
 	a.applyRuntimeClass()
+	a.applyNetworks()
 
 	pod, err := workload.New(&a.spec)
 	if err != nil {

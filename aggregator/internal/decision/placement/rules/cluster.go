@@ -30,6 +30,8 @@ type Cluster struct {
 
 	// Requested has one pod for each pod set of the request. RequestedWithAffinity has those of them that have affinity terms.
 	Requested, RequestedWithAffinity []*model.Pod
+	// SharesGPUs is set when some pod of the request asks for part of a GPU.
+	SharesGPUs bool
 	// Running has the request's workloads that have pods already, as NAMESPACE/KIND/NAME.
 	Running map[string]bool
 	// Placed is the pods that the request has placed so far. The snapshot does not have them.

@@ -24,6 +24,7 @@ var all = []Rule{
 	NodeConditions{},
 	NodeAffinity{},
 	NodePorts{},
+	GPUSharing{},
 	NominatedPods{},
 	NodeVolumeLimits{},
 	VolumeBinding{},
