@@ -148,11 +148,15 @@ func ParseRequest(file []byte, source string) (_ *headroomv1.PlacementRequest, n
 // File is the content of a file, and the name that messages give it.
 type File = manifest.File
 
+// Reading is the request that files make, with notes on what was passed over.
+type Reading = manifest.Reading
+
 // ParseRequestFiles is ParseRequest for files that are applied together, so that an object of one
 // can bear on the pods of another. Workloads that name no namespace get the one given.
-func ParseRequestFiles(files []File, namespace string) (_ *headroomv1.PlacementRequest, notes []string, _ error) {
-	request, notes, err := manifest.RequestOfFiles(files, namespace)
-	return request, notes, markBadManifest(err)
+// If the reading has files ForFleet, give those to the fleet's ReadManifests for a fuller request.
+func ParseRequestFiles(files []File, namespace string) (Reading, error) {
+	reading, err := manifest.Read(files, namespace, manifest.Fleet{})
+	return reading, markBadManifest(err)
 }
 
 func markBadManifest(err error) error {

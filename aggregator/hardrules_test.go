@@ -79,13 +79,13 @@ func TestOnlyUnevaluatedRulesAndMissingObjectsAreDoubts(t *testing.T) {
 		"a gate":              {deployment(1, "schedulingGates: [{name: g}]"), "scheduling gates"},
 		"a scheduler":         {deployment(1, "schedulerName: other"), "scheduler other"},
 		"a misspelt field":    {deployment(1, "nodeSelecter: {pool: gpu}"), "nodeSelecter"},
-		"a queue":             {podManifest("p", "labels: {kueue.x-k8s.io/queue-name: team}", ""), "queue team"},
-		"a network":           {podManifest("p", "annotations: {k8s.v1.cni.cncf.io/networks: sriov}", ""), "networks sriov"},
+		"a queue":             {podManifest("p", "labels: {kueue.x-k8s.io/queue-name: team}", ""), "LocalQueue default/team"},
+		"a network":           {podManifest("p", "annotations: {k8s.v1.cni.cncf.io/networks: sriov}", ""), "NetworkAttachmentDefinition default/sriov was not given"},
 		"part of a GPU":       {podManifest("p", "annotations: {gpu-fraction: '0.5'}", ""), "gpu-fraction"},
 		"a class in the file": {deployment(1, "priorityClassName: high") + object("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 1"), ""},
 		"a missing PodGroup":  {deployment(1, "schedulingGroup: {podGroupName: g}"), "PodGroup g"},
 		"a wrong indent":      {strings.Replace(deployment(1, ""), "replicas: 1", "nodeSelector: {a: b}", 1), "unknown field spec.nodeSelector"},
-		"a CronJob's queue":   {object("batch/v1", "CronJob", "c", "spec: {jobTemplate: {metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {template: {spec: {containers: [{name: c}]}}}}}"), "queue q"},
+		"a CronJob's queue":   {object("batch/v1", "CronJob", "c", "spec: {jobTemplate: {metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {template: {spec: {containers: [{name: c}]}}}}}"), "LocalQueue default/q"},
 		"a created pod":       {podManifest("p", "uid: u", "runtimeClassName: kata, priorityClassName: high"), ""},
 		"soft anti-affinity": {
 			deployment(3, "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {"+webOnHost+"}}]}}"), "",
@@ -288,7 +288,7 @@ func TestQuotasAndLimitRangesApplyInTheirNamespaces(t *testing.T) {
 }
 
 func TestFilesThatAreAppliedTogetherBearOnEachOther(t *testing.T) {
-	request, _, err := aggregator.ParseRequestFiles([]aggregator.File{
+	reading, err := aggregator.ParseRequestFiles([]aggregator.File{
 		{Name: "service.yaml", Content: []byte(object("v1", "Service", "s", "spec: {}"))},
 		{Name: "quota.yaml", Content: []byte(object("v1", "ResourceQuota", "compute, namespace: ml", "spec: {hard: {pods: '0'}}"))},
 		{Name: "web.yaml", Content: []byte(deployment(1, ""))},
@@ -296,7 +296,7 @@ func TestFilesThatAreAppliedTogetherBearOnEachOther(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	advice, err := fleetWith(t, host("a1")).Advice().Advise(t.Context(), request)
+	advice, err := fleetWith(t, host("a1")).Advice().Advise(t.Context(), reading.Request)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,9 +19,10 @@ func adviseCommand() *cobra.Command {
 		Long: `Say where the scheduler and the kubelets would start a workload, down to the
 CPUs and devices, or why they would not. Nothing is created or changed.
 
-The workload is a file (Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job,
-CronJob, JobSet, LeaderWorkerSet, PodGroup, ResourceClaim, its template or
-PlacementRequest), or flags for one container whose requests equal its limits.
+The workload is a file, or flags for one container whose requests equal its limits.
+A file holds Kubernetes's own workloads; JobSets and LeaderWorkerSets; those of
+KubeRay, Kubeflow, Volcano, KServe, Spark, KubeVirt, AppWrapper, Argo Rollouts and
+Kueue; any kind that a WorkloadKind describes; ResourceClaims; or a PlacementRequest.
 
 A gang is placed whole or not at all, as near together as the network allows.
 -o hostfile and -o affinity give its nodes to a launcher or to a pod's spec.

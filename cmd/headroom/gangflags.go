@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -36,17 +37,14 @@ func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
 		return nil
 	}
 	if len(request.Gangs) == 0 {
-		switch {
-		case len(request.Pods) != 1:
-			return fmt.Errorf("a gang is made of one workload, and the files hold %d; describe several in a PlacementRequest's gangs", len(request.Pods))
-		case request.Pods[0].EveryNode:
-			return errors.New("a pod for every node makes no gang; give its size with --count")
+		if err := makeGang(request); err != nil {
+			return err
 		}
-		request.Gangs = []*headroomv1.Gang{{Workers: request.Pods[0]}}
-		request.Pods = nil
 	}
 	for _, gang := range request.Gangs {
-		proto.Merge(gang, &f.overrides)
+		if err := f.override(gang); err != nil {
+			return err
+		}
 	}
 	if len(f.running) == 0 {
 		return nil
@@ -67,11 +65,37 @@ func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {
 	return nil
 }
 
-// resize sets the number of a gang's workers.
-func resize(gang *headroomv1.Gang, count int32) {
-	if gang.Workers != nil && max(1, gang.Workers.Count) != count {
-		// The member names belonged to the ranks of the old size.
-		gang.MemberNames = nil
-		gang.Workers.Count = count
+// makeGang turns the pods of the request's one workload into a gang, or into a group of gangs if it has several sorts of pod.
+func makeGang(request *headroomv1.PlacementRequest) error {
+	workloads := byWorkload(request.Pods)
+	switch {
+	case len(workloads) != 1:
+		return fmt.Errorf("a gang is made of one workload, and the files hold %d; describe several in a PlacementRequest's gangs", len(workloads))
+	case request.Pods[0].EveryNode:
+		return errors.New("a pod for every node makes no gang; give its size with --count")
 	}
+	for _, pod := range request.Pods {
+		gang := &headroomv1.Gang{Workers: pod}
+		if len(request.Pods) > 1 {
+			gang.Group = &headroomv1.GangGroup{Name: pod.GetUpdate().GetWorkload()}
+		}
+		request.Gangs = append(request.Gangs, gang)
+	}
+	request.Pods = nil
+	return nil
+}
+
+// override applies the flags to a gang. For one pod set of a group, the levels apply to the whole group.
+func (f *gangFlags) override(gang *headroomv1.Gang) error {
+	if gang.Group == nil {
+		proto.Merge(gang, &f.overrides)
+		return nil
+	}
+	if f.overrides.MaxLatency != "" || f.overrides.MinBandwidth != "" {
+		return fmt.Errorf("--max-latency and --min-bandwidth are for pods that are alike, and those of %s differ; use --require-level", gang.Group.Name)
+	}
+	gang.Topology = cmp.Or(f.overrides.Topology, gang.Topology)
+	gang.Group.RequiredLevel = cmp.Or(f.overrides.RequiredLevel, gang.Group.RequiredLevel)
+	gang.Group.PreferredLevel = cmp.Or(f.overrides.PreferredLevel, gang.Group.PreferredLevel)
+	return nil
 }

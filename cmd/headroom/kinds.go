@@ -22,6 +22,7 @@ var objectKinds = map[string][]string{
 	"pool":          {"ResourcePool"},
 	"resourcepool":  {"ResourcePool"},
 	"topology":      {"Topology"},
+	"workloadkind":  {"WorkloadKind"},
 }
 
 // kindsOf returns the kinds that a word of the command line stands for. The word may be singular or plural.

@@ -47,6 +47,8 @@ type query struct {
 	format     *choice
 	// at is the time of --at, in RFC 3339. It is empty when the question is about the present.
 	at string
+	// fleet is what open has returned, since standard input and a cluster are read only once.
+	fleet service
 }
 
 // newQuery adds the shared flags to cmd, and makes cmd call run.
@@ -70,6 +72,14 @@ func newServerQuery(cmd *cobra.Command, run func(q *query, args []string) error,
 
 // open returns the service that the flags choose: a server, or an aggregator in this process.
 func (q *query) open(cmd *cobra.Command) (service, error) {
+	var err error
+	if q.fleet == nil {
+		q.fleet, err = q.connect(cmd)
+	}
+	return q.fleet, err
+}
+
+func (q *query) connect(cmd *cobra.Command) (service, error) {
 	hasFiles := len(q.files.paths) > 0
 	hasOtherSource := hasFiles || cmd.Flags().Changed("server")
 	// HEADROOM_KUBECONFIG may be meant for a server that runs beside this command, so another source takes precedence.

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator"
@@ -61,7 +63,7 @@ func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 // registerRanking adds the flags that affect which nodes are chosen. A command that only counts pods does not need them.
 func (f *requestFlags) registerRanking(cmd *cobra.Command, q *query) {
 	flags := cmd.Flags()
-	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod, or of a gang's workers (default 1, or what the file says)")
+	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod, or of a gang's or a job's workers (default 1, or what the file says)")
 	flags.Int32Var(&f.alternatives, "alternatives", 4, "`number` of runners-up to show")
 	f.strategy.options = slices.Sorted(maps.Keys(strategies))
 	f.strategy.register(cmd, "strategy", "", "`strategy` among equally aligned nodes (default pack)")
@@ -87,7 +89,10 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	case len(f.files) > 0 && f.pod.isSet():
 		err = errors.New("give the workload either with -f or with --cpus, --memory, --hugepages, --device and --class, not both")
 	case len(f.files) > 0:
-		notes, err = f.readFiles(request, cmd.InOrStdin(), slices.Contains(q.files.paths, "-"))
+		notes, err = f.readWorkloads(cmd, q, request)
+		if err != nil {
+			return nil, nil, err
+		}
 	case f.pod.isSet():
 		request.Pods = []*headroomv1.PodSpec{{Name: "pod"}}
 		notes, err = f.pod.fill(request.Pods[0])
@@ -104,7 +109,41 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	return request, notes, nil
 }
 
-func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.Reader, stdinTaken bool) ([]string, error) {
+// readWorkloads reads the files of -f into the request. If they name a kind or a runtime that they do not define, it has the fleet read them.
+func (f *requestFlags) readWorkloads(cmd *cobra.Command, q *query, request *headroomv1.PlacementRequest) ([]string, error) {
+	files, err := f.readFiles(cmd.InOrStdin(), slices.Contains(q.files.paths, "-"))
+	if err != nil {
+		return nil, cli.BadInput(err)
+	}
+	reading, ownErr := aggregator.ParseRequestFiles(files, f.rules.namespace)
+	if len(reading.ForFleet) > 0 {
+		fleet, err := q.open(cmd)
+		if err != nil {
+			return nil, err
+		}
+		question := &headroomv1.ReadManifestsRequest{Namespace: f.rules.namespace, At: q.at}
+		for _, file := range reading.ForFleet {
+			question.Files = append(question.Files, &headroomv1.ManifestFile{Name: file.Name, Content: file.Content})
+		}
+		answer, err := fleet.ReadManifests(cmd.Context(), question)
+		if err == nil {
+			proto.Merge(request, answer.GetRequest())
+			return answer.GetNotes(), nil
+		}
+		// An older server lacks the call. The files' own reading then stands, with its doubts.
+		isUnsupported := status.Code(err) == codes.NotFound || status.Code(err) == codes.Unimplemented
+		if !isUnsupported && (ownErr == nil || status.Code(err) == codes.InvalidArgument) {
+			return nil, err
+		}
+	}
+	if ownErr != nil {
+		return nil, cli.BadInput(ownErr)
+	}
+	proto.Merge(request, reading.Request)
+	return reading.Notes, nil
+}
+
+func (f *requestFlags) readFiles(stdin io.Reader, stdinTaken bool) ([]aggregator.File, error) {
 	var files []aggregator.File
 	for _, path := range f.files {
 		if path == "-" && stdinTaken {
@@ -117,12 +156,7 @@ func (f *requestFlags) readFiles(request *headroomv1.PlacementRequest, stdin io.
 		}
 		files = append(files, aggregator.File{Name: load.Name(path), Content: data})
 	}
-	parsed, notes, err := aggregator.ParseRequestFiles(files, f.rules.namespace)
-	if err != nil {
-		return nil, err
-	}
-	proto.Merge(request, parsed)
-	return notes, nil
+	return files, nil
 }
 
 // readRequest reads a file, or standard input for "-". It stops one byte past the parser's size limit,
@@ -149,13 +183,7 @@ func (f *requestFlags) override(request *headroomv1.PlacementRequest, isSet func
 		if len(request.Pods)+len(request.Gangs) == 0 {
 			return errors.New("--count: the files hold claims but no pod")
 		}
-		for _, pod := range request.Pods {
-			pod.Count = f.count
-			pod.EveryNode = false
-		}
-		for _, gang := range request.Gangs {
-			resize(gang, f.count)
-		}
+		setCount(request, f.count)
 	}
 	if isSet("alternatives") {
 		if f.alternatives < 0 {

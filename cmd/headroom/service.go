@@ -13,6 +13,7 @@ type service interface {
 	DeleteNode(context.Context, *headroomv1.DeleteNodeRequest) (*headroomv1.DeleteNodeResponse, error)
 	Advise(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Advice, error)
 	CountFits(context.Context, *headroomv1.PlacementRequest) (*headroomv1.Fits, error)
+	ReadManifests(context.Context, *headroomv1.ReadManifestsRequest) (*headroomv1.ReadManifestsResponse, error)
 
 	ListClasses(context.Context, *headroomv1.ListClassesRequest) (*headroomv1.ListClassesResponse, error)
 	GetClass(context.Context, *headroomv1.GetClassRequest) (*headroomv1.Class, error)

@@ -1,8 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/edge/message"
@@ -45,7 +49,7 @@ func (h Handlers) CountFits(ctx context.Context, request *headroomv1.PlacementRe
 
 // AdviseManifest implements AdviceService.
 func (h Handlers) AdviseManifest(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.Advice, error) {
-	request, notes, err := readManifest(file)
+	request, notes, err := h.readManifest(ctx, file)
 	if err != nil {
 		return nil, grpcError(err)
 	}
@@ -58,7 +62,7 @@ func (h Handlers) AdviseManifest(ctx context.Context, file *headroomv1.ManifestR
 
 // CountManifestFits implements AdviceService.
 func (h Handlers) CountManifestFits(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.Fits, error) {
-	request, notes, err := readManifest(file)
+	request, notes, err := h.readManifest(ctx, file)
 	if err != nil {
 		return nil, grpcError(err)
 	}
@@ -69,14 +73,38 @@ func (h Handlers) CountManifestFits(ctx context.Context, file *headroomv1.Manife
 	return fits, err
 }
 
-func readManifest(file *headroomv1.ManifestRequest) (*headroomv1.PlacementRequest, []string, error) {
-	request, notes, err := manifest.Request(file.GetManifest(), "manifest")
+// ReadManifests implements AdviceService.
+func (h Handlers) ReadManifests(ctx context.Context, request *headroomv1.ReadManifestsRequest) (*headroomv1.ReadManifestsResponse, error) {
+	if len(request.GetFiles()) == 0 {
+		return nil, status.Error(codes.InvalidArgument, "files: needs at least one file")
+	}
+	var files []manifest.File
+	for _, file := range request.GetFiles() {
+		files = append(files, manifest.File{Name: cmp.Or(file.GetName(), "manifest"), Content: file.GetContent()})
+	}
+	reading, err := h.readFiles(ctx, files, request.GetNamespace(), request.GetAt())
+	return answer(&headroomv1.ReadManifestsResponse{Request: reading.Request, Notes: reading.Notes}, err)
+}
+
+// readFiles reads files with the WorkloadKinds, runtimes and claim templates that the fleet has at a time.
+func (h Handlers) readFiles(ctx context.Context, files []manifest.File, namespace, at string) (manifest.Reading, error) {
+	services, err := h.queriesAt(ctx, at, "")
+	if err != nil {
+		return manifest.Reading{}, err
+	}
+	return manifest.Read(files, namespace, manifest.FleetOf(services.Advice.Snapshot()))
+}
+
+func (h Handlers) readManifest(ctx context.Context, file *headroomv1.ManifestRequest) (*headroomv1.PlacementRequest, []string, error) {
+	files := []manifest.File{{Name: "manifest", Content: file.GetManifest()}}
+	reading, err := h.readFiles(ctx, files, "", file.GetOptions().GetAt())
 	if err != nil {
 		return nil, nil, err
 	}
+	request := reading.Request
 	if request.Options == nil {
 		request.Options = &headroomv1.PlacementOptions{}
 	}
 	shareFields(request.GetOptions(), file.GetOptions())
-	return request, notes, nil
+	return request, reading.Notes, nil
 }

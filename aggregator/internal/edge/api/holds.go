@@ -25,7 +25,7 @@ func (h Handlers) CreateHold(ctx context.Context, request *headroomv1.CreateHold
 func (h Handlers) CreateManifestHold(
 	ctx context.Context, file *headroomv1.CreateManifestHoldRequest,
 ) (*headroomv1.CreateHoldResponse, error) {
-	request, notes, err := readManifest(&headroomv1.ManifestRequest{Manifest: file.GetManifest(), Options: file.GetOptions()})
+	request, notes, err := h.readManifest(ctx, &headroomv1.ManifestRequest{Manifest: file.GetManifest(), Options: file.GetOptions()})
 	if err != nil {
 		return nil, grpcError(err)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -13,6 +15,10 @@ type group struct {
 	members []podSet
 	// size is the group's declared number of pods. If it is 0, the group has just the pods in the files.
 	size int
+	// minPods is the fewest pods with which the group starts, or 0 if it needs them all.
+	minPods int
+	// claims is the resource claims of a PodGroup.
+	claims []corev1.PodResourceClaim
 	// place and sizePath say where the group is defined.
 	place, sizePath string
 	// format says whose kind of group this is: Kueue's, Sakkara's or a PodGroup.
@@ -23,8 +29,8 @@ type group struct {
 	defined bool
 	// labelled is the member whose labels define a Sakkara group that has no ConfigMap.
 	labelled *podSet
-	// hasMinResources is set for a PodGroup that waits until the cluster has some amounts free.
-	hasMinResources bool
+	// doubts names what a PodGroup asks for and advice does not evaluate.
+	doubts []string
 	// sliced is the member whose annotations give the slices.
 	sliced *podSet
 }
@@ -128,5 +134,12 @@ func (r *requestReader) finishGroup(g *group) error {
 	if bad := r.countGangPods(g.size, g.sizePath); bad != nil {
 		return bad.at(g.place)
 	}
-	return g.fillGang()
+	if !g.sakkara && !g.isOneGang() {
+		return r.splitGroup(g)
+	}
+	if err := g.fillGang(); err != nil {
+		return err
+	}
+	allowFewerPods([]*headroomv1.Gang{g.gang}, int32(g.minPods))
+	return nil
 }

@@ -91,6 +91,9 @@ func alike(a, b *headroomv1.PodSpec) bool {
 	b.Update = a.Update
 	b.SchedulingGates = a.SchedulingGates
 	b.GetsTolerations = a.GetsTolerations
+	if a.GetQueue().GetName() == b.GetQueue().GetName() {
+		b.Queue = a.Queue
+	}
 	return proto.Equal(a, b)
 }
 

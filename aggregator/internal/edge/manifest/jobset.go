@@ -3,13 +3,14 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -24,30 +25,61 @@ const (
 type jobSet struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
-		ReplicatedJobs []struct {
-			Name     string                  `json:"name"`
-			Replicas *int32                  `json:"replicas"`
-			Template batchv1.JobTemplateSpec `json:"template"`
-		} `json:"replicatedJobs"`
-	} `json:"spec"`
+	Spec     jobSetSpec        `json:"spec"`
+}
+
+type jobSetSpec struct {
+	ReplicatedJobs []replicatedJobSpec `json:"replicatedJobs"`
+}
+
+type replicatedJobSpec struct {
+	Name      string                  `json:"name"`
+	Replicas  *int32                  `json:"replicas"`
+	Template  batchv1.JobTemplateSpec `json:"template"`
+	DependsOn []struct {
+		Name   string `json:"name"`
+		Status string `json:"status"`
+	} `json:"dependsOn"`
+}
+
+// stages returns, for each job, the names of the jobs that have completed before it starts. path is that of the list of jobs.
+// A job that waits for another to be ready runs beside it, and so starts after whatever that job starts after.
+func (s *jobSetSpec) stages(path string) ([][]string, *Error) {
+	if len(s.ReplicatedJobs) == 0 {
+		return nil, badField(path, "needs at least one job")
+	}
+	completed := make([][]string, len(s.ReplicatedJobs))
+	indexOf := map[string]int{}
+	for i, job := range s.ReplicatedJobs {
+		if len(job.DependsOn) > 0 && len(s.ReplicatedJobs) > maxPodTemplates {
+			return nil, badField(path, "jobs that depend on each other are past the limit of %d", maxPodTemplates)
+		}
+		before := sets.New[string]()
+		for j, dependency := range job.DependsOn {
+			at := element(element(path, i)+".dependsOn", j)
+			earlier, isEarlier := indexOf[dependency.Name]
+			if !isEarlier {
+				return nil, badField(at+".name", "%q is not the name of an earlier job", clip(dependency.Name))
+			}
+			if bad := checkChoice(dependency.Status, at+".status", "Ready", "Complete"); bad != nil {
+				return nil, bad
+			}
+			before.Insert(completed[earlier]...)
+			hasPods := ptr.Deref(s.ReplicatedJobs[earlier].Replicas, 1) > 0
+			if dependency.Status == "Complete" && hasPods {
+				before.Insert(dependency.Name)
+			}
+		}
+		completed[i] = sets.List(before)
+		indexOf[job.Name] = i
+	}
+	return completed, nil
 }
 
 // jobSetIgnoredFields are the fields of a JobSet that do not bear on placement.
 var jobSetIgnoredFields = []string{
 	"status", "network", "successPolicy", "failurePolicy", "startupPolicy", "suspend", "coordinator", "managedBy",
-	"ttlSecondsAfterFinished", "groupName", "dependsOn",
-}
-
-// decodePartly decodes a custom kind into a type that declares only some of its fields.
-// It notes and returns the fields that are neither declared nor ignored.
-func (r *requestReader) decodePartly(o Object, target any, ignored []string) ([]string, *Error) {
-	unknown, bad := decodeChecked(o.JSON, target)
-	unknown = slices.DeleteFunc(unknown, func(field string) bool {
-		return slices.Contains(ignored, field[strings.LastIndex(field, ".")+1:])
-	})
-	r.note(o.Place, unknownNotes(unknown)...)
-	return unknown, bad
+	"ttlSecondsAfterFinished", "groupName",
 }
 
 // namePrefix returns the start of the names of an object's pods.
@@ -95,8 +127,9 @@ func (r *requestReader) addJobSet(o Object) *Error {
 	if bad != nil {
 		return bad
 	}
-	if len(object.Spec.ReplicatedJobs) == 0 {
-		return badField("spec.replicatedJobs", "needs at least one job")
+	startsAfter, bad := object.Spec.stages("spec.replicatedJobs")
+	if bad != nil {
+		return bad
 	}
 	var groups [][]replicatedJob
 	groupAt := map[string]int{}
@@ -104,6 +137,11 @@ func (r *requestReader) addJobSet(o Object) *Error {
 		j, bad := r.replicatedJob(&object, i, unknown, o.Place)
 		if bad != nil {
 			return bad
+		}
+		if j.gang != nil {
+			for _, earlier := range startsAfter[i] {
+				j.pod.StartsAfter = append(j.pod.StartsAfter, namePrefix(object.Metadata, "jobset")+"-"+earlier)
+			}
 		}
 		name := j.annotations[podSetGroup]
 		at, groupExists := groupAt[name]

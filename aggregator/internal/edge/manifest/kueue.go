@@ -144,7 +144,7 @@ func (r *requestReader) addAnnotated(set podSet) *Error {
 	switch {
 	case bad != nil:
 		return bad
-	case !isGang:
+	case set.labels[podGroupLabel] == "" && (!isGang || set.queuedOneByOne):
 		r.request.Pods = append(r.request.Pods, set.pod)
 		return nil
 	case name != "":
@@ -169,8 +169,14 @@ func (r *requestReader) joinKueue(name string, set podSet, rules *headroomv1.Gan
 	case len(g.members) == 0:
 		g.gang.RequiredLevel = rules.RequiredLevel
 		g.gang.PreferredLevel = rules.PreferredLevel
-	case !sameLevels(g.gang, rules):
+	case !sameLevels(g.gang, rules) && set.annotations[podSetGroup] != "":
 		return set.differentLevelsError()
+	}
+	set.rules = rules
+	if queue := set.pod.Queue; queue != nil && set.labels[podGroupLabel] != "" {
+		// Kueue admits the pods of a pod group as one Workload, which has the group's name.
+		queue.Workload = "Workload/" + name
+		queue.Unit = headroomv1.QueueUnit_QUEUE_UNIT_UNSPECIFIED
 	}
 	switch {
 	case len(rules.Slices) == 0:

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,17 +13,24 @@ const (
 	coschedulingLabel = "scheduling.x-k8s.io/pod-group"
 )
 
-// podGroupAPIs are the API groups that have a PodGroup: Kubernetes's own, and the coscheduling plugin's.
-var podGroupAPIs = []string{"scheduling.k8s.io", "scheduling.x-k8s.io"}
+// podGroupAPIs are the API groups that have a PodGroup: Kubernetes's own, the coscheduling plugin's and Volcano's.
+var podGroupAPIs = []string{"scheduling.k8s.io", "scheduling.x-k8s.io", volcanoSchedulingGroup}
 
-// podGroup has the fields of the PodGroups of both APIs.
+// podGroup has the fields of the PodGroups of all three APIs.
 type podGroup struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
-		MinMember    *int32              `json:"minMember"`
-		MinResources corev1.ResourceList `json:"minResources"`
-		Policy       struct {
+		MinMember    *int32                    `json:"minMember"`
+		MinResources corev1.ResourceList       `json:"minResources"`
+		Claims       []corev1.PodResourceClaim `json:"resourceClaims"`
+		// These four fields are Volcano's.
+		Queue           string           `json:"queue"`
+		NetworkTopology *networkTopology `json:"networkTopology"`
+		MinTaskMember   map[string]int32 `json:"minTaskMember"`
+		SubGroupPolicy  []any            `json:"subGroupPolicy"`
+
+		Policy struct {
 			Basic *struct{} `json:"basic"`
 			Gang  *struct {
 				MinCount int32 `json:"minCount"`
@@ -63,7 +69,15 @@ func (r *requestReader) addPodGroup(o Object) *Error {
 	}
 	g.defined = true
 	g.place = o.Place
-	g.hasMinResources = len(spec.MinResources) > 0
+	g.claims = spec.Claims
+	g.doubts = object.doubts()
+	if spec.NetworkTopology != nil {
+		var bad *Error
+		g.gang.RequiredLevel, g.gang.PreferredLevel, bad = spec.NetworkTopology.levels("spec.networkTopology")
+		if bad != nil {
+			return bad
+		}
+	}
 	switch {
 	case spec.Policy.Gang != nil:
 		g.size = int(spec.Policy.Gang.MinCount)
@@ -71,7 +85,7 @@ func (r *requestReader) addPodGroup(o Object) *Error {
 	case spec.MinMember != nil:
 		g.size = int(*spec.MinMember)
 		g.sizePath = "spec.minMember"
-	case spec.Policy.Basic != nil:
+	case spec.Policy.Basic != nil || o.groupKind().Group == volcanoSchedulingGroup:
 		return nil
 	default:
 		return badField("spec", "needs a schedulingPolicy or a minMember")
@@ -82,6 +96,21 @@ func (r *requestReader) addPodGroup(o Object) *Error {
 	return nil
 }
 
+func (p *podGroup) doubts() []string {
+	doubts := volcanoQueueDoubts(p.Spec.Queue)
+	ofGroup := " of PodGroup " + clip(p.Metadata.Name)
+	if len(p.Spec.MinResources) > 0 {
+		doubts = append(doubts, "the minResources"+ofGroup)
+	}
+	if len(p.Spec.MinTaskMember) > 0 {
+		doubts = append(doubts, "the minTaskMember"+ofGroup)
+	}
+	if len(p.Spec.SubGroupPolicy) > 0 {
+		doubts = append(doubts, "the subGroupPolicy"+ofGroup)
+	}
+	return doubts
+}
+
 func (r *requestReader) joinPodGroup(set podSet) *Error {
 	return r.group(podGroupKind, set.pod.Namespace, set.podGroup, set.place).join(set)
 }
@@ -89,19 +118,20 @@ func (r *requestReader) joinPodGroup(set podSet) *Error {
 // finishPodGroup reports whether a PodGroup is a gang. If it is not, its pods join the request as plain pods.
 func (r *requestReader) finishPodGroup(g *group) (isGang bool, _ error) {
 	for _, set := range g.members {
-		if g.hasMinResources {
-			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "the minResources of PodGroup "+clip(g.gang.Name))
-		}
+		set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, g.doubts...)
 		if set.waitsForPodGroup && !g.defined {
 			set.pod.UnevaluatedHardRules = append(set.pod.UnevaluatedHardRules, "PodGroup "+clip(g.gang.Name)+", which the files lack")
 		}
 	}
 	given := g.podsInFiles()
+	if given > 0 {
+		r.shareGroupClaims(g)
+	}
 	switch {
 	case given == 0:
 		return false, &Error{Place: g.place, Problem: fmt.Sprintf(
 			"a PodGroup does not say what its pods ask for; add a pod or workload of its namespace "+
-				"with spec.schedulingGroup.podGroupName or the label %s set to %s",
+				"with spec.schedulingGroup.podGroupName, the label %s or Volcano's annotation scheduling.k8s.io/group-name set to %s",
 			coschedulingLabel, clip(g.gang.Name))}
 	case !g.defined:
 		r.note(g.place, fmt.Sprintf("this file has no PodGroup %q; the gang is the pods given", clip(g.gang.Name)))
@@ -114,7 +144,7 @@ func (r *requestReader) finishPodGroup(g *group) (isGang bool, _ error) {
 		}
 		return false, nil
 	case given > g.size:
-		r.note(g.place, fmt.Sprintf("the advice is for all %d pods, though the scheduler would start as few as %d", given, cmp.Or(g.size, 1)))
+		g.minPods = max(g.size, 1)
 	}
 	g.size = max(g.size, given)
 	return true, nil

@@ -109,16 +109,16 @@ func TestExclusiveTopologyByNodeSelectorIsNotEvaluated(t *testing.T) {
 
 func TestObjectsBesideWorkloadsGetTheDefaultNamespace(t *testing.T) {
 	const priority = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1000000000}"
-	request, notes, err := RequestOfFiles([]File{
+	reading, err := Read([]File{
 		{"a", []byte(object("v1", "PersistentVolumeClaim", "resources: {requests: {storage: 1Gi}}"))},
 		{"b", []byte(priority)},
 		{"c", []byte(own("pods: [{containers: [{}]}], objects: [{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: web}}]"))},
-	}, "ml")
-	if err != nil || len(notes) > 0 {
-		t.Fatal(notes, err)
+	}, "ml", Fleet{})
+	if err != nil || len(reading.Notes) > 0 {
+		t.Fatal(reading.Notes, err)
 	}
 	var got []kubeobject.Key
-	for _, encoded := range request.Objects {
+	for _, encoded := range reading.Request.Objects {
 		text, _ := protojson.Marshal(encoded)
 		converted, err := KubeObject(text)
 		if err != nil {

@@ -16,6 +16,10 @@ type podSet struct {
 	// ownName is set for a Pod, whose name is used as it is and not numbered.
 	ownName             bool
 	labels, annotations map[string]string
+	// rules has the levels and slices of Kueue's annotations, once those have been read for a gang of several pod sets.
+	rules *headroomv1.Gang
+	// queuedOneByOne is set if Kueue takes each pod as a workload of its own, so that its annotations make no gang.
+	queuedOneByOne bool
 	// podGroup names the pods' PodGroup, if they have one.
 	podGroup string
 	// waitsForPodGroup is set when the scheduler leaves the pods pending until their PodGroup exists.
@@ -27,7 +31,11 @@ type podSet struct {
 // readPods returns the pods of a workload, and notes what the user should know about them.
 func (r *requestReader) readPods(w workload, unknown []string, place string) (podSet, *Error) {
 	w.meta.Namespace = cmp.Or(w.meta.Namespace, r.namespace)
+	if r.wrapper != nil {
+		r.wrapper.wrap(&w)
+	}
 	pod := w.podSpec(unknown)
+	pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, volcanoAnnotationDoubts(w.podMeta.Annotations)...)
 	if pod.Hold == "" && w.meta.Annotations[HoldAnnotation] != "" {
 		r.note(place, "metadata.annotations: its pods do not get "+HoldAnnotation+" from here; put that in their template")
 	}
@@ -54,6 +62,7 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 	set := podSet{
 		pod:            pod,
 		ownName:        w.podPath == "spec" && w.meta.Name != "",
+		queuedOneByOne: w.queueUnit == headroomv1.QueueUnit_QUEUE_UNIT_POD,
 		labels:         w.podMeta.Labels,
 		annotations:    w.podMeta.Annotations,
 		place:          place,
@@ -65,12 +74,34 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 		set.labelPath = "metadata.labels"
 	}
 	set.podGroup = set.labels[coschedulingLabel]
+	if name := volcanoPodGroupName(set.annotations); name != "" && w.pod.SchedulerName == volcanoScheduler {
+		set.podGroup = name
+		set.waitsForPodGroup = true
+	}
 	if w.pod.SchedulingGroup != nil {
 		set.podGroup = textOf(w.pod.SchedulingGroup.PodGroupName)
 		set.waitsForPodGroup = true
 	}
 	r.noteAnnotations(w, set)
 	return set, nil
+}
+
+// readMinParallelism makes a queued Job's pods elastic, if the Job's annotations let Kueue admit fewer of them.
+func (s podSet) readMinParallelism(annotations map[string]string) *Error {
+	const key = kueueGroup + "/job-min-parallelism"
+	if annotations[key] == "" || s.pod.Queue == nil || s.queuedOneByOne {
+		return nil
+	}
+	path := member("metadata.annotations", key)
+	fewest, bad := parsePositive(annotations[key], path)
+	if bad != nil {
+		return bad
+	}
+	if fewest > int(s.pod.Count) {
+		return badField(path, "%d is above the Job's %d pods", fewest, s.pod.Count)
+	}
+	s.pod.Elastic = elasticRange(s.pod.Count, int32(fewest), 0, 1)
+	return nil
 }
 
 // isStatusField reports whether a field is in the status, where a newer cluster prints more that does not bear on placement.

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -22,8 +22,7 @@ const MaxRequestBytes = 8 << 20
 const (
 	maxNotes     = 50
 	requestKind  = "PlacementRequest"
-	requestKinds = "Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, " +
-		"JobSet, LeaderWorkerSet, PodGroup, ResourceClaim or " + requestKind
+	requestKinds = "Pod, Deployment or other workload that Headroom reads, and no ResourceClaim or " + requestKind
 )
 
 // File is the content of a file, and the name that messages give it.
@@ -32,49 +31,38 @@ type File struct {
 	Content []byte
 }
 
-// Request reads the workloads and PlacementRequests in a file as one request.
-// The notes name what it passed over, such as other kinds and unknown fields.
+// Request is Read for one file, without a fleet. It returns the request and the notes.
 func Request(data []byte, source string) (*headroomv1.PlacementRequest, []string, error) {
-	return RequestOfFiles([]File{{source, data}}, "")
+	reading, err := Read([]File{{source, data}}, "", Fleet{})
+	return reading.Request, reading.Notes, err
 }
 
-// RequestOfFiles is Request for files that are applied together. Objects that name no namespace get the namespace given.
-func RequestOfFiles(files []File, namespace string) (*headroomv1.PlacementRequest, []string, error) {
-	r := requestReader{
-		request:    &headroomv1.PlacementRequest{},
-		namespace:  namespace,
-		groupNamed: map[groupKey]*group{},
+// addAll adds the objects of all files, and completes the request.
+func (r *requestReader) addAll(files []File, objects []Object) error {
+	for _, o := range objects {
+		if err := r.add(o); err != nil {
+			return err
+		}
 	}
 	var names []string
 	for _, file := range files {
-		if err := checkRequestSize(file.Content, file.Name); err != nil {
-			return nil, nil, err
-		}
-		r.objects = 0
-		if err := Decode(bytes.NewReader(file.Content), file.Name, r.add); err != nil {
-			return nil, nil, err
-		}
-		if r.objects == 0 {
-			// Most often the command before the pipe has failed.
-			return nil, nil, &Error{Place: file.Name, Problem: "holds no " + requestKinds}
-		}
 		names = append(names, file.Name)
 	}
 	source := strings.Join(names, ", ")
 	if err := r.finishGangs(); err != nil {
-		return nil, nil, err
+		return err
 	}
 	if isEmptyRequest(r.request) {
 		problem := "holds no " + requestKinds
 		if r.firstSkipped != "" {
 			problem += "; its first object is of kind " + r.firstSkipped
 		}
-		return nil, nil, &Error{Place: source, Problem: problem}
+		return &Error{Place: source, Problem: problem}
 	}
 	if r.notesLeftOut > 0 {
 		r.notes = append(r.notes, fmt.Sprintf("%s: and %d more notes", source, r.notesLeftOut))
 	}
-	return r.request, r.notes, nil
+	return nil
 }
 
 func checkRequestSize(data []byte, source string) error {
@@ -82,15 +70,6 @@ func checkRequestSize(data []byte, source string) error {
 		return &Error{Place: source, Problem: fmt.Sprintf("larger than the limit of %d MiB for a request", MaxRequestBytes>>20)}
 	}
 	return nil
-}
-
-// setKinds are the kinds whose objects are gangs by themselves. Any version of their API group is read.
-var setKinds = map[string]struct {
-	apiVersion string
-	add        func(*requestReader, Object) *Error
-}{
-	"JobSet":          {"jobset.x-k8s.io/v1alpha2", (*requestReader).addJobSet},
-	"LeaderWorkerSet": {"leaderworkerset.x-k8s.io/v1", (*requestReader).addLeaderWorkerSet},
 }
 
 // requestReader builds one request from the objects of its files.
@@ -101,19 +80,48 @@ type requestReader struct {
 	firstSkipped string
 	// namespace is the default for objects that name no namespace. It may be empty.
 	namespace string
-	// objects counts the objects in the file that is being read.
-	objects int
+
+	fleet Fleet
+	// needsFleet is set once the files refer to something that they lack and that a fleet may have.
+	needsFleet bool
+	// described has the WorkloadKinds by the kind that they describe, and nil for a kind that has none.
+	described map[string]*workloadKind
+	// runtimes has the fleet's objects, and the runtimes of the files. runtimeBytes counts how much of those has been decoded.
+	runtimes     *kubeobject.Store
+	runtimeBytes int
+	deployments  map[namespacedName]Object
+	// rayClusters is filled from the fleet's pods when it is first needed.
+	rayClusters map[namespacedName]string
+	// wrapper is the AppWrapper whose components are being read, or nil.
+	wrapper *appWrapper
 
 	groups     []*group
 	groupNamed map[groupKey]*group
 	// gangPlaces says where each of the request's gangs comes from.
 	gangPlaces []string
 	gangPods   int
+	// groupNameUses counts the groups of gangs that have asked for each name.
+	groupNameUses map[string]int
+}
+
+func newRequestReader(namespace string, fleet Fleet) *requestReader {
+	return &requestReader{
+		request:       &headroomv1.PlacementRequest{},
+		namespace:     namespace,
+		fleet:         fleet,
+		described:     map[string]*workloadKind{},
+		runtimes:      cmp.Or(fleet.Objects, kubeobject.NewStore()),
+		deployments:   map[namespacedName]Object{},
+		groupNamed:    map[groupKey]*group{},
+		groupNameUses: map[string]int{},
+	}
 }
 
 func (r *requestReader) add(o Object) error {
-	r.objects++
-	o.Namespace = cmp.Or(o.Namespace, r.namespace)
+	if o.isWorkloadKind() || o.isRuntime() {
+		r.firstSkipped = cmp.Or(r.firstSkipped, o.Kind)
+		return nil // The first pass has read it.
+	}
 	if o.Kind == requestKind {
 		return r.addPlacementRequest(o)
 	}
@@ -126,26 +134,28 @@ func (r *requestReader) add(o Object) error {
 	if o.isConfigMapWith(sakkaraGroupLabel) {
 		return r.addSakkaraGroup(o).at(o.Place)
 	}
-	groupKind := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+	groupKind := o.groupKind()
 	switch {
 	case o.Kind == NodeStateKind: // An incident's evidence has both the node and the request.
 		return nil
 	case o.Kind == podGroupKind && slices.Contains(podGroupAPIs, groupKind.Group):
 		return r.addPodGroup(o).at(o.Place)
 	}
-	if set, known := setKinds[o.Kind]; known {
-		switch {
-		case strings.HasPrefix(set.apiVersion, groupKind.Group+"/"):
-			return set.add(r, o).at(o.Place)
-		case !strings.Contains(groupKind.Group, "."):
-			return wrongType("apiVersion", set.apiVersion, o.APIVersion).at(o.Place)
-		}
+	if read := workloadReaders[groupKind]; read != nil {
+		return r.addWorkload(read, o).at(o.Place)
 	}
-	read := workloadReaders[groupKind]
-	if read == nil {
-		return r.addUnknownKind(o)
+	if kind := findBuiltInKind(groupKind); kind != nil {
+		return kind.add(r, o).at(o.Place)
 	}
-	return r.addWorkload(read, o).at(o.Place)
+	if kind := r.describedKind(groupKind); kind != nil {
+		return r.addDescribed(kind, o, nil).at(o.Place)
+	}
+	return r.addUnknownKind(o)
+}
+
+// readsKind reports whether the objects of a kind are read as workloads.
+func (r *requestReader) readsKind(groupKind schema.GroupKind) bool {
+	return workloadReaders[groupKind] != nil || findBuiltInKind(groupKind) != nil || r.describedKind(groupKind) != nil
 }
 
 // addUnknownKind skips an object, unless it is a workload with a mistaken apiVersion, which must not drop out of the advice.
@@ -155,6 +165,11 @@ func (r *requestReader) addUnknownKind(o Object) error {
 	for known := range workloadReaders {
 		if known.Kind == o.Kind && !isCustomGroup {
 			return wrongType("apiVersion", known.WithVersion("v1").GroupVersion().String(), o.APIVersion).at(o.Place)
+		}
+	}
+	for _, known := range builtInKinds() {
+		if known.Kind == o.Kind && !isCustomGroup {
+			return wrongType("apiVersion", known.apiVersion(), o.APIVersion).at(o.Place)
 		}
 	}
 	kind := clip(fmt.Sprintf("%s in apiVersion %q", o.Kind, o.APIVersion))
@@ -170,7 +185,15 @@ func (r *requestReader) addWorkload(read workloadReader, o Object) *Error {
 	}
 	w.owner = o.Kind + "/" + namePrefix(w.meta, strings.ToLower(o.Kind))
 	r.note(o.Place, unknownNotes(unknown)...)
-	set, bad := r.readPods(w, unknown, o.Place)
+	return r.addPods(w, unknown, o.Place)
+}
+
+// addPods adds a workload of one template as plain pods, a gang, or part of a gang.
+func (r *requestReader) addPods(w workload, unknown []string, place string) *Error {
+	set, bad := r.readPods(w, unknown, place)
+	if bad == nil {
+		bad = set.readMinParallelism(w.meta.Annotations)
+	}
 	switch {
 	case bad != nil:
 		return bad
@@ -178,6 +201,8 @@ func (r *requestReader) addWorkload(read workloadReader, o Object) *Error {
 		return r.joinSakkara(set)
 	case set.podGroup != "":
 		return r.joinPodGroup(set)
+	case w.pod.SchedulerName == volcanoScheduler && w.meta.Annotations[volcanoMinMember] != "" && !w.everyNode:
+		return r.addVolcanoGang(set, w.meta.Annotations[volcanoMinMember])
 	}
 	return r.addAnnotated(set)
 }

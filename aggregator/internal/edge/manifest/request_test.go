@@ -79,7 +79,7 @@ func TestRequest(t *testing.T) {
 			notes: []string{"f: document 1 (Deployment w): spec.replicas is 0; unless the workload has pods to stop, the advice is for one pod"},
 		},
 		"other kinds": {
-			text: object("v1", "Service", "") + "---\n" + podWith("") + "---\n" + object("batch.volcano.sh/v1alpha1", "Job", "") + "---\n" + podWith(""),
+			text: object("v1", "Service", "") + "---\n" + podWith("") + "---\n" + object("batch.example.com/v1", "Job", "") + "---\n" + podWith(""),
 			want: counted("1") + counted("1") + `skipped_workloads: "Job w"`,
 			notes: []string{
 				"f: document 1 (Service w): skipped, since it is not a workload that Headroom reads",
@@ -127,9 +127,9 @@ func TestRequest(t *testing.T) {
 				nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}},
 				topologySpreadConstraints: [{maxSkew: 1, topologyKey: k, whenUnsatisfiable: DoNotSchedule}],
 				volumes: [{name: v, persistentVolumeClaim: {claimName: c}}], schedulingGates: [{name: g}],
-				runtimeClassName: kata, priorityClassName: high, schedulerName: volcano, os: {name: windows},
+				runtimeClassName: kata, priorityClassName: high, schedulerName: yunikorn, os: {name: windows},
 				securityContext: {sysctls: [{name: net.ipv4.tcp_syncookies}, {name: net.core.somaxconn}]}`),
-			want: one(appContainer + `unevaluated_hard_rules: "the rules of scheduler volcano"
+			want: one(appContainer + `unevaluated_hard_rules: "the rules of scheduler yunikorn"
 				affinity {topology_key: "k"} anti_affinity {topology_key: "k" weight: 1} preferred_node_affinity {weight: 1 preference {}}
 				spread {topology_key: "k" max_skew: 1} volumes {name: "v" claim_name: "c"} scheduling_gates: "g"
 				runtime_class: "kata" priority_class: "high"

@@ -36,7 +36,14 @@ func hasEnding(kind string, endings []string) bool {
 // skip notes an object of a kind that Headroom does not read.
 func (r *requestReader) skip(o Object) {
 	r.note(o.Place, "skipped, since it is not a workload that Headroom reads")
-	if len(r.request.SkippedWorkloads) < maxSkippedWorkloads && mayStartPods(o) {
+	if mayStartPods(o) {
+		r.skipWorkload(o)
+	}
+}
+
+// skipWorkload names an object whose pods the request lacks, so that the verdict is MAY_FAIL at best.
+func (r *requestReader) skipWorkload(o Object) {
+	if len(r.request.SkippedWorkloads) < maxSkippedWorkloads {
 		name := clip(strings.TrimSpace(o.Kind + " " + o.Name))
 		r.request.SkippedWorkloads = append(r.request.SkippedWorkloads, name)
 	}

@@ -41,7 +41,7 @@ func hardRules(pod *corev1.Pod) []string {
 	return rules
 }
 
-// isKnownScheduler reports whether a pod's scheduler has the default rules. Sakkara and
+// isKnownScheduler reports whether a pod's scheduler has the default rules. Sakkara, Volcano and
 // the coscheduling plugin add only a gang to those, and advice evaluates the gang.
 func isKnownScheduler(pod *corev1.Pod) bool {
 	name := pod.Spec.SchedulerName
@@ -51,7 +51,7 @@ func isKnownScheduler(pod *corev1.Pod) bool {
 	case pod.Labels[coschedulingLabel] != "" && (name == "scheduler-plugins-scheduler" || strings.Contains(name, "coscheduling")):
 		return true
 	}
-	return name == "" || name == corev1.DefaultSchedulerName
+	return name == "" || name == corev1.DefaultSchedulerName || name == volcanoScheduler
 }
 
 func queueRule(queue string) string { return "the quota and flavors of queue " + clip(queue) }

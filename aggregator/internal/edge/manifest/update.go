@@ -71,13 +71,7 @@ func (w *workload) setDeploymentStrategy(strategy appsv1.DeploymentStrategy) {
 	if strategy.Type == appsv1.RecreateDeploymentStrategyType && strategy.RollingUpdate != nil {
 		w.badStrategy = badField("spec.strategy.rollingUpdate", "cannot be set when the type is Recreate")
 	}
-	given := cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
-	quarter := intstr.FromString("25%")
-	limits := rollingUpdate{
-		maxSurge:       ptr.Deref(given.MaxSurge, quarter),
-		maxUnavailable: ptr.Deref(given.MaxUnavailable, quarter),
-		path:           "spec.strategy.rollingUpdate",
-	}
+	limits := deploymentLimits(strategy.RollingUpdate, "spec.strategy.rollingUpdate")
 	w.badStrategy = cmp.Or(w.badStrategy, limits.applyTo(w.update, max(0, w.pods())))
 }
 
@@ -112,5 +106,19 @@ func (w *workload) setStatefulSetStrategy(spec *appsv1.StatefulSetSpec) {
 		w.badStrategy = badField("spec.ordinals.start", "%d is negative", w.update.FirstOrdinal)
 	case w.update.Partition < 0:
 		w.badStrategy = badField("spec.updateStrategy.rollingUpdate.partition", "%d is negative", w.update.Partition)
+	}
+}
+
+// surgeAll starts all of the new pods before it stops an old one.
+var surgeAll = rollingUpdate{maxSurge: intstr.FromString("100%"), maxUnavailable: intstr.FromInt32(0)}
+
+// deploymentLimits returns limits with a Deployment's defaults. given may be nil.
+func deploymentLimits(given *appsv1.RollingUpdateDeployment, path string) rollingUpdate {
+	given = cmp.Or(given, &appsv1.RollingUpdateDeployment{})
+	quarter := intstr.FromString("25%")
+	return rollingUpdate{
+		maxSurge:       ptr.Deref(given.MaxSurge, quarter),
+		maxUnavailable: ptr.Deref(given.MaxUnavailable, quarter),
+		path:           path,
 	}
 }

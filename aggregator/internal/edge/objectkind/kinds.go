@@ -164,6 +164,10 @@ var All = []*Kind{
 	Custom(Kind{Name: "WorkloadPriorityClass", Plural: "WorkloadPriorityClasses", Versions: KueueVersions}, workloadPriorityClass),
 	networkAttachmentDefinitionKind,
 	hyperNodeKind,
+	trainingRuntimeKind,
+	clusterTrainingRuntimeKind,
+	servingRuntimeKind,
+	clusterServingRuntimeKind,
 }
 
 func convertAs[T runtime.Object](convert func(T) (kubeobject.Object, error)) func(runtime.Object) (kubeobject.Object, error) {

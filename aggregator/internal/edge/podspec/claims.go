@@ -18,6 +18,18 @@ func ParseClaim(m *headroomv1.ResourceClaim) *model.ClaimSpec {
 	}
 }
 
+// ClaimMessage is the inverse of ParseClaim.
+func ClaimMessage(spec *model.ClaimSpec) *headroomv1.ResourceClaim {
+	return &headroomv1.ResourceClaim{
+		Name:               spec.Name,
+		Namespace:          spec.Namespace,
+		Template:           spec.Template,
+		Requests:           convertEach(spec.Requests, deviceRequestMessage),
+		Constraints:        convertEach(spec.Constraints, deviceConstraintMessage),
+		UnmodelledFeatures: spec.UnmodelledFeatures,
+	}
+}
+
 func parsePodClaim(m *headroomv1.PodClaim) model.PodClaim {
 	return model.PodClaim{
 		Name:                      m.GetName(),

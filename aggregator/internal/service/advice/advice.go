@@ -11,6 +11,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/holdplaces"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // Service is safe for concurrent use.
@@ -18,6 +19,9 @@ type Service struct{ cluster *cluster.Cluster }
 
 // New returns a service that answers from a cluster, at the time of the cluster's clock.
 func New(c *cluster.Cluster) *Service { return &Service{cluster: c} }
+
+// Snapshot returns the fleet that the service answers from, for reading the manifests that it is asked about.
+func (s *Service) Snapshot() cache.Snapshot { return s.cluster.Fleet.Snapshot() }
 
 // Advise says where a workload's pods would start.
 func (s *Service) Advise(ctx context.Context, query placement.Query) (*placement.Advice, error) {

@@ -17,3 +17,9 @@ func (c *Client) CountFits(ctx context.Context, request *headroomv1.PlacementReq
 	fits := &headroomv1.Fits{}
 	return fits, c.post(ctx, "/v1/fits", request, fits)
 }
+
+// ReadManifests converts files into a request, with the kinds and runtimes that the server knows.
+func (c *Client) ReadManifests(ctx context.Context, request *headroomv1.ReadManifestsRequest) (*headroomv1.ReadManifestsResponse, error) {
+	response := &headroomv1.ReadManifestsResponse{}
+	return response, c.post(ctx, "/v1/manifests/read", request, response)
+}

@@ -44,6 +44,7 @@ func summarize(manifest *structpb.Struct) string {
 	spec := manifest.GetFields()["spec"]
 	summary := join(": ",
 		field(spec, "resourceName").GetStringValue(),
+		field(spec, "kind").GetStringValue(),
 		joinList(field(spec, "resourceSelector"), " or ", describeSelectorTerm),
 		joinList(field(spec, "selectors"), " && ", func(selector *structpb.Value) string {
 			return field(field(selector, "cel"), "expression").GetStringValue()

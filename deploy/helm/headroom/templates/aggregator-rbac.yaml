@@ -8,9 +8,11 @@
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: [list, watch]}
 - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
-- {apiGroups: [kueue.x-k8s.io], resources: [localqueues, clusterqueues, resourceflavors, cohorts, workloads, workloadpriorityclasses], verbs: [list, watch]}
+- {apiGroups: [kueue.x-k8s.io], resources: [localqueues, clusterqueues, resourceflavors, cohorts, topologies, workloads, workloadpriorityclasses], verbs: [list, watch]}
 - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [list, watch]}
 - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list, watch]}
+- {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes, clustertrainingruntimes], verbs: [list, watch]}
+- {apiGroups: [serving.kserve.io], resources: [servingruntimes, clusterservingruntimes], verbs: [list, watch]}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 {{- if and .Values.extender.enabled .Values.extender.bind }}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
