@@ -148,6 +148,7 @@ func (f *slurmFile) entryTopology(entry slurmTopology) (*headroomv1.TopologySpec
 		}
 		hasNodes = hasNodes || line.values["nodes"] != ""
 	}
+	// Slurm can add nodes to switches and blocks while it runs, so the file may list none.
 	if !hasNodes {
 		return flatTopology("the file lists no nodes in this topology, so it is flat"), nil
 	}

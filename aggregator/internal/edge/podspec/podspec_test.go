@@ -38,6 +38,8 @@ func scalar(field protoreflect.FieldDescriptor, position int) protoreflect.Value
 		return protoreflect.ValueOfBool(true)
 	case protoreflect.Int32Kind:
 		return protoreflect.ValueOfInt32(int32(position + 1))
+	case protoreflect.EnumKind:
+		return protoreflect.ValueOfEnum(1)
 	case protoreflect.DoubleKind:
 		return protoreflect.ValueOfFloat64(float64(position + 1))
 	case protoreflect.BytesKind:

@@ -48,6 +48,13 @@ func (b NodeBuilder) Label(key, value string) NodeBuilder {
 	return b
 }
 
+// GPUs sets how many GPUs the Node object has.
+func (b NodeBuilder) GPUs(count int64) NodeBuilder {
+	b.object.Allocatable = maps.Clone(b.object.Allocatable)
+	b.object.Allocatable[sample.GPU] = count
+	return b
+}
+
 // Taint adds a taint without a value.
 func (b NodeBuilder) Taint(key string, effect corev1.TaintEffect) NodeBuilder {
 	b.object.Taints = append(slices.Clip(b.object.Taints), corev1.Taint{Key: key, Effect: effect})

@@ -24,7 +24,7 @@ const (
 // FromHyperNodes returns the topology that HyperNodes make of the members. It has one level for each tier.
 // Every member is part of it, as every node lies under Volcano's implicit top HyperNode.
 func FromHyperNodes(hyperNodes []*kubeobject.HyperNode, members []Member) *Topology {
-	t := &Topology{Name: HyperNodeTopology, Paths: map[string][]string{}, tierNames: map[string]int{}}
+	t := &Topology{Name: HyperNodeTopology, Paths: map[string][]string{}, TierNames: map[string]int{}}
 	lowestFirst := slices.Clone(hyperNodes)
 	slices.SortStableFunc(lowestFirst, func(a, b *kubeobject.HyperNode) int { return a.Tier - b.Tier })
 	t.addTiers(lowestFirst)
@@ -49,20 +49,20 @@ func (t *Topology) addNote(format string, args ...any) {
 // addTiers gives the topology its levels.
 func (t *Topology) addTiers(lowestFirst []*kubeobject.HyperNode) {
 	for _, hyperNode := range lowestFirst {
-		t.tiers = append(t.tiers, hyperNode.Tier)
-		_, isNamed := t.tierNames[hyperNode.TierName]
+		t.Tiers = append(t.Tiers, hyperNode.Tier)
+		_, isNamed := t.TierNames[hyperNode.TierName]
 		if !isNamed {
-			t.tierNames[hyperNode.TierName] = hyperNode.Tier
+			t.TierNames[hyperNode.TierName] = hyperNode.Tier
 		}
 	}
-	delete(t.tierNames, "")
-	t.tiers = slices.Compact(t.tiers)
-	if len(t.tiers) > MaxLevels {
-		t.addNote("the tiers from %d up are past the limit of %d levels, and are left out", t.tiers[MaxLevels], MaxLevels)
-		t.tiers = t.tiers[:MaxLevels]
+	delete(t.TierNames, "")
+	t.Tiers = slices.Compact(t.Tiers)
+	if len(t.Tiers) > MaxLevels {
+		t.addNote("the tiers from %d up are past the limit of %d levels, and are left out", t.Tiers[MaxLevels], MaxLevels)
+		t.Tiers = t.Tiers[:MaxLevels]
 	}
-	slices.Reverse(t.tiers)
-	for _, tier := range t.tiers {
+	slices.Reverse(t.Tiers)
+	for _, tier := range t.Tiers {
 		t.Levels = append(t.Levels, Level{Name: tierPrefix + strconv.Itoa(tier)})
 	}
 	t.Levels = append(t.Levels, Level{Name: NodeLevel, Label: corev1.LabelHostname})
@@ -130,9 +130,9 @@ func nodesOf(hyperNode *kubeobject.HyperNode, members []Member) []string {
 // pathFrom returns the units above a node whose nearest HyperNode is given. At each level, the unit is the node's highest
 // HyperNode that is not above the level's tier, or "" if it has none.
 func (t *Topology) pathFrom(nearest *kubeobject.HyperNode, parents map[string]*kubeobject.HyperNode) []string {
-	path := make([]string, len(t.tiers))
+	path := make([]string, len(t.Tiers))
 	for hyperNode := nearest; hyperNode != nil; hyperNode = parents[hyperNode.Name] {
-		for i, tier := range t.tiers {
+		for i, tier := range t.Tiers {
 			if hyperNode.Tier <= tier {
 				path[i] = hyperNode.Name
 			}
@@ -143,18 +143,18 @@ func (t *Topology) pathFrom(nearest *kubeobject.HyperNode, parents map[string]*k
 
 // tierOf returns the tier that a level's name stands for. It finds none unless the topology is made of HyperNodes.
 func (t *Topology) tierOf(level string) (tier int, found bool) {
-	tier, found = t.tierNames[level]
+	tier, found = t.TierNames[level]
 	if found {
 		return tier, true
 	}
 	number, hasPrefix := strings.CutPrefix(level, tierPrefix)
 	tier, err := strconv.Atoi(number)
-	return tier, hasPrefix && err == nil && len(t.tiers) > 0
+	return tier, hasPrefix && err == nil && len(t.Tiers) > 0
 }
 
 func (t *Topology) isAboveAllTiers(level string) bool {
 	tier, found := t.tierOf(level)
-	return found && tier > t.tiers[0]
+	return found && tier > t.Tiers[0]
 }
 
 // tierDepth returns the depth of the highest level that is not above the named tier.
@@ -164,5 +164,5 @@ func (t *Topology) tierDepth(level string) int {
 	if !found || t.isAboveAllTiers(level) {
 		return 0
 	}
-	return 1 + slices.IndexFunc(t.tiers, func(tier int) bool { return tier <= wanted })
+	return 1 + slices.IndexFunc(t.Tiers, func(tier int) bool { return tier <= wanted })
 }

@@ -29,10 +29,10 @@ type Topology struct {
 	// from labels.
 	Paths map[string][]string
 
-	// tiers has Volcano's tier for each level above the nodes, and tierNames has the tier of each tierName.
+	// Tiers has Volcano's tier for each level above the nodes, and TierNames has the tier of each tierName.
 	// Both are nil unless the topology is made of HyperNodes.
-	tiers     []int
-	tierNames map[string]int
+	Tiers     []int
+	TierNames map[string]int
 }
 
 // Level is one tier of a topology. Its Link is the link between nodes whose lowest common unit is at this level.
