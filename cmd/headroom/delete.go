@@ -45,8 +45,8 @@ func deleteNodes(cmd *cobra.Command, q *query, names []string) error {
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete KIND NAME...",
-		Short: "Delete classes, pools, topologies or nodes, keeping their history",
-		Long: `Delete classes, pools or topologies, keeping their revisions.
+		Short: "Delete classes, pools, topologies, workload kinds or nodes, keeping their history",
+		Long: `Delete classes, pools, topologies or workload kinds, keeping their revisions.
 
 The kind node takes a node that is gone for good out of the fleet. History keeps
 it, and it comes back if its exporter reports again. A node of a watched cluster

@@ -17,8 +17,9 @@ import (
 func getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "Show the definitions of classes, pools and topologies",
-		Long: `Show the definitions of a kind: class, resourceclass, deviceclass, pool or topology.
+		Short: "Show the definitions of classes, pools, topologies and workload kinds",
+		Long: `Show the definitions of a kind: class, resourceclass, deviceclass, pool, topology or
+workloadkind.
 With -o yaml or -o json they come out as 'headroom apply' takes them.`,
 		Example: `  headroom get classes
   headroom get class gpu.high.mem -o yaml

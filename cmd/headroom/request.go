@@ -116,31 +116,45 @@ func (f *requestFlags) readWorkloads(cmd *cobra.Command, q *query, request *head
 		return nil, cli.BadInput(err)
 	}
 	reading, ownErr := aggregator.ParseRequestFiles(files, f.rules.namespace)
-	if len(reading.ForFleet) > 0 {
-		fleet, err := q.open(cmd)
-		if err != nil {
-			return nil, err
-		}
-		question := &headroomv1.ReadManifestsRequest{Namespace: f.rules.namespace, At: q.at}
-		for _, file := range reading.ForFleet {
-			question.Files = append(question.Files, &headroomv1.ManifestFile{Name: file.Name, Content: file.Content})
-		}
-		answer, err := fleet.ReadManifests(cmd.Context(), question)
-		if err == nil {
-			proto.Merge(request, answer.GetRequest())
-			return answer.GetNotes(), nil
-		}
-		// An older server lacks the call. The files' own reading then stands, with its doubts.
-		isUnsupported := status.Code(err) == codes.NotFound || status.Code(err) == codes.Unimplemented
-		if !isUnsupported && (ownErr == nil || status.Code(err) == codes.InvalidArgument) {
-			return nil, err
-		}
-	}
-	if ownErr != nil {
+	answer, err := readInFleet(cmd, q, reading.ForFleet, f.rules.namespace)
+	switch {
+	case answer != nil:
+		proto.Merge(request, answer.GetRequest())
+		return answer.GetNotes(), nil
+	case ownErr != nil && status.Code(err) != codes.InvalidArgument:
 		return nil, cli.BadInput(ownErr)
+	case err != nil:
+		return nil, err
 	}
 	proto.Merge(request, reading.Request)
 	return reading.Notes, nil
+}
+
+// readInFleet has the fleet read files. It returns no answer if there are no files, or if the fleet cannot take them.
+// The files' own reading then stands, with a doubt for each thing that it lacks.
+func readInFleet(cmd *cobra.Command, q *query, files []aggregator.File, namespace string) (*headroomv1.ReadManifestsResponse, error) {
+	// A server takes 8 MiB, and the files grow by a third in JSON.
+	const maxBytes = 6<<20 - 64<<10
+	question := &headroomv1.ReadManifestsRequest{Namespace: namespace, At: q.at}
+	for _, file := range files {
+		question.Files = append(question.Files, &headroomv1.ManifestFile{Name: file.Name, Content: file.Content})
+	}
+	if len(files) == 0 || proto.Size(question) > maxBytes {
+		return nil, nil
+	}
+	fleet, err := q.open(cmd)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := fleet.ReadManifests(cmd.Context(), question)
+	switch status.Code(err) {
+	case codes.OK:
+		return answer, nil
+	case codes.NotFound, codes.Unimplemented:
+		// An older server lacks the call.
+		return nil, nil
+	}
+	return nil, err
 }
 
 func (f *requestFlags) readFiles(stdin io.Reader, stdinTaken bool) ([]aggregator.File, error) {

@@ -42,11 +42,8 @@ func podLine(pod *headroomv1.PodSpec) string {
 	if len(pod.StartsAfter) > 0 {
 		line += " after " + strings.Join(pod.StartsAfter, ",")
 	}
-	if len(pod.UnevaluatedHardRules) > 0 {
-		doubts := slices.DeleteFunc(slices.Clone(pod.UnevaluatedHardRules), func(rule string) bool { return strings.Contains(rule, "flavors of queue") })
-		for _, doubt := range doubts {
-			line += " ? " + doubt
-		}
+	for _, doubt := range pod.UnevaluatedHardRules {
+		line += " ? " + doubt
 	}
 	return line
 }

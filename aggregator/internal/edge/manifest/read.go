@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -138,7 +137,7 @@ func (r *requestReader) describedKind(groupKind schema.GroupKind) *workloadKind 
 		kind = workloadKindOf(r.fleet.Definitions[at])
 	}
 	r.described[name] = kind
-	r.needsFleet = r.needsFleet || strings.Contains(groupKind.Group, ".")
+	r.needsFleet = r.needsFleet || isCustomGroup(groupKind.Group)
 	return kind
 }
 

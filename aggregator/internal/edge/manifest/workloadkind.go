@@ -59,6 +59,11 @@ func (k *workloadKind) info() KindInfo {
 	return info
 }
 
+// isCustomGroup reports whether an API group is not one of Kubernetes's own.
+func isCustomGroup(group string) bool {
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+}
+
 // isWorkloadKind takes an apiVersion that is not of another project for a mistake, which reading the object then names.
 func (o Object) isWorkloadKind() bool {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
@@ -96,7 +101,7 @@ func (o Object) workloadKind() (*workloadKind, *Error) {
 		return nil, unknownField(unknown[0], slices.Sorted(maps.Keys(known)))
 	}
 	k.plural, k.group, _ = strings.Cut(o.Name, ".")
-	if !strings.Contains(k.group, ".") {
+	if !isCustomGroup(k.group) {
 		return nil, wrongType("metadata.name", "the name of the kind's CRD, such as trainers.example.com", o.Name)
 	}
 	return k, k.check()
@@ -145,6 +150,7 @@ func (s podSetSpec) check(path string, hasSiblings bool) *Error {
 		return badField(path+".name", "cannot stand beside forEach, whose items are named by their keys or by nameFrom")
 	}
 	return cmp.Or(
+		checkOptional(s.Name, path+".name", validation.IsDNS1123Label),
 		checkFieldPath(s.ForEach, path+".forEach"),
 		checkFieldPath(s.NameFrom, path+".nameFrom"),
 		checkFieldPath(s.Template, path+".template"),

@@ -29,12 +29,13 @@ func TestWorkloadKind(t *testing.T) {
 			file: documents(kind, trainerOf("Size: 4")),
 			want: []string{"w-boss x1 ? the unknown field spec.pools[0].Size", "w-a x1 ? the unknown field spec.pools[0].Size"},
 		},
-		"a bad count":      {file: documents(kind, trainerOf("size: x")), err: "f: document 2 (Trainer w): spec.pools[0].size: must be a whole number"},
-		"a bad parent":     {file: documents(kind, trainerOf("range: 3")), err: "spec.pools[0].range: must be a mapping, not 3"},
-		"no template":      {file: documents(kind, object("example.com/v1", "Trainer", "")), err: "(Trainer w): spec.boss: missing"},
-		"an unknown field": {file: workloadKindFile("podSets: [{templat: a}]"), err: "spec.podSets[0].templat: unknown field; the fields here are"},
-		"a JSONPath":       {file: workloadKindFile("podSets: [{template: '{.spec}'}]"), err: "spec.podSets[0].template: must be a path such as"},
-		"a short name":     {file: strings.Replace(kind, "trainers.example.com", "trainer", 1), err: "metadata.name: must be the name of the kind's CRD"},
+		"a bad count":         {file: documents(kind, trainerOf("size: x")), err: "f: document 2 (Trainer w): spec.pools[0].size: must be a whole number"},
+		"a bad parent":        {file: documents(kind, trainerOf("range: 3")), err: "spec.pools[0].range: must be a mapping, not 3"},
+		"no template":         {file: documents(kind, object("example.com/v1", "Trainer", "")), err: "(Trainer w): spec.boss: missing"},
+		"an unknown field":    {file: workloadKindFile("podSets: [{templat: a}]"), err: "spec.podSets[0].templat: unknown field; the fields here are"},
+		"a name with a space": {file: workloadKindFile("podSets: [{name: a b, template: a}]"), err: "spec.podSets[0].name: "},
+		"a JSONPath":          {file: workloadKindFile("podSets: [{template: '{.spec}'}]"), err: "spec.podSets[0].template: must be a path such as"},
+		"a short name":        {file: strings.Replace(kind, "trainers.example.com", "trainer", 1), err: "metadata.name: must be the name of the kind's CRD"},
 		"a built-in kind": {
 			file: strings.NewReplacer("trainers.example.com", "rayjobs.ray.io", "Trainer", "RayJob").Replace(kind),
 			err:  "spec.kind: Headroom reads RayJob.ray.io by itself",
@@ -70,7 +71,7 @@ func TestAFleetsWorkloadKindReadsTheFilesWithoutTheirSecrets(t *testing.T) {
 }
 
 func TestFilesThatDefineAllTheyNameNeedNoFleet(t *testing.T) {
-	file := documents(workloadKindFile(trainerPodSets), trainerOf(""), object("v1", "Service", ""), rolloutOf(""))
+	file := documents(workloadKindFile(trainerPodSets), trainerOf(""), object("networking.k8s.io/v1", "Ingress", ""), rolloutOf(""))
 	reading, err := Read([]File{{"f", []byte(file)}}, "", Fleet{})
 	if err != nil || reading.ForFleet != nil {
 		t.Errorf("got %v, and the files %s for a fleet", err, reading.ForFleet)
