@@ -35,6 +35,8 @@ type apiServer struct {
 	oldest, refusal int
 	// forbidden has the resources that RBAC does not let the client read.
 	forbidden []string
+	// notServed has the API groups, and the group versions, whose CRDs are not installed.
+	notServed []string
 }
 
 type event struct {
@@ -83,14 +85,20 @@ func refuseWith(code int) string {
 
 // servedAt returns the kind that is listed at a path, and the resources that discovery gives there. Both can be empty.
 func servedAt(urlPath string) (listed schema.GroupVersionKind, resources []metav1.APIResource) {
-	core := schema.GroupVersion{Version: "v1"}
-	kinds := []*objectkind.Kind{{Name: "Node", Plural: "Nodes", Version: core}, {Name: "Pod", Plural: "Pods", Version: core}}
+	core := []schema.GroupVersion{{Version: "v1"}}
+	kinds := []*objectkind.Kind{{Name: "Node", Plural: "Nodes", Versions: core}, {Name: "Pod", Plural: "Pods", Versions: core}}
+	kinds = append(kinds,
+		&objectkind.Kind{Name: "Workload", Plural: "Workloads", Versions: objectkind.KueueVersions},
+		&objectkind.Kind{Name: "Topology", Plural: "Topologies", Versions: objectkind.KueueVersions},
+	)
 	for _, kind := range append(kinds, objectkind.All...) {
-		if strings.HasSuffix(urlPath, "/"+kind.Version.String()+"/"+kind.Resource()) {
-			listed = kind.Version.WithKind(kind.Name)
-		}
-		if urlPath == "/apis/"+kind.Version.String() {
-			resources = append(resources, metav1.APIResource{Name: kind.Resource()})
+		for _, version := range kind.Versions {
+			if strings.HasSuffix(urlPath, "/"+version.String()+"/"+kind.Resource()) {
+				listed = version.WithKind(kind.Name)
+			}
+			if urlPath == "/apis/"+version.String() {
+				resources = append(resources, metav1.APIResource{Name: kind.Resource()})
+			}
 		}
 	}
 	return listed, resources
@@ -120,6 +128,9 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	refusal := a.refusal
 	if slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(part string) bool { return slices.Contains(a.forbidden, part) }) {
 		refusal = http.StatusForbidden
+	}
+	if slices.ContainsFunc(a.notServed, func(api string) bool { return strings.HasPrefix(r.URL.Path, "/apis/"+api) }) {
+		refusal = http.StatusNotFound
 	}
 	a.mu.Unlock()
 	_, afterNamespaces, _ := strings.Cut(r.URL.Path, "/apis/apps/v1/namespaces/")

@@ -51,6 +51,16 @@ func (n *Node) Emptied() *Node {
 	return emptied
 }
 
+// WithoutKubeletModel returns the node as a scheduler sees it, which is by its totals alone.
+// It returns the node itself if that has no model of a kubelet.
+func (n *Node) WithoutKubeletModel() *Node {
+	if n.Kubelet == nil {
+		return n
+	}
+	s := Sources{NodeObject: new(n.Object), BoundPods: n.Pods, SliceDevices: n.SliceDevices, LastSeen: n.LastSeen}
+	return n.withSources(s, n.deviceInventory)
+}
+
 // withSources returns the node as it would be with other sources and the given devices.
 func (n *Node) withSources(s Sources, devices deviceInventory) *Node {
 	facts := merge(n.Name, s, func(class.Inventory) deviceInventory { return devices })

@@ -21,6 +21,77 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// QueueState is how far the pods of a queued workload would get.
+type QueueState int32
+
+const (
+	QueueState_QUEUE_STATE_UNSPECIFIED QueueState = 0
+	// They have quota and a place.
+	QueueState_QUEUE_STATE_WOULD_START     QueueState = 1
+	QueueState_QUEUE_STATE_WAITS_FOR_QUOTA QueueState = 2
+	// A StrictFIFO queue admits nothing until an earlier workload has its quota.
+	QueueState_QUEUE_STATE_WAITS_FOR_EARLIER_WORKLOAD QueueState = 3
+	// They have quota, and the nodes of their flavors have no place for them.
+	QueueState_QUEUE_STATE_NO_PLACE QueueState = 4
+	// They have quota and the nodes' totals have room, but the kubelets would reject them.
+	QueueState_QUEUE_STATE_KUBELETS_REJECT QueueState = 5
+	// The queue is missing or stopped, or has no flavor for them.
+	QueueState_QUEUE_STATE_INADMISSIBLE QueueState = 6
+	// It depends on something named in the doubts.
+	QueueState_QUEUE_STATE_UNDECIDED QueueState = 7
+)
+
+// Enum value maps for QueueState.
+var (
+	QueueState_name = map[int32]string{
+		0: "QUEUE_STATE_UNSPECIFIED",
+		1: "QUEUE_STATE_WOULD_START",
+		2: "QUEUE_STATE_WAITS_FOR_QUOTA",
+		3: "QUEUE_STATE_WAITS_FOR_EARLIER_WORKLOAD",
+		4: "QUEUE_STATE_NO_PLACE",
+		5: "QUEUE_STATE_KUBELETS_REJECT",
+		6: "QUEUE_STATE_INADMISSIBLE",
+		7: "QUEUE_STATE_UNDECIDED",
+	}
+	QueueState_value = map[string]int32{
+		"QUEUE_STATE_UNSPECIFIED":                0,
+		"QUEUE_STATE_WOULD_START":                1,
+		"QUEUE_STATE_WAITS_FOR_QUOTA":            2,
+		"QUEUE_STATE_WAITS_FOR_EARLIER_WORKLOAD": 3,
+		"QUEUE_STATE_NO_PLACE":                   4,
+		"QUEUE_STATE_KUBELETS_REJECT":            5,
+		"QUEUE_STATE_INADMISSIBLE":               6,
+		"QUEUE_STATE_UNDECIDED":                  7,
+	}
+)
+
+func (x QueueState) Enum() *QueueState {
+	p := new(QueueState)
+	*p = x
+	return p
+}
+
+func (x QueueState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueState) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_advice_proto_enumTypes[0].Descriptor()
+}
+
+func (QueueState) Type() protoreflect.EnumType {
+	return &file_headroom_v1_advice_proto_enumTypes[0]
+}
+
+func (x QueueState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use QueueState.Descriptor instead.
+func (QueueState) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{0}
+}
+
 // Verdict is whether a pod would start.
 type Verdict int32
 
@@ -61,11 +132,11 @@ func (x Verdict) String() string {
 }
 
 func (Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[0].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[1].Descriptor()
 }
 
 func (Verdict) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[0]
+	return &file_headroom_v1_advice_proto_enumTypes[1]
 }
 
 func (x Verdict) Number() protoreflect.EnumNumber {
@@ -74,7 +145,7 @@ func (x Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict.Descriptor instead.
 func (Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{0}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{1}
 }
 
 // Basis is what a verdict rests on.
@@ -118,11 +189,11 @@ func (x Basis) String() string {
 }
 
 func (Basis) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[1].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[2].Descriptor()
 }
 
 func (Basis) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[1]
+	return &file_headroom_v1_advice_proto_enumTypes[2]
 }
 
 func (x Basis) Number() protoreflect.EnumNumber {
@@ -131,7 +202,7 @@ func (x Basis) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Basis.Descriptor instead.
 func (Basis) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
 }
 
 // DoubtCause is a kind of Doubt.
@@ -233,11 +304,11 @@ func (x DoubtCause) String() string {
 }
 
 func (DoubtCause) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[2].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[3].Descriptor()
 }
 
 func (DoubtCause) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[2]
+	return &file_headroom_v1_advice_proto_enumTypes[3]
 }
 
 func (x DoubtCause) Number() protoreflect.EnumNumber {
@@ -246,7 +317,7 @@ func (x DoubtCause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DoubtCause.Descriptor instead.
 func (DoubtCause) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
 }
 
 // RejectionCause is a kind of Rejection.
@@ -364,11 +435,11 @@ func (x RejectionCause) String() string {
 }
 
 func (RejectionCause) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[3].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[4].Descriptor()
 }
 
 func (RejectionCause) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[3]
+	return &file_headroom_v1_advice_proto_enumTypes[4]
 }
 
 func (x RejectionCause) Number() protoreflect.EnumNumber {
@@ -377,7 +448,7 @@ func (x RejectionCause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RejectionCause.Descriptor instead.
 func (RejectionCause) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
 }
 
 // ReadManifestsRequest is files that would be applied together.
@@ -635,7 +706,10 @@ type Advice struct {
 	// unless a pod names one.
 	GivenKinds []string `protobuf:"bytes,12,rep,name=given_kinds,json=givenKinds,proto3" json:"given_kinds,omitempty"`
 	// One for each pod that has an elastic range.
-	Elastic       []*ElasticAdvice `protobuf:"bytes,13,rep,name=elastic,proto3" json:"elastic,omitempty"`
+	Elastic []*ElasticAdvice `protobuf:"bytes,13,rep,name=elastic,proto3" json:"elastic,omitempty"`
+	// What Kueue would do with each workload that is in a queue. A workload whose
+	// pods get different flavors, or of which only some wait, has several.
+	Queues        []*QueueAdvice `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -761,6 +835,232 @@ func (x *Advice) GetElastic() []*ElasticAdvice {
 	return nil
 }
 
+func (x *Advice) GetQueues() []*QueueAdvice {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+// QueueAdvice is what Kueue would do with some of a workload's pods.
+type QueueAdvice struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// As KIND/NAME.
+	Workload   string `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	LocalQueue string `protobuf:"bytes,3,opt,name=local_queue,json=localQueue,proto3" json:"local_queue,omitempty"`
+	// Empty if the LocalQueue is not known.
+	ClusterQueue string     `protobuf:"bytes,4,opt,name=cluster_queue,json=clusterQueue,proto3" json:"cluster_queue,omitempty"`
+	State        QueueState `protobuf:"varint,5,opt,name=state,proto3,enum=headroom.v1.QueueState" json:"state,omitempty"`
+	Pods         int32      `protobuf:"varint,6,opt,name=pods,proto3" json:"pods,omitempty"`
+	// The flavors that the pods get, in order of name. Empty while they wait.
+	Flavors []string `protobuf:"bytes,7,rep,name=flavors,proto3" json:"flavors,omitempty"`
+	// The pods take quota that the ClusterQueue borrows from its cohort.
+	Borrows bool `protobuf:"varint,8,opt,name=borrows,proto3" json:"borrows,omitempty"`
+	// The workload has its quota already.
+	AlreadyAdmitted bool `protobuf:"varint,9,opt,name=already_admitted,json=alreadyAdmitted,proto3" json:"already_admitted,omitempty"`
+	// For each flavor that suits the pods, a resource of which too little is left.
+	Shortages []*QuotaShortage `protobuf:"bytes,10,rep,name=shortages,proto3" json:"shortages,omitempty"`
+	// Why Kueue may decide otherwise.
+	Doubts        []*Doubt `protobuf:"bytes,11,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	Message       string   `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueAdvice) Reset() {
+	*x = QueueAdvice{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueAdvice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueAdvice) ProtoMessage() {}
+
+func (x *QueueAdvice) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueAdvice.ProtoReflect.Descriptor instead.
+func (*QueueAdvice) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *QueueAdvice) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *QueueAdvice) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *QueueAdvice) GetLocalQueue() string {
+	if x != nil {
+		return x.LocalQueue
+	}
+	return ""
+}
+
+func (x *QueueAdvice) GetClusterQueue() string {
+	if x != nil {
+		return x.ClusterQueue
+	}
+	return ""
+}
+
+func (x *QueueAdvice) GetState() QueueState {
+	if x != nil {
+		return x.State
+	}
+	return QueueState_QUEUE_STATE_UNSPECIFIED
+}
+
+func (x *QueueAdvice) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+func (x *QueueAdvice) GetFlavors() []string {
+	if x != nil {
+		return x.Flavors
+	}
+	return nil
+}
+
+func (x *QueueAdvice) GetBorrows() bool {
+	if x != nil {
+		return x.Borrows
+	}
+	return false
+}
+
+func (x *QueueAdvice) GetAlreadyAdmitted() bool {
+	if x != nil {
+		return x.AlreadyAdmitted
+	}
+	return false
+}
+
+func (x *QueueAdvice) GetShortages() []*QuotaShortage {
+	if x != nil {
+		return x.Shortages
+	}
+	return nil
+}
+
+func (x *QueueAdvice) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
+}
+
+func (x *QueueAdvice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// QuotaShortage is a resource of which a flavor has too little quota left.
+type QuotaShortage struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Flavor   string                 `protobuf:"bytes,1,opt,name=flavor,proto3" json:"flavor,omitempty"`
+	Resource string                 `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	Needed   string                 `protobuf:"bytes,3,opt,name=needed,proto3" json:"needed,omitempty"`
+	// What the ClusterQueue has left, with what it can borrow.
+	Available string `protobuf:"bytes,4,opt,name=available,proto3" json:"available,omitempty"`
+	// What it would have if no workload used any quota.
+	Most          string `protobuf:"bytes,5,opt,name=most,proto3" json:"most,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuotaShortage) Reset() {
+	*x = QuotaShortage{}
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaShortage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaShortage) ProtoMessage() {}
+
+func (x *QuotaShortage) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaShortage.ProtoReflect.Descriptor instead.
+func (*QuotaShortage) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *QuotaShortage) GetFlavor() string {
+	if x != nil {
+		return x.Flavor
+	}
+	return ""
+}
+
+func (x *QuotaShortage) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *QuotaShortage) GetNeeded() string {
+	if x != nil {
+		return x.Needed
+	}
+	return ""
+}
+
+func (x *QuotaShortage) GetAvailable() string {
+	if x != nil {
+		return x.Available
+	}
+	return ""
+}
+
+func (x *QuotaShortage) GetMost() string {
+	if x != nil {
+		return x.Most
+	}
+	return ""
+}
+
 // ElasticAdvice is how many of an elastic workload's pods would start.
 type ElasticAdvice struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -778,7 +1078,7 @@ type ElasticAdvice struct {
 
 func (x *ElasticAdvice) Reset() {
 	*x = ElasticAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +1090,7 @@ func (x *ElasticAdvice) String() string {
 func (*ElasticAdvice) ProtoMessage() {}
 
 func (x *ElasticAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[5]
+	mi := &file_headroom_v1_advice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1103,7 @@ func (x *ElasticAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ElasticAdvice.ProtoReflect.Descriptor instead.
 func (*ElasticAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ElasticAdvice) GetNamespace() string {
@@ -870,7 +1170,7 @@ type UpdateAdvice struct {
 
 func (x *UpdateAdvice) Reset() {
 	*x = UpdateAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1182,7 @@ func (x *UpdateAdvice) String() string {
 func (*UpdateAdvice) ProtoMessage() {}
 
 func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[6]
+	mi := &file_headroom_v1_advice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1195,7 @@ func (x *UpdateAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAdvice.ProtoReflect.Descriptor instead.
 func (*UpdateAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UpdateAdvice) GetNamespace() string {
@@ -977,7 +1277,7 @@ type GangAdvice struct {
 
 func (x *GangAdvice) Reset() {
 	*x = GangAdvice{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1289,7 @@ func (x *GangAdvice) String() string {
 func (*GangAdvice) ProtoMessage() {}
 
 func (x *GangAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[7]
+	mi := &file_headroom_v1_advice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1302,7 @@ func (x *GangAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangAdvice.ProtoReflect.Descriptor instead.
 func (*GangAdvice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GangAdvice) GetName() string {
@@ -1079,7 +1379,7 @@ type LevelUse struct {
 
 func (x *LevelUse) Reset() {
 	*x = LevelUse{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1391,7 @@ func (x *LevelUse) String() string {
 func (*LevelUse) ProtoMessage() {}
 
 func (x *LevelUse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[8]
+	mi := &file_headroom_v1_advice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1404,7 @@ func (x *LevelUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LevelUse.ProtoReflect.Descriptor instead.
 func (*LevelUse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LevelUse) GetLevel() string {
@@ -1141,7 +1441,7 @@ type GangRefusal struct {
 
 func (x *GangRefusal) Reset() {
 	*x = GangRefusal{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1453,7 @@ func (x *GangRefusal) String() string {
 func (*GangRefusal) ProtoMessage() {}
 
 func (x *GangRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[9]
+	mi := &file_headroom_v1_advice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1466,7 @@ func (x *GangRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangRefusal.ProtoReflect.Descriptor instead.
 func (*GangRefusal) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GangRefusal) GetFits() int32 {
@@ -1240,7 +1540,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1552,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[10]
+	mi := &file_headroom_v1_advice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1565,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Placement) GetPod() string {
@@ -1396,7 +1696,7 @@ type ContainerPlacement struct {
 
 func (x *ContainerPlacement) Reset() {
 	*x = ContainerPlacement{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1708,7 @@ func (x *ContainerPlacement) String() string {
 func (*ContainerPlacement) ProtoMessage() {}
 
 func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[11]
+	mi := &file_headroom_v1_advice_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1721,7 @@ func (x *ContainerPlacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerPlacement.ProtoReflect.Descriptor instead.
 func (*ContainerPlacement) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ContainerPlacement) GetName() string {
@@ -1498,7 +1798,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1810,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[12]
+	mi := &file_headroom_v1_advice_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1823,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Score) GetAlignment() float64 {
@@ -1579,7 +1879,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1891,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[13]
+	mi := &file_headroom_v1_advice_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1904,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Doubt) GetCause() DoubtCause {
@@ -1644,7 +1944,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +1956,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[14]
+	mi := &file_headroom_v1_advice_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +1969,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Rejection) GetCause() RejectionCause {
@@ -1745,7 +2045,7 @@ type NearestMiss struct {
 
 func (x *NearestMiss) Reset() {
 	*x = NearestMiss{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[15]
+	mi := &file_headroom_v1_advice_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +2057,7 @@ func (x *NearestMiss) String() string {
 func (*NearestMiss) ProtoMessage() {}
 
 func (x *NearestMiss) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[15]
+	mi := &file_headroom_v1_advice_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +2070,7 @@ func (x *NearestMiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NearestMiss.ProtoReflect.Descriptor instead.
 func (*NearestMiss) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *NearestMiss) GetNode() string {
@@ -1814,7 +2114,7 @@ type SmallerRequest struct {
 
 func (x *SmallerRequest) Reset() {
 	*x = SmallerRequest{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[16]
+	mi := &file_headroom_v1_advice_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +2126,7 @@ func (x *SmallerRequest) String() string {
 func (*SmallerRequest) ProtoMessage() {}
 
 func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[16]
+	mi := &file_headroom_v1_advice_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +2139,7 @@ func (x *SmallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SmallerRequest.ProtoReflect.Descriptor instead.
 func (*SmallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SmallerRequest) GetContainer() string {
@@ -1884,7 +2184,7 @@ type Fits struct {
 
 func (x *Fits) Reset() {
 	*x = Fits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[17]
+	mi := &file_headroom_v1_advice_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +2196,7 @@ func (x *Fits) String() string {
 func (*Fits) ProtoMessage() {}
 
 func (x *Fits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[17]
+	mi := &file_headroom_v1_advice_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2209,7 @@ func (x *Fits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fits.ProtoReflect.Descriptor instead.
 func (*Fits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{17}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Fits) GetPods() []*PodFits {
@@ -1952,7 +2252,7 @@ type PodFits struct {
 
 func (x *PodFits) Reset() {
 	*x = PodFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[18]
+	mi := &file_headroom_v1_advice_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1964,7 +2264,7 @@ func (x *PodFits) String() string {
 func (*PodFits) ProtoMessage() {}
 
 func (x *PodFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[18]
+	mi := &file_headroom_v1_advice_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1977,7 +2277,7 @@ func (x *PodFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodFits.ProtoReflect.Descriptor instead.
 func (*PodFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{18}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PodFits) GetPod() string {
@@ -2033,7 +2333,7 @@ type NodeFits struct {
 
 func (x *NodeFits) Reset() {
 	*x = NodeFits{}
-	mi := &file_headroom_v1_advice_proto_msgTypes[19]
+	mi := &file_headroom_v1_advice_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2045,7 +2345,7 @@ func (x *NodeFits) String() string {
 func (*NodeFits) ProtoMessage() {}
 
 func (x *NodeFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_advice_proto_msgTypes[19]
+	mi := &file_headroom_v1_advice_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2058,7 +2358,7 @@ func (x *NodeFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeFits.ProtoReflect.Descriptor instead.
 func (*NodeFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{19}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *NodeFits) GetNode() string {
@@ -2127,7 +2427,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x05notes\x18\x02 \x03(\tR\x05notes\"f\n" +
 	"\x0fManifestRequest\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\fR\bmanifest\x127\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xe0\x04\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\x92\x05\n" +
 	"\x06Advice\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12(\n" +
 	"\x05basis\x18\x02 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x126\n" +
@@ -2147,7 +2447,29 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\aupdates\x18\v \x03(\v2\x19.headroom.v1.UpdateAdviceR\aupdates\x12\x1f\n" +
 	"\vgiven_kinds\x18\f \x03(\tR\n" +
 	"givenKinds\x124\n" +
-	"\aelastic\x18\r \x03(\v2\x1a.headroom.v1.ElasticAdviceR\aelastic\"\x95\x01\n" +
+	"\aelastic\x18\r \x03(\v2\x1a.headroom.v1.ElasticAdviceR\aelastic\x120\n" +
+	"\x06queues\x18\x0e \x03(\v2\x18.headroom.v1.QueueAdviceR\x06queues\"\xaf\x03\n" +
+	"\vQueueAdvice\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bworkload\x18\x02 \x01(\tR\bworkload\x12\x1f\n" +
+	"\vlocal_queue\x18\x03 \x01(\tR\n" +
+	"localQueue\x12#\n" +
+	"\rcluster_queue\x18\x04 \x01(\tR\fclusterQueue\x12-\n" +
+	"\x05state\x18\x05 \x01(\x0e2\x17.headroom.v1.QueueStateR\x05state\x12\x12\n" +
+	"\x04pods\x18\x06 \x01(\x05R\x04pods\x12\x18\n" +
+	"\aflavors\x18\a \x03(\tR\aflavors\x12\x18\n" +
+	"\aborrows\x18\b \x01(\bR\aborrows\x12)\n" +
+	"\x10already_admitted\x18\t \x01(\bR\x0falreadyAdmitted\x128\n" +
+	"\tshortages\x18\n" +
+	" \x03(\v2\x1a.headroom.v1.QuotaShortageR\tshortages\x12*\n" +
+	"\x06doubts\x18\v \x03(\v2\x12.headroom.v1.DoubtR\x06doubts\x12\x18\n" +
+	"\amessage\x18\f \x01(\tR\amessage\"\x8d\x01\n" +
+	"\rQuotaShortage\x12\x16\n" +
+	"\x06flavor\x18\x01 \x01(\tR\x06flavor\x12\x1a\n" +
+	"\bresource\x18\x02 \x01(\tR\bresource\x12\x16\n" +
+	"\x06needed\x18\x03 \x01(\tR\x06needed\x12\x1c\n" +
+	"\tavailable\x18\x04 \x01(\tR\tavailable\x12\x12\n" +
+	"\x04most\x18\x05 \x01(\tR\x04most\"\x95\x01\n" +
 	"\rElasticAdvice\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x10\n" +
@@ -2272,7 +2594,17 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x05basis\x18\x04 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x12,\n" +
 	"\x05limit\x18\x05 \x01(\v2\x16.headroom.v1.RejectionR\x05limit\x12*\n" +
 	"\x06doubts\x18\x06 \x03(\v2\x12.headroom.v1.DoubtR\x06doubts\x12\x16\n" +
-	"\x06sample\x18\a \x01(\bR\x06sample*^\n" +
+	"\x06sample\x18\a \x01(\bR\x06sample*\x87\x02\n" +
+	"\n" +
+	"QueueState\x12\x1b\n" +
+	"\x17QUEUE_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17QUEUE_STATE_WOULD_START\x10\x01\x12\x1f\n" +
+	"\x1bQUEUE_STATE_WAITS_FOR_QUOTA\x10\x02\x12*\n" +
+	"&QUEUE_STATE_WAITS_FOR_EARLIER_WORKLOAD\x10\x03\x12\x18\n" +
+	"\x14QUEUE_STATE_NO_PLACE\x10\x04\x12\x1f\n" +
+	"\x1bQUEUE_STATE_KUBELETS_REJECT\x10\x05\x12\x1c\n" +
+	"\x18QUEUE_STATE_INADMISSIBLE\x10\x06\x12\x19\n" +
+	"\x15QUEUE_STATE_UNDECIDED\x10\a*^\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_FITS\x10\x01\x12\x12\n" +
@@ -2351,90 +2683,97 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_advice_proto_rawDescData
 }
 
-var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_headroom_v1_advice_proto_goTypes = []any{
-	(Verdict)(0),                  // 0: headroom.v1.Verdict
-	(Basis)(0),                    // 1: headroom.v1.Basis
-	(DoubtCause)(0),               // 2: headroom.v1.DoubtCause
-	(RejectionCause)(0),           // 3: headroom.v1.RejectionCause
-	(*ReadManifestsRequest)(nil),  // 4: headroom.v1.ReadManifestsRequest
-	(*ManifestFile)(nil),          // 5: headroom.v1.ManifestFile
-	(*ReadManifestsResponse)(nil), // 6: headroom.v1.ReadManifestsResponse
-	(*ManifestRequest)(nil),       // 7: headroom.v1.ManifestRequest
-	(*Advice)(nil),                // 8: headroom.v1.Advice
-	(*ElasticAdvice)(nil),         // 9: headroom.v1.ElasticAdvice
-	(*UpdateAdvice)(nil),          // 10: headroom.v1.UpdateAdvice
-	(*GangAdvice)(nil),            // 11: headroom.v1.GangAdvice
-	(*LevelUse)(nil),              // 12: headroom.v1.LevelUse
-	(*GangRefusal)(nil),           // 13: headroom.v1.GangRefusal
-	(*Placement)(nil),             // 14: headroom.v1.Placement
-	(*ContainerPlacement)(nil),    // 15: headroom.v1.ContainerPlacement
-	(*Score)(nil),                 // 16: headroom.v1.Score
-	(*Doubt)(nil),                 // 17: headroom.v1.Doubt
-	(*Rejection)(nil),             // 18: headroom.v1.Rejection
-	(*NearestMiss)(nil),           // 19: headroom.v1.NearestMiss
-	(*SmallerRequest)(nil),        // 20: headroom.v1.SmallerRequest
-	(*Fits)(nil),                  // 21: headroom.v1.Fits
-	(*PodFits)(nil),               // 22: headroom.v1.PodFits
-	(*NodeFits)(nil),              // 23: headroom.v1.NodeFits
-	nil,                           // 24: headroom.v1.ContainerPlacement.RawLimitsEntry
-	nil,                           // 25: headroom.v1.Score.PartsEntry
-	(*PlacementRequest)(nil),      // 26: headroom.v1.PlacementRequest
-	(*PlacementOptions)(nil),      // 27: headroom.v1.PlacementOptions
-	(*DeviceAllocation)(nil),      // 28: headroom.v1.DeviceAllocation
-	(*MemoryBlock)(nil),           // 29: headroom.v1.MemoryBlock
+	(QueueState)(0),               // 0: headroom.v1.QueueState
+	(Verdict)(0),                  // 1: headroom.v1.Verdict
+	(Basis)(0),                    // 2: headroom.v1.Basis
+	(DoubtCause)(0),               // 3: headroom.v1.DoubtCause
+	(RejectionCause)(0),           // 4: headroom.v1.RejectionCause
+	(*ReadManifestsRequest)(nil),  // 5: headroom.v1.ReadManifestsRequest
+	(*ManifestFile)(nil),          // 6: headroom.v1.ManifestFile
+	(*ReadManifestsResponse)(nil), // 7: headroom.v1.ReadManifestsResponse
+	(*ManifestRequest)(nil),       // 8: headroom.v1.ManifestRequest
+	(*Advice)(nil),                // 9: headroom.v1.Advice
+	(*QueueAdvice)(nil),           // 10: headroom.v1.QueueAdvice
+	(*QuotaShortage)(nil),         // 11: headroom.v1.QuotaShortage
+	(*ElasticAdvice)(nil),         // 12: headroom.v1.ElasticAdvice
+	(*UpdateAdvice)(nil),          // 13: headroom.v1.UpdateAdvice
+	(*GangAdvice)(nil),            // 14: headroom.v1.GangAdvice
+	(*LevelUse)(nil),              // 15: headroom.v1.LevelUse
+	(*GangRefusal)(nil),           // 16: headroom.v1.GangRefusal
+	(*Placement)(nil),             // 17: headroom.v1.Placement
+	(*ContainerPlacement)(nil),    // 18: headroom.v1.ContainerPlacement
+	(*Score)(nil),                 // 19: headroom.v1.Score
+	(*Doubt)(nil),                 // 20: headroom.v1.Doubt
+	(*Rejection)(nil),             // 21: headroom.v1.Rejection
+	(*NearestMiss)(nil),           // 22: headroom.v1.NearestMiss
+	(*SmallerRequest)(nil),        // 23: headroom.v1.SmallerRequest
+	(*Fits)(nil),                  // 24: headroom.v1.Fits
+	(*PodFits)(nil),               // 25: headroom.v1.PodFits
+	(*NodeFits)(nil),              // 26: headroom.v1.NodeFits
+	nil,                           // 27: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                           // 28: headroom.v1.Score.PartsEntry
+	(*PlacementRequest)(nil),      // 29: headroom.v1.PlacementRequest
+	(*PlacementOptions)(nil),      // 30: headroom.v1.PlacementOptions
+	(*DeviceAllocation)(nil),      // 31: headroom.v1.DeviceAllocation
+	(*MemoryBlock)(nil),           // 32: headroom.v1.MemoryBlock
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	5,  // 0: headroom.v1.ReadManifestsRequest.files:type_name -> headroom.v1.ManifestFile
-	26, // 1: headroom.v1.ReadManifestsResponse.request:type_name -> headroom.v1.PlacementRequest
-	27, // 2: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
-	0,  // 3: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
-	1,  // 4: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
-	14, // 5: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
-	14, // 6: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
-	18, // 7: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
-	19, // 8: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
-	11, // 9: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
-	10, // 10: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
-	9,  // 11: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
-	0,  // 12: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
-	12, // 13: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
-	13, // 14: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
-	15, // 15: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
-	0,  // 16: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
-	1,  // 17: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
-	17, // 18: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
-	16, // 19: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	28, // 20: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
-	29, // 21: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	28, // 22: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	24, // 23: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
-	25, // 24: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	2,  // 25: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	3,  // 26: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	20, // 27: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	22, // 28: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	23, // 29: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	18, // 30: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	1,  // 31: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	18, // 32: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	17, // 33: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	26, // 34: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	7,  // 35: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	26, // 36: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	7,  // 37: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	4,  // 38: headroom.v1.AdviceService.ReadManifests:input_type -> headroom.v1.ReadManifestsRequest
-	8,  // 39: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	8,  // 40: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	21, // 41: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	21, // 42: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	6,  // 43: headroom.v1.AdviceService.ReadManifests:output_type -> headroom.v1.ReadManifestsResponse
-	39, // [39:44] is the sub-list for method output_type
-	34, // [34:39] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	6,  // 0: headroom.v1.ReadManifestsRequest.files:type_name -> headroom.v1.ManifestFile
+	29, // 1: headroom.v1.ReadManifestsResponse.request:type_name -> headroom.v1.PlacementRequest
+	30, // 2: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	1,  // 3: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
+	2,  // 4: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
+	17, // 5: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
+	17, // 6: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
+	21, // 7: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
+	22, // 8: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
+	14, // 9: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
+	13, // 10: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
+	12, // 11: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
+	10, // 12: headroom.v1.Advice.queues:type_name -> headroom.v1.QueueAdvice
+	0,  // 13: headroom.v1.QueueAdvice.state:type_name -> headroom.v1.QueueState
+	11, // 14: headroom.v1.QueueAdvice.shortages:type_name -> headroom.v1.QuotaShortage
+	20, // 15: headroom.v1.QueueAdvice.doubts:type_name -> headroom.v1.Doubt
+	1,  // 16: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
+	15, // 17: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
+	16, // 18: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
+	18, // 19: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
+	1,  // 20: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
+	2,  // 21: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
+	20, // 22: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
+	19, // 23: headroom.v1.Placement.score:type_name -> headroom.v1.Score
+	31, // 24: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	32, // 25: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	31, // 26: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	27, // 27: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	28, // 28: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	3,  // 29: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	4,  // 30: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	23, // 31: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	25, // 32: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	26, // 33: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	21, // 34: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	2,  // 35: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	21, // 36: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	20, // 37: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	29, // 38: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	8,  // 39: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	29, // 40: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	8,  // 41: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	5,  // 42: headroom.v1.AdviceService.ReadManifests:input_type -> headroom.v1.ReadManifestsRequest
+	9,  // 43: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	9,  // 44: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	24, // 45: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	24, // 46: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	7,  // 47: headroom.v1.AdviceService.ReadManifests:output_type -> headroom.v1.ReadManifestsResponse
+	43, // [43:48] is the sub-list for method output_type
+	38, // [38:43] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -2449,8 +2788,8 @@ func file_headroom_v1_advice_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   22,
+			NumEnums:      5,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

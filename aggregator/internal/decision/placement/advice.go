@@ -27,7 +27,9 @@ type Advice struct {
 	// Gangs has one entry for each gang. The gangs' pods are among the placements.
 	Gangs []*GangAdvice
 	// Updates has one entry for each workload that has pods already.
-	Updates  []*UpdateAdvice
+	Updates []*UpdateAdvice
+	// Queues has at least one entry for each workload that is in a queue.
+	Queues   []*QueueAdvice
 	Warnings []reason.Warning
 	// GivenKinds has the kinds of object, beside nodes and pods, that were watched or given.
 	GivenKinds []string

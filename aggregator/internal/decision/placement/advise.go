@@ -11,6 +11,10 @@ import (
 // Advise places the request's gangs and then its other pods, in order, each at the best place for it.
 // It fails only when ctx ends.
 func Advise(ctx context.Context, r *Request) (*Advice, error) {
+	if r.queues != nil {
+		advice, _, err := adviseQueued(ctx, r)
+		return advice, err
+	}
 	p := newPlanner(r)
 	if err := p.placeAll(ctx); err != nil {
 		return nil, err

@@ -48,12 +48,20 @@ func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 	used := map[string]*model.Node{}
 	answer.GivenKinds = r.fleet.Objects.Kinds()
 	for _, pod := range r.allPods {
-		pod = r.prefilter(pod)
-		capacities, err := r.countCapacities(ctx, pod, model.MaxPods)
+		var fits PodFits
+		var err error
+		switch {
+		case pod.queued == nil:
+			fits, err = r.countPodFits(ctx, r.prefilter(pod))
+		case pod.queued.firstReplica == 0:
+			fits, err = r.countQueuedFits(ctx, pod, pod.queued.member)
+		default:
+			// These are later replicas of a pod that has been counted.
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
-		fits := r.podFits(pod, capacities)
 		answer.Pods = append(answer.Pods, fits)
 		for _, onNode := range fits.Nodes {
 			used[onNode.Node.Name] = onNode.Node
@@ -62,6 +70,19 @@ func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 	byName := func(a, b *model.Node) int { return cmp.Compare(a.Name, b.Name) }
 	answer.Warnings = r.warnings(slices.SortedFunc(maps.Values(used), byName))
 	return answer, nil
+}
+
+// countPodFits counts the copies of a pod that has been prefiltered.
+func (r *Request) countPodFits(ctx context.Context, pod *podInfo) (PodFits, error) {
+	capacities, err := r.countCapacities(ctx, pod, model.MaxPods)
+	if err != nil {
+		return PodFits{}, err
+	}
+	return r.podFits(pod, capacities), nil
+}
+
+func byMostCopies(a, b NodeFits) int {
+	return cmp.Or(b.Sure-a.Sure, b.Possible-a.Possible, cmp.Compare(a.Node.Name, b.Node.Name))
 }
 
 func (r *Request) podFits(pod *podInfo, capacities []nodeCapacity) PodFits {
@@ -101,9 +122,7 @@ func (r *Request) podFits(pod *podInfo, capacities []nodeCapacity) PodFits {
 	if hasCountingRules && len(pod.unevaluated) == 0 {
 		total.Sure, _ = countUnderChoice(pod.filters, nodesWithRoom(capacities, sure), sure, total.Possible)
 	}
-	slices.SortFunc(total.Nodes, func(a, b NodeFits) int {
-		return cmp.Or(b.Sure-a.Sure, b.Possible-a.Possible, cmp.Compare(a.Node.Name, b.Node.Name))
-	})
+	slices.SortFunc(total.Nodes, byMostCopies)
 	total.Limits = r.rejections(pod, &limits)
 	if refusal := refusalOfAllNodes(pod.filters, capacities, total.Possible); refusal != nil && total.Possible > 0 {
 		everywhere := r.refuseEverywhere(*refusal)

@@ -25,6 +25,8 @@ type podInfo struct {
 	priorityUnknown bool
 	// running is nil unless the pod's workload has pods already.
 	running *runningWorkload
+	// queued is nil unless the pod is in a queue.
+	queued *queuedSpec
 }
 
 // prefilter returns a copy of a pod with the rules prepared, as the fleet stands with the pods that have been placed so far.

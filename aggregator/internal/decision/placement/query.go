@@ -13,6 +13,8 @@ const DefaultAlternatives = 4
 type Query struct {
 	workload.Workload
 	Options
+	// flavorRoom has what earlier tries at the same query have found of the room in topology-aware flavors.
+	flavorRoom map[queuedObject]flavorRoom
 }
 
 // Options narrows and shapes an answer.

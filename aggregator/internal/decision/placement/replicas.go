@@ -157,6 +157,9 @@ func replicaName(pod *podInfo, replica int) string {
 	if isStatefulSet(pod) {
 		return fmt.Sprintf("%s-%d", pod.Name, pod.Spec.Update.FirstOrdinal+replica)
 	}
+	if pod.queued != nil && pod.queued.isPartial {
+		return fmt.Sprintf("%s-%d", pod.Name, pod.queued.firstReplica+replica)
+	}
 	if pod.Count == 1 || pod.Spec.EveryNode {
 		return pod.Name
 	}

@@ -34,6 +34,9 @@ type Request struct {
 	podCount int
 	names    *workload.Names
 
+	// queues is nil unless some pods are in one of Kueue's queues.
+	queues *queuePlan
+
 	// podWarnings has what admission has warned of.
 	podWarnings []reason.Warning
 	// mix is nil unless the strategy is LeastFragmentation.
@@ -82,6 +85,7 @@ func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) 
 	for _, claim := range query.Claims {
 		r.names.Claims[model.ClaimKey(claim.Namespace, claim.Name, claim.Template)] = claim
 	}
+	query = r.admitToQueues(query)
 	for i, spec := range query.Gangs {
 		g, err := r.prepareGang(spec)
 		if err != nil {
@@ -127,6 +131,7 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 		return nil, fmt.Errorf("more than the limit of %d pods in one request", maxPods)
 	}
 	info := &podInfo{PodSet: pod, unevaluated: admitted.Doubts, priorityUnknown: admitted.PriorityUnknown, running: running}
+	info.queued = r.queues.specOf(spec)
 	r.allPods = append(r.allPods, info)
 	r.cluster.Requested = append(r.cluster.Requested, pod.Pod)
 	if pod.Spec.GPUShare != nil {

@@ -19,6 +19,9 @@ import (
 // Reserve is Advise, and also returns the members of a hold on the answer. There
 // are none unless every pod has a place that is sure or, if allowed, one that may fail.
 func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []model.Member, error) {
+	if r.queues != nil {
+		return reserveQueued(ctx, r, allowMayFail)
+	}
 	p := newPlanner(r)
 	p.forHold = true
 	if err := p.placeAll(ctx); err != nil {
@@ -109,6 +112,7 @@ func withNodeRules(spec model.PodSpec, from *model.PodSpec) *model.PodSpec {
 	spec.Volumes = from.Volumes
 	spec.PriorityClass = from.PriorityClass
 	spec.Priority = from.Priority
+	spec.Queue = from.Queue
 	spec.HasDeadline = from.HasDeadline
 	return &spec
 }

@@ -22,8 +22,9 @@ import (
 type applier struct {
 	cluster *Cluster
 	into    *cluster.Cluster
-	// classes has the names of the DeviceClasses that are applied, so that their number can be limited.
-	classes map[string]bool
+	// defined has the names of the definitions that are applied, by kind, so that their number can be limited.
+	// Only the inner maps change, each in the goroutine of its kind.
+	defined map[string]map[string]bool
 }
 
 func (a *applier) node(node *corev1.Node) (_ func(), err error) {
@@ -44,26 +45,32 @@ func (a *applier) pod(object *corev1.Pod) (func(), error) {
 }
 
 func (a *applier) deviceClass(object *resourcev1.DeviceClass) (func(), error) {
-	if !a.classes[object.Name] && len(a.classes) >= model.MaxDefinitions {
-		return nil, fmt.Errorf("past the limit of %d of its kind", model.MaxDefinitions)
-	}
 	text, _ := json.Marshal(object) // An object that was just decoded always encodes.
-	d, err := manifest.Object{
+	return a.define("DeviceClasses", manifest.Object{
 		APIVersion: resourcev1.SchemeGroupVersion.String(),
 		Kind:       class.DeviceClass,
 		Name:       object.Name,
 		Place:      class.DeviceClass,
 		JSON:       text,
-	}.Definition()
+	})
+}
+
+// define applies an object that is a definition. kind is the name of the watched kind.
+func (a *applier) define(kind string, object manifest.Object) (func(), error) {
+	defined := a.defined[kind]
+	if !defined[object.Name] && len(defined) >= model.MaxDefinitions {
+		return nil, fmt.Errorf("past the limit of %d of its kind", model.MaxDefinitions)
+	}
+	d, err := object.Definition()
 	if err != nil {
 		return nil, err
 	}
 	d.Source = model.SourceKubernetes
-	a.classes[d.Name] = true
-	a.into.WriterFor("DeviceClasses").Define(d)
+	defined[d.Name] = true
+	a.into.WriterFor(kind).Define(d)
 	return a.record(d.String(), "", d.Manifest, nil, func() {
-		delete(a.classes, d.Name)
-		a.into.WriterFor("DeviceClasses").Define(&model.Definition{Ref: d.Ref})
+		delete(defined, d.Name)
+		a.into.WriterFor(kind).Define(&model.Definition{Ref: d.Ref})
 	}), nil
 }
 

@@ -23,6 +23,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
@@ -79,6 +81,10 @@ func newScheme() *runtime.Scheme {
 			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{},
 			&resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{},
 		)
+	}
+	for _, version := range objectkind.KueueVersions {
+		scheme.AddKnownTypeWithName(version.WithKind(model.Topology), &kueueTopologyObject{})
+		scheme.AddKnownTypeWithName(version.WithKind(model.Topology+"List"), &objectkind.CustomList[kueueTopologyObject]{})
 	}
 	for _, version := range taintRuleVersions {
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})

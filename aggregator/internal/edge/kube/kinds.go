@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
@@ -49,7 +50,7 @@ func applyAs[T metav1.Object](apply func(T) (func(), error)) applyFunc {
 
 func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	core := []schema.GroupVersion{corev1.SchemeGroupVersion}
-	a := &applier{cluster: c, into: into, classes: map[string]bool{}}
+	a := &applier{cluster: c, into: into, defined: map[string]map[string]bool{"DeviceClasses": {}, "Topologies": {}}}
 	kinds := []kind{
 		{
 			name:     "Nodes",
@@ -101,6 +102,13 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			versions: []schema.GroupVersion{nrtv1.SchemeGroupVersion},
 			optional: true,
 			apply:    applyAs(a.numaTotals),
+		},
+		{
+			name:     "Topologies",
+			resource: "topologies",
+			versions: objectkind.KueueVersions,
+			optional: true,
+			apply:    applyAs(a.kueueTopology),
 		},
 	}
 	for _, of := range objectKinds {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,6 +110,12 @@ func (s kueuePodSet) read(namespace, templatePath string) (kueue.PodSet, error) 
 	}
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace = namespace
+	// Without the label and the gates, the spec has nothing that stands for the queue's own decision.
+	pod.Labels = maps.Clone(pod.Labels)
+	delete(pod.Labels, model.QueueLabel)
+	pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool {
+		return manifest.IsKueueGate(gate.Name)
+	})
 	set := kueue.PodSet{
 		Name:     cmp.Or(s.Name, "main"),
 		Count:    int(ptr.Deref(s.Count, 1)),

@@ -175,12 +175,7 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 		}
 	}
 
-	pod.Queue = w.queueRequest(object)
-	queue := w.meta.Labels[queueLabel]
-	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
-		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))
-		pod.GetsTolerations = true
-	}
+	w.setQueue(pod, object)
 	if w.managedBy != "" {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "where the controller "+clip(w.managedBy)+" runs it")
 	}

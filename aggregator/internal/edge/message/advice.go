@@ -38,6 +38,9 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 	for _, gang := range advice.Gangs {
 		m.Gangs = append(m.Gangs, gangAdvice(gang))
 	}
+	for _, queue := range advice.Queues {
+		m.Queues = append(m.Queues, queueAdvice(queue))
+	}
 	for _, update := range advice.Updates {
 		m.Updates = append(m.Updates, updateAdvice(update))
 	}

@@ -25,14 +25,15 @@ func (o *CustomObject[Spec, Status]) DeepCopyObject() runtime.Object {
 	return &copied
 }
 
-type customList[Item any] struct {
+// CustomList is a list of the objects of a kind that a CRD defines.
+type CustomList[Item any] struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 	Items           []Item `json:"items"`
 }
 
 // DeepCopyObject shares what the items refer to, which nothing changes.
-func (l *customList[Item]) DeepCopyObject() runtime.Object {
+func (l *CustomList[Item]) DeepCopyObject() runtime.Object {
 	copied := *l
 	copied.Items = slices.Clone(l.Items)
 	return &copied
@@ -46,7 +47,7 @@ func Custom[Item any, Pointer interface {
 }](kind Kind, convert func(Pointer) (kubeobject.Object, error)) *Kind {
 	kind.IsCustom = true
 	kind.Empty = Pointer(new(Item))
-	kind.EmptyList = &customList[Item]{}
+	kind.EmptyList = &CustomList[Item]{}
 	kind.convert = convertAs(convert)
 	return &kind
 }

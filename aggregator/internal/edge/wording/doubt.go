@@ -18,7 +18,7 @@ const (
 // Doubt says why a pod may fail.
 func Doubt(d reason.Doubt) string {
 	return cmp.Or(
-		ruleDoubt(d), podRuleDoubt(d), volumeDoubt(d), admissionDoubt(d), preemptionDoubt(d), requestDoubt(d),
+		ruleDoubt(d), podRuleDoubt(d), volumeDoubt(d), admissionDoubt(d), queueDoubt(d), preemptionDoubt(d), requestDoubt(d),
 		reportDoubt(d), kubeletDoubt(d), deviceDoubt(d), deviceChoiceDoubt(d), fromName(d),
 	)
 }

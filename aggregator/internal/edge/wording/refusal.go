@@ -80,7 +80,10 @@ func classTooSmall(c reason.ClassTooSmall) string {
 
 // cause words a refusal in which no one amount is short.
 func cause(c reason.Cause) string {
-	return cmp.Or(ruleCause(c), podRuleCause(c), volumeCause(c), admissionCause(c), kubeletCause(c), deviceCause(c), extenderCause(c), fromName(c))
+	return cmp.Or(
+		ruleCause(c), podRuleCause(c), volumeCause(c), admissionCause(c), queueCause(c),
+		kubeletCause(c), deviceCause(c), extenderCause(c), fromName(c),
+	)
 }
 
 func kubeletCause(c reason.Cause) string {

@@ -81,7 +81,7 @@ func TestEveryReasonWithFieldsHasASentence(t *testing.T) {
 			}
 		}
 	})
-	for _, folder := range []string{"../../model/reason", "../../decision/placement/rules"} {
+	for _, folder := range []string{"../../model/reason", "../../decision/placement/rules", "../../decision/queueing"} {
 		reasons := reasonsWithFields(t, folder)
 		if len(reasons) == 0 {
 			t.Errorf("no reason was found in %s", folder)

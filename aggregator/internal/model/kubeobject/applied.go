@@ -13,8 +13,18 @@ func (s *Store) Applied(objects []Object) *Store {
 	return s.With(applied...)
 }
 
+// statusKeeper is an object of another package that has a status, which applying a manifest does not change.
+type statusKeeper interface {
+	Object
+	WithStatusOf(old Object) Object
+}
+
 func (s *Store) afterApplying(object Object) Object {
 	switch object := object.(type) {
+	case statusKeeper:
+		if old, exists := s.entries.Get(entry{Key: KeyOf(object)}); exists {
+			return object.WithStatusOf(old.object)
+		}
 	case *ResourceQuota:
 		if old := Get[*ResourceQuota](s, object.Namespace, object.Name); old != nil {
 			quota := *object

@@ -44,6 +44,15 @@ type ClusterQueue struct {
 // Kind implements kubeobject.Object.
 func (*ClusterQueue) Kind() string { return "ClusterQueue" }
 
+// WithStatusOf returns the queue as it would be once it had been applied over an older version of itself.
+func (q *ClusterQueue) WithStatusOf(old kubeobject.Object) kubeobject.Object {
+	applied := *q
+	applied.Status = old.(*ClusterQueue).Status
+	// Kueue works out again whether the queue is active.
+	applied.Status.InactiveBecause = ""
+	return &applied
+}
+
 // ResourceGroup is some resources that a pod set takes from one flavor. Flavors is in the order in which they are tried.
 type ResourceGroup struct {
 	Resources []string

@@ -26,6 +26,7 @@ var bases = map[headroomv1.Basis]string{
 func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	p.verdict(advice)
+	p.queues(advice.Queues)
 	p.updates(advice.Updates)
 	for _, gang := range advice.Gangs {
 		p.gang(gang, advice.Placements)
@@ -40,6 +41,13 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	p.list("Warnings", advice.Warnings)
 	p.givenKinds(advice.GivenKinds)
 	return p.out.String()
+}
+
+// queues says what Kueue would do with each workload that is in a queue.
+func (p *page) queues(queues []*headroomv1.QueueAdvice) {
+	for _, queue := range queues {
+		p.line(text(queue.Namespace + "/" + queue.Workload + " in queue " + queue.LocalQueue + ": " + queue.Message))
+	}
 }
 
 // updates says what would happen to each workload that has pods already.

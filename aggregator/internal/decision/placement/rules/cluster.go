@@ -34,6 +34,8 @@ type Cluster struct {
 	SharesGPUs bool
 	// Running has the request's workloads that have pods already, as NAMESPACE/KIND/NAME.
 	Running map[string]bool
+	// Queued has Kueue's decision on each of the request's pods that is in a queue, by the Queue of the pod's spec.
+	Queued map[*model.QueueRequest]Result
 	// Placed is the pods that the request has placed so far. The snapshot does not have them.
 	Placed []PlacedPod
 	// Stopped is the pods that the request has taken out of the snapshot, and Started is those that it has added.

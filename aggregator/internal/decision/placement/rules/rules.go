@@ -13,6 +13,7 @@ import (
 // all is the rules in the order in which they run. A node is refused for the first rule that it breaks.
 var all = []Rule{
 	Admitted{},
+	Queue{},
 	ResourceQuota{},
 	VolumeObjects{},
 	NodeExists{}, // This rule must come before all that read a node, because those take the node to exist.
