@@ -29,7 +29,9 @@ type Advice struct {
 	// Updates has one entry for each workload that has pods already.
 	Updates []*UpdateAdvice
 	// Elastic has one entry for each pod that has an elastic range.
-	Elastic  []*ElasticAdvice
+	Elastic []*ElasticAdvice
+	// Queues has at least one entry for each workload that is in a queue.
+	Queues   []*QueueAdvice
 	Warnings []reason.Warning
 	// GivenKinds has the kinds of object, beside nodes and pods, that were watched or given.
 	GivenKinds []string

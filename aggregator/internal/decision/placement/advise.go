@@ -14,6 +14,7 @@ import (
 //
 //	Advise         tries both outcomes, if it is unknown whether running pods are replaced
 //	adviseElastic  finds how many pods of each elastic range start
+//	adviseQueued   tries the next flavor, if one has no place
 //	adviseStages   places each set of pods that run at the same time
 //	arrange        tries other orders and other nodes for unlike pod sets
 //	placeSteps     places the gangs and pods in one order

@@ -45,10 +45,12 @@ type elasticSearch struct {
 	sets []elasticSet
 }
 
-func elasticSetsOf(query Query) []elasticSet {
+func (r *Request) elasticSets() []elasticSet {
+	query := r.givenQuery
 	var sets []elasticSet
 	add := func(spec *model.PodSpec, gang *workload.Gang, step int) {
-		if spec.Elastic == nil {
+		// Kueue admits a workload that did not ask for a queue only with all of its pods.
+		if spec.Elastic == nil || spec.Queue == nil && defaultQueueRequest(spec, gang, r.fleet.Objects) != nil {
 			return
 		}
 		set := elasticSet{spec: spec, gang: gang, count: max(1, spec.Count), step: max(step, spec.Elastic.Step)}
@@ -73,8 +75,8 @@ func elasticSetsOf(query Query) []elasticSet {
 
 // adviseElastic places as many pods as the request asks for or, if the workload can start with fewer, as many as fit.
 func adviseElastic(ctx context.Context, r *Request) (*Advice, error) {
-	s := &elasticSearch{Request: r, ctx: ctx, sets: elasticSetsOf(r.givenQuery)}
-	advice, err := adviseStages(ctx, r)
+	s := &elasticSearch{Request: r, ctx: ctx, sets: r.elasticSets()}
+	advice, _, err := adviseQueued(ctx, r)
 	if err != nil || len(s.sets) == 0 {
 		return advice, err
 	}
@@ -244,7 +246,8 @@ func (s *elasticSearch) try(counts elasticCounts) (*Advice, error) {
 		return &Advice{Verdict: reason.MayFail, Unplaced: 1}, nil //nolint:nilerr // The counts then do not fit.
 	}
 	r.askEveryNode = s.askEveryNode
-	return adviseStages(s.ctx, r)
+	advice, _, err := adviseQueued(s.ctx, r)
+	return advice, err
 }
 
 // withWorkers returns a gang with another number of workers. A gang that is left with only its leader has that pod as its one worker.

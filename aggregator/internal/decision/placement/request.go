@@ -35,6 +35,9 @@ type Request struct {
 	podCount int
 	names    *workload.Names
 
+	// queues is nil unless some pods are in one of Kueue's queues.
+	queues *queuePlan
+
 	// podWarnings has what admission has warned of.
 	podWarnings []reason.Warning
 	// stages has each set of pods that can run at the same time. It is nil if all pods do.
@@ -72,7 +75,7 @@ func (r *Request) ambiguousWorkload() string {
 
 func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) {
 	given := f
-	f.Objects = f.Objects.Applied(query.Objects)
+	f.Snapshot = f.WithApplied(query.Objects)
 	r := &Request{
 		Options:    query.Options,
 		givenFleet: given,
@@ -87,6 +90,7 @@ func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) 
 	for _, claim := range query.Claims {
 		r.names.Claims[model.ClaimKey(claim.Namespace, claim.Name, claim.Template)] = claim
 	}
+	query = r.admitToQueues(query)
 	if err := r.prepareGangs(query.Gangs); err != nil {
 		return nil, err
 	}
@@ -129,8 +133,12 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 		return nil, err
 	}
 	info := &podInfo{PodSet: pod, unevaluated: admitted.Doubts, priorityUnknown: admitted.PriorityUnknown, running: running}
+	info.queued = r.queues.specOf(spec)
 	r.allPods = append(r.allPods, info)
 	r.cluster.RequestedSets = append(r.cluster.RequestedSets, pod)
+	if pod.Spec.GPUShare != nil {
+		r.cluster.SharesGPUs = true
+	}
 	if len(pod.Pod.AffinityTerms) > 0 {
 		r.cluster.RequestedWithAffinity = append(r.cluster.RequestedWithAffinity, pod.Pod)
 	}

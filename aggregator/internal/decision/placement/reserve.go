@@ -19,12 +19,22 @@ import (
 // Reserve is Advise, and also returns the members of a hold on the answer. There
 // are none unless every pod has a place that is sure or, if allowed, one that may fail.
 func Reserve(ctx context.Context, r *Request, allowMayFail bool) (*Advice, []model.Member, error) {
+	var queues []*QueueAdvice
+	if r.queues != nil {
+		queued, settled, err := adviseQueued(ctx, r)
+		if err != nil {
+			return nil, nil, err
+		}
+		queues = queued.Queues
+		r = settled
+	}
 	p := newPlanner(r)
 	p.forHold = true
 	p, err := p.placeAll(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
+	p.advice.Queues = queues
 	if !p.advice.AllPlaced() || len(p.assignments) == 0 {
 		return p.finish(), nil, nil
 	}
@@ -110,6 +120,7 @@ func withNodeRules(spec model.PodSpec, from *model.PodSpec) *model.PodSpec {
 	spec.Volumes = from.Volumes
 	spec.PriorityClass = from.PriorityClass
 	spec.Priority = from.Priority
+	spec.Queue = from.Queue
 	spec.HasDeadline = from.HasDeadline
 	return &spec
 }

@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
@@ -66,16 +67,24 @@ func newScheme() *runtime.Scheme {
 	)
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	scheme.AddKnownTypes(nrtv1.SchemeGroupVersion, &nrtv1.NodeResourceTopology{}, &nrtv1.NodeResourceTopologyList{})
-	for _, kind := range objectkind.All {
-		scheme.AddKnownTypes(kind.Version, kind.Empty, kind.EmptyList)
+	for _, kind := range objectKinds {
+		for _, version := range kind.Versions {
+			scheme.AddKnownTypeWithName(version.WithKind(kind.Name), kind.Empty)
+			scheme.AddKnownTypeWithName(version.WithKind(kind.Name+"List"), kind.EmptyList)
+		}
 	}
-	for _, version := range draVersions {
+	addDRAV1beta1(scheme)
+	for _, version := range draVersionsLikeV1 {
 		scheme.AddKnownTypes(version,
 			&resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{},
 			&resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{},
 			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{},
 			&resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{},
 		)
+	}
+	for _, version := range objectkind.KueueVersions {
+		scheme.AddKnownTypeWithName(version.WithKind(model.Topology), &kueueTopologyObject{})
+		scheme.AddKnownTypeWithName(version.WithKind(model.Topology+"List"), &objectkind.CustomList[kueueTopologyObject]{})
 	}
 	for _, version := range taintRuleVersions {
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})
@@ -84,8 +93,8 @@ func newScheme() *runtime.Scheme {
 	return scheme
 }
 
-// draVersions are the versions of the DRA API that Headroom reads, in order of preference. They have the same JSON.
-var draVersions = []schema.GroupVersion{resourcev1.SchemeGroupVersion, {Group: resourcev1.GroupName, Version: "v1beta2"}}
+// draVersionsLikeV1 are the versions of the DRA API that have the JSON of v1, in order of preference.
+var draVersionsLikeV1 = []schema.GroupVersion{resourcev1.SchemeGroupVersion, {Group: resourcev1.GroupName, Version: "v1beta2"}}
 
 func restConfig(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" {

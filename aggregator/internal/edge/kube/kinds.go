@@ -24,6 +24,8 @@ type kind struct {
 	versions []schema.GroupVersion
 	// optional is true when advice is sound without the kind.
 	optional bool
+	// isCustom is as in objectkind.Kind.
+	isCustom bool
 	apply    applyFunc
 }
 
@@ -48,7 +50,7 @@ func applyAs[T metav1.Object](apply func(T) (func(), error)) applyFunc {
 
 func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	core := []schema.GroupVersion{corev1.SchemeGroupVersion}
-	a := &applier{cluster: c, into: into, classes: map[string]bool{}}
+	a := &applier{cluster: c, into: into, defined: map[string]map[string]bool{"DeviceClasses": {}, "Topologies": {}}}
 	kinds := []kind{
 		{
 			name:     "Nodes",
@@ -72,20 +74,20 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			name:     "ResourceSlices",
 			resource: "resourceslices",
 			versions: draVersions,
-			apply:    applyAs(a.slice),
+			apply:    applyAsV1(a.slice),
 		},
 		{
 			name:     "ResourceClaims",
 			resource: "resourceclaims",
 			versions: draVersions,
-			apply:    applyAs(a.claim),
+			apply:    applyAsV1(a.claim),
 		},
 		{
 			name:     "ResourceClaimTemplates",
 			resource: "resourceclaimtemplates",
 			versions: draVersions,
 			optional: true,
-			apply:    applyAs(a.template),
+			apply:    applyAsV1(a.template),
 		},
 		{
 			name:     "DeviceTaintRules",
@@ -101,8 +103,15 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 			optional: true,
 			apply:    applyAs(a.numaTotals),
 		},
+		{
+			name:     "Topologies",
+			resource: "topologies",
+			versions: objectkind.KueueVersions,
+			optional: true,
+			apply:    applyAs(a.kueueTopology),
+		},
 	}
-	for _, of := range objectkind.All {
+	for _, of := range objectKinds {
 		kinds = append(kinds, a.watchedKind(of))
 	}
 	return kinds

@@ -177,12 +177,7 @@ func (w *workload) podSpec(unknownFields []string) *headroomv1.PodSpec {
 		pod.Update.TemplateDigest = []byte(TemplateDigest(&w.podMeta, w.comparableSpec()))
 	}
 
-	pod.Queue = w.queueRequest(object)
-	queue := w.meta.Labels[queueLabel]
-	if queue != "" && queue != w.podMeta.Labels[queueLabel] {
-		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, queueRule(queue))
-		pod.GetsTolerations = true
-	}
+	w.setQueue(pod, object)
 	if w.paused {
 		pod.UnevaluatedHardRules = append(pod.UnevaluatedHardRules, "spec.paused, under which no pod of a new template is created")
 	}

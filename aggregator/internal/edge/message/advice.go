@@ -48,6 +48,9 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 			Message:   wording.Elastic(elastic),
 		})
 	}
+	for _, queue := range advice.Queues {
+		m.Queues = append(m.Queues, queueAdvice(queue))
+	}
 	for _, update := range advice.Updates {
 		m.Updates = append(m.Updates, updateAdvice(update))
 	}
