@@ -87,7 +87,7 @@ func TestHeldPodsUseQuota(t *testing.T) {
 	t.Parallel()
 	cluster := startAPIServer(t, append(kueueObjects("v1beta2"), host("b1"))...)
 	s := serveCluster(t, cluster, pgtest.URL(t))
-	const hold = `{"request": {"pods": [{"name": "held", "count": 2, "queue": {"name": "team"}, "containers": [{"name": "c"}]}]}}`
+	const hold = `{"owner": "me", "request": {"pods": [{"name": "held", "count": 2, "queue": {"name": "team"}, "containers": [{"name": "c"}]}]}}`
 	s.expect(
 		exchange{"POST /v1/holds", hold, 200, "QUEUE_STATE_WOULD_START"},
 		exchange{advising, queuedJob("new", 1), 200, "flavor zone-b has 0 of 2 left"},

@@ -11,6 +11,7 @@ func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
 	preempting := &headroomv1.Advice{
 		Verdict:    headroomv1.Verdict_VERDICT_MAY_FAIL,
 		GivenKinds: []string{"PriorityClass", "ResourceQuota"},
+		Queues:     []*headroomv1.QueueAdvice{{Namespace: "shop", Workload: "Job/<x>", LocalQueue: "team", Message: "1 pod would start"}},
 		Updates:    []*headroomv1.UpdateAdvice{{Namespace: "shop", Workload: "Deployment/<web>", Message: "keeps 2 running pods"}},
 		Placements: []*headroomv1.Placement{{
 			Node:       "a",
@@ -25,6 +26,7 @@ func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
 		want   string
 	}{
 		{preempting, "<b>shop/Deployment/&lt;web&gt;</b> keeps 2 running pods."},
+		{preempting, "<b>shop/Job/&lt;x&gt;</b> in queue <b>team</b>: 1 pod would start."},
 		{preempting, "only by preempting ml/train"},
 		{preempting, "Kinds read, besides Nodes and Pods: PriorityClass, ResourceQuota."},
 		{&headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}, "no quotas, limit ranges, classes or volumes."},

@@ -14,6 +14,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
+	"github.com/headroom/headroom/aggregator/internal/model/kueue"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -183,6 +185,17 @@ func TestDefaultLocalQueueTakesWorkloadsThatNameNone(t *testing.T) {
 	got := describeQueues(answer(must(placement.NewRequest(placement.Fleet{Snapshot: fleet.Snapshot()}, q))))
 	if want := "FITS, WOULD_START 1 [b], p@b"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAppliedClusterQueueKeepsItsUsage(t *testing.T) {
+	raised := queueSetup{cpusInA: 10}.fleet().Snapshot().Objects
+	q := query(t, queuedJob(1, 4))
+	q.Objects = []kubeobject.Object{kubeobject.Get[*kueue.ClusterQueue](raised, "", "main")}
+	fleet := placement.Fleet{Snapshot: queueSetup{cpusInA: 8, usedInA: 8}.fleet().Snapshot()}
+	shortages := answer(must(placement.NewRequest(fleet, q))).GetQueues()[0].GetShortages()
+	if len(shortages) == 0 || shortages[0].GetAvailable() != "2" || shortages[0].GetMost() != "10" {
+		t.Errorf("got %v, want 2 of 10 CPUs left", shortages)
 	}
 }
 
