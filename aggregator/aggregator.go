@@ -11,12 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/headroom/headroom/aggregator/internal/edge/api"
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -63,22 +64,29 @@ func (a *Aggregator) handlers() api.Handlers { return api.Handlers{Services: a.s
 // AddSnapshot adds a node that never goes stale and is not stored. A report
 // from an exporter of the same name replaces it.
 func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
-	return install(snapshot, a.cluster.Fleet.AddCapture)
-}
-
-// ReplaceSnapshot is AddSnapshot for a node that may have been added before.
-// It leaves in place what an exporter has reported.
-func (a *Aggregator) ReplaceSnapshot(snapshot *headroomv1.NodeSnapshot) error {
-	return install(snapshot, func(report *model.Report) error { return a.cluster.Fleet.SetReport(report, 0, time.Time{}) })
-}
-
-func install(snapshot *headroomv1.NodeSnapshot, put func(*model.Report) error) error {
-	report, _, err := nodereport.Check(snapshot, nil)
+	received, err := nodereport.Check(proto.CloneOf(snapshot))
 	if err == nil {
-		err = put(report)
+		err = a.cluster.Fleet.AddCapture(received.Report)
 	}
 	if err != nil {
 		return service.Mark(ErrBadInput, fmt.Errorf("node %.253q: %w", snapshot.GetName(), err))
+	}
+	return nil
+}
+
+// ApplyChanges checks and applies the changes in some reports, as a server does once it has stored them.
+// The nodes must have been added by AddSnapshot, and each may have one report. The changes before an error stay applied.
+func (a *Aggregator) ApplyChanges(reports []*headroomv1.ReportRequest) error {
+	batch := a.cluster.Fleet.Batch()
+	defer batch.Publish()
+	for _, report := range reports {
+		received, err := nodereport.Apply(a.cluster.Fleet.Sources(report.GetNode()).Report, report.GetChange())
+		if err == nil {
+			err = batch.SetReport(received.Report, 0, time.Time{})
+		}
+		if err != nil {
+			return service.Mark(ErrBadInput, fmt.Errorf("node %.253q: %w", report.GetNode(), err))
+		}
 	}
 	return nil
 }

@@ -101,28 +101,27 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 
 func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entries []history.Entry, _ error) {
 	for _, changed := range step.Changed {
-		snapshot := proto.CloneOf(changed)
-		report, err := nodereport.New(snapshot)
+		received, err := nodereport.Check(proto.CloneOf(changed))
 		if err == nil {
-			err = shadow.SetReport(report, 0, time.Time{})
+			err = shadow.SetReport(received.Report, 0, time.Time{})
 		}
 		if err != nil {
 			return nil, err
 		}
-		s.sequences[report.Name]++
-		at := model.Position{Epoch: 1, Sequence: s.sequences[report.Name]}
-		entries = append(entries, history.Entry{
+		name := received.Report.Name
+		s.sequences[name]++
+		entry := history.Entry{
 			Record: model.Record{
-				Name:       report.Name,
-				Position:   at,
-				Snapshot:   report.Encoded,
+				Name:       name,
+				Position:   model.Position{Epoch: 1, Sequence: s.sequences[name]},
 				ObservedAt: step.Start,
 				LastSeen:   step.Start,
 			},
-			Parts:    edgehistory.Split(snapshot, at),
 			Since:    step.Start,
 			Replayed: true,
-		})
+		}
+		edgehistory.SetParts(&entry, received)
+		entries = append(entries, entry)
 	}
 	return entries, nil
 }

@@ -13,7 +13,7 @@ import (
 // WithoutPods returns the report as it would be once every pod had gone. The node keeps its policy, its reservations,
 // its unhealthy devices and its containers outside Kubernetes.
 func (r Report) WithoutPods() *Report {
-	r.Encoded = nil
+	r.Original = nil
 	r.Pods = nil
 	r.PodsHidden = false
 	if r.Kubelet == nil {

@@ -69,8 +69,8 @@ func (n *Node) StaleAt(cutoff time.Time) bool {
 
 // KubeletPolicy returns how the node's kubelet is configured. The result is zero if that is unknown.
 func (n *Node) KubeletPolicy() kubelet.Policy {
-	if n.Kubelet == nil || n.Kubelet.Description().Policy == nil {
+	if n.Kubelet == nil || n.Kubelet.Policy() == nil {
 		return kubelet.Policy{}
 	}
-	return *n.Kubelet.Description().Policy
+	return *n.Kubelet.Policy()
 }

@@ -25,8 +25,8 @@ const (
 // Report is what an exporter has told of its node. It is immutable.
 type Report struct {
 	Name string
-	// Encoded is the report as it is stored. Only the edge can read it. It is nil in a report that is short-lived or made up.
-	Encoded []byte
+	// Original is what the report was built from. It is nil in a report that is made up.
+	Original Original
 	// Object has the labels and what is allocatable. ObjectKnown is set when the exporter has read the Node object too.
 	Object      Object
 	ObjectKnown bool
@@ -40,6 +40,12 @@ type Report struct {
 	NUMANodes     int
 	MemoryBytes   int64
 	FailedSources []FailedSource
+}
+
+// Original is an exporter's snapshot in the form in which it is stored. Only the edge can read it.
+type Original interface {
+	// Checksum is equal for equal snapshots.
+	Checksum() int64
 }
 
 // CPUCounts is how many of a machine's online CPUs are in each state.
@@ -85,7 +91,7 @@ func (r *Report) Accounted() (pods []string, whole bool) {
 // mayListEndedPods reports whether PodResources may go on listing a pod that has
 // finished or was rejected, as it does before Kubernetes 1.34.
 func (r *Report) mayListEndedPods(kubeletVersion string) bool {
-	if policy := r.Kubelet.Description().Policy; policy != nil {
+	if policy := r.Kubelet.Policy(); policy != nil {
 		if listsOnlyActive, set := policy.FeatureGates["KubeletPodResourcesListUseActivePods"]; set {
 			return !listsOnlyActive
 		}

@@ -19,7 +19,6 @@ type Record struct {
 	Position Position
 	// Generation starts at 1 and rises each time the state is replaced.
 	Generation int64
-	Snapshot   []byte
 	// ObservedAt is by the node's clock and LastSeen by the aggregator's.
 	ObservedAt, LastSeen time.Time
 	// Deleted is set when the node has left the fleet.
@@ -43,6 +42,8 @@ type Receipt struct {
 type NodeTaker struct {
 	// Wants reports whether to read a node. Its record has only Name, Generation, LastSeen and Deleted.
 	Wants func(Record) bool
+	// Known returns an earlier report of a node, or nil. The parts that the stored node shares with it are not parsed again.
+	Known func(name string) *Report
 	// Take receives a wanted node. report is nil for a deleted node, and for one whose snapshot is unreadable.
 	Take func(stored Record, report *Report, unreadable error)
 }

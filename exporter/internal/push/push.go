@@ -1,5 +1,5 @@
-// Package push reports a node's state to an aggregator: a snapshot when it
-// changes, and heartbeats in between.
+// Package push reports a node's state to an aggregator: a snapshot at first,
+// then what has changed, and heartbeats in between.
 package push
 
 import (
@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/exporter/internal/spool"
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -33,7 +34,7 @@ type Stats struct {
 	Connected bool
 	// Pending is true if the aggregator has yet to accept the latest state.
 	Pending bool
-	// Snapshots, Heartbeats and Replayed count accepted reports.
+	// Snapshots, Heartbeats and Replayed count accepted reports. Snapshots includes the changes.
 	Snapshots, Heartbeats, Replayed int64
 	Failures, Superseded            int64
 	LastSuccess                     time.Time
@@ -64,6 +65,8 @@ type Pusher struct {
 	lastAdvance time.Time
 	backoff     *backoff.ExponentialBackOff
 	lastFailure string
+	// acceptedParts is the last state that the aggregator accepted, from which the next change is worked out.
+	acceptedParts nodeparts.Node
 
 	// stateDirMu lets one goroutine at a time write to the state folder.
 	stateDirMu sync.Mutex

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -24,7 +26,17 @@ func (p *Pusher) reportUntilFailure(ctx context.Context) error {
 	defer s.close()
 	replayAt := time.Now().Add(rand.N(replayWithin))
 	for {
-		sent, report := p.nextReport()
+		sent, report, followsAccepted := p.nextReport()
+		parts := p.acceptedParts
+		if report.Snapshot != nil {
+			parts, _ = nodeparts.Split(proto.CloneOf(report.Snapshot))
+		}
+		if followsAccepted {
+			report.Change = nodeparts.Change(p.acceptedParts, parts)
+		}
+		if report.Change != nil {
+			report.Snapshot = nil
+		}
 		reply, err := s.exchange(report)
 		if err != nil {
 			return err
@@ -32,6 +44,7 @@ func (p *Pusher) reportUntilFailure(ctx context.Context) error {
 		outcome := reply.GetOutcome()
 		switch {
 		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT:
+			p.acceptedParts = parts
 			p.noteAccepted(sent, report)
 			if err := p.replayUntilNextReport(s, &replayAt); err != nil {
 				return err
@@ -58,7 +71,8 @@ func (p *Pusher) reportUntilFailure(ctx context.Context) error {
 
 // nextReport returns the latest state and the report for it. The report is a heartbeat if the aggregator should
 // already hold that state, even on a new stream. That spares a restarted aggregator the snapshots of the whole fleet.
-func (p *Pusher) nextReport() (*state, *headroomv1.ReportRequest) {
+// followsAccepted is set if the aggregator should hold the state just before it.
+func (p *Pusher) nextReport() (_ *state, _ *headroomv1.ReportRequest, followsAccepted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
@@ -71,7 +85,7 @@ func (p *Pusher) nextReport() (*state, *headroomv1.ReportRequest) {
 	if p.accepted != p.latest.sequence {
 		report.Snapshot = p.latest.snapshot
 	}
-	return p.latest, report
+	return p.latest, report, p.accepted != 0 && p.accepted == p.latest.sequence-1
 }
 
 // heartbeatFor returns a report of a state without its snapshot. The caller holds p.mu.
@@ -120,7 +134,7 @@ func (p *Pusher) noteAccepted(sent *state, report *headroomv1.ReportRequest) {
 		p.accepted = report.Position.Sequence
 		p.stats.Connected = true
 		p.stats.LastSuccess = time.Now()
-		if report.Snapshot != nil {
+		if report.Snapshot != nil || report.Change != nil {
 			p.stats.Snapshots++
 		} else {
 			p.stats.Heartbeats++

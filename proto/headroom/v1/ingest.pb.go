@@ -33,7 +33,8 @@ const (
 	// The aggregator keeps another state, at the same or a later position. An
 	// exporter that lost its state folder moves to a later epoch and sends again.
 	ReportOutcome_REPORT_OUTCOME_SUPERSEDED ReportOutcome = 2
-	// A heartbeat named a state that the aggregator lacks.
+	// A heartbeat named a state that the aggregator lacks, or a change could not
+	// be applied.
 	ReportOutcome_REPORT_OUTCOME_SNAPSHOT_NEEDED ReportOutcome = 3
 	// A replayed state is in history, or is too old to be kept.
 	ReportOutcome_REPORT_OUTCOME_RECORDED ReportOutcome = 4
@@ -84,8 +85,8 @@ func (ReportOutcome) EnumDescriptor() ([]byte, []int) {
 	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{0}
 }
 
-// ReportRequest is a node's state or, without a snapshot, a heartbeat which
-// says that the state at this position still holds.
+// ReportRequest is a node's state, as a snapshot or as a change. With neither,
+// it is a heartbeat, which says that the state at this position still holds.
 type ReportRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Node     string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -100,7 +101,9 @@ type ReportRequest struct {
 	// The state has been replaced since, and is sent for history.
 	Replayed bool `protobuf:"varint,6,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	// Comes every few minutes, and is never sent twice.
-	Usage         *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What differs from the state with the sequence number before this one.
+	Change        *NodeChange `protobuf:"bytes,8,opt,name=change,proto3" json:"change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +187,105 @@ func (x *ReportRequest) GetUsage() *Usage {
 	return nil
 }
 
+func (x *ReportRequest) GetChange() *NodeChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+// NodeChange is the parts of a snapshot that have changed, in the form in which
+// history stores them. Headroom's exporter writes these. Other clients can
+// always send whole snapshots.
+type NodeChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which CPUs, memory and devices are taken.
+	State []byte `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// The machine, its devices and its configuration. Empty unless those changed.
+	Inventory []byte `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// The pods, and the containers outside Kubernetes, that are new or have changed.
+	Pods       [][]byte `protobuf:"bytes,3,rep,name=pods,proto3" json:"pods,omitempty"`
+	Containers [][]byte `protobuf:"bytes,4,rep,name=containers,proto3" json:"containers,omitempty"`
+	// The digests of the parts that are gone or have been replaced.
+	Removed []int64 `protobuf:"fixed64,5,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	// Of the whole snapshot after the change.
+	Checksum      int64 `protobuf:"fixed64,6,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeChange) Reset() {
+	*x = NodeChange{}
+	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeChange) ProtoMessage() {}
+
+func (x *NodeChange) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeChange.ProtoReflect.Descriptor instead.
+func (*NodeChange) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NodeChange) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *NodeChange) GetInventory() []byte {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
+func (x *NodeChange) GetPods() [][]byte {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *NodeChange) GetContainers() [][]byte {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
+func (x *NodeChange) GetRemoved() []int64 {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *NodeChange) GetChecksum() int64 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
 // Usage is what a node's owners used in the time before a report.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -196,7 +298,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -208,7 +310,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[1]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -221,7 +323,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Usage) GetPeriod() *durationpb.Duration {
@@ -254,7 +356,7 @@ type NamespaceUsage struct {
 
 func (x *NamespaceUsage) Reset() {
 	*x = NamespaceUsage{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +368,7 @@ func (x *NamespaceUsage) String() string {
 func (*NamespaceUsage) ProtoMessage() {}
 
 func (x *NamespaceUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[2]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +381,7 @@ func (x *NamespaceUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamespaceUsage.ProtoReflect.Descriptor instead.
 func (*NamespaceUsage) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NamespaceUsage) GetNamespace() string {
@@ -323,7 +425,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +437,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +450,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Position) GetEpoch() int64 {
@@ -378,7 +480,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +492,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +505,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReportResponse) GetOutcome() ReportOutcome {
@@ -424,7 +526,7 @@ var File_headroom_v1_ingest_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_ingest_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/ingest.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"\xbd\x02\n" +
+	"\x18headroom/v1/ingest.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"\xee\x02\n" +
 	"\rReportRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x121\n" +
 	"\bposition\x18\x02 \x01(\v2\x15.headroom.v1.PositionR\bposition\x12;\n" +
@@ -433,7 +535,18 @@ const file_headroom_v1_ingest_proto_rawDesc = "" +
 	"\bsnapshot\x18\x04 \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x12+\n" +
 	"\x03age\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x03age\x12\x1a\n" +
 	"\breplayed\x18\x06 \x01(\bR\breplayed\x12(\n" +
-	"\x05usage\x18\a \x01(\v2\x12.headroom.v1.UsageR\x05usage\"w\n" +
+	"\x05usage\x18\a \x01(\v2\x12.headroom.v1.UsageR\x05usage\x12/\n" +
+	"\x06change\x18\b \x01(\v2\x17.headroom.v1.NodeChangeR\x06change\"\xaa\x01\n" +
+	"\n" +
+	"NodeChange\x12\x14\n" +
+	"\x05state\x18\x01 \x01(\fR\x05state\x12\x1c\n" +
+	"\tinventory\x18\x02 \x01(\fR\tinventory\x12\x12\n" +
+	"\x04pods\x18\x03 \x03(\fR\x04pods\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x04 \x03(\fR\n" +
+	"containers\x12\x18\n" +
+	"\aremoved\x18\x05 \x03(\x10R\aremoved\x12\x1a\n" +
+	"\bchecksum\x18\x06 \x01(\x10R\bchecksum\"w\n" +
 	"\x05Usage\x121\n" +
 	"\x06period\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06period\x12;\n" +
 	"\n" +
@@ -472,35 +585,37 @@ func file_headroom_v1_ingest_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_ingest_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_headroom_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_headroom_v1_ingest_proto_goTypes = []any{
 	(ReportOutcome)(0),            // 0: headroom.v1.ReportOutcome
 	(*ReportRequest)(nil),         // 1: headroom.v1.ReportRequest
-	(*Usage)(nil),                 // 2: headroom.v1.Usage
-	(*NamespaceUsage)(nil),        // 3: headroom.v1.NamespaceUsage
-	(*Position)(nil),              // 4: headroom.v1.Position
-	(*ReportResponse)(nil),        // 5: headroom.v1.ReportResponse
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 7: headroom.v1.NodeSnapshot
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
+	(*NodeChange)(nil),            // 2: headroom.v1.NodeChange
+	(*Usage)(nil),                 // 3: headroom.v1.Usage
+	(*NamespaceUsage)(nil),        // 4: headroom.v1.NamespaceUsage
+	(*Position)(nil),              // 5: headroom.v1.Position
+	(*ReportResponse)(nil),        // 6: headroom.v1.ReportResponse
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 8: headroom.v1.NodeSnapshot
+	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
 }
 var file_headroom_v1_ingest_proto_depIdxs = []int32{
-	4,  // 0: headroom.v1.ReportRequest.position:type_name -> headroom.v1.Position
-	6,  // 1: headroom.v1.ReportRequest.observed_at:type_name -> google.protobuf.Timestamp
-	7,  // 2: headroom.v1.ReportRequest.snapshot:type_name -> headroom.v1.NodeSnapshot
-	8,  // 3: headroom.v1.ReportRequest.age:type_name -> google.protobuf.Duration
-	2,  // 4: headroom.v1.ReportRequest.usage:type_name -> headroom.v1.Usage
-	8,  // 5: headroom.v1.Usage.period:type_name -> google.protobuf.Duration
-	3,  // 6: headroom.v1.Usage.namespaces:type_name -> headroom.v1.NamespaceUsage
-	0,  // 7: headroom.v1.ReportResponse.outcome:type_name -> headroom.v1.ReportOutcome
-	4,  // 8: headroom.v1.ReportResponse.current:type_name -> headroom.v1.Position
-	1,  // 9: headroom.v1.IngestService.Report:input_type -> headroom.v1.ReportRequest
-	5,  // 10: headroom.v1.IngestService.Report:output_type -> headroom.v1.ReportResponse
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	5,  // 0: headroom.v1.ReportRequest.position:type_name -> headroom.v1.Position
+	7,  // 1: headroom.v1.ReportRequest.observed_at:type_name -> google.protobuf.Timestamp
+	8,  // 2: headroom.v1.ReportRequest.snapshot:type_name -> headroom.v1.NodeSnapshot
+	9,  // 3: headroom.v1.ReportRequest.age:type_name -> google.protobuf.Duration
+	3,  // 4: headroom.v1.ReportRequest.usage:type_name -> headroom.v1.Usage
+	2,  // 5: headroom.v1.ReportRequest.change:type_name -> headroom.v1.NodeChange
+	9,  // 6: headroom.v1.Usage.period:type_name -> google.protobuf.Duration
+	4,  // 7: headroom.v1.Usage.namespaces:type_name -> headroom.v1.NamespaceUsage
+	0,  // 8: headroom.v1.ReportResponse.outcome:type_name -> headroom.v1.ReportOutcome
+	5,  // 9: headroom.v1.ReportResponse.current:type_name -> headroom.v1.Position
+	1,  // 10: headroom.v1.IngestService.Report:input_type -> headroom.v1.ReportRequest
+	6,  // 11: headroom.v1.IngestService.Report:output_type -> headroom.v1.ReportResponse
+	11, // [11:12] is the sub-list for method output_type
+	10, // [10:11] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_ingest_proto_init() }
@@ -515,7 +630,7 @@ func file_headroom_v1_ingest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_ingest_proto_rawDesc), len(file_headroom_v1_ingest_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

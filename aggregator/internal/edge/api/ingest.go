@@ -11,19 +11,24 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
 	"github.com/headroom/headroom/aggregator/internal/edge/message"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/edge/wire"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/service/ingest"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// heartbeatBytes is a size below which a report is too little work to wait its turn.
-const heartbeatBytes = 512
+// smallReportBytes is a size up to which a report is too little work to wait its turn. Heartbeats and most changes are smaller.
+const smallReportBytes = 1024
 
 var nodeLimits = wire.Limits{
 	"headroom.v1.NodeSnapshot.pods":       {Most: model.MaxPods, Of: "pods for one node"},
 	"headroom.v1.NodeSnapshot.devices":    {Most: model.MaxDevices, Of: "devices for one node"},
 	"headroom.v1.NodeSnapshot.containers": {Most: model.MaxHostContainers, Of: "containers outside Kubernetes for one node"},
+	"headroom.v1.NodeChange.pods":         {Most: model.MaxPods, Of: "pods for one node"},
+	"headroom.v1.NodeChange.containers":   {Most: model.MaxHostContainers, Of: "containers outside Kubernetes for one node"},
+	"headroom.v1.NodeChange.removed":      {Most: model.MaxPods + model.MaxHostContainers + 1, Of: "parts of one node"},
 	"headroom.v1.Machine.numa_nodes":      {Most: model.MaxNUMANodes, Of: "NUMA nodes for one node"},
 	"headroom.v1.Machine.cores":           {Most: model.MaxCPUs, Of: "CPUs for one node"},
 }
@@ -108,7 +113,7 @@ func (in ingestServer) handleReport(ctx context.Context, data []byte) (_ *headro
 		return nil, err
 	}
 	received := time.Now()
-	if len(data) > heartbeatBytes {
+	if len(data) > smallReportBytes {
 		leave, err := in.load.snapshots.enter(ctx)
 		if err != nil {
 			return nil, err
@@ -116,6 +121,9 @@ func (in ingestServer) handleReport(ctx context.Context, data []byte) (_ *headro
 		defer leave()
 	}
 	entry, report, err := in.parseReport(ctx, caller, data, received)
+	if errors.Is(err, nodereport.ErrSnapshotNeeded) {
+		return message.ReportResponse(ingest.Result{Outcome: ingest.SnapshotNeeded}), nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -126,11 +134,11 @@ func (in ingestServer) handleReport(ctx context.Context, data []byte) (_ *headro
 	return message.ReportResponse(result), nil
 }
 
-// parseReport decodes and checks a report. Its errors are gRPC statuses.
+// parseReport decodes and checks a report. Its errors are gRPC statuses, or nodereport.ErrSnapshotNeeded.
 func (in ingestServer) parseReport(
 	ctx context.Context, caller access.Caller, data []byte, received time.Time,
 ) (history.Entry, *model.Report, error) {
-	if len(data) > heartbeatBytes {
+	if len(data) > smallReportBytes {
 		leave, err := in.load.reading.enter(ctx)
 		if err != nil {
 			return history.Entry{}, nil, err
@@ -145,7 +153,11 @@ func (in ingestServer) parseReport(
 	if err := in.services.Database.CheckStore(); err != nil {
 		return history.Entry{}, nil, grpcError(err)
 	}
-	entry, report, err := message.HistoryEntry(request, wire.Field(data, request, "snapshot"), received)
+	entry, report, err := message.HistoryEntry(request, in.services.Ingest.Report(request.GetNode()), received)
+	if errors.Is(err, nodereport.ErrSnapshotNeeded) {
+		in.log.Debug("asking for a whole snapshot", "node", request.GetNode(), "cause", err)
+		return history.Entry{}, nil, nodereport.ErrSnapshotNeeded
+	}
 	return entry, report, grpcError(err)
 }
 

@@ -4,15 +4,16 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // exclusiveResources returns the CPUs and devices that a pod's containers have for themselves, and the NUMA nodes
-// of those and of the pod's pinned memory. If machine is nil, the NUMA nodes of the CPUs are left out.
+// of those and of the pod's pinned memory. The NUMA nodes of the CPUs are found among those of machine, which may be nil.
 func exclusiveResources(
-	machine *headroomv1.Machine, pod *headroomv1.Pod,
+	machine []kubelet.NUMANode, pod *headroomv1.Pod,
 ) (cpus cpuset.Set, numaNodes []int32, devices []*headroomv1.DeviceAllocation) {
 	add := func(list string, memory []*headroomv1.MemoryBlock) {
 		parsed, _ := cpuset.Parse(list) // A malformed list is read as empty.
@@ -35,20 +36,16 @@ func exclusiveResources(
 			}
 		}
 	}
-	for _, node := range machine.GetNumaNodes() {
-		if cpus.IsEmpty() {
-			break
-		}
-		nodeCPUs, _ := cpuset.Parse(node.GetCpus())
-		if nodeCPUs.Overlap(cpus) > 0 {
-			numaNodes = append(numaNodes, node.GetId())
+	for _, node := range machine {
+		if node.CPUs.Overlap(cpus) > 0 {
+			numaNodes = append(numaNodes, node.ID)
 		}
 	}
 	slices.Sort(numaNodes)
 	return cpus, slices.Compact(numaNodes), devices
 }
 
-func ownerOf(machine *headroomv1.Machine, pod *headroomv1.Pod) *history.Owner {
+func ownerOf(machine []kubelet.NUMANode, pod *headroomv1.Pod) *history.Owner {
 	cpus, numaNodes, devices := exclusiveResources(machine, pod)
 	millicpus, _ := amount.ParseOne(amount.CPU, pod.GetRequests()[amount.CPU]) // A request that is absent or malformed is read as 0.
 	bytes, _ := amount.ParseOne(amount.Memory, pod.GetRequests()[amount.Memory])

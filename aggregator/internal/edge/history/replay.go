@@ -12,6 +12,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -31,7 +32,7 @@ type fleetReplay struct {
 // The intervals that belong to no node must be replayed first, with an empty name.
 func (r *fleetReplay) replayNode(name string, intervals []*history.Interval) error {
 	times := r.changeTimes(intervals)
-	n := &nodeReplay{fleetReplay: r, name: name, remove: map[*history.Interval]func(){}, decoder: partDecoder{}}
+	n := &nodeReplay{fleetReplay: r, name: name, remove: map[*history.Interval]func(){}}
 	for i, t := range times {
 		if err := n.moveTo(t, intervals); err != nil {
 			return fmt.Errorf("node %s at %s: %w", name, t.UTC().Format(time.RFC3339), err)
@@ -76,8 +77,7 @@ type nodeReplay struct {
 	*fleetReplay
 	name string
 	// remove has a function for each Kubernetes object that is in the fleet now, which removes that object.
-	remove  map[*history.Interval]func()
-	decoder partDecoder
+	remove map[*history.Interval]func()
 	// state is the current State part. report is built from that part.
 	state  *history.Interval
 	report *model.Report
@@ -92,16 +92,16 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*history.Interval) (err err
 			delete(n.remove, interval)
 		}
 	}
-	var snapshotParts []*history.Interval
+	var snapshotParts []history.Part
 	var state *history.Interval
 	for _, interval := range intervals {
 		switch {
 		case !interval.Covers(t):
 		case interval.Kind == history.State:
 			state = interval
-			snapshotParts = append(snapshotParts, interval)
+			snapshotParts = append(snapshotParts, interval.Part)
 		case interval.Kind < history.NodeObject:
-			snapshotParts = append(snapshotParts, interval)
+			snapshotParts = append(snapshotParts, interval.Part)
 		case n.remove[interval] == nil:
 			n.remove[interval], err = n.apply(interval)
 			if err != nil {
@@ -113,7 +113,7 @@ func (n *nodeReplay) moveTo(t time.Time, intervals []*history.Interval) (err err
 }
 
 // setReport gives the fleet the node's report at a time. state is nil if the node had no report then.
-func (n *nodeReplay) setReport(t time.Time, state *history.Interval, snapshotParts []*history.Interval) error {
+func (n *nodeReplay) setReport(t time.Time, state *history.Interval, snapshotParts []history.Part) error {
 	if state == nil {
 		if n.state != nil {
 			n.fleet.DropReport(n.name, n.generation)
@@ -145,27 +145,13 @@ func (n *nodeReplay) setReport(t time.Time, state *history.Interval, snapshotPar
 
 // buildReport sets the report from the parts.
 // A state that cannot be read is set aside, so that the history of the other nodes stays readable.
-func (n *nodeReplay) buildReport(parts []*history.Interval) error {
-	err := n.readParts(parts)
+func (n *nodeReplay) buildReport(parts []history.Part) (err error) {
+	n.report, err = nodereport.FromParts(SnapshotParts(parts), n.report)
 	if err == nil {
 		return nil
 	}
 	blank := &headroomv1.NodeSnapshot{Name: n.name, Kubelet: &headroomv1.Kubelet{}}
 	n.report, err = nodereport.New(nodereport.SetAside(blank, fmt.Errorf("history: %w", err)))
-	return err
-}
-
-func (n *nodeReplay) readParts(parts []*history.Interval) error {
-	snapshot, err := n.decoder.join(parts)
-	if err != nil {
-		return err
-	}
-	// Only the report that stays in the fleet after the replay needs an encoding.
-	var encoded []byte
-	if n.state.Covers(n.End) && !n.SegmentsOnly {
-		encoded = encodeSnapshot(snapshot)
-	}
-	n.report, err = nodereport.Parse(snapshot, encoded)
 	return err
 }
 
@@ -205,7 +191,7 @@ func (r *fleetReplay) boundPod(body []byte) (*model.Pod, error) {
 	uid := bound.GetUid()
 	bound.Name = ""
 	bound.Uid = ""
-	key := string(encode(bound))
+	key := string(nodeparts.Encode(bound))
 	if r.podTemplates[key] == nil {
 		restoreEmptySelectors(bound)
 		template, err := nodereport.ParseBoundPod(bound)

@@ -6,20 +6,25 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // SplitWatched encodes a node's DRA objects, Node object and bound pods. A pod counts from its binding until it ends.
 func SplitWatched(node history.WatchedNode) []history.Part {
-	var parts partList
+	var parts []history.Part
+	digests := nodeparts.Digests{}
+	add := func(kind history.Kind, body []byte, owner *history.Owner) {
+		parts = append(parts, history.Part{Kind: kind, Digest: digests.Next(nodeparts.Kind(kind), body), Body: body, Owner: owner})
+	}
 	for _, object := range node.Objects {
-		parts.add(history.Object, object.Body, object.Owner)
+		add(history.Object, object.Body, object.Owner)
 	}
 	s := node.Sources
 	if s.NodeObject == nil || !s.NodeObject.Watched {
 		return parts
 	}
-	parts.add(history.NodeObject, encode(nodereport.ObjectState(s.NodeObject)), nil)
+	add(history.NodeObject, nodeparts.Encode(nodereport.ObjectState(s.NodeObject)), nil)
 	for _, pod := range s.BoundPods {
 		if pod.HasEnded() {
 			continue
@@ -45,7 +50,7 @@ func SplitWatched(node history.WatchedNode) []history.Part {
 				owner.MemoryBytes = request.Amount
 			}
 		}
-		parts.add(history.BoundPod, encode(bound), owner)
+		add(history.BoundPod, nodeparts.Encode(bound), owner)
 	}
 	return parts
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
 	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -61,10 +63,10 @@ func restoreSnapshot(state *headroomv1.NodeState, into cache.Writer) error {
 		}
 		return into.SetNUMATotals(state.GetName(), totals)
 	default:
-		report, _, err := nodereport.Check(snapshot, nil)
+		received, err := nodereport.Check(proto.CloneOf(snapshot))
 		if err != nil {
 			return err
 		}
-		return into.AddCapture(report)
+		return into.AddCapture(received.Report)
 	}
 }

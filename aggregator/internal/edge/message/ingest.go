@@ -33,6 +33,8 @@ func checkReportFields(request *headroomv1.ReportRequest) error {
 		return errors.New("age: negative")
 	case snapshot == nil && request.GetReplayed():
 		return errors.New("snapshot: missing in a replayed report")
+	case snapshot != nil && request.GetChange() != nil:
+		return errors.New("change: set together with a snapshot")
 	case snapshot != nil && snapshot.GetName() != request.GetNode():
 		return fmt.Errorf("snapshot.name: %.60q is not the reporting node, %q", snapshot.GetName(), request.GetNode())
 	}
@@ -65,10 +67,10 @@ func checkReportedUsage(usage *headroomv1.Usage) error {
 	return nil
 }
 
-// HistoryEntry converts a request that has passed CheckReportRequest, and checks its snapshot. The returned report is nil
-// for a heartbeat. encoded is the snapshot as it was received, or nil.
+// HistoryEntry converts a request that has passed CheckReportRequest, and checks its snapshot or its change. The returned report
+// is nil for a heartbeat. base is the node's present report, or nil. A change that does not fit it gives nodereport.ErrSnapshotNeeded.
 // HistoryEntry splits the snapshot in place, so the caller must not use the request afterwards.
-func HistoryEntry(request *headroomv1.ReportRequest, encoded []byte, received time.Time) (history.Entry, *model.Report, error) {
+func HistoryEntry(request *headroomv1.ReportRequest, base *model.Report, received time.Time) (history.Entry, *model.Report, error) {
 	// The store keeps microseconds, and a restart must serve the same times.
 	now := received.Truncate(time.Microsecond)
 	position := request.GetPosition()
@@ -86,16 +88,21 @@ func HistoryEntry(request *headroomv1.ReportRequest, encoded []byte, received ti
 	if request.GetObservedAt().IsValid() {
 		entry.ObservedAt = request.GetObservedAt().AsTime()
 	}
-	if request.GetSnapshot() == nil {
+	var parsed nodereport.Received
+	var err error
+	switch {
+	case request.GetSnapshot() != nil:
+		parsed, err = nodereport.Check(request.GetSnapshot())
+	case request.GetChange() != nil:
+		parsed, err = nodereport.Apply(base, request.GetChange())
+	default:
 		return entry, nil, nil
 	}
-	report, snapshot, err := nodereport.Check(request.GetSnapshot(), encoded)
 	if err != nil {
 		return history.Entry{}, nil, service.Mark(service.ErrInvalid, fmt.Errorf("snapshot of %s: %w", entry.Name, err))
 	}
-	entry.Snapshot = report.Encoded
-	entry.Parts = edgehistory.Split(snapshot, entry.Position)
-	return entry, report, nil
+	edgehistory.SetParts(&entry, parsed)
+	return entry, parsed.Report, nil
 }
 
 func reportedUsage(usage *headroomv1.Usage) *history.Usage {

@@ -2,60 +2,90 @@ package nodereport
 
 import (
 	"cmp"
+	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
+
+// devices returns the node's devices and declared resources in a state, and the state of each slot.
+func (n *parsedNode) devices(state *nodeparts.StateReader) (class.Inventory, []kubelet.SlotState) {
+	inventory := n.inventory
+	count := state.DeviceCount(len(inventory.devices))
+	items := make(class.Inventory, 0, count+len(inventory.unlisted))
+	slots := make([]kubelet.SlotState, len(inventory.slotIDs))
+	// itemOf has the position among the items of each of the inventory's devices that has been read.
+	itemOf := make([]int32, 0, 32)
+	for range count {
+		inUse, deviceState := state.Device(len(itemOf) < len(inventory.devices))
+		if inUse != nil {
+			// A kubelet lists only the DRA devices in use.
+			items = append(items, class.Item{Device: deviceOf(inUse), Status: statusOf(inUse.GetState()), Used: class.Use{Units: 1}})
+			continue
+		}
+		listed := &inventory.devices[len(itemOf)]
+		itemOf = append(itemOf, int32(len(items)))
+		if listed.isOffered {
+			items = append(items, inventory.itemOf(listed, deviceState, state, slots))
+		}
+	}
+	if len(itemOf) == len(inventory.devices) {
+		for _, pod := range n.pods {
+			pod.addHoldings(items, itemOf)
+		}
+	}
+	return append(items, inventory.unlisted...), slots
+}
+
+// itemOf reads the states of a device's slots into slots, and returns the device's item.
+func (inventory *parsedInventory) itemOf(
+	d *listedDevice, deviceState headroomv1.DeviceState, state *nodeparts.StateReader, slots []kubelet.SlotState,
+) class.Item {
+	item := class.Item{Device: d.Device, Status: statusOf(deviceState)}
+	for slot := d.firstSlot; slot < d.endSlot; slot++ {
+		given := state.Slot()
+		slots[slot] = slotState(given)
+		switch {
+		case given != headroomv1.DeviceState_DEVICE_STATE_FREE && given != headroomv1.DeviceState_DEVICE_STATE_UNKNOWN:
+			item.Used.Units++
+		case item.Slots == nil:
+			item.Slots = slices.Clip(inventory.slotIDs[slot : slot+1])
+		default:
+			item.Slots = append(item.Slots, inventory.slotIDs[slot])
+		}
+	}
+	return item
+}
+
+// addHoldings records a pod as a user of each device that its containers have.
+func (p *parsedPod) addHoldings(items class.Inventory, itemOf []int32) {
+	if p.own == nil || p.Kind != nodeparts.Pod {
+		return
+	}
+	add := func(item *class.Item) {
+		if item.Holdings == nil {
+			item.Holdings = p.own.holding[:]
+		} else {
+			item.Holdings = append(item.Holdings, p.own.holding[0])
+		}
+	}
+	for _, device := range p.own.devices {
+		add(&items[itemOf[device]])
+	}
+	for _, name := range p.own.draDevices {
+		at := slices.IndexFunc(items, func(item class.Item) bool { return nameOf(item.Device) == name })
+		if at >= 0 {
+			add(&items[at])
+		}
+	}
+}
 
 // deviceName identifies a device, or one slot of a device, on a node.
 type deviceName struct{ resource, pool, id string }
 
-// reportedDevices returns the devices and declared resources of a snapshot.
-func reportedDevices(s *headroomv1.NodeSnapshot) (class.Inventory, error) {
-	inventory := make(class.Inventory, 0, len(s.GetDevices()))
-	indexOf := map[deviceName]int{}
-	for _, d := range s.GetDevices() {
-		// On a Kubernetes node, pods cannot use hardware that no plugin or driver offers. It may belong to a DRA driver.
-		offered := len(d.GetSlots()) > 0 || d.GetPool() != ""
-		if offered || s.GetKubelet() == nil {
-			indexOf[deviceName{d.GetResource(), d.GetPool(), d.GetId()}] = len(inventory)
-			inventory = append(inventory, reportedItem(d))
-		}
-	}
-	for _, pod := range s.GetPods() {
-		addPodHoldings(inventory, indexOf, pod)
-	}
-	for resource, count := range s.GetKubelet().GetHiddenDevices() {
-		if count > 0 {
-			inventory = append(inventory, class.Item{Device: model.OpaqueDevice(resource, int64(count)), Status: class.Unhealthy})
-		}
-	}
-	declared, err := DeclaredDevices(s.GetDeclaredResources())
-	return append(inventory, declared...), err
-}
-
-// addPodHoldings records a pod as a user of each device that its containers have.
-func addPodHoldings(inventory class.Inventory, indexOf map[deviceName]int, pod *headroomv1.Pod) {
-	// Several containers can list one slot, since an init container passes its devices on and containers share claims.
-	counted := map[deviceName]bool{}
-	for _, c := range pod.GetContainers() {
-		for _, assigned := range c.GetDevices() {
-			slot := deviceName{assigned.GetResource(), assigned.GetPool(), assigned.GetId()}
-			device := deviceName{slot.resource, slot.pool, cmp.Or(assigned.GetDevice(), slot.id)}
-			i, known := indexOf[device]
-			if !known || counted[slot] {
-				continue
-			}
-			counted[slot] = true
-			inventory[i].Holdings = append(inventory[i].Holdings, class.Holding{
-				Namespace: pod.GetNamespace(),
-				Pods:      []string{podName(pod)},
-				Use:       class.Use{Units: 1},
-			})
-		}
-	}
-}
+func nameOf(d *class.Device) deviceName { return deviceName{d.Resource, d.Pool, d.ID} }
 
 // parsedAttributes is a device's attributes and the size of memory that they give.
 type parsedAttributes struct {
@@ -67,9 +97,24 @@ var attributeTable = newInternTable(func(attributes map[string]string) (parsedAt
 	return parsedAttributes{attributes: attributes, memoryBytes: class.Bytes(attributes["memory"])}, nil
 })
 
-func reportedItem(d *headroomv1.Device) class.Item {
+// shareStrings makes the equal strings of a device one string, and the same for the strings that many nodes have.
+func shareStrings(d *headroomv1.Device) {
+	d.Resource = shared(d.GetResource())
+	d.PciAddress = shared(d.GetPciAddress())
+	if d.GetUuid() == d.GetId() {
+		d.Uuid = d.GetId()
+	}
+	for _, slot := range d.GetSlots() {
+		if slot.GetId() == d.GetId() {
+			slot.Id = d.GetId()
+		}
+	}
+}
+
+func deviceOf(d *headroomv1.Device) *class.Device {
 	parsed, _ := attributeTable.get(d.GetAttributes()) // Parsing attributes cannot fail.
-	item := class.Item{Device: &class.Device{
+	d.Attributes = parsed.attributes
+	device := &class.Device{
 		Resource:    d.GetResource(),
 		Pool:        d.GetPool(),
 		ID:          d.GetId(),
@@ -81,37 +126,31 @@ func reportedItem(d *headroomv1.Device) class.Item {
 		Address:     d.GetPciAddress(),
 		Family:      cmp.Or(d.GetParent(), d.GetPciAddress()),
 		MemoryBytes: parsed.memoryBytes,
-	}}
-	if item.Family == "" {
-		item.Family = item.Resource + " " + item.ID
 	}
-	switch d.GetState() {
+	if device.Family == "" {
+		device.Family = device.Resource + " " + device.ID
+	}
+	switch {
+	case d.GetPool() != "":
+		device.Origin = class.DRA
+		device.Opaque = true
+	case len(d.GetSlots()) == 0:
+		device.Origin = class.Declared
+	case len(device.NUMA) == 0:
+		device.NUMA = d.GetSlots()[0].GetNumaNodes()
+	}
+	return device
+}
+
+func statusOf(state headroomv1.DeviceState) class.Status {
+	switch state {
 	case headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY:
-		item.Status = class.Unhealthy
-	case 0, // The exporter has set no state.
+		return class.Unhealthy
+	case headroomv1.DeviceState_DEVICE_STATE_UNSPECIFIED,
 		headroomv1.DeviceState_DEVICE_STATE_FREE,
 		headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE,
 		headroomv1.DeviceState_DEVICE_STATE_SHARED:
-	default: // A later release may have more states.
-		item.Status = class.Unknown
+		return class.Ready
 	}
-	switch {
-	case d.GetPool() != "": // A kubelet lists only the DRA devices in use.
-		item.Origin = class.DRA
-		item.Opaque = true
-		item.Used.Units = 1
-	case len(d.GetSlots()) == 0:
-		item.Origin = class.Declared
-	case len(item.NUMA) == 0:
-		item.NUMA = d.GetSlots()[0].GetNumaNodes()
-	}
-	for _, slot := range d.GetSlots() {
-		state := slot.GetState()
-		if state == headroomv1.DeviceState_DEVICE_STATE_FREE || state == headroomv1.DeviceState_DEVICE_STATE_UNKNOWN {
-			item.Slots = append(item.Slots, slot.GetId())
-		} else {
-			item.Used.Units++
-		}
-	}
-	return item
+	return class.Unknown // A later release may have more states.
 }

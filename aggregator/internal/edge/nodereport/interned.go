@@ -3,6 +3,7 @@ package nodereport
 import (
 	"hash/maphash"
 	"maps"
+	"unique"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -11,6 +12,8 @@ const (
 	maxInternEntries = 4096
 	// maxInternBytes is the size of the largest map that a table keeps, counting its keys and values.
 	maxInternBytes = 1024
+	// maxCoreListBytes is the length of the longest list of cores that is kept.
+	maxCoreListBytes = 16 << 10
 )
 
 var internSeed = maphash.MakeSeed()
@@ -57,3 +60,6 @@ func (t *internTable[T]) get(input map[string]string) (T, error) {
 	t.entries.Add(hash, internEntry[T]{input: input, parsed: parsed})
 	return parsed, nil
 }
+
+// shared returns a copy of a string that many nodes or pods have, which all of them share.
+func shared(text string) string { return unique.Make(text).Value() }

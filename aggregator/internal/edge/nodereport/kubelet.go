@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
@@ -12,7 +15,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// describeKubelet returns what a snapshot says of its machine and its kubelet. It fails on a malformed list of CPUs or NUMA nodes.
+// describeKubelet returns what an inventory says of its machine and its kubelet. It fails on a malformed list of CPUs or NUMA nodes.
 func describeKubelet(s *headroomv1.NodeSnapshot) (kubelet.Description, error) {
 	k := s.GetKubelet()
 	d := kubelet.Description{Unusable: placeholderDoubt(s), PodsKnown: k.GetPodsKnown(), Slots: slotsOf(s.GetDevices())}
@@ -23,10 +26,6 @@ func describeKubelet(s *headroomv1.NodeSnapshot) (kubelet.Description, error) {
 	if err := describeMachine(&d, s.GetMachine()); err != nil {
 		return d, err
 	}
-	if err := describeCPUs(&d, s); err != nil {
-		return d, err
-	}
-	describeMemory(&d, s)
 	for resource, count := range k.GetHiddenDevices() {
 		if d.HiddenDevices == nil {
 			d.HiddenDevices = map[string]int{}
@@ -78,11 +77,32 @@ func describeMachine(d *kubelet.Description, machine *headroomv1.Machine) error 
 	}
 	d.Sockets = lists.parseGroups("machine.sockets", machine.GetSockets())
 	d.L3Groups = lists.parseGroups("machine.l3Groups", machine.GetL3Groups())
-	d.Cores = make([]cpuset.Set, len(machine.GetCores()))
-	for i, core := range machine.GetCores() {
-		d.Cores[i] = lists.parse("machine.cores", core)
+	if lists.err != nil {
+		return lists.err
 	}
-	return lists.err
+	var err error
+	d.Cores, err = parseCores(machine.GetCores())
+	return err
+}
+
+// coreLists keeps the parsed cores of recent types of machine. Only a size below 1 could make lru.New fail.
+var coreLists, _ = lru.New[string, []cpuset.Set](64)
+
+// parseCores returns a list that like machines share.
+func parseCores(cores []string) ([]cpuset.Set, error) {
+	key := strings.Join(cores, ";")
+	if known, found := coreLists.Get(key); found && len(known) == len(cores) {
+		return known, nil
+	}
+	var lists cpuLists
+	parsed := make([]cpuset.Set, len(cores))
+	for i, core := range cores {
+		parsed[i] = lists.parse("machine.cores", core)
+	}
+	if lists.err == nil && len(key) <= maxCoreListBytes {
+		coreLists.Add(key, parsed)
+	}
+	return parsed, lists.err
 }
 
 // parseGroups returns the CPUs of each group, in order of the groups' ids.
@@ -93,19 +113,6 @@ func (l *cpuLists) parseGroups(field string, groups []*headroomv1.CpuGroup) []cp
 		sets = append(sets, l.parse(field, group.GetCpus()))
 	}
 	return sets
-}
-
-func describeCPUs(d *kubelet.Description, s *headroomv1.NodeSnapshot) error {
-	var lists cpuLists
-	d.ReservedCPUs = lists.parse("cpus.reserved", s.GetCpus().GetReserved())
-	if s.GetKubelet().GrantableCpus != nil {
-		d.FreeCPUs = new(lists.parse("kubelet.grantableCpus", s.GetKubelet().GetGrantableCpus()))
-	}
-	d.PodCPUs = unsharedCPUs(s.GetCpus())
-	for _, outsideKubernetes := range s.GetContainers() {
-		d.PodCPUs = d.PodCPUs.Minus(unsharedCPUs(outsideKubernetes.GetCpus()))
-	}
-	return lists.err
 }
 
 // unsharedCPUs returns the CPUs that are exclusive or pooled.
@@ -119,22 +126,6 @@ func cpusOrNone(list string) cpuset.Set {
 	return cpus
 }
 
-func describeMemory(d *kubelet.Description, s *headroomv1.NodeSnapshot) {
-	d.Memory = make([]kubelet.MemoryAccount, len(s.GetMemory()))
-	for i, account := range s.GetMemory() {
-		d.Memory[i] = kubelet.MemoryAccount{
-			NUMANode:      account.GetNumaNode(),
-			Resource:      account.GetResource(),
-			Allocatable:   account.GetExclusiveBytes() + account.GetSharedBytes(),
-			Free:          account.GetSharedBytes(),
-			PartlyUnknown: account.GetUnknownBytes() != 0,
-		}
-	}
-	for _, group := range s.GetKubelet().GetMemoryGroups() {
-		d.MemoryGroups = append(d.MemoryGroups, kubelet.MemoryGroup{NUMANode: group.GetNumaNode(), Members: group.GetMembers()})
-	}
-}
-
 func slotsOf(devices []*headroomv1.Device) []kubelet.Slot {
 	slots := make([]kubelet.Slot, 0, len(devices))
 	for _, d := range devices {
@@ -145,7 +136,6 @@ func slotsOf(devices []*headroomv1.Device) []kubelet.Slot {
 				Device:    d.GetId(),
 				PCIeRoot:  d.GetAttributes()["pcieRoot"],
 				NUMANodes: slot.GetNumaNodes(),
-				State:     slotState(slot.GetState()),
 			})
 		}
 	}

@@ -8,23 +8,21 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Check is New for a snapshot from outside the aggregator. encoded may be nil.
+// Check is New for a snapshot from outside the aggregator. It changes the snapshot, which the caller must not use afterwards.
 // A snapshot that no machine could have is replaced by SetAside, so that none of it reaches the fleet's sums or history.
-// Check also returns the snapshot that the report was built from.
-func Check(s *headroomv1.NodeSnapshot, encoded []byte) (r *model.Report, _ *headroomv1.NodeSnapshot, err error) {
-	if encoded == nil {
-		r, err = New(s)
-	} else {
-		r, err = Parse(s, encoded)
+func Check(s *headroomv1.NodeSnapshot) (Received, error) {
+	if err := checkLimits(s); err != nil {
+		return Received{}, err
 	}
-	if err != nil {
-		return nil, nil, err
+	var placeholder *headroomv1.NodeSnapshot
+	if fault := validateSnapshot(s); fault != nil {
+		placeholder = SetAside(s, fault)
 	}
-	if fault := validateSnapshot(s, r); fault != nil {
-		s = SetAside(s, fault)
-		r, err = New(s)
+	received, err := parseWhole(s)
+	if err != nil || placeholder == nil {
+		return received, err
 	}
-	return r, s, err
+	return parseWhole(placeholder)
 }
 
 // SetAside returns a snapshot that only identifies the node, and lists the fault as a failed source.

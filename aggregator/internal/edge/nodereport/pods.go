@@ -1,7 +1,6 @@
 package nodereport
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,36 +13,6 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-// readPods converts a snapshot's pods. All pods share one allocation, and their names share another,
-// which spares the garbage collector most of a fleet's objects.
-func readPods(s *headroomv1.NodeSnapshot, podsHidden bool) (_ []*model.Pod, err error) {
-	pods := make([]model.Pod, len(s.GetPods()))
-	size := 0
-	for _, p := range s.GetPods() {
-		size += len(p.GetNamespace()) + 1 + len(p.GetName()) + len(p.GetUid())
-	}
-	var names strings.Builder
-	names.Grow(size)
-	keep := func(parts ...string) string {
-		start := names.Len()
-		for _, part := range parts {
-			names.WriteString(part)
-		}
-		return names.String()[start:]
-	}
-	pointers := make([]*model.Pod, len(pods))
-	for i, p := range s.GetPods() {
-		pods[i], err = readPod(p, podsHidden)
-		if err != nil {
-			return nil, fmt.Errorf("pods[%d].requests.%w", i, err)
-		}
-		pods[i].Name = keep(p.GetNamespace(), "/", p.GetName())
-		pods[i].UID = keep(p.GetUid())
-		pointers[i] = &pods[i]
-	}
-	return pointers, nil
-}
 
 func podName(p *headroomv1.Pod) string { return p.GetNamespace() + "/" + p.GetName() }
 

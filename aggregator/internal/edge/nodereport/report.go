@@ -1,79 +1,151 @@
-// Package nodereport reads the NodeSnapshot that an exporter sends, checks it, and turns it into a model.Report.
+// Package nodereport reads what an exporter sends, checks it, and turns it into a model.Report.
+//
+// A snapshot is divided into the parts of package nodeparts. Each part is parsed once, and a report is assembled from
+// the parsed parts. So a whole snapshot, a change and a stored node all give their reports by the same code.
 package nodereport
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/internal/cpuset"
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// New encodes and parses a snapshot. It fails if the snapshot is malformed or exceeds a limit.
+// New parses a snapshot. It fails if the snapshot is malformed or exceeds a limit.
 func New(s *headroomv1.NodeSnapshot) (*model.Report, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(s, encoded)
+	received, err := parseWhole(proto.CloneOf(s))
+	return received.Report, err
 }
 
-// Parse is New for a caller that has the snapshot's encoding already, which saves half of the work.
-// encoded may be nil for a report whose Snapshot is never asked for.
-func Parse(s *headroomv1.NodeSnapshot, encoded []byte) (_ *model.Report, err error) {
-	if err := model.CheckName(s.GetName()); err != nil {
-		return nil, err
-	}
-	r := &model.Report{
-		Name:          s.GetName(),
-		Encoded:       encoded,
-		Object:        model.Object{Labels: s.GetLabels()},
-		NUMANodes:     len(s.GetMachine().GetNumaNodes()),
-		FailedSources: failedSources(s),
-	}
-	for _, node := range s.GetMachine().GetNumaNodes() {
-		r.MemoryBytes += node.GetMemoryBytes()
-	}
-	r.CPUs, err = countCPUs(s.GetCpus())
-	if err != nil {
-		return nil, err
-	}
-	if err := checkLimits(s, len(encoded)); err != nil {
-		return nil, err
-	}
-	r.Devices, err = reportedDevices(s)
-	if err != nil {
-		return nil, err
-	}
-	if s.GetKubelet() == nil {
-		r.Object.Allocatable = hostAllocatable(r)
-		return r, nil
-	}
-	return r, readKubernetes(r, s)
+// Received is a report, with what history needs to store it.
+type Received struct {
+	Report *model.Report
+	State  []byte
+	// Parts has all parts of a whole snapshot, or the added parts of a change.
+	Parts []ReceivedPart
+	// Removed has the digests of the parts that a change removes. Base is the report before the change, and is nil for a whole snapshot.
+	Removed []int64
+	Base    *model.Report
+	// NUMANodes has the machine's NUMA nodes.
+	NUMANodes []kubelet.NUMANode
 }
 
-// Decode builds a report from the Encoded field of an earlier report.
-func Decode(encoded []byte) (*model.Report, error) {
-	s, err := Snapshot(&model.Report{Encoded: encoded})
-	if err != nil {
-		return nil, err
-	}
-	return Parse(s, encoded)
+// ReceivedPart is a part with its message. Pod is nil for the inventory.
+type ReceivedPart struct {
+	nodeparts.Part
+	Pod *headroomv1.Pod
 }
 
-// Snapshot decodes the snapshot that a report was parsed from.
+// parseWhole changes the snapshot, which the caller must not use afterwards.
+func parseWhole(s *headroomv1.NodeSnapshot) (Received, error) {
+	if err := errors.Join(model.CheckName(s.GetName()), checkLimits(s)); err != nil {
+		return Received{}, err
+	}
+	for i, pod := range s.GetPods() {
+		if _, err := requestTable.get(pod.GetRequests()); err != nil {
+			return Received{}, fmt.Errorf("pods[%d].requests.%w", i, err)
+		}
+	}
+	node, pods := nodeparts.Split(s)
+	inventory, err := parseInventory(node.Parts[len(pods)], s)
+	if err != nil {
+		return Received{}, err
+	}
+	parsed := &parsedNode{inventory: inventory, state: node.State, checksum: node.Checksum(), pods: make([]*parsedPod, len(pods))}
+	received := Received{State: node.State, Parts: make([]ReceivedPart, 0, len(node.Parts)), NUMANodes: inventory.numaNodes}
+	for i, pod := range pods {
+		parsed.pods[i], err = inventory.parsePod(node.Parts[i], pod)
+		if err != nil {
+			return Received{}, err
+		}
+		received.Parts = append(received.Parts, ReceivedPart{Part: node.Parts[i], Pod: pod})
+	}
+	received.Parts = append(received.Parts, ReceivedPart{Part: inventory.Part})
+	if err := checkLimit(parsed.size(), model.MaxSnapshotBytes, "bytes of snapshot"); err != nil {
+		return Received{}, err
+	}
+	received.Report, err = parsed.assembleStored()
+	return received, err
+}
+
+// FromParts builds the report of stored parts, which may be in any order. It takes the parts that an
+// earlier report of the node has too from that report, which may be nil.
+func FromParts(node nodeparts.Node, earlier *model.Report) (*model.Report, error) {
+	at := slices.IndexFunc(node.Parts, func(part nodeparts.Part) bool { return part.Kind == nodeparts.Inventory })
+	if at < 0 {
+		return nil, errors.New("its inventory is missing")
+	}
+	parsed := &parsedNode{state: node.State, checksum: node.Checksum(), pods: make([]*parsedPod, 0, len(node.Parts)-1)}
+	known := map[int64]*parsedPod{}
+	var err error
+	if before := originalOf(earlier); before != nil && before.inventory.Digest == node.Parts[at].Digest {
+		parsed.inventory = before.inventory
+		for _, pod := range before.pods {
+			known[pod.Digest] = pod
+		}
+	} else {
+		parsed.inventory, err = decodeInventory(node.Parts[at])
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, part := range node.Parts {
+		if part.Kind == nodeparts.Inventory {
+			continue
+		}
+		pod := known[part.Digest]
+		if pod == nil {
+			pod, _, err = parsed.inventory.decodePod(part, proto.Unmarshal)
+			if err != nil {
+				return nil, err
+			}
+		}
+		parsed.pods = append(parsed.pods, pod)
+	}
+	slices.SortStableFunc(parsed.pods, (*parsedPod).compare)
+	return parsed.assembleStored()
+}
+
+// Snapshot returns the snapshot that a report was parsed from, with its pods and containers in order of name.
 func Snapshot(r *model.Report) (*headroomv1.NodeSnapshot, error) {
-	s := &headroomv1.NodeSnapshot{}
-	if err := proto.Unmarshal(r.Encoded, s); err != nil {
+	parsed := originalOf(r)
+	if parsed == nil {
+		return &headroomv1.NodeSnapshot{}, nil
+	}
+	s, err := nodeparts.Join(parsed.parts(), proto.Unmarshal)
+	if err != nil {
 		return nil, fmt.Errorf("decode snapshot: %w", err)
 	}
 	return s, nil
+}
+
+func checkLimits(s *headroomv1.NodeSnapshot) error {
+	online, err := cpuset.Parse(s.GetMachine().GetOnlineCpus())
+	if err != nil {
+		return fmt.Errorf("machine.onlineCpus: %w", err)
+	}
+	return errors.Join(
+		checkLimit(online.Len(), model.MaxCPUs, "CPUs"),
+		checkLimit(len(s.GetMachine().GetNumaNodes()), model.MaxNUMANodes, "NUMA nodes"),
+		checkLimit(len(s.GetDevices()), model.MaxDevices, "devices"),
+		checkLimit(len(s.GetPods()), model.MaxPods, "pods"),
+		checkLimit(len(s.GetContainers()), model.MaxHostContainers, "containers outside Kubernetes"),
+		checkLimit(len(s.GetMachine().GetCores()), model.MaxCPUs, "cores"),
+	)
+}
+
+func checkLimit(count, limit int, what string) error {
+	if count <= limit {
+		return nil
+	}
+	return fmt.Errorf("%d %s are past the limit of %d for one node", count, what, limit)
 }
 
 // NUMATotals builds a node's totals from a snapshot that was made up from a NodeResourceTopology. fingerprint may be nil.
@@ -86,101 +158,4 @@ func NUMATotals(s *headroomv1.NodeSnapshot, fingerprint *headroomv1.PodFingerpri
 		Report:      report,
 		Fingerprint: model.PodFingerprint{Value: fingerprint.GetValue(), Method: fingerprint.GetMethod()},
 	}, err
-}
-
-func failedSources(s *headroomv1.NodeSnapshot) []model.FailedSource {
-	var failed []model.FailedSource
-	for _, source := range s.GetSources() {
-		if source.GetState() == headroomv1.SourceState_SOURCE_STATE_FAILED {
-			failed = append(failed, model.FailedSource{Name: source.GetName(), Error: source.GetMessage()})
-		}
-	}
-	return failed
-}
-
-func countCPUs(states *headroomv1.CpuStates) (model.CPUCounts, error) {
-	var lists cpuLists
-	counts := model.CPUCounts{
-		Reserved:  lists.parse("cpus.reserved", states.GetReserved()).Len(),
-		Exclusive: lists.parse("cpus.exclusive", states.GetExclusive()).Len(),
-		Pooled:    lists.parse("cpus.pooled", states.GetPooled()).Len(),
-		Shared:    lists.parse("cpus.shared", states.GetShared()).Len(),
-		Unknown:   lists.parse("cpus.unknown", states.GetUnknown()).Len(),
-	}
-	return counts, lists.err
-}
-
-// cpuLists parses Linux CPU lists, and keeps the first error.
-type cpuLists struct{ err error }
-
-func (l *cpuLists) parse(field, list string) cpuset.Set {
-	cpus, err := cpuset.Parse(list)
-	if err != nil && l.err == nil {
-		l.err = fmt.Errorf("%s: %w", field, err)
-	}
-	return cpus
-}
-
-func checkLimits(s *headroomv1.NodeSnapshot, bytes int) error {
-	online, err := cpuset.Parse(s.GetMachine().GetOnlineCpus())
-	if err != nil {
-		return fmt.Errorf("machine.onlineCpus: %w", err)
-	}
-	checkLimit := func(count, limit int, what string) error {
-		if count <= limit {
-			return nil
-		}
-		return fmt.Errorf("%d %s are past the limit of %d for one node", count, what, limit)
-	}
-	return errors.Join(
-		checkLimit(bytes, model.MaxSnapshotBytes, "bytes of snapshot"),
-		checkLimit(online.Len(), model.MaxCPUs, "CPUs"),
-		checkLimit(len(s.GetMachine().GetNumaNodes()), model.MaxNUMANodes, "NUMA nodes"),
-		checkLimit(len(s.GetDevices()), model.MaxDevices, "devices"),
-		checkLimit(len(s.GetPods()), model.MaxPods, "pods"),
-		checkLimit(len(s.GetContainers()), model.MaxHostContainers, "containers outside Kubernetes"),
-		checkLimit(len(s.GetMachine().GetCores()), model.MaxCPUs, "cores"),
-	)
-}
-
-// hostAllocatable returns what is allocatable on a host without a kubelet. Only cpusets reserve anything on such a host.
-func hostAllocatable(r *model.Report) amount.Map {
-	if r.NUMANodes == 0 {
-		return nil
-	}
-	return amount.Map{
-		amount.Pods:   model.MaxPods,
-		amount.CPU:    int64(r.CPUs.Shared+r.CPUs.Unknown) * amount.PerCPU,
-		amount.Memory: r.MemoryBytes,
-	}
-}
-
-func readKubernetes(r *model.Report, s *headroomv1.NodeSnapshot) error {
-	description, err := describeKubelet(s)
-	if err != nil {
-		return err
-	}
-	r.Kubelet = kubelet.New(description)
-	r.Object.Allocatable, err = amount.Parse(s.GetKubelet().GetAllocatable())
-	if err != nil {
-		return fmt.Errorf("kubelet.allocatable.%w", err)
-	}
-	r.Object.KubeletVersion = s.GetKubelet().GetVersion()
-	r.PodsHidden = !s.GetKubelet().GetPodsKnown()
-	scheduling := s.GetScheduling()
-	r.ObjectKnown = scheduling != nil
-	r.Object.Cordoned = scheduling.GetCordoned()
-	r.Object.NotReady = scheduling.GetNotReady()
-	r.Object.Taints = taintsOf(scheduling)
-	r.Pods, err = readPods(s, r.PodsHidden)
-	return err
-}
-
-// taintsOf converts a node's taints to the Kubernetes type.
-func taintsOf(scheduling *headroomv1.Scheduling) []corev1.Taint {
-	var taints []corev1.Taint
-	for _, t := range scheduling.GetTaints() {
-		taints = append(taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
-	}
-	return taints
 }

@@ -25,22 +25,18 @@ func isName(text string) bool { return len(text) <= maxTextBytes && strings.Inde
 
 // validateSnapshot returns an error for the first impossible value in a snapshot. It accepts the oddities of real
 // nodes: grants that overlap or name a CPU that has gone offline, and device plugins that name a missing NUMA node.
-func validateSnapshot(s *headroomv1.NodeSnapshot, r *model.Report) error {
+func validateSnapshot(s *headroomv1.NodeSnapshot) error {
 	v := validator{resources: map[string]bool{}}
 	v.labels(s)
 	v.machine(s.GetMachine())
-	v.cpuStates(s)
+	cpus, _ := parseCPUStates(s) // Parsing the snapshot gives the error.
+	v.cpuStates(&cpus, s)
 	v.memory(s)
-	v.kubelet(s.GetKubelet(), r.Object.Allocatable)
+	v.kubelet(s.GetKubelet())
 	v.devices(s.GetDevices())
 	v.declared(s.GetDeclaredResources())
 	for i := 0; i < len(s.GetPods()) && v.fault == nil; i++ {
 		v.pod(s.GetPods()[i])
-		if i < len(r.Pods) {
-			for _, request := range r.Pods[i].Requests {
-				v.amount("requests", request.Resource, request.Amount)
-			}
-		}
 		if v.fault != nil {
 			return fmt.Errorf("pods[%d].%w", i, v.fault)
 		}
@@ -93,17 +89,26 @@ func (v *validator) machine(m *headroomv1.Machine) {
 	}
 }
 
-func (v *validator) cpuStates(s *headroomv1.NodeSnapshot) {
-	c := s.GetCpus()
-	v.grantable = v.onlineCPUs("kubelet.grantableCpus", s.GetKubelet().GetGrantableCpus())
-	var withState cpuset.Set
-	for _, list := range []string{c.GetReserved(), c.GetExclusive(), c.GetPooled(), c.GetUnknown()} {
-		cpus := v.onlineCPUs("cpus", list)
-		v.disjoint("cpus", cpus, withState, "in another state")
-		withState = withState.Union(cpus)
+// cpuStates checks a snapshot's lists of CPUs, of which some have been parsed.
+func (v *validator) cpuStates(c *cpuStates, s *headroomv1.NodeSnapshot) {
+	if c.grantable != nil {
+		v.grantable = *c.grantable
 	}
-	v.disjoint("cpus", v.onlineCPUs("cpus", c.GetShared()), withState, "in another state")
-	v.disjoint("kubelet.grantableCpus", v.grantable, withState, "in a state other than shared")
+	v.areOnline("kubelet.grantableCpus", v.grantable)
+	notShared := []cpuset.Set{c.reserved, c.exclusive, c.pooled, c.unknown}
+	for i, cpus := range notShared {
+		v.areOnline("cpus", cpus)
+		for _, earlier := range notShared[:i] {
+			v.disjoint("cpus", cpus, earlier, "in another state")
+		}
+	}
+	v.areOnline("cpus", c.shared)
+	for _, cpus := range notShared {
+		v.disjoint("cpus", c.shared, cpus, "in another state")
+	}
+	for _, cpus := range notShared {
+		v.disjoint("kubelet.grantableCpus", v.grantable, cpus, "in a state other than shared")
+	}
 	v.onlineLists("sharedPoolCpus", s.GetSharedPoolCpus())
 	v.onlineLists("splitCores", s.GetSplitCores()...)
 	for _, pool := range s.GetCpuPools() {
@@ -130,22 +135,27 @@ func (v *validator) memory(s *headroomv1.NodeSnapshot) {
 	}
 }
 
-func (v *validator) kubelet(k *headroomv1.Kubelet, allocatable amount.Map) {
+func (v *validator) kubelet(k *headroomv1.Kubelet) {
 	p := k.GetPolicy()
 	v.names("kubelet", k.GetVersion(), p.GetTopologyManagerPolicy(), p.GetTopologyManagerScope())
 	v.names("kubelet", p.GetCpuManagerPolicy(), p.GetMemoryManagerPolicy())
 	v.quantities("kubelet.allocatable", k.GetAllocatable())
+	allocatable, _ := allocatableTable.get(k.GetAllocatable()) // Parsing the snapshot gives the error.
 	for resource, n := range allocatable {
 		v.resource("kubelet.allocatable", resource)
 		v.amount("kubelet.allocatable", resource, n)
 	}
-	for _, group := range k.GetMemoryGroups() {
-		v.numaIDs("kubelet.memoryGroups", group.GetNumaNode())
-		v.numaIDs("kubelet.memoryGroups", group.GetMembers()...)
-	}
+	v.memoryGroups(k)
 	for resource, count := range k.GetHiddenDevices() {
 		v.resource("kubelet.hiddenDevices", resource)
 		v.inRange("kubelet.hiddenDevices", maxCount, int64(count))
+	}
+}
+
+func (v *validator) memoryGroups(k *headroomv1.Kubelet) {
+	for _, group := range k.GetMemoryGroups() {
+		v.numaIDs("kubelet.memoryGroups", group.GetNumaNode())
+		v.numaIDs("kubelet.memoryGroups", group.GetMembers()...)
 	}
 }
 
@@ -182,6 +192,10 @@ func (v *validator) declared(resources []*headroomv1.DeclaredResource) {
 func (v *validator) pod(p *headroomv1.Pod) {
 	v.names("name", p.GetNamespace(), p.GetName(), p.GetUid())
 	v.quantities("requests", p.GetRequests())
+	requests, _ := requestTable.get(p.GetRequests()) // Parsing the snapshot gives the error.
+	for _, request := range requests {
+		v.amount("requests", request.Resource, request.Amount)
+	}
 	b := p.GetRequestBounds()
 	v.inRange("requestBounds", maxMillicpus, b.GetMinMillicpus())
 	v.inRange("requestBounds", maxBytes, b.GetMinMemoryBytes())

@@ -108,10 +108,14 @@ func (v *validator) parse(field, list string) cpuset.Set {
 
 func (v *validator) onlineCPUs(field, list string) cpuset.Set {
 	cpus := v.parse(field, list)
+	v.areOnline(field, cpus)
+	return cpus
+}
+
+func (v *validator) areOnline(field string, cpus cpuset.Set) {
 	if !cpus.Within(v.online) {
 		v.fail("%s: CPUs %.60s are not online", field, cpus.Minus(v.online))
 	}
-	return cpus
 }
 
 func (v *validator) onlineLists(field string, lists ...string) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
@@ -89,18 +88,4 @@ func readChanges(ctx context.Context, tx pgx.Tx, cursor string, c *model.Changes
 		return err
 	}
 	return readNodes(ctx, tx, wanted, nodes)
-}
-
-// readNodes passes the named nodes to nodes.Take, with their decoded reports.
-func readNodes(ctx context.Context, tx pgx.Tx, names []string, nodes model.NodeTaker) error {
-	const query = `SELECT name, epoch, sequence, generation, snapshot, observed_at, last_seen FROM nodes WHERE name = ANY ($1)`
-	rows, _ := tx.Query(ctx, query, names) // ForEachRow returns the query's error.
-	var n model.Record
-	columns := []any{&n.Name, &n.Position.Epoch, &n.Position.Sequence, &n.Generation, &n.Snapshot, &n.ObservedAt, &n.LastSeen}
-	_, err := pgx.ForEachRow(rows, columns, func() error {
-		report, unreadable := nodereport.Decode(n.Snapshot)
-		nodes.Take(n, report, unreadable)
-		return nil
-	})
-	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+	"github.com/headroom/headroom/internal/nodeparts"
 )
 
 const (
@@ -67,7 +67,7 @@ func (w *writes) followTakeovers(e *history.Entry, stored *storedNode) (clashIsO
 	switch {
 	case e.Position.Epoch > stored.Position.Epoch:
 		if isSnapshot {
-			t.noteTakeover(now, edgehistory.DigestAt(e, stored.Position) != stored.digest)
+			t.noteTakeover(now, edgehistory.Digest(e.Checksum, stored.Position) != stored.digest)
 		}
 	case e.Position.Epoch < stored.Position.Epoch:
 		// An exporter that has lost its state folder also begins with an old epoch.
@@ -90,23 +90,24 @@ func (w *writes) followTakeovers(e *history.Entry, stored *storedNode) (clashIsO
 
 // withStandIn returns an entry that has a stand-in for its snapshot, and the stand-in's report.
 func withStandIn(ctx context.Context, tx pgx.Tx, e *history.Entry) (*history.Entry, *model.Report, error) {
-	var encoded []byte
-	if err := tx.QueryRow(ctx, `SELECT snapshot FROM nodes WHERE name = $1`, e.Name).Scan(&encoded); err != nil {
+	rows, _ := tx.Query(ctx, selectNodes, []string{e.Name}) // CollectOneRow returns the query's error.
+	row, err := pgx.CollectOneRow(rows, scanNode)
+	if err != nil {
 		return nil, nil, err
 	}
-	var reported, stored headroomv1.NodeSnapshot
-	if err := errors.Join(proto.Unmarshal(e.Snapshot, &reported), proto.Unmarshal(encoded, &stored)); err != nil {
+	stored, errStored := row.snapshot()
+	reported, errReported := nodeparts.Join(edgehistory.SnapshotParts(e.Parts), proto.Unmarshal)
+	if err := errors.Join(errStored, errReported); err != nil {
 		return nil, nil, fmt.Errorf("snapshot of %s: %w", e.Name, err)
 	}
-	standIn := nodereport.StandIn(&reported, &stored)
-	report, err := nodereport.New(standIn)
+	standIn, err := nodereport.Check(nodereport.StandIn(reported, stored))
 	if err != nil {
 		return nil, nil, err
 	}
 	replaced := *e
-	replaced.Snapshot = report.Encoded
-	// Without a position, the stand-in is one interval in history for the whole clash.
-	replaced.Parts = edgehistory.Split(standIn, model.Position{})
 	replaced.Usage = nil
-	return &replaced, report, nil
+	edgehistory.SetParts(&replaced, standIn)
+	// Without a position, the stand-in is one interval in history for the whole clash.
+	replaced.Parts[0].Digest = edgehistory.StateDigest(model.Position{})
+	return &replaced, standIn.Report, nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,6 +28,13 @@ type storedNode struct {
 // That is later than lastSeen if the state began before the clock was set back.
 func (n *storedNode) confirmed() time.Time {
 	return latest(n.lastSeen, orZero(n.since))
+}
+
+// isBaseOf reports whether history's open parts are those of the state just before a change.
+func (n *storedNode) isBaseOf(change *history.Entry) bool {
+	hasOwnParts := n.deleted == nil && n.since != nil && !n.takeovers.clash
+	next := model.Position{Epoch: n.Position.Epoch, Sequence: n.Position.Sequence + 1}
+	return hasOwnParts && change.Position == next && n.digest == edgehistory.Digest(change.Change.BaseChecksum, n.Position)
 }
 
 // correctFutureLastSeen makes the node stale if it was last seen before the clock was set back.
@@ -79,12 +87,13 @@ func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (m
 
 // Commit stores reports in one transaction, at most one for each node. A state replaces the stored one if its
 // position is later. A repeat or a heartbeat refreshes LastSeen. An older state that is replayed goes only into history.
+// A change is stored only if it directly follows the stored state.
 func (s *Store) Commit(ctx context.Context, entries []history.Entry, bounds history.Bounds) ([]model.Receipt, error) {
 	receipts := make([]model.Receipt, len(entries))
 	var names, withSnapshots []string
 	for _, e := range entries {
 		names = append(names, e.Name)
-		if e.Parts != nil {
+		if e.Parts != nil && e.Change == nil {
 			withSnapshots = append(withSnapshots, e.Name)
 		}
 	}
@@ -121,7 +130,14 @@ func (w *writes) applyReport(
 	}
 	stored.correctFutureLastSeen(bounds)
 	receipt := stored.Receipt
-	digest := edgehistory.Digest(e)
+	if e.Change != nil {
+		if !stored.isBaseOf(e) {
+			return receipt, nil
+		}
+		// The parts that stay need not be read, since the digest has shown which they are.
+		stored.openDigests = append(slices.Clip(e.Change.Removed), edgehistory.StateDigest(stored.Position))
+	}
+	digest := edgehistory.Digest(e.Checksum, e.Position)
 	samePosition := stored.Generation > 0 && e.Position == stored.Position
 	clashIsOver := w.followTakeovers(e, stored)
 	// needsSnapshot is true when history has no open state from the exporter that a heartbeat could confirm.
@@ -182,9 +198,9 @@ func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bou
 	if e.Replayed && since.Before(lastSeen) {
 		lastSeen = since
 	}
-	w.batch.Queue(`UPDATE nodes SET epoch = $2, sequence = $3, generation = generation + 1, snapshot = coalesce($4, ''::bytea), digest = $5,
-		observed_at = $6, last_seen = $7, since = $8, deleted_at = NULL, changed = DEFAULT WHERE name = $1`,
-		e.Name, e.Position.Epoch, e.Position.Sequence, e.Snapshot, digest, e.ObservedAt, lastSeen, since)
+	w.batch.Queue(`UPDATE nodes SET epoch = $2, sequence = $3, generation = generation + 1, snapshot = '', digest = $4,
+		observed_at = $5, last_seen = $6, since = $7, deleted_at = NULL, changed = DEFAULT WHERE name = $1`,
+		e.Name, e.Position.Epoch, e.Position.Sequence, digest, e.ObservedAt, lastSeen, since)
 	silent := bounds.SilentFrom(stored.Position, e.Position, confirmed, since)
 	w.setOpenParts(e.Name, stored.openDigests, e.Parts, since, stateEnd{heard: confirmed, silent: silent}, e.Position)
 	w.notify = true

@@ -143,18 +143,3 @@ func packedItems(kind protoreflect.Kind, packed []byte) (count int) {
 	}
 	return count
 }
-
-// Field returns a copy of the encoding of a message field, or nil. data must already have been decoded into m.
-func Field(data []byte, m proto.Message, name protoreflect.Name) (encoded []byte) {
-	wanted := m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
-	for len(data) > 0 {
-		number, kind, size := protowire.ConsumeField(data)
-		if number == wanted && kind == protowire.BytesType {
-			_, _, tag := protowire.ConsumeTag(data)
-			part, _ := protowire.ConsumeBytes(data[tag:])
-			encoded = append(encoded, part...) // A message may come in parts, which merge.
-		}
-		data = data[size:]
-	}
-	return encoded
-}

@@ -6,21 +6,13 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/cpu"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
 )
 
 // Node is one kubelet's resource managers at one moment. It is immutable.
 type Node struct {
-	description *Description
+	*Machine
+	state State
 
-	// ids lists the ids of the NUMA nodes in rising order. A numa.Mask holds indexes into this list.
-	ids       []int32
-	distances numa.Distances
-	layout    *cpu.Layout
-
-	topology topology.Manager
-	podScope bool
 	// cpu and memory are nil under the policies that grant nothing.
 	cpu           *cpu.Manager
 	initialCPUs   cpu.State
@@ -29,43 +21,10 @@ type Node struct {
 	// pools has a pool for each device plugin resource, and slots[i] lists all slots of pools[i] in order of id.
 	pools []device.Pool
 	slots [][]device.Slot
-	// hiddenDevices counts, by resource, the unhealthy devices whose NUMA nodes the kubelet does not report.
-	hiddenDevices map[string]int
 
 	// pending is nil if nothing is known to have changed since the snapshot.
 	pending     *pendingChanges
 	limitations []limitation
-	// podLevelGate is the kubelet's PodLevelResources gate, if it is set.
-	podLevelGate *bool
-}
-
-// IDs returns the ids of a set of NUMA nodes.
-func (n *Node) IDs(nodes numa.Mask) (ids []int32) {
-	for i := range nodes.All() {
-		ids = append(ids, n.ids[i])
-	}
-	return ids
-}
-
-// mask returns the set of the NUMA nodes with some ids. ok is false if the machine lacks one of them.
-func (n *Node) mask(ids ...int32) (nodes numa.Mask, ok bool) {
-	for _, id := range ids {
-		i, found := slices.BinarySearch(n.ids, id)
-		if !found {
-			return 0, false
-		}
-		nodes |= numa.One(i)
-	}
-	return nodes, true
-}
-
-// Distances returns the distances between the NUMA nodes.
-func (n *Node) Distances() numa.Distances { return n.distances }
-
-// Longest returns the longest distance among NUMA nodes, by id, or 0 when unknown.
-func (n *Node) Longest(ids []int32) int32 {
-	nodes, _ := n.mask(ids...)
-	return n.distances.Longest(nodes)
 }
 
 // CPUStep returns the fewest exclusive CPUs that can be granted. n may be nil.

@@ -39,7 +39,7 @@ func (n *Node) NUMAFree(setting Setting) NUMAFree {
 
 	key := &keyBuilder{make([]byte, 0, 256)}
 	key.text(setting.KubeletVersion)
-	n.signMachine(key)
+	key.bytes = append(key.bytes, n.key[:]...)
 	if n.cpu != nil {
 		key.flags(n.cpu.FullCores)
 		free := addResource()

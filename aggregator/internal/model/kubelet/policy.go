@@ -8,7 +8,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/cpu"
-	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
@@ -29,23 +28,23 @@ type Policy struct {
 const defaultMaxNUMANodes = 8
 
 // configure sets up the resource managers, and adds a limitation for each setting that the model does not know.
-func (n *Node) configure(policy *Policy) {
-	n.configureTopology(policy)
-	n.configureCPU(policy)
+func (m *Machine) configure(policy *Policy) {
+	m.configureTopology(policy)
+	m.configureCPU(policy)
 	switch policy.MemoryPolicy {
 	case "None":
 	case "Static":
-		n.memory = &memory.Manager{Nodes: n.topology.Nodes}
+		m.staticMemory = true
 	default:
-		n.addUnmodelled(amount.Memory, reason.MemoryManagerPolicy, policy.MemoryPolicy)
+		m.addUnmodelled(amount.Memory, reason.MemoryManagerPolicy, policy.MemoryPolicy)
 	}
-	n.configureGates(policy.FeatureGates)
+	m.configureGates(policy.FeatureGates)
 }
 
 // UnmodelledOption returns the first of a policy's options for the Topology or CPU Manager that the model does not know.
 func (p *Policy) UnmodelledOption() (_ reason.UnmodelledSetting, found bool) {
-	var n Node
-	n.configure(&Policy{
+	var m Machine
+	m.configure(&Policy{
 		TopologyPolicy:  string(topology.Restricted),
 		TopologyScope:   "pod",
 		TopologyOptions: p.TopologyOptions,
@@ -53,7 +52,7 @@ func (p *Policy) UnmodelledOption() (_ reason.UnmodelledSetting, found bool) {
 		CPUOptions:      p.CPUOptions,
 		MemoryPolicy:    "None",
 	})
-	for _, limitation := range n.limitations {
+	for _, limitation := range m.lastingLimitations {
 		if option, isOption := limitation.doubt.(reason.UnmodelledSetting); isOption {
 			return option, true
 		}
@@ -61,28 +60,28 @@ func (p *Policy) UnmodelledOption() (_ reason.UnmodelledSetting, found bool) {
 	return reason.UnmodelledSetting{}, false
 }
 
-func (n *Node) addUnmodelled(resource string, setting reason.Setting, value string) {
-	n.addLimitation(resource, reason.UnmodelledSetting{Setting: setting, Value: value})
+func (m *Machine) addUnmodelled(resource string, setting reason.Setting, value string) {
+	m.addLastingLimitation(resource, reason.UnmodelledSetting{Setting: setting, Value: value})
 }
 
-func (n *Node) configureTopology(policy *Policy) {
-	n.topology.Policy = topology.Policy(policy.TopologyPolicy)
-	switch n.topology.Policy {
+func (m *Machine) configureTopology(policy *Policy) {
+	m.topology.Policy = topology.Policy(policy.TopologyPolicy)
+	switch m.topology.Policy {
 	case topology.None:
 		return
 	case topology.BestEffort, topology.Restricted, topology.SingleNUMA:
 	default:
-		n.addUnmodelled(anyResource, reason.TopologyManagerPolicy, policy.TopologyPolicy)
+		m.addUnmodelled(anyResource, reason.TopologyManagerPolicy, policy.TopologyPolicy)
 	}
 	scope := policy.TopologyScope
-	n.podScope = scope == "pod"
-	if !n.podScope && scope != "container" {
-		n.addUnmodelled(anyResource, reason.TopologyManagerScope, scope)
+	m.podScope = scope == "pod"
+	if !m.podScope && scope != "container" {
+		m.addUnmodelled(anyResource, reason.TopologyManagerScope, scope)
 	}
-	n.configureTopologyOptions(policy.TopologyOptions)
+	m.configureTopologyOptions(policy.TopologyOptions)
 }
 
-func (n *Node) configureTopologyOptions(options map[string]string) {
+func (m *Machine) configureTopologyOptions(options map[string]string) {
 	maxNodes := defaultMaxNUMANodes
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		on, errBool := strconv.ParseBool(options[name])
@@ -91,39 +90,39 @@ func (n *Node) configureTopologyOptions(options map[string]string) {
 		case name == "max-allowable-numa-nodes" && errInt == nil:
 			maxNodes = limit
 		case name != "prefer-closest-numa-nodes" || errBool != nil:
-			n.addUnmodelled(anyResource, reason.TopologyManagerOption, name+"="+options[name])
-		case on && n.distances == nil:
-			n.addLimitation(anyResource, reason.DistancesUnknown{Option: name})
+			m.addUnmodelled(anyResource, reason.TopologyManagerOption, name+"="+options[name])
+		case on && m.distances == nil:
+			m.addLastingLimitation(anyResource, reason.DistancesUnknown{Option: name})
 		case on:
-			n.topology.Closest = n.distances
+			m.topology.Closest = m.distances
 		}
 	}
-	if len(n.ids) > maxNodes {
-		n.addLimitation(anyResource, reason.PolicyImpossible{NUMANodes: len(n.ids), MaxAllowed: maxNodes})
+	if len(m.ids) > maxNodes {
+		m.addLastingLimitation(anyResource, reason.PolicyImpossible{NUMANodes: len(m.ids), MaxAllowed: maxNodes})
 	}
 }
 
-func (n *Node) configureCPU(policy *Policy) {
+func (m *Machine) configureCPU(policy *Policy) {
 	if policy.CPUPolicy != "static" {
 		if policy.CPUPolicy != "none" {
-			n.addUnmodelled(amount.CPU, reason.CPUManagerPolicy, policy.CPUPolicy)
+			m.addUnmodelled(amount.CPU, reason.CPUManagerPolicy, policy.CPUPolicy)
 		}
 		return
 	}
-	n.cpu = &cpu.Manager{Layout: n.layout}
+	m.cpuManager = &cpu.Manager{Layout: m.layout}
 	switches := map[string]*bool{
-		"full-pcpus-only":                  &n.cpu.FullCores,
-		"distribute-cpus-across-numa":      &n.cpu.AcrossNUMA,
-		"distribute-cpus-across-cores":     &n.cpu.AcrossCores,
-		"align-by-socket":                  &n.cpu.BySocket,
-		"prefer-align-cpus-by-uncorecache": &n.cpu.ByCache,
+		"full-pcpus-only":                  &m.cpuManager.FullCores,
+		"distribute-cpus-across-numa":      &m.cpuManager.AcrossNUMA,
+		"distribute-cpus-across-cores":     &m.cpuManager.AcrossCores,
+		"align-by-socket":                  &m.cpuManager.BySocket,
+		"prefer-align-cpus-by-uncorecache": &m.cpuManager.ByCache,
 		"strict-cpu-reservation":           new(bool), // This option changes the shared pool, but no grant.
 	}
 	options := policy.CPUOptions
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		on, err := strconv.ParseBool(options[name])
 		if err != nil || switches[name] == nil {
-			n.addUnmodelled(amount.CPU, reason.CPUManagerOption, name+"="+options[name])
+			m.addUnmodelled(amount.CPU, reason.CPUManagerOption, name+"="+options[name])
 			continue
 		}
 		*switches[name] = on
@@ -138,17 +137,17 @@ var (
 	gatesOnByDefault = []string{"CPUManager", "MemoryManager", "TopologyManager", "DevicePlugins", "SidecarContainers"}
 )
 
-func (n *Node) configureGates(gates map[string]bool) {
+func (m *Machine) configureGates(gates map[string]bool) {
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		on := gates[name]
 		affectsAdmission := admissionGate.MatchString(name) && !harmlessGate.MatchString(name)
 		switch {
 		case name == "PodLevelResources":
-			n.podLevelGate = &on
+			m.podLevelGate = &on
 		case name == "PodLevelResourceManagers" && on:
-			n.addUnmodelled(podLevelResources, reason.FeatureGate, name)
+			m.addUnmodelled(podLevelResources, reason.FeatureGate, name)
 		case affectsAdmission && on != slices.Contains(gatesOnByDefault, name):
-			n.addUnmodelled(anyResource, reason.FeatureGate, name+"="+strconv.FormatBool(on))
+			m.addUnmodelled(anyResource, reason.FeatureGate, name+"="+strconv.FormatBool(on))
 		}
 	}
 }

@@ -7,13 +7,12 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
-	"github.com/headroom/headroom/internal/cpuset"
 )
 
 // Signature returns a string that is equal for two nodes whose resource managers decide alike, apart from the names of
 // devices. That does not hold for a request that demands one PCIe root.
 func (n *Node) Signature(setting Setting) string {
-	key := &keyBuilder{make([]byte, 0, 1024)}
+	key := &keyBuilder{make([]byte, 0, 256)}
 	key.text(setting.KubeletVersion)
 	key.flags(setting.NoKubelet, n != nil)
 	for _, d := range setting.StateDoubts {
@@ -30,25 +29,13 @@ func (n *Node) Signature(setting Setting) string {
 		key.doubt(limitation.doubt)
 	}
 	if n.layout != nil {
-		n.signMachine(key)
+		key.bytes = append(key.bytes, n.key[:]...)
 		n.signState(key)
 	}
 	if n.pending != nil {
 		n.signPendingChanges(key)
 	}
 	return string(key.bytes)
-}
-
-func (n *Node) signMachine(key *keyBuilder) {
-	key.text(string(n.topology.Policy))
-	key.flags(n.podScope, n.topology.Closest != nil, n.cpu != nil, n.memory != nil, n.podLevelGate == nil || *n.podLevelGate)
-	numbers(key, n.ids)
-	for _, row := range n.distances {
-		numbers(key, row)
-	}
-	for _, sets := range [][]cpuset.Set{n.layout.NUMA, n.layout.Sockets, n.layout.Caches, n.layout.Cores} {
-		key.sets(sets...)
-	}
 }
 
 func (n *Node) signState(key *keyBuilder) {
@@ -71,6 +58,9 @@ func (n *Node) signState(key *keyBuilder) {
 		for _, kind := range pool.Kinds {
 			numbers(key, []int64{int64(kind.Nodes), int64(kind.Total), int64(len(kind.Free))})
 		}
+	}
+	if len(n.hiddenDevices) == 0 {
+		return
 	}
 	for _, resource := range slices.Sorted(maps.Keys(n.hiddenDevices)) {
 		key.text(fmt.Sprint(resource, " ", n.hiddenDevices[resource]))

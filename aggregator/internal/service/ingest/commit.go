@@ -52,7 +52,9 @@ func (s *Service) gather(next *queuedReport) (batch []*queuedReport, left *queue
 	for !nodes[next.entry.Name] && len(batch) < maxBatch && bytes < maxBatchBytes {
 		batch = append(batch, next)
 		nodes[next.entry.Name] = true
-		bytes += len(next.entry.Snapshot)
+		for _, part := range next.entry.Parts {
+			bytes += len(part.Body)
+		}
 		select {
 		case next = <-s.queue:
 		default:
@@ -137,6 +139,8 @@ func (s *Service) apply(queued *queuedReport, receipt model.Receipt) (Result, er
 	case receipt.Current:
 		result.Outcome = Current
 		err = s.replica.SetReport(queued.report, receipt.Generation, queued.entry.LastSeen)
+	case queued.entry.Change != nil:
+		result.Outcome = SnapshotNeeded
 	default:
 		result.Outcome = Superseded
 	}

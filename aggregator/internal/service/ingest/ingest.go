@@ -72,7 +72,7 @@ const (
 	Recorded
 	// Superseded means that the store has another state, at the same position or a later one.
 	Superseded
-	// SnapshotNeeded means that a heartbeat could not be confirmed, so the exporter must send its snapshot.
+	// SnapshotNeeded means that a heartbeat could not be confirmed or a change could not be stored, so the exporter must send its snapshot.
 	SnapshotNeeded
 )
 
@@ -124,4 +124,12 @@ func (s *Service) Submit(ctx context.Context, entry history.Entry, report *model
 	case <-ctx.Done():
 		return Result{}, ctx.Err()
 	}
+}
+
+// Report returns a node's present report, to which its next change applies. It returns nil if the node has none.
+func (s *Service) Report(node string) *model.Report {
+	if known := s.fleet.Snapshot().Get(node); known != nil {
+		return known.Report
+	}
+	return nil
 }

@@ -55,6 +55,8 @@ func (r *Replica) wants(stored model.Record, first bool) bool {
 	return stored.Generation > known.Generation && !nothingToDelete
 }
 
+func (r *Replica) knownReport(name string) *model.Report { return r.cluster.Fleet.Sources(name).Report }
+
 // takeNode applies a stored node. It leaves out a node that cannot be read, so that the other nodes still load.
 func (r *Replica) takeNode(stored model.Record, report *model.Report, unreadable error) {
 	if stored.Deleted {

@@ -37,7 +37,8 @@ func (r *Replica) reload(ctx context.Context, p *position) error {
 			isCapture := known.Report != nil && known.Generation == 0
 			return !isCapture
 		},
-		Take: r.takeNode,
+		Known: r.knownReport,
+		Take:  r.takeNode,
 	})
 	if err != nil {
 		return err

@@ -118,6 +118,7 @@ func (r *Replica) readChanges(ctx context.Context, p *position) error {
 	}
 	changes, err := r.store.Changes(ctx, p.cursor, model.NodeTaker{
 		Wants: func(stored model.Record) bool { return r.wants(stored, first) },
+		Known: r.knownReport,
 		Take:  r.takeNode,
 	})
 	if err != nil {

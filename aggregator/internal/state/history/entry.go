@@ -9,14 +9,26 @@ import (
 // Entry is one report, ready to be committed.
 type Entry struct {
 	model.Record
-	// Parts is nil in a heartbeat. Otherwise the State is the first part.
+	// Parts is nil in a heartbeat. Otherwise the State is the first part. In a change, the others are only those that are new.
 	Parts []Part
+	// Checksum is that of the whole snapshot.
+	Checksum int64
+	// Change is nil unless the entry has only what differs from the state before it.
+	Change *Change
 	// Since is when the state began, computed from the age that the exporter reported.
 	Since time.Time
 	// Replayed is set for a state that the exporter kept in its spool during an outage.
 	Replayed bool
 	// Usage is nil unless the exporter measured some usage.
 	Usage *Usage
+}
+
+// Change says what an entry changes.
+type Change struct {
+	// BaseChecksum is the checksum of the snapshot before the change.
+	BaseChecksum int64
+	// Removed has the digests of the parts that end.
+	Removed []int64
 }
 
 // Usage is what a node's pods used, on average, in the period that ended with a report.

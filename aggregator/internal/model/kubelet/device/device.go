@@ -65,6 +65,28 @@ func NewPool(resource string, slots []Slot, byRoot bool) Pool {
 	return p
 }
 
+// WithFree returns a pool whose kinds are by locality alone, with those of its slots free that are free in a list.
+func (p Pool) WithFree(slots []Slot) Pool {
+	count := 0
+	for i := range slots {
+		if slots[i].Free {
+			count++
+		}
+	}
+	free := make([]Slot, 0, count)
+	p.Kinds = slices.Clone(p.Kinds)
+	for k := range p.Kinds {
+		first := len(free)
+		for i := range slots {
+			if slots[i].Free && slots[i].Nodes == p.Kinds[k].Nodes {
+				free = append(free, slots[i])
+			}
+		}
+		p.Kinds[k].Free = slices.Clip(free[first:])
+	}
+	return p
+}
+
 // Use says how many of a Kind's free slots have been granted since the snapshot. The first Allocated slots are granted
 // for good. The next Reusable slots are held by init containers of the pod being admitted, and its later containers
 // take those before any other slot.

@@ -1,4 +1,4 @@
-package history
+package nodeparts
 
 import (
 	"maps"
@@ -18,15 +18,14 @@ var (
 	limitsField     = fieldOf(&headroomv1.Pod{}, "limits")
 	attributesField = fieldOf(&headroomv1.Device{}, "attributes")
 	devicesField    = fieldOf(&headroomv1.NodeSnapshot{}, "devices")
-	podsField       = fieldOf(&headroomv1.NodeSnapshot{}, "pods")
 )
 
 func fieldOf(m proto.Message, name protoreflect.Name) protowire.Number {
 	return m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
 }
 
-// encode returns equal bytes for equal messages. The result is never nil.
-func encode(m proto.Message) []byte { return appendMessage([]byte{}, m) }
+// Encode returns equal bytes for equal messages. The result is never nil.
+func Encode(m proto.Message) []byte { return appendMessage([]byte{}, m) }
 
 func appendMessage(body []byte, m proto.Message) []byte {
 	// The message has been encoded or decoded before, so this cannot fail.
@@ -47,16 +46,13 @@ func appendPod(body []byte, pod *headroomv1.Pod) []byte {
 	return appendMap(body, limitsField, limits)
 }
 
-// encodeSnapshot encodes a snapshot. It changes the snapshot briefly, so no other goroutine may read the snapshot meanwhile.
-func encodeSnapshot(s *headroomv1.NodeSnapshot) []byte {
+// encodeInventory encodes a snapshot without pods. It changes the snapshot briefly, so no other goroutine may read the snapshot meanwhile.
+func encodeInventory(s *headroomv1.NodeSnapshot) []byte {
 	devices := s.GetDevices()
-	pods := s.GetPods()
 	s.Devices = nil
-	s.Pods = nil
-	body := appendMessage(make([]byte, 0, 16<<10), s)
+	body := appendMessage(make([]byte, 0, 4<<10), s)
 	part := make([]byte, 0, 1024)
 	s.Devices = devices
-	s.Pods = pods
 	for _, d := range devices {
 		attributes := d.GetAttributes()
 		d.Attributes = nil
@@ -64,11 +60,6 @@ func encodeSnapshot(s *headroomv1.NodeSnapshot) []byte {
 		part = appendMap(part, attributesField, attributes)
 		d.Attributes = attributes
 		body = protowire.AppendTag(body, devicesField, protowire.BytesType)
-		body = protowire.AppendBytes(body, part)
-	}
-	for _, pod := range pods {
-		part = appendPod(part[:0], pod)
-		body = protowire.AppendTag(body, podsField, protowire.BytesType)
 		body = protowire.AppendBytes(body, part)
 	}
 	return slices.Clone(body)

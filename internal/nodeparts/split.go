@@ -1,29 +1,10 @@
-package history
+package nodeparts
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/state/history"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
-)
-
-// The body of a State is a count of numbers, those numbers, and a snapshot that has only the volatile
-// fields, which change with every allocation. The count and the numbers are varints. The numbers are, in order:
-//
-//   - the count of devices, and for each device either inUseOnly, or its state followed by its slots' states
-//   - for each memory account, its exclusive bytes, its unknown bytes, and its shared bytes less its unaccounted bytes
-//   - for each container, an index into the volatile snapshot's containers, which are the distinct values of sharedCPUs
-const (
-	// inUseOnly stands for the next device of the volatile snapshot. A kubelet lists DRA devices only while they are in use.
-	inUseOnly = -1
-
-	// These markers replace a CPU list that is equal to another list in the snapshot.
-	sameAsPool    = "p"
-	sameAsShared  = "s"
-	sameAsGranted = "g"
 )
 
 func comparePods(a, b *headroomv1.Pod) int {
@@ -35,7 +16,7 @@ func comparePods(a, b *headroomv1.Pod) int {
 	if order != 0 {
 		return order
 	}
-	return slices.Compare(encode(a), encode(b))
+	return slices.Compare(Encode(a), Encode(b))
 }
 
 // hostContainersAsPods returns each container outside Kubernetes as a pod of its own.
@@ -46,9 +27,9 @@ func hostContainersAsPods(s *headroomv1.NodeSnapshot) (pods []*headroomv1.Pod) {
 	return pods
 }
 
-// Split divides a snapshot from nodereport.Check into parts, of which the State is the first.
-// It changes the snapshot, which the caller must not use afterwards.
-func Split(s *headroomv1.NodeSnapshot, at model.Position) []history.Part {
+// Split divides a snapshot into its pods in order of name, its containers in order of name, and its inventory.
+// decoded has the message of each pod and container among the parts. Split changes the snapshot, which becomes the inventory's message.
+func Split(s *headroomv1.NodeSnapshot) (_ Node, decoded []*headroomv1.Pod) {
 	volatile := &headroomv1.NodeSnapshot{
 		Cpus:           s.GetCpus(),
 		SharedPoolCpus: s.SharedPoolCpus,
@@ -68,11 +49,14 @@ func Split(s *headroomv1.NodeSnapshot, at model.Position) []history.Part {
 		m.SharedBytes = 0
 	}
 	hostContainers := hostContainersAsPods(s)
-	parts := make(partList, 0, len(s.GetPods())+len(hostContainers)+2)
-	parts = append(parts, history.Part{Kind: history.State, Digest: stateDigest(at)})
+	parts := make([]Part, 0, len(s.GetPods())+len(hostContainers)+1)
+	digests := make(Digests, cap(parts))
+	add := func(kind Kind, body []byte) {
+		parts = append(parts, Part{Kind: kind, Digest: digests.Next(kind, body), Body: body})
+	}
 	indexOf := map[sharedCPUs]int64{}
 	scratch := make([]byte, 0, 4096)
-	addPods := func(kind history.Kind, pods []*headroomv1.Pod) {
+	addPods := func(kind Kind, pods []*headroomv1.Pod) {
 		indexes := make(map[*headroomv1.Container]int64)
 		for _, pod := range pods {
 			for _, c := range pod.GetContainers() {
@@ -85,12 +69,12 @@ func Split(s *headroomv1.NodeSnapshot, at model.Position) []history.Part {
 			for _, c := range pod.GetContainers() {
 				numbers = append(numbers, indexes[c])
 			}
-			body := slices.Clone(appendPod(scratch, pod))
-			parts.add(kind, body, ownerOf(s.GetMachine(), pod))
+			add(kind, slices.Clone(appendPod(scratch, pod)))
 		}
+		decoded = append(decoded, pods...)
 	}
-	addPods(history.Pod, s.GetPods())
-	addPods(history.Container, hostContainers)
+	addPods(Pod, s.GetPods())
+	addPods(Container, hostContainers)
 
 	// What is left of the snapshot is the inventory.
 	s.Cpus = nil
@@ -99,17 +83,8 @@ func Split(s *headroomv1.NodeSnapshot, at model.Position) []history.Part {
 	s.SplitCores = nil
 	s.Pods = nil
 	s.Containers = nil
-	parts.add(history.Inventory, encodeSnapshot(s), nil)
-	parts[0].Body = encodeState(numbers, volatile)
-	return parts
-}
-
-func encodeState(numbers []int64, volatile *headroomv1.NodeSnapshot) []byte {
-	body := binary.AppendVarint(nil, int64(len(numbers)))
-	for _, n := range numbers {
-		body = binary.AppendVarint(body, n)
-	}
-	return append(body, encode(volatile)...)
+	add(Inventory, encodeInventory(s))
+	return Node{State: encodeState(numbers, volatile), Parts: parts}, decoded
 }
 
 // unaccounted returns the bytes that are neither reserved, exclusive nor unknown. They normally equal the shared bytes.
