@@ -253,7 +253,6 @@ func TestSkippedWorkloadsAreDoubts(t *testing.T) {
 		object("example.com/v1", "Experiment", "x", "spec: {trials: [{template: "+template+"}]}"):                            "MAY_FAIL",
 		object("v1", "ReplicationController", "x", "spec: {template: "+template+"}"):                                         "MAY_FAIL",
 		object("apps/v1", "Deploymnet", "x", "spec: {template: "+template+"}"):                                               "MAY_FAIL",
-		object("trainer.kubeflow.org/v1alpha1", "TrainJob", "x", "spec: {runtimeRef: {name: r}}"):                            "MAY_FAIL",
 		object("example.com/v1", "Database", "x", "spec: {resources: {requests: {memory: 64Gi}}}"):                           "MAY_FAIL",
 		object("example.com/v1", "Cache", "x", "spec: {replicas: 3}"):                                                        "MAY_FAIL",
 		object("example.com/v1", "Search", "x", "spec: {nodeSets: [{count: 30}]}"):                                           "MAY_FAIL",

@@ -156,4 +156,6 @@ func (s *PodSpec) HostPorts() []HostPort {
 type ElasticRange struct {
 	// Max is 0 for a workload that does not grow past its count. Step is how many pods come and go at a time, and 0 means 1.
 	Min, Max, Step int
+	// PartialAdmission is set when only Kueue lowers the count.
+	PartialAdmission bool
 }

@@ -1390,9 +1390,12 @@ type ElasticRange struct {
 	// Absent if the workload does not grow past count.
 	Max int32 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
 	// Pods come and go so many at a time. 1 when absent.
-	Step          int32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Step int32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	// Only Kueue lowers the count, when it cannot admit all of the pods. Without
+	// this, pods in a queue that admits them together need all of their count.
+	PartialAdmission bool `protobuf:"varint,4,opt,name=partial_admission,json=partialAdmission,proto3" json:"partial_admission,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ElasticRange) Reset() {
@@ -1444,6 +1447,13 @@ func (x *ElasticRange) GetStep() int32 {
 		return x.Step
 	}
 	return 0
+}
+
+func (x *ElasticRange) GetPartialAdmission() bool {
+	if x != nil {
+		return x.PartialAdmission
+	}
+	return false
 }
 
 // QueueRequest says how pods are admitted by Kueue.
@@ -2878,11 +2888,12 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\bfraction\x18\x01 \x01(\x01R\bfraction\x12\x1d\n" +
 	"\n" +
 	"memory_mib\x18\x02 \x01(\x03R\tmemoryMib\x12\x18\n" +
-	"\adevices\x18\x03 \x01(\x05R\adevices\"F\n" +
+	"\adevices\x18\x03 \x01(\x05R\adevices\"s\n" +
 	"\fElasticRange\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x05R\x03max\x12\x12\n" +
-	"\x04step\x18\x03 \x01(\x05R\x04step\"\xb8\x01\n" +
+	"\x04step\x18\x03 \x01(\x05R\x04step\x12+\n" +
+	"\x11partial_admission\x18\x04 \x01(\bR\x10partialAdmission\"\xb8\x01\n" +
 	"\fQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x12*\n" +

@@ -43,7 +43,8 @@ func (p *planner) arrange(ctx context.Context, steps []step, isLast bool) (*plan
 	return best, nil
 }
 
-// mayDoBetter reports whether other nodes could improve on a trial. The trial's own assignments begin at a position.
+// mayDoBetter reports whether another order or other nodes could give a better answer than this trial planner has.
+// firstAssignment is the index in p.assignments of the first pod that the trial itself placed.
 func (p *planner) mayDoBetter(firstAssignment int) bool {
 	if p.advice.Verdict != reason.MayFail || len(p.advice.Updates) > 0 {
 		return false
@@ -52,14 +53,24 @@ func (p *planner) mayDoBetter(firstAssignment int) bool {
 		return true
 	}
 	own := p.assignments[firstAssignment:]
-	isDoubtedEverywhere := func(a assignment) bool { return len(a.pod.unevaluated) > 0 }
+	hasUnevaluatedRules := func(a assignment) bool { return len(a.pod.unevaluated) > 0 }
+	dependsOnScheduler := func(a assignment) bool {
+		return slices.ContainsFunc(a.Doubts, func(doubt reason.Doubt) bool {
+			_, is := doubt.(reason.EarlierPodMayTakeDevices)
+			return is
+		})
+	}
+	if slices.ContainsFunc(own, dependsOnScheduler) {
+		return false // Another order would only hide that the scheduler may choose these pods' devices badly.
+	}
 	isSure := func(a assignment) bool { return a.Verdict == reason.Fits }
-	return !slices.ContainsFunc(own, isDoubtedEverywhere) && slices.ContainsFunc(own, isSure)
+	return !slices.ContainsFunc(own, hasUnevaluatedRules) && slices.ContainsFunc(own, isSure)
 }
 
 // isBetterThan reports whether an answer places every pod, and the other does not or has doubts that this one lacks.
 func (a *Advice) isBetterThan(other *Advice) bool {
-	return a.AllPlaced() && (!other.AllPlaced() || a.Verdict == reason.Fits && other.Verdict != reason.Fits)
+	isSurer := a.Verdict == reason.Fits && other.Verdict != reason.Fits
+	return a.AllPlaced() && (!other.AllPlaced() || isSurer)
 }
 
 // setImpossibleTogether changes an answer that left other orders open, once all of them have been ruled out.

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -49,14 +50,24 @@ func (r *Request) elasticSets() []elasticSet {
 	query := r.givenQuery
 	var sets []elasticSet
 	add := func(spec *model.PodSpec, gang *workload.Gang, step int) {
-		// Kueue admits a workload that did not ask for a queue only with all of its pods.
-		if spec.Elastic == nil || spec.Queue == nil && defaultQueueRequest(spec, gang, r.fleet.Objects) != nil {
+		if spec.Elastic == nil {
+			return
+		}
+		queue := r.queueOf(spec, gang)
+		isAdmittedWhole := queue != nil && queue.Unit != model.EachPod
+		if spec.Elastic.PartialAdmission && !isAdmittedWhole {
 			return
 		}
 		set := elasticSet{spec: spec, gang: gang, count: max(1, spec.Count), step: max(step, spec.Elastic.Step)}
-		set.least = set.count - (set.count-spec.Elastic.Min)/set.step*set.step
+		stepsDown := (set.count - spec.Elastic.Min) / set.step
+		if isAdmittedWhole && !spec.Elastic.PartialAdmission {
+			stepsDown = 0
+		}
+		set.least = set.count - stepsDown*set.step
 		set.most = max(set.count, spec.Elastic.Max)
-		sets = append(sets, set)
+		if set.least < set.most {
+			sets = append(sets, set)
+		}
 	}
 	for _, gang := range query.Gangs {
 		step := 1
@@ -75,30 +86,70 @@ func (r *Request) elasticSets() []elasticSet {
 
 // adviseElastic places as many pods as the request asks for or, if the workload can start with fewer, as many as fit.
 func adviseElastic(ctx context.Context, r *Request) (*Advice, error) {
-	s := &elasticSearch{Request: r, ctx: ctx, sets: r.elasticSets()}
+	ranges := r.elasticSets()
 	advice, _, err := adviseQueued(ctx, r)
-	if err != nil || len(s.sets) == 0 {
+	if err != nil || len(ranges) == 0 {
 		return advice, err
 	}
+	s := &elasticSearch{Request: r, ctx: ctx, sets: slices.Clone(ranges)}
+	advice, err = s.admitPartly(advice)
 	counts := s.countsOf(func(set elasticSet) int { return set.count })
-	if advice.Verdict != reason.Fits {
+	if err == nil && advice.Verdict != reason.Fits {
 		advice, counts, err = s.shrink(advice, counts)
 	}
 	if err == nil && advice.AllPlaced() {
-		_, counts, err = s.grow(advice, counts, func(set elasticSet) int { return min(set.most, set.count+maxGrowth) })
+		_, counts, err = s.grow(advice, counts, func(set elasticSet) int { return min(set.most, set.count+maxGrowth) }, startsAsWell)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for i, set := range s.sets {
+
+	for i, set := range ranges {
 		elastic := &ElasticAdvice{Namespace: set.spec.NamespaceOrDefault(), Pod: set.spec.Name, Min: set.least, Max: set.most}
 		if advice.AllPlaced() {
+			next := counts[i] + set.step
 			elastic.Starts = counts[i]
-			elastic.IsLowerBound = counts[i]+set.step > set.count+maxGrowth && counts[i]+set.step <= set.most
+			elastic.IsLowerBound = next > set.count+maxGrowth && next <= set.most
 		}
 		advice.Elastic = append(advice.Elastic, elastic)
 	}
 	return advice, nil
+}
+
+// admitPartly fixes the count of each set with partial admission at the most that Kueue admits. It returns the answer for those counts.
+func (s *elasticSearch) admitPartly(advice *Advice) (*Advice, error) {
+	isAdmitted := func(_, tried *Advice) bool { return !slices.ContainsFunc(tried.Queues, (*QueueAdvice).waits) }
+	asked := func(set elasticSet) int { return set.count }
+	counts := s.countsOf(asked)
+	fewest := s.countsOf(func(set elasticSet) int {
+		if set.spec.Elastic.PartialAdmission {
+			return set.least
+		}
+		return set.count
+	})
+	if !isAdmitted(nil, advice) && !slices.Equal(fewest, counts) {
+		smallest, err := s.try(fewest)
+		if err == nil && isAdmitted(nil, smallest) {
+			advice, counts, err = s.grow(smallest, fewest, asked, isAdmitted)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i, set := range s.sets {
+		if set.spec.Elastic.PartialAdmission {
+			s.sets[i].least = counts[i]
+			s.sets[i].count = counts[i]
+			s.sets[i].most = counts[i]
+		}
+	}
+	return advice, nil
+}
+
+// startsAsWell reports whether all pods of a larger request start, with no doubt and no preemption that the smaller one lacks.
+func startsAsWell(smaller, larger *Advice) bool {
+	addsPreemption := larger.Preempts() && !smaller.Preempts()
+	return larger.AllPlaced() && !smaller.isBetterThan(larger) && !addsPreemption
 }
 
 func (s *elasticSearch) countsOf(count func(elasticSet) int) elasticCounts {
@@ -120,7 +171,7 @@ func (s *elasticSearch) shrink(asked *Advice, askedCounts elasticCounts) (*Advic
 		case err != nil:
 			return nil, nil, err
 		case advice.isBetterThan(asked):
-			advice, counts, err = s.grow(advice, counts, func(set elasticSet) int { return set.count })
+			advice, counts, err = s.grow(advice, counts, func(set elasticSet) int { return set.count }, startsAsWell)
 			if err == nil && len(advice.Placements)+len(advice.Updates) == 0 {
 				return asked, askedCounts, nil // A workload of which no pod starts does not start.
 			}
@@ -139,59 +190,13 @@ func (s *elasticSearch) shrink(asked *Advice, askedCounts elasticCounts) (*Advic
 	return refused, askedCounts, nil
 }
 
-// smallestCounts returns the counts with which the workloads just start, up to one more than maxSmallestCounts.
-// There are several if a group needs more pods in all than its sets' minimums add up to.
-func (s *elasticSearch) smallestCounts() []elasticCounts {
-	// spare is how many pods each group can still do without.
-	spare := map[string]int{}
-	for _, gang := range s.gangs {
-		spare[gang.spec.Group.Name] = -gang.spec.Group.MinPods
-	}
-	for _, gang := range s.gangs {
-		spare[gang.spec.Group.Name] += gang.size
-	}
-
-	var all []elasticCounts
-	var choose func(counts elasticCounts)
-	choose = func(counts elasticCounts) {
-		if len(counts) == len(s.sets) {
-			all = append(all, counts)
-			return
-		}
-		set := s.sets[len(counts)]
-		if set.gang == nil || set.gang.Group.MinPods == 0 {
-			choose(append(slices.Clip(counts), set.least))
-			return
-		}
-		group := set.gang.Group.Name
-		before := max(0, spare[group])
-		fewestDropped := max(0, before-s.droppableAfter(len(counts), group)-set.step+1)
-		mostDropped := min(before, set.count-set.least) / set.step * set.step
-		for dropped := mostDropped; dropped >= min(fewestDropped, mostDropped) && len(all) <= maxSmallestCounts; dropped -= set.step {
-			spare[group] = before - dropped
-			choose(append(slices.Clip(counts), set.count-dropped))
-		}
-		spare[group] = before
-	}
-	choose(nil)
-	return all
-}
-
-// droppableAfter returns how many pods the sets of a group after a position can do without.
-func (s *elasticSearch) droppableAfter(position int, group string) int {
-	pods := 0
-	for _, set := range s.sets[position+1:] {
-		if set.gang != nil && set.gang.Group.Name == group {
-			pods += set.count - set.least
-		}
-	}
-	return pods
-}
-
 // grow raises each set's count in turn, up to a limit, as far as the answer stays as good.
-func (s *elasticSearch) grow(advice *Advice, counts elasticCounts, limit func(elasticSet) int) (*Advice, elasticCounts, error) {
+func (s *elasticSearch) grow(
+	advice *Advice, counts elasticCounts, limit func(elasticSet) int, isAsGood func(smaller, larger *Advice) bool,
+) (*Advice, elasticCounts, error) {
 	for i, set := range s.sets {
-		// The search adds up to so many steps. It doubles them until too many are added, and then halves the rest.
+		// most is how many more steps of pods may still fit. The loop doubles the number of steps that it tries
+		// until a try fails, and then does a binary search below that number.
 		most := (limit(set) - counts[i]) / set.step
 		steps := 1
 		doubling := true
@@ -203,7 +208,7 @@ func (s *elasticSearch) grow(advice *Advice, counts elasticCounts, limit func(el
 			if err != nil {
 				return nil, nil, err
 			}
-			if larger.AllPlaced() && !advice.isBetterThan(larger) && (advice.Preempts() || !larger.Preempts()) {
+			if isAsGood(advice, larger) {
 				advice = larger
 				counts = more
 				most -= steps
@@ -240,12 +245,13 @@ func (s *elasticSearch) try(counts elasticCounts) (*Advice, error) {
 	if len(query.Pods)+len(query.Gangs) == 0 {
 		return &Advice{Verdict: reason.Fits}, nil
 	}
-	r, err := newRequest(s.givenFleet, query, s.leastMatch)
-	if err != nil {
-		// Only the limit on a request's pods can refuse other counts.
-		return &Advice{Verdict: reason.MayFail, Unplaced: 1}, nil //nolint:nilerr // The counts then do not fit.
+	r, err := s.withQuery(query)
+	if errors.Is(err, errTooManyPods) {
+		return &Advice{Verdict: reason.MayFail, Unplaced: 1}, nil
 	}
-	r.askEveryNode = s.askEveryNode
+	if err != nil {
+		return nil, err
+	}
 	advice, _, err := adviseQueued(s.ctx, r)
 	return advice, err
 }

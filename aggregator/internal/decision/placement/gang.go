@@ -73,15 +73,22 @@ func (r *Request) prepareGang(spec *workload.Gang) (*podGang, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g.inTree(r.fleet.Topologies.Tree(topology), r.fleet.Snapshot)
+	tree := r.fleet.Topologies.Tree(topology)
+	if staying := g.runningMembers(tree, r.fleet.Names()); len(staying) > 0 && len(spec.Running) == 0 {
+		g.spec = new(*spec)
+		g.spec.Running = staying
+	}
+	return g.inTree(tree, r.fleet.Snapshot)
 }
 
 // prepareGangs checks the gangs of a query, and their groups.
 func (r *Request) prepareGangs(specs []*workload.Gang) error {
-	groups := map[string]*gangGroup{"": nil}
-	for i, spec := range specs {
+	groups := map[string]*gangGroup{}
+	for i, given := range specs {
+		spec := withoutMissingTiers(given, r.fleet.Topologies.List())
 		g, err := r.prepareNextGang(spec)
-		if _, known := groups[spec.Group.Name]; !known && err == nil {
+		isFirstOfGroup := spec.Group.Name != "" && groups[spec.Group.Name] == nil
+		if err == nil && isFirstOfGroup {
 			groups[spec.Group.Name], err = r.prepareGroup(spec)
 		}
 		if err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
-// maxUnitsTried is how many units of each level a group tries that it need not lie in, and how many it tries by preempting.
+// maxUnitsTried bounds two searches for a group's place: how many units are tried at each level below the required level,
+// and how many units are tried with preemption.
 const maxUnitsTried = 8
 
 // gangGroup is gangs that are placed together or not at all, as the unlike pod sets of one larger gang.
@@ -56,12 +57,22 @@ type groupSearch struct {
 	// rooms has what each node takes of each pod set alone, and counts has those sets' pods.
 	rooms  []*leafCapacity
 	counts []int
+	// runningLeaves has the nodes of the group's pods that stay.
+	runningLeaves []int32
 }
 
 // placeGroup places all gangs of a group or none, in as low a unit as it finds.
 func (p *planner) placeGroup(ctx context.Context, group *gangGroup) error {
 	s := &groupSearch{planner: p, ctx: ctx, group: group}
-	p.placedOtherThanGang = true
+	p.triedMoreThanAlikeGangs = true
+	if !slices.ContainsFunc(group.gangs, func(g *podGang) bool { return g.unchangedPods == nil }) {
+		s.group = &gangGroup{name: group.name, tree: group.tree, gangs: group.gangs} // The level of a group that runs is settled.
+	}
+	for _, gang := range group.gangs {
+		for _, node := range gang.runningNodes(p.fleet) {
+			s.runningLeaves = append(s.runningLeaves, group.tree.Leaves[node])
+		}
+	}
 	if err := s.countRooms(); err != nil {
 		return err
 	}
@@ -103,6 +114,9 @@ func (s *groupSearch) unitsWithRoom(depth int) []network.Unit {
 	spare := map[int32]int{}
 	var units []network.Unit
 	for _, unit := range s.group.tree.Units[depth] {
+		if !s.hasAllRunningPods(unit) {
+			continue
+		}
 		least := math.MaxInt
 		for i, room := range s.rooms {
 			sum := 0
@@ -118,6 +132,11 @@ func (s *groupSearch) unitsWithRoom(depth int) []network.Unit {
 	}
 	slices.SortStableFunc(units, func(a, b network.Unit) int { return cmp.Compare(spare[a.FirstLeaf], spare[b.FirstLeaf]) })
 	return units
+}
+
+// hasAllRunningPods reports whether a unit has each of the group's pods that stay.
+func (s *groupSearch) hasAllRunningPods(unit network.Unit) bool {
+	return !slices.ContainsFunc(s.runningLeaves, func(leaf int32) bool { return leaf < unit.FirstLeaf || leaf >= unit.EndLeaf })
 }
 
 // startWithin returns a planner that keeps to one unit. At depth 0 that is the whole fleet.
@@ -148,7 +167,7 @@ func (s *groupSearch) placeAtRequiredLevel() (best *planner, isImpossible bool, 
 		if trial.advice.AllPlaced() && (best == nil || trial.advice.isBetterThan(best.advice)) {
 			best = trial
 		}
-		if best != nil && (best.advice.Verdict == reason.Fits || s.isDoubtedEverywhere()) {
+		if best != nil && (best.advice.Verdict == reason.Fits || s.hasUnevaluatedRules()) {
 			break
 		}
 	}
@@ -158,12 +177,12 @@ func (s *groupSearch) placeAtRequiredLevel() (best *planner, isImpossible bool, 
 	return s.placeByPreempting()
 }
 
-func (s *groupSearch) isDoubtedEverywhere() bool {
+func (s *groupSearch) hasUnevaluatedRules() bool {
 	return slices.ContainsFunc(step{group: s.group}.pods(), func(pod *podInfo) bool { return len(pod.unevaluated) > 0 })
 }
 
 func (s *groupSearch) placeByPreempting() (_ *planner, isImpossible bool, _ error) {
-	units := s.group.tree.Units[s.group.required]
+	units := slices.DeleteFunc(slices.Clone(s.group.tree.Units[s.group.required]), func(unit network.Unit) bool { return !s.hasAllRunningPods(unit) })
 	isImpossible = len(units) <= maxUnitsTried
 	for _, unit := range units[:min(len(units), maxUnitsTried)] {
 		trial, err := s.startWithin(s.group.required, unit, true).arrange(s.ctx, s.group.steps(), false)
@@ -218,7 +237,9 @@ func (s *groupSearch) refuse(isImpossible bool) error {
 		return err
 	}
 	verdict := reason.MayFail
-	if isImpossible || trial.advice.Verdict == reason.NoFit && !slices.ContainsFunc(step{group: s.group}.pods(), s.mayPreempt) {
+	mayPreempt := slices.ContainsFunc(step{group: s.group}.pods(), s.mayPreempt)
+	fitsNowhere := trial.advice.Verdict == reason.NoFit && !mayPreempt
+	if isImpossible || fitsNowhere {
 		verdict = reason.NoFit
 	}
 	if s.advice.Unplaced == 0 {

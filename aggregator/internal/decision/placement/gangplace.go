@@ -15,7 +15,7 @@ func (p *planner) placeGang(ctx context.Context, g *podGang, isLast bool) error 
 	answer := &GangAdvice{Name: g.name, Group: g.spec.Group.Name, Topology: g.tree.Name, Size: g.size, position: g.position}
 	p.advice.Gangs = append(p.advice.Gangs, answer)
 	if p.lastGang == nil || p.lastGang.firstAlike != g.firstAlike {
-		p.placedOtherThanGang = p.placedOtherThanGang || p.lastGang != nil
+		p.triedMoreThanAlikeGangs = p.triedMoreThanAlikeGangs || p.lastGang != nil
 		p.lastGang = &triedGang{firstAlike: g.firstAlike, updateDoubts: p.stopOldMembers(g), rooms: map[roomKey]*savedRoom{}}
 	}
 	if earlier := p.lastGang.answer; earlier != nil && earlier.Refusal != nil && p.limits == nil {

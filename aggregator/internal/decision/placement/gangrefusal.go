@@ -48,7 +48,7 @@ func (s *gangSearch) refuse(answer *GangAdvice, notFound foundPlace) error {
 // That is so if each has a domain to itself, or if each takes any room within one unit and so leaves the same amount there.
 func (s *gangSearch) followsOnlyItsLike() bool {
 	g := s.gang
-	if s.placedOtherThanGang {
+	if s.triedMoreThanAlikeGangs {
 		return false
 	}
 	onlyOneUnit := !slices.ContainsFunc(g.constraints, func(c gangConstraint) bool { return c.limit.Kind != reason.AllInOneUnit })

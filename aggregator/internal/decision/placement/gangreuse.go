@@ -42,8 +42,8 @@ func areAlike(a, b workload.Gang) bool {
 	return len(a.Running) == 0 && a.Workers.Name != "" && reflect.DeepEqual(a, b)
 }
 
-// roomFor is countLeaves for a pod of the gang that is being placed. After the first gang, it counts only the nodes that have been given pods since.
-func (p *planner) roomFor(ctx context.Context, g *podGang, pod *podInfo) (*leafCapacity, error) {
+// countLeavesCached is countLeaves for a pod of the gang that is being placed. After the first gang, it counts only the nodes that have been given pods since.
+func (p *planner) countLeavesCached(ctx context.Context, g *podGang, pod *podInfo) (*leafCapacity, error) {
 	if p.lastGang == nil || pod.Shares() || p.askEveryNode {
 		return p.countLeaves(ctx, g.tree, pod)
 	}
@@ -71,7 +71,7 @@ func (p *planner) roomFor(ctx context.Context, g *podGang, pod *podInfo) (*leafC
 	return capacity.underLastingRules(g.tree), nil
 }
 
-// besideLeaderOf returns what is known of how many workers each node takes beside the gang's leader. roomFor must have counted the leader.
+// besideLeaderOf returns what is known of how many workers each node takes beside the gang's leader. countLeavesCached must have counted the leader.
 func (p *planner) besideLeaderOf(g *podGang) map[int32]nodeCapacity {
 	if p.lastGang != nil && !g.hasCountingRules() && !g.workers.Shares() {
 		if saved := p.lastGang.rooms[roomKey{tree: g.tree, isLeader: true}]; saved != nil {

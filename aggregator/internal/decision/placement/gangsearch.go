@@ -55,7 +55,7 @@ type foundPlace struct {
 // newGangSearch counts what each node takes of the gang's pods. The caller must call releaseShapeTables when it is done.
 func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, error) {
 	g = p.prefilterGang(g)
-	workers, err := p.roomFor(ctx, g, g.workers)
+	workers, err := p.countLeavesCached(ctx, g, g.workers)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (p *planner) newGangSearch(ctx context.Context, g *podGang) (*gangSearch, e
 	if g.uniform || g.ranks.Leaves[0] != gang.Unplaced {
 		return s, nil
 	}
-	s.leader, err = p.roomFor(ctx, g, g.leader)
+	s.leader, err = p.countLeavesCached(ctx, g, g.leader)
 	s.besideLeader = p.besideLeaderOf(g)
 	return s, err
 }

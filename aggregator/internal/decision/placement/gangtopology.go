@@ -35,6 +35,33 @@ func topologyFor(spec *workload.Gang, all []*network.Topology) (*network.Topolog
 	return suitable[0], nil
 }
 
+// withoutMissingTiers returns a gang without the tiers of Volcano that it names, if the fleet has no HyperNodes. A required tier becomes a doubt.
+func withoutMissingTiers(spec *workload.Gang, all []*network.Topology) *workload.Gang {
+	isMissing := func(level string) bool {
+		return network.IsTier(level) && !slices.ContainsFunc(all, func(t *network.Topology) bool { return t.HasLevel(level) })
+	}
+	sliceIsMissing := func(slice workload.Slice) bool { return isMissing(slice.Level) }
+	requiresOne := isMissing(spec.RequiredLevel) || isMissing(spec.Group.RequiredLevel) || slices.ContainsFunc(spec.Slices, sliceIsMissing)
+	prefersOne := isMissing(spec.PreferredLevel) || isMissing(spec.Group.PreferredLevel)
+	namesOne := requiresOne || prefersOne
+	hasHyperNodes := slices.ContainsFunc(all, func(t *network.Topology) bool { return t.Name == network.HyperNodeTopology })
+	if !namesOne || hasHyperNodes || spec.Topology != "" {
+		return spec
+	}
+	without := *spec
+	for _, level := range []*string{&without.RequiredLevel, &without.PreferredLevel, &without.Group.RequiredLevel, &without.Group.PreferredLevel} {
+		if isMissing(*level) {
+			*level = ""
+		}
+	}
+	without.Slices = slices.DeleteFunc(slices.Clone(spec.Slices), sliceIsMissing)
+	if requiresOne {
+		without.Workers = new(*spec.Workers)
+		without.Workers.UnevaluatedHardRules = append(slices.Clip(spec.Workers.UnevaluatedHardRules), "a required tier, since no HyperNode is known")
+	}
+	return &without
+}
+
 func topologyNamed(name string, all []*network.Topology) (*network.Topology, error) {
 	var names []string
 	for _, topology := range all {

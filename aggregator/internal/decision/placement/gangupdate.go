@@ -7,7 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
@@ -39,11 +41,56 @@ func (g *podGang) countUnchangedPods() map[runningKey]int {
 		all[key] = len(pod.running.current) + len(pod.running.old)
 	}
 	for key, count := range g.podsByWorkload() {
-		if len(current[key]) != all[key] || all[key]%count != 0 {
+		hasWholeGangs := all[key]%count == 0 || g.keepsItsPods() && all[key] > count
+		if len(current[key]) != all[key] || !hasWholeGangs {
 			return nil
 		}
 	}
 	return all
+}
+
+// keepsItsPods reports whether the gang's controller leaves running pods as they are.
+func (g *podGang) keepsItsPods() bool {
+	update := g.workers.Spec.Update
+	return update != nil && update.Strategy == model.OnDelete
+}
+
+// runningMembers returns the pods that stay of a gang that lacks some of its pods. Their ranks follow the order of their names.
+func (g *podGang) runningMembers(tree *network.Tree, nodeNames []string) []workload.RunningMember {
+	if !g.keepsItsPods() || g.unchangedPods != nil {
+		return nil
+	}
+	var members []workload.RunningMember
+	firstRank := 0
+	for _, pod := range g.pods() {
+		var running []index.PodOnNode
+		if pod.running != nil {
+			running = slices.SortedStableFunc(slices.Values(pod.running.current), func(a, b index.PodOnNode) int { return len(a.Name) - len(b.Name) })
+		}
+		for i, member := range running[:min(len(running), pod.Count)] {
+			if tree.Leaves[member.Node] >= 0 {
+				members = append(members, workload.RunningMember{Rank: firstRank + i, Node: nodeNames[member.Node]})
+			}
+		}
+		firstRank += pod.Count
+	}
+	return members
+}
+
+// runningNodes returns the numbers of the nodes on which the gang's pods stay.
+func (g *podGang) runningNodes(fleet *Fleet) []int {
+	var nodes []int
+	for _, member := range g.spec.Running {
+		nodes = append(nodes, fleet.Number(member.Node))
+	}
+	if g.unchangedPods != nil {
+		for _, pod := range g.pods() {
+			for _, running := range pod.running.current {
+				nodes = append(nodes, running.Node)
+			}
+		}
+	}
+	return nodes
 }
 
 func (g *podGang) podsByWorkload() map[runningKey]int {

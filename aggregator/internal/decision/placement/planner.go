@@ -26,13 +26,14 @@ type planner struct {
 	unplaced map[int]int
 	// within is nil unless the planner is trying what happens if the pods can go only to those nodes.
 	within *index.NodeSet
-	// limits keeps some pod sets to so many pods on each node. It is replaced and never changed.
+	// limits fixes the nodes of some pod sets: it has the most pods of each such set that each node may get.
+	// An earlier stage or a setSearch chose those nodes. Forks share the map, so replace it instead of changing it.
 	limits map[setKey]nodeCounts
 	budget *searchBudget
 	// lastGang is the gang that was tried last, with what the next gang can reuse if it is alike. It may be nil.
 	lastGang *triedGang
-	// placedOtherThanGang is set once anything has been tried but gangs that are all alike.
-	placedOtherThanGang bool
+	// triedMoreThanAlikeGangs is set once anything has been tried but gangs that are all alike.
+	triedMoreThanAlikeGangs bool
 	// emptyUnits is nil until a pod's score needs it.
 	emptyUnits *cache.EmptyUnits
 	// evictions counts the victims of each disruption budget so far.
@@ -71,7 +72,7 @@ func (p *planner) fork() *planner {
 	fork.advice = new(*p.advice)
 	fork.advice.Warnings = slices.Clip(p.advice.Warnings)
 	fork.advice.Gangs = slices.Clip(p.advice.Gangs)
-	fork.placedOtherThanGang = p.placedOtherThanGang || p.lastGang != nil
+	fork.triedMoreThanAlikeGangs = p.triedMoreThanAlikeGangs || p.lastGang != nil
 	fork.lastGang = nil
 	return &fork
 }
@@ -95,7 +96,7 @@ func (p *planner) adopt(trial *planner) {
 	trial.advice = advice
 	trial.within = p.within
 	trial.NoPreemption = p.NoPreemption
-	trial.placedOtherThanGang = true
+	trial.triedMoreThanAlikeGangs = true
 	*p = *trial
 }
 

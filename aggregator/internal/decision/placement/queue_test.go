@@ -150,6 +150,28 @@ func TestQueueAdvice(t *testing.T) {
 			queueSetup{cpusInA: 32, usedInA: 16, queueFields: preempts, nodes: fullA}, queuedJob(1, 20),
 			"NO_FIT, NO_PLACE 1 [a]",
 		},
+		"partial admission takes as many as the quota allows": {
+			queueSetup{cpusInA: 12}, "pods {" + queuedPods(4, 4, "") + " elastic {min: 2 partial_admission: true}}",
+			"FITS, WOULD_START 3 [a], p-0@a, p-1@a, p-2@a",
+		},
+		"partial admission does not look at the nodes": {
+			queueSetup{cpusInA: 16, cpusInB: 32}, "pods {" + queuedPods(4, 8, "") + " elastic {min: 2 partial_admission: true}}",
+			"NO_FIT, NO_PLACE 4 [b], p-0@b, p-1@b",
+		},
+		"any other range needs quota for all of its count": {
+			queueSetup{cpusInA: 12}, "pods {" + queuedPods(4, 4, "") + " elastic {min: 2}}",
+			"NO_FIT, WAITS_FOR_QUOTA 4 []",
+		},
+		"stages need their nodes at once in a topology-aware flavor": {
+			queueSetup{cpusInA: 32, topologyAware: true},
+			"pods {" + queuedPods(1, 12, "") + "} pods {" + strings.Replace(queuedPods(1, 12, ""), `"p"`, `"q"`, 1) + ` starts_after: "p"}`,
+			"NO_FIT, NO_PLACE 2 [a], p@a",
+		},
+		"a Deployment without replicas needs quota for all of its pods": {
+			queueSetup{cpusInA: 8, usedInA: 8, nodes: nodeList(poolNode("a").Running(scenario.Pod("p-1").CPUs(4).OwnedBy("Deployment/p", oldTemplate), scenario.Pod("p-2").CPUs(4).OwnedBy("Deployment/p", oldTemplate)))},
+			queuedReplicas(1, 6, ` update {workload: "Deployment/p" strategy: "Recreate" template_digest: "new1" keeps_replicas: true}`),
+			"NO_FIT, UNDECIDED 1 [a], WAITS_FOR_QUOTA 1 [], p-0@a",
+		},
 		"an admission check may add nodes": {
 			queueSetup{cpusInA: 32, queueFields: "admissionChecks: [provision]"}, queuedJob(1, 20),
 			"MAY_FAIL, UNDECIDED 1 [a]",
@@ -169,7 +191,7 @@ func TestRolloutNeedsQuotaForItsSurge(t *testing.T) {
 	setup := queueSetup{cpusInA: 4, usedInA: 4, nodes: nodeList(poolNode("a").Running(old))}
 	for maxUnavailable, want := range []string{"NO_FIT, WAITS_FOR_QUOTA 1 []", "FITS, WOULD_START 1 [a], p@a"} {
 		q := query(t, queuedReplicas(1, 4, ""))
-		q.Pods[0].Update = &model.Update{Workload: "Deployment/p", Strategy: model.RollingUpdate, MaxUnavailable: maxUnavailable, TemplateDigest: newTemplate}
+		q.Pods[0].Update = &model.Update{Workload: "Deployment/p", Strategy: model.RollingUpdate, MaxSurge: 1, MaxUnavailable: maxUnavailable, TemplateDigest: newTemplate}
 		got := describeQueues(answer(must(placement.NewRequest(placement.Fleet{Snapshot: setup.fleet().Snapshot()}, q))))
 		if got != want {
 			t.Errorf("with a maxUnavailable of %d, got %q, want %q", maxUnavailable, got, want)

@@ -31,7 +31,7 @@ type objectAdmitter struct {
 	*Request
 	ledger *queueing.Ledger
 	room   flavorRoom
-	// existing has the object's Workloads that no workload of the request has been found to stand for.
+	// existing has the object's Kueue Workloads in the cluster that have not yet been matched with a workload of the request.
 	existing []*kueue.Workload
 	// keptPods counts the running pods that earlier workloads stand for. freedPods has the pods whose quota has been given back.
 	keptPods  map[runningKey]int
@@ -184,12 +184,15 @@ func (a *objectAdmitter) decideOnWorkload(members []*queueMember) queueing.Decis
 		}
 		return a.admitRun(w, 1).Decision
 	}
-	if a.runsUnchanged(members) {
+	if a.claimRunningPods(members) {
 		return a.admissionOfRunning(members)
 	}
 	for _, member := range members {
 		if member.running != nil {
 			a.freeQuota(member, member.running.old)
+		}
+		if member.running != nil && member.queue.Unit == model.WholeWorkload {
+			a.freeQuota(member, member.running.current) // Kueue admits a workload of another size anew.
 		}
 	}
 	return a.admitRun(w, 1).Decision
@@ -211,10 +214,14 @@ func (a *objectAdmitter) admitRun(w *queueing.Workload, limit int) queueing.Run 
 	return run
 }
 
-// runsUnchanged reports whether running pods of the same templates, which no earlier workload stands for, show a workload to be admitted.
-func (a *objectAdmitter) runsUnchanged(members []*queueMember) bool {
+// claimRunningPods reports whether every member has running pods of its current template, which shows that Kueue has admitted the workload.
+// If so, it also adds those pods to keptPods, so that a later workload of the same object does not count them again.
+func (a *objectAdmitter) claimRunningPods(members []*queueMember) bool {
 	for _, member := range members {
 		if member.running == nil || len(member.running.old) > 0 || a.keptPods[member.runningKey()] >= len(member.running.current) {
+			return false
+		}
+		if member.queue.Unit == model.WholeWorkload && len(member.running.current) < member.admitted.Count {
 			return false
 		}
 	}

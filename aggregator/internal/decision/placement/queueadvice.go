@@ -30,12 +30,13 @@ func adviseQueued(ctx context.Context, r *Request) (*Advice, *Request, error) {
 			}
 		}
 		// Kueue looks for a place by the nodes' totals, and does not know what their kubelets would do.
-		query, hasChanged := r.queues.withLessRoom(r.givenQuery, byTotals)
+		query, hasChanged := r.queues.withMeasuredFlavorRoom(r.givenQuery, byTotals)
 		if !hasChanged {
 			advice.Queues = r.queues.describe(outcome, byTotals)
-			return advice, r, r.allowForNewRoom(ctx, outcome)
+			err = r.doubtIfRoomMayBeMade(ctx, outcome)
+			return advice, r, err
 		}
-		r, err = newRequest(r.givenFleet, query, r.leastMatch)
+		r, err = r.withQuery(query)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -127,9 +128,9 @@ func (r *Request) outcomeOnChangedNodes(ctx context.Context, unchanged queueOutc
 	return newQueueOutcome(advice), nil
 }
 
-// withLessRoom returns the plan's query with the room that an outcome has found in topology-aware flavors.
+// withMeasuredFlavorRoom returns the plan's query with the room that an outcome has found in topology-aware flavors.
 // It reports false if the plan has given no flavors more workloads than they have a place for.
-func (q *queuePlan) withLessRoom(query Query, outcome queueOutcome) (_ Query, hasChanged bool) {
+func (q *queuePlan) withMeasuredFlavorRoom(query Query, outcome queueOutcome) (_ Query, hasChanged bool) {
 	type objectInFlavors struct {
 		object  queuedObject
 		flavors string
@@ -159,8 +160,8 @@ func (q *queuePlan) withLessRoom(query Query, outcome queueOutcome) (_ Query, ha
 	return query, hasChanged
 }
 
-// allowForNewRoom turns NO_FIT into MAY_FAIL if Kueue's preemption or an admission check may make room for all pods that have none.
-func (r *Request) allowForNewRoom(ctx context.Context, outcome queueOutcome) error {
+// doubtIfRoomMayBeMade turns NO_FIT into MAY_FAIL if Kueue's preemption or an admission check may make room for all pods that have none.
+func (r *Request) doubtIfRoomMayBeMade(ctx context.Context, outcome queueOutcome) error {
 	var hopeful []*queueAdmission
 	unplaced := 0
 	for _, a := range r.queues.admissions {
@@ -183,8 +184,7 @@ func (r *Request) allowForNewRoom(ctx context.Context, outcome queueOutcome) err
 		}
 		doubts[a.queuedObject] = a.MayGetRoom
 	}
-	outcome.Verdict = reason.MayFail
-	outcome.NearestMiss = nil
+	outcome.setUncertain()
 	for _, queue := range outcome.Queues {
 		doubt := doubts[queuedObject{namespace: queue.Namespace, owner: queue.Workload}]
 		if doubt != nil && queue.State != WouldStart {

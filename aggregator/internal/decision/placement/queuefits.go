@@ -65,7 +65,7 @@ func (r *Request) countQueuedFits(ctx context.Context, pod *podInfo, member *que
 
 // countInFlavors counts the copies of a pod on the nodes of a decision's flavors.
 func (r *Request) countInFlavors(ctx context.Context, pod *podInfo, member *queueMember, decision queueing.Decision) (*flavorFits, error) {
-	spec := member.specUnder(decision, 0)
+	spec := member.specAfterAdmission(decision, 0)
 	spec.Count = 1
 	// A gang adds these to the spec that the query has.
 	spec.Name = pod.Spec.Name

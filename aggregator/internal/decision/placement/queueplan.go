@@ -16,15 +16,21 @@ import (
 )
 
 // This file turns a query into the one that the scheduler would see once Kueue had decided on its workloads.
+//
+// A queuedObject, such as a Deployment, has a queueMember for each of its pod templates. Kueue makes one or more
+// decisions on those members, each a queueAdmission. A queuedSpec is the pods of one member under one decision.
 
 // defaultLocalQueue is the queue that Kueue gives to a workload that names none, if its namespace has a queue of this name.
 const defaultLocalQueue = "default"
+
+const workloadPriorityLabel = "kueue.x-k8s.io/priority-class"
 
 // queuePlan is Kueue's decisions on a request's workloads.
 type queuePlan struct {
 	// admissions is in the order in which the decisions were made.
 	admissions []*queueAdmission
-	// specs finds a pod's entry by the Queue of its spec. Each spec that the plan makes has a Queue of its own.
+	// specs is keyed by the pointer in PodSpec.Queue. The plan gives each spec a new QueueRequest,
+	// so that the pointer still identifies the spec after the spec has been copied.
 	specs map[*model.QueueRequest]*queuedSpec
 }
 
@@ -55,7 +61,7 @@ type queueMember struct {
 	queue model.QueueRequest
 	// gang is nil for pods outside gangs. It is a copy, which the plan may change.
 	gang *workload.Gang
-	// admitted has the API server's defaults, which Kueue counts too.
+	// admitted is the pod after the API server's admission, not Kueue's. Kueue counts the defaults that the API server adds.
 	admitted *workload.PodSet
 	// running is nil unless the workload has pods already.
 	running *runningWorkload
@@ -67,16 +73,27 @@ type queueMember struct {
 func (r *Request) admitToQueues(query Query) Query {
 	admitted := query
 	admitted.Gangs = slices.Clone(query.Gangs)
-	var members []*queueMember
+	var queued []*queueMember
+	// Gangs can share a spec, so a member is found by both.
+	type specOfGang struct {
+		spec *model.PodSpec
+		gang *workload.Gang
+	}
+	members := map[specOfGang]*queueMember{}
+	add := func(spec *model.PodSpec, gang *workload.Gang) {
+		if member := r.newQueueMember(spec, gang); member != nil {
+			queued = append(queued, member)
+			members[specOfGang{spec, gang}] = member
+		}
+	}
 	for i, gang := range query.Gangs {
 		admitted.Gangs[i] = new(*gang)
-		members = append(members, r.newQueueMember(gang.Leader, admitted.Gangs[i]), r.newQueueMember(gang.Workers, admitted.Gangs[i]))
+		add(gang.Leader, admitted.Gangs[i])
+		add(gang.Workers, admitted.Gangs[i])
 	}
-	firstPod := len(members)
 	for _, spec := range query.Pods {
-		members = append(members, r.newQueueMember(spec, nil))
+		add(spec, nil)
 	}
-	queued := slices.DeleteFunc(slices.Clone(members), func(member *queueMember) bool { return member == nil })
 	if len(queued) == 0 {
 		return query
 	}
@@ -84,18 +101,18 @@ func (r *Request) admitToQueues(query Query) Query {
 	r.cluster.Queued = map[*model.QueueRequest]rules.Result{}
 	r.admitMembers(queued)
 
-	for i, gang := range admitted.Gangs {
-		if leader := members[2*i]; leader != nil {
+	for _, gang := range admitted.Gangs {
+		if leader := members[specOfGang{gang.Leader, gang}]; leader != nil {
 			gang.Leader = leader.results[0]
 		}
-		if workers := members[2*i+1]; workers != nil {
+		if workers := members[specOfGang{gang.Workers, gang}]; workers != nil {
 			gang.Workers = workers.results[0]
 		}
 	}
 	admitted.Pods = nil
-	for i, member := range members[firstPod:] {
-		if member == nil {
-			admitted.Pods = append(admitted.Pods, query.Pods[i])
+	for _, spec := range query.Pods {
+		if member := members[specOfGang{spec: spec}]; member == nil {
+			admitted.Pods = append(admitted.Pods, spec)
 		} else {
 			admitted.Pods = append(admitted.Pods, member.results...)
 		}
@@ -113,16 +130,27 @@ func (r *Request) newQueueMember(spec *model.PodSpec, gang *workload.Gang) *queu
 	if spec == nil {
 		return nil
 	}
-	queue := spec.Queue
-	if queue == nil {
-		queue = defaultQueueRequest(spec, gang, r.fleet.Objects)
-	}
+	queue := r.queueOf(spec, gang)
 	if queue == nil {
 		return nil
 	}
-	admitted, admitErr := admission.Admit(spec, r.fleet.Objects)
-	running, runningErr := findRunning(spec, r.fleet.Snapshot, r.leastMatch)
-	if admitErr != nil || runningErr != nil {
+	running, err := findRunning(spec, r.fleet.Snapshot, r.leastMatch)
+	if err != nil {
+		return nil
+	}
+	if running != nil && running.KeepsReplicas {
+		// The count is settled here, since the replicas may be split among several specs.
+		spec = new(*spec)
+		spec.Count = running.replicas(spec)
+		spec.Update = new(*spec.Update)
+		spec.Update.KeepsReplicas = false
+	}
+	counted := *spec
+	if queue.Unit == model.WholeWorkload {
+		counted.Networks = nil // Kueue reads the template, and the networks' resources are added only to pods.
+	}
+	admitted, err := admission.Admit(&counted, r.fleet.Objects)
+	if err != nil {
 		return nil
 	}
 	member := &queueMember{spec: spec, queue: *queue, gang: gang, admitted: admitted.Pod, running: running}
@@ -133,6 +161,14 @@ func (r *Request) newQueueMember(spec *model.PodSpec, gang *workload.Gang) *queu
 	return member
 }
 
+// queueOf returns nil for pods that are in no queue. gang is nil for pods outside gangs.
+func (r *Request) queueOf(spec *model.PodSpec, gang *workload.Gang) *model.QueueRequest {
+	if spec.Queue != nil {
+		return spec.Queue
+	}
+	return defaultQueueRequest(spec, gang, r.fleet.Objects)
+}
+
 // defaultQueueRequest returns the request that Kueue gives to a new workload that names no queue, or nil.
 func defaultQueueRequest(spec *model.PodSpec, gang *workload.Gang, objects *kubeobject.Store) *model.QueueRequest {
 	isNewManifest := spec.NeedsKubelet && !spec.Created
@@ -140,11 +176,12 @@ func defaultQueueRequest(spec *model.PodSpec, gang *workload.Gang, objects *kube
 		return nil
 	}
 	request := &model.QueueRequest{Name: defaultLocalQueue, WantsTopology: gang != nil && len(levelsNamed(gang)) > 0}
+	request.PriorityClass = spec.Labels[workloadPriorityLabel]
 	if spec.Update != nil {
 		request.Workload = spec.Update.Workload
 	}
 	switch kind, _, _ := strings.Cut(request.Workload, "/"); kind {
-	case "Deployment", "ReplicaSet":
+	case "Deployment", "ReplicaSet", "Rollout", "InferenceService", "vcjob":
 		request.Unit = model.EachPod
 	case "LeaderWorkerSet":
 		request.Unit = model.EachGang
@@ -169,10 +206,13 @@ func (m *queueMember) podSet(count int) queueing.PodSet {
 	return set
 }
 
-// specUnder returns the member's spec with what Kueue adds to it. position is the member's among the workload's pod sets.
-func (m *queueMember) specUnder(decision queueing.Decision, position int) *model.PodSpec {
+// specAfterAdmission returns the member's spec with what Kueue adds to it. position is the member's among the workload's pod sets.
+func (m *queueMember) specAfterAdmission(decision queueing.Decision, position int) *model.PodSpec {
 	spec := new(*m.spec)
 	spec.Queue = new(m.queue)
+	if decision.IsTopologyAware() {
+		spec.StartsAfter = nil // Kueue finds nodes for all pod sets at once, whatever their order.
+	}
 	switch {
 	case decision.Assignments != nil:
 		return decision.Assignments[position].Apply(*spec)
@@ -191,7 +231,7 @@ func (r *Request) addAdmission(decision queueing.Decision, members ...*queueMemb
 		result = rules.Result{Refusal: &reason.Refusal{Cause: decision.Refusal, Permanent: true}}
 	}
 	for i, member := range members {
-		queued := &queuedSpec{member: member, spec: member.specUnder(decision, i)}
+		queued := &queuedSpec{member: member, spec: member.specAfterAdmission(decision, i)}
 		member.results = append(member.results, queued.spec)
 		added.specs = append(added.specs, queued)
 		r.queues.specs[queued.spec.Queue] = queued

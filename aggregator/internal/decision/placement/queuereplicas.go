@@ -16,14 +16,16 @@ func (a *objectAdmitter) admitReplicas(member *queueMember) {
 	if running == nil {
 		running = &runningWorkload{Update: &model.Update{}}
 	}
-	kept := len(running.current)
-	if kept >= member.admitted.Count {
-		a.addAdmission(a.admissionOfRunning([]*queueMember{member}), member).isPerPod = true
-		return
-	}
 	if running.ScalesToZero {
 		a.freeQuota(member, slices.Concat(running.current, running.old))
 		member.results = []*model.PodSpec{member.spec}
+		return
+	}
+	kept := len(running.current)
+	if kept >= member.admitted.Count {
+		added := a.addAdmission(a.admissionOfRunning([]*queueMember{member}), member)
+		added.isPerPod = true
+		a.freeQuota(member, slices.Concat(running.current[member.admitted.Count:], running.old))
 		return
 	}
 	runs := a.replicaRuns(member, running)

@@ -21,6 +21,8 @@ type QueueAdvice struct {
 	Flavors         []string
 	Borrows         bool
 	AlreadyAdmitted bool
+	// TopologyAware is set when Kueue admits the pods only once it has found nodes for them.
+	TopologyAware bool
 	// Refusal is nil unless Kueue keeps the pods waiting for another reason than the nodes.
 	Refusal reason.Cause
 	Doubts  []reason.Doubt
@@ -39,6 +41,11 @@ const (
 	Inadmissible
 	Undecided
 )
+
+// waits reports whether Kueue keeps the pods waiting.
+func (q *QueueAdvice) waits() bool {
+	return q.Refusal != nil || q.State == HasNoPlace && q.TopologyAware
+}
 
 func (q *QueueAdvice) addDoubt(doubt reason.Doubt) {
 	if !slices.Contains(q.Doubts, doubt) {
@@ -87,6 +94,7 @@ func (a *queueAdmission) newQueueAdvice(state QueueState) *QueueAdvice {
 		State:           state,
 		Flavors:         a.Flavors(),
 		AlreadyAdmitted: a.AlreadyAdmitted,
+		TopologyAware:   a.IsTopologyAware(),
 		Refusal:         a.Refusal,
 	}
 }

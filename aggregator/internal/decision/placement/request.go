@@ -17,6 +17,8 @@ import (
 
 const maxPods = 100_000
 
+var errTooManyPods = fmt.Errorf("more than the limit of %d pods in one request", maxPods)
+
 // Request is a Query that has been checked against one fleet. It is not safe for concurrent use.
 type Request struct {
 	// Options has its candidates in order of name, each once.
@@ -40,7 +42,7 @@ type Request struct {
 
 	// podWarnings has what admission has warned of.
 	podWarnings []reason.Warning
-	// stages has each set of pods that can run at the same time. It is nil if all pods do.
+	// stages has one entry for each period in which different pods run. It is nil if all pods run at the same time.
 	stages []stage
 	// mix is nil unless the strategy is LeastFragmentation.
 	mix *cache.PodMix
@@ -71,6 +73,16 @@ func (r *Request) ambiguousWorkload() string {
 		}
 	}
 	return ""
+}
+
+// withQuery returns a request for another query on the same fleet.
+func (r *Request) withQuery(query Query) (*Request, error) {
+	other, err := newRequest(r.givenFleet, query, r.leastMatch)
+	if err != nil {
+		return nil, err
+	}
+	other.askEveryNode = r.askEveryNode
+	return other, nil
 }
 
 func newRequest(f Fleet, query Query, leastMatch model.Match) (*Request, error) {
@@ -153,7 +165,7 @@ func (r *Request) preparePod(spec *model.PodSpec) (*podInfo, error) {
 func (r *Request) addToPodCount(pods int) error {
 	r.podCount += pods
 	if r.podCount > maxPods {
-		return fmt.Errorf("more than the limit of %d pods in one request", maxPods)
+		return errTooManyPods
 	}
 	return nil
 }

@@ -6,13 +6,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
-// This file searches every way to share the nodes among a few unlike pod sets. It leaves out the rules that bear on
-// several nodes, apart from required levels. So finding none proves that there is none, and what it finds is checked by placing it.
+// This file searches every way to share the nodes among a few unlike pod sets. The search keeps required levels, but it
+// ignores the other rules that span several nodes, so it allows more than the scheduler does. If a complete search finds
+// no placement, then no placement exists. A placement that it finds may break an ignored rule, so replay checks that placement.
 
 // These bound one request's searches. Past them, the verdict stays MAY_FAIL.
 const (
@@ -34,9 +34,9 @@ func (b *searchBudget) isExhausted() bool { return b.admissions < 0 || b.steps <
 // nodeCounts has a number of pods for some nodes, by the node's number.
 type nodeCounts map[int]int
 
-// searchedSet is like pods, which may belong to several gangs.
+// searchedSet is a number of identical pods that the search places as one set. The pods may belong to several gangs.
 type searchedSet struct {
-	// pod has only the counting rules whose refusals no later pod can lift.
+	// pod lacks the rules that a later pod could still satisfy, because the search does not know the order of the pods.
 	pod     *podInfo
 	count   int
 	members []setMember
@@ -48,8 +48,8 @@ type setMember struct {
 	count int
 }
 
-// sharedUnit keeps some searched sets within one of some units.
-type sharedUnit struct {
+// sameUnitConstraint keeps some searched sets within one of some units.
+type sameUnitConstraint struct {
 	sets  []int
 	units []*index.NodeSet
 }
@@ -57,22 +57,22 @@ type sharedUnit struct {
 // setSearch is one search, with the steps in one order.
 type setSearch struct {
 	*planner
-	ctx         context.Context
-	steps       []step
-	sets        []*searchedSet
-	sharedUnits []sharedUnit
-	certainty   certainty
+	ctx                 context.Context
+	steps               []step
+	sets                []*searchedSet
+	sameUnitConstraints []sameUnitConstraint
+	certainty           certainty
 	// choices has the combinations of pods that each node takes, by the node's number, once they have been worked out.
-	choices      map[int][]podCounts
-	choicesByKey map[string][]podCounts
+	choices       map[int][]podCounts
+	podMixesByKey map[string][]podCounts
 	// isIncomplete is set once the search has passed over something that might have been a solution.
 	isIncomplete bool
 }
 
 // searchAllNodes returns a trial planner that has placed every pod of some steps, or else reports whether that is impossible.
-// It looks for places that may fail only if asked to.
+// It tries placements whose verdict is MayFail only if acceptsDoubts is set.
 func (p *planner) searchAllNodes(ctx context.Context, steps []step, acceptsDoubts bool) (found *planner, isImpossible bool, _ error) {
-	hasNoChoice := func(s step) bool { return s.pod != nil && s.pod.Spec.EveryNode || p.hasLimits(s) }
+	hasNoChoice := func(s step) bool { return s.pod != nil && s.pod.Spec.EveryNode || p.hasFixedNodes(s) }
 	fixed := slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return !hasNoChoice(s) })
 	free := slices.DeleteFunc(slices.Clone(steps), hasNoChoice)
 	if len(free) == 0 || slices.ContainsFunc(free, p.cannotBeSearched) {
@@ -82,7 +82,7 @@ func (p *planner) searchAllNodes(ctx context.Context, steps []step, acceptsDoubt
 	if err != nil || !start.advice.AllPlaced() {
 		return nil, false, err
 	}
-	canProve := !p.hadChoice && !slices.ContainsFunc(free, p.hasMoreWays)
+	canProve := !p.hadChoice && !slices.ContainsFunc(free, p.mayStartInUnsearchedWay)
 	if canProve && start.lacksTotals(free) {
 		return nil, true, nil
 	}
@@ -122,7 +122,7 @@ func (s step) size() int {
 	return pods
 }
 
-func (p *planner) hasLimits(s step) bool {
+func (p *planner) hasFixedNodes(s step) bool {
 	if s.pod != nil {
 		return p.limits[podKey(s.pod)] != nil
 	}
@@ -137,49 +137,16 @@ func (p *planner) cannotBeSearched(s step) bool {
 	})
 }
 
-// hasMoreWays reports whether a step could start in a way that the search does not know.
-func (p *planner) hasMoreWays(s step) bool {
+// mayStartInUnsearchedWay reports whether a step could start in a way that the search does not know.
+func (p *planner) mayStartInUnsearchedWay(s step) bool {
 	return slices.ContainsFunc(s.pods(), p.mayPreempt) || slices.ContainsFunc(s.gangs(), func(g *podGang) bool {
 		return g.tree.Detected && g.spec.RequiredLevel != "" && len(g.tree.SkippedLevels(p.fleet.Topologies.Members())) > 0
 	})
 }
 
-// lacksTotals reports whether the steps ask for more of some resource than all nodes together have left.
-func (p *planner) lacksTotals(steps []step) bool {
-	missing := amount.Map{}
-	for _, s := range steps {
-		for _, pod := range s.pods() {
-			for _, request := range pod.Shape.Requests() {
-				missing[request.Resource] = min(amount.Max, missing[request.Resource]+min(amount.Max/maxPods, request.Amount)*int64(pod.Count))
-			}
-		}
-	}
-	delete(missing, amount.Storage) // A node that lists no storage may still have some.
-	for row := range p.fleet.RowsIn(p.wantedNodes()) {
-		node := p.candidate(row.Name, row.Node)
-		if node.Stale || node.Kubelet.Totals == nil {
-			return false
-		}
-		for _, total := range node.Kubelet.Totals {
-			left := total.Allocatable - total.Least + total.Leaving
-			if node.Node.Kubelet != nil && node.Node.Kubelet.Offers(total.Resource) {
-				left = max(left, int64(node.Node.Kubelet.FreeSlots(total.Resource)))
-			}
-			missing[total.Resource] = max(0, missing[total.Resource]-max(0, left))
-		}
-	}
-	for resource, short := range missing {
-		// A resource that no node lists may be served by a DeviceClass.
-		if short > 0 && (amount.IsNative(resource) || !p.fleet.HasSlices) {
-			return true
-		}
-	}
-	return false
-}
-
 // newSetSearch returns nil if the steps have too many unlike sets.
 func (p *planner) newSetSearch(ctx context.Context, steps []step, c certainty) *setSearch {
-	s := &setSearch{planner: p, ctx: ctx, steps: steps, certainty: c, choices: map[int][]podCounts{}, choicesByKey: map[string][]podCounts{}}
+	s := &setSearch{planner: p, ctx: ctx, steps: steps, certainty: c, choices: map[int][]podCounts{}, podMixesByKey: map[string][]podCounts{}}
 	unconstrained := map[*podInfo]*searchedSet{}
 	add := func(pod *podInfo, member setMember, isConstrained bool) {
 		set := unconstrained[pod]
@@ -223,14 +190,14 @@ func (s *setSearch) keepInOneUnit(firstSet int, tree *network.Tree, depth int) {
 	if depth == 0 {
 		return
 	}
-	var shared sharedUnit
+	var shared sameUnitConstraint
 	for set := firstSet; set < len(s.sets); set++ {
 		shared.sets = append(shared.sets, set)
 	}
 	for _, unit := range tree.Units[depth] {
 		shared.units = append(shared.units, s.nodesIn(tree, unit))
 	}
-	s.sharedUnits = append(s.sharedUnits, shared)
+	s.sameUnitConstraints = append(s.sameUnitConstraints, shared)
 }
 
 // nodesIn returns the wanted nodes of a unit.
@@ -245,13 +212,13 @@ func (p *planner) nodesIn(tree *network.Tree, unit network.Unit) *index.NodeSet 
 
 func (s *setSearch) run() (*planner, error) {
 	allowed := slices.Repeat([]*index.NodeSet{s.wantedNodes()}, len(s.sets))
-	found, err := s.chooseUnits(s.sharedUnits, allowed)
+	found, err := s.chooseUnits(s.sameUnitConstraints, allowed)
 	s.isIncomplete = s.isIncomplete || s.budget.isExhausted()
 	return found, cmp.Or(err, s.ctx.Err())
 }
 
 // chooseUnits tries each unit for the first of some constraints. allowed has the nodes that each set may use so far.
-func (s *setSearch) chooseUnits(remaining []sharedUnit, allowed []*index.NodeSet) (*planner, error) {
+func (s *setSearch) chooseUnits(remaining []sameUnitConstraint, allowed []*index.NodeSet) (*planner, error) {
 	if len(remaining) == 0 {
 		return s.replay(s.share(allowed))
 	}
@@ -280,7 +247,7 @@ func (s *setSearch) hasRoomAlone(set int, nodes *index.NodeSet) bool {
 	s.budget.steps -= int(nodes.Len())/64 + 1
 	for node := range nodes.EachSet() {
 		most := 0
-		for _, counts := range s.choicesOn(int(node)) {
+		for _, counts := range s.podMixesOn(int(node)) {
 			most = max(most, counts[set])
 		}
 		room += most

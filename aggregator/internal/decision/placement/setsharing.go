@@ -14,18 +14,18 @@ import (
 // podCounts has a number of pods for each set of a search.
 type podCounts []int
 
-// choicesOn returns each combination of pods that a node takes. The last set has as many pods as fit beside the others.
-func (s *setSearch) choicesOn(number int) []podCounts {
+// podMixesOn returns each combination of pods that a node takes. The last set has as many pods as fit beside the others.
+func (s *setSearch) podMixesOn(number int) []podCounts {
 	if known, found := s.choices[number]; found {
 		return known
 	}
 	row := s.fleet.RowAt(number)
 	node := s.candidate(row.Name, row.Node)
 	key := s.nodeKey(node)
-	choices, found := s.choicesByKey[key]
+	choices, found := s.podMixesByKey[key]
 	if !found || key == "" {
-		choices = s.appendChoices(nil, node, nil)
-		s.choicesByKey[key] = choices
+		choices = s.appendPodMixes(nil, node, nil)
+		s.podMixesByKey[key] = choices
 	}
 	s.choices[number] = choices
 	return choices
@@ -46,15 +46,15 @@ func (s *setSearch) nodeKey(node *candidateNode) string {
 	return key
 }
 
-// appendChoices appends the combinations that begin with some counts. node has those pods on it.
-func (s *setSearch) appendChoices(choices []podCounts, node *candidateNode, counts podCounts) []podCounts {
+// appendPodMixes appends the combinations that begin with some counts. node has those pods on it.
+func (s *setSearch) appendPodMixes(choices []podCounts, node *candidateNode, counts podCounts) []podCounts {
 	set := s.sets[len(counts)]
 	isLastSet := len(counts) == len(s.sets)-1
 	var placed []rules.PlacedPod
 	for {
 		withSet := append(slices.Clip(counts), len(placed))
 		if !isLastSet {
-			choices = s.appendChoices(choices, node, withSet)
+			choices = s.appendPodMixes(choices, node, withSet)
 		}
 		var next *candidateNode
 		if len(placed) < set.count {
@@ -99,19 +99,20 @@ func (s *setSearch) withOneMore(node *candidateNode, pod *podInfo) *candidateNod
 	return nil
 }
 
-// partialShare is one way to place some pods on the nodes so far. It names the last of those nodes that got any.
-type partialShare struct {
+// partialPlacement is one way to place some pods on the nodes so far. It names the last of those nodes that got any.
+type partialPlacement struct {
 	// lastSetPods counts the pods of the last set.
 	lastSetPods int
 	node        int
 	counts      podCounts
-	earlier     *partialShare
+	earlier     *partialPlacement
 }
 
 // share returns the pods for each node so that every set is placed on the nodes that it is allowed, or nil.
 //
-// It goes through the nodes once. For each combination of counts of all sets but the last, it keeps
-// the way that places the most of the last set. A combination's index has one digit for each of those sets.
+// The method is dynamic programming over the nodes. A combination says how many pods of each set, other than the last set,
+// have a node so far. For each combination, best keeps the placement that has the most pods of the last set.
+// A combination's index in best is a mixed-radix number, with one digit from 0 to the set's count for each set.
 func (s *setSearch) share(allowed []*index.NodeSet) map[int]podCounts {
 	last := len(s.sets) - 1
 	combinations := 1
@@ -127,13 +128,13 @@ func (s *setSearch) share(allowed []*index.NodeSet) map[int]podCounts {
 		nodes.InPlaceUnion(some)
 	}
 
-	best := make([]*partialShare, combinations)
-	best[0] = &partialShare{}
+	best := make([]*partialPlacement, combinations)
+	best[0] = &partialPlacement{}
 	for number := range nodes.EachSet() {
 		before := slices.Clone(best)
-		for _, counts := range s.choicesOn(int(number)) {
-			if counts = onlyAllowed(counts, allowed, number); counts != nil {
-				s.addNode(best, before, int(number), counts)
+		for _, counts := range s.podMixesOn(int(number)) {
+			if usable := onlyAllowed(counts, allowed, number); usable != nil {
+				s.addNode(best, before, int(number), usable)
 			}
 		}
 		if s.budget.isExhausted() || s.ctx.Err() != nil {
@@ -161,7 +162,7 @@ func onlyAllowed(counts podCounts, allowed []*index.NodeSet, node uint) podCount
 }
 
 // addNode extends each way in before by some pods on one more node, and keeps it in best if it is better.
-func (s *setSearch) addNode(best, before []*partialShare, node int, counts podCounts) {
+func (s *setSearch) addNode(best, before []*partialPlacement, node int, counts podCounts) {
 	last := len(counts) - 1
 	s.budget.steps -= len(before)
 	for combination, earlier := range before {
@@ -171,7 +172,7 @@ func (s *setSearch) addNode(best, before []*partialShare, node int, counts podCo
 		next, isPossible := s.combinationWith(combination, counts[:last])
 		lastSetPods := min(earlier.lastSetPods+counts[last], s.sets[last].count)
 		if isPossible && (best[next] == nil || best[next].lastSetPods < lastSetPods) {
-			best[next] = &partialShare{lastSetPods: lastSetPods, node: node, counts: counts, earlier: earlier}
+			best[next] = &partialPlacement{lastSetPods: lastSetPods, node: node, counts: counts, earlier: earlier}
 		}
 	}
 }
@@ -190,7 +191,7 @@ func (s *setSearch) combinationWith(combination int, counts podCounts) (next int
 	return combination + next, true
 }
 
-func (share *partialShare) byNode() map[int]podCounts {
+func (share *partialPlacement) byNode() map[int]podCounts {
 	byNode := map[int]podCounts{}
 	for ; share.earlier != nil; share = share.earlier {
 		byNode[share.node] = share.counts

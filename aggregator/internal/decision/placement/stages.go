@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
@@ -17,8 +18,11 @@ import (
 // maxStages bounds how many sets of pods that can run at once are placed.
 const maxStages = 64
 
-// stage names the pods, as NAMESPACE/NAME, that are not running at some time: they have completed or have yet to start.
-type stage = sets.Set[string]
+// stage is a period during which the same pods run.
+type stage struct {
+	// absent names the pods, as NAMESPACE/NAME, that have completed or have yet to start.
+	absent sets.Set[string]
+}
 
 func stageName(pod *podInfo) string { return pod.Pod.Namespace() + "/" + pod.Name }
 
@@ -49,12 +53,14 @@ func (r *Request) predecessors() (map[string]sets.Set[string], error) {
 	return all, nil
 }
 
-// findStages sets each largest set of pods that can run at once, up to one more than maxStages.
+// findStages fills r.stages with one stage for each largest set of pods that can run at once.
+// It stops at maxStages+1 stages, so that the caller can tell that the limit was passed.
 func (r *Request) findStages() error {
 	predecessors, err := r.predecessors()
 	if len(predecessors) == 0 {
 		return err
 	}
+	r.doubtPodCountQuotas()
 	names := slices.Sorted(maps.Keys(predecessors))
 	completions := []sets.Set[string]{{}}
 	for i := 0; i < len(completions) && i <= maxStages; i++ {
@@ -70,14 +76,32 @@ func (r *Request) findStages() error {
 				completions = append(completions, next)
 			}
 		}
-		r.stages = append(r.stages, absent)
+		r.stages = append(r.stages, stage{absent: absent})
 	}
 	return nil
 }
 
+// doubtPodCountQuotas doubts a later stage's pods if a quota of count/pods, which counts completed pods too, lacks room for all stages.
+func (r *Request) doubtPodCountQuotas() {
+	const name = "count/pods"
+	for _, pod := range r.allPods {
+		if len(pod.Spec.StartsAfter) == 0 {
+			continue
+		}
+		for quota := range kubeobject.List[*kubeobject.ResourceQuota](r.fleet.Objects, pod.Pod.Namespace()) {
+			hard, isLimited := quota.Hard[name]
+			used := quota.Used[name]
+			if isLimited && used.Value()+int64(r.podCount) > hard.Value() {
+				doubt := reason.NotEvaluated{Rule: name + " of ResourceQuota " + quota.Name + ", which counts the completed pods too"}
+				pod.unevaluated = append(pod.unevaluated, doubt)
+			}
+		}
+	}
+}
+
 // during returns the request with only the pods that run during a stage.
 func (r *Request) during(s stage) *Request {
-	isAbsent := func(pod *podInfo) bool { return s.Has(stageName(pod)) }
+	isAbsent := func(pod *podInfo) bool { return s.absent.Has(stageName(pod)) }
 	part := r.clone()
 	part.pods = slices.DeleteFunc(slices.Clone(r.pods), isAbsent)
 	part.gangs = slices.DeleteFunc(slices.Clone(r.gangs), func(g *podGang) bool { return isAbsent(g.workers) })
@@ -127,7 +151,7 @@ func placeStages(ctx context.Context, r *Request, stages []stage) (_ *Advice, fa
 	for i, s := range stages {
 		advice, err := placeStage(ctx, r.during(s), limits)
 		if err == nil && !advice.AllPlaced() && i > 0 {
-			advice, err = explainStage(ctx, r.during(s), advice)
+			advice, err = retryStageOnAnyNodes(ctx, r.during(s), advice)
 		}
 		if err != nil {
 			return nil, 0, err
@@ -145,8 +169,8 @@ func placeStages(ctx context.Context, r *Request, stages []stage) (_ *Advice, fa
 	return whole, 0, nil
 }
 
-// explainStage answers for a stage that has no room beside the pods that keep their nodes. Only a refusal without those limits is certain.
-func explainStage(ctx context.Context, r *Request, limited *Advice) (*Advice, error) {
+// retryStageOnAnyNodes answers for a stage that has no room beside the pods that keep their nodes. Only a refusal without those limits is certain.
+func retryStageOnAnyNodes(ctx context.Context, r *Request, limited *Advice) (*Advice, error) {
 	free, err := placeStage(ctx, r, nil)
 	if err != nil || !free.AllPlaced() {
 		return free, err
@@ -185,6 +209,11 @@ func (a *Advice) addStage(later *Advice) {
 	for _, gang := range later.Gangs {
 		if !known.Has(setKey{inGang: true, position: gang.position}) {
 			a.Gangs = append(a.Gangs, gang)
+		}
+	}
+	for _, update := range later.Updates {
+		if !slices.ContainsFunc(a.Updates, func(other *UpdateAdvice) bool { return reflect.DeepEqual(other, update) }) {
+			a.Updates = append(a.Updates, update)
 		}
 	}
 	for _, warning := range later.Warnings {

@@ -2,12 +2,9 @@ package placement
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/reason"
-	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
 // step is what a planner places in one go. Exactly one of its fields is set.
@@ -85,8 +82,8 @@ func (p *planner) steps() []step {
 		return steps
 	}
 	// The sets that must keep to their nodes go first.
-	free := slices.DeleteFunc(slices.Clone(steps), p.hasLimits)
-	return append(slices.DeleteFunc(steps, func(s step) bool { return !p.hasLimits(s) }), free...)
+	free := slices.DeleteFunc(slices.Clone(steps), p.hasFixedNodes)
+	return append(slices.DeleteFunc(steps, func(s step) bool { return !p.hasFixedNodes(s) }), free...)
 }
 
 // podsInOrder returns the pods in the request's order, except that a pod comes after those that its
@@ -128,7 +125,7 @@ func (p *planner) placeSteps(ctx context.Context, steps []step, isLast bool) (*p
 		case s.gang != nil:
 			err = trial.placeGang(ctx, s.gang, isLastStep)
 		default:
-			trial.placedOtherThanGang = true
+			trial.triedMoreThanAlikeGangs = true
 			err = trial.placePod(ctx, s.pod, isLastStep)
 		}
 		if err != nil {
@@ -136,47 +133,4 @@ func (p *planner) placeSteps(ctx context.Context, steps []step, isLast bool) (*p
 		}
 	}
 	return trial, nil
-}
-
-// placeOnNodes places a pod's replicas with at most so many on each node. It goes round
-// the nodes, since a spread constraint may allow a node's next replica only later.
-func (p *planner) placeOnNodes(ctx context.Context, pod *podInfo, limits nodeCounts) error {
-	within := p.within
-	defer func() { p.within = within }()
-	left := maps.Clone(limits)
-	placed := 0
-	for before := -1; before < placed; {
-		before = placed
-		for _, node := range slices.Sorted(maps.Keys(left)) {
-			if left[node] == 0 {
-				continue
-			}
-			p.within = p.fleet.SetOf(index.Numbers{uint32(node)})
-			result, err := p.placeOneByOne(ctx, p.prefilter(pod), replicaRange{first: placed, count: left[node]})
-			if err != nil {
-				return err
-			}
-			placed += result.placed
-			left[node] -= result.placed
-		}
-	}
-	if placed < pod.Count {
-		p.advice.Unplaced += pod.Count - placed
-		p.lowerVerdict(reason.MayFail)
-	}
-	for _, doubt := range choiceDoubts(p.withoutPlaced().prefilter(pod), placed) {
-		p.doubtSince(len(p.assignments)-placed, doubt)
-	}
-	return nil
-}
-
-// choiceDoubts returns a doubt for each choice that the cluster makes for some replicas, and that could go another way.
-func choiceDoubts(pod *podInfo, replicas int) []reason.Doubt {
-	var doubts []reason.Doubt
-	for _, choice := range pod.filters.Choices() {
-		if choice.ByProvisioner || replicas > 1 && len(choice.Places) > 1 {
-			doubts = append(doubts, choice.Doubt)
-		}
-	}
-	return doubts
 }

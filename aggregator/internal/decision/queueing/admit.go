@@ -135,7 +135,8 @@ func (c *candidate) checkNamespace() {
 }
 
 // findPriority takes the priority from the workload's class, or else from its first pod set that has a priority.
-// If the class is missing, the lookup has a doubt for that, and the highest priority rules out nothing that the real one could allow.
+// If the class is missing, the lookup records that. The workload then gets the highest priority,
+// so that it is never refused because of a priority that Headroom does not know.
 func (c *candidate) findPriority() {
 	switch {
 	case c.PriorityClass != "":
@@ -184,7 +185,7 @@ func (c *candidate) checkOrder(d *Decision) {
 	// Kueue serves a workload that does not borrow before one that does, and fair sharing has an order of its own.
 	fairSharing := c.queue.Status.FairSharing
 	for _, other := range c.node.otherQueues() {
-		hasPending := len(c.ledger.pending[other.queue.Name]) > 0 || c.ledger.hasUnlistedPending(other.queue)
+		hasPending := len(c.ledger.pending[other.queue.Name]) > 0 || c.ledger.hasStatusOnlyPending(other.queue)
 		if hasPending && (fairSharing || other.queue.StrictFIFO) && sharesQuota(other.queue, d.usage) {
 			d.Doubts = append(d.Doubts, OthersMayComeFirst{ClusterQueue: other.queue.Name, FairSharing: fairSharing})
 			return
@@ -201,8 +202,8 @@ func sharesQuota(queue *kueue.ClusterQueue, usage kueue.Amounts) bool {
 	return false
 }
 
-// hasUnlistedPending reports whether a queue's status counts more waiting workloads than the files have.
-func (l *Ledger) hasUnlistedPending(queue *kueue.ClusterQueue) bool {
+// hasStatusOnlyPending reports whether a queue's status counts more waiting workloads than the files have.
+func (l *Ledger) hasStatusOnlyPending(queue *kueue.ClusterQueue) bool {
 	return !l.hasAllWorkloads() && queue.Status.PendingWorkloads > len(l.pending[queue.Name])
 }
 
@@ -210,20 +211,20 @@ func (c *candidate) checkStrictFIFO(d *Decision) {
 	name := c.queue.Name
 	pending := c.ledger.remaining(c.ledger.pending[name])
 	if c.queue.UsageBasedOrder {
-		if len(pending) > 0 || c.ledger.hasUnlistedPending(c.queue) {
+		if len(pending) > 0 || c.ledger.hasStatusOnlyPending(c.queue) {
 			d.Doubts = append(d.Doubts, OthersMayComeFirst{ClusterQueue: name, FairSharing: true})
 		}
 		return
 	}
 	ahead := slices.DeleteFunc(pending, func(other *kueue.Workload) bool { return !c.comesAfter(other) })
-	blockedUpTo, isBlocked := c.ledger.blockedUpTo[name]
+	highestWaitingPriority, isBlocked := c.ledger.highestWaitingPriority[name]
 	switch {
 	case len(ahead) > 0:
 		head := slices.MinFunc(ahead, byPlaceInLine)
 		d.Refusal = BehindEarlierWorkload{ClusterQueue: name, Workload: head.Namespace + "/" + head.Name}
-	case isBlocked && blockedUpTo >= c.priority:
+	case isBlocked && highestWaitingPriority >= c.priority:
 		d.Refusal = BehindEarlierWorkload{ClusterQueue: name}
-	case c.ledger.hasUnlistedPending(c.queue):
+	case c.ledger.hasStatusOnlyPending(c.queue):
 		d.Doubts = append(d.Doubts, OthersMayComeFirst{ClusterQueue: name})
 	}
 }

@@ -157,11 +157,11 @@ func (l *Ledger) CountHeld(pod PodOnNode) {
 // FreeUnlisted gives back the quota of a pod that stops, as far as only its queue's status counts that quota.
 func (l *Ledger) FreeUnlisted(pod PodOnNode) {
 	admission := l.AdmissionOf(pod)
-	unlisted := l.unlisted[admission.ClusterQueue]
+	statusOnlyUsage := l.statusOnlyUsage[admission.ClusterQueue]
 	for key, used := range admission.usage {
-		freed := min(used, unlisted[key])
+		freed := min(used, statusOnlyUsage[key])
 		if freed > 0 {
-			unlisted[key] -= freed
+			statusOnlyUsage[key] -= freed
 			l.use(admission.ClusterQueue, kueue.Amounts{key: freed}, -1)
 		}
 	}

@@ -51,8 +51,8 @@ func (c *candidate) blockLaterWorkloads(d Decision) {
 	if _, waitsForQuota := d.Refusal.(QuotaShort); !waitsForQuota || !c.queue.StrictFIFO {
 		return
 	}
-	highest, isBlocked := c.ledger.blockedUpTo[c.queue.Name]
+	highest, isBlocked := c.ledger.highestWaitingPriority[c.queue.Name]
 	if !isBlocked || c.priority > highest {
-		c.ledger.blockedUpTo[c.queue.Name] = c.priority
+		c.ledger.highestWaitingPriority[c.queue.Name] = c.priority
 	}
 }

@@ -12,8 +12,8 @@ import (
 type flavorChoice struct {
 	// best is zero if no flavor is within reach.
 	best offer
-	// contested is nil unless Kueue may choose that offer, and preempt for it.
-	contested *offer
+	// mayPreemptFor is nil unless Kueue may choose that offer, and preempt for it.
+	mayPreemptFor *offer
 	// next is the position after the last flavor that was tried.
 	next       int
 	shortages  []Shortage
@@ -37,28 +37,28 @@ func (s *flavorSearch) chooseFlavor(d *demand, start int, taken kueue.Amounts) f
 			choice.mismatches = append(choice.mismatches, mismatch)
 			continue
 		}
-		o := s.offerOf(name, d, taken)
+		o := s.offerForDemand(name, d, taken)
 		if o.fit != fits {
 			choice.shortages = append(choice.shortages, o.shortage)
 		}
-		if o.fit == inUse || o.fit == afterPreemption {
+		if o.fit == heldByOthers || o.fit == afterPreemption {
 			claimable = append(claimable, o)
 		}
 		mustLookFurther := o.lenderHeight > 0 && s.queue.Fungibility.TryNextBeforeBorrowing
-		if o.fit != outOfReach && o.isBetterThan(choice.best) {
+		if o.fit != neverFits && o.isBetterThan(choice.best) {
 			choice.best = o
 		}
 		if o.fit == fits && !mustLookFurther {
 			break
 		}
 	}
-	choice.contested = s.contestedOffer(choice.best, claimable)
+	choice.mayPreemptFor = s.offerToPreemptFor(choice.best, claimable)
 	return choice
 }
 
-// contestedOffer returns the offer that Kueue may preempt for, although it is not the best one or does not fit as it is.
+// offerToPreemptFor returns the offer that Kueue may preempt for, although it is not the best one or does not fit as it is.
 // claimable has the offers that were passed over for lack of unused quota.
-func (s *flavorSearch) contestedOffer(best offer, claimable []offer) *offer {
+func (s *flavorSearch) offerToPreemptFor(best offer, claimable []offer) *offer {
 	if best.fit == afterPreemption {
 		return &best
 	}
@@ -73,12 +73,12 @@ func (s *flavorSearch) contestedOffer(best offer, claimable []offer) *offer {
 	return nil
 }
 
-// offerOf returns what a flavor has for a demand. The resource that is worst off decides.
-func (s *flavorSearch) offerOf(flavor string, d *demand, taken kueue.Amounts) offer {
+// offerForDemand returns what a flavor has for a demand. The resource that is worst off decides.
+func (s *flavorSearch) offerForDemand(flavor string, d *demand, taken kueue.Amounts) offer {
 	worst := offer{flavor: flavor, fit: fits}
 	for _, name := range slices.Sorted(maps.Keys(d.amounts)) {
 		key := kueue.FlavorResource{Flavor: flavor, Resource: name}
-		o := s.offerFor(key, taken[key]+d.amounts[name])
+		o := s.offerForResource(key, taken[key]+d.amounts[name])
 		if worst.isBetterThan(o) {
 			worst = o
 		}
@@ -86,7 +86,7 @@ func (s *flavorSearch) offerOf(flavor string, d *demand, taken kueue.Amounts) of
 	return worst
 }
 
-func (c *candidate) offerFor(key kueue.FlavorResource, need int64) offer {
+func (c *candidate) offerForResource(key kueue.FlavorResource, need int64) offer {
 	o := offer{flavor: key.Flavor, fit: fits, lenderHeight: c.node.lender(key, need).height}
 	available := max(0, c.node.available(key))
 	if need <= available {
@@ -96,11 +96,11 @@ func (c *candidate) offerFor(key kueue.FlavorResource, need int64) offer {
 	o.shortage = Shortage{Flavor: key.Flavor, Resource: key.Resource, Need: need, Available: available, Most: most}
 	switch {
 	case need > most || !c.mayClaim(key, need):
-		o.fit = outOfReach
+		o.fit = neverFits
 	case c.preemptionMayFree(key, need):
 		o.fit = afterPreemption
 	default:
-		o.fit = inUse
+		o.fit = heldByOthers
 	}
 	return o
 }

@@ -23,10 +23,10 @@ type demand struct {
 type quotaFit int
 
 const (
-	// outOfReach means that the queue could not get enough even by preempting.
-	outOfReach quotaFit = iota
-	// inUse means that the queue could claim enough, but that it may not preempt the workloads that hold the quota.
-	inUse
+	// neverFits means that the queue could not get enough even by preempting.
+	neverFits quotaFit = iota
+	// heldByOthers means that the queue could claim enough, but that it may not preempt the workloads that hold the quota.
+	heldByOthers
 	afterPreemption
 	fits
 )
@@ -53,7 +53,8 @@ type flavorSearch struct {
 	*candidate
 	// demands has the demands of each group of pod sets, in the order of the pod sets.
 	demands [][]*demand
-	// onlyOwnLabels makes a flavor answer only for the labels that it has itself. Versions of Kueue differ in that.
+	// onlyOwnLabels compares a pod's node selector only with the label keys of the flavor that is tried, as Kueue 0.19 does.
+	// Otherwise the label keys of all flavors in the resource group count, as in Kueue 0.17.
 	onlyOwnLabels bool
 }
 
@@ -168,7 +169,7 @@ func (s *flavorSearch) attempt(startAt map[*demand]int) (_ Decision, nextStartAt
 			if found.best.fit < afterPreemption && decision.Refusal == nil {
 				decision.Refusal = found.refusal(s.queue.Name)
 			}
-			if found.best.fit == outOfReach {
+			if found.best.fit == neverFits {
 				return decision, nextStartAt
 			}
 			s.accept(&decision, d, found)
@@ -198,8 +199,8 @@ func (s *flavorSearch) accept(decision *Decision, d *demand, found flavorChoice)
 		}
 	}
 	decision.Borrows = decision.Borrows || found.best.lenderHeight > 0
-	if found.contested != nil {
-		doubt := MayPreempt{ClusterQueue: s.queue.Name, Shortage: found.contested.shortage}
+	if found.mayPreemptFor != nil {
+		doubt := MayPreempt{ClusterQueue: s.queue.Name, Shortage: found.mayPreemptFor.shortage}
 		decision.Doubts = append(decision.Doubts, doubt)
 		decision.MayGetRoom = doubt
 	}

@@ -15,14 +15,14 @@ import (
 type Ledger struct {
 	objects    *kubeobject.Store
 	topologies []*network.Topology
-	// The keys of queues, admitted, pending, unlisted and blockedUpTo are the names of ClusterQueues.
+	// The keys of queues, admitted, pending, statusOnlyUsage and highestWaitingPriority are the names of ClusterQueues.
 	queues   map[string]*quotaNode
 	admitted map[string][]*kueue.Workload
 	pending  map[string][]*kueue.Workload
-	// unlisted has the quota that a queue's status counts, and that no known Workload holds.
-	unlisted map[string]kueue.Amounts
-	// blockedUpTo has the highest priority among the request's own workloads that wait in a StrictFIFO queue.
-	blockedUpTo map[string]int32
+	// statusOnlyUsage has the quota that a queue's status counts, and that no known Workload holds.
+	statusOnlyUsage map[string]kueue.Amounts
+	// highestWaitingPriority has the highest priority among the request's own workloads that wait in a StrictFIFO queue.
+	highestWaitingPriority map[string]int32
 
 	// byOwner has the Workloads that have not finished, by their namespace and the KIND/NAME of an owner.
 	byOwner map[kubeobject.Meta][]*kueue.Workload
@@ -35,15 +35,15 @@ type Ledger struct {
 // NewLedger sums the quota that is in use. Its cost grows with the number of queues and Workloads.
 func NewLedger(objects *kubeobject.Store, topologies []*network.Topology) *Ledger {
 	l := &Ledger{
-		objects:     objects,
-		topologies:  topologies,
-		queues:      buildQuotaTrees(objects),
-		admitted:    map[string][]*kueue.Workload{},
-		pending:     map[string][]*kueue.Workload{},
-		unlisted:    map[string]kueue.Amounts{},
-		blockedUpTo: map[string]int32{},
-		byOwner:     map[kubeobject.Meta][]*kueue.Workload{},
-		withdrawn:   map[*kueue.Workload]bool{},
+		objects:                objects,
+		topologies:             topologies,
+		queues:                 buildQuotaTrees(objects),
+		admitted:               map[string][]*kueue.Workload{},
+		pending:                map[string][]*kueue.Workload{},
+		statusOnlyUsage:        map[string]kueue.Amounts{},
+		highestWaitingPriority: map[string]int32{},
+		byOwner:                map[kubeobject.Meta][]*kueue.Workload{},
+		withdrawn:              map[*kueue.Workload]bool{},
 	}
 	for w := range kubeobject.List[*kueue.Workload](objects, "") {
 		if !w.Finished() {
@@ -51,7 +51,7 @@ func NewLedger(objects *kubeobject.Store, topologies []*network.Topology) *Ledge
 		}
 	}
 	if !l.hasAllWorkloads() {
-		l.addUnlistedUsage()
+		l.addStatusOnlyUsage()
 	}
 	return l
 }
@@ -77,15 +77,15 @@ func (l *Ledger) addWorkload(w *kueue.Workload) {
 	}
 }
 
-// addUnlistedUsage raises each queue's usage to what its status says, for files that have only some Workloads, or none.
-func (l *Ledger) addUnlistedUsage() {
+// addStatusOnlyUsage raises each queue's usage to what its status says, for files that have only some Workloads, or none.
+func (l *Ledger) addStatusOnlyUsage() {
 	for name, node := range l.queues {
-		unlisted := kueue.Amounts{}
+		statusOnlyUsage := kueue.Amounts{}
 		for key, reserved := range node.queue.Status.Reserved {
-			unlisted[key] = max(0, reserved-node.used[key])
+			statusOnlyUsage[key] = max(0, reserved-node.used[key])
 		}
-		l.unlisted[name] = unlisted
-		l.use(name, unlisted, 1)
+		l.statusOnlyUsage[name] = statusOnlyUsage
+		l.use(name, statusOnlyUsage, 1)
 	}
 }
 

@@ -8,11 +8,11 @@ import "github.com/headroom/headroom/aggregator/internal/model/kueue"
 // mayClaim reports whether the queue has a right to an amount that others are using.
 // It has one to its own quota and to that of its nearer cohorts, and to more only if it may preempt while it borrows.
 func (c *candidate) mayClaim(key kueue.FlavorResource, need int64) bool {
-	return need <= c.node.total[key] || c.isWithinNearerQuota(key, need) || c.mayPreemptWhileBorrowing()
+	return need <= c.node.total[key] || c.fitsBelowRootCohort(key, need) || c.mayPreemptWhileBorrowing()
 }
 
-// isWithinNearerQuota reports whether an amount is within the unused quota of the queue, or of a cohort below the root.
-func (c *candidate) isWithinNearerQuota(key kueue.FlavorResource, need int64) bool {
+// fitsBelowRootCohort reports whether an amount is within the unused quota of the queue, or of a cohort below the root.
+func (c *candidate) fitsBelowRootCohort(key kueue.FlavorResource, need int64) bool {
 	return c.node.lender(key, need).parent != nil
 }
 
@@ -29,7 +29,7 @@ func (c *candidate) preemptionMayFree(key kueue.FlavorResource, need int64) bool
 	own := c.preemptible(c.node, key, c.queue.Preemption.WithinClusterQueue)
 	c.node.use(key, -own)
 	defer c.node.use(key, own)
-	if c.isWithinNearerQuota(key, need) || c.mayPreemptWhileBorrowing() {
+	if c.fitsBelowRootCohort(key, need) || c.mayPreemptWhileBorrowing() {
 		for other, held := range c.reclaimable(key) {
 			other.use(key, -held)
 			defer other.use(key, held)
@@ -71,7 +71,7 @@ func (c *candidate) preemptible(queue *quotaNode, key kueue.FlavorResource, poli
 	if policy == "" {
 		return 0
 	}
-	held := c.ledger.unlisted[queue.queue.Name][key]
+	held := c.ledger.statusOnlyUsage[queue.queue.Name][key]
 	for _, other := range c.ledger.admitted[queue.queue.Name] {
 		if !c.ledger.withdrawn[other] && c.outranks(other, policy) {
 			held += other.Admission.Usage[key]

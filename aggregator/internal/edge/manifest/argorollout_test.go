@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"testing"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 )
 
 func rolloutOf(fields string) string {
@@ -9,14 +11,14 @@ func rolloutOf(fields string) string {
 }
 
 func TestRolloutLimits(t *testing.T) {
-	for strategy, want := range map[string][2]int32{
+	for strategy, want := range map[string][2]int{
 		"canary: {steps: []}":                      {2, 2},
 		"canary: {maxSurge: 1, maxUnavailable: 0}": {1, 0},
 		"canary: {trafficRouting: {istio: {}}}":    {8, 0},
 		"blueGreen: {activeService: s}":            {8, 0},
 	} {
-		update := readChecked(t, rolloutOf("strategy: {"+strategy+"}")).Pods[0].Update
-		if got := [2]int32{update.MaxSurge, update.MaxUnavailable}; got != want {
+		update := podspec.Parse(readChecked(t, rolloutOf("strategy: {"+strategy+"}")).Pods[0]).Update.InPods(8)
+		if got := [2]int{update.MaxSurge, update.MaxUnavailable}; got != want {
 			t.Errorf("%s: got surge and unavailable %v, want %v", strategy, got, want)
 		}
 	}

@@ -30,8 +30,10 @@ func (r *requestReader) addMembers(c *customWorkload, members []gangMember) *Err
 	var own []podSet
 	for _, m := range members {
 		rules, asksForGang, bad := m.kueueRules(0)
+		if bad != nil {
+			return bad
+		}
 		switch {
-		case bad != nil:
 		case m.labels[sakkaraNameLabel] != "":
 			bad = r.joinSakkara(m.podSet)
 		case m.podGroup != "":
@@ -40,11 +42,11 @@ func (r *requestReader) addMembers(c *customWorkload, members []gangMember) *Err
 			r.request.Pods = append(r.request.Pods, m.pod)
 		default:
 			isGang = isGang || (asksForGang && !m.queuedOneByOne)
-			m.rules = rules
-			own = append(own, m.podSet)
 			if len(rules.Slices) == 0 {
 				rules.Slices = m.template.slices
 			}
+			m.rules = rules
+			own = append(own, m.podSet)
 		}
 		if bad != nil {
 			return bad
@@ -57,7 +59,7 @@ func (r *requestReader) addMembers(c *customWorkload, members []gangMember) *Err
 		return nil
 	}
 	policy := *cmp.Or(c.gang, &gangPolicy{})
-	if c.needsAllPods(own[0].pod) || len(own) < len(members) {
+	if len(own) < len(members) {
 		policy.minPods = 0
 	}
 	return r.addPodSets(c.name(), own, policy)
@@ -181,6 +183,10 @@ func allowFewerPods(gangs []*headroomv1.Gang, minPods int32) int32 {
 		// Even if all other pods start, these workers must make up the rest of the minimum.
 		needed := minPods - (total - workers.Count)
 		given := cmp.Or(workers.Elastic, &headroomv1.ElasticRange{})
+		if given.PartialAdmission {
+			sumOfMinimums += int32(gangSize(g)) - workers.Count + given.Min
+			continue
+		}
 		step := max(given.Step, 1)
 		neededInSteps := (needed + step - 1) / step * step
 		workers.Elastic = elasticRange(workers.Count, max(given.Min, neededInSteps), given.Max, step)

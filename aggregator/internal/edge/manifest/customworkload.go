@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -156,23 +158,50 @@ func (c *customWorkload) checkTemplates() *Error {
 		if named.Has(t.name) {
 			return badField(t.specPath, "an earlier pod template has the name %q too", clip(t.name))
 		}
+		if t.name != "" && len(validation.IsDNS1123Subdomain(strings.ToLower(t.name))) > 0 {
+			return badField(t.specPath, "the name %q cannot be part of a pod's name", clip(t.name))
+		}
 		named.Insert(t.name)
 	}
 	return nil
 }
 
-// leaveOutEmptyTemplates drops the templates of no pods. If no template has pods, it keeps the first.
+// leaveOutEmptyTemplates drops the templates of no pods, unless they have running pods to stop. If no template has pods, it keeps the first.
 func (r *requestReader) leaveOutEmptyTemplates(c *customWorkload, place string) {
 	hasPods := slices.ContainsFunc(c.templates, func(t *podTemplate) bool { return t.count != 0 })
 	var kept []*podTemplate
 	for i, t := range c.templates {
-		if t.count != 0 || (!hasPods && i == 0) {
+		switch {
+		case t.count != 0 || (!hasPods && i == 0):
 			kept = append(kept, t)
-		} else {
+		case r.hasRunningPods(c.meta.Namespace, t):
+			// These come first, so that the other pods find their room free.
+			t.outsideGang = true
+			t.elastic = nil
+			kept = slices.Insert(kept, 0, t)
+		default:
 			r.note(place, t.countPath+" is 0; the advice leaves these pods out")
 		}
 	}
 	c.templates = kept
+}
+
+// hasRunningPods reports whether the fleet has pods with the labels that the controller gives those of a template.
+func (r *requestReader) hasRunningPods(namespace string, t *podTemplate) bool {
+	if len(t.controllerLabels.known) == 0 {
+		return false
+	}
+	r.needsFleet = true
+	if r.fleet.Pods == nil {
+		return false
+	}
+	selector := labels.SelectorFromValidatedSet(t.controllerLabels.known)
+	for pod := range r.fleet.Pods {
+		if pod.Namespace() == cmp.Or(namespace, r.namespace, corev1.NamespaceDefault) && selector.Matches(labels.Set(pod.Labels)) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasDistinctSelectors reports whether the controller's labels tell the pods of each template from those of the others.
@@ -212,8 +241,8 @@ func (r *requestReader) readTemplate(c *customWorkload, t *podTemplate, findsRun
 	}
 	pod.UnevaluatedHardRules = slices.Concat(pod.UnevaluatedHardRules, c.doubts, t.doubts)
 	pod.Elastic = t.elastic
-	if t.elastic != nil && c.needsAllPods(pod) {
-		pod.Elastic = elasticRange(pod.Count, pod.Count, t.elastic.Max, t.elastic.Step)
+	if t.elastic != nil {
+		pod.Elastic.PartialAdmission = c.allowsPartialAdmission
 	}
 	for _, earlier := range c.templates {
 		if slices.Contains(t.startsAfter, earlier.name) {
@@ -221,11 +250,6 @@ func (r *requestReader) readTemplate(c *customWorkload, t *podTemplate, findsRun
 		}
 	}
 	return set, nil
-}
-
-// needsAllPods reports whether a queue admits the workload only with all of the pods that it asks for.
-func (c *customWorkload) needsAllPods(pod *headroomv1.PodSpec) bool {
-	return pod.Queue != nil && pod.Queue.Unit != headroomv1.QueueUnit_QUEUE_UNIT_POD && !c.allowsPartialAdmission
 }
 
 // resourceDigest hashes only the main container's resources, since a custom controller may rewrite any other setting.

@@ -82,7 +82,7 @@ func builtInKinds() []builtInKind {
 	}
 	for _, described := range embeddedKinds() {
 		add := func(r *requestReader, o Object) *Error {
-			return r.addDescribed(described, o, kubeflowAdjustments[described.Kind])
+			return r.addDescribed(described, o, adjustKubeflowJob)
 		}
 		kinds = append(kinds, builtInKind{described.info(), add})
 	}

@@ -2,20 +2,37 @@ package manifest
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const kubeflowLabelPrefix = "training.kubeflow.org/"
 
-// kubeflowAdjustments adds what the controllers of two kinds do beyond their entries in workloadkinds.yaml.
-var kubeflowAdjustments = map[string]func(*customWorkload, Object) *Error{
-	"PyTorchJob": adjustPyTorchJob,
-	"MPIJob":     adjustMPIJob,
+// adjustKubeflowJob adds what the controllers do beyond the entries in workloadkinds.yaml.
+func adjustKubeflowJob(c *customWorkload, o Object) (bad *Error) {
+	switch c.kind {
+	case "PyTorchJob":
+		bad = adjustPyTorchJob(c, o)
+	case "MPIJob":
+		bad = adjustMPIJob(c, o)
+	}
+	if c.gang == nil || c.gang.minPods == 0 {
+		return bad
+	}
+	// Workers wait for the master, the chief and the parameter servers, so the job cannot start without those.
+	for _, t := range c.templates {
+		if t.name != "worker" && t.name != "evaluator" {
+			t.elastic = &headroomv1.ElasticRange{Min: t.count}
+		}
+	}
+	return bad
 }
 
 func (c *customWorkload) templateNamed(name string) *podTemplate {
@@ -42,8 +59,14 @@ func adjustPyTorchJob(c *customWorkload, o Object) *Error {
 	if bad != nil || workers == nil {
 		return bad
 	}
+	if ptr.Deref(policy.MinReplicas, 0) > ptr.Deref(policy.MaxReplicas, math.MaxInt32) {
+		return badField("spec.elasticPolicy.minReplicas", "%d is above the maxReplicas of %d", *policy.MinReplicas, *policy.MaxReplicas)
+	}
 	// A policy that gives only one end of the range has the other end equal to it.
 	fewest := ptr.Deref(cmp.Or(policy.MinReplicas, policy.MaxReplicas), workers.count)
+	if fewest > workers.count {
+		workers.doubts = append(workers.doubts, "an elasticPolicy that needs more workers than the replicas")
+	}
 	workers.setRange(fewest, ptr.Deref(policy.MaxReplicas, 0), 1)
 	if c.templateNamed("master") != nil {
 		// The requests are below the limits, so the workers are never Guaranteed pods, and get no exclusive CPUs.
@@ -55,6 +78,10 @@ func adjustPyTorchJob(c *customWorkload, o Object) *Error {
 
 // adjustMPIJob covers version v1, which the training operator runs. The MPI operator runs v2beta1, and adds no container.
 func adjustMPIJob(c *customWorkload, o Object) *Error {
+	// The launcher connects to every worker, whatever minimum the scheduler is given.
+	if c.gang != nil {
+		c.gang.minPods = 0
+	}
 	if strings.HasSuffix(o.APIVersion, "/v2beta1") {
 		return nil
 	}

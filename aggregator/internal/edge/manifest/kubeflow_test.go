@@ -27,6 +27,14 @@ func TestKubeflow(t *testing.T) {
 			want:       []string{"gang: w-master x1 + w-worker x3"},
 			containers: map[string][]string{"w-master": {"app"}, "w-worker": {"init-pytorch cpu=50m/100m memory=10Mi/20Mi", "app"}},
 		},
+		"a minimum never drops the master": {
+			file: kubeflowJob("PyTorchJob", "pytorch", "runPolicy: {schedulingPolicy: {minAvailable: 2}}, ", "Master: 1", "Worker: 3"),
+			want: []string{"gang: w-master x1 + w-worker x3 (1 to 3 by 1)"},
+		},
+		"a range that is backwards": {
+			file: kubeflowJob("PyTorchJob", "pytorch", "elasticPolicy: {minReplicas: 4, maxReplicas: 2}, ", "Worker: 4"),
+			err:  "spec.elasticPolicy.minReplicas: 4 is above",
+		},
 		"elastic workers": {
 			file:       kubeflowJob("PyTorchJob", "pytorch", "elasticPolicy: {minReplicas: 2, maxReplicas: 8}, ", "Worker: 4"),
 			want:       []string{"gang: w-worker x4 (2 to 8 by 1)"},

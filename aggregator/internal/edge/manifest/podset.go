@@ -86,10 +86,10 @@ func (r *requestReader) readPods(w workload, unknown []string, place string) (po
 	return set, nil
 }
 
-// readMinParallelism makes a queued Job's pods elastic, if the Job's annotations let Kueue admit fewer of them.
+// readMinParallelism makes a Job's pods elastic, if the Job's annotations let Kueue admit fewer of them.
 func (s podSet) readMinParallelism(annotations map[string]string) *Error {
 	const key = kueueGroup + "/job-min-parallelism"
-	if annotations[key] == "" || s.pod.Queue == nil || s.queuedOneByOne {
+	if annotations[key] == "" || s.queuedOneByOne {
 		return nil
 	}
 	path := member("metadata.annotations", key)
@@ -101,6 +101,9 @@ func (s podSet) readMinParallelism(annotations map[string]string) *Error {
 		return badField(path, "%d is above the Job's %d pods", fewest, s.pod.Count)
 	}
 	s.pod.Elastic = elasticRange(s.pod.Count, int32(fewest), 0, 1)
+	if s.pod.Elastic != nil {
+		s.pod.Elastic.PartialAdmission = true
+	}
 	return nil
 }
 

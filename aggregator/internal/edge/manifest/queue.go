@@ -54,5 +54,5 @@ func (w *workload) queueRequest(pod *corev1.Pod) *headroomv1.QueueRequest {
 // isQueuedByOwnLabel reports whether Kueue reads the queue label of the object, and not only that of each pod.
 func (w *workload) isQueuedByOwnLabel() bool {
 	kind, _, _ := strings.Cut(w.owner, "/")
-	return kind != "Pod" && kind != "ReplicaSet" && kind != "DaemonSet"
+	return !slices.Contains([]string{"Pod", "ReplicaSet", "DaemonSet", "vcjob"}, kind)
 }

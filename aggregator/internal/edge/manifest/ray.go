@@ -17,8 +17,11 @@ import (
 const rayOperator = "ray.io/kuberay-operator"
 
 type rayClusterSpec struct {
-	ManagedBy         string `json:"managedBy"`
-	Autoscaling       bool   `json:"enableInTreeAutoscaling"`
+	ManagedBy       string `json:"managedBy"`
+	Autoscaling     bool   `json:"enableInTreeAutoscaling"`
+	UpgradeStrategy struct {
+		Type string `json:"type"`
+	} `json:"upgradeStrategy"`
 	AutoscalerOptions struct {
 		Resources *corev1.ResourceRequirements `json:"resources"`
 	} `json:"autoscalerOptions"`
@@ -69,6 +72,9 @@ func (r *requestReader) addRayCluster(o Object) *Error {
 		return bad
 	}
 	c.meta = object.Metadata
+	if object.Spec.UpgradeStrategy.Type == string(model.Recreate) {
+		c.strategy = model.Recreate
+	}
 	if bad := object.Spec.addTo(c, c.name(), "spec"); bad != nil {
 		return bad
 	}
@@ -142,6 +148,9 @@ func (r *requestReader) addRayJob(o Object) *Error {
 		cluster := r.rayClusterOf(o.Namespace, c.name(), object.Status.Cluster)
 		if bad := spec.Cluster.addTo(c, cluster, "spec.rayClusterSpec"); bad != nil {
 			return bad
+		}
+		for _, t := range c.templates {
+			t.setRange(t.count, t.elastic.GetMax(), t.elastic.GetStep())
 		}
 	}
 	resources := corev1.ResourceRequirements{Requests: cpuAndMemory("500m", "200Mi"), Limits: cpuAndMemory("1", "1Gi")}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
@@ -37,9 +38,9 @@ func TestRay(t *testing.T) {
 			want:       []string{"w-head x1", "w-g-worker x4 (2 to 10 by 2)"},
 			containers: map[string][]string{"w-head": {"app", "autoscaler cpu=500m/500m memory=512Mi/512Mi"}},
 		},
-		"Kueue admits all of the pods or none": {
-			file: withMetadata(rayClusterOf(autoscaling, group("replicas: 2, maxReplicas: 5")), "labels: {kueue.x-k8s.io/queue-name: q}"),
-			want: []string{"w-head x1", "w-g-worker x2 (2 to 5 by 1)"},
+		"a RayJob waits for all of its replicas": {
+			file: object("ray.io/v1", "RayJob", "submissionMode: HTTPMode, rayClusterSpec: {"+rayClusterSpecOf(autoscaling, group("replicas: 2, maxReplicas: 5"))+"}"),
+			want: []string{"gang: w-head x1 + w-g-worker x2 (2 to 5 by 1)"},
 		},
 		"labels ask Volcano for a tier": {
 			file: withMetadata(rayClusterOf("", group("replicas: 2")),
@@ -83,5 +84,24 @@ func TestARayServiceFindsItsRunningCluster(t *testing.T) {
 	}
 	if selector := reading.Request.Pods[0].Update.Selector; !strings.HasPrefix(selector, "ray.io/cluster=w-b7kq2,") {
 		t.Errorf("got the selector %q", selector)
+	}
+}
+
+func TestRayClusterCanRecreateItsPods(t *testing.T) {
+	request := readChecked(t, rayClusterOf("upgradeStrategy: {type: Recreate}, ", ""))
+	if got := request.Pods[0].Update.Strategy; got != "Recreate" {
+		t.Errorf("got the strategy %s", got)
+	}
+}
+
+func TestRayGroupWithNoReplicasStopsItsRunningPods(t *testing.T) {
+	worker := scenario.Pod("p")
+	for key, value := range rayLabels("w", "worker", "g").known {
+		worker = worker.Label(key, value)
+	}
+	fleet := FleetOf(scenario.Fleet(scenario.Node("n").Watched().Running(worker)).Snapshot())
+	reading, err := Read([]File{{"f", []byte(rayClusterOf("", "{groupName: g, replicas: 0, template: "+appTemplate+"}"))}}, "", fleet)
+	if err != nil || !reading.Request.Pods[0].Update.ScalesToZero {
+		t.Errorf("got %v, %v", reading.Request, err)
 	}
 }

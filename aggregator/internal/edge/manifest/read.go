@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -141,24 +142,48 @@ func (r *requestReader) describedKind(groupKind schema.GroupKind) *workloadKind 
 	return kind
 }
 
-// withoutSecrets returns a file whose Secrets have only their names. A file that has no Secret stays as it is.
+// withoutSecrets returns a file whose Secrets have only their names. That includes the Secrets within other objects, such as an AppWrapper.
+// A file that has no Secret stays as it is.
 func withoutSecrets(file File, objects []Object) File {
-	isSecret := func(o Object) bool { return o.Kind == "Secret" }
-	if !slices.ContainsFunc(objects, isSecret) {
-		return file
-	}
+	hasSecret := false
 	var content []byte
 	for _, o := range objects {
 		tree, _ := parseTree(o.JSON) // Decode has parsed the object already.
 		members, isMapping := tree.(map[string]any)
-		if !isMapping || isSecret(o) {
+		if !isMapping {
 			members = map[string]any{"metadata": map[string]any{"name": o.Name, "namespace": o.Namespace}}
 		}
 		// The items of a typed list lack their kind.
 		members["apiVersion"] = o.APIVersion
 		members["kind"] = o.Kind
+		if emptySecrets(members) {
+			hasSecret = true
+		}
 		content = append(content, encodeTree(members)...)
 		content = append(content, '\n')
 	}
+	if !hasSecret {
+		return file
+	}
 	return File{Name: file.Name, Content: content}
+}
+
+// emptySecrets removes all but the kind and the name from each Secret in a tree. It reports whether there was one.
+func emptySecrets(tree any) (found bool) {
+	children, _ := tree.([]any)
+	members, _ := tree.(map[string]any)
+	if members["kind"] == "Secret" {
+		metadata, _ := members["metadata"].(map[string]any)
+		maps.DeleteFunc(metadata, func(key string, _ any) bool { return key != "name" && key != "namespace" })
+		maps.DeleteFunc(members, func(key string, _ any) bool {
+			return !slices.Contains([]string{"apiVersion", "kind", "metadata", "name"}, key)
+		})
+		return true
+	}
+	for _, child := range slices.AppendSeq(slices.Clip(children), maps.Values(members)) {
+		if emptySecrets(child) {
+			found = true
+		}
+	}
+	return found
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ const (
 	volcanoMinMember       = "scheduling.volcano.sh/group-min-member"
 	volcanoTopologyMode    = "volcano.sh/network-topology-mode"
 	volcanoTaskKey         = "volcano.sh/task-spec"
+	volcanoClaimsDoubt     = "where the claims that Volcano creates for spec.volumes can be mounted"
 )
 
 // volcanoQueueDoubts names a queue other than the default one, which has no limit unless an administrator gives it one.
@@ -103,16 +105,20 @@ type volcanoTask struct {
 	MinAvailable   *int32                 `json:"minAvailable"`
 	TopologyPolicy string                 `json:"topologyPolicy"`
 	Template       corev1.PodTemplateSpec `json:"template"`
-	Partitions     *struct {
+	DependsOn      struct {
+		Tasks []string `json:"name"`
+	} `json:"dependsOn"`
+	Partitions *struct {
+		Total           *int32           `json:"totalPartitions"`
 		Size            int32            `json:"partitionSize"`
 		Min             int32            `json:"minPartitions"`
 		NetworkTopology *networkTopology `json:"networkTopology"`
 	} `json:"partitionPolicy"`
 }
 
-// volcanoIgnoredFields are the fields of a Job that do not bear on placement. A task's dependsOn waits for pods that are ready, and so still run.
+// volcanoIgnoredFields are the fields of a Job that do not bear on placement.
 var volcanoIgnoredFields = []string{
-	"policies", "plugins", "runningEstimate", "maxRetry", "ttlSecondsAfterFinished", "minSuccess", "dependsOn", "totalPartitions",
+	"policies", "plugins", "runningEstimate", "maxRetry", "ttlSecondsAfterFinished", "minSuccess", "iteration",
 	"mountPath", "volumeClaim",
 }
 
@@ -145,16 +151,25 @@ func (r *requestReader) addVolcanoJob(o Object) *Error {
 		sumOfTaskMinimums += int64(t.elastic.Min)
 		c.templates = append(c.templates, t)
 	}
-	for _, t := range c.templates {
+	for i, t := range c.templates {
 		switch {
 		case spec.MinAvailable == 0:
 			t.setRange(t.elastic.Min, 0, t.elastic.Step)
+		case object.isWaitedFor(t.name):
+			// The tasks that depend on this one are created only once its own minimum is ready.
 		case int64(spec.MinAvailable) < sumOfTaskMinimums:
-			// Volcano then holds the job to its own minimum, and no task to the task's.
+			// Volcano then holds the job to its own minimum, and a task only to its minPartitions.
 			t.elastic.Min = 0
+			if partitions := spec.Tasks[i].Partitions; partitions != nil {
+				t.elastic.Min = partitions.Min * partitions.Size
+			}
 		}
 	}
 	return r.addCustom(c, o.Place)
+}
+
+func (j *volcanoJob) isWaitedFor(task string) bool {
+	return slices.ContainsFunc(j.Spec.Tasks, func(other volcanoTask) bool { return slices.Contains(other.DependsOn.Tasks, task) })
 }
 
 // template returns the pods of one task. Their range has the task's own minimum, even if that is all of them.
@@ -178,7 +193,9 @@ func (j *volcanoJob) template(index int) (*podTemplate, *Error) {
 	}
 	for i, volume := range j.Spec.Volumes {
 		if volume.ClaimName == "" {
-			t.doubts = []string{"where the claims that Volcano creates for spec.volumes can be mounted"}
+			if !slices.Contains(t.doubts, volcanoClaimsDoubt) {
+				t.doubts = append(t.doubts, volcanoClaimsDoubt)
+			}
 		} else {
 			t.addClaimVolume(fmt.Sprintf("job-volume-%d", i), volume.ClaimName)
 		}
@@ -196,6 +213,9 @@ func (task *volcanoTask) partition(t *podTemplate, path string) *Error {
 	bad = cmp.Or(bad, checkSliceSize(policy.Size, t.count, path+".partitionSize"))
 	if bad != nil {
 		return bad
+	}
+	if policy.Total != nil && *policy.Total != t.count/policy.Size {
+		return badField(path+".totalPartitions", "%d partitions of %d are not the task's %d replicas", *policy.Total, policy.Size, t.count)
 	}
 	if policy.Min < 0 || policy.Min > t.count/policy.Size {
 		return badField(path+".minPartitions", "%d is not between 0 and the task's %d partitions", policy.Min, t.count/policy.Size)

@@ -29,6 +29,19 @@ func TestVolcano(t *testing.T) {
 			file: volcanoJobOf("minAvailable: 3, ", taskOf("a", 2, ""), taskOf("b", 4, "")),
 			want: []string{"group w, min 3: w-a x2 (0 to 2 by 1)", "group w, min 3: w-b x4 (1 to 4 by 1)"},
 		},
+		"a task that another depends on keeps its minimum": {
+			file: volcanoJobOf("minAvailable: 3, ", taskOf("a", 2, ""), taskOf("b", 4, "dependsOn: {name: [a], iteration: all}, ")),
+			want: []string{"group w, min 0: w-a x2", "group w, min 0: w-b x4 (1 to 4 by 1)"},
+		},
+		"minPartitions holds under a low minAvailable": {
+			file: volcanoJobOf("minAvailable: 2, ", taskOf("a", 6, "partitionPolicy: {partitionSize: 2, minPartitions: 2}, ")),
+			want: []string{"gang: w-a x6 (4 to 6 by 2)"},
+		},
+		"partitions that are not the replicas": {
+			file: volcanoJobOf("", taskOf("a", 6, "partitionPolicy: {totalPartitions: 2, partitionSize: 2}, ")),
+			err:  "totalPartitions: 2 partitions of 2 are not the task's 6 replicas",
+		},
+		"a task's name": {file: volcanoJobOf("", taskOf("Z z", 1, "")), err: "cannot be part of a pod's name"},
 		"the minimums of the tasks": {
 			file: volcanoJobOf("", taskOf("a", 2, ""), taskOf("b", 4, "minAvailable: 1, ")),
 			want: []string{"group w, min 0: w-a x2", "group w, min 0: w-b x4 (1 to 4 by 1)"},

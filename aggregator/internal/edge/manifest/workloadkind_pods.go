@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -108,6 +109,9 @@ func (s podSetSpec) addTemplate(c *customWorkload, parent namedField) *Error {
 		c.readField(parent.objectField, s.MaxReplicas, &most),
 	)
 	bad = cmp.Or(bad, checkCount(t.count, t.countPath), checkCounts(parent.path, map[string]*int32{s.MinReplicas: fewest}))
+	if bad == nil && ptr.Deref(most, math.MaxInt32) < ptr.Deref(fewest, 0) {
+		bad = badField(member(parent.path, s.MaxReplicas), "%d is below the minimum of %d", *most, ptr.Deref(fewest, 0))
+	}
 	if bad != nil {
 		return bad
 	}

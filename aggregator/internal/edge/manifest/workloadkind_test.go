@@ -45,7 +45,8 @@ func TestWorkloadKind(t *testing.T) {
 
 func TestAFleetsWorkloadKindReadsTheFilesWithoutTheirSecrets(t *testing.T) {
 	secret := "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {applied: hunter2}}, stringData: {key: hunter2}}"
-	alone, err := Read([]File{{"f", []byte(documents(secret, trainerOf("size: 2")))}}, "", Fleet{})
+	wrapped := "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, nested: [{template: " + secret + "}]}"
+	alone, err := Read([]File{{"f", []byte(documents(secret, wrapped, trainerOf("size: 2")))}}, "", Fleet{})
 	wantBadInput(t, err, "f: holds no Pod")
 	if len(alone.ForFleet) != 1 || bytes.Contains(alone.ForFleet[0].Content, []byte("hunter2")) {
 		t.Fatalf("got the files %s for the fleet", alone.ForFleet)

@@ -37,12 +37,12 @@ func parseElastic(m *headroomv1.ElasticRange) *model.ElasticRange {
 	if m == nil {
 		return nil
 	}
-	return &model.ElasticRange{Min: int(m.GetMin()), Max: int(m.GetMax()), Step: int(m.GetStep())}
+	return &model.ElasticRange{Min: int(m.GetMin()), Max: int(m.GetMax()), Step: int(m.GetStep()), PartialAdmission: m.GetPartialAdmission()}
 }
 
 func elasticMessage(elastic *model.ElasticRange) *headroomv1.ElasticRange {
 	if elastic == nil {
 		return nil
 	}
-	return &headroomv1.ElasticRange{Min: int32(elastic.Min), Max: int32(elastic.Max), Step: int32(elastic.Step)}
+	return &headroomv1.ElasticRange{Min: int32(elastic.Min), Max: int32(elastic.Max), Step: int32(elastic.Step), PartialAdmission: elastic.PartialAdmission}
 }

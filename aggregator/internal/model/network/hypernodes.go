@@ -166,3 +166,10 @@ func (t *Topology) tierDepth(level string) int {
 	}
 	return 1 + slices.IndexFunc(t.Tiers, func(tier int) bool { return tier <= wanted })
 }
+
+// IsTier reports whether a level's name is that of a tier of HyperNodes.
+func IsTier(level string) bool {
+	number, hasPrefix := strings.CutPrefix(level, tierPrefix)
+	_, err := strconv.Atoi(number)
+	return hasPrefix && err == nil
+}
