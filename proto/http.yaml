@@ -72,6 +72,8 @@ http:
       delete: /v1/holds/{id}
     - selector: headroom.v1.DiagnosisService.Explain
       get: /v1/explanation
+    - selector: headroom.v1.DiagnosisService.ListPending
+      get: /v1/pending
     - selector: headroom.v1.DiagnosisService.ListIncidents
       get: /v1/incidents
     - selector: headroom.v1.DiagnosisService.GetIncident

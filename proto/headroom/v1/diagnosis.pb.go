@@ -284,7 +284,8 @@ type ExplainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "default" when absent.
 	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// "Pod" or a workload's kind, in any letter case. Any kind when absent.
+	// "Pod" or a workload's kind, as kubectl takes it: in any letter case, singular,
+	// plural or short, and with or without its API group. Any kind when absent.
 	Kind          string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -347,7 +348,11 @@ type ExplainResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pods  []*PodExplanation      `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
 	// Pods past the limit of 50.
-	Omitted       int32 `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Omitted int32 `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	// Why the workload waits as a whole: it is suspended or in a queue, or its pods do not all fit together.
+	Workloads []*PendingWorkload `protobuf:"bytes,3,rep,name=workloads,proto3" json:"workloads,omitempty"`
+	// What could not be read.
+	Warnings      []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +399,20 @@ func (x *ExplainResponse) GetOmitted() int32 {
 		return x.Omitted
 	}
 	return 0
+}
+
+func (x *ExplainResponse) GetWorkloads() []*PendingWorkload {
+	if x != nil {
+		return x.Workloads
+	}
+	return nil
+}
+
+func (x *ExplainResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 // PodExplanation is how one pod has fared.
@@ -1330,14 +1349,16 @@ var File_headroom_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
-	"\x1bheadroom/v1/diagnosis.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/advice.proto\x1a\x19headroom/v1/request.proto\x1a\x1aheadroom/v1/snapshot.proto\"V\n" +
+	"\x1bheadroom/v1/diagnosis.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/advice.proto\x1a\x19headroom/v1/pending.proto\x1a\x19headroom/v1/request.proto\x1a\x1aheadroom/v1/snapshot.proto\"V\n" +
 	"\x0eExplainRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\\\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xb4\x01\n" +
 	"\x0fExplainResponse\x12/\n" +
 	"\x04pods\x18\x01 \x03(\v2\x1b.headroom.v1.PodExplanationR\x04pods\x12\x18\n" +
-	"\aomitted\x18\x02 \x01(\x05R\aomitted\"\xfc\x02\n" +
+	"\aomitted\x18\x02 \x01(\x05R\aomitted\x12:\n" +
+	"\tworkloads\x18\x03 \x03(\v2\x1c.headroom.v1.PendingWorkloadR\tworkloads\x12\x1a\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\xfc\x02\n" +
 	"\x0ePodExplanation\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x1a\n" +
@@ -1455,9 +1476,10 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x15PROBLEM_KIND_DATABASE\x10\b\x12\x1b\n" +
 	"\x17PROBLEM_KIND_NAME_CLASH\x10\t\x12\x1b\n" +
 	"\x17PROBLEM_KIND_LOST_PLACE\x10\n" +
-	"2\xc0\x02\n" +
+	"2\x92\x03\n" +
 	"\x10DiagnosisService\x12D\n" +
-	"\aExplain\x12\x1b.headroom.v1.ExplainRequest\x1a\x1c.headroom.v1.ExplainResponse\x12V\n" +
+	"\aExplain\x12\x1b.headroom.v1.ExplainRequest\x1a\x1c.headroom.v1.ExplainResponse\x12P\n" +
+	"\vListPending\x12\x1f.headroom.v1.ListPendingRequest\x1a .headroom.v1.ListPendingResponse\x12V\n" +
 	"\rListIncidents\x12!.headroom.v1.ListIncidentsRequest\x1a\".headroom.v1.ListIncidentsResponse\x12E\n" +
 	"\vGetIncident\x12\x1f.headroom.v1.GetIncidentRequest\x1a\x15.headroom.v1.Incident\x12G\n" +
 	"\bDiagnose\x12\x1c.headroom.v1.DiagnoseRequest\x1a\x1d.headroom.v1.DiagnoseResponseB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
@@ -1497,53 +1519,59 @@ var file_headroom_v1_diagnosis_proto_goTypes = []any{
 	nil,                           // 17: headroom.v1.NodeState.LabelsEntry
 	nil,                           // 18: headroom.v1.NodeState.AllocatableEntry
 	nil,                           // 19: headroom.v1.BoundPod.RequestsEntry
-	(*Advice)(nil),                // 20: headroom.v1.Advice
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(Verdict)(0),                  // 22: headroom.v1.Verdict
-	(Basis)(0),                    // 23: headroom.v1.Basis
-	(*PlacementRequest)(nil),      // 24: headroom.v1.PlacementRequest
-	(*NodeSnapshot)(nil),          // 25: headroom.v1.NodeSnapshot
-	(*Scheduling)(nil),            // 26: headroom.v1.Scheduling
-	(*PodSpec)(nil),               // 27: headroom.v1.PodSpec
+	(*PendingWorkload)(nil),       // 20: headroom.v1.PendingWorkload
+	(*Advice)(nil),                // 21: headroom.v1.Advice
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(Verdict)(0),                  // 23: headroom.v1.Verdict
+	(Basis)(0),                    // 24: headroom.v1.Basis
+	(*PlacementRequest)(nil),      // 25: headroom.v1.PlacementRequest
+	(*NodeSnapshot)(nil),          // 26: headroom.v1.NodeSnapshot
+	(*Scheduling)(nil),            // 27: headroom.v1.Scheduling
+	(*PodSpec)(nil),               // 28: headroom.v1.PodSpec
+	(*ListPendingRequest)(nil),    // 29: headroom.v1.ListPendingRequest
+	(*ListPendingResponse)(nil),   // 30: headroom.v1.ListPendingResponse
 }
 var file_headroom_v1_diagnosis_proto_depIdxs = []int32{
 	6,  // 0: headroom.v1.ExplainResponse.pods:type_name -> headroom.v1.PodExplanation
-	0,  // 1: headroom.v1.PodExplanation.state:type_name -> headroom.v1.PodState
-	20, // 2: headroom.v1.PodExplanation.advice:type_name -> headroom.v1.Advice
-	21, // 3: headroom.v1.PodExplanation.time:type_name -> google.protobuf.Timestamp
-	1,  // 4: headroom.v1.Incident.kind:type_name -> headroom.v1.IncidentKind
-	21, // 5: headroom.v1.Incident.time:type_name -> google.protobuf.Timestamp
-	22, // 6: headroom.v1.Incident.predicted:type_name -> headroom.v1.Verdict
-	23, // 7: headroom.v1.Incident.basis:type_name -> headroom.v1.Basis
-	24, // 8: headroom.v1.Incident.request:type_name -> headroom.v1.PlacementRequest
-	20, // 9: headroom.v1.Incident.advice:type_name -> headroom.v1.Advice
-	8,  // 10: headroom.v1.Incident.node_state:type_name -> headroom.v1.NodeState
-	25, // 11: headroom.v1.NodeState.snapshot:type_name -> headroom.v1.NodeSnapshot
-	9,  // 12: headroom.v1.NodeState.fingerprint:type_name -> headroom.v1.PodFingerprint
-	26, // 13: headroom.v1.NodeState.scheduling:type_name -> headroom.v1.Scheduling
-	17, // 14: headroom.v1.NodeState.labels:type_name -> headroom.v1.NodeState.LabelsEntry
-	18, // 15: headroom.v1.NodeState.allocatable:type_name -> headroom.v1.NodeState.AllocatableEntry
-	10, // 16: headroom.v1.NodeState.pods:type_name -> headroom.v1.BoundPod
-	27, // 17: headroom.v1.BoundPod.spec:type_name -> headroom.v1.PodSpec
-	19, // 18: headroom.v1.BoundPod.requests:type_name -> headroom.v1.BoundPod.RequestsEntry
-	2,  // 19: headroom.v1.BoundPod.fate:type_name -> headroom.v1.PodFate
-	1,  // 20: headroom.v1.ListIncidentsRequest.kind:type_name -> headroom.v1.IncidentKind
-	7,  // 21: headroom.v1.ListIncidentsResponse.incidents:type_name -> headroom.v1.Incident
-	16, // 22: headroom.v1.DiagnoseResponse.problems:type_name -> headroom.v1.Problem
-	3,  // 23: headroom.v1.Problem.kind:type_name -> headroom.v1.ProblemKind
-	4,  // 24: headroom.v1.DiagnosisService.Explain:input_type -> headroom.v1.ExplainRequest
-	11, // 25: headroom.v1.DiagnosisService.ListIncidents:input_type -> headroom.v1.ListIncidentsRequest
-	13, // 26: headroom.v1.DiagnosisService.GetIncident:input_type -> headroom.v1.GetIncidentRequest
-	14, // 27: headroom.v1.DiagnosisService.Diagnose:input_type -> headroom.v1.DiagnoseRequest
-	5,  // 28: headroom.v1.DiagnosisService.Explain:output_type -> headroom.v1.ExplainResponse
-	12, // 29: headroom.v1.DiagnosisService.ListIncidents:output_type -> headroom.v1.ListIncidentsResponse
-	7,  // 30: headroom.v1.DiagnosisService.GetIncident:output_type -> headroom.v1.Incident
-	15, // 31: headroom.v1.DiagnosisService.Diagnose:output_type -> headroom.v1.DiagnoseResponse
-	28, // [28:32] is the sub-list for method output_type
-	24, // [24:28] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	20, // 1: headroom.v1.ExplainResponse.workloads:type_name -> headroom.v1.PendingWorkload
+	0,  // 2: headroom.v1.PodExplanation.state:type_name -> headroom.v1.PodState
+	21, // 3: headroom.v1.PodExplanation.advice:type_name -> headroom.v1.Advice
+	22, // 4: headroom.v1.PodExplanation.time:type_name -> google.protobuf.Timestamp
+	1,  // 5: headroom.v1.Incident.kind:type_name -> headroom.v1.IncidentKind
+	22, // 6: headroom.v1.Incident.time:type_name -> google.protobuf.Timestamp
+	23, // 7: headroom.v1.Incident.predicted:type_name -> headroom.v1.Verdict
+	24, // 8: headroom.v1.Incident.basis:type_name -> headroom.v1.Basis
+	25, // 9: headroom.v1.Incident.request:type_name -> headroom.v1.PlacementRequest
+	21, // 10: headroom.v1.Incident.advice:type_name -> headroom.v1.Advice
+	8,  // 11: headroom.v1.Incident.node_state:type_name -> headroom.v1.NodeState
+	26, // 12: headroom.v1.NodeState.snapshot:type_name -> headroom.v1.NodeSnapshot
+	9,  // 13: headroom.v1.NodeState.fingerprint:type_name -> headroom.v1.PodFingerprint
+	27, // 14: headroom.v1.NodeState.scheduling:type_name -> headroom.v1.Scheduling
+	17, // 15: headroom.v1.NodeState.labels:type_name -> headroom.v1.NodeState.LabelsEntry
+	18, // 16: headroom.v1.NodeState.allocatable:type_name -> headroom.v1.NodeState.AllocatableEntry
+	10, // 17: headroom.v1.NodeState.pods:type_name -> headroom.v1.BoundPod
+	28, // 18: headroom.v1.BoundPod.spec:type_name -> headroom.v1.PodSpec
+	19, // 19: headroom.v1.BoundPod.requests:type_name -> headroom.v1.BoundPod.RequestsEntry
+	2,  // 20: headroom.v1.BoundPod.fate:type_name -> headroom.v1.PodFate
+	1,  // 21: headroom.v1.ListIncidentsRequest.kind:type_name -> headroom.v1.IncidentKind
+	7,  // 22: headroom.v1.ListIncidentsResponse.incidents:type_name -> headroom.v1.Incident
+	16, // 23: headroom.v1.DiagnoseResponse.problems:type_name -> headroom.v1.Problem
+	3,  // 24: headroom.v1.Problem.kind:type_name -> headroom.v1.ProblemKind
+	4,  // 25: headroom.v1.DiagnosisService.Explain:input_type -> headroom.v1.ExplainRequest
+	29, // 26: headroom.v1.DiagnosisService.ListPending:input_type -> headroom.v1.ListPendingRequest
+	11, // 27: headroom.v1.DiagnosisService.ListIncidents:input_type -> headroom.v1.ListIncidentsRequest
+	13, // 28: headroom.v1.DiagnosisService.GetIncident:input_type -> headroom.v1.GetIncidentRequest
+	14, // 29: headroom.v1.DiagnosisService.Diagnose:input_type -> headroom.v1.DiagnoseRequest
+	5,  // 30: headroom.v1.DiagnosisService.Explain:output_type -> headroom.v1.ExplainResponse
+	30, // 31: headroom.v1.DiagnosisService.ListPending:output_type -> headroom.v1.ListPendingResponse
+	12, // 32: headroom.v1.DiagnosisService.ListIncidents:output_type -> headroom.v1.ListIncidentsResponse
+	7,  // 33: headroom.v1.DiagnosisService.GetIncident:output_type -> headroom.v1.Incident
+	15, // 34: headroom.v1.DiagnosisService.Diagnose:output_type -> headroom.v1.DiagnoseResponse
+	30, // [30:35] is the sub-list for method output_type
+	25, // [25:30] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_diagnosis_proto_init() }
@@ -1552,6 +1580,7 @@ func file_headroom_v1_diagnosis_proto_init() {
 		return
 	}
 	file_headroom_v1_advice_proto_init()
+	file_headroom_v1_pending_proto_init()
 	file_headroom_v1_request_proto_init()
 	file_headroom_v1_snapshot_proto_init()
 	type x struct{}

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	DiagnosisService_Explain_FullMethodName       = "/headroom.v1.DiagnosisService/Explain"
+	DiagnosisService_ListPending_FullMethodName   = "/headroom.v1.DiagnosisService/ListPending"
 	DiagnosisService_ListIncidents_FullMethodName = "/headroom.v1.DiagnosisService/ListIncidents"
 	DiagnosisService_GetIncident_FullMethodName   = "/headroom.v1.DiagnosisService/GetIncident"
 	DiagnosisService_Diagnose_FullMethodName      = "/headroom.v1.DiagnosisService/Diagnose"
@@ -33,6 +34,8 @@ const (
 type DiagnosisServiceClient interface {
 	// Explain says why a pod, or a workload's pods, are pending or were rejected.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// ListPending lists the work that waits to start, grouped by cause.
+	ListPending(ctx context.Context, in *ListPendingRequest, opts ...grpc.CallOption) (*ListPendingResponse, error)
 	// ListIncidents returns incidents without their requests, advice and nodes' states, the newest first.
 	ListIncidents(ctx context.Context, in *ListIncidentsRequest, opts ...grpc.CallOption) (*ListIncidentsResponse, error)
 	// GetIncident returns one whole.
@@ -53,6 +56,16 @@ func (c *diagnosisServiceClient) Explain(ctx context.Context, in *ExplainRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ExplainResponse)
 	err := c.cc.Invoke(ctx, DiagnosisService_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *diagnosisServiceClient) ListPending(ctx context.Context, in *ListPendingRequest, opts ...grpc.CallOption) (*ListPendingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPendingResponse)
+	err := c.cc.Invoke(ctx, DiagnosisService_ListPending_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +110,8 @@ func (c *diagnosisServiceClient) Diagnose(ctx context.Context, in *DiagnoseReque
 type DiagnosisServiceServer interface {
 	// Explain says why a pod, or a workload's pods, are pending or were rejected.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
+	// ListPending lists the work that waits to start, grouped by cause.
+	ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error)
 	// ListIncidents returns incidents without their requests, advice and nodes' states, the newest first.
 	ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error)
 	// GetIncident returns one whole.
@@ -115,6 +130,9 @@ type UnimplementedDiagnosisServiceServer struct{}
 
 func (UnimplementedDiagnosisServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedDiagnosisServiceServer) ListPending(context.Context, *ListPendingRequest) (*ListPendingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPending not implemented")
 }
 func (UnimplementedDiagnosisServiceServer) ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListIncidents not implemented")
@@ -160,6 +178,24 @@ func _DiagnosisService_Explain_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DiagnosisServiceServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DiagnosisService_ListPending_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPendingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DiagnosisServiceServer).ListPending(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DiagnosisService_ListPending_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DiagnosisServiceServer).ListPending(ctx, req.(*ListPendingRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -228,6 +264,10 @@ var DiagnosisService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Explain",
 			Handler:    _DiagnosisService_Explain_Handler,
+		},
+		{
+			MethodName: "ListPending",
+			Handler:    _DiagnosisService_ListPending_Handler,
 		},
 		{
 			MethodName: "ListIncidents",

@@ -628,7 +628,10 @@ type GetSeriesRequest struct {
 	// Only these groups. All when empty.
 	Groups []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
 	// Rounded up to hours, and to what keeps within 100,000 points in all. When absent, within 10,000.
-	Step          *durationpb.Duration `protobuf:"bytes,6,opt,name=step,proto3" json:"step,omitempty"`
+	Step *durationpb.Duration `protobuf:"bytes,6,opt,name=step,proto3" json:"step,omitempty"`
+	// Asks for what waiting work requested, in place of capacity and allocation.
+	// group_by is then "namespace", "cause" or absent.
+	Pending       bool `protobuf:"varint,7,opt,name=pending,proto3" json:"pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -703,6 +706,13 @@ func (x *GetSeriesRequest) GetStep() *durationpb.Duration {
 		return x.Step
 	}
 	return nil
+}
+
+func (x *GetSeriesRequest) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
 }
 
 // GetSeriesResponse is in order of resource and group.
@@ -858,7 +868,11 @@ type Point struct {
 	// Free, and within reach of the pods that the fleet runs. Absent when it was not assessed.
 	Usable *float64 `protobuf:"fixed64,8,opt,name=usable,proto3,oneof" json:"usable,omitempty"`
 	// What running containers really used. Absent unless nearly all of the group measured it.
-	Used          *float64 `protobuf:"fixed64,9,opt,name=used,proto3,oneof" json:"used,omitempty"`
+	Used *float64 `protobuf:"fixed64,9,opt,name=used,proto3,oneof" json:"used,omitempty"`
+	// The mean and the highest sample of what waiting work requested. Both are absent unless the request has
+	// pending set. The point then has no other figure, and coverage is the part of the step that was sampled.
+	Pending       *float64 `protobuf:"fixed64,10,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
+	PendingPeak   *float64 `protobuf:"fixed64,11,opt,name=pending_peak,json=pendingPeak,proto3,oneof" json:"pending_peak,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -956,6 +970,20 @@ func (x *Point) GetUsed() float64 {
 	return 0
 }
 
+func (x *Point) GetPending() float64 {
+	if x != nil && x.Pending != nil {
+		return *x.Pending
+	}
+	return 0
+}
+
+func (x *Point) GetPendingPeak() float64 {
+	if x != nil && x.PendingPeak != nil {
+		return *x.PendingPeak
+	}
+	return 0
+}
+
 var File_headroom_v1_history_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_history_proto_rawDesc = "" +
@@ -1008,14 +1036,15 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.headroom.v1.ChangeKindR\x04kind\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x12\x16\n" +
 	"\x06before\x18\x04 \x01(\tR\x06before\x12\x14\n" +
-	"\x05after\x18\x05 \x01(\tR\x05after\"\xbe\x01\n" +
+	"\x05after\x18\x05 \x01(\tR\x05after\"\xd8\x01\n" +
 	"\x10GetSeriesRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x1c\n" +
 	"\tresources\x18\x03 \x03(\tR\tresources\x12\x19\n" +
 	"\bgroup_by\x18\x04 \x01(\tR\agroupBy\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12-\n" +
-	"\x04step\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04step\"\xac\x01\n" +
+	"\x04step\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04step\x12\x18\n" +
+	"\apending\x18\a \x01(\bR\apending\"\xac\x01\n" +
 	"\x11GetSeriesResponse\x12+\n" +
 	"\x06series\x18\x01 \x03(\v2\x13.headroom.v1.SeriesR\x06series\x12-\n" +
 	"\x04step\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04step\x12#\n" +
@@ -1024,7 +1053,7 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\x06Series\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12*\n" +
-	"\x06points\x18\x03 \x03(\v2\x12.headroom.v1.PointR\x06points\"\x9d\x02\n" +
+	"\x06points\x18\x03 \x03(\v2\x12.headroom.v1.PointR\x06points\"\x81\x03\n" +
 	"\x05Point\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\x01R\bcoverage\x12\x1a\n" +
@@ -1034,9 +1063,15 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\aunknown\x18\x06 \x01(\x01R\aunknown\x12\x16\n" +
 	"\x06silent\x18\a \x01(\x01R\x06silent\x12\x1b\n" +
 	"\x06usable\x18\b \x01(\x01H\x00R\x06usable\x88\x01\x01\x12\x17\n" +
-	"\x04used\x18\t \x01(\x01H\x01R\x04used\x88\x01\x01B\t\n" +
+	"\x04used\x18\t \x01(\x01H\x01R\x04used\x88\x01\x01\x12\x1d\n" +
+	"\apending\x18\n" +
+	" \x01(\x01H\x02R\apending\x88\x01\x01\x12&\n" +
+	"\fpending_peak\x18\v \x01(\x01H\x03R\vpendingPeak\x88\x01\x01B\t\n" +
 	"\a_usableB\a\n" +
-	"\x05_used*\xb6\x01\n" +
+	"\x05_usedB\n" +
+	"\n" +
+	"\b_pendingB\x0f\n" +
+	"\r_pending_peak*\xb6\x01\n" +
 	"\n" +
 	"ChangeKind\x12\x1b\n" +
 	"\x17CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
