@@ -22,7 +22,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 )
 
-// apiServer has Nodes, Pods, Deployments and the kinds of package objectkind, and no DRA API.
+// apiServer has Nodes, Pods, workloads and the kinds of package objectkind, and no DRA API.
 // It makes the faults and the kubelets' mistakes that e2e/kubelet cannot get from real ones.
 type apiServer struct {
 	t          *testing.T
@@ -89,6 +89,7 @@ func servedAt(urlPath string) (listed schema.GroupVersionKind, resources []metav
 	kinds := []*objectkind.Kind{{Name: "Node", Plural: "Nodes", Versions: core}, {Name: "Pod", Plural: "Pods", Versions: core}}
 	kinds = append(kinds,
 		&objectkind.Kind{Name: "Workload", Plural: "Workloads", Versions: objectkind.KueueVersions},
+		&objectkind.Kind{Name: "JobSet", Plural: "JobSets", Versions: []schema.GroupVersion{{Group: "jobset.x-k8s.io", Version: "v1alpha2"}}},
 		&objectkind.Kind{Name: "Topology", Plural: "Topologies", Versions: objectkind.KueueVersions},
 	)
 	for _, kind := range append(kinds, objectkind.All...) {
@@ -120,6 +121,21 @@ func currentObjects(events []event, kind string) map[string]*unstructured.Unstru
 	return current
 }
 
+// objectAt returns the object of a named API group that some events leave at a path, or nil.
+func objectAt(events []event, urlPath string) (found *unstructured.Unstructured) {
+	for _, e := range events {
+		o := e.Object
+		if urlPath != fmt.Sprintf("/apis/%s/namespaces/%s/%ss/%s", o.GetAPIVersion(), o.GetNamespace(), strings.ToLower(o.GetKind()), o.GetName()) {
+			continue
+		}
+		found = o
+		if e.Type == "DELETED" {
+			found = nil
+		}
+	}
+	return found
+}
+
 func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	kind, resources := servedAt(r.URL.Path)
@@ -133,16 +149,15 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refusal = http.StatusNotFound
 	}
 	a.mu.Unlock()
-	_, afterNamespaces, _ := strings.Cut(r.URL.Path, "/apis/apps/v1/namespaces/")
-	deployment := currentObjects(events, "Deployment")[strings.Replace(afterNamespaces, "/deployments/", "/", 1)]
+	named := objectAt(events, r.URL.Path)
 	switch {
 	case refusal != 0:
 		w.WriteHeader(refusal)
 		fmt.Fprint(w, refuseWith(refusal))
 	case strings.HasSuffix(r.URL.Path, "/binding"):
 		w.WriteHeader(http.StatusCreated)
-	case deployment != nil:
-		_ = json.NewEncoder(w).Encode(deployment)
+	case named != nil:
+		_ = json.NewEncoder(w).Encode(named)
 	case resources != nil:
 		listKind := metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}
 		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{TypeMeta: listKind, APIResources: resources})

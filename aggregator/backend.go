@@ -118,6 +118,7 @@ func (b *backend) leaderDuties() []func(context.Context) {
 		func(ctx context.Context) { rollups.New(time.Now, b.Cluster, b.db, b.Past, b.retention).Run(ctx, b.log) },
 		func(ctx context.Context) { past.RecordCluster(ctx, time.Now, b.Cluster, b.db, b.log) },
 		func(ctx context.Context) { b.retirer.ForgetSilent(ctx, b.log, b.forgetAfter, b.Database.StoreFault) },
+		func(ctx context.Context) { b.Pending.RecordDemand(ctx, b.db, b.log) },
 		b.retention.PruneRegularly,
 	}
 }

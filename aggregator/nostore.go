@@ -169,3 +169,11 @@ func (s noStore) RollupResources(context.Context) ([]string, error) {
 func (s noStore) RollupGroups(context.Context, string) ([]string, error) {
 	return nil, s.err
 }
+
+func (s noStore) DemandKeys(context.Context, capacity.Query) ([]capacity.Key, error) {
+	return nil, s.err
+}
+
+func (s noStore) DemandRollups(context.Context, capacity.Query) ([]capacity.DemandRow, error) {
+	return nil, s.err
+}

@@ -50,6 +50,9 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 			return err
 		}
 	}
+	if _, err := s.AddObjects(strings.NewReader(samplefleet.PendingWork(time.Now())), "the sample fleet's pending work"); err != nil {
+		return err
+	}
 	workers, working := errgroup.WithContext(ctx)
 	batches := make(chan []history.Entry, 1000)
 	moments := make(chan func() ([]capacity.Row, error), 1000)

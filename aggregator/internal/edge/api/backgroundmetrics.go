@@ -14,7 +14,7 @@ const restRatio = 20
 
 var (
 	computedDesc = prometheus.NewDesc("headroom_computation_success",
-		"1 if the latest background computation of the shapes, the room or the forecast worked. If not, its series are left out.",
+		"1 if the latest background computation of the shapes, the room, the pending work or the forecast worked. If not, its series are left out.",
 		[]string{"computation"}, nil)
 	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds",
 		"When the latest one began.", []string{"computation"}, nil)
@@ -46,6 +46,7 @@ func (c *computation) Collect(out chan<- prometheus.Metric) {
 func (s *Server) ComputeMetrics(ctx context.Context, shapes Shapes) {
 	all := []*computation{
 		{name: "room", every: 3 * time.Minute, compute: s.computeRoom},
+		{name: "pending", every: 30 * time.Second, compute: s.computePending},
 		{name: "forecast", every: 5 * time.Minute, compute: s.computeForecast},
 	}
 	if len(shapes) > 0 {

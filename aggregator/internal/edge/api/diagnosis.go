@@ -2,6 +2,10 @@ package api
 
 import (
 	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -9,11 +13,25 @@ import (
 
 // Explain implements DiagnosisService.
 func (h Handlers) Explain(ctx context.Context, request *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error) {
-	explanations, omitted, err := h.Services().Diagnosis.Explain(ctx, message.ParseExplainRequest(request))
+	services := h.Services()
+	target := message.ParseExplainRequest(request, services.Advice.Snapshot().Definitions)
+	explanations, err := services.Diagnosis.Explain(ctx, target)
 	if err != nil {
 		return nil, grpcError(err)
 	}
-	return answer(message.ExplainResponse(explanations, omitted))
+	return answer(message.ExplainResponse(explanations, time.Now()))
+}
+
+// ListPending implements DiagnosisService.
+func (h Handlers) ListPending(ctx context.Context, request *headroomv1.ListPendingRequest) (*headroomv1.ListPendingResponse, error) {
+	if request.GetLimit() < 0 {
+		return nil, status.Error(codes.InvalidArgument, "limit: negative")
+	}
+	list, err := h.Services().Pending.List(ctx, request.GetNamespace())
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.ListPendingResponse(list, int(request.GetLimit()), time.Now()), nil
 }
 
 // ListIncidents implements DiagnosisService.

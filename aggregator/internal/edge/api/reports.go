@@ -9,6 +9,13 @@ import (
 
 // GetSeries implements HistoryService.
 func (h Handlers) GetSeries(ctx context.Context, request *headroomv1.GetSeriesRequest) (*headroomv1.GetSeriesResponse, error) {
+	if request.GetPending() {
+		series, err := h.Services().Reports.GetPendingSeries(ctx, message.SeriesRequest(request))
+		if err != nil {
+			return nil, grpcError(err)
+		}
+		return message.PendingSeriesResponse(series), nil
+	}
 	series, err := h.Services().Reports.GetSeries(ctx, message.SeriesRequest(request))
 	if err != nil {
 		return nil, grpcError(err)

@@ -16,6 +16,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/leader"
 	"github.com/headroom/headroom/aggregator/internal/service/nodes"
 	"github.com/headroom/headroom/aggregator/internal/service/past"
+	"github.com/headroom/headroom/aggregator/internal/service/pending"
 	"github.com/headroom/headroom/aggregator/internal/service/planning"
 	"github.com/headroom/headroom/aggregator/internal/service/reports"
 	"github.com/headroom/headroom/aggregator/internal/service/scheduling"
@@ -27,6 +28,7 @@ type Queries struct {
 	Advice     *advice.Service
 	Classes    *classes.Service
 	Nodes      *nodes.Service
+	Pending    *pending.Service
 	Planning   *planning.Service
 	Topologies *topologies.Service
 }
@@ -37,6 +39,7 @@ func NewQueries(c *cluster.Cluster) Queries {
 		Advice:     advice.New(c),
 		Classes:    classes.New(c),
 		Nodes:      nodes.New(c),
+		Pending:    pending.New(c),
 		Planning:   planning.New(c),
 		Topologies: topologies.New(c),
 	}

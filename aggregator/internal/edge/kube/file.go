@@ -29,14 +29,15 @@ type Files struct {
 	into   *cluster.Cluster
 	mu     sync.Mutex
 	loaded map[objectKey]loadedObject
-	// workloads has the JSON of each workload, which only explains why it lacks pods.
-	workloads map[objectKey][]byte
+	// workloads has each workload, and each other custom object, since a WorkloadKind for it may come later.
+	// The kinds in its keys are KIND.GROUP.
+	workloads map[objectKey]workloadObject
 }
 
 // NewFiles returns a Files that has loaded no file yet.
 func NewFiles(into *cluster.Cluster) *Files {
-	f := &Files{into: into, loaded: map[objectKey]loadedObject{}, workloads: map[objectKey][]byte{}}
-	into.AddWorkloadSource(f.findWorkload)
+	f := &Files{into: into, loaded: map[objectKey]loadedObject{}, workloads: map[objectKey]workloadObject{}}
+	into.AddWorkloadSource(f)
 	return f
 }
 
@@ -53,8 +54,13 @@ func (f *Files) Load(r io.Reader, source string) (notes []string, err error) {
 		skipped:   map[string]int{},
 		defined:   map[string]int{},
 	}
-	defer l.into.Publish()
 	err = manifest.Decode(r, source, l.add)
+	for _, kind := range manifest.WorkloadKinds(l.into.Publish().Definitions) {
+		for _, version := range kind.Versions {
+			// A WorkloadKind of this file may describe objects that came before it.
+			delete(l.skipped, unknownKind(kind.Kind, kind.Group+"/"+version))
+		}
+	}
 	for _, what := range slices.Sorted(maps.Keys(l.skipped)) {
 		notes = append(notes, fmt.Sprintf("%s: passed over %d %s", source, l.skipped[what], what))
 	}
@@ -67,7 +73,7 @@ type loader struct {
 	service          *cluster.Cluster
 	file             *loadedFile
 	loaded           map[objectKey]loadedObject
-	workloads        map[objectKey][]byte
+	workloads        map[objectKey]workloadObject
 	skipped, defined map[string]int
 }
 
@@ -95,12 +101,16 @@ func (l *loader) add(o manifest.Object) error {
 	case err != nil:
 		return err
 	case !known:
-		l.skip(fmt.Sprintf("of kind %.60q in %.60q", o.Kind, o.APIVersion))
-		return nil
+		l.skip(unknownKind(o.Kind, o.APIVersion))
+		return l.customObject(o)
 	case o.Name == "":
 		return &manifest.Error{Place: o.Place, Field: "metadata.name", Problem: "missing"}
 	}
 	return load(o)
+}
+
+func unknownKind(kind, apiVersion string) string {
+	return fmt.Sprintf("of kind %.60q in %.60q", kind, apiVersion)
 }
 
 // loaderFor returns the method that loads an object's kind, and whether Headroom reads that kind in the object's API version.
@@ -112,7 +122,7 @@ func (l *loader) loaderFor(o manifest.Object) (load func(manifest.Object) error,
 	if kind := objectKindOf(o); kind != nil {
 		return func(o manifest.Object) error { return l.kubeObject(o, kind) }, true, nil
 	}
-	if isWorkloadKind(o) {
+	if slices.Contains(builtInWorkloadKinds(), groupKindOf(o)) {
 		return l.workload, true, nil
 	}
 	isCore := o.APIVersion == "v1" || o.APIVersion == ""

@@ -61,10 +61,14 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 	shape := workload.Shape(object)
 	spec := podspec.Parse(manifest.PodSpec(object))
 	p := &cluster.Pod{
-		Namespace: namespace,
-		BareName:  object.Name,
-		ObjectUID: string(object.UID),
-		Node:      object.Spec.NodeName,
+		Namespace:     namespace,
+		BareName:      object.Name,
+		ObjectUID:     string(object.UID),
+		Node:          object.Spec.NodeName,
+		Created:       object.CreationTimestamp.Time,
+		Parent:        parentOf(object),
+		KueueWorkload: kueueWorkloadOf(object),
+		GatedByKueue:  hasKueueGate(object),
 		Pod: &model.Pod{
 			Name: namespace + "/" + object.Name,
 			// The kubelet knows a static pod by the hash that its mirror carries.

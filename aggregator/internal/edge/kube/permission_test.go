@@ -7,7 +7,11 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 func parseRule(t *testing.T, text string) rbacv1.PolicyRule {
@@ -29,8 +33,8 @@ func readPermissions() []permission {
 	for _, k := range new(Cluster).kinds(nil) {
 		needed = append(needed, permissionTo(k.groupResource(), "list", "watch"))
 	}
-	for _, k := range workloadKinds {
-		needed = append(needed, permissionTo(k.groupResource(), "get"))
+	for _, k := range kindsMatching(cluster.WorkloadRef{}, cache.Snapshot{}) {
+		needed = append(needed, permissionTo(schema.GroupResource{Group: k.Group, Resource: k.Plural}, "get"))
 	}
 	return needed
 }

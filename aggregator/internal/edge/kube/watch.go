@@ -55,7 +55,7 @@ func (c *Cluster) Watch(into *cluster.Cluster, log *slog.Logger) func(context.Co
 
 // listWatchers returns a listWatcher for each kind, and tells the service that no kind has synced yet.
 func (c *Cluster) listWatchers(into *cluster.Cluster, log *slog.Logger) []*listWatcher {
-	into.AddWorkloadSource(c.findWorkload)
+	into.AddWorkloadSource(c)
 	var all []*listWatcher
 	for _, k := range c.kinds(into) {
 		kindLog := log.With("kind", k.name)

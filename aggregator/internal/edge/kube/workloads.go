@@ -1,107 +1,96 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
-	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-// This file finds a workload by its name, to explain why it lacks pods. Workloads are not watched, since nothing else reads them.
+// This file fetches a workload by its name, to explain why it lacks pods. Workloads are not watched, since nothing else reads them.
 
-type workloadKind struct{ name, groupVersion string }
-
-var workloadKinds = []workloadKind{
-	{name: "Deployment", groupVersion: "apps/v1"},
-	{name: "StatefulSet", groupVersion: "apps/v1"},
-	{name: "DaemonSet", groupVersion: "apps/v1"},
-	{name: "Job", groupVersion: "batch/v1"},
-	{name: "ReplicaSet", groupVersion: "apps/v1"},
+// kindsMatching returns the kinds that a reference may name, in the order in which they are tried.
+// It leaves out Kueue's Workload, which the fleet has among its objects.
+func kindsMatching(ref cluster.WorkloadRef, fleet cache.Snapshot) []manifest.KindInfo {
+	return slices.DeleteFunc(manifest.WorkloadKinds(fleet.Definitions), func(kind manifest.KindInfo) bool {
+		isOtherKind := ref.Kind != "" && !strings.EqualFold(ref.Kind, kind.Kind)
+		isOtherGroup := ref.Group != "" && ref.Group != kind.Group
+		return isOtherKind || isOtherGroup || kueueWorkloadKind.Is(kind.Group+"/"+kind.Versions[0], kind.Kind)
+	})
 }
 
-func (k workloadKind) groupResource() schema.GroupResource {
-	group, _, _ := strings.Cut(k.groupVersion, "/")
-	return schema.GroupResource{Group: group, Resource: strings.ToLower(k.name) + "s"}
-}
+// isCustomGroup reports whether an API group of workloads comes from a CRD. Kubernetes's own are "apps" and "batch".
+func isCustomGroup(group string) bool { return strings.Contains(group, ".") }
 
-func isWorkloadKind(o manifest.Object) bool {
-	return slices.Contains(workloadKinds, workloadKind{name: o.Kind, groupVersion: o.APIVersion})
-}
-
-// findAmongKinds returns the first workload of a name. kind may be empty, or in any letter case. get returns nil for a missing object.
-func findAmongKinds(kind, name string, get func(workloadKind) ([]byte, error)) (*cluster.Workload, error) {
-	for _, candidate := range workloadKinds {
-		if kind != "" && !strings.EqualFold(kind, candidate.name) {
+// FindWorkload implements cluster.WorkloadSource. A kind that RBAC forbids is an error only if no other kind has the name.
+func (c *Cluster) FindWorkload(ctx context.Context, fleet cache.Snapshot, ref cluster.WorkloadRef) (*cluster.Workload, error) {
+	if len(validation.IsDNS1123Label(ref.Namespace))+len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+		return nil, nil
+	}
+	var missingRights []string
+	for _, kind := range kindsMatching(ref, fleet) {
+		found, err := c.getWorkload(ctx, kind, ref)
+		if found != nil {
+			return found.read(fleet), nil
+		}
+		if err == nil {
 			continue
 		}
-		text, err := get(candidate)
-		if err != nil {
-			return nil, err
+		fault, fix := describeError(err, permissionTo(schema.GroupResource{Group: kind.Group, Resource: kind.Plural}, "get"))
+		if !apierrors.IsForbidden(err) {
+			return nil, errors.New(fault + "; " + fix)
 		}
-		if text == nil {
-			continue
-		}
-		request, _, err := manifest.Request(text, candidate.name+" "+name)
-		if err != nil {
-			return nil, err
-		}
-		query, err := message.ParseQuery(request)
-		return &cluster.Workload{Name: candidate.name + "/" + name, Query: query}, err
+		missingRights = append(missingRights, fix)
+	}
+	if missingRights != nil {
+		return nil, errors.New("RBAC forbids it; " + strings.Join(missingRights, "; "))
 	}
 	return nil, nil
 }
 
-// findWorkload implements cluster.WorkloadSource.
-func (c *Cluster) findWorkload(ctx context.Context, namespace, kind, name string) (*cluster.Workload, error) {
-	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, nil
-	}
-	return findAmongKinds(kind, name, func(k workloadKind) ([]byte, error) {
-		resource := k.groupResource()
-		request := c.rest.Get().AbsPath("/apis", k.groupVersion, "namespaces", namespace, resource.Resource, name)
+// getWorkload returns nil if the cluster lacks the object, or the CRD of its kind.
+func (c *Cluster) getWorkload(ctx context.Context, kind manifest.KindInfo, ref cluster.WorkloadRef) (*workloadObject, error) {
+	for _, name := range kind.Versions {
+		version := schema.GroupVersion{Group: kind.Group, Version: name}
+		request := c.rest.Get().AbsPath("/apis", version.String(), "namespaces", ref.Namespace, kind.Plural, ref.Name)
 		text, err := request.Timeout(requestTimeout).MaxRetries(0).Do(ctx).Raw()
+		if apierrors.IsForbidden(err) && isCustomGroup(kind.Group) {
+			// RBAC forbids a request whether or not the CRD is installed.
+			served, discoveryErr := c.servedVersion(ctx, kind.Plural, []schema.GroupVersion{version})
+			if discoveryErr == nil && served == nil {
+				continue
+			}
+		}
 		if apierrors.IsNotFound(err) {
-			return nil, nil
+			continue
 		}
 		if err != nil {
-			fault, fix := describeError(err, permissionTo(resource, "get"))
-			return nil, errors.New(fault + "; " + fix)
+			return nil, err
 		}
-		return text, nil
-	})
-}
-
-// findWorkload implements cluster.WorkloadSource.
-func (f *Files) findWorkload(_ context.Context, namespace, kind, name string) (*cluster.Workload, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return findAmongKinds(kind, name, func(k workloadKind) ([]byte, error) {
-		return f.workloads[objectKey{kind: k.name, namespace: namespace, name: name}], nil
-	})
-}
-
-func (l *loader) workload(o manifest.Object) error {
-	var object unstructured.Unstructured
-	if err := json.Unmarshal(o.JSON, &object.Object); err != nil {
-		return objectError(o, err)
+		object, err := newWorkloadObject(manifest.Object{
+			APIVersion: version.String(),
+			Kind:       kind.Kind,
+			Namespace:  ref.Namespace,
+			Name:       ref.Name,
+			JSON:       text,
+		})
+		if err != nil {
+			return nil, err
+		}
+		return &object, nil
 	}
-	// The items of a typed list lack their kind.
-	object.SetAPIVersion(o.APIVersion)
-	object.SetKind(o.Kind)
-	object.SetManagedFields(nil)
-	text, _ := json.Marshal(object.Object) // It was decoded from JSON a moment ago.
-	l.workloads[objectKey{kind: o.Kind, namespace: cmp.Or(o.Namespace, corev1.NamespaceDefault), name: o.Name}] = text
-	return nil
+	return nil, nil
+}
+
+// SuspendedWorkloads implements cluster.WorkloadSource. It knows of none, since Headroom has no right to list workloads.
+func (*Cluster) SuspendedWorkloads(context.Context, cache.Snapshot, string) ([]*cluster.Workload, error) {
+	return nil, nil
 }

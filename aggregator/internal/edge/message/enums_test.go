@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/service/pending"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -66,6 +67,17 @@ func TestEnumerationsHaveTheNumbersOfTheAPI(t *testing.T) {
 		{int(placement.BasisKubelet), headroomv1.Basis_BASIS_KUBELET},
 		{int(placement.BasisNUMATotals), headroomv1.Basis_BASIS_NUMA_TOTALS},
 		{int(placement.BasisTotals), headroomv1.Basis_BASIS_TOTALS},
+		{int(pending.NoPlace), headroomv1.PendingCause_PENDING_CAUSE_NO_PLACE},
+		{int(pending.KubeletsReject), headroomv1.PendingCause_PENDING_CAUSE_KUBELETS_REJECT},
+		{int(pending.Quota), headroomv1.PendingCause_PENDING_CAUSE_QUOTA},
+		{int(pending.EarlierWorkload), headroomv1.PendingCause_PENDING_CAUSE_EARLIER_WORKLOAD},
+		{int(pending.AdmissionCheck), headroomv1.PendingCause_PENDING_CAUSE_ADMISSION_CHECK},
+		{int(pending.Inadmissible), headroomv1.PendingCause_PENDING_CAUSE_INADMISSIBLE},
+		{int(pending.Preemption), headroomv1.PendingCause_PENDING_CAUSE_PREEMPTION},
+		{int(pending.Gated), headroomv1.PendingCause_PENDING_CAUSE_GATED},
+		{int(pending.Suspended), headroomv1.PendingCause_PENDING_CAUSE_SUSPENDED},
+		{int(pending.WouldStart), headroomv1.PendingCause_PENDING_CAUSE_WOULD_START},
+		{int(pending.Undecided), headroomv1.PendingCause_PENDING_CAUSE_UNDECIDED},
 		{int(model.Terminating), headroomv1.PodFate_POD_FATE_TERMINATING},
 		{int(model.Ended), headroomv1.PodFate_POD_FATE_ENDED},
 		{int(model.Rejected), headroomv1.PodFate_POD_FATE_REJECTED},

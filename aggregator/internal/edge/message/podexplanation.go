@@ -1,6 +1,11 @@
 package message
 
 import (
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/wording"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/diagnosis"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -13,15 +18,22 @@ var explainedPodStates = map[cluster.PodState]headroomv1.PodState{
 	cluster.PodRejected:    headroomv1.PodState_POD_STATE_REJECTED,
 }
 
-// ParseExplainRequest returns the pod or workload that a request names.
-func ParseExplainRequest(request *headroomv1.ExplainRequest) diagnosis.Target {
-	return diagnosis.Target{Namespace: request.GetNamespace(), Kind: request.GetKind(), Name: request.GetName()}
+// ParseExplainRequest returns the pod or workload that a request names. definitions may describe its kind.
+func ParseExplainRequest(request *headroomv1.ExplainRequest, definitions []*model.Definition) diagnosis.Target {
+	kind := manifest.ParseKind(request.GetKind(), definitions)
+	return diagnosis.Target{Namespace: request.GetNamespace(), Kind: kind.Kind, Group: kind.Group, Name: request.GetName()}
 }
 
-// ExplainResponse converts the explanations of some pods, and words a summary of each.
-func ExplainResponse(explanations []diagnosis.Explanation, omitted int) (*headroomv1.ExplainResponse, error) {
-	response := &headroomv1.ExplainResponse{Omitted: int32(omitted)}
-	for _, explanation := range explanations {
+// ExplainResponse converts the explanations of a workload and its pods, and words a summary of each.
+func ExplainResponse(explanations *diagnosis.Explanations, now time.Time) (*headroomv1.ExplainResponse, error) {
+	response := &headroomv1.ExplainResponse{Omitted: int32(explanations.Omitted)}
+	if explanations.LookupErr != nil {
+		response.Warnings = []string{"a workload of that name could not be read: " + explanations.LookupErr.Error()}
+	}
+	for _, work := range explanations.Workloads {
+		response.Workloads = append(response.Workloads, pendingWorkload(work, now))
+	}
+	for _, explanation := range explanations.Pods {
 		pod, err := podExplanation(explanation)
 		if err != nil {
 			return nil, err
@@ -51,6 +63,10 @@ func podExplanation(explanation diagnosis.Explanation) (*headroomv1.PodExplanati
 	}
 	if explanation.NotCreated {
 		pod.State = headroomv1.PodState_POD_STATE_NOT_CREATED
+	}
+	if work := explanation.GatedFor; work != nil {
+		pod.Summary = "Kueue gates it. " + wording.Pending(work)
+		return pod, nil
 	}
 	if explanation.InvalidSpec != nil {
 		pod.Summary = "No advice can be given on it: " + explanation.InvalidSpec.Error() + "."

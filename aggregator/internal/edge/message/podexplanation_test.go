@@ -3,6 +3,7 @@ package message
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
@@ -52,7 +53,7 @@ func TestSummaryOfAPod(t *testing.T) {
 		"Headroom predicted that it would be admitted, and was wrong. The incident has the state that reproduces this.": rejected(
 			headroomv1.Verdict_VERDICT_FITS, `verdict: VERDICT_FITS basis: BASIS_KUBELET`),
 	} {
-		response, err := ExplainResponse([]diagnosis.Explanation{explanation}, 0)
+		response, err := ExplainResponse(&diagnosis.Explanations{Pods: []diagnosis.Explanation{explanation}}, time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -59,7 +59,7 @@ func summarizeMissingPod(advice *headroomv1.Advice) string {
 	const start = "The workload's next pod does not exist"
 	switch {
 	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS:
-		return start + ", although it would fit. The workload may be suspended or have no replicas; 'kubectl describe' shows its events."
+		return start + ", although it would fit. The workload may have finished or have no replicas; 'kubectl describe' shows its events."
 	case advice.GetUnplaced() == 0:
 		return start + ", and may fail: " + firstDoubtOfPod(advice) + "."
 	case len(advice.GetRejections()) == 0:

@@ -42,6 +42,25 @@ func SeriesResponse(series *reports.Series) *headroomv1.GetSeriesResponse {
 	return response
 }
 
+// PendingSeriesResponse returns an answer that has one series of waiting demand for each resource and group.
+func PendingSeriesResponse(series *reports.PendingSeries) *headroomv1.GetSeriesResponse {
+	response := &headroomv1.GetSeriesResponse{Step: durationpb.New(series.Step), Sample: series.Sample}
+	var current *headroomv1.Series
+	for i, row := range series.Rows {
+		if i == 0 || row.Key != series.Rows[i-1].Key {
+			current = &headroomv1.Series{Resource: row.Resource, Group: row.Name}
+			response.Series = append(response.Series, current)
+		}
+		current.Points = append(current.Points, &headroomv1.Point{
+			Time:        timestamppb.New(row.Start),
+			Coverage:    min(1, row.Seconds/series.Step.Seconds()),
+			Pending:     new(row.Mean),
+			PendingPeak: new(row.Peak),
+		})
+	}
+	return response
+}
+
 func seriesPoint(row *capacity.Row, step time.Duration) *headroomv1.Point {
 	figures := &row.Figures
 	point := &headroomv1.Point{

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
@@ -21,9 +22,18 @@ type Pod struct {
 	// Reason and Message are the scheduler's while it finds no node, or the kubelet's on rejecting it.
 	Reason, Message string
 	InPodGroup      bool
+	// Created is zero if the pod's file has no creationTimestamp.
+	Created time.Time
+	// Parent is the KIND/NAME of the JobSet or LeaderWorkerSet that made the pod's controller, or is empty.
+	Parent string
+	// KueueWorkload is the name of the Workload that the pod's labels or annotations give, or is empty.
+	KueueWorkload string
+	// GatedByKueue is set while the pod has one of Kueue's scheduling gates.
+	GatedByKueue bool
 }
 
-func (p *Pod) awaitsNode() bool { return p.Node == "" && p.Fate == model.Active }
+// AwaitsNode reports whether the pod has no node and still wants one.
+func (p *Pod) AwaitsNode() bool { return p.Node == "" && p.Fate == model.Active }
 
 // replaces reports whether p is another pod than the old pod of its name. A bound pod never changes its node.
 func (p *Pod) replaces(old *Pod) bool {
@@ -89,6 +99,16 @@ func (c *Cluster) Pod(name string) *Pod {
 	return c.pods.byName[name]
 }
 
+// KnowsPods reports whether a cluster is watched, or files have given any pod.
+func (c *Cluster) KnowsPods() bool {
+	if c.Watching() {
+		return true
+	}
+	c.pods.mu.RLock()
+	defer c.pods.mu.RUnlock()
+	return len(c.pods.byName) > 0
+}
+
 // PodsWhere returns the pods that match, in no order. match must not call the cluster.
 func (c *Cluster) PodsWhere(match func(*Pod) bool) []*Pod {
 	c.pods.mu.RLock()
@@ -119,7 +139,7 @@ func (c *Cluster) SetPod(w cache.Writer, p *Pod) {
 		c.RemovePod(w, old)
 		old = nil
 	}
-	if p.awaitsNode() {
+	if p.AwaitsNode() {
 		w.SetWaiting(p.Name, p.Pod)
 	} else {
 		w.SetWaiting(p.Name, nil)
@@ -131,7 +151,7 @@ func (c *Cluster) SetPod(w cache.Writer, p *Pod) {
 	c.pods.mu.Lock()
 	c.pods.byName[p.Name] = p
 	delete(c.pods.unscheduled, p.Name)
-	if p.awaitsNode() {
+	if p.AwaitsNode() {
 		c.pods.unscheduled[p.Name] = p
 	}
 	c.pods.trackUnbound(p)

@@ -59,7 +59,7 @@ func (c *Cluster) Assume(p *Pod, nodes []string, watched bool) {
 	known := c.pods.byName[p.Name]
 	seen := known != nil && known.ObjectUID == p.ObjectUID
 	deleted := watched && !seen
-	noLongerWaiting := seen && !known.awaitsNode()
+	noLongerWaiting := seen && !known.AwaitsNode()
 	mayStillBeBound := len(nodes) > 0 && !deleted && !noLongerWaiting
 	if !mayStillBeBound {
 		return
@@ -85,7 +85,7 @@ func (c *Cluster) Watched(p *Pod) bool {
 // trackUnbound follows a change to a pod. The caller holds the lock.
 func (all *pods) trackUnbound(p *Pod) {
 	delete(all.nominated, p.Name)
-	if p.awaitsNode() && p.NominatedNode != "" {
+	if p.AwaitsNode() && p.NominatedNode != "" {
 		all.nominated[p.Name] = p
 	}
 	a := all.assumed[p.Name]
@@ -94,7 +94,7 @@ func (all *pods) trackUnbound(p *Pod) {
 	}
 	failed := p.Reason != "" && (p.Reason != a.pod.Reason || p.Message != a.pod.Message)
 	switch {
-	case !p.awaitsNode():
+	case !p.AwaitsNode():
 		delete(all.assumed, p.Name)
 	case failed:
 		a.nodes = nil

@@ -142,3 +142,13 @@ func (c *Cluster) Ready() (failingOptional []WatchState, _ error) {
 	}
 	return failingOptional, errors.Join(faults...)
 }
+
+// WatchFault returns the fault in the watch of a kind of package kubeobject, or nil.
+func (c *Cluster) WatchFault(objectKind string) error {
+	for _, watch := range c.WatchStates() {
+		if watch.ObjectKind == objectKind {
+			return watch.Err()
+		}
+	}
+	return nil
+}

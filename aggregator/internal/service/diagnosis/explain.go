@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,6 +17,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
+	"github.com/headroom/headroom/aggregator/internal/service/pending"
 )
 
 const (
@@ -30,15 +32,18 @@ type Target struct {
 	Namespace string
 	// Kind is "Pod" or a workload's kind, in any letter case. An empty Kind matches every kind.
 	Kind string
-	Name string
+	// Group is the kind's API group. An empty Group matches every group.
+	Group string
+	Name  string
 }
 
 // matches reports whether a pod of the target's namespace is the target, or belongs to it. workload is KIND/NAME.
-func (t Target) matches(pod, workload string) bool {
-	workloadKind, workloadName, _ := strings.Cut(workload, "/")
-	isPod := pod == t.Name && t.allowsKind("Pod")
-	isWorkload := workloadName == t.Name && t.allowsKind(workloadKind)
-	return isPod || isWorkload
+func (t Target) matches(pod, workload string) bool { return t.is("Pod/"+pod) || t.is(workload) }
+
+// is reports whether the target names an object of its namespace, which is given as KIND/NAME.
+func (t Target) is(object string) bool {
+	kind, name, _ := strings.Cut(object, "/")
+	return name == t.Name && t.allowsKind(kind)
 }
 
 func (t Target) allowsKind(kind string) bool { return t.Kind == "" || strings.EqualFold(t.Kind, kind) }
@@ -57,13 +62,26 @@ type Explanation struct {
 	Advice *placement.Advice
 	// InvalidSpec says why a waiting pod's spec was refused as input for advice.
 	InvalidSpec error
+	// GatedFor is nil unless Kueue gates the pod. It then takes the place of Advice.
+	GatedFor *pending.Work
 }
 
-// Explain says why a pod, or the pods of a workload, have not started. omitted counts the pods past the limit.
-func (s *Service) Explain(ctx context.Context, target Target) (_ []Explanation, omitted int, _ error) {
+// Explanations is what has become of a pod, or of a workload and its pods.
+type Explanations struct {
+	// Workloads says why the target waits as a whole, if its pods do not tell that one by one.
+	Workloads []*pending.Work
+	Pods      []Explanation
+	// Omitted counts the pods past the limit.
+	Omitted int
+	// LookupErr says why the workload's own object could not be read, if nothing else tells its present state.
+	LookupErr error
+}
+
+// Explain says why a pod, or the pods of a workload, have not started.
+func (s *Service) Explain(ctx context.Context, target Target) (*Explanations, error) {
 	target.Namespace = cmp.Or(target.Namespace, "default")
 	if target.Name == "" {
-		return nil, 0, service.Mark(service.ErrInvalid, errors.New("name: missing; give that of a pod or a workload"))
+		return nil, service.Mark(service.ErrInvalid, errors.New("name: missing; give that of a pod or a workload"))
 	}
 	err := cmp.Or(
 		input.CheckText("namespace", target.Namespace),
@@ -72,25 +90,37 @@ func (s *Service) Explain(ctx context.Context, target Target) (_ []Explanation, 
 		s.cluster.CheckSynced(),
 	)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	pods, err := s.findPods(ctx, target)
+	found := s.findSubject(ctx, target)
+	pods, err := s.findPods(ctx, target, found.Pods)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	notCreated, lookupErr := s.explainMissingPods(ctx, target, pods)
-	if len(pods) == 0 && notCreated == nil {
-		return nil, 0, s.notFound(target, lookupErr)
+	result := &Explanations{Omitted: max(0, len(pods)-maxExplained)}
+	result.Workloads, err = pending.New(s.cluster).Explain(ctx, found.Subject)
+	if err != nil {
+		return nil, err
 	}
-	explanations := make([]Explanation, min(len(pods), maxExplained))
-	advised := adviceByShape{}
-	for i := range explanations {
-		explanations[i], err = s.explain(ctx, pods[i], advised)
-		if err != nil {
-			return nil, 0, err
+	if len(result.Workloads) == 0 {
+		result.Pods, err = s.explainMissingPods(ctx, found.Object, pods)
+		found.lookupErr = cmp.Or(found.lookupErr, err)
+	}
+	if len(result.Workloads)+len(result.Pods)+len(found.Pods) == 0 {
+		if len(pods) == 0 {
+			return nil, s.notFound(target, found.lookupErr)
 		}
+		result.LookupErr = found.lookupErr
 	}
-	return append(notCreated, explanations...), len(pods) - len(explanations), nil
+	advised := adviceByShape{}
+	for _, pod := range pods[:len(pods)-result.Omitted] {
+		explanation, err := s.explain(ctx, pod, result.Workloads, advised)
+		if err != nil {
+			return nil, err
+		}
+		result.Pods = append(result.Pods, explanation)
+	}
+	return result, nil
 }
 
 // notFound takes the error with which the search for a workload failed, or nil.
@@ -106,7 +136,7 @@ func (s *Service) notFound(target Target, lookupErr error) error {
 	return service.Mark(service.ErrNotFound, fmt.Errorf("no %s %q is known in namespace %q: %s", what, target.Name, target.Namespace, hint))
 }
 
-func (s *Service) explain(ctx context.Context, pod knownPod, advised adviceByShape) (Explanation, error) {
+func (s *Service) explain(ctx context.Context, pod knownPod, waiting []*pending.Work, advised adviceByShape) (Explanation, error) {
 	e := Explanation{State: pod.state(), Deleted: pod.live == nil}
 	if pod.stored != nil {
 		withEvidence, err := s.store.Incident(ctx, pod.stored.ID)
@@ -121,6 +151,10 @@ func (s *Service) explain(ctx context.Context, pod knownPod, advised adviceBySha
 	e.Incident = incidents.Describe(pod.live)
 	switch e.State {
 	case cluster.PodUnscheduled:
+		e.GatedFor = workThatGates(pod.live, waiting)
+		if e.GatedFor != nil {
+			return e, nil
+		}
 		var err error
 		e.Advice, err = s.adviseWaiting(ctx, pod.live, advised)
 		if errors.Is(err, service.ErrInvalid) {
@@ -136,6 +170,20 @@ func (s *Service) explain(ctx context.Context, pod knownPod, advised adviceBySha
 		}
 	}
 	return e, nil
+}
+
+// workThatGates returns the queued work for which Kueue gates a pod, or nil.
+func workThatGates(p *cluster.Pod, waiting []*pending.Work) *pending.Work {
+	if !p.GatedByKueue {
+		return nil
+	}
+	isPod := func(other *cluster.Pod) bool { return other.Name == p.Name }
+	for _, work := range waiting {
+		if work.KueueWorkload != "" && slices.ContainsFunc(work.WaitingPods, isPod) {
+			return work
+		}
+	}
+	return nil
 }
 
 // podShape is equal for the pods of one workload that have the same spec.

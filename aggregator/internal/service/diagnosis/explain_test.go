@@ -54,9 +54,9 @@ func TestPodsOfAWorkloadAreExplainedWithTheWaitingOnesFirst(t *testing.T) {
 		{ID: 2, Pod: "rejected", UID: "uid-rejected", Workload: "Job/train", Node: "a"},
 		{ID: 3, Pod: "of-a-deployment", UID: "3", Workload: "Deployment/train"},
 	}
-	explanations, omitted, err := New(c, stored, servicetest.Healthy{}, "").Explain(t.Context(), Target{Kind: "job", Name: "train"})
-	if err != nil || omitted != 0 {
-		t.Fatalf("omitted %d, %v", omitted, err)
+	explanations, err := New(c, stored, servicetest.Healthy{}, "").Explain(t.Context(), Target{Kind: "job", Name: "train"})
+	if err != nil || explanations.Omitted != 0 {
+		t.Fatalf("got %+v, %v", explanations, err)
 	}
 	type row struct {
 		Pod, Evidence string
@@ -65,7 +65,7 @@ func TestPodsOfAWorkloadAreExplainedWithTheWaitingOnesFirst(t *testing.T) {
 		Verdict       reason.Verdict
 	}
 	var got []row
-	for _, e := range explanations {
+	for _, e := range explanations.Pods {
 		summary := row{Pod: e.Incident.Pod, Evidence: string(e.Incident.EncodedEvidence), State: e.State, Deleted: e.Deleted}
 		if e.Advice != nil {
 			summary.Verdict = e.Advice.Verdict
@@ -89,9 +89,13 @@ func TestLikePodsShareAdviceAndThosePastTheLimitAreCounted(t *testing.T) {
 	for i := range maxExplained + 2 {
 		c.SetPod(c.Fleet.Writer, podOfJob(scenario.Pod(fmt.Sprint("p", i)), ""))
 	}
-	got, omitted, err := New(c, fakeStore{}, servicetest.Healthy{}, "").Explain(t.Context(), Target{Name: "train"})
-	if err != nil || len(got) != maxExplained || omitted != 2 {
-		t.Fatalf("explained %d and omitted %d, %v", len(got), omitted, err)
+	result, err := New(c, fakeStore{}, servicetest.Healthy{}, "").Explain(t.Context(), Target{Name: "train"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := result.Pods
+	if len(got) != maxExplained || result.Omitted != 2 {
+		t.Fatalf("explained %d and omitted %d", len(got), result.Omitted)
 	}
 	if got[0].Advice == nil || got[0].Advice != got[1].Advice {
 		t.Errorf("got the advice %p and %p", got[0].Advice, got[1].Advice)
@@ -105,7 +109,7 @@ func TestTargetsThatCannotBeExplained(t *testing.T) {
 		{Name: "x"}: `no pod or workload "x" is known in namespace "default": watch a cluster`,
 		{Namespace: "ml", Kind: "Job", Name: "x"}: `no job "x" is known in namespace "ml": watch a cluster`,
 	} {
-		if _, _, err := s.Explain(t.Context(), target); fmt.Sprint(err) != want {
+		if _, err := s.Explain(t.Context(), target); fmt.Sprint(err) != want {
 			t.Errorf("%+v: got %v", target, err)
 		}
 	}

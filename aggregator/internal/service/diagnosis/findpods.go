@@ -39,11 +39,8 @@ func (p knownPod) rank() int {
 	return 0
 }
 
-// findPods returns the cluster's pods and the stored incidents that a target matches, in the order of rank.
-func (s *Service) findPods(ctx context.Context, target Target) ([]knownPod, error) {
-	live := s.cluster.PodsWhere(func(p *cluster.Pod) bool {
-		return p.Namespace == target.Namespace && target.matches(p.BareName, p.Workload)
-	})
+// findPods returns the target's live pods and the stored incidents that it matches, in the order of rank.
+func (s *Service) findPods(ctx context.Context, target Target, live []*cluster.Pod) ([]knownPod, error) {
 	slices.SortFunc(live, func(a, b *cluster.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	var pods []knownPod
 	for _, p := range live {

@@ -2,32 +2,29 @@ package diagnosis
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service/advice"
+	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 )
 
 // explainMissingPods explains a workload that has no pods, or whose next pod the API server would refuse.
-// It returns nothing for any other target. known is the target's pods.
-func (s *Service) explainMissingPods(ctx context.Context, target Target, known []knownPod) ([]Explanation, error) {
-	somePodHasEnded := false
-	for _, pod := range known {
-		if pod.live != nil && pod.live.BareName == target.Name {
-			return nil, nil
-		}
-		if pod.live == nil || pod.live.HasEnded() {
-			somePodHasEnded = true
-		}
+// It returns nothing for any other workload, or if found is nil. known is the workload's pods.
+func (s *Service) explainMissingPods(ctx context.Context, found *cluster.Workload, known []knownPod) ([]Explanation, error) {
+	if found == nil {
+		return nil, nil
 	}
-	found, err := s.cluster.FindWorkload(ctx, target.Namespace, target.Kind, target.Name)
-	if found == nil || err != nil {
-		return nil, err
+	if found.Invalid != nil {
+		return nil, found.Invalid
 	}
-	// A Job whose pods have ended may want no more.
-	if somePodHasEnded && strings.HasPrefix(found.Name, "Job/") {
+	// A Job, JobSet, RayJob or the like whose pods have ended may want no more.
+	kind, _, _ := strings.Cut(found.Name, "/")
+	hasEnded := func(pod knownPod) bool { return pod.live == nil || pod.live.HasEnded() }
+	if strings.Contains(kind, "Job") && slices.ContainsFunc(known, hasEnded) {
 		return nil, nil
 	}
 	// Even a workload that has all of its replicas can lack a pod, since a rollout creates more.
@@ -35,7 +32,7 @@ func (s *Service) explainMissingPods(ctx context.Context, target Target, known [
 	if err != nil || len(known) > 0 && !isRefusedOnCreation(advised) {
 		return nil, err
 	}
-	incident := incidents.Incident{Namespace: target.Namespace, Workload: found.Name}
+	incident := incidents.Incident{Namespace: found.Namespace, Workload: found.Name}
 	return []Explanation{{Incident: incident, NotCreated: true, Advice: advised}}, nil
 }
 

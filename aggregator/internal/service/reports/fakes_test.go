@@ -162,3 +162,11 @@ func expectError(t *testing.T, kind error, text string, got error) {
 		t.Errorf("got %v, want %s (%v)", got, text, kind)
 	}
 }
+
+func (*fakeStore) DemandKeys(context.Context, capacity.Query) ([]capacity.Key, error) {
+	return nil, nil
+}
+
+func (*fakeStore) DemandRollups(context.Context, capacity.Query) ([]capacity.DemandRow, error) {
+	return nil, nil
+}

@@ -17,6 +17,8 @@ type Store interface {
 	CountSeries(context.Context, capacity.Query) (int, error)
 	RollupResources(context.Context) ([]string, error)
 	RollupGroups(ctx context.Context, scope string) ([]string, error)
+	DemandKeys(context.Context, capacity.Query) ([]capacity.Key, error)
+	DemandRollups(context.Context, capacity.Query) ([]capacity.DemandRow, error)
 }
 
 // Health says whether the store can be used.

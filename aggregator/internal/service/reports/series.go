@@ -52,7 +52,7 @@ func (s *Service) GetSeries(ctx context.Context, request SeriesRequest) (*Series
 	if err != nil {
 		return nil, err
 	}
-	query, err := s.seriesQuery(request, period, snapshot)
+	query, err := s.seriesQuery(request, s.scopeOf(request.GroupBy, snapshot), period, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +99,8 @@ func (s *Service) readWithinPointLimit(ctx context.Context, query capacity.Query
 }
 
 // seriesQuery checks a request, and returns its query. The query's step is the requested one, rounded up to hours.
-func (s *Service) seriesQuery(request SeriesRequest, period Period, snapshot cache.Snapshot) (capacity.Query, error) {
-	scope := s.scopeOf(request.GroupBy, snapshot)
+// scope is empty if the request's GroupBy names none.
+func (s *Service) seriesQuery(request SeriesRequest, scope string, period Period, snapshot cache.Snapshot) (capacity.Query, error) {
 	var problem error
 	switch {
 	case request.Step < 0:
