@@ -10,18 +10,17 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// shortKinds maps kubectl's short names, such as "deploy", to the kinds that they stand for.
-var shortKinds = map[string]string{"po": "pod", "deploy": "deployment", "rs": "replicaset", "sts": "statefulset", "ds": "daemonset"}
-
 func whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why [KIND/]NAME",
-		Short: "Explain why a pod is pending, or was rejected",
+		Short: "Explain why a pod or a workload waits, or was rejected",
 		Long: `Explain why a pod, or the pods of a workload, have no node or were rejected by
-their kubelet. A server also remembers such pods after they were deleted.`,
+their kubelet, and why a workload is suspended or waits in a queue. KIND is any
+kind of workload that Headroom reads, written as for kubectl. A server also
+remembers pods after they were deleted.`,
 		Example: `  headroom why trainer-0 -n ml
   headroom why deployment/web
-  headroom why job/training --kubeconfig ~/.kube/config`,
+  headroom why rayjob/tune --kubeconfig ~/.kube/config`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -29,14 +28,32 @@ their kubelet. A server also remembers such pods after they were deleted.`,
 	newQuery(cmd, func(q *query, args []string) error {
 		request := &headroomv1.ExplainRequest{Namespace: *namespace, Name: args[0]}
 		if kind, name, hasKind := strings.Cut(strings.Join(args, "/"), "/"); hasKind {
-			kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-			request.Kind = shortKinds[kind]
+			request.Kind = kind
 			request.Name = name
-			if request.Kind == "" {
-				request.Kind = strings.TrimSuffix(kind, "s")
-			}
 		}
 		return callAndPrint(cmd, q, service.Explain, request, render.Style.Explanations)
+	})
+	return cmd
+}
+
+func pendingCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pending",
+		Short: "List the work that waits to start, grouped by cause",
+		Long: `List the pods that have no node, the workloads that Kueue has not admitted, and
+the suspended workloads of --from files. Each has its age, why it waits, and what
+would let it start.`,
+		Example: `  headroom pending
+  headroom pending -n ml --kubeconfig ~/.kube/config
+  headroom pending --from cluster.json --limit 0 -o json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	request := &headroomv1.ListPendingRequest{}
+	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the work of this `namespace` (default all)")
+	cmd.Flags().Int32Var(&request.Limit, "limit", 100, "list at most this `number` for each cause, the oldest first; 0 lists all")
+	newQuery(cmd, func(q *query, _ []string) error {
+		return callAndPrint(cmd, q, service.ListPending, request, render.Style.Pending)
 	})
 	return cmd
 }

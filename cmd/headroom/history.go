@@ -122,10 +122,13 @@ func seriesCommand() *cobra.Command {
 		Short: "Show capacity, allocation and usage over time",
 		Long: `Show capacity, allocation, usable room and usage over time, from the hourly rollups.
 A RESOURCE is cpu, memory, pods, nodes, a size of huge pages, a device's resource or
-a class. The table sums each series up; -o json has every point.`,
+a class. The table sums each series up; -o json has every point.
+
+With --pending, show what waiting work requested, by namespace or by cause.`,
 		Example: `  headroom series
   headroom series nvidia.com/gpu --since "90d ago" --group-by namespace
-  headroom series cpu --group-by rack --step 6h -o json`,
+  headroom series cpu --group-by rack --step 6h -o json
+  headroom series nvidia.com/gpu --pending --group-by cause`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -135,11 +138,15 @@ a class. The table sums each series up; -o json has every point.`,
 	timeVar(cmd, &request.Until, "until", "`time` to end at (default now)")
 	cmd.Flags().StringVar(&request.GroupBy, "group-by", "", "`name` to group by: namespace, a level of the first topology, or one of the server's group labels")
 	cmd.Flags().StringArrayVar(&request.Groups, "group", nil, "show only this `group`; repeatable")
+	cmd.Flags().BoolVar(&request.Pending, "pending", false, "show what waiting work requested; --group-by then takes namespace or cause")
 	cmd.Flags().Var(spanFlag{&step}, "step", "`span` of one point, such as 1h or 1d")
 	newServerQuery(cmd, func(q *query, args []string) error {
 		request.Resources = args
 		if step > 0 {
 			request.Step = durationpb.New(step)
+		}
+		if request.GetPending() {
+			return callAndPrint(cmd, q, service.GetSeries, request, render.Style.PendingSeries)
 		}
 		return callAndPrint(cmd, q, service.GetSeries, request, render.Style.Series)
 	})

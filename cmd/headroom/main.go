@@ -39,7 +39,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 		adviseCommand(), fitsCommand(),
 		applyCommand(), getCommand(), deleteCommand(),
 		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(),
-		whyCommand(), incidentsCommand(), doctorCommand(),
+		whyCommand(), pendingCommand(), incidentsCommand(), doctorCommand(),
 		historyCommand(), changesCommand(), seriesCommand(),
 		reportCommand(), whatIfCommand(), makeRoomCommand(), replayCommand(),
 	)

@@ -39,6 +39,7 @@ type service interface {
 	ReleaseHold(context.Context, *headroomv1.ReleaseHoldRequest) (*headroomv1.Hold, error)
 
 	Explain(context.Context, *headroomv1.ExplainRequest) (*headroomv1.ExplainResponse, error)
+	ListPending(context.Context, *headroomv1.ListPendingRequest) (*headroomv1.ListPendingResponse, error)
 	ListIncidents(context.Context, *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error)
 	GetIncident(context.Context, *headroomv1.GetIncidentRequest) (*headroomv1.Incident, error)
 	Diagnose(context.Context, *headroomv1.DiagnoseRequest) (*headroomv1.DiagnoseResponse, error)

@@ -50,6 +50,7 @@ func Pages(api grpc.ClientConnInterface) http.Handler {
 		"GET /classes/{name...}": {"Classes", "class", s.classPage},
 		"GET /advice":            {"Advice", "advice", s.advicePage},
 		"POST /advice":           {"Advice", "advice", s.advicePage},
+		"GET /pending":           {"Pending", "pending", s.pendingPage},
 		"GET /holds":             {"Holds", "holds", s.holdsPage},
 		"GET /holds/{name}":      {"Holds", "hold", s.holdPage},
 		"GET /rejections":        {"Rejections", "rejections", s.rejectionsPage},

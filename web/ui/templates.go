@@ -35,6 +35,9 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"stamp":           stamp,
 	"word":            word,
 	"number":          figure.Number,
+	"demand":          figure.Demand,
+	"age":             figure.Age,
+	"count":           count[int32],
 	"join":            strings.Join,
 	"reportPolicy":    func() string { return reportPolicy },
 }).ParseFS(files, "templates/*.html"))

@@ -68,6 +68,7 @@ func (*visit) Sections() [][2]string {
 		{"Fleet", "/"},
 		{"Classes", "/classes"},
 		{"Advice", "/advice"},
+		{"Pending", "/pending"},
 		{"Holds", "/holds"},
 		{"Rejections", "/rejections"},
 		{"History", "/history"},

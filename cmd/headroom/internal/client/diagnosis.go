@@ -14,6 +14,12 @@ func (c *Client) Explain(ctx context.Context, request *headroomv1.ExplainRequest
 	return response, c.get(ctx, "/v1/explanation", request, response)
 }
 
+// ListPending lists the work that waits to start.
+func (c *Client) ListPending(ctx context.Context, request *headroomv1.ListPendingRequest) (*headroomv1.ListPendingResponse, error) {
+	list := &headroomv1.ListPendingResponse{}
+	return list, c.get(ctx, "/v1/pending", request, list)
+}
+
 // ListIncidents returns one page of incidents.
 func (c *Client) ListIncidents(ctx context.Context, request *headroomv1.ListIncidentsRequest) (*headroomv1.ListIncidentsResponse, error) {
 	page := &headroomv1.ListIncidentsResponse{}

@@ -30,6 +30,9 @@ func podState(e *headroomv1.PodExplanation) span {
 // Explanations says why each pod has not started. If several pods have the same explanation, it is written only for the first.
 func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
 	p := &page{style: s}
+	for _, workload := range response.Workloads {
+		p.pendingWorkload(workload)
+	}
 	firstPodWith := map[string]string{}
 	for _, e := range response.Pods {
 		name := cmp.Or(e.Pod, e.Workload)
@@ -64,6 +67,7 @@ func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
 	if response.Omitted > 0 {
 		p.heading("And " + count(response.Omitted, "more pod") + ".")
 	}
+	p.list("Warnings", response.Warnings)
 	return p.out.String()
 }
 
