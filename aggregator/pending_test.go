@@ -249,3 +249,15 @@ func TestPendingWorkOfAWatchedCluster(t *testing.T) {
 		t.Errorf("a right is asked for on a kind that the cluster lacks: %s", answer)
 	}
 }
+
+func TestMissingRightToWorkloadsIsNamed(t *testing.T) {
+	t.Parallel()
+	cluster := startAPIServer(t, host("a1"), podOf("Deployment/web", "gated", 1, inTeam, kueueGate))
+	cluster.edit(func() { cluster.forbidden = []string{"workloads"} })
+	const rule = "{apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}"
+	serveCluster(t, cluster, pgtest.URL(t)).expect(
+		exchange{"GET /v1/explanation?name=gated", "", 200, rule},
+		exchange{"GET /v1/explanation?name=x&kind=workload", "", 404, rule},
+		exchange{"GET /v1/pending", "", 200, rule},
+	)
+}

@@ -28,7 +28,7 @@ func ParseExplainRequest(request *headroomv1.ExplainRequest, definitions []*mode
 func ExplainResponse(explanations *diagnosis.Explanations, now time.Time) (*headroomv1.ExplainResponse, error) {
 	response := &headroomv1.ExplainResponse{Omitted: int32(explanations.Omitted)}
 	if explanations.LookupErr != nil {
-		response.Warnings = []string{"a workload of that name could not be read: " + explanations.LookupErr.Error()}
+		response.Warnings = []string{"the workload could not be read: " + explanations.LookupErr.Error()}
 	}
 	for _, work := range explanations.Workloads {
 		response.Workloads = append(response.Workloads, pendingWorkload(work, now))

@@ -73,7 +73,8 @@ type Explanations struct {
 	Pods      []Explanation
 	// Omitted counts the pods past the limit.
 	Omitted int
-	// LookupErr says why the workload's own object could not be read, if nothing else tells its present state.
+	// LookupErr says why the workload's own object, or Kueue's Workload for it, could not be read.
+	// It is nil if that object would add nothing to the explanations.
 	LookupErr error
 }
 
@@ -111,6 +112,9 @@ func (s *Service) Explain(ctx context.Context, target Target) (*Explanations, er
 			return nil, s.notFound(target, found.lookupErr)
 		}
 		result.LookupErr = found.lookupErr
+	}
+	if slices.ContainsFunc(found.Pods, func(p *cluster.Pod) bool { return p.GatedByKueue }) {
+		result.LookupErr = s.cluster.WatchFault(kueueWorkloadKind)
 	}
 	advised := adviceByShape{}
 	for _, pod := range pods[:len(pods)-result.Omitted] {

@@ -12,6 +12,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/pending"
 )
 
+var kueueWorkloadKind = new(kueue.Workload).Kind()
+
 // subject is the live objects that a target names.
 type subject struct {
 	pending.Subject
@@ -29,8 +31,8 @@ func (s *Service) findSubject(ctx context.Context, target Target) subject {
 		found.Object, found.lookupErr = s.cluster.FindWorkload(ctx, ref)
 		found.Workloads = kueueWorkloadsOf(target, found.Object, snapshot.Objects)
 	}
-	if kind := new(kueue.Workload).Kind(); target.allowsKind(kind) {
-		found.lookupErr = cmp.Or(found.lookupErr, s.cluster.WatchFault(kind))
+	if target.allowsKind(kueueWorkloadKind) {
+		found.lookupErr = cmp.Or(found.lookupErr, s.cluster.WatchFault(kueueWorkloadKind))
 	}
 	selectors := podSelectorsOf(found.Object)
 	queued := pending.NewWorkloadIndex(snapshot.Objects, target.Namespace)
