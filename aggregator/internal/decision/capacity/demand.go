@@ -31,6 +31,10 @@ func DemandOf(pod *workload.PodSet, count int) Demand {
 		}
 	}
 	for _, request := range pod.Requests {
+		// The request of a claim that has its devices already has no choices.
+		if len(request.Choices) == 0 {
+			continue
+		}
 		first := request.Choices[0]
 		if first.Class == nil || first.All {
 			continue

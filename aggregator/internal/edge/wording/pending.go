@@ -122,10 +122,11 @@ func PendingRemedy(work *pending.Work) string {
 }
 
 func placeRemedy(advice *placement.Advice) string {
-	if advice.NearestMiss == nil {
+	miss := advice.NearestMiss
+	if miss == nil || len(miss.Smaller)+len(miss.PodsToFree) == 0 {
 		return "Add nodes that suit it, or change what it asks for."
 	}
-	return "The nearest miss: " + NearestMiss(advice.NearestMiss) + "."
+	return "The nearest miss: " + NearestMiss(miss) + "."
 }
 
 // quotaRemedy names the first flavor whose quota could ever be enough, or else the first flavor.

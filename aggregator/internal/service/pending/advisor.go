@@ -137,7 +137,10 @@ func (a *advisor) newPodSet(spec *model.PodSpec) *workload.PodSet {
 	if err != nil {
 		return nil
 	}
-	withDevices, err := admitted.Pod.WithDevices(&workload.Names{Fleet: a.fleet.Snapshot})
+	// A claim's requests are read only on a fleet with ResourceSlices, and they are demand on any fleet.
+	fleet := a.fleet.Snapshot
+	fleet.HasSlices = true
+	withDevices, err := admitted.Pod.WithDevices(&workload.Names{Fleet: fleet})
 	if err != nil {
 		return admitted.Pod
 	}
