@@ -24,9 +24,9 @@ func queuedJob(name string, pods int) string {
 	return object("batch/v1", "Job", name+", labels: {kueue.x-k8s.io/queue-name: team}", spec)
 }
 
-// admittedJob is the Workload of a queuedJob with two pods. reclaimable is how many of them have ended.
-func admittedJob(version, name string, reclaimable int) string {
-	metadata := fmt.Sprintf("job-%s, namespace: default, ownerReferences: [{kind: Job, name: %[1]s}]", name)
+// admittedJob is the Workload of the queuedJob "old", which has two pods. reclaimable is how many of them have ended.
+func admittedJob(version string, reclaimable int) string {
+	metadata := "job-old, namespace: default, ownerReferences: [{kind: Job, name: old}]"
 	return object("kueue.x-k8s.io/"+version, "Workload", metadata, fmt.Sprintf(`
   spec: {queueName: team, podSets: [{name: main, count: 2, template: {spec: {containers: [{name: c}]}}}]},
   status: {reclaimablePods: [{name: main, count: %d}],
@@ -46,13 +46,13 @@ func TestWatchedQueuesDecideTheVerdict(t *testing.T) {
 	s.await(exchange{advising, queuedJob("new", 1), 200, "1 pod would start in flavor zone-b of ClusterQueue main"})
 	s.expect(exchange{advising, queuedJob("new", 1), 200, `"node":"b1"`})
 
-	cluster.send("ADDED", admittedJob("v1beta2", "old", 0))
+	cluster.send("ADDED", admittedJob("v1beta2", 0))
 	s.await(exchange{advising, queuedJob("new", 1), 200, "it needs 1 of pods, and flavor zone-b has 0 of 2 left"})
 	s.expect(exchange{advising, queuedJob("old", 2), 200, "2 pods already admitted in flavor zone-b"})
 
-	cluster.send("MODIFIED", admittedJob("v1beta2", "old", 1))
+	cluster.send("MODIFIED", admittedJob("v1beta2", 1))
 	s.await(exchange{advising, queuedJob("new", 2), 200, "flavor zone-b has 1 of 2 left"})
-	cluster.send("DELETED", admittedJob("v1beta2", "old", 1))
+	cluster.send("DELETED", admittedJob("v1beta2", 1))
 	s.await(exchange{advising, queuedJob("new", 2), 200, "2 pods would start"})
 }
 
@@ -67,7 +67,7 @@ func TestKueueThatIsInstalledLaterIsPickedUp(t *testing.T) {
 	}
 
 	cluster.send("ADDED", kueueObjects("v1beta1")...)
-	cluster.send("ADDED", admittedJob("v1beta1", "old", 0))
+	cluster.send("ADDED", admittedJob("v1beta1", 0))
 	cluster.edit(func() { cluster.notServed = []string{"kueue.x-k8s.io/v1beta2"} })
 	s.await(exchange{advising, queuedJob("new", 1), 200, "flavor zone-b has 0 of 2 left"})
 }

@@ -63,7 +63,7 @@ func newPlanner(r *Request) *planner {
 // fork returns a planner that can go on without changing this one. Assigning the fork to *p keeps what it has done.
 func (p *planner) fork() *planner {
 	fork := *p
-	fork.Request = p.Request.clone()
+	fork.Request = p.clone()
 	fork.assumed = maps.Clone(p.assumed)
 	fork.unplaced = maps.Clone(p.unplaced)
 	fork.evictions = maps.Clone(p.evictions)

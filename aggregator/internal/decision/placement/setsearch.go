@@ -224,7 +224,7 @@ func (s *setSearch) chooseUnits(remaining []sameUnitConstraint, allowed []*index
 	}
 	for _, unit := range remaining[0].units {
 		if s.budget.isExhausted() || s.ctx.Err() != nil {
-			break
+			return nil, s.ctx.Err()
 		}
 		narrowed := slices.Clone(allowed)
 		eachHasRoom := true

@@ -36,14 +36,14 @@ func (s *setSearch) nodeKey(node *candidateNode) string {
 	if node.Stale || len(node.Assumed) > 0 {
 		return ""
 	}
-	key := fmt.Sprint(node.Node.KubeletSignature, node.Node.DeviceSignature, node.Kubelet.Totals)
+	key := fmt.Append(nil, node.Node.KubeletSignature, node.Node.DeviceSignature, node.Kubelet.Totals)
 	for _, set := range s.sets {
 		if set.pod.filters.Counts() || !s.canShareDecisions(set.pod) {
 			return ""
 		}
-		key += fmt.Sprint(" ", set.pod.filters.Filter(node.NodeInfo).Verdict())
+		key = fmt.Append(key, " ", set.pod.filters.Filter(node.NodeInfo).Verdict())
 	}
-	return key
+	return string(key)
 }
 
 // appendPodMixes appends the combinations that begin with some counts. node has those pods on it.

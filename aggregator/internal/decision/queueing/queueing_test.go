@@ -32,10 +32,11 @@ func clusterQueue(name, fields string, flavors ...string) string {
 	return scenario.Manifest("ClusterQueue", name, fmt.Sprintf("spec: {namespaceSelector: {}, %s, %s}", gpuGroup(flavors...), fields))
 }
 
-func holder(clusterQueue, flavor string, gpus int64, priority int32) *kueue.Workload {
-	usage := kueue.Amounts{{Flavor: flavor, Resource: sample.GPU}: gpus}
+// holder returns an admitted Workload that uses GPUs of the flavor a.
+func holder(clusterQueue string, gpus int64, priority int32) *kueue.Workload {
+	usage := kueue.Amounts{{Flavor: "a", Resource: sample.GPU}: gpus}
 	return &kueue.Workload{
-		Meta:      kubeobject.Meta{Namespace: "default", Name: clusterQueue + "-" + flavor},
+		Meta:      kubeobject.Meta{Namespace: "default", Name: clusterQueue + "-a"},
 		Priority:  priority,
 		Admission: &kueue.Admission{ClusterQueue: clusterQueue, Usage: usage},
 	}
@@ -113,7 +114,7 @@ func TestDecisions(t *testing.T) {
 		return strings.TrimSuffix(queue, "}") + ", status: {" + status + "}}"
 	}
 	reservesSix := "flavorsReservation: [{name: a, resources: [{name: nvidia.com/gpu, total: 6}]}]"
-	withCPUs := holder("main", "a", 1, 0)
+	withCPUs := holder("main", 1, 0)
 	withCPUs.PodSets = []kueue.PodSet{{Name: "main", Count: 1, Spec: model.EncodeSpec(*alsoCPUs)}}
 	withCPUs.Admission.Flavors = map[string]map[string]string{"main": {sample.GPU: "a"}}
 
@@ -127,7 +128,7 @@ func TestDecisions(t *testing.T) {
 		"takes the first flavor with quota": {objects: []string{clusterQueue("main", "", a(2), b(4))}, want: "b"},
 		"counts admitted workloads": {
 			objects:   []string{clusterQueue("main", "", a(8), b(2))},
-			workloads: []*kueue.Workload{holder("main", "a", 6, 0)},
+			workloads: []*kueue.Workload{holder("main", 6, 0)},
 			want:      "QuotaShort a:2/8 b:2/2",
 		},
 		"counts the status if no workload is given": {
@@ -136,7 +137,7 @@ func TestDecisions(t *testing.T) {
 		},
 		"does not count a workload and the status twice": {
 			objects:   []string{withStatus(clusterQueue("main", "", a(10)), reservesSix)},
-			workloads: []*kueue.Workload{holder("main", "a", 6, 0)},
+			workloads: []*kueue.Workload{holder("main", 6, 0)},
 			want:      "a",
 		},
 		"borrows before it tries the next flavor": {objects: []string{clusterQueue("main", "cohortName: all", a(0), b(4)), lender}, want: "a borrows"},
@@ -199,22 +200,22 @@ func TestDecisions(t *testing.T) {
 		},
 		"may preempt a lower priority": {
 			objects:   []string{clusterQueue("main", preempts, a(8))},
-			workloads: []*kueue.Workload{holder("main", "a", 6, 4)},
+			workloads: []*kueue.Workload{holder("main", 6, 4)},
 			want:      "a MayPreempt?",
 		},
 		"cannot preempt an equal priority": {
 			objects:   []string{clusterQueue("main", preempts, a(8))},
-			workloads: []*kueue.Workload{holder("main", "a", 6, 5)},
+			workloads: []*kueue.Workload{holder("main", 6, 5)},
 			want:      "QuotaShort a:2/8",
 		},
 		"has no doubt if the next flavor needs no preemption": {
 			objects:   []string{clusterQueue("main", preempts, a(8), b(4))},
-			workloads: []*kueue.Workload{holder("main", "a", 6, 4)},
+			workloads: []*kueue.Workload{holder("main", 6, 4)},
 			want:      "b",
 		},
 		"may reclaim what it has lent": {
 			objects:   []string{clusterQueue("main", "cohortName: all, preemption: {reclaimWithinCohort: Any}", a(4)), lender},
-			workloads: []*kueue.Workload{holder("other", "a", 12, 9)},
+			workloads: []*kueue.Workload{holder("other", 12, 9)},
 			want:      "a MayPreempt?",
 		},
 		"doubts only the admission checks of its flavor": {

@@ -21,7 +21,7 @@ func adjustKubeflowJob(c *customWorkload, o Object) (bad *Error) {
 	case "PyTorchJob":
 		bad = adjustPyTorchJob(c, o)
 	case "MPIJob":
-		bad = adjustMPIJob(c, o)
+		adjustMPIJob(c, o)
 	}
 	if c.gang == nil || c.gang.minPods == 0 {
 		return bad
@@ -77,13 +77,13 @@ func adjustPyTorchJob(c *customWorkload, o Object) *Error {
 }
 
 // adjustMPIJob covers version v1, which the training operator runs. The MPI operator runs v2beta1, and adds no container.
-func adjustMPIJob(c *customWorkload, o Object) *Error {
+func adjustMPIJob(c *customWorkload, o Object) {
 	// The launcher connects to every worker, whatever minimum the scheduler is given.
 	if c.gang != nil {
 		c.gang.minPods = 0
 	}
 	if strings.HasSuffix(o.APIVersion, "/v2beta1") {
-		return nil
+		return
 	}
 	for _, t := range c.templates {
 		delete(t.controllerLabels.known, kubeflowLabelPrefix+"job-role")
@@ -92,5 +92,4 @@ func adjustMPIJob(c *customWorkload, o Object) *Error {
 	amounts := cpuAndMemory("100m", "512Mi")
 	amounts[corev1.ResourceEphemeralStorage] = resource.MustParse("5Gi")
 	c.templateNamed("launcher").addInitContainer("kubectl-delivery", guaranteed(amounts))
-	return nil
 }

@@ -130,13 +130,13 @@ func addMember(to *kubeobject.HyperNode, member hyperNodeMember) error {
 		}
 		pattern, err := regexp.Compile(selector.RegexMatch.Pattern)
 		if err != nil {
-			return fmt.Errorf("selector.regexMatch.pattern: %.300s", err)
+			return fmt.Errorf("selector.regexMatch.pattern: %.300w", err)
 		}
 		to.NodePatterns = append(to.NodePatterns, pattern)
 	default:
 		labels, err := metav1.LabelSelectorAsSelector(selector.LabelMatch)
 		if err != nil {
-			return fmt.Errorf("selector.labelMatch: %.300s", err)
+			return fmt.Errorf("selector.labelMatch: %.300w", err)
 		}
 		to.NodeSelectors = append(to.NodeSelectors, labels)
 	}

@@ -50,10 +50,11 @@ type simulation struct {
 	step   *Step
 }
 
-// Steps yields the fleet's history. The last step begins at the current hour, and its End is zero.
+// Steps yields the fleet's history. The last step begins at a full hour, and its End is zero.
+// That hour is at least five minutes ago, so that the node Silent is stale from the start.
 func Steps(seed uint64, now time.Time) iter.Seq[*Step] {
 	return func(yield func(*Step) bool) {
-		last := now.UTC().Truncate(time.Hour)
+		last := now.UTC().Add(-5 * time.Minute).Truncate(time.Hour)
 		first := last.Add(-historyLength)
 		s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), step: &Step{}}
 		rack := 0

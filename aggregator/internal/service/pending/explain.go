@@ -35,7 +35,7 @@ func (a *advisor) explain(ctx context.Context, it *item) (Answer, error) {
 // explainSuspended explains a suspended object for which no Workload of Kueue is known.
 func (a *advisor) explainSuspended(ctx context.Context, object *cluster.Workload) (Answer, error) {
 	if object.Invalid != nil {
-		return Answer{Cause: Suspended, OnceResumed: Undecided, Invalid: object.Invalid}, nil
+		return Answer{Cause: Suspended, OnceResumed: Undecided, Invalid: object.Invalid}, nil //nolint:nilerr // The fault of the object is part of the answer.
 	}
 	specs := object.Query.Specs()
 	fleet := a.fleet

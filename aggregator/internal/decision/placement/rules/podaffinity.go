@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
@@ -141,10 +142,11 @@ func (f *podAffinityFilter) choices() []Choice {
 		if f.verdictAt(node) == reason.NoFit {
 			continue
 		}
-		domains := ""
+		var numbers []string
 		for _, counts := range f.counts {
-			domains += strconv.Itoa(int(counts.OfNode[node])) + " "
+			numbers = append(numbers, strconv.Itoa(int(counts.OfNode[node])))
 		}
+		domains := strings.Join(numbers, " ")
 		if _, known := placeOf[domains]; !known {
 			placeOf[domains] = len(choice.Places)
 			choice.Places = append(choice.Places, nil)

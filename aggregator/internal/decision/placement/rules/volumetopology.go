@@ -172,9 +172,9 @@ func (r accessibleTopology) placeOf(node *model.Node) string {
 	if r.unknown {
 		return node.Name
 	}
-	place := ""
+	var place strings.Builder
 	for _, key := range r.keys {
-		place += node.Labels[key] + " "
+		place.WriteString(node.Labels[key] + " ")
 	}
-	return place
+	return place.String()
 }
