@@ -29,7 +29,7 @@ func WriteMetrics(ctx context.Context, w io.Writer, node *collector.Collector, o
 		return err
 	}
 	logSourceChanges(opts.logger(), nil, reading.Snapshot.Sources)
-	for _, family := range metrics.Gather(opts.input(reading, node.Usage())) {
+	for _, family := range new(metrics.Gatherer).Gather(opts.input(reading, node.Usage())) {
 		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
 			return fmt.Errorf("write metrics: %w", err)
 		}

@@ -27,8 +27,11 @@ type monitor struct {
 
 	latest atomic.Pointer[collector.Reading]
 	// ready is closed after the first reading.
-	ready     chan struct{}
+	ready chan struct{}
+
+	// gathering lets one scrape at a time use gatherer.
 	gathering sync.Mutex
+	gatherer  metrics.Gatherer
 }
 
 func newMonitor(node *collector.Collector, opts Options) *monitor {
@@ -79,7 +82,7 @@ func (m *monitor) gather() []*dto.MetricFamily {
 	if m.pusher != nil {
 		input.Push = new(m.pusher.Stats())
 	}
-	return metrics.Gather(input)
+	return m.gatherer.Gather(input)
 }
 
 // logSourceChanges logs the sources whose state has changed, with the causes, which metrics have no room for.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	dto "github.com/prometheus/client_model/go"
 )
 
 // Owners says which owners get series of their own.
@@ -63,18 +65,53 @@ func exclusiveOwners(n node) map[owner]priority {
 	return owners
 }
 
-// trimToBudget deletes owners until their series fit the budget, and returns how many it deleted. It deletes whole
-// owners, since some of an owner's series would look like all of them.
-func trimToBudget(owners map[owner]priority, series map[owner]int) (omitted int) {
+// trimToBudget takes owners' series out of all until the rest fit the budget, and returns how many owners it took out.
+// It takes out whole owners, since some of an owner's series would look like all of them.
+func trimToBudget(all metricsByFamily, priorities map[owner]priority) int {
+	omitted := ownersOverBudget(priorities, countOwnerSeries(all))
+	if len(omitted) == 0 {
+		return 0
+	}
+	for f, metrics := range all {
+		if f.ownerLabelsAt < 0 {
+			continue
+		}
+		// The slice may be shared with other scrapes, so it is copied.
+		all[f] = slices.DeleteFunc(slices.Clone(metrics), func(metric *dto.Metric) bool { return omitted[ownerOf(f, metric)] })
+	}
+	return len(omitted)
+}
+
+func countOwnerSeries(all metricsByFamily) map[owner]int {
+	counts := map[owner]int{}
+	for f, metrics := range all {
+		if f.ownerLabelsAt < 0 {
+			continue
+		}
+		for _, metric := range metrics {
+			counts[ownerOf(f, metric)]++
+		}
+	}
+	return counts
+}
+
+func ownerOf(f *family, metric *dto.Metric) owner {
+	labels := metric.Label[f.ownerLabelsAt:]
+	return owner{labels[0].GetValue(), labels[1].GetValue(), labels[2].GetValue()}
+}
+
+// ownersOverBudget spends the budget on owners in order of priority, and returns those whose series do not fit.
+func ownersOverBudget(priorities map[owner]priority, seriesCounts map[owner]int) map[owner]bool {
+	byPriority := slices.SortedFunc(maps.Keys(priorities), func(a, b owner) int {
+		return cmp.Or(cmp.Compare(priorities[b], priorities[a]), slices.Compare(a[:], b[:]))
+	})
+	omitted := map[owner]bool{}
 	left := ownerBudget
-	for _, name := range slices.SortedFunc(maps.Keys(owners), func(a, b owner) int {
-		return cmp.Or(cmp.Compare(owners[b], owners[a]), slices.Compare(a[:], b[:]))
-	}) {
-		if series[name] <= left {
-			left -= series[name]
+	for _, name := range byPriority {
+		if seriesCounts[name] <= left {
+			left -= seriesCounts[name]
 		} else {
-			delete(owners, name)
-			omitted++
+			omitted[name] = true
 		}
 	}
 	return omitted

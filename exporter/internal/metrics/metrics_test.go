@@ -23,7 +23,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func fullInput(t *testing.T) Input {
+func fullInput(t testing.TB) Input {
 	t.Helper()
 	text, err := os.ReadFile("testdata/node.txtpb")
 	if err != nil {
@@ -58,12 +58,12 @@ func fullInput(t *testing.T) Input {
 func exposition(t rapid.TB, in Input) string {
 	t.Helper()
 	var text strings.Builder
-	for _, family := range Gather(in) {
+	for _, family := range new(Gatherer).Gather(in) {
 		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
 			t.Fatal(err)
 		}
 	}
-	checked := prometheus.Gatherers{prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return Gather(in), nil })}
+	checked := prometheus.Gatherers{prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return new(Gatherer).Gather(in), nil })}
 	if _, err := checked.Gather(); err != nil {
 		t.Fatal(err)
 	}

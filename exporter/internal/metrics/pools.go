@@ -3,7 +3,6 @@ package metrics
 import (
 	"slices"
 
-	"github.com/headroom/headroom/collector"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -35,14 +34,13 @@ var (
 		"One member of a closed pool.", "cpu_pool", "namespace", "pod", "container")
 )
 
-func addPools(s *seriesSet, n node, usage collector.CPUUsage) {
+func addPools(s *seriesSet, n node) {
 	if n.SharedPoolCpus != nil {
 		s.set(sharedCPUs, float64(cpuset.MustParse(*n.SharedPoolCpus).Len()))
 	}
 	if n.Kubelet != nil && n.ownersKnown() {
 		addSharedDemand(s, n.Pods)
 	}
-	sharedUsage.add(s, usage)
 	for _, pool := range n.CpuPools {
 		for numa, count := range n.byNUMA(cpuset.MustParse(pool.Cpus)) {
 			s.add(poolCPUs, count, pool.Cpus, numa)
