@@ -29,19 +29,7 @@ const landingPage = `<!DOCTYPE html>
 `
 
 func (m *monitor) routes(withPprof bool) http.Handler {
-	process := prometheus.NewRegistry()
-	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// prometheus.Gatherers would check and sort every series again.
-	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
-		own, err := process.Gather()
-		return append(m.gather(), own...), err
-	})
-	scrape := promhttp.HandlerFor(gather, promhttp.HandlerOpts{
-		ErrorLog:            slog.NewLogLogger(m.opts.logger().Handler(), slog.LevelWarn),
-		ErrorHandling:       promhttp.ContinueOnError,
-		MaxRequestsInFlight: maxScrapes,
-	})
-
+	scrape := limitScrapes(newGzipHandler(m.scrapeHandler()))
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		// An empty answer before the first reading would show the node as idle.
@@ -60,6 +48,37 @@ func (m *monitor) routes(withPprof bool) http.Handler {
 		addPprof(mux)
 	}
 	return mux
+}
+
+// scrapeHandler serves the metrics of the latest reading, and those of this process.
+func (m *monitor) scrapeHandler() http.Handler {
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// prometheus.Gatherers would check and sort every series again.
+	gather := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		own, err := process.Gather()
+		return append(m.gather(), own...), err
+	})
+	return promhttp.HandlerFor(gather, promhttp.HandlerOpts{
+		ErrorLog:           slog.NewLogLogger(m.opts.logger().Handler(), slog.LevelWarn),
+		ErrorHandling:      promhttp.ContinueOnError,
+		DisableCompression: true,
+	})
+}
+
+// limitScrapes refuses a scrape while maxScrapes are under way. promhttp's own limit would not cover the compression.
+func limitScrapes(next http.Handler) http.Handler {
+	inFlight := make(chan struct{}, maxScrapes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case inFlight <- struct{}{}:
+			defer func() { <-inFlight }()
+			next.ServeHTTP(w, r)
+		default:
+			message := fmt.Sprintf("Limit of concurrent requests reached (%d), try again later.", maxScrapes)
+			http.Error(w, message, http.StatusServiceUnavailable)
+		}
+	})
 }
 
 // addPprof serves Go's profiles. It leaves out the command line, which says nothing about performance.
