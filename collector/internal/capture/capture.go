@@ -170,7 +170,7 @@ func (c *Capture) GPUs(context.Context) ([]nvml.GPU, error) {
 // Pods returns the captured Pods of this node. kubectl may have listed others' too.
 func (c *Capture) Pods(ctx context.Context) (*objects.Pods, error) {
 	return load(c, podsFile, func(data []byte) (*objects.Pods, error) {
-		pods, err := objects.ParsePods(bytes.NewReader(data))
+		pods, err := new(objects.PodListParser).Parse(bytes.NewReader(data))
 		if err != nil {
 			return nil, err
 		}

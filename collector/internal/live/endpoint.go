@@ -112,9 +112,12 @@ func get[T any](ctx context.Context, e *Endpoint, route string, parse func(io.Re
 	default:
 		return nil, fmt.Errorf("GET %s: %s", request.URL, response.Status)
 	}
-	parsed, err := parse(http.MaxBytesReader(nil, response.Body, maxBodyBytes))
+	body := http.MaxBytesReader(nil, response.Body, maxBodyBytes)
+	parsed, err := parse(body)
 	if err != nil {
 		return nil, fmt.Errorf("GET %s: %w", request.URL, err)
 	}
+	// The connection is used again only if its body was read to the end. An error here costs only the connection.
+	_, _ = io.Copy(io.Discard, body)
 	return parsed, nil
 }

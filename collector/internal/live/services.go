@@ -19,22 +19,24 @@ import (
 type Services struct {
 	Host               tree.Host
 	Kubelet, APIServer *Endpoint
+
+	podList objects.PodListParser
 }
 
 const errNoKubeletURL = source.Absent("no URL of the kubelet was given")
 
 // List calls the kubelet's socket, which is below the host's root.
-func (s Services) List(ctx context.Context, socket string) (*podresources.List, error) {
+func (s *Services) List(ctx context.Context, socket string) (*podresources.List, error) {
 	return podresources.AskList(ctx, s.Host.Path(socket))
 }
 
 // Allocatable calls the kubelet's socket, which is below the host's root.
-func (s Services) Allocatable(ctx context.Context, socket string) (*podresources.Allocatable, error) {
+func (s *Services) Allocatable(ctx context.Context, socket string) (*podresources.Allocatable, error) {
 	return podresources.AskAllocatable(ctx, s.Host.Path(socket))
 }
 
 // Configz asks the kubelet for its configuration.
-func (s Services) Configz(ctx context.Context) (*kubeletconfig.Config, error) {
+func (s *Services) Configz(ctx context.Context) (*kubeletconfig.Config, error) {
 	if s.Kubelet == nil {
 		return nil, errNoKubeletURL
 	}
@@ -42,15 +44,15 @@ func (s Services) Configz(ctx context.Context) (*kubeletconfig.Config, error) {
 }
 
 // Pods asks the kubelet for its Pod objects.
-func (s Services) Pods(ctx context.Context) (*objects.Pods, error) {
+func (s *Services) Pods(ctx context.Context) (*objects.Pods, error) {
 	if s.Kubelet == nil {
 		return nil, errNoKubeletURL
 	}
-	return get(ctx, s.Kubelet, "/pods", objects.ParsePods)
+	return get(ctx, s.Kubelet, "/pods", s.podList.Parse)
 }
 
 // Node asks the API server for a Node, from its cache, as every node of a cluster asks.
-func (s Services) Node(ctx context.Context, name string) (*objects.Node, error) {
+func (s *Services) Node(ctx context.Context, name string) (*objects.Node, error) {
 	if s.APIServer == nil {
 		return nil, source.Absent("no URL of the API server was given")
 	}
@@ -58,7 +60,7 @@ func (s Services) Node(ctx context.Context, name string) (*objects.Node, error) 
 }
 
 // GPUs asks NVML.
-func (Services) GPUs(context.Context) ([]nvml.GPU, error) {
+func (*Services) GPUs(context.Context) ([]nvml.GPU, error) {
 	gpus, err := nvml.Read()
 	if errors.Is(err, nvml.ErrAbsent) {
 		return nil, source.Absent(err.Error())
@@ -67,7 +69,7 @@ func (Services) GPUs(context.Context) ([]nvml.GPU, error) {
 }
 
 // Close drops idle connections.
-func (s Services) Close() {
+func (s *Services) Close() {
 	for _, endpoint := range []*Endpoint{s.Kubelet, s.APIServer} {
 		if endpoint != nil {
 			endpoint.client.CloseIdleConnections()

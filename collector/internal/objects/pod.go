@@ -5,10 +5,6 @@ package objects
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -83,60 +79,6 @@ type ContainerStatus struct {
 
 // ID returns the runtime's id without its scheme.
 func (s ContainerStatus) ID() string { return s.ContainerID[strings.LastIndex(s.ContainerID, "/")+1:] }
-
-// ParsePods reads a PodList or List one pod at a time, since most of it is of no use here.
-func ParsePods(r io.Reader) (*Pods, error) {
-	decoder := json.NewDecoder(r)
-	if opening, err := decoder.Token(); err != nil || opening != json.Delim('{') {
-		return nil, cmp.Or(err, errors.New("not a list of Pods"))
-	}
-	var pods *Pods
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err == nil && key == "items" {
-			pods, err = parseItems(decoder)
-		} else if err == nil {
-			err = decoder.Decode(&json.RawMessage{})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if _, err := decoder.Token(); err != nil {
-		return nil, fmt.Errorf("the list is cut short: %w", err)
-	}
-	if pods == nil {
-		return nil, errors.New("items: missing, so this is not a list of Pods")
-	}
-	return pods, nil
-}
-
-func parseItems(decoder *json.Decoder) (*Pods, error) {
-	pods := &Pods{}
-	opening, err := decoder.Token()
-	if err != nil || opening == nil {
-		return pods, err
-	}
-	if opening != json.Delim('[') {
-		return nil, errors.New("items: not a list")
-	}
-	for decoder.More() {
-		pod := &Pod{}
-		err := decoder.Decode(pod)
-		if err == nil && pod.Metadata.Name == "" {
-			err = errors.New("metadata.name: missing")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("items[%d]: %w", len(pods.Items), err)
-		}
-		pods.Items = append(pods.Items, pod)
-	}
-	_, err = decoder.Token()
-	if err != nil {
-		return nil, fmt.Errorf("the list is cut short: %w", err)
-	}
-	return pods, nil
-}
 
 // NodeNames returns the nodes that the pods are bound to, sorted.
 func (p *Pods) NodeNames() []string {
