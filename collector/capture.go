@@ -159,6 +159,7 @@ func (c *Collector) WriteCapture(ctx context.Context, w io.Writer, anonymize boo
 	setup := c.gatherer.Setup
 	recorder := tree.Record(setup.Root, capture.IsVerbatim)
 	setup.Root = recorder
+	setup.ReadsEveryFile = true
 	facts := c.gather(ctx, &gather.Gatherer{Setup: setup}).Facts
 	if err := ctx.Err(); err != nil {
 		return err

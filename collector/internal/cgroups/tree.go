@@ -65,18 +65,34 @@ type RuntimeContainer struct {
 }
 
 type walker struct {
-	root      fs.FS
-	hierarchy string
-	known     map[string]RuntimeContainer
-	tree      *Tree
+	root       fs.FS
+	hierarchy  string
+	known      map[string]RuntimeContainer
+	skipLimits map[string]bool
+	tree       *Tree
+	// listedBefore has the subgroups that the previous walk found, and listed has those that this walk has found.
+	listedBefore, listed subgroupsByFolder
 	// mismatchedPaths has the results of findMismatched, by cgroup name and controller. It is nil until it is needed.
 	mismatchedPaths map[string]map[string]string
 }
 
+// Reader reads one host's cgroups again and again. It remembers no file's content, but lists a cgroup again only if its
+// subgroups have changed. The zero value is ready. It is not safe for concurrent use.
+type Reader struct {
+	listed subgroupsByFolder
+}
+
 // Read walks the cgroups of the host whose "/" is root. known lists, by cgroup path, the containers whose cgroups may
-// have any name.
-func Read(root fs.FS, known map[string]RuntimeContainer) (*Tree, error) {
-	w := walker{root: root, known: known, tree: &Tree{Pods: map[string]*Pod{}}}
+// have any name. skipLimits has the UIDs of the pods whose Limits are not needed.
+func (r *Reader) Read(root fs.FS, known map[string]RuntimeContainer, skipLimits map[string]bool) (*Tree, error) {
+	w := walker{
+		root:         root,
+		known:        known,
+		skipLimits:   skipLimits,
+		tree:         &Tree{Pods: map[string]*Pod{}},
+		listedBefore: r.listed,
+		listed:       make(subgroupsByFolder, len(r.listed)),
+	}
 	for _, marker := range []string{"cgroup.controllers", "cpuset/.", "cpu/.", "cpu,cpuacct/.", "memory/."} {
 		_, err := fs.Stat(root, path.Join(Mount, marker))
 		if err == nil {
@@ -99,26 +115,13 @@ func Read(root fs.FS, known map[string]RuntimeContainer) (*Tree, error) {
 	if err := w.walk(".", nil, false); err != nil {
 		return nil, err
 	}
+	r.listed = w.listed
 	return w.tree, source.CheckLimit(len(w.tree.Pods), source.MaxPods, "pod cgroups")
 }
 
 // vanished reports whether err is what reading a removed cgroup gives.
 func vanished(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV)
-}
-
-func (w *walker) subgroups(folder string) ([]string, error) {
-	entries, err := fs.ReadDir(w.root, path.Join(w.hierarchy, folder))
-	if err != nil && !vanished(err) {
-		return nil, err
-	}
-	var found []string
-	for _, entry := range entries {
-		if entry.IsDir() {
-			found = append(found, path.Join(folder, entry.Name()))
-		}
-	}
-	return found, nil
 }
 
 func (w *walker) walk(folder string, pod *Pod, nested bool) error {
@@ -139,7 +142,7 @@ func (w *walker) walk(folder string, pod *Pod, nested bool) error {
 }
 
 func (w *walker) watch(folder string) {
-	w.tree.Folders = append(w.tree.Folders, path.Join(w.hierarchy, folder))
+	w.tree.Folders = append(w.tree.Folders, w.folderPath(folder))
 }
 
 func (w *walker) visit(folder string, pod *Pod, nested bool) error {
@@ -190,11 +193,13 @@ func (w *walker) visit(folder string, pod *Pod, nested bool) error {
 }
 
 func (w *walker) visitPod(folder string, pod *Pod, nested bool) error {
-	limits, err := w.limits(folder)
-	if err != nil {
-		return err
+	if !w.skipLimits[pod.UID] {
+		limits, err := w.limits(folder)
+		if err != nil {
+			return err
+		}
+		pod.Limits = limits
 	}
-	pod.Limits = limits
 	return w.walk(folder, pod, nested)
 }
 
@@ -240,7 +245,7 @@ func (w *walker) container(folder string) (found Container, running bool, err er
 			return found, false, err
 		}
 		if found.CPUs.IsEmpty() {
-			if _, err := fs.Stat(w.root, path.Join(w.hierarchy, folder)); vanished(err) {
+			if _, err := fs.Stat(w.root, w.folderPath(folder)); vanished(err) {
 				return found, false, nil
 			}
 		}
@@ -261,11 +266,11 @@ func (w *walker) processes(folder string) (inner string, running bool, err error
 		count, _, err := w.text(path.Join(Mount, "pids", cmp.Or(w.known[folder].ControllerPaths["pids"], folder), "pids.current"))
 		return folder, count != "0", err
 	}
-	pids, exists, err := w.text(path.Join(w.hierarchy, folder, "cgroup.procs"))
+	pids, exists, err := w.text(w.filePath(folder, "cgroup.procs"))
 	if err != nil || pids != "" {
 		return folder, true, err
 	}
-	events, _, err := w.text(path.Join(w.hierarchy, folder, "cgroup.events"))
+	events, _, err := w.text(w.filePath(folder, "cgroup.events"))
 	if err != nil || strings.Contains(events, "populated 0") {
 		return folder, false, err
 	}
@@ -283,7 +288,7 @@ func (w *walker) ownCPUs(folder string) (cpuset.Set, error) {
 		effective = "cpuset.cpus.effective"
 	}
 	for _, file := range []string{effective, "cpuset.cpus"} {
-		name := path.Join(w.hierarchy, folder, file)
+		name := w.filePath(folder, file)
 		list, exists, err := w.text(name)
 		if err != nil {
 			return cpuset.Set{}, err
@@ -297,6 +302,23 @@ func (w *walker) ownCPUs(folder string) (cpuset.Set, error) {
 		}
 	}
 	return cpuset.Set{}, nil
+}
+
+// folderPath returns where a cgroup is below the host's root. It avoids path.Join, which would clean thousands of long
+// paths that are clean already.
+func (w *walker) folderPath(folder string) string {
+	if folder == "." {
+		return w.hierarchy
+	}
+	return w.hierarchy + "/" + folder
+}
+
+// filePath returns where a cgroup's file is below the host's root.
+func (w *walker) filePath(folder, file string) string {
+	if folder == "." {
+		return w.hierarchy + "/" + file
+	}
+	return w.hierarchy + "/" + folder + "/" + file
 }
 
 func (w *walker) text(name string) (text string, exists bool, err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/headroom/headroom/collector/internal/account"
 	"github.com/headroom/headroom/collector/internal/cgroups"
+	"github.com/headroom/headroom/collector/internal/checkpoint"
 	"github.com/headroom/headroom/collector/internal/hardware"
 	"github.com/headroom/headroom/collector/internal/kubeletconfig"
 	"github.com/headroom/headroom/collector/internal/names"
@@ -61,6 +62,8 @@ type Setup struct {
 	Timeout time.Duration
 	// Failures are the sources that failed when a capture was made.
 	Failures map[string]error
+	// ReadsEveryFile also reads the files that another source makes needless, so that a capture has them.
+	ReadsEveryFile bool
 }
 
 // Gatherer reads one node again and again. It is not safe for concurrent use.
@@ -72,6 +75,12 @@ type Gatherer struct {
 	machine  sysfs.Reader
 	hardware hardware.Reader
 	runtimes names.RuntimeReader
+	cgroups  cgroups.Reader
+
+	cpuState       parsedFile[checkpoint.CPUs]
+	memoryState    parsedFile[checkpoint.Memory]
+	deviceState    parsedFile[checkpoint.Devices]
+	allocatedState parsedFile[checkpoint.Allocated]
 
 	kubelet          kubeletRun
 	configz, config  cached[*kubeletconfig.Config]
@@ -214,7 +223,21 @@ func (g *Gatherer) readOwners(r *reading, facts *account.Facts, socket, podLogDi
 		return g.runtimes.Read(g.Root, unnamed)
 	})
 	known := facts.Runtimes.CgroupIDs()
+	skipLimits := g.podsWithExactLimits(facts.Pods)
 	facts.Cgroups = readSource(r, source.Cgroups, func(context.Context) (*cgroups.Tree, error) {
-		return cgroups.Read(g.Root, known)
+		return g.cgroups.Read(g.Root, known, skipLimits)
 	})
+}
+
+// podsWithExactLimits returns the UIDs of the pods that have a Pod object. The limits on a pod's cgroup only stand in
+// for that object, so they need not be read.
+func (g *Gatherer) podsWithExactLimits(pods *objects.Pods) map[string]bool {
+	if pods == nil || g.ReadsEveryFile {
+		return nil
+	}
+	uids := make(map[string]bool, len(pods.Items))
+	for _, pod := range pods.Items {
+		uids[pod.UID()] = true
+	}
+	return uids
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"io/fs"
 	"path"
 	"slices"
@@ -99,24 +100,40 @@ func (g *Gatherer) readGrants(r *reading, facts *account.Facts, socket string) {
 			break
 		}
 	}
-	facts.CPUs = parse(r, source.CPUManager, path.Join(dir, checkpoint.CPUFile), files.cpu, checkpoint.ParseCPUs)
-	facts.Memory = parse(r, source.MemoryManager, path.Join(dir, checkpoint.MemoryFile), files.memory, checkpoint.ParseMemory)
-	facts.Devices = parse(r, source.DeviceManager, path.Join(dir, checkpoint.DeviceFile), files.devices, checkpoint.ParseDevices)
+	facts.CPUs = g.cpuState.parse(r, source.CPUManager, path.Join(dir, checkpoint.CPUFile), files.cpu, checkpoint.ParseCPUs)
+	facts.Memory = g.memoryState.parse(r, source.MemoryManager, path.Join(dir, checkpoint.MemoryFile), files.memory, checkpoint.ParseMemory)
+	facts.Devices = g.deviceState.parse(r, source.DeviceManager, path.Join(dir, checkpoint.DeviceFile), files.devices, checkpoint.ParseDevices)
 	allocated := load(source.AllocatedPods, checkpoint.AllocatedFile)
-	facts.Allocated = parse(r, source.AllocatedPods, path.Join(dir, checkpoint.AllocatedFile), allocated, checkpoint.ParseAllocated)
+	facts.Allocated = g.allocatedState.parse(r, source.AllocatedPods, path.Join(dir, checkpoint.AllocatedFile), allocated, checkpoint.ParseAllocated)
 }
 
-func parse[State any](r *reading, name, file string, data []byte, parser func([]byte) (*State, error)) *State {
+// parsedFile is the last content of a state file that could be parsed. It keeps only a hash of the file's bytes, which
+// can hold a container's environment.
+type parsedFile[State any] struct {
+	hash  uint64
+	state *State
+}
+
+var fileHashSeed = maphash.MakeSeed()
+
+// parse returns the state in data, or nil if the source has failed. It calls parser only if data has changed.
+func (f *parsedFile[State]) parse(r *reading, name, file string, data []byte, parser func([]byte) (*State, error)) *State {
 	if r.errorOf(name) != nil {
 		return nil
+	}
+	hash := maphash.Bytes(fileHashSeed, data)
+	if f.state != nil && f.hash == hash {
+		return f.state
 	}
 	start := time.Now()
 	state, err := parser(data)
 	if err != nil {
-		state = nil
-		err = fmt.Errorf("%s: %w", file, err)
+		r.record(name, time.Since(start), fmt.Errorf("%s: %w", file, err))
+		return nil
 	}
-	r.record(name, time.Since(start), err)
+	r.record(name, time.Since(start), nil)
+	f.hash = hash
+	f.state = state
 	return state
 }
 

@@ -2,6 +2,7 @@ package sysfs
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 )
 
@@ -21,11 +22,12 @@ func BusySeconds(stat []byte) map[int]float64 {
 		softIRQ = 7
 	)
 	busy := map[int]float64{}
+	var fields [][]byte
 	for line := range bytes.Lines(stat) {
 		if !bytes.HasPrefix(line, []byte("cpu")) {
 			break
 		}
-		fields := bytes.Fields(line)
+		fields = slices.AppendSeq(fields[:0], bytes.FieldsSeq(line))
 		cpu, err := strconv.Atoi(string(fields[0][len("cpu"):]))
 		if err != nil || len(fields) <= softIRQ {
 			continue

@@ -17,8 +17,11 @@ type Host string
 
 // Path returns where one of the host's files is.
 func (h Host) Path(name string) string {
-	// The kernel's own links are relative.
-	if h != "/" && !strings.HasPrefix(name, "sys/") && !strings.HasPrefix(name, "proc/") {
+	// The kernel's own links are relative, so they need no resolving. A reading opens thousands of these files.
+	if strings.HasPrefix(name, "sys/") || strings.HasPrefix(name, "proc/") {
+		return strings.TrimSuffix(string(h), "/") + "/" + name
+	}
+	if h != "/" {
 		name = resolve(os.DirFS(string(h)), name, func(string, string) {})
 	}
 	return filepath.Join(string(h), name)
