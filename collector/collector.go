@@ -64,7 +64,8 @@ func badInput(format string, args ...any) error { return inputError{fmt.Errorf(f
 
 // Reading is one reading of a node.
 type Reading struct {
-	// Snapshot is never modified afterwards, and the caller must not modify it.
+	// Snapshot is never modified afterwards, and the caller must not modify it. Readings of an unchanged node
+	// share one snapshot.
 	Snapshot *headroomv1.NodeSnapshot
 	// Sources has an entry for each source in the snapshot.
 	Sources []SourceTiming
@@ -88,13 +89,13 @@ type Collector struct {
 	configFromFlags bool
 	meter           *meter
 	release         func() error
-	// followUp replaces afterChange in tests.
-	followUp time.Duration
+	// leastFollowUp puts off the readings that follow a change. Only tests set it.
+	leastFollowUp time.Duration
 
 	// mu lets one reading run at a time.
 	mu          sync.Mutex
 	gatherer    *gather.Gatherer
-	history     account.History
+	reconciler  account.Reconciler
 	lastSuccess map[string]time.Time
 	// firstReading is the reading that validated a capture. The first call of Read returns it.
 	firstReading *watchedReading
@@ -133,8 +134,7 @@ func (c *Collector) gather(ctx context.Context, gatherer *gather.Gatherer) gathe
 }
 
 func (c *Collector) account(outcome gather.Outcome) watchedReading {
-	result := account.Reconcile(outcome.Facts, c.history)
-	c.history = result.History
+	result := c.reconciler.Reconcile(outcome.Facts)
 	c.meter.setOwners(result.Owners)
 	reading := Reading{Snapshot: result.Snapshot}
 	now := time.Now()

@@ -6,4 +6,4 @@ import "time"
 func (c *Collector) SetSourceTimeout(timeout time.Duration) { c.gatherer.Timeout = timeout }
 
 // SkipFollowUps leaves Watch only its notifications, so that no timer can pass for one.
-func (c *Collector) SkipFollowUps() { c.followUp = idlePoll }
+func (c *Collector) SkipFollowUps() { c.leastFollowUp = idlePoll }

@@ -1,30 +1,17 @@
 package collector
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/headroom/headroom/collector/internal/notify"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
-	// debounce lets a burst of writes end before they are read.
-	debounce = 40 * time.Millisecond
-	// minPause is the least time between readings. It keeps them far below the kubelet's rate limit, which all the
-	// kubelet's clients share.
-	minPause = 200 * time.Millisecond
-	// afterChange is the wait before the reading that follows a change, since some effects of a change touch no file.
-	// Each further wait is pollMultiplier times as long, up to idlePoll.
-	afterChange    = 500 * time.Millisecond
-	pollMultiplier = 4
 	// unwatchedPoll is the interval when files cannot be watched.
 	unwatchedPoll = 700 * time.Millisecond
-	idlePoll      = 30 * time.Second
 	// failedPoll is the longest interval while a source fails or is expected to change.
 	failedPoll = 5 * time.Second
 )
@@ -34,16 +21,7 @@ const (
 func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 	notifier := notify.New(c.resourcesFile)
 	defer notifier.Close()
-	followUps := &backoff.ExponentialBackOff{
-		InitialInterval: cmp.Or(c.followUp, afterChange),
-		MaxInterval:     idlePoll,
-		Multiplier:      pollMultiplier,
-	}
-	interval := idlePoll
-	startFollowUps := func() {
-		followUps.Reset()
-		interval = followUps.NextBackOff()
-	}
+	schedule := newSchedule(notifier.Changed, c.leastFollowUp)
 	wasFailing := false
 	for {
 		reading := c.read(ctx)
@@ -54,32 +32,14 @@ func (c *Collector) Watch(ctx context.Context, each func(Reading)) {
 		each(reading.Reading)
 
 		failing := hasFailedSource(reading.Snapshot)
-		beganToFail := failing && !wasFailing
+		if addedFolders {
+			schedule.followUp(afterNewWatch)
+		} else if failing && !wasFailing {
+			schedule.followUp(afterChange)
+		}
 		wasFailing = failing
-		if addedFolders || beganToFail {
-			startFollowUps()
-		}
-		earliest := time.Now().Add(minPause)
-		wait := min(interval, c.longestWait(reading, watchesAll))
-		select {
-		case <-ctx.Done():
+		if err := schedule.wait(ctx, c.longestWait(reading, watchesAll)); err != nil {
 			return
-		case <-time.After(max(wait, minPause)):
-			if interval < idlePoll {
-				interval = followUps.NextBackOff()
-			}
-			continue
-		case <-notifier.Changed:
-			startFollowUps()
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(max(debounce, time.Until(earliest))):
-		}
-		select {
-		case <-notifier.Changed: // The next reading covers this change too.
-		default:
 		}
 	}
 }

@@ -122,8 +122,9 @@ func TestWatchStaysWithinTheRateLimitThroughAStormOfChanges(t *testing.T) {
 	}
 	h.become(node{pods: []pod{pinned("web", "15")}}.files())
 	w.until("the last change", account{"web/app": "exclusive=15"})
-	// A reading makes at most 4 calls, and the kubelet allows a burst of 10 and 100 a second.
-	if calls, took := h.calls.Load(), time.Since(start); float64(calls) > 4+20*took.Seconds() {
+	// The kubelet allows 100 calls a second. A reading makes at most 4, and there are 5 readings a second after the first
+	// reading and a burst of 10.
+	if calls, took := h.calls.Load(), time.Since(start); float64(calls) > 4*(11+5*took.Seconds()) {
 		t.Errorf("%d calls in %s", calls, took)
 	}
 }

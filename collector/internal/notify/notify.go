@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/fsnotify/fsnotify"
 
@@ -14,9 +15,9 @@ import (
 
 // Notifier watches a changing set of folders, and perhaps one more file.
 type Notifier struct {
-	// Changed receives a value when a watched file changes. Changes that come before that value is taken add no more
+	// Changed receives the time when a watched file changes. Changes that come before that value is taken add no more
 	// values.
-	Changed chan struct{}
+	Changed chan time.Time
 	// watcher is nil when the kernel refused to create one.
 	watcher *fsnotify.Watcher
 	file    string
@@ -25,7 +26,7 @@ type Notifier struct {
 
 // New starts a Notifier. file may be empty.
 func New(file string) *Notifier {
-	n := &Notifier{Changed: make(chan struct{}, 1), done: make(chan struct{})}
+	n := &Notifier{Changed: make(chan time.Time, 1), done: make(chan struct{})}
 	if file != "" {
 		n.file, _ = filepath.Abs(file)
 	}
@@ -56,7 +57,7 @@ func (n *Notifier) forwardEvents() {
 			}
 		}
 		select {
-		case n.Changed <- struct{}{}:
+		case n.Changed <- time.Now():
 		default:
 		}
 	}
