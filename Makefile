@@ -3,7 +3,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 TOOLS   := $(CURDIR)/.cache/tools
 
-BUILD := go build -ldflags '-s -w -X $(MODULE)/cmd/internal/cli.version=$(VERSION)'
+# grpcnotrace leaves out gRPC's debug pages, whose templates would cost the exporter 3 MiB of resident memory.
+TAGS  := grpcnotrace
+BUILD := go build -tags $(TAGS) -ldflags '-s -w -X $(MODULE)/cmd/internal/cli.version=$(VERSION)'
 LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
@@ -15,7 +17,7 @@ build:
 
 # Needs a C compiler, and loads the driver's library when it runs.
 build-nvml:
-	CGO_ENABLED=1 $(BUILD) -tags nvml -o bin/headroom-exporter-nvml ./cmd/headroom-exporter
+	CGO_ENABLED=1 $(BUILD) -tags $(TAGS),nvml -o bin/headroom-exporter-nvml ./cmd/headroom-exporter
 
 run: build
 	@deploy/run-local.sh bin .cache/run

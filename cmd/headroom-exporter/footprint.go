@@ -19,7 +19,7 @@ func shrinkRuntime() {
 	if previous > fewProcessors {
 		restartWithOneProcessor()
 	}
-	cli.PreferGCPercent(50)
+	cli.PreferGCPercent(40)
 }
 
 // restartWithOneProcessor replaces this process with a new one. If that fails, the exporter goes on with more memory.

@@ -24,16 +24,19 @@ func Run(root *cobra.Command) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root.Version = Version()
-	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.InitDefaultCompletionCmd()
 	started := false
 	prepare(root, &started)
+	addVersionFlag(root)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
+		return 0
+	}
+	if errors.Is(err, errVersionWanted) {
+		fmt.Fprintln(root.OutOrStdout(), root.Name(), Version())
 		return 0
 	}
 	exit, hasCode := errors.AsType[*exitError](err)
@@ -50,6 +53,22 @@ func Run(root *cobra.Command) int {
 		root.PrintErrf("%s: %v\n", root.Name(), err)
 	}
 	return exit.code
+}
+
+var errVersionWanted = errors.New("--version was given")
+
+// addVersionFlag makes root end with errVersionWanted if --version is given. Cobra's own flag would need a template for
+// our wording. Go's linker keeps every exported method of a program that executes templates, which costs the exporter
+// 3 MiB of resident memory.
+func addVersionFlag(root *cobra.Command) {
+	wanted := root.Flags().BoolP("version", "v", false, "version for "+root.Name())
+	checkArgs := root.Args
+	root.Args = func(cmd *cobra.Command, args []string) error {
+		if *wanted {
+			return errVersionWanted
+		}
+		return checkArgs(cmd, args)
+	}
 }
 
 // prepare makes cmd and all below it read the environment, refuse unknown

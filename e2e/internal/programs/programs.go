@@ -55,7 +55,13 @@ func build(name string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, name)
-	cmd := exec.Command("go", "build", "-o", path, "./cmd/"+name)
+	// The exporter's memory depends on the Makefile's build tag. The other program goes without the tag, so that it shares
+	// its compiled packages with the tests.
+	tags := ""
+	if name == "headroom-exporter" {
+		tags = "grpcnotrace"
+	}
+	cmd := exec.Command("go", "build", "-tags", tags, "-o", path, "./cmd/"+name)
 	cmd.Dir = Root()
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
