@@ -29,8 +29,8 @@ import (
 const (
 	maxResidentMiB       = 30
 	maxIdlePercent       = 0.3
-	maxTimesNodeExporter = 5
-	maxDelay             = time.Second
+	maxTimesNodeExporter = 2
+	maxDelay             = 300 * time.Millisecond
 	scrapeInterval       = 15 * time.Second
 )
 
@@ -112,13 +112,14 @@ func TestExporter(t *testing.T) {
 	scraped = slices.Insert(scraped, 0, whole)
 	for i, delays := range timeChanges(t, node, scraped) {
 		slices.Sort(delays)
-		p99 := delays[(len(delays)*99+99)/100-1]
 		name := fmt.Sprintf("%s, %d changes", scraped[i].name, len(delays))
 		t.Logf("%s: median delay %.3f s, longest %.3f s", name, delays[len(delays)/2].Seconds(), delays[len(delays)-1].Seconds())
-		atMost(t, name+": p99 delay in seconds", p99.Seconds(), maxDelay.Seconds())
+		atMost(t, name+": p99 delay in seconds", p99(delays).Seconds(), maxDelay.Seconds())
 		atMost(t, name+": peak resident MiB", scraped[i].peakResidentMiB(t), maxResidentMiB)
 	}
 }
+
+func p99(sorted []time.Duration) time.Duration { return sorted[(len(sorted)*99+99)/100-1] }
 
 func atMost(t *testing.T, what string, got, target float64) {
 	t.Helper()
@@ -133,11 +134,13 @@ func atMost(t *testing.T, what string, got, target float64) {
 // delay runs from before the first file is touched.
 func timeChanges(t *testing.T, node *kubelet, exporters []server) [][]time.Duration {
 	delays := make([][]time.Duration, len(exporters))
+	var writeTimes []time.Duration
 	lastScrape := time.Now()
 	change := func(apply func(pod), p pod) {
 		time.Sleep(time.Duration(node.random.Int64N(int64(time.Second))))
 		start := time.Now()
 		apply(p)
+		writeTimes = append(writeTimes, time.Since(start))
 		due := time.Since(lastScrape) > scrapeInterval
 		for _, s := range exporters {
 			if due {
@@ -155,6 +158,9 @@ func timeChanges(t *testing.T, node *kubelet, exporters []server) [][]time.Durat
 		p.serial++
 		change(node.start, p)
 	}
+	slices.Sort(writeTimes)
+	t.Logf("each delay includes the writing of the node's files: median %.3f s, p99 %.3f s",
+		writeTimes[len(writeTimes)/2].Seconds(), p99(writeTimes).Seconds())
 	return delays
 }
 
