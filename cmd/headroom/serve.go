@@ -90,8 +90,8 @@ own, with the data in --data-dir.`,
 		if err != nil {
 			return err
 		}
-		// The fleet is most of the heap, and twice its size is more than a steady server needs.
-		cli.PreferGCPercent(60)
+		// Reading files leaves much garbage while the heap is still small.
+		cli.PreferGCPercent(150)
 		fleet := aggregator.New(aggregator.Options{StaleAfter: f.staleAfter, ForgetAfter: f.forgetAfter, Log: log})
 		if f.samples {
 			fleet.AddSamples()
@@ -99,6 +99,8 @@ own, with the data in --data-dir.`,
 		err = interruptible(cmd.Context(), func() error {
 			return f.files.load(cmd, fleet, func(note string) { log.Warn("reading files", "note", note) })
 		})
+		// The fleet is most of the heap, and twice its size is more than a steady server needs.
+		cli.PreferGCPercent(60)
 		if err != nil {
 			return err
 		}

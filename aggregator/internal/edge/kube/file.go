@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -69,6 +70,9 @@ type loader struct {
 	loaded           map[objectKey]loadedObject
 	workloads        map[objectKey][]byte
 	skipped, defined map[string]int
+	// podObject and encoded are used again for each pod, since they are large and a file can have a great many pods.
+	podObject corev1.Pod
+	encoded   []byte
 }
 
 func (l *loader) skip(what string) {
@@ -170,11 +174,11 @@ func (l *loader) node(o manifest.Object) error {
 }
 
 func (l *loader) pod(o manifest.Object) error {
-	var pod corev1.Pod
-	if latest, err := l.decode(o, &pod); !latest {
+	l.podObject = corev1.Pod{}
+	if latest, err := l.decode(o, &l.podObject); !latest {
 		return err
 	}
-	l.service.SetPod(l.into, Pod(&pod))
+	l.service.SetPod(l.into, Pod(&l.podObject))
 	return nil
 }
 
@@ -211,7 +215,9 @@ func (l *loader) nodeState(o manifest.Object) error {
 		return err
 	}
 	state.Name = cmp.Or(state.GetName(), o.Name)
-	if latest, err := l.isLatest(manifest.Object{Kind: "Node", Name: state.GetName(), Place: o.Place}, o.JSON); !latest {
+	content := jsontext.Value(o.JSON)
+	_ = content.Compact() // It was decoded a moment ago.
+	if latest, err := l.isLatest(manifest.Object{Kind: "Node", Name: state.GetName(), Place: o.Place}, content); !latest {
 		return err
 	}
 	if err := restore(state, l.into); err != nil {

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
-	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
@@ -56,10 +55,13 @@ func nodeObject(node *corev1.Node) *model.Object {
 }
 
 // Pod converts a pod. It also sets the object's default requests, as the API server would.
+// The caller must not change the object's labels or resources afterwards, since other pods may share them.
 func Pod(object *corev1.Pod) *cluster.Pod {
 	namespace := cmp.Or(object.Namespace, "default")
-	shape := workload.Shape(object)
-	spec := podspec.Parse(manifest.PodSpec(object))
+	resources := resourcesOf(object)
+	shape := resources.shape
+	spec := resources.specOf(object)
+	spec.Labels = shareLabels(spec.Labels)
 	p := &cluster.Pod{
 		Namespace: namespace,
 		BareName:  object.Name,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +42,22 @@ func (l *loader) isLatestObject(o manifest.Object, decoded runtime.Object) (bool
 	decoded.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
 	// kubectl leaves the managed fields out, and the API server does not.
 	decoded.(metav1.Object).SetManagedFields(nil)
-	content, _ := json.Marshal(decoded) // It was decoded from JSON a moment ago.
-	return l.isLatest(o, content)
+	return l.isLatest(o, l.encode(decoded))
+}
+
+// encode returns bytes that are equal for equal objects. They are valid until the next call.
+// An object that was decoded a moment ago always encodes.
+func (l *loader) encode(decoded runtime.Object) []byte {
+	pod, isPod := decoded.(*corev1.Pod)
+	if !isPod {
+		content, _ := json.Marshal(decoded)
+		return content
+	}
+	// Most of a dump is pods, whose generated encoder is several times as quick.
+	size := pod.Size()
+	l.encoded = slices.Grow(l.encoded[:0], size)[:size]
+	_, _ = pod.MarshalToSizedBuffer(l.encoded)
+	return l.encoded
 }
 
 // isLatest reports whether an object is the first of its name, or newer than the copy that was loaded before.

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -12,6 +13,9 @@ import (
 	"github.com/headroom/headroom/internal/textfile"
 )
 
+// readBytes is how much of a file is read at a time.
+const readBytes = 64 << 10
+
 // Object is one document of a file, or one item of a list.
 type Object struct {
 	// APIVersion and Kind come from the list, for an item of a typed list such as a PodList.
@@ -21,7 +25,8 @@ type Object struct {
 	ResourceVersion string
 	// Place says where the object is, such as "pods.yaml: document 2 (Pod web)".
 	Place string
-	JSON  []byte
+	// JSON is valid only until the function that Decode has given the object to returns.
+	JSON []byte
 }
 
 // Decode calls each with every object in r, in order. JSON is streamed, and YAML is parsed a document at a time.
@@ -29,7 +34,8 @@ type Object struct {
 // Slurm's topology.conf comes as one Topology, and its topology.yaml as one for each entry. DRA's v1beta1 comes as v1.
 func Decode(r io.Reader, source string, each func(Object) error) error {
 	d := decoder{source: source, each: each}
-	err := d.read(textfile.NewReader(&cappedReader{r: r, source: source, left: maxFileBytes}))
+	capped := &cappedReader{r: r, source: source, left: maxFileBytes}
+	err := d.read(textfile.NewReader(bufio.NewReaderSize(capped, readBytes)))
 	_, isBadInput := errors.AsType[*Error](err)
 	if err == nil || isBadInput || d.callerFailed {
 		return err

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 func decodeAll(r io.Reader) ([]Object, error) {
 	var objects []Object
 	err := Decode(r, "f", func(o Object) error {
+		o.JSON = bytes.Clone(o.JSON)
 		objects = append(objects, o)
 		return nil
 	})

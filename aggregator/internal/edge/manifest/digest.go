@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/mapkeys"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -33,7 +33,7 @@ func (d *digester) addSetting(isUsuallyAdded bool, words ...string) {
 }
 
 func (d *digester) addMap(what string, entries map[string]string, isUsuallyAdded func(key string) bool) {
-	for _, key := range slices.Sorted(maps.Keys(entries)) {
+	for _, key := range mapkeys.AppendSorted(make([]string, 0, 16), entries) {
 		d.addSetting(isUsuallyAdded(key), what, key, entries[key])
 	}
 }
@@ -48,7 +48,7 @@ func (d *digester) addIfSet(what, value string, defaults ...string) {
 // TemplateDigest hashes the settings in which two revisions of a template most often differ.
 // It leaves out whatever the API server and the controllers change on the way from a template to a pod.
 func TemplateDigest(meta *metav1.ObjectMeta, spec *corev1.PodSpec) model.TemplateDigest {
-	var d digester
+	d := digester{parts: make([]byte, 0, 256)}
 	d.addMap("label", meta.Labels, isAddedKey)
 	d.addMap("annotation", meta.Annotations, isAddedKey)
 	d.addMap("nodeSelector", spec.NodeSelector, never)
@@ -186,10 +186,17 @@ func namespacesOf(term *headroomv1.PodAffinityTerm) string {
 }
 
 func (d *digester) addResources(container string, resources *corev1.ResourceRequirements) {
-	requests := amounts(resources.Requests)
-	limits := amounts(resources.Limits)
-	d.addMap(container+" request", requests, func(name string) bool { return requests[name] == limits[name] })
-	d.addMap(container+" limit", limits, never)
+	for _, name := range mapkeys.AppendSorted(make([]corev1.ResourceName, 0, 8), resources.Requests) {
+		request := resources.Requests[name]
+		limit, hasLimit := resources.Limits[name]
+		text := request.String()
+		isDefault := hasLimit && text == limit.String()
+		d.addSetting(isDefault, container+" request", string(name), text)
+	}
+	for _, name := range mapkeys.AppendSorted(make([]corev1.ResourceName, 0, 8), resources.Limits) {
+		limit := resources.Limits[name]
+		d.add(container+" limit", string(name), limit.String())
+	}
 }
 
 func (d *digester) addContainer(c *corev1.Container) {

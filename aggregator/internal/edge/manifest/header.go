@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-
-	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // header is what every object and list starts with.
@@ -27,7 +25,7 @@ func readHeader(text []byte, place string) (header, error) {
 	if text[0] != '{' {
 		return h, &Error{Place: place, Problem: fmt.Sprintf("%s is not an object with apiVersion and kind", clip(string(text)))}
 	}
-	if kjson.Unmarshal(text, &h) == nil {
+	if unmarshal(text, &h) == nil {
 		return h, nil
 	}
 	_, bad := decodeChecked(text, &h)

@@ -99,13 +99,18 @@ func (r *jsonReader) readValue() ([]byte, error) {
 	if err := value.Compact(); err != nil {
 		return nil, r.explain(err)
 	}
+	return value, r.checkLimits(value)
+}
+
+// checkLimits checks the value that has just been read.
+func (r *jsonReader) checkLimits(value []byte) error {
 	if countJSONValues(value) > maxValues {
-		return nil, r.errorHere("past the limit of a million values in one object")
+		return r.errorHere("past the limit of a million values in one object")
 	}
 	if isNestedDeeper(value, maxDepth-r.decoder.StackDepth()) {
-		return nil, r.errorHere(tooDeep)
+		return r.errorHere(tooDeep)
 	}
-	return value, nil
+	return nil
 }
 
 // countJSONValues estimates from the text, since a value of two bytes takes hundreds once it is decoded.

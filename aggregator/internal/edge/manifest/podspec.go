@@ -19,10 +19,30 @@ const HoldAnnotation = "headroom.dev/hold"
 // the rules that advice does not evaluate.
 func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 	spec := &pod.Spec
+	out := PodSpecWithoutResources(pod)
+	out.Overhead = amounts(spec.Overhead)
+	for i := range spec.InitContainers {
+		c := &spec.InitContainers[i]
+		converted := containerSpec(c, spec.HostNetwork)
+		converted.Sidecar = c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		out.InitContainers = append(out.InitContainers, converted)
+	}
+	for i := range spec.Containers {
+		out.Containers = append(out.Containers, containerSpec(&spec.Containers[i], spec.HostNetwork))
+	}
+	if spec.Resources != nil {
+		out.Requests = amounts(spec.Resources.Requests)
+		out.Limits = amounts(spec.Resources.Limits)
+	}
+	return out
+}
+
+// PodSpecWithoutResources is PodSpec without the containers, the pod-level resources and the overhead.
+func PodSpecWithoutResources(pod *corev1.Pod) *headroomv1.PodSpec {
+	spec := &pod.Spec
 	out := &headroomv1.PodSpec{
 		Name:                 cmp.Or(pod.Name, strings.TrimSuffix(pod.GenerateName, "-")),
 		Namespace:            pod.Namespace,
-		Overhead:             amounts(spec.Overhead),
 		Networks:             podNetworks(pod),
 		GpuShare:             podGPUShare(pod),
 		NodeName:             spec.NodeName,
@@ -46,19 +66,6 @@ func PodSpec(pod *corev1.Pod) *headroomv1.PodSpec {
 	addAffinity(out, spec.Affinity)
 	for _, gate := range spec.SchedulingGates {
 		out.SchedulingGates = append(out.SchedulingGates, gate.Name)
-	}
-	for i := range spec.InitContainers {
-		c := &spec.InitContainers[i]
-		converted := containerSpec(c, spec.HostNetwork)
-		converted.Sidecar = c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-		out.InitContainers = append(out.InitContainers, converted)
-	}
-	for i := range spec.Containers {
-		out.Containers = append(out.Containers, containerSpec(&spec.Containers[i], spec.HostNetwork))
-	}
-	if spec.Resources != nil {
-		out.Requests = amounts(spec.Resources.Requests)
-		out.Limits = amounts(spec.Resources.Limits)
 	}
 	for _, t := range spec.Tolerations {
 		out.Tolerations = append(out.Tolerations, &headroomv1.Toleration{

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // streamJSON emits the items of a list as they are read, so that a list of any length takes little memory.
@@ -87,12 +89,13 @@ func (s *documentStream) readItems(list header) error {
 	if err := s.keepBracket('['); err != nil {
 		return err
 	}
+	items := itemReader{jsonReader: s.reader}
 	for s.reader.hasNext() {
-		item, err := s.reader.readValue()
+		item, head, err := items.next()
 		if err != nil {
 			return err
 		}
-		if err := s.emitOrKeep(item, list); err != nil {
+		if err := s.emitOrKeep(item, head, list); err != nil {
 			return err
 		}
 	}
@@ -100,9 +103,9 @@ func (s *documentStream) readItems(list header) error {
 }
 
 // emitOrKeep keeps an item whose kind is not known yet, and all items after it, until the end of the document.
-func (s *documentStream) emitOrKeep(item []byte, list header) error {
+func (s *documentStream) emitOrKeep(item, head []byte, list header) error {
 	if !s.itemsKept {
-		h, err := readHeader(item, s.decoder.itemPlace())
+		h, err := readHeader(head, s.decoder.itemPlace())
 		if err != nil && list.Kind != "" {
 			return err
 		}
@@ -112,7 +115,9 @@ func (s *documentStream) emitOrKeep(item []byte, list header) error {
 		}
 	}
 	s.itemsKept = true
-	return s.keep(append(item, ','))
+	compact := jsontext.Value(item)
+	_ = compact.Compact() // The item has just been read as JSON.
+	return s.keep(append(compact, ','))
 }
 
 func (s *documentStream) keepValue() error {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -18,12 +20,23 @@ import (
 // Into decodes the object into a pointer to a Kubernetes type. Unknown fields
 // are passed over, since a newer cluster prints them.
 func (o Object) Into(kubernetesObject any) error {
-	if !mayHoldHugeNumber(o.JSON) && kjson.Unmarshal(o.JSON, kubernetesObject) == nil {
+	if !mayHoldHugeNumber(o.JSON) && unmarshal(o.JSON, kubernetesObject) == nil {
 		return nil
 	}
 	_, bad := decodeChecked(o.JSON, kubernetesObject)
 	return bad.at(o.Place)
 }
+
+// kubernetesJSON has the rules by which Kubernetes decodes JSON: those of encoding/json, except that the case of a name matters.
+var kubernetesJSON = jsonv2.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	jsonv2.MatchCaseInsensitiveNames(false),
+	// The older way to report errors takes one more pass over the text.
+	jsonv1.ReportErrorsWithLegacySemantics(false),
+)
+
+// unmarshal is the quick way to decode. Its errors are not fit to show.
+func unmarshal(text []byte, target any) error { return jsonv2.Unmarshal(text, target, kubernetesJSON) }
 
 // decodeChecked is the slow way to decode: it compares each value with its
 // field's type first, so that it can name the field. It returns the unknown fields.
