@@ -40,7 +40,7 @@ func (p *planner) narrow(pod *podInfo, wanted *index.NodeSet, refused func(node 
 			individual.Set(uint(row.Number))
 		}
 	}
-	if !p.canShareDecisions(pod) || isSmallPartOf(p.fleet, int(sharing.Count())) {
+	if !p.canUseShapeTable(pod) || isSmallPartOf(p.fleet, int(sharing.Count())) {
 		return narrowed{sharing: p.fleet.EmptySet(), individual: individual.Union(sharing)}
 	}
 	return narrowed{sharing: sharing, individual: individual}
@@ -49,11 +49,15 @@ func (p *planner) narrow(pod *podInfo, wanted *index.NodeSet, refused func(node 
 func isSmallPartOf(fleet *Fleet, nodes int) bool { return nodes*smallPartDivisor < fleet.Len() }
 
 // canShareDecisions reports whether nodes with one signature decide alike on a pod.
-func (p *planner) canShareDecisions(pod *podInfo) bool {
+func (p *planner) canShareDecisions(pod *podInfo) bool { return pod.ByClass && p.canUseShapeTable(pod) }
+
+// canUseShapeTable is like canShareDecisions, but also allows a pod with selectors, which a shapeTable adds to each signature.
+func (p *planner) canUseShapeTable(pod *podInfo) bool {
 	if p.askEveryNode || !pod.filters.AllIndexed() {
 		return false
 	}
-	if !pod.ByClass || pod.namesNode() || p.Alignment.PCIeRoot {
+	matchingDecides := pod.ByClass || pod.BySelectors != nil
+	if !matchingDecides || pod.namesNode() || p.Alignment.PCIeRoot {
 		return false
 	}
 	devicesDependOnMore := p.Alignment.SingleNUMA || p.clusterResources.HasAllocatedClaims()

@@ -67,6 +67,9 @@ func (t *shapeTable) signatureOf(row *index.Row) nodeSignature {
 	if len(t.pod.Requests) > 0 {
 		signature.devices = row.DeviceSignature
 	}
+	if t.pod.BySelectors != nil {
+		signature.devices = unique.Make(row.Node.Devices.Signature(row.Modelled, t.pod.BySelectors...))
+	}
 	return signature
 }
 

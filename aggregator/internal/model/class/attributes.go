@@ -19,6 +19,8 @@ const (
 	standardDomain = "resource.kubernetes.io"
 )
 
+var builtInKeys = []string{numaKey, idKey, uuidKey, addressKey}
+
 // ParentKey is the attribute in which DRA drivers name the device that a partition belongs to.
 var ParentKey = Key{Name: "parentUUID"}
 
@@ -160,7 +162,7 @@ func (d *Device) Keys() []string {
 		}
 		return keys
 	}
-	for _, name := range []string{numaKey, idKey, uuidKey, addressKey} {
+	for _, name := range builtInKeys {
 		if d.plainValues(Key{Name: name}) != nil {
 			keys = append(keys, name)
 		}

@@ -2,9 +2,7 @@ package class
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -41,8 +39,12 @@ type Catalog struct {
 	// device has yet to be tested against.
 	addedIn    map[*Class]int
 	generation int
-	// memberships holds each Membership by its key, so that devices of the same classes share one.
-	memberships sync.Map
+
+	// mu guards the outcomes that the groups remember, and memberships.
+	mu     sync.Mutex
+	groups []*classGroup
+	// memberships has each Membership by its outcome in each group.
+	memberships map[string]*Membership
 }
 
 // With returns the next catalog, which has the given classes. It returns c itself if the classes are the same.
@@ -51,7 +53,13 @@ func (c *Catalog) With(classes []*Class) *Catalog {
 	if slices.Equal(classes, c.All()) {
 		return c
 	}
-	next := &Catalog{classes: classes, addedIn: make(map[*Class]int, len(classes)), generation: 1}
+	next := &Catalog{
+		classes:     classes,
+		addedIn:     make(map[*Class]int, len(classes)),
+		generation:  1,
+		groups:      groupByReadSet(classes),
+		memberships: map[string]*Membership{},
+	}
 	if c != nil {
 		next.generation += c.generation
 	}
@@ -78,67 +86,4 @@ func (c *Catalog) Find(kind, name string) *Class {
 		return c.classes[i]
 	}
 	return nil
-}
-
-// Membership lists the defined classes that a device matches or may match.
-type Membership struct {
-	Classes    []Member
-	generation int
-	key        string
-}
-
-// Member is how a device matches one class.
-type Member struct {
-	*Class
-	Match Match
-}
-
-var noMembership = &Membership{}
-
-// Classify returns a device's membership. It tests the device only against the classes that are new since the device
-// was last classified, so all catalogs that see one device must descend from one catalog.
-func (c *Catalog) Classify(d *Device) *Membership {
-	if c == nil {
-		return noMembership
-	}
-	known := cmp.Or(d.membership.Load(), noMembership)
-	if known.generation == c.generation {
-		return known
-	}
-	m := &Membership{generation: c.generation}
-	var key strings.Builder
-	for _, class := range c.classes {
-		match := known.of(class)
-		if c.addedIn[class] > known.generation || known.generation > c.generation {
-			match, _ = class.Match(d)
-		}
-		if match != No {
-			m.Classes = append(m.Classes, Member{class, match})
-			fmt.Fprint(&key, class.Kind[:1], class.Name, "/", match)
-		}
-	}
-	m.key = key.String()
-	shared, _ := c.memberships.LoadOrStore(m.key, m)
-	d.membership.Store(shared.(*Membership))
-	return shared.(*Membership)
-}
-
-func (m *Membership) of(class *Class) Match {
-	for _, member := range m.Classes {
-		if member.Class == class {
-			return member.Match
-		}
-	}
-	return No
-}
-
-// In returns how an item matches a class.
-func (item *Item) In(class *Class) Match {
-	if class.Kind != Resource {
-		return item.of(class)
-	}
-	if class.Name == item.Resource {
-		return Yes
-	}
-	return No
 }

@@ -12,7 +12,12 @@ import (
 )
 
 // program is a compiled DRA selector expression. The compiler gives it Kubernetes's limit on the cost of one run.
-type program struct{ cel.CompilationResult }
+type program struct {
+	cel.CompilationResult
+	// names has the attributes and capacities that the expression reads. It may read others too if readsOthers is set.
+	names       []string
+	readsOthers bool
+}
 
 // compiled caches programs by expression, because compiling one takes about a millisecond.
 var compiled = lru.New(1024)
@@ -35,8 +40,11 @@ func compile(expression string) (program, error) {
 		return program{}, fmt.Errorf("could cost %d, which is past the limit of %d",
 			result.MaxCost, resourcev1.CELSelectorExpressionMaxCost)
 	}
-	compiled.Add(expression, program{result})
-	return program{result}, nil
+	parsed, _ := result.Environment.Parse(expression) // The expression has just been compiled.
+	names, complete := namesRead(parsed.NativeRep())
+	p := program{CompilationResult: result, names: names, readsOthers: !complete}
+	compiled.Add(expression, p)
+	return p, nil
 }
 
 func (p program) matches(d *Device) (bool, error) {

@@ -77,6 +77,8 @@ type Device struct {
 	Rules string
 
 	membership atomic.Pointer[Membership]
+	// lines keeps the result of valueLines.
+	lines atomic.Pointer[string]
 }
 
 // Clone returns a copy that the caller may change until it shares the copy.

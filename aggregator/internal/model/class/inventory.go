@@ -1,8 +1,10 @@
 package class
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -27,10 +29,16 @@ func (s Inventory) Without(isGone func(pod string) bool) Inventory {
 
 // Signature returns a string that is equal for two classified inventories that give the same answer to any request for
 // an amount of a class. The answers may differ in the devices' names and, unless byNUMANode is set, their NUMA nodes.
-func (s Inventory) Signature(byNUMANode bool) string {
-	parts := make([]string, len(s))
-	allPlain := !slices.ContainsFunc(s, func(item Item) bool { return !item.Plain() })
-	var buffer []byte
+// That also holds for a request with a selector, if the request's test is among selectors.
+func (s Inventory) Signature(byNUMANode bool, selectors ...func(*Item) Match) string {
+	allPlain := true
+	for i := range s {
+		allPlain = allPlain && s[i].Plain()
+	}
+	// These sizes let the signature of most nodes be built on the stack.
+	buffer := make([]byte, 0, 1024)
+	type span struct{ start, end int }
+	parts := make([]span, 0, 16)
 	for i := range s {
 		item := &s[i]
 		// A device plugin's resource still exists on the node when none of it is free.
@@ -38,13 +46,33 @@ func (s Inventory) Signature(byNUMANode bool) string {
 		if allPlain && irrelevant {
 			continue
 		}
-		buffer = s.appendSignature(buffer[:0], item, byNUMANode)
-		parts[i] = string(buffer)
+		start := len(buffer)
+		buffer = appendMatches(buffer, item, selectors)
+		buffer = s.appendSignature(buffer, item, byNUMANode)
+		parts = append(parts, span{start, len(buffer)})
 	}
 	if allPlain {
-		slices.Sort(parts)
+		slices.SortFunc(parts, func(a, b span) int { return bytes.Compare(buffer[a.start:a.end], buffer[b.start:b.end]) })
 	}
-	return strings.Join(parts, "")
+	var signature strings.Builder
+	signature.Grow(len(buffer))
+	for _, part := range parts {
+		signature.Write(buffer[part.start:part.end])
+	}
+	return signature.String()
+}
+
+// appendMatches appends how an item matches each selector.
+func appendMatches(b []byte, item *Item, selectors []func(*Item) Match) []byte {
+	for _, selector := range selectors {
+		match := selector(item)
+		b = append(b, byte(match))
+		if match == Failed {
+			// The answer quotes the selector's error, which may differ from device to device.
+			b = strconv.AppendQuote(b, item.Pool+"/"+item.ID)
+		}
+	}
+	return b
 }
 
 // appendSignature appends the part of the signature that describes one of the inventory's items.
@@ -61,8 +89,7 @@ func (s Inventory) appendSignature(b []byte, item *Item, byNUMANode bool) []byte
 	text(item.Resource)
 	text(item.Rules)
 	text(item.Unmodelled)
-	text(item.key)
-	number(int64(item.Origin), int64(item.Form), int64(item.Status))
+	number(int64(item.Number), int64(item.Origin), int64(item.Form), int64(item.Status))
 	number(item.Units, item.Used.Units, item.Reserved, item.MemoryBytes)
 	number(int64(len(item.Used.Capacity)))
 	number(item.Used.Capacity...)

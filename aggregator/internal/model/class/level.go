@@ -1,60 +1,53 @@
 package class
 
-// Level is the size and use of an inventory's devices of one class or resource. It leaves out the devices of plugins,
-// which a node's totals count.
+import "slices"
+
+// Level is the size and use of an inventory's devices that have one resource and the same classes.
+// It leaves out the devices of plugins, which a node's totals count.
 type Level struct {
-	// Either Class or Resource is set. Neither is set in the level of the whole inventory.
-	Class      *Class
-	Resource   string
-	Size, Used float64
+	membership *Membership
+	resource   string
+	size, used float64
 }
 
 // Levels is all levels of one classified inventory.
 type Levels []Level
 
-// Levels returns a level for each class and each resource in the inventory, and one for the whole inventory.
+// Levels returns the inventory's levels.
 func (s Inventory) Levels() (levels Levels) {
-	var indexes map[Level]int
-	add := func(key Level, item *Item) {
-		index, known := indexes[key]
-		if !known {
-			index = len(levels)
-			levels = append(levels, key)
-			if indexes == nil {
-				indexes = map[Level]int{}
-			}
-			indexes[key] = index
-		}
-		levels[index].Size += float64(item.Size())
-		levels[index].Used += float64(item.Share(item.Used))
-	}
 	for i := range s {
 		item := &s[i]
 		if item.Origin == Plugin {
 			continue
 		}
-		for _, member := range item.Classes {
-			if member.Match == Yes {
-				add(Level{Class: member.Class}, item)
-			}
+		at := slices.IndexFunc(levels, func(l Level) bool { return l.membership == item.Membership && l.resource == item.Resource })
+		if at < 0 {
+			at = len(levels)
+			levels = append(levels, Level{membership: item.Membership, resource: item.Resource})
 		}
-		add(Level{Resource: item.Resource}, item)
-		add(Level{}, item)
+		levels[at].size += float64(item.Size())
+		levels[at].used += float64(item.Share(item.Used))
 	}
 	return levels
 }
 
 // Of returns the size and use of a class, or of the whole inventory if c is nil.
 func (l Levels) Of(c *Class) (size, used float64) {
-	resource := ""
-	if c != nil && c.Kind == Resource {
-		resource = c.Name
-		c = nil
-	}
 	for i := range l {
-		if l[i].Class == c && l[i].Resource == resource {
-			return l[i].Size, l[i].Used
+		if l[i].isIn(c) {
+			size += l[i].size
+			used += l[i].used
 		}
 	}
-	return 0, 0
+	return size, used
+}
+
+func (l *Level) isIn(c *Class) bool {
+	switch {
+	case c == nil:
+		return true
+	case c.Kind == Resource:
+		return l.resource == c.Name
+	}
+	return l.membership.MatchOf(c) == Yes
 }

@@ -18,6 +18,7 @@ type Selector struct {
 	OnlyDRA  bool
 	terms    [][]compiledRequirement
 	programs []program
+	reads    readSet
 }
 
 type compiledRequirement struct {
@@ -59,6 +60,7 @@ func NewSelector(resource string, terms []SelectorTerm, expressions []string) (*
 				return nil, fmt.Errorf("resourceSelector[%d].matchExpressions[%d].%w", i, j, err)
 			}
 			all = append(all, r)
+			s.reads.add(r.key.Name)
 		}
 		s.terms = append(s.terms, all)
 	}
@@ -68,6 +70,10 @@ func NewSelector(resource string, terms []SelectorTerm, expressions []string) (*
 			return nil, fmt.Errorf("cel[%d]: %w", i, err)
 		}
 		s.programs = append(s.programs, p)
+		s.reads.everything = s.reads.everything || p.readsOthers
+		for _, name := range p.names {
+			s.reads.add(name)
+		}
 	}
 	return s, nil
 }

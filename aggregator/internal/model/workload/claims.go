@@ -181,10 +181,11 @@ func (p *PodSet) newDeviceRequest(spec model.DeviceRequest, native bool) (allot.
 		p.addUnknown(reason.DeviceClassUnknown{Class: deviceClass.Name})
 	}
 	if spec.ResourceName != "" || len(spec.ResourceSelector)+len(spec.CEL) > 0 {
-		request.Selector, err = class.NewSelector(spec.ResourceName, spec.ResourceSelector, spec.CEL)
+		selector, err := class.NewSelector(spec.ResourceName, spec.ResourceSelector, spec.CEL)
 		if err != nil {
 			return allot.DeviceRequest{}, err
 		}
+		request.Selector = class.NewMatcher(selector)
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Capacity)) {
 		request.Capacity = append(request.Capacity, allot.Capacity{

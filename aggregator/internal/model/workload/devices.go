@@ -9,6 +9,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
@@ -25,6 +26,9 @@ type Devices struct {
 	Unknowns []reason.Doubt
 	// ByClass is set when only a device's classes and state decide whether the device suits the pod.
 	ByClass bool
+	// BySelectors is nil unless a device's classes, its state and the pod's own selectors decide whether the device suits
+	// the pod. It then has a test for each request with a selector.
+	BySelectors []func(*class.Item) class.Match
 	// MultiNode is set when a multi-node device may suit the pod.
 	MultiNode bool
 }
@@ -75,9 +79,10 @@ func (p PodSet) WithDevices(names *Names) (*PodSet, error) {
 	return &p, nil
 }
 
-// summarizeRequests sets MultiNode and ByClass, and gives each choice the index of its request.
+// summarizeRequests sets MultiNode, ByClass and BySelectors, and gives each choice the index of its request.
 func (p *PodSet) summarizeRequests(fleet model.DeviceSummary) {
-	onlyClasses := !slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Existing != nil })
+	var selectors []func(*class.Item) class.Match
+	onlyMatching := !slices.ContainsFunc(p.Claims, func(c *Claim) bool { return c.Existing != nil })
 	for index, request := range p.Requests {
 		for i := range request.Choices {
 			choice := &request.Choices[i]
@@ -85,13 +90,18 @@ func (p *PodSet) summarizeRequests(fleet model.DeviceSummary) {
 			if mayUseMultiNodeDevice(choice, fleet) {
 				p.MultiNode = true
 			}
-			hasConditions := choice.Selector != nil || choice.Constraints != nil || choice.Capacity != nil
-			if hasConditions || choice.All {
-				onlyClasses = false
+			if choice.Constraints != nil || choice.Capacity != nil || choice.All {
+				onlyMatching = false
+			}
+			if choice.Selector != nil {
+				selectors = append(selectors, choice.Match)
 			}
 		}
 	}
-	p.ByClass = onlyClasses && !p.MultiNode
+	if onlyMatching && !p.MultiNode {
+		p.ByClass = selectors == nil
+		p.BySelectors = selectors
+	}
 }
 
 func mayUseMultiNodeDevice(choice *allot.DeviceRequest, fleet model.DeviceSummary) bool {

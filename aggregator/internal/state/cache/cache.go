@@ -74,6 +74,8 @@ type nodeChange int
 const (
 	// onlyHeard is a change that leaves the node's Facts as they are, such as a heartbeat.
 	onlyHeard nodeChange = iota
+	// classesChanged is a change to the classes that the node's devices are matched against.
+	classesChanged
 	factsChanged
 )
 

@@ -23,7 +23,9 @@ func (c *Cache) publish() {
 		p.applyMultiNodeDevices()
 	}
 	if p.next.Catalog != last.Catalog {
-		c.markAllChanged()
+		for name := range c.sources {
+			c.changed[name] = max(c.changed[name], classesChanged)
+		}
 	}
 	for name, change := range c.changed {
 		p.applyNode(name, last.Get(name), change)
@@ -81,6 +83,12 @@ func (p *publication) applyNode(name string, old *model.Node, change nodeChange)
 	sources := p.cache.sources[name]
 	if sources.Exists() && old != nil && change == onlyHeard {
 		p.nodes.Set(&model.Node{Name: name, Sources: sources, Facts: old.Facts})
+		return
+	}
+	if sources.Exists() && old != nil && change == classesChanged {
+		facts := old.Reclassified(p.next.Catalog)
+		p.nodes.Set(&model.Node{Name: name, Sources: sources, Facts: facts})
+		p.deviceCounts.Replace(old.Devices, facts.Devices)
 		return
 	}
 	var node *model.Node

@@ -18,7 +18,7 @@ import (
 type DeviceRequest struct {
 	// Class and Selector are what a device must match. Either may be nil.
 	Class    *class.Class
-	Selector *class.Selector
+	Selector *class.Matcher
 	// Amount is in thousandths. It is a number of devices, a share of one device, or an amount of a scalar resource.
 	Amount int64
 	// All asks for every device that matches, in place of Amount.
@@ -64,8 +64,7 @@ func (r *DeviceRequest) Match(device *class.Item) class.Match {
 		return class.No
 	}
 	if r.Selector != nil && match != class.Failed {
-		own, _ := r.Selector.Match(device.Device)
-		match = min(match, own)
+		match = min(match, r.Selector.Test(device.Device))
 	}
 	for _, c := range r.Capacity {
 		if match == class.Yes && !c.isMetBy(device.Device) {
