@@ -4,16 +4,12 @@ package availability
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
-	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // Class is the availability of one class in the whole fleet.
@@ -22,12 +18,14 @@ type Class struct {
 	Counts Counts
 	// Sample is set when a node of the sample fleet has devices of the class.
 	Sample bool
-	// Nodes is filled only on request. It is in order of name.
+	// Nodes is empty unless a caller has set it from ByNode.
 	Nodes []NodeCounts
 	// Namespaces gives the Exclusive and Shared use of each namespace.
 	Namespaces map[string]Counts
 	// Overlaps is in order of the other class's name and kind.
 	Overlaps []Overlap
+	// counted is the nodes that the class was counted on.
+	counted []countedNode
 }
 
 // NodeCounts is what one node has of a class. Node is empty for the devices that several nodes reach.
@@ -38,141 +36,147 @@ type NodeCounts struct {
 
 // Overlap counts the devices that a class has in common with another class.
 type Overlap struct {
-	Other  *class.Class
-	Counts Counts
+	Other *class.Class
+	// Total and Free are in thousandths of a device.
+	Total, Free float64
 }
+
+// ByNode returns the class's counts on each node that has or may have devices of the class, in order of name.
+func (c *Class) ByNode() []NodeCounts {
+	var nodes []NodeCounts
+	setOf := map[*classSets]int{}
+	for _, node := range c.counted {
+		at, known := setOf[node.classSets]
+		if !known {
+			at = node.setOf(c.Class)
+			setOf[node.classSets] = at
+		}
+		if at < 0 {
+			continue
+		}
+		counts := node.sets[at].countsIn(node.groups)
+		if node.takesPods {
+			counts.Obtainable = node.obtainable[at]
+		}
+		nodes = append(nodes, NodeCounts{Node: node.name, Counts: counts})
+	}
+	return nodes
+}
+
+// maxRemembered bounds each table of results that like nodes share.
+const maxRemembered = 1 << 15
 
 // Counter counts the devices of each class. It remembers each node's counts, so that only the nodes that have changed
 // are counted again. It is not safe for concurrent use.
 type Counter struct {
 	companion Companion
-	nodes     map[*model.Facts]countsByClass
+	nodes     map[*model.Facts]*inventoryCounts
+	// catalog has the classes that the two tables below hold for.
+	catalog *class.Catalog
+	// classSets is by keyOfGroups.
+	classSets map[string]*classSets
+	// probed has what pods could get on the nodes in some state. It is by the first class of each set.
+	probed map[nodeState]map[className]Obtainable
 }
 
 // NewCounter returns a counter for one companion.
 func NewCounter(companion Companion) *Counter {
-	return &Counter{companion: companion}
+	return &Counter{companion: companion, nodes: map[*model.Facts]*inventoryCounts{}}
 }
 
-// Count returns every class in order. A class for which byNode is true also gets its counts on each node.
-func (c *Counter) Count(ctx context.Context, fleet placement.Fleet, byNode func(*class.Class) bool) ([]*Class, error) {
-	p := &prober{
-		Companion:        c.companion,
-		clusterResources: nodefit.NewClusterResources(fleet.Snapshot),
-		pods:             map[probeKey]*workload.PodSet{},
+// Count returns every class in order.
+func (c *Counter) Count(ctx context.Context, fleet placement.Fleet) ([]*Class, error) {
+	if c.probed == nil || c.catalog != fleet.Catalog || max(len(c.probed), len(c.classSets)) > maxRemembered {
+		c.catalog = fleet.Catalog
+		c.classSets = map[string]*classSets{}
+		c.probed = map[nodeState]map[className]Obtainable{}
 	}
-	if err := c.countChangedNodes(ctx, fleet, p); err != nil {
+	p := newProber(c.companion, fleet.Snapshot)
+	nodes, err := c.countNodes(ctx, fleet, p)
+	if err != nil {
 		return nil, err
 	}
-	sum := fleetSum{
-		byNode:  byNode,
-		classes: countsByClass{},
-		nodes:   map[className][]NodeCounts{},
-		samples: map[className]bool{},
+	multiNode, err := c.countMultiNode(ctx, fleet, p)
+	if err != nil {
+		return nil, err
 	}
-	sum.add("", c.countMultiNode(fleet, p), true)
-	for node := range fleet.From("") {
-		own := c.nodes[node.Facts]
-		sum.add(node.Name, own, fleet.TakesPods(node))
-		if node.Sample {
-			for name := range own {
-				sum.samples[name] = true
-			}
-		}
-	}
-	sum.classes.findOverlaps()
-	var classes []*Class
-	for _, one := range fleet.Classes() {
-		classes = append(classes, sum.availabilityOf(one))
-	}
-	return classes, nil
+	nodes = slices.Insert(nodes, 0, countedNode{inventoryCounts: multiNode, takesPods: true})
+	return sumByClass(ctx, fleet.Classes(), nodes)
 }
 
-// countChangedNodes counts the nodes that are new or have changed, and forgets those that have gone.
-func (c *Counter) countChangedNodes(ctx context.Context, fleet placement.Fleet, p *prober) error {
-	// Nodes with an equal probeInput give the same result, so only the first of them is probed.
-	type probeInput struct {
-		kubelet         unique.Handle[string]
-		devices, totals string
-		class           className
-	}
-	probed := map[probeInput]Obtainable{}
-	current := make(map[*model.Facts]countsByClass, fleet.Len())
+// countNodes counts the nodes that are new or have changed, forgets those that have gone, and returns all.
+func (c *Counter) countNodes(ctx context.Context, fleet placement.Fleet, p *prober) ([]countedNode, error) {
+	current := make(map[*model.Facts]*inventoryCounts, fleet.Len())
+	nodes := make([]countedNode, 0, fleet.Len()+1)
 	for node := range fleet.From("") {
-		remembered, unchanged := c.nodes[node.Facts]
-		if unchanged {
-			current[node.Facts] = remembered
-			continue
-		}
-		if err := ctx.Err(); err != nil {
-			// The nodes that have been counted are kept for the next caller.
-			maps.Copy(current, c.nodes)
-			c.nodes = current
-			return err
-		}
-		own := countInventory(node.Devices)
-		input := probeInput{
-			kubelet: node.KubeletSignature,
-			devices: node.Devices.Signature(true),
-			totals:  fmt.Sprint(node.Setting.Totals),
-		}
-		for name, counts := range own {
-			input.class = name
-			obtainable, known := probed[input]
-			if !known && counts.Free > 0 {
-				obtainable = p.probe(node, counts.class)
-				probed[input] = obtainable
+		counts := c.nodes[node.Facts]
+		if counts == nil {
+			if err := ctx.Err(); err != nil {
+				// The nodes that have been counted are kept for the next caller.
+				maps.Copy(c.nodes, current)
+				return nil, err
 			}
-			counts.Obtainable = obtainable
+			counts = c.countNode(node, p)
 		}
-		current[node.Facts] = own
+		current[node.Facts] = counts
+		nodes = append(nodes, countedNode{
+			name:            node.Name,
+			inventoryCounts: counts,
+			sample:          node.Sample,
+			takesPods:       fleet.TakesPods(node),
+		})
 	}
 	c.nodes = current
-	return nil
+	return nodes, nil
 }
 
-// fleetSum adds up the counts of a fleet's nodes.
-type fleetSum struct {
-	byNode  func(*class.Class) bool
-	classes countsByClass
-	// nodes has the counts on each node, for the classes that byNode picks.
-	nodes   map[className][]NodeCounts
-	samples map[className]bool
+func (c *Counter) countNode(node *model.Node, p *prober) *inventoryCounts {
+	groups := countGroups(node.Devices)
+	key := keyOfGroups(groups)
+	if c.classSets[key] == nil {
+		c.classSets[key] = newClassSets(groups)
+	}
+	counts := &inventoryCounts{groups: groups, classSets: c.classSets[key]}
+	counts.obtainable = make([]Obtainable, len(counts.sets))
+	if !slices.ContainsFunc(groups, func(group groupCounts) bool { return group.Free > 0 }) {
+		return counts
+	}
+
+	state := p.stateOf(node)
+	if c.probed[state] == nil {
+		c.probed[state] = map[className]Obtainable{}
+	}
+	probed := c.probed[state]
+	// Sets that differ only in devices that are taken share a probe too.
+	byUnusedDevices := map[string]Obtainable{}
+	for i, set := range counts.sets {
+		if set.countsIn(groups).Free == 0 {
+			continue
+		}
+		example := set.classes[0]
+		matches := matchesOfUnused(node.Devices, example)
+		obtainable, known := byUnusedDevices[matches]
+		if !known {
+			obtainable, known = probed[nameOf(example)]
+		}
+		if !known {
+			obtainable = p.probe(node, example)
+			probed[nameOf(example)] = obtainable
+		}
+		byUnusedDevices[matches] = obtainable
+		counts.obtainable[i] = obtainable
+	}
+	return counts
 }
 
-// add adds the counts of one node. Nothing is obtainable on a node that takes no pods.
-func (s *fleetSum) add(node string, own countsByClass, takesPods bool) {
-	for name, part := range own {
-		counts := part.Counts
-		if !takesPods {
-			counts.Obtainable = Obtainable{}
-		}
-		total := s.classes.of(part.class)
-		total.add(counts)
-		if s.byNode(part.class) {
-			s.nodes[name] = append(s.nodes[name], NodeCounts{Node: node, Counts: counts})
-		}
-		for namespace, use := range part.namespaces {
-			addTo(total.namespaces, namespace, use)
-		}
-		for group, common := range part.groups {
-			addTo(s.classes.groups(group.resource), group, common)
+// matchesOfUnused returns how a class matches each device that a new pod could be given.
+func matchesOfUnused(devices class.Inventory, c *class.Class) string {
+	var matches []byte
+	for i := range devices {
+		item := &devices[i]
+		if item.HasFreeUnits() || item.Leaving {
+			matches = append(matches, byte(item.In(c)))
 		}
 	}
-}
-
-func (s *fleetSum) availabilityOf(c *class.Class) *Class {
-	total := s.classes.of(c)
-	result := &Class{
-		Class:      total.class,
-		Counts:     total.Counts,
-		Sample:     s.samples[nameOf(c)],
-		Nodes:      s.nodes[nameOf(c)],
-		Namespaces: total.namespaces,
-	}
-	for name, common := range total.overlaps {
-		result.Overlaps = append(result.Overlaps, Overlap{Other: s.classes[name].class, Counts: common})
-	}
-	slices.SortFunc(result.Overlaps, func(a, b Overlap) int { return class.Compare(a.Other, b.Other) })
-	return result
+	return string(matches)
 }

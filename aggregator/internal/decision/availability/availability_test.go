@@ -50,14 +50,12 @@ func fleetOf(fleet *cache.Cache) placement.Fleet {
 	return placement.Fleet{Snapshot: fleet.Snapshot(), StaleBefore: scenario.StaleBefore}
 }
 
-func everyClass(*class.Class) bool { return true }
-
 func newCounter(cpu string) *Counter { return NewCounter(Companion{CPU: cpu, Memory: "1Gi"}) }
 
 // countClass returns the availability of the class with a name.
 func countClass(t *testing.T, counter *Counter, fleet *cache.Cache, name string) *Class {
 	t.Helper()
-	classes, err := counter.Count(t.Context(), fleetOf(fleet), everyClass)
+	classes, err := counter.Count(t.Context(), fleetOf(fleet))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +97,7 @@ func TestCounterFollowsTheFleet(t *testing.T) {
 	got := countClass(t, counter, fleet, sample.GPU)
 	each := Counts{Total: 4 * one, Free: 4 * one, Obtainable: Obtainable{4 * one, 2 * one, 2 * one}}
 	both := Counts{Total: 8 * one, Free: 8 * one, Obtainable: Obtainable{8 * one, 2 * one, 2 * one}}
-	if diff := cmp.Diff([]NodeCounts{{"b", each}, {"c", each}}, got.Nodes) + cmp.Diff(both, got.Counts); diff != "" {
+	if diff := cmp.Diff([]NodeCounts{{"b", each}, {"c", each}}, got.ByNode()) + cmp.Diff(both, got.Counts); diff != "" {
 		t.Error(diff)
 	}
 	if !got.Sample {
@@ -112,7 +110,7 @@ func TestCancelledCountLeavesTheCounterUsable(t *testing.T) {
 	counter := newCounter("1")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := counter.Count(ctx, fleetOf(fleet), everyClass); !errors.Is(err, context.Canceled) {
+	if _, err := counter.Count(ctx, fleetOf(fleet)); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	got := countClass(t, counter, fleet, sample.GPU)
@@ -127,7 +125,7 @@ func TestOverlapsAreInOrderOfName(t *testing.T) {
 	fleet.Define(definitionOf("all", &class.Selector{}), definitionOf("gpus", &class.Selector{Resource: sample.GPU}))
 	var got []string
 	for _, overlap := range countClass(t, newCounter("1"), fleet, "all").Overlaps {
-		got = append(got, fmt.Sprint(overlap.Other.Name, " ", overlap.Counts.Total/one))
+		got = append(got, fmt.Sprint(overlap.Other.Name, " ", overlap.Total/one))
 	}
 	if diff := cmp.Diff([]string{"gpus 4", driver + " 1", sample.GPU + " 4"}, got); diff != "" {
 		t.Error(diff)
@@ -141,7 +139,7 @@ func TestMultiNodeDevicesAreLimitedByTheCompanionsThatAreLeft(t *testing.T) {
 	addNICs(fleet, "a", 1)
 	got := countClass(t, newCounter("8"), fleet, driver)
 	want := NodeCounts{Counts: Counts{Total: 5 * one, Free: 5 * one, Obtainable: Obtainable{Usable: 3 * one, LargestOnNode: 6 * one}}}
-	if diff := cmp.Diff(want, got.Nodes[0]); diff != "" {
+	if diff := cmp.Diff(want, got.ByNode()[0]); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -30,8 +30,14 @@ func TestEachDeviceIsCountedInOneState(t *testing.T) {
 		c.item.Device = &class.Device{Resource: driver, Units: c.slots}
 		c.item.Membership = &class.Membership{}
 		c.want.Total = one
-		got := countInventory(class.Inventory{c.item}).of(class.Implicit(driver))
-		if diff := cmp.Diff(c.want, got.Counts) + cmp.Diff(c.wantUse, got.namespaces["ml"]); diff != "" {
+		got := countGroups(class.Inventory{c.item})[0]
+		var gotUse Counts
+		for _, use := range got.uses {
+			if use.namespace == "ml" {
+				gotUse.add(Counts{Exclusive: use.exclusive, Shared: use.shared})
+			}
+		}
+		if diff := cmp.Diff(c.want, got.Counts) + cmp.Diff(c.wantUse, gotUse); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}

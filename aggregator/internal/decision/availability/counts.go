@@ -33,9 +33,14 @@ func (c *Counts) add(other Counts) {
 	c.Blocked += other.Blocked
 	c.Free += other.Free
 	c.Spare += other.Spare
-	c.Usable += other.Usable
-	c.LargestOnNode = max(c.LargestOnNode, other.LargestOnNode)
-	c.LargestOnNUMANode = max(c.LargestOnNUMANode, other.LargestOnNUMANode)
+	c.include(other.Obtainable)
+}
+
+// include adds what is obtainable on other nodes.
+func (o *Obtainable) include(other Obtainable) {
+	o.Usable += other.Usable
+	o.LargestOnNode = max(o.LargestOnNode, other.LargestOnNode)
+	o.LargestOnNUMANode = max(o.LargestOnNUMANode, other.LargestOnNUMANode)
 }
 
 // countItem puts each thousandth of an item in one state.

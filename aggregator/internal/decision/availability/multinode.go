@@ -1,6 +1,7 @@
 package availability
 
 import (
+	"context"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,16 +18,7 @@ type candidateNode struct {
 	// companions returns how many companions the node would admit.
 	companions func() int
 	// local has the counts of the devices that only this node can use.
-	local countsByClass
-}
-
-// localCounts returns what the node has of a class in devices of its own.
-func (n *candidateNode) localCounts(c *class.Class) Counts {
-	local := n.local[nameOf(c)]
-	if local == nil {
-		return Counts{}
-	}
-	return local.Counts
+	local *inventoryCounts
 }
 
 // canUse reports whether the node reaches a device, and would admit a companion for it.
@@ -36,11 +28,11 @@ func (n *candidateNode) canUse(item *class.Item) bool {
 }
 
 // countMultiNode counts the devices that several nodes reach.
-func (c *Counter) countMultiNode(fleet placement.Fleet, p *prober) countsByClass {
+func (c *Counter) countMultiNode(ctx context.Context, fleet placement.Fleet, p *prober) (*inventoryCounts, error) {
 	devices := fleet.MultiNodeDevices
-	counts := countInventory(devices)
-	if len(counts) == 0 {
-		return counts
+	counts := &inventoryCounts{groups: countGroups(devices), classSets: &classSets{}}
+	if len(devices) == 0 {
+		return counts, nil
 	}
 	var nodes []*candidateNode
 	for node := range fleet.From("") {
@@ -55,10 +47,17 @@ func (c *Counter) countMultiNode(fleet placement.Fleet, p *prober) countsByClass
 		})
 	}
 	ledger := class.NewLedger(devices)
-	for _, own := range counts {
-		own.Obtainable = obtainableMultiNode(own.class, devices, ledger, nodes)
+	// What is obtainable depends on the class's devices on each node too, so each class is a set of its own.
+	for _, set := range newClassSets(counts.groups).sets {
+		for i, one := range set.classes {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			counts.sets = append(counts.sets, classSet{classes: set.classes[i : i+1], matches: set.matches})
+			counts.obtainable = append(counts.obtainable, obtainableMultiNode(one, devices, ledger, nodes))
+		}
 	}
-	return counts
+	return counts, nil
 }
 
 // obtainableMultiNode gives each free multi-node device of a class to the first node that reaches the device and has a
@@ -69,6 +68,8 @@ func obtainableMultiNode(c *class.Class, devices class.Inventory, ledger *class.
 	given := map[*candidateNode]int{}
 	// reachedFirst sums, for each node, the free devices that no earlier node can use.
 	reachedFirst := map[*candidateNode]float64{}
+	// localOf has what pods could get of each node's own devices.
+	localOf := map[*candidateNode]Obtainable{}
 	for i := range devices {
 		item := &devices[i]
 		if item.In(c) != class.Yes || !isFree(item, ledgerAfterGiving) {
@@ -80,7 +81,11 @@ func obtainableMultiNode(c *class.Class, devices class.Inventory, ledger *class.
 			if !node.canUse(item) {
 				continue
 			}
-			local := node.localCounts(c)
+			local, known := localOf[node]
+			if !known {
+				local = node.local.obtainableOf(c)
+				localOf[node] = local
+			}
 			if first {
 				if item.Form != class.Amount {
 					reachedFirst[node] += free

@@ -17,7 +17,12 @@ type Omissions struct {
 func FindOmissions(snapshot cache.Snapshot) Omissions {
 	omissions := Omissions{NodesNotInFleet: snapshot.SlicesWithoutNode}
 	listed := map[*class.Class]bool{}
+	seen := map[*class.Membership]bool{}
 	for _, item := range snapshot.Items() {
+		if seen[item.Membership] {
+			continue
+		}
+		seen[item.Membership] = true
 		for _, member := range item.Classes {
 			if member.Match != class.Failed || listed[member.Class] {
 				continue

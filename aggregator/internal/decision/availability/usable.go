@@ -16,6 +16,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
+	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
 // Companion is what a device needs beside it to be of use, as quantities that have been checked. An empty CPU is one core.
@@ -27,6 +28,14 @@ type prober struct {
 	clusterResources *nodefit.ClusterResources
 	// pods has the pods that ask for the companion alone.
 	pods map[probeKey]*workload.PodSet
+}
+
+func newProber(companion Companion, fleet cache.Snapshot) *prober {
+	return &prober{
+		Companion:        companion,
+		clusterResources: nodefit.NewClusterResources(fleet),
+		pods:             map[probeKey]*workload.PodSet{},
+	}
 }
 
 type probeKey struct {

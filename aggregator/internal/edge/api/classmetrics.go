@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/availability"
 	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -52,25 +53,22 @@ func (classCollector) Describe(descs chan<- *prometheus.Desc) {
 func (c classCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), classTime)
 	defer cancel()
-	counted, err := c.services.Classes.ListByNode(ctx)
 	gauge := gaugesTo(func(metric prometheus.Metric) { out <- metric })
+	counted, err := c.services.Classes.List(ctx, availability.Companion{})
 	if err != nil {
 		gauge(countedDesc, 0)
 		return
 	}
 	gauge(countedDesc, 1)
-	// The metrics are read from the API's messages, so that both give the same figures in whole devices.
-	var classes []*headroomv1.Class
-	for _, one := range counted {
-		classes = append(classes, message.ClassAvailability(one))
-	}
 	series := map[string]int{"node": 0, "unit": 0, "namespace": 0, "overlap": 0}
 	trees := treesOf(c.services.Cluster.Fleet.Snapshot().Topologies)
-	for _, one := range classes {
-		series["unit"] += seriesPerUnit * len(sumByUnit(one, trees))
-		series["node"] += 3 * len(one.GetNodes())
-		series["namespace"] += 2 * len(one.GetNamespaces())
-		series["overlap"] += len(one.GetOverlaps())
+	// The counts by node are worked out for one class at a time, since those of all classes can take gigabytes.
+	for _, one := range counted {
+		nodes := one.ByNode()
+		series["unit"] += seriesPerUnit * len(sumByUnit(nodes, trees))
+		series["node"] += 3 * len(nodes)
+		series["namespace"] += 2 * len(one.Namespaces)
+		series["overlap"] += len(one.Overlaps)
 	}
 	for by, count := range series {
 		if count <= maxDetailSeries {
@@ -78,16 +76,27 @@ func (c classCollector) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(omittedDesc, float64(series[by]), by)
 	}
-	for _, one := range classes {
-		own := gauge.with(one.GetKind(), one.GetName())
-		collectClass(one, series, own)
+	for _, one := range counted {
+		own := gauge.with(one.Kind, one.Name)
 		if series["unit"] == 0 {
-			collectUnits(sumByUnit(one, trees), own)
+			collectUnits(sumByUnit(one.ByNode(), trees), own)
 		}
+		shown := *one
+		if series["node"] == 0 {
+			shown.Nodes = one.ByNode()
+		}
+		if series["namespace"] > 0 {
+			shown.Namespaces = nil
+		}
+		if series["overlap"] > 0 {
+			shown.Overlaps = nil
+		}
+		// The metrics are read from the API's messages, so that both give the same figures in whole devices.
+		collectClass(message.ClassAvailability(&shown), own)
 	}
 }
 
-func collectClass(c *headroomv1.Class, omitted map[string]int, gauge gaugeFunc) {
+func collectClass(c *headroomv1.Class, gauge gaugeFunc) {
 	a := c.GetAvailability()
 	for state, count := range map[string]float64{
 		"exclusive": a.GetExclusive(), "shared": a.GetShared(), "held": a.GetHeld(), "unhealthy": a.GetUnhealthy(),
@@ -100,22 +109,16 @@ func collectClass(c *headroomv1.Class, omitted map[string]int, gauge gaugeFunc) 
 	gauge(largestDesc, a.GetLargestOnNode(), "node")
 	gauge(largestDesc, a.GetLargestOnNumaNode(), "numa_node")
 	for _, n := range c.GetNodes() {
-		if omitted["node"] == 0 {
-			own := n.GetAvailability()
-			gauge(byNodeDesc, own.GetTotal(), n.GetNode(), "total")
-			gauge(byNodeDesc, own.GetFree(), n.GetNode(), "free")
-			gauge(byNodeDesc, own.GetUsable(), n.GetNode(), "usable")
-		}
+		own := n.GetAvailability()
+		gauge(byNodeDesc, own.GetTotal(), n.GetNode(), "total")
+		gauge(byNodeDesc, own.GetFree(), n.GetNode(), "free")
+		gauge(byNodeDesc, own.GetUsable(), n.GetNode(), "usable")
 	}
 	for _, use := range c.GetNamespaces() {
-		if omitted["namespace"] == 0 {
-			gauge(byNamespaceDesc, use.GetExclusive(), use.GetNamespace(), "exclusive")
-			gauge(byNamespaceDesc, use.GetShared(), use.GetNamespace(), "shared")
-		}
+		gauge(byNamespaceDesc, use.GetExclusive(), use.GetNamespace(), "exclusive")
+		gauge(byNamespaceDesc, use.GetShared(), use.GetNamespace(), "shared")
 	}
 	for _, overlap := range c.GetOverlaps() {
-		if omitted["overlap"] == 0 {
-			gauge(overlapDesc, overlap.GetTotal(), overlap.GetClass().GetKind(), overlap.GetClass().GetName())
-		}
+		gauge(overlapDesc, overlap.GetTotal(), overlap.GetClass().GetKind(), overlap.GetClass().GetName())
 	}
 }

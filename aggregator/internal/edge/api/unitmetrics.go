@@ -1,9 +1,10 @@
 package api
 
 import (
+	"github.com/headroom/headroom/aggregator/internal/decision/availability"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 var byUnitDesc = classDesc("unit_devices",
@@ -29,23 +30,22 @@ func treesOf(all *cache.Topologies) (trees []*network.Tree) {
 }
 
 // sumByUnit leaves out devices that several nodes reach, and nodes at the levels whose label they lack.
-func sumByUnit(c *headroomv1.Class, trees []*network.Tree) map[unitKey]unitDevices {
+func sumByUnit(nodes []availability.NodeCounts, trees []*network.Tree) map[unitKey]unitDevices {
 	sums := map[unitKey]unitDevices{}
 	for _, tree := range trees {
-		for _, n := range c.GetNodes() {
-			index, placed := tree.Leaf(n.GetNode())
+		for _, n := range nodes {
+			index, placed := tree.Leaf(n.Node)
 			for depth := len(tree.Levels) - 1; placed && depth > 0; depth-- {
 				index = tree.Units[depth+1][index].Parent
 				if tree.Units[depth][index].Unknown {
 					continue
 				}
 				key := unitKey{tree, depth, index}
-				a := n.GetAvailability()
 				sum := sums[key]
-				sum.total += a.GetTotal()
-				sum.free += a.GetFree()
-				sum.usable += a.GetUsable()
-				sum.unknown += a.GetUnknown()
+				sum.total += n.Counts.Total / class.One
+				sum.free += n.Counts.Free / class.One
+				sum.usable += n.Counts.Usable / class.One
+				sum.unknown += n.Counts.Unknown / class.One
 				sums[key] = sum
 			}
 		}

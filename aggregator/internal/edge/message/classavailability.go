@@ -18,8 +18,9 @@ func ClassCompanion(m *headroomv1.Companion) availability.Companion {
 // ClassList converts the availability of all classes, and warns of the devices that the counts leave out.
 func ClassList(classes []*availability.Class, omissions availability.Omissions) *headroomv1.ListClassesResponse {
 	response := &headroomv1.ListClassesResponse{}
+	overlaps := overlapMessages{}
 	for _, c := range classes {
-		response.Classes = append(response.Classes, ClassAvailability(c))
+		response.Classes = append(response.Classes, classAvailability(c, overlaps))
 	}
 	if omissions.NodesNotInFleet > 0 {
 		const format = "the ResourceSlices of %d nodes are left out, since the fleet lacks their Nodes"
@@ -34,6 +35,30 @@ func ClassList(classes []*availability.Class, omissions availability.Omissions) 
 
 // ClassAvailability converts the availability of one class.
 func ClassAvailability(c *availability.Class) *headroomv1.Class {
+	return classAvailability(c, overlapMessages{})
+}
+
+// overlapMessages has the message of each overlap, so that equal overlaps share one. A thousand classes can have a million overlaps.
+type overlapMessages map[availability.Overlap]*headroomv1.ClassOverlap
+
+func (known overlapMessages) convert(overlaps []availability.Overlap) []*headroomv1.ClassOverlap {
+	messages := make([]*headroomv1.ClassOverlap, len(overlaps))
+	for i, overlap := range overlaps {
+		messages[i] = known[overlap]
+		if messages[i] != nil {
+			continue
+		}
+		messages[i] = &headroomv1.ClassOverlap{
+			Class: &headroomv1.ClassRef{Kind: overlap.Other.Kind, Name: overlap.Other.Name, Revision: overlap.Other.Revision},
+			Total: overlap.Total / class.One,
+			Free:  overlap.Free / class.One,
+		}
+		known[overlap] = messages[i]
+	}
+	return messages
+}
+
+func classAvailability(c *availability.Class, overlaps overlapMessages) *headroomv1.Class {
 	m := &headroomv1.Class{
 		Kind:         c.Kind,
 		Name:         c.Name,
@@ -45,13 +70,7 @@ func ClassAvailability(c *availability.Class) *headroomv1.Class {
 	for _, node := range c.Nodes {
 		m.Nodes = append(m.Nodes, &headroomv1.NodeAvailability{Node: node.Node, Availability: classCounts(node.Counts)})
 	}
-	for _, overlap := range c.Overlaps {
-		m.Overlaps = append(m.Overlaps, &headroomv1.ClassOverlap{
-			Class: &headroomv1.ClassRef{Kind: overlap.Other.Kind, Name: overlap.Other.Name, Revision: overlap.Other.Revision},
-			Total: overlap.Counts.Total / class.One,
-			Free:  overlap.Counts.Free / class.One,
-		})
-	}
+	m.Overlaps = overlaps.convert(c.Overlaps)
 	return m
 }
 

@@ -37,12 +37,25 @@ func New(c *cluster.Cluster) *Service {
 
 // List returns every class. Here and in the other methods, an empty field of the companion takes its default.
 func (s *Service) List(ctx context.Context, companion availability.Companion) ([]*availability.Class, error) {
-	return s.count(ctx, companion, func(*class.Class) bool { return false })
-}
-
-// ListByNode returns every class, counted node by node with the default companion.
-func (s *Service) ListByNode(ctx context.Context) ([]*availability.Class, error) {
-	return s.count(ctx, defaultCompanion, func(*class.Class) bool { return true })
+	companion.Memory = cmp.Or(companion.Memory, defaultCompanion.Memory)
+	if err := checkCompanion(companion); err != nil {
+		return nil, err
+	}
+	if err := s.cluster.CheckSynced(); err != nil {
+		return nil, err
+	}
+	return work.Bounded(ctx, func(ctx context.Context) ([]*availability.Class, error) {
+		if companion != defaultCompanion {
+			return availability.NewCounter(companion).Count(ctx, s.cluster.Now())
+		}
+		select {
+		case counter := <-s.defaultCounter:
+			defer func() { s.defaultCounter <- counter }()
+			return counter.Count(ctx, s.cluster.Now())
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	})
 }
 
 // Get returns one class, counted node by node. The kind may be empty, or in any letter case.
@@ -51,13 +64,14 @@ func (s *Service) Get(ctx context.Context, kind, name string, companion availabi
 	if err != nil {
 		return nil, err
 	}
-	classes, err := s.count(ctx, companion, func(c *class.Class) bool { return c.Name == name })
+	classes, err := s.List(ctx, companion)
 	if err != nil {
 		return nil, err
 	}
 	for _, kind := range kinds {
 		for _, c := range classes {
 			if c.Kind == kind && c.Name == name {
+				c.Nodes = c.ByNode()
 				return c, nil
 			}
 		}
@@ -78,31 +92,6 @@ func (s *Service) Export(name string) (availability.Export, error) {
 		return availability.Export{}, noClass(name)
 	}
 	return availability.TryExport(snapshot, c), nil
-}
-
-// count returns every class. The classes that byNode picks are also counted node by node.
-func (s *Service) count(
-	ctx context.Context, companion availability.Companion, byNode func(*class.Class) bool,
-) ([]*availability.Class, error) {
-	companion.Memory = cmp.Or(companion.Memory, defaultCompanion.Memory)
-	if err := checkCompanion(companion); err != nil {
-		return nil, err
-	}
-	if err := s.cluster.CheckSynced(); err != nil {
-		return nil, err
-	}
-	return work.Bounded(ctx, func(ctx context.Context) ([]*availability.Class, error) {
-		if companion != defaultCompanion {
-			return availability.NewCounter(companion).Count(ctx, s.cluster.Now(), byNode)
-		}
-		select {
-		case counter := <-s.defaultCounter:
-			defer func() { s.defaultCounter <- counter }()
-			return counter.Count(ctx, s.cluster.Now(), byNode)
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	})
 }
 
 func checkCompanion(companion availability.Companion) error {

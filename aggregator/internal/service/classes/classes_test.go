@@ -31,24 +31,17 @@ func fourGPUs() *cluster.Cluster {
 	return c
 }
 
-func TestOnlyListByNodeCountsEachNode(t *testing.T) {
-	s := New(fourGPUs())
-	nodeCounts := func(classes []*availability.Class, err error) map[string]int {
-		if err != nil {
-			t.Fatal(err)
-		}
-		counts := map[string]int{}
-		for _, c := range classes {
-			counts[c.Kind] = len(c.Nodes)
-		}
-		return counts
+func TestListCountsEachNodeOnlyOnRequest(t *testing.T) {
+	classes, err := New(fourGPUs()).List(t.Context(), availability.Companion{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	want := map[string]int{class.DeviceClass: 0, class.ResourceClass: 0, class.Resource: 0}
-	if diff := cmp.Diff(want, nodeCounts(s.List(t.Context(), availability.Companion{}))); diff != "" {
-		t.Error(diff)
+	got := map[string][2]int{}
+	for _, c := range classes {
+		got[c.Kind] = [2]int{len(c.Nodes), len(c.ByNode())}
 	}
-	want = map[string]int{class.DeviceClass: 0, class.ResourceClass: 1, class.Resource: 1}
-	if diff := cmp.Diff(want, nodeCounts(s.ListByNode(t.Context()))); diff != "" {
+	want := map[string][2]int{class.DeviceClass: {0, 0}, class.ResourceClass: {0, 1}, class.Resource: {0, 1}}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
