@@ -2,7 +2,9 @@ package capacity
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -31,7 +33,7 @@ type freeItem struct {
 
 // assess divides what is free on each reporting node by whether the fleet's pods could use it. The result is
 // keyed by node, and has the multi-node devices under the empty name.
-func assess(ctx context.Context, fleet placement.Fleet) (map[string]nodeFigures, error) {
+func assess(ctx context.Context, fleet placement.Fleet) (map[string]*nodeFigures, error) {
 	racks := racksOf(fleet.Snapshot)
 	shapes := commonShapes(fleet.Snapshot, racks)
 	type shapeInRack struct {
@@ -39,7 +41,7 @@ func assess(ctx context.Context, fleet placement.Fleet) (map[string]nodeFigures,
 		rack  int32
 	}
 	admittedInRack := map[shapeInRack]float64{}
-	byNode := map[string]nodeFigures{}
+	byNode := map[string]*nodeFigures{}
 	var schedulable []*freeResources
 	for node := range fleet.From("") {
 		if err := ctx.Err(); err != nil {
@@ -48,18 +50,20 @@ func assess(ctx context.Context, fleet placement.Fleet) (map[string]nodeFigures,
 		if node.StaleAt(fleet.StaleBefore) {
 			continue
 		}
-		figures := nodeFigures{}
+		figures := &nodeFigures{}
 		byNode[node.Name] = figures
 		r := freeResourcesOf(node, figures)
 		if node.Cordoned || node.NotReady {
 			r.record(figures, func(resource string) Figures { return Figures{Closed: r.free[resource]} })
 			continue
 		}
+		rack := racks.of(node.Name)
+		r.fits = make([]shapeFit, 0, len(shapes))
 		for _, s := range shapes {
 			fit, possible := r.fit(s)
 			if possible {
 				r.fits = append(r.fits, fit)
-				admittedInRack[shapeInRack{s, racks.of(node.Name)}] += fit.admitted
+				admittedInRack[shapeInRack{s, rack}] += fit.admitted
 			}
 		}
 		schedulable = append(schedulable, r)
@@ -67,8 +71,11 @@ func assess(ctx context.Context, fleet placement.Fleet) (map[string]nodeFigures,
 	for _, r := range schedulable {
 		rack := racks.of(r.node.Name)
 		scatteredFraction := func(fit shapeFit) float64 {
+			if fit.gang == 0 {
+				return 0
+			}
 			admitted := admittedInRack[shapeInRack{fit.shape, rack}]
-			if fit.gang == 0 || admitted <= 0 {
+			if admitted <= 0 {
 				return 0
 			}
 			return math.Mod(admitted, float64(fit.gang)) / admitted
@@ -81,8 +88,8 @@ func assess(ctx context.Context, fleet placement.Fleet) (map[string]nodeFigures,
 }
 
 // assessMultiNode counts every free multi-node device as usable.
-func assessMultiNode(devices class.Inventory) nodeFigures {
-	figures := nodeFigures{}
+func assessMultiNode(devices class.Inventory) *nodeFigures {
+	figures := &nodeFigures{}
 	r := newFreeResources(nil)
 	r.addDevices(devices, figures)
 	r.record(figures, func(resource string) Figures { return Figures{Usable: r.free[resource]} })
@@ -90,7 +97,7 @@ func assessMultiNode(devices class.Inventory) nodeFigures {
 }
 
 // freeResourcesOf returns what is free on a node. It adds the node's unhealthy devices to figures.
-func freeResourcesOf(node *model.Node, figures nodeFigures) *freeResources {
+func freeResourcesOf(node *model.Node, figures *nodeFigures) *freeResources {
 	r := newFreeResources(node)
 	podsKnown := !node.MayHaveMorePods && !node.Setting.NoKubelet
 	for _, total := range node.Setting.Totals {
@@ -103,7 +110,7 @@ func freeResourcesOf(node *model.Node, figures nodeFigures) *freeResources {
 }
 
 // addDevices adds the free part of each device. It adds the idle part of each unhealthy or tainted device to figures.
-func (r *freeResources) addDevices(inventory class.Inventory, figures nodeFigures) {
+func (r *freeResources) addDevices(inventory class.Inventory, figures *nodeFigures) {
 	ledger := class.NewLedger(inventory)
 	for i := range inventory {
 		item := &inventory[i]
@@ -117,23 +124,22 @@ func (r *freeResources) addDevices(inventory class.Inventory, figures nodeFigure
 		for _, h := range item.Holdings {
 			idle -= item.Share(h.Use)
 		}
-		for _, resource := range resourcesOf(item) {
-			figures.of(resource, "")[Unhealthy] += toDevices(max(0, idle))
-		}
+		figures.addToDevice(item, "", Unhealthy, toDevices(max(0, idle)))
 	}
 }
 
 // record adds each free resource to figures, divided as split says. A class gets the part that its devices make up.
-func (r *freeResources) record(figures nodeFigures, split func(resource string) Figures) {
-	for resource, free := range r.free {
+func (r *freeResources) record(figures *nodeFigures, split func(resource string) Figures) {
+	for _, resource := range slices.Sorted(maps.Keys(r.free)) {
+		free := r.free[resource]
 		if free == 0 {
 			continue
 		}
 		parts := split(resource)
-		figures.of(resource, "").add(&parts, 1)
+		figures.of(resource).add(&parts, 1)
 		for _, item := range r.items[resource] {
-			for _, className := range resourcesOf(item.Item)[1:] {
-				figures.of(className, "").add(&parts, item.free/free)
+			if len(item.Classes) > 0 {
+				figures.at(figureKey{classes: item.Membership}).add(&parts, item.free/free)
 			}
 		}
 	}
@@ -145,16 +151,18 @@ func (r *freeResources) split(resource string, scatteredFraction func(shapeFit) 
 	free := r.free[resource]
 	totalWeight := 0.0
 	for _, fit := range r.fits {
-		request := fit.requests[resource]
-		if request == 0 {
+		at := slices.IndexFunc(fit.needs, func(need resourceNeed) bool { return need.resource == resource })
+		if at < 0 || fit.needs[at].request == 0 {
 			continue
 		}
+		request := fit.needs[at].request
+		own := fit.byResource[at]
 		weight := request * float64(fit.pods)
 		scattered := scatteredFraction(fit)
 		sum.add(&Figures{
-			Slivers:       fit.slivers[resource],
-			Remainders:    max(0, free-fit.slivers[resource]-fit.byResource[resource]*request),
-			Stranded:      (fit.byResource[resource] - fit.byTotals) * request,
+			Slivers:       own.slivers,
+			Remainders:    max(0, free-own.slivers-own.pods*request),
+			Stranded:      (own.pods - fit.byTotals) * request,
 			NUMAFragments: (fit.byTotals - fit.admitted) * request,
 			Scattered:     fit.admitted * request * scattered,
 			Usable:        fit.admitted * request * (1 - scattered),

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -27,12 +28,24 @@ func Changes(before, after cache.Snapshot) []Change {
 }
 
 func capacityOf(fleet cache.Snapshot) map[string]float64 {
-	sums := map[string]float64{}
+	byKey := map[figureKey]float64{}
+	figures := &nodeFigures{}
 	for node := range fleet.From("") {
-		for key, figures := range measure(node) {
-			if key.namespace == "" && key.resource != Nodes {
-				sums[key.resource] += figures[Capacity]
+		figures.reset()
+		figures.measure(node)
+		for i := range figures.entries {
+			entry := &figures.entries[i]
+			if entry.key.namespace == "" && entry.key.resource != Nodes {
+				byKey[entry.key] += entry.Figures[Capacity]
 			}
+		}
+	}
+	// The order is fixed, since it changes the last digits of a sum.
+	keys := slices.SortedFunc(maps.Keys(byKey), func(a, b figureKey) int { return cmp.Compare(byKey[a], byKey[b]) })
+	sums := map[string]float64{}
+	for _, key := range keys {
+		for _, resource := range key.resources() {
+			sums[resource] += byKey[key]
 		}
 	}
 	return sums

@@ -185,30 +185,6 @@ type Usage struct {
 	CPUs, IdleExclusive, MemoryBytes float64
 }
 
-// figureKey names a resource of a whole node or, if namespace is set, that namespace's part of the resource.
-type figureKey struct{ resource, namespace string }
-
-// nodeFigures has the figures of one node.
-type nodeFigures map[figureKey]*Figures
-
-// of returns the figures of a resource, which it adds if they are missing. namespace is empty for the whole node.
-func (figures nodeFigures) of(resource, namespace string) *Figures {
-	f := figures[figureKey{resource, namespace}]
-	if f == nil {
-		f = &Figures{}
-		figures[figureKey{resource, namespace}] = f
-	}
-	return f
-}
-
-// addTo adds to a figure of the whole node, and to the same figure of a namespace if one is given.
-func (figures nodeFigures) addTo(resource, namespace string, figure Figure, n float64) {
-	figures.of(resource, "")[figure] += n
-	if namespace != "" {
-		figures.of(resource, namespace)[figure] += n
-	}
-}
-
 func toFigureUnits(resource string, n int64) float64 {
 	if resource == amount.CPU {
 		return float64(n) / amount.PerCPU

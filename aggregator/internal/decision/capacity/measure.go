@@ -15,14 +15,13 @@ func namespaceOf(pod string) string {
 	return namespace
 }
 
-// measure returns the figures that depend only on the node itself.
-func measure(node *model.Node) nodeFigures {
-	figures := nodeFigures{}
+// measure adds the figures that depend only on the node itself.
+func (figures *nodeFigures) measure(node *model.Node) {
 	podsUnknown := node.MayHaveMorePods || node.Setting.NoKubelet
-	figures.of(Nodes, "")[Capacity] = 1
+	figures.of(Nodes)[Capacity] = 1
 	for _, total := range node.Setting.Totals {
 		if amount.IsNative(total.Resource) && total.Allocatable > 0 {
-			f := figures.of(total.Resource, "")
+			f := figures.of(total.Resource)
 			f[Capacity] = toFigureUnits(total.Resource, total.Allocatable)
 			if podsUnknown {
 				f[Unknown] = f[Capacity]
@@ -42,7 +41,7 @@ func measure(node *model.Node) nodeFigures {
 		}
 	}
 	if hasWorkload {
-		figures.of(Nodes, "")[Allocated] = 1
+		figures.of(Nodes)[Allocated] = 1
 	}
 	figures.addDevices(node.Devices)
 	if node.Report != nil {
@@ -50,42 +49,28 @@ func measure(node *model.Node) nodeFigures {
 			figures.addWaste(pod, node.Devices)
 		}
 	}
-	return figures
-}
-
-// resourcesOf returns an item's resource, followed by the item's classes.
-func resourcesOf(item *class.Item) []string {
-	resources := []string{item.Resource}
-	for _, member := range item.Classes {
-		if member.Match == class.Yes {
-			resources = append(resources, resourceOf(member.Class))
-		}
-	}
-	return resources
 }
 
 func toDevices(thousandths int64) float64 { return float64(thousandths) / class.One }
 
-func (figures nodeFigures) addDevices(inventory class.Inventory) {
+func (figures *nodeFigures) addDevices(inventory class.Inventory) {
 	for i := range inventory {
 		item := &inventory[i]
-		for _, resource := range resourcesOf(item) {
-			figures.of(resource, "")[Capacity] += toDevices(item.Size())
-			if item.Status == class.Unknown {
-				figures.of(resource, "")[Unknown] += toDevices(item.Size())
-				continue
-			}
-			for _, h := range item.Holdings {
-				if !h.Held {
-					figures.addTo(resource, h.Namespace, Allocated, toDevices(item.Share(h.Use)))
-				}
+		figures.addToDevice(item, "", Capacity, toDevices(item.Size()))
+		if item.Status == class.Unknown {
+			figures.addToDevice(item, "", Unknown, toDevices(item.Size()))
+			continue
+		}
+		for _, h := range item.Holdings {
+			if !h.Held {
+				figures.addToDevice(item, h.Namespace, Allocated, toDevices(item.Share(h.Use)))
 			}
 		}
 	}
 }
 
 // addWaste adds what a pod's finished init containers keep, and what its misaligned containers have.
-func (figures nodeFigures) addWaste(pod *model.Pod, inventory class.Inventory) {
+func (figures *nodeFigures) addWaste(pod *model.Pod, inventory class.Inventory) {
 	misaligned := false
 	for _, c := range pod.Grants.ByContainer() {
 		switch {
@@ -102,7 +87,7 @@ func (figures nodeFigures) addWaste(pod *model.Pod, inventory class.Inventory) {
 }
 
 // addGrants adds a container's exclusive CPUs, pinned memory and devices to a figure.
-func (figures nodeFigures) addGrants(figure Figure, pod *model.Pod, c kubelet.ContainerGrants, inventory class.Inventory) {
+func (figures *nodeFigures) addGrants(figure Figure, pod *model.Pod, c kubelet.ContainerGrants, inventory class.Inventory) {
 	namespace := namespaceOf(pod.Name)
 	if c.OwnCPUs > 0 {
 		figures.addTo(amount.CPU, namespace, figure, float64(c.OwnCPUs))
@@ -121,9 +106,7 @@ func (figures nodeFigures) addGrants(figure Figure, pod *model.Pod, c kubelet.Co
 			continue
 		}
 		item := &inventory[at]
-		for _, resource := range resourcesOf(item) {
-			figures.addTo(resource, namespace, figure, toDevices(item.Share(class.Use{Units: 1})))
-		}
+		figures.addToDevice(item, namespace, figure, toDevices(item.Share(class.Use{Units: 1})))
 	}
 }
 

@@ -32,6 +32,9 @@ func rowsOfMoment(ctx context.Context, f placement.Fleet, labels []string, usage
 	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels, Usage: usage}
 	r.Add(history.Segment{End: r.End, Fleet: f.Snapshot})
 	for node := range f.From("") {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		segment := history.Segment{End: r.End, Fleet: f.Snapshot, Node: node}
 		if node.StaleAt(f.StaleBefore) {
 			segment.Silent = r.End

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
@@ -20,6 +21,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
+	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -271,6 +273,50 @@ func TestClassHasTheFiguresOfItsDevices(t *testing.T) {
 	defineGPUClass(fleet, "any-gpu")
 	want := capacity.Figures{capacity.Capacity: 4, capacity.Allocated: 1, capacity.Assessed: 1, capacity.Usable: 3}
 	expectEqual(t, want, rowWithKey(t, measureMoment(t, fleet), fleetKey("class.headroom.dev/any-gpu")).Figures)
+}
+
+func TestClassOfAllGPUsHasTheRowsOfTheirResource(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		fleet := cache.New()
+		for i := range rapid.IntRange(1, 4).Draw(t, "nodes") {
+			node := twoSockets.Snapshot(fmt.Sprint("n", i))
+			for j := range rapid.IntRange(0, 3).Draw(t, "pods") {
+				pod := mlPod(fmt.Sprint("p", i, j), rapid.IntRange(1, 6).Draw(t, "CPUs"), rapid.IntRange(0, 2).Draw(t, "GPUs"))
+				pod.Namespace = rapid.SampledFrom([]string{"a", "b"}).Draw(t, "namespace")
+				sample.Start(node, pod) // A pod that does not fit is left out.
+			}
+			report, err := nodereport.New(node)
+			if err == nil {
+				err = fleet.AddCapture(report)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		defineGPUClass(fleet, "any-gpu")
+		// This class splits the GPUs into two groups, whose sums the class of all GPUs must join again.
+		selector, err := class.NewSelector("", []class.SelectorTerm{{{Key: "numaNode", Operator: "In", Values: []string{"0"}}}}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		half := &class.Class{Kind: class.ResourceClass, Name: "half", Selector: selector}
+		fleet.Define(&model.Definition{Ref: model.Ref{Kind: half.Kind, Name: half.Name}, Manifest: []byte("{}"), Class: half})
+
+		rows, err := capacity.Moment(t.Context(), currentFleet(fleet), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		byResource := map[string][]capacity.Row{}
+		for _, row := range rows {
+			resource := row.Resource
+			row.Resource = ""
+			byResource[resource] = append(byResource[resource], row)
+		}
+		want := byResource[sample.GPU]
+		if diff := cmp.Diff(want, byResource["class.headroom.dev/any-gpu"], cmpopts.EquateApprox(0, 1e-9)); diff != "" || want == nil {
+			t.Fatal(diff)
+		}
+	})
 }
 
 func groupedFleet() *cache.Cache {

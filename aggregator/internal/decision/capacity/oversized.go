@@ -32,7 +32,7 @@ type deviceUse struct {
 
 // addOversized adds the figure Oversized: the devices whose pods would also accept another device of the fleet that
 // has less memory. It counts only pods with a Pod object, since only that object shows what a pod would accept.
-func addOversized(fleet cache.Snapshot, byNode map[string]nodeFigures) {
+func addOversized(fleet cache.Snapshot, byNode map[string]*nodeFigures) {
 	devices := distinctDevices(fleet)
 	claimed := claimedClasses(fleet)
 	acceptsSmaller := map[deviceUse]bool{}
@@ -64,9 +64,7 @@ func addOversized(fleet cache.Snapshot, byNode map[string]nodeFigures) {
 				if pod == nil || !isOversized(item, pod) {
 					continue
 				}
-				for _, resource := range resourcesOf(item) {
-					figures.addTo(resource, holding.Namespace, Oversized, toDevices(item.Share(holding.Use)))
-				}
+				figures.addToDevice(item, holding.Namespace, Oversized, toDevices(item.Share(holding.Use)))
 			}
 		}
 	}
@@ -91,6 +89,9 @@ func boundPodOf(node *model.Node, holding class.Holding) *model.Pod {
 func distinctDevices(fleet cache.Snapshot) map[string][]nodeDevice {
 	all := map[string][]nodeDevice{}
 	for node := range fleet.From("") {
+		if !slices.ContainsFunc(node.Devices, func(item class.Item) bool { return isReadyWithMemory(&item) }) {
+			continue
+		}
 		object := &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
 			Spec:       corev1.NodeSpec{Taints: node.Taints},

@@ -40,7 +40,13 @@ type ReportRow struct {
 
 // Within returns the rows of one scope.
 func Within(rows []Row, scope string) []Row {
-	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Scope != scope })
+	var within []Row
+	for i := range rows {
+		if rows[i].Scope == scope {
+			within = append(within, rows[i])
+		}
+	}
+	return within
 }
 
 // ByKey groups rows by their keys.

@@ -35,23 +35,26 @@ type Rollup struct {
 	// since keeping them for every node would take far more memory than the node's own sums.
 	current    *nodePeriod
 	namespaces map[figureKey]*timeSum
-	assessed   map[string]nodeFigures
+	assessed   map[string]*nodeFigures
 	groupsOf   func(network.Member) []group
+	// measured is used again for each segment.
+	measured nodeFigures
 }
 
 // Add adds one segment of history. All segments of one node must come together, in order of time.
 func (r *Rollup) Add(segment history.Segment) {
 	member := network.Member{}
-	figures := nodeFigures{}
+	figures := &r.measured
+	figures.reset()
 	if node := segment.Node; node == nil {
 		figures.addDevices(segment.Fleet.MultiNodeDevices)
 	} else {
 		member = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}
-		figures = measure(node)
+		figures.measure(node)
 	}
 	silent := !segment.Silent.IsZero()
 	forgotten := silent && segment.Start.Sub(segment.Silent) > forgottenAfter
-	if len(figures) == 0 || forgotten {
+	if len(figures.entries) == 0 || forgotten {
 		return
 	}
 	periods := r.periods[member.Name]
@@ -61,10 +64,14 @@ func (r *Rollup) Add(segment history.Segment) {
 		r.periods[member.Name] = append(periods, r.current)
 	}
 	during := span{start: segment.Start.Sub(r.Start).Seconds(), end: segment.End.Sub(r.Start).Seconds()}
-	if silent {
+	switch {
+	case silent:
 		r.current.addSilent(figures, during)
-	} else {
-		r.current.addReported(figures, during)
+	case r.Usage[member.Name] == nil:
+		r.current.addReported(figures, during, r.namespaces)
+	default:
+		// The usage of a namespace is compared with what the namespace has on this node.
+		r.current.addReported(figures, during, r.current.sums)
 	}
 }
 
@@ -75,7 +82,11 @@ func (r *Rollup) closePeriod() {
 		r.namespaces = map[figureKey]*timeSum{}
 		return
 	}
-	r.current.addUsage(r.Usage[r.current.member.Name])
+	usage := r.Usage[r.current.member.Name]
+	if usage == nil {
+		return
+	}
+	r.current.addUsage(usage)
 	nodeSums := map[figureKey]*timeSum{}
 	for key, sum := range r.current.sums {
 		if key.namespace == "" {
@@ -125,14 +136,11 @@ func (r *Rollup) Assess(ctx context.Context, end placement.Fleet) (err error) {
 // Rows returns the rollup's result. Call it last, after Add and Assess in either order.
 func (r *Rollup) Rows() []Row {
 	r.closePeriod()
-	sums := map[Key]*timeSum{}
+	byGroup := groupSums{}
 	reported := map[group][]span{}
 	sampled := map[group]bool{}
-	add := func(g group, resource string, part *timeSum) {
-		timeSumOf(sums, Key{g.scope, resource, g.name}).add(part)
-	}
 	for key, part := range r.namespaces {
-		add(group{ScopeNamespace, key.namespace}, key.resource, part)
+		byGroup.add(group{}, key, part)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.periods)) {
 		for i, s := range r.periods[name] {
@@ -140,8 +148,8 @@ func (r *Rollup) Rows() []Row {
 			// The figures from Assess belong to the node's last period.
 			isAssessed := i == len(r.periods[name])-1 && r.assessed[name] != nil
 			if isAssessed {
-				for key, f := range r.assessed[name] {
-					s.of(key).sampled = *f
+				for _, entry := range r.assessed[name].entries {
+					s.of(entry.key).sampled = entry.Figures
 				}
 			}
 			for _, g := range groups {
@@ -150,16 +158,17 @@ func (r *Rollup) Rows() []Row {
 			}
 			for key, part := range s.sums {
 				if key.namespace != "" {
-					add(group{ScopeNamespace, key.namespace}, key.resource, part)
+					byGroup.add(group{}, key, part)
 					continue
 				}
 				for _, g := range groups {
-					add(g, key.resource, part)
+					byGroup.add(g, key, part)
 				}
 			}
 		}
 	}
-	var rows []Row
+	sums := byGroup.byResource()
+	rows := slices.Grow([]Row(nil), len(sums))
 	for _, key := range slices.SortedFunc(maps.Keys(sums), Key.compare) {
 		g := group{key.Scope, key.Name}
 		if key.Scope == ScopeNamespace {

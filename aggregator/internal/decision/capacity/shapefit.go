@@ -12,10 +12,16 @@ type shapeFit struct {
 	*shape
 	// byTotals is how many pods the node's free amounts cover. admitted is how many of those the kubelet admits.
 	byTotals, admitted float64
-	// byResource has, for each resource, how many pods that resource alone covers.
-	byResource map[string]float64
-	// slivers has, for each device resource, the free amount that is in parts too small for the shape.
-	slivers map[string]float64
+	// byResource has an entry for each of the shape's needs.
+	byResource []resourceFit
+}
+
+// resourceFit says how a shape fits one resource of a node.
+type resourceFit struct {
+	// pods is how many pods the resource alone covers.
+	pods float64
+	// slivers is the free amount of a device resource that is in parts too small for the shape.
+	slivers float64
 }
 
 // roundDown rounds down, but allows for the rounding errors of floating-point sums.
@@ -26,22 +32,23 @@ func (r *freeResources) fit(s *shape) (_ shapeFit, possible bool) {
 	fit := shapeFit{
 		shape:      s,
 		byTotals:   r.free[amount.Pods],
-		byResource: map[string]float64{},
-		slivers:    map[string]float64{},
+		byResource: make([]resourceFit, len(s.needs)),
 	}
-	for resource, request := range s.requests {
+	for i, need := range s.needs {
+		resource := need.resource
+		request := need.request
 		total, _ := r.node.Setting.Totals.Find(resource)
 		size := toFigureUnits(resource, total.Allocatable)
 		free := r.free[resource]
 		if !amount.IsNative(resource) {
 			size, free = r.freeInParts(resource, request/float64(s.deviceCounts[resource]))
-			fit.slivers[resource] = r.free[resource] - free
+			fit.byResource[i].slivers = r.free[resource] - free
 		}
 		if size < request {
 			return fit, false
 		}
-		fit.byResource[resource] = roundDown(free / request)
-		fit.byTotals = min(fit.byTotals, fit.byResource[resource])
+		fit.byResource[i].pods = roundDown(free / request)
+		fit.byTotals = min(fit.byTotals, fit.byResource[i].pods)
 	}
 	fit.admitted = fit.byTotals
 	kubeletDecides := r.node.Kubelet != nil && r.node.Kubelet.Grants(s.pod)

@@ -2,9 +2,11 @@ package capacity
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -31,8 +33,15 @@ type shape struct {
 	pods         int
 	// gang is how many of the pods run together in one rack, or 0 if they are not a gang.
 	gang int
-	// copies is set only for the shapes that commonShapes returns.
+	// needs lists the requests. It and copies are set only for the shapes that commonShapes returns.
+	needs  []resourceNeed
 	copies *placement.CopyCounter
+}
+
+// resourceNeed is what one pod has of one resource, in the units of Figures.
+type resourceNeed struct {
+	resource string
+	request  float64
 }
 
 // PodShape describes a group of running pods with equal requests.
@@ -78,16 +87,28 @@ func Shapes(fleet cache.Snapshot) (shapes []PodShape) {
 // commonShapes returns the shapes that represent what a fleet runs. The shape with the most pods comes first.
 func commonShapes(fleet cache.Snapshot, r racks) []*shape {
 	byKey := map[string]*shape{}
+	// byAmounts finds the shape of most pods, and is much quicker than byKey.
+	byAmounts := map[string]*shape{}
+	var amounts []byte
 	jobs := map[jobKey]*jobPods{}
 	for node := range fleet.From("") {
 		for _, pod := range node.Pods {
-			s := findOrAddShape(node, pod, byKey)
-			if s == nil {
+			// These pods say nothing about what future pods will request.
+			if pod.Held || pod.BelongsToNode() || len(pod.Requests) == 0 {
 				continue
 			}
+			amounts = appendAmounts(amounts[:0], node, pod)
+			s := byAmounts[string(amounts)]
+			if s == nil {
+				s = findOrAddShape(node, pod, byKey)
+				byAmounts[string(amounts)] = s
+			}
 			s.pods++
+			if len(s.deviceCounts) == 0 {
+				continue
+			}
 			job := jobKey{shape: s, name: jobOf(pod)}
-			if job.name == "" || len(s.deviceCounts) == 0 {
+			if job.name == "" {
 				continue
 			}
 			if jobs[job] == nil {
@@ -107,17 +128,39 @@ func commonShapes(fleet cache.Snapshot, r racks) []*shape {
 		if s.pod == nil {
 			s.pod = workload.NewPod("", workload.SpecOf(s.example)).Shape
 		}
+		for _, resource := range slices.Sorted(maps.Keys(s.requests)) {
+			s.needs = append(s.needs, resourceNeed{resource, s.requests[resource]})
+		}
 		s.copies = placement.NewCopyCounter(s.pod)
 	}
 	return chosen
 }
 
-// findOrAddShape returns a pod's shape from byKey, to which it adds a new shape.
-// It returns nil for a pod that says nothing about what future pods will request.
-func findOrAddShape(node *model.Node, pod *model.Pod, byKey map[string]*shape) *shape {
-	if pod.Held || pod.BelongsToNode() || len(pod.Requests) == 0 {
-		return nil
+// appendAmounts appends everything that findOrAddShape tells pods apart by.
+func appendAmounts(b []byte, node *model.Node, pod *model.Pod) []byte {
+	add := func(resource string, n int64) {
+		b = binary.AppendUvarint(b, uint64(len(resource)))
+		b = append(b, resource...)
+		b = binary.AppendVarint(b, n)
 	}
+	b = strconv.AppendBool(b, pod.Pinned())
+	b = binary.AppendUvarint(b, uint64(len(pod.Requests)))
+	for _, request := range pod.Requests {
+		add(request.Resource, request.Amount)
+	}
+	for i := range node.Devices {
+		item := &node.Devices[i]
+		for _, h := range item.Holdings {
+			if isHeldOnlyBy(h, pod) {
+				add(item.Resource, item.Share(h.Use))
+			}
+		}
+	}
+	return b
+}
+
+// findOrAddShape returns a pod's shape from byKey, to which it adds a new shape.
+func findOrAddShape(node *model.Node, pod *model.Pod, byKey map[string]*shape) *shape {
 	requests := map[string]float64{}
 	deviceCounts := map[string]int{}
 	for _, request := range pod.Requests[1:] {

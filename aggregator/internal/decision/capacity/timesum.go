@@ -51,10 +51,12 @@ func (t *timeSum) add(other *timeSum) {
 }
 
 func timeSumOf[K comparable](sums map[K]*timeSum, key K) *timeSum {
-	if sums[key] == nil {
-		sums[key] = &timeSum{}
+	sum := sums[key]
+	if sum == nil {
+		sum = &timeSum{}
+		sums[key] = sum
 	}
-	return sums[key]
+	return sum
 }
 
 // nodePeriod has the sums of a node over a period in which the node's labels did not change.
@@ -67,38 +69,45 @@ type nodePeriod struct {
 func (s *nodePeriod) of(key figureKey) *timeSum { return timeSumOf(s.sums, key) }
 
 // addSilent counts the node's capacity as Silent for a span of time.
-func (s *nodePeriod) addSilent(figures nodeFigures, during span) {
-	for key, f := range figures {
-		if key.namespace == "" {
-			s.of(key).Figures[Silent] += f[Capacity] * (during.end - during.start)
+func (s *nodePeriod) addSilent(figures *nodeFigures, during span) {
+	for i := range figures.entries {
+		entry := &figures.entries[i]
+		if entry.key.namespace == "" {
+			s.of(entry.key).Figures[Silent] += entry.Figures[Capacity] * (during.end - during.start)
 		}
 	}
 }
 
-// addReported adds the node's figures for a span of time.
-func (s *nodePeriod) addReported(figures nodeFigures, during span) {
+// addReported adds the node's figures for a span of time. It adds those of namespaces to the given sums.
+func (s *nodePeriod) addReported(figures *nodeFigures, during span, namespaces map[figureKey]*timeSum) {
 	s.reported = mergeSpans(append(s.reported, during))
-	for key, f := range figures {
-		sum := s.of(key)
-		sum.Figures.add(f, during.end-during.start)
-		for i := int(during.start / peakSpan.Seconds()); i < len(sum.allocated); i++ {
-			start := max(during.start, float64(i)*peakSpan.Seconds())
-			end := min(during.end, float64(i+1)*peakSpan.Seconds())
-			sum.allocated[i] += f[Allocated] * max(0, end-start)
+	for i := range figures.entries {
+		entry := &figures.entries[i]
+		sums := s.sums
+		if entry.key.namespace != "" {
+			sums = namespaces
 		}
+		timeSumOf(sums, entry.key).addDuring(&entry.Figures, during)
+	}
+}
+
+func (t *timeSum) addDuring(f *Figures, during span) {
+	t.Figures.add(f, during.end-during.start)
+	peakSeconds := peakSpan.Seconds()
+	for i := int(during.start / peakSeconds); i < len(t.allocated) && float64(i)*peakSeconds < during.end; i++ {
+		start := max(during.start, float64(i)*peakSeconds)
+		end := min(during.end, float64(i+1)*peakSeconds)
+		t.allocated[i] += f[Allocated] * max(0, end-start)
 	}
 }
 
 // addUsage adds a node's mean usage for all of the time in which the node reported.
 func (s *nodePeriod) addUsage(usage []Usage) {
-	if usage == nil {
-		return
-	}
 	reported := seconds(s.reported)
 	for _, u := range usage {
 		for _, namespace := range slices.Compact([]string{"", u.Namespace}) {
-			s.of(figureKey{amount.CPU, namespace}).Figures.add(&Figures{Used: u.CPUs, IdleExclusive: u.IdleExclusive}, reported)
-			s.of(figureKey{amount.Memory, namespace}).Figures.add(&Figures{Used: u.MemoryBytes}, reported)
+			s.of(figureKey{resource: amount.CPU, namespace: namespace}).Figures.add(&Figures{Used: u.CPUs, IdleExclusive: u.IdleExclusive}, reported)
+			s.of(figureKey{resource: amount.Memory, namespace: namespace}).Figures.add(&Figures{Used: u.MemoryBytes}, reported)
 		}
 	}
 	for key, sum := range s.sums {
