@@ -55,7 +55,10 @@ func (f *fleetView) draw(v *visit, unit *headroomv1.TopologyUnit, cellsAreNodes 
 }
 
 func (f *fleetView) cellOf(v *visit, unit *headroomv1.TopologyUnit, isNode bool) *cell {
-	c := &cell{Name: unit.GetName(), Link: v.With("unit", unit.GetPath())}
+	c := &cell{Name: unit.GetName()}
+	if !isNode {
+		c.Link = v.With("unit", unit.GetPath())
+	}
 	noun := "CPUs"
 	c.usable = float64(probeCPUs * unit.GetFits()[0].GetCount())
 	c.size = quantity(unit.GetAllocatable()["cpu"])

@@ -44,6 +44,19 @@ type NodeFits struct {
 
 // CountFits admits copies of each pod to each node until one is refused. It fails only when ctx ends.
 func CountFits(ctx context.Context, r *Request) (*Fits, error) {
+	return r.countFits(ctx, r.countCapacities)
+}
+
+// CountFitsWithoutReasons is like CountFits, but the answer's limits and doubts are incomplete.
+// It is much quicker, and a repeated question decides again only on the nodes that have changed.
+func CountFitsWithoutReasons(ctx context.Context, r *Request) (*Fits, error) {
+	return r.countFits(ctx, newPlanner(r).countRoom)
+}
+
+// capacityCounter counts up to enough copies of a pod on each node.
+type capacityCounter func(ctx context.Context, pod *podInfo, enough int) ([]nodeCapacity, error)
+
+func (r *Request) countFits(ctx context.Context, count capacityCounter) (*Fits, error) {
 	answer := &Fits{}
 	used := map[string]*model.Node{}
 	answer.GivenKinds = r.fleet.Objects.Kinds()
@@ -52,7 +65,7 @@ func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 		var err error
 		switch {
 		case pod.queued == nil:
-			fits, err = r.countPodFits(ctx, r.prefilter(pod))
+			fits, err = r.countPodFits(ctx, r.prefilter(pod), count)
 		case pod.queued.firstReplica == 0:
 			fits, err = r.countQueuedFits(ctx, pod, pod.queued.member)
 		default:
@@ -73,8 +86,8 @@ func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 }
 
 // countPodFits counts the copies of a pod that has been prefiltered.
-func (r *Request) countPodFits(ctx context.Context, pod *podInfo) (PodFits, error) {
-	capacities, err := r.countCapacities(ctx, pod, model.MaxPods)
+func (r *Request) countPodFits(ctx context.Context, pod *podInfo, count capacityCounter) (PodFits, error) {
+	capacities, err := count(ctx, pod, model.MaxPods)
 	if err != nil {
 		return PodFits{}, err
 	}

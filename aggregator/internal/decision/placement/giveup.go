@@ -60,8 +60,9 @@ func (p *planner) recordUnplaced(ctx context.Context, scan *nodeScan, unplaced i
 // explainRefusal sets the answer's rejections and nearest miss from a scan that has no node left.
 func (p *planner) explainRefusal(ctx context.Context, scan *nodeScan) (err error) {
 	pod := scan.pod
-	if (pod.filters.Counts() || pod.filters.HasGates()) && !pod.Spec.EveryNode {
-		// Each replica has changed what those rules say of other nodes.
+	// Each replica has changed what the gates and the counting rules say of other nodes.
+	isOutdated := (pod.filters.Counts() || pod.filters.HasGates()) && !pod.Spec.EveryNode
+	if isOutdated || scan.lacksRefusals {
 		scan, err = p.scanNodes(ctx, pod, 1)
 		if err != nil {
 			return err
@@ -81,7 +82,7 @@ func (p *planner) mayFitAlone(ctx context.Context, d demand, stopped []index.Pod
 		alone.removePods(alone.lowerPriorityPods(d.pod.priority()))
 	}
 	pod := alone.prefilter(d.pod)
-	capacities, err := alone.countCapacities(ctx, pod, d.count)
+	capacities, err := alone.countRoom(ctx, pod, d.count)
 	if err != nil {
 		return false, err
 	}

@@ -35,6 +35,8 @@ type planner struct {
 	placedOtherThanGang bool
 	// emptyUnits is nil until a pod's score needs it.
 	emptyUnits *cache.EmptyUnits
+	// recentScores belongs to one planner. It must be dropped when an assumed pod is taken back.
+	recentScores []*shapeScores
 	// evictions counts the victims of each disruption budget so far.
 	evictions map[*kubeobject.DisruptionBudget]int
 	// keptMembers counts the running pods that gangs have been found to stand for. It is replaced and never changed.
@@ -73,6 +75,7 @@ func (p *planner) fork() *planner {
 	fork.advice.Gangs = slices.Clip(p.advice.Gangs)
 	fork.placedOtherThanGang = p.placedOtherThanGang || p.lastGang != nil
 	fork.lastGang = nil
+	fork.recentScores = nil
 	return &fork
 }
 

@@ -83,7 +83,7 @@ func (r *Request) countInFlavors(ctx context.Context, pod *podInfo, member *queu
 	}
 	inFlavors.unevaluated = pod.unevaluated
 	inFlavors = r.prefilter(inFlavors)
-	fits, err := r.countPodFits(ctx, inFlavors)
+	fits, err := r.countPodFits(ctx, inFlavors, r.countCapacities)
 	return &flavorFits{PodFits: fits, filters: inFlavors.filters}, err
 }
 

@@ -79,7 +79,7 @@ func (p *planner) placeForEachOutcome(ctx context.Context, pod *podInfo, replica
 
 // placeOneByOne puts each replica on the node that is best for it. The pod must have been prefiltered.
 func (p *planner) placeOneByOne(ctx context.Context, pod *podInfo, replicas replicaRange) (replicaResult, error) {
-	scan, err := p.scanNodes(ctx, pod, replicas.count)
+	scan, err := p.scanForReplicas(ctx, pod, replicas.count)
 	if err != nil {
 		return replicaResult{}, err
 	}

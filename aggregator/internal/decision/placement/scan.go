@@ -28,6 +28,8 @@ type nodeScan struct {
 	// passed counts the nodes that take the pod, including those that were not kept.
 	passed  int
 	refused refusals
+	// lacksRefusals is set when the scan has passed over some refusals, as scanWithScores does.
+	lacksRefusals bool
 	// refusedByCounting has the group of each rules.Counted.RefusingFilter.
 	refusedByCounting []*refusalGroup
 	// dependsOnOrder is set when a node refuses the pod because of where the request's earlier pods lie.
@@ -91,13 +93,18 @@ func (s *nodeScan) run(ctx context.Context, wanted *index.NodeSet) error {
 			s.ask(name, nil)
 		}
 	}
+	s.rank()
+	return nil
+}
+
+// rank puts the nodes that were found in order, and keeps the best.
+func (s *nodeScan) rank() {
 	s.ranking = make([]*nodeScore, len(s.found))
 	for i := range s.found {
 		s.ranking[i] = &s.found[i]
 	}
 	slices.SortFunc(s.ranking, bestFirst)
 	s.ranking = s.ranking[:min(len(s.ranking), s.limit)]
-	return nil
 }
 
 // refuseEverywhere gives every node the same refusal.

@@ -122,6 +122,10 @@ func (p *planner) placeSteps(ctx context.Context, steps []step, isLast bool) (*p
 	for i, s := range steps {
 		var err error
 		isLastStep := isLast && i == len(steps)-1
+		if s.pod == nil {
+			// A gang may take back the pods that it has assumed.
+			trial.recentScores = nil
+		}
 		switch {
 		case s.group != nil:
 			err = trial.placeGroup(ctx, s.group)

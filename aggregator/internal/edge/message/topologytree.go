@@ -69,7 +69,7 @@ func (d topologyDrawer) drawUnit(depth int, index int32) (*headroomv1.TopologyUn
 	}
 	if depth == d.part.Bottom {
 		for _, leaf := range tree.Nodes()[unit.FirstLeaf:unit.EndLeaf] {
-			sum.add(d.nodes.of(leaf.Name))
+			d.nodes.addNode(sum, leaf.Name)
 		}
 		return sum.fill(drawn), sum
 	}
@@ -102,7 +102,7 @@ func (d topologyDrawer) drawUnlabelled(leaves []int32) (*headroomv1.TopologyUnit
 	nodeDepth := len(tree.Levels)
 	for _, leaf := range leaves {
 		if d.part.Bottom < nodeDepth {
-			sum.add(d.nodes.of(tree.Nodes()[leaf].Name))
+			d.nodes.addNode(sum, tree.Nodes()[leaf].Name)
 			continue
 		}
 		node, totals := d.drawUnit(nodeDepth, leaf)

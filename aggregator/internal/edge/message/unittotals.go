@@ -1,13 +1,12 @@
 package message
 
 import (
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/edge/wording"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/service/topologies"
@@ -24,16 +23,19 @@ type nodeTotals struct {
 	staleBefore time.Time
 	pods        []string
 	// fits has, for each of pods, the nodes on which that pod fits.
-	fits     []map[string]placement.NodeFits
+	fits     []map[string]nodeCopies
 	warnings []string
 }
+
+// nodeCopies is how many copies of a pod fit on a node.
+type nodeCopies struct{ sure, possible int32 }
 
 func newNodeTotals(view topologies.View) nodeTotals {
 	n := nodeTotals{fleet: view.Snapshot, staleBefore: view.StaleBefore, warnings: wording.Warnings(view.Fits.Warnings)}
 	for _, pod := range view.Fits.Pods {
-		byNode := make(map[string]placement.NodeFits, len(pod.Nodes))
+		byNode := make(map[string]nodeCopies, len(pod.Nodes))
 		for _, onNode := range pod.Nodes {
-			byNode[onNode.Node.Name] = onNode
+			byNode[onNode.Node.Name] = nodeCopies{sure: int32(onNode.Sure), possible: int32(onNode.Possible)}
 		}
 		n.pods = append(n.pods, pod.Pod)
 		n.fits = append(n.fits, byNode)
@@ -44,87 +46,105 @@ func newNodeTotals(view topologies.View) nodeTotals {
 // unitTotals is a sum over the nodes of a topology unit.
 type unitTotals struct {
 	nodes, unavailable int32
-	allocatable, free  amount.Map
-	unknown            map[string]bool
+	resources          []unitResource
 	fits               []*headroomv1.UnitFits
 	sample             bool
 }
 
+// unitResource is what the nodes of a unit have of one resource.
+type unitResource struct {
+	name              string
+	allocatable, free int64
+	// partlyUnknown is set when it is unknown what some node has free.
+	partlyUnknown bool
+}
+
 func (n nodeTotals) emptyTotals() *unitTotals {
-	empty := &unitTotals{allocatable: amount.Map{}, free: amount.Map{}, unknown: map[string]bool{}}
+	const usualResources = 6
+	empty := &unitTotals{resources: make([]unitResource, 0, usualResources)}
 	for _, pod := range n.pods {
 		empty.fits = append(empty.fits, &headroomv1.UnitFits{Pod: pod})
 	}
 	return empty
 }
 
-// of returns the totals of one node. A node that cannot take pods has nothing free.
-func (n nodeTotals) of(name string) *unitTotals {
+// addNode adds a node to a sum. A node that cannot take pods has nothing free.
+func (n nodeTotals) addNode(sum *unitTotals, name string) {
 	node := n.fleet.Get(name)
-	totals := n.emptyTotals()
-	totals.nodes = 1
-	totals.sample = node.Sample
+	sum.nodes++
+	sum.sample = sum.sample || node.Sample
 	for i, byNode := range n.fits {
-		totals.fits[i].Count = int32(byNode[name].Sure)
-		totals.fits[i].Possible = int32(byNode[name].Possible)
-	}
-	totals.addTotals(nodereport.Summary(node))
-	for _, item := range node.Devices {
-		if item.Origin == class.DRA && item.Plain() {
-			totals.addDevice(item)
-		}
+		sum.fits[i].Count += byNode[name].sure
+		sum.fits[i].Possible += byNode[name].possible
 	}
 	schedulable := !node.Cordoned && !node.NotReady && !node.Setting.NoKubelet
-	if !schedulable || node.StaleAt(n.staleBefore) {
-		totals.unavailable = 1
-		totals.free = nil
-		totals.unknown = nil
+	isAvailable := schedulable && !node.StaleAt(n.staleBefore)
+	if !isAvailable {
+		sum.unavailable++
 	}
-	return totals
+	for _, resource := range appendResources(make([]unitResource, 0, 16), node) {
+		if !isAvailable {
+			resource.free = 0
+			resource.partlyUnknown = false
+		}
+		sum.addResource(resource)
+	}
 }
 
-// addTotals reads a node's summary, so that the totals of a unit agree with the list of its nodes.
-func (t *unitTotals) addTotals(summary *headroomv1.NodeSummary) {
-	// amount.Format wrote both maps, so parsing cannot fail.
-	allocatable, _ := amount.Parse(summary.GetAllocatable())
-	requested, _ := amount.Parse(summary.GetRequested())
-	for resource, total := range allocatable {
-		if total == 0 {
+// appendResources appends a node's totals, as the node's summary shows them, and then each of its DRA devices.
+func appendResources(resources []unitResource, node *model.Node) []unitResource {
+	totals := node.Setting.Totals
+	if node.Setting.NoKubelet {
+		totals = nil
+	}
+	if len(totals) == 0 {
+		resources = append(resources, unitResource{name: amount.CPU, partlyUnknown: true})
+		resources = append(resources, unitResource{name: amount.Memory, partlyUnknown: true})
+	}
+	for _, total := range totals {
+		if total.Allocatable == 0 {
 			continue
 		}
-		t.allocatable[resource] = total
-		used, known := requested[resource]
+		requested, known := nodereport.Requested(node, total)
+		resource := unitResource{name: total.Resource, allocatable: total.Allocatable, partlyUnknown: !known}
 		if known {
-			t.free[resource] = max(0, total-used)
-		} else {
-			t.unknown[resource] = true
+			resource.free = max(0, total.Allocatable-requested)
 		}
+		resources = append(resources, resource)
 	}
-	if len(allocatable) == 0 {
-		t.unknown[amount.CPU] = true
-		t.unknown[amount.Memory] = true
+	for i := range node.Devices {
+		item := &node.Devices[i]
+		if item.Origin != class.DRA || !item.Plain() {
+			continue
+		}
+		device := unitResource{name: item.Resource, allocatable: 1, partlyUnknown: item.Status == class.Unknown}
+		if item.Status == class.Ready && item.Used.Units == 0 {
+			device.free = 1
+		}
+		resources = append(resources, device)
 	}
+	return resources
 }
 
-func (t *unitTotals) addDevice(item class.Item) {
-	t.allocatable[item.Resource]++
-	switch {
-	case item.Status == class.Unknown:
-		t.unknown[item.Resource] = true
-	case item.Status == class.Ready && item.Used.Units == 0:
-		t.free[item.Resource]++
+func (t *unitTotals) addResource(other unitResource) {
+	at := slices.IndexFunc(t.resources, func(own unitResource) bool { return own.name == other.name })
+	if at < 0 {
+		t.resources = append(t.resources, other)
+		return
 	}
+	own := &t.resources[at]
+	own.allocatable = min(maxUnitSum, own.allocatable+other.allocatable)
+	own.free = min(maxUnitSum, own.free+other.free)
+	own.partlyUnknown = own.partlyUnknown || other.partlyUnknown
 }
 
 func (t *unitTotals) add(other *unitTotals) {
 	t.nodes += other.nodes
 	t.unavailable += other.unavailable
 	t.sample = t.sample || other.sample
-	for resource, total := range other.allocatable {
-		t.allocatable[resource] = min(maxUnitSum, t.allocatable[resource]+total)
-		t.free[resource] = min(maxUnitSum, t.free[resource]+other.free[resource])
+	for _, resource := range other.resources {
+		t.addResource(resource)
 	}
-	maps.Copy(t.unknown, other.unknown)
 	for i, fits := range other.fits {
 		t.fits[i].Count += fits.GetCount()
 		t.fits[i].Possible += fits.GetPossible()
@@ -139,10 +159,15 @@ func (t *unitTotals) fill(u *headroomv1.TopologyUnit) *headroomv1.TopologyUnit {
 	u.Fits = t.fits
 	u.Allocatable = map[string]string{}
 	u.Free = map[string]string{}
-	u.PartlyUnknown = slices.Sorted(maps.Keys(t.unknown))
-	for resource, total := range t.allocatable {
-		u.Allocatable[resource] = amount.Format(resource, total)
-		u.Free[resource] = amount.Format(resource, t.free[resource])
+	for _, resource := range t.resources {
+		if resource.partlyUnknown {
+			u.PartlyUnknown = append(u.PartlyUnknown, resource.name)
+		}
+		if resource.allocatable > 0 {
+			u.Allocatable[resource.name] = amount.Format(resource.name, resource.allocatable)
+			u.Free[resource.name] = amount.Format(resource.name, resource.free)
+		}
 	}
+	slices.Sort(u.PartlyUnknown)
 	return u
 }

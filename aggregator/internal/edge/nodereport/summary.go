@@ -5,6 +5,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -72,15 +73,21 @@ func addTotals(summary *headroomv1.NodeSummary, node *model.Node) {
 	summary.Requested = map[string]string{}
 	for _, total := range node.Setting.Totals {
 		summary.Allocatable[total.Resource] = amount.Format(total.Resource, total.Allocatable)
-		unbounded := total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0
-		if node.MayHaveMorePods || unbounded {
-			continue
+		if requested, known := Requested(node, total); known {
+			summary.Requested[total.Resource] = amount.Format(total.Resource, requested)
 		}
-		// An estimate that has an upper bound lies midway between its two bounds.
-		requested := total.Least
-		if total.Most < amount.Max {
-			requested = (total.Least + total.Most) / 2
-		}
-		summary.Requested[total.Resource] = amount.Format(total.Resource, requested)
 	}
+}
+
+// Requested returns how much of one of a node's totals its pods request, as a summary shows it.
+func Requested(node *model.Node, total kubelet.Total) (_ int64, known bool) {
+	unbounded := total.Most >= amount.Max && total.Least == 0 && total.Allocatable > 0
+	if node.MayHaveMorePods || unbounded {
+		return 0, false
+	}
+	// An estimate that has an upper bound lies midway between its two bounds.
+	if total.Most < amount.Max {
+		return (total.Least + total.Most) / 2, true
+	}
+	return total.Least, true
 }

@@ -55,7 +55,7 @@ func NewTree(t *Topology, members []Member) *Tree {
 		Leaves:   make([]int32, len(members)),
 		byName:   make(map[string]int32, len(members)),
 	}
-	var sorted []placed
+	sorted := make([]placed, 0, len(members))
 	for i, m := range members {
 		path, included := t.Path(m)
 		tree.Leaves[i] = -1
@@ -65,6 +65,7 @@ func NewTree(t *Topology, members []Member) *Tree {
 	}
 	slices.SortFunc(sorted, func(a, b placed) int { return slices.CompareFunc(a.path, b.path, compareNames) })
 	tree.Units[0] = []Unit{{Parent: -1}}
+	tree.Units[len(t.Levels)] = slices.Grow(tree.Units[len(t.Levels)], len(sorted))
 	var previous []string
 	for leaf, p := range sorted {
 		shared := commonUnits(p.path, previous)
@@ -92,10 +93,19 @@ func NewTree(t *Topology, members []Member) *Tree {
 
 // compareNames puts rack2 before rack10, because racks with neighbouring numbers tend to stand side by side.
 func compareNames(a, b string) int {
-	const digits = "0123456789"
-	stemA := strings.TrimRight(a, digits)
-	stemB := strings.TrimRight(b, digits)
-	return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	if a == b {
+		return 0
+	}
+	return cmp.Or(strings.Compare(stemOf(a), stemOf(b)), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+}
+
+// stemOf returns a name without the digits at its end. It is several times as quick as strings.TrimRight.
+func stemOf(name string) string {
+	end := len(name)
+	for end > 0 && '0' <= name[end-1] && name[end-1] <= '9' {
+		end--
+	}
+	return name[:end]
 }
 
 // add appends a unit at a depth as the next child of the last unit above it. leaf is the new unit's first leaf.

@@ -29,7 +29,7 @@ type View struct {
 	Snapshot cache.Snapshot
 	// A node that was last heard before StaleBefore is stale.
 	StaleBefore time.Time
-	// Fits was counted on Snapshot. It is empty if the query has no workload.
+	// Fits was counted on Snapshot, without reasons. It is empty if the query has no workload.
 	Fits placement.Fits
 }
 
@@ -52,7 +52,9 @@ func (s *Service) View(ctx context.Context, query Query) (View, error) {
 	if err != nil {
 		return View{}, service.Mark(service.ErrInvalid, err)
 	}
-	fits, err := work.Bounded(ctx, func(ctx context.Context) (*placement.Fits, error) { return placement.CountFits(ctx, checked) })
+	fits, err := work.Bounded(ctx, func(ctx context.Context) (*placement.Fits, error) {
+		return placement.CountFitsWithoutReasons(ctx, checked)
+	})
 	if err != nil {
 		return View{}, err
 	}

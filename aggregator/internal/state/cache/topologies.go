@@ -34,7 +34,7 @@ func newTopologies(nodes *index.Index, definitions []*model.Definition, objects 
 }
 
 func membersOf(nodes *index.Index) []network.Member {
-	var members []network.Member
+	members := make([]network.Member, 0, nodes.Len())
 	for node := range nodes.From("") {
 		members = append(members, network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches})
 	}

@@ -76,13 +76,25 @@ func (s State) After(d Decision) State {
 		s.devices = d.devices
 	}
 	if d.reallocated != nil {
-		s.AllocationsByPod = d.reallocated
+		s.AllocationsByPod = slices.Clip(d.reallocated)
 	}
-	s.AllocationsByPod = append(slices.Clip(s.AllocationsByPod), d.Allocations)
-	s.requests = append(slices.Clip(s.requests), d.requests)
+	s.AllocationsByPod = withEntry(s.AllocationsByPod, d.Allocations)
+	s.requests = withEntry(s.requests, d.requests)
 	s.fixed = s.fixed || slices.ContainsFunc(d.Allocations, func(allocation Allocation) bool { return !allocation.movable })
 	s.scheduled = append(slices.Clip(s.scheduled), d.scheduled...)
 	return s
+}
+
+// withEntry returns a list with one more entry, and leaves the list as it is. A list's spare capacity is never
+// written, so the entries of the many pods that have no devices are there already, and need no copy of the list.
+func withEntry[T any](list [][]T, entry []T) [][]T {
+	if entry == nil && len(list) < cap(list) {
+		return list[:len(list)+1]
+	}
+	longer := make([][]T, len(list)+1, 2*len(list)+1)
+	copy(longer, list)
+	longer[len(list)] = entry
+	return longer
 }
 
 func (s *State) reaches(selector *nodeaffinity.NodeSelector) bool {
