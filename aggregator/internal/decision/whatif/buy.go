@@ -42,9 +42,9 @@ func (p *purchasePlanner) adviseWith(ctx context.Context, counts []int) (*placem
 	for i, count := range counts {
 		var err error
 		if count > 0 {
-			f.Snapshot, err = withNewNodes(f.Snapshot, p.types[i], count, nil)
+			f.Snapshot, err = withNewNodes(ctx, f.Snapshot, p.types[i], count, nil)
 			if err != nil {
-				return nil, badInputError{err}
+				return nil, cmp.Or[error](ctx.Err(), badInputError{err})
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package whatif
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -18,21 +17,24 @@ type adviceKey struct {
 	labels string
 }
 
-func adviceKeyOf(spec *model.PodSpec, selectedLabels []string) adviceKey {
+func adviceKeyOf(pod replacement, selectedLabels []string) adviceKey {
 	selected := labels.Set{}
 	for _, key := range selectedLabels {
-		if value, has := spec.Labels[key]; has {
+		if value, has := pod.labels[key]; has {
 			selected[key] = value
 		}
 	}
-	return adviceKey{model.EncodeSpec(*spec), selected.String()}
+	return adviceKey{pod.encoded, selected.String()}
 }
 
 // selectedLabelsWith returns the fleet's selectedLabels, and also the labels that the rules of a workload and of the displaced pods look at.
 func (s *scenarioFleet) selectedLabelsWith(w workload.Workload) []string {
 	keys := slices.Clone(s.selectedLabels)
-	for _, spec := range slices.Concat(w.Specs(), s.displaced) {
+	for _, spec := range w.Specs() {
 		keys = append(keys, model.SelectedLabels(spec)...)
+	}
+	for _, pod := range s.displaced {
+		keys = append(keys, model.SelectedLabels(pod.shared)...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
@@ -42,21 +44,21 @@ type groupedPods struct {
 	// specs has one entry, with a count, for the pods that are alike.
 	specs []*model.PodSpec
 	// byRank has each pod at the rank that advice gives it.
-	byRank []*model.PodSpec
+	byRank []replacement
 }
 
 // groupAlike groups the pods that get the same advice, and puts the largest pods first.
-func groupAlike(pods []*model.PodSpec, selectedLabels []string) groupedPods {
+func (r *replacements) groupAlike(pods []replacement, selectedLabels []string) groupedPods {
 	type group struct {
 		size podSize
-		pods []*model.PodSpec
+		pods []replacement
 	}
 	var groups []*group
 	byKey := map[adviceKey]*group{}
 	for _, pod := range pods {
 		key := adviceKeyOf(pod, selectedLabels)
 		if byKey[key] == nil {
-			byKey[key] = &group{size: podSizeOf(pod)}
+			byKey[key] = &group{size: r.sizeOf(pod)}
 			groups = append(groups, byKey[key])
 		}
 		byKey[key].pods = append(byKey[key].pods, pod)
@@ -65,7 +67,7 @@ func groupAlike(pods []*model.PodSpec, selectedLabels []string) groupedPods {
 
 	var grouped groupedPods
 	for _, g := range groups {
-		spec := new(*g.pods[0])
+		spec := g.pods[0].spec()
 		spec.Count = len(g.pods)
 		grouped.specs = append(grouped.specs, spec)
 		grouped.byRank = append(grouped.byRank, g.pods...)
@@ -78,36 +80,20 @@ func (g groupedPods) namePlacements(advice *placement.Advice) (unplaced []string
 	isPlaced := make([]bool, len(g.byRank))
 	for _, p := range advice.Placements {
 		if p.Gang == "" && p.Rank < len(g.byRank) {
-			p.Name = g.byRank[p.Rank].Name
+			p.Name = g.byRank[p.Rank].name
 			isPlaced[p.Rank] = true
 		}
 	}
 	if len(g.byRank) > 0 {
 		for _, alternative := range advice.Alternatives {
-			alternative.Name = g.byRank[0].Name
+			alternative.Name = g.byRank[0].name
 		}
 	}
 	for rank, pod := range g.byRank {
 		if !isPlaced[rank] {
-			unplaced = append(unplaced, pod.Namespace+"/"+pod.Name)
+			unplaced = append(unplaced, pod.shared.Namespace+"/"+pod.name)
 		}
 	}
 	slices.Sort(unplaced)
 	return unplaced
-}
-
-// replacementSpec returns the spec of the pod that would replace a pod.
-func replacementSpec(pod *model.Pod) *model.PodSpec {
-	if pod.Shape == nil {
-		return workload.SpecOf(pod)
-	}
-	spec := pod.Spec.Decode()
-	spec.Namespace, spec.Name, _ = strings.Cut(pod.Name, "/")
-	spec.Labels = pod.Labels
-	for i, volume := range spec.Volumes {
-		if volume.Template != nil {
-			spec.Volumes[i].ClaimName = "" // An ephemeral volume's claim is deleted with its pod.
-		}
-	}
-	return spec
 }

@@ -14,7 +14,8 @@ import (
 
 // evictionChecker decides which pods can be moved to another node, and caches its answers.
 type evictionChecker struct {
-	fleet placement.Fleet
+	fleet        placement.Fleet
+	replacements *replacements
 	// blockedBy has the reason why each checked pod cannot be moved. The reason is 0 for a pod that can.
 	blockedBy map[*model.Pod]reason.Immovable
 	// destinations has, for each kind of pod, up to two nodes that are sure to admit it.
@@ -26,6 +27,7 @@ type evictionChecker struct {
 func newEvictionChecker(f placement.Fleet) *evictionChecker {
 	return &evictionChecker{
 		fleet:          f,
+		replacements:   newReplacements(),
 		blockedBy:      map[*model.Pod]reason.Immovable{},
 		destinations:   map[adviceKey][]string{},
 		selectedLabels: f.SelectedLabels(),
@@ -34,6 +36,9 @@ func newEvictionChecker(f placement.Fleet) *evictionChecker {
 
 // movable returns the pods of a node that can be moved, the smallest first.
 func (e *evictionChecker) movable(ctx context.Context, node *model.Node) (pods []*model.Pod, _ error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	sizes := map[*model.Pod]podSize{}
 	for _, pod := range node.Pods {
 		if pod.Held || pod.Fate != model.Active {
@@ -48,7 +53,7 @@ func (e *evictionChecker) movable(ctx context.Context, node *model.Node) (pods [
 		}
 		if e.blockedBy[pod] == 0 {
 			pods = append(pods, pod)
-			sizes[pod] = podSizeOf(replacementSpec(pod))
+			sizes[pod] = e.replacements.sizeOf(e.replacements.of(pod))
 		}
 	}
 	slices.SortStableFunc(pods, func(a, b *model.Pod) int { return sizes[a].compare(sizes[b]) })
@@ -70,11 +75,11 @@ func (e *evictionChecker) whyBlocked(ctx context.Context, node *model.Node, pod 
 	case !e.budgetsAllow(nil, []*model.Pod{pod}):
 		return reason.OverBudget, nil
 	}
-	spec := replacementSpec(pod)
-	if len(spec.UnevaluatedHardRules) > 0 {
+	moved := e.replacements.of(pod)
+	if len(moved.shared.UnevaluatedHardRules) > 0 {
 		return reason.HasUnevaluatedRules, nil
 	}
-	nodes, err := e.destinationsOf(ctx, node, pod)
+	nodes, err := e.destinationsOf(ctx, node, pod, moved)
 	if err != nil {
 		return 0, err
 	}
@@ -85,18 +90,17 @@ func (e *evictionChecker) whyBlocked(ctx context.Context, node *model.Node, pod 
 }
 
 // destinationsOf returns up to two nodes that are sure to admit a pod. One of them may be the pod's own node.
-func (e *evictionChecker) destinationsOf(ctx context.Context, node *model.Node, pod *model.Pod) ([]string, error) {
-	spec := replacementSpec(pod)
-	key := adviceKeyOf(spec, e.selectedLabels)
+func (e *evictionChecker) destinationsOf(ctx context.Context, node *model.Node, pod *model.Pod, moved replacement) ([]string, error) {
+	key := adviceKeyOf(moved, e.selectedLabels)
 	fleet := e.fleet
 	// The pod itself could be in the way of its replacement's rules, so the answer then holds for this pod only.
-	hasOwnRules := len(pod.AffinityTerms)+len(spec.Spread)+len(pod.VolumeClaims) > 0
+	hasOwnRules := len(pod.AffinityTerms)+len(moved.shared.Spread)+len(pod.VolumeClaims) > 0
 	if hasOwnRules {
 		fleet.Snapshot = fleet.WithNodes(map[string]*model.Node{node.Name: node.WithoutPods([]*model.Pod{pod})})
 	} else if nodes, known := e.destinations[key]; known {
 		return nodes, nil
 	}
-	query := placement.QueryFor(spec)
+	query := placement.QueryFor(moved.spec())
 	query.NoPreemption = true
 	query.Alternatives = 1
 	advice, err := advise(ctx, fleet, query)

@@ -41,6 +41,11 @@ type moveSearch struct {
 	// pod is a single copy of the request's pod, or of its gang's worker. podRequests is what that copy requests.
 	pod         *model.PodSpec
 	podRequests []kubelet.Request
+	// boundRequests is the result of requestsByTotals. useBounds is false only in the tests that compare with and without bounds.
+	boundRequests []kubelet.Request
+	useBounds     bool
+	// considered lists the nodes that the search has looked at or passed over.
+	considered []string
 	// limit is the most moves that a plan may have. It falls each time a plan is found.
 	limit int
 	// plans counts the sets of moves that have been verified.
@@ -52,6 +57,10 @@ type moveSearch struct {
 
 // MakeRoom plans which pods to move so that a workload can be placed. limit is the most moves, or 0 for the default.
 func MakeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int) (*MovePlan, error) {
+	return makeRoom(ctx, fleet, query, limit, true)
+}
+
+func makeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int, useBounds bool) (*MovePlan, error) {
 	if limit < 0 || limit > maxMoves {
 		return nil, badInputf("maxMoves: %d is not between 1 and the limit of %d", limit, maxMoves)
 	}
@@ -79,28 +88,48 @@ func MakeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query,
 		query:           query,
 		pod:             &pod,
 		podRequests:     workload.NewPod("", &pod).Requests,
+		boundRequests:   requestsByTotals(fleet, &pod),
+		useBounds:       useBounds,
 		limit:           cmp.Or(limit, defaultMoves),
 	}
-	best, err := s.search(ctx)
+	best, err := s.search(ctx, advice)
 	if err == nil && best == nil && s.sawUnevaluated {
 		s.allowUnevaluated = true
 		s.plans = 0
-		best, err = s.search(ctx)
+		best, err = s.search(ctx, advice)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if best == nil {
+		// The warnings count the pods that must stay, also on the nodes that the search has passed over.
+		for _, name := range s.considered {
+			if _, err := s.movable(ctx, s.Get(name)); err != nil {
+				return nil, err
+			}
+		}
 		best = &MovePlan{Advice: advice, Warnings: append([]reason.Warning{reason.NoPlanFound{MaxMoves: s.limit}}, s.warnings()...)}
 	}
 	best.Warnings = append(best.Warnings, warnings...)
 	return best, nil
 }
 
-// search returns the shortest plan that it finds, or nil.
-func (s *moveSearch) search(ctx context.Context) (*MovePlan, error) {
+// search returns the shortest plan that it finds, or nil. refused is the advice on the fleet as it is.
+func (s *moveSearch) search(ctx context.Context, refused *placement.Advice) (*MovePlan, error) {
 	var best *MovePlan
-	for _, nodes := range s.domains() {
+	domains := s.domains()
+	needed := s.copiesNeededIn(domains, refused)
+	for _, d := range domains {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		nodes := s.closestNodes(d.nodes)
+		s.considered = append(s.considered, nodes...)
+		isHopeless := s.useBounds && needed > 0 && s.mostCopiesIn(d.nodes, s.limit) < needed
+		// Without a plan, the warnings also count the pods that their budgets allow to move only one at a time.
+		if isHopeless && (best != nil || !s.hasBudgets(nodes)) {
+			continue
+		}
 		plan, err := s.searchDomain(ctx, nodes)
 		if err != nil {
 			return nil, err
@@ -116,15 +145,18 @@ func (s *moveSearch) search(ctx context.Context) (*MovePlan, error) {
 	return best, nil
 }
 
-// searchDomain returns the first plan for a set of nodes that passes verify, or nil.
-func (s *moveSearch) searchDomain(ctx context.Context, names []string) (*MovePlan, error) {
-	// Only the nodes whose free totals come closest to fitting the pod are tried, the closest first.
+// closestNodes returns those of some nodes whose free totals come closest to fitting the pod, the closest first.
+func (s *moveSearch) closestNodes(names []string) []string {
 	copies := map[string]float64{}
 	for _, name := range names {
 		copies[name] = s.copiesByTotals(name)
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(copies[b], copies[a]) })
-	names = names[:min(len(names), max(200, 4*s.limit))]
+	return names[:min(len(names), max(200, 4*s.limit))]
+}
+
+// searchDomain returns the first plan for a set of nodes that passes verify, or nil.
+func (s *moveSearch) searchDomain(ctx context.Context, names []string) (*MovePlan, error) {
 	for s.plans < maxPlans {
 		chosen, err := s.choose(ctx, names)
 		if err != nil || chosen == nil {

@@ -17,16 +17,26 @@ func (s *moveSearch) choose(ctx context.Context, names []string) (map[string][]*
 	// options has, for each node, the pods to move so that one more copy fits there.
 	options := map[string][]*model.Pod{}
 	moves := 0
-	changed := names
+	// isCurrent has the nodes whose options account for the pods that have been chosen there.
+	isCurrent := map[string]bool{}
+	mayPassOver := s.useBounds && !s.hasBudgets(names)
 	for {
 		var best string
 		for _, name := range names {
-			if slices.Contains(changed, name) || !s.budgetsAllow(chosen, options[name]) {
+			if !isCurrent[name] || !s.budgetsAllow(chosen, options[name]) {
+				mostMoves := s.limit - moves
+				if best != "" {
+					mostMoves = min(mostMoves, len(options[best])-1)
+				}
+				if mayPassOver && chosen[name] == nil && s.fewestMovesOn(s.Get(name)) > mostMoves {
+					continue
+				}
 				pods, err := s.podsToFreeOneCopy(ctx, s.Get(name), chosen)
 				if err != nil {
 					return nil, err
 				}
 				options[name] = pods
+				isCurrent[name] = true
 			}
 			if options[name] == nil {
 				continue
@@ -40,7 +50,7 @@ func (s *moveSearch) choose(ctx context.Context, names []string) (map[string][]*
 			return nil, nil
 		}
 		chosen[best] = append(chosen[best], options[best]...)
-		changed = []string{best}
+		isCurrent[best] = false
 		advice, err := advise(ctx, s.withoutPods(chosen), s.query)
 		if err != nil || advice.AllPlaced() {
 			return chosen, err

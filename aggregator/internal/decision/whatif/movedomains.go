@@ -9,8 +9,17 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
-// domains returns sets of nodes, of which the whole request must fit in one. The set with the most free resources comes first.
-func (s *moveSearch) domains() [][]string {
+// domain is a set of nodes in which the whole request must fit.
+type domain struct {
+	nodes []string
+	// topology has the domain as one of its units. It is nil for the whole fleet.
+	topology *network.Topology
+	// copies is the result of copiesByTotals.
+	copies float64
+}
+
+// domains returns the domains that the request may go to. The one with the most free resources comes first.
+func (s *moveSearch) domains() []domain {
 	for _, gang := range s.query.Gangs {
 		level := requiredLevelOf(gang)
 		if level == "" {
@@ -19,7 +28,7 @@ func (s *moveSearch) domains() [][]string {
 		for _, topology := range s.Topologies.List() {
 			mayUse := gang.Topology == "" || gang.Topology == topology.Name
 			if mayUse && topology.Depth(level) > 0 {
-				return s.domainsAt(s.Topologies.Tree(topology), topology.Depth(level))
+				return s.domainsAt(topology, topology.Depth(level))
 			}
 		}
 	}
@@ -27,7 +36,7 @@ func (s *moveSearch) domains() [][]string {
 	for node := range s.From("") {
 		names = append(names, node.Name)
 	}
-	return [][]string{s.onlyCandidates(names)}
+	return []domain{{nodes: s.onlyCandidates(names)}}
 }
 
 // requiredLevelOf returns a topology level of which a gang must stay within one unit, or "" if there is none.
@@ -42,15 +51,17 @@ func requiredLevelOf(gang *workload.Gang) string {
 }
 
 // domainsAt returns the nodes of each unit at one depth of a topology. The unit with the most free resources comes first.
-func (s *moveSearch) domainsAt(tree *network.Tree, depth int) (domains [][]string) {
+func (s *moveSearch) domainsAt(topology *network.Topology, depth int) (domains []domain) {
+	tree := s.Topologies.Tree(topology)
 	for _, unit := range tree.Units[depth] {
 		var names []string
 		for _, leaf := range tree.Nodes()[unit.FirstLeaf:unit.EndLeaf] {
 			names = append(names, leaf.Name)
 		}
-		domains = append(domains, s.onlyCandidates(names))
+		names = s.onlyCandidates(names)
+		domains = append(domains, domain{nodes: names, topology: topology, copies: s.copiesByTotals(names...)})
 	}
-	slices.SortStableFunc(domains, func(a, b []string) int { return cmp.Compare(s.copiesByTotals(b...), s.copiesByTotals(a...)) })
+	slices.SortStableFunc(domains, func(a, b domain) int { return cmp.Compare(b.copies, a.copies) })
 	return domains
 }
 

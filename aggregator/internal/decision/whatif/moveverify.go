@@ -29,17 +29,17 @@ func (s *moveSearch) verify(ctx context.Context, chosen map[string][]*model.Pod)
 	for _, name := range excluded {
 		for _, pod := range chosen[name] {
 			moves = append(moves, Move{Pod: pod, From: name})
-			sizes[pod] = podSizeOf(replacementSpec(pod))
+			sizes[pod] = s.replacements.sizeOf(s.replacements.of(pod))
 		}
 	}
 	slices.SortStableFunc(moves, func(a, b Move) int { return sizes[b.Pod].compare(sizes[a.Pod]) })
-	var replacements []*model.PodSpec
+	var specs []*model.PodSpec
 	for _, move := range moves {
-		spec := replacementSpec(move.Pod)
+		spec := s.replacements.of(move.Pod).spec()
 		spec.ExcludedNodes = excluded
-		replacements = append(replacements, spec)
+		specs = append(specs, spec)
 	}
-	query := placement.QueryFor(replacements...)
+	query := placement.QueryFor(specs...)
 	query.NoPreemption = true
 	moveAdvice, err := advise(ctx, withPlaced(s.withoutPods(chosen), workloadAdvice), query)
 	if err != nil {

@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,7 @@ func newNodeLike(node *model.Node, name string, report *model.Report, labels map
 }
 
 // withNewNodes returns the fleet with count more nodes that are like a node, but empty and with all devices healthy.
-func withNewNodes(fleet cache.Snapshot, node *model.Node, count int, labels map[string]string) (cache.Snapshot, error) {
+func withNewNodes(ctx context.Context, fleet cache.Snapshot, node *model.Node, count int, labels map[string]string) (cache.Snapshot, error) {
 	if node == nil {
 		return fleet, errors.New("the fleet has no such node")
 	}
@@ -30,6 +31,9 @@ func withNewNodes(fleet cache.Snapshot, node *model.Node, count int, labels map[
 	}
 	copies := map[string]*model.Node{}
 	for i := 1; len(copies) < count; i++ {
+		if err := ctx.Err(); err != nil {
+			return fleet, err
+		}
 		name := fmt.Sprintf("new-%s-%d", node.Name, i)
 		if fleet.Get(name) == nil {
 			copies[name] = newNodeLike(node, name, report, labels)

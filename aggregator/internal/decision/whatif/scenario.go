@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -43,33 +44,43 @@ type PolicyChange struct {
 type scenarioFleet struct {
 	placement.Fleet
 	// displaced lists the pods of the nodes that were removed or given another policy.
-	displaced []*model.PodSpec
+	displaced    []replacement
+	replacements *replacements
 	// withoutPodObject and withoutController count the displaced pods that lack those.
 	withoutPodObject, withoutController int
 	// changed names the nodes that were given another policy, and drained lists the pods that ran on those nodes.
 	changed []string
-	drained []*model.PodSpec
+	drained []replacement
 	// selectedLabels has the keys of the pod labels that some affinity term looks at.
 	selectedLabels []string
 }
 
 // applyScenario adds nodes, removes nodes and changes policies, in that order.
-func applyScenario(fleet placement.Fleet, scenario Scenario) (*scenarioFleet, error) {
-	s := &scenarioFleet{Fleet: fleet, selectedLabels: fleet.SelectedLabels()}
+func applyScenario(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*scenarioFleet, error) {
+	s := &scenarioFleet{Fleet: fleet, replacements: newReplacements(), selectedLabels: fleet.SelectedLabels()}
 	for i, addition := range scenario.Add {
 		count := cmp.Or(addition.Count, 1)
-		larger, err := withNewNodes(s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)
+		larger, err := withNewNodes(ctx, s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		if err != nil {
 			return nil, badInputf("add[%d] (like %.60q): %w", i, addition.Like, err)
 		}
 		s.Snapshot = larger
 	}
 	for i, selection := range scenario.Remove {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if err := s.remove(selection); err != nil {
 			return nil, badInputf("remove[%d]: %w", i, err)
 		}
 	}
 	for i, change := range scenario.Policies {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if err := s.changePolicy(change); err != nil {
 			return nil, badInputf("policies[%d].%w", i, err)
 		}
@@ -94,7 +105,7 @@ func (s *scenarioFleet) displace(node *model.Node) {
 		if pod.BelongsToNode() || pod.Fate != model.Active {
 			continue
 		}
-		s.displaced = append(s.displaced, replacementSpec(pod))
+		s.displaced = append(s.displaced, s.replacements.of(pod))
 		if pod.Shape == nil {
 			s.withoutPodObject++
 		} else if pod.Workload == "" && !pod.Held {
@@ -147,16 +158,18 @@ func (s *scenarioFleet) changePolicy(change PolicyChange) error {
 // doubtContainers sets ContainersEstimated on each Guaranteed pod that has several containers and no Pod object, if the
 // changed kubelet pins CPUs or memory and the old one did not. The node's report then does not show what each
 // container requests.
-func doubtContainers(specs []*model.PodSpec, before, after *model.Node) {
+func doubtContainers(pods []replacement, before, after *model.Node) {
 	if !after.Kubelet.PinsMoreThan(before.Kubelet) {
 		return
 	}
-	for _, spec := range specs {
+	for i, pod := range pods {
+		spec := pod.spec()
 		fromPodObject := spec.NeedsKubelet
 		if fromPodObject || len(spec.AllContainers()) < 2 {
 			continue
 		}
 		_, guaranteed := spec.Containers[0].Limits[corev1.ResourceCPU]
 		spec.ContainersEstimated = guaranteed
+		pods[i] = newReplacement(spec)
 	}
 }

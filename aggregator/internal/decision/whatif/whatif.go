@@ -34,7 +34,7 @@ type Outcome struct {
 // Apply changes a fleet as a scenario says, and places the displaced pods and the scenario's workload.
 func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outcome, error) {
 	fleet = withObjectsOf(fleet, scenario.Query)
-	s, err := applyScenario(fleet, scenario)
+	s, err := applyScenario(ctx, fleet, scenario)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outc
 
 	query := scenario.Query
 	query.NoPreemption = scenario.Buy
-	displaced := groupAlike(s.displaced, s.selectedLabelsWith(query.Workload))
+	displaced := s.replacements.groupAlike(s.displaced, s.selectedLabelsWith(query.Workload))
 	query.Pods = slices.Concat(displaced.specs, query.Pods)
 	if len(query.Pods)+len(query.Gangs)+len(query.Claims) == 0 {
 		outcome.Advice = &placement.Advice{Verdict: reason.Fits}
@@ -85,7 +85,7 @@ func (s *scenarioFleet) readmitDrained(ctx context.Context) (unplaced []string, 
 	if s.drained == nil {
 		return nil, nil
 	}
-	drained := groupAlike(s.drained, s.selectedLabelsWith(workload.Workload{}))
+	drained := s.replacements.groupAlike(s.drained, s.selectedLabelsWith(workload.Workload{}))
 	query := placement.QueryFor(drained.specs...)
 	query.Candidates = s.changed
 	query.NoPreemption = true

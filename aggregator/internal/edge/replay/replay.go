@@ -50,6 +50,9 @@ func Run(ctx context.Context, nodes []Node, pods []Pod, strategies []headroomv1.
 			leaving:  btree.NewBTreeG(departsBefore),
 		}
 		for i, pod := range pods {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
 			placed, err := r.offer(ctx, i, pod)
 			if err != nil {
 				return nil, err
