@@ -117,16 +117,11 @@ func (s *Server) call(ctx context.Context, method string, handlers any, handle g
 // runHandler answers a decoded request within the limits on load, and logs what the call has changed.
 // The gate is entered only now, so that a caller who sends slowly does not hold a place in it.
 func (s *Server) runHandler(ctx context.Context, method string, request any, handler grpc.UnaryHandler) (any, error) {
-	gate := s.load.quick
+	run := s.load.quick.run
 	if rules[method].slow || asksAboutThePast(request) {
-		gate = s.load.slow
+		run = s.load.slow.run
 	}
-	leave, err := gate.enter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave()
-	response, err := handler(ctx, request)
+	response, err := run(ctx, func(ctx context.Context) (any, error) { return handler(ctx, request) })
 	if err != nil {
 		return nil, err
 	}

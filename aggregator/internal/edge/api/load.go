@@ -53,16 +53,42 @@ func (g *gate) enter(ctx context.Context) (leave func(), _ error) {
 	}
 }
 
+// enterIfFree lets a call run only if it need not wait. The call must then call leave when it ends.
+func (g *gate) enterIfFree() bool {
+	select {
+	case g.present <- struct{}{}:
+	default:
+		return false
+	}
+	select {
+	case g.running <- struct{}{}:
+		return true
+	default:
+		<-g.present
+		return false
+	}
+}
+
+// run answers a call once the call may run.
+func (g *gate) run(ctx context.Context, call func(context.Context) (any, error)) (any, error) {
+	leave, err := g.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	return call(ctx)
+}
+
 func (g *gate) leave() {
 	<-g.running
 	<-g.present
 }
 
 // load has separate limits for each kind of work, so that one kind cannot starve the others.
-// Reports and slow calls may each take half of the cores.
 type load struct {
 	// slow limits capacity reports, plans and questions about the past. quick limits all other RPCs.
-	quick, slow *gate
+	quick *gate
+	slow  slowCalls
 	// snapshots limits the snapshots that are being stored, and reading limits those that are being decoded.
 	// A decoded snapshot takes several times its size, so most snapshots wait before they are decoded.
 	snapshots, reading *gate
@@ -87,8 +113,11 @@ const maxUncommitted = 1000
 func newLoad() load {
 	cores := runtime.GOMAXPROCS(0)
 	return load{
-		quick:          newGate("calls waiting", 16*cores, 512, 10*time.Second),
-		slow:           newGate("reports, plans and questions about the past waiting", max(1, cores/2), 32, time.Minute),
+		quick: newGate("calls waiting", 16*cores, 512, 10*time.Second),
+		slow: slowCalls{
+			short: newGate("reports, plans and questions about the past waiting", max(1, cores/2), 32, time.Minute),
+			long:  newGate("long reports, plans and questions about the past waiting", max(2, cores/2), 32, time.Minute),
+		},
 		snapshots:      newGate("snapshots waiting", maxUncommitted, 5000, 10*time.Second),
 		reading:        newGate("snapshots waiting", max(1, cores/2), maxUncommitted, 10*time.Second),
 		scheduler:      newGate("calls of the scheduler waiting", 1024, 0, time.Second),

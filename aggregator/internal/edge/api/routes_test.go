@@ -92,8 +92,8 @@ func TestInsecureServerStillKeepsBindFromAnotherHost(t *testing.T) {
 
 func TestSlowCallsAreShedAndLeaveAdviceAlone(t *testing.T) {
 	s, routes := newServer(t, access.Config{})
-	for range cap(s.load.slow.present) {
-		s.load.slow.present <- struct{}{}
+	for range cap(s.load.slow.short.present) {
+		s.load.slow.short.present <- struct{}{}
 	}
 	for call, want := range map[string]int{"GET /v1/report": 429, "GET /v1/nodes?at=1h": 429, "POST /v1/advice": 200, "GET /v1/nodes": 200} {
 		if got := send(s.handler(routes, false), call, ""); got.Code != want || (got.Header().Get("Retry-After") != "") != (want == 429) {
