@@ -42,12 +42,24 @@ func named(kind, name string) (metav1.TypeMeta, metav1.ObjectMeta) {
 func newDRAFixture() *draFixture {
 	f := &draFixture{}
 	for name, least := range map[string]string{"any": "30Gi", "large": "60Gi"} {
-		expression := fmt.Sprintf(`device.driver == %q && device.capacity[%[1]q].memory.compareTo(quantity(%q)) >= 0`, driver, least)
-		class := &resourcev1.DeviceClass{Spec: resourcev1.DeviceClassSpec{Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: expression}}}}}
-		class.TypeMeta, class.ObjectMeta = named("DeviceClass", name)
-		f.Classes = append(f.Classes, class)
+		f.Classes = append(f.Classes, deviceClass(name, memoryOfAtLeast(least)))
 	}
 	return f
+}
+
+// memoryOfAtLeast returns a CEL expression that selects the GPUs with some memory or more.
+func memoryOfAtLeast(least string) string {
+	return fmt.Sprintf(`device.driver == %q && device.capacity[%[1]q].memory.compareTo(quantity(%q)) >= 0`, driver, least)
+}
+
+func selectors(expression string) []resourcev1.DeviceSelector {
+	return []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: expression}}}
+}
+
+func deviceClass(name, expression string) *resourcev1.DeviceClass {
+	class := &resourcev1.DeviceClass{Spec: resourcev1.DeviceClassSpec{Selectors: selectors(expression)}}
+	class.TypeMeta, class.ObjectMeta = named("DeviceClass", name)
+	return class
 }
 
 // addNode gives each GPU 80Gi if large says so, and else 40Gi.
@@ -137,6 +149,34 @@ func (f *draFixture) askHeadroom(t *testing.T, fleet *aggregator.Aggregator) dra
 		advice, err = fleet.Advice().Advise(t.Context(), request)
 		check(t, err)
 	})
+	return f.resultOf(t, advice, seconds)
+}
+
+// askAfterAChange times a change to the class "large" together with the next answer. Before each run the class selects
+// every GPU. The change gives it an expression that was never seen before, and that selects the large GPUs again.
+func (f *draFixture) askAfterAChange(t *testing.T, fleet *aggregator.Aggregator) draResult {
+	t.Helper()
+	request, _, err := aggregator.ParseRequest(encode(t, f.Claim), "claim")
+	check(t, err)
+	redefine := func(least string) {
+		_, err := fleet.AddObjects(bytes.NewReader(encode(t, deviceClass("large", memoryOfAtLeast(least)))), "fixture")
+		check(t, err)
+	}
+	var advice *headroomv1.Advice
+	var seconds timings
+	for run := range 31 {
+		redefine("30Gi")
+		seconds = append(seconds, measure(1, func() {
+			redefine(fmt.Sprint(60<<10+run, "Mi"))
+			advice, err = fleet.Advice().Advise(t.Context(), request)
+			check(t, err)
+		})...)
+	}
+	return f.resultOf(t, advice, seconds)
+}
+
+func (f *draFixture) resultOf(t *testing.T, advice *headroomv1.Advice, seconds timings) draResult {
+	t.Helper()
 	fitting := len(f.Nodes)
 	for _, rejection := range advice.GetRejections() {
 		fitting -= int(rejection.GetNodeCount())
@@ -151,19 +191,29 @@ func (f *draFixture) askHeadroom(t *testing.T, fleet *aggregator.Aggregator) dra
 	return draResult{Fitting: &fitting, Seconds: seconds}
 }
 
-// compare fails unless both programs answer, they agree on how many nodes fit, and Headroom is 100 times faster.
+// These are the targets, as multiples of the peer's speed. The lower one is for an answer that includes matching every device.
+const (
+	targetWhenMatched  = 100
+	targetWithMatching = 10
+)
+
+// compare fails unless both programs answer, they agree on how many nodes fit, and Headroom meets targetWhenMatched.
 func (f *draFixture) compare(t *testing.T, peer string, fleet *aggregator.Aggregator) {
+	t.Helper()
+	f.compareResult(t, peer, f.askHeadroom(t, fleet), targetWhenMatched)
+}
+
+func (f *draFixture) compareResult(t *testing.T, peer string, ours draResult, target float64) {
 	t.Helper()
 	theirs := f.askPeer(t, peer)
 	if theirs.Fitting == nil {
 		t.Fatal("the peer reached its time limit, so there is no answer to compare with")
 	}
-	ours := f.askHeadroom(t, fleet)
 	if *ours.Fitting != *theirs.Fitting {
 		t.Fatalf("Headroom fits the claim on %d nodes, and the peer on %d", *ours.Fitting, *theirs.Fitting)
 	}
 	t.Logf("both fit the claim on %d of %d nodes", *ours.Fitting, len(f.Nodes))
-	atLeastTimesFaster(t, ours.Seconds, theirs.Seconds, 100)
+	atLeastTimesFaster(t, ours.Seconds, theirs.Seconds, target)
 }
 
 func TestClasses(t *testing.T) {
@@ -181,6 +231,15 @@ func TestClasses(t *testing.T) {
 	fleet := many.load(t)
 	t.Run("5,000 nodes, one class", func(t *testing.T) { many.asking(0, 2).compare(t, peer, fleet) })
 	t.Run("5,000 nodes, two overlapping classes", func(t *testing.T) { many.asking(2, 2).compare(t, peer, fleet) })
+	t.Run("5,000 nodes, a claim with a selector of its own", func(t *testing.T) {
+		f := many.asking(2, 0)
+		f.Claim.Spec.Devices.Requests[0].Exactly.Selectors = selectors(memoryOfAtLeast("60Gi"))
+		f.compareResult(t, peer, f.askHeadroom(t, fleet), targetWithMatching)
+	})
+	t.Run("5,000 nodes, a class that has just changed", func(t *testing.T) {
+		f := many.asking(0, 2)
+		f.compareResult(t, peer, f.askAfterAChange(t, fleet), targetWithMatching)
+	})
 	t.Run("5,000 nodes, availability", func(t *testing.T) {
 		list := func() {
 			_, err := fleet.Classes().ListClasses(t.Context(), &headroomv1.ListClassesRequest{})
@@ -189,30 +248,31 @@ func TestClasses(t *testing.T) {
 		t.Logf("first %v, then %v", measure(1, list).median(), measure(21, list).median())
 	})
 
+	// These cases are chosen to make the peer backtrack. They say nothing about its usual speed.
 	oneNode := func(gpus int, anySize, large int64) *draFixture {
 		f := newDRAFixture()
 		// The large ones come first, so the first fit for the wider class is wrong.
 		f.addNode(gpus, func(gpu int) bool { return gpu < 8 })
 		return f.asking(anySize, large)
 	}
-	t.Run("8 and 8 of 16", func(t *testing.T) {
+	t.Run("the peer's worst case: one node, 8 and 8 of 16", func(t *testing.T) {
 		f := oneNode(16, 8, 8)
 		f.compare(t, peer, f.load(t))
 	})
-	t.Run("8 and 8 of 15", func(t *testing.T) {
+	t.Run("the peer's worst case: one node, 8 and 8 of 15", func(t *testing.T) {
 		f := oneNode(15, 8, 8)
 		f.compare(t, peer, f.load(t))
 	})
 	// The peer cannot finish this case, so the case is no check of agreement. The right answer is known without the peer,
 	// since 31 GPUs cannot serve a claim for 32. The time at which the peer is stopped is a lower bound of its real time.
-	t.Run("32 of 31", func(t *testing.T) {
+	t.Run("the peer's worst case: one node, 32 of 31", func(t *testing.T) {
 		f := oneNode(31, 32, 0)
 		theirs := f.askPeer(t, peer)
 		ours := f.askHeadroom(t, f.load(t))
 		if *ours.Fitting != 0 {
 			t.Fatal("Headroom fits a claim for 32 GPUs on a node with 31")
 		}
-		atLeastTimesFaster(t, ours.Seconds, theirs.Seconds, 100)
+		atLeastTimesFaster(t, ours.Seconds, theirs.Seconds, targetWhenMatched)
 		if took := ours.Seconds.median(); took >= time.Millisecond {
 			t.Errorf("refused in %v, for a target of under 1ms", took)
 		}

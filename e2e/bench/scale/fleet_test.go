@@ -161,7 +161,11 @@ func TestFiveThousandNodes(t *testing.T) {
 		t.Errorf("the targets are 150,000 pods, %d a second and 10 ms", rate)
 	}
 	fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999")
-	t.Logf("the fleet's page takes %v", fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999").Round(time.Millisecond))
+	page := fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999").Round(time.Millisecond)
+	t.Logf("the fleet's page takes %v", page)
+	if page > 300*time.Millisecond {
+		t.Error("the target is 0.3 s")
+	}
 	peak := peakMiB(t, server)
 	server, ready := restart(t, server, db)
 	t.Logf("at most %d MiB resident; ready %v after a restart, with the exporters knocking", peak, ready)
