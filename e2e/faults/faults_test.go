@@ -32,6 +32,8 @@ type told struct {
 	sequence int64
 	pods     []string
 	retries  int
+	// sendsChanges is false for a client that sends only whole snapshots, as exporters of earlier releases do.
+	sendsChanges bool
 }
 
 func (r *rig) report(ctx, going context.Context, own *told) {
@@ -40,12 +42,17 @@ func (r *rig) report(ctx, going context.Context, own *told) {
 		reporter.Clients = append(reporter.Clients, headroomv1.NewIngestServiceClient(replica.conn))
 	}
 	defer reporter.Close()
+	var changes synthetic.Changes
 	for s := own.node.Snapshot; going.Err() == nil; time.Sleep(rand.N(800 * time.Millisecond)) {
 		own.sequence++
 		if own.node.Step(6) {
 			own.pods = append(own.pods, s.Pods[len(s.Pods)-1].Name)
 		}
-		reply, err := reporter.Tell(ctx, &headroomv1.ReportRequest{Node: s.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: own.sequence}, Snapshot: s}, time.Now())
+		report := &headroomv1.ReportRequest{Node: s.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: own.sequence}}
+		if own.sendsChanges {
+			report.Change = changes.Next(s)
+		}
+		reply, err := reporter.TellChange(ctx, report, func() *headroomv1.NodeSnapshot { return s })
 		own.retries = reporter.Retries
 		if err != nil || reply.Outcome != headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT {
 			r.t.Errorf("%s at %d: %v, %v", s.Name, own.sequence, reply, err)
@@ -76,7 +83,7 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 	nodes := make([]*told, clients)
 	h := r.holders
 	for i := range nodes {
-		nodes[i] = &told{node: synthetic.New(i, 2)}
+		nodes[i] = &told{node: synthetic.New(i, 2), sendsChanges: i%5 > 0}
 		load.Go(func() { r.report(ctx, going, nodes[i]) })
 	}
 	for client := range holdClients {

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/headroom/headroom/e2e/kubelet/internal/labtest"
+	"github.com/headroom/headroom/e2e/internal/programs"
 	"github.com/headroom/headroom/e2e/lab"
 )
 
@@ -20,7 +20,7 @@ import (
 var hostLacks error
 
 func TestMain(m *testing.M) {
-	if err := lab.Enter(labtest.DownloadModules); errors.Is(err, lab.ErrHostLacks) && os.Getenv("HEADROOM_TEST_STRICT") != "1" {
+	if err := lab.Enter(programs.DownloadModules); errors.Is(err, lab.ErrHostLacks) && os.Getenv("HEADROOM_TEST_STRICT") != "1" {
 		hostLacks = err
 	} else if err != nil {
 		log.Fatal(err)

@@ -6,80 +6,124 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
+	"github.com/headroom/headroom/e2e/internal/synthetic"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// TestFilter times whole calls to the built program over loopback, which is more than the server's time.
-func TestFilter(t *testing.T) {
-	const calls, target = 1001, 10 * time.Millisecond
-	// As many as come between two of 100 pods a second, at 500 changed snapshots a second.
-	const changesBetween = 5
-	f := &gangFleet{cluster: newCluster(5000/nodesPerSpine, func(random *rand.Rand) int { return 1 + random.IntN(22) }), changing: changesBetween}
-	addresses := programs.Start(t, "headroom", "serve", "--data-dir", t.TempDir(), "--http-address", "127.0.0.1:0", "--grpc-address", "127.0.0.1:0",
-		"--in-cluster=false", "--stale-after", "1h", "--extender-mode", "enforce").Await(`msg=serving http=(\S+) grpc=(\S+)`)
-	conn, err := grpc.NewClient(addresses[1], grpc.WithTransportCredentials(insecure.NewCredentials()))
-	check(t, err)
-	defer conn.Close()
-	stream, err := headroomv1.NewIngestServiceClient(conn).Report(t.Context())
-	check(t, err)
-	var sequence int64
-	report := func(h *host) {
-		sequence++
-		check(t, stream.Send(&headroomv1.ReportRequest{Node: h.name, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}, Snapshot: h.snapshot()}))
-		_, err := stream.Recv()
-		check(t, err)
+const (
+	filterCalls  = 1001
+	filterTarget = 5 * time.Millisecond
+	// changesBetweenCalls is as many as come between two of 100 pods a second, at 500 changes a second.
+	changesBetweenCalls = 5
+)
+
+// servedFleet is a cluster whose hosts report to the built program.
+type servedFleet struct {
+	*gangFleet
+	server    *programs.Server
+	client    headroomv1.IngestServiceClient
+	sequences map[*host]int64
+}
+
+func serveFleet(t *testing.T, kind fleetKind) *servedFleet {
+	f := &servedFleet{
+		gangFleet: &gangFleet{cluster: newCluster(5000/nodesPerSpine, kind), changing: changesBetweenCalls},
+		server:    programs.Serve(t, "--data-dir", t.TempDir(), "--stale-after", "1h", "--extender-mode", "enforce", "--pprof"),
+		sequences: map[*host]int64{},
 	}
-	url := "http://" + addresses[0] + "/v1/extender/filter"
-	names := []string(nil)
+	f.client = headroomv1.NewIngestServiceClient(programs.Dial(t, f.server.GRPC))
+	for hosts := range slices.Chunk(f.hosts, 100) {
+		f.report(t, hosts)
+	}
+	return f
+}
+
+// report sends the states of some hosts at the same time, and waits until the server has them all.
+func (f *servedFleet) report(t *testing.T, hosts []*host) {
+	var sending errgroup.Group
+	for _, h := range hosts {
+		f.sequences[h]++
+		position := &headroomv1.Position{Epoch: 1, Sequence: f.sequences[h]}
+		report := &headroomv1.ReportRequest{Node: h.name, Position: position, Change: h.changes.Next(h.snapshot())}
+		sending.Go(func() error {
+			reporter := &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{f.client}}
+			defer reporter.Close()
+			_, err := reporter.TellChange(t.Context(), report, h.snapshot)
+			return err
+		})
+	}
+	check(t, sending.Wait())
+}
+
+func (q gangQuery) pod(t *testing.T, name string) (pod *corev1.Pod) {
+	sidecars := ""
+	if q.hasSidecar {
+		sidecars = fmt.Sprintf(`{"name": "proxy", "restartPolicy": "Always", "resources": {"limits": %s}}`, encode(t, sidecarLimits))
+	}
+	const format = `{"metadata": {"name": %q}, "spec": {"initContainers": [%s], "containers": [{"name": "app", "resources": {"limits": %s}}]}}`
+	check(t, json.Unmarshal(fmt.Appendf(nil, format, name, sidecars, encode(t, q.appLimits())), &pod))
+	return pod
+}
+
+// timeFilter changes some hosts, and then returns the seconds of one call that names every host.
+func (f *servedFleet) timeFilter(t *testing.T, podName string, newShape bool) float64 {
+	query := f.nextQuery(newShape)
+	var changed []*host
+	for _, c := range query.changes {
+		changed = append(changed, c.host)
+	}
+	f.report(t, changed)
+	var names, want []string
 	for _, h := range f.hosts {
 		names = append(names, h.name)
-		report(h)
+		if f.room(h) > 0 {
+			want = append(want, h.name)
+		}
 	}
-	for _, newShapes := range []bool{false, true} {
-		t.Run(map[bool]string{false: "seen", true: "new"}[newShapes], func(t *testing.T) {
-			var took timings
-			for i := range warmUpQueries + calls {
-				query := f.nextQuery(newShapes)
-				want := 0
-				for _, c := range query.changes {
-					report(c.host)
+	call := encode(t, extenderv1.ExtenderArgs{Pod: query.pod(t, podName), NodeNames: &names})
+
+	reply := bytes.NewBuffer(make([]byte, 0, 1<<20))
+	start := time.Now()
+	response, err := http.Post("http://"+f.server.HTTP+"/v1/extender/filter", "application/json", bytes.NewReader(call))
+	check(t, err)
+	defer response.Body.Close()
+	_, err = reply.ReadFrom(response.Body)
+	took := time.Since(start)
+	check(t, err)
+
+	var result struct{ NodeNames []string }
+	check(t, json.Unmarshal(reply.Bytes(), &result))
+	if !slices.Equal(result.NodeNames, want) {
+		t.Fatalf("%d nodes pass, and %d have room", len(result.NodeNames), len(want))
+	}
+	return took.Seconds()
+}
+
+// TestFilter times whole calls to the built program over loopback, which is more than the server's time.
+func TestFilter(t *testing.T) {
+	for _, kind := range []fleetKind{variedFleet, mixedFleet} {
+		t.Run(kind.name, func(t *testing.T) {
+			f := serveFleet(t, kind)
+			for _, shape := range []string{"seen", "new"} {
+				var took timings
+				for i := range warmUpQueries + filterCalls {
+					took = append(took, f.timeFilter(t, fmt.Sprint("p", i), shape == "new"))
 				}
-				for _, h := range f.hosts {
-					want += min(1, h.room(memberCPUs, memberGPUs))
+				took = took[warmUpQueries:]
+				t.Logf("%s: %s, for a target of under %v", shape, summary(took), filterTarget)
+				if took.quantile(0.99) >= filterTarget {
+					t.Error("the target is missed")
 				}
-				pod := fmt.Appendf(nil, `{"metadata": {"name": "p%d"}, "spec": {"containers": [{"name": "app", "resources": {"limits": %s}}]}}`, i, encode(t, query.limits))
-				args := extenderv1.ExtenderArgs{NodeNames: &names}
-				check(t, json.Unmarshal(pod, &args.Pod))
-				call := encode(t, args)
-				var reply []byte
-				took = append(took, measure(1, func() {
-					response, err := http.Post(url, "application/json", bytes.NewReader(call))
-					check(t, err)
-					defer response.Body.Close()
-					reply, err = io.ReadAll(response.Body)
-					check(t, err)
-				})...)
-				var result extenderv1.ExtenderFilterResult
-				check(t, json.Unmarshal(reply, &result))
-				if len(*result.NodeNames) != want {
-					t.Fatalf("%d nodes pass, and %d have room", len(*result.NodeNames), want)
-				}
-			}
-			took = took[warmUpQueries:]
-			t.Logf("%d names: median %v, p99 %v, for a target of under %v", len(names), took.median(), took.quantile(0.99), target)
-			if took.quantile(0.99) >= target {
-				t.Error("the target is missed")
 			}
 		})
 	}

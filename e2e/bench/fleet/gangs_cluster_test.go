@@ -5,26 +5,17 @@ package fleet
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/headroom/headroom/e2e/internal/synthetic"
 	"github.com/headroom/headroom/internal/cpuset"
-	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
 	nodesPerRack  = 20
 	nodesPerBlock = 5 * nodesPerRack
 	nodesPerSpine = 5 * nodesPerBlock
-
-	numaNodes    = 2
-	coresPerNUMA = 24
-	coresPerNode = numaNodes * coresPerNUMA
-	gpusPerNUMA  = 4
-	gpusPerNode  = numaNodes * gpusPerNUMA
-	bytesPerNUMA = 512 << 30
 
 	gpuResource = "nvidia.com/gpu"
 	takenShare  = 0.6
@@ -37,41 +28,58 @@ var levelLabels = map[string]string{
 	"rack":  "example.com/rack",
 }
 
-// As on Linux, the second threads are numbered after all of the first. The
-// static CPU Manager needs a reservation, which is the first core.
+// fleetKind says what a cluster's nodes and pods are like.
+type fleetKind struct {
+	name string
+	// Each rack has one of machines, and each node one of policies.
+	machines []*machine
+	policies []string
+	// A resident pod has from leastCPUs to mostCPUs exclusive CPUs.
+	leastCPUs, mostCPUs int
+	// sidecars gives every pod a sidecar, including the pods that are asked about.
+	sidecars bool
+}
+
 var (
-	onlineCPUs   = cpuset.MustParse("0-95")
-	numaCPUs     = [numaNodes]cpuset.Set{cpuset.MustParse("0-23,48-71"), cpuset.MustParse("24-47,72-95")}
-	reservedCPUs = cpuset.Of(0, coresPerNode)
-	coreLists    = func() (lists []string) {
-		for core := range coresPerNode {
-			lists = append(lists, cpuset.Of(core, core+coresPerNode).String())
-		}
-		return lists
-	}()
+	twoSockets = newMachine("H100", 2, 24, 4)
+
+	likeFleet   = fleetKind{name: "like", machines: []*machine{twoSockets}, policies: []string{"single-numa-node"}, leastCPUs: 4, mostCPUs: 4}
+	variedFleet = fleetKind{name: "varied", machines: []*machine{twoSockets}, policies: []string{"single-numa-node"}, leastCPUs: 1, mostCPUs: 22}
+	mixedFleet  = fleetKind{
+		name:      "mixed",
+		machines:  []*machine{twoSockets, newMachine("H200", 2, 32, 4), newMachine("A100", 4, 16, 2), newMachine("L40S", 1, 32, 4)},
+		policies:  []string{"none", "best-effort", "restricted", "single-numa-node"},
+		leastCPUs: 1,
+		mostCPUs:  22,
+		sidecars:  true,
+	}
 )
 
 // cluster is the truth from which both sides are told about nodes and pods.
 type cluster struct {
+	fleetKind
 	hosts   []*host
 	random  *rand.Rand
-	podCPUs func(*rand.Rand) int
 	started int
 }
 
 type host struct {
-	index int
-	name  string
+	*machine
+	index  int
+	name   string
+	policy string
 	// free leaves out the reserved CPUs.
 	free cpuset.Set
 	// tenants are by GPU, and nil where it is free.
-	tenants [gpusPerNode]*tenant
+	tenants []*tenant
+	changes synthetic.Changes
 }
 
 // tenant is a pod with one GPU, and exclusive CPUs on the same NUMA node.
 type tenant struct {
-	name string
-	cpus cpuset.Set
+	name       string
+	cpus       cpuset.Set
+	hasSidecar bool
 }
 
 // change is a pod that went from a host or came to it.
@@ -81,32 +89,52 @@ type change struct {
 	gone   bool
 }
 
-func newCluster(spines int, podCPUs func(*rand.Rand) int) *cluster {
-	c := &cluster{random: rand.New(rand.NewPCG(6, 6)), podCPUs: podCPUs}
-	for i := range spines * nodesPerSpine {
-		c.hosts = append(c.hosts, &host{index: i, name: fmt.Sprintf("node-%05d", i), free: onlineCPUs.Minus(reservedCPUs)})
+func newCluster(spines int, kind fleetKind) *cluster {
+	c := &cluster{fleetKind: kind, random: rand.New(rand.NewPCG(6, 6))}
+	type hostGPU struct {
+		host *host
+		gpu  int
 	}
-	gpus := c.random.Perm(len(c.hosts) * gpusPerNode)
-	for _, gpu := range gpus[:int(takenShare*float64(len(gpus)))] {
-		c.start(c.hosts[gpu/gpusPerNode], gpu%gpusPerNode)
+	var gpus []hostGPU
+	for i := range spines * nodesPerSpine {
+		m := kind.machines[i/nodesPerRack%len(kind.machines)]
+		h := &host{
+			machine: m,
+			index:   i,
+			name:    fmt.Sprintf("node-%05d", i),
+			policy:  kind.policies[i%len(kind.policies)],
+			free:    m.online.Minus(m.reserved),
+			tenants: make([]*tenant, len(m.numaCPUs)*m.gpusPerNUMA),
+		}
+		c.hosts = append(c.hosts, h)
+		for gpu := range h.tenants {
+			gpus = append(gpus, hostGPU{h, gpu})
+		}
+	}
+	for _, at := range c.random.Perm(len(gpus))[:int(takenShare*float64(len(gpus)))] {
+		c.start(gpus[at].host, gpus[at].gpu)
 	}
 	return c
 }
 
-// start takes the lowest free cores, and leaves a CPU for every other free GPU.
+// start takes the lowest free cores. It leaves a CPU for every other free GPU, and one for sidecars.
 func (c *cluster) start(h *host, gpu int) *tenant {
-	numa := gpu / gpusPerNUMA
-	count := min(c.podCPUs(c.random), h.free.Overlap(numaCPUs[numa])-(h.freeGPUs(numa)-1))
+	numa := gpu / h.gpusPerNUMA
+	spare := h.free.Overlap(h.numaCPUs[numa]) - (h.freeGPUs(numa) - 1)
+	if c.sidecars {
+		spare--
+	}
+	count := min(c.leastCPUs+c.random.IntN(c.mostCPUs-c.leastCPUs+1), spare)
 	var cpus []int
-	for core := numa * coresPerNUMA; len(cpus) < count; core++ {
-		for _, cpu := range []int{core, core + coresPerNode} {
+	for core := numa * h.coresPerNUMA; len(cpus) < count; core++ {
+		for _, cpu := range []int{core, core + len(h.cores)} {
 			if h.free.Has(cpu) && len(cpus) < count {
 				cpus = append(cpus, cpu)
 			}
 		}
 	}
 	c.started++
-	pod := &tenant{name: fmt.Sprint("pod-", c.started), cpus: cpuset.Of(cpus...)}
+	pod := &tenant{name: fmt.Sprint("pod-", c.started), cpus: cpuset.Of(cpus...), hasSidecar: c.sidecars}
 	h.tenants[gpu] = pod
 	h.free = h.free.Minus(pod.cpus)
 	return pod
@@ -117,7 +145,7 @@ func (c *cluster) start(h *host, gpu int) *tenant {
 func (c *cluster) churn(hosts int) (changes []change) {
 	for changed := map[*host]bool{}; len(changes) < hosts; {
 		h := c.hosts[c.random.IntN(len(c.hosts))]
-		gpu := c.random.IntN(gpusPerNode)
+		gpu := c.random.IntN(len(h.tenants))
 		switch pod := h.tenants[gpu]; {
 		case changed[h]:
 		case pod == nil:
@@ -134,7 +162,7 @@ func (c *cluster) churn(hosts int) (changes []change) {
 }
 
 func (h *host) freeGPUs(numa int) (free int) {
-	for _, pod := range h.tenants[numa*gpusPerNUMA:][:gpusPerNUMA] {
+	for _, pod := range h.tenants[numa*h.gpusPerNUMA:][:h.gpusPerNUMA] {
 		if pod == nil {
 			free++
 		}
@@ -142,12 +170,26 @@ func (h *host) freeGPUs(numa int) (free int) {
 	return free
 }
 
-// room is how many pods fit when each must lie on one NUMA node.
-func (h *host) room(cpus, gpus int) (pods int) {
-	for numa := range numaNodes {
-		pods += min(h.free.Overlap(numaCPUs[numa])/cpus, h.freeGPUs(numa)/gpus)
+// room is how many of the pods that are asked about fit on a host.
+func (c *cluster) room(h *host) int {
+	aligned := 0
+	freeGPUs := 0
+	for numa, cpus := range h.numaCPUs {
+		aligned += min(h.free.Overlap(cpus)/memberCPUs, h.freeGPUs(numa)/memberGPUs)
+		freeGPUs += h.freeGPUs(numa)
 	}
-	return pods
+	freeMilliCPUs := 1000 * h.free.Len()
+	podMilliCPUs := 1000 * memberCPUs
+	if c.sidecars {
+		freeMilliCPUs -= sidecarMilliCPUs * (len(h.tenants) - freeGPUs)
+		podMilliCPUs += sidecarMilliCPUs
+	}
+	byTotals := min(freeMilliCPUs/podMilliCPUs, freeGPUs/memberGPUs)
+	if h.policy == "none" || h.policy == "best-effort" {
+		return byTotals
+	}
+	// A pod fits on one NUMA node of every machine, so "restricted" demands one too.
+	return min(byTotals, aligned)
 }
 
 func (h *host) labels() map[string]string {
@@ -156,85 +198,5 @@ func (h *host) labels() map[string]string {
 		levelLabels["block"]: fmt.Sprint("block-", h.index/nodesPerBlock),
 		levelLabels["rack"]:  fmt.Sprint("rack-", h.index/nodesPerRack),
 		corev1.LabelHostname: h.name,
-	}
-}
-
-func allocatable() map[string]string {
-	return map[string]string{
-		"cpu": strconv.Itoa(onlineCPUs.Len() - reservedCPUs.Len()), gpuResource: strconv.Itoa(gpusPerNode), "memory": "1020Gi", "pods": "110",
-	}
-}
-
-func (p *tenant) requests() map[string]string {
-	return map[string]string{"cpu": strconv.Itoa(p.cpus.Len()), "memory": "32Gi", gpuResource: "1"}
-}
-
-// snapshot shares no message with another, as one from the wire would not.
-func (h *host) snapshot() *headroomv1.NodeSnapshot {
-	reserved := reservedCPUs.String()
-	free := h.free.String()
-	pool := h.free.Union(reservedCPUs)
-	s := &headroomv1.NodeSnapshot{
-		Name: h.name, Labels: h.labels(), Scheduling: &headroomv1.Scheduling{},
-		Machine:        &headroomv1.Machine{OnlineCpus: onlineCPUs.String(), Cores: slices.Clone(coreLists)},
-		Cpus:           &headroomv1.CpuStates{Reserved: reserved, Shared: free, Exclusive: onlineCPUs.Minus(pool).String()},
-		SharedPoolCpus: new(pool.String()),
-		Kubelet: &headroomv1.Kubelet{
-			Version: "v1.34.3", Allocatable: allocatable(), GrantableCpus: &free, PodsKnown: true,
-			Policy: &headroomv1.KubeletPolicy{
-				Source: "file", TopologyManagerPolicy: "single-numa-node", TopologyManagerScope: "container",
-				CpuManagerPolicy: "static", MemoryManagerPolicy: "None", ReservedSystemCpus: reserved,
-			},
-		},
-	}
-	for numa, set := range numaCPUs {
-		id := int32(numa)
-		cpus := set.String()
-		distances := []int32{21, 21}
-		distances[numa] = 10
-		s.Machine.NumaNodes = append(s.Machine.NumaNodes, &headroomv1.NumaNode{Id: id, Cpus: cpus, MemoryBytes: bytesPerNUMA, Distances: distances})
-		s.Machine.Sockets = append(s.Machine.Sockets, &headroomv1.CpuGroup{Id: id, Cpus: cpus})
-		s.Memory = append(s.Memory, &headroomv1.MemoryAccount{NumaNode: id, Resource: "memory", TotalBytes: bytesPerNUMA, SharedBytes: bytesPerNUMA})
-	}
-	for gpu, pod := range h.tenants {
-		device := h.device(gpu)
-		s.Devices = append(s.Devices, device)
-		if pod != nil {
-			s.Pods = append(s.Pods, pod.holding(device))
-		}
-	}
-	for core, list := range coreLists {
-		if slices.ContainsFunc(h.tenants[:], func(p *tenant) bool { return p != nil && p.cpus.Has(core) != p.cpus.Has(core+coresPerNode) }) {
-			s.SplitCores = append(s.SplitCores, list)
-		}
-	}
-	return s
-}
-
-// device has an id that no other node's has, as NVIDIA's plugin gives.
-func (h *host) device(gpu int) *headroomv1.Device {
-	id := fmt.Sprintf("GPU-%08x-0000-4000-8000-%012x", h.index, gpu)
-	numa := int32(gpu / gpusPerNUMA)
-	root := gpu / 2 * 0x10
-	state := headroomv1.DeviceState_DEVICE_STATE_FREE
-	if h.tenants[gpu] != nil {
-		state = headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE
-	}
-	return &headroomv1.Device{
-		Resource: gpuResource, Id: id, State: state, NumaNodes: []int32{numa}, PciAddress: fmt.Sprintf("0000:%02x:00.0", root+1+gpu%2),
-		Attributes: map[string]string{"kind": "gpu", "vendor": "nvidia", "model": "H100", "memory": "80Gi", "pcieRoot": fmt.Sprintf("pci0000:%02x", root)},
-		Slots:      []*headroomv1.DeviceSlot{{Id: id, State: state, NumaNodes: []int32{numa}}},
-	}
-}
-
-func (p *tenant) holding(gpu *headroomv1.Device) *headroomv1.Pod {
-	cpus := p.cpus.String()
-	return &headroomv1.Pod{
-		Namespace: "default", Name: p.name, QosClass: "Guaranteed", Requests: p.requests(), Limits: p.requests(),
-		Containers: []*headroomv1.Container{{
-			Name: "app", Kind: headroomv1.ContainerKind_CONTAINER_KIND_APP,
-			Cpus: &headroomv1.CpuStates{Exclusive: cpus}, GrantedCpus: cpus, EnforcedCpus: &cpus,
-			Devices: []*headroomv1.DeviceAllocation{{Resource: gpuResource, Id: gpu.GetId(), Device: gpu.GetId(), NumaNodes: slices.Clone(gpu.GetNumaNodes())}},
-		}},
 	}
 }

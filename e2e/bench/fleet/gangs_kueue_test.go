@@ -46,7 +46,7 @@ func newKueueFixture(c *cluster, g gang) *kueueFixture {
 	f.Gang.Required = levelLabels[g.required]
 	f.Gang.Preferred = levelLabels[g.preferred]
 	for _, h := range c.hosts {
-		f.Nodes = append(f.Nodes, kueueNode{h.name, h.labels(), allocatable()})
+		f.Nodes = append(f.Nodes, kueueNode{h.name, h.labels(), h.allocatable()})
 		for _, pod := range h.tenants {
 			if pod != nil {
 				f.Pods = append(f.Pods, kueuePod{pod.name, h.name, pod.requests()})
@@ -69,7 +69,7 @@ func (f *kueueFixture) replay(t *testing.T, peer string, queries []gangQuery) (w
 			}
 		}
 		if i < warmUpQueries || i%kueueStride == 0 {
-			q.Requests = query.limits
+			q.Requests = query.podRequests()
 		}
 		f.Queries = append(f.Queries, q)
 	}

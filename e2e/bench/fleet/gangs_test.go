@@ -5,7 +5,6 @@ package fleet
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"strconv"
 	"strings"
@@ -44,17 +43,32 @@ type gangCase struct {
 
 var gangCases = []gangCase{
 	{"1_pod/seen", gang{count: 1}, false, 50},
-	{"1_pod/new", gang{count: 1}, true, 5},
+	{"1_pod/new", gang{count: 1}, true, 20},
 	{"16_pods/seen", gang{count: 16, required: "rack"}, false, 30},
-	{"16_pods/new", gang{count: 16, required: "rack"}, true, 3},
+	{"16_pods/new", gang{count: 16, required: "rack"}, true, 10},
 	{"512_pods/seen", gang{count: 512, preferred: "block"}, false, 10},
-	{"512_pods/new", gang{count: 512, preferred: "block"}, true, 2},
+	{"512_pods/new", gang{count: 512, preferred: "block"}, true, 5},
 }
 
 // gangQuery is what changes before a request, and what each of its pods asks for.
 type gangQuery struct {
-	changes []change
-	limits  map[string]string
+	changes    []change
+	mebibytes  int
+	hasSidecar bool
+}
+
+func (q gangQuery) appLimits() map[string]string {
+	return map[string]string{"cpu": strconv.Itoa(memberCPUs), gpuResource: strconv.Itoa(memberGPUs), "memory": fmt.Sprint(q.mebibytes, "Mi")}
+}
+
+// podRequests returns the sum of the requests of a pod's containers.
+func (q gangQuery) podRequests() map[string]string {
+	requests := q.appLimits()
+	if q.hasSidecar {
+		requests["cpu"] = fmt.Sprint(1000*memberCPUs+sidecarMilliCPUs, "m")
+		requests["memory"] = fmt.Sprint(q.mebibytes+1024, "Mi")
+	}
+	return requests
 }
 
 // gangFleet is a cluster, and an aggregator that follows it.
@@ -67,9 +81,9 @@ type gangFleet struct {
 	changing int
 }
 
-func newGangFleet(t *testing.T, spines int, podCPUs func(*rand.Rand) int) *gangFleet {
+func newGangFleet(t *testing.T, spines int, kind fleetKind) *gangFleet {
 	t.Helper()
-	f := &gangFleet{cluster: newCluster(spines, podCPUs), headroom: aggregator.New(aggregator.Options{}), byName: map[string]*host{}}
+	f := &gangFleet{cluster: newCluster(spines, kind), headroom: aggregator.New(aggregator.Options{}), byName: map[string]*host{}}
 	f.changing = len(f.hosts) / 100
 	_, err := f.headroom.AddObjects(strings.NewReader(fmt.Sprintf(`
 apiVersion: headroom.dev/v1
@@ -84,7 +98,9 @@ spec:
 	check(t, err)
 	for _, h := range f.hosts {
 		f.byName[h.name] = h
-		check(t, f.headroom.AddSnapshot(h.snapshot()))
+		snapshot := h.snapshot()
+		h.changes.Next(snapshot)
+		check(t, f.headroom.AddSnapshot(snapshot))
 	}
 	return f
 }
@@ -96,12 +112,15 @@ func (f *gangFleet) nextQuery(newShape bool) gangQuery {
 		f.shapes++
 		mebibytes += f.shapes
 	}
-	limits := map[string]string{"cpu": strconv.Itoa(memberCPUs), gpuResource: strconv.Itoa(memberGPUs), "memory": fmt.Sprint(mebibytes, "Mi")}
-	return gangQuery{f.churn(f.changing), limits}
+	return gangQuery{changes: f.churn(f.changing), mebibytes: mebibytes, hasSidecar: f.sidecars}
 }
 
-func (g gang) request(limits map[string]string) *headroomv1.PlacementRequest {
-	workers := &headroomv1.PodSpec{Name: "worker", Count: g.count, Containers: []*headroomv1.ContainerSpec{{Name: "app", Limits: limits}}}
+func (g gang) request(query gangQuery) *headroomv1.PlacementRequest {
+	workers := &headroomv1.PodSpec{Name: "worker", Count: g.count}
+	workers.Containers = []*headroomv1.ContainerSpec{{Name: "app", Limits: query.appLimits()}}
+	if query.hasSidecar {
+		workers.InitContainers = []*headroomv1.ContainerSpec{{Name: "proxy", Sidecar: true, Limits: sidecarLimits}}
+	}
 	return &headroomv1.PlacementRequest{Gangs: []*headroomv1.Gang{{Workers: workers, Topology: "fabric", RequiredLevel: g.required, PreferredLevel: g.preferred}}}
 }
 
@@ -113,18 +132,14 @@ func (f *gangFleet) run(t *testing.T, c gangCase) (whole timings, queries []gang
 	runtime.GC()
 	for i := range warmUpQueries + timedQueries {
 		query := f.nextQuery(c.newShapes)
-		request := c.request(query.limits)
-		var snapshots []*headroomv1.NodeSnapshot
+		request := c.request(query)
+		var reports []*headroomv1.ReportRequest
 		for _, changed := range query.changes {
-			snapshots = append(snapshots, changed.host.snapshot())
+			h := changed.host
+			reports = append(reports, &headroomv1.ReportRequest{Node: h.name, Change: h.changes.Next(h.snapshot())})
 		}
-
 		start := time.Now()
-		for _, snapshot := range snapshots {
-			if err := f.headroom.ReplaceSnapshot(snapshot); err != nil {
-				t.Fatal(err)
-			}
-		}
+		check(t, f.headroom.ApplyChanges(reports))
 		replaced := time.Since(start)
 		advice, err := f.headroom.Advice().Advise(t.Context(), request)
 		took := time.Since(start)
@@ -157,7 +172,7 @@ func (f *gangFleet) verify(t *testing.T, g gang, advice *headroomv1.Advice) (uni
 	for _, placement := range advice.GetPlacements() {
 		h := f.byName[placement.GetNode()]
 		pods[h]++
-		if h == nil || pods[h] > h.room(memberCPUs, memberGPUs) {
+		if h == nil || pods[h] > f.room(h) {
 			t.Fatalf("node %q has no room for %d pods", placement.GetNode(), pods[h])
 		}
 	}
@@ -178,56 +193,48 @@ func summary(ts timings) string {
 	return fmt.Sprintf("median %v, p99 %v", ts.median(), ts.quantile(0.99))
 }
 
-// TestGangs names its parts FLEET/REQUEST/SHAPE, as in -run TestGangs/5k/16_pods/new.
+// TestGangs names its parts FLEET/REQUEST/SHAPE, as in -run TestGangs/varied/16_pods/new.
 // The cases on one fleet follow one another, each from where the last left it.
 func TestGangs(t *testing.T) {
-	fourCPUs := func(*rand.Rand) int { return 4 }
-	medians := map[string]time.Duration{}
-
-	t.Run("5k", func(t *testing.T) {
-		var peer string
-		if !*skipKueue {
-			peer = buildPeer(t, "kueue")
-		}
-		fleet := newGangFleet(t, 10, fourCPUs)
-		for _, c := range gangCases {
-			t.Run(c.name, func(t *testing.T) {
-				fixture := newKueueFixture(fleet.cluster, c.gang)
-				ours, queries := fleet.run(t, c)
-				medians[c.name] = ours.median()
-				if *skipKueue {
-					t.Skip("the ratio to Kueue is unchecked")
-				}
-				atLeastTimesFaster(t, ours, fixture.replay(t, peer, queries), c.timesFaster)
-			})
-		}
-	})
-
-	t.Run("50k", func(t *testing.T) {
-		fleet := newGangFleet(t, 100, fourCPUs)
-		for _, c := range gangCases {
-			t.Run(c.name, func(t *testing.T) {
-				if _, measured := medians[c.name]; !measured {
-					small, _ := newGangFleet(t, 10, fourCPUs).run(t, c)
-					medians[c.name] = small.median()
-				}
-				large, _ := fleet.run(t, c)
-				growth := float64(large.median()) / float64(medians[c.name])
-				t.Logf("%.1f times the cost at 5,000 nodes, for a target of at most %d", growth, maxGrowth)
-				if growth > maxGrowth {
-					t.Error("the target is missed")
-				}
-			})
-		}
-	})
-
-	// Few of these nodes stand alike, so little work can be shared among them. There is no target.
-	t.Run("varied", func(t *testing.T) {
-		fleet := newGangFleet(t, 10, func(random *rand.Rand) int { return 1 + random.IntN(22) })
-		for _, c := range gangCases {
-			if c.newShapes {
-				t.Run(c.name, func(t *testing.T) { fleet.run(t, c) })
+	var peer string
+	if !*skipKueue {
+		peer = buildPeer(t, "kueue")
+	}
+	for _, kind := range []fleetKind{likeFleet, variedFleet, mixedFleet} {
+		t.Run(kind.name, func(t *testing.T) {
+			fleet := newGangFleet(t, 10, kind)
+			for _, c := range gangCases {
+				t.Run(c.name, func(t *testing.T) {
+					fixture := newKueueFixture(fleet.cluster, c.gang)
+					ours, queries := fleet.run(t, c)
+					if *skipKueue {
+						t.Skip("the ratio to Kueue is unchecked")
+					}
+					target := c.timesFaster
+					if kind.name == mixedFleet.name {
+						target /= 2
+					}
+					atLeastTimesFaster(t, ours, fixture.replay(t, peer, queries), target)
+				})
 			}
+		})
+	}
+}
+
+func TestGangsOnFiftyThousandNodes(t *testing.T) {
+	medians := map[string]time.Duration{}
+	fleet := newGangFleet(t, 10, likeFleet)
+	for _, c := range gangCases {
+		small, _ := fleet.run(t, c)
+		medians[c.name] = small.median()
+	}
+	fleet = newGangFleet(t, 100, likeFleet)
+	for _, c := range gangCases {
+		large, _ := fleet.run(t, c)
+		growth := float64(large.median()) / float64(medians[c.name])
+		t.Logf("%s: %.1f times the cost at 5,000 nodes, for a target of at most %d", c.name, growth, maxGrowth)
+		if growth > maxGrowth {
+			t.Error("the target is missed")
 		}
-	})
+	}
 }

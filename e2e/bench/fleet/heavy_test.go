@@ -4,12 +4,8 @@ package fleet
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -30,30 +26,6 @@ func serveDump(t *testing.T, fill func(add func(object any))) *programs.Server {
 	return programs.Serve(t, "--from", writeDump(t, fill), "--data-dir", t.TempDir())
 }
 
-// cpuTime returns how much CPU time a server has used since it started.
-func cpuTime(t *testing.T, server *programs.Server) time.Duration {
-	t.Helper()
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", server.PID()))
-	check(t, err)
-	// The 14th and the 15th field are the time in user mode and in the kernel, in hundredths of a second.
-	var total time.Duration
-	for _, field := range strings.Fields(string(stat))[13:15] {
-		ticks, err := strconv.Atoi(field)
-		check(t, err)
-		total += time.Duration(ticks) * 10 * time.Millisecond
-	}
-	return total
-}
-
-func peakMiB(t *testing.T, server *programs.Server) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
-	check(t, err)
-	kibibytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	check(t, err)
-	return kibibytes >> 10
-}
-
 func atMost(t *testing.T, what string, took, target time.Duration) {
 	t.Helper()
 	t.Logf("%s: %v of CPU, for a target of %v", what, took, target)
@@ -67,7 +39,7 @@ func TestHeavyQuestions(t *testing.T) {
 		addCluster(5000, add)
 		addLikeClasses(100, add)
 	})
-	atMost(t, "loading", cpuTime(t, server), loadTarget)
+	atMost(t, "loading", server.CPUTime(t), loadTarget)
 
 	const wholeNodes = " --cpus 8 --memory 32Gi --device " + dumpGPU + "=8"
 	for _, question := range []struct{ name, command, want string }{
@@ -77,16 +49,16 @@ func TestHeavyQuestions(t *testing.T) {
 		{"buying", "what-if --count 100 --buy" + wholeNodes, `"like"`},
 		{"making room for a gang", "make-room --count 3 --require-level block" + wholeNodes, `"from"`},
 	} {
-		before := cpuTime(t, server)
+		before := server.CPUTime(t)
 		args := append(strings.Fields(question.command), "--server", server.HTTP, "-o", "json")
 		result := programs.Run(t, nil, "headroom", args...)
 		if !strings.Contains(result.Stdout, question.want) {
 			t.Fatalf("%s: the answer lacks %s: %.300s %s", question.name, question.want, result.Stdout, result.Stderr)
 		}
-		atMost(t, question.name, cpuTime(t, server)-before, questionTarget)
+		atMost(t, question.name, server.CPUTime(t)-before, questionTarget)
 	}
 
-	peak := peakMiB(t, server)
+	peak := server.PeakMiB(t)
 	t.Logf("at most %d MiB resident, for a target of %d", peak, peakTargetMiB)
 	if peak > peakTargetMiB {
 		t.Error("the target for memory is missed")
@@ -103,7 +75,7 @@ func TestThousandClasses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := serveDump(t, fill)
-			loaded := cpuTime(t, server)
+			loaded := server.CPUTime(t)
 			start := time.Now()
 			response, err := http.Get("http://" + server.HTTP + "/v1/classes")
 			check(t, err)
@@ -111,7 +83,7 @@ func TestThousandClasses(t *testing.T) {
 			body, err := io.ReadAll(response.Body)
 			check(t, err)
 			t.Logf("loading took %v of CPU; the answer has %d MiB, and came after %v", loaded, len(body)>>20, time.Since(start))
-			atMost(t, "listing the classes", cpuTime(t, server)-loaded, manyClassesTarget)
+			atMost(t, "listing the classes", server.CPUTime(t)-loaded, manyClassesTarget)
 
 			// The resource that the devices have is a class too, and has all of them.
 			if classes := bytes.Count(body, []byte(`"availability"`)); classes != 1001 || !bytes.Contains(body, []byte(`"total":40000`)) {

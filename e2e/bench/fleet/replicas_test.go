@@ -4,7 +4,6 @@ package fleet
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 // TestManyGangs asks for a LeaderWorkerSet on 5,000 nodes. Each replica is a gang of a leader and an unlike worker.
 func TestManyGangs(t *testing.T) {
 	const target = 15
-	fleet := newGangFleet(t, 10, func(*rand.Rand) int { return 4 })
+	fleet := newGangFleet(t, 10, likeFleet)
 	ask := func(replicas int) time.Duration {
 		request, _, err := aggregator.ParseRequest(fmt.Appendf(nil, `
 apiVersion: leaderworkerset.x-k8s.io/v1

@@ -41,7 +41,7 @@ func (h *host) writeObjects(t *testing.T, out *bytes.Buffer, random *rand.Rand) 
 	labels := h.labels()
 	labels[zoneLabel] = fmt.Sprint("zone-", zoneOf(h))
 	fmt.Fprintf(out, `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q, "labels": %s}, "status": {"allocatable": %s}}`,
-		h.name, encode(t, labels), encode(t, allocatable()))
+		h.name, encode(t, labels), encode(t, h.allocatable()))
 	writePod := func(name, app, rules, resources string) {
 		fmt.Fprintf(out, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": %q, "namespace": "default", "labels": {"app": %q, "team": "shop"}},
 			"spec": {%s "nodeName": %q, "containers": [{"name": "app", "resources": %s}]}, "status": {"phase": "Running"}}`,
@@ -70,7 +70,7 @@ func (h *host) writeObjects(t *testing.T, out *bytes.Buffer, random *rand.Rand) 
 // TestPodRules asks for more pods of an app that runs already, on 5,000 nodes with 150,000 pods.
 func TestPodRules(t *testing.T) {
 	const app, runs = 0, 201
-	c := newCluster(5000/nodesPerSpine, func(*rand.Rand) int { return 4 })
+	c := newCluster(5000/nodesPerSpine, likeFleet)
 	fleet := aggregator.New(aggregator.Options{})
 	var objects bytes.Buffer
 	hasApp := map[string]bool{}

@@ -4,18 +4,12 @@ package scale
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"regexp"
-	"runtime/debug"
 	"slices"
-	"strconv"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -25,76 +19,6 @@ import (
 	"github.com/headroom/headroom/e2e/internal/synthetic"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-const fixtures, running = 20, 10
-
-// crowd is exporters, each with a connection and a stream of its own. Each node changes once in a period, and sends a heartbeat in between.
-type crowd struct {
-	sync.WaitGroup
-	stop                        context.CancelFunc
-	present, snapshots, retries atomic.Int64
-}
-
-func fullNode(number int) *synthetic.Node {
-	node := synthetic.New(number, fixtures)
-	for range running + 4 {
-		node.Step(running)
-	}
-	return node
-}
-
-// startCrowd has all of them connect at once.
-func startCrowd(t *testing.T, address string, nodes int, period time.Duration) *crowd {
-	const heartbeat = 10 * time.Second
-	// Real exporters have machines of their own. These share the aggregator's, and should take little of it.
-	was := debug.SetGCPercent(400)
-	t.Cleanup(func() { debug.SetGCPercent(was) })
-	c := &crowd{}
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(t.Context())
-	t.Cleanup(func() { c.stop(); c.Wait() })
-	for number := range nodes {
-		node := fullNode(number)
-		c.Go(func() {
-			reporter := &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{headroomv1.NewIngestServiceClient(programs.Dial(t, address))}}
-			report := &headroomv1.ReportRequest{Node: node.Snapshot.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: 1}, Snapshot: node.Snapshot}
-			for change, first := time.Now().Add(rand.N(period)), true; ctx.Err() == nil; first = false {
-				if _, err := reporter.Tell(ctx, report, time.Now()); err != nil {
-					return
-				}
-				c.retries.Add(int64(reporter.Retries))
-				reporter.Retries = 0
-				if first {
-					c.present.Add(1)
-				} else if report.Snapshot != nil {
-					c.snapshots.Add(1)
-				}
-				for time.Now().After(change) {
-					change = change.Add(period)
-				}
-				select {
-				case <-time.After(min(time.Until(change), heartbeat)):
-				case <-ctx.Done():
-				}
-				report.Snapshot = nil
-				if !time.Now().Before(change) {
-					node.Step(running)
-					report.Snapshot = node.Snapshot
-					report.Position.Sequence++
-				}
-			}
-		})
-	}
-	start := time.Now()
-	for c.present.Load() < int64(nodes) {
-		time.Sleep(100 * time.Millisecond)
-		if time.Since(start) > 5*time.Minute {
-			t.Fatalf("only %d exporters have got through", c.present.Load())
-		}
-	}
-	t.Logf("%d exporters that came at once were all in after %v, with %d tries refused", nodes, time.Since(start).Round(100*time.Millisecond), c.retries.Load())
-	return c
-}
 
 // fetch returns how long an answer took that has a text in it.
 func fetch(t *testing.T, method, url, body, want string) time.Duration {
@@ -125,15 +49,6 @@ func advise(t *testing.T, server *programs.Server, during time.Duration) (median
 	return took[len(took)/2].Round(10 * time.Microsecond), took[len(took)*99/100].Round(10 * time.Microsecond)
 }
 
-func peakMiB(t *testing.T, server *programs.Server) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	kib, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	return kib >> 10
-}
-
 // restart returns the new server once it has given advice, and how long that took from the old one's end.
 func restart(t *testing.T, old *programs.Server, db *database.Server) (*programs.Server, time.Duration) {
 	old.Stop(syscall.SIGTERM)
@@ -147,30 +62,31 @@ func restart(t *testing.T, old *programs.Server, db *database.Server) (*programs
 func TestFiveThousandNodes(t *testing.T) {
 	const nodes, rate, during = 5000, 500, time.Minute
 	db := database.Start(t, "")
-	server := programs.Serve(t, "--database-url", db.URL())
+	server := programs.Serve(t, "--database-url", db.URL(), "--pprof")
 	c := startCrowd(t, server.GRPC, nodes, nodes/rate*time.Second)
 	advise(t, server, 20*time.Second)
 	var pods int
 	db.Scan(`SELECT count(*) FROM allocations WHERE ended_at IS NULL`, &pods)
 
-	before := c.snapshots.Load()
+	before := c.changes.Load()
 	median, p99 := advise(t, server, during)
-	reached := float64(c.snapshots.Load()-before) / during.Seconds()
-	t.Logf("%d pods, %.0f changed snapshots a second; advice takes %v, and %v at p99", pods, reached, median, p99)
+	reached := float64(c.changes.Load()-before) / during.Seconds()
+	t.Logf("%d pods, %.0f changes a second; advice takes %v, and %v at p99", pods, reached, median, p99)
 	if pods < 150_000 || reached < 0.99*rate || p99 >= 10*time.Millisecond {
 		t.Errorf("the targets are 150,000 pods, %d a second and 10 ms", rate)
 	}
+	requireCheapChanges(t, server, c)
 	fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999")
 	page := fetch(t, "GET", "http://"+server.HTTP+"/", "", "node-04999").Round(time.Millisecond)
 	t.Logf("the fleet's page takes %v", page)
 	if page > 300*time.Millisecond {
 		t.Error("the target is 0.3 s")
 	}
-	peak := peakMiB(t, server)
+	peak := server.PeakMiB(t)
 	server, ready := restart(t, server, db)
 	t.Logf("at most %d MiB resident; ready %v after a restart, with the exporters knocking", peak, ready)
-	if peak > 1024 || ready > 10*time.Second {
-		t.Error("the targets are 1 GiB and 10 s")
+	if peak > 512 || ready > 10*time.Second {
+		t.Error("the targets are 512 MiB and 10 s")
 	}
 	c.stop()
 	c.Wait()
@@ -178,13 +94,26 @@ func TestFiveThousandNodes(t *testing.T) {
 	t.Logf("once the changes have stopped, advice takes %v, and %v at p99", median, p99)
 
 	server, small := restart(t, server, db)
-	smallPeak := peakMiB(t, server)
+	smallPeak := server.PeakMiB(t)
 	grow(t, server, nodes, 10*nodes)
 	server, large := restart(t, server, db)
-	largePeak := peakMiB(t, server)
+	largePeak := server.PeakMiB(t)
 	t.Logf("a start on 5,000 nodes takes %v and %d MiB, and on 50,000 %v and %d MiB", small, smallPeak, large, largePeak)
-	if large > 15*small || largePeak > 15*smallPeak {
-		t.Error("the target is at most 15 times as much")
+	if large > min(10*time.Second, 15*small) || largePeak > min(2048, 15*smallPeak) {
+		t.Error("the targets are 10 s and 2 GiB, and at most 15 times as much")
+	}
+}
+
+// requireCheapChanges divides all of the server's CPU time by the number of changes, while nothing is asked of the server.
+func requireCheapChanges(t *testing.T, server *programs.Server, c *crowd) {
+	const target = 200 * time.Microsecond
+	cpuBefore := server.CPUTime(t)
+	changesBefore := c.changes.Load()
+	time.Sleep(30 * time.Second)
+	each := (server.CPUTime(t) - cpuBefore) / time.Duration(c.changes.Load()-changesBefore)
+	t.Logf("a change takes %v of the aggregator's CPU, for a target of %v", each.Round(time.Microsecond), target)
+	if each > target {
+		t.Error("the target is missed")
 	}
 }
 
@@ -199,7 +128,7 @@ func grow(t *testing.T, server *programs.Server, from, to int) {
 			reporter := &synthetic.Reporter{Clients: []headroomv1.IngestServiceClient{client}}
 			defer reporter.Close()
 			for number := from + stream; number < to; number += streams {
-				s := fullNode(number).Snapshot
+				s := nodeAfter(number, 0).Snapshot
 				if _, err := reporter.Tell(t.Context(), &headroomv1.ReportRequest{Node: s.Name, Position: &headroomv1.Position{Epoch: 1, Sequence: 1}, Snapshot: s}, time.Now()); err != nil {
 					t.Error(err)
 					return

@@ -72,7 +72,7 @@ func TestSoak(t *testing.T) {
 		db.Scan(`SELECT (SELECT sum(pg_total_relation_size(oid))::bigint >> 20 FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relname NOT LIKE 'history_2%'),
 			(SELECT sum(size)::bigint >> 20 FROM pg_ls_waldir())`, &tables[minute], &wal[minute])
 	}
-	t.Logf("over %d snapshots, MiB each minute: tables %v, WAL %v", c.snapshots.Load(), tables, wal)
+	t.Logf("over %d changes, MiB each minute: tables %v, WAL %v", c.changes.Load(), tables, wal)
 	// Without any reuse of space, the last third would end half as large again as the second.
 	if float64(tables[minutes-1]) > 1.2*float64(tables[2*minutes/3-1]) || slices.Max(wal[:]) > 2*walMiB {
 		t.Error("they are not bounded")

@@ -200,3 +200,14 @@ func Eventually(t testing.TB, check func() error) {
 		}
 	}
 }
+
+// DownloadModules fetches what the programs are built from, since the lab has no network.
+func DownloadModules() error {
+	cmd := exec.Command("go", "list", "-deps", "./cmd/...")
+	cmd.Dir = Root()
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("download the programs' modules: %w", err)
+	}
+	return nil
+}

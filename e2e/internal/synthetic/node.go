@@ -144,6 +144,19 @@ func (n *Node) Step(about int) (started bool) {
 	return false
 }
 
+// Admit starts a pod that has two exclusive CPUs and 4 GiB of memory, as its kubelet would. It reports whether the pod had room.
+func (n *Node) Admit(namespace, name, uid string) bool {
+	defer n.settle()
+	if !n.start(shapes[0], 0) && !n.start(shapes[0], 1) {
+		return false
+	}
+	pod := n.Snapshot.GetPods()[len(n.Snapshot.GetPods())-1]
+	pod.Namespace = namespace
+	pod.Name = name
+	pod.Uid = uid
+	return true
+}
+
 func (n *Node) start(shape [3]int, numa int) bool {
 	s := n.Snapshot
 	bytes := int64(shape[1]) * gibibyte

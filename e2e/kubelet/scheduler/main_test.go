@@ -12,6 +12,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/headroom/headroom/e2e/internal/programs"
 	"github.com/headroom/headroom/e2e/kubelet/internal/labtest"
 	"github.com/headroom/headroom/e2e/lab"
 )
@@ -22,7 +23,7 @@ const defaultRounds = 3
 var hostLacks error
 
 func TestMain(m *testing.M) {
-	err := lab.Enter(labtest.DownloadModules)
+	err := lab.Enter(programs.DownloadModules)
 	if errors.Is(err, lab.ErrHostLacks) && os.Getenv("HEADROOM_TEST_STRICT") != "1" {
 		hostLacks = err
 	} else if err != nil {

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/exporter/internal/spool"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -38,6 +39,8 @@ type aggregator struct {
 	seen, replayed []string
 	replayFault    error
 	dials          []time.Duration
+	// ignoresChanges takes a change for a heartbeat, as the aggregators of earlier releases do.
+	ignoresChanges bool
 	// override, when set, answers in place of the protocol.
 	override func(context.Context) (*headroomv1.ReportResponse, error)
 }
@@ -99,6 +102,15 @@ func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportReques
 	if report.Snapshot != nil {
 		what = "snapshot " + report.Snapshot.Labels["state"]
 	}
+	// These tests change only a label, so the inventory of a change is the whole snapshot.
+	var changed *headroomv1.NodeSnapshot
+	if report.Change != nil {
+		changed = &headroomv1.NodeSnapshot{}
+		if err := proto.Unmarshal(report.Change.Inventory, changed); err != nil {
+			a.t.Error(err)
+		}
+		what = "change " + changed.Labels["state"]
+	}
 	if report.Replayed {
 		defer a.mu.Unlock()
 		a.replayed = append(a.replayed, fmt.Sprintf("%d.%d %s at %v", at.Epoch, at.Sequence, what, time.Since(a.start)-report.Age.AsDuration()))
@@ -117,6 +129,9 @@ func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportReques
 	}
 	outcome := headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT
 	switch {
+	case changed != nil && at.Epoch == a.current.GetEpoch() && order == 1 && !a.ignoresChanges:
+		a.current = at
+		a.holds = changed
 	case order < 0, order == 0 && report.Snapshot != nil && report.Snapshot.Labels["state"] != a.holds.Labels["state"]:
 		outcome = headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED
 	case order > 0 && report.Snapshot == nil:
@@ -192,9 +207,21 @@ func TestChangesGoAtOnceAndHeartbeatsFillTheGaps(t *testing.T) {
 		time.Sleep(11 * time.Second)
 		a.expect("1.1 heartbeat", "1.1 heartbeat")
 		e.offer("b")
-		a.expect("1.2 snapshot b")
+		a.expect("1.2 change b")
 		if diff := cmp.Diff(Stats{Connected: true, Snapshots: 2, Heartbeats: 2, LastSuccess: time.Now(), Spool: spool.Stats{Bytes: 17}}, e.Stats()); diff != "" {
 			t.Error(diff)
+		}
+	})
+}
+
+func TestRefusedChangeIsFollowedByTheSnapshot(t *testing.T) {
+	scenario(t, func(t *testing.T, a *aggregator) {
+		a.ignoresChanges = true
+		e := startExporter(t, a, t.TempDir(), "a")
+		e.offer("b")
+		a.expect("1.1 snapshot a", "1.2 change b", "1.2 snapshot b")
+		if stats := e.Stats(); stats.Pending || stats.Failures > 0 {
+			t.Errorf("got %+v", stats)
 		}
 	})
 }

@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service"
@@ -60,21 +58,6 @@ func TestHistoryEntryOfAHeartbeat(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" || report != nil || err != nil {
 		t.Error(diff, report, err)
-	}
-}
-
-func TestHistoryEntryKeepsTheReceivedBytesWithoutACopy(t *testing.T) {
-	snapshot := sample.Machine{Cores: 2, MemoryGiB: 8}.Snapshot("a")
-	encoded, err := proto.Marshal(snapshot)
-	if err != nil {
-		t.Fatal(err)
-	}
-	entry, report, err := HistoryEntry(&headroomv1.ReportRequest{Node: "a", Snapshot: snapshot}, encoded, scenario.Now)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if &entry.Snapshot[0] != &encoded[0] || &report.Encoded[0] != &encoded[0] {
-		t.Error("the snapshot was copied")
 	}
 }
 

@@ -78,7 +78,7 @@ func TestDatabaseFromBeforeDemandMigratesWhole(t *testing.T) {
 
 	s := openStore(t, url)
 	addDemand(t, s, time.Now().Truncate(time.Hour), 60, 1)
-	if got := string(load(t, s)["n"].Snapshot); got != "a" {
+	if got := load(t, s)["n"].Label; got != "a" {
 		t.Errorf("the node's snapshot is %q", got)
 	}
 }

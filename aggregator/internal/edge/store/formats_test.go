@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"os/exec"
@@ -83,11 +82,10 @@ func contents(t *testing.T, s *Store) (lines []string) {
 	pods := func(s *headroomv1.NodeSnapshot) string {
 		return fmt.Sprint(s.GetPods()[0].GetName(), " of ", len(s.GetPods()), " on ", s.GetCpus().GetExclusive(), " with ", len(s.GetDevices()), " devices")
 	}
-	stored := load(t, s)
-	for _, name := range slices.Sorted(maps.Keys(stored)) {
-		report := must[*model.Report](t)(nodereport.Decode(stored[name].Snapshot))
-		say("node", name, stored[name].Position, pods(must[*headroomv1.NodeSnapshot](t)(nodereport.Snapshot(report))), "was", pods(snapshotAt(t, s, name, dumpTime)))
-	}
+	loadEach(t, s, func(n model.Record, report *model.Report) {
+		present, _ := nodereport.Snapshot(report) // A snapshot that cannot be read has no pods.
+		say("node", n.Name, n.Position, pods(present), "was", pods(snapshotAt(t, s, n.Name, dumpTime)))
+	})
 	for _, in := range must[[]*history.Interval](t)(s.Allocations(t.Context(), history.AllocationQuery{Until: time.Now(), Limit: 10})) {
 		a := must[*headroomv1.Allocation](t)(edgehistory.Allocation(in))
 		say("allocation", a.Pod, a.Cpus, a.Devices[0].Id, a.StartedAt.AsTime().Sub(dumpTime), a.EndedAt != nil)

@@ -14,11 +14,13 @@ import (
 	"pgregory.net/rapid"
 
 	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
+	"github.com/headroom/headroom/internal/nodeparts"
 	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -50,17 +52,23 @@ func drawLife(t *rapid.T, name string) (life []timed) {
 }
 
 func entryOf(state timed, sequence int, replayed bool) history.Entry {
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(state.snapshot)
-	position := at(1, int64(sequence))
-	return history.Entry{
-		Record: model.Record{Name: state.snapshot.Name, Position: position, Snapshot: encoded, LastSeen: state.since},
-		Since:  state.since, Replayed: replayed, Parts: edgehistory.Split(proto.CloneOf(state.snapshot), position),
+	e := history.Entry{
+		Record:   model.Record{Name: state.snapshot.Name, Position: at(1, int64(sequence)), LastSeen: state.since},
+		Since:    state.since,
+		Replayed: replayed,
 	}
+	received, _ := nodereport.Check(proto.CloneOf(state.snapshot)) // These tests have only valid snapshots.
+	edgehistory.SetParts(&e, received)
+	return e
 }
 
 func snapshotAt(t rapid.TB, s *Store, name string, at time.Time) (snapshot *headroomv1.NodeSnapshot) {
 	if err := s.Intervals(context.Background(), at, at, name, time.Minute, func(_ string, intervals []*history.Interval) (err error) {
-		snapshot, err = edgehistory.Join(intervals)
+		var parts []history.Part
+		for _, interval := range intervals {
+			parts = append(parts, interval.Part)
+		}
+		snapshot, err = nodeparts.Join(edgehistory.SnapshotParts(parts), proto.Unmarshal)
 		return err
 	}); err != nil {
 		t.Fatal(err)
@@ -128,7 +136,6 @@ func TestUnchangedNodeWritesNoHistory(t *testing.T) {
 	repeat := entryOf(state, 1, false)
 	commit(t, s, repeat)
 	repeat.Parts = nil
-	repeat.Snapshot = nil
 	repeat.LastSeen = second(20)
 	if receipt := commit(t, s, repeat); !receipt.Current || count(t, url, "history") != before || before != 4 {
 		t.Errorf("%d rows for a state, an inventory and two pods became %d, with %v", before, count(t, url, "history"), receipt)

@@ -94,7 +94,7 @@ func TestRollbackAfterAnAdditiveMigration(t *testing.T) {
 		t.Fatal(err)
 	}
 	old := openStore(t, url)
-	if got := string(load(t, old)["n"].Snapshot); got != "a" || save(t, old, state(1, 2, "b", 0, 0)).Generation != 2 {
+	if got := load(t, old)["n"].Label; got != "a" || save(t, old, state(1, 2, "b", 0, 0)).Generation != 2 {
 		t.Errorf("the old release read %q, or could not write", got)
 	}
 	if err := upgrade(t, url, next); err != nil {

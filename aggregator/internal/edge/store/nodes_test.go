@@ -1,20 +1,22 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
@@ -42,13 +44,22 @@ var (
 
 func second(n int) time.Time { return origin.Add(time.Duration(n) * time.Second) }
 
-func state(epoch, sequence int64, snapshot string, observed, seen int) model.Record {
-	return model.Record{Name: "n", Position: at(epoch, sequence), Snapshot: []byte(snapshot), ObservedAt: second(observed), LastSeen: second(seen)}
+// labelledNode is a stored node whose snapshot has only its name and one label.
+type labelledNode struct {
+	model.Record
+	Label string
 }
 
-func save(t *testing.T, s *Store, n model.Record) model.Receipt {
+func state(epoch, sequence int64, label string, observed, seen int) labelledNode {
+	return labelledNode{model.Record{Name: "n", Position: at(epoch, sequence), ObservedAt: second(observed), LastSeen: second(seen)}, label}
+}
+
+func save(t *testing.T, s *Store, n labelledNode) model.Receipt {
 	t.Helper()
-	return commit(t, s, history.Entry{Record: n, Since: n.LastSeen, Parts: edgehistory.Split(&headroomv1.NodeSnapshot{Name: fmt.Sprintf("%.8x", n.Snapshot)}, n.Position)})
+	e := history.Entry{Record: n.Record, Since: n.LastSeen}
+	snapshot := &headroomv1.NodeSnapshot{Name: n.Name, Labels: map[string]string{"label": n.Label}}
+	edgehistory.SetParts(&e, must[nodereport.Received](t)(nodereport.Check(snapshot)))
+	return commit(t, s, e)
 }
 
 func commit(t rapid.TB, s *Store, e history.Entry) model.Receipt {
@@ -61,13 +72,32 @@ func commit(t rapid.TB, s *Store, e history.Entry) model.Receipt {
 	return receipts[0]
 }
 
-func load(t *testing.T, s *Store) map[string]model.Record {
+func loadEach(t rapid.TB, s *Store, each func(model.Record, *model.Report)) {
 	t.Helper()
-	nodes := map[string]model.Record{}
-	all := model.NodeTaker{Wants: func(model.Record) bool { return true }, Take: func(n model.Record, _ *model.Report, _ error) { nodes[n.Name] = n }}
-	if _, err := s.Changes(t.Context(), model.Cursor{}, all); err != nil {
+	all := model.NodeTaker{
+		Wants: func(model.Record) bool { return true },
+		Known: func(string) *model.Report { return nil },
+		Take: func(n model.Record, report *model.Report, unreadable error) {
+			if unreadable != nil {
+				t.Error(unreadable)
+			}
+			if report == nil {
+				report = &model.Report{}
+			}
+			each(n, report)
+		},
+	}
+	if _, err := s.Changes(context.Background(), model.Cursor{}, all); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func load(t *testing.T, s *Store) map[string]labelledNode {
+	t.Helper()
+	nodes := map[string]labelledNode{}
+	loadEach(t, s, func(n model.Record, report *model.Report) {
+		nodes[n.Name] = labelledNode{n, report.Object.Labels["label"]}
+	})
 	return nodes
 }
 
@@ -75,7 +105,7 @@ func TestOnlyALaterSnapshotReplaces(t *testing.T) {
 	s := openStore(t, pgtest.URL(t))
 	for _, step := range []struct {
 		name         string
-		report, want model.Record
+		report, want labelledNode
 		current      bool
 		generation   int64
 	}{
@@ -125,7 +155,7 @@ func TestRacingAggregatorsKeepTheLatest(t *testing.T) {
 	url := pgtest.URL(t)
 	stores := []*Store{openStore(t, url), openStore(t, url)}
 	var mu sync.Mutex
-	accepted := map[int64]model.Record{} // by generation
+	accepted := map[int64]labelledNode{} // by generation
 	var wg sync.WaitGroup
 	for writer := range writers {
 		wg.Go(func() {
@@ -152,7 +182,7 @@ func TestRacingAggregatorsKeepTheLatest(t *testing.T) {
 	}
 	wg.Wait()
 	last := load(t, stores[0])["n"]
-	if last.Position.Sequence != states-1 || last.Generation != int64(len(accepted)) || !bytes.Equal(last.Snapshot, accepted[last.Generation].Snapshot) {
+	if last.Position.Sequence != states-1 || last.Generation != int64(len(accepted)) || last.Label != accepted[last.Generation].Label {
 		t.Errorf("stored %v after %d generations", last, len(accepted))
 	}
 	for generation := int64(2); generation <= last.Generation; generation++ {
@@ -165,12 +195,12 @@ func TestRacingAggregatorsKeepTheLatest(t *testing.T) {
 func TestNodesOutliveTheStore(t *testing.T) {
 	url := pgtest.URL(t)
 	s := openStore(t, url)
-	largest := make([]byte, 16<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(largest)
-	want := map[string][]byte{"large": largest, "a": {0, 1}, "b": {2, 3}, "'; DROP TABLE nodes; -- é": {4}}
-	for name, snapshot := range want {
-		save(t, s, model.Record{Name: name, Snapshot: snapshot})
+	want := map[string]string{"a": "1", "b": "2", "'; DROP TABLE nodes; -- é": "3"}
+	for name, label := range want {
+		save(t, s, labelledNode{model.Record{Name: name}, label})
 	}
+	large := &headroomv1.NodeSnapshot{Name: "large", Sources: []*headroomv1.Source{{Message: strings.Repeat("x", model.MaxSnapshotBytes-1024)}}}
+	commit(t, s, entryOf(timed{origin, large}, 1, false))
 	s.Close()
 	if s.Ping(t.Context()) == nil {
 		t.Error("a closed store answers")
@@ -178,8 +208,11 @@ func TestNodesOutliveTheStore(t *testing.T) {
 
 	s = openStore(t, url)
 	got := load(t, s)
-	for name, snapshot := range want {
-		if !bytes.Equal(got[name].Snapshot, snapshot) {
+	if !proto.Equal(snapshotAt(t, s, "large", origin), large) {
+		t.Error("the largest snapshot came back changed")
+	}
+	for name, label := range want {
+		if got[name].Label != label {
 			t.Errorf("node %q came back changed", name)
 		}
 	}

@@ -2,25 +2,10 @@
 package labtest
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"testing"
-
-	"github.com/headroom/headroom/e2e/internal/programs"
 )
-
-// DownloadModules fetches what the programs are built from, since the lab has no network.
-func DownloadModules() error {
-	cmd := exec.Command("go", "list", "-deps", "./cmd/...")
-	cmd.Dir = programs.Root()
-	cmd.Stderr = os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("download the programs' modules: %w", err)
-	}
-	return nil
-}
 
 // NumberFromEnv returns the whole number in an environment variable, or fallback if the variable is not set.
 func NumberFromEnv(t *testing.T, name string, fallback uint64) uint64 {

@@ -1,14 +1,11 @@
 package history_test
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protojson"
+	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/proto"
 
 	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
@@ -31,42 +28,40 @@ func busyNode() *headroomv1.NodeSnapshot {
 }
 
 func intervals(s *headroomv1.NodeSnapshot) (all []*history.Interval) {
-	for _, part := range edgehistory.Split(s, model.Position{Epoch: 1}) {
+	entry := history.Entry{Record: model.Record{Position: model.Position{Epoch: 1}}}
+	received, _ := nodereport.Check(proto.CloneOf(s)) // These tests have only valid snapshots.
+	edgehistory.SetParts(&entry, received)
+	for _, part := range entry.Parts {
 		all = append(all, &history.Interval{Node: s.Name, Part: part})
 	}
 	return all
 }
 
-// canonical has owners in an order of its own, since Join keeps none.
-func canonical(s *headroomv1.NodeSnapshot) *headroomv1.NodeSnapshot {
-	slices.SortFunc(s.Pods, func(a, b *headroomv1.Pod) int { return cmp.Compare(a.String(), b.String()) })
-	slices.SortFunc(s.Containers, func(a, b *headroomv1.Container) int { return cmp.Compare(a.String(), b.String()) })
-	return s
-}
-
-func FuzzSplitAndJoin(f *testing.F) {
-	text, _ := protojson.Marshal(busyNode())
-	example := strings.ReplaceAll(string(text), " ", "") // protojson varies its spaces.
-	markers := strings.NewReplacer(`"enforcedCpus":"0,2-8,10-15"`, `"enforcedCpus":"g"`).Replace(example)
-	seeded.Fuzz(f, 600, []string{example, markers}, func(t *testing.T, text string) {
-		s := &headroomv1.NodeSnapshot{}
-		if protojson.Unmarshal([]byte(text), s) != nil {
-			return
+func TestStartingAPodAddsOnlyItsOwnPart(t *testing.T) {
+	busy := machine.Snapshot("n")
+	sample.Start(busy, train)
+	known := map[int64]bool{}
+	for _, part := range intervals(machine.Snapshot("n")) {
+		known[part.Digest] = true
+	}
+	var added []*history.Owner
+	for _, part := range intervals(busy) {
+		if !known[part.Digest] {
+			added = append(added, part.Owner)
 		}
-		_, s, err := nodereport.Check(s, nil)
-		if err != nil {
-			return
-		}
-		want := canonical(proto.CloneOf(s))
-		parts := intervals(s)
-		digests := map[int64]bool{}
-		for _, part := range parts {
-			digests[part.Digest] = true
-		}
-		if got, err := edgehistory.Join(parts); err != nil || len(digests) != len(parts) || !proto.Equal(canonical(got), want) {
-			t.Fatalf("got %v, %v; want %v", got, err, want)
-		}
-	})
+	}
+	want := []*history.Owner{{
+		Namespace:   "ml",
+		Name:        "train",
+		CPUs:        "1,5",
+		NUMANodes:   []int32{0},
+		Devices:     []string{"gpu0"},
+		MilliCPUs:   2000,
+		MemoryBytes: 1 << 30,
+	}}
+	if diff := cmp.Diff(want, added); diff != "" {
+		t.Error(diff)
+	}
 }
 
 // A part that has been damaged in the store must cost no more than its own node's state.
@@ -87,14 +82,15 @@ func FuzzStoredParts(f *testing.F) {
 	})
 }
 
-func TestOwnersThatAreAllAlikeKeepAPartEach(t *testing.T) {
-	s := busyNode()
-	s.Pods = slices.Repeat([]*headroomv1.Pod{{Name: "same"}}, model.MaxPods)
-	digests := map[int64]bool{}
-	for _, part := range intervals(s) {
-		digests[part.Digest] = true
+func TestDigestCoversTheSnapshotAndThePosition(t *testing.T) {
+	first := model.Position{Epoch: 1, Sequence: 1}
+	digests := map[int64]bool{
+		edgehistory.Digest(7, first):                                 true,
+		edgehistory.Digest(8, first):                                 true,
+		edgehistory.Digest(7, model.Position{Epoch: 1, Sequence: 2}): true,
+		edgehistory.Digest(7, model.Position{Epoch: 2, Sequence: 1}): true,
 	}
-	if want := model.MaxPods + 3; len(digests) != want {
-		t.Errorf("got %d digests, want %d", len(digests), want)
+	if len(digests) != 4 {
+		t.Errorf("four different states have the digests %v", digests)
 	}
 }
