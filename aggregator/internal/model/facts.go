@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -42,7 +41,7 @@ type Facts struct {
 	Levels  class.Levels
 	// KubeletSignature is equal for nodes whose resource managers decide alike. DeviceSignature is equal for nodes with
 	// equivalent devices. If Kubelet is nil, DeviceSignature ignores which NUMA nodes the devices are on.
-	KubeletSignature, DeviceSignature unique.Handle[string]
+	KubeletSignature, DeviceSignature Signature
 	NUMAFree                          kubelet.NUMAFree
 
 	deviceInventory
@@ -110,7 +109,7 @@ func merge(name string, s Sources, buildInventory func(reported class.Inventory)
 	f.Setting.KubeletVersion = f.KubeletVersion
 	f.Setting.MPSResources = f.mpsResources()
 	counter.applyPendingChanges()
-	f.KubeletSignature = unique.Make(f.Kubelet.Signature(f.Setting))
+	f.KubeletSignature = SignatureOf(f.Kubelet.Signature(f.Setting))
 	f.NUMAFree = f.Kubelet.NUMAFree(f.Setting)
 	counter.setDevices(s)
 	return f

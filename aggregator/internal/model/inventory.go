@@ -3,7 +3,6 @@ package model
 import (
 	"slices"
 	"strings"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
@@ -83,7 +82,7 @@ func (c *podCounter) setDevices(s Sources) {
 	}
 	c.Devices = inventory
 	c.Levels = inventory.Levels()
-	c.DeviceSignature = unique.Make(inventory.Signature(c.Kubelet != nil))
+	c.DeviceSignature = SignatureOf(inventory.Signature(c.Kubelet != nil))
 }
 
 // markDepartures frees the plugin devices of departing pods, or marks those devices as about to be freed.

@@ -24,6 +24,7 @@ type podCounter struct {
 func (f *Facts) countPods(s Sources, report *Report) *podCounter {
 	c := &podCounter{Facts: f, report: report, departures: map[int]kubelet.When{}}
 	known := f.addHeldPods(s, report.Pods)
+	f.Pods = slices.Grow(f.Pods, max(len(known), len(report.Pods)))
 	paired := make([]bool, len(report.Pods))
 	for i, at := range matchPods(known, report.Pods) {
 		pod := known[i]
@@ -146,26 +147,16 @@ func (c *podCounter) reportedPods() []kubelet.ReportedPod {
 
 // totals sums the requests of the node's pods. Estimated requests give a lower and an upper bound.
 func (f *Facts) totals() kubelet.Totals {
-	least := amount.Map{}
-	most := amount.Map{}
-	leaving := amount.Map{}
+	totals := kubelet.NewTotals(f.Allocatable)
 	for _, pod := range f.Pods {
-		for _, request := range pod.Requests {
-			least[request.Resource] += request.Amount
-			if pod.Fate == Terminating {
-				leaving[request.Resource] += request.Amount
-			}
-		}
-		for _, request := range slices.Concat(pod.Requests, pod.Slack) {
-			most[request.Resource] = min(amount.Max, most[request.Resource]+request.Amount)
+		totals.Add(pod.Requests, pod.Slack, pod.Fate == Terminating)
+	}
+	for i, total := range totals {
+		if f.MayHaveMorePods || slices.ContainsFunc(f.Pods, func(p *Pod) bool { return f.mayHideRequest(p, total.Resource) }) {
+			totals[i].Most = amount.Max
 		}
 	}
-	for resource := range f.Allocatable {
-		if f.MayHaveMorePods || slices.ContainsFunc(f.Pods, func(p *Pod) bool { return f.mayHideRequest(p, resource) }) {
-			most[resource] = amount.Max
-		}
-	}
-	return kubelet.NewTotals(f.Allocatable, least, most, leaving)
+	return totals
 }
 
 // mayHideRequest reports whether a pod may request a resource although the node's report shows no sign of that request.

@@ -2,7 +2,6 @@ package model
 
 import (
 	"slices"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
@@ -31,7 +30,7 @@ func (f *Facts) Reclassified(catalog *class.Catalog) *Facts {
 		Devices:          devices,
 		Levels:           devices.Levels(),
 		KubeletSignature: f.KubeletSignature,
-		DeviceSignature:  unique.Make(devices.Signature(f.Kubelet != nil)),
+		DeviceSignature:  SignatureOf(devices.Signature(f.Kubelet != nil)),
 		NUMAFree:         f.NUMAFree,
 		deviceInventory:  deviceInventory{unreserved: unreserved, catalog: catalog},
 		MultiNodeKept:    f.MultiNodeKept,

@@ -137,6 +137,9 @@ func (s *Sources) mayHaveRunBetweenReports(pod *Pod) bool {
 // matchPods returns, for each pod, its index among the listed pods, or -1. If a report
 // has no UIDs, the earlier of two pods with one name is taken to be the listed one.
 func matchPods(pods, listed []*Pod) []int {
+	if len(pods) == 0 {
+		return nil
+	}
 	byName := make(map[string][]int, len(listed))
 	for i, pod := range listed {
 		byName[pod.Name] = append(byName[pod.Name], i)

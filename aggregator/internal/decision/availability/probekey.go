@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
@@ -16,7 +15,7 @@ import (
 // and memory a node has beyond what the companions of all its free devices need, since no two nodes agree in that.
 type nodeState struct {
 	// Either kubelet or cappedFree is set.
-	kubelet    unique.Handle[string]
+	kubelet    model.Signature
 	cappedFree kubelet.CappedFree
 	devices    string
 	totals     string

@@ -1,8 +1,6 @@
 package placement
 
 import (
-	"unique"
-
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
@@ -14,7 +12,7 @@ type CopyCounter struct {
 	pod        *workload.PodSet
 	freeReader *kubelet.FreeReader
 	// sequences is by a node's KubeletSignature.
-	sequences map[unique.Handle[string]]*copySequence
+	sequences map[model.Signature]*copySequence
 }
 
 // NewCopyCounter returns a counter for a pod that asks for no class or claim.
@@ -22,7 +20,7 @@ func NewCopyCounter(shape *kubelet.Pod) *CopyCounter {
 	return &CopyCounter{
 		pod:        &workload.PodSet{Shape: shape},
 		freeReader: kubelet.NewFreeReader(shape),
-		sequences:  map[unique.Handle[string]]*copySequence{},
+		sequences:  map[model.Signature]*copySequence{},
 	}
 }
 

@@ -68,12 +68,15 @@ func (t *shapeTable) countCopies(ctx context.Context, row *index.Row) (copyCount
 	if !t.canShareByNUMAFree(row) || len(t.pod.Unknowns) > 0 {
 		return t.countBySequence(ctx, row)
 	}
-	copies, known := t.freeReader.Copies(&row.NUMAFree, 1)
+	// Most nodes take only a few copies, and their totals cover those.
+	const fewCopies = 16
+	copies, known := t.freeReader.Copies(&row.NUMAFree, fewCopies)
 	if !known {
 		return t.countBySequence(ctx, row)
 	}
-	if copies == 0 {
-		return copyCount{}, nil
+	covered, _ := row.Totals().Copies(t.pod.Shape.Requests(), nil, copies)
+	if copies < fewCopies && covered == copies {
+		return copyCount{sure: int32(copies), possible: int32(copies)}, nil
 	}
 	surelyCovered, atMost := row.Totals().Copies(t.pod.Shape.Requests(), row.NUMAFree.Kubelet(), model.MaxPods)
 	copies, _ = t.freeReader.Copies(&row.NUMAFree, atMost)

@@ -2,10 +2,10 @@ package placement
 
 import (
 	"context"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/nodefit"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
@@ -55,9 +55,9 @@ func newShapeTable(key shapeKey) *shapeTable {
 
 // nodeSignature is equal for nodes that decide alike on a pod, apart from the scheduler's rules and their totals.
 type nodeSignature struct {
-	kubelet unique.Handle[string]
+	kubelet model.Signature
 	// devices is zero for a pod that asks for no class or claim.
-	devices     unique.Handle[string]
+	devices     model.Signature
 	sample      bool
 	approximate bool
 }
@@ -68,7 +68,7 @@ func (t *shapeTable) signatureOf(row *index.Row) nodeSignature {
 		signature.devices = row.DeviceSignature
 	}
 	if t.pod.BySelectors != nil {
-		signature.devices = unique.Make(row.Node.Devices.Signature(row.Modelled, t.pod.BySelectors...))
+		signature.devices = model.SignatureOf(row.Node.Devices.Signature(row.Modelled, t.pod.BySelectors...))
 	}
 	return signature
 }

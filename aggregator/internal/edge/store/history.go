@@ -62,7 +62,7 @@ func (s *Store) Intervals(ctx context.Context, start, end time.Time, only string
 	each func(node string, intervals []*history.Interval) error,
 ) error {
 	// An interval that is still open is valid only until its source became stale.
-	rows, _ := s.pool.Query(ctx, `SELECT node, kind, body, started_at,
+	rows, _ := s.pool.Query(ctx, `SELECT node, kind, digest, body, started_at,
 			CASE WHEN ended_at < 'infinity' THEN ended_at WHEN kind >= 5 THEN (SELECT watched_at + $4 FROM history_progress) END,
 			CASE WHEN kind = 1 AND ended_at = 'infinity' THEN (SELECT last_seen + $4 FROM nodes WHERE name = node) ELSE silent_at END
 		FROM history WHERE ended_at > $1 AND started_at <= $2 AND ($3 = '' OR node IN ('', $3)) ORDER BY node COLLATE "C"`,
@@ -72,7 +72,7 @@ func (s *Store) Intervals(ctx context.Context, start, end time.Time, only string
 	for rows.Next() {
 		in := &history.Interval{}
 		var ended, silent *time.Time
-		if err := rows.Scan(&in.Node, (*int16)(&in.Kind), &in.Body, &in.Start, &ended, &silent); err != nil {
+		if err := rows.Scan(&in.Node, (*int16)(&in.Kind), &in.Digest, &in.Body, &in.Start, &ended, &silent); err != nil {
 			return fmt.Errorf("read history: %w", err)
 		}
 		in.End = orZero(ended)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
@@ -116,7 +117,7 @@ var checkedFirst = []string{amount.Pods, amount.CPU, amount.Memory, amount.Stora
 func inKubeletOrder(a, b string) int {
 	// The index -1 of any other resource becomes the largest uint, so those resources sort last.
 	rank := func(name string) uint { return uint(slices.Index(checkedFirst, name)) }
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a, b))
 }
 
 // peakOf returns the most of each resource that the containers hold at once.

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
@@ -22,18 +21,36 @@ type Total struct {
 // Totals lists the resources that a node has. It is nil when the node's allocatable resources are unknown.
 type Totals []Total
 
-// NewTotals pairs each allocatable amount with the bounds on how much of it is requested.
-func NewTotals(allocatable, least, most, leaving amount.Map) (totals Totals) {
-	for _, name := range slices.SortedFunc(maps.Keys(allocatable), inKubeletOrder) {
-		totals = append(totals, Total{
-			Resource:    name,
-			Allocatable: allocatable[name],
-			Least:       least[name],
-			Most:        most[name],
-			Leaving:     leaving[name],
-		})
+// NewTotals returns the totals of a node without pods.
+func NewTotals(allocatable amount.Map) Totals {
+	totals := slices.Grow(Totals(nil), len(allocatable))
+	for resource, quantity := range allocatable {
+		totals = append(totals, Total{Resource: resource, Allocatable: quantity})
 	}
+	slices.SortFunc(totals, func(a, b Total) int { return inKubeletOrder(a.Resource, b.Resource) })
 	return totals
+}
+
+// Add counts a pod in place. The pod requests up to slack more than its requests. leaving is set if the pod is terminating.
+func (t Totals) Add(requests, slack []Request, leaving bool) {
+	for i := range t {
+		total := &t[i]
+		requested := amountOf(total.Resource, requests)
+		total.Least += requested
+		total.Most = min(amount.Max, total.Most+requested+amountOf(total.Resource, slack))
+		if leaving {
+			total.Leaving += requested
+		}
+	}
+}
+
+func amountOf(resource string, requests []Request) (sum int64) {
+	for _, request := range requests {
+		if request.Resource == resource {
+			sum += request.Amount
+		}
+	}
+	return sum
 }
 
 // Find returns a resource's total, and whether the node lists the resource.

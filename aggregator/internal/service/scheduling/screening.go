@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"unique"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -100,7 +99,7 @@ func (c *Screening) Judge(ctx context.Context, names []string, detail placement.
 	// An unbound pod whose node is unknown counts on many nodes. Nodes with the same kubelet signature and the same
 	// unbound pods share one finding.
 	type nodeState struct {
-		signature unique.Handle[string]
+		signature model.Signature
 		pods      string
 	}
 	shared := map[nodeState]*placement.Finding{}

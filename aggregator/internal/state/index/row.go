@@ -26,7 +26,7 @@ type Row struct {
 type rowValues struct {
 	Summary
 	// DeviceSignature and NUMAFree are copied from the node.
-	DeviceSignature unique.Handle[string]
+	DeviceSignature model.Signature
 	NUMAFree        kubelet.NUMAFree
 	// version is equal only for two rows of one node with the same facts.
 	version uint64
@@ -46,7 +46,7 @@ var noValues = &rowValues{}
 type Summary struct {
 	Node *model.Node
 	// KubeletSignature, Sample, Approximate, HasHeldPods and NoKubelet are copied from the node.
-	KubeletSignature unique.Handle[string]
+	KubeletSignature model.Signature
 	Sample           bool
 	Approximate      bool
 	HasHeldPods      bool
