@@ -43,11 +43,9 @@ type Pod struct {
 
 	// The fields from Shape to endSeenAt are zero for a pod that is known only from a report.
 
-	Shape      *kubelet.Pod
-	Spec       EncodedSpec
-	LabelRules LabelRules
-	// LabelsKnown is set when Labels has all of the pod's labels, apart from UnknownLabels.
-	LabelsKnown   bool
+	Shape         *kubelet.Pod
+	Spec          EncodedSpec
+	LabelRules    LabelRules
 	Labels        map[string]string
 	UnknownLabels []string
 	AffinityTerms []AffinityTerm
@@ -55,14 +53,16 @@ type Pod struct {
 	VolumeClaims []string
 	// GPUShare is nil unless the pod asks the KAI scheduler for part of a GPU.
 	GPUShare *GPUShare
-	Priority int32
 	// StartedAt is in Unix seconds. It is 0 for a pod that has not started.
 	StartedAt int64
-	// NotReady is set when the pod's status says that it is not ready.
-	NotReady bool
 	// NominatedNode is the node that the scheduler keeps for a pod that is not bound yet.
 	NominatedNode  string
 	TemplateDigest TemplateDigest
+	Priority       int32
+	// LabelsKnown is set when Labels has all of the pod's labels, apart from UnknownLabels.
+	LabelsKnown bool
+	// NotReady is set when the pod's status says that it is not ready.
+	NotReady bool
 	// tolerationPlugin is what the pod's tolerations show about the admission plugin ExtendedResourceToleration.
 	tolerationPlugin PluginState
 	// endSeenAt is when the aggregator saw that the pod had ended.

@@ -11,7 +11,7 @@ import (
 
 // PluginState says whether the API server runs the admission plugin ExtendedResourceToleration,
 // which gives a pod a toleration for each extended resource that the pod requests.
-type PluginState int
+type PluginState uint8
 
 // The plugin is off unless the cluster's administrator or provider turns it on.
 const (

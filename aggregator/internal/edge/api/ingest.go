@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -120,7 +121,15 @@ func (in ingestServer) handleReport(ctx context.Context, data []byte) (_ *headro
 		}
 		defer leave()
 	}
-	entry, report, err := in.parseReport(ctx, caller, data, received)
+	var entry history.Entry
+	var report *model.Report
+	// Parsing needs a large stack, and a goroutine keeps its stack. This goroutine lasts as long as its exporter's stream.
+	var parsing sync.WaitGroup
+	parsing.Go(func() {
+		defer in.recoverPanic(headroomv1.IngestService_Report_FullMethodName, &err)
+		entry, report, err = in.parseReport(ctx, caller, data, received)
+	})
+	parsing.Wait()
 	if errors.Is(err, nodereport.ErrSnapshotNeeded) {
 		return message.ReportResponse(ingest.Result{Outcome: ingest.SnapshotNeeded}), nil
 	}

@@ -20,7 +20,7 @@ const (
 	maxBatchBytes = 32 << 20
 	maxQueued     = 5000
 	// commitEvery lets a busy fleet's reports gather, so that they share a transaction.
-	commitEvery = 10 * time.Millisecond
+	commitEvery = 25 * time.Millisecond
 )
 
 // Run commits the queued reports until ctx ends. Call it once.
