@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -33,12 +34,13 @@ type servedFleet struct {
 	server    *programs.Server
 	client    headroomv1.IngestServiceClient
 	sequences map[*host]int64
+	reply     bytes.Buffer
 }
 
 func serveFleet(t *testing.T, kind fleetKind) *servedFleet {
 	f := &servedFleet{
 		gangFleet: &gangFleet{cluster: newCluster(5000/nodesPerSpine, kind), changing: changesBetweenCalls},
-		server:    programs.Serve(t, "--data-dir", t.TempDir(), "--stale-after", "1h", "--extender-mode", "enforce", "--pprof"),
+		server:    programs.Serve(t, "--data-dir", t.TempDir(), "--stale-after", "1h", "--extender-mode", "enforce"),
 		sequences: map[*host]int64{},
 	}
 	f.client = headroomv1.NewIngestServiceClient(programs.Dial(t, f.server.GRPC))
@@ -86,23 +88,23 @@ func (f *servedFleet) timeFilter(t *testing.T, podName string, newShape bool) fl
 	var names, want []string
 	for _, h := range f.hosts {
 		names = append(names, h.name)
-		if f.room(h) > 0 {
+		if h.admits() > 0 {
 			want = append(want, h.name)
 		}
 	}
 	call := encode(t, extenderv1.ExtenderArgs{Pod: query.pod(t, podName), NodeNames: &names})
 
-	reply := bytes.NewBuffer(make([]byte, 0, 1<<20))
+	f.reply.Reset()
 	start := time.Now()
 	response, err := http.Post("http://"+f.server.HTTP+"/v1/extender/filter", "application/json", bytes.NewReader(call))
 	check(t, err)
 	defer response.Body.Close()
-	_, err = reply.ReadFrom(response.Body)
+	_, err = f.reply.ReadFrom(response.Body)
 	took := time.Since(start)
 	check(t, err)
 
 	var result struct{ NodeNames []string }
-	check(t, json.Unmarshal(reply.Bytes(), &result))
+	check(t, json.Unmarshal(f.reply.Bytes(), &result))
 	if !slices.Equal(result.NodeNames, want) {
 		t.Fatalf("%d nodes pass, and %d have room", len(result.NodeNames), len(want))
 	}
@@ -111,6 +113,8 @@ func (f *servedFleet) timeFilter(t *testing.T, podName string, newShape bool) fl
 
 // TestFilter times whole calls to the built program over loopback, which is more than the server's time.
 func TestFilter(t *testing.T) {
+	// A real scheduler does not share the server's cores, so this client collects its garbage seldom.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	for _, kind := range []fleetKind{variedFleet, mixedFleet} {
 		t.Run(kind.name, func(t *testing.T) {
 			f := serveFleet(t, kind)

@@ -170,26 +170,33 @@ func (h *host) freeGPUs(numa int) (free int) {
 	return free
 }
 
-// room is how many of the pods that are asked about fit on a host.
-func (c *cluster) room(h *host) int {
+// admits returns how many of the pods that are asked about the host's resource managers admit.
+func (h *host) admits() int {
 	aligned := 0
 	freeGPUs := 0
 	for numa, cpus := range h.numaCPUs {
 		aligned += min(h.free.Overlap(cpus)/memberCPUs, h.freeGPUs(numa)/memberGPUs)
 		freeGPUs += h.freeGPUs(numa)
 	}
-	freeMilliCPUs := 1000 * h.free.Len()
-	podMilliCPUs := 1000 * memberCPUs
-	if c.sidecars {
-		freeMilliCPUs -= sidecarMilliCPUs * (len(h.tenants) - freeGPUs)
-		podMilliCPUs += sidecarMilliCPUs
-	}
-	byTotals := min(freeMilliCPUs/podMilliCPUs, freeGPUs/memberGPUs)
 	if h.policy == "none" || h.policy == "best-effort" {
-		return byTotals
+		return min(h.free.Len()/memberCPUs, freeGPUs/memberGPUs)
 	}
 	// A pod fits on one NUMA node of every machine, so "restricted" demands one too.
-	return min(byTotals, aligned)
+	return aligned
+}
+
+// room is like admits, but also counts the CPU that sidecars request, as the scheduler does.
+func (c *cluster) room(h *host) int {
+	if !c.sidecars {
+		return h.admits()
+	}
+	freeMilliCPUs := 1000 * h.free.Len()
+	for _, pod := range h.tenants {
+		if pod != nil {
+			freeMilliCPUs -= sidecarMilliCPUs
+		}
+	}
+	return min(h.admits(), freeMilliCPUs/(1000*memberCPUs+sidecarMilliCPUs))
 }
 
 func (h *host) labels() map[string]string {

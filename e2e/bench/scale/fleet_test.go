@@ -62,7 +62,7 @@ func restart(t *testing.T, old *programs.Server, db *database.Server) (*programs
 func TestFiveThousandNodes(t *testing.T) {
 	const nodes, rate, during = 5000, 500, time.Minute
 	db := database.Start(t, "")
-	server := programs.Serve(t, "--database-url", db.URL(), "--pprof")
+	server := programs.Serve(t, "--database-url", db.URL())
 	c := startCrowd(t, server.GRPC, nodes, nodes/rate*time.Second)
 	advise(t, server, 20*time.Second)
 	var pods int

@@ -14,6 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
 	"github.com/headroom/headroom/e2e/internal/synthetic"
@@ -98,7 +101,8 @@ func (c *cluster) podsPerSecond(t *testing.T, schedulerName string, qps int, ext
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	bindings, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: last.ResourceVersion, FieldSelector: "spec.nodeName!="})
+	boundPods := cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), "pods", "default", fields.OneTermNotEqualSelector("spec.nodeName", ""))
+	bindings, err := watchtools.NewRetryWatcherWithContext(ctx, last.ResourceVersion, boundPods)
 	check(t, err)
 	defer bindings.Stop()
 	scheduler, err := c.StartScheduler(schedulerName, fmt.Appendf(nil, schedulerConfig, c.Kubeconfig, qps, 2*qps, schedulerName, extender))

@@ -47,6 +47,9 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 	// Only a watch can tell when a pod that was let through has been bound.
 	tracking := enforcing && e.cluster.Watching()
 	watched := e.cluster.Watched(args.pod)
+	if tracking {
+		e.awaitPreviousPod(ctx, args.pod)
+	}
 	outcome, err := e.filterNodes(ctx, args)
 	if tracking && err == nil {
 		outcome, err = e.filterWhenCurrent(ctx, args, outcome)

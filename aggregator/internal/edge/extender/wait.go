@@ -28,17 +28,6 @@ type filteredPod struct {
 // filterWhenCurrent waits briefly for changes that the scheduler knows of and the fleet does not have yet.
 // It takes the outcome of the first attempt, and returns that of the last attempt.
 func (e *Extender) filterWhenCurrent(ctx context.Context, args *extenderArgs, outcome *filterOutcome) (_ *filterOutcome, err error) {
-	// The scheduler asks about the next pod while the previous pod is still being bound.
-	previous := e.lastFiltered.Load()
-	followsAnotherPod := previous != nil && previous.pod.ObjectUID != args.pod.ObjectUID
-	if followsAnotherPod && outcome.dependsOnOtherPods() {
-		e.awaitBinding(ctx, previous)
-		outcome, err = e.filterNodes(ctx, args)
-		if err != nil {
-			return nil, err
-		}
-	}
-
 	// The scheduler may be the first to know that a pod has ended, or that the node of a hold is lost.
 	if !outcome.anyNodePasses() && outcome.watchMayEndRefusal() {
 		onlyReportHelps := func(latest *filterOutcome) bool { return latest.awaitsReport }
@@ -62,11 +51,20 @@ func (o *filterOutcome) watchMayEndRefusal() bool {
 	return o.HasPlace() || slices.ContainsFunc(o.enforced, isTemporary)
 }
 
-// awaitBinding waits until a pod's node is known, for at most bindingWait from when that pod passed filter.
-func (e *Extender) awaitBinding(ctx context.Context, filtered *filteredPod) {
-	deadline := filtered.at.Add(bindingWait)
-	placed := func() bool { return e.scheduling.Placed(filtered.pod) }
-	if time.Now().Before(deadline) && !placed() {
+// awaitPreviousPod waits until the node of the last filtered pod is known, if that could change the outcome for the next pod.
+// The scheduler asks about the next pod while the previous one is still being bound.
+func (e *Extender) awaitPreviousPod(ctx context.Context, next *cluster.Pod) {
+	previous := e.lastFiltered.Load()
+	if previous == nil || previous.pod.ObjectUID == next.ObjectUID {
+		return
+	}
+	deadline := previous.at.Add(bindingWait)
+	placed := func() bool { return e.scheduling.Placed(previous.pod) }
+	if time.Now().After(deadline) || placed() {
+		return
+	}
+	screening, err := e.newScreening(next)
+	if err == nil && (screening.Managed() || screening.HoldCount() > 0) {
 		e.metrics.bindingWaits.Inc()
 		e.cluster.Await(ctx, deadline, placed)
 	}

@@ -41,7 +41,13 @@ func (cache *AnswerCache[T]) Verdict(node *NUMAFree, compute func() T) T {
 	if needs == nil {
 		return compute()
 	}
-	return cache.answer(needs, -1, compute)
+	if !needs.countable || needs.countCopies(cache.reader.free, 1) == 0 {
+		// Counting has changed the reader's amounts.
+		return cache.answer(cache.reader.load(node), -1, compute)
+	}
+	// All nodes of one layout that admit the pod share the empty key.
+	cache.key = cache.key[:0]
+	return cache.lookUp(needs, compute)
 }
 
 // answer looks up the node that the reader has loaded. exactResource is the index of a resource whose amounts must be equal, or -1.
@@ -56,6 +62,11 @@ func (cache *AnswerCache[T]) answer(needs *numaNeeds, exactResource int, compute
 		}
 	}
 
+	return cache.lookUp(needs, compute)
+}
+
+// lookUp returns the answer for cache.key among the nodes of one layout.
+func (cache *AnswerCache[T]) lookUp(needs *numaNeeds, compute func() T) T {
 	answers := cache.answers[needs]
 	if answers == nil {
 		answers = map[string]T{}

@@ -70,15 +70,28 @@ func (x *Index) From(name string) iter.Seq[*model.Node] {
 	}
 }
 
+// rowsPerBatch is how many rows are fetched from memory together.
+const rowsPerBatch = 64
+
 // Rows yields every node's row in order of name. A row is valid until the next one is yielded.
 func (x *Index) Rows() iter.Seq[*Row] {
 	return func(yield func(*Row) bool) {
-		row := new(Row)
+		batch := make([]Row, 0, min(rowsPerBatch, x.Len()))
 		number := 0
 		x.rows.Scan(func(name string, values *rowValues) bool {
-			*row = Row{Name: name, Number: number, rowValues: values}
+			batch = append(batch, Row{Name: name, Number: number, rowValues: values})
 			number++
-			return yield(row)
+			if len(batch) < rowsPerBatch && number < x.Len() {
+				return true
+			}
+			prefetch(batch)
+			for i := range batch {
+				if !yield(&batch[i]) {
+					return false
+				}
+			}
+			batch = batch[:0]
+			return true
 		})
 	}
 }

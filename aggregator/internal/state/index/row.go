@@ -1,6 +1,7 @@
 package index
 
 import (
+	"runtime"
 	"slices"
 	"time"
 	"unique"
@@ -25,11 +26,11 @@ type Row struct {
 // in memory, because following several pointers for each node of a large fleet takes longer than all the rest.
 type rowValues struct {
 	Summary
+	// version is equal only for two rows of one node with the same facts.
+	version uint64
 	// DeviceSignature and NUMAFree are copied from the node.
 	DeviceSignature model.Signature
 	NUMAFree        kubelet.NUMAFree
-	// version is equal only for two rows of one node with the same facts.
-	version uint64
 	// inUse is set when the node has a pod that could run elsewhere.
 	inUse bool
 	// A count is -1 when the node has more totals or levels than a row holds.
@@ -114,4 +115,16 @@ func (r *Row) Levels() class.Levels {
 // StaleAt reports whether the node's exporter was last heard before a time.
 func (h *Summary) StaleAt(cutoff time.Time) bool {
 	return h.lastSeen != 0 && time.Unix(0, h.lastSeen).Before(cutoff)
+}
+
+// prefetch reads a few words of each row, so that the processor waits for the memory of many rows at the same time.
+// A pass that waited for one row after another would take twice as long.
+func prefetch(rows []Row) {
+	var sum int64
+	for i := range rows {
+		values := rows[i].rowValues
+		sum += int64(values.KubeletSignature[0]) + int64(values.DeviceSignature[15]) + int64(values.totalCount)
+		sum += values.totals[0].Most + values.totals[2].Most + values.totals[3].Most
+	}
+	runtime.KeepAlive(sum)
 }
