@@ -74,13 +74,19 @@ func (a *Aggregator) AddSnapshot(snapshot *headroomv1.NodeSnapshot) error {
 	return nil
 }
 
-// ApplyChanges checks and applies the changes in some reports, as a server does once it has stored them.
-// The nodes must have been added by AddSnapshot, and each may have one report. The changes before an error stay applied.
-func (a *Aggregator) ApplyChanges(reports []*headroomv1.ReportRequest) error {
+// ApplyReports checks and applies the snapshots or the changes in some reports, without storing them. It leaves in place
+// what an exporter has reported to a server. The reports before an error stay applied.
+func (a *Aggregator) ApplyReports(reports []*headroomv1.ReportRequest) error {
 	batch := a.cluster.Fleet.Batch()
 	defer batch.Publish()
 	for _, report := range reports {
-		received, err := nodereport.Apply(a.cluster.Fleet.Sources(report.GetNode()).Report, report.GetChange())
+		var received nodereport.Received
+		var err error
+		if report.GetSnapshot() != nil {
+			received, err = nodereport.Check(proto.CloneOf(report.GetSnapshot()))
+		} else {
+			received, err = nodereport.Apply(a.cluster.Fleet.Sources(report.GetNode()).Report, report.GetChange())
+		}
 		if err == nil {
 			err = batch.SetReport(received.Report, 0, time.Time{})
 		}

@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// leastDebounce is the least time from a change to its reading, so that the kubelet can write all the state files of
+	// minDebounce is the least time from a change to its reading, so that the kubelet can write all the state files of
 	// an admission. It is also the least time between the starts of two readings. A reading makes at most four calls to
 	// PodResources, and the kubelet's rate limit, which all its clients share, allows four more calls in this time.
-	leastDebounce = 40 * time.Millisecond
-	// quietPeriod is how long files must stay unchanged before they are read, unless mostDebounce has passed.
-	quietPeriod  = 10 * time.Millisecond
-	mostDebounce = 100 * time.Millisecond
+	minDebounce = 40 * time.Millisecond
+	// quietPeriod is how long files must stay unchanged before they are read, unless maxDebounce has passed.
+	quietPeriod = 10 * time.Millisecond
+	maxDebounce = 100 * time.Millisecond
 
 	// readingsPerSecond bounds the cost of a node that never stops changing. The several steps of one pod's start fit
 	// into readingBurst, and so do not wait for that bound.
@@ -62,7 +62,7 @@ func (s *schedule) wait(ctx context.Context, longest time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(max(poll, leastDebounce)):
+	case <-time.After(max(poll, minDebounce)):
 		s.interval = min(s.interval*pollMultiplier, idlePoll)
 	case changedAt := <-s.changed:
 		s.followUp(afterChange)
@@ -85,8 +85,8 @@ func (s *schedule) wait(ctx context.Context, longest time.Duration) error {
 // debounce returns when the burst of changes that began at start is over, or when ctx ends. The burst may have begun
 // during the previous reading.
 func (s *schedule) debounce(ctx context.Context, start time.Time) {
-	earliest := start.Add(leastDebounce)
-	latest := start.Add(mostDebounce)
+	earliest := start.Add(minDebounce)
+	latest := start.Add(maxDebounce)
 	for time.Now().Before(latest) {
 		untilQuiet := max(quietPeriod, time.Until(earliest))
 		select {

@@ -6,7 +6,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Change returns what must be sent to one who has an earlier snapshot. It returns nil if the whole snapshot must be sent,
+// Change returns the difference between two snapshots. It returns nil if the whole snapshot must be sent,
 // because it has two parts that are equal.
 func Change(before, after Node) *headroomv1.NodeChange {
 	change := &headroomv1.NodeChange{State: after.State, Checksum: after.Checksum()}

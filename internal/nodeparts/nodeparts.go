@@ -6,16 +6,16 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Kind is the type of a Part. The numbers are stored in the database, which has 1 for a node's State.
+// Kind is the type of a Part. The numbers are stored in the database. There, the kind 1 is a Node's State.
 type Kind int16
 
 const (
 	// Inventory is an encoded NodeSnapshot with nothing allocated.
-	Inventory Kind = iota + 2
+	Inventory Kind = 2
 	// Pod is an encoded Pod, without the CPU lists that change when other pods come and go.
-	Pod
+	Pod Kind = 3
 	// Container is a container outside Kubernetes, encoded as a Pod of that one container.
-	Container
+	Container Kind = 4
 )
 
 // Part is a piece of a snapshot.
@@ -42,11 +42,11 @@ func (n Node) Checksum() int64 {
 	return sum
 }
 
-// Digest returns the digest of a part, unless an earlier part of the node has that digest.
+// Digest returns the hash of a part's kind and body.
 func Digest(kind Kind, body []byte) int64 { return int64(xxhash.Sum64(body)) + int64(kind) }
 
-// Digests gives out the digests of one node's parts. A part that is equal to an earlier one still gets a digest of its own.
-// It has, for each digest that is taken, the next one to try.
+// Digests gives out the digests of one node's parts. Identical parts would share a Digest, so each later one gets a higher number.
+// The map's keys are the digests that are taken, and each value is the next digest to try.
 type Digests map[int64]int64
 
 // Next returns the digest of the next part.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -17,6 +19,14 @@ func comparePods(a, b *headroomv1.Pod) int {
 		return order
 	}
 	return slices.Compare(Encode(a), Encode(b))
+}
+
+// ComparePodBodies gives the order that Split gives to the pods of two parts. A body that cannot be decoded counts as far as it was read.
+func ComparePodBodies(a, b []byte) int {
+	var first, second headroomv1.Pod
+	_ = proto.Unmarshal(a, &first)
+	_ = proto.Unmarshal(b, &second)
+	return comparePods(&first, &second)
 }
 
 // hostContainersAsPods returns each container outside Kubernetes as a pod of its own.
@@ -63,7 +73,7 @@ func Split(s *headroomv1.NodeSnapshot) (_ Node, decoded []*headroomv1.Pod) {
 				indexes[c] = extractSharedCPUs(c, volatile, indexOf)
 			}
 		}
-		// The pods are sorted without their shared CPUs, which is how join sorts them too.
+		// The pods are sorted without their shared CPUs, which is how Join sorts them too.
 		slices.SortStableFunc(pods, comparePods)
 		for _, pod := range pods {
 			for _, c := range pod.GetContainers() {
@@ -105,7 +115,7 @@ func extractDeviceStates(s, volatile *headroomv1.NodeSnapshot) (numbers []int64)
 	var permanent []*headroomv1.Device
 	for _, d := range s.GetDevices() {
 		if d.GetPool() != "" {
-			numbers = append(numbers, inUseOnly)
+			numbers = append(numbers, draDevice)
 			volatile.Devices = append(volatile.Devices, d)
 			continue
 		}

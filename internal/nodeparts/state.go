@@ -12,12 +12,12 @@ import (
 // A State is a count of numbers, those numbers, and a snapshot that has only the volatile
 // fields, which change with every allocation. The count and the numbers are varints. The numbers are, in order:
 //
-//   - the count of devices, and for each device either inUseOnly, or its state followed by its slots' states
+//   - the count of devices, and for each device either draDevice, or its state followed by its slots' states
 //   - for each memory account, its exclusive bytes, its unknown bytes, and its shared bytes less its unaccounted bytes
 //   - for each container, an index into the volatile snapshot's containers, which are the distinct values of sharedCPUs
 const (
-	// inUseOnly stands for the next device of the volatile snapshot. A kubelet lists DRA devices only while they are in use.
-	inUseOnly = -1
+	// draDevice stands for the next device of the volatile snapshot. A kubelet lists DRA devices only while they are in use.
+	draDevice = -1
 
 	// These markers replace a CPU list that is equal to another list in the snapshot.
 	sameAsPool    = "p"
@@ -82,12 +82,12 @@ func (r *StateReader) DeviceCount(inInventory int) int {
 
 // Device returns the next device if the inventory lacks it, and otherwise the state of the inventory's next device.
 // The caller must then call Slot for each of that device's slots. inventoryHasMore says whether there is such a device.
-func (r *StateReader) Device(inventoryHasMore bool) (inUse *headroomv1.Device, _ headroomv1.DeviceState) {
+func (r *StateReader) Device(inventoryHasMore bool) (dra *headroomv1.Device, inventoryDeviceState headroomv1.DeviceState) {
 	state := r.next()
-	if state != inUseOnly && inventoryHasMore {
+	if state != draDevice && inventoryHasMore {
 		return nil, headroomv1.DeviceState(state)
 	}
-	if state != inUseOnly || r.devicesRead == len(r.Volatile.GetDevices()) {
+	if state != draDevice || r.devicesRead == len(r.Volatile.GetDevices()) {
 		r.failed = true
 		return &headroomv1.Device{}, 0
 	}

@@ -139,7 +139,7 @@ func (f *gangFleet) run(t *testing.T, c gangCase) (whole timings, queries []gang
 			reports = append(reports, &headroomv1.ReportRequest{Node: h.name, Change: h.changes.Next(h.snapshot())})
 		}
 		start := time.Now()
-		check(t, f.headroom.ApplyChanges(reports))
+		check(t, f.headroom.ApplyReports(reports))
 		replaced := time.Since(start)
 		advice, err := f.headroom.Advice().Advise(t.Context(), request)
 		took := time.Since(start)

@@ -25,7 +25,7 @@ var (
 	pushPending = statusSection.metric("headroom_push_pending",
 		"1 while the aggregator has not accepted the latest state, and else 0.")
 	pushReports = statusSection.metric("headroom_push_reports_total",
-		"Reports that the aggregator accepted. The kind is snapshot, heartbeat or replayed.", "kind")
+		"Reports that the aggregator accepted. The kind is snapshot (whole or as a change), heartbeat or replayed.", "kind")
 	pushFailures = statusSection.metric("headroom_push_failures_total",
 		"Streams to the aggregator that could not be opened, broke or timed out.")
 	pushSuperseded = statusSection.metric("headroom_push_superseded_total",

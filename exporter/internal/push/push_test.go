@@ -111,6 +111,9 @@ func (a *aggregator) answer(ctx context.Context, report *headroomv1.ReportReques
 		}
 		what = "change " + changed.Labels["state"]
 	}
+	if report.Usage != nil {
+		what += " usage"
+	}
 	if report.Replayed {
 		defer a.mu.Unlock()
 		a.replayed = append(a.replayed, fmt.Sprintf("%d.%d %s at %v", at.Epoch, at.Sequence, what, time.Since(a.start)-report.Age.AsDuration()))
@@ -218,8 +221,9 @@ func TestRefusedChangeIsFollowedByTheSnapshot(t *testing.T) {
 	scenario(t, func(t *testing.T, a *aggregator) {
 		a.ignoresChanges = true
 		e := startExporter(t, a, t.TempDir(), "a")
+		e.OfferUsage(&headroomv1.Usage{})
 		e.offer("b")
-		a.expect("1.1 snapshot a", "1.2 change b", "1.2 snapshot b")
+		a.expect("1.1 snapshot a", "1.2 change b usage", "1.2 snapshot b usage")
 		if stats := e.Stats(); stats.Pending || stats.Failures > 0 {
 			t.Errorf("got %+v", stats)
 		}

@@ -53,6 +53,9 @@ func (p *Pusher) reportUntilFailure(ctx context.Context) error {
 			p.update(func() {
 				p.accepted = 0
 				p.stats.Connected = true
+				if report.Change != nil && p.usage == nil {
+					p.usage = report.Usage // The usage of a refused change has not been stored.
+				}
 			})
 		case outcome == headroomv1.ReportOutcome_REPORT_OUTCOME_SUPERSEDED:
 			p.update(func() {

@@ -208,7 +208,7 @@ type NodeChange struct {
 	Containers [][]byte `protobuf:"bytes,4,rep,name=containers,proto3" json:"containers,omitempty"`
 	// The digests of the parts that are gone or have been replaced.
 	Removed []int64 `protobuf:"fixed64,5,rep,packed,name=removed,proto3" json:"removed,omitempty"`
-	// Of the whole snapshot after the change.
+	// The checksum of the whole snapshot once the change is applied.
 	Checksum      int64 `protobuf:"fixed64,6,opt,name=checksum,proto3" json:"checksum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

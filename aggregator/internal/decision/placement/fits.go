@@ -50,7 +50,7 @@ func CountFits(ctx context.Context, r *Request) (*Fits, error) {
 // CountFitsWithoutReasons is like CountFits, but the answer's limits and doubts are incomplete.
 // It is much quicker, and a repeated question decides again only on the nodes that have changed.
 func CountFitsWithoutReasons(ctx context.Context, r *Request) (*Fits, error) {
-	return r.countFits(ctx, newPlanner(r).countRoom)
+	return r.countFits(ctx, newPlanner(r).countCapacitiesWithoutReasons)
 }
 
 // capacityCounter counts up to enough copies of a pod on each node.

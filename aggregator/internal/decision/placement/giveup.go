@@ -82,7 +82,7 @@ func (p *planner) mayFitAlone(ctx context.Context, d demand, stopped []index.Pod
 		alone.removePods(alone.lowerPriorityPods(d.pod.priority()))
 	}
 	pod := alone.prefilter(d.pod)
-	capacities, err := alone.countRoom(ctx, pod, d.count)
+	capacities, err := alone.countCapacitiesWithoutReasons(ctx, pod, d.count)
 	if err != nil {
 		return false, err
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/index"
 )
 
-// countRoom is countCapacities for a caller that needs only the numbers. It leaves out the nodes that take no copy,
+// countCapacitiesWithoutReasons is countCapacities for a caller that needs only the numbers. It leaves out the nodes that take no copy,
 // and may leave out a node's limit and doubts. The planner must not have placed any pod.
-func (p *planner) countRoom(ctx context.Context, pod *podInfo, enough int) ([]nodeCapacity, error) {
+func (p *planner) countCapacitiesWithoutReasons(ctx context.Context, pod *podInfo, enough int) ([]nodeCapacity, error) {
 	if pod.Shares() || p.askEveryNode {
 		return p.countCapacities(ctx, pod, enough)
 	}

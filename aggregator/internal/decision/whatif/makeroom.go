@@ -41,9 +41,9 @@ type moveSearch struct {
 	// pod is a single copy of the request's pod, or of its gang's worker. podRequests is what that copy requests.
 	pod         *model.PodSpec
 	podRequests []kubelet.Request
-	// boundRequests is the result of requestsByTotals. useBounds is false only in the tests that compare with and without bounds.
-	boundRequests []kubelet.Request
-	useBounds     bool
+	// requestsForBounds is the result of requestsByTotals. useBounds is false only in the tests that compare with and without bounds.
+	requestsForBounds []kubelet.Request
+	useBounds         bool
 	// considered lists the nodes that the search has looked at or passed over.
 	considered []string
 	// limit is the most moves that a plan may have. It falls each time a plan is found.
@@ -83,14 +83,14 @@ func makeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query,
 	pod.Update = nil
 	pod.EveryNode = false
 	s := &moveSearch{
-		Fleet:           fleet,
-		evictionChecker: newEvictionChecker(fleet),
-		query:           query,
-		pod:             &pod,
-		podRequests:     workload.NewPod("", &pod).Requests,
-		boundRequests:   requestsByTotals(fleet, &pod),
-		useBounds:       useBounds,
-		limit:           cmp.Or(limit, defaultMoves),
+		Fleet:             fleet,
+		evictionChecker:   newEvictionChecker(fleet),
+		query:             query,
+		pod:               &pod,
+		podRequests:       workload.NewPod("", &pod).Requests,
+		requestsForBounds: requestsByTotals(fleet, &pod),
+		useBounds:         useBounds,
+		limit:             cmp.Or(limit, defaultMoves),
 	}
 	best, err := s.search(ctx, advice)
 	if err == nil && best == nil && s.sawUnevaluated {

@@ -55,7 +55,7 @@ func (s *moveSearch) copiesByMoves(node *model.Node, plugins *kubelet.Node) []in
 	}
 	copies := make([]int, 1+moves)
 	for moved := range copies {
-		_, copies[moved] = totals.Copies(s.boundRequests, plugins, model.MaxPods)
+		_, copies[moved] = totals.Copies(s.requestsForBounds, plugins, model.MaxPods)
 		for i, amounts := range largest {
 			if moved < len(amounts) {
 				totals[i].Least -= amounts[moved]

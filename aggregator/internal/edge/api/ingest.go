@@ -20,7 +20,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// smallReportBytes is a size up to which a report is too little work to wait its turn. Heartbeats and most changes are smaller.
+// smallReportBytes is a size up to which a report does not wait behind whole snapshots. Heartbeats and most changes are smaller.
 const smallReportBytes = 1024
 
 var nodeLimits = wire.Limits{

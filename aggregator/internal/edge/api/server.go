@@ -127,6 +127,7 @@ func (s *Server) register() (*grpc.Server, localConn) {
 		grpc.MaxConcurrentStreams(maxStreams),
 		// Each exporter has a connection of its own, which is nearly always idle.
 		grpc.ReadBufferSize(4 << 10),
+		// An exporter sends its headers once, so a table of earlier headers would only take memory.
 		grpc.HeaderTableSize(0),
 		grpc.ConnectionTimeout(30 * time.Second),
 		// Keepalives find the connection of a node that has lost power.

@@ -53,6 +53,7 @@ func (o *filterOutcome) watchMayEndRefusal() bool {
 
 // awaitPreviousPod waits until the node of the last filtered pod is known, if that could change the outcome for the next pod.
 // The scheduler asks about the next pod while the previous one is still being bound.
+// A pod is noted in lastFiltered only if its own outcome depended on other pods, so a fleet without exporters causes no wait.
 func (e *Extender) awaitPreviousPod(ctx context.Context, next *cluster.Pod) {
 	previous := e.lastFiltered.Load()
 	if previous == nil || previous.pod.ObjectUID == next.ObjectUID {

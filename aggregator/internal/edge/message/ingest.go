@@ -16,7 +16,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// CheckReportRequest checks all fields of an exporter's report, except the contents of the snapshot.
+// CheckReportRequest checks all fields of an exporter's report, except the contents of its snapshot or its change.
 func CheckReportRequest(request *headroomv1.ReportRequest) error {
 	return service.Mark(service.ErrInvalid, checkReportFields(request))
 }

@@ -64,7 +64,7 @@ func (n *parsedNode) assembleStored() (*model.Report, error) {
 type assembly struct {
 	report *model.Report
 	cpus   cpuStates
-	// managers has its memory and its slots even on a host that runs no kubelet.
+	// managers is the state of the kubelet's resource managers. Its Memory and Slots are set even on a host without a kubelet.
 	managers kubelet.State
 	// memoryAddsUp is false if a memory account has a negative amount, or amounts that do not sum to its total.
 	memoryAddsUp bool

@@ -16,31 +16,31 @@ func (n *parsedNode) devices(state *nodeparts.StateReader) (class.Inventory, []k
 	count := state.DeviceCount(len(inventory.devices))
 	items := make(class.Inventory, 0, count+len(inventory.unlisted))
 	slots := make([]kubelet.SlotState, len(inventory.slotIDs))
-	// itemOf has the position among the items of each of the inventory's devices that has been read.
-	itemOf := make([]int32, 0, 32)
+	// itemIndexes has the position among the items of each of the inventory's devices that has been read.
+	itemIndexes := make([]int32, 0, 32)
 	for range count {
-		inUse, deviceState := state.Device(len(itemOf) < len(inventory.devices))
+		inUse, deviceState := state.Device(len(itemIndexes) < len(inventory.devices))
 		if inUse != nil {
 			// A kubelet lists only the DRA devices in use.
 			items = append(items, class.Item{Device: deviceOf(inUse), Status: statusOf(inUse.GetState()), Used: class.Use{Units: 1}})
 			continue
 		}
-		listed := &inventory.devices[len(itemOf)]
-		itemOf = append(itemOf, int32(len(items)))
+		listed := &inventory.devices[len(itemIndexes)]
+		itemIndexes = append(itemIndexes, int32(len(items)))
 		if listed.isOffered {
-			items = append(items, inventory.itemOf(listed, deviceState, state, slots))
+			items = append(items, inventory.readItem(listed, deviceState, state, slots))
 		}
 	}
-	if len(itemOf) == len(inventory.devices) {
+	if len(itemIndexes) == len(inventory.devices) {
 		for _, pod := range n.pods {
-			pod.addHoldings(items, itemOf)
+			pod.addHoldings(items, itemIndexes)
 		}
 	}
 	return append(items, inventory.unlisted...), slots
 }
 
-// itemOf reads the states of a device's slots into slots, and returns the device's item.
-func (inventory *parsedInventory) itemOf(
+// readItem reads the states of a device's slots into slots, and returns the device's item.
+func (inventory *parsedInventory) readItem(
 	d *listedDevice, deviceState headroomv1.DeviceState, state *nodeparts.StateReader, slots []kubelet.SlotState,
 ) class.Item {
 	item := class.Item{Device: d.Device, Status: statusOf(deviceState)}
@@ -60,7 +60,7 @@ func (inventory *parsedInventory) itemOf(
 }
 
 // addHoldings records a pod as a user of each device that its containers have.
-func (p *parsedPod) addHoldings(items class.Inventory, itemOf []int32) {
+func (p *parsedPod) addHoldings(items class.Inventory, itemIndexes []int32) {
 	if p.own == nil || p.Kind != nodeparts.Pod {
 		return
 	}
@@ -72,7 +72,7 @@ func (p *parsedPod) addHoldings(items class.Inventory, itemOf []int32) {
 		}
 	}
 	for _, device := range p.own.devices {
-		add(&items[itemOf[device]])
+		add(&items[itemIndexes[device]])
 	}
 	for _, name := range p.own.draDevices {
 		at := slices.IndexFunc(items, func(item class.Item) bool { return nameOf(item.Device) == name })
@@ -99,8 +99,8 @@ var attributeTable = newInternTable(func(attributes map[string]string) (parsedAt
 
 // shareStrings makes the equal strings of a device one string, and the same for the strings that many nodes have.
 func shareStrings(d *headroomv1.Device) {
-	d.Resource = shared(d.GetResource())
-	d.PciAddress = shared(d.GetPciAddress())
+	d.Resource = intern(d.GetResource())
+	d.PciAddress = intern(d.GetPciAddress())
 	if d.GetUuid() == d.GetId() {
 		d.Uuid = d.GetId()
 	}

@@ -32,7 +32,7 @@ func grantsOf(p *headroomv1.Pod) *kubelet.PodGrants {
 
 func containerGrantsOf(c *headroomv1.Container) kubelet.ContainerGrants {
 	grants := kubelet.ContainerGrants{
-		Name:       shared(c.GetName()),
+		Name:       intern(c.GetName()),
 		Role:       roleOf(c.GetKind()),
 		CPUs:       cpusOrNone(c.GetGrantedCpus()),
 		Finished:   c.GetFinished(),
@@ -46,7 +46,7 @@ func containerGrantsOf(c *headroomv1.Container) kubelet.ContainerGrants {
 	grants.OwnCPUs = int32(own.Len())
 	for _, d := range c.GetDevices() {
 		grants.Devices = append(grants.Devices, kubelet.AssignedDevice{
-			Resource: shared(d.GetResource()),
+			Resource: intern(d.GetResource()),
 			Pool:     d.GetPool(),
 			ID:       d.GetId(),
 			Device:   d.GetDevice(),
@@ -70,7 +70,7 @@ func roleOf(kind headroomv1.ContainerKind) kubelet.Role {
 func memoryBlocksOf(blocks []*headroomv1.MemoryBlock) []kubelet.MemoryBlock {
 	var converted []kubelet.MemoryBlock
 	for _, b := range blocks {
-		converted = append(converted, kubelet.MemoryBlock{Resource: shared(b.GetResource()), Bytes: b.GetBytes(), NUMANodes: b.GetNumaNodes()})
+		converted = append(converted, kubelet.MemoryBlock{Resource: intern(b.GetResource()), Bytes: b.GetBytes(), NUMANodes: b.GetNumaNodes()})
 	}
 	return converted
 }

@@ -61,5 +61,5 @@ func (t *internTable[T]) get(input map[string]string) (T, error) {
 	return parsed, nil
 }
 
-// shared returns a copy of a string that many nodes or pods have, which all of them share.
-func shared(text string) string { return unique.Make(text).Value() }
+// intern returns a copy of a string that many nodes or pods have, which all of them share.
+func intern(text string) string { return unique.Make(text).Value() }

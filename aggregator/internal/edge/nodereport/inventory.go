@@ -82,7 +82,7 @@ func parseInventory(part nodeparts.Part, s *headroomv1.NodeSnapshot) (_ *parsedI
 	for _, m := range s.GetMemory() {
 		inventory.memory = append(inventory.memory, memoryAccount{
 			numaNode:        m.GetNumaNode(),
-			resource:        shared(m.GetResource()),
+			resource:        intern(m.GetResource()),
 			unreservedBytes: m.GetTotalBytes() - m.GetReservedBytes(),
 		})
 	}
@@ -133,7 +133,7 @@ func (inventory *parsedInventory) readKubernetes(s *headroomv1.NodeSnapshot) err
 	if err != nil {
 		return fmt.Errorf("kubelet.allocatable.%w", err)
 	}
-	r.Object.KubeletVersion = shared(s.GetKubelet().GetVersion())
+	r.Object.KubeletVersion = intern(s.GetKubelet().GetVersion())
 	r.PodsHidden = !s.GetKubelet().GetPodsKnown()
 	scheduling := s.GetScheduling()
 	r.ObjectKnown = scheduling != nil

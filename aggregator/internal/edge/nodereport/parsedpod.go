@@ -130,7 +130,7 @@ func (own *ownResources) countOtherMemory(blocks []*headroomv1.MemoryBlock) {
 	}
 }
 
-// addDevice notes that a pod has a slot, which the pod says is of the device with an id.
+// addDevice records one slot that a pod holds. deviceID names the physical device.
 func (inventory *parsedInventory) addDevice(own *ownResources, slot deviceName, deviceID string) {
 	name := deviceName{slot.resource, slot.pool, deviceID}
 	if slot.pool != "" {

@@ -1,17 +1,20 @@
 package nodereport
 
 import (
+	"errors"
 	"maps"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// Check is New for a snapshot from outside the aggregator. It changes the snapshot, which the caller must not use afterwards.
+// Check validates and parses a snapshot from outside the aggregator. It changes the snapshot, which the caller must not use afterwards.
 // A snapshot that no machine could have is replaced by SetAside, so that none of it reaches the fleet's sums or history.
 func Check(s *headroomv1.NodeSnapshot) (Received, error) {
-	if err := checkLimits(s); err != nil {
+	if err := errors.Join(checkLimits(s), checkLimit(proto.Size(s), model.MaxSnapshotBytes, "bytes of snapshot")); err != nil {
 		return Received{}, err
 	}
 	var placeholder *headroomv1.NodeSnapshot

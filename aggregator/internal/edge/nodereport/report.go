@@ -68,9 +68,6 @@ func parseWhole(s *headroomv1.NodeSnapshot) (Received, error) {
 		received.Parts = append(received.Parts, ReceivedPart{Part: node.Parts[i], Pod: pod})
 	}
 	received.Parts = append(received.Parts, ReceivedPart{Part: inventory.Part})
-	if err := checkLimit(parsed.size(), model.MaxSnapshotBytes, "bytes of snapshot"); err != nil {
-		return Received{}, err
-	}
 	received.Report, err = parsed.assembleStored()
 	return received, err
 }
@@ -109,7 +106,12 @@ func FromParts(node nodeparts.Node, earlier *model.Report) (*model.Report, error
 		}
 		parsed.pods = append(parsed.pods, pod)
 	}
-	slices.SortStableFunc(parsed.pods, (*parsedPod).compare)
+	slices.SortStableFunc(parsed.pods, func(a, b *parsedPod) int {
+		if order := a.compare(b); order != 0 {
+			return order
+		}
+		return nodeparts.ComparePodBodies(a.Body, b.Body)
+	})
 	return parsed.assembleStored()
 }
 

@@ -11,7 +11,7 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// validateChange is validateSnapshot for a node whose inventory and earlier pods have passed that. It may refuse more than that does.
+// validateChange checks a node's new state and its added pods. It may be stricter than validateSnapshot.
 func (n *parsedNode) validateChange(a *assembly, state *nodeparts.StateReader, added []ReceivedPart) error {
 	v := validator{online: n.inventory.online, resources: map[string]bool{}}
 	v.cpuStates(&a.cpus, state.Volatile)
@@ -62,7 +62,7 @@ func (v *validator) owners(n *parsedNode, slots []kubelet.SlotState) {
 	v.disjoint("exclusive", owned, v.grantable, "grantable")
 }
 
-// checkLimits is given how many devices and resources the state names.
+// checkLimits checks the limits for one node. devices and resources count those that only the state names.
 func (n *parsedNode) checkLimits(devices, resources int) error {
 	hostContainers := 0
 	resources += n.inventory.mostResources + 1

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"maps"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -65,20 +63,5 @@ func TestDemandIsKeptAsLongAsRollups(t *testing.T) {
 	query := capacity.Query{Scope: capacity.ScopeNamespace, Since: now.Add(-800 * day), Until: now, Step: time.Hour}
 	if rows := must[[]capacity.DemandRow](t)(s.DemandRollups(t.Context(), query)); len(rows) != 1 || rows[0].Peak != 2 {
 		t.Errorf("got %+v, want only the newer sample", rows)
-	}
-}
-
-func TestDatabaseFromBeforeDemandMigratesWhole(t *testing.T) {
-	url := pgtest.URL(t)
-	earlier := shipped(t)
-	maps.DeleteFunc(earlier, func(name string, _ *fstest.MapFile) bool { return name >= "00010" })
-	old := must[*Store](t)(open(t.Context(), url, earlier, quiet))
-	save(t, old, state(1, 1, "a", 0, 0))
-	old.Close()
-
-	s := openStore(t, url)
-	addDemand(t, s, time.Now().Truncate(time.Hour), 60, 1)
-	if got := load(t, s)["n"].Label; got != "a" {
-		t.Errorf("the node's snapshot is %q", got)
 	}
 }

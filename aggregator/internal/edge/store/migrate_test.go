@@ -104,7 +104,7 @@ func TestRollbackAfterAnAdditiveMigration(t *testing.T) {
 
 func TestRollbackAfterABreakingMigrationIsRefused(t *testing.T) {
 	url := databaseWithANode(t)
-	next := nextRelease(t, "ALTER TABLE nodes RENAME snapshot TO state;\nUPDATE schema_compatibility SET oldest_program = NUMBER;")
+	next := nextRelease(t, "ALTER TABLE nodes RENAME whole_snapshot TO state;\nUPDATE schema_compatibility SET oldest_program = NUMBER;")
 	if err := upgrade(t, url, next); err != nil {
 		t.Fatal(err)
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 	"github.com/headroom/headroom/internal/nodeparts"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 const (
@@ -95,9 +95,13 @@ func withStandIn(ctx context.Context, tx pgx.Tx, e *history.Entry) (*history.Ent
 	if err != nil {
 		return nil, nil, err
 	}
-	stored, errStored := row.snapshot()
-	reported, errReported := nodeparts.Join(edgehistory.SnapshotParts(e.Parts), proto.Unmarshal)
-	if err := errors.Join(errStored, errReported); err != nil {
+	reported, err := nodeparts.Join(edgehistory.SnapshotParts(e.Parts), proto.Unmarshal)
+	// A node that was deleted has no stored snapshot to compare with.
+	stored := &headroomv1.NodeSnapshot{}
+	if err == nil && len(row.whole)+len(row.parts.Parts) > 0 {
+		stored, err = row.snapshot()
+	}
+	if err != nil {
 		return nil, nil, fmt.Errorf("snapshot of %s: %w", e.Name, err)
 	}
 	standIn, err := nodereport.Check(nodereport.StandIn(reported, stored))

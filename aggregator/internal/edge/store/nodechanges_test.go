@@ -99,3 +99,16 @@ func TestChangeIsStoredOnlyDirectlyAfterItsBase(t *testing.T) {
 		}
 	}
 }
+
+func TestNodeThatIsDeletedDuringANameClashCanReportAgain(t *testing.T) {
+	url := pgtest.URL(t)
+	s := openStore(t, url)
+	save(t, s, state(1, 1, "a", 0, 0))
+	execute(t, url, `UPDATE nodes SET name_clash = true, taken_over_at = last_seen`)
+	if _, found, err := s.RetireNode(t.Context(), "n", bounds); err != nil || !found {
+		t.Fatal(found, err)
+	}
+	if receipt := save(t, s, state(1, 2, "b", 1, 1)); !receipt.Current || receipt.StandIn == nil {
+		t.Errorf("got %+v", receipt)
+	}
+}

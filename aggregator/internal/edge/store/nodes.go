@@ -32,9 +32,9 @@ func (n *storedNode) confirmed() time.Time {
 
 // isBaseOf reports whether history's open parts are those of the state just before a change.
 func (n *storedNode) isBaseOf(change *history.Entry) bool {
-	hasOwnParts := n.deleted == nil && n.since != nil && !n.takeovers.clash
+	hasExportersSnapshot := n.deleted == nil && n.since != nil && !n.takeovers.clash
 	next := model.Position{Epoch: n.Position.Epoch, Sequence: n.Position.Sequence + 1}
-	return hasOwnParts && change.Position == next && n.digest == edgehistory.Digest(change.Change.BaseChecksum, n.Position)
+	return hasExportersSnapshot && change.Position == next && n.digest == edgehistory.Digest(change.Change.BaseChecksum, n.Position)
 }
 
 // correctFutureLastSeen makes the node stale if it was last seen before the clock was set back.
@@ -58,7 +58,7 @@ func lockNodes(ctx context.Context, tx pgx.Tx, names, withSnapshots []string) (m
 	// Every statement here looks rows up by key. A cached plan from when the tables were small would scan whole tables.
 	batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
 	// A row must exist to be locked. Generation 0 never outlasts the transaction.
-	batch.Queue(`INSERT INTO nodes (name, epoch, sequence, generation, snapshot, observed_at, last_seen)
+	batch.Queue(`INSERT INTO nodes (name, epoch, sequence, generation, whole_snapshot, observed_at, last_seen)
 		SELECT name, 0, 0, 0, '', now(), now() FROM unnest($1::text[]) AS new (name)
 		WHERE NOT EXISTS (SELECT FROM nodes WHERE nodes.name = new.name AND nodes.name = ANY ($1))
 		ORDER BY name ON CONFLICT DO NOTHING`, withSnapshots)
@@ -134,7 +134,7 @@ func (w *writes) applyReport(
 		if !stored.isBaseOf(e) {
 			return receipt, nil
 		}
-		// The parts that stay need not be read, since the digest has shown which they are.
+		// Only the parts that must end are listed. The digest has shown that the other open parts are right.
 		stored.openDigests = append(slices.Clip(e.Change.Removed), edgehistory.StateDigest(stored.Position))
 	}
 	digest := edgehistory.Digest(e.Checksum, e.Position)
@@ -198,7 +198,7 @@ func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bou
 	if e.Replayed && since.Before(lastSeen) {
 		lastSeen = since
 	}
-	w.batch.Queue(`UPDATE nodes SET epoch = $2, sequence = $3, generation = generation + 1, snapshot = '', digest = $4,
+	w.batch.Queue(`UPDATE nodes SET epoch = $2, sequence = $3, generation = generation + 1, whole_snapshot = '', digest = $4,
 		observed_at = $5, last_seen = $6, since = $7, deleted_at = NULL, changed = DEFAULT WHERE name = $1`,
 		e.Name, e.Position.Epoch, e.Position.Sequence, digest, e.ObservedAt, lastSeen, since)
 	silent := bounds.SilentFrom(stored.Position, e.Position, confirmed, since)

@@ -16,8 +16,8 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// selectNodes reads nodes with the open parts of their snapshots, which are their present states.
-const selectNodes = `SELECT name, epoch, sequence, generation, observed_at, last_seen, snapshot, kinds, digests, bodies
+// selectNodes reads nodes with the open parts of their snapshots, which are their present states. The kinds up to 4 make up a snapshot.
+const selectNodes = `SELECT name, epoch, sequence, generation, observed_at, last_seen, whole_snapshot, kinds, digests, bodies
 	FROM nodes, LATERAL (
 		SELECT array_agg(kind) AS kinds, array_agg(digest) AS digests, array_agg(body) AS bodies
 		FROM history_open WHERE node = name AND kind <= 4) AS parts

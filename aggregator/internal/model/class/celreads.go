@@ -11,7 +11,7 @@ func namesRead(expression *ast.AST) (names []string, complete bool) {
 	isDevice := func(e ast.NavigableExpr) bool {
 		return e.Kind() == ast.IdentKind && (e.AsIdent() == "device" || e.AsIdent() == ".device")
 	}
-	names = []string{readByEveryProgram}
+	names = []string{alwaysRead}
 	for _, device := range ast.MatchDescendants(ast.NavigateAST(expression), isDevice) {
 		field, fieldName, found := memberOf(device)
 		if !found {

@@ -20,8 +20,8 @@ type readSet struct {
 	names []string
 }
 
-// readByEveryProgram stands in a readSet for what each CEL expression depends on, whichever names the expression has.
-const readByEveryProgram = ""
+// alwaysRead stands in a readSet for what each CEL expression depends on, whichever names the expression has.
+const alwaysRead = ""
 
 func (r *readSet) add(name string) {
 	quoted := strconv.Quote(name)
@@ -91,7 +91,7 @@ func (d *Device) plainValueLines() []string {
 func specValueLines(spec *resourcev1.Device) []string {
 	var lines []string
 	if ptr.Deref(spec.AllowMultipleAllocations, false) {
-		lines = append(lines, valueLine(readByEveryProgram, "", "allowMultipleAllocations"))
+		lines = append(lines, valueLine(alwaysRead, "", "allowMultipleAllocations"))
 	}
 	for qualified, attribute := range spec.Attributes {
 		written := string(qualified)
@@ -102,7 +102,7 @@ func specValueLines(spec *resourcev1.Device) []string {
 		// Every CEL expression fails on a device that has a malformed version, or an attribute without a value.
 		isVersion := attribute.VersionValue != nil || attribute.VersionValues != nil
 		if isVersion || len(encoded) == 0 {
-			lines = append(lines, valueLine(readByEveryProgram, written, value))
+			lines = append(lines, valueLine(alwaysRead, written, value))
 		}
 	}
 	for qualified, capacity := range spec.Capacity {

@@ -15,7 +15,7 @@ import (
 
 // Machine is the part of a kubelet's model that stays the same while pods come and go. It is immutable.
 type Machine struct {
-	// description has a state too, which only the Node that New returns is in.
+	// The fields of description that State has too must be read from Node.state.
 	description Description
 	// ids lists the ids of the NUMA nodes in rising order. A numa.Mask holds indexes into this list.
 	ids       []int32

@@ -77,8 +77,8 @@ func (f *Filters) Filter(node NodeInfo) Result { return firstRefusal(f.local, no
 // Its result on a node then holds for any number of copies of the pod.
 func (f *Filters) AllIndexed() bool { return len(f.indexed) == len(f.local) }
 
-// Suspects returns every node with no pods assumed on it that Filter may refuse or doubt. It must not be called
-// unless AllIndexed. The caller must not change the set.
+// Suspects returns every node that Filter may refuse or doubt, whatever pods are assumed on it, since no IndexedFilter
+// reads those. It must not be called unless AllIndexed. The caller must not change the set.
 func (f *Filters) Suspects() *index.NodeSet {
 	if f.suspects != nil {
 		return f.suspects

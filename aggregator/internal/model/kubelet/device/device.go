@@ -65,7 +65,8 @@ func NewPool(resource string, slots []Slot, byRoot bool) Pool {
 	return p
 }
 
-// WithFree returns a pool whose kinds are by locality alone, with those of its slots free that are free in a list.
+// WithFree returns a copy of the pool in which the free slots are those that are marked free in slots.
+// The pool's kinds must differ only in their NUMA nodes.
 func (p Pool) WithFree(slots []Slot) Pool {
 	count := 0
 	for i := range slots {
