@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/budget"
@@ -63,11 +64,17 @@ func SolveWithLeader(p Problem, leader Leader, steps *budget.Steps) (best Soluti
 		if workers.Proved && slices.Equal(ls.best.score, workers.score) {
 			break
 		}
-		for _, leaf := range ls.promisingLeaves(depth, used, seen) {
-			if steps.Exhausted() || p.Stop != nil && p.Stop() {
-				return Solution{Shares: ls.best.Shares}, ls.bestLeaf
+		for _, leaves := range ls.unseenLeaves(depth, used, seen) {
+			if ls.cannotImprove(leaves[0], noLimit) {
+				continue
 			}
-			ls.tryLeaf(leaf)
+			slices.SortStableFunc(leaves, func(a, b int32) int { return int(leader.Capacity[a] - leader.Capacity[b]) })
+			for _, leaf := range leaves {
+				if steps.Exhausted() || p.Stop != nil && p.Stop() {
+					return Solution{Shares: ls.best.Shares}, ls.bestLeaf
+				}
+				ls.tryLeaf(leaf)
+			}
 		}
 	}
 	return Solution{Shares: ls.best.Shares, Proved: !steps.Exhausted()}, ls.bestLeaf
@@ -83,28 +90,39 @@ func withoutLeader(p Problem) Problem {
 	return p
 }
 
-// promisingLeaves returns the unseen leaves of some units on which the leader could improve the score, with the least capacity first.
-func (ls *leaderSearch) promisingLeaves(depth int, units []Share, seen []bool) (leaves []int32) {
+// unseenLeaves returns the unseen leaves of some units that can take the leader, grouped by their parents.
+// The groups in the tightest units come first, since a placement there rules out most of the others.
+func (ls *leaderSearch) unseenLeaves(depth int, units []Share, seen []bool) (groups [][]int32) {
+	nodes := ls.Tree.Nodes()
 	for _, share := range units {
 		unit := &ls.Tree.Units[depth][share.Unit]
-		parent := int32(-1)
-		promising := false
+		leaves := make([]int32, 0, unit.EndLeaf-unit.FirstLeaf)
 		for leaf := unit.FirstLeaf; leaf < unit.EndLeaf; leaf++ {
-			if seen[leaf] || ls.leader.Capacity[leaf] == 0 {
-				continue
+			if !seen[leaf] && ls.leader.Capacity[leaf] > 0 {
+				leaves = append(leaves, leaf)
 			}
 			seen[leaf] = true
-			if own := ls.Tree.Nodes()[leaf].Parent; own != parent {
-				parent = own
-				promising = !ls.cannotImprove(leaf, noLimit)
-			}
-			if promising {
-				leaves = append(leaves, leaf)
+			endsGroup := leaf+1 == unit.EndLeaf || nodes[leaf+1].Parent != nodes[leaf].Parent
+			if endsGroup && len(leaves) > 0 {
+				groups = append(groups, leaves)
+				leaves = leaves[len(leaves):]
 			}
 		}
 	}
-	slices.SortStableFunc(leaves, func(a, b int32) int { return int(ls.leader.Capacity[a] - ls.leader.Capacity[b]) })
-	return leaves
+	slices.SortStableFunc(groups, func(a, b []int32) int { return ls.compareAncestors(a[0], b[0]) })
+	return groups
+}
+
+// compareAncestors orders two leaves by the capacity of the units that they lie in, from the top level down.
+func (ls *leaderSearch) compareAncestors(a, b int32) int {
+	for depth := 1; depth < len(ls.Rules); depth++ {
+		capacity := ls.workers.capacity[depth]
+		order := cmp.Compare(capacity[ancestor(ls.Tree, a, depth).Unit], capacity[ancestor(ls.Tree, b, depth).Unit])
+		if order != 0 {
+			return order
+		}
+	}
+	return 0
 }
 
 // tryLeaf solves the problem with the leader on a leaf, unless that cannot improve the score.
