@@ -5,13 +5,16 @@ package bench
 import (
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
+	"github.com/headroom/headroom/internal/nodeparts"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -43,14 +46,27 @@ func startIngest(t *testing.T) *ingest {
 }
 
 func (in *ingest) Report(stream headroomv1.IngestService_ReportServer) error {
+	var node nodeparts.Node
 	for {
 		report, err := stream.Recv()
 		if err != nil {
 			return err
 		}
+		at := time.Now()
+		if report.Snapshot != nil && !report.Replayed {
+			node, _ = nodeparts.Split(proto.CloneOf(report.Snapshot))
+		}
+		if change := report.Change; change != nil {
+			isGone := func(part nodeparts.Part) bool { return slices.Contains(change.Removed, part.Digest) }
+			node = nodeparts.Node{State: change.State, Parts: append(slices.DeleteFunc(node.Parts, isGone), nodeparts.Added(change)...)}
+			report.Snapshot, err = nodeparts.Join(node, proto.Unmarshal)
+			if err != nil {
+				return err
+			}
+		}
 		if report.Snapshot != nil {
 			in.mu.Lock()
-			in.arrivals = append(in.arrivals, arrival{time.Now(), report.Snapshot})
+			in.arrivals = append(in.arrivals, arrival{at, report.Snapshot})
 			in.mu.Unlock()
 		}
 		if err := stream.Send(&headroomv1.ReportResponse{Outcome: headroomv1.ReportOutcome_REPORT_OUTCOME_CURRENT, Current: report.Position}); err != nil {
