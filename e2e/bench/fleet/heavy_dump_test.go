@@ -95,7 +95,7 @@ func runningPod(random *rand.Rand, application int, node string, position int) *
 		owner.Kind = "DaemonSet"
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
-	pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubelet", FieldsV1: &metav1.FieldsV1{Raw: managedFields}}}
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubelet", FieldsV1: metav1.NewFieldsV1(string(managedFields))}}
 	return pod
 }
 
