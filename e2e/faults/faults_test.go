@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -175,8 +176,16 @@ func (r *rig) compareReplicas(nodes []*told) error {
 		ctx := r.t.Context()
 		fleet := headroomv1.NewFleetServiceClient(replica.conn)
 		for _, own := range nodes {
-			if node, err := fleet.GetNode(ctx, &headroomv1.GetNodeRequest{Name: own.node.Snapshot.Name}); err != nil || !proto.Equal(node.Snapshot, own.node.Snapshot) {
-				return fmt.Errorf("replica %d lacks the last state of %s: %w", i, own.node.Snapshot.Name, err)
+			want := proto.CloneOf(own.node.Snapshot)
+			slices.SortFunc(want.Pods, func(a, b *headroomv1.Pod) int {
+				return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+			})
+			node, err := fleet.GetNode(ctx, &headroomv1.GetNodeRequest{Name: want.Name})
+			if err != nil {
+				return err
+			}
+			if !proto.Equal(node.Snapshot, want) {
+				return fmt.Errorf("replica %d lacks the last state of %s", i, want.Name)
 			}
 		}
 		list, errNodes := fleet.ListNodes(ctx, &headroomv1.ListNodesRequest{})
