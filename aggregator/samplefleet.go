@@ -50,7 +50,8 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 			return err
 		}
 	}
-	if _, err := s.AddObjects(strings.NewReader(samplefleet.PendingWork(time.Now())), "the sample fleet's pending work"); err != nil {
+	_, err := s.AddObjects(strings.NewReader(samplefleet.PendingWork(time.Now())), "the sample fleet's pending work")
+	if err != nil {
 		return err
 	}
 	workers, working := errgroup.WithContext(ctx)
@@ -69,7 +70,6 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		return nil
 	})
 	var rejections []*incidents.Unsaved
-	var err error
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
 		var entries []history.Entry
 		entries, err = s.entriesOf(step, shadow.cluster.Fleet.Batch())

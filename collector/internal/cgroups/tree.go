@@ -315,10 +315,7 @@ func (w *walker) folderPath(folder string) string {
 
 // filePath returns where a cgroup's file is below the host's root.
 func (w *walker) filePath(folder, file string) string {
-	if folder == "." {
-		return w.hierarchy + "/" + file
-	}
-	return w.hierarchy + "/" + folder + "/" + file
+	return w.folderPath(folder) + "/" + file
 }
 
 func (w *walker) text(name string) (text string, exists bool, err error) {

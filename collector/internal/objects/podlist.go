@@ -52,7 +52,8 @@ func (p *PodListParser) Parse(r io.Reader) (*Pods, error) {
 			return nil, err
 		}
 	}
-	if _, err := decoder.ReadToken(); err != nil {
+	_, err = decoder.ReadToken()
+	if err != nil {
 		return nil, fmt.Errorf("the list is cut short: %w", err)
 	}
 	if pods == nil {
@@ -83,7 +84,8 @@ func (p *PodListParser) parseItems(decoder *jsontext.Decoder) (*Pods, error) {
 		current[hash] = pod
 		pods.Items = append(pods.Items, pod)
 	}
-	if _, err := decoder.ReadToken(); err != nil {
+	_, err = decoder.ReadToken()
+	if err != nil {
 		return nil, fmt.Errorf("the list is cut short: %w", err)
 	}
 	p.previous.Store(current)

@@ -20,6 +20,9 @@ import (
 
 // New parses a snapshot. It fails if the snapshot is malformed or exceeds a limit.
 func New(s *headroomv1.NodeSnapshot) (*model.Report, error) {
+	if err := errors.Join(model.CheckName(s.GetName()), checkLimits(s)); err != nil {
+		return nil, err
+	}
 	received, err := parseWhole(proto.CloneOf(s))
 	return received.Report, err
 }
@@ -43,9 +46,9 @@ type ReceivedPart struct {
 	Pod *headroomv1.Pod
 }
 
-// parseWhole changes the snapshot, which the caller must not use afterwards.
+// parseWhole parses a snapshot that has passed checkLimits. It changes the snapshot, which the caller must not use afterwards.
 func parseWhole(s *headroomv1.NodeSnapshot) (Received, error) {
-	if err := errors.Join(model.CheckName(s.GetName()), checkLimits(s)); err != nil {
+	if err := model.CheckName(s.GetName()); err != nil {
 		return Received{}, err
 	}
 	for i, pod := range s.GetPods() {

@@ -85,7 +85,8 @@ func readNodes(ctx context.Context, tx pgx.Tx, names []string, nodes model.NodeT
 	defer close(queue)
 
 	// Postgres overestimates this query, and would spend longer compiling it than running it.
-	if _, err := tx.Exec(ctx, `SET LOCAL jit = off`); err != nil {
+	_, err := tx.Exec(ctx, `SET LOCAL jit = off`)
+	if err != nil {
 		return err
 	}
 	rows, err := tx.Query(ctx, selectNodes, names)

@@ -118,7 +118,7 @@ func (h *Summary) StaleAt(cutoff time.Time) bool {
 }
 
 // prefetch reads a few words of each row, so that the processor waits for the memory of many rows at the same time.
-// A pass that waited for one row after another would take twice as long.
+// Without it, a pass over all nodes spends most of its time waiting for one row after another.
 func prefetch(rows []Row) {
 	var sum int64
 	for i := range rows {
