@@ -79,7 +79,8 @@ func (s *schedule) wait(ctx context.Context, longest time.Duration) error {
 		s.followUp(afterChange)
 	default:
 	}
-	return nil
+	// If ctx ended just as the limiter allowed a reading, select may have chosen either.
+	return ctx.Err()
 }
 
 // debounce returns when the burst of changes that began at start is over, or when ctx ends. The burst may have begun
