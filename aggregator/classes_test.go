@@ -377,7 +377,7 @@ func TestTimeSlicedSlots(t *testing.T) {
 		"a fraction": {placing(asking("over4: 0.6")), "FITS a:s1,s2,s3"},
 		"too much":   {placing(asking("over4: 0.8")), "NO_FIT needs 0.8 of over4 free in one piece; the best has 0.75"},
 	})
-	wantAvailability(t, a, "over4", "total: 1 shared: 1 spare: 0.75")
+	wantAvailability(t, a, "over4", "total: 1 shared: 1 spare: 0.75 slots: 4 free_slots: 3")
 }
 
 func TestTotalsAloneCannotVouchForAClass(t *testing.T) {

@@ -35,10 +35,12 @@ type Options struct {
 	// Root is where the host's files are. It is "/" when empty.
 	Root string
 	// KubeletDir is the kubelet's folder as the host sees it. When empty it is
-	// found from the kubelet's flags, or else is /var/lib/kubelet.
+	// found from the kubelet's flags, or else from the usual places.
 	KubeletDir string
 	// KubeletURL is asked for /configz and /pods.
 	KubeletURL string
+	// OnlyConfigz leaves out /pods, which needs more rights.
+	OnlyConfigz bool
 	// APIServerURL is asked for this node's Node object.
 	APIServerURL string
 	// TokenFile holds a bearer token for the kubelet and the API server. CAFile holds the authorities to trust.

@@ -114,7 +114,7 @@ func TestLargeReplies(t *testing.T) {
 
 	h.become(padded(32 << 20))
 	before := h.calls.Load()
-	assertContains(t, sourceNamed(expect(t, c, "over 32 MiB", ownersOnly), "pod_resources").Message, "larger than max")
+	assertContains(t, sourceNamed(expect(t, c, "over 32 MiB", ownersOnly), "pod_resources").Message, "over the limit of 33554432")
 	assertEqual(t, "calls, since it is not the rate limit", int64(2), h.calls.Load()-before)
 }
 

@@ -27,7 +27,7 @@ func OpenHost(opts Options) (*Collector, error) {
 	if _, err := fs.Stat(host, "sys/devices/system/cpu"); err != nil {
 		return nil, badInput("%s is not the root of a Linux host: %w", root, err)
 	}
-	services := &live.Services{Host: host}
+	services := &live.Services{Host: host, OnlyConfigz: opts.OnlyConfigz}
 	credentials := live.Credentials{TokenFile: opts.TokenFile, CAFile: opts.CAFile}
 	services.APIServer, err = live.NewEndpoint(opts.APIServerURL, credentials)
 	if err != nil {

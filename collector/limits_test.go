@@ -34,7 +34,7 @@ func TestLimitsOfOneNode(t *testing.T) {
 		"devices": {16384, func(n int) files {
 			var ids []string
 			for i := range n {
-				ids = append(ids, fmt.Sprint("d", i))
+				ids = append(ids, fmt.Sprint("d", i, "x"))
 			}
 			return node{unmanaged: true}.files().put(offersFile, object{"devices": []object{{"resourceName": gpu, "deviceIds": ids}}})
 		}, func(s *headroomv1.NodeSnapshot) int { return len(s.Devices) }},

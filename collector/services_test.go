@@ -76,10 +76,15 @@ func TestKubeletInAnotherFolder(t *testing.T) {
 		put("root/proc/7/cmdline", "kubelet\x00--root-dir\x00/data/k\x00--config=/data/k/config.yaml\x00--hostname-override=Big\x00"))
 	check(os.Mkdir(h.path("root/data"), 0o755))
 	check(os.Rename(h.path(kubeletDir), h.path("root/data/k")))
+	// The Device Manager ignores --root-dir.
+	check(os.Mkdir(h.path(kubeletDir), 0o755))
+	check(os.Rename(h.path("root/data/k/device-plugins"), h.path(kubeletDir+"device-plugins")))
 	assertEqual(t, "name", "big", expect(t, h.open(collector.Options{}), "found by its flags", allKnown).Name)
 
 	check(os.RemoveAll(h.path("root/proc")))
 	expect(t, h.open(collector.Options{KubeletDir: "/data/k"}), "named", allKnown)
+	check(os.Rename(h.path(kubeletDir+"device-plugins"), h.path("root/data/k/device-plugins")))
+	check(os.Remove(h.path(kubeletDir)))
 	check(os.Symlink("/data/k", h.path("root/var/lib/kubelet")))
 	expect(t, h.open(collector.Options{}), "behind an absolute link", allKnown)
 }

@@ -239,7 +239,8 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 		"resources": {"junk", end}, "resources-file": {"junk", end}, "log-level": {"junk", end}, "log-format": {"junk", end},
 		"kubelet-url": {"junk", end}, "kube-api-url": {"junk", end}, "kube-token-file": {"junk", end}, "kube-ca-file": {"junk", end},
 		"kubelet-dir": {"junk", "--from good.tgz" + end}, "kubelet-insecure-tls": {"true", "--from good.tgz" + end},
-		"aggregator-tls": {"junk", end}, "aggregator-ca-file": {"junk", pushing}, "aggregator-token-file": {"absent", pushing}, "spool-size": {"junk", end},
+		"kubelet-configz-only": {"true", "--from good.tgz" + end},
+		"aggregator-tls":       {"junk", end}, "aggregator-ca-file": {"junk", pushing}, "aggregator-token-file": {"absent", pushing}, "spool-size": {"junk", end},
 		"aggregator-cert-file": {"junk", pushing}, "aggregator-key-file": {"junk", pushing}, "aggregator-server-name": {"no name", pushing},
 		"once": {"junk", end}, "pprof": {"junk", end}, "owner-metrics": {"junk", end}, "anonymize": {"junk", "capture"}, "output-file": {".", "capture"},
 	}

@@ -32,8 +32,9 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 	live := pflag.NewFlagSet("live", pflag.ContinueOnError)
 	live.StringVar(&opts.Root, "root", "", "`folder` where the host's files are, such as /host in a container (default /)")
 	live.StringVar(&opts.KubeletDir, "kubelet-dir", "",
-		"the kubelet's `folder`, as the host sees it (default: from its flags, else /var/lib/kubelet)")
+		"the kubelet's `folder`, as the host sees it (default: from its flags, else the usual folder that has its files)")
 	live.StringVar(&opts.KubeletURL, "kubelet-url", "", "read /configz and /pods from the kubelet at this `URL`")
+	live.BoolVar(&opts.OnlyConfigz, "kubelet-configz-only", false, "with --kubelet-url, read only /configz, which needs fewer rights")
 	live.StringVar(&opts.APIServerURL, "kube-api-url", "", "read this node's Node object from the API server at this `URL`")
 	live.StringVar(&opts.TokenFile, "kube-token-file", "", "`file` with a bearer token for the kubelet and the API server")
 	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the authorities that signed their certificates")

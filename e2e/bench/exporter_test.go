@@ -110,7 +110,7 @@ func TestExporter(t *testing.T) {
 	whole := server{name: "real aggregator, GOMAXPROCS=256, with credentials", await: fleet.await}
 	whole.launch(t, node, fleet.address, "256", credentials)
 	scraped = slices.Insert(scraped, 0, whole)
-	for i, delays := range timeChanges(t, node, scraped) {
+	for i, delays := range timeChanges(t, node, scraped, *changeCount) {
 		slices.Sort(delays)
 		name := fmt.Sprintf("%s, %d changes", scraped[i].name, len(delays))
 		t.Logf("%s: median delay %.3f s, longest %.3f s", name, delays[len(delays)/2].Seconds(), delays[len(delays)-1].Seconds())
@@ -132,7 +132,7 @@ func atMost(t *testing.T, what string, got, target float64) {
 
 // timeChanges replaces random pods at random moments, while scrapes go on. A
 // delay runs from before the first file is touched.
-func timeChanges(t *testing.T, node *kubelet, exporters []server) [][]time.Duration {
+func timeChanges(t *testing.T, node *kubelet, exporters []server, count int) [][]time.Duration {
 	delays := make([][]time.Duration, len(exporters))
 	var writeTimes []time.Duration
 	lastScrape := time.Now()
@@ -152,7 +152,7 @@ func timeChanges(t *testing.T, node *kubelet, exporters []server) [][]time.Durat
 			delays[i] = append(delays[i], s.await(t, start, node.checkSnapshot))
 		}
 	}
-	for range *changeCount / 2 {
+	for range count / 2 {
 		p := node.pods[node.random.IntN(len(node.pods))]
 		change(node.finish, p)
 		p.serial++

@@ -53,6 +53,8 @@ type kubelet struct {
 	pods    []pod
 	listing atomic.Pointer[podresources.ListPodResourcesResponse]
 	calls   atomic.Int64
+	// unitIDs is the ids of cardMemoryResource. It is set before an exporter starts.
+	unitIDs []string
 	// podObjects is the body of /pods, and podJSON each pod's part of it.
 	podObjects atomic.Pointer[[]byte]
 	podJSON    map[pod]json.RawMessage
@@ -199,7 +201,11 @@ func (k *kubelet) checkpoint() {
 	for gpu := range gpuCount {
 		registered = append(registered, gpuUUID(gpu))
 	}
-	k.save("device-plugins/kubelet_internal_checkpoint", object{"Data": object{"PodDeviceEntries": devices, "RegisteredDevices": object{gpuResource: registered}}, "Checksum": 1})
+	byResource := object{gpuResource: registered}
+	if k.unitIDs != nil {
+		byResource[cardMemoryResource] = k.unitIDs
+	}
+	k.save("device-plugins/kubelet_internal_checkpoint", object{"Data": object{"PodDeviceEntries": devices, "RegisteredDevices": byResource}, "Checksum": 1})
 	k.save("cpu_manager_state", object{"policyName": "static", "defaultCpuSet": k.sharedPool().String(), "entries": cpus, "checksum": 1})
 	k.save("memory_manager_state", object{"policyName": "Static", "machineState": machine, "entries": memory, "checksum": 1})
 }
@@ -238,6 +244,9 @@ func (k *kubelet) GetAllocatableResources(context.Context, *podresources.Allocat
 	}
 	for gpu := range gpuCount {
 		reply.Devices = append(reply.Devices, gpuOn(numaOfGPU(gpu), gpuUUID(gpu)))
+	}
+	for _, id := range k.unitIDs {
+		reply.Devices = append(reply.Devices, &podresources.ContainerDevices{ResourceName: cardMemoryResource, DeviceIds: []string{id}})
 	}
 	return reply, nil
 }

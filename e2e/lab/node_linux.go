@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -78,7 +79,7 @@ func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Sha
 			err = fmt.Errorf("node %s: %w", name, err)
 		}
 	}()
-	n.run.KubeletConfig, err = policy.kubeletConfig(len(machine.NUMA), port)
+	n.run.KubeletConfig, err = policy.kubeletConfig(kubeletMinor(), len(machine.NUMA), port)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +114,19 @@ func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Sha
 	if err != nil {
 		return nil, err
 	}
-	version, err := exec.CommandContext(ctx, "kubelet", "--version").Output()
-	n.run.KubeletVersion = strings.TrimSpace(string(version))
-	return n, err
+	n.run.KubeletVersion = kubeletVersion()
+	return n, nil
+}
+
+// kubeletVersion is what the kubelet on PATH prints as its version. It is empty if there is no kubelet.
+var kubeletVersion = sync.OnceValue(func() string {
+	version, _ := exec.Command("kubelet", "--version").Output() // Starting the kubelet gives the error.
+	return strings.TrimSpace(string(version))
+})
+
+func kubeletMinor() (minor int) {
+	_, _ = fmt.Sscanf(kubeletVersion(), "Kubernetes v1.%d", &minor) // An unknown version is 0.
+	return minor
 }
 
 func (n *Node) path(onNode ...string) string { return filepath.Join(n.root, filepath.Join(onNode...)) }

@@ -22,11 +22,13 @@ type Policy struct {
 	StaticMemory bool
 	// ReservedCPUs is a CPU list. When it is empty, the kubelet reserves 1500m and picks the CPUs.
 	ReservedCPUs string
+	// PodLevelManagers switches on the feature gate PodLevelResourceManagers, which kubelets have from 1.36.
+	PodLevelManagers bool
 }
 
 type object = map[string]any
 
-func (p Policy) kubeletConfig(numaNodes, port int) ([]byte, error) {
+func (p Policy) kubeletConfig(minor, numaNodes, port int) ([]byte, error) {
 	systemReserved := object{"memory": fmt.Sprintf("%dGi", numaNodes)}
 	if p.ReservedCPUs == "" {
 		systemReserved["cpu"] = "1500m"
@@ -45,9 +47,18 @@ func (p Policy) kubeletConfig(numaNodes, port int) ([]byte, error) {
 		"topologyManagerPolicy": p.Topology, "topologyManagerScope": "container", "topologyManagerPolicyOptions": options(p.TopologyOptions),
 		"cpuManagerPolicy": "static", "cpuManagerPolicyOptions": options(p.CPUOptions), "memoryManagerPolicy": "None",
 	}
+	gates := object{}
 	if len(p.CPUOptions) > 0 {
-		config["featureGates"] = object{"CPUManagerPolicyAlphaOptions": true}
+		gates["CPUManagerPolicyAlphaOptions"] = true
 	}
+	if p.PodLevelManagers {
+		gates["PodLevelResourceManagers"] = true
+	}
+	if minor >= 36 {
+		// With this gate, the kubelet reads the cgroup of each pod that has pod-level resources. The lab has no such cgroups.
+		gates["InPlacePodLevelResourcesVerticalScaling"] = false
+	}
+	config["featureGates"] = gates
 	if p.PodScope {
 		config["topologyManagerScope"] = "pod"
 	}

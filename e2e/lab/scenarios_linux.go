@@ -29,17 +29,19 @@ var (
 		Threads:         2,
 		UnevenDistances: true,
 	}
-	chiplets       = hardware.Shape{Sockets: 2, NUMANodes: 2, CoresPerNUMA: 12, Threads: 2, CoresPerL3: 3}
-	chipletsNoSMT  = hardware.Shape{Sockets: 1, NUMANodes: 2, CoresPerNUMA: 16, Threads: 1, CoresPerL3: 4}
-	fourChiplets   = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 6, Threads: 2, CoresPerL3: 2}
-	cachePerSocket = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 4, Threads: 2, CoresPerL3: 8}
-	socketsInNUMA  = hardware.Shape{Sockets: 4, NUMANodes: 2, CoresPerNUMA: 8, Threads: 2, CoresPerL3: 4}
-	eightNUMA      = hardware.Shape{Sockets: 2, NUMANodes: 8, CoresPerNUMA: 4, Threads: 2}
-	fiveNUMANoSMT  = hardware.Shape{Sockets: 1, NUMANodes: 5, CoresPerNUMA: 7, Threads: 1}
-	nineNUMA       = hardware.Shape{Sockets: 3, NUMANodes: 9, CoresPerNUMA: 2, Threads: 2}
-	tenNUMA        = hardware.Shape{Sockets: 2, NUMANodes: 4, CPULess: 6, CoresPerNUMA: 4, Threads: 2}
-	twelveNUMA     = hardware.Shape{Sockets: 2, NUMANodes: 8, CPULess: 4, CoresPerNUMA: 3, Threads: 2}
-	cpuLess        = hardware.Shape{Sockets: 2, NUMANodes: 2, CPULess: 2, CoresPerNUMA: 8, Threads: 2}
+	chiplets        = hardware.Shape{Sockets: 2, NUMANodes: 2, CoresPerNUMA: 12, Threads: 2, CoresPerL3: 3}
+	chipletsNoSMT   = hardware.Shape{Sockets: 1, NUMANodes: 2, CoresPerNUMA: 16, Threads: 1, CoresPerL3: 4}
+	fourChiplets    = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 6, Threads: 2, CoresPerL3: 2}
+	cachePerSocket  = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 4, Threads: 2, CoresPerL3: 8}
+	socketsInNUMA   = hardware.Shape{Sockets: 4, NUMANodes: 2, CoresPerNUMA: 8, Threads: 2, CoresPerL3: 4}
+	eightNUMA       = hardware.Shape{Sockets: 2, NUMANodes: 8, CoresPerNUMA: 4, Threads: 2}
+	fiveNUMANoSMT   = hardware.Shape{Sockets: 1, NUMANodes: 5, CoresPerNUMA: 7, Threads: 1}
+	nineNUMA        = hardware.Shape{Sockets: 3, NUMANodes: 9, CoresPerNUMA: 2, Threads: 2}
+	tenNUMA         = hardware.Shape{Sockets: 2, NUMANodes: 4, CPULess: 6, CoresPerNUMA: 4, Threads: 2}
+	twelveNUMA      = hardware.Shape{Sockets: 2, NUMANodes: 8, CPULess: 4, CoresPerNUMA: 3, Threads: 2}
+	gpusOnOneOfTwo  = hardware.Shape{Sockets: 2, NUMANodes: 2, CoresPerNUMA: 8, Threads: 2, GPUNUMANodes: []int{1}}
+	gpusOnTwoOfFour = hardware.Shape{Sockets: 2, NUMANodes: 4, CoresPerNUMA: 4, Threads: 2, GPUNUMANodes: []int{1, 3}}
+	cpuLess         = hardware.Shape{Sockets: 2, NUMANodes: 2, CPULess: 2, CoresPerNUMA: 8, Threads: 2}
 )
 
 var (
@@ -128,7 +130,16 @@ var (
 		Devices:     map[string]float64{hardware.GPU: .7, hardware.NIC: .5, hardware.FPGA: .2},
 		ZeroDevices: .65,
 	}
-	memory = Mix{
+	lopsided = Mix{
+		Init:        .2,
+		Sidecar:     .4,
+		WideCPUs:    .3,
+		WideMemory:  .2,
+		Devices:     map[string]float64{hardware.GPU: .7, hardware.NIC: .2},
+		ZeroDevices: .1,
+	}
+	podLevelWithoutDevices = Mix{Init: .3, Sidecar: .5, PodLevel: .8, WideCPUs: .1, WideMemory: .08, HugePages: .15}
+	memory                 = Mix{
 		Init:       .35,
 		Sidecar:    .4,
 		WideCPUs:   .1,
@@ -156,9 +167,36 @@ const (
 
 func with(options ...string) []string { return options }
 
-// Scenarios returns a spread of policies, options, machines and pods.
+// Scenarios returns a spread of policies, options, machines and pods, for the kubelet on PATH.
 func Scenarios() []Scenario {
+	if kubeletMinor() < 36 {
+		return commonScenarios()
+	}
+	return append(commonScenarios(), podLevelManagerScenarios()...)
+}
+
+func podLevelManagerScenarios() []Scenario {
+	var scenarios []Scenario
+	add := func(name string, shape hardware.Shape, policy Policy, mix Mix) {
+		policy.PodLevelManagers = true
+		policy.ReservedCPUs = "0,16"
+		scenarios = append(scenarios, Scenario{"pod-managers-" + name, shape, policy, mix})
+	}
+	add("none", twoNUMA, Policy{Topology: none, StaticMemory: true}, podLevel)
+	add("single", twoNUMA, Policy{Topology: singleNUMA}, podLevel)
+	add("restricted-memory", twoNUMA, Policy{Topology: restricted, StaticMemory: true}, podLevel)
+	add("single-pod", twoNUMA, Policy{Topology: singleNUMA, PodScope: true, StaticMemory: true}, podLevelWithoutDevices)
+	add("best-effort-pod", fourNUMA, Policy{Topology: bestEffort, PodScope: true, StaticMemory: true}, podLevelWithoutDevices)
+	add("restricted-cores-pod", twoNUMA, Policy{Topology: restricted, PodScope: true, CPUOptions: with(fullCores)}, podLevelWithoutDevices)
+	return scenarios
+}
+
+func commonScenarios() []Scenario {
 	return []Scenario{
+		{"lopsided-best-effort", gpusOnTwoOfFour, Policy{Topology: bestEffort, ReservedCPUs: "0,16"}, lopsided},
+		{"lopsided-best-effort-memory", gpusOnOneOfTwo, Policy{Topology: bestEffort, StaticMemory: true, ReservedCPUs: "0,16"}, lopsided},
+		{"lopsided-best-effort-pod", gpusOnTwoOfFour, Policy{Topology: bestEffort, PodScope: true, StaticMemory: true}, lopsided},
+		{"lopsided-restricted", gpusOnTwoOfFour, Policy{Topology: restricted, ReservedCPUs: "0,16"}, lopsided},
 		{"across-numa-best-effort", fourNUMA, Policy{Topology: bestEffort, CPUOptions: with(acrossNUMA), ReservedCPUs: "0,16"}, wide},
 		{"across-numa-none", threeNUMANoSMT, Policy{Topology: none, CPUOptions: with(acrossNUMA)}, wide},
 		{"across-numa-cores-restricted", fourNUMA, Policy{Topology: restricted, CPUOptions: with(acrossNUMA, fullCores), ReservedCPUs: "0,16"}, wideCores},

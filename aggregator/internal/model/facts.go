@@ -37,8 +37,9 @@ type Facts struct {
 	// Takers has, for each of the node's Places, the pod that has taken the place, or nil.
 	Takers []*Pod
 	// Devices lists the devices that only this node can use.
-	Devices class.Inventory
-	Levels  class.Levels
+	Devices     class.Inventory
+	Levels      class.Levels
+	CardAmounts []CardAmount
 	// KubeletSignature is equal for nodes whose resource managers decide alike. DeviceSignature is equal for nodes with
 	// equivalent devices. If Kubelet is nil, DeviceSignature ignores which NUMA nodes the devices are on.
 	KubeletSignature, DeviceSignature Signature
@@ -108,10 +109,14 @@ func merge(name string, s Sources, buildInventory func(reported class.Inventory)
 	f.Setting.Totals = f.totals()
 	f.Setting.KubeletVersion = f.KubeletVersion
 	f.Setting.MPSResources = f.mpsResources()
+	f.CardAmounts = f.cardAmounts(report.CardAmounts)
+	f.noteUndescribedCards()
+	unreported := f.unreportedDevices()
+	f.Kubelet = f.Kubelet.WithHiddenDevices(unreported)
 	counter.applyPendingChanges()
 	f.KubeletSignature = SignatureOf(f.Kubelet.Signature(f.Setting))
 	f.NUMAFree = f.Kubelet.NUMAFree(f.Setting)
-	counter.setDevices(s)
+	counter.setDevices(s, unreported)
 	return f
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // deviceName identifies a device on a node.
@@ -58,31 +59,51 @@ func isDescribedPluginDevice(item *class.Item) bool {
 	return item.Origin == class.Plugin && !item.Opaque
 }
 
+// describesResource reports whether an inventory describes the devices of a device plugin's resource.
+func describesResource(inventory class.Inventory, resource string) bool {
+	return slices.ContainsFunc(inventory, func(item class.Item) bool { return item.Resource == resource && isDescribedPluginDevice(&item) })
+}
+
 // setDevices sets the node's devices, with its arriving pods, departing pods and holds counted.
-func (c *podCounter) setDevices(s Sources) {
+// unreported is the result of unreportedDevices.
+func (c *podCounter) setDevices(s Sources, unreported amount.Map) {
 	inventory := slices.Clip(c.unreserved)
 	own, multiNode := c.keptDevices(s)
 	c.MultiNodeKept = multiNode
-	if len(own)+len(c.arrivals)+len(c.departures) > 0 {
+	if len(own)+len(c.arrivals)+len(c.departures)+len(c.VGPUCards) > 0 {
 		inventory = slices.Clone(inventory)
 		c.markDepartures(inventory)
+		for _, system := range vgpu.Systems {
+			c.useAssignedCards(inventory, system)
+		}
 		TakeKept(inventory, own)
 		c.markReserved(inventory, own)
 	}
+
+	var counted class.Inventory
 	for _, total := range c.Setting.Totals {
-		if !amount.IsExtended(total.Resource) || total.Allocatable <= 0 {
-			continue
-		}
-		described := slices.ContainsFunc(inventory, func(item class.Item) bool {
-			return item.Resource == total.Resource && isDescribedPluginDevice(&item)
-		})
-		if !described {
-			inventory = append(inventory, Classify(class.Inventory{c.countedItem(total.Resource)}, c.catalog)...)
+		hasDevices := total.Allocatable > 0 || c.UnhealthyDevices[total.Resource] > 0
+		switch {
+		case !hasDevices || !amount.IsExtended(total.Resource):
+		case unreported[total.Resource] > 0:
+			counted = append(counted, c.unreportedItems(total.Resource, unreported[total.Resource])...)
+		case !describesResource(inventory, total.Resource):
+			inventory = withoutHiddenDevices(inventory, total.Resource, c.UnhealthyDevices)
+			counted = append(counted, c.countedItems(total.Resource)...)
 		}
 	}
-	c.Devices = inventory
-	c.Levels = inventory.Levels()
-	c.DeviceSignature = SignatureOf(inventory.Signature(c.Kubelet != nil))
+	c.Devices = append(inventory, Classify(counted, c.catalog)...)
+	c.Levels = c.Devices.Levels()
+	c.DeviceSignature = SignatureOf(c.Devices.Signature(c.Kubelet != nil))
+}
+
+// withoutHiddenDevices drops a report's count of a resource's unhealthy devices, if the Node object has that count too.
+func withoutHiddenDevices(inventory class.Inventory, resource string, unhealthy amount.Map) class.Inventory {
+	if unhealthy[resource] == 0 {
+		return inventory
+	}
+	isHidden := func(item class.Item) bool { return item.Resource == resource && item.Origin == class.Plugin }
+	return slices.DeleteFunc(slices.Clone(inventory), isHidden)
 }
 
 // markDepartures frees the plugin devices of departing pods, or marks those devices as about to be freed.
@@ -104,30 +125,6 @@ func (c *podCounter) markDepartures(inventory class.Inventory) {
 			}
 		}
 	}
-}
-
-// countedItem returns an item for an extended resource that is known only from the node's totals.
-func (f *Facts) countedItem(resource string) class.Item {
-	total, _ := f.Setting.Totals.Find(resource)
-	item := class.Item{Device: OpaqueDevice(resource, total.Allocatable)}
-	if total.Most != total.Least {
-		item.Status = class.Unknown
-	}
-	for _, pod := range f.Pods {
-		for _, request := range pod.Requests {
-			units := min(request.Amount, item.Units-item.Used.Units)
-			if request.Resource == resource && units > 0 {
-				namespace, _, _ := strings.Cut(pod.Name, "/")
-				addHolding(&item, class.Holding{
-					Namespace: namespace,
-					Pods:      []string{pod.Name},
-					Use:       class.Use{Units: units},
-					Held:      pod.Held,
-				})
-			}
-		}
-	}
-	return item
 }
 
 // Classify sets the classes of each item in place, and returns the same inventory.

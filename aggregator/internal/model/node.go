@@ -25,10 +25,23 @@ type Object struct {
 	// Allocatable is empty when unknown.
 	Allocatable    amount.Map
 	KubeletVersion string
+	// UnhealthyDevices has, for each extended resource, its capacity less its allocatable. It has no zeros.
+	UnhealthyDevices amount.Map
+	// DeclaredFeatures is the Node's status.declaredFeatures.
+	DeclaredFeatures []string
+	VGPUCards        []VGPUCard
 	// Switches is the value of the annotation network.SwitchesAnnotation.
 	Switches string
 	// Watched is set when all of the node's Pod objects are known too.
 	Watched bool
+}
+
+// AddUnhealthy records a resource's capacity less its allocatable. Only an extended resource has devices, since the
+// kubelet reserves some of every other.
+func (o *Object) AddUnhealthy(resource string, count int64) {
+	if count > 0 && amount.IsExtended(resource) {
+		o.UnhealthyDevices = mergeMaps(o.UnhealthyDevices, amount.Map{resource: min(count, amount.Max)})
+	}
 }
 
 // Node is one member of the fleet.

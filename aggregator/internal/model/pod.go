@@ -31,6 +31,8 @@ type Pod struct {
 	Workload  string
 	Requests  []kubelet.Request
 	HostPorts []HostPort
+	// VGPUs is what the scheduler of HAMi or Volcano has given the pod.
+	VGPUs []VGPU
 	// HoldRef is nil unless the pod names a hold.
 	HoldRef *HoldRef
 	Fate    Fate
@@ -92,6 +94,7 @@ func (p *Pod) SetRules(spec *PodSpec) (err error) {
 	p.UnknownLabels = spec.UnknownLabels
 	p.Priority = ptr.Deref(spec.Priority, 0)
 	p.GPUShare = spec.GPUShare
+	p.VGPUs = spec.VGPUs
 	p.VolumeClaims = nil
 	for _, volume := range spec.Volumes {
 		if volume.ClaimName != "" {
@@ -108,6 +111,9 @@ func (p *Pod) Namespace() string {
 	namespace, _, _ := strings.Cut(p.Name, "/")
 	return namespace
 }
+
+// Requested returns how much of a resource the pod requests.
+func (p *Pod) Requested(resource string) int64 { return kubelet.AmountOf(resource, p.Requests) }
 
 // Is reports whether two values describe the same pod. If either UID is unknown, only the names are compared.
 func (p *Pod) Is(other *Pod) bool {

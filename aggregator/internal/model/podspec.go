@@ -29,6 +29,10 @@ type PodSpec struct {
 	Networks []string
 	// GPUShare is nil unless the pod asks the KAI scheduler for part of a GPU.
 	GPUShare *GPUShare
+	// VGPUs is what the scheduler of HAMi or Volcano has given a pod that has a node.
+	VGPUs []VGPU
+	// RequiredFeatures is what a node must have among its declared features.
+	RequiredFeatures []string
 	// ContainersEstimated is set when only the sum of the containers' requests is known, and that could decide.
 	ContainersEstimated bool
 
@@ -131,6 +135,7 @@ func (s *PodSpec) OnlyResources() *PodSpec {
 		Limits:         s.Limits,
 		Overhead:       s.Overhead,
 		GPUShare:       s.GPUShare,
+		VGPUs:          s.VGPUs,
 	}
 	return resources.WithContainers(func(_ int, c ContainerSpec) ContainerSpec {
 		c.Claims = nil

@@ -36,6 +36,7 @@ type Report struct {
 	// PodsHidden is set while a failed source may be hiding some of the kubelet's pods.
 	PodsHidden    bool
 	Devices       class.Inventory
+	CardAmounts   []CardAmount
 	CPUs          CPUCounts
 	NUMANodes     int
 	MemoryBytes   int64
@@ -92,7 +93,7 @@ func (r *Report) Accounted() (pods []string, whole bool) {
 // finished or was rejected, as it does before Kubernetes 1.34.
 func (r *Report) mayListEndedPods(kubeletVersion string) bool {
 	if policy := r.Kubelet.Policy(); policy != nil {
-		if listsOnlyActive, set := policy.FeatureGates["KubeletPodResourcesListUseActivePods"]; set {
+		if listsOnlyActive, set := policy.FeatureGates[kubelet.ActivePodsGate]; set {
 			return !listsOnlyActive
 		}
 	}

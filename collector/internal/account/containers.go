@@ -56,6 +56,7 @@ func (c *container) ref() *headroomv1.OwnerRef {
 func (n *node) findContainers() {
 	for _, p := range n.pods {
 		n.addListed(p)
+		p.useWholePodEntry()
 		p.addUnlisted()
 		p.classify()
 	}
@@ -126,6 +127,23 @@ func (n *node) addListed(p *pod) {
 	p.memory = slices.DeleteFunc(p.memory, func(b grant.Block) bool { return b.Bytes <= 0 })
 }
 
+// wholePod is the container's name in a state file's entry for a whole pod.
+const wholePod = ""
+
+// useWholePodEntry gives the pod what the state files say that it has as a whole. List may leave that out,
+// or show the same part of it for several containers.
+func (p *pod) useWholePodEntry() {
+	whole := p.evidence.entries[wholePod]
+	p.exclusive = p.exclusive.Union(whole.CPUs)
+	if len(whole.Memory) == 0 {
+		return
+	}
+	p.memory = whole.Memory
+	for _, c := range p.containers {
+		c.granted.Memory = nil
+	}
+}
+
 func (p *pod) container(name string) *container {
 	if i := slices.IndexFunc(p.containers, func(c *container) bool { return c.name == name }); i >= 0 {
 		return p.containers[i]
@@ -138,7 +156,7 @@ func (p *pod) addUnlisted() {
 	e := p.evidence
 	for _, name := range slices.Sorted(maps.Keys(e.entries)) {
 		// What a pod holds as a whole stays the pod's when an init container has used it.
-		if entry := e.entries[name]; p.container(name) == nil && !entry.IsEmpty() {
+		if entry := e.entries[name]; name != wholePod && p.container(name) == nil && !entry.IsEmpty() {
 			entry.CPUs = entry.CPUs.Minus(p.exclusive)
 			p.containers = append(p.containers, &container{name: name, pod: p, granted: entry})
 		}

@@ -1,8 +1,6 @@
 package account
 
 import (
-	"strconv"
-
 	"github.com/headroom/headroom/collector/internal/cgroups"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -104,10 +102,7 @@ func (n *node) strictReservation() (strict, known bool) {
 	if n.CPUs != nil {
 		return n.CPUs.Default.Overlap(n.cpus.reserved) == 0, true
 	}
-	if n.Config != nil {
-		strict, _ = strconv.ParseBool(n.Config.CPUManagerPolicyOptions["strict-cpu-reservation"])
-	}
-	return strict, n.Config != nil
+	return n.Config.HasStrictReservation(), n.Config != nil
 }
 
 func (n *node) describeCPUs(snapshot *headroomv1.NodeSnapshot) {

@@ -1,8 +1,10 @@
 package account
 
 import (
+	"strings"
 	"time"
 
+	"github.com/headroom/headroom/collector/internal/objects"
 	"github.com/headroom/headroom/internal/cpuset"
 )
 
@@ -53,6 +55,8 @@ func (n *node) mismatched(c *container) bool {
 		return false
 	case !c.pod.exclusive.IsEmpty():
 		return !enforced.Equal(c.pod.exclusive)
+	case enforced.Equal(n.cpus.reserved) && n.mayBePlatformPod(c.pod):
+		return false
 	case n.cpus.defaultPool == nil:
 		return false
 	}
@@ -62,4 +66,30 @@ func (n *node) mismatched(c *container) bool {
 		least = least.Intersect(n.CPUs.Default)
 	}
 	return !least.Within(enforced) || !enforced.Within(*n.cpus.defaultPool)
+}
+
+// partitionSuffix ends the name of the resource that OpenShift's workload partitioning gives to a node and its platform pods.
+const partitionSuffix = ".workload.openshift.io/cores"
+
+// mayBePlatformPod reports whether OpenShift's workload partitioning may have pinned a pod to the reserved CPUs.
+// The kubelet then leaves that pod's cpuset alone.
+func (n *node) mayBePlatformPod(p *pod) bool {
+	if object := p.evidence.object; object != nil {
+		return object.Metadata.Annotations.WorkloadTarget != "" || hasPartitionResource(object.Requests())
+	}
+	if n.Node != nil {
+		return hasPartitionResource(n.Node.Status.Capacity) || hasPartitionResource(n.Node.Status.Allocatable)
+	}
+	// Under partitioning, the kubelet keeps the reserved CPUs out of the shared pool without being configured to.
+	isKeptOut, _ := n.strictReservation()
+	return isKeptOut && !n.Config.HasStrictReservation()
+}
+
+func hasPartitionResource(resources objects.Resources) bool {
+	for name := range resources {
+		if strings.HasSuffix(name, partitionSuffix) {
+			return true
+		}
+	}
+	return false
 }

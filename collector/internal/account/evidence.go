@@ -203,7 +203,7 @@ func (n *node) compareGrants(listed *podresources.Pod, e *podEvidence) grantMatc
 			}
 			found = sameCPUsOrDevices
 		}
-		if n.Memory != nil && len(container.Memory) > 0 {
+		if n.Memory != nil && len(container.Memory) > 0 && len(e.entries[wholePod].Memory) == 0 {
 			if !slices.EqualFunc(container.Memory, entry.Memory, grant.Block.Equal) {
 				return differs
 			}
@@ -228,7 +228,7 @@ func (n *node) couldBe(listed *podresources.Pod, e *podEvidence) bool {
 // pod.
 func (e *podEvidence) hasUnlistedContainers(listed *podresources.Pod) bool {
 	for name := range e.entries {
-		if !slices.ContainsFunc(listed.Containers, func(c podresources.Container) bool { return c.Name == name }) {
+		if name != wholePod && !slices.ContainsFunc(listed.Containers, func(c podresources.Container) bool { return c.Name == name }) {
 			return true
 		}
 	}

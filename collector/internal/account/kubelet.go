@@ -13,7 +13,7 @@ func (n *node) describeKubelet(groups []*headroomv1.MemoryGroup) *headroomv1.Kub
 	if !n.hasKubelet {
 		return nil
 	}
-	kubelet := &headroomv1.Kubelet{Allocatable: n.allocatable(), MemoryGroups: groups, PodsKnown: n.podsKnown}
+	kubelet := &headroomv1.Kubelet{Allocatable: n.allocatable(), MemoryGroups: groups, PodsKnown: n.podsKnown, DeviceAmounts: n.describeAmounts()}
 	if n.Node != nil {
 		kubelet.Version = n.Node.Status.NodeInfo.KubeletVersion
 	}
@@ -64,6 +64,17 @@ func (n *node) allocatable() map[string]string {
 		}
 		amounts[name] = strconv.Itoa(plugin.healthy)
 	}
+	units := map[string]int64{}
+	for _, onCard := range n.describeAmounts() {
+		units[onCard.Resource] += onCard.Amount
+	}
+	for name := range n.isAmount {
+		if units[name] == 0 {
+			return nil // Its plugin has yet to register again.
+		}
+		amounts[name] = strconv.FormatInt(units[name], 10)
+	}
+
 	var machineBytes int64
 	hugeBytes := map[int64]int64{} // The key is the page size.
 	for _, numa := range n.Machine.NumaNodes {
@@ -92,7 +103,12 @@ func (n *node) describeScheduling() *headroomv1.Scheduling {
 	if n.Node == nil {
 		return nil
 	}
-	scheduling := &headroomv1.Scheduling{Cordoned: n.Node.Spec.Unschedulable}
+	scheduling := &headroomv1.Scheduling{
+		Cordoned:         n.Node.Spec.Unschedulable,
+		DeclaredFeatures: n.Node.Status.DeclaredFeatures,
+		UnhealthyDevices: n.Node.UnhealthyDevices(),
+		VgpuCards:        n.Node.Metadata.Annotations.Cards(),
+	}
 	for _, taint := range n.Node.Spec.Taints {
 		scheduling.Taints = append(scheduling.Taints, &headroomv1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 	}

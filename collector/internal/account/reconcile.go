@@ -33,7 +33,9 @@ type node struct {
 	cpus cpuAccount
 	// deviceResources is keyed by resource name.
 	deviceResources map[string]*deviceResource
-	slotNodes       map[grant.Slot]cpuset.Set
+	// isAmount has the resources that have an id for each unit of a card. They are not in deviceResources.
+	isAmount  map[string]bool
+	slotNodes map[grant.Slot]cpuset.Set
 }
 
 // Reconcile makes the snapshot of a node from what its sources reported. It changes neither argument.

@@ -28,6 +28,7 @@ func (n *node) describeRequests(p *pod, described *headroomv1.Pod) {
 	if object := p.evidence.object; object != nil {
 		described.Requests = object.Requests().Strings()
 		described.Limits = object.Limits().Strings()
+		described.Vgpus = object.Metadata.Annotations.Assigned()
 		for _, port := range object.HostPorts() {
 			described.HostPorts = append(described.HostPorts, &headroomv1.HostPort{Port: port.HostPort, Protocol: port.Protocol, Ip: port.HostIP})
 		}
@@ -83,6 +84,7 @@ func (n *node) leastRequests(p *pod) objects.Resources {
 			continue
 		}
 		cpus = cpus.Union(c.exclusive)
+		held.Add(n.amountsOf(c))
 		for _, block := range c.granted.Memory {
 			held.Add(objects.Resources{block.Resource: *resource.NewQuantity(block.Bytes, resource.BinarySI)})
 		}
@@ -96,6 +98,7 @@ func (n *node) leastRequests(p *pod) objects.Resources {
 			recorded.Add(container.Requests)
 		}
 		held.RaiseTo(recorded)
+		held.RaiseTo(n.Allocated.Entries[p.evidence.uid].PodLevelResources.Requests)
 	}
 	return held
 }

@@ -1,6 +1,9 @@
 package account
 
 import (
+	"maps"
+
+	"github.com/headroom/headroom/collector/internal/checkpoint"
 	"github.com/headroom/headroom/collector/internal/grant"
 	"github.com/headroom/headroom/internal/cpuset"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -56,24 +59,21 @@ func (n *node) accountSlots(seen map[grant.Slot]cpuset.Set) map[grant.Slot]cpuse
 	if !n.hasKubelet {
 		return nil
 	}
+	n.findAmountResources()
 	if n.Allocatable != nil {
 		for _, device := range n.Allocatable.Devices {
-			n.slot(device).healthy = true
-			n.deviceResource(device.Resource).healthy++
-		}
-	}
-	for _, c := range n.byPrecedence() {
-		for _, device := range c.granted.Devices {
-			if s := n.slot(device); !s.held {
-				s.held = true
-				c.slots = append(c.slots, device)
+			if !n.isAmount[device.Resource] {
+				n.slot(device).healthy = true
+				n.deviceResource(device.Resource).healthy++
 			}
 		}
 	}
-	var registered map[string][]string
+	n.holdSlots()
+	registered := map[string]checkpoint.IDList{}
 	if n.Devices != nil {
-		registered = n.Devices.Registered
+		maps.Copy(registered, n.Devices.Registered)
 	}
+	maps.DeleteFunc(registered, func(resource string, _ checkpoint.IDList) bool { return n.isAmount[resource] })
 	for resource := range registered {
 		n.deviceResource(resource)
 	}
@@ -115,7 +115,7 @@ func (n *node) accountSlots(seen map[grant.Slot]cpuset.Set) map[grant.Slot]cpuse
 
 // addFormerSlots adds the ids that the kubelet offered earlier and no longer reports, which means that they are
 // unhealthy. It skips the ids that are gone for good.
-func (n *node) addFormerSlots(seen map[grant.Slot]cpuset.Set, registered map[string][]string) {
+func (n *node) addFormerSlots(seen map[grant.Slot]cpuset.Set, registered map[string]checkpoint.IDList) {
 	gone := map[string]bool{}
 	for resource, plugin := range n.deviceResources {
 		// New ids mean a plugin that was set up anew, as when a GPU is partitioned.
@@ -132,7 +132,7 @@ func (n *node) addFormerSlots(seen map[grant.Slot]cpuset.Set, registered map[str
 	for key, nodes := range seen {
 		_, stillRegistered := registered[key.Resource]
 		withdrawn := n.Devices != nil && n.Allocatable != nil && !stillRegistered
-		if !withdrawn && !gone[key.Resource] {
+		if !withdrawn && !gone[key.Resource] && !n.isAmount[key.Resource] {
 			n.slot(grant.Device{Slot: key, Nodes: nodes})
 		}
 	}
@@ -162,7 +162,7 @@ func (n *node) slotsInDoubt() map[grant.Slot]bool {
 }
 
 // countHidden counts the device ids that show only in the checkpoint or in the Node's capacity.
-func (n *node) countHidden(registered map[string][]string) {
+func (n *node) countHidden(registered map[string]checkpoint.IDList) {
 	mentioned := map[grant.Slot]bool{}
 	for resource, ids := range registered {
 		for _, id := range ids {

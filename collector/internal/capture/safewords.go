@@ -18,6 +18,7 @@ full pcpus only distribute cpus across numa cores align by socket prefer uncorec
 
 manager managers device devices plugin plugins pod level resources sidecar containers all alpha policy options in place cdi vertical
 scaling exclusive rotate kubelet server certificate dynamic allocation dra qos swap graceful shutdown get
+fix defaulting class list use active restart container exits namespaces support volume bind mount
 
 kubepods slice scope cri containerd nerdctl crio docker libpod
 
@@ -25,6 +26,7 @@ gpu gpus vgpu mig shared sharing strategy single mixed capable config state prod
 cuda driver runtime version revision rev clique present enabled disabled balanced time slicing mps mode engines copy decoder encoder
 jpeg ofa multiprocessors slices deploy gfd timestamp invalid me ampere hopper blackwell turing volta pascal ada lovelace
 fpga nic vf pf sf sriov netdevice dpdk vfio rdma hca efa neuron neuroncore neurondevice tpu gaudi qat sgx dsa xe accelerator card dev
+gpumem gpucores percentage mem number priority volcano sh aliyun workload management
 token slot kvm tun vhost fuse bandwidth ports port lanes ssd licence license model firmware function ipsec
 
 nvidia intel mellanox google aws amazon amazonaws vpc habana ai xilinx openshift kubevirt samsung micron kioxia

@@ -34,6 +34,8 @@ const (
 	kubeletStartup = 5 * time.Second
 	// slowPoll is how often the Node object and NVML are asked while nothing hints at a change.
 	slowPoll = time.Minute
+	// longPoll is how often a very long list of allocatable devices is read while nothing hints at a change.
+	longPoll = 5 * time.Minute
 	// nodeLag is how long a kubelet may take to tell the API server of its devices.
 	nodeLag = 15 * time.Second
 )
@@ -86,6 +88,8 @@ type Gatherer struct {
 	configz, config  cached[*kubeletconfig.Config]
 	node             cached[*objects.Node]
 	gpus             cached[[]nvml.GPU]
+	allocatable      cached[*podresources.Allocatable]
+	lastRegistered   map[string]checkpoint.IDList
 	lastNode         *objects.Node
 	lastDeclared     []*headroomv1.DeclaredResource
 	lastAllocatable  *podresources.Allocatable
@@ -144,17 +148,19 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 		g.lastNode = cmp.Or(g.node.get(r, source.Node, maxAge, read), g.lastNode)
 	})
 	socket := path.Join(g.kubelet.dir, podresources.SocketFile)
-	others.Go(func() {
-		facts.Allocatable = readSource(r, source.Allocatable, func(ctx context.Context) (*podresources.Allocatable, error) {
-			return g.Services.Allocatable(ctx, socket)
-		})
-	})
+	allocatableIsLong := g.lastAllocatable.HasAmounts()
+	if !allocatableIsLong {
+		others.Go(func() { facts.Allocatable = g.readAllocatable(r, socket, 0) })
+	}
 	facts.Config = g.readConfig(r)
 	podLogDir := names.PodLogDir
 	if facts.Config != nil && facts.Config.PodLogsDir != "" {
 		podLogDir = kubeletconfig.BelowRoot(facts.Config.PodLogsDir)
 	}
 	g.readOwners(r, &facts, socket, podLogDir)
+	if allocatableIsLong {
+		facts.Allocatable = g.readLongAllocatable(r, socket, facts.Devices)
+	}
 	others.Wait()
 
 	g.noteDeviceChanges(facts.Allocatable)
@@ -173,8 +179,8 @@ func (g *Gatherer) Gather(ctx context.Context) Outcome {
 }
 
 func (g *Gatherer) foldersToWatch(facts account.Facts, podLogDir string) []string {
-	folders := []string{podLogDir, names.ContainerLogDir}
-	for _, folder := range []string{".", "device-plugins", "pod-resources", "pods"} {
+	folders := []string{podLogDir, names.ContainerLogDir, path.Dir(deviceFile)}
+	for _, folder := range []string{".", "pod-resources", "pods"} {
 		folders = append(folders, path.Join(g.kubelet.dir, folder))
 	}
 	if facts.Cgroups != nil {

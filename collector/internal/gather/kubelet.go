@@ -1,17 +1,14 @@
 package gather
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
-	"hash/maphash"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"time"
 
-	"github.com/headroom/headroom/collector/internal/account"
 	"github.com/headroom/headroom/collector/internal/checkpoint"
 	"github.com/headroom/headroom/collector/internal/grant"
 	"github.com/headroom/headroom/collector/internal/kubeletconfig"
@@ -29,7 +26,7 @@ func (g *Gatherer) findKubelet(r *reading) {
 		if !known.started.IsZero() && g.socketTime(known.dir).Equal(known.started) {
 			return known, nil
 		}
-		found := kubeletRun{dir: cmp.Or(g.KubeletDir, DefaultKubeletDir)}
+		found := kubeletRun{dir: cmp.Or(g.KubeletDir, g.usualKubeletDir())}
 		found.flags = kubeletconfig.FindFlags(g.Root, found.dir)
 		if dir, given := found.flags.Path("root-dir"); given && g.KubeletDir == "" {
 			found.dir = dir
@@ -45,7 +42,23 @@ func (g *Gatherer) findKubelet(r *reading) {
 	if g.kubelet.started.IsZero() || !g.kubelet.started.Equal(known.started) {
 		g.configz.at = time.Time{}
 		g.config.at = time.Time{}
+		g.allocatable.at = time.Time{}
 	}
+}
+
+// usualKubeletDirs are the kubelet's folders on most distributions, on k0s and on MicroK8s.
+var usualKubeletDirs = []string{DefaultKubeletDir, "var/lib/k0s/kubelet", "var/snap/microk8s/common/var/lib/kubelet"}
+
+// usualKubeletDir returns the first of the usual folders that a kubelet has run in.
+func (g *Gatherer) usualKubeletDir() string {
+	for _, file := range []string{podresources.SocketFile, checkpoint.CPUFile} {
+		for _, dir := range usualKubeletDirs {
+			if _, err := fs.Stat(g.Root, path.Join(dir, file)); err == nil {
+				return dir
+			}
+		}
+	}
+	return DefaultKubeletDir
 }
 
 func (g *Gatherer) socketTime(kubeletDir string) time.Time {
@@ -67,74 +80,27 @@ func (g *Gatherer) readConfig(r *reading) *kubeletconfig.Config {
 	})
 }
 
-// stateFiles are the contents of the resource managers' files at one moment.
-type stateFiles struct{ cpu, memory, devices []byte }
-
-func (f stateFiles) equal(other stateFiles) bool {
-	return bytes.Equal(f.cpu, other.cpu) && bytes.Equal(f.memory, other.memory) && bytes.Equal(f.devices, other.devices)
-}
-
-// readGrants calls List between two equal readings of the state files. Otherwise a new pod's entry, which List does
-// not yet have, would be taken for the entry of a dead pod.
-func (g *Gatherer) readGrants(r *reading, facts *account.Facts, socket string) {
-	const attempts = 3
-	dir := g.kubelet.dir
-	load := func(name, file string) []byte {
-		return readSource(r, name, func(context.Context) ([]byte, error) { return source.ReadFile(g.Root, path.Join(dir, file)) })
-	}
-	loadAll := func() stateFiles {
-		return stateFiles{
-			load(source.CPUManager, checkpoint.CPUFile),
-			load(source.MemoryManager, checkpoint.MemoryFile),
-			load(source.DeviceManager, checkpoint.DeviceFile),
-		}
-	}
-	files := loadAll()
-	for range attempts {
-		facts.List = readSource(r, source.PodResources, func(ctx context.Context) (*podresources.List, error) {
-			return g.Services.List(ctx, socket)
-		})
-		before := files
-		files = loadAll()
-		if facts.List == nil || files.equal(before) {
-			break
-		}
-	}
-	facts.CPUs = g.cpuState.parse(r, source.CPUManager, path.Join(dir, checkpoint.CPUFile), files.cpu, checkpoint.ParseCPUs)
-	facts.Memory = g.memoryState.parse(r, source.MemoryManager, path.Join(dir, checkpoint.MemoryFile), files.memory, checkpoint.ParseMemory)
-	facts.Devices = g.deviceState.parse(r, source.DeviceManager, path.Join(dir, checkpoint.DeviceFile), files.devices, checkpoint.ParseDevices)
-	allocated := load(source.AllocatedPods, checkpoint.AllocatedFile)
-	facts.Allocated = g.allocatedState.parse(r, source.AllocatedPods, path.Join(dir, checkpoint.AllocatedFile), allocated, checkpoint.ParseAllocated)
-}
-
-// parsedFile is the last content of a state file that could be parsed. It keeps only a hash of the file's bytes, which
-// can hold a container's environment.
-type parsedFile[State any] struct {
-	hash  uint64
-	state *State
-}
-
-var fileHashSeed = maphash.MakeSeed()
-
-// parse returns the state in data, or nil if the source has failed. It calls parser only if data has changed.
-func (f *parsedFile[State]) parse(r *reading, name, file string, data []byte, parser func([]byte) (*State, error)) *State {
-	if r.errorOf(name) != nil {
+// readAllocatable asks the kubelet what it can grant, unless an answer that is younger than maxAge is at hand.
+func (g *Gatherer) readAllocatable(r *reading, socket string, maxAge time.Duration) *podresources.Allocatable {
+	allocatable := g.allocatable.get(r, source.Allocatable, maxAge, func(ctx context.Context) (*podresources.Allocatable, error) {
+		return g.Services.Allocatable(ctx, socket)
+	})
+	if r.errorOf(source.Allocatable) != nil {
 		return nil
 	}
-	hash := maphash.Bytes(fileHashSeed, data)
-	if f.state != nil && f.hash == hash {
-		return f.state
+	return allocatable
+}
+
+// readLongAllocatable is for a node with an id for each unit of a card, whose kubelet needs a second for the answer.
+// It asks again only now and then, or when the Device Manager's state shows other healthy ids.
+func (g *Gatherer) readLongAllocatable(r *reading, socket string, devices *checkpoint.Devices) *podresources.Allocatable {
+	if devices == nil || !maps.EqualFunc(devices.Registered, g.lastRegistered, slices.Equal) {
+		g.allocatable.at = time.Time{}
 	}
-	start := time.Now()
-	state, err := parser(data)
-	if err != nil {
-		r.record(name, time.Since(start), fmt.Errorf("%s: %w", file, err))
-		return nil
+	if devices != nil {
+		g.lastRegistered = devices.Registered
 	}
-	r.record(name, time.Since(start), nil)
-	f.hash = hash
-	f.state = state
-	return state
+	return g.readAllocatable(r, socket, longPoll)
 }
 
 // noteDeviceChanges remembers when the allocatable devices last changed. The Node object and NVML change soon after.

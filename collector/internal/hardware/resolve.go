@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // Target is what a device plugin's id stands for.
@@ -53,6 +55,9 @@ func (inv *Inventory) withoutSlot(resource, id string) string {
 	if match := replicaPattern.FindStringSubmatch(id); match != nil {
 		return match[1]
 	}
+	if card := vgpu.CardOfSlot(id); card != "" {
+		return card
+	}
 	if match := intelSlotPattern.FindStringSubmatch(id); match != nil {
 		if _, known := inv.find(match[1]); known || strings.HasPrefix(resource, "gpu.intel.com/") {
 			return match[1]
@@ -89,7 +94,7 @@ func (inv *Inventory) locate(resource, id string) *Device {
 		instance.UUID = id
 		return instance
 	// Other makers' GPUs have such UUIDs too.
-	case isUUID && strings.HasPrefix(resource, labelPrefix), gkeGPUPattern.MatchString(id):
+	case isUUID && (strings.HasPrefix(resource, labelPrefix) || resource == vgpu.Volcano.Cards), gkeGPUPattern.MatchString(id):
 		gpu := inv.commonProperties(inv.unnamedGPUs())
 		gpu.ID = id
 		gpu.PCIAddress = ""

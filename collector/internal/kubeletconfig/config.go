@@ -123,6 +123,15 @@ func (c *Config) ReconcilePeriod() time.Duration {
 	return 10 * time.Second
 }
 
+// HasStrictReservation reports whether the option strict-cpu-reservation is on. c may be nil.
+func (c *Config) HasStrictReservation() bool {
+	if c == nil {
+		return false
+	}
+	on, _ := strconv.ParseBool(c.CPUManagerPolicyOptions["strict-cpu-reservation"]) // An option that is not set is off.
+	return on
+}
+
 // Withheld returns what the kubelet keeps from pods on a machine with this much memory.
 func (c *Config) Withheld(machineBytes int64) (millicpus, memoryBytes int64) {
 	for _, amounts := range []map[string]string{c.SystemReserved, c.KubeReserved} {

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/headroom/headroom/collector/internal/source"
 )
 
 // File is the usual name of the configuration in the kubelet's folder.
@@ -21,18 +19,17 @@ type fields = map[string]any
 // Read puts together what a kubelet with these flags and this folder reads:
 // its file, then its drop-ins, then the flags themselves.
 func Read(root fs.FS, kubeletDir string, flags Flags) (*Config, error) {
-	file, hasFile := flags.Path("config")
-	if !hasFile && !flags.Complete {
-		file = path.Join(kubeletDir, File)
-		hasFile = true
-		if _, err := source.ReadFile(root, file); err != nil {
-			return nil, err
-		}
-	}
-	files, err := findDropIns(root, flags)
+	found, err := findLayout(root, kubeletDir, flags)
 	if err != nil {
 		return nil, err
 	}
+	file := found.file
+	hasFile := file != ""
+	files, err := findDropIns(root, found.dropIns)
+	if err != nil {
+		return nil, err
+	}
+
 	merged := fields{}
 	if hasFile {
 		merged, err = readFile(root, file)
@@ -68,9 +65,8 @@ func Read(root fs.FS, kubeletDir string, flags Flags) (*Config, error) {
 	return config, nil
 }
 
-func findDropIns(root fs.FS, flags Flags) (files []string, err error) {
-	folder, named := flags.Path("config-dir")
-	if !named {
+func findDropIns(root fs.FS, folder string) (files []string, err error) {
+	if folder == "" {
 		return nil, nil
 	}
 	err = fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {

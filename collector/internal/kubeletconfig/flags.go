@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"strconv"
 	"strings"
@@ -15,46 +14,8 @@ type Flags struct {
 	// Complete is true if the flags come from the running process, so that a missing flag was not given.
 	Complete bool
 	values   map[string][]string
-}
-
-// FindFlags reads the flags of the kubelet's process or, where that cannot be
-// seen, those in the files that kubeadm starts it with.
-func FindFlags(root fs.FS, kubeletDir string) Flags {
-	if args := findProcess(root); args != nil {
-		return Flags{Complete: true, values: parseArgs(args)}
-	}
-	var args []string
-	for _, name := range []string{path.Join(kubeletDir, "kubeadm-flags.env"), "etc/default/kubelet", "etc/sysconfig/kubelet"} {
-		data, _ := fs.ReadFile(root, name) // Each is optional.
-		for line := range strings.Lines(string(data)) {
-			if variable, value, _ := strings.Cut(strings.TrimSpace(line), "="); strings.HasPrefix(variable, "KUBELET_") {
-				args = append(args, strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(value))...)
-			}
-		}
-	}
-	return Flags{values: parseArgs(args)}
-}
-
-func findProcess(root fs.FS) []string {
-	processes, _ := fs.ReadDir(root, "proc")
-	hostMounts, _ := fs.ReadLink(root, "proc/1/ns/mnt")
-	for _, process := range processes {
-		if _, err := strconv.Atoi(process.Name()); err != nil {
-			continue
-		}
-		folder := "proc/" + process.Name()
-		if name, _ := fs.ReadFile(root, folder+"/comm"); strings.TrimSpace(string(name)) != "kubelet" {
-			continue
-		}
-		// A kubelet in its own mount namespace, as under kind, belongs to another node, and its paths do not apply here.
-		if mounts, _ := fs.ReadLink(root, folder+"/ns/mnt"); mounts != hostMounts {
-			continue
-		}
-		if line, _ := fs.ReadFile(root, folder+"/cmdline"); len(line) > 0 {
-			return strings.Split(strings.TrimRight(string(line), "\x00\n"), "\x00")
-		}
-	}
-	return nil
+	// err is set if the process takes flags from a file that cannot be read.
+	err error
 }
 
 func parseArgs(args []string) map[string][]string {

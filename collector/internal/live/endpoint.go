@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -30,13 +31,17 @@ type Endpoint struct {
 	client    *http.Client
 }
 
+// bareIPv6 matches a URL with an IPv6 address and a port, but no brackets. A pod's manifest cannot add the brackets for
+// only one family of addresses.
+var bareIPv6 = regexp.MustCompile(`^(https?://)((?:[[:xdigit:]]*:){2,}[[:xdigit:]]*)(:\d+)$`)
+
 // NewEndpoint checks the address and the credentials. It returns nil for no address.
 func NewEndpoint(address string, credentials Credentials) (*Endpoint, error) {
 	if address == "" {
 		return nil, nil
 	}
 	// No error repeats the address, which could hold a password.
-	base, err := url.Parse(address)
+	base, err := url.Parse(bareIPv6.ReplaceAllString(address, "$1[$2]$3"))
 	if err != nil || !isBaseURL(base) {
 		return nil, errors.New("not of the form https://HOST:PORT")
 	}

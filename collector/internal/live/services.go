@@ -19,6 +19,8 @@ import (
 type Services struct {
 	Host               tree.Host
 	Kubelet, APIServer *Endpoint
+	// OnlyConfigz keeps the kubelet from being asked for its pods.
+	OnlyConfigz bool
 
 	podList objects.PodListParser
 }
@@ -47,6 +49,9 @@ func (s *Services) Configz(ctx context.Context) (*kubeletconfig.Config, error) {
 func (s *Services) Pods(ctx context.Context) (*objects.Pods, error) {
 	if s.Kubelet == nil {
 		return nil, errNoKubeletURL
+	}
+	if s.OnlyConfigz {
+		return nil, source.Absent("the kubelet is asked only for its configuration")
 	}
 	return get(ctx, s.Kubelet, "/pods", s.podList.Parse)
 }

@@ -27,6 +27,8 @@ func (p *Pod) captured(node string, rename source.Rename) *Pod {
 	metadata.UID = rename.ID(metadata.UID)
 	metadata.Annotations.ConfigHash = rename.ID(metadata.Annotations.ConfigHash)
 	metadata.Annotations.Mirror = rename.ID(metadata.Annotations.Mirror)
+	metadata.Annotations.WorkloadTarget = rename("value", metadata.Annotations.WorkloadTarget)
+	metadata.Annotations.PodAnnotations = metadata.Annotations.Renamed(rename.Words)
 	p.captureHold(&kept, rename)
 
 	spec := &kept.Spec
@@ -94,6 +96,7 @@ func (n *Node) Captured(name string, rename source.Rename) *Node {
 	kept.Kind = "Node"
 	kept.Metadata.Name = rename("node", name)
 	kept.Metadata.Labels = RenameLabels(n.Metadata.Labels, rename)
+	kept.Metadata.Annotations = n.Metadata.Annotations.Renamed(rename.Words)
 	kept.Spec.Taints = slices.Clone(n.Spec.Taints)
 	for i := range kept.Spec.Taints {
 		taint := &kept.Spec.Taints[i]
@@ -107,6 +110,10 @@ func (n *Node) Captured(name string, rename source.Rename) *Node {
 		condition := &status.Conditions[i]
 		condition.Type = rename.Words(condition.Type)
 		condition.Status = rename.Words(condition.Status)
+	}
+	status.DeclaredFeatures = slices.Clone(status.DeclaredFeatures)
+	for i, feature := range status.DeclaredFeatures {
+		status.DeclaredFeatures[i] = rename(source.FeatureGate, feature)
 	}
 	status.Capacity = status.Capacity.captured(rename)
 	status.Allocatable = status.Allocatable.captured(rename)

@@ -4,14 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // Node is a Node object.
 type Node struct {
 	Kind     string `json:"kind,omitempty"`
 	Metadata struct {
-		Name   string            `json:"name"`
-		Labels map[string]string `json:"labels,omitempty"`
+		Name        string               `json:"name"`
+		Labels      map[string]string    `json:"labels,omitempty"`
+		Annotations vgpu.NodeAnnotations `json:"annotations,omitzero"`
 	} `json:"metadata"`
 	Spec struct {
 		Unschedulable bool    `json:"unschedulable,omitempty"`
@@ -22,9 +26,10 @@ type Node struct {
 			Type   string `json:"type"`
 			Status string `json:"status"`
 		} `json:"conditions,omitempty"`
-		Capacity    Resources `json:"capacity,omitempty"`
-		Allocatable Resources `json:"allocatable,omitempty"`
-		NodeInfo    struct {
+		DeclaredFeatures []string  `json:"declaredFeatures,omitempty"`
+		Capacity         Resources `json:"capacity,omitempty"`
+		Allocatable      Resources `json:"allocatable,omitempty"`
+		NodeInfo         struct {
 			KubeletVersion string `json:"kubeletVersion,omitempty"`
 		} `json:"nodeInfo,omitzero"`
 	} `json:"status"`
@@ -35,6 +40,22 @@ type Taint struct {
 	Key    string `json:"key"`
 	Value  string `json:"value,omitempty"`
 	Effect string `json:"effect"`
+}
+
+// UnhealthyDevices returns each extended resource's capacity less its allocatable, where that is above zero.
+func (n *Node) UnhealthyDevices() map[string]int64 {
+	var unhealthy map[string]int64
+	for name, capacity := range n.Status.Capacity {
+		allocatable := n.Status.Allocatable[name]
+		if len(n.Status.Allocatable) == 0 || !strings.Contains(name, "/") || capacity.Cmp(allocatable) <= 0 {
+			continue
+		}
+		if unhealthy == nil {
+			unhealthy = map[string]int64{}
+		}
+		unhealthy[name] = capacity.Value() - allocatable.Value()
+	}
+	return unhealthy
 }
 
 // ParseNode reads a Node.

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // Pods is a list of Pod objects.
@@ -25,7 +27,10 @@ type Pod struct {
 			ConfigHash string `json:"kubernetes.io/config.hash,omitempty"`
 			Mirror     string `json:"kubernetes.io/config.mirror,omitempty"`
 			Hold       string `json:"headroom.dev/hold,omitempty"`
+			// WorkloadTarget marks a platform pod under OpenShift's workload partitioning.
+			WorkloadTarget string `json:"target.workload.openshift.io/management,omitempty"`
 			Indexes
+			vgpu.PodAnnotations
 		} `json:"annotations,omitzero"`
 		Labels       Indexes `json:"labels,omitzero"`
 		GenerateName string  `json:"generateName,omitempty"`

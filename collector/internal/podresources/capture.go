@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	api "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/headroom/headroom/collector/internal/grant"
 	"github.com/headroom/headroom/collector/internal/source"
 )
 
@@ -41,7 +42,7 @@ func renameGrants(memory []*api.ContainerMemory, devices []*api.ContainerDevices
 	}
 	for _, entry := range devices {
 		entry.ResourceName = rename.Words(entry.ResourceName)
-		entry.DeviceIds = rename.WordsOfEach(entry.DeviceIds)
+		entry.DeviceIds = grant.RenameIDs(entry.DeviceIds, rename)
 	}
 }
 

@@ -42,12 +42,20 @@ type Allocatable struct {
 	reply *api.AllocatableResourcesResponse
 }
 
+// HasAmounts reports whether any resource has an id for each unit of a card. a may be nil.
+func (a *Allocatable) HasAmounts() bool {
+	return a != nil && slices.ContainsFunc(a.Devices, func(d grant.Device) bool { return grant.IsFolded(d.ID) })
+}
+
 var lenient = protojson.UnmarshalOptions{DiscardUnknown: true}
 
 // ParseList reads a List reply in JSON.
 func ParseList(data []byte) (*List, error) {
 	reply := &api.ListPodResourcesResponse{}
 	if err := lenient.Unmarshal(data, reply); err != nil {
+		return nil, err
+	}
+	if err := refold(reply, pathInList); err != nil {
 		return nil, err
 	}
 	return newList(reply)
@@ -57,6 +65,9 @@ func ParseList(data []byte) (*List, error) {
 func ParseAllocatable(data []byte) (*Allocatable, error) {
 	reply := &api.AllocatableResourcesResponse{}
 	if err := lenient.Unmarshal(data, reply); err != nil {
+		return nil, err
+	}
+	if err := refold(reply, pathInAllocatable); err != nil {
 		return nil, err
 	}
 	return newAllocatable(reply)

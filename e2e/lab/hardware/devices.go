@@ -1,13 +1,15 @@
 package hardware
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"slices"
 )
 
 // The device plugin resources that every made-up machine has.
 const (
-	GPU    = "example.com/gpu"    // on every NUMA node
+	GPU    = "example.com/gpu"    // on every NUMA node, unless the machine's shape names some
 	NIC    = "example.com/nic"    // on the even NUMA nodes
 	Bridge = "example.com/bridge" // most are on two NUMA nodes
 	FPGA   = "example.com/fpga"   // only some have a topology
@@ -34,7 +36,9 @@ func (m Machine) Devices() []Device {
 	}
 	last := len(m.NUMA) - 1
 	for numa := range m.NUMA {
-		add(max(2, 8/len(m.NUMA)), GPU, numa)
+		if m.GPUNUMANodes == nil || slices.Contains(m.GPUNUMANodes, numa) {
+			add(max(2, 8/cmp.Or(len(m.GPUNUMANodes), len(m.NUMA))), GPU, numa)
+		}
 		if numa%2 == 0 {
 			add(3, NIC, numa)
 		}

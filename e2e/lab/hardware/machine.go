@@ -29,6 +29,8 @@ type Machine struct {
 	Threads int        `json:"threads_per_core"`
 	CPUs    []CPU      `json:"cpus"`
 	NUMA    []NUMANode `json:"numa"`
+	// GPUNUMANodes is as in Shape. A recording has the devices themselves.
+	GPUNUMANodes []int `json:"-"`
 }
 
 // Shape is a machine in a few figures.
@@ -44,11 +46,13 @@ type Shape struct {
 	Interleaved bool
 	// UnevenDistances makes the closest NUMA nodes differ from those with neighbouring ids.
 	UnevenDistances bool
+	// GPUNUMANodes lists the NUMA nodes that have GPUs. It is nil if all do.
+	GPUNUMANodes []int
 }
 
 // Machine numbers CPUs as Linux does on x86: all first threads, then all siblings.
 func (s Shape) Machine() Machine {
-	m := Machine{Threads: s.Threads}
+	m := Machine{Threads: s.Threads, GPUNUMANodes: s.GPUNUMANodes}
 	cores := s.NUMANodes * s.CoresPerNUMA
 	coresPerSocket := cores / s.Sockets
 	for id := range cores * s.Threads {

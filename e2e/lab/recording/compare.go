@@ -75,6 +75,11 @@ func (d Decision) placementDisagreements(placement *headroomv1.Placement) []stri
 			actual = listedGrant(listed.Containers[i])
 		} else {
 			actual = d.runtimeGrant(container)
+			if d.Pod.Spec.Resources != nil && placement.Containers[at].Cpus != "" {
+				// The container has its part of the pod's CPUs, whatever it requests.
+				cpus := cpuset.MustParse(d.Cpusets[container.Name].CPUs)
+				actual.add("cpu", int64(cpus.Len()), cpus)
+			}
 			advised = asRuntimeSees(advised, placement.Containers[at])
 		}
 		found = append(found, differences(container.Name, actual, advised, placement.Varies)...)

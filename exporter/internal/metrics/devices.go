@@ -26,6 +26,8 @@ var (
 	containerSlots = deviceSection.metric("headroom_container_device_slots",
 		"Slots that an owner holds of a device that is offered as several.",
 		"device", "resource", "namespace", "pod", "container")
+	deviceAmount = deviceSection.metric("headroom_device_amount",
+		"Healthy units on one card, of a resource that has a device id for each unit, such as each MiB.", "device", "resource")
 	finishedSlots = deviceSection.metric("headroom_finished_init_devices",
 		"Devices, or slots of devices, that finished init containers still hold and no running container has.", "resource")
 	declaredAmount = deviceSection.metric("headroom_declared_resource_capacity",
@@ -69,6 +71,9 @@ func addDevices(s *seriesSet, n node) {
 				}
 			}
 		}
+	}
+	for _, onCard := range n.GetKubelet().GetDeviceAmounts() {
+		s.add(deviceAmount, float64(onCard.Amount), onCard.Device, onCard.Resource)
 	}
 	addAllocations(s, n, devices)
 	addDeclared(s, n, n.DeclaredResources, "", unknown)

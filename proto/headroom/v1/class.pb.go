@@ -389,8 +389,12 @@ type Availability struct {
 	// The most that one container could have on one node, and on one NUMA node.
 	LargestOnNode     float64 `protobuf:"fixed64,11,opt,name=largest_on_node,json=largestOnNode,proto3" json:"largest_on_node,omitempty"`
 	LargestOnNumaNode float64 `protobuf:"fixed64,12,opt,name=largest_on_numa_node,json=largestOnNumaNode,proto3" json:"largest_on_numa_node,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The slots of the devices that a device plugin offers several times, and
+	// how many of those slots are known to be free. Both are 0 without such devices.
+	Slots         float64 `protobuf:"fixed64,13,opt,name=slots,proto3" json:"slots,omitempty"`
+	FreeSlots     float64 `protobuf:"fixed64,14,opt,name=free_slots,json=freeSlots,proto3" json:"free_slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Availability) Reset() {
@@ -503,6 +507,20 @@ func (x *Availability) GetLargestOnNode() float64 {
 func (x *Availability) GetLargestOnNumaNode() float64 {
 	if x != nil {
 		return x.LargestOnNumaNode
+	}
+	return 0
+}
+
+func (x *Availability) GetSlots() float64 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+func (x *Availability) GetFreeSlots() float64 {
+	if x != nil {
+		return x.FreeSlots
 	}
 	return 0
 }
@@ -813,7 +831,7 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"namespaces\x18\x06 \x03(\v2\x19.headroom.v1.NamespaceUseR\n" +
 	"namespaces\x123\n" +
 	"\x05nodes\x18\a \x03(\v2\x1d.headroom.v1.NodeAvailabilityR\x05nodes\x12\x16\n" +
-	"\x06sample\x18\b \x01(\bR\x06sample\"\xdb\x02\n" +
+	"\x06sample\x18\b \x01(\bR\x06sample\"\x90\x03\n" +
 	"\fAvailability\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x01R\x05total\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\x01R\texclusive\x12\x16\n" +
@@ -827,7 +845,10 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"\x05spare\x18\n" +
 	" \x01(\x01R\x05spare\x12&\n" +
 	"\x0flargest_on_node\x18\v \x01(\x01R\rlargestOnNode\x12/\n" +
-	"\x14largest_on_numa_node\x18\f \x01(\x01R\x11largestOnNumaNode\"e\n" +
+	"\x14largest_on_numa_node\x18\f \x01(\x01R\x11largestOnNumaNode\x12\x14\n" +
+	"\x05slots\x18\r \x01(\x01R\x05slots\x12\x1d\n" +
+	"\n" +
+	"free_slots\x18\x0e \x01(\x01R\tfreeSlots\"e\n" +
 	"\fClassOverlap\x12+\n" +
 	"\x05class\x18\x01 \x01(\v2\x15.headroom.v1.ClassRefR\x05class\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x01R\x05total\x12\x12\n" +

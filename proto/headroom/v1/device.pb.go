@@ -272,6 +272,256 @@ func (x *DeviceSlot) GetNumaNodes() []int32 {
 	return nil
 }
 
+// DeviceAmount is what a device plugin offers of one card as an id for each
+// unit, such as each MiB of its memory.
+type DeviceAmount struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Resource string                 `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	// What the ids have in common, which is usually the card's UUID.
+	Device string `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
+	// How many of the ids are healthy.
+	Amount int64 `protobuf:"varint,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	// What the plugin told the kubelet. Empty when it told none.
+	NumaNodes     []int32 `protobuf:"varint,4,rep,packed,name=numa_nodes,json=numaNodes,proto3" json:"numa_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceAmount) Reset() {
+	*x = DeviceAmount{}
+	mi := &file_headroom_v1_device_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceAmount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceAmount) ProtoMessage() {}
+
+func (x *DeviceAmount) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_device_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceAmount.ProtoReflect.Descriptor instead.
+func (*DeviceAmount) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_device_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DeviceAmount) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *DeviceAmount) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *DeviceAmount) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *DeviceAmount) GetNumaNodes() []int32 {
+	if x != nil {
+		return x.NumaNodes
+	}
+	return nil
+}
+
+// VGPUCard is a GPU that the scheduler of HAMi or Volcano shares among pods.
+type VGPUCard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resource whose slots it has: "nvidia.com/gpu" under HAMi, and
+	// "volcano.sh/vgpu-number" under Volcano.
+	Resource string `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	Uuid     string `protobuf:"bytes,2,opt,name=uuid,proto3" json:"uuid,omitempty"`
+	Model    string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
+	// How many containers may use it at once.
+	Slots     int64 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
+	MemoryMib int64 `protobuf:"varint,5,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	// In percent of the card. The plugin may be set to offer more than 100.
+	Cores     int64 `protobuf:"varint,6,opt,name=cores,proto3" json:"cores,omitempty"`
+	Unhealthy bool  `protobuf:"varint,7,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`
+	// HAMi's scheduler gives no more of it to pods.
+	Cordoned bool `protobuf:"varint,8,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	// It is shared as MIG instances, and not by amounts of memory.
+	Mig           bool `protobuf:"varint,9,opt,name=mig,proto3" json:"mig,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VGPUCard) Reset() {
+	*x = VGPUCard{}
+	mi := &file_headroom_v1_device_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VGPUCard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VGPUCard) ProtoMessage() {}
+
+func (x *VGPUCard) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_device_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VGPUCard.ProtoReflect.Descriptor instead.
+func (*VGPUCard) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_device_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *VGPUCard) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *VGPUCard) GetUuid() string {
+	if x != nil {
+		return x.Uuid
+	}
+	return ""
+}
+
+func (x *VGPUCard) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *VGPUCard) GetSlots() int64 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+func (x *VGPUCard) GetMemoryMib() int64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *VGPUCard) GetCores() int64 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *VGPUCard) GetUnhealthy() bool {
+	if x != nil {
+		return x.Unhealthy
+	}
+	return false
+}
+
+func (x *VGPUCard) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
+}
+
+func (x *VGPUCard) GetMig() bool {
+	if x != nil {
+		return x.Mig
+	}
+	return false
+}
+
+// VGPU is the part of a VGPUCard that its scheduler has given to a container.
+type VGPU struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card's UUID.
+	Card          string `protobuf:"bytes,1,opt,name=card,proto3" json:"card,omitempty"`
+	MemoryMib     int64  `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	Cores         int64  `protobuf:"varint,3,opt,name=cores,proto3" json:"cores,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VGPU) Reset() {
+	*x = VGPU{}
+	mi := &file_headroom_v1_device_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VGPU) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VGPU) ProtoMessage() {}
+
+func (x *VGPU) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_device_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VGPU.ProtoReflect.Descriptor instead.
+func (*VGPU) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_device_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *VGPU) GetCard() string {
+	if x != nil {
+		return x.Card
+	}
+	return ""
+}
+
+func (x *VGPU) GetMemoryMib() int64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *VGPU) GetCores() int64 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
 // DeclaredResource is something that an operator says a node has. Exactly one
 // of scalar, members and ranges is set.
 type DeclaredResource struct {
@@ -292,7 +542,7 @@ type DeclaredResource struct {
 
 func (x *DeclaredResource) Reset() {
 	*x = DeclaredResource{}
-	mi := &file_headroom_v1_device_proto_msgTypes[2]
+	mi := &file_headroom_v1_device_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +554,7 @@ func (x *DeclaredResource) String() string {
 func (*DeclaredResource) ProtoMessage() {}
 
 func (x *DeclaredResource) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_device_proto_msgTypes[2]
+	mi := &file_headroom_v1_device_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +567,7 @@ func (x *DeclaredResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclaredResource.ProtoReflect.Descriptor instead.
 func (*DeclaredResource) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_device_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_device_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeclaredResource) GetName() string {
@@ -380,7 +630,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_headroom_v1_device_proto_msgTypes[3]
+	mi := &file_headroom_v1_device_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -392,7 +642,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_device_proto_msgTypes[3]
+	mi := &file_headroom_v1_device_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -405,7 +655,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_device_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_device_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Range) GetFirst() int64 {
@@ -451,7 +701,29 @@ const file_headroom_v1_device_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.headroom.v1.DeviceStateR\x05state\x12\x1d\n" +
 	"\n" +
-	"numa_nodes\x18\x03 \x03(\x05R\tnumaNodes\"\xfd\x02\n" +
+	"numa_nodes\x18\x03 \x03(\x05R\tnumaNodes\"y\n" +
+	"\fDeviceAmount\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
+	"\x06device\x18\x02 \x01(\tR\x06device\x12\x16\n" +
+	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x1d\n" +
+	"\n" +
+	"numa_nodes\x18\x04 \x03(\x05R\tnumaNodes\"\xe7\x01\n" +
+	"\bVGPUCard\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12\x12\n" +
+	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +
+	"\x05model\x18\x03 \x01(\tR\x05model\x12\x14\n" +
+	"\x05slots\x18\x04 \x01(\x03R\x05slots\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\x05 \x01(\x03R\tmemoryMib\x12\x14\n" +
+	"\x05cores\x18\x06 \x01(\x03R\x05cores\x12\x1c\n" +
+	"\tunhealthy\x18\a \x01(\bR\tunhealthy\x12\x1a\n" +
+	"\bcordoned\x18\b \x01(\bR\bcordoned\x12\x10\n" +
+	"\x03mig\x18\t \x01(\bR\x03mig\"O\n" +
+	"\x04VGPU\x12\x12\n" +
+	"\x04card\x18\x01 \x01(\tR\x04card\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\x02 \x01(\x03R\tmemoryMib\x12\x14\n" +
+	"\x05cores\x18\x03 \x01(\x03R\x05cores\"\xfd\x02\n" +
 	"\x10DeclaredResource\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06scalar\x18\x02 \x01(\tR\x06scalar\x12\x18\n" +
@@ -491,24 +763,27 @@ func file_headroom_v1_device_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_device_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_device_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_headroom_v1_device_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_headroom_v1_device_proto_goTypes = []any{
 	(DeviceState)(0),         // 0: headroom.v1.DeviceState
 	(*Device)(nil),           // 1: headroom.v1.Device
 	(*DeviceSlot)(nil),       // 2: headroom.v1.DeviceSlot
-	(*DeclaredResource)(nil), // 3: headroom.v1.DeclaredResource
-	(*Range)(nil),            // 4: headroom.v1.Range
-	nil,                      // 5: headroom.v1.Device.AttributesEntry
-	nil,                      // 6: headroom.v1.DeclaredResource.AttributesEntry
+	(*DeviceAmount)(nil),     // 3: headroom.v1.DeviceAmount
+	(*VGPUCard)(nil),         // 4: headroom.v1.VGPUCard
+	(*VGPU)(nil),             // 5: headroom.v1.VGPU
+	(*DeclaredResource)(nil), // 6: headroom.v1.DeclaredResource
+	(*Range)(nil),            // 7: headroom.v1.Range
+	nil,                      // 8: headroom.v1.Device.AttributesEntry
+	nil,                      // 9: headroom.v1.DeclaredResource.AttributesEntry
 }
 var file_headroom_v1_device_proto_depIdxs = []int32{
 	0, // 0: headroom.v1.Device.state:type_name -> headroom.v1.DeviceState
-	5, // 1: headroom.v1.Device.attributes:type_name -> headroom.v1.Device.AttributesEntry
+	8, // 1: headroom.v1.Device.attributes:type_name -> headroom.v1.Device.AttributesEntry
 	2, // 2: headroom.v1.Device.slots:type_name -> headroom.v1.DeviceSlot
 	0, // 3: headroom.v1.DeviceSlot.state:type_name -> headroom.v1.DeviceState
-	4, // 4: headroom.v1.DeclaredResource.ranges:type_name -> headroom.v1.Range
-	6, // 5: headroom.v1.DeclaredResource.attributes:type_name -> headroom.v1.DeclaredResource.AttributesEntry
-	3, // 6: headroom.v1.DeclaredResource.children:type_name -> headroom.v1.DeclaredResource
+	7, // 4: headroom.v1.DeclaredResource.ranges:type_name -> headroom.v1.Range
+	9, // 5: headroom.v1.DeclaredResource.attributes:type_name -> headroom.v1.DeclaredResource.AttributesEntry
+	6, // 6: headroom.v1.DeclaredResource.children:type_name -> headroom.v1.DeclaredResource
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name
@@ -521,14 +796,14 @@ func file_headroom_v1_device_proto_init() {
 	if File_headroom_v1_device_proto != nil {
 		return
 	}
-	file_headroom_v1_device_proto_msgTypes[2].OneofWrappers = []any{}
+	file_headroom_v1_device_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_device_proto_rawDesc), len(file_headroom_v1_device_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -220,6 +220,8 @@ const (
 	ProblemKind_PROBLEM_KIND_NAME_CLASH ProblemKind = 9
 	// A hold has a place on a node that can no longer take its pod.
 	ProblemKind_PROBLEM_KIND_LOST_PLACE ProblemKind = 10
+	// A custom resource, the config folder or apply defines a name that another of them owns.
+	ProblemKind_PROBLEM_KIND_DEFINITION_CLASH ProblemKind = 11
 )
 
 // Enum value maps for ProblemKind.
@@ -236,6 +238,7 @@ var (
 		8:  "PROBLEM_KIND_DATABASE",
 		9:  "PROBLEM_KIND_NAME_CLASH",
 		10: "PROBLEM_KIND_LOST_PLACE",
+		11: "PROBLEM_KIND_DEFINITION_CLASH",
 	}
 	ProblemKind_value = map[string]int32{
 		"PROBLEM_KIND_UNSPECIFIED":       0,
@@ -249,6 +252,7 @@ var (
 		"PROBLEM_KIND_DATABASE":          8,
 		"PROBLEM_KIND_NAME_CLASH":        9,
 		"PROBLEM_KIND_LOST_PLACE":        10,
+		"PROBLEM_KIND_DEFINITION_CLASH":  11,
 	}
 )
 
@@ -1463,7 +1467,7 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x14POD_FATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14POD_FATE_TERMINATING\x10\x01\x12\x12\n" +
 	"\x0ePOD_FATE_ENDED\x10\x02\x12\x15\n" +
-	"\x11POD_FATE_REJECTED\x10\x03*\xe0\x02\n" +
+	"\x11POD_FATE_REJECTED\x10\x03*\x83\x03\n" +
 	"\vProblemKind\x12\x1c\n" +
 	"\x18PROBLEM_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18PROBLEM_KIND_NO_EXPORTER\x10\x01\x12\x1d\n" +
@@ -1476,7 +1480,8 @@ const file_headroom_v1_diagnosis_proto_rawDesc = "" +
 	"\x15PROBLEM_KIND_DATABASE\x10\b\x12\x1b\n" +
 	"\x17PROBLEM_KIND_NAME_CLASH\x10\t\x12\x1b\n" +
 	"\x17PROBLEM_KIND_LOST_PLACE\x10\n" +
-	"2\x92\x03\n" +
+	"\x12!\n" +
+	"\x1dPROBLEM_KIND_DEFINITION_CLASH\x10\v2\x92\x03\n" +
 	"\x10DiagnosisService\x12D\n" +
 	"\aExplain\x12\x1b.headroom.v1.ExplainRequest\x1a\x1c.headroom.v1.ExplainResponse\x12P\n" +
 	"\vListPending\x12\x1f.headroom.v1.ListPendingRequest\x1a .headroom.v1.ListPendingResponse\x12V\n" +

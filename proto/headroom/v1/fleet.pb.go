@@ -327,7 +327,9 @@ type Node struct {
 	// Absent in lists, and for a node known only from the Kubernetes API.
 	Snapshot *NodeSnapshot `protobuf:"bytes,7,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Empty in lists.
-	Warnings      []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The GPUs that HAMi or Volcano shares. Empty in lists.
+	VgpuCards     []*VGPUCardUse `protobuf:"bytes,9,rep,name=vgpu_cards,json=vgpuCards,proto3" json:"vgpu_cards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -418,6 +420,100 @@ func (x *Node) GetWarnings() []string {
 	return nil
 }
 
+func (x *Node) GetVgpuCards() []*VGPUCardUse {
+	if x != nil {
+		return x.VgpuCards
+	}
+	return nil
+}
+
+// VGPUCardUse is what pods have of one card.
+type VGPUCardUse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Card          *VGPUCard              `protobuf:"bytes,1,opt,name=card,proto3" json:"card,omitempty"`
+	UsedSlots     int64                  `protobuf:"varint,2,opt,name=used_slots,json=usedSlots,proto3" json:"used_slots,omitempty"`
+	UsedMemoryMib int64                  `protobuf:"varint,3,opt,name=used_memory_mib,json=usedMemoryMib,proto3" json:"used_memory_mib,omitempty"`
+	UsedCores     int64                  `protobuf:"varint,4,opt,name=used_cores,json=usedCores,proto3" json:"used_cores,omitempty"`
+	// As NAMESPACE/NAME.
+	Pods []string `protobuf:"bytes,5,rep,name=pods,proto3" json:"pods,omitempty"`
+	// A pod on the node does not say which cards it has, so more may be used.
+	Incomplete    bool `protobuf:"varint,6,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VGPUCardUse) Reset() {
+	*x = VGPUCardUse{}
+	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VGPUCardUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VGPUCardUse) ProtoMessage() {}
+
+func (x *VGPUCardUse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VGPUCardUse.ProtoReflect.Descriptor instead.
+func (*VGPUCardUse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *VGPUCardUse) GetCard() *VGPUCard {
+	if x != nil {
+		return x.Card
+	}
+	return nil
+}
+
+func (x *VGPUCardUse) GetUsedSlots() int64 {
+	if x != nil {
+		return x.UsedSlots
+	}
+	return 0
+}
+
+func (x *VGPUCardUse) GetUsedMemoryMib() int64 {
+	if x != nil {
+		return x.UsedMemoryMib
+	}
+	return 0
+}
+
+func (x *VGPUCardUse) GetUsedCores() int64 {
+	if x != nil {
+		return x.UsedCores
+	}
+	return 0
+}
+
+func (x *VGPUCardUse) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *VGPUCardUse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
+}
+
 // NodeSummary is a node in a few figures.
 type NodeSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -447,7 +543,7 @@ type NodeSummary struct {
 
 func (x *NodeSummary) Reset() {
 	*x = NodeSummary{}
-	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +555,7 @@ func (x *NodeSummary) String() string {
 func (*NodeSummary) ProtoMessage() {}
 
 func (x *NodeSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +568,7 @@ func (x *NodeSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSummary.ProtoReflect.Descriptor instead.
 func (*NodeSummary) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NodeSummary) GetNumaNodes() int32 {
@@ -563,7 +659,7 @@ var File_headroom_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aheadroom/v1/snapshot.proto\"\x85\x01\n" +
+	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/device.proto\x1a\x1aheadroom/v1/snapshot.proto\"\x85\x01\n" +
 	"\x10ListNodesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -581,7 +677,7 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"D\n" +
 	"\x12DeleteNodeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xfa\x02\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xb3\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.headroom.v1.Node.LabelsEntryR\x06labels\x12\x16\n" +
@@ -590,10 +686,23 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\tlast_seen\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\blastSeen\x122\n" +
 	"\asummary\x18\x06 \x01(\v2\x18.headroom.v1.NodeSummaryR\asummary\x125\n" +
 	"\bsnapshot\x18\a \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x12\x1a\n" +
-	"\bwarnings\x18\b \x03(\tR\bwarnings\x1a9\n" +
+	"\bwarnings\x18\b \x03(\tR\bwarnings\x127\n" +
+	"\n" +
+	"vgpu_cards\x18\t \x03(\v2\x18.headroom.v1.VGPUCardUseR\tvgpuCards\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x01\n" +
+	"\vVGPUCardUse\x12)\n" +
+	"\x04card\x18\x01 \x01(\v2\x15.headroom.v1.VGPUCardR\x04card\x12\x1d\n" +
+	"\n" +
+	"used_slots\x18\x02 \x01(\x03R\tusedSlots\x12&\n" +
+	"\x0fused_memory_mib\x18\x03 \x01(\x03R\rusedMemoryMib\x12\x1d\n" +
+	"\n" +
+	"used_cores\x18\x04 \x01(\x03R\tusedCores\x12\x12\n" +
+	"\x04pods\x18\x05 \x03(\tR\x04pods\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x06 \x01(\bR\n" +
+	"incomplete\"\xc3\x05\n" +
 	"\vNodeSummary\x12\x1d\n" +
 	"\n" +
 	"numa_nodes\x18\x01 \x01(\x05R\tnumaNodes\x126\n" +
@@ -639,7 +748,7 @@ func file_headroom_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_fleet_proto_rawDescData
 }
 
-var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_headroom_v1_fleet_proto_goTypes = []any{
 	(*ListNodesRequest)(nil),      // 0: headroom.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),     // 1: headroom.v1.ListNodesResponse
@@ -647,34 +756,38 @@ var file_headroom_v1_fleet_proto_goTypes = []any{
 	(*DeleteNodeRequest)(nil),     // 3: headroom.v1.DeleteNodeRequest
 	(*DeleteNodeResponse)(nil),    // 4: headroom.v1.DeleteNodeResponse
 	(*Node)(nil),                  // 5: headroom.v1.Node
-	(*NodeSummary)(nil),           // 6: headroom.v1.NodeSummary
-	nil,                           // 7: headroom.v1.Node.LabelsEntry
-	nil,                           // 8: headroom.v1.NodeSummary.CpusEntry
-	nil,                           // 9: headroom.v1.NodeSummary.AllocatableEntry
-	nil,                           // 10: headroom.v1.NodeSummary.RequestedEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 12: headroom.v1.NodeSnapshot
+	(*VGPUCardUse)(nil),           // 6: headroom.v1.VGPUCardUse
+	(*NodeSummary)(nil),           // 7: headroom.v1.NodeSummary
+	nil,                           // 8: headroom.v1.Node.LabelsEntry
+	nil,                           // 9: headroom.v1.NodeSummary.CpusEntry
+	nil,                           // 10: headroom.v1.NodeSummary.AllocatableEntry
+	nil,                           // 11: headroom.v1.NodeSummary.RequestedEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 13: headroom.v1.NodeSnapshot
+	(*VGPUCard)(nil),              // 14: headroom.v1.VGPUCard
 }
 var file_headroom_v1_fleet_proto_depIdxs = []int32{
 	5,  // 0: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
-	7,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
-	11, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
-	6,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
-	12, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
-	8,  // 5: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
-	9,  // 6: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
-	10, // 7: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
-	0,  // 8: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
-	2,  // 9: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	3,  // 10: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
-	1,  // 11: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	5,  // 12: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
-	4,  // 13: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	8,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
+	12, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
+	7,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
+	13, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
+	6,  // 5: headroom.v1.Node.vgpu_cards:type_name -> headroom.v1.VGPUCardUse
+	14, // 6: headroom.v1.VGPUCardUse.card:type_name -> headroom.v1.VGPUCard
+	9,  // 7: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
+	10, // 8: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
+	11, // 9: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
+	0,  // 10: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
+	2,  // 11: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
+	3,  // 12: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
+	1,  // 13: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	5,  // 14: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
+	4,  // 15: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
+	13, // [13:16] is the sub-list for method output_type
+	10, // [10:13] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_fleet_proto_init() }
@@ -682,6 +795,7 @@ func file_headroom_v1_fleet_proto_init() {
 	if File_headroom_v1_fleet_proto != nil {
 		return
 	}
+	file_headroom_v1_device_proto_init()
 	file_headroom_v1_snapshot_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -689,7 +803,7 @@ func file_headroom_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_fleet_proto_rawDesc), len(file_headroom_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,7 +41,10 @@ type Kubelet struct {
 	// kubelet no longer describes: unhealthy ones on unknown NUMA nodes.
 	HiddenDevices map[string]int32 `protobuf:"bytes,6,rep,name=hidden_devices,json=hiddenDevices,proto3" json:"hidden_devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// False while a failed source may be hiding pods.
-	PodsKnown     bool `protobuf:"varint,7,opt,name=pods_known,json=podsKnown,proto3" json:"pods_known,omitempty"`
+	PodsKnown bool `protobuf:"varint,7,opt,name=pods_known,json=podsKnown,proto3" json:"pods_known,omitempty"`
+	// The resources that have an id for each unit of a card. They are not among
+	// the snapshot's devices, and what pods have of them is in their requests.
+	DeviceAmounts []*DeviceAmount `protobuf:"bytes,8,rep,name=device_amounts,json=deviceAmounts,proto3" json:"device_amounts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +128,13 @@ func (x *Kubelet) GetPodsKnown() bool {
 	return false
 }
 
+func (x *Kubelet) GetDeviceAmounts() []*DeviceAmount {
+	if x != nil {
+		return x.DeviceAmounts
+	}
+	return nil
+}
+
 // MemoryGroup is the NUMA nodes ("cells" in memory_manager_state) with which
 // one NUMA node last had memory pinned. Until all of its memory is released it
 // is offered only with exactly those. Members of a group can disagree about it.
@@ -193,7 +203,7 @@ type KubeletPolicy struct {
 	CpuManagerPolicy       string            `protobuf:"bytes,5,opt,name=cpu_manager_policy,json=cpuManagerPolicy,proto3" json:"cpu_manager_policy,omitempty"`
 	CpuManagerOptions      map[string]string `protobuf:"bytes,6,rep,name=cpu_manager_options,json=cpuManagerOptions,proto3" json:"cpu_manager_options,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MemoryManagerPolicy    string            `protobuf:"bytes,7,opt,name=memory_manager_policy,json=memoryManagerPolicy,proto3" json:"memory_manager_policy,omitempty"`
-	// Only the gates that the configuration sets.
+	// The gates that the configuration sets. From 1.37, /configz has every gate.
 	FeatureGates       map[string]bool   `protobuf:"bytes,8,rep,name=feature_gates,json=featureGates,proto3" json:"feature_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	ReservedSystemCpus string            `protobuf:"bytes,9,opt,name=reserved_system_cpus,json=reservedSystemCpus,proto3" json:"reserved_system_cpus,omitempty"`
 	SystemReserved     map[string]string `protobuf:"bytes,10,rep,name=system_reserved,json=systemReserved,proto3" json:"system_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -321,7 +331,7 @@ var File_headroom_v1_kubelet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_kubelet_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/kubelet.proto\x12\vheadroom.v1\"\x8f\x04\n" +
+	"\x19headroom/v1/kubelet.proto\x12\vheadroom.v1\x1a\x18headroom/v1/device.proto\"\xd1\x04\n" +
 	"\aKubelet\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x122\n" +
 	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\x12G\n" +
@@ -330,7 +340,8 @@ const file_headroom_v1_kubelet_proto_rawDesc = "" +
 	"\rmemory_groups\x18\x05 \x03(\v2\x18.headroom.v1.MemoryGroupR\fmemoryGroups\x12N\n" +
 	"\x0ehidden_devices\x18\x06 \x03(\v2'.headroom.v1.Kubelet.HiddenDevicesEntryR\rhiddenDevices\x12\x1d\n" +
 	"\n" +
-	"pods_known\x18\a \x01(\bR\tpodsKnown\x1a>\n" +
+	"pods_known\x18\a \x01(\bR\tpodsKnown\x12@\n" +
+	"\x0edevice_amounts\x18\b \x03(\v2\x19.headroom.v1.DeviceAmountR\rdeviceAmounts\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
@@ -399,23 +410,25 @@ var file_headroom_v1_kubelet_proto_goTypes = []any{
 	nil,                   // 8: headroom.v1.KubeletPolicy.SystemReservedEntry
 	nil,                   // 9: headroom.v1.KubeletPolicy.KubeReservedEntry
 	nil,                   // 10: headroom.v1.KubeletPolicy.EvictionHardEntry
+	(*DeviceAmount)(nil),  // 11: headroom.v1.DeviceAmount
 }
 var file_headroom_v1_kubelet_proto_depIdxs = []int32{
 	2,  // 0: headroom.v1.Kubelet.policy:type_name -> headroom.v1.KubeletPolicy
 	3,  // 1: headroom.v1.Kubelet.allocatable:type_name -> headroom.v1.Kubelet.AllocatableEntry
 	1,  // 2: headroom.v1.Kubelet.memory_groups:type_name -> headroom.v1.MemoryGroup
 	4,  // 3: headroom.v1.Kubelet.hidden_devices:type_name -> headroom.v1.Kubelet.HiddenDevicesEntry
-	5,  // 4: headroom.v1.KubeletPolicy.topology_manager_options:type_name -> headroom.v1.KubeletPolicy.TopologyManagerOptionsEntry
-	6,  // 5: headroom.v1.KubeletPolicy.cpu_manager_options:type_name -> headroom.v1.KubeletPolicy.CpuManagerOptionsEntry
-	7,  // 6: headroom.v1.KubeletPolicy.feature_gates:type_name -> headroom.v1.KubeletPolicy.FeatureGatesEntry
-	8,  // 7: headroom.v1.KubeletPolicy.system_reserved:type_name -> headroom.v1.KubeletPolicy.SystemReservedEntry
-	9,  // 8: headroom.v1.KubeletPolicy.kube_reserved:type_name -> headroom.v1.KubeletPolicy.KubeReservedEntry
-	10, // 9: headroom.v1.KubeletPolicy.eviction_hard:type_name -> headroom.v1.KubeletPolicy.EvictionHardEntry
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 4: headroom.v1.Kubelet.device_amounts:type_name -> headroom.v1.DeviceAmount
+	5,  // 5: headroom.v1.KubeletPolicy.topology_manager_options:type_name -> headroom.v1.KubeletPolicy.TopologyManagerOptionsEntry
+	6,  // 6: headroom.v1.KubeletPolicy.cpu_manager_options:type_name -> headroom.v1.KubeletPolicy.CpuManagerOptionsEntry
+	7,  // 7: headroom.v1.KubeletPolicy.feature_gates:type_name -> headroom.v1.KubeletPolicy.FeatureGatesEntry
+	8,  // 8: headroom.v1.KubeletPolicy.system_reserved:type_name -> headroom.v1.KubeletPolicy.SystemReservedEntry
+	9,  // 9: headroom.v1.KubeletPolicy.kube_reserved:type_name -> headroom.v1.KubeletPolicy.KubeReservedEntry
+	10, // 10: headroom.v1.KubeletPolicy.eviction_hard:type_name -> headroom.v1.KubeletPolicy.EvictionHardEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_kubelet_proto_init() }
@@ -423,6 +436,7 @@ func file_headroom_v1_kubelet_proto_init() {
 	if File_headroom_v1_kubelet_proto != nil {
 		return
 	}
+	file_headroom_v1_device_proto_init()
 	file_headroom_v1_kubelet_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

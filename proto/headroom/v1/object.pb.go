@@ -83,7 +83,8 @@ type Object struct {
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// From 1, and never used twice for a name. 0 for an object that is not stored.
 	Revision int64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	// "api", "folder:FILE" for the config folder, "file" for --from, or "kubernetes".
+	// "api", "folder:FILE" for the config folder, "crd" for a custom
+	// resource, "file" for --from, or "kubernetes" for what Kubernetes or Kueue defines.
 	Source string `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	// Absent for an object that is not stored.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`

@@ -103,7 +103,9 @@ type Pod struct {
 	// without a hold or without such a label.
 	Rank *int32 `protobuf:"varint,14,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	// Its metadata.generateName. Set only together with rank.
-	GenerateName  string `protobuf:"bytes,15,opt,name=generate_name,json=generateName,proto3" json:"generate_name,omitempty"`
+	GenerateName string `protobuf:"bytes,15,opt,name=generate_name,json=generateName,proto3" json:"generate_name,omitempty"`
+	// From the annotation of HAMi's or Volcano's scheduler.
+	Vgpus         []*VGPU `protobuf:"bytes,16,rep,name=vgpus,proto3" json:"vgpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +243,13 @@ func (x *Pod) GetGenerateName() string {
 		return x.GenerateName
 	}
 	return ""
+}
+
+func (x *Pod) GetVgpus() []*VGPU {
+	if x != nil {
+		return x.Vgpus
+	}
+	return nil
 }
 
 // HostPort is a port that a container takes on its node.
@@ -824,7 +833,7 @@ var File_headroom_v1_owner_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x19headroom/v1/machine.proto\"\xd3\x05\n" +
+	"\x17headroom/v1/owner.proto\x12\vheadroom.v1\x1a\x18headroom/v1/device.proto\x1a\x19headroom/v1/machine.proto\"\xfc\x05\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -844,7 +853,8 @@ const file_headroom_v1_owner_proto_rawDesc = "" +
 	"\tadmitting\x18\f \x01(\bR\tadmitting\x12\x12\n" +
 	"\x04hold\x18\r \x01(\tR\x04hold\x12\x17\n" +
 	"\x04rank\x18\x0e \x01(\x05H\x00R\x04rank\x88\x01\x01\x12#\n" +
-	"\rgenerate_name\x18\x0f \x01(\tR\fgenerateName\x1a;\n" +
+	"\rgenerate_name\x18\x0f \x01(\tR\fgenerateName\x12'\n" +
+	"\x05vgpus\x18\x10 \x03(\v2\x11.headroom.v1.VGPUR\x05vgpus\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -939,7 +949,8 @@ var file_headroom_v1_owner_proto_goTypes = []any{
 	nil,                      // 9: headroom.v1.Pod.RequestsEntry
 	nil,                      // 10: headroom.v1.Pod.LimitsEntry
 	nil,                      // 11: headroom.v1.DeviceAllocation.CapacityEntry
-	(*CpuStates)(nil),        // 12: headroom.v1.CpuStates
+	(*VGPU)(nil),             // 12: headroom.v1.VGPU
+	(*CpuStates)(nil),        // 13: headroom.v1.CpuStates
 }
 var file_headroom_v1_owner_proto_depIdxs = []int32{
 	9,  // 0: headroom.v1.Pod.requests:type_name -> headroom.v1.Pod.RequestsEntry
@@ -948,17 +959,18 @@ var file_headroom_v1_owner_proto_depIdxs = []int32{
 	5,  // 3: headroom.v1.Pod.memory:type_name -> headroom.v1.MemoryBlock
 	4,  // 4: headroom.v1.Pod.containers:type_name -> headroom.v1.Container
 	2,  // 5: headroom.v1.Pod.host_ports:type_name -> headroom.v1.HostPort
-	0,  // 6: headroom.v1.Container.kind:type_name -> headroom.v1.ContainerKind
-	12, // 7: headroom.v1.Container.cpus:type_name -> headroom.v1.CpuStates
-	5,  // 8: headroom.v1.Container.memory:type_name -> headroom.v1.MemoryBlock
-	6,  // 9: headroom.v1.Container.devices:type_name -> headroom.v1.DeviceAllocation
-	7,  // 10: headroom.v1.DeviceAllocation.class:type_name -> headroom.v1.ClassRef
-	11, // 11: headroom.v1.DeviceAllocation.capacity:type_name -> headroom.v1.DeviceAllocation.CapacityEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 6: headroom.v1.Pod.vgpus:type_name -> headroom.v1.VGPU
+	0,  // 7: headroom.v1.Container.kind:type_name -> headroom.v1.ContainerKind
+	13, // 8: headroom.v1.Container.cpus:type_name -> headroom.v1.CpuStates
+	5,  // 9: headroom.v1.Container.memory:type_name -> headroom.v1.MemoryBlock
+	6,  // 10: headroom.v1.Container.devices:type_name -> headroom.v1.DeviceAllocation
+	7,  // 11: headroom.v1.DeviceAllocation.class:type_name -> headroom.v1.ClassRef
+	11, // 12: headroom.v1.DeviceAllocation.capacity:type_name -> headroom.v1.DeviceAllocation.CapacityEntry
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_owner_proto_init() }
@@ -966,6 +978,7 @@ func file_headroom_v1_owner_proto_init() {
 	if File_headroom_v1_owner_proto != nil {
 		return
 	}
+	file_headroom_v1_device_proto_init()
 	file_headroom_v1_machine_proto_init()
 	file_headroom_v1_owner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_headroom_v1_owner_proto_msgTypes[2].OneofWrappers = []any{}

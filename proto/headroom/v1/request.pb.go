@@ -1003,9 +1003,13 @@ type PodSpec struct {
 	// A network's NetworkAttachmentDefinition can add a resource to the pod.
 	Networks []string `protobuf:"bytes,40,rep,name=networks,proto3" json:"networks,omitempty"`
 	// Absent unless the pod asks the KAI scheduler for part of a GPU.
-	GpuShare      *GPUShare `protobuf:"bytes,41,opt,name=gpu_share,json=gpuShare,proto3" json:"gpu_share,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GpuShare *GPUShare `protobuf:"bytes,41,opt,name=gpu_share,json=gpuShare,proto3" json:"gpu_share,omitempty"`
+	// What the scheduler of HAMi or Volcano has given a pod that has a node.
+	Vgpus []*VGPU `protobuf:"bytes,42,rep,name=vgpus,proto3" json:"vgpus,omitempty"`
+	// What a node must have among its status.declaredFeatures.
+	RequiredFeatures []string `protobuf:"bytes,43,rep,name=required_features,json=requiredFeatures,proto3" json:"required_features,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PodSpec) Reset() {
@@ -1314,6 +1318,20 @@ func (x *PodSpec) GetNetworks() []string {
 func (x *PodSpec) GetGpuShare() *GPUShare {
 	if x != nil {
 		return x.GpuShare
+	}
+	return nil
+}
+
+func (x *PodSpec) GetVgpus() []*VGPU {
+	if x != nil {
+		return x.Vgpus
+	}
+	return nil
+}
+
+func (x *PodSpec) GetRequiredFeatures() []string {
+	if x != nil {
+		return x.RequiredFeatures
 	}
 	return nil
 }
@@ -2758,7 +2776,7 @@ var File_headroom_v1_request_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xc3\x02\n" +
+	"\x19headroom/v1/request.proto\x12\vheadroom.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18headroom/v1/device.proto\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/selector.proto\"\xc3\x02\n" +
 	"\x10PlacementRequest\x12(\n" +
 	"\x04pods\x18\x01 \x03(\v2\x14.headroom.v1.PodSpecR\x04pods\x127\n" +
 	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\x12C\n" +
@@ -2822,7 +2840,7 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\x10max_alternatives\x18\x04 \x01(\x05H\x00R\x0fmaxAlternatives\x88\x01\x01\x12\x18\n" +
 	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\tR\x02atB\x13\n" +
-	"\x11_max_alternatives\"\xa8\x11\n" +
+	"\x11_max_alternatives\"\xfe\x11\n" +
 	"\aPodSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -2867,7 +2885,9 @@ const file_headroom_v1_request_proto_rawDesc = "" +
 	"\aelastic\x18% \x01(\v2\x19.headroom.v1.ElasticRangeR\aelastic\x12!\n" +
 	"\fstarts_after\x18& \x03(\tR\vstartsAfter\x12\x1a\n" +
 	"\bnetworks\x18( \x03(\tR\bnetworks\x122\n" +
-	"\tgpu_share\x18) \x01(\v2\x15.headroom.v1.GPUShareR\bgpuShare\x1a;\n" +
+	"\tgpu_share\x18) \x01(\v2\x15.headroom.v1.GPUShareR\bgpuShare\x12'\n" +
+	"\x05vgpus\x18* \x03(\v2\x11.headroom.v1.VGPUR\x05vgpus\x12+\n" +
+	"\x11required_features\x18+ \x03(\tR\x10requiredFeatures\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -3092,8 +3112,9 @@ var file_headroom_v1_request_proto_goTypes = []any{
 	nil,                             // 36: headroom.v1.ContainerSpec.LimitsEntry
 	nil,                             // 37: headroom.v1.DeviceRequest.CapacityEntry
 	(*structpb.Struct)(nil),         // 38: google.protobuf.Struct
-	(*HostPort)(nil),                // 39: headroom.v1.HostPort
-	(*ResourceSelectorTerm)(nil),    // 40: headroom.v1.ResourceSelectorTerm
+	(*VGPU)(nil),                    // 39: headroom.v1.VGPU
+	(*HostPort)(nil),                // 40: headroom.v1.HostPort
+	(*ResourceSelectorTerm)(nil),    // 41: headroom.v1.ResourceSelectorTerm
 }
 var file_headroom_v1_request_proto_depIdxs = []int32{
 	12, // 0: headroom.v1.PlacementRequest.pods:type_name -> headroom.v1.PodSpec
@@ -3130,27 +3151,28 @@ var file_headroom_v1_request_proto_depIdxs = []int32{
 	15, // 31: headroom.v1.PodSpec.queue:type_name -> headroom.v1.QueueRequest
 	14, // 32: headroom.v1.PodSpec.elastic:type_name -> headroom.v1.ElasticRange
 	13, // 33: headroom.v1.PodSpec.gpu_share:type_name -> headroom.v1.GPUShare
-	3,  // 34: headroom.v1.QueueRequest.unit:type_name -> headroom.v1.QueueUnit
-	27, // 35: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
-	20, // 36: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
-	35, // 37: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
-	36, // 38: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
-	39, // 39: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
-	25, // 40: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
-	26, // 41: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	25, // 42: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
-	26, // 43: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
-	40, // 44: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
-	37, // 45: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
-	29, // 46: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
-	25, // 47: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
-	28, // 48: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
-	28, // 49: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	39, // 34: headroom.v1.PodSpec.vgpus:type_name -> headroom.v1.VGPU
+	3,  // 35: headroom.v1.QueueRequest.unit:type_name -> headroom.v1.QueueUnit
+	27, // 36: headroom.v1.PreferredNodeTerm.preference:type_name -> headroom.v1.NodeSelectorTerm
+	20, // 37: headroom.v1.PodVolume.template:type_name -> headroom.v1.VolumeRequest
+	35, // 38: headroom.v1.ContainerSpec.requests:type_name -> headroom.v1.ContainerSpec.RequestsEntry
+	36, // 39: headroom.v1.ContainerSpec.limits:type_name -> headroom.v1.ContainerSpec.LimitsEntry
+	40, // 40: headroom.v1.ContainerSpec.host_ports:type_name -> headroom.v1.HostPort
+	25, // 41: headroom.v1.PodClaim.requests:type_name -> headroom.v1.DeviceRequest
+	26, // 42: headroom.v1.PodClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	25, // 43: headroom.v1.ResourceClaim.requests:type_name -> headroom.v1.DeviceRequest
+	26, // 44: headroom.v1.ResourceClaim.constraints:type_name -> headroom.v1.DeviceConstraint
+	41, // 45: headroom.v1.DeviceRequest.resource_selector:type_name -> headroom.v1.ResourceSelectorTerm
+	37, // 46: headroom.v1.DeviceRequest.capacity:type_name -> headroom.v1.DeviceRequest.CapacityEntry
+	29, // 47: headroom.v1.DeviceRequest.tolerations:type_name -> headroom.v1.Toleration
+	25, // 48: headroom.v1.DeviceRequest.first_available:type_name -> headroom.v1.DeviceRequest
+	28, // 49: headroom.v1.NodeSelectorTerm.match_expressions:type_name -> headroom.v1.NodeSelectorRequirement
+	28, // 50: headroom.v1.NodeSelectorTerm.match_fields:type_name -> headroom.v1.NodeSelectorRequirement
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_request_proto_init() }
@@ -3158,6 +3180,7 @@ func file_headroom_v1_request_proto_init() {
 	if File_headroom_v1_request_proto != nil {
 		return
 	}
+	file_headroom_v1_device_proto_init()
 	file_headroom_v1_owner_proto_init()
 	file_headroom_v1_selector_proto_init()
 	file_headroom_v1_request_proto_msgTypes[4].OneofWrappers = []any{}

@@ -254,7 +254,13 @@ type Scheduling struct {
 	Taints   []*Taint               `protobuf:"bytes,1,rep,name=taints,proto3" json:"taints,omitempty"`
 	Cordoned bool                   `protobuf:"varint,2,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
 	// Its Ready condition is there and is not True.
-	NotReady      bool `protobuf:"varint,3,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
+	NotReady bool `protobuf:"varint,3,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
+	// Its status.declaredFeatures.
+	DeclaredFeatures []string `protobuf:"bytes,4,rep,name=declared_features,json=declaredFeatures,proto3" json:"declared_features,omitempty"`
+	// For each extended resource that has any, its capacity less its allocatable.
+	UnhealthyDevices map[string]int64 `protobuf:"bytes,5,rep,name=unhealthy_devices,json=unhealthyDevices,proto3" json:"unhealthy_devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// From the annotation of HAMi's or Volcano's device plugin.
+	VgpuCards     []*VGPUCard `protobuf:"bytes,6,rep,name=vgpu_cards,json=vgpuCards,proto3" json:"vgpu_cards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +314,27 @@ func (x *Scheduling) GetNotReady() bool {
 		return x.NotReady
 	}
 	return false
+}
+
+func (x *Scheduling) GetDeclaredFeatures() []string {
+	if x != nil {
+		return x.DeclaredFeatures
+	}
+	return nil
+}
+
+func (x *Scheduling) GetUnhealthyDevices() map[string]int64 {
+	if x != nil {
+		return x.UnhealthyDevices
+	}
+	return nil
+}
+
+func (x *Scheduling) GetVgpuCards() []*VGPUCard {
+	if x != nil {
+		return x.VgpuCards
+	}
+	return nil
 }
 
 // Taint repels pods that do not tolerate it.
@@ -613,12 +640,19 @@ const file_headroom_v1_snapshot_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
-	"\x11_shared_pool_cpus\"q\n" +
+	"\x11_shared_pool_cpus\"\xf5\x02\n" +
 	"\n" +
 	"Scheduling\x12*\n" +
 	"\x06taints\x18\x01 \x03(\v2\x12.headroom.v1.TaintR\x06taints\x12\x1a\n" +
 	"\bcordoned\x18\x02 \x01(\bR\bcordoned\x12\x1b\n" +
-	"\tnot_ready\x18\x03 \x01(\bR\bnotReady\"G\n" +
+	"\tnot_ready\x18\x03 \x01(\bR\bnotReady\x12+\n" +
+	"\x11declared_features\x18\x04 \x03(\tR\x10declaredFeatures\x12Z\n" +
+	"\x11unhealthy_devices\x18\x05 \x03(\v2-.headroom.v1.Scheduling.UnhealthyDevicesEntryR\x10unhealthyDevices\x124\n" +
+	"\n" +
+	"vgpu_cards\x18\x06 \x03(\v2\x15.headroom.v1.VGPUCardR\tvgpuCards\x1aC\n" +
+	"\x15UnhealthyDevicesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"G\n" +
 	"\x05Taint\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
@@ -658,7 +692,7 @@ func file_headroom_v1_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_headroom_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_headroom_v1_snapshot_proto_goTypes = []any{
 	(SourceState)(0),         // 0: headroom.v1.SourceState
 	(*NodeSnapshot)(nil),     // 1: headroom.v1.NodeSnapshot
@@ -668,36 +702,40 @@ var file_headroom_v1_snapshot_proto_goTypes = []any{
 	(*MemoryAccount)(nil),    // 5: headroom.v1.MemoryAccount
 	(*Source)(nil),           // 6: headroom.v1.Source
 	nil,                      // 7: headroom.v1.NodeSnapshot.LabelsEntry
-	(*Machine)(nil),          // 8: headroom.v1.Machine
-	(*Kubelet)(nil),          // 9: headroom.v1.Kubelet
-	(*CpuStates)(nil),        // 10: headroom.v1.CpuStates
-	(*Device)(nil),           // 11: headroom.v1.Device
-	(*DeclaredResource)(nil), // 12: headroom.v1.DeclaredResource
-	(*Pod)(nil),              // 13: headroom.v1.Pod
-	(*Container)(nil),        // 14: headroom.v1.Container
-	(*OwnerRef)(nil),         // 15: headroom.v1.OwnerRef
+	nil,                      // 8: headroom.v1.Scheduling.UnhealthyDevicesEntry
+	(*Machine)(nil),          // 9: headroom.v1.Machine
+	(*Kubelet)(nil),          // 10: headroom.v1.Kubelet
+	(*CpuStates)(nil),        // 11: headroom.v1.CpuStates
+	(*Device)(nil),           // 12: headroom.v1.Device
+	(*DeclaredResource)(nil), // 13: headroom.v1.DeclaredResource
+	(*Pod)(nil),              // 14: headroom.v1.Pod
+	(*Container)(nil),        // 15: headroom.v1.Container
+	(*VGPUCard)(nil),         // 16: headroom.v1.VGPUCard
+	(*OwnerRef)(nil),         // 17: headroom.v1.OwnerRef
 }
 var file_headroom_v1_snapshot_proto_depIdxs = []int32{
 	7,  // 0: headroom.v1.NodeSnapshot.labels:type_name -> headroom.v1.NodeSnapshot.LabelsEntry
-	8,  // 1: headroom.v1.NodeSnapshot.machine:type_name -> headroom.v1.Machine
-	9,  // 2: headroom.v1.NodeSnapshot.kubelet:type_name -> headroom.v1.Kubelet
-	10, // 3: headroom.v1.NodeSnapshot.cpus:type_name -> headroom.v1.CpuStates
+	9,  // 1: headroom.v1.NodeSnapshot.machine:type_name -> headroom.v1.Machine
+	10, // 2: headroom.v1.NodeSnapshot.kubelet:type_name -> headroom.v1.Kubelet
+	11, // 3: headroom.v1.NodeSnapshot.cpus:type_name -> headroom.v1.CpuStates
 	4,  // 4: headroom.v1.NodeSnapshot.cpu_pools:type_name -> headroom.v1.CpuPool
 	5,  // 5: headroom.v1.NodeSnapshot.memory:type_name -> headroom.v1.MemoryAccount
-	11, // 6: headroom.v1.NodeSnapshot.devices:type_name -> headroom.v1.Device
-	12, // 7: headroom.v1.NodeSnapshot.declared_resources:type_name -> headroom.v1.DeclaredResource
-	13, // 8: headroom.v1.NodeSnapshot.pods:type_name -> headroom.v1.Pod
-	14, // 9: headroom.v1.NodeSnapshot.containers:type_name -> headroom.v1.Container
+	12, // 6: headroom.v1.NodeSnapshot.devices:type_name -> headroom.v1.Device
+	13, // 7: headroom.v1.NodeSnapshot.declared_resources:type_name -> headroom.v1.DeclaredResource
+	14, // 8: headroom.v1.NodeSnapshot.pods:type_name -> headroom.v1.Pod
+	15, // 9: headroom.v1.NodeSnapshot.containers:type_name -> headroom.v1.Container
 	6,  // 10: headroom.v1.NodeSnapshot.sources:type_name -> headroom.v1.Source
 	2,  // 11: headroom.v1.NodeSnapshot.scheduling:type_name -> headroom.v1.Scheduling
 	3,  // 12: headroom.v1.Scheduling.taints:type_name -> headroom.v1.Taint
-	15, // 13: headroom.v1.CpuPool.members:type_name -> headroom.v1.OwnerRef
-	0,  // 14: headroom.v1.Source.state:type_name -> headroom.v1.SourceState
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	8,  // 13: headroom.v1.Scheduling.unhealthy_devices:type_name -> headroom.v1.Scheduling.UnhealthyDevicesEntry
+	16, // 14: headroom.v1.Scheduling.vgpu_cards:type_name -> headroom.v1.VGPUCard
+	17, // 15: headroom.v1.CpuPool.members:type_name -> headroom.v1.OwnerRef
+	0,  // 16: headroom.v1.Source.state:type_name -> headroom.v1.SourceState
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_snapshot_proto_init() }
@@ -716,7 +754,7 @@ func file_headroom_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_snapshot_proto_rawDesc), len(file_headroom_v1_snapshot_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

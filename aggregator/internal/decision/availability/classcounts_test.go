@@ -24,8 +24,8 @@ func TestEachDeviceIsCountedInOneState(t *testing.T) {
 		"unknown":         {1, class.Item{Status: class.Unknown}, Counts{Unknown: one}, Counts{}},
 		"in use":          {1, class.Item{Used: slot, Holdings: running}, Counts{Exclusive: one}, Counts{Exclusive: one}},
 		"held":            {1, class.Item{Used: slot, Holdings: held}, Counts{Held: one}, Counts{}},
-		"one slot in use": {4, class.Item{Used: slot, Holdings: running}, Counts{Shared: one, Spare: 750}, Counts{Shared: 250}},
-		"one slot held":   {4, class.Item{Used: slot, Holdings: held}, Counts{Held: one, Spare: 750}, Counts{}},
+		"one slot in use": {4, class.Item{Used: slot, Holdings: running}, Counts{Shared: one, Spare: 750, Slots: 4, FreeSlots: 3}, Counts{Shared: 250}},
+		"one slot held":   {4, class.Item{Used: slot, Holdings: held}, Counts{Held: one, Spare: 750, Slots: 4, FreeSlots: 3}, Counts{}},
 	} {
 		c.item.Device = &class.Device{Resource: driver, Units: c.slots}
 		c.item.Membership = &class.Membership{}

@@ -12,6 +12,8 @@ type Counts struct {
 	Exclusive, Shared, Held, Unhealthy, Unknown, Blocked, Free float64
 	// Spare is what is left of the devices that several pods can share.
 	Spare float64
+	// Slots counts the slots of the devices that a device plugin offers several times. They are whole numbers, not thousandths.
+	Slots, FreeSlots float64
 	Obtainable
 }
 
@@ -33,6 +35,8 @@ func (c *Counts) add(other Counts) {
 	c.Blocked += other.Blocked
 	c.Free += other.Free
 	c.Spare += other.Spare
+	c.Slots += other.Slots
+	c.FreeSlots += other.FreeSlots
 	c.include(other.Obtainable)
 }
 
@@ -58,7 +62,7 @@ func countItem(item *class.Item, ledger *class.Ledger) Counts {
 	switch {
 	case item.Status == class.Unhealthy || item.Tainted(nil):
 		c.Unhealthy = size
-	case item.Status == class.Unknown:
+	case item.Status == class.Unknown || item.MayBeUnused:
 		c.Unknown = size
 	case allocated.Units > 0 && shareable(item):
 		c.Shared = size
@@ -75,11 +79,18 @@ func countItem(item *class.Item, ledger *class.Ledger) Counts {
 		c.Held = taken - used
 		c.Free = size - taken
 	}
+	if hasSeveralSlots(item) {
+		c.Slots = float64(item.Units)
+	}
+	if hasSeveralSlots(item) && item.Status == class.Ready {
+		c.FreeSlots = float64(max(0, item.Units-item.Used.Units-item.Reserved))
+	}
 	return c
 }
 
 // shareable reports whether several pods can use an item at once.
 func shareable(item *class.Item) bool {
-	hasSeveralSlots := item.Form == class.Whole && item.Units > 1
-	return item.Form == class.Consumable || hasSeveralSlots
+	return item.Form == class.Consumable || hasSeveralSlots(item)
 }
+
+func hasSeveralSlots(item *class.Item) bool { return item.Form == class.Whole && item.Units > 1 }

@@ -90,7 +90,7 @@ func matchDevices(ctx context.Context, snapshot cache.Snapshot, c *class.Class, 
 		if match != class.Yes {
 			continue
 		}
-		if item.Opaque {
+		if item.IsCountOnly() {
 			preview.DeviceCount += int(min(item.Units, model.MaxPods))
 		} else {
 			preview.DeviceCount++

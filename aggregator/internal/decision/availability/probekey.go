@@ -40,7 +40,7 @@ func mostProbePods(devices class.Inventory) int {
 		item := &devices[i]
 		switch {
 		case !item.HasFreeUnits():
-		case item.Opaque:
+		case item.IsCountOnly():
 			pods += min(model.MaxPods, item.Units-item.Used.Units)
 		default:
 			pods++

@@ -163,7 +163,7 @@ func (p *prober) admitOneByOne(node *model.Node, c *class.Class, free []*class.I
 
 		item := &decision.Allocations[0].Item
 		size := int64(class.One)
-		if !item.Opaque {
+		if !item.IsCountOnly() {
 			// One pod could have all that is left of a scalar or a range.
 			size = unusedShare(item)
 			delete(left, item.Device)

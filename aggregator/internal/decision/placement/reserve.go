@@ -122,6 +122,7 @@ func withNodeRules(spec model.PodSpec, from *model.PodSpec) *model.PodSpec {
 	spec.Priority = from.Priority
 	spec.Queue = from.Queue
 	spec.HasDeadline = from.HasDeadline
+	spec.RequiredFeatures = from.RequiredFeatures
 	return &spec
 }
 

@@ -26,6 +26,7 @@ var (
 	devicesDesc = classDesc("devices", "Devices of a class by state. The states sum to its total.", "state")
 	usableDesc  = classDesc("usable_devices", "Free devices that could be had at once, each with a core and 1Gi beside it.")
 	spareDesc   = classDesc("spare_devices", "What is left of shared devices, in whole devices.")
+	slotsDesc   = classDesc("slots", "The total and the free slots of the devices that are offered several times. Other classes have no series.", "state")
 	largestDesc = classDesc("largest_request_devices", "The most that one container could have on one node or numa_node.", "scope")
 
 	byNodeDesc      = classDesc("node_devices", "A node's total, free and usable devices of a class.", "node", "state")
@@ -42,7 +43,7 @@ type classCollector struct{ services *ServerServices }
 
 func (classCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		devicesDesc, usableDesc, spareDesc, largestDesc,
+		devicesDesc, usableDesc, spareDesc, slotsDesc, largestDesc,
 		byNodeDesc, byUnitDesc, byNamespaceDesc, overlapDesc,
 		omittedDesc, countedDesc,
 	} {
@@ -106,6 +107,10 @@ func collectClass(c *headroomv1.Class, gauge gaugeFunc) {
 	}
 	gauge(usableDesc, a.GetUsable())
 	gauge(spareDesc, a.GetSpare())
+	if a.GetSlots() > 0 {
+		gauge(slotsDesc, a.GetSlots(), "total")
+		gauge(slotsDesc, a.GetFreeSlots(), "free")
+	}
 	gauge(largestDesc, a.GetLargestOnNode(), "node")
 	gauge(largestDesc, a.GetLargestOnNumaNode(), "numa_node")
 	for _, n := range c.GetNodes() {

@@ -12,10 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // rejectedPrefix is all that tells a kubelet's rejection from other failures, whose reasons are open-ended.
@@ -38,13 +40,22 @@ func nodeObject(node *corev1.Node) *model.Object {
 		allocatable = node.Status.Capacity // As the API server defaults it.
 	}
 	object := &model.Object{
-		UID:            string(node.UID),
-		Labels:         node.Labels,
-		Taints:         node.Spec.Taints,
-		Cordoned:       node.Spec.Unschedulable,
-		Allocatable:    workload.Amounts(allocatable),
-		KubeletVersion: node.Status.NodeInfo.KubeletVersion,
-		Switches:       node.Annotations[network.SwitchesAnnotation],
+		UID:              string(node.UID),
+		Labels:           node.Labels,
+		Taints:           node.Spec.Taints,
+		Cordoned:         node.Spec.Unschedulable,
+		Allocatable:      workload.Amounts(allocatable),
+		KubeletVersion:   node.Status.NodeInfo.KubeletVersion,
+		Switches:         node.Annotations[network.SwitchesAnnotation],
+		DeclaredFeatures: node.Status.DeclaredFeatures,
+		VGPUCards:        nodereport.ParseCards(vgpu.OfNode(node.Annotations).Cards()),
+	}
+	for resource, capacity := range workload.Amounts(node.Status.Capacity) {
+		healthy, isListed := object.Allocatable[resource]
+		object.AddUnhealthy(resource, capacity-healthy)
+		if !isListed && len(allocatable) > 0 && object.UnhealthyDevices[resource] > 0 {
+			object.Allocatable[resource] = 0
+		}
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

@@ -7,8 +7,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
+	declaredfeatures "k8s.io/component-helpers/nodedeclaredfeatures/features"
 	"k8s.io/utils/ptr"
 
+	"github.com/headroom/headroom/internal/vgpu"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -45,6 +48,8 @@ func PodSpecWithoutResources(pod *corev1.Pod) *headroomv1.PodSpec {
 		Namespace:            pod.Namespace,
 		Networks:             podNetworks(pod),
 		GpuShare:             podGPUShare(pod),
+		Vgpus:                vgpu.OfPod(pod.Annotations).Assigned(),
+		RequiredFeatures:     requiredFeatures(spec),
 		NodeName:             spec.NodeName,
 		NodeSelector:         spec.NodeSelector,
 		NodeAffinity:         requiredNodeAffinity(spec.Affinity),
@@ -137,6 +142,18 @@ func requirements(list []corev1.NodeSelectorRequirement) []*headroomv1.NodeSelec
 		out = append(out, &headroomv1.NodeSelectorRequirement{Key: r.Key, Operator: string(r.Operator), Values: r.Values})
 	}
 	return out
+}
+
+// requiredFeatures returns what a node must declare for a pod to be scheduled there.
+func requiredFeatures(spec *corev1.PodSpec) []string {
+	var required []string
+	pod := &nodedeclaredfeatures.PodInfo{Spec: spec}
+	for _, feature := range declaredfeatures.AllFeatures {
+		if feature.InferForScheduling(pod) {
+			required = append(required, feature.Name())
+		}
+	}
+	return required
 }
 
 // allowedSysctls are allowed by every kubelet that is modelled, on any kernel that it runs on.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,7 +9,21 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
-const queueLabel = model.QueueLabel
+const (
+	queueLabel = model.QueueLabel
+	// hamiScheduler and headroomScheduler are kube-scheduler with an extender, under the names that their charts give it.
+	hamiScheduler     = "hami-scheduler"
+	headroomScheduler = "headroom"
+
+	hamiPolicyAnnotation = "hami.io/gpu-scheduler-policy"
+)
+
+// cardChoiceAnnotations limit a pod to some of a node's shared cards.
+var cardChoiceAnnotations = []string{
+	"nvidia.com/use-gputype", "nvidia.com/nouse-gputype", "nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid",
+	"nvidia.com/numa-bind", "nvidia.com/vgpu-mode",
+	"volcano.sh/vgpu-use-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid", "volcano.sh/vgpu-mode", "volcano.sh/vgpu-podgroup-policy",
+}
 
 // wasCreated reports whether a pod comes from the API server, which gives each pod a UID.
 func wasCreated(pod *corev1.Pod) bool { return pod.UID != "" }
@@ -35,6 +50,14 @@ func hardRules(pod *corev1.Pod) []string {
 			rules = append(rules, "the annotation "+key+", which gives the pod no GPU unless its scheduler is KAI")
 		}
 	}
+	for _, key := range cardChoiceAnnotations {
+		if pod.Annotations[key] != "" {
+			rules = append(rules, "the annotation "+key+", which limits the cards that HAMi or Volcano may give the pod")
+		}
+	}
+	if strings.Contains(pod.Annotations[hamiPolicyAnnotation], "mutex") {
+		rules = append(rules, "HAMi's policy mutex")
+	}
 	if waitsInQueue(pod) {
 		rules = append(rules, queueRule(pod.Labels[queueLabel]))
 	}
@@ -42,7 +65,7 @@ func hardRules(pod *corev1.Pod) []string {
 }
 
 // isKnownScheduler reports whether a pod's scheduler has the default rules. Sakkara, Volcano and
-// the coscheduling plugin add only a gang to those, and advice evaluates the gang.
+// the coscheduling plugin add only a gang to those, and HAMi only its cards. Advice evaluates both.
 func isKnownScheduler(pod *corev1.Pod) bool {
 	name := pod.Spec.SchedulerName
 	switch {
@@ -51,7 +74,7 @@ func isKnownScheduler(pod *corev1.Pod) bool {
 	case pod.Labels[coschedulingLabel] != "" && (name == "scheduler-plugins-scheduler" || strings.Contains(name, "coscheduling")):
 		return true
 	}
-	return name == "" || name == corev1.DefaultSchedulerName || name == volcanoScheduler
+	return slices.Contains([]string{"", corev1.DefaultSchedulerName, volcanoScheduler, hamiScheduler, headroomScheduler}, name)
 }
 
 func queueRule(queue string) string { return "the quota and flavors of queue " + clip(queue) }

@@ -86,6 +86,8 @@ func classCounts(c availability.Counts) *headroomv1.Availability {
 		Blocked:           c.Blocked / class.One,
 		Free:              c.Free / class.One,
 		Spare:             c.Spare / class.One,
+		Slots:             c.Slots,
+		FreeSlots:         c.FreeSlots,
 		Usable:            c.Usable / class.One,
 		LargestOnNode:     c.LargestOnNode / class.One,
 		LargestOnNumaNode: c.LargestOnNUMANode / class.One,

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,6 +15,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
 	"github.com/headroom/headroom/aggregator/internal/service/nodes"
+	"github.com/headroom/headroom/internal/vgpu"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -46,12 +48,37 @@ func NodeList(page nodes.Page) *headroomv1.ListNodesResponse {
 // NodeWithSnapshot shows one node, with its snapshot if it has an exporter.
 func NodeWithSnapshot(node *model.Node, stale bool) (*headroomv1.Node, error) {
 	shown := listedNode(node, stale)
+	shown.VgpuCards = cardUses(node)
 	if node.Report == nil {
 		return shown, nil
 	}
 	var err error
 	shown.Snapshot, err = nodereport.Snapshot(node.Report)
 	return shown, err
+}
+
+// cardUses shows what pods have of the cards that HAMi or Volcano shares.
+func cardUses(node *model.Node) []*headroomv1.VGPUCardUse {
+	var shown []*headroomv1.VGPUCardUse
+	for _, system := range vgpu.Systems {
+		cards, _ := node.CardsOf(system.Cards)
+		uses, unassigned := model.CountCards(cards, node.Pods)
+		for _, use := range uses {
+			var pods []string
+			for _, pod := range use.Pods {
+				pods = append(pods, pod.Name)
+			}
+			shown = append(shown, &headroomv1.VGPUCardUse{
+				Card:          nodereport.CardMessage(use.VGPUCard),
+				UsedSlots:     use.UsedSlots,
+				UsedMemoryMib: use.UsedMemoryMiB,
+				UsedCores:     use.UsedCores,
+				Pods:          slices.Compact(pods),
+				Incomplete:    len(unassigned) > 0 || node.MayHaveMorePods,
+			})
+		}
+	}
+	return shown
 }
 
 func listedNode(node *model.Node, stale bool) *headroomv1.Node {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
@@ -135,12 +134,24 @@ func (inventory *parsedInventory) readKubernetes(s *headroomv1.NodeSnapshot) err
 	}
 	r.Object.KubeletVersion = intern(s.GetKubelet().GetVersion())
 	r.PodsHidden = !s.GetKubelet().GetPodsKnown()
-	scheduling := s.GetScheduling()
-	r.ObjectKnown = scheduling != nil
-	r.Object.Cordoned = scheduling.GetCordoned()
-	r.Object.NotReady = scheduling.GetNotReady()
-	r.Object.Taints = taintsOf(scheduling)
+	r.CardAmounts = cardAmountsOf(s.GetKubelet().GetDeviceAmounts())
+	r.ObjectKnown = s.GetScheduling() != nil
+	setScheduling(&r.Object, s.GetScheduling())
 	return nil
+}
+
+// cardAmountsOf counts the cards of each resource. A snapshot lists the amounts of one resource together.
+func cardAmountsOf(amounts []*headroomv1.DeviceAmount) []model.CardAmount {
+	var counted []model.CardAmount
+	for _, a := range amounts {
+		if len(counted) == 0 || counted[len(counted)-1].Resource != a.GetResource() {
+			counted = append(counted, model.CardAmount{Resource: intern(a.GetResource())})
+		}
+		last := &counted[len(counted)-1]
+		last.Cards++
+		last.HasNUMANodes = last.HasNUMANodes || len(a.GetNumaNodes()) > 0
+	}
+	return counted
 }
 
 func failedSources(s *headroomv1.NodeSnapshot) []model.FailedSource {
@@ -151,15 +162,6 @@ func failedSources(s *headroomv1.NodeSnapshot) []model.FailedSource {
 		}
 	}
 	return failed
-}
-
-// taintsOf converts a node's taints to the Kubernetes type.
-func taintsOf(scheduling *headroomv1.Scheduling) []corev1.Taint {
-	var taints []corev1.Taint
-	for _, t := range scheduling.GetTaints() {
-		taints = append(taints, corev1.Taint{Key: t.GetKey(), Value: t.GetValue(), Effect: corev1.TaintEffect(t.GetEffect())})
-	}
-	return taints
 }
 
 // countResources counts the resources that an inventory names. It may count one several times.

@@ -58,7 +58,7 @@ func Policy(p *headroomv1.KubeletPolicy) kubelet.Policy {
 		CPUPolicy:       p.GetCpuManagerPolicy(),
 		CPUOptions:      p.GetCpuManagerOptions(),
 		MemoryPolicy:    p.GetMemoryManagerPolicy(),
-		FeatureGates:    p.GetFeatureGates(),
+		FeatureGates:    kubelet.RelevantGates(p.GetFeatureGates()),
 	}
 }
 

@@ -22,7 +22,7 @@ var requestTable = newInternTable(func(quantities map[string]string) ([]kubelet.
 })
 
 func requestsOf(requests amount.Map) []kubelet.Request {
-	return slices.Clip(kubelet.NewPod(nil, requests, false).Requests())
+	return slices.Clip(kubelet.NewPod(nil, requests).Requests())
 }
 
 // readPod converts a pod of a snapshot, except for its name and UID.
@@ -39,6 +39,7 @@ func readPod(p *headroomv1.Pod, podsHidden bool) (model.Pod, error) {
 		Guaranteed:       p.GetQosClass() == string(corev1.PodQOSGuaranteed),
 		Pending:          p.GetAdmitting(),
 		HoldRef:          holdRefOf(p),
+		VGPUs:            podspec.ParseVGPUs(p.GetVgpus()),
 	}
 	if pod.Guaranteed || hasOwnResources(p) {
 		pod.Grants = grantsOf(p)

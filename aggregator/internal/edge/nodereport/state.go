@@ -42,11 +42,7 @@ func ObjectState(object *model.Object) *headroomv1.NodeState {
 		KubeletVersion: object.KubeletVersion,
 		Switches:       object.Switches,
 		Allocatable:    map[string]string{},
-		Scheduling:     &headroomv1.Scheduling{Cordoned: object.Cordoned, NotReady: object.NotReady},
-	}
-	for _, t := range object.Taints {
-		taint := &headroomv1.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
-		state.Scheduling.Taints = append(state.Scheduling.Taints, taint)
+		Scheduling:     schedulingOf(object),
 	}
 	for resource, total := range object.Allocatable {
 		state.Allocatable[resource] = amount.Format(resource, total)
@@ -60,17 +56,15 @@ func ParseObject(state *headroomv1.NodeState) (*model.Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("allocatable.%w", err)
 	}
-	scheduling := state.GetScheduling()
-	return &model.Object{
+	object := &model.Object{
 		Labels:         state.GetLabels(),
-		Cordoned:       scheduling.GetCordoned(),
-		NotReady:       scheduling.GetNotReady(),
-		Taints:         taintsOf(scheduling),
 		Allocatable:    allocatable,
 		KubeletVersion: state.GetKubeletVersion(),
 		Switches:       state.GetSwitches(),
 		Watched:        true,
-	}, nil
+	}
+	setScheduling(object, state.GetScheduling())
+	return object, nil
 }
 
 // BoundPod converts a pod that comes from the Kubernetes API. spec is the part of the pod's spec to keep.
@@ -106,7 +100,7 @@ func ParseBoundPod(bound *headroomv1.BoundPod) (*model.Pod, error) {
 	pod.Reported = bound.GetReported()
 	pod.Workload = bound.GetWorkload()
 	if len(requests) > 0 {
-		pod.Requests = kubelet.NewPod(nil, requests, false).Requests()
+		pod.Requests = kubelet.NewPod(nil, requests).Requests()
 	}
 	if err := pod.SetRules(spec); err != nil {
 		return nil, fmt.Errorf("spec.%w", err)

@@ -54,6 +54,10 @@ func (v *validator) labels(s *headroomv1.NodeSnapshot) {
 	for _, t := range s.GetScheduling().GetTaints() {
 		v.names("scheduling.taints", t.GetKey(), t.GetValue(), t.GetEffect())
 	}
+	v.names("scheduling.declaredFeatures", s.GetScheduling().GetDeclaredFeatures()...)
+	for _, card := range s.GetScheduling().GetVgpuCards() {
+		v.names("scheduling.vgpuCards", card.GetResource(), card.GetUuid(), card.GetModel())
+	}
 	for _, source := range s.GetSources() {
 		v.names("sources.name", source.GetName())
 	}
@@ -146,6 +150,9 @@ func (v *validator) kubelet(k *headroomv1.Kubelet) {
 		v.amount("kubelet.allocatable", resource, n)
 	}
 	v.memoryGroups(k)
+	for _, a := range k.GetDeviceAmounts() {
+		v.names("kubelet.deviceAmounts", a.GetResource(), a.GetDevice())
+	}
 	for resource, count := range k.GetHiddenDevices() {
 		v.resource("kubelet.hiddenDevices", resource)
 		v.inRange("kubelet.hiddenDevices", maxCount, int64(count))

@@ -22,6 +22,8 @@ func Message(s *model.PodSpec) *headroomv1.PodSpec {
 		Claims:                convertEach(s.Claims, podClaimMessage),
 		Networks:              s.Networks,
 		GpuShare:              gpuShareMessage(s.GPUShare),
+		Vgpus:                 convertEach(s.VGPUs, vgpuMessage),
+		RequiredFeatures:      s.RequiredFeatures,
 		NodeName:              s.NodeName,
 		NodeSelector:          s.NodeSelector,
 		NodeAffinity:          convertEach(s.NodeAffinity, nodeSelectorTermMessage),

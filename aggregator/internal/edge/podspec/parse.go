@@ -26,6 +26,8 @@ func Parse(m *headroomv1.PodSpec) *model.PodSpec {
 		Claims:                convertEach(m.GetClaims(), parsePodClaim),
 		Networks:              m.GetNetworks(),
 		GPUShare:              parseGPUShare(m.GetGpuShare()),
+		VGPUs:                 ParseVGPUs(m.GetVgpus()),
+		RequiredFeatures:      m.GetRequiredFeatures(),
 		NodeName:              m.GetNodeName(),
 		NodeSelector:          m.GetNodeSelector(),
 		NodeAffinity:          convertEach(m.GetNodeAffinity(), parseNodeSelectorTerm),

@@ -131,6 +131,10 @@ func kubeletDoubt(d reason.Doubt) string {
 		return "the kubelet has too many choices of NUMA nodes or devices to try them all"
 	case reason.KubeletTooOld:
 		return fmt.Sprintf("kubelet 1.%d is older than 1.%d, the oldest that is modelled", d.Minor, d.OldestModelled)
+	case reason.PodLevelManagers:
+		return fmt.Sprintf("the kubelet's feature gate PodLevelResourceManagers is modelled only for Kubernetes 1.%d", d.ModelledFor)
+	case reason.PodLevelDevices:
+		return "with PodLevelResourceManagers and the pod scope, the kubelet picks devices only after it has admitted a pod with pod-level resources"
 	case reason.PodLevelResources:
 		const format = "pod-level resources are modelled only for a kubelet known to be 1.%d or later, with the PodLevelResources gate on"
 		return fmt.Sprintf(format, d.ModelledSince)

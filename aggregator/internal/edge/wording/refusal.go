@@ -91,6 +91,11 @@ func kubeletCause(c reason.Cause) string {
 	switch c := c.(type) {
 	case reason.NoHealthyDevice:
 		return "names " + c.Resource + ", and with none healthy even a request for 0 is refused"
+	case reason.NothingLeftInPod:
+		return "gives all of its pod-level " + c.Resource + " to containers with exclusive resources, so its other containers would have none"
+	case reason.UnpinnedContainer:
+		return "is Guaranteed by its pod-level resources, and the Memory Manager then fails on container " + c.Container +
+			" because its own requests and limits are not equal"
 	case reason.DisplacesPendingPod:
 		return "would take the room of a pod that is held or bound"
 	case reason.NoCommonNUMANodes:

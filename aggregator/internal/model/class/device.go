@@ -109,6 +109,9 @@ func (d *Device) Clone() *Device {
 	}
 }
 
+// IsCountOnly reports whether the value stands for Units devices of which only the resource is known.
+func (d *Device) IsCountOnly() bool { return d.Opaque && d.Form == Many }
+
 // Tainted reports whether the device has a taint that keeps off a request with these tolerations.
 func (d *Device) Tainted(tolerations []resourcev1.DeviceToleration) bool {
 	if d.Spec == nil {

@@ -66,7 +66,7 @@ func kindOf(item *Item) deviceKind {
 		multiNode:  item.MultiNode,
 		devices:    1,
 	}
-	if item.Opaque {
+	if item.IsCountOnly() {
 		kind.devices = item.Units
 	}
 	return kind

@@ -57,6 +57,8 @@ type Item struct {
 	// Reserved is the units of a device plugin's device that are set aside for pods that have not started. They are not in
 	// Used, because the kubelet may pick other devices.
 	Reserved int64
+	// MayBeUnused is set when it is known only how many slots of some like devices are used, and this one may have none of them.
+	MayBeUnused bool
 	// Leaving is set when one of the device's owners may have ended.
 	Leaving bool
 	// Slots and Numbers name the units that are free, where units have names.

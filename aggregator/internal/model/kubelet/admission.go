@@ -46,7 +46,7 @@ func newAdmission(ps PossibleStates, p *Pod, opts Options) *admission {
 	return &admission{
 		PossibleStates: ps,
 		Options:        opts,
-		pod:            p,
+		pod:            ps.node.asSeen(p),
 		steps:          budget.Of(maxSteps),
 		spans:          make([]int, len(p.containers)),
 	}
@@ -58,6 +58,25 @@ func (a *admission) run() Decision {
 	for i := range states {
 		states[i].commonNodes = a.node.topology.Nodes
 	}
+	if a.grantsToWholePod() {
+		states = a.filter(states, a.admitWholePod)
+	} else {
+		states = a.admitContainers(states)
+	}
+
+	if a.tooManyStates || a.steps.Exhausted() {
+		return a.unpredictable(reason.TooManyKubeletChoices{})
+	}
+	if a.cpuManagerFault {
+		return a.unpredictable(reason.CPUManagerFault{})
+	}
+	if len(states) == 0 {
+		return noFit(a.refusals, a.refusedSteps)
+	}
+	return a.admitted(states)
+}
+
+func (a *admission) admitContainers(states []managerState) []managerState {
 	if a.node.podScope {
 		states = a.filter(states, func(state *managerState) *reason.Refusal { return a.align(state, a.pod.peak) })
 	}
@@ -71,16 +90,7 @@ func (a *admission) run() Decision {
 		})
 		states = a.grant(states, i)
 	}
-	if a.tooManyStates || a.steps.Exhausted() {
-		return a.unpredictable(reason.TooManyKubeletChoices{})
-	}
-	if a.cpuManagerFault {
-		return a.unpredictable(reason.CPUManagerFault{})
-	}
-	if len(states) == 0 {
-		return noFit(a.refusals, a.refusedSteps)
-	}
-	return a.admitted(states)
+	return states
 }
 
 // filter applies a step to each state, and returns the states in which the step does not refuse the pod.
@@ -171,7 +181,7 @@ func (a *admission) explainUncertainty(admitted []managerState) reason.Doubt {
 	refused := assumptions(slices.Index(a.refusedUnder[:], true))
 	differing := refused ^ admitted[0].assumptions
 	return reason.DependsOnUnreported{
-		KubeletVersion:   differing&(mixesGroups|evenCacheShares) != 0,
+		KubeletVersion:   differing&versionDependent != 0,
 		UnhealthyDevices: differing&hiddenDevicesAreLocal != 0,
 		Refusal:          refusal,
 	}

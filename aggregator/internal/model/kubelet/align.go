@@ -3,6 +3,7 @@ package kubelet
 import (
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/numa"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/topology"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
@@ -42,7 +43,7 @@ func (a *admission) demands(state *managerState, c Container) (demands []numa.De
 		if state.assumptions&hiddenDevicesAreLocal != 0 {
 			hidden = a.node.hiddenDevices[request.Resource]
 		}
-		demand := a.pools[i].Demand(state.devices[i], int(request.Amount), hidden, a.node.topology.Nodes, a.steps)
+		demand := a.pools[i].Demand(state.devices[i], int(request.Amount), hidden, a.hintedNodes(state, a.pools[i]), a.steps)
 		demands = append(demands, demand)
 	}
 	if a.node.pinsMemory(&c) && !c.hasFractionalMemory() {
@@ -54,4 +55,13 @@ func (a *admission) demands(state *managerState, c Container) (demands []numa.De
 		}
 	}
 	return demands
+}
+
+// hintedNodes returns the NUMA nodes that the Device Manager's hints for a pool may include.
+func (a *admission) hintedNodes(state *managerState, pool device.Pool) numa.Mask {
+	hasHiddenElsewhere := a.node.hiddenDevices[pool.Resource] > 0 && state.assumptions&hiddenDevicesAreLocal == 0
+	if state.assumptions&deviceHintsOnAllNodes != 0 || hasHiddenElsewhere {
+		return a.node.topology.Nodes
+	}
+	return pool.Nodes()
 }

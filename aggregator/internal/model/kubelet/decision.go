@@ -18,10 +18,11 @@ import (
 
 // The reasons that the kubelet puts in the status of a pod that it rejects.
 const (
-	ReasonTopology   = "TopologyAffinityError"
-	reasonSMT        = "SMTAlignmentError"
-	reasonUnexpected = "UnexpectedAdmissionError"
-	reasonOutOf      = "OutOf"
+	ReasonTopology     = "TopologyAffinityError"
+	reasonSMT          = "SMTAlignmentError"
+	reasonUnexpected   = "UnexpectedAdmissionError"
+	reasonEmptyPodPool = "EmptyPodSharedPoolError"
+	reasonOutOf        = "OutOf"
 )
 
 // Decision is what a node would do with a pod.

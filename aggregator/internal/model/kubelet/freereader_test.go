@@ -85,7 +85,7 @@ func randomPod(random *rand.Rand) *kubelet.Pod {
 		}
 		containers = append(containers, c)
 	}
-	return kubelet.NewPod(containers, amount.Map{}, false)
+	return kubelet.NewPod(containers, amount.Map{})
 }
 
 // outline is what nodes that share an answer must agree in.

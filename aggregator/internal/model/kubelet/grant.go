@@ -16,7 +16,7 @@ import (
 func (a *admission) grant(states []managerState, index int) []managerState {
 	c := a.pod.containers[index]
 	states = a.filter(states, func(state *managerState) *reason.Refusal {
-		for _, step := range []func(*managerState, Container) *reason.Refusal{a.checkDeviceCounts, a.grantCPUs, a.pinMemory} {
+		for _, step := range []func(*managerState, Container) *reason.Refusal{a.checkDeviceCounts, a.grantCPUs, a.pinMemory, a.checkUnpinnedContainer} {
 			if r := step(state, c); r != nil {
 				return r
 			}

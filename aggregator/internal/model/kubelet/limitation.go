@@ -44,9 +44,11 @@ func (n *Node) doubtsFor(p *Pod, minor int) (doubts []reason.Doubt) {
 	if minor != 0 && minor < oldestModelled {
 		doubts = append(doubts, reason.KubeletTooOld{Minor: minor, OldestModelled: oldestModelled})
 	}
-	gateIsOff := n.podLevelGate != nil && !*n.podLevelGate
-	if p.podLevel && (minor < podLevelSince || gateIsOff) {
-		doubts = append(doubts, reason.PodLevelResources{ModelledSince: podLevelSince})
+	p = n.asSeen(p)
+	if p.podLevel {
+		if doubt := n.podLevelDoubt(p, minor); doubt != nil {
+			doubts = append(doubts, doubt)
+		}
 	}
 	for _, l := range n.limitations {
 		applies := l.affects(p) || l.resource == anyGrant && n.Grants(p)
@@ -64,9 +66,9 @@ func (l limitation) affects(p *Pod) bool {
 	case podLevelResources:
 		return p.podLevel
 	case amount.CPU:
-		return p.peak.CPUs > 0
+		return p.peak.CPUs > 0 || p.whole.CPUs > 0
 	case amount.Memory:
-		return len(p.peak.Memory) > 0
+		return len(p.peak.Memory) > 0 || len(p.whole.Memory) > 0
 	}
 	return p.peak.asksFor(l.resource)
 }

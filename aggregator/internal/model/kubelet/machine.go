@@ -33,8 +33,10 @@ type Machine struct {
 	plugins      []plugin
 	// hiddenDevices counts, by resource, the unhealthy devices whose NUMA nodes the kubelet does not report.
 	hiddenDevices map[string]int
-	// podLevelGate is the kubelet's PodLevelResources gate, if it is set.
-	podLevelGate *bool
+	// podLevelIsOff is set when the kubelet's PodLevelResources gate is switched off.
+	podLevelIsOff bool
+	// podLevelManagers is the kubelet's PodLevelResourceManagers gate.
+	podLevelManagers bool
 
 	lastingLimitations []limitation
 	// key is equal for machines with the same policies, NUMA nodes and layout of CPUs.
@@ -159,7 +161,7 @@ func (m *Machine) setPlugins() {
 func (m *Machine) computeKey() [sha256.Size]byte {
 	key := &keyBuilder{make([]byte, 0, 2048)}
 	key.text(string(m.topology.Policy))
-	key.flags(m.podScope, m.topology.Closest != nil, m.cpuManager != nil, m.staticMemory, m.podLevelGate == nil || *m.podLevelGate)
+	key.flags(m.podScope, m.topology.Closest != nil, m.cpuManager != nil, m.staticMemory, m.podLevelIsOff, m.podLevelManagers)
 	numbers(key, m.ids)
 	for _, row := range m.distances {
 		numbers(key, row)

@@ -35,8 +35,10 @@ type podProgress struct {
 	// that alignment.
 	unlocatedResource string
 
-	grants []Grant
-	steps  []reason.Step
+	// wholePod is zero unless the pod was granted CPUs and memory at once. The containers' grants are then parts of it.
+	wholePod Grant
+	grants   []Grant
+	steps    []reason.Step
 }
 
 func (state *managerState) setDevices(pool int, s device.State) {

@@ -1,8 +1,10 @@
 package kubelet
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/cpu"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/device"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
@@ -56,10 +58,15 @@ func (n *Node) poolsByRoot() []device.Pool {
 
 // Grants reports whether the pod would get exclusive CPUs, pinned memory or devices.
 func (n *Node) Grants(p *Pod) bool {
-	if n.grantsCPUs(&p.peak) || n.pinsMemory(&p.peak) {
+	p = n.asSeen(p)
+	if n.grantsCPUs(&p.peak) || n.pinsMemory(&p.peak) || n.grantsDevices(&p.peak) {
 		return true
 	}
-	return slices.ContainsFunc(p.peak.Extended, func(r Request) bool { return n.Offers(r.Resource) })
+	return p.podLevel && (n.grantsCPUs(&p.whole) || n.pinsMemory(&p.whole))
+}
+
+func (n *Node) grantsDevices(c *Container) bool {
+	return slices.ContainsFunc(c.Extended, func(r Request) bool { return n.Offers(r.Resource) })
 }
 
 func (n *Node) grantsCPUs(c *Container) bool { return n.cpu != nil && c.CPUs > 0 }
@@ -84,4 +91,19 @@ func (n *Node) FreeSlots(resource string) int {
 		free += len(kind.Free)
 	}
 	return free
+}
+
+// WithHiddenDevices returns the node with more unhealthy devices, by resource, whose NUMA nodes are unknown. n may be nil.
+func (n *Node) WithHiddenDevices(more amount.Map) *Node {
+	if n == nil || len(more) == 0 {
+		return n
+	}
+	next := *n
+	next.Machine = new(*n.Machine)
+	next.hiddenDevices = map[string]int{}
+	maps.Copy(next.hiddenDevices, n.hiddenDevices)
+	for resource, count := range more {
+		next.hiddenDevices[resource] += int(count)
+	}
+	return &next
 }

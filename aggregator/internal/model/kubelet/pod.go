@@ -49,16 +49,19 @@ type Pod struct {
 	// scope.
 	peak     Container
 	requests []Request
+	// podLevel is set when the pod has resources of its own, beside its containers'.
 	podLevel bool
+	// underGate is the same pod as a kubelet with PodLevelResourceManagers sees it. It is nil without pod-level resources.
+	underGate *Pod
+	// whole is PodLevel.Whole. It is set only in a pod that is another's underGate.
+	whole Container
 }
 
 // NewPod takes containers in starting order and the pod's effective requests.
-// podLevel says that the pod has resources of its own, beside its containers'.
-func NewPod(containers []Container, requests amount.Map, podLevel bool) *Pod {
+func NewPod(containers []Container, requests amount.Map) *Pod {
 	p := &Pod{
 		containers: containers,
 		peak:       peakOf(containers),
-		podLevel:   podLevel,
 		requests:   []Request{{amount.Pods, 1}},
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(requests), inKubeletOrder) {
@@ -89,7 +92,11 @@ func (p *Pod) Adding(extended []amount.Map) *Pod {
 	for _, request := range slices.Concat(p.requests[1:], peakOf(containers).Extended) {
 		requests[request.Resource] = max(requests[request.Resource], request.Amount)
 	}
-	return NewPod(containers, requests, p.podLevel)
+	added := NewPod(containers, requests)
+	if p.underGate == nil {
+		return added
+	}
+	return added.WithPodLevel(PodLevel{Whole: p.underGate.whole, Containers: p.underGate.Adding(extended).containers})
 }
 
 // Like reports whether two pods have the same effective requests.
@@ -105,6 +112,16 @@ func (p *Pod) Managed() bool {
 }
 
 func (c Container) hasFractionalMemory() bool { return c.FractionalMemory.Resource != "" }
+
+// bytesOf returns how much of one type of memory the container would have pinned.
+func (c Container) bytesOf(resource string) int64 {
+	for _, request := range c.Memory {
+		if request.Resource == resource {
+			return request.Bytes
+		}
+	}
+	return 0
+}
 
 func (c Container) asksFor(resource string) bool {
 	return slices.ContainsFunc(c.Extended, func(a Request) bool { return a.Resource == resource })

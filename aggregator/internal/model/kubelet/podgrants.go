@@ -72,6 +72,10 @@ func (g *PodGrants) ByContainer() []ContainerGrants {
 
 // HasYetToGrant reports whether an app container of the pod lacks something that the node would grant it. granted may be nil.
 func (n *Node) HasYetToGrant(p *Pod, granted *PodGrants) bool {
+	p = n.asSeen(p)
+	if n.podScope && n.podLevelManagers && p.podLevel {
+		return n.Grants(p) && !granted.Any()
+	}
 	isDevice := func(r Request) bool { return r.Amount > 0 && n.Offers(r.Resource) }
 	return slices.ContainsFunc(p.containers, func(c Container) bool {
 		if c.Role != App {

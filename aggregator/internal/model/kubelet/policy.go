@@ -2,7 +2,6 @@ package kubelet
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -20,7 +19,7 @@ type Policy struct {
 	CPUPolicy       string
 	CPUOptions      map[string]string
 	MemoryPolicy    string
-	// FeatureGates has only the gates that the configuration sets.
+	// FeatureGates has only the gates that the configuration sets and that RelevantGates keeps.
 	FeatureGates map[string]bool
 }
 
@@ -126,28 +125,5 @@ func (m *Machine) configureCPU(policy *Policy) {
 			continue
 		}
 		*switches[name] = on
-	}
-}
-
-// A feature gate can affect admission only if admissionGate matches its name. Of those gates, the harmless ones either
-// enable options that are checked by name, or govern pods that already run.
-var (
-	admissionGate    = regexp.MustCompile(`CPUManager|MemoryManager|TopologyManager|DevicePlugin|PodLevel|Sidecar|NUMA|^AllAlpha$`)
-	harmlessGate     = regexp.MustCompile(`Policy(Alpha|Beta)?Options$|^InPlace|^DevicePluginCDIDevices$`)
-	gatesOnByDefault = []string{"CPUManager", "MemoryManager", "TopologyManager", "DevicePlugins", "SidecarContainers"}
-)
-
-func (m *Machine) configureGates(gates map[string]bool) {
-	for _, name := range slices.Sorted(maps.Keys(gates)) {
-		on := gates[name]
-		affectsAdmission := admissionGate.MatchString(name) && !harmlessGate.MatchString(name)
-		switch {
-		case name == "PodLevelResources":
-			m.podLevelGate = &on
-		case name == "PodLevelResourceManagers" && on:
-			m.addUnmodelled(podLevelResources, reason.FeatureGate, name)
-		case affectsAdmission && on != slices.Contains(gatesOnByDefault, name):
-			m.addUnmodelled(anyResource, reason.FeatureGate, name+"="+strconv.FormatBool(on))
-		}
 	}
 }

@@ -53,7 +53,7 @@ func NewPossibleStates(n *Node, setting Setting, alignment Alignment) PossibleSt
 	if n.pending != nil {
 		ps.startPendingChanges(&start)
 	}
-	for _, assumptions := range n.possibleAssumptions(MinorVersion(setting.KubeletVersion)) {
+	for _, assumptions := range n.possibleAssumptions(parseVersion(setting.KubeletVersion)) {
 		start.assumptions = assumptions
 		ps.states = append(ps.states, start)
 	}

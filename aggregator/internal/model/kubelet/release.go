@@ -111,7 +111,13 @@ func (ps PossibleStates) afterRelease(state managerState, index int) managerStat
 func (a *admission) addReleasesOfPod(state *managerState) {
 	var permanent, initOnly heldResources
 	var initNodes numa.Mask
-	for i, grant := range state.grants {
+	grants := state.grants
+	if a.grantsToWholePod() {
+		grants = nil
+		permanent.cpus = state.wholePod.CPUs
+		permanent.blocks = a.blocksOf(state.wholePod)
+	}
+	for i, grant := range grants {
 		permanent.cpus = permanent.cpus.Union(grant.CPUs)
 		if a.pod.containers[i].Role == Init {
 			initNodes |= grant.MemoryNodes

@@ -98,17 +98,25 @@ func (p *Pod) Key() string {
 func (p *Pod) sign(key *keyBuilder) {
 	key.flags(p.podLevel)
 	for _, c := range p.containers {
-		numbers(key, []int{int(c.Role), c.CPUs, len(c.Memory), len(c.Extended)})
-		key.text(c.FractionalMemory.Resource)
-		key.text(c.FractionalMemory.Bytes)
-		for _, r := range c.Memory {
-			key.text(r.Resource)
-			numbers(key, []int64{r.Bytes})
-		}
-		for _, request := range c.Extended {
-			key.text(request.Resource)
-			numbers(key, []int64{request.Amount})
-		}
+		c.sign(key)
+	}
+	if p.underGate != nil {
+		p.underGate.whole.sign(key)
+		p.underGate.sign(key)
+	}
+}
+
+func (c Container) sign(key *keyBuilder) {
+	numbers(key, []int{int(c.Role), c.CPUs, len(c.Memory), len(c.Extended)})
+	key.text(c.FractionalMemory.Resource)
+	key.text(c.FractionalMemory.Bytes)
+	for _, r := range c.Memory {
+		key.text(r.Resource)
+		numbers(key, []int64{r.Bytes})
+	}
+	for _, request := range c.Extended {
+		key.text(request.Resource)
+		numbers(key, []int64{request.Amount})
 	}
 }
 

@@ -35,16 +35,17 @@ func NewTotals(allocatable amount.Map) Totals {
 func (t Totals) Add(requests, slack []Request, leaving bool) {
 	for i := range t {
 		total := &t[i]
-		requested := amountOf(total.Resource, requests)
+		requested := AmountOf(total.Resource, requests)
 		total.Least += requested
-		total.Most = min(amount.Max, total.Most+requested+amountOf(total.Resource, slack))
+		total.Most = min(amount.Max, total.Most+requested+AmountOf(total.Resource, slack))
 		if leaving {
 			total.Leaving += requested
 		}
 	}
 }
 
-func amountOf(resource string, requests []Request) (sum int64) {
+// AmountOf returns how much of a resource some requests ask for.
+func AmountOf(resource string, requests []Request) (sum int64) {
 	for _, request := range requests {
 		if request.Resource == resource {
 			sum += request.Amount

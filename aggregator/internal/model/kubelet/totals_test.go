@@ -8,7 +8,7 @@ import (
 )
 
 func TestCopiesThatTheTotalsAllow(t *testing.T) {
-	pod := kubelet.NewPod(nil, amount.Map{amount.CPU: 2000}, false)
+	pod := kubelet.NewPod(nil, amount.Map{amount.CPU: 2000})
 	for name, test := range map[string]struct {
 		least, most, leaving int64
 		sure, possible       int

@@ -15,6 +15,18 @@ type NoHealthyDevice struct {
 	Resource string
 }
 
+// NothingLeftInPod means that containers with exclusive resources take all of a pod-level resource, which other containers need too.
+type NothingLeftInPod struct {
+	exhausted
+	Resource string
+}
+
+// UnpinnedContainer means that the Memory Manager finds no NUMA nodes for a container that is not Guaranteed in a pod that is.
+type UnpinnedContainer struct {
+	exhausted
+	Container string
+}
+
 // DisplacesPendingPod means that the pod would take what a held or bound pod needs.
 type DisplacesPendingPod struct{ exhausted }
 

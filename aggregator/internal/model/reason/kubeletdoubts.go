@@ -145,6 +145,16 @@ type PodLevelResources struct {
 	ModelledSince int
 }
 
+// PodLevelManagers means that the kubelet has PodLevelResourceManagers on, and is not of the version that the model knows.
+type PodLevelManagers struct {
+	notModelled
+	ModelledFor int
+}
+
+// PodLevelDevices means that a pod has pod-level resources and devices, under the pod scope and PodLevelResourceManagers.
+// The kubelet then picks no devices when it admits the pod.
+type PodLevelDevices struct{ notModelled }
+
 // TooManyNUMANodes means that the machine has more NUMA nodes than the model can hold.
 type TooManyNUMANodes struct {
 	notModelled

@@ -12,35 +12,63 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet/memory"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // Shape returns what a pod asks of a kubelet, after giving it the defaults
 // that the API server would.
 func Shape(pod *corev1.Pod) *kubelet.Pod {
 	defaultRequests(pod)
-	podLevel := helpers.IsPodLevelResourcesSet(pod)
-	// The CPU Manager and the Memory Manager skip a pod that has pod-level resources.
-	pinned := !podLevel && isGuaranteed(pod)
+	// While a pod or a container is being resized, the larger of its old and new requests counts.
+	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
+	maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return isNeverAllocatable(string(name)) })
 
+	if !helpers.IsPodLevelResourcesSet(pod) {
+		guaranteed := isGuaranteed(pod)
+		return kubelet.NewPod(kubeletContainers(pod, func(corev1.Container) bool { return guaranteed }), Amounts(requests))
+	}
+	unpinned := kubeletContainers(pod, func(corev1.Container) bool { return false })
+	return kubelet.NewPod(unpinned, Amounts(requests)).WithPodLevel(podLevelOf(pod))
+}
+
+// isNeverAllocatable reports whether a resource is a class, or one that only HAMi's scheduler counts.
+func isNeverAllocatable(name string) bool { return amount.IsClass(name) || vgpu.IsSchedulerOnly(name) }
+
+// podLevelOf returns what the resource managers would see of a pod with pod-level resources.
+func podLevelOf(pod *corev1.Pod) kubelet.PodLevel {
+	whole := corev1.Container{Resources: *pod.Spec.Resources.DeepCopy()}
+	guaranteed := hasEqualRequestsAndLimits(whole)
+	// The API server gives the pod the huge pages of its containers, unless the pod states its own.
+	for name, sum := range helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}) {
+		_, isStated := whole.Resources.Requests[name]
+		if guaranteed && !isStated && amount.IsMemory(string(name)) {
+			whole.Resources.Requests[name] = sum
+		}
+	}
+	return kubelet.PodLevel{
+		Whole:      kubeletContainer(whole, kubelet.App, guaranteed),
+		Containers: kubeletContainers(pod, func(c corev1.Container) bool { return guaranteed && hasEqualRequestsAndLimits(c) }),
+	}
+}
+
+// kubeletContainers converts a pod's containers in starting order. isPinned says on which of them the CPU Manager and
+// the Memory Manager act.
+func kubeletContainers(pod *corev1.Pod, isPinned func(corev1.Container) bool) []kubelet.Container {
 	var containers []kubelet.Container
 	for _, c := range pod.Spec.InitContainers {
 		role := kubelet.Init
 		if isSidecar(c) {
 			role = kubelet.Sidecar
 		}
-		containers = append(containers, kubeletContainer(c, role, pinned))
+		containers = append(containers, kubeletContainer(c, role, isPinned(c)))
 	}
 	for _, c := range pod.Spec.Containers {
-		containers = append(containers, kubeletContainer(c, kubelet.App, pinned))
+		containers = append(containers, kubeletContainer(c, kubelet.App, isPinned(c)))
 	}
-	// While a pod or a container is being resized, the larger of its old and new requests counts.
-	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{
-		UseStatusResources: true,
-		InPlacePodLevelResourcesVerticalScalingEnabled: true,
-	})
-	// Classes are not part of any node's allocatable.
-	maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return amount.IsClass(string(name)) })
-	return kubelet.NewPod(containers, Amounts(requests), podLevel)
+	return containers
 }
 
 // Amounts converts a list of resources.
@@ -95,18 +123,22 @@ func isSidecar(c corev1.Container) bool {
 }
 
 func isGuaranteed(pod *corev1.Pod) bool {
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			limit := c.Resources.Limits[name]
-			if limit.Sign() <= 0 || limit.Cmp(c.Resources.Requests[name]) != 0 {
-				return false
-			}
+	isBurstable := func(c corev1.Container) bool { return !hasEqualRequestsAndLimits(c) }
+	return !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), isBurstable)
+}
+
+// hasEqualRequestsAndLimits reports whether a container has limits for CPU and memory, and requests that equal them.
+func hasEqualRequestsAndLimits(c corev1.Container) bool {
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		limit := c.Resources.Limits[name]
+		if limit.Sign() <= 0 || limit.Cmp(c.Resources.Requests[name]) != 0 {
+			return false
 		}
 	}
 	return true
 }
 
-// kubeletContainer converts a container. pinned is set when the CPU Manager and the Memory Manager act on its pod.
+// kubeletContainer converts a container. pinned is set when the CPU Manager and the Memory Manager act on it.
 func kubeletContainer(c corev1.Container, role kubelet.Role, pinned bool) kubelet.Container {
 	converted := kubelet.Container{Name: c.Name, Role: role}
 	for _, key := range slices.Sorted(maps.Keys(c.Resources.Requests)) {
@@ -114,6 +146,7 @@ func kubeletContainer(c corev1.Container, role kubelet.Role, pinned bool) kubele
 		quantity := c.Resources.Requests[key]
 		n := amount.Of(name, quantity)
 		switch {
+		case vgpu.IsSchedulerOnly(name):
 		case amount.IsExtended(name):
 			converted.Extended = append(converted.Extended, kubelet.Request{Resource: name, Amount: n})
 		case pinned && name == amount.CPU && n%amount.PerCPU == 0:

@@ -35,6 +35,8 @@ const (
 	OnlyReported
 	// Watched is a node whose Node object comes from a watch.
 	Watched
+	// SharesCards is a node with cards that HAMi or Volcano shares, or with a resource that is an amount on a card.
+	SharesCards
 	conditionCount
 )
 
@@ -46,6 +48,7 @@ func conditionsOf(node *model.Node) [conditionCount]bool {
 		LabelsUnknown: node.LabelsUnknown(),
 		OnlyReported:  node.OnlyReported(),
 		Watched:       node.Watched,
+		SharesCards:   len(node.VGPUCards)+len(node.CardAmounts) > 0,
 	}
 }
 

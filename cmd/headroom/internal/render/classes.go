@@ -14,7 +14,7 @@ func fraction(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 // blankIfZero returns an empty cell for zero, so that a table leaves out a column of zeros.
 func blankIfZero(n float64) span { return text(when(n != 0, fraction(n))) }
 
-var availabilityHeader = []string{"TOTAL", "EXCLUSIVE", "SHARED", "HELD", "UNHEALTHY", "UNKNOWN", "BLOCKED", "FREE", "USABLE", "LARGEST"}
+var availabilityHeader = []string{"TOTAL", "EXCLUSIVE", "SHARED", "HELD", "UNHEALTHY", "UNKNOWN", "BLOCKED", "FREE", "USABLE", "LARGEST", "SLOTS"}
 
 func availabilityRow(a *headroomv1.Availability) []span {
 	usable := span{fraction(a.GetUsable()), green}
@@ -32,6 +32,7 @@ func availabilityRow(a *headroomv1.Availability) []span {
 		text(fraction(a.GetFree())),
 		usable,
 		text(fraction(a.GetLargestOnNumaNode()) + "/" + fraction(a.GetLargestOnNode())),
+		text(when(a.GetSlots() > 0, fraction(a.GetFreeSlots())+" of "+fraction(a.GetSlots())+" free")),
 	}
 }
 

@@ -16,6 +16,7 @@ func (s Style) Node(node *headroomv1.Node) string {
 	p := &page{style: s}
 	p.heading(node.Name, span{when(node.Sample, " (sample: made-up data)"), yellow})
 	p.overview(node)
+	p.vgpuCards(node.GetVgpuCards())
 	snapshot := node.Snapshot
 	if snapshot == nil {
 		p.line()
@@ -31,6 +32,7 @@ func (s Style) Node(node *headroomv1.Node) string {
 	p.list("Failed sources (what they would tell is unknown)", failed)
 	p.numaNodes(snapshot)
 	p.devices(snapshot)
+	p.deviceAmounts(snapshot.GetKubelet().GetDeviceAmounts())
 	p.list("Declared resources", declared(snapshot.DeclaredResources, ""))
 	p.owners(snapshot)
 	return p.out.String()

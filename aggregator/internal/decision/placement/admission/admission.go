@@ -44,6 +44,7 @@ func Admit(spec *model.PodSpec, objects *kubeobject.Store) (Result, error) {
 	a.addDefaultTolerations()
 	a.applyRuntimeClass()
 	a.applyNetworks()
+	a.applyHAMiDefaults()
 
 	pod, err := workload.New(&a.spec)
 	if err != nil {

@@ -31,12 +31,7 @@ func (GPUSharing) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 }
 
 func wholeGPUs(requests []kubelet.Request) int {
-	for _, request := range requests {
-		if request.Resource == model.SharedGPUResource {
-			return int(request.Amount)
-		}
-	}
-	return 0
+	return int(kubelet.AmountOf(model.SharedGPUResource, requests))
 }
 
 type gpuShareFilter struct{ share *model.GPUShare }

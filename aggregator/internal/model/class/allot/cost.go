@@ -22,7 +22,7 @@ func (p *Problem) Cost(picks []Pick) (c Cost) {
 	for _, pick := range picks {
 		device := &p.Inventory[pick.Item]
 		times := int64(1)
-		if device.Opaque {
+		if device.IsCountOnly() {
 			times = pick.Units
 		}
 		scarcity += times * int64(p.DeviceCounts.Scarcity(device)*precision)

@@ -83,9 +83,9 @@ func (m Manager) Grant(s State, count int, affinity numa.Mask, isInit bool, step
 	}
 	local = local.Intersect(usable)
 	localCount := min(count, local.Len())
-	cpus := m.choose(local, localCount, steps)
+	cpus := m.Choose(local, localCount, steps)
 	if cpus.Len() == localCount {
-		remote := m.choose(usable.Minus(cpus), count-localCount, steps)
+		remote := m.Choose(usable.Minus(cpus), count-localCount, steps)
 		cpus = cpus.Union(remote)
 	}
 
@@ -98,7 +98,8 @@ func (m Manager) Grant(s State, count int, affinity numa.Mask, isInit bool, step
 	return cpus, s
 }
 
-func (m Manager) choose(from cpuset.Set, count int, steps *budget.Steps) cpuset.Set {
+// Choose returns the count CPUs that the policy takes first from a set.
+func (m Manager) Choose(from cpuset.Set, count int, steps *budget.Steps) cpuset.Set {
 	switch {
 	case count == 0:
 		return cpuset.Set{}

@@ -116,6 +116,14 @@ func (p Pool) Available(s State) (available int) {
 // HasLocality reports whether any slot has a locality. If none has, the pool does not affect the choice of NUMA nodes.
 func (p Pool) HasLocality() bool { return len(p.Kinds) > 0 && p.Kinds[0].Nodes != 0 }
 
+// Nodes returns the NUMA nodes that have any of the pool's slots, healthy or not.
+func (p Pool) Nodes() (nodes numa.Mask) {
+	for _, kind := range p.Kinds {
+		nodes |= kind.Nodes
+	}
+	return nodes
+}
+
 // Demand returns the sets of NUMA nodes that have count slots available. The preferred width counts unhealthy slots
 // too. hidden is the number of unhealthy slots of unknown locality, which are assumed to lie where they narrow that
 // width most.

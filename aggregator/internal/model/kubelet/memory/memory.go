@@ -72,6 +72,11 @@ func (s State) respectsGroups(nodes numa.Mask) bool {
 	return true
 }
 
+// MixesGroups reports whether memory that is pinned to a set of several NUMA nodes would overlap another group.
+func (s State) MixesGroups(nodes numa.Mask) bool {
+	return nodes.Width() > 1 && !s.respectsGroups(nodes)
+}
+
 func (m Manager) needs(amounts [][]int64, requests []Request) []numa.Need {
 	needs := make([]numa.Need, len(requests))
 	for i, r := range requests {
@@ -150,8 +155,7 @@ func (m Manager) Locate(s State, requests []Request, affinity topology.Affinity,
 			return 0, reason.MemorySpansTooManyNUMANodes{}
 		}
 	}
-	mixesGroups := nodes.Width() > 1 && !s.respectsGroups(nodes)
-	if mixesGroups && !m.MixesGroups {
+	if s.MixesGroups(nodes) && !m.MixesGroups {
 		return 0, reason.MemoryMixesGroups{}
 	}
 	return nodes, nil

@@ -1,0 +1,36 @@
+package render
+
+import (
+	"fmt"
+	"strconv"
+
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// vgpuCards shows what the scheduler of HAMi or Volcano has given out of each card.
+func (p *page) vgpuCards(uses []*headroomv1.VGPUCardUse) {
+	var rows [][]span
+	for _, use := range uses {
+		card := use.GetCard()
+		atLeast := when(use.GetIncomplete(), "at least ")
+		rows = append(rows, []span{
+			text(card.GetUuid()),
+			text(card.GetModel()),
+			text(fmt.Sprintf("%s%d of %d", atLeast, use.GetUsedSlots(), card.GetSlots())),
+			text(fmt.Sprintf("%s%d of %d", atLeast, use.GetUsedMemoryMib(), card.GetMemoryMib())),
+			text(fmt.Sprintf("%s%d of %d", atLeast, use.GetUsedCores(), card.GetCores())),
+			{join(", ", when(card.GetUnhealthy(), "unhealthy"), when(card.GetCordoned(), "cordoned")), red},
+			text(join(", ", use.GetPods()...)),
+		})
+	}
+	p.titled("Shared GPUs in use", []string{"CARD", "MODEL", "SLOTS", "MEMORY (MiB)", "CORES (%)", "STATE", "PODS"}, rows)
+}
+
+// deviceAmounts shows the resources that have a device id for each unit of a card.
+func (p *page) deviceAmounts(amounts []*headroomv1.DeviceAmount) {
+	var rows [][]span
+	for _, a := range amounts {
+		rows = append(rows, []span{text(a.GetResource()), text(a.GetDevice()), text(strconv.FormatInt(a.GetAmount(), 10))})
+	}
+	p.titled("Amounts on cards", []string{"RESOURCE", "CARD", "AMOUNT"}, rows)
+}
