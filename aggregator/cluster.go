@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/extender"
 	"github.com/headroom/headroom/aggregator/internal/edge/kube"
@@ -28,6 +31,9 @@ type ExtenderConfig struct {
 	Strategy headroomv1.Strategy
 	// Bind lets the scheduler hand over its bindings. It needs a cluster.
 	Bind bool
+	// WakeObject is the NAMESPACE/NAME of a CSIStorageCapacity, which the aggregator changes to make the schedulers try
+	// refused pods again. It needs a cluster.
+	WakeObject string
 }
 
 func (c ExtenderConfig) checked(client *kube.Cluster) (config extender.Config, err error) {
@@ -51,6 +57,12 @@ func (c ExtenderConfig) checked(client *kube.Cluster) (config extender.Config, e
 	case c.Bind:
 		config.Binder = client
 	}
+	if c.WakeObject != "" {
+		config.Wake, err = newWake(client, c.WakeObject)
+		if err != nil {
+			return config, err
+		}
+	}
 	for _, namespace := range c.Namespaces {
 		config.Namespaces = append(config.Namespaces, namespace)
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
@@ -66,6 +78,19 @@ func (c ExtenderConfig) checked(client *kube.Cluster) (config extender.Config, e
 	return config, nil
 }
 
+func newWake(client *kube.Cluster, object string) (func(context.Context) error, error) {
+	namespace, name, _ := strings.Cut(object, "/")
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, fmt.Errorf("%.100q is not the NAMESPACE/NAME of an object", object)
+	}
+	if client == nil {
+		return nil, errors.New("waking the scheduler needs a cluster to watch")
+	}
+	return func(ctx context.Context) error {
+		return client.WakeSchedulers(ctx, types.NamespacedName{Namespace: namespace, Name: name})
+	}, nil
+}
+
 func connect(kubeconfig string) (*kube.Cluster, error) {
 	client, err := kube.Connect(kubeconfig)
 	if err != nil {
@@ -74,12 +99,12 @@ func connect(kubeconfig string) (*kube.Cluster, error) {
 	return client, nil
 }
 
-// AddCluster adds the objects that a kubeconfig's cluster has now, and does not
+// AddCluster adds the objects that a cluster has now, and does not
 // follow it. The notes say what could not be read but is not essential.
-func (a *Aggregator) AddCluster(ctx context.Context, kubeconfig string) (notes []string, _ error) {
-	client, err := connect(kubeconfig)
+func (a *Aggregator) AddCluster(ctx context.Context, config *rest.Config) (notes []string, _ error) {
+	client, err := kube.NewCluster(config)
 	if err != nil {
-		return nil, err
+		return nil, service.Mark(ErrBadInput, fmt.Errorf("kubeconfig: %w", err))
 	}
 	return client.Read(ctx, a.cluster, a.log)
 }

@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/access"
@@ -30,6 +32,8 @@ type ServeConfig struct {
 	// DataDir holds a private Postgres, which runs unless DatabaseURL is set.
 	DataDir     string
 	DatabaseURL string
+	// DatabaseWait is how long to keep trying a database that cannot be opened at the start.
+	DatabaseWait time.Duration
 	// HTTPAddress and GRPCAddress are HOST:PORT. Port 0 picks a free one.
 	HTTPAddress, GRPCAddress string
 	// Kubeconfig is the path of a kubeconfig, whose cluster is watched.
@@ -173,6 +177,7 @@ func (s *serving) serve(ctx context.Context, db *store.Store, httpListener, grpc
 	if s.kube != nil {
 		watch := s.kube.Watch(s.cluster, s.log)
 		running.Go(func() { watch(background) })
+		running.Go(func() { s.newCustomResourceSync(backend).Run(background) })
 	}
 	var duties []func(context.Context)
 	if s.config.PublishNodeResourceTopology {
@@ -192,9 +197,21 @@ func (s *serving) serve(ctx context.Context, db *store.Store, httpListener, grpc
 	s.server.Sessions = access.NewSessions(s.server.Guard, db)
 	running.Go(func() { s.server.Sessions.Run(background) })
 	schedulerExtender := extender.New(s.cluster, backend.Scheduling, backend.Recorder, s.extender)
+	running.Go(func() { schedulerExtender.WakeSchedulers(background, s.log) })
 	server := api.NewServer(&backend.ServerServices, schedulerExtender, s.server, s.log)
 	running.Go(func() { server.ComputeMetrics(background, s.shapes) })
 	return server.Serve(ctx, httpListener, grpcListener)
+}
+
+func (s *serving) newCustomResourceSync(b *backend) *kube.CustomResourceSync {
+	return &kube.CustomResourceSync{
+		Client:      s.kube,
+		Cluster:     s.cluster,
+		Definitions: b.Definitions,
+		Classes:     b.Classes,
+		Leading:     b.Elector.Leading,
+		Log:         s.log,
+	}
 }
 
 func (a *Aggregator) listen(protocol, address string, server api.Config) (net.Listener, error) {
@@ -238,7 +255,7 @@ func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve fu
 		}()
 		url = private.URL()
 	}
-	db, err := store.Open(ctx, url, a.log)
+	db, err := a.openStore(ctx, url, config.DatabaseWait)
 	if errors.Is(err, store.ErrBadURL) {
 		return service.Mark(ErrBadInput, err)
 	} else if err != nil {
@@ -246,4 +263,17 @@ func (a *Aggregator) withStore(ctx context.Context, config ServeConfig, serve fu
 	}
 	defer db.Close()
 	return serve(ctx, db)
+}
+
+func (a *Aggregator) openStore(ctx context.Context, url string, wait time.Duration) (*store.Store, error) {
+	deadline := time.Now().Add(wait)
+	open := func() (*store.Store, error) {
+		db, err := store.Open(ctx, url, a.log)
+		if errors.Is(err, store.ErrBadURL) || time.Now().After(deadline) {
+			return db, backoff.Permanent(err)
+		}
+		return db, err
+	}
+	note := func(err error, _ time.Duration) { a.log.Warn("waiting for the database", "error", err) }
+	return backoff.Retry(ctx, open, backoff.WithBackOff(backoff.NewConstantBackOff(2*time.Second)), backoff.WithNotify(note))
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/headroom/headroom/aggregator"
 	"github.com/headroom/headroom/aggregator/internal/edge/objectkind"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
@@ -100,7 +102,11 @@ func TestClusterThatIsReadOnceHasItsObjects(t *testing.T) {
 	cluster := startAPIServer(t, host("a1"), podQuota(3, 2), inDefaultNamespace(deployment(2, "")))
 	cluster.edit(func() { cluster.forbidden = []string{"runtimeclasses"} })
 	a := quiet()
-	notes, err := a.AddCluster(t.Context(), cluster.kubeconfig)
+	config, err := clientcmd.BuildConfigFromFlags("", cluster.kubeconfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	notes, err := a.AddCluster(t.Context(), config)
 	if err != nil || len(notes) != 1 || !strings.Contains(notes[0], "resources: [runtimeclasses], verbs: [list]}") {
 		t.Fatal(notes, err)
 	}

@@ -13,6 +13,7 @@ const (
 	wholeConfig  = baseConfig + "topologyManagerPolicy: restricted\n"
 	jsonConfig   = `{"kind": "KubeletConfiguration", "cpuManagerPolicy": "static", "reservedSystemCPUs": "0,1", "memoryManagerPolicy": "Static"}`
 	jsonDropIn   = `{"kind": "KubeletConfiguration", "topologyManagerPolicy": "restricted"}`
+	configz      = `{"kubeletconfig": {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0,1", "memoryManagerPolicy": "Static", "topologyManagerPolicy": "restricted"}}`
 	kubeconfig   = "apiVersion: v1\nkind: Config\nusers: [{name: node, user: {token: hunter2}}]\n"
 
 	microK8sCommon = "var/snap/microk8s/common/"
@@ -131,6 +132,9 @@ func TestKubeletConfigurationOfEachDistribution(t *testing.T) {
 	for name, d := range distributions {
 		t.Run(name, func(t *testing.T) {
 			wantRestricted(t, "by the kubelet's process", d.tree())
+			// The chart mounts none of the files outside the kubelet's folder.
+			mounted := d.tree().without("root/etc", "root/home", "root/run", "root/var/lib/rancher", "root/var/snap/microk8s/7394")
+			wantRestricted(t, "by /configz", mounted.put("configz.json", configz))
 			if !d.needsProcess {
 				wantRestricted(t, "by the usual places", d.tree().without("root/proc"))
 			}

@@ -88,7 +88,7 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 		}
 		return exporter.WriteMetrics(cmd.Context(), cmd.OutOrStdout(), node, cfg.Options)
 	}
-	cmd.AddCommand(captureCommand())
+	cmd.AddCommand(captureCommand(), hideCommand())
 	return cmd
 }
 

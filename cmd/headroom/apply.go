@@ -30,10 +30,15 @@ Each file is applied whole or not at all, and each change makes a new revision.`
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	files := cmd.Flags().StringArrayP("filename", "f", nil, "YAML or JSON `file` to apply; repeatable, - for standard input")
+	var manifests manifestFlags
+	manifests.register(cmd.Flags(), "to apply")
 	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing, and list the devices that each class would match")
 	newQuery(cmd, func(q *query, _ []string) error {
-		requests, err := applyRequests(cmd, *files, *dryRun, q.files.paths)
+		files, err := manifests.files()
+		if err != nil {
+			return cli.BadInput(err)
+		}
+		requests, err := applyRequests(cmd, files, *dryRun, q.files.paths)
 		if err != nil {
 			return cli.BadInput(err)
 		}

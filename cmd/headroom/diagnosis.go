@@ -50,7 +50,8 @@ would let it start.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	request := &headroomv1.ListPendingRequest{}
-	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the work of this `namespace` (default all)")
+	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the work of this `namespace`")
+	addAllNamespacesFlag(cmd)
 	cmd.Flags().Int32Var(&request.Limit, "limit", 100, "list at most this `number` for each cause, the oldest first; 0 lists all")
 	newQuery(cmd, func(q *query, _ []string) error {
 		return callAndPrint(cmd, q, service.ListPending, request, render.Style.Pending)

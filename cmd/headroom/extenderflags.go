@@ -28,6 +28,8 @@ func (f *extenderFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.config.Namespaces, "extender-namespaces", nil, "enforce only in these `namespaces`, separated by commas")
 	flags.StringVar(&f.config.NodeSelector, "extender-nodes", "", "enforce only on the nodes that match this label `selector`")
 	flags.BoolVar(&f.config.Bind, "extender-bind", false, "bind pods for the scheduler, after checking again and taking a hold")
+	flags.StringVar(&f.config.WakeObject, "extender-wake", "",
+		"change the CSIStorageCapacity `NAMESPACE/NAME` when a refused pod would pass, so that the scheduler tries that pod again")
 }
 
 func (f *extenderFlags) chosen() aggregator.ExtenderConfig {

@@ -34,6 +34,7 @@ Kubernetes API did.`,
 	timeVar(cmd, &request.Until, "until", "leave out what began after this `time`")
 	flags.StringVar(&request.Node, "node", "", "list only those on this `node`")
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "list only those of this `namespace`")
+	addAllNamespacesFlag(cmd)
 	flags.StringVar(&request.Pod, "pod", "", "list only those of this `pod`, as NAME or NAMESPACE/NAME, or of this container outside Kubernetes")
 	flags.StringVar(&request.Device, "device", "", "list only those with the device of this `id`")
 	cpu := flags.Int32("cpu", 0, "list only those that had the CPU of this `number` for their own; needs --node")

@@ -38,6 +38,7 @@ With an ID, show one. -o evidence prints its node and request as one file.`,
 	kind := choice{options: slices.Sorted(maps.Keys(incidentKinds))}
 	kind.register(cmd, "kind", "", "list only this `kind`")
 	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the pods of this `namespace`")
+	addAllNamespacesFlag(cmd)
 	cmd.Flags().StringVar(&request.Node, "node", "", "list only the pods that were bound to this `node`")
 	cmd.Flags().Int32Var(&request.PageSize, "limit", 100, "list at most this `number`, the newest first")
 	q := newServerQuery(cmd, func(q *query, args []string) error {

@@ -33,8 +33,12 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
   headroom nodes
   headroom advise --cpus 8 --memory 32Gi --device nvidia.com/gpu=2`,
 	}
+	if isPlugin() {
+		describeAsPlugin(root)
+	} else {
+		root.AddCommand(serveCommand(), prepareClusterCommand())
+	}
 	root.AddCommand(
-		serveCommand(),
 		nodesCommand(), nodeCommand(), classesCommand(), topologyCommand(), distanceCommand(),
 		adviseCommand(), fitsCommand(),
 		applyCommand(), getCommand(), deleteCommand(),
@@ -45,6 +49,21 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 	)
 	makeErrorsPrintable(root.Commands())
 	os.Exit(cli.Run(root))
+}
+
+func describeAsPlugin(root *cobra.Command) {
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl headroom"}
+	root.Long = `Headroom shows who has which CPUs, memory and devices on which NUMA node, and
+predicts where the scheduler and the kubelets would really start a workload.
+
+Commands ask the Headroom aggregator in the cluster of the current context, with
+the role that your RBAC allows. If the cluster has no aggregator, they answer
+from the Kubernetes API alone.
+
+Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`
+	root.Example = `  kubectl headroom nodes
+  kubectl headroom advise -f deployment.yaml
+  kubectl headroom pending -A`
 }
 
 func makeErrorsPrintable(commands []*cobra.Command) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"google.golang.org/protobuf/proto"
+	"k8s.io/client-go/rest"
 
 	"github.com/headroom/headroom/aggregator"
 	"github.com/headroom/headroom/cmd/headroom/internal/load"
@@ -41,10 +42,10 @@ func (f *fileFlags) load(cmd *cobra.Command, fleet *aggregator.Aggregator, note 
 
 // query is what the commands that ask a question share: whom to ask, and how to print the answer.
 type query struct {
-	server     serverFlags
-	files      fileFlags
-	kubeconfig string
-	format     *choice
+	server  serverFlags
+	files   fileFlags
+	cluster clusterFlags
+	format  *choice
 	// at is the time of --at, in RFC 3339. It is empty when the question is about the present.
 	at string
 	// fleet is what open has returned, since standard input and a cluster are read only once.
@@ -55,7 +56,9 @@ type query struct {
 func newQuery(cmd *cobra.Command, run func(q *query, args []string) error, moreFormats ...string) *query {
 	q := newServerQuery(cmd, run, moreFormats...)
 	q.files.register(cmd, "answer from this capture, object file or folder at `path` and ask no server; repeatable, - for standard input")
-	cmd.Flags().StringVar(&q.kubeconfig, "kubeconfig", "", "read the cluster in this `file` once, and ask no server")
+	if !isPlugin() {
+		q.cluster.register(cmd.Flags())
+	}
 	return q
 }
 
@@ -63,8 +66,14 @@ func newQuery(cmd *cobra.Command, run func(q *query, args []string) error, moreF
 func newServerQuery(cmd *cobra.Command, run func(q *query, args []string) error, moreFormats ...string) *query {
 	q := &query{format: &choice{options: append([]string{"table", "json", "yaml"}, moreFormats...), value: "table"}}
 	q.server.register(cmd.Flags())
+	if isPlugin() {
+		q.cluster.registerForPlugin(cmd.Flags())
+	}
 	q.format.register(cmd, "output", "o", "`format` of the answer")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := q.settleNamespace(cmd.Flags()); err != nil {
+			return err
+		}
 		return interruptible(cmd.Context(), func() error { return run(q, args) })
 	}
 	return q
@@ -83,14 +92,23 @@ func (q *query) connect(cmd *cobra.Command) (service, error) {
 	hasFiles := len(q.files.paths) > 0
 	hasOtherSource := hasFiles || cmd.Flags().Changed("server")
 	// HEADROOM_KUBECONFIG may be meant for a server that runs beside this command, so another source takes precedence.
-	if hasOtherSource && q.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") {
-		q.kubeconfig = ""
+	if hasOtherSource && q.cluster.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") {
+		q.cluster.kubeconfig = ""
 	}
 	if q.files.nodeName != "" && !hasFiles {
 		return nil, cli.BadInput(errors.New("--node-name names the node in a capture, so it needs --from"))
 	}
-	if hasFiles || q.kubeconfig != "" {
-		return q.openInProcess(cmd)
+	switch {
+	case q.asksInstalledAggregator(cmd.Flags()):
+		return q.openInstalled(cmd)
+	case q.cluster.isSet():
+		config, _, err := q.cluster.load()
+		if err != nil {
+			return nil, err
+		}
+		return q.openInProcess(cmd, config)
+	case hasFiles:
+		return q.openInProcess(cmd, nil)
 	}
 	server, err := q.server.client()
 	if err != nil {
@@ -99,15 +117,15 @@ func (q *query) connect(cmd *cobra.Command) (service, error) {
 	return server, nil
 }
 
-// openInProcess reads the files of --from and the cluster of --kubeconfig into a new aggregator.
-func (q *query) openInProcess(cmd *cobra.Command) (service, error) {
+// openInProcess reads the files of --from into a new aggregator, and also a cluster unless that is nil.
+func (q *query) openInProcess(cmd *cobra.Command, cluster *rest.Config) (service, error) {
 	fleet := aggregator.New(aggregator.Options{Log: slog.New(slog.DiscardHandler)})
 	note := func(note string) { cmd.PrintErrln("note:", render.Safe(note)) }
 	if err := q.files.load(cmd, fleet, note); err != nil {
 		return nil, err
 	}
-	if q.kubeconfig != "" {
-		notes, err := fleet.AddCluster(cmd.Context(), q.kubeconfig)
+	if cluster != nil {
+		notes, err := fleet.AddCluster(cmd.Context(), cluster)
 		if err != nil {
 			return nil, err
 		}

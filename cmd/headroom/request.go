@@ -35,7 +35,7 @@ var (
 
 // requestFlags describe a PlacementRequest. A flag overrides what a file says.
 type requestFlags struct {
-	files      []string
+	manifests  manifestFlags
 	pod        podFlags
 	rules      ruleFlags
 	candidates []string
@@ -50,7 +50,7 @@ type requestFlags struct {
 
 func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.files, "filename", "f", nil, "YAML or JSON `file` with the workload; repeatable, - for standard input")
+	f.manifests.register(flags, "with the workload")
 	f.pod.register(flags)
 	f.rules.register(flags)
 	flags.StringSliceVar(&f.candidates, "candidates", nil, "consider only these `nodes`, separated by commas")
@@ -86,9 +86,9 @@ func (f *requestFlags) build(cmd *cobra.Command, q *query) (*headroomv1.Placemen
 	var notes []string
 	var err error
 	switch {
-	case len(f.files) > 0 && f.pod.isSet():
+	case len(f.manifests.paths) > 0 && f.pod.isSet():
 		err = errors.New("give the workload either with -f or with --cpus, --memory, --hugepages, --device and --class, not both")
-	case len(f.files) > 0:
+	case len(f.manifests.paths) > 0:
 		notes, err = f.readWorkloads(cmd, q, request)
 		if err != nil {
 			return nil, nil, err
@@ -146,20 +146,17 @@ func readInFleet(cmd *cobra.Command, q *query, files []aggregator.File, namespac
 	if err != nil {
 		return nil, err
 	}
-	answer, err := fleet.ReadManifests(cmd.Context(), question)
-	switch status.Code(err) {
-	case codes.OK:
-		return answer, nil
-	case codes.NotFound, codes.Unimplemented:
-		// An older server lacks the call.
-		return nil, nil
-	}
-	return nil, err
+	return fleet.ReadManifests(cmd.Context(), question)
 }
 
 func (f *requestFlags) readFiles(stdin io.Reader, stdinTaken bool) ([]aggregator.File, error) {
+	paths, err := f.manifests.files()
+	if err != nil {
+		return nil, err
+	}
+
 	var files []aggregator.File
-	for _, path := range f.files {
+	for _, path := range paths {
 		if path == "-" && stdinTaken {
 			return nil, errors.New("-f: standard input can be read only once; put one of the inputs in a file")
 		}

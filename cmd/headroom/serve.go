@@ -56,6 +56,7 @@ own, with the data in --data-dir.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.config.DataDir, "data-dir", defaultDataDir(), "`folder` for the private Postgres")
 	flags.StringVar(&f.config.DatabaseURL, "database-url", "", "`URL` of a Postgres to use in place of the private one")
+	flags.DurationVar(&f.config.DatabaseWait, "database-wait", 0, "how long to keep trying that Postgres at the start")
 	flags.StringVar(&f.config.HTTPAddress, "http-address", defaultHTTPAddress, "`address` to serve REST and the web pages on")
 	flags.StringVar(&f.config.GRPCAddress, "grpc-address", "127.0.0.1:19412", "`address` to serve gRPC on, for exporters and clients")
 	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the cluster in this `file`")

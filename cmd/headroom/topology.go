@@ -38,7 +38,7 @@ Given a pod, as for 'headroom advise', also count how many each unit would admit
 			At:    q.at,
 		}
 		var notes []string
-		hasWorkload := len(flags.files) > 0 || flags.pod.isSet()
+		hasWorkload := len(flags.manifests.paths) > 0 || flags.pod.isSet()
 		hasWorkloadOptions := len(flags.candidates) > 0 || len(flags.alignment) > 0
 		if hasWorkload || hasWorkloadOptions {
 			request.Workload, notes, err = flags.build(cmd, q)

@@ -145,7 +145,7 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 // workload merges -f, the pod flags and each --workload into one request, which is nil if none of them was given.
 // It overwrites the files and the pod in f.request, so it can be called only once.
 func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroomv1.PlacementRequest, notes []string, err error) {
-	if len(f.request.files) > 0 || f.request.pod.isSet() {
+	if len(f.request.manifests.paths) > 0 || f.request.pod.isSet() {
 		request, notes, err = f.request.build(cmd, q)
 		if err != nil {
 			return nil, nil, err
@@ -156,7 +156,7 @@ func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroo
 		if err != nil {
 			return nil, nil, err
 		}
-		f.request.files = []string{path}
+		f.request.manifests.paths = []string{path}
 		f.request.pod = podFlags{}
 		part, more, err := f.request.build(cmd, q)
 		if err != nil {

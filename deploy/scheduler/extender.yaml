@@ -5,6 +5,8 @@ clientConnection:
   kubeconfig: /etc/kubernetes/scheduler.conf
 # The scheduler otherwise offers only some nodes, and Headroom may refuse just those.
 percentageOfNodesToScore: 100
+# This bounds how long a refused pod waits once there is room for it.
+podMaxBackoffSeconds: 5
 extenders:
   # Put no token in this URL: the scheduler copies it into its log and into pod events.
   - urlPrefix: http://127.0.0.1:19411/v1/extender

@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
@@ -25,10 +26,26 @@ const MaxDefinitions = 1000
 // These are the sources of definitions. The source of a file in the config folder is SourceFolder followed by the file's name.
 const (
 	SourceAPI        = "api"
+	SourceCRD        = "crd"
 	SourceFolder     = "folder:"
 	SourceFile       = "file"
 	SourceKubernetes = "kubernetes"
 )
+
+// OwnerOf returns who may change a stored definition with this source: SourceAPI, SourceCRD or SourceFolder.
+func OwnerOf(source string) string {
+	if strings.HasPrefix(source, SourceFolder) {
+		return SourceFolder
+	}
+	return source
+}
+
+// DefinitionClash is a definition that is not in force, because its name has another owner.
+type DefinitionClash struct {
+	Ref
+	// Source is that of the definition which is left out, and StoredSource that of the one which stays.
+	Source, StoredSource string
+}
 
 // Ref names a definition.
 type Ref struct{ Kind, Name string }

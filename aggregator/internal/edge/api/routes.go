@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,7 +114,8 @@ func (s *Server) handler(routes map[string]route, loopback bool) http.Handler {
 		case origins.Check(r) != nil:
 			refuse(w, http.StatusForbidden, codes.PermissionDenied, "a page of another origin may not send this")
 		default:
-			sent := credentialsOf(r.Header["Authorization"], r.TLS)
+			// The API server's proxy removes Authorization, so the kubectl plugin sends its token in another header.
+			sent := credentialsOf(slices.Concat(r.Header["Headroom-Authorization"], r.Header["Authorization"]), r.TLS)
 			ctx := context.WithValue(r.Context(), credentialsKey{}, sent)
 			mux.ServeHTTP(w, r.WithContext(ctx))
 		}

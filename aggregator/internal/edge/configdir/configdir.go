@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/manifest"
+	"github.com/headroom/headroom/aggregator/internal/edge/wording"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/definitions"
 )
@@ -48,6 +49,8 @@ type Folder struct {
 	// began to follow the database. Any other may come from a replica whose copy of the folder is newer.
 	deletable   map[model.Ref]bool
 	lastFailure string
+	// clashes has the folder's definitions that were left out when it was last stored, since their names have other owners.
+	clashes []model.DefinitionClash
 }
 
 // Check returns an error if the folder cannot be read.
@@ -102,7 +105,7 @@ func (f *Folder) poll(ctx context.Context) error {
 	if err := f.takeReading(); err != nil {
 		return err
 	}
-	alreadyStored := f.synced != nil && maps.Equal(f.seen, f.synced)
+	alreadyStored := f.synced != nil && maps.Equal(f.seen, f.synced) && slices.Equal(f.clashes, f.currentClashes())
 	if alreadyStored || !f.settled() {
 		return nil
 	}
@@ -191,9 +194,14 @@ func (f *Folder) parse() (wanted []*model.Definition, broken bool) {
 }
 
 func (f *Folder) store(ctx context.Context, wanted []*model.Definition, removed []model.Ref) error {
-	revisions, err := f.Service.SyncFolder(ctx, wanted, removed)
+	revisions, err := f.Service.Sync(ctx, model.SourceFolder, wanted, removed)
 	if err != nil {
 		return err
+	}
+	f.Service.Fleet.SetWantedDefinitions(model.SourceFolder, wanted)
+	f.clashes = f.currentClashes()
+	for _, clash := range f.clashes {
+		f.Log.Error(wording.DefinitionClash(clash), "fix", wording.DefinitionClashFix(clash))
 	}
 	for _, d := range wanted {
 		f.deletable[d.Ref] = true
@@ -209,4 +217,9 @@ func (f *Folder) store(ctx context.Context, wanted []*model.Definition, removed 
 		f.Log.Info("applied the config folder", "change", change)
 	}
 	return nil
+}
+
+func (f *Folder) currentClashes() []model.DefinitionClash {
+	isAnothers := func(clash model.DefinitionClash) bool { return model.OwnerOf(clash.Source) != model.SourceFolder }
+	return slices.DeleteFunc(f.Service.Fleet.DefinitionClashes(), isAnothers)
 }

@@ -1,6 +1,7 @@
 package extender
 
 import (
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,6 +26,8 @@ type Config struct {
 	Strategy *placement.Strategy
 	// Binder is nil unless binding is on.
 	Binder *kube.Cluster
+	// Wake makes the schedulers try refused pods again. It may be nil.
+	Wake func(context.Context) error
 }
 
 func (c *Config) enforcesForPod(pod *cluster.Pod) bool {

@@ -25,6 +25,7 @@ type Extender struct {
 	// There are two budgets, so that waits for the watch cannot use up the time for waits for reports.
 	watchBudget  waitBudget
 	reportBudget waitBudget
+	refused      refusedPods
 }
 
 // New returns an extender that has yet to be registered.

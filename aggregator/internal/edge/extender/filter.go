@@ -69,6 +69,7 @@ func (e *Extender) filter(ctx context.Context, body []byte) ([]byte, error) {
 	e.recordShadowRefusals(args, outcome.shadow)
 	if tracking {
 		e.assume(args, outcome, watched)
+		e.noteOutcome(args, outcome)
 	}
 	return encodeFilterResult(args, outcome.enforced), nil
 }

@@ -1,5 +1,5 @@
 // Package kube brings Kubernetes objects into the fleet, from the API server
-// or from files, and makes the two writes that an operator can opt in to.
+// or from files, and makes Headroom's few writes to the cluster.
 package kube
 
 import (
@@ -14,6 +14,7 @@ import (
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,7 +37,8 @@ const requestTimeout = time.Minute
 type Cluster struct {
 	rest rest.Interface
 	// published has the digest of each NodeResourceTopology that the cluster has.
-	published sync.Map
+	published       sync.Map
+	customResources customResources
 }
 
 // Connect reads a kubeconfig or, given no path, the pod's service account. It sends nothing yet.
@@ -45,6 +47,12 @@ func Connect(kubeconfig string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	return NewCluster(config)
+}
+
+// NewCluster returns a client of the API server in a configuration. It sends nothing yet.
+func NewCluster(config *rest.Config) (*Cluster, error) {
+	config = rest.CopyConfig(config)
 	config.APIPath = "/api"
 	config.GroupVersion = &corev1.SchemeGroupVersion
 	config.UserAgent = "headroom"
@@ -85,6 +93,10 @@ func newScheme() *runtime.Scheme {
 	for _, version := range objectkind.KueueVersions {
 		scheme.AddKnownTypeWithName(version.WithKind(model.Topology), &kueueTopologyObject{})
 		scheme.AddKnownTypeWithName(version.WithKind(model.Topology+"List"), &objectkind.CustomList[kueueTopologyObject]{})
+	}
+	for name := range ownResources {
+		scheme.AddKnownTypeWithName(ownVersion.WithKind(name), &ownObject{})
+		scheme.AddKnownTypeWithName(ownVersion.WithKind(name+"List"), &objectkind.CustomList[ownObject]{})
 	}
 	for _, version := range taintRuleVersions {
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})
@@ -163,4 +175,19 @@ func (c *Cluster) Bind(ctx context.Context, namespace, name, uid, node string) e
 		return service.Mark(service.ErrRefused, err)
 	}
 	return err
+}
+
+// WakeSchedulers changes an annotation of a CSIStorageCapacity. A scheduler tries the pods that an extender has refused
+// again after any change to the objects that it watches, and this is the kind whose change costs it least.
+func (c *Cluster) WakeSchedulers(ctx context.Context, object types.NamespacedName) error {
+	const resource = "csistoragecapacities"
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"headroom.dev/woken-at": %q}}}`, time.Now().UTC().Format(time.RFC3339Nano))
+	err := c.rest.Patch(types.MergePatchType).
+		AbsPath("/apis", storagev1.SchemeGroupVersion.String(), "namespaces", object.Namespace, resource, object.Name).
+		Param("fieldManager", manager).Body(patch).Timeout(requestTimeout).Do(ctx).Error()
+	if err != nil {
+		fault, fix := describeError(err, permissionTo(storagev1.Resource(resource), "patch"))
+		return errors.New(fault + "; " + fix)
+	}
+	return nil
 }

@@ -2,6 +2,8 @@ package kube
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	nrtv1 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
@@ -113,6 +115,9 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	}
 	for _, of := range objectKinds {
 		kinds = append(kinds, a.watchedKind(of))
+	}
+	for _, name := range slices.Sorted(maps.Keys(ownResources)) {
+		kinds = append(kinds, a.ownKind(name))
 	}
 	return kinds
 }

@@ -36,7 +36,7 @@ func (c *Cluster) Read(ctx context.Context, into *cluster.Cluster, log *slog.Log
 		state.NotInstalled = state.Synced && lw.isNotInstalled()
 		into.SetWatchState(state)
 	}
-	return notes, nil
+	return append(notes, c.defineCustomResources(into)...), nil
 }
 
 // Watch returns a function that keeps the service's objects current until its context ends.

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
 const ownAPIVersion = "headroom.dev/v1"
@@ -43,6 +45,10 @@ func (o Object) ownSpec(field string) (any, *Error) {
 	}
 	members, _ := tree.(map[string]any)
 	known := []string{"apiVersion", "kind", "metadata", field}
+	// kubectl prints a custom resource with the status that Headroom wrote.
+	if slices.Contains(model.Kinds, o.Kind) {
+		delete(members, "status")
+	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.Contains(known, name) {
 			return nil, unknownField(clip(name), known)

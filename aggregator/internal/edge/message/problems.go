@@ -78,6 +78,12 @@ func problemOfCause(cause diagnosis.Cause) *headroomv1.Problem {
 			Fix: "its pod is scheduled as any other; to keep room for it elsewhere, " +
 				fmt.Sprintf("run 'headroom release %s' and take the hold again", cause.Hold),
 		}
+	case diagnosis.DefinitionClash:
+		return &headroomv1.Problem{
+			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_DEFINITION_CLASH,
+			Message: wording.DefinitionClash(cause.DefinitionClash),
+			Fix:     wording.DefinitionClashFix(cause.DefinitionClash),
+		}
 	case diagnosis.NoExporter:
 		basis := "node totals"
 		if cause.HasNUMATotals {

@@ -3,7 +3,6 @@ package definitions
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/availability"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -78,19 +77,24 @@ func (s *Service) Apply(ctx context.Context, list []*model.Definition, dryRun bo
 	return results, nil
 }
 
-// SyncFolder stores the config folder's definitions. It deletes each definition in removed that still comes from a
-// config folder. It returns the revisions that it added.
-func (s *Service) SyncFolder(ctx context.Context, list []*model.Definition, removed []model.Ref) (added []*model.Definition, _ error) {
+// Sync stores the definitions of the config folder or of the custom resources, whichever owner is. It deletes each
+// definition in removed that this owner still has. It leaves out a definition whose name has another owner.
+// It returns the revisions that it added.
+func (s *Service) Sync(ctx context.Context, owner string, list []*model.Definition, removed []model.Ref) (added []*model.Definition, _ error) {
 	changes, err := s.revise(ctx, false, func(latest []*model.Definition) []*model.Definition {
-		wanted := slices.Clone(list)
+		var deletions []*model.Definition
+		hasOtherOwner := map[model.Ref]bool{}
 		for _, old := range latest {
-			fromFolder := strings.HasPrefix(old.Source, model.SourceFolder)
-			stillFromFolder := fromFolder && old.Manifest != nil
-			if stillFromFolder && slices.Contains(removed, old.Ref) {
-				wanted = append(wanted, &model.Definition{Ref: old.Ref, Source: old.Source})
+			switch {
+			case old.Manifest == nil:
+			case model.OwnerOf(old.Source) != owner:
+				hasOtherOwner[old.Ref] = true
+			case slices.Contains(removed, old.Ref):
+				deletions = append(deletions, &model.Definition{Ref: old.Ref, Source: old.Source})
 			}
 		}
-		return wanted
+		wanted := slices.DeleteFunc(slices.Clone(list), func(d *model.Definition) bool { return hasOtherOwner[d.Ref] })
+		return append(wanted, deletions...)
 	})
 	for _, c := range changes {
 		if c.Outcome != Unchanged {

@@ -149,10 +149,10 @@ func TestDeletionMakesRoomUnderTheLimit(t *testing.T) {
 	for i := range model.MaxDefinitions - 1 {
 		list = append(list, fromFolder(pool(fmt.Sprint("p", i), "x")))
 	}
-	if _, err := s.SyncFolder(t.Context(), list, nil); !errors.Is(err, service.ErrInvalid) {
+	if _, err := s.Sync(t.Context(), model.SourceFolder, list, nil); !errors.Is(err, service.ErrInvalid) {
 		t.Errorf("past the limit: got %v", err)
 	}
-	if _, err := s.SyncFolder(t.Context(), list, []model.Ref{pool("filed", "").Ref}); err != nil {
+	if _, err := s.Sync(t.Context(), model.SourceFolder, list, []model.Ref{pool("filed", "").Ref}); err != nil {
 		t.Errorf("at the limit: got %v", err)
 	}
 }
@@ -160,18 +160,33 @@ func TestDeletionMakesRoomUnderTheLimit(t *testing.T) {
 func TestSyncFolderDeletesOnlyWhatComesFromAFolder(t *testing.T) {
 	s, _ := newService()
 	removed := []model.Ref{pool("applied", "").Ref, pool("filed", "").Ref}
-	added, err := s.SyncFolder(t.Context(), []*model.Definition{fromFolder(pool("new", "x"))}, removed)
+	added, err := s.Sync(t.Context(), model.SourceFolder, []*model.Definition{fromFolder(pool("new", "x"))}, removed)
 	if diff := cmp.Diff([]string{"new@1 folder:a.yaml 0s x", "filed@2 folder:a.yaml 0s "}, describe(added...)); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
 
-func TestSyncFolderTakesOverAnEqualDefinitionFromTheAPI(t *testing.T) {
-	s, _ := newService()
-	list := []*model.Definition{fromFolder(pool("applied", "same")), fromFolder(pool("filed", "same"))}
-	added, err := s.SyncFolder(t.Context(), list, nil)
-	if diff := cmp.Diff([]string{"applied@3 folder:a.yaml 0s same"}, describe(added...)); err != nil || diff != "" {
+func TestANameKeepsItsOwner(t *testing.T) {
+	s, db := newService()
+	custom := pool("custom", "x")
+	custom.Source = model.SourceCRD
+	takenByFolder := pool("filed", "other")
+	takenByFolder.Source = model.SourceCRD
+	added, err := s.Sync(t.Context(), model.SourceCRD, []*model.Definition{custom, takenByFolder}, []model.Ref{pool("applied", "").Ref})
+	if diff := cmp.Diff([]string{"custom@1 crd 0s x"}, describe(added...)); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+
+	list := []*model.Definition{fromFolder(pool("applied", "same")), fromFolder(pool("custom", "y"))}
+	added, err = s.Sync(t.Context(), model.SourceFolder, list, nil)
+	if err != nil || len(added) > 0 {
+		t.Errorf("the folder added %v, %v", describe(added...), err)
+	}
+
+	_, errApply := s.Apply(t.Context(), []*model.Definition{pool("custom", "y")}, false)
+	_, errDelete := s.Delete(t.Context(), model.ResourcePool, "custom")
+	if !errors.Is(errApply, service.ErrRefused) || !errors.Is(errDelete, service.ErrRefused) || len(db.revisions) != 4 {
+		t.Errorf("got %v and %v, with %d revisions stored", errApply, errDelete, len(db.revisions))
 	}
 }
 

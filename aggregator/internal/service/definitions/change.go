@@ -68,7 +68,7 @@ func planChanges(latest, wanted []*model.Definition, now time.Time) (changes []C
 }
 
 // planChange compares a wanted definition with the old one, which is empty if there is none. It refuses a change from
-// the API to an object of the config folder, since the next reading of the folder would undo the change.
+// the API to an object that the config folder or a custom resource owns.
 func planChange(old, wanted *model.Definition, now time.Time) (Change, error) {
 	file, fromFolder := strings.CutPrefix(old.Source, model.SourceFolder)
 	throughAPI := wanted.Source == model.SourceAPI
@@ -84,6 +84,9 @@ func planChange(old, wanted *model.Definition, now time.Time) (Change, error) {
 		return Change{Definition: same, Outcome: Unchanged}, nil
 	case fromFolder && throughAPI:
 		err := fmt.Errorf("%s comes from %s in the config folder; change it there", wanted.Ref, file)
+		return Change{}, service.Mark(service.ErrRefused, err)
+	case old.Source == model.SourceCRD && throughAPI:
+		err := fmt.Errorf("%s is a custom resource of the cluster; change it with kubectl", wanted.Ref)
 		return Change{}, service.Mark(service.ErrRefused, err)
 	}
 	return Change{Definition: wanted.Stored(old.Revision+1, now), Outcome: Changed}, nil

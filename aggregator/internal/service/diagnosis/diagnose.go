@@ -25,7 +25,7 @@ func (s *Service) Diagnose() Diagnosis {
 	now.Watching = now.Watching && now.Partial == nil
 	return Diagnosis{
 		NodeCount: now.Len(),
-		Problems:  slices.Concat(s.watchProblems(), s.databaseProblems(), lostPlaceProblems(now), nodeProblems(now)),
+		Problems:  slices.Concat(s.watchProblems(), s.databaseProblems(), s.definitionProblems(), lostPlaceProblems(now), nodeProblems(now)),
 	}
 }
 
@@ -46,6 +46,13 @@ func (s *Service) databaseProblems() (problems []Problem) {
 	away := s.health.CheckStore() != nil
 	if err := s.health.WriteFault(); err != nil && !away {
 		problems = append(problems, Problem{Cause: DatabaseWriteFault{Err: err}})
+	}
+	return problems
+}
+
+func (s *Service) definitionProblems() (problems []Problem) {
+	for _, clash := range s.cluster.Fleet.DefinitionClashes() {
+		problems = append(problems, Problem{Cause: DefinitionClash{clash}})
 	}
 	return problems
 }

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
@@ -29,6 +30,9 @@ type LostPlace struct {
 	Hold  string
 	Cause reason.Cause
 }
+
+// DefinitionClash means that the config folder or a custom resource defines a name that has another owner.
+type DefinitionClash struct{ model.DefinitionClash }
 
 // NoExporter means that no exporter reports the node.
 type NoExporter struct {
@@ -61,6 +65,7 @@ func (WatchFault) isCause()         {}
 func (DatabaseFault) isCause()      {}
 func (DatabaseWriteFault) isCause() {}
 func (LostPlace) isCause()          {}
+func (DefinitionClash) isCause()    {}
 func (NoExporter) isCause()         {}
 func (StaleReport) isCause()        {}
 func (NameClash) isCause()          {}

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,6 +13,8 @@ type definitions struct {
 	stored map[model.Ref]*model.Definition
 	// unstored comes from files and from the cluster. It hides a stored definition of the same name, which stays in stored.
 	unstored map[model.Ref]*model.Definition
+	// wanted has the definitions that the config folder and the custom resources ask for, by their owner.
+	wanted map[string][]*model.Definition
 	// changed is set while the published snapshot lacks a change.
 	changed bool
 }
@@ -20,6 +23,7 @@ func newDefinitions() definitions {
 	return definitions{
 		stored:   map[model.Ref]*model.Definition{},
 		unstored: map[model.Ref]*model.Definition{},
+		wanted:   map[string][]*model.Definition{},
 	}
 }
 
@@ -76,6 +80,33 @@ func (c *Cache) StoredDefinitions() []*model.Definition {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Values(c.definitions.stored)), isDeletion)
+}
+
+// SetWantedDefinitions records the definitions that an owner asks for, so that DefinitionClashes can find those it lacks.
+func (c *Cache) SetWantedDefinitions(owner string, list []*model.Definition) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.definitions.wanted[owner] = list
+}
+
+// DefinitionClashes returns the wanted definitions whose names are stored for another owner, in order of kind and name.
+func (c *Cache) DefinitionClashes() []model.DefinitionClash {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	var clashes []model.DefinitionClash
+	for owner, list := range c.definitions.wanted {
+		for _, wanted := range list {
+			stored := c.definitions.stored[wanted.Ref]
+			if stored != nil && !isDeletion(stored) && model.OwnerOf(stored.Source) != owner {
+				clashes = append(clashes, model.DefinitionClash{Ref: wanted.Ref, Source: wanted.Source, StoredSource: stored.Source})
+			}
+		}
+	}
+	slices.SortFunc(clashes, func(a, b model.DefinitionClash) int {
+		return cmp.Or(a.Compare(b.Ref), cmp.Compare(a.Source, b.Source))
+	})
+	return clashes
 }
 
 // Definition returns a definition that is in force, or nil.

@@ -33,7 +33,8 @@ func (c *Client) ExportDeviceClass(ctx context.Context, request *headroomv1.Expo
 // Apply creates or replaces the objects of a file.
 func (c *Client) Apply(ctx context.Context, request *headroomv1.ApplyRequest) (*headroomv1.ApplyResponse, error) {
 	response := &headroomv1.ApplyResponse{}
-	query := url.Values{"dryRun": {strconv.FormatBool(request.GetDryRun())}, "fileName": {request.GetFileName()}}
+	// The API server's proxy refuses a parameter named dryRun.
+	query := url.Values{"dry_run": {strconv.FormatBool(request.GetDryRun())}, "fileName": {request.GetFileName()}}
 	return response, c.call(ctx, http.MethodPost, "/v1/objects?"+query.Encode(), request.GetManifest(), response)
 }
 

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -30,9 +31,10 @@ const (
 
 // Client calls the REST API of one aggregator.
 type Client struct {
-	base  *url.URL
-	http  http.Client
-	token string
+	base        *url.URL
+	http        http.Client
+	token       string
+	tokenHeader string
 }
 
 // Credentials identify the caller to the server. They are empty for a server without authentication.
@@ -59,9 +61,10 @@ func New(address string, credentials Credentials) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = credentials.TLS
 	return &Client{
-		base:  base,
-		token: credentials.Token,
-		http:  http.Client{Timeout: requestTimeout, Transport: transport},
+		base:        base,
+		token:       credentials.Token,
+		tokenHeader: "Authorization",
+		http:        http.Client{Timeout: requestTimeout, Transport: transport},
 	}, nil
 }
 
@@ -95,7 +98,7 @@ func (c *Client) call(ctx context.Context, method, route string, body []byte, an
 		request.Header.Set("Content-Type", "application/json")
 	}
 	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
+		request.Header.Set(c.tokenHeader, "Bearer "+c.token)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -140,6 +143,10 @@ func (c *Client) refusal(httpStatus string, body []byte) error {
 	isFromHeadroom := err == nil && refusal.Code != codes.OK && refusal.Message != ""
 	if isFromHeadroom {
 		return status.Error(refusal.Code, refusal.Message)
+	}
+	var fromAPIServer metav1.Status
+	if json.Unmarshal(body, &fromAPIServer) == nil && fromAPIServer.Kind == "Status" {
+		return fmt.Errorf("the API server cannot pass the question on to the aggregator: %s", fromAPIServer.Message)
 	}
 	if bytes.Contains(body, []byte("HTTPS server")) {
 		return fmt.Errorf("%s serves TLS; begin --server with https://", c.base.Redacted())

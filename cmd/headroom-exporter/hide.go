@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+// hideCommand is run only by the chart's init container, so the help leaves it out.
+//
+// The chart mounts an empty folder or file over each thing in the kubelet's folder that holds secrets. A container cannot
+// start if such a mount has no target, and the things differ between distributions. So the chart's mounts go to paths in a
+// folder of links. This command links each of those paths to its target, if the node has one.
+func hideCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:    "link-hidden",
+		Short:  "Link to each thing in the kubelet's folder that the exporter's container must not see",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+	}
+	targets := cmd.Flags().String("targets", "", "the kubelet's `folder`")
+	links := cmd.Flags().String("links", "", "`folder` for the links")
+	folders := cmd.Flags().StringSlice("folders", nil, "`names` of folders")
+	files := cmd.Flags().StringSlice("files", nil, "`names` of files")
+	emptyFile := cmd.Flags().String("empty-file", "", "`path` for an empty file, which the chart mounts over those files")
+
+	cmd.RunE = func(*cobra.Command, []string) error {
+		// The init container runs again after the node has restarted.
+		if err := os.RemoveAll(*links); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(*links, 0o755); err != nil {
+			return err
+		}
+
+		errs := []error{os.WriteFile(*emptyFile, nil, 0o644)}
+		for _, name := range *folders {
+			errs = append(errs, linkIfThere(filepath.Join(*targets, name), filepath.Join(*links, name), fs.ModeDir))
+		}
+		for _, name := range *files {
+			errs = append(errs, linkIfThere(filepath.Join(*targets, name), filepath.Join(*links, name), 0))
+		}
+		return errors.Join(errs...)
+	}
+	return cmd
+}
+
+// linkIfThere links to a target of a type. For any other target, it makes an empty folder or file in place of the link.
+func linkIfThere(target, link string, fileType fs.FileMode) error {
+	info, err := os.Lstat(target)
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case err == nil && info.Mode().Type() == fileType:
+		return os.Symlink(target, link)
+	case fileType.IsDir():
+		return os.Mkdir(link, 0o755)
+	}
+	return os.WriteFile(link, nil, 0o644)
+}
