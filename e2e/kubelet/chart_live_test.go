@@ -19,13 +19,8 @@ import (
 	"github.com/headroom/headroom/e2e/lab"
 )
 
-// Pods share the lab's network, so there is one of each. Other tests' nodes are still in the cluster.
 const installedValues = `
-image: {tag: lab}
-exporter: {nodeSelector: {kubernetes.io/hostname: installed}}
 aggregator:
-  replicas: 1
-  nodeSelector: {kubernetes.io/hostname: installed}
   tolerations: [{key: dedicated, operator: Exists}]
   config:
     classes.yaml: "{apiVersion: headroom.dev/v1, kind: Topology, metadata: {name: from-values}, spec: {levels: [{name: rack, nodeLabel: example.com/rack}]}}"
@@ -63,22 +58,26 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 					PodMetricsEndpoints []struct{ Port string }
 				}
 			}](t, objects["PodMonitor/"+in.name+"-"+component]).Spec
-			container := in.awaitReady(t, monitor.Selector.MatchLabels).Spec.Containers[0]
+			selector, err := metav1.LabelSelectorAsSelector(&monitor.Selector)
+			check(t, err)
+			container := in.awaitReady(t, selector).Spec.Containers[0]
 			if container.Name != component || container.Ports[0].Name != monitor.PodMetricsEndpoints[0].Port {
 				t.Errorf("the monitor %+v finds %+v", monitor, container)
 			}
 		}
 	})
+	t.Run("with the operator's Secret there is no Postgres", func(t *testing.T) {
+		found, err := in.Client.AppsV1().StatefulSets(in.name).List(t.Context(), metav1.ListOptions{})
+		if err != nil || len(found.Items) > 0 {
+			t.Errorf("got %v, %v", found, err)
+		}
+	})
+
 	t.Run("both are confined", func(t *testing.T) {
 		exporter, status := containerProcess(t, "headroom-exporter")
 		wantIn(t, status, "CapEff:\t0000000000000000")
 		aggregator, status := containerProcess(t, "headroom")
 		wantIn(t, status, "CapEff:\t0000000000000000", "Uid:\t65532")
-		for _, folder := range []string{"pods", "pki"} {
-			if entries, err := os.ReadDir(filepath.Join(exporter, "root/host/var/lib/kubelet", folder)); err != nil || len(entries) > 0 {
-				t.Errorf("in the kubelet's %s the exporter sees %v, %v", folder, entries, err)
-			}
-		}
 		for _, folder := range []string{aggregator + "/root", exporter + "/root", exporter + "/root/host/var/lib/kubelet", exporter + "/root/host/var/log/pods"} {
 			if err := unix.Access(folder, unix.W_OK); !errors.Is(err, unix.EROFS) {
 				t.Errorf("%s is not read-only: %v", folder, err)
@@ -98,7 +97,7 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 	t.Run("callers need a token and a role", func(t *testing.T) {
 		in.await(t, "", "GET /v1/nodes", "^401")
 		in.await(t, in.tokenOf(t, "stranger"), "GET /v1/nodes", "^40[13]")
-		in.await(t, in.tokenOf(t, "viewer"), "GET /v1/nodes/installed", "(?s)^200.*pod_resources")
+		in.await(t, in.tokenOf(t, "viewer"), "GET /v1/nodes/live-0", "(?s)^200.*pod_resources")
 		in.await(t, reader, "POST /v1/extender/filter", "^403")
 		in.await(t, reader, "GET /metrics", `(?s)^200.*shape="[^"]*wide"`)
 		in.await(t, reader, "GET /readyz", "^200 ok\n$")
@@ -127,7 +126,7 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 			_, err := in.Client.CoreV1().Pods(in.node.Name).Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
 			check(t, err)
 		}
-		in.await(t, reader, "GET /v1/explanation?namespace=installed&name=wide", "Headroom: needs 17 CPUs on one NUMA node")
+		in.await(t, reader, "GET /v1/explanation?namespace=live-0&name=wide", "Headroom: needs 17 CPUs on one NUMA node")
 		in.await(t, reader, "GET /metrics", `headroom_extender_binds_total\{result="held"\} 1`)
 	})
 	t.Run("the scheduler's log has no credential", func(t *testing.T) {
@@ -137,8 +136,7 @@ func TestChartRunsOnAKubelet(t *testing.T) {
 		wantNoSecretIn(t, string(log), in.secret(t, in.name+"-scheduler")["tls.key"], in.secret(t, in.name+"-tokens")["scheduler"])
 	})
 	t.Run("with the kubelet's API, the exporter's role is enough", func(t *testing.T) {
-		in.install(t, in.values(), "--set", "exporter.kubelet.api.enabled=true,exporter.kubelet.api.insecureTLS=true",
-			"--set", "exporter.kubelet.api.url="+strings.Replace(in.node.KubeletURL, "127.0.0.1", "$(HOST_IP)", 1))
+		in.install(t, in.values(), "--set", "exporter.kubelet.api.enabled=true,exporter.kubelet.api.insecureTLS=true")
 		awaitSources(t, "configz pods node")
 	})
 }

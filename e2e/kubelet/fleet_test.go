@@ -4,6 +4,7 @@ package kubelet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,6 +32,9 @@ type fleet struct {
 	*lab.Cluster
 	server           *programs.Process
 	url, grpcAddress string
+	// client and token are set for an aggregator that the chart has installed.
+	client *http.Client
+	token  string
 }
 
 func theCluster(t *testing.T) *lab.Cluster {
@@ -123,7 +127,10 @@ func (f *fleet) send(ctx context.Context, method, path string, body []byte) ([]b
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	if f.token != "" {
+		request.Header.Set("Authorization", "Bearer "+f.token)
+	}
+	response, err := cmp.Or(f.client, http.DefaultClient).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ package kubelet
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -38,53 +37,35 @@ const (
 
 var exporterLabels = labels.Set{"app.kubernetes.io/component": "exporter"}
 
-// installed is the chart, with its pods running on a node.
+// installed is the chart with a database of the operator's, as the extender of the cluster's own scheduler.
 type installed struct {
-	release
+	*site
 	node   *lab.Node
 	caFile string
-	client *http.Client
 	// schedulerDir has the files of the scheduler's Secret, as an operator would copy them.
 	schedulerDir string
 }
 
 func installChart(t *testing.T) *installed {
 	t.Helper()
-	f := &fleet{Cluster: theCluster(t)}
-	in := &installed{release: release{f.Cluster, "headroom-live"}, node: f.startNode(t, "installed", twoNUMA, singleNUMA)}
-	programs.Path(t, "headroom-exporter")
-	in.node.AddImage("headroom:lab", filepath.Dir(programs.Path(t, "headroom")))
-	nodes := f.Client.CoreV1().Nodes()
-	_, err := nodes.Patch(t.Context(), in.node.Name, types.MergePatchType, []byte(`{"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}}`), metav1.PatchOptions{})
-	check(t, err)
-	// A kubelet will not take an address on loopback for its own.
-	_, err = nodes.PatchStatus(t.Context(), in.node.Name, []byte(`{"status": {"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}]}}`))
-	check(t, err)
-	controllers, err := f.StartControllers()
-	check(t, err)
-	t.Cleanup(controllers.Stop)
-
-	in.createNamespace(t)
-	f.create(t, "/api/v1/namespaces/"+in.name+"/secrets",
+	in := &installed{site: startSite(t, "live", singleNUMA), schedulerDir: t.TempDir()}
+	in.node = in.pool.nodes[0]
+	setTaints := func(taints string) {
+		patch := fmt.Appendf(nil, `{"spec": {"taints": %s}}`, taints)
+		_, err := in.Client.CoreV1().Nodes().Patch(t.Context(), in.node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		check(t, err)
+	}
+	setTaints(`[{"key": "dedicated", "effect": "NoSchedule"}]`)
+	in.pool.create(t, "/api/v1/namespaces/"+in.name+"/secrets",
 		fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: headroom-database}, stringData: {url: %q}}", database.Start(t, "").URL()))
-	in.schedulerDir = t.TempDir()
 	in.install(t, in.values())
-	t.Cleanup(func() {
-		in.uninstall(t)
-		for _, namespace := range []string{in.name, in.node.Name} {
-			check(t, f.Client.CoreV1().Pods(namespace).DeleteCollection(context.WithoutCancel(t.Context()), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
-		}
-	})
-	in.startScheduler(t)
-
-	service, err := f.Client.CoreV1().Services(in.name).Get(t.Context(), in.name, metav1.GetOptions{})
-	check(t, err)
-	in.awaitReady(t, service.Spec.Selector)
 	in.awaitReady(t, exporterLabels)
+
 	// The taint has shown that the exporter tolerates it, and would only keep the tests' pods away.
-	_, err = nodes.Patch(t.Context(), in.node.Name, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
-	check(t, err)
-	in.trustAuthority(t)
+	setTaints("null")
+	in.scheduler.Stop()
+	in.startScheduler(t)
+	in.caFile = in.pool.connectTo(t, in.site)
 	return in
 }
 
@@ -105,20 +86,25 @@ func (in *installed) startScheduler(t *testing.T) {
 	t.Cleanup(scheduler.Stop)
 }
 
-func (in *installed) trustAuthority(t *testing.T) {
+// connectTo makes the fleet ask a site's aggregator, as its admin. It returns a file with the aggregator's authority.
+func (f *fleet) connectTo(t *testing.T, s *site) (caFile string) {
 	t.Helper()
-	published, err := in.Client.CoreV1().ConfigMaps(in.name).Get(t.Context(), in.name+"-ca", metav1.GetOptions{})
+	published, err := s.Client.CoreV1().ConfigMaps(s.name).Get(t.Context(), s.name+"-ca", metav1.GetOptions{})
 	check(t, err)
 	authority := []byte(published.Data["ca.crt"])
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
-	in.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
-	in.caFile = filepath.Join(t.TempDir(), "ca.crt")
-	check(t, os.WriteFile(in.caFile, authority, 0o600))
+	f.url = aggregatorURL
+	f.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+	f.token = string(s.secret(t, s.name+"-tokens")["admin"])
+
+	caFile = filepath.Join(t.TempDir(), "ca.crt")
+	check(t, os.WriteFile(caFile, authority, 0o600))
+	return caFile
 }
 
 // awaitReady waits until the labels match just one pod, and that has passed its probes.
-func (in *installed) awaitReady(t *testing.T, selector labels.Set) (pod corev1.Pod) {
+func (in *installed) awaitReady(t *testing.T, selector fmt.Stringer) (pod corev1.Pod) {
 	t.Helper()
 	(&pool{fleet: &fleet{Cluster: in.Cluster}, name: in.name}).awaitPods(t, selector.String(), func(pods []corev1.Pod) error {
 		if len(pods) != 1 {
@@ -143,7 +129,7 @@ func (in *installed) await(t *testing.T, token, call, pattern string) (reply str
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}
-		response, err := in.client.Do(request)
+		response, err := in.pool.client.Do(request)
 		if err != nil {
 			return err
 		}

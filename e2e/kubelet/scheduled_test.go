@@ -24,6 +24,8 @@ type pool struct {
 	*fleet
 	name  string
 	nodes []*lab.Node
+	// schedulerName is empty for the default scheduler.
+	schedulerName string
 }
 
 // startPool has the nodes in racks of two.
@@ -50,6 +52,7 @@ func (f *fleet) startPool(t *testing.T, name string, policies ...lab.Policy) *po
 
 func (p *pool) confine(spec corev1.PodSpec) corev1.PodSpec {
 	spec.NodeSelector = map[string]string{"pool": p.name}
+	spec.SchedulerName = p.schedulerName
 	spec.DNSPolicy = corev1.DNSDefault
 	spec.TerminationGracePeriodSeconds = new(int64(1))
 	spec.EnableServiceLinks = new(false)

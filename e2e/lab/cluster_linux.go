@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"k8s.io/client-go/kubernetes"
@@ -124,9 +125,11 @@ func (c *Cluster) StartScheduler(name string, config []byte) (*Process, error) {
 }
 
 // StartControllers runs those that make the pods of Jobs, Deployments and DaemonSets, and what such pods need.
-func (c *Cluster) StartControllers() (*Process, error) {
+// It also runs the controllers that more names.
+func (c *Cluster) StartControllers(more ...string) (*Process, error) {
+	controllers := append(more, "job", "deployment", "replicaset", "daemonset", "disruption", "root-ca-cert-publisher")
 	return Start("kube-controller-manager", exec.Command("kube-controller-manager", "--kubeconfig", c.Kubeconfig,
-		"--controllers", "job,deployment,replicaset,daemonset,disruption,root-ca-cert-publisher",
+		"--controllers", strings.Join(controllers, ","),
 		"--kube-api-qps", "500", "--kube-api-burst", "500",
 		"--leader-elect=false", "--secure-port", "0", "--flex-volume-plugin-dir", filepath.Join(stateDir, "volume-plugins")))
 }

@@ -11,20 +11,23 @@ import (
 	"strings"
 	"syscall"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protojson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/headroom/headroom/e2e/lab/internal/fakecri"
 )
 
 // kubeletMountsFD is where a container's first process inherits the kubelet's mount namespace, which has the pod's volumes.
 const kubeletMountsFD = 3
 
 // AddImage makes the containers of an image really run, with the command, environment, mounts and user that
-// the kubelet asks for. The image holds only the folder of programs, as /usr/local/bin.
-// Containers share the lab's network, can have no capabilities, and are not started again when they end.
-func (n *Node) AddImage(name, programs string) {
-	n.runtime.AddImage(name, func(config *cri.ContainerConfig) (func(), error) {
+// the kubelet asks for. The image holds the folder of programs as /usr/local/bin, and hostPaths as the host has them.
+// Containers share the lab's network, and can have no capabilities.
+func (n *Node) AddImage(name, programs string, hostPaths ...string) {
+	n.runtime.AddImage(name, func(config *cri.ContainerConfig) (fakecri.Program, error) {
 		security := config.GetLinux().GetSecurityContext()
 		if capabilities := security.GetCapabilities(); security.GetPrivileged() || !security.GetNoNewPrivs() ||
 			len(capabilities.GetAddCapabilities()) > 0 || !slices.Contains(capabilities.GetDropCapabilities(), "ALL") {
@@ -42,14 +45,14 @@ func (n *Node) AddImage(name, programs string) {
 			return nil, err
 		}
 		defer mounts.Close()
-		cmd := again(0, programs)
+		cmd := again(0, append([]string{programs}, hostPaths...)...)
 		cmd.Env = append(cmd.Env, containerVariable+"="+string(text))
 		cmd.ExtraFiles = []*os.File{mounts}
 		process, err := Start(config.Labels["io.kubernetes.pod.name"], cmd)
 		if err != nil {
 			return nil, err
 		}
-		return process.Stop, nil
+		return process, nil
 	})
 }
 
@@ -69,7 +72,7 @@ func (n *Node) writeServiceNames() error {
 }
 
 // execInContainer becomes a container's program.
-func execInContainer(configText, programs string) error {
+func execInContainer(configText, programs string, hostPaths []string) error {
 	config := &cri.ContainerConfig{}
 	if err := protojson.Unmarshal([]byte(configText), config); err != nil {
 		return err
@@ -80,17 +83,20 @@ func execInContainer(configText, programs string) error {
 		return fmt.Errorf("copy the kubelet's mounts: %w", err)
 	}
 	security := config.Linux.SecurityContext
+	for _, path := range hostPaths {
+		config.Mounts = append(config.Mounts, &cri.Mount{HostPath: path, ContainerPath: path, Readonly: true})
+	}
 	// The last mount on a path is the one that shows.
 	config.Mounts = append(config.Mounts,
 		&cri.Mount{HostPath: programs, ContainerPath: "/usr/local/bin", Readonly: true},
 		&cri.Mount{HostPath: serviceNames, ContainerPath: "/etc/hosts", Readonly: true})
-	if err := changeRoot(config.Mounts, security.ReadonlyRootfs); err != nil {
+	if err := changeRoot(config.Mounts, security); err != nil {
 		return err
 	}
 	if err := dropPrivileges(security); err != nil {
 		return fmt.Errorf("drop privileges: %w", err)
 	}
-	var environment []string
+	environment := []string{"PATH=/usr/local/bin:/usr/bin:/bin"}
 	for _, variable := range config.Envs {
 		environment = append(environment, fmt.Sprintf("%s=%s", variable.Key, variable.Value))
 	}
@@ -98,7 +104,7 @@ func execInContainer(configText, programs string) error {
 	return fmt.Errorf("run %s: %w", args[0], unix.Exec(args[0], args, environment))
 }
 
-func changeRoot(mounts []*cri.Mount, readOnly bool) error {
+func changeRoot(mounts []*cri.Mount, security *cri.LinuxContainerSecurityContext) error {
 	root, err := os.MkdirTemp("/run", "container")
 	if err != nil {
 		return err
@@ -106,13 +112,25 @@ func changeRoot(mounts []*cri.Mount, readOnly bool) error {
 	if err := errors.Join(mount("none", "/", "", unix.MS_REC|unix.MS_SLAVE), unix.Mount("tmpfs", root, "tmpfs", 0, "mode=755")); err != nil {
 		return err
 	}
-	slices.SortStableFunc(mounts, func(a, b *cri.Mount) int { return strings.Compare(a.ContainerPath, b.ContainerPath) })
+	// As containerd does, the lab mounts paths with fewer parts first. As runc does, it follows links within the root.
+	slices.SortStableFunc(mounts, func(a, b *cri.Mount) int {
+		return strings.Count(a.ContainerPath, "/") - strings.Count(b.ContainerPath, "/")
+	})
 	for _, m := range mounts {
-		if err := bind(m.HostPath, filepath.Join(root, m.ContainerPath), m.Readonly); err != nil {
+		target, err := securejoin.SecureJoin(root, m.ContainerPath)
+		if err != nil {
+			return err
+		}
+		if err := bind(m.HostPath, target, m.Readonly); err != nil {
 			return err
 		}
 	}
-	if readOnly {
+	// Postgres needs a name for its user.
+	account := fmt.Appendf(nil, "user:x:%d:%d::/:\n", security.RunAsUser.GetValue(), security.RunAsGroup.GetValue())
+	if err := os.WriteFile(filepath.Join(root, "etc/passwd"), account, 0o644); err != nil {
+		return err
+	}
+	if security.ReadonlyRootfs {
 		if err := makeReadOnly(root); err != nil {
 			return err
 		}

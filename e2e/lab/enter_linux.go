@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/headroom/headroom/e2e/lab/internal/fakecri"
 )
 
 // The program runs itself again to enter namespaces, and these tell it how far it has come.
@@ -40,7 +42,7 @@ func Enter(prepare func() error) error {
 	case os.Getenv(nodeRootVariable) != "":
 		return execOnNode(os.Getenv(nodeRootVariable), os.Args[1:])
 	case os.Getenv(containerVariable) != "":
-		return execInContainer(os.Getenv(containerVariable), os.Args[1])
+		return execInContainer(os.Getenv(containerVariable), os.Args[1], os.Args[2:])
 	default:
 		return furnish()
 	}
@@ -152,5 +154,17 @@ func raiseLoopback() error {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return err
+	}
+
+	// On a loopback device, every address in the network of this one is local. Endpoints cannot be in 127.0.0.0/8.
+	request, err = unix.NewIfreq("lo:pods")
+	if err != nil {
+		return err
+	}
+	if err := request.SetInet4Addr(fakecri.PodNetwork.Addr().Next().AsSlice()); err != nil {
+		return err
+	}
+	return unix.IoctlIfreq(socket, unix.SIOCSIFADDR, request)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,6 +42,8 @@ const (
 type Node struct {
 	// Name is also the namespace of the pods that Decide creates.
 	Name string
+	// Address is where the kubelet listens. The Node lacks it, because a kubelet will not take an address on loopback for its own.
+	Address string
 	// KubeletURL has a certificate that nobody signed.
 	KubeletURL string
 
@@ -58,11 +61,12 @@ type Node struct {
 // StartNode starts a kubelet, and waits until its Node is ready and has its devices.
 func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Shape, policy Policy) (_ *Node, err error) {
 	number := int(c.nodes.Add(1))
-	port := 11000 + number
+	address := netip.AddrFrom4([4]byte{127, 1, byte(number >> 8), byte(number)}).String()
 	machine := shape.Machine()
 	n := &Node{
 		Name:       name,
-		KubeletURL: fmt.Sprint("https://127.0.0.1:", port),
+		Address:    address,
+		KubeletURL: "https://" + address + ":10250",
 		cluster:    c,
 		root:       filepath.Join(stateDir, fmt.Sprint("node", number)),
 		plugins:    plugins.New(machine.Devices()),
@@ -79,7 +83,7 @@ func (c *Cluster) StartNode(ctx context.Context, name string, shape hardware.Sha
 			err = fmt.Errorf("node %s: %w", name, err)
 		}
 	}()
-	n.run.KubeletConfig, err = policy.kubeletConfig(kubeletMinor(), len(machine.NUMA), port)
+	n.run.KubeletConfig, err = policy.kubeletConfig(kubeletMinor(), len(machine.NUMA), address)
 	if err != nil {
 		return nil, err
 	}
@@ -235,3 +239,6 @@ func (n *Node) Stop() {
 	}
 	n.plugins.Stop()
 }
+
+// WriteFile writes a file on the node, below one of /run, /var/lib and /var/log.
+func (n *Node) WriteFile(path string, data []byte) error { return writeFile(n.path(path), data) }

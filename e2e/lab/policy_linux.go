@@ -28,14 +28,14 @@ type Policy struct {
 
 type object = map[string]any
 
-func (p Policy) kubeletConfig(minor, numaNodes, port int) ([]byte, error) {
+func (p Policy) kubeletConfig(minor, numaNodes int, address string) ([]byte, error) {
 	systemReserved := object{"memory": fmt.Sprintf("%dGi", numaNodes)}
 	if p.ReservedCPUs == "" {
 		systemReserved["cpu"] = "1500m"
 	}
 	config := object{
 		"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-		"address": "127.0.0.1", "port": port, "healthzPort": 0, "nodeStatusUpdateFrequency": "1s",
+		"address": address, "healthzPort": 0, "nodeStatusUpdateFrequency": "1s",
 		"containerRuntimeEndpoint": "unix://" + fakecri.Socket, "volumePluginDir": kubeletDir + "/volume-plugins",
 
 		// These keep the kubelet from needing anything of the host.

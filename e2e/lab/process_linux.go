@@ -49,6 +49,16 @@ func (p *Process) Stop() {
 	<-p.ended
 }
 
+// ExitCode returns the program's exit code, if it has ended.
+func (p *Process) ExitCode() (code int, hasEnded bool) {
+	select {
+	case <-p.ended:
+		return p.cmd.ProcessState.ExitCode(), true
+	default:
+		return 0, false
+	}
+}
+
 // Await polls until check returns nil. It gives up, with check's last error, if the program ends or takes too long.
 func (p *Process) Await(ctx context.Context, what string, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)

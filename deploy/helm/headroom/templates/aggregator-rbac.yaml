@@ -24,8 +24,10 @@
 - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list, watch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes, clustertrainingruntimes], verbs: [list, watch]}
 - {apiGroups: [serving.kserve.io], resources: [servingruntimes, clusterservingruntimes], verbs: [list, watch]}
+- {apiGroups: [headroom.dev], resources: [resourceclasses, resourcepools, topologies, workloadkinds], verbs: [list, watch]}
+- {apiGroups: [headroom.dev], resources: [resourceclasses/status, resourcepools/status, topologies/status, workloadkinds/status], verbs: [patch]}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-{{- if and .Values.extender.enabled .Values.extender.bind }}
+{{- if include "headroom.binds" . }}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
 - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
 {{- end }}
@@ -35,11 +37,7 @@
 {{- end }}
 
 {{- if .Values.aggregator.enabled }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "headroom.metadata" (list . "aggregator" "") | nindent 2 }}
-automountServiceAccountToken: false
+{{ include "headroom.serviceAccount" (list . "aggregator" "") }}
 ---
-{{ include "headroom.clusterRole" (list . "aggregator" "" (include "headroom.aggregatorRules" .)) }}
+{{ include "headroom.role" (list "ClusterRole" (include "headroom.metadata" (list . "aggregator" "")) (include "headroom.aggregatorRules" .)) }}
 {{- end }}

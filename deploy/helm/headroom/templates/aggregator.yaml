@@ -22,30 +22,21 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       {{- include "headroom.pod" (list . $values) | nindent 6 }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
-        {{- range $field, $id := $values.runAs }}
-        {{ $field }}: {{ int64 $id }}
-        {{- end }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "headroom.selector" (list . "aggregator") | nindent 14 }}
+      {{- include "headroom.nonRoot" (list . $values.runAs) | nindent 6 }}
+      {{- include "headroom.spreadOverNodes" (list . "aggregator") | nindent 6 }}
       containers:
         - name: aggregator
-          {{- include "headroom.container" (list . $values) | nindent 10 }}
+          {{- include "headroom.image" (list . "") | nindent 10 }}
+          {{- include "headroom.container" $values.resources | nindent 10 }}
           command: [/usr/local/bin/headroom, serve]
           args:
             - --http-address=:19411
             - --grpc-address=:19412
+            - --database-wait=5m
             - --tls-cert-file=/etc/headroom/tls/tls.crt
             - --tls-key-file=/etc/headroom/tls/tls.key
             {{- if .Values.tls.clientCA }}
-            - --tls-client-ca-file=/etc/headroom/ca/client-ca.crt
+            - --tls-client-ca-file=/etc/headroom/client-ca/ca.crt
             {{- end }}
             {{- if include "headroom.makesSchedulerCertificate" . }}
             - --tls-scheduler-cert-file=/etc/headroom/ca/scheduler.crt
@@ -53,6 +44,9 @@ spec:
             - --token-file=/etc/headroom/tokens/tokens.yaml
             {{- if .Values.exporter.enabled }}
             - --service-account=node={{ .Release.Namespace }}/{{ $name }}-exporter
+            {{- end }}
+            {{- range list "admin" "scheduler" "reader" }}
+            - --service-account={{ . }}={{ $.Release.Namespace }}/{{ $name }}-as-{{ . }}
             {{- end }}
             {{- range $role, $accounts := .Values.auth.serviceAccounts }}
             {{- range $accounts }}
@@ -66,13 +60,16 @@ spec:
             {{- if $values.publishNodeResourceTopology }}
             - --publish-node-resource-topology
             {{- end }}
+            {{- if include "headroom.hasExtender" . }}
+            - --extender-wake={{ .Release.Namespace }}/{{ $name }}-wake
+            - --extender-bind={{ include "headroom.binds" . | default "false" }}
+            - --extender-no-exporter={{ .Values.extender.noExporter }}
+            - --extender-strategy={{ .Values.extender.strategy }}
+            {{- end }}
             {{- if .Values.extender.enabled }}
             {{- with .Values.extender }}
             - --extender-mode={{ .mode }}
             - --extender-may-fail={{ .mayFail }}
-            - --extender-no-exporter={{ .noExporter }}
-            - --extender-strategy={{ .strategy }}
-            - --extender-bind={{ .bind }}
             {{- with .namespaces }}
             - --extender-namespaces={{ join "," . }}
             {{- end }}
@@ -80,6 +77,9 @@ spec:
             - {{ print "--extender-nodes=" . | quote }}
             {{- end }}
             {{- end }}
+            {{- else if .Values.scheduler.enabled }}
+            - --extender-mode=enforce
+            - --extender-may-fail={{ .Values.scheduler.mayFail }}
             {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
@@ -110,7 +110,7 @@ spec:
             failureThreshold: 6
           volumeMounts:
             - {name: kubernetes, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
-            {{- range list "tls" "ca" "tokens" "database" "config" "shapes" }}
+            {{- range list "tls" "ca" "client-ca" "tokens" "database" "config" "shapes" }}
             - {name: {{ . }}, mountPath: /etc/headroom/{{ . }}, readOnly: true}
             {{- end }}
             # For a long List in a manifest, which is spooled.
@@ -118,18 +118,18 @@ spec:
       volumes:
         - {{ include "headroom.kubernetesVolume" . | indent 10 | trim }}
         - name: tls
-          secret: {secretName: {{ .Values.tls.existingSecret | default (print $name "-tls") | quote }}, defaultMode: 0440}
+          secret: {secretName: {{ include "headroom.tlsSecret" . }}, defaultMode: 0440}
         - name: tokens
           secret: {secretName: {{ include "headroom.tokenSecret" . }}, defaultMode: 0440}
         - name: database
           secret: {secretName: {{ quote $values.database.secret }}, defaultMode: 0440}
-        {{- range list "ca" "config" "shapes" }}
+        {{- range list "ca" "client-ca" "config" "shapes" }}
         - name: {{ . }}
           configMap: {name: {{ $name }}-{{ . }}}
         {{- end }}
         - name: tmp
           emptyDir: {sizeLimit: 1Gi}
-{{- range $folder, $files := pick $values "config" "shapes" }}
+{{- range $folder, $files := dict "config" $values.config "shapes" $values.shapes "client-ca" (dict "ca.crt" .Values.tls.clientCA) }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -1,46 +1,55 @@
-{{- define "headroom.schedulerConfig" -}}
-{{- $scheduler := .Values.extender.scheduler -}}
-{{- $host := include "headroom.host" . -}}
-{{- $certificateDir := include "headroom.schedulerCertificateDir" . -}}
+{{/* The part of kube-scheduler's configuration that is about Headroom. Takes root, address, authority, certificateDir and ignorable. */}}
+{{- define "headroom.extenderConfig" -}}
+{{- $host := include "headroom.host" .root -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
-clientConnection:
-  kubeconfig: {{ quote $scheduler.kubeconfig }}
 # The scheduler otherwise offers only some nodes, and Headroom may refuse just those.
 percentageOfNodesToScore: 100
+# This bounds how long a refused pod waits once there is room for it.
+podMaxBackoffSeconds: 5
 extenders:
-  - urlPrefix: {{ printf "https://%s/v1/extender" ($scheduler.address | default (print $host ":19411")) | quote }}
+  - urlPrefix: {{ printf "https://%s/v1/extender" (.address | default (print $host ":19411")) | quote }}
     # enableHTTPS is left out: with it and no authority, the scheduler would trust any certificate.
     tlsConfig:
       serverName: {{ $host }}
-      {{- with include "headroom.ca" . }}
-      caData: {{ b64enc . }}
+      {{- if include "headroom.hasPrivateAuthority" .root }}
+      {{ .authority }}
       {{- end }}
       # The key has a file of its own, because the scheduler logs this configuration at --v=2.
-      certFile: {{ print $certificateDir "/tls.crt" | quote }}
-      keyFile: {{ print $certificateDir "/tls.key" | quote }}
+      certFile: {{ print .certificateDir "/tls.crt" | quote }}
+      keyFile: {{ print .certificateDir "/tls.key" | quote }}
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
-    {{- if .Values.extender.bind }}
+    {{- if include "headroom.binds" .root }}
     bindVerb: bind
     {{- end }}
     weight: 5
     nodeCacheCapable: true
-    ignorable: {{ $scheduler.ignorable }}
+    ignorable: {{ .ignorable }}
     httpTimeout: 2s
+{{- end }}
+
+{{/* The configuration for the cluster's own scheduler. The hook puts it in a Secret, and fills in the authority. */}}
+{{- define "headroom.clusterSchedulerConfig" -}}
+{{- $values := .Values.extender.scheduler -}}
+{{- $settings := dict "root" . "address" $values.address "ignorable" $values.ignorable -}}
+{{- $_ := set $settings "authority" "caData: AUTHORITY_IN_BASE64" -}}
+{{- $_ := set $settings "certificateDir" (include "headroom.schedulerCertificateDir" .) -}}
+{{ include "headroom.extenderConfig" $settings }}
+clientConnection:
+  kubeconfig: {{ quote $values.kubeconfig }}
 {{ end }}
 
-{{- if .Values.extender.enabled }}
-apiVersion: v1
-kind: Secret
+{{- if include "headroom.hasExtender" . }}
+{{- $name := include "headroom.name" . }}
+# The aggregator changes this object to make the schedulers try refused pods again. It describes no storage.
+apiVersion: storage.k8s.io/v1
+kind: CSIStorageCapacity
 metadata:
-  {{- include "headroom.metadata" (list . "extender" "-scheduler") | nindent 2 }}
-data:
-  config.yaml: {{ include "headroom.schedulerConfig" . | b64enc }}
-  {{- if include "headroom.makesSchedulerCertificate" . }}
-  {{- include "headroom.loadSchedulerCertificate" . }}
-  tls.crt: {{ b64enc .schedulerCertificate.Cert }}
-  tls.key: {{ b64enc .schedulerCertificate.Key }}
-  {{- end }}
+  {{- include "headroom.metadata" (list . "extender" "-wake") | nindent 2 }}
+storageClassName: none.headroom.dev
+---
+{{- $rule := printf "- {apiGroups: [storage.k8s.io], resources: [csistoragecapacities], resourceNames: [%s-wake], verbs: [patch]}" $name }}
+{{ include "headroom.role" (list "Role" (include "headroom.metadata" (list . "aggregator" "")) $rule) }}
 {{- end }}

@@ -11,7 +11,11 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "headroom.selector" (list .root .component) | nindent 6 }}
+      {{- omit (include "headroom.selector" (list .root .component) | fromYaml) "app.kubernetes.io/component" | toYaml | nindent 6 }}
+    matchExpressions:
+      - key: app.kubernetes.io/component
+        operator: In
+        values: {{ ternary "[exporter, exporter-nvml]" "[aggregator]" (eq .component "exporter") }}
   podMetricsEndpoints:
     - {{ merge .endpoint (dict "interval" $monitors.interval) | toYaml | indent 6 | trim }}
       honorLabels: true
@@ -42,7 +46,7 @@ authorization:
   credentials: {name: {{ include "headroom.tokenSecret" . }}, key: reader}
 tlsConfig:
   serverName: {{ include "headroom.host" . }}
-  {{- if include "headroom.ca" . }}
+  {{- if include "headroom.hasPrivateAuthority" . }}
   ca:
     configMap: {name: {{ include "headroom.name" . }}-ca, key: ca.crt}
   {{- end }}

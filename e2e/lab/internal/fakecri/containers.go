@@ -13,22 +13,33 @@ import (
 )
 
 type container struct {
-	sandbox     string
-	podUID      string
-	cpuset      recording.Cpuset
-	config      *cri.ContainerConfig
-	status      *cri.ContainerStatus
-	stopProgram func()
+	sandbox string
+	podUID  string
+	cpuset  recording.Cpuset
+	config  *cri.ContainerConfig
+	status  *cri.ContainerStatus
+	program Program
 }
 
 func (c *container) stop() {
-	if c.stopProgram != nil {
-		c.stopProgram()
+	if c.program != nil {
+		c.program.Stop()
 	}
 	if c.status.State != cri.ContainerState_CONTAINER_EXITED {
 		c.status.State = cri.ContainerState_CONTAINER_EXITED
 		c.status.FinishedAt = time.Now().UnixNano()
 		c.status.Reason = "Completed"
+	}
+}
+
+// noteEnd gives a container the exit code of its program, if that has ended by itself.
+func (c *container) noteEnd() {
+	if c.program == nil || c.status.State != cri.ContainerState_CONTAINER_RUNNING {
+		return
+	}
+	if code, hasEnded := c.program.ExitCode(); hasEnded {
+		c.stop()
+		c.status.ExitCode = int32(code)
 	}
 }
 
@@ -68,7 +79,7 @@ func (s *service) StartContainer(_ context.Context, r *cri.StartContainerRequest
 		return nil, errNotFound
 	}
 	if launch := s.launchers[c.config.Image.UserSpecifiedImage]; launch != nil {
-		c.stopProgram, err = launch(c.config)
+		c.program, err = launch(c.config)
 		if err != nil {
 			return nil, err
 		}

@@ -28,8 +28,14 @@ const ExitCommand = "exit"
 
 var errNotFound = status.Error(codes.NotFound, "not found")
 
-// Launcher starts a container's program, and returns what stops it.
-type Launcher func(*cri.ContainerConfig) (stop func(), err error)
+// Launcher starts a container's program.
+type Launcher func(*cri.ContainerConfig) (Program, error)
+
+// Program is the process of a container.
+type Program interface {
+	Stop()
+	ExitCode() (code int, hasEnded bool)
+}
 
 // Runtime is the runtime of one node.
 type Runtime struct {
@@ -97,6 +103,9 @@ func (r *Runtime) Cpusets(podUID string) map[string]recording.Cpuset {
 func (s *service) oneAtATime(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, c := range s.containers {
+		c.noteEnd()
+	}
 	reply, err := handle(ctx, request)
 	if err != nil {
 		return nil, err

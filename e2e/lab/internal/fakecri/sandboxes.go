@@ -2,11 +2,25 @@ package fakecri
 
 import (
 	"context"
+	"encoding/binary"
 	"maps"
+	"net/netip"
+	"sync/atomic"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
+
+// PodNetwork has the pods' addresses. The lab puts all of it on its loopback device.
+var PodNetwork = netip.MustParsePrefix("10.64.0.0/16")
+
+var podCount atomic.Uint32
+
+func newPodAddress() string {
+	address := PodNetwork.Addr().As4()
+	binary.BigEndian.PutUint16(address[2:], uint16(1+podCount.Add(1)))
+	return netip.AddrFrom4(address).String()
+}
 
 func (s *service) RunPodSandbox(_ context.Context, r *cri.RunPodSandboxRequest) (*cri.RunPodSandboxResponse, error) {
 	id := s.newID()
@@ -18,7 +32,7 @@ func (s *service) RunPodSandbox(_ context.Context, r *cri.RunPodSandboxRequest) 
 		Annotations: config.Annotations,
 		State:       cri.PodSandboxState_SANDBOX_READY,
 		CreatedAt:   time.Now().UnixNano(),
-		Network:     &cri.PodSandboxNetworkStatus{Ip: "127.0.0.2"},
+		Network:     &cri.PodSandboxNetworkStatus{Ip: newPodAddress()},
 		Linux:       &cri.LinuxPodSandboxStatus{Namespaces: &cri.Namespace{Options: config.GetLinux().GetSecurityContext().GetNamespaceOptions()}},
 	}
 	return &cri.RunPodSandboxResponse{PodSandboxId: id}, nil
