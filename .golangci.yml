@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kubelet, bench, faults]
+  build-tags: [kubelet, bench, faults, release]
 linters:
   default: standard
   enable:

@@ -10,7 +10,7 @@ LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build build-nvml run install dist test test-race test-kubelet test-faults fuzz bench lint generate release-api clean
+.PHONY: build build-nvml run install test test-race test-kubelet test-faults fuzz bench lint generate release-api clean
 
 build:
 	CGO_ENABLED=0 $(BUILD) -o bin/ ./cmd/headroom ./cmd/headroom-exporter
@@ -25,21 +25,7 @@ run: build
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install bin/headroom bin/headroom-exporter "$(DESTDIR)$(PREFIX)/bin"
-
-dist:
-	rm -rf dist
-	$(call archive,linux,amd64,./cmd/headroom ./cmd/headroom-exporter)
-	$(call archive,linux,arm64,./cmd/headroom ./cmd/headroom-exporter)
-	$(call archive,darwin,amd64,./cmd/headroom)
-	$(call archive,darwin,arm64,./cmd/headroom)
-	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
-
-define archive
-CGO_ENABLED=0 GOOS=$1 GOARCH=$2 $(BUILD) -trimpath -o dist/headroom-$1-$2/ $3
-cp -R LICENSE README.md docs dist/headroom-$1-$2/
-tar -C dist -czf dist/headroom-$1-$2.tar.gz headroom-$1-$2
-rm -r dist/headroom-$1-$2
-endef
+	ln -sf headroom "$(DESTDIR)$(PREFIX)/bin/kubectl-headroom"
 
 # TESTFLAGS=-race adds the race detector, which alone needs cgo.
 # Package e2e takes longest, so it starts first. Many tests wait on timers, so more of them run at once than there are cores.
@@ -80,12 +66,12 @@ bench:
 
 # Leaving cgo out where it can be lets lint and the built programs share one compilation.
 lint: $(TOOLS)/built
-	CGO_ENABLED=0 go vet -tags kubelet,bench,faults ./...
+	CGO_ENABLED=0 go vet -tags kubelet,bench,faults,release ./...
 	CGO_ENABLED=0 $(LINT)
 	go vet -tags nvml ./collector/internal/nvml
 	$(LINT) --build-tags nvml ./collector/internal/nvml
 	go mod tidy -diff
-	for peer in e2e/bench/peers/*; do (cd $$peer && CGO_ENABLED=0 $(LINT) && go mod tidy -diff) || exit; done
+	for module in deploy/release e2e/bench/peers/*; do (cd $$module && CGO_ENABLED=0 $(LINT) && go mod tidy -diff) || exit; done
 	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code && $(TOOLS)/buf breaking --against released.binpb
 	rm -rf .cache/generated
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../.cache/generated/proto
@@ -105,6 +91,7 @@ $(TOOLS)/built: tools.mod tools.sum
 	touch $@
 
 include web/grafana/plugin.mk
+include deploy/release/release.mk
 
 clean:
 	rm -rf bin dist .cache
