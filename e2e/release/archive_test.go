@@ -91,11 +91,13 @@ func TestProgramsFromTheArchive(t *testing.T) {
 
 func TestProgramsInstalledFromAGitURL(t *testing.T) {
 	folder := t.TempDir()
-	// Git refuses a repository that belongs to another user, as it does under sudo.
-	config := filepath.Join(folder, "gitconfig")
-	check(t, os.WriteFile(config, []byte("[safe]\ndirectory = *\n"), 0o600))
-	t.Setenv("GIT_CONFIG_GLOBAL", config)
-	run(t, folder, "git", "clone", "--depth=1", "file://"+programs.Root(), "clone")
+	// The repository has the checkout's files as they are now, less those that Git ignores.
+	origin := filepath.Join(folder, "origin.git")
+	run(t, folder, "git", "init", "--bare", origin)
+	git := []string{"git", "--git-dir", origin, "--work-tree", ".", "-c", "user.name=Test", "-c", "user.email=test@example.com"}
+	run(t, programs.Root(), append(git, "add", "--all")...)
+	run(t, programs.Root(), append(git, "commit", "--message", "Test")...)
+	run(t, folder, "git", "clone", "file://"+origin, "clone")
 	run(t, folder, "make", "-C", "clone", "install", "PREFIX="+folder)
 	check(t, os.RemoveAll(filepath.Join(folder, "clone")))
 
