@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
@@ -70,7 +71,9 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		return nil
 	})
 	var rejections []*incidents.Unsaved
+	var running samplefleet.RunningPods
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
+		running.Follow(step)
 		var entries []history.Entry
 		entries, err = s.entriesOf(step, shadow.cluster.Fleet.Batch())
 		if err != nil || working.Err() != nil {
@@ -88,6 +91,9 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	if err := errors.Join(err, workers.Wait()); err != nil {
 		return err
 	}
+	if err := s.addPodObjects(&running); err != nil {
+		return err
+	}
 	// These vouch for each node since its last change, as the rollups do.
 	var beats []history.Entry
 	for name, sequence := range s.sequences {
@@ -100,6 +106,15 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 	}
 	const recent = 40
 	return errors.Join(db.ImportRollups(ctx, rows, s.backend.retention.GroupLabels()), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
+}
+
+func (s *sampler) addPodObjects(running *samplefleet.RunningPods) error {
+	objects, err := running.Objects()
+	if err != nil {
+		return err
+	}
+	_, err = s.AddObjects(bytes.NewReader(objects), "the sample fleet's pods")
+	return err
 }
 
 func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entries []history.Entry, _ error) {

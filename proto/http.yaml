@@ -94,3 +94,9 @@ http:
     - selector: headroom.v1.PlanningService.MakeRoom
       post: /v1/make-room
       body: "*"
+    - selector: headroom.v1.PlanningService.CheckDrain
+      post: /v1/drain-check
+      body: "*"
+    - selector: headroom.v1.PlanningService.Consolidate
+      post: /v1/consolidate
+      body: "*"

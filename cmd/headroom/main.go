@@ -44,6 +44,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 		applyCommand(), getCommand(), deleteCommand(),
 		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(),
 		whyCommand(), pendingCommand(), incidentsCommand(), doctorCommand(),
+		drainCheckCommand(), consolidateCommand(),
 		historyCommand(), changesCommand(), seriesCommand(),
 		reportCommand(), whatIfCommand(), makeRoomCommand(), replayCommand(),
 	)

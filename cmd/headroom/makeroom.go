@@ -17,8 +17,9 @@ func makeRoomCommand() *cobra.Command {
 		Short: "Find a few pod moves after which a pod or a gang fits",
 		Long: `Find a short list of pods to evict, each with a node that is sure to admit its
 replacement, after which a pod or a gang fits. It is given as for 'headroom advise'.
-DaemonSet, static and unowned pods stay, and disruption budgets are respected.
-Nothing is evicted.
+Pods of low priority move first, and a gang's pod counts as its whole gang. DaemonSet,
+static, unowned and protected pods stay, as do those of a higher priority than the new
+pod. Disruption budgets are respected. Nothing is evicted.
 
 Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
 		Example: `  headroom make-room --cpus 32 --memory 128Gi --device nvidia.com/gpu=4
@@ -28,7 +29,8 @@ Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
 	}
 	var flags requestFlags
 	request := &headroomv1.MakeRoomRequest{}
-	cmd.Flags().Int32Var(&request.MaxMoves, "max-moves", 10, "move at most this `number` of pods")
+	cmd.Flags().Int32Var(&request.MaxMoves, "max-moves", 10, "stop at most this `number` of pods")
+	request.Permissions = registerMovePermissions(cmd.Flags(), "the new pod's")
 	q := newQuery(cmd, func(q *query, _ []string) (err error) {
 		if request.GetMaxMoves() < 1 {
 			return cli.BadInput(fmt.Errorf("--max-moves: %d is not above zero", request.GetMaxMoves()))

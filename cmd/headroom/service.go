@@ -50,6 +50,8 @@ type service interface {
 	GetReport(context.Context, *headroomv1.GetReportRequest) (*headroomv1.Report, error)
 	WhatIf(context.Context, *headroomv1.Scenario) (*headroomv1.Outcome, error)
 	MakeRoom(context.Context, *headroomv1.MakeRoomRequest) (*headroomv1.MovePlan, error)
+	CheckDrain(context.Context, *headroomv1.DrainRequest) (*headroomv1.DrainCheck, error)
+	Consolidate(context.Context, *headroomv1.ConsolidateRequest) (*headroomv1.Consolidation, error)
 }
 
 // inProcess answers from an aggregator that runs inside this process, for --from and --kubeconfig.

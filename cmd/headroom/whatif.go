@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,7 +37,11 @@ func whatIfCommand() *cobra.Command {
 given. With --buy, say how many nodes of which type would make all of it fit.
 Nothing real is changed.
 
-Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
+--remove and --policy are drains, and are checked as by 'headroom drain-check'.
+--remove-unit and --remove-selector are outages, which nothing blocks.
+
+Exit codes, before anything is bought: 0 all fits; 3 no fit, a drain is blocked, or
+something would be lost; 4 may fail.`,
 		Example: `  headroom what-if --remove-unit rack-7
   headroom what-if --add worker-1=4 -f training.yaml
   headroom what-if --policy topologyManagerPolicy=single-numa-node --policy-selector pool=gpu
@@ -49,14 +54,15 @@ Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.add, "add", nil, "add empty copies of a node, as `NODE=COUNT`; repeatable")
 	flags.StringToStringVar(&f.addLabels, "add-label", nil, "give the copies this label, as `KEY=VALUE`; repeatable")
-	flags.StringSliceVar(&f.remove, "remove", nil, "remove these `nodes`, separated by commas")
-	flags.StringArrayVar(&f.removeSelectors, "remove-selector", nil, "remove the nodes that match this label `selector`; repeatable")
+	flags.StringSliceVar(&f.remove, "remove", nil, "drain and remove these `nodes`, separated by commas")
+	flags.StringArrayVar(&f.removeSelectors, "remove-selector", nil, "lose the nodes that match this label `selector`; repeatable")
 	flags.StringArrayVar(&f.units, "remove-unit", nil, "lose the rack or other unit of this `name` or path; repeatable")
 	flags.StringArrayVar(&f.policies, "policy", nil, "drain nodes and change their kubelets, as `SETTING=VALUE`; repeatable")
 	flags.StringVar(&f.policySelector, "policy-selector", "", "change only the kubelets of the nodes that match this label `selector`")
 	flags.StringArrayVar(&f.workloads, "workload", nil, "add so many of a file's pods, or of its gangs, as `FILE=COUNT`; repeatable")
 	flags.BoolVar(&scenario.Buy, "buy", false, "if not all fits, find the nodes to buy")
 	flags.StringSliceVar(&scenario.BuyLike, "buy-like", nil, "buy only the types of these `nodes`, separated by commas; implies --buy")
+	scenario.Permissions = registerDrainPermissions(flags)
 	q := newQuery(cmd, func(q *query, _ []string) error {
 		notes, err := f.fill(scenario, cmd, q)
 		if err != nil {
@@ -75,7 +81,8 @@ Exit codes, before anything is bought: 0 all fits, 3 no fit, 4 may fail.`,
 		if err != nil {
 			return err
 		}
-		return exitFor(outcome.GetAdvice().GetVerdict())
+		// An older server gives only the advice's verdict.
+		return exitFor(cmp.Or(outcome.GetVerdict(), outcome.GetAdvice().GetVerdict()))
 	})
 	f.request.register(cmd, q)
 	f.request.registerRanking(cmd, q)

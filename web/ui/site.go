@@ -26,6 +26,7 @@ type site struct {
 	diagnosis  headroomv1.DiagnosisServiceClient
 	history    headroomv1.HistoryServiceClient
 	reports    headroomv1.ReportServiceClient
+	planning   headroomv1.PlanningServiceClient
 }
 
 // Pages serves the web UI, and the report as /v1/report.html and /v1/report.csv. It calls the API with each request's context.
@@ -41,6 +42,7 @@ func Pages(api grpc.ClientConnInterface) http.Handler {
 		diagnosis:  headroomv1.NewDiagnosisServiceClient(api),
 		history:    headroomv1.NewHistoryServiceClient(api),
 		reports:    headroomv1.NewReportServiceClient(api),
+		planning:   headroomv1.NewPlanningServiceClient(api),
 	}
 	mux := http.NewServeMux()
 	for pattern, p := range map[string]page{
@@ -51,6 +53,8 @@ func Pages(api grpc.ClientConnInterface) http.Handler {
 		"GET /advice":            {"Advice", "advice", s.advicePage},
 		"POST /advice":           {"Advice", "advice", s.advicePage},
 		"GET /pending":           {"Pending", "pending", s.pendingPage},
+		"GET /drain":             {"Drain", "drain", s.drainPage},
+		"GET /make-room":         {"Make room", "make-room", s.makeRoomPage},
 		"GET /holds":             {"Holds", "holds", s.holdsPage},
 		"GET /holds/{name}":      {"Holds", "hold", s.holdPage},
 		"GET /rejections":        {"Rejections", "rejections", s.rejectionsPage},

@@ -29,6 +29,10 @@ var reportPolicy = func() string {
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"reportStyle":     func() template.CSS { return template.CSS(reportStyle) },
 	"firstPlacements": firstPlacements,
+	"firstMoves":      firstMoves,
+	"someOf":          someOf,
+	"resourceName":    figure.Name,
+	"resourceAmount":  figure.Amount,
 	"link":            link,
 	"nodeLink":        nodeLink,
 	"escape":          url.PathEscape,

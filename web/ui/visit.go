@@ -69,6 +69,8 @@ func (*visit) Sections() [][2]string {
 		{"Classes", "/classes"},
 		{"Advice", "/advice"},
 		{"Pending", "/pending"},
+		{"Drain", "/drain"},
+		{"Make room", "/make-room"},
 		{"Holds", "/holds"},
 		{"Rejections", "/rejections"},
 		{"History", "/history"},

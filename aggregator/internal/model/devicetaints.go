@@ -41,6 +41,9 @@ func withTaints(device *class.Device, rules []*TaintRule) *class.Device {
 		spec := *device.Spec
 		spec.Taints = append(slices.Clip(spec.Taints), taint)
 		device.Spec = &spec
+		if rule.Pool == "" && rule.Device == "" {
+			device.DriverWideTaints = append(slices.Clip(device.DriverWideTaints), taint)
+		}
 	}
 	return device
 }

@@ -32,6 +32,8 @@ type Object struct {
 	VGPUCards        []VGPUCard
 	// Switches is the value of the annotation network.SwitchesAnnotation.
 	Switches string
+	// ProtectedBy is the annotation that asks that the node not be drained, as KEY=VALUE. It is empty if the node has none.
+	ProtectedBy string
 	// Watched is set when all of the node's Pod objects are known too.
 	Watched bool
 }

@@ -54,7 +54,8 @@ type Pod struct {
 	// VolumeClaims names the PersistentVolumeClaims that the pod mounts.
 	VolumeClaims []string
 	// GPUShare is nil unless the pod asks the KAI scheduler for part of a GPU.
-	GPUShare *GPUShare
+	GPUShare   *GPUShare
+	Disruption Disruption
 	// StartedAt is in Unix seconds. It is 0 for a pod that has not started.
 	StartedAt int64
 	// NominatedNode is the node that the scheduler keeps for a pod that is not bound yet.

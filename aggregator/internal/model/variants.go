@@ -1,44 +1,10 @@
 package model
 
 import (
-	"maps"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
-
-// AsNew returns a copy of the node as it would be when new. The copy is ready, has the given name and only the given pods,
-// and has some labels replaced. report is the node's report without any pods, or nil if the node has no report.
-func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
-	object := n.Object
-	object.Labels = mergeMaps(n.Labels, map[string]string{corev1.LabelHostname: name})
-	maps.Copy(object.Labels, labels)
-	object.Cordoned = false
-	object.NotReady = false
-	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeUnschedulable || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
-	})
-	s := Sources{Report: report, NodeObject: &object}
-	if n.Setting.NoKubelet {
-		host := *report
-		s.Report = &host
-		host.Object.Labels = object.Labels
-		s.NodeObject = nil
-	}
-	for _, pod := range pods {
-		copied := *pod
-		copied.Pending = false
-		copied.Reported = false
-		copied.Fate = Active
-		s.BoundPods = append(s.BoundPods, &copied)
-	}
-	for _, item := range n.SliceDevices {
-		s.SliceDevices = append(s.SliceDevices, class.Item{Device: item.Device, Counters: item.Counters})
-	}
-	return NewNode(name, s, n.catalog, func(PoolName) bool { return true })
-}
 
 // Emptied returns the node as it would be once all of its pods had ended. Holds stay.
 func (n *Node) Emptied() *Node {
@@ -111,4 +77,28 @@ func (n *Node) WithoutPlaces(test func(Place) bool) *Node {
 	s := n.Sources
 	s.Places = slices.DeleteFunc(slices.Clone(s.Places), test)
 	return n.withSources(s, n.deviceInventory)
+}
+
+// Closed returns the node as it would be once it was cordoned and drained. It keeps its labels, and so still counts as a
+// topology domain, and it keeps its DaemonSet and static pods. It has no model of a kubelet, since no pod may go there.
+func (n *Node) Closed() *Node {
+	object := n.Object
+	object.Cordoned = true
+	staying := slices.DeleteFunc(slices.Clone(n.Pods), func(pod *Pod) bool { return !pod.BelongsToNode() })
+	return n.withSources(Sources{NodeObject: &object, BoundPods: staying}, n.deviceInventory)
+}
+
+// WithDevicesTaken returns the node as it would be once a pod had been given some of its DRA devices or declared resources.
+func (n *Node) WithDevicesTaken(pod *Pod, taken []HeldDevice) *Node {
+	devices := n.deviceInventory
+	devices.unreserved = slices.Clone(devices.unreserved)
+	for _, d := range taken {
+		at := slices.IndexFunc(devices.unreserved, func(item class.Item) bool {
+			return item.Resource == d.Resource && item.Pool == d.Pool && item.ID == d.ID
+		})
+		if at >= 0 {
+			addHolding(&devices.unreserved[at], class.Holding{Namespace: pod.Namespace(), Pods: []string{pod.Name}, Use: d.Use})
+		}
+	}
+	return n.withSources(n.Sources, devices)
 }

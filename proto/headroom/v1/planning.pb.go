@@ -21,17 +21,177 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// DrainEffect is what a finding means for the verdict.
+type DrainEffect int32
+
+const (
+	DrainEffect_DRAIN_EFFECT_UNSPECIFIED DrainEffect = 0
+	// The drain cannot or must not go ahead. The verdict is NO_FIT.
+	DrainEffect_DRAIN_EFFECT_BLOCKS DrainEffect = 1
+	// Pods, data or a gang's progress would be lost. The verdict is NO_FIT.
+	DrainEffect_DRAIN_EFFECT_LOSES DrainEffect = 2
+	// The verdict is at best MAY_FAIL.
+	DrainEffect_DRAIN_EFFECT_MAY_FAIL DrainEffect = 3
+	// The caller or the pods' owner accepts it, or an outage leaves no choice. The verdict does not change.
+	DrainEffect_DRAIN_EFFECT_NOTE DrainEffect = 4
+)
+
+// Enum value maps for DrainEffect.
+var (
+	DrainEffect_name = map[int32]string{
+		0: "DRAIN_EFFECT_UNSPECIFIED",
+		1: "DRAIN_EFFECT_BLOCKS",
+		2: "DRAIN_EFFECT_LOSES",
+		3: "DRAIN_EFFECT_MAY_FAIL",
+		4: "DRAIN_EFFECT_NOTE",
+	}
+	DrainEffect_value = map[string]int32{
+		"DRAIN_EFFECT_UNSPECIFIED": 0,
+		"DRAIN_EFFECT_BLOCKS":      1,
+		"DRAIN_EFFECT_LOSES":       2,
+		"DRAIN_EFFECT_MAY_FAIL":    3,
+		"DRAIN_EFFECT_NOTE":        4,
+	}
+)
+
+func (x DrainEffect) Enum() *DrainEffect {
+	p := new(DrainEffect)
+	*p = x
+	return p
+}
+
+func (x DrainEffect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DrainEffect) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_planning_proto_enumTypes[0].Descriptor()
+}
+
+func (DrainEffect) Type() protoreflect.EnumType {
+	return &file_headroom_v1_planning_proto_enumTypes[0]
+}
+
+func (x DrainEffect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DrainEffect.Descriptor instead.
+func (DrainEffect) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{0}
+}
+
+// DrainFindingKind is what was found.
+type DrainFindingKind int32
+
+const (
+	DrainFindingKind_DRAIN_FINDING_KIND_UNSPECIFIED DrainFindingKind = 0
+	// A PodDisruptionBudget allows no eviction.
+	DrainFindingKind_DRAIN_FINDING_KIND_BUDGET_EXHAUSTED DrainFindingKind = 1
+	// A budget allows fewer evictions than the drain needs, so the drain waits for replacements.
+	DrainFindingKind_DRAIN_FINDING_KIND_BUDGET_WAITS DrainFindingKind = 2
+	// The API server evicts no pod that several budgets select.
+	DrainFindingKind_DRAIN_FINDING_KIND_SEVERAL_BUDGETS DrainFindingKind = 3
+	// The cluster's budgets cannot be read.
+	DrainFindingKind_DRAIN_FINDING_KIND_BUDGETS_UNKNOWN DrainFindingKind = 4
+	// An annotation of the pods or of their node asks that they not be evicted.
+	DrainFindingKind_DRAIN_FINDING_KIND_PROTECTED     DrainFindingKind = 5
+	DrainFindingKind_DRAIN_FINDING_KIND_NO_CONTROLLER DrainFindingKind = 6
+	// The pods have emptyDir or writable hostPath volumes.
+	DrainFindingKind_DRAIN_FINDING_KIND_LOCAL_STORAGE DrainFindingKind = 7
+	DrainFindingKind_DRAIN_FINDING_KIND_GANG_STOPS    DrainFindingKind = 8
+	// No other node was found for the pods.
+	DrainFindingKind_DRAIN_FINDING_KIND_NO_PLACE DrainFindingKind = 9
+	// The pods have a place that is not certain.
+	DrainFindingKind_DRAIN_FINDING_KIND_MAY_NOT_START DrainFindingKind = 10
+	// The pods' owners, annotations and volumes are unknown.
+	DrainFindingKind_DRAIN_FINDING_KIND_NO_POD_OBJECT DrainFindingKind = 11
+	// The nodes may run pods that Headroom does not know of.
+	DrainFindingKind_DRAIN_FINDING_KIND_PODS_UNKNOWN DrainFindingKind = 12
+	// A hold keeps room on the nodes.
+	DrainFindingKind_DRAIN_FINDING_KIND_HOLD_LOSES_PLACE DrainFindingKind = 13
+	// After an outage, the pods are replaced only once their Node is deleted or is tainted as out of service.
+	DrainFindingKind_DRAIN_FINDING_KIND_WAITS_FOR_NODE_DELETION DrainFindingKind = 14
+)
+
+// Enum value maps for DrainFindingKind.
+var (
+	DrainFindingKind_name = map[int32]string{
+		0:  "DRAIN_FINDING_KIND_UNSPECIFIED",
+		1:  "DRAIN_FINDING_KIND_BUDGET_EXHAUSTED",
+		2:  "DRAIN_FINDING_KIND_BUDGET_WAITS",
+		3:  "DRAIN_FINDING_KIND_SEVERAL_BUDGETS",
+		4:  "DRAIN_FINDING_KIND_BUDGETS_UNKNOWN",
+		5:  "DRAIN_FINDING_KIND_PROTECTED",
+		6:  "DRAIN_FINDING_KIND_NO_CONTROLLER",
+		7:  "DRAIN_FINDING_KIND_LOCAL_STORAGE",
+		8:  "DRAIN_FINDING_KIND_GANG_STOPS",
+		9:  "DRAIN_FINDING_KIND_NO_PLACE",
+		10: "DRAIN_FINDING_KIND_MAY_NOT_START",
+		11: "DRAIN_FINDING_KIND_NO_POD_OBJECT",
+		12: "DRAIN_FINDING_KIND_PODS_UNKNOWN",
+		13: "DRAIN_FINDING_KIND_HOLD_LOSES_PLACE",
+		14: "DRAIN_FINDING_KIND_WAITS_FOR_NODE_DELETION",
+	}
+	DrainFindingKind_value = map[string]int32{
+		"DRAIN_FINDING_KIND_UNSPECIFIED":             0,
+		"DRAIN_FINDING_KIND_BUDGET_EXHAUSTED":        1,
+		"DRAIN_FINDING_KIND_BUDGET_WAITS":            2,
+		"DRAIN_FINDING_KIND_SEVERAL_BUDGETS":         3,
+		"DRAIN_FINDING_KIND_BUDGETS_UNKNOWN":         4,
+		"DRAIN_FINDING_KIND_PROTECTED":               5,
+		"DRAIN_FINDING_KIND_NO_CONTROLLER":           6,
+		"DRAIN_FINDING_KIND_LOCAL_STORAGE":           7,
+		"DRAIN_FINDING_KIND_GANG_STOPS":              8,
+		"DRAIN_FINDING_KIND_NO_PLACE":                9,
+		"DRAIN_FINDING_KIND_MAY_NOT_START":           10,
+		"DRAIN_FINDING_KIND_NO_POD_OBJECT":           11,
+		"DRAIN_FINDING_KIND_PODS_UNKNOWN":            12,
+		"DRAIN_FINDING_KIND_HOLD_LOSES_PLACE":        13,
+		"DRAIN_FINDING_KIND_WAITS_FOR_NODE_DELETION": 14,
+	}
+)
+
+func (x DrainFindingKind) Enum() *DrainFindingKind {
+	p := new(DrainFindingKind)
+	*p = x
+	return p
+}
+
+func (x DrainFindingKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DrainFindingKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_planning_proto_enumTypes[1].Descriptor()
+}
+
+func (DrainFindingKind) Type() protoreflect.EnumType {
+	return &file_headroom_v1_planning_proto_enumTypes[1]
+}
+
+func (x DrainFindingKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DrainFindingKind.Descriptor instead.
+func (DrainFindingKind) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{1}
+}
+
 // Scenario is changes to the fleet, which are made in the order of the fields.
 type Scenario struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Add      []*NodeAddition        `protobuf:"bytes,1,rep,name=add,proto3" json:"add,omitempty"`
-	Remove   []*NodeSelection       `protobuf:"bytes,2,rep,name=remove,proto3" json:"remove,omitempty"`
-	Policies []*PolicyChange        `protobuf:"bytes,3,rep,name=policies,proto3" json:"policies,omitempty"`
-	Workload *PlacementRequest      `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Add   []*NodeAddition        `protobuf:"bytes,1,rep,name=add,proto3" json:"add,omitempty"`
+	// A selection with names is drained. Any other is lost in an outage, which nothing blocks.
+	Remove   []*NodeSelection  `protobuf:"bytes,2,rep,name=remove,proto3" json:"remove,omitempty"`
+	Policies []*PolicyChange   `protobuf:"bytes,3,rep,name=policies,proto3" json:"policies,omitempty"`
+	Workload *PlacementRequest `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
 	// If the pods do not all fit, find how many nodes of which type would make them.
 	Buy bool `protobuf:"varint,5,opt,name=buy,proto3" json:"buy,omitempty"`
 	// Nodes whose types may be bought. Those of the whole fleet when empty.
-	BuyLike       []string `protobuf:"bytes,6,rep,name=buy_like,json=buyLike,proto3" json:"buy_like,omitempty"`
+	BuyLike       []string     `protobuf:"bytes,6,rep,name=buy_like,json=buyLike,proto3" json:"buy_like,omitempty"`
+	Permissions   *Permissions `protobuf:"bytes,7,opt,name=permissions,proto3" json:"permissions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +264,13 @@ func (x *Scenario) GetBuy() bool {
 func (x *Scenario) GetBuyLike() []string {
 	if x != nil {
 		return x.BuyLike
+	}
+	return nil
+}
+
+func (x *Scenario) GetPermissions() *Permissions {
+	if x != nil {
+		return x.Permissions
 	}
 	return nil
 }
@@ -317,7 +484,15 @@ type Outcome struct {
 	// The displaced pods that found no place, as NAMESPACE/NAME.
 	UnplacedPods []string `protobuf:"bytes,10,rep,name=unplaced_pods,json=unplacedPods,proto3" json:"unplaced_pods,omitempty"`
 	// The drained pods that the changed nodes alone would not take, as NAMESPACE/NAME.
-	NotTakenBack  []string `protobuf:"bytes,11,rep,name=not_taken_back,json=notTakenBack,proto3" json:"not_taken_back,omitempty"`
+	NotTakenBack []string `protobuf:"bytes,11,rep,name=not_taken_back,json=notTakenBack,proto3" json:"not_taken_back,omitempty"`
+	// The worse of the advice's verdict and that of the findings. The CLI's exit code follows it.
+	Verdict Verdict `protobuf:"varint,12,opt,name=verdict,proto3,enum=headroom.v1.Verdict" json:"verdict,omitempty"`
+	// What would block the scenario's drains, and what its drains and outages would lose.
+	Findings []*DrainFinding `protobuf:"bytes,13,rep,name=findings,proto3" json:"findings,omitempty"`
+	// What no pod requests on the nodes that take pods: now, and once the scenario's pods are placed.
+	Free []*CapacityChange `protobuf:"bytes,14,rep,name=free,proto3" json:"free,omitempty"`
+	// How many more of each of the workload's pods would fit afterwards.
+	MoreCopies    []*MoreCopies `protobuf:"bytes,15,rep,name=more_copies,json=moreCopies,proto3" json:"more_copies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +604,87 @@ func (x *Outcome) GetNotTakenBack() []string {
 	return nil
 }
 
+func (x *Outcome) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *Outcome) GetFindings() []*DrainFinding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Outcome) GetFree() []*CapacityChange {
+	if x != nil {
+		return x.Free
+	}
+	return nil
+}
+
+func (x *Outcome) GetMoreCopies() []*MoreCopies {
+	if x != nil {
+		return x.MoreCopies
+	}
+	return nil
+}
+
+// MoreCopies is counted for one pod alone, so counts cannot be added. It ignores quotas and queues.
+type MoreCopies struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pod           string                 `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	Count         int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoreCopies) Reset() {
+	*x = MoreCopies{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoreCopies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoreCopies) ProtoMessage() {}
+
+func (x *MoreCopies) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoreCopies.ProtoReflect.Descriptor instead.
+func (*MoreCopies) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MoreCopies) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *MoreCopies) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // CapacityChange counts as a Series does.
 type CapacityChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -441,7 +697,7 @@ type CapacityChange struct {
 
 func (x *CapacityChange) Reset() {
 	*x = CapacityChange{}
-	mi := &file_headroom_v1_planning_proto_msgTypes[5]
+	mi := &file_headroom_v1_planning_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +709,7 @@ func (x *CapacityChange) String() string {
 func (*CapacityChange) ProtoMessage() {}
 
 func (x *CapacityChange) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_planning_proto_msgTypes[5]
+	mi := &file_headroom_v1_planning_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +722,7 @@ func (x *CapacityChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapacityChange.ProtoReflect.Descriptor instead.
 func (*CapacityChange) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CapacityChange) GetResource() string {
@@ -504,7 +760,7 @@ type Purchase struct {
 
 func (x *Purchase) Reset() {
 	*x = Purchase{}
-	mi := &file_headroom_v1_planning_proto_msgTypes[6]
+	mi := &file_headroom_v1_planning_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +772,7 @@ func (x *Purchase) String() string {
 func (*Purchase) ProtoMessage() {}
 
 func (x *Purchase) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_planning_proto_msgTypes[6]
+	mi := &file_headroom_v1_planning_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +785,7 @@ func (x *Purchase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Purchase.ProtoReflect.Descriptor instead.
 func (*Purchase) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Purchase) GetNodes() []*PurchasedNodes {
@@ -567,7 +823,7 @@ type PurchasedNodes struct {
 
 func (x *PurchasedNodes) Reset() {
 	*x = PurchasedNodes{}
-	mi := &file_headroom_v1_planning_proto_msgTypes[7]
+	mi := &file_headroom_v1_planning_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +835,7 @@ func (x *PurchasedNodes) String() string {
 func (*PurchasedNodes) ProtoMessage() {}
 
 func (x *PurchasedNodes) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_planning_proto_msgTypes[7]
+	mi := &file_headroom_v1_planning_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +848,7 @@ func (x *PurchasedNodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurchasedNodes.ProtoReflect.Descriptor instead.
 func (*PurchasedNodes) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PurchasedNodes) GetLike() string {
@@ -621,14 +877,15 @@ type MakeRoomRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Request *PlacementRequest      `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
 	// 10 when absent; at most 1,000.
-	MaxMoves      int32 `protobuf:"varint,2,opt,name=max_moves,json=maxMoves,proto3" json:"max_moves,omitempty"`
+	MaxMoves      int32        `protobuf:"varint,2,opt,name=max_moves,json=maxMoves,proto3" json:"max_moves,omitempty"`
+	Permissions   *Permissions `protobuf:"bytes,3,opt,name=permissions,proto3" json:"permissions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MakeRoomRequest) Reset() {
 	*x = MakeRoomRequest{}
-	mi := &file_headroom_v1_planning_proto_msgTypes[8]
+	mi := &file_headroom_v1_planning_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +897,7 @@ func (x *MakeRoomRequest) String() string {
 func (*MakeRoomRequest) ProtoMessage() {}
 
 func (x *MakeRoomRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_planning_proto_msgTypes[8]
+	mi := &file_headroom_v1_planning_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +910,7 @@ func (x *MakeRoomRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MakeRoomRequest.ProtoReflect.Descriptor instead.
 func (*MakeRoomRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MakeRoomRequest) GetRequest() *PlacementRequest {
@@ -670,6 +927,13 @@ func (x *MakeRoomRequest) GetMaxMoves() int32 {
 	return 0
 }
 
+func (x *MakeRoomRequest) GetPermissions() *Permissions {
+	if x != nil {
+		return x.Permissions
+	}
+	return nil
+}
+
 // MovePlan is empty of moves when the request fits already, or no way was found.
 type MovePlan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -677,14 +941,16 @@ type MovePlan struct {
 	Advice *Advice `protobuf:"bytes,1,opt,name=advice,proto3" json:"advice,omitempty"`
 	Moves  []*Move `protobuf:"bytes,2,rep,name=moves,proto3" json:"moves,omitempty"`
 	// Why pods were left where they are, and how many for each reason.
-	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The pods that stop because a member of their gang moves, as NAMESPACE/NAME. They count towards max_moves.
+	AlsoStopped   []string `protobuf:"bytes,4,rep,name=also_stopped,json=alsoStopped,proto3" json:"also_stopped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MovePlan) Reset() {
 	*x = MovePlan{}
-	mi := &file_headroom_v1_planning_proto_msgTypes[9]
+	mi := &file_headroom_v1_planning_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +962,7 @@ func (x *MovePlan) String() string {
 func (*MovePlan) ProtoMessage() {}
 
 func (x *MovePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_planning_proto_msgTypes[9]
+	mi := &file_headroom_v1_planning_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +975,7 @@ func (x *MovePlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovePlan.ProtoReflect.Descriptor instead.
 func (*MovePlan) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MovePlan) GetAdvice() *Advice {
@@ -733,22 +999,33 @@ func (x *MovePlan) GetWarnings() []string {
 	return nil
 }
 
-// Move is a pod to evict, and a node that is sure to admit its replacement.
+func (x *MovePlan) GetAlsoStopped() []string {
+	if x != nil {
+		return x.AlsoStopped
+	}
+	return nil
+}
+
+// Move is a pod to evict, and a node that would admit its replacement. The scheduler may choose another.
 type Move struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Pod       string                 `protobuf:"bytes,2,opt,name=pod,proto3" json:"pod,omitempty"`
 	// As KIND/NAME.
-	Workload      string `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
-	From          string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
-	To            string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	Workload string `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
+	From     string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	// Empty only in a DrainCheck, for a pod that would not start again.
+	To       string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	Priority int32  `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
+	// The pod's gang, as KIND/NAME, if it has one.
+	Gang          string `protobuf:"bytes,7,opt,name=gang,proto3" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_headroom_v1_planning_proto_msgTypes[10]
+	mi := &file_headroom_v1_planning_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +1037,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_planning_proto_msgTypes[10]
+	mi := &file_headroom_v1_planning_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +1050,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Move) GetNamespace() string {
@@ -811,18 +1088,623 @@ func (x *Move) GetTo() string {
 	return ""
 }
 
+func (x *Move) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Move) GetGang() string {
+	if x != nil {
+		return x.Gang
+	}
+	return ""
+}
+
+// Permissions is the harm that the caller accepts. Nothing overrides a disruption budget or an annotation against eviction.
+type Permissions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A drain may delete pods that have no controller.
+	Force bool `protobuf:"varint,1,opt,name=force,proto3" json:"force,omitempty"`
+	// Pods may lose the data of their emptyDir and hostPath volumes.
+	DeleteEmptydirData bool `protobuf:"varint,2,opt,name=delete_emptydir_data,json=deleteEmptydirData,proto3" json:"delete_emptydir_data,omitempty"`
+	// A drain may stop gangs.
+	RestartGangs bool `protobuf:"varint,3,opt,name=restart_gangs,json=restartGangs,proto3" json:"restart_gangs,omitempty"`
+	// MakeRoom may move pods of a higher priority than the new pod, and Consolidate those above the default priority.
+	MoveHigherPriority bool `protobuf:"varint,4,opt,name=move_higher_priority,json=moveHigherPriority,proto3" json:"move_higher_priority,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *Permissions) Reset() {
+	*x = Permissions{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Permissions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Permissions) ProtoMessage() {}
+
+func (x *Permissions) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
+func (*Permissions) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Permissions) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *Permissions) GetDeleteEmptydirData() bool {
+	if x != nil {
+		return x.DeleteEmptydirData
+	}
+	return false
+}
+
+func (x *Permissions) GetRestartGangs() bool {
+	if x != nil {
+		return x.RestartGangs
+	}
+	return false
+}
+
+func (x *Permissions) GetMoveHigherPriority() bool {
+	if x != nil {
+		return x.MoveHigherPriority
+	}
+	return false
+}
+
+// DrainRequest asks about taking some nodes out of service.
+type DrainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Nodes *NodeSelection         `protobuf:"bytes,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// The nodes are lost without a drain.
+	Outage bool `protobuf:"varint,2,opt,name=outage,proto3" json:"outage,omitempty"`
+	// Divide the nodes into batches. Each batch is drained, and is back in service before the next.
+	Batches bool `protobuf:"varint,3,opt,name=batches,proto3" json:"batches,omitempty"`
+	// The most nodes in a batch. No limit when absent.
+	MaxBatchSize  int32        `protobuf:"varint,4,opt,name=max_batch_size,json=maxBatchSize,proto3" json:"max_batch_size,omitempty"`
+	Permissions   *Permissions `protobuf:"bytes,5,opt,name=permissions,proto3" json:"permissions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRequest) Reset() {
+	*x = DrainRequest{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRequest) ProtoMessage() {}
+
+func (x *DrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
+func (*DrainRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DrainRequest) GetNodes() *NodeSelection {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetOutage() bool {
+	if x != nil {
+		return x.Outage
+	}
+	return false
+}
+
+func (x *DrainRequest) GetBatches() bool {
+	if x != nil {
+		return x.Batches
+	}
+	return false
+}
+
+func (x *DrainRequest) GetMaxBatchSize() int32 {
+	if x != nil {
+		return x.MaxBatchSize
+	}
+	return 0
+}
+
+func (x *DrainRequest) GetPermissions() *Permissions {
+	if x != nil {
+		return x.Permissions
+	}
+	return nil
+}
+
+// DrainCheck is what a drain or an outage would do.
+type DrainCheck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// FITS if it is safe, NO_FIT if anything blocks it or would be lost, and otherwise MAY_FAIL.
+	Verdict Verdict `protobuf:"varint,1,opt,name=verdict,proto3,enum=headroom.v1.Verdict" json:"verdict,omitempty"`
+	// The nodes that were selected.
+	Nodes []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The gravest come first.
+	Findings []*DrainFinding `protobuf:"bytes,3,rep,name=findings,proto3" json:"findings,omitempty"`
+	// Every pod that must leave. Empty when batches were asked for.
+	Moves []*Move `protobuf:"bytes,4,rep,name=moves,proto3" json:"moves,omitempty"`
+	// Why nodes refuse the first pod that has no place.
+	Rejections []*Rejection `protobuf:"bytes,5,rep,name=rejections,proto3" json:"rejections,omitempty"`
+	// In the order in which to drain them.
+	Batches []*DrainBatch `protobuf:"bytes,6,rep,name=batches,proto3" json:"batches,omitempty"`
+	// The selected nodes that are in no batch, because they are not safe to drain even alone. The findings say why.
+	LeftOut       []string `protobuf:"bytes,7,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	Warnings      []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainCheck) Reset() {
+	*x = DrainCheck{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainCheck) ProtoMessage() {}
+
+func (x *DrainCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainCheck.ProtoReflect.Descriptor instead.
+func (*DrainCheck) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DrainCheck) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *DrainCheck) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *DrainCheck) GetFindings() []*DrainFinding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *DrainCheck) GetMoves() []*Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *DrainCheck) GetRejections() []*Rejection {
+	if x != nil {
+		return x.Rejections
+	}
+	return nil
+}
+
+func (x *DrainCheck) GetBatches() []*DrainBatch {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+func (x *DrainCheck) GetLeftOut() []string {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *DrainCheck) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// DrainBatch is nodes that can be drained at the same time.
+type DrainBatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Nodes []string               `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// How many pods leave them, including those that earlier batches would have sent there.
+	Pods int32 `protobuf:"varint,2,opt,name=pods,proto3" json:"pods,omitempty"`
+	// The budgets, as NAMESPACE/NAME, that let one of the nodes lose its pods only a few at a time.
+	WaitsFor      []string `protobuf:"bytes,3,rep,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainBatch) Reset() {
+	*x = DrainBatch{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainBatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainBatch) ProtoMessage() {}
+
+func (x *DrainBatch) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainBatch.ProtoReflect.Descriptor instead.
+func (*DrainBatch) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DrainBatch) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *DrainBatch) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+func (x *DrainBatch) GetWaitsFor() []string {
+	if x != nil {
+		return x.WaitsFor
+	}
+	return nil
+}
+
+// DrainFinding is one thing that a drain or an outage would run into, with all of the pods that it concerns.
+type DrainFinding struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Kind   DrainFindingKind       `protobuf:"varint,1,opt,name=kind,proto3,enum=headroom.v1.DrainFindingKind" json:"kind,omitempty"`
+	Effect DrainEffect            `protobuf:"varint,2,opt,name=effect,proto3,enum=headroom.v1.DrainEffect" json:"effect,omitempty"`
+	// The budget, annotation, gang, volumes or claims that the kind is about.
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// As NAMESPACE/NAME.
+	Pods          []string `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
+	Nodes         []string `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Message       string   `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainFinding) Reset() {
+	*x = DrainFinding{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainFinding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainFinding) ProtoMessage() {}
+
+func (x *DrainFinding) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainFinding.ProtoReflect.Descriptor instead.
+func (*DrainFinding) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DrainFinding) GetKind() DrainFindingKind {
+	if x != nil {
+		return x.Kind
+	}
+	return DrainFindingKind_DRAIN_FINDING_KIND_UNSPECIFIED
+}
+
+func (x *DrainFinding) GetEffect() DrainEffect {
+	if x != nil {
+		return x.Effect
+	}
+	return DrainEffect_DRAIN_EFFECT_UNSPECIFIED
+}
+
+func (x *DrainFinding) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *DrainFinding) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *DrainFinding) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *DrainFinding) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// ConsolidateRequest asks which pods to move so that whole nodes or units are empty.
+type ConsolidateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes that may be emptied. The whole fleet when absent. Pods may move to any node.
+	Nodes *NodeSelection `protobuf:"bytes,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// A topology level, such as "rack", whose units are to be emptied. Single nodes when absent.
+	Level string `protobuf:"bytes,2,opt,name=level,proto3" json:"level,omitempty"`
+	// How many to empty. As many as the moves allow when absent.
+	Count int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// 100 when absent; at most 1,000.
+	MaxMoves      int32        `protobuf:"varint,4,opt,name=max_moves,json=maxMoves,proto3" json:"max_moves,omitempty"`
+	Permissions   *Permissions `protobuf:"bytes,5,opt,name=permissions,proto3" json:"permissions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsolidateRequest) Reset() {
+	*x = ConsolidateRequest{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsolidateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsolidateRequest) ProtoMessage() {}
+
+func (x *ConsolidateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsolidateRequest.ProtoReflect.Descriptor instead.
+func (*ConsolidateRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ConsolidateRequest) GetNodes() *NodeSelection {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *ConsolidateRequest) GetLevel() string {
+	if x != nil {
+		return x.Level
+	}
+	return ""
+}
+
+func (x *ConsolidateRequest) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *ConsolidateRequest) GetMaxMoves() int32 {
+	if x != nil {
+		return x.MaxMoves
+	}
+	return 0
+}
+
+func (x *ConsolidateRequest) GetPermissions() *Permissions {
+	if x != nil {
+		return x.Permissions
+	}
+	return nil
+}
+
+// Consolidation is moves after which some nodes or units run only their DaemonSet and static pods.
+type Consolidation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// FITS if as many were emptied as were asked for, and at least one. Otherwise NO_FIT.
+	Verdict Verdict `protobuf:"varint,1,opt,name=verdict,proto3,enum=headroom.v1.Verdict" json:"verdict,omitempty"`
+	// The names of the nodes, or the paths of the units, with the least harmful first.
+	Freed []string `protobuf:"bytes,2,rep,name=freed,proto3" json:"freed,omitempty"`
+	Moves []*Move  `protobuf:"bytes,3,rep,name=moves,proto3" json:"moves,omitempty"`
+	// As in MovePlan.
+	AlsoStopped []string `protobuf:"bytes,4,rep,name=also_stopped,json=alsoStopped,proto3" json:"also_stopped,omitempty"`
+	// How many of the selected nodes or units are empty before the moves.
+	EmptyBefore int32 `protobuf:"varint,5,opt,name=empty_before,json=emptyBefore,proto3" json:"empty_before,omitempty"`
+	// What is free in the empty nodes or units, before and after the moves.
+	Gains         []*CapacityChange `protobuf:"bytes,6,rep,name=gains,proto3" json:"gains,omitempty"`
+	Warnings      []string          `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consolidation) Reset() {
+	*x = Consolidation{}
+	mi := &file_headroom_v1_planning_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consolidation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consolidation) ProtoMessage() {}
+
+func (x *Consolidation) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_planning_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consolidation.ProtoReflect.Descriptor instead.
+func (*Consolidation) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_planning_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Consolidation) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *Consolidation) GetFreed() []string {
+	if x != nil {
+		return x.Freed
+	}
+	return nil
+}
+
+func (x *Consolidation) GetMoves() []*Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *Consolidation) GetAlsoStopped() []string {
+	if x != nil {
+		return x.AlsoStopped
+	}
+	return nil
+}
+
+func (x *Consolidation) GetEmptyBefore() int32 {
+	if x != nil {
+		return x.EmptyBefore
+	}
+	return 0
+}
+
+func (x *Consolidation) GetGains() []*CapacityChange {
+	if x != nil {
+		return x.Gains
+	}
+	return nil
+}
+
+func (x *Consolidation) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 var File_headroom_v1_planning_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\n" +
-	"\x1aheadroom/v1/planning.proto\x12\vheadroom.v1\x1a\x18headroom/v1/advice.proto\x1a\x19headroom/v1/kubelet.proto\x1a\x19headroom/v1/request.proto\"\x8a\x02\n" +
+	"\x1aheadroom/v1/planning.proto\x12\vheadroom.v1\x1a\x18headroom/v1/advice.proto\x1a\x19headroom/v1/kubelet.proto\x1a\x19headroom/v1/request.proto\"\xc6\x02\n" +
 	"\bScenario\x12+\n" +
 	"\x03add\x18\x01 \x03(\v2\x19.headroom.v1.NodeAdditionR\x03add\x122\n" +
 	"\x06remove\x18\x02 \x03(\v2\x1a.headroom.v1.NodeSelectionR\x06remove\x125\n" +
 	"\bpolicies\x18\x03 \x03(\v2\x19.headroom.v1.PolicyChangeR\bpolicies\x129\n" +
 	"\bworkload\x18\x04 \x01(\v2\x1d.headroom.v1.PlacementRequestR\bworkload\x12\x10\n" +
 	"\x03buy\x18\x05 \x01(\bR\x03buy\x12\x19\n" +
-	"\bbuy_like\x18\x06 \x03(\tR\abuyLike\"\xb2\x01\n" +
+	"\bbuy_like\x18\x06 \x03(\tR\abuyLike\x12:\n" +
+	"\vpermissions\x18\a \x01(\v2\x18.headroom.v1.PermissionsR\vpermissions\"\xb2\x01\n" +
 	"\fNodeAddition\x12\x12\n" +
 	"\x04like\x18\x01 \x01(\tR\x04like\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12=\n" +
@@ -837,7 +1719,7 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\btopology\x18\x04 \x01(\tR\btopology\"t\n" +
 	"\fPolicyChange\x120\n" +
 	"\x05nodes\x18\x01 \x01(\v2\x1a.headroom.v1.NodeSelectionR\x05nodes\x122\n" +
-	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\"\xa6\x03\n" +
+	"\x06policy\x18\x02 \x01(\v2\x1a.headroom.v1.KubeletPolicyR\x06policy\"\xf8\x04\n" +
 	"\aOutcome\x12+\n" +
 	"\x06advice\x18\x01 \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12!\n" +
 	"\fnodes_before\x18\x02 \x01(\x05R\vnodesBefore\x12\x1f\n" +
@@ -852,7 +1734,16 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"taken_back\x18\t \x01(\x05R\ttakenBack\x12#\n" +
 	"\runplaced_pods\x18\n" +
 	" \x03(\tR\funplacedPods\x12$\n" +
-	"\x0enot_taken_back\x18\v \x03(\tR\fnotTakenBack\"Z\n" +
+	"\x0enot_taken_back\x18\v \x03(\tR\fnotTakenBack\x12.\n" +
+	"\averdict\x18\f \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x125\n" +
+	"\bfindings\x18\r \x03(\v2\x19.headroom.v1.DrainFindingR\bfindings\x12/\n" +
+	"\x04free\x18\x0e \x03(\v2\x1b.headroom.v1.CapacityChangeR\x04free\x128\n" +
+	"\vmore_copies\x18\x0f \x03(\v2\x17.headroom.v1.MoreCopiesR\n" +
+	"moreCopies\"4\n" +
+	"\n" +
+	"MoreCopies\x12\x10\n" +
+	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"Z\n" +
 	"\x0eCapacityChange\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\x01R\x06before\x12\x14\n" +
@@ -864,23 +1755,102 @@ const file_headroom_v1_planning_proto_rawDesc = "" +
 	"\x0ePurchasedNodes\x12\x12\n" +
 	"\x04like\x18\x01 \x01(\tR\x04like\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x05R\x05count\"g\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"\xa3\x01\n" +
 	"\x0fMakeRoomRequest\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.headroom.v1.PlacementRequestR\arequest\x12\x1b\n" +
-	"\tmax_moves\x18\x02 \x01(\x05R\bmaxMoves\"|\n" +
+	"\tmax_moves\x18\x02 \x01(\x05R\bmaxMoves\x12:\n" +
+	"\vpermissions\x18\x03 \x01(\v2\x18.headroom.v1.PermissionsR\vpermissions\"\x9f\x01\n" +
 	"\bMovePlan\x12+\n" +
 	"\x06advice\x18\x01 \x01(\v2\x13.headroom.v1.AdviceR\x06advice\x12'\n" +
 	"\x05moves\x18\x02 \x03(\v2\x11.headroom.v1.MoveR\x05moves\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"v\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x12!\n" +
+	"\falso_stopped\x18\x04 \x03(\tR\valsoStopped\"\xa6\x01\n" +
 	"\x04Move\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x1a\n" +
 	"\bworkload\x18\x03 \x01(\tR\bworkload\x12\x12\n" +
 	"\x04from\x18\x04 \x01(\tR\x04from\x12\x0e\n" +
-	"\x02to\x18\x05 \x01(\tR\x02to2\x89\x01\n" +
+	"\x02to\x18\x05 \x01(\tR\x02to\x12\x1a\n" +
+	"\bpriority\x18\x06 \x01(\x05R\bpriority\x12\x12\n" +
+	"\x04gang\x18\a \x01(\tR\x04gang\"\xac\x01\n" +
+	"\vPermissions\x12\x14\n" +
+	"\x05force\x18\x01 \x01(\bR\x05force\x120\n" +
+	"\x14delete_emptydir_data\x18\x02 \x01(\bR\x12deleteEmptydirData\x12#\n" +
+	"\rrestart_gangs\x18\x03 \x01(\bR\frestartGangs\x120\n" +
+	"\x14move_higher_priority\x18\x04 \x01(\bR\x12moveHigherPriority\"\xd4\x01\n" +
+	"\fDrainRequest\x120\n" +
+	"\x05nodes\x18\x01 \x01(\v2\x1a.headroom.v1.NodeSelectionR\x05nodes\x12\x16\n" +
+	"\x06outage\x18\x02 \x01(\bR\x06outage\x12\x18\n" +
+	"\abatches\x18\x03 \x01(\bR\abatches\x12$\n" +
+	"\x0emax_batch_size\x18\x04 \x01(\x05R\fmaxBatchSize\x12:\n" +
+	"\vpermissions\x18\x05 \x01(\v2\x18.headroom.v1.PermissionsR\vpermissions\"\xd4\x02\n" +
+	"\n" +
+	"DrainCheck\x12.\n" +
+	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x125\n" +
+	"\bfindings\x18\x03 \x03(\v2\x19.headroom.v1.DrainFindingR\bfindings\x12'\n" +
+	"\x05moves\x18\x04 \x03(\v2\x11.headroom.v1.MoveR\x05moves\x126\n" +
+	"\n" +
+	"rejections\x18\x05 \x03(\v2\x16.headroom.v1.RejectionR\n" +
+	"rejections\x121\n" +
+	"\abatches\x18\x06 \x03(\v2\x17.headroom.v1.DrainBatchR\abatches\x12\x19\n" +
+	"\bleft_out\x18\a \x03(\tR\aleftOut\x12\x1a\n" +
+	"\bwarnings\x18\b \x03(\tR\bwarnings\"S\n" +
+	"\n" +
+	"DrainBatch\x12\x14\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\x12\x12\n" +
+	"\x04pods\x18\x02 \x01(\x05R\x04pods\x12\x1b\n" +
+	"\twaits_for\x18\x03 \x03(\tR\bwaitsFor\"\xd1\x01\n" +
+	"\fDrainFinding\x121\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1d.headroom.v1.DrainFindingKindR\x04kind\x120\n" +
+	"\x06effect\x18\x02 \x01(\x0e2\x18.headroom.v1.DrainEffectR\x06effect\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x12\x12\n" +
+	"\x04pods\x18\x04 \x03(\tR\x04pods\x12\x14\n" +
+	"\x05nodes\x18\x05 \x03(\tR\x05nodes\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"\xcb\x01\n" +
+	"\x12ConsolidateRequest\x120\n" +
+	"\x05nodes\x18\x01 \x01(\v2\x1a.headroom.v1.NodeSelectionR\x05nodes\x12\x14\n" +
+	"\x05level\x18\x02 \x01(\tR\x05level\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x1b\n" +
+	"\tmax_moves\x18\x04 \x01(\x05R\bmaxMoves\x12:\n" +
+	"\vpermissions\x18\x05 \x01(\v2\x18.headroom.v1.PermissionsR\vpermissions\"\x93\x02\n" +
+	"\rConsolidation\x12.\n" +
+	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12\x14\n" +
+	"\x05freed\x18\x02 \x03(\tR\x05freed\x12'\n" +
+	"\x05moves\x18\x03 \x03(\v2\x11.headroom.v1.MoveR\x05moves\x12!\n" +
+	"\falso_stopped\x18\x04 \x03(\tR\valsoStopped\x12!\n" +
+	"\fempty_before\x18\x05 \x01(\x05R\vemptyBefore\x121\n" +
+	"\x05gains\x18\x06 \x03(\v2\x1b.headroom.v1.CapacityChangeR\x05gains\x12\x1a\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings*\x8e\x01\n" +
+	"\vDrainEffect\x12\x1c\n" +
+	"\x18DRAIN_EFFECT_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13DRAIN_EFFECT_BLOCKS\x10\x01\x12\x16\n" +
+	"\x12DRAIN_EFFECT_LOSES\x10\x02\x12\x19\n" +
+	"\x15DRAIN_EFFECT_MAY_FAIL\x10\x03\x12\x15\n" +
+	"\x11DRAIN_EFFECT_NOTE\x10\x04*\xd0\x04\n" +
+	"\x10DrainFindingKind\x12\"\n" +
+	"\x1eDRAIN_FINDING_KIND_UNSPECIFIED\x10\x00\x12'\n" +
+	"#DRAIN_FINDING_KIND_BUDGET_EXHAUSTED\x10\x01\x12#\n" +
+	"\x1fDRAIN_FINDING_KIND_BUDGET_WAITS\x10\x02\x12&\n" +
+	"\"DRAIN_FINDING_KIND_SEVERAL_BUDGETS\x10\x03\x12&\n" +
+	"\"DRAIN_FINDING_KIND_BUDGETS_UNKNOWN\x10\x04\x12 \n" +
+	"\x1cDRAIN_FINDING_KIND_PROTECTED\x10\x05\x12$\n" +
+	" DRAIN_FINDING_KIND_NO_CONTROLLER\x10\x06\x12$\n" +
+	" DRAIN_FINDING_KIND_LOCAL_STORAGE\x10\a\x12!\n" +
+	"\x1dDRAIN_FINDING_KIND_GANG_STOPS\x10\b\x12\x1f\n" +
+	"\x1bDRAIN_FINDING_KIND_NO_PLACE\x10\t\x12$\n" +
+	" DRAIN_FINDING_KIND_MAY_NOT_START\x10\n" +
+	"\x12$\n" +
+	" DRAIN_FINDING_KIND_NO_POD_OBJECT\x10\v\x12#\n" +
+	"\x1fDRAIN_FINDING_KIND_PODS_UNKNOWN\x10\f\x12'\n" +
+	"#DRAIN_FINDING_KIND_HOLD_LOSES_PLACE\x10\r\x12.\n" +
+	"*DRAIN_FINDING_KIND_WAITS_FOR_NODE_DELETION\x10\x0e2\x97\x02\n" +
 	"\x0fPlanningService\x125\n" +
 	"\x06WhatIf\x12\x15.headroom.v1.Scenario\x1a\x14.headroom.v1.Outcome\x12?\n" +
-	"\bMakeRoom\x12\x1c.headroom.v1.MakeRoomRequest\x1a\x15.headroom.v1.MovePlanB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\bMakeRoom\x12\x1c.headroom.v1.MakeRoomRequest\x1a\x15.headroom.v1.MovePlan\x12@\n" +
+	"\n" +
+	"CheckDrain\x12\x19.headroom.v1.DrainRequest\x1a\x17.headroom.v1.DrainCheck\x12J\n" +
+	"\vConsolidate\x12\x1f.headroom.v1.ConsolidateRequest\x1a\x1a.headroom.v1.ConsolidationB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_planning_proto_rawDescOnce sync.Once
@@ -894,52 +1864,88 @@ func file_headroom_v1_planning_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_planning_proto_rawDescData
 }
 
-var file_headroom_v1_planning_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_headroom_v1_planning_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_headroom_v1_planning_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_headroom_v1_planning_proto_goTypes = []any{
-	(*Scenario)(nil),         // 0: headroom.v1.Scenario
-	(*NodeAddition)(nil),     // 1: headroom.v1.NodeAddition
-	(*NodeSelection)(nil),    // 2: headroom.v1.NodeSelection
-	(*PolicyChange)(nil),     // 3: headroom.v1.PolicyChange
-	(*Outcome)(nil),          // 4: headroom.v1.Outcome
-	(*CapacityChange)(nil),   // 5: headroom.v1.CapacityChange
-	(*Purchase)(nil),         // 6: headroom.v1.Purchase
-	(*PurchasedNodes)(nil),   // 7: headroom.v1.PurchasedNodes
-	(*MakeRoomRequest)(nil),  // 8: headroom.v1.MakeRoomRequest
-	(*MovePlan)(nil),         // 9: headroom.v1.MovePlan
-	(*Move)(nil),             // 10: headroom.v1.Move
-	nil,                      // 11: headroom.v1.NodeAddition.LabelsEntry
-	(*PlacementRequest)(nil), // 12: headroom.v1.PlacementRequest
-	(*KubeletPolicy)(nil),    // 13: headroom.v1.KubeletPolicy
-	(*Advice)(nil),           // 14: headroom.v1.Advice
-	(Verdict)(0),             // 15: headroom.v1.Verdict
-	(*Doubt)(nil),            // 16: headroom.v1.Doubt
+	(DrainEffect)(0),           // 0: headroom.v1.DrainEffect
+	(DrainFindingKind)(0),      // 1: headroom.v1.DrainFindingKind
+	(*Scenario)(nil),           // 2: headroom.v1.Scenario
+	(*NodeAddition)(nil),       // 3: headroom.v1.NodeAddition
+	(*NodeSelection)(nil),      // 4: headroom.v1.NodeSelection
+	(*PolicyChange)(nil),       // 5: headroom.v1.PolicyChange
+	(*Outcome)(nil),            // 6: headroom.v1.Outcome
+	(*MoreCopies)(nil),         // 7: headroom.v1.MoreCopies
+	(*CapacityChange)(nil),     // 8: headroom.v1.CapacityChange
+	(*Purchase)(nil),           // 9: headroom.v1.Purchase
+	(*PurchasedNodes)(nil),     // 10: headroom.v1.PurchasedNodes
+	(*MakeRoomRequest)(nil),    // 11: headroom.v1.MakeRoomRequest
+	(*MovePlan)(nil),           // 12: headroom.v1.MovePlan
+	(*Move)(nil),               // 13: headroom.v1.Move
+	(*Permissions)(nil),        // 14: headroom.v1.Permissions
+	(*DrainRequest)(nil),       // 15: headroom.v1.DrainRequest
+	(*DrainCheck)(nil),         // 16: headroom.v1.DrainCheck
+	(*DrainBatch)(nil),         // 17: headroom.v1.DrainBatch
+	(*DrainFinding)(nil),       // 18: headroom.v1.DrainFinding
+	(*ConsolidateRequest)(nil), // 19: headroom.v1.ConsolidateRequest
+	(*Consolidation)(nil),      // 20: headroom.v1.Consolidation
+	nil,                        // 21: headroom.v1.NodeAddition.LabelsEntry
+	(*PlacementRequest)(nil),   // 22: headroom.v1.PlacementRequest
+	(*KubeletPolicy)(nil),      // 23: headroom.v1.KubeletPolicy
+	(*Advice)(nil),             // 24: headroom.v1.Advice
+	(Verdict)(0),               // 25: headroom.v1.Verdict
+	(*Doubt)(nil),              // 26: headroom.v1.Doubt
+	(*Rejection)(nil),          // 27: headroom.v1.Rejection
 }
 var file_headroom_v1_planning_proto_depIdxs = []int32{
-	1,  // 0: headroom.v1.Scenario.add:type_name -> headroom.v1.NodeAddition
-	2,  // 1: headroom.v1.Scenario.remove:type_name -> headroom.v1.NodeSelection
-	3,  // 2: headroom.v1.Scenario.policies:type_name -> headroom.v1.PolicyChange
-	12, // 3: headroom.v1.Scenario.workload:type_name -> headroom.v1.PlacementRequest
-	11, // 4: headroom.v1.NodeAddition.labels:type_name -> headroom.v1.NodeAddition.LabelsEntry
-	2,  // 5: headroom.v1.PolicyChange.nodes:type_name -> headroom.v1.NodeSelection
-	13, // 6: headroom.v1.PolicyChange.policy:type_name -> headroom.v1.KubeletPolicy
-	14, // 7: headroom.v1.Outcome.advice:type_name -> headroom.v1.Advice
-	5,  // 8: headroom.v1.Outcome.capacity:type_name -> headroom.v1.CapacityChange
-	6,  // 9: headroom.v1.Outcome.purchases:type_name -> headroom.v1.Purchase
-	7,  // 10: headroom.v1.Purchase.nodes:type_name -> headroom.v1.PurchasedNodes
-	15, // 11: headroom.v1.Purchase.verdict:type_name -> headroom.v1.Verdict
-	16, // 12: headroom.v1.Purchase.doubts:type_name -> headroom.v1.Doubt
-	12, // 13: headroom.v1.MakeRoomRequest.request:type_name -> headroom.v1.PlacementRequest
-	14, // 14: headroom.v1.MovePlan.advice:type_name -> headroom.v1.Advice
-	10, // 15: headroom.v1.MovePlan.moves:type_name -> headroom.v1.Move
-	0,  // 16: headroom.v1.PlanningService.WhatIf:input_type -> headroom.v1.Scenario
-	8,  // 17: headroom.v1.PlanningService.MakeRoom:input_type -> headroom.v1.MakeRoomRequest
-	4,  // 18: headroom.v1.PlanningService.WhatIf:output_type -> headroom.v1.Outcome
-	9,  // 19: headroom.v1.PlanningService.MakeRoom:output_type -> headroom.v1.MovePlan
-	18, // [18:20] is the sub-list for method output_type
-	16, // [16:18] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	3,  // 0: headroom.v1.Scenario.add:type_name -> headroom.v1.NodeAddition
+	4,  // 1: headroom.v1.Scenario.remove:type_name -> headroom.v1.NodeSelection
+	5,  // 2: headroom.v1.Scenario.policies:type_name -> headroom.v1.PolicyChange
+	22, // 3: headroom.v1.Scenario.workload:type_name -> headroom.v1.PlacementRequest
+	14, // 4: headroom.v1.Scenario.permissions:type_name -> headroom.v1.Permissions
+	21, // 5: headroom.v1.NodeAddition.labels:type_name -> headroom.v1.NodeAddition.LabelsEntry
+	4,  // 6: headroom.v1.PolicyChange.nodes:type_name -> headroom.v1.NodeSelection
+	23, // 7: headroom.v1.PolicyChange.policy:type_name -> headroom.v1.KubeletPolicy
+	24, // 8: headroom.v1.Outcome.advice:type_name -> headroom.v1.Advice
+	8,  // 9: headroom.v1.Outcome.capacity:type_name -> headroom.v1.CapacityChange
+	9,  // 10: headroom.v1.Outcome.purchases:type_name -> headroom.v1.Purchase
+	25, // 11: headroom.v1.Outcome.verdict:type_name -> headroom.v1.Verdict
+	18, // 12: headroom.v1.Outcome.findings:type_name -> headroom.v1.DrainFinding
+	8,  // 13: headroom.v1.Outcome.free:type_name -> headroom.v1.CapacityChange
+	7,  // 14: headroom.v1.Outcome.more_copies:type_name -> headroom.v1.MoreCopies
+	10, // 15: headroom.v1.Purchase.nodes:type_name -> headroom.v1.PurchasedNodes
+	25, // 16: headroom.v1.Purchase.verdict:type_name -> headroom.v1.Verdict
+	26, // 17: headroom.v1.Purchase.doubts:type_name -> headroom.v1.Doubt
+	22, // 18: headroom.v1.MakeRoomRequest.request:type_name -> headroom.v1.PlacementRequest
+	14, // 19: headroom.v1.MakeRoomRequest.permissions:type_name -> headroom.v1.Permissions
+	24, // 20: headroom.v1.MovePlan.advice:type_name -> headroom.v1.Advice
+	13, // 21: headroom.v1.MovePlan.moves:type_name -> headroom.v1.Move
+	4,  // 22: headroom.v1.DrainRequest.nodes:type_name -> headroom.v1.NodeSelection
+	14, // 23: headroom.v1.DrainRequest.permissions:type_name -> headroom.v1.Permissions
+	25, // 24: headroom.v1.DrainCheck.verdict:type_name -> headroom.v1.Verdict
+	18, // 25: headroom.v1.DrainCheck.findings:type_name -> headroom.v1.DrainFinding
+	13, // 26: headroom.v1.DrainCheck.moves:type_name -> headroom.v1.Move
+	27, // 27: headroom.v1.DrainCheck.rejections:type_name -> headroom.v1.Rejection
+	17, // 28: headroom.v1.DrainCheck.batches:type_name -> headroom.v1.DrainBatch
+	1,  // 29: headroom.v1.DrainFinding.kind:type_name -> headroom.v1.DrainFindingKind
+	0,  // 30: headroom.v1.DrainFinding.effect:type_name -> headroom.v1.DrainEffect
+	4,  // 31: headroom.v1.ConsolidateRequest.nodes:type_name -> headroom.v1.NodeSelection
+	14, // 32: headroom.v1.ConsolidateRequest.permissions:type_name -> headroom.v1.Permissions
+	25, // 33: headroom.v1.Consolidation.verdict:type_name -> headroom.v1.Verdict
+	13, // 34: headroom.v1.Consolidation.moves:type_name -> headroom.v1.Move
+	8,  // 35: headroom.v1.Consolidation.gains:type_name -> headroom.v1.CapacityChange
+	2,  // 36: headroom.v1.PlanningService.WhatIf:input_type -> headroom.v1.Scenario
+	11, // 37: headroom.v1.PlanningService.MakeRoom:input_type -> headroom.v1.MakeRoomRequest
+	15, // 38: headroom.v1.PlanningService.CheckDrain:input_type -> headroom.v1.DrainRequest
+	19, // 39: headroom.v1.PlanningService.Consolidate:input_type -> headroom.v1.ConsolidateRequest
+	6,  // 40: headroom.v1.PlanningService.WhatIf:output_type -> headroom.v1.Outcome
+	12, // 41: headroom.v1.PlanningService.MakeRoom:output_type -> headroom.v1.MovePlan
+	16, // 42: headroom.v1.PlanningService.CheckDrain:output_type -> headroom.v1.DrainCheck
+	20, // 43: headroom.v1.PlanningService.Consolidate:output_type -> headroom.v1.Consolidation
+	40, // [40:44] is the sub-list for method output_type
+	36, // [36:40] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_planning_proto_init() }
@@ -955,13 +1961,14 @@ func file_headroom_v1_planning_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_planning_proto_rawDesc), len(file_headroom_v1_planning_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   12,
+			NumEnums:      2,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_headroom_v1_planning_proto_goTypes,
 		DependencyIndexes: file_headroom_v1_planning_proto_depIdxs,
+		EnumInfos:         file_headroom_v1_planning_proto_enumTypes,
 		MessageInfos:      file_headroom_v1_planning_proto_msgTypes,
 	}.Build()
 	File_headroom_v1_planning_proto = out.File

@@ -19,8 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PlanningService_WhatIf_FullMethodName   = "/headroom.v1.PlanningService/WhatIf"
-	PlanningService_MakeRoom_FullMethodName = "/headroom.v1.PlanningService/MakeRoom"
+	PlanningService_WhatIf_FullMethodName      = "/headroom.v1.PlanningService/WhatIf"
+	PlanningService_MakeRoom_FullMethodName    = "/headroom.v1.PlanningService/MakeRoom"
+	PlanningService_CheckDrain_FullMethodName  = "/headroom.v1.PlanningService/CheckDrain"
+	PlanningService_Consolidate_FullMethodName = "/headroom.v1.PlanningService/Consolidate"
 )
 
 // PlanningServiceClient is the client API for PlanningService service.
@@ -33,6 +35,10 @@ type PlanningServiceClient interface {
 	WhatIf(ctx context.Context, in *Scenario, opts ...grpc.CallOption) (*Outcome, error)
 	// MakeRoom looks for few pod moves after which one pod, its copies, or one gang fits.
 	MakeRoom(ctx context.Context, in *MakeRoomRequest, opts ...grpc.CallOption) (*MovePlan, error)
+	// CheckDrain says what would block the drain of some nodes, what would be lost, and where each pod would go.
+	CheckDrain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainCheck, error)
+	// Consolidate looks for pod moves that leave whole nodes or racks empty.
+	Consolidate(ctx context.Context, in *ConsolidateRequest, opts ...grpc.CallOption) (*Consolidation, error)
 }
 
 type planningServiceClient struct {
@@ -63,6 +69,26 @@ func (c *planningServiceClient) MakeRoom(ctx context.Context, in *MakeRoomReques
 	return out, nil
 }
 
+func (c *planningServiceClient) CheckDrain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainCheck, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DrainCheck)
+	err := c.cc.Invoke(ctx, PlanningService_CheckDrain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *planningServiceClient) Consolidate(ctx context.Context, in *ConsolidateRequest, opts ...grpc.CallOption) (*Consolidation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Consolidation)
+	err := c.cc.Invoke(ctx, PlanningService_Consolidate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PlanningServiceServer is the server API for PlanningService service.
 // All implementations must embed UnimplementedPlanningServiceServer
 // for forward compatibility.
@@ -73,6 +99,10 @@ type PlanningServiceServer interface {
 	WhatIf(context.Context, *Scenario) (*Outcome, error)
 	// MakeRoom looks for few pod moves after which one pod, its copies, or one gang fits.
 	MakeRoom(context.Context, *MakeRoomRequest) (*MovePlan, error)
+	// CheckDrain says what would block the drain of some nodes, what would be lost, and where each pod would go.
+	CheckDrain(context.Context, *DrainRequest) (*DrainCheck, error)
+	// Consolidate looks for pod moves that leave whole nodes or racks empty.
+	Consolidate(context.Context, *ConsolidateRequest) (*Consolidation, error)
 	mustEmbedUnimplementedPlanningServiceServer()
 }
 
@@ -88,6 +118,12 @@ func (UnimplementedPlanningServiceServer) WhatIf(context.Context, *Scenario) (*O
 }
 func (UnimplementedPlanningServiceServer) MakeRoom(context.Context, *MakeRoomRequest) (*MovePlan, error) {
 	return nil, status.Error(codes.Unimplemented, "method MakeRoom not implemented")
+}
+func (UnimplementedPlanningServiceServer) CheckDrain(context.Context, *DrainRequest) (*DrainCheck, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckDrain not implemented")
+}
+func (UnimplementedPlanningServiceServer) Consolidate(context.Context, *ConsolidateRequest) (*Consolidation, error) {
+	return nil, status.Error(codes.Unimplemented, "method Consolidate not implemented")
 }
 func (UnimplementedPlanningServiceServer) mustEmbedUnimplementedPlanningServiceServer() {}
 func (UnimplementedPlanningServiceServer) testEmbeddedByValue()                         {}
@@ -146,6 +182,42 @@ func _PlanningService_MakeRoom_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PlanningService_CheckDrain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlanningServiceServer).CheckDrain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PlanningService_CheckDrain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlanningServiceServer).CheckDrain(ctx, req.(*DrainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PlanningService_Consolidate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConsolidateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlanningServiceServer).Consolidate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PlanningService_Consolidate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlanningServiceServer).Consolidate(ctx, req.(*ConsolidateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PlanningService_ServiceDesc is the grpc.ServiceDesc for PlanningService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +232,14 @@ var PlanningService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "MakeRoom",
 			Handler:    _PlanningService_MakeRoom_Handler,
+		},
+		{
+			MethodName: "CheckDrain",
+			Handler:    _PlanningService_CheckDrain_Handler,
+		},
+		{
+			MethodName: "Consolidate",
+			Handler:    _PlanningService_Consolidate_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

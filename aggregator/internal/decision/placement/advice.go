@@ -28,6 +28,8 @@ type Advice struct {
 	Gangs []*GangAdvice
 	// Updates has one entry for each workload that has pods already.
 	Updates []*UpdateAdvice
+	// Stopped has the pods that would stop for the placements, such as the old pods of a rollout.
+	Stopped []*model.Pod
 	// Elastic has one entry for each pod that has an elastic range.
 	Elastic []*ElasticAdvice
 	// Queues has at least one entry for each workload that is in a queue.

@@ -241,6 +241,7 @@ func (p *planner) finish() *Advice {
 	if p.orderMatters {
 		p.warn(reason.OrderMatters{})
 	}
+	p.advice.Stopped = p.cluster.Stopped
 	p.advice.GivenKinds = p.fleet.Objects.Kinds()
 	p.advice.Warnings = append(p.advice.Warnings, p.warnings(p.usedNodes)...)
 	return p.advice

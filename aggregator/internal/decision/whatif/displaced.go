@@ -7,7 +7,6 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // adviceKey is equal for pods that get the same advice.
@@ -27,13 +26,13 @@ func adviceKeyOf(pod replacement, selectedLabels []string) adviceKey {
 	return adviceKey{pod.encoded, selected.String()}
 }
 
-// selectedLabelsWith returns the fleet's selectedLabels, and also the labels that the rules of a workload and of the displaced pods look at.
-func (s *scenarioFleet) selectedLabelsWith(w workload.Workload) []string {
-	keys := slices.Clone(s.selectedLabels)
-	for _, spec := range w.Specs() {
+// selectedLabelsWith returns the labels that a fleet's rules look at, and also those that the rules of some more pods look at.
+func selectedLabelsWith(ofFleet []string, displaced []replacement, specs []*model.PodSpec) []string {
+	keys := slices.Clone(ofFleet)
+	for _, spec := range specs {
 		keys = append(keys, model.SelectedLabels(spec)...)
 	}
-	for _, pod := range s.displaced {
+	for _, pod := range displaced {
 		keys = append(keys, model.SelectedLabels(pod.shared)...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(keys)))

@@ -1,20 +1,20 @@
 package whatif
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // evictionChecker decides which pods can be moved to another node, and caches its answers.
 type evictionChecker struct {
 	fleet        placement.Fleet
+	rules        *moveRules
 	replacements *replacements
 	// blockedBy has the reason why each checked pod cannot be moved. The reason is 0 for a pod that can.
 	blockedBy map[*model.Pod]reason.Immovable
@@ -24,9 +24,10 @@ type evictionChecker struct {
 	selectedLabels []string
 }
 
-func newEvictionChecker(f placement.Fleet) *evictionChecker {
+func newEvictionChecker(f placement.Fleet, rules *moveRules) *evictionChecker {
 	return &evictionChecker{
 		fleet:          f,
+		rules:          rules,
 		replacements:   newReplacements(),
 		blockedBy:      map[*model.Pod]reason.Immovable{},
 		destinations:   map[adviceKey][]string{},
@@ -34,7 +35,8 @@ func newEvictionChecker(f placement.Fleet) *evictionChecker {
 	}
 }
 
-// movable returns the pods of a node that can be moved, the smallest first.
+// movable returns the pods of a node that can be moved. Those that stop the fewest pods come first, then those of
+// the lowest priority, and then the smallest.
 func (e *evictionChecker) movable(ctx context.Context, node *model.Node) (pods []*model.Pod, _ error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -56,24 +58,20 @@ func (e *evictionChecker) movable(ctx context.Context, node *model.Node) (pods [
 			sizes[pod] = e.replacements.sizeOf(e.replacements.of(pod))
 		}
 	}
-	slices.SortStableFunc(pods, func(a, b *model.Pod) int { return sizes[a].compare(sizes[b]) })
+	slices.SortStableFunc(pods, func(a, b *model.Pod) int {
+		return cmp.Or(
+			cmp.Compare(len(e.rules.gangs.membersWith(a)), len(e.rules.gangs.membersWith(b))),
+			cmp.Compare(a.Priority, b.Priority),
+			sizes[a].compare(sizes[b]),
+		)
+	})
 	return pods, nil
 }
 
 // whyBlocked returns the reason why a pod cannot be moved, or 0 if it can.
 func (e *evictionChecker) whyBlocked(ctx context.Context, node *model.Node, pod *model.Pod) (reason.Immovable, error) {
-	switch {
-	case pod.Shape == nil:
-		return reason.NoPodObject, nil
-	case pod.BelongsToNode():
-		return reason.DaemonOrStatic, nil
-	case pod.Workload == "":
-		return reason.NoController, nil
-	case len(pod.Budgets(e.fleet.Objects)) > 1:
-		// The API server refuses to evict a pod that has two budgets.
-		return reason.OverBudget, nil
-	case !e.budgetsAllow(nil, []*model.Pod{pod}):
-		return reason.OverBudget, nil
+	if because := e.rules.whyStays(runningPod{Pod: pod, node: node}); because != 0 {
+		return because, nil
 	}
 	moved := e.replacements.of(pod)
 	if len(moved.shared.UnevaluatedHardRules) > 0 {
@@ -118,32 +116,4 @@ func (e *evictionChecker) destinationsOf(ctx context.Context, node *model.Node, 
 	}
 	e.destinations[key] = nodes
 	return nodes, nil
-}
-
-// budgetsAllow reports whether the disruption budgets allow evicting the chosen pods and some more.
-func (e *evictionChecker) budgetsAllow(chosen map[string][]*model.Pod, more []*model.Pod) bool {
-	evictions := map[*kubeobject.DisruptionBudget]int{}
-	lists := append(slices.Collect(maps.Values(chosen)), more)
-	for _, pod := range slices.Concat(lists...) {
-		for _, budget := range pod.Budgets(e.fleet.Objects) {
-			evictions[budget]++
-			if evictions[budget] > budget.Allowed {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// warnings counts the pods that cannot be moved, by reason.
-func (e *evictionChecker) warnings() (warnings []reason.Warning) {
-	counts := map[reason.Immovable]int{}
-	for _, because := range e.blockedBy {
-		counts[because]++
-	}
-	delete(counts, 0)
-	for _, because := range slices.Sorted(maps.Keys(counts)) {
-		warnings = append(warnings, reason.PodsStay{Pods: counts[because], Because: because})
-	}
-	return warnings
 }

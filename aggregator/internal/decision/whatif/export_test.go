@@ -8,5 +8,5 @@ import (
 
 // MakeRoomWithoutBounds is MakeRoom that tries every node of every domain.
 func MakeRoomWithoutBounds(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int) (*MovePlan, error) {
-	return makeRoom(ctx, fleet, query, limit, false)
+	return makeRoom(ctx, fleet, query, limit, nil, false)
 }

@@ -3,6 +3,7 @@ package whatif
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
@@ -22,12 +23,14 @@ const (
 // MovePlan is the pods to move so that a workload can be placed.
 type MovePlan struct {
 	// Advice is on the workload once the pods have moved. If no plan was found, it is on the fleet as it is.
-	Advice   *placement.Advice
-	Moves    []Move
-	Warnings []reason.Warning
+	Advice *placement.Advice
+	Moves  []Move
+	// AlsoStopped names the pods that stop because a pod of their gang moves.
+	AlsoStopped []string
+	Warnings    []reason.Warning
 }
 
-// Move is one pod to evict, and a node that is sure to admit its replacement.
+// Move is one pod to evict, and a node that would admit its replacement. To is empty only in a DrainCheck.
 type Move struct {
 	Pod      *model.Pod
 	From, To string
@@ -46,7 +49,7 @@ type moveSearch struct {
 	useBounds         bool
 	// considered lists the nodes that the search has looked at or passed over.
 	considered []string
-	// limit is the most moves that a plan may have. It falls each time a plan is found.
+	// limit is the most pods that a plan may stop. It falls each time a plan is found.
 	limit int
 	// plans counts the sets of moves that have been verified.
 	plans int
@@ -55,14 +58,24 @@ type moveSearch struct {
 	sawUnevaluated, allowUnevaluated bool
 }
 
-// MakeRoom plans which pods to move so that a workload can be placed. limit is the most moves, or 0 for the default.
-func MakeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int) (*MovePlan, error) {
-	return makeRoom(ctx, fleet, query, limit, true)
+// MakeRoom plans which pods to move so that a workload can be placed. Of the plans that it finds, it returns the one whose
+// highest priority is lowest, and then the one that stops the fewest pods. limit is the most pods to stop, or 0 for the default.
+func MakeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int, permissions ...Permission) (*MovePlan, error) {
+	return makeRoom(ctx, fleet, query, limit, permissions, true)
 }
 
-func makeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query, limit int, useBounds bool) (*MovePlan, error) {
+func checkMoveLimit(limit int) error {
 	if limit < 0 || limit > maxMoves {
-		return nil, badInputf("maxMoves: %d is not between 1 and the limit of %d", limit, maxMoves)
+		return badInputf("maxMoves: %d is not between 1 and the limit of %d", limit, maxMoves)
+	}
+	return nil
+}
+
+func makeRoom(
+	ctx context.Context, fleet placement.Fleet, query placement.Query, limit int, permissions Permissions, useBounds bool,
+) (*MovePlan, error) {
+	if err := checkMoveLimit(limit); err != nil {
+		return nil, err
 	}
 	if len(query.Pods)+len(query.Gangs) != 1 {
 		return nil, badInputf("request: room is made for one pod, which may have a count, or one gang")
@@ -82,21 +95,26 @@ func makeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query,
 	pod.Count = 1
 	pod.Update = nil
 	pod.EveryNode = false
+	rules, err := newMoveRules(fleet, &pod, cmp.Or(limit, defaultMoves), permissions)
+	if err != nil {
+		return nil, err
+	}
 	s := &moveSearch{
 		Fleet:             fleet,
-		evictionChecker:   newEvictionChecker(fleet),
+		evictionChecker:   newEvictionChecker(fleet, rules),
 		query:             query,
 		pod:               &pod,
 		podRequests:       workload.NewPod("", &pod).Requests,
 		requestsForBounds: requestsByTotals(fleet, &pod),
 		useBounds:         useBounds,
-		limit:             cmp.Or(limit, defaultMoves),
 	}
 	best, err := s.search(ctx, advice)
 	if err == nil && best == nil && s.sawUnevaluated {
 		s.allowUnevaluated = true
-		s.plans = 0
 		best, err = s.search(ctx, advice)
+	}
+	if err == nil && best != nil {
+		best, err = s.lowerPriorities(ctx, advice, best)
 	}
 	if err != nil {
 		return nil, err
@@ -108,14 +126,44 @@ func makeRoom(ctx context.Context, fleet placement.Fleet, query placement.Query,
 				return nil, err
 			}
 		}
-		best = &MovePlan{Advice: advice, Warnings: append([]reason.Warning{reason.NoPlanFound{MaxMoves: s.limit}}, s.warnings()...)}
+		best = &MovePlan{Advice: advice, Warnings: append([]reason.Warning{reason.NoPlanFound{MaxMoves: s.limit}}, stayWarnings(s.blockedBy)...)}
+	}
+	if len(best.Moves) > 0 {
+		best.Warnings = append(best.Warnings, budgetWarnings(fleet)...)
 	}
 	best.Warnings = append(best.Warnings, warnings...)
 	return best, nil
 }
 
-// search returns the shortest plan that it finds, or nil. refused is the advice on the fleet as it is.
+// lowerPriorities searches again among the pods below the highest priority that a plan stops, until that finds no plan.
+func (s *moveSearch) lowerPriorities(ctx context.Context, refused *placement.Advice, best *MovePlan) (*MovePlan, error) {
+	lowest := int32(math.MaxInt32)
+	for node := range s.From("") {
+		lowest = min(lowest, node.LowestPriority)
+	}
+	for {
+		var evicted []runningPod
+		for _, move := range best.Moves {
+			evicted = append(evicted, runningPod{Pod: move.Pod, node: s.Get(move.From)})
+		}
+		highest := highestPriority(s.rules.gangs.stoppedWith(evicted))
+		if highest <= lowest {
+			return best, nil
+		}
+		s.rules.maxPriority = highest - 1
+		clear(s.blockedBy)
+		plan, err := s.search(ctx, refused)
+		if err != nil || plan == nil {
+			return best, err
+		}
+		best = plan
+	}
+}
+
+// search returns the plan that stops the fewest pods of those that it finds, or nil. refused is the advice on the fleet as it is.
 func (s *moveSearch) search(ctx context.Context, refused *placement.Advice) (*MovePlan, error) {
+	s.limit = s.rules.maxStopped
+	s.plans = 0
 	var best *MovePlan
 	domains := s.domains()
 	needed := s.copiesNeededIn(domains, refused)
@@ -136,7 +184,7 @@ func (s *moveSearch) search(ctx context.Context, refused *placement.Advice) (*Mo
 		}
 		if plan != nil {
 			best = plan
-			s.limit = len(plan.Moves) - 1
+			s.limit = len(plan.Moves) + len(plan.AlsoStopped) - 1
 		}
 		if s.limit == 0 || s.plans >= maxPlans {
 			break
@@ -146,13 +194,23 @@ func (s *moveSearch) search(ctx context.Context, refused *placement.Advice) (*Mo
 }
 
 // closestNodes returns those of some nodes whose free totals come closest to fitting the pod, the closest first.
+// If there are too many to try, it keeps those that may need the fewest moves.
 func (s *moveSearch) closestNodes(names []string) []string {
 	copies := map[string]float64{}
 	for _, name := range names {
 		copies[name] = s.copiesByTotals(name)
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(copies[b], copies[a]) })
-	return names[:min(len(names), max(200, 4*s.limit))]
+	most := max(200, 4*s.limit)
+	if len(names) <= most {
+		return names
+	}
+	moves := map[string]int{}
+	for _, name := range names {
+		moves[name] = s.fewestMovesOn(s.Get(name))
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(moves[a], moves[b]) })
+	return names[:most]
 }
 
 // searchDomain returns the first plan for a set of nodes that passes verify, or nil.

@@ -26,9 +26,9 @@ func requestsByTotals(fleet placement.Fleet, spec *model.PodSpec) []kubelet.Requ
 	return pod.Shape.Requests()
 }
 
-// mayBeMovable reports whether a pod passes those tests of evictionChecker that read only the pod.
-func mayBeMovable(pod *model.Pod) bool {
-	return !pod.Held && pod.Fate == model.Active && pod.Shape != nil && !pod.BelongsToNode() && pod.Workload != ""
+// mayBeMovable reports whether a pod passes those tests of evictionChecker that need no advice.
+func (s *moveSearch) mayBeMovable(node *model.Node, pod *model.Pod) bool {
+	return mustLeave(pod) && s.rules.whyStays(runningPod{Pod: pod, node: node}) == 0
 }
 
 // copiesByMoves returns, for each number of moves from 0 on, the most copies of the pod that a node could take after them.
@@ -39,7 +39,7 @@ func (s *moveSearch) copiesByMoves(node *model.Node, plugins *kubelet.Node) []in
 	largest := make([][]int64, len(totals))
 	moves := 0
 	for _, pod := range node.Pods {
-		if !mayBeMovable(pod) {
+		if !s.mayBeMovable(node, pod) {
 			continue
 		}
 		moves++
@@ -126,6 +126,6 @@ func (s *moveSearch) copiesNeededIn(domains []domain, refused *placement.Advice)
 // hasBudgets reports whether a disruption budget covers a pod on some nodes. What the search finds on
 // such a node depends on the pods that it has chosen by then, so the search must not put off the node.
 func (s *moveSearch) hasBudgets(names []string) bool {
-	isCovered := func(pod *model.Pod) bool { return mayBeMovable(pod) && len(pod.Budgets(s.Objects)) > 0 }
+	isCovered := func(pod *model.Pod) bool { return mustLeave(pod) && len(pod.Budgets(s.Objects)) > 0 }
 	return slices.ContainsFunc(names, func(name string) bool { return slices.ContainsFunc(s.Get(name).Pods, isCovered) })
 }

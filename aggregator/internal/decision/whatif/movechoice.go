@@ -1,37 +1,38 @@
 package whatif
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
-	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// choose returns the pods to move, by node, or nil if that takes too many moves. It repeatedly picks the node
-// on which the fewest moves let one more copy fit, until the whole request can be placed.
+// choose returns the pods to move, by node, or nil if that stops too many pods. It repeatedly picks the node
+// on which stopping the fewest pods lets one more copy fit, until the whole request can be placed.
 func (s *moveSearch) choose(ctx context.Context, names []string) (map[string][]*model.Pod, error) {
 	chosen := map[string][]*model.Pod{}
 	// options has, for each node, the pods to move so that one more copy fits there.
 	options := map[string][]*model.Pod{}
-	moves := 0
 	// isCurrent has the nodes whose options account for the pods that have been chosen there.
 	isCurrent := map[string]bool{}
-	mayPassOver := s.useBounds && !s.hasBudgets(names)
+	useBounds := s.useBounds && !s.hasBudgets(names)
 	for {
+		evicted := s.runningPods(chosen)
+		stopped := len(s.rules.gangs.stoppedWith(evicted))
+		// Moving one more pod of a gang that stops already costs nothing, so the moves on a node no longer bound its cost.
+		mayPassOver := useBounds && stopped == len(evicted)
 		var best string
+		// mostCost is how many more pods a node may stop to be within the limit, and better than the best node so far.
+		mostCost := s.limit - stopped
 		for _, name := range names {
-			if !isCurrent[name] || !s.budgetsAllow(chosen, options[name]) {
-				mostMoves := s.limit - moves
-				if best != "" {
-					mostMoves = min(mostMoves, len(options[best])-1)
-				}
-				if mayPassOver && chosen[name] == nil && s.fewestMovesOn(s.Get(name)) > mostMoves {
+			node := s.Get(name)
+			if !isCurrent[name] || !s.rules.budgetsAllow(withPodsOn(node, options[name], evicted)) {
+				if mayPassOver && chosen[name] == nil && s.fewestMovesOn(node) > mostCost {
 					continue
 				}
-				pods, err := s.podsToFreeOneCopy(ctx, s.Get(name), chosen)
+				pods, err := s.podsToFreeOneCopy(ctx, node, chosen)
 				if err != nil {
 					return nil, err
 				}
@@ -41,12 +42,13 @@ func (s *moveSearch) choose(ctx context.Context, names []string) (map[string][]*
 			if options[name] == nil {
 				continue
 			}
-			if best == "" || len(options[name]) < len(options[best]) {
+			cost := s.countStopped(node, options[name], evicted) - stopped
+			if cost <= mostCost {
 				best = name
+				mostCost = cost - 1
 			}
 		}
-		moves += len(options[best])
-		if best == "" || moves > s.limit {
+		if best == "" {
 			return nil, nil
 		}
 		chosen[best] = append(chosen[best], options[best]...)
@@ -58,6 +60,29 @@ func (s *moveSearch) choose(ctx context.Context, names []string) (map[string][]*
 	}
 }
 
+// runningPods returns the chosen pods with their nodes, in order of node.
+func (s *moveSearch) runningPods(chosen map[string][]*model.Pod) []runningPod {
+	var pods []runningPod
+	for _, name := range slices.Sorted(maps.Keys(chosen)) {
+		pods = withPodsOn(s.Get(name), chosen[name], pods)
+	}
+	return pods
+}
+
+// withPodsOn returns a new list of some running pods and of more pods of one node.
+func withPodsOn(node *model.Node, more []*model.Pod, pods []runningPod) []runningPod {
+	pods = slices.Clip(pods)
+	for _, pod := range more {
+		pods = append(pods, runningPod{Pod: pod, node: node})
+	}
+	return pods
+}
+
+// countStopped returns how many pods stop if more pods of a node are evicted, beside those that are evicted already.
+func (s *moveSearch) countStopped(node *model.Node, more []*model.Pod, evicted []runningPod) int {
+	return len(s.rules.gangs.stoppedWith(withPodsOn(node, more, evicted)))
+}
+
 // withoutPods returns the fleet as it would be once the chosen pods had left their nodes.
 func (s *moveSearch) withoutPods(chosen map[string][]*model.Pod) placement.Fleet {
 	f := s.Fleet
@@ -67,75 +92,4 @@ func (s *moveSearch) withoutPods(chosen map[string][]*model.Pod) placement.Fleet
 	}
 	f.Snapshot = f.WithNodes(nodes)
 	return f
-}
-
-// copiesThatFit returns how many copies of the pod are sure to fit on a node.
-func (s *moveSearch) copiesThatFit(ctx context.Context, node *model.Node) (int, error) {
-	fleet := s.Fleet
-	fleet.Snapshot = fleet.WithNodes(map[string]*model.Node{node.Name: node})
-	query := placement.QueryFor(s.pod)
-	query.Claims = s.query.Claims
-	query.Candidates = []string{node.Name}
-	query.Alignment = s.query.Alignment
-	request, err := placement.NewRequest(fleet, query)
-	if err != nil {
-		return 0, badInputError{err}
-	}
-	counted, err := placement.CountFits(ctx, request)
-	if err != nil {
-		return 0, err
-	}
-	fits := counted.Pods[0]
-	isAboutResources := func(doubt reason.Doubt) bool { return !reason.IsUnevaluated(doubt) }
-	if fits.Possible == fits.Sure || slices.ContainsFunc(fits.Nodes[0].Doubts, isAboutResources) {
-		return fits.Sure, nil
-	}
-	s.sawUnevaluated = true
-	if s.allowUnevaluated {
-		return fits.Possible, nil
-	}
-	return fits.Sure, nil
-}
-
-// podsToFreeOneCopy returns a small set of pods, besides the chosen ones, without which a node is sure to take
-// one more copy of the pod. It returns nil if there is no such set.
-func (s *moveSearch) podsToFreeOneCopy(ctx context.Context, node *model.Node, chosen map[string][]*model.Pod) ([]*model.Pod, error) {
-	gone := chosen[node.Name]
-	copiesNow, failure := s.copiesThatFit(ctx, node.WithoutPods(gone))
-	isEnough := func(pods []*model.Pod) bool {
-		copies, err := s.copiesThatFit(ctx, node.WithoutPods(slices.Concat(gone, pods)))
-		failure = cmp.Or(failure, err)
-		return copies > copiesNow
-	}
-	pods, err := s.movable(ctx, node)
-	if err != nil {
-		return nil, err
-	}
-	pods = slices.DeleteFunc(pods, func(p *model.Pod) bool {
-		return slices.Contains(gone, p) || !s.budgetsAllow(chosen, []*model.Pod{p})
-	})
-	if len(pods) == 0 || !isEnough(pods) {
-		return nil, failure
-	}
-	// The best answer is a single pod. The smallest pods come first.
-	for _, pod := range pods {
-		single := []*model.Pod{pod}
-		if isEnough(single) {
-			return single, failure
-		}
-	}
-	// Otherwise each pod that need not move is dropped from the set, the smallest first.
-	for i := 0; i < len(pods); {
-		fewer := slices.Delete(slices.Clone(pods), i, i+1)
-		if isEnough(fewer) {
-			pods = fewer
-		} else {
-			i++
-		}
-	}
-	if !s.budgetsAllow(chosen, pods) {
-		s.blockedBy[pods[len(pods)-1]] = reason.OverBudget
-		return s.podsToFreeOneCopy(ctx, node, chosen)
-	}
-	return pods, failure
 }

@@ -53,22 +53,10 @@ func (s *moveSearch) verify(ctx context.Context, chosen map[string][]*model.Pod)
 		}
 		moves[rank].To = moveAdvice.Placements[at].Node.Name
 	}
-	return &MovePlan{Advice: workloadAdvice, Moves: moves, Warnings: moveAdvice.Warnings}, nil
-}
-
-// withPlaced returns a fleet with the pods of some advice on their nodes, so that other pods' rules see them.
-func withPlaced(fleet placement.Fleet, advice *placement.Advice) placement.Fleet {
-	pods := map[string][]*model.Pod{}
-	for _, p := range advice.Placements {
-		pod := *p.Pod.Pod
-		pod.Shape = p.Shape
-		pod.Pending = true
-		pods[p.Node.Name] = append(pods[p.Node.Name], &pod)
-	}
-	nodes := map[string]*model.Node{}
-	for name, placed := range pods {
-		nodes[name] = fleet.Get(name).WithPendingPods(placed)
-	}
-	fleet.Snapshot = fleet.WithNodes(nodes)
-	return fleet
+	return &MovePlan{
+		Advice:      workloadAdvice,
+		Moves:       moves,
+		AlsoStopped: s.rules.gangs.alsoStopped(s.runningPods(chosen)),
+		Warnings:    moveAdvice.Warnings,
+	}, nil
 }

@@ -5,16 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-// newNodeLike returns a copy of a node that runs only the node's DaemonSet pods and static pods. report is the copy's own,
-// or nil if the node has none. The given labels replace the node's.
-func newNodeLike(node *model.Node, name string, report *model.Report, labels map[string]string) *model.Node {
-	daemons := slices.DeleteFunc(slices.Clone(node.Pods), func(pod *model.Pod) bool { return !pod.BelongsToNode() })
-	return node.AsNew(name, report, daemons, labels)
+// podsOfNode returns the DaemonSet pods and static pods that a node like this one would run.
+// While a DaemonSet replaces its pod, the node has two pods of it, and the one that stays counts.
+func podsOfNode(node *model.Node) []*model.Pod {
+	var pods []*model.Pod
+	for _, pod := range node.Pods {
+		if !pod.BelongsToNode() || pod.Held {
+			continue
+		}
+		earlier := slices.IndexFunc(pods, func(other *model.Pod) bool {
+			isSameDaemonSet := other.Workload == pod.Workload && other.Namespace() == pod.Namespace()
+			return isSameDaemonSet && strings.HasPrefix(pod.Workload, "DaemonSet/")
+		})
+		switch {
+		case earlier < 0:
+			pods = append(pods, pod)
+		case pod.Fate == model.Active:
+			pods[earlier] = pod
+		}
+	}
+	return pods
 }
 
 // withNewNodes returns the fleet with count more nodes that are like a node, but empty and with all devices healthy.
@@ -25,6 +41,8 @@ func withNewNodes(ctx context.Context, fleet cache.Snapshot, node *model.Node, c
 	if count < 0 || fleet.Len()+count > cache.MaxNodes {
 		return fleet, fmt.Errorf("the count must be above 0, and keep the fleet within its limit of %d nodes", cache.MaxNodes)
 	}
+	node = withAllDevicesDescribed(fleet, node).WithHealthyDevices()
+	pods := podsOfNode(node)
 	report := node.Report
 	if report != nil {
 		report = report.WithoutPods().WithHealthyDevices()
@@ -36,8 +54,24 @@ func withNewNodes(ctx context.Context, fleet cache.Snapshot, node *model.Node, c
 		}
 		name := fmt.Sprintf("new-%s-%d", node.Name, i)
 		if fleet.Get(name) == nil {
-			copies[name] = newNodeLike(node, name, report, labels)
+			copies[name] = node.AsNew(name, report, pods, labels)
 		}
 	}
 	return fleet.WithNodes(copies), nil
+}
+
+// withAllDevicesDescribed returns a node whose report describes all of its devices, if it can. An exporter cannot describe
+// a device that failed before the exporter started, so such a node takes the report of another node of its type.
+func withAllDevicesDescribed(fleet cache.Snapshot, node *model.Node) *model.Node {
+	if !node.HasUndescribedDevices() {
+		return node
+	}
+	key := typeKeyOf(node)
+	for other := range fleet.From("") {
+		isComplete := other.Report != nil && !other.HasUndescribedDevices()
+		if isComplete && typeKeyOf(other) == key {
+			return node.AsNew(node.Name, other.Report.WithoutPods(), podsOfNode(node), nil)
+		}
+	}
+	return node
 }

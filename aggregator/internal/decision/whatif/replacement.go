@@ -9,8 +9,9 @@ import (
 
 // replacement is the pod that would replace a pod that has left its node.
 type replacement struct {
-	name   string
-	labels map[string]string
+	replaces *model.Pod
+	name     string
+	labels   map[string]string
 	// shared is the rest of the spec, which many pods have. encoded is its encoding.
 	shared  *model.PodSpec
 	encoded model.EncodedSpec
@@ -46,7 +47,9 @@ func newReplacements() *replacements {
 // of returns a pod's replacement.
 func (r *replacements) of(pod *model.Pod) replacement {
 	if pod.Shape == nil {
-		return newReplacement(workload.SpecOf(pod))
+		result := newReplacement(workload.SpecOf(pod))
+		result.replaces = pod
+		return result
 	}
 	namespace, name, _ := strings.Cut(pod.Name, "/")
 	key := specInNamespace{spec: pod.Spec, namespace: namespace}
@@ -55,6 +58,7 @@ func (r *replacements) of(pod *model.Pod) replacement {
 		result = decodeReplacement(key)
 		r.decoded[key] = result
 	}
+	result.replaces = pod
 	result.name = name
 	result.labels = pod.Labels
 	return result

@@ -16,14 +16,16 @@ import (
 
 // Scenario is changes to a fleet, and a workload to place on the result.
 type Scenario struct {
-	Add      []NodeAddition
+	Add []NodeAddition
+	// A selection of Remove that has names is drained. Any other is lost in an outage.
 	Remove   []NodeSelection
 	Policies []PolicyChange
 	// Query may have no pods.
 	Query placement.Query
 	// Buy asks which nodes to add if some pods have no place. BuyLike names the nodes to copy, or is empty for the commonest types.
-	Buy     bool
-	BuyLike []string
+	Buy         bool
+	BuyLike     []string
+	Permissions Permissions
 }
 
 // NodeAddition is copies of one node, without its pods. A Count of 0 means 1.
@@ -51,6 +53,8 @@ type scenarioFleet struct {
 	// changed names the nodes that were given another policy, and drained lists the pods that ran on those nodes.
 	changed []string
 	drained []replacement
+	// drainedNodes and lostNodes have the nodes as they were before the scenario.
+	drainedNodes, lostNodes []*model.Node
 	// selectedLabels has the keys of the pod labels that some affinity term looks at.
 	selectedLabels []string
 }
@@ -99,6 +103,18 @@ func (s *scenarioFleet) warnings() (warnings []reason.Warning) {
 	return warnings
 }
 
+// inspect returns what would block the scenario's drains, and what its drains and outages would lose.
+// original is the fleet before the scenario.
+func (s *scenarioFleet) inspect(original placement.Fleet, permissions Permissions) *findings {
+	found := newFindings()
+	if len(s.drainedNodes)+len(s.lostNodes) > 0 {
+		inspector := newInspector(original, permissions)
+		inspector.inspectDrain(s.drainedNodes, found)
+		inspector.inspectOutage(s.lostNodes, found)
+	}
+	return found
+}
+
 // displace records the pods of a node that would have to start elsewhere.
 func (s *scenarioFleet) displace(node *model.Node) {
 	for _, pod := range node.Pods {
@@ -115,19 +131,22 @@ func (s *scenarioFleet) displace(node *model.Node) {
 }
 
 func (s *scenarioFleet) remove(selection NodeSelection) error {
-	if len(selection.Names) == 0 && selection.LabelSelector == "" && selection.Unit == "" {
+	if selection.isEmpty() {
 		return errors.New("give names, a labelSelector or a unit")
 	}
 	nodes, err := selectNodes(s.Snapshot, selection)
 	if err != nil {
 		return err
 	}
-	gone := map[string]*model.Node{}
 	for _, node := range nodes {
 		s.displace(node)
-		gone[node.Name] = nil
 	}
-	s.Snapshot = s.WithNodes(gone)
+	if len(selection.Names) > 0 {
+		s.drainedNodes = append(s.drainedNodes, nodes...)
+	} else {
+		s.lostNodes = append(s.lostNodes, nodes...)
+	}
+	s.Snapshot = withoutNodes(s.Snapshot, nodes)
 	return nil
 }
 
@@ -143,10 +162,11 @@ func (s *scenarioFleet) changePolicy(change PolicyChange) error {
 		}
 		before := len(s.displaced)
 		s.displace(node)
-		changed[node.Name] = newNodeLike(node, node.Name, node.Report.WithoutPods().WithPolicy(change.Policy), nil)
+		changed[node.Name] = node.AsNew(node.Name, node.Report.WithoutPods().WithPolicy(change.Policy), podsOfNode(node), nil)
 		doubtContainers(s.displaced[before:], node, changed[node.Name])
 		s.drained = append(s.drained, s.displaced[before:]...)
 		s.changed = append(s.changed, node.Name)
+		s.drainedNodes = append(s.drainedNodes, node)
 	}
 	if len(changed) == 0 {
 		return errors.New("nodes: no exporter describes the kubelet of any")

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
@@ -36,9 +37,10 @@ func selectNodes(fleet cache.Snapshot, selection NodeSelection) (nodes []*model.
 	if err != nil {
 		return nil, err
 	}
+	named := sets.New(selection.Names...)
 	for node := range fleet.From("") {
 		unitMatches := inUnit == nil || inUnit[node.Name]
-		nameMatches := len(selection.Names) == 0 || slices.Contains(selection.Names, node.Name)
+		nameMatches := len(selection.Names) == 0 || named.Has(node.Name)
 		if unitMatches && nameMatches && selector.Matches(labels.Set(node.Labels)) {
 			nodes = append(nodes, node)
 		}
@@ -88,4 +90,25 @@ func findUnits(tree *network.Tree, nameOrPath string) map[string]map[string]bool
 		}
 	}
 	return found
+}
+
+func (s NodeSelection) isEmpty() bool {
+	return len(s.Names) == 0 && s.LabelSelector == "" && s.Unit == ""
+}
+
+func namesOf(nodes []*model.Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
+}
+
+// withoutNodes returns a fleet from which some nodes have been deleted.
+func withoutNodes(fleet cache.Snapshot, nodes []*model.Node) cache.Snapshot {
+	gone := map[string]*model.Node{}
+	for _, node := range nodes {
+		gone[node.Name] = nil
+	}
+	return fleet.WithNodes(gone)
 }

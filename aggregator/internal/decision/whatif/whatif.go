@@ -9,15 +9,22 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
-	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
 // Outcome is what a scenario would change.
 type Outcome struct {
+	// Verdict is the worse of the verdict of Advice and that of Findings.
+	Verdict reason.Verdict
+	// Findings is what would block the scenario's drains, and what its drains and outages would lose.
+	Findings []reason.DrainFinding
 	// Advice is on the displaced pods, and then on the scenario's workload.
 	Advice                  *placement.Advice
 	NodesBefore, NodesAfter int
 	Capacity                []capacity.Change
+	// Free is what no pod requests on the nodes that take pods: now, and once the pods of Advice have started.
+	Free []capacity.Change
+	// MoreCopies has an entry for each of the workload's pods that has a place.
+	MoreCopies []MoreCopies
 	// Displaced counts the pods of the nodes that were removed or given another policy.
 	// UnplacedPods names those that found no place, as NAMESPACE/NAME.
 	Displaced    int
@@ -54,17 +61,25 @@ func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outc
 
 	query := scenario.Query
 	query.NoPreemption = scenario.Buy
-	displaced := s.replacements.groupAlike(s.displaced, s.selectedLabelsWith(query.Workload))
+	displaced := s.replacements.groupAlike(s.displaced, selectedLabelsWith(s.selectedLabels, s.displaced, query.Specs()))
 	query.Pods = slices.Concat(displaced.specs, query.Pods)
-	if len(query.Pods)+len(query.Gangs)+len(query.Claims) == 0 {
-		outcome.Advice = &placement.Advice{Verdict: reason.Fits}
-		return outcome, nil
+	outcome.Advice = &placement.Advice{Verdict: reason.Fits}
+	if len(query.Pods)+len(query.Gangs)+len(query.Claims) > 0 {
+		outcome.Advice, err = advise(ctx, s.Fleet, query)
+		if err != nil {
+			return nil, err
+		}
 	}
-	outcome.Advice, err = advise(ctx, s.Fleet, query)
+	outcome.UnplacedPods = displaced.namePlacements(outcome.Advice)
+
+	found := s.inspect(fleet, scenario.Permissions)
+	outcome.Findings = found.list()
+	outcome.Verdict = worseVerdict(outcome.Advice.Verdict, found.verdict())
+	outcome.Free = freeChanges(freeAmounts(fleet), freeAmountsAfter(s.Fleet, outcome.Advice))
+	outcome.MoreCopies, err = countMoreCopies(ctx, s.Fleet, query, outcome.Advice, len(s.displaced))
 	if err != nil {
 		return nil, err
 	}
-	outcome.UnplacedPods = displaced.namePlacements(outcome.Advice)
 	if outcome.Advice.AllPlaced() || !scenario.Buy {
 		return outcome, nil
 	}
@@ -85,7 +100,7 @@ func (s *scenarioFleet) readmitDrained(ctx context.Context) (unplaced []string, 
 	if s.drained == nil {
 		return nil, nil
 	}
-	drained := s.replacements.groupAlike(s.drained, s.selectedLabelsWith(workload.Workload{}))
+	drained := s.replacements.groupAlike(s.drained, selectedLabelsWith(s.selectedLabels, s.displaced, nil))
 	query := placement.QueryFor(drained.specs...)
 	query.Candidates = s.changed
 	query.NoPreemption = true

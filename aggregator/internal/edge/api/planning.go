@@ -36,9 +36,28 @@ func (h Handlers) MakeRoom(ctx context.Context, request *headroomv1.MakeRoomRequ
 	if request.GetRequest().GetOptions().GetAt() != "" {
 		return nil, status.Error(codes.InvalidArgument, "options.at: room can be made only now")
 	}
-	plan, err := h.Services().Planning.MakeRoom(ctx, query, int(request.GetMaxMoves()))
+	permissions := message.ParsePermissions(request.GetPermissions())
+	plan, err := h.Services().Planning.MakeRoom(ctx, query, int(request.GetMaxMoves()), permissions...)
 	if err != nil {
 		return nil, grpcError(err)
 	}
 	return message.MovePlan(plan), nil
+}
+
+// CheckDrain implements PlanningService.
+func (h Handlers) CheckDrain(ctx context.Context, request *headroomv1.DrainRequest) (*headroomv1.DrainCheck, error) {
+	check, err := h.Services().Planning.CheckDrain(ctx, message.ParseDrainRequest(request))
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.DrainCheck(check), nil
+}
+
+// Consolidate implements PlanningService.
+func (h Handlers) Consolidate(ctx context.Context, request *headroomv1.ConsolidateRequest) (*headroomv1.Consolidation, error) {
+	plan, err := h.Services().Planning.Consolidate(ctx, message.ParseConsolidateRequest(request))
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.Consolidation(plan), nil
 }

@@ -133,6 +133,10 @@ func (c *codec) NewDecoder(r io.Reader) runtime.Decoder {
 			return manifest.MessageJSON(body, `{"owner": "me", "request": `+examplePods+`}`, target)
 		case *headroomv1.MakeRoomRequest:
 			return manifest.MessageJSON(body, `{"request": `+examplePods+`}`, target)
+		case *headroomv1.DrainRequest:
+			return manifest.MessageJSON(body, `{"nodes": {"names": ["worker-1"]}}`, target)
+		case *headroomv1.ConsolidateRequest:
+			return manifest.MessageJSON(body, `{"level": "rack", "count": 1}`, target)
 		case *headroomv1.Scenario:
 			return manifest.MessageJSON(body, `{"remove": [{"unit": "rack-1"}]}`, target)
 		default:

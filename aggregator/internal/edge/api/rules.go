@@ -59,6 +59,8 @@ var rules = map[string]rule{
 	headroomv1.ReportService_GetReport_FullMethodName:        studying,
 	headroomv1.PlanningService_WhatIf_FullMethodName:         studying,
 	headroomv1.PlanningService_MakeRoom_FullMethodName:       studying,
+	headroomv1.PlanningService_CheckDrain_FullMethodName:     studying,
+	headroomv1.PlanningService_Consolidate_FullMethodName:    studying,
 
 	headroomv1.HoldService_CreateHold_FullMethodName:         holding,
 	headroomv1.HoldService_CreateManifestHold_FullMethodName: holding,

@@ -48,6 +48,7 @@ func nodeObject(node *corev1.Node) *model.Object {
 		KubeletVersion:   node.Status.NodeInfo.KubeletVersion,
 		Switches:         node.Annotations[network.SwitchesAnnotation],
 		DeclaredFeatures: node.Status.DeclaredFeatures,
+		ProtectedBy:      karpenterProtection(node.Annotations),
 		VGPUCards:        nodereport.ParseCards(vgpu.OfNode(node.Annotations).Cards()),
 	}
 	for resource, capacity := range workload.Amounts(node.Status.Capacity) {
@@ -94,6 +95,7 @@ func Pod(object *corev1.Pod) *cluster.Pod {
 			Pending:    object.Spec.NodeName == "" || awaitsKubelet(&object.Status),
 			Fate:       fateOf(object),
 			HoldRef:    holdRefOf(object),
+			Disruption: disruptionOf(object),
 		},
 	}
 	_ = p.SetRules(spec) // manifest.PodSpec writes only selectors that can be read.

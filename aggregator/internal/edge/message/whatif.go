@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
@@ -19,7 +20,7 @@ import (
 
 // ParseScenario checks and converts a what-if question.
 func ParseScenario(m *headroomv1.Scenario) (_ whatif.Scenario, err error) {
-	scenario := whatif.Scenario{Buy: m.GetBuy(), BuyLike: m.GetBuyLike()}
+	scenario := whatif.Scenario{Buy: m.GetBuy(), BuyLike: m.GetBuyLike(), Permissions: ParsePermissions(m.GetPermissions())}
 	scenario.Query.Alternatives = placement.DefaultAlternatives
 	if m.GetWorkload() != nil {
 		scenario.Query, err = ParseQuery(m.GetWorkload())
@@ -102,14 +103,26 @@ func Outcome(outcome *whatif.Outcome) *headroomv1.Outcome {
 		NotTakenBack: outcome.NotTakenBack,
 		UnplacedPods: outcome.UnplacedPods,
 		Warnings:     wording.Warnings(outcome.Warnings),
+		Verdict:      headroomv1.Verdict(outcome.Verdict),
+		Findings:     drainFindings(outcome.Findings),
+		Capacity:     capacityChanges(outcome.Capacity),
+		Free:         capacityChanges(outcome.Free),
 	}
-	for _, change := range outcome.Capacity {
-		m.Capacity = append(m.Capacity, &headroomv1.CapacityChange{Resource: change.Resource, Before: change.Before, After: change.After})
+	for _, more := range outcome.MoreCopies {
+		m.MoreCopies = append(m.MoreCopies, &headroomv1.MoreCopies{Pod: more.Pod, Count: int32(more.Count)})
 	}
 	for _, p := range outcome.Purchases {
 		m.Purchases = append(m.Purchases, purchase(p))
 	}
 	return m
+}
+
+func capacityChanges(changes []capacity.Change) []*headroomv1.CapacityChange {
+	var list []*headroomv1.CapacityChange
+	for _, change := range changes {
+		list = append(list, &headroomv1.CapacityChange{Resource: change.Resource, Before: change.Before, After: change.After})
+	}
+	return list
 }
 
 func purchase(p whatif.Purchase) *headroomv1.Purchase {
@@ -120,22 +133,6 @@ func purchase(p whatif.Purchase) *headroomv1.Purchase {
 			description += " (" + strings.Join(nodes.DeviceModels, ", ") + ")"
 		}
 		m.Nodes = append(m.Nodes, &headroomv1.PurchasedNodes{Like: nodes.Like, Description: description, Count: int32(nodes.Count)})
-	}
-	return m
-}
-
-// MovePlan converts the answer to a request to make room.
-func MovePlan(plan *whatif.MovePlan) *headroomv1.MovePlan {
-	m := &headroomv1.MovePlan{Advice: Advice(plan.Advice), Warnings: wording.Warnings(plan.Warnings)}
-	for _, move := range plan.Moves {
-		namespace, name, _ := strings.Cut(move.Pod.Name, "/")
-		m.Moves = append(m.Moves, &headroomv1.Move{
-			Namespace: namespace,
-			Pod:       name,
-			Workload:  move.Pod.Workload,
-			From:      move.From,
-			To:        move.To,
-		})
 	}
 	return m
 }

@@ -95,5 +95,8 @@ func disruptionBudget(object *policyv1.PodDisruptionBudget) (kubeobject.Object, 
 	if object.Status.ObservedGeneration >= object.Generation {
 		budget.Allowed = int(object.Status.DisruptionsAllowed)
 	}
+	alwaysAllows := ptr.Deref(object.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+	hasEnoughHealthy := object.Status.DesiredHealthy > 0 && object.Status.CurrentHealthy >= object.Status.DesiredHealthy
+	budget.AllowsUnready = alwaysAllows || hasEnoughHealthy
 	return budget, nil
 }

@@ -152,6 +152,7 @@ func (b PodBuilder) Bound() *model.Pod {
 	pod.NominatedNode = b.nominatedNode
 	pod.Workload = b.workload
 	pod.TemplateDigest = b.template
+	pod.Disruption.Known = true
 	check(pod.SetRules(b.Spec()))
 	return pod
 }

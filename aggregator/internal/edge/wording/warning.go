@@ -83,6 +83,11 @@ var whyPodsStay = map[reason.Immovable]string{
 	reason.NoPodObject:         "have no Pod object, so it is unknown what they need; watch the cluster, or add the pods with --from",
 	reason.NoController:        "have no controller to start them again",
 	reason.HasUnevaluatedRules: "have rules that advice does not evaluate, such as another scheduler's",
+	reason.Protected:           "or their nodes have an annotation that forbids eviction",
+	reason.HasLocalData:        "would lose local data, which --delete-emptydir-data accepts",
+	reason.HigherPriority:      "have a higher priority, which --move-higher-priority accepts",
+	reason.GangMustStay:        "are in a gang of which another pod must stay",
+	reason.GangTooLarge:        "are in a gang of more pods than --max-moves",
 }
 
 func planningWarning(w reason.Warning) string {
@@ -98,6 +103,10 @@ func planningWarning(w reason.Warning) string {
 		return "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack"
 	case reason.NoPlanFound:
 		return fmt.Sprintf("no way was found with at most %d moves", w.MaxMoves)
+	case reason.ConsolidationStopped:
+		return fmt.Sprintf("more might be emptied with more than %d moves", w.MaxMoves)
+	case reason.ConsolidationGaveUp:
+		return fmt.Sprintf("the search ended after %d tries in which some pod had no other place; select fewer nodes to try others", w.Tries)
 	case reason.NoBudgetsGiven:
 		return "no disruption budgets were given; if the cluster has any, add 'kubectl get pdb -A -o json'"
 	case reason.PodsStay:

@@ -73,6 +73,8 @@ type Device struct {
 	Unmodelled string
 	// MayBeTainted is set when a DeviceTaintRule may select the device by class or by CEL, which is not modelled.
 	MayBeTainted bool
+	// DriverWideTaints has those of the taints in Spec that a DeviceTaintRule gives to the devices of every pool.
+	DriverWideTaints []resourcev1.DeviceTaint
 	// Rules encodes Capacities, Draws and taints, so that equal devices can be recognised.
 	Rules string
 
@@ -84,28 +86,29 @@ type Device struct {
 // Clone returns a copy that the caller may change until it shares the copy.
 func (d *Device) Clone() *Device {
 	return &Device{
-		Resource:     d.Resource,
-		Pool:         d.Pool,
-		ID:           d.ID,
-		Origin:       d.Origin,
-		Form:         d.Form,
-		Units:        d.Units,
-		Opaque:       d.Opaque,
-		Attributes:   d.Attributes,
-		Spec:         d.Spec,
-		NUMA:         d.NUMA,
-		Root:         d.Root,
-		UUID:         d.UUID,
-		Address:      d.Address,
-		Family:       d.Family,
-		Parent:       d.Parent,
-		MemoryBytes:  d.MemoryBytes,
-		Capacities:   d.Capacities,
-		Draws:        d.Draws,
-		NodeSelector: d.NodeSelector,
-		Unmodelled:   d.Unmodelled,
-		MayBeTainted: d.MayBeTainted,
-		Rules:        d.Rules,
+		Resource:         d.Resource,
+		Pool:             d.Pool,
+		ID:               d.ID,
+		Origin:           d.Origin,
+		Form:             d.Form,
+		Units:            d.Units,
+		Opaque:           d.Opaque,
+		Attributes:       d.Attributes,
+		Spec:             d.Spec,
+		NUMA:             d.NUMA,
+		Root:             d.Root,
+		UUID:             d.UUID,
+		Address:          d.Address,
+		Family:           d.Family,
+		Parent:           d.Parent,
+		MemoryBytes:      d.MemoryBytes,
+		Capacities:       d.Capacities,
+		Draws:            d.Draws,
+		NodeSelector:     d.NodeSelector,
+		Unmodelled:       d.Unmodelled,
+		MayBeTainted:     d.MayBeTainted,
+		DriverWideTaints: d.DriverWideTaints,
+		Rules:            d.Rules,
 	}
 }
 

@@ -67,6 +67,8 @@ type DisruptionBudget struct {
 	Selector labels.Selector
 	// Allowed is how many more of the budget's pods may be evicted.
 	Allowed int
+	// AllowsUnready is set when a pod that is not ready may be evicted without counting against Allowed.
+	AllowsUnready bool
 }
 
 // Kind implements Object.

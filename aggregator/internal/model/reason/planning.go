@@ -29,6 +29,18 @@ type NoPlanFound struct {
 	MaxMoves int
 }
 
+// ConsolidationStopped warns that more nodes or units might be freed, if more pods could move.
+type ConsolidationStopped struct {
+	warning
+	MaxMoves int
+}
+
+// ConsolidationGaveUp warns that the search ended after so many nodes or units whose pods had no place.
+type ConsolidationGaveUp struct {
+	warning
+	Tries int
+}
+
 // NoBudgetsGiven warns that moves were planned without any PodDisruptionBudget.
 type NoBudgetsGiven struct{ warning }
 
@@ -55,4 +67,14 @@ const (
 	NoController
 	// HasUnevaluatedRules means that the pod has hard rules that Headroom does not evaluate.
 	HasUnevaluatedRules
+	// Protected means that an annotation of the pod or of its node asks that the pod not be evicted.
+	Protected
+	// HasLocalData means that the pod would lose the data of an emptyDir or hostPath volume.
+	HasLocalData
+	// HigherPriority means that the pod's priority is above the highest that may be moved.
+	HigherPriority
+	// GangMustStay means that another pod of the pod's gang cannot be stopped.
+	GangMustStay
+	// GangTooLarge means that the pod's gang has more pods than may be moved.
+	GangTooLarge
 )

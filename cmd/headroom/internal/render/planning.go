@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/internal/figure"
@@ -49,6 +50,10 @@ func (s Style) Report(report *headroomv1.Report) string {
 func (s Style) Outcome(o *headroomv1.Outcome) string {
 	p := &page{style: s}
 	advice := o.GetAdvice()
+	if len(o.GetFindings()) > 0 && o.GetVerdict() != advice.GetVerdict() {
+		p.safety(o.GetVerdict(), "this change")
+	}
+	p.drainFindings(o.GetFindings())
 	if len(advice.GetPlacements()) == 0 && advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS {
 		p.heading("No pod needs a new place.")
 	} else {
@@ -61,17 +66,14 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 		p.line(textf("Under the new policy, the changed nodes alone would take back %d of their %s.",
 			o.GetTakenBack(), count(o.GetDrained(), "pod")))
 	}
-	var rows [][]span
-	for _, c := range o.GetCapacity() {
-		if c.GetBefore() != c.GetAfter() {
-			rows = append(rows, []span{
-				text(figure.Name(c.GetResource())),
-				text(figure.Amount(c.GetResource(), c.GetBefore())),
-				text(figure.Amount(c.GetResource(), c.GetAfter())),
-			})
-		}
+	isUnchanged := func(c *headroomv1.CapacityChange) bool { return c.GetBefore() == c.GetAfter() }
+	p.amountChanges("Capacity", slices.DeleteFunc(slices.Clone(o.GetCapacity()), isUnchanged))
+	p.amountChanges("Free on the nodes that take pods", o.GetFree())
+	var more []string
+	for _, copies := range o.GetMoreCopies() {
+		more = append(more, fmt.Sprintf("%d more like %s", copies.GetCount(), copies.GetPod()))
 	}
-	p.titled("Capacity", []string{"RESOURCE", "BEFORE", "AFTER"}, rows)
+	p.list("Room left afterwards, for each pod alone and apart from quotas", more)
 	p.list("Displaced pods that have no place", firstLines(o.GetUnplacedPods()))
 	p.list("Pods that the changed nodes would not take back", firstLines(o.GetNotTakenBack()))
 	if advice.GetUnplaced() > 0 {
@@ -96,31 +98,22 @@ func (s Style) Outcome(o *headroomv1.Outcome) string {
 	return p.out.String()
 }
 
+func (p *page) amountChanges(title string, changes []*headroomv1.CapacityChange) {
+	var rows [][]span
+	for _, c := range changes {
+		rows = append(rows, []span{
+			text(figure.Name(c.GetResource())),
+			text(figure.Amount(c.GetResource(), c.GetBefore())),
+			text(figure.Amount(c.GetResource(), c.GetAfter())),
+		})
+	}
+	p.titled(title, []string{"RESOURCE", "BEFORE", "AFTER"}, rows)
+}
+
 func firstLines(lines []string) []string {
 	const most = 10
 	if len(lines) > most {
 		return append(lines[:most:most], fmt.Sprintf("and %d more, which -o json has", len(lines)-most))
 	}
 	return lines
-}
-
-// Moves gives the moves, and then the advice after them.
-func (s Style) Moves(plan *headroomv1.MovePlan) string {
-	p := &page{style: s}
-	switch {
-	case len(plan.GetMoves()) > 0:
-		p.heading("Move "+count(len(plan.GetMoves()), "pod")+".",
-			text(" The scheduler chooses each one's node anew; TO is one that would admit it."))
-	case plan.GetAdvice().GetVerdict() == headroomv1.Verdict_VERDICT_NO_FIT:
-		p.heading("No moves were found that make room.")
-	default:
-		p.heading("No pod needs to move.")
-	}
-	var rows [][]span
-	for _, m := range plan.GetMoves() {
-		rows = append(rows, []span{text(join("/", m.GetNamespace(), m.GetPod())), text(m.GetWorkload()), text(m.GetFrom()), text(m.GetTo())})
-	}
-	p.table("  ", []string{"POD", "WORKLOAD", "FROM", "TO"}, rows)
-	p.list("Notes", plan.GetWarnings())
-	return p.out.String() + "\n" + s.Advice(plan.GetAdvice())
 }
