@@ -158,6 +158,10 @@ func (s noStore) Rollups(context.Context, capacity.Query) ([]capacity.Row, error
 	return nil, s.err
 }
 
+func (s noStore) Hours(context.Context, time.Time, time.Time, int) (capacity.Hours, []capacity.OwnerHours, int, error) {
+	return capacity.Hours{}, nil, 0, s.err
+}
+
 func (s noStore) CountSeries(context.Context, capacity.Query) (int, error) {
 	return 0, s.err
 }

@@ -82,7 +82,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		batches <- entries
 		then := placement.Fleet{Snapshot: shadow.cluster.Fleet.Publish()}
 		moments <- func() ([]capacity.Row, error) {
-			return capacity.Steady(working, then, s.backend.retention.GroupLabels(), step.Usage, step.Start, step.End)
+			return s.rollUp(working, db, then, step)
 		}
 		rejections = append(rejections, step.Rejections...)
 	}
@@ -142,6 +142,33 @@ func (s *sampler) entriesOf(step *samplefleet.Step, shadow cache.Writer) (entrie
 		entries = append(entries, entry)
 	}
 	return entries, nil
+}
+
+// rollUp saves the hours by owner of one step, and returns the step's other rollups.
+func (s *sampler) rollUp(ctx context.Context, db *store.Store, fleet placement.Fleet, step *samplefleet.Step) ([]capacity.Row, error) {
+	labels := s.backend.retention.GroupLabels()
+	rollup := &capacity.Rollup{
+		Start:       step.Start,
+		End:         step.Start.Add(time.Hour),
+		Labels:      labels,
+		Usage:       step.Usage,
+		DeviceUsage: step.DeviceUsage,
+		TeamLabels:  capacity.TeamLabels(labels),
+	}
+	ofFirstHour, err := rollup.Steady(ctx, fleet)
+	if err != nil {
+		return nil, err
+	}
+	var hours []time.Time
+	var rows []capacity.Row
+	for hour := step.Start; hour.Before(step.End); hour = hour.Add(time.Hour) {
+		hours = append(hours, hour)
+		for _, row := range ofFirstHour {
+			row.Start = hour
+			rows = append(rows, row)
+		}
+	}
+	return rows, db.SaveHours(ctx, rollup.Hours(), hours...)
 }
 
 func (s *sampler) commit(ctx context.Context, db *store.Store, batches <-chan []history.Entry) error {

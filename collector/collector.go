@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/collector/internal/account"
+	"github.com/headroom/headroom/collector/internal/deviceuse"
 	"github.com/headroom/headroom/collector/internal/gather"
 	"github.com/headroom/headroom/collector/internal/kubeletconfig"
 	"github.com/headroom/headroom/collector/internal/tree"
@@ -47,6 +48,8 @@ type Options struct {
 	TokenFile, CAFile string
 	// InsecureKubeletTLS accepts any certificate from the kubelet.
 	InsecureKubeletTLS bool
+	// DCGMURL is that of this node's dcgm-exporter, which is asked how busy the GPUs are.
+	DCGMURL string
 }
 
 var (
@@ -90,7 +93,9 @@ type Collector struct {
 	host            tree.Host
 	configFromFlags bool
 	meter           *meter
-	release         func() error
+	// deviceSources is nil for a capture.
+	deviceSources *deviceuse.Sources
+	release       func() error
 	// leastFollowUp puts off the readings that follow a change. Only tests set it.
 	leastFollowUp time.Duration
 

@@ -55,12 +55,17 @@ func OpenHost(opts Options) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
+	deviceSources, err := newDeviceSources(host, opts.DCGMURL)
+	if err != nil {
+		return nil, err
+	}
 	openFiles := host.OpenFiles()
 	return &Collector{
 		labels:        maps.Clone(opts.Labels),
 		resourcesFile: opts.ResourcesFile,
 		host:          host,
 		meter:         &meter{read: openFiles.Read, openFiles: openFiles, pageBytes: int64(os.Getpagesize())},
+		deviceSources: deviceSources,
 		gatherer:      &gather.Gatherer{Setup: setup},
 		lastSuccess:   map[string]time.Time{},
 		release: func() error {

@@ -237,7 +237,7 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 		"web.listen-address": {"junk", "--web.config.file junk"}, "web.config.file": {"junk", "--aggregator junk"},
 		"from": {"junk", end}, "root": {"junk", end}, "node-name": {"a/b", end}, "label": {"junk", end},
 		"resources": {"junk", end}, "resources-file": {"junk", end}, "log-level": {"junk", end}, "log-format": {"junk", end},
-		"kubelet-url": {"junk", end}, "kube-api-url": {"junk", end}, "kube-token-file": {"junk", end}, "kube-ca-file": {"junk", end},
+		"dcgm-url": {"junk", end}, "kubelet-url": {"junk", end}, "kube-api-url": {"junk", end}, "kube-token-file": {"junk", end}, "kube-ca-file": {"junk", end},
 		"kubelet-dir": {"junk", "--from good.tgz" + end}, "kubelet-insecure-tls": {"true", "--from good.tgz" + end},
 		"kubelet-configz-only": {"true", "--from good.tgz" + end},
 		"aggregator-tls":       {"junk", end}, "aggregator-ca-file": {"junk", pushing}, "aggregator-token-file": {"absent", pushing}, "spool-size": {"junk", end},

@@ -29,7 +29,13 @@ func WriteMetrics(ctx context.Context, w io.Writer, node *collector.Collector, o
 		return err
 	}
 	logSourceChanges(opts.logger(), nil, reading.Snapshot.Sources)
-	for _, family := range new(metrics.Gatherer).Gather(opts.input(reading, node.Usage())) {
+	input := opts.input(reading, node.Usage())
+	var err error
+	input.Devices, err = node.MeasureDevices(ctx, reading.Snapshot)
+	if err != nil {
+		opts.logger().Warn("cannot measure how busy some GPUs are", "error", err)
+	}
+	for _, family := range new(metrics.Gatherer).Gather(input) {
 		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
 			return fmt.Errorf("write metrics: %w", err)
 		}
@@ -74,8 +80,8 @@ func Serve(ctx context.Context, node *collector.Collector, cfg ServeConfig) erro
 	workers.Go(func() { node.Watch(ctx, monitor.update) })
 	if monitor.pusher != nil {
 		workers.Go(func() { monitor.pusher.Run(ctx) })
-		workers.Go(func() { monitor.sampleUsage(ctx) })
 	}
+	workers.Go(func() { monitor.sampleUsage(ctx) })
 	workers.Go(func() {
 		<-ctx.Done()
 		shutDown(server)

@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -25,7 +26,8 @@ type monitor struct {
 	// pusher is nil without an aggregator.
 	pusher *push.Pusher
 
-	latest atomic.Pointer[collector.Reading]
+	latest  atomic.Pointer[collector.Reading]
+	devices atomic.Pointer[deviceMeasurement]
 	// ready is closed after the first reading.
 	ready chan struct{}
 
@@ -52,26 +54,56 @@ func (m *monitor) update(reading collector.Reading) {
 	logSourceChanges(m.opts.logger(), before, reading.Snapshot.Sources)
 }
 
-// sampleUsage hands the pusher what the owners use, until ctx ends.
+// sampleUsage measures the devices for the metrics, and hands the pusher what the owners and the devices use, until ctx ends.
 func (m *monitor) sampleUsage(ctx context.Context) {
 	var meter usage.Meter
-	ticker := time.NewTicker(usage.SampleEvery)
-	defer ticker.Stop()
+	var lastFailure string
+	owners := time.NewTicker(usage.SampleEvery)
+	defer owners.Stop()
+	devices := time.NewTicker(usage.MeasureDevicesEvery)
+	defer devices.Stop()
+
 	for {
 		select {
-		case <-ticker.C:
 		case <-ctx.Done():
 			return
-		}
-		reading := m.latest.Load()
-		if reading == nil {
-			continue
-		}
-		means := meter.Sample(time.Now(), reading.Snapshot, m.node.Usage())
-		if means != nil {
-			m.pusher.OfferUsage(means)
+		case <-owners.C:
+			m.sampleOwners(&meter)
+		case <-devices.C:
+			err := m.measureDevices(ctx, &meter)
+			if err != nil && err.Error() != lastFailure && ctx.Err() == nil {
+				m.opts.logger().Warn("cannot measure how busy some GPUs are", "error", err)
+			}
+			lastFailure = fmt.Sprint(err)
 		}
 	}
+}
+
+func (m *monitor) sampleOwners(meter *usage.Meter) {
+	reading := m.latest.Load()
+	if reading == nil || m.pusher == nil {
+		return
+	}
+	if means := meter.Sample(time.Now(), reading.Snapshot, m.node.Usage()); means != nil {
+		m.pusher.OfferUsage(means)
+	}
+}
+
+func (m *monitor) measureDevices(ctx context.Context, meter *usage.Meter) error {
+	reading := m.latest.Load()
+	if reading == nil {
+		return nil
+	}
+	started := time.Now()
+	measured, err := m.node.MeasureDevices(ctx, reading.Snapshot)
+	m.devices.Store(&deviceMeasurement{at: started, usage: measured})
+	meter.AddDevices(measured)
+	return err
+}
+
+type deviceMeasurement struct {
+	at    time.Time
+	usage []collector.DeviceUsage
 }
 
 // gather returns the metrics of the latest reading. Call it only after m.ready is closed.
@@ -79,6 +111,10 @@ func (m *monitor) gather() []*dto.MetricFamily {
 	m.gathering.Lock()
 	defer m.gathering.Unlock()
 	input := m.opts.input(*m.latest.Load(), m.node.Usage())
+	// A driver that hangs must not leave its last figures standing.
+	if measured := m.devices.Load(); measured != nil && time.Since(measured.at) < 3*usage.MeasureDevicesEvery {
+		input.Devices = measured.usage
+	}
 	if m.pusher != nil {
 		input.Push = new(m.pusher.Stats())
 	}

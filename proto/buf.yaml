@@ -19,3 +19,7 @@ lint:
       - headroom/v1/report.proto
 breaking:
   use: [FILE]
+  # Room.usable and Point.usable are now fits_current_pods, as CHANGELOG.md says. Remove this with 'make release-api'.
+  ignore_only:
+    FIELD_SAME_NAME: [headroom/v1/history.proto, headroom/v1/report.proto]
+    FIELD_SAME_JSON_NAME: [headroom/v1/history.proto, headroom/v1/report.proto]

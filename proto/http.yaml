@@ -88,6 +88,11 @@ http:
       get: /v1/series
     - selector: headroom.v1.ReportService.GetReport
       get: /v1/report
+    - selector: headroom.v1.ReportService.GetWaste
+      get: /v1/waste
+    - selector: headroom.v1.ReportService.PlanPurchase
+      post: /v1/plan
+      body: "*"
     - selector: headroom.v1.PlanningService.WhatIf
       post: /v1/what-if
       body: "*"

@@ -35,6 +35,7 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 		"the kubelet's `folder`, as the host sees it (default: from its flags, else the usual folder that has its files)")
 	live.StringVar(&opts.KubeletURL, "kubelet-url", "", "read /configz and /pods from the kubelet at this `URL`")
 	live.BoolVar(&opts.OnlyConfigz, "kubelet-configz-only", false, "with --kubelet-url, read only /configz, which needs fewer rights")
+	live.StringVar(&opts.DCGMURL, "dcgm-url", "", "read how busy the GPUs are from this node's dcgm-exporter at this `URL`")
 	live.StringVar(&opts.APIServerURL, "kube-api-url", "", "read this node's Node object from the API server at this `URL`")
 	live.StringVar(&opts.TokenFile, "kube-token-file", "", "`file` with a bearer token for the kubelet and the API server")
 	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the authorities that signed their certificates")

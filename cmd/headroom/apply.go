@@ -19,8 +19,8 @@ func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Create or change classes, pools and topologies",
-		Long: `Create or change the ResourceClasses, DeviceClasses, ResourcePools, Topologies and
-WorkloadKinds in a file.
+		Long: `Create or change the ResourceClasses, DeviceClasses, ResourcePools, Topologies,
+PriceLists and WorkloadKinds in a file.
 Each file is applied whole or not at all, and each change makes a new revision.`,
 		Example: `  headroom apply -f classes.yaml
 

@@ -121,7 +121,7 @@ func seriesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "series [RESOURCE...]",
 		Short: "Show capacity, allocation and usage over time",
-		Long: `Show capacity, allocation, usable room and usage over time, from the hourly rollups.
+		Long: `Show capacity, allocation, room for current pods and usage over time, from the hourly rollups.
 A RESOURCE is cpu, memory, pods, nodes, a size of huge pages, a device's resource or
 a class. The table sums each series up; -o json has every point.
 

@@ -21,6 +21,7 @@ var objectKinds = map[string][]string{
 	"deviceclass":   {"DeviceClass"},
 	"pool":          {"ResourcePool"},
 	"resourcepool":  {"ResourcePool"},
+	"pricelist":     {"PriceList"},
 	"topology":      {"Topology"},
 	"workloadkind":  {"WorkloadKind"},
 }

@@ -46,6 +46,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 		whyCommand(), pendingCommand(), incidentsCommand(), doctorCommand(),
 		drainCheckCommand(), consolidateCommand(),
 		historyCommand(), changesCommand(), seriesCommand(),
+		wasteCommand(), planCommand(),
 		reportCommand(), whatIfCommand(), makeRoomCommand(), replayCommand(),
 	)
 	makeErrorsPrintable(root.Commands())

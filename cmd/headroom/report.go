@@ -12,7 +12,7 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Report on capacity: what is lost or wasted, and when it runs out",
-		Long: `Report on a period's capacity, with the largest findings first: free against usable,
+		Long: `Report on a period's capacity, with the largest findings first: what is free and why it is lost,
 waste, hours by namespace, and when each class runs out. On files or a cluster that
 is read once, it covers that moment and leaves out what needs history.
 

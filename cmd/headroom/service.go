@@ -46,6 +46,8 @@ type service interface {
 
 	ListAllocations(context.Context, *headroomv1.ListAllocationsRequest) (*headroomv1.ListAllocationsResponse, error)
 	ListChanges(context.Context, *headroomv1.ListChangesRequest) (*headroomv1.ListChangesResponse, error)
+	GetWaste(context.Context, *headroomv1.GetWasteRequest) (*headroomv1.WasteReport, error)
+	PlanPurchase(context.Context, *headroomv1.PlanPurchaseRequest) (*headroomv1.PurchasePlan, error)
 	GetSeries(context.Context, *headroomv1.GetSeriesRequest) (*headroomv1.GetSeriesResponse, error)
 	GetReport(context.Context, *headroomv1.GetReportRequest) (*headroomv1.Report, error)
 	WhatIf(context.Context, *headroomv1.Scenario) (*headroomv1.Outcome, error)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/headroom/headroom/cmd/headroom/internal/render"
 	"github.com/headroom/headroom/cmd/internal/cli"
@@ -25,8 +24,7 @@ type scenarioFlags struct {
 	units           []string
 	policies        []string
 	policySelector  string
-	workloads       []string
-	request         requestFlags
+	workloads       workloadFlags
 }
 
 func whatIfCommand() *cobra.Command {
@@ -59,7 +57,6 @@ something would be lost; 4 may fail.`,
 	flags.StringArrayVar(&f.units, "remove-unit", nil, "lose the rack or other unit of this `name` or path; repeatable")
 	flags.StringArrayVar(&f.policies, "policy", nil, "drain nodes and change their kubelets, as `SETTING=VALUE`; repeatable")
 	flags.StringVar(&f.policySelector, "policy-selector", "", "change only the kubelets of the nodes that match this label `selector`")
-	flags.StringArrayVar(&f.workloads, "workload", nil, "add so many of a file's pods, or of its gangs, as `FILE=COUNT`; repeatable")
 	flags.BoolVar(&scenario.Buy, "buy", false, "if not all fits, find the nodes to buy")
 	flags.StringSliceVar(&scenario.BuyLike, "buy-like", nil, "buy only the types of these `nodes`, separated by commas; implies --buy")
 	scenario.Permissions = registerDrainPermissions(flags)
@@ -84,8 +81,7 @@ something would be lost; 4 may fail.`,
 		// An older server gives only the advice's verdict.
 		return exitFor(cmp.Or(outcome.GetVerdict(), outcome.GetAdvice().GetVerdict()))
 	})
-	f.request.register(cmd, q)
-	f.request.registerRanking(cmd, q)
+	f.workloads.register(cmd, q)
 	for _, name := range []string{"add", "remove", "buy-like"} {
 		completeFlag(cmd, name, q.completion(nodeNames))
 	}
@@ -131,7 +127,7 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 		}
 		s.Policies = []*headroomv1.PolicyChange{{Policy: policy, Nodes: &headroomv1.NodeSelection{LabelSelector: f.policySelector}}}
 	}
-	s.Workload, notes, err = f.workload(cmd, q)
+	s.Workload, notes, err = f.workloads.build(cmd, q)
 	if err != nil {
 		return nil, err
 	}
@@ -147,61 +143,6 @@ func (f *scenarioFlags) fill(s *headroomv1.Scenario, cmd *cobra.Command, q *quer
 		return nil, errors.New("give something to try, such as --remove-unit RACK, --add NODE=4 or -f FILE")
 	}
 	return notes, nil
-}
-
-// workload merges -f, the pod flags and each --workload into one request, which is nil if none of them was given.
-// It overwrites the files and the pod in f.request, so it can be called only once.
-func (f *scenarioFlags) workload(cmd *cobra.Command, q *query) (request *headroomv1.PlacementRequest, notes []string, err error) {
-	if len(f.request.manifests.paths) > 0 || f.request.pod.isSet() {
-		request, notes, err = f.request.build(cmd, q)
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-	for _, text := range f.workloads {
-		path, count, err := splitCount("workload", text)
-		if err != nil {
-			return nil, nil, err
-		}
-		f.request.manifests.paths = []string{path}
-		f.request.pod = podFlags{}
-		part, more, err := f.request.build(cmd, q)
-		if err != nil {
-			return nil, nil, err
-		}
-		if strings.Contains(text, "=") {
-			multiply(part, count)
-		}
-		notes = append(notes, more...)
-		if request == nil {
-			request = part
-			continue
-		}
-		part.Options = nil
-		proto.Merge(request, part)
-	}
-	return request, notes, nil
-}
-
-// multiply makes the request ask for count copies of each pod and of each gang.
-func multiply(request *headroomv1.PlacementRequest, count int32) {
-	for _, pod := range request.GetPods() {
-		pod.Count = count
-		pod.EveryNode = false
-	}
-	// The copies come on top of any pods that the workload runs already, so they update none.
-	for pod := range podSpecsOf(request) {
-		pod.Update = nil
-	}
-	for _, gang := range request.GetGangs() {
-		for i := int32(2); i <= count; i++ {
-			another := proto.CloneOf(gang)
-			another.Name = fmt.Sprint(gang.GetName(), "-", i)
-			another.MemberNames = nil
-			another.Running = nil
-			request.Gangs = append(request.Gangs, another)
-		}
-	}
 }
 
 // policyOf parses the values of --policy. Settings have the names that they have in a kubelet's config file.

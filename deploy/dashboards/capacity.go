@@ -44,9 +44,14 @@ func capacityBoard() board {
 				query{"allocated", total("", "", `headroom_fleet_allocated{`+resource+`}`)},
 				query{"unknown", total("", "", `headroom_fleet_unknown{`+resource+`}`)},
 				query{"on stale nodes", total("", "", `headroom_fleet_silent{`+resource+`}`)}),
-			states("$resource: free against usable", "Usable by pods like those that the fleet runs, or else why not.", plain,
+			states("$resource: what is free", "What fits more pods like those that the fleet runs, and why the rest does not.", plain,
 				query{"{{cause}}", total("cause", "cause", `headroom_fleet_free{`+resource+`}`)}),
 			graph("$resource: waste", "Parts of what is allocated, which may overlap.", plain, query{"{{cause}}", total("cause", "cause", `headroom_fleet_wasted{`+resource+`}`)}),
+		}, {
+			graph("Idle device-hours by namespace", "Allocated and measured as idle in the last 24 hours. The ten largest.", plain,
+				query{"{{namespace}} {{resource}}", "topk(10, " + total("namespace, resource", "namespace, resource", `headroom_namespace_idle_device_hours{@cluster}`) + ")"}),
+			list("Devices that were idle for a day", "It is empty when no measured device has been idle that long.",
+				column{"Devices", plain, once("namespace, workload, resource", `headroom_long_idle_devices{@cluster}`)}),
 		}, {
 			list("Time until it runs out", "When the daily peak reaches the capacity, if that is within two years.",
 				column{"Expected", seconds, remaining("expected")}, column{"At the earliest", seconds, remaining("earliest")}, column{"At the latest", seconds, remaining("latest")}),

@@ -40,12 +40,12 @@ func historyBoard() board {
 		},
 		lines: [][]panel{{
 			history("$resource: capacity and use", "The peak is of five minutes. Used is measured for CPUs and memory alone.", "", "capacity", "allocated", "peak", "used"),
-			history("$resource: usable", "Free, and within reach of the pods that the fleet runs.", "", "usable"),
+			history("$resource: fits current pods", "What more pods like those that the fleet runs could get.", "", "fitsCurrentPods"),
 		}, {
 			stacked(history("Allocated by namespace", "Means over each step.", "namespace", "allocated")),
 			stacked(history("Allocated by $group", "Means over each step.", "$group", "allocated")),
 		}, {
-			history("Usable by $group", "Where the room is.", "$group", "usable"),
+			history("Fits current pods, by $group", "Where the room is.", "$group", "fitsCurrentPods"),
 			history("Blind spots", "Capacity whose owner is unknown, and what silent nodes last had.", "", "unknown", "silent"),
 		}},
 	}

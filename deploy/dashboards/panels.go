@@ -25,7 +25,7 @@ var stateColours = []struct{ state, colour string }{
 	{"pooled", "#CC79A7"},
 	{"shared", "#56B4E9"},
 	{"free", "#009E73"},
-	{"usable", "#009E73"},
+	{"fits_current_pods", "#009E73"},
 	{"reserved", "#E69F00"},
 	{"held", "#E69F00"},
 	{"blocked", "#F0E442"},

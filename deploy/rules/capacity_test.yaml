@@ -207,3 +207,26 @@ tests:
       - alertname: HeadroomKubeletsRejectingPods
         eval_time: 16m
         exp_alerts: []
+
+  - name: two replicas see a notebook with idle GPUs, until it uses them
+    interval: 1m
+    input_series:
+      - series: 'headroom_long_idle_devices{cluster="c", instance="a", namespace="ml", workload="Notebook/lab", resource="nvidia.com/gpu"}'
+        values: 4x70 stale
+      - series: 'headroom_long_idle_devices{cluster="c", instance="b", namespace="ml", workload="Notebook/lab", resource="nvidia.com/gpu"}'
+        values: 4x70 stale
+    alert_rule_test:
+      - alertname: HeadroomDevicesLongIdle
+        eval_time: 59m
+        exp_alerts: []
+      - alertname: HeadroomDevicesLongIdle
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: info, cluster: c, namespace: ml, workload: Notebook/lab, resource: nvidia.com/gpu}
+            exp_annotations:
+              summary: A workload has left its devices idle for a day.
+              description: Notebook/lab in ml has held 4 nvidia.com/gpu for 24 hours, and hardly used them.
+              runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomdeviceslongidle
+      - alertname: HeadroomDevicesLongIdle
+        eval_time: 75m
+        exp_alerts: []

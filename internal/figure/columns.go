@@ -64,14 +64,14 @@ var (
 		}
 		return signed(r.GetResource(), r.GetTrendPerWeek())
 	}}
-	usable = optionalAmount("Usable", func(f *headroomv1.Figures) *float64 {
+	fitsCurrentPods = optionalAmount("Fits current pods", func(f *headroomv1.Figures) *float64 {
 		if f.GetRoom() == nil {
 			return nil
 		}
-		return &f.Room.Usable
+		return &f.Room.FitsCurrentPods
 	})
 	waste = []column{
-		nonZeroAmount("Idle exclusive", func(f *headroomv1.Figures) float64 { return f.GetWaste().GetIdleExclusive() }),
+		nonZeroAmount("Idle", func(f *headroomv1.Figures) float64 { return f.GetWaste().GetIdleExclusive() }),
 		nonZeroAmount("Finished init", func(f *headroomv1.Figures) float64 { return f.GetWaste().GetFinishedInit() }),
 		nonZeroAmount("Misaligned", func(f *headroomv1.Figures) float64 { return f.GetWaste().GetMisaligned() }),
 		nonZeroAmount("Lesser would do", func(f *headroomv1.Figures) float64 { return f.GetWaste().GetPrized() }),

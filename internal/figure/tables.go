@@ -24,7 +24,7 @@ type Loss struct {
 	Of   func(*headroomv1.Room) float64
 }
 
-// Losses lists every kind of loss. The losses and a Room's Usable add up to its Free.
+// Losses lists every kind of loss. The losses and a Room's FitsCurrentPods add up to its Free.
 var Losses = []Loss{
 	{"NUMA fragments", (*headroomv1.Room).GetNumaFragments},
 	{"Stranded", (*headroomv1.Room).GetStranded},
@@ -50,7 +50,12 @@ func table(title, note string, rows []*headroomv1.ReportRow, names int, columns 
 			t.Rows = append(t.Rows, cells)
 		}
 	}
-	for i := len(columns) - 1; i >= names; i-- {
+	return t.withoutEmptyColumns()
+}
+
+// withoutEmptyColumns drops the columns of figures that no row fills.
+func (t Table) withoutEmptyColumns() Table {
+	for i := len(t.Header) - 1; i >= t.Names; i-- {
 		if !slices.ContainsFunc(t.Rows, func(cells []string) bool { return cells[i] != "" }) {
 			t.Header = slices.Delete(t.Header, i, i+1)
 			for j := range t.Rows {
@@ -61,7 +66,7 @@ func table(title, note string, rows []*headroomv1.ReportRow, names int, columns 
 	return t
 }
 
-// Countable leaves out the rows that count nodes and pods, of which no one asks how many are usable.
+// Countable leaves out the rows that count nodes and pods, of which no one asks how many are free.
 func Countable(rows []*headroomv1.ReportRow) []*headroomv1.ReportRow {
 	return slices.DeleteFunc(slices.Clone(rows), func(r *headroomv1.ReportRow) bool {
 		return r.GetResource() == "nodes" || r.GetResource() == "pods"
@@ -69,23 +74,28 @@ func Countable(rows []*headroomv1.ReportRow) []*headroomv1.ReportRow {
 }
 
 // Tables has the parts of a report. A table without rows should not be shown.
-type Tables struct{ Capacity, Forecast, Room, Waste, Groups, Namespaces, Shapes Table }
+type Tables struct {
+	Capacity, Forecast, Room, Waste, Groups, Namespaces, Shapes Table
+	// IdleAndCost is the tables of WasteTables.
+	IdleAndCost []Table
+}
 
 // All returns the tables in the order in which a report shows them.
 func (t Tables) All() []Table {
-	return []Table{t.Capacity, t.Forecast, t.Room, t.Waste, t.Groups, t.Namespaces, t.Shapes}
+	return slices.Concat([]Table{t.Capacity, t.Forecast, t.Room, t.Waste}, t.IdleAndCost, []Table{t.Groups, t.Namespaces, t.Shapes})
 }
 
 // TablesOf formats a report as tables.
 func TablesOf(r *headroomv1.Report) Tables {
 	return Tables{
-		Capacity:   capacityTable(r),
-		Forecast:   forecastTable(r),
-		Room:       usableTable(r),
-		Waste:      wasteTable(r),
-		Groups:     groupTable(r),
-		Namespaces: namespaceTable(r),
-		Shapes:     shapeTable(r),
+		Capacity:    capacityTable(r),
+		Forecast:    forecastTable(r),
+		Room:        freeTable(r),
+		Waste:       wasteTable(r),
+		Groups:      groupTable(r),
+		Namespaces:  namespaceTable(r),
+		Shapes:      shapeTable(r),
+		IdleAndCost: WasteTables(r.GetWaste()),
 	}
 }
 
@@ -117,19 +127,28 @@ func forecastTable(r *headroomv1.Report) Table {
 	return t
 }
 
-func usableTable(r *headroomv1.Report) Table {
-	const note = "Usable is what pods of the shapes that run here could still be given."
+func freeTable(r *headroomv1.Report) Table {
+	note := "Fits current pods is what more pods of the shapes listed under Pod shapes now could get."
+	if r.GetUsableFor() != "" {
+		note += " Usable now is counted for " + r.GetUsableFor() + "."
+	}
+	usableNow := column{"Usable now", func(row *headroomv1.ReportRow) string {
+		if row.UsableNow == nil {
+			return ""
+		}
+		return Number(row.GetUsableNow())
+	}}
 	free := optionalAmount("Free", func(f *headroomv1.Figures) *float64 {
 		if f.GetRoom() == nil {
 			return nil
 		}
 		return &f.Room.Free
 	})
-	columns := []column{resource, free, usable}
+	columns := []column{resource, free, fitsCurrentPods}
 	for _, loss := range Losses {
 		columns = append(columns, nonZeroAmount(loss.Name, func(f *headroomv1.Figures) float64 { return loss.Of(f.GetRoom()) }))
 	}
-	return table("Free against usable", note, Countable(r.GetResources()), 1, columns...)
+	return table("What is free", note, Countable(r.GetResources()), 1, append(columns, usableNow)...)
 }
 
 func wasteTable(r *headroomv1.Report) Table {
@@ -143,7 +162,7 @@ func groupColumn(title string) column {
 
 func groupTable(r *headroomv1.Report) Table {
 	return table("By "+r.GetGroupBy(), "", Countable(r.GetGroups()), 2,
-		resource, groupColumn("Group"), capacity, allocated, share, usable, peak, p95, change, trend)
+		resource, groupColumn("Group"), capacity, allocated, share, fitsCurrentPods, peak, p95, change, trend)
 }
 
 func namespaceTable(r *headroomv1.Report) Table {
@@ -162,7 +181,7 @@ func namespaceTable(r *headroomv1.Report) Table {
 func shapeTable(r *headroomv1.Report) Table {
 	t := Table{
 		Title:  "Pod shapes now",
-		Note:   "What usable is measured with.",
+		Note:   "The pods that Fits current pods is counted for.",
 		Header: []string{"Shape", "Pods", "Gang of"},
 		Names:  1,
 	}
@@ -181,12 +200,13 @@ func Period(r *headroomv1.Report) string {
 	if r.GetSince() == nil {
 		return "One moment, without what needs history"
 	}
-	span := func(since, until time.Time) string {
-		return since.Format("2 Jan 2006 15:04") + " to " + until.Format("2 Jan 2006 15:04")
-	}
-	text := span(r.GetSince().AsTime(), r.GetUntil().AsTime()) + " UTC"
+	text := timeRange(r.GetSince().AsTime(), r.GetUntil().AsTime()) + " UTC"
 	if slices.ContainsFunc(r.GetResources(), func(row *headroomv1.ReportRow) bool { return row.GetCompared() != nil }) {
-		text += ", compared with " + span(r.GetCompareSince().AsTime(), r.GetCompareUntil().AsTime())
+		text += ", compared with " + timeRange(r.GetCompareSince().AsTime(), r.GetCompareUntil().AsTime())
 	}
 	return text
+}
+
+func timeRange(since, until time.Time) string {
+	return since.Format("2 Jan 2006 15:04") + " to " + until.Format("2 Jan 2006 15:04")
 }

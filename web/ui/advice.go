@@ -36,13 +36,9 @@ func (s *site) advicePage(ctx context.Context, v *visit) (any, error) {
 	// If this call fails, the call for advice fails in the same way and reports the error.
 	classes, _ := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{})
 	a := &adviceView{Classes: classes.GetClasses()}
-	if err := v.request.ParseForm(); err != nil {
-		if status.Code(err) == codes.ResourceExhausted {
-			return a, err
-		}
-		return a, status.Errorf(codes.InvalidArgument, "the form cannot be read, or its manifest is past the limit of 8 MiB: %v", err)
+	if err := v.readForm(); err != nil {
+		return a, err
 	}
-	v.Query = v.request.Form
 	strategy := headroomv1.Strategy_value["STRATEGY_"+strings.ToUpper(v.Get("strategy"))]
 	options := &headroomv1.PlacementOptions{At: v.Get("at"), Strategy: headroomv1.Strategy(strategy)}
 	var err error

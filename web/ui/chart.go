@@ -20,9 +20,9 @@ const (
 
 // chart is one series as SVG paths, which break wherever no node reported. Style sheets give it its colours.
 type chart struct {
-	Title, Summary                    string
-	Allocated, Usable, Peak, Capacity string
-	Levels, Times                     []tick
+	Title, Summary                             string
+	Allocated, FitsCurrentPods, Peak, Capacity string
+	Levels, Times                              []tick
 }
 
 type tick struct {
@@ -37,7 +37,7 @@ func chartOf(title, resource string, points []*headroomv1.Point, step time.Durat
 	until := last.GetTime().AsTime().Add(step)
 	most := 0.0
 	for _, p := range points {
-		most = max(most, p.GetCapacity(), p.GetPeak(), p.GetAllocated()+p.GetUsable())
+		most = max(most, p.GetCapacity(), p.GetPeak(), p.GetAllocated()+p.GetFitsCurrentPods())
 	}
 	level := roundLevel(most/4, figure.IsBytes(resource))
 	top := level * max(1, math.Ceil(most/level))
@@ -64,12 +64,12 @@ func chartOf(title, resource string, points []*headroomv1.Point, step time.Durat
 		return path.String()
 	}
 	c := chart{
-		Title:     title,
-		Summary:   "Latest: " + figure.Amount(resource, last.GetAllocated()) + " allocated",
-		Allocated: trace(true, (*headroomv1.Point).GetAllocated),
-		Peak:      trace(false, (*headroomv1.Point).GetPeak),
-		Usable:    trace(true, func(p *headroomv1.Point) float64 { return p.GetAllocated() + p.GetUsable() }),
-		Times:     timeTicks(since, until, x),
+		Title:           title,
+		Summary:         "Latest: " + figure.Amount(resource, last.GetAllocated()) + " allocated",
+		Allocated:       trace(true, (*headroomv1.Point).GetAllocated),
+		Peak:            trace(false, (*headroomv1.Point).GetPeak),
+		FitsCurrentPods: trace(true, func(p *headroomv1.Point) float64 { return p.GetAllocated() + p.GetFitsCurrentPods() }),
+		Times:           timeTicks(since, until, x),
 	}
 	if last.GetCapacity() > 0 {
 		c.Summary += " of " + figure.Amount(resource, last.GetCapacity())

@@ -41,6 +41,11 @@ func companionOf(v *visit) *headroomv1.Companion {
 	return &headroomv1.Companion{Cpu: strings.TrimSpace(v.Get("cpus")), Memory: strings.TrimSpace(v.Get("memory"))}
 }
 
+type classesView struct {
+	Rows      []classRow
+	UsableFor string
+}
+
 func (s *site) classesPage(ctx context.Context, v *visit) (any, error) {
 	list, err := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companionOf(v)})
 	rows := []classRow{}
@@ -48,7 +53,7 @@ func (s *site) classesPage(ctx context.Context, v *visit) (any, error) {
 		rows = append(rows, classRowOf(c.GetName(), c.GetKind(), classLink(c), c.GetAvailability()))
 	}
 	v.warn(list.GetWarnings())
-	return rows, err
+	return classesView{Rows: rows, UsableFor: list.GetUsableFor()}, err
 }
 
 type classView struct {

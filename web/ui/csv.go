@@ -28,7 +28,7 @@ func escapeFormulas(text string) string {
 type field struct{ column, value string }
 
 // fieldsOf returns the columns of one CSV record with their values. An unknown value is empty. row is nil for the header.
-func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
+func fieldsOf(report *headroomv1.Report, section string, row *headroomv1.ReportRow) []field {
 	f := row.GetFigures()
 	room := f.GetRoom()
 	waste := f.GetWaste()
@@ -55,7 +55,7 @@ func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
 		{"compared_allocated", csvNumber(row.GetCompared().GetAllocated(), row.GetCompared() != nil)},
 		{"trend_per_week", csvNumber(row.GetTrendPerWeek(), row != nil && row.TrendPerWeek != nil)},
 		{"free", csvNumber(room.GetFree(), room != nil)},
-		{"usable", csvNumber(room.GetUsable(), room != nil)},
+		{"fits_current_pods", csvNumber(room.GetFitsCurrentPods(), room != nil)},
 	}
 	for _, loss := range figure.Losses {
 		column := strings.ReplaceAll(strings.ToLower(loss.Name), " ", "_")
@@ -71,7 +71,10 @@ func fieldsOf(section string, row *headroomv1.ReportRow, sample bool) []field {
 		field{"runs_out_expected", csvDate(forecast.GetExpected())},
 		field{"runs_out_latest", csvDate(forecast.GetLatest())},
 		field{"backtest_error", csvNumber(forecast.GetBacktestError(), forecast.GetBacktestError() > 0)},
-		field{"sample", strconv.FormatBool(sample)},
+		field{"sample", strconv.FormatBool(report.GetSample())},
+		field{"usable_now", csvNumber(row.GetUsableNow(), row != nil && row.UsableNow != nil)},
+		field{"since", csvTime(report.GetSince())},
+		field{"until", csvTime(report.GetUntil())},
 	)
 }
 
@@ -93,11 +96,6 @@ func csvDate(t *timestamppb.Timestamp) string {
 
 // WriteReportCSV writes a report's figures as one table. No name in it can be taken for a formula.
 func WriteReportCSV(w io.Writer, report *headroomv1.Report) error {
-	var header []string
-	for _, c := range fieldsOf("", nil, false) {
-		header = append(header, c.column)
-	}
-	records := [][]string{header}
 	sections := []struct {
 		name string
 		rows []*headroomv1.ReportRow
@@ -106,14 +104,25 @@ func WriteReportCSV(w io.Writer, report *headroomv1.Report) error {
 		{"group", report.GetGroups()},
 		{"namespace", report.GetNamespaces()},
 	}
+	var records [][]field
 	for _, section := range sections {
 		for _, row := range section.rows {
-			var record []string
-			for _, c := range fieldsOf(section.name, row, report.GetSample()) {
-				record = append(record, c.value)
-			}
-			records = append(records, record)
+			records = append(records, fieldsOf(report, section.name, row))
 		}
 	}
-	return csv.NewWriter(w).WriteAll(records)
+	return writeCSV(w, fieldsOf(report, "", nil), records)
+}
+
+// writeCSV writes the column names of header, and then the values of each record.
+func writeCSV(w io.Writer, header []field, records [][]field) error {
+	lines := make([][]string, 1+len(records))
+	for _, f := range header {
+		lines[0] = append(lines[0], f.column)
+	}
+	for i, record := range records {
+		for _, f := range record {
+			lines[1+i] = append(lines[1+i], f.value)
+		}
+	}
+	return csv.NewWriter(w).WriteAll(lines)
 }

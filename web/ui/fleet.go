@@ -20,7 +20,7 @@ const (
 	// maxDeviceResources limits how many device resources are read by node, since each one takes a call.
 	maxDeviceResources = 6
 	maxTotals          = 7
-	// The usable CPUs of a node are counted in pods of this size.
+	// The room of a node without devices is counted in pods of this size.
 	probeCPUs   = 4
 	probeMemory = "4Gi"
 )
@@ -28,9 +28,11 @@ const (
 type fleetView struct {
 	Topologies []*headroomv1.Topology
 	Classes    []*headroomv1.Class
-	Totals     []total
-	Attention  []attention
-	Map        *region
+	// UsableFor says which pods the usable devices are counted for.
+	UsableFor string
+	Totals    []total
+	Attention []attention
+	Map       *region
 	// Rows is one page of the Matching nodes.
 	Rows             []*cell
 	Matching, Listed int
@@ -58,6 +60,7 @@ func (s *site) fleetPage(ctx context.Context, v *visit) (any, error) {
 	f := &fleetView{
 		Topologies: list.GetTopologies(),
 		Classes:    classes.GetClasses(),
+		UsableFor:  classes.GetUsableFor(),
 		nodes:      map[string]*headroomv1.Node{},
 		devices:    map[string]*headroomv1.Availability{},
 	}
@@ -99,7 +102,7 @@ func namedOrFirst(topologies []*headroomv1.Topology, name string) *headroomv1.To
 	return topologies[0]
 }
 
-// probeWorkload returns the pod in whose size usable CPUs are counted. The pod tolerates every taint.
+// probeWorkload returns the pod in whose size the room for CPUs is counted. The pod tolerates every taint.
 func probeWorkload() *headroomv1.PlacementRequest {
 	limits := map[string]string{"cpu": strconv.Itoa(probeCPUs), "memory": probeMemory}
 	pod := &headroomv1.PodSpec{

@@ -22,7 +22,7 @@ type cell struct {
 	Node                          *headroomv1.Node
 	Unit, State                   string
 	Bar                           bar
-	usable, size                  float64
+	room, size                    float64
 }
 
 // draw returns the region for a unit, or nil if nothing in the unit passes the filters.
@@ -60,7 +60,8 @@ func (f *fleetView) cellOf(v *visit, unit *headroomv1.TopologyUnit, isNode bool)
 		c.Link = v.With("unit", unit.GetPath())
 	}
 	noun := "CPUs"
-	c.usable = float64(probeCPUs * unit.GetFits()[0].GetCount())
+	state := "fit 4-CPU pods"
+	c.room = float64(probeCPUs * unit.GetFits()[0].GetCount())
 	c.size = quantity(unit.GetAllocatable()["cpu"])
 	if isNode {
 		c.Link = nodeLink(c.Name, "")
@@ -69,15 +70,20 @@ func (f *fleetView) cellOf(v *visit, unit *headroomv1.TopologyUnit, isNode bool)
 		byClass := by != "" && by != "cpu"
 		devices := f.devices[c.Name]
 		if devices != nil || byClass {
-			c.usable = devices.GetUsable()
+			c.room = devices.GetUsable()
 			c.size = devices.GetTotal()
 			noun = cmp.Or(by, "devices")
+			state = "usable"
+		}
+		// The probe tolerates every taint, and so also that of a cordon.
+		if len(c.Node.GetSummary().GetConditions()) > 0 {
+			c.room = 0
 		}
 	}
-	c.Room = fmt.Sprintf("%s of %s %s usable", figure.Number(c.usable), figure.Number(c.size), noun)
+	c.Room = fmt.Sprintf("%s of %s %s %s", figure.Number(c.room), figure.Number(c.size), noun, state)
 	c.Bar.Summary = c.Room
 	c.Class = "room0"
-	c.Bar.add("usable", "", c.usable, c.size)
+	c.Bar.add("usable", "", c.room, c.size)
 	summary := c.Node.GetSummary()
 	exporterSeesNoKubelet := summary.GetNumaNodes() > 0 && !summary.GetHasKubelet()
 	lacksKubelet := len(summary.GetAllocatable()) == 0 || exporterSeesNoKubelet
@@ -97,9 +103,9 @@ func (f *fleetView) cellOf(v *visit, unit *headroomv1.TopologyUnit, isNode bool)
 	case c.size == 0:
 		c.Class = "absent"
 		c.Room = "has no " + noun
-	case c.usable > 0:
+	case c.room > 0:
 		// The style sheet has four shades, one for each quarter. An exact quarter gets the lower shade.
-		quarter := int(min(3, 4*c.usable/c.size-1e-9))
+		quarter := int(min(3, 4*c.room/c.size-1e-9))
 		c.Class = fmt.Sprint("room", 1+quarter)
 	}
 	if c.State != "" {
@@ -130,9 +136,9 @@ func (c *cell) passesFilters(v *visit) bool {
 	case "":
 		return true
 	case "room":
-		return c.usable > 0
+		return c.room > 0
 	case "full":
-		return c.usable == 0 && c.size > 0
+		return c.room == 0 && c.size > 0
 	case "attention":
 		return c.State != ""
 	default:

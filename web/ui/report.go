@@ -39,9 +39,9 @@ func reportViewOf(r *headroomv1.Report) reportView {
 func (v *reportView) addBar(row *headroomv1.ReportRow) {
 	f := row.GetFigures()
 	resource := row.GetResource()
-	usable := figure.Amount(resource, f.GetRoom().GetUsable())
+	fits := figure.Amount(resource, f.GetRoom().GetFitsCurrentPods())
 	free := figure.Amount(resource, f.GetRoom().GetFree())
-	b := bar{Title: figure.Name(resource), Summary: usable + " usable of " + free + " free"}
+	b := bar{Title: figure.Name(resource), Summary: fits + " of " + free + " free fits current pods"}
 	whole := max(f.GetCapacity(), f.GetAllocated()+f.GetRoom().GetFree()+f.GetUnknown())
 	// The X of a legend entry is its position in the bar, by which the legend is sorted.
 	order := 0.0
@@ -53,7 +53,7 @@ func (v *reportView) addBar(row *headroomv1.ReportRow) {
 		}
 	}
 	add("allocated", "Allocated", f.GetAllocated())
-	add("usable", "Usable", f.GetRoom().GetUsable())
+	add("usable", "Fits current pods", f.GetRoom().GetFitsCurrentPods())
 	for i, loss := range figure.Losses {
 		add(fmt.Sprint("loss", i), loss.Name, loss.Of(f.GetRoom()))
 	}

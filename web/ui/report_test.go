@@ -21,7 +21,7 @@ func hours(at ...int) (points []*headroomv1.Point) {
 
 func reportNaming(name string) *headroomv1.Report {
 	rows := []*headroomv1.ReportRow{{
-		Resource: name, Group: name, Points: hours(1, 2), TrendPerWeek: new(-1.5), Figures: &headroomv1.Figures{Capacity: 8, Allocated: 4, Room: &headroomv1.Room{Free: 4, Usable: 4}},
+		Resource: name, Group: name, Points: hours(1, 2), TrendPerWeek: new(-1.5), Figures: &headroomv1.Figures{Capacity: 8, Allocated: 4, Room: &headroomv1.Room{Free: 4, FitsCurrentPods: 4}},
 	}}
 	return &headroomv1.Report{
 		GroupBy: name, Resources: rows, Groups: rows, Namespaces: rows, Warnings: []string{name}, Step: durationpb.New(time.Hour),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -18,29 +19,28 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// reportRequestOf makes a request from query parameters. It refuses an unknown parameter,
+// readParameters fills the fields of a request from query parameters. It refuses an unknown parameter,
 // because ignoring a misspelt one would silently give another report.
-func reportRequestOf(query url.Values) (*headroomv1.GetReportRequest, error) {
-	r := &headroomv1.GetReportRequest{}
-	fields := map[string]*string{
-		"since":        &r.Since,
-		"until":        &r.Until,
-		"compareSince": &r.CompareSince,
-		"compareUntil": &r.CompareUntil,
-		"groupBy":      &r.GroupBy,
-	}
+func readParameters(query url.Values, fields map[string]*string) error {
 	for name := range query {
 		if fields[name] == nil {
 			known := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
-			return nil, status.Errorf(codes.InvalidArgument, "unknown query parameter %.60q; this route takes %s", name, known)
+			return status.Errorf(codes.InvalidArgument, "unknown query parameter %.60q; this route takes %s", name, known)
 		}
 		*fields[name] = strings.TrimSpace(query.Get(name))
 	}
-	return r, nil
+	return nil
 }
 
 func (s *site) report(ctx context.Context, query url.Values) (*headroomv1.Report, error) {
-	request, err := reportRequestOf(query)
+	request := &headroomv1.GetReportRequest{}
+	err := readParameters(query, map[string]*string{
+		"since":        &request.Since,
+		"until":        &request.Until,
+		"compareSince": &request.CompareSince,
+		"compareUntil": &request.CompareUntil,
+		"groupBy":      &request.GroupBy,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -59,33 +59,42 @@ func (s *site) reportPage(ctx context.Context, v *visit) (any, error) {
 	return view, err
 }
 
-func (s *site) download(w http.ResponseWriter, r *http.Request) {
+func (s *site) downloadReport(w http.ResponseWriter, r *http.Request) {
 	write := WriteReportHTML
-	contentType := "text/html"
 	if path.Ext(r.URL.Path) == ".csv" {
 		write = WriteReportCSV
-		contentType = "text/csv"
 	}
-	var file bytes.Buffer
 	report, err := s.report(signedIn(r), r.URL.Query())
-	if err == nil {
-		err = write(&file, report)
+	if err != nil {
+		refuseDownload(w, r, err)
+		return
 	}
-	switch {
-	case status.Code(err) == codes.Unauthenticated:
+	name := "report-" + time.Now().UTC().Format(time.DateOnly)
+	sendFile(w, r, name, report.GetSample(), func(file io.Writer) error { return write(file, report) })
+}
+
+func refuseDownload(w http.ResponseWriter, r *http.Request, err error) {
+	if status.Code(err) == codes.Unauthenticated {
 		http.Redirect(w, r, link("/sign-in", "next", r.URL.RequestURI()), http.StatusSeeOther)
 		return
-	case err != nil:
-		http.Error(w, faultOf(err).Cause, faultOf(err).status)
+	}
+	http.Error(w, faultOf(err).Cause, faultOf(err).status)
+}
+
+// sendFile sends a file for the browser to save. The file is CSV or HTML, as the ending of the request's path says.
+func sendFile(w http.ResponseWriter, r *http.Request, name string, isSample bool, write func(io.Writer) error) {
+	var file bytes.Buffer
+	if err := write(&file); err != nil {
+		refuseDownload(w, r, err)
 		return
 	}
-	prefix := "headroom-report-"
-	if report.GetSample() {
-		prefix = "headroom-sample-report-"
+	prefix := "headroom-"
+	if isSample {
+		prefix = "headroom-sample-"
 	}
-	name := prefix + time.Now().UTC().Format(time.DateOnly) + path.Ext(r.URL.Path)
-	w.Header().Set("Content-Type", contentType+"; charset=utf-8")
+	ending := path.Ext(r.URL.Path)
+	w.Header().Set("Content-Type", "text/"+strings.TrimPrefix(ending, ".")+"; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", reportPolicy)
-	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", prefix+name+ending))
 	_, _ = file.WriteTo(w) // The write fails only if the browser has disconnected.
 }

@@ -29,7 +29,7 @@ type site struct {
 	planning   headroomv1.PlanningServiceClient
 }
 
-// Pages serves the web UI, and the report as /v1/report.html and /v1/report.csv. It calls the API with each request's context.
+// Pages serves the web UI, and the downloads /v1/report.html, /v1/report.csv and /v1/waste.csv. It calls the API with each request's context.
 func Pages(api grpc.ClientConnInterface) http.Handler {
 	s := &site{
 		access:     headroomv1.NewAccessServiceClient(api),
@@ -62,14 +62,19 @@ func Pages(api grpc.ClientConnInterface) http.Handler {
 		"GET /history":           {"History", "series", s.seriesPage},
 		"GET /history/owners":    {"History", "owners", s.ownersPage},
 		"GET /history/changes":   {"History", "changes", s.changesPage},
+		"GET /waste":             {"Waste", "waste", s.wastePage},
+		"GET /plan":              {"Plan", "plan", s.planPage},
+		"POST /plan":             {"Plan", "plan", s.planPage},
 		"GET /report":            {"Report", "report", s.reportPage},
 		"/":                      {"", "", missingPage},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, p) })
 	}
 	for _, route := range []string{"/report.html", "/report.csv", "/v1/report.html", "/v1/report.csv"} {
-		mux.HandleFunc("GET "+route, s.download)
+		mux.HandleFunc("GET "+route, s.downloadReport)
 	}
+	mux.HandleFunc("GET /waste.csv", s.downloadWaste)
+	mux.HandleFunc("GET /v1/waste.csv", s.downloadWaste)
 	mux.HandleFunc("GET /sign-in", signInPage)
 	mux.HandleFunc("POST /sign-in", s.signIn)
 	mux.HandleFunc("POST /sign-out", s.signOut)

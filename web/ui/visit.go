@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/headroom/headroom/internal/when"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -74,8 +77,23 @@ func (*visit) Sections() [][2]string {
 		{"Holds", "/holds"},
 		{"Rejections", "/rejections"},
 		{"History", "/history"},
+		{"Waste", "/waste"},
+		{"Plan", "/plan"},
 		{"Report", "/report"},
 	}
+}
+
+// readForm adds the fields of a posted form to the query's parameters.
+func (v *visit) readForm() error {
+	err := v.request.ParseForm()
+	if status.Code(err) == codes.ResourceExhausted {
+		return err
+	}
+	if err != nil {
+		return status.Errorf(codes.InvalidArgument, "the form cannot be read, or its manifest is past the limit of 8 MiB: %v", err)
+	}
+	v.Query = v.request.Form
+	return nil
 }
 
 // Get returns a parameter of the query.

@@ -15,10 +15,11 @@ const (
 	ResourcePool = "ResourcePool"
 	Topology     = "Topology"
 	WorkloadKind = "WorkloadKind"
+	PriceList    = "PriceList"
 )
 
 // Kinds lists every kind of definition.
-var Kinds = []string{class.DeviceClass, class.ResourceClass, ResourcePool, Topology, WorkloadKind}
+var Kinds = []string{class.DeviceClass, class.ResourceClass, PriceList, ResourcePool, Topology, WorkloadKind}
 
 // MaxDefinitions is the most classes that a fleet may have, and the most definitions of each other kind.
 const MaxDefinitions = 1000
@@ -67,10 +68,11 @@ type Definition struct {
 	// Manifest is the object as canonical JSON. It is nil in a revision that deletes the object.
 	Manifest []byte
 
-	// Exactly one of Class, Pool, Topology and Describes is set, according to the kind.
+	// Exactly one of Class, Pool, Topology, Prices and Describes is set, according to the kind.
 	Class    *class.Class
 	Pool     class.Inventory
 	Topology *network.Topology
+	Prices   *Prices
 	// Describes is the custom kind that a WorkloadKind is about, as KIND.GROUP.
 	Describes string
 }

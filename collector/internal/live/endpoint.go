@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 const maxBodyBytes = 128 << 20
@@ -92,12 +94,18 @@ func (e *Endpoint) token() (string, error) {
 	return strings.TrimSpace(string(token)), nil
 }
 
+// Metrics returns the endpoint's metrics, in Prometheus's text format.
+func (e *Endpoint) Metrics(ctx context.Context) ([]byte, error) {
+	text, err := get(ctx, e, "/metrics", whole(func(data []byte) (*[]byte, error) { return &data, nil }))
+	return ptr.Deref(text, nil), err
+}
+
 func get[T any](ctx context.Context, e *Endpoint, route string, parse func(io.Reader) (*T, error)) (*T, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.base+route, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json")
+	request.Header.Set("Accept", "application/json, text/plain")
 	token, err := e.token()
 	if err != nil {
 		return nil, err

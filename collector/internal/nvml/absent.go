@@ -6,3 +6,8 @@ package nvml
 func Read() ([]GPU, error) {
 	return nil, ErrAbsent
 }
+
+// ReadUse returns ErrAbsent: this build has no NVML.
+func ReadUse() ([]Use, error) {
+	return nil, ErrAbsent
+}

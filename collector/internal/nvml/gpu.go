@@ -37,3 +37,14 @@ type MIGInstance struct {
 	Profile     string `json:"profile,omitempty"`
 	MemoryBytes uint64 `json:"memoryBytes,omitempty"`
 }
+
+// Use is how much of a GPU or a MIG instance is in use now. A figure that NVML does not give is nil.
+// NVML gives no utilization of a MIG instance.
+type Use struct {
+	UUID string
+	// ParentUUID and GPUInstance are set only for a MIG instance.
+	ParentUUID  string
+	GPUInstance int
+	// Utilization is from 0 to 1.
+	Utilization, MemoryBytes *float64
+}

@@ -19,20 +19,31 @@ func Read() ([]GPU, error) {
 	return read(nvml.New())
 }
 
-func read(library nvml.Interface) ([]GPU, error) {
+// open starts the library, and counts the GPUs. Unless it fails, the caller must shut the library down.
+func open(library nvml.Interface) (count int, _ error) {
 	switch status := library.Init(); status {
 	case nvml.SUCCESS:
 	case nvml.ERROR_LIBRARY_NOT_FOUND, nvml.ERROR_DRIVER_NOT_LOADED:
-		return nil, fmt.Errorf("%w: %w", ErrAbsent, failure("start", status))
+		return 0, fmt.Errorf("%w: %w", ErrAbsent, failure("start", status))
 	default:
-		return nil, failure("start NVML", status)
+		return 0, failure("start NVML", status)
 	}
-	defer library.Shutdown() //nolint:errcheck // What was read stays true.
 
 	count, status := library.DeviceGetCount()
 	if status != nvml.SUCCESS {
-		return nil, failure("count GPUs", status)
+		defer library.Shutdown() //nolint:errcheck // The failure to count is the one to report.
+		return 0, failure("count GPUs", status)
 	}
+	return count, nil
+}
+
+func read(library nvml.Interface) ([]GPU, error) {
+	count, err := open(library)
+	if err != nil {
+		return nil, err
+	}
+	defer library.Shutdown() //nolint:errcheck // What was read stays true.
+
 	var gpus []GPU
 	var onSwitch []int
 	var failures []error
@@ -111,7 +122,9 @@ func (q *query) gpu(index int) (gpu GPU, switched bool) {
 	if minor, status := device.GetMinorNumber(); q.optional("minor number", status) {
 		gpu.Minor = &minor
 	}
-	gpu.MIG = q.migInstances(device)
+	for _, instance := range q.migDevices(device) {
+		gpu.MIG = append(gpu.MIG, q.migInstance(instance))
+	}
 	gpu.Clique = q.clique(device)
 	gpu.NVLinks, gpu.NVLinkPeers, switched = q.nvlinks(device)
 	return gpu, switched
@@ -133,7 +146,7 @@ func pciAddress(info nvml.PciInfo) string {
 	return address
 }
 
-func (q *query) migInstances(gpu nvml.Device) []MIGInstance {
+func (q *query) migDevices(gpu nvml.Device) []nvml.Device {
 	if !q.offers("nvmlDeviceGetMigMode") {
 		return nil
 	}
@@ -144,11 +157,11 @@ func (q *query) migInstances(gpu nvml.Device) []MIGInstance {
 	if !q.optional("MIG capacity", status) {
 		return nil
 	}
-	var instances []MIGInstance
+	var instances []nvml.Device
 	for slot := range slots {
 		// Destroyed instances leave gaps.
 		if device, status := gpu.GetMigDeviceHandleByIndex(slot); status != nvml.ERROR_NOT_FOUND && q.optional("MIG instance", status) {
-			instances = append(instances, q.migInstance(device))
+			instances = append(instances, device)
 		}
 	}
 	return instances

@@ -48,6 +48,8 @@ exporter:
   seLinuxOptions: {type: spc_t}
   # A Secret whose web.yaml sets up TLS and basic auth for metrics. Its other keys lie beside that file.
   webConfigSecret: ""
+  # The dcgm-exporter of the exporter's own node, from which it reads how busy the GPUs are. $(HOST_IP) is the node's address.
+  dcgmURL: ""
   extraArgs: []
   extraEnv: []
   # The CPU request must be less than one CPU, so that the kubelet never grants an exclusive one.

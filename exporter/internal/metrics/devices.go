@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/headroom/headroom/collector"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -20,6 +21,11 @@ var (
 	deviceAllocation = deviceSection.metric("headroom_device_allocation",
 		"1 for each device and owner. The state is the device's, and finished marks an init container that has ended.",
 		"device", "resource", "pool", "UUID", "pci_address", "parent", "numa_node", "state", "namespace", "pod", "container", "finished")
+	deviceUtilization = deviceSection.metric("headroom_device_utilization_ratio",
+		"The share of the time in which a GPU does work, as last measured. No series where it is not measured.",
+		"device", "resource", "pool", "UUID")
+	deviceMemoryUsed = deviceSection.metric("headroom_device_memory_used_bytes",
+		"A GPU's memory that is in use, as last measured.", "device", "resource", "pool", "UUID")
 	deviceSlots = deviceSection.metric("headroom_device_slots",
 		"Slots of a device that is offered as several: free, exclusive (held), unhealthy or unknown.",
 		"device", "resource", "state")
@@ -77,6 +83,18 @@ func addDevices(s *seriesSet, n node) {
 	}
 	addAllocations(s, n, devices)
 	addDeclared(s, n, n.DeclaredResources, "", unknown)
+}
+
+func addDeviceUsage(s *seriesSet, all []collector.DeviceUsage) {
+	for _, use := range all {
+		d := use.Device
+		if use.Utilization != nil {
+			s.set(deviceUtilization, *use.Utilization, d.Id, d.Resource, d.Pool, d.Uuid)
+		}
+		if use.MemoryBytes != nil {
+			s.set(deviceMemoryUsed, *use.MemoryBytes, d.Id, d.Resource, d.Pool, d.Uuid)
+		}
+	}
 }
 
 func deviceLabels(d *headroomv1.Device) []string {

@@ -15,6 +15,7 @@ import (
 type Input struct {
 	Reading collector.Reading
 	Usage   collector.Usage
+	Devices []collector.DeviceUsage
 	// Push is nil without an aggregator.
 	Push    *push.Stats
 	Version string
@@ -44,6 +45,7 @@ func (g *Gatherer) Gather(in Input) []*dto.MetricFamily {
 	g.perScrape.reset()
 	sharedUsage.add(g.perScrape, in.Usage.SharedPool)
 	addOwnerUsage(g.perScrape, in.Usage.Owners)
+	addDeviceUsage(g.perScrape, in.Devices)
 	addStatus(g.perScrape, in)
 	all := g.perScrape.export()
 	maps.Copy(all, g.ofSnapshot)

@@ -50,7 +50,8 @@ func fullInput(t testing.TB) Input {
 				{Container: "db", CPU: collector.CPUUsage{Seconds: new(7.0)}},
 			},
 		},
-		Push: &push.Stats{Connected: true, Snapshots: 2, Heartbeats: 9, Failures: 3, Superseded: 1, LastSuccess: time.Unix(2000, 0)},
+		Devices: []collector.DeviceUsage{{Device: snapshot.Devices[0], Utilization: new(0.5), MemoryBytes: new(1024.0)}},
+		Push:    &push.Stats{Connected: true, Snapshots: 2, Heartbeats: 9, Failures: 3, Superseded: 1, LastSuccess: time.Unix(2000, 0)},
 	}
 }
 

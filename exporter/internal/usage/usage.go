@@ -29,10 +29,12 @@ type Meter struct {
 	sums map[string]*headroomv1.NamespaceUsage
 	// anyRose is set once any CPU counter has risen in this period.
 	anyRose bool
+	// devices is keyed by each device's name in the API.
+	devices map[string]deviceSums
 }
 
 // Sample returns the means of a period when the period ends, and otherwise nil. A node whose counters stand still, as
-// a capture's do, has no means.
+// a capture's do, has means only for its devices.
 func (m *Meter) Sample(now time.Time, snapshot *headroomv1.NodeSnapshot, measured collector.Usage) *headroomv1.Usage {
 	if m.last == nil || now.Sub(m.sampled) > period {
 		*m = Meter{began: now, sampled: now, sums: map[string]*headroomv1.NamespaceUsage{}}
@@ -70,8 +72,12 @@ func (m *Meter) Sample(now time.Time, snapshot *headroomv1.NodeSnapshot, measure
 }
 
 func (m *Meter) finish() (means *headroomv1.Usage) {
-	if length := m.sampled.Sub(m.began); m.anyRose {
-		means = &headroomv1.Usage{Period: durationpb.New(length)}
+	length := m.sampled.Sub(m.began)
+	devices := m.deviceMeans(length)
+	if m.anyRose || devices != nil {
+		means = &headroomv1.Usage{Period: durationpb.New(length), Devices: devices}
+	}
+	if m.anyRose {
 		for _, namespace := range slices.Sorted(maps.Keys(m.sums)) {
 			sum := m.sums[namespace]
 			sum.Cpus = sum.GetCpus() / length.Seconds()
@@ -82,6 +88,7 @@ func (m *Meter) finish() (means *headroomv1.Usage) {
 	m.began = m.sampled
 	m.sums = map[string]*headroomv1.NamespaceUsage{}
 	m.anyRose = false
+	m.devices = nil
 	return means
 }
 

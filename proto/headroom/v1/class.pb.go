@@ -133,6 +133,8 @@ func (x *ListClassesRequest) GetAt() string {
 // ListClassesResponse is all classes, in order of name.
 type ListClassesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which pods the usable devices were counted for, such as "pods of one device, one core and 1Gi of memory".
+	UsableFor string `protobuf:"bytes,15,opt,name=usable_for,json=usableFor,proto3" json:"usable_for,omitempty"`
 	// Without their nodes.
 	Classes       []*Class `protobuf:"bytes,1,rep,name=classes,proto3" json:"classes,omitempty"`
 	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
@@ -168,6 +170,13 @@ func (x *ListClassesResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ListClassesResponse.ProtoReflect.Descriptor instead.
 func (*ListClassesResponse) Descriptor() ([]byte, []int) {
 	return file_headroom_v1_class_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListClassesResponse) GetUsableFor() string {
+	if x != nil {
+		return x.UsableFor
+	}
+	return ""
 }
 
 func (x *ListClassesResponse) GetClasses() []*Class {
@@ -258,11 +267,13 @@ func (x *GetClassRequest) GetAt() string {
 
 // Class is a class and its availability.
 type Class struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Kind         string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Name         string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Revision     int64                  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Availability *Availability          `protobuf:"bytes,4,opt,name=availability,proto3" json:"availability,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ListClassesResponse. Only GetClass sets it.
+	UsableFor    string        `protobuf:"bytes,15,opt,name=usable_for,json=usableFor,proto3" json:"usable_for,omitempty"`
+	Kind         string        `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name         string        `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Revision     int64         `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Availability *Availability `protobuf:"bytes,4,opt,name=availability,proto3" json:"availability,omitempty"`
 	// Other classes that have some of the same devices, so that their counts
 	// cannot be added to this one's.
 	Overlaps []*ClassOverlap `protobuf:"bytes,5,rep,name=overlaps,proto3" json:"overlaps,omitempty"`
@@ -305,6 +316,13 @@ func (x *Class) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Class.ProtoReflect.Descriptor instead.
 func (*Class) Descriptor() ([]byte, []int) {
 	return file_headroom_v1_class_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Class) GetUsableFor() string {
+	if x != nil {
+		return x.UsableFor
+	}
+	return ""
 }
 
 func (x *Class) GetKind() string {
@@ -812,16 +830,20 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"\x06memory\x18\x02 \x01(\tR\x06memory\"Z\n" +
 	"\x12ListClassesRequest\x124\n" +
 	"\tcompanion\x18\x01 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\x12\x0e\n" +
-	"\x02at\x18\x02 \x01(\tR\x02at\"_\n" +
-	"\x13ListClassesResponse\x12,\n" +
+	"\x02at\x18\x02 \x01(\tR\x02at\"~\n" +
+	"\x13ListClassesResponse\x12\x1d\n" +
+	"\n" +
+	"usable_for\x18\x0f \x01(\tR\tusableFor\x12,\n" +
 	"\aclasses\x18\x01 \x03(\v2\x12.headroom.v1.ClassR\aclasses\x12\x1a\n" +
 	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x7f\n" +
 	"\x0fGetClassRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x124\n" +
 	"\tcompanion\x18\x03 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\x12\x0e\n" +
-	"\x02at\x18\x04 \x01(\tR\x02at\"\xc9\x02\n" +
-	"\x05Class\x12\x12\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"\xe8\x02\n" +
+	"\x05Class\x12\x1d\n" +
+	"\n" +
+	"usable_for\x18\x0f \x01(\tR\tusableFor\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x03R\brevision\x12=\n" +

@@ -865,8 +865,8 @@ type Point struct {
 	Unknown float64 `protobuf:"fixed64,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	// What silent nodes last had. It is not in capacity.
 	Silent float64 `protobuf:"fixed64,7,opt,name=silent,proto3" json:"silent,omitempty"`
-	// Free, and within reach of the pods that the fleet runs. Absent when it was not assessed.
-	Usable *float64 `protobuf:"fixed64,8,opt,name=usable,proto3,oneof" json:"usable,omitempty"`
+	// What more pods like those that the fleet runs could get. Absent when it was not assessed.
+	FitsCurrentPods *float64 `protobuf:"fixed64,8,opt,name=fits_current_pods,json=fitsCurrentPods,proto3,oneof" json:"fits_current_pods,omitempty"`
 	// What running containers really used. Absent unless nearly all of the group measured it.
 	Used *float64 `protobuf:"fixed64,9,opt,name=used,proto3,oneof" json:"used,omitempty"`
 	// The mean and the highest sample of what waiting work requested. Both are absent unless the request has
@@ -956,9 +956,9 @@ func (x *Point) GetSilent() float64 {
 	return 0
 }
 
-func (x *Point) GetUsable() float64 {
-	if x != nil && x.Usable != nil {
-		return *x.Usable
+func (x *Point) GetFitsCurrentPods() float64 {
+	if x != nil && x.FitsCurrentPods != nil {
+		return *x.FitsCurrentPods
 	}
 	return 0
 }
@@ -1053,7 +1053,7 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\x06Series\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12*\n" +
-	"\x06points\x18\x03 \x03(\v2\x12.headroom.v1.PointR\x06points\"\x81\x03\n" +
+	"\x06points\x18\x03 \x03(\v2\x12.headroom.v1.PointR\x06points\"\xa0\x03\n" +
 	"\x05Point\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\x01R\bcoverage\x12\x1a\n" +
@@ -1061,13 +1061,13 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\tallocated\x18\x04 \x01(\x01R\tallocated\x12\x12\n" +
 	"\x04peak\x18\x05 \x01(\x01R\x04peak\x12\x18\n" +
 	"\aunknown\x18\x06 \x01(\x01R\aunknown\x12\x16\n" +
-	"\x06silent\x18\a \x01(\x01R\x06silent\x12\x1b\n" +
-	"\x06usable\x18\b \x01(\x01H\x00R\x06usable\x88\x01\x01\x12\x17\n" +
+	"\x06silent\x18\a \x01(\x01R\x06silent\x12/\n" +
+	"\x11fits_current_pods\x18\b \x01(\x01H\x00R\x0ffitsCurrentPods\x88\x01\x01\x12\x17\n" +
 	"\x04used\x18\t \x01(\x01H\x01R\x04used\x88\x01\x01\x12\x1d\n" +
 	"\apending\x18\n" +
 	" \x01(\x01H\x02R\apending\x88\x01\x01\x12&\n" +
-	"\fpending_peak\x18\v \x01(\x01H\x03R\vpendingPeak\x88\x01\x01B\t\n" +
-	"\a_usableB\a\n" +
+	"\fpending_peak\x18\v \x01(\x01H\x03R\vpendingPeak\x88\x01\x01B\x14\n" +
+	"\x12_fits_current_podsB\a\n" +
 	"\x05_usedB\n" +
 	"\n" +
 	"\b_pendingB\x0f\n" +

@@ -290,8 +290,10 @@ func (x *NodeChange) GetChecksum() int64 {
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most an hour.
-	Period        *durationpb.Duration `protobuf:"bytes,1,opt,name=period,proto3" json:"period,omitempty"`
-	Namespaces    []*NamespaceUsage    `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Period     *durationpb.Duration `protobuf:"bytes,1,opt,name=period,proto3" json:"period,omitempty"`
+	Namespaces []*NamespaceUsage    `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// Only the devices whose utilization was measured.
+	Devices       []*DeviceUsage `protobuf:"bytes,3,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +342,77 @@ func (x *Usage) GetNamespaces() []*NamespaceUsage {
 	return nil
 }
 
+func (x *Usage) GetDevices() []*DeviceUsage {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+// DeviceUsage is one device's means over the period.
+type DeviceUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The device's UUID or, without one, its PCI address or its id.
+	Device string `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	// The share of the time in which the device did work, from 0 to 1.
+	Utilization float64 `protobuf:"fixed64,2,opt,name=utilization,proto3" json:"utilization,omitempty"`
+	// Absent when it was not measured.
+	MemoryBytes   *int64 `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceUsage) Reset() {
+	*x = DeviceUsage{}
+	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceUsage) ProtoMessage() {}
+
+func (x *DeviceUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceUsage.ProtoReflect.Descriptor instead.
+func (*DeviceUsage) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DeviceUsage) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *DeviceUsage) GetUtilization() float64 {
+	if x != nil {
+		return x.Utilization
+	}
+	return 0
+}
+
+func (x *DeviceUsage) GetMemoryBytes() int64 {
+	if x != nil && x.MemoryBytes != nil {
+		return *x.MemoryBytes
+	}
+	return 0
+}
+
 // NamespaceUsage is means over the period.
 type NamespaceUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -356,7 +429,7 @@ type NamespaceUsage struct {
 
 func (x *NamespaceUsage) Reset() {
 	*x = NamespaceUsage{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +441,7 @@ func (x *NamespaceUsage) String() string {
 func (*NamespaceUsage) ProtoMessage() {}
 
 func (x *NamespaceUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[3]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +454,7 @@ func (x *NamespaceUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamespaceUsage.ProtoReflect.Descriptor instead.
 func (*NamespaceUsage) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NamespaceUsage) GetNamespace() string {
@@ -425,7 +498,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +510,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[4]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,7 +523,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Position) GetEpoch() int64 {
@@ -480,7 +553,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_headroom_v1_ingest_proto_msgTypes[5]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +565,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_ingest_proto_msgTypes[5]
+	mi := &file_headroom_v1_ingest_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +578,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_ingest_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReportResponse) GetOutcome() ReportOutcome {
@@ -546,12 +619,18 @@ const file_headroom_v1_ingest_proto_rawDesc = "" +
 	"containers\x18\x04 \x03(\fR\n" +
 	"containers\x12\x18\n" +
 	"\aremoved\x18\x05 \x03(\x10R\aremoved\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\x10R\bchecksum\"w\n" +
+	"\bchecksum\x18\x06 \x01(\x10R\bchecksum\"\xab\x01\n" +
 	"\x05Usage\x121\n" +
 	"\x06period\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06period\x12;\n" +
 	"\n" +
 	"namespaces\x18\x02 \x03(\v2\x1b.headroom.v1.NamespaceUsageR\n" +
-	"namespaces\"\x95\x01\n" +
+	"namespaces\x122\n" +
+	"\adevices\x18\x03 \x03(\v2\x18.headroom.v1.DeviceUsageR\adevices\"\x80\x01\n" +
+	"\vDeviceUsage\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\tR\x06device\x12 \n" +
+	"\vutilization\x18\x02 \x01(\x01R\vutilization\x12&\n" +
+	"\fmemory_bytes\x18\x03 \x01(\x03H\x00R\vmemoryBytes\x88\x01\x01B\x0f\n" +
+	"\r_memory_bytes\"\x95\x01\n" +
 	"\x0eNamespaceUsage\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\x01R\x04cpus\x12.\n" +
@@ -585,37 +664,39 @@ func file_headroom_v1_ingest_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_ingest_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_headroom_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_headroom_v1_ingest_proto_goTypes = []any{
 	(ReportOutcome)(0),            // 0: headroom.v1.ReportOutcome
 	(*ReportRequest)(nil),         // 1: headroom.v1.ReportRequest
 	(*NodeChange)(nil),            // 2: headroom.v1.NodeChange
 	(*Usage)(nil),                 // 3: headroom.v1.Usage
-	(*NamespaceUsage)(nil),        // 4: headroom.v1.NamespaceUsage
-	(*Position)(nil),              // 5: headroom.v1.Position
-	(*ReportResponse)(nil),        // 6: headroom.v1.ReportResponse
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 8: headroom.v1.NodeSnapshot
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(*DeviceUsage)(nil),           // 4: headroom.v1.DeviceUsage
+	(*NamespaceUsage)(nil),        // 5: headroom.v1.NamespaceUsage
+	(*Position)(nil),              // 6: headroom.v1.Position
+	(*ReportResponse)(nil),        // 7: headroom.v1.ReportResponse
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 9: headroom.v1.NodeSnapshot
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
 }
 var file_headroom_v1_ingest_proto_depIdxs = []int32{
-	5,  // 0: headroom.v1.ReportRequest.position:type_name -> headroom.v1.Position
-	7,  // 1: headroom.v1.ReportRequest.observed_at:type_name -> google.protobuf.Timestamp
-	8,  // 2: headroom.v1.ReportRequest.snapshot:type_name -> headroom.v1.NodeSnapshot
-	9,  // 3: headroom.v1.ReportRequest.age:type_name -> google.protobuf.Duration
+	6,  // 0: headroom.v1.ReportRequest.position:type_name -> headroom.v1.Position
+	8,  // 1: headroom.v1.ReportRequest.observed_at:type_name -> google.protobuf.Timestamp
+	9,  // 2: headroom.v1.ReportRequest.snapshot:type_name -> headroom.v1.NodeSnapshot
+	10, // 3: headroom.v1.ReportRequest.age:type_name -> google.protobuf.Duration
 	3,  // 4: headroom.v1.ReportRequest.usage:type_name -> headroom.v1.Usage
 	2,  // 5: headroom.v1.ReportRequest.change:type_name -> headroom.v1.NodeChange
-	9,  // 6: headroom.v1.Usage.period:type_name -> google.protobuf.Duration
-	4,  // 7: headroom.v1.Usage.namespaces:type_name -> headroom.v1.NamespaceUsage
-	0,  // 8: headroom.v1.ReportResponse.outcome:type_name -> headroom.v1.ReportOutcome
-	5,  // 9: headroom.v1.ReportResponse.current:type_name -> headroom.v1.Position
-	1,  // 10: headroom.v1.IngestService.Report:input_type -> headroom.v1.ReportRequest
-	6,  // 11: headroom.v1.IngestService.Report:output_type -> headroom.v1.ReportResponse
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 6: headroom.v1.Usage.period:type_name -> google.protobuf.Duration
+	5,  // 7: headroom.v1.Usage.namespaces:type_name -> headroom.v1.NamespaceUsage
+	4,  // 8: headroom.v1.Usage.devices:type_name -> headroom.v1.DeviceUsage
+	0,  // 9: headroom.v1.ReportResponse.outcome:type_name -> headroom.v1.ReportOutcome
+	6,  // 10: headroom.v1.ReportResponse.current:type_name -> headroom.v1.Position
+	1,  // 11: headroom.v1.IngestService.Report:input_type -> headroom.v1.ReportRequest
+	7,  // 12: headroom.v1.IngestService.Report:output_type -> headroom.v1.ReportResponse
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_ingest_proto_init() }
@@ -624,13 +705,14 @@ func file_headroom_v1_ingest_proto_init() {
 		return
 	}
 	file_headroom_v1_snapshot_proto_init()
+	file_headroom_v1_ingest_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_ingest_proto_rawDesc), len(file_headroom_v1_ingest_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

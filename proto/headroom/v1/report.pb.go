@@ -176,13 +176,17 @@ type Report struct {
 	Resources  []*ReportRow `protobuf:"bytes,7,rep,name=resources,proto3" json:"resources,omitempty"`
 	Groups     []*ReportRow `protobuf:"bytes,8,rep,name=groups,proto3" json:"groups,omitempty"`
 	Namespaces []*ReportRow `protobuf:"bytes,9,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	// The pods that usable is measured with, as the fleet runs them now.
+	// The pods that fits_current_pods is measured with, as the fleet runs them now.
 	Shapes   []*PodShape `protobuf:"bytes,10,rep,name=shapes,proto3" json:"shapes,omitempty"`
 	Warnings []string    `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// Made-up data, which describes no real machine.
 	Sample bool `protobuf:"varint,12,opt,name=sample,proto3" json:"sample,omitempty"`
 	// Of the points in resources.
-	Step          *durationpb.Duration `protobuf:"bytes,13,opt,name=step,proto3" json:"step,omitempty"`
+	Step *durationpb.Duration `protobuf:"bytes,13,opt,name=step,proto3" json:"step,omitempty"`
+	// Which pods usable_now was counted for.
+	UsableFor string `protobuf:"bytes,14,opt,name=usable_for,json=usableFor,proto3" json:"usable_for,omitempty"`
+	// Idle devices and costs over the same period, by namespace.
+	Waste         *WasteReport `protobuf:"bytes,15,opt,name=waste,proto3" json:"waste,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +312,20 @@ func (x *Report) GetStep() *durationpb.Duration {
 	return nil
 }
 
+func (x *Report) GetUsableFor() string {
+	if x != nil {
+		return x.UsableFor
+	}
+	return ""
+}
+
+func (x *Report) GetWaste() *WasteReport {
+	if x != nil {
+		return x.Waste
+	}
+	return nil
+}
+
 // ReportFinding is one thing worth knowing, in plain words.
 type ReportFinding struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -382,8 +400,10 @@ type ReportRow struct {
 	// How allocated changes in a week. Absent with less than two weeks of history.
 	TrendPerWeek *float64 `protobuf:"fixed64,5,opt,name=trend_per_week,json=trendPerWeek,proto3,oneof" json:"trend_per_week,omitempty"`
 	// These two are only in Report.resources.
-	Forecast      *Forecast `protobuf:"bytes,6,opt,name=forecast,proto3" json:"forecast,omitempty"`
-	Points        []*Point  `protobuf:"bytes,7,rep,name=points,proto3" json:"points,omitempty"`
+	Forecast *Forecast `protobuf:"bytes,6,opt,name=forecast,proto3" json:"forecast,omitempty"`
+	Points   []*Point  `protobuf:"bytes,7,rep,name=points,proto3" json:"points,omitempty"`
+	// A device's or a class's usable amount now, as in Availability. Only in Report.resources.
+	UsableNow     *float64 `protobuf:"fixed64,8,opt,name=usable_now,json=usableNow,proto3,oneof" json:"usable_now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +485,13 @@ func (x *ReportRow) GetPoints() []*Point {
 		return x.Points
 	}
 	return nil
+}
+
+func (x *ReportRow) GetUsableNow() float64 {
+	if x != nil && x.UsableNow != nil {
+		return *x.UsableNow
+	}
+	return 0
 }
 
 // Figures are means over the time in which nodes reported, unless they say otherwise.
@@ -599,9 +626,10 @@ func (x *Figures) GetWaste() *Waste {
 
 // Room splits what no pod has. The rest sum to free.
 type Room struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Free   float64                `protobuf:"fixed64,1,opt,name=free,proto3" json:"free,omitempty"`
-	Usable float64                `protobuf:"fixed64,2,opt,name=usable,proto3" json:"usable,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Free  float64                `protobuf:"fixed64,1,opt,name=free,proto3" json:"free,omitempty"`
+	// What more pods of the shapes in Report.shapes could get. It is less than what is usable, since those pods are larger.
+	FitsCurrentPods float64 `protobuf:"fixed64,2,opt,name=fits_current_pods,json=fitsCurrentPods,proto3" json:"fits_current_pods,omitempty"`
 	// The totals have room, and no NUMA node does.
 	NumaFragments float64 `protobuf:"fixed64,3,opt,name=numa_fragments,json=numaFragments,proto3" json:"numa_fragments,omitempty"`
 	// Its node lacks the CPUs, memory or devices to go with it.
@@ -656,9 +684,9 @@ func (x *Room) GetFree() float64 {
 	return 0
 }
 
-func (x *Room) GetUsable() float64 {
+func (x *Room) GetFitsCurrentPods() float64 {
 	if x != nil {
-		return x.Usable
+		return x.FitsCurrentPods
 	}
 	return 0
 }
@@ -715,7 +743,7 @@ func (x *Room) GetClosed() float64 {
 // Waste is parts of allocated, which may overlap.
 type Waste struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Exclusive CPUs that ran nothing. Absent unless it was measured.
+	// Exclusive CPUs that ran nothing, or devices that are allocated and idle. Absent unless it was measured.
 	IdleExclusive *float64 `protobuf:"fixed64,1,opt,name=idle_exclusive,json=idleExclusive,proto3,oneof" json:"idle_exclusive,omitempty"`
 	// Kept by init containers that have finished.
 	FinishedInit float64 `protobuf:"fixed64,2,opt,name=finished_init,json=finishedInit,proto3" json:"finished_init,omitempty"`
@@ -940,13 +968,13 @@ var File_headroom_v1_report_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/report.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headroom/v1/history.proto\"\xa3\x01\n" +
+	"\x18headroom/v1/report.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19headroom/v1/history.proto\x1a\x1aheadroom/v1/purchase.proto\x1a\x17headroom/v1/waste.proto\"\xa3\x01\n" +
 	"\x10GetReportRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12#\n" +
 	"\rcompare_since\x18\x03 \x01(\tR\fcompareSince\x12#\n" +
 	"\rcompare_until\x18\x04 \x01(\tR\fcompareUntil\x12\x19\n" +
-	"\bgroup_by\x18\x05 \x01(\tR\agroupBy\"\xf1\x04\n" +
+	"\bgroup_by\x18\x05 \x01(\tR\agroupBy\"\xc0\x05\n" +
 	"\x06Report\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12?\n" +
@@ -963,11 +991,14 @@ const file_headroom_v1_report_proto_rawDesc = "" +
 	" \x03(\v2\x15.headroom.v1.PodShapeR\x06shapes\x12\x1a\n" +
 	"\bwarnings\x18\v \x03(\tR\bwarnings\x12\x16\n" +
 	"\x06sample\x18\f \x01(\bR\x06sample\x12-\n" +
-	"\x04step\x18\r \x01(\v2\x19.google.protobuf.DurationR\x04step\"S\n" +
+	"\x04step\x18\r \x01(\v2\x19.google.protobuf.DurationR\x04step\x12\x1d\n" +
+	"\n" +
+	"usable_for\x18\x0e \x01(\tR\tusableFor\x12.\n" +
+	"\x05waste\x18\x0f \x01(\v2\x18.headroom.v1.WasteReportR\x05waste\"S\n" +
 	"\rReportFinding\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\x01R\x04size\"\xbc\x02\n" +
+	"\x04size\x18\x03 \x01(\x01R\x04size\"\xef\x02\n" +
 	"\tReportRow\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12.\n" +
@@ -975,8 +1006,11 @@ const file_headroom_v1_report_proto_rawDesc = "" +
 	"\bcompared\x18\x04 \x01(\v2\x14.headroom.v1.FiguresR\bcompared\x12)\n" +
 	"\x0etrend_per_week\x18\x05 \x01(\x01H\x00R\ftrendPerWeek\x88\x01\x01\x121\n" +
 	"\bforecast\x18\x06 \x01(\v2\x15.headroom.v1.ForecastR\bforecast\x12*\n" +
-	"\x06points\x18\a \x03(\v2\x12.headroom.v1.PointR\x06pointsB\x11\n" +
-	"\x0f_trend_per_week\"\xe8\x02\n" +
+	"\x06points\x18\a \x03(\v2\x12.headroom.v1.PointR\x06points\x12\"\n" +
+	"\n" +
+	"usable_now\x18\b \x01(\x01H\x01R\tusableNow\x88\x01\x01B\x11\n" +
+	"\x0f_trend_per_weekB\r\n" +
+	"\v_usable_now\"\xe8\x02\n" +
 	"\aFigures\x12\x14\n" +
 	"\x05hours\x18\x01 \x01(\x01R\x05hours\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\x01R\bcapacity\x12\x1c\n" +
@@ -992,10 +1026,10 @@ const file_headroom_v1_report_proto_rawDesc = "" +
 	"\x05waste\x18\v \x01(\v2\x12.headroom.v1.WasteR\x05wasteB\a\n" +
 	"\x05_peakB\x06\n" +
 	"\x04_p95B\a\n" +
-	"\x05_used\"\x83\x02\n" +
+	"\x05_used\"\x97\x02\n" +
 	"\x04Room\x12\x12\n" +
-	"\x04free\x18\x01 \x01(\x01R\x04free\x12\x16\n" +
-	"\x06usable\x18\x02 \x01(\x01R\x06usable\x12%\n" +
+	"\x04free\x18\x01 \x01(\x01R\x04free\x12*\n" +
+	"\x11fits_current_pods\x18\x02 \x01(\x01R\x0ffitsCurrentPods\x12%\n" +
 	"\x0enuma_fragments\x18\x03 \x01(\x01R\rnumaFragments\x12\x1a\n" +
 	"\bstranded\x18\x04 \x01(\x01R\bstranded\x12\x18\n" +
 	"\aslivers\x18\x05 \x01(\x01R\aslivers\x12\x1e\n" +
@@ -1029,9 +1063,11 @@ const file_headroom_v1_report_proto_rawDesc = "" +
 	"#FORECAST_OUTLOOK_TOO_LITTLE_HISTORY\x10\x01\x12\x1a\n" +
 	"\x16FORECAST_OUTLOOK_LASTS\x10\x02\x12\x1d\n" +
 	"\x19FORECAST_OUTLOOK_RUNS_OUT\x10\x03\x12\x19\n" +
-	"\x15FORECAST_OUTLOOK_FULL\x10\x042P\n" +
+	"\x15FORECAST_OUTLOOK_FULL\x10\x042\xe1\x01\n" +
 	"\rReportService\x12?\n" +
-	"\tGetReport\x12\x1d.headroom.v1.GetReportRequest\x1a\x13.headroom.v1.ReportB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\tGetReport\x12\x1d.headroom.v1.GetReportRequest\x1a\x13.headroom.v1.Report\x12B\n" +
+	"\bGetWaste\x12\x1c.headroom.v1.GetWasteRequest\x1a\x18.headroom.v1.WasteReport\x12K\n" +
+	"\fPlanPurchase\x12 .headroom.v1.PlanPurchaseRequest\x1a\x19.headroom.v1.PurchasePlanB@Z>github.com/headroom/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_report_proto_rawDescOnce sync.Once
@@ -1060,7 +1096,11 @@ var file_headroom_v1_report_proto_goTypes = []any{
 	(*PodShape)(nil),              // 9: headroom.v1.PodShape
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
-	(*Point)(nil),                 // 12: headroom.v1.Point
+	(*WasteReport)(nil),           // 12: headroom.v1.WasteReport
+	(*Point)(nil),                 // 13: headroom.v1.Point
+	(*GetWasteRequest)(nil),       // 14: headroom.v1.GetWasteRequest
+	(*PlanPurchaseRequest)(nil),   // 15: headroom.v1.PlanPurchaseRequest
+	(*PurchasePlan)(nil),          // 16: headroom.v1.PurchasePlan
 }
 var file_headroom_v1_report_proto_depIdxs = []int32{
 	10, // 0: headroom.v1.Report.since:type_name -> google.protobuf.Timestamp
@@ -1073,23 +1113,28 @@ var file_headroom_v1_report_proto_depIdxs = []int32{
 	4,  // 7: headroom.v1.Report.namespaces:type_name -> headroom.v1.ReportRow
 	9,  // 8: headroom.v1.Report.shapes:type_name -> headroom.v1.PodShape
 	11, // 9: headroom.v1.Report.step:type_name -> google.protobuf.Duration
-	5,  // 10: headroom.v1.ReportRow.figures:type_name -> headroom.v1.Figures
-	5,  // 11: headroom.v1.ReportRow.compared:type_name -> headroom.v1.Figures
-	8,  // 12: headroom.v1.ReportRow.forecast:type_name -> headroom.v1.Forecast
-	12, // 13: headroom.v1.ReportRow.points:type_name -> headroom.v1.Point
-	6,  // 14: headroom.v1.Figures.room:type_name -> headroom.v1.Room
-	7,  // 15: headroom.v1.Figures.waste:type_name -> headroom.v1.Waste
-	0,  // 16: headroom.v1.Forecast.outlook:type_name -> headroom.v1.ForecastOutlook
-	10, // 17: headroom.v1.Forecast.earliest:type_name -> google.protobuf.Timestamp
-	10, // 18: headroom.v1.Forecast.expected:type_name -> google.protobuf.Timestamp
-	10, // 19: headroom.v1.Forecast.latest:type_name -> google.protobuf.Timestamp
-	1,  // 20: headroom.v1.ReportService.GetReport:input_type -> headroom.v1.GetReportRequest
-	2,  // 21: headroom.v1.ReportService.GetReport:output_type -> headroom.v1.Report
-	21, // [21:22] is the sub-list for method output_type
-	20, // [20:21] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	12, // 10: headroom.v1.Report.waste:type_name -> headroom.v1.WasteReport
+	5,  // 11: headroom.v1.ReportRow.figures:type_name -> headroom.v1.Figures
+	5,  // 12: headroom.v1.ReportRow.compared:type_name -> headroom.v1.Figures
+	8,  // 13: headroom.v1.ReportRow.forecast:type_name -> headroom.v1.Forecast
+	13, // 14: headroom.v1.ReportRow.points:type_name -> headroom.v1.Point
+	6,  // 15: headroom.v1.Figures.room:type_name -> headroom.v1.Room
+	7,  // 16: headroom.v1.Figures.waste:type_name -> headroom.v1.Waste
+	0,  // 17: headroom.v1.Forecast.outlook:type_name -> headroom.v1.ForecastOutlook
+	10, // 18: headroom.v1.Forecast.earliest:type_name -> google.protobuf.Timestamp
+	10, // 19: headroom.v1.Forecast.expected:type_name -> google.protobuf.Timestamp
+	10, // 20: headroom.v1.Forecast.latest:type_name -> google.protobuf.Timestamp
+	1,  // 21: headroom.v1.ReportService.GetReport:input_type -> headroom.v1.GetReportRequest
+	14, // 22: headroom.v1.ReportService.GetWaste:input_type -> headroom.v1.GetWasteRequest
+	15, // 23: headroom.v1.ReportService.PlanPurchase:input_type -> headroom.v1.PlanPurchaseRequest
+	2,  // 24: headroom.v1.ReportService.GetReport:output_type -> headroom.v1.Report
+	12, // 25: headroom.v1.ReportService.GetWaste:output_type -> headroom.v1.WasteReport
+	16, // 26: headroom.v1.ReportService.PlanPurchase:output_type -> headroom.v1.PurchasePlan
+	24, // [24:27] is the sub-list for method output_type
+	21, // [21:24] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_report_proto_init() }
@@ -1098,6 +1143,8 @@ func file_headroom_v1_report_proto_init() {
 		return
 	}
 	file_headroom_v1_history_proto_init()
+	file_headroom_v1_purchase_proto_init()
+	file_headroom_v1_waste_proto_init()
 	file_headroom_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
 	file_headroom_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_headroom_v1_report_proto_msgTypes[6].OneofWrappers = []any{}

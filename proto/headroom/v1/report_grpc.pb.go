@@ -19,7 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ReportService_GetReport_FullMethodName = "/headroom.v1.ReportService/GetReport"
+	ReportService_GetReport_FullMethodName    = "/headroom.v1.ReportService/GetReport"
+	ReportService_GetWaste_FullMethodName     = "/headroom.v1.ReportService/GetWaste"
+	ReportService_PlanPurchase_FullMethodName = "/headroom.v1.ReportService/PlanPurchase"
 )
 
 // ReportServiceClient is the client API for ReportService service.
@@ -30,6 +32,10 @@ const (
 type ReportServiceClient interface {
 	// GetReport covers a period or, without history, the fleet as it stands.
 	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*Report, error)
+	// GetWaste says who holds idle devices and, with a PriceList, what each team and each cause of loss costs.
+	GetWaste(ctx context.Context, in *GetWasteRequest, opts ...grpc.CallOption) (*WasteReport, error)
+	// PlanPurchase says which nodes to add by which date, and checks that by placing the work.
+	PlanPurchase(ctx context.Context, in *PlanPurchaseRequest, opts ...grpc.CallOption) (*PurchasePlan, error)
 }
 
 type reportServiceClient struct {
@@ -50,6 +56,26 @@ func (c *reportServiceClient) GetReport(ctx context.Context, in *GetReportReques
 	return out, nil
 }
 
+func (c *reportServiceClient) GetWaste(ctx context.Context, in *GetWasteRequest, opts ...grpc.CallOption) (*WasteReport, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WasteReport)
+	err := c.cc.Invoke(ctx, ReportService_GetWaste_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *reportServiceClient) PlanPurchase(ctx context.Context, in *PlanPurchaseRequest, opts ...grpc.CallOption) (*PurchasePlan, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurchasePlan)
+	err := c.cc.Invoke(ctx, ReportService_PlanPurchase_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ReportServiceServer is the server API for ReportService service.
 // All implementations must embed UnimplementedReportServiceServer
 // for forward compatibility.
@@ -58,6 +84,10 @@ func (c *reportServiceClient) GetReport(ctx context.Context, in *GetReportReques
 type ReportServiceServer interface {
 	// GetReport covers a period or, without history, the fleet as it stands.
 	GetReport(context.Context, *GetReportRequest) (*Report, error)
+	// GetWaste says who holds idle devices and, with a PriceList, what each team and each cause of loss costs.
+	GetWaste(context.Context, *GetWasteRequest) (*WasteReport, error)
+	// PlanPurchase says which nodes to add by which date, and checks that by placing the work.
+	PlanPurchase(context.Context, *PlanPurchaseRequest) (*PurchasePlan, error)
 	mustEmbedUnimplementedReportServiceServer()
 }
 
@@ -70,6 +100,12 @@ type UnimplementedReportServiceServer struct{}
 
 func (UnimplementedReportServiceServer) GetReport(context.Context, *GetReportRequest) (*Report, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetReport not implemented")
+}
+func (UnimplementedReportServiceServer) GetWaste(context.Context, *GetWasteRequest) (*WasteReport, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetWaste not implemented")
+}
+func (UnimplementedReportServiceServer) PlanPurchase(context.Context, *PlanPurchaseRequest) (*PurchasePlan, error) {
+	return nil, status.Error(codes.Unimplemented, "method PlanPurchase not implemented")
 }
 func (UnimplementedReportServiceServer) mustEmbedUnimplementedReportServiceServer() {}
 func (UnimplementedReportServiceServer) testEmbeddedByValue()                       {}
@@ -110,6 +146,42 @@ func _ReportService_GetReport_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ReportService_GetWaste_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetWasteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReportServiceServer).GetWaste(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReportService_GetWaste_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReportServiceServer).GetWaste(ctx, req.(*GetWasteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ReportService_PlanPurchase_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlanPurchaseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReportServiceServer).PlanPurchase(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReportService_PlanPurchase_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReportServiceServer).PlanPurchase(ctx, req.(*PlanPurchaseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ReportService_ServiceDesc is the grpc.ServiceDesc for ReportService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +192,14 @@ var ReportService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetReport",
 			Handler:    _ReportService_GetReport_Handler,
+		},
+		{
+			MethodName: "GetWaste",
+			Handler:    _ReportService_GetWaste_Handler,
+		},
+		{
+			MethodName: "PlanPurchase",
+			Handler:    _ReportService_PlanPurchase_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

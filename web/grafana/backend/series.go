@@ -24,14 +24,14 @@ type pointFigure struct {
 }
 
 var pointFigures = map[string]pointFigure{
-	"allocated": {of: func(p *headroomv1.Point) *float64 { return &p.Allocated }},
-	"peak":      {of: func(p *headroomv1.Point) *float64 { return &p.Peak }},
-	"used":      {of: func(p *headroomv1.Point) *float64 { return p.Used }},
-	"coverage":  {of: func(p *headroomv1.Point) *float64 { return &p.Coverage }},
-	"capacity":  {of: func(p *headroomv1.Point) *float64 { return &p.Capacity }, ofNodes: true},
-	"usable":    {of: func(p *headroomv1.Point) *float64 { return p.Usable }, ofNodes: true},
-	"unknown":   {of: func(p *headroomv1.Point) *float64 { return &p.Unknown }, ofNodes: true},
-	"silent":    {of: func(p *headroomv1.Point) *float64 { return &p.Silent }, ofNodes: true},
+	"allocated":       {of: func(p *headroomv1.Point) *float64 { return &p.Allocated }},
+	"peak":            {of: func(p *headroomv1.Point) *float64 { return &p.Peak }},
+	"used":            {of: func(p *headroomv1.Point) *float64 { return p.Used }},
+	"coverage":        {of: func(p *headroomv1.Point) *float64 { return &p.Coverage }},
+	"capacity":        {of: func(p *headroomv1.Point) *float64 { return &p.Capacity }, ofNodes: true},
+	"fitsCurrentPods": {of: func(p *headroomv1.Point) *float64 { return p.FitsCurrentPods }, ofNodes: true},
+	"unknown":         {of: func(p *headroomv1.Point) *float64 { return &p.Unknown }, ofNodes: true},
+	"silent":          {of: func(p *headroomv1.Point) *float64 { return &p.Silent }, ofNodes: true},
 }
 
 func series(ctx context.Context, c *client, q query) (answer, error) {

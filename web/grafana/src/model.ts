@@ -6,7 +6,7 @@ export const queryTypes = ['availability', 'series', 'fits', 'numaNodes', 'devic
 export const availabilityFigures = [
   'usable', 'free', 'total', 'exclusive', 'shared', 'held', 'unhealthy', 'unknown', 'blocked', 'spare', 'largestOnNode', 'largestOnNumaNode',
 ] as const;
-export const seriesFigures = ['allocated', 'capacity', 'peak', 'usable', 'used', 'unknown', 'silent', 'coverage'] as const;
+export const seriesFigures = ['allocated', 'capacity', 'peak', 'fitsCurrentPods', 'used', 'unknown', 'silent', 'coverage'] as const;
 export const fitsFigures = ['count', 'possible'] as const;
 export const scopes = ['fleet', 'node'] as const;
 export const formats = ['numbers', 'table'] as const;

@@ -92,7 +92,7 @@ func assessMultiNode(devices class.Inventory) *nodeFigures {
 	figures := &nodeFigures{}
 	r := newFreeResources(nil)
 	r.addDevices(devices, figures)
-	r.record(figures, func(resource string) Figures { return Figures{Usable: r.free[resource]} })
+	r.record(figures, func(resource string) Figures { return Figures{FitsCurrentPods: r.free[resource]} })
 	return figures
 }
 
@@ -145,7 +145,7 @@ func (r *freeResources) record(figures *nodeFigures, split func(resource string)
 	}
 }
 
-// split divides a free resource into the figures from Usable to Scattered. It takes the mean over the shapes, weighted
+// split divides a free resource into the figures from FitsCurrentPods to Scattered. It takes the mean over the shapes, weighted
 // by how much of the resource each shape's pods have. scatteredFraction gives the part of a fit that no whole gang can use.
 func (r *freeResources) split(resource string, scatteredFraction func(shapeFit) float64) (sum Figures) {
 	free := r.free[resource]
@@ -160,18 +160,18 @@ func (r *freeResources) split(resource string, scatteredFraction func(shapeFit) 
 		weight := request * float64(fit.pods)
 		scattered := scatteredFraction(fit)
 		sum.add(&Figures{
-			Slivers:       own.slivers,
-			Remainders:    max(0, free-own.slivers-own.pods*request),
-			Stranded:      (own.pods - fit.byTotals) * request,
-			NUMAFragments: (fit.byTotals - fit.admitted) * request,
-			Scattered:     fit.admitted * request * scattered,
-			Usable:        fit.admitted * request * (1 - scattered),
+			Slivers:         own.slivers,
+			Remainders:      max(0, free-own.slivers-own.pods*request),
+			Stranded:        (own.pods - fit.byTotals) * request,
+			NUMAFragments:   (fit.byTotals - fit.admitted) * request,
+			Scattered:       fit.admitted * request * scattered,
+			FitsCurrentPods: fit.admitted * request * (1 - scattered),
 		}, weight)
 		totalWeight += weight
 	}
 	if totalWeight == 0 {
 		// No shape requests the resource, so nothing shows that it is unusable.
-		return Figures{Usable: free}
+		return Figures{FitsCurrentPods: free}
 	}
 	sum.Scale(1 / totalWeight)
 	return sum

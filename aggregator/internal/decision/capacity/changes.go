@@ -21,7 +21,7 @@ func Changes(before, after cache.Snapshot) []Change {
 	all := maps.Clone(oldCapacity)
 	maps.Copy(all, newCapacity)
 	var changes []Change
-	for _, resource := range slices.SortedFunc(maps.Keys(all), compareResources) {
+	for _, resource := range slices.SortedFunc(maps.Keys(all), CompareResources) {
 		changes = append(changes, Change{Resource: resource, Before: oldCapacity[resource], After: newCapacity[resource]})
 	}
 	return changes

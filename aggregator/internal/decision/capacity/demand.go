@@ -39,7 +39,7 @@ func DemandOf(pod *workload.PodSet, count int) Demand {
 		if first.Class == nil || first.All {
 			continue
 		}
-		resource := resourceOf(first.Class)
+		resource := ResourceOf(first.Class)
 		isInTotals := request.Claim == nil && request.Name == resource && amount.IsExtended(resource)
 		switch {
 		case isInTotals:

@@ -24,10 +24,10 @@ const (
 	FinishedInit
 	Misaligned
 
-	// Assessed is the fraction of the time for which the figures from Usable to Oversized were computed.
+	// Assessed is the fraction of the time for which the figures from FitsCurrentPods to Oversized were computed.
 	Assessed
-	// The figures from Usable to Closed divide what is free, by whether and why the fleet's pods cannot use it.
-	Usable
+	// The figures from FitsCurrentPods to Closed divide what is free, by whether and why the fleet's pods cannot use it.
+	FitsCurrentPods
 	// NUMAFragments fits the node's totals, but the kubelet would reject the pods.
 	NUMAFragments
 	// Stranded is on nodes that lack another resource that the pods need.
@@ -45,6 +45,7 @@ const (
 	Oversized
 
 	// Metered is the fraction of the time for which Used and IdleExclusive were measured.
+	// IdleExclusive is exclusive CPUs and allocated devices that did nothing.
 	Metered
 	Used
 	IdleExclusive
@@ -79,7 +80,7 @@ func (f *Figures) add(other *Figures, times float64) {
 // measuredFraction returns the fraction of the time for which a figure was measured.
 func (f *Figures) measuredFraction(figure Figure) float64 {
 	switch {
-	case figure >= Usable && figure <= Oversized:
+	case figure >= FitsCurrentPods && figure <= Oversized:
 		return f[Assessed]
 	case figure == Used || figure == IdleExclusive:
 		return f[Metered]
@@ -100,7 +101,7 @@ func (f *Figures) Mean(figure Figure) float64 {
 
 // Free returns the mean amount that no pod has, whether the fleet's pods could use it or not.
 func (f *Figures) Free() (free float64) {
-	for figure := Usable; figure <= Closed; figure++ {
+	for figure := FitsCurrentPods; figure <= Closed; figure++ {
 		free += f.Mean(figure)
 	}
 	return free
@@ -119,8 +120,8 @@ const Nodes = "nodes"
 
 const deviceClassPrefix = "deviceclass.resource.kubernetes.io/"
 
-// resourceOf returns the name under which a class appears in reports.
-func resourceOf(c *class.Class) string {
+// ResourceOf returns the name under which a class appears in reports.
+func ResourceOf(c *class.Class) string {
 	switch c.Kind {
 	case class.ResourceClass:
 		return amount.ClassPrefix + c.Name
@@ -161,10 +162,10 @@ type Row struct {
 // Hours returns how long at least one node of the row's group reported.
 func (r *Row) Hours() float64 { return r.Seconds / time.Hour.Seconds() }
 
-// HasFreeFigures reports whether the row has the figures from Usable to Closed. A namespace and the resource Nodes never do.
+// HasFreeFigures reports whether the row has the figures from FitsCurrentPods to Closed. A namespace and the resource Nodes never do.
 func (r *Row) HasFreeFigures() bool {
 	canBeFree := r.Scope != ScopeNamespace && r.Resource != Nodes
-	return canBeFree && r.Figures.Measured(Usable)
+	return canBeFree && r.Figures.Measured(FitsCurrentPods)
 }
 
 // Query asks for the rows of one scope. Since and Until are whole hours.

@@ -89,10 +89,7 @@ func ForecastOf(daily []Row, now time.Time) Forecast {
 			return forecast
 		}
 	}
-	t, fitted := fitTrend(days)
-	backtestError, tested := backtest(days)
-	hasRecentHistory := len(days) >= minForecastDays && days[len(days)-1].day >= today-week
-	canPredict := fitted && tested && hasRecentHistory
+	t, backtestError, canPredict := testedTrend(days, today)
 	if !canPredict {
 		return forecast
 	}
@@ -114,4 +111,12 @@ func ForecastOf(daily []Row, now time.Time) Forecast {
 	forecast.Expected = dayReached(t.slope, 0)
 	forecast.Latest = dayReached(t.slope-2*t.slopeError, -backtestError)
 	return forecast
+}
+
+// testedTrend fits a trend and measures its error on past weeks. ok is false if the days are too few, or none is recent.
+func testedTrend(days []observation, today int) (t trend, backtestError float64, ok bool) {
+	t, fitted := fitTrend(days)
+	backtestError, tested := backtest(days)
+	hasRecentHistory := len(days) >= minForecastDays && days[len(days)-1].day >= today-week
+	return t, backtestError, fitted && tested && hasRecentHistory
 }

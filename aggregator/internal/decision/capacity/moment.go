@@ -10,32 +10,27 @@ import (
 
 // Moment returns the rows of a fleet as it is now.
 func Moment(ctx context.Context, f placement.Fleet, labels []string) ([]Row, error) {
-	return rowsOfMoment(ctx, f, labels, nil)
+	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels}
+	return r.Steady(ctx, f)
 }
 
-// Steady returns the rows for each hour of a period in which a fleet and its usage do not change.
-func Steady(
-	ctx context.Context, f placement.Fleet, labels []string, usage map[string][]Usage, start, end time.Time,
-) (hourly []Row, _ error) {
-	rows, err := rowsOfMoment(ctx, f, labels, usage)
-	for hour := start; hour.Before(end); hour = hour.Add(time.Hour) {
-		for _, row := range rows {
-			row.Start = hour
-			row.Seconds = time.Hour.Seconds()
-			hourly = append(hourly, row)
-		}
+// MomentHours returns the Hours of one hour in which a fleet stays as it is now.
+func MomentHours(ctx context.Context, f placement.Fleet, teamLabels []string) (Hours, error) {
+	r := &Rollup{End: time.Time{}.Add(time.Hour), TeamLabels: teamLabels}
+	if _, err := r.Steady(ctx, f); err != nil {
+		return Hours{}, err
 	}
-	return hourly, err
+	return r.Hours(), nil
 }
 
-func rowsOfMoment(ctx context.Context, f placement.Fleet, labels []string, usage map[string][]Usage) ([]Row, error) {
-	r := &Rollup{End: time.Time{}.Add(time.Second), Labels: labels, Usage: usage}
-	r.Add(history.Segment{End: r.End, Fleet: f.Snapshot})
+// Steady returns the rows of a rollup in whose period a fleet does not change.
+func (r *Rollup) Steady(ctx context.Context, f placement.Fleet) ([]Row, error) {
+	r.Add(history.Segment{Start: r.Start, End: r.End, Fleet: f.Snapshot})
 	for node := range f.From("") {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		segment := history.Segment{End: r.End, Fleet: f.Snapshot, Node: node}
+		segment := history.Segment{Start: r.Start, End: r.End, Fleet: f.Snapshot, Node: node}
 		if node.StaleAt(f.StaleBefore) {
 			segment.Silent = r.End
 		}

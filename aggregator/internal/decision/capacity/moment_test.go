@@ -141,12 +141,12 @@ func TestMomentDividesWhatIsFreeByCause(t *testing.T) {
 		"everything is usable while no pod runs": {
 			fleet:    scenario.Fleet(scenario.Node("a")),
 			resource: amount.CPU,
-			want:     capacity.Figures{capacity.Capacity: 16, capacity.Usable: 16},
+			want:     capacity.Figures{capacity.Capacity: 16, capacity.FitsCurrentPods: 16},
 		},
 		"less is left than a pod takes": {
 			fleet:    scenario.Fleet(withFiveCPUs),
 			resource: amount.CPU,
-			want:     capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 5, capacity.Usable: 10, capacity.Remainders: 1},
+			want:     capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 5, capacity.FitsCurrentPods: 10, capacity.Remainders: 1},
 		},
 		"a cordoned node and a node that is not ready are closed": {
 			fleet:    scenario.Fleet(withFiveCPUs.Cordoned(), scenario.Node("b").NotReady()),
@@ -156,7 +156,7 @@ func TestMomentDividesWhatIsFreeByCause(t *testing.T) {
 		"a silent node is not in the capacity": {
 			fleet:    scenario.Fleet(scenario.Node("a"), scenario.Node("b").Stale()),
 			resource: amount.CPU,
-			want:     capacity.Figures{capacity.Capacity: 16, capacity.Silent: 14, capacity.Usable: 16},
+			want:     capacity.Figures{capacity.Capacity: 16, capacity.Silent: 14, capacity.FitsCurrentPods: 16},
 		},
 		"the CPUs of a host without a kubelet are neither allocated nor free": {
 			fleet:    scenario.Fleet(scenario.Node("a").LinuxHost()),
@@ -176,12 +176,12 @@ func TestMomentDividesWhatIsFreeByCause(t *testing.T) {
 		"one GPU is unhealthy": {
 			fleet:    reportedFleet(t, unhealthy),
 			resource: sample.GPU,
-			want:     capacity.Figures{capacity.Capacity: 4, capacity.Usable: 3, capacity.Unhealthy: 1},
+			want:     capacity.Figures{capacity.Capacity: 4, capacity.FitsCurrentPods: 3, capacity.Unhealthy: 1},
 		},
 		"two blocks have room for only half of a gang": {
 			fleet:    gangFleet(t),
 			resource: sample.GPU,
-			want:     capacity.Figures{capacity.Capacity: 6, capacity.Allocated: 2, capacity.Usable: 2, capacity.Scattered: 2},
+			want:     capacity.Figures{capacity.Capacity: 6, capacity.Allocated: 2, capacity.FitsCurrentPods: 2, capacity.Scattered: 2},
 		},
 		// Pod p has 40% of what is allocated. For p, the free half on a is usable and the free quarter on b is a sliver.
 		// Pod q has the other 60%, and for q both are remainders.
@@ -192,11 +192,11 @@ func TestMomentDividesWhatIsFreeByCause(t *testing.T) {
 			),
 			resource: sample.GPU,
 			want: capacity.Figures{
-				capacity.Capacity:   2,
-				capacity.Allocated:  1.25,
-				capacity.Usable:     0.4 * 0.5,
-				capacity.Slivers:    0.4 * 0.25,
-				capacity.Remainders: 0.6 * 0.75,
+				capacity.Capacity:        2,
+				capacity.Allocated:       1.25,
+				capacity.FitsCurrentPods: 0.4 * 0.5,
+				capacity.Slivers:         0.4 * 0.25,
+				capacity.Remainders:      0.6 * 0.75,
 			},
 		},
 		"a node is allocated once it runs a pod": {
@@ -271,7 +271,7 @@ func defineGPUClass(fleet *cache.Cache, name string) {
 func TestClassHasTheFiguresOfItsDevices(t *testing.T) {
 	fleet := reportedFleet(t, startPods(t, twoSockets.Snapshot("a"), mlPod("p", 2, 1)))
 	defineGPUClass(fleet, "any-gpu")
-	want := capacity.Figures{capacity.Capacity: 4, capacity.Allocated: 1, capacity.Assessed: 1, capacity.Usable: 3}
+	want := capacity.Figures{capacity.Capacity: 4, capacity.Allocated: 1, capacity.Assessed: 1, capacity.FitsCurrentPods: 3}
 	expectEqual(t, want, rowWithKey(t, measureMoment(t, fleet), fleetKey("class.headroom.dev/any-gpu")).Figures)
 }
 

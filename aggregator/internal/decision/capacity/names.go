@@ -10,7 +10,7 @@ import (
 func CurrentResources(fleet cache.Snapshot) map[string]bool {
 	resources := map[string]bool{amount.CPU: true, amount.Memory: true, amount.Pods: true, Nodes: true}
 	for _, c := range fleet.Classes() {
-		resources[resourceOf(c)] = true
+		resources[ResourceOf(c)] = true
 	}
 	for node := range fleet.From("") {
 		for _, total := range node.Setting.Totals {

@@ -18,7 +18,7 @@ func (k figureKey) resources() []string {
 	var resources []string
 	for _, member := range k.classes.Classes {
 		if member.Match == class.Yes {
-			resources = append(resources, resourceOf(member.Class))
+			resources = append(resources, ResourceOf(member.Class))
 		}
 	}
 	return resources

@@ -89,15 +89,15 @@ func (s Section) Rows(until time.Time) []ReportRow {
 	}
 	slices.SortStableFunc(rows, func(a, b ReportRow) int {
 		return cmp.Or(
-			compareResources(a.Resource, b.Resource),
+			CompareResources(a.Resource, b.Resource),
 			cmp.Compare(b.Figures[Allocated], a.Figures[Allocated]),
 		)
 	})
 	return rows
 }
 
-// compareResources puts the most expensive kinds of resource first, and orders each kind by name.
-func compareResources(a, b string) int {
+// CompareResources puts the most expensive kinds of resource first, and orders each kind by name.
+func CompareResources(a, b string) int {
 	return cmp.Or(cmp.Compare(resourceRank(a), resourceRank(b)), cmp.Compare(a, b))
 }
 

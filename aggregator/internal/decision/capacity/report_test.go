@@ -60,21 +60,21 @@ func TestSectionJoinsTheRowsOfEachKey(t *testing.T) {
 
 func TestMeanIsOverTheTimeInWhichAFigureWasMeasured(t *testing.T) {
 	figures := capacity.Figures{
-		capacity.Allocated: 4,
-		capacity.Assessed:  0.5,
-		capacity.Usable:    3,
-		capacity.Closed:    1,
-		capacity.Oversized: 2,
-		capacity.Metered:   0.25,
-		capacity.Used:      0.5,
+		capacity.Allocated:       4,
+		capacity.Assessed:        0.5,
+		capacity.FitsCurrentPods: 3,
+		capacity.Closed:          1,
+		capacity.Oversized:       2,
+		capacity.Metered:         0.25,
+		capacity.Used:            0.5,
 	}
-	want := map[capacity.Figure]float64{capacity.Allocated: 4, capacity.Usable: 6, capacity.Oversized: 4, capacity.Used: 2}
+	want := map[capacity.Figure]float64{capacity.Allocated: 4, capacity.FitsCurrentPods: 6, capacity.Oversized: 4, capacity.Used: 2}
 	for figure, mean := range want {
 		expectEqual(t, mean, figures.Mean(figure))
 	}
 	expectEqual(t, 8.0, figures.Free())
 	figures[capacity.Assessed] = 0
-	expectEqual(t, false, figures.Measured(capacity.Usable))
+	expectEqual(t, false, figures.Measured(capacity.FitsCurrentPods))
 	expectEqual(t, 0.0, figures.Free())
 }
 

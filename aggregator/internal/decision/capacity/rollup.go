@@ -29,7 +29,13 @@ type Rollup struct {
 	// Labels lists the keys of the labels that nodes are grouped by.
 	Labels []string
 	// Usage is what each node used, by the node's name.
-	Usage   map[string][]Usage
+	Usage map[string][]Usage
+	// DeviceUsage is what each node's devices did, by the node's name.
+	DeviceUsage map[string][]DevicePeriod
+	// TeamLabels lists the keys of the labels that can name a team. Unless it is nil, the rollup also counts Hours.
+	TeamLabels []string
+
+	counter *hourCounter
 	periods map[string][]*nodePeriod
 	// current is the period that Add is adding to. Its sums for namespaces move to namespaces when it is closed,
 	// since keeping them for every node would take far more memory than the node's own sums.
@@ -51,6 +57,9 @@ func (r *Rollup) Add(segment history.Segment) {
 	} else {
 		member = network.Member{Name: node.Name, Labels: node.Labels, Switches: node.Switches}
 		figures.measure(node)
+		if periods := r.DeviceUsage[node.Name]; periods != nil {
+			figures.addDeviceUse(segment, periods)
+		}
 	}
 	silent := !segment.Silent.IsZero()
 	forgotten := silent && segment.Start.Sub(segment.Silent) > forgottenAfter
@@ -64,6 +73,9 @@ func (r *Rollup) Add(segment history.Segment) {
 		r.periods[member.Name] = append(periods, r.current)
 	}
 	during := span{start: segment.Start.Sub(r.Start).Seconds(), end: segment.End.Sub(r.Start).Seconds()}
+	if r.TeamLabels != nil {
+		r.countHours(segment, during)
+	}
 	switch {
 	case silent:
 		r.current.addSilent(figures, during)
@@ -72,6 +84,26 @@ func (r *Rollup) Add(segment history.Segment) {
 	default:
 		// The usage of a namespace is compared with what the namespace has on this node.
 		r.current.addReported(figures, during, r.current.sums)
+	}
+}
+
+func (r *Rollup) countHours(segment history.Segment, during span) {
+	if r.counter == nil {
+		r.counter = newHourCounter(r.TeamLabels)
+	}
+	sizes := r.counter.sizes(segment)
+	for hardware, size := range r.current.hardware {
+		sizes[hardware] = max(sizes[hardware], size)
+	}
+	r.current.hardware = sizes
+	if !segment.Silent.IsZero() {
+		return
+	}
+
+	name := r.current.member.Name
+	r.counter.addDevices(segment, during, r.DeviceUsage[name])
+	if segment.Node != nil {
+		r.counter.addPods(segment, during, r.Usage[name])
 	}
 }
 

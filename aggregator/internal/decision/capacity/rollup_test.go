@@ -41,7 +41,7 @@ func TestRollupAveragesOverTheTimeInWhichNodesReported(t *testing.T) {
 			segments: []history.Segment{nodeDuring(busy, 0, 15), nodeDuring(a, 15, 60)},
 			want: capacity.Row{
 				Key: fleetKey(amount.CPU), Seconds: 3600, Peak: 8,
-				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 2, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 2, capacity.FitsCurrentPods: 16},
 			},
 		},
 		"a namespace is averaged over the fleet's time": {
@@ -55,35 +55,35 @@ func TestRollupAveragesOverTheTimeInWhichNodesReported(t *testing.T) {
 			segments: []history.Segment{nodeDuring(busy, 0, 1), nodeDuring(a, 1, 60)},
 			want: capacity.Row{
 				Key: fleetKey(amount.CPU), Seconds: 3600, Peak: 8.0 / 5,
-				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 8.0 / 60, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 8.0 / 60, capacity.FitsCurrentPods: 16},
 			},
 		},
 		"a gap in all reports does not lower the means": {
 			segments: []history.Segment{nodeDuring(busy, 0, 10), nodeDuring(busy, 40, 60)},
 			want: capacity.Row{
 				Key: fleetKey(amount.CPU), Seconds: 1800, Peak: 8,
-				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 8, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Allocated: 8, capacity.FitsCurrentPods: 16},
 			},
 		},
 		"a node is silent for half of the hour": {
 			segments: []history.Segment{nodeDuring(a, 0, 60), nodeDuring(b, 0, 30), silentSince(atMinute(30), nodeDuring(b, 30, 60))},
 			want: capacity.Row{
 				Key: fleetKey(amount.CPU), Seconds: 3600,
-				Figures: capacity.Figures{capacity.Capacity: 24, capacity.Silent: 8, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 24, capacity.Silent: 8, capacity.FitsCurrentPods: 16},
 			},
 		},
 		"a node that has been silent for more than a day is left out": {
 			segments: []history.Segment{nodeDuring(a, 0, 60), silentSince(atMinute(-25*60), nodeDuring(b, 0, 60))},
 			want: capacity.Row{
 				Key: fleetKey(amount.CPU), Seconds: 3600,
-				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 16, capacity.FitsCurrentPods: 16},
 			},
 		},
 		"a node joins a group when its label changes": {
 			segments: []history.Segment{nodeDuring(busy.Label("pool", "web"), 0, 45), nodeDuring(a, 45, 60)},
 			want: capacity.Row{
 				Key: capacity.Key{Scope: "label:pool", Resource: amount.CPU, Name: "batch"}, Seconds: 900,
-				Figures: capacity.Figures{capacity.Capacity: 16, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 16, capacity.FitsCurrentPods: 16},
 			},
 		},
 		"usage is shown if every node measured it": {
@@ -99,7 +99,7 @@ func TestRollupAveragesOverTheTimeInWhichNodesReported(t *testing.T) {
 			usage:    usage,
 			want: capacity.Row{
 				Key: fleetKey(amount.CPU), Seconds: 3600, Peak: 8,
-				Figures: capacity.Figures{capacity.Capacity: 32, capacity.Allocated: 8, capacity.Usable: 16},
+				Figures: capacity.Figures{capacity.Capacity: 32, capacity.Allocated: 8, capacity.FitsCurrentPods: 16},
 			},
 		},
 	} {
@@ -116,20 +116,6 @@ func TestRollupAveragesOverTheTimeInWhichNodesReported(t *testing.T) {
 			expectEqual(t, test.want, rowWithKey(t, rollup.Rows(), test.want.Key))
 		})
 	}
-}
-
-func TestSteadyRepeatsAMomentForEachHour(t *testing.T) {
-	rows, err := capacity.Steady(t.Context(), currentFleet(scenario.Fleet(scenario.Node("a"))), nil, nil, atMinute(0), atMinute(120))
-	if err != nil {
-		t.Fatal(err)
-	}
-	key := fleetKey(amount.CPU)
-	figures := capacity.Figures{capacity.Capacity: 16, capacity.Assessed: 1, capacity.Usable: 16}
-	want := []capacity.Row{
-		{Key: key, Start: atMinute(0), Seconds: 3600, Figures: figures},
-		{Key: key, Start: atMinute(60), Seconds: 3600, Figures: figures},
-	}
-	expectEqual(t, want, capacity.ByKey(rows)[key])
 }
 
 func TestOverFleetsTimeCountsAnAbsentNamespaceAsEmpty(t *testing.T) {

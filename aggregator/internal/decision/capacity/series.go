@@ -1,7 +1,7 @@
 package capacity
 
 // PointFigures lists the figures that a point of a series shows.
-var PointFigures = []Figure{Capacity, Allocated, Unknown, Silent, Assessed, Usable, Metered, Used}
+var PointFigures = []Figure{Capacity, Allocated, Unknown, Silent, Assessed, FitsCurrentPods, Metered, Used}
 
 // OverFleetsTime gives each namespace a row for each of the fleet's rows, as a mean over all of the fleet's time. A
 // namespace without a row had nothing allocated. fleet must be the rows of one resource, and both lists must be in order.

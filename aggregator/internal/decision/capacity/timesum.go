@@ -64,6 +64,8 @@ type nodePeriod struct {
 	member   network.Member
 	reported []span
 	sums     map[figureKey]*timeSum
+	// hardware has the largest size that the node had of each kind. It is empty unless the rollup counts hours.
+	hardware map[*Hardware]float64
 }
 
 func (s *nodePeriod) of(key figureKey) *timeSum { return timeSumOf(s.sums, key) }

@@ -14,7 +14,7 @@ const restRatio = 20
 
 var (
 	computedDesc = prometheus.NewDesc("headroom_computation_success",
-		"1 if the latest background computation of the shapes, the room, the pending work or the forecast worked. If not, its series are left out.",
+		"1 if the latest background computation of the shapes, the room, the pending work, the forecast or the waste worked. If not, its series are left out.",
 		[]string{"computation"}, nil)
 	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds",
 		"When the latest one began.", []string{"computation"}, nil)
@@ -48,6 +48,7 @@ func (s *Server) ComputeMetrics(ctx context.Context, shapes Shapes) {
 		{name: "room", every: 3 * time.Minute, compute: s.computeRoom},
 		{name: "pending", every: 30 * time.Second, compute: s.computePending},
 		{name: "forecast", every: 5 * time.Minute, compute: s.computeForecast},
+		{name: "waste", every: 5 * time.Minute, compute: s.computeWaste},
 	}
 	if len(shapes) > 0 {
 		all = append(all, &computation{

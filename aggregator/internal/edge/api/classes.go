@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/headroom/headroom/aggregator/internal/edge/message"
+	"github.com/headroom/headroom/aggregator/internal/edge/wording"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -17,7 +18,9 @@ func (h Handlers) ListClasses(ctx context.Context, request *headroomv1.ListClass
 	if err != nil {
 		return nil, grpcError(err)
 	}
-	return message.ClassList(classes, services.Classes.Omissions()), nil
+	list := message.ClassList(classes, services.Classes.Omissions())
+	list.UsableFor = wording.UsableFor(request.GetCompanion().GetCpu(), request.GetCompanion().GetMemory())
+	return list, nil
 }
 
 // GetClass implements ClassService.
@@ -30,7 +33,9 @@ func (h Handlers) GetClass(ctx context.Context, request *headroomv1.GetClassRequ
 	if err != nil {
 		return nil, grpcError(err)
 	}
-	return message.ClassAvailability(class), nil
+	answer := message.ClassAvailability(class)
+	answer.UsableFor = wording.UsableFor(request.GetCompanion().GetCpu(), request.GetCompanion().GetMemory())
+	return answer, nil
 }
 
 // ExportDeviceClass implements ClassService.

@@ -23,7 +23,7 @@ var (
 	unknownDesc   = resourceDesc("unknown", "Capacity of which it is unknown who has it.")
 	silentDesc    = resourceDesc("silent", "What stale nodes last had. It is not in the capacity.")
 	freeDesc      = resourceDesc("free",
-		"What no pod has: usable by the pods that the fleet runs, or else by the cause that it is not.", "cause")
+		"What no pod has: what fits more pods like those that the fleet runs, and the rest by the cause that it does not.", "cause")
 	wastedDesc = resourceDesc("wasted", "Parts of what is allocated, which may overlap: finished_init, misaligned or prized.", "cause")
 
 	forecastDesc = prometheus.NewDesc("headroom_forecast_info",
@@ -37,14 +37,14 @@ var (
 // These maps give the values of the labels "cause" and "outlook".
 var (
 	freeCauseLabels = map[capacity.Figure]string{
-		capacity.Usable:        "usable",
-		capacity.NUMAFragments: "numa_fragments",
-		capacity.Stranded:      "stranded",
-		capacity.Slivers:       "slivers",
-		capacity.Remainders:    "remainders",
-		capacity.Scattered:     "scattered",
-		capacity.Unhealthy:     "unhealthy",
-		capacity.Closed:        "closed",
+		capacity.FitsCurrentPods: "fits_current_pods",
+		capacity.NUMAFragments:   "numa_fragments",
+		capacity.Stranded:        "stranded",
+		capacity.Slivers:         "slivers",
+		capacity.Remainders:      "remainders",
+		capacity.Scattered:       "scattered",
+		capacity.Unhealthy:       "unhealthy",
+		capacity.Closed:          "closed",
 	}
 	wasteCauseLabels = map[capacity.Figure]string{
 		capacity.FinishedInit: "finished_init",

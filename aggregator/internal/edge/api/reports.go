@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/availability"
 	"github.com/headroom/headroom/aggregator/internal/edge/message"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -29,5 +30,33 @@ func (h Handlers) GetReport(ctx context.Context, request *headroomv1.GetReportRe
 	if err != nil {
 		return nil, grpcError(err)
 	}
-	return message.CapacityReport(report), nil
+	classes, err := h.Services().Classes.List(ctx, availability.Companion{})
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	answer := message.CapacityReport(report)
+	message.AddUsable(answer, classes)
+	return answer, nil
+}
+
+// GetWaste implements ReportService.
+func (h Handlers) GetWaste(ctx context.Context, request *headroomv1.GetWasteRequest) (*headroomv1.WasteReport, error) {
+	waste, err := h.Services().Reports.GetWaste(ctx, message.WasteRequest(request))
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.WasteReport(waste), nil
+}
+
+// PlanPurchase implements ReportService.
+func (h Handlers) PlanPurchase(ctx context.Context, request *headroomv1.PlanPurchaseRequest) (*headroomv1.PurchasePlan, error) {
+	parsed, err := message.ParsePurchaseRequest(request)
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	plan, err := h.Services().Reports.PlanPurchase(ctx, parsed)
+	if err != nil {
+		return nil, grpcError(err)
+	}
+	return message.PurchasePlan(plan), nil
 }

@@ -57,6 +57,7 @@ func (s *Server) routes(ctx context.Context, conn grpc.ClientConnInterface) (map
 		"/v1/":                             {role: access.Reader, handler: rest, maxBody: manifest.MaxRequestBytes},
 		"GET /v1/caller":                   {role: anyRole, handler: withoutBody(rest)},
 		"GET /v1/report.html":              {role: access.Reader, handler: pages},
+		"GET /v1/waste.csv":                {role: access.Reader, handler: pages},
 		"GET /v1/report.csv":               {role: access.Reader, handler: pages},
 		"POST " + extender.Prefix:          {role: access.Scheduler, handler: verbs, maxBody: extender.MaxCallBytes},
 		"POST " + extender.Prefix + "bind": {role: access.Scheduler, handler: bind, maxBody: extender.MaxCallBytes},

@@ -56,6 +56,8 @@ var rules = map[string]rule{
 	headroomv1.HistoryService_ListChanges_FullMethodName:     studying,
 	headroomv1.HistoryService_GetSeries_FullMethodName:       studying,
 	headroomv1.DiagnosisService_ListPending_FullMethodName:   studying,
+	headroomv1.ReportService_GetWaste_FullMethodName:         studying,
+	headroomv1.ReportService_PlanPurchase_FullMethodName:     studying,
 	headroomv1.ReportService_GetReport_FullMethodName:        studying,
 	headroomv1.PlanningService_WhatIf_FullMethodName:         studying,
 	headroomv1.PlanningService_MakeRoom_FullMethodName:       studying,

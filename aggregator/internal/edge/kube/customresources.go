@@ -24,6 +24,7 @@ var ownVersion = schema.GroupVersion{Group: "headroom.dev", Version: "v1"}
 var ownResources = map[string]string{
 	class.ResourceClass: "resourceclasses",
 	model.ResourcePool:  "resourcepools",
+	model.PriceList:     "pricelists",
 	model.Topology:      "topologies",
 	model.WorkloadKind:  "workloadkinds",
 }

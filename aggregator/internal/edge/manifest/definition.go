@@ -49,7 +49,7 @@ func Definitions(data []byte, source string) (list []*model.Definition, _ error)
 	return list, nil
 }
 
-// Definition converts a class, a pool, a topology or a WorkloadKind into its definition. It returns nil for an object of another kind.
+// Definition converts a class, a pool, a topology, a PriceList or a WorkloadKind into its definition. It returns nil for an object of another kind.
 func (o Object) Definition() (*model.Definition, error) {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
 	inOtherGroup := strings.Contains(group, ".") && !strings.HasPrefix(ownAPIVersion, group)
@@ -64,6 +64,8 @@ func (o Object) Definition() (*model.Definition, error) {
 		read = o.resourceClass
 	case o.Kind == model.ResourcePool && !inOtherGroup:
 		read = o.resourcePool
+	case o.Kind == model.PriceList && !inOtherGroup:
+		read = o.priceList
 	case o.isWorkloadKind():
 		read = o.workloadKindDefinition
 	case o.Kind == model.Topology && !inOtherGroup:

@@ -164,6 +164,10 @@ func normalizeValue(value any, field protoreflect.FieldDescriptor, path string) 
 		if _, err := strconv.ParseInt(fmt.Sprint(value), 10, 32); err != nil {
 			return nil, wrongType(path, "a whole number of 32 bits", value)
 		}
+	case protoreflect.DoubleKind:
+		if _, err := strconv.ParseFloat(fmt.Sprint(value), 64); err != nil {
+			return nil, wrongType(path, "a plain number, such as 3.5", value)
+		}
 	}
 	return value, nil
 }

@@ -26,7 +26,7 @@ var reportLossPredicates = map[capacity.Figure]string{
 	capacity.Scattered:     "is scattered over racks, so that no whole gang fits in one",
 	capacity.Unhealthy:     "is unhealthy",
 	capacity.Closed:        "is free on nodes that are cordoned or not ready",
-	capacity.IdleExclusive: "is held exclusively and runs nothing",
+	capacity.IdleExclusive: "is allocated and runs nothing",
 	capacity.FinishedInit:  "is kept by init containers that have finished",
 	capacity.Misaligned:    "is held by pods that span NUMA nodes needlessly",
 	capacity.Oversized:     "is held by pods that would accept a device with less memory",
@@ -100,6 +100,8 @@ func reportWarningText(warning reports.Warning) string {
 		return fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures are of those", w.ReportedHours, w.PeriodHours)
 	case reports.HoursPending:
 		return fmt.Sprintf("hours that are still being summed up or corrected: %d", w.Hours)
+	case reports.SeveralPriceLists:
+		return `no money is shown, because there are several PriceLists and none is named "default"`
 	case reports.GroupsNotKept:
 		return fmt.Sprintf(
 			"the groups are as they stand now, since history is not kept by %s; 'headroom serve --group-label' keeps it", w.GroupBy)

@@ -10,9 +10,11 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/availability"
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/edge/wording"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/service/reports"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -36,6 +38,7 @@ func CapacityReport(report *reports.Report) *headroomv1.Report {
 		Resources:  reportRows(report.Resources, report.ChartStep),
 		Groups:     reportRows(report.Groups, report.ChartStep),
 		Namespaces: reportRows(report.Namespaces, report.ChartStep),
+		Waste:      WasteReport(report.Waste),
 		Sample:     report.Sample,
 	}
 	for _, shape := range report.Shapes {
@@ -95,7 +98,7 @@ func reportFigures(row *capacity.Row, timed bool) *headroomv1.Figures {
 			Prized:       figures.Mean(capacity.Oversized),
 		},
 	}
-	if row.Resource == amount.CPU {
+	if !amount.IsMemory(row.Resource) {
 		converted.Waste.IdleExclusive = measuredFigure(figures, capacity.IdleExclusive)
 	}
 	if row.HasFreeFigures() {
@@ -115,15 +118,15 @@ func reportFigures(row *capacity.Row, timed bool) *headroomv1.Figures {
 
 func reportFreeFigures(figures *capacity.Figures) *headroomv1.Room {
 	return &headroomv1.Room{
-		Free:          figures.Free(),
-		Usable:        figures.Mean(capacity.Usable),
-		NumaFragments: figures.Mean(capacity.NUMAFragments),
-		Stranded:      figures.Mean(capacity.Stranded),
-		Slivers:       figures.Mean(capacity.Slivers),
-		Remainders:    figures.Mean(capacity.Remainders),
-		Scattered:     figures.Mean(capacity.Scattered),
-		Unhealthy:     figures.Mean(capacity.Unhealthy),
-		Closed:        figures.Mean(capacity.Closed),
+		Free:            figures.Free(),
+		FitsCurrentPods: figures.Mean(capacity.FitsCurrentPods),
+		NumaFragments:   figures.Mean(capacity.NUMAFragments),
+		Stranded:        figures.Mean(capacity.Stranded),
+		Slivers:         figures.Mean(capacity.Slivers),
+		Remainders:      figures.Mean(capacity.Remainders),
+		Scattered:       figures.Mean(capacity.Scattered),
+		Unhealthy:       figures.Mean(capacity.Unhealthy),
+		Closed:          figures.Mean(capacity.Closed),
 	}
 }
 
@@ -165,4 +168,18 @@ func reportPodShape(shape capacity.PodShape) *headroomv1.PodShape {
 		description += " (Guaranteed)"
 	}
 	return &headroomv1.PodShape{Description: description, Pods: int32(shape.Pods), GangSize: int32(shape.GangSize)}
+}
+
+// AddUsable gives each device resource and class of a report the amount that is usable now.
+func AddUsable(report *headroomv1.Report, classes []*availability.Class) {
+	usable := map[string]float64{}
+	for _, c := range classes {
+		usable[capacity.ResourceOf(c.Class)] = c.Counts.Usable / class.One
+	}
+	for _, row := range report.GetResources() {
+		if n, isCounted := usable[row.GetResource()]; isCounted {
+			row.UsableNow = &n
+			report.UsableFor = wording.UsableFor("", "")
+		}
+	}
 }

@@ -40,7 +40,7 @@ func reportTestRow(scope, name string) capacity.Row {
 		Figures: capacity.Figures{
 			capacity.Capacity: 200, capacity.Allocated: 60, capacity.Unknown: 21, capacity.Silent: 23,
 			capacity.FinishedInit: 25, capacity.Misaligned: 27,
-			capacity.Assessed: 0.5, capacity.Usable: 1, capacity.NUMAFragments: 2, capacity.Stranded: 3, capacity.Slivers: 4,
+			capacity.Assessed: 0.5, capacity.FitsCurrentPods: 1, capacity.NUMAFragments: 2, capacity.Stranded: 3, capacity.Slivers: 4,
 			capacity.Remainders: 5, capacity.Scattered: 6, capacity.Unhealthy: 7, capacity.Closed: 8, capacity.Oversized: 9,
 			capacity.Metered: 0.5, capacity.Used: 10, capacity.IdleExclusive: 11,
 		},

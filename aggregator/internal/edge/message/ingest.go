@@ -52,6 +52,9 @@ func checkReportedUsage(usage *headroomv1.Usage) error {
 	if len(usage.GetNamespaces()) > model.MaxPods+1 {
 		return fmt.Errorf("usage.namespaces: more than the limit of %d pods could have", model.MaxPods)
 	}
+	if err := checkDeviceUsage(usage.GetDevices()); err != nil {
+		return err
+	}
 	for i, own := range usage.GetNamespaces() {
 		least := min(own.GetCpus(), own.GetIdleExclusiveCpus())
 		most := max(own.GetCpus(), own.GetIdleExclusiveCpus())
@@ -62,6 +65,22 @@ func checkReportedUsage(usage *headroomv1.Usage) error {
 		if invalid {
 			return fmt.Errorf("usage.namespaces[%d]: needs a name of at most %d bytes, CPUs from 0 to %d, and memory from 0 to 2Pi",
 				i, model.MaxNameBytes, model.MaxCPUs)
+		}
+	}
+	return nil
+}
+
+func checkDeviceUsage(devices []*headroomv1.DeviceUsage) error {
+	if len(devices) > model.MaxDevices {
+		return fmt.Errorf("usage.devices: past the limit of %d", model.MaxDevices)
+	}
+	for i, device := range devices {
+		hasName := device.GetDevice() != "" && len(device.GetDevice()) <= model.MaxNameBytes
+		hasUtilization := device.GetUtilization() >= 0 && device.GetUtilization() <= 1
+		hasMemory := device.GetMemoryBytes() >= 0 && device.GetMemoryBytes() <= amount.Max
+		if !hasName || !hasUtilization || !hasMemory {
+			return fmt.Errorf("usage.devices[%d]: needs a name of at most %d bytes, a utilization from 0 to 1, and memory from 0 to 2Pi",
+				i, model.MaxNameBytes)
 		}
 	}
 	return nil
@@ -118,7 +137,11 @@ func reportedUsage(usage *headroomv1.Usage) *history.Usage {
 			MemoryBytes:       own.GetMemoryBytes(),
 		}
 	}
-	return &history.Usage{Period: usage.GetPeriod().AsDuration(), Namespaces: namespaces}
+	var devices []history.DeviceUsage
+	for _, d := range usage.GetDevices() {
+		devices = append(devices, history.DeviceUsage{Device: d.GetDevice(), Utilization: d.GetUtilization(), MemoryBytes: d.MemoryBytes})
+	}
+	return &history.Usage{Period: usage.GetPeriod().AsDuration(), Namespaces: namespaces, Devices: devices}
 }
 
 var ingestOutcomes = [...]headroomv1.ReportOutcome{

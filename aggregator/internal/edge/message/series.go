@@ -74,7 +74,7 @@ func seriesPoint(row *capacity.Row, step time.Duration) *headroomv1.Point {
 		Used:      measuredFigure(figures, capacity.Used),
 	}
 	if row.Scope != capacity.ScopeNamespace {
-		point.Usable = measuredFigure(figures, capacity.Usable)
+		point.FitsCurrentPods = measuredFigure(figures, capacity.FitsCurrentPods)
 	}
 	return point
 }

@@ -128,10 +128,7 @@ func capacityChanges(changes []capacity.Change) []*headroomv1.CapacityChange {
 func purchase(p whatif.Purchase) *headroomv1.Purchase {
 	m := &headroomv1.Purchase{Verdict: headroomv1.Verdict(p.Verdict), Doubts: doubts(p.Doubts)}
 	for _, nodes := range p.Nodes {
-		description := wording.Amounts(nodes.Size)
-		if len(nodes.DeviceModels) > 0 {
-			description += " (" + strings.Join(nodes.DeviceModels, ", ") + ")"
-		}
+		description := describeNodeType(nodes.Size, nodes.DeviceModels)
 		m.Nodes = append(m.Nodes, &headroomv1.PurchasedNodes{Like: nodes.Like, Description: description, Count: int32(nodes.Count)})
 	}
 	return m

@@ -1,4 +1,4 @@
-// Package sample builds synthetic nodes, for trying Headroom out and for tests. Their
+// Package sample builds synthetic nodes, for trying Headroom out, for purchase plans and for tests. Their
 // pods get the resources that the kubelet model grants them.
 package sample
 
@@ -19,7 +19,6 @@ const (
 	gibibyte = 1 << 30
 	// reservedBytes is reserved for the system on the first NUMA node. The first core is reserved too.
 	reservedBytes  = gibibyte
-	threads        = 2
 	gpusPerRoot    = 2
 	kubeletVersion = "v1.34.3"
 	maxPods        = 110
@@ -31,7 +30,9 @@ type Machine struct {
 	Labels map[string]string
 	// NUMANodes is 2 when zero.
 	NUMANodes int
-	// Cores, MemoryGiB and GPUs are the amounts on each NUMA node. Each core has two threads.
+	// SingleThreaded gives each core one thread, in place of two.
+	SingleThreaded bool
+	// Cores, MemoryGiB and GPUs are the amounts on each NUMA node.
 	Cores, MemoryGiB, GPUs int
 	GPUModel, GPUMemory    string
 	// TopologyPolicy defaults to single-numa-node, and TopologyScope defaults to container.
@@ -42,7 +43,13 @@ type Machine struct {
 func (m Machine) Snapshot(name string) *headroomv1.NodeSnapshot {
 	nodes := cmp.Or(m.NUMANodes, 2)
 	cores := nodes * m.Cores
-	machine := &headroomv1.Machine{OnlineCpus: fmt.Sprintf("0-%d", cores*threads-1)}
+	cpusOf := func(core int) cpuset.Set {
+		if m.SingleThreaded {
+			return cpuset.Of(core)
+		}
+		return cpuset.Of(core, core+cores)
+	}
+	machine := &headroomv1.Machine{}
 	s := &headroomv1.NodeSnapshot{
 		Name:       name,
 		Labels:     maps.Clone(m.Labels),
@@ -53,13 +60,14 @@ func (m Machine) Snapshot(name string) *headroomv1.NodeSnapshot {
 	for node := range nodes {
 		var cpus cpuset.Set
 		for core := node * m.Cores; core < (node+1)*m.Cores; core++ {
-			machine.Cores = append(machine.Cores, cpuset.Of(core, core+cores).String())
-			cpus = cpus.Union(cpuset.Of(core, core+cores))
+			machine.Cores = append(machine.Cores, cpusOf(core).String())
+			cpus = cpus.Union(cpusOf(core))
 		}
 		online = online.Union(cpus)
 		m.addNUMANode(s, int32(node), cpus, nodes)
 	}
-	reserved := cpuset.Of(0, cores)
+	machine.OnlineCpus = online.String()
+	reserved := cpusOf(0)
 	free := online.Minus(reserved)
 	s.Cpus = &headroomv1.CpuStates{Reserved: reserved.String(), Shared: free.String()}
 	s.SharedPoolCpus = new(online.String())

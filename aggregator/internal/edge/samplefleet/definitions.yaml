@@ -21,3 +21,15 @@ apiVersion: headroom.dev/v1
 kind: ResourceClass
 metadata: {name: gpu.inference}
 spec: {resourceSelector: [{matchExpressions: [{key: model, operator: In, values: [L4]}]}]}
+---
+apiVersion: headroom.dev/v1
+kind: PriceList
+metadata: {name: sample}
+spec:
+  currency: USD
+  nodeTypes:
+    - {name: h100, perHour: 32}
+    - {name: a100, perHour: 14}
+    - {name: l4, perHour: 3.2}
+    - {name: cpu, perHour: 2.4}
+    - {name: mem, perHour: 5}

@@ -33,9 +33,11 @@ const (
 type Step struct {
 	Start, End time.Time
 	// Changed lists the nodes that differ from the previous step. The next step changes these snapshots in place.
-	Changed    []*headroomv1.NodeSnapshot
-	Usage      map[string][]capacity.Usage
-	Rejections []*incidents.Unsaved
+	Changed []*headroomv1.NodeSnapshot
+	Usage   map[string][]capacity.Usage
+	// DeviceUsage covers the step's first hour, and every other hour of the step is the same.
+	DeviceUsage map[string][]capacity.DevicePeriod
+	Rejections  []*incidents.Unsaved
 }
 
 type node struct {
@@ -77,6 +79,7 @@ func Steps(seed uint64, now time.Time) iter.Seq[*Step] {
 			}
 			s.injectFaults(last.Sub(at))
 			s.step.Usage = s.usage()
+			s.step.DeviceUsage = s.deviceUsage()
 			if !yield(s.step) {
 				return
 			}

@@ -171,7 +171,11 @@ func (w *writes) applyReport(
 		return receipt, w.insertLate(ctx, tx, e, bounds)
 	}
 	if receipt.Current && e.Usage != nil {
-		w.addUsage(e)
+		// A report can have measured the devices and not the CPUs, which must then not count as unused.
+		if len(e.Usage.Namespaces) > 0 || len(e.Usage.Devices) == 0 {
+			w.addUsage(e)
+		}
+		w.addDeviceUsage(e)
 	}
 	return receipt, nil
 }

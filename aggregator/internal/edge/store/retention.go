@@ -84,7 +84,10 @@ func (s *Store) Expire(ctx context.Context, keep *history.Retention) error {
 
 	var batch pgx.Batch
 	batch.Queue(`DELETE FROM usage WHERE hour < $1`, keep.Cutoff(usageKept+day))
-	batch.Queue(`DELETE FROM demand_rollups WHERE hour < $1`, rollups.Truncate(time.Hour))
+	batch.Queue(`DELETE FROM device_periods WHERE ended_at < $1`, keep.Cutoff(usageKept+day))
+	for _, table := range []string{"demand_rollups", "hardware_rollups", "owner_rollups"} {
+		batch.Queue(`DELETE FROM `+table+` WHERE hour < $1`, rollups.Truncate(time.Hour))
+	}
 	batch.Queue(`DELETE FROM nodes WHERE deleted_at < $1`, detail)
 	batch.Queue(`DELETE FROM clock_gaps WHERE ended_at < $1`, keep.Cutoff(max(keep.Rollups, keep.Incidents)))
 	rowsErr := s.pool.SendBatch(ctx, &batch).Close()

@@ -1,6 +1,8 @@
 package wording
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -54,4 +56,13 @@ func Amounts(amounts amount.Map) string {
 		}
 	}
 	return strings.Join(phrases, ", ")
+}
+
+// UsableFor says which pods usable devices are counted for. An empty amount is the default.
+func UsableFor(cpu, memory string) string {
+	cpus := "one core"
+	if cpu != "" {
+		cpus = cpu + " CPUs"
+	}
+	return fmt.Sprintf("pods of one device, %s and %s of memory", cpus, cmp.Or(memory, "1Gi"))
 }

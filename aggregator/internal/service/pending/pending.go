@@ -21,6 +21,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/model/kubeobject"
 	"github.com/headroom/headroom/aggregator/internal/model/kueue"
+	"github.com/headroom/headroom/aggregator/internal/model/workload"
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 	"github.com/headroom/headroom/aggregator/internal/service/input"
 	"github.com/headroom/headroom/aggregator/internal/service/work"
@@ -43,6 +44,8 @@ type Work struct {
 	Since  time.Time
 	Pods   int
 	Demand capacity.Demand
+	// Workload has the specs of the pods.
+	Workload workload.Workload
 	// WaitingPods has those of the pods that exist.
 	WaitingPods []*cluster.Pod
 	// StatusMessage is what Kueue or the scheduler last said.

@@ -65,6 +65,8 @@ func mergeByName(all []*Work) []*Work {
 		}
 		first.Pods += work.Pods
 		first.Demand.Add(work.Demand)
+		first.Workload.Pods = slices.Concat(first.Workload.Pods, work.Workload.Pods)
+		first.Workload.Gangs = slices.Concat(first.Workload.Gangs, work.Workload.Gangs)
 		first.WaitingPods = append(first.WaitingPods, work.WaitingPods...)
 	}
 	return merged
@@ -79,11 +81,13 @@ func (a *advisor) newWork(it *item, answer Answer) *Work {
 	switch {
 	case it.object != nil:
 		work.Since = it.object.Created
+		work.Workload = it.object.Query.Workload
 		for _, spec := range it.object.Query.Specs() {
 			counts[model.EncodeSpec(*spec)] += max(1, spec.Count)
 		}
 	case it.queued != nil && (!isAdmitted(it.queued) || len(it.waiting) == 0):
 		work.Since = queuedSince(it.queued)
+		work.Workload = queryForWorkload(it.queued, len(it.waiting) > 0).Workload
 		reserved := meta.FindStatusCondition(it.queued.Conditions, "QuotaReserved")
 		if reserved != nil && reserved.Status == metav1.ConditionFalse {
 			work.StatusMessage = reserved.Message
@@ -93,6 +97,7 @@ func (a *advisor) newWork(it *item, answer Answer) *Work {
 		}
 	default:
 		work.Since = it.waiting[0].Created
+		work.Workload = queryForPods(it.waiting).Workload
 		work.StatusMessage = it.waiting[0].Message
 		for _, pod := range it.waiting {
 			counts[pod.Spec]++

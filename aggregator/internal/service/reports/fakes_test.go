@@ -170,3 +170,7 @@ func (*fakeStore) DemandKeys(context.Context, capacity.Query) ([]capacity.Key, e
 func (*fakeStore) DemandRollups(context.Context, capacity.Query) ([]capacity.DemandRow, error) {
 	return nil, nil
 }
+
+func (*fakeStore) Hours(context.Context, time.Time, time.Time, int) (capacity.Hours, []capacity.OwnerHours, int, error) {
+	return capacity.Hours{}, nil, 0, nil
+}

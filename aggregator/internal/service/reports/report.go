@@ -43,7 +43,9 @@ type Report struct {
 	Resources, Groups, Namespaces []capacity.ReportRow
 	Findings                      []capacity.Finding
 	// Shapes has the pod shapes that the fleet runs now.
-	Shapes   []capacity.PodShape
+	Shapes []capacity.PodShape
+	// Waste is nil if the report has neither hours by team nor prices.
+	Waste    *Waste
 	Warnings []Warning
 	// Sample is set if the fleet has a made-up node.
 	Sample bool
@@ -78,7 +80,8 @@ func (s *Service) GetReport(ctx context.Context, request ReportRequest) (*Report
 		report.Sample = isSample(fleet.Snapshot)
 		report.Shapes = capacity.Shapes(fleet.Snapshot)
 		report.Findings = capacity.Findings(report.Resources, report.Namespaces, report.Period.Until)
-		return report, nil
+		report.Waste, err = s.wasteOfReport(ctx, fleet, report)
+		return report, err
 	})
 }
 

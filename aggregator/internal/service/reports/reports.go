@@ -1,4 +1,4 @@
-// Package reports gives capacity reports and time series from the hourly rollups.
+// Package reports gives what needs the hourly rollups: capacity reports, time series, waste and purchase plans.
 package reports
 
 import (
@@ -14,6 +14,7 @@ import (
 type Store interface {
 	PendingHours(ctx context.Context, since, until time.Time) (int, error)
 	Rollups(context.Context, capacity.Query) ([]capacity.Row, error)
+	Hours(ctx context.Context, since, until time.Time, limit int) (sums capacity.Hours, idlest []capacity.OwnerHours, counted int, _ error)
 	CountSeries(context.Context, capacity.Query) (int, error)
 	RollupResources(context.Context) ([]string, error)
 	RollupGroups(ctx context.Context, scope string) ([]string, error)

@@ -1,6 +1,6 @@
 package reports
 
-// Warning qualifies a report. It is one of EmptyFleet, NodesAssumedEmpty, PartlyCovered, HoursPending and GroupsNotKept.
+// Warning qualifies a report. It is one of the types in this file.
 type Warning interface{ isWarning() }
 
 // EmptyFleet says that the fleet has no nodes.
@@ -18,8 +18,12 @@ type HoursPending struct{ Hours int }
 // GroupsNotKept says that history is not kept by the report's grouping, so the groups show the fleet as it stands.
 type GroupsNotKept struct{ GroupBy string }
 
+// SeveralPriceLists says that the fleet has more than one PriceList, and none is named "default".
+type SeveralPriceLists struct{}
+
 func (EmptyFleet) isWarning()        {}
 func (NodesAssumedEmpty) isWarning() {}
 func (PartlyCovered) isWarning()     {}
 func (HoursPending) isWarning()      {}
 func (GroupsNotKept) isWarning()     {}
+func (SeveralPriceLists) isWarning() {}

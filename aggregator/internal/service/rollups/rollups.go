@@ -26,6 +26,8 @@ const (
 type Store interface {
 	DueHours(ctx context.Context, oldest time.Time, every time.Duration, labels []string) ([]time.Time, error)
 	Usage(ctx context.Context, hour time.Time) (map[string][]capacity.Usage, error)
+	DeviceUsage(ctx context.Context, hour time.Time) (map[string][]capacity.DevicePeriod, error)
+	SaveHours(ctx context.Context, hours capacity.Hours, starts ...time.Time) error
 	SaveRollups(ctx context.Context, hour time.Time, rows []capacity.Row) error
 }
 
@@ -114,6 +116,12 @@ func (r *Roller) rollHour(ctx context.Context, hour time.Time) error {
 	if err != nil {
 		return err
 	}
+	rollup.DeviceUsage, err = r.store.DeviceUsage(ctx, hour)
+	if err != nil {
+		return err
+	}
+	rollup.TeamLabels = capacity.TeamLabels(rollup.Labels)
+
 	// No second fleet is built while the fleet in memory can stand for the fleet at the end of the hour.
 	recent := r.now().Sub(rollup.End) < assessLiveWithin && r.cluster.Now().Partial == nil
 	if recent {
@@ -128,5 +136,11 @@ func (r *Roller) rollHour(ctx context.Context, hour time.Time) error {
 	if err != nil {
 		return err
 	}
-	return r.store.SaveRollups(ctx, hour, rollup.Rows())
+
+	// SaveRollups comes last, since the hour is no longer due after it.
+	rows := rollup.Rows()
+	if err := r.store.SaveHours(ctx, rollup.Hours(), hour); err != nil {
+		return err
+	}
+	return r.store.SaveRollups(ctx, hour, rows)
 }

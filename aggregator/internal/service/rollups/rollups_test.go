@@ -119,3 +119,9 @@ func TestRollingUpAnHour(t *testing.T) {
 		}
 	}
 }
+
+func (*steadyHistory) DeviceUsage(context.Context, time.Time) (map[string][]capacity.DevicePeriod, error) {
+	return nil, nil
+}
+
+func (*steadyHistory) SaveHours(context.Context, capacity.Hours, ...time.Time) error { return nil }

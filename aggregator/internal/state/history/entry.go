@@ -35,6 +35,15 @@ type Change struct {
 type Usage struct {
 	Period     time.Duration
 	Namespaces []NamespaceUsage
+	Devices    []DeviceUsage
+}
+
+// DeviceUsage is what one device did. Device is its UUID or, without one, its PCI address or its id.
+type DeviceUsage struct {
+	Device      string
+	Utilization float64
+	// MemoryBytes is nil if it was not measured.
+	MemoryBytes *int64
 }
 
 // NamespaceUsage is what the pods of one namespace used.

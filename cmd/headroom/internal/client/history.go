@@ -24,6 +24,18 @@ func (c *Client) GetSeries(ctx context.Context, request *headroomv1.GetSeriesReq
 	return series, c.get(ctx, "/v1/series", request, series)
 }
 
+// GetWaste returns who holds idle devices, and what the fleet costs.
+func (c *Client) GetWaste(ctx context.Context, request *headroomv1.GetWasteRequest) (*headroomv1.WasteReport, error) {
+	report := &headroomv1.WasteReport{}
+	return report, c.get(ctx, "/v1/waste", request, report)
+}
+
+// PlanPurchase returns which nodes to buy, and by when.
+func (c *Client) PlanPurchase(ctx context.Context, request *headroomv1.PlanPurchaseRequest) (*headroomv1.PurchasePlan, error) {
+	plan := &headroomv1.PurchasePlan{}
+	return plan, c.post(ctx, "/v1/plan", request, plan)
+}
+
 // GetReport returns the capacity report.
 func (c *Client) GetReport(ctx context.Context, request *headroomv1.GetReportRequest) (*headroomv1.Report, error) {
 	report := &headroomv1.Report{}

@@ -36,7 +36,11 @@ func availabilityRow(a *headroomv1.Availability) []span {
 	}
 }
 
-const availabilityKey = "USABLE leaves out devices with no CPU or memory beside them. LARGEST is the largest request on one NUMA node/one node."
+// availabilityKey explains the columns of availabilityHeader that need it.
+func (p *page) availabilityKey(usableFor string) {
+	p.line(span{"USABLE is the free devices that new pods could get now, counted for " + usableFor + ".", faint})
+	p.line(span{"LARGEST is the largest request on one NUMA node/one node.", faint})
+}
 
 // Classes gives a row for each class, and says which overlap.
 func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
@@ -61,7 +65,7 @@ func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
 	}
 	p.table("", slices.Concat([]string{"CLASS", "KIND"}, availabilityHeader), rows)
 	p.line()
-	p.line(span{availabilityKey, faint})
+	p.availabilityKey(list.GetUsableFor())
 	p.list("Devices in common, so these counts cannot be added", overlaps)
 	p.list("Warnings", list.GetWarnings())
 	return p.out.String()
@@ -83,7 +87,7 @@ func (s Style) Class(c *headroomv1.Class) string {
 	p.line()
 	p.table("", slices.Concat([]string{"NODE"}, availabilityHeader), rows)
 	p.line()
-	p.line(span{availabilityKey, faint})
+	p.availabilityKey(c.GetUsableFor())
 
 	rows = nil
 	for _, use := range c.GetNamespaces() {

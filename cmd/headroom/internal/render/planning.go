@@ -25,22 +25,7 @@ func (s Style) Report(report *headroomv1.Report) string {
 		p.line(textf("  %d. %s", i+1, finding.GetText()))
 	}
 	for _, t := range figure.TablesOf(report).All() {
-		var rows [][]span
-		for _, cells := range t.Rows[:min(len(t.Rows), maxReportRows)] {
-			row := make([]span, len(cells))
-			for i, cell := range cells {
-				row[i] = text(cell)
-			}
-			rows = append(rows, row)
-		}
-		var header []string
-		for _, title := range t.Header {
-			header = append(header, strings.ToUpper(title))
-		}
-		p.titled(t.Title, header, rows)
-		if len(rows) < len(t.Rows) {
-			p.line(span{fmt.Sprintf("  and %d more, which -o html and -o csv have", len(t.Rows)-len(rows)), faint})
-		}
+		p.figures(t, maxReportRows)
 	}
 	p.list("Warnings", report.GetWarnings())
 	return p.out.String()

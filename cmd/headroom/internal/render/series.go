@@ -23,7 +23,7 @@ func (s Style) Series(list *headroomv1.GetSeriesResponse) string {
 		remark := when(list.GetSample(), " (sample)") + ". The first figures are of the latest step. A dot is a gap."
 		p.heading("From "+since.Format(time.RFC3339), text(remark))
 	}
-	p.table("", []string{"RESOURCE", "GROUP", "CAPACITY", "ALLOCATED", "USABLE", "USED", "MEAN", "PEAK", "ALLOCATED OVER TIME"}, rows)
+	p.table("", []string{"RESOURCE", "GROUP", "CAPACITY", "ALLOCATED", "FITS CURRENT PODS", "USED", "MEAN", "PEAK", "ALLOCATED OVER TIME"}, rows)
 	if list.GetPendingHours() > 0 {
 		p.line(span{"Still being summed up or corrected: " + count(list.GetPendingHours(), "hour") + ".", faint})
 	}
@@ -97,7 +97,7 @@ func seriesRow(series *headroomv1.Series, since, until time.Time, step time.Dura
 		text(series.GetGroup()),
 		text(when(last.GetCapacity() > 0, format(last.GetCapacity()))),
 		text(format(last.GetAllocated())),
-		text(when(last.Usable != nil, format(last.GetUsable()))),
+		text(when(last.FitsCurrentPods != nil, format(last.GetFitsCurrentPods()))),
 		text(when(last.Used != nil, format(last.GetUsed()))),
 		text(format(allocated / coverage)),
 		text(format(peak)),

@@ -106,6 +106,9 @@ spec:
             - {{ print "--kubelet-dir=" $kubeletRoot | quote }}
             - --node-name=$(NODE_NAME)
             - --web.listen-address=:19410
+            {{- with $values.dcgmURL }}
+            - {{ print "--dcgm-url=" . | quote }}
+            {{- end }}
             {{- if $values.webConfigSecret }}
             - --web.config.file=/etc/headroom/web/web.yaml
             {{- end }}

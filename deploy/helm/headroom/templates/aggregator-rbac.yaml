@@ -24,8 +24,8 @@
 - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list, watch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes, clustertrainingruntimes], verbs: [list, watch]}
 - {apiGroups: [serving.kserve.io], resources: [servingruntimes, clusterservingruntimes], verbs: [list, watch]}
-- {apiGroups: [headroom.dev], resources: [resourceclasses, resourcepools, topologies, workloadkinds], verbs: [list, watch]}
-- {apiGroups: [headroom.dev], resources: [resourceclasses/status, resourcepools/status, topologies/status, workloadkinds/status], verbs: [patch]}
+- {apiGroups: [headroom.dev], resources: [pricelists, resourceclasses, resourcepools, topologies, workloadkinds], verbs: [list, watch]}
+- {apiGroups: [headroom.dev], resources: [pricelists/status, resourceclasses/status, resourcepools/status, topologies/status, workloadkinds/status], verbs: [patch]}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 {{- if include "headroom.binds" . }}
 - {apiGroups: [""], resources: [pods], verbs: [get]}

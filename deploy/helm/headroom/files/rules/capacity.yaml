@@ -85,3 +85,13 @@ groups:
           summary: Kubelets are rejecting pods.
           description: 'Pods rejected with {{ $labels.reason }} in 15 minutes: about {{ $value | printf "%.0f" }}.'
           runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomkubeletsrejectingpods
+
+      - alert: HeadroomDevicesLongIdle
+        expr: max by (cluster, namespace, workload, resource) (headroom_long_idle_devices) > 0
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: A workload has left its devices idle for a day.
+          description: '{{ $labels.workload }} in {{ $labels.namespace }} has held {{ $value | printf "%.3g" }} {{ $labels.resource }} for 24 hours, and hardly used them.'
+          runbook_url: https://github.com/headroom/headroom/blob/main/docs/runbook.md#headroomdeviceslongidle

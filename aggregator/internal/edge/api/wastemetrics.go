@@ -1,0 +1,56 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/headroom/headroom/aggregator/internal/service"
+	"github.com/headroom/headroom/aggregator/internal/service/reports"
+)
+
+var (
+	idleHoursDesc = prometheus.NewDesc("headroom_namespace_idle_device_hours",
+		"The device-hours that a namespace held and left idle in the last 24 hours. No series where none was measured.",
+		[]string{"namespace", "resource"}, nil)
+	longIdleDesc = prometheus.NewDesc("headroom_long_idle_devices",
+		"The devices of a workload that has held them for the last 24 hours, and left them idle for 95% of that time.",
+		[]string{"namespace", "workload", "resource"}, nil)
+)
+
+func (s *Server) computeWaste(ctx context.Context, gauge gaugeFunc) error {
+	const (
+		maxNamespaces = 500
+		maxWorkloads  = 200
+		// The period begins at a whole hour, and the running hour is rolled up late.
+		leastHeldHours = 23.5
+		leastIdleShare = 0.95
+	)
+	waste, err := s.services.Reports.GetWaste(ctx, reports.WasteRequest{Since: "24h ago", Limit: maxWorkloads})
+	if errors.Is(err, service.ErrRefused) {
+		return nil // There is no history yet.
+	}
+	if err != nil {
+		return err
+	}
+
+	for _, team := range waste.Teams[:min(maxNamespaces, len(waste.Teams))] {
+		for _, use := range team.Resources {
+			if use.IsDevice && use.Measured > 0 {
+				gauge(idleHoursDesc, use.Use.Idle, team.Name, use.Resource)
+			}
+		}
+	}
+
+	longIdle := map[[3]string]float64{}
+	for _, w := range waste.Workloads {
+		if w.Held >= leastHeldHours && w.Idle >= leastIdleShare*w.Allocated {
+			longIdle[[3]string{w.Namespace, w.Workload, w.Resource}] += w.Allocated / w.Held
+		}
+	}
+	for labels, devices := range longIdle {
+		gauge(longIdleDesc, devices, labels[:]...)
+	}
+	return nil
+}
