@@ -38,8 +38,11 @@ func (a NodeAnnotations) Renamed(rename func(string) string) NodeAnnotations {
 // Renamed returns annotations that describe the same parts of cards, with each UUID passed through rename.
 func (a PodAnnotations) Renamed(rename func(string) string) PodAnnotations {
 	var text string
-	for _, v := range a.Assigned() {
-		text += fmt.Sprintf("%s,NVIDIA,%d,%d:", rename(v.Card), v.MemoryMib, v.Cores)
+	for _, entries := range a.byContainer() {
+		for _, v := range entries {
+			text += fmt.Sprintf("%s,NVIDIA,%d,%d:", rename(v.Card), v.MemoryMib, v.Cores)
+		}
+		text += ";"
 	}
 	if a.HAMiAssigned != "" {
 		return PodAnnotations{HAMiAssigned: text}

@@ -35,6 +35,18 @@ var Systems = []System{HAMi, Volcano}
 // WholeCard is the cores of a whole card, and its memory in percent.
 const WholeCard = 100
 
+// LimitsForShare returns the limits on memory and cores by which a container asks the scheduler of a resource for some
+// thousandths of one GPU. It returns nil for a resource that is not the Cards of a system.
+func LimitsForShare(resource string, thousandths int64) map[string]int64 {
+	percent := (thousandths + 9) / 10
+	for _, system := range Systems {
+		if system.Cards == resource {
+			return map[string]int64{system.MemoryPercent: percent, system.Cores: percent}
+		}
+	}
+	return nil
+}
+
 // hamiPriority orders the processes on a card, and takes nothing of the card.
 const hamiPriority = "nvidia.com/priority"
 

@@ -45,8 +45,29 @@ func TestCardsOfAPod(t *testing.T) {
 		"GPU-a,NVIDIA,3000,30:;;GPU-b[1g.5gb-0],NVIDIA,5000,0:;": {{Card: "GPU-a", MemoryMib: 3000, Cores: 30}, {Card: "GPU-b", MemoryMib: 5000}},
 		"GPU-a,NVIDIA,3000,30:GPU-b,NVIDIA,much,0:":              nil,
 	} {
-		if diff := cmp.Diff(want, PodAnnotations{HAMiAssigned: text}.Assigned(), protocmp.Transform()); diff != "" {
+		if diff := cmp.Diff(want, PodAnnotations{HAMiAssigned: text}.Assigned(Containers{App: 3}), protocmp.Transform()); diff != "" {
 			t.Errorf("%s: %s", text, diff)
+		}
+	}
+}
+
+func TestInitContainersAreNotAddedToTheOthers(t *testing.T) {
+	annotations := PodAnnotations{HAMiAssigned: "GPU-a,NVIDIA,5000,10:;GPU-a,NVIDIA,3000,30:;"}
+	for name, c := range map[string]struct {
+		containers Containers
+		want       []*headroomv1.VGPU
+	}{
+		"the larger amount counts while one runs": {Containers{Init: 1, App: 1}, []*headroomv1.VGPU{{Card: "GPU-a", MemoryMib: 5000, Cores: 30}}},
+		"one that has ended has nothing":          {Containers{Init: 1, App: 1, InitHaveEnded: true}, []*headroomv1.VGPU{{Card: "GPU-a", MemoryMib: 3000, Cores: 30}}},
+		"an older HAMi lists only the app containers": {
+			Containers{Init: 1, App: 2, InitHaveEnded: true},
+			[]*headroomv1.VGPU{{Card: "GPU-a", MemoryMib: 5000, Cores: 10}, {Card: "GPU-a", MemoryMib: 3000, Cores: 30}},
+		},
+	} {
+		for _, read := range []PodAnnotations{annotations, annotations.Renamed(strings.Clone)} {
+			if diff := cmp.Diff(c.want, read.Assigned(c.containers), protocmp.Transform()); diff != "" {
+				t.Errorf("%s: %s", name, diff)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,14 +20,19 @@ const (
 	replicasSuffix = ".replicas"
 	// gkeReplicasLabel says how many times GKE offers each GPU.
 	gkeReplicasLabel = "cloud.google.com/gke-max-shared-clients-per-gpu"
+	// migStrategyLabel has the value "mixed" where MIG instances are offered under resources of their own, whose names
+	// start with migPrefix.
+	migStrategyLabel = "nvidia.com/mig.strategy"
+	migPrefix        = "nvidia.com/mig-"
 )
 
 // countedItems returns the items of an extended resource that no exporter describes.
 func (f *Facts) countedItems(resource string) class.Inventory {
 	total, _ := f.Setting.Totals.Find(resource)
 	unhealthy := f.UnhealthyDevices[resource]
-	cards, _ := f.CardsOf(resource)
-	slots := f.slotsPerDevice(resource, total.Allocatable+unhealthy)
+	cards, known := f.CardsOf(resource)
+	areSlots := !known || resource == vgpu.Volcano.Cards
+	slots := f.slotsPerDevice(resource, total.Allocatable+unhealthy, areSlots)
 
 	var items class.Inventory
 	switch {
@@ -36,6 +42,11 @@ func (f *Facts) countedItems(resource string) class.Inventory {
 		items = sharedItems(resource, total.Allocatable, slots)
 		spreadSlots(items, f.Pods)
 		items = append(items, markUnhealthy(sharedItems(resource, unhealthy, slots))...)
+	case areSlots && total.Allocatable > 0:
+		// Nothing tells how many GPUs the slots belong to, except that there is at least one.
+		items = class.Inventory{sharedItem(resource, "", min(total.Allocatable, class.MaxAmount/class.One))}
+		spreadSlots(items, f.Pods)
+		items[0].Status = class.Unknown
 	default:
 		items = f.plainItems(resource, total.Allocatable, unhealthy)
 	}
@@ -70,37 +81,70 @@ func addPodsHolding(item *class.Item, pod *Pod, units int64) {
 }
 
 // slotsPerDevice returns how many times the node's labels say that each device of a resource is offered, or else 1.
-// capacity is the number of all its slots.
-func (f *Facts) slotsPerDevice(resource string, capacity int64) int64 {
-	label := func(key string) int64 {
-		number, _ := strconv.ParseInt(f.Labels[key], 10, 32) // A label that is not a number says nothing.
-		return number
-	}
+// capacity is the number of all its slots. areSlots is set when the resource is known to be shared, whatever the labels say.
+func (f *Facts) slotsPerDevice(resource string, capacity int64, areSlots bool) int64 {
 	name := strings.TrimSuffix(resource, sharedSuffix)
-	devices := label(name + countSuffix)
-	slots := label(name + replicasSuffix)
-	switch {
-	case resource == vgpu.Volcano.Cards:
-		devices = label(SharedGPUResource + countSuffix)
-		slots = capacity
-	case resource == SharedGPUResource && slots <= 1:
-		slots = label(gkeReplicasLabel)
+	slots := f.numberInLabel(name + replicasSuffix)
+	if resource == SharedGPUResource && slots <= 1 {
+		slots = f.numberInLabel(gkeReplicasLabel)
 	}
 	// With both names, only the devices under the name that ends in sharedSuffix are shared.
 	hasBothNames := f.Allocatable[name] > 0 && f.Allocatable[name+sharedSuffix] > 0
-	switch {
-	case slots <= 1, hasBothNames && resource == name, capacity == 0:
-		return 1
-	case devices > 0 && capacity%devices == 0 && !hasBothNames:
-		// The labels follow the plugin's configuration with a delay, but the number of devices does not change with it.
-		slots = capacity / devices
-	case resource == vgpu.Volcano.Cards:
+	isShared := areSlots || slots > 1
+	if !isShared || capacity == 0 || hasBothNames && resource == name {
 		return 1
 	}
-	if capacity/slots > vgpu.MaxCards {
+
+	// The replicas label follows the plugin's configuration with a delay, but the number of devices does not change with it.
+	devices := f.labelledDeviceCount(name)
+	if devices > 0 && capacity%devices == 0 && !hasBothNames {
+		slots = capacity / devices
+	}
+	if slots <= 1 || capacity/slots > vgpu.MaxCards {
 		return 1
 	}
 	return slots
+}
+
+// numberInLabel returns 0 for a label that is missing or is not a number.
+func (f *Facts) numberInLabel(key string) int64 {
+	number, _ := strconv.ParseInt(f.Labels[key], 10, 32)
+	return number
+}
+
+// labelledDeviceCount returns how many devices of a resource the node has by its labels, or 0 if the labels do not tell.
+func (f *Facts) labelledDeviceCount(resource string) int64 {
+	if resource == vgpu.Volcano.Cards {
+		resource = SharedGPUResource
+	}
+	if resource == SharedGPUResource && f.hasMixedMIG() {
+		return 0 // The label also counts the GPUs that are split by MIG, and those are not offered under this resource.
+	}
+	return f.numberInLabel(resource + countSuffix)
+}
+
+func (f *Facts) hasMixedMIG() bool {
+	for resource, allocatable := range f.Allocatable {
+		if allocatable > 0 && strings.HasPrefix(resource, migPrefix) {
+			return true
+		}
+	}
+	return f.Labels[migStrategyLabel] == "mixed"
+}
+
+// forgetRenamedDevices drops the unhealthy devices of a resource that NVIDIA's plugin now offers under its other name.
+// For some minutes after such a change the kubelet keeps the capacity of the old name, with nothing allocatable.
+func (f *Facts) forgetRenamedDevices() {
+	for resource := range f.UnhealthyDevices {
+		otherName, wasShared := strings.CutSuffix(resource, sharedSuffix)
+		if !wasShared {
+			otherName = resource + sharedSuffix
+		}
+		if f.Allocatable[resource] == 0 && f.Allocatable[otherName] > 0 {
+			f.UnhealthyDevices = maps.Clone(f.UnhealthyDevices)
+			delete(f.UnhealthyDevices, resource)
+		}
+	}
 }
 
 // sharedItems divides a number of slots into devices.

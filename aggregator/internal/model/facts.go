@@ -109,6 +109,8 @@ func merge(name string, s Sources, buildInventory func(reported class.Inventory)
 	f.Setting.Totals = f.totals()
 	f.Setting.KubeletVersion = f.KubeletVersion
 	f.Setting.MPSResources = f.mpsResources()
+	f.applyGKESharing()
+	f.forgetRenamedDevices()
 	f.CardAmounts = f.cardAmounts(report.CardAmounts)
 	f.noteUndescribedCards()
 	unreported := f.unreportedDevices()

@@ -93,6 +93,7 @@ func (c *podCounter) setDevices(s Sources, unreported amount.Map) {
 		}
 	}
 	c.Devices = append(inventory, Classify(counted, c.catalog)...)
+	c.markVGPUs(c.Devices)
 	c.Levels = c.Devices.Levels()
 	c.DeviceSignature = SignatureOf(c.Devices.Signature(c.Kubelet != nil))
 }

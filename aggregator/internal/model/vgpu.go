@@ -32,8 +32,14 @@ type VGPU struct {
 type CardUse struct {
 	VGPUCard
 	UsedSlots, UsedMemoryMiB, UsedCores int64
-	// Pods has a pod once for each of its containers on the card.
-	Pods []*Pod
+	// Containers has each container that its scheduler has put on the GPU.
+	Containers []ContainerOnCard
+}
+
+// ContainerOnCard is what one container of a pod has of a GPU.
+type ContainerOnCard struct {
+	Pod *Pod
+	VGPU
 }
 
 // Add counts one container's part of the card.
@@ -42,6 +48,9 @@ func (u *CardUse) Add(memoryMiB, cores int64) {
 	u.UsedMemoryMiB += memoryMiB
 	u.UsedCores += cores
 }
+
+// HasFreeSlot reports whether the scheduler could put one more container on the GPU, if that needed no memory or cores.
+func (u *CardUse) HasFreeSlot() bool { return !u.Unhealthy && !u.Cordoned && u.UsedSlots < u.Slots }
 
 // CardsOf returns the node's cards of one resource. known is false if the node has such cards but does not describe them.
 func (f *Facts) CardsOf(resource string) (cards []VGPUCard, known bool) {
@@ -70,7 +79,7 @@ func CountCards(cards []VGPUCard, pods []*Pod) (uses []CardUse, unassigned []*Po
 	for _, pod := range pods {
 		isAssigned := len(pod.VGPUs) > 0 && !pod.Held && !slices.ContainsFunc(pod.VGPUs, isElsewhere)
 		if !isAssigned {
-			if len(cards) > 0 && pod.Requested(cards[0].Resource) > 0 {
+			if len(cards) > 0 && pod.RequestedCards(cards[0].Resource) > 0 {
 				unassigned = append(unassigned, pod)
 			}
 			continue
@@ -78,10 +87,30 @@ func CountCards(cards []VGPUCard, pods []*Pod) (uses []CardUse, unassigned []*Po
 		for _, v := range pod.VGPUs {
 			use := &uses[indexOf(v)]
 			use.Add(v.MemoryMiB, v.Cores)
-			use.Pods = append(use.Pods, pod)
+			use.Containers = append(use.Containers, ContainerOnCard{Pod: pod, VGPU: v})
 		}
 	}
 	return uses, unassigned
+}
+
+// RequestedCards returns how many slots of a resource the pod takes. Volcano gives one to a pod that asks only for memory.
+func (p *Pod) RequestedCards(resource string) int64 {
+	if resource == vgpu.Volcano.Cards && p.Requested(vgpu.Volcano.MemoryMiB) > 0 {
+		return max(1, p.Requested(resource))
+	}
+	return p.Requested(resource)
+}
+
+// markVGPUs marks the devices that HAMi or Volcano shares. It changes inventory.
+func (f *Facts) markVGPUs(inventory class.Inventory) {
+	for i := range inventory {
+		item := &inventory[i]
+		isShared := slices.ContainsFunc(f.VGPUCards, func(card VGPUCard) bool { return card.Resource == item.Resource })
+		if isShared && item.Origin == class.Plugin {
+			item.Device = item.Clone()
+			item.VGPU = true
+		}
+	}
 }
 
 // noteUndescribedCards adds an unknown card for each resource whose slots are named as HAMi and Volcano name them,
@@ -119,36 +148,17 @@ func (f *Facts) useAssignedCards(inventory class.Inventory, system vgpu.System) 
 	}
 }
 
+// addHoldingsTo gives each container a slot of an item, and its share of whichever is fuller: the GPU's memory or its cores.
 func (u *CardUse) addHoldingsTo(item *class.Item) {
-	for _, pod := range u.Pods[:min(int64(len(u.Pods)), item.Units)] {
-		addPodsHolding(item, pod, 1)
-	}
-}
-
-// CardAmount describes a resource of which a device plugin offers an id for each unit of a card, such as each MiB.
-type CardAmount struct {
-	Resource string
-	Cards    int64
-	// HasNUMANodes is set when the plugin tells the kubelet the cards' NUMA nodes.
-	HasNUMANodes bool
-}
-
-// cardCountResources maps such a resource to another, whose allocatable is the number of cards.
-var cardCountResources = map[string]string{
-	"aliyun.com/gpu-mem":    "aliyun.com/gpu-count",
-	"volcano.sh/gpu-memory": "volcano.sh/gpu-number",
-}
-
-// cardAmounts returns the reported amounts or, if there are none, those that the node's allocatable shows.
-func (f *Facts) cardAmounts(reported []CardAmount) []CardAmount {
-	if len(reported) > 0 {
-		return reported
-	}
-	var amounts []CardAmount
-	for _, total := range f.Setting.Totals {
-		if cards := f.Allocatable[cardCountResources[total.Resource]]; cards > 0 {
-			amounts = append(amounts, CardAmount{Resource: total.Resource, Cards: cards})
+	share := func(used, total int64) int64 { return used * class.One / max(1, total) }
+	coresAreFuller := share(u.UsedCores, u.Cores) > share(u.UsedMemoryMiB, u.MemoryMiB)
+	for _, container := range u.Containers[:min(int64(len(u.Containers)), item.Units)] {
+		taken := share(container.MemoryMiB, u.MemoryMiB)
+		if coresAreFuller {
+			taken = share(container.Cores, u.Cores)
 		}
+		use := class.Use{Units: 1}
+		use.ShareCorrection = taken - item.Share(use)
+		addHolding(item, class.Holding{Namespace: container.Pod.Namespace(), Pods: []string{container.Pod.Name}, Use: use})
 	}
-	return amounts
 }

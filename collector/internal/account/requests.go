@@ -28,7 +28,7 @@ func (n *node) describeRequests(p *pod, described *headroomv1.Pod) {
 	if object := p.evidence.object; object != nil {
 		described.Requests = object.Requests().Strings()
 		described.Limits = object.Limits().Strings()
-		described.Vgpus = object.Metadata.Annotations.Assigned()
+		described.Vgpus = object.VGPUs()
 		for _, port := range object.HostPorts() {
 			described.HostPorts = append(described.HostPorts, &headroomv1.HostPort{Port: port.HostPort, Protocol: port.Protocol, Ip: port.HostIP})
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/internal/vgpu"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // Pods is a list of Pod objects.
@@ -105,6 +106,15 @@ func (p *Pod) Ended() bool { return p.Status.Phase == "Succeeded" || p.Status.Ph
 
 // Running reports whether the pod is past its init containers and has not ended.
 func (p *Pod) Running() bool { return p.Status.Phase == "Running" }
+
+// VGPUs returns what the scheduler of HAMi or Volcano has given the pod.
+func (p *Pod) VGPUs() []*headroomv1.VGPU {
+	return p.Metadata.Annotations.Assigned(vgpu.Containers{
+		Init:          len(p.Spec.InitContainers),
+		App:           len(p.Spec.Containers),
+		InitHaveEnded: p.Running() && !slices.ContainsFunc(p.Spec.InitContainers, Container.IsSidecar),
+	})
+}
 
 // Statuses returns the status of every container.
 func (p *Pod) Statuses() []ContainerStatus {

@@ -27,7 +27,7 @@ var (
 		"Slots that an owner holds of a device that is offered as several.",
 		"device", "resource", "namespace", "pod", "container")
 	deviceAmount = deviceSection.metric("headroom_device_amount",
-		"Healthy units on one card, of a resource that has a device id for each unit, such as each MiB.", "device", "resource")
+		"Healthy units on one GPU, of a resource that has a device id for each unit, such as each MiB.", "device", "resource")
 	finishedSlots = deviceSection.metric("headroom_finished_init_devices",
 		"Devices, or slots of devices, that finished init containers still hold and no running container has.", "resource")
 	declaredAmount = deviceSection.metric("headroom_declared_resource_capacity",

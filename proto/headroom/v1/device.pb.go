@@ -272,12 +272,12 @@ func (x *DeviceSlot) GetNumaNodes() []int32 {
 	return nil
 }
 
-// DeviceAmount is what a device plugin offers of one card as an id for each
+// DeviceAmount is what a device plugin offers of one GPU as an id for each
 // unit, such as each MiB of its memory.
 type DeviceAmount struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Resource string                 `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
-	// What the ids have in common, which is usually the card's UUID.
+	// What the ids have in common, which is usually the GPU's UUID.
 	Device string `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
 	// How many of the ids are healthy.
 	Amount int64 `protobuf:"varint,3,opt,name=amount,proto3" json:"amount,omitempty"`
@@ -356,7 +356,7 @@ type VGPUCard struct {
 	// How many containers may use it at once.
 	Slots     int64 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
 	MemoryMib int64 `protobuf:"varint,5,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
-	// In percent of the card. The plugin may be set to offer more than 100.
+	// In percent of the GPU. The plugin may be set to offer more than 100.
 	Cores     int64 `protobuf:"varint,6,opt,name=cores,proto3" json:"cores,omitempty"`
 	Unhealthy bool  `protobuf:"varint,7,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`
 	// HAMi's scheduler gives no more of it to pods.
@@ -463,7 +463,7 @@ func (x *VGPUCard) GetMig() bool {
 // VGPU is the part of a VGPUCard that its scheduler has given to a container.
 type VGPU struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The card's UUID.
+	// The GPU's UUID.
 	Card          string `protobuf:"bytes,1,opt,name=card,proto3" json:"card,omitempty"`
 	MemoryMib     int64  `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	Cores         int64  `protobuf:"varint,3,opt,name=cores,proto3" json:"cores,omitempty"`

@@ -427,7 +427,7 @@ func (x *Node) GetVgpuCards() []*VGPUCardUse {
 	return nil
 }
 
-// VGPUCardUse is what pods have of one card.
+// VGPUCardUse is what pods have of one GPU.
 type VGPUCardUse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Card          *VGPUCard              `protobuf:"bytes,1,opt,name=card,proto3" json:"card,omitempty"`
@@ -436,7 +436,7 @@ type VGPUCardUse struct {
 	UsedCores     int64                  `protobuf:"varint,4,opt,name=used_cores,json=usedCores,proto3" json:"used_cores,omitempty"`
 	// As NAMESPACE/NAME.
 	Pods []string `protobuf:"bytes,5,rep,name=pods,proto3" json:"pods,omitempty"`
-	// A pod on the node does not say which cards it has, so more may be used.
+	// A pod on the node does not say which GPUs it has, so more may be used.
 	Incomplete    bool `protobuf:"varint,6,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -536,7 +536,10 @@ type NodeSummary struct {
 	// Why the scheduler avoids it: "cordoned" or "not ready".
 	Conditions []string `protobuf:"bytes,11,rep,name=conditions,proto3" json:"conditions,omitempty"`
 	// Pods that holds keep room for. They count in requested, and not in pods.
-	HeldPods      int32 `protobuf:"varint,12,opt,name=held_pods,json=heldPods,proto3" json:"held_pods,omitempty"`
+	HeldPods int32 `protobuf:"varint,12,opt,name=held_pods,json=heldPods,proto3" json:"held_pods,omitempty"`
+	// For each resource whose allocatable counts slots, how many healthy devices
+	// have those slots.
+	SharedDevices map[string]int32 `protobuf:"bytes,13,rep,name=shared_devices,json=sharedDevices,proto3" json:"shared_devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -655,6 +658,13 @@ func (x *NodeSummary) GetHeldPods() int32 {
 	return 0
 }
 
+func (x *NodeSummary) GetSharedDevices() map[string]int32 {
+	if x != nil {
+		return x.SharedDevices
+	}
+	return nil
+}
+
 var File_headroom_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_fleet_proto_rawDesc = "" +
@@ -702,7 +712,7 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x04pods\x18\x05 \x03(\tR\x04pods\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\x06 \x01(\bR\n" +
-	"incomplete\"\xc3\x05\n" +
+	"incomplete\"\xd9\x06\n" +
 	"\vNodeSummary\x12\x1d\n" +
 	"\n" +
 	"numa_nodes\x18\x01 \x01(\x05R\tnumaNodes\x126\n" +
@@ -720,7 +730,8 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\n" +
 	"conditions\x18\v \x03(\tR\n" +
 	"conditions\x12\x1b\n" +
-	"\theld_pods\x18\f \x01(\x05R\bheldPods\x1a7\n" +
+	"\theld_pods\x18\f \x01(\x05R\bheldPods\x12R\n" +
+	"\x0eshared_devices\x18\r \x03(\v2+.headroom.v1.NodeSummary.SharedDevicesEntryR\rsharedDevices\x1a7\n" +
 	"\tCpusEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a>\n" +
@@ -729,7 +740,10 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eRequestedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xe4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
+	"\x12SharedDevicesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x012\xe4\x01\n" +
 	"\fFleetService\x12J\n" +
 	"\tListNodes\x12\x1d.headroom.v1.ListNodesRequest\x1a\x1e.headroom.v1.ListNodesResponse\x129\n" +
 	"\aGetNode\x12\x1b.headroom.v1.GetNodeRequest\x1a\x11.headroom.v1.Node\x12M\n" +
@@ -748,7 +762,7 @@ func file_headroom_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_fleet_proto_rawDescData
 }
 
-var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_headroom_v1_fleet_proto_goTypes = []any{
 	(*ListNodesRequest)(nil),      // 0: headroom.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),     // 1: headroom.v1.ListNodesResponse
@@ -762,32 +776,34 @@ var file_headroom_v1_fleet_proto_goTypes = []any{
 	nil,                           // 9: headroom.v1.NodeSummary.CpusEntry
 	nil,                           // 10: headroom.v1.NodeSummary.AllocatableEntry
 	nil,                           // 11: headroom.v1.NodeSummary.RequestedEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 13: headroom.v1.NodeSnapshot
-	(*VGPUCard)(nil),              // 14: headroom.v1.VGPUCard
+	nil,                           // 12: headroom.v1.NodeSummary.SharedDevicesEntry
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 14: headroom.v1.NodeSnapshot
+	(*VGPUCard)(nil),              // 15: headroom.v1.VGPUCard
 }
 var file_headroom_v1_fleet_proto_depIdxs = []int32{
 	5,  // 0: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
 	8,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
-	12, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
+	13, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
 	7,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
-	13, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
+	14, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
 	6,  // 5: headroom.v1.Node.vgpu_cards:type_name -> headroom.v1.VGPUCardUse
-	14, // 6: headroom.v1.VGPUCardUse.card:type_name -> headroom.v1.VGPUCard
+	15, // 6: headroom.v1.VGPUCardUse.card:type_name -> headroom.v1.VGPUCard
 	9,  // 7: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
 	10, // 8: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
 	11, // 9: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
-	0,  // 10: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
-	2,  // 11: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	3,  // 12: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
-	1,  // 13: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	5,  // 14: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
-	4,  // 15: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
-	13, // [13:16] is the sub-list for method output_type
-	10, // [10:13] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 10: headroom.v1.NodeSummary.shared_devices:type_name -> headroom.v1.NodeSummary.SharedDevicesEntry
+	0,  // 11: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
+	2,  // 12: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
+	3,  // 13: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
+	1,  // 14: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	5,  // 15: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
+	4,  // 16: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
+	14, // [14:17] is the sub-list for method output_type
+	11, // [11:14] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_fleet_proto_init() }
@@ -803,7 +819,7 @@ func file_headroom_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_fleet_proto_rawDesc), len(file_headroom_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

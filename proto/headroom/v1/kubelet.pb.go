@@ -42,7 +42,7 @@ type Kubelet struct {
 	HiddenDevices map[string]int32 `protobuf:"bytes,6,rep,name=hidden_devices,json=hiddenDevices,proto3" json:"hidden_devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// False while a failed source may be hiding pods.
 	PodsKnown bool `protobuf:"varint,7,opt,name=pods_known,json=podsKnown,proto3" json:"pods_known,omitempty"`
-	// The resources that have an id for each unit of a card. They are not among
+	// The resources that have an id for each unit of a GPU. They are not among
 	// the snapshot's devices, and what pods have of them is in their requests.
 	DeviceAmounts []*DeviceAmount `protobuf:"bytes,8,rep,name=device_amounts,json=deviceAmounts,proto3" json:"device_amounts,omitempty"`
 	unknownFields protoimpl.UnknownFields

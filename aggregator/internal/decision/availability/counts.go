@@ -79,10 +79,11 @@ func countItem(item *class.Item, ledger *class.Ledger) Counts {
 		c.Held = taken - used
 		c.Free = size - taken
 	}
-	if hasSeveralSlots(item) {
+	if item.HasSeveralSlots() {
 		c.Slots = float64(item.Units)
 	}
-	if hasSeveralSlots(item) && item.Status == class.Ready {
+	// A GPU whose memory or cores are used up has slots that no pod can get.
+	if item.HasSeveralSlots() && item.Status == class.Ready && taken < size {
 		c.FreeSlots = float64(max(0, item.Units-item.Used.Units-item.Reserved))
 	}
 	return c
@@ -90,7 +91,5 @@ func countItem(item *class.Item, ledger *class.Ledger) Counts {
 
 // shareable reports whether several pods can use an item at once.
 func shareable(item *class.Item) bool {
-	return item.Form == class.Consumable || hasSeveralSlots(item)
+	return item.Form == class.Consumable || item.HasSeveralSlots()
 }
-
-func hasSeveralSlots(item *class.Item) bool { return item.Form == class.Whole && item.Units > 1 }

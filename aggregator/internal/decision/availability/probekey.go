@@ -19,18 +19,32 @@ type nodeState struct {
 	cappedFree kubelet.CappedFree
 	devices    string
 	totals     string
+	onOneCard  string
 }
 
 func (p *prober) stateOf(node *model.Node) nodeState {
 	companion := p.companionPod(node, withExclusiveCPUs).Shape
 	copies := mostProbePods(node.Devices)
 	state := nodeState{devices: node.Devices.Signature(true), totals: totalsKey(node.Setting.Totals, companion, copies)}
+	state.onOneCard = onOneCardKey(node)
 	var known bool
 	state.cappedFree, known = node.NUMAFree.CappedFor(companion, copies)
 	if !known {
 		state.kubelet = node.KubeletSignature
 	}
 	return state
+}
+
+// onOneCardKey encodes the most that one GPU has free of each resource that a container must get from one GPU.
+func onOneCardKey(node *model.Node) string {
+	var key []byte
+	for i, total := range node.Setting.Totals {
+		if free, isOnCards := node.SurelyFreeOnOneCard(total.Resource); isOnCards {
+			key = binary.AppendVarint(key, int64(i))
+			key = binary.AppendVarint(key, free)
+		}
+	}
+	return string(key)
 }
 
 // mostProbePods bounds how many pods one probe asks a node to admit, including the last one, which is refused.

@@ -121,6 +121,9 @@ func (p *prober) probe(node *model.Node, c *class.Class) Obtainable {
 		return Obtainable{}
 	}
 	onNode := max(admitted.largest, p.largestRequest(node, c, free))
+	if onOneCard, isOnCards := node.SurelyFreeOnOneCard(free[0].Resource); isOnCards {
+		onNode = min(onNode, onOneCard*class.One)
+	}
 	var onNUMANode int64
 	for id, size := range admitted.byNUMANode {
 		// Where one device is usable, one container could have all that are free beside it.

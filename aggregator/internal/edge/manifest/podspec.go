@@ -48,7 +48,7 @@ func PodSpecWithoutResources(pod *corev1.Pod) *headroomv1.PodSpec {
 		Namespace:            pod.Namespace,
 		Networks:             podNetworks(pod),
 		GpuShare:             podGPUShare(pod),
-		Vgpus:                vgpu.OfPod(pod.Annotations).Assigned(),
+		Vgpus:                vgpusOf(pod),
 		RequiredFeatures:     requiredFeatures(spec),
 		NodeName:             spec.NodeName,
 		NodeSelector:         spec.NodeSelector,
@@ -187,4 +187,16 @@ func validateAnnotations(pod *corev1.Pod, path string) *Error {
 	_, badNetworks := parseNetworks(pod.Annotations[networksAnnotation], member(path, networksAnnotation))
 	_, badShare := parseGPUShare(pod, path)
 	return cmp.Or(badNetworks, badShare)
+}
+
+// vgpusOf returns what the scheduler of HAMi or Volcano has given a pod.
+func vgpusOf(pod *corev1.Pod) []*headroomv1.VGPU {
+	isSidecar := func(c corev1.Container) bool {
+		return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+	}
+	return vgpu.OfPod(pod.Annotations).Assigned(vgpu.Containers{
+		Init:          len(pod.Spec.InitContainers),
+		App:           len(pod.Spec.Containers),
+		InitHaveEnded: pod.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(pod.Spec.InitContainers, isSidecar),
+	})
 }

@@ -52,7 +52,7 @@ func hardRules(pod *corev1.Pod) []string {
 	}
 	for _, key := range cardChoiceAnnotations {
 		if pod.Annotations[key] != "" {
-			rules = append(rules, "the annotation "+key+", which limits the cards that HAMi or Volcano may give the pod")
+			rules = append(rules, "the annotation "+key+", which limits the GPUs that HAMi or Volcano may give the pod")
 		}
 	}
 	if strings.Contains(pod.Annotations[hamiPolicyAnnotation], "mutex") {

@@ -65,8 +65,8 @@ func cardUses(node *model.Node) []*headroomv1.VGPUCardUse {
 		uses, unassigned := model.CountCards(cards, node.Pods)
 		for _, use := range uses {
 			var pods []string
-			for _, pod := range use.Pods {
-				pods = append(pods, pod.Name)
+			for _, container := range use.Containers {
+				pods = append(pods, container.Pod.Name)
 			}
 			shown = append(shown, &headroomv1.VGPUCardUse{
 				Card:          nodereport.CardMessage(use.VGPUCard),

@@ -92,6 +92,7 @@ func (n nodeTotals) addNode(sum *unitTotals, name string) {
 }
 
 // appendResources appends a node's totals, as the node's summary shows them, and then each of its DRA devices.
+// A resource whose totals count slots is counted by its devices too.
 func appendResources(resources []unitResource, node *model.Node) []unitResource {
 	totals := node.Setting.Totals
 	if node.Setting.NoKubelet {
@@ -103,6 +104,10 @@ func appendResources(resources []unitResource, node *model.Node) []unitResource 
 	}
 	for _, total := range totals {
 		if total.Allocatable == 0 {
+			continue
+		}
+		if node.Devices.HasSlotsOf(total.Resource) {
+			resources = append(resources, sharedDevicesOf(node, total.Resource))
 			continue
 		}
 		requested, known := nodereport.Requested(node, total)
@@ -124,6 +129,25 @@ func appendResources(resources []unitResource, node *model.Node) []unitResource 
 		resources = append(resources, device)
 	}
 	return resources
+}
+
+// sharedDevicesOf counts the healthy devices of a resource that has slots. A device is free only if no pod has any of it.
+func sharedDevicesOf(node *model.Node, resource string) unitResource {
+	devices := unitResource{name: resource}
+	for i := range node.Devices {
+		item := &node.Devices[i]
+		if item.Resource != resource || item.Status == class.Unhealthy {
+			continue
+		}
+		devices.allocatable++
+		switch {
+		case item.Status == class.Unknown || item.MayBeUnused:
+			devices.partlyUnknown = true
+		case item.Used.Units+item.Reserved == 0:
+			devices.free++
+		}
+	}
+	return devices
 }
 
 func (t *unitTotals) addResource(other unitResource) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
+	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -75,6 +76,13 @@ func addTotals(summary *headroomv1.NodeSummary, node *model.Node) {
 		summary.Allocatable[total.Resource] = amount.Format(total.Resource, total.Allocatable)
 		if requested, known := Requested(node, total); known {
 			summary.Requested[total.Resource] = amount.Format(total.Resource, requested)
+		}
+	}
+	summary.SharedDevices = map[string]int32{}
+	for i := range node.Devices {
+		item := &node.Devices[i]
+		if item.Status != class.Unhealthy && node.Devices.HasSlotsOf(item.Resource) {
+			summary.SharedDevices[item.Resource]++
 		}
 	}
 }

@@ -116,6 +116,8 @@ func kubeletCause(c reason.Cause) string {
 		return "must lie on one NUMA node, but the kubelet grants no exclusive CPUs"
 	case reason.SeveralNUMANodes:
 		return "must lie on one NUMA node, but the kubelet would spread it over several"
+	case reason.SeveralSlotsRefused:
+		return "a container asks for more than one " + c.Resource + ", which GKE's device plugin refuses on this node's shared GPUs"
 	case reason.SeveralPCIeRoots:
 		return "must have its devices under one PCIe root, but the kubelet would pick them under several"
 	}

@@ -39,7 +39,7 @@ func ruleCause(c reason.Cause) string {
 	case rules.NoRoomForGPUShare:
 		return fmt.Sprintf("too few GPUs have room for the pod's share: it needs %d, and the node has %d", c.Need, c.Have)
 	case rules.NoSharedCards:
-		return "the pod asks HAMi or Volcano for part of a GPU, and that scheduler does not share the node's GPUs"
+		return "the pod asks for part of a GPU through HAMi or Volcano, and that scheduler does not manage this node's GPUs"
 	case rules.NoRoomOnCards:
 		return noRoomOnCards(c)
 	case rules.GPUsAreShared:
@@ -53,7 +53,11 @@ func noRoomOnCards(c rules.NoRoomOnCards) string {
 	if c.MemoryMiB > 0 {
 		memory = fmt.Sprintf("%d MiB", c.MemoryMiB)
 	}
-	return fmt.Sprintf("too few shared GPUs have room: the pod needs %d with a free slot, %s and %d%% of the cores", c.Cards, memory, c.Cores)
+	gpus := "1 GPU"
+	if c.Cards > 1 {
+		gpus = fmt.Sprintf("%d GPUs, each", c.Cards)
+	}
+	return fmt.Sprintf("too few shared GPUs have room: a container needs %s with a free slot, %s and %d%% of the cores", gpus, memory, c.Cores)
 }
 
 func ruleDoubt(d reason.Doubt) string {
@@ -71,19 +75,23 @@ func ruleDoubt(d reason.Doubt) string {
 	case rules.SharedGPUUseUnknown:
 		return "whether the node's GPUs have room depends on pods that are ending, or whose Pod objects are missing"
 	case rules.CardsUnknown:
-		return "without the Node's annotation from HAMi or Volcano, the memory and cores of its " + d.Resource + " are unknown"
+		return "the Node has no readable annotation from HAMi or Volcano, so the memory and cores of the GPUs behind " + d.Resource + " are unknown"
 	case rules.CardUseUnknown:
-		return "whether a GPU has enough memory and cores left depends on which GPUs other pods have, or on pods that are ending"
+		return "a GPU may lack the memory or cores: that depends on which GPUs other pods are given, or on whether terminating pods and init containers have ended"
 	case rules.CardsNeedScheduler:
-		return "the pod names its node, so the scheduler of HAMi or Volcano gives it no GPU, and the device plugin may refuse it"
+		return "the pod sets nodeName, so HAMi or Volcano never assigns it a GPU, and the device plugin may reject the pod"
+	case rules.InitContainerGetsNoCard:
+		return "an init container asks for a GPU, but Volcano assigns GPUs only to app containers, so the device plugin may reject the pod"
+	case rules.ClassMayGetFullGPU:
+		return "the class includes GPUs that HAMi or Volcano shares, and those GPUs have no room for the pod"
 	case rules.CardsAreSplitByMIG:
-		return "the MIG instances that HAMi or Volcano would make on the node's GPUs are not modelled"
+		return "HAMi or Volcano creates MIG instances on this node's GPUs as pods need them, which Headroom does not model"
 	case rules.AmountOnCardsUnknown:
-		return "the node's cards have enough " + d.Resource + " together, but it is unknown whether one card has"
+		return "the node's GPUs have enough " + d.Resource + " in total, but the pod needs it all on one GPU, and no GPU is known to have that much"
 	case rules.AmountIsAligned:
-		return "how the Topology Manager aligns " + d.Resource + " is not modelled, since it has a device id for each unit"
+		return "the Topology Manager aligns " + d.Resource + ", which Headroom does not model for a resource that has a device id for each MiB or other unit"
 	case rules.FeatureNotDeclared:
-		return "the pod needs the feature " + d.Feature + ", which the node does not declare; from Kubernetes 1.36 that rules the node out"
+		return "the pod needs the feature " + d.Feature + ", which the node does not declare; the scheduler skips such a node if the feature gate NodeDeclaredFeatures is on"
 	case rules.RuntimeClassMayTolerate:
 		return notEvaluated + "whether the pod's runtime class or queue tolerates taint " + d.Taint
 	case rules.PluginMayTolerate:

@@ -51,6 +51,8 @@ type Device struct {
 	Units              int64
 	// Opaque is set when nothing is known about the device except its resource.
 	Opaque bool
+	// VGPU is set on a GPU that HAMi or Volcano shares. A container takes one of its slots, whatever its share of the GPU.
+	VGPU bool
 
 	// Attributes holds the attributes of a device that has no Spec.
 	Attributes map[string]string
@@ -91,6 +93,7 @@ func (d *Device) Clone() *Device {
 		Form:         d.Form,
 		Units:        d.Units,
 		Opaque:       d.Opaque,
+		VGPU:         d.VGPU,
 		Attributes:   d.Attributes,
 		Spec:         d.Spec,
 		NUMA:         d.NUMA,
@@ -111,6 +114,9 @@ func (d *Device) Clone() *Device {
 
 // IsCountOnly reports whether the value stands for Units devices of which only the resource is known.
 func (d *Device) IsCountOnly() bool { return d.Opaque && d.Form == Many }
+
+// HasSeveralSlots reports whether a device plugin offers the device several times.
+func (d *Device) HasSeveralSlots() bool { return d.Form == Whole && d.Units > 1 }
 
 // Tainted reports whether the device has a taint that keeps off a request with these tolerations.
 func (d *Device) Tainted(tolerations []resourcev1.DeviceToleration) bool {

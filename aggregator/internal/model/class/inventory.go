@@ -90,7 +90,7 @@ func (s Inventory) appendSignature(b []byte, item *Item, byNUMANode bool) []byte
 	text(item.Rules)
 	text(item.Unmodelled)
 	number(int64(item.Number), int64(item.Origin), int64(item.Form), int64(item.Status))
-	number(item.Units, item.Used.Units, item.Reserved, item.MemoryBytes)
+	number(item.Units, item.Used.Units, item.Used.ShareCorrection, item.Reserved, item.MemoryBytes)
 	number(int64(len(item.Used.Capacity)))
 	number(item.Used.Capacity...)
 	if byNUMANode {
@@ -101,6 +101,9 @@ func (s Inventory) appendSignature(b []byte, item *Item, byNUMANode bool) []byte
 	}
 	if item.Opaque {
 		text("opaque")
+	}
+	if item.VGPU {
+		text("vgpu")
 	}
 	if item.Leaving {
 		text("leaving")
@@ -117,4 +120,16 @@ func (s Inventory) appendSignature(b []byte, item *Item, byNUMANode bool) []byte
 		text(item.Counters.Key)
 	}
 	return append(b, 0xff)
+}
+
+// HasSlotsOf reports whether a device plugin offers some device of a resource several times.
+// The resource's allocatable then counts slots, and not devices.
+func (s Inventory) HasSlotsOf(resource string) bool {
+	for i := range s {
+		item := &s[i]
+		if item.Origin == Plugin && item.HasSeveralSlots() && item.Resource == resource {
+			return true
+		}
+	}
+	return false
 }

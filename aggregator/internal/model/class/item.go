@@ -17,11 +17,15 @@ type Use struct {
 	Units int64
 	// Capacity has an amount for each of Device.Capacities, or is nil if none is used.
 	Capacity []int64
+	// ShareCorrection is the thousandths to add to the share of the slots, to get the share of a VGPU device's memory or
+	// cores. It is negative for a container that has less of those than one slot's share.
+	ShareCorrection int64
 }
 
 // Plus returns u with other added so many times.
 func (u Use) Plus(other Use, times int64) Use {
 	u.Units += times * other.Units
+	u.ShareCorrection += times * other.ShareCorrection
 	if other.Capacity != nil {
 		sum := make([]int64, len(other.Capacity))
 		copy(sum, u.Capacity)
@@ -57,7 +61,8 @@ type Item struct {
 	// Reserved is the units of a device plugin's device that are set aside for pods that have not started. They are not in
 	// Used, because the kubelet may pick other devices.
 	Reserved int64
-	// MayBeUnused is set when it is known only how many slots of some like devices are used, and this one may have none of them.
+	// MayBeUnused is set on a device that is only assumed to be in use. Without an exporter, Headroom knows how many of a
+	// node's slots are used but not on which devices, so it spreads those slots over the devices.
 	MayBeUnused bool
 	// Leaving is set when one of the device's owners may have ended.
 	Leaving bool
@@ -86,7 +91,11 @@ func (d *Device) Share(u Use) int64 {
 		}
 		return min(One, int64(most*One+0.5))
 	}
-	return u.Units * One / d.Units
+	ofSlots := u.Units * One / d.Units
+	if u.ShareCorrection != 0 {
+		return min(One, max(0, ofSlots+u.ShareCorrection))
+	}
+	return ofSlots
 }
 
 // Size returns how much the device counts for, in thousandths.

@@ -32,12 +32,20 @@ const versionDependent = mixesGroups | evenCacheShares | deviceHintsOnAllNodes
 type behaviourChange struct {
 	older                   assumptions
 	mayBeGoneFrom, goneFrom version
+	// nextMinorGoneFrom is set when the change came after the first release of the next minor version. It is the
+	// first release of that minor version that surely has the change.
+	nextMinorGoneFrom version
 }
 
 var (
 	groupsKeptApart = behaviourChange{older: mixesGroups, mayBeGoneFrom: version{32, 0}, goneFrom: version{32, 0}}
 	oddCacheShares  = behaviourChange{older: evenCacheShares, mayBeGoneFrom: version{34, 0}, goneFrom: version{34, 0}}
-	narrowerHints   = behaviourChange{older: deviceHintsOnAllNodes, mayBeGoneFrom: version{34, 10}, goneFrom: version{35, 6}}
+	narrowerHints   = behaviourChange{
+		older:             deviceHintsOnAllNodes,
+		mayBeGoneFrom:     version{34, 10},
+		goneFrom:          version{35, 6},
+		nextMinorGoneFrom: version{36, 2},
+	}
 )
 
 // possibleAssumptions lists every set of assumptions that may be true of the node, with that of the newest kubelet first.
@@ -50,6 +58,8 @@ func (n *Node) possibleAssumptions(v version) []assumptions {
 		case v.isBefore(change.mayBeGoneFrom):
 			known |= change.older
 		case v.isBefore(change.goneFrom):
+			unknown |= change.older
+		case v.minor == change.nextMinorGoneFrom.minor && v.isBefore(change.nextMinorGoneFrom):
 			unknown |= change.older
 		}
 	}

@@ -74,7 +74,7 @@ func (n *Node) dependsOnlyOnFreeAmounts(setting Setting) bool {
 	if n == nil || n.layout == nil || n.pending != nil || setting.NoKubelet {
 		return false
 	}
-	uncertainties := len(n.limitations) + len(n.hiddenDevices) + len(setting.StateDoubts) + len(setting.MPSResources)
+	uncertainties := len(n.limitations) + len(n.hiddenDevices) + len(setting.StateDoubts) + len(setting.MPSResources) + len(setting.SingleSlotResource)
 	minor := MinorVersion(setting.KubeletVersion)
 	if uncertainties > 0 || minor != 0 && minor < oldestModelled {
 		return false

@@ -17,6 +17,8 @@ type Setting struct {
 	StateDoubts []reason.Doubt
 	// MPSResources lists the resources whose devices NVIDIA's plugin shares, or may share, by MPS.
 	MPSResources []string
+	// SingleSlotResource, unless empty, is a resource whose device plugin refuses a container that asks for several slots.
+	SingleSlotResource string
 }
 
 // Alignment is the alignment that a request demands in addition to the node's policy.
@@ -81,6 +83,9 @@ type Options struct {
 // Admit predicts the kubelet's decision on a pod. As in the kubelet, the resource managers run before the totals are
 // checked, so the managers' refusal is returned when both would fail.
 func (ps PossibleStates) Admit(pod *Pod, opts Options) Decision {
+	if ps.SingleSlotResource != "" && pod.asksForSeveral(ps.SingleSlotResource) {
+		return noFit([]reason.Refusal{severalSlotsRefusal(ps.SingleSlotResource)}, nil)
+	}
 	decision := ps.runManagers(pod, opts)
 	if decision.Verdict == reason.NoFit {
 		return ps.finishRefusal(pod, opts, decision)

@@ -14,6 +14,7 @@ import (
 func (n *Node) Signature(setting Setting) string {
 	key := &keyBuilder{make([]byte, 0, 256)}
 	key.text(setting.KubeletVersion)
+	key.text(setting.SingleSlotResource)
 	key.flags(setting.NoKubelet, n != nil)
 	for _, d := range setting.StateDoubts {
 		key.doubt(d)

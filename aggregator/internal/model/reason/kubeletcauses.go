@@ -96,3 +96,9 @@ type SeveralNUMANodes struct{ alignmentDemand }
 
 // SeveralPCIeRoots means that one PCIe root is demanded, and the kubelet would pick devices under several.
 type SeveralPCIeRoots struct{ alignmentDemand }
+
+// SeveralSlotsRefused means that a container asks for several slots of a shared GPU, which the node's device plugin refuses.
+type SeveralSlotsRefused struct{ Resource string }
+
+// RefusalKind implements Cause.
+func (SeveralSlotsRefused) RefusalKind() RefusalKind { return RefusedNodeTotals }

@@ -23,7 +23,7 @@ func (p *page) vgpuCards(uses []*headroomv1.VGPUCardUse) {
 			text(join(", ", use.GetPods()...)),
 		})
 	}
-	p.titled("Shared GPUs in use", []string{"CARD", "MODEL", "SLOTS", "MEMORY (MiB)", "CORES (%)", "STATE", "PODS"}, rows)
+	p.titled("Shared GPUs in use", []string{"GPU", "MODEL", "SLOTS", "MEMORY (MiB)", "CORES (%)", "STATE", "PODS"}, rows)
 }
 
 // deviceAmounts shows the resources that have a device id for each unit of a card.
@@ -32,5 +32,5 @@ func (p *page) deviceAmounts(amounts []*headroomv1.DeviceAmount) {
 	for _, a := range amounts {
 		rows = append(rows, []span{text(a.GetResource()), text(a.GetDevice()), text(strconv.FormatInt(a.GetAmount(), 10))})
 	}
-	p.titled("Amounts on cards", []string{"RESOURCE", "CARD", "AMOUNT"}, rows)
+	p.titled("Amounts on each GPU", []string{"RESOURCE", "GPU", "AMOUNT"}, rows)
 }

@@ -110,10 +110,21 @@ func requestedOf(summary *headroomv1.NodeSummary, wanted func(name string) bool)
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(summary.GetAllocatable())) {
 		if ratio := requested(summary, name); wanted(name) && ratio != "0/0" {
-			parts = append(parts, name+" "+ratio)
+			parts = append(parts, name+" "+ratio+slotsNote(summary.GetSharedDevices()[name]))
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// slotsNote follows an amount that counts the slots of some shared devices. It is empty if there are none.
+func slotsNote(devices int32) string {
+	switch devices {
+	case 0:
+		return ""
+	case 1:
+		return " slots of 1 device"
+	}
+	return fmt.Sprintf(" slots of %d devices", devices)
 }
 
 // DeletedNodes has a line for each node that was deleted.

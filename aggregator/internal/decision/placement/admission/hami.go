@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/internal/vgpu"
 )
 
@@ -31,5 +32,14 @@ func lacksCardCount(c model.ContainerSpec) bool {
 		return found
 	}
 	asksForPart := slices.ContainsFunc([]string{vgpu.HAMi.MemoryMiB, vgpu.HAMi.MemoryPercent, vgpu.HAMi.Cores}, hasLimit)
-	return asksForPart && !hasLimit(vgpu.HAMi.Cards)
+	if !asksForPart || hasLimit(vgpu.HAMi.Cards) {
+		return false
+	}
+	// A class may stand for the number of GPUs.
+	for name := range c.Limits {
+		if amount.IsClass(string(name)) {
+			return false
+		}
+	}
+	return true
 }

@@ -209,7 +209,7 @@ func (a *attempt) decide(p allot.Problem, solution allot.Solution, requests []al
 func (a *attempt) admit(d Decision) Decision {
 	d.Shape = a.pod.Shape
 	if d.Raw != nil {
-		d.Shape = d.Shape.Adding(d.Raw)
+		d.Shape = d.Shape.Adding(withoutSchedulerOnly(d.Raw))
 	}
 	d.Decision = a.Kubelet.Admit(d.Shape, a.opts)
 	return d

@@ -1,11 +1,13 @@
 package nodefit
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 	"github.com/headroom/headroom/aggregator/internal/model/class/allot"
+	"github.com/headroom/headroom/internal/vgpu"
 )
 
 // take turns the picks that solve a problem into a decision that has yet to be admitted.
@@ -54,8 +56,14 @@ func (a *attempt) rawRequests(allocations []Allocation) []amount.Map {
 	}
 	for container := range a.pod.Containers {
 		for _, allocation := range AllocationsOf(a.pod, container, allocations) {
-			if allocation.Item.Origin == class.Plugin {
-				add(container, allocation.Item.Resource, allocation.Units)
+			if allocation.Item.Origin != class.Plugin {
+				continue
+			}
+			add(container, allocation.Item.Resource, allocation.Units)
+			if allocation.Item.VGPU && allocation.Choice.Amount < class.One {
+				for resource, percent := range vgpu.LimitsForShare(allocation.Item.Resource, allocation.Choice.Amount) {
+					add(container, resource, percent)
+				}
 			}
 		}
 		for _, resource := range a.fromPlugins {
@@ -66,6 +74,16 @@ func (a *attempt) rawRequests(allocations []Allocation) []amount.Map {
 		}
 	}
 	return raw
+}
+
+// withoutSchedulerOnly returns the raw requests that a kubelet sees.
+func withoutSchedulerOnly(raw []amount.Map) []amount.Map {
+	seen := make([]amount.Map, len(raw))
+	for i, requests := range raw {
+		seen[i] = maps.Clone(requests)
+		maps.DeleteFunc(seen[i], func(resource string, _ int64) bool { return vgpu.IsSchedulerOnly(resource) })
+	}
+	return seen
 }
 
 func (a *attempt) fill(d Decision) []Fill {

@@ -16,20 +16,21 @@ import (
 // memory. The node's totals add up all cards, but the plugin's scheduler needs the whole amount on one card.
 type CardAmounts struct{}
 
-// PreFilter applies to a pod with an extended resource, on a fleet in which some node has such amounts.
+// PreFilter applies to a pod with an extended resource or a class, on a fleet in which some node has such amounts.
 func (CardAmounts) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 	isExtended := func(r kubelet.Request) bool { return amount.IsExtended(r.Resource) }
-	if !slices.ContainsFunc(pod.Shape.Requests(), isExtended) || !cluster.With(index.SharesCards).Any() {
+	asksForDevices := slices.ContainsFunc(pod.Shape.Requests(), isExtended) || len(pod.Requests) > 0
+	if !asksForDevices || !cluster.With(index.SharesCards).Any() {
 		return nil
 	}
-	return cardAmountFilter{requests: pod.Shape.Requests()}
+	return cardAmountFilter{pod: pod}
 }
 
-type cardAmountFilter struct{ requests []kubelet.Request }
+type cardAmountFilter struct{ pod *workload.PodSet }
 
 func (f cardAmountFilter) Filter(info NodeInfo) Result {
 	for _, onCards := range info.Node.CardAmounts {
-		need := kubelet.AmountOf(onCards.Resource, f.requests)
+		need := amountOn(info.Node, f.pod, onCards.Resource)
 		switch {
 		case need == 0:
 		case onCards.HasNUMANodes && info.Node.KubeletPolicy().TopologyPolicy != "none":
@@ -43,14 +44,18 @@ func (f cardAmountFilter) Filter(info NodeInfo) Result {
 	return Result{}
 }
 
-// surelyFreeOnOneCard returns the average that the cards have free. Some card has at least that much.
+// amountOn returns how much of a resource a pod asks for on a node, by name and by class.
+func amountOn(node *model.Node, pod *workload.PodSet, resource string) int64 {
+	return kubelet.AmountOf(resource, pod.Shape.Requests()) + classLimitsOn(node, pod).total(resource)
+}
+
+// surelyFreeOnOneCard returns how much some GPU has free after the request's earlier pods.
 func surelyFreeOnOneCard(info NodeInfo, onCards model.CardAmount) int64 {
-	total, _ := info.Node.Setting.Totals.Find(onCards.Resource)
-	free := total.Allocatable - total.Most
+	var taken int64
 	for _, pod := range info.Assumed {
-		free -= kubelet.AmountOf(onCards.Resource, pod.Shape.Requests())
+		taken += amountOn(info.Node, pod, onCards.Resource)
 	}
-	return (free + onCards.Cards - 1) / onCards.Cards
+	return info.Node.AverageFreeOnCards(onCards, taken)
 }
 
 // AmountOnCardsUnknown means that the node's cards have enough of a resource together, but perhaps none has enough alone.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -15,21 +16,23 @@ import (
 // of those cards needs a free slot and enough memory and cores. A container that names no memory needs all of a card's.
 type VGPUCards struct{}
 
-// PreFilter applies to a pod that asks for part of a card. On a fleet with shared cards it also applies to a pod with
-// whole GPUs, since HAMi then schedules those too.
+// PreFilter applies to a pod that asks for part of a GPU. On a fleet with shared GPUs it also applies to a pod with
+// whole GPUs, since HAMi then schedules those too, and to a pod with a class, which may stand for those GPUs.
 func (VGPUCards) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 	var filters filterList
 	for _, system := range vgpu.Systems {
-		if kubelet.AmountOf(system.Cards, pod.Shape.Requests()) == 0 {
+		needs := cardNeedsOf(system, pod.Spec, classLimits{})
+		if len(needs) == 0 && len(pod.Requests) == 0 {
 			continue
 		}
+		isPart := slices.ContainsFunc(needs, func(need cardNeed) bool { return need.isPart })
 		filter := cardFilter{
-			system:        system,
-			needs:         cardNeedsOf(system, pod.Spec),
-			namesNode:     namesNode(pod),
-			fleetHasCards: cluster.With(index.SharesCards).Any(),
+			system:         system,
+			pod:            pod,
+			needsScheduler: isPart || system == vgpu.Volcano && len(needs) > 0,
+			fleetHasCards:  cluster.With(index.SharesCards).Any(),
 		}
-		if filter.fleetHasCards || filter.needsScheduler() {
+		if filter.fleetHasCards || filter.needsScheduler {
 			filters = append(filters, filter)
 		}
 	}
@@ -37,60 +40,81 @@ func (VGPUCards) PreFilter(cluster *Cluster, pod *workload.PodSet) Filter {
 }
 
 type cardFilter struct {
-	system        vgpu.System
-	needs         []cardNeed
-	namesNode     bool
-	fleetHasCards bool
-}
-
-// needsScheduler reports whether the pod can run only on a node whose cards the system shares.
-func (f cardFilter) needsScheduler() bool {
-	return f.system == vgpu.Volcano || slices.ContainsFunc(f.needs, func(need cardNeed) bool { return need.isPart })
+	system vgpu.System
+	pod    *workload.PodSet
+	// needsScheduler is set when the pod can run only on a node whose GPUs the system shares.
+	needsScheduler bool
+	fleetHasCards  bool
 }
 
 func (f cardFilter) Filter(info NodeInfo) Result {
 	cards, known := info.Node.CardsOf(f.system.Cards)
+	if known && len(cards) == 0 {
+		return f.withoutCards(info.Node)
+	}
+	ofClasses := classLimitsOn(info.Node, f.pod)
+	needs := cardNeedsOf(f.system, f.pod.Spec, ofClasses)
 	switch {
+	case len(needs) == 0:
+		return Result{}
 	case !known:
 		return doubted(CardsUnknown{Resource: f.system.Cards})
-	case len(cards) == 0:
-		return f.withoutCards(info.Node)
-	case f.namesNode:
+	case namesNode(f.pod):
 		return doubted(CardsNeedScheduler{})
 	case slices.ContainsFunc(cards, func(card model.VGPUCard) bool { return card.MIG }):
 		return doubted(CardsAreSplitByMIG{})
 	}
 
-	unused, _ := model.CountCards(cards, nil)
-	if !placeOnCards(unused, f.needs, spreadOverCards) {
-		return ineligible(f.needs[0].noRoom())
+	result := ofClasses.soften(f.findRoom(info, cards, f.scheduled(needs)))
+	if result.Passed() && f.system == vgpu.Volcano && slices.ContainsFunc(needs, isInitNeed) {
+		return doubted(InitContainerGetsNoCard{})
 	}
-	// The scheduler's policy for choosing cards is not known, so the pod must fit under both.
-	fits, tries := 0, 0
+	return result
+}
+
+// scheduled returns the needs that the system's scheduler reads. Volcano ignores init containers.
+func (f cardFilter) scheduled(needs []cardNeed) []cardNeed {
+	if f.system == vgpu.Volcano {
+		return slices.DeleteFunc(slices.Clone(needs), isInitNeed)
+	}
+	return needs
+}
+
+// findRoom judges whether a node's GPUs have room for some needs.
+func (f cardFilter) findRoom(info NodeInfo, cards []model.VGPUCard, needs []cardNeed) Result {
+	unused, _ := model.CountCards(cards, nil)
+	if unmet := placeOnCards(unused, needs, spreadOverCards); unmet != nil {
+		return ineligible(unmet.noRoom())
+	}
+	// The scheduler's policy for choosing GPUs is not known, so the pod must fit under both.
+	var firstUnmet *cardNeed
+	fitsSometimes := false
 	for _, policy := range []cardPolicy{spreadOverCards, packOnCards} {
 		for _, assumption := range []assumption{bestCase, worstCase} {
-			tries++
-			if placeOnCards(f.countUse(info, cards, policy, assumption), f.needs, policy) {
-				fits++
-			}
+			unmet := placeOnCards(f.countUse(info, cards, policy, assumption), needs, policy)
+			firstUnmet = cmp.Or(firstUnmet, unmet)
+			fitsSometimes = fitsSometimes || unmet == nil
 		}
 	}
-	switch fits {
-	case 0:
-		return refused(f.needs[0].noRoom())
-	case tries:
+	switch {
+	case firstUnmet == nil:
 		return Result{}
+	case fitsSometimes:
+		return doubted(CardUseUnknown{})
 	}
-	return doubted(CardUseUnknown{})
+	return refused(firstUnmet.noRoom())
 }
 
 // withoutCards decides on a node that has no annotation about cards. A file may have left the annotations out.
 func (f cardFilter) withoutCards(node *model.Node) Result {
-	hasSlots := node.Setting.Totals == nil || node.Allocatable[f.system.Cards] > 0
-	if !f.needsScheduler() || !hasSlots {
-		return Result{} // The node's totals decide.
+	if !f.needsScheduler {
+		return Result{}
 	}
-	if node.Watched || node.ObjectKnown && f.fleetHasCards {
+	hasSlots := node.Setting.Totals == nil || node.Allocatable[f.system.Cards] > 0
+	if !hasSlots && kubelet.AmountOf(f.system.Cards, f.pod.Shape.Requests()) > 0 {
+		return Result{} // The node's totals refuse the pod.
+	}
+	if !hasSlots || node.Watched || node.ObjectKnown && f.fleetHasCards {
 		return ineligible(NoSharedCards{})
 	}
 	return doubted(CardsUnknown{Resource: f.system.Cards})
@@ -102,22 +126,34 @@ func (f cardFilter) countUse(info NodeInfo, cards []model.VGPUCard, policy cardP
 		return pod.HasEnded() || pod.Fate == model.Terminating && assumption == bestCase
 	}
 	uses, unassigned := model.CountCards(cards, slices.DeleteFunc(slices.Clone(info.Pods), isGone))
+	place := func(spec *model.PodSpec, ofClasses classLimits, policy cardPolicy) {
+		needs := f.scheduled(cardNeedsOf(f.system, spec, ofClasses))
+		if assumption == bestCase {
+			// HAMi frees what the init containers had once they have ended.
+			needs = slices.DeleteFunc(needs, isInitNeed)
+		}
+		placeOnCards(uses, needs, policy)
+	}
 	for _, pod := range unassigned {
 		isYetToBeAssigned := pod.Shape != nil && (pod.Held || pod.Pending)
 		switch {
 		case isYetToBeAssigned:
-			placeOnCards(uses, cardNeedsOf(f.system, pod.Spec.Decode()), policy)
+			place(pod.Spec.Decode(), classLimits{}, policy)
 		case pod.Shape != nil && assumption == bestCase:
-			placeOnCards(uses, cardNeedsOf(f.system, pod.Spec.Decode()), packOnCards)
+			place(pod.Spec.Decode(), classLimits{}, packOnCards)
 		case assumption == worstCase:
-			takeRoomiestCards(uses, pod.Requested(f.system.Cards))
+			takeRoomiestCards(uses, pod.RequestedCards(f.system.Cards))
 		}
 	}
 	if info.Node.MayHaveMorePods && assumption == worstCase {
 		takeRoomiestCards(uses, int64(len(uses)))
 	}
 	for _, pod := range info.Assumed {
-		placeOnCards(uses, cardNeedsOf(f.system, pod.Spec), policy)
+		ofClasses := classLimitsOn(info.Node, pod)
+		if ofClasses.hasAlternatives && assumption == bestCase {
+			ofClasses = classLimits{}
+		}
+		place(pod.Spec, ofClasses, policy)
 	}
 	return uses
 }
@@ -128,7 +164,7 @@ type NoSharedCards struct{}
 // RefusalKind implements reason.Cause.
 func (NoSharedCards) RefusalKind() reason.RefusalKind { return reason.RefusedNodeTotals }
 
-// NoRoomOnCards means that too few cards have room. Its fields are those of the pod's first container with cards.
+// NoRoomOnCards means that too few cards have room. Its fields are those of the first container that finds no room.
 // MemoryMiB is 0 if that container needs a percentage of each card's memory.
 type NoRoomOnCards struct{ Cards, MemoryMiB, MemoryPercent, Cores int64 }
 
@@ -152,6 +188,12 @@ type CardsNeedScheduler struct{}
 
 // DoubtKind implements reason.Doubt.
 func (CardsNeedScheduler) DoubtKind() reason.DoubtKind { return reason.DoubtNotModelled }
+
+// InitContainerGetsNoCard means that an init container asks for a GPU, and Volcano's scheduler assigns none to such a container.
+type InitContainerGetsNoCard struct{}
+
+// DoubtKind implements reason.Doubt.
+func (InitContainerGetsNoCard) DoubtKind() reason.DoubtKind { return reason.DoubtNotModelled }
 
 // CardsAreSplitByMIG means that the scheduler makes MIG instances on the node's cards as pods need them.
 type CardsAreSplitByMIG struct{}

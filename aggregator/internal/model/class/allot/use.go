@@ -30,7 +30,7 @@ func (r *DeviceRequest) smallestUseOf(d *class.Device, amount int64) (smallestUs
 	case d.Form == class.Consumable:
 		use, ok := r.consumption(d, min(amount, class.One))
 		return smallestUse{use, min(amount, class.One)}, ok
-	case fraction && d.Form == class.Whole:
+	case fraction && d.Form == class.Whole && !d.VGPU:
 		return smallestUse{class.Use{Units: ceilShare(d.Units, amount)}, amount}, true
 	}
 	return smallestUse{class.Use{Units: 1}, min(amount, class.One)}, true
