@@ -37,7 +37,7 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 	live.BoolVar(&opts.OnlyConfigz, "kubelet-configz-only", false, "with --kubelet-url, read only /configz, which needs fewer rights")
 	live.StringVar(&opts.APIServerURL, "kube-api-url", "", "read this node's Node object from the API server at this `URL`")
 	live.StringVar(&opts.TokenFile, "kube-token-file", "", "`file` with a bearer token for the kubelet and the API server")
-	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the authorities that signed their certificates")
+	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the CAs that signed their certificates")
 	live.BoolVar(&opts.InsecureKubeletTLS, "kubelet-insecure-tls", false, "do not verify the kubelet's certificate")
 	flags.AddFlagSet(live)
 

@@ -54,7 +54,7 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	spoolSize := flags.String("spool-size", "64Mi", "most that the states which wait for the aggregator may take on disk, as a `size`")
 	flags.BoolVar(&cfg.Credentials.TLS, "aggregator-tls", false, "reach the aggregator over TLS; the flags for certificates imply it")
 	flags.StringVar(&cfg.Credentials.CAFile, "aggregator-ca-file", "",
-		"trust the authorities in this `file`, in place of the system's")
+		"trust the CAs in this `file`, in place of the system's")
 	flags.StringVar(&cfg.Credentials.ServerName, "aggregator-server-name", "",
 		"`name` that the aggregator's certificate must have (default its host)")
 	flags.StringVar(&cfg.Credentials.CertFile, "aggregator-cert-file", "", "show the aggregator the certificate in this `file`")
@@ -88,7 +88,7 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 		}
 		return exporter.WriteMetrics(cmd.Context(), cmd.OutOrStdout(), node, cfg.Options)
 	}
-	cmd.AddCommand(captureCommand(), hideCommand())
+	cmd.AddCommand(captureCommand(), maskCommand())
 	return cmd
 }
 

@@ -23,17 +23,17 @@ import (
 )
 
 // Each exporter listens on its own pod's address, since the lab's pods share one network.
-const ownSchedulerValues = `
+const secondSchedulerValues = `
 scheduler: {enabled: true}
 exporter:
   extraEnv: [{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
   extraArgs: ["--web.listen-address=$(POD_IP):19410"]
 `
 
-func TestChartsOwnScheduler(t *testing.T) {
+func TestChartsSecondScheduler(t *testing.T) {
 	restricted := lab.Policy{Topology: "restricted", PodScope: true, ReservedCPUs: "0,16"}
 	s := startSite(t, "second", singleNUMA, singleNUMA, singleNUMA, restricted)
-	s.install(t, ownSchedulerValues)
+	s.install(t, secondSchedulerValues)
 	p := s.pool
 	p.schedulerName = "headroom"
 	p.connectTo(t, s)

@@ -19,14 +19,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const someAuthority = `"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"`
+const someCA = `"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"`
 
 const everyOption = `
 image: {repository: example.com/headroom, tag: "1.0", digest: "sha256:0123456789012345678901234567890123456789012345678901234567890123", pullSecrets: [pull]}
 exporter:
   imageTag: "1.1"
   affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}, {matchFields: [{key: metadata.name, operator: In, values: [b]}]}]}}}
-  kubelet: {root: /data/kubelet, hidden: [pods], podLogsDir: /data/logs, api: {enabled: true, insecureTLS: true}}
+  kubelet: {root: /data/kubelet, maskedFolders: [pods], podLogsDir: /data/logs, api: {enabled: true, insecureTLS: true}}
   hostPaths: [/etc/kubernetes/kubelet, /proc, /data/kubelet]
   seLinuxOptions: {type: spc_t}
   webConfigSecret: web
@@ -77,7 +77,7 @@ func TestChartIsAcceptedByTheAPIServer(t *testing.T) {
 			"DaemonSet PodMonitor/chart-exporter ConfigMap/chart-dashboard-fleet", "Deployment StatefulSet Service/ PodMonitor/chart-aggregator ConfigMap/chart-dashboard-history",
 		},
 		"the operator's own secrets": {
-			`{tls: {existingSecret: mine, clientCA: ` + someAuthority + `}, auth: {existingSecret: mine}, monitors: {enabled: true},
+			`{tls: {existingSecret: mine, clientCA: ` + someCA + `}, auth: {existingSecret: mine}, monitors: {enabled: true},
   extender: {enabled: true, scheduler: {clientCertificateDir: /etc/headroom}}, aggregator: {database: {secret: mine}, runAs: {runAsUser: null, runAsGroup: null, fsGroup: null}}}`,
 			"Deployment", "StatefulSet",
 		},
@@ -178,7 +178,7 @@ func TestChartNamesBadValues(t *testing.T) {
 		"exporter: {kubelet: {root: data/}}":                              "root",
 		"exporter: {resources: {requests: {cpu: 1000m}}}":                 "cpu",
 		"aggregator: {runAs: {runAsUser: 0}}":                             "runAsUser",
-		"tls: {ca: " + someAuthority + "}":                                "neither is set",
+		"tls: {ca: " + someCA + "}":                                       "neither is set",
 		"ingress: {enabled: true}":                                        "needs ingress.host",
 		"{scheduler: {enabled: true}, extender: {enabled: true}}":         "needs extender.mode=enforce",
 		"extender: {enabled: true, namespaces: [ml]}":                     "extender.mode=enforce",

@@ -13,7 +13,7 @@ import (
 	"github.com/headroom/headroom/e2e/internal/programs"
 )
 
-const ownAPI = "/apis/headroom.dev/v1/"
+const headroomAPI = "/apis/headroom.dev/v1/"
 
 func resourceClass(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: headroom.dev/v1, kind: ResourceClass, metadata: {name: %s}, spec: {%s}}", name, spec)
@@ -23,7 +23,7 @@ func resourceClass(name, spec string) string {
 func (s *site) awaitRow(t *testing.T, object, pattern string) {
 	t.Helper()
 	programs.Eventually(t, func() error {
-		text, err := s.Client.Discovery().RESTClient().Get().AbsPath(ownAPI+object).
+		text, err := s.Client.Discovery().RESTClient().Get().AbsPath(headroomAPI+object).
 			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(t.Context())
 		check(t, err)
 		row := fmt.Sprint(decode[metav1.Table](t, string(text)).Rows[0].Cells)
@@ -38,12 +38,12 @@ func (s *site) awaitRow(t *testing.T, object, pattern string) {
 func testCustomResources(t *testing.T, s *site) {
 	api := s.Client.Discovery().RESTClient()
 	const gpus = "resourceName: example.com/gpu"
-	s.pool.create(t, ownAPI+"resourceclasses", resourceClass("gpus", gpus))
-	s.pool.create(t, ownAPI+"resourceclasses", resourceClass("applied-first", "resourceName: example.com/nic"))
-	s.pool.create(t, ownAPI+"resourcepools", `{apiVersion: headroom.dev/v1, kind: ResourcePool, metadata: {name: licences},
+	s.pool.create(t, headroomAPI+"resourceclasses", resourceClass("gpus", gpus))
+	s.pool.create(t, headroomAPI+"resourceclasses", resourceClass("applied-first", "resourceName: example.com/nic"))
+	s.pool.create(t, headroomAPI+"resourcepools", `{apiVersion: headroom.dev/v1, kind: ResourcePool, metadata: {name: licences},
   spec: {resources: [{name: solver, scalar: 2.5}, {name: vlan, ranges: [100-199, 300]}]}}`)
-	s.pool.create(t, ownAPI+"topologies", "{apiVersion: headroom.dev/v1, kind: Topology, metadata: {name: pools}, spec: {levels: [{nodeLabel: pool}]}}")
-	s.pool.create(t, ownAPI+"workloadkinds", `{apiVersion: headroom.dev/v1, kind: WorkloadKind, metadata: {name: trainers.example.com},
+	s.pool.create(t, headroomAPI+"topologies", "{apiVersion: headroom.dev/v1, kind: Topology, metadata: {name: pools}, spec: {levels: [{nodeLabel: pool}]}}")
+	s.pool.create(t, headroomAPI+"workloadkinds", `{apiVersion: headroom.dev/v1, kind: WorkloadKind, metadata: {name: trainers.example.com},
   spec: {kind: Trainer, podSets: [{template: spec.template}]}}`)
 
 	s.awaitRow(t, "resourceclasses/gpus", `^.gpus 8 8 8 0 True`)
@@ -57,14 +57,14 @@ func testCustomResources(t *testing.T, s *site) {
 			"": "needs a resourceName",
 			"resourceSelector: [{matchExpressions: [{key: memory, operator: Above}]}]": `Unsupported value: "Above"`,
 		} {
-			err := api.Post().AbsPath(ownAPI+"resourceclasses").SetHeader("Content-Type", "application/yaml").Body([]byte(resourceClass("bad", spec))).Do(t.Context()).Error()
+			err := api.Post().AbsPath(headroomAPI+"resourceclasses").SetHeader("Content-Type", "application/yaml").Body([]byte(resourceClass("bad", spec))).Do(t.Context()).Error()
 			wantIn(t, fmt.Sprint(err), want)
 		}
 	})
 
 	t.Run("an invalid change is in the status, and the last revision stays", func(t *testing.T) {
 		patch := `{"spec": {"resourceSelector": [{"matchExpressions": [{"key": "memory", "operator": "Gt", "values": ["much"]}]}]}}`
-		check(t, api.Patch(types.MergePatchType).AbsPath(ownAPI+"resourceclasses/gpus").Body([]byte(patch)).Do(t.Context()).Error())
+		check(t, api.Patch(types.MergePatchType).AbsPath(headroomAPI+"resourceclasses/gpus").Body([]byte(patch)).Do(t.Context()).Error())
 		s.awaitRow(t, "resourceclasses/gpus", `^.gpus 8 8 8 0 False spec.resourceSelector.*much`)
 	})
 
@@ -73,12 +73,12 @@ func testCustomResources(t *testing.T, s *site) {
 		s.awaitPlugin(t, "ResourceClass applied-first from a custom resource is not in force", "doctor")
 		s.awaitPlugin(t, "change it with kubectl", "delete", "class", "gpus")
 
-		check(t, api.Delete().AbsPath(ownAPI+"resourceclasses").Do(t.Context()).Error())
+		check(t, api.Delete().AbsPath(headroomAPI+"resourceclasses").Do(t.Context()).Error())
 		s.awaitPlugin(t, "there is no ResourceClass gpus", "get", "class", "gpus")
 		s.awaitPlugin(t, "example.com/gpu", "get", "class", "applied-first", "-o", "yaml")
 	})
 
 	for _, resource := range []string{"resourcepools", "topologies", "workloadkinds"} {
-		check(t, api.Delete().AbsPath(ownAPI+resource).Do(t.Context()).Error())
+		check(t, api.Delete().AbsPath(headroomAPI+resource).Do(t.Context()).Error())
 	}
 }

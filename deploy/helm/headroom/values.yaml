@@ -3,10 +3,10 @@ image:
   repository: headroom
   # Empty means the chart's appVersion.
   tag: ""
-  # Such as sha256:0123…, as 'make push' prints it. It decides in place of the tag.
+  # A digest such as sha256:0123…, which 'make push' prints. If it is set, the tag is ignored.
   digest: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets.
+  # The names of image pull Secrets.
   pullSecrets: []
 
 exporter:
@@ -16,37 +16,40 @@ exporter:
   # Pod Security's baseline level forbids the exporters' host mounts. This gives the namespace the privileged level,
   # if the namespace has "headroom" in its name and has no level yet.
   labelNamespace: true
-  # Runs the NVML build on the nodes whose label nodeLabel is "true".
+  # GPU nodes get a second DaemonSet, with the exporter's NVML build.
   nvml:
     enabled: true
-    nodeLabel: nvidia.com/gpu.present
-    # It is left out if Helm can see that the cluster has no such RuntimeClass.
+    # The label of the GPU nodes: KEY=VALUE, or only KEY for any value.
+    nodeLabel: nvidia.com/gpu.present=true
+    # The runtime class is left out if Helm can see that the cluster has no RuntimeClass of this name.
     runtimeClassName: nvidia
-    # Read MIG instances. NVIDIA's runtime allows that only with the capability SYS_ADMIN.
+    # Read MIG instances. NVIDIA's runtime allows that only with the capability SYS_ADMIN,
+    # with which the container could unmount the masks over kubelet.maskedFolders and kubelet.maskedFiles.
     mig: true
   kubelet:
     # The kubelet's --root-dir. Empty means /var/lib/kubelet, or /var/lib/k0s/kubelet on k0s.
     root: ""
-    # Folders and files in the root that are covered up if they exist, since they hold pods' volumes and the node's credentials.
-    hidden: [pods, plugins, pki]
-    hiddenFiles: [kubeconfig, bootstrap-kubeconfig, config.json]
+    # These paths in the kubelet's root hold pods' volumes and the node's credentials, so the exporter sees them as empty.
+    maskedFolders: [pods, plugins, pki]
+    maskedFiles: [kubeconfig, bootstrap-kubeconfig, config.json]
     podLogsDir: /var/log/pods
-    # From Kubernetes 1.33, ask the kubelet for its configuration.
+    # From Kubernetes 1.33, read the configuration from the kubelet's /configz. The kubelet's TLS certificate is
+    # not verified, since most are self-signed. With api.enabled, api.insecureTLS decides that instead.
     configz: true
     # Also ask the kubelet for its pods, and the API server for the Node.
     api:
       enabled: false
       url: https://$(HOST_IP):10250
-      # For a kubelet whose certificate the cluster's authority did not sign.
+      # Skip TLS verification, for a kubelet whose certificate the cluster's CA did not sign.
       insecureTLS: false
-  # More of the host to read, such as the kubelet's configuration where that is outside its root.
+  # More host paths to mount read-only. Before Kubernetes 1.33, list the kubelet's configuration here if it is outside the root.
   hostPaths: []
-  # On the host, so that reports which wait for the aggregator outlive the pod.
+  # A folder on the host for reports that the aggregator has not received yet. They outlive the pod there.
   stateDir: /var/lib/headroom-exporter
   spoolSize: 64Mi
   # Where SELinux enforces, the type must be allowed to connect to the kubelet's socket.
   seLinuxOptions: {type: spc_t}
-  # A Secret whose web.yaml sets up TLS and basic auth for metrics. Its other keys lie beside that file.
+  # A Secret whose web.yaml sets up TLS and basic auth for metrics. The Secret's other keys are mounted in the same folder.
   webConfigSecret: ""
   extraArgs: []
   extraEnv: []
@@ -63,11 +66,11 @@ exporter:
   podAnnotations: {}
 
 aggregator:
-  # false leaves exporters, rules and dashboards, which need no database.
+  # With false, the chart installs only the exporters, rules and dashboards, which need no database.
   enabled: true
   replicas: 2
   database:
-    # A Secret with a Postgres URL. If there is none of the default name, the release has its own Postgres.
+    # A Secret with a Postgres URL. If you keep this name and have not created the Secret, the chart installs a Postgres.
     # The Secret's keys are also files in /etc/headroom/database, for sslrootcert.
     secret: headroom-database
     key: url
@@ -82,13 +85,13 @@ aggregator:
   disruptionBudget:
     enabled: true
     maxUnavailable: 1
-  # These are left out on OpenShift, which assigns its own.
+  # These ids are left out on OpenShift, which assigns its own.
   runAs: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
   extraArgs: []
   extraEnv: []
   resources:
     requests: {cpu: 250m, memory: 512Mi}
-  # These four also place Postgres, the scheduler and the Job that prepares the release.
+  # The next four values also apply to Postgres, the second scheduler and the pre-install Job.
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []
   affinity: {}
@@ -96,13 +99,14 @@ aggregator:
   podLabels: {}
   podAnnotations: {}
 
-# The release's own Postgres. It is one replica without backups.
+# The Postgres that the chart installs. It is one replica without backups.
 postgres:
   # Set it to false if you have your own Postgres and render the chart with 'helm template', as Argo CD does.
   enabled: true
   image: postgres:17
   size: 20Gi
-  # Empty means the default StorageClass or, if there is none, a folder below hostPath on one node.
+  # Empty means the default StorageClass. Without a default, the data is below hostPath on one node, and is
+  # lost with that node. On OpenShift, the install fails instead.
   storageClass: ""
   hostPath: /var/lib/headroom-postgres
   extraArgs: []
@@ -114,18 +118,18 @@ crds:
   enabled: true
 
 tls:
-  # A Secret with tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc. Empty makes an authority and a certificate.
+  # A Secret with tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc. If it is empty, a CA and a certificate are generated.
   existingSecret: ""
-  # The authority of existingSecret or of certManager.issuerRef, in PEM. Empty means a public one.
+  # The CA of existingSecret or of certManager.issuerRef, in PEM. Empty means a publicly trusted CA.
   ca: ""
   # More DNS names for the generated certificate.
   extraNames: []
-  # An authority for client certificates, in PEM.
+  # A CA for client certificates, in PEM.
   clientCA: ""
   # Have cert-manager issue and renew the aggregator's certificate.
   certManager:
     enabled: false
-    # Such as {kind: ClusterIssuer, name: internal}. Empty means an Issuer with the release's own authority.
+    # Such as {kind: ClusterIssuer, name: internal}. Empty means an Issuer with the generated CA.
     issuerRef: {}
 
 # For the web UI and REST. The controller must speak HTTPS to the aggregator.
@@ -139,7 +143,8 @@ ingress:
 # Limits who can connect to the release's pods. Only the aggregator can then reach Postgres.
 networkPolicy:
   enabled: false
-  # The peers that may reach the aggregator, and those that may scrape. An empty list allows any.
+  # clients are the peers that may reach the aggregator, and scrapers are those that may read metrics.
+  # An empty list allows any peer. The aggregator has one port for both, so clients needs scrapers too.
   # The kubectl plugin connects from the API server's address.
   clients: []
   scrapers: []
@@ -169,10 +174,11 @@ extender:
   # Writes a configuration and a client certificate for kube-scheduler into a Secret. See docs/extender.md.
   enabled: false
   mode: shadow
-  # These two narrow "enforce".
+  # These limit the mode "enforce" to some namespaces, and to the nodes that match a label selector.
   namespaces: []
   nodes: ""
   mayFail: pass
+  # "refuse" keeps pods that a kubelet could reject off nodes without an exporter. This also applies to the second scheduler.
   noExporter: pass
   strategy: none
   bind: false
@@ -187,7 +193,7 @@ extender:
 # For the Prometheus Operator.
 monitors:
   enabled: false
-  # Those that your Prometheus selects by.
+  # The labels by which your Prometheus selects PodMonitors.
   labels: {}
   interval: 30s
   # A value for the label "cluster", where Prometheus does not add one.
@@ -202,9 +208,9 @@ rules:
 # ConfigMaps for Grafana's dashboard sidecar.
 dashboards:
   enabled: false
-  # Also those that need Headroom's data source plugin.
+  # Also install the dashboards that need Headroom's data source plugin.
   plugin: false
-  # Empty means the release's.
+  # Empty means the release's namespace.
   namespace: ""
   labels: {grafana_dashboard: "1"}
   annotations: {}

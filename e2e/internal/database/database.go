@@ -70,7 +70,12 @@ func run(t testing.TB, cmd *exec.Cmd) {
 }
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(Tool(s.t, name), args...)
+	return Command(Tool(s.t, name), args...)
+}
+
+// Command returns a command that does not run as root, since Postgres refuses to.
+func Command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
 	cmd.Dir = "/"
 	if os.Geteuid() == 0 {
 		account, _ := user.Lookup("postgres") // Without it, 65534 is nobody.

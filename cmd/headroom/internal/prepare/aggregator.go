@@ -11,30 +11,30 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// AggregatorPlan says which of the aggregator's credentials the release makes.
+// AggregatorPlan says which of the aggregator's credentials to generate.
 type AggregatorPlan struct {
-	// MakeAuthority asks for an authority in the Secret NAME-ca. Without it, clients trust GivenAuthority, which is
-	// empty for a public authority.
-	MakeAuthority  bool
-	GivenAuthority string
-	// CertificateNames, unless empty, asks for a certificate of that authority in the Secret NAME-tls.
+	// MakeCA asks for a CA in the Secret NAME-ca. Without it, clients trust GivenCA, which is
+	// empty for a public CA.
+	MakeCA  bool
+	GivenCA string
+	// CertificateNames, unless empty, asks for a certificate of that CA in the Secret NAME-tls.
 	CertificateNames []string
 	// MakeTokens asks for the Secret NAME-tokens.
 	MakeTokens bool
 
-	// SchedulerConfig, unless empty, goes into the Secret NAME-scheduler, with the authority in place of authorityPlaceholder.
+	// SchedulerConfig, unless empty, goes into the Secret NAME-scheduler, with the CA in place of caPlaceholder.
 	SchedulerConfig string
 	// MakeSchedulerCertificate asks for a client certificate in that Secret too.
 	MakeSchedulerCertificate bool
 }
 
-const authorityPlaceholder = "AUTHORITY_IN_BASE64"
+const caPlaceholder = "CA_IN_BASE64"
 
 func (r *release) prepareAggregator(ctx context.Context) (err error) {
 	plan := r.Aggregator
-	authority := []byte(plan.GivenAuthority)
-	if plan.MakeAuthority {
-		authority, err = r.prepareAuthority(ctx)
+	ca := []byte(plan.GivenCA)
+	if plan.MakeCA {
+		ca, err = r.prepareCA(ctx)
 		if err != nil {
 			return err
 		}
@@ -45,10 +45,10 @@ func (r *release) prepareAggregator(ctx context.Context) (err error) {
 		}
 	}
 
-	// These are not keys of a Secret, since every node may read all of a Secret that its exporter mounts.
-	public := &corev1.ConfigMap{ObjectMeta: r.metadata(r.Name + "-ca"), Data: map[string]string{"ca.crt": string(authority)}}
+	// The certificates go into a ConfigMap. If exporters mounted them from the CA's Secret, every node could read the CA's key.
+	public := &corev1.ConfigMap{ObjectMeta: r.metadata(r.Name + "-ca"), Data: map[string]string{"ca.crt": string(ca)}}
 	if plan.SchedulerConfig != "" {
-		certificate, err := r.prepareScheduler(ctx, authority)
+		certificate, err := r.prepareScheduler(ctx, ca)
 		if err != nil {
 			return err
 		}
@@ -57,23 +57,23 @@ func (r *release) prepareAggregator(ctx context.Context) (err error) {
 	return r.write(ctx, "configmaps", public.Name, public)
 }
 
-// prepareAuthority returns the authority's certificate in PEM. It also has that authority issue the aggregator's.
-func (r *release) prepareAuthority(ctx context.Context) ([]byte, error) {
-	data, err := r.updateSecret(ctx, r.Name+"-ca", func(data secretData) error { return issueIfMissing(data, authorityTemplate()) })
+// prepareCA returns the CA's certificate in PEM. It also issues the aggregator's certificate from that CA.
+func (r *release) prepareCA(ctx context.Context) ([]byte, error) {
+	data, err := r.updateSecret(ctx, r.Name+"-ca", func(data secretData) error { return issueIfMissing(data, caTemplate()) })
 	names := r.Aggregator.CertificateNames
 	if err != nil || len(names) == 0 {
 		return data[certificateKey], err
 	}
 
-	authority, err := keyPairOf(data)
+	ca, err := keyPairOf(data)
 	if err != nil {
 		return nil, fmt.Errorf("the Secret %s-ca: %w", r.Name, err)
 	}
 	_, err = r.updateSecret(ctx, r.Name+"-tls", func(data secretData) error {
-		if isIssuedFor(data, names, authority.Leaf) {
+		if isIssuedFor(data, names, ca.Leaf) {
 			return nil
 		}
-		return issue(data, serverTemplate(names), &authority)
+		return issue(data, serverTemplate(names), &ca)
 	})
 	return data[certificateKey], err
 }
@@ -93,10 +93,10 @@ func (r *release) prepareTokens(ctx context.Context) error {
 	return err
 }
 
-// prepareScheduler returns the scheduler's certificate in PEM. The aggregator trusts that one certificate, so no authority signs it.
-func (r *release) prepareScheduler(ctx context.Context, authority []byte) ([]byte, error) {
+// prepareScheduler returns the scheduler's certificate in PEM. The certificate is self-signed, since the aggregator trusts exactly that certificate.
+func (r *release) prepareScheduler(ctx context.Context, ca []byte) ([]byte, error) {
 	data, err := r.updateSecret(ctx, r.Name+"-scheduler", func(data secretData) error {
-		config := strings.ReplaceAll(r.Aggregator.SchedulerConfig, authorityPlaceholder, base64.StdEncoding.EncodeToString(authority))
+		config := strings.ReplaceAll(r.Aggregator.SchedulerConfig, caPlaceholder, base64.StdEncoding.EncodeToString(ca))
 		data["config.yaml"] = []byte(config)
 		if !r.Aggregator.MakeSchedulerCertificate {
 			return nil

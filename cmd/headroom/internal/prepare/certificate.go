@@ -25,7 +25,7 @@ func keyPairOf(data secretData) (tls.Certificate, error) {
 	return tls.X509KeyPair(data[certificateKey], data[privateKeyKey])
 }
 
-func authorityTemplate() *x509.Certificate {
+func caTemplate() *x509.Certificate {
 	return &x509.Certificate{Subject: pkix.Name{CommonName: "Headroom"}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}
 }
 
@@ -76,14 +76,14 @@ func issueIfMissing(data secretData, template *x509.Certificate) error {
 	return issue(data, template, nil)
 }
 
-// isIssuedFor reports whether data has a certificate that is valid for all of the names, under an authority.
-func isIssuedFor(data secretData, names []string, authority *x509.Certificate) bool {
+// isIssuedFor reports whether data has a certificate that is valid for all of the names, under a CA.
+func isIssuedFor(data secretData, names []string, ca *x509.Certificate) bool {
 	pair, err := keyPairOf(data)
 	if err != nil || !slices.Equal(pair.Leaf.DNSNames, names) {
 		return false
 	}
 	roots := x509.NewCertPool()
-	roots.AddCert(authority)
+	roots.AddCert(ca)
 	_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots})
 	return err == nil
 }

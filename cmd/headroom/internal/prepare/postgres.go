@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -16,7 +17,7 @@ import (
 	"github.com/headroom/headroom/cmd/headroom/internal/kubeapi"
 )
 
-// PostgresPlan describes the release's own Postgres. Its Service, its Secret and its claim are named NAME-postgres.
+// PostgresPlan describes the Postgres that the chart installs. Its Service, its Secret and its claim are named NAME-postgres.
 type PostgresPlan struct {
 	// URLSecret and URLKey say where the aggregator reads its database's URL. A URL that is there already stays.
 	URLSecret string
@@ -25,6 +26,7 @@ type PostgresPlan struct {
 	Size         resource.Quantity
 	StorageClass string
 	// HostPath is the folder for the data on Plan.Node, if StorageClass is empty and the cluster has no default one.
+	// It is empty on OpenShift, where Postgres gets an arbitrary user who cannot write to a folder of the node.
 	HostPath string
 }
 
@@ -54,7 +56,7 @@ func (r *release) preparePostgres(ctx context.Context) error {
 	return r.prepareClaim(ctx, name)
 }
 
-// publishURL leaves a Secret with the URL of any other database as it is.
+// publishURL writes the Secret from which the aggregator reads the database's URL, unless that Secret names another database.
 func (r *release) publishURL(ctx context.Context, address url.URL, certificate []byte) error {
 	plan := r.Postgres
 	data, err := r.readSecret(ctx, plan.URLSecret)
@@ -62,7 +64,7 @@ func (r *release) publishURL(ctx context.Context, address url.URL, certificate [
 		return err
 	}
 	if len(data) > 0 && !bytes.Contains(data[plan.URLKey], []byte("@"+address.Host+"/")) {
-		r.log.Warn("the Secret names another database, so the release's own Postgres is unused; set postgres.enabled=false", "secret", plan.URLSecret)
+		r.log.Warn("the Secret names another database, so the Postgres that the chart installs is unused; set postgres.enabled=false", "secret", plan.URLSecret)
 		return nil
 	}
 
@@ -104,6 +106,10 @@ func (r *release) chooseStorage(ctx context.Context, claim *corev1.PersistentVol
 	}
 	if slices.ContainsFunc(classes.Items, isDefault) {
 		return nil
+	}
+
+	if r.Postgres.HostPath == "" {
+		return errors.New("the cluster has no default StorageClass; set postgres.storageClass")
 	}
 
 	r.log.Warn("the cluster has no default StorageClass, so Postgres keeps its data on one node", "node", r.Node, "folder", r.Postgres.HostPath)

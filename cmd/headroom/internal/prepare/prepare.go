@@ -1,5 +1,5 @@
-// Package prepare creates what a release of the Helm chart needs and a template cannot render the same way twice:
-// keys, tokens and passwords, and a volume that suits the cluster. It keeps whatever of those the cluster already has.
+// Package prepare is the Helm chart's pre-install and pre-upgrade hook. It creates the keys, tokens and passwords, which a
+// template cannot render the same way twice, and the volume for Postgres. It keeps those that already exist.
 package prepare
 
 import (
@@ -27,7 +27,7 @@ type Plan struct {
 	AllowHostMounts bool
 	// Aggregator is nil for a release without an aggregator.
 	Aggregator *AggregatorPlan
-	// Postgres is nil unless the release has its own Postgres.
+	// Postgres is nil unless the chart installs a Postgres.
 	Postgres *PostgresPlan
 }
 
@@ -69,7 +69,7 @@ func (r *release) allowHostMounts(ctx context.Context) error {
 	return r.api.Patch(ctx, kubeapi.CorePath(r.Namespace), patch)
 }
 
-// metadata tells Helm and Argo CD not to delete an object that their manifests lack.
+// metadata returns the metadata of a new object. The object is in no manifest, so its annotations tell Helm and Argo CD to keep it.
 func (r *release) metadata(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name:   name,
@@ -95,7 +95,7 @@ func (r *release) readSecret(ctx context.Context, name string) (secretData, erro
 	return secret.Data, nil
 }
 
-// updateSecret lets change alter a Secret's data, which is empty if there is no such Secret. It stores and returns the result.
+// updateSecret reads a Secret, calls change on its data, and stores and returns that data. A missing Secret has empty data.
 func (r *release) updateSecret(ctx context.Context, name string, change func(secretData) error) (secretData, error) {
 	data, err := r.readSecret(ctx, name)
 	if err != nil {

@@ -1,4 +1,4 @@
-# What the status of every kind in the folder crds has.
+# The printer columns and status fields that all CRDs in the folder crds share.
 columns:
   - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
   - {name: Problem, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Starts the release's own Postgres, after it has created the database on an empty volume.
+# Starts the Postgres that the chart installs. On an empty volume, it creates the database first.
 set -eu
 
 data=/data/postgres
@@ -16,6 +16,12 @@ fi
 
 # The kubelet makes a volume writable for the pod's group, and Postgres refuses such a folder.
 chmod 700 "$data"
+
+# The data can outlive the Secret, as when the namespace is deleted, so every start sets the Secret's password.
+password=$(sed "s/'/''/g" "$secret/password")
+postgres --single -D "$data" -c exit_on_error=on -c log_min_error_statement=panic postgres >/dev/null <<SQL
+ALTER ROLE headroom PASSWORD '$password'
+SQL
 
 exec postgres -D "$data" -c listen_addresses='*' -c unix_socket_directories=/tmp \
 	-c ssl=on -c ssl_cert_file="$secret/tls.crt" -c ssl_key_file="$secret/tls.key" "$@"

@@ -4,7 +4,7 @@
 {{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end -}}
 {{- end }}
 
-{{/* The release has its own Postgres, unless the operator has named or created a Secret with the URL of another. */}}
+{{/* The chart installs a Postgres, unless the operator has named or created a Secret with the URL of another database. */}}
 {{- define "headroom.hasPostgres" -}}
 {{- $database := .Values.aggregator.database -}}
 {{- if and .Values.aggregator.enabled .Values.postgres.enabled (eq $database.secret "headroom-database") -}}
@@ -13,7 +13,7 @@
 {{- end -}}
 {{- end }}
 
-{{/* Some scheduler calls the aggregator: the cluster's own, or the release's. */}}
+{{/* Some scheduler calls the aggregator: the cluster's own, or the second one that the chart installs. */}}
 {{- define "headroom.hasExtender" -}}
 {{- if or .Values.extender.enabled .Values.scheduler.enabled }}true{{ end -}}
 {{- end }}
@@ -26,13 +26,13 @@
 {{- if or .Values.scheduler.enabled (and .Values.extender.enabled (not .Values.auth.existingSecret)) }}true{{ end -}}
 {{- end }}
 
-{{- define "headroom.makesAuthority" -}}
+{{- define "headroom.makesCA" -}}
 {{- if not (or .Values.tls.existingSecret .Values.tls.certManager.issuerRef) }}true{{ end -}}
 {{- end }}
 
-{{/* The aggregator's clients trust an authority that is not a public one. */}}
-{{- define "headroom.hasPrivateAuthority" -}}
-{{- if or .Values.tls.ca (include "headroom.makesAuthority" .) }}true{{ end -}}
+{{/* The aggregator's clients trust a CA that is not a public one. */}}
+{{- define "headroom.hasPrivateCA" -}}
+{{- if or .Values.tls.ca (include "headroom.makesCA" .) }}true{{ end -}}
 {{- end }}
 
 {{/* Before Kubernetes 1.33, only the far wider right to nodes/proxy allows reading /configz. */}}

@@ -3,20 +3,39 @@
 {{- .Values.exporter.kubelet.root | default $usual -}}
 {{- end }}
 
-{{/* The exporter's values as YAML, with the affinity and the runtime class of one DaemonSet. Takes root and nvml. */}}
+{{/*
+The requirement that selects the nodes of one DaemonSet, as JSON.
+Takes a dict: root is the chart's context, and nvml is true for the DaemonSet of the NVML build.
+*/}}
+{{- define "headroom.exporterNodeRequirement" -}}
+{{- $label := splitList "=" .root.Values.exporter.nvml.nodeLabel -}}
+{{- if eq (len $label) 1 -}}
+{{- dict "key" (first $label) "operator" (ternary "Exists" "DoesNotExist" .nvml) | toJson -}}
+{{- else -}}
+{{- dict "key" (first $label) "operator" (ternary "In" "NotIn" .nvml) "values" (rest $label) | toJson -}}
+{{- end -}}
+{{- end }}
+
+{{/* The exporter's values as YAML, with the affinity and the runtime class of one DaemonSet. Takes the same dict. */}}
 {{- define "headroom.exporterPlacement" -}}
 {{- $values := deepCopy .root.Values.exporter -}}
 {{- if $values.nvml.enabled -}}
-{{- $hasGPUs := dict "key" $values.nvml.nodeLabel "operator" (ternary "In" "NotIn" .nvml) "values" (list "true") -}}
-{{- $terms := dig "nodeAffinity" "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" (list dict) $values.affinity -}}
+{{- /* A node needs to match only one term of the operator's affinity, so every term gets the requirement. */ -}}
+{{- $requirement := include "headroom.exporterNodeRequirement" . | fromJson -}}
+{{- $affinity := $values.affinity | default dict -}}
+{{- $nodeAffinity := $affinity.nodeAffinity | default dict -}}
+{{- $required := $nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution | default dict -}}
+{{- $terms := $required.nodeSelectorTerms | default (list dict) -}}
 {{- range $terms -}}
-{{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $hasGPUs) -}}
+{{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $requirement) -}}
 {{- end -}}
-{{- $required := dict "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms) -}}
-{{- $_ := mergeOverwrite $values.affinity (dict "nodeAffinity" $required) -}}
+{{- $_ := set $nodeAffinity "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms) -}}
+{{- $_ := set $affinity "nodeAffinity" $nodeAffinity -}}
+{{- $_ := set $values "affinity" $affinity -}}
 {{- end -}}
 {{- if .nvml -}}
-{{- /* A pod with a runtime class that does not exist is refused. Under helm template, every lookup finds nothing. */ -}}
+{{- /* The API server refuses a pod whose RuntimeClass does not exist, so the class is set only if the cluster has it.
+'helm template' cannot look anything up, and then the class is always set. */ -}}
 {{- $class := $values.nvml.runtimeClassName -}}
 {{- $canLookUp := lookup "v1" "Namespace" "" "kube-system" -}}
 {{- if and $class (or (not $canLookUp) (lookup "node.k8s.io/v1" "RuntimeClass" "" $class)) -}}
@@ -26,7 +45,7 @@
 {{- toYaml $values -}}
 {{- end }}
 
-{{/* One DaemonSet. Takes root and nvml. */}}
+{{/* One of the two DaemonSets. Takes the same dict. */}}
 {{- define "headroom.exporter" -}}
 {{- $nvml := .nvml }}
 {{- $placement := include "headroom.exporterPlacement" . | fromYaml }}
@@ -38,15 +57,15 @@
 {{- $kubeletRoot := include "headroom.kubeletRoot" . }}
 {{- $asksKubelet := include "headroom.asksKubelet" . }}
 {{- $pushes := .Values.aggregator.enabled }}
-{{- /* The cgroups are named apart from /sys, for runtimes that leave a read-only mount's submounts writable. */}}
+{{- /* /sys/fs/cgroup has a mount of its own, because some runtimes leave the submounts of a read-only mount writable. */}}
 {{- $folders := list "/sys" "/sys/fs/cgroup" "/proc" "/var/log/containers" $kubelet.podLogsDir }}
 {{- if ne $kubeletRoot "/var/lib/kubelet" }}
 {{- /* The Device Manager ignores the kubelet's --root-dir. */}}
 {{- $folders = append $folders "/var/lib/kubelet/device-plugins" }}
 {{- end }}
 {{- $hostPaths := without (concat $folders $values.hostPaths | uniq) $kubeletRoot }}
-{{- /* Runtimes mount shorter paths first, and the mounts on these links must come after that of the kubelet's root. */}}
-{{- $links := print "/hidden" $kubeletRoot -}}
+{{- /* The masks must be mounted after the kubelet's root. Runtimes mount shorter paths first, so the links get longer paths. */}}
+{{- $links := print "/masks" $kubeletRoot -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -69,7 +88,7 @@ spec:
       serviceAccountName: {{ $name }}-exporter
       {{- include "headroom.pod" (list . $placement) | nindent 6 }}
       securityContext:
-        # The kubelet's socket and files are open only to their owner, who needs no capability for them.
+        # The kubelet's socket and files can be read only by user 0, who owns them and so needs no capability.
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
@@ -78,19 +97,20 @@ spec:
           {{- toYaml . | nindent 10 }}
         {{- end }}
       initContainers:
-        - name: link-hidden
+        # This container links to each of the masked paths that exists on the node.
+        - name: link-masked-paths
           {{- include "headroom.image" (list . $values.imageTag) | nindent 10 }}
           {{- include "headroom.container" $values.resources | nindent 10 }}
-          command: [/usr/local/bin/headroom-exporter, link-hidden]
+          command: [/usr/local/bin/headroom-exporter, link-masked-paths]
           args:
             - {{ print "--targets=/host" $kubeletRoot | quote }}
             - {{ print "--links=" $links | quote }}
-            - --folders={{ join "," $kubelet.hidden }}
-            - --files={{ join "," $kubelet.hiddenFiles }}
-            - --empty-file=/hidden/empty
+            - --folders={{ join "," $kubelet.maskedFolders }}
+            - --files={{ join "," $kubelet.maskedFiles }}
+            - --empty-file=/masks/empty
           volumeMounts:
             - {name: kubelet, mountPath: {{ print "/host" $kubeletRoot | quote }}, readOnly: true}
-            - {name: hidden, mountPath: /hidden}
+            - {name: masks, mountPath: /masks}
       containers:
         - name: exporter
           {{- include "headroom.image" (list . $values.imageTag) | nindent 10 }}
@@ -118,13 +138,14 @@ spec:
             - --kubelet-insecure-tls={{ $kubelet.api.insecureTLS }}
             - --kube-api-url=https://kubernetes.default.svc
             {{- else if $asksKubelet }}
-            # Most kubelets sign their own certificates. The address is the node's own, and the token can read only /configz.
+            # Most kubelets have self-signed certificates, so TLS is not verified. The exporter calls only
+            # its own node, with a token that can read only /configz.
             - --kubelet-insecure-tls
             - --kubelet-configz-only
             {{- end }}
             {{- if $pushes }}
             - --aggregator={{ include "headroom.host" . }}:19412
-            {{- if include "headroom.hasPrivateAuthority" . }}
+            {{- if include "headroom.hasPrivateCA" . }}
             - --aggregator-ca-file=/etc/headroom/aggregator/ca.crt
             {{- else }}
             - --aggregator-tls
@@ -164,16 +185,16 @@ spec:
             {{- range $i, $path := $hostPaths }}
             - {name: host-{{ $i }}, mountPath: {{ print "/host" $path | quote }}, readOnly: true, recursiveReadOnly: IfPossible}
             {{- end }}
-            # The folder, since the kubelet replaces its socket and state files. Without
-            # propagation this would keep the volumes of deleted pods mounted.
+            # The whole root is mounted, because the kubelet replaces its socket and state files.
+            # Without propagation, this mount would keep the volumes of deleted pods mounted.
             - {name: kubelet, mountPath: {{ print "/host" $kubeletRoot | quote }}, readOnly: true, mountPropagation: HostToContainer}
-            # Each of these paths is a link into the kubelet's root, if that has something of this name.
-            - {name: hidden, mountPath: /hidden, readOnly: true}
-            {{- range $kubelet.hidden }}
-            - {name: nothing, mountPath: {{ print $links "/" . | quote }}, readOnly: true}
+            # These mounts mask the secrets in the kubelet's root. Each targets a link that the init container has made.
+            - {name: masks, mountPath: /masks, readOnly: true}
+            {{- range $kubelet.maskedFolders }}
+            - {name: empty, mountPath: {{ print $links "/" . | quote }}, readOnly: true}
             {{- end }}
-            {{- range $kubelet.hiddenFiles }}
-            - {name: hidden, subPath: empty, mountPath: {{ print $links "/" . | quote }}, readOnly: true}
+            {{- range $kubelet.maskedFiles }}
+            - {name: masks, subPath: empty, mountPath: {{ print $links "/" . | quote }}, readOnly: true}
             {{- end }}
             {{- if $values.webConfigSecret }}
             - {name: web, mountPath: /etc/headroom/web, readOnly: true}
@@ -192,9 +213,9 @@ spec:
         {{- end }}
         - name: kubelet
           hostPath: {path: {{ quote $kubeletRoot }}, type: Directory}
-        - name: hidden
+        - name: masks
           emptyDir: {}
-        - name: nothing
+        - name: empty
           emptyDir: {}
         {{- with $values.webConfigSecret }}
         - name: web

@@ -39,7 +39,7 @@ app.kubernetes.io/component: {{ last . }}
 {{- $root := first . -}}
 {{- $ours := include "headroom.selector" (initial .) | fromYaml -}}
 {{- $release := dict "app.kubernetes.io/version" $root.Chart.AppVersion "app.kubernetes.io/managed-by" $root.Release.Service -}}
-{{- merge $ours $release (last .) | toYaml -}}
+{{- merge $ours $release (last . | default dict) | toYaml -}}
 {{- end }}
 
 {{/* Takes the root, a component and a suffix for the name. */}}

@@ -18,7 +18,7 @@ spec:
         {{- include "headroom.labels" (list . "aggregator" $values.podLabels) | nindent 8 }}
       annotations:
         {{- /* Shapes are read only at the start. */}}
-        {{- merge (dict "headroom.dev/shapes" (toJson $values.shapes | sha256sum)) $values.podAnnotations | toYaml | nindent 8 }}
+        {{- merge (dict "headroom.dev/shapes" (toJson $values.shapes | sha256sum)) ($values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
       {{- include "headroom.pod" (list . $values) | nindent 6 }}

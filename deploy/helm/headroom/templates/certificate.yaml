@@ -1,6 +1,6 @@
 {{- if and .Values.aggregator.enabled .Values.tls.certManager.enabled }}
 {{- $name := include "headroom.name" . }}
-{{- if include "headroom.makesAuthority" . }}
+{{- if include "headroom.makesCA" . }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

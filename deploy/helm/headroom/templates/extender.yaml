@@ -1,4 +1,4 @@
-{{/* The part of kube-scheduler's configuration that is about Headroom. Takes root, address, authority, certificateDir and ignorable. */}}
+{{/* The part of kube-scheduler's configuration that is about Headroom. Takes root, address, ca, certificateDir and ignorable. */}}
 {{- define "headroom.extenderConfig" -}}
 {{- $host := include "headroom.host" .root -}}
 apiVersion: kubescheduler.config.k8s.io/v1
@@ -9,11 +9,11 @@ percentageOfNodesToScore: 100
 podMaxBackoffSeconds: 5
 extenders:
   - urlPrefix: {{ printf "https://%s/v1/extender" (.address | default (print $host ":19411")) | quote }}
-    # enableHTTPS is left out: with it and no authority, the scheduler would trust any certificate.
+    # enableHTTPS is left out: with it and no CA, the scheduler would trust any certificate.
     tlsConfig:
       serverName: {{ $host }}
-      {{- if include "headroom.hasPrivateAuthority" .root }}
-      {{ .authority }}
+      {{- if include "headroom.hasPrivateCA" .root }}
+      {{ .ca }}
       {{- end }}
       # The key has a file of its own, because the scheduler logs this configuration at --v=2.
       certFile: {{ print .certificateDir "/tls.crt" | quote }}
@@ -30,11 +30,11 @@ extenders:
     httpTimeout: 2s
 {{- end }}
 
-{{/* The configuration for the cluster's own scheduler. The hook puts it in a Secret, and fills in the authority. */}}
+{{/* The configuration for the cluster's own scheduler. The hook puts it in a Secret, and fills in the CA. */}}
 {{- define "headroom.clusterSchedulerConfig" -}}
 {{- $values := .Values.extender.scheduler -}}
 {{- $settings := dict "root" . "address" $values.address "ignorable" $values.ignorable -}}
-{{- $_ := set $settings "authority" "caData: AUTHORITY_IN_BASE64" -}}
+{{- $_ := set $settings "ca" "caData: CA_IN_BASE64" -}}
 {{- $_ := set $settings "certificateDir" (include "headroom.schedulerCertificateDir" .) -}}
 {{ include "headroom.extenderConfig" $settings }}
 clientConnection:

@@ -46,7 +46,7 @@ authorization:
   credentials: {name: {{ include "headroom.tokenSecret" . }}, key: reader}
 tlsConfig:
   serverName: {{ include "headroom.host" . }}
-  {{- if include "headroom.hasPrivateAuthority" . }}
+  {{- if include "headroom.hasPrivateCA" . }}
   ca:
     configMap: {name: {{ include "headroom.name" . }}-ca, key: ca.crt}
   {{- end }}

@@ -32,8 +32,8 @@ spec:
       {{- include "headroom.nonRoot" (list . (dict "runAsUser" 999 "runAsGroup" 999 "fsGroup" 999)) | nindent 6 }}
       {{- if not (or $values.storageClass (include "headroom.isOpenShift" .)) }}
       initContainers:
-        # A folder on the node belongs to root, and fsGroup does not apply to it.
-        - name: open-volume
+        # A hostPath volume belongs to root, and fsGroup does not apply to it, so Postgres could not write there.
+        - name: make-volume-writable
           image: {{ quote $values.image }}
           {{- $container := include "headroom.container" $values.resources | fromYaml }}
           {{- $_ := set $container.securityContext "runAsUser" 0 }}

@@ -3,7 +3,7 @@ This hook runs before each install and upgrade. It creates the keys, tokens, pas
 lacks. No template has a random value, so every rendering of the chart is the same.
 */}}
 
-{{/* The plan is that of package cmd/headroom/internal/prepare. */}}
+{{/* What the hook must create, as YAML. The type Plan in cmd/headroom/internal/prepare describes the fields. */}}
 {{- define "headroom.plan" -}}
 {{- $name := include "headroom.name" . -}}
 namespace: {{ quote .Release.Namespace }}
@@ -13,8 +13,8 @@ labels:
 allowHostMounts: {{ include "headroom.labelsNamespace" . | default "false" }}
 {{- if .Values.aggregator.enabled }}
 aggregator:
-  makeAuthority: {{ include "headroom.makesAuthority" . | default "false" }}
-  givenAuthority: {{ quote .Values.tls.ca }}
+  makeCA: {{ include "headroom.makesCA" . | default "false" }}
+  givenCA: {{ quote .Values.tls.ca }}
   {{- if not (or .Values.tls.existingSecret .Values.tls.certManager.enabled) }}
   certificateNames: {{ include "headroom.certificateNames" . }}
   {{- end }}
@@ -30,7 +30,10 @@ postgres:
   urlKey: {{ quote .Values.aggregator.database.key }}
   size: {{ quote .Values.postgres.size }}
   storageClass: {{ quote .Values.postgres.storageClass }}
+  {{- /* On OpenShift, Postgres runs as an arbitrary user who cannot write to a hostPath volume. */}}
+  {{- if not (include "headroom.isOpenShift" .) }}
   hostPath: {{ printf "%s/%s/%s" .Values.postgres.hostPath .Release.Namespace $name | quote }}
+  {{- end }}
 {{- end }}
 {{- end }}
 

@@ -1,6 +1,6 @@
-{{- define "headroom.ownSchedulerConfig" -}}
+{{- define "headroom.secondSchedulerConfig" -}}
 {{- $settings := dict "root" . "address" "" "ignorable" false -}}
-{{- $_ := set $settings "authority" "caFile: /etc/headroom/ca/ca.crt" -}}
+{{- $_ := set $settings "ca" "caFile: /etc/headroom/ca/ca.crt" -}}
 {{- $_ := set $settings "certificateDir" "/etc/headroom/client" -}}
 {{ include "headroom.extenderConfig" $settings }}
 profiles:
@@ -14,8 +14,9 @@ leaderElection:
 {{- if .Values.scheduler.enabled }}
 {{- $name := include "headroom.name" . }}
 {{- $values := .Values.scheduler }}
-{{- $config := include "headroom.ownSchedulerConfig" . }}
-{{- $clusterVersion := regexFind `^v\d+\.\d+\.\d+` .Capabilities.KubeVersion.Version }}
+{{- $config := include "headroom.secondSchedulerConfig" . }}
+{{- $version := semver .Capabilities.KubeVersion.Version }}
+{{- $clusterVersion := printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,6 +1,6 @@
 kind: ResourceClass
 plural: resourceclasses
-description: A portable name for devices. It is for Headroom's advice only, so a pod that names it gets no device.
+description: A name for a set of devices, chosen by resource or by attributes. Only Headroom's advice uses it; Kubernetes gives no device to a pod that names it.
 columns:
   - {name: Total, type: number, jsonPath: .status.availability.total}
   - {name: Free, type: number, jsonPath: .status.availability.free}
@@ -24,7 +24,7 @@ spec:
         required: [matchExpressions]
         properties:
           matchExpressions:
-            description: A device must match all of these.
+            description: A device must match all of these expressions.
             type: array
             minItems: 1
             items:
@@ -39,7 +39,7 @@ spec:
                   items: {x-kubernetes-int-or-string: true}
 status:
   availability:
-    description: The class's devices, as 'headroom classes' counts them. It is at most 10 seconds old while an aggregator runs.
+    description: How many of the class's devices are in each state, as 'headroom classes' counts them. The counts are at most 10 seconds old while an aggregator runs.
     type: object
     properties:
       total: {type: number}

@@ -20,17 +20,17 @@ spec:
         properties:
           name: {type: string, minLength: 1}
           scalar: {description: "An amount, with up to three decimals.", type: number, minimum: 0}
-          members: {description: Named things., type: array, items: {x-kubernetes-int-or-string: true}}
+          members: {description: The names of the resource's individual items., type: array, items: {x-kubernetes-int-or-string: true}}
           ranges: {description: "Whole numbers, such as 300 or 100-199.", type: array, items: {x-kubernetes-int-or-string: true}}
           attributes: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
           children:
-            description: What the resource contains. Each has the fields of a resource.
+            description: The resources that this resource contains. Each child has the same fields as its parent.
             type: array
             items: {type: object, x-kubernetes-preserve-unknown-fields: true}
 status:
   summary: {description: Each resource's free and total amounts., type: string}
   resources:
-    description: Each resource's amounts in the whole fleet, which includes other pools with a resource of that name.
+    description: Each resource's amounts. They also count any other pool that has a resource of the same name.
     type: array
     items:
       type: object

@@ -1,25 +1,25 @@
 kind: Topology
 plural: topologies
-description: One fabric of the cluster, as a tree of levels such as spines and racks.
+description: One network of the cluster, as a tree of levels such as spines and racks.
 columns:
   - {name: Nodes, type: integer, jsonPath: .status.nodes}
 spec:
   type: object
   properties:
     levels:
-      description: The levels from the top down. Their figures are those between two nodes whose lowest common unit is of the level.
+      description: The levels from the top down. A unit is one member of a level, such as one rack. A level's hops, latency and bandwidth apply between two nodes whose lowest common unit is at that level.
       type: array
       maxItems: 16
       items:
         type: object
         properties:
-          name: {description: The default is the last part of the label., type: string}
-          nodeLabel: {description: The label that names a node's unit. A topology with a tree has none., type: string}
+          name: {description: The level's name. The default is the last part of nodeLabel., type: string}
+          nodeLabel: {description: The node label whose value names the node's unit. Leave it out if spec.tree is set., type: string}
           hops: {type: integer, minimum: 0}
-          latency: {description: Such as 2us., type: string}
-          bandwidth: {description: Such as 400Gbps., type: string}
+          latency: {description: "A duration, such as 2us.", type: string}
+          bandwidth: {description: "A rate, such as 400Gbps.", type: string}
     cluster:
-      description: The figures between nodes that share no unit.
+      description: The hops, latency and bandwidth between nodes that share no unit.
       type: object
       properties:
         hops: {type: integer, minimum: 0}
@@ -38,7 +38,7 @@ spec:
     nodes: {description: The nodes of a topology without levels., type: array, items: {type: string}}
     nodeLevel: {description: The name of the nodes' own level., type: string}
     disconnected: {description: "Nothing joins the top level's units, so a gang must stay within one.", type: boolean}
-    clusterDefault: {description: A gang that names no topology tries this one first., type: boolean}
-    notes: {description: What an import had to settle., type: array, items: {type: string}}
+    clusterDefault: {description: A gang that names no topology tries this topology first., type: boolean}
+    notes: {description: Notes on the choices that were made when the topology was imported from another format., type: array, items: {type: string}}
 status:
   nodes: {description: How many of the fleet's nodes are in the topology., type: integer}

@@ -9,15 +9,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// hideCommand is run only by the chart's init container, so the help leaves it out.
+// maskCommand is run only by the chart's init container, so the help leaves it out.
 //
-// The chart mounts an empty folder or file over each thing in the kubelet's folder that holds secrets. A container cannot
-// start if such a mount has no target, and the things differ between distributions. So the chart's mounts go to paths in a
-// folder of links. This command links each of those paths to its target, if the node has one.
-func hideCommand() *cobra.Command {
+// The chart masks each folder and file in the kubelet's root that holds secrets, by mounting an empty one over it.
+// Those paths differ between distributions, and a container cannot start if a mount's target is missing on a read-only
+// volume. So each of the chart's mounts targets a path in a folder of links. This command makes that path a link to the
+// node's folder or file if the node has one, and an empty placeholder otherwise.
+func maskCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:    "link-hidden",
-		Short:  "Link to each thing in the kubelet's folder that the exporter's container must not see",
+		Use:    "link-masked-paths",
+		Short:  "Link to each path in the kubelet's root that is masked in the exporter's container",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 	}
