@@ -14,7 +14,7 @@ import (
 func registerAccess(flags *pflag.FlagSet, c *aggregator.AccessConfig) {
 	flags.StringVar(&c.TLSCertFile, "tls-cert-file", "", "serve TLS on both addresses, with the certificate in this `file`")
 	flags.StringVar(&c.TLSKeyFile, "tls-key-file", "", "`file` with that certificate's key")
-	flags.StringVar(&c.TLSClientCAFile, "tls-client-ca-file", "", "let in the client certificates of the authorities in this `file`")
+	flags.StringVar(&c.TLSClientCAFile, "tls-client-ca-file", "", "let in the client certificates of the CAs in this `file`")
 	flags.StringVar(&c.TLSSchedulerCertFile, "tls-scheduler-cert-file", "", "let in the one client certificate in this `file`, with the role scheduler")
 	flags.StringArrayVar(&c.TokenFiles, "token-file", nil, "let in the tokens that this YAML `file` lists; repeatable")
 	flags.StringSliceVar(&c.ServiceAccounts, "service-account", nil, "let in a service account, as `ROLE=NAMESPACE/NAME`; repeatable")
@@ -37,7 +37,7 @@ func (f *serverFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.address, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
 	flags.StringVar(&f.token, "token", "", "`token` to sign in with; HEADROOM_TOKEN keeps it out of the process list")
 	flags.StringVar(&f.tokenFile, "token-file", "", "`file` that holds the token")
-	flags.StringVar(&f.caFile, "ca-file", "", "trust the authorities in this `file`, in place of the system's")
+	flags.StringVar(&f.caFile, "ca-file", "", "trust the CAs in this `file`, in place of the system's")
 	flags.StringVar(&f.certFile, "cert-file", "", "sign in with the certificate in this `file`")
 	flags.StringVar(&f.keyFile, "key-file", "", "`file` with that certificate's key")
 }

@@ -26,6 +26,7 @@ A free device is usable if a pod could start with it, one core and 1Gi of memory
   kubectl get nodes,pods,resourceslices,resourceclaims,deviceclasses -A -o json | headroom classes --from -`,
 		Args: cobra.MaximumNArgs(1),
 	}
+	acceptNamespaceFlags(cmd)
 	companion := &headroomv1.Companion{}
 	cmd.Flags().StringVar(&companion.Cpu, "cpus", "", "`amount` of CPU that a usable device needs beside it (default one core)")
 	cmd.Flags().StringVar(&companion.Memory, "memory", "", "`amount` of memory that a usable device needs beside it (default 1Gi)")

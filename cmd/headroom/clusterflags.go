@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -45,6 +47,7 @@ func (f *clusterFlags) registerForPlugin(flags *pflag.FlagSet) {
 func (f *clusterFlags) isSet() bool { return f.kubeconfig != "" || f.context != "" }
 
 // load reads the kubeconfig. Unlike client-go's deferred loader, it never falls back to the cluster of the pod that it runs in.
+// namespace is empty if the context has none.
 func (f *clusterFlags) load() (_ *rest.Config, namespace string, _ error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
@@ -61,8 +64,7 @@ func (f *clusterFlags) load() (_ *rest.Config, namespace string, _ error) {
 	if err != nil {
 		return nil, "", cli.BadInput(fmt.Errorf("kubeconfig: %w", err))
 	}
-	namespace, _, err = chosen.Namespace()
-	return config, namespace, err
+	return config, files.Contexts[cmp.Or(f.context, files.CurrentContext)].Namespace, nil
 }
 
 // addAllNamespacesFlag adds -A to a command that lists the objects of one namespace or of all.
@@ -70,12 +72,39 @@ func addAllNamespacesFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolP("all-namespaces", "A", false, "list those of all namespaces")
 }
 
-// settleNamespace applies -A. In the plugin, it also makes the context's namespace the default of -n.
+// acceptNamespaceFlags adds -n and -A to a command whose objects have no namespace. As in kubectl, the flags change nothing.
+func acceptNamespaceFlags(cmd *cobra.Command) {
+	const usage = "has no effect, since these objects have no namespace"
+	cmd.Flags().StringP("namespace", "n", "", usage)
+	cmd.Flags().BoolP("all-namespaces", "A", false, usage)
+}
+
+// settleSource decides between a server and a kubeconfig's cluster when both are named. A flag wins over a variable.
+func (q *query) settleSource(flags *pflag.FlagSet) error {
+	hasServer := flags.Changed("server")
+	// These variables may be meant for a server that runs beside this command, so another source takes precedence.
+	if hasServer || len(q.files.paths) > 0 {
+		if q.cluster.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") {
+			q.cluster.kubeconfig = ""
+		}
+		if q.cluster.context == os.Getenv("HEADROOM_CONTEXT") {
+			q.cluster.context = ""
+		}
+	}
+	hasServerFlag := hasServer && q.server.address != os.Getenv("HEADROOM_SERVER")
+	if hasServerFlag && q.cluster.isSet() {
+		return cli.BadInput(errors.New("--server cannot be combined with --context or --kubeconfig; give only one of them"))
+	}
+	return nil
+}
+
+// settleNamespace applies -A. When the question goes to a kubeconfig's cluster, the context's namespace is the default of -n.
 func (q *query) settleNamespace(flags *pflag.FlagSet) error {
 	if all, _ := flags.GetBool("all-namespaces"); all { // The error says that the command has no -A.
 		return flags.Set("namespace", "")
 	}
-	if flags.Lookup("namespace") == nil || flags.Changed("namespace") || !q.asksInstalledAggregator(flags) {
+	usesKubeconfig := q.asksInstalledAggregator(flags) || q.cluster.isSet()
+	if flags.Lookup("namespace") == nil || flags.Changed("namespace") || !usesKubeconfig {
 		return nil
 	}
 
@@ -83,12 +112,19 @@ func (q *query) settleNamespace(flags *pflag.FlagSet) error {
 	if err != nil {
 		return err
 	}
+	if isPlugin() {
+		namespace = cmp.Or(namespace, metav1.NamespaceDefault)
+	}
+	if namespace == "" {
+		return nil
+	}
 	return flags.Set("namespace", namespace)
 }
 
 // asksInstalledAggregator reports whether the question goes to the aggregator in the kubeconfig's cluster.
 func (q *query) asksInstalledAggregator(flags *pflag.FlagSet) bool {
-	return isPlugin() && len(q.files.paths) == 0 && !flags.Changed("server")
+	namesOnlyServer := flags.Changed("server") && !q.cluster.isSet()
+	return isPlugin() && len(q.files.paths) == 0 && !namesOnlyServer
 }
 
 // openInstalled returns the aggregator in the kubeconfig's cluster or, if there is none, one that has read the cluster once.

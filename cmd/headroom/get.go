@@ -30,6 +30,7 @@ With -o yaml or -o json they come out as 'headroom apply' takes them.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeKind,
 	}
+	acceptNamespaceFlags(cmd)
 	revision := cmd.Flags().Int64("revision", 0, "show the object as it was at this `revision`")
 	history := cmd.Flags().Bool("revisions", false, "list every revision of the object, even of a deleted one")
 	newQuery(cmd, func(q *query, args []string) error {

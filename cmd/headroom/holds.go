@@ -83,6 +83,7 @@ func holdsCommand() *cobra.Command {
 		Example: "  headroom holds\n  headroom holds --ended --node worker-1\n  headroom holds training",
 		Args:    cobra.MaximumNArgs(1),
 	}
+	acceptNamespaceFlags(cmd)
 	request := &headroomv1.ListHoldsRequest{}
 	cmd.Flags().StringVar(&request.Owner, "owned-by", "", "list only the holds of this `owner`")
 	cmd.Flags().StringVar(&request.Node, "node", "", "list only the holds on this `node`")

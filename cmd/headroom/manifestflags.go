@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // manifestEndings are those of the files that -f reads from a folder, as for kubectl.
@@ -46,6 +49,7 @@ func (f *manifestFlags) files() (files []string, _ error) {
 }
 
 // manifestsIn passes over hidden names, under which a Git checkout and a mounted ConfigMap keep other copies.
+// It also passes over files without any object, such as a template that has rendered to nothing.
 func (f *manifestFlags) manifestsIn(folder string) (files []string, _ error) {
 	err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
@@ -60,8 +64,29 @@ func (f *manifestFlags) manifestsIn(folder string) (files []string, _ error) {
 		}
 		return nil
 	})
+	files = slices.DeleteFunc(files, isBlank)
 	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s has no file that ends in %s; -R also reads its subfolders", folder, oneOf(manifestEndings))
+		err = fmt.Errorf("%s has no file that ends in %s and has an object; -R also reads its subfolders", folder, oneOf(manifestEndings))
 	}
 	return files, err
+}
+
+// isBlank reports whether a file has nothing but comments and document separators.
+// A file that cannot be read is not blank, so that its error is reported when the file is opened again.
+func isBlank(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	for lines.Scan() {
+		content, _, _ := strings.Cut(lines.Text(), "#")
+		content = strings.TrimSpace(content)
+		if content != "" && content != "---" {
+			return false
+		}
+	}
+	return lines.Err() == nil
 }

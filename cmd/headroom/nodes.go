@@ -20,6 +20,7 @@ func nodesCommand() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	acceptNamespaceFlags(cmd)
 	selector := cmd.Flags().StringP("selector", "l", "", "list only nodes that match this label `selector`")
 	newQuery(cmd, func(q *query, _ []string) error {
 		fleet, err := q.open(cmd)
@@ -67,6 +68,7 @@ func nodeCommand() *cobra.Command {
 			return nil
 		},
 	}
+	acceptNamespaceFlags(cmd)
 	q := newQuery(cmd, func(q *query, args []string) error {
 		request := &headroomv1.GetNodeRequest{Name: args[0], At: q.at}
 		return callAndPrint(cmd, q, service.GetNode, request, func(style render.Style, node *headroomv1.Node) string {

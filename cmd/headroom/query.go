@@ -71,6 +71,9 @@ func newServerQuery(cmd *cobra.Command, run func(q *query, args []string) error,
 	}
 	q.format.register(cmd, "output", "o", "`format` of the answer")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := q.settleSource(cmd.Flags()); err != nil {
+			return err
+		}
 		if err := q.settleNamespace(cmd.Flags()); err != nil {
 			return err
 		}
@@ -90,11 +93,6 @@ func (q *query) open(cmd *cobra.Command) (service, error) {
 
 func (q *query) connect(cmd *cobra.Command) (service, error) {
 	hasFiles := len(q.files.paths) > 0
-	hasOtherSource := hasFiles || cmd.Flags().Changed("server")
-	// HEADROOM_KUBECONFIG may be meant for a server that runs beside this command, so another source takes precedence.
-	if hasOtherSource && q.cluster.kubeconfig == os.Getenv("HEADROOM_KUBECONFIG") {
-		q.cluster.kubeconfig = ""
-	}
 	if q.files.nodeName != "" && !hasFiles {
 		return nil, cli.BadInput(errors.New("--node-name names the node in a capture, so it needs --from"))
 	}
@@ -193,7 +191,7 @@ func callAndPrint[Request any, Answer proto.Message](
 func (q *query) completion(names func(context.Context, service) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		// Completion runs before flags are filled from their variables.
-		if cli.BindEnvironment(cmd.Flags()) != nil {
+		if cli.BindEnvironment(cmd.Flags()) != nil || q.settleSource(cmd.Flags()) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		readsStdin := slices.Contains(q.files.paths, "-")

@@ -128,7 +128,7 @@ func (c *Client) unreachable(err error) error {
 		err = withURL.Err
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return fmt.Errorf("%s: %w; --ca-file names the authority to trust", c.base.Redacted(), err)
+		return fmt.Errorf("%s: %w; --ca-file names the CA to trust", c.base.Redacted(), err)
 	}
 	return fmt.Errorf("no answer from %s: %w\nStart 'headroom serve', give its REST address with --server, or read files with --from",
 		c.base.Redacted(), err)
