@@ -11,7 +11,7 @@ import (
 const usage = `usage:
   release image LAYOUT TAG ROOT...    write an OCI layout; each ROOT is a folder named OS-ARCH, with the image's files
   release push LAYOUT REFERENCE       push the layout, with the credentials of 'docker login'
-  release sbom VERSION PROGRAM...     print a CycloneDX bill of materials`
+  release sbom VERSION PROGRAM...     print a CycloneDX bill of materials; standard input has more MODULE@VERSION lines`
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -27,7 +27,7 @@ func run(args []string) error {
 	case len(args) == 3 && args[0] == "push":
 		return push(args[1], args[2], os.Stdout)
 	case len(args) > 2 && args[0] == "sbom":
-		return writeSBOM(args[1], args[2:], os.Stdout)
+		return writeSBOM(args[1], args[2:], os.Stdin, os.Stdout)
 	}
 	return errors.New(usage)
 }

@@ -19,6 +19,10 @@ CC_linux-arm64 ?= aarch64-linux-gnu-gcc
 # In a rule for a platform, this sets Go's target.
 GO_TARGET = GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
 
+# This lists the modules of the image's NVML build. It compiles nothing, so 'make dist' needs no C compiler.
+LIST_NVML_MODULES = CGO_ENABLED=1 GOOS=linux go list -deps -tags $(TAGS),nvml \
+	-f '{{with .Module}}{{if .Version}}{{.Path}}@{{.Version}}{{end}}{{end}}' ./cmd/headroom-exporter
+
 .PHONY: image push dist test-release FORCE
 
 image: $(LINUX_PLATFORMS:%=$(STAGE)/root/%)
@@ -43,7 +47,8 @@ dist: $(PLATFORMS:%=$(STAGE)/programs/%) $(PLUGIN_MODULES)
 	tar -C deploy/helm -czf dist/headroom-$(RELEASE).tgz headroom
 	$(call package_plugin,$(STAGE)/archive,$(subst -,_,$(LINUX_PLATFORMS)))
 	mv $(STAGE)/archive/$(PLUGIN_ID).zip dist/
-	$(RELEASE_TOOL) sbom $(RELEASE) $(STAGE)/programs/*/* $(STAGE)/archive/$(PLUGIN_ID)/gpx_* > dist/headroom.cdx.json
+	$(LIST_NVML_MODULES) > $(STAGE)/nvml-modules
+	$(RELEASE_TOOL) sbom $(RELEASE) $(STAGE)/programs/*/* $(STAGE)/archive/$(PLUGIN_ID)/gpx_* < $(STAGE)/nvml-modules > dist/headroom.cdx.json
 	cd dist && shasum -a 256 *.* > SHA256SUMS
 
 $(STAGE)/programs/%: FORCE

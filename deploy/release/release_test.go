@@ -47,7 +47,10 @@ func TestSBOMListsTheLinkedModules(t *testing.T) {
 	self, err := os.Executable()
 	check(t, err)
 	var text strings.Builder
-	check(t, writeSBOM("1", []string{self}, &text))
+	check(t, writeSBOM("1", []string{self}, strings.NewReader("example.com/more@v1.2.3\n"), &text))
+	if !strings.Contains(text.String(), "pkg:golang/example.com/more@v1.2.3") {
+		t.Errorf("the module from the list is missing:\n%s", text.String())
+	}
 	for _, want := range []string{`"bomFormat": "CycloneDX"`, "pkg:golang/stdlib@go1.", "pkg:golang/github.com/google/go-containerregistry@v"} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("%q is not in %s", want, &text)

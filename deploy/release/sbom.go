@@ -1,16 +1,19 @@
 package main
 
 import (
+	"bufio"
 	"debug/buildinfo"
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/CycloneDX/cyclonedx-go"
 )
 
 // writeSBOM lists the Go modules that are linked into some programs, and Go's standard library.
-func writeSBOM(version string, programs []string, out io.Writer) error {
+// moreModules has a line MODULE@VERSION for each module of a program that is not among those.
+func writeSBOM(version string, programs []string, moreModules io.Reader, out io.Writer) error {
 	byURL := map[string]cyclonedx.Component{}
 	add := func(module, version string) {
 		url := "pkg:golang/" + module + "@" + version
@@ -25,6 +28,14 @@ func writeSBOM(version string, programs []string, out io.Writer) error {
 		for _, module := range info.Deps {
 			add(module.Path, module.Version)
 		}
+	}
+	lines := bufio.NewScanner(moreModules)
+	for lines.Scan() {
+		module, version, _ := strings.Cut(lines.Text(), "@")
+		add(module, version)
+	}
+	if err := lines.Err(); err != nil {
+		return err
 	}
 
 	var components []cyclonedx.Component

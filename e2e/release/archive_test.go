@@ -122,7 +122,8 @@ func TestTheOtherPackages(t *testing.T) {
 
 	charts, _ := filepath.Glob(filepath.Join(distDir, "headroom-*.tgz"))
 	wantIn(t, run(t, folder, programs.Tool(t, "helm", "helm"), "template", "headroom", charts[0]), "kind: DaemonSet")
-	wantIn(t, run(t, distDir, "cat", "headroom.cdx.json"), "pkg:golang/github.com/jackc/pgx", "pkg:golang/github.com/grafana/grafana-plugin-sdk-go")
+	wantIn(t, run(t, distDir, "cat", "headroom.cdx.json"),
+		"pkg:golang/github.com/jackc/pgx", "pkg:golang/github.com/NVIDIA/go-nvml", "pkg:golang/github.com/grafana/grafana-plugin-sdk-go")
 
 	plugin, err := zip.OpenReader(filepath.Join(distDir, "headroom-capacity-datasource.zip"))
 	check(t, err)
