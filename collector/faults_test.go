@@ -125,7 +125,7 @@ func TestRateLimitIsWaitedOutButNotForEver(t *testing.T) {
 	var refusals atomic.Int64
 	h.onList(func(context.Context) error {
 		if refusals.Add(-1) >= 0 {
-			return status.Error(codes.ResourceExhausted, "rejected by rate limit")
+			return status.Error(codes.ResourceExhausted, "any wording")
 		}
 		return nil
 	})

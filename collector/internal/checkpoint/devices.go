@@ -59,7 +59,7 @@ func (list *IDList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if start.Kind() != '[' {
 		return errors.New("not a list of device ids")
 	}
-	var folder grant.Folder
+	var counter grant.IDCounter
 	var id []byte
 	for decoder.PeekKind() != ']' {
 		quoted, err := decoder.ReadValue()
@@ -70,11 +70,11 @@ func (list *IDList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		if err != nil {
 			return err
 		}
-		if err := folder.Add(nil, nil, id); err != nil {
+		if err := counter.Add(nil, nil, id); err != nil {
 			return err
 		}
 	}
-	for _, group := range folder.Groups() {
+	for _, group := range counter.Groups() {
 		*list = append(*list, group.IDs...)
 	}
 	slices.Sort(*list)

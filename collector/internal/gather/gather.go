@@ -34,8 +34,9 @@ const (
 	kubeletStartup = 5 * time.Second
 	// slowPoll is how often the Node object and NVML are asked while nothing hints at a change.
 	slowPoll = time.Minute
-	// longPoll is how often a very long list of allocatable devices is read while nothing hints at a change.
-	longPoll = 5 * time.Minute
+	// largeListInterval is how often the allocatable devices are read on a node that has tens of thousands of device ids.
+	// A change in the Device Manager's state causes an earlier reading.
+	largeListInterval = 5 * time.Minute
 	// nodeLag is how long a kubelet may take to tell the API server of its devices.
 	nodeLag = 15 * time.Second
 )

@@ -100,7 +100,7 @@ func (g *Gatherer) readLongAllocatable(r *reading, socket string, devices *check
 	if devices != nil {
 		g.lastRegistered = devices.Registered
 	}
-	return g.readAllocatable(r, socket, longPoll)
+	return g.readAllocatable(r, socket, largeListInterval)
 }
 
 // noteDeviceChanges remembers when the allocatable devices last changed. The Node object and NVML change soon after.

@@ -18,7 +18,7 @@ import (
 const (
 	// maxUnfolded is the most ids that can differ only in their last number, and still be slots or devices.
 	maxUnfolded = 1024
-	// maxKept bounds the ids that a Folder holds. The kubelet names a device once for each of its NUMA nodes.
+	// maxKept bounds the ids that an IDCounter holds. The kubelet names a device once for each of its NUMA nodes.
 	maxKept = 16 * source.MaxDevices
 	digits  = "0123456789"
 )
@@ -40,8 +40,9 @@ type IDGroup struct {
 	folded bool
 }
 
-// Folder groups the ids of one container, or all ids of a node. The zero value is ready.
-type Folder struct {
+// IDCounter groups the device ids of one container or of a whole node. It keeps only the count of a group whose ids are
+// units of a GPU, such as MiB. The zero value is ready.
+type IDCounter struct {
 	byKey  map[string]*IDGroup
 	groups []*IDGroup
 	key    []byte
@@ -49,50 +50,50 @@ type Folder struct {
 }
 
 // Add takes one id. It keeps none of its arguments.
-func (f *Folder) Add(resource, place, id []byte) error {
+func (c *IDCounter) Add(resource, place, id []byte) error {
 	prefix := bytes.TrimRight(id, digits)
-	group := f.groupOf(resource, place, prefix)
+	group := c.groupOf(resource, place, prefix)
 	group.count++
 	if group.count > maxUnfolded && !group.folded {
 		group.folded = true
-		f.kept -= len(group.IDs)
+		c.kept -= len(group.IDs)
 		group.IDs = nil
 	}
 	if group.folded {
 		return nil
 	}
 	group.IDs = append(group.IDs, string(id))
-	f.kept++
-	return source.CheckLimit(max(f.kept, len(f.groups)), maxKept, "device ids")
+	c.kept++
+	return source.CheckLimit(max(c.kept, len(c.groups)), maxKept, "device ids")
 }
 
-func (f *Folder) groupOf(resource, place, prefix []byte) *IDGroup {
-	f.key = f.key[:0]
+func (c *IDCounter) groupOf(resource, place, prefix []byte) *IDGroup {
+	c.key = c.key[:0]
 	for _, part := range [][]byte{resource, place, prefix} {
-		f.key = binary.AppendUvarint(f.key, uint64(len(part)))
-		f.key = append(f.key, part...)
+		c.key = binary.AppendUvarint(c.key, uint64(len(part)))
+		c.key = append(c.key, part...)
 	}
-	if group := f.byKey[string(f.key)]; group != nil {
+	if group := c.byKey[string(c.key)]; group != nil {
 		return group
 	}
 	group := &IDGroup{Resource: string(resource), Place: string(place), prefix: string(prefix)}
 	group.folded = slices.ContainsFunc(unitMarks, func(mark string) bool { return strings.HasSuffix(group.prefix, mark) })
-	if f.byKey == nil {
-		f.byKey = map[string]*IDGroup{}
+	if c.byKey == nil {
+		c.byKey = map[string]*IDGroup{}
 	}
-	f.byKey[string(f.key)] = group
-	f.groups = append(f.groups, group)
+	c.byKey[string(c.key)] = group
+	c.groups = append(c.groups, group)
 	return group
 }
 
 // Groups returns the groups in the order of their first ids. A group of units has one folded id.
-func (f *Folder) Groups() []*IDGroup {
-	for _, group := range f.groups {
+func (c *IDCounter) Groups() []*IDGroup {
+	for _, group := range c.groups {
 		if group.folded {
 			group.IDs = []string{foldedID(group.prefix, strconv.Itoa(group.count))}
 		}
 	}
-	return f.groups
+	return c.groups
 }
 
 func foldedID(prefix, count string) string { return prefix + " (" + count + " ids)" }

@@ -14,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -81,7 +80,7 @@ func call(ctx context.Context, socket, method string, path []protowire.Number, r
 	try := func() (struct{}, error) {
 		err := callOnce(ctx, transport, method, path, reply)
 		// All of the kubelet's clients share one rate limit.
-		if err != nil && !strings.Contains(err.Error(), "rate limit") {
+		if err != nil && !errors.Is(err, errRateLimited) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
@@ -125,11 +124,22 @@ func callOnce(ctx context.Context, transport http.RoundTripper, method string, p
 	return statusOf(response)
 }
 
+// These are values of the header Grpc-Status.
+const (
+	statusOK                = "0"
+	statusResourceExhausted = "8"
+)
+
+var errRateLimited = errors.New("the kubelet's rate limit refused the call")
+
 // statusOf returns the error that a finished call ended with. A call that fails at once has it in its headers.
 func statusOf(response *http.Response) error {
 	field := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }
-	if field("Grpc-Status") == "0" {
+	switch field("Grpc-Status") {
+	case statusOK:
 		return nil
+	case statusResourceExhausted:
+		return errRateLimited
 	}
 	message, _ := url.PathUnescape(field("Grpc-Message")) // A message that cannot be decoded leaves the status.
 	return errors.New(cmp.Or(message, "the call failed with gRPC status "+strconv.Quote(field("Grpc-Status"))))

@@ -73,7 +73,7 @@ func (r *replyReader) ReadByte() (byte, error) {
 // message returns the encoding of the message that ends at an offset, with its ids folded.
 func (r *replyReader) message(end int, path []protowire.Number) ([]byte, error) {
 	var encoded []byte
-	var folder grant.Folder
+	var counter grant.IDCounter
 	for r.offset < end {
 		tag, err := binary.ReadUvarint(r)
 		if err != nil {
@@ -92,7 +92,7 @@ func (r *replyReader) message(end int, path []protowire.Number) ([]byte, error) 
 		case number != path[0]:
 			encoded, err = r.copyField(encoded, number, int(value))
 		case len(path) == 1:
-			err = r.readDevices(&folder, int(value))
+			err = r.readDevices(&counter, int(value))
 		default:
 			var inner []byte
 			inner, err = r.message(r.offset+int(value), path[1:])
@@ -102,7 +102,7 @@ func (r *replyReader) message(end int, path []protowire.Number) ([]byte, error) 
 			return nil, err
 		}
 	}
-	for _, group := range folder.Groups() {
+	for _, group := range counter.Groups() {
 		devices := encodeDevices(group)
 		encoded = appendField(encoded, path[0], devices)
 		r.kept += len(devices)
@@ -138,8 +138,8 @@ func appendField(encoded []byte, number protowire.Number, value []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(encoded, number, protowire.BytesType), value)
 }
 
-// readDevices gives the ids of one list of devices to a folder. It allocates nothing for an id that is folded.
-func (r *replyReader) readDevices(folder *grant.Folder, size int) error {
+// readDevices gives the ids of one list of devices to a counter. It allocates nothing for an id that is folded.
+func (r *replyReader) readDevices(counter *grant.IDCounter, size int) error {
 	encoded, err := r.readField(size)
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func (r *replyReader) readDevices(folder *grant.Folder, size int) error {
 		}
 	}
 	for _, id := range ids {
-		err = cmp.Or(err, folder.Add(resource, topology, id))
+		err = cmp.Or(err, counter.Add(resource, topology, id))
 	}
 	return err
 }
