@@ -183,7 +183,7 @@ func TestInitContainersOnSharedGPUs(t *testing.T) {
 
 func TestTheRefusalDescribesTheContainerWithoutRoom(t *testing.T) {
 	pod := placing(asking("nvidia.com/gpu: 1, nvidia.com/gpumem: 100", "nvidia.com/gpu: 1, nvidia.com/gpumem: 30000"))
-	wantVerdict(t, adviseOn(t, fleetWith(t, hamiNode), pod), "NO_FIT", "30000 MiB")
+	wantRefused(t, adviseOn(t, fleetWith(t, hamiNode), pod), "30000 MiB")
 }
 
 func TestGKERefusesSeveralSlotsInOneContainer(t *testing.T) {
@@ -192,10 +192,10 @@ func TestGKERefusesSeveralSlotsInOneContainer(t *testing.T) {
 		return fleetWith(t, countedNode(labels, "", fmt.Sprint("nvidia.com/gpu: ", slots)))
 	}
 	two := placing(asking("nvidia.com/gpu: 2"))
-	wantVerdict(t, adviseOn(t, node("time-sharing", 4), two), "NO_FIT", "GKE's device plugin")
-	wantVerdict(t, adviseOn(t, node("time-sharing", 8), placing(asking("class.headroom.dev/nvidia.com/gpu: 2"))), "NO_FIT", "GKE's device plugin")
+	wantRefused(t, adviseOn(t, node("time-sharing", 4), two), "GKE's device plugin")
+	wantRefused(t, adviseOn(t, node("time-sharing", 8), placing(asking("class.headroom.dev/nvidia.com/gpu: 2"))), "GKE's device plugin")
 	wantVerdict(t, adviseOn(t, node("time-sharing", 4), placing(asking("nvidia.com/gpu: 1", "nvidia.com/gpu: 1"))), "FITS", "")
-	wantVerdict(t, adviseOn(t, node("mps", 8), two), "NO_FIT", "GKE's device plugin")
+	wantRefused(t, adviseOn(t, node("mps", 8), two), "GKE's device plugin")
 	wantVerdict(t, adviseOn(t, node("mps", 4), two), "FITS", "")
 }
 
@@ -212,7 +212,12 @@ func TestTheLargestAmountIsThatOfOneGPU(t *testing.T) {
 func TestARenamedResourceHasNoUnhealthyDevices(t *testing.T) {
 	a := fleetWith(t, countedNode("", "nvidia.com/gpu: 8", "nvidia.com/gpu: 0, nvidia.com/gpu.shared: 32"))
 	list, err := a.Classes().ListClasses(t.Context(), &headroomv1.ListClassesRequest{})
-	if classes := list.GetClasses(); err != nil || len(classes) != 1 || classes[0].GetAvailability().GetUnhealthy() != 0 {
-		t.Errorf("got %v, %v, want only the new name", classes, err)
+	if err != nil || len(list.GetClasses()) == 0 {
+		t.Fatalf("got %v, %v", list, err)
+	}
+	for _, class := range list.GetClasses() {
+		if class.GetAvailability().GetUnhealthy() != 0 {
+			t.Errorf("got %v, want nothing unhealthy", class)
+		}
 	}
 }

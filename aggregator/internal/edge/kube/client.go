@@ -94,9 +94,9 @@ func newScheme() *runtime.Scheme {
 		scheme.AddKnownTypeWithName(version.WithKind(model.Topology), &kueueTopologyObject{})
 		scheme.AddKnownTypeWithName(version.WithKind(model.Topology+"List"), &objectkind.CustomList[kueueTopologyObject]{})
 	}
-	for name := range ownResources {
-		scheme.AddKnownTypeWithName(ownVersion.WithKind(name), &ownObject{})
-		scheme.AddKnownTypeWithName(ownVersion.WithKind(name+"List"), &objectkind.CustomList[ownObject]{})
+	for name := range headroomResources {
+		scheme.AddKnownTypeWithName(headroomVersion.WithKind(name), &headroomObject{})
+		scheme.AddKnownTypeWithName(headroomVersion.WithKind(name+"List"), &objectkind.CustomList[headroomObject]{})
 	}
 	for _, version := range taintRuleVersions {
 		scheme.AddKnownTypeWithName(version.WithKind(taintRuleKind), &deviceTaintRule{})

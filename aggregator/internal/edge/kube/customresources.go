@@ -16,26 +16,26 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/service/cluster"
 )
 
-// This file reads Headroom's own kinds of definition from the cluster, where the chart installs them as CRDs.
+// This file reads Headroom's custom resources from the cluster. The chart installs their CRDs.
 
-var ownVersion = schema.GroupVersion{Group: "headroom.dev", Version: "v1"}
+var headroomVersion = schema.GroupVersion{Group: "headroom.dev", Version: "v1"}
 
-// ownResources has the name of each kind's resource.
-var ownResources = map[string]string{
+// headroomResources has the name of each kind's resource.
+var headroomResources = map[string]string{
 	class.ResourceClass: "resourceclasses",
 	model.ResourcePool:  "resourcepools",
 	model.Topology:      "topologies",
 	model.WorkloadKind:  "workloadkinds",
 }
 
-type ownObject = objectkind.CustomObject[json.RawMessage, ownStatus]
+type headroomObject = objectkind.CustomObject[json.RawMessage, headroomStatus]
 
-// customResource is one object of Headroom's own kinds, as the watch last saw it.
+// customResource is one of Headroom's custom resources, as the watch last saw it.
 type customResource struct {
 	ref        model.Ref
 	uid        types.UID
 	generation int64
-	status     ownStatus
+	status     headroomStatus
 	// definition is nil if the spec is not valid. invalid then says why.
 	definition *model.Definition
 	invalid    error
@@ -76,11 +76,13 @@ func (all *customResources) get(ref model.Ref) (customResource, bool) {
 	return resource, found
 }
 
-// ownWatchName is the name of a kind in the log and in the states of the watch.
-func ownWatchName(kindName string) string { return ownResources[kindName] + "." + ownVersion.Group }
+// headroomWatchName is the name of a kind in the log and in the states of the watch.
+func headroomWatchName(kindName string) string {
+	return headroomResources[kindName] + "." + headroomVersion.Group
+}
 
-func (a *applier) ownKind(kindName string) kind {
-	apply := func(object *ownObject) (func(), error) {
+func (a *applier) headroomKind(kindName string) kind {
+	apply := func(object *headroomObject) (func(), error) {
 		ref := model.Ref{Kind: kindName, Name: object.Name}
 		resource, known := a.cluster.customResources.get(ref)
 		// Most updates change only the status, and need no new definition.
@@ -92,23 +94,23 @@ func (a *applier) ownKind(kindName string) kind {
 		return func() { a.cluster.customResources.remove(ref) }, nil
 	}
 	return kind{
-		name:     ownWatchName(kindName),
-		resource: ownResources[kindName],
-		versions: []schema.GroupVersion{ownVersion},
+		name:     headroomWatchName(kindName),
+		resource: headroomResources[kindName],
+		versions: []schema.GroupVersion{headroomVersion},
 		optional: true,
 		apply:    applyAs(apply),
 	}
 }
 
-func newCustomResource(ref model.Ref, object *ownObject) customResource {
+func newCustomResource(ref model.Ref, object *headroomObject) customResource {
 	resource := customResource{ref: ref, uid: object.UID, generation: object.Generation}
 	text, _ := json.Marshal(map[string]any{ // An object that was just decoded always encodes.
-		"apiVersion": ownVersion.String(),
+		"apiVersion": headroomVersion.String(),
 		"kind":       ref.Kind,
 		"metadata":   map[string]string{"name": ref.Name},
 		"spec":       object.Spec,
 	})
-	asManifest := manifest.Object{APIVersion: ownVersion.String(), Kind: ref.Kind, Name: ref.Name, Place: ref.String(), JSON: text}
+	asManifest := manifest.Object{APIVersion: headroomVersion.String(), Kind: ref.Kind, Name: ref.Name, Place: ref.String(), JSON: text}
 	resource.definition, resource.invalid = asManifest.Definition()
 	if resource.invalid == nil {
 		resource.definition.Source = model.SourceCRD

@@ -25,8 +25,8 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/class"
 )
 
-// ownStatus is the status of a custom resource of Headroom's. The chart's CRDs describe each field.
-type ownStatus struct {
+// headroomStatus is the status of a custom resource of Headroom's. The chart's CRDs describe each field.
+type headroomStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	Revision   int64              `json:"revision,omitempty"`
 	// Availability is that of a ResourceClass.
@@ -48,8 +48,8 @@ type availabilityStatus struct {
 
 const readyCondition = "Ready"
 
-func ownStatusResources() (names []string) {
-	for _, resource := range slices.Sorted(maps.Values(ownResources)) {
+func headroomStatusResources() (names []string) {
+	for _, resource := range slices.Sorted(maps.Values(headroomResources)) {
 		names = append(names, resource+"/status")
 	}
 	return names
@@ -58,7 +58,7 @@ func ownStatusResources() (names []string) {
 // writeStatuses writes each status that differs from the cluster's. errStore is why changed resources could not be stored.
 func (s *CustomResourceSync) writeStatuses(ctx context.Context, resources []customResource, errStore error) error {
 	stored := s.storedByRef()
-	statuses := make([]ownStatus, len(resources))
+	statuses := make([]headroomStatus, len(resources))
 	mustCount := time.Since(s.countedAt) >= recountEvery
 	for i, resource := range resources {
 		statuses[i] = statusOf(resource, stored[resource.ref], errStore)
@@ -88,8 +88,8 @@ func (s *CustomResourceSync) writeStatuses(ctx context.Context, resources []cust
 }
 
 // statusOf returns a resource's status without its counts. stored is the stored definition of its name, or nil.
-func statusOf(resource customResource, stored *model.Definition, errStore error) ownStatus {
-	status := ownStatus{Conditions: slices.Clone(resource.status.Conditions)}
+func statusOf(resource customResource, stored *model.Definition, errStore error) headroomStatus {
+	status := headroomStatus{Conditions: slices.Clone(resource.status.Conditions)}
 	if stored != nil && stored.Source == model.SourceCRD {
 		status.Revision = stored.Revision
 	}
@@ -114,7 +114,7 @@ func statusOf(resource customResource, stored *model.Definition, errStore error)
 	return status
 }
 
-func (s *CustomResourceSync) addCounts(status *ownStatus, d *model.Definition, counted []*availability.Class) {
+func (s *CustomResourceSync) addCounts(status *headroomStatus, d *model.Definition, counted []*availability.Class) {
 	switch {
 	case d.Class != nil:
 		status.Availability = findAvailability(counted, d.Kind, d.Name)
@@ -126,7 +126,7 @@ func (s *CustomResourceSync) addCounts(status *ownStatus, d *model.Definition, c
 	}
 }
 
-func addPoolCounts(status *ownStatus, pool class.Inventory, counted []*availability.Class) {
+func addPoolCounts(status *headroomStatus, pool class.Inventory, counted []*availability.Class) {
 	names := sets.New[string]()
 	for _, item := range pool {
 		names.Insert(item.Resource)
@@ -160,8 +160,8 @@ func findAvailability(counted []*availability.Class, kind, name string) *availab
 	}
 }
 
-func (c *Cluster) writeStatus(ctx context.Context, ref model.Ref, status ownStatus) error {
+func (c *Cluster) writeStatus(ctx context.Context, ref model.Ref, status headroomStatus) error {
 	text, _ := json.Marshal([]map[string]any{{"op": "add", "path": "/status", "value": status}}) // These types always encode.
-	return c.rest.Patch(types.JSONPatchType).AbsPath("/apis", ownVersion.String(), ownResources[ref.Kind], ref.Name, "status").
+	return c.rest.Patch(types.JSONPatchType).AbsPath("/apis", headroomVersion.String(), headroomResources[ref.Kind], ref.Name, "status").
 		Param("fieldManager", manager).Body(text).Timeout(requestTimeout).Do(ctx).Error()
 }

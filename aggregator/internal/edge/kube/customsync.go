@@ -63,7 +63,7 @@ func (s *CustomResourceSync) Run(ctx context.Context) {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			statuses := schema.GroupResource{Group: ownVersion.Group, Resource: strings.Join(ownStatusResources(), ", ")}
+			statuses := schema.GroupResource{Group: headroomVersion.Group, Resource: strings.Join(headroomStatusResources(), ", ")}
 			health.reportFault(err, permissionTo(statuses, "patch"))
 			delay = maxRetryDelay
 		case health.state.Fault != "":
@@ -75,9 +75,9 @@ func (s *CustomResourceSync) Run(ctx context.Context) {
 // followedKinds returns the kinds of which the watch has every object now.
 func (s *CustomResourceSync) followedKinds() (kinds []string) {
 	states := s.Cluster.WatchStates()
-	for kind := range ownResources {
+	for kind := range headroomResources {
 		isCurrent := func(state cluster.WatchState) bool {
-			return state.Kind == ownWatchName(kind) && state.Synced && state.Fault == ""
+			return state.Kind == headroomWatchName(kind) && state.Synced && state.Fault == ""
 		}
 		if slices.ContainsFunc(states, isCurrent) {
 			kinds = append(kinds, kind)

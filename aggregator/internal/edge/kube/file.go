@@ -221,7 +221,7 @@ func (l *loader) taintRule(o manifest.Object) error {
 
 func (l *loader) nodeState(o manifest.Object) error {
 	state := &headroomv1.NodeState{}
-	if err := o.IntoOwn("spec", state); err != nil {
+	if err := o.IntoHeadroomKind("spec", state); err != nil {
 		return err
 	}
 	state.Name = cmp.Or(state.GetName(), o.Name)

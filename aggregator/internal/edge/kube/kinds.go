@@ -116,8 +116,8 @@ func (c *Cluster) kinds(into *cluster.Cluster) []kind {
 	for _, of := range objectKinds {
 		kinds = append(kinds, a.watchedKind(of))
 	}
-	for _, name := range slices.Sorted(maps.Keys(ownResources)) {
-		kinds = append(kinds, a.ownKind(name))
+	for _, name := range slices.Sorted(maps.Keys(headroomResources)) {
+		kinds = append(kinds, a.headroomKind(name))
 	}
 	return kinds
 }

@@ -52,7 +52,7 @@ func Definitions(data []byte, source string) (list []*model.Definition, _ error)
 // Definition converts a class, a pool, a topology or a WorkloadKind into its definition. It returns nil for an object of another kind.
 func (o Object) Definition() (*model.Definition, error) {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
-	inOtherGroup := strings.Contains(group, ".") && !strings.HasPrefix(ownAPIVersion, group)
+	inOtherGroup := strings.Contains(group, ".") && !strings.HasPrefix(headroomAPIVersion, group)
 	var read func(*model.Definition) (spec any, _ *Error)
 	switch {
 	case o.Kind == class.DeviceClass && group == resourcev1.GroupName:
@@ -60,20 +60,20 @@ func (o Object) Definition() (*model.Definition, error) {
 		o.APIVersion = resourcev1.SchemeGroupVersion.String()
 	case o.Kind == class.ResourceClass && !inOtherGroup:
 		// The examples in the Kubernetes proposal for resource classes have no apiVersion.
-		o.APIVersion = cmp.Or(o.APIVersion, ownAPIVersion)
+		o.APIVersion = cmp.Or(o.APIVersion, headroomAPIVersion)
 		read = o.resourceClass
 	case o.Kind == model.ResourcePool && !inOtherGroup:
 		read = o.resourcePool
 	case o.isWorkloadKind():
 		read = o.workloadKindDefinition
 	case o.Kind == model.Topology && !inOtherGroup:
-		read = o.ownTopology
+		read = o.headroomTopology
 	case o.Kind == model.Topology && group == kueueGroup:
 		read = o.kueueTopology
-		o.APIVersion = ownAPIVersion
+		o.APIVersion = headroomAPIVersion
 	case o.isConfigMapWith(sakkaraTopologyLabel):
 		read = o.sakkaraTopology
-		o.APIVersion = ownAPIVersion
+		o.APIVersion = headroomAPIVersion
 		o.Kind = model.Topology
 	default:
 		return nil, nil
@@ -112,7 +112,7 @@ func (o Object) checkName() *Error {
 
 func (o Object) resourceClass(d *model.Definition) (any, *Error) {
 	spec := &headroomv1.ResourceClassSpec{}
-	if bad := o.intoOwn("spec", spec); bad != nil {
+	if bad := o.intoHeadroomKind("spec", spec); bad != nil {
 		return nil, bad
 	}
 	if spec.GetResourceName() == "" && len(spec.GetResourceSelector()) == 0 {
@@ -168,7 +168,7 @@ func DeviceClass(object *resourcev1.DeviceClass) (*class.Class, error) {
 }
 
 func (o Object) resourcePool(d *model.Definition) (any, *Error) {
-	spec, bad := o.ownSpec("spec")
+	spec, bad := o.headroomSpec("spec")
 	if bad != nil {
 		return nil, bad
 	}

@@ -70,7 +70,7 @@ func FuzzRequest(f *testing.F) {
 		podWith("initContainers: [{name: s, restartPolicy: Always, ports: [{hostPort: 80}]}], overhead: {cpu: 1}, tolerations: [{key: a, operator: Exists}], nodeSelector: {a: b}"),
 		podWith("resourceClaims: [{name: c, resourceClaimName: w}]") + "---\n" + object("resource.k8s.io/v1", "ResourceClaim", claim),
 		object("apps/v1", "Deployment", "replicas: 3, "+template),
-		ownGang("leader: {containers: [{}]}, maxLatency: 1us, minBandwidth: 9Gbps, slices: [{level: rack, size: 2}], constraints: [{level: rack, type: spread, max: 2}]"),
+		headroomGang("leader: {containers: [{}]}, maxLatency: 1us, minBandwidth: 9Gbps, slices: [{level: rack, size: 2}], constraints: [{level: rack, type: spread, max: 2}]"),
 		sakkaraGroup("2", `{"rack": {"type": "spread", "partitions": 2}}`) + memberPod("a", "app", inGroup),
 		labelled("b", "*size: '3', *constraint.type.rack: spread, *constraint.max.rack: '2'"),
 		jobOf(8, `slice-required-topology-constraints: '[{"topology": "block", "size": 4}]'`),
@@ -90,7 +90,7 @@ func FuzzRequest(f *testing.F) {
 func FuzzRequestBody(f *testing.F) {
 	examples := []string{
 		`{"pods": [{"count": 2, "containers": [{"name": "a", "limits": {"cpu": 2, "memory": "1Gi", "big": 0.5}}]}], "options": {"strategy": "spread", "maxAlternatives": 3}}`,
-		ownGang("running: [{rank: 1, node: a}]"),
+		headroomGang("running: [{rank: 1, node: a}]"),
 	}
 	seeded.Fuzz(f, 300, examples, func(t *testing.T, text string) {
 		if request, err := RequestJSON([]byte(text)); err != nil {

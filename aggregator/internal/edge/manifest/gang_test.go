@@ -16,7 +16,7 @@ const (
 	required = "required-topology: rack"
 )
 
-func ownGang(fields string) string { return own("gangs: [{" + ownPods + ", " + fields + "}]") }
+func headroomGang(fields string) string { return own("gangs: [{" + ownPods + ", " + fields + "}]") }
 
 func sakkaraGroup(size, constraints string) string {
 	return configMap("sakkara.group", "name", "g", "size", size, "constraints", constraints)
@@ -72,7 +72,7 @@ func TestGangs(t *testing.T) {
 		notes      []string
 	}{
 		"own, though nothing can meet it": {
-			text: ownGang(`leader: {containers: [{}]}, maxLatency: 1ns, minBandwidth: 9Tbps, slices: [{level: rack, size: 2}], running: [{rank: 4, node: a}],
+			text: headroomGang(`leader: {containers: [{}]}, maxLatency: 1ns, minBandwidth: 9Tbps, slices: [{level: rack, size: 2}], running: [{rank: 4, node: a}],
 				constraints: [{level: rack, type: spread, hard: true, partitions: 9, min: 7, factor: 3}]`),
 			want: `gangs {workers {count: 4 containers {}} leader {containers {}} max_latency: "1ns" min_bandwidth: "9Tbps" slices {level: "rack" size: 2}
 				running {rank: 4 node: "a"} constraints {level: "rack" type: DISTRIBUTION_SPREAD hard: true partitions: 9 min: 7 factor: 3}}`,
@@ -197,7 +197,7 @@ func TestGangs(t *testing.T) {
 
 func TestGangsRefused(t *testing.T) {
 	pod := memberPod("a", "app", inGroup)
-	constrained := func(settings string) string { return ownGang("constraints: [{level: rack, " + settings + "}]") }
+	constrained := func(settings string) string { return headroomGang("constraints: [{level: rack, " + settings + "}]") }
 	rack := func(settings string) string { return sakkaraGroup("2", `{"rack": {`+settings+`}}`) + pod }
 	nested := func(list string) string { return jobOf(12, "slice-required-topology-constraints: '"+list+"'") }
 	grouped := func(name string, pods int, podSet ...string) string {
@@ -209,8 +209,8 @@ func TestGangsRefused(t *testing.T) {
 		"PodGroup of none":    {object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "minMember: 0"), "spec.minMember: must be at least 1"},
 		"no workers":          {own("gangs: [{}]"), "spec.gangs[0].workers: missing"},
 		"bad workers":         {own("gangs: [{workers: {}}]"), "spec.gangs[0].workers.containers: needs at least one"},
-		"bad leader":          {ownGang("leader: {containers: [{limits: {cpu: -1}}]}"), "spec.gangs[0].leader.containers[0].limits.cpu: -1 is negative"},
-		"two leaders":         {ownGang("leader: {count: 2, containers: [{}]}"), "leader.count: a gang has one leader, not 2"},
+		"bad leader":          {headroomGang("leader: {containers: [{limits: {cpu: -1}}]}"), "spec.gangs[0].leader.containers[0].limits.cpu: -1 is negative"},
+		"two leaders":         {headroomGang("leader: {count: 2, containers: [{}]}"), "leader.count: a gang has one leader, not 2"},
 		"every node":          {own("gangs: [{workers: {everyNode: true}}]"), "workers.everyNode: a gang needs a count"},
 		"too many":            {own("gangs: [{workers: {count: 100000, containers: [{}]}, leader: {containers: [{}]}}]"), "workers.count: past the limit of 100,000 pods"},
 		"min above max":       {constrained("min: 3, max: 2"), "spec.gangs[0].constraints[0].min: 3 is above the max of 2"},
@@ -218,20 +218,20 @@ func TestGangsRefused(t *testing.T) {
 		"partitions":          {constrained("partitions: -1"), "constraints[0].partitions: must be at least 1"},
 		"min":                 {constrained("min: 0"), "constraints[0].min: must be at least 1"},
 		"max":                 {constrained("max: 0"), "constraints[0].max: must be at least 1"},
-		"no level":            {ownGang("constraints: [{}]"), "constraints[0].level: missing"},
-		"level twice":         {ownGang("constraints: [{level: node}, {level: kubernetes.io/hostname}]"), "constraints[1].level: an earlier entry"},
-		"empty slice":         {ownGang("slices: [{level: rack}]"), "slices[0].size: must be at least 1"},
-		"uneven slice":        {ownGang("slices: [{level: rack, size: 3}]"), "slices[0].size: 3 does not divide the 4 workers"},
-		"sliced twice":        {ownGang("slices: [{level: rack, size: 2}, {level: rack, size: 1}]"), "slices[1].level: an earlier entry"},
-		"latency":             {ownGang("maxLatency: 5"), `spec.gangs[0].maxLatency: "5" is not a time`},
-		"bandwidth":           {ownGang("minBandwidth: fast"), `spec.gangs[0].minBandwidth: "fast" is not a rate`},
-		"rank too high":       {ownGang("running: [{rank: 4, node: a}]"), "running[0].rank: 4 is not between 0 and 3"},
-		"rank twice":          {ownGang("running: [{node: a}, {node: b}]"), "running[1].rank: an earlier member has rank 0"},
-		"running nowhere":     {ownGang("running: [{}]"), "running[0].node: missing"},
-		"few names":           {ownGang("memberNames: [a]"), "memberNames: has 1 names for 4 pods"},
-		"member name twice":   {ownGang("memberNames: [a, b, c, a]"), `memberNames[3]: "a" is empty or repeated`},
+		"no level":            {headroomGang("constraints: [{}]"), "constraints[0].level: missing"},
+		"level twice":         {headroomGang("constraints: [{level: node}, {level: kubernetes.io/hostname}]"), "constraints[1].level: an earlier entry"},
+		"empty slice":         {headroomGang("slices: [{level: rack}]"), "slices[0].size: must be at least 1"},
+		"uneven slice":        {headroomGang("slices: [{level: rack, size: 3}]"), "slices[0].size: 3 does not divide the 4 workers"},
+		"sliced twice":        {headroomGang("slices: [{level: rack, size: 2}, {level: rack, size: 1}]"), "slices[1].level: an earlier entry"},
+		"latency":             {headroomGang("maxLatency: 5"), `spec.gangs[0].maxLatency: "5" is not a time`},
+		"bandwidth":           {headroomGang("minBandwidth: fast"), `spec.gangs[0].minBandwidth: "fast" is not a rate`},
+		"rank too high":       {headroomGang("running: [{rank: 4, node: a}]"), "running[0].rank: 4 is not between 0 and 3"},
+		"rank twice":          {headroomGang("running: [{node: a}, {node: b}]"), "running[1].rank: an earlier member has rank 0"},
+		"running nowhere":     {headroomGang("running: [{}]"), "running[0].node: missing"},
+		"few names":           {headroomGang("memberNames: [a]"), "memberNames: has 1 names for 4 pods"},
+		"member name twice":   {headroomGang("memberNames: [a, b, c, a]"), `memberNames[3]: "a" is empty or repeated`},
 		"gang name twice":     {own("gangs: [{" + ownPods + "}, {" + ownPods + "}]"), `spec.gangs[1].name: "pod" names an earlier gang`},
-		"name in two objects": {ownGang("name: w") + "---\n" + jobOf(1, required), `document 2 (Job w): "w" names an earlier gang`},
+		"name in two objects": {headroomGang("name: w") + "---\n" + jobOf(1, required), `document 2 (Job w): "w" names an earlier gang`},
 
 		"Sakkara: type":          {rack(`"type": "Spread"`), `(ConfigMap w): data.constraints.rack.type: must be pack or spread, not "Spread"`},
 		"Sakkara: setting":       {rack(`"partition": 2`), "data.constraints.rack.partition: unknown field"},

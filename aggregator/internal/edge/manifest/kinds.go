@@ -48,7 +48,7 @@ func workloadKindOf(d *model.Definition) *workloadKind {
 		return nil
 	}
 	// The definition passed the same checks when it was made.
-	kind, _ := Object{APIVersion: ownAPIVersion, Name: d.Name, JSON: d.Manifest}.workloadKind()
+	kind, _ := Object{APIVersion: headroomAPIVersion, Name: d.Name, JSON: d.Manifest}.workloadKind()
 	return kind
 }
 

@@ -50,7 +50,7 @@ func TestSixteenLevelsInEveryFormat(t *testing.T) {
 		"Slurm": func(n int) string { return switchChain(n - 1) },
 		"Kueue": func(n int) string { return kueueLevels(labels(n)...) },
 		"own": func(n int) string {
-			return object(ownAPIVersion, "Topology", "levels: [{nodeLabel: "+strings.Join(labels(n), "}, {nodeLabel: ")+"}]")
+			return object(headroomAPIVersion, "Topology", "levels: [{nodeLabel: "+strings.Join(labels(n), "}, {nodeLabel: ")+"}]")
 		},
 		"Sakkara": func(n int) string {
 			return configMap("sakkara.topology", "level-names", `["`+strings.Join(labels(n+1), `", "`)+`"]`, "tree", strings.Repeat(`{"a": `, n+1)+"{}"+strings.Repeat("}", n+1))

@@ -137,17 +137,17 @@ func TestObjectsBesideWorkloadsGetTheDefaultNamespace(t *testing.T) {
 }
 
 func TestBadRulesAndObjectsAreRefused(t *testing.T) {
-	ownPod := func(fields string) string { return own("pods: [{containers: [{}], " + fields + "}]") }
+	headroomPod := func(fields string) string { return own("pods: [{containers: [{}], " + fields + "}]") }
 	for _, c := range []struct{ text, want string }{
-		{ownGang("exclusive: {groupLabel: g}"), "spec.gangs[0].exclusive.topologyKey: missing"},
-		{ownGang("exclusive: {topologyKey: rack}"), "spec.gangs[0].exclusive.groupLabel: missing"},
-		{ownGang("exclusive: {topologyKey: rack, groupLabel: 'a,b'}"), `exclusive.groupLabel: "a,b" is not valid`},
+		{headroomGang("exclusive: {groupLabel: g}"), "spec.gangs[0].exclusive.topologyKey: missing"},
+		{headroomGang("exclusive: {topologyKey: rack}"), "spec.gangs[0].exclusive.groupLabel: missing"},
+		{headroomGang("exclusive: {topologyKey: rack, groupLabel: 'a,b'}"), `exclusive.groupLabel: "a,b" is not valid`},
 		{annotatedWith(jobSetExclusive+": a b", jobSetOf(replicatedJobOf("a", 1, 1))), `exclusive-topology: "a b" is not valid`},
 		{annotatedWith(leaderWorkerExclusive+": a b", leaderWorkers(1, "workerTemplate: "+annotated("app"))), `exclusive-topology: "a b" is not valid`},
-		{ownPod("antiAffinity: [{labelSelector: a=b}]"), "spec.pods[0].antiAffinity[0].topologyKey: missing"},
-		{ownPod("spread: [{topologyKey: zone}]"), "spec.pods[0].spread[0].maxSkew: must be at least 1"},
-		{ownPod("volumes: [{name: v}]"), `"v" names no claim and no driver`},
-		{ownPod("update: {workload: web, strategy: Recreate}"), "is not KIND/NAME"},
+		{headroomPod("antiAffinity: [{labelSelector: a=b}]"), "spec.pods[0].antiAffinity[0].topologyKey: missing"},
+		{headroomPod("spread: [{topologyKey: zone}]"), "spec.pods[0].spread[0].maxSkew: must be at least 1"},
+		{headroomPod("volumes: [{name: v}]"), `"v" names no claim and no driver`},
+		{headroomPod("update: {workload: web, strategy: Recreate}"), "is not KIND/NAME"},
 		{podWith("volumes: [{name: v, ephemeral: {}}]"), "spec.volumes[0].ephemeral.volumeClaimTemplate: missing"},
 		{podWith("") + "---\n" + object("v1", "ResourceQuota", "hard: {cpu: lots}"), "document 2 (ResourceQuota w): spec.hard.cpu"},
 		{object("v1", "ResourceQuota", ""), "its first object is of kind ResourceQuota"},

@@ -216,7 +216,7 @@ func (r *requestReader) addClaim(o Object) error {
 
 func (r *requestReader) addPlacementRequest(o Object) error {
 	own := &headroomv1.PlacementRequest{}
-	if err := o.IntoOwn("spec", own); err != nil {
+	if err := o.IntoHeadroomKind("spec", own); err != nil {
 		return err
 	}
 	if bad := checkRequest(own, "spec"); bad != nil {

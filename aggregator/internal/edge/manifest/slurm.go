@@ -74,11 +74,11 @@ func slurmObject(text []byte, source string) (Object, error) {
 func topologyObject(name string, spec *headroomv1.TopologySpec, place string) (Object, error) {
 	tree, bad := messageTree(spec)
 	return Object{
-		APIVersion: ownAPIVersion,
+		APIVersion: headroomAPIVersion,
 		Kind:       model.Topology,
 		Name:       name,
 		Place:      place,
-		JSON:       storedForm(ownAPIVersion, model.Topology, name, tree),
+		JSON:       storedForm(headroomAPIVersion, model.Topology, name, tree),
 	}, bad.at(place)
 }
 

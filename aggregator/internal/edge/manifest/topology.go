@@ -15,9 +15,9 @@ import (
 
 const kueueGroup = "kueue.x-k8s.io"
 
-func (o Object) ownTopology(d *model.Definition) (any, *Error) {
+func (o Object) headroomTopology(d *model.Definition) (any, *Error) {
 	spec := &headroomv1.TopologySpec{}
-	if bad := o.intoOwn("spec", spec); bad != nil {
+	if bad := o.intoHeadroomKind("spec", spec); bad != nil {
 		return nil, bad
 	}
 	return defineTopology(d, spec, "spec.")

@@ -108,7 +108,7 @@ func TestTopologies(t *testing.T) {
 			if err := prototext.Unmarshal([]byte(c.want), want); err != nil {
 				t.Fatal(err)
 			}
-			if err := (Object{APIVersion: ownAPIVersion, JSON: list[0].Manifest}).IntoOwn("spec", got); err != nil {
+			if err := (Object{APIVersion: headroomAPIVersion, JSON: list[0].Manifest}).IntoHeadroomKind("spec", got); err != nil {
 				t.Fatal(err)
 			}
 			if diff := cmp.Diff(model.Ref{Kind: "Topology", Name: c.name}, list[0].Ref) + cmp.Diff(want, got, protocmp.Transform()); diff != "" {

@@ -67,7 +67,7 @@ func isCustomGroup(group string) bool {
 // isWorkloadKind takes an apiVersion that is not of another project for a mistake, which reading the object then names.
 func (o Object) isWorkloadKind() bool {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
-	return o.Kind == model.WorkloadKind && (!strings.Contains(group, ".") || strings.HasPrefix(ownAPIVersion, group))
+	return o.Kind == model.WorkloadKind && (!strings.Contains(group, ".") || strings.HasPrefix(headroomAPIVersion, group))
 }
 
 // workloadKindDefinition reads a user's WorkloadKind into its definition.
@@ -84,7 +84,7 @@ func (o Object) workloadKindDefinition(d *model.Definition) (any, *Error) {
 }
 
 func (o Object) workloadKind() (*workloadKind, *Error) {
-	spec, bad := o.ownSpec("spec")
+	spec, bad := o.headroomSpec("spec")
 	if bad != nil {
 		return nil, bad
 	}

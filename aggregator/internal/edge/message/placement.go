@@ -106,7 +106,10 @@ func addPluginDevice(m *headroomv1.ContainerPlacement, p *placement.Placement, c
 		m.RawLimits = map[string]string{}
 	}
 	resource := allocation.Item.Resource
-	m.RawLimits[resource] = amount.Format(resource, p.Pod.RawLimit(container, resource, p.Raw[container]))
+	// A share of a GPU under HAMi or Volcano also needs limits on memory and cores, so this covers all of the container's limits.
+	for name := range p.Raw[container] {
+		m.RawLimits[name] = amount.Format(name, p.Pod.RawLimit(container, name, p.Raw[container]))
+	}
 	isKubeletsPick := func(d *headroomv1.DeviceAllocation) bool {
 		return d.GetResource() == resource && d.GetClass() == nil && d.GetClaim() == ""
 	}

@@ -46,7 +46,7 @@ func newAdmission(ps PossibleStates, p *Pod, opts Options) *admission {
 	return &admission{
 		PossibleStates: ps,
 		Options:        opts,
-		pod:            ps.node.asSeen(p),
+		pod:            ps.node.podForManagers(p),
 		steps:          budget.Of(maxSteps),
 		spans:          make([]int, len(p.containers)),
 	}

@@ -44,7 +44,7 @@ func (n *Node) doubtsFor(p *Pod, minor int) (doubts []reason.Doubt) {
 	if minor != 0 && minor < oldestModelled {
 		doubts = append(doubts, reason.KubeletTooOld{Minor: minor, OldestModelled: oldestModelled})
 	}
-	p = n.asSeen(p)
+	p = n.podForManagers(p)
 	if p.podLevel {
 		if doubt := n.podLevelDoubt(p, minor); doubt != nil {
 			doubts = append(doubts, doubt)

@@ -58,7 +58,7 @@ func (n *Node) poolsByRoot() []device.Pool {
 
 // Grants reports whether the pod would get exclusive CPUs, pinned memory or devices.
 func (n *Node) Grants(p *Pod) bool {
-	p = n.asSeen(p)
+	p = n.podForManagers(p)
 	if n.grantsCPUs(&p.peak) || n.pinsMemory(&p.peak) || n.grantsDevices(&p.peak) {
 		return true
 	}

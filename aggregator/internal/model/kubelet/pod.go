@@ -51,9 +51,10 @@ type Pod struct {
 	requests []Request
 	// podLevel is set when the pod has resources of its own, beside its containers'.
 	podLevel bool
-	// underGate is the same pod as a kubelet with PodLevelResourceManagers sees it. It is nil without pod-level resources.
-	underGate *Pod
-	// whole is PodLevel.Whole. It is set only in a pod that is another's underGate.
+	// withPodLevelManagers is this pod as a kubelet sees it when the feature gate PodLevelResourceManagers is on.
+	// It is nil for a pod without pod-level resources.
+	withPodLevelManagers *Pod
+	// whole is PodLevel.Whole. It is set only in the pod that withPodLevelManagers points to.
 	whole Container
 }
 
@@ -93,10 +94,10 @@ func (p *Pod) Adding(extended []amount.Map) *Pod {
 		requests[request.Resource] = max(requests[request.Resource], request.Amount)
 	}
 	added := NewPod(containers, requests)
-	if p.underGate == nil {
+	if p.withPodLevelManagers == nil {
 		return added
 	}
-	return added.WithPodLevel(PodLevel{Whole: p.underGate.whole, Containers: p.underGate.Adding(extended).containers})
+	return added.WithPodLevel(PodLevel{Whole: p.withPodLevelManagers.whole, Containers: p.withPodLevelManagers.Adding(extended).containers})
 }
 
 // Like reports whether two pods have the same effective requests.

@@ -72,7 +72,7 @@ func (g *PodGrants) ByContainer() []ContainerGrants {
 
 // HasYetToGrant reports whether an app container of the pod lacks something that the node would grant it. granted may be nil.
 func (n *Node) HasYetToGrant(p *Pod, granted *PodGrants) bool {
-	p = n.asSeen(p)
+	p = n.podForManagers(p)
 	if n.podScope && n.podLevelManagers && p.podLevel {
 		return n.Grants(p) && !granted.Any()
 	}

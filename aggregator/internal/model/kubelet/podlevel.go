@@ -23,18 +23,18 @@ type PodLevel struct {
 // WithPodLevel returns a copy of the pod that has pod-level resources.
 func (p Pod) WithPodLevel(podLevel PodLevel) *Pod {
 	p.podLevel = true
-	underGate := p
-	underGate.containers = podLevel.Containers
-	underGate.peak = peakOf(podLevel.Containers)
-	underGate.whole = podLevel.Whole
-	p.underGate = &underGate
+	withPodLevelManagers := p
+	withPodLevelManagers.containers = podLevel.Containers
+	withPodLevelManagers.peak = peakOf(podLevel.Containers)
+	withPodLevelManagers.whole = podLevel.Whole
+	p.withPodLevelManagers = &withPodLevelManagers
 	return &p
 }
 
-// asSeen returns a pod as the node's resource managers see it.
-func (n *Node) asSeen(p *Pod) *Pod {
-	if n.podLevelManagers && p.underGate != nil {
-		return p.underGate
+// podForManagers returns a pod as the node's resource managers see it.
+func (n *Node) podForManagers(p *Pod) *Pod {
+	if n.podLevelManagers && p.withPodLevelManagers != nil {
+		return p.withPodLevelManagers
 	}
 	return p
 }

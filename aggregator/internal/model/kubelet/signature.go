@@ -101,9 +101,9 @@ func (p *Pod) sign(key *keyBuilder) {
 	for _, c := range p.containers {
 		c.sign(key)
 	}
-	if p.underGate != nil {
-		p.underGate.whole.sign(key)
-		p.underGate.sign(key)
+	if p.withPodLevelManagers != nil {
+		p.withPodLevelManagers.whole.sign(key)
+		p.withPodLevelManagers.sign(key)
 	}
 }
 

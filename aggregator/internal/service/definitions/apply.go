@@ -77,9 +77,9 @@ func (s *Service) Apply(ctx context.Context, list []*model.Definition, dryRun bo
 	return results, nil
 }
 
-// Sync stores the definitions of the config folder or of the custom resources, whichever owner is. It deletes each
-// definition in removed that this owner still has. It leaves out a definition whose name has another owner.
-// It returns the revisions that it added.
+// Sync stores the definitions in list, and deletes those in removed. owner is where the definitions come from: the config
+// folder or the custom resources. A name that belongs to another owner is neither changed nor deleted.
+// Sync returns the revisions that it added.
 func (s *Service) Sync(ctx context.Context, owner string, list []*model.Definition, removed []model.Ref) (added []*model.Definition, _ error) {
 	changes, err := s.revise(ctx, false, func(latest []*model.Definition) []*model.Definition {
 		var deletions []*model.Definition

@@ -17,27 +17,27 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model"
 )
 
-const ownAPIVersion = "headroom.dev/v1"
+const headroomAPIVersion = "headroom.dev/v1"
 
-// IntoOwn decodes one of Headroom's kinds, whose message lies under field. An
+// IntoHeadroomKind decodes one of Headroom's kinds, whose message lies under field. An
 // unknown field is an error, numbers may stand for text, and an enum may be
 // written in short, as "spread" for STRATEGY_SPREAD.
-func (o Object) IntoOwn(field string, m proto.Message) error {
-	return o.intoOwn(field, m).at(o.Place)
+func (o Object) IntoHeadroomKind(field string, m proto.Message) error {
+	return o.intoHeadroomKind(field, m).at(o.Place)
 }
 
-func (o Object) intoOwn(field string, m proto.Message) *Error {
-	tree, bad := o.ownSpec(field)
+func (o Object) intoHeadroomKind(field string, m proto.Message) *Error {
+	tree, bad := o.headroomSpec(field)
 	if bad != nil {
 		return bad
 	}
 	return decodeMessage(tree, m, field)
 }
 
-// ownSpec checks the object's apiVersion, metadata and top-level fields, and returns the unchecked value of field.
-func (o Object) ownSpec(field string) (any, *Error) {
-	if o.APIVersion != ownAPIVersion {
-		return nil, wrongType("apiVersion", ownAPIVersion, o.APIVersion)
+// headroomSpec checks the object's apiVersion, metadata and top-level fields, and returns the unchecked value of field.
+func (o Object) headroomSpec(field string) (any, *Error) {
+	if o.APIVersion != headroomAPIVersion {
+		return nil, wrongType("apiVersion", headroomAPIVersion, o.APIVersion)
 	}
 	tree, bad := parseTree(o.JSON)
 	if bad != nil {
