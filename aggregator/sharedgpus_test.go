@@ -159,6 +159,9 @@ func TestAClassFollowsTheRulesForSharedGPUs(t *testing.T) {
 	if diff := gocmp.Diff(want, advice.GetPlacements()[0].GetContainers()[0].GetRawLimits()); diff != "" {
 		t.Errorf("the limits for half a GPU: %s", diff)
 	}
+	if id := advice.GetPlacements()[0].GetContainers()[0].GetDevices()[0].GetId(); id != "" {
+		t.Errorf("the answer names %s, although HAMi chooses the GPU", id)
+	}
 }
 
 func TestVolcanoGivesOneGPUForMemoryAlone(t *testing.T) {
@@ -195,7 +198,7 @@ func TestGKERefusesSeveralSlotsInOneContainer(t *testing.T) {
 	wantRefused(t, adviseOn(t, node("time-sharing", 4), two), "GKE's device plugin")
 	wantRefused(t, adviseOn(t, node("time-sharing", 8), placing(asking("class.headroom.dev/nvidia.com/gpu: 2"))), "GKE's device plugin")
 	wantVerdict(t, adviseOn(t, node("time-sharing", 4), placing(asking("nvidia.com/gpu: 1", "nvidia.com/gpu: 1"))), "FITS", "")
-	wantRefused(t, adviseOn(t, node("mps", 8), two), "GKE's device plugin")
+	wantRefused(t, adviseOn(t, node("mps", 8), two), "a container asks for more than one nvidia.com/gpu")
 	wantVerdict(t, adviseOn(t, node("mps", 4), two), "FITS", "")
 }
 

@@ -45,7 +45,8 @@ func (f *Facts) AverageFreeOnCards(onCards CardAmount, taken int64) int64 {
 // SurelyFreeOnOneCard returns how much of a resource some GPU surely has free. isOnCards is false for a resource that a
 // container need not get from one GPU.
 func (f *Facts) SurelyFreeOnOneCard(resource string) (free int64, isOnCards bool) {
-	if resource == vgpu.Volcano.MemoryMiB || resource == vgpu.Volcano.Cores {
+	isVolcanos := resource == vgpu.Volcano.MemoryMiB || resource == vgpu.Volcano.Cores
+	if isVolcanos {
 		cards, _ := f.CardsOf(vgpu.Volcano.Cards)
 		uses, unassigned := CountCards(cards, f.Pods)
 		if len(uses) > 0 {
@@ -54,7 +55,7 @@ func (f *Facts) SurelyFreeOnOneCard(resource string) (free int64, isOnCards bool
 	}
 	i := slices.IndexFunc(f.CardAmounts, func(onCards CardAmount) bool { return onCards.Resource == resource })
 	if i < 0 || f.CardAmounts[i].Cards == 0 {
-		return 0, false
+		return 0, isVolcanos
 	}
 	return max(0, f.AverageFreeOnCards(f.CardAmounts[i], 0)), true
 }

@@ -114,6 +114,11 @@ func addPluginDevice(m *headroomv1.ContainerPlacement, p *placement.Placement, c
 		return d.GetResource() == resource && d.GetClass() == nil && d.GetClaim() == ""
 	}
 	for _, chosen := range deviceAllocations(p.Pod, allocation) {
+		if allocation.Item.VGPU {
+			// HAMi or Volcano chooses the GPU by its free memory and cores, so the answer names none.
+			chosen.Id = ""
+			chosen.Device = ""
+		}
 		i := slices.IndexFunc(m.GetDevices(), isKubeletsPick)
 		switch {
 		case i < 0:

@@ -26,7 +26,6 @@ func (p *Pod) asksForSeveral(resource string) bool {
 func severalSlotsRefusal(resource string) reason.Refusal {
 	return reason.Refusal{
 		Cause:         reason.SeveralSlotsRefused{Resource: resource},
-		Resource:      resource,
 		KubeletReason: reasonUnexpected,
 		Permanent:     true,
 	}
