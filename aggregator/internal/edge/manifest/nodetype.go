@@ -60,7 +60,7 @@ func (o Object) nodeType() (NodeType, *Error) {
 	if o.Name == "" || len(validation.IsValidLabelValue(o.Name)) > 0 {
 		return t, badField("metadata.name", "needs 1 to 63 letters, digits, dashes, underscores and dots")
 	}
-	if bad := o.intoOwn("spec", t.Spec); bad != nil {
+	if bad := o.intoHeadroomKind("spec", t.Spec); bad != nil {
 		return t, bad
 	}
 	spec := t.Spec

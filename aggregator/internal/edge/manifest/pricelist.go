@@ -19,7 +19,7 @@ const (
 
 func (o Object) priceList(d *model.Definition) (any, *Error) {
 	spec := &headroomv1.PriceListSpec{}
-	if bad := o.intoOwn("spec", spec); bad != nil {
+	if bad := o.intoHeadroomKind("spec", spec); bad != nil {
 		return nil, bad
 	}
 	count := len(spec.GetNodeTypes()) + len(spec.GetClasses())

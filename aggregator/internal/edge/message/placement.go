@@ -106,11 +106,19 @@ func addPluginDevice(m *headroomv1.ContainerPlacement, p *placement.Placement, c
 		m.RawLimits = map[string]string{}
 	}
 	resource := allocation.Item.Resource
-	m.RawLimits[resource] = amount.Format(resource, p.Pod.RawLimit(container, resource, p.Raw[container]))
+	// A share of a GPU under HAMi or Volcano also needs limits on memory and cores, so this covers all of the container's limits.
+	for name := range p.Raw[container] {
+		m.RawLimits[name] = amount.Format(name, p.Pod.RawLimit(container, name, p.Raw[container]))
+	}
 	isKubeletsPick := func(d *headroomv1.DeviceAllocation) bool {
 		return d.GetResource() == resource && d.GetClass() == nil && d.GetClaim() == ""
 	}
 	for _, chosen := range deviceAllocations(p.Pod, allocation) {
+		if allocation.Item.VGPU {
+			// HAMi or Volcano chooses the GPU by its free memory and cores, so the answer names none.
+			chosen.Id = ""
+			chosen.Device = ""
+		}
 		i := slices.IndexFunc(m.GetDevices(), isKubeletsPick)
 		switch {
 		case i < 0:

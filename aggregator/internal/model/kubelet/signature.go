@@ -14,6 +14,7 @@ import (
 func (n *Node) Signature(setting Setting) string {
 	key := &keyBuilder{make([]byte, 0, 256)}
 	key.text(setting.KubeletVersion)
+	key.text(setting.SingleSlotResource)
 	key.flags(setting.NoKubelet, n != nil)
 	for _, d := range setting.StateDoubts {
 		key.doubt(d)
@@ -100,9 +101,9 @@ func (p *Pod) sign(key *keyBuilder) {
 	for _, c := range p.containers {
 		c.sign(key)
 	}
-	if p.underGate != nil {
-		p.underGate.whole.sign(key)
-		p.underGate.sign(key)
+	if p.withPodLevelManagers != nil {
+		p.withPodLevelManagers.whole.sign(key)
+		p.withPodLevelManagers.sign(key)
 	}
 }
 

@@ -11,12 +11,22 @@ import (
 func (s Setting) mpsDoubts(p *Pod) []reason.Doubt {
 	var doubts []reason.Doubt
 	for _, resource := range s.MPSResources {
-		asksForSeveral := slices.ContainsFunc(p.containers, func(c Container) bool {
-			return slices.ContainsFunc(c.Extended, func(r Request) bool { return r.Resource == resource && r.Amount > 1 })
-		})
-		if asksForSeveral {
+		if p.asksForSeveral(resource) {
 			doubts = append(doubts, reason.SeveralMPSSlots{Resource: resource})
 		}
 	}
 	return doubts
+}
+
+// asksForSeveral reports whether one of the pod's containers asks for more than one unit of a resource.
+func (p *Pod) asksForSeveral(resource string) bool {
+	return slices.ContainsFunc(p.containers, func(c Container) bool { return AmountOf(resource, c.Extended) > 1 })
+}
+
+func severalSlotsRefusal(resource string) reason.Refusal {
+	return reason.Refusal{
+		Cause:         reason.SeveralSlotsRefused{Resource: resource},
+		KubeletReason: reasonUnexpected,
+		Permanent:     true,
+	}
 }
