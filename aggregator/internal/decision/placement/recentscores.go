@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/headroom/headroom/aggregator/internal/decision/placement/rules"
 	"github.com/headroom/headroom/aggregator/internal/model/kubelet"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/state/index"
@@ -71,6 +72,10 @@ func (s *nodeScan) scanWithScores(ctx context.Context) error {
 // narrowByRules is like narrow, but a node that has been given pods may be among the sharing nodes.
 func (s *nodeScan) narrowByRules() narrowed {
 	wanted := s.wantedNodes()
+	if rules.AvoidsCordons(s.pod.PodSet) {
+		// A drain may cordon thousands of nodes, and asking the rules about each would take most of the scan's time.
+		wanted = wanted.Difference(s.fleet.With(index.Cordoned))
+	}
 	individual := s.fleet.Stale(s.fleet.StaleBefore).Intersection(wanted)
 	sharing := wanted.Difference(individual)
 	for row := range s.fleet.RowsIn(sharing.Intersection(s.pod.filters.Suspects())) {

@@ -49,6 +49,12 @@ func countEvictions(pods []runningPod, objects *kubeobject.Store) evictionCounts
 	return counts
 }
 
+func (c evictionCounts) add(more evictionCounts) {
+	for budget, count := range more {
+		c[budget] += count
+	}
+}
+
 // areAllowed reports whether every budget allows its evictions now.
 func (c evictionCounts) areAllowed() bool {
 	for budget, count := range c {

@@ -15,12 +15,11 @@ import (
 // relocator finds new nodes for the pods that leave theirs.
 type relocator struct {
 	replacements *replacements
-	// selectedLabels has the keys of the pod labels that the affinity terms of the fleet's pods look at.
-	selectedLabels []string
+	selectors    selectorUse
 }
 
 func newRelocator(fleet placement.Fleet) *relocator {
-	return &relocator{replacements: newReplacements(), selectedLabels: fleet.SelectedLabels()}
+	return &relocator{replacements: newReplacements(), selectors: selectorUseOf(fleet.Snapshot)}
 }
 
 // relocation is where some pods would start again.
@@ -58,7 +57,7 @@ func (r *relocator) place(
 	for i, pod := range pods {
 		replacements[i] = r.replacements.of(pod.Pod)
 	}
-	grouped := r.replacements.groupAlike(replacements, selectedLabelsWith(r.selectedLabels, replacements, nil))
+	grouped := r.replacements.groupAlike(replacements, r.selectors.with(replacements, nil))
 	for _, spec := range grouped.specs {
 		if toleratesCordon(spec) {
 			spec.ExcludedNodes = closed

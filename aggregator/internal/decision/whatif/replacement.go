@@ -15,6 +15,8 @@ type replacement struct {
 	// shared is the rest of the spec, which many pods have. encoded is its encoding.
 	shared  *model.PodSpec
 	encoded model.EncodedSpec
+	// withoutNamespace is the encoding without the namespace. It is zero if any rule reads the pod's namespace.
+	withoutNamespace model.EncodedSpec
 }
 
 func newReplacement(spec *model.PodSpec) replacement {
@@ -72,7 +74,15 @@ func decodeReplacement(key specInNamespace) replacement {
 			spec.Volumes[i].ClaimName = "" // An ephemeral volume's claim is deleted with its pod.
 		}
 	}
-	return newReplacement(spec)
+	result := newReplacement(spec)
+	namedObjects := len(spec.Volumes) + len(spec.Claims) + len(spec.Networks)
+	selectors := len(spec.Affinity) + len(spec.AntiAffinity) + len(spec.Spread)
+	if spec.Created && spec.Queue == nil && namedObjects+selectors == 0 {
+		anywhere := *spec
+		anywhere.Namespace = ""
+		result.withoutNamespace = model.EncodeSpec(anywhere)
+	}
+	return result
 }
 
 func (r *replacements) sizeOf(pod replacement) podSize {

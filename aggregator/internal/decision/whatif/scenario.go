@@ -55,13 +55,13 @@ type scenarioFleet struct {
 	drained []replacement
 	// drainedNodes and lostNodes have the nodes as they were before the scenario.
 	drainedNodes, lostNodes []*model.Node
-	// selectedLabels has the keys of the pod labels that some affinity term looks at.
-	selectedLabels []string
+	// selectors is that of the fleet before the scenario.
+	selectors selectorUse
 }
 
 // applyScenario adds nodes, removes nodes and changes policies, in that order.
 func applyScenario(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*scenarioFleet, error) {
-	s := &scenarioFleet{Fleet: fleet, replacements: newReplacements(), selectedLabels: fleet.SelectedLabels()}
+	s := &scenarioFleet{Fleet: fleet, replacements: newReplacements(), selectors: selectorUseOf(fleet.Snapshot)}
 	for i, addition := range scenario.Add {
 		count := cmp.Or(addition.Count, 1)
 		larger, err := withNewNodes(ctx, s.Snapshot, fleet.Get(addition.Like), count, addition.Labels)

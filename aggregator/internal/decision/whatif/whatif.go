@@ -61,7 +61,7 @@ func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outc
 
 	query := scenario.Query
 	query.NoPreemption = scenario.Buy
-	displaced := s.replacements.groupAlike(s.displaced, selectedLabelsWith(s.selectedLabels, s.displaced, query.Specs()))
+	displaced := s.replacements.groupAlike(s.displaced, s.selectors.with(s.displaced, query.Specs()))
 	query.Pods = slices.Concat(displaced.specs, query.Pods)
 	outcome.Advice = &placement.Advice{Verdict: reason.Fits}
 	if len(query.Pods)+len(query.Gangs)+len(query.Claims) > 0 {
@@ -100,7 +100,7 @@ func (s *scenarioFleet) readmitDrained(ctx context.Context) (unplaced []string, 
 	if s.drained == nil {
 		return nil, nil
 	}
-	drained := s.replacements.groupAlike(s.drained, selectedLabelsWith(s.selectedLabels, s.displaced, nil))
+	drained := s.replacements.groupAlike(s.drained, s.selectors.with(s.displaced, nil))
 	query := placement.QueryFor(drained.specs...)
 	query.Candidates = s.changed
 	query.NoPreemption = true

@@ -32,14 +32,15 @@ func Pod(name string) PodBuilder {
 }
 
 // CPUs sets the container's CPUs.
-func (b PodBuilder) CPUs(count int) PodBuilder { return b.limit(amount.CPU, count) }
+func (b PodBuilder) CPUs(count int) PodBuilder { return b.Limit(amount.CPU, strconv.Itoa(count)) }
 
 // GPUs sets the container's GPUs.
-func (b PodBuilder) GPUs(count int) PodBuilder { return b.limit(sample.GPU, count) }
+func (b PodBuilder) GPUs(count int) PodBuilder { return b.Limit(sample.GPU, strconv.Itoa(count)) }
 
-func (b PodBuilder) limit(resource string, count int) PodBuilder {
+// Limit sets the container's limit of a resource, which is also its request.
+func (b PodBuilder) Limit(resource, quantity string) PodBuilder {
 	b.spec = proto.CloneOf(b.spec)
-	b.spec.Containers[0].Limits[resource] = strconv.Itoa(count)
+	b.spec.Containers[0].Limits[resource] = quantity
 	return b
 }
 

@@ -19,6 +19,11 @@ func (NodeUnschedulable) PreFilter(_ *Cluster, pod *workload.PodSet) Filter {
 	return unschedulableFilter{pod: pod}
 }
 
+// AvoidsCordons reports whether NodeUnschedulable refuses a pod on every cordoned node.
+func AvoidsCordons(pod *workload.PodSet) bool {
+	return !namesNode(pod) && !unschedulableFilter{pod: pod}.tolerates(corev1.TaintNodeUnschedulable)
+}
+
 type unschedulableFilter struct{ pod *workload.PodSet }
 
 func (f unschedulableFilter) Filter(info NodeInfo) Result {
