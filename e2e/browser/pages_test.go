@@ -48,6 +48,10 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 			{"advice", "/advice?cpus=8&memory=32Gi&class=gpu.large&devices=2&count=2&gang=on", "2 placed"},
 			{"refusal", "/advice?cpus=40&memory=32Gi&class=gpu.inference&devices=2", "nodes that refuse"},
 			{"pending", "/pending", "Job/pretrain"},
+			{"drain", "/drain?unit=rack-06", "would stop"},
+			{"batches", "/drain?selector=node.kubernetes.io%2Finstance-type%3Dl4&how=batches", "put it back in service"},
+			{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=4", "after these moves"},
+			{"consolidate", "/make-room?level=&empty=2", "these moves empty"},
 			{"holds", "/holds", "sample-evaluation"},
 			{"hold", "/holds/sample-evaluation", "placements"},
 			{"rejections", "/rejections", "TopologyAffinityError"},
@@ -115,7 +119,7 @@ func TestSignInAndNamesThatLookLikeMarkup(t *testing.T) {
 	b.shoot("sign-in")
 	b.arrive(401, "was not accepted", chromedp.SendKeys(chromedp.CSS("[name=token]"), "wrong"+kb.Enter))
 	b.arrive(200, "no classes yet", chromedp.SendKeys(chromedp.CSS("[name=token]"), "a-readers-long-token"+kb.Enter))
-	for path, want := range map[string]string{"/": "no nodes yet", "/pending": "nothing is known", "/holds": "no holds", "/rejections": "none recorded", "/history": "no history", "/report": "no nodes"} {
+	for path, want := range map[string]string{"/": "no nodes yet", "/pending": "nothing is known", "/drain": "label selector", "/make-room": "for a pod", "/holds": "no holds", "/rejections": "none recorded", "/history": "no history", "/report": "no nodes"} {
 		b.visit(path, 200, want)
 	}
 

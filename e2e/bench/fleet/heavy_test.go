@@ -48,6 +48,10 @@ func TestHeavyQuestions(t *testing.T) {
 		{"losing a zone", "what-if --remove-selector topology.kubernetes.io/zone=zone-0", `"VERDICT_FITS"`},
 		{"buying", "what-if --count 100 --buy" + wholeNodes, `"like"`},
 		{"making room for a gang", "make-room --count 3 --require-level block" + wholeNodes, `"from"`},
+		{"draining a zone", "drain-check -l topology.kubernetes.io/zone=zone-0", `"VERDICT_FITS"`},
+		{"batches for a pool", "drain-check -l node.kubernetes.io/instance-type=type-0 --max-batch-size 250", `"waitsFor"`},
+		{"emptying nodes", "consolidate", `"from"`},
+		{"emptying racks", "consolidate --level block --max-moves 1000", `"from"`},
 	} {
 		before := server.CPUTime(t)
 		args := append(strings.Fields(question.command), "--server", server.HTTP, "-o", "json")

@@ -54,6 +54,8 @@ func TestAdviceAgreesWithALiveScheduler(t *testing.T) {
 		{"rules", compareRules},
 		{"preemption", comparePreemption},
 		{"rollouts", compareRollouts},
+		{"evictions", compareEvictions},
+		{"drains", compareDrains},
 	}
 	for round := range rounds {
 		for i, part := range parts {

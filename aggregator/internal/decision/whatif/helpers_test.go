@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
+	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/network"
@@ -72,3 +73,33 @@ func placesOf(advice *placement.Advice) (places []string) {
 	}
 	return places
 }
+
+// changed returns a pod after some changes to it.
+func changed(pod *model.Pod, changes ...func(*model.Pod)) *model.Pod {
+	for _, change := range changes {
+		change(pod)
+	}
+	return pod
+}
+
+func protected(pod *model.Pod) { pod.Disruption.ProtectedBy = "karpenter.sh/do-not-disrupt=true" }
+func unowned(pod *model.Pod)   { pod.Workload = "" }
+func inGang(pod *model.Pod)    { pod.Disruption.Gang = "PyTorchJob/train" }
+
+func withLocalData(pod *model.Pod) {
+	pod.Disruption.LocalVolumes = "scratch"
+	pod.Disruption.HasLocalData = true
+}
+
+func withPriority(priority int32) func(*model.Pod) {
+	return func(pod *model.Pod) { pod.Priority = priority }
+}
+
+func describeMoves(moves []whatif.Move) (described []string) {
+	for _, move := range moves {
+		described = append(described, move.Pod.Name+" from "+move.From+" to "+move.To)
+	}
+	return described
+}
+
+func named(nodes ...string) whatif.NodeSelection { return whatif.NodeSelection{Names: nodes} }

@@ -34,12 +34,7 @@ func daemon(cpus int) *model.Pod {
 	return ownedPod("DaemonSet/agent", scenario.Pod("agent").CPUs(cpus))
 }
 
-func movesOf(plan *whatif.MovePlan) (moves []string) {
-	for _, move := range plan.Moves {
-		moves = append(moves, fmt.Sprintf("%s from %s to %s", move.Pod.Name, move.From, move.To))
-	}
-	return moves
-}
+func movesOf(plan *whatif.MovePlan) []string { return describeMoves(plan.Moves) }
 
 func TestMakeRoom(t *testing.T) {
 	// The node "a" has 4 CPUs free and the node "b" has 10. Only the pods of "a" can move.
@@ -125,6 +120,9 @@ func TestPodThatCannotBeMovedIsCountedInAWarning(t *testing.T) {
 		"without a controller":  {pod: ownedPod("", pod), want: reason.NoController},
 		"with a budget of zero": {pod: replica("p", 4), budgets: []int{0}, want: reason.OverBudget},
 		"with two budgets":      {pod: replica("p", 4), budgets: []int{5, 5}, want: reason.OverBudget},
+		"with an annotation":    {pod: changed(replica("p", 4), protected), want: reason.Protected},
+		"with local data":       {pod: changed(replica("p", 4), withLocalData), want: reason.HasLocalData},
+		"of a higher priority":  {pod: changed(replica("p", 4), withPriority(1)), want: reason.HigherPriority},
 		"with a volume":         {pod: ownedPod("Job/j", pod.With(`unevaluated_hard_rules: "volumes"`)), want: reason.HasUnevaluatedRules},
 		"that selects its rack": {pod: ownedPod("Job/j", pod.With(`node_selector {key: "rack" value: "r1"}`)), want: reason.NoOtherPlace},
 	} {
