@@ -65,6 +65,7 @@ func compareEvictions(c *testCluster, r random) {
 		manifests := c.addBudgets(r, namespace, healthy)
 		// The pods have no controller, so no replacement changes a budget while they are evicted.
 		answer := c.checkDrain("drained", "--force")
+		before := c.snapshot()
 		refused := c.evictAll(namespace, "drained")
 
 		result := decision{
@@ -73,6 +74,7 @@ func compareEvictions(c *testCluster, r random) {
 			outcome:   "all evicted",
 			detail:    fmt.Sprintf("the API refused %v, and Headroom found %v", refused, answer.GetFindings()),
 			judgement: wrong,
+			before:    before,
 		}
 		if len(refused) > 0 {
 			result.outcome = "some refused"
@@ -178,6 +180,7 @@ func compareDrains(c *testCluster, r random) {
 		}
 		drained := c.listPods(d.namespace, "app="+d.app)[0].Spec.NodeName
 		answer := c.checkDrain(drained)
+		before := c.snapshot()
 		c.addNode(drained, 8, "", "unschedulable: true")
 		c.evictAll(d.namespace, drained)
 		started := c.rollOut(d)
@@ -194,6 +197,7 @@ func compareDrains(c *testCluster, r random) {
 			outcome:   "all start",
 			detail:    fmt.Sprintf("%d pods run after draining %s, and Headroom said %v", started, drained, answer),
 			judgement: wrong,
+			before:    before,
 		}
 		if started < d.replicas {
 			result.outcome = "some stay pending"
