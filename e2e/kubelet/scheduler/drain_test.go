@@ -171,7 +171,8 @@ func compareDrains(c *testCluster, r random) {
 			c.addNode(name, 8, "", "")
 		}
 		d := c.newDeployment(r.between(3, 6), r.between(2, 4))
-		if r.percent(50) {
+		isSpread := r.percent(50)
+		if isSpread {
 			const spread = "topologySpreadConstraints: [{maxSkew: %d, topologyKey: %s, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}]"
 			d.add(spread, r.between(1, 2), hostKey, d.app)
 		}
@@ -203,8 +204,13 @@ func compareDrains(c *testCluster, r random) {
 			result.outcome = "some stay pending"
 		}
 		isSafe := answer.GetVerdict() == headroomv1.Verdict_VERDICT_FITS
-		if predicted == started && isSafe == (started == d.replicas) {
+		// A pod that has yet to be evicted still counts for a spread constraint, so an early replacement may start in time.
+		dependsOnTiming := isSpread && len(answer.GetMoves()) > 1
+		switch {
+		case predicted == started && isSafe == (started == d.replicas):
 			result.judgement = right
+		case predicted < started && dependsOnTiming:
+			result.judgement = open
 		}
 		c.record(result)
 		c.scaleToZero(d)
