@@ -528,9 +528,11 @@ type PlannedNodes struct {
 	// Such as "94 CPUs, 1Ti of memory, 8 nvidia.com/gpu".
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// For the expected growth, and for the two ends of the forecast's range.
-	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
-	Low           int32 `protobuf:"varint,4,opt,name=low,proto3" json:"low,omitempty"`
-	High          int32 `protobuf:"varint,5,opt,name=high,proto3" json:"high,omitempty"`
+	Count int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Low   int32 `protobuf:"varint,4,opt,name=low,proto3" json:"low,omitempty"`
+	High  int32 `protobuf:"varint,5,opt,name=high,proto3" json:"high,omitempty"`
+	// When the first of them is needed, at the expected growth. Absent if count is 0.
+	NeededBy      *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=needed_by,json=neededBy,proto3" json:"needed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -598,6 +600,13 @@ func (x *PlannedNodes) GetHigh() int32 {
 		return x.High
 	}
 	return 0
+}
+
+func (x *PlannedNodes) GetNeededBy() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NeededBy
+	}
+	return nil
 }
 
 // PlannedGrowth is how the work on the nodes of one type is expected to grow.
@@ -755,13 +764,14 @@ const file_headroom_v1_purchase_proto_rawDesc = "" +
 	"\averdict\x18\x02 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12*\n" +
 	"\x06doubts\x18\x03 \x03(\v2\x12.headroom.v1.DoubtR\x06doubts\x12)\n" +
 	"\x0ecost_per_month\x18\x04 \x01(\x01H\x00R\fcostPerMonth\x88\x01\x01B\x11\n" +
-	"\x0f_cost_per_month\"\x80\x01\n" +
+	"\x0f_cost_per_month\"\xb9\x01\n" +
 	"\fPlannedNodes\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x10\n" +
 	"\x03low\x18\x04 \x01(\x05R\x03low\x12\x12\n" +
-	"\x04high\x18\x05 \x01(\x05R\x04high\"\xca\x01\n" +
+	"\x04high\x18\x05 \x01(\x05R\x04high\x127\n" +
+	"\tneeded_by\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bneededBy\"\xca\x01\n" +
 	"\rPlannedGrowth\x12\x1b\n" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x10\n" +
@@ -816,11 +826,12 @@ var file_headroom_v1_purchase_proto_depIdxs = []int32{
 	5,  // 11: headroom.v1.PurchaseOption.nodes:type_name -> headroom.v1.PlannedNodes
 	13, // 12: headroom.v1.PurchaseOption.verdict:type_name -> headroom.v1.Verdict
 	14, // 13: headroom.v1.PurchaseOption.doubts:type_name -> headroom.v1.Doubt
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 14: headroom.v1.PlannedNodes.needed_by:type_name -> google.protobuf.Timestamp
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_purchase_proto_init() }
