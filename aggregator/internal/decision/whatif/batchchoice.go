@@ -69,14 +69,9 @@ func (p *batchPlanner) fillByTotals(candidates []*batchNode) []*batchNode {
 
 // roomTakenBy returns how much less the fleet has free while a node is drained: the node's own room, and what its pods request.
 func (p *batchPlanner) roomTakenBy(node *batchNode) map[string]int64 {
-	taken := map[string]int64{}
+	taken := requestsOf(replacedPods(node.pods))
 	if p.fleet.TakesPods(node.Node) {
 		addFreeAmounts(taken, node.Node)
-	}
-	for _, pod := range replacedPods(node.pods) {
-		for _, request := range pod.Requests {
-			taken[request.Resource] += request.Amount
-		}
 	}
 	return taken
 }
@@ -168,14 +163,44 @@ func (p *batchPlanner) withMoreNodes(batch, candidates []*batchNode, count int) 
 	return larger
 }
 
-// try places the pods of a batch. It spreads them, as the default scheduler does, so that they prefer the nodes of earlier batches.
+// try places the pods of a batch. It spreads them, as the default scheduler does. It first tries only the nodes that were
+// emptied last, which that scheduler would prefer, and which cost far less to try than the whole fleet.
 func (p *batchPlanner) try(ctx context.Context, batch []*batchNode) (*relocation, error) {
 	var nodes []*model.Node
 	var pods []runningPod
 	for _, node := range batch {
 		nodes = append(nodes, node.Node)
-		pods = append(pods, node.pods...)
+		pods = append(pods, replacedPods(node.pods)...)
 	}
+	fleet := withClosedNodes(p.fleet, nodes)
 	options := placement.Options{Strategy: placement.Spread, NoPreemption: true}
-	return p.relocator.place(ctx, withClosedNodes(p.fleet, nodes), replacedPods(pods), namesOf(nodes), options)
+	recent := p.drained[max(0, len(p.drained)-2*len(batch)):]
+	if p.haveTotalsFor(recent, pods) {
+		onRecent := options
+		onRecent.Candidates = recent
+		moved, err := p.relocator.place(ctx, fleet, pods, namesOf(nodes), onRecent)
+		if err != nil || len(moved.unsurePods()) == 0 {
+			return moved, err
+		}
+	}
+	return p.relocator.place(ctx, fleet, pods, namesOf(nodes), options)
+}
+
+// haveTotalsFor reports whether the free totals of some nodes together cover what some pods request.
+func (p *batchPlanner) haveTotalsFor(names []string, pods []runningPod) bool {
+	free := map[string]int64{}
+	for _, name := range names {
+		addFreeAmounts(free, p.fleet.Get(name))
+	}
+	return len(names) > 0 && covers(free, requestsOf(pods))
+}
+
+func requestsOf(pods []runningPod) map[string]int64 {
+	sums := map[string]int64{}
+	for _, pod := range pods {
+		for _, request := range pod.Requests {
+			sums[request.Resource] += request.Amount
+		}
+	}
+	return sums
 }

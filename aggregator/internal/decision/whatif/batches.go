@@ -27,8 +27,8 @@ type batchPlanner struct {
 	fleet     placement.Fleet
 	relocator *relocator
 	maxSize   int
-	// waiting names the nodes that are in no batch yet.
-	waiting []string
+	// waiting names the nodes that are in no batch yet, and drained those of the batches so far, in order.
+	waiting, drained []string
 	// refused has the failed try of each node whose pods had no sure place when that node was tried alone.
 	refused map[string]*relocation
 }
@@ -130,6 +130,7 @@ func (p *batchPlanner) carryOut(batch []*batchNode, moved *relocation) {
 	emptied := map[string]*model.Node{}
 	for _, node := range batch {
 		emptied[node.Name] = node.WithoutPods(podsOf(node.pods))
+		p.drained = append(p.drained, node.Name)
 	}
 	p.waiting = slices.DeleteFunc(p.waiting, func(name string) bool { return emptied[name] != nil })
 	if len(p.waiting) > 0 {

@@ -39,7 +39,7 @@ func BenchmarkLargeFleet(b *testing.B) {
 	zone := whatif.NodeSelection{LabelSelector: "zone=0"}
 	for name, query := range map[string]whatif.DrainQuery{
 		"drain a zone":         {Nodes: zone},
-		"batches of a pool":    {Nodes: whatif.NodeSelection{LabelSelector: "pool=0"}, Batches: true},
+		"batches of a pool":    {Nodes: whatif.NodeSelection{LabelSelector: "pool=0"}, Batches: true, MaxBatchSize: 250},
 		"batches of all nodes": {Nodes: whatif.NodeSelection{LabelSelector: "pool"}, Batches: true},
 	} {
 		b.Run(name, func(b *testing.B) {
@@ -53,6 +53,14 @@ func BenchmarkLargeFleet(b *testing.B) {
 	b.Run("lose a zone", func(b *testing.B) {
 		for b.Loop() {
 			if _, err := whatif.Apply(b.Context(), fleet, whatif.Scenario{Remove: []whatif.NodeSelection{zone}}); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	b.Run("buy", func(b *testing.B) {
+		purchase := whatif.Scenario{Query: queryFor(scenario.Pod("new").GPUs(8).Count(100)), Buy: true}
+		for b.Loop() {
+			if _, err := whatif.Apply(b.Context(), fleet, purchase); err != nil {
 				b.Fatal(err)
 			}
 		}
