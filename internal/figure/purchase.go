@@ -9,7 +9,6 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-
 // ParseGrowth reads a growth such as "5%", and returns it as a share. It needs the sign, since 5 and 0.05 could mean the same.
 func ParseGrowth(text string) (float64, error) {
 	number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")

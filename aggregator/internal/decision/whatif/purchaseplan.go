@@ -251,7 +251,7 @@ func (cs counters) option(ctx context.Context, only int) (option PurchaseOption,
 			Count:        count,
 			Low:          min(count, low[i]),
 			High:         max(count, high[i]),
-			NeededOn: neededOn[i],
+			NeededOn:     neededOn[i],
 		})
 		if o.perHour == nil {
 			option.CostPerMonth = nil

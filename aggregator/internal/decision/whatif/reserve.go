@@ -111,7 +111,7 @@ func displacedFrom(fleet placement.Fleet, nodes []*model.Node) []*demandItem {
 		pods = append(pods, replacements.of(pod.Pod))
 	}
 	var items []*demandItem
-	for _, spec := range replacements.groupAlike(pods, selectedLabelsWith(fleet.SelectedLabels(), pods, nil)).specs {
+	for _, spec := range replacements.groupAlike(pods, selectorUseOf(fleet.Snapshot).with(pods, nil)).specs {
 		items = append(items, podItem(Displaced, 0, spec, spec.Count))
 	}
 	return items

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -50,7 +51,7 @@ func ParsePurchaseRequest(m *headroomv1.PlanPurchaseRequest) (_ reports.Purchase
 func PurchasePlan(plan *reports.PurchasePlan) *headroomv1.PurchasePlan {
 	m := &headroomv1.PurchasePlan{
 		By:          timestamppb.New(plan.By),
-		NeededBy: dateOf(plan.NeededOn, plan.Today),
+		NeededBy:    dateOf(plan.NeededOn, plan.Today),
 		Verdict:     headroomv1.Verdict(plan.Verdict),
 		GrowthPods:  int32(plan.Pods[whatif.Growing]),
 		PendingPods: int32(plan.Pods[whatif.Waiting]),
@@ -106,7 +107,7 @@ func purchaseOption(option whatif.PurchaseOption, today time.Time) *headroomv1.P
 			Count:       int32(nodes.Count),
 			Low:         int32(nodes.Low),
 			High:        int32(nodes.High),
-			NeededBy: dateOf(nodes.NeededOn, today),
+			NeededBy:    dateOf(nodes.NeededOn, today),
 		})
 	}
 	return m
