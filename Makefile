@@ -95,3 +95,8 @@ include deploy/release/release.mk
 
 clean:
 	rm -rf bin dist .cache
+
+# Writes the manual's pages on commands, routes and metrics from the code.
+.PHONY: docs
+docs:
+	CGO_ENABLED=0 go test ./cmd/headroom ./cmd/headroom-exporter ./aggregator/internal/edge/api ./exporter/internal/metrics -run ReferenceIsCurrent -update

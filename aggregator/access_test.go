@@ -69,7 +69,7 @@ var (
 		"CreateHold CreateManifestHold RenewHold ReleaseHold": schedulers,
 		"ListNodes GetNode Advise AdviseManifest CountFits CountManifestFits ReadManifests ListClasses GetClass ExportDeviceClass ListObjects GetObject ListRevisions " +
 			"ListTopologies GetTopology CountTopologyFits LintTopologies GetDistances GetDistancesWithin ListHolds GetHold Explain ListIncidents GetIncident " +
-			"Diagnose ListPending ListAllocations ListChanges GetSeries GetReport WhatIf MakeRoom CheckDrain Consolidate": readers,
+			"Diagnose ListPending ListAllocations ListChanges GetSeries GetReport GetWaste PlanPurchase WhatIf MakeRoom CheckDrain Consolidate": readers,
 	}
 )
 

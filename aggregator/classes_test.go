@@ -444,6 +444,7 @@ func TestUsableLeavesOutStrandedDevices(t *testing.T) {
 		overlaps [{class {kind: "Resource" name: "nvidia.com/gpu"} total: 8 free: 6}, {class {kind: "ResourceClass" name: "over4"} total: 7 free: 5}]`), want); err != nil {
 		t.Fatal(err)
 	}
+	want.UsableFor = "pods of one device, one core and 1Gi of memory"
 	want.Availability, want.Nodes[0].Availability = class.GetAvailability(), class.GetAvailability()
 	if diff := cmp.Diff(want, class, protocmp.Transform()); diff != "" {
 		t.Error(diff)

@@ -207,7 +207,7 @@ func TestUsageIsRolledUp(t *testing.T) {
 	if _, err := s.report(beat); err != nil {
 		t.Fatal(err)
 	}
-	s.await(exchange{"GET /v1/report", "", 200, "20% of CPU capacity (6 on average) is held exclusively and runs nothing, 100% of that in namespace default"})
+	s.await(exchange{"GET /v1/report", "", 200, "20% of CPU capacity (6 on average) is allocated and runs nothing, 100% of that in namespace default"})
 	beat.Usage.Namespaces[0].Cpus = math.NaN()
 	if _, err := s.report(beat); err == nil {
 		t.Error("usage that is no number was taken")

@@ -99,13 +99,13 @@ func TestRoomIsSplitByCauseAndUnknownIsLeftOut(t *testing.T) {
 	node := machine("n1", sample.Pod{Name: "a", CPUs: 10, MemoryGiB: 1}, sample.Pod{Name: "b", CPUs: 10, MemoryGiB: 1})
 	s.reportNode(1, node)
 	s.await(shows(`headroom_fleet_free{cause="numa_fragments",resource="cpu",unit="core"} 10`))
-	s.expect(shows(`headroom_fleet_free{cause="usable",resource="cpu",unit="core"} 0`), shows(`headroom_fleet_allocated{resource="cpu",unit="core"} 20`))
+	s.expect(shows(`headroom_fleet_free{cause="fits_current_pods",resource="cpu",unit="core"} 0`), shows(`headroom_fleet_allocated{resource="cpu",unit="core"} 20`))
 
 	node.Kubelet.PodsKnown = false
 	s.reportNode(2, node)
 	s.await(shows(`headroom_fleet_unknown{resource="cpu",unit="core"} 30`))
 	s.await(shows(`headroom_computation_success{computation="forecast"} 1`))
-	for _, unknown := range []string{`headroom_fleet_allocated{resource="cpu"`, `headroom_fleet_free{cause="usable",resource="cpu"`, "headroom_forecast_exhaustion"} {
+	for _, unknown := range []string{`headroom_fleet_allocated{resource="cpu"`, `headroom_fleet_free{cause="fits_current_pods",resource="cpu"`, "headroom_forecast_exhaustion"} {
 		if s.countSeries(unknown) > 0 {
 			t.Errorf("%s has a series, though it is unknown", unknown)
 		}

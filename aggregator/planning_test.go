@@ -186,11 +186,11 @@ func TestReportSplitsTheLossByCause(t *testing.T) {
 	}{
 		"ten CPUs are free on two NUMA nodes": {fleetWith(t, "", machine("n", cpus("a", 10), cpus("b", 10))), "cpu", "{free: 10, numaFragments: 10}"},
 		"GPUs have no CPUs beside them":       {fleetWith(t, "", machine("n", gpuPod("a", 14), gpuPod("b", 14))), sample.GPU, "{free: 2, stranded: 2}"},
-		"one is unhealthy":                    {fleetWith(t, "", sick), sample.GPU, "{free: 4, usable: 3, unhealthy: 1}"},
-		"less is left than a pod takes":       {fleetWith(t, nodeObject("a")+nodeObject("b")+bound("p", "a", "Job", 5)), "cpu", "{free: 11, usable: 5, remainders: 6}"},
+		"one is unhealthy":                    {fleetWith(t, "", sick), sample.GPU, "{free: 4, fitsCurrentPods: 3, unhealthy: 1}"},
+		"less is left than a pod takes":       {fleetWith(t, nodeObject("a")+nodeObject("b")+bound("p", "a", "Job", 5)), "cpu", "{free: 11, fitsCurrentPods: 5, remainders: 6}"},
 		"no rack has room for a gang": {
 			fleetWith(t, racks+withGPU(nodeObject("a1")+nodeObject("a2")+nodeObject("b1")+nodeObject("c1")+nodeObject("d1")+nodeObject("d2"))+gangOf("a1", "a2")),
-			"x.io/gpu", "{free: 4, usable: 2, scattered: 2}",
+			"x.io/gpu", "{free: 4, fitsCurrentPods: 2, scattered: 2}",
 		},
 		"a shared device has a sliver": {
 			fleetWith(t, nodeObject("n1")+slice("n1", "", gpu("g", "10G", "allowMultipleAllocations: true"))+bound("p", "n1", "Job", 1)+

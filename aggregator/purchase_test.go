@@ -91,7 +91,7 @@ func TestPlanPurchase(t *testing.T) {
 			request: "{by: 60d, growthPerMonth: 0, workload: {pods: [{containers: [{limits: {nvidia.com/gpu: '9'}}]}]}}",
 			files:   describe("{" + sixteenGPUs + ", topologyManagerPolicy: single-numa-node}"),
 			verdict: headroomv1.Verdict_VERDICT_NO_FIT,
-			want:    []string{"buy 1 of type New_16", "fits on no type"},
+			want:    []string{"buy 1 of type New_16", "which fits on no type"},
 		},
 		"hardware from a capture": {
 			request:  "{by: 60d, growthPerMonth: 0}",

@@ -223,12 +223,8 @@ func TestExporterRefusesBadInput(t *testing.T) {
 	metricsOnce(t, "--from", "good.tgz") // The failed capture has left it whole.
 }
 
-func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
+func TestExporterFlagsHaveVariables(t *testing.T) {
 	enterBadFiles(t)
-	manual, err := os.ReadFile(filepath.Join(programs.Root(), "docs", "exporter.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	// Each value is refused, in words that show it was read.
 	const end = " --web.listen-address nowhere"
 	const pushing = "--aggregator 127.0.0.1:1 --state-dir state --web.listen-address 127.0.0.1:0"
@@ -256,9 +252,6 @@ func TestExporterFlagsHaveVariablesAndAreDocumented(t *testing.T) {
 	}
 	for flag := range flags {
 		t.Run(flag, func(t *testing.T) {
-			if !strings.Contains(string(manual), "`--"+flag) {
-				t.Error("docs/exporter.md does not have it")
-			}
 			args := strings.Fields(cases[flag].args)
 			byFlag := runExporter(t, append(args, "--"+flag+"="+cases[flag].value)...)
 			variable := "HEADROOM_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag))

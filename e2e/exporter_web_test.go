@@ -22,10 +22,10 @@ import (
 	"github.com/headroom/headroom/e2e/internal/programs"
 )
 
-// manualBlocks returns the code blocks of one language in docs/exporter.md.
+// manualBlocks returns the code blocks of one language in docs/reference/exporter.md.
 func manualBlocks(t *testing.T, language string) (blocks []string) {
 	t.Helper()
-	manual, err := os.ReadFile(filepath.Join(programs.Root(), "docs", "exporter.md"))
+	manual, err := os.ReadFile(filepath.Join(programs.Root(), "docs", "reference", "exporter.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

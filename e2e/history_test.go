@@ -55,7 +55,7 @@ func TestHistoryOfARealNode(t *testing.T) {
 		{"fits --cpus 1 --memory 100Mi --at now", 0, "room for"},
 		{"series --group-by namespace --step 1d", 0, "default"},
 		{"report", 0, "too little history"},
-		{"report -o html", 0, "<h2>Free against usable</h2>"},
+		{"report -o html", 0, "<h2>What is free</h2>"},
 		{"report --from " + capture, 0, "One moment"},
 		{"report --since 7d --from " + capture, 2, "only a server keeps history"},
 		{"what-if --remove n --buy", 3, "like n ("},

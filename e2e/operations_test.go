@@ -91,7 +91,7 @@ func TestPostgresThatLacksTheLastCommitsIsFollowed(t *testing.T) {
 	awaitCLI(t, "node node-00000 -o json", 0, "the-failover")
 }
 
-// The commands are those of docs/operations.md.
+// The commands are those of docs/setup/operations.md.
 func TestBackupIsRestoredIntoAnotherPostgres(t *testing.T) {
 	first := database.Start(t, "")
 	second := database.Start(t, "")

@@ -17,7 +17,9 @@ import (
 	"github.com/headroom/headroom/collector"
 )
 
-func main() {
+func main() { os.Exit(cli.Run(rootCommand())) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "headroom",
 		Short: "See who has which CPUs, memory and devices, and where a workload would start",
@@ -50,7 +52,7 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 		reportCommand(), whatIfCommand(), makeRoomCommand(), replayCommand(),
 	)
 	makeErrorsPrintable(root.Commands())
-	os.Exit(cli.Run(root))
+	return root
 }
 
 func describeAsPlugin(root *cobra.Command) {

@@ -1,4 +1,4 @@
-# All of Headroom on one Linux host, with Prometheus and Grafana. See docs/deploy.md.
+# All of Headroom on one Linux host, with Prometheus and Grafana. See docs/setup/deploy.md.
 # The aggregator asks for no credentials here, so every port is published on loopback only.
 name: headroom
 

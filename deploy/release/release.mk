@@ -55,7 +55,7 @@ $(STAGE)/programs/%: FORCE
 	CGO_ENABLED=0 $(GO_TARGET) $(BUILD) $(TRIMPATH) -o $@/ ./cmd/headroom $(if $(filter linux-%,$*),./cmd/headroom-exporter)
 
 $(STAGE)/root/%: $(STAGE)/programs/%
-	@command -v $(CC_$*) >/dev/null || { echo "The NVML build for $* needs $(CC_$*). See docs/deploy.md."; exit 2; }
+	@command -v $(CC_$*) >/dev/null || { echo "The NVML build for $* needs $(CC_$*). See docs/setup/deploy.md."; exit 2; }
 	rm -rf $@
 	mkdir -p $@/usr/local/bin $@/etc/ssl/certs $@/tmp
 	cp $</* $@/usr/local/bin/

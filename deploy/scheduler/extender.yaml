@@ -1,4 +1,4 @@
-# For kube-scheduler --config. See docs/extender.md.
+# For kube-scheduler --config. See docs/concepts/extender.md.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection:

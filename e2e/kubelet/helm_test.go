@@ -32,7 +32,7 @@ type release struct {
 func (r release) helm(t *testing.T, command, values string, flags ...string) (string, error) {
 	t.Helper()
 	if _, err := exec.LookPath("helm"); err != nil {
-		programs.Skip(t, "helm is not on PATH (see docs/kubelet-lab.md)")
+		programs.Skip(t, "helm is not on PATH (see docs/development/kubelet-lab.md)")
 	}
 	args := []string{command, r.name, chartDir, "--values", "-"}
 	if command == "uninstall" {

@@ -26,7 +26,7 @@ const (
 const stateDir = "/run/lab"
 
 // ErrHostLacks is wrapped by the error of a host that cannot run the lab.
-var ErrHostLacks = errors.New("this host lacks what the kubelet lab needs (see docs/kubelet-lab.md)")
+var ErrHostLacks = errors.New("this host lacks what the kubelet lab needs (see docs/development/kubelet-lab.md)")
 
 // Enter moves the program into the lab, whose network has only a loopback device.
 // Call it first in main or TestMain: it runs the program again, and returns nil only in that copy.

@@ -214,10 +214,10 @@ func checkNames(t *testing.T, exported string, aggregator scrape.Page) {
 			}
 		}
 	}
-	manual := read(t, find(t, "docs/monitoring.md")[0])
+	manual := read(t, find(t, "docs/reference/aggregator-metrics.md")[0])
 	for _, line := range aggregator.Lines("# TYPE headroom_") {
 		if name := strings.Fields(line)[2]; !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("docs/monitoring.md lacks %s", name)
+			t.Errorf("docs/reference/aggregator-metrics.md lacks %s", name)
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 // manualExample is the YAML of the manual's page.
 func manualExample(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/declared-resources.md")
+	page, err := os.ReadFile("../../docs/reference/declared-resources.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -69,8 +69,13 @@ func growthTable(plan *headroomv1.PurchasePlan) Table {
 func PurchaseCheck(plan *headroomv1.PurchasePlan) string {
 	text := fmt.Sprintf("Checked by placing pods: %d for the growth, %d that wait and %d planned.",
 		plan.GetGrowthPods(), plan.GetPendingPods(), plan.GetPlannedPods())
-	if len(plan.GetLosses()) > 0 {
-		text += " They were placed again after the loss of each of " + strings.Join(plan.GetLosses(), ", ") + "."
+	const maxNamed = 6
+	losses := plan.GetLosses()
+	switch {
+	case len(losses) > maxNamed:
+		text += fmt.Sprintf(" They were placed again after the loss of each of %d units.", len(losses))
+	case len(losses) > 0:
+		text += " They were placed again after the loss of each of " + strings.Join(losses, ", ") + "."
 	}
 	return text
 }

@@ -37,6 +37,6 @@ for platform in $2; do \
 		-o "$1/$(PLUGIN_ID)/gpx_headroom_$$platform" ./backend || exit; \
 done
 cp LICENSE "$1/$(PLUGIN_ID)/"
-cp docs/grafana-plugin.md "$1/$(PLUGIN_ID)/README.md"
+cp docs/reference/grafana-plugin.md "$1/$(PLUGIN_ID)/README.md"
 cd "$1" && zip -qr $(PLUGIN_ID).zip $(PLUGIN_ID)
 endef

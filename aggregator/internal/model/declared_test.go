@@ -22,7 +22,7 @@ func inPool(pool string, item class.Item) class.Item {
 	return item
 }
 
-// The cases follow the table of changed declarations in docs/holds.md.
+// The cases follow the table of changed declarations in docs/concepts/holds.md.
 func TestHeldAmountFollowsAChangedDeclaration(t *testing.T) {
 	licences := inPool("site", declaredAmount("licence", 10))
 	seats := inPool("site", declaredAmount("seat", 10))

@@ -36,6 +36,11 @@ func isPassingTaint(taint corev1.Taint) bool {
 	return slices.ContainsFunc(passingTaintPrefixes, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
 }
 
+// LastingTaints returns the taints that a new node of the same kind would have too.
+func (n *Node) LastingTaints() []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(n.Taints), isPassingTaint)
+}
+
 // AsNew returns a copy of the node as it would be when new. The copy is ready, has the given name and only the given pods,
 // and has some labels replaced. report is the node's report without any pods, or nil if the node has no report.
 func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string]string) *Node {
@@ -45,7 +50,7 @@ func (n *Node) AsNew(name string, report *Report, pods []*Pod, labels map[string
 	object.Cordoned = false
 	object.NotReady = false
 	object.ProtectedBy = ""
-	object.Taints = slices.DeleteFunc(slices.Clone(object.Taints), isPassingTaint)
+	object.Taints = n.LastingTaints()
 	s := Sources{Report: report, NodeObject: &object}
 	if n.Setting.NoKubelet {
 		host := *report

@@ -21,7 +21,7 @@ const (
 	kindOther = "other"
 )
 
-// Attribute keys. Users' classes select on them; docs/devices.md lists them.
+// Attribute keys. Users' classes select on them; docs/concepts/devices.md lists them.
 const (
 	attrKind              = "kind"
 	attrVendor            = "vendor"

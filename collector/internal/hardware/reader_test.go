@@ -219,14 +219,14 @@ func TestCachingNeverShows(t *testing.T) {
 
 func TestTheManualListsEveryAttribute(t *testing.T) {
 	source, sourceErr := os.ReadFile("inventory.go")
-	page, pageErr := os.ReadFile("../../../docs/devices.md")
+	page, pageErr := os.ReadFile("../../../docs/concepts/devices.md")
 	keys := regexp.MustCompile(`\tattr\w+ += "(\w+)"`).FindAllStringSubmatch(string(source), -1)
 	if err := errors.Join(sourceErr, pageErr); err != nil || len(keys) == 0 {
 		t.Fatalf("found %d keys: %v", len(keys), err)
 	}
 	for _, key := range keys {
 		if !strings.Contains(string(page), "`"+key[1]+"`") {
-			t.Errorf("docs/devices.md lacks %s", key[1])
+			t.Errorf("docs/concepts/devices.md lacks %s", key[1])
 		}
 	}
 }

@@ -1,4 +1,4 @@
-# docs/deploy.md has the steps. No image is published: 'make push' builds and pushes one.
+# docs/setup/deploy.md has the steps. No image is published: 'make push' builds and pushes one.
 image:
   repository: headroom
   # Empty means the chart's appVersion.
@@ -173,7 +173,7 @@ scheduler:
 
 # Headroom as an extender of the cluster's own scheduler.
 extender:
-  # Writes a configuration and a client certificate for kube-scheduler into a Secret. See docs/extender.md.
+  # Writes a configuration and a client certificate for kube-scheduler into a Secret. See docs/concepts/extender.md.
   enabled: false
   mode: shadow
   # These limit the mode "enforce" to some namespaces, and to the nodes that match a label selector.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/headroom/headroom/collector"
 	"github.com/headroom/headroom/exporter/internal/push"
+	"github.com/headroom/headroom/internal/golden"
 	"github.com/headroom/headroom/internal/seeded"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -81,7 +82,7 @@ func samples(text string) []string {
 
 func TestFullNode(t *testing.T) {
 	text := exposition(t, fullInput(t))
-	compareWithFile(t, "testdata/node.prom", strings.ReplaceAll(text, runtime.Version(), "GO"))
+	golden.Compare(t, "testdata/node.prom", strings.ReplaceAll(text, runtime.Version(), "GO"))
 	for _, section := range sections {
 		for _, f := range section.families {
 			if f != omittedOwners && !strings.Contains(text, "# TYPE "+f.name+" ") {

@@ -1,20 +1,16 @@
 package metrics
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/headroom/headroom/internal/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the files that tests compare with")
 
 const referenceIntro = `# Exporter metrics
 
-<!-- Generated. Edit exporter/internal/metrics, then run: go test ./exporter/internal/metrics -update -->
+<!-- Generated from exporter/internal/metrics by make docs. -->
 
 [Running the exporter](exporter.md) has example queries and a scrape configuration.
 
@@ -40,21 +36,5 @@ func TestReferenceIsCurrent(t *testing.T) {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", f.name, labels, f.help)
 		}
 	}
-	compareWithFile(t, "../../../docs/metrics.md", page.String())
-}
-
-func compareWithFile(t *testing.T, path, got string) {
-	t.Helper()
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Errorf("%s is out of date; run this test with -update and read the change (-file +code):\n%s", path, diff)
-	}
+	golden.Compare(t, "../../../docs/reference/exporter-metrics.md", page.String())
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/grafana/grafana-plugin-sdk-go/backend"
 )
 
-// query is stored in dashboards and alert rules, so its JSON may only grow. docs/grafana-plugin.md defines it.
+// query is stored in dashboards and alert rules, so its JSON may only grow. docs/reference/grafana-plugin.md defines it.
 type query struct {
 	Type   string `json:"queryType"`
 	Figure string `json:"figure"`

@@ -163,7 +163,7 @@ func TestQueries(t *testing.T) {
 		}
 	})
 	t.Run("the examples in the docs work", func(t *testing.T) {
-		examples := regexp.MustCompile("```json\n(.*)\n").FindAllStringSubmatch(string(must(os.ReadFile(repository+"/docs/grafana-plugin.md"))), -1)
+		examples := regexp.MustCompile("```json\n(.*)\n").FindAllStringSubmatch(string(must(os.ReadFile(repository+"/docs/reference/grafana-plugin.md"))), -1)
 		if len(examples) == 0 {
 			t.Fatal("there are none")
 		}

@@ -31,7 +31,7 @@ export interface Choices {
   list: (typeof variableLists)[number];
 }
 
-/** docs/grafana-plugin.md defines each field. */
+/** docs/reference/grafana-plugin.md defines each field. */
 export interface Query extends DataQuery, Partial<Choices & Record<TextField, string> & Record<ListField, string[]>> {
   queryType?: QueryType;
   manifest?: string;

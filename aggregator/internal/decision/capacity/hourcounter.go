@@ -230,7 +230,7 @@ func (r *Rollup) Hours() Hours {
 	}
 	for key, sum := range r.counter.owners {
 		row := OwnerHours{Hardware: *key.hardware, Owner: key.Owner, Use: sum.Use, LastHour: r.Start}
-		row.Held = seconds(sum.held) / time.Hour.Seconds()
+		row.HoursWithDevices = seconds(sum.held) / time.Hour.Seconds()
 		hours.ByOwner = append(hours.ByOwner, row)
 	}
 	return hours

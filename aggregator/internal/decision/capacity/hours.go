@@ -67,9 +67,9 @@ type OwnerHours struct {
 	Hardware
 	Owner
 	Use
-	// Held is the hours in which the owner had any of the devices. LastHour is the start of the last hour in which it did.
-	Held     float64
-	LastHour time.Time
+	// HoursWithDevices is the hours in which the owner had any of the devices. LastHour is the start of the last hour in which it did.
+	HoursWithDevices float64
+	LastHour         time.Time
 }
 
 // Use is what an owner did with some hours.

@@ -22,6 +22,10 @@ type Report struct {
 	Accelerators capacity.Use
 	// Unpriced has the accelerators that have no price, and the CPUs of the node types of which nothing has a price.
 	Unpriced []capacity.Hardware
+	// UnmatchedClasses names the priced classes and resources of which the fleet had nothing.
+	UnmatchedClasses []string
+	// AbsentFromShares has the resources that a node type lacks although its shares name them. Such shares are ignored.
+	AbsentFromShares []capacity.Hardware
 }
 
 // Amounts is the cost of some allocated hours. IsPriced is false if none of those hours has a price.
@@ -40,8 +44,10 @@ func (a *Amounts) add(other Amounts) {
 type FleetCost struct {
 	Amounts
 	Total, Unallocated float64
-	// ByFigure has the cost of each loss and of each waste. The losses, Unknown, Silent and NotAssessed sum to Unallocated.
-	ByFigure    capacity.Figures
+	// ByFigure has the cost of each cause of unallocated capacity, such as Stranded, and of each kind of wasted allocation,
+	// such as Misaligned. Those causes, Unknown, Silent and NotAssessed sum to Unallocated.
+	ByFigure capacity.Figures
+	// NotAssessed is the cost of free hardware for which no cause was sampled.
 	NotAssessed float64
 }
 
@@ -93,6 +99,13 @@ func Compute(hours capacity.Hours, idlest []capacity.OwnerHours, prices *model.P
 	if prices != nil {
 		report.Fleet = fleetCostOf(hours, units)
 		report.Unpriced = unpricedOf(hours.ByHardware, units)
+		report.UnmatchedClasses = unmatchedClasses(prices, hours.ByHardware)
+		byType := rowsByNodeType(hours.ByHardware)
+		for _, nodeType := range slices.Sorted(maps.Keys(byType)) {
+			for _, resource := range absentFromShares(prices.NodeTypes[nodeType], byType[nodeType]) {
+				report.AbsentFromShares = append(report.AbsentFromShares, capacity.Hardware{NodeType: nodeType, Resource: resource})
+			}
+		}
 	}
 	return report
 }
@@ -157,8 +170,8 @@ func fleetCostOf(hours capacity.Hours, units unitPrices) *FleetCost {
 }
 
 func (f *FleetCost) addHardware(row *capacity.HardwareHours, allocated, price float64) {
-	unallocated := ownedHours(row) - allocated
-	f.Total += price * ownedHours(row)
+	unallocated := paidHours(row) - allocated
+	f.Total += price * paidHours(row)
 	f.Unallocated += price * unallocated
 	for _, figure := range []capacity.Figure{capacity.Unknown, capacity.Silent, capacity.FinishedInit, capacity.Misaligned, capacity.Oversized} {
 		f.ByFigure[figure] += price * row.Figures[figure]

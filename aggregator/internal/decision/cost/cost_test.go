@@ -47,6 +47,10 @@ func TestFleetCost(t *testing.T) {
 			prices: model.Prices{NodeTypes: map[string]model.NodeTypePrice{"big": {PerHour: 16, Shares: map[string]float64{"cpu": 0.5, "nvidia.com/gpu": 0.5}}}},
 			want:   costs{Total: 160, Charged: 60, Idle: 20, Unallocated: 80, Stranded: 10},
 		},
+		"shares that name a resource which the nodes lack are ignored": {
+			prices: model.Prices{NodeTypes: map[string]model.NodeTypePrice{"big": {PerHour: 16, Shares: map[string]float64{"cpu": 0.2, "nvidia.com/gpus": 0.8}}}},
+			want:   costs{Total: 160, Charged: 40, Idle: 40, Unallocated: 80, Stranded: 20},
+		},
 		"a device takes the first class that it belongs to": {
 			prices: model.Prices{Classes: []model.ClassPrice{{Name: "large", PerHour: 3}, {Name: "nvidia.com/gpu", PerHour: 1}, {Name: "cpu", PerHour: 0.1}}},
 			want:   costs{Total: 340, Charged: 110, Idle: 60, Unallocated: 170, Stranded: 30},
@@ -85,8 +89,35 @@ func TestALabelJoinsNamespacesIntoOneTeam(t *testing.T) {
 
 func TestHardwareWithoutAPriceIsNamed(t *testing.T) {
 	prices := &model.Prices{NodeTypes: map[string]model.NodeTypePrice{"misspelt": {PerHour: 1}}}
+	prices.Classes = []model.ClassPrice{{Name: "larg", PerHour: 1}}
+	if diff := cmp.Diff([]string{"larg"}, cost.Compute(tenHours(), nil, prices, "").UnmatchedClasses); diff != "" {
+		t.Error(diff)
+	}
 	want := []capacity.Hardware{{NodeType: "big", Resource: "nvidia.com/gpu"}}
 	if diff := cmp.Diff(want, cost.Compute(tenHours(), nil, prices, "").Unpriced); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAMIGInstanceCostsItsPartOfAGPU(t *testing.T) {
+	// Of two nodes, one has 8 whole GPUs and the other has them divided into 56 instances.
+	instances := capacity.Hardware{NodeType: "big", Resource: "nvidia.com/mig-1g.10gb", IsAccelerator: true}
+	hours := capacity.Hours{
+		ByHardware: []capacity.HardwareHours{
+			{Hardware: capacity.Hardware{NodeType: "big", Resource: capacity.Nodes}, Figures: capacity.Figures{capacity.Capacity: 2}},
+			{Hardware: gpus, Figures: capacity.Figures{capacity.Capacity: 8}},
+			{Hardware: instances, Figures: capacity.Figures{capacity.Capacity: 56}},
+		},
+		ByOwner: []capacity.OwnerHours{
+			{Hardware: gpus, Owner: capacity.Owner{Namespace: "whole"}, Use: capacity.Use{Allocated: 1}},
+			{Hardware: instances, Owner: capacity.Owner{Namespace: "part"}, Use: capacity.Use{Allocated: 1}},
+		},
+	}
+	got := map[string]float64{}
+	for _, team := range cost.Compute(hours, nil, &model.Prices{NodeTypes: map[string]model.NodeTypePrice{"big": {PerHour: 56}}}, "").Teams {
+		got[team.Name] = team.Charged
+	}
+	if diff := cmp.Diff(map[string]float64{"whole": 7, "part": 1}, got, cmpopts.EquateApprox(0, 1e-9)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,6 +1,8 @@
 package cost
 
 import (
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,8 +14,8 @@ import (
 // unitPrices has the price of one hour of one unit of each kind of hardware that has a price.
 type unitPrices map[capacity.Hardware]float64
 
-// ownedHours returns the hours that are paid for. Those include the hours of nodes that did not report.
-func ownedHours(row *capacity.HardwareHours) float64 {
+// paidHours returns the hours that are paid for. Those include the hours of nodes that did not report.
+func paidHours(row *capacity.HardwareHours) float64 {
 	return row.Figures[capacity.Capacity] + row.Figures[capacity.Silent]
 }
 
@@ -24,11 +26,7 @@ func newUnitPrices(prices *model.Prices, rows []capacity.HardwareHours) unitPric
 	}
 
 	units := unitPrices{}
-	byType := map[string][]capacity.HardwareHours{}
-	for _, row := range rows {
-		byType[row.NodeType] = append(byType[row.NodeType], row)
-	}
-	for nodeType, ofType := range byType {
+	for nodeType, ofType := range rowsByNodeType(rows) {
 		if price, isPriced := prices.NodeTypes[nodeType]; isPriced {
 			units.divide(price, ofType)
 			continue
@@ -53,32 +51,59 @@ func classPrice(prices *model.Prices, hardware capacity.Hardware) (perHour float
 	return 0, false
 }
 
+// migSlices finds the number of compute slices in the resource name or the model of a MIG instance, as in mig-3g.40gb.
+var migSlices = regexp.MustCompile(`(?i)\bmig[- ]([1-7])g\.`)
+
+// sizeInUnits returns the part of a GPU that a MIG instance is. For any other hardware it returns 1.
+func sizeInUnits(hardware capacity.Hardware) float64 {
+	const slicesPerGPU = 7
+	match := migSlices.FindStringSubmatch(hardware.Resource + " " + hardware.Model)
+	if match == nil {
+		return 1
+	}
+	return float64(match[1][0]-'0') / slicesPerGPU
+}
+
 // divide sets the prices of one node type's hardware, so that all of it together costs what the nodes cost.
 func (units unitPrices) divide(price model.NodeTypePrice, rows []capacity.HardwareHours) {
 	hoursOf := map[string]float64{}
 	acceleratorHours := map[string]float64{}
 	for _, row := range rows {
-		hoursOf[row.Resource] += ownedHours(&row)
+		hours := paidHours(&row) * sizeInUnits(row.Hardware)
+		hoursOf[row.Resource] += hours
 		if row.IsAccelerator {
-			acceleratorHours[row.Resource] += ownedHours(&row)
+			acceleratorHours[row.Resource] += hours
 		}
 	}
-
-	// The first of these that names some of the type's hardware applies.
-	var weights map[string]float64
-	var total float64
-	for _, weights = range []map[string]float64{price.Shares, acceleratorHours, {amount.CPU: 1, amount.Memory: 1}} {
-		total = sumOfPresent(weights, hoursOf)
-		if total > 0 {
-			break
-		}
+	weights := price.Shares
+	if len(weights) == 0 || len(absentFromShares(price, rows)) > 0 {
+		weights = acceleratorHours
 	}
-
+	if sumOfPresent(weights, hoursOf) == 0 {
+		weights = map[string]float64{amount.CPU: 1, amount.Memory: 1}
+	}
+	total := sumOfPresent(weights, hoursOf)
 	for _, row := range rows {
 		if row.Resource != capacity.Nodes && hoursOf[row.Resource] > 0 && total > 0 {
-			units[row.Hardware] = price.PerHour * hoursOf[capacity.Nodes] * weights[row.Resource] / total / hoursOf[row.Resource]
+			ofResource := price.PerHour * hoursOf[capacity.Nodes] * weights[row.Resource] / total
+			units[row.Hardware] = ofResource * sizeInUnits(row.Hardware) / hoursOf[row.Resource]
 		}
 	}
+}
+
+// absentFromShares returns the resources that have a share of a node type's price, and that none of the type's rows has.
+func absentFromShares(price model.NodeTypePrice, rows []capacity.HardwareHours) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(price.Shares)), func(resource string) bool {
+		return slices.ContainsFunc(rows, func(row capacity.HardwareHours) bool { return row.Resource == resource })
+	})
+}
+
+func rowsByNodeType(rows []capacity.HardwareHours) map[string][]capacity.HardwareHours {
+	byType := map[string][]capacity.HardwareHours{}
+	for _, row := range rows {
+		byType[row.NodeType] = append(byType[row.NodeType], row)
+	}
+	return byType
 }
 
 // sumOfPresent adds up the weights of the resources that have hours.
@@ -112,4 +137,18 @@ func OfNode(prices *model.Prices, node *model.Node) (perHour float64, isPriced b
 		perHour += price * size.Figures[capacity.Capacity]
 	}
 	return perHour, true
+}
+
+func unmatchedClasses(prices *model.Prices, rows []capacity.HardwareHours) (names []string) {
+	for _, price := range prices.Classes {
+		alone := &model.Prices{Classes: []model.ClassPrice{price}}
+		matches := func(row capacity.HardwareHours) bool {
+			_, isPriced := classPrice(alone, row.Hardware)
+			return isPriced
+		}
+		if !slices.ContainsFunc(rows, matches) {
+			names = append(names, price.Name)
+		}
+	}
+	return names
 }

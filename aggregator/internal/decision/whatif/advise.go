@@ -21,25 +21,25 @@ func (b badInputError) Unwrap() []error { return []error{ErrBadInput, b.error} }
 
 func badInputf(format string, args ...any) error { return badInputError{fmt.Errorf(format, args...)} }
 
-// silentNodes names the stale nodes of a fleet.
-func silentNodes(fleet placement.Fleet) (names []string) {
+// staleNodes names the stale nodes of a fleet.
+func staleNodes(fleet placement.Fleet) (names []string) {
 	for row := range fleet.RowsIn(fleet.Stale(fleet.StaleBefore)) {
 		names = append(names, row.Name)
 	}
 	return names
 }
 
-// silenceWarnings says how many nodes are given no pod because they are stale.
-func silenceWarnings(fleet placement.Fleet) []reason.Warning {
-	silent := silentNodes(fleet)
+// staleNodeWarnings says how many nodes are given no pod because they are stale.
+func staleNodeWarnings(fleet placement.Fleet) []reason.Warning {
+	silent := staleNodes(fleet)
 	if silent == nil {
 		return nil
 	}
 	return []reason.Warning{reason.SilentNodesLeftOut{Nodes: len(silent)}}
 }
 
-// keptOff returns a copy of a query whose pods must not go to some nodes.
-func keptOff(nodes []string, query placement.Query) placement.Query {
+// withExcludedNodes returns a copy of a query whose pods must not go to some nodes.
+func withExcludedNodes(nodes []string, query placement.Query) placement.Query {
 	exclude := func(spec *model.PodSpec) *model.PodSpec {
 		if spec == nil {
 			return nil
@@ -75,7 +75,7 @@ func withObjectsOf(fleet placement.Fleet, query placement.Query) placement.Fleet
 // advise keeps the pods off stale nodes, on which advice would put any pod that fits the empty node.
 // Those nodes stay in the fleet, because the scheduler still counts their pods and their topology domains.
 func advise(ctx context.Context, fleet placement.Fleet, query placement.Query) (*placement.Advice, error) {
-	request, err := placement.NewRequest(fleet, keptOff(silentNodes(fleet), query))
+	request, err := placement.NewRequest(fleet, withExcludedNodes(staleNodes(fleet), query))
 	if err != nil {
 		return nil, badInputError{err}
 	}

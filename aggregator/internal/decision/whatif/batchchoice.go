@@ -14,8 +14,8 @@ import (
 
 // Each try to add nodes to a safe batch places all of the batch's pods again. These bound the tries, and the pods of all tries.
 const (
-	maxGrowthTries = 16
-	maxGrowthPods  = 20_000
+	maxEnlargeTries = 16
+	maxEnlargePods  = 20_000
 )
 
 // nextBatch returns as many of the waiting nodes as it finds safe together, and where their pods go.
@@ -69,7 +69,7 @@ func (p *batchPlanner) fillByTotals(candidates []*batchNode) []*batchNode {
 
 // roomTakenBy returns how much less the fleet has free while a node is drained: the node's own room, and what its pods request.
 func (p *batchPlanner) roomTakenBy(node *batchNode) map[string]int64 {
-	taken := requestsOf(replacedPods(node.pods))
+	taken := requestsOf(podsThatRestart(node.pods))
 	if p.fleet.TakesPods(node.Node) {
 		addFreeAmounts(taken, node.Node)
 	}
@@ -116,7 +116,7 @@ func (p *batchPlanner) shrinkUntilSafe(ctx context.Context, nodes []*batchNode) 
 			p.refused[nodes[0].Name] = moved
 			return nil, nil, nil
 		}
-		// A node that stays in service both keeps its pods and offers its room, so dropping half of these is often enough.
+		// A node that stays in service both keeps its pods and offers its room, so it is often enough to drop half of the nodes whose pods have no sure place.
 		names := sets.List(unsure)
 		dropped := sets.New(names[len(names)/2:]...)
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node *batchNode) bool { return dropped.Has(node.Name) })
@@ -126,7 +126,7 @@ func (p *batchPlanner) shrinkUntilSafe(ctx context.Context, nodes []*batchNode) 
 // grow tries to add more of the candidates to a safe batch. It adds several at a time, and fewer after each failure.
 func (p *batchPlanner) grow(ctx context.Context, safe []*batchNode, moved *relocation, candidates []*batchNode) ([]*batchNode, *relocation, error) {
 	step := max(1, len(safe)/2)
-	for range min(maxGrowthTries, maxGrowthPods/max(1, len(moved.pods))) {
+	for range min(maxEnlargeTries, maxEnlargePods/max(1, len(moved.pods))) {
 		larger := p.withMoreNodes(safe, candidates, step)
 		if len(larger) == len(safe) {
 			break
@@ -170,9 +170,9 @@ func (p *batchPlanner) try(ctx context.Context, batch []*batchNode) (*relocation
 	var pods []runningPod
 	for _, node := range batch {
 		nodes = append(nodes, node.Node)
-		pods = append(pods, replacedPods(node.pods)...)
+		pods = append(pods, podsThatRestart(node.pods)...)
 	}
-	fleet := withClosedNodes(p.fleet, nodes)
+	fleet := withDrainedNodes(p.fleet, nodes)
 	options := placement.Options{Strategy: placement.Spread, NoPreemption: true}
 	recent := p.drained[max(0, len(p.drained)-2*len(batch)):]
 	if p.haveTotalsFor(recent, pods) {

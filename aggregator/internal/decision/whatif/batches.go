@@ -65,7 +65,7 @@ func planBatches(
 	}
 	// The batches of one round may leave room for the pods of a node that the round refused, so another round follows it.
 	for len(p.waiting) > 0 {
-		more, err := p.planRound(ctx)
+		more, err := p.planRound(ctx, inspector, found)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -83,7 +83,7 @@ func planBatches(
 }
 
 // planRound carries out batches until each node that still waits has been refused.
-func (p *batchPlanner) planRound(ctx context.Context) ([]Batch, error) {
+func (p *batchPlanner) planRound(ctx context.Context, inspector *inspector, found *findings) ([]Batch, error) {
 	clear(p.refused)
 	var batches []Batch
 	for {
@@ -91,14 +91,23 @@ func (p *batchPlanner) planRound(ctx context.Context) ([]Batch, error) {
 		if err != nil || chosen == nil {
 			return batches, err
 		}
-		batches = append(batches, batchOf(chosen))
-		p.carryOut(chosen, moved)
+		batch := batchOf(chosen)
+		batches = append(batches, batch)
+		if batch.WaitsFor != nil && !slices.ContainsFunc(found.list(), isBudgetWait) {
+			// No node waited for a budget at the start, but earlier batches have sent more of its pods to these nodes.
+			for _, node := range chosen {
+				inspector.inspectBudgets(node.pods, found)
+			}
+		}
+		p.simulateDrain(chosen, moved)
 	}
 }
 
+func isBudgetWait(finding reason.DrainFinding) bool { return finding.Kind == reason.BudgetWaits }
+
 // keepsOutOfBatches reports whether a finding makes its node unsafe to drain. Waiting for a budget is slow, but is safe.
 func keepsOutOfBatches(finding reason.DrainFinding) bool {
-	return finding.Effect != reason.Accepted && finding.Kind != reason.BudgetWaits
+	return finding.Effect != reason.Accepted && !isBudgetWait(finding)
 }
 
 // waitingNodes returns the waiting nodes, with those that use most of their budgets first, since few batches have room for them.
@@ -125,8 +134,8 @@ func compareBudgets(a, b *kubeobject.DisruptionBudget) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// carryOut moves a batch's pods, and puts its nodes back in service.
-func (p *batchPlanner) carryOut(batch []*batchNode, moved *relocation) {
+// simulateDrain moves a batch's pods, and puts its nodes back in service.
+func (p *batchPlanner) simulateDrain(batch []*batchNode, moved *relocation) {
 	emptied := map[string]*model.Node{}
 	for _, node := range batch {
 		emptied[node.Name] = node.WithoutPods(podsOf(node.pods))

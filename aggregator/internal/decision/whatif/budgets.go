@@ -23,9 +23,9 @@ func budgetWarnings(fleet placement.Fleet) []reason.Warning {
 	return []reason.Warning{reason.NoBudgetsGiven{}}
 }
 
-// chargedBudgets returns the budgets that the eviction API would ask about a pod.
+// budgetsForEviction returns the budgets that the eviction API would ask about a pod.
 // With one budget, the eviction counts against it. With several, the API refuses the eviction.
-func chargedBudgets(pod *model.Pod, objects *kubeobject.Store) []*kubeobject.DisruptionBudget {
+func budgetsForEviction(pod *model.Pod, objects *kubeobject.Store) []*kubeobject.DisruptionBudget {
 	if !pod.Disruption.Known || pod.Disruption.NotStarted {
 		return nil
 	}
@@ -42,7 +42,7 @@ type evictionCounts map[*kubeobject.DisruptionBudget]int
 func countEvictions(pods []runningPod, objects *kubeobject.Store) evictionCounts {
 	counts := evictionCounts{}
 	for _, pod := range pods {
-		for _, budget := range chargedBudgets(pod.Pod, objects) {
+		for _, budget := range budgetsForEviction(pod.Pod, objects) {
 			counts[budget]++
 		}
 	}

@@ -90,7 +90,7 @@ func Consolidate(ctx context.Context, fleet placement.Fleet, query Consolidation
 		plan:      &Consolidation{Verdict: reason.Fits},
 	}
 	candidates := c.candidatesAmong(units)
-	c.closeEmptyUnits(units)
+	c.cordonEmptyUnits(units)
 	freeBefore := maps.Clone(c.freeAfter)
 	if err := c.emptyUnits(ctx, candidates, cmp.Or(query.Count, len(units))); err != nil {
 		return nil, err
@@ -105,12 +105,12 @@ func Consolidate(ctx context.Context, fleet placement.Fleet, query Consolidation
 	if len(plan.Freed) != query.Count || query.Count == 0 {
 		plan.Warnings = append(plan.Warnings, stayWarnings(c.stays)...)
 	}
-	plan.Warnings = slices.Concat(plan.Warnings, silenceWarnings(fleet), budgetWarnings(fleet))
+	plan.Warnings = slices.Concat(plan.Warnings, staleNodeWarnings(fleet), budgetWarnings(fleet))
 	return plan, nil
 }
 
-// closeEmptyUnits keeps pods off the units that are empty already.
-func (c *consolidator) closeEmptyUnits(units []*fleetUnit) {
+// cordonEmptyUnits keeps pods off the units that are empty already.
+func (c *consolidator) cordonEmptyUnits(units []*fleetUnit) {
 	var nodes []*model.Node
 	for _, unit := range units {
 		if unit.isUsable && len(unit.pods) == 0 {
@@ -119,7 +119,7 @@ func (c *consolidator) closeEmptyUnits(units []*fleetUnit) {
 			nodes = append(nodes, unit.nodes...)
 		}
 	}
-	c.fleet = withClosedNodes(c.fleet, nodes)
+	c.fleet = withDrainedNodes(c.fleet, nodes)
 	c.closed = namesOf(nodes)
 }
 
@@ -206,7 +206,7 @@ func (c *consolidator) emptyUnits(ctx context.Context, candidates []*fleetUnit, 
 // noteBudgets records that a unit's pods with a budget stay.
 func (c *consolidator) noteBudgets(unit *fleetUnit) {
 	for _, pod := range unit.pods {
-		if chargedBudgets(pod.Pod, c.rules.objects) != nil {
+		if budgetsForEviction(pod.Pod, c.rules.objects) != nil {
 			c.stays[pod.Pod] = reason.OverBudget
 		}
 	}
@@ -214,7 +214,7 @@ func (c *consolidator) noteBudgets(unit *fleetUnit) {
 
 // empty moves a unit's pods, and reports whether each had a sure place. If one had none, no pod moves.
 func (c *consolidator) empty(ctx context.Context, unit *fleetUnit) (bool, error) {
-	fleet := withClosedNodes(c.fleet, unit.nodes)
+	fleet := withDrainedNodes(c.fleet, unit.nodes)
 	closed := slices.Concat(c.closed, namesOf(unit.nodes))
 	moved, err := c.relocator.place(ctx, fleet, unit.pods, closed, placement.Options{NoPreemption: true})
 	if err != nil {

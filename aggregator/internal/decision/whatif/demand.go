@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -200,7 +201,7 @@ func (d demand) firstDay() *int {
 		}
 		day := part.day
 		if part.step != nil {
-			day = part.step.dayWithout(d)
+			day = part.step.dayRoomRunsOut(d)
 		}
 		if first == nil || day < *first {
 			first = &day
@@ -229,16 +230,16 @@ func (d demand) hasGang() bool {
 	return slices.ContainsFunc(d, func(part demandPart) bool { return part.gang != nil })
 }
 
-// trial is the result of placing a demand.
-type trial struct {
+// placementResult is the result of placing a demand.
+type placementResult struct {
 	placements []*placement.Placement
 	unplaced   demand
 }
 
 // place places a demand on a fleet. base has the claims and the options of the query.
-func (d demand) place(ctx context.Context, fleet placement.Fleet, base placement.Query) (trial, error) {
+func (d demand) place(ctx context.Context, fleet placement.Fleet, base placement.Query) (placementResult, error) {
 	if len(d) == 0 {
-		return trial{}, ctx.Err()
+		return placementResult{}, ctx.Err()
 	}
 	// Each part gets its index for a name, by which its placements are found again.
 	query := base
@@ -257,13 +258,13 @@ func (d demand) place(ctx context.Context, fleet placement.Fleet, base placement
 	}
 	advice, err := advise(ctx, fleet, query)
 	if err != nil {
-		return trial{}, err
+		return placementResult{}, err
 	}
 	placed := map[string]int{}
 	for _, p := range advice.Placements {
 		placed[cmp.Or(p.Gang, p.Pod.Spec.Name)]++
 	}
-	result := trial{placements: advice.Placements}
+	result := placementResult{placements: advice.Placements}
 	for i, part := range d {
 		count := placed["part-"+strconv.Itoa(i)]
 		switch {
@@ -274,4 +275,19 @@ func (d demand) place(ctx context.Context, fleet placement.Fleet, base placement
 		}
 	}
 	return result, nil
+}
+
+// selectedNodeLabels returns the keys of the node labels that an item's node selector and required node affinity look at.
+func (item *demandItem) selectedNodeLabels() sets.Set[string] {
+	spec := item.spec
+	if item.gang != nil {
+		spec = item.gang.Workers
+	}
+	keys := sets.KeySet(spec.NodeSelector)
+	for _, term := range spec.NodeAffinity {
+		for _, requirement := range term.MatchExpressions {
+			keys.Insert(requirement.Key)
+		}
+	}
+	return keys
 }

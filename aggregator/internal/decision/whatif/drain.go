@@ -58,7 +58,7 @@ func CheckDrain(ctx context.Context, fleet placement.Fleet, query DrainQuery) (*
 	if err != nil {
 		return nil, badInputf("nodes: %w", err)
 	}
-	check := &DrainCheck{Nodes: namesOf(nodes), Warnings: silenceWarnings(fleet)}
+	check := &DrainCheck{Nodes: namesOf(nodes), Warnings: staleNodeWarnings(fleet)}
 	if !query.Outage {
 		check.Warnings = append(check.Warnings, budgetWarnings(fleet)...)
 	}
@@ -85,10 +85,10 @@ func (c *DrainCheck) takeOutAtOnce(ctx context.Context, fleet placement.Fleet, n
 		remaining.Snapshot = withoutNodes(fleet.Snapshot, nodes)
 	} else {
 		inspector.inspectDrain(nodes, found)
-		remaining = withClosedNodes(fleet, nodes)
+		remaining = withDrainedNodes(fleet, nodes)
 	}
 	leaving := leavingPods(nodes...)
-	moved, err := newRelocator(fleet).place(ctx, remaining, replacedPods(leaving), c.Nodes, placement.Options{})
+	moved, err := newRelocator(fleet).place(ctx, remaining, podsThatRestart(leaving), c.Nodes, placement.Options{})
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *DrainCheck) takeOutAtOnce(ctx context.Context, fleet placement.Fleet, n
 	return nil
 }
 
-// replacedPods returns those of some pods that a controller would start again, or may.
-func replacedPods(pods []runningPod) []runningPod {
+// podsThatRestart returns those of some pods that a controller would start again, or may.
+func podsThatRestart(pods []runningPod) []runningPod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod runningPod) bool { return pod.Disruption.Known && pod.Workload == "" })
 }

@@ -2,12 +2,12 @@ package whatif
 
 import (
 	"cmp"
-	"maps"
 	"math"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	quantity "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
@@ -24,9 +24,9 @@ import (
 const (
 	// maxGrowingShapes is about how many different pods stand for all of the running work.
 	maxGrowingShapes = 64
-	// minShapesOfWork is how many stand for one type's pods with devices, or for those without, however many types there are.
+	// minShapesOfWork is the lowest limit on the shapes of one instance type. It applies to each part that divideWork makes.
 	minShapesOfWork = 4
-	// maxNodesScanned limits the number of steps into which the time until a plan's date is divided.
+	// maxNodesScanned limits steps × shapes × nodes, so a larger fleet gets fewer and longer steps of growth.
 	maxNodesScanned = 100_000
 )
 
@@ -63,7 +63,7 @@ func mainResourceOf(node *model.Node) (resource string, size, allocated float64)
 // workKey tells apart the nodes whose work grows separately.
 type workKey struct{ nodeType, resource string }
 
-// RunningWork returns a Growth without a projection for each instance type on which something is allocated.
+// RunningWork returns a Growth without a projection for each instance type.
 func RunningWork(fleet cache.Snapshot) []Growth {
 	allocated := map[workKey]float64{}
 	for node := range fleet.From("") {
@@ -72,9 +72,7 @@ func RunningWork(fleet cache.Snapshot) []Growth {
 	}
 	var work []Growth
 	for key, now := range allocated {
-		if now > 0 {
-			work = append(work, Growth{NodeType: key.nodeType, Resource: key.resource, Now: now})
-		}
+		work = append(work, Growth{NodeType: key.nodeType, Resource: key.resource, Now: now})
 	}
 	slices.SortFunc(work, func(a, b Growth) int {
 		return cmp.Or(cmp.Compare(a.NodeType, b.NodeType), cmp.Compare(a.Resource, b.Resource))
@@ -82,80 +80,142 @@ func RunningWork(fleet cache.Snapshot) []Growth {
 	return work
 }
 
-// growingShape is a pod that stands for some of the running pods. size is the pod's devices, or else its CPUs.
+// growingShape is a pod that stands for some of the running pods. size is the pod's devices, CPUs or memory.
 // total is the sum of that size over the pods that it stands for.
 type growingShape struct {
 	spec        *model.PodSpec
 	size, total float64
 }
 
-// growingWork is the pods of one Growth that have devices, or those that have none. The largest shape comes first.
+// growingWork is the pods of one Growth that take most of the same resource. The largest shape comes first.
 type growingWork struct {
 	*Growth
 	shapes []growingShape
+	// The pods begin to grow when the Growth's resource passes start, and they have doubled once it has passed start + doubling.
+	start, doubling float64
+}
+
+// shareAt returns by which share of today's the pods have grown when the Growth's resource reaches a peak.
+func (w growingWork) shareAt(peak float64) float64 {
+	if peak <= w.start || w.doubling == 0 {
+		return 0
+	}
+	return (peak - w.start) / w.doubling
 }
 
 // growingWorkOf finds the shapes of each Growth. New pods may go to the nodes of their own type, or of the otherTypes.
 func growingWorkOf(fleet placement.Fleet, growth []Growth, otherTypes []string) []growingWork {
-	running := runningSpecs(fleet)
-	maxShapes := max(minShapesOfWork, maxGrowingShapes/max(1, 2*len(growth)))
-	var work []growingWork
+	running := runningShapes(fleet)
+	maxShapes := max(minShapesOfWork, maxGrowingShapes/max(1, 3*len(growth)))
+	var all []growingWork
 	for i := range growth {
 		g := &growth[i]
-		var withDevices, without []growingShape
-		for _, spec := range running[workKey{g.NodeType, g.Resource}] {
-			size := podSizeOf(spec)
-			if size.devices > 0 {
-				withDevices = append(withDevices, newGrowingShape(spec, size.devices))
-			} else {
-				without = append(without, newGrowingShape(spec, max(1, size.millicpus)))
-			}
-		}
 		nodeTypes := sets.List(sets.New(otherTypes...).Insert(g.NodeType))
-		for _, shapes := range [][]growingShape{withDevices, without} {
-			shapes = fewerShapes(shapes, maxShapes)
-			for j := range shapes {
-				shapes[j].spec = newPodLike(shapes[j].spec, nodeTypes)
+		for _, work := range divideWork(g, running[workKey{g.NodeType, g.Resource}]) {
+			work.shapes = fewerShapes(work.shapes, maxShapes)
+			for j := range work.shapes {
+				work.shapes[j].spec = withOwnClaims(newPodLike(work.shapes[j].spec, nodeTypes), fleet)
 			}
-			work = append(work, growingWork{Growth: g, shapes: shapes})
+			all = append(all, work)
+		}
+	}
+	return all
+}
+
+// divideWork divides the pods of one instance type by what they take most of: devices, CPUs or memory.
+func divideWork(g *Growth, running *runningOnType) []growingWork {
+	byDevices := growingWork{Growth: g, start: g.Now, doubling: g.Now}
+	byCPU := byDevices
+	byMemory := byDevices
+	cpus := 0.0
+	for _, shape := range running.shapes {
+		size := shape.size
+		cpus += float64(size.millicpus) * float64(shape.spec.Count) / amount.PerCPU
+		switch {
+		case size.devices > 0:
+			byDevices.shapes = append(byDevices.shapes, newGrowingShape(shape.spec, size.devices))
+		case float64(size.memoryBytes) > float64(size.millicpus)*running.bytesPerMillicpu:
+			byMemory.shapes = append(byMemory.shapes, newGrowingShape(shape.spec, size.memoryBytes))
+		default:
+			byCPU.shapes = append(byCPU.shapes, newGrowingShape(shape.spec, max(1, size.millicpus)))
+		}
+	}
+	slices.SortStableFunc(byMemory.shapes, func(a, b growingShape) int { return cmp.Compare(b.size, a.size) })
+	work := []growingWork{byDevices, byMemory, byCPU}
+	switch {
+	case g.Resource == amount.CPU && cpus > 0:
+		// Now also has the DaemonSets' CPUs, and the other pods must bring all of the growth.
+		for i := range work {
+			work[i].doubling = cpus
+		}
+	case g.Resource == amount.CPU || byDevices.shapes == nil || g.Now == 0:
+		return []growingWork{workOfIdleType(g)}
+	default:
+		// The pods without devices do not follow the devices' daily cycle, so they grow only with the daily peak.
+		for i := 1; i < len(work); i++ {
+			work[i].start = max(g.Now, g.Expected[0])
+			work[i].doubling = work[i].start
 		}
 	}
 	return work
 }
 
-// runningSpecs returns the different specs of the pods on each type of node, with their counts. The largest comes first.
-func runningSpecs(fleet placement.Fleet) map[workKey][]*model.PodSpec {
+// workOfIdleType stands for the work of a type on which no pod can be copied now. Each pod takes one device or one CPU.
+func workOfIdleType(g *Growth) growingWork {
+	one := corev1.ResourceList{corev1.ResourceName(g.Resource): quantity.MustParse("1")}
+	spec := &model.PodSpec{
+		Name:        "pod-with-one-" + path.Base(g.Resource),
+		Count:       1,
+		Containers:  []model.ContainerSpec{{Name: "app", Requests: one, Limits: one}},
+		Tolerations: []corev1.Toleration{{Key: g.Resource, Operator: corev1.TolerationOpExists}},
+	}
+	return growingWork{Growth: g, shapes: []growingShape{newGrowingShape(spec, 1)}, start: g.Now, doubling: 1}
+}
+
+// runningShape is the running pods that ask for the same. Its spec has their count.
+type runningShape struct {
+	spec *model.PodSpec
+	size podSize
+}
+
+// runningOnType is the pods on the nodes of one instance type. The largest shape comes first.
+type runningOnType struct {
+	shapes []*runningShape
+	// bytesPerMillicpu is the ratio of a node's memory to its CPUs.
+	bytesPerMillicpu float64
+}
+
+// runningShapes returns the different shapes of the pods on each type of node.
+func runningShapes(fleet placement.Fleet) map[workKey]*runningOnType {
 	type specOnType struct {
 		workKey
 		spec model.EncodedSpec
 	}
 	replacements := newReplacements()
-	found := map[specOnType]*model.PodSpec{}
-	sizes := map[*model.PodSpec]podSize{}
-	byType := map[workKey][]*model.PodSpec{}
+	found := map[specOnType]*runningShape{}
+	byType := map[workKey]*runningOnType{}
 	for node := range fleet.From("") {
-		resource, _, _ := mainResourceOf(node)
-		key := specOnType{workKey: workKey{node.NodeType(), resource}}
+		name, _, _ := mainResourceOf(node)
+		ofNode := workKey{node.NodeType(), name}
+		if byType[ofNode] == nil {
+			byType[ofNode] = &runningOnType{bytesPerMillicpu: float64(node.Allocatable[amount.Memory]) / float64(max(1, node.Allocatable[amount.CPU]))}
+		}
 		for _, pod := range node.Pods {
 			if !mustLeave(pod) {
 				continue
 			}
-			key.spec = pod.Spec
-			if pod.Shape == nil {
-				key.spec = replacements.of(pod).encoded
-			}
+			like := replacements.of(pod)
+			key := specOnType{ofNode, cmp.Or(like.withoutNamespace, like.encoded)}
 			if found[key] == nil {
-				spec := replacements.of(pod).spec()
-				spec.Count = 0
-				found[key] = spec
-				sizes[spec] = podSizeOf(spec)
-				byType[key.workKey] = append(byType[key.workKey], spec)
+				found[key] = &runningShape{spec: like.spec(), size: podSizeOf(like.shared)}
+				found[key].spec.Count = 0
+				byType[ofNode].shapes = append(byType[ofNode].shapes, found[key])
 			}
-			found[key].Count++
+			found[key].spec.Count++
 		}
 	}
-	for _, specs := range byType {
-		slices.SortStableFunc(specs, func(a, b *model.PodSpec) int { return sizes[b].compare(sizes[a]) })
+	for _, running := range byType {
+		slices.SortStableFunc(running.shapes, func(a, b *runningShape) int { return b.size.compare(a.size) })
 	}
 	return byType
 }
@@ -164,8 +224,8 @@ func newGrowingShape(spec *model.PodSpec, size int64) growingShape {
 	return growingShape{spec: spec, size: float64(size), total: float64(size) * float64(spec.Count)}
 }
 
-// fewerShapes divides some shapes, which are in order of size, into runs with equal totals. The shape in the middle of a run
-// stands for the whole run.
+// fewerShapes divides some shapes, which are in order of size, into at most limit groups that request equal totals.
+// The median shape of each group replaces the group.
 func fewerShapes(shapes []growingShape, limit int) []growingShape {
 	if len(shapes) <= limit {
 		return shapes
@@ -174,100 +234,21 @@ func fewerShapes(shapes []growingShape, limit int) []growingShape {
 	for _, shape := range shapes {
 		total += shape.total
 	}
-	perRun := total / float64(limit)
+	perGroup := total / float64(limit)
 	var chosen []growingShape
 	passed := 0.0
-	runs := 0
+	groups := 0
 	for _, shape := range shapes {
 		passed += shape.total
-		middles := int(math.Round(passed/perRun)) - runs
+		middles := int(math.Round(passed/perGroup)) - groups
 		if middles > 0 {
-			shape.total = float64(middles) * perRun
+			if float64(middles)*perGroup > 2*shape.total {
+				shape.spec = withoutRulesOnOtherPods(shape.spec)
+			}
+			shape.total = float64(middles) * perGroup
 			chosen = append(chosen, shape)
-			runs += middles
+			groups += middles
 		}
 	}
 	return chosen
-}
-
-// newPodLike returns the spec of one more pod like a running one, which may go to the nodes of some instance types.
-func newPodLike(running *model.PodSpec, nodeTypes []string) *model.PodSpec {
-	spec := *running
-	spec.NodeName = ""
-	spec.VGPUs = nil
-	// A new pod gets volumes of its own, which are not yet tied to a node.
-	spec.Volumes = nil
-	if len(nodeTypes) == 1 && nodeTypes[0] != "" {
-		// The index answers a node selector much faster than node affinity.
-		spec.NodeSelector = labels.Merge(spec.NodeSelector, labels.Set{corev1.LabelInstanceTypeStable: nodeTypes[0]})
-		return &spec
-	}
-	spec.NodeSelector = maps.Clone(spec.NodeSelector)
-	delete(spec.NodeSelector, corev1.LabelInstanceTypeStable)
-	var allowed [][]corev1.NodeSelectorRequirement
-	for _, nodeType := range nodeTypes {
-		requirement := labelIs(corev1.LabelInstanceTypeStable, nodeType)
-		if nodeType == "" {
-			requirement = corev1.NodeSelectorRequirement{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpDoesNotExist}
-		}
-		allowed = append(allowed, []corev1.NodeSelectorRequirement{requirement})
-	}
-	requireOneOf(&spec, allowed)
-	return &spec
-}
-
-// growthStep is the pods by which one growingWork grows in some days.
-type growthStep struct {
-	firstDay, lastDay int
-	// sizes has the size of one pod of each of the step's items.
-	sizes map[*demandItem]float64
-}
-
-// dayWithout returns the day on which the step has grown by as much as its placed pods are. It takes the growth to be even.
-func (s *growthStep) dayWithout(unplaced demand) int {
-	var whole, missing float64
-	for item, size := range s.sizes {
-		whole += size * float64(item.pods)
-	}
-	for _, part := range unplaced {
-		missing += s.sizes[part.demandItem] * float64(part.count)
-	}
-	return s.firstDay + int(float64(s.lastDay-s.firstDay)*(1-missing/whole))
-}
-
-// growthDemand returns the pods that the work grows by, in the order in which they come. peaksOf chooses one curve of a projection.
-func growthDemand(work []growingWork, days, nodes int, peaksOf func(capacity.Projection) []float64) []*demandItem {
-	shapes := 0
-	for _, w := range work {
-		shapes += len(w.shapes)
-	}
-	steps := min(days, max(1, maxNodesScanned/max(1, shapes*nodes)))
-	grown := make([]float64, len(work))
-	// owed has the size by which each work has grown, and for which there is no pod yet.
-	owed := make([]float64, len(work))
-	var items []*demandItem
-	for number := range steps {
-		for i, w := range work {
-			step := &growthStep{firstDay: number * days / steps, lastDay: (number + 1) * days / steps, sizes: map[*demandItem]float64{}}
-			share := max(0, peaksOf(w.Projection)[step.lastDay]/w.Now-1)
-			for j, shape := range w.shapes {
-				owed[i] += (share - grown[i]) * shape.total
-				count := math.Round(owed[i] / shape.size)
-				if isLastShape := number == steps-1 && j == len(w.shapes)-1; isLastShape {
-					const roundingError = 1e-6
-					count = math.Ceil(owed[i]/shape.size - roundingError)
-				}
-				if count <= 0 {
-					continue
-				}
-				owed[i] -= count * shape.size
-				item := podItem(Growing, step.firstDay, shape.spec, int(count))
-				item.step = step
-				step.sizes[item] = shape.size
-				items = append(items, item)
-			}
-			grown[i] = share
-		}
-	}
-	return items
 }

@@ -115,7 +115,7 @@ func (i *inspector) inspectBudgets(pods []runningPod, found *findings) {
 		if areUnknown {
 			found.addPod(pod, reason.DrainFinding{Kind: reason.BudgetsUnknown, Effect: reason.Doubtful})
 		}
-		budgets := chargedBudgets(pod.Pod, i.fleet.Objects)
+		budgets := budgetsForEviction(pod.Pod, i.fleet.Objects)
 		if len(budgets) == 1 {
 			byBudget[budgets[0]] = append(byBudget[budgets[0]], pod)
 		}

@@ -82,7 +82,7 @@ func makeRoom(
 	}
 	query.NoPreemption = true
 	fleet = withObjectsOf(fleet, query)
-	warnings := silenceWarnings(fleet)
+	warnings := staleNodeWarnings(fleet)
 	advice, err := advise(ctx, fleet, query)
 	if err != nil {
 		return nil, err
@@ -174,7 +174,8 @@ func (s *moveSearch) search(ctx context.Context, refused *placement.Advice) (*Mo
 		nodes := s.closestNodes(d.nodes)
 		s.considered = append(s.considered, nodes...)
 		isHopeless := s.useBounds && needed > 0 && s.mostCopiesIn(d.nodes, s.limit) < needed
-		// Without a plan, the warnings also count the pods that their budgets allow to move only one at a time.
+		// While there is no plan, a domain with budgets is searched even if it cannot fit the gang,
+		// because the search records the pods that a budget blocks, for the warnings.
 		if isHopeless && (best != nil || !s.hasBudgets(nodes)) {
 			continue
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-// podsOfNode returns the DaemonSet pods and static pods that a node like this one would run.
+// daemonSetAndStaticPods returns the DaemonSet pods and static pods that a node like this one would run.
 // While a DaemonSet replaces its pod, the node has two pods of it, and the one that stays counts.
-func podsOfNode(node *model.Node) []*model.Pod {
+func daemonSetAndStaticPods(node *model.Node) []*model.Pod {
 	var pods []*model.Pod
 	for _, pod := range node.Pods {
 		if !pod.BelongsToNode() || pod.Held {
@@ -42,7 +42,7 @@ func withNewNodes(ctx context.Context, fleet cache.Snapshot, node *model.Node, c
 		return fleet, fmt.Errorf("the count must be above 0, and keep the fleet within its limit of %d nodes", cache.MaxNodes)
 	}
 	node = withAllDevicesDescribed(fleet, node).WithHealthyDevices()
-	pods := podsOfNode(node)
+	pods := daemonSetAndStaticPods(node)
 	report := node.Report
 	if report != nil {
 		report = report.WithoutPods().WithHealthyDevices()
@@ -70,7 +70,7 @@ func withAllDevicesDescribed(fleet cache.Snapshot, node *model.Node) *model.Node
 	for other := range fleet.From("") {
 		isComplete := other.Report != nil && !other.HasUndescribedDevices()
 		if isComplete && typeKeyOf(other) == key {
-			return node.AsNew(node.Name, other.Report.WithoutPods(), podsOfNode(node), nil)
+			return node.AsNew(node.Name, other.Report.WithoutPods(), daemonSetAndStaticPods(node), nil)
 		}
 	}
 	return node

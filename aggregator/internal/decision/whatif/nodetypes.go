@@ -52,7 +52,7 @@ func typeKeyOf(node *model.Node) string {
 		scope = ""
 	}
 	instanceType := node.Labels[corev1.LabelInstanceTypeStable]
-	return fmt.Sprintln(sizeOf(node), deviceModelsOf(node), instanceType, policy.TopologyPolicy, scope, node.Taints)
+	return fmt.Sprintln(sizeOf(node), deviceModelsOf(node), instanceType, policy.TopologyPolicy, scope, node.LastingTaints())
 }
 
 // sizeOf returns a node's CPUs, memory, huge pages and devices. It rounds large amounts of

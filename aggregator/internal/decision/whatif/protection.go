@@ -81,7 +81,7 @@ func (r *moveRules) whyNotStopped(pod runningPod) reason.Immovable {
 	case pod.Disruption.HasLocalData && !r.permissions.has(MayDeleteLocalData):
 		return reason.HasLocalData
 	}
-	budgets := chargedBudgets(pod.Pod, r.objects)
+	budgets := budgetsForEviction(pod.Pod, r.objects)
 	// The API server refuses to evict a pod that has two budgets.
 	if len(budgets) > 1 || len(budgets) == 1 && budgets[0].Allowed < 1 {
 		return reason.OverBudget

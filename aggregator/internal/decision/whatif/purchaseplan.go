@@ -3,7 +3,11 @@ package whatif
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
@@ -17,10 +21,12 @@ const (
 	hoursPerMonth = 730
 	// maxOptions is how many ways to meet a demand a plan lists.
 	maxOptions = 4
-	// maxPlannedPods leaves room below the limit of one request for the pods of a lost unit.
+	// maxPlannedPods is below the most pods that one placement request may have, because the pods of a failed unit are added.
 	maxPlannedPods = 80_000
-	// anyOffer lets a counter buy nodes of several types.
-	anyOffer = -1
+	// maxOutageWork limits the units that are tried beside the largest, times the nodes and the pods that each try handles.
+	maxOutageWork = 100_000
+	// anyNodeType lets a search buy nodes of several types.
+	anyNodeType = -1
 )
 
 // PurchaseQuery asks which nodes to buy, so that some demand has a place.
@@ -30,7 +36,7 @@ type PurchaseQuery struct {
 	Growth  []Growth
 	Waiting []WaitingWork
 	Planned placement.Query
-	// Survive is "node" or a topology level, of which the demand must outlast the loss of one unit. It may be empty.
+	// Survive is "node", a topology level such as "rack", or empty. The demand must still fit when one such node or unit fails.
 	Survive string
 	// Like names nodes of the types to choose from, and Described has types that the fleet need not have.
 	Like      []string
@@ -58,6 +64,8 @@ type PurchasePlan struct {
 	Pods map[DemandSource]int
 	// Losses names the units whose loss was tried.
 	Losses []string
+	// UntriedUnits counts the units whose loss was not tried, because the fleet is too large.
+	UntriedUnits int
 	// Unserved has the work that has no place in the fleet and fits on no type. The options leave it out.
 	Unserved []UnservedWork
 	Warnings []reason.Warning
@@ -91,30 +99,30 @@ type PlannedNodes struct {
 
 // PlanPurchase says which nodes to buy and by when. It checks each option by placing the whole demand.
 func PlanPurchase(ctx context.Context, fleet placement.Fleet, query PurchaseQuery) (*PurchasePlan, error) {
-	counters, err := newCounters(fleet, query)
+	searches, err := newGrowthSearches(fleet, query)
 	if err != nil {
 		return nil, err
 	}
-	expected := counters.expected
-	plan := &PurchasePlan{Pods: map[DemandSource]int{}, Warnings: silenceWarnings(fleet)}
+	expected := searches.expected
+	plan := &PurchasePlan{Pods: map[DemandSource]int{}, Warnings: staleNodeWarnings(fleet)}
 	for _, item := range expected.items {
 		plan.Pods[item.source] += item.pods
 	}
-	if pods := wholeDemand(counters.high.items...).podCount(); pods > maxPlannedPods {
+	if pods := wholeDemand(searches.high.items...).podCount(); pods > maxPlannedPods {
 		return nil, badInputf("the demand comes to %d pods, and a plan can place %d; plan for an earlier date", pods, maxPlannedPods)
 	}
-	plan.Options, err = counters.options(ctx)
+	plan.Options, err = searches.options(ctx)
 	if err != nil {
 		return nil, err
 	}
-	unplaced, err := expected.unplacedToday(ctx)
+	unplaced, err := expected.unplacedWithoutPurchase(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, ofCase := range unplaced {
 		plan.NeededOn = earlierDay(plan.NeededOn, ofCase.firstDay())
 	}
-	counts := make([]int, len(expected.offers))
+	counts := make([]int, len(expected.types))
 	if len(plan.Options) > 0 {
 		counts = plan.Options[0].counts
 	}
@@ -122,11 +130,16 @@ func PlanPurchase(ctx context.Context, fleet placement.Fleet, query PurchaseQuer
 	if err != nil {
 		return nil, err
 	}
-	for _, lost := range expected.losses(counts)[1:] {
+	for _, lost := range expected.outages(counts)[1:] {
 		plan.Losses = append(plan.Losses, lost.unit)
 	}
-	plan.Unserved = expected.unserved()
-	// Work that waits and can never start is a fault of that work, and not of the plan.
+	plan.Losses = sets.List(sets.New(plan.Losses...).Insert(expected.otherUnits...))
+	plan.UntriedUnits = len(expected.domains.otherUnits) - len(expected.otherUnits)
+	plan.Unserved = expected.unservedWork()
+	if plan.UntriedUnits > 0 || len(plan.Unserved) > 0 {
+		plan.Verdict = reason.MayFail
+	}
+	// Work that waits and fits on no type may be a mistake of its owner, so it only puts the plan in doubt.
 	isNeeded := func(work UnservedWork) bool { return work.Source != Waiting }
 	foundNoCounts := plan.NeededOn != nil && len(plan.Options) == 0
 	if foundNoCounts || slices.ContainsFunc(plan.Unserved, isNeeded) {
@@ -135,10 +148,10 @@ func PlanPurchase(ctx context.Context, fleet placement.Fleet, query PurchaseQuer
 	return plan, nil
 }
 
-// counters has a counter for the expected growth, and for each end of its range. Those are one counter if there is no range.
-type counters struct{ expected, low, high *counter }
+// growthSearches has a search for the expected growth, and for each end of its range. Those are one search if there is no range.
+type growthSearches struct{ expected, low, high *nodeCountSearch }
 
-func newCounters(fleet placement.Fleet, query PurchaseQuery) (counters, error) {
+func newGrowthSearches(fleet placement.Fleet, query PurchaseQuery) (growthSearches, error) {
 	fleet.Snapshot = fleet.WithApplied(query.Planned.Objects)
 	var waiting []*demandItem
 	base := placement.Query{Options: placement.Options{NoPreemption: true}}
@@ -150,50 +163,67 @@ func newCounters(fleet placement.Fleet, query PurchaseQuery) (counters, error) {
 	base.Claims = append(base.Claims, query.Planned.Claims...)
 	fleet = withoutQuotas(fleet)
 
-	reserve, err := newReserve(fleet, query.Survive)
+	domains, err := newFailureDomains(fleet, query.Survive)
 	if err != nil {
-		return counters{}, err
+		return growthSearches{}, err
 	}
-	offers, err := offersOf(fleet, query)
+	work := growingWorkOf(fleet, query.Growth, namedInstanceTypes(fleet, query))
+	// Each outage that is tried places the growth again, so the growth then comes in fewer steps.
+	nodesScanned := fleet.Len() * (1 + 4*len(domains.outages))
+	selected := sets.New[string]()
+	highest := growthDemand(work, query.Days, nodesScanned, func(p capacity.Projection) []float64 { return p.High })
+	for _, item := range slices.Concat(waiting, planned, highest, domains.displaced()) {
+		maps.Copy(selected, item.selectedNodeLabels())
+	}
+	types, err := nodeTypesToBuy(fleet, query, selected)
 	if err != nil {
-		return counters{}, err
+		return growthSearches{}, err
 	}
-	var namedTypes []string
-	for _, o := range offers {
-		o.locate(fleet, reserve, wholeDemand(slices.Concat(waiting, planned)...).hasGang())
-		if len(query.Like)+len(query.Described) > 0 {
-			namedTypes = append(namedTypes, o.example.NodeType())
-		}
+	for _, o := range types {
+		o.chooseZonesAndRacks(fleet, domains, wholeDemand(slices.Concat(waiting, planned)...).hasGang())
 	}
-	work := growingWorkOf(fleet, query.Growth, namedTypes)
-	counterFor := func(peaksOf func(capacity.Projection) []float64) *counter {
-		return &counter{
+	searchFor := func(peaksOf func(capacity.Projection) []float64) *nodeCountSearch {
+		return &nodeCountSearch{
 			fleet:    fleet,
-			offers:   offers,
-			reserve:  reserve,
+			types:    types,
+			domains:  domains,
 			base:     base,
-			items:    slices.Concat(waiting, growthDemand(work, query.Days, fleet.Len(), peaksOf), planned),
-			hopeless: map[*demandItem]bool{},
-			trials:   map[string]trial{},
+			items:    slices.Concat(waiting, growthDemand(work, query.Days, nodesScanned, peaksOf), planned),
+			unserved: map[unservedItem]bool{},
+			results:  map[string]placementResult{},
 		}
 	}
-	expected := counterFor(func(p capacity.Projection) []float64 { return p.Expected })
+	expected := searchFor(func(p capacity.Projection) []float64 { return p.Expected })
+	expected.otherUnits = domains.otherUnits[:min(len(domains.otherUnits), maxOutageWork/(1+fleet.Len()+wholeDemand(expected.items...).podCount()))]
 	hasRange := func(g Growth) bool { return !slices.Equal(g.Low, g.High) }
 	if !slices.ContainsFunc(query.Growth, hasRange) {
-		return counters{expected: expected, low: expected, high: expected}, nil
+		return growthSearches{expected: expected, low: expected, high: expected}, nil
 	}
-	return counters{
+	return growthSearches{
 		expected: expected,
-		low:      counterFor(func(p capacity.Projection) []float64 { return p.Low }),
-		high:     counterFor(func(p capacity.Projection) []float64 { return p.High }),
+		low:      searchFor(func(p capacity.Projection) []float64 { return p.Low }),
+		high:     searchFor(func(p capacity.Projection) []float64 { return p.High }),
 	}, nil
 }
 
+// namedInstanceTypes returns the instance types that a query asks to choose among.
+func namedInstanceTypes(fleet placement.Fleet, query PurchaseQuery) (names []string) {
+	for _, name := range query.Like {
+		if node := fleet.Get(name); node != nil {
+			names = append(names, node.NodeType())
+		}
+	}
+	for _, report := range query.Described {
+		names = append(names, report.Object.Labels[corev1.LabelInstanceTypeStable])
+	}
+	return names
+}
+
 // options returns a mix of types, and each type that is enough alone.
-func (cs counters) options(ctx context.Context) ([]PurchaseOption, error) {
+func (cs growthSearches) options(ctx context.Context) ([]PurchaseOption, error) {
 	var options []PurchaseOption
-	for only := anyOffer; only < len(cs.expected.offers); only++ {
-		option, err := cs.option(ctx, only)
+	for typeIndex := anyNodeType; typeIndex < len(cs.expected.types); typeIndex++ {
+		option, err := cs.option(ctx, typeIndex)
 		if err != nil {
 			return nil, err
 		}
@@ -220,26 +250,33 @@ func (o PurchaseOption) nodeCount() (nodes int) {
 	return nodes
 }
 
-// option counts the nodes as counter.count does. The option has no nodes if those types are not enough, or if none is needed.
-func (cs counters) option(ctx context.Context, only int) (option PurchaseOption, err error) {
-	option.counts, err = cs.expected.count(ctx, only)
+// option counts the nodes as nodeCountSearch.count does. The option has no nodes if those types are not enough, or if none is needed.
+func (cs growthSearches) option(ctx context.Context, typeIndex int) (option PurchaseOption, err error) {
+	option.counts, err = cs.expected.count(ctx, typeIndex)
 	if err != nil || option.counts == nil {
 		return option, err
 	}
-	low, err := cs.low.count(ctx, only)
+	low, err := cs.low.count(ctx, typeIndex)
 	if err != nil {
 		return option, err
 	}
-	high, err := cs.high.count(ctx, only)
-	if err != nil || low == nil || high == nil {
+	high, err := cs.high.count(ctx, typeIndex)
+	if err != nil {
 		return option, err
+	}
+	if high == nil && typeIndex != anyNodeType {
+		return option, nil // At the high end of the range, other types are needed too.
+	}
+	if low == nil || high == nil {
+		low = option.counts
+		high = option.counts
 	}
 	neededOn, err := cs.expected.daysNeeded(ctx, option.counts)
 	if err != nil {
 		return option, err
 	}
 	option.CostPerMonth = new(0.0)
-	for i, o := range cs.expected.offers {
+	for i, o := range cs.expected.types {
 		count := option.counts[i]
 		if max(count, high[i]) == 0 {
 			continue
@@ -263,11 +300,11 @@ func (cs counters) option(ctx context.Context, only int) (option PurchaseOption,
 	return option, err
 }
 
-// verdict says whether the pods that have a place with some new nodes are sure to start, in every case.
-func (c *counter) verdict(ctx context.Context, counts []int) (verdict reason.Verdict, doubts []reason.Doubt, _ error) {
+// verdict says whether the pods that have a place with some new nodes are sure to start, after every outage.
+func (c *nodeCountSearch) verdict(ctx context.Context, counts []int) (verdict reason.Verdict, doubts []reason.Doubt, _ error) {
 	const maxDoubts = 10
 	verdict = reason.Fits
-	for _, lost := range c.losses(counts) {
+	for _, lost := range c.outages(counts) {
 		result, err := c.try(ctx, counts, lost)
 		if err != nil {
 			return 0, nil, err
@@ -287,23 +324,23 @@ func (c *counter) verdict(ctx context.Context, counts []int) (verdict reason.Ver
 	return verdict, doubts, nil
 }
 
-// unplacedToday returns, for each case, the pods that have no place in the fleet as it is and that new nodes could help.
-func (c *counter) unplacedToday(ctx context.Context) ([]demand, error) {
-	none := make([]int, len(c.offers))
+// unplacedWithoutPurchase returns, for each outage, the pods that have no place in the fleet as it is and that new nodes could help.
+func (c *nodeCountSearch) unplacedWithoutPurchase(ctx context.Context) ([]demand, error) {
+	none := make([]int, len(c.types))
 	var unplaced []demand
-	for _, lost := range c.losses(none) {
+	for _, lost := range c.outages(none) {
 		result, err := c.try(ctx, none, lost)
 		if err != nil {
 			return nil, err
 		}
-		unplaced = append(unplaced, c.withoutHopeless(result.unplaced))
+		unplaced = append(unplaced, c.withoutUnserved(result.unplaced, lost))
 	}
 	return unplaced, nil
 }
 
-// daysNeeded returns, for each offer with a count, the day on which the first pod comes that needs one of its nodes.
-func (c *counter) daysNeeded(ctx context.Context, counts []int) ([]*int, error) {
-	cases, err := c.unplacedToday(ctx)
+// daysNeeded returns, for each type with a count, the day on which the first pod comes that needs one of its nodes.
+func (c *nodeCountSearch) daysNeeded(ctx context.Context, counts []int) ([]*int, error) {
+	cases, err := c.unplacedWithoutPurchase(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -339,10 +376,14 @@ func earlierDay(a, b *int) *int {
 	return a
 }
 
-func (c *counter) unserved() []UnservedWork {
+func (c *nodeCountSearch) unservedWork() []UnservedWork {
 	var all []UnservedWork
-	for item := range c.hopeless {
-		all = append(all, UnservedWork{Source: item.source, Name: item.name})
+	for item := range c.unserved {
+		work := UnservedWork{Source: item.source, Name: item.name}
+		if item.failedUnit != "" {
+			work.Source = Displaced
+		}
+		all = append(all, work)
 	}
 	slices.SortFunc(all, func(a, b UnservedWork) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Name, b.Name))

@@ -6,12 +6,14 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/decision/whatif"
 	"github.com/headroom/headroom/aggregator/internal/edge/scenario"
 	"github.com/headroom/headroom/aggregator/internal/model"
+	"github.com/headroom/headroom/aggregator/internal/model/network"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
@@ -52,8 +54,12 @@ func describePlan(plan *whatif.PurchasePlan) string {
 	for _, work := range plan.Unserved {
 		parts = append(parts, "not "+work.Name)
 	}
-	if plan.Verdict != reason.Fits {
+	switch plan.Verdict {
+	case reason.NoFit:
 		parts = append(parts, "not enough")
+	case reason.MayFail:
+		parts = append(parts, "in doubt")
+	default:
 	}
 	return strings.Join(parts, ", ")
 }
@@ -69,6 +75,23 @@ func TestPlanPurchase(t *testing.T) {
 	}
 	agent := typedNode("big", "r1", "a", 8)
 	agent.pods = append(agent.pods, ownedPod("DaemonSet/agent", scenario.Pod("agent").CPUs(1).GPUs(1)))
+	labelled := func(n node, key, value string) node {
+		n.NodeBuilder = n.Label(key, value)
+		return n
+	}
+	full := func(name string) node { return typedNode("big", "r", name, 8, 8) }
+	waitingFor := func(key, value string) whatif.PurchaseQuery {
+		work := queryFor(scenario.Pod("p").GPUs(8).Count(4).With(fmt.Sprintf("nodeSelector: {%s: %s}", key, value)))
+		return whatif.PurchaseQuery{Waiting: []whatif.WaitingWork{{Name: "ml/Job/j", Workload: work.Workload}}}
+	}
+	const zone = corev1.LabelTopologyZone
+	cordoned := full("a")
+	cordoned.NodeBuilder = cordoned.Cordoned()
+	// Only the pod of 4 GPUs has no place after the loss of its node, and that node is not the busiest.
+	fragmented := []node{typedNode("big", "r", "z", 8, 4)}
+	for i := range 7 {
+		fragmented = append(fragmented, typedNode("big", "r", fmt.Sprint("n", i), 8, 1, 1, 1, 1, 1))
+	}
 	for name, test := range map[string]struct {
 		nodes  []node
 		growth float64
@@ -76,10 +99,10 @@ func TestPlanPurchase(t *testing.T) {
 		want   string
 	}{
 		"growth that fits needs nothing": {nodes: twoRacks, growth: 0.6},
-		// The seventh new pod is the first without a place, and it is due on day 33.
-		"the work triples":                      {nodes: twoRacks, growth: 2, want: "2 big, day 32"},
-		"growth stays on its own type":          {nodes: withSmall, growth: 0.7, want: "1 big, day 92"},
-		"growth may go to a type that is named": {nodes: withSmall, growth: 1.1, query: whatif.PurchaseQuery{Like: []string{"c"}}, want: "2 small, day 77"},
+		// The seventh new pod is the first without a place, and it is due after day 30.
+		"the work triples":                      {nodes: twoRacks, growth: 2, want: "2 big, day 30"},
+		"growth stays on its own type":          {nodes: withSmall, growth: 0.7, want: "1 big, day 85"},
+		"growth may go to a type that is named": {nodes: withSmall, growth: 1.1, query: whatif.PurchaseQuery{Like: []string{"c"}}, want: "2 small, day 72"},
 		"planned work is needed at the date, and each type that is enough is an option": {
 			nodes: withSmall,
 			query: whatif.PurchaseQuery{Planned: queryFor(scenario.Pod("p").GPUs(2).Count(7))},
@@ -102,7 +125,7 @@ func TestPlanPurchase(t *testing.T) {
 			nodes:  twoRacks,
 			growth: 2,
 			query:  whatif.PurchaseQuery{Waiting: []whatif.WaitingWork{{Name: "ml/Job/j", Workload: queryFor(scenario.Pod("p").GPUs(9)).Workload}}},
-			want:   "2 big, day 32, not ml/Job/j",
+			want:   "2 big, day 30, not ml/Job/j, in doubt",
 		},
 		"planned work that fits no type fails the plan": {
 			nodes: twoRacks,
@@ -121,6 +144,24 @@ func TestPlanPurchase(t *testing.T) {
 			want:  "2 big, day 100",
 		},
 		"a new rack is no larger than the fleet's racks": {nodes: twoRacks, query: whatif.PurchaseQuery{Planned: gangInRack(2)}, want: "not default/w, not enough"},
+		"large pods grow beside small ones": {
+			// The new pods are one of 8 GPUs and one of 1, and only 6 GPUs are free.
+			nodes:  []node{full("a"), full("b"), typedNode("big", "r", "c", 8, 1, 1)},
+			growth: 0.5,
+			want:   "1 big, day 0",
+		},
+		"work that selects a zone gets nodes in that zone": {
+			nodes: []node{labelled(full("a"), zone, "a"), labelled(full("b"), zone, "b"), labelled(full("c"), zone, "c")},
+			query: waitingFor(zone, "c"),
+			want:  "4 big in c, day 0",
+		},
+		"work that selects a pool gets nodes of that pool": {
+			nodes: []node{labelled(full("a"), "pool", "a"), labelled(full("b"), "pool", "b")},
+			query: waitingFor("pool", "b"),
+			want:  "4 big with pool=b, day 0",
+		},
+		"a type can be bought although its nodes are cordoned":  {nodes: []node{cordoned}, query: waitingFor(instanceType, "big"), want: "4 big, day 0"},
+		"the loss of a node that is not the busiest counts too": {nodes: fragmented, query: whatif.PurchaseQuery{Survive: "node"}, want: "1 big, day 0"},
 		"a DaemonSet takes a GPU on each new node": {
 			nodes: []node{agent},
 			query: whatif.PurchaseQuery{Planned: queryFor(scenario.Pod("p").GPUs(1).Count(15))},
@@ -140,6 +181,44 @@ func TestPlanPurchase(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestPlanForATypeThatIsIdleAtTheMoment(t *testing.T) {
+	fleet := viewOf(cacheOf(typedNode("big", "r1", "a", 8)))
+	growth := whatif.RunningWork(fleet.Snapshot)
+	peaks := []float64{8, 20}
+	growth[0].Projection = capacity.Projection{Low: peaks, Expected: peaks, High: peaks}
+	plan, err := whatif.PlanPurchase(t.Context(), fleet, whatif.PurchaseQuery{Days: 1, Growth: growth})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff("2 big, day 0", describePlan(plan)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestPlanSurvivesTheLossOfAZoneWithItsNewNodes(t *testing.T) {
+	// Zone a has one node and zone b has two. All three are full, and each zone must be able to hold all of the work.
+	nodes := []node{typedNode("big", "r1", "a1", 8, 8), typedNode("big", "r2", "b1", 8, 8), typedNode("big", "r2", "b2", 8, 8)}
+	for i := range nodes {
+		nodes[i].NodeBuilder = nodes[i].Label(corev1.LabelTopologyZone, nodes[i].name[:1])
+	}
+	fleet := cacheOf(nodes...)
+	fleet.Define(&model.Definition{
+		Ref:      model.Ref{Kind: "Topology", Name: "zones"},
+		Manifest: []byte("{}"),
+		Topology: &network.Topology{Name: "zones", Levels: []network.Level{
+			{Name: "zone", Label: corev1.LabelTopologyZone},
+			{Name: network.NodeLevel, Label: corev1.LabelHostname},
+		}},
+	})
+	plan, err := whatif.PlanPurchase(t.Context(), viewOf(fleet), whatif.PurchaseQuery{Days: 1, Survive: "zone"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff("3 big, day 0", describePlan(plan)); diff != "" {
+		t.Error(diff)
 	}
 }
 

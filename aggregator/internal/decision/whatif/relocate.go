@@ -30,9 +30,9 @@ type relocation struct {
 	placements map[*model.Pod]*placement.Placement
 }
 
-// withClosedNodes returns a fleet in which some nodes are cordoned and drained. They stay in the fleet, as they would in
+// withDrainedNodes returns a fleet in which some nodes are cordoned and drained. They stay in the fleet, as they would in
 // the cluster, where the scheduler still counts their domains for spread constraints.
-func withClosedNodes(fleet placement.Fleet, nodes []*model.Node) placement.Fleet {
+func withDrainedNodes(fleet placement.Fleet, nodes []*model.Node) placement.Fleet {
 	closed := map[string]*model.Node{}
 	for _, node := range nodes {
 		closed[node.Name] = node.Closed()

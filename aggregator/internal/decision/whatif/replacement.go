@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model"
@@ -86,10 +87,11 @@ func decodeReplacement(key specInNamespace) replacement {
 }
 
 func (r *replacements) sizeOf(pod replacement) podSize {
-	size, found := r.sizes[pod.encoded]
+	key := cmp.Or(pod.withoutNamespace, pod.encoded)
+	size, found := r.sizes[key]
 	if !found {
 		size = podSizeOf(pod.shared)
-		r.sizes[pod.encoded] = size
+		r.sizes[key] = size
 	}
 	return size
 }

@@ -27,7 +27,8 @@ type MoreCopies struct {
 func isCounted(resource string) bool { return resource != amount.Pods && resource != amount.Storage }
 
 // addFreeAmounts adds what no pod of a node requests. It counts the resources of the node's totals in the units of
-// package amount, and other devices in thousandths. What a pod may be requesting is not free.
+// package amount, and other devices in thousandths. Where a node's requests are known only as a range,
+// the upper end counts as requested.
 func addFreeAmounts(sums map[string]int64, node *model.Node) {
 	for _, total := range node.Setting.Totals {
 		if !isCounted(total.Resource) || total.Allocatable == 0 {
@@ -120,7 +121,7 @@ func freeChanges(before, after map[string]int64) []capacity.Change {
 }
 
 // countMoreCopies counts how many more of each of a workload's placed pods would fit once the pods of some advice
-// have started. The first displaced ranks of the advice are not the workload's.
+// have started. displaced is the number of displaced pods. They come first in the advice, and are skipped.
 func countMoreCopies(ctx context.Context, fleet placement.Fleet, query placement.Query, advice *placement.Advice, displaced int) ([]MoreCopies, error) {
 	counted := placement.QueryFor()
 	counted.Claims = query.Claims

@@ -162,7 +162,7 @@ func (s *scenarioFleet) changePolicy(change PolicyChange) error {
 		}
 		before := len(s.displaced)
 		s.displace(node)
-		changed[node.Name] = node.AsNew(node.Name, node.Report.WithoutPods().WithPolicy(change.Policy), podsOfNode(node), nil)
+		changed[node.Name] = node.AsNew(node.Name, node.Report.WithoutPods().WithPolicy(change.Policy), daemonSetAndStaticPods(node), nil)
 		doubtContainers(s.displaced[before:], node, changed[node.Name])
 		s.drained = append(s.drained, s.displaced[before:]...)
 		s.changed = append(s.changed, node.Name)

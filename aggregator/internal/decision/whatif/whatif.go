@@ -53,7 +53,10 @@ func Apply(ctx context.Context, fleet placement.Fleet, scenario Scenario) (*Outc
 		Capacity:    capacity.Changes(fleet.Snapshot, s.Snapshot),
 		Warnings:    s.warnings(),
 	}
-	outcome.Warnings = append(outcome.Warnings, silenceWarnings(s.Fleet)...)
+	outcome.Warnings = append(outcome.Warnings, staleNodeWarnings(s.Fleet)...)
+	if len(s.drainedNodes) > 0 {
+		outcome.Warnings = append(outcome.Warnings, budgetWarnings(fleet)...)
+	}
 	outcome.NotTakenBack, err = s.readmitDrained(ctx)
 	if err != nil {
 		return nil, err

@@ -17,9 +17,9 @@ var (
 		"1 if the latest background computation of the shapes, the room, the pending work, the forecast or the waste worked. If not, its series are left out.",
 		[]string{"computation"}, nil)
 	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds",
-		"When the latest one began.", []string{"computation"}, nil)
+		"When the latest background computation began.", []string{"computation"}, nil)
 	computedInDesc = prometheus.NewDesc("headroom_computation_duration_seconds",
-		"How long the latest one took.", []string{"computation"}, nil)
+		"How long the latest background computation took.", []string{"computation"}, nil)
 )
 
 // computation computes some metrics in the background, since they take too long for a scrape.

@@ -24,7 +24,7 @@ func classDesc(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	devicesDesc = classDesc("devices", "Devices of a class by state. The states sum to its total.", "state")
-	usableDesc  = classDesc("usable_devices", "Free devices that could be had at once, each with a core and 1Gi beside it.")
+	usableDesc  = classDesc("usable_devices", "The free devices that new pods could get now, counted for pods of one device, one core and 1Gi of memory.")
 	spareDesc   = classDesc("spare_devices", "What is left of shared devices, in whole devices.")
 	slotsDesc   = classDesc("slots", "The total and the free slots of the devices that are offered several times. Other classes have no series.", "state")
 	largestDesc = classDesc("largest_request_devices", "The most that one container could have on one node or numa_node.", "scope")

@@ -19,9 +19,9 @@ var (
 	rejectionsDesc = prometheus.NewDesc("headroom_kubelet_rejections_total",
 		"Pods that a kubelet rejected, by its reason.", []string{"reason"}, nil)
 	droppedDesc = prometheus.NewDesc("headroom_incidents_dropped_total",
-		"Pods that went unscored or unrecorded, since too many were waiting to be.", nil, nil)
+		"Pods that went unscored or unrecorded, because too many were waiting for that.", nil, nil)
 	watchDesc = prometheus.NewDesc("headroom_kubernetes_up",
-		"Whether a kind of object is being followed, or published.", []string{"kind"}, nil)
+		"1 while a kind of object is being watched, or published.", []string{"kind"}, nil)
 	holdsDesc = prometheus.NewDesc("headroom_holds", "Active holds.", nil, nil)
 	racesDesc = prometheus.NewDesc("headroom_hold_races_total",
 		"Times that a hold lost a race for its room and was advised anew.", nil, nil)

@@ -24,7 +24,7 @@ func newMetrics(s *ServerServices) *metrics {
 		registry: prometheus.NewRegistry(),
 		reports: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "headroom_reports_total",
-			Help: "Snapshots and heartbeats from exporters, by outcome: current, superseded, snapshot_needed or failed.",
+			Help: "Snapshots, changes and heartbeats from exporters, by outcome: current, superseded, snapshot_needed or failed.",
 		}, []string{"outcome"}),
 		calls: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "headroom_api_call_duration_seconds",

@@ -16,9 +16,9 @@ var (
 	pendingAgeDesc = prometheus.NewDesc("headroom_pending_oldest_age_seconds",
 		"How long the oldest workload of a cause has waited.", []string{"cause"}, nil)
 	pendingDemandDesc = prometheus.NewDesc("headroom_pending_demand",
-		"What the waiting workloads of a namespace request of a resource or class.", []string{"namespace", "resource", "unit"}, nil)
+		"What the waiting workloads of a namespace request of a resource or class. Past 500 namespaces, the rest are summed as (other).", []string{"namespace", "resource", "unit"}, nil)
 	pendingOmittedDesc = prometheus.NewDesc("headroom_pending_resources_omitted",
-		"Resources that waiting workloads request, and that are past the limit of headroom_pending_demand.", nil, nil)
+		"Resources that waiting workloads request, and that headroom_pending_demand leaves out. It has the 50 that most workloads request.", nil, nil)
 )
 
 // computePending sets no gauge while some waiting work may be unknown.

@@ -19,11 +19,12 @@ func resourceDesc(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	capacityDesc  = resourceDesc("capacity", "What the nodes that are not stale have of a resource or class.")
-	allocatedDesc = resourceDesc("allocated", "What pods have of that.")
+	allocatedDesc = resourceDesc("allocated", "What pods have of a resource or class, on the nodes that are not stale.")
 	unknownDesc   = resourceDesc("unknown", "Capacity of which it is unknown who has it.")
 	silentDesc    = resourceDesc("silent", "What stale nodes last had. It is not in the capacity.")
 	freeDesc      = resourceDesc("free",
-		"What no pod has: what fits more pods like those that the fleet runs, and the rest by the cause that it does not.", "cause")
+		"What no pod has, by cause. fits_current_pods is what more pods like the running ones could get. "+
+			"The rest is lost to numa_fragments, stranded, slivers, remainders, scattered, unhealthy or closed.", "cause")
 	wastedDesc = resourceDesc("wasted", "Parts of what is allocated, which may overlap: finished_init, misaligned or prized.", "cause")
 
 	forecastDesc = prometheus.NewDesc("headroom_forecast_info",

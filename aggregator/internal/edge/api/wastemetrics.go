@@ -12,10 +12,10 @@ import (
 
 var (
 	idleHoursDesc = prometheus.NewDesc("headroom_namespace_idle_device_hours",
-		"The device-hours that a namespace held and left idle in the last 24 hours. No series where none was measured.",
+		"The device-hours that a namespace held and left idle in the last 24 hours, for the 500 idlest namespaces. No series where none was measured.",
 		[]string{"namespace", "resource"}, nil)
 	longIdleDesc = prometheus.NewDesc("headroom_long_idle_devices",
-		"The devices of a workload that has held them for the last 24 hours, and left them idle for 95% of that time.",
+		"The devices of a workload that has held them for the last 24 hours, and left them idle for 95% of that time. Only the 200 idlest workloads count.",
 		[]string{"namespace", "workload", "resource"}, nil)
 )
 
@@ -45,8 +45,8 @@ func (s *Server) computeWaste(ctx context.Context, gauge gaugeFunc) error {
 
 	longIdle := map[[3]string]float64{}
 	for _, w := range waste.Workloads {
-		if w.Held >= leastHeldHours && w.Idle >= leastIdleShare*w.Allocated {
-			longIdle[[3]string{w.Namespace, w.Workload, w.Resource}] += w.Allocated / w.Held
+		if w.HoursWithDevices >= leastHeldHours && w.Idle >= leastIdleShare*w.Allocated {
+			longIdle[[3]string{w.Namespace, w.Workload, w.Resource}] += w.Allocated / w.HoursWithDevices
 		}
 	}
 	for labels, devices := range longIdle {

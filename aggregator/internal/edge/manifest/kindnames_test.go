@@ -30,7 +30,7 @@ func TestKindsAreReadAsKubectlTakesThem(t *testing.T) {
 }
 
 func TestDocumentedRolesMayGetEveryKindOfWorkload(t *testing.T) {
-	for _, path := range []string{"docs/deploy.md", "CHANGELOG.md"} {
+	for _, path := range []string{"docs/setup/deploy.md", "CHANGELOG.md"} {
 		text, err := os.ReadFile("../../../../" + path)
 		if err != nil {
 			t.Fatal(err)

@@ -6,7 +6,7 @@ import (
 	"github.com/headroom/headroom/internal/textfile"
 )
 
-// The limits of a file, as docs/cli.md states them.
+// The limits of a file, as docs/reference/cli.md states them.
 const (
 	maxFileBytes   = 4 << 30
 	maxYAMLBytes   = 256 << 20

@@ -17,7 +17,7 @@ import (
 
 const maxPodSetSpecs = 32
 
-// workloadKind is the spec of a WorkloadKind. docs/workloads.md describes its fields.
+// workloadKind is the spec of a WorkloadKind. docs/reference/workloads.md describes its fields.
 type workloadKind struct {
 	Kind     string       `json:"kind"`
 	Versions []string     `json:"versions,omitempty"`

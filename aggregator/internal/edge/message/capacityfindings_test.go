@@ -64,7 +64,7 @@ func TestReportShowsTheTwelveLargestFindingsWithTiesInOrderOfText(t *testing.T) 
 		"is free only in NUMA fragments: the node's totals have room for the pods that run here, and its kubelet would reject them.",
 		"is held by pods that span NUMA nodes needlessly.",
 		"is held by pods that would accept a device with less memory.",
-		"is held exclusively and runs nothing.",
+		"is allocated and runs nothing.",
 		"is in an unknown state, and counts as neither allocated nor free.",
 		"is kept by init containers that have finished.",
 		"is left in slivers of shared devices, too small for the pods that run here.",

@@ -73,7 +73,7 @@ func TestCapacityReportOnAPeriod(t *testing.T) {
 				"hours": 2, "capacity": 200, "allocated": 60, "allocatedHours": 120, "peak": 70, "p95": 65,
 				"used": 20, "unknown": 21, "silent": 23,
 				"room": {
-					"free": 72, "usable": 2, "numaFragments": 4, "stranded": 6, "slivers": 8,
+					"free": 72, "fitsCurrentPods": 2, "numaFragments": 4, "stranded": 6, "slivers": 8,
 					"remainders": 10, "scattered": 12, "unhealthy": 14, "closed": 16
 				},
 				"waste": {"idleExclusive": 22, "finishedInit": 25, "misaligned": 27, "prized": 18}
@@ -83,7 +83,7 @@ func TestCapacityReportOnAPeriod(t *testing.T) {
 			"forecast": {"outlook": "FORECAST_OUTLOOK_RUNS_OUT", "earliest": "2026-03-09T00:00:00Z", "backtestError": 2, "days": 30},
 			"points": [{
 				"time": "2026-03-02T00:00:00Z", "coverage": 0.5,
-				"capacity": 200, "allocated": 60, "peak": 70, "unknown": 21, "silent": 23, "usable": 2, "used": 20
+				"capacity": 200, "allocated": 60, "peak": 70, "unknown": 21, "silent": 23, "fitsCurrentPods": 2, "used": 20
 			}]
 		}],
 		"namespaces": [{

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,6 +69,9 @@ func PurchasePlan(plan *reports.PurchasePlan) *headroomv1.PurchasePlan {
 	}
 	for i, g := range plan.Growth {
 		last := len(g.Expected) - 1
+		if g.High[last] == 0 && !plan.WithoutForecast[i] {
+			continue
+		}
 		m.Growth = append(m.Growth, &headroomv1.PlannedGrowth{
 			NodeType:         g.NodeType,
 			Resource:         g.Resource,
@@ -155,12 +159,27 @@ func purchaseSummary(m *headroomv1.PurchasePlan, plan *reports.PurchasePlan) str
 		summary = fmt.Sprintf("The fleet lasts until %s.", by)
 	}
 	if len(plan.WithoutForecast) > 0 {
-		summary = "Growth is unknown for lack of history, and was left out. " + summary
+		summary = unknownGrowth(plan) + " " + summary
 	}
-	if plan.Verdict == reason.NoFit {
-		summary += " Some of the work fits on no type, and is left out."
+	if len(plan.Unserved) > 0 {
+		summary += " That leaves out some work, which fits on no type."
+	}
+	if plan.UntriedUnits > 0 {
+		summary += fmt.Sprintf(" The loss of %d smaller units was not tried, because the fleet is too large.", plan.UntriedUnits)
 	}
 	return summary
+}
+
+// unknownGrowth says whose growth a plan has left out.
+func unknownGrowth(plan *reports.PurchasePlan) string {
+	if len(plan.WithoutForecast) == len(plan.Growth) {
+		return "Growth is unknown for lack of history, and was left out."
+	}
+	var types []string
+	for _, i := range slices.Sorted(maps.Keys(plan.WithoutForecast)) {
+		types = append(types, cmp.Or(plan.Growth[i].NodeType, "the nodes without an instance type"))
+	}
+	return "The growth on " + strings.Join(types, ", ") + " is unknown for lack of history, and was left out."
 }
 
 // unservedWords introduces the work of each source that no purchase helps.

@@ -87,9 +87,9 @@ func workloadWaste(w cost.Workload, waste *reports.Waste) *headroomv1.WorkloadWa
 		Team:      w.Team(waste.TeamLabel),
 		Model:     w.Model,
 		Use:       resourceUse(&cost.ResourceUse{Resource: w.Resource, IsDevice: true, Use: w.Use, Amounts: w.Amounts}),
-		HeldHours: w.Held,
-		Devices:   w.Allocated / w.Held,
-		StillHeld: waste.Period.Until.Sub(w.LastHour) <= 2*time.Hour,
+		HeldHours: w.HoursWithDevices,
+		Devices:   w.Allocated / w.HoursWithDevices,
+		StillHeld: waste.Now.Sub(w.LastHour) <= 2*time.Hour,
 	}
 
 	verb := "held"
@@ -97,7 +97,7 @@ func workloadWaste(w cost.Workload, waste *reports.Waste) *headroomv1.WorkloadWa
 		verb = "has held"
 	}
 	converted.Summary = fmt.Sprintf("%s in %s %s %s %s for %s at %s", w.Workload, w.Namespace, verb,
-		figure.Number(converted.GetDevices()), cmp.Or(w.Model, w.Resource), figure.Span(w.Held), figure.Percent(converted.GetUse().GetUtilization()))
+		figure.Number(converted.GetDevices()), cmp.Or(w.Model, w.Resource), figure.Span(w.HoursWithDevices), figure.Percent(converted.GetUse().GetUtilization()))
 	if w.Measured < 0.9*w.Allocated {
 		converted.Summary += fmt.Sprintf(" in the %s of that time that was measured", figure.Percent(w.Measured/w.Allocated))
 	}
@@ -164,7 +164,14 @@ func wasteWarnings(waste *reports.Waste) (warnings []string) {
 			figure.Percent(1-use.Measured/use.Allocated)))
 	}
 
+	for _, hardware := range waste.AbsentFromShares {
+		warnings = append(warnings, fmt.Sprintf("the price list gives a share of %s to %s, which those nodes do not have, so that type's shares were ignored",
+			hardware.NodeType, hardware.Resource))
+	}
 	const maxNamed = 10
+	if names := waste.UnmatchedClasses; len(names) > 0 {
+		warnings = append(warnings, "the price list has classes that match none of the fleet's hardware: "+strings.Join(names[:min(maxNamed, len(names))], ", "))
+	}
 	var unpriced []string
 	for _, hardware := range waste.Unpriced[:min(maxNamed, len(waste.Unpriced))] {
 		unpriced = append(unpriced, fmt.Sprintf("%s on %s", hardware.Resource, cmp.Or(hardware.NodeType, "nodes without an instance type")))

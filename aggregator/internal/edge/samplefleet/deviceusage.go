@@ -17,7 +17,7 @@ func (s *simulation) deviceUsage() map[string][]capacity.DevicePeriod {
 		utilization := map[string]float64{}
 		for i, pod := range n.GetPods() {
 			for _, device := range pod.GetContainers()[0].GetDevices() {
-				utilization[device.GetId()] = gpuUtilization(n.jobs[i], pod.GetName(), s.step.Start)
+				utilization[device.GetId()] = gpuUtilization(n.jobs[i], pod.GetName(), s.clock)
 			}
 		}
 		for _, device := range n.GetDevices() {

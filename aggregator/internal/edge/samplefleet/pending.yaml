@@ -52,7 +52,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: large-model, namespace: research, uid: sample-large-model, creationTimestamp: "${26h}"}
 spec:
-  containers: [{name: app, resources: {limits: {cpu: 32, memory: 256Gi, nvidia.com/gpu: 16}}}]
+  containers: [{name: app, resources: {limits: {cpu: 4, memory: 32Gi, nvidia.com/gpu: 6}}}]
 ---
 apiVersion: batch/v1
 kind: Job

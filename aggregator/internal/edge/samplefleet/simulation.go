@@ -29,6 +29,9 @@ const (
 	Silent = "sample-cpu-17"
 )
 
+// lastStepClock is a Thursday noon. With it, a seed gives the same fleet whenever the sample is started.
+var lastStepClock = time.Date(2026, time.January, 8, 12, 0, 0, 0, time.UTC)
+
 // Step is the fleet from one whole hour until another.
 type Step struct {
 	Start, End time.Time
@@ -50,6 +53,8 @@ type simulation struct {
 	random *rand.Rand
 	pools  [][]*node
 	step   *Step
+	// clock is the step's time as the sample's users see it. It decides when they work and when they rest.
+	clock time.Time
 }
 
 // Steps yields the fleet's history. The last step begins at a full hour, and its End is zero.
@@ -71,6 +76,7 @@ func Steps(seed uint64, now time.Time) iter.Seq[*Step] {
 		}
 		for at := first; !at.After(last); at = at.Add(stepLength) {
 			s.step.Start = at
+			s.clock = lastStepClock.Add(at.Sub(last))
 			if at.Before(last) {
 				s.step.End = at.Add(stepLength)
 			}
@@ -105,7 +111,7 @@ func demandOf(p sample.Pod) int {
 // adjustLoad ends some of a pool's pods at random, and then starts or stops pods to approach the pool's target load.
 // age is the time since the first step.
 func (s *simulation) adjustLoad(p *pool, nodes []*node, age time.Duration) {
-	at := s.step.Start
+	at := s.clock
 	offPeak := 0.2 * (1 + math.Cos(2*math.Pi*float64(at.Hour()-3)/24))
 	if at.Weekday() == time.Saturday || at.Weekday() == time.Sunday {
 		offPeak = 1

@@ -57,7 +57,7 @@ func (s *Store) SaveHours(ctx context.Context, hours capacity.Hours, starts ...t
 					use = capacity.Use{}
 					use.Add(was, row.Allocated/was.Allocated)
 				}
-				ownerRows = append(ownerRows, ownerValues(start, key, replaceNUL(row.TeamLabels), use, row.Held))
+				ownerRows = append(ownerRows, ownerValues(start, key, replaceNUL(row.TeamLabels), use, row.HoursWithDevices))
 			}
 		}
 

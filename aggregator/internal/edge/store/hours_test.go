@@ -22,8 +22,8 @@ func TestHoursAreSummedAndReplaced(t *testing.T) {
 		return capacity.Hours{
 			ByHardware: []capacity.HardwareHours{{Hardware: gpus, Figures: capacity.Figures{capacity.Capacity: 8}}},
 			ByOwner: []capacity.OwnerHours{
-				{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml", Workload: "Notebook/lab"}, Use: capacity.Use{Allocated: 4, Measured: 4, Idle: idle}, Held: 1},
-				{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml", Workload: "Job/busy"}, Use: capacity.Use{Allocated: 1, Measured: 1}, Held: 1},
+				{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml", Workload: "Notebook/lab"}, Use: capacity.Use{Allocated: 4, Measured: 4, Idle: idle}, HoursWithDevices: 1},
+				{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml", Workload: "Job/busy"}, Use: capacity.Use{Allocated: 1, Measured: 1}, HoursWithDevices: 1},
 			},
 		}
 	}
@@ -36,12 +36,12 @@ func TestHoursAreSummedAndReplaced(t *testing.T) {
 	}
 	want := capacity.Hours{
 		ByHardware: []capacity.HardwareHours{{Hardware: gpus, Figures: capacity.Figures{capacity.Capacity: 16}}},
-		ByOwner:    []capacity.OwnerHours{{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml"}, Use: capacity.Use{Allocated: 10, Measured: 10, Idle: 6}, Held: 4, LastHour: second}},
+		ByOwner:    []capacity.OwnerHours{{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml"}, Use: capacity.Use{Allocated: 10, Measured: 10, Idle: 6}, HoursWithDevices: 4, LastHour: second}},
 	}
 	if diff := cmp.Diff(want, sums); diff != "" {
 		t.Error(diff)
 	}
-	lab := capacity.OwnerHours{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml", Workload: "Notebook/lab"}, Use: capacity.Use{Allocated: 8, Measured: 8, Idle: 6}, Held: 2, LastHour: second}
+	lab := capacity.OwnerHours{Hardware: gpus, Owner: capacity.Owner{Namespace: "ml", Workload: "Notebook/lab"}, Use: capacity.Use{Allocated: 8, Measured: 8, Idle: 6}, HoursWithDevices: 2, LastHour: second}
 	if diff := cmp.Diff([]capacity.OwnerHours{lab}, idlest); diff != "" {
 		t.Error(diff)
 	}

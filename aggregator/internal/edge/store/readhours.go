@@ -72,7 +72,7 @@ func readOwnerHours(ctx context.Context, tx pgx.Tx, query string, args ...any) (
 		args...) // ForEachRow returns the query's error.
 	var row capacity.OwnerHours
 	owner := []any{nil, &row.Namespace, &row.Workload, &row.TeamLabels}
-	fields := slices.Concat(hardwareFields(&row.Hardware), owner, useFields(&row.Use), []any{&row.Held, &row.LastHour})
+	fields := slices.Concat(hardwareFields(&row.Hardware), owner, useFields(&row.Use), []any{&row.HoursWithDevices, &row.LastHour})
 	_, err := pgx.ForEachRow(rows, fields, func() error {
 		found = append(found, row)
 		return nil

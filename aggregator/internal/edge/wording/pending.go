@@ -78,7 +78,21 @@ func mainRefusal(advice *placement.Advice) string {
 	if len(advice.Rejections) == 0 {
 		return "the fleet has no nodes"
 	}
-	return Refusal(advice.Rejections[0].Refusal, "the best")
+	first := advice.Rejections[0]
+	refusal := Refusal(first.Refusal, "the best")
+	if len(advice.Rejections) == 1 {
+		return refusal
+	}
+	// The commonest refusal need not be the one to act on, so the sentence must not pass for the whole cause.
+	second := advice.Rejections[1]
+	return fmt.Sprintf("%s (%s), or %s (%s)", refusal, onNodes(first.NodeCount), Refusal(second.Refusal, "the best"), onNodes(second.NodeCount))
+}
+
+func onNodes(count int) string {
+	if count == 1 {
+		return "on 1 node"
+	}
+	return fmt.Sprintf("on %d nodes", count)
 }
 
 func mainDoubt(advice *placement.Advice) string {

@@ -24,7 +24,7 @@ import (
 
 const (
 	maxPlanDays = 730
-	// maxGrowthPerMonth keeps a percentage that was meant as a share, such as 5 for 5%, from being planned for.
+	// maxGrowthPerMonth is 200%. The limit catches a caller who sends 5 and means 5%, which is 0.05.
 	maxGrowthPerMonth = 2
 )
 

@@ -41,7 +41,9 @@ type WasteRequest struct {
 type Waste struct {
 	cost.Report
 	// Period is zero for an answer on one hour of the fleet as it stands.
-	Period    Period
+	Period Period
+	// Now is when the answer was made. It is zero if Period is.
+	Now       time.Time
 	TeamLabel string
 	// Prices is nil without a PriceList.
 	Prices   *model.Prices
@@ -114,7 +116,7 @@ func pricesOf(fleet cache.Snapshot) (*model.Prices, []Warning) {
 
 // wasteInPeriod fails with ErrRefused if the period has no history.
 func (s *Service) wasteInPeriod(ctx context.Context, fleet placement.Fleet, period Period, teamLabel string, limit int) (*Waste, error) {
-	// The store does not know the prices, so it gives more workloads than the costliest ones.
+	// The store cannot rank workloads by cost, because it has no prices. It returns extra workloads, and the costliest are chosen below.
 	hours, idlest, counted, err := s.store.Hours(ctx, period.Since, period.Until, limit+maxWorkloads)
 	if err != nil {
 		return nil, service.Mark(service.ErrUnavailable, err)
@@ -131,8 +133,9 @@ func (s *Service) wasteInPeriod(ctx context.Context, fleet placement.Fleet, peri
 
 	waste := newWaste(fleet, teamLabel)
 	waste.Period = period
-	if now := s.now(); now.Before(period.Until) {
-		waste.Period.Until = now
+	waste.Now = s.now()
+	if waste.Now.Before(period.Until) {
+		waste.Period.Until = waste.Now
 	}
 	waste.Report = cost.Compute(hours, idlest, waste.Prices, teamLabel)
 	waste.Workloads = waste.Workloads[:min(limit, len(waste.Workloads))]

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	schedulerChooses = " The scheduler chooses each one's node anew; TO is one that would admit it."
+	schedulerChooses = " TO is a node that would admit the pod. The scheduler may choose another."
 	// maxMoveRows is the most moves that a plan can have. Only a drain can have more.
 	maxMoveRows = 1000
 )

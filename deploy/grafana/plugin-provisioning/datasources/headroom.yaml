@@ -1,4 +1,4 @@
-# It needs Headroom's plugin: see docs/grafana-plugin.md, which also has the settings for TLS.
+# It needs Headroom's plugin: see docs/reference/grafana-plugin.md, which also has the settings for TLS.
 apiVersion: 1
 datasources:
   - name: Headroom
