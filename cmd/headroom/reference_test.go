@@ -10,5 +10,8 @@ import (
 func TestReferenceIsCurrent(t *testing.T) {
 	const intro = "[Inputs and outputs](cli.md) says where answers come from, how to describe a workload, and what the exit codes mean. " +
 		"`headroom completion SHELL` prints completion for bash, zsh, fish or PowerShell, which also completes the names of nodes, classes and topologies."
+	// The default of --data-dir lies in the home folder.
+	t.Setenv("HOME", "~")
+	t.Setenv("XDG_STATE_HOME", "")
 	golden.Compare(t, "../../docs/reference/headroom.md", reference.Page(rootCommand(), intro))
 }

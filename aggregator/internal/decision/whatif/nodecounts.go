@@ -18,7 +18,7 @@ import (
 const (
 	// maxRounds is how often nodes are added for the pods that still have no place.
 	maxRounds = 12
-	// maxPodsToTrim is the largest demand for which fewer nodes are tried, since each try places all of it again.
+	// maxPodsToTrim is the most pods, times the outages, for which fewer nodes are tried. Each try places them all again.
 	maxPodsToTrim = 2000
 	// firstPackingSize is how many new nodes the pods without a place are first tried on.
 	firstPackingSize = 8
@@ -141,11 +141,16 @@ func (c *nodeCountSearch) count(ctx context.Context, typeIndex int) ([]int, erro
 
 // addNodes raises some counts until every pod that can have a place has one. It reports whether that was reached.
 func (c *nodeCountSearch) addNodes(ctx context.Context, counts []int, typeIndex int) (isEnough bool, _ error) {
+	var lastFailed string
 	for range maxRounds * (1 + len(c.domains.outages)) {
-		lost, unplaced, err := c.podsNeedingNodes(ctx, counts, c.outages(counts))
+		// The outages that have passed come last, since they most likely pass again with more nodes.
+		outages := c.outages(counts)
+		next := max(0, slices.IndexFunc(outages, func(o outage) bool { return o.unit == lastFailed }))
+		lost, unplaced, err := c.podsNeedingNodes(ctx, counts, slices.Concat(outages[next:], outages[:next]))
 		if err != nil || len(unplaced) == 0 {
 			return err == nil, err
 		}
+		lastFailed = lost.unit
 		for i, o := range c.types {
 			isOtherType := typeIndex != anyNodeType && i != typeIndex
 			if isOtherType || o.cannotHelpAfter(lost) {
@@ -214,7 +219,7 @@ func (c *nodeCountSearch) hasTypeForOneZone(o *nodeTypeToBuy) bool {
 
 // trim lowers each count as far as the demand still fits after every outage. The largest type is lowered first.
 func (c *nodeCountSearch) trim(ctx context.Context, counts []int) error {
-	if wholeDemand(c.items...).podCount() > maxPodsToTrim {
+	if wholeDemand(c.items...).podCount()*len(c.outages(counts)) > maxPodsToTrim {
 		return nil
 	}
 	for i := range slices.Backward(counts) {

@@ -81,7 +81,7 @@ func TestPlanPurchase(t *testing.T) {
 	}
 	full := func(name string) node { return typedNode("big", "r", name, 8, 8) }
 	waitingFor := func(key, value string) whatif.PurchaseQuery {
-		work := queryFor(scenario.Pod("p").GPUs(8).Count(4).With(fmt.Sprintf("nodeSelector: {%s: %s}", key, value)))
+		work := queryFor(scenario.Pod("p").GPUs(8).Count(4).With(fmt.Sprintf("node_selector {key: %q value: %q}", key, value)))
 		return whatif.PurchaseQuery{Waiting: []whatif.WaitingWork{{Name: "ml/Job/j", Workload: work.Workload}}}
 	}
 	const zone = corev1.LabelTopologyZone

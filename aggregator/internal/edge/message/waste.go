@@ -89,7 +89,7 @@ func workloadWaste(w cost.Workload, waste *reports.Waste) *headroomv1.WorkloadWa
 		Use:       resourceUse(&cost.ResourceUse{Resource: w.Resource, IsDevice: true, Use: w.Use, Amounts: w.Amounts}),
 		HeldHours: w.HoursWithDevices,
 		Devices:   w.Allocated / w.HoursWithDevices,
-		StillHeld: waste.Now.Sub(w.LastHour) <= 2*time.Hour,
+		StillHeld: waste.Now.Sub(w.LastHour.Add(time.Hour)) <= 2*time.Hour,
 	}
 
 	verb := "held"

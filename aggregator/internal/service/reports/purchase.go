@@ -129,7 +129,10 @@ func daysUntil(by string, today time.Time) (int, error) {
 func waitingWork(list *pending.List) []whatif.WaitingWork {
 	var waiting []whatif.WaitingWork
 	for _, w := range list.Work {
-		if w.Cause != pending.Suspended && w.Cause != pending.Inadmissible && w.Invalid == nil {
+		// A DaemonSet's pod waits for one particular node.
+		isForOneNode := strings.HasPrefix(w.Name, "DaemonSet/")
+		neverStarts := w.Cause == pending.Inadmissible || w.Invalid != nil
+		if w.Cause != pending.Suspended && !neverStarts && !isForOneNode {
 			waiting = append(waiting, whatif.WaitingWork{Name: w.Namespace + "/" + w.Name, Workload: w.Workload})
 		}
 	}
