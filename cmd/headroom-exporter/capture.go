@@ -17,9 +17,10 @@ import (
 func captureCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "capture",
-		Short: "Save what the exporter reads, for a bug report or offline advice",
+		Short: "Save the node's state as the exporter reads it, for a bug report or for offline advice",
 		Long: `Write exactly what the exporter reads as a tar.gz archive, with no environment
-variables or secrets. Both of Headroom's programs read it with --from.`,
+variables or secrets. The archive is called a capture. Both headroom and
+headroom-exporter read a capture with --from.`,
 		Example: `  # Save this node
   headroom-exporter capture -o node.tar.gz
 
@@ -32,8 +33,8 @@ variables or secrets. Both of Headroom's programs read it with --from.`,
 	}
 	openNode := nodeFlags(cmd)
 	// The flag is not called --output, since HEADROOM_OUTPUT sets the output format of the headroom command.
-	path := cmd.Flags().StringP("output-file", "o", "-", "write to this `file`; - is standard output")
-	anonymize := cmd.Flags().Bool("anonymize", false, "replace every name and word that is not known to be safe")
+	path := cmd.Flags().StringP("output-file", "o", "-", "write the capture to this `file`; - is standard output")
+	anonymize := cmd.Flags().Bool("anonymize", false, "replace every name and word in the capture that is not known to be safe to share")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "-" && term.IsTerminal(int(os.Stdout.Fd())) {

@@ -22,11 +22,11 @@ func maskCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 	}
-	targets := cmd.Flags().String("targets", "", "the kubelet's `folder`")
-	links := cmd.Flags().String("links", "", "`folder` for the links")
-	folders := cmd.Flags().StringSlice("folders", nil, "`names` of folders")
-	files := cmd.Flags().StringSlice("files", nil, "`names` of files")
-	emptyFile := cmd.Flags().String("empty-file", "", "`path` for an empty file, which the chart mounts over those files")
+	targets := cmd.Flags().String("targets", "", "the kubelet's root `folder`, which the links point into")
+	links := cmd.Flags().String("links", "", "`folder` to create the links in")
+	folders := cmd.Flags().StringSlice("folders", nil, "`names` of the folders to mask")
+	files := cmd.Flags().StringSlice("files", nil, "`names` of the files to mask")
+	emptyFile := cmd.Flags().String("empty-file", "", "`path` for an empty file, which the chart mounts over the files of --files")
 
 	cmd.RunE = func(*cobra.Command, []string) error {
 		// The init container runs again after the node has restarted.

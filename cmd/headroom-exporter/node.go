@@ -25,20 +25,21 @@ func nodeFlags(cmd *cobra.Command) func() (*collector.Collector, error) {
 		"the node's `name`, which must be its name in Kubernetes (default: found on the host or in the capture)")
 	labels := flags.StringSlice("label", nil, "give the node this label, as `key=value`; repeat it or separate with commas")
 	flags.StringArrayVar(&opts.Resources, "resources", nil,
-		"declare `resources`, such as 'bandwidth:2.5;fpga:{a,b};ports:[100-200]'; repeatable")
+		"declare `resources` that the exporter cannot discover, such as 'bandwidth:2.5;fpga:{a,b};ports:[100-200]'; repeatable")
 	flags.StringVar(&opts.ResourcesFile, "resources-file", "",
 		"declare the resources in this `file`, which is read again when it changes")
 
 	live := pflag.NewFlagSet("live", pflag.ContinueOnError)
 	live.StringVar(&opts.Root, "root", "", "`folder` where the host's files are, such as /host in a container (default /)")
 	live.StringVar(&opts.KubeletDir, "kubelet-dir", "",
-		"the kubelet's `folder`, as the host sees it (default: from its flags, else the usual folder that has its files)")
+		"the kubelet's root `folder`, as a path on the host (default: from the kubelet's flags, or else the usual folder that has the kubelet's files)")
 	live.StringVar(&opts.KubeletURL, "kubelet-url", "", "read /configz and /pods from the kubelet at this `URL`")
-	live.BoolVar(&opts.OnlyConfigz, "kubelet-configz-only", false, "with --kubelet-url, read only /configz, which needs fewer rights")
+	live.BoolVar(&opts.OnlyConfigz, "kubelet-configz-only", false,
+		"with --kubelet-url, read only /configz, which needs fewer RBAC permissions than /pods")
 	live.StringVar(&opts.DCGMURL, "dcgm-url", "", "read how busy the GPUs are from this node's dcgm-exporter at this `URL`")
 	live.StringVar(&opts.APIServerURL, "kube-api-url", "", "read this node's Node object from the API server at this `URL`")
 	live.StringVar(&opts.TokenFile, "kube-token-file", "", "`file` with a bearer token for the kubelet and the API server")
-	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the CAs that signed their certificates")
+	live.StringVar(&opts.CAFile, "kube-ca-file", "", "`file` with the CAs that signed the certificates of the kubelet and the API server")
 	live.BoolVar(&opts.InsecureKubeletTLS, "kubelet-insecure-tls", false, "do not verify the kubelet's certificate")
 	flags.AddFlagSet(live)
 

@@ -21,10 +21,11 @@ func rootCommand() *cobra.Command {
 		Use:   "headroom-exporter",
 		Short: "Report who has which CPUs, memory and devices on this node",
 		Long: `Serve Prometheus metrics on who has which CPUs, memory and devices on this
-node, and push each change to Headroom's aggregator. It only reads. The
-kubelet's socket and state files need root.
+node, and push each change to Headroom's aggregator. The exporter changes nothing
+that it reads. It needs root to read the kubelet's socket and state files.
 
-Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`,
+Every flag can also be set by an environment variable, such as
+HEADROOM_WEB_LISTEN_ADDRESS for --web.listen-address.`,
 		Example: `  # Print this host's metrics
   headroom-exporter --once
 
@@ -43,23 +44,24 @@ Every flag has a variable: --web.listen-address is HEADROOM_WEB_LISTEN_ADDRESS.`
 	flags := cmd.Flags()
 	once := flags.Bool("once", false, "print the metrics and exit, without serving or pushing")
 	flags.Var(ownersFlag{&cfg.Options}, "owner-metrics",
-		"`which` containers get series: =exclusive (those with exclusive CPUs or devices), =all or =none")
+		"`which` containers get their own metric series: =exclusive (containers with exclusive CPUs or devices), =all or =none")
 	flags.Lookup("owner-metrics").NoOptDefVal = "all"
 	flags.StringVar(&cfg.ListenAddress, "web.listen-address", "127.0.0.1:19410", "serve metrics on this `host:port`")
 	flags.StringVar(&cfg.WebConfigFile, "web.config.file", "", "`file` that sets up TLS and basic auth, in exporter-toolkit's format")
-	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, behind --web.config.file")
+	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, with the TLS and authentication of --web.config.file")
 	flags.StringVar(&cfg.Aggregator, "aggregator", "", "push to the aggregator's gRPC service at this `host:port`")
 	flags.StringVar(&cfg.StateDir, "state-dir", defaultStateDir(),
-		"`folder` that keeps the order of pushes, and the spool, across restarts")
-	spoolSize := flags.String("spool-size", "64Mi", "most that the states which wait for the aggregator may take on disk, as a `size`")
-	flags.BoolVar(&cfg.Credentials.TLS, "aggregator-tls", false, "reach the aggregator over TLS; the flags for certificates imply it")
+		"`folder` that keeps unsent reports, and the counter that orders reports, across restarts")
+	spoolSize := flags.String("spool-size", "64Mi", "largest `size` on disk of the spool, which keeps reports while the aggregator cannot be reached")
+	flags.BoolVar(&cfg.Credentials.TLS, "aggregator-tls", false,
+		"connect to the aggregator over TLS; the other --aggregator flags for certificates imply this flag")
 	flags.StringVar(&cfg.Credentials.CAFile, "aggregator-ca-file", "",
-		"trust the CAs in this `file`, in place of the system's")
+		"verify the aggregator's certificate with the CAs in this `file`, in place of the system's CAs")
 	flags.StringVar(&cfg.Credentials.ServerName, "aggregator-server-name", "",
-		"`name` that the aggregator's certificate must have (default its host)")
-	flags.StringVar(&cfg.Credentials.CertFile, "aggregator-cert-file", "", "show the aggregator the certificate in this `file`")
-	flags.StringVar(&cfg.Credentials.KeyFile, "aggregator-key-file", "", "`file` with that certificate's key")
-	flags.StringVar(&cfg.Credentials.TokenFile, "aggregator-token-file", "", "send the aggregator the token in this `file`")
+		"`name` that the aggregator's certificate must have (default the host of --aggregator)")
+	flags.StringVar(&cfg.Credentials.CertFile, "aggregator-cert-file", "", "authenticate to the aggregator with the client certificate in this `file`")
+	flags.StringVar(&cfg.Credentials.KeyFile, "aggregator-key-file", "", "`file` with the private key of --aggregator-cert-file")
+	flags.StringVar(&cfg.Credentials.TokenFile, "aggregator-token-file", "", "authenticate to the aggregator with the bearer token in this `file`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if !cfg.Pprof {

@@ -12,15 +12,17 @@ import (
 )
 
 func registerAccess(flags *pflag.FlagSet, c *aggregator.AccessConfig) {
-	flags.StringVar(&c.TLSCertFile, "tls-cert-file", "", "serve TLS on both addresses, with the certificate in this `file`")
-	flags.StringVar(&c.TLSKeyFile, "tls-key-file", "", "`file` with that certificate's key")
-	flags.StringVar(&c.TLSClientCAFile, "tls-client-ca-file", "", "let in the client certificates of the CAs in this `file`")
-	flags.StringVar(&c.TLSSchedulerCertFile, "tls-scheduler-cert-file", "", "let in the one client certificate in this `file`, with the role scheduler")
-	flags.StringArrayVar(&c.TokenFiles, "token-file", nil, "let in the tokens that this YAML `file` lists; repeatable")
-	flags.StringSliceVar(&c.ServiceAccounts, "service-account", nil, "let in a service account, as `ROLE=NAMESPACE/NAME`; repeatable")
-	flags.BoolVar(&c.Insecure, "insecure", false, "listen beyond loopback although no one needs credentials")
-	flags.IntVar(&c.MaxHolds, "max-holds", 1000, "`number` of active holds that one caller may have")
-	flags.IntVar(&c.MaxHeldPods, "max-held-pods", 10_000, "`number` of pods that those may be for")
+	flags.StringVar(&c.TLSCertFile, "tls-cert-file", "", "serve TLS on the HTTP and gRPC addresses, with the certificate in this `file`")
+	flags.StringVar(&c.TLSKeyFile, "tls-key-file", "", "`file` with the private key of --tls-cert-file")
+	flags.StringVar(&c.TLSClientCAFile, "tls-client-ca-file", "", "accept client certificates that are signed by a CA in this `file`")
+	flags.StringVar(&c.TLSSchedulerCertFile, "tls-scheduler-cert-file", "",
+		"accept the client certificate in this `file`, and give it the role scheduler")
+	flags.StringArrayVar(&c.TokenFiles, "token-file", nil, "accept the bearer tokens that this YAML `file` lists; repeatable")
+	flags.StringSliceVar(&c.ServiceAccounts, "service-account", nil,
+		"accept a service account's tokens and give them a role, as `ROLE=NAMESPACE/NAME`; repeatable")
+	flags.BoolVar(&c.Insecure, "insecure", false, "allow listening on addresses other than loopback with no authentication")
+	flags.IntVar(&c.MaxHolds, "max-holds", 1000, "largest `number` of active holds that one caller may have")
+	flags.IntVar(&c.MaxHeldPods, "max-held-pods", 10_000, "largest `number` of pods that one caller's active holds may reserve resources for")
 }
 
 // serverFlags give the address of the server and the credentials to use there.
@@ -35,11 +37,11 @@ type serverFlags struct {
 
 func (f *serverFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.address, "server", defaultHTTPAddress, "REST `address` or URL of the aggregator to ask")
-	flags.StringVar(&f.token, "token", "", "`token` to sign in with; HEADROOM_TOKEN keeps it out of the process list")
-	flags.StringVar(&f.tokenFile, "token-file", "", "`file` that holds the token")
-	flags.StringVar(&f.caFile, "ca-file", "", "trust the CAs in this `file`, in place of the system's")
-	flags.StringVar(&f.certFile, "cert-file", "", "sign in with the certificate in this `file`")
-	flags.StringVar(&f.keyFile, "key-file", "", "`file` with that certificate's key")
+	flags.StringVar(&f.token, "token", "", "bearer `token` to send to the aggregator; HEADROOM_TOKEN keeps the token out of the process list")
+	flags.StringVar(&f.tokenFile, "token-file", "", "`file` with the bearer token to send to the aggregator")
+	flags.StringVar(&f.caFile, "ca-file", "", "verify the aggregator's certificate with the CAs in this `file`, in place of the system's CAs")
+	flags.StringVar(&f.certFile, "cert-file", "", "authenticate to the aggregator with the client certificate in this `file`")
+	flags.StringVar(&f.keyFile, "key-file", "", "`file` with the private key of --cert-file")
 }
 
 func (f *serverFlags) client() (*client.Client, error) {

@@ -19,13 +19,16 @@ func adviseCommand() *cobra.Command {
 		Long: `Say where the scheduler and the kubelets would start a workload, down to the
 CPUs and devices, or why they would not. Nothing is created or changed.
 
-The workload is a file, or flags for one container whose requests equal its limits.
-A file holds Kubernetes's own workloads; JobSets and LeaderWorkerSets; those of
-KubeRay, Kubeflow, Volcano, KServe, Spark, KubeVirt, AppWrapper, Argo Rollouts and
-Kueue; any kind that a WorkloadKind describes; ResourceClaims; or a PlacementRequest.
+Give the workload as a file with -f, or describe one container with flags such as
+--cpus and --memory. That container's requests equal its limits.
+A file may hold Kubernetes's own workloads, JobSets, LeaderWorkerSets, ResourceClaims
+or a PlacementRequest. It may also hold the workloads of KubeRay, Kubeflow, Volcano,
+KServe, Spark, KubeVirt, AppWrapper, Argo Rollouts and Kueue, and any kind that a
+WorkloadKind describes.
 
-A gang is placed whole or not at all, as near together as the network allows.
--o hostfile and -o affinity give its nodes to a launcher or to a pod's spec.
+A gang is a group of pods that must all start together. Its pods are placed as near
+each other as the network allows. -o hostfile prints the gang's nodes for an MPI
+launcher, and -o affinity prints them as node affinity for a pod's spec.
 
 Exit codes: 0 fits, 3 no fit, 4 may fail.`,
 		Example: `  headroom advise -f deployment.yaml
@@ -36,7 +39,7 @@ Exit codes: 0 fits, 3 no fit, 4 may fail.`,
   # Place 16 pods in one block, and hand their nodes to MPI
   headroom advise --cpus 8 --memory 32Gi --count 16 --require-level block -o hostfile
 
-  # Walk through one node's decision, from a capture of it
+  # Explain one node's decision step by step, from a capture of that node
   headroom advise -f pod.yaml --from worker-1.tar.gz --explain worker-1`,
 		Args:              onlyFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,

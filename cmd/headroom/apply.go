@@ -18,7 +18,7 @@ import (
 func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
-		Short: "Create or change classes, pools and topologies",
+		Short: "Create or change classes, pools, topologies, price lists and workload kinds",
 		Long: `Create or change the ResourceClasses, DeviceClasses, ResourcePools, Topologies,
 PriceLists and WorkloadKinds in a file.
 Each file is applied whole or not at all, and each change makes a new revision.`,

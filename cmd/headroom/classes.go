@@ -14,12 +14,13 @@ import (
 func classesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "classes [NAME]",
-		Short: "Show how much of each class is allocated, free and usable",
-		Long: `Show how much of each class is allocated, free and usable. Every raw resource name
-is a class too. With a NAME, show that class by node and by namespace.
+		Short: "Show how many devices of each class are allocated, free and usable",
+		Long: `Show how many devices of each class are allocated, free and usable. A class is a
+named set of devices. Every resource name, such as nvidia.com/gpu, is a class too.
+With a NAME, show that class by node and by namespace.
 
-A free device is usable if a pod could start with it, one core and 1Gi of memory.
---cpus and --memory set what it needs beside it.`,
+A free device is usable if a pod that requests the device, one core and 1Gi of
+memory could start. --cpus and --memory change those two amounts.`,
 		Example: `  headroom classes
   headroom classes gpu.high.mem
   headroom classes --cpus 12 --memory 96Gi
@@ -28,9 +29,10 @@ A free device is usable if a pod could start with it, one core and 1Gi of memory
 	}
 	acceptNamespaceFlags(cmd)
 	companion := &headroomv1.Companion{}
-	cmd.Flags().StringVar(&companion.Cpu, "cpus", "", "`amount` of CPU that a usable device needs beside it (default one core)")
-	cmd.Flags().StringVar(&companion.Memory, "memory", "", "`amount` of memory that a usable device needs beside it (default 1Gi)")
-	kind := cmd.Flags().String("kind", "", "`kind` of class, where several have the name: ResourceClass, DeviceClass or Resource")
+	cmd.Flags().StringVar(&companion.Cpu, "cpus", "", "count a device as usable only if a pod could also get this `amount` of CPU (default one core)")
+	cmd.Flags().StringVar(&companion.Memory, "memory", "",
+		"count a device as usable only if a pod could also get this `amount` of memory (default 1Gi)")
+	kind := cmd.Flags().String("kind", "", "`kind` of the class, if several classes have the same name: ResourceClass, DeviceClass or Resource")
 	q := newQuery(cmd, func(q *query, args []string) error {
 		// The amounts are checked in the same way as those of a pod.
 		amounts := podFlags{cpus: companion.GetCpu(), memory: companion.GetMemory()}

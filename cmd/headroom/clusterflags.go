@@ -34,13 +34,13 @@ type clusterFlags struct {
 
 // register adds the flags of a command that can answer from the Kubernetes API alone.
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "read the cluster in this `file` once, and ask no server")
-	flags.StringVar(&f.context, "context", "", "read the cluster of this kubeconfig `context` once, and ask no server")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "read the cluster of this kubeconfig `file` once, in place of asking an aggregator")
+	flags.StringVar(&f.context, "context", "", "read the cluster of this kubeconfig `context` once, in place of asking an aggregator")
 }
 
 func (f *clusterFlags) registerForPlugin(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default as for kubectl)")
-	flags.StringVar(&f.context, "context", "", "the kubeconfig `context` (default the current one)")
+	flags.StringVar(&f.context, "context", "", "the kubeconfig `context` (default the current context)")
 	flags.StringVar(&f.installedIn, "headroom-namespace", "", "the `namespace` that Headroom is installed in (default: found by its Service)")
 }
 
@@ -69,12 +69,12 @@ func (f *clusterFlags) load() (_ *rest.Config, namespace string, _ error) {
 
 // addAllNamespacesFlag adds -A to a command that lists the objects of one namespace or of all.
 func addAllNamespacesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolP("all-namespaces", "A", false, "list those of all namespaces")
+	cmd.Flags().BoolP("all-namespaces", "A", false, "list the results from all namespaces")
 }
 
 // acceptNamespaceFlags adds -n and -A to a command whose objects have no namespace. As in kubectl, the flags change nothing.
 func acceptNamespaceFlags(cmd *cobra.Command) {
-	const usage = "has no effect, since these objects have no namespace"
+	const usage = "accepted as in kubectl, but has no effect: the objects of this command have no namespace"
 	cmd.Flags().StringP("namespace", "n", "", usage)
 	cmd.Flags().BoolP("all-namespaces", "A", false, usage)
 }

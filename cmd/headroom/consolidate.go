@@ -14,11 +14,12 @@ func consolidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "consolidate",
 		Short: "Find the pod moves that leave whole nodes or racks empty",
-		Long: `Find pods to evict, each with a node that is sure to admit its replacement, after which
-whole nodes or racks are empty, and say what that frees. The same pods stay as for
-'headroom make-room', and the least harmful nodes come first. Nothing is evicted.
+		Long: `Find pods to evict so that whole nodes or racks become empty, and show the resources
+that this frees. A pod is moved only if another node is sure to admit its replacement.
+The nodes that can be emptied with the least disruption come first. Pods that
+'headroom make-room' never moves are not moved here either. Nothing is evicted.
 
-Exit codes: 0 done, 3 fewer can be emptied than --count, or none.`,
+Exit codes: 0 done, 3 no node or unit can be emptied, or fewer than --count.`,
 		Example: `  headroom consolidate -l pool=gpu
   headroom consolidate --level rack --count 1`,
 		Args:              onlyFlags,
@@ -27,9 +28,9 @@ Exit codes: 0 done, 3 fewer can be emptied than --count, or none.`,
 	request := &headroomv1.ConsolidateRequest{Nodes: &headroomv1.NodeSelection{}}
 	flags := cmd.Flags()
 	registerNodeSelection(flags, request.GetNodes())
-	flags.StringVar(&request.Level, "level", "", "empty whole units of this topology `level`, such as rack, and not single nodes")
-	flags.Int32Var(&request.Count, "count", 0, "empty this `number` of nodes or units (default: as many as the moves allow)")
-	flags.Int32Var(&request.MaxMoves, "max-moves", 100, "stop at most this `number` of pods")
+	flags.StringVar(&request.Level, "level", "", "empty whole units of this topology `level`, such as rack, in place of single nodes")
+	flags.Int32Var(&request.Count, "count", 0, "empty this `number` of nodes, or of units with --level (default: as many as --max-moves allows)")
+	flags.Int32Var(&request.MaxMoves, "max-moves", 100, "evict at most this `number` of pods")
 	request.Permissions = registerMovePermissions(flags, "the default priority")
 	newQuery(cmd, func(q *query, _ []string) error {
 		if request.GetMaxMoves() < 1 {

@@ -48,9 +48,9 @@ func deleteCommand() *cobra.Command {
 		Short: "Delete classes, pools, topologies, workload kinds or nodes, keeping their history",
 		Long: `Delete classes, pools, topologies or workload kinds, keeping their revisions.
 
-The kind node takes a node that is gone for good out of the fleet. History keeps
-it, and it comes back if its exporter reports again. A node of a watched cluster
-leaves when its Node is deleted there.`,
+'headroom delete node' removes a node that is gone for good from the fleet. The
+node's history is kept, and the node comes back if its exporter reports again. A node
+of a watched cluster leaves the fleet when its Node object is deleted.`,
 		Example: "  headroom delete class gpu.high.mem\n  headroom delete pool licences\n  headroom delete node worker-1",
 		Args:    cobra.MinimumNArgs(2),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {

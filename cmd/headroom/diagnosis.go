@@ -41,8 +41,8 @@ func pendingCommand() *cobra.Command {
 		Use:   "pending",
 		Short: "List the work that waits to start, grouped by cause",
 		Long: `List the pods that have no node, the workloads that Kueue has not admitted, and
-the suspended workloads of --from files. Each has its age, why it waits, and what
-would let it start.`,
+the suspended workloads in the files of --from. For each workload, show how long it
+has waited, why it waits, and what would let it start.`,
 		Example: `  headroom pending
   headroom pending -n ml --kubeconfig ~/.kube/config
   headroom pending --from cluster.json --limit 0 -o json`,
@@ -50,9 +50,9 @@ would let it start.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	request := &headroomv1.ListPendingRequest{}
-	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the work of this `namespace`")
+	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the pods and workloads of this `namespace`")
 	addAllNamespacesFlag(cmd)
-	cmd.Flags().Int32Var(&request.Limit, "limit", 100, "list at most this `number` for each cause, the oldest first; 0 lists all")
+	cmd.Flags().Int32Var(&request.Limit, "limit", 100, "list at most this `number` of workloads for each cause, the oldest first; 0 lists all")
 	newQuery(cmd, func(q *query, _ []string) error {
 		return callAndPrint(cmd, q, service.ListPending, request, render.Style.Pending)
 	})
@@ -62,7 +62,7 @@ would let it start.`,
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "List what keeps advice from being certain, each with its fix",
+		Short: "List the problems that make Headroom's answers uncertain, each with its fix",
 		Long: `List the nodes with no exporter, a failing source or an unreadable policy, and
 the aggregator's own faults, each with its fix.
 

@@ -14,11 +14,12 @@ func distanceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "distance {NODE NODE... | -l SELECTOR | --within NODE [DEVICE...]}",
 		Short: "Show how far apart nodes are, or the devices of one node",
-		Long: `Show the lowest level that two nodes have in common, with the hops, latency and
-narrowest bandwidth between them. More nodes, up to 200, give a matrix.
+		Long: `Show the lowest topology level that two nodes have in common, such as a rack, with
+the hops, latency and lowest bandwidth between them. For 3 to 200 nodes, show a matrix.
 
-With --within, show one node's NUMA distances and what joins each two of its devices.
-A DEVICE is an id, PCI address, UUID, resource or kind. Without any, all are shown.`,
+With --within, show one node's NUMA distances and the link between each pair of its
+devices. A DEVICE is an id, PCI address, UUID, resource or kind. With no DEVICE, all
+of the node's devices are shown.`,
 		Example: `  headroom distance worker-1 worker-2
   headroom distance -l nvidia.com/gpu.present=true --topology nvlink
   headroom distance --within worker-1
@@ -26,8 +27,8 @@ A DEVICE is an id, PCI address, UUID, resource or kind. Without any, all are sho
 		Args: cobra.ArbitraryArgs,
 	}
 	selector := cmd.Flags().StringP("selector", "l", "", "measure between the nodes that match this label `selector`")
-	topology := cmd.Flags().String("topology", "", "`name` of the topology to measure in (default the first that has all of the nodes)")
-	within := cmd.Flags().String("within", "", "measure inside this `node`")
+	topology := cmd.Flags().String("topology", "", "`name` of the topology to measure in (default the first topology that has all of the nodes)")
+	within := cmd.Flags().String("within", "", "measure between the NUMA nodes and the devices of this `node`")
 	q := newQuery(cmd, func(q *query, args []string) error {
 		hasNetworkFlags := *selector != "" || *topology != ""
 		byNames := len(args) >= 2 && *selector == ""

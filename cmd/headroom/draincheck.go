@@ -16,13 +16,15 @@ func drainCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drain-check [NODE...]",
 		Short: "Say what would block a drain, what would be lost, and where each pod would go",
-		Long: `Say whether some nodes can be drained at the same time. It checks disruption budgets,
-annotations against eviction, pods with no controller, local storage and gangs, and
-finds a new node for each pod. Nothing is cordoned or evicted.
+		Long: `Say whether some nodes can be drained at the same time. The check covers disruption
+budgets, annotations that forbid eviction, pods with no controller, local storage and
+gangs, and it finds a new node for each pod. Nothing is cordoned or evicted.
 
-With --batches, divide the nodes into batches that are each safe, as for an upgrade.
-With --outage, the nodes are lost instead: nothing blocks that, and the answer names
-what would not come back.
+With --batches, divide the nodes into batches that are each safe to drain, as for an
+upgrade. Each batch must be back in service before the next batch is drained.
+
+With --outage, check a sudden loss of the nodes. Nothing can block an outage, so the
+answer names the pods that would not come back.
 
 Exit codes: 0 safe, 3 blocked or something would be lost, 4 may fail.`,
 		Example: `  headroom drain-check worker-1 worker-2
@@ -32,8 +34,8 @@ Exit codes: 0 safe, 3 blocked or something would be lost, 4 may fail.`,
 	request := &headroomv1.DrainRequest{Nodes: &headroomv1.NodeSelection{}}
 	flags := cmd.Flags()
 	registerNodeSelection(flags, request.GetNodes())
-	flags.BoolVar(&request.Outage, "outage", false, "lose the nodes without draining them")
-	flags.BoolVar(&request.Batches, "batches", false, "divide the nodes into batches, each back in service before the next is drained")
+	flags.BoolVar(&request.Outage, "outage", false, "check a sudden loss of the nodes, in place of a drain")
+	flags.BoolVar(&request.Batches, "batches", false, "divide the nodes into batches that are safe to drain one after another")
 	flags.Int32Var(&request.MaxBatchSize, "max-batch-size", 0, "put at most this `number` of nodes in a batch; implies --batches")
 	request.Permissions = registerDrainPermissions(flags)
 	q := newQuery(cmd, func(q *query, args []string) error {
@@ -65,9 +67,9 @@ Exit codes: 0 safe, 3 blocked or something would be lost, 4 may fail.`,
 }
 
 func registerNodeSelection(flags *pflag.FlagSet, nodes *headroomv1.NodeSelection) {
-	flags.StringVarP(&nodes.LabelSelector, "selector", "l", "", "only the nodes that match this label `selector`")
-	flags.StringVar(&nodes.Unit, "unit", "", "only the nodes of the rack or other unit of this `name` or path")
-	flags.StringVar(&nodes.Topology, "topology", "", "look for units in the topology of this `name`")
+	flags.StringVarP(&nodes.LabelSelector, "selector", "l", "", "check only the nodes that match this label `selector`")
+	flags.StringVar(&nodes.Unit, "unit", "", "check only the nodes of the topology unit, such as a rack, with this `name` or path")
+	flags.StringVar(&nodes.Topology, "topology", "", "look for --unit in the topology of this `name`")
 }
 
 // nodeNamesIn returns the names in some arguments, which may be written as node/NAME, as 'kubectl get -o name' prints them.

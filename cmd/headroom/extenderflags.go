@@ -17,19 +17,23 @@ type extenderFlags struct {
 
 func (f *extenderFlags) register(cmd *cobra.Command) {
 	f.mode = choice{options: []string{"shadow", "enforce"}, value: "shadow"}
-	f.mode.register(cmd, "extender-mode", "", "whether the scheduler extender only records its refusals; `mode`")
+	f.mode.register(cmd, "extender-mode", "",
+		"`mode` of the scheduler extender, which refuses nodes if it enforces and otherwise only records its refusals")
 	f.mayFail = choice{options: []string{"pass", "refuse"}, value: "pass"}
-	f.mayFail.register(cmd, "extender-may-fail", "", "the extender's `answer` for a node whose verdict is MAY_FAIL")
+	f.mayFail.register(cmd, "extender-may-fail", "", "the scheduler extender's `answer` for a node whose kubelet may reject the pod (MAY_FAIL)")
 	f.noExporter = f.mayFail
-	f.noExporter.register(cmd, "extender-no-exporter", "", "the extender's `answer` for a node without an exporter")
+	f.noExporter.register(cmd, "extender-no-exporter", "", "the scheduler extender's `answer` for a node without an exporter")
 	f.strategy = choice{options: []string{"none", "pack", "spread"}, value: "none"}
-	f.strategy.register(cmd, "extender-strategy", "", "`strategy` that counts in the extender's scores beside alignment")
+	f.strategy.register(cmd, "extender-strategy", "", "placement `strategy` that the scheduler extender scores nodes by, in addition to NUMA alignment")
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.config.Namespaces, "extender-namespaces", nil, "enforce only in these `namespaces`, separated by commas")
-	flags.StringVar(&f.config.NodeSelector, "extender-nodes", "", "enforce only on the nodes that match this label `selector`")
-	flags.BoolVar(&f.config.Bind, "extender-bind", false, "bind pods for the scheduler, after checking again and taking a hold")
+	flags.StringSliceVar(&f.config.Namespaces, "extender-namespaces", nil,
+		"with --extender-mode enforce, enforce only for the pods of these `namespaces`, separated by commas")
+	flags.StringVar(&f.config.NodeSelector, "extender-nodes", "",
+		"with --extender-mode enforce, enforce only on the nodes that match this label `selector`")
+	flags.BoolVar(&f.config.Bind, "extender-bind", false, "let the scheduler extender bind pods, after it has checked the node again and taken a hold")
 	flags.StringVar(&f.config.WakeObject, "extender-wake", "",
-		"change the CSIStorageCapacity `NAMESPACE/NAME` when a refused pod would pass, so that the scheduler tries that pod again")
+		"update the CSIStorageCapacity `NAMESPACE/NAME` when a pod that the extender refused would now fit, "+
+			"so that the scheduler tries that pod again")
 }
 
 func (f *extenderFlags) chosen() aggregator.ExtenderConfig {

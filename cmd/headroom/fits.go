@@ -12,12 +12,13 @@ import (
 func fitsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fits",
-		Short: "Count how many more of a pod would be admitted",
-		Long: `Count how many more of a pod would be admitted, one after another, on each node
-and in all, and say what runs out first. The pod is given as for 'headroom advise'.
+		Short: "Count how many more copies of a pod would be admitted",
+		Long: `Count how many more copies of a pod would be admitted, one after another, on each
+node and in total, and say which resource runs out first. Give the pod as for
+'headroom advise'.
 
-Exit codes: 0 at least one of every pod fits, 3 some pod has no room, 4 some pod
-has only room that may fail.`,
+Exit codes: 0 at least one copy of every pod fits, 3 some pod fits on no node,
+4 some pod may fail on every node that has room for it.`,
 		Example: `  headroom fits -f pod.yaml
   headroom fits --cpus 16 --memory 64Gi --hugepages 1Gi=8Gi
   headroom fits -f pod.yaml --candidates worker-1,worker-2 -o json`,

@@ -22,13 +22,15 @@ type gangFlags struct {
 }
 
 func (f *gangFlags) register(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.wanted, "gang", false, "place all of the pods near each other, or none; the other flags for gangs imply it")
-	flags.StringVar(&f.overrides.Topology, "topology", "", "`name` of the topology to place the gang in (default the first that has its levels)")
-	flags.StringVar(&f.overrides.RequiredLevel, "require-level", "", "keep the gang within one unit of this `level`, such as block")
-	flags.StringVar(&f.overrides.PreferredLevel, "prefer-level", "", "keep the gang within as few units of this `level` as can be")
-	flags.StringVar(&f.overrides.MaxLatency, "max-latency", "", "longest `time` between any two of the gang's nodes, such as 10us")
-	flags.StringVar(&f.overrides.MinBandwidth, "min-bandwidth", "", "least `rate` between any two of the gang's nodes, such as 100Gbps")
-	flags.StringSliceVar(&f.running, "running", nil, "a member of the gang that runs already, as `RANK=NODE`; repeatable")
+	flags.BoolVar(&f.wanted, "gang", false,
+		"treat the pods as a gang: place all of them near each other, or place none; any other flag for gangs implies --gang")
+	flags.StringVar(&f.overrides.Topology, "topology", "",
+		"`name` of the topology to place the gang in (default the first topology that has the levels asked for)")
+	flags.StringVar(&f.overrides.RequiredLevel, "require-level", "", "keep the gang within one unit of this topology `level`, such as block")
+	flags.StringVar(&f.overrides.PreferredLevel, "prefer-level", "", "keep the gang within as few units of this topology `level` as possible")
+	flags.StringVar(&f.overrides.MaxLatency, "max-latency", "", "highest latency between any two of the gang's nodes, as a `time` such as 10us")
+	flags.StringVar(&f.overrides.MinBandwidth, "min-bandwidth", "", "lowest bandwidth between any two of the gang's nodes, as a `rate` such as 100Gbps")
+	flags.StringSliceVar(&f.running, "running", nil, "a pod of the gang that is already running, as `RANK=NODE`; repeatable")
 }
 
 func (f *gangFlags) apply(request *headroomv1.PlacementRequest) error {

@@ -20,19 +20,19 @@ func getCommand() *cobra.Command {
 		Short: "Show the definitions of classes, pools, topologies and workload kinds",
 		Long: `Show the definitions of a kind: class, resourceclass, deviceclass, pool, topology or
 workloadkind.
-With -o yaml or -o json they come out as 'headroom apply' takes them.`,
+With -o yaml or -o json, the output can be given to 'headroom apply'.`,
 		Example: `  headroom get classes
   headroom get class gpu.high.mem -o yaml
   headroom get class gpu.high.mem --revisions
 
-  # Let pods really ask for a class of DRA devices
+  # Create a DeviceClass from a class of DRA devices, so that pods can request the class
   headroom get class gpu.high.mem -o deviceclass | kubectl apply -f -`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeKind,
 	}
 	acceptNamespaceFlags(cmd)
 	revision := cmd.Flags().Int64("revision", 0, "show the object as it was at this `revision`")
-	history := cmd.Flags().Bool("revisions", false, "list every revision of the object, even of a deleted one")
+	history := cmd.Flags().Bool("revisions", false, "list every revision of the object, even if the object was deleted")
 	newQuery(cmd, func(q *query, args []string) error {
 		kinds, err := kindsOf(args[0])
 		if err != nil {

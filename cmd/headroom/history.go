@@ -19,9 +19,9 @@ func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history",
 		Short: "Show who had which CPUs and devices, and when",
-		Long: `List allocations, the earliest first. Each is one owner for as long as nothing about
-it changed. In a watched cluster a pod is listed as its node told of it, and as the
-Kubernetes API did.`,
+		Long: `List allocations, the earliest first. An allocation is the resources that one pod or
+container had during a period in which they did not change. In a watched cluster, a
+pod is listed both as its node's exporter reported it and as the Kubernetes API did.`,
 		Example: `  headroom history --node worker-1 --cpu 12
   headroom history --device GPU-8f6c1d2e --at "yesterday"
   headroom history -n ml --since "7d ago" -o json`,
@@ -30,15 +30,16 @@ Kubernetes API did.`,
 	}
 	request := &headroomv1.ListAllocationsRequest{}
 	flags := cmd.Flags()
-	timeVar(cmd, &request.Since, "since", "leave out what ended before this `time` (default as far back as detail is kept)")
-	timeVar(cmd, &request.Until, "until", "leave out what began after this `time`")
-	flags.StringVar(&request.Node, "node", "", "list only those on this `node`")
-	flags.StringVarP(&request.Namespace, "namespace", "n", "", "list only those of this `namespace`")
+	timeVar(cmd, &request.Since, "since", "leave out allocations that ended before this `time` (default as far back as allocations are kept)")
+	timeVar(cmd, &request.Until, "until", "leave out allocations that began after this `time`")
+	flags.StringVar(&request.Node, "node", "", "list only the allocations on this `node`")
+	flags.StringVarP(&request.Namespace, "namespace", "n", "", "list only the allocations of this `namespace`")
 	addAllNamespacesFlag(cmd)
-	flags.StringVar(&request.Pod, "pod", "", "list only those of this `pod`, as NAME or NAMESPACE/NAME, or of this container outside Kubernetes")
-	flags.StringVar(&request.Device, "device", "", "list only those with the device of this `id`")
-	cpu := flags.Int32("cpu", 0, "list only those that had the CPU of this `number` for their own; needs --node")
-	limit := flags.Int("limit", 1000, "list at most this `number`; 0 lists all")
+	flags.StringVar(&request.Pod, "pod", "",
+		"list only the allocations of this `pod`, as NAME or NAMESPACE/NAME, or of this container outside Kubernetes")
+	flags.StringVar(&request.Device, "device", "", "list only the allocations of the device with this `id`")
+	cpu := flags.Int32("cpu", 0, "list only the allocations that had the CPU with this `number` as an exclusive CPU; needs --node")
+	limit := flags.Int("limit", 1000, "list at most this `number` of allocations; 0 lists all")
 	q := newServerQuery(cmd, func(q *query, _ []string) error {
 		if flags.Changed("cpu") {
 			request.Cpu = cpu
@@ -101,14 +102,14 @@ func changesCommand() *cobra.Command {
 		Use:   "changes --since TIME",
 		Short: "Show how the fleet differs between two times",
 		Long: `Show the nodes, inventory, health, policies, labels and pods that differ between two
-times. What came and went in between is in 'headroom history'.`,
+times. For pods that both started and ended between those times, see 'headroom history'.`,
 		Example:           "  headroom changes --since \"2h ago\"\n  headroom changes --since 2026-01-30 --until 2026-01-31 --node worker-1",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	request := &headroomv1.ListChangesRequest{}
-	timeVar(cmd, &request.Since, "since", "the earlier `time`")
-	timeVar(cmd, &request.Until, "until", "the later `time` (default now)")
+	timeVar(cmd, &request.Since, "since", "the earlier `time` of the two to compare")
+	timeVar(cmd, &request.Until, "until", "the later `time` of the two to compare (default now)")
 	cmd.Flags().StringVar(&request.Node, "node", "", "compare only this `node`")
 	q := newServerQuery(cmd, func(q *query, _ []string) error {
 		return callAndPrint(cmd, q, service.ListChanges, request, render.Style.Changes)
@@ -123,7 +124,7 @@ func seriesCommand() *cobra.Command {
 		Short: "Show capacity, allocation and usage over time",
 		Long: `Show capacity, allocation, room for current pods and usage over time, from the hourly rollups.
 A RESOURCE is cpu, memory, pods, nodes, a size of huge pages, a device's resource or
-a class. The table sums each series up; -o json has every point.
+a class. The table summarizes each series; -o json has every point.
 
 With --pending, show what waiting work requested, by namespace or by cause.`,
 		Example: `  headroom series
@@ -135,12 +136,12 @@ With --pending, show what waiting work requested, by namespace or by cause.`,
 	}
 	request := &headroomv1.GetSeriesRequest{}
 	var step time.Duration
-	timeVar(cmd, &request.Since, "since", "`time` to begin at (default a week before the end)")
-	timeVar(cmd, &request.Until, "until", "`time` to end at (default now)")
+	timeVar(cmd, &request.Since, "since", "`time` at which the series begin (default a week before --until)")
+	timeVar(cmd, &request.Until, "until", "`time` at which the series end (default now)")
 	cmd.Flags().StringVar(&request.GroupBy, "group-by", "", "`name` to group by: namespace, a level of the first topology, or one of the server's group labels")
-	cmd.Flags().StringArrayVar(&request.Groups, "group", nil, "show only this `group`; repeatable")
+	cmd.Flags().StringArrayVar(&request.Groups, "group", nil, "show only this `group` of --group-by, such as one namespace; repeatable")
 	cmd.Flags().BoolVar(&request.Pending, "pending", false, "show what waiting work requested; --group-by then takes namespace or cause")
-	cmd.Flags().Var(spanFlag{&step}, "step", "`span` of one point, such as 1h or 1d")
+	cmd.Flags().Var(spanFlag{&step}, "step", "time `span` that each point covers, such as 1h or 1d")
 	newServerQuery(cmd, func(q *query, args []string) error {
 		request.Resources = args
 		if step > 0 {

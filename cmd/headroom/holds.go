@@ -18,12 +18,14 @@ import (
 func holdCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hold",
-		Short: "Advise, and keep the room until the pods are there",
-		Long: `Advise on a workload and keep the room for it in one step: for all of its pods, or
-for none. The workload is given as for 'headroom advise'. Pods take up the hold by
-naming it in the annotation headroom.dev/hold. It ends when their nodes report
-them, when it is released, or when its time runs out. What a pod has taken of
-pools and declared resources stays taken until that pod ends.
+		Short: "Reserve resources for a workload until its pods start",
+		Long: `Find nodes for a workload and reserve their resources in one step, for all of the
+workload's pods or for none. The reservation is called a hold. Give the workload as
+for 'headroom advise'.
+
+A pod uses the hold by naming it in the annotation headroom.dev/hold. The hold ends
+when the nodes report all of its pods, when it is released, or when it expires.
+A pod's share of pools and declared resources stays reserved until that pod ends.
 
 Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 		Example: `  headroom hold -f job.yaml --gang --require-level rack --id training && kubectl apply -f job.yaml
@@ -33,10 +35,11 @@ Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 	}
 	var flags requestFlags
 	request := &headroomv1.CreateHoldRequest{}
-	cmd.Flags().StringVar(&request.Id, "id", "", "`name` of the hold (default the one that the pods name, or a random one)")
-	cmd.Flags().StringVar(&request.Owner, "owner", "", "`name` of whoever answers for the hold (default your user name)")
-	cmd.Flags().StringVar(&request.IdempotencyKey, "idempotency-key", "", "a repeat with this `key` returns the first hold, and takes no other")
-	cmd.Flags().BoolVar(&request.AllowMayFail, "allow-may-fail", false, "also hold a place whose verdict is MAY_FAIL")
+	cmd.Flags().StringVar(&request.Id, "id", "", "`name` of the hold (default the name in the pods' headroom.dev/hold annotation, or a random name)")
+	cmd.Flags().StringVar(&request.Owner, "owner", "", "`name` of the person or system that is responsible for the hold (default your user name)")
+	cmd.Flags().StringVar(&request.IdempotencyKey, "idempotency-key", "",
+		"if a hold was already taken with this `key`, return that hold and take no new hold")
+	cmd.Flags().BoolVar(&request.AllowMayFail, "allow-may-fail", false, "take the hold even if a kubelet may reject a pod (MAY_FAIL)")
 	ttl := cmd.Flags().Duration("ttl", 5*time.Minute, "how long the hold lasts unless it is renewed")
 	q := newServerQuery(cmd, func(q *query, _ []string) (err error) {
 		var notes []string
@@ -79,7 +82,7 @@ Exit codes: 0 held, 3 no fit, 4 may fail and was not held.`,
 func holdsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "holds [ID]",
-		Short:   "List the holds, or show one with the advice that it was taken on",
+		Short:   "List the holds, or show one hold with its placements",
 		Example: "  headroom holds\n  headroom holds --ended --node worker-1\n  headroom holds training",
 		Args:    cobra.MaximumNArgs(1),
 	}
@@ -87,7 +90,7 @@ func holdsCommand() *cobra.Command {
 	request := &headroomv1.ListHoldsRequest{}
 	cmd.Flags().StringVar(&request.Owner, "owned-by", "", "list only the holds of this `owner`")
 	cmd.Flags().StringVar(&request.Node, "node", "", "list only the holds on this `node`")
-	cmd.Flags().BoolVar(&request.Ended, "ended", false, "also list those that have ended and keep nothing")
+	cmd.Flags().BoolVar(&request.Ended, "ended", false, "also list the holds that have ended and reserve nothing")
 	q := newServerQuery(cmd, func(q *query, args []string) error {
 		fleet, err := q.open(cmd)
 		if err != nil {
@@ -140,10 +143,10 @@ func holdIDs(ctx context.Context, fleet service) (ids []string) {
 func renewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "renew ID...",
-		Short:   "Start the time of some holds again",
+		Short:   "Extend holds, so that they expire later",
 		Example: "  headroom renew training --ttl 30m",
 	}
-	ttl := cmd.Flags().Duration("ttl", 0, "how long from now they last (default each hold's own)")
+	ttl := cmd.Flags().Duration("ttl", 0, "how long from now the holds last (default the TTL that each hold already has)")
 	return runForEachHold(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
 		request := &headroomv1.RenewHoldRequest{Id: id}
 		if cmd.Flags().Changed("ttl") {
@@ -154,7 +157,7 @@ func renewCommand() *cobra.Command {
 }
 
 func releaseCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "release ID...", Short: "Give back the room of some holds", Example: "  headroom release training"}
+	cmd := &cobra.Command{Use: "release ID...", Short: "End holds, and free the resources that they reserve", Example: "  headroom release training"}
 	return runForEachHold(cmd, func(fleet service, id string) (*headroomv1.Hold, error) {
 		return fleet.ReleaseHold(cmd.Context(), &headroomv1.ReleaseHoldRequest{Id: id})
 	})

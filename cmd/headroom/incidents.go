@@ -24,10 +24,13 @@ var incidentKinds = map[string]headroomv1.IncidentKind{
 func incidentsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "incidents [ID]",
-		Short: "List rejected pods, wrong predictions and the extender's shadow refusals",
-		Long: `List the pods that a kubelet rejected, that Headroom predicted wrongly, that the
-extender would have refused some nodes, or that were deleted without a node.
-With an ID, show one. -o evidence prints its node and request as one file.`,
+		Short: "List rejected pods, wrong predictions, and nodes that the extender would have refused",
+		Long: `List incidents. An incident is recorded when a kubelet rejects a pod, when Headroom's
+prediction for a pod is wrong, when the scheduler extender in shadow mode would have
+refused a node, or when a pod is deleted before it got a node.
+
+With an ID, show one incident. -o evidence prints the node's state and the pod's
+request as one file, from which 'headroom advise' repeats the decision.`,
 		Example: `  headroom incidents --kind disagreement
   headroom incidents 42 -o evidence > 42.yaml
   headroom advise --from 42.yaml -f 42.yaml`,
@@ -36,11 +39,11 @@ With an ID, show one. -o evidence prints its node and request as one file.`,
 	}
 	request := &headroomv1.ListIncidentsRequest{}
 	kind := choice{options: slices.Sorted(maps.Keys(incidentKinds))}
-	kind.register(cmd, "kind", "", "list only this `kind`")
-	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the pods of this `namespace`")
+	kind.register(cmd, "kind", "", "list only the incidents of this `kind`")
+	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "", "list only the incidents of pods in this `namespace`")
 	addAllNamespacesFlag(cmd)
-	cmd.Flags().StringVar(&request.Node, "node", "", "list only the pods that were bound to this `node`")
-	cmd.Flags().Int32Var(&request.PageSize, "limit", 100, "list at most this `number`, the newest first")
+	cmd.Flags().StringVar(&request.Node, "node", "", "list only the incidents of pods that were bound to this `node`")
+	cmd.Flags().Int32Var(&request.PageSize, "limit", 100, "list at most this `number` of incidents, the newest first")
 	q := newServerQuery(cmd, func(q *query, args []string) error {
 		fleet, err := q.open(cmd)
 		switch {

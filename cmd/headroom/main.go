@@ -26,9 +26,12 @@ func rootCommand() *cobra.Command {
 		Long: `Headroom shows who has which CPUs, memory and devices on which NUMA node, and
 predicts where the scheduler and the kubelets would really start a workload.
 
-Commands ask a server (--server), read a cluster once (--kubeconfig), or read
-captures and kubectl output (--from).
-Every flag can also be a variable, such as HEADROOM_SERVER for --server.
+A command asks Headroom's server, the aggregator (--server), reads a cluster once
+(--kubeconfig), or reads files (--from). The files are kubectl's output, or captures
+of nodes that 'headroom-exporter capture' has saved.
+
+Every flag can also be set by an environment variable, such as HEADROOM_SERVER for
+--server.
 
 Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 		Example: `  headroom serve --sample-fleet &
@@ -37,22 +40,33 @@ Exit codes: 0 done or fits, 1 failure, 2 bad input, 3 no fit, 4 may fail.`,
 	}
 	if isPlugin() {
 		describeAsPlugin(root)
-	} else {
-		root.AddCommand(serveCommand(), prepareClusterCommand())
 	}
-	root.AddCommand(
-		nodesCommand(), nodeCommand(), classesCommand(), topologyCommand(), distanceCommand(),
-		adviseCommand(), fitsCommand(),
-		applyCommand(), getCommand(), deleteCommand(),
-		holdCommand(), holdsCommand(), renewCommand(), releaseCommand(),
-		whyCommand(), pendingCommand(), incidentsCommand(), doctorCommand(),
-		drainCheckCommand(), consolidateCommand(),
-		historyCommand(), changesCommand(), seriesCommand(),
-		wasteCommand(), planCommand(),
-		reportCommand(), whatIfCommand(), makeRoomCommand(), replayCommand(),
-	)
+	addGroup(root, "Find out where a workload would start, or why it has not:",
+		adviseCommand(), fitsCommand(), whyCommand(), pendingCommand(), incidentsCommand())
+	addGroup(root, "Look at nodes and devices:",
+		nodesCommand(), nodeCommand(), classesCommand(), topologyCommand(), distanceCommand())
+	addGroup(root, "Plan drains, moves and purchases:",
+		drainCheckCommand(), makeRoomCommand(), consolidateCommand(), whatIfCommand(), planCommand(), replayCommand())
+	addGroup(root, "Look at history, waste and cost:",
+		historyCommand(), changesCommand(), seriesCommand(), wasteCommand(), reportCommand())
+	addGroup(root, "Reserve resources:",
+		holdCommand(), holdsCommand(), renewCommand(), releaseCommand())
+	management := []*cobra.Command{applyCommand(), getCommand(), deleteCommand(), doctorCommand()}
+	if !isPlugin() {
+		management = append(management, serveCommand(), prepareClusterCommand())
+	}
+	addGroup(root, "Manage Headroom:", management...)
 	makeErrorsPrintable(root.Commands())
 	return root
+}
+
+// addGroup adds commands to root, and lists them under a title in root's help.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 func describeAsPlugin(root *cobra.Command) {

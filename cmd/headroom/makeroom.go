@@ -15,13 +15,16 @@ func makeRoomCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "make-room",
 		Short: "Find a few pod moves after which a pod or a gang fits",
-		Long: `Find a short list of pods to evict, each with a node that is sure to admit its
-replacement, after which a pod or a gang fits. It is given as for 'headroom advise'.
-Pods of low priority move first, and a gang's pod counts as its whole gang. DaemonSet,
-static, unowned and protected pods stay, as do those of a higher priority than the new
-pod. Disruption budgets are respected. Nothing is evicted.
+		Long: `Find a few pods to evict so that a new pod or gang fits. Give the new pod or gang as
+for 'headroom advise'. A pod is moved only if another node is sure to admit its
+replacement. Nothing is evicted.
 
-Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
+Pods of low priority move first. Moving one pod of a gang counts as moving the whole
+gang. Disruption budgets are respected. These pods are not moved: DaemonSet pods,
+static pods, pods with no controller, pods with an annotation that forbids eviction,
+and pods of a higher priority than the new pod.
+
+Exit codes, after the moves: 0 fits, 3 no moves were found, 4 may fail.`,
 		Example: `  headroom make-room --cpus 32 --memory 128Gi --device nvidia.com/gpu=4
   kubectl get nodes,pods,pdb -A -o json | headroom make-room --from - -f job.yaml --gang --require-level rack`,
 		Args:              onlyFlags,
@@ -29,8 +32,8 @@ Exit codes, after the moves: 0 fits, 3 no way was found, 4 may fail.`,
 	}
 	var flags requestFlags
 	request := &headroomv1.MakeRoomRequest{}
-	cmd.Flags().Int32Var(&request.MaxMoves, "max-moves", 10, "stop at most this `number` of pods")
-	request.Permissions = registerMovePermissions(cmd.Flags(), "the new pod's")
+	cmd.Flags().Int32Var(&request.MaxMoves, "max-moves", 10, "evict at most this `number` of pods")
+	request.Permissions = registerMovePermissions(cmd.Flags(), "the new pod's priority")
 	q := newQuery(cmd, func(q *query, _ []string) (err error) {
 		if request.GetMaxMoves() < 1 {
 			return cli.BadInput(fmt.Errorf("--max-moves: %d is not above zero", request.GetMaxMoves()))

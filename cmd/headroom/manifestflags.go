@@ -26,7 +26,7 @@ type manifestFlags struct {
 // register adds the flags. what says what the files hold.
 func (f *manifestFlags) register(flags *pflag.FlagSet, what string) {
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "YAML or JSON `file`, or a folder of such files, "+what+"; repeatable, - for standard input")
-	flags.BoolVarP(&f.recursive, "recursive", "R", false, "also read the subfolders of each folder of -f")
+	flags.BoolVarP(&f.recursive, "recursive", "R", false, "also read the subfolders of each folder that -f names")
 }
 
 // files returns the paths, with each folder replaced by its manifests.

@@ -13,7 +13,7 @@ import (
 func nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes",
-		Short: "List the nodes, with what is requested of each",
+		Short: "List the nodes, with the resources that are requested on each node",
 		Example: `  headroom nodes
   headroom nodes -l 'rack=r1,!spot' -o json
   kubectl get nodes,pods -A -o json | headroom nodes --from -`,

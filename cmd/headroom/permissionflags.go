@@ -9,9 +9,9 @@ import (
 // registerDrainPermissions adds the flags that accept the losses of a drain. The first two are named as in kubectl drain.
 func registerDrainPermissions(flags *pflag.FlagSet) *headroomv1.Permissions {
 	permissions := &headroomv1.Permissions{}
-	flags.BoolVar(&permissions.Force, "force", false, "accept that pods without a controller do not come back")
+	flags.BoolVar(&permissions.Force, "force", false, "allow evicting pods that have no controller, although nothing will recreate them")
 	registerLocalData(flags, permissions)
-	flags.BoolVar(&permissions.RestartGangs, "restart-gangs", false, "accept that a gang stops when one of its pods is evicted")
+	flags.BoolVar(&permissions.RestartGangs, "restart-gangs", false, "allow evicting a pod of a gang, although the whole gang then stops")
 	return permissions
 }
 
@@ -24,5 +24,6 @@ func registerMovePermissions(flags *pflag.FlagSet, limit string) *headroomv1.Per
 }
 
 func registerLocalData(flags *pflag.FlagSet, permissions *headroomv1.Permissions) {
-	flags.BoolVar(&permissions.DeleteEmptydirData, "delete-emptydir-data", false, "accept that pods lose the data of emptyDir and hostPath volumes")
+	flags.BoolVar(&permissions.DeleteEmptydirData, "delete-emptydir-data", false,
+		"allow evicting pods with emptyDir or hostPath volumes, although the pods lose that data")
 }

@@ -29,12 +29,13 @@ func planCommand() *cobra.Command {
 		Short: "Say which nodes to buy, and by when",
 		Long: `Say how many nodes of which type the fleet needs up to a date. The demand is the growth
 of the running work, the work that waits now, and any workloads given. The answer is
-checked by placing all of that on a copy of the fleet with the new nodes.
+checked by placing the whole demand on a copy of the fleet with the new nodes.
 
-The growth comes from a server's history, of which a forecast needs 21 days.
---growth states it instead.
+The growth is forecast from the aggregator's history, which must cover 21 days.
+Without that much history, state the growth with --growth.
 
-Exit codes: 0 the plan is enough, 3 some work fits on no type, 4 the plan may not be enough.`,
+Exit codes: 0 the plan is enough, 3 some workload fits on no node type, 4 the plan
+may not be enough.`,
 		Example: `  headroom plan --by 2027-06-03
   headroom plan --by 180d --growth 5% --survive rack
   headroom plan --by 90d --workload training.yaml=4 --node-type b200.yaml`,
@@ -44,13 +45,15 @@ Exit codes: 0 the plan is enough, 3 some work fits on no type, 4 the plan may no
 	var f planFlags
 	request := &headroomv1.PlanPurchaseRequest{}
 	flags := cmd.Flags()
-	flags.StringVar(&request.By, "by", "", "the `date` that the fleet must last until, such as 2027-06-03 or 90d")
-	flags.StringVar(&f.growth, "growth", "", "the running work grows each month by this `percentage` of today's (default the forecast)")
-	flags.BoolVar(&request.IgnorePending, "ignore-pending", false, "leave out the work that waits now")
-	flags.StringVar(&request.Survive, "survive", "", "keep enough room to lose one node, or one unit of this topology `level`, such as rack")
-	flags.StringSliceVar(&request.Like, "like", nil, "choose among the types of these `nodes`, separated by commas (default the fleet's commonest types)")
-	flags.StringArrayVar(&f.nodeTypes, "node-type", nil, "choose among the NodeType objects in this `file`; repeatable")
-	flags.StringArrayVar(&f.captures, "node-capture", nil, "choose the machine of the capture at this `path`; repeatable")
+	flags.StringVar(&request.By, "by", "", "the `date` until which the fleet must have enough capacity, such as 2027-06-03 or 90d")
+	flags.StringVar(&f.growth, "growth", "", "assume that demand grows each month by this `percentage` of today's running pods (default the forecast)")
+	flags.BoolVar(&request.IgnorePending, "ignore-pending", false, "leave pending pods and workloads out of the demand")
+	flags.StringVar(&request.Survive, "survive", "",
+		"keep enough capacity to lose one unit of this topology `level`, such as rack, or one node with the value node")
+	flags.StringSliceVar(&request.Like, "like", nil,
+		"consider buying the types of these `nodes`, separated by commas (default the fleet's commonest types)")
+	flags.StringArrayVar(&f.nodeTypes, "node-type", nil, "consider buying the types that the NodeType objects in this `file` describe; repeatable")
+	flags.StringArrayVar(&f.captures, "node-capture", nil, "consider buying machines like the node in the capture at this `path`; repeatable")
 	q := newQuery(cmd, func(q *query, _ []string) error {
 		notes, err := f.fill(request, cmd, q)
 		if err != nil {

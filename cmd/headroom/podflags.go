@@ -23,11 +23,12 @@ type podFlags struct {
 }
 
 func (f *podFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.cpus, "cpus", "", "`amount` of CPU, such as 8 or 500m")
-	flags.StringVar(&f.memory, "memory", "", "`amount` of memory, such as 32Gi")
-	flags.StringSliceVar(&f.hugePages, "hugepages", nil, "huge pages as `SIZE=AMOUNT`, such as 1Gi=8Gi; repeatable")
-	flags.StringSliceVar(&f.devices, "device", nil, "devices as `RESOURCE=COUNT`, such as nvidia.com/gpu=2; repeatable")
-	flags.StringSliceVar(&f.classes, "class", nil, "a class or declared resource as `NAME=AMOUNT`, such as gpu.high.mem=2 or bandwidth=2.5; repeatable")
+	flags.StringVar(&f.cpus, "cpus", "", "`amount` of CPU that the pod requests, such as 8 or 500m")
+	flags.StringVar(&f.memory, "memory", "", "`amount` of memory that the pod requests, such as 32Gi")
+	flags.StringSliceVar(&f.hugePages, "hugepages", nil, "huge pages that the pod requests, as `SIZE=AMOUNT`, such as 1Gi=8Gi; repeatable")
+	flags.StringSliceVar(&f.devices, "device", nil, "devices that the pod requests, as `RESOURCE=COUNT`, such as nvidia.com/gpu=2; repeatable")
+	flags.StringSliceVar(&f.classes, "class", nil,
+		"a class or declared resource that the pod requests, as `NAME=AMOUNT`, such as gpu.high.mem=2 or bandwidth=2.5; repeatable")
 }
 
 func (f *podFlags) isSet() bool {

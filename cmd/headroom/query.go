@@ -55,7 +55,8 @@ type query struct {
 // newQuery adds the shared flags to cmd, and makes cmd call run.
 func newQuery(cmd *cobra.Command, run func(q *query, args []string) error, moreFormats ...string) *query {
 	q := newServerQuery(cmd, run, moreFormats...)
-	q.files.register(cmd, "answer from this capture, object file or folder at `path` and ask no server; repeatable, - for standard input")
+	q.files.register(cmd, "answer from the node capture, file of Kubernetes objects or folder at this `path`, in place of asking an aggregator; "+
+		"repeatable, - for standard input")
 	if !isPlugin() {
 		q.cluster.register(cmd.Flags())
 	}

@@ -30,9 +30,11 @@ func replayCommand() *cobra.Command {
 	var f replayFlags
 	cmd := &cobra.Command{
 		Use:   "replay",
-		Short: "Place a trace's pods under each strategy, and compare",
-		Long: `Replay offers a trace's pods one by one to nodes that start empty, and skips
-those that fit nowhere. With time columns, pods leave. It changes nothing.
+		Short: "Compare placement strategies by replaying a trace of pods",
+		Long: `Place a trace's pods one by one on nodes that start empty, once for each strategy,
+and compare the results. A pod that fits on no node is skipped. If the trace has
+creation and deletion times, each pod leaves at its deletion time. Nothing in the
+cluster is changed.
 
 With one strategy, -o json also gives every placement.`,
 		Example: `  headroom replay --nodes nodes.csv --pods pods.csv
@@ -42,12 +44,14 @@ With one strategy, -o json also gives every placement.`,
 	}
 	flags := cmd.Flags()
 	names := slices.Sorted(maps.Keys(strategies))
-	flags.StringVar(&f.nodes, "nodes", "", "CSV `file` with the columns sn, cpu_milli, memory_mib, gpu and model; - for standard input")
-	flags.StringVar(&f.pods, "pods", "", "CSV `file` with name, cpu_milli, memory_mib, num_gpu, gpu_milli, and perhaps gpu_spec, creation_time and deletion_time; - for standard input")
+	flags.StringVar(&f.nodes, "nodes", "",
+		"CSV `file` of the trace's nodes, with the columns sn, cpu_milli, memory_mib, gpu and model; - for standard input")
+	flags.StringVar(&f.pods, "pods", "", "CSV `file` of the trace's pods, with the columns name, cpu_milli, memory_mib, num_gpu and gpu_milli, "+
+		"and optionally gpu_spec, creation_time and deletion_time; - for standard input")
 	flags.StringSliceVar(&f.strategies, "strategy", nil, "`strategy` to replay: "+oneOf(names)+"; repeatable (default all)")
 	completeFlag(cmd, "strategy", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
-	timeVar(cmd, &f.since, "since", "replay the server's own history from this `time`, in place of files")
-	timeVar(cmd, &f.until, "until", "`time` to end that at (default now)")
+	timeVar(cmd, &f.since, "since", "replay the aggregator's own history from this `time`, in place of --nodes and --pods")
+	timeVar(cmd, &f.until, "until", "with --since, the `time` at which the replayed history ends (default now)")
 	newServerQuery(cmd, func(q *query, _ []string) error { return f.run(cmd, q) })
 	return cmd
 }

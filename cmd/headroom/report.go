@@ -11,10 +11,13 @@ import (
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
-		Short: "Report on capacity: what is lost or wasted, and when it runs out",
-		Long: `Report on a period's capacity, with the largest findings first: what is free and why it is lost,
-waste, hours by namespace, and when each class runs out. On files or a cluster that
-is read once, it covers that moment and leaves out what needs history.
+		Short: "Report how much capacity is unusable or wasted, and when capacity runs out",
+		Long: `Report on a period's capacity, with the largest findings first. The report shows how
+much capacity is free, why pods cannot use some of it, how much is wasted, the hours
+allocated to each namespace, and when each class runs out.
+
+With --from or --kubeconfig, the report covers one moment, and leaves out the parts
+that need history.
 
 -o html is one page with charts, which needs no other file.`,
 		Example: `  headroom report
@@ -24,11 +27,13 @@ is read once, it covers that moment and leaves out what needs history.
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	request := &headroomv1.GetReportRequest{}
-	timeVar(cmd, &request.Since, "since", "`time` to begin at (default 30 days before the end)")
-	timeVar(cmd, &request.Until, "until", "`time` to end at (default now)")
+	timeVar(cmd, &request.Since, "since", "`time` at which the report's period begins (default 30 days before --until)")
+	timeVar(cmd, &request.Until, "until", "`time` at which the report's period ends (default now)")
 	timeVar(cmd, &request.CompareSince, "compare-since", "`time` at which the period to compare with begins (default one period earlier)")
-	timeVar(cmd, &request.CompareUntil, "compare-until", "`time` at which it ends (default so that it is as long)")
-	cmd.Flags().StringVar(&request.GroupBy, "group-by", "", "node `label`, or level, to group by (default the first group label that nodes have)")
+	timeVar(cmd, &request.CompareUntil, "compare-until",
+		"`time` at which the period to compare with ends (default so that both periods are equally long)")
+	cmd.Flags().StringVar(&request.GroupBy, "group-by", "",
+		"node `label` or topology level to group by (default the first of the aggregator's group labels that nodes have)")
 	newQuery(cmd, func(q *query, _ []string) error {
 		fleet, err := q.open(cmd)
 		if err != nil {

@@ -56,18 +56,19 @@ func (f *requestFlags) register(cmd *cobra.Command, q *query) {
 	flags.StringSliceVar(&f.candidates, "candidates", nil, "consider only these `nodes`, separated by commas")
 	completeFlag(cmd, "candidates", q.completion(nodeNames))
 	names := slices.Sorted(maps.Keys(alignments))
-	flags.StringSliceVar(&f.alignment, "align", nil, "demand this `alignment` whatever the node's policy: "+oneOf(names)+"; repeatable")
+	flags.StringSliceVar(&f.alignment, "align", nil, "accept only nodes whose kubelet would give the pod this `alignment`: "+oneOf(names)+"; repeatable")
 	completeFlag(cmd, "align", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // registerRanking adds the flags that affect which nodes are chosen. A command that only counts pods does not need them.
 func (f *requestFlags) registerRanking(cmd *cobra.Command, q *query) {
 	flags := cmd.Flags()
-	flags.Int32Var(&f.count, "count", 0, "place this `number` of each pod, or of a gang's or a job's workers (default 1, or what the file says)")
-	flags.Int32Var(&f.alternatives, "alternatives", 4, "`number` of runners-up to show")
+	flags.Int32Var(&f.count, "count", 0,
+		"place this `number` of copies of each pod, or of a gang's or a job's workers (default 1, or the number in the file)")
+	flags.Int32Var(&f.alternatives, "alternatives", 4, "`number` of alternative nodes to show")
 	f.strategy.options = slices.Sorted(maps.Keys(strategies))
-	f.strategy.register(cmd, "strategy", "", "`strategy` among equally aligned nodes (default pack)")
-	flags.StringVar(&f.explain, "explain", "", "walk through this `node`'s decision")
+	f.strategy.register(cmd, "strategy", "", "`strategy` for choosing among nodes with equally good NUMA alignment (default pack)")
+	flags.StringVar(&f.explain, "explain", "", "explain the decision for this `node` step by step")
 	completeFlag(cmd, "explain", q.completion(nodeNames))
 	f.gang.register(flags)
 	completeFlag(cmd, "topology", q.completion(topologyNames))

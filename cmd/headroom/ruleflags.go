@@ -23,9 +23,9 @@ type ruleFlags struct {
 }
 
 func (f *ruleFlags) register(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` of the pods that name none")
-	flags.StringSliceVar(&f.tolerations, "tolerate", nil, "tolerate this taint, as `KEY[=VALUE][:EFFECT]`; repeatable")
-	flags.StringSliceVar(&f.nodeSelector, "node-selector", nil, "keep the pods to nodes with this label, as `KEY=VALUE`; repeatable")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` for the pods whose manifest names no namespace")
+	flags.StringSliceVar(&f.tolerations, "tolerate", nil, "let the pods tolerate this taint, as `KEY[=VALUE][:EFFECT]`; repeatable")
+	flags.StringSliceVar(&f.nodeSelector, "node-selector", nil, "place the pods only on nodes with this label, as `KEY=VALUE`; repeatable")
 }
 
 func (f *ruleFlags) apply(request *headroomv1.PlacementRequest) error {

@@ -31,10 +31,10 @@ func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Run the aggregator",
+		Short: "Run the aggregator, which is Headroom's server",
 		Long: `Run the aggregator: take exporters' reports over gRPC, keep them in Postgres,
-and answer over REST and gRPC. Without --database-url it runs a Postgres of its
-own, with the data in --data-dir.`,
+and answer over REST and gRPC. Without --database-url, the aggregator runs its own
+Postgres, with the data in --data-dir.`,
 		Example: `  # Try it with made-up nodes
   headroom serve --sample-fleet
 
@@ -54,27 +54,36 @@ own, with the data in --data-dir.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.config.DataDir, "data-dir", defaultDataDir(), "`folder` for the private Postgres")
-	flags.StringVar(&f.config.DatabaseURL, "database-url", "", "`URL` of a Postgres to use in place of the private one")
-	flags.DurationVar(&f.config.DatabaseWait, "database-wait", 0, "how long to keep trying that Postgres at the start")
+	flags.StringVar(&f.config.DataDir, "data-dir", defaultDataDir(),
+		"`folder` for the data of the Postgres that the aggregator runs when there is no --database-url")
+	flags.StringVar(&f.config.DatabaseURL, "database-url", "",
+		"`URL` of the Postgres to use (default: the aggregator runs its own Postgres in --data-dir)")
+	flags.DurationVar(&f.config.DatabaseWait, "database-wait", 0, "how long to keep trying to connect to --database-url at startup")
 	flags.StringVar(&f.config.HTTPAddress, "http-address", defaultHTTPAddress, "`address` to serve REST and the web pages on")
 	flags.StringVar(&f.config.GRPCAddress, "grpc-address", "127.0.0.1:19412", "`address` to serve gRPC on, for exporters and clients")
-	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the cluster in this `file`")
-	flags.BoolVar(&f.config.InCluster, "in-cluster", true, "when running in a pod, watch its cluster; --in-cluster=false turns that off")
-	flags.StringVar(&f.config.ConfigDir, "config-dir", "", "keep the classes and pools in this `folder` applied")
+	flags.StringVar(&f.config.Kubeconfig, "kubeconfig", "", "watch the cluster of this kubeconfig `file`")
+	flags.BoolVar(&f.config.InCluster, "in-cluster", true,
+		"when the aggregator runs in a pod, watch that pod's cluster; --in-cluster=false turns this off")
+	flags.StringVar(&f.config.ConfigDir, "config-dir", "",
+		"apply the definitions, such as classes and pools, in this `folder`, and apply them again when the files change")
 	flags.BoolVar(&f.samples, "samples", false, "add a few made-up nodes, marked as samples")
 	sampleFleet := flags.Bool("sample-fleet", false, "serve 200 made-up nodes with four weeks of history, from a temporary database")
-	sampleSeed := flags.Uint64("sample-seed", 1, "`number` that the sample fleet is made from")
-	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "how long an exporter may be silent before its node is stale")
-	flags.Var(spanFlag{&f.forgetAfter}, "forget-after", "`span` for which an exporter may be silent before its node leaves the fleet (default 24h)")
-	f.files.register(cmd, "also serve this capture, object file or folder at `path`; repeatable, - for standard input")
-	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false, "keep such an object in the cluster for each node that has an exporter")
-	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail", "`span` for which allocations and changes are kept (default: as stored, at first 30d)")
-	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups", "`span` for which hourly figures are kept (default: as stored, at first 2y)")
+	sampleSeed := flags.Uint64("sample-seed", 1, "`number` that seeds the random data of --sample-fleet")
+	flags.DurationVar(&f.staleAfter, "stale-after", time.Minute, "mark a node as stale when its exporter has not reported for this long")
+	flags.Var(spanFlag{&f.forgetAfter}, "forget-after",
+		"remove a node from the fleet when its exporter has not reported for this time `span` (default 24h)")
+	f.files.register(cmd, "also serve the node capture, file of Kubernetes objects or folder at this `path`; repeatable, - for standard input")
+	flags.BoolVar(&f.config.PublishNodeResourceTopology, "publish-node-resource-topology", false,
+		"publish a NodeResourceTopology object in the cluster for each node that has an exporter")
+	flags.Var(spanFlag{&f.config.History.KeepDetail}, "keep-detail",
+		"time `span` for which allocations and changes are kept (default: the stored setting, or 30d in a new database)")
+	flags.Var(spanFlag{&f.config.History.KeepRollups}, "keep-rollups",
+		"time `span` for which hourly rollups are kept (default: the stored setting, or 2y in a new database)")
 	flags.StringSliceVar(&f.config.History.GroupLabels, "group-label", nil,
-		"node `labels` to keep history by; repeatable (default: as stored, at first "+strings.Join(aggregator.DefaultGroupLabels(), ",")+")")
-	shapes := flags.StringArray("shape", nil, "export how many more of each pod in this workload `file` fit; repeatable")
-	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, to the role admin")
+		"node `labels` that history can be grouped by; repeatable (default: the stored setting, or in a new database "+
+			strings.Join(aggregator.DefaultGroupLabels(), ",")+")")
+	shapes := flags.StringArray("shape", nil, "export metrics on how many more copies of each pod in this workload `file` would fit; repeatable")
+	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, to callers with the role admin")
 	registerAccess(flags, &f.config.Access)
 	f.extender.register(cmd)
 	newLogger := cli.LogFlags(cmd)

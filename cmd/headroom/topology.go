@@ -16,18 +16,21 @@ import (
 func topologyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topology [NAME]",
-		Short: "Draw the network as a tree, with the room in each unit",
+		Short: "Draw the network as a tree, with the free resources in each rack or other unit",
 		Long: `Draw a topology as a tree, with the free CPUs, memory and devices in each unit.
-Without a NAME, list the topologies and draw the first.
+A unit is a group of nodes at one level of the tree, such as a rack or a block.
+Without a NAME, list the topologies and draw the first topology.
 
-Given a pod, as for 'headroom advise', also count how many each unit would admit.`,
+Given a pod, as for 'headroom advise', also count how many copies of the pod each
+unit would admit.`,
 		Example: `  headroom topology
   headroom topology --cpus 8 --memory 32Gi --device nvidia.com/gpu=2 --depth block
   headroom topology kubernetes --unit spine-1/block-4 --depth node
   kubectl get nodes,pods -A -o json | headroom topology --from -`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	depth := cmd.Flags().String("depth", "", "lowest `level` to draw, by name or by number from 1 at the top (default as deep as 100 rows allow)")
+	depth := cmd.Flags().String("depth", "",
+		"lowest topology `level` to draw, by name or by number from 1 at the top (default as deep as 100 rows allow)")
 	unit := cmd.Flags().String("unit", "", "draw only the unit at this `path`, such as spine-1/block-4")
 	var flags requestFlags
 	q := newQuery(cmd, func(q *query, args []string) (err error) {
@@ -94,9 +97,14 @@ func lintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lint [NAME]",
 		Short: "Find faults in the topologies",
-		Long: `Find what would mislead a placement, in one topology or in all: a switch under two
-parents, missing labels, nodes that a tree has too many or too few, latency that
-falls with height, and annotations that cannot be read.
+		Long: `Find the faults that would lead to wrong placements, in one topology or in all
+topologies:
+
+  - a switch that has two parents
+  - nodes that lack a level's label
+  - nodes that are in the topology and not in the fleet, or the other way round
+  - a level with a lower latency than a level below it
+  - annotations that cannot be read
 
 Exit codes: 0 nothing found, 1 findings.`,
 		Example: `  headroom topology lint

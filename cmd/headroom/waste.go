@@ -13,10 +13,11 @@ func wasteCommand() *cobra.Command {
 		Use:   "waste",
 		Short: "Show who holds idle GPUs, and what the fleet costs",
 		Long: `Show the hours in which GPUs and other devices were allocated and idle, by workload
-and by team. With a PriceList, also show what each team is charged and what is lost.
+and by team. With a PriceList, also show what each team is charged, and the cost of
+the capacity that is lost.
 
-A device that was not measured is never counted as idle. Only a server has the
-history that this needs. On files, the answer is one hour's allocation and cost.`,
+A device that was not measured is never counted as idle. Idle hours come from the
+aggregator's history. With --from, the answer is one hour's allocation and cost.`,
 		Example: `  headroom waste
   headroom waste --since "7d ago" --team-label team
   headroom waste --month 2026-11 -o csv > november.csv`,
@@ -24,10 +25,11 @@ history that this needs. On files, the answer is one hour's allocation and cost.
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	request := &headroomv1.GetWasteRequest{}
-	timeVar(cmd, &request.Since, "since", "`time` to begin at (default 30 days before the end)")
-	timeVar(cmd, &request.Until, "until", "`time` to end at (default now)")
+	timeVar(cmd, &request.Since, "since", "`time` at which the period begins (default 30 days before --until)")
+	timeVar(cmd, &request.Until, "until", "`time` at which the period ends (default now)")
 	cmd.Flags().StringVar(&request.Month, "month", "", "report on this calendar `month` in UTC, such as 2026-11")
-	cmd.Flags().StringVar(&request.TeamLabel, "team-label", "", "the `label` of pods or namespaces that names a team (default each namespace is a team)")
+	cmd.Flags().StringVar(&request.TeamLabel, "team-label", "",
+		"the `label` of pods or namespaces whose value names a team (default each namespace is a team)")
 	cmd.Flags().Int32Var(&request.Limit, "limit", 20, "list at most this `number` of workloads")
 	newQuery(cmd, func(q *query, _ []string) error {
 		fleet, err := q.open(cmd)

@@ -31,15 +31,15 @@ func whatIfCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "what-if",
 		Short: "Try out more or fewer nodes, another kubelet policy, and more workloads",
-		Long: `Change a copy of the fleet, then place the pods that this displaces and any workloads
-given. With --buy, say how many nodes of which type would make all of it fit.
+		Long: `Change a copy of the fleet, then place the pods that the change displaces and any
+workloads given. With --buy, say how many nodes of which type would make every pod fit.
 Nothing real is changed.
 
 --remove and --policy are drains, and are checked as by 'headroom drain-check'.
 --remove-unit and --remove-selector are outages, which nothing blocks.
 
-Exit codes, before anything is bought: 0 all fits; 3 no fit, a drain is blocked, or
-something would be lost; 4 may fail.`,
+Exit codes, before anything is bought: 0 every pod fits; 3 no fit, a drain is blocked,
+or something would be lost; 4 may fail.`,
 		Example: `  headroom what-if --remove-unit rack-7
   headroom what-if --add worker-1=4 -f training.yaml
   headroom what-if --policy topologyManagerPolicy=single-numa-node --policy-selector pool=gpu
@@ -51,13 +51,13 @@ something would be lost; 4 may fail.`,
 	scenario := &headroomv1.Scenario{}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.add, "add", nil, "add empty copies of a node, as `NODE=COUNT`; repeatable")
-	flags.StringToStringVar(&f.addLabels, "add-label", nil, "give the copies this label, as `KEY=VALUE`; repeatable")
+	flags.StringToStringVar(&f.addLabels, "add-label", nil, "give the nodes that --add creates this label, as `KEY=VALUE`; repeatable")
 	flags.StringSliceVar(&f.remove, "remove", nil, "drain and remove these `nodes`, separated by commas")
-	flags.StringArrayVar(&f.removeSelectors, "remove-selector", nil, "lose the nodes that match this label `selector`; repeatable")
-	flags.StringArrayVar(&f.units, "remove-unit", nil, "lose the rack or other unit of this `name` or path; repeatable")
-	flags.StringArrayVar(&f.policies, "policy", nil, "drain nodes and change their kubelets, as `SETTING=VALUE`; repeatable")
-	flags.StringVar(&f.policySelector, "policy-selector", "", "change only the kubelets of the nodes that match this label `selector`")
-	flags.BoolVar(&scenario.Buy, "buy", false, "if not all fits, find the nodes to buy")
+	flags.StringArrayVar(&f.removeSelectors, "remove-selector", nil, "simulate an outage of the nodes that match this label `selector`; repeatable")
+	flags.StringArrayVar(&f.units, "remove-unit", nil, "simulate an outage of the topology unit, such as a rack, with this `name` or path; repeatable")
+	flags.StringArrayVar(&f.policies, "policy", nil, "drain nodes and change a setting of their kubelets, as `SETTING=VALUE`; repeatable")
+	flags.StringVar(&f.policySelector, "policy-selector", "", "apply --policy only to the nodes that match this label `selector`")
+	flags.BoolVar(&scenario.Buy, "buy", false, "if some pods do not fit, find the nodes to buy")
 	flags.StringSliceVar(&scenario.BuyLike, "buy-like", nil, "buy only the types of these `nodes`, separated by commas; implies --buy")
 	scenario.Permissions = registerDrainPermissions(flags)
 	q := newQuery(cmd, func(q *query, _ []string) error {

@@ -18,7 +18,7 @@ type workloadFlags struct {
 }
 
 func (f *workloadFlags) register(cmd *cobra.Command, q *query) {
-	cmd.Flags().StringArrayVar(&f.counted, "workload", nil, "add so many of a file's pods, or of its gangs, as `FILE=COUNT`; repeatable")
+	cmd.Flags().StringArrayVar(&f.counted, "workload", nil, "add COUNT copies of the pods or gangs in FILE, as `FILE=COUNT`; repeatable")
 	f.request.register(cmd, q)
 	f.request.registerRanking(cmd, q)
 }
