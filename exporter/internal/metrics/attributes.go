@@ -13,15 +13,15 @@ var (
 	attributeSection = &section{title: "Device attributes"}
 
 	deviceMemory = attributeSection.metric("headroom_device_memory_bytes",
-		"Memory of a GPU or of a partition of one.", "device", "resource", "pool")
+		"Memory of a GPU or of a GPU partition.", "device", "resource", "pool")
 	deviceLinkUp = attributeSection.metric("headroom_device_link_up",
-		"1 if a network device has a port up, and else 0. A virtual function has its parent's.", "device", "resource", "pool")
+		"1 if a network device has a port up, and else 0. A virtual function has the value of its physical function.", "device", "resource", "pool")
 	deviceLinkSpeed = attributeSection.metric("headroom_device_link_speed_bytes",
 		"Bytes a second that a network device's fastest working port carries.", "device", "resource", "pool")
 	deviceNVLinks = attributeSection.metric("headroom_device_nvlinks",
 		"NVLinks of a GPU that are up.", "device", "resource", "pool")
 	deviceDetail = attributeSection.metric("headroom_device_detail_info",
-		"More of a device's attributes, for one that has any of them. The fault says why it is unhealthy.",
+		"Further attributes of a device, if the device has any of them. The label fault says why the device is unhealthy.",
 		"device", "resource", "pool", "pcie_generation", "pcie_width", "partition", "profile", "nvlink_peers", "clique",
 		"model_source", "memory_source", "fault")
 

@@ -16,7 +16,7 @@ var (
 		"Physical devices and partitions, each counted once: free, exclusive, shared (shareable and in use), unhealthy or unknown.",
 		"numa_node", "resource", "state")
 	deviceInfo = deviceSection.metric("headroom_device_info",
-		"One device. The pool is its DRA pool, and the parent the PCI address of what it is a function or partition of.",
+		"One device. The label pool is its DRA pool. For a virtual function or a partition, parent is the PCI address of the physical device.",
 		"device", "resource", "pool", "UUID", "pci_address", "parent", "numa_node", "state", "kind", "vendor", "model", "driver", "pcie_root")
 	deviceAllocation = deviceSection.metric("headroom_device_allocation",
 		"1 for each device and owner. The state is the device's, and finished marks an init container that has ended.",
@@ -33,11 +33,11 @@ var (
 		"Slots that an owner holds of a device that is offered as several.",
 		"device", "resource", "namespace", "pod", "container")
 	deviceAmount = deviceSection.metric("headroom_device_amount",
-		"Healthy units on one GPU, of a resource that has a device id for each unit, such as each MiB.", "device", "resource")
+		"Healthy units on one GPU, for a resource whose device plugin advertises a device id for each unit, such as each MiB.", "device", "resource")
 	finishedSlots = deviceSection.metric("headroom_finished_init_devices",
 		"Devices, or slots of devices, that finished init containers still hold and no running container has.", "resource")
 	declaredAmount = deviceSection.metric("headroom_declared_resource_capacity",
-		"A declared resource: the amount of a scalar, the members of a set or the numbers in ranges. The parent is the path of what contains it.",
+		"A declared resource: the amount of a scalar, the members of a set or the numbers in ranges. The label parent is the path of the resource that contains it.",
 		"resource", "parent", "kind", "numa_node")
 )
 

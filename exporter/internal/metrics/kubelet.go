@@ -24,12 +24,13 @@ var (
 	kubeletFeature = kubeletSection.metric("headroom_kubelet_feature_enabled",
 		"1 or 0 for each feature gate that the kubelet's configuration sets.", "feature")
 	kubeletReserved = kubeletSection.metric("headroom_kubelet_reserved",
-		"What the configuration keeps from pods. The setting is systemReserved, kubeReserved or reservedSystemCPUs, which overrides the CPUs of both.",
+		"Resources that the kubelet's configuration reserves. The setting is systemReserved, kubeReserved or reservedSystemCPUs, "+
+			"which overrides the CPUs of the other two.",
 		"setting", "resource", "unit")
 	kubeletEviction = kubeletSection.metric("headroom_kubelet_eviction_threshold",
 		"A hard eviction threshold.", "signal", "unit")
 	kubeletAllocatable = kubeletSection.metric("headroom_kubelet_allocatable",
-		"What pods may request in all.", "resource", "unit")
+		"The node's allocatable resources: the total that pods may request.", "resource", "unit")
 	kubeletGrantable = kubeletSection.metric("headroom_kubelet_grantable_cpus",
 		"CPUs that the static CPU Manager can still make exclusive. The topology policy may refuse a pod all the same.", "numa_node")
 	kubeletHidden = kubeletSection.metric("headroom_kubelet_hidden_devices",

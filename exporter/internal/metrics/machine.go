@@ -32,7 +32,7 @@ var (
 	numaCores = machineSection.metric("headroom_numa_cores",
 		"Cores with an online thread.", "numa_node")
 	numaSplitCores = machineSection.metric("headroom_numa_split_cores",
-		"Cores whose threads belong to different exclusive owners or pools, or to one of those and the shared pool.", "numa_node")
+		"Cores whose threads are split between exclusive owners or closed pools, or between such an owner or pool and the shared pool.", "numa_node")
 	numaIsolatedCPUs = machineSection.metric("headroom_numa_isolated_cpus",
 		"Online CPUs that isolcpus keeps from the kernel's load balancer.", "numa_node")
 	numaTicklessCPUs = machineSection.metric("headroom_numa_tickless_cpus",

@@ -22,7 +22,7 @@ var (
 	finishedCPUs = ownerSection.metric("headroom_finished_init_cpus",
 		"Exclusive CPUs that finished init containers still hold.", "numa_node")
 	omittedOwners = ownerSection.metric("headroom_owners_omitted",
-		"Owners of exclusive CPUs or devices that have no series, since the node's budget is spent. Only with --owner-metrics=exclusive.")
+		"Owners of exclusive CPUs or devices that have no series, because the node's limit on series is reached. Only with --owner-metrics=exclusive.")
 	containerInfo = ownerSection.metric("headroom_container_info",
 		"One container. The kind is app, init, sidecar or unknown; finished marks an init container that has ended.",
 		"namespace", "pod", "container", "kind", "finished", "qos_class", "runtime")

@@ -22,9 +22,9 @@ var (
 		seconds: poolSection.metric("headroom_shared_pool_cpu_usage_seconds_total",
 			"CPU time used by the containers that run only in the shared pool."),
 		throttled: poolSection.metric("headroom_shared_pool_cpu_throttled_seconds_total",
-			"Time that those containers were held back by their quotas, summed over containers."),
+			"Time that the containers which run only in the shared pool were throttled by their CPU quotas, summed over containers."),
 		pressure: poolSection.metric("headroom_shared_pool_cpu_pressure_seconds_total",
-			"Time in which some task of one of those containers waited for a CPU, summed over containers."),
+			"Time in which some task of a container that runs only in the shared pool waited for a CPU, summed over containers."),
 	}
 	poolCPUs = poolSection.metric("headroom_cpu_pool_cpus",
 		"CPUs that only a closed group of containers may use. A pool is named by its CPU list.", "cpu_pool", "numa_node")

@@ -29,7 +29,8 @@ var (
 	pushFailures = statusSection.metric("headroom_push_failures_total",
 		"Streams to the aggregator that could not be opened, broke or timed out.")
 	pushSuperseded = statusSection.metric("headroom_push_superseded_total",
-		"Reports refused for a later state. One follows a lost state folder; a steady rise means two exporters with one node name.")
+		"Reports that the aggregator refused because it has a later state of the node. One refusal follows the loss of the state folder; "+
+			"a steady rise means two exporters with one node name.")
 	spoolWritable = statusSection.metric("headroom_spool_writable",
 		"1 while the state folder can be written, and else 0. Pushes go on without it, but an outage of the aggregator then leaves a gap in history.")
 	spoolStates = statusSection.metric("headroom_spool_states",

@@ -14,7 +14,8 @@ const restRatio = 20
 
 var (
 	computedDesc = prometheus.NewDesc("headroom_computation_success",
-		"1 if the latest background computation of the shapes, the room, the pending work, the forecast or the waste worked. If not, its series are left out.",
+		"1 if the latest background computation of the shapes, the free capacity, the pending work, the forecast or the waste succeeded. "+
+			"The series of a computation that failed are left out.",
 		[]string{"computation"}, nil)
 	computedAtDesc = prometheus.NewDesc("headroom_computation_timestamp_seconds",
 		"When the latest background computation began.", []string{"computation"}, nil)

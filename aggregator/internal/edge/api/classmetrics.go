@@ -25,16 +25,17 @@ func classDesc(name, help string, labels ...string) *prometheus.Desc {
 var (
 	devicesDesc = classDesc("devices", "Devices of a class by state. The states sum to its total.", "state")
 	usableDesc  = classDesc("usable_devices", "The free devices that new pods could get now, counted for pods of one device, one core and 1Gi of memory.")
-	spareDesc   = classDesc("spare_devices", "What is left of shared devices, in whole devices.")
-	slotsDesc   = classDesc("slots", "The total and the free slots of the devices that are offered several times. Other classes have no series.", "state")
-	largestDesc = classDesc("largest_request_devices", "The most that one container could have on one node or numa_node.", "scope")
+	spareDesc   = classDesc("spare_devices", "The unallocated part of a class's shared devices, as a number of whole devices.")
+	slotsDesc   = classDesc("slots",
+		"The total and the free slots of a class's devices that are advertised as several slots. Classes without such devices have no series.", "state")
+	largestDesc = classDesc("largest_request_devices", "The most devices of a class that one container could get on one node or numa_node.", "scope")
 
 	byNodeDesc      = classDesc("node_devices", "A node's total, free and usable devices of a class.", "node", "state")
-	byNamespaceDesc = classDesc("namespace_devices", "What a namespace has of a class, exclusive or shared.", "namespace", "state")
-	overlapDesc     = classDesc("overlap_devices", "Devices that a class has in common with another.", "other_kind", "other_class")
+	byNamespaceDesc = classDesc("namespace_devices", "Devices of a class that a namespace has, exclusive or shared.", "namespace", "state")
+	overlapDesc     = classDesc("overlap_devices", "Devices that a class has in common with another class.", "other_kind", "other_class")
 
 	omittedDesc = prometheus.NewDesc("headroom_class_series_omitted",
-		"Series of a metric by node, unit, namespace or overlap that were all left out, for being too many.", []string{"by"}, nil)
+		"Series that were left out because a metric by node, unit, namespace or overlap had too many. Such a metric has no series at all.", []string{"by"}, nil)
 	countedDesc = prometheus.NewDesc("headroom_classes_counted", "1 if the classes could be counted for this scrape.", nil, nil)
 )
 

@@ -13,18 +13,18 @@ import (
 
 var (
 	predictionsDesc = prometheus.NewDesc("headroom_predictions_total",
-		"Bound pods by the verdict on their binding, its basis, what the kubelet did (admitted or rejected) "+
+		"Bound pods by Headroom's verdict when they were bound, the verdict's basis, what the kubelet did (admitted or rejected) "+
 			"and the result: agreed, disagreed, or undecided for may_fail and none.",
 		[]string{"verdict", "basis", "kubelet", "result"}, nil)
 	rejectionsDesc = prometheus.NewDesc("headroom_kubelet_rejections_total",
-		"Pods that a kubelet rejected, by its reason.", []string{"reason"}, nil)
+		"Pods that a kubelet rejected, by the kubelet's reason.", []string{"reason"}, nil)
 	droppedDesc = prometheus.NewDesc("headroom_incidents_dropped_total",
-		"Pods that went unscored or unrecorded, because too many were waiting for that.", nil, nil)
+		"Pods whose prediction was not checked or whose incident was not recorded, because the queue for that work was full.", nil, nil)
 	watchDesc = prometheus.NewDesc("headroom_kubernetes_up",
-		"1 while a kind of object is being watched, or published.", []string{"kind"}, nil)
+		"1 while the aggregator's watch, or publishing, of a kind of Kubernetes object works.", []string{"kind"}, nil)
 	holdsDesc = prometheus.NewDesc("headroom_holds", "Active holds.", nil, nil)
 	racesDesc = prometheus.NewDesc("headroom_hold_races_total",
-		"Times that a hold lost a race for its room and was advised anew.", nil, nil)
+		"Times that a hold had to be placed again, because another hold took the same resources first.", nil, nil)
 )
 
 // clusterCollector reads the scores of predictions, the state of each watch and the holds at each scrape.

@@ -16,7 +16,7 @@ var (
 		"Nodes by the state of their report: current, stale, capture (from a file, or a sample) or none (known only from the Kubernetes API).",
 		[]string{"report"}, nil)
 	staleDesc = prometheus.NewDesc("headroom_stale_node_last_seen_timestamp_seconds",
-		"When a stale node was last heard, for the 500 that fell silent last. Other nodes have no series.", []string{"node"}, nil)
+		"When a stale node's exporter last reported, for the 500 nodes that became stale most recently. Other nodes have no series.", []string{"node"}, nil)
 	clashDesc = prometheus.NewDesc("headroom_node_name_clash",
 		"1 while more than one exporter reports under a node's name. Other nodes have no series.", []string{"node"}, nil)
 )

@@ -34,16 +34,16 @@ func newMetrics(s *ServerServices) *metrics {
 	}
 	m.registry.MustRegister(m.reports, m.calls, fleetCollector{s}, classCollector{s}, clusterCollector{s},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "headroom_config_broken_files", Help: "Files of the config folder that are not applied, for an error that the log has.",
+			Name: "headroom_config_broken_files", Help: "Files of the config folder that are not applied because of an error. The log has the error.",
 		}, func() float64 { return float64(s.Definitions.BrokenFiles.Load()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "headroom_database_up", Help: "1 if this replica could follow Postgres a moment ago.",
+			Name: "headroom_database_up", Help: "1 if this replica's latest attempt to read changes from Postgres succeeded.",
 		}, func() float64 { return oneIf(s.Database.StoreFault() == nil) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "headroom_database_writable", Help: "0 while Postgres answers this replica but takes no writes, as when its disk is full or it is read-only.",
 		}, func() float64 { return oneIf(s.Database.WriteFault() == nil) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "headroom_leader", Help: "1 on the one replica that rolls up history, expires it and publishes.",
+			Name: "headroom_leader", Help: "1 on the one replica that rolls up history, deletes expired history and publishes NodeResourceTopology objects.",
 		}, func() float64 { return oneIf(s.Elector.Leading()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, outcome := range []string{"current", "superseded", "snapshot_needed", "failed"} {

@@ -18,7 +18,8 @@ var (
 	pendingDemandDesc = prometheus.NewDesc("headroom_pending_demand",
 		"What the waiting workloads of a namespace request of a resource or class. Past 500 namespaces, the rest are summed as (other).", []string{"namespace", "resource", "unit"}, nil)
 	pendingOmittedDesc = prometheus.NewDesc("headroom_pending_resources_omitted",
-		"Resources that waiting workloads request, and that headroom_pending_demand leaves out. It has the 50 that most workloads request.", nil, nil)
+		"Resource names that waiting workloads request and that headroom_pending_demand leaves out. "+
+			"That metric has only the 50 resources that the most workloads request.", nil, nil)
 )
 
 // computePending sets no gauge while some waiting work may be unknown.

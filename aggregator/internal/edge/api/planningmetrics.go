@@ -18,20 +18,22 @@ func resourceDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	capacityDesc  = resourceDesc("capacity", "What the nodes that are not stale have of a resource or class.")
-	allocatedDesc = resourceDesc("allocated", "What pods have of a resource or class, on the nodes that are not stale.")
-	unknownDesc   = resourceDesc("unknown", "Capacity of which it is unknown who has it.")
-	silentDesc    = resourceDesc("silent", "What stale nodes last had. It is not in the capacity.")
+	capacityDesc  = resourceDesc("capacity", "The capacity of a resource or class, on the nodes that are not stale.")
+	allocatedDesc = resourceDesc("allocated", "The amount of a resource or class that is allocated to pods, on the nodes that are not stale.")
+	unknownDesc   = resourceDesc("unknown", "Capacity that is not known to be either allocated or free.")
+	silentDesc    = resourceDesc("silent", "The capacity that stale nodes last reported. It is not counted in the fleet's capacity.")
 	freeDesc      = resourceDesc("free",
-		"What no pod has, by cause. fits_current_pods is what more pods like the running ones could get. "+
+		"Unallocated capacity, by cause. fits_current_pods is the part that more pods like the running pods could get. "+
 			"The rest is lost to numa_fragments, stranded, slivers, remainders, scattered, unhealthy or closed.", "cause")
-	wastedDesc = resourceDesc("wasted", "Parts of what is allocated, which may overlap: finished_init, misaligned or prized.", "cause")
+	wastedDesc = resourceDesc("wasted",
+		"Allocated capacity that is wasted, by causes that may overlap: finished_init (kept by finished init containers), "+
+			"misaligned (spans NUMA nodes needlessly) or prized (a device with less memory would do).", "cause")
 
 	forecastDesc = prometheus.NewDesc("headroom_forecast_info",
 		"A resource's outlook: too_little_history, lasts, runs_out or full.", []string{"resource", "outlook"}, nil)
 	runsOutDesc = prometheus.NewDesc("headroom_forecast_exhaustion_timestamp_seconds",
-		"When the daily peak reaches the capacity, at the earliest, as expected and at the latest. "+
-			"No series if that is over two years off.",
+		"When a resource's daily peak is forecast to reach its capacity: at the earliest, as expected and at the latest. "+
+			"A time more than two years away has no series.",
 		[]string{"resource", "estimate"}, nil)
 )
 

@@ -23,9 +23,9 @@ const maxShapes = 32
 
 var (
 	shapePodsDesc = prometheus.NewDesc("headroom_shape_pods",
-		"How many more pods of a configured shape there is room for, by verdict: fits or may_fail. Each shape is counted alone.", []string{"shape", "verdict"}, nil)
+		"How many more copies of a pod from --shape would be admitted, by verdict: fits or may_fail. Each shape is counted alone.", []string{"shape", "verdict"}, nil)
 	shapeCountedDesc = prometheus.NewDesc("headroom_shape_counted",
-		"1 if a configured shape could be counted, and 0 for an error that the log has.", []string{"shape"}, nil)
+		"1 if a pod from --shape could be counted, and 0 after an error. The log has the error.", []string{"shape"}, nil)
 )
 
 // Shapes has a query for one pod under each name.

@@ -12,7 +12,8 @@ import (
 
 var (
 	idleHoursDesc = prometheus.NewDesc("headroom_namespace_idle_device_hours",
-		"The device-hours that a namespace held and left idle in the last 24 hours, for the 500 idlest namespaces. No series where none was measured.",
+		"The device-hours that a namespace held and left idle in the last 24 hours, for the 500 idlest namespaces. "+
+			"A namespace whose devices were not measured has no series.",
 		[]string{"namespace", "resource"}, nil)
 	longIdleDesc = prometheus.NewDesc("headroom_long_idle_devices",
 		"The devices of a workload that has held them for the last 24 hours, and left them idle for 95% of that time. Only the 200 idlest workloads count.",

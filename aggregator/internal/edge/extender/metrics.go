@@ -22,19 +22,19 @@ func newMetrics() metrics {
 		}, []string{"verb"}),
 		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "headroom_extender_refusals_total",
-			Help: "Nodes refused to a pod, by verb and by mode: enforced, or shadow for those that only would have been.",
+			Help: "Nodes that the extender refused for a pod, by verb and by mode: enforced, or shadow if the refusal was only recorded.",
 		}, []string{"verb", "mode"}),
 		binds: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "headroom_extender_binds_total",
-			Help: "Calls to bind, by result: held, plain (no hold was called for), refused, or failed (as when Postgres or the watch was away).",
+			Help: "Calls to bind, by result: held, plain (the pod needed no hold), refused, or failed (as when Postgres or the watch was down).",
 		}, []string{"result"}),
 		unjudged: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "headroom_extender_unjudged_total",
-			Help: "Filter calls that got no judgment, since the cluster was not known as it stands or the pod is past a limit.",
+			Help: "Filter calls in which no node was checked, because the cluster's current state was unknown or the pod is past a limit.",
 		}),
 		missingHolds: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "headroom_extender_missing_holds_total",
-			Help: "Filter calls for a pod whose annotation names a hold that has no place for it.",
+			Help: "Filter calls for a pod whose annotation names a hold that reserves nothing for that pod.",
 		}),
 		bindingWaits: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "headroom_extender_binding_waits_total",
