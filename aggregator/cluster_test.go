@@ -163,7 +163,7 @@ func TestHoldIsTakenUpByRankAndEndsWithItsPods(t *testing.T) {
 	}
 	s.expect([]exchange{
 		{holding("id=j"), object("headroom.dev/v1", "PlacementRequest", "r", "spec: {gangs: [{workers: "+times(2, asking("cpu: 16, memory: 1Gi"))+"}]}"), 200, active},
-		{filtering, offering(podObject(cpus("stranger", 16), "", "", ""), "n1", "n2"), 200, "beside what is held"},
+		{filtering, offering(podObject(cpus("stranger", 16), "", "", ""), "n1", "n2"), 200, "counting the resources that holds reserve"},
 		{filtering, offering(member(1, "", ""), "n1", "n2"), 200, `"NodeNames":["n2"]`},
 		{filtering, offering(member(0, "", ""), "n1", "n2"), 200, `"n2":"Headroom: hold j keeps its place on n1"`},
 	}...)

@@ -147,7 +147,7 @@ func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 			t.Errorf("the diagnosis is %q, want %q", said[node], want)
 		}
 		s.expect(
-			exchange{advising + "?options.candidates=" + node, asks(2), 200, "makes no sense"},
+			exchange{advising + "?options.candidates=" + node, asks(2), 200, "report is invalid"},
 			exchange{advising + "?options.candidates=" + node, tiny, 200, `{"verdict":"VERDICT_MAY_FAIL"`},
 		)
 	}
@@ -157,7 +157,7 @@ func TestNonsenseIsSetAsideAndTouchesNoOtherNode(t *testing.T) {
 	s.expect([]exchange{
 		{advising, asks(2), 200, `"node":"good"`},
 		{advising + "?options.at=30m", asks(2), 200, `"node":"good"`},
-		{advising + "?options.at=30m&options.candidates=bad1", asks(2), 200, "makes no sense"},
+		{advising + "?options.at=30m&options.candidates=bad1", asks(2), 200, "report is invalid"},
 		{"POST /v1/what-if", "{add: [{like: bad1, count: 1}], remove: [{names: [bad2]}]}", 200, `"before"`},
 		{"GET /v1/classes/" + sample.GPU, "", 200, `"total":4,"exclusive":1`},
 		{"GET /metrics", "", 200, `headroom_class_devices{class="nvidia.com/gpu",kind="Resource",state="free"} 3`},

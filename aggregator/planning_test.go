@@ -224,7 +224,7 @@ func TestPlansPutNothingOnASilentNode(t *testing.T) {
 	s.expect([]exchange{
 		{"POST /v1/advice", `{"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}`, 200, "VERDICT_MAY_FAIL"},
 		{"POST /v1/what-if", `{"buy": true, "workload": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, `"like":"n"`},
-		{"POST /v1/make-room", `{"request": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, "their exporters are silent: 1"},
+		{"POST /v1/make-room", `{"request": {"pods": [{"containers": [{"requests": {"cpu": "1"}}]}]}}`, 200, "stopped reporting, are left out: 1"},
 	}...)
 }
 

@@ -60,7 +60,7 @@ func TestSilentNodeIsFullIfTheWatchSaysSo(t *testing.T) {
 	cluster := startAPIServer(t, clusterNode("n1"), podObject(large, "n1", "", runs), podObject(small, "n1", "", runs))
 	serveSilent(t, a, aggregator.ServeConfig{Kubeconfig: cluster.kubeconfig}, machine("n1", large, small))
 	wantVerdict(t, adviseOn(t, a, asks(4)), "NO_FIT", "")
-	wantVerdict(t, adviseOn(t, a, asks(2)), "MAY_FAIL", "silent")
+	wantVerdict(t, adviseOn(t, a, asks(2)), "MAY_FAIL", "the node is stale")
 }
 
 func TestCopiesOfOneObjectInTwoFiles(t *testing.T) {

@@ -158,7 +158,7 @@ func wantFirstExplanation(t *testing.T, a *aggregator.Aggregator, name, words st
 
 func TestWhyNamesTheRule(t *testing.T) {
 	const quotaIsFull = "The workload's next pod does not exist, and would not start: needs 1 of pods, and ResourceQuota compute has 0 of"
-	const admitted = "Its kubelet admitted it"
+	const admitted = "The kubelet admitted the pod"
 	onePod := webPod("web-1", "nodeName: a1")
 	job := object("batch/v1", "Job", "web", "spec: {parallelism: 2, template: {spec: {containers: [{name: c}]}}}")
 	jobPod := podManifest("web-x", "uid: x, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: web, uid: j, controller: true}]", "nodeName: a1")

@@ -108,7 +108,7 @@ func TestCLIAndUISayWhatBecameOfAHold(t *testing.T) {
 		return nil
 	})
 	expectCLI(t, []cliCase{
-		{"holds", 0, "Hold solve keeps pools or declared resources taken for 1 pod still running."},
+		{"holds", 0, "Hold solve reserves pools or declared resources for 1 pod still running."},
 		{"holds train", 0, "Hold train lost 1 place on n2: the node is cordoned."},
 		{"doctor", 1, "hold train has lost a place, since the node is cordoned"},
 		{"fits --class licence=1", 0, "room for 5 more"},

@@ -67,8 +67,8 @@ Exit codes: 0 safe, 3 blocked or something would be lost, 4 may fail.`,
 }
 
 func registerNodeSelection(flags *pflag.FlagSet, nodes *headroomv1.NodeSelection) {
-	flags.StringVarP(&nodes.LabelSelector, "selector", "l", "", "check only the nodes that match this label `selector`")
-	flags.StringVar(&nodes.Unit, "unit", "", "check only the nodes of the topology unit, such as a rack, with this `name` or path")
+	flags.StringVarP(&nodes.LabelSelector, "selector", "l", "", "consider only the nodes that match this label `selector`")
+	flags.StringVar(&nodes.Unit, "unit", "", "consider only the nodes of the topology unit, such as a rack, with this `name` or path")
 	flags.StringVar(&nodes.Topology, "topology", "", "look for --unit in the topology of this `name`")
 }
 

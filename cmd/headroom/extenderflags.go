@@ -18,7 +18,7 @@ type extenderFlags struct {
 func (f *extenderFlags) register(cmd *cobra.Command) {
 	f.mode = choice{options: []string{"shadow", "enforce"}, value: "shadow"}
 	f.mode.register(cmd, "extender-mode", "",
-		"`mode` of the scheduler extender, which refuses nodes if it enforces and otherwise only records its refusals")
+		"whether the scheduler extender only records the nodes that it would refuse, or refuses them, as a `mode`")
 	f.mayFail = choice{options: []string{"pass", "refuse"}, value: "pass"}
 	f.mayFail.register(cmd, "extender-may-fail", "", "the scheduler extender's `answer` for a node whose kubelet may reject the pod (MAY_FAIL)")
 	f.noExporter = f.mayFail

@@ -64,7 +64,7 @@ func TestCommandsUseObjectsAndRunningWorkloads(t *testing.T) {
 		want           []string
 	}{
 		"what-if counts a runtime class's overhead": {
-			whatIfCommand, "-f FILE --buy", sandboxedPod, []string{"NO FIT", "needs 3 CPUs", "Kinds read, besides Nodes and Pods: RuntimeClass."},
+			whatIfCommand, "-f FILE --buy", sandboxedPod, []string{"NO FIT", "needs 3 CPUs", "This answer is based on Nodes, Pods and objects of these kinds: RuntimeClass."},
 		},
 		"what-if places the pod on an added node": {whatIfCommand, "-f FILE --add a=1", sandboxedPod, []string{"FITS: 1 pod"}},
 		"no node gets round a quota":              {whatIfCommand, "-f FILE --add a=1", sandboxedPod + quotaOfTwoPods, []string{"NO FIT", "ResourceQuota compute"}},

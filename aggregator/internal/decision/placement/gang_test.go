@@ -68,7 +68,7 @@ func TestGangPlaces(t *testing.T) {
 	for name, c := range map[string]struct{ nodes, request, want, says string }{
 		"small jobs fill used racks": {"a11:4 a12:4 a21:4 a22:1", gangOf(1, ""), "a22", "1 pod in node a/2/a22"},
 		"a rack is its whole path":   {"a11:2 b11:2 b21:2 b22:1", gangOf(3, oneRack), "b21 b21 b22", "in rack b/2"},
-		"preferred":                  {"a11:2 a21:2 b11:3", gangOf(4, `preferred_level: "rack"`), "a11 a11 a21 a21", "one rack was preferred, and it takes 2"},
+		"preferred":                  {"a11:2 a21:2 b11:3", gangOf(4, `preferred_level: "rack"`), "a11 a11 a21 a21", "one rack was preferred, but the gang spans 2"},
 		"spread":                     {"a11:4 a21:4", gangOf(4, `constraints {level: "rack" type: DISTRIBUTION_SPREAD}`), "a11 a11 a21 a21", ""},
 		"slices":                     {"a11:3 a21:3 a31:2", gangOf(6, `slices {level: "rack" size: 2}`), "a11 a11 a21 a21 a31 a31", ""},
 		"latency":                    {"a11:2 a21:2 b11:3 c11:3", gangOf(4, `max_latency: "5us"`), "a11 a11 a21 a21", ""},
@@ -103,20 +103,20 @@ func TestGangRefusals(t *testing.T) {
 		"room": {"a11:2 b11:1", gangOf(4, ""), "3 of its 4 pods fit, in topology fabric; the nodes have room for 3 in all"},
 		"one of two binds": {
 			"a11:2 a12:1 a21:2", gangOf(4, `required_level: "rack" constraints {level: "node" max: 2}`),
-			"3 of its 4 pods fit, in rack a/1; what binds is all in one rack",
+			"3 of its 4 pods fit, in rack a/1; the limiting constraint is all in one rack",
 		},
 		"unlabelled nodes are not one rack": {
-			"a?1:2 a?2:2", gangOf(3, `required_level: "rack"`), "2 of its 3 pods fit, in node a/?/a?1; what binds is all in one rack; " +
+			"a?1:2 a?2:2", gangOf(3, `required_level: "rack"`), "2 of its 3 pods fit, in node a/?/a?1; the limiting constraint is all in one rack; " +
 				"a topology label is missing on 2 nodes with room",
 		},
-		"latency":   {"a11:2 a21:2", gangOf(3, `max_latency: "3us"`), "2 of its 3 pods fit, in node a/1/a11; what binds is a latency of at most 3us"},
-		"no leader": {"a11:2", gangOf(1, "leader {"+cpus(3)+"}"), "1 of its 2 pods fit, in node a/1/a11; what binds is the leader, which no node takes"},
+		"latency":   {"a11:2 a21:2", gangOf(3, `max_latency: "3us"`), "2 of its 3 pods fit, in node a/1/a11; the limiting constraint is a latency of at most 3us"},
+		"no leader": {"a11:2", gangOf(1, "leader {"+cpus(3)+"}"), "1 of its 2 pods fit, in node a/1/a11; the limiting constraint is the leader, which no node takes"},
 		"leader in the way": {
-			"a11:3", gangOf(2, "leader {"+cpus(2)+"}"), "2 of its 3 pods fit, in node a/1/a11; what binds is the leader, which takes room that the workers need",
+			"a11:3", gangOf(2, "leader {"+cpus(2)+"}"), "2 of its 3 pods fit, in node a/1/a11; the limiting constraint is the leader, which takes room that the workers need",
 		},
 		"two begun slices do not make one": {
 			"a11:0 a21:4", gangOf(4, `slices {level: "rack" size: 2}`+running(0, "a11", 2, "a11")),
-			"0 of its 4 pods fit; what binds is slices of 2 within one rack each",
+			"0 of its 4 pods fit; the limiting constraint is slices of 2 within one rack each",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

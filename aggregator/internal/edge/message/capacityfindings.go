@@ -51,7 +51,7 @@ func reportFindingText(finding capacity.Finding, report *reports.Report) string 
 	resource := finding.Resource
 	switch cause := finding.Cause.(type) {
 	case capacity.SilentNodes:
-		return fmt.Sprintf("%s did not report, and are left out of every figure. 'headroom doctor' lists those that are silent now.",
+		return fmt.Sprintf("%s did not report, and are left out of every figure. 'headroom doctor' lists the nodes that are stale now.",
 			figure.Phrase(resource, cause.Nodes))
 	case capacity.FullyAllocated:
 		return figure.Name(resource) + " has been fully allocated in the last week."
@@ -97,7 +97,7 @@ func reportWarningText(warning reports.Warning) string {
 	case reports.NodesAssumedEmpty:
 		return fmt.Sprintf("nodes that are taken to be empty because no pod is known there: %d", w.Nodes)
 	case reports.PartlyCovered:
-		return fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures are of those", w.ReportedHours, w.PeriodHours)
+		return fmt.Sprintf("nodes reported for %.1f of the period's %.0f hours; the figures cover only the hours with reports", w.ReportedHours, w.PeriodHours)
 	case reports.HoursPending:
 		return fmt.Sprintf("hours that are still being summed up or corrected: %d", w.Hours)
 	case reports.SeveralPriceLists:

@@ -23,7 +23,7 @@ func TestReportFindingText(t *testing.T) {
 	}{
 		{
 			"nodes", capacity.SilentNodes{Nodes: 3},
-			"3 nodes did not report, and are left out of every figure. 'headroom doctor' lists those that are silent now.",
+			"3 nodes did not report, and are left out of every figure. 'headroom doctor' lists the nodes that are stale now.",
 		},
 		{"class.headroom.dev/big", capacity.FullyAllocated{}, "big has been fully allocated in the last week."},
 		{
@@ -87,7 +87,7 @@ func TestReportWarningText(t *testing.T) {
 		{reports.HoursPending{Hours: 3}, "hours that are still being summed up or corrected: 3"},
 		{
 			reports.PartlyCovered{ReportedHours: 48, PeriodHours: 72},
-			"nodes reported for 48.0 of the period's 72 hours; the figures are of those",
+			"nodes reported for 48.0 of the period's 72 hours; the figures cover only the hours with reports",
 		},
 		{
 			reports.GroupsNotKept{GroupBy: "team"},

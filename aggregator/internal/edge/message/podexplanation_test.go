@@ -35,22 +35,22 @@ func TestSummaryOfAPod(t *testing.T) {
 	deleted := waiting(`verdict: VERDICT_NO_FIT`)
 	deleted.Deleted = true
 	for want, explanation := range map[string]diagnosis.Explanation{
-		"No advice can be given on it: bad.":                 {InvalidSpec: errors.New("bad")},
-		"No advice could be given on it.":                    {},
-		"The fleet knew too little of its node to say more.": {State: cluster.PodBound, Incident: incidents.Incident{Node: "a"}},
-		"Its kubelet has yet to answer. As the node stands, it fits.": {
+		"No advice can be given on it: bad.":                                                {InvalidSpec: errors.New("bad")},
+		"Headroom could not work out where the pod would start.":                            {},
+		"Headroom has too little data on the pod's node to explain the kubelet's decision.": {State: cluster.PodBound, Incident: incidents.Incident{Node: "a"}},
+		"The kubelet has not yet admitted or rejected the pod. As the node stands, it fits.": {
 			State:  cluster.PodBound,
 			Advice: &placement.Advice{Verdict: reason.Fits, Basis: placement.BasisKubelet},
 		},
-		"It was deleted while it waited, and this is how things stood. The fleet has no nodes.": deleted,
+		"The pod was deleted while it was pending, so this explanation is from that time. The fleet has no nodes.": deleted,
 
 		"No node can take it. On 1 node: full.":               waiting(`rejections {node_count: 1 message: "full"}`),
 		"No node can take it. On 2 nodes: full.":              waiting(`rejections {node_count: 2 message: "full"}`),
 		"No node is sure to admit it. On a it may fail: why.": waiting(`placements {node: "a" doubts {message: "why"}}`),
-		"The binding was not seen; as the node stood later, it does not fit: why.": rejected(
+		"Headroom did not see the pod being bound. As the node stood later, it does not fit: why.": rejected(
 			headroomv1.Verdict_VERDICT_UNSPECIFIED, `verdict: VERDICT_NO_FIT nearest_miss {message: "why"}`),
 		"As the node stood, it may fail: why.": rejected(headroomv1.Verdict_VERDICT_MAY_FAIL, `verdict: VERDICT_MAY_FAIL warnings: "why"`),
-		"Headroom predicted that it would be admitted, and was wrong. The incident has the state that reproduces this.": rejected(
+		"Headroom predicted that the pod would be admitted, and was wrong. The incident has the node's state that reproduces the prediction.": rejected(
 			headroomv1.Verdict_VERDICT_FITS, `verdict: VERDICT_FITS basis: BASIS_KUBELET`),
 	} {
 		response, err := ExplainResponse(&diagnosis.Explanations{Pods: []diagnosis.Explanation{explanation}}, time.Now())

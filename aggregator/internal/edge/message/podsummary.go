@@ -12,23 +12,23 @@ func summarizePod(e *headroomv1.PodExplanation, bindingSeen bool) string {
 	advice := e.GetAdvice()
 	switch {
 	case e.GetState() == headroomv1.PodState_POD_STATE_ADMITTED:
-		return "Its kubelet admitted it, so if it has not started, the cause lies after admission: 'kubectl describe pod' shows it."
+		return "The kubelet admitted the pod. If the pod has not started, 'kubectl describe pod' shows the cause."
 	case e.GetState() == headroomv1.PodState_POD_STATE_NOT_CREATED:
 		return summarizeMissingPod(advice)
 	case advice == nil && e.GetNode() != "":
-		return "The fleet knew too little of its node to say more."
+		return "Headroom has too little data on the pod's node to explain the kubelet's decision."
 	case advice == nil:
-		return "No advice could be given on it."
+		return "Headroom could not work out where the pod would start."
 	case e.GetState() == headroomv1.PodState_POD_STATE_UNSCHEDULED && e.GetDeleted():
-		return "It was deleted while it waited, and this is how things stood. " + summarizeWaitingPod(advice)
+		return "The pod was deleted while it was pending, so this explanation is from that time. " + summarizeWaitingPod(advice)
 	case e.GetState() == headroomv1.PodState_POD_STATE_UNSCHEDULED:
 		return summarizeWaitingPod(advice)
 	case e.GetState() == headroomv1.PodState_POD_STATE_BOUND:
-		return "Its kubelet has yet to answer. " + summarizeBoundPod(advice, "As the node stands")
+		return "The kubelet has not yet admitted or rejected the pod. " + summarizeBoundPod(advice, "As the node stands")
 	case !bindingSeen:
-		return summarizeBoundPod(advice, "The binding was not seen; as the node stood later")
+		return summarizeBoundPod(advice, "Headroom did not see the pod being bound. As the node stood later")
 	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_FITS && advice.GetBasis() == headroomv1.Basis_BASIS_KUBELET:
-		return "Headroom predicted that it would be admitted, and was wrong. The incident has the state that reproduces this."
+		return "Headroom predicted that the pod would be admitted, and was wrong. The incident has the node's state that reproduces the prediction."
 	}
 	return summarizeBoundPod(advice, "As the node stood")
 }
@@ -50,7 +50,7 @@ func summarizeBoundPod(advice *headroomv1.Advice, when string) string {
 	case advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL:
 		return fmt.Sprintf("%s, it may fail: %s.", when, firstDoubtOfPod(advice))
 	case advice.GetBasis() != headroomv1.Basis_BASIS_KUBELET:
-		return when + ", the totals have room for it. Only an exporter on the node could tell more."
+		return when + ", the node's totals have room for the pod. Only an exporter on the node could tell more."
 	}
 	return when + ", it fits."
 }

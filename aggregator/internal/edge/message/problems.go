@@ -35,7 +35,7 @@ var sourceFixes = map[string]string{
 	"runtimes":                  "run the exporter as root, with the host's /run under --root",
 	"nvml":                      "check that nvidia-smi works on the node, and that the exporter can load the driver's library",
 	"declared":                  "correct the file of declared resources",
-	model.SourceSetAside: "nothing of the report is used; correct what it names or, if the node is sound, " +
+	model.SourceSetAside: "the whole report is ignored; correct the fault that the message names or, if the node is sound, " +
 		"report this with the file that 'headroom-exporter capture' writes",
 }
 
@@ -75,7 +75,7 @@ func problemOfCause(cause diagnosis.Cause) *headroomv1.Problem {
 		return &headroomv1.Problem{
 			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_LOST_PLACE,
 			Message: fmt.Sprintf("hold %s has lost a place, since %s", cause.Hold, wording.LostPlace(cause.Cause)),
-			Fix: "its pod is scheduled as any other; to keep room for it elsewhere, " +
+			Fix: "the pod is scheduled as if it had no hold; to reserve resources on another node, " +
 				fmt.Sprintf("run 'headroom release %s' and take the hold again", cause.Hold),
 		}
 	case diagnosis.DefinitionClash:
@@ -105,7 +105,7 @@ func problemOfCause(cause diagnosis.Cause) *headroomv1.Problem {
 		return &headroomv1.Problem{
 			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_NAME_CLASH,
 			Message: "more than one exporter reports under the node's name, so none of their reports is used",
-			Fix:     `give each exporter its own --node-name; those that clash log "another exporter reports under this node's name"`,
+			Fix:     `give each exporter its own --node-name; the exporters that share a name log "another exporter reports under this node's name"`,
 		}
 	case diagnosis.UnknownNode:
 		return &headroomv1.Problem{
@@ -136,7 +136,7 @@ func problemOfCause(cause diagnosis.Cause) *headroomv1.Problem {
 		return &headroomv1.Problem{
 			Kind:    headroomv1.ProblemKind_PROBLEM_KIND_NOT_MODELLED,
 			Message: wording.Doubt(cause.Doubt),
-			Fix:     "expect MAY_FAIL for the the affected pods, or keep the node out of the extender's --extender-nodes",
+			Fix:     "expect MAY_FAIL for the affected pods, or keep the node out of the extender's --extender-nodes",
 		}
 	}
 	panic(fmt.Sprintf("the cause %T has no message", cause))

@@ -23,7 +23,7 @@ func TestEachProblemHasAMessageAndAFix(t *testing.T) {
 		{diagnosis.DatabaseFault{Err: errors.New("refused")}, "DATABASE", "refused", "start Postgres"},
 		{diagnosis.DatabaseWriteFault{Err: errors.New("full")}, "DATABASE", "Postgres does not take writes: full", "free space"},
 		{diagnosis.LostPlace{Hold: "h", Cause: rules.Cordoned{}}, "LOST_PLACE", "hold h has lost a place, since the node is cordoned",
-			"its pod is scheduled as any other; to keep room for it elsewhere, run 'headroom release h' and take the hold again"},
+			"the pod is scheduled as if it had no hold; to reserve resources on another node, run 'headroom release h' and take the hold again"},
 		{diagnosis.NoExporter{}, "NO_EXPORTER", "no exporter reports, so advice rests on node totals", "run headroom-exporter"},
 		{diagnosis.NoExporter{HasNUMATotals: true},
 			"NO_EXPORTER", "no exporter reports, so advice rests on a NodeResourceTopology", "run headroom-exporter"},

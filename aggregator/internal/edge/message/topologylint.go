@@ -77,10 +77,10 @@ func topologyFindingOf(cause topologyinfo.Cause) *headroomv1.TopologyFinding {
 		m.Message = fmt.Sprintf("the annotation %s is passed over: %s", network.SwitchesAnnotation, cause.ParseError)
 	case topologyinfo.LevelLatencyFalls:
 		m.Cause = headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS
-		m.Message = fmt.Sprintf("latency falls with height, from %s to %s", latencyAtLevel(cause.Lower), latencyAtLevel(cause.Upper))
+		m.Message = fmt.Sprintf("a higher level has a lower latency: it falls from %s to %s", latencyAtLevel(cause.Lower), latencyAtLevel(cause.Upper))
 	case topologyinfo.SwitchLatencyFalls:
 		m.Cause = headroomv1.FindingCause_FINDING_CAUSE_LATENCY_FALLS
-		m.Message = fmt.Sprintf("in the annotation %s, latency falls with height, from %s to %s",
+		m.Message = fmt.Sprintf("in the annotation %s, a higher level has a lower latency: it falls from %s to %s",
 			network.SwitchesAnnotation, latencyAtSwitch(cause.Lower), latencyAtSwitch(cause.Upper))
 	case topologyinfo.SeveralParents:
 		m.Cause = headroomv1.FindingCause_FINDING_CAUSE_SEVERAL_PARENTS

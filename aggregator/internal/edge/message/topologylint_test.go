@@ -34,11 +34,11 @@ func TestTopologyFindingsAreWorded(t *testing.T) {
 		{topologyinfo.UnreadableAnnotation{ParseError: "bad"}, "UNREADABLE_ANNOTATION", false, annotation + " is passed over: bad"},
 		{
 			topologyinfo.LevelLatencyFalls{Lower: rack, Upper: topologyinfo.Tier{Latency: time.Microsecond}}, "LATENCY_FALLS", false,
-			"latency falls with height, from 5us at level rack to 1us at the whole cluster",
+			"a higher level has a lower latency: it falls from 5us at level rack to 1us at the whole cluster",
 		},
 		{
 			topologyinfo.SwitchLatencyFalls{Lower: rack, Upper: block}, "LATENCY_FALLS", false,
-			"in " + annotation + ", latency falls with height, from 5us at rack r1 to 1us at block b1",
+			"in " + annotation + ", a higher level has a lower latency: it falls from 5us at rack r1 to 1us at block b1",
 		},
 		{
 			topologyinfo.SeveralParents{Level: "rack", Unit: "r1", Parents: strings.Fields("a b c d e f")}, "SEVERAL_PARENTS", true,

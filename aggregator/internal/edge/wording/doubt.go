@@ -40,9 +40,9 @@ func requestDoubt(d reason.Doubt) string {
 	case reason.WatchLost:
 		return d.Err.Error()
 	case reason.LevelIgnored:
-		return "only some nodes have the label " + d.Label + ", so units of one name below it were taken to be the same"
+		return "only some nodes have the label " + d.Label + ", so units below that level that have the same name were treated as one unit"
 	case reason.UnitUnknown:
-		return fmt.Sprintf("node %s lacks a label, so it may share its %s with another", d.Node, d.Level)
+		return fmt.Sprintf("node %s lacks a label, so it may share its %s with another node", d.Node, d.Level)
 	case reason.PathUnknown:
 		return fmt.Sprintf("the path between %s and %s is not known to be within the limit", d.From, d.To)
 	}
@@ -50,7 +50,7 @@ func requestDoubt(d reason.Doubt) string {
 }
 
 func exporterSilent(d reason.ExporterSilent) string {
-	text := "the node has been silent since " + d.Since.Format(time.RFC3339)
+	text := "the node is stale: its exporter has not reported since " + d.Since.Format(time.RFC3339)
 	if d.Refusal.Cause != nil {
 		text += "; by its last report the pod " + Refusal(d.Refusal, "it")
 	}
@@ -61,13 +61,13 @@ func exporterSilent(d reason.ExporterSilent) string {
 func reportDoubt(d reason.Doubt) string {
 	switch d := d.(type) {
 	case reason.ReportSetAside:
-		return "the node's report makes no sense, and was set aside"
+		return "the node's report is invalid, and was ignored"
 	case reason.NameClash:
 		return "more than one exporter reports under the node's name"
 	case reason.NoKubeletState:
 		return "no kubelet's state is known for this node" + cannotCheckAlignment
 	case reason.HostWithoutKubelet:
-		return "the host runs no kubelet, so nothing accounts for what its other work has been promised"
+		return "the host runs no kubelet, so the resources that its other processes need are unknown"
 	case reason.PolicyUnread:
 		return "the kubelet's configuration could not be read"
 	case reason.PolicyImpossible:
@@ -78,7 +78,7 @@ func reportDoubt(d reason.Doubt) string {
 	case reason.DistancesUnknown:
 		return d.Option + " is set, but the NUMA distances are unknown"
 	case reason.PodsHidden:
-		return "a failed source may be hiding what the node's pods hold"
+		return "one of the exporter's sources failed, so the node's pods may hold more than is reported"
 	case reason.GrantedCPUsUnknown:
 		return "which CPUs the kubelet has granted is unknown"
 	case reason.CPULayoutIncomplete:
@@ -99,7 +99,7 @@ func reportDoubt(d reason.Doubt) string {
 	case reason.StillAdmitting:
 		return "the kubelet is still deciding on pod " + d.Pod
 	case reason.FingerprintMissing:
-		return "a pod is starting, and the NodeResourceTopology has no fingerprint to tell if it counts that"
+		return "a pod is starting, and the NodeResourceTopology has no fingerprint to tell whether it counts that pod"
 	case reason.FingerprintMismatch:
 		return "the fingerprint of the NodeResourceTopology is not that of the node's pods"
 	}
@@ -110,7 +110,7 @@ func reportDoubt(d reason.Doubt) string {
 func kubeletDoubt(d reason.Doubt) string {
 	switch d := d.(type) {
 	case reason.DependsOnUnreported:
-		return fmt.Sprintf("it depends on %s, which the node has not told (%s)", unreportedFacts(d), possibleRefusal(d.Refusal))
+		return fmt.Sprintf("it depends on %s, which the node has not reported (%s)", unreportedFacts(d), possibleRefusal(d.Refusal))
 	case reason.RandomDevicePick:
 		picked := cmp.Or(strings.Join(d.Resources.Items(), " and "), "earlier pods' devices")
 		return fmt.Sprintf("the kubelet picks %s at random, and some picks fail (%s)", picked, possibleRefusal(d.Refusal))
@@ -119,13 +119,13 @@ func kubeletDoubt(d reason.Doubt) string {
 	case reason.TooManyPendingPods:
 		return "too many pods are starting or ending on the node to try every order"
 	case reason.RunningPodHasNoRoom:
-		return "a pod runs that the node's last report leaves no room for"
+		return "a pod is running on the node, although the node's last report has no room for that pod"
 	case reason.MayDisplacePendingPod:
-		return "should it reach the kubelet first, a pod that is held or bound may be refused"
+		return "if this pod reaches the kubelet first, the kubelet may reject another pod that is bound to the node or has a hold there"
 	case reason.WaitsForTerminatingPods:
 		return phraseOf(d.Need) + " is left only once terminating pods have gone"
 	case reason.SchedulerCountsMore:
-		const format = "the kubelet has %s free, but the scheduler counts %d requested of %d, unhealthy ones in use among them"
+		const format = "the kubelet has %s free, but the scheduler counts %d requested of %d, including unhealthy devices that are in use"
 		return fmt.Sprintf(format, phraseOf(d.Need), d.Requested, d.Allocatable)
 	case reason.TooManyKubeletChoices:
 		return "the kubelet has too many choices of NUMA nodes or devices to try them all"
@@ -216,9 +216,9 @@ func deviceChoiceDoubt(d reason.Doubt) string {
 	case reason.KubeletMayBreakConstraint:
 		return d.Resource + " covers free devices that break the constraint on " + d.Attribute + kubeletChooses
 	case reason.KubeletIgnoresPCIeRoot:
-		return "the kubelet picks its devices with no regard to the PCIe root of the others"
+		return "the kubelet picks its devices with no regard to the PCIe root of the pod's other devices"
 	case reason.KubeletPickDecidesNUMANode:
-		return "the kubelet's random pick of devices decides on which NUMA node the others must lie"
+		return "the kubelet's random pick of devices decides which NUMA node the pod's other devices must be on"
 	case reason.SchedulerMayPickOtherNUMANode:
 		return "the scheduler may give " + d.Request + " a device on another NUMA node"
 	case reason.SchedulerMayPickOtherPCIeRoot:

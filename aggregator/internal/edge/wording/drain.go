@@ -41,7 +41,7 @@ func DrainFinding(f reason.DrainFinding) string {
 	case reason.PodsUnknown:
 		return "the node may run pods that Headroom does not know of"
 	case reason.HoldLosesPlace:
-		return "a hold keeps room there for a pod that has yet to start, and would lose that place"
+		return "a hold reserves resources on the node for a pod that has not started, and would lose that reservation"
 	case reason.WaitsForNodeDeletion:
 		return "a StatefulSet's pod, or one that tolerates an unreachable node, comes back only once its Node is deleted or is out of service"
 	}

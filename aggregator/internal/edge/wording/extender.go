@@ -10,7 +10,7 @@ import (
 // shortDoubts leaves out what differs from node to node, so that the scheduler can count nodes by reason.
 var shortDoubts = map[reason.DoubtKind]string{
 	reason.DoubtRandomDeviceChoice: "depending on which devices the kubelet picks",
-	reason.DoubtStaleReport:        "since the node's exporter is silent",
+	reason.DoubtStaleReport:        "since the node is stale",
 	reason.DoubtPolicyUnknown:      "since the kubelet's policy is unknown",
 	reason.DoubtStateUnknown:       "since the node's state is not fully known",
 	reason.DoubtNotModelled:        "since the node or the pod uses a feature that is not modelled",
@@ -32,7 +32,7 @@ func Finding(f *placement.Finding) string {
 	case reason.NoFit:
 		text := need(f.Refusal)
 		if f.BesideHolds {
-			text += " beside what is held"
+			text += ", counting the resources that holds reserve"
 		}
 		if f.BesideUnbound {
 			text += ", counting pods that are not yet bound"

@@ -32,7 +32,7 @@ func Gang(g *placement.GangAdvice) string {
 		return sharedDevices + " cannot be reached from every chosen node, and no other nodes were tried"
 	case placement.TooFewSharedDevices:
 		workers := counted(g.Refusal.Workers, "worker")
-		return fmt.Sprintf("at most %d of its %s fit; what binds is %s", g.Refusal.Unconstrained, workers, sharedDevices)
+		return fmt.Sprintf("at most %d of its %s fit; the limiting constraint is %s", g.Refusal.Unconstrained, workers, sharedDevices)
 	}
 	return gangWithoutPlace(g)
 }
@@ -48,7 +48,7 @@ func gangPlace(g *placement.GangAdvice) string {
 	place := g.Place
 	parts := []string{counted(g.Size, "pod") + " in " + unitName(g, place.Unit)}
 	if place.Preferred.Units > 1 {
-		parts = append(parts, fmt.Sprintf("one %s was preferred, and it takes %d", place.Preferred.Level, place.Preferred.Units))
+		parts = append(parts, fmt.Sprintf("one %s was preferred, but the gang spans %d", place.Preferred.Level, place.Preferred.Units))
 	}
 	for _, doubt := range place.Doubts {
 		parts = append(parts, Doubt(doubt))
@@ -73,7 +73,7 @@ func gangWithoutPlace(g *placement.GangAdvice) string {
 	if len(refusal.Blocking) == 0 {
 		text += fmt.Sprintf("; the nodes have room for %d in all", refusal.Unconstrained)
 	} else {
-		text += "; what binds is " + strings.Join(GangLimits(refusal.Blocking), ", and ")
+		text += "; the limiting constraint is " + strings.Join(GangLimits(refusal.Blocking), ", and ")
 	}
 	if refusal.UnlabelledNodes > 0 && len(refusal.Blocking) > 0 {
 		text += "; a topology label is missing on " + counted(refusal.UnlabelledNodes, "node") + " with room"

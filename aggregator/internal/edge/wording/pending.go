@@ -120,7 +120,7 @@ func PendingRemedy(work *pending.Work) string {
 	case pending.EarlierWorkload:
 		return "The earlier workload starts or is deleted, or this one gets a higher priority."
 	case pending.AdmissionCheck:
-		return "The check's controller reports it ready. The Workload's status has that controller's message."
+		return "The admission check's controller reports that the check is ready. The Workload's status has that controller's message."
 	case pending.Inadmissible:
 		return "Change the queue or the workload, since waiting does not help."
 	case pending.Preemption:
@@ -128,9 +128,10 @@ func PendingRemedy(work *pending.Work) string {
 	case pending.Gated:
 		return "The controller that added the gates removes them."
 	case pending.Suspended:
-		return "Its owner resumes it."
+		return "The workload's owner resumes the workload."
 	case pending.WouldStart:
-		return "Its controller, queue or scheduler tries again. If it goes on waiting, one of them knows something that Headroom was not given."
+		return "The workload's controller, queue or scheduler tries again. " +
+			"If the workload goes on waiting, the cause is something that Headroom was not given."
 	}
 	return "Headroom cannot tell. 'kubectl describe' shows its events."
 }
@@ -138,7 +139,7 @@ func PendingRemedy(work *pending.Work) string {
 func placeRemedy(advice *placement.Advice) string {
 	miss := advice.NearestMiss
 	if miss == nil || len(miss.Smaller)+len(miss.PodsToFree) == 0 {
-		return "Add nodes that suit it, or change what it asks for."
+		return "Add nodes that suit the workload, or change the workload's requests."
 	}
 	return "The nearest miss: " + NearestMiss(miss) + "."
 }

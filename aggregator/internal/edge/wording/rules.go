@@ -19,7 +19,7 @@ func ruleCause(c reason.Cause) string {
 	case rules.NamesOtherNode:
 		return "the pod names another node, " + c.Node
 	case rules.NodeIsExcluded:
-		return "the node is left out, because it is being cleared or its exporter is silent"
+		return "the node is left out, because it is being emptied or is stale"
 	case rules.NotKubernetesNode:
 		return "the host runs no kubelet"
 	case rules.NotReady:

@@ -21,7 +21,7 @@ func Warnings(warnings []reason.Warning) []string {
 }
 
 func adviceWarning(w reason.Warning) string {
-	const likeAnyPod = ", so it is scheduled as any other pod"
+	const likeAnyPod = ", so the pod is scheduled as if it had no hold"
 	switch w := w.(type) {
 	case reason.EmptyFleet:
 		return "the fleet has no nodes"
@@ -34,17 +34,17 @@ func adviceWarning(w reason.Warning) string {
 	case reason.FitsOnlyAlone:
 		return w.Pod + " has room alone but not beside the pods before it; other places and orders were not tried, and may leave room"
 	case reason.OrderMatters:
-		return "pods with different requests share a node, and in another order than the one given its kubelet may refuse some"
+		return "pods with different requests share a node, and the kubelet may reject some of the pods if they arrive in another order"
 	case reason.HoldsKeepRoom:
-		return "holds keep some of the fleet's room; 'headroom holds' lists them"
+		return "some resources are reserved by holds, and do not count as free; 'headroom holds' lists the holds"
 	case reason.DevicesNotNamed:
-		return "not held: no devices could be named for some of the pods"
+		return "no hold was taken, because Headroom could not tell which devices some of the pods would get"
 	case reason.HoldKeepsPlace:
 		return "hold " + w.Hold + " keeps its place, so no other node was considered"
 	case reason.HoldLostPlace:
 		return "hold " + w.Hold + " has lost its place on " + w.Node + likeAnyPod
 	case reason.HoldHasNoPlace:
-		return fmt.Sprintf("no active hold %.253q has a place for it", w.Hold) + likeAnyPod
+		return fmt.Sprintf("no active hold %.253q has a place for the pod", w.Hold) + likeAnyPod
 	case reason.NodeCaveat:
 		return firstNodes(w.Nodes) + ": " + caveat(w.Caveat)
 	}
@@ -64,12 +64,12 @@ var caveats = map[reason.CaveatKind]string{
 	reason.AssumedEmpty:     "no pod is known there, so the node is taken to be empty",
 	reason.NUMATotalsOnly:   "judged on a NodeResourceTopology, which does not tell the kubelet's options, so it may still refuse the pod",
 	reason.NoNodeObject:     "no Node object is known, so taints, cordons and readiness are not checked",
-	reason.MayListEndedPods: "a kubelet before 1.34 also lists pods that have ended, and no cgroup or Pod object shows which of its pods live",
+	reason.MayListEndedPods: "a kubelet before 1.34 also lists pods that have ended, and no cgroup or Pod object shows which pods still run",
 }
 
 func caveat(c reason.Caveat) string {
 	if c.Kind == reason.NewerKubelet {
-		const format = "kubelet %s is taken to decide as 1.%d does, the newest that advice was compared with"
+		const format = "kubelet %s is assumed to decide as 1.%d does, the newest version that Headroom was tested against"
 		return fmt.Sprintf(format, c.KubeletVersion, c.NewestCompared)
 	}
 	return caveats[c.Kind]
@@ -93,18 +93,18 @@ var whyPodsStay = map[reason.Immovable]string{
 func planningWarning(w reason.Warning) string {
 	switch w := w.(type) {
 	case reason.SilentNodesLeftOut:
-		return fmt.Sprintf("nodes that are left out because their exporters are silent: %d", w.Nodes)
+		return fmt.Sprintf("stale nodes, whose exporters have stopped reporting, are left out: %d", w.Nodes)
 	case reason.DisplacedWithoutPodObject:
 		const unknown = "so their node selectors and tolerations are unknown, as is whether a DaemonSet runs them"
 		return fmt.Sprintf("%d displaced pods have no Pod object, %s", w.Pods, unknown)
 	case reason.DisplacedWithoutController:
 		return fmt.Sprintf("displaced pods that have no controller, so that nothing would start them again: %d", w.Pods)
 	case reason.NoPurchaseHelps:
-		return "no number of nodes of these types makes everything fit; copies have their original's labels, and so lie in its rack"
+		return "no number of nodes of these types makes everything fit; a new node has the labels of the node that it copies, and so is in the same rack"
 	case reason.NoPlanFound:
-		return fmt.Sprintf("no way was found with at most %d moves", w.MaxMoves)
+		return fmt.Sprintf("no way to make room was found with at most %d moves", w.MaxMoves)
 	case reason.ConsolidationStopped:
-		return fmt.Sprintf("more might be emptied with more than %d moves", w.MaxMoves)
+		return fmt.Sprintf("more nodes might be emptied with more than %d moves", w.MaxMoves)
 	case reason.ConsolidationGaveUp:
 		return fmt.Sprintf("the search ended after %d tries in which some pod had no other place; select fewer nodes to try others", w.Tries)
 	case reason.NoBudgetsGiven:

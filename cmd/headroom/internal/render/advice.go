@@ -62,8 +62,12 @@ func (p *page) updates(updates []*headroomv1.UpdateAdvice) {
 
 // givenKinds says which kinds of object the answer rests on, since the cluster is taken to have no others.
 func (p *page) givenKinds(kinds []string) {
+	sentence := "This answer is based on Nodes and Pods. No quotas, limit ranges, classes or volumes were read."
+	if len(kinds) > 0 {
+		sentence = "This answer is based on Nodes, Pods and objects of these kinds: " + strings.Join(kinds, ", ") + "."
+	}
 	p.line()
-	p.line(span{"Kinds read, besides Nodes and Pods: " + cmp.Or(strings.Join(kinds, ", "), "no quotas, limit ranges, classes or volumes") + ".", faint})
+	p.line(span{sentence, faint})
 }
 
 func (p *page) verdict(advice *headroomv1.Advice) {

@@ -40,7 +40,7 @@ func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
 		p.heading(e.Namespace+"/"+name, text(owner+": "), podState(e), text(when(e.Deleted, ", deleted")))
 		explanation := join("\n", e.Reason, e.Message, e.Summary)
 		if first, known := firstPodWith[explanation]; known {
-			p.line(span{"  As " + first + ".", faint})
+			p.line(span{"  The explanation is the same as for pod " + first + ".", faint})
 			continue
 		}
 		firstPodWith[explanation] = name

@@ -38,7 +38,7 @@ func (s Style) Fits(fits *headroomv1.Fits) string {
 		}
 		p.table("", []string{"NODE", "FITS", "AT MOST", "THE NEXT ONE"}, rows)
 		if sumOfRows > int64(pod.Count) {
-			p.line(span{"A node's row is its room if the pods went only there. The pod's rules or a quota allow fewer in all.", faint})
+			p.line(span{"Each row counts one node alone. The total is lower than the sum of the rows, because of the pod's rules or a quota.", faint})
 		}
 		p.list("Why some may fail", doubts)
 		p.rejections("What runs out first", pod.Limits)

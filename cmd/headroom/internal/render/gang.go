@@ -76,7 +76,7 @@ func (p *page) gang(gang *headroomv1.GangAdvice, placements []*headroomv1.Placem
 		p.table("  ", nil, [][]span{
 			{text("most that fit"), text(most)},
 			{text("room in all"), text(count(r.GetRoom(), "pod") + ", under no constraint")},
-			{text("what binds"), text(cmp.Or(strings.Join(r.GetBinding(), "; "), "the room itself"))},
+			{text("limited by"), text(cmp.Or(strings.Join(r.GetBinding(), "; "), "the room itself"))},
 		})
 	}
 	var levels []string

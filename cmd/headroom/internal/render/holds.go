@@ -41,7 +41,7 @@ func (p *page) holdNotes(hold *headroomv1.Hold) {
 		p.line(textf("Hold %s lost %s on %s: %s.", hold.Id, places, firstFew(slices.Compact(nodes)), reason))
 	}
 	if hold.PodsUsingResources > 0 {
-		p.line(textf("Hold %s keeps pools or declared resources taken for %s still running.", hold.Id, count(hold.PodsUsingResources, "pod")))
+		p.line(textf("Hold %s reserves pools or declared resources for %s still running.", hold.Id, count(hold.PodsUsingResources, "pod")))
 	}
 }
 
@@ -76,7 +76,7 @@ func (s Style) Hold(hold *headroomv1.Hold, advice *headroomv1.Advice) string {
 	switch {
 	case hold == nil:
 		mayFail := advice.GetVerdict() == headroomv1.Verdict_VERDICT_MAY_FAIL
-		p.heading("Nothing is held.", text(when(mayFail, " --allow-may-fail holds a place that may fail.")))
+		p.heading("Nothing is held.", text(when(mayFail, " Use --allow-may-fail to take the hold although a kubelet may reject a pod.")))
 	case hold.EndedAt != nil:
 		p.heading("Hold "+hold.Id, text(" of "+hold.Owner+" has been "), holdState(hold), text(" since "+moment(hold.EndedAt)+"."))
 	default:

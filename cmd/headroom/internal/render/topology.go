@@ -58,7 +58,7 @@ func (p *page) topology(t *headroomv1.Topology) {
 	}
 	p.titled("Levels of "+t.GetName(), []string{"LEVEL", "LABEL", "UNITS", "UNLABELLED", "HOPS", "LATENCY", "BANDWIDTH"}, rows)
 	if t.GetDisconnected() {
-		p.line(text("  Nothing joins the units of the top level."))
+		p.line(text("  No network link joins the units of the top level."))
 	}
 
 	root := t.GetRoot()
@@ -76,10 +76,10 @@ func (p *page) topology(t *headroomv1.Topology) {
 	rows = unitRows(root, cmp.Or(root.GetPath(), t.GetName()), "", resources)
 	p.titled("Room, as free/allocatable"+when(root.GetSample(), " (has sample nodes)"), header, rows)
 	if len(root.GetPartlyUnknown()) > 0 {
-		p.line(span{"  +? leaves out nodes that do not tell what is free.", faint})
+		p.line(span{"  +? marks a sum that leaves out nodes whose free amount is unknown.", faint})
 	}
 	if root.GetUnavailableNodes() > 0 {
-		p.line(span{"  Nodes that are out are cordoned, not ready, stale or without a kubelet, and add nothing to what is free.", faint})
+		p.line(span{"  A node counts as out if it is cordoned, not ready, stale or without a kubelet. Its resources do not count as free.", faint})
 	}
 	if hidden := t.GetHiddenLevels(); len(hidden) > 0 {
 		p.line(span{"  --depth " + hidden[0] + " draws the next level, and --unit PATH only one unit.", faint})
