@@ -99,8 +99,12 @@ func TestAddingAndRemovingNodes(t *testing.T) {
 			if diff := cmp.Diff(c.wantUnplaced, outcome.UnplacedPods); diff != "" {
 				t.Errorf("unplaced pods: %s", diff)
 			}
-			if !slices.Equal(outcome.Warnings, c.wantWarnings) {
-				t.Errorf("got the warnings %#v, want %#v", outcome.Warnings, c.wantWarnings)
+			wantWarnings := c.wantWarnings
+			if len(c.change.Remove) > 0 && c.change.Remove[0].Names != nil {
+				wantWarnings = append(wantWarnings, reason.NoBudgetsGiven{})
+			}
+			if !slices.Equal(outcome.Warnings, wantWarnings) {
+				t.Errorf("got the warnings %#v, want %#v", outcome.Warnings, wantWarnings)
 			}
 		})
 	}
@@ -145,8 +149,8 @@ func TestPolicyChangeNamesThePodsThatTheChangedNodesWouldNotTakeBack(t *testing.
 			if outcome.Drained != 1 || outcome.UnplacedPods != nil {
 				t.Errorf("%d pods were drained and %v have no place, want one pod that has a place", outcome.Drained, outcome.UnplacedPods)
 			}
-			if !slices.Equal(outcome.Warnings, []reason.Warning{reason.DisplacedWithoutPodObject{Pods: 1}}) {
-				t.Errorf("got the warnings %#v, want one about the missing Pod object", outcome.Warnings)
+			if !slices.Equal(outcome.Warnings, []reason.Warning{reason.DisplacedWithoutPodObject{Pods: 1}, reason.NoBudgetsGiven{}}) {
+				t.Errorf("got the warnings %#v, want those about the missing Pod object and budgets", outcome.Warnings)
 			}
 		})
 	}

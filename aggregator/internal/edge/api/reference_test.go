@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -111,12 +110,12 @@ func TestMetricReferenceIsCurrent(t *testing.T) {
 		descs <- desc
 	}
 	close(descs)
-	fields := regexp.MustCompile(`fqName: "(headroom_\w+)", help: (".*"), constLabels: .* variableLabels: \{(.*)\}\}`)
+	fields := regexp.MustCompile(`fqName: "(headroom_\w+)", help: (".*"), unit: "\w*", constLabels: .* variableLabels: \{(.*)\}\}`)
 	var rows []string
 	for desc := range descs {
 		if match := fields.FindStringSubmatch(desc.String()); match != nil {
 			help, _ := strconv.Unquote(match[2])
-			rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |\n", match[1], inCode(strings.Split(match[3], ",")), cmp.Or(help, match[2])))
+			rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |\n", match[1], inCode(strings.Split(match[3], ",")), help))
 		}
 	}
 	slices.Sort(rows)

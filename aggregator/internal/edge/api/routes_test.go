@@ -64,7 +64,7 @@ func TestEveryRouteThatIsNoRPCWithEveryRole(t *testing.T) {
 	// Each route lets in one of the callers, and those after it.
 	first := map[string]string{
 		"/": "stranger", "GET /healthz": "stranger", "GET /readyz": "stranger", "GET /openapi.json": "stranger", "GET /v1/caller": "node", "/v1/": "reader",
-		"GET /metrics": "reader", "GET /v1/report.html": "reader", "GET /v1/report.csv": "reader",
+		"GET /metrics": "reader", "GET /v1/report.html": "reader", "GET /v1/report.csv": "reader", "GET /v1/waste.csv": "reader",
 		"POST /v1/extender/": "scheduler", "POST /v1/extender/bind": "scheduler",
 	}
 	h := s.handler(routes, false)

@@ -60,11 +60,11 @@ func TestReportShowsTheTwelveLargestFindingsWithTiesInOrderOfText(t *testing.T) 
 		got = append(got, strings.TrimPrefix(finding.GetText(), "25% of CPU capacity (8) "))
 	}
 	want := []string{
+		"is allocated and runs nothing.",
 		"is free on nodes that are cordoned or not ready.",
 		"is free only in NUMA fragments: the node's totals have room for the pods that run here, and its kubelet would reject them.",
 		"is held by pods that span NUMA nodes needlessly.",
 		"is held by pods that would accept a device with less memory.",
-		"is allocated and runs nothing.",
 		"is in an unknown state, and counts as neither allocated nor free.",
 		"is kept by init containers that have finished.",
 		"is left in slivers of shared devices, too small for the pods that run here.",
