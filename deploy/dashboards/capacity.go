@@ -22,7 +22,7 @@ func capacityBoard() board {
 			labelVariable("Class", "class", "headroom_class_devices{@cluster}"),
 			labelVariable("Resource", "resource", "headroom_fleet_capacity{@cluster}").Current(selected("cpu"))),
 		lines: [][]panel{{
-			list("Classes", "Usable devices could be had at once, each with a core and 1Gi beside it. Classes may overlap.",
+			list("Classes", usableMeaning+" Classes may overlap.",
 				column{"Total", plain, once(byClass, `sum without (state) (headroom_class_devices{@cluster})`)},
 				column{"Free", plain, once(byClass, `headroom_class_devices{@cluster, state="free"}`)},
 				column{"Usable", plain, once(byClass, `headroom_class_usable_devices{@cluster}`)},
@@ -36,7 +36,7 @@ func capacityBoard() board {
 			states("$class by state", "The states sum to its total.", plain, query{"{{kind}} {{state}}", total("kind, state", "kind, state", `headroom_class_devices{`+class+`}`)}),
 			stacked(graph("$class by namespace", "The ten largest, in whole devices.", plain,
 				query{"{{kind}} {{namespace}}", "topk(10, " + total("kind, namespace", "kind, namespace, state", `headroom_class_namespace_devices{`+class+`}`) + ")"})),
-			list("$class by topology unit", "Each level counts every device again.",
+			list("$class by topology unit", usableMeaning+" Each level counts every device again.",
 				column{"Usable", plain, inUnits("usable")}, column{"Free", plain, inUnits("free")}, column{"Total", plain, inUnits("total")}),
 		}, {
 			graph("$resource: capacity and use", "Stale nodes are not in the capacity.", plain,
@@ -59,3 +59,5 @@ func capacityBoard() board {
 		}},
 	}
 }
+
+const usableMeaning = "Usable is the free devices that new pods could get now, counted for pods of one device, one core and 1Gi of memory."
