@@ -70,7 +70,7 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		}
 		return nil
 	})
-	var rejections []*incidents.Unsaved
+	var rejections []samplefleet.Rejection
 	var running samplefleet.RunningPods
 	for step := range samplefleet.Steps(s.seed, time.Now()) {
 		running.Follow(step)
@@ -105,7 +105,38 @@ func (s *sampler) fill(ctx context.Context, db *store.Store) error {
 		return err
 	}
 	const recent = 40
-	return errors.Join(db.ImportRollups(ctx, rows, s.backend.retention.GroupLabels()), db.SaveIncidents(ctx, rejections[max(0, len(rejections)-recent):]))
+	var unsaved []*incidents.Unsaved
+	for _, rejection := range rejections[max(0, len(rejections)-recent):] {
+		incident, err := incidentOf(ctx, rejection)
+		if err != nil {
+			return err
+		}
+		unsaved = append(unsaved, incident)
+	}
+	return errors.Join(db.ImportRollups(ctx, rows, s.backend.retention.GroupLabels()), db.SaveIncidents(ctx, unsaved))
+}
+
+// incidentOf gives a made-up rejection the evidence that a real one has: its node, and the advice on that node.
+func incidentOf(ctx context.Context, rejection samplefleet.Rejection) (*incidents.Unsaved, error) {
+	report, err := nodereport.New(rejection.Node)
+	if err != nil {
+		return nil, err
+	}
+	alone := placement.Fleet{Snapshot: cache.SnapshotOfNode(report.Name, model.Sources{Report: report})}
+	request, err := placement.NewRequest(alone, placement.QueryFor(rejection.Spec))
+	if err != nil {
+		return nil, err
+	}
+	advice, err := placement.Advise(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &incidents.Unsaved{
+		Incident:   rejection.Incident,
+		Spec:       rejection.Spec,
+		Advice:     advice,
+		NodeBefore: alone.Get(report.Name),
+	}, nil
 }
 
 func (s *sampler) addPodObjects(running *samplefleet.RunningPods) error {

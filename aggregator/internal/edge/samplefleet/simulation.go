@@ -10,10 +10,13 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/headroom/headroom/aggregator/internal/decision/capacity"
 	"github.com/headroom/headroom/aggregator/internal/edge/podspec"
 	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	"github.com/headroom/headroom/aggregator/internal/edge/simulate"
+	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/service/incidents"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -37,7 +40,14 @@ type Step struct {
 	Usage   map[string][]capacity.Usage
 	// DeviceUsage covers the step's first hour, and every other hour of the step is the same.
 	DeviceUsage map[string][]capacity.DevicePeriod
-	Rejections  []*incidents.Unsaved
+	Rejections  []Rejection
+}
+
+// Rejection is a pod that a kubelet rejected, with its node as it was then.
+type Rejection struct {
+	Incident incidents.Incident
+	Spec     *model.PodSpec
+	Node     *headroomv1.NodeSnapshot
 }
 
 type node struct {
@@ -166,7 +176,7 @@ func (s *simulation) start(p *pool, n *node, j job) bool {
 			Reason:    "TopologyAffinityError",
 			Message:   "sample: the node's totals had room, and none of its NUMA nodes did",
 		}
-		s.step.Rejections = append(s.step.Rejections, &incidents.Unsaved{Incident: incident, Spec: spec})
+		s.step.Rejections = append(s.step.Rejections, Rejection{Incident: incident, Spec: spec, Node: proto.CloneOf(n.NodeSnapshot)})
 		return false
 	}
 	n.jobs = append(n.jobs, j)
