@@ -85,6 +85,8 @@ type Pod struct {
 	OnlyInPodResources bool
 	// HugePagesKnown is set when the requests for huge pages are exact, although the other requests are estimates.
 	HugePagesKnown bool
+	// Drifts is set when the cgroup of a container allows other CPUs than the kubelet granted.
+	Drifts bool
 }
 
 // SetRules copies from the pod's spec what the scheduler's rules read of other pods. The pod's Requests

@@ -283,7 +283,11 @@ type Class struct {
 	// nodes reach come first, under no name.
 	Nodes []*NodeAvailability `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// Some of its devices are made-up data.
-	Sample        bool `protobuf:"varint,8,opt,name=sample,proto3" json:"sample,omitempty"`
+	Sample bool `protobuf:"varint,8,opt,name=sample,proto3" json:"sample,omitempty"`
+	// Why the counts may be out of date or incomplete. Only GetClass sets it.
+	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Some of its devices are GPUs or other accelerators.
+	Accelerator   bool `protobuf:"varint,10,opt,name=accelerator,proto3" json:"accelerator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +381,20 @@ func (x *Class) GetNodes() []*NodeAvailability {
 func (x *Class) GetSample() bool {
 	if x != nil {
 		return x.Sample
+	}
+	return false
+}
+
+func (x *Class) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Class) GetAccelerator() bool {
+	if x != nil {
+		return x.Accelerator
 	}
 	return false
 }
@@ -840,7 +858,7 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x124\n" +
 	"\tcompanion\x18\x03 \x01(\v2\x16.headroom.v1.CompanionR\tcompanion\x12\x0e\n" +
-	"\x02at\x18\x04 \x01(\tR\x02at\"\xe8\x02\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"\xa6\x03\n" +
 	"\x05Class\x12\x1d\n" +
 	"\n" +
 	"usable_for\x18\x0f \x01(\tR\tusableFor\x12\x12\n" +
@@ -853,7 +871,10 @@ const file_headroom_v1_class_proto_rawDesc = "" +
 	"namespaces\x18\x06 \x03(\v2\x19.headroom.v1.NamespaceUseR\n" +
 	"namespaces\x123\n" +
 	"\x05nodes\x18\a \x03(\v2\x1d.headroom.v1.NodeAvailabilityR\x05nodes\x12\x16\n" +
-	"\x06sample\x18\b \x01(\bR\x06sample\"\x90\x03\n" +
+	"\x06sample\x18\b \x01(\bR\x06sample\x12\x1a\n" +
+	"\bwarnings\x18\t \x03(\tR\bwarnings\x12 \n" +
+	"\vaccelerator\x18\n" +
+	" \x01(\bR\vaccelerator\"\x90\x03\n" +
 	"\fAvailability\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x01R\x05total\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\x01R\texclusive\x12\x16\n" +

@@ -329,7 +329,9 @@ type Node struct {
 	// Empty in lists.
 	Warnings []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The GPUs that HAMi or Volcano shares. Empty in lists.
-	VgpuCards     []*VGPUCardUse `protobuf:"bytes,9,rep,name=vgpu_cards,json=vgpuCards,proto3" json:"vgpu_cards,omitempty"`
+	VgpuCards []*VGPUCardUse `protobuf:"bytes,9,rep,name=vgpu_cards,json=vgpuCards,proto3" json:"vgpu_cards,omitempty"`
+	// The pods that holds keep room for, the oldest hold first. Empty in lists.
+	HeldPods      []*HeldPod `protobuf:"bytes,10,rep,name=held_pods,json=heldPods,proto3" json:"held_pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,6 +429,111 @@ func (x *Node) GetVgpuCards() []*VGPUCardUse {
 	return nil
 }
 
+func (x *Node) GetHeldPods() []*HeldPod {
+	if x != nil {
+		return x.HeldPods
+	}
+	return nil
+}
+
+// HeldPod is a pod that has not reached its node yet, and that a hold keeps room for.
+type HeldPod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the hold.
+	Hold string `protobuf:"bytes,1,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Empty when the hold's request named none.
+	Namespace string            `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Pod       string            `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	Requests  map[string]string `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The exclusive CPUs, pinned memory and devices that the pod would get if the
+	// held pods arrived now, in this order. A hold keeps amounts, so the kubelet
+	// may pick other CPUs and devices.
+	Cpus          string              `protobuf:"bytes,5,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	Memory        []*MemoryBlock      `protobuf:"bytes,6,rep,name=memory,proto3" json:"memory,omitempty"`
+	Devices       []*DeviceAllocation `protobuf:"bytes,7,rep,name=devices,proto3" json:"devices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeldPod) Reset() {
+	*x = HeldPod{}
+	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeldPod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeldPod) ProtoMessage() {}
+
+func (x *HeldPod) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeldPod.ProtoReflect.Descriptor instead.
+func (*HeldPod) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HeldPod) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
+}
+
+func (x *HeldPod) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *HeldPod) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *HeldPod) GetRequests() map[string]string {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *HeldPod) GetCpus() string {
+	if x != nil {
+		return x.Cpus
+	}
+	return ""
+}
+
+func (x *HeldPod) GetMemory() []*MemoryBlock {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+func (x *HeldPod) GetDevices() []*DeviceAllocation {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
 // VGPUCardUse is what pods have of one GPU.
 type VGPUCardUse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -444,7 +551,7 @@ type VGPUCardUse struct {
 
 func (x *VGPUCardUse) Reset() {
 	*x = VGPUCardUse{}
-	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +563,7 @@ func (x *VGPUCardUse) String() string {
 func (*VGPUCardUse) ProtoMessage() {}
 
 func (x *VGPUCardUse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_fleet_proto_msgTypes[6]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +576,7 @@ func (x *VGPUCardUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VGPUCardUse.ProtoReflect.Descriptor instead.
 func (*VGPUCardUse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *VGPUCardUse) GetCard() *VGPUCard {
@@ -540,13 +647,17 @@ type NodeSummary struct {
 	// For each resource whose allocatable counts slots, how many healthy devices
 	// have those slots.
 	SharedDevices map[string]int32 `protobuf:"bytes,13,rep,name=shared_devices,json=sharedDevices,proto3" json:"shared_devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Pods with a container whose cgroup allows other CPUs than the kubelet granted.
+	DriftingPods int32 `protobuf:"varint,14,opt,name=drifting_pods,json=driftingPods,proto3" json:"drifting_pods,omitempty"`
+	// Devices that are unhealthy or tainted.
+	UnhealthyDevices int32 `protobuf:"varint,15,opt,name=unhealthy_devices,json=unhealthyDevices,proto3" json:"unhealthy_devices,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *NodeSummary) Reset() {
 	*x = NodeSummary{}
-	mi := &file_headroom_v1_fleet_proto_msgTypes[7]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +669,7 @@ func (x *NodeSummary) String() string {
 func (*NodeSummary) ProtoMessage() {}
 
 func (x *NodeSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_fleet_proto_msgTypes[7]
+	mi := &file_headroom_v1_fleet_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +682,7 @@ func (x *NodeSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSummary.ProtoReflect.Descriptor instead.
 func (*NodeSummary) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_fleet_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeSummary) GetNumaNodes() int32 {
@@ -665,11 +776,25 @@ func (x *NodeSummary) GetSharedDevices() map[string]int32 {
 	return nil
 }
 
+func (x *NodeSummary) GetDriftingPods() int32 {
+	if x != nil {
+		return x.DriftingPods
+	}
+	return 0
+}
+
+func (x *NodeSummary) GetUnhealthyDevices() int32 {
+	if x != nil {
+		return x.UnhealthyDevices
+	}
+	return 0
+}
+
 var File_headroom_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/device.proto\x1a\x1aheadroom/v1/snapshot.proto\"\x85\x01\n" +
+	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/device.proto\x1a\x17headroom/v1/owner.proto\x1a\x1aheadroom/v1/snapshot.proto\"\x85\x01\n" +
 	"\x10ListNodesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -687,7 +812,7 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"D\n" +
 	"\x12DeleteNodeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xb3\x03\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xe6\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.headroom.v1.Node.LabelsEntryR\x06labels\x12\x16\n" +
@@ -698,8 +823,21 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\bsnapshot\x18\a \x01(\v2\x19.headroom.v1.NodeSnapshotR\bsnapshot\x12\x1a\n" +
 	"\bwarnings\x18\b \x03(\tR\bwarnings\x127\n" +
 	"\n" +
-	"vgpu_cards\x18\t \x03(\v2\x18.headroom.v1.VGPUCardUseR\tvgpuCards\x1a9\n" +
+	"vgpu_cards\x18\t \x03(\v2\x18.headroom.v1.VGPUCardUseR\tvgpuCards\x121\n" +
+	"\theld_pods\x18\n" +
+	" \x03(\v2\x14.headroom.v1.HeldPodR\bheldPods\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
+	"\aHeldPod\x12\x12\n" +
+	"\x04hold\x18\x01 \x01(\tR\x04hold\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\x12>\n" +
+	"\brequests\x18\x04 \x03(\v2\".headroom.v1.HeldPod.RequestsEntryR\brequests\x12\x12\n" +
+	"\x04cpus\x18\x05 \x01(\tR\x04cpus\x120\n" +
+	"\x06memory\x18\x06 \x03(\v2\x18.headroom.v1.MemoryBlockR\x06memory\x127\n" +
+	"\adevices\x18\a \x03(\v2\x1d.headroom.v1.DeviceAllocationR\adevices\x1a;\n" +
+	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x01\n" +
 	"\vVGPUCardUse\x12)\n" +
@@ -712,7 +850,7 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\x04pods\x18\x05 \x03(\tR\x04pods\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\x06 \x01(\bR\n" +
-	"incomplete\"\xd9\x06\n" +
+	"incomplete\"\xab\a\n" +
 	"\vNodeSummary\x12\x1d\n" +
 	"\n" +
 	"numa_nodes\x18\x01 \x01(\x05R\tnumaNodes\x126\n" +
@@ -731,7 +869,9 @@ const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"conditions\x18\v \x03(\tR\n" +
 	"conditions\x12\x1b\n" +
 	"\theld_pods\x18\f \x01(\x05R\bheldPods\x12R\n" +
-	"\x0eshared_devices\x18\r \x03(\v2+.headroom.v1.NodeSummary.SharedDevicesEntryR\rsharedDevices\x1a7\n" +
+	"\x0eshared_devices\x18\r \x03(\v2+.headroom.v1.NodeSummary.SharedDevicesEntryR\rsharedDevices\x12#\n" +
+	"\rdrifting_pods\x18\x0e \x01(\x05R\fdriftingPods\x12+\n" +
+	"\x11unhealthy_devices\x18\x0f \x01(\x05R\x10unhealthyDevices\x1a7\n" +
 	"\tCpusEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a>\n" +
@@ -762,7 +902,7 @@ func file_headroom_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_fleet_proto_rawDescData
 }
 
-var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_headroom_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_headroom_v1_fleet_proto_goTypes = []any{
 	(*ListNodesRequest)(nil),      // 0: headroom.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),     // 1: headroom.v1.ListNodesResponse
@@ -770,40 +910,48 @@ var file_headroom_v1_fleet_proto_goTypes = []any{
 	(*DeleteNodeRequest)(nil),     // 3: headroom.v1.DeleteNodeRequest
 	(*DeleteNodeResponse)(nil),    // 4: headroom.v1.DeleteNodeResponse
 	(*Node)(nil),                  // 5: headroom.v1.Node
-	(*VGPUCardUse)(nil),           // 6: headroom.v1.VGPUCardUse
-	(*NodeSummary)(nil),           // 7: headroom.v1.NodeSummary
-	nil,                           // 8: headroom.v1.Node.LabelsEntry
-	nil,                           // 9: headroom.v1.NodeSummary.CpusEntry
-	nil,                           // 10: headroom.v1.NodeSummary.AllocatableEntry
-	nil,                           // 11: headroom.v1.NodeSummary.RequestedEntry
-	nil,                           // 12: headroom.v1.NodeSummary.SharedDevicesEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*NodeSnapshot)(nil),          // 14: headroom.v1.NodeSnapshot
-	(*VGPUCard)(nil),              // 15: headroom.v1.VGPUCard
+	(*HeldPod)(nil),               // 6: headroom.v1.HeldPod
+	(*VGPUCardUse)(nil),           // 7: headroom.v1.VGPUCardUse
+	(*NodeSummary)(nil),           // 8: headroom.v1.NodeSummary
+	nil,                           // 9: headroom.v1.Node.LabelsEntry
+	nil,                           // 10: headroom.v1.HeldPod.RequestsEntry
+	nil,                           // 11: headroom.v1.NodeSummary.CpusEntry
+	nil,                           // 12: headroom.v1.NodeSummary.AllocatableEntry
+	nil,                           // 13: headroom.v1.NodeSummary.RequestedEntry
+	nil,                           // 14: headroom.v1.NodeSummary.SharedDevicesEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*NodeSnapshot)(nil),          // 16: headroom.v1.NodeSnapshot
+	(*MemoryBlock)(nil),           // 17: headroom.v1.MemoryBlock
+	(*DeviceAllocation)(nil),      // 18: headroom.v1.DeviceAllocation
+	(*VGPUCard)(nil),              // 19: headroom.v1.VGPUCard
 }
 var file_headroom_v1_fleet_proto_depIdxs = []int32{
 	5,  // 0: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
-	8,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
-	13, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
-	7,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
-	14, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
-	6,  // 5: headroom.v1.Node.vgpu_cards:type_name -> headroom.v1.VGPUCardUse
-	15, // 6: headroom.v1.VGPUCardUse.card:type_name -> headroom.v1.VGPUCard
-	9,  // 7: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
-	10, // 8: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
-	11, // 9: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
-	12, // 10: headroom.v1.NodeSummary.shared_devices:type_name -> headroom.v1.NodeSummary.SharedDevicesEntry
-	0,  // 11: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
-	2,  // 12: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	3,  // 13: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
-	1,  // 14: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	5,  // 15: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
-	4,  // 16: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
-	14, // [14:17] is the sub-list for method output_type
-	11, // [11:14] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 1: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
+	15, // 2: headroom.v1.Node.last_seen:type_name -> google.protobuf.Timestamp
+	8,  // 3: headroom.v1.Node.summary:type_name -> headroom.v1.NodeSummary
+	16, // 4: headroom.v1.Node.snapshot:type_name -> headroom.v1.NodeSnapshot
+	7,  // 5: headroom.v1.Node.vgpu_cards:type_name -> headroom.v1.VGPUCardUse
+	6,  // 6: headroom.v1.Node.held_pods:type_name -> headroom.v1.HeldPod
+	10, // 7: headroom.v1.HeldPod.requests:type_name -> headroom.v1.HeldPod.RequestsEntry
+	17, // 8: headroom.v1.HeldPod.memory:type_name -> headroom.v1.MemoryBlock
+	18, // 9: headroom.v1.HeldPod.devices:type_name -> headroom.v1.DeviceAllocation
+	19, // 10: headroom.v1.VGPUCardUse.card:type_name -> headroom.v1.VGPUCard
+	11, // 11: headroom.v1.NodeSummary.cpus:type_name -> headroom.v1.NodeSummary.CpusEntry
+	12, // 12: headroom.v1.NodeSummary.allocatable:type_name -> headroom.v1.NodeSummary.AllocatableEntry
+	13, // 13: headroom.v1.NodeSummary.requested:type_name -> headroom.v1.NodeSummary.RequestedEntry
+	14, // 14: headroom.v1.NodeSummary.shared_devices:type_name -> headroom.v1.NodeSummary.SharedDevicesEntry
+	0,  // 15: headroom.v1.FleetService.ListNodes:input_type -> headroom.v1.ListNodesRequest
+	2,  // 16: headroom.v1.FleetService.GetNode:input_type -> headroom.v1.GetNodeRequest
+	3,  // 17: headroom.v1.FleetService.DeleteNode:input_type -> headroom.v1.DeleteNodeRequest
+	1,  // 18: headroom.v1.FleetService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	5,  // 19: headroom.v1.FleetService.GetNode:output_type -> headroom.v1.Node
+	4,  // 20: headroom.v1.FleetService.DeleteNode:output_type -> headroom.v1.DeleteNodeResponse
+	18, // [18:21] is the sub-list for method output_type
+	15, // [15:18] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_fleet_proto_init() }
@@ -812,6 +960,7 @@ func file_headroom_v1_fleet_proto_init() {
 		return
 	}
 	file_headroom_v1_device_proto_init()
+	file_headroom_v1_owner_proto_init()
 	file_headroom_v1_snapshot_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -819,7 +968,7 @@ func file_headroom_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_fleet_proto_rawDesc), len(file_headroom_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -334,7 +334,9 @@ type CountTopologyFitsRequest struct {
 	// Of a gang, its workers are counted, under none of its constraints.
 	Workload *PlacementRequest `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
 	// Answer as the fleet stood at this time, written as in HistoryService. Now when absent.
-	At            string `protobuf:"bytes,5,opt,name=at,proto3" json:"at,omitempty"`
+	At string `protobuf:"bytes,5,opt,name=at,proto3" json:"at,omitempty"`
+	// Also list the members of each of the lowest units that are returned.
+	ListMembers   bool `protobuf:"varint,6,opt,name=list_members,json=listMembers,proto3" json:"list_members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +404,13 @@ func (x *CountTopologyFitsRequest) GetAt() string {
 		return x.At
 	}
 	return ""
+}
+
+func (x *CountTopologyFitsRequest) GetListMembers() bool {
+	if x != nil {
+		return x.ListMembers
+	}
+	return false
 }
 
 // Topology is one fabric with the fleet's nodes in it.
@@ -615,8 +624,10 @@ type TopologyUnit struct {
 	// The worst figures between two nodes that meet in it.
 	Link *Link `protobuf:"bytes,11,opt,name=link,proto3" json:"link,omitempty"`
 	// Some of its nodes are made-up data.
-	Sample        bool            `protobuf:"varint,12,opt,name=sample,proto3" json:"sample,omitempty"`
-	Units         []*TopologyUnit `protobuf:"bytes,13,rep,name=units,proto3" json:"units,omitempty"`
+	Sample bool            `protobuf:"varint,12,opt,name=sample,proto3" json:"sample,omitempty"`
+	Units  []*TopologyUnit `protobuf:"bytes,13,rep,name=units,proto3" json:"units,omitempty"`
+	// Its nodes, if it has no units and the request has list_members.
+	Members       []*UnitMember `protobuf:"bytes,14,rep,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,6 +753,67 @@ func (x *TopologyUnit) GetUnits() []*TopologyUnit {
 	return nil
 }
 
+func (x *TopologyUnit) GetMembers() []*UnitMember {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// UnitMember is one node of a unit.
+type UnitMember struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// For each of the unit's fits, the copies that this node admits whatever its kubelet picks.
+	Fits          []int32 `protobuf:"varint,2,rep,packed,name=fits,proto3" json:"fits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnitMember) Reset() {
+	*x = UnitMember{}
+	mi := &file_headroom_v1_network_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnitMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnitMember) ProtoMessage() {}
+
+func (x *UnitMember) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_network_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnitMember.ProtoReflect.Descriptor instead.
+func (*UnitMember) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UnitMember) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *UnitMember) GetFits() []int32 {
+	if x != nil {
+		return x.Fits
+	}
+	return nil
+}
+
 // UnitFits is one unit's room for one pod.
 type UnitFits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -756,7 +828,7 @@ type UnitFits struct {
 
 func (x *UnitFits) Reset() {
 	*x = UnitFits{}
-	mi := &file_headroom_v1_network_proto_msgTypes[7]
+	mi := &file_headroom_v1_network_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -768,7 +840,7 @@ func (x *UnitFits) String() string {
 func (*UnitFits) ProtoMessage() {}
 
 func (x *UnitFits) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[7]
+	mi := &file_headroom_v1_network_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,7 +853,7 @@ func (x *UnitFits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitFits.ProtoReflect.Descriptor instead.
 func (*UnitFits) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UnitFits) GetPod() string {
@@ -816,7 +888,7 @@ type LintTopologiesRequest struct {
 
 func (x *LintTopologiesRequest) Reset() {
 	*x = LintTopologiesRequest{}
-	mi := &file_headroom_v1_network_proto_msgTypes[8]
+	mi := &file_headroom_v1_network_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +900,7 @@ func (x *LintTopologiesRequest) String() string {
 func (*LintTopologiesRequest) ProtoMessage() {}
 
 func (x *LintTopologiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[8]
+	mi := &file_headroom_v1_network_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +913,7 @@ func (x *LintTopologiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LintTopologiesRequest.ProtoReflect.Descriptor instead.
 func (*LintTopologiesRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LintTopologiesRequest) GetTopology() string {
@@ -864,7 +936,7 @@ type LintTopologiesResponse struct {
 
 func (x *LintTopologiesResponse) Reset() {
 	*x = LintTopologiesResponse{}
-	mi := &file_headroom_v1_network_proto_msgTypes[9]
+	mi := &file_headroom_v1_network_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +948,7 @@ func (x *LintTopologiesResponse) String() string {
 func (*LintTopologiesResponse) ProtoMessage() {}
 
 func (x *LintTopologiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[9]
+	mi := &file_headroom_v1_network_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +961,7 @@ func (x *LintTopologiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LintTopologiesResponse.ProtoReflect.Descriptor instead.
 func (*LintTopologiesResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LintTopologiesResponse) GetTopologies() []string {
@@ -924,7 +996,7 @@ type TopologyFinding struct {
 
 func (x *TopologyFinding) Reset() {
 	*x = TopologyFinding{}
-	mi := &file_headroom_v1_network_proto_msgTypes[10]
+	mi := &file_headroom_v1_network_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1008,7 @@ func (x *TopologyFinding) String() string {
 func (*TopologyFinding) ProtoMessage() {}
 
 func (x *TopologyFinding) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[10]
+	mi := &file_headroom_v1_network_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1021,7 @@ func (x *TopologyFinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopologyFinding.ProtoReflect.Descriptor instead.
 func (*TopologyFinding) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TopologyFinding) GetTopology() string {
@@ -1008,7 +1080,7 @@ type GetDistancesRequest struct {
 
 func (x *GetDistancesRequest) Reset() {
 	*x = GetDistancesRequest{}
-	mi := &file_headroom_v1_network_proto_msgTypes[11]
+	mi := &file_headroom_v1_network_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1092,7 @@ func (x *GetDistancesRequest) String() string {
 func (*GetDistancesRequest) ProtoMessage() {}
 
 func (x *GetDistancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[11]
+	mi := &file_headroom_v1_network_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1105,7 @@ func (x *GetDistancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDistancesRequest.ProtoReflect.Descriptor instead.
 func (*GetDistancesRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetDistancesRequest) GetNodes() []string {
@@ -1073,7 +1145,7 @@ type Distances struct {
 
 func (x *Distances) Reset() {
 	*x = Distances{}
-	mi := &file_headroom_v1_network_proto_msgTypes[12]
+	mi := &file_headroom_v1_network_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1157,7 @@ func (x *Distances) String() string {
 func (*Distances) ProtoMessage() {}
 
 func (x *Distances) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[12]
+	mi := &file_headroom_v1_network_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1170,7 @@ func (x *Distances) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Distances.ProtoReflect.Descriptor instead.
 func (*Distances) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Distances) GetTopology() string {
@@ -1148,7 +1220,7 @@ type NodeDistance struct {
 
 func (x *NodeDistance) Reset() {
 	*x = NodeDistance{}
-	mi := &file_headroom_v1_network_proto_msgTypes[13]
+	mi := &file_headroom_v1_network_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1232,7 @@ func (x *NodeDistance) String() string {
 func (*NodeDistance) ProtoMessage() {}
 
 func (x *NodeDistance) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[13]
+	mi := &file_headroom_v1_network_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1245,7 @@ func (x *NodeDistance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeDistance.ProtoReflect.Descriptor instead.
 func (*NodeDistance) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeDistance) GetFrom() string {
@@ -1240,7 +1312,7 @@ type GetDistancesWithinRequest struct {
 
 func (x *GetDistancesWithinRequest) Reset() {
 	*x = GetDistancesWithinRequest{}
-	mi := &file_headroom_v1_network_proto_msgTypes[14]
+	mi := &file_headroom_v1_network_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1324,7 @@ func (x *GetDistancesWithinRequest) String() string {
 func (*GetDistancesWithinRequest) ProtoMessage() {}
 
 func (x *GetDistancesWithinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[14]
+	mi := &file_headroom_v1_network_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1337,7 @@ func (x *GetDistancesWithinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDistancesWithinRequest.ProtoReflect.Descriptor instead.
 func (*GetDistancesWithinRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetDistancesWithinRequest) GetName() string {
@@ -1306,7 +1378,7 @@ type DistancesWithin struct {
 
 func (x *DistancesWithin) Reset() {
 	*x = DistancesWithin{}
-	mi := &file_headroom_v1_network_proto_msgTypes[15]
+	mi := &file_headroom_v1_network_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1390,7 @@ func (x *DistancesWithin) String() string {
 func (*DistancesWithin) ProtoMessage() {}
 
 func (x *DistancesWithin) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[15]
+	mi := &file_headroom_v1_network_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1403,7 @@ func (x *DistancesWithin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistancesWithin.ProtoReflect.Descriptor instead.
 func (*DistancesWithin) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DistancesWithin) GetNode() string {
@@ -1388,7 +1460,7 @@ type NumaDistances struct {
 
 func (x *NumaDistances) Reset() {
 	*x = NumaDistances{}
-	mi := &file_headroom_v1_network_proto_msgTypes[16]
+	mi := &file_headroom_v1_network_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1472,7 @@ func (x *NumaDistances) String() string {
 func (*NumaDistances) ProtoMessage() {}
 
 func (x *NumaDistances) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[16]
+	mi := &file_headroom_v1_network_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1485,7 @@ func (x *NumaDistances) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumaDistances.ProtoReflect.Descriptor instead.
 func (*NumaDistances) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *NumaDistances) GetId() int32 {
@@ -1443,7 +1515,7 @@ type LocatedDevice struct {
 
 func (x *LocatedDevice) Reset() {
 	*x = LocatedDevice{}
-	mi := &file_headroom_v1_network_proto_msgTypes[17]
+	mi := &file_headroom_v1_network_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1527,7 @@ func (x *LocatedDevice) String() string {
 func (*LocatedDevice) ProtoMessage() {}
 
 func (x *LocatedDevice) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[17]
+	mi := &file_headroom_v1_network_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1540,7 @@ func (x *LocatedDevice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocatedDevice.ProtoReflect.Descriptor instead.
 func (*LocatedDevice) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{17}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LocatedDevice) GetResource() string {
@@ -1514,7 +1586,7 @@ type DeviceDistance struct {
 
 func (x *DeviceDistance) Reset() {
 	*x = DeviceDistance{}
-	mi := &file_headroom_v1_network_proto_msgTypes[18]
+	mi := &file_headroom_v1_network_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1526,7 +1598,7 @@ func (x *DeviceDistance) String() string {
 func (*DeviceDistance) ProtoMessage() {}
 
 func (x *DeviceDistance) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_network_proto_msgTypes[18]
+	mi := &file_headroom_v1_network_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1539,7 +1611,7 @@ func (x *DeviceDistance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceDistance.ProtoReflect.Descriptor instead.
 func (*DeviceDistance) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_network_proto_rawDescGZIP(), []int{18}
+	return file_headroom_v1_network_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeviceDistance) GetFrom() int32 {
@@ -1585,13 +1657,14 @@ const file_headroom_v1_network_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05depth\x18\x02 \x01(\tR\x05depth\x12\x12\n" +
 	"\x04unit\x18\x03 \x01(\tR\x04unit\x12\x0e\n" +
-	"\x02at\x18\x04 \x01(\tR\x02at\"\xa3\x01\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\"\xc6\x01\n" +
 	"\x18CountTopologyFitsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05depth\x18\x02 \x01(\tR\x05depth\x12\x12\n" +
 	"\x04unit\x18\x03 \x01(\tR\x04unit\x129\n" +
 	"\bworkload\x18\x04 \x01(\v2\x1d.headroom.v1.PlacementRequestR\bworkload\x12\x0e\n" +
-	"\x02at\x18\x05 \x01(\tR\x02at\"\xae\x02\n" +
+	"\x02at\x18\x05 \x01(\tR\x02at\x12!\n" +
+	"\flist_members\x18\x06 \x01(\bR\vlistMembers\"\xae\x02\n" +
 	"\bTopology\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bdetected\x18\x02 \x01(\bR\bdetected\x121\n" +
@@ -1607,7 +1680,7 @@ const file_headroom_v1_network_proto_rawDesc = "" +
 	"node_label\x18\x02 \x01(\tR\tnodeLabel\x12%\n" +
 	"\x04link\x18\x03 \x01(\v2\x11.headroom.v1.LinkR\x04link\x12\x14\n" +
 	"\x05units\x18\x04 \x01(\x05R\x05units\x12)\n" +
-	"\x10unlabelled_nodes\x18\x05 \x01(\x05R\x0funlabelledNodes\"\xf1\x04\n" +
+	"\x10unlabelled_nodes\x18\x05 \x01(\x05R\x0funlabelledNodes\"\xa4\x05\n" +
 	"\fTopologyUnit\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05level\x18\x02 \x01(\tR\x05level\x12\x12\n" +
@@ -1624,13 +1697,18 @@ const file_headroom_v1_network_proto_rawDesc = "" +
 	" \x03(\v2\x15.headroom.v1.UnitFitsR\x04fits\x12%\n" +
 	"\x04link\x18\v \x01(\v2\x11.headroom.v1.LinkR\x04link\x12\x16\n" +
 	"\x06sample\x18\f \x01(\bR\x06sample\x12/\n" +
-	"\x05units\x18\r \x03(\v2\x19.headroom.v1.TopologyUnitR\x05units\x1a>\n" +
+	"\x05units\x18\r \x03(\v2\x19.headroom.v1.TopologyUnitR\x05units\x121\n" +
+	"\amembers\x18\x0e \x03(\v2\x17.headroom.v1.UnitMemberR\amembers\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tFreeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"4\n" +
+	"\n" +
+	"UnitMember\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
+	"\x04fits\x18\x02 \x03(\x05R\x04fits\"N\n" +
 	"\bUnitFits\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x1a\n" +
@@ -1735,7 +1813,7 @@ func file_headroom_v1_network_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_network_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_headroom_v1_network_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_headroom_v1_network_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_headroom_v1_network_proto_goTypes = []any{
 	(FindingCause)(0),                 // 0: headroom.v1.FindingCause
 	(DevicePath)(0),                   // 1: headroom.v1.DevicePath
@@ -1746,60 +1824,62 @@ var file_headroom_v1_network_proto_goTypes = []any{
 	(*Topology)(nil),                  // 6: headroom.v1.Topology
 	(*LevelSummary)(nil),              // 7: headroom.v1.LevelSummary
 	(*TopologyUnit)(nil),              // 8: headroom.v1.TopologyUnit
-	(*UnitFits)(nil),                  // 9: headroom.v1.UnitFits
-	(*LintTopologiesRequest)(nil),     // 10: headroom.v1.LintTopologiesRequest
-	(*LintTopologiesResponse)(nil),    // 11: headroom.v1.LintTopologiesResponse
-	(*TopologyFinding)(nil),           // 12: headroom.v1.TopologyFinding
-	(*GetDistancesRequest)(nil),       // 13: headroom.v1.GetDistancesRequest
-	(*Distances)(nil),                 // 14: headroom.v1.Distances
-	(*NodeDistance)(nil),              // 15: headroom.v1.NodeDistance
-	(*GetDistancesWithinRequest)(nil), // 16: headroom.v1.GetDistancesWithinRequest
-	(*DistancesWithin)(nil),           // 17: headroom.v1.DistancesWithin
-	(*NumaDistances)(nil),             // 18: headroom.v1.NumaDistances
-	(*LocatedDevice)(nil),             // 19: headroom.v1.LocatedDevice
-	(*DeviceDistance)(nil),            // 20: headroom.v1.DeviceDistance
-	nil,                               // 21: headroom.v1.TopologyUnit.AllocatableEntry
-	nil,                               // 22: headroom.v1.TopologyUnit.FreeEntry
-	(*PlacementRequest)(nil),          // 23: headroom.v1.PlacementRequest
-	(*Link)(nil),                      // 24: headroom.v1.Link
+	(*UnitMember)(nil),                // 9: headroom.v1.UnitMember
+	(*UnitFits)(nil),                  // 10: headroom.v1.UnitFits
+	(*LintTopologiesRequest)(nil),     // 11: headroom.v1.LintTopologiesRequest
+	(*LintTopologiesResponse)(nil),    // 12: headroom.v1.LintTopologiesResponse
+	(*TopologyFinding)(nil),           // 13: headroom.v1.TopologyFinding
+	(*GetDistancesRequest)(nil),       // 14: headroom.v1.GetDistancesRequest
+	(*Distances)(nil),                 // 15: headroom.v1.Distances
+	(*NodeDistance)(nil),              // 16: headroom.v1.NodeDistance
+	(*GetDistancesWithinRequest)(nil), // 17: headroom.v1.GetDistancesWithinRequest
+	(*DistancesWithin)(nil),           // 18: headroom.v1.DistancesWithin
+	(*NumaDistances)(nil),             // 19: headroom.v1.NumaDistances
+	(*LocatedDevice)(nil),             // 20: headroom.v1.LocatedDevice
+	(*DeviceDistance)(nil),            // 21: headroom.v1.DeviceDistance
+	nil,                               // 22: headroom.v1.TopologyUnit.AllocatableEntry
+	nil,                               // 23: headroom.v1.TopologyUnit.FreeEntry
+	(*PlacementRequest)(nil),          // 24: headroom.v1.PlacementRequest
+	(*Link)(nil),                      // 25: headroom.v1.Link
 }
 var file_headroom_v1_network_proto_depIdxs = []int32{
 	6,  // 0: headroom.v1.ListTopologiesResponse.topologies:type_name -> headroom.v1.Topology
-	23, // 1: headroom.v1.CountTopologyFitsRequest.workload:type_name -> headroom.v1.PlacementRequest
+	24, // 1: headroom.v1.CountTopologyFitsRequest.workload:type_name -> headroom.v1.PlacementRequest
 	7,  // 2: headroom.v1.Topology.levels:type_name -> headroom.v1.LevelSummary
-	24, // 3: headroom.v1.Topology.cluster:type_name -> headroom.v1.Link
+	25, // 3: headroom.v1.Topology.cluster:type_name -> headroom.v1.Link
 	8,  // 4: headroom.v1.Topology.root:type_name -> headroom.v1.TopologyUnit
-	24, // 5: headroom.v1.LevelSummary.link:type_name -> headroom.v1.Link
-	21, // 6: headroom.v1.TopologyUnit.allocatable:type_name -> headroom.v1.TopologyUnit.AllocatableEntry
-	22, // 7: headroom.v1.TopologyUnit.free:type_name -> headroom.v1.TopologyUnit.FreeEntry
-	9,  // 8: headroom.v1.TopologyUnit.fits:type_name -> headroom.v1.UnitFits
-	24, // 9: headroom.v1.TopologyUnit.link:type_name -> headroom.v1.Link
+	25, // 5: headroom.v1.LevelSummary.link:type_name -> headroom.v1.Link
+	22, // 6: headroom.v1.TopologyUnit.allocatable:type_name -> headroom.v1.TopologyUnit.AllocatableEntry
+	23, // 7: headroom.v1.TopologyUnit.free:type_name -> headroom.v1.TopologyUnit.FreeEntry
+	10, // 8: headroom.v1.TopologyUnit.fits:type_name -> headroom.v1.UnitFits
+	25, // 9: headroom.v1.TopologyUnit.link:type_name -> headroom.v1.Link
 	8,  // 10: headroom.v1.TopologyUnit.units:type_name -> headroom.v1.TopologyUnit
-	12, // 11: headroom.v1.LintTopologiesResponse.findings:type_name -> headroom.v1.TopologyFinding
-	0,  // 12: headroom.v1.TopologyFinding.cause:type_name -> headroom.v1.FindingCause
-	15, // 13: headroom.v1.Distances.pairs:type_name -> headroom.v1.NodeDistance
-	24, // 14: headroom.v1.NodeDistance.link:type_name -> headroom.v1.Link
-	18, // 15: headroom.v1.DistancesWithin.numa_nodes:type_name -> headroom.v1.NumaDistances
-	19, // 16: headroom.v1.DistancesWithin.devices:type_name -> headroom.v1.LocatedDevice
-	20, // 17: headroom.v1.DistancesWithin.pairs:type_name -> headroom.v1.DeviceDistance
-	1,  // 18: headroom.v1.DeviceDistance.path:type_name -> headroom.v1.DevicePath
-	4,  // 19: headroom.v1.TopologyService.GetTopology:input_type -> headroom.v1.GetTopologyRequest
-	2,  // 20: headroom.v1.TopologyService.ListTopologies:input_type -> headroom.v1.ListTopologiesRequest
-	5,  // 21: headroom.v1.TopologyService.CountTopologyFits:input_type -> headroom.v1.CountTopologyFitsRequest
-	10, // 22: headroom.v1.TopologyService.LintTopologies:input_type -> headroom.v1.LintTopologiesRequest
-	13, // 23: headroom.v1.TopologyService.GetDistances:input_type -> headroom.v1.GetDistancesRequest
-	16, // 24: headroom.v1.TopologyService.GetDistancesWithin:input_type -> headroom.v1.GetDistancesWithinRequest
-	6,  // 25: headroom.v1.TopologyService.GetTopology:output_type -> headroom.v1.Topology
-	3,  // 26: headroom.v1.TopologyService.ListTopologies:output_type -> headroom.v1.ListTopologiesResponse
-	6,  // 27: headroom.v1.TopologyService.CountTopologyFits:output_type -> headroom.v1.Topology
-	11, // 28: headroom.v1.TopologyService.LintTopologies:output_type -> headroom.v1.LintTopologiesResponse
-	14, // 29: headroom.v1.TopologyService.GetDistances:output_type -> headroom.v1.Distances
-	17, // 30: headroom.v1.TopologyService.GetDistancesWithin:output_type -> headroom.v1.DistancesWithin
-	25, // [25:31] is the sub-list for method output_type
-	19, // [19:25] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	9,  // 11: headroom.v1.TopologyUnit.members:type_name -> headroom.v1.UnitMember
+	13, // 12: headroom.v1.LintTopologiesResponse.findings:type_name -> headroom.v1.TopologyFinding
+	0,  // 13: headroom.v1.TopologyFinding.cause:type_name -> headroom.v1.FindingCause
+	16, // 14: headroom.v1.Distances.pairs:type_name -> headroom.v1.NodeDistance
+	25, // 15: headroom.v1.NodeDistance.link:type_name -> headroom.v1.Link
+	19, // 16: headroom.v1.DistancesWithin.numa_nodes:type_name -> headroom.v1.NumaDistances
+	20, // 17: headroom.v1.DistancesWithin.devices:type_name -> headroom.v1.LocatedDevice
+	21, // 18: headroom.v1.DistancesWithin.pairs:type_name -> headroom.v1.DeviceDistance
+	1,  // 19: headroom.v1.DeviceDistance.path:type_name -> headroom.v1.DevicePath
+	4,  // 20: headroom.v1.TopologyService.GetTopology:input_type -> headroom.v1.GetTopologyRequest
+	2,  // 21: headroom.v1.TopologyService.ListTopologies:input_type -> headroom.v1.ListTopologiesRequest
+	5,  // 22: headroom.v1.TopologyService.CountTopologyFits:input_type -> headroom.v1.CountTopologyFitsRequest
+	11, // 23: headroom.v1.TopologyService.LintTopologies:input_type -> headroom.v1.LintTopologiesRequest
+	14, // 24: headroom.v1.TopologyService.GetDistances:input_type -> headroom.v1.GetDistancesRequest
+	17, // 25: headroom.v1.TopologyService.GetDistancesWithin:input_type -> headroom.v1.GetDistancesWithinRequest
+	6,  // 26: headroom.v1.TopologyService.GetTopology:output_type -> headroom.v1.Topology
+	3,  // 27: headroom.v1.TopologyService.ListTopologies:output_type -> headroom.v1.ListTopologiesResponse
+	6,  // 28: headroom.v1.TopologyService.CountTopologyFits:output_type -> headroom.v1.Topology
+	12, // 29: headroom.v1.TopologyService.LintTopologies:output_type -> headroom.v1.LintTopologiesResponse
+	15, // 30: headroom.v1.TopologyService.GetDistances:output_type -> headroom.v1.Distances
+	18, // 31: headroom.v1.TopologyService.GetDistancesWithin:output_type -> headroom.v1.DistancesWithin
+	26, // [26:32] is the sub-list for method output_type
+	20, // [20:26] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_network_proto_init() }
@@ -1815,7 +1895,7 @@ func file_headroom_v1_network_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_network_proto_rawDesc), len(file_headroom_v1_network_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -18,6 +18,8 @@ type Class struct {
 	Counts Counts
 	// Sample is set when a node of the sample fleet has devices of the class.
 	Sample bool
+	// Accelerator is set when some of the class's devices are GPUs or other accelerators.
+	Accelerator bool
 	// Nodes is empty unless a caller has set it from ByNode.
 	Nodes []NodeCounts
 	// Namespaces gives the Exclusive and Shared use of each namespace.

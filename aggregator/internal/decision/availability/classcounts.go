@@ -46,7 +46,8 @@ func (g deviceGroup) members() []class.Member {
 type groupCounts struct {
 	deviceGroup
 	Counts
-	uses []namespaceUse
+	uses        []namespaceUse
+	accelerator bool
 }
 
 // namespaceUse is what one owner has of a device, in thousandths.
@@ -63,7 +64,7 @@ func countGroups(devices class.Inventory) []groupCounts {
 		item := &devices[i]
 		at, found := slices.BinarySearchFunc(groups, groupOf(item), func(g groupCounts, own deviceGroup) int { return g.compare(own) })
 		if !found {
-			groups = slices.Insert(groups, at, groupCounts{deviceGroup: groupOf(item)})
+			groups = slices.Insert(groups, at, groupCounts{deviceGroup: groupOf(item), accelerator: item.IsAccelerator()})
 		}
 		group := &groups[at]
 		group.add(countItem(item, ledger))

@@ -21,8 +21,9 @@ type countedNode struct {
 type groupSum struct {
 	Counts
 	// namespaces uses only Exclusive and Shared.
-	namespaces map[string]Counts
-	sample     bool
+	namespaces  map[string]Counts
+	sample      bool
+	accelerator bool
 }
 
 // fleetSum adds up the counts of a fleet's nodes, and then works out those of each class.
@@ -64,6 +65,7 @@ func (s *fleetSum) addNode(node countedNode) {
 		}
 		sum.add(own.Counts)
 		sum.sample = sum.sample || node.sample
+		sum.accelerator = sum.accelerator || own.accelerator
 		for _, use := range own.uses {
 			addUse(sum.namespaces, use.namespace, Counts{Exclusive: use.exclusive, Shared: use.shared})
 		}
@@ -110,6 +112,7 @@ func (s *fleetSum) addGroups() {
 			if member.Match != class.Yes {
 				continue
 			}
+			c.Accelerator = c.Accelerator || sum.accelerator
 			for namespace, use := range sum.namespaces {
 				addUse(c.Namespaces, namespace, use)
 			}

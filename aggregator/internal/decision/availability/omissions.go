@@ -5,8 +5,10 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/state/cache"
 )
 
-// Omissions says which devices the counts of the classes leave out.
+// Omissions says what the counts of the classes leave out.
 type Omissions struct {
+	// WatchLost is set while the cluster is not watched, so that the counts lack its latest changes.
+	WatchLost error
 	// NodesNotInFleet counts the nodes that have ResourceSlices and are not in the fleet.
 	NodesNotInFleet int
 	// SelectorFailures has one entry for each class whose selector fails on a device.

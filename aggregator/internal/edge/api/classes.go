@@ -34,6 +34,7 @@ func (h Handlers) GetClass(ctx context.Context, request *headroomv1.GetClassRequ
 		return nil, grpcError(err)
 	}
 	answer := message.ClassAvailability(class)
+	answer.Warnings = message.ClassWarnings(services.Classes.Omissions())
 	answer.UsableFor = wording.UsableFor(request.GetCompanion().GetCpu(), request.GetCompanion().GetMemory())
 	return answer, nil
 }

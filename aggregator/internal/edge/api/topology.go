@@ -38,10 +38,11 @@ func (h Handlers) CountTopologyFits(ctx context.Context, request *headroomv1.Cou
 		return nil, grpcError(err)
 	}
 	query := topologies.Query{
-		Topology: request.GetName(),
-		Unit:     request.GetUnit(),
-		Depth:    request.GetDepth(),
-		Workload: &workload,
+		Topology:    request.GetName(),
+		Unit:        request.GetUnit(),
+		Depth:       request.GetDepth(),
+		Workload:    &workload,
+		ListMembers: request.GetListMembers(),
 	}
 	return h.drawTopology(ctx, cmp.Or(request.GetAt(), request.GetWorkload().GetOptions().GetAt()), query)
 }

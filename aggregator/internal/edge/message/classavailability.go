@@ -15,22 +15,30 @@ func ClassCompanion(m *headroomv1.Companion) availability.Companion {
 	return availability.Companion{CPU: m.GetCpu(), Memory: m.GetMemory()}
 }
 
-// ClassList converts the availability of all classes, and warns of the devices that the counts leave out.
+// ClassList converts the availability of all classes, and warns of what the counts leave out.
 func ClassList(classes []*availability.Class, omissions availability.Omissions) *headroomv1.ListClassesResponse {
-	response := &headroomv1.ListClassesResponse{}
+	response := &headroomv1.ListClassesResponse{Warnings: ClassWarnings(omissions)}
 	overlaps := overlapMessages{}
 	for _, c := range classes {
 		response.Classes = append(response.Classes, classAvailability(c, overlaps))
 	}
+	return response
+}
+
+// ClassWarnings returns a warning for each thing that the counts of the classes leave out.
+func ClassWarnings(omissions availability.Omissions) []string {
+	var warnings []string
+	if omissions.WatchLost != nil {
+		warnings = append(warnings, omissions.WatchLost.Error())
+	}
 	if omissions.NodesNotInFleet > 0 {
 		const format = "the ResourceSlices of %d nodes are left out, since the fleet lacks their Nodes"
-		response.Warnings = append(response.Warnings, fmt.Sprintf(format, omissions.NodesNotInFleet))
+		warnings = append(warnings, fmt.Sprintf(format, omissions.NodesNotInFleet))
 	}
 	for _, failure := range omissions.SelectorFailures {
-		warning := fmt.Sprintf("%s %s: %s", failure.Class.Kind, failure.Class.Name, classWarning(failure))
-		response.Warnings = append(response.Warnings, warning)
+		warnings = append(warnings, fmt.Sprintf("%s %s: %s", failure.Class.Kind, failure.Class.Name, classWarning(failure)))
 	}
-	return response
+	return warnings
 }
 
 // ClassAvailability converts the availability of one class.
@@ -65,6 +73,7 @@ func classAvailability(c *availability.Class, overlaps overlapMessages) *headroo
 		Revision:     c.Revision,
 		Availability: classCounts(c.Counts),
 		Sample:       c.Sample,
+		Accelerator:  c.Accelerator,
 		Namespaces:   classUseByNamespace(c.Namespaces),
 	}
 	for _, node := range c.Nodes {

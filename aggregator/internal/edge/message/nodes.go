@@ -49,6 +49,7 @@ func NodeList(page nodes.Page) *headroomv1.ListNodesResponse {
 func NodeWithSnapshot(node *model.Node, stale bool) (*headroomv1.Node, error) {
 	shown := listedNode(node, stale)
 	shown.VgpuCards = cardUses(node)
+	shown.HeldPods = heldPods(node)
 	if node.Report == nil {
 		return shown, nil
 	}

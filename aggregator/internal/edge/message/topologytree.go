@@ -44,7 +44,7 @@ func topologySummary(t *network.Tree) *headroomv1.Topology {
 // TopologyTree draws a part of a topology, with the totals of each unit.
 func TopologyTree(view topologies.View) *headroomv1.Topology {
 	part := view.Part
-	drawer := topologyDrawer{part: part, nodes: newNodeTotals(view)}
+	drawer := topologyDrawer{part: part, nodes: newNodeTotals(view), listMembers: view.ListMembers}
 	drawn := topologySummary(part.Tree)
 	drawn.Root, _ = drawer.drawUnit(part.Top, part.Unit)
 	drawn.HiddenLevels = part.Tree.LevelNames()[part.Bottom:]
@@ -54,8 +54,22 @@ func TopologyTree(view topologies.View) *headroomv1.Topology {
 
 // topologyDrawer draws the units of one part of a topology.
 type topologyDrawer struct {
-	part  topologyinfo.Part
-	nodes nodeTotals
+	part        topologyinfo.Part
+	nodes       nodeTotals
+	listMembers bool
+}
+
+// addMember adds a node to one of the lowest units, and to that unit's sum.
+func (d topologyDrawer) addMember(unit *headroomv1.TopologyUnit, sum *unitTotals, node string) {
+	d.nodes.addNode(sum, node)
+	if !d.listMembers {
+		return
+	}
+	member := &headroomv1.UnitMember{Node: node}
+	for _, byNode := range d.nodes.fits {
+		member.Fits = append(member.Fits, byNode[node].sure)
+	}
+	unit.Members = append(unit.Members, member)
 }
 
 // drawUnit draws a unit and the units under it, and also returns the sum over the unit's nodes.
@@ -69,7 +83,7 @@ func (d topologyDrawer) drawUnit(depth int, index int32) (*headroomv1.TopologyUn
 	}
 	if depth == d.part.Bottom {
 		for _, leaf := range tree.Nodes()[unit.FirstLeaf:unit.EndLeaf] {
-			d.nodes.addNode(sum, leaf.Name)
+			d.addMember(drawn, sum, leaf.Name)
 		}
 		return sum.fill(drawn), sum
 	}
@@ -102,7 +116,7 @@ func (d topologyDrawer) drawUnlabelled(leaves []int32) (*headroomv1.TopologyUnit
 	nodeDepth := len(tree.Levels)
 	for _, leaf := range leaves {
 		if d.part.Bottom < nodeDepth {
-			d.nodes.addNode(sum, tree.Nodes()[leaf].Name)
+			d.addMember(drawn, sum, tree.Nodes()[leaf].Name)
 			continue
 		}
 		node, totals := d.drawUnit(nodeDepth, leaf)

@@ -40,6 +40,7 @@ func readPod(p *headroomv1.Pod, podsHidden bool) (model.Pod, error) {
 		Pending:          p.GetAdmitting(),
 		HoldRef:          holdRefOf(p),
 		VGPUs:            podspec.ParseVGPUs(p.GetVgpus()),
+		Drifts:           slices.ContainsFunc(p.GetContainers(), (*headroomv1.Container).GetDrift),
 	}
 	if pod.Guaranteed || hasOwnResources(p) {
 		pod.Grants = grantsOf(p)

@@ -19,6 +19,11 @@ func Summary(node *model.Node) *headroomv1.NodeSummary {
 			summary.HeldPods++
 		}
 	}
+	for i := range node.Devices {
+		if node.Devices[i].Status == class.Unhealthy {
+			summary.UnhealthyDevices++
+		}
+	}
 	if node.Approximate {
 		summary.NumaNodes = int32(node.NUMATotals.Report.NUMANodes)
 	}
@@ -53,6 +58,11 @@ func reportSummary(report *model.Report) *headroomv1.NodeSummary {
 			"shared":    int32(report.CPUs.Shared),
 			"unknown":   int32(report.CPUs.Unknown),
 		},
+	}
+	for _, pod := range report.Pods {
+		if pod.Drifts {
+			summary.DriftingPods++
+		}
 	}
 	for _, source := range report.FailedSources {
 		summary.FailedSources = append(summary.FailedSources, source.Name)

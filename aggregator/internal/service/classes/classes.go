@@ -79,9 +79,11 @@ func (s *Service) Get(ctx context.Context, kind, name string, companion availabi
 	return nil, noClass(name)
 }
 
-// Omissions says which devices the counts leave out.
+// Omissions says what the counts leave out.
 func (s *Service) Omissions() availability.Omissions {
-	return availability.FindOmissions(s.cluster.Fleet.Snapshot())
+	omissions := availability.FindOmissions(s.cluster.Fleet.Snapshot())
+	omissions.WatchLost = s.cluster.Lost()
+	return omissions
 }
 
 // Export tries a defined class as a DeviceClass.

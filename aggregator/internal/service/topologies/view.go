@@ -21,6 +21,8 @@ type Query struct {
 	Unit, Depth string
 	// Workload has the pods to count on the part's nodes.
 	Workload *placement.Query
+	// ListMembers asks for the nodes of each of the part's lowest units.
+	ListMembers bool
 }
 
 // View is a part of a topology, with the fleet that it was taken from.
@@ -31,6 +33,8 @@ type View struct {
 	StaleBefore time.Time
 	// Fits was counted on Snapshot, without reasons. It is empty if the query has no workload.
 	Fits placement.Fits
+	// ListMembers is as in the query.
+	ListMembers bool
 }
 
 // View returns a part of a topology, and counts how many copies of the query's pods fit on each of its nodes.
@@ -44,7 +48,7 @@ func (s *Service) View(ctx context.Context, query Query) (View, error) {
 	if err != nil {
 		return View{}, service.Mark(service.ErrInvalid, err)
 	}
-	view := View{Part: part, Snapshot: now.Snapshot, StaleBefore: now.StaleBefore}
+	view := View{Part: part, Snapshot: now.Snapshot, StaleBefore: now.StaleBefore, ListMembers: query.ListMembers}
 	if query.Workload == nil {
 		return view, nil
 	}

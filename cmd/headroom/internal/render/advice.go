@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -29,7 +30,7 @@ func (s Style) Advice(advice *headroomv1.Advice) string {
 	p.queues(advice.Queues)
 	p.updates(advice.Updates)
 	for _, elastic := range advice.Elastic {
-		p.line(text(elastic.Pod + ": " + elastic.Message))
+		p.line(text(figure.PodName(elastic.Namespace, elastic.Pod) + ": " + elastic.Message))
 	}
 	for _, gang := range advice.Gangs {
 		p.gang(gang, advice.Placements)

@@ -61,6 +61,7 @@ func (s Style) Classes(list *headroomv1.ListClassesResponse) string {
 	}
 	if rows == nil {
 		p.line(text("No classes, and no node has a device or a declared resource."))
+		p.list("Warnings", list.GetWarnings())
 		return p.out.String()
 	}
 	p.table("", slices.Concat([]string{"CLASS", "KIND"}, availabilityHeader), rows)
@@ -104,5 +105,6 @@ func (s Style) Class(c *headroomv1.Class) string {
 		})
 	}
 	p.titled("Devices in common", []string{"CLASS", "KIND", "TOTAL", "FREE"}, rows)
+	p.list("Warnings", c.GetWarnings())
 	return p.out.String()
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/yaml"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -123,6 +124,10 @@ func (s Style) Incident(in *headroomv1.Incident) string {
 		}
 	}
 	p.table("  ", nil, rows)
+	for _, pod := range in.GetRequest().GetPods() {
+		requests := figure.PodRequests(pod)
+		p.figures(requests, len(requests.Rows))
+	}
 	if in.Advice.GetVerdict() == headroomv1.Verdict_VERDICT_UNSPECIFIED {
 		p.rejections("Nodes that refuse", in.Advice.GetRejections())
 		return p.out.String()

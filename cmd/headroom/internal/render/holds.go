@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -90,4 +91,19 @@ func (s Style) Hold(hold *headroomv1.Hold, advice *headroomv1.Advice) string {
 		return p.out.String()
 	}
 	return p.out.String() + "\n" + s.Advice(advice)
+}
+
+// heldPods lists the pods that holds keep room for on one node.
+func (p *page) heldPods(pods []*headroomv1.HeldPod) {
+	var rows [][]span
+	for _, pod := range pods {
+		rows = append(rows, []span{
+			text(pod.GetHold()),
+			text(figure.PodName(pod.GetNamespace(), pod.GetPod())),
+			text(figure.Quantities(pod.GetRequests())),
+			text(pod.GetCpus()),
+			text(deviceIDs(pod.GetDevices())),
+		})
+	}
+	p.titled("Held pods", []string{"HOLD", "POD", "REQUESTS", "LIKELY CPUS", "LIKELY DEVICES"}, rows)
 }

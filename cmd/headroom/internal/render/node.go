@@ -16,6 +16,7 @@ func (s Style) Node(node *headroomv1.Node) string {
 	p := &page{style: s}
 	p.heading(node.Name, span{when(node.Sample, " (sample: made-up data)"), yellow})
 	p.overview(node)
+	p.heldPods(node.GetHeldPods())
 	p.vgpuCards(node.GetVgpuCards())
 	snapshot := node.Snapshot
 	if snapshot == nil {
