@@ -132,7 +132,7 @@ func (s *site) drawPlacements(ctx context.Context, a *adviceView, at string) err
 				onNode = append(onNode, p)
 			}
 		}
-		a.Drawn = append(a.Drawn, drawnNode{name, machineOf(node.GetSnapshot(), onNode)})
+		a.Drawn = append(a.Drawn, drawnNode{name, machineOf(node, onNode)})
 	}
 	return nil
 }

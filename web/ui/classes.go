@@ -17,8 +17,10 @@ type classRow struct {
 	Bar bar
 }
 
-func classLink(c *headroomv1.Class) string {
-	return link("/classes/"+strings.ReplaceAll(url.PathEscape(c.GetName()), "%2F", "/"), "kind", c.GetKind())
+// classLink leads to a class's page, and keeps the CPUs and memory that the current page counts beside each device.
+func classLink(v *visit, name, kind string) string {
+	path := "/classes/" + strings.ReplaceAll(url.PathEscape(name), "%2F", "/")
+	return link(path, "kind", kind, "cpus", v.Get("cpus"), "memory", v.Get("memory"))
 }
 
 func classRowOf(name, kind, link string, a *headroomv1.Availability) classRow {
@@ -26,7 +28,7 @@ func classRowOf(name, kind, link string, a *headroomv1.Availability) classRow {
 	r.Bar.Summary = figure.Number(a.GetUsable()) + " usable of " + figure.Number(a.GetTotal())
 	add := func(class, label string, n float64) { r.Bar.add(class, label+": "+figure.Number(n), n, a.GetTotal()) }
 	add("allocated", "allocated", a.GetExclusive()+a.GetShared())
-	add("loss1", "held", a.GetHeld())
+	add("held", "held", a.GetHeld())
 	add("usable", "usable", a.GetUsable())
 	add("loss0", "free but not usable", a.GetFree()-a.GetUsable()+a.GetBlocked())
 	add("loss5", "unhealthy", a.GetUnhealthy())
@@ -50,13 +52,14 @@ func (s *site) classesPage(ctx context.Context, v *visit) (any, error) {
 	list, err := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companionOf(v)})
 	rows := []classRow{}
 	for _, c := range list.GetClasses() {
-		rows = append(rows, classRowOf(c.GetName(), c.GetKind(), classLink(c), c.GetAvailability()))
+		rows = append(rows, classRowOf(c.GetName(), c.GetKind(), classLink(v, c.GetName(), c.GetKind()), c.GetAvailability()))
 	}
 	v.warn(list.GetWarnings())
 	return classesView{Rows: rows, UsableFor: list.GetUsableFor()}, err
 }
 
 type classView struct {
+	// Class is nil if the page shows a fault.
 	*headroomv1.Class
 	Whole, Roomiest []classRow
 	Charts          []chart
@@ -69,9 +72,11 @@ func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
 		Kind:      v.Get("kind"),
 		Companion: companionOf(v),
 	})
+	v.Title = v.request.PathValue("name")
 	if err != nil {
-		return nil, err
+		return classView{}, err
 	}
+	v.warn(class.GetWarnings())
 	c := classView{Class: class, Whole: []classRow{classRowOf(class.GetName(), "", "", class.GetAvailability())}}
 	nodes := slices.SortedStableFunc(slices.Values(class.GetNodes()), func(a, b *headroomv1.NodeAvailability) int {
 		return cmp.Compare(b.GetAvailability().GetUsable(), a.GetAvailability().GetUsable())
@@ -90,7 +95,6 @@ func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
 		Resources: []string{class.GetName()},
 		Step:      chartStep(28),
 	})
-	v.Title = class.GetName()
 	c.Charts = chartsOf(series)
 	return c, nil
 }

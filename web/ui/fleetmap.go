@@ -5,154 +5,187 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// region is a unit, with either the units or the cells in it.
+// On a map of more than maxTiles cells, the cells are small and have no text.
+// The keyboard then reaches nodes through their racks and the list.
+const maxTiles = 60
+
+// fleetMap draws the nodes that pass a filter, in their topology units.
+type fleetMap struct {
+	// Root is nil if no node passes the filter.
+	Root *region
+	// Roomiest is the lowest unit with the most room. It is nil if no unit has any.
+	Roomiest *region
+
+	visit         *visit
+	nodes         map[string]*fleetNode
+	colouring     colouring
+	filter        nodeFilter
+	cellsAreNodes bool
+	// matching has the nodes that have passed the filter, and cells counts the cells that have been drawn.
+	matching []*fleetNode
+	cells    int
+}
+
+// region is a unit, with either the units or the cells in it. Its figures count the nodes that pass the filter.
 type region struct {
-	Name, Link, Summary string
-	Regions             []*region
-	Cells               []*cell
+	Name, Link string
+	// Nodes is such as "10 nodes" or, under a filter, "3 of 10 nodes".
+	Nodes   string
+	Gauge   gauge
+	Regions []*region
+	Cells   []*cell
+
+	room     room
+	matching int32
 }
 
 // cell is a node or, on a very large fleet, a unit.
 type cell struct {
-	Name, Link, Class, Room, Mark string
-	Node                          *headroomv1.Node
-	Unit, State                   string
-	Bar                           bar
-	room, size                    float64
+	Name, Link, Class, Mark, Text string
+	IsNode                        bool
 }
 
-// draw returns the region for a unit, or nil if nothing in the unit passes the filters.
-func (f *fleetView) draw(v *visit, unit *headroomv1.TopologyUnit, cellsAreNodes bool) *region {
-	r := &region{Name: unit.GetName(), Summary: count(unit.GetNodes(), "node")}
-	if unit.GetName() != "" {
-		r.Link = v.With("unit", unit.GetPath(), "page", "")
-	} else if unit.GetUnlabelled() {
-		r.Name = "no " + unit.GetLevel()
+// HasTiles reports whether the map is small enough for each cell to have its name beside it.
+func (m *fleetMap) HasTiles() bool { return m.cells <= maxTiles }
+
+// regionOf returns the region for a unit, or nil if no node in the unit passes the filter.
+func (m *fleetMap) regionOf(unit *headroomv1.TopologyUnit) *region {
+	r := m.emptyRegion(unit)
+	children := unit.GetUnits()
+	if len(children) == 0 {
+		// The page was asked for a unit that is one node.
+		children = []*headroomv1.TopologyUnit{unit}
 	}
-	for _, child := range unit.GetUnits() {
-		if len(child.GetUnits()) > 0 {
-			if inner := f.draw(v, child, cellsAreNodes); inner != nil {
-				r.Regions = append(r.Regions, inner)
-			}
-			continue
+	for _, child := range children {
+		switch {
+		case len(child.GetUnits()) > 0:
+			m.addInnerRegion(r, child)
+		case m.cellsAreNodes:
+			m.addNodeCell(r, child)
+		default:
+			m.addUnitCell(r, child)
 		}
-		c := f.cellOf(v, child, cellsAreNodes)
-		if cellsAreNodes && !c.passesFilters(v) {
-			continue
-		}
-		c.Unit = unit.GetName()
-		r.Cells = append(r.Cells, c)
-		f.cells = append(f.cells, c)
 	}
-	if r.Regions == nil && r.Cells == nil {
+	if r.matching == 0 {
 		return nil
+	}
+	m.summarize(r, unit)
+	if m.cellsAreNodes && r.Cells != nil {
+		m.considerForRoomiest(r)
 	}
 	return r
 }
 
-func (f *fleetView) cellOf(v *visit, unit *headroomv1.TopologyUnit, isNode bool) *cell {
-	c := &cell{Name: unit.GetName()}
-	if !isNode {
-		c.Link = v.With("unit", unit.GetPath())
+func (m *fleetMap) emptyRegion(unit *headroomv1.TopologyUnit) *region {
+	if unit.GetUnlabelled() {
+		return &region{Name: "Without a " + unit.GetLevel() + " label"}
 	}
-	noun := "CPUs"
-	state := "fit 4-CPU pods"
-	c.room = float64(probeCPUs * unit.GetFits()[0].GetCount())
-	c.size = quantity(unit.GetAllocatable()["cpu"])
-	if isNode {
-		c.Link = nodeLink(c.Name, "")
-		c.Node = f.nodes[c.Name]
-		by := v.Get("by")
-		byClass := by != "" && by != "cpu"
-		devices := f.devices[c.Name]
-		if devices != nil || byClass {
-			c.room = devices.GetUsable()
-			c.size = devices.GetTotal()
-			noun = cmp.Or(by, "devices")
-			state = "usable"
+	r := &region{Name: unit.GetName()}
+	if r.Name != "" {
+		r.Link = m.visit.With("unit", unit.GetPath(), "page", "")
+	}
+	return r
+}
+
+func (m *fleetMap) summarize(r *region, unit *headroomv1.TopologyUnit) {
+	r.Gauge = m.colouring.gaugeOf(r.room)
+	r.Nodes = count(unit.GetNodes(), "node")
+	if r.matching < unit.GetNodes() {
+		r.Nodes = fmt.Sprintf("%d of %s", r.matching, r.Nodes)
+	}
+}
+
+func (m *fleetMap) considerForRoomiest(r *region) {
+	// A unit that shows CPUs cannot be compared with the units that show devices.
+	showsOtherResource := m.colouring.class != "" && r.room.devices == 0
+	if showsOtherResource || r.Link == "" || r.Gauge.left == 0 {
+		return
+	}
+	if m.Roomiest == nil || r.Gauge.left > m.Roomiest.Gauge.left {
+		m.Roomiest = r
+	}
+}
+
+func (m *fleetMap) addInnerRegion(r *region, unit *headroomv1.TopologyUnit) {
+	inner := m.regionOf(unit)
+	if inner == nil {
+		return
+	}
+	r.Regions = append(r.Regions, inner)
+	r.room.add(inner.room)
+	r.matching += inner.matching
+}
+
+// addMembers counts those of a unit's nodes that pass the filter in a region, and returns those nodes.
+func (m *fleetMap) addMembers(r *region, unit *headroomv1.TopologyUnit) []*fleetNode {
+	first := len(m.matching)
+	for _, member := range unit.GetMembers() {
+		node := m.nodes[member.GetNode()]
+		if node == nil {
+			// The node has left since the tree was read.
+			continue
 		}
-		// The probe tolerates every taint, and so also that of a cordon.
-		if len(c.Node.GetSummary().GetConditions()) > 0 {
-			c.room = 0
+		own := roomOf(node, member.GetFits()[0])
+		node.Gauge = m.colouring.gaugeOf(own)
+		if !m.filter.matches(node) {
+			continue
+		}
+		node.Unit = r.Name
+		r.room.add(own)
+		r.matching++
+		m.matching = append(m.matching, node)
+	}
+	return m.matching[first:]
+}
+
+func (m *fleetMap) addNodeCell(r *region, unit *headroomv1.TopologyUnit) {
+	for _, node := range m.addMembers(r, unit) {
+		r.Cells = append(r.Cells, cellOfNode(node))
+		m.cells++
+	}
+}
+
+func (m *fleetMap) addUnitCell(r *region, unit *headroomv1.TopologyUnit) {
+	inner := m.emptyRegion(unit)
+	nodes := m.addMembers(inner, unit)
+	if len(nodes) == 0 {
+		return
+	}
+	m.summarize(inner, unit)
+	m.considerForRoomiest(inner)
+	c := &cell{Name: inner.Name, Link: cmp.Or(inner.Link, "#nodes"), Class: inner.Gauge.shade(), Text: inner.Gauge.Text}
+	for _, node := range nodes {
+		if len(node.Faults) > 0 {
+			c.Mark = "!"
 		}
 	}
-	c.Room = fmt.Sprintf("%s of %s %s %s", figure.Number(c.room), figure.Number(c.size), noun, state)
-	c.Bar.Summary = c.Room
-	c.Class = "room0"
-	c.Bar.add("usable", "", c.room, c.size)
-	summary := c.Node.GetSummary()
-	exporterSeesNoKubelet := summary.GetNumaNodes() > 0 && !summary.GetHasKubelet()
-	lacksKubelet := len(summary.GetAllocatable()) == 0 || exporterSeesNoKubelet
+	r.Cells = append(r.Cells, c)
+	r.room.add(inner.room)
+	r.matching += inner.matching
+	m.cells++
+}
+
+func cellOfNode(node *fleetNode) *cell {
+	c := &cell{
+		Name:   node.GetName(),
+		Link:   nodeLink(node.GetName(), ""),
+		Class:  node.Gauge.shade(),
+		Text:   strings.Join(append([]string{node.Gauge.Text}, node.Faults...), "; "),
+		IsNode: true,
+	}
+	summary := node.GetSummary()
 	switch {
-	case c.Node.GetStale():
+	case node.GetStale() || len(summary.GetAllocatable()) == 0:
 		c.Class = "unsure"
 		c.Mark = "?"
-		c.State = "stale"
 	case len(summary.GetConditions()) > 0:
 		c.Class = "closed"
 		c.Mark = "×"
-		c.State = strings.Join(summary.GetConditions(), ", ")
-	case c.Node != nil && lacksKubelet:
-		c.Class = "unsure"
-		c.Mark = "?"
-		c.State = "no kubelet is known"
-	case c.size == 0:
-		c.Class = "absent"
-		c.Room = "has no " + noun
-	case c.room > 0:
-		// The style sheet has four shades, one for each quarter. An exact quarter gets the lower shade.
-		quarter := int(min(3, 4*c.room/c.size-1e-9))
-		c.Class = fmt.Sprint("room", 1+quarter)
-	}
-	if c.State != "" {
-		return c
-	}
-	switch {
-	case len(summary.GetFailedSources()) > 0:
+	case len(node.Faults) > 0:
 		c.Mark = "!"
-		c.State = "a source has failed"
-	case f.devices[c.Name].GetUnhealthy() > 0:
-		c.Mark = "!"
-		c.State = "unhealthy device"
 	}
 	return c
-}
-
-// passesFilters reports whether a node matches the page's label selector, search text and "show" choice.
-func (c *cell) passesFilters(v *visit) bool {
-	// Only the nodes that match the label selector have been read.
-	if c.Node == nil {
-		return false
-	}
-	search := strings.ToLower(strings.TrimSpace(v.Get("q")))
-	if !strings.Contains(strings.ToLower(c.Name), search) {
-		return false
-	}
-	switch v.Get("show") {
-	case "":
-		return true
-	case "room":
-		return c.room > 0
-	case "full":
-		return c.room == 0 && c.size > 0
-	case "attention":
-		return c.State != ""
-	default:
-		return false
-	}
-}
-
-// Requested returns the requested and the allocatable amount of a resource, such as "12 of 94".
-func (c *cell) Requested(resource string) string {
-	summary := c.Node.GetSummary()
-	requested, known := summary.GetRequested()[resource]
-	if !known {
-		return "–"
-	}
-	allocatable := summary.GetAllocatable()[resource]
-	return figure.Amount(resource, quantity(requested)) + " of " + figure.Amount(resource, quantity(allocatable))
 }

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,16 +10,12 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-// ownerHues is the number of owner colours in the style sheet. Owners with the same colour have different letters.
-const ownerHues = 6
-
 // machine is a picture of a node.
 type machine struct {
 	Sockets []*socket
-	// Elsewhere lists the devices that are not on exactly one known NUMA node.
-	Elsewhere []device
-	// Owners have exclusive CPUs, pinned memory, devices or a note. Sharers are the other pods and containers.
-	Owners, Sharers []*owner
+	// Elsewhere has the CPUs and the devices that are not on exactly one known NUMA node. It is nil if there are none.
+	Elsewhere *numaNode
+	owners
 }
 
 type socket struct {
@@ -29,28 +24,22 @@ type socket struct {
 }
 
 type numaNode struct {
-	ID      int32
-	Summary string
+	Name, Summary string
 	// Cores has, for each core, a mark for each of its threads.
-	Cores   [][]mark
-	Memory  []bar
-	Devices []device
+	Cores [][]mark
+	// CPULists has the numbers of the CPUs that have each mark.
+	CPULists []cpuList
+	Memory   []bar
+	Devices  []device
 }
 
-// mark is how a CPU thread or an owner's badge is drawn.
+// mark is how a CPU thread, a device's slot or an owner's badge is drawn.
 type mark struct{ Class, Letter, Title string }
 
-type device struct {
-	Name, Detail, State string
-	Owners              []mark
-}
-
-type owner struct {
-	mark
-	Name, CPUs, Memory, Devices, Requests string
-	Notes                                 []string
-	cpus                                  cpuset.Set
-	devices                               []*headroomv1.DeviceAllocation
+// cpuList is the CPUs of one owner, or in one state.
+type cpuList struct {
+	Mark mark
+	CPUs cpuset.Set
 }
 
 func cpusOf(list string) cpuset.Set {
@@ -58,138 +47,123 @@ func cpusOf(list string) cpuset.Set {
 	return cpus
 }
 
-// machineOf draws a node from its snapshot. It also marks the CPUs, memory and devices that the placements would get.
-func machineOf(s *headroomv1.NodeSnapshot, placements []*headroomv1.Placement) *machine {
-	m := &machine{}
-	for _, p := range placements {
-		o := &owner{Name: p.GetPod(), mark: mark{"new", "+", p.GetPod() + " would get this"}}
-		for _, c := range p.GetContainers() {
-			o.add(c.GetCpus(), c.GetMemory(), c.GetDevices())
+// machineOf draws a node that has a snapshot. It also marks what its held pods and the placements would get.
+func machineOf(node *headroomv1.Node, placements []*headroomv1.Placement) *machine {
+	m := &machine{owners: ownersOf(node, placements)}
+	snapshot := node.GetSnapshot()
+	numaNodes := snapshot.GetMachine().GetNumaNodes()
+	otherCPUs := cpusOf(snapshot.GetMachine().GetOnlineCpus())
+	for _, numa := range numaNodes {
+		m.addNUMANode(node, numa)
+		otherCPUs = otherCPUs.Minus(cpusOf(numa.GetCpus()))
+	}
+	elsewhere := m.drawCPUs(snapshot, otherCPUs)
+	elsewhere.Name = "NUMA node unknown"
+	for _, d := range snapshot.GetDevices() {
+		hasDevice := func(numa *headroomv1.NumaNode) bool { return isOnlyOn(d.GetNumaNodes(), numa.GetId()) }
+		if slices.ContainsFunc(numaNodes, hasDevice) {
+			continue
 		}
-		o.add("", nil, p.GetDevices())
-		m.Owners = append(m.Owners, o)
-	}
-	for _, pod := range s.GetPods() {
-		m.addOwner(pod.GetNamespace()+"/"+pod.GetName(), pod, len(placements))
-	}
-	for _, c := range s.GetContainers() {
-		m.addOwner(c.GetName(), &headroomv1.Pod{Containers: []*headroomv1.Container{c}}, len(placements))
-	}
-	for _, node := range s.GetMachine().GetNumaNodes() {
-		m.addNUMANode(s, node)
-	}
-	for _, d := range s.GetDevices() {
-		hasDevice := func(node *headroomv1.NumaNode) bool { return isOnlyOn(d, node) }
-		if !slices.ContainsFunc(s.GetMachine().GetNumaNodes(), hasDevice) {
-			m.Elsewhere = append(m.Elsewhere, m.deviceOf(d))
+		elsewhere.Devices = append(elsewhere.Devices, m.deviceOf(node, d))
+		if len(d.GetNumaNodes()) > 1 {
+			elsewhere.Name = "NUMA node unknown, or several"
 		}
+	}
+	if len(elsewhere.Cores)+len(elsewhere.Devices) > 0 {
+		m.Elsewhere = elsewhere
 	}
 	return m
 }
 
-// isOnlyOn reports whether a device is on this NUMA node and on no other.
-func isOnlyOn(d *headroomv1.Device, node *headroomv1.NumaNode) bool {
-	return slices.Equal(d.GetNumaNodes(), []int32{node.GetId()})
-}
+// isOnlyOn reports whether a list of NUMA nodes has this NUMA node and no other.
+func isOnlyOn(numaNodes []int32, id int32) bool { return slices.Equal(numaNodes, []int32{id}) }
 
-func (o *owner) add(cpus string, memory []*headroomv1.MemoryBlock, devices []*headroomv1.DeviceAllocation) {
-	o.cpus = o.cpus.Union(cpusOf(cpus))
-	o.devices = append(o.devices, devices...)
-	for _, block := range memory {
-		if o.Memory != "" {
-			o.Memory += ", "
-		}
-		numaNodes := strings.Trim(fmt.Sprint(block.GetNumaNodes()), "[]")
-		o.Memory += figure.Amount("memory", float64(block.GetBytes())) + " on " + numaNodes
-	}
-	for _, d := range devices {
-		o.Devices = strings.TrimSpace(o.Devices + " " + d.GetId())
-	}
-	o.CPUs = o.cpus.String()
-}
-
-func (m *machine) addOwner(name string, pod *headroomv1.Pod, placed int) {
-	o := &owner{Name: name}
-	o.add(pod.GetExclusiveCpus(), pod.GetMemory(), nil)
-	for _, resource := range []string{"cpu", "memory"} {
-		if text := pod.GetRequests()[resource]; text != "" {
-			o.Requests = strings.TrimPrefix(o.Requests+", "+figure.Phrase(resource, quantity(text)), ", ")
+func (m *machine) addNUMANode(node *headroomv1.Node, numa *headroomv1.NumaNode) {
+	snapshot := node.GetSnapshot()
+	cpus := cpusOf(numa.GetCpus())
+	n := m.drawCPUs(snapshot, cpus)
+	n.Name = fmt.Sprint("NUMA node ", numa.GetId())
+	for _, account := range snapshot.GetMemory() {
+		if account.GetNumaNode() == numa.GetId() && account.GetTotalBytes() > 0 {
+			n.Memory = append(n.Memory, m.memoryBar(account))
 		}
 	}
-	for _, c := range pod.GetContainers() {
-		o.add(c.GetCpus().GetExclusive(), c.GetMemory(), c.GetDevices())
-		o.add(c.GetCpus().GetPooled(), nil, nil)
-		if c.GetDrift() {
-			o.Notes = append(o.Notes, fmt.Sprintf("drift: %s runs on %s", c.GetName(), c.GetEnforcedCpus()))
-		}
-		if c.GetMisaligned() {
-			o.Notes = append(o.Notes, c.GetName()+" spans NUMA nodes")
-		}
-		hasGrant := c.GetCpus().GetExclusive() != "" || len(c.GetDevices()) > 0
-		if c.GetFinished() && hasGrant {
-			o.Notes = append(o.Notes, c.GetName()+" has finished, and keeps its grant")
+	for _, d := range snapshot.GetDevices() {
+		if isOnlyOn(d.GetNumaNodes(), numa.GetId()) {
+			n.Devices = append(n.Devices, m.deviceOf(node, d))
 		}
 	}
-	ownsSomething := o.CPUs != "" || o.Memory != "" || o.Devices != ""
-	if !ownsSomething && o.Notes == nil {
-		m.Sharers = append(m.Sharers, o)
-		return
-	}
-	const letters = "ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
-	at := len(m.Owners) - placed
-	o.mark = mark{fmt.Sprint("owner", at%ownerHues), string(letters[at%len(letters)]), name}
-	m.Owners = append(m.Owners, o)
-}
-
-func (m *machine) addNUMANode(s *headroomv1.NodeSnapshot, node *headroomv1.NumaNode) {
-	cpus := cpusOf(node.GetCpus())
-	states := s.GetCpus()
-	reserved := cpusOf(states.GetReserved())
-	exclusive := cpusOf(states.GetExclusive())
-	pooled := cpusOf(states.GetPooled())
-	shared := cpusOf(states.GetShared())
-	n := &numaNode{ID: node.GetId(), Summary: fmt.Sprintf("%d of %s shared", shared.Overlap(cpus), count(cpus.Len(), "CPU"))}
-	for _, core := range s.GetMachine().GetCores() {
-		var threads []mark
-		for cpu := range cpusOf(core).Intersect(cpus).All() {
-			thread := mark{"unknown", "?", "unknown"}
-			at := slices.IndexFunc(m.Owners, func(o *owner) bool { return o.cpus.Has(cpu) })
-			switch {
-			case reserved.Has(cpu):
-				thread = mark{"reserved", "", "reserved for the system"}
-			case pooled.Has(cpu):
-				thread = mark{"pooled", "p", "pooled"}
-			case at >= 0:
-				thread = m.Owners[at].mark
-			case exclusive.Has(cpu):
-				thread = mark{"allocated", "", "exclusive, with no owner known"}
-			case shared.Has(cpu):
-				thread = mark{"shared", "", "shared"}
-			}
-			thread.Title = fmt.Sprintf("CPU %d: %s", cpu, thread.Title)
-			threads = append(threads, thread)
-		}
-		if threads != nil {
-			n.Cores = append(n.Cores, threads)
-		}
-	}
-	for _, account := range s.GetMemory() {
-		if account.GetNumaNode() == node.GetId() && account.GetTotalBytes() > 0 {
-			n.Memory = append(n.Memory, memoryBar(account))
-		}
-	}
-	for _, d := range s.GetDevices() {
-		if isOnlyOn(d, node) {
-			n.Devices = append(n.Devices, m.deviceOf(d))
-		}
-	}
-	name := socketName(s.GetMachine(), cpus)
+	name := socketName(snapshot.GetMachine(), cpus)
 	at := slices.IndexFunc(m.Sockets, func(other *socket) bool { return other.Name == name })
 	if at < 0 {
 		at = len(m.Sockets)
 		m.Sockets = append(m.Sockets, &socket{Name: name})
 	}
 	m.Sockets[at].NUMA = append(m.Sockets[at].NUMA, n)
+}
+
+// drawCPUs returns a NUMA node that has only its CPUs.
+func (m *machine) drawCPUs(snapshot *headroomv1.NodeSnapshot, cpus cpuset.Set) *numaNode {
+	n := &numaNode{CPULists: m.cpuLists(snapshot.GetCpus(), cpus)}
+	if !cpus.IsEmpty() {
+		n.Summary = count(cpus.Len(), "CPU")
+	}
+	for _, core := range coresOf(snapshot.GetMachine(), cpus) {
+		var threads []mark
+		for cpu := range core.All() {
+			at := slices.IndexFunc(n.CPULists, func(list cpuList) bool { return list.CPUs.Has(cpu) })
+			thread := n.CPULists[at].Mark
+			thread.Title = fmt.Sprintf("CPU %d: %s", cpu, thread.Title)
+			threads = append(threads, thread)
+		}
+		n.Cores = append(n.Cores, threads)
+	}
+	return n
+}
+
+// cpuLists puts each of some CPUs in exactly one list.
+func (m *machine) cpuLists(states *headroomv1.CpuStates, cpus cpuset.Set) []cpuList {
+	var lists []cpuList
+	rest := cpus
+	take := func(shown mark, wanted cpuset.Set) {
+		taken := rest.Intersect(wanted)
+		if taken.IsEmpty() {
+			return
+		}
+		rest = rest.Minus(taken)
+		at := slices.IndexFunc(lists, func(list cpuList) bool { return list.Mark == shown })
+		if at < 0 {
+			at = len(lists)
+			lists = append(lists, cpuList{Mark: shown})
+		}
+		lists[at].CPUs = lists[at].CPUs.Union(taken)
+	}
+	take(mark{"reserved", "", "reserved for the system"}, cpusOf(states.GetReserved()))
+	take(mark{"pooled", "p", "pooled"}, cpusOf(states.GetPooled()))
+	for _, o := range m.drawn() {
+		take(o.Mark, o.CPUs)
+	}
+	take(mark{"allocated", "", "exclusive, with no owner known"}, cpusOf(states.GetExclusive()))
+	take(mark{"shared", "", "shared"}, cpusOf(states.GetShared()))
+	take(mark{"unknown", "?", "unknown"}, rest)
+	return lists
+}
+
+// coresOf splits some CPUs into cores. A CPU that is in no known core is a core of its own.
+func coresOf(m *headroomv1.Machine, cpus cpuset.Set) []cpuset.Set {
+	var cores []cpuset.Set
+	rest := cpus
+	for _, list := range m.GetCores() {
+		core := cpusOf(list).Intersect(rest)
+		if !core.IsEmpty() {
+			cores = append(cores, core)
+			rest = rest.Minus(core)
+		}
+	}
+	for cpu := range rest.All() {
+		cores = append(cores, cpuset.Of(cpu))
+	}
+	return cores
 }
 
 // socketName returns the heading under which a NUMA node with these CPUs is drawn.
@@ -205,32 +179,42 @@ func socketName(m *headroomv1.Machine, cpus cpuset.Set) string {
 	return "Socket unknown"
 }
 
-func memoryBar(a *headroomv1.MemoryAccount) bar {
+func (m *machine) memoryBar(account *headroomv1.MemoryAccount) bar {
 	size := func(bytes int64) string { return figure.Amount("memory", float64(bytes)) }
-	b := bar{Title: a.GetResource(), Summary: size(a.GetExclusiveBytes()) + " pinned of " + size(a.GetTotalBytes())}
-	add := func(class, label string, bytes int64) {
-		b.add(class, label+" "+size(bytes), float64(bytes), float64(a.GetTotalBytes()))
+	b := bar{Title: "Memory", Summary: size(account.GetExclusiveBytes()) + " pinned of " + size(account.GetTotalBytes())}
+	pinnedClass := "allocated"
+	if pageSize, isHuge := strings.CutPrefix(account.GetResource(), "hugepages-"); isHuge {
+		b.Title = "Huge pages of " + pageSize
+		pinnedClass = "hugepages"
 	}
-	add("reserved", "reserved", a.GetReservedBytes())
-	add("allocated", "pinned", a.GetExclusiveBytes())
-	add("unknown", "unknown", a.GetUnknownBytes())
+	held := pinnedBytes(m.Held, account)
+	if held > 0 {
+		b.Summary += ", " + size(held) + " held"
+	}
+	if account.GetUnknownBytes() > 0 {
+		b.Summary += ", " + size(account.GetUnknownBytes()) + " unknown"
+	}
+	add := func(class, label string, bytes int64) {
+		b.add(class, label+" "+size(bytes), float64(bytes), float64(account.GetTotalBytes()))
+	}
+	add("reserved", "reserved", account.GetReservedBytes())
+	add(pinnedClass, "pinned", account.GetExclusiveBytes())
+	add("held", "held", held)
+	add("new", "for the new pods", pinnedBytes(m.New, account))
+	add("unknown", "unknown", account.GetUnknownBytes())
 	return b
 }
 
-func (m *machine) deviceOf(d *headroomv1.Device) device {
-	attributes := d.GetAttributes()
-	model := cmp.Or(attributes["model"], d.GetResource())
-	// The PCI address is left out when it is the same as the ID.
-	address := strings.TrimPrefix(d.GetPciAddress(), d.GetId())
-	details := strings.Fields(model + " " + attributes["memory"] + " " + address)
-	shown := device{Name: d.GetId(), State: word(d.GetState(), 2), Detail: strings.Join(details, " ")}
-	isThisDevice := func(a *headroomv1.DeviceAllocation) bool {
-		return a.GetResource() == d.GetResource() && cmp.Or(a.GetDevice(), a.GetId()) == d.GetId()
-	}
-	for _, o := range m.Owners {
-		if slices.ContainsFunc(o.devices, isThisDevice) {
-			shown.Owners = append(shown.Owners, o.mark)
+// pinnedBytes returns how much of an account some owners have. It leaves out memory that spans NUMA nodes,
+// since the kubelet does not record how such memory is split.
+func pinnedBytes(owners []*owner, account *headroomv1.MemoryAccount) int64 {
+	var bytes int64
+	for _, o := range owners {
+		for _, block := range o.memory {
+			if block.GetResource() == account.GetResource() && isOnlyOn(block.GetNumaNodes(), account.GetNumaNode()) {
+				bytes += block.GetBytes()
+			}
 		}
 	}
-	return shown
+	return bytes
 }

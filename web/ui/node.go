@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -16,36 +19,39 @@ const maxDevicesInMatrix = 16
 type nodeView struct {
 	Name string
 	*headroomv1.Node
-	Machine       *machine
-	Totals        []bar
-	NUMA, Devices figure.Table
+	// Machine is nil for a node without an exporter.
+	Machine *machine
+	Totals  []bar
+	Held    []*owner
+
+	SharedGPUs, Declared, NUMA, Devices figure.Table
 }
 
 func (s *site) nodePage(ctx context.Context, v *visit) (any, error) {
 	n := &nodeView{Name: v.request.PathValue("name")}
-	var err error
 	v.Title = n.Name
-	if n.Name != "" {
-		n.Node, err = s.nodes.GetNode(ctx, &headroomv1.GetNodeRequest{Name: n.Name, At: v.Get("at")})
+	var err error
+	n.Node, err = s.nodes.GetNode(ctx, &headroomv1.GetNodeRequest{Name: n.Name, At: v.Get("at")})
+	if err != nil {
+		return n, err
 	}
-	summary := n.GetSummary()
-	for _, resource := range slices.Sorted(maps.Keys(summary.GetAllocatable())) {
-		requested, known := summary.GetRequested()[resource]
-		if !known || resource == "ephemeral-storage" {
-			continue
-		}
-		if size := quantity(summary.GetAllocatable()[resource]); size > 0 {
-			b := bar{Title: figure.Name(resource), Summary: figure.Amount(resource, quantity(requested)) + " of " + figure.Amount(resource, size)}
-			b.add("allocated", "requested", min(size, quantity(requested)), size)
-			n.Totals = append(n.Totals, b)
-		}
+	n.Totals = requestedBars(n.GetSummary())
+	n.SharedGPUs = sharedGPUs(n.GetVgpuCards())
+	for _, pod := range n.GetHeldPods() {
+		n.Held = append(n.Held, heldPodOwner(pod))
 	}
 	snapshot := n.GetSnapshot()
 	if snapshot == nil {
-		return n, err
+		return n, nil
 	}
-	n.Machine = machineOf(snapshot, nil)
+	n.Machine = machineOf(n.Node, nil)
 	n.NUMA = numaDistances(snapshot.GetMachine())
+	n.Declared = figure.Table{
+		Title:  "Declared resources",
+		Header: []string{"Resource", "Amount or members", "NUMA node", "Attributes"},
+		Rows:   declaredRows(snapshot.GetDeclaredResources(), ""),
+		Names:  4,
+	}
 	if devices := len(snapshot.GetDevices()); devices > 1 && devices <= maxDevicesInMatrix {
 		within, err := s.topologies.GetDistancesWithin(ctx, &headroomv1.GetDistancesWithinRequest{Name: n.Name, At: v.Get("at")})
 		n.Devices = devicePaths(within)
@@ -54,8 +60,78 @@ func (s *site) nodePage(ctx context.Context, v *visit) (any, error) {
 	return n, nil
 }
 
+// requestedBars returns a bar for each resource of which it is known how much pods have requested.
+func requestedBars(summary *headroomv1.NodeSummary) []bar {
+	var bars []bar
+	for _, resource := range slices.Sorted(maps.Keys(summary.GetAllocatable())) {
+		text, known := summary.GetRequested()[resource]
+		requested := quantity(text)
+		size := quantity(summary.GetAllocatable()[resource])
+		if !known || size == 0 || resource == "ephemeral-storage" {
+			continue
+		}
+		b := bar{Title: figure.Name(resource), Summary: figure.Amount(resource, requested) + " of " + figure.Amount(resource, size)}
+		if summary.GetSharedDevices()[resource] > 0 {
+			b.Summary += " slots"
+		}
+		b.add("allocated", "requested", min(size, requested), size)
+		bars = append(bars, b)
+	}
+	return bars
+}
+
+func sharedGPUs(uses []*headroomv1.VGPUCardUse) figure.Table {
+	t := figure.Table{
+		Title:  "Shared GPUs",
+		Note:   "What the scheduler of HAMi or Volcano has given to pods.",
+		Header: []string{"GPU", "Resource", "Pods", "Slots", "Memory (MiB)", "Cores (%)"},
+		Names:  3,
+	}
+	for _, use := range uses {
+		card := use.GetCard()
+		name := strings.TrimSpace(card.GetUuid() + " " + card.GetModel())
+		if card.GetUnhealthy() {
+			name += ", unhealthy"
+		}
+		if card.GetCordoned() {
+			name += ", cordoned"
+		}
+		t.Rows = append(t.Rows, []string{
+			name,
+			card.GetResource(),
+			strings.Join(use.GetPods(), ", "),
+			usedOf(use, use.GetUsedSlots(), card.GetSlots()),
+			usedOf(use, use.GetUsedMemoryMib(), card.GetMemoryMib()),
+			usedOf(use, use.GetUsedCores(), card.GetCores()),
+		})
+	}
+	return t
+}
+
+// declaredRows returns a row for each resource and for each resource inside it. prefix is the path of their parent.
+func declaredRows(resources []*headroomv1.DeclaredResource, prefix string) [][]string {
+	var rows [][]string
+	for _, r := range resources {
+		amounts := slices.Clone(r.GetMembers())
+		for _, span := range r.GetRanges() {
+			amounts = append(amounts, fmt.Sprintf("%d-%d", span.GetFirst(), span.GetLast()))
+		}
+		if r.GetScalar() != "" {
+			amounts = append(amounts, r.GetScalar())
+		}
+		numa := "unknown"
+		if r.NumaNode != nil {
+			numa = fmt.Sprint(r.GetNumaNode())
+		}
+		name := prefix + r.GetName()
+		rows = append(rows, []string{name, strings.Join(amounts, ", "), numa, labels.Set(r.GetAttributes()).String()})
+		rows = append(rows, declaredRows(r.GetChildren(), name+"/")...)
+	}
+	return rows
+}
+
 func numaDistances(m *headroomv1.Machine) figure.Table {
-	t := figure.Table{Title: "NUMA distances", Note: "10 is local.", Header: []string{"From"}, Names: 1}
+	t := figure.Table{Title: "NUMA distances", Note: "As the firmware gives them. 10 is a NUMA node's distance to its own memory.", Header: []string{"From"}, Names: 1}
 	for _, node := range m.GetNumaNodes() {
 		row := []string{fmt.Sprint("NUMA ", node.GetId())}
 		for _, distance := range node.GetDistances() {
@@ -85,7 +161,7 @@ func devicePaths(within *headroomv1.DistancesWithin) figure.Table {
 		Title:  "Between devices",
 		Header: []string{"Device"},
 		Names:  1,
-		Note:   "The nearest thing that two share: NVLink, a PCIe switch or root, a NUMA node or a socket. Far is across sockets.",
+		Note:   "The closest link between two devices: NVLink, a PCIe switch, a PCIe root, a NUMA node or a socket. Far is across sockets.",
 	}
 	for i, d := range within.GetDevices() {
 		row := make([]string, 1+len(within.GetDevices()))

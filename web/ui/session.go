@@ -17,7 +17,6 @@ import (
 const (
 	// sessionCookie holds the secret of a session, which only these pages accept.
 	sessionCookie = "headroom_session"
-	themeCookie   = "headroom_theme"
 	// maxFormBytes is enough for a manifest of 8 MiB, which URL encoding can make three times as long.
 	maxFormBytes = 3*8<<20 + 4096
 )
@@ -114,15 +113,4 @@ func (s *site) signOut(w http.ResponseWriter, r *http.Request) {
 	s.endSession(r)
 	setCookie(w, r, sessionCookie, "", -1)
 	http.Redirect(w, r, "/sign-in", http.StatusSeeOther)
-}
-
-func setTheme(w http.ResponseWriter, r *http.Request) {
-	const aYear = 365 * 24 * 60 * 60
-	form := smallForm(w, r)
-	theme := form.Get("theme")
-	if theme != "light" && theme != "dark" {
-		theme = ""
-	}
-	setCookie(w, r, themeCookie, theme, aYear)
-	redirectWithinSite(w, r, form.Get("next"))
 }

@@ -100,6 +100,10 @@ func missingPage(context.Context, *visit) (any, error) {
 func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
 	ctx := signedIn(r)
 	v := newVisit(r, p.section)
+	fill := p.fill
+	if isUnsent := v.takeThemeChange(w); isUnsent {
+		fill = p.fillWithUnsentText
+	}
 	var err error
 	v.Caller, err = s.access.GetCaller(ctx, &headroomv1.GetCallerRequest{})
 	if status.Code(err) == codes.Unauthenticated {
@@ -115,7 +119,7 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, p page) {
 	v.Warnings = samples.GetWarnings()
 	if err == nil {
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-		v.Data, err = p.fill(ctx, v)
+		v.Data, err = fill(ctx, v)
 	}
 	if err != nil {
 		v.Fault = faultOf(err)

@@ -32,12 +32,8 @@ type visit struct {
 
 func newVisit(r *http.Request, section string) *visit {
 	v := &visit{request: r, Query: r.URL.Query(), Title: section, Section: section}
-	theme, err := r.Cookie(themeCookie)
-	if err != nil {
-		return v
-	}
-	if theme.Value == "light" || theme.Value == "dark" {
-		v.Theme = theme.Value
+	if theme, err := r.Cookie(themeCookie); err == nil {
+		v.Theme = knownTheme(theme.Value)
 	}
 	return v
 }
@@ -65,21 +61,12 @@ func (v *visit) render(w http.ResponseWriter, name string) {
 	_, _ = whole.WriteTo(w) // The write fails only if the browser has disconnected.
 }
 
-// Sections returns the title and the path of each entry in the navigation bar.
-func (*visit) Sections() [][2]string {
-	return [][2]string{
-		{"Fleet", "/"},
-		{"Classes", "/classes"},
-		{"Advice", "/advice"},
-		{"Pending", "/pending"},
-		{"Drain", "/drain"},
-		{"Make room", "/make-room"},
-		{"Holds", "/holds"},
-		{"Rejections", "/rejections"},
-		{"History", "/history"},
-		{"Waste", "/waste"},
-		{"Plan", "/plan"},
-		{"Report", "/report"},
+// Sections returns the entries of the navigation bar in groups: the present, what-if questions, and longer periods.
+func (*visit) Sections() [][]anchor {
+	return [][]anchor{
+		{{"Fleet", "/"}, {"Classes", "/classes"}, {"Pending", "/pending"}, {"Rejections", "/rejections"}},
+		{{"Advice", "/advice"}, {"Holds", "/holds"}, {"Drain", "/drain"}, {"Make room", "/make-room"}},
+		{{"History", "/history"}, {"Report", "/report"}, {"Waste", "/waste"}, {"Plan", "/plan"}},
 	}
 }
 
