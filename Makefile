@@ -35,6 +35,10 @@ ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
 endif
 
+# The accessibility tests load axe-core from here, and skip without it.
+e2e/browser/node_modules/.package-lock.json: e2e/browser/package.json e2e/browser/package-lock.json
+	cd e2e/browser && npm ci --no-audit --no-fund --loglevel=error
+
 # These packages start goroutines or share state between them. Package aggregator tests the services, the API and the watch.
 CONCURRENT := ./aggregator $(addprefix ./aggregator/internal/,edge/access edge/api edge/extender edge/store service/... state/cache) ./collector ./exporter/...
 test-race:

@@ -40,7 +40,7 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 			{"fleet", "/", "sample-cpu-17"},
 			{"rack", "/?unit=block-1%2Frack-02", "unhealthy device"},
 			{"node", "/nodes/sample-h100-03", "drift:"},
-			{"stale", "/nodes/sample-cpu-17", "last heard"},
+			{"stale", "/nodes/sample-cpu-17", "last reported"},
 			{"failed", "/nodes/sample-mem-05", "permission denied"},
 			{"past", "/nodes/sample-h100-03?at=20d", "as it stood at"},
 			{"classes", "/classes", "gpu.large"},
@@ -80,8 +80,8 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 	b.fill("#short [name=at]", evaluate[string](b, `new Date(Date.now() - 864e6).toISOString().slice(0, 16)`))
 	b.click("#short button", "as the fleet stood at")
 
-	b.visit("/", 200, "usable room")
-	b.arrive(200, "up to 9 of 9", chromedp.SendKeys(chromedp.CSS("[name=q]"), "L4-0"+kb.Enter))
+	b.visit("/", 200, "needs attention")
+	b.arrive(200, "nodes 1 to 9 of 9", chromedp.SendKeys(chromedp.CSS("[name=q]"), "L4-0"+kb.Enter))
 	b.arrive(200, "NUMA node 1", chromedp.SendKeys(chromedp.CSS(".tiles a"), kb.Enter))
 	b.click("button[value=dark]", "NUMA node 1")
 	if colour := evaluate[string](b, `getComputedStyle(document.body).backgroundColor`); colour != "rgb(15, 19, 25)" {
@@ -144,5 +144,5 @@ func TestSignInAndNamesThatLookLikeMarkup(t *testing.T) {
 	}
 	b.click("[action='/sign-out'] button", "paste a token")
 	b.visit("/sign-in?next=//example.com/x", 200, "paste a token")
-	b.arrive(200, "usable room", chromedp.SendKeys(chromedp.CSS("[name=token]"), "a-readers-long-token"+kb.Enter))
+	b.arrive(200, "needs attention", chromedp.SendKeys(chromedp.CSS("[name=token]"), "a-readers-long-token"+kb.Enter))
 }

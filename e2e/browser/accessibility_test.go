@@ -1,0 +1,119 @@
+package browser
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/headroom/headroom/e2e/internal/programs"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
+)
+
+// look is a window in which pages are checked. Contrast depends on the theme, and scrolling on the width.
+type look struct {
+	scheme string
+	width  int64
+}
+
+var looks = []look{{"light", 1280}, {"dark", 1280}, {"light", 390}, {"dark", 390}}
+
+// seriousFindings runs axe-core, and gives a line for each finding that is serious or critical.
+const seriousFindings = `axe.run({resultTypes: ['violations']}).then(results => results.violations
+	.filter(rule => rule.impact == 'serious' || rule.impact == 'critical')
+	.map(rule => rule.id + ' on ' + rule.nodes.length + ' elements, such as ' + rule.nodes[0].html + ': ' + rule.nodes[0].failureSummary))`
+
+func readAxe(t *testing.T) string {
+	t.Helper()
+	source, err := os.ReadFile(filepath.Join("node_modules", "axe-core", "axe.min.js"))
+	if err != nil {
+		programs.Skip(t, "axe-core is not installed (run 'npm ci' in e2e/browser)")
+	}
+	return string(source)
+}
+
+// axeFindings loads axe-core through the debugging protocol, since the pages themselves allow no script.
+func (b *browser) axeFindings(axe string) []string {
+	b.t.Helper()
+	evaluate[bool](b, axe+"; true")
+	return run(b, chromedp.Evaluate[[]string](seriousFindings, chromedp.EvalAwaitPromise))
+}
+
+// checkAccessibility checks the current page in each look.
+func (b *browser) checkAccessibility(axe, name string) {
+	b.t.Helper()
+	evaluate[bool](b, `document.querySelectorAll('details').forEach(details => details.open = true); true`)
+	for _, look := range looks {
+		b.resize(look.width, look.scheme)
+		for _, finding := range b.axeFindings(axe) {
+			b.t.Errorf("%s, %s at %d pixels: %s", name, look.scheme, look.width, finding)
+		}
+		b.shoot(fmt.Sprintf("%s-%s-%d", name, look.scheme, look.width))
+	}
+}
+
+func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
+	axe := readAxe(t)
+	server := programs.Serve(t, "--sample-fleet", "--data-dir", t.TempDir())
+	for _, page := range []struct{ name, path, want string }{
+		{"fleet", "/", "needs attention"},
+		{"rack", "/?unit=block-1%2Frack-02", "unhealthy device"},
+		{"node", "/nodes/sample-h100-03", "drift:"},
+		{"stale", "/nodes/sample-cpu-17?at=1h", "as it stood at"},
+		{"classes", "/classes", "gpu.large"},
+		{"class", "/classes/nvidia.com/gpu", "who has it"},
+		{"advice", "/advice?cpus=8&memory=32Gi&class=gpu.large&devices=2&count=2&gang=on", "placements"},
+		{"refusal", "/advice?cpus=40&memory=32Gi&class=gpu.inference&devices=2", "nodes that refuse"},
+		{"pending", "/pending", "Job/pretrain"},
+		{"drain", "/drain?unit=rack-06", "findings"},
+		{"batches", "/drain?selector=node.kubernetes.io%2Finstance-type%3Dl4&how=batches", "put it back in service"},
+		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=4", "placements"},
+		{"consolidate", "/make-room?level=&empty=2", "these moves empty"},
+		{"holds", "/holds", "sample-evaluation"},
+		{"hold", "/holds/sample-evaluation", "research/evaluate"},
+		{"rejections", "/rejections", "TopologyAffinityError"},
+		{"rejection", "/rejections/1", "nearest miss"},
+		{"series", "/history?days=28", "nvidia.com/gpu"},
+		{"owners", "/history/owners?namespace=research", "research/"},
+		{"changes", "/history/changes?since=4d", "unhealthy"},
+		{"waste", "/waste", "the worst"},
+		{"plan", "/plan?by=90d", "enough"},
+		{"report", "/report", "runs out"},
+		{"report-file", "/report.html", "runs out"},
+	} {
+		t.Run(page.name, func(t *testing.T) {
+			b := open(t, "http://"+server.HTTP)
+			b.visit(page.path, 200, page.want)
+			b.checkAccessibility(axe, page.name)
+		})
+	}
+}
+
+func TestSignInFaultsAndUnusualNodesAreAccessible(t *testing.T) {
+	axe := readAxe(t)
+	tokens := filepath.Join(t.TempDir(), "tokens.yaml")
+	if err := os.WriteFile(tokens, []byte(`tokens: [{name: ann, role: reader, token: a-readers-long-token}]`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	b := open(t, "http://"+serveNodes(t, nil, "--token-file", tokens).HTTP)
+	b.visit("/", 200, "paste a token")
+	b.arrive(401, "was not accepted", chromedp.SendKeys(chromedp.CSS("[name=token]"), "wrong"+kb.Enter))
+	b.checkAccessibility(axe, "sign-in")
+	b.arrive(200, "no nodes yet", chromedp.SendKeys(chromedp.CSS("[name=token]"), "a-readers-long-token"+kb.Enter))
+	b.checkAccessibility(axe, "empty")
+	b.visit("/no/such/page", 404, "no such page")
+	b.checkAccessibility(axe, "missing")
+
+	b.base = "http://" + serveNodes(t, []*headroomv1.NodeSnapshot{unusualNode(t)}).HTTP
+	b.visit("/nodes/node-00000", 200, "slots free")
+	b.checkAccessibility(axe, "unusual")
+
+	// The check itself finds a fault that is put into a page.
+	evaluate[bool](b, `document.querySelector('img').removeAttribute('alt'); true`)
+	if len(b.axeFindings(axe)) == 0 {
+		t.Error("axe-core accepts an image without a text")
+	}
+}
