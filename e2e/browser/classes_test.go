@@ -143,6 +143,6 @@ func TestRejectionShowsThePodAndItsNearestMiss(t *testing.T) {
 	b.visit("/rejections", 200, "batch/build")
 	b.click("td a", "batch/build")
 	b.expectTexts("tr", "fetch init container CPU 60, memory 1Gi", "app container CPU 4, memory 32Gi")
-	b.expectTexts("#nearest-miss", "node-00000", "fetch")
+	b.expectTexts("#nearest-miss", "needs 60 CPUs", "in container fetch")
 	awaitOutput(t, server, "CPU 60, memory 1Gi", "incidents", "1")
 }

@@ -26,7 +26,7 @@ func newTotal(name, amount, of string, left, size float64) total {
 func totalsOf(v *visit, root *headroomv1.TopologyUnit, classes []*headroomv1.Class) []total {
 	all := float64(root.GetNodes())
 	available := all - float64(root.GetUnavailableNodes())
-	totals := []total{newTotal("Nodes", figure.Number(available), "of "+figure.Number(all)+" take new pods", available, all)}
+	totals := []total{newTotal("Nodes", figure.Number(available), "of "+figure.Number(all)+" take pods", available, all)}
 	for _, resource := range []string{"cpu", "memory"} {
 		free := quantity(root.GetFree()[resource])
 		size := quantity(root.GetAllocatable()[resource])
