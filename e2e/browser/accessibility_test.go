@@ -82,7 +82,6 @@ func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
 		{"waste", "/waste", "the worst"},
 		{"plan", "/plan?by=90d", "enough"},
 		{"report", "/report", "runs out"},
-		{"report-file", "/report.html", "runs out"},
 	} {
 		t.Run(page.name, func(t *testing.T) {
 			b := open(t, "http://"+server.HTTP)
@@ -90,6 +89,16 @@ func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
 			b.checkAccessibility(axe, page.name)
 		})
 	}
+	t.Run("downloaded report", func(t *testing.T) {
+		report := programs.Run(t, nil, "headroom", "report", "-o", "html", "--server", server.HTTP).Stdout
+		path := filepath.Join(t.TempDir(), "report.html")
+		if err := os.WriteFile(path, []byte(report), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b := open(t, "file://")
+		b.visit(path, 200, "runs out")
+		b.checkAccessibility(axe, "report-file")
+	})
 }
 
 func TestSignInFaultsAndUnusualNodesAreAccessible(t *testing.T) {

@@ -91,18 +91,16 @@ func (c *cluster) watch(w http.ResponseWriter, r *http.Request, events <-chan st
 	}
 }
 
-// awaitOutput runs a command until its output has a text, and returns that output.
-func awaitOutput(t *testing.T, server *programs.Server, want string, args ...string) string {
+// awaitOutput runs a command until its output has a text.
+func awaitOutput(t *testing.T, server *programs.Server, want string, args ...string) {
 	t.Helper()
-	var result programs.Result
 	programs.Eventually(t, func() error {
-		result = programs.Run(t, nil, "headroom", append(args, "--server", server.HTTP)...)
+		result := programs.Run(t, nil, "headroom", append(args, "--server", server.HTTP)...)
 		if !strings.Contains(result.Stdout, want) {
 			return fmt.Errorf("%s lacks %q:\n%s%s", args, want, result.Stdout, result.Stderr)
 		}
 		return nil
 	})
-	return result.Stdout
 }
 
 func TestClassesWarnWhileTheWatchIsDown(t *testing.T) {
