@@ -21,6 +21,66 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// RefusedBy is one of the four gates that a pod passes, in their order.
+type RefusedBy int32
+
+const (
+	RefusedBy_REFUSED_BY_UNSPECIFIED RefusedBy = 0
+	// Kueue does not admit the workload.
+	RefusedBy_REFUSED_BY_QUEUE RefusedBy = 1
+	// The API server does not create a pod.
+	RefusedBy_REFUSED_BY_API_SERVER RefusedBy = 2
+	// The scheduler finds no node for a pod.
+	RefusedBy_REFUSED_BY_SCHEDULER RefusedBy = 3
+	// The scheduler finds a node for every pod, and a kubelet rejects one.
+	RefusedBy_REFUSED_BY_KUBELET RefusedBy = 4
+)
+
+// Enum value maps for RefusedBy.
+var (
+	RefusedBy_name = map[int32]string{
+		0: "REFUSED_BY_UNSPECIFIED",
+		1: "REFUSED_BY_QUEUE",
+		2: "REFUSED_BY_API_SERVER",
+		3: "REFUSED_BY_SCHEDULER",
+		4: "REFUSED_BY_KUBELET",
+	}
+	RefusedBy_value = map[string]int32{
+		"REFUSED_BY_UNSPECIFIED": 0,
+		"REFUSED_BY_QUEUE":       1,
+		"REFUSED_BY_API_SERVER":  2,
+		"REFUSED_BY_SCHEDULER":   3,
+		"REFUSED_BY_KUBELET":     4,
+	}
+)
+
+func (x RefusedBy) Enum() *RefusedBy {
+	p := new(RefusedBy)
+	*p = x
+	return p
+}
+
+func (x RefusedBy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RefusedBy) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_advice_proto_enumTypes[0].Descriptor()
+}
+
+func (RefusedBy) Type() protoreflect.EnumType {
+	return &file_headroom_v1_advice_proto_enumTypes[0]
+}
+
+func (x RefusedBy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RefusedBy.Descriptor instead.
+func (RefusedBy) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{0}
+}
+
 // QueueState is how far the pods of a queued workload would get.
 type QueueState int32
 
@@ -76,11 +136,11 @@ func (x QueueState) String() string {
 }
 
 func (QueueState) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[0].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[1].Descriptor()
 }
 
 func (QueueState) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[0]
+	return &file_headroom_v1_advice_proto_enumTypes[1]
 }
 
 func (x QueueState) Number() protoreflect.EnumNumber {
@@ -89,7 +149,7 @@ func (x QueueState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use QueueState.Descriptor instead.
 func (QueueState) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{0}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{1}
 }
 
 // Verdict is whether a pod would start.
@@ -132,11 +192,11 @@ func (x Verdict) String() string {
 }
 
 func (Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[1].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[2].Descriptor()
 }
 
 func (Verdict) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[1]
+	return &file_headroom_v1_advice_proto_enumTypes[2]
 }
 
 func (x Verdict) Number() protoreflect.EnumNumber {
@@ -145,7 +205,7 @@ func (x Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict.Descriptor instead.
 func (Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
 }
 
 // Basis is what a verdict rests on.
@@ -189,11 +249,11 @@ func (x Basis) String() string {
 }
 
 func (Basis) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[2].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[3].Descriptor()
 }
 
 func (Basis) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[2]
+	return &file_headroom_v1_advice_proto_enumTypes[3]
 }
 
 func (x Basis) Number() protoreflect.EnumNumber {
@@ -202,7 +262,7 @@ func (x Basis) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Basis.Descriptor instead.
 func (Basis) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
 }
 
 // DoubtCause is a kind of Doubt.
@@ -304,11 +364,11 @@ func (x DoubtCause) String() string {
 }
 
 func (DoubtCause) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[3].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[4].Descriptor()
 }
 
 func (DoubtCause) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[3]
+	return &file_headroom_v1_advice_proto_enumTypes[4]
 }
 
 func (x DoubtCause) Number() protoreflect.EnumNumber {
@@ -317,7 +377,7 @@ func (x DoubtCause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DoubtCause.Descriptor instead.
 func (DoubtCause) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
 }
 
 // RejectionCause is a kind of Rejection.
@@ -435,11 +495,11 @@ func (x RejectionCause) String() string {
 }
 
 func (RejectionCause) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_advice_proto_enumTypes[4].Descriptor()
+	return file_headroom_v1_advice_proto_enumTypes[5].Descriptor()
 }
 
 func (RejectionCause) Type() protoreflect.EnumType {
-	return &file_headroom_v1_advice_proto_enumTypes[4]
+	return &file_headroom_v1_advice_proto_enumTypes[5]
 }
 
 func (x RejectionCause) Number() protoreflect.EnumNumber {
@@ -448,7 +508,7 @@ func (x RejectionCause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RejectionCause.Descriptor instead.
 func (RejectionCause) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_advice_proto_rawDescGZIP(), []int{5}
 }
 
 // ReadManifestsRequest is files that would be applied together.
@@ -709,7 +769,10 @@ type Advice struct {
 	Elastic []*ElasticAdvice `protobuf:"bytes,13,rep,name=elastic,proto3" json:"elastic,omitempty"`
 	// What Kueue would do with each workload that is in a queue. A workload whose
 	// pods get different flavors, or of which only some wait, has several.
-	Queues        []*QueueAdvice `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
+	Queues []*QueueAdvice `protobuf:"bytes,14,rep,name=queues,proto3" json:"queues,omitempty"`
+	// Under NO_FIT, what would stop the workload in a cluster. Absent when only
+	// the request itself refuses it, as with a demanded alignment.
+	RefusedBy     RefusedBy `protobuf:"varint,15,opt,name=refused_by,json=refusedBy,proto3,enum=headroom.v1.RefusedBy" json:"refused_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -840,6 +903,13 @@ func (x *Advice) GetQueues() []*QueueAdvice {
 		return x.Queues
 	}
 	return nil
+}
+
+func (x *Advice) GetRefusedBy() RefusedBy {
+	if x != nil {
+		return x.RefusedBy
+	}
+	return RefusedBy_REFUSED_BY_UNSPECIFIED
 }
 
 // QueueAdvice is what Kueue would do with some of a workload's pods.
@@ -1533,7 +1603,10 @@ type Placement struct {
 	// The name of its gang, if it has one.
 	Gang string `protobuf:"bytes,14,opt,name=gang,proto3" json:"gang,omitempty"`
 	// The pods, as NAMESPACE/NAME, that the scheduler would evict for this one.
-	Victims       []string `protobuf:"bytes,15,rep,name=victims,proto3" json:"victims,omitempty"`
+	Victims []string `protobuf:"bytes,15,rep,name=victims,proto3" json:"victims,omitempty"`
+	// It is unknown which CPUs, memory and devices the kubelet would grant. A
+	// container without cpus may then get exclusive CPUs all the same.
+	GrantsUnknown bool `protobuf:"varint,16,opt,name=grants_unknown,json=grantsUnknown,proto3" json:"grants_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1673,11 +1746,18 @@ func (x *Placement) GetVictims() []string {
 	return nil
 }
 
+func (x *Placement) GetGrantsUnknown() bool {
+	if x != nil {
+		return x.GrantsUnknown
+	}
+	return false
+}
+
 // ContainerPlacement is what one container would be granted.
 type ContainerPlacement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Exclusive CPUs. Empty for a container in the shared pool.
+	// Exclusive CPUs. Empty for a container in the shared pool, and under grants_unknown.
 	Cpus string `protobuf:"bytes,2,opt,name=cpus,proto3" json:"cpus,omitempty"`
 	// The NUMA nodes of its exclusive CPUs, pinned memory and devices.
 	NumaNodes []int32        `protobuf:"varint,3,rep,packed,name=numa_nodes,json=numaNodes,proto3" json:"numa_nodes,omitempty"`
@@ -2427,7 +2507,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x05notes\x18\x02 \x03(\tR\x05notes\"f\n" +
 	"\x0fManifestRequest\x12\x1a\n" +
 	"\bmanifest\x18\x01 \x01(\fR\bmanifest\x127\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\x92\x05\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1d.headroom.v1.PlacementOptionsR\aoptions\"\xc9\x05\n" +
 	"\x06Advice\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.headroom.v1.VerdictR\averdict\x12(\n" +
 	"\x05basis\x18\x02 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x126\n" +
@@ -2448,7 +2528,9 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\vgiven_kinds\x18\f \x03(\tR\n" +
 	"givenKinds\x124\n" +
 	"\aelastic\x18\r \x03(\v2\x1a.headroom.v1.ElasticAdviceR\aelastic\x120\n" +
-	"\x06queues\x18\x0e \x03(\v2\x18.headroom.v1.QueueAdviceR\x06queues\"\xaf\x03\n" +
+	"\x06queues\x18\x0e \x03(\v2\x18.headroom.v1.QueueAdviceR\x06queues\x125\n" +
+	"\n" +
+	"refused_by\x18\x0f \x01(\x0e2\x16.headroom.v1.RefusedByR\trefusedBy\"\xaf\x03\n" +
 	"\vQueueAdvice\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x12\x1f\n" +
@@ -2506,7 +2588,7 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12\x12\n" +
 	"\x04room\x18\x03 \x01(\x05R\x04room\x12\x18\n" +
 	"\abinding\x18\x04 \x03(\tR\abinding\x12#\n" +
-	"\rfits_unproved\x18\x05 \x01(\bR\ffitsUnproved\"\x92\x04\n" +
+	"\rfits_unproved\x18\x05 \x01(\bR\ffitsUnproved\"\xb9\x04\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2525,7 +2607,8 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\adevices\x18\f \x03(\v2\x1d.headroom.v1.DeviceAllocationR\adevices\x12%\n" +
 	"\x0eclaim_manifest\x18\r \x01(\tR\rclaimManifest\x12\x12\n" +
 	"\x04gang\x18\x0e \x01(\tR\x04gang\x12\x18\n" +
-	"\avictims\x18\x0f \x03(\tR\avictims\"\xf8\x02\n" +
+	"\avictims\x18\x0f \x03(\tR\avictims\x12%\n" +
+	"\x0egrants_unknown\x18\x10 \x01(\bR\rgrantsUnknown\"\xf8\x02\n" +
 	"\x12ContainerPlacement\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\tR\x04cpus\x12\x1d\n" +
@@ -2594,7 +2677,13 @@ const file_headroom_v1_advice_proto_rawDesc = "" +
 	"\x05basis\x18\x04 \x01(\x0e2\x12.headroom.v1.BasisR\x05basis\x12,\n" +
 	"\x05limit\x18\x05 \x01(\v2\x16.headroom.v1.RejectionR\x05limit\x12*\n" +
 	"\x06doubts\x18\x06 \x03(\v2\x12.headroom.v1.DoubtR\x06doubts\x12\x16\n" +
-	"\x06sample\x18\a \x01(\bR\x06sample*\x87\x02\n" +
+	"\x06sample\x18\a \x01(\bR\x06sample*\x8a\x01\n" +
+	"\tRefusedBy\x12\x1a\n" +
+	"\x16REFUSED_BY_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10REFUSED_BY_QUEUE\x10\x01\x12\x19\n" +
+	"\x15REFUSED_BY_API_SERVER\x10\x02\x12\x18\n" +
+	"\x14REFUSED_BY_SCHEDULER\x10\x03\x12\x16\n" +
+	"\x12REFUSED_BY_KUBELET\x10\x04*\x87\x02\n" +
 	"\n" +
 	"QueueState\x12\x1b\n" +
 	"\x17QUEUE_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
@@ -2683,97 +2772,99 @@ func file_headroom_v1_advice_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_advice_proto_rawDescData
 }
 
-var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_headroom_v1_advice_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_headroom_v1_advice_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_headroom_v1_advice_proto_goTypes = []any{
-	(QueueState)(0),               // 0: headroom.v1.QueueState
-	(Verdict)(0),                  // 1: headroom.v1.Verdict
-	(Basis)(0),                    // 2: headroom.v1.Basis
-	(DoubtCause)(0),               // 3: headroom.v1.DoubtCause
-	(RejectionCause)(0),           // 4: headroom.v1.RejectionCause
-	(*ReadManifestsRequest)(nil),  // 5: headroom.v1.ReadManifestsRequest
-	(*ManifestFile)(nil),          // 6: headroom.v1.ManifestFile
-	(*ReadManifestsResponse)(nil), // 7: headroom.v1.ReadManifestsResponse
-	(*ManifestRequest)(nil),       // 8: headroom.v1.ManifestRequest
-	(*Advice)(nil),                // 9: headroom.v1.Advice
-	(*QueueAdvice)(nil),           // 10: headroom.v1.QueueAdvice
-	(*QuotaShortage)(nil),         // 11: headroom.v1.QuotaShortage
-	(*ElasticAdvice)(nil),         // 12: headroom.v1.ElasticAdvice
-	(*UpdateAdvice)(nil),          // 13: headroom.v1.UpdateAdvice
-	(*GangAdvice)(nil),            // 14: headroom.v1.GangAdvice
-	(*LevelUse)(nil),              // 15: headroom.v1.LevelUse
-	(*GangRefusal)(nil),           // 16: headroom.v1.GangRefusal
-	(*Placement)(nil),             // 17: headroom.v1.Placement
-	(*ContainerPlacement)(nil),    // 18: headroom.v1.ContainerPlacement
-	(*Score)(nil),                 // 19: headroom.v1.Score
-	(*Doubt)(nil),                 // 20: headroom.v1.Doubt
-	(*Rejection)(nil),             // 21: headroom.v1.Rejection
-	(*NearestMiss)(nil),           // 22: headroom.v1.NearestMiss
-	(*SmallerRequest)(nil),        // 23: headroom.v1.SmallerRequest
-	(*Fits)(nil),                  // 24: headroom.v1.Fits
-	(*PodFits)(nil),               // 25: headroom.v1.PodFits
-	(*NodeFits)(nil),              // 26: headroom.v1.NodeFits
-	nil,                           // 27: headroom.v1.ContainerPlacement.RawLimitsEntry
-	nil,                           // 28: headroom.v1.Score.PartsEntry
-	(*PlacementRequest)(nil),      // 29: headroom.v1.PlacementRequest
-	(*PlacementOptions)(nil),      // 30: headroom.v1.PlacementOptions
-	(*DeviceAllocation)(nil),      // 31: headroom.v1.DeviceAllocation
-	(*MemoryBlock)(nil),           // 32: headroom.v1.MemoryBlock
+	(RefusedBy)(0),                // 0: headroom.v1.RefusedBy
+	(QueueState)(0),               // 1: headroom.v1.QueueState
+	(Verdict)(0),                  // 2: headroom.v1.Verdict
+	(Basis)(0),                    // 3: headroom.v1.Basis
+	(DoubtCause)(0),               // 4: headroom.v1.DoubtCause
+	(RejectionCause)(0),           // 5: headroom.v1.RejectionCause
+	(*ReadManifestsRequest)(nil),  // 6: headroom.v1.ReadManifestsRequest
+	(*ManifestFile)(nil),          // 7: headroom.v1.ManifestFile
+	(*ReadManifestsResponse)(nil), // 8: headroom.v1.ReadManifestsResponse
+	(*ManifestRequest)(nil),       // 9: headroom.v1.ManifestRequest
+	(*Advice)(nil),                // 10: headroom.v1.Advice
+	(*QueueAdvice)(nil),           // 11: headroom.v1.QueueAdvice
+	(*QuotaShortage)(nil),         // 12: headroom.v1.QuotaShortage
+	(*ElasticAdvice)(nil),         // 13: headroom.v1.ElasticAdvice
+	(*UpdateAdvice)(nil),          // 14: headroom.v1.UpdateAdvice
+	(*GangAdvice)(nil),            // 15: headroom.v1.GangAdvice
+	(*LevelUse)(nil),              // 16: headroom.v1.LevelUse
+	(*GangRefusal)(nil),           // 17: headroom.v1.GangRefusal
+	(*Placement)(nil),             // 18: headroom.v1.Placement
+	(*ContainerPlacement)(nil),    // 19: headroom.v1.ContainerPlacement
+	(*Score)(nil),                 // 20: headroom.v1.Score
+	(*Doubt)(nil),                 // 21: headroom.v1.Doubt
+	(*Rejection)(nil),             // 22: headroom.v1.Rejection
+	(*NearestMiss)(nil),           // 23: headroom.v1.NearestMiss
+	(*SmallerRequest)(nil),        // 24: headroom.v1.SmallerRequest
+	(*Fits)(nil),                  // 25: headroom.v1.Fits
+	(*PodFits)(nil),               // 26: headroom.v1.PodFits
+	(*NodeFits)(nil),              // 27: headroom.v1.NodeFits
+	nil,                           // 28: headroom.v1.ContainerPlacement.RawLimitsEntry
+	nil,                           // 29: headroom.v1.Score.PartsEntry
+	(*PlacementRequest)(nil),      // 30: headroom.v1.PlacementRequest
+	(*PlacementOptions)(nil),      // 31: headroom.v1.PlacementOptions
+	(*DeviceAllocation)(nil),      // 32: headroom.v1.DeviceAllocation
+	(*MemoryBlock)(nil),           // 33: headroom.v1.MemoryBlock
 }
 var file_headroom_v1_advice_proto_depIdxs = []int32{
-	6,  // 0: headroom.v1.ReadManifestsRequest.files:type_name -> headroom.v1.ManifestFile
-	29, // 1: headroom.v1.ReadManifestsResponse.request:type_name -> headroom.v1.PlacementRequest
-	30, // 2: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
-	1,  // 3: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
-	2,  // 4: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
-	17, // 5: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
-	17, // 6: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
-	21, // 7: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
-	22, // 8: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
-	14, // 9: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
-	13, // 10: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
-	12, // 11: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
-	10, // 12: headroom.v1.Advice.queues:type_name -> headroom.v1.QueueAdvice
-	0,  // 13: headroom.v1.QueueAdvice.state:type_name -> headroom.v1.QueueState
-	11, // 14: headroom.v1.QueueAdvice.shortages:type_name -> headroom.v1.QuotaShortage
-	20, // 15: headroom.v1.QueueAdvice.doubts:type_name -> headroom.v1.Doubt
-	1,  // 16: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
-	15, // 17: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
-	16, // 18: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
-	18, // 19: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
-	1,  // 20: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
-	2,  // 21: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
-	20, // 22: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
-	19, // 23: headroom.v1.Placement.score:type_name -> headroom.v1.Score
-	31, // 24: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
-	32, // 25: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
-	31, // 26: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
-	27, // 27: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
-	28, // 28: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
-	3,  // 29: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
-	4,  // 30: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
-	23, // 31: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
-	25, // 32: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
-	26, // 33: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
-	21, // 34: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
-	2,  // 35: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
-	21, // 36: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
-	20, // 37: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
-	29, // 38: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
-	8,  // 39: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
-	29, // 40: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
-	8,  // 41: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
-	5,  // 42: headroom.v1.AdviceService.ReadManifests:input_type -> headroom.v1.ReadManifestsRequest
-	9,  // 43: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
-	9,  // 44: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
-	24, // 45: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
-	24, // 46: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
-	7,  // 47: headroom.v1.AdviceService.ReadManifests:output_type -> headroom.v1.ReadManifestsResponse
-	43, // [43:48] is the sub-list for method output_type
-	38, // [38:43] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	7,  // 0: headroom.v1.ReadManifestsRequest.files:type_name -> headroom.v1.ManifestFile
+	30, // 1: headroom.v1.ReadManifestsResponse.request:type_name -> headroom.v1.PlacementRequest
+	31, // 2: headroom.v1.ManifestRequest.options:type_name -> headroom.v1.PlacementOptions
+	2,  // 3: headroom.v1.Advice.verdict:type_name -> headroom.v1.Verdict
+	3,  // 4: headroom.v1.Advice.basis:type_name -> headroom.v1.Basis
+	18, // 5: headroom.v1.Advice.placements:type_name -> headroom.v1.Placement
+	18, // 6: headroom.v1.Advice.alternatives:type_name -> headroom.v1.Placement
+	22, // 7: headroom.v1.Advice.rejections:type_name -> headroom.v1.Rejection
+	23, // 8: headroom.v1.Advice.nearest_miss:type_name -> headroom.v1.NearestMiss
+	15, // 9: headroom.v1.Advice.gangs:type_name -> headroom.v1.GangAdvice
+	14, // 10: headroom.v1.Advice.updates:type_name -> headroom.v1.UpdateAdvice
+	13, // 11: headroom.v1.Advice.elastic:type_name -> headroom.v1.ElasticAdvice
+	11, // 12: headroom.v1.Advice.queues:type_name -> headroom.v1.QueueAdvice
+	0,  // 13: headroom.v1.Advice.refused_by:type_name -> headroom.v1.RefusedBy
+	1,  // 14: headroom.v1.QueueAdvice.state:type_name -> headroom.v1.QueueState
+	12, // 15: headroom.v1.QueueAdvice.shortages:type_name -> headroom.v1.QuotaShortage
+	21, // 16: headroom.v1.QueueAdvice.doubts:type_name -> headroom.v1.Doubt
+	2,  // 17: headroom.v1.GangAdvice.verdict:type_name -> headroom.v1.Verdict
+	16, // 18: headroom.v1.GangAdvice.levels:type_name -> headroom.v1.LevelUse
+	17, // 19: headroom.v1.GangAdvice.refusal:type_name -> headroom.v1.GangRefusal
+	19, // 20: headroom.v1.Placement.containers:type_name -> headroom.v1.ContainerPlacement
+	2,  // 21: headroom.v1.Placement.verdict:type_name -> headroom.v1.Verdict
+	3,  // 22: headroom.v1.Placement.basis:type_name -> headroom.v1.Basis
+	21, // 23: headroom.v1.Placement.doubts:type_name -> headroom.v1.Doubt
+	20, // 24: headroom.v1.Placement.score:type_name -> headroom.v1.Score
+	32, // 25: headroom.v1.Placement.devices:type_name -> headroom.v1.DeviceAllocation
+	33, // 26: headroom.v1.ContainerPlacement.memory:type_name -> headroom.v1.MemoryBlock
+	32, // 27: headroom.v1.ContainerPlacement.devices:type_name -> headroom.v1.DeviceAllocation
+	28, // 28: headroom.v1.ContainerPlacement.raw_limits:type_name -> headroom.v1.ContainerPlacement.RawLimitsEntry
+	29, // 29: headroom.v1.Score.parts:type_name -> headroom.v1.Score.PartsEntry
+	4,  // 30: headroom.v1.Doubt.cause:type_name -> headroom.v1.DoubtCause
+	5,  // 31: headroom.v1.Rejection.cause:type_name -> headroom.v1.RejectionCause
+	24, // 32: headroom.v1.NearestMiss.smaller:type_name -> headroom.v1.SmallerRequest
+	26, // 33: headroom.v1.Fits.pods:type_name -> headroom.v1.PodFits
+	27, // 34: headroom.v1.PodFits.nodes:type_name -> headroom.v1.NodeFits
+	22, // 35: headroom.v1.PodFits.limits:type_name -> headroom.v1.Rejection
+	3,  // 36: headroom.v1.NodeFits.basis:type_name -> headroom.v1.Basis
+	22, // 37: headroom.v1.NodeFits.limit:type_name -> headroom.v1.Rejection
+	21, // 38: headroom.v1.NodeFits.doubts:type_name -> headroom.v1.Doubt
+	30, // 39: headroom.v1.AdviceService.Advise:input_type -> headroom.v1.PlacementRequest
+	9,  // 40: headroom.v1.AdviceService.AdviseManifest:input_type -> headroom.v1.ManifestRequest
+	30, // 41: headroom.v1.AdviceService.CountFits:input_type -> headroom.v1.PlacementRequest
+	9,  // 42: headroom.v1.AdviceService.CountManifestFits:input_type -> headroom.v1.ManifestRequest
+	6,  // 43: headroom.v1.AdviceService.ReadManifests:input_type -> headroom.v1.ReadManifestsRequest
+	10, // 44: headroom.v1.AdviceService.Advise:output_type -> headroom.v1.Advice
+	10, // 45: headroom.v1.AdviceService.AdviseManifest:output_type -> headroom.v1.Advice
+	25, // 46: headroom.v1.AdviceService.CountFits:output_type -> headroom.v1.Fits
+	25, // 47: headroom.v1.AdviceService.CountManifestFits:output_type -> headroom.v1.Fits
+	8,  // 48: headroom.v1.AdviceService.ReadManifests:output_type -> headroom.v1.ReadManifestsResponse
+	44, // [44:49] is the sub-list for method output_type
+	39, // [39:44] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_advice_proto_init() }
@@ -2788,7 +2879,7 @@ func file_headroom_v1_advice_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_advice_proto_rawDesc), len(file_headroom_v1_advice_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      6,
 			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -23,6 +23,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// HistoryCoverage is how much of what was asked about is known. The warnings say what is missing.
+type HistoryCoverage int32
+
+const (
+	HistoryCoverage_HISTORY_COVERAGE_UNSPECIFIED HistoryCoverage = 0
+	HistoryCoverage_HISTORY_COVERAGE_COMPLETE    HistoryCoverage = 1
+	// Nothing is known of some nodes, or for some of the time.
+	HistoryCoverage_HISTORY_COVERAGE_PARTIAL HistoryCoverage = 2
+	// The time lies before history or in a gap, or history has no such node or device.
+	HistoryCoverage_HISTORY_COVERAGE_NONE HistoryCoverage = 3
+)
+
+// Enum value maps for HistoryCoverage.
+var (
+	HistoryCoverage_name = map[int32]string{
+		0: "HISTORY_COVERAGE_UNSPECIFIED",
+		1: "HISTORY_COVERAGE_COMPLETE",
+		2: "HISTORY_COVERAGE_PARTIAL",
+		3: "HISTORY_COVERAGE_NONE",
+	}
+	HistoryCoverage_value = map[string]int32{
+		"HISTORY_COVERAGE_UNSPECIFIED": 0,
+		"HISTORY_COVERAGE_COMPLETE":    1,
+		"HISTORY_COVERAGE_PARTIAL":     2,
+		"HISTORY_COVERAGE_NONE":        3,
+	}
+)
+
+func (x HistoryCoverage) Enum() *HistoryCoverage {
+	p := new(HistoryCoverage)
+	*p = x
+	return p
+}
+
+func (x HistoryCoverage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HistoryCoverage) Descriptor() protoreflect.EnumDescriptor {
+	return file_headroom_v1_history_proto_enumTypes[0].Descriptor()
+}
+
+func (HistoryCoverage) Type() protoreflect.EnumType {
+	return &file_headroom_v1_history_proto_enumTypes[0]
+}
+
+func (x HistoryCoverage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HistoryCoverage.Descriptor instead.
+func (HistoryCoverage) EnumDescriptor() ([]byte, []int) {
+	return file_headroom_v1_history_proto_rawDescGZIP(), []int{0}
+}
+
 // ChangeKind is what a Change is of.
 type ChangeKind int32
 
@@ -71,11 +126,11 @@ func (x ChangeKind) String() string {
 }
 
 func (ChangeKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_headroom_v1_history_proto_enumTypes[0].Descriptor()
+	return file_headroom_v1_history_proto_enumTypes[1].Descriptor()
 }
 
 func (ChangeKind) Type() protoreflect.EnumType {
-	return &file_headroom_v1_history_proto_enumTypes[0]
+	return &file_headroom_v1_history_proto_enumTypes[1]
 }
 
 func (x ChangeKind) Number() protoreflect.EnumNumber {
@@ -84,7 +139,7 @@ func (x ChangeKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ChangeKind.Descriptor instead.
 func (ChangeKind) EnumDescriptor() ([]byte, []int) {
-	return file_headroom_v1_history_proto_rawDescGZIP(), []int{0}
+	return file_headroom_v1_history_proto_rawDescGZIP(), []int{1}
 }
 
 // ListAllocationsRequest has a period, and filters that narrow it when they are set.
@@ -96,7 +151,7 @@ type ListAllocationsRequest struct {
 	Node      string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	Namespace string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Pod       string `protobuf:"bytes,5,opt,name=pod,proto3" json:"pod,omitempty"`
-	// A device's id, or that of one of its slots.
+	// A device's id, UUID or PCI address, or the id of one of its slots.
 	Device string `protobuf:"bytes,6,opt,name=device,proto3" json:"device,omitempty"`
 	// A CPU that was its own. It needs node.
 	Cpu *int32 `protobuf:"varint,7,opt,name=cpu,proto3,oneof" json:"cpu,omitempty"`
@@ -208,6 +263,8 @@ type ListAllocationsResponse struct {
 	// Empty on the last page.
 	NextPageToken string   `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Only under COMPLETE does an empty list mean that no one had it.
+	Coverage      HistoryCoverage `protobuf:"varint,4,opt,name=coverage,proto3,enum=headroom.v1.HistoryCoverage" json:"coverage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +318,13 @@ func (x *ListAllocationsResponse) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *ListAllocationsResponse) GetCoverage() HistoryCoverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return HistoryCoverage_HISTORY_COVERAGE_UNSPECIFIED
 }
 
 // Allocation is one owner for as long as nothing about it changed.
@@ -396,7 +460,7 @@ func (x *Allocation) GetFromCluster() bool {
 // ListChangesRequest has two times.
 type ListChangesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required.
+	// Required. A time before history began stands for the time at which it began.
 	Since string `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
 	// Now when absent.
 	Until string `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
@@ -463,9 +527,11 @@ type ListChangesResponse struct {
 	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
 	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
 	// In order of node. Past the limit of 10,000, pods' changes are left out first.
-	Changes       []*Change `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
-	Omitted       int32     `protobuf:"varint,4,opt,name=omitted,proto3" json:"omitted,omitempty"`
-	Warnings      []string  `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Changes  []*Change `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
+	Omitted  int32     `protobuf:"varint,4,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Warnings []string  `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Only under COMPLETE does an empty list mean that nothing differs.
+	Coverage      HistoryCoverage `protobuf:"varint,6,opt,name=coverage,proto3,enum=headroom.v1.HistoryCoverage" json:"coverage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +599,13 @@ func (x *ListChangesResponse) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *ListChangesResponse) GetCoverage() HistoryCoverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return HistoryCoverage_HISTORY_COVERAGE_UNSPECIFIED
 }
 
 // Change is one difference.
@@ -621,6 +694,7 @@ type GetSeriesRequest struct {
 	Since string `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
 	Until string `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
 	// "cpu", "memory", "pods", "nodes", a size of huge pages, a device's resource or a class. All when empty.
+	// A name that does not exist stands for the one name that equals it but for case or a domain, as "gpu" for "nvidia.com/gpu".
 	Resources []string `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
 	// "namespace", a level of the first topology, or one of the server's group
 	// labels. "level:NAME" and "label:KEY" are unambiguous. The whole fleet when absent.
@@ -1000,11 +1074,12 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\tpage_size\x18\b \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\t \x01(\tR\tpageTokenB\x06\n" +
-	"\x04_cpu\"\x98\x01\n" +
+	"\x04_cpu\"\xd2\x01\n" +
 	"\x17ListAllocationsResponse\x129\n" +
 	"\vallocations\x18\x01 \x03(\v2\x17.headroom.v1.AllocationR\vallocations\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\x8d\x03\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x128\n" +
+	"\bcoverage\x18\x04 \x01(\x0e2\x1c.headroom.v1.HistoryCoverageR\bcoverage\"\x8d\x03\n" +
 	"\n" +
 	"Allocation\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
@@ -1024,13 +1099,14 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\x12ListChangesRequest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\tR\x05since\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"\xde\x01\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"\x98\x02\n" +
 	"\x13ListChangesResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12-\n" +
 	"\achanges\x18\x03 \x03(\v2\x13.headroom.v1.ChangeR\achanges\x12\x18\n" +
 	"\aomitted\x18\x04 \x01(\x05R\aomitted\x12\x1a\n" +
-	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\x91\x01\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x128\n" +
+	"\bcoverage\x18\x06 \x01(\x0e2\x1c.headroom.v1.HistoryCoverageR\bcoverage\"\x91\x01\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.headroom.v1.ChangeKindR\x04kind\x12\x18\n" +
@@ -1071,7 +1147,12 @@ const file_headroom_v1_history_proto_rawDesc = "" +
 	"\x05_usedB\n" +
 	"\n" +
 	"\b_pendingB\x0f\n" +
-	"\r_pending_peak*\xb6\x01\n" +
+	"\r_pending_peak*\x8b\x01\n" +
+	"\x0fHistoryCoverage\x12 \n" +
+	"\x1cHISTORY_COVERAGE_UNSPECIFIED\x10\x00\x12\x1d\n" +
+	"\x19HISTORY_COVERAGE_COMPLETE\x10\x01\x12\x1c\n" +
+	"\x18HISTORY_COVERAGE_PARTIAL\x10\x02\x12\x19\n" +
+	"\x15HISTORY_COVERAGE_NONE\x10\x03*\xb6\x01\n" +
 	"\n" +
 	"ChangeKind\x12\x1b\n" +
 	"\x17CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -1098,51 +1179,54 @@ func file_headroom_v1_history_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_history_proto_rawDescData
 }
 
-var file_headroom_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_headroom_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_headroom_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_headroom_v1_history_proto_goTypes = []any{
-	(ChangeKind)(0),                 // 0: headroom.v1.ChangeKind
-	(*ListAllocationsRequest)(nil),  // 1: headroom.v1.ListAllocationsRequest
-	(*ListAllocationsResponse)(nil), // 2: headroom.v1.ListAllocationsResponse
-	(*Allocation)(nil),              // 3: headroom.v1.Allocation
-	(*ListChangesRequest)(nil),      // 4: headroom.v1.ListChangesRequest
-	(*ListChangesResponse)(nil),     // 5: headroom.v1.ListChangesResponse
-	(*Change)(nil),                  // 6: headroom.v1.Change
-	(*GetSeriesRequest)(nil),        // 7: headroom.v1.GetSeriesRequest
-	(*GetSeriesResponse)(nil),       // 8: headroom.v1.GetSeriesResponse
-	(*Series)(nil),                  // 9: headroom.v1.Series
-	(*Point)(nil),                   // 10: headroom.v1.Point
-	(*timestamppb.Timestamp)(nil),   // 11: google.protobuf.Timestamp
-	(*DeviceAllocation)(nil),        // 12: headroom.v1.DeviceAllocation
-	(*PodSpec)(nil),                 // 13: headroom.v1.PodSpec
-	(*durationpb.Duration)(nil),     // 14: google.protobuf.Duration
+	(HistoryCoverage)(0),            // 0: headroom.v1.HistoryCoverage
+	(ChangeKind)(0),                 // 1: headroom.v1.ChangeKind
+	(*ListAllocationsRequest)(nil),  // 2: headroom.v1.ListAllocationsRequest
+	(*ListAllocationsResponse)(nil), // 3: headroom.v1.ListAllocationsResponse
+	(*Allocation)(nil),              // 4: headroom.v1.Allocation
+	(*ListChangesRequest)(nil),      // 5: headroom.v1.ListChangesRequest
+	(*ListChangesResponse)(nil),     // 6: headroom.v1.ListChangesResponse
+	(*Change)(nil),                  // 7: headroom.v1.Change
+	(*GetSeriesRequest)(nil),        // 8: headroom.v1.GetSeriesRequest
+	(*GetSeriesResponse)(nil),       // 9: headroom.v1.GetSeriesResponse
+	(*Series)(nil),                  // 10: headroom.v1.Series
+	(*Point)(nil),                   // 11: headroom.v1.Point
+	(*timestamppb.Timestamp)(nil),   // 12: google.protobuf.Timestamp
+	(*DeviceAllocation)(nil),        // 13: headroom.v1.DeviceAllocation
+	(*PodSpec)(nil),                 // 14: headroom.v1.PodSpec
+	(*durationpb.Duration)(nil),     // 15: google.protobuf.Duration
 }
 var file_headroom_v1_history_proto_depIdxs = []int32{
-	3,  // 0: headroom.v1.ListAllocationsResponse.allocations:type_name -> headroom.v1.Allocation
-	11, // 1: headroom.v1.Allocation.started_at:type_name -> google.protobuf.Timestamp
-	11, // 2: headroom.v1.Allocation.ended_at:type_name -> google.protobuf.Timestamp
-	12, // 3: headroom.v1.Allocation.devices:type_name -> headroom.v1.DeviceAllocation
-	13, // 4: headroom.v1.Allocation.spec:type_name -> headroom.v1.PodSpec
-	11, // 5: headroom.v1.ListChangesResponse.since:type_name -> google.protobuf.Timestamp
-	11, // 6: headroom.v1.ListChangesResponse.until:type_name -> google.protobuf.Timestamp
-	6,  // 7: headroom.v1.ListChangesResponse.changes:type_name -> headroom.v1.Change
-	0,  // 8: headroom.v1.Change.kind:type_name -> headroom.v1.ChangeKind
-	14, // 9: headroom.v1.GetSeriesRequest.step:type_name -> google.protobuf.Duration
-	9,  // 10: headroom.v1.GetSeriesResponse.series:type_name -> headroom.v1.Series
-	14, // 11: headroom.v1.GetSeriesResponse.step:type_name -> google.protobuf.Duration
-	10, // 12: headroom.v1.Series.points:type_name -> headroom.v1.Point
-	11, // 13: headroom.v1.Point.time:type_name -> google.protobuf.Timestamp
-	1,  // 14: headroom.v1.HistoryService.ListAllocations:input_type -> headroom.v1.ListAllocationsRequest
-	4,  // 15: headroom.v1.HistoryService.ListChanges:input_type -> headroom.v1.ListChangesRequest
-	7,  // 16: headroom.v1.HistoryService.GetSeries:input_type -> headroom.v1.GetSeriesRequest
-	2,  // 17: headroom.v1.HistoryService.ListAllocations:output_type -> headroom.v1.ListAllocationsResponse
-	5,  // 18: headroom.v1.HistoryService.ListChanges:output_type -> headroom.v1.ListChangesResponse
-	8,  // 19: headroom.v1.HistoryService.GetSeries:output_type -> headroom.v1.GetSeriesResponse
-	17, // [17:20] is the sub-list for method output_type
-	14, // [14:17] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 0: headroom.v1.ListAllocationsResponse.allocations:type_name -> headroom.v1.Allocation
+	0,  // 1: headroom.v1.ListAllocationsResponse.coverage:type_name -> headroom.v1.HistoryCoverage
+	12, // 2: headroom.v1.Allocation.started_at:type_name -> google.protobuf.Timestamp
+	12, // 3: headroom.v1.Allocation.ended_at:type_name -> google.protobuf.Timestamp
+	13, // 4: headroom.v1.Allocation.devices:type_name -> headroom.v1.DeviceAllocation
+	14, // 5: headroom.v1.Allocation.spec:type_name -> headroom.v1.PodSpec
+	12, // 6: headroom.v1.ListChangesResponse.since:type_name -> google.protobuf.Timestamp
+	12, // 7: headroom.v1.ListChangesResponse.until:type_name -> google.protobuf.Timestamp
+	7,  // 8: headroom.v1.ListChangesResponse.changes:type_name -> headroom.v1.Change
+	0,  // 9: headroom.v1.ListChangesResponse.coverage:type_name -> headroom.v1.HistoryCoverage
+	1,  // 10: headroom.v1.Change.kind:type_name -> headroom.v1.ChangeKind
+	15, // 11: headroom.v1.GetSeriesRequest.step:type_name -> google.protobuf.Duration
+	10, // 12: headroom.v1.GetSeriesResponse.series:type_name -> headroom.v1.Series
+	15, // 13: headroom.v1.GetSeriesResponse.step:type_name -> google.protobuf.Duration
+	11, // 14: headroom.v1.Series.points:type_name -> headroom.v1.Point
+	12, // 15: headroom.v1.Point.time:type_name -> google.protobuf.Timestamp
+	2,  // 16: headroom.v1.HistoryService.ListAllocations:input_type -> headroom.v1.ListAllocationsRequest
+	5,  // 17: headroom.v1.HistoryService.ListChanges:input_type -> headroom.v1.ListChangesRequest
+	8,  // 18: headroom.v1.HistoryService.GetSeries:input_type -> headroom.v1.GetSeriesRequest
+	3,  // 19: headroom.v1.HistoryService.ListAllocations:output_type -> headroom.v1.ListAllocationsResponse
+	6,  // 20: headroom.v1.HistoryService.ListChanges:output_type -> headroom.v1.ListChangesResponse
+	9,  // 21: headroom.v1.HistoryService.GetSeries:output_type -> headroom.v1.GetSeriesResponse
+	19, // [19:22] is the sub-list for method output_type
+	16, // [16:19] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_history_proto_init() }
@@ -1159,7 +1243,7 @@ func file_headroom_v1_history_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_history_proto_rawDesc), len(file_headroom_v1_history_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,

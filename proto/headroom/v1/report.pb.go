@@ -395,7 +395,8 @@ type ReportRow struct {
 	Resource string   `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	Group    string   `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
 	Figures  *Figures `protobuf:"bytes,3,opt,name=figures,proto3" json:"figures,omitempty"`
-	// Of the period to compare with. Absent when that has no history.
+	// Of the period to compare with. Absent when that has no history. A namespace or group that only one
+	// of the two periods has is listed, with zeros in the other.
 	Compared *Figures `protobuf:"bytes,4,opt,name=compared,proto3" json:"compared,omitempty"`
 	// How allocated changes in a week. Absent with less than two weeks of history.
 	TrendPerWeek *float64 `protobuf:"fixed64,5,opt,name=trend_per_week,json=trendPerWeek,proto3,oneof" json:"trend_per_week,omitempty"`
