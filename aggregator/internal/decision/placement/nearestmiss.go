@@ -15,7 +15,7 @@ import (
 const (
 	// maxMissNodes is how many of the closest nodes are searched.
 	maxMissNodes = 5
-	// maxMissTries bounds each search on one node. A try counts once for each of the pod's containers.
+	// maxMissTries bounds each search on one node, and the search of the other nodes. A try counts once for each of the pod's containers.
 	maxMissTries = 4000
 )
 
@@ -49,28 +49,56 @@ func closeness(e *evaluation) float64 {
 	return -2
 }
 
-// nearestMiss looks on the closest nodes for a change after which the pod was seen to fit.
+// nearestMiss looks for a change after which the pod was seen to fit. It begins on the closest nodes, and moves to
+// another node if that takes larger requests.
 func (p *planner) nearestMiss(ctx context.Context, pod *podInfo, all *refusals) (*NearestMiss, error) {
 	if _, missing := missingResource(p.fleet, pod); missing || pod.filters.Gate().Refusal != nil {
 		return nil, nil // No node comes close.
 	}
-	var fallback *NearestMiss
-	for _, refused := range p.closestRefusals(pod, all) {
+	closest := p.closestRefusals(pod, all)
+	if len(closest) == 0 {
+		return nil, ctx.Err()
+	}
+	for _, refused := range closest {
 		search := &missSearch{planner: p, ctx: ctx, refused: refused, pod: pod}
-		miss := &NearestMiss{
-			Node:         refused.Name,
-			Refusal:      refused.Refusals[0],
-			Smaller:      search.smallerRequests(),
-			PodsToFree:   search.podsToFree(),
-			OneOfSeveral: len(p.allPods) > 1 || pod.Count > 1 || pod.Spec.EveryNode,
+		lowered := search.lowerUntilFits()
+		if lowered != nil {
+			return search.missWithLargestRequests(lowered), nil
 		}
-		if len(miss.Smaller)+len(miss.PodsToFree) > 0 {
-			miss.Unevaluated = search.ignoredUnevaluated || len(pod.unevaluated) > 0
+		miss := search.miss(nil)
+		if len(miss.PodsToFree) > 0 {
 			return miss, nil
 		}
-		fallback = cmp.Or(fallback, miss)
 	}
-	return fallback, ctx.Err()
+	search := &missSearch{planner: p, ctx: ctx, refused: closest[0], pod: pod}
+	return search.missWithLargestRequests(nil), ctx.Err()
+}
+
+// missWithLargestRequests moves the search to the node that takes the largest requests, and returns the miss there.
+// lowered fits on the search's present node, or is nil.
+func (m *missSearch) missWithLargestRequests(lowered *podInfo) *NearestMiss {
+	best := m.largestOnAnyNode(lowered)
+	there := m.evaluate(best.node.Name, best.node.Node, m.pod)
+	if there.Verdict != reason.NoFit {
+		return m.miss(lowered)
+	}
+	m.refused = there
+	return m.miss(best.pod)
+}
+
+// miss describes the search's node. lowered was seen to fit there, or is nil.
+func (m *missSearch) miss(lowered *podInfo) *NearestMiss {
+	miss := &NearestMiss{
+		Node:         m.refused.Name,
+		Refusal:      m.refused.Refusals[0],
+		Smaller:      smallerRequests(m.pod, lowered),
+		PodsToFree:   m.podsToFree(),
+		OneOfSeveral: len(m.allPods) > 1 || m.pod.Count > 1 || m.pod.Spec.EveryNode,
+	}
+	if len(miss.Smaller)+len(miss.PodsToFree) > 0 {
+		miss.Unevaluated = m.ignoredUnevaluated || len(m.pod.unevaluated) > 0
+	}
+	return miss
 }
 
 // closestRefusals returns the evaluations of the few nodes that come closest to taking a pod, with the closest first.

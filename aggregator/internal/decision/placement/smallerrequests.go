@@ -1,22 +1,13 @@
 package placement
 
 import (
-	"sort"
-	"strings"
+	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/headroom/headroom/aggregator/internal/model/amount"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-const (
-	// maxLoweredRequests is how many of a pod's requests a nearest miss may lower.
-	maxLoweredRequests = 4
-	// Up to linearSteps sizes are tried one by one, since a smaller one can fail
-	// where a larger fits, as an odd number of CPUs does under full-pcpus-only.
-	linearSteps = 256
-)
+// maxLoweredRequests is how many of a pod's requests a nearest miss may lower.
+const maxLoweredRequests = 4
 
 // SmallerRequest is one container's lowered request for one resource.
 type SmallerRequest struct {
@@ -25,10 +16,58 @@ type SmallerRequest struct {
 	Asked, Fits int64
 }
 
-// smallerRequests lowers one request after another until the pod fits. It returns nil if that does not help.
-func (m *missSearch) smallerRequests() []SmallerRequest {
-	if m.pod.filters.Filter(m.refused.NodeInfo).Refusal != nil || m.pod.filters.FilterCounted(m.refused.NodeInfo).Refusal != nil {
-		return nil // No amount changes what those rules say.
+// containerRequest names one container's request for one resource.
+type containerRequest struct {
+	container int
+	resource  string
+}
+
+func (r containerRequest) of(pod *podInfo) int64 { return pod.Requested(r.container, r.resource) }
+
+// requestsOf returns the requests of all of a pod's containers.
+func requestsOf(pod *podInfo) []containerRequest {
+	var requests []containerRequest
+	for i := range pod.Containers {
+		for _, name := range pod.Resources() {
+			if pod.Requested(i, name) > 0 {
+				requests = append(requests, containerRequest{container: i, resource: name})
+			}
+		}
+	}
+	return requests
+}
+
+// loweredRequests returns the requests in which a lowered pod differs from the pod that was asked for. lowered may be nil.
+func loweredRequests(asked, lowered *podInfo) []containerRequest {
+	if lowered == nil {
+		return nil
+	}
+	return slices.DeleteFunc(requestsOf(asked), func(r containerRequest) bool { return r.of(lowered) == r.of(asked) })
+}
+
+// smallerRequests describes a lowered pod, which may be nil.
+func smallerRequests(asked, lowered *podInfo) []SmallerRequest {
+	var smaller []SmallerRequest
+	for _, r := range loweredRequests(asked, lowered) {
+		smaller = append(smaller, SmallerRequest{
+			Container: asked.Containers[r.container].Name,
+			Resource:  r.resource,
+			Asked:     r.of(asked),
+			Fits:      r.of(lowered),
+		})
+	}
+	return smaller
+}
+
+// rulesRefuse reports whether a node refuses the pod by a rule on which no amount has any effect.
+func (m *missSearch) rulesRefuse(node *candidateNode) bool {
+	return m.pod.filters.Filter(node.NodeInfo).Refusal != nil || m.pod.filters.FilterCounted(node.NodeInfo).Refusal != nil
+}
+
+// lowerUntilFits lowers one request after another until the pod fits on the search's node. It returns nil if that does not help.
+func (m *missSearch) lowerUntilFits() *podInfo {
+	if m.rulesRefuse(m.refused.candidateNode) {
+		return nil
 	}
 	pod := m.pod
 	decision := m.refused.Decision
@@ -45,77 +84,21 @@ func (m *missSearch) smallerRequests() []SmallerRequest {
 	if decision.Verdict != reason.Fits {
 		return nil
 	}
-	var lowered []SmallerRequest
-	for i, c := range pod.Containers {
-		for _, name := range pod.Resources() {
-			request := SmallerRequest{Container: c.Name, Resource: name, Asked: m.pod.Requested(i, name), Fits: pod.Requested(i, name)}
-			if request.Fits != request.Asked {
-				lowered = append(lowered, request)
-			}
-		}
-	}
-	return lowered
+	return pod
 }
 
 // lowerOneRequest lowers one container's request for the resource that is short, or for any resource
 // if none is named, just until the pod fits or lacks something else. It returns nil if it cannot.
 func (m *missSearch) lowerOneRequest(pod *podInfo, short string) *podInfo {
-	for _, name := range pod.Resources() {
-		if short != "" && name != short {
+	for _, request := range requestsOf(pod) {
+		if short != "" && request.resource != short {
 			continue
 		}
-		for i := range pod.Containers {
-			asked := pod.Requested(i, name)
-			step := stepOf(name, asked)
-			lowered := func(steps int) *podInfo { return pod.withRequest(i, name, int64(steps)*step) }
-			steps := largestThatPasses(int((asked-1)/step), func(steps int) bool {
-				return !m.exhausted() && m.isNoLongerShort(lowered(steps), short)
-			})
-			if steps > 0 {
-				return lowered(steps)
-			}
+		search := amountSearch{missSearch: m, node: m.refused.candidateNode, base: pod, request: request, othersMayLack: short != ""}
+		largest := search.largestBetween(1, request.of(pod)-1)
+		if largest > 0 {
+			return pod.withRequest(request.container, request.resource, largest)
 		}
 	}
 	return nil
-}
-
-// isNoLongerShort reports whether a pod fits, or is refused for another resource than the one that was short.
-func (m *missSearch) isNoLongerShort(pod *podInfo, short string) bool {
-	decision := m.try(m.refused.candidateNode, pod)
-	if decision.Verdict != reason.NoFit {
-		return decision.Verdict == reason.Fits
-	}
-	nowShort := decision.Refusals[0].Resource
-	return short != "" && nowShort != "" && nowShort != short
-}
-
-// largestThatPasses returns the largest of 1 to most that passes a test, or 0.
-func largestThatPasses(most int, passes func(int) bool) int {
-	if most > linearSteps {
-		firstFailure := sort.Search(most, func(i int) bool { return !passes(i + 1) }) + 1
-		most = min(most, firstFailure)
-	}
-	for n := most; n > max(0, most-linearSteps); n-- {
-		if passes(n) {
-			return n
-		}
-	}
-	return 0
-}
-
-// stepOf returns the step by which a request is lowered, so that whole CPUs and whole huge pages stay whole.
-func stepOf(name string, asked int64) int64 {
-	const mebibyte = 1 << 20
-	pageSize, isHugePages := strings.CutPrefix(name, corev1.ResourceHugePagesPrefix)
-	inThousandths := name == amount.CPU || amount.IsClass(name)
-	switch {
-	case isHugePages:
-		pageBytes, _ := amount.ParseOne(name, pageSize) // A malformed size is read as 0.
-		return max(1, pageBytes)
-	case inThousandths && asked%amount.PerCPU == 0:
-		return amount.PerCPU
-	case name == amount.Memory || name == amount.Storage:
-		return mebibyte
-	}
-	return 1
 }

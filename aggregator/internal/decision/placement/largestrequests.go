@@ -1,0 +1,98 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// loweredFit is a pod with smaller requests than were asked for, and a node on which it was seen to fit.
+type loweredFit struct {
+	node *candidateNode
+	// pod is nil if no such pod is known.
+	pod *podInfo
+}
+
+// largestOnAnyNode improves on the smaller requests that fit on the search's own node. The node that comes closest
+// to the request often has little on any one NUMA node, so another node may take far more. lowered may be nil.
+func (m *missSearch) largestOnAnyNode(lowered *podInfo) loweredFit {
+	m.tries = 0
+	best := loweredFit{node: m.refused.candidateNode, pod: lowered}
+	requests := loweredRequests(m.pod, lowered)
+	if lowered == nil {
+		requests = requestsOf(m.pod)
+	}
+	// Lowering a single request is better if that keeps a larger share of what was asked for.
+	for _, request := range requests {
+		least := int64(math.Round(m.keptShare(best.pod)*float64(request.of(m.pod)))) + 1
+		best = cmp.Or(m.largestAmount(m.pod, request, least), best)
+	}
+	requests = loweredRequests(m.pod, best.pod)
+	if len(requests) == 1 {
+		return best
+	}
+	for _, request := range requests {
+		best = cmp.Or(m.largestAmount(best.pod, request, request.of(best.pod)+1), best)
+	}
+	return best
+}
+
+// keptShare returns the product of the shares that a lowered pod keeps of each request. It is 0 for nil.
+func (m *missSearch) keptShare(lowered *podInfo) float64 {
+	if lowered == nil {
+		return 0
+	}
+	share := 1.0
+	for _, request := range loweredRequests(m.pod, lowered) {
+		share *= float64(request.of(lowered)) / float64(request.of(m.pod))
+	}
+	return share
+}
+
+// largestAmount changes one request of a pod to the largest amount, from least up to what was asked for, that fits on some node.
+// It returns the zero value if there is none.
+func (m *missSearch) largestAmount(base *podInfo, request containerRequest, least int64) loweredFit {
+	var best loweredFit
+	for _, roomy := range m.nodesWithAtLeast(request, least) {
+		if roomy.free < least || m.exhausted() {
+			break
+		}
+		node := m.candidate(roomy.name, m.fleet.Get(roomy.name))
+		if m.rulesRefuse(node) {
+			continue
+		}
+		search := amountSearch{missSearch: m, node: node, base: base, request: request}
+		largest := search.largestBetween(least, min(roomy.free, request.of(m.pod)))
+		if largest > 0 {
+			best = loweredFit{node: node, pod: base.withRequest(request.container, request.resource, largest)}
+			least = largest + 1
+		}
+	}
+	return best
+}
+
+// freeAmount is the most of a resource that one node's totals can have left.
+type freeAmount struct {
+	name string
+	free int64
+}
+
+// nodesWithAtLeast returns the nodes whose totals may have an amount left, with the roomiest first.
+func (m *missSearch) nodesWithAtLeast(request containerRequest, least int64) []freeAmount {
+	var nodes []freeAmount
+	for row := range m.rows() {
+		if row.Node == nil {
+			continue
+		}
+		// A class is not among the totals, so they set no bound on it.
+		free := request.of(m.pod)
+		if total, isListed := row.Node.Setting.Totals.Find(request.resource); isListed {
+			free = total.Allocatable - total.Least
+		}
+		if free >= least {
+			nodes = append(nodes, freeAmount{name: row.Name, free: free})
+		}
+	}
+	slices.SortStableFunc(nodes, func(a, b freeAmount) int { return cmp.Compare(b.free, a.free) })
+	return nodes
+}
