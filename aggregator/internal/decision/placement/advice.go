@@ -24,6 +24,8 @@ type Advice struct {
 	Rejections []Rejection
 	// NearestMiss is nil unless the verdict is NoFit.
 	NearestMiss *NearestMiss
+	// RefusedBy is left zero by Advise, since finding it can take a second placement. RefusingGate finds it.
+	RefusedBy Gate
 	// Gangs has one entry for each gang. The gangs' pods are among the placements.
 	Gangs []*GangAdvice
 	// Updates has one entry for each workload that has pods already.
@@ -88,6 +90,11 @@ type Placement struct {
 	// Victims is the pods that the scheduler would evict for this pod.
 	Victims []*model.Pod
 	set     setKey
+}
+
+// GrantsUnknown reports whether it is unknown which CPUs, memory and devices the node's kubelet would give the pod.
+func (p *Placement) GrantsUnknown() bool {
+	return p.Grants == nil || BasisOf(p.Node) != BasisKubelet && p.Pod.Shape.Managed()
 }
 
 // Score is the parts of a node's score that an answer shows, beside the Cost of its devices.

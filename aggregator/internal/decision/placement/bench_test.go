@@ -13,6 +13,25 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/workload"
 )
 
+// BenchmarkRefusal has the search for the largest smaller request, and for the gate that refuses.
+func BenchmarkRefusal(b *testing.B) {
+	var nodes []scenario.NodeBuilder
+	for i := range 5000 {
+		nodes = append(nodes, scenario.Node(fmt.Sprint("n", i)).Exporter(sample.Machine{Cores: 16, MemoryGiB: 256, GPUs: 4}))
+	}
+	fleet := placement.Fleet{Snapshot: scenario.Fleet(nodes...).Snapshot(), Shapes: placement.NewShapeCache()}
+	for name, cpus := range map[string]int{"by the kubelet": 40, "by the scheduler": 100} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				r := must(placement.NewRequest(fleet, placement.QueryFor(scenario.Pod("p").CPUs(cpus).Spec())))
+				if must(placement.RefusingGate(b.Context(), r, must(placement.Advise(b.Context(), r)))) == 0 {
+					b.Fatal("no gate refuses the pod")
+				}
+			}
+		})
+	}
+}
+
 func BenchmarkAdvise(b *testing.B) {
 	var nodes []scenario.NodeBuilder
 	for i := range 5000 {

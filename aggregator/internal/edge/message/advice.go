@@ -22,6 +22,7 @@ func Advice(advice *placement.Advice) *headroomv1.Advice {
 		Warnings:    wording.Warnings(advice.Warnings),
 		Explanation: wording.Explanation(advice.Explanation),
 		GivenKinds:  advice.GivenKinds,
+		RefusedBy:   headroomv1.RefusedBy(advice.RefusedBy),
 	}
 	claims := claimWriter{}
 	withClaimManifest := func(p *placement.Placement) *headroomv1.Placement {

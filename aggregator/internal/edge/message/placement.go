@@ -18,16 +18,17 @@ import (
 // Placement converts one pod's place, without its claim manifest.
 func Placement(p *placement.Placement) *headroomv1.Placement {
 	m := &headroomv1.Placement{
-		Pod:       p.Name,
-		Gang:      p.Gang,
-		Namespace: p.Pod.Spec.Namespace,
-		Rank:      int32(p.Rank),
-		Node:      p.Node.Name,
-		Verdict:   headroomv1.Verdict(p.Verdict),
-		Basis:     headroomv1.Basis(placement.BasisOf(p.Node)),
-		Doubts:    doubts(p.Doubts),
-		Varies:    p.Varies,
-		Sample:    p.Node.Sample,
+		Pod:           p.Name,
+		Gang:          p.Gang,
+		Namespace:     p.Pod.Spec.Namespace,
+		Rank:          int32(p.Rank),
+		Node:          p.Node.Name,
+		Verdict:       headroomv1.Verdict(p.Verdict),
+		Basis:         headroomv1.Basis(placement.BasisOf(p.Node)),
+		Doubts:        doubts(p.Doubts),
+		Varies:        p.Varies,
+		Sample:        p.Node.Sample,
+		GrantsUnknown: p.GrantsUnknown(),
 		Score: &headroomv1.Score{
 			Alignment:         p.Score.Alignment,
 			Preference:        p.Score.Preference,

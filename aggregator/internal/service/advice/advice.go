@@ -23,9 +23,20 @@ func New(c *cluster.Cluster) *Service { return &Service{cluster: c} }
 // Snapshot returns the fleet that the service answers from, for reading the manifests that it is asked about.
 func (s *Service) Snapshot() cache.Snapshot { return s.cluster.Fleet.Snapshot() }
 
-// Advise says where a workload's pods would start.
+// Advise says where a workload's pods would start, or which gate refuses them.
 func (s *Service) Advise(ctx context.Context, query placement.Query) (*placement.Advice, error) {
-	return adviseOn(ctx, FleetFor(s.cluster, query.Workload), query)
+	request, err := NewRequest(FleetFor(s.cluster, query.Workload), query)
+	if err != nil {
+		return nil, err
+	}
+	return work.Bounded(ctx, func(ctx context.Context) (*placement.Advice, error) {
+		advice, err := placement.Advise(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		advice.RefusedBy, err = placement.RefusingGate(ctx, request, advice)
+		return advice, err
+	})
 }
 
 func adviseOn(ctx context.Context, now placement.Fleet, query placement.Query) (*placement.Advice, error) {

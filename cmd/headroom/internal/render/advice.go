@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -26,6 +27,9 @@ var bases = map[headroomv1.Basis]string{
 func (s Style) Advice(advice *headroomv1.Advice) string {
 	p := &page{style: s}
 	p.verdict(advice)
+	if refusal := figure.RefusedBy(advice.RefusedBy); refusal != "" {
+		p.line(text(refusal))
+	}
 	p.queues(advice.Queues)
 	p.updates(advice.Updates)
 	for _, elastic := range advice.Elastic {
@@ -133,11 +137,7 @@ func placementRows(placement *headroomv1.Placement, showRank bool) [][]span {
 	}
 	var rows [][]span
 	for _, c := range containers {
-		cpus := c.Cpus
-		isModelled := placement.Basis == headroomv1.Basis_BASIS_KUBELET && c.Name != ""
-		if cpus == "" && isModelled {
-			cpus = "shared"
-		}
+		cpus := figure.GrantedCPUs(placement, c)
 		numa := numbers(c.NumaNodes, ",")
 		if len(c.NumaNodes) > 1 && c.NumaDistance > 0 {
 			numa += fmt.Sprintf(" (distance %d)", c.NumaDistance)
