@@ -123,6 +123,9 @@ func TestQuestionsAboutThePast(t *testing.T) {
 	busy := machine("n", sample.Pod{Name: "train", CPUs: 14, MemoryGiB: 1, GPUs: 2}, cpus("wide", 16))
 	mended := machine("n")
 	busy.Labels = map[string]string{"rack": "r1"}
+	// The node has this UUID and this address only in history.
+	busy.Devices[1].Uuid = "GPU-1234-abcd"
+	busy.Devices[1].PciAddress = "0000:3b:00.0"
 	mended.Kubelet.Policy.TopologyManagerPolicy = "restricted"
 	s.tell(past{now.Add(-9 * time.Hour), 1, machine("n")}, true)
 	s.tell(past{now.Add(-8 * time.Hour), 2, busy}, true)
@@ -150,6 +153,15 @@ func TestQuestionsAboutThePast(t *testing.T) {
 		{"GET /v1/allocations?node=n&cpu=0", "", 200, `"allocations":[]`},
 		{"GET /v1/allocations?cpu=1", "", 400, "needs a node"},
 		{ago("/v1/allocations?since=", "5h"), "", 200, `"allocations":[]`},
+		{ago("/v1/allocations?until=3h&since=", "4h"), "", 200, `"coverage":"HISTORY_COVERAGE_NONE"`},
+		{ago("/v1/allocations?until=3h&since=", "7h"), "", 200, `history has no reports from`},
+		{ago("/v1/allocations?until=7h&since=", "8h"), "", 200, `"coverage":"HISTORY_COVERAGE_COMPLETE"`},
+		{ago("/v1/allocations?until=", "10h"), "", 200, `nothing is known before then`},
+		{"GET /v1/allocations?device=GPU-1234-ABCD", "", 200, `"pod":"train"`},
+		{"GET /v1/allocations?device=00000000:3B:00.0", "", 200, `"pod":"train"`},
+		{"GET /v1/allocations?device=0000:3c:00.0", "", 200, `no device is known by`},
+		{ago("/v1/changes?until=3h&since=", "4h"), "", 200, `"coverage":"HISTORY_COVERAGE_NONE"`},
+		{ago("/v1/changes?since=", "20h"), "", 200, `"subject":"topologyManagerPolicy"`},
 		{"GET /v1/allocations?pod=%00", "", 400, "control characters"},
 		{"GET /v1/allocations?pageToken=abc", "", 400, "pageToken"},
 

@@ -150,6 +150,14 @@ func (s noStore) Allocations(context.Context, history.AllocationQuery) ([]*histo
 	return nil, s.err
 }
 
+func (s noStore) DevicesNamed(context.Context, history.AllocationQuery) ([]history.DeviceRef, error) {
+	return nil, s.err
+}
+
+func (s noStore) Coverage(context.Context, history.CoverageQuery) (history.Coverage, error) {
+	return history.Coverage{}, s.err
+}
+
 func (s noStore) PendingHours(context.Context, time.Time, time.Time) (int, error) {
 	return 0, s.err
 }

@@ -36,7 +36,7 @@ Kubernetes API did.`,
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "list only those of this `namespace`")
 	addAllNamespacesFlag(cmd)
 	flags.StringVar(&request.Pod, "pod", "", "list only those of this `pod`, as NAME or NAMESPACE/NAME, or of this container outside Kubernetes")
-	flags.StringVar(&request.Device, "device", "", "list only those with the device of this `id`")
+	flags.StringVar(&request.Device, "device", "", "list only those with the device of this `id`, UUID or PCI address")
 	cpu := flags.Int32("cpu", 0, "list only those that had the CPU of this `number` for their own; needs --node")
 	limit := flags.Int("limit", 1000, "list at most this `number`; 0 lists all")
 	q := newServerQuery(cmd, func(q *query, _ []string) error {
@@ -89,6 +89,7 @@ func listAllocations(
 		all.Allocations = append(all.Allocations, page.GetAllocations()...)
 		all.NextPageToken = page.GetNextPageToken()
 		all.Warnings = page.GetWarnings()
+		all.Coverage = page.GetCoverage()
 		request.PageToken = page.GetNextPageToken()
 		if request.GetPageToken() == "" || len(all.GetAllocations()) == limit {
 			return all, nil
@@ -101,7 +102,8 @@ func changesCommand() *cobra.Command {
 		Use:   "changes --since TIME",
 		Short: "Show how the fleet differs between two times",
 		Long: `Show the nodes, inventory, health, policies, labels and pods that differ between two
-times. What came and went in between is in 'headroom history'.`,
+times. What came and went in between is in 'headroom history'. If history began
+after --since, the changes are those since it began.`,
 		Example:           "  headroom changes --since \"2h ago\"\n  headroom changes --since 2026-01-30 --until 2026-01-31 --node worker-1",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

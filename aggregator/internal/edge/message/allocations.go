@@ -15,8 +15,6 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const sampleHistoryWarning = "this has sample data, which describes no real machine"
-
 // AllocationRequest checks and converts a request for a page of allocations. Relative times are counted from now.
 func AllocationRequest(request *headroomv1.ListAllocationsRequest, now time.Time) (past.AllocationRequest, error) {
 	since, badSince := input.Time("since", request.GetSince(), now, time.Time{})
@@ -52,7 +50,10 @@ func AllocationRequest(request *headroomv1.ListAllocationsRequest, now time.Time
 
 // AllocationList shows a page of allocations.
 func AllocationList(page past.AllocationPage) (*headroomv1.ListAllocationsResponse, error) {
-	response := &headroomv1.ListAllocationsResponse{}
+	response := &headroomv1.ListAllocationsResponse{
+		Coverage: headroomv1.HistoryCoverage(page.Completeness),
+		Warnings: historyWarnings(page.Warnings),
+	}
 	for _, interval := range page.Allocations {
 		allocation, err := edgehistory.Allocation(interval)
 		if err != nil {
@@ -63,22 +64,7 @@ func AllocationList(page past.AllocationPage) (*headroomv1.ListAllocationsRespon
 	if page.Next != nil {
 		response.NextPageToken = allocationToken(*page.Next)
 	}
-	for _, warning := range page.Warnings {
-		response.Warnings = append(response.Warnings, allocationWarning(warning))
-	}
 	return response, nil
-}
-
-func allocationWarning(warning past.Warning) string {
-	switch w := warning.(type) {
-	case past.MayHaveExpired:
-		return "what ended before " + input.Stamp(w.Oldest) + " may have expired"
-	case past.UnknownNode:
-		return fmt.Sprintf("the fleet has no node %.253q now; check the name", w.Name)
-	case past.SampleData:
-		return sampleHistoryWarning
-	}
-	panic(fmt.Sprintf("the warning %T has no sentence", warning))
 }
 
 func allocationToken(key history.AllocationKey) string {

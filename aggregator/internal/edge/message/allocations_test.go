@@ -18,12 +18,18 @@ import (
 func TestAllocationWarningsAndPageToken(t *testing.T) {
 	next := history.AllocationKey{Start: scenario.Now, Digest: -7, Node: "a"}
 	response, err := AllocationList(past.AllocationPage{
-		Next:     &next,
-		Warnings: []past.Warning{past.MayHaveExpired{Oldest: scenario.Now}, past.UnknownNode{Name: "typo"}, past.SampleData{}},
+		Next: &next,
+		Reliability: past.Reliability{Warnings: []past.Warning{
+			past.MayHaveExpired{Oldest: scenario.Now},
+			past.UnknownNode{Name: "typo"},
+			past.Gaps{Gaps: []history.Gap{{Start: scenario.Now, End: scenario.Now.Add(time.Hour)}}},
+			past.SampleData{},
+		}},
 	})
 	want := []string{
 		"what ended before 2026-01-01T12:00:00Z may have expired",
 		`the fleet has no node "typo" now; check the name`,
+		"history has no reports from 2026-01-01T12:00:00Z to 2026-01-01T13:00:00Z",
 		"this has sample data, which describes no real machine",
 	}
 	if diff := cmp.Diff(want, response.GetWarnings()); diff != "" || err != nil {

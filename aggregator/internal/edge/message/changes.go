@@ -31,14 +31,16 @@ func ChangeList(comparison *past.Comparison) *headroomv1.ListChangesResponse {
 	kept := all[:min(len(all), maxListedChanges)]
 	slices.SortStableFunc(kept, func(a, b *headroomv1.Change) int { return cmp.Compare(a.GetNode(), b.GetNode()) })
 	response := &headroomv1.ListChangesResponse{
-		Since:   timestamppb.New(comparison.Since),
-		Until:   timestamppb.New(comparison.Until),
-		Changes: kept,
-		Omitted: int32(len(all) - len(kept)),
+		Since:    timestamppb.New(comparison.Since),
+		Until:    timestamppb.New(comparison.Until),
+		Changes:  kept,
+		Omitted:  int32(len(all) - len(kept)),
+		Coverage: headroomv1.HistoryCoverage(comparison.Completeness),
+		Warnings: historyWarnings(comparison.Warnings),
 	}
 	onSampleNode := func(change *headroomv1.Change) bool { return after.Row(change.GetNode()).Sample }
 	if slices.ContainsFunc(kept, onSampleNode) {
-		response.Warnings = []string{sampleHistoryWarning}
+		response.Warnings = append(response.Warnings, sampleHistoryWarning)
 	}
 	return response
 }

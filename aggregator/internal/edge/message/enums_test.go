@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/decision/placement"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/aggregator/internal/service/past"
 	"github.com/headroom/headroom/aggregator/internal/service/pending"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -85,6 +86,13 @@ func TestEnumerationsHaveTheNumbersOfTheAPI(t *testing.T) {
 		{int(placement.BasisKubelet), headroomv1.Basis_BASIS_KUBELET},
 		{int(placement.BasisNUMATotals), headroomv1.Basis_BASIS_NUMA_TOTALS},
 		{int(placement.BasisTotals), headroomv1.Basis_BASIS_TOTALS},
+		{int(placement.GateQueue), headroomv1.RefusedBy_REFUSED_BY_QUEUE},
+		{int(placement.GateAPIServer), headroomv1.RefusedBy_REFUSED_BY_API_SERVER},
+		{int(placement.GateScheduler), headroomv1.RefusedBy_REFUSED_BY_SCHEDULER},
+		{int(placement.GateKubelet), headroomv1.RefusedBy_REFUSED_BY_KUBELET},
+		{int(past.AllKnown), headroomv1.HistoryCoverage_HISTORY_COVERAGE_COMPLETE},
+		{int(past.PartlyKnown), headroomv1.HistoryCoverage_HISTORY_COVERAGE_PARTIAL},
+		{int(past.NothingKnown), headroomv1.HistoryCoverage_HISTORY_COVERAGE_NONE},
 		{int(pending.NoPlace), headroomv1.PendingCause_PENDING_CAUSE_NO_PLACE},
 		{int(pending.KubeletsReject), headroomv1.PendingCause_PENDING_CAUSE_KUBELETS_REJECT},
 		{int(pending.Quota), headroomv1.PendingCause_PENDING_CAUSE_QUOTA},

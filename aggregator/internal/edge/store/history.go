@@ -42,16 +42,41 @@ func readIntervals(ctx context.Context, q querier, where string, args ...any) ([
 
 // Allocations returns the allocations that a query selects, in order of start, digest and node.
 func (s *Store) Allocations(ctx context.Context, q history.AllocationQuery) ([]*history.Interval, error) {
+	var sameDevices []string
+	for _, device := range q.SameDevices {
+		sameDevices = append(sameDevices, device.Node+"/"+replaceNUL(device.ID))
+	}
 	found, err := readIntervals(ctx, s.pool, `pod IS NOT NULL AND ended_at > $1 AND started_at <= $2
 		AND started_at >= $3 AND (started_at, digest, node) > ($3, $4, $5)
-		AND ($6 = '' OR node = $6) AND ($7 = '' OR namespace = $7) AND ($8 = '' OR pod = $8) AND ($9 = '' OR $9 = ANY (devices))
+		AND ($6 = '' OR node = $6) AND ($7 = '' OR namespace = $7) AND ($8 = '' OR pod = $8)
+		AND ($9 = '' OR $9 = ANY (devices) OR EXISTS (SELECT FROM unnest(devices) AS id WHERE node || '/' || id = ANY ($12::text[])))
 		AND ($10::integer IS NULL OR EXISTS (SELECT FROM unnest(string_to_array(cpus, ',')) AS span
 			WHERE $10 BETWEEN split_part(span, '-', 1)::integer AND split_part(span, '-', -1)::integer))
 		ORDER BY started_at, digest, node LIMIT $11`,
 		q.Since, q.Until, q.After.Start, q.After.Digest, q.After.Node,
-		q.Node, q.Namespace, q.Pod, q.Device, q.CPU, q.Limit)
+		q.Node, q.Namespace, q.Pod, q.Device, q.CPU, q.Limit, sameDevices)
 	if err != nil {
 		return nil, fmt.Errorf("read allocations: %w", err)
+	}
+	return found, nil
+}
+
+// DevicesNamed returns the devices that exporters reported in a query's period, on the query's node if it has one, under its Device.
+func (s *Store) DevicesNamed(ctx context.Context, q history.AllocationQuery) ([]history.DeviceRef, error) {
+	name := history.ParseDeviceName(q.Device)
+	// Only the inventories whose bytes contain the name are worth decoding.
+	inventories, err := readIntervals(ctx, s.pool, `kind = 2 AND ended_at > $1 AND started_at <= $2 AND ($3 = '' OR node = $3)
+		AND strpos(lower(encode(body, 'escape')), $4) > 0`, q.Since, q.Until, q.Node, string(name))
+	if err != nil {
+		return nil, fmt.Errorf("read inventories: %w", err)
+	}
+	var found []history.DeviceRef
+	for _, inventory := range inventories {
+		devices, err := edgehistory.DevicesNamed(inventory, name)
+		if err != nil {
+			return nil, fmt.Errorf("read an inventory of %s: %w", inventory.Node, err)
+		}
+		found = append(found, devices...)
 	}
 	return found, nil
 }

@@ -26,6 +26,8 @@ type Store interface {
 	Earliest(context.Context) (time.Time, error)
 	LoadDefinitions(ctx context.Context, at time.Time, each func(*model.Definition, error)) error
 	Allocations(context.Context, history.AllocationQuery) ([]*history.Interval, error)
+	DevicesNamed(context.Context, history.AllocationQuery) ([]history.DeviceRef, error)
+	Coverage(context.Context, history.CoverageQuery) (history.Coverage, error)
 }
 
 // Replayer applies a period of the stored history to a fleet.
@@ -65,6 +67,18 @@ func New(now func() time.Time, c *cluster.Cluster, store Store, replayer Replaye
 	}
 }
 
+// beforeHistoryError says that the time in a field lies before history begins.
+type beforeHistoryError struct {
+	field  string
+	begins time.Time
+}
+
+func (e *beforeHistoryError) Error() string {
+	// The time is rounded up to a second, so that it can be asked about.
+	first := input.Stamp(e.begins.Add(time.Second - time.Microsecond))
+	return fmt.Sprintf("%s: history begins at %s, and nothing is known before then", e.field, first)
+}
+
 // detailTime parses a field as a time for which the fleet can be rebuilt.
 func (s *Service) detailTime(ctx context.Context, field, text string) (time.Time, error) {
 	now := s.now().Truncate(time.Microsecond)
@@ -89,7 +103,7 @@ func (s *Service) detailTime(ctx context.Context, field, text string) (time.Time
 	case t.Before(oldest) && earliest.Before(oldest):
 		err = fmt.Errorf("%s: detail is kept only from %s on; series and reports reach further", field, input.Stamp(oldest.Add(time.Second)))
 	case t.Before(earliest):
-		err = fmt.Errorf("%s: history begins at %s", field, input.Stamp(earliest.Add(time.Second-time.Microsecond)))
+		err = &beforeHistoryError{field: field, begins: earliest}
 	}
 	return t, service.Mark(service.ErrRefused, err)
 }

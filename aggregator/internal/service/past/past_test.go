@@ -37,7 +37,21 @@ type fakeHistory struct {
 	fleets      map[time.Time][]string
 	definitions []*model.Definition
 	allocations []*history.Interval
-	err         error
+	devices     []history.DeviceRef
+	// gaps has the coverage of the periods that begin at some times. All is known of any other period.
+	gaps map[time.Time]history.Coverage
+	err  error
+}
+
+func (f fakeHistory) DevicesNamed(context.Context, history.AllocationQuery) ([]history.DeviceRef, error) {
+	return f.devices, f.err
+}
+
+func (f fakeHistory) Coverage(_ context.Context, query history.CoverageQuery) (history.Coverage, error) {
+	if coverage, hasGap := f.gaps[query.Since]; hasGap {
+		return coverage, f.err
+	}
+	return history.Coverage{AnyKnown: true}, f.err
 }
 
 func (f fakeHistory) Earliest(context.Context) (time.Time, error) { return f.earliest, f.err }
@@ -136,5 +150,37 @@ func TestCompare(t *testing.T) {
 		if _, err := s.Compare(t.Context(), arguments[0], arguments[1], arguments[2]); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", arguments, err, want)
 		}
+	}
+}
+
+func TestCompareBeginsWhenHistoryDoes(t *testing.T) {
+	s := fakeHistory{earliest: ago(2), fleets: map[time.Time][]string{ago(2): {"a"}, ago(0): {"a", "b"}}}.serve()
+	got, err := s.Compare(t.Context(), "24h ago", "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Reliability{Completeness: PartlyKnown, Warnings: []Warning{BeforeHistory{Begins: ago(2)}}}
+	if diff := cmp.Diff(want, got.Reliability) + cmp.Diff(ago(2), got.Since) + cmp.Diff([]string{"a", "b"}, got.Names); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := s.Compare(t.Context(), "24h ago", "3h ago", ""); !errors.Is(err, service.ErrRefused) {
+		t.Errorf("two times before history got %v", err)
+	}
+}
+
+func TestNoNodeComesOrGoesAtATimeOfWhichNothingIsKnown(t *testing.T) {
+	gaps := []history.Gap{{Start: ago(2), End: ago(2)}}
+	s := fakeHistory{
+		earliest: ago(9),
+		fleets:   map[time.Time][]string{ago(0): {"a"}},
+		gaps:     map[time.Time]history.Coverage{ago(2): {Gaps: gaps}},
+	}.serve()
+	got, err := s.Compare(t.Context(), "2h ago", "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Reliability{Completeness: NothingKnown, Warnings: []Warning{Gaps{Gaps: gaps}}}
+	if diff := cmp.Diff(want, got.Reliability) + cmp.Diff([]string(nil), got.Names); diff != "" {
+		t.Error(diff)
 	}
 }

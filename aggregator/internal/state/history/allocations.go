@@ -12,6 +12,8 @@ type AllocationQuery struct {
 	Namespace string
 	Pod       string
 	Device    string
+	// SameDevices has the devices of which Device is a name, such as their PCI address. Their allocations match too.
+	SameDevices []DeviceRef
 	// CPU is the number of a CPU that the allocation must have for itself. It may be nil.
 	CPU *int32
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -12,7 +13,7 @@ import (
 func (s Style) Allocations(list *headroomv1.ListAllocationsResponse) string {
 	p := &page{style: s}
 	if len(list.GetAllocations()) == 0 {
-		p.line(text("No allocations found."))
+		p.line(text(figure.NoAllocations(list.GetCoverage())))
 	}
 	watched := slices.ContainsFunc(list.GetAllocations(), (*headroomv1.Allocation).GetFromCluster)
 	var rows [][]span
@@ -52,7 +53,14 @@ func (s Style) Allocations(list *headroomv1.ListAllocationsResponse) string {
 func (s Style) Changes(list *headroomv1.ListChangesResponse) string {
 	p := &page{style: s}
 	total := len(list.GetChanges()) + int(list.GetOmitted())
-	p.heading(count(total, "change"), text(" from "+moment(list.GetSince())+" to "+moment(list.GetUntil())))
+	title := count(total, "change")
+	if total == 0 && list.GetCoverage() == headroomv1.HistoryCoverage_HISTORY_COVERAGE_NONE {
+		title = "Unknown changes"
+	}
+	p.heading(title, text(" from "+moment(list.GetSince())+" to "+moment(list.GetUntil())))
+	if total == 0 {
+		p.line(text(figure.NoChanges(list.GetCoverage())))
+	}
 	var rows [][]span
 	for _, c := range list.GetChanges() {
 		rows = append(rows, []span{

@@ -1,0 +1,73 @@
+package message
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headroom/headroom/aggregator/internal/service/input"
+	"github.com/headroom/headroom/aggregator/internal/service/past"
+	"github.com/headroom/headroom/aggregator/internal/state/history"
+)
+
+const (
+	sampleHistoryWarning = "this has sample data, which describes no real machine"
+	// maxNamedInWarning is how many gaps or nodes one warning names.
+	maxNamedInWarning = 5
+)
+
+// historyWarnings returns a sentence for each warning, without repeats.
+func historyWarnings(warnings []past.Warning) (sentences []string) {
+	for _, warning := range warnings {
+		sentence := historyWarning(warning)
+		if !slices.Contains(sentences, sentence) {
+			sentences = append(sentences, sentence)
+		}
+	}
+	return sentences
+}
+
+func historyWarning(warning past.Warning) string {
+	switch w := warning.(type) {
+	case past.MayHaveExpired:
+		return "what ended before " + input.Stamp(w.Oldest) + " may have expired"
+	case past.BeforeHistory:
+		if w.Begins.IsZero() {
+			return "there is no history yet; it begins when an exporter first reports, or a cluster is watched"
+		}
+		return "history begins at " + input.Stamp(w.Begins.Add(time.Second-time.Microsecond)) + ", and nothing is known before then"
+	case past.Gaps:
+		var gaps []string
+		for _, gap := range w.Gaps {
+			gaps = append(gaps, gapText(gap))
+		}
+		return "history has no reports " + firstNamed(gaps)
+	case past.SilentNodes:
+		return "the exporters of these nodes were silent, so their pods, CPUs and devices may have changed unseen: " + firstNamed(w.Names)
+	case past.UnknownNode:
+		return fmt.Sprintf("the fleet has no node %.253q now; check the name", w.Name)
+	case past.UnknownDevice:
+		return fmt.Sprintf("no device is known by the id, UUID or PCI address %.253q; 'headroom node NAME' lists a node's devices", w.Name)
+	case past.SampleData:
+		return sampleHistoryWarning
+	}
+	panic(fmt.Sprintf("the warning %T has no sentence", warning))
+}
+
+func gapText(gap history.Gap) string {
+	since := input.Stamp(gap.Start)
+	until := input.Stamp(gap.End)
+	if since == until {
+		return "at " + since
+	}
+	return "from " + since + " to " + until
+}
+
+// firstNamed lists the first few of some items, and counts the others.
+func firstNamed(items []string) string {
+	if len(items) <= maxNamedInWarning {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamedInWarning], ", "), len(items)-maxNamedInWarning)
+}
