@@ -52,6 +52,14 @@ var (
 		}
 		return ""
 	}}
+	// allocatedInEitherPeriod has a 0 only for a namespace that had something in the period compared with.
+	allocatedInEitherPeriod = column{"Allocated", func(r *headroomv1.ReportRow) string {
+		text := Amount(r.GetResource(), r.GetFigures().GetAllocated())
+		if text == "0" && r.GetCompared().GetAllocated() == 0 {
+			return ""
+		}
+		return text
+	}}
 	change = column{"Change", func(r *headroomv1.ReportRow) string {
 		if r.GetCompared() == nil {
 			return ""

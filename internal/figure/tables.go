@@ -169,7 +169,7 @@ func namespaceTable(r *headroomv1.Report) Table {
 	columns := []column{
 		resource,
 		groupColumn("Namespace"),
-		nonZeroAmount("Allocated", (*headroomv1.Figures).GetAllocated),
+		allocatedInEitherPeriod,
 		nonZeroAmount("Allocated × hours", (*headroomv1.Figures).GetAllocatedHours),
 		used,
 		change,
@@ -195,16 +195,25 @@ func shapeTable(r *headroomv1.Report) Table {
 	return t
 }
 
-// Period says what time a report covers.
+// Period says what time a report covers, and what it is compared with.
 func Period(r *headroomv1.Report) string {
 	if r.GetSince() == nil {
 		return "One moment, without what needs history"
 	}
-	text := timeRange(r.GetSince().AsTime(), r.GetUntil().AsTime()) + " UTC"
+	reported := timeRange(r.GetSince().AsTime(), r.GetUntil().AsTime()) + " UTC"
+	compared := timeRange(r.GetCompareSince().AsTime(), r.GetCompareUntil().AsTime())
 	if slices.ContainsFunc(r.GetResources(), func(row *headroomv1.ReportRow) bool { return row.GetCompared() != nil }) {
-		text += ", compared with " + timeRange(r.GetCompareSince().AsTime(), r.GetCompareUntil().AsTime())
+		return reported + ", compared with " + compared
 	}
-	return text
+	return reported + ". The period to compare with, " + compared + ", is empty: no node reported then"
+}
+
+// NoFindings says what it means that a report has no findings.
+func NoFindings(r *headroomv1.Report) string {
+	if len(r.GetResources()) == 0 {
+		return "No data yet: no node has reported. Run headroom-exporter on each node, or watch a cluster with 'headroom serve --kubeconfig FILE'."
+	}
+	return "Nothing stands out: no loss or waste that was measured reaches 1% of any resource."
 }
 
 func timeRange(since, until time.Time) string {

@@ -63,6 +63,30 @@ func MomentRows(moment []Row, scope string) []ReportRow {
 	return Section{Whole: Within(moment, scope)}.Rows(time.Time{})
 }
 
+// WithAbsentAsZero gives a key that only one of the two periods has a row of zeros in the other, so that a namespace or a
+// group that came or went can be compared. It adds no row where the fleet's own section has no figures of the resource.
+func (s Section) WithAbsentAsZero(fleet Section) Section {
+	whole := withZeroRows(s.Whole, s.Compared, fleet.Whole)
+	s.Compared = withZeroRows(s.Compared, s.Whole, fleet.Compared)
+	s.Whole = whole
+	return s
+}
+
+// withZeroRows adds to one period's rows the keys that only the other period has. fleet is the fleet's rows of the first period.
+func withZeroRows(rows, other, fleet []Row) []Row {
+	present := ByKey(rows)
+	ofFleet := ByKey(fleet)
+	rows = slices.Clone(rows)
+	for _, row := range other {
+		measured := ofFleet[Key{Scope: ScopeFleet, Resource: row.Resource}]
+		if present[row.Key] == nil && measured != nil {
+			rows = append(rows, Row{Key: row.Key, Start: measured[0].Start, Seconds: measured[0].Seconds})
+		}
+	}
+	slices.SortFunc(rows, func(a, b Row) int { return a.compare(b.Key) })
+	return rows
+}
+
 // Rows returns the section's rows by resource, with the largest allocation first. until is the end of the report's period.
 func (s Section) Rows(until time.Time) []ReportRow {
 	compared := ByKey(s.Compared)

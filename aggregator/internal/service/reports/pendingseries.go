@@ -24,6 +24,11 @@ type PendingSeries struct {
 // GetPendingSeries returns what waiting work requested. The request's GroupBy is "namespace", "cause" or empty.
 func (s *Service) GetPendingSeries(ctx context.Context, request SeriesRequest) (*PendingSeries, error) {
 	snapshot := s.cluster.Fleet.Snapshot()
+	var err error
+	request.Resources, err = s.withFullNames(ctx, request.Resources, snapshot)
+	if err != nil {
+		return nil, err
+	}
 	query, err := s.pendingQuery(request, snapshot)
 	if err != nil {
 		return nil, err

@@ -49,25 +49,29 @@ func (s *Service) reportOnPeriod(ctx context.Context, fleet placement.Fleet, gro
 		ChartStep:  period.stepFor(chartPoints),
 		GroupBy:    groupBy,
 		Resources:  resources.Rows(elapsed.Until),
-		Namespaces: namespaces.Rows(elapsed.Until),
+		Namespaces: namespaces.WithAbsentAsZero(resources).Rows(elapsed.Until),
 		Warnings:   periodWarnings(resources.Whole, elapsed, pending),
 	}
 	if groupBy == "" {
 		return report, nil
 	}
-	if err := s.addGroups(ctx, report, fleet, period); err != nil {
+	if err := s.addGroups(ctx, report, fleet, period, resources); err != nil {
 		return nil, err
 	}
 	return report, nil
 }
 
 // addGroups gives a report its groups from the rollups or, if the rollups lack them, from the fleet as it stands.
-func (s *Service) addGroups(ctx context.Context, report *Report, fleet placement.Fleet, period Period) error {
+func (s *Service) addGroups(ctx context.Context, report *Report, fleet placement.Fleet, period Period, resources capacity.Section) error {
 	scope := s.scopeOf(report.GroupBy, fleet.Snapshot)
 	if scope != "" {
 		groups, err := s.readSection(ctx, scope, period, report.Compared)
 		if err != nil {
 			return err
+		}
+		// If a period has no groups at all, then history was not kept by them, and their figures are unknown.
+		if len(groups.Whole) > 0 && len(groups.Compared) > 0 {
+			groups = groups.WithAbsentAsZero(resources)
 		}
 		if len(groups.Whole) > 0 {
 			report.Groups = groups.Rows(report.Period.Until)

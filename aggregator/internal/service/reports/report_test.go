@@ -43,6 +43,22 @@ func TestReportOnAPeriod(t *testing.T) {
 	expectEqual(t, []capacity.Finding{{Resource: "cpu", Size: 0.3, Cause: capacity.AllocationChange{From: 20, To: 50}}}, report.Findings)
 }
 
+func TestReportComparesANamespaceThatCameOrWent(t *testing.T) {
+	store := twoDays().add(capacity.Key{Scope: capacity.ScopeNamespace, Resource: "cpu", Name: "gone"}, 48, 24, 6)
+	changes := func(request reports.ReportRequest) map[string][2]float64 {
+		beforeAndAfter := map[string][2]float64{}
+		for _, row := range getReport(t, newService(store, busyNode), request).Namespaces {
+			if row.Compared != nil {
+				beforeAndAfter[row.Name] = [2]float64{row.Compared.Figures[capacity.Allocated], row.Figures[capacity.Allocated]}
+			}
+		}
+		return beforeAndAfter
+	}
+	expectEqual(t, map[string][2]float64{"ml": {0, 4}, "gone": {6, 0}}, changes(reports.ReportRequest{Since: "1d ago"}))
+	// Nothing is known of a period before history, so it is not taken for zero.
+	expectEqual(t, map[string][2]float64{}, changes(reports.ReportRequest{Since: "1d ago", CompareSince: "9d ago"}))
+}
+
 func TestForecastReachesBeforeThePeriodAndTheTrendDoesNot(t *testing.T) {
 	store := (&fakeStore{}).add(fleetCPU, 30*24, 0, 50)
 	cpu := getReport(t, newService(store), reports.ReportRequest{Since: "1d ago"}).Resources[0]

@@ -52,6 +52,10 @@ func (s *Service) GetSeries(ctx context.Context, request SeriesRequest) (*Series
 	if err != nil {
 		return nil, err
 	}
+	request.Resources, err = s.withFullNames(ctx, request.Resources, snapshot)
+	if err != nil {
+		return nil, err
+	}
 	query, err := s.seriesQuery(request, s.scopeOf(request.GroupBy, snapshot), period, snapshot)
 	if err != nil {
 		return nil, err

@@ -68,6 +68,7 @@ func TestSeriesSelectsByName(t *testing.T) {
 		want    []capacity.Key
 	}{
 		"a class by its short name":        {reports.SeriesRequest{Resources: []string{"big"}}, []capacity.Key{class}},
+		"a resource in capitals":           {reports.SeriesRequest{Resources: []string{"CPU"}}, []capacity.Key{fleetCPU}},
 		"a group of a label":               {reports.SeriesRequest{GroupBy: "pool", Groups: []string{"batch"}}, []capacity.Key{batchCPU}},
 		"a level":                          {reports.SeriesRequest{GroupBy: "block"}, []capacity.Key{block}},
 		"a resource that is only new":      {reports.SeriesRequest{Resources: []string{"memory"}}, nil},
@@ -83,6 +84,15 @@ func TestSeriesSelectsByName(t *testing.T) {
 			}
 			expectEqual(t, test.want, got)
 		})
+	}
+}
+
+func TestSeriesOfADeviceWithoutItsDomain(t *testing.T) {
+	gpu := capacity.Key{Scope: capacity.ScopeFleet, Resource: "nvidia.com/gpu"}
+	s := newService(twoDays().add(gpu, 1, 0, 1), busyNode.GPUs(1))
+	series, err := s.GetSeries(t.Context(), reports.SeriesRequest{Resources: []string{"gpu"}})
+	if err != nil || len(series.Rows) != 1 || series.Rows[0].Key != gpu {
+		t.Errorf("got %+v, %v", series, err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,6 +16,41 @@ import (
 
 // maxListedNames is how many of the existing names an error lists.
 const maxListedNames = 30
+
+// withFullNames replaces a name such as "CPU" or "gpu" with that of the one resource of the fleet that it can mean.
+// It keeps a name that a resource has, or had at any time.
+func (s *Service) withFullNames(ctx context.Context, names []string, snapshot cache.Snapshot) ([]string, error) {
+	if len(names) == 0 || len(names) > maxFilters {
+		return names, nil
+	}
+	current := capacity.CurrentResources(snapshot)
+	full := slices.Clone(names)
+	for i, name := range names {
+		spellings := capacity.Spellings(name)
+		meant := resourcesLike(name, current)
+		if len(meant) != 1 || slices.Contains(spellings, meant[0]) {
+			continue
+		}
+		past, err := s.store.RollupResources(ctx)
+		if err != nil {
+			return nil, service.Mark(service.ErrUnavailable, err)
+		}
+		if !slices.ContainsFunc(past, func(resource string) bool { return slices.Contains(spellings, resource) }) {
+			full[i] = meant[0]
+		}
+	}
+	return full, nil
+}
+
+// resourcesLike returns the resources that equal a name, apart from case and their domain.
+func resourcesLike(name string, resources map[string]bool) (like []string) {
+	for resource := range resources {
+		if strings.EqualFold(name, resource) || strings.EqualFold(name, path.Base(resource)) {
+			like = append(like, resource)
+		}
+	}
+	return like
+}
 
 // checkSeriesNames fails on a resource or group that is neither in the fleet now nor anywhere in history.
 // rows are the request's answer. A name that has a row needs no look-up.

@@ -19,7 +19,7 @@ func (s Style) Report(report *headroomv1.Report) string {
 	p.line(span{figure.Period(report), faint})
 	p.heading("Findings")
 	if len(report.GetFindings()) == 0 {
-		p.line(text("  Nothing stands out."))
+		p.line(text("  " + figure.NoFindings(report)))
 	}
 	for i, finding := range report.GetFindings() {
 		p.line(textf("  %d. %s", i+1, finding.GetText()))
