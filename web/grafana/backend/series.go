@@ -21,6 +21,8 @@ const maxSeriesValues = 1_000_000
 type pointFigure struct {
 	of      func(*headroomv1.Point) *float64
 	ofNodes bool
+	// ofPending is set for a figure of waiting work, which has series of its own.
+	ofPending bool
 }
 
 var pointFigures = map[string]pointFigure{
@@ -32,6 +34,8 @@ var pointFigures = map[string]pointFigure{
 	"fitsCurrentPods": {of: func(p *headroomv1.Point) *float64 { return p.FitsCurrentPods }, ofNodes: true},
 	"unknown":         {of: func(p *headroomv1.Point) *float64 { return &p.Unknown }, ofNodes: true},
 	"silent":          {of: func(p *headroomv1.Point) *float64 { return &p.Silent }, ofNodes: true},
+	"pending":         {of: func(p *headroomv1.Point) *float64 { return p.Pending }, ofPending: true},
+	"pendingPeak":     {of: func(p *headroomv1.Point) *float64 { return p.PendingPeak }, ofPending: true},
 }
 
 func series(ctx context.Context, c *client, q query) (answer, error) {
@@ -47,7 +51,11 @@ func series(ctx context.Context, c *client, q query) (answer, error) {
 			return answer{}, fmt.Errorf("step: %.100q is not a span such as 6h or 1d", q.Step)
 		}
 	}
-	reply, err := c.history(ctx, q, step, url.Values{"resources": q.Resources, "groupBy": {q.GroupBy}, "groups": q.Groups})
+	params := url.Values{"resources": q.Resources, "groupBy": {q.GroupBy}, "groups": q.Groups}
+	if figure.ofPending {
+		params.Set("pending", "true")
+	}
+	reply, err := c.history(ctx, q, step, params)
 	if err != nil {
 		return answer{}, err
 	}

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"testing"
 	"time"
@@ -39,5 +42,27 @@ func TestStepTimes(t *testing.T) {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		})
+	}
+}
+
+func TestPendingFiguresAskForTheSeriesOfWaitingWork(t *testing.T) {
+	hour := time.Now().UTC().Truncate(time.Hour).Add(-time.Hour)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		figures := `"allocated": 1`
+		if r.FormValue("pending") == "true" {
+			figures = `"pending": 2, "pendingPeak": 3`
+		}
+		fmt.Fprintf(w, `{"step": "3600s", "series": [{"resource": "cpu", "points": [{"time": %q, %s}]}]}`, hour.Format(time.RFC3339), figures)
+	}))
+	defer server.Close()
+	c := &client{http: server.Client(), base: server.URL}
+	for figure, want := range map[string]float64{"allocated": 1, "pending": 2, "pendingPeak": 3} {
+		got, err := series(t.Context(), c, query{Figure: figure, period: backend.TimeRange{From: hour, To: hour.Add(time.Hour)}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if value, _ := got.frames[0].Fields[1].ConcreteAt(0); value != want {
+			t.Errorf("%s: got %v, want %v", figure, value, want)
+		}
 	}
 }

@@ -91,8 +91,12 @@ func historyResources(ctx context.Context, c *client, q query) ([]string, error)
 
 func historyGroups(ctx context.Context, c *client, q query) ([]string, error) {
 	if q.GroupBy == "" {
-		return nil, errors.New("groupBy: give namespace, a level or a label")
+		return nil, errors.New("groupBy: give namespace, a level, a label or cause")
 	}
-	reply, err := c.history(ctx, q, q.period.Duration(), url.Values{"groupBy": {q.GroupBy}})
+	params := url.Values{"groupBy": {q.GroupBy}}
+	if q.GroupBy == "cause" {
+		params.Set("pending", "true") // Only waiting work has causes.
+	}
+	reply, err := c.history(ctx, q, q.period.Duration(), params)
 	return mapped(reply.GetSeries(), (*headroomv1.Series).GetGroup), err
 }

@@ -74,7 +74,7 @@ function Series({ form }: Props) {
   return (
     <>
       <List form={form} field="resources" label="Resources" placeholder="All" suggest={{ list: 'resources' }} />
-      <Choice form={form} field="figure" label="Figure" values={seriesFigures} />
+      <Choice form={form} field="figure" label="Figure" values={seriesFigures} tooltip="Pending is what waiting work requested" />
       <GroupBy form={form} />
       {(groupBy || !!form.query.groups?.length) && (
         <List form={form} field="groups" label="Groups" placeholder="All" suggest={{ list: 'groups', groupBy }} />

@@ -107,6 +107,6 @@ export function LabelSelector({ form }: { form: Form }) {
 }
 
 export function GroupBy({ form }: { form: Form }) {
-  const tooltip = "namespace, a level of the first topology, or one of the server's group labels";
+  const tooltip = "namespace, a level of the first topology, or one of the server's group labels. For pending work, namespace or cause";
   return <Text form={form} field="groupBy" label="Group by" placeholder="namespace" tooltip={tooltip} />;
 }

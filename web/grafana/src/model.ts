@@ -6,7 +6,9 @@ export const queryTypes = ['availability', 'series', 'fits', 'numaNodes', 'devic
 export const availabilityFigures = [
   'usable', 'free', 'total', 'exclusive', 'shared', 'held', 'unhealthy', 'unknown', 'blocked', 'spare', 'largestOnNode', 'largestOnNumaNode',
 ] as const;
-export const seriesFigures = ['allocated', 'capacity', 'peak', 'fitsCurrentPods', 'used', 'unknown', 'silent', 'coverage'] as const;
+export const seriesFigures = [
+  'allocated', 'capacity', 'peak', 'fitsCurrentPods', 'used', 'unknown', 'silent', 'coverage', 'pending', 'pendingPeak',
+] as const;
 export const fitsFigures = ['count', 'possible'] as const;
 export const scopes = ['fleet', 'node'] as const;
 export const formats = ['numbers', 'table'] as const;
