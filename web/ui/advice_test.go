@@ -18,6 +18,7 @@ func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
 			Verdict:    headroomv1.Verdict_VERDICT_MAY_FAIL,
 			Basis:      headroomv1.Basis_BASIS_TOTALS,
 			Containers: []*headroomv1.ContainerPlacement{{Name: "c"}},
+			Victims:    []string{"ml/train", "ml/tune"},
 			Doubts:     []*headroomv1.Doubt{{Message: "it starts on a only by preempting ml/train"}},
 		}},
 	}
@@ -28,6 +29,9 @@ func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
 		{preempting, "<b>shop/Deployment/&lt;web&gt;</b> keeps 2 running pods."},
 		{preempting, "<b>shop/Job/&lt;x&gt;</b> in queue <b>team</b>: 1 pod would start."},
 		{preempting, "only by preempting ml/train"},
+		{preempting, ">ml/train, ml/tune</td>"},
+		{&headroomv1.Advice{RefusedBy: headroomv1.RefusedBy_REFUSED_BY_API_SERVER}, "Refused by the API server"},
+		{&headroomv1.Advice{Placements: []*headroomv1.Placement{{Pod: "p", GrantsUnknown: true}}}, "<td>unknown</td><td>unknown</td>"},
 		{preempting, "Kinds read, besides Nodes and Pods: PriorityClass, ResourceQuota."},
 		{&headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}, "no quotas, limit ranges, classes or volumes."},
 	} {

@@ -26,6 +26,9 @@ func (s *site) drainPage(ctx context.Context, v *visit) (any, error) {
 		if len(first.GetNodes()) > 0 {
 			view.Example = first.GetNodes()[0].GetName()
 		}
+		if err == nil && v.Query.Has("nodes") {
+			err = invalidField("nodes", "give some nodes, a label selector or a unit")
+		}
 		return view, err
 	}
 	var err error

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"net/http"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -65,4 +66,31 @@ func faultOf(err error) *fault {
 	}
 	f.Cause = refusal.Message()
 	return &f
+}
+
+// invalidField returns an error about one field of a form. Like the API's errors, its message begins with the field's name.
+func invalidField(field, format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, field+": "+format, args...)
+}
+
+// blamedOn attributes the API's refusal of some input to a field, unless the refusal is about the time. err may be nil.
+func blamedOn(field string, err error) error {
+	refusal := status.Convert(err)
+	if refusal.Code() != codes.InvalidArgument || strings.HasPrefix(refusal.Message(), "at: ") {
+		return err
+	}
+	return invalidField(field, "%s", refusal.Message())
+}
+
+// Problem returns what is wrong with a field, for showing beside it. It takes each name that an error may have for the field.
+func (v *visit) Problem(names ...string) string {
+	if v.Fault == nil {
+		return ""
+	}
+	for _, name := range names {
+		if problem, isOfField := strings.CutPrefix(v.Fault.Cause, name+": "); isOfField {
+			return problem
+		}
+	}
+	return ""
 }

@@ -9,61 +9,56 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/headroom/headroom/internal/figure"
+	"github.com/headroom/headroom/internal/when"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-const pageSize = 100
+const (
+	pageSize = 100
+	// maxChangesInTable is how many rows each table of changes has at most.
+	maxChangesInTable = 1000
+)
 
-// chartStep returns a step at which a period of so many days has about as many points as a chart can show.
-func chartStep(days int) *durationpb.Duration {
-	return durationpb.New(time.Duration(1+days/10) * time.Hour)
+// HistoryLink returns a link to another of the history pages, with the period and the node that were chosen on this one.
+func (v *visit) HistoryLink(path string) string {
+	// The request's own parameters lack the defaults that the page has filled in.
+	chosen := v.request.URL.Query()
+	since := chosen.Get("since")
+	if days, until, err := daysOf(v); err == nil && chosen.Get("days") != "" {
+		since = until.AddDate(0, 0, -days).Format("2006-01-02T15:04")
+	}
+	return link(path, "since", since, "until", chosen.Get("until"), "node", chosen.Get("node"))
 }
 
-func chartsOf(response *headroomv1.GetSeriesResponse) (charts []chart) {
-	for _, series := range response.GetSeries() {
-		title := strings.TrimSuffix(figure.Name(series.GetResource())+" · "+series.GetGroup(), " · ")
-		resource := series.GetResource()
-		// The counts of pods and nodes get a chart only when there is no other series.
-		isCount := resource == "pods" || resource == "nodes"
-		if isCount && len(response.GetSeries()) > 1 {
-			continue
-		}
-		if len(charts) < 2*maxCharts {
-			charts = append(charts, chartOf(title, resource, series.GetPoints(), response.GetStep().AsDuration()))
-		}
-	}
-	return charts
+// ownersView is one page of allocations.
+type ownersView struct {
+	*headroomv1.ListAllocationsResponse
+	since time.Time
+	// hasEnd is set if the period ends before now.
+	hasEnd bool
 }
 
-func (s *site) seriesPage(ctx context.Context, v *visit) (any, error) {
-	days, _ := strconv.Atoi(v.Get("days")) // A value that is not a number gives 0, and so the default.
-	if days < 1 || days > 3650 {
-		days = 7
+// Empty says what it means that there are no allocations.
+func (view ownersView) Empty() string { return figure.NoAllocations(view.GetCoverage()) }
+
+// NodeLink links to an allocation's node at a time in the period at which the owner was there.
+func (view ownersView) NodeLink(allocation *headroomv1.Allocation) string {
+	if allocation.GetEndedAt() == nil && !view.hasEnd {
+		return nodeLink(allocation.GetNode(), "")
 	}
-	response, err := s.history.GetSeries(ctx, &headroomv1.GetSeriesRequest{
-		Since:     strconv.Itoa(days) + "d ago",
-		Resources: strings.Fields(v.Get("resource")),
-		GroupBy:   strings.TrimSpace(v.Get("groupBy")),
-		Step:      chartStep(days),
-	})
-	if len(response.GetSeries()) > 2*maxCharts {
-		v.warn([]string{"only the first charts are drawn; name a resource to see the rest"})
+	at := allocation.GetStartedAt().AsTime()
+	if view.since.After(at) {
+		at = view.since
 	}
-	if response.GetPendingHours() > 1 {
-		v.warn([]string{count(response.GetPendingHours(), "hour") + " are still being summed up or corrected"})
-	}
-	return struct {
-		Days   int
-		Charts []chart
-	}{days, chartsOf(response)}, err
+	return nodeLink(allocation.GetNode(), at.UTC().Format(time.RFC3339Nano))
 }
 
 func (s *site) ownersPage(ctx context.Context, v *visit) (any, error) {
+	view := ownersView{hasEnd: v.Get("until") != ""}
 	request := &headroomv1.ListAllocationsRequest{
-		Since:     cmp.Or(v.Get("since"), v.Ago(24)),
+		Since:     sinceOrDayBefore(v),
 		Until:     v.Get("until"),
 		Node:      strings.TrimSpace(v.Get("node")),
 		Namespace: strings.TrimSpace(v.Get("namespace")),
@@ -71,30 +66,76 @@ func (s *site) ownersPage(ctx context.Context, v *visit) (any, error) {
 		PageSize:  pageSize,
 		PageToken: v.Get("page"),
 	}
-	v.Query.Set("since", request.GetSince())
+	view.since, _ = when.Time(request.GetSince(), time.Now().UTC()) // The API reports a time that cannot be read.
 	if text := strings.TrimSpace(v.Get("cpu")); text != "" {
 		cpu, err := strconv.ParseInt(text, 10, 32)
 		if err != nil {
-			return (*headroomv1.ListAllocationsResponse)(nil), status.Errorf(codes.InvalidArgument, "%.20q is not a CPU's number", text)
+			return view, invalidField("cpu", "%.20q is not a CPU's number", text)
 		}
 		request.Cpu = new(int32(cpu))
 	}
-	page, err := s.history.ListAllocations(ctx, request)
-	v.warn(page.GetWarnings())
-	return page, err
+	var err error
+	view.ListAllocationsResponse, err = s.history.ListAllocations(ctx, request)
+	v.warn(view.GetWarnings())
+	return view, err
+}
+
+// sinceOrDayBefore returns the start of the page's period, which is a day before its end unless one was chosen.
+// It puts the start among the parameters, so that the form shows it and the next page keeps it.
+func sinceOrDayBefore(v *visit) string {
+	until, err := when.Time(cmp.Or(v.Get("until"), "now"), time.Now().UTC())
+	if v.Get("since") == "" && err == nil {
+		v.Query.Set("since", until.UTC().AddDate(0, 0, -1).Format("2006-01-02T15:04"))
+	}
+	return cmp.Or(v.Get("since"), "1d ago")
+}
+
+// changesView has the nodes' own changes apart from those of their pods, which are far more.
+type changesView struct {
+	Tables []changeTable
+	// Empty says what it means that there are no tables. Reason may add why nothing is known.
+	Empty, Reason string
+}
+
+type changeTable struct {
+	Title   string
+	Changes []*headroomv1.Change
+	Omitted int
 }
 
 func (s *site) changesPage(ctx context.Context, v *visit) (any, error) {
-	const most = 1000
-	v.Query.Set("since", cmp.Or(v.Get("since"), v.Ago(24)))
 	list, err := s.history.ListChanges(ctx, &headroomv1.ListChangesRequest{
-		Since: v.Get("since"),
+		Since: sinceOrDayBefore(v),
 		Until: v.Get("until"),
 		Node:  strings.TrimSpace(v.Get("node")),
 	})
-	if more := len(list.GetChanges()) - most; more > 0 {
-		list.Changes = list.GetChanges()[:most]
-		list.Omitted = list.GetOmitted() + int32(more)
+	if status.Code(err) == codes.FailedPrecondition {
+		return changesView{Empty: figure.NothingKnown, Reason: status.Convert(err).Message()}, nil
 	}
-	return list, err
+	v.warn(list.GetWarnings())
+	return changesViewOf(list), err
+}
+
+func changesViewOf(list *headroomv1.ListChangesResponse) changesView {
+	ofNodes := changeTable{Title: "Nodes"}
+	// The API leaves out the changes of pods first.
+	ofPods := changeTable{Title: "Pods", Omitted: int(list.GetOmitted())}
+	for _, change := range list.GetChanges() {
+		table := &ofNodes
+		if change.GetKind() == headroomv1.ChangeKind_CHANGE_KIND_POD {
+			table = &ofPods
+		}
+		if len(table.Changes) < maxChangesInTable {
+			table.Changes = append(table.Changes, change)
+		} else {
+			table.Omitted++
+		}
+	}
+	view := changesView{Empty: figure.NoChanges(list.GetCoverage())}
+	for _, table := range []changeTable{ofNodes, ofPods} {
+		if len(table.Changes)+table.Omitted > 0 {
+			view.Tables = append(view.Tables, table)
+		}
+	}
+	return view
 }

@@ -2,29 +2,24 @@ package ui
 
 import (
 	"context"
-	"strconv"
 	"strings"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 // makeRoomView has the answer to whichever of the page's two forms was sent.
 type makeRoomView struct {
-	Classes       []*headroomv1.Class
+	podForm
 	Plan          *headroomv1.MovePlan
 	Consolidation *headroomv1.Consolidation
 }
 
 func (s *site) makeRoomPage(ctx context.Context, v *visit) (any, error) {
-	view := &makeRoomView{}
-	classes, err := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{})
+	form, err := s.podForm(ctx)
+	view := &makeRoomView{podForm: form}
 	if err != nil {
 		return view, err
 	}
-	view.Classes = classes.GetClasses()
 	moves, err := optionalNumber(v, "moves")
 	if err != nil {
 		return view, err
@@ -58,17 +53,4 @@ func (s *site) consolidate(ctx context.Context, v *visit, moves int32) (*headroo
 		MaxMoves:    moves,
 		Permissions: permissionsOf(v),
 	})
-}
-
-// optionalNumber returns the number in a field of a form, or 0 if the field is empty.
-func optionalNumber(v *visit, field string) (int32, error) {
-	text := strings.TrimSpace(v.Get(field))
-	if text == "" {
-		return 0, nil
-	}
-	number, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || number < 1 {
-		return 0, status.Errorf(codes.InvalidArgument, "%s: %.20q is not a number from 1 up", field, text)
-	}
-	return int32(number), nil
 }

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
@@ -23,17 +20,11 @@ type planView struct {
 
 func (s *site) planPage(ctx context.Context, v *visit) (any, error) {
 	view := &planView{Levels: []string{"node"}}
-	topologies, err := s.topologies.ListTopologies(ctx, &headroomv1.ListTopologiesRequest{})
+	levels, err := s.levelNames(ctx)
 	if err != nil {
 		return view, err
 	}
-	for _, topology := range topologies.GetTopologies() {
-		for _, level := range topology.GetLevels() {
-			if !slices.Contains(view.Levels, level.GetName()) {
-				view.Levels = append(view.Levels, level.GetName())
-			}
-		}
-	}
+	view.Levels = append(view.Levels, slices.DeleteFunc(levels, func(level string) bool { return level == "node" })...)
 	if err := v.readForm(); err != nil {
 		return view, err
 	}
@@ -59,7 +50,7 @@ func (s *site) purchaseRequestOf(ctx context.Context, v *visit) (*headroomv1.Pla
 	if text := strings.TrimSpace(v.Get("growth")); text != "" {
 		growth, err := figure.ParseGrowth(text)
 		if err != nil {
-			return nil, status.Errorf(codes.InvalidArgument, "growth: %v", err)
+			return nil, invalidField("growth", "%v", err)
 		}
 		request.GrowthPerMonth = &growth
 	}
@@ -69,7 +60,7 @@ func (s *site) purchaseRequestOf(ctx context.Context, v *visit) (*headroomv1.Pla
 	if text := v.Get("manifest"); strings.TrimSpace(text) != "" {
 		read, err := s.advice.ReadManifests(ctx, &headroomv1.ReadManifestsRequest{Files: []*headroomv1.ManifestFile{{Name: "the planned workloads", Content: []byte(text)}}})
 		if err != nil {
-			return nil, err
+			return nil, blamedOn("manifest", err)
 		}
 		v.warn(read.GetNotes())
 		request.Workload = read.GetRequest()

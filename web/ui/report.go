@@ -16,17 +16,25 @@ const maxCharts = 24
 type reportView struct {
 	*headroomv1.Report
 	figure.Tables
-	Period string
-	Charts []chart
-	Bars   []bar
-	Legend []part
+	Period, NoFindings string
+	Charts             []chart
+	// Uncharted counts the resources past maxCharts.
+	Uncharted int
+	Bars      []bar
+	Legend    []part
+	// Live is nil in a downloaded report, which has no server behind it.
+	Live *reportLinks
 }
 
 func reportViewOf(r *headroomv1.Report) reportView {
-	v := reportView{Report: r, Tables: figure.TablesOf(r), Period: figure.Period(r)}
+	v := reportView{Report: r, Tables: figure.TablesOf(r), Period: figure.Period(r), NoFindings: figure.NoFindings(r)}
 	for _, row := range figure.Countable(r.GetResources()) {
-		if points := row.GetPoints(); len(points) > 1 && len(v.Charts) < maxCharts {
+		switch points := row.GetPoints(); {
+		case len(points) < 2:
+		case len(v.Charts) < maxCharts:
 			v.Charts = append(v.Charts, chartOf(figure.Name(row.GetResource()), row.GetResource(), points, r.GetStep().AsDuration()))
+		default:
+			v.Uncharted++
 		}
 		if row.GetFigures().GetRoom() != nil {
 			v.addBar(row)

@@ -61,3 +61,13 @@ func TestChartBreaksAtAGap(t *testing.T) {
 		t.Errorf("got %s, want %s", c.Allocated, want)
 	}
 }
+
+func TestReportWithoutNodesIsNoAllClear(t *testing.T) {
+	var page strings.Builder
+	if err := WriteReportHTML(&page, &headroomv1.Report{}); err != nil {
+		t.Fatal(err)
+	}
+	if text := page.String(); !strings.Contains(text, "No data yet") || strings.Contains(text, "Nothing stands out") {
+		t.Error(text)
+	}
+}

@@ -47,16 +47,35 @@ func (s *site) report(ctx context.Context, query url.Values) (*headroomv1.Report
 	return s.reports.GetReport(ctx, request)
 }
 
+// reportLinks is what the report's page has beyond the downloaded file: the work that waits now, and links that keep the period.
+type reportLinks struct {
+	Pending                      *headroomv1.ListPendingResponse
+	Series, PendingSeries, Waste string
+}
+
 func (s *site) reportPage(ctx context.Context, v *visit) (any, error) {
-	report, err := s.report(ctx, v.Query)
 	view := struct {
 		Report *reportView
 		Query  string
 	}{Query: strings.TrimPrefix(v.With(), v.Path())}
-	if err == nil {
-		view.Report = new(reportViewOf(report))
+	report, err := s.report(ctx, v.Query)
+	if err != nil {
+		return view, err
 	}
-	return view, err
+	view.Report = new(reportViewOf(report))
+	if len(report.GetResources()) == 0 {
+		return view, nil
+	}
+	since := csvTime(report.GetSince())
+	until := v.Get("until")
+	view.Report.Live = &reportLinks{
+		Series:        link("/history", "since", since, "until", until),
+		PendingSeries: link("/history", "since", since, "until", until, "pending", "on", "groupBy", "cause"),
+		Waste:         link("/waste", "since", since, "until", until),
+	}
+	// If this call fails, the page says that the waiting work is unknown, and still has the report.
+	view.Report.Live.Pending, _ = s.diagnosis.ListPending(ctx, &headroomv1.ListPendingRequest{Limit: 1})
+	return view, nil
 }
 
 func (s *site) downloadReport(w http.ResponseWriter, r *http.Request) {

@@ -29,6 +29,9 @@ var reportPolicy = func() string {
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"reportStyle":     func() template.CSS { return template.CSS(reportStyle) },
 	"firstPlacements": firstPlacements,
+	"containerRows":   containerRows,
+	"adviceAt":        adviceAt,
+	"refusedBy":       figure.RefusedBy,
 	"firstMoves":      firstMoves,
 	"someOf":          someOf,
 	"resourceName":    figure.Name,
