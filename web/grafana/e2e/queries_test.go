@@ -101,24 +101,25 @@ var refusals = map[string]string{
 	`{"classes": ["gpus"]}`:       `there is no class named "gpus"`,
 	`{"kind": "Pod"}`:             `kind: "Pod" is not one of`,
 	`{"companionCpu": "1&at=2h"}`: `"1&at=2h"`,
-	`{"queryType": "series", "resources": ["example.com/none"]}`:     `"example.com/none" is neither in the fleet nor in its history`,
-	`{"queryType": "series", "step": "-1h"}`:                         `step: "-1h" is not a span`,
-	`{"queryType": "series", "groupBy": "colour"}`:                   `groupBy: "colour" is not one of`,
-	`{"queryType": "fits"}`:                                          "give either a manifest",
-	`{"queryType": "fits", "cpu": "1", "manifest": "{}"}`:            "give either a manifest",
-	`{"queryType": "fits", "cpu": "many"}`:                           `"many"`,
-	`{"queryType": "fits", "devices": ["gpu"]}`:                      "is not NAME=COUNT",
-	`{"queryType": "fits", "devices": ["gpu=1", "gpu=2"]}`:           "given twice",
-	`{"queryType": "numaNodes", "nodes": ["z"]}`:                     `"z"`,
-	`{"queryType": "numaNodes", "nodes": ["a?at=1h"]}`:               `"a?at=1h"`,
-	`{"queryType": "numaNodes", "nodes": ["a/distances"]}`:           "is not a node's name",
-	`{"queryType": "numaNodes", "nodes": [".."]}`:                    "is not a node's name",
-	`{"queryType": "devices", "nodes": [""]}`:                        "is not a node's name",
-	`{"queryType": "devices", "nodes": ["a"], "labelSelector": "x"}`: "give either nodes or",
-	`{"queryType": "distances", "between": "devices"}`:               "give one node",
-	`{"queryType": "variable", "list": "groups"}`:                    "groupBy: give",
-	`{"queryType": "variable", "list": "labelValues"}`:               "label: give",
-	`{"queryType": "variable", "labelSelector": "=="}`:               "labelSelector",
+	`{"queryType": "series", "resources": ["example.com/none"]}`:      `"example.com/none" is neither in the fleet nor in its history`,
+	`{"queryType": "series", "step": "-1h"}`:                          `step: "-1h" is not a span`,
+	`{"queryType": "series", "groupBy": "colour"}`:                    `groupBy: "colour" is not one of`,
+	`{"queryType": "series", "figure": "pending", "groupBy": "rack"}`: "is not one of namespace, cause",
+	`{"queryType": "fits"}`:                                           "give either a manifest",
+	`{"queryType": "fits", "cpu": "1", "manifest": "{}"}`:             "give either a manifest",
+	`{"queryType": "fits", "cpu": "many"}`:                            `"many"`,
+	`{"queryType": "fits", "devices": ["gpu"]}`:                       "is not NAME=COUNT",
+	`{"queryType": "fits", "devices": ["gpu=1", "gpu=2"]}`:            "given twice",
+	`{"queryType": "numaNodes", "nodes": ["z"]}`:                      `"z"`,
+	`{"queryType": "numaNodes", "nodes": ["a?at=1h"]}`:                `"a?at=1h"`,
+	`{"queryType": "numaNodes", "nodes": ["a/distances"]}`:            "is not a node's name",
+	`{"queryType": "numaNodes", "nodes": [".."]}`:                     "is not a node's name",
+	`{"queryType": "devices", "nodes": [""]}`:                         "is not a node's name",
+	`{"queryType": "devices", "nodes": ["a"], "labelSelector": "x"}`:  "give either nodes or",
+	`{"queryType": "distances", "between": "devices"}`:                "give one node",
+	`{"queryType": "variable", "list": "groups"}`:                     "groupBy: give",
+	`{"queryType": "variable", "list": "labelValues"}`:                "label: give",
+	`{"queryType": "variable", "labelSelector": "=="}`:                "labelSelector",
 }
 
 func TestQueries(t *testing.T) {
@@ -163,7 +164,7 @@ func TestQueries(t *testing.T) {
 		}
 	})
 	t.Run("the examples in the docs work", func(t *testing.T) {
-		examples := regexp.MustCompile("```json\n(.*)\n").FindAllStringSubmatch(string(must(os.ReadFile(repository+"/docs/grafana-plugin.md"))), -1)
+		examples := regexp.MustCompile("```json\n(.*)\n").FindAllStringSubmatch(string(must(os.ReadFile(repository+"/docs/reference/grafana-plugin.md"))), -1)
 		if len(examples) == 0 {
 			t.Fatal("there are none")
 		}
