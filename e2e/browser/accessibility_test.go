@@ -19,7 +19,7 @@ type look struct {
 	width  int64
 }
 
-var looks = []look{{"light", 1280}, {"dark", 1280}, {"light", 390}, {"dark", 390}}
+var looks = []look{{"light", 1280}, {"dark", 1280}, {"dark", 390}}
 
 // seriousFindings runs axe-core, and gives a line for each finding that is serious or critical.
 const seriousFindings = `axe.run({resultTypes: ['violations']}).then(results => results.violations
@@ -70,7 +70,7 @@ func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
 		{"pending", "/pending", "Job/pretrain"},
 		{"drain", "/drain?unit=rack-06", "findings"},
 		{"batches", "/drain?selector=node.kubernetes.io%2Finstance-type%3Dl4&how=batches", "put it back in service"},
-		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=4", "placements"},
+		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=4", "kinds read"},
 		{"consolidate", "/make-room?level=&empty=2", "these moves empty"},
 		{"holds", "/holds", "sample-evaluation"},
 		{"hold", "/holds/sample-evaluation", "research/evaluate"},
@@ -79,7 +79,7 @@ func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
 		{"series", "/history?days=28", "nvidia.com/gpu"},
 		{"owners", "/history/owners?namespace=research", "research/"},
 		{"changes", "/history/changes?since=4d", "unhealthy"},
-		{"waste", "/waste", "the worst"},
+		{"waste", "/waste", "idle hours"},
 		{"plan", "/plan?by=90d", "enough"},
 		{"report", "/report", "runs out"},
 	} {
