@@ -37,7 +37,7 @@ pod is listed both as its node's exporter reported it and as the Kubernetes API 
 	addAllNamespacesFlag(cmd)
 	flags.StringVar(&request.Pod, "pod", "",
 		"list only the allocations of this `pod`, as NAME or NAMESPACE/NAME, or of this container outside Kubernetes")
-	flags.StringVar(&request.Device, "device", "", "list only the allocations of the device with this `id`")
+	flags.StringVar(&request.Device, "device", "", "list only the allocations of the device with this `id`, UUID or PCI address")
 	cpu := flags.Int32("cpu", 0, "list only the allocations that had the CPU with this `number` as an exclusive CPU; needs --node")
 	limit := flags.Int("limit", 1000, "list at most this `number` of allocations; 0 lists all")
 	q := newServerQuery(cmd, func(q *query, _ []string) error {
@@ -90,6 +90,7 @@ func listAllocations(
 		all.Allocations = append(all.Allocations, page.GetAllocations()...)
 		all.NextPageToken = page.GetNextPageToken()
 		all.Warnings = page.GetWarnings()
+		all.Coverage = page.GetCoverage()
 		request.PageToken = page.GetNextPageToken()
 		if request.GetPageToken() == "" || len(all.GetAllocations()) == limit {
 			return all, nil
@@ -102,7 +103,8 @@ func changesCommand() *cobra.Command {
 		Use:   "changes --since TIME",
 		Short: "Show how the fleet differs between two times",
 		Long: `Show the nodes, inventory, health, policies, labels and pods that differ between two
-times. For pods that both started and ended between those times, see 'headroom history'.`,
+times. For pods that both started and ended between those times, see 'headroom history'.
+If history began after --since, the changes are those since it began.`,
 		Example:           "  headroom changes --since \"2h ago\"\n  headroom changes --since 2026-01-30 --until 2026-01-31 --node worker-1",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
