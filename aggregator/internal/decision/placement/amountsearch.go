@@ -13,6 +13,24 @@ import (
 // blindProbes is how many evenly spaced amounts are tried when a node refuses without saying how much it has.
 const blindProbes = 32
 
+// podVariants makes copies of a pod that differ in one request. It keeps them, since making one takes longer than trying it on a node.
+type podVariants struct {
+	base     *podInfo
+	request  containerRequest
+	byAmount map[int64]*podInfo
+}
+
+func newPodVariants(base *podInfo, request containerRequest) *podVariants {
+	return &podVariants{base: base, request: request, byAmount: map[int64]*podInfo{}}
+}
+
+func (v *podVariants) withAmount(quantity int64) *podInfo {
+	if v.byAmount[quantity] == nil {
+		v.byAmount[quantity] = v.base.withRequest(v.request.container, v.request.resource, quantity)
+	}
+	return v.byAmount[quantity]
+}
+
 // amountSearch finds the largest amount of one request with which a pod fits on one node.
 //
 // A smaller amount can fail where a larger one fits: an odd number of CPUs fails under full-pcpus-only, and under the
@@ -20,9 +38,7 @@ const blindProbes = 32
 type amountSearch struct {
 	*missSearch
 	node *candidateNode
-	// base is the pod whose request is changed.
-	base    *podInfo
-	request containerRequest
+	*podVariants
 	// othersMayLack accepts an amount with which the pod is refused only for another resource.
 	othersMayLack bool
 }
@@ -62,7 +78,7 @@ func (s amountSearch) largestBetween(least, most int64) int64 {
 
 // tryAmount reports whether an amount is accepted. The refusal is zero unless the node is sure to refuse the pod.
 func (s amountSearch) tryAmount(quantity int64) (isAccepted bool, _ reason.Refusal) {
-	decision := s.try(s.node, s.base.withRequest(s.request.container, s.request.resource, quantity))
+	decision := s.try(s.node, s.withAmount(quantity))
 	if decision.Verdict != reason.NoFit {
 		return decision.Verdict == reason.Fits, reason.Refusal{}
 	}

@@ -21,9 +21,11 @@ func BenchmarkRefusal(b *testing.B) {
 	}
 	fleet := placement.Fleet{Snapshot: scenario.Fleet(nodes...).Snapshot(), Shapes: placement.NewShapeCache()}
 	for name, cpus := range map[string]int{"by the kubelet": 40, "by the scheduler": 100} {
+		query := placement.QueryFor(scenario.Pod("p").CPUs(cpus).Spec())
+		query.LargestMiss = true
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				r := must(placement.NewRequest(fleet, placement.QueryFor(scenario.Pod("p").CPUs(cpus).Spec())))
+				r := must(placement.NewRequest(fleet, query))
 				if must(placement.RefusingGate(b.Context(), r, must(placement.Advise(b.Context(), r)))) == 0 {
 					b.Fatal("no gate refuses the pod")
 				}

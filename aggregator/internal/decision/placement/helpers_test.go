@@ -84,7 +84,9 @@ func query(t failer, text string) placement.Query {
 	if err := prototext.Unmarshal([]byte(text), request); err != nil {
 		t.Fatal(err)
 	}
-	return must(message.ParseQuery(request))
+	parsed := must(message.ParseQuery(request))
+	parsed.LargestMiss = true // The advice service sets it too.
+	return parsed
 }
 
 func request(t failer, f placement.Fleet, text string) *placement.Request {

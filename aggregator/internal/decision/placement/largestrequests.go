@@ -53,6 +53,7 @@ func (m *missSearch) keptShare(lowered *podInfo) float64 {
 // It returns the zero value if there is none.
 func (m *missSearch) largestAmount(base *podInfo, request containerRequest, least int64) loweredFit {
 	var best loweredFit
+	variants := newPodVariants(base, request)
 	for _, roomy := range m.nodesWithAtLeast(request, least) {
 		if roomy.free < least || m.exhausted() {
 			break
@@ -61,10 +62,10 @@ func (m *missSearch) largestAmount(base *podInfo, request containerRequest, leas
 		if m.rulesRefuse(node) {
 			continue
 		}
-		search := amountSearch{missSearch: m, node: node, base: base, request: request}
+		search := amountSearch{missSearch: m, node: node, podVariants: variants}
 		largest := search.largestBetween(least, min(roomy.free, request.of(m.pod)))
 		if largest > 0 {
-			best = loweredFit{node: node, pod: base.withRequest(request.container, request.resource, largest)}
+			best = loweredFit{node: node, pod: variants.withAmount(largest)}
 			least = largest + 1
 		}
 	}

@@ -77,6 +77,9 @@ func (p *planner) nearestMiss(ctx context.Context, pod *podInfo, all *refusals) 
 // missWithLargestRequests moves the search to the node that takes the largest requests, and returns the miss there.
 // lowered fits on the search's present node, or is nil.
 func (m *missSearch) missWithLargestRequests(lowered *podInfo) *NearestMiss {
+	if !m.LargestMiss {
+		return m.miss(lowered)
+	}
 	best := m.largestOnAnyNode(lowered)
 	there := m.evaluate(best.node.Name, best.node.Node, m.pod)
 	if there.Verdict != reason.NoFit {

@@ -30,6 +30,9 @@ type Options struct {
 	Explain string
 	// NoPreemption treats every pod as one that never preempts.
 	NoPreemption bool
+	// LargestMiss searches all nodes for the largest smaller requests that fit, and not only the closest nodes.
+	// It is for an answer that someone reads. A search that asks for advice many times should leave it unset.
+	LargestMiss bool
 }
 
 // Strategy is how to choose among nodes that are otherwise equally good.

@@ -121,6 +121,7 @@ func (r *Request) outcomeOnChangedNodes(ctx context.Context, unchanged queueOutc
 	trial.replaceNodes(nodes)
 	trial.Explain = ""
 	trial.Alternatives = 0
+	trial.LargestMiss = false
 	advice, err := adviseStages(ctx, trial)
 	if err != nil {
 		return queueOutcome{}, err

@@ -60,8 +60,17 @@ func (r *Request) schedulerPlacesAll(ctx context.Context, refused *Advice) (bool
 		}
 		return node
 	}
+	// Unless pods stop to make room, a node whose totals are too small refuses with or without its kubelet.
+	podsMayStop := len(refused.Updates) > 0 || slices.ContainsFunc(r.allPods, newPlanner(r).mayPreempt)
+	onNodesWithRoom := func(node *model.Node) *model.Node {
+		hasRoom := func(pod *podInfo) bool { return node.Setting.Totals.Cover(pod.Shape) }
+		if podsMayStop || slices.ContainsFunc(r.allPods, hasRoom) {
+			return node.WithoutKubeletModel()
+		}
+		return node
+	}
 	// The few nodes that the rejections name are usually enough, and are much quicker to change than the whole fleet.
-	for _, change := range []func(*model.Node) *model.Node{onNamedNodes, (*model.Node).WithoutKubeletModel} {
+	for _, change := range []func(*model.Node) *model.Node{onNamedNodes, onNodesWithRoom} {
 		byTotals, err := r.outcomeOnChangedNodes(ctx, queueOutcome{Advice: refused}, change)
 		if err != nil {
 			return false, err

@@ -94,10 +94,10 @@ func (m *missSearch) lowerOneRequest(pod *podInfo, short string) *podInfo {
 		if short != "" && request.resource != short {
 			continue
 		}
-		search := amountSearch{missSearch: m, node: m.refused.candidateNode, base: pod, request: request, othersMayLack: short != ""}
+		search := amountSearch{missSearch: m, node: m.refused.candidateNode, podVariants: newPodVariants(pod, request), othersMayLack: short != ""}
 		largest := search.largestBetween(1, request.of(pod)-1)
 		if largest > 0 {
-			return pod.withRequest(request.container, request.resource, largest)
+			return search.withAmount(largest)
 		}
 	}
 	return nil

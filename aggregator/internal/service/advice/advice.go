@@ -68,6 +68,7 @@ func NewRequest(now placement.Fleet, query placement.Query) (*placement.Request,
 	if now.Partial != nil {
 		return nil, now.Partial
 	}
+	query.LargestMiss = true
 	request, err := placement.NewRequest(now, query)
 	if err != nil {
 		return nil, service.Mark(service.ErrInvalid, err)
