@@ -3,8 +3,11 @@ package browser
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/headroom/headroom/e2e/internal/programs"
 )
@@ -33,9 +36,10 @@ func adviceNamesTheGate(b *browser) {
 	b.visit(adviceFor("kueue.x-k8s.io/queue-name: training", "", small), 200, "refused by the queue")
 	b.wantAt("#answer p .chip", "waits for earlier workload")
 	b.visit(adviceFor("", "", small, quota), 200, "refused by the API server")
+	b.wantAt("#refusal", "ResourceQuota none")
 	b.visit(adviceFor("", "", "cpu: 500, memory: 1Gi"), 200, "refused by the scheduler")
-	b.visit(adviceFor("", "", "cpu: 70, memory: 1Gi"), 200, "refused by the kubelet")
-	b.wantOutput("Refused by the kubelet", "advise", "--cpus", "70", "--memory", "1Gi")
+	b.visit(adviceFor("", "", "cpu: 50, memory: 1Gi"), 200, "refused by the kubelet")
+	b.wantOutput("Refused by the kubelet", "advise", "--cpus", "50", "--memory", "1Gi")
 	b.visit(adviceFor("", "", small), 200, "1 placed")
 	b.wantAbsent("refused by")
 }
@@ -43,7 +47,7 @@ func adviceNamesTheGate(b *browser) {
 func adviceListsVictims(b *browser) {
 	const urgent = `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000000}`
 	const onBusyNode = "priorityClassName: urgent, nodeSelector: {kubernetes.io/hostname: sample-cpu-40}"
-	b.visit(adviceFor("", onBusyNode, "cpu: 16, memory: 16Gi", urgent), 200, "pods that would be preempted")
+	b.visit(adviceFor("", onBusyNode, "cpu: 93500m, memory: 1Gi", urgent), 200, "pods that would be preempted")
 	b.wantAt("#victims tbody td", "/")
 	b.wantAt("#victims tbody a", "sample-cpu-40")
 }
@@ -56,9 +60,15 @@ func gangCanBeKeptWithinALevel(b *browser) {
 }
 
 func smallerRequestIsTheLargest(b *browser) {
-	b.visit("/advice?cpus=8&memory=1500Gi", 200, "would fit with memory at 1Ti, not 1500Gi")
-	b.visit("/advice?cpus=8&memory=1Ti", 200, "1 placed")
-	b.visit("/advice?cpus=8&memory=1025Gi", 200, "1 without a place")
+	b.visit("/advice?cpus=8&memory=1500Gi", 200, "would fit with memory at")
+	match := regexp.MustCompile(`memory at (\w+), not 1500Gi`).FindStringSubmatch(b.textAt("#answer"))
+	if match == nil {
+		b.t.Fatal(b.textAt("#answer"))
+	}
+	amount := resource.MustParse(match[1])
+	b.visit("/advice?cpus=8&memory="+amount.String(), 200, "1 placed")
+	amount.Add(resource.MustParse("1Mi"))
+	b.visit("/advice?cpus=8&memory="+amount.String(), 200, "1 without a place")
 }
 
 func reportLeadsToOtherAnswers(b *browser) {
@@ -73,7 +83,7 @@ func reportLeadsToOtherAnswers(b *browser) {
 		return nil
 	})
 	b.click("#waiting a[href^='/history']", "requested by waiting work")
-	b.wantAt(".charts", "nvidia.com/gpu · quota Latest: 64 requested")
+	b.wantAt(".charts", "nvidia.com/gpu · quota\nLatest: 64 requested")
 }
 
 func wasteAndPlanGiveAnswers(b *browser) {
@@ -84,6 +94,6 @@ func wasteAndPlanGiveAnswers(b *browser) {
 	b.visit("/plan", 200, "which nodes to buy")
 	b.fill("[name=growth]", "20%")
 	b.click("form[action='/plan'] button", "buy")
-	b.wantAt("#answer .verdict", "buy")
+	b.wantAt("#answer .verdict + p", "buy")
 	b.wantAt("#answer ~ .card table", "h100")
 }

@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -124,6 +125,11 @@ func (s chartScale) draw(title, resource string, points []*headroomv1.Point) cha
 		c.Levels = append(c.Levels, tick{math.Round(y(n)), figure.Amount(resource, n)})
 	}
 	return c
+}
+
+// hasCapacity reports whether any of some charts is of nodes. A namespace has no capacity.
+func hasCapacity(charts []chart) bool {
+	return slices.ContainsFunc(charts, func(c chart) bool { return c.Capacity != "" })
 }
 
 // roundLevel returns the least round figure that is at least n.

@@ -41,6 +41,21 @@ func (a timedAdvice) Preempting() []*headroomv1.Placement {
 	return slices.DeleteFunc(slices.Clone(a.GetPlacements()), func(p *headroomv1.Placement) bool { return len(p.GetVictims()) == 0 })
 }
 
+// RefusalOfNoNode returns the message of a refusal that comes before any node is asked, or "".
+func (a timedAdvice) RefusalOfNoNode() string {
+	if len(a.GetRejections()) != 1 {
+		return ""
+	}
+	switch rejection := a.GetRejections()[0]; rejection.GetCause() {
+	case headroomv1.RejectionCause_REJECTION_CAUSE_ADMISSION,
+		headroomv1.RejectionCause_REJECTION_CAUSE_QUOTA,
+		headroomv1.RejectionCause_REJECTION_CAUSE_OBJECT_MISSING:
+		return rejection.GetMessage()
+	default:
+		return ""
+	}
+}
+
 // containerRow is one row of a placement in a table. A cell is empty where the container gets nothing of the kind.
 type containerRow struct{ Name, CPUs, NUMA, Devices string }
 

@@ -32,6 +32,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"containerRows":   containerRows,
 	"adviceAt":        adviceAt,
 	"refusedBy":       figure.RefusedBy,
+	"hasCapacity":     hasCapacity,
 	"firstMoves":      firstMoves,
 	"someOf":          someOf,
 	"resourceName":    figure.Name,
