@@ -32,17 +32,21 @@ func optionTable(plan *headroomv1.PurchasePlan) Table {
 		Names:  4,
 	}
 	for i, option := range plan.GetOptions() {
-		for j, nodes := range option.GetNodes() {
-			var cost string
-			if j == 0 {
-				cost = optional(option.CostPerMonth, Number)
-			}
+		cost := optional(option.CostPerMonth, Number)
+		isMix := len(option.GetNodes()) > 1
+		for _, nodes := range option.GetNodes() {
 			var neededBy string
 			if nodes.GetNeededBy() != nil {
 				neededBy = nodes.GetNeededBy().AsTime().Format("2 Jan 2006")
 			}
 			counts := []string{fmt.Sprint(nodes.GetCount()), fmt.Sprint(nodes.GetLow()), fmt.Sprint(nodes.GetHigh()), cost}
+			if isMix {
+				counts[len(counts)-1] = ""
+			}
 			t.Rows = append(t.Rows, append([]string{strconv.Itoa(i + 1), nodes.GetType(), nodes.GetDescription(), neededBy}, counts...))
+		}
+		if isMix && cost != "" {
+			t.Rows = append(t.Rows, []string{strconv.Itoa(i + 1), "together", "", "", "", "", "", cost})
 		}
 	}
 	return t.withoutEmptyColumns()

@@ -730,7 +730,7 @@ type WorkloadWaste struct {
 	// How long it had some of the devices, and how many it had on average in that time.
 	HeldHours float64 `protobuf:"fixed64,6,opt,name=held_hours,json=heldHours,proto3" json:"held_hours,omitempty"`
 	Devices   float64 `protobuf:"fixed64,7,opt,name=devices,proto3" json:"devices,omitempty"`
-	// It had the devices in the last two hours of the period.
+	// It had the devices within the last two hours.
 	StillHeld bool `protobuf:"varint,8,opt,name=still_held,json=stillHeld,proto3" json:"still_held,omitempty"`
 	// Such as "Notebook/lab in research has held 4 H100 for 9 days at 0%".
 	Summary       string `protobuf:"bytes,9,opt,name=summary,proto3" json:"summary,omitempty"`
