@@ -80,8 +80,13 @@ func TestTheManualShowsRealOutput(t *testing.T) {
 	t.Chdir(programs.Root())
 	examples := 0
 	for path, page := range manualPages(t) {
+		// The examples of the other pages are about files that the reader has.
+		isAboutTheSample := strings.Contains(path, "docs/tasks/") || strings.HasSuffix(path, "tutorial.md") || path == filepath.Join(programs.Root(), "README.md")
+		if !isAboutTheSample {
+			continue
+		}
 		found := example.FindAllStringSubmatch(page, -1)
-		if filepath.Base(filepath.Dir(path)) == "tasks" && found == nil {
+		if found == nil {
 			t.Errorf("%s shows no command with its output", path)
 		}
 		for _, match := range found {

@@ -34,8 +34,8 @@ checked by placing the whole demand on a copy of the fleet with the new nodes.
 The growth is forecast from the aggregator's history, which must cover 21 days.
 Without that much history, state the growth with --growth.
 
-Exit codes: 0 the plan is enough, 3 some workload fits on no node type, 4 the plan
-may not be enough.`,
+Exit codes: 0 the plan is enough; 3 planned, growing or displaced pods fit on no node
+type; 4 the plan is in doubt, as when some waiting work fits on no node type.`,
 		Example: `  headroom plan --by 2027-06-03
   headroom plan --by 180d --growth 5% --survive rack
   headroom plan --by 90d --workload training.yaml=4 --node-type b200.yaml`,

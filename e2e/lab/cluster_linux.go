@@ -127,7 +127,7 @@ func (c *Cluster) StartScheduler(name string, config []byte) (*Process, error) {
 // StartControllers runs those that make the pods of Jobs, Deployments and DaemonSets, and what such pods need.
 // It also runs the controllers that more names.
 func (c *Cluster) StartControllers(more ...string) (*Process, error) {
-	controllers := append(more, "job", "deployment", "replicaset", "daemonset", "disruption", "root-ca-cert-publisher")
+	controllers := append([]string{"job", "deployment", "replicaset", "daemonset", "disruption", "root-ca-cert-publisher"}, more...)
 	return Start("kube-controller-manager", exec.Command("kube-controller-manager", "--kubeconfig", c.Kubeconfig,
 		"--controllers", strings.Join(controllers, ","),
 		"--kube-api-qps", "500", "--kube-api-burst", "500",

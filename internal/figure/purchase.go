@@ -27,7 +27,7 @@ func PurchaseTables(plan *headroomv1.PurchasePlan) []Table {
 func optionTable(plan *headroomv1.PurchasePlan) Table {
 	t := Table{
 		Title:  "What to buy",
-		Note:   "Any one option is enough. Low and high are for the two ends of the growth's range.",
+		Note:   "Buy every row of one option. Low and high are for the two ends of the growth's range.",
 		Header: []string{"Option", "Type", "Each node has", "First needed", "Nodes", "Low", "High", plan.GetCurrency() + " a month"},
 		Names:  4,
 	}
@@ -71,15 +71,15 @@ func growthTable(plan *headroomv1.PurchasePlan) Table {
 
 // PurchaseCheck says how a plan was checked.
 func PurchaseCheck(plan *headroomv1.PurchasePlan) string {
-	text := fmt.Sprintf("Checked by placing pods: %d for the growth, %d that wait and %d planned.",
+	text := fmt.Sprintf("The plan tried to place %d pods for the growth, %d that wait and %d planned.",
 		plan.GetGrowthPods(), plan.GetPendingPods(), plan.GetPlannedPods())
 	const maxNamed = 6
 	losses := plan.GetLosses()
 	switch {
 	case len(losses) > maxNamed:
-		text += fmt.Sprintf(" They were placed again after the loss of each of %d units.", len(losses))
+		text += fmt.Sprintf(" It did so again after the loss of each of %d units.", len(losses))
 	case len(losses) > 0:
-		text += " They were placed again after the loss of each of " + strings.Join(losses, ", ") + "."
+		text += " It did so again after the loss of each of " + strings.Join(losses, ", ") + "."
 	}
 	return text
 }

@@ -102,7 +102,7 @@ func TablesOf(r *headroomv1.Report) Tables {
 func capacityTable(r *headroomv1.Report) Table {
 	var note string
 	if r.GetSince() != nil {
-		note = "Means over the period. The peak is of five minutes, and P95 of hours. Change is against the period compared with."
+		note = "Means over the period. The peak is of five minutes, and P95 of hours. A change is against the earlier period, if that has history."
 	}
 	unknown := nonZeroAmount("Unknown", (*headroomv1.Figures).GetUnknown)
 	silent := nonZeroAmount("Silent", (*headroomv1.Figures).GetSilent)

@@ -37,15 +37,15 @@ func (a NodeAnnotations) Renamed(rename func(string) string) NodeAnnotations {
 
 // Renamed returns annotations that describe the same parts of cards, with each UUID passed through rename.
 func (a PodAnnotations) Renamed(rename func(string) string) PodAnnotations {
-	var text string
+	var text strings.Builder
 	for _, entries := range a.byContainer() {
 		for _, v := range entries {
-			text += fmt.Sprintf("%s,NVIDIA,%d,%d:", rename(v.Card), v.MemoryMib, v.Cores)
+			fmt.Fprintf(&text, "%s,NVIDIA,%d,%d:", rename(v.Card), v.MemoryMib, v.Cores)
 		}
-		text += ";"
+		text.WriteString(";")
 	}
 	if a.HAMiAssigned != "" {
-		return PodAnnotations{HAMiAssigned: text}
+		return PodAnnotations{HAMiAssigned: text.String()}
 	}
-	return PodAnnotations{VolcanoAssigned: text}
+	return PodAnnotations{VolcanoAssigned: text.String()}
 }

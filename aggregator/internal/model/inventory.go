@@ -92,7 +92,8 @@ func (c *podCounter) setDevices(s Sources, unreported amount.Map) {
 			counted = append(counted, c.countedItems(total.Resource)...)
 		}
 	}
-	c.Devices = append(inventory, Classify(counted, c.catalog)...)
+	inventory = append(inventory, Classify(counted, c.catalog)...)
+	c.Devices = inventory
 	c.markVGPUs(c.Devices)
 	c.Levels = c.Devices.Levels()
 	c.DeviceSignature = SignatureOf(c.Devices.Signature(c.Kubelet != nil))

@@ -55,7 +55,7 @@ func (p *batchPlanner) fillByTotals(candidates []*batchNode) []*batchNode {
 			break
 		}
 		needed := p.roomTakenBy(node)
-		if chosen != nil && !(covers(spare, needed) && budgetsAllowNode(evictions, node)) {
+		if chosen != nil && (!covers(spare, needed) || !budgetsAllowNode(evictions, node)) {
 			continue
 		}
 		chosen = append(chosen, node)

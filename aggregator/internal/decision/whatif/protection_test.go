@@ -75,7 +75,7 @@ func TestMakeRoomDoesTheLeastHarm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The new pod needs a whole node, which the node "c" can never be.
-			onC := append(c.onC, ownedPod("DaemonSet/other", scenario.Pod("other")))
+			onC := append(slices.Clip(c.onC), ownedPod("DaemonSet/other", scenario.Pod("other")))
 			fleet := viewOf(cacheOf(nodeIn("r1", "a", c.onA...), nodeIn("r1", "b", c.onB...), nodeIn("r1", "c", onC...)))
 			query := queryFor(scenario.Pod("new").CPUs(16).Priority(c.priority))
 			plan, err := whatif.MakeRoom(t.Context(), fleet, query, c.limit, c.permissions...)

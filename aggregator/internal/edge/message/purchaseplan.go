@@ -162,7 +162,7 @@ func purchaseSummary(m *headroomv1.PurchasePlan, plan *reports.PurchasePlan) str
 		summary = unknownGrowth(plan) + " " + summary
 	}
 	if len(plan.Unserved) > 0 {
-		summary += " That leaves out some work, which fits on no type."
+		summary += " The plan leaves out some work, which fits on no type of node."
 	}
 	if plan.UntriedUnits > 0 {
 		summary += fmt.Sprintf(" The loss of %d smaller units was not tried, because the fleet is too large.", plan.UntriedUnits)
@@ -209,6 +209,10 @@ func purchaseWarnings(plan *reports.PurchasePlan) []string {
 	}
 	if len(plan.WithoutForecast) > 0 {
 		warnings = append(warnings, "there is too little history for a forecast, which needs 21 whole days up to now; state the growth, as with --growth 5%")
+	}
+	if plan.PodsWaitingInQueues > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the pods wait in a queue, and also need quota, which new nodes do not give; "+
+			"--ignore-pending leaves out the work that waits", plan.PodsWaitingInQueues))
 	}
 	if plan.PendingUnknown {
 		warnings = append(warnings, "work may wait that the plan does not know of; 'headroom pending' says what is missing")

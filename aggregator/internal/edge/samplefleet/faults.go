@@ -1,9 +1,11 @@
 package samplefleet
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/headroom/headroom/aggregator/internal/edge/sample"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -24,6 +26,7 @@ func (s *simulation) injectFaults(before time.Duration) {
 		d := n.GetDevices()[s.random.IntN(len(n.GetDevices()))]
 		d.State = headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY
 		d.Slots[0].State = headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY
+		n.Kubelet.Allocatable[sample.GPU] = fmt.Sprint(len(n.GetDevices()) - 1)
 	}
 	switch before {
 	case 9 * day:

@@ -51,6 +51,8 @@ type PurchasePlan struct {
 	WithoutForecast map[int]bool
 	// PendingUnknown is set when work may wait that the plan does not know of.
 	PendingUnknown bool
+	// PodsWaitingInQueues counts the waiting pods that lack quota, or are behind work that does.
+	PodsWaitingInQueues int
 	// Prices is nil without a PriceList.
 	Prices        *model.Prices
 	PriceWarnings []Warning
@@ -94,6 +96,11 @@ func (s *Service) PlanPurchase(ctx context.Context, request PurchaseRequest) (*P
 		}
 		query.Waiting = waitingWork(list)
 		plan.PendingUnknown = !list.Complete()
+		for _, w := range list.Work {
+			if w.Cause == pending.Quota || w.Cause == pending.EarlierWorkload {
+				plan.PodsWaitingInQueues += w.Pods
+			}
+		}
 	}
 	plan.PurchasePlan, err = work.Bounded(ctx, func(ctx context.Context) (*whatif.PurchasePlan, error) {
 		return whatif.PlanPurchase(ctx, fleet, query)

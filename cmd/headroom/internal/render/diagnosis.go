@@ -53,6 +53,9 @@ func (s Style) Explanations(response *headroomv1.ExplainResponse) string {
 			p.line(span{"  The " + component + " says: ", faint}, text(message))
 		}
 		p.line(text("  " + e.Summary))
+		if miss := e.Advice.GetNearestMiss(); e.Node == "" && len(miss.GetSmaller()) > 0 {
+			p.line(span{"  Nearest miss: ", faint}, text(miss.GetMessage()))
+		}
 		if e.Node == "" && len(e.Advice.GetRejections()) > 1 {
 			p.refusals(e.Advice.Rejections)
 		}

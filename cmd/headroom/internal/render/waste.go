@@ -18,7 +18,7 @@ func (s Style) Waste(report *headroomv1.WasteReport) string {
 	for _, workload := range report.GetWorkloads()[:min(maxNamed, len(report.GetWorkloads()))] {
 		worst = append(worst, workload.GetSummary()+".")
 	}
-	p.list("The worst", worst)
+	p.list("Most idle", worst)
 	if len(report.GetTeams()) == 0 {
 		p.line(text("No pod is known to have held anything."))
 	}
